@@ -1,0 +1,51 @@
+import { errorMessage, LoricaError } from "../errors.js";
+
+export const EXIT = { fine: 0, checkFailed: 1, usage: 2, refused: 125 } as const;
+
+// Controls, line separators, and the invisible marks that reorder or hide text.
+const UNPRINTABLE = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}\u200b\ufeff]/gu;
+
+/** Makes text from an agent or a file safe to show on one line of a terminal. */
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, (character) => {
+    if (character === "\n") return "\\n";
+    if (character === "\t") return "\\t";
+    return unicodeEscape(character);
+  });
+}
+
+/** The same JSON value with nothing in its strings that a terminal would act on. */
+export function printableJson(json: string): string {
+  return json.replace(UNPRINTABLE, (character) =>
+    character === "\n" ? character : unicodeEscape(character),
+  );
+}
+
+function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+/** Writes results. Each argument is one line, whatever it holds. */
+export function print(...lines: string[]): void {
+  process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(""));
+}
+
+export function printJson(value: unknown): void {
+  process.stdout.write(`${printableJson(JSON.stringify(value, null, 2))}\n`);
+}
+
+/** Writes whatever is not a result. Each argument is one line, whatever it holds. */
+export function tell(...lines: string[]): void {
+  process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(""));
+}
+
+export function printError(error: unknown): void {
+  const hint = error instanceof LoricaError && error.hint ? error.hint.split("\n") : [];
+  tell(`lorica: ${errorMessage(error)}`, ...hint.map((line) => `  ${line}`));
+}
+
+/** "1 file", "1,200 files". */
+export function count(amount: number, noun: string): string {
+  // Not toLocaleString: its first call loads locale data, which every run would wait for.
+  return `${String(amount).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${amount === 1 ? "" : "s"}`;
+}

@@ -1,0 +1,17 @@
+import { createRequire } from "node:module";
+import { Command } from "commander";
+import { addEvidenceCommands } from "./flags/evidence.js";
+import { addPolicyCommands } from "./flags/policy.js";
+
+/** Declares every command. A command's own file, and all that it needs, loads only when it is run. */
+export function createProgram(): Command {
+  const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
+  const program = new Command("lorica")
+    .description("Run an AI agent inside a boundary it cannot touch, and keep proof of what it did.")
+    .version(`lorica ${version}`)
+    .enablePositionalOptions()
+    .exitOverride();
+  addEvidenceCommands(program);
+  addPolicyCommands(program);
+  return program;
+}

@@ -1,0 +1,54 @@
+import { createHash } from "node:crypto";
+import { existsSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { LoricaError } from "./errors.js";
+
+const AGENT_NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/;
+
+/** Where Lorica keeps its state when `LORICA_HOME` is not set. */
+export function defaultHome(): string {
+  if (process.platform === "darwin") return join(homedir(), "Library", "Application Support", "lorica");
+  if (process.platform === "win32") {
+    return join(process.env.LOCALAPPDATA || join(homedir(), "AppData", "Local"), "lorica");
+  }
+  const data = process.env.XDG_DATA_HOME;
+  return join(data && isAbsolute(data) ? data : join(homedir(), ".local", "share"), "lorica");
+}
+
+export function resolveHome(home?: string): string {
+  return resolve(home || process.env.LORICA_HOME || defaultHome());
+}
+
+/** The repository around `folder`, or else `folder`. A repository of dotfiles in the home folder is not one. */
+export function workspaceRoot(folder: string = process.cwd()): string {
+  const start = realpathSync(folder);
+  const userHome = existsSync(homedir()) ? realpathSync(homedir()) : homedir();
+  for (let root = start; root !== userHome && root !== dirname(root); root = dirname(root)) {
+    if (existsSync(join(root, ".git"))) return root;
+  }
+  return start;
+}
+
+/** The name given, else `LORICA_AGENT`, else one that only this workspace has. */
+export function resolveAgent(agent?: string): string {
+  const name = agent ?? (process.env.LORICA_AGENT || nameAfter(workspaceRoot()));
+  if (!AGENT_NAME.test(name)) {
+    throw new LoricaError(
+      "AGENT_NAME_INVALID",
+      `${JSON.stringify(name)} is not an agent name`,
+      "use up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit",
+    );
+  }
+  return name;
+}
+
+/** Holds everything that belongs to one agent. Only a command that writes may create it. */
+export function agentFolder(home: string, agent: string): string {
+  return join(home, "agents", agent);
+}
+
+function nameAfter(root: string): string {
+  const words = basename(root).match(/[A-Za-z0-9]+/g) ?? ["agent"];
+  return `${words.join("-").slice(0, 40)}-${createHash("sha256").update(root).digest("hex").slice(0, 12)}`;
+}

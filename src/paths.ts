@@ -1,0 +1,55 @@
+import { lstatSync, readlinkSync, type Stats } from "node:fs";
+import { dirname, isAbsolute, join, parse, resolve, sep } from "node:path";
+import { errorCode, LoricaError } from "./errors.js";
+
+const LINKS_MAX = 40; // The kernel's own limit.
+
+/** Whether `path` is `folder` or lies under it. Both must be absolute and normal. */
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+}
+
+/** The folders above `path`, nearest first. */
+export function ancestors(path: string): string[] {
+  const parent = dirname(path);
+  return parent === path ? [] : [parent, ...ancestors(parent)];
+}
+
+/** What is at `path`, without following a last link; undefined if this user can reach nothing there. */
+export function entryAt(path: string | Buffer): Stats | undefined {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false });
+  } catch (error) {
+    if (["ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"].includes(errorCode(error) ?? "")) return undefined;
+    throw error;
+  }
+}
+
+export interface Trace {
+  /** Where the path ends up, whether or not anything is there. */
+  readonly real: string;
+  /** The symbolic links on the way. Whoever can replace one decides where the path leads. */
+  readonly links: readonly { readonly path: string; readonly target: string }[];
+}
+
+/** Resolves a path as the kernel does, and also tells how it got there. */
+export function tracePath(path: string): Trace {
+  const links: { path: string; target: string }[] = [];
+  const absolute = isAbsolute(path) ? path : resolve(path);
+  let real = parse(absolute).root;
+  const steps = absolute.slice(real.length).split(sep);
+  for (let step = steps.shift(); step !== undefined; step = steps.shift()) {
+    const next = join(real, step);
+    if (!entryAt(next)?.isSymbolicLink()) {
+      real = next;
+      continue;
+    }
+    if (links.length === LINKS_MAX) throw new LoricaError("PATH_LOOP", `${path} is a loop of symbolic links`);
+    const target = readlinkSync(next);
+    links.push({ path: next, target });
+    const { root } = parse(target);
+    real = root || real;
+    steps.unshift(...target.slice(root.length).split(sep));
+  }
+  return { real, links };
+}
