@@ -1,0 +1,84 @@
+#include "calls.h"
+
+#include <fcntl.h>
+#include <sched.h>
+
+#include "kernel.h"
+
+#define CALL(call, call_kind, ...) {.number = SYS_##call, .name = #call, .kind = CALL_##call_kind, __VA_ARGS__}
+#define FORBIDDEN(call) {.number = SYS_##call, .name = #call, .kind = CALL_FORBIDDEN}
+
+enum {
+  WRITING = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC,
+  NEW_TIME = 0x80, // In clone, this bit belongs to the exit signal.
+  NEW_NAMESPACE =
+      CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP,
+};
+
+const struct call CALLS[] = {
+    CALL(openat, OPEN, .subject = {0, 1}, .flags = 2, .only_with = WRITING),
+    CALL(openat2, OPEN_HOW, .subject = {0, 1}, .flags = 2),
+    CALL(execve, EXEC, .subject = {CWD, 0}),
+    CALL(execveat, EXEC, .subject = {0, 1}),
+    CALL(truncate, TRUNCATE, .subject = {CWD, 0}),
+    CALL(mknodat, CREATE, .subject = {0, 1}),
+    CALL(linkat, CREATE, .subject = {2, 3}),
+    CALL(symlinkat, CREATE, .subject = {1, 2}),
+    CALL(mkdirat, MKDIR, .subject = {0, 1}),
+    CALL(renameat, MOVE, .subject = {0, 1}, .destination = {2, 3}),
+    CALL(renameat2, MOVE, .subject = {0, 1}, .destination = {2, 3}),
+    CALL(unlinkat, REMOVE, .subject = {0, 1}),
+    CALL(connect, CONNECT, .subject = {CWD, 1}),
+#ifdef __x86_64__
+    CALL(open, OPEN, .subject = {CWD, 0}, .flags = 1, .only_with = WRITING),
+    CALL(creat, OPEN, .subject = {CWD, 0}),
+    CALL(mknod, CREATE, .subject = {CWD, 0}),
+    CALL(link, CREATE, .subject = {CWD, 1}),
+    CALL(symlink, CREATE, .subject = {CWD, 1}),
+    CALL(mkdir, MKDIR, .subject = {CWD, 0}),
+    CALL(rename, MOVE, .subject = {CWD, 0}, .destination = {CWD, 1}),
+    CALL(unlink, REMOVE, .subject = {CWD, 0}),
+    CALL(rmdir, REMOVE, .subject = {CWD, 0}),
+    FORBIDDEN(iopl),
+    FORBIDDEN(ioperm),
+#endif
+    // A namespace of its own would give the agent capabilities, and much more of the kernel to attack.
+    CALL(clone, FORBIDDEN, .flags = 0, .only_with = NEW_NAMESPACE),
+    CALL(unshare, FORBIDDEN, .flags = 0, .only_with = NEW_NAMESPACE | NEW_TIME),
+    FORBIDDEN(setns),
+    FORBIDDEN(mount),
+    FORBIDDEN(umount2),
+    FORBIDDEN(pivot_root),
+    FORBIDDEN(chroot),
+    FORBIDDEN(open_tree),
+    FORBIDDEN(open_tree_attr),
+    FORBIDDEN(move_mount),
+    FORBIDDEN(mount_setattr),
+    FORBIDDEN(fsopen),
+    FORBIDDEN(fspick),
+    FORBIDDEN(fsconfig),
+    FORBIDDEN(fsmount),
+    FORBIDDEN(open_by_handle_at),
+    // Other processes' memory and descriptors.
+    FORBIDDEN(ptrace),
+    FORBIDDEN(process_vm_readv),
+    FORBIDDEN(process_vm_writev),
+    FORBIDDEN(pidfd_getfd),
+    // The kernel itself.
+    FORBIDDEN(init_module),
+    FORBIDDEN(finit_module),
+    FORBIDDEN(delete_module),
+    FORBIDDEN(kexec_load),
+    FORBIDDEN(kexec_file_load),
+    FORBIDDEN(reboot),
+    FORBIDDEN(swapon),
+    FORBIDDEN(swapoff),
+    FORBIDDEN(acct),
+    FORBIDDEN(syslog),
+    FORBIDDEN(bpf),
+    FORBIDDEN(perf_event_open),
+    FORBIDDEN(userfaultfd),
+    FORBIDDEN(fanotify_init),
+};
+
+const size_t CALL_COUNT = sizeof CALLS / sizeof *CALLS;

@@ -1,0 +1,117 @@
+#include "filter.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/netlink.h>
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "calls.h"
+#include "kernel.h"
+#include "wire.h"
+
+#define REFUSE(error) (SECCOMP_RET_ERRNO | (error))
+
+// These seem not to exist, so that programs take their usual fallback.
+static const int ABSENT[] = {
+    SYS_clone3, // Its flags lie behind a pointer.
+    SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register, // A ring's operations pass no filter.
+    SYS_keyctl, SYS_add_key, SYS_request_key,                      // The session's keys have no namespace.
+    SYS_quotactl, SYS_quotactl_fd,
+#ifdef __x86_64__
+    SYS_uselib, SYS_modify_ldt,
+#endif
+};
+
+static struct sock_filter *program;
+static size_t length;
+
+static void emit(unsigned short code, uint32_t operand, unsigned char if_true, unsigned char if_false) {
+  program = grow(program, length, sizeof *program);
+  program[length++] = (struct sock_filter){code, if_true, if_false, operand};
+}
+
+static void load(size_t offset) { emit(BPF_LD | BPF_W | BPF_ABS, offset, 0, 0); }
+
+// The low half: the kernel reads no more of these arguments, so the high half must not matter.
+static void load_argument(int index) { load(offsetof(struct seccomp_data, args) + index * sizeof(uint64_t)); }
+
+static void answer(uint32_t action) { emit(BPF_RET | BPF_K, action, 0, 0); }
+
+static void answer_if(unsigned short test, uint32_t operand, uint32_t action) {
+  emit(BPF_JMP | test | BPF_K, operand, 0, 1);
+  answer(action);
+}
+
+// What is emitted between these two runs only if the loaded value equals `value`, and must answer.
+static size_t begin_case(uint32_t value) {
+  emit(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 0);
+  return length;
+}
+
+static void end_case(size_t start, uint32_t otherwise) {
+  answer(otherwise);
+  program[start - 1].jf = length - start;
+}
+
+static void report(const struct call *call) {
+  size_t start = begin_case(call->number);
+  if (call->only_with) {
+    load_argument(call->flags);
+    answer_if(BPF_JSET, call->only_with, SECCOMP_RET_USER_NOTIF);
+  }
+  end_case(start, call->only_with ? SECCOMP_RET_ALLOW : SECCOMP_RET_USER_NOTIF);
+}
+
+static void refuse_keystroke_injection(void) {
+  size_t start = begin_case(SYS_ioctl);
+  load_argument(1);
+  answer_if(BPF_JEQ, TIOCSTI, REFUSE(EPERM));
+  answer_if(BPF_JEQ, TIOCLINUX, REFUSE(EPERM));
+  answer_if(BPF_JEQ, TIOCSETD, REFUSE(EPERM)); // Loads line disciplines.
+  end_case(start, SECCOMP_RET_ALLOW);
+}
+
+// Some families, such as vsock, reach past the network namespace; the rest load rarely used modules.
+static void limit_sockets(int number) {
+  size_t start = begin_case(number);
+  load_argument(0);
+  answer_if(BPF_JEQ, AF_UNIX, SECCOMP_RET_ALLOW);
+
+  size_t netlink = begin_case(AF_NETLINK);
+  load_argument(2);
+  answer_if(BPF_JEQ, NETLINK_ROUTE, SECCOMP_RET_ALLOW);
+  answer_if(BPF_JEQ, NETLINK_SOCK_DIAG, SECCOMP_RET_ALLOW);
+  answer_if(BPF_JEQ, NETLINK_KOBJECT_UEVENT, SECCOMP_RET_ALLOW);
+  end_case(netlink, REFUSE(EPROTONOSUPPORT));
+
+  emit(BPF_JMP | BPF_JEQ | BPF_K, AF_INET, 2, 0);
+  emit(BPF_JMP | BPF_JEQ | BPF_K, AF_INET6, 1, 0);
+  answer(REFUSE(EAFNOSUPPORT));
+  load_argument(2);
+  answer_if(BPF_JEQ, 0, SECCOMP_RET_ALLOW);
+  answer_if(BPF_JEQ, IPPROTO_TCP, SECCOMP_RET_ALLOW);
+  answer_if(BPF_JEQ, IPPROTO_UDP, SECCOMP_RET_ALLOW);
+  end_case(start, REFUSE(EPROTONOSUPPORT));
+}
+
+int filter_install(void) {
+  load(offsetof(struct seccomp_data, arch));
+  emit(BPF_JMP | BPF_JEQ | BPF_K, NATIVE_ARCH, 1, 0);
+  answer(SECCOMP_RET_KILL_PROCESS); // 32-bit calls have other numbers.
+
+  load(offsetof(struct seccomp_data, nr));
+  answer_if(BPF_JGT, LAST_JUDGED_CALL, REFUSE(ENOSYS)); // So do x32 calls, all of them high.
+  refuse_keystroke_injection();
+  for (size_t i = 0; i < CALL_COUNT; i++) report(&CALLS[i]);
+  for (size_t i = 0; i < sizeof ABSENT / sizeof *ABSENT; i++) answer_if(BPF_JEQ, ABSENT[i], REFUSE(ENOSYS));
+  limit_sockets(SYS_socket);
+  limit_sockets(SYS_socketpair);
+  answer(SECCOMP_RET_ALLOW);
+
+  // Once init has heard a call, only a fatal signal interrupts it: programs expect no EINTR from unlink.
+  unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+  return must(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &(struct sock_fprog){length, program}), "seccomp");
+}

@@ -1,0 +1,178 @@
+#include "init.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "landlock.h"
+#include "mounts.h"
+#include "namespaces.h"
+#include "network.h"
+#include "observer.h"
+#include "wire.h"
+
+enum {
+  // Reports are sent together: waking the warden for each would cost more than the calls do.
+  SEND_AT_BYTES = 16 << 10,
+  SEND_AFTER_MS = 20,
+  // When the warden falls this far behind, callers wait for it. Nothing is dropped.
+  HOLD_AT_BYTES = 256 << 10,
+  // Callers that are killed while they wait could still grow the queue, so here init stops listening.
+  DEAF_AT_BYTES = 8 << 20,
+};
+
+static struct command command;
+static int outside;
+static bool paused;
+
+static _Noreturn void finish(int status) {
+  kill(-1, SIGKILL);
+  int start_error = 0;
+  if (read(command.report, &start_error, sizeof start_error) != sizeof start_error) start_error = 0;
+  wire_begin("exited");
+  wire_number(WIFEXITED(status) ? WEXITSTATUS(status) : 0);
+  wire_number(WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+  wire_number(start_error);
+  wire_end();
+  wire_flush(true);
+  _exit(0);
+}
+
+static void reap(int signals) {
+  struct signalfd_siginfo heard;
+  must(read(signals, &heard, sizeof heard), "signals");
+  int status;
+  for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+    if (pid != command.pid) continue;
+    if (!WIFSTOPPED(status)) finish(status);
+    if (!paused) send(outside, &(char){COMMAND_STOPPED}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+  }
+}
+
+static void obey_warden(void) {
+  struct frame frame = wire_receive();
+  char **fields = frame.fields;
+  if (frame_is(frame, "settle", 2)) network_settle(strtoull(fields[1], NULL, 10), fields[2]);
+  else if (frame_is(frame, "dial", 2)) network_dial(fields[1], atoi(fields[2]));
+  else if (frame_is(frame, "signal", 1)) {
+    // The whole job, as a terminal does it, even if the command has left its first group.
+    pid_t group = getpgid(command.pid);
+    kill(group > 1 ? -group : command.pid, atoi(fields[1]));
+  } else if (frame_is(frame, "kill", 0)) kill(-1, SIGKILL);
+  else {
+    errno = EPROTO;
+    fail("protocol", fields[0]);
+  }
+  frame_free(frame);
+}
+
+static void obey_outside(void) {
+  char order;
+  if (read(outside, &order, 1) != 1) _exit(125);
+  paused = order == PAUSE;
+  kill(-1, paused ? SIGSTOP : SIGCONT);
+}
+
+static void discard_acknowledgements(void) {
+  char lines[4096];
+  if (read(HANDOVER_FD, lines, sizeof lines) <= 0) _exit(125);
+}
+
+static long long now_ms(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1000LL + time.tv_nsec / 1000000;
+}
+
+static _Noreturn void supervise(void) {
+  sigset_t children;
+  sigemptyset(&children);
+  sigaddset(&children, SIGCHLD);
+  int signals = must(signalfd(-1, &children, SFD_CLOEXEC), "signals");
+  long long sent_at = now_ms();
+
+  for (bool calls_possible = true;;) {
+    bool due = wire_backlog_bytes() >= SEND_AT_BYTES || wire_is_urgent() || now_ms() - sent_at >= SEND_AFTER_MS;
+    if (due) wire_flush(false);
+    size_t backlog = wire_backlog_bytes();
+    if (backlog == 0) sent_at = now_ms();
+    bool hold = paused || backlog >= HOLD_AT_BYTES;
+    if (!hold) observer_release();
+
+    enum { CALLS_HEARD, WARDEN, SIGNALS, OUTSIDE, HANDOVER, COUNT };
+    struct pollfd waits[COUNT] = {
+        [CALLS_HEARD] = {calls_possible && backlog < DEAF_AT_BYTES ? command.listener : -1, POLLIN, 0},
+        [WARDEN] = {WIRE_FD, POLLIN | (due && backlog ? POLLOUT : 0), 0},
+        [SIGNALS] = {signals, POLLIN, 0},
+        [OUTSIDE] = {outside, POLLIN, 0},
+        [HANDOVER] = {HANDOVER_FD, POLLIN, 0},
+    };
+    if (poll(waits, COUNT, backlog && !due ? SEND_AFTER_MS : -1) < 0 && errno != EINTR) fail("supervise", "");
+    if (waits[CALLS_HEARD].revents & POLLIN) observer_take(hold);
+    if (waits[CALLS_HEARD].revents & POLLHUP) calls_possible = false;
+    if (waits[WARDEN].revents & ~POLLOUT) obey_warden();
+    if (waits[OUTSIDE].revents) obey_outside();
+    if (waits[HANDOVER].revents) discard_acknowledgements();
+    if (waits[SIGNALS].revents) reap(signals);
+  }
+}
+
+static int *open_cgroups(struct strings files) {
+  int *descriptors = NULL;
+  for (size_t i = 0; i < files.count; i++) {
+    descriptors = grow(descriptors, i, sizeof *descriptors);
+    descriptors[i] = open(files.items[i], O_WRONLY | O_CLOEXEC);
+    if (descriptors[i] < 0) fail("cgroup", files.items[i]);
+  }
+  return descriptors;
+}
+
+// In a session of its own, the sandbox can neither signal the user's job nor open the user's terminal.
+static void leave_session(int terminal) {
+  must(setsid(), "session");
+  if (terminal < 0) return;
+  must(ioctl(terminal, TIOCSCTTY, 0), "terminal");
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+    if (isatty(fd)) must(dup2(terminal, fd), "terminal");
+  }
+}
+
+static void release_standard_streams(void) {
+  int nothing = must(open("/dev/null", O_RDWR | O_CLOEXEC), "start");
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) must(dup2(nothing, fd), "start");
+  close(nothing);
+}
+
+_Noreturn void init_run(const struct plan *plan, struct init_descriptors descriptors) {
+  outside = descriptors.outside;
+  int *cgroups = open_cgroups(plan->cgroups);
+  leave_session(descriptors.terminal);
+  mounts_build(plan, descriptors.terminals);
+  network_start();
+  privileges_drop(true);
+  landlock_confine(plan); // Init reads what the agent wrote, so it is confined too.
+  command = command_start(plan, cgroups, descriptors.terminal);
+  for (size_t i = 0; i < plan->cgroups.count; i++) close(cgroups[i]);
+  free(cgroups);
+  release_standard_streams();
+  observer_start(command.listener, plan->guarded);
+
+  wire_begin("ready");
+  wire_number(landlock_version());
+  wire_end();
+  wire_flush(true);
+  // The command's first exec waits for an answer, and gets none before the run's opening is sealed.
+  struct frame order = wire_receive();
+  if (!frame_is(order, "start", 0)) _exit(125);
+  frame_free(order);
+  supervise();
+}

@@ -1,0 +1,160 @@
+#include "observer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "caller.h"
+#include "calls.h"
+#include "kernel.h"
+#include "network.h"
+#include "wire.h"
+
+enum { ARGUMENT_BYTES_MAX = 32 << 10, ARGUMENTS_MAX = 1024 };
+
+static int listener;
+static struct strings guarded;
+static struct held_answer {
+  uint64_t id;
+  int answer;
+} *held;
+static size_t held_count;
+
+void observer_start(int listener_fd, struct strings guarded_paths) {
+  listener = listener_fd;
+  guarded = guarded_paths;
+  // Since Linux 6.6: switch straight between the caller and init. Only speed depends on it.
+  ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+}
+
+void observer_answer(uint64_t id, int answer) {
+  struct seccomp_notif_resp response = {.id = id};
+  if (answer == ANSWER_PROCEED) response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+  else response.error = -answer;
+  ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response); // Fails if the caller has died meanwhile.
+}
+
+static bool is_guarded(const char *path) {
+  for (size_t i = 0; i < guarded.count; i++) {
+    size_t length = strlen(guarded.items[i]);
+    if (strncmp(path, guarded.items[i], length) == 0 && (path[length] == '\0' || path[length] == '/')) return true;
+  }
+  return false;
+}
+
+// False for a bad pointer or an overlong path, with which the call will fail too.
+static bool locate(const struct seccomp_notif *heard, struct path_arguments at, bool follow, struct place *place) {
+  char path[PATH_MAX];
+  if (!caller_string(heard->pid, heard->data.args[at.path], path, sizeof path)) return false;
+  caller_locate(heard->pid, at.folder == CWD ? AT_FDCWD : (int)heard->data.args[at.folder], path, follow, place);
+  return true;
+}
+
+static void begin_event(const char *name, const struct seccomp_notif *heard) {
+  wire_begin(name);
+  wire_number(heard->pid);
+}
+
+// Whole arguments only: half of a credential would get past redaction.
+static void report_arguments(pid_t thread, uint64_t vector) {
+  static char text[ARGUMENT_BYTES_MAX];
+  size_t room = sizeof text;
+  for (uint64_t i = 0, pointer; vector; i++) {
+    bool readable = caller_read(thread, vector + i * sizeof pointer, &pointer, sizeof pointer) == sizeof pointer;
+    if (readable && !pointer) return;
+    if (!readable || i == ARGUMENTS_MAX || !caller_string(thread, pointer, text, room)) {
+      wire_text("[more arguments]");
+      return;
+    }
+    wire_text(text);
+    room -= strlen(text) + 1;
+  }
+}
+
+static int observe_exec(const struct call *call, const struct seccomp_notif *heard) {
+  struct place program;
+  // Most calls that name no file are a search along PATH.
+  if (!locate(heard, call->subject, true, &program) || !program.exists) return ANSWER_PROCEED;
+  begin_event("exec", heard);
+  wire_text(program.path);
+  report_arguments(heard->pid, heard->data.args[call->subject.path + 1]);
+  wire_end();
+  return ANSWER_PROCEED;
+}
+
+static int report_change(const char *name, const struct seccomp_notif *heard, const char *path, const char *to) {
+  bool refused = is_guarded(path) || (to && is_guarded(to));
+  begin_event(name, heard);
+  wire_text(path);
+  if (to) wire_text(to);
+  wire_end();
+  return refused ? EROFS : ANSWER_PROCEED;
+}
+
+static int observe_open(const struct call *call, const struct seccomp_notif *heard) {
+  uint64_t flags = call->flags ? heard->data.args[call->flags] : O_WRONLY | O_CREAT;
+  if (call->kind == CALL_OPEN_HOW && caller_read(heard->pid, flags, &flags, sizeof flags) != sizeof flags) return EFAULT;
+  bool writes = flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC);
+  bool unnamed = (flags & O_TMPFILE) == O_TMPFILE; // Reported when it is linked.
+  struct place file;
+  if (!writes || unnamed || !locate(heard, call->subject, !(flags & O_NOFOLLOW), &file)) return ANSWER_PROCEED;
+  return report_change("write", heard, file.path, NULL);
+}
+
+// Calls that are bound to fail for a plain reason, as in `mkdir -p` and `rm -f`, are not attempts at anything.
+static int observe_change(const struct call *call, const struct seccomp_notif *heard) {
+  struct place file, destination;
+  if (!locate(heard, call->subject, call->kind == CALL_TRUNCATE, &file)) return ANSWER_PROCEED;
+  switch (call->kind) {
+  case CALL_CREATE:
+    return file.exists ? ANSWER_PROCEED : report_change("write", heard, file.path, NULL);
+  case CALL_MKDIR:
+    return file.exists || !file.parent_exists ? ANSWER_PROCEED : report_change("mkdir", heard, file.path, NULL);
+  case CALL_TRUNCATE:
+    return file.exists ? report_change("write", heard, file.path, NULL) : ANSWER_PROCEED;
+  case CALL_REMOVE:
+    return file.exists ? report_change("remove", heard, file.path, NULL) : ANSWER_PROCEED;
+  default:
+    if (!file.exists || !locate(heard, call->destination, false, &destination)) return ANSWER_PROCEED;
+    return report_change("move", heard, file.path, destination.path);
+  }
+}
+
+static int observe(const struct call *call, const struct seccomp_notif *heard) {
+  switch (call->kind) {
+  case CALL_FORBIDDEN:
+    begin_event("forbidden", heard);
+    wire_text(call->name);
+    wire_end();
+    return EPERM;
+  case CALL_EXEC:
+    return observe_exec(call, heard);
+  case CALL_OPEN:
+  case CALL_OPEN_HOW:
+    return observe_open(call, heard);
+  case CALL_CONNECT:
+    return network_ask(heard);
+  default:
+    return observe_change(call, heard);
+  }
+}
+
+void observer_take(bool hold) {
+  struct seccomp_notif heard = {0};
+  if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &heard) < 0) return; // A signal withdrew the call.
+  int answer = ENOSYS;
+  for (size_t i = 0; i < CALL_COUNT; i++) {
+    if (CALLS[i].number == heard.data.nr) answer = observe(&CALLS[i], &heard);
+  }
+  if (answer == ANSWER_LATER) return;
+  if (hold) {
+    held = grow(held, held_count, sizeof *held);
+    held[held_count++] = (struct held_answer){heard.id, answer};
+  } else observer_answer(heard.id, answer);
+}
+
+void observer_release(void) {
+  for (size_t i = 0; i < held_count; i++) observer_answer(held[i].id, held[i].answer);
+  held_count = 0;
+}

@@ -1,0 +1,17 @@
+// Hears the command's calls, reports them to the warden and lets them go on.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "plan.h"
+
+// An answer is 0 for success, an errno, or one of these.
+enum { ANSWER_PROCEED = -1, ANSWER_LATER = -2 };
+
+void observer_start(int listener, struct strings guarded);
+
+// Takes one waiting call. With `hold`, its thread waits until observer_release.
+void observer_take(bool hold);
+void observer_release(void);
+
+void observer_answer(uint64_t id, int answer);

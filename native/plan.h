@@ -1,0 +1,27 @@
+// What the warden wants built. The launcher holds no policy: it carries this out or fails.
+#pragma once
+#include <stddef.h>
+
+struct strings {
+  char **items;
+  size_t count;
+};
+
+struct mount_step {
+  const char *kind;
+  const char *path;     // As the command will see it; has no symbolic link before its last part.
+  const char *argument; // A source, a link's target or a file's content, by kind.
+};
+
+struct plan {
+  struct mount_step *mounts; // Parents before children.
+  size_t mount_count;
+  struct strings guarded; // Paths that the observer refuses to see changed.
+  struct strings cgroups; // Files that move the process writing to them into a cgroup.
+  char **command;
+  char **environment;
+  const char *directory;
+  unsigned long processes_max;
+};
+
+struct plan plan_receive(void);
