@@ -1,0 +1,15 @@
+export { canonicalize, isObject, type Json, type JsonObject, Verbatim } from "./canonical.js";
+export { completeDraft } from "./draft.js";
+export {
+  type CapsuleDraft,
+  type CapsuleType,
+  canonicalTime,
+  contentOf,
+  HASH,
+  SEAL_KEYS,
+  type SealedCapsule,
+} from "./model.js";
+export { parseJson } from "./parse.js";
+export { type CapsuleUri, parseCapsuleUri } from "./uri.js";
+export { findViolation, type Sha3, type Violation } from "./validate.js";
+export { RECORD_BYTES_MAX, recordTooLarge } from "./values.js";

@@ -1,0 +1,8 @@
+export {
+  didKey,
+  ensureIdentity,
+  type Identity,
+  identityPath,
+  readIdentity,
+  type SigningKey,
+} from "./identity.js";

@@ -1,0 +1,58 @@
+import { createRequire } from "node:module";
+import { pathToFileURL } from "node:url";
+import type Libsql from "libsql";
+import { errorCode, errorMessage, LoricaError } from "../errors.js";
+
+export type Database = Libsql.Database;
+export type Statement = Libsql.Statement;
+
+/** SQLite waits with the event loop stopped, so it gets a moment and `whenUnlocked` does the real waiting. */
+const BLOCKING_WAIT_MS = 10;
+const LOCK_WAIT_MS = 60_000;
+
+/**
+ * Opens a file that exists. Select text as `CAST(column AS BLOB)`: the driver cuts text at a NUL, and
+ * aborts the process on text that is not UTF-8.
+ */
+export function connect(path: string, access: "mode=rw" | "mode=ro" | "mode=ro&immutable=1"): Database {
+  const Driver = createRequire(import.meta.url)("libsql") as typeof Libsql;
+  return new Driver(`${pathToFileURL(path)}?${access}`, { timeout: BLOCKING_WAIT_MS });
+}
+
+/** Runs `attempt` again for as long as another process holds the lock that it needs. */
+export async function whenUnlocked<T>(attempt: () => T): Promise<T> {
+  const deadline = Date.now() + LOCK_WAIT_MS;
+  for (;;) {
+    try {
+      return attempt();
+    } catch (error) {
+      if (!errorCode(error)?.startsWith("SQLITE_BUSY")) throw error;
+      if (Date.now() > deadline) {
+        const message = `another process has kept the ledger locked for ${LOCK_WAIT_MS / 1000} seconds`;
+        throw new LoricaError("LEDGER_BUSY", message, "end or resume that process, then retry");
+      }
+      await new Promise((resolve) => setTimeout(resolve, 1 + Math.random() * 10));
+    }
+  }
+}
+
+/** Runs `work` holding the write lock, and keeps all of its changes or none. */
+export function inTransaction<T>(database: Database, work: () => T): T {
+  database.exec("BEGIN IMMEDIATE");
+  try {
+    const result = work();
+    database.exec("COMMIT");
+    return result;
+  } catch (error) {
+    if (database.inTransaction) database.exec("ROLLBACK"); // Some failures roll back by themselves.
+    throw error;
+  }
+}
+
+/** The driver's errors do not name the file. */
+export function storageError(action: "read" | "write", path: string, cause: unknown): LoricaError {
+  if (cause instanceof LoricaError) return cause;
+  return new LoricaError("LEDGER_STORAGE", `cannot ${action} ${path}: ${errorMessage(cause)}`, undefined, {
+    cause,
+  });
+}
