@@ -21,13 +21,7 @@ export interface DraftDefaults {
 export function completeDraft(draft: CapsuleDraft, defaults: DraftDefaults): JsonObject {
   const given = toJson(draft);
   if (!isObject(given)) throw invalidDraft("a draft must be an object");
-  const stray = Object.keys(given).find((key) => !DRAFT_KEYS.includes(key));
-  if (stray !== undefined) {
-    throw invalidDraft(
-      `a draft cannot set ${JSON.stringify(stray)}`,
-      `its keys are ${DRAFT_KEYS.join(", ")}`,
-    );
-  }
+  refuseStrayKeys(given, DRAFT_KEYS);
   addWriterDefaults(given, defaults);
   if (isObject(given.reasoning)) alignOptions(given.reasoning);
   const content = fill(given, CAPSULE) as JsonObject;
@@ -80,6 +74,7 @@ function fill(given: Json | undefined, field: Field): Json {
   if (field.kind === "section") {
     const section = given ?? {};
     if (!isObject(section)) return section;
+    refuseStrayKeys(section, Object.keys(field.fields));
     for (const [key, member] of Object.entries(field.fields)) section[key] = fill(section[key], member);
     return section;
   }
@@ -89,6 +84,14 @@ function fill(given: Json | undefined, field: Field): Json {
   if (field.kind === "uuid" && typeof value === "string") return value.toLowerCase();
   if (field.kind === "time" && typeof value === "string") return canonicalTime(value) ?? value;
   return value;
+}
+
+/** The Python reference fails a record that has a key which the protocol lacks, however well it is sealed. */
+function refuseStrayKeys(section: JsonObject, keys: readonly string[]): void {
+  const stray = Object.keys(section).find((key) => !keys.includes(key));
+  if (stray === undefined) return;
+  const hint = `the keys at that place are ${keys.join(", ")}; put your own under context.environment`;
+  throw invalidDraft(`a draft cannot set ${JSON.stringify(stray)}`, hint);
 }
 
 function asText(value: Json): string {

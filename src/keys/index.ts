@@ -6,3 +6,4 @@ export {
   readIdentity,
   type SigningKey,
 } from "./identity.js";
+export { parsePublicKey, readKeyring, readPublicKey } from "./trust.js";

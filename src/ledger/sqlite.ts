@@ -15,8 +15,20 @@ const LOCK_WAIT_MS = 60_000;
  * aborts the process on text that is not UTF-8.
  */
 export function connect(path: string, access: "mode=rw" | "mode=ro" | "mode=ro&immutable=1"): Database {
-  const Driver = createRequire(import.meta.url)("libsql") as typeof Libsql;
+  const Driver = loadDriver();
   return new Driver(`${pathToFileURL(path)}?${access}`, { timeout: BLOCKING_WAIT_MS });
+}
+
+/** The driver picks its binary from a process report, which would look up every open socket's peer in DNS. */
+function loadDriver(): typeof Libsql {
+  const report = process.report as { excludeNetwork?: boolean };
+  const before = report.excludeNetwork ?? false;
+  report.excludeNetwork = true;
+  try {
+    return createRequire(import.meta.url)("libsql");
+  } finally {
+    report.excludeNetwork = before;
+  }
 }
 
 /** Runs `attempt` again for as long as another process holds the lock that it needs. */

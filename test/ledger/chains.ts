@@ -1,0 +1,58 @@
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import Database from "libsql";
+import { agentFolder } from "../../src/home.js";
+import { ensureIdentity, type SigningKey } from "../../src/keys/index.js";
+import type { LedgerEntry, LedgerQuery } from "../../src/ledger/index.js";
+import { ledgerPath } from "../../src/ledger/index.js";
+import { type CapsuleDraft, type Ledger, openLedger } from "../../src/ledger/public.js";
+import { PROJECT, type World } from "../support/world.js";
+
+export interface Chain {
+  lines: string[];
+  key: SigningKey;
+  database: string;
+}
+
+export const STEPS: CapsuleDraft[] = [0, 1, 2, 3].map((step) => ({
+  context: { session_id: "night" },
+  outcome: { summary: `step ${step}`, result: { text: 'é🌱 }"{\\', big: 2n ** 53n + 1n } },
+}));
+
+export async function entries(ledger: Ledger, query?: LedgerQuery): Promise<LedgerEntry[]> {
+  const found: LedgerEntry[] = [];
+  for await (const entry of ledger.read(query)) found.push(entry);
+  return found;
+}
+
+export async function writeChain(
+  world: World,
+  agent: string,
+  drafts: CapsuleDraft[] = STEPS,
+): Promise<Chain> {
+  const ledger = await openLedger({ home: world.home, agent });
+  await Promise.all(drafts.map((draft) => ledger.append(draft)));
+  const lines = (await entries(ledger)).map(({ json }) => json);
+  await ledger.close();
+  const folder = agentFolder(world.home, agent);
+  return { lines, key: ensureIdentity(folder).active, database: ledgerPath(folder) };
+}
+
+/** Arguments for a Node process that runs `body` with `ledger` open. */
+export function writerArguments(agent: string, body: string): string[] {
+  const library = pathToFileURL(join(PROJECT, "dist/ledger/public.js"));
+  const opening = `import { openLedger } from "${library}"; const ledger = await openLedger({ agent: "${agent}" });`;
+  return ["--input-type=module", "--eval", `${opening}\n${body}`];
+}
+
+export function runSql(path: string, sql: string): void {
+  const database = new Database(path);
+  database.exec(sql);
+  database.close();
+}
+
+/** The exit code of `lorica verify`, together with its JSON. */
+export async function verdictOf(world: World, ...flags: string[]): Promise<Record<string, unknown>> {
+  const { code, stdout, stderr } = await world.lorica(["verify", "--json", ...flags]);
+  return { code, stderr, ...JSON.parse(stdout || "{}") };
+}

@@ -1,0 +1,127 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { canonicalize, contentOf, type JsonObject, parseJson } from "../../src/capsule/index.js";
+import type { SigningKey } from "../../src/keys/index.js";
+import { verifyChain } from "../../src/ledger/index.js";
+import { sha3 } from "../../src/ledger/seal.js";
+import { ChainVerifier, readChainFile } from "../../src/proof/index.js";
+import { createWorld } from "../support/world.js";
+import { runSql, verdictOf, writeChain } from "./chains.js";
+
+type Edit = (lines: string[]) => string[];
+
+function replace(from: string | RegExp, to: string, position = 2): Edit {
+  return (lines) => lines.map((line, at) => (at === position ? line.replace(from, to) : line));
+}
+
+/** Mends hashes and links, and signs each record again if it is given a key. */
+function reseal(lines: string[], keys: (SigningKey | undefined)[] = []): string[] {
+  let previous: string | null = null;
+  return lines.map((line, at) => {
+    const record: JsonObject = { ...(parseJson(line) as JsonObject), previous_hash: previous };
+    const hash = sha3(canonicalize(contentOf(record)));
+    const key = keys[at];
+    previous = hash;
+    const seal = key && { signature: key.sign(hash), signed_by: key.publicKey.slice(0, 16) };
+    return canonicalize({ ...record, hash, ...seal });
+  });
+}
+
+const LEVELS = ["structural", "full", "signatures"] as const;
+const edited = replace("step 2", "step 9");
+
+test.each<[string, Edit, (typeof LEVELS)[number], string]>([
+  ["a removed record", (lines) => lines.toSpliced(2, 1), "structural", "Sequence gap"],
+  ["a repeated record", (lines) => lines.toSpliced(2, 0, ...lines.slice(1, 2)), "structural", "Sequence gap"],
+  ["a changed link", replace(/"previous_hash":"\w+"/, '"previous_hash":null'), "structural", "Chain broken"],
+  ["a removed seal", replace(/"hash":"\w+"/, '"hash":""'), "structural", "not sealed"],
+  ["a duplicate key", replace("{", '{"domain":"lie",'), "structural", 'duplicate key "domain"'],
+  ["a lone surrogate", replace("step", "\\ud83d"), "structural", "lone surrogate"],
+  ["edited text", edited, "full", "Content hash mismatch"],
+  ["a float made an integer", replace('"confidence":0.0', '"confidence":0'), "full", "Content hash"],
+  ["a large integer off by one", replace("9007199254740993", "9007199254740992"), "full", "Content hash"],
+  ["an added key", replace("{", '{"approved":true,'), "full", "Content hash"],
+  ["an added __proto__", replace("{", '{"__proto__":{},'), "full", "Content hash"],
+  ["a removed default", replace('"spec_version":"1.0",', ""), "full", "Content hash"],
+  ["a respelled time", replace(/("timestamp":"[^+]+)\+00:00/, "$1Z"), "full", "Content hash"],
+  ["an edit with new hashes", (lines) => reseal(edited(lines)), "signatures", "is not by key"],
+  ["a removed signature", replace(/"signature":"\w+"/, '"signature":""'), "signatures", "128 lowercase hex"],
+  [
+    "a renamed signer",
+    replace(/"signed_by":"\w+"/, `"signed_by":"${"0".repeat(16)}"`),
+    "signatures",
+    "another key",
+  ],
+  ["junk in signature_pq", replace('"signature_pq":""', '"signature_pq":"x"'), "signatures", "signature_pq"],
+  ["junk in signed_at", replace('"signed_at":"', '"signed_at":"x'), "signatures", "signed_at"],
+])("%s is caught", async (_, edit, firstLevel, message) => {
+  const world = createWorld();
+  const { lines, key } = await writeChain(world, "a");
+  const file = world.write("chain.jsonl", edit(lines).join("\n"));
+  for (const [rank, level] of LEVELS.entries()) {
+    const { fault } = await verifyChain({ file }, level, [key]);
+    if (rank < LEVELS.indexOf(firstLevel)) expect(fault).toBeUndefined();
+    else expect(fault).toMatchObject({ position: 2, message: expect.stringContaining(message) });
+  }
+});
+
+test("a second key must be trusted, and once it has signed the first may not", async () => {
+  const world = createWorld();
+  const { lines, key: first } = await writeChain(world, "a");
+  const second = { ...(await writeChain(world, "b")).key, epoch: 1 };
+  const check = (signers: SigningKey[], trusted: SigningKey[]): Promise<unknown> =>
+    verifyChain({ file: world.write("chain", reseal(lines, signers).join("\n")) }, "signatures", trusted);
+  const rotated = [first, first, second, second];
+  expect(await check(rotated, [first])).toMatchObject({ fault: undefined, unconfirmed: { position: 2 } });
+  expect(await check(rotated, [first, second])).toMatchObject({ fault: undefined, unconfirmed: undefined });
+  expect(await check([first, second, first], [first, second])).toMatchObject({
+    fault: { position: 2, message: expect.stringContaining("retired") },
+  });
+});
+
+test("a chain file reads the same wherever its chunks end", async () => {
+  const { lines } = await writeChain(createWorld(), "a");
+  const bytes = Buffer.from(`\ufeff[${lines.join(",\r\n")}]`);
+  const property = fc.asyncProperty(fc.integer({ min: 1, max: 40 }), async (size) => {
+    const chunks = [];
+    for (let at = 0; at < bytes.length; at += size) chunks.push(bytes.subarray(at, at + size));
+    const verifier = new ChainVerifier("full", [], { sha3, verify: () => false });
+    await readChainFile(chunks, verifier);
+    expect(verifier.verdict()).toMatchObject({ total: 4, fault: undefined });
+  });
+  await fc.assert(property, { seed: 3, numRuns: 30, examples: [[1]] });
+});
+
+test.each([
+  ["record = replace(record, 'step 2', 'step 9')", "Content hash mismatch"],
+  ["record = record || char(0) || 'more'", "Record is malformed"],
+  ["record = CAST(x'ff' AS TEXT)", "not UTF-8"],
+  ["session_id = NULL", "Column mismatch: session_id"],
+  ["session_id = session_id || char(0)", "Column mismatch: session_id"],
+  ["domain = 'other'", "Column mismatch: domain"],
+  ["type = 'kill'", "Column mismatch: type"],
+  ["id = 'other'", "Column mismatch: id"],
+  ["hash = ''", "Column mismatch: hash"],
+])("SET %s in the ledger is caught", async (change, message) => {
+  const world = createWorld();
+  runSql((await writeChain(world, "a")).database, `UPDATE records SET ${change} WHERE sequence = 2`);
+  expect(await verdictOf(world, "--agent", "a")).toMatchObject({
+    code: 1,
+    errors: [{ sequence: 2, error: expect.stringContaining(message) }],
+  });
+});
+
+test("an index that hides a record is caught", async () => {
+  const world = createWorld();
+  runSql(
+    (await writeChain(world, "a")).database,
+    `DROP INDEX records_by_session;
+     CREATE INDEX records_by_session ON records (session_id) WHERE sequence <> 2;
+     PRAGMA writable_schema = ON;
+     UPDATE sqlite_schema SET sql = replace(sql, ' WHERE sequence <> 2', '');`,
+  );
+  expect(await verdictOf(world, "--agent", "a")).toMatchObject({
+    code: 1,
+    errors: [{ error: expect.stringContaining("Index mismatch") }],
+  });
+});
