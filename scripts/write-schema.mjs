@@ -1,0 +1,10 @@
+// Rewrites lorica.schema.json from the built code. Run it after a change to the constitution's keys.
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+
+const cli = fileURLToPath(new URL("../dist/cli/index.js", import.meta.url));
+writeFileSync(
+  new URL("../lorica.schema.json", import.meta.url),
+  execFileSync(process.execPath, [cli, "policy", "schema"]),
+);

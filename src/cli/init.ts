@@ -1,0 +1,22 @@
+import { loadAuthoring } from "../constitution/index.js";
+import { resolveHome } from "../home.js";
+import { print, tell } from "./output.js";
+
+export async function init(): Promise<void> {
+  const { writeStarter } = await loadAuthoring();
+  const { path, proposals, warnings } = await writeStarter(resolveHome(), process.cwd());
+  print(`Wrote and trusted ${path}`);
+  for (const { host, origin, isLocal } of proposals) {
+    print(
+      isLocal ? `  left commented out, being local: ${host} (${origin})` : `  allowed: ${host} (${origin})`,
+    );
+  }
+  const allowsAny = proposals.some(({ isLocal }) => !isLocal);
+  tell(
+    ...warnings.map((warning) => `lorica: ${warning}`),
+    allowsAny
+      ? "An allowed host can receive whatever the agent can read: check the list."
+      : "It allows no host yet.",
+    "After an edit, run `lorica policy trust`.",
+  );
+}

@@ -1,0 +1,46 @@
+import { dirname } from "node:path";
+import { type Constitution, type FileSetting, invalid, located, type Source } from "./model.js";
+import { readSource } from "./read.js";
+import { applySetting, defaultConstitution } from "./settings.js";
+import { parsePath } from "./values.js";
+
+const FILE_BYTES_MAX = 64 * 1024;
+const FILES_MAX = 32;
+const INCLUDE_DEPTH_MAX = 8;
+
+/** Gives a file's settings, or throws to stop before its includes are opened. The main file has index 0. */
+type Interpreter = (source: Source, index: number) => Promise<FileSetting[]>;
+
+/** Reads a file and all that it includes. Includes apply first, so the including file has the last word. */
+export async function assemble(path: string, interpret: Interpreter): Promise<Constitution> {
+  const constitution = defaultConstitution();
+  const { sources } = constitution;
+
+  async function add(source: Source, includers: Source[]): Promise<void> {
+    const settings = await interpret(source, sources.push(source) - 1);
+    const chain = [...includers, source];
+    const folder = dirname(source.path);
+    for (const { value, line } of settings.filter(({ key }) => key === "include")) {
+      const included = located(`${source.path}:${line}`, () => open(parsePath(value, folder), chain));
+      if (included) await add(included, chain);
+    }
+    for (const setting of settings) {
+      located(`${source.path}:${setting.line}`, () => applySetting(constitution, setting, folder));
+    }
+  }
+
+  function open(included: string, chain: Source[]): Source | undefined {
+    const earlier = sources.find((source) => source.path === included);
+    const source = earlier ?? readSource(included, FILE_BYTES_MAX);
+    if (chain.some(({ realPath }) => realPath === source.realPath)) {
+      throw invalid(`${included} includes itself`, [...chain, source].map((link) => link.path).join(" -> "));
+    }
+    if (earlier) return undefined;
+    if (chain.length > INCLUDE_DEPTH_MAX) throw invalid(`includes nest more than ${INCLUDE_DEPTH_MAX} deep`);
+    if (sources.length === FILES_MAX) throw invalid(`a constitution has at most ${FILES_MAX} files`);
+    return source;
+  }
+
+  await add(readSource(path, FILE_BYTES_MAX), []);
+  return constitution;
+}

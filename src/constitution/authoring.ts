@@ -1,0 +1,3 @@
+export { jsonSchema } from "./schema.js";
+export { writeStarter } from "./starter.js";
+export { forgetPolicy, reviewPolicy } from "./trust.js";

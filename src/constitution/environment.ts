@@ -1,0 +1,51 @@
+import { containsSecret, isSecretName } from "../secrets.js";
+import type { Constitution } from "./model.js";
+
+/** These lead to sockets, displays and proxies that the sandbox does not have, or steer Lorica itself. */
+const HOST_ONLY = [
+  /^(?:SSH_AUTH_SOCK|SSH_AGENT_PID|SSH_ASKPASS|GIT_ASKPASS|SUDO_ASKPASS|GPG_AGENT_INFO|GPG_TTY|SSH_TTY)$/,
+  /^(?:DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|ICEAUTHORITY|SESSION_MANAGER|XDG_RUNTIME_DIR|PULSE_SERVER)$/,
+  /^(?:DOCKER_HOST|DOCKER_CONTEXT|CONTAINER_HOST|BUILDKIT_HOST|NOTIFY_SOCKET|SWAYSOCK|I3SOCK|WSL_INTEROP)$/,
+  /^(?:TMUX|TMUX_PANE|STY|ZELLIJ|NVIM|NVIM_LISTEN_ADDRESS|KITTY_LISTEN_ON|WEZTERM_UNIX_SOCKET|ALACRITTY_SOCKET)$/,
+  /^(?:LORICA|DBUS|GNOME_KEYRING|VSCODE_IPC|VSCODE_GIT)_/,
+  /^(?:npm_config_|yarn_|cargo_)?(?:(?:https?|ftp|all|no)_?)?proxy$/i,
+];
+
+/** `withheld` names the secret-looking and denied variables; those that only work outside go unnamed. */
+export function filterEnvironment(
+  environment: Constitution["environment"],
+  env: NodeJS.ProcessEnv,
+): { passed: Record<string, string>; withheld: string[] } {
+  const passed = new Map<string, string>();
+  const withheld: string[] = [];
+  for (const [name, value] of Object.entries({ ...env, ...environment.set })) {
+    if (value === undefined || name === "LORICA_HOME") continue;
+    if (matchesAny(environment.deny, name)) withheld.push(name);
+    else if (Object.hasOwn(environment.set, name) || matchesAny(environment.allow, name))
+      passed.set(name, value);
+    else if (HOST_ONLY.some((pattern) => pattern.test(name))) continue;
+    else if (isSecretName(name) || containsSecret(value)) withheld.push(name);
+    else passed.set(name, value);
+  }
+  // Git refuses to start when one of the settings that this variable counts is missing.
+  if (withheld.some((name) => /^GIT_CONFIG_(?:KEY|VALUE)_\d+$/.test(name))) passed.delete("GIT_CONFIG_COUNT");
+  return { passed: Object.fromEntries(passed), withheld: withheld.sort() };
+}
+
+function matchesAny(patterns: string[], name: string): boolean {
+  return patterns.some((pattern) => matches(pattern, name));
+}
+
+/** Not a regular expression, which a pattern of many stars would send into endless backtracking. */
+function matches(pattern: string, name: string): boolean {
+  const [head = "", ...parts] = pattern.split("*");
+  const tail = parts.pop();
+  if (tail === undefined) return name === head;
+  let done = head.length;
+  for (const part of parts) {
+    const at = name.indexOf(part, done);
+    if (at < 0) return false;
+    done = at + part.length;
+  }
+  return name.startsWith(head) && name.slice(done).endsWith(tail);
+}

@@ -1,0 +1,32 @@
+import { realpathSync } from "node:fs";
+import { findPolicy, refuseHiddenPolicy } from "./discover.js";
+import { type Constitution, located, type PolicyFlags } from "./model.js";
+import { applyFlags, defaultConstitution } from "./settings.js";
+import { parsePath } from "./values.js";
+
+/** The policy for a run in `cwd`: the file's, if there is one, and then the flags. It writes nothing. */
+export async function loadConstitution(options: {
+  home: string;
+  cwd: string;
+  flags: PolicyFlags;
+}): Promise<Constitution> {
+  const { home, flags } = options;
+  const cwd = realpathSync(options.cwd);
+  const fromFlags = defaultConstitution();
+  applyFlags(fromFlags, flags, cwd);
+
+  const named = flags.policy;
+  const path = named === undefined ? findPolicy(home, cwd) : located("--policy", () => parsePath(named, cwd));
+  if (path === undefined) {
+    refuseHiddenPolicy(home, cwd);
+    return fromFlags;
+  }
+  const { loadGuarded } = await import("./trust.js");
+  const constitution = await loadGuarded(
+    home,
+    path,
+    named === undefined ? "all" : [cwd, ...fromFlags.files.write],
+  );
+  applyFlags(constitution, flags, cwd);
+  return constitution;
+}

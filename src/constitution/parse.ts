@@ -1,0 +1,183 @@
+import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type YAMLError } from "yaml";
+import type { LoricaError } from "../errors.js";
+import { redactText } from "../secrets.js";
+import { fullKey, isSettingKey, KEYS, keysIn } from "./keys.js";
+import { type FileSetting, invalid, type SettingKey, type Source } from "./model.js";
+import { suggestKey } from "./suggest.js";
+
+// The format has a fixed depth, so an alias repeats at most one list and nothing grows exponentially.
+const ALIASES_MAX = 100;
+/** Characters that make an editor or a terminal show other lines than the parser reads. */
+const MISLEADING = /\r(?!\n)|[^\P{Cc}\t\r\n]|[\u2028\u2029]/u;
+const QUOTE_IT = 'put quotes around a value that starts with *, [, {, !, @ or %, as in "*.example.com"';
+
+/** Checks a file's layout and keys, and lists its values. Without `mayQuote`, no error repeats its text. */
+export function parseSettings(source: Source, { mayQuote }: { mayQuote: boolean }): FileSetting[] {
+  return new SettingsReader(source, mayQuote).read();
+}
+
+class SettingsReader {
+  private readonly lines = new LineCounter();
+  private readonly document: ReturnType<typeof parseDocument>;
+  private readonly settings: FileSetting[] = [];
+  private aliases = 0;
+
+  constructor(
+    private readonly source: Source,
+    private readonly mayQuote: boolean,
+  ) {
+    this.document = parseDocument(source.text, {
+      lineCounter: this.lines,
+      prettyErrors: false,
+      uniqueKeys: false,
+    });
+  }
+
+  read(): FileSetting[] {
+    const misleading = this.source.text.search(MISLEADING);
+    if (misleading >= 0) {
+      throw this.fault(
+        misleading,
+        "this line holds a control character",
+        "save the file as UTF-8, with LF or CRLF",
+      );
+    }
+    const [error] = [...this.document.errors, ...this.document.warnings];
+    if (error) throw this.syntaxFault(error);
+    this.readSection("", this.document.contents);
+    return this.settings;
+  }
+
+  private readSection(section: string, node: unknown): void {
+    for (const [name, keyNode, value] of this.pairs(
+      node,
+      section || "the file",
+      keysIn(section).join(", "),
+    )) {
+      if (!keysIn(section).includes(name)) {
+        const message = `unknown key${this.mayQuote ? ` "${name}"` : ""}${section && ` in ${section}`}`;
+        throw this.fault(keyNode, message, suggestKey(section, name));
+      }
+      const key = fullKey(section, name);
+      if (isSettingKey(key)) this.readSetting(key, this.resolve(value));
+      else this.readSection(key, this.resolve(value));
+    }
+  }
+
+  private readSetting(key: SettingKey, node: unknown): void {
+    const { form, example } = KEYS[key];
+    if (isEmpty(node) && !isTilde(node)) return;
+    if (form === "mapping") {
+      for (const [name, keyNode, value] of this.pairs(node, key, example)) {
+        this.settings.push({
+          key,
+          name,
+          value: this.text(key, value ?? keyNode, value),
+          line: this.lineOf(keyNode),
+        });
+      }
+      return;
+    }
+    if (form === "list" && !isSeq(node) && !isTilde(node)) {
+      throw this.fault(
+        node,
+        `${key} must be a list`,
+        `start each item with a dash and a space, as in: - ${example}`,
+      );
+    }
+    for (const item of form === "list" && isSeq(node) ? node.items : [node]) {
+      this.settings.push({ key, value: this.text(key, item, item), line: this.lineOf(item) });
+    }
+  }
+
+  private pairs(
+    node: unknown,
+    what: string,
+    example: string,
+  ): [name: string, key: unknown, value: unknown][] {
+    if (isEmpty(node)) return [];
+    if (!isMap(node)) {
+      const hint = `write \`key: value\` lines, with a space after the colon and no dash (${example})`;
+      throw this.fault(node, `${what} must hold keys with values`, hint);
+    }
+    const seen = new Map<string, unknown>();
+    return node.items.map(({ key, value }) => {
+      if (!isScalar(key)) throw this.fault(key ?? node, "a key must be a plain word");
+      const name = key.source ?? "";
+      if (seen.has(name)) {
+        throw this.fault(
+          key,
+          `duplicate key, first used on line ${this.lineOf(seen.get(name))}`,
+          "merge the two",
+        );
+      }
+      seen.set(name, key);
+      return [name, key, value];
+    });
+  }
+
+  /** The value as written, so that `1.10` and `no` stay as they are. A fault is reported at `place`. */
+  private text(key: SettingKey, place: unknown, written: unknown): string {
+    const node = this.resolve(written);
+    if (isTilde(node))
+      throw this.fault(place, "a bare ~ means nothing in YAML", 'write "~" for the home folder');
+    if (isEmpty(node))
+      throw this.fault(place, `a value is missing in ${key}`, "fill it in, or remove the line");
+    if (!isScalar(node)) {
+      const hint = isMap(node)
+        ? "remove the space after the colon, or put quotes around the value"
+        : QUOTE_IT;
+      throw this.fault(place, `${key} takes plain values, such as ${KEYS[key].example}`, hint);
+    }
+    const [start = 0, end = 0] = node.range ?? [];
+    // YAML joins an item that is indented too far to the one above, which would silently void both.
+    if (node.type === "PLAIN" && this.source.text.slice(start, end).includes("\n")) {
+      throw this.fault(
+        node,
+        "this value runs on into the next line",
+        "line the items up, each after a dash and a space",
+      );
+    }
+    return node.source ?? "";
+  }
+
+  private resolve(node: unknown): unknown {
+    if (!isAlias(node)) return node;
+    if (++this.aliases > ALIASES_MAX) throw this.fault(node, `a file has at most ${ALIASES_MAX} aliases`);
+    const target = node.resolve(this.document);
+    if (!target) throw this.fault(node, "YAML reads a value that starts with * as an alias", QUOTE_IT);
+    return target;
+  }
+
+  private syntaxFault({ code, message, pos: [offset] }: YAMLError): LoricaError {
+    const line = this.source.text.split("\n")[this.lineOf(offset) - 1] ?? "";
+    if (code === "TAB_AS_INDENT" || /^ *\t/.test(line)) {
+      return this.fault(offset, "YAML does not allow tabs for indentation", "indent with spaces");
+    }
+    if (code === "MULTIPLE_DOCS")
+      return this.fault(offset, "a second document starts here", "remove the --- line");
+    const cause = this.mayQuote ? redactText(message, []) : code.toLowerCase().replaceAll("_", " ");
+    const hint = /[-:,[] *[*[{!@%]/.test(line)
+      ? QUOTE_IT
+      : "check the indentation, colons and quotes up to here";
+    return this.fault(offset, `this is not valid YAML (${cause})`, hint);
+  }
+
+  /** `place` is a node or an offset. */
+  private lineOf(place: unknown): number {
+    const offset = isNode(place) ? place.range?.[0] : place;
+    return this.lines.linePos(typeof offset === "number" ? offset : 0).line;
+  }
+
+  private fault(place: unknown, message: string, hint?: string): LoricaError {
+    return invalid(`${this.source.path}:${this.lineOf(place)}: ${message}`, hint);
+  }
+}
+
+function isEmpty(node: unknown): boolean {
+  return node === null || (isScalar(node) && node.value === null);
+}
+
+function isTilde(node: unknown): boolean {
+  return isScalar(node) && node.value === null && node.source === "~";
+}

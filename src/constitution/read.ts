@@ -1,0 +1,41 @@
+import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { errorCode, errorMessage, LoricaError } from "../errors.js";
+import { tracePath } from "../paths.js";
+import type { Source } from "./model.js";
+
+/** Reads a regular file of UTF-8 once. The text keeps any byte order mark, so it stands for the exact bytes. */
+export function readSource(path: string, bytesMax: number): Source {
+  const realPath = tracePath(path).real;
+  try {
+    const text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(
+      readBytes(realPath, bytesMax),
+    );
+    return { path, realPath, text };
+  } catch (error) {
+    throw new LoricaError("POLICY_UNREADABLE", `cannot read ${path}: ${describe(error)}`, undefined, {
+      cause: error,
+    });
+  }
+}
+
+function readBytes(realPath: string, bytesMax: number): Buffer {
+  // Merely opening a device can act on it. The flags cover a FIFO or link swapped in after this look.
+  if (!statSync(realPath).isFile()) throw new Error("it is not a regular file");
+  const descriptor = openSync(realPath, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+  try {
+    const { size } = fstatSync(descriptor);
+    if (size > bytesMax) throw new Error(`it is larger than ${bytesMax / 1024} KiB`);
+    const bytes = Buffer.alloc(size + 1);
+    if (readSync(descriptor, bytes) !== size) throw new Error("its size changed while it was read");
+    return bytes.subarray(0, size);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function describe(error: unknown): string {
+  const code = errorCode(error);
+  if (code === "ENOENT" || code === "ENOTDIR") return "there is no such file";
+  if (code === "ERR_ENCODING_INVALID_ENCODED_DATA") return "it is not UTF-8 text; save it as UTF-8";
+  return code === "EACCES" ? "permission denied" : errorMessage(error);
+}

@@ -1,0 +1,73 @@
+import { realpathSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { errorCode, LoricaError } from "../errors.js";
+import { findPolicy } from "./discover.js";
+import { POLICY_NAME } from "./model.js";
+import { type Proposal, type Survey, surveyProject } from "./propose.js";
+import { reviewPolicy } from "./trust.js";
+
+const PROPOSALS_MAX = 40; // More than this, and nobody reads what was allowed.
+
+/** Writes a first constitution in `cwd`, and trusts it. */
+export async function writeStarter(home: string, cwd: string): Promise<Survey & { path: string }> {
+  const realCwd = realpathSync(cwd);
+  const path = join(realCwd, POLICY_NAME);
+  const nearest = findPolicy(home, realCwd);
+  const { proposals: all, warnings } = surveyProject(realCwd);
+  const proposals = all.slice(0, PROPOSALS_MAX);
+  if (all.length > PROPOSALS_MAX)
+    warnings.push(`only the first ${PROPOSALS_MAX} of ${all.length} hosts are listed`);
+  if (nearest !== undefined && nearest !== path)
+    warnings.push(`in this folder it takes the place of ${nearest}`);
+
+  const text = starterText(proposals);
+  try {
+    writeFileSync(path, text, { flag: "wx", flush: true });
+  } catch (error) {
+    if (errorCode(error) !== "EEXIST") throw error;
+    const hint = "edit it, then run `lorica policy trust`; or remove it to start afresh";
+    throw new LoricaError("POLICY_EXISTS", `${path} already exists`, hint);
+  }
+  const review = await reviewPolicy({ home, cwd, file: POLICY_NAME });
+  const [written] = review.constitution.sources;
+  if (written?.text !== text || written.realPath !== path) {
+    throw new LoricaError(
+      "POLICY_UNTRUSTED",
+      `${path} changed while it was being written, and is not trusted`,
+    );
+  }
+  review.trust();
+  return { path, proposals, warnings };
+}
+
+function starterText(proposals: Proposal[]): string {
+  const hosts = proposals.map(({ host, origin, isLocal }) =>
+    isLocal
+      ? `    # - "${host}" # from ${origin}; local, so left to you`
+      : `    - "${host}" # from ${origin}`,
+  );
+  return `# yaml-language-server: $schema=${new URL("../../lorica.schema.json", import.meta.url)}
+# What an agent may do under \`lorica run\`. After each edit, run \`lorica policy trust\`.
+version: 1
+
+# No network but this. An allowed host can receive whatever the agent can read.
+network:
+  allow:
+${[...hosts, '    # - "api.example.com:443"'].join("\n")}
+  # publish: [3000] # the agent's dev server, on this machine's loopback
+
+# The current folder is writable; the system and the toolchains on PATH are readable.
+files:
+  # read: [~/datasets]
+  # write: [../output]
+  # deny: [.env]
+
+# Variables that look secret are withheld.
+environment:
+  # allow: [NPM_TOKEN]
+
+limits:
+  # memory: 4G
+  # time: 8h
+`;
+}

@@ -1,0 +1,140 @@
+// What this layer keeps under LORICA_HOME. Each fact is a file of its own, replaced in one step, so
+// concurrent writers need no lock.
+import { createHash } from "node:crypto";
+import { lstatSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { LoricaError } from "../errors.js";
+import { syncFolder, writeDurably } from "../files.js";
+import { ancestors } from "../paths.js";
+import type { Constitution, FileSetting } from "./model.js";
+
+const VERSION = 1;
+
+export interface TrustedFile {
+  path: string;
+  realPath: string;
+  hash: string;
+  /** What the text says, so that a run need not load a YAML parser. */
+  settings: FileSetting[];
+}
+
+export interface Trust {
+  /** Whether the main file lay in a repository, and so also governed the folders below it. */
+  inRepository: boolean;
+  /** In the order they are read, the main file first. */
+  files: TrustedFile[];
+}
+
+export interface KeptPolicy {
+  hash: string;
+  policy: Omit<Constitution, "sources">;
+  sources: { path: string; text: string }[];
+}
+
+export function sha3(content: string | Uint8Array): string {
+  return createHash("sha3-256").update(content).digest("hex");
+}
+
+export function readTrust(home: string, path: string): Trust | undefined {
+  const file = fileFor(home, "trusted", sha3(path));
+  if (!exists(file)) return undefined;
+  const hint = `review ${path}, then run \`lorica policy trust\` on it again`;
+  const trust = decode<Trust>(file, readFileSync(file, "utf8"), hint);
+  if (!Array.isArray(trust.files)) throw damaged(file, hint);
+  return trust;
+}
+
+/** Replaces what was trusted at that place before, so an older text does not count again. */
+export function writeTrust(home: string, path: string, trust: Trust): void {
+  writeDurably(fileFor(home, "trusted", sha3(path)), encode(trust));
+}
+
+export function isTrustedPlace(home: string, path: string): boolean {
+  return exists(fileFor(home, "trusted", sha3(path)));
+}
+
+export function removeTrust(home: string, path: string): void {
+  const file = fileFor(home, "trusted", sha3(path));
+  rmSync(file, { force: true });
+  syncFolder(dirname(file));
+}
+
+/** Remembers for good that an agent could write in these folders. Call it before the agent starts. */
+export function noteWritable(home: string, realFolders: string[]): void {
+  for (const folder of realFolders) {
+    const file = fileFor(home, "writable", sha3(folder));
+    if (!exists(file)) writeDurably(file, encode({ folder }));
+  }
+}
+
+/** Whether `path`, or a folder above it, was noted. It must be absolute and normal; no link is followed. */
+export function wasWritable(home: string, path: string): boolean {
+  return [path, ...ancestors(path)].some((folder) => exists(fileFor(home, "writable", sha3(folder))));
+}
+
+/** Stores the policy with the text of its files, and returns the stored file's SHA3-256 in hex. */
+export function keepPolicy(home: string, { sources, ...policy }: Constitution): string {
+  const document = encode({ policy, sources: sources.map(({ path, text }) => ({ path, text })) });
+  const hash = sha3(document);
+  const file = fileFor(home, "kept", hash);
+  if (!exists(file) || readFileSync(file, "utf8") !== document) writeDurably(file, document);
+  return hash;
+}
+
+export function readKeptPolicy(home: string, prefix: string): KeptPolicy {
+  if (!/^[\da-f]{4,64}$/i.test(prefix)) {
+    const hint = "give 4 to 64 hex digits of the hash in a run's record, or name a file with --policy";
+    throw new LoricaError("POLICY_UNKNOWN", `"${prefix}" is not a policy's hash`, hint);
+  }
+  const folder = join(home, "policy", "kept");
+  const hashes = (exists(folder) ? readdirSync(folder) : [])
+    .filter((name) => name.startsWith(prefix.toLowerCase()) && name.endsWith(".json"))
+    .map((name) => name.slice(0, -".json".length));
+  const [hash] = hashes;
+  if (hash === undefined) throw new LoricaError("POLICY_UNKNOWN", `no policy ${prefix} is kept in ${folder}`);
+  if (hashes.length > 1) {
+    throw new LoricaError("POLICY_UNKNOWN", `${prefix} could mean several policies`, hashes.join("\n"));
+  }
+  const file = fileFor(home, "kept", hash);
+  const bytes = readFileSync(file);
+  if (sha3(bytes) !== hash) {
+    throw new LoricaError(
+      "POLICY_ALTERED",
+      `${file} does not match its hash`,
+      "it was changed after it was kept",
+    );
+  }
+  return { hash, ...decode<Omit<KeptPolicy, "hash">>(file, bytes.toString(), "update Lorica") };
+}
+
+function fileFor(home: string, kind: "trusted" | "writable" | "kept", hash: string): string {
+  return join(home, "policy", kind, `${hash}.json`);
+}
+
+/** Unlike existsSync it throws when it cannot tell, since "no" here would lower a guard. */
+function exists(path: string): boolean {
+  return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+}
+
+function encode(content: object): string {
+  return `${JSON.stringify({ version: VERSION, ...content }, null, 2)}\n`;
+}
+
+function decode<T>(file: string, text: string, hint: string): T {
+  let content: (T & { version?: unknown }) | null;
+  try {
+    content = JSON.parse(text);
+  } catch {
+    throw damaged(file, hint);
+  }
+  if (content?.version !== VERSION) throw damaged(file, hint);
+  return content;
+}
+
+function damaged(file: string, hint: string): LoricaError {
+  return new LoricaError(
+    "POLICY_STORE_UNREADABLE",
+    `${file} is damaged, or from another version of Lorica`,
+    hint,
+  );
+}
