@@ -184,7 +184,8 @@ function findAssigned(text: string): Span[] {
     const isQuery = separator === "=" && /[?&]/.test(text[match.index - 1] ?? "") && QUERY_NAME.test(name);
     if (!(isQuery || holdsSecret(name, value)) || REFERENCE.test(value)) continue;
     let span: Span;
-    if (quote || separator.includes("=")) span = valueSpan(text, at);
+    const isShellWord = separator === ":" && text[match.index - 1] === " " && HEADER_NAME.test(name);
+    if (quote || separator.includes("=") || isShellWord) span = valueSpan(text, at);
     else if (nameQuote) span = [at, endOf(/-?\d*/y, text, at)];
     else if (HEADER_NAME.test(name)) span = [at, endOf(HEADER_VALUE, text, at)];
     // Not `auth:latest`, nor a commit's subject such as "auth: check the expiry".
@@ -207,9 +208,9 @@ function findInCommands(text: string): Span[] {
     if (word === "'" || word === '"') openQuote = openQuote === word ? "" : openQuote || word;
     else if (/^[;|&\n]$/.test(word) && !openQuote) command.end();
     else if (!/^[;|&\n\\]/.test(word)) {
-      if (CREDENTIAL_FLAGS.has(word)) openQuote = "";
       // In ["-p", "x"] the quote after the flag closes it, and is no attached value.
       const closed = openQuote !== "" && text[token.lastIndex] === openQuote;
+      if (CREDENTIAL_FLAGS.has(word) && !closed) openQuote = ""; // That quote is around the whole script.
       const start = command.secretStart(word, closed ? word : preview(text, match.index));
       if (start === undefined || REFERENCE.test(preview(text, match.index + start))) continue;
       const quote =

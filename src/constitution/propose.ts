@@ -134,7 +134,7 @@ function gitRemotes(root: string, read: (path: string) => string): [name: string
   for (const line of read(join(commonFolder, "config")).split("\n")) {
     const text = line.trim();
     if (text.startsWith("["))
-      remote = /^\[remote "(.*)"\]/i
+      remote = /^\[remote "([^"]*)"\]/i
         .exec(text)?.[1]
         ?.replace(/[^\w.-]/g, "_")
         .slice(0, 40);
