@@ -104,7 +104,8 @@ function refusePasted(text: string): void {
 
 function splitPort(text: string): [host: string, port?: string] {
   const [, bracketed = "", port] = /^\[([^\]]*)\](?::(.*))?$/.exec(text) ?? [];
-  if (isIPv6(bracketed)) return [bracketed, port];
+  // The first call of isIPv6 takes milliseconds, which a run without such a rule is spared.
+  if (bracketed && isIPv6(bracketed)) return [bracketed, port];
   if (/^::1:\d+$/.test(text)) throw invalid(`"${text}" is ambiguous`, `write "[::1]:${text.slice(4)}"`);
   const parts = text.split(":");
   return parts.length === 2 ? [parts[0] ?? "", parts[1]] : [text];
