@@ -43,8 +43,7 @@ static _Noreturn void finish(int status) {
   wire_number(WIFSIGNALED(status) ? WTERMSIG(status) : 0);
   wire_number(start_error);
   wire_end();
-  wire_flush(true);
-  _exit(0);
+  wire_leave(0);
 }
 
 static void reap(int signals) {

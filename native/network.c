@@ -48,6 +48,13 @@ static void hand_over(int fd, const char *type, const char *ticket) {
   close(fd);
 }
 
+static void report_undelivered(const char *ticket) {
+  wire_begin("undelivered");
+  wire_text(ticket);
+  wire_end();
+  wire_hurry();
+}
+
 static socklen_t size_of(const union address *address) {
   return address->any.sa_family == AF_INET ? sizeof address->v4 : sizeof address->v6;
 }
@@ -142,16 +149,16 @@ static int connect_outside(const struct question *question) {
   if (door.any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&asked->v6.sin6_addr)) {
     inet_pton(AF_INET6, "::ffff:127.0.0.1", &door.v6.sin6_addr);
   }
+  char ticket[24];
+  snprintf(ticket, sizeof ticket, "%llu", (unsigned long long)question->id);
   int fd = socket(door.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (fd < 0) return errno;
   socklen_t length = size_of(&door);
   if (bind(fd, &door.any, length) < 0 || listen(fd, 1) < 0 || getsockname(fd, &door.any, &length) < 0) {
-    close(fd);
+    if (fd >= 0) close(fd);
+    report_undelivered(ticket);
     return EADDRNOTAVAIL;
   }
   int answer = connect_for_caller(question->socket, &door);
-  char ticket[24];
-  snprintf(ticket, sizeof ticket, "%llu", (unsigned long long)question->id);
   hand_over(fd, "net.Server", ticket);
   return answer;
 }
@@ -184,8 +191,5 @@ void network_dial(const char *ticket, uint16_t port) {
     }
     close(fd);
   }
-  wire_begin("undialled");
-  wire_text(ticket);
-  wire_end();
-  wire_hurry();
+  report_undelivered(ticket);
 }

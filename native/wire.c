@@ -110,6 +110,12 @@ void wire_flush(bool wait) {
   queue.urgent = false;
 }
 
+_Noreturn void wire_leave(int code) {
+  wire_flush(true);
+  for (char ignored[4096]; read(WIRE_FD, ignored, sizeof ignored) > 0;) {}
+  _exit(code);
+}
+
 _Noreturn void fail(const char *step, const char *subject) {
   int cause = errno;
   wire_begin("failed");
@@ -117,6 +123,5 @@ _Noreturn void fail(const char *step, const char *subject) {
   wire_text(subject);
   wire_number(cause);
   wire_end();
-  wire_flush(true);
-  _exit(EXIT_REFUSED);
+  wire_leave(EXIT_REFUSED);
 }

@@ -29,6 +29,10 @@ bool wire_is_urgent(void);
 size_t wire_backlog_bytes(void);
 void wire_flush(bool wait);
 
+// Sends what is queued, waits for the warden to hang up, and exits. Leaving sooner could fail a
+// write of the warden's, and make it drop what it had not read yet.
+_Noreturn void wire_leave(int code);
+
 // Tells the warden which step failed, with errno, and exits.
 _Noreturn void fail(const char *step, const char *subject);
 

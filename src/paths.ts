@@ -1,4 +1,4 @@
-import { lstatSync, readlinkSync, type Stats } from "node:fs";
+import { lstatSync, readdirSync, readlinkSync, type Stats } from "node:fs";
 import { dirname, isAbsolute, join, parse, resolve, sep } from "node:path";
 import { errorCode, LoricaError } from "./errors.js";
 
@@ -22,6 +22,16 @@ export function entryAt(path: string | Buffer): Stats | undefined {
   } catch (error) {
     if (["ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"].includes(errorCode(error) ?? "")) return undefined;
     throw error;
+  }
+}
+
+/** The symbolic links in `folder`; none if it is missing, a file, or not this user's to list. */
+export function linksIn(folder: string): string[] {
+  try {
+    const entries = readdirSync(folder, { withFileTypes: true });
+    return entries.filter((entry) => entry.isSymbolicLink()).map((entry) => join(folder, entry.name));
+  } catch {
+    return [];
   }
 }
 

@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { Command } from "commander";
 import { addEvidenceCommands } from "./flags/evidence.js";
 import { addPolicyCommands } from "./flags/policy.js";
+import { addWardenCommands } from "./flags/warden.js";
 
 /** Declares every command. A command's own file, and all that it needs, loads only when it is run. */
 export function createProgram(): Command {
@@ -11,6 +12,7 @@ export function createProgram(): Command {
     .version(`lorica ${version}`)
     .enablePositionalOptions()
     .exitOverride();
+  addWardenCommands(program);
   addEvidenceCommands(program);
   addPolicyCommands(program);
   return program;

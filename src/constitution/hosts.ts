@@ -37,8 +37,12 @@ export function parseHostRule(text: string): HostRule {
 /** The spelling that `--allow-host` takes. */
 export function formatHostRule({ kind, host, port }: HostRule): string {
   const name = kind === "subdomains" ? `*.${host}` : host;
-  if (port === undefined) return name;
-  return name.includes(":") ? `[${name}]:${port}` : `${name}:${port}`;
+  return hostAndPort(name, port);
+}
+
+export function hostAndPort(host: string, port: number | undefined): string {
+  if (port === undefined) return host;
+  return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
 export function parsePort(text: string): number {

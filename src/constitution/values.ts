@@ -13,7 +13,7 @@ export const VARIABLE_PATTERN = /^[A-Za-z_*][A-Za-z0-9_.*-]*$/;
 export const PROCESSES_MAX = 4_194_304; // The kernel's own limit.
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const TIME_MS_MAX = 24 * 86_400_000; // A timer set any longer overflows, and fires at once.
+const TIME_MS_MAX = 24 * 86_400_000;
 const BARE_NUMBER = /^\d+(?:\.\d+)?$/;
 
 export function parsePath(text: string, folder: string): string {
@@ -75,12 +75,17 @@ export function parseSize(text: string): number {
   throw invalid(`"${text}" is not a size`, "write one above zero, such as 512M, 2GB or 1.5GiB");
 }
 
-export function parseDuration(text: string): number {
-  if (BARE_NUMBER.test(text)) throw invalid(`"${text}" has no unit`, `say which, as in ${text}s or ${text}m`);
+/** 0 if `text` is not a length of time. */
+export function millisecondsIn(text: string): number {
   const parts = DURATION.test(text) ? [...text.matchAll(/([\d.]+) ?([a-z]+)/g)] : [];
-  const ms = Math.round(
+  return Math.round(
     parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0),
   );
+}
+
+export function parseDuration(text: string): number {
+  if (BARE_NUMBER.test(text)) throw invalid(`"${text}" has no unit`, `say which, as in ${text}s or ${text}m`);
+  const ms = millisecondsIn(text);
   if (ms === 0)
     throw invalid(`"${text}" is not a time`, "write one above zero, such as 90s, 30m, 1h30m or 2d");
   if (ms > TIME_MS_MAX)

@@ -1,0 +1,59 @@
+import type { Command } from "commander";
+import { agentOption, collect, examples } from "./common.js";
+
+export function addWardenCommands(program: Command): void {
+  program
+    .command("run")
+    .description("run a command in the sandbox, and record what it does")
+    .argument("<command...>", "the command and its arguments, after --")
+    .option("--allow-host <host[:port]>", "let it reach a name, *.name or address (repeatable)", collect)
+    .option("--allow-read <path>", "let it read a file or folder (repeatable)", collect)
+    .option("--allow-write <path>", "let it write a file or folder (repeatable)", collect)
+    .option("--deny-path <path>", "put a path out of reach, even in the workspace (repeatable)", collect)
+    .option("--allow-env <name>", "pass in a variable that looks secret (repeatable)", collect)
+    .option("--publish <[hostport:]port>", "offer its server on the host's loopback (repeatable)", collect)
+    .option("--max-processes <count>", "cap on processes and threads (default: 4096)")
+    .option("--max-memory <size>", "cap on memory, such as 2G")
+    .option("--max-time <duration>", "cap on wall time, such as 30m")
+    .option("--policy <file>", "the constitution (default: the nearest lorica.yaml)")
+    .option("-q, --quiet", "at the end, say only what needs your attention")
+    .addOption(agentOption())
+    .passThroughOptions()
+    .addHelpText(
+      "after",
+      examples(
+        "lorica run -- npm test",
+        "lorica run --allow-host api.example.com --allow-env API_KEY -- ./agent",
+        "lorica run --publish 3000 --max-time 8h -- npm run dev",
+      ),
+    )
+    .action(async (command, options) => (await import("../run.js")).run(command, options));
+
+  program
+    .command("log")
+    .description("tell what the agent ran, wrote and contacted, and what was refused")
+    .option("--run <id>", "one run: the start of its id, or `last`")
+    .option("--refusals", "only what was refused")
+    .option("--since <time>", "from then on: 2026-05-01, 2026-05-01T09:30, or 2h for two hours ago")
+    .option("--until <time>", "up to then")
+    .option("-f, --follow", "keep going as records arrive")
+    .option("-v, --verbose", "every event on its own line")
+    .option("--json", "print the sealed records, as JSON Lines")
+    .addOption(agentOption())
+    .addHelpText(
+      "after",
+      examples("lorica log --run last", "lorica log --refusals --since 12h", "lorica log --follow"),
+    )
+    .action(async (options) => (await import("../log.js")).log(options));
+
+  program
+    .command("doctor")
+    .description("say what this machine supports, and how to mend what it does not")
+    .option("--apparmor", "print the AppArmor profile that Ubuntu 24.04 and later need")
+    .option("--json", "print JSON")
+    .addHelpText(
+      "after",
+      examples("lorica doctor", "lorica doctor --apparmor | sudo tee /etc/apparmor.d/lorica"),
+    )
+    .action(async (options) => (await import("../doctor.js")).doctor(options));
+}

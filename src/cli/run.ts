@@ -1,0 +1,95 @@
+import { existsSync, realpathSync } from "node:fs";
+import { resolve } from "node:path";
+import { loadConstitution, type PolicyFlags } from "../constitution/index.js";
+import { resolveAgent, resolveHome } from "../home.js";
+import { type RunReport, recoverAbandonedRuns, runConfined } from "../warden/index.js";
+import type { Quarantined } from "../workspace/index.js";
+import { count, EXIT, printError, tell } from "./output.js";
+import * as phrase from "./phrases.js";
+
+const LINES_MAX = 5;
+
+interface Options extends PolicyFlags {
+  readonly agent?: string;
+  readonly quiet?: boolean;
+}
+
+export async function run(command: string[], options: Options): Promise<void> {
+  process.stderr.on("error", () => {}); // The terminal may be gone by the end; the exit code still counts.
+  try {
+    const home = resolveHome();
+    const workspace = realpathSync(".");
+    // First of all: what a crashed run planted must not become this run's idea of normal.
+    const recovered = await recoverAbandonedRuns(home);
+    if (recovered.length > 0)
+      tell("lorica: an earlier run was cut short", ...quarantineLines(recovered, workspace));
+
+    const report = await runConfined({
+      home,
+      agent: resolveAgent(options.agent),
+      workspace,
+      command,
+      constitution: await loadConstitution({ home, cwd: workspace, flags: options }),
+      onMissingPath: (path) => tell(`lorica: ${path} does not exist, so it is not allowed; create it first`),
+    });
+    process.exitCode = report.closing.code;
+    const urgent = report.closing.limit || report.closing.error || report.quarantined.length > 0;
+    if (urgent || !options.quiet) tell(...summary(report, command[0] ?? "", workspace, options.agent));
+  } catch (error) {
+    printError(error);
+    process.exitCode = EXIT.refused;
+  }
+}
+
+function summary(report: RunReport, program: string, workspace: string, agent: string | undefined): string[] {
+  const { closing, digest, withheld } = report;
+  const id = phrase.shortId(report.id);
+  const refusals = Array.from(
+    digest.refusals.values(),
+    ({ example, times }) => phrase.refusal(example, workspace) + (times > 1 ? ` ×${times}` : ""),
+  );
+  return [
+    `lorica: run ${id}: ${phrase.ending(closing, report.durationMs)}`,
+    ...(closing.code === 127 && closing.error ? [`  ${notFound(program)}`] : []),
+    ...changeLines(report, workspace),
+    ...labelled("refused", refusals),
+    ...quarantineLines(report.quarantined, workspace),
+    // A missing key is the likeliest reason for an agent's first run to fail.
+    ...(closing.code !== 0 && withheld.length > 0
+      ? labelled("withheld", [`${phrase.some(withheld)} (pass one with --allow-env NAME)`])
+      : []),
+    ...labelled("story", [`lorica log --run ${id}${agent ? ` --agent ${agent}` : ""}`]),
+  ];
+}
+
+function changeLines({ closing, digest }: RunReport, workspace: string): string[] {
+  const lines = Object.entries(closing.changed).flatMap(([how, total]) => {
+    const names = digest.changes
+      .filter((change) => change.how === how)
+      .map(({ path }) => phrase.shortPath(path, workspace));
+    return total === 0
+      ? []
+      : labelled(how, [names.length > 0 ? phrase.some(names, total) : count(total, "file")]);
+  });
+  if (digest.gitChanged) return [...lines, ...labelled("changed", ["git's history, index or branches"])];
+  return lines.length > 0 ? lines : labelled("changed", ["nothing"]);
+}
+
+function quarantineLines(quarantined: readonly Quarantined[], workspace: string): string[] {
+  const worstFirst = quarantined.toSorted((a, b) => Number(!a.error) - Number(!b.error));
+  return labelled(
+    "quarantined",
+    worstFirst.map((item) => phrase.quarantined(item, workspace)),
+  );
+}
+
+function labelled(label: string, lines: readonly string[]): string[] {
+  const rest = lines.length > LINES_MAX ? [`and ${count(lines.length - LINES_MAX, "other")}`] : [];
+  return [...lines.slice(0, LINES_MAX), ...rest].map((line) => `  ${label.padEnd(8)} ${line}`);
+}
+
+function notFound(program: string): string {
+  return program.includes("/") && existsSync(program)
+    ? `${program}, or its interpreter, is not visible in the sandbox; try --allow-read ${phrase.quoted(resolve(program))}`
+    : `${program}: command not found`;
+}

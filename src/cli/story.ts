@@ -1,0 +1,230 @@
+import { basename } from "node:path";
+import type { SealedCapsule } from "../capsule/index.js";
+import { hostAndPort } from "../constitution/index.js";
+import { isWithin } from "../paths.js";
+import { OWN_FOLDER, SCRATCH_FOLDERS } from "../sandbox/index.js";
+import { entryOf, isGitInternal, type RunEvent } from "../warden/index.js";
+import type { Change } from "../workspace/index.js";
+import { count, print } from "./output.js";
+import * as phrase from "./phrases.js";
+import { localClock, localDay } from "./times.js";
+
+const REPEATS_SHOWN = 20;
+const LINE_CHARACTERS_MAX = 200;
+const FILE_VERBS = { write: "wrote", mkdir: "created", move: "moved", remove: "removed" } as const;
+
+export interface Selection {
+  readonly refusals: boolean;
+  readonly verbose: boolean;
+  readonly since: number;
+  readonly until: number;
+}
+
+/** Many like things under one verb: the first few by name, the rest as a number. */
+interface Group {
+  readonly time: number;
+  readonly verb: string;
+  readonly names: Map<string, number>;
+  /** What the names are, if they are not worth listing. */
+  readonly noun?: string;
+}
+
+/** Tells one run from its records, in order, folding what repeats. */
+export class Story {
+  closed = false;
+  readonly #began: number;
+  readonly #workspace: string;
+  readonly #groups = new Map<string, Group>();
+  #batch = { timestamp: "", events: [] as RunEvent[] };
+  #previousProgram = { path: "", pid: 0, repeats: 0 };
+  #headed = false;
+
+  constructor(
+    private readonly opening: SealedCapsule,
+    private readonly selection: Selection,
+  ) {
+    const entry = entryOf(opening);
+    this.#began = Date.parse(opening.trigger.timestamp);
+    this.#workspace = entry?.kind === "open" ? entry.workspace : "";
+  }
+
+  tell(record: SealedCapsule): void {
+    const entry = entryOf(record);
+    const time = Date.parse(record.trigger.timestamp);
+    // The parts of one batch share a timestamp, and their events interleave.
+    if (entry?.kind !== "activity" || record.trigger.timestamp !== this.#batch.timestamp) this.#tellBatch();
+    if (entry?.kind === "activity") {
+      this.#batch = { timestamp: record.trigger.timestamp, events: [...this.#batch.events, ...entry.events] };
+      return;
+    }
+    if (entry?.kind === "close") this.closed = true;
+    if (!this.#inRange(time) || (this.selection.refusals && entry?.kind !== "quarantine")) return;
+    if (entry?.kind === "changes") {
+      for (const change of entry.changes) this.#tellChange(change, time);
+      return;
+    }
+    this.pause();
+    if (entry?.kind === "open") this.#head();
+    else if (entry?.kind === "close")
+      this.#line(time, "ended", phrase.ending(entry, record.execution.duration_ms));
+    else if (entry?.kind !== "quarantine") this.#line(time, record.type, record.outcome.summary);
+    else
+      for (const item of entry.quarantined)
+        this.#line(time, "QUARANTINED", phrase.quarantined(item, this.#workspace));
+  }
+
+  /** Says all that is still held back. */
+  pause(): void {
+    this.#tellBatch();
+    this.#tellGroups();
+  }
+
+  /** Another run's lines come between, so this one's next line needs its heading again. */
+  interrupt(): void {
+    this.pause();
+    this.#headed = false;
+  }
+
+  /** For a run that has no closing record. */
+  tellOpenEnd(running: boolean): void {
+    this.pause();
+    if (!this.#headed) return;
+    print(
+      running
+        ? "  still running"
+        : "  CUT SHORT: the run has no closing record, and its last second may be missing",
+    );
+  }
+
+  #inRange(time: number): boolean {
+    return time >= this.selection.since && time <= this.selection.until;
+  }
+
+  #tellBatch(): void {
+    const events = this.#batch.events.toSorted((a, b) => a.at - b.at);
+    this.#batch = { timestamp: "", events: [] };
+    for (const event of events) {
+      const time = this.#began + event.at;
+      if (this.#inRange(time) && (event.refused || !this.selection.refusals)) this.#tellEvent(event, time);
+    }
+  }
+
+  #tellEvent(event: RunEvent, time: number): void {
+    const { times = 1 } = event;
+    if (event.refused) {
+      // Python's bytecode caches and the like: many files, one cause.
+      const text = phrase.refusal(event, this.#workspace);
+      this.#add(`refused ${event.needs ?? text}`, { time, verb: "REFUSED" }, text, times);
+    } else if (event.op === "exec") this.#tellProgram(event, time);
+    else if ("host" in event) {
+      const verb = event.error ? "failed" : event.op === "accept" ? "served" : "reached";
+      const name = event.op === "accept" ? `port ${event.port}` : hostAndPort(event.host, event.port);
+      this.#add(`${verb} ${name}`, { time, verb }, event.error ? `${name} (${event.error})` : name, times);
+    } else if (event.op !== "call" && event.op !== "socket") {
+      const path = event.op === "move" ? event.to : event.path;
+      const noun = this.#backstage(path);
+      const short = (each: string): string => phrase.shortPath(each, this.#workspace);
+      const name =
+        event.op === "move" && !noun
+          ? `${short(event.path)} → ${short(path)}`
+          : short(path) + (event.op === "mkdir" ? "/" : "");
+      const verb = noun ? "touched" : FILE_VERBS[event.op];
+      this.#add(`${verb} ${noun}`, { time, verb, noun }, name, this.selection.verbose ? times : 0);
+    }
+  }
+
+  /** Names the place, if it is one whose files few readers care about. */
+  #backstage(path: string): string | undefined {
+    if (this.selection.verbose) return undefined;
+    if (isGitInternal(path)) return "in .git";
+    if (path.startsWith(`${this.#workspace}/`)) return undefined;
+    return path.startsWith(OWN_FOLDER) ? "in its caches" : undefined;
+  }
+
+  #tellProgram(event: RunEvent & { op: "exec" }, time: number): void {
+    const program = basename(event.path);
+    const { verbose } = this.selection;
+    const previous = this.#previousProgram;
+    const repeats = event.path === previous.path ? previous.repeats + 1 : 1;
+    this.#previousProgram = { path: event.path, pid: event.pid, repeats };
+    // `#!/usr/bin/env bash` starts the same script a second time, under its interpreter.
+    if (!verbose && event.pid === previous.pid && event.argv[1] === previous.path) return;
+    if (!verbose && (repeats > REPEATS_SHOWN || this.#isHelper(event.path))) {
+      this.#add("helpers", { time, verb: "also ran" }, program, event.times ?? 1);
+      return;
+    }
+    this.#tellGroups();
+    const command = phrase.attempt(event, this.#workspace);
+    const shown =
+      verbose || command.length <= LINE_CHARACTERS_MAX
+        ? command
+        : `${command.slice(0, LINE_CHARACTERS_MAX)}…`;
+    // A program chooses its own first argument, so show the file whenever the two differ.
+    const claimed = basename(event.argv[0] ?? "");
+    const isAsClaimed = family(program) === family(claimed);
+    this.#line(
+      time,
+      "ran",
+      `${shown}${repeated(event.times)}${verbose || !isAsClaimed ? `  [${event.path}]` : ""}`,
+    );
+  }
+
+  /** A toolchain's own plumbing, in a place where the agent did not put it. */
+  #isHelper(path: string): boolean {
+    const isAgents = [this.#workspace, OWN_FOLDER, ...SCRATCH_FOLDERS].some((folder) =>
+      isWithin(path, folder),
+    );
+    return !isAgents && /\/(?:libexec|git-core|lib\/gcc|pkg\/tool)\//.test(path);
+  }
+
+  #tellChange({ how, path }: Change, time: number): void {
+    if (this.#backstage(path)) return;
+    if (![...this.#groups.keys()].every((key) => key.startsWith("result"))) this.#tellGroups();
+    this.#add(`result ${how}`, { time, verb: `=${how}` }, phrase.shortPath(path, this.#workspace), 0);
+  }
+
+  #add(key: string, start: Omit<Group, "names">, name: string, times: number): void {
+    const group = this.#groups.get(key) ?? { ...start, names: new Map() };
+    group.names.set(name, (group.names.get(name) ?? 0) + times);
+    this.#groups.set(key, group);
+    if (this.selection.verbose) this.#tellGroups();
+  }
+
+  #tellGroups(): void {
+    for (const { time, verb, names, noun } of this.#groups.values()) {
+      const first: string[] = [];
+      for (const [name, times] of names)
+        if (first.push(name + repeated(times)) === (verb === "REFUSED" ? 1 : 8)) break;
+      const text = noun ? `${count(names.size, "file")} ${noun}` : phrase.some(first, names.size);
+      if (verb.startsWith("=")) this.#line(time, "result", `${verb.slice(1)} ${text}`);
+      else this.#line(time, verb, text);
+    }
+    this.#groups.clear();
+  }
+
+  #head(): void {
+    if (this.#headed) return;
+    this.#headed = true;
+    const entry = entryOf(this.opening);
+    const command = entry?.kind === "open" ? entry.command.map(phrase.quoted).join(" ") : "";
+    print(
+      "",
+      `Run ${phrase.shortId(this.opening.id)}: ${command}`,
+      `  ${localDay(this.#began)} in ${this.#workspace}, under policy ${phrase.shortId(entry?.policy ?? "")}`,
+    );
+  }
+
+  #line(time: number, verb: string, text: string): void {
+    this.#head();
+    print(`  ${localClock(time)}  ${verb.padEnd(8)} ${text}`);
+  }
+}
+
+function repeated(times = 1): string {
+  return times > 1 ? ` ×${times}` : "";
+}
+
+/** `sh` is dash or bash, and `python3` is python3.11. */
+function family(program: string): string {
+  return program.replace(/^(?:ba|da)(?=sh$)|[\d.]+$/, "");
+}

@@ -1,0 +1,1 @@
+export { Egress, type NetworkEvent } from "./egress.js";

@@ -1,0 +1,45 @@
+import { lookup } from "node:dns/promises";
+import { unmapped } from "./addresses.js";
+
+const STAND_IN_PREFIX = "127.77.";
+const NAMES_MAX = 65_000;
+const LOOKUPS_AT_ONCE_MAX = 256;
+const REMEMBER_MS = 30_000;
+
+/** Gives each allowed name an address of its own inside the sandbox, so a connection tells which name it is for. */
+export class Names {
+  readonly #standIns = new Map<string, string>();
+  readonly #names = new Map<string, string>();
+  readonly #answers = new Map<string, { addresses: Promise<string[]>; askedAt: number }>();
+  #lookups = 0;
+
+  standInFor(name: string): string {
+    const known = this.#standIns.get(name);
+    if (known) return known;
+    const index = this.#standIns.size + 1;
+    if (index > NAMES_MAX) throw new Error(`more than ${NAMES_MAX} names in one run`);
+    const address = `${STAND_IN_PREFIX}${index >> 8}.${index & 255}`;
+    this.#standIns.set(name, address);
+    this.#names.set(address, name);
+    return address;
+  }
+
+  nameAt(standIn: string): string | undefined {
+    return this.#names.get(standIn);
+  }
+
+  /** The name's true addresses. The ones that are judged are the ones that are dialled. */
+  resolve(name: string): Promise<string[]> {
+    const known = this.#answers.get(name);
+    if (known && performance.now() - known.askedAt < REMEMBER_MS) return known.addresses;
+    if (this.#lookups >= LOOKUPS_AT_ONCE_MAX) return Promise.reject(new Error("too many lookups at once"));
+
+    this.#lookups++;
+    const addresses = lookup(name, { all: true }).then((found) =>
+      found.map(({ address }) => unmapped(address)),
+    );
+    this.#answers.set(name, { addresses, askedAt: performance.now() });
+    addresses.catch(() => this.#answers.delete(name)).finally(() => this.#lookups--);
+    return addresses;
+  }
+}

@@ -1,0 +1,83 @@
+import { type Cgroup, cgroupPlace, limitCgroup } from "./cgroup.js";
+import { readSetting } from "./settings.js";
+import { countTasks, exceedsMemory } from "./usage.js";
+
+const SAMPLE_EVERY_MS = 50;
+
+export interface Limits {
+  readonly processes: number;
+  readonly memoryBytes?: number;
+  readonly timeMs?: number;
+}
+
+export type LimitName = "processes" | "memory" | "time";
+
+/** How each cap is held. `sampled` ends the run after the fact; the others are the kernel's. */
+export interface LimitMethods {
+  readonly processes: "rlimit" | "cgroup" | "sampled";
+  readonly memory: "cgroup" | "sampled";
+}
+
+/** The machine's own root, whom the kernel exempts from RLIMIT_NPROC; not root of a user's namespace. */
+function isRealRoot(): boolean {
+  return process.getuid?.() === 0 && /^\s*0\s+0\s/m.test(readSetting("/proc/self/uid_map") ?? "0 0 ");
+}
+
+export function limitMethods(): LimitMethods {
+  const forRoot = (): "cgroup" | "sampled" => (cgroupPlace("pids") ? "cgroup" : "sampled");
+  return {
+    processes: isRealRoot() ? forRoot() : "rlimit",
+    memory: cgroupPlace("memory") ? "cgroup" : "sampled",
+  };
+}
+
+/** Holds one run to its limits. */
+export class Limiter {
+  readonly methods = limitMethods();
+  readonly #limits: Limits;
+  readonly #pids?: Cgroup;
+  readonly #memory?: Cgroup;
+  #timer?: NodeJS.Timeout;
+
+  constructor(limits: Limits) {
+    this.#limits = limits;
+    const pids = this.methods.processes === "cgroup" && cgroupPlace("pids");
+    if (pids) this.#pids = limitCgroup(pids, "pids", limits.processes);
+    const memory = limits.memoryBytes !== undefined && cgroupPlace("memory");
+    if (memory) this.#memory = limitCgroup(memory, "memory", limits.memoryBytes);
+  }
+
+  get cgroups(): string[] {
+    return [this.#pids, this.#memory].flatMap((cgroup) => cgroup?.door ?? []);
+  }
+
+  /** Whether the kernel has killed a process for the memory limit. */
+  get outOfMemory(): boolean {
+    return this.#memory?.outOfMemory() ?? false;
+  }
+
+  /** Calls `onExceeded` at every sample that finds the sandbox at `root` past a limit. */
+  watch(root: string, onExceeded: (limit: LimitName) => void): void {
+    const { processes, memoryBytes, timeMs } = this.#limits;
+    const samplesProcesses = this.methods.processes === "sampled";
+    if (!samplesProcesses && memoryBytes === undefined && timeMs === undefined) return;
+
+    const began = performance.now();
+    this.#timer = setInterval(() => {
+      if (timeMs !== undefined && performance.now() - began >= timeMs) onExceeded("time");
+      try {
+        if (samplesProcesses && countTasks(root) > processes) onExceeded("processes");
+        if (memoryBytes === undefined) return;
+        if (this.#memory ? this.outOfMemory : exceedsMemory(root, memoryBytes)) onExceeded("memory");
+      } catch (error) {
+        if (readSetting(`${root}/proc/1/status`)) throw error; // Otherwise the sandbox has just ended.
+      }
+    }, SAMPLE_EVERY_MS);
+  }
+
+  release(): void {
+    clearInterval(this.#timer);
+    this.#pids?.remove();
+    this.#memory?.remove();
+  }
+}

@@ -1,0 +1,211 @@
+import { basename, dirname, join } from "node:path";
+import { LoricaError } from "../errors.js";
+import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
+
+/** What the sandbox holds that is Lorica's own. */
+export const OWN_FOLDER = "/run/lorica";
+const PINS = `${OWN_FOLDER}/pins`;
+/** These are the sandbox's own, or at most read, even when a folder above them is allowed. */
+export const KERNEL_FOLDERS = ["/dev", "/proc", "/run", "/sys"];
+/** Under the home folder, these hold the private files of many programs. */
+const CROWDED_HOME_FOLDERS = [".config", ".local/share", ".local/state"];
+const UNREADABLE = `${OWN_FOLDER}/unreadable`;
+
+/** Whether `folder` is, or holds, the home folder or one of those. */
+export function isCrowded(folder: string, userHome: string): boolean {
+  return CROWDED_HOME_FOLDERS.some((part) => isWithin(join(userHome, part), folder));
+}
+
+/** One step of building the sandbox's file system; native/mounts.c carries it out. */
+export interface Mount {
+  readonly kind:
+    | "read"
+    | "write"
+    | "device"
+    | "cover"
+    | "empty"
+    | "scratch"
+    | "proc"
+    | "terminals"
+    | "link"
+    | "file"
+    | "unreadable";
+  readonly path: string;
+  readonly argument?: string;
+}
+
+/**
+ * `private` is writable and not the host's. `protected` and `hidden` stay so whatever is allowed.
+ * `none` means that the host's file is not there at all.
+ */
+export type Access = "write" | "private" | "device" | "read" | "protected" | "hidden" | "none";
+
+interface Region extends Mount {
+  readonly access: Access;
+}
+
+/** The file system as the command will see it. Place the base, then grant, then hide and protect. */
+export class FileView {
+  readonly #regions = new Map<string, Region>();
+  readonly #links = new Map<string, string>();
+  readonly #covers = new Map<string, Region>();
+  readonly #pinned = new Set<string>();
+  readonly #guarded = new Map<string, Access>();
+
+  place(mount: Mount, access: Access): void {
+    this.#regions.set(mount.path, { ...mount, access });
+    // Folders that merely lead to a mount are read-only, under the private /tmp too.
+    for (const path of ancestors(mount.path)) {
+      const inScratch = !this.#regions.has(path) && this.#regions.get(dirname(path))?.kind === "scratch";
+      if (inScratch) this.#regions.set(path, { kind: "empty", path, access: "none" });
+    }
+  }
+
+  /** Adds a link, unless the host's own file comes to show at that path. */
+  link(path: string, target: string): void {
+    this.#links.set(path, target);
+  }
+
+  /** Shows other content in place of a host's file, which is left as it is. */
+  replace(path: string, content: string): void {
+    if (!entryAt(path)) return;
+    const argument = `${OWN_FOLDER}${path}`;
+    this.place({ kind: "file", path: argument, argument: content }, "protected");
+    this.#covers.set(path, { kind: "cover", path, argument, access: "protected" });
+  }
+
+  /** Puts an empty folder where the user's home is, even if that is under a system folder. */
+  maskHome(path: string): void {
+    const { real, links } = tracePath(path);
+    if (this.#regions.has(real) || (this.#showsHost(real) && !entryAt(real)?.isDirectory())) return;
+    for (const link of links) this.link(link.path, link.target);
+    // With these in place, a refused `mkdir -p` names the one program's folder, not everyone's.
+    for (const part of ["", ...CROWDED_HOME_FOLDERS])
+      this.place({ kind: "empty", path: join(real, part) }, "none");
+  }
+
+  /** Shows the host's `paths`, with the links that lead to them. Paths that do not exist are passed over. */
+  grant(paths: readonly string[], access: "read" | "write"): void {
+    const traces = paths.map(tracePath).sort((a, b) => a.real.length - b.real.length);
+    for (const { real, links } of traces) {
+      const entry = entryAt(real);
+      if (!entry) continue;
+      for (const { path, target } of links) this.link(path, target);
+      const present = this.accessTo(real);
+      if (present === "write" || present === access || present === "device") continue;
+      if (entry.isCharacterDevice() && access === "write")
+        this.place({ kind: "device", path: real }, "device");
+      else this.place({ kind: access, path: real, argument: real }, access);
+      // What stood in for the host's tree, or showed less of it, gives way.
+      const weaker = (region: Region): boolean => region.access === "none" || region.access === "read";
+      this.#dropBeneath(
+        real,
+        (region) =>
+          weaker(region) && this.#showsHost(dirname(region.path)) && !KERNEL_FOLDERS.includes(region.path),
+      );
+    }
+  }
+
+  /** Puts a path out of reach, whatever was granted above or below it. */
+  hide(path: string): void {
+    const real = this.#holdInPlace(path);
+    this.#dropBeneath(real, (region) => region.argument === region.path);
+    if (this.#regions.get(real)?.argument === real) this.#regions.delete(real);
+    if (this.#showsHost(real)) {
+      const entry = entryAt(real);
+      if (entry?.isDirectory()) this.place({ kind: "empty", path: real }, "hidden");
+      else if (entry) this.#coverUp(real);
+      if (this.accessTo(dirname(real)) === "write") this.#guarded.set(real, "hidden");
+    }
+  }
+
+  /** Not pinned or guarded: a program inside may well want that name once the host's has ended. */
+  hideSocket(path: string): void {
+    if (this.#showsHost(path)) this.#coverUp(path);
+  }
+
+  /** Keeps a path from being changed, replaced or, as far as the observer can tell, created. */
+  protect(path: string): void {
+    const real = this.#holdInPlace(path);
+    if (this.accessTo(real) !== "write") return;
+    if (entryAt(real)) this.place({ kind: "read", path: real, argument: real }, "protected");
+    // Also for what is mounted: replacing a file from outside takes its mount away.
+    this.#guarded.set(real, "protected");
+  }
+
+  accessTo(path: string): Access {
+    for (let at = path; ; at = dirname(at)) {
+      const access = this.#guarded.get(at) ?? (this.#covers.get(at) ?? this.#regions.get(at))?.access;
+      if (access || at === dirname(at)) return access ?? "none";
+    }
+  }
+
+  /** Whether the kernel will refuse to move or remove this very entry. */
+  isFixed(path: string): boolean {
+    return this.#pinned.has(path) || this.#regions.has(path);
+  }
+
+  /** The host's folders and files that the command can change. */
+  get writable(): string[] {
+    return [...this.#regions.values()].filter(({ access }) => access === "write").map(({ path }) => path);
+  }
+
+  get guarded(): string[] {
+    return [...this.#guarded.keys()];
+  }
+
+  /** Whether the command sees the host's own file at `path`. */
+  #showsHost(path: string): boolean {
+    const region = [path, ...ancestors(path)].map((at) => this.#regions.get(at)).find(Boolean);
+    return region !== undefined && region.argument === region.path;
+  }
+
+  mounts(): Mount[] {
+    const links = [...this.#links]
+      .filter(([path]) => !this.#showsHost(path) && !this.#regions.has(path))
+      .filter(([path]) => ![...this.#regions.keys()].some((region) => isWithin(region, path)))
+      .map(([path, argument]): Mount => ({ kind: "link", path, argument }));
+    return [
+      ...[...this.#regions.values(), ...links].sort((a, b) => a.path.length - b.path.length),
+      { kind: "unreadable", path: UNREADABLE },
+      ...[...this.#covers.values()].filter(({ path }) => this.#showsHost(path)),
+      ...this.#pins(),
+    ];
+  }
+
+  /**
+   * The kernel moves and removes nothing that is a mount point anywhere in the namespace. So the pins
+   * are made on copies that are then covered, and files still move freely in and out of a pinned folder.
+   */
+  #pins(): Mount[] {
+    if (this.#pinned.size === 0) return [];
+    const pins = [...this.#pinned].flatMap((path, index): Mount[] => [
+      { kind: "read", path: `${PINS}/${index}`, argument: dirname(path) },
+      { kind: "read", path: `${PINS}/${index}/${basename(path)}`, argument: path },
+    ]);
+    return [...pins, { kind: "empty", path: PINS }];
+  }
+
+  /** Pins the folders and links that lead to `path`, or it could be swapped for another. Returns its real path. */
+  #holdInPlace(path: string): string {
+    const { real, links } = tracePath(path);
+    if (real === "/") throw new LoricaError("PATH_REFUSED", `${path} is the whole file system`);
+    const steps = [...ancestors(real), ...links.flatMap((link) => [link.path, ...ancestors(link.path)])];
+    for (const step of steps) {
+      if (!this.#regions.has(step) && this.accessTo(step) === "write" && entryAt(step))
+        this.#pinned.add(step);
+    }
+    return real;
+  }
+
+  #coverUp(path: string): void {
+    this.#covers.set(path, { kind: "cover", path, argument: UNREADABLE, access: "hidden" });
+  }
+
+  #dropBeneath(folder: string, matches: (region: Region) => boolean): void {
+    for (const region of this.#regions.values()) {
+      if (region.path !== folder && isWithin(region.path, folder) && matches(region))
+        this.#regions.delete(region.path);
+    }
+  }
+}

@@ -1,0 +1,29 @@
+import type { Change } from "../workspace/index.js";
+import { isGitInternal } from "./recorder.js";
+import type { Happening } from "./records.js";
+
+const KEPT_MAX = 200;
+
+/** The little that is worth saying when a run ends. Its size does not grow with the run's. */
+export class Digest {
+  /** One example for each thing that would have to be allowed, and how often it came up. */
+  readonly refusals = new Map<string, { readonly example: Happening; times: number }>();
+  readonly changes: Change[] = [];
+  gitChanged = false;
+
+  noteHappening(happening: Happening): void {
+    // Python tries to cache bytecode beside every library it imports, and does as well without.
+    if (!happening.refused || ("path" in happening && happening.path.includes("/__pycache__"))) return;
+    const subject =
+      "path" in happening ? happening.path : "host" in happening ? happening.host : happening.name;
+    const key = happening.needs ?? subject;
+    const known = this.refusals.get(key);
+    if (known) known.times++;
+    else if (this.refusals.size < KEPT_MAX) this.refusals.set(key, { example: happening, times: 1 });
+  }
+
+  noteChange(change: Change): void {
+    if (isGitInternal(change.path)) this.gitChanged = true;
+    else if (this.changes.length < KEPT_MAX) this.changes.push(change);
+  }
+}

@@ -1,0 +1,99 @@
+import { homedir } from "node:os";
+import { type Constitution, wasWritable } from "../constitution/index.js";
+import { LoricaError } from "../errors.js";
+import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
+import { account, KERNEL_FOLDERS } from "../sandbox/index.js";
+import { repositoryElsewhere } from "../workspace/index.js";
+
+/** The host's paths that a run is to see, checked against the ways in which an agent could have widened them. */
+export class Grants {
+  readonly read: string[];
+  readonly write: string[];
+  /** Named, but not there. */
+  readonly missing: string[];
+  readonly #writableNow: string[];
+  readonly #writableBefore = new Map<string, boolean>();
+
+  constructor(
+    private readonly home: string,
+    workspace: string,
+    files: Constitution["files"],
+  ) {
+    const exists = (path: string): boolean => entryAt(tracePath(path).real) !== undefined;
+    const repository = repositoryElsewhere(workspace);
+    this.read = files.read.filter(exists);
+    this.write = [workspace, ...(repository ? [repository] : []), ...files.write.filter(exists)];
+    this.#writableNow = this.write.map((path) => tracePath(path).real);
+    this.missing = [...files.read, ...files.write].filter(
+      (path) => !exists(path) && !this.#isWritableNow(path),
+    );
+
+    if (!files.write.some((path) => tracePath(path).real === workspace)) refuseVastWorkspace(workspace);
+    for (const path of [...this.read, ...this.write]) this.#check(path);
+    const barred = [home, ...files.deny].find((path) => isWithin(workspace, tracePath(path).real));
+    if (barred) {
+      throw new LoricaError(
+        "WORKSPACE_REFUSED",
+        `the current folder lies in ${barred}, which is out of reach`,
+        "run from another folder",
+      );
+    }
+  }
+
+  /** Whether an agent can write there now, or once could. */
+  isExposed(path: string): boolean {
+    if (this.#isWritableNow(path)) return true;
+    const known = this.#writableBefore.get(path) ?? wasWritable(this.home, path);
+    this.#writableBefore.set(path, known);
+    return known;
+  }
+
+  /** The link on the way to `path` that an agent could have made and that leads out of its reach, if any. */
+  steeringLink(path: string): string | undefined {
+    const { real, links } = tracePath(path);
+    return links.find((link) => {
+      const common = ancestors(link.path).find((folder) => isWithin(real, folder)) ?? "/";
+      return this.isExposed(link.path) && !this.isExposed(common);
+    })?.path;
+  }
+
+  #isWritableNow(path: string): boolean {
+    return this.#writableNow.some((folder) => isWithin(path, folder));
+  }
+
+  #check(path: string): void {
+    const { real } = tracePath(path);
+    const link = this.steeringLink(path);
+    if (link) {
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `${path} leads to ${real} through ${link}, a link that an agent could have made`,
+        "if you mean that place, allow it by its real path",
+      );
+    }
+    if ((KERNEL_FOLDERS.includes(real) && real !== "/sys") || isWithin(real, "/proc")) {
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `the sandbox has its own ${real}`,
+        "allow one device or folder under /dev or /run instead",
+      );
+    }
+    if (entryAt(real)?.isSocket()) {
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `${path} is a Unix socket, and those of the host stay out of reach`,
+        "offer the service on a loopback port, and allow that with --allow-host 127.0.0.1:PORT",
+      );
+    }
+  }
+}
+
+function refuseVastWorkspace(workspace: string): void {
+  const homes = [homedir(), account()?.homedir ?? "/"].map((home) => tracePath(home).real);
+  if (!homes.some((home) => isWithin(home, workspace))) return;
+  throw new LoricaError(
+    "WORKSPACE_REFUSED",
+    `the current folder, ${workspace}, ${homes.includes(workspace) ? "is" : "holds"} your home folder, with all its keys and settings`,
+    "run from a project's folder, or ask for this one by name: --allow-write .",
+  );
+}

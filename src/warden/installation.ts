@@ -1,0 +1,13 @@
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const PACKAGE = fileURLToPath(new URL("../..", import.meta.url)).replace(/\/$/, "");
+
+/** The outermost `node_modules` that holds Lorica. Any package in it could be made to load in the warden. */
+export const INSTALLATION = /^.*?\/node_modules(?=\/)/.exec(PACKAGE)?.[0];
+
+/** The code that the next `lorica` will run, outside any sandbox. */
+export const OWN_CODE = [
+  process.execPath,
+  ...["package.json", "dist", "build", "node_modules"].map((name) => join(PACKAGE, name)),
+];

@@ -1,0 +1,75 @@
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { errorCode, LoricaError } from "../errors.js";
+import { writeDurably } from "../files.js";
+import { readSetting } from "../sandbox/index.js";
+import type { SweepOrder } from "../workspace/index.js";
+import type { RunIdentity } from "./records.js";
+
+const VERSION = 1;
+
+/** Lies on disk from before a run starts until its workspace has been swept. */
+export interface RunMark {
+  readonly agent: string;
+  readonly run: RunIdentity;
+  readonly warden: { readonly pid: number; readonly birth: string | undefined };
+  readonly sweep: SweepOrder;
+}
+
+function markPath(home: string, runId: string): string {
+  return join(home, "running", `${runId}.json`);
+}
+
+/** Tells a living process from a later one with the same number. */
+function birthOf(pid: number): string | undefined {
+  const stat = readSetting(`/proc/${pid}/stat`);
+  const [state, ...fields] = stat?.slice(stat.lastIndexOf(")") + 2).split(" ") ?? [];
+  return state && state !== "Z"
+    ? `${readSetting("/proc/sys/kernel/random/boot_id")} ${fields[18]}`
+    : undefined;
+}
+
+export function markRun(home: string, mark: Omit<RunMark, "warden">): void {
+  const warden = { pid: process.pid, birth: birthOf(process.pid) };
+  writeDurably(markPath(home, mark.run.id), JSON.stringify({ version: VERSION, ...mark, warden }));
+}
+
+export function unmarkRun(home: string, runId: string): void {
+  rmSync(markPath(home, runId), { force: true });
+}
+
+function readMark(path: string): RunMark | undefined {
+  try {
+    const mark = JSON.parse(readFileSync(path, "utf8"));
+    if (mark.version !== VERSION) throw new Error(`it has version ${mark.version}`);
+    return mark;
+  } catch (cause) {
+    if (errorCode(cause) === "ENOENT") return undefined;
+    const hint =
+      "if it is damaged, check that run's repositories for hooks and config by hand, then remove it";
+    throw new LoricaError(
+      "RUN_MARK_UNREADABLE",
+      `${path}, the note of an unfinished run, cannot be read`,
+      hint,
+      { cause },
+    );
+  }
+}
+
+function isAlive({ warden }: RunMark): boolean {
+  return birthOf(warden.pid) === warden.birth;
+}
+
+export function isRunning(home: string, runId: string): boolean {
+  const mark = /^[\w-]+$/.test(runId) ? readMark(markPath(home, runId)) : undefined;
+  return mark !== undefined && isAlive(mark);
+}
+
+/** The runs, of any agent, whose warden died before it could sweep. */
+export function abandonedRuns(home: string): RunMark[] {
+  const folder = join(home, "running");
+  return (existsSync(folder) ? readdirSync(folder) : [])
+    .filter((name) => name.endsWith(".json"))
+    .flatMap((name) => readMark(join(folder, name)) ?? [])
+    .filter((mark) => !isAlive(mark));
+}

@@ -1,0 +1,87 @@
+import { dirname } from "node:path";
+import { ancestors, entryAt, isWithin } from "../paths.js";
+import { isCrowded, type Observation } from "../sandbox/index.js";
+import { redactCommand } from "../secrets.js";
+import type { Boundary } from "./boundary.js";
+import type { KernelEvent } from "./records.js";
+
+const COMMAND_CHARACTERS_MAX = 8192;
+// The C library tries these by itself, and does without.
+const SYSTEM_SOCKET = /^\/(?:var\/)?run\/(?:\.?nscd|systemd|avahi-daemon)|^\/var\/lib\/sss\/|^\/dev\/log$/;
+
+type Refusal = Pick<KernelEvent, "refused" | "needs">;
+
+/** A command line as it may stand in a permanent record. */
+export function recordedCommand(argv: readonly string[], secrets: readonly string[]): string[] {
+  let room = COMMAND_CHARACTERS_MAX;
+  // Redacted first: a credential that is cut in two no longer looks like one.
+  return redactCommand(argv, secrets).flatMap((argument) => {
+    const kept = room <= 0 ? [] : argument.length < room ? argument : `${argument.slice(0, room)}[cut]`;
+    room = argument.length < room ? Math.max(room - argument.length - 1, 1) : 0;
+    return kept;
+  });
+}
+
+/** Says what an observation amounts to, given what the sandbox allows. Nothing, if it is no action at all. */
+export function judge(seen: Observation, boundary: Boundary): KernelEvent | undefined {
+  const { pid } = seen;
+  switch (seen.kind) {
+    case "exec":
+      return { op: "exec", pid, path: seen.path, argv: recordedCommand(seen.argv, boundary.secrets) };
+    case "forbidden":
+      return { op: "call", pid, name: seen.call, refused: "a system call that the sandbox forbids" };
+    case "socket":
+      return isHostSocket(seen.path, boundary)
+        ? { op: "socket", pid, path: seen.path, refused: "a socket of the host" }
+        : undefined;
+    case "move": {
+      const refusal = refusalOf(seen.path, boundary, true) ?? refusalOf(seen.to, boundary, true);
+      return { op: "move", pid, path: seen.path, to: seen.to, ...refusal };
+    }
+    default: {
+      const isFile =
+        seen.path.startsWith("/") &&
+        !isWithin(seen.path, "/proc") &&
+        boundary.view.accessTo(seen.path) !== "device";
+      return isFile
+        ? { op: seen.kind, pid, path: seen.path, ...refusalOf(seen.path, boundary, seen.kind === "remove") }
+        : undefined;
+    }
+  }
+}
+
+function isHostSocket(path: string, { view }: Boundary): boolean {
+  const isOwn = ["write", "private"].includes(view.accessTo(path));
+  return !isOwn && !SYSTEM_SOCKET.test(path) && (entryAt(path)?.isSocket() ?? false);
+}
+
+function refusalOf(
+  path: string,
+  { view, userHome, installation }: Boundary,
+  unlinks: boolean,
+): Refusal | undefined {
+  switch (view.accessTo(path)) {
+    case "hidden":
+      return { refused: "out of reach" };
+    case "protected":
+      return installation && isWithin(path, installation)
+        ? { refused: "Lorica itself is installed there", needs: installation }
+        : { refused: "protected" };
+    case "read":
+    case "none":
+      return { refused: "not writable", needs: narrowestGrant(path, userHome) };
+    default:
+      return unlinks && view.isFixed(path) ? { refused: "held in place" } : undefined;
+  }
+}
+
+/** The file's folder, since programs write through neighbours; but never a folder that holds everything. */
+function narrowestGrant(path: string, userHome: string): string {
+  let grant = path;
+  for (const folder of ancestors(path)) {
+    if (dirname(folder) === "/" || isCrowded(folder, userHome)) break;
+    grant = folder;
+    if (entryAt(folder)) break;
+  }
+  return grant;
+}

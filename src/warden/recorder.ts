@@ -1,0 +1,116 @@
+import type { Ledger } from "../ledger/index.js";
+import type { Change } from "../workspace/index.js";
+import {
+  type ChangeCounts,
+  type Happening,
+  type RunEntry,
+  type RunEvent,
+  type RunIdentity,
+  runRecord,
+  type Telling,
+} from "./records.js";
+
+const SEAL_AFTER_MS = 500; // Leaves the commit as long again, within the promised second.
+const BATCH_CHARACTERS_MAX = 48 << 10;
+
+/** Seals what happens in one run. It drops nothing: when it falls behind, it asks its caller to wait. */
+export class Recorder {
+  readonly #began = performance.now();
+  #batch: RunEvent[] = [];
+  #characters = 0;
+  #previous = "";
+  #timer: NodeJS.Timeout | undefined;
+  #sealed: Promise<void> = Promise.resolve();
+
+  /** `onFailure` hears at once of a batch that could not be sealed; `flush` rejects with it later. */
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly run: RunIdentity,
+    private readonly onFailure: () => void,
+  ) {}
+
+  get elapsedMs(): number {
+    return performance.now() - this.#began;
+  }
+
+  async seal(entry: RunEntry, telling: Telling): Promise<void> {
+    await this.ledger.append(runRecord(this.run, entry, telling));
+  }
+
+  /** Returns a promise, which never rejects, if the caller should wait for it before adding more. */
+  add(happening: Happening): Promise<void> | undefined {
+    const text = JSON.stringify(happening);
+    const last = this.#batch.at(-1);
+    if (last && text === this.#previous) {
+      last.times = (last.times ?? 1) + 1;
+      return undefined;
+    }
+    this.#previous = text;
+    // Strictly rising, since a batch is sealed in parts and `at` is what puts them back in order.
+    this.#batch.push({
+      ...happening,
+      at: Math.max(Math.round(this.elapsedMs * 1000), Math.round((last?.at ?? 0) * 1000) + 1) / 1000,
+    });
+    this.#characters += text.length;
+    if (this.#characters >= BATCH_CHARACTERS_MAX) return this.flush().catch(this.onFailure);
+    this.#timer ??= setTimeout(() => this.flush().catch(this.onFailure), SEAL_AFTER_MS);
+    return undefined;
+  }
+
+  /** Resolves once every event added so far is durable. */
+  flush(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    const time = new Date();
+    // A record has one source, and refusals stand apart so that they can be found by status.
+    const parts = (["kernel", "proxy"] as const).flatMap((source) =>
+      [false, true].map((refused) => {
+        const events = this.#batch.filter(
+          (event) => "host" in event === (source === "proxy") && !!event.refused === refused,
+        );
+        if (events.length === 0) return undefined;
+        const summary = `${refused ? "refused" : "attempted"}: ${countByKind(events)}`;
+        return this.seal(
+          { kind: "activity", events },
+          { source, status: refused ? "blocked" : "success", summary, time },
+        );
+      }),
+    );
+    this.#batch = [];
+    this.#characters = 0;
+    this.#sealed = Promise.all([this.#sealed, ...parts]).then(() => {});
+    return this.#sealed;
+  }
+
+  /** Seals every change, and returns how many there were outside git's own folders. */
+  async sealChanges(changes: Iterable<Change>, onChange: (change: Change) => void): Promise<ChangeCounts> {
+    const counts = { added: 0, modified: 0, removed: 0 };
+    let batch: Change[] = [];
+    let characters = 0;
+    const sealBatch = async (): Promise<void> => {
+      const summary = `files changed: ${batch.length}`;
+      await this.seal({ kind: "changes", changes: batch }, { source: "kernel", status: "success", summary });
+      batch = [];
+      characters = 0;
+    };
+    for (const change of changes) {
+      if (!isGitInternal(change.path)) counts[change.how]++;
+      onChange(change);
+      batch.push(change);
+      characters += change.path.length + 30;
+      if (characters >= BATCH_CHARACTERS_MAX) await sealBatch();
+    }
+    if (batch.length > 0) await sealBatch();
+    return counts;
+  }
+}
+
+export function isGitInternal(path: string): boolean {
+  return path.includes("/.git/");
+}
+
+function countByKind(events: readonly RunEvent[]): string {
+  const counts = new Map<string, number>();
+  for (const { op, times = 1 } of events) counts.set(op, (counts.get(op) ?? 0) + times);
+  return Array.from(counts, ([op, count]) => `${count} ${op}`).join(", ");
+}

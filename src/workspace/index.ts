@@ -1,0 +1,5 @@
+export type { Change } from "./changes.js";
+export { readGitSettings } from "./git-settings.js";
+export type { Quarantined } from "./quarantine.js";
+export { gitControlPaths, repositoryElsewhere } from "./repository.js";
+export { type Survey, type SweepOrder, survey, sweep } from "./survey.js";

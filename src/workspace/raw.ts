@@ -1,0 +1,51 @@
+import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync } from "node:fs";
+
+/**
+ * A path with one character for each byte. Names need not be UTF-8, and one that is not must
+ * be no place to hide a repository.
+ */
+export type RawPath = string;
+
+const FILE_BYTES_MAX = 1 << 20;
+const O_PATH = 0o10000000;
+
+export function toRaw(path: string): RawPath {
+  return Buffer.from(path).toString("latin1");
+}
+
+export function bytesOf(path: RawPath): Buffer {
+  return Buffer.from(path, "latin1");
+}
+
+export function toText(path: RawPath): string {
+  return bytesOf(path).toString();
+}
+
+/** The bytes of a regular file of ordinary size, as characters. Never waits on a FIFO. */
+export function readSmallFile(path: RawPath): string | undefined {
+  let file: number | undefined;
+  try {
+    file = openSync(bytesOf(path), constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
+    const status = fstatSync(file);
+    return status.isFile() && status.size <= FILE_BYTES_MAX ? readFileSync(file, "latin1") : undefined;
+  } catch {
+    return undefined;
+  } finally {
+    if (file !== undefined) closeSync(file);
+  }
+}
+
+/**
+ * Calls `act` with a path that keeps naming `folder`, even while an agent in another run swaps
+ * a part of the real one for a link. Every change that the warden makes to a workspace goes through here.
+ */
+export function holdingFolder<Result>(folder: RawPath, act: (held: RawPath) => Result): Result {
+  const descriptor = openSync(bytesOf(folder), O_PATH | constants.O_DIRECTORY);
+  try {
+    const held = `/proc/self/fd/${descriptor}`;
+    if (readlinkSync(held, "latin1") !== folder) throw new Error("it is behind a symbolic link");
+    return act(held);
+  } finally {
+    closeSync(descriptor);
+  }
+}
