@@ -1,0 +1,40 @@
+// A folder imports only those before it in this list, and only through their index.
+const ROOMS = [
+  "capsule",
+  "proof",
+  "keys",
+  "ledger",
+  "constitution",
+  "workspace",
+  "sandbox",
+  "egress",
+  "warden",
+  "cli",
+];
+
+/** @param {string[]} rooms @returns {string} */
+const anyOf = (rooms) => `^dist/(${rooms.join("|")})/`;
+
+export default {
+  forbidden: [
+    { name: "ground-imports-no-room", from: { path: "^dist/[^/]+$" }, to: { path: "^dist/[^/]+/" } },
+    ...ROOMS.slice(0, -1).map((room, index) => ({
+      name: `${room}-imports-only-earlier-rooms`,
+      from: { path: anyOf([room]) },
+      to: { path: anyOf(ROOMS.slice(index + 1)) },
+    })),
+    {
+      name: "only-through-the-index",
+      from: { path: "^dist/([^/]+)/" },
+      to: { path: "^dist/[^/]+/", pathNot: ["^dist/$1/", "^dist/[^/]+/index\\.(js|d\\.ts)$"] },
+    },
+    {
+      name: "no-io-in-capsule-or-proof",
+      from: { path: anyOf(["capsule", "proof"]) },
+      to: { dependencyTypes: ["core"] },
+    },
+    { name: "every-room-is-listed", from: {}, to: { path: "^dist/[^/]+/", pathNot: anyOf(ROOMS) } },
+    { name: "no-cycles", from: {}, to: { circular: true } },
+  ].map((rule) => ({ ...rule, severity: "error" })),
+  options: { exclude: "^dist/bin/|node_modules" },
+};
