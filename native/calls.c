@@ -17,10 +17,9 @@ enum {
 
 const struct call CALLS[] = {
     CALL(openat, OPEN, .subject = {0, 1}, .flags = 2, .only_with = WRITING),
-    CALL(openat2, OPEN_HOW, .subject = {0, 1}, .flags = 2),
     CALL(execve, EXEC, .subject = {CWD, 0}),
     CALL(execveat, EXEC, .subject = {0, 1}),
-    CALL(truncate, TRUNCATE, .subject = {CWD, 0}),
+    CALL(truncate, OPEN, .subject = {CWD, 0}),
     CALL(mknodat, CREATE, .subject = {0, 1}),
     CALL(linkat, CREATE, .subject = {2, 3}),
     CALL(symlinkat, CREATE, .subject = {1, 2}),

@@ -6,8 +6,6 @@
 enum call_kind {
   CALL_EXEC,
   CALL_OPEN,
-  CALL_OPEN_HOW,
-  CALL_TRUNCATE,
   CALL_CREATE,
   CALL_MKDIR,
   CALL_MOVE,

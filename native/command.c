@@ -57,5 +57,5 @@ struct command command_start(const struct plan *plan, const int *cgroups, int te
 
   int listener;
   if (read(report[0], &listener, sizeof listener) != sizeof listener) _exit(125); // The child has said why.
-  return (struct command){pid, must(caller_descriptor(pid, listener), "listener"), report[0]};
+  return (struct command){pid, must(caller_borrow(pid, listener), "listener"), report[0]};
 }

@@ -1,6 +1,7 @@
 #include "filter.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <netinet/in.h>
@@ -16,12 +17,24 @@
 
 // These seem not to exist, so that programs take their usual fallback.
 static const int ABSENT[] = {
-    SYS_clone3, // Its flags lie behind a pointer.
+    SYS_clone3, SYS_openat2,                                       // Their flags lie behind a pointer.
     SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register, // A ring's operations pass no filter.
     SYS_keyctl, SYS_add_key, SYS_request_key,                      // The session's keys have no namespace.
     SYS_quotactl, SYS_quotactl_fd,
 #ifdef __x86_64__
     SYS_uselib, SYS_modify_ldt,
+#endif
+};
+
+// Which argument holds the mode, and which the flags that say whether a file is created.
+enum { ALWAYS = -1 };
+static const struct {
+  int number, mode, flags;
+} SETS_MODE[] = {
+    {SYS_fchmod, 1, ALWAYS}, {SYS_fchmodat, 2, ALWAYS}, {SYS_fchmodat2, 2, ALWAYS}, {SYS_mknodat, 2, ALWAYS},
+    {SYS_openat, 3, 2},
+#ifdef __x86_64__
+    {SYS_chmod, 1, ALWAYS},  {SYS_creat, 1, ALWAYS},    {SYS_mknod, 1, ALWAYS},     {SYS_open, 2, 1},
 #endif
 };
 
@@ -74,6 +87,27 @@ static void refuse_keystroke_injection(void) {
   end_case(start, SECCOMP_RET_ALLOW);
 }
 
+// With its limits lowered, init could no longer look at what the command does.
+static void protect_init(void) {
+  size_t start = begin_case(SYS_prlimit64);
+  load_argument(0);
+  answer_if(BPF_JEQ, 1, REFUSE(EPERM));
+  end_case(start, SECCOMP_RET_ALLOW);
+}
+
+// A set-user-ID file would let anyone on the host act as the user. Other modes go on to the later rules.
+static void refuse_set_user_id(int number, int mode, int flags) {
+  size_t start = begin_case(number);
+  if (flags != ALWAYS) {
+    load_argument(flags);
+    emit(BPF_JMP | BPF_JSET | BPF_K, O_CREAT | (O_TMPFILE & ~O_DIRECTORY), 0, 3);
+  }
+  load_argument(mode);
+  answer_if(BPF_JSET, S_ISUID, REFUSE(EPERM));
+  load(offsetof(struct seccomp_data, nr));
+  program[start - 1].jf = length - start;
+}
+
 // Some families, such as vsock, reach past the network namespace; the rest load rarely used modules.
 static void limit_sockets(int number) {
   size_t start = begin_case(number);
@@ -105,6 +139,10 @@ int filter_install(void) {
   load(offsetof(struct seccomp_data, nr));
   answer_if(BPF_JGT, LAST_JUDGED_CALL, REFUSE(ENOSYS)); // So do x32 calls, all of them high.
   refuse_keystroke_injection();
+  protect_init();
+  for (size_t i = 0; i < sizeof SETS_MODE / sizeof *SETS_MODE; i++) {
+    refuse_set_user_id(SETS_MODE[i].number, SETS_MODE[i].mode, SETS_MODE[i].flags);
+  }
   for (size_t i = 0; i < CALL_COUNT; i++) report(&CALLS[i]);
   for (size_t i = 0; i < sizeof ABSENT / sizeof *ABSENT; i++) answer_if(BPF_JEQ, ABSENT[i], REFUSE(ENOSYS));
   limit_sockets(SYS_socket);

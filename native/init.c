@@ -126,9 +126,9 @@ static _Noreturn void supervise(void) {
 }
 
 static int *open_cgroups(struct strings files) {
-  int *descriptors = NULL;
+  int *descriptors = calloc(files.count + 1, sizeof *descriptors);
+  if (!descriptors) fail("cgroup", "");
   for (size_t i = 0; i < files.count; i++) {
-    descriptors = grow(descriptors, i, sizeof *descriptors);
     descriptors[i] = open(files.items[i], O_WRONLY | O_CLOEXEC);
     if (descriptors[i] < 0) fail("cgroup", files.items[i]);
   }

@@ -12,6 +12,9 @@
 #error "the sandbox supports x86-64 and arm64"
 #endif
 
+#ifndef SYS_fchmodat2
+#define SYS_fchmodat2 452
+#endif
 #ifndef SYS_open_tree_attr
 #define SYS_open_tree_attr 467
 #endif

@@ -1,13 +1,11 @@
 // The launcher is two processes. This one stays in the user's job, where it looks after the terminal;
 // its child is the sandbox's init. Each dies with its parent, and the sandbox dies with init.
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,11 +14,12 @@
 #include "landlock.h"
 #include "mounts.h"
 #include "namespaces.h"
+#include "streams.h"
 #include "terminal.h"
 #include "wire.h"
 
-// Not SIGKILL, which would leave the user's terminal raw.
-#define WARDEN_DIED SIGRTMIN
+// Comes from the warden, or from its death. Not SIGKILL, which would leave the user's terminal raw.
+#define END_SANDBOX SIGPWR
 
 static pid_t init;
 static int inside;
@@ -32,6 +31,7 @@ static _Noreturn void finish(void) {
   int status;
   waitpid(init, &status, 0); // Returns once every process in the namespace is gone.
   terminal_close();
+  streams_sync();
   _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 125);
 }
 
@@ -53,7 +53,7 @@ static void handle_signal(int signals) {
   if (read(signals, &heard, sizeof heard) != sizeof heard) return;
   if (heard.ssi_signo == SIGWINCH) terminal_resize();
   if (heard.ssi_signo == SIGTSTP) suspend();
-  if ((int)heard.ssi_signo == WARDEN_DIED) finish();
+  if (heard.ssi_signo == END_SANDBOX) finish();
 }
 
 static void handle_init(bool has_terminal) {
@@ -78,16 +78,6 @@ static _Noreturn void stay_outside(const sigset_t *blocked, bool has_terminal) {
   }
 }
 
-// A folder's descriptor would be a door to the host's tree.
-static void refuse_folder_streams(void) {
-  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-    struct stat status;
-    must(fstat(fd, &status), "streams");
-    errno = EISDIR;
-    if (S_ISDIR(status.st_mode)) fail("streams", "");
-  }
-}
-
 int main(void) {
   if (fcntl(WIRE_FD, F_SETFL, 0) < 0 || fcntl(HANDOVER_FD, F_SETFL, 0) < 0) {
     fputs("lorica-launcher is started by `lorica run`, not by hand\n", stderr);
@@ -97,13 +87,13 @@ int main(void) {
   sigfillset(&blocked);
   must(sigprocmask(SIG_SETMASK, &blocked, NULL), "signals");
   must(syscall(SYS_close_range, HANDOVER_FD + 1, ~0u, 0), "kernel");
-  refuse_folder_streams();
   landlock_version();
 
   // Should the warden die before the death signal is set, the closed wire ends both processes.
   namespaces_enter();
-  must(prctl(PR_SET_PDEATHSIG, WARDEN_DIED), "signals");
+  must(prctl(PR_SET_PDEATHSIG, END_SANDBOX), "signals");
   struct plan plan = plan_receive();
+  streams_secure();
 
   int line[2];
   must(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line), "start");

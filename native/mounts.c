@@ -85,6 +85,14 @@ static int clone_tree(int from, const char *source, unsigned attributes) {
   return mount;
 }
 
+int mounts_read_only_copy(const char *path) {
+  int location = open_location(AT_FDCWD, path);
+  if (location < 0) return -1;
+  close(location);
+  building = "a standard stream";
+  return clone_tree(AT_FDCWD, path, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
+}
+
 static int open_or_create(const char *path, mode_t type);
 
 // The folder in which `path` is to be created. It must be ours: no stub may appear on the host.

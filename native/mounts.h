@@ -8,5 +8,8 @@ int mounts_create_terminals(void);
 // Carries out the plan's mounts and makes the result the root. The host's tree is gone afterwards.
 void mounts_build(const struct plan *plan, int terminals);
 
+// A read-only mount of that one file of the host, not attached anywhere, or -1 if it is not there.
+int mounts_read_only_copy(const char *path);
+
 // Opens a path under `root` as a bare location, following no symbolic link, not even a last one.
 int open_location(int root, const char *path);

@@ -13,6 +13,7 @@
 
 #include "caller.h"
 #include "observer.h"
+#include "place.h"
 #include "wire.h"
 
 union address {
@@ -44,7 +45,7 @@ static void hand_over(int fd, const char *type, const char *ticket) {
                            .msg_iovlen = 1,
                            .msg_control = &rights,
                            .msg_controllen = sizeof rights};
-  must(sendmsg(HANDOVER_FD, &message, MSG_NOSIGNAL), "handover");
+  must(TEMP_FAILURE_RETRY(sendmsg(HANDOVER_FD, &message, MSG_NOSIGNAL)), "handover");
   close(fd);
 }
 
@@ -88,7 +89,7 @@ static void report_unix_socket(pid_t thread, const struct sockaddr_un *address) 
   memcpy(path, address->sun_path, sizeof address->sun_path);
   if (!*path) return; // Abstract names belong to the network namespace.
   struct place place;
-  caller_locate(thread, AT_FDCWD, path, true, &place);
+  if (place_locate(thread, AT_FDCWD, path, true, &place) != 0) return;
   wire_begin("socket");
   wire_number(thread);
   wire_text(place.path);
@@ -111,10 +112,10 @@ int network_ask(const struct seccomp_notif *heard) {
   if (family == AF_UNIX) report_unix_socket(heard->pid, &to->local);
   if ((family != AF_INET && family != AF_INET6) || length < size_of(to)) return ANSWER_PROCEED;
 
-  question.socket = caller_descriptor(heard->pid, heard->data.args[0]);
+  question.socket = caller_borrow(heard->pid, heard->data.args[0]);
   if (question.socket < 0) return ANSWER_PROCEED;
   if (!is_unconnected_tcp(question.socket)) {
-    close(question.socket);
+    caller_give_back(question.socket);
     return ANSWER_PROCEED;
   }
   questions = grow(questions, question_count, sizeof *questions);
@@ -129,7 +130,9 @@ int network_ask(const struct seccomp_notif *heard) {
 static int connect_for_caller(int fd, const union address *to) {
   int flags = fcntl(fd, F_GETFL);
   fcntl(fd, F_SETFL, flags | O_NONBLOCK);
+  caller_be_impatient(true);
   int answer = connect(fd, &to->any, size_of(to)) < 0 ? errno : 0;
+  caller_be_impatient(false);
   fcntl(fd, F_SETFL, flags);
   return answer == EINPROGRESS && !(flags & O_NONBLOCK) ? ANSWER_PROCEED : answer;
 }
@@ -171,7 +174,7 @@ void network_settle(uint64_t id, const char *verdict) {
     int answer = !strcmp(verdict, "inside")    ? connect_inside(&question)
                  : !strcmp(verdict, "outside") ? connect_outside(&question)
                                                : atoi(verdict);
-    close(question.socket);
+    caller_give_back(question.socket);
     observer_answer(id, answer);
     return;
   }

@@ -9,6 +9,7 @@
 #include "calls.h"
 #include "kernel.h"
 #include "network.h"
+#include "place.h"
 #include "wire.h"
 
 enum { ARGUMENT_BYTES_MAX = 32 << 10, ARGUMENTS_MAX = 1024 };
@@ -43,12 +44,11 @@ static bool is_guarded(const char *path) {
   return false;
 }
 
-// False for a bad pointer or an overlong path, with which the call will fail too.
-static bool locate(const struct seccomp_notif *heard, struct path_arguments at, bool follow, struct place *place) {
+static int locate(const struct seccomp_notif *heard, struct path_arguments at, bool follow, struct place *place) {
   char path[PATH_MAX];
-  if (!caller_string(heard->pid, heard->data.args[at.path], path, sizeof path)) return false;
-  caller_locate(heard->pid, at.folder == CWD ? AT_FDCWD : (int)heard->data.args[at.folder], path, follow, place);
-  return true;
+  int folder = at.folder == CWD ? AT_FDCWD : (int)heard->data.args[at.folder];
+  int error = caller_string(heard->pid, heard->data.args[at.path], path, sizeof path);
+  return error ? error : place_locate(heard->pid, folder, path, follow, place);
 }
 
 static void begin_event(const char *name, const struct seccomp_notif *heard) {
@@ -63,7 +63,7 @@ static void report_arguments(pid_t thread, uint64_t vector) {
   for (uint64_t i = 0, pointer; vector; i++) {
     bool readable = caller_read(thread, vector + i * sizeof pointer, &pointer, sizeof pointer) == sizeof pointer;
     if (readable && !pointer) return;
-    if (!readable || i == ARGUMENTS_MAX || !caller_string(thread, pointer, text, room)) {
+    if (!readable || i == ARGUMENTS_MAX || caller_string(thread, pointer, text, room) != 0) {
       wire_text("[more arguments]");
       return;
     }
@@ -72,12 +72,9 @@ static void report_arguments(pid_t thread, uint64_t vector) {
   }
 }
 
-static int observe_exec(const struct call *call, const struct seccomp_notif *heard) {
-  struct place program;
-  // Most calls that name no file are a search along PATH.
-  if (!locate(heard, call->subject, true, &program) || !program.exists) return ANSWER_PROCEED;
+static int report_exec(const struct call *call, const struct seccomp_notif *heard, const char *program) {
   begin_event("exec", heard);
-  wire_text(program.path);
+  wire_text(program);
   report_arguments(heard->pid, heard->data.args[call->subject.path + 1]);
   wire_end();
   return ANSWER_PROCEED;
@@ -92,32 +89,30 @@ static int report_change(const char *name, const struct seccomp_notif *heard, co
   return refused ? EROFS : ANSWER_PROCEED;
 }
 
-static int observe_open(const struct call *call, const struct seccomp_notif *heard) {
-  uint64_t flags = call->flags ? heard->data.args[call->flags] : O_WRONLY | O_CREAT;
-  if (call->kind == CALL_OPEN_HOW && caller_read(heard->pid, flags, &flags, sizeof flags) != sizeof flags) return EFAULT;
-  bool writes = flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC);
-  bool unnamed = (flags & O_TMPFILE) == O_TMPFILE; // Reported when it is linked.
-  struct place file;
-  if (!writes || unnamed || !locate(heard, call->subject, !(flags & O_NOFOLLOW), &file)) return ANSWER_PROCEED;
-  return report_change("write", heard, file.path, NULL);
-}
+static int observe_path(const struct call *call, const struct seccomp_notif *heard) {
+  static struct place file, destination;
+  uint64_t flags = call->only_with ? heard->data.args[call->flags] : 0;
+  bool opens_link = (flags & O_NOFOLLOW) || (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
+  bool follows = call->kind == CALL_EXEC || (call->kind == CALL_OPEN && !opens_link);
+  int error = locate(heard, call->subject, follows, &file);
+  if (!error && call->kind == CALL_MOVE) error = locate(heard, call->destination, false, &destination);
+  if (error) return error;
 
-// Calls that are bound to fail for a plain reason, as in `mkdir -p` and `rm -f`, are not attempts at anything.
-static int observe_change(const struct call *call, const struct seccomp_notif *heard) {
-  struct place file, destination;
-  if (!locate(heard, call->subject, call->kind == CALL_TRUNCATE, &file)) return ANSWER_PROCEED;
+  // A call that fails for a plain reason, as in a search along PATH, `mkdir -p` or `rm -f`, attempts nothing.
+  // It gets its error from here: a file that appears meanwhile must not be acted on unrecorded.
   switch (call->kind) {
+  case CALL_EXEC:
+    return file.exists ? report_exec(call, heard, file.path) : ENOENT;
   case CALL_CREATE:
-    return file.exists ? ANSWER_PROCEED : report_change("write", heard, file.path, NULL);
+    return file.exists ? EEXIST : report_change("write", heard, file.path, NULL);
   case CALL_MKDIR:
-    return file.exists || !file.parent_exists ? ANSWER_PROCEED : report_change("mkdir", heard, file.path, NULL);
-  case CALL_TRUNCATE:
-    return file.exists ? report_change("write", heard, file.path, NULL) : ANSWER_PROCEED;
+    return file.exists ? EEXIST : file.parent_exists ? report_change("mkdir", heard, file.path, NULL) : ENOENT;
   case CALL_REMOVE:
-    return file.exists ? report_change("remove", heard, file.path, NULL) : ANSWER_PROCEED;
-  default:
-    if (!file.exists || !locate(heard, call->destination, false, &destination)) return ANSWER_PROCEED;
-    return report_change("move", heard, file.path, destination.path);
+    return file.exists ? report_change("remove", heard, file.path, NULL) : ENOENT;
+  case CALL_MOVE:
+    return file.exists ? report_change("move", heard, file.path, destination.path) : ENOENT;
+  default: // A file with no name is reported when it is linked.
+    return (flags & O_TMPFILE) == O_TMPFILE ? ANSWER_PROCEED : report_change("write", heard, file.path, NULL);
   }
 }
 
@@ -128,15 +123,10 @@ static int observe(const struct call *call, const struct seccomp_notif *heard) {
     wire_text(call->name);
     wire_end();
     return EPERM;
-  case CALL_EXEC:
-    return observe_exec(call, heard);
-  case CALL_OPEN:
-  case CALL_OPEN_HOW:
-    return observe_open(call, heard);
   case CALL_CONNECT:
     return network_ask(heard);
   default:
-    return observe_change(call, heard);
+    return observe_path(call, heard);
   }
 }
 

@@ -1,10 +1,30 @@
 #!/usr/bin/env bash
-# Installs into .peers/ the programs that the integration tests and benchmarks run against.
+# Installs what the integration tests and benchmarks run against: peers into .peers/, and on Debian
+# or Ubuntu the system's programs that are missing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 mkdir -p .peers
 
+missing=()
+for need in git:git curl:curl ssh:openssh-client openssl:openssl ip:iproute2 make:make python3:python3 \
+  nsenter:util-linux bwrap:bubblewrap socat:socat rg:ripgrep; do
+  command -v "${need%:*}" > /dev/null || missing+=("${need#*:}")
+done
+python3 -c 'import ensurepip' 2> /dev/null || missing+=(python3-venv)
+if [ ${#missing[@]} -gt 0 ]; then
+  echo "Installing ${missing[*]}" >&2
+  as_root=(env DEBIAN_FRONTEND=noninteractive)
+  [ "$(id -u)" = 0 ] || as_root=(sudo "${as_root[@]}")
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" > /dev/null
+fi
+
 if [ ! -x .peers/python/bin/capsule ]; then
   python3 -m venv .peers/python
   .peers/python/bin/pip install --quiet --disable-pip-version-check 'qp-capsule[storage]==1.5.4'
+fi
+
+if [ ! -d .peers/node/node_modules ]; then
+  # 0.0.78 is the last sandbox-runtime that runs on Node 20.
+  npm install --prefix .peers/node --silent --ignore-scripts ssh2@1 @anthropic-ai/sandbox-runtime@0.0.78
 fi

@@ -116,7 +116,11 @@ export class Story {
       const text = phrase.refusal(event, this.#workspace);
       this.#add(`refused ${event.needs ?? text}`, { time, verb: "REFUSED" }, text, times);
     } else if (event.op === "exec") this.#tellProgram(event, time);
+    else if (event.op === "lookup" && !event.error)
+      this.#add("lookups", { time, verb: "resolved" }, event.host, 0);
     else if ("host" in event) {
+      // A lookup is news only if nothing came of it.
+      this.#groups.get("lookups")?.names.delete(event.host);
       const verb = event.error ? "failed" : event.op === "accept" ? "served" : "reached";
       const name = event.op === "accept" ? `port ${event.port}` : hostAndPort(event.host, event.port);
       this.#add(`${verb} ${name}`, { time, verb }, event.error ? `${name} (${event.error})` : name, times);
@@ -192,6 +196,7 @@ export class Story {
 
   #tellGroups(): void {
     for (const { time, verb, names, noun } of this.#groups.values()) {
+      if (names.size === 0) continue;
       const first: string[] = [];
       for (const [name, times] of names)
         if (first.push(name + repeated(times)) === (verb === "REFUSED" ? 1 : 8)) break;

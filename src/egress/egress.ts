@@ -27,6 +27,12 @@ export interface NetworkEvent {
   readonly error?: string;
 }
 
+export interface NetworkRecord {
+  add(event: NetworkEvent): void;
+  /** Pending while the record is behind. Whatever would add to it waits. */
+  room(): Promise<void>;
+}
+
 type Destination = Pick<ConnectAttempt, "pid" | "address" | "port">;
 
 /** The only way between a sandbox and the network. */
@@ -39,7 +45,7 @@ export class Egress {
   constructor(
     private readonly policy: Constitution["network"],
     private readonly edge: Edge,
-    private readonly report: (event: NetworkEvent) => void,
+    private readonly record: NetworkRecord,
   ) {}
 
   async open(): Promise<void> {
@@ -76,15 +82,16 @@ export class Egress {
     const outcome = hostListensOn(port)
       ? { refused: "a service of the host", needs }
       : { error: "ECONNREFUSED" };
-    this.report({ op: "connect", pid, host, port, ...outcome });
+    this.record.add({ op: "connect", pid, host, port, ...outcome });
   }
 
   async #answer(name: string, wantsAddress: boolean): Promise<string | undefined> {
+    await this.record.room();
     if (name === "localhost" || name.endsWith(".localhost")) return "127.0.0.1";
     const fail = (outcome: Partial<NetworkEvent>): void => {
       // Programs ask for several kinds of record at once; that is one attempt.
       if (wantsAddress || !this.#reportedLookups.has(name))
-        this.report({ op: "lookup", host: name, ...outcome });
+        this.record.add({ op: "lookup", host: name, ...outcome });
       if (this.#reportedLookups.size > 1000) this.#reportedLookups.clear();
       this.#reportedLookups.add(name);
     };
@@ -93,8 +100,11 @@ export class Egress {
       return undefined;
     }
     try {
+      // The name itself goes out to a name server, so it is recorded even if no connection follows.
+      if (!this.#names.has(name)) this.record.add({ op: "lookup", host: name });
+      const standIn = this.#names.standInFor(name);
       await this.#names.resolve(name);
-      return this.#names.standInFor(name);
+      return standIn;
     } catch (error) {
       fail({ error: errorCode(error) ?? errorMessage(error) });
       if (errorCode(error) === "ENOTFOUND") return undefined;
@@ -111,7 +121,7 @@ export class Egress {
     try {
       addresses = await this.#names.resolve(name);
     } catch (error) {
-      this.report({ ...event, error: errorCode(error) ?? errorMessage(error) });
+      this.record.add({ ...event, error: errorCode(error) ?? errorMessage(error) });
       return attempt.fail("EHOSTUNREACH");
     }
     const allowed = addresses.filter(
@@ -128,14 +138,14 @@ export class Egress {
   }
 
   #refuse(attempt: ConnectAttempt, event: NetworkEvent, refused: string, host: string): void {
-    this.report({ ...event, refused, needs: hostAndPort(host, attempt.port) });
+    this.record.add({ ...event, refused, needs: hostAndPort(host, attempt.port) });
     attempt.fail("EACCES");
   }
 
   async #connect(attempt: ConnectAttempt, host: string, addresses: readonly string[]): Promise<void> {
     const event = { op: "connect", pid: attempt.pid, host, port: attempt.port } as const;
     if (this.#relays.full) {
-      this.report({ ...event, refused: "too many open connections" });
+      this.record.add({ ...event, refused: "too many open connections" });
       return attempt.fail("EMFILE");
     }
     const outside = this.#relays.adopt(dial(addresses, attempt.port));
@@ -150,20 +160,21 @@ export class Egress {
     if (!inside) return abort(outside);
     this.#relays.adopt(inside);
     if (!(await reached)) return abort(inside);
-    const onMismatch = (refused: string): void => this.report({ ...event, refused });
+    const onMismatch = (refused: string): void => this.record.add({ ...event, refused });
     this.#relays.join(inside, outside, isIP(host) ? undefined : new ServerNameCheck(host, onMismatch));
   }
 
   #reportOutcome(event: NetworkEvent, outcome: Pick<NetworkEvent, "address" | "error">): boolean {
-    this.report({ ...event, ...outcome });
+    this.record.add({ ...event, ...outcome });
     return !outcome.error;
   }
 
   async #publish(hostPort: number, port: number): Promise<void> {
     const server = createServer(async (outside) => {
       this.#relays.adopt(outside);
+      await this.record.room();
       const inside = this.#relays.full ? undefined : await this.edge.dial(port);
-      this.report({ op: "accept", host: "127.0.0.1", port, ...(!inside && { error: "ECONNREFUSED" }) });
+      this.record.add({ op: "accept", host: "127.0.0.1", port, ...(!inside && { error: "ECONNREFUSED" }) });
       if (inside) this.#relays.join(this.#relays.adopt(inside), outside);
       else abort(outside);
     });

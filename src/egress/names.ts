@@ -3,7 +3,6 @@ import { unmapped } from "./addresses.js";
 
 const STAND_IN_PREFIX = "127.77.";
 const NAMES_MAX = 65_000;
-const LOOKUPS_AT_ONCE_MAX = 256;
 const REMEMBER_MS = 30_000;
 
 /** Gives each allowed name an address of its own inside the sandbox, so a connection tells which name it is for. */
@@ -11,7 +10,10 @@ export class Names {
   readonly #standIns = new Map<string, string>();
   readonly #names = new Map<string, string>();
   readonly #answers = new Map<string, { addresses: Promise<string[]>; askedAt: number }>();
-  #lookups = 0;
+
+  has(name: string): boolean {
+    return this.#standIns.has(name);
+  }
 
   standInFor(name: string): string {
     const known = this.#standIns.get(name);
@@ -32,14 +34,11 @@ export class Names {
   resolve(name: string): Promise<string[]> {
     const known = this.#answers.get(name);
     if (known && performance.now() - known.askedAt < REMEMBER_MS) return known.addresses;
-    if (this.#lookups >= LOOKUPS_AT_ONCE_MAX) return Promise.reject(new Error("too many lookups at once"));
-
-    this.#lookups++;
     const addresses = lookup(name, { all: true }).then((found) =>
       found.map(({ address }) => unmapped(address)),
     );
     this.#answers.set(name, { addresses, askedAt: performance.now() });
-    addresses.catch(() => this.#answers.delete(name)).finally(() => this.#lookups--);
+    addresses.catch(() => this.#answers.delete(name));
     return addresses;
   }
 }

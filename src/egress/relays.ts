@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import type { Transform } from "node:stream";
 import { finished } from "node:stream/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
 
 const CONNECTIONS_MAX = 1024;
 const LAST_BYTES_MS = 2000;
@@ -54,7 +55,9 @@ export class Relays {
     );
     clearTimeout(patience);
     this.#closed = true;
-    for (const socket of this.#sockets) socket.destroy();
+    // With an error, so that an attempt that is still under way gets its outcome recorded.
+    for (const socket of this.#sockets) socket.destroy(new Error("the run ended first"));
+    await nextTurn();
   }
 }
 

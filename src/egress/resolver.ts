@@ -5,6 +5,7 @@ import type * as Dns from "dns-packet";
 const NO_ERROR = 0;
 const SERVER_FAILURE = 2;
 const NO_SUCH_NAME = 3;
+const UNANSWERED_MAX = 512; // Further queries are lost, as they would be on any busy network.
 const HOST_NAME = /^(?=.{1,253}$)[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$/;
 
 /** Gives the address for a name, or nothing if the name is not to exist. Rejects if that cannot be known. */
@@ -14,10 +15,14 @@ export type Answerer = (name: string, wantsAddress: boolean) => Promise<string |
 export function serveNames(socket: Socket, answerer: Answerer): void {
   const require = createRequire(import.meta.url);
   socket.on("error", () => {}); // The asker has gone.
+  let unanswered = 0;
   socket.on("message", (packet, asker) => {
+    if (unanswered >= UNANSWERED_MAX) return;
+    unanswered++;
     respond(require("dns-packet"), packet, answerer)
       .then((response) => socket.send(response, asker.port, asker.address))
-      .catch(() => {}); // Not a query, or the run is over.
+      .catch(() => {}) // Not a query, or the run is over.
+      .finally(() => unanswered--);
   });
 }
 

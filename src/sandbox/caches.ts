@@ -8,7 +8,6 @@ const CACHE = `${OWN_FOLDER}/cache`;
 const VARIABLES = {
   npm_config_cache: "npm",
   NPM_CONFIG_CACHE: "npm",
-  npm_config_devdir: "node-gyp",
   YARN_CACHE_FOLDER: "yarn",
   YARN_GLOBAL_FOLDER: "yarn-berry",
   BUN_INSTALL_CACHE_DIR: "bun",

@@ -80,7 +80,7 @@ export function explainFailure(step: string, subject: string, errno: number): Lo
         subject === "/proc" ? CONTAINER : "check that the path is still there and that you can reach it",
       );
     case "streams":
-      return unavailable("a standard stream is a folder", "redirect from or to a file instead");
+      return unavailable(`a standard stream is a ${subject}`, "use a file or a pipe instead");
     default:
       return unavailable(`${[step, subject].join(" ").trim()} failed (${reason})`, "run `lorica doctor`");
   }

@@ -8,6 +8,9 @@ import { explainFailure, LAUNCHER, launcherMissing } from "./failures.js";
 import type { Mount } from "./view.js";
 import { decodeFrames, encodeFrame, type Frame } from "./wire.js";
 
+const END_SANDBOX = "SIGPWR"; // As in native/main.c.
+const KILL_PATIENCE_MS = 2000;
+
 export interface Plan {
   readonly command: readonly string[];
   readonly environment: Readonly<Record<string, string>>;
@@ -27,8 +30,9 @@ export type Observation = { readonly pid: number } & (
 );
 
 export interface Watcher {
-  /** While a returned promise is pending nothing more is read, and the agent soon waits too. */
-  observe(observation: Observation): Promise<void> | undefined;
+  /** Nothing more is read while this is pending, and the agent soon waits too. */
+  room(): Promise<void>;
+  observe(observation: Observation): void;
   connect(attempt: ConnectAttempt): void;
   /** An attempt that was kept inside found no one listening. */
   unanswered(attempt: Pick<ConnectAttempt, "pid" | "address" | "port">): void;
@@ -88,8 +92,8 @@ export class Sandbox {
       this.#send(["start"]);
       for (let frame = await this.#next(); frame; frame = await this.#next()) {
         if (frame[0] === "exited") return exitOf(frame);
-        const room = this.#dispatch(frame, watcher);
-        if (room) await room;
+        this.#dispatch(frame, watcher);
+        await watcher.room();
       }
       throw failure(undefined);
     } finally {
@@ -105,10 +109,12 @@ export class Sandbox {
   /** Kills every process inside. What they did up to then is still reported. */
   kill(): void {
     this.#send(["kill"]);
+    // Should init not answer, the process outside it ends it.
+    setTimeout(() => this.#launcher.kill(END_SANDBOX), KILL_PATIENCE_MS).unref();
   }
 
-  /** Init ends when its wire closes, and takes the sandbox with it. */
   async destroy(): Promise<void> {
+    this.#launcher.kill(END_SANDBOX);
     this.#wire.destroy();
     await this.#gone;
   }
@@ -125,30 +131,18 @@ export class Sandbox {
     if (this.#wire.writable) this.#wire.write(encodeFrame(frame));
   }
 
-  #dispatch(frame: Frame, watcher: Watcher): Promise<void> | undefined {
+  #dispatch(frame: Frame, watcher: Watcher): void {
     const [kind, first = "", subject = "", detail = "", id = ""] = frame;
     const pid = Number(first);
-    switch (kind) {
-      case "exec":
-        return watcher.observe({ kind, pid, path: subject, argv: frame.slice(3) });
-      case "write":
-      case "mkdir":
-      case "remove":
-      case "socket":
-        return watcher.observe({ kind, pid, path: subject });
-      case "move":
-        return watcher.observe({ kind, pid, path: subject, to: detail });
-      case "forbidden":
-        return watcher.observe({ kind, pid, call: subject });
-      case "connect":
-        return void watcher.connect(this.edge.attempt(id, pid, subject, Number(detail)));
-      case "unanswered":
-        return void watcher.unanswered({ pid, address: subject, port: Number(detail) });
-      case "undelivered":
-        return void this.edge.deliver(first, undefined);
-      default:
-        throw failure(frame);
-    }
+    if (kind === "write" || kind === "mkdir" || kind === "remove" || kind === "socket")
+      watcher.observe({ kind, pid, path: subject });
+    else if (kind === "move") watcher.observe({ kind, pid, path: subject, to: detail });
+    else if (kind === "exec") watcher.observe({ kind, pid, path: subject, argv: frame.slice(3) });
+    else if (kind === "forbidden") watcher.observe({ kind, pid, call: subject });
+    else if (kind === "connect") watcher.connect(this.edge.attempt(id, pid, subject, Number(detail)));
+    else if (kind === "unanswered") watcher.unanswered({ pid, address: subject, port: Number(detail) });
+    else if (kind === "undelivered") this.edge.deliver(first, undefined);
+    else throw failure(frame);
   }
 }
 

@@ -1,8 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { hostname, userInfo } from "node:os";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { entryAt, tracePath } from "../paths.js";
 import { unsupportedSystem } from "./failures.js";
+import { account } from "./homes.js";
 import { readSetting } from "./settings.js";
 import { FileView } from "./view.js";
 
@@ -57,24 +58,15 @@ function keepSshWorking(view: FileView): void {
     );
 }
 
-/** The user's entry in the system's accounts; a container's user may have none. */
-export function account(): (ReturnType<typeof userInfo> & { username: string; homedir: string }) | undefined {
-  try {
-    return userInfo();
-  } catch {
-    return undefined;
-  }
-}
-
 /** What under /etc is not for everyone, such as password hashes and host keys, yet this user could read. */
-export function systemSecrets(folder = "/etc", depth = 1): string[] {
+export function systemSecrets(folder = "/etc"): string[] {
   return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
     const path = join(folder, entry.name);
     const status = entry.isSymbolicLink() ? undefined : entryAt(path);
     if (!status) return [];
     const everyone = entry.isDirectory() ? 0o005 : 0o004;
     if ((status.mode & everyone) !== everyone) return [path];
-    return entry.isDirectory() && depth < 2 ? systemSecrets(path, depth + 1) : [];
+    return entry.isDirectory() ? systemSecrets(path) : [];
   });
 }
 

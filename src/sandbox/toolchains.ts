@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { entryAt, isWithin, linksIn, tracePath } from "../paths.js";
+import { isCrowded } from "./homes.js";
 import { SYSTEM_FOLDERS } from "./system.js";
-import { isCrowded } from "./view.js";
 
 type Environment = Readonly<Record<string, string>>;
 
@@ -28,14 +28,13 @@ export function toolchainPaths(
 ): string[] {
   const isSystem = (path: string): boolean =>
     !isWithin(path, userHome) && SYSTEM_FOLDERS.some((folder) => isWithin(path, folder));
-  const isShared = (folder: string): boolean =>
-    isCrowded(folder, userHome) || ["/tmp", "/var"].includes(folder);
+  const isShared = (folder: string): boolean => isCrowded(folder) || ["/tmp", "/var"].includes(folder);
   const usable = (path: string): boolean =>
     isAbsolute(path) && existsSync(path) && isSafe(path) && !isShared(tracePath(path).real);
 
   function installationOf(folder: string): string[] {
     const top = dirname(folder);
-    if (folder === join(userHome, ".local/bin")) return [join(top, "lib")];
+    if (top === tracePath(join(userHome, ".local")).real) return [join(top, "lib")];
     if (isShared(top)) return [];
     if (basename(folder) === "shims") return [top, join(userHome, ".tool-versions")];
     if (basename(folder) !== "bin") return [];

@@ -1,20 +1,14 @@
 import { basename, dirname, join } from "node:path";
 import { LoricaError } from "../errors.js";
 import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
+import { CROWDED_PARTS } from "./homes.js";
 
 /** What the sandbox holds that is Lorica's own. */
 export const OWN_FOLDER = "/run/lorica";
 const PINS = `${OWN_FOLDER}/pins`;
 /** These are the sandbox's own, or at most read, even when a folder above them is allowed. */
 export const KERNEL_FOLDERS = ["/dev", "/proc", "/run", "/sys"];
-/** Under the home folder, these hold the private files of many programs. */
-const CROWDED_HOME_FOLDERS = [".config", ".local/share", ".local/state"];
 const UNREADABLE = `${OWN_FOLDER}/unreadable`;
-
-/** Whether `folder` is, or holds, the home folder or one of those. */
-export function isCrowded(folder: string, userHome: string): boolean {
-  return CROWDED_HOME_FOLDERS.some((part) => isWithin(join(userHome, part), folder));
-}
 
 /** One step of building the sandbox's file system; native/mounts.c carries it out. */
 export interface Mount {
@@ -46,6 +40,8 @@ interface Region extends Mount {
 
 /** The file system as the command will see it. Place the base, then grant, then hide and protect. */
 export class FileView {
+  /** The paths that would show, were they not hidden. */
+  readonly hidden: string[] = [];
   readonly #regions = new Map<string, Region>();
   readonly #links = new Map<string, string>();
   readonly #covers = new Map<string, Region>();
@@ -79,9 +75,11 @@ export class FileView {
     const { real, links } = tracePath(path);
     if (this.#regions.has(real) || (this.#showsHost(real) && !entryAt(real)?.isDirectory())) return;
     for (const link of links) this.link(link.path, link.target);
+    this.place({ kind: "empty", path: real }, "none");
     // With these in place, a refused `mkdir -p` names the one program's folder, not everyone's.
-    for (const part of ["", ...CROWDED_HOME_FOLDERS])
-      this.place({ kind: "empty", path: join(real, part) }, "none");
+    for (const folder of CROWDED_PARTS.map((part) => join(real, part))) {
+      if (tracePath(folder).links.length === 0) this.place({ kind: "empty", path: folder }, "none");
+    }
   }
 
   /** Shows the host's `paths`, with the links that lead to them. Paths that do not exist are passed over. */
@@ -112,6 +110,7 @@ export class FileView {
     this.#dropBeneath(real, (region) => region.argument === region.path);
     if (this.#regions.get(real)?.argument === real) this.#regions.delete(real);
     if (this.#showsHost(real)) {
+      this.hidden.push(real);
       const entry = entryAt(real);
       if (entry?.isDirectory()) this.place({ kind: "empty", path: real }, "hidden");
       else if (entry) this.#coverUp(real);

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
 import { type Constitution, filterEnvironment } from "../constitution/index.js";
@@ -14,6 +14,7 @@ import {
   SCRATCH_FOLDERS,
   systemSecrets,
   systemView,
+  Tripwire,
   toolchainPaths,
 } from "../sandbox/index.js";
 import { secretValues } from "../secrets.js";
@@ -34,7 +35,9 @@ export interface Boundary {
   readonly view: FileView;
   readonly environment: Record<string, string>;
   readonly survey: Survey;
-  readonly userHome: string;
+  readonly tripwire: Tripwire;
+  /** The names under which the output streams can turn up inside. */
+  readonly streams: readonly string[];
   /** A `node_modules` that is read-only because Lorica runs from it. */
   readonly installation: string | undefined;
   readonly missingPaths: readonly string[];
@@ -64,6 +67,7 @@ export function drawBoundary({ home, agent, workspace, constitution }: Setting):
   const unnamed = secretFiles.filter((secret) => !named.some((path) => isWithin(path, secret)));
   const hidden = [home, defaultHome(), ...constitution.files.deny];
   for (const path of [...hidden, ...unnamed]) view.hide(path);
+  const tripwire = new Tripwire(view.hidden);
   for (const path of hostSockets()) view.hideSocket(path);
 
   const roots = view.writable;
@@ -102,7 +106,7 @@ export function drawBoundary({ home, agent, workspace, constitution }: Setting):
   const supplied = {
     ...caches,
     GIT_CONFIG_GLOBAL: `${OWN_FOLDER}/gitconfig`,
-    TMPDIR: "/tmp",
+    TMPDIR: view.accessTo("/tmp") === "read" ? "/var/tmp" : "/tmp",
     PWD: workspace,
   };
   const chosen = filterEnvironment({ allow: [], deny, set }, {}).passed;
@@ -110,7 +114,8 @@ export function drawBoundary({ home, agent, workspace, constitution }: Setting):
     view,
     environment: { ...passed, ...supplied, ...chosen },
     survey: surveyed,
-    userHome,
+    tripwire,
+    streams: ["/", ...[1, 2].map((fd) => readlinkSync(`/proc/self/fd/${fd}`))],
     installation,
     missingPaths: grants.missing,
     withheld,

@@ -19,7 +19,8 @@ export async function checkSandbox(): Promise<Checkup> {
     });
     (await sandbox.edge.resolver).close();
     const { code } = await sandbox.run({
-      observe: () => undefined,
+      room: async () => {},
+      observe: () => {},
       connect: (attempt) => attempt.keepInside(),
       unanswered: () => {},
     });

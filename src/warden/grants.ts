@@ -1,8 +1,7 @@
-import { homedir } from "node:os";
 import { type Constitution, wasWritable } from "../constitution/index.js";
 import { LoricaError } from "../errors.js";
 import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
-import { account, KERNEL_FOLDERS } from "../sandbox/index.js";
+import { homeFolders, KERNEL_FOLDERS } from "../sandbox/index.js";
 import { repositoryElsewhere } from "../workspace/index.js";
 
 /** The host's paths that a run is to see, checked against the ways in which an agent could have widened them. */
@@ -89,7 +88,7 @@ export class Grants {
 }
 
 function refuseVastWorkspace(workspace: string): void {
-  const homes = [homedir(), account()?.homedir ?? "/"].map((home) => tracePath(home).real);
+  const homes = homeFolders();
   if (!homes.some((home) => isWithin(home, workspace))) return;
   throw new LoricaError(
     "WORKSPACE_REFUSED",

@@ -39,15 +39,24 @@ export function judge(seen: Observation, boundary: Boundary): KernelEvent | unde
       return { op: "move", pid, path: seen.path, to: seen.to, ...refusal };
     }
     default: {
-      const isFile =
-        seen.path.startsWith("/") &&
-        !isWithin(seen.path, "/proc") &&
-        boundary.view.accessTo(seen.path) !== "device";
-      return isFile
-        ? { op: seen.kind, pid, path: seen.path, ...refusalOf(seen.path, boundary, seen.kind === "remove") }
-        : undefined;
+      const refusal = refusalOf(seen.path, boundary, seen.kind === "remove");
+      return isNoAction(seen, refusal !== undefined, boundary)
+        ? undefined
+        : { op: seen.kind, pid, path: seen.path, ...refusal };
     }
   }
+}
+
+function isNoAction(
+  { kind, path }: Observation & { path: string },
+  refused: boolean,
+  { view, streams }: Boundary,
+): boolean {
+  // Programs tidy up by trying to remove each folder above a file. A pinned one is not empty anyway.
+  if (kind === "remove") return view.isFixed(path) && (entryAt(path)?.isDirectory() ?? false);
+  // Pipes, terminals and the user's own redirections, opened anew through /dev/stdout and the like.
+  const isStream = !/^[/?]/.test(path) || path.startsWith("/memfd:") || (refused && streams.includes(path));
+  return isStream || isWithin(path, "/proc") || view.accessTo(path) === "device";
 }
 
 function isHostSocket(path: string, { view }: Boundary): boolean {
@@ -55,11 +64,8 @@ function isHostSocket(path: string, { view }: Boundary): boolean {
   return !isOwn && !SYSTEM_SOCKET.test(path) && (entryAt(path)?.isSocket() ?? false);
 }
 
-function refusalOf(
-  path: string,
-  { view, userHome, installation }: Boundary,
-  unlinks: boolean,
-): Refusal | undefined {
+function refusalOf(path: string, { view, installation }: Boundary, unlinks: boolean): Refusal | undefined {
+  if (path.startsWith("?")) return undefined; // Too deep to name, and so to judge.
   switch (view.accessTo(path)) {
     case "hidden":
       return { refused: "out of reach" };
@@ -69,17 +75,17 @@ function refusalOf(
         : { refused: "protected" };
     case "read":
     case "none":
-      return { refused: "not writable", needs: narrowestGrant(path, userHome) };
+      return { refused: "not writable", needs: narrowestGrant(path) };
     default:
       return unlinks && view.isFixed(path) ? { refused: "held in place" } : undefined;
   }
 }
 
 /** The file's folder, since programs write through neighbours; but never a folder that holds everything. */
-function narrowestGrant(path: string, userHome: string): string {
+function narrowestGrant(path: string): string {
   let grant = path;
   for (const folder of ancestors(path)) {
-    if (dirname(folder) === "/" || isCrowded(folder, userHome)) break;
+    if (dirname(folder) === "/" || isCrowded(folder)) break;
     grant = folder;
     if (entryAt(folder)) break;
   }

@@ -20,6 +20,7 @@ export class Recorder {
   #characters = 0;
   #previous = "";
   #timer: NodeJS.Timeout | undefined;
+  #room: Promise<void> = Promise.resolve();
   #sealed: Promise<void> = Promise.resolve();
 
   /** `onFailure` hears at once of a batch that could not be sealed; `flush` rejects with it later. */
@@ -37,13 +38,17 @@ export class Recorder {
     await this.ledger.append(runRecord(this.run, entry, telling));
   }
 
-  /** Returns a promise, which never rejects, if the caller should wait for it before adding more. */
-  add(happening: Happening): Promise<void> | undefined {
+  /** Pending while a full batch is being sealed. Wait for it before causing more events. */
+  room(): Promise<void> {
+    return this.#room;
+  }
+
+  add(happening: Happening): void {
     const text = JSON.stringify(happening);
     const last = this.#batch.at(-1);
     if (last && text === this.#previous) {
       last.times = (last.times ?? 1) + 1;
-      return undefined;
+      return;
     }
     this.#previous = text;
     // Strictly rising, since a batch is sealed in parts and `at` is what puts them back in order.
@@ -52,9 +57,8 @@ export class Recorder {
       at: Math.max(Math.round(this.elapsedMs * 1000), Math.round((last?.at ?? 0) * 1000) + 1) / 1000,
     });
     this.#characters += text.length;
-    if (this.#characters >= BATCH_CHARACTERS_MAX) return this.flush().catch(this.onFailure);
-    this.#timer ??= setTimeout(() => this.flush().catch(this.onFailure), SEAL_AFTER_MS);
-    return undefined;
+    if (this.#characters >= BATCH_CHARACTERS_MAX) this.#room = this.flush().catch(this.onFailure);
+    else this.#timer ??= setTimeout(() => this.flush().catch(this.onFailure), SEAL_AFTER_MS);
   }
 
   /** Resolves once every event added so far is durable. */

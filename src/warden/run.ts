@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { keepPolicy, noteWritable } from "../constitution/index.js";
-import { errorMessage } from "../errors.js";
 import { type Ledger, openLedger } from "../ledger/index.js";
-import { describeErrno, Limiter, Sandbox } from "../sandbox/index.js";
+import { Limiter, Sandbox } from "../sandbox/index.js";
 import type { Quarantined } from "../workspace/index.js";
 import { type Boundary, drawBoundary, type Setting } from "./boundary.js";
 import { Digest } from "./digest.js";
@@ -10,9 +9,7 @@ import { markRun, unmarkRun } from "./marks.js";
 import { recordedCommand } from "./observations.js";
 import { Recorder } from "./recorder.js";
 import { type Closing, quarantineRecords, type RunIdentity } from "./records.js";
-import { forwardSignals, supervise } from "./supervise.js";
-
-const ENDED_BY_LORICA = 125;
+import { type Ending, forwardSignals, supervise } from "./supervise.js";
 
 export interface RunRequest extends Setting {
   readonly command: readonly string[];
@@ -63,7 +60,6 @@ class Run {
   readonly #identity: RunIdentity;
   readonly #recorder: Recorder;
   readonly #digest = new Digest();
-  #opened = false;
 
   constructor(
     private readonly request: RunRequest,
@@ -84,19 +80,14 @@ class Run {
       boundary,
       network: this.request.constitution.network,
       open: () => this.#open(),
-      note: (happening) => {
-        this.#digest.noteHappening(happening);
-        return this.#recorder.add(happening);
+      record: {
+        room: () => this.#recorder.room(),
+        add: (happening) => {
+          this.#digest.noteHappening(happening);
+          this.#recorder.add(happening);
+        },
       },
-    }).then(
-      ({ code, limit, startErrno }) => ({
-        code: limit ? ENDED_BY_LORICA : code,
-        limit,
-        error: startErrno ? describeErrno(startErrno) : undefined,
-      }),
-      (error) =>
-        this.#opened ? { code: ENDED_BY_LORICA, error: errorMessage(error) } : Promise.reject(error),
-    );
+    });
     return this.#close(ending);
   }
 
@@ -110,10 +101,9 @@ class Run {
       { kind: "open", command: recordedCommand(command, secrets), workspace, withheld, sandbox },
       { source: "operator", status: "pending", summary: "run opened" },
     );
-    this.#opened = true;
   }
 
-  async #close(ending: Omit<Closing, "kind" | "changed">): Promise<RunReport> {
+  async #close(ending: Ending): Promise<RunReport> {
     const durationMs = this.#recorder.elapsedMs;
     // The last events must not wait for a long sweep, nor may a failing ledger keep it from happening.
     const flushed = this.#recorder.flush();

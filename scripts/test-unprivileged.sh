@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Root passes checks that a user does not, and takes other paths to its limits. So when root runs the
+# tests, the sandbox's are run again by `nobody`, in a copy that this user can reach.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+[ "$(id -u)" = 0 ] || exit 0
+
+copy=$(mktemp -d)
+trap 'rm -rf "$copy"' EXIT
+cp -a --parents package.json vitest.config.ts build dist native node_modules test .peers/node "$copy"
+chown -R 65534:65534 "$copy"
+cd "$copy"
+reachable=$(tr : '\n' <<< "$PATH" | grep -v "^$HOME/" | paste -sd :)
+setpriv --reuid=65534 --regid=65534 --clear-groups env -i HOME="$copy" PATH="$reachable" CI="${CI:-}" \
+  node_modules/.bin/vitest run test/sandbox test/integration/job.test.ts
