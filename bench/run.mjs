@@ -1,0 +1,24 @@
+// Usage: npm run bench [-- NAME...]. Exits with 1 if a target is missed.
+import { cpus, release } from "node:os";
+import * as sandbox from "./sandbox.mjs";
+import { Bench } from "./support.mjs";
+
+const benchmarks = Object.entries({ ...sandbox });
+const wanted = process.argv.slice(2);
+const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));
+if (unknown)
+  throw new Error(`no benchmark ${unknown}; there are ${benchmarks.map(([name]) => name).join(", ")}`);
+
+console.log(`${cpus().length} × ${cpus()[0]?.model}, Linux ${release()}, Node ${process.versions.node}\n`);
+for (const [id, benchmark] of benchmarks) {
+  if (wanted.length > 0 && !wanted.includes(id)) continue;
+  const bench = new Bench();
+  try {
+    for (const { name, figure, target, met } of [await benchmark(bench)].flat()) {
+      console.log(`${met ? "met   " : "MISSED"} ${name}\n       ${figure}; target: ${target}`);
+      if (!met) process.exitCode = 1;
+    }
+  } finally {
+    bench.remove();
+  }
+}
