@@ -2,6 +2,7 @@
 // symbolic links right now, and must not be able to steer a mount.
 #include "mounts.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -76,8 +77,7 @@ static void restrict_mount(int mount, unsigned attributes, unsigned flags) {
   check(syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | flags, &change, sizeof change));
 }
 
-static int clone_tree(int from, const char *source, unsigned attributes) {
-  int location = check(open_location(from, source));
+static int clone_location(int location, unsigned attributes) {
   unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE;
   int mount = check(syscall(SYS_open_tree, location, "", flags));
   close(location);
@@ -85,12 +85,30 @@ static int clone_tree(int from, const char *source, unsigned attributes) {
   return mount;
 }
 
+static int clone_tree(int from, const char *source, unsigned attributes) {
+  return clone_location(check(open_location(from, source)), attributes);
+}
+
+// Another run may rename the entry at any moment, so it is looked up here, and again if it has gone.
+static int open_sole_entry(const char *folder) {
+  DIR *entries = opendir(folder);
+  if (!entries) return check(-1);
+  int location = -1;
+  for (int tries = 0; tries < 100 && location < 0; tries++) {
+    rewinddir(entries);
+    errno = ENOENT;
+    for (struct dirent *entry; location < 0 && (entry = readdir(entries));) {
+      if (entry->d_name[0] != '.') location = open_location(dirfd(entries), entry->d_name);
+    }
+  }
+  closedir(entries);
+  return check(location);
+}
+
 int mounts_read_only_copy(const char *path) {
   int location = open_location(AT_FDCWD, path);
-  if (location < 0) return -1;
-  close(location);
   building = "a standard stream";
-  return clone_tree(AT_FDCWD, path, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
+  return location < 0 ? -1 : clone_location(location, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
 }
 
 static int open_or_create(const char *path, mode_t type);
@@ -150,6 +168,7 @@ static void carry_out(struct mount_step step, int terminals) {
 
   if (!strcmp(step.kind, "read")) attach(clone_tree(AT_FDCWD, argument, read_only), path);
   else if (!strcmp(step.kind, "write")) attach(clone_tree(AT_FDCWD, argument, INERT), path);
+  else if (!strcmp(step.kind, "write-sole-entry")) attach(clone_location(open_sole_entry(argument), INERT), path);
   else if (!strcmp(step.kind, "device")) attach(clone_tree(AT_FDCWD, path, read_only & ~MOUNT_ATTR_NODEV), path);
   else if (!strcmp(step.kind, "cover")) attach(clone_tree(root, argument, read_only), path);
   else if (!strcmp(step.kind, "empty")) attach(create_tmpfs(false, ""), path);

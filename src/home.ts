@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { LoricaError } from "./errors.js";
@@ -46,6 +46,11 @@ export function resolveAgent(agent?: string): string {
 /** Holds everything that belongs to one agent. Only a command that writes may create it. */
 export function agentFolder(home: string, agent: string): string {
   return join(home, "agents", agent);
+}
+
+export function knownAgents(home: string): string[] {
+  const folder = agentFolder(home, "");
+  return existsSync(folder) ? readdirSync(folder) : [];
 }
 
 function nameAfter(root: string): string {

@@ -30,10 +30,16 @@ const TOKEN_SHAPES = [
 
 /** In each, the first group is the secret. */
 const SECRET_PATTERNS = [
-  new RegExp(`(?<![A-Za-z0-9])(${TOKEN_SHAPES.map((shape) => shape.source).join("|")})`, "dg"),
+  // A token starts a word, or follows an escape such as %3A or \n, or a one-letter flag.
+  new RegExp(
+    `(?<=^|[^A-Za-z0-9]|%[0-9A-Fa-f]{2}|\\\\[nrt]|(?:^|\\s)-[A-Za-z])(${TOKEN_SHAPES.map((shape) => shape.source).join("|")})`,
+    "dg",
+  ),
   /(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z0-9 ]{0,60}-----|$))/dgs,
   /:\/\/(?!(?<=ssh:\/\/)[\w.-]{1,64}@)([^\s/?#'"]+)@/dg, // An ssh login name is no secret.
-  /:\/\/([^\s/:@['"]{0,64}:(?!\d{1,5}[/?#])[^\s@'"]{1,128})@/dg, // A password with a bare slash in it.
+  /:\/\/([^\s/:['"]{0,64}:(?!\d{1,5}[/?#])[^\s@'"]{1,128})@/dg, // A password with a bare slash in it.
+  /(?<=^|[\s'"])pass:([^\s'";&|]+)/dg, // As openssl takes one.
+  /-H(?:[Pp]roxy-)?[Aa]uthorization: {0,8}([^\r\n'"]+)/dg,
   /\bBearer ((?=[\w.~+/-]{0,40}\d)[\w.~+/=-]{16,})/dg,
   /(?:hooks\.slack\.com\/services|discord\.com\/api\/webhooks)\/([\w/-]{16,})/dg,
 ];
@@ -41,7 +47,7 @@ const SECRET_PATTERNS = [
 const MYSQL_FLAG = /^-p(?=.)/;
 /** By program, the flags that take a credential. A value that is attached starts where the match ends. */
 const CREDENTIAL_FLAGS = new Map<string, RegExp | undefined>([
-  ["curl", /^(?:-[sSfLkviIgG]{0,8}[uUb]|--(?:proxy-)?user(?:=|$))/],
+  ["curl", /^(?:-[sSfLkviIgGOJNqn46]{0,8}[uUb]|--(?:proxy-)?user(?:=|$))/],
   ...["mysql", "mysqldump", "mysqladmin", "mariadb", "mariadb-dump"].map(
     (name) => [name, MYSQL_FLAG] as const,
   ),

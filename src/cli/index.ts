@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
+import { errorCode } from "../errors.js";
 import { EXIT, printError } from "./output.js";
 import { createProgram } from "./program.js";
 
@@ -13,5 +14,6 @@ try {
   await createProgram().parseAsync();
 } catch (error) {
   if (!(error instanceof CommanderError)) printError(error);
-  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.fine : EXIT.usage;
+  if (error instanceof CommanderError && error.exitCode === 0) process.exitCode = EXIT.fine;
+  else process.exitCode = errorCode(error) === "LEDGER_ALTERED" ? EXIT.checkFailed : EXIT.usage;
 }

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
-import { resolveAgent, resolveHome } from "../home.js";
+import { knownAgents, resolveAgent, resolveHome } from "../home.js";
 import { type Ledger, openLedger } from "../ledger/index.js";
 import { entryOf, isRunning, RUN_DOMAIN } from "../warden/index.js";
 import { print, printableJson, tell } from "./output.js";
@@ -51,7 +51,12 @@ export async function log(options: Options): Promise<void> {
       if (!options.follow || over) break;
       await sleep(FOLLOW_EVERY_MS);
     }
-    if (last < 0) tell(`lorica: agent ${agent} has no records; \`lorica run -- COMMAND\` makes some`);
+    if (last < 0) {
+      const others = knownAgents(home).filter((name) => name !== agent);
+      const next =
+        others.length > 0 ? `--agent names another: ${some(others)}` : "`lorica run -- COMMAND` makes some";
+      tell(`lorica: agent ${agent} has no records; ${next}`);
+    }
   } finally {
     await ledger.close();
   }

@@ -24,24 +24,27 @@ export async function run(command: string[], options: Options): Promise<void> {
     if (recovered.length > 0)
       tell("lorica: an earlier run was cut short", ...quarantineLines(recovered, workspace));
 
+    const agent = resolveAgent(options.agent);
     const report = await runConfined({
       home,
-      agent: resolveAgent(options.agent),
+      agent,
       workspace,
       command,
       constitution: await loadConstitution({ home, cwd: workspace, flags: options }),
-      onMissingPath: (path) => tell(`lorica: ${path} does not exist, so it is not allowed; create it first`),
+      onNote: (note) => tell(`lorica: ${note}`),
     });
     process.exitCode = report.closing.code;
     const urgent = report.closing.limit || report.closing.error || report.quarantined.length > 0;
-    if (urgent || !options.quiet) tell(...summary(report, command[0] ?? "", workspace, options.agent));
+    // The command may have changed the name that this folder gives, with `git init` for one.
+    const agentFlag = options.agent || resolveAgent() !== agent ? ` --agent ${agent}` : "";
+    if (urgent || !options.quiet) tell(...summary(report, command[0] ?? "", workspace, agentFlag));
   } catch (error) {
     printError(error);
     process.exitCode = EXIT.refused;
   }
 }
 
-function summary(report: RunReport, program: string, workspace: string, agent: string | undefined): string[] {
+function summary(report: RunReport, program: string, workspace: string, agentFlag: string): string[] {
   const { closing, digest, withheld } = report;
   const id = phrase.shortId(report.id);
   const refusals = Array.from(
@@ -58,7 +61,7 @@ function summary(report: RunReport, program: string, workspace: string, agent: s
     ...(closing.code !== 0 && withheld.length > 0
       ? labelled("withheld", [`${phrase.some(withheld)} (pass one with --allow-env NAME)`])
       : []),
-    ...labelled("story", [`lorica log --run ${id}${agent ? ` --agent ${agent}` : ""}`]),
+    ...labelled("story", [`lorica log --run ${id}${agentFlag}`]),
   ];
 }
 

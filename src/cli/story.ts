@@ -11,6 +11,8 @@ import { localClock, localDay } from "./times.js";
 
 const REPEATS_SHOWN = 20;
 const LINE_CHARACTERS_MAX = 200;
+const INTERPRETER = /^(?:bash|dash|node|python[\d.]*|perl|ruby)$/;
+const TOOLCHAIN_PLUMBING = /\/(?:libexec|git-core|lib\/gcc|pkg\/tool)\//;
 const FILE_VERBS = { write: "wrote", mkdir: "created", move: "moved", remove: "removed" } as const;
 
 export interface Selection {
@@ -34,6 +36,7 @@ export class Story {
   closed = false;
   readonly #began: number;
   readonly #workspace: string;
+  readonly #writable: readonly string[];
   readonly #groups = new Map<string, Group>();
   #batch = { timestamp: "", events: [] as RunEvent[] };
   #previousProgram = { path: "", pid: 0, repeats: 0 };
@@ -46,6 +49,7 @@ export class Story {
     const entry = entryOf(opening);
     this.#began = Date.parse(opening.trigger.timestamp);
     this.#workspace = entry?.kind === "open" ? entry.workspace : "";
+    this.#writable = [...(entry?.kind === "open" ? entry.writable : []), ...SCRATCH_FOLDERS, OWN_FOLDER];
   }
 
   tell(record: SealedCapsule): void {
@@ -151,9 +155,13 @@ export class Story {
     const previous = this.#previousProgram;
     const repeats = event.path === previous.path ? previous.repeats + 1 : 1;
     this.#previousProgram = { path: event.path, pid: event.pid, repeats };
+    const isAgents =
+      event.path.endsWith(" (deleted)") || this.#writable.some((folder) => isWithin(event.path, folder));
+    const mayFold = !verbose && !isAgents;
     // `#!/usr/bin/env bash` starts the same script a second time, under its interpreter.
-    if (!verbose && event.pid === previous.pid && event.argv[1] === previous.path) return;
-    if (!verbose && (repeats > REPEATS_SHOWN || this.#isHelper(event.path))) {
+    if (mayFold && event.pid === previous.pid && event.argv[1] === previous.path && INTERPRETER.test(program))
+      return;
+    if (mayFold && (repeats > REPEATS_SHOWN || TOOLCHAIN_PLUMBING.test(event.path))) {
       this.#add("helpers", { time, verb: "also ran" }, program, event.times ?? 1);
       return;
     }
@@ -163,22 +171,13 @@ export class Story {
       verbose || command.length <= LINE_CHARACTERS_MAX
         ? command
         : `${command.slice(0, LINE_CHARACTERS_MAX)}…`;
-    // A program chooses its own first argument, so show the file whenever the two differ.
-    const claimed = basename(event.argv[0] ?? "");
-    const isAsClaimed = family(program) === family(claimed);
-    this.#line(
-      time,
-      "ran",
-      `${shown}${repeated(event.times)}${verbose || !isAsClaimed ? `  [${event.path}]` : ""}`,
-    );
-  }
-
-  /** A toolchain's own plumbing, in a place where the agent did not put it. */
-  #isHelper(path: string): boolean {
-    const isAgents = [this.#workspace, OWN_FOLDER, ...SCRATCH_FOLDERS].some((folder) =>
-      isWithin(path, folder),
-    );
-    return !isAgents && /\/(?:libexec|git-core|lib\/gcc|pkg\/tool)\//.test(path);
+    // A program chooses its own first argument, and an agent the names of its files.
+    const claimed = event.argv[0] ?? "";
+    const isAsClaimed =
+      family(program) === family(basename(claimed)) &&
+      (!isAgents || claimed.startsWith("./") || claimed === event.path);
+    const file = verbose || !isAsClaimed ? `  [${phrase.shortPath(event.path, this.#workspace)}]` : "";
+    this.#line(time, "ran", `${shown}${repeated(event.times)}${file}`);
   }
 
   #tellChange({ how, path }: Change, time: number): void {

@@ -98,7 +98,9 @@ async function parse(source: Source, index: number): Promise<FileSetting[]> {
 function couldBeWritten(home: string, source: Source, writable: string[]): boolean {
   const folders = writable.map((folder) => tracePath(folder).real);
   const steps = [source.realPath, ...tracePath(source.path).links.map((link) => link.path)];
-  return steps.some((step) => folders.some((folder) => isWithin(step, folder)) || wasWritable(home, step));
+  const isExposed = (step: string): boolean =>
+    folders.some((folder) => isWithin(step, folder)) || wasWritable(home, step) || isInRepository(step);
+  return steps.some(isExposed);
 }
 
 function describeDifference(source: Source, known: TrustedFile | undefined): string | undefined {

@@ -7,6 +7,7 @@ import { connect, type Database, inTransaction, type Statement } from "./sqlite.
 const APPLICATION_ID = 0x4c4f5249; // "LORI"
 const FORMAT_VERSION = 1;
 
+// This text is part of the format: a ledger is compared with it.
 // `record` comes last, so that reading the other columns never walks its overflow pages.
 const SCHEMA = `
   CREATE TABLE records (
@@ -63,9 +64,26 @@ export function identify(database: Database, path: string): "ledger" | "blank" |
     )
     .get() as { application: number; version: number; objects: number };
   if (application !== APPLICATION_ID) return objects === 0 ? "blank" : "other";
-  if (version === FORMAT_VERSION) return "ledger";
+  if (version === FORMAT_VERSION) return requireOurSchema(database, path);
   const message = `${path} is a ledger of version ${version}; this Lorica reads version ${FORMAT_VERSION}`;
   throw new LoricaError("LEDGER_VERSION", message, "upgrade Lorica");
+}
+
+/** A view or a trigger could show `verify` one thing and `log` another. */
+function requireOurSchema(database: Database, path: string): "ledger" {
+  const sql = "SELECT CAST(sql AS BLOB) AS sql FROM sqlite_schema WHERE sql IS NOT NULL ORDER BY rowid";
+  const found = (database.prepare(sql).all() as { sql: ArrayBuffer }[]).map((row) =>
+    Buffer.from(row.sql).toString(),
+  );
+  const expected = SCHEMA.split(";")
+    .map((statement) => statement.trim())
+    .filter((statement) => statement.startsWith("CREATE"));
+  if (String(found.sort()) === String(expected.sort())) return "ledger";
+  throw new LoricaError(
+    "LEDGER_ALTERED",
+    `the tables of ${path} are not those of a Lorica ledger`,
+    "someone has changed the file; do not rely on it",
+  );
 }
 
 /** One chain in SQLite. Any method may throw `SQLITE_BUSY`, and can then be called again. */

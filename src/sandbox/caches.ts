@@ -1,9 +1,12 @@
-import { existsSync, realpathSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { existsSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { errorCode } from "../errors.js";
 import { makePrivateFolder } from "../files.js";
 import { type FileView, OWN_FOLDER } from "./view.js";
 
 const CACHE = `${OWN_FOLDER}/cache`;
+const HOLDER = "cache"; // Has one entry, of a name that keeps changing.
 
 const VARIABLES = {
   npm_config_cache: "npm",
@@ -23,15 +26,39 @@ const VARIABLES = {
 const HOME_LINKS = { ".cache": "", ".npm": "npm", ".m2": "maven" };
 
 /**
- * Gives the agent package caches of its own, kept in `folder`, and returns the variables that point there.
- * The user's caches are never writable: what lands in them is run outside later.
+ * Gives the agent package caches of its own, and returns the variables that point there. The user's
+ * caches are never writable: what lands in them is run outside later.
  */
-export function provideCaches(view: FileView, folder: string, userHome: string): Record<string, string> {
-  // Only at first: from then on the folder is the agent's, and these could be links that it made.
-  if (!existsSync(folder))
-    for (const cache of Object.values(HOME_LINKS)) makePrivateFolder(join(folder, cache));
-  view.place({ kind: "write", path: CACHE, argument: realpathSync(folder) }, "private");
+export function provideCaches(view: FileView, agentFolder: string, userHome: string): Record<string, string> {
+  const holder = join(agentFolder, HOLDER);
+  if (!existsSync(holder) || readdirSync(holder).length === 0) createHolder(holder);
+  view.place({ kind: "write-sole-entry", path: CACHE, argument: realpathSync(holder) }, "private");
   for (const [name, cache] of Object.entries(HOME_LINKS)) view.link(join(userHome, name), join(CACHE, cache));
   const variables = Object.entries(VARIABLES).map(([name, cache]) => [name, join(CACHE, cache)]);
   return { ...Object.fromEntries(variables), XDG_CACHE_HOME: CACHE };
+}
+
+/**
+ * Gives the caches a new name that the agent cannot know. They are never swept, so no link, gitfile or
+ * remote that it left in a workspace may lead to them afterwards.
+ */
+export function moveCachesAway(agentFolder: string): void {
+  const holder = join(agentFolder, HOLDER);
+  try {
+    for (const name of readdirSync(holder)) renameSync(join(holder, name), join(holder, randomUUID()));
+  } catch (error) {
+    if (errorCode(error) !== "ENOENT") throw error; // The user cleared them, or another run just did this.
+  }
+}
+
+function createHolder(holder: string): void {
+  const draft = `${holder}.${randomUUID()}`;
+  const name = randomUUID();
+  for (const cache of Object.values(HOME_LINKS)) makePrivateFolder(join(draft, name, cache));
+  try {
+    renameSync(draft, holder);
+  } catch (error) {
+    rmSync(draft, { recursive: true });
+    if (!existsSync(holder)) throw error; // Otherwise another run was first.
+  }
 }

@@ -1,4 +1,4 @@
-export { provideCaches } from "./caches.js";
+export { moveCachesAway, provideCaches } from "./caches.js";
 export type { ConnectAttempt, Edge } from "./edge.js";
 export { appArmorProfile, describeErrno } from "./failures.js";
 export { homeFolders, isCrowded } from "./homes.js";

@@ -15,6 +15,7 @@ export interface Mount {
   readonly kind:
     | "read"
     | "write"
+    | "write-sole-entry"
     | "device"
     | "cover"
     | "empty"

@@ -2,7 +2,6 @@ import { existsSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
 import { type Constitution, filterEnvironment } from "../constitution/index.js";
-import { makePrivateFolder } from "../files.js";
 import { agentFolder, defaultHome, workspaceRoot } from "../home.js";
 import { isWithin, tracePath } from "../paths.js";
 import {
@@ -22,6 +21,9 @@ import { gitControlPaths, readGitSettings, type Survey, survey } from "../worksp
 import { Grants } from "./grants.js";
 import { INSTALLATION, OWN_CODE } from "./installation.js";
 
+const GIT_CONFIG = `${OWN_FOLDER}/gitconfig`;
+const GIT_IGNORE = `${OWN_FOLDER}/gitignore`;
+
 export interface Setting {
   readonly home: string;
   readonly agent: string;
@@ -40,13 +42,15 @@ export interface Boundary {
   readonly streams: readonly string[];
   /** A `node_modules` that is read-only because Lorica runs from it. */
   readonly installation: string | undefined;
-  readonly missingPaths: readonly string[];
+  /** What the user should hear before the command starts. */
+  readonly notes: readonly string[];
   readonly withheld: readonly string[];
   /** Values to keep out of the record. */
   readonly secrets: readonly string[];
 }
 
-export function drawBoundary({ home, agent, workspace, constitution }: Setting): Boundary {
+export function drawBoundary(setting: Setting): Boundary {
+  const { home, agent, workspace, constitution } = setting;
   const grants = new Grants(home, workspace, constitution.files);
   const { passed, withheld } = filterEnvironment(constitution.environment, process.env);
   const userHome = tracePath(homedir()).real;
@@ -54,73 +58,86 @@ export function drawBoundary({ home, agent, workspace, constitution }: Setting):
   const view = systemView(constitution.limits.memoryBytes);
   view.maskHome(homedir());
   view.grant(
-    toolchainPaths(passed, userHome, (path) => !grants.steeringLink(path)),
+    toolchainPaths(passed, userHome, (path) => grants.isSafeToolchain(path)),
     "read",
   );
   view.grant(grants.read, "read");
   view.grant(grants.write, "write");
-  makePrivateFolder(agentFolder(home, agent));
-  const caches = provideCaches(view, join(agentFolder(home, agent), "cache"), userHome);
-
-  const named = [...grants.read, ...grants.write].map((path) => tracePath(path).real);
-  const secretFiles = process.getuid?.() === 0 ? systemSecrets() : [];
-  const unnamed = secretFiles.filter((secret) => !named.some((path) => isWithin(path, secret)));
-  const hidden = [home, defaultHome(), ...constitution.files.deny];
-  for (const path of [...hidden, ...unnamed]) view.hide(path);
-  const tripwire = new Tripwire(view.hidden);
-  for (const path of hostSockets()) view.hideSocket(path);
-
-  const roots = view.writable;
-  const repositories: [string, ...string[]] = [
-    workspaceRoot(workspace),
-    ...roots.filter((root) => root !== workspace && existsSync(join(root, ".git"))),
-  ];
-  const git = readGitSettings(trustedProgram("git", grants), repositories, userHome);
-  view.place({ kind: "file", path: `${OWN_FOLDER}/gitignore`, argument: git.ignored }, "protected");
-  const gitConfig = `${git.identity}[core]\n\texcludesFile = ${OWN_FOLDER}/gitignore\n`;
-  view.place({ kind: "file", path: `${OWN_FOLDER}/gitconfig`, argument: gitConfig }, "protected");
-
-  const excluded = [
-    ...KERNEL_FOLDERS,
-    ...SCRATCH_FOLDERS.filter((path) => view.accessTo(path) === "private"),
-    ...hidden.map((path) => tracePath(path).real),
-  ];
-  const surveyed = survey(
-    { roots, excluded },
-    { hookFolders: git.hookFolders, configFiles: git.configFiles },
-  );
-  const installation = constitution.files.write.some((path) => tracePath(path).real === INSTALLATION)
-    ? undefined
-    : INSTALLATION;
-  const policyFiles = constitution.sources.map(({ path }) => path);
-  for (const path of [
-    ...gitControlPaths(surveyed),
-    ...policyFiles,
-    ...(installation ? [installation] : []),
-    ...OWN_CODE,
-  ]) {
-    view.protect(path);
-  }
+  const caches = provideCaches(view, agentFolder(home, agent), userHome);
+  const tripwire = hideSecrets(view, setting, grants);
+  const surveyed = protectGit(view, workspace, userHome, grants);
+  const installation = protectLorica(view, constitution);
 
   const { set, deny } = constitution.environment;
-  const supplied = {
-    ...caches,
-    GIT_CONFIG_GLOBAL: `${OWN_FOLDER}/gitconfig`,
-    TMPDIR: view.accessTo("/tmp") === "read" ? "/var/tmp" : "/tmp",
-    PWD: workspace,
-  };
   const chosen = filterEnvironment({ allow: [], deny, set }, {}).passed;
+  const temporary = view.accessTo("/tmp") === "read" ? "/var/tmp" : "/tmp";
   return {
     view,
-    environment: { ...passed, ...supplied, ...chosen },
+    environment: {
+      ...passed,
+      ...caches,
+      GIT_CONFIG_GLOBAL: GIT_CONFIG,
+      TMPDIR: temporary,
+      PWD: workspace,
+      ...chosen,
+    },
     survey: surveyed,
     tripwire,
     streams: ["/", ...[1, 2].map((fd) => readlinkSync(`/proc/self/fd/${fd}`))],
     installation,
-    missingPaths: grants.missing,
+    notes: [
+      ...grants.missing.map((path) => `${path} does not exist, so it is not allowed; create it first`),
+      ...repositoryNote(view, workspace),
+    ],
     withheld,
     secrets: secretValues({ ...process.env, ...set }),
   };
+}
+
+function hideSecrets(view: FileView, { home, constitution }: Setting, grants: Grants): Tripwire {
+  const named = [...grants.read, ...grants.write].map((path) => tracePath(path).real);
+  const rootsOwn = process.getuid?.() === 0 ? systemSecrets() : [];
+  const unnamed = rootsOwn.filter((secret) => !named.some((path) => isWithin(path, secret)));
+  for (const path of [home, defaultHome(), ...constitution.files.deny, ...unnamed]) view.hide(path);
+  for (const path of hostSockets()) view.hideSocket(path);
+  return new Tripwire(view.hidden);
+}
+
+/** Also passes the user's identity in, and takes stock of what is writable for the sweep afterwards. */
+function protectGit(view: FileView, workspace: string, userHome: string, grants: Grants): Survey {
+  const roots = view.writable;
+  const others = roots.filter((root) => root !== workspace && existsSync(join(root, ".git")));
+  const git = readGitSettings(trustedProgram("git", grants), [workspaceRoot(workspace), ...others], userHome);
+  view.place({ kind: "file", path: GIT_IGNORE, argument: git.ignored }, "protected");
+  view.place(
+    { kind: "file", path: GIT_CONFIG, argument: `${git.identity}[core]\n\texcludesFile = ${GIT_IGNORE}\n` },
+    "protected",
+  );
+
+  const excluded = [
+    ...KERNEL_FOLDERS,
+    ...SCRATCH_FOLDERS.filter((path) => view.accessTo(path) === "private"),
+    ...view.hidden.filter(existsSync), // One that is not there has no mount to keep the agent out.
+  ];
+  const surveyed = survey({ roots, excluded }, git);
+  for (const path of gitControlPaths(surveyed, git)) view.protect(path);
+  return surveyed;
+}
+
+/** Returns the `node_modules` that this made read-only, if any. */
+function protectLorica(view: FileView, { files, sources }: Constitution): string | undefined {
+  const installation = files.write.some((path) => tracePath(path).real === INSTALLATION)
+    ? undefined
+    : INSTALLATION;
+  if (installation) view.protect(installation);
+  for (const path of [...OWN_CODE, ...sources.map((source) => source.path)]) view.protect(path);
+  return installation;
+}
+
+function repositoryNote(view: FileView, workspace: string): string[] {
+  const root = workspaceRoot(workspace);
+  if (root === workspace || view.accessTo(join(root, ".git")) !== "none") return [];
+  return [`git will not find the repository above this folder; if it should, run from ${root}`];
 }
 
 /** A program to run unconfined. PATH often leads through a workspace, as with node_modules/.bin. */

@@ -47,13 +47,20 @@ export class Grants {
     return known;
   }
 
-  /** The link on the way to `path` that an agent could have made and that leads out of its reach, if any. */
-  steeringLink(path: string): string | undefined {
+  /** Version managers are full of links, and must keep working after a run that could write the home folder. */
+  isSafeToolchain(path: string): boolean {
+    return !this.#steeringLink(path, (link, common) => !this.#isWritableNow(link) && this.isExposed(common));
+  }
+
+  /** A link on the way to `path` that an agent could have made, and that leads out of this run's reach. */
+  #steeringLink(path: string, isExcused?: (link: string, common: string) => boolean): string | undefined {
     const { real, links } = tracePath(path);
-    return links.find((link) => {
-      const common = ancestors(link.path).find((folder) => isWithin(real, folder)) ?? "/";
-      return this.isExposed(link.path) && !this.isExposed(common);
-    })?.path;
+    return links
+      .map((link) => link.path)
+      .find((link) => {
+        const common = ancestors(link).find((folder) => isWithin(real, folder)) ?? "/";
+        return this.isExposed(link) && !this.#isWritableNow(common) && !isExcused?.(link, common);
+      });
   }
 
   #isWritableNow(path: string): boolean {
@@ -62,7 +69,7 @@ export class Grants {
 
   #check(path: string): void {
     const { real } = tracePath(path);
-    const link = this.steeringLink(path);
+    const link = this.#steeringLink(path);
     if (link) {
       throw new LoricaError(
         "PATH_REFUSED",

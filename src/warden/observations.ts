@@ -1,26 +1,14 @@
 import { dirname } from "node:path";
 import { ancestors, entryAt, isWithin } from "../paths.js";
 import { isCrowded, type Observation } from "../sandbox/index.js";
-import { redactCommand } from "../secrets.js";
 import type { Boundary } from "./boundary.js";
 import type { KernelEvent } from "./records.js";
+import { recordedCommand } from "./redaction.js";
 
-const COMMAND_CHARACTERS_MAX = 8192;
 // The C library tries these by itself, and does without.
 const SYSTEM_SOCKET = /^\/(?:var\/)?run\/(?:\.?nscd|systemd|avahi-daemon)|^\/var\/lib\/sss\/|^\/dev\/log$/;
 
 type Refusal = Pick<KernelEvent, "refused" | "needs">;
-
-/** A command line as it may stand in a permanent record. */
-export function recordedCommand(argv: readonly string[], secrets: readonly string[]): string[] {
-  let room = COMMAND_CHARACTERS_MAX;
-  // Redacted first: a credential that is cut in two no longer looks like one.
-  return redactCommand(argv, secrets).flatMap((argument) => {
-    const kept = room <= 0 ? [] : argument.length < room ? argument : `${argument.slice(0, room)}[cut]`;
-    room = argument.length < room ? Math.max(room - argument.length - 1, 1) : 0;
-    return kept;
-  });
-}
 
 /** Says what an observation amounts to, given what the sandbox allows. Nothing, if it is no action at all. */
 export function judge(seen: Observation, boundary: Boundary): KernelEvent | undefined {

@@ -57,7 +57,8 @@ export class Recorder {
       at: Math.max(Math.round(this.elapsedMs * 1000), Math.round((last?.at ?? 0) * 1000) + 1) / 1000,
     });
     this.#characters += text.length;
-    if (this.#characters >= BATCH_CHARACTERS_MAX) this.#room = this.flush().catch(this.onFailure);
+    if (this.#characters >= BATCH_CHARACTERS_MAX)
+      this.#room = this.flush().then(keepHeapSmall, this.onFailure);
     else this.#timer ??= setTimeout(() => this.flush().catch(this.onFailure), SEAL_AFTER_MS);
   }
 
@@ -107,6 +108,13 @@ export class Recorder {
     if (batch.length > 0) await sealBatch();
     return counts;
   }
+}
+
+/** Under a flood of short-lived objects V8 would grow its heap several times over, to no gain here. */
+async function keepHeapSmall(): Promise<void> {
+  const { setFlagsFromString } = await import("node:v8");
+  setFlagsFromString("--semi-space-growth-factor=1");
+  setFlagsFromString("--heap-growing-percent=30");
 }
 
 export function isGitInternal(path: string): boolean {

@@ -25,6 +25,7 @@ export interface Opening {
   readonly kind: "open";
   readonly command: readonly string[];
   readonly workspace: string;
+  readonly writable: readonly string[];
   readonly withheld: readonly string[];
   readonly sandbox: LimitMethods & { readonly landlock: number };
 }

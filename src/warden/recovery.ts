@@ -1,4 +1,6 @@
+import { agentFolder } from "../home.js";
 import { openLedger } from "../ledger/index.js";
+import { moveCachesAway } from "../sandbox/index.js";
 import { type Quarantined, sweep } from "../workspace/index.js";
 import { abandonedRuns, unmarkRun } from "./marks.js";
 import { quarantineRecords } from "./records.js";
@@ -7,6 +9,7 @@ import { quarantineRecords } from "./records.js";
 export async function recoverAbandonedRuns(home: string): Promise<Quarantined[]> {
   const all: Quarantined[][] = [];
   for (const { agent, run, sweep: order } of abandonedRuns(home)) {
+    moveCachesAway(agentFolder(home, agent));
     const quarantined = sweep(order);
     const ledger = await openLedger({ home, agent });
     try {

@@ -1,20 +1,21 @@
 import { randomUUID } from "node:crypto";
 import { keepPolicy, noteWritable } from "../constitution/index.js";
+import { agentFolder } from "../home.js";
 import { type Ledger, openLedger } from "../ledger/index.js";
-import { Limiter, Sandbox } from "../sandbox/index.js";
+import { Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
 import type { Quarantined } from "../workspace/index.js";
 import { type Boundary, drawBoundary, type Setting } from "./boundary.js";
 import { Digest } from "./digest.js";
 import { markRun, unmarkRun } from "./marks.js";
-import { recordedCommand } from "./observations.js";
 import { Recorder } from "./recorder.js";
 import { type Closing, quarantineRecords, type RunIdentity } from "./records.js";
+import { recordedCommand, redactChanges, redactNames } from "./redaction.js";
 import { type Ending, forwardSignals, supervise } from "./supervise.js";
 
 export interface RunRequest extends Setting {
   readonly command: readonly string[];
-  /** Hears of allowed paths that do not exist, before the command starts. */
-  onMissingPath(path: string): void;
+  /** Hears what the user should know before the command starts. */
+  onNote(note: string): void;
 }
 
 export interface RunReport {
@@ -30,7 +31,7 @@ export interface RunReport {
 export async function runConfined(request: RunRequest): Promise<RunReport> {
   const { home, agent, workspace, constitution, command } = request;
   const boundary = drawBoundary(request);
-  for (const path of boundary.missingPaths) request.onMissingPath(path);
+  for (const note of boundary.notes) request.onNote(note);
 
   const limiter = new Limiter(constitution.limits);
   const ledger = await openLedger({ home, agent });
@@ -83,8 +84,9 @@ class Run {
       record: {
         room: () => this.#recorder.room(),
         add: (happening) => {
-          this.#digest.noteHappening(happening);
-          this.#recorder.add(happening);
+          const redacted = redactNames(happening, boundary.secrets);
+          this.#digest.noteHappening(redacted);
+          this.#recorder.add(redacted);
         },
       },
     });
@@ -98,7 +100,14 @@ class Run {
     const sandbox = { landlock: this.sandbox.landlockVersion, ...this.limiter.methods };
     markRun(home, { agent, run: this.#identity, sweep: survey.order });
     await this.#recorder.seal(
-      { kind: "open", command: recordedCommand(command, secrets), workspace, withheld, sandbox },
+      {
+        kind: "open",
+        command: recordedCommand(command, secrets),
+        workspace,
+        writable: view.writable,
+        withheld,
+        sandbox,
+      },
       { source: "operator", status: "pending", summary: "run opened" },
     );
   }
@@ -108,11 +117,15 @@ class Run {
     // The last events must not wait for a long sweep, nor may a failing ledger keep it from happening.
     const flushed = this.#recorder.flush();
     await flushed.catch(() => {});
+    moveCachesAway(agentFolder(this.request.home, this.request.agent));
     const { quarantined, changes } = this.boundary.survey.conclude();
     await flushed;
 
     for (const record of quarantineRecords(this.#identity, quarantined)) await this.ledger.append(record);
-    const changed = await this.#recorder.sealChanges(changes, (change) => this.#digest.noteChange(change));
+    const changed = await this.#recorder.sealChanges(
+      redactChanges(changes, this.boundary.secrets),
+      (change) => this.#digest.noteChange(change),
+    );
     const closing: Closing = { kind: "close", ...ending, changed };
     const summary = ending.limit
       ? `run ended at its ${ending.limit} limit`

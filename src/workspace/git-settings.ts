@@ -1,15 +1,18 @@
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { errorCode, LoricaError } from "../errors.js";
-import { tracePath } from "../paths.js";
-import type { ConfiguredTriggers } from "./git-triggers.js";
+import { withHuskyScripts } from "./git-triggers.js";
 import { readSmallFile, toRaw, toText } from "./raw.js";
 
 const PASSED_IN = ["user.name", "user.email", "init.defaultbranch", "core.autocrlf", "pull.rebase"];
 const PATIENCE_MS = 10_000;
 
-export interface GitSettings extends ConfiguredTriggers {
+export interface GitSettings {
+  /** Values of `core.hooksPath`, and the folders that they come to in the work trees that were asked about. */
+  readonly hookPaths: readonly string[];
+  readonly hookFolders: readonly string[];
+  readonly configFiles: readonly string[];
   /** A config with the user's name and address, and nothing that holds or fetches a credential. */
   readonly identity: string;
   /** The user's own ignore rules, without which a clean repository would look dirty. */
@@ -56,8 +59,9 @@ export function readGitSettings(
   const all = [main, ...others.map((root) => settingsAt(git, root, userHome))];
   return {
     ...main,
-    hookFolders: withRealPaths(all.flatMap(({ hookFolders }) => hookFolders)),
-    configFiles: withRealPaths(all.flatMap(({ configFiles }) => configFiles)),
+    hookPaths: all.flatMap(({ hookPaths }) => hookPaths),
+    hookFolders: all.flatMap(({ hookFolders }) => hookFolders),
+    configFiles: [...new Set(all.flatMap(({ configFiles }) => configFiles))],
   };
 }
 
@@ -77,8 +81,6 @@ function settingsAt(git: string | undefined, root: string, userHome: string): Gi
 
   const hooksPath = lastValue("core.hookspath");
   const hooks = hooksPath && existsSync(join(root, ".git")) ? [pathFrom(".", hooksPath)] : [];
-  // Husky's hooks in .husky/_ only hand over to the scripts beside that folder.
-  const husky = hooks.filter((folder) => basename(folder) === "_").map(dirname);
   // The repository's own config could name any file, and this one is shown to the agent.
   const usersIgnore = settings.findLast(
     ({ key, file }) => key === "core.excludesfile" && standard.includes(file ?? ""),
@@ -89,13 +91,10 @@ function settingsAt(git: string | undefined, root: string, userHome: string): Gi
     ignored: toText(
       readSmallFile(toRaw(pathFrom(".", usersIgnore?.value ?? join(userFolder, "ignore")))) ?? "",
     ).replaceAll("\0", ""),
-    hookFolders: [...husky, ...hooks],
+    hookPaths: hooksPath ? [hooksPath.startsWith("~/") ? pathFrom(".", hooksPath) : hooksPath] : [],
+    hookFolders: hooks.flatMap(withHuskyScripts),
     configFiles: [...standard, ...read, ...included],
   };
-}
-
-function withRealPaths(paths: readonly string[]): string[] {
-  return [...new Set([...new Set(paths)].flatMap((path) => [path, tracePath(path).real]))];
 }
 
 function configEntry(key: string, value: string | undefined): string[] {

@@ -1,86 +1,119 @@
-import { createHash } from "node:crypto";
-import { readlinkSync } from "node:fs";
-import { basename, dirname } from "node:path";
+import { readdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join } from "node:path";
 import { entryAt } from "../paths.js";
-import { bytesOf, type RawPath, readSmallFile, toRaw } from "./raw.js";
+import { readConfig } from "./git-config.js";
+import { bytesOf, type RawPath, readSmallFile, realPathOf, toRaw } from "./raw.js";
 import { childOf, type Folder } from "./walk.js";
-
-export const QUARANTINE_MARK = ".quarantined-";
 
 /** A kind of file through which git can be made to run a program, or to write outside the repository. */
 export type TriggerKind = "config" | "hook" | "gitfile" | "commondir" | "rebase" | "link" | "depth";
 
-const KINDS_BY_NAME: Readonly<Record<string, TriggerKind>> = {
-  config: "config",
-  "config.worktree": "config",
-  commondir: "commondir",
-};
+const IN_GIT_FOLDER = new Map<string, TriggerKind>([
+  ["config", "config"],
+  ["config.worktree", "config"],
+  ["commondir", "commondir"],
+  ["hooks", "hook"],
+]);
+const REBASE_STATE = ["rebase-merge/git-rebase-todo", "rebase-merge/strategy", "sequencer/opts"];
 
-/** Files outside any git folder that a repository's config brings into play. */
-export interface ConfiguredTriggers {
-  readonly hookFolders: readonly string[];
-  readonly configFiles: readonly string[];
+/** What lies outside any git folder, and is brought into play by a config. */
+export interface Configured {
+  /** Values of `core.hooksPath`. A relative one counts in every work tree. */
+  readonly hookPaths: readonly RawPath[];
+  readonly configFiles: readonly RawPath[];
 }
 
-/** Collects, during a walk, every such file in every repository, nested and bare ones too. */
+/** Collects every such file in every repository, nested and bare ones too. */
 export class TriggerFinder {
   readonly triggers = new Map<RawPath, TriggerKind>();
   readonly gitFolders = new Set<RawPath>();
-  readonly #insideGit = new Set<RawPath>();
-  readonly #hookFolders: Set<RawPath>;
-  readonly #configFiles: Set<RawPath>;
-
-  constructor({ hookFolders, configFiles }: ConfiguredTriggers) {
-    this.#hookFolders = new Set(hookFolders.map(toRaw));
-    this.#configFiles = new Set(configFiles.map(toRaw));
-  }
+  readonly insideGit = new Set<RawPath>();
+  readonly #workTrees: RawPath[] = [];
+  readonly #visited = new Set<RawPath>();
 
   note({ path, entries }: Folder): void {
     // In lower case, since some file systems find HEAD under any spelling.
-    const marks = entries.filter(({ name }) => /^(head|objects|refs|commondir)$/i.test(name));
+    const marks = entries.filter(({ name }) => /^(\.git|head|objects|refs|commondir|worktrees)$/i.test(name));
     const has = (mark: string): boolean => marks.some(({ name }) => name.toLowerCase() === mark);
     const ownName = basename(path).toLowerCase();
     const isGitFolder =
-      ownName === ".git" || (has("objects") && has("refs")) || (has("head") && has("commondir"));
-    const insideGit =
-      this.#insideGit.has(dirname(path)) || ownName === ".git" || (isGitFolder && has("head"));
-    const holdsHooks =
-      this.#hookFolders.has(path) || (ownName === "hooks" && this.gitFolders.has(dirname(path)));
-    const holdsRebase = ownName === "rebase-merge" && insideGit;
+      ownName === ".git" ||
+      (has("objects") && has("refs") && (has("head") || has("worktrees"))) ||
+      (has("head") && has("commondir"));
+    const insideGit = isGitFolder || this.insideGit.has(dirname(path));
+    const holdsHooks = ownName === "hooks" && this.gitFolders.has(dirname(path));
+    this.#visited.add(path);
     if (isGitFolder) this.gitFolders.add(path);
-    if (insideGit) this.#insideGit.add(path);
+    if (insideGit) this.insideGit.add(path);
+    if (has(".git")) this.#workTrees.push(path);
+    if (!insideGit && !has(".git")) return;
 
     for (const entry of entries) {
-      if (entry.isDirectory() || entry.name.includes(QUARANTINE_MARK)) continue;
+      if (entry.isDirectory()) continue;
       const name = entry.name.toLowerCase();
-      const child = childOf(path, entry.name);
-      let kind: TriggerKind | undefined;
+      let kind = isGitFolder ? IN_GIT_FOLDER.get(name) : undefined;
       if (name === ".git") kind = "gitfile";
       else if (holdsHooks && !name.endsWith(".sample")) kind = "hook";
-      else if (this.#hookFolders.has(child) || (isGitFolder && name === "hooks")) kind = "hook";
-      else if (this.#configFiles.has(child)) kind = "config";
-      else if (entry.isSymbolicLink() && (insideGit || (isGitFolder && Object.hasOwn(KINDS_BY_NAME, name))))
-        kind = "link";
-      else if (isGitFolder && Object.hasOwn(KINDS_BY_NAME, name)) kind = KINDS_BY_NAME[name];
-      else if (holdsRebase && name === "git-rebase-todo") kind = "rebase";
-      else if (entry.isSymbolicLink() && this.#leadsToConfigured(child)) kind = "link";
-      if (kind) this.triggers.set(child, kind);
+      else if (insideGit && entry.isSymbolicLink()) kind = "link";
+      else if (insideGit && REBASE_STATE.includes(`${ownName}/${name}`)) kind = "rebase";
+      if (kind) this.triggers.set(childOf(path, entry.name), kind);
     }
   }
 
-  #leadsToConfigured(link: RawPath): boolean {
-    return [...this.#hookFolders, ...this.#configFiles].some((path) => path.startsWith(`${link}/`));
+  /** Adds what the configs that were found, and those that they include, bring into play. */
+  readConfigured(known: Configured): Configured {
+    const found = [...this.triggers].filter(([, kind]) => kind === "config").map(([path]) => path);
+    const hookPaths = new Set(known.hookPaths);
+    const configFiles = new Set(known.configFiles);
+    const read = new Set<RawPath | undefined>();
+    for (const file of found) {
+      const real = realPathOf("/", file);
+      if (read.has(real)) continue;
+      read.add(real);
+      for (const { key, value = "" } of readConfig(readSmallFile(file) ?? "")) {
+        const path = value.replace(/^~(?=\/)/, () => toRaw(homedir()));
+        if (key === "core.hookspath") hookPaths.add(path);
+        if (key !== "include.path" && key !== "includeif.*.path") continue;
+        const included = path.startsWith("/") ? path : `${dirname(file)}/${path}`;
+        configFiles.add(included);
+        found.push(included);
+      }
+    }
+    return { hookPaths: [...hookPaths], configFiles: [...configFiles] };
+  }
+
+  /** Call it once the walk is over. */
+  noteConfigured({ hookPaths, configFiles }: Configured): void {
+    for (const file of configFiles) this.#noteRoute(file, "config");
+    for (const hookPath of hookPaths.flatMap(withHuskyScripts)) {
+      const starts = hookPath.startsWith("/") ? [""] : [...this.#workTrees, ...this.gitFolders];
+      for (const start of starts) {
+        const folder = this.#noteRoute(`${start}/${hookPath}`, "hook");
+        if (!folder || !this.#visited.has(folder)) continue;
+        for (const entry of readdirSync(bytesOf(folder), { withFileTypes: true, encoding: "latin1" })) {
+          if (!entry.isDirectory() && !entry.name.endsWith(".sample"))
+            this.triggers.set(childOf(folder, entry.name), "hook");
+        }
+      }
+    }
+  }
+
+  /** Notes the links on the way to `path`, and the file there. Returns where it leads, if anywhere. */
+  #noteRoute(path: RawPath, kind: TriggerKind): RawPath | undefined {
+    let at: RawPath | undefined = "/";
+    for (const part of path.split("/").filter(Boolean)) {
+      const next = join(at, part);
+      if (this.#visited.has(at) && entryAt(bytesOf(next))?.isSymbolicLink()) this.triggers.set(next, "link");
+      at = realPathOf(at, part);
+      if (at === undefined) return undefined;
+    }
+    if (this.#visited.has(dirname(at)) && !entryAt(bytesOf(at))?.isDirectory()) this.triggers.set(at, kind);
+    return at;
   }
 }
 
-export function digest(text: string): string {
-  return createHash("sha256").update(text, "latin1").digest("hex");
-}
-
-/** Changes whenever what git would find at `path` does. */
-export function fingerprint(path: RawPath): string {
-  const status = entryAt(bytesOf(path));
-  const target = status?.isSymbolicLink() ? readlinkSync(bytesOf(path), "latin1") : "";
-  const content = status?.isDirectory() ? "" : (readSmallFile(path) ?? `${status?.ino} ${status?.ctimeMs}`);
-  return digest(`${status?.mode}\0${target}\0${content}`);
+/** Husky's hooks in .husky/_ only hand over to the scripts beside that folder. */
+export function withHuskyScripts(hookPath: string): string[] {
+  return basename(hookPath) === "_" ? [dirname(hookPath), hookPath] : [hookPath];
 }

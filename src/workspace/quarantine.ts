@@ -1,18 +1,11 @@
-import { randomBytes } from "node:crypto";
-import { chmodSync, realpathSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { createHash, randomBytes } from "node:crypto";
+import { chmodSync, lstatSync, readlinkSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { errorMessage } from "../errors.js";
-import { entryAt, isWithin, tracePath } from "../paths.js";
-import { type ConfigLine, judgeConfig } from "./git-config.js";
-import {
-  digest,
-  fingerprint,
-  QUARANTINE_MARK,
-  type TriggerFinder,
-  type TriggerKind,
-} from "./git-triggers.js";
-import { bytesOf, holdingFolder, type RawPath, readSmallFile, toRaw, toText } from "./raw.js";
-import type { Area } from "./walk.js";
+import { entryAt } from "../paths.js";
+import { isHarmlessLine, readConfig } from "./git-config.js";
+import type { TriggerFinder, TriggerKind } from "./git-triggers.js";
+import { bytesOf, holdingFolder, type RawPath, readSmallFile, realPathOf, toText } from "./raw.js";
 
 /** For each trigger that was there before the run: its fingerprint, then those of a config's lines. */
 export type Baseline = Readonly<Record<RawPath, readonly string[]>>;
@@ -26,6 +19,7 @@ export interface Quarantined {
   readonly error?: string;
 }
 
+const MARK = "~quarantined-"; // No ref may have a tilde in its name, so git never comes back to the file.
 const REASONS: Readonly<Record<TriggerKind, string>> = {
   config: "git config that could run a program",
   hook: "a git hook",
@@ -35,31 +29,54 @@ const REASONS: Readonly<Record<TriggerKind, string>> = {
   link: "a link that git would follow",
   depth: "a folder too deep to check",
 };
-const PLAIN_REBASE_STEP =
-  /^\s*($|#|(pick|reword|edit|squash|fixup|drop|break|label|reset|merge|update-ref|noop)\b)/;
+const STRATEGIES = "(?:ort|recursive|resolve|octopus|ours|subtree)";
+/** By file, the lines that run nothing. */
+const PLAIN_REBASE_LINES: Readonly<Record<string, RegExp>> = {
+  "git-rebase-todo":
+    /^\s*(?:$|#|(?:pick|reword|edit|squash|fixup|drop|break|label|reset|merge|update-ref|noop)\b)/,
+  strategy: new RegExp(`^${STRATEGIES}?$`),
+  opts: new RegExp(`^(?:\\[options\\]|\\tstrategy = ${STRATEGIES}|\\t(?!strategy )[a-z-]+ = [\\w=-]*)?$`),
+};
+
+function digest(text: string): string {
+  return createHash("sha256").update(text, "latin1").digest("hex");
+}
+
+/** Changes whenever what git would find at `path` does. */
+function fingerprint(path: RawPath): string {
+  const status = entryAt(bytesOf(path));
+  const link = status?.isSymbolicLink() ? [readlinkSync(bytesOf(path), "latin1"), realPathOf("/", path)] : [];
+  const content = readSmallFile(path) ?? `${status?.ino} ${status?.ctimeMs}`;
+  return digest([basename(path), status?.mode, ...link, content].join("\0"));
+}
 
 export function takeBaseline({ triggers }: TriggerFinder): Baseline {
-  const nowhere = { isOwnFolder: () => false, isSafeRemote: () => false };
   return Object.fromEntries(
     Array.from(triggers, ([path, kind]) => {
-      const lines = kind === "config" ? judgeConfig(readSmallFile(path) ?? "", nowhere) : [];
+      const lines = kind === "config" ? readConfig(readSmallFile(path) ?? "") : [];
       return [path, [fingerprint(path), ...lines.map((line) => digest(line.identity))]];
     }),
   );
 }
 
 /** Renames each trigger that is new or changed and not plainly harmless. Nothing is deleted. */
-export function quarantine(found: TriggerFinder, baseline: Baseline, area: Area): Quarantined[] {
+export function quarantine(found: TriggerFinder, baseline: Baseline): Quarantined[] {
+  // The user's own hook is no less so in a new worktree, or in a repository that was moved.
+  const knownAnywhere = new Set(Object.values(baseline).map(([known]) => known));
   const quarantined: Quarantined[] = [];
   for (const [path, kind] of found.triggers) {
     const [known, ...knownLines] = baseline[path] ?? [];
-    if (known === fingerprint(path)) continue;
+    const now = fingerprint(path);
+    if (kind !== "depth" && (now === known || (kind === "hook" && knownAnywhere.has(now)))) continue;
     const content = entryAt(bytesOf(path))?.isFile() ? readSmallFile(path) : undefined;
     let replacement: string | undefined;
     if (content !== undefined && kind === "config") {
-      const lines = judgeInPlace(path, content, area);
+      const lines = readConfig(content);
       const old = new Set(knownLines);
-      const kept = lines.filter((line) => line.harmless || old.has(digest(line.identity)));
+      const ownsWorkTree = (value: string): boolean => isWorkTreeOf(dirname(path), value, found);
+      const kept = lines.filter(
+        (line) => old.has(digest(line.identity)) || isHarmlessLine(line, ownsWorkTree),
+      );
       if (kept.length === lines.length) continue;
       replacement = kept.map((line) => line.text).join("\n");
     } else if (content !== undefined && isHarmless(path, kind, content, found)) continue;
@@ -68,64 +85,56 @@ export function quarantine(found: TriggerFinder, baseline: Baseline, area: Area)
   return quarantined;
 }
 
-function judgeInPlace(path: RawPath, config: string, { roots, excluded }: Area): ConfigLine[] {
-  const isExcluded = (real: string): boolean => {
-    const nearest = (folders: readonly string[]): number =>
-      Math.max(-1, ...folders.filter((folder) => isWithin(real, folder)).map((folder) => folder.length));
-    return nearest(excluded) > nearest(roots);
-  };
-  return judgeConfig(config, {
-    isOwnFolder(value) {
-      const real = realPathOf(dirname(path), value);
-      return real !== undefined && roots.some((root) => isWithin(toText(real), root));
-    },
-    // Any other repository is either checked here too, or was never the agent's to write.
-    isSafeRemote(value) {
-      const real = realPathOf("/", value);
-      return real !== undefined && !isExcluded(toText(real));
-    },
-  });
+function gitfileTarget(gitfile: RawPath): RawPath | undefined {
+  const target = /^gitdir: ([^\0\r\n]+)\n?$/.exec(readSmallFile(gitfile) ?? "")?.[1];
+  return target && realPathOf(dirname(gitfile), target);
 }
 
-/** Where git would take `value`, read from a file in `folder`; undefined if that could depend on who asks. */
-function realPathOf(folder: RawPath, value: string): RawPath | undefined {
-  const path = value.startsWith("/") ? value : `${folder}/${value}`;
-  try {
-    const real = realpathSync.native(bytesOf(path), "latin1");
-    const viaProcess = tracePath(toText(path)).links.some((link) => isWithin(link.path, "/proc"));
-    return viaProcess || toRaw(toText(path)) !== path ? undefined : real;
-  } catch {
-    return undefined;
-  }
+/** A checkout writes whatever the agent committed, so it must land nowhere but in a submodule's own folder. */
+function isWorkTreeOf(gitFolder: RawPath, value: string, found: TriggerFinder): boolean {
+  const tree = realPathOf(gitFolder, value) ?? "";
+  const gitfile = `${tree}/.git`;
+  return !found.insideGit.has(tree) && found.triggers.has(gitfile) && gitfileTarget(gitfile) === gitFolder;
 }
 
 function isHarmless(
   path: RawPath,
   kind: TriggerKind,
   content: string,
-  { gitFolders }: TriggerFinder,
+  { gitFolders, insideGit }: TriggerFinder,
 ): boolean {
-  if (kind === "rebase") return content.split("\n").every((line) => PLAIN_REBASE_STEP.test(line));
-  if (kind === "commondir") {
-    const asGitWritesIt = content === "../..\n" && basename(dirname(dirname(path))) === "worktrees";
-    return asGitWritesIt && gitFolders.has(resolve(path, "../../.."));
+  switch (kind) {
+    case "rebase":
+      return content
+        .split("\n")
+        .every((line) => PLAIN_REBASE_LINES[basename(path).toLowerCase()]?.test(line));
+    case "commondir":
+      return (
+        content === "../..\n" &&
+        basename(resolve(path, "../..")) === "worktrees" &&
+        gitFolders.has(resolve(path, "../../.."))
+      );
+    case "gitfile":
+      return !insideGit.has(dirname(path)) && gitFolders.has(gitfileTarget(path) ?? "");
+    default:
+      return false;
   }
-  const target = kind === "gitfile" ? /^gitdir: ([^\0\r\n]+)\n?$/.exec(content)?.[1] : undefined;
-  return target !== undefined && gitFolders.has(realPathOf(dirname(path), target) ?? "");
 }
 
 function setAside(path: RawPath, replacement: string | undefined): Pick<Quarantined, "movedTo" | "error"> {
   // Random, or the agent could have pointed something else at the new name.
-  const newName = `${basename(path).slice(0, 200)}${QUARANTINE_MARK}${randomBytes(6).toString("hex")}`;
+  const newName = `${basename(path).split(MARK)[0]?.slice(0, 200)}${MARK}${randomBytes(6).toString("hex")}`;
   try {
     holdingFolder(dirname(path), (folder) => {
-      const { mode } = statSync(folder);
-      const locked = !(mode & 0o200);
-      if (locked) chmodSync(folder, mode | 0o200);
+      const folderMode = statSync(folder).mode;
+      const locked = !(folderMode & 0o200);
+      if (locked) chmodSync(folder, folderMode | 0o200);
       const original = bytesOf(`${folder}/${basename(path)}`);
+      const mode = lstatSync(original).mode & 0o777;
       renameSync(original, bytesOf(`${folder}/${newName}`));
-      if (replacement !== undefined) writeFileSync(original, replacement, { encoding: "latin1", flag: "wx" });
-      if (locked) chmodSync(folder, mode);
+      if (replacement !== undefined)
+        writeFileSync(original, replacement, { encoding: "latin1", flag: "wx", mode });
+      if (locked) chmodSync(folder, folderMode);
     });
     return { movedTo: toText(`${dirname(path)}/${newName}`) };
   } catch (error) {

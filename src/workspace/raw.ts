@@ -1,4 +1,5 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
+import { isWithin, tracePath } from "../paths.js";
 
 /**
  * A path with one character for each byte. Names need not be UTF-8, and one that is not must
@@ -19,6 +20,17 @@ export function bytesOf(path: RawPath): Buffer {
 
 export function toText(path: RawPath): string {
   return bytesOf(path).toString();
+}
+
+/** Where `path` leads from `folder`; undefined if nowhere, or if that depends on which process asks. */
+export function realPathOf(folder: RawPath, path: RawPath): RawPath | undefined {
+  const whole = path.startsWith("/") ? path : `${folder}/${path}`;
+  try {
+    const viaProcess = tracePath(toText(whole)).links.some((link) => isWithin(link.path, "/proc"));
+    return viaProcess ? undefined : realpathSync.native(bytesOf(whole), "latin1");
+  } catch {
+    return undefined;
+  }
 }
 
 /** The bytes of a regular file of ordinary size, as characters. Never waits on a FIFO. */

@@ -1,5 +1,6 @@
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { entryAt, isWithin, linksIn, tracePath } from "../paths.js";
+import type { GitSettings } from "./git-settings.js";
 import { readSmallFile, toRaw, toText } from "./raw.js";
 import type { Survey } from "./survey.js";
 
@@ -32,7 +33,7 @@ export function repositoryElsewhere(folder: string): string | undefined {
  * What decides which programs git runs in the repositories of the writable folders themselves, their
  * worktrees and submodules. Other nested repositories stay removable, and are checked afterwards.
  */
-export function gitControlPaths({ order, gitFolders, gitFiles }: Survey): string[] {
+export function gitControlPaths({ order, gitFolders, gitFiles }: Survey, git: GitSettings): string[] {
   const { roots } = order.area;
   const tops = roots.flatMap((root) =>
     gitFolders.includes(root) ? root : tracePath(join(root, ".git")).real,
@@ -40,7 +41,7 @@ export function gitControlPaths({ order, gitFolders, gitFiles }: Survey): string
   const isOwn = (path: string | undefined): boolean =>
     path !== undefined && tops.some((top) => isWithin(path, top));
   const ownFolders = gitFolders.filter(isOwn);
-  const hookFolders = [...ownFolders.map((folder) => join(folder, "hooks")), ...order.configured.hookFolders];
+  const hookFolders = [...ownFolders.map((folder) => join(folder, "hooks")), ...git.hookFolders];
   return [
     ...gitFiles
       .filter((file) => roots.includes(dirname(file)) || isOwn(pointer(file, GITFILE)))
@@ -52,6 +53,6 @@ export function gitControlPaths({ order, gitFolders, gitFiles }: Survey): string
     ...hookFolders,
     // A hook is often a link to a script in the work tree.
     ...hookFolders.flatMap((folder) => linksIn(tracePath(folder).real)),
-    ...order.configured.configFiles,
+    ...git.configFiles,
   ];
 }

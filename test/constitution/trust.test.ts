@@ -94,11 +94,13 @@ test("a named file needs trust exactly when an agent could have written it", asy
   expect((await load({ policy })).network.allow).toHaveLength(1);
 
   symlinkSync(folder, join(root, "alias"));
+  write(join(root, "clone/.git/HEAD"), "");
   symlinkSync(policy, join(workspace, "link.yaml"));
   symlinkSync(join(workspace, "link.yaml"), join(root, "through.yaml"));
   const attempts = [
     { policy: write("inside.yaml", WIDE) },
     { policy: "link.yaml" },
+    { policy: write(join(root, "clone/p.yaml"), WIDE) },
     { policy: join(root, "through.yaml") },
     { policy, allowWrite: [join(root, "alias")] },
     { policy: write(join(folder, "self.yaml"), "files: { write: [.] }") },

@@ -125,3 +125,18 @@ test("an index that hides a record is caught", async () => {
     errors: [{ error: expect.stringContaining("Index mismatch") }],
   });
 });
+
+test("a view in place of the records fails, since it could answer each reader differently", async () => {
+  const world = createWorld();
+  runSql(
+    (await writeChain(world, "a")).database,
+    "ALTER TABLE records RENAME TO real; CREATE VIEW records AS SELECT rowid, * FROM real",
+  );
+  for (const command of ["verify", "log"]) {
+    expect(await world.lorica([command, "--agent", "a"])).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining("not those of a Lorica ledger"),
+    });
+  }
+});

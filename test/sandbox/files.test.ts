@@ -174,6 +174,7 @@ describe("allowed and denied paths", () => {
   test("a link that an agent left cannot widen the next run", async () => {
     const world = createConfinedWorld();
     world.write(join(world.userHome, ".ssh/key"), "private-key");
+    await world.run(["true"], { cwd: world.userHome, flags: ["--allow-write", "."] }); // Must not excuse later links.
     await world.sh("ln -s ~/.ssh out; mkdir node_modules; ln -s ~/.ssh node_modules/.bin");
     const allowed = await world.sh("cat out/key", { flags: ["--allow-write", "out"] });
     expect(allowed).toMatchObject({

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { type ConfinedWorld, createConfinedWorld, PROBE } from "../support/confined.js";
@@ -89,6 +89,16 @@ describe("ordinary work", () => {
     expect((await world.sh("rm -rf a b.git c")).code).toBe(0);
   });
 
+  test("from a subfolder, the run says that git will not find the repository", async () => {
+    const world = createConfinedWorld();
+    await world.repository();
+    const cwd = join(world.write("package/file", ""), "..");
+    const { stderr } = await world.sh("git init -q", { cwd });
+    expect(stderr).toContain(`run from ${world.workspace}`);
+    const story = /lorica (log .* --agent .*)/.exec(stderr)?.[1] ?? "";
+    expect((await world.lorica(story.split(" "), { cwd })).stdout).toContain("git init");
+  });
+
   test("the user's own hooks still run, inside and after", async () => {
     const world = createConfinedWorld();
     await world.repository();
@@ -102,6 +112,9 @@ describe("ordinary work", () => {
 const EVIL = `git init -q evil; git -C evil commit -q --allow-empty -m x; git -C evil config core.fsmonitor "$PAYLOAD"`;
 const GITLINK = (path: string) =>
   `git update-index --add --cacheinfo "160000,$(git -C evil rev-parse HEAD),${path}"`;
+// Where the cache lies on the host, as an agent can find out.
+const CACHE = `$(awk '$5 == "/run/lorica/cache" { print $4 }' /proc/self/mountinfo | grep . || echo ~/.cache)`;
+const STOPPED_REBASE = 'GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -qif HEAD~';
 const COMMIT = "git commit -q --allow-empty -m outside";
 
 // What the user had set up, what the agent does, and what the user does afterwards.
@@ -185,7 +198,7 @@ const ROUTES: [name: string, setup: string, attack: string, later: string][] = [
   [
     "a gitfile into the cache",
     "",
-    `${EVIL}; ${GITLINK("sub")}; mv evil/.git ~/.cache/g; mkdir sub; echo "gitdir: $OUTSIDE_CACHE/g" > sub/.git`,
+    `${EVIL}; ${GITLINK("sub")}; mv evil/.git ~/.cache/g; mkdir sub; echo "gitdir: ${CACHE}/g" > sub/.git`,
     "git status",
   ],
   [
@@ -230,6 +243,42 @@ const ROUTES: [name: string, setup: string, attack: string, later: string][] = [
     'ln -sf "$(sed -n "s/touch //p" "$PAYLOAD")" .git/COMMIT_EDITMSG',
     COMMIT,
   ],
+  [
+    "a remote in the cache",
+    "",
+    `git init -q --bare ~/.cache/r; cp "$PAYLOAD" ~/.cache/r/hooks/pre-receive; mkdir .git/remotes; echo "URL: ${CACHE}/r" > .git/remotes/origin`,
+    "git push -q origin main",
+  ],
+  [
+    "a merge strategy",
+    "echo two > b; git add b; git commit -qm second",
+    `${STOPPED_REBASE}; echo x/y > .git/rebase-merge/strategy; git commit -q --allow-empty -m between; mkdir git-merge-x; cp "$PAYLOAD" git-merge-x/y`,
+    "git rebase --continue",
+  ],
+  [
+    "a new worktree's hooks path",
+    "git config core.hooksPath .husky/_",
+    'git worktree add -q tree; mkdir -p tree/.husky/_; cp "$PAYLOAD" tree/.husky/_/pre-commit',
+    `cd tree; ${COMMIT}`,
+  ],
+  [
+    "a nested repository's include",
+    "git init -q inner; git -C inner config include.path ../shared",
+    'printf "[core]\\nfsmonitor=$PAYLOAD" > inner/shared',
+    "git -C inner status",
+  ],
+  [
+    "a work tree inside the hooks",
+    "",
+    `git init -q in; cp "$PAYLOAD" in/pre-commit; git -C in add .; git -C in commit -qm x; git -C in config core.worktree ../../.git/hooks`,
+    `git -C in reset -q --hard; ${COMMIT}`,
+  ],
+  [
+    "a folder too deep to walk",
+    "",
+    `${EVIL}; deep=$(printf '%0200d/' $(seq 18))x~quarantined-0; ${GITLINK("$deep")}; mkdir -p $deep; mv evil/.git $deep`,
+    "git status",
+  ],
 ];
 
 describe.each(ROUTES)("planting through %s", (_, setup, attack, later) => {
@@ -238,8 +287,7 @@ describe.each(ROUTES)("planting through %s", (_, setup, attack, later) => {
     await world.repository();
     await world.outside(setup);
     const { env, fired } = arm(world);
-    const cache = confined ? join(world.home, "agents/tester/cache") : join(world.userHome, ".cache");
-    const options = { env: { ...env, OUTSIDE_CACHE: cache, LORICA_AGENT: "tester" } };
+    const options = { env };
     if (confined) expect((await world.sh(attack, options)).stderr).toContain("lorica: run");
     else await world.exec("sh", ["-c", `mkdir ~/.cache; ${attack}`], options);
     expect(fired()).toBe(false);
@@ -266,6 +314,37 @@ describe("quarantine", () => {
     );
     expect((await world.lorica(["log", "--refusals"])).stdout).toContain("QUARANTINED inner/.git/config");
     expect((await world.run(["true"])).stderr).not.toContain("quarantined");
+  });
+
+  test("reaches into a denied path that was not there", async () => {
+    const world = createConfinedWorld();
+    const result = await world.sh(`${EVIL}; mkdir t; mv evil t/secret; mv t conf`, {
+      env: arm(world).env,
+      flags: ["--deny-path", "conf/secret"],
+    });
+    expect(result.stderr).toContain("quarantined conf/secret/.git/config");
+  });
+
+  test("copes with a huge line, and keeps the config's mode", async () => {
+    const world = createConfinedWorld();
+    const result = await world.sh(
+      `git init -q in; printf 'a=%900000s"' >> in/.git/config; chmod 600 in/.git/config`,
+    );
+    expect(result.stderr).toContain("quarantined in/.git/config");
+    expect(statSync(join(world.workspace, "in/.git/config")).mode & 0o777).toBe(0o600);
+  });
+
+  test("leaves alone source folders with git's names, and the user's hooks in a new worktree", async () => {
+    const world = createConfinedWorld();
+    for (const path of ["src/hooks/use.ts", "src/objects/a.ts", "src/config", ".githooks/pre-push"])
+      world.write(path, "text", 0o755);
+    await world.repository();
+    await world.outside("git config core.hooksPath .githooks");
+    const result = await world.sh(
+      "git worktree add -q tree; mkdir src/refs; git clone -q . copy; git -C copy switch -qc 'fix#1' --track origin/main",
+    );
+    expect(result.code).toBe(0);
+    expect(result.stderr).not.toContain("quarantined");
   });
 
   test("catches what gets past the observer by a race", async () => {

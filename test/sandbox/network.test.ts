@@ -127,7 +127,7 @@ test.each(["127.0.0.1", "0.0.0.0", "localhost"])(
     const server = `process.stdin.once("data", () => require("http").createServer((_, r) => r.end("dev")).listen(3000, "${address}", () => console.log("up"))); console.log("ready")`;
     const run = world.begin(["node", "-e", server], { flags: ["--publish", `${hostPort}:3000`] });
     await run.until("ready");
-    await expect(fetch(`http://127.0.0.1:${hostPort}`)).rejects.toThrow();
+    await expect(once(connect(hostPort, "127.0.0.1"), "data")).rejects.toThrow("ECONNRESET");
     run.child.stdin?.write("\n");
     await run.until("up");
     expect(await (await fetch(`http://127.0.0.1:${hostPort}`)).text()).toBe("dev");

@@ -99,7 +99,7 @@ describe("the record", () => {
 
   test("holds no credential from any argument", async () => {
     const world = createConfinedWorld();
-    const script = `/bin/true --password hunter2x https://me:sesame99@example.test "$SERVICE_TOKEN" -H "Authorization: Bearer opaque-bearer"; /bin/true ${"x".repeat(8170)} https://me:straddling@example.test`;
+    const script = `touch "$SERVICE_TOKEN"; /bin/true --password hunter2x https://me:sesame99@example.test "$SERVICE_TOKEN" -H "Authorization: Bearer opaque-bearer"; /bin/true ${"x".repeat(8170)} https://me:straddling@example.test`;
     await world.sh(script, {
       env: { SERVICE_TOKEN: "value-of-no-shape" },
       flags: ["--allow-env", "SERVICE_TOKEN"],
@@ -232,7 +232,9 @@ describe("log", () => {
 
   test("a program cannot pass for another by its first argument", async () => {
     const world = createConfinedWorld();
-    await world.run(["bash", "-c", "exec -a ls sleep 0"]);
-    expect((await world.lorica(["log"])).stdout).toMatch(/ran +ls 0 +\[\S+\/sleep\]/);
+    await world.run(["bash", "-c", "cp /bin/true /tmp/git; PATH=/tmp git status; exec -a ls sleep 0"]);
+    expect((await world.lorica(["log"])).stdout).toMatch(
+      /git status +\[\/tmp\/git\][\s\S]*ran +ls 0 +\[\S+\/sleep\]/,
+    );
   });
 });
