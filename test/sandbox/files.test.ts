@@ -202,12 +202,12 @@ describe("allowed and denied paths", () => {
     expect(existsSync(join(world.userHome, "absent"))).toBe(false);
   });
 
-  test("the whole system can be made readable, less Lorica's state", async () => {
+  test("the whole system can be made readable, and the temp folder stays private", async () => {
     const world = createConfinedWorld();
-    const result = await world.sh(`head -c 1 ${PROJECT}/package.json; ! test -w ${PROJECT} && touch ok`, {
+    const result = await world.sh(`ls /var; ! test -w /var && ! test -e ${world.home} && touch ok`, {
       flags: ["--allow-read", "/"],
     });
-    expect(result).toMatchObject({ code: 0, stdout: "{" });
+    expect(result).toMatchObject({ code: 0, stdout: await world.outside("ls /var") });
   });
 });
 
