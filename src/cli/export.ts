@@ -9,6 +9,7 @@ import { agentFolder, resolveAgent, resolveHome } from "../home.js";
 import { didKey } from "../keys/index.js";
 import { ledgerPath, openLedger } from "../ledger/index.js";
 import { isWithin, tracePath } from "../paths.js";
+import { shellWord } from "../shell.js";
 import { noChain, publicKeyOf } from "./keys.js";
 import { count, print, printableJson, tell } from "./output.js";
 
@@ -81,8 +82,4 @@ async function saveLines(out: string, lines: AsyncIterable<string>, agentsFolder
 
 async function* ended(lines: AsyncIterable<string>): AsyncIterable<string> {
   for await (const line of lines) yield `${line}\n`;
-}
-
-function shellWord(text: string): string {
-  return /^[\w./:@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

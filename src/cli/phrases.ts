@@ -2,17 +2,13 @@
 import { relative } from "node:path";
 import { hostAndPort } from "../constitution/index.js";
 import { isWithin } from "../paths.js";
+import { shellWord } from "../shell.js";
 import type { Closing, Happening } from "../warden/index.js";
 import type { Quarantined } from "../workspace/index.js";
 import { count } from "./output.js";
 
 const EXAMPLES_MAX = 4;
 const LIMIT_FLAGS = { time: "--max-time", memory: "--max-memory", processes: "--max-processes" } as const;
-
-/** One word for a shell, whatever an agent put into it: people paste these. */
-export function quoted(word: string): string {
-  return /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-}
 
 export function shortPath(path: string, workspace: string): string {
   return workspace && isWithin(path, workspace) ? relative(workspace, path) || "." : path;
@@ -40,7 +36,7 @@ export function some(names: readonly string[], total: number = names.length): st
 export function attempt(event: Happening, workspace: string): string {
   switch (event.op) {
     case "exec":
-      return event.argv.map(quoted).join(" ");
+      return event.argv.map(shellWord).join(" ");
     case "call":
       return `call ${event.name}`;
     case "lookup":
@@ -60,7 +56,7 @@ export function attempt(event: Happening, workspace: string): string {
 export function refusal(event: Happening, workspace: string): string {
   const flag =
     event.needs &&
-    `; allow with ${"host" in event ? "--allow-host" : "--allow-write"} ${quoted(event.needs)}`;
+    `; allow with ${"host" in event ? "--allow-host" : "--allow-write"} ${shellWord(event.needs)}`;
   return `${attempt(event, workspace)} (${event.refused}${flag ?? ""})`;
 }
 

@@ -2,6 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { loadConstitution, type PolicyFlags } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
+import { shellWord } from "../shell.js";
 import { type RunReport, recoverAbandonedRuns, runConfined } from "../warden/index.js";
 import type { Quarantined } from "../workspace/index.js";
 import { count, EXIT, printError, tell } from "./output.js";
@@ -93,6 +94,6 @@ function labelled(label: string, lines: readonly string[]): string[] {
 
 function notFound(program: string): string {
   return program.includes("/") && existsSync(program)
-    ? `${program}, or its interpreter, is not visible in the sandbox; try --allow-read ${phrase.quoted(resolve(program))}`
+    ? `${program}, or its interpreter, is not visible in the sandbox; try --allow-read ${shellWord(resolve(program))}`
     : `${program}: command not found`;
 }

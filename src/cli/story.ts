@@ -3,6 +3,7 @@ import type { SealedCapsule } from "../capsule/index.js";
 import { hostAndPort } from "../constitution/index.js";
 import { isWithin } from "../paths.js";
 import { OWN_FOLDER, SCRATCH_FOLDERS } from "../sandbox/index.js";
+import { shellWord } from "../shell.js";
 import { entryOf, isGitInternal, type RunEvent } from "../warden/index.js";
 import type { Change } from "../workspace/index.js";
 import { count, print } from "./output.js";
@@ -210,7 +211,7 @@ export class Story {
     if (this.#headed) return;
     this.#headed = true;
     const entry = entryOf(this.opening);
-    const command = entry?.kind === "open" ? entry.command.map(phrase.quoted).join(" ") : "";
+    const command = entry?.kind === "open" ? entry.command.map(shellWord).join(" ") : "";
     print(
       "",
       `Run ${phrase.shortId(this.opening.id)}: ${command}`,

@@ -2,6 +2,7 @@ import { dirname, join } from "node:path";
 import { LoricaError } from "../errors.js";
 import { workspaceRoot } from "../home.js";
 import { ancestors, entryAt, isWithin } from "../paths.js";
+import { shellWord } from "../shell.js";
 import { invalid, POLICY_NAME } from "./model.js";
 import { isTrustedPlace, readTrust } from "./store.js";
 
@@ -39,9 +40,4 @@ export function refuseHiddenPolicy(home: string, realCwd: string): void {
 
 export function isInRepository(path: string): boolean {
   return entryAt(join(workspaceRoot(dirname(path)), ".git")) !== undefined;
-}
-
-/** For a command in a hint, which people paste: an agent may have named the folders. */
-export function shellWord(text: string): string {
-  return /^[\w./@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

@@ -2,8 +2,9 @@ import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { LoricaError } from "../errors.js";
 import { entryAt, isWithin, tracePath } from "../paths.js";
+import { shellWord } from "../shell.js";
 import { assemble } from "./assemble.js";
-import { findPolicy, isInRepository, shellWord } from "./discover.js";
+import { findPolicy, isInRepository } from "./discover.js";
 import { type Constitution, type FileSetting, POLICY_NAME, type Source } from "./model.js";
 import {
   isTrustedPlace,
