@@ -1,85 +1,40 @@
-import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { existsSync, statSync } from "node:fs";
-import { rename, rm, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
-import { errorMessage, LoricaError } from "../errors.js";
-import { syncFolder } from "../files.js";
-import { agentFolder, resolveAgent, resolveHome } from "../home.js";
-import { didKey } from "../keys/index.js";
-import { ledgerPath, openLedger } from "../ledger/index.js";
-import { isWithin, tracePath } from "../paths.js";
+import { resolveAgent } from "../home.js";
+import { type Ledger, openLedger } from "../ledger/index.js";
 import { shellWord } from "../shell.js";
-import { noChain, publicKeyOf } from "./keys.js";
-import { count, print, printableJson, tell } from "./output.js";
+import { activeEpoch } from "./keys.js";
+import { count, tell } from "./output.js";
+import { save } from "./save.js";
 
-export async function exportChain(flags: { out: string; agent?: string }): Promise<void> {
+export async function exportChain(flags: { out: string; bundle?: boolean; agent?: string }): Promise<void> {
   const agent = resolveAgent(flags.agent);
-  const folder = agentFolder(resolveHome(), agent);
-  if (!existsSync(ledgerPath(folder))) throw noChain(agent);
-  const publicKey = publicKeyOf(agent);
+  const { ed25519, origin, sequence } = await activeEpoch(agent);
   const ledger = await openLedger({ agent });
-  let records = 0;
-
-  /** A JSON array with a record on each line. */
-  async function* lines(): AsyncIterable<string> {
-    let previous: string | undefined;
-    for await (const { json } of ledger.read()) {
-      yield previous === undefined ? "[" : `${previous},`;
-      previous = json;
-      records++;
-    }
-    if (previous === undefined) throw noChain(agent);
-    yield* [previous, "]"];
-  }
-
+  const written = { records: 0 };
   try {
-    await (flags.out === "-" ? printLines(lines()) : saveLines(flags.out, lines(), dirname(folder)));
+    const lines = flags.bundle
+      ? (await import("./bundle.js")).bundleLines(ledger, agent, written)
+      : arrayLines(ledger, written);
+    await save(flags.out, lines);
   } finally {
     await ledger.close();
   }
-  const file = flags.out === "-" ? "FILE" : shellWord(flags.out);
+  const check = `verify ${flags.out === "-" ? "FILE" : shellWord(flags.out)} --pubkey ${ed25519}`;
+  const hasOneKey = sequence === 0;
   tell(
-    `Exported ${count(records, "record")} of agent ${agent} (${await didKey(publicKey)}).`,
-    `Public key: ${publicKey}`,
-    "Hand over the key separately from the file. Either command checks the chain:",
-    `  lorica verify ${file} --pubkey ${publicKey}`,
-    `  capsule verify ${file} --pubkey ${publicKey}`,
+    `Exported ${count(written.records, "record")} of agent ${agent} (${origin}).`,
+    `Public key: ${ed25519}`,
+    "Hand over the key separately from the file. To check the chain:",
+    `  lorica ${check}`,
+    ...(hasOneKey && !flags.bundle ? [`  capsule ${check}`] : []),
   );
 }
 
-async function printLines(lines: AsyncIterable<string>): Promise<void> {
-  for await (const line of lines) {
-    print(printableJson(line));
-    if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
+/** A JSON array with a record on each line. */
+async function* arrayLines(ledger: Ledger, written: { records: number }): AsyncIterable<string> {
+  let previous = "[";
+  for await (const { json } of ledger.read()) {
+    yield written.records++ === 0 ? previous : `${previous},`;
+    previous = json;
   }
-}
-
-/** A file is replaced only by a whole export. A pipe or a device is written as it is. */
-async function saveLines(out: string, lines: AsyncIterable<string>, agentsFolder: string): Promise<void> {
-  const { real } = tracePath(out);
-  if (isWithin(real, tracePath(agentsFolder).real)) {
-    throw new LoricaError(
-      "EXPORT_FAILED",
-      `${out} lies among the agents' keys and ledgers`,
-      "export elsewhere",
-    );
-  }
-  const draft = `${real}.${randomUUID()}.tmp`;
-  try {
-    if (statSync(out, { throwIfNoEntry: false })?.isFile() === false)
-      return await writeFile(out, ended(lines));
-    await writeFile(draft, ended(lines), { flag: "wx", flush: true });
-    await rename(draft, real);
-    syncFolder(dirname(real));
-  } catch (cause) {
-    if (existsSync(draft)) await rm(draft);
-    if (cause instanceof LoricaError) throw cause;
-    const reason = errorMessage(cause).replace(draft, out);
-    throw new LoricaError("EXPORT_FAILED", `cannot write ${out}: ${reason}`, undefined, { cause });
-  }
-}
-
-async function* ended(lines: AsyncIterable<string>): AsyncIterable<string> {
-  for await (const line of lines) yield `${line}\n`;
+  yield* [previous, "]"];
 }

@@ -1,26 +1,80 @@
-import { LoricaError } from "../errors.js";
+import { canonicalTime } from "../capsule/index.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
-import { identityPath, readIdentity } from "../keys/index.js";
-import { print } from "./output.js";
+import { identityPath, PRIMITIVES } from "../keys/index.js";
+import { type Epoch, noChain, readEpochs, rotateKey } from "../ledger/index.js";
+import { verifierKey } from "../proof/index.js";
+import { print, printJson } from "./output.js";
 
-const FIRST_RECORD_HINT =
-  "its first record makes one, as with lorica run; or name another agent with --agent";
-
-export function exportPublicKey(flags: { agent?: string }): void {
-  print(publicKeyOf(resolveAgent(flags.agent)));
+interface Flags {
+  readonly agent?: string;
+  readonly json?: boolean;
+  readonly postQuantum?: boolean;
 }
 
-export function publicKeyOf(agent: string): string {
-  const folder = agentFolder(resolveHome(), agent);
-  const identity = readIdentity(folder);
-  if (identity) return identity.active.publicKey;
-  throw new LoricaError(
-    "KEY_MISSING",
-    `agent ${agent} has no key at ${identityPath(folder)}`,
-    FIRST_RECORD_HINT,
+export async function activeEpoch(agent: string): Promise<Epoch> {
+  const active = (await readEpochs({ agent })).at(-1);
+  if (!active) throw noChain(agent);
+  return active;
+}
+
+export async function exportPublicKey(flags: Flags): Promise<void> {
+  print((await activeEpoch(resolveAgent(flags.agent))).ed25519);
+}
+
+export async function rotate(flags: Flags): Promise<void> {
+  const agent = resolveAgent(flags.agent);
+  await rotateKey({ agent }, flags.postQuantum ?? false);
+  const { epoch, sequence, ed25519, every_record } = await activeEpoch(agent);
+  print(
+    `Agent ${agent} signs with the key of epoch ${epoch}, announced in record ${sequence}.`,
+    `Public key: ${ed25519}`,
+    ...(epoch > 0 ? ["The old key is destroyed. Whoever pinned it can still verify the whole chain."] : []),
+    ...(every_record ? ["Every record is also signed with ML-DSA-65."] : []),
   );
 }
 
-export function noChain(agent: string): LoricaError {
-  return new LoricaError("LEDGER_EMPTY", `agent ${agent} has no chain yet`, FIRST_RECORD_HINT);
+export async function info(flags: Flags): Promise<void> {
+  const agent = resolveAgent(flags.agent);
+  const epochs = await readEpochs({ agent });
+  const active = epochs.at(-1);
+  if (flags.json) return printJson(asKeyring(agent, epochs));
+  if (!active)
+    return print(
+      `Agent ${agent} has no keys yet. Its first record makes them, and so does \`lorica keys rotate\`.`,
+    );
+  print(
+    `Agent:       ${agent}`,
+    `Origin:      ${active.origin}`,
+    `Key file:    ${identityPath(agentFolder(resolveHome(), agent))}`,
+    `Public key:  ${active.ed25519}`,
+    `ML-DSA-65:   on ${active.every_record ? "every record, " : ""}checkpoints and rotations`,
+    ...epochs.map(
+      (each) =>
+        `Epoch ${`${each.epoch}:`.padEnd(6)} ${each.ed25519.slice(0, 16)}  ${each === active ? "active " : "retired"}  since ${each.since.toISOString()}, record ${each.sequence}`,
+    ),
+  );
+}
+
+/** A keyring that the Python reference can load, with more fields of our own. */
+function asKeyring(agent: string, epochs: readonly Epoch[]): object {
+  const time = (epoch: Epoch | undefined): string | null =>
+    (epoch && canonicalTime(epoch.since.toISOString())) ?? null;
+  return {
+    version: 1,
+    agent,
+    origin: epochs[0]?.origin ?? null,
+    active_epoch: epochs.at(-1)?.epoch ?? null,
+    epochs: epochs.map((each, index) => ({
+      epoch: each.epoch,
+      algorithm: "ed25519",
+      public_key_hex: each.ed25519,
+      fingerprint: each.ed25519.slice(0, 16),
+      created_at: time(each),
+      rotated_at: time(epochs[index + 1]),
+      status: epochs[index + 1] ? "retired" : "active",
+      did: PRIMITIVES.didKey(each.ed25519),
+      note_verifier_key: verifierKey(PRIMITIVES.sha256, each.origin, each.ed25519),
+      ml_dsa_65_public_key_hex: each.ml_dsa_65,
+    })),
+  };
 }

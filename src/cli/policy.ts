@@ -61,7 +61,7 @@ function showKept(hash: string, json = false): void {
   try {
     const kept = readKeptPolicy(resolveHome(), hash);
     if (json) {
-      printJson(kept);
+      printJson({ ...kept, text: undefined });
       return;
     }
     print(...rows("hash", [kept.hash]), ...describeGrants(kept.policy, (path) => path));

@@ -26,6 +26,8 @@ export interface Trust {
 }
 
 export interface KeptPolicy {
+  /** The stored document, whose bytes the hash is of. */
+  text: string;
   hash: string;
   policy: Omit<Constitution, "sources">;
   sources: { path: string; text: string }[];
@@ -104,7 +106,8 @@ export function readKeptPolicy(home: string, prefix: string): KeptPolicy {
       "it was changed after it was kept",
     );
   }
-  return { hash, ...decode<Omit<KeptPolicy, "hash">>(file, bytes.toString(), "update Lorica") };
+  const text = bytes.toString();
+  return { hash, text, ...decode<Omit<KeptPolicy, "hash" | "text">>(file, text, "update Lorica") };
 }
 
 function fileFor(home: string, kind: "trusted" | "writable" | "kept", hash: string): string {

@@ -1,96 +1,79 @@
-import { createPrivateKey, generateKeyPairSync, type KeyObject, randomUUID, sign } from "node:crypto";
-import { linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
-import { makePrivateFolder, syncFolder } from "../files.js";
+import { writeDurably } from "../files.js";
+import { PRIMITIVES } from "./primitives.js";
+import { generateKey, SigningKey, type StoredKey } from "./signing-key.js";
 
 const FORMAT_VERSION = 1;
-
-/** One of an agent's Ed25519 keys. */
-export interface SigningKey {
-  readonly epoch: number;
-  /** 64 hex digits. */
-  readonly publicKey: string;
-  /** Signs the text's UTF-8 bytes, and gives hex. */
-  sign(text: string): string;
-}
-
-export interface Identity {
-  /** Oldest first. */
-  readonly keys: readonly SigningKey[];
-  readonly active: SigningKey;
-}
 
 export function identityPath(agentFolder: string): string {
   return join(agentFolder, "identity.json");
 }
 
-/** The agent's identity, if it has one. Creates nothing. */
-export function readIdentity(agentFolder: string): Identity | undefined {
-  const path = identityPath(agentFolder);
-  try {
-    return parseIdentity(readFileSync(path, "utf8"));
-  } catch (error) {
-    if (errorCode(error) === "ENOENT") return undefined;
-    // A parser's message may quote the file, which is secret.
-    const reason = error instanceof SyntaxError ? "it is not JSON" : errorMessage(error);
-    throw new LoricaError("KEY_UNREADABLE", `cannot read ${path}: ${reason}`, "restore it from a backup");
+/**
+ * An agent's keys, oldest first. Which of them signs is for its chain to say: after a crash in the middle
+ * of a rotation, the newest is not in use yet. Change them only while holding the ledger's write lock.
+ */
+export class Identity {
+  private constructor(
+    private readonly path: string,
+    public epochs: readonly StoredKey[],
+  ) {}
+
+  /** With no file, an identity that has no keys yet. Creates nothing. */
+  static read(agentFolder: string): Identity {
+    const path = identityPath(agentFolder);
+    try {
+      const file = JSON.parse(readFileSync(path, "utf8"));
+      if (file?.version !== FORMAT_VERSION)
+        throw new Error(`it is not an identity of version ${FORMAT_VERSION}`);
+      // A damaged ML-DSA key would sign without complaint, and nothing that it signed would verify.
+      if (file.checksum !== checksum(file.epochs)) throw new Error("it is damaged");
+      return new Identity(path, file.epochs);
+    } catch (error) {
+      if (errorCode(error) === "ENOENT") return new Identity(path, []);
+      // A parser's message may quote the file, which is secret.
+      const reason = error instanceof SyntaxError ? "it is not JSON" : errorMessage(error);
+      throw new LoricaError("KEY_UNREADABLE", `cannot read ${path}: ${reason}`, "restore it from a backup");
+    }
+  }
+
+  /** Undefined if that key is not here, or is retired. */
+  signingKey(publicKey: string): SigningKey | undefined {
+    const stored = this.epochs.find(({ ed25519 }) => ed25519 === publicKey);
+    return stored?.secret && new SigningKey(stored, stored.secret);
+  }
+
+  /** The key for an epoch that the chain is about to announce. It is durable before it signs anything. */
+  keyToAnnounce(epoch: number): SigningKey {
+    if (epoch === this.epochs.length) this.#save([...this.epochs, generateKey(epoch)]);
+    const key =
+      epoch === this.epochs.length - 1 ? this.signingKey(this.epochs[epoch]?.ed25519 ?? "") : undefined;
+    if (key) return key;
+    // Going on would put a second history under keys that have signed one already.
+    throw new LoricaError(
+      "LEDGER_ALTERED",
+      `${this.path} has keys up to epoch ${this.epochs.length - 1}, which the ledger beside it does not know of`,
+      "restore the ledger from a backup, or start a new chain under another agent name",
+    );
+  }
+
+  /** Destroys the secret halves of the keys before `epoch`. */
+  retireBefore(epoch: number): void {
+    if (!this.epochs.some((key) => key.epoch < epoch && key.secret)) return;
+    this.#save(this.epochs.map((key) => (key.epoch < epoch ? { ...key, secret: undefined } : key)));
+  }
+
+  #save(epochs: readonly StoredKey[]): void {
+    writeDurably(
+      this.path,
+      `${JSON.stringify({ version: FORMAT_VERSION, epochs, checksum: checksum(epochs) }, null, 2)}\n`,
+    );
+    this.epochs = epochs;
   }
 }
 
-/** The agent's identity, made now if it has none. Processes that race all end up with the same one. */
-export function ensureIdentity(agentFolder: string): Identity {
-  const existing = readIdentity(agentFolder);
-  if (existing) return existing;
-  makePrivateFolder(agentFolder);
-  const path = identityPath(agentFolder);
-  const draft = `${path}.${randomUUID()}.tmp`;
-  try {
-    writeFileSync(draft, newIdentityFile(), { mode: 0o600, flag: "wx", flush: true });
-    linkSync(draft, path); // Unlike a rename, a link never replaces the winner's file.
-  } catch (error) {
-    if (errorCode(error) !== "EEXIST") throw error;
-  } finally {
-    rmSync(draft, { force: true });
-  }
-  syncFolder(agentFolder);
-  return parseIdentity(readFileSync(path, "utf8"));
-}
-
-/** The `did:key` name of an Ed25519 public key given in hex. */
-export async function didKey(publicKey: string): Promise<string> {
-  const { base58btc } = await import("multiformats/bases/base58");
-  return `did:key:${base58btc.encode(Buffer.from(`ed01${publicKey}`, "hex"))}`;
-}
-
-function newIdentityFile(): string {
-  const { privateKey } = generateKeyPairSync("ed25519");
-  const epoch = { epoch: 0, created_at: new Date().toISOString(), key: privateKey.export({ format: "jwk" }) };
-  return `${JSON.stringify({ version: FORMAT_VERSION, epochs: [epoch] }, null, 2)}\n`;
-}
-
-function parseIdentity(text: string): Identity {
-  const file = JSON.parse(text);
-  if (file?.version !== FORMAT_VERSION) throw new Error(`it is not an identity of version ${FORMAT_VERSION}`);
-  const keys: SigningKey[] = Array.isArray(file.epochs) ? file.epochs.map(parseEpoch) : [];
-  const active = keys.at(-1);
-  if (!active) throw new Error("it holds no key");
-  return { keys, active };
-}
-
-function parseEpoch(
-  stored: { epoch?: unknown; key?: Record<string, string> } | null,
-  epoch: number,
-): SigningKey {
-  if (stored?.epoch !== epoch || stored.key?.crv !== "Ed25519") {
-    throw new Error(`epoch ${epoch} has no Ed25519 key`);
-  }
-  const privateKey: KeyObject = createPrivateKey({ format: "jwk", key: stored.key });
-  const { x } = privateKey.export({ format: "jwk" });
-  if (!x || x !== stored.key.x) throw new Error(`the two halves of the key of epoch ${epoch} do not match`);
-  return {
-    epoch,
-    publicKey: Buffer.from(x, "base64url").toString("hex"),
-    sign: (text) => sign(null, Buffer.from(text), privateKey).toString("hex"),
-  };
+function checksum(epochs: unknown): string {
+  return PRIMITIVES.sha3(JSON.stringify(epochs ?? null));
 }

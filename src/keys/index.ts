@@ -1,9 +1,4 @@
-export {
-  didKey,
-  ensureIdentity,
-  type Identity,
-  identityPath,
-  readIdentity,
-  type SigningKey,
-} from "./identity.js";
-export { parsePublicKey, readKeyring, readPublicKey } from "./trust.js";
+export { Identity, identityPath } from "./identity.js";
+export { PRIMITIVES } from "./primitives.js";
+export type { SigningKey } from "./signing-key.js";
+export { parsePublicKey, readKeyring, readPublicKey, readReferenceKeys } from "./trust.js";

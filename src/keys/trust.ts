@@ -1,6 +1,9 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
 import { errorMessage, LoricaError } from "../errors.js";
-import type { TrustedKey } from "../proof/index.js";
+import { ML_DSA_KEY_BYTES, type Trust, type TrustedKey } from "../proof/index.js";
+import { publicKeyOfSeed } from "./signing-key.js";
 
 const PUBLIC_KEY = /^[0-9a-f]{64}$/i;
 
@@ -19,8 +22,36 @@ export function readPublicKey(path: string): TrustedKey {
   return parsePublicKey(readText(path), path);
 }
 
-/** The keys of every epoch in a keyring of the Python reference. */
-export async function readKeyring(path: string): Promise<TrustedKey[]> {
+/** Where the Python reference keeps its keys, and what is there; undefined if it has none. Writes nothing. */
+export async function readReferenceKeys(): Promise<(Trust & { readonly path: string }) | undefined> {
+  const folder = process.env.QUANTUMPIPES_DATA_DIR || join(homedir(), ".quantumpipes");
+  const keyring = join(folder, "keyring.json");
+  if (existsSync(keyring)) return { ...(await readKeyring(keyring)), path: keyring };
+  // Its high-level API makes only the key's seed, and no keyring.
+  const path = join(folder, "key");
+  const seed = readRawKey(path, 32);
+  return seed
+    ? { keys: [{ publicKey: publicKeyOfSeed(seed), epoch: 0 }], mlDsa: mlDsaKeyIn(folder), path }
+    : undefined;
+}
+
+/** The keys of every epoch in a keyring of the Python reference, and the ML-DSA key beside it. */
+export async function readKeyring(path: string): Promise<Trust> {
+  return { keys: await readEpochs(path), mlDsa: mlDsaKeyIn(dirname(path)) };
+}
+
+function mlDsaKeyIn(folder: string): string | undefined {
+  return readRawKey(join(folder, "key.ml.pub"), ML_DSA_KEY_BYTES);
+}
+
+function readRawKey(path: string, length: number): string | undefined {
+  if (!existsSync(path)) return undefined;
+  const key = readBytes(path);
+  if (key.length === length) return key.toString("hex");
+  throw new LoricaError("KEY_INVALID", `${path} is not a key of ${length} bytes`);
+}
+
+async function readEpochs(path: string): Promise<TrustedKey[]> {
   const { z } = await import("zod");
   const epoch = z.object({
     epoch: z.int().min(0),
@@ -40,8 +71,12 @@ export async function readKeyring(path: string): Promise<TrustedKey[]> {
 }
 
 function readText(path: string): string {
+  return new TextDecoder().decode(readBytes(path));
+}
+
+function readBytes(path: string): Buffer {
   try {
-    return new TextDecoder().decode(readFileSync(path));
+    return readFileSync(path);
   } catch (cause) {
     throw new LoricaError("KEY_UNREADABLE", `cannot read ${path}: ${errorMessage(cause)}`, undefined, {
       cause,

@@ -1,16 +1,16 @@
-import type { Level, TrustedKey, Verdict } from "../proof/index.js";
-import type { ChainSource } from "./verify.js";
-
+export { noChain } from "./chain.js";
+export { type Epoch, readEpochs, rotateKey } from "./epochs.js";
+export { BUNDLE, DOCUMENT_VERSION } from "./formats.js";
 export { type Ledger, type LedgerEntry, type LedgerOptions, type LedgerQuery, openLedger } from "./ledger.js";
+export { makeReceipt } from "./receipts.js";
+export type { Batch } from "./sources/batch.js";
+export { type ChainSource, readSource } from "./sources/index.js";
 export { ledgerPath } from "./store.js";
-export type { ChainSource };
+export type { Verification, VerifyOptions } from "./verify.js";
 
-/** Verifies a chain file or database, and changes neither. Its code loads on first use: writers never need it. */
-export async function verifyChain(
-  source: ChainSource,
-  level: Level,
-  keys: readonly TrustedKey[],
-): Promise<Verdict> {
-  const { verifySource } = await import("./verify.js");
-  return verifySource(source, level, keys);
+/** Verifying and importing. They load on demand, since no writer should wait for them. */
+export async function loadVerifier(): Promise<
+  typeof import("./import.js") & Pick<typeof import("./verify.js"), "verifySource">
+> {
+  return { ...(await import("./import.js")), verifySource: (await import("./verify.js")).verifySource };
 }

@@ -1,27 +1,40 @@
-import type { CapsuleDraft, CapsuleType, SealedCapsule } from "../capsule/index.js";
-import { LoricaError } from "../errors.js";
-import { agentFolder, resolveAgent, resolveHome } from "../home.js";
-import { ensureIdentity, identityPath, readIdentity, type SigningKey } from "../keys/index.js";
-import { prepare, seal, type Unsealed } from "./seal.js";
-import { storageError, whenUnlocked } from "./sqlite.js";
-import { ledgerPath, type Row, Store } from "./store.js";
+import {
+  type CapsuleDraft,
+  type CapsuleType,
+  canonicalTime,
+  parseCapsuleUri,
+  type SealedCapsule,
+} from "../capsule/index.js";
+import { errorMessage, LoricaError } from "../errors.js";
+import { Chain, type ChainOptions } from "./chain.js";
+import { prepare, type Unsealed } from "./seal.js";
+import type { Filter, Row, Store } from "./store.js";
 
 // These bound how long one commit keeps the event loop, and other writers, waiting.
 const BATCH_RECORDS_MAX = 256;
 const BATCH_BYTES_MAX = 1024 * 1024;
 const PAGE_RECORDS = 512;
+const CHECKPOINT_EVERY_RECORDS = 10_000;
+const CHECKPOINT_EVERY_MS = 10 * 60_000;
 
-export interface LedgerOptions {
-  /** Default: `LORICA_HOME`, else the platform's data folder. */
-  readonly home?: string | undefined;
-  /** Default: `LORICA_AGENT`, else a name derived from the workspace. */
-  readonly agent?: string | undefined;
+export interface LedgerOptions extends ChainOptions {
+  /** Signs each record with ML-DSA-65 too. It stays on for the chain, for every writer. */
+  readonly postQuantum?: boolean | undefined;
 }
 
 export interface LedgerQuery {
   readonly session?: string | undefined;
   readonly domain?: string | undefined;
   readonly type?: CapsuleType | undefined;
+  /** The id of the record whose children are wanted. */
+  readonly parent?: string | undefined;
+  readonly status?: string | undefined;
+  /** Bounds on `trigger.timestamp`, both included. Text must name its time zone. */
+  readonly since?: Date | string | undefined;
+  readonly until?: Date | string | undefined;
+  readonly id?: string | undefined;
+  readonly hash?: string | undefined;
+  readonly sequence?: number | undefined;
   /** Only records with a greater sequence, in either order. */
   readonly afterSequence?: number | undefined;
   readonly newestFirst?: boolean | undefined;
@@ -43,14 +56,17 @@ export interface Ledger {
   append(draft: CapsuleDraft): Promise<SealedCapsule>;
   /** The matching records that exist when iteration starts. It does not verify them. */
   read(query?: LedgerQuery): AsyncIterable<LedgerEntry>;
+  /** The record that a `capsule://` URI names, if this chain has it. A chain's name is its agent's. */
+  resolve(uri: string): Promise<LedgerEntry | undefined>;
+  /** A signed note of the chain's size and Merkle root. Kept elsewhere, it shows any later cut or rewrite. */
+  checkpoint(): Promise<string>;
   /** Waits for the appends in flight. */
   close(): Promise<void>;
 }
 
 /** Opens an agent's chain. Nothing is created on disk until the first append. */
 export async function openLedger(options: LedgerOptions = {}): Promise<Ledger> {
-  const agent = resolveAgent(options.agent);
-  return new AgentLedger(agent, agentFolder(resolveHome(options.home), agent));
+  return new AgentLedger(new Chain(options), options.postQuantum ?? false);
 }
 
 interface Waiting {
@@ -60,27 +76,26 @@ interface Waiting {
 }
 
 class AgentLedger implements Ledger {
-  private readonly path: string;
   private readonly queue: Waiting[] = [];
   private draining: Promise<void> | undefined;
-  private store: Store | undefined;
-  private key: SigningKey | undefined;
-  private wrote = false;
+  private nextCheckpoint: { size: number; atMs: number } | undefined;
+  private lastAppend: Promise<unknown> = Promise.resolve();
   private closed = false;
 
   constructor(
-    private readonly agent: string,
-    private readonly folder: string,
-  ) {
-    this.path = ledgerPath(folder);
-  }
+    private readonly chain: Chain,
+    private readonly postQuantum: boolean,
+  ) {}
 
   append(draft: CapsuleDraft): Promise<SealedCapsule> {
-    return new Promise((resolve, reject) => {
+    const queued = this.queue.length;
+    const appended = new Promise<SealedCapsule>((resolve, reject) => {
       this.requireOpen();
-      this.queue.push({ record: prepare(draft, this.agent), resolve, reject });
+      this.queue.push({ record: prepare(draft, this.chain.agent), resolve, reject });
       this.draining ??= this.drain();
     });
+    if (this.queue.length > queued) this.lastAppend = appended;
+    return appended;
   }
 
   async *read(query: LedgerQuery = {}): AsyncIterable<LedgerEntry> {
@@ -88,12 +103,13 @@ class AgentLedger implements Ledger {
     if (!Number.isInteger(afterSequence) || !(limit >= 0) || Math.floor(limit) !== limit) {
       throw new LoricaError("QUERY_INVALID", "afterSequence must be an integer, and limit an integer from 0");
     }
+    const filter = filterOf(query);
     const head = await this.consult((store) => store.head());
     if (!head) return;
     const range = { after: afterSequence, before: head.sequence + 1, newestFirst };
     for (let left = limit; left > 0; left -= PAGE_RECORDS) {
       const size = Math.min(left, PAGE_RECORDS);
-      const page = (await this.consult((store) => store.find(query, { ...range, size }))) ?? [];
+      const page = (await this.consult((store) => store.find(filter, { ...range, size }))) ?? [];
       for (const [index, sequence] of page.entries()) {
         yield entryOf(sequence, (await this.consult((store) => store.json(sequence))) ?? "");
         range[newestFirst ? "before" : "after"] = sequence;
@@ -103,30 +119,30 @@ class AgentLedger implements Ledger {
     }
   }
 
+  async resolve(uri: string): Promise<LedgerEntry | undefined> {
+    const { chain, id, hash_value, sequence } = parseCapsuleUri(uri);
+    if (chain !== null && chain !== this.chain.agent) return undefined;
+    const query = { id: id ?? undefined, hash: hash_value ?? undefined, sequence: sequence ?? undefined };
+    for await (const entry of this.read({ ...query, newestFirst: true, limit: 1 })) return entry;
+    return undefined;
+  }
+
+  async checkpoint(): Promise<string> {
+    this.requireOpen();
+    // It covers every append made before this call, and does not wait for later ones.
+    await this.lastAppend.catch(() => {});
+    return this.chain.checkpoint();
+  }
+
   async close(): Promise<void> {
     this.closed = true;
     await this.draining;
-    const { store } = this;
-    this.store = undefined;
-    try {
-      if (this.wrote) store?.settle();
-    } catch (error) {
-      throw storageError("write", this.path, error);
-    } finally {
-      store?.close();
-    }
+    this.chain.close();
   }
 
-  private async consult<T>(question: (store: Store) => T): Promise<T | undefined> {
-    try {
-      return await whenUnlocked(() => {
-        this.requireOpen();
-        this.store ??= Store.open(this.path);
-        return this.store && question(this.store);
-      });
-    } catch (error) {
-      throw storageError("read", this.path, error);
-    }
+  private consult<T>(question: (store: Store) => T): Promise<T | undefined> {
+    this.requireOpen();
+    return this.chain.consult(question);
   }
 
   private async drain(): Promise<void> {
@@ -134,20 +150,46 @@ class AgentLedger implements Ledger {
       await nextTurn(); // Lets this turn's other appends join the commit.
       const batch = this.takeBatch();
       try {
-        const rows = await whenUnlocked(() => this.commit(batch));
+        const rows = await this.chain.append(
+          batch.map(({ record }) => record),
+          this.postQuantum,
+        );
         for (const [index, { record, resolve, reject }] of batch.entries()) {
           const row = rows[index];
           if (row) resolve(JSON.parse(row.json));
           else
-            reject(
-              new LoricaError("RECORD_DUPLICATE", `the chain has a record ${record.columns.id} already`),
-            );
+            reject(new LoricaError("RECORD_DUPLICATE", `the chain has a record ${record.lookup[0]} already`));
         }
+        await this.checkpointIfDue(rows.findLast(Boolean));
       } catch (error) {
-        for (const { reject } of batch) reject(storageError("write", this.path, error));
+        for (const { reject } of batch) reject(error as Error);
       }
     } while (this.queue.length > 0);
     this.draining = undefined;
+  }
+
+  /** The records are durable by now, so a failure here is only a warning. */
+  private async checkpointIfDue(last: Row | undefined): Promise<void> {
+    const isDue = (): boolean => {
+      const { size = 0, atMs = 0 } = this.nextCheckpoint ?? {};
+      return last !== undefined && (last.sequence + 1 >= size || Date.now() >= atMs);
+    };
+    const after = (size: number, ms: number): void => {
+      this.nextCheckpoint = { size: size + CHECKPOINT_EVERY_RECORDS, atMs: ms + CHECKPOINT_EVERY_MS };
+    };
+    try {
+      if (!isDue()) return;
+      // Another writer may have made one since.
+      await this.chain.consult((store) => {
+        const made = store.lastCheckpoint();
+        after(made?.size ?? 0, made?.madeMs ?? store.signer(0)?.sinceMs ?? 0);
+      });
+      if (!isDue()) return;
+      after(last?.sequence ?? 0, Date.now());
+      await this.chain.checkpoint();
+    } catch (error) {
+      process.emitWarning(`Lorica made no checkpoint: ${errorMessage(error)}`);
+    }
   }
 
   private takeBatch(): Waiting[] {
@@ -159,44 +201,19 @@ class AgentLedger implements Ledger {
     return this.queue.splice(0, last === -1 ? this.queue.length : last + 1);
   }
 
-  /** A row for each record, or undefined for one whose id is taken. */
-  private commit(batch: readonly Waiting[]): (Row | undefined)[] {
-    this.store ??= Store.create(this.path);
-    const { store } = this;
-    const rows = store.write(() => {
-      const key = this.signingKey(store);
-      let head = store.head();
-      return batch.map(({ record }) => {
-        const row = seal(record, head, key);
-        if (!store.insert(row)) return undefined;
-        head = row;
-        return row;
-      });
-    });
-    this.wrote = true;
-    return rows;
-  }
-
-  /** The chain says which key signs next. Any other would leave records that never verify. */
-  private signingKey(store: Store): SigningKey {
-    const signer = store.signer();
-    if (signer === undefined) {
-      this.key = ensureIdentity(this.folder).active;
-      store.addSigner(this.key.epoch, this.key.publicKey);
-    } else if (this.key?.publicKey !== signer) {
-      this.key = readIdentity(this.folder)?.keys.find((key) => key.publicKey === signer);
-    }
-    if (this.key) return this.key;
-    throw new LoricaError(
-      "KEY_MISSING",
-      `the key that signs the chain of agent ${this.agent} is not in ${identityPath(this.folder)}`,
-      "restore that file from a backup, or start a new chain under another agent name",
-    );
-  }
-
   private requireOpen(): void {
     if (this.closed) throw new LoricaError("LEDGER_CLOSED", "the ledger is closed");
   }
+}
+
+function filterOf(query: LedgerQuery): Filter {
+  const [since, until] = [query.since, query.until].map((time) => {
+    const text = time instanceof Date ? (time.toJSON() ?? "") : time;
+    const canonical = text && canonicalTime(text);
+    if (canonical || text === undefined) return canonical;
+    throw new LoricaError("QUERY_INVALID", `${time} is not a time with a zone, such as 2026-05-01T09:30:00Z`);
+  });
+  return { ...query, since, until, id: query.id?.toLowerCase(), parent: query.parent?.toLowerCase() };
 }
 
 function entryOf(sequence: number, json: string): LedgerEntry {

@@ -1,30 +1,11 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { dirname, join } from "node:path";
+import type { Json, JsonObject } from "../capsule/index.js";
 import { errorCode, LoricaError } from "../errors.js";
 import { makePrivateFolder, syncFolder } from "../files.js";
+import { columnOf, type KeyStatement } from "../proof/index.js";
+import { CREATE_SCHEMA, identify, LOOKUP_COLUMNS } from "./schema.js";
 import { connect, type Database, inTransaction, type Statement } from "./sqlite.js";
-
-const APPLICATION_ID = 0x4c4f5249; // "LORI"
-const FORMAT_VERSION = 1;
-
-// This text is part of the format: a ledger is compared with it.
-// `record` comes last, so that reading the other columns never walks its overflow pages.
-const SCHEMA = `
-  CREATE TABLE records (
-    sequence INTEGER PRIMARY KEY,
-    id TEXT NOT NULL UNIQUE,
-    type TEXT NOT NULL,
-    domain TEXT NOT NULL,
-    session_id TEXT,
-    hash TEXT NOT NULL,
-    record TEXT NOT NULL
-  ) STRICT;
-  CREATE INDEX records_by_session ON records (session_id);
-  CREATE INDEX records_by_domain ON records (domain);
-  CREATE INDEX records_by_type ON records (type);
-  CREATE TABLE signers (epoch INTEGER PRIMARY KEY, public_key TEXT NOT NULL) STRICT;
-  PRAGMA application_id = ${APPLICATION_ID};
-  PRAGMA user_version = ${FORMAT_VERSION};`;
 
 // Plain fsync on macOS stops at the drive's cache, hence `fullfsync`.
 const SETTINGS = `
@@ -33,57 +14,50 @@ const SETTINGS = `
   PRAGMA cache_size = -2048;
   PRAGMA journal_size_limit = 8388608;`;
 
-/** A sealed record, beside copies of the fields that it is looked up by. */
-export interface Row {
+export interface Head {
   readonly sequence: number;
-  readonly id: string;
-  readonly type: string;
-  readonly domain: string;
-  readonly session: string | null;
   readonly hash: string;
+}
+
+/** The values of the lookup columns, in their order. */
+export type Lookup = readonly Json[];
+
+export interface Row extends Head {
+  readonly lookup: Lookup;
   readonly json: string;
 }
 
-export interface Filter {
-  readonly session?: string | undefined;
-  readonly domain?: string | undefined;
-  readonly type?: string | undefined;
+export interface Signer {
+  readonly epoch: number;
+  readonly publicKey: string;
+  /** Of the record that announced it. */
+  readonly sequence: number;
+  readonly everyRecord: boolean;
+  readonly sinceMs: number;
+}
+
+/** Each is an SQL test with one parameter. Those that narrow a search most come first. */
+const CONDITIONS = {
+  sequence: "sequence = ?",
+  id: "id = ?",
+  parent: "parent_id = ?",
+  session: "session_id = ?",
+  domain: "domain = ?",
+  type: "type = ?",
+  hash: "hash = ?",
+  status: "status = ?",
+  since: "time >= ?",
+  until: "time <= ?",
+} as const;
+
+export type Filter = { readonly [Name in keyof typeof CONDITIONS]?: string | number | undefined };
+
+export function lookupOf(record: JsonObject): Lookup {
+  return LOOKUP_COLUMNS.map((column) => columnOf(record, column));
 }
 
 export function ledgerPath(agentFolder: string): string {
   return join(agentFolder, "ledger.db");
-}
-
-/** Whose database this is. A ledger of a version that we cannot read is an error. */
-export function identify(database: Database, path: string): "ledger" | "blank" | "other" {
-  const { application, version, objects } = database
-    .prepare(
-      `SELECT application_id AS application, user_version AS version,
-         (SELECT count(*) FROM sqlite_schema) AS objects
-       FROM pragma_application_id, pragma_user_version`,
-    )
-    .get() as { application: number; version: number; objects: number };
-  if (application !== APPLICATION_ID) return objects === 0 ? "blank" : "other";
-  if (version === FORMAT_VERSION) return requireOurSchema(database, path);
-  const message = `${path} is a ledger of version ${version}; this Lorica reads version ${FORMAT_VERSION}`;
-  throw new LoricaError("LEDGER_VERSION", message, "upgrade Lorica");
-}
-
-/** A view or a trigger could show `verify` one thing and `log` another. */
-function requireOurSchema(database: Database, path: string): "ledger" {
-  const sql = "SELECT CAST(sql AS BLOB) AS sql FROM sqlite_schema WHERE sql IS NOT NULL ORDER BY rowid";
-  const found = (database.prepare(sql).all() as { sql: ArrayBuffer }[]).map((row) =>
-    Buffer.from(row.sql).toString(),
-  );
-  const expected = SCHEMA.split(";")
-    .map((statement) => statement.trim())
-    .filter((statement) => statement.startsWith("CREATE"));
-  if (String(found.sort()) === String(expected.sort())) return "ledger";
-  throw new LoricaError(
-    "LEDGER_ALTERED",
-    `the tables of ${path} are not those of a Lorica ledger`,
-    "someone has changed the file; do not rely on it",
-  );
 }
 
 /** One chain in SQLite. Any method may throw `SQLITE_BUSY`, and can then be called again. */
@@ -123,26 +97,58 @@ export class Store {
     return inTransaction(this.database, work);
   }
 
-  head(): { sequence: number; hash: string } | undefined {
-    const sql = "SELECT sequence, CAST(hash AS BLOB) AS hash FROM records ORDER BY sequence DESC LIMIT 1";
-    const row = this.prepared(sql).get() as { sequence: number; hash: Buffer } | undefined;
-    return row && { sequence: row.sequence, hash: String(row.hash) };
+  /** The same, for work that waits on input. Nothing else may use this store meanwhile. */
+  async writeSlowly<T>(work: () => Promise<T>): Promise<T> {
+    this.database.exec("BEGIN IMMEDIATE");
+    try {
+      const result = await work();
+      this.database.exec("COMMIT");
+      return result;
+    } finally {
+      if (this.database.inTransaction) this.database.exec("ROLLBACK");
+    }
   }
 
-  /** The public key that the next record must be signed with. A new chain has none. */
-  signer(): string | undefined {
-    const sql = "SELECT CAST(public_key AS BLOB) AS key FROM signers ORDER BY epoch DESC LIMIT 1";
-    return (this.prepared(sql).get() as { key: Buffer } | undefined)?.key.toString();
+  head(): Head | undefined {
+    return this.object(
+      "json_object('sequence', sequence, 'hash', hash)",
+      "records ORDER BY sequence DESC LIMIT 1",
+    );
   }
 
-  addSigner(epoch: number, publicKey: string): void {
-    this.prepared("INSERT INTO signers VALUES (?, ?)").run([epoch, publicKey]);
+  /** The key that the next record must be signed with, or that of one epoch. A new chain has none. */
+  signer(epoch: number = Number.MAX_SAFE_INTEGER): Signer | undefined {
+    const fields =
+      "'epoch', epoch, 'publicKey', public_key, 'sequence', sequence, 'everyRecord', json(iif(every_record, 'true', 'false')), 'sinceMs', since_ms";
+    return this.object(
+      `json_object(${fields})`,
+      "signers WHERE epoch <= ? ORDER BY epoch DESC LIMIT 1",
+      epoch,
+    );
+  }
+
+  /** Oldest first. */
+  signers(): Signer[] {
+    return Array.from(
+      { length: (this.signer()?.epoch ?? -1) + 1 },
+      (_, epoch) => this.signer(epoch) ?? [],
+    ).flat();
+  }
+
+  addSigner({ epoch, ed25519, sequence, every_record }: KeyStatement): void {
+    this.prepared("INSERT INTO signers VALUES (?, ?, ?, ?, ?)").run([
+      epoch,
+      ed25519,
+      sequence,
+      Number(every_record),
+      Date.now(),
+    ]);
   }
 
   /** False, and no change, if the chain has a record with this id. */
-  insert({ sequence, id, type, domain, session, hash, json }: Row): boolean {
-    const sql = "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING";
-    return this.prepared(sql).run([sequence, id, type, domain, session, hash, json]).changes === 1;
+  insert({ sequence, hash, lookup, json }: Row): boolean {
+    const sql = "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING";
+    return this.prepared(sql).run([sequence, hash, ...lookup, json]).changes === 1;
   }
 
   /** The sequences of matching records strictly between two others. */
@@ -150,15 +156,49 @@ export class Store {
     filter: Filter,
     page: { after: number; before: number; newestFirst: boolean; size: number },
   ): number[] {
-    const columns = { session_id: filter.session, domain: filter.domain, type: filter.type };
-    const wanted = Object.entries(columns).filter(([, value]) => value !== undefined);
-    // A plus sign keeps SQLite off a column's index: the first column narrows the search most.
-    const conditions = wanted.map(([column], index) => `AND ${index > 0 ? "+" : ""}${column} = ?`);
+    const wanted = Object.entries(CONDITIONS).flatMap(([name, test]) => {
+      const value = filter[name as keyof Filter];
+      return value === undefined
+        ? []
+        : { test, value: typeof value === "number" ? value : String(value).toWellFormed() };
+    });
+    // A plus sign keeps SQLite off a column's index.
+    const conditions = wanted.map(({ test }, index) => `AND ${index > 0 ? "+" : ""}${test}`);
     const rows = this.prepared(
       `SELECT sequence FROM records WHERE sequence > ? AND sequence < ? ${conditions.join(" ")}
        ORDER BY sequence ${page.newestFirst ? "DESC" : "ASC"} LIMIT ?`,
-    ).all([page.after, page.before, ...wanted.map(([, value]) => String(value).toWellFormed()), page.size]);
+    ).all([page.after, page.before, ...wanted.map(({ value }) => value), page.size]);
     return (rows as { sequence: number }[]).map((row) => row.sequence);
+  }
+
+  hashes(start: number, end: number): string[] {
+    return (
+      this.object(
+        "json_group_array(hash ORDER BY sequence)",
+        "records WHERE sequence >= ? AND sequence < ?",
+        start,
+        end,
+      ) ?? []
+    );
+  }
+
+  subtree(start: number, end: number): string | undefined {
+    return this.object("json_quote(hash)", "subtrees WHERE start = ? AND stop = ?", start, end);
+  }
+
+  addSubtree(start: number, end: number, hash: string): void {
+    this.prepared("INSERT INTO subtrees VALUES (?, ?, ?)").run([start, end, hash]);
+  }
+
+  lastCheckpoint(): { size: number; madeMs: number; note: string } | undefined {
+    return this.object(
+      "json_object('size', size, 'madeMs', made_ms, 'note', note)",
+      "checkpoints ORDER BY size DESC LIMIT 1",
+    );
+  }
+
+  addCheckpoint(size: number, note: string): void {
+    this.prepared("INSERT INTO checkpoints VALUES (?, ?, ?)").run([size, Date.now(), note]);
   }
 
   json(sequence: number): string {
@@ -174,6 +214,14 @@ export class Store {
   /** Moves the log into the main file. The driver would do so only once its statements are collected. */
   settle(): void {
     this.database.exec("PRAGMA wal_checkpoint(PASSIVE)");
+  }
+
+  /** One value, passed as JSON since the driver cannot be trusted with text. */
+  private object<T>(json: string, from: string, ...parameters: number[]): T | undefined {
+    const row = this.prepared(`SELECT CAST(${json} AS BLOB) AS value FROM ${from}`).get(parameters) as
+      | { value: Buffer }
+      | undefined;
+    return row && JSON.parse(String(row.value));
   }
 
   private prepared(sql: string): Statement {
@@ -200,6 +248,6 @@ function createTables(database: Database, path: string): void {
   for (const folder of [agents, dirname(agents)]) syncFolder(folder);
   database.exec("PRAGMA journal_mode = WAL");
   inTransaction(database, () => {
-    if (identify(database, path) === "blank") database.exec(SCHEMA);
+    if (identify(database, path) === "blank") database.exec(CREATE_SCHEMA);
   });
 }

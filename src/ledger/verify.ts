@@ -1,96 +1,160 @@
-import { createReadStream, existsSync, realpathSync, statSync } from "node:fs";
-import { createRequire } from "node:module";
-import { errorMessage, LoricaError } from "../errors.js";
+import { statSync } from "node:fs";
+import { isObject, type Json, type JsonObject } from "../capsule/index.js";
+import { LoricaError } from "../errors.js";
+import { PRIMITIVES } from "../keys/index.js";
 import {
   ChainVerifier,
+  type Checkpoint,
   type Level,
-  type Primitives,
-  readChainFile,
-  type TrustedKey,
+  parseCheckpoint,
+  parseEntry,
+  type RawEntry,
+  type ReceiptVerdict,
+  type Trust,
   type Verdict,
+  verifyReceipt,
 } from "../proof/index.js";
-import { sha3 } from "./seal.js";
-import { connect, storageError, whenUnlocked } from "./sqlite.js";
-import { readChainTable } from "./tables.js";
+import type { Findings } from "./examiner-thread.js";
+import { Examiners } from "./examiners.js";
+import { BUNDLE, DOCUMENT_VERSION, RECEIPT } from "./formats.js";
+import type { Batch } from "./sources/batch.js";
+import { type ChainSource, fileError, readSource } from "./sources/index.js";
 
-/** A file named `-` is standard input. */
-export type ChainSource = { readonly file: string } | { readonly database: string };
+const BATCHES_PER_THREAD = 3;
 
-interface Sodium {
-  crypto_sign_verify_detached(signature: Buffer, message: Buffer, publicKey: Buffer): boolean;
+export interface VerifyOptions {
+  readonly level: Level;
+  readonly trust: Trust;
+  readonly checkpoints?: readonly Checkpoint[];
+  onProgress?(records: number, share: number | undefined): void;
+  /** Sees each stretch of records once it has passed. */
+  onPassed?(entries: readonly RawEntry[]): void;
 }
 
-let sodium: Sodium | undefined;
+export interface Verification extends Verdict, Partial<Pick<ReceiptVerdict, "receipt">> {
+  /** The checkpoints that came with the records, each with its anchors, which are not checked here. */
+  readonly enclosed: readonly { readonly checkpoint: Checkpoint; readonly anchors: readonly Json[] }[];
+  /** For a bundle, the hashes of the policies whose text it holds. */
+  readonly enclosedPolicies?: ReadonlySet<string>;
+}
 
-const PRIMITIVES: Primitives = {
-  sha3,
-  verify(signature, text, publicKey) {
-    // Quicker than node:crypto, and it refuses weak keys as the Python reference does.
-    sodium ??= createRequire(import.meta.url)("sodium-native") as Sodium;
-    return sodium.crypto_sign_verify_detached(
-      Buffer.from(signature, "hex"),
-      Buffer.from(text),
-      Buffer.from(publicKey, "hex"),
-    );
-  },
-};
+/** Verifies a chain, a bundle or a receipt, and changes nothing. */
+export async function verifySource(source: ChainSource, options: VerifyOptions): Promise<Verification> {
+  const verification = await verifyOnce(source, options);
+  // An imported chain names its former keys only after their records, so those take a second reading.
+  const inherited = verification.succession[0]?.inherits;
+  const isStream = "file" in source && !isRegularFile(source.file);
+  if (!inherited || !verification.unconfirmed || verification.fault || verification.receipt || isStream)
+    return verification;
+  return verifyOnce(source, { ...options, trust: { ...options.trust, inherited } });
+}
 
-export async function verifySource(
-  source: ChainSource,
-  level: Level,
-  keys: readonly TrustedKey[],
-): Promise<Verdict> {
-  const newVerifier = (): ChainVerifier => new ChainVerifier(level, keys, PRIMITIVES);
-  if ("file" in source) return verifyFile(source.file, newVerifier());
+function isRegularFile(file: string): boolean {
+  return file !== "-" && statSync(file).isFile();
+}
+
+async function verifyOnce(source: ChainSource, options: VerifyOptions): Promise<Verification> {
+  const batches = readSource(source)[Symbol.asyncIterator]();
+  const asSourceError = (error: unknown): unknown =>
+    "file" in source ? fileError(source.file, error) : error;
   try {
-    return await verifyDatabase(realpathSync(source.database), newVerifier);
+    const first: Batch = (await batches.next()).value ?? { entries: [] };
+    const document = "file" in source ? documentIn(first.entries[0], asSourceError) : undefined;
+    if (document?.format === RECEIPT) {
+      if (first.entries.length > 1 || !(await batches.next()).done)
+        throw asSourceError(new Error("more follows the receipt"));
+      const verdict = verifyReceipt(document, options.trust, PRIMITIVES);
+      return {
+        ...verdict,
+        enclosed: [{ checkpoint: verdict.receipt.checkpoint, anchors: listIn(document.anchors) }],
+      };
+    }
+
+    const notes = document
+      ? listIn(document.checkpoints)
+      : first.checkpoint === undefined
+        ? []
+        : [{ note: first.checkpoint }];
+    const enclosed = notes.map((item: Json) => {
+      const { note, anchors }: JsonObject = isObject(item) ? item : {};
+      return { checkpoint: parseCheckpoint(String(note)), anchors: listIn(anchors) };
+    });
+    const checkpoints = [...(options.checkpoints ?? []), ...enclosed.map(({ checkpoint }) => checkpoint)];
+    const verifier = new ChainVerifier(options.level, options.trust, checkpoints, PRIMITIVES);
+    const start = document ? { ...first, entries: first.entries.slice(1) } : first;
+    await feed(verifier, start, batches, options, asSourceError);
+    const enclosedPolicies = document && checkPolicies(document.policies, verifier);
+    return { ...verifier.verdict(), enclosed, enclosedPolicies };
+  } finally {
+    await batches.return?.();
+  }
+}
+
+/** The bundle's header or the receipt, if the file starts with one. */
+function documentIn(
+  entry: RawEntry | undefined,
+  asSourceError: (error: unknown) => unknown,
+): JsonObject | undefined {
+  try {
+    const record = entry && parseEntry(entry).record;
+    if (record?.format !== BUNDLE && record?.format !== RECEIPT) return undefined;
+    if (record.version === DOCUMENT_VERSION) return record;
+    throw new LoricaError("FORMAT_VERSION", `it is a ${record.format} of another version`, "upgrade Lorica");
   } catch (error) {
-    throw storageError("read", source.database, error);
+    throw asSourceError(error);
   }
 }
 
-async function verifyFile(file: string, verifier: ChainVerifier): Promise<Verdict> {
+function listIn(value: Json | undefined): Json[] {
+  return Array.isArray(value) ? value : [];
+}
+
+function checkPolicies(policies: Json | undefined, verifier: ChainVerifier): Set<string> {
+  const texts = isObject(policies) ? policies : {};
+  const wrong = Object.entries(texts).find(
+    ([hash, text]) => typeof text !== "string" || PRIMITIVES.sha3(text) !== hash,
+  );
+  if (wrong) verifier.reject(`Policy mismatch: the text of policy ${wrong[0].slice(0, 64)} has another hash`);
+  return new Set(Object.keys(texts));
+}
+
+/** Reads ahead while threads examine, and hands their findings to the verifier in order. */
+async function feed(
+  verifier: ChainVerifier,
+  first: Batch,
+  rest: AsyncIterator<Batch>,
+  { onProgress, onPassed }: VerifyOptions,
+  asSourceError: (error: unknown) => unknown,
+): Promise<void> {
+  const examiners = new Examiners();
+  const pending: { batch: Batch; findings: Promise<Findings> | undefined }[] = [];
+  let records = 0;
+
+  async function settleOldest(): Promise<void> {
+    const { batch, findings } = pending.shift() as (typeof pending)[number];
+    const { examined = [], error } = (await findings) ?? {};
+    for (const record of examined) verifier.add(record);
+    if (error !== undefined && !verifier.failed) throw asSourceError(new Error(error));
+    verifier.skip(batch.entries.length - examined.length);
+    if (batch.flaw) verifier.reject(batch.flaw);
+    if (!verifier.failed) onPassed?.(batch.entries);
+    records += batch.entries.length;
+    onProgress?.(records, batch.progress);
+  }
+
   try {
-    await readChainFile(file === "-" ? process.stdin : createReadStream(file), verifier);
-    return verifier.verdict();
-  } catch (cause) {
-    const message = `cannot read ${file === "-" ? "standard input" : file}: ${errorMessage(cause)}`;
-    const hint = cause instanceof LoricaError ? cause.hint : undefined;
-    throw new LoricaError("CHAIN_UNREADABLE", message, hint, { cause });
-  }
-}
-
-/**
- * Even a read-only connection leaves log files beside a WAL database. So a database at rest is read without
- * locks, and that result counts only if no writer came meanwhile.
- */
-async function verifyDatabase(path: string, newVerifier: () => ChainVerifier): Promise<Verdict> {
-  const pass = (access: "mode=ro" | "mode=ro&immutable=1"): Verdict => {
-    const verifier = newVerifier();
-    const database = connect(path, access);
-    try {
-      readChainTable(database, path, verifier);
-      return verifier.verdict();
-    } finally {
-      database.close();
+    for (let batch: Batch | undefined = first; batch; batch = (await rest.next()).value) {
+      const findings = verifier.failed
+        ? undefined
+        : examiners.examine({ entries: batch.entries, suspects: verifier.suspects });
+      findings?.catch(() => {}); // It is awaited in its turn.
+      pending.push({ batch, findings });
+      // The first records announce the key that the threads should try.
+      while (pending.length > (records === 0 ? 0 : examiners.threadCount * BATCHES_PER_THREAD))
+        await settleOldest();
     }
-  };
-  if (!statSync(path).isFile()) throw new Error("it is not a file");
-  const before = restingState(path);
-  if (before !== undefined) {
-    try {
-      const verdict = pass("mode=ro&immutable=1");
-      if (restingState(path) === before) return verdict;
-    } catch (error) {
-      if (restingState(path) === before) throw error;
-    }
+    while (pending.length > 0) await settleOldest();
+  } finally {
+    await examiners.close();
   }
-  return whenUnlocked(() => pass("mode=ro"));
-}
-
-/** Something that changes when the database does; undefined while a writer's log lies beside it. */
-function restingState(path: string): string | undefined {
-  if (existsSync(`${path}-wal`) || existsSync(`${path}-journal`)) return undefined;
-  const { size, mtimeNs } = statSync(path, { bigint: true });
-  return `${size} ${mtimeNs}`;
 }

@@ -1,39 +1,40 @@
-import { isObject, parseJson } from "../capsule/index.js";
-import { errorCode, errorMessage, LoricaError } from "../errors.js";
-import type { ChainVerifier, Entry } from "./chain.js";
+import { LoricaError } from "../errors.js";
 
 /** Well above what a ledger writes, as a file may be indented or escaped. */
 export const RECORD_CHARACTERS_MAX = 64 * 1024 * 1024;
 
-/** Feeds the verifier a UTF-8 chain file: a JSON array, one record or JSON Lines. Holds one record at a time. */
-export async function readChainFile(
+export interface FileEntry {
+  readonly text: string;
+  readonly line: number;
+}
+
+/** Cuts a UTF-8 chain file into records: a JSON array, one record or JSON Lines. Yields those that each chunk completes. */
+export async function* splitChainFile(
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-  verifier: ChainVerifier,
-): Promise<void> {
-  const splitter = new RecordSplitter((text, line) => verifier.add(() => entryOf(text, line)));
+): AsyncGenerator<FileEntry[]> {
+  const found: FileEntry[] = [];
+  const splitter = new RecordSplitter((text, line) => found.push({ text, line }));
   const decoder = new TextDecoder("utf-8", { fatal: true });
   const decode = (chunk?: Uint8Array): string => {
     try {
       return decoder.decode(chunk, { stream: chunk !== undefined });
     } catch {
-      throw unreadable("it is not UTF-8 text");
+      throw unreadableChain("it is not UTF-8 text");
     }
   };
-  for await (const chunk of chunks) splitter.push(decode(chunk));
+  for await (const chunk of chunks) {
+    splitter.push(decode(chunk));
+    if (found.length > 0) yield found.splice(0);
+  }
   splitter.push(decode());
   splitter.end();
 }
 
-/** JSON that no sealer writes, such as a duplicate key, is a fault of the chain. Broken JSON is the file's. */
-function entryOf(text: string, line: number): Entry {
-  try {
-    const record = parseJson(text);
-    return isObject(record) ? { record } : { flaw: "Record is malformed: it is not an object" };
-  } catch (error) {
-    if (errorCode(error) === "JSON_INVALID") return { flaw: `Record is malformed: ${errorMessage(error)}` };
-    throw unreadable(`the record that starts on line ${line} is not JSON: ${errorMessage(error)}`);
-  }
-}
+const NEWLINE = 0x0a;
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const OPEN = 0x7b;
+const CLOSE = 0x7d;
 
 type Place = "start" | "lines" | "arrayStart" | "afterItem" | "afterComma" | "afterArray";
 
@@ -66,9 +67,10 @@ class RecordSplitter {
   }
 
   end(): void {
-    if (this.depth > 0) throw unreadable(`it ends inside the record that starts on line ${this.recordLine}`);
+    if (this.depth > 0)
+      throw unreadableChain(`it ends inside the record that starts on line ${this.recordLine}`);
     if (!["start", "lines", "afterArray"].includes(this.place))
-      throw unreadable("it ends before the closing ]");
+      throw unreadableChain("it ends before the closing ]");
   }
 
   private scanGap(text: string, at: number): number {
@@ -78,7 +80,7 @@ class RecordSplitter {
     const next = NEXT[this.place][character];
     if (!next) {
       const expected = Object.keys(NEXT[this.place]).join(" or ") || "nothing more";
-      throw unreadable(`line ${this.line}: expected ${expected}, found ${JSON.stringify(character)}`);
+      throw unreadableChain(`line ${this.line}: expected ${expected}, found ${JSON.stringify(character)}`);
     }
     this.place = next;
     if (character === "{") {
@@ -93,18 +95,18 @@ class RecordSplitter {
     let { depth, inString, escaped } = this;
     let at = start;
     while (at < text.length && depth > 0) {
-      const character = text[at++];
-      if (character === "\n") this.line++;
+      const code = text.charCodeAt(at++);
+      if (code === NEWLINE) this.line++;
       if (escaped) escaped = false;
-      else if (character === '"') inString = !inString;
-      else if (inString) escaped = character === "\\";
-      else if (character === "{") depth++;
-      else if (character === "}") depth--;
+      else if (code === QUOTE) inString = !inString;
+      else if (inString) escaped = code === BACKSLASH;
+      else if (code === OPEN) depth++;
+      else if (code === CLOSE) depth--;
     }
     Object.assign(this, { depth, inString, escaped });
     this.record += text.slice(start, at);
     if (this.record.length > RECORD_CHARACTERS_MAX) {
-      throw unreadable(
+      throw unreadableChain(
         `the record that starts on line ${this.recordLine} has over ${RECORD_CHARACTERS_MAX} characters`,
       );
     }
@@ -113,7 +115,7 @@ class RecordSplitter {
   }
 }
 
-function unreadable(reason: string): LoricaError {
+export function unreadableChain(reason: string): LoricaError {
   return new LoricaError(
     "CHAIN_UNREADABLE",
     reason,

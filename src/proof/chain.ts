@@ -1,31 +1,12 @@
-import {
-  canonicalize,
-  canonicalTime,
-  contentOf,
-  HASH,
-  type Json,
-  type JsonObject,
-  type Sha3,
-} from "../capsule/index.js";
+import { type Checkpoint, checkpointFlaw } from "./checkpoint.js";
+import type { Examined, Level, Suspects } from "./examine.js";
+import { MerkleFrontier } from "./merkle.js";
+import type { Primitives } from "./primitives.js";
+import { Signers, type Trust, type Unconfirmed } from "./signers.js";
+import type { KeyStatement } from "./succession.js";
 
-/** Each level includes those before it: links, then content hashes, then signatures. */
-export type Level = "structural" | "full" | "signatures";
-
-export interface Primitives {
-  readonly sha3: Sha3;
-  /** Checks an Ed25519 signature of the text's UTF-8 bytes. The signature and the key are hex. */
-  verify(signature: string, text: string, publicKey: string): boolean;
-}
-
-export interface TrustedKey {
-  /** 64 lowercase hex digits. */
-  readonly publicKey: string;
-  /** Once a key has signed, those of earlier epochs may not. */
-  readonly epoch: number;
-}
-
-/** What a source found at one position. A `flaw` is a fault that only the source can see. */
-export type Entry = { record: JsonObject; flaw?: string | undefined } | { record?: undefined; flaw: string };
+const STRETCHES_KEPT = 8;
+const POLICIES_KEPT = 100_000;
 
 export interface Fault {
   /** Counted from 0 in the order of the source. */
@@ -37,137 +18,153 @@ export interface Fault {
 export interface Verdict {
   readonly level: Level;
   readonly total: number;
-  /** The first record that is wrong. Nothing after it was checked. */
+  /** The first thing that is wrong. Nothing after it was checked. */
   readonly fault: Fault | undefined;
-  /** The first record whose signer is not among the trusted keys. It does not stop the other checks. */
-  readonly unconfirmed: (Fault & { readonly fingerprint: string }) | undefined;
-  /** The trusted keys that signed. */
-  readonly signers: readonly string[];
+  /** The first record that no trusted key answers for. It does not stop the other checks. */
+  readonly unconfirmed: Unconfirmed | undefined;
+  /** The keys that signed before the chain announced any, and then those that it announced. */
+  readonly foreignSigners: readonly string[];
+  readonly succession: readonly KeyStatement[];
   /** The hash of the last record that passed. */
   readonly head: string | null;
-  /** How many records that passed carry an ML-DSA signature. None of those was checked. */
-  readonly postQuantum: number;
+  readonly postQuantum: { readonly checked: number; readonly unchecked: number };
+  /** The records that were not written from outside a sandbox, and the first few stretches of them. */
+  readonly unconfined: {
+    readonly records: number;
+    readonly stretches: number;
+    readonly first: readonly [number, number][];
+  };
+  /** The hashes of the policies that its records name. */
+  readonly policies: ReadonlySet<string>;
 }
-
-const SIGNATURE = /^[0-9a-f]{128}$/;
-const POST_QUANTUM_SIGNATURE = /^(?:[0-9a-f]{6618})?$/;
-const FINGERPRINT = /^(?:[0-9a-f]{16}|qp_key_[0-9a-f]{4})$/;
 
 /**
  * Checks a chain one record at a time, in constant memory. A chain cut short looks valid, and so does one
  * rewritten by a holder of a trusted key: only a checkpoint kept elsewhere shows either.
  */
 export class ChainVerifier {
-  private total = 0;
-  private head: string | null = null;
-  private epoch = 0;
-  private postQuantum = 0;
-  private fault: Verdict["fault"];
-  private unconfirmed: Verdict["unconfirmed"];
-  private readonly signers = new Set<string>();
+  #total = 0;
+  #head: string | null = null;
+  #fault: Fault | undefined;
+  #lastUnconfined = -2;
+  readonly #unconfined = { records: 0, stretches: 0, first: [] as [number, number][] };
+  readonly #policies = new Set<string>();
+  readonly #signers: Signers;
+  readonly #tree: MerkleFrontier;
+  /** Those not reached yet, the nearest last. */
+  readonly #checkpoints: Checkpoint[];
 
+  /** Checkpoints count only at the level of signatures. */
   constructor(
     private readonly level: Level,
-    private readonly trusted: readonly TrustedKey[],
+    trust: Trust,
+    checkpoints: readonly Checkpoint[],
     private readonly primitives: Primitives,
-  ) {}
-
-  /** `read` is not called after a fault: the rest of the chain is only counted. */
-  add(read: () => Entry): void {
-    if (!this.fault) this.check(read());
-    this.total++;
+  ) {
+    this.#signers = new Signers(trust, primitives);
+    this.#tree = new MerkleFrontier(primitives.sha256);
+    this.#checkpoints = level === "signatures" ? checkpoints.toSorted((a, b) => b.size - a.size) : [];
   }
 
-  /** Fails the chain for a fault of its source that belongs to no one record. */
+  /** After a fault, the rest of the chain need only be counted. */
+  get failed(): boolean {
+    return this.#fault !== undefined;
+  }
+
+  get suspects(): Suspects {
+    return { level: this.level, ...this.#signers.suspects };
+  }
+
+  add(record: Examined): void {
+    const message = this.#fault ? undefined : this.#check(record);
+    if (message !== undefined) this.#fault = { position: this.#total, id: record.id, message };
+    this.#total++;
+    if (!this.#fault) this.#accept(record);
+  }
+
+  skip(records: number): void {
+    this.#total += records;
+  }
+
+  /** Fails the chain for a fault that belongs to no one record. */
   reject(message: string): void {
-    this.fault ??= { position: this.total, id: null, message };
+    this.#fault ??= { position: this.#total, id: null, message };
   }
 
+  /** Call it once the chain has ended. */
   verdict(): Verdict {
-    const { level, total, fault, unconfirmed, head, postQuantum } = this;
-    return { level, total, fault, unconfirmed, head, postQuantum, signers: [...this.signers] };
-  }
-
-  private check({ record, flaw }: Entry): void {
-    const message = record
-      ? (this.checkLink(record) ?? this.checkContent(record) ?? this.checkSignature(record) ?? flaw)
-      : flaw;
-    if (message !== undefined) {
-      this.fault = { position: this.total, id: idOf(record), message };
-      return;
+    const [beyond] = this.#checkpoints;
+    if (beyond) {
+      const missing = `Tail cut: a checkpoint covers ${beyond.size} records, and the chain has only ${this.#total}`;
+      this.reject((this.#total > 0 && this.#otherOrigin(beyond)) || missing);
     }
-    this.head = record?.hash as string;
-    if (record?.signature_pq) this.postQuantum++;
-  }
-
-  private checkLink({ sequence, previous_hash, hash }: JsonObject): string | undefined {
-    if (sequence !== this.total) return `Sequence gap: expected ${this.total}, found ${show(sequence)}`;
-    if ((previous_hash ?? null) !== this.head) {
-      if (this.total === 0) return "Genesis capsule has a previous_hash";
-      return "Chain broken: previous_hash is not the hash of the record before";
-    }
-    return matches(HASH, hash) ? undefined : `Record is not sealed: its hash is ${show(hash)}`;
-  }
-
-  private checkContent(record: JsonObject): string | undefined {
-    if (this.level === "structural") return undefined;
-    if (this.primitives.sha3(canonicalize(contentOf(record))) === record.hash) return undefined;
-    return "Content hash mismatch: the record is not as it was sealed";
-  }
-
-  private checkSignature(record: JsonObject): string | undefined {
-    if (this.level !== "signatures") return undefined;
-    const reason = malformedSeal(record) ?? this.checkSigner(record);
-    return reason && `Signature verification failed: ${reason}`;
-  }
-
-  private checkSigner(record: JsonObject): string | undefined {
-    const { hash, signature, signed_by } = record as Record<"hash" | "signature" | "signed_by", string>;
-    const signs = (key: TrustedKey): boolean => this.primitives.verify(signature, hash, key.publicKey);
-    // The short form of a fingerprint has 16 bits, so it may name several keys.
-    const named = this.trusted.filter((key) => key.publicKey.startsWith(keyPrefix(signed_by)));
-    const signer = named.findLast(signs);
-    if (signer) {
-      if (signer.epoch < this.epoch) return `the retired key ${signed_by} signed after its successor`;
-      this.epoch = signer.epoch;
-      this.signers.add(signer.publicKey);
-      return undefined;
-    }
-    if (named.length > 0) return `the signature is not by key ${signed_by}`;
-    if (this.trusted.some(signs)) return `signed_by is ${signed_by}, but another key signed`;
-    this.unconfirmed ??= {
-      position: this.total,
-      id: idOf(record),
-      fingerprint: signed_by,
-      message: `self-consistent, signer unconfirmed: no trusted key has the fingerprint ${signed_by}`,
+    const { unconfirmed, foreign, succession, postQuantum } = this.#signers;
+    return {
+      level: this.level,
+      total: this.#total,
+      fault: this.#fault,
+      unconfirmed,
+      foreignSigners: [...foreign],
+      succession: succession.statements,
+      head: this.#head,
+      postQuantum,
+      unconfined: this.#unconfined,
+      policies: this.#policies,
     };
-    return undefined;
   }
-}
 
-/** The hex digits with which the public key that a fingerprint names begins. */
-export function keyPrefix(fingerprint: string): string {
-  return fingerprint.replace("qp_key_", "");
-}
+  #check(record: Examined): string | undefined {
+    if (record.unreadable !== undefined) return record.unreadable;
+    if (record.sequence !== String(this.#total))
+      return `Sequence gap: expected ${this.#total}, found ${record.sequence}`;
+    if (record.previousHash !== JSON.stringify(this.#head)) {
+      return this.#total === 0
+        ? "Genesis capsule has a previous_hash"
+        : "Chain broken: previous_hash is not the hash of the record before";
+    }
+    const reason = record.seal && this.#signers.check(record, record.seal, this.#total, this.#head);
+    return record.flaw ?? (reason ? `Signature verification failed: ${reason}` : record.sourceFlaw);
+  }
 
-/** No hash covers the seal, so its form is all that can be checked. */
-function malformedSeal({ signature, signed_by, signature_pq, signed_at }: JsonObject): string | undefined {
-  if (!matches(SIGNATURE, signature)) return "signature is not 128 lowercase hex digits";
-  if (!matches(FINGERPRINT, signed_by)) return `signed_by is ${show(signed_by)}, not a fingerprint`;
-  if (!matches(POST_QUANTUM_SIGNATURE, signature_pq ?? ""))
-    return "signature_pq is not an ML-DSA-65 signature";
-  if (signed_at === null || signed_at === undefined) return undefined;
-  return typeof signed_at === "string" && canonicalTime(signed_at) ? undefined : "signed_at is not a time";
-}
+  #accept({ hash = "", confined, policy }: Examined): void {
+    this.#head = hash;
+    if (policy && this.#policies.size < POLICIES_KEPT) this.#policies.add(policy);
+    if (!confined) this.#noteUnconfined(this.#total - 1);
+    if (this.#checkpoints.length > 0) this.#tree.add(hash);
+    while (this.#checkpoints.at(-1)?.size === this.#total) {
+      const flaw = this.#checkpointFlaw(this.#checkpoints.pop() as Checkpoint);
+      if (flaw) this.reject(flaw);
+    }
+  }
 
-function matches(pattern: RegExp, value: Json | undefined): boolean {
-  return typeof value === "string" && pattern.test(value);
-}
+  #noteUnconfined(position: number): void {
+    const unconfined = this.#unconfined;
+    if (position !== this.#lastUnconfined + 1 && unconfined.stretches++ < STRETCHES_KEPT)
+      unconfined.first.push([position, position]);
+    const stretch = unconfined.first[unconfined.stretches - 1];
+    if (stretch) stretch[1] = position;
+    unconfined.records++;
+    this.#lastUnconfined = position;
+  }
 
-function idOf(record: JsonObject | undefined): string | null {
-  return typeof record?.id === "string" ? record.id : null;
-}
+  #otherOrigin({ origin }: Checkpoint): string | undefined {
+    const own = this.#signers.succession.current?.origin;
+    return own === undefined || own === origin
+      ? undefined
+      : `Checkpoint mismatch: it is of the chain ${origin}, and this is ${own}`;
+  }
 
-function show(value: Json | undefined): string {
-  return value === undefined ? "none" : canonicalize(value).slice(0, 40);
+  #checkpointFlaw(checkpoint: Checkpoint): string | undefined {
+    const key = this.#signers.succession.current;
+    if (!key) return "Checkpoint mismatch: this chain has announced no key that could have signed one";
+    const isSame = this.#tree.root() === checkpoint.root;
+    const flaw = checkpointFlaw(this.primitives, checkpoint, key);
+    if (isSame) return this.#otherOrigin(checkpoint) ?? (flaw && `Checkpoint mismatch: ${flaw}`);
+    const differs = `the first ${checkpoint.size} records are not those that the checkpoint covers`;
+    // A fork is an accusation, so it needs the key's own signature on both histories.
+    return (
+      this.#otherOrigin(checkpoint) ??
+      (flaw ? `Checkpoint mismatch: ${differs}, and ${flaw}` : `Fork: ${differs}`)
+    );
+  }
 }

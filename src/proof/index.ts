@@ -1,11 +1,24 @@
+export { ChainVerifier, type Verdict } from "./chain.js";
+export { RECORD_CHARACTERS_MAX, splitChainFile } from "./chain-file.js";
 export {
-  ChainVerifier,
-  type Entry,
-  type Fault,
-  keyPrefix,
-  type Level,
-  type Primitives,
-  type TrustedKey,
-  type Verdict,
-} from "./chain.js";
-export { RECORD_CHARACTERS_MAX, readChainFile } from "./chain-file.js";
+  type Checkpoint,
+  type KeyPairing,
+  NOTE_CHARACTERS_MAX,
+  parseCheckpoint,
+  verifierKey,
+  writeCheckpoint,
+} from "./checkpoint.js";
+export { columnOf, parseEntry, type RawEntry } from "./entry.js";
+export { type Examined, examine, keyPrefix, type Level, type Suspects } from "./examine.js";
+export { inclusionProof, MerkleFrontier, nodeHash, type Subtree, splitPoint } from "./merkle.js";
+export { ML_DSA_KEY_BYTES, type Primitives } from "./primitives.js";
+export { type ReceiptVerdict, verifyReceipt } from "./receipt.js";
+export type { Trust, TrustedKey } from "./signers.js";
+export {
+  type Announcement,
+  type Inheritance,
+  isAnnouncement,
+  type KeyStatement,
+  ownFields,
+  statementText,
+} from "./succession.js";

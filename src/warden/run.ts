@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { keepPolicy, noteWritable } from "../constitution/index.js";
+import { errorMessage } from "../errors.js";
 import { agentFolder } from "../home.js";
 import { type Ledger, openLedger } from "../ledger/index.js";
 import { Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
@@ -14,7 +15,7 @@ import { type Ending, forwardSignals, supervise } from "./supervise.js";
 
 export interface RunRequest extends Setting {
   readonly command: readonly string[];
-  /** Hears what the user should know before the command starts. */
+  /** Hears what the user should know, before the command starts or after it has ended. */
   onNote(note: string): void;
 }
 
@@ -137,6 +138,9 @@ class Run {
       durationMs,
     });
     unmarkRun(this.request.home, this.#identity.id);
+    await this.ledger
+      .checkpoint()
+      .catch((error) => this.request.onNote(`no checkpoint was made: ${errorMessage(error)}`));
     return {
       id: this.#identity.id,
       closing,

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import Database from "libsql";
 import { agentFolder } from "../../src/home.js";
-import { ensureIdentity, type SigningKey } from "../../src/keys/index.js";
+import { Identity, type SigningKey } from "../../src/keys/index.js";
 import type { LedgerEntry, LedgerQuery } from "../../src/ledger/index.js";
 import { ledgerPath } from "../../src/ledger/index.js";
 import { type CapsuleDraft, type Ledger, openLedger } from "../../src/ledger/public.js";
@@ -35,7 +35,12 @@ export async function writeChain(
   const lines = (await entries(ledger)).map(({ json }) => json);
   await ledger.close();
   const folder = agentFolder(world.home, agent);
-  return { lines, key: ensureIdentity(folder).active, database: ledgerPath(folder) };
+  const identity = Identity.read(folder);
+  return {
+    lines,
+    key: identity.signingKey(identity.epochs.at(-1)?.ed25519 ?? "") as SigningKey,
+    database: ledgerPath(folder),
+  };
 }
 
 /** Arguments for a Node process that runs `body` with `ledger` open. */

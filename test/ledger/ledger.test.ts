@@ -3,7 +3,7 @@ import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import Database from "libsql";
 import { expect, onTestFinished, test } from "vitest";
-import { didKey } from "../../src/keys/index.js";
+import { PRIMITIVES } from "../../src/keys/index.js";
 import { type Ledger, type LedgerQuery, openLedger } from "../../src/ledger/index.js";
 import { createWorld, finished, type World } from "../support/world.js";
 import { entries, runSql, verdictOf, writeChain, writerArguments } from "./chains.js";
@@ -113,18 +113,6 @@ test("processes that start together make one key and one chain", async () => {
   expect(await verdictOf(world, "--agent", "a")).toMatchObject({ code: 0, total_capsules: 200 });
 });
 
-test("processes that race for an identity, with no ledger to order them, agree", async () => {
-  const world = createWorld();
-  const keys = new URL("../../dist/keys/index.js", import.meta.url);
-  const script = `const { ensureIdentity } = await import("${keys}");
-    for (let n = 0; n < 100; n++) console.log(ensureIdentity("agent" + n).active.publicKey);`;
-  const run = (): ReturnType<World["exec"]> =>
-    world.exec(process.execPath, ["--input-type=module", "-e", script]);
-  const [first, ...others] = await Promise.all([run(), run(), run()]);
-  expect(first.stdout).toMatch(/^(?:[0-9a-f]{64}\n){100}$/);
-  expect(others).toEqual([first, first]);
-});
-
 test("a writer killed at work loses nothing that it acknowledged", async () => {
   const world = createWorld();
   const body = "for (;;) console.log((await ledger.append({})).hash);";
@@ -170,8 +158,8 @@ test("a ledger of a later version is left alone", async () => {
   await expect((await open(world)).append({})).rejects.toMatchObject({ code: "LEDGER_VERSION" });
 });
 
-test("a did:key is the Ed25519 prefix and the key, in base 58", async () => {
-  expect(await didKey("3b6a27bcceb6a42d62a3a8d02a6f0d73653215771de243a63ac048a18b59da29")).toBe(
+test("a did:key is the Ed25519 prefix and the key, in base 58", () => {
+  expect(PRIMITIVES.didKey("3b6a27bcceb6a42d62a3a8d02a6f0d73653215771de243a63ac048a18b59da29")).toBe(
     "did:key:z6MkiTBz1ymuepAQ4HEHYSF1H8quG5GLVVQR3djdX3mDooWp",
   );
 });

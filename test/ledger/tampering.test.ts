@@ -2,9 +2,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { canonicalize, contentOf, type JsonObject, parseJson } from "../../src/capsule/index.js";
 import type { SigningKey } from "../../src/keys/index.js";
-import { verifyChain } from "../../src/ledger/index.js";
 import { sha3 } from "../../src/ledger/seal.js";
-import { ChainVerifier, readChainFile } from "../../src/proof/index.js";
+import { verifySource } from "../../src/ledger/verify.js";
+import { splitChainFile } from "../../src/proof/index.js";
 import { createWorld } from "../support/world.js";
 import { runSql, verdictOf, writeChain } from "./chains.js";
 
@@ -59,18 +59,22 @@ test.each<[string, Edit, (typeof LEVELS)[number], string]>([
   const { lines, key } = await writeChain(world, "a");
   const file = world.write("chain.jsonl", edit(lines).join("\n"));
   for (const [rank, level] of LEVELS.entries()) {
-    const { fault } = await verifyChain({ file }, level, [key]);
+    const { fault } = await verifySource({ file }, { level, trust: { keys: [key] } });
     if (rank < LEVELS.indexOf(firstLevel)) expect(fault).toBeUndefined();
     else expect(fault).toMatchObject({ position: 2, message: expect.stringContaining(message) });
   }
 });
 
-test("a second key must be trusted, and once it has signed the first may not", async () => {
+test("in a chain that announces no keys, a second must be trusted, and once it has signed the first may not", async () => {
   const world = createWorld();
-  const { lines, key: first } = await writeChain(world, "a");
-  const second = { ...(await writeChain(world, "b")).key, epoch: 1 };
-  const check = (signers: SigningKey[], trusted: SigningKey[]): Promise<unknown> =>
-    verifyChain({ file: world.write("chain", reseal(lines, signers).join("\n")) }, "signatures", trusted);
+  const { lines: announced, key: first } = await writeChain(world, "a");
+  const lines = announced.map((line) => line.replace('"keys":', '"other":'));
+  const second = Object.assign((await writeChain(world, "b")).key, { epoch: 1 });
+  const check = (signers: SigningKey[], keys: SigningKey[]): Promise<unknown> =>
+    verifySource(
+      { file: world.write("chain", reseal(lines, signers).join("\n")) },
+      { level: "signatures", trust: { keys } },
+    );
   const rotated = [first, first, second, second];
   expect(await check(rotated, [first])).toMatchObject({ fault: undefined, unconfirmed: { position: 2 } });
   expect(await check(rotated, [first, second])).toMatchObject({ fault: undefined, unconfirmed: undefined });
@@ -85,9 +89,9 @@ test("a chain file reads the same wherever its chunks end", async () => {
   const property = fc.asyncProperty(fc.integer({ min: 1, max: 40 }), async (size) => {
     const chunks = [];
     for (let at = 0; at < bytes.length; at += size) chunks.push(bytes.subarray(at, at + size));
-    const verifier = new ChainVerifier("full", [], { sha3, verify: () => false });
-    await readChainFile(chunks, verifier);
-    expect(verifier.verdict()).toMatchObject({ total: 4, fault: undefined });
+    const texts = [];
+    for await (const found of splitChainFile(chunks)) texts.push(...found.map(({ text }) => text));
+    expect(texts).toEqual(lines);
   });
   await fc.assert(property, { seed: 3, numRuns: 30, examples: [[1]] });
 });

@@ -1,4 +1,4 @@
-import { Option } from "commander";
+import { type Command, Option } from "commander";
 
 export function agentOption(): Option {
   return new Option("--agent <name>", "the agent (default: LORICA_AGENT, else named after the workspace)");
@@ -11,4 +11,13 @@ export function collect(value: string, earlier: string[] = []): string[] {
 
 export function examples(...commands: string[]): string {
   return `\nExamples:\n${commands.map((command) => `  ${command}`).join("\n")}`;
+}
+
+/** The places that a chain can be read from, besides a file. */
+export function addSourceOptions(command: Command): Command {
+  return command
+    .option("--db <path>", "a Lorica ledger, or a SQLite store of qp-capsule")
+    .option("--pg <url>", "a PostgreSQL store of qp-capsule")
+    .option("--tenant <id>", "with --pg, whose chain")
+    .addOption(agentOption());
 }

@@ -1,35 +1,40 @@
 import { type Command, Option } from "commander";
-import { agentOption, examples } from "./common.js";
+import { addSourceOptions, agentOption, collect, examples } from "./common.js";
+
+const FILE_HELP = "a JSON array, one record or JSON Lines; - for stdin";
+const OUT_HELP = "where to write it; - for stdout";
+
+function addTrustOptions(command: Command): Command {
+  return command
+    .addOption(
+      new Option("--pubkey <hex>", "trust this key, and those that it handed over to or from").conflicts(
+        "pubkeyFile",
+      ),
+    )
+    .option("--pubkey-file <file>", "the same, with the key in a file")
+    .option("--keyring <file>", "trust the keys in this keyring.json of qp-capsule");
+}
 
 export function addEvidenceCommands(program: Command): void {
-  program
-    .command("verify")
-    .description("check that a chain of records is as it was sealed")
-    .argument(
-      "[file]",
-      "a JSON array, one record or JSON Lines; - for stdin (default: the agent's own chain)",
-    )
-    .option("--db <path>", "a Lorica ledger, or a SQLite store of qp-capsule")
+  addTrustOptions(addSourceOptions(program.command("verify")))
+    .description("check that a chain, a bundle or a receipt is as it was sealed")
+    .argument("[file]", `${FILE_HELP} (default: the agent's own chain)`)
     .addOption(new Option("--structural", "check only order and links").conflicts(["full", "signatures"]))
     .addOption(new Option("--full", "check order, links and content hashes").conflicts("signatures"))
     .option("--signatures", "check order, links, content hashes and signatures (default)")
-    .addOption(
-      new Option("--pubkey <hex>", "trust only this key, and check signatures").conflicts([
-        "pubkeyFile",
-        "keyring",
-      ]),
+    .option(
+      "--checkpoint <file>",
+      "also check that nothing it covers was cut or rewritten (repeatable)",
+      collect,
     )
-    .addOption(new Option("--pubkey-file <file>", "the same, with the key in a file").conflicts("keyring"))
-    .option("--keyring <file>", "trust only the keys in this keyring.json of qp-capsule")
-    .addOption(agentOption())
     .option("--json", "print the result as JSON")
-    .option("--quiet", "print no result: the exit code tells")
+    .option("-q, --quiet", "print no result: the exit code tells")
     .addHelpText(
       "after",
       examples(
         "lorica verify",
-        "lorica verify chain.json --pubkey-file agent.pub",
-        "lorica verify --db ledger.db --full",
+        "lorica verify chain.json --pubkey-file agent.pub --checkpoint monday.note",
+        "lorica verify --db capsules.db --keyring keyring.json",
       ),
     )
     .action(async (file, flags) => (await import("../verify.js")).verify(file, flags));
@@ -37,15 +42,58 @@ export function addEvidenceCommands(program: Command): void {
   program
     .command("export")
     .description("write the agent's chain to a file that anyone can verify")
-    .requiredOption("--out <file>", "where to write it; - for stdout")
+    .requiredOption("--out <file>", OUT_HELP)
+    .option("--bundle", "for an auditor: with checkpoints, anchors and the text of the policies")
     .addOption(agentOption())
-    .addHelpText("after", examples("lorica export --out chain.json"))
+    .addHelpText(
+      "after",
+      examples("lorica export --out chain.json", "lorica export --bundle --out audit.jsonl"),
+    )
     .action(async (flags) => (await import("../export.js")).exportChain(flags));
 
+  addTrustOptions(addSourceOptions(program.command("import")))
+    .description("verify a chain of qp-capsule, and continue it as a new agent's")
+    .argument("[file]", FILE_HELP)
+    .addHelpText("after", examples("lorica import --db ~/.quantumpipes/capsules.db --agent deployer"))
+    .action(async (file, flags) => (await import("../import.js")).importChain(file, flags));
+
   program
-    .command("keys")
-    .description("the agent's signing key")
-    .addHelpText("after", examples("lorica keys export-public"))
+    .command("checkpoint")
+    .description("write a signed note of the chain as it is now, to keep elsewhere")
+    .option("--out <file>", OUT_HELP, "-")
+    .addOption(agentOption())
+    .addHelpText("after", examples("lorica checkpoint --out monday.note"))
+    .action(async (flags) => (await import("../checkpoint.js")).checkpoint(flags));
+
+  program
+    .command("prove")
+    .description("write a receipt for one record, which discloses no other")
+    .argument("<uri>", "capsule://ID, capsule://sha3_HASH or capsule://AGENT/SEQUENCE")
+    .option("--out <file>", OUT_HELP, "-")
+    .addOption(agentOption())
+    .addHelpText("after", examples("lorica prove capsule://deployer/42 --out receipt.json"))
+    .action(async (uri, flags) => (await import("../prove.js")).prove(uri, flags));
+
+  addKeyCommands(program.command("keys"));
+}
+
+function addKeyCommands(keys: Command): void {
+  keys.description("the agent's signing keys").addHelpText("after", examples("lorica keys info"));
+  keys
+    .command("info")
+    .description("list the keys, past and present")
+    .option("--json", "print them as a keyring that qp-capsule can load")
+    .addOption(agentOption())
+    .addHelpText("after", examples("lorica keys info", "lorica keys info --json > keyring.json"))
+    .action(async (flags) => (await import("../keys.js")).info(flags));
+  keys
+    .command("rotate")
+    .description("hand the chain over to a new key, and destroy the old one")
+    .option("--post-quantum", "from now on, sign every record with ML-DSA-65 too; this cannot be undone")
+    .addOption(agentOption())
+    .addHelpText("after", examples("lorica keys rotate"))
+    .action(async (flags) => (await import("../keys.js")).rotate(flags));
+  keys
     .command("export-public")
     .description("print the public key as 64 hex digits")
     .addOption(agentOption())

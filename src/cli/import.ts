@@ -1,0 +1,29 @@
+import { LoricaError } from "../errors.js";
+import { resolveAgent } from "../home.js";
+import { loadVerifier } from "../ledger/index.js";
+import { count, EXIT, print } from "./output.js";
+import { withProgress } from "./progress.js";
+import { emptySource, namedSource, type SourceFlags } from "./source.js";
+import { type TrustFlags, trustOf } from "./trust.js";
+import { describeFailure } from "./verdict.js";
+
+export async function importChain(file: string | undefined, flags: SourceFlags & TrustFlags): Promise<void> {
+  const source = namedSource(file, flags);
+  if (!source) throw new LoricaError("USAGE", "give a file, --db or --pg to import from");
+  const agent = resolveAgent(flags.agent);
+  const trust = await trustOf(flags, false);
+  const verifier = await loadVerifier();
+  const verification = await withProgress(true, (onProgress) =>
+    verifier.importChain(source, { agent }, { trust, onProgress }),
+  );
+
+  const failure = describeFailure(verification);
+  if (failure) {
+    process.exitCode = EXIT.checkFailed;
+    return print(...failure, "Nothing was imported.");
+  }
+  if (verification.total === 0) throw emptySource(source);
+  print(
+    `Verified and imported ${count(verification.total, "record")}. Agent ${agent} continues the chain with its own key.`,
+  );
+}

@@ -1,0 +1,61 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { existsSync, statSync } from "node:fs";
+import { rename, rm, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { errorMessage, LoricaError } from "../errors.js";
+import { syncFolder } from "../files.js";
+import { agentFolder, resolveHome } from "../home.js";
+import { isWithin, tracePath } from "../paths.js";
+import { print, printableJson } from "./output.js";
+
+type Lines = AsyncIterable<string> | readonly string[];
+
+/** Writes what `--out` asks for: a file, or stdout for `-`. */
+export function save(out: string, lines: Lines): Promise<void> {
+  return out === "-" ? printLines(lines) : saveLines(out, lines);
+}
+
+async function printLines(lines: Lines): Promise<void> {
+  for await (const line of lines) {
+    print(printableJson(line));
+    if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
+  }
+}
+
+/** A file is replaced only by a whole new one. A pipe or a device is written as it is. */
+async function saveLines(out: string, lines: Lines): Promise<void> {
+  const { real } = tracePath(out);
+  if (isWithin(real, tracePath(agentFolder(resolveHome(), "")).real)) {
+    throw new LoricaError(
+      "WRITE_FAILED",
+      `${out} lies among the agents' keys and ledgers`,
+      "write it elsewhere",
+    );
+  }
+  const draft = `${real}.${randomUUID()}.tmp`;
+  try {
+    if (statSync(out, { throwIfNoEntry: false })?.isFile() === false)
+      return await writeFile(out, ended(lines));
+    await writeFile(draft, ended(lines), { flag: "wx", flush: true });
+    await rename(draft, real);
+    syncFolder(dirname(real));
+  } catch (cause) {
+    if (existsSync(draft)) await rm(draft);
+    if (cause instanceof LoricaError) throw cause;
+    const reason = errorMessage(cause).replace(draft, out);
+    throw new LoricaError("WRITE_FAILED", `cannot write ${out}: ${reason}`, undefined, { cause });
+  }
+}
+
+/** In large pieces, since each is a write of its own. */
+async function* ended(lines: Lines): AsyncIterable<string> {
+  let piece = "";
+  for await (const line of lines) {
+    piece += `${line}\n`;
+    if (piece.length < 65_536) continue;
+    yield piece;
+    piece = "";
+  }
+  yield piece;
+}

@@ -1,0 +1,47 @@
+import { agentFolder, resolveAgent, resolveHome } from "../home.js";
+import { Identity, parsePublicKey, readKeyring, readPublicKey, readReferenceKeys } from "../keys/index.js";
+import type { Trust } from "../proof/index.js";
+
+export interface TrustFlags {
+  readonly pubkey?: string;
+  readonly pubkeyFile?: string;
+  readonly keyring?: string;
+  readonly agent?: string;
+}
+
+export interface ExplainedTrust extends Trust {
+  /** For each trusted key, why it is trusted. */
+  readonly reasons: ReadonlyMap<string, string>;
+}
+
+function explained(...parts: [Trust, string][]): ExplainedTrust {
+  return {
+    keys: parts.flatMap(([{ keys }]) => keys),
+    mlDsa: parts.find(([{ mlDsa }]) => mlDsa)?.[0].mlDsa,
+    reasons: new Map(
+      parts.flatMap(([{ keys }, reason]) => keys.map(({ publicKey }) => [publicKey, reason] as const)),
+    ),
+  };
+}
+
+/** The keys that the flags pin; else the agent's own and, for a source that is not its chain, the reference's. */
+export async function trustOf(flags: TrustFlags, isOwnChain: boolean): Promise<ExplainedTrust> {
+  const { pubkey, pubkeyFile, keyring } = flags;
+  const parts: [Trust, string][] = [];
+  if (pubkey !== undefined)
+    parts.push([{ keys: [parsePublicKey(pubkey, "--pubkey")] }, "the key that you pinned"]);
+  if (pubkeyFile !== undefined)
+    parts.push([{ keys: [readPublicKey(pubkeyFile)] }, `the key that you pinned in ${pubkeyFile}`]);
+  if (keyring !== undefined) parts.push([await readKeyring(keyring), `a key that you pinned in ${keyring}`]);
+  if (parts.length > 0) return explained(...parts);
+
+  const agent = resolveAgent(flags.agent);
+  const own = Identity.read(agentFolder(resolveHome(), agent)).epochs.map(({ epoch, ed25519 }) => ({
+    epoch,
+    publicKey: ed25519,
+  }));
+  parts.push([{ keys: own }, `the key of agent ${agent} on this machine (not pinned)`]);
+  const reference = isOwnChain ? undefined : await readReferenceKeys();
+  if (reference) parts.push([reference, `a key in ${reference.path} (not pinned)`]);
+  return explained(...parts);
+}

@@ -1,0 +1,156 @@
+// Puts what `verify` found into words: what it established, and what it did not.
+import { PRIMITIVES } from "../keys/index.js";
+import type { Verification } from "../ledger/index.js";
+import { type Checkpoint, keyPrefix, type Level, type Verdict } from "../proof/index.js";
+import { count } from "./output.js";
+import type { ExplainedTrust } from "./trust.js";
+
+const ESTABLISHED: Record<Level, string[]> = {
+  structural: [
+    "The records are in order, and each names the hash of the one before.",
+    "Content and signatures were not checked: an edited record passes at this level.",
+  ],
+  full: [
+    "The records are in order and linked, and the content of each matches its hash.",
+    "Signatures were not checked: a chain that anyone rewrote and rehashed passes at this level.",
+  ],
+  signatures: ["The records are in order and linked, and each is as it was signed."],
+};
+
+const UNCONFIRMED = "self-consistent, signer unconfirmed";
+
+/** The shape that the Python reference prints. */
+export function verdictAsJson({ level, total, fault, unconfirmed }: Verdict): object {
+  const error =
+    fault ??
+    (unconfirmed && {
+      ...unconfirmed,
+      message: `${UNCONFIRMED}: no trusted key has the fingerprint ${unconfirmed.fingerprint}; pin one with --pubkey`,
+    });
+  return {
+    valid: !error,
+    level,
+    capsules_verified: error?.position ?? total,
+    total_capsules: total,
+    errors: error ? [{ sequence: error.position, capsule_id: error.id, error: error.message }] : [],
+  };
+}
+
+export function describeFailure({
+  total,
+  fault,
+  unconfirmed,
+  succession,
+  receipt,
+}: Verification): string[] | undefined {
+  if (fault) {
+    if (receipt || fault.position === total || fault.message.match(/^(Fork|Checkpoint)/))
+      return [`FAIL: ${fault.message}`];
+    return [
+      `FAIL at record ${fault.position}${fault.id ? ` (${fault.id.slice(0, 36)})` : ""}: ${fault.message}`,
+      `  Of ${count(total, "record")}, ${fault.position} passed before it. Those after it were not checked.`,
+      ...(unconfirmed ? [`  The signer of record ${unconfirmed.position} is unconfirmed, too.`] : []),
+    ];
+  }
+  if (!unconfirmed) return undefined;
+  const { position, fingerprint, claimedKey } = unconfirmed;
+  const ownKey = succession[0]?.ed25519;
+  return [
+    `FAIL: ${UNCONFIRMED} (${count(total, "record")})`,
+    `  ${receipt ? "The receipt" : `Record ${position}`} names the signer ${fingerprint}, which is no key that you trust.`,
+    `  Links${claimedKey ? ", hashes and signatures" : " and hashes"} hold, but they also would if someone had rewritten the chain.`,
+    `  Get the public key from the chain's owner (64 hex digits, starting ${keyPrefix(ownKey?.slice(0, 16) ?? fingerprint)}),`,
+    "  and pin it with --pubkey HEX, or with --keyring FILE for a chain of qp-capsule that several keys signed.",
+    ...(succession[0]?.inherits
+      ? ["  This chain begins with imported records. Those can be checked in a file, but not in a pipe."]
+      : []),
+  ];
+}
+
+export function describePass(
+  verification: Verification,
+  trust: ExplainedTrust,
+  outside: readonly Checkpoint[],
+  anchors: readonly string[],
+): string[] {
+  const { level, total, head, receipt } = verification;
+  const headline = receipt
+    ? `record ${receipt.record.sequence} is in the chain`
+    : `${count(total, "record")} verified (${level})`;
+  const extent = receipt
+    ? [
+        `Its hash is ${head}, and a signed checkpoint of ${count(receipt.checkpoint.size, "record")} covers it.`,
+        "The receipt says nothing of the other records.",
+      ]
+    : [...ESTABLISHED[level], `The last is record ${total - 1}, with hash ${head}.`];
+  const details = [
+    ...extent,
+    ...describeSigners(verification, trust),
+    ...(receipt ? [] : [describeTail(verification, outside)]),
+    ...anchors,
+    ...describeConfinement(verification),
+    ...describePolicies(verification),
+  ];
+  return [`PASS: ${headline}`, ...details.map((line) => `  ${line}`)];
+}
+
+function describeSigners(
+  { succession, foreignSigners, postQuantum }: Verdict,
+  { reasons }: ExplainedTrust,
+): string[] {
+  const { didKey } = PRIMITIVES;
+  const trusted = succession.findLast(({ ed25519 }) => reasons.has(ed25519));
+  const [first] = succession;
+  const last = succession.at(-1);
+  return [
+    ...foreignSigners.map(
+      (key) =>
+        `${first ? "Imported records are signed" : "Signed"} by ${didKey(key)}, ${reasons.get(key) ?? "as the chain's own key attests"}.`,
+    ),
+    ...(trusted ? [`Signed by ${didKey(trusted.ed25519)}, ${reasons.get(trusted.ed25519)}.`] : []),
+    ...(first && last && last !== first
+      ? [
+          `The key was rotated ${count(last.epoch, "time")}, last at record ${last.sequence}; each handover is signed by both keys. The chain's origin is ${first.origin}.`,
+        ]
+      : []),
+    ...(postQuantum.checked > 0 ? [`Checked too: ${count(postQuantum.checked, "ML-DSA signature")}.`] : []),
+    ...(postQuantum.unchecked > 0
+      ? [
+          `Not checked: ${count(postQuantum.unchecked, "ML-DSA signature")}, for want of a key.ml.pub beside the keyring.`,
+        ]
+      : []),
+  ];
+}
+
+function describeTail({ total }: Verdict, outside: readonly Checkpoint[]): string {
+  const size = Math.max(0, ...outside.map((checkpoint) => checkpoint.size));
+  if (size === 0)
+    return "Tail unproven: without a checkpoint kept elsewhere (--checkpoint FILE), records cut from the end leave no trace.";
+  const rest =
+    size < total
+      ? `tail unproven for the ${count(total - size, "record")} after it`
+      : "whether more followed it, only a later one can show";
+  return `Complete up to your checkpoint of ${count(size, "record")}; ${rest}.`;
+}
+
+function describeConfinement({ level, total, unconfined }: Verdict): string[] {
+  if (level === "structural") return [];
+  if (unconfined.records === 0)
+    return [`${total === 1 ? "It" : "Every record"} was written by a warden, of an agent in its sandbox.`];
+  const ranges = unconfined.first
+    .map(([from, to]) => (from === to ? `${from}` : `${from} to ${to}`))
+    .join(", ");
+  const more =
+    unconfined.stretches > unconfined.first.length
+      ? ` and ${unconfined.stretches - unconfined.first.length} more stretches`
+      : "";
+  return [
+    `Unconfined, and so only the word of whoever held the key: record${unconfined.records > 1 ? "s" : ""} ${ranges}${more}.`,
+  ];
+}
+
+function describePolicies({ policies, enclosedPolicies }: Verification): string[] {
+  if (!enclosedPolicies || policies.size === 0) return [];
+  const held = [...policies].filter((hash) => enclosedPolicies.has(hash)).length;
+  return [`The bundle holds the text of ${held} of the ${policies.size} policies that the records name.`];
+}

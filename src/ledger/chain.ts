@@ -1,0 +1,122 @@
+import { LoricaError } from "../errors.js";
+import { agentFolder, resolveAgent, resolveHome } from "../home.js";
+import { checkpointNow } from "./checkpoints.js";
+import type { Unsealed } from "./seal.js";
+import { Sealer } from "./sealer.js";
+import { storageError, whenUnlocked } from "./sqlite.js";
+import { ledgerPath, type Row, Store } from "./store.js";
+
+export interface ChainOptions {
+  /** Default: `LORICA_HOME`, else the platform's data folder. */
+  readonly home?: string | undefined;
+  /** Default: `LORICA_AGENT`, else a name derived from the workspace. */
+  readonly agent?: string | undefined;
+}
+
+export function noChain(agent: string): LoricaError {
+  const hint = "its first record makes one, as with lorica run; or name another agent with --agent";
+  return new LoricaError("LEDGER_EMPTY", `agent ${agent} has no chain yet`, hint);
+}
+
+/** One agent's store and keys. Each step waits for other processes' locks, and only `write` creates anything. */
+export class Chain {
+  readonly agent: string;
+  readonly folder: string;
+  readonly sealer: Sealer;
+  readonly #path: string;
+  #store: Store | undefined;
+  #wrote = false;
+  #sweptEpoch = 0;
+
+  constructor(options: ChainOptions) {
+    this.agent = resolveAgent(options.agent);
+    this.folder = agentFolder(resolveHome(options.home), this.agent);
+    this.sealer = new Sealer(this.agent, this.folder);
+    this.#path = ledgerPath(this.folder);
+  }
+
+  /** Undefined if there is no store yet. */
+  consult<T>(question: (store: Store) => T): Promise<T | undefined> {
+    return this.#attempt("read", () => {
+      this.#store ??= Store.open(this.#path);
+      return this.#store && question(this.#store);
+    });
+  }
+
+  /** What `work` reads stays true until it returns, and what it wrote is then durable. */
+  write<T>(work: (store: Store) => T): Promise<T> {
+    return this.#attempt("write", () => {
+      const store = this.#open();
+      return store.write(() => work(store));
+    });
+  }
+
+  async writeSlowly<T>(work: (store: Store) => Promise<T>): Promise<T> {
+    const store = await this.#attempt("write", () => this.#open());
+    return store
+      .writeSlowly(() => work(store))
+      .catch((error) => Promise.reject(storageError("write", this.#path, error)));
+  }
+
+  append(records: readonly Unsealed[], postQuantum: boolean): Promise<(Row | undefined)[]> {
+    return this.write((store) => {
+      this.#finishRotation(store);
+      return this.sealer.append(store, records, postQuantum);
+    });
+  }
+
+  async rotate(postQuantum: boolean): Promise<void> {
+    await this.write((store) => this.sealer.rotate(store, postQuantum));
+    await this.write((store) => this.#finishRotation(store));
+  }
+
+  async checkpoint(): Promise<string> {
+    const exists = await this.consult(() => true);
+    const made = exists && (await this.write((store) => checkpointNow(store, this.sealer)));
+    if (!made) throw noChain(this.agent);
+    return made.note;
+  }
+
+  close(): void {
+    const store = this.#store;
+    this.#store = undefined;
+    try {
+      if (this.#wrote) store?.settle();
+    } catch (error) {
+      throw storageError("write", this.#path, error);
+    } finally {
+      store?.close();
+    }
+  }
+
+  /** Any writer does this, since the one that rotated may have died first. */
+  #finishRotation(store: Store): void {
+    const epoch = store.signer()?.epoch ?? 0;
+    if (epoch > this.#sweptEpoch) this.sealer.destroyRetiredKeys(store);
+    this.#sweptEpoch = epoch;
+  }
+
+  #open(): Store {
+    this.#store ??= Store.create(this.#path);
+    this.#wrote = true;
+    return this.#store;
+  }
+
+  async #attempt<T>(action: "read" | "write", step: () => T): Promise<T> {
+    try {
+      return await whenUnlocked(step);
+    } catch (error) {
+      throw storageError(action, this.#path, error);
+    }
+  }
+}
+
+/** Runs one job on an agent's chain, and closes it. */
+export async function withChain<T>(options: ChainOptions, job: (chain: Chain) => Promise<T>): Promise<T> {
+  const chain = new Chain(options);
+  try {
+    return await job(chain);
+  } finally {
+    chain.close();
+  }
+}

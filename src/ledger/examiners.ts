@@ -1,0 +1,46 @@
+import { availableParallelism } from "node:os";
+import { Worker } from "node:worker_threads";
+import { type Assignment, examineAll, type Findings, ROLE } from "./examiner-thread.js";
+
+const THREAD = new URL("../../dist/ledger/examiner-thread.js", import.meta.url); // Also from the bundle.
+const THREADS_MAX = 4; // One thread reads the source, and cannot feed more.
+const RECORDS_BEFORE_THREADS = 500; // Fewer are done sooner than a thread starts.
+
+interface Thread {
+  readonly worker: Worker;
+  readonly waiting: { resolve(findings: Findings): void; reject(error: unknown): void }[];
+}
+
+/** Spreads the examining of records over the machine's cores. */
+export class Examiners {
+  readonly threadCount = Math.min(availableParallelism(), THREADS_MAX);
+  #threads: Thread[] = [];
+  #records = 0;
+
+  async examine(assignment: Assignment): Promise<Findings> {
+    const isEarly = this.#records < RECORDS_BEFORE_THREADS;
+    this.#records += assignment.entries.length;
+    if (isEarly || this.threadCount === 1) return examineAll(assignment);
+    if (this.#threads.length === 0) this.#threads = Array.from({ length: this.threadCount }, startThread);
+    const idlest = this.#threads.reduce((a, b) => (b.waiting.length < a.waiting.length ? b : a));
+    idlest.worker.postMessage(assignment);
+    return new Promise((resolve, reject) => idlest.waiting.push({ resolve, reject }));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#threads.map(({ worker }) => worker.terminate()));
+  }
+}
+
+function startThread(): Thread {
+  const resourceLimits = { maxYoungGenerationSizeMb: 6 };
+  const thread: Thread = {
+    worker: new Worker(THREAD, { workerData: ROLE, execArgv: [], resourceLimits }),
+    waiting: [],
+  };
+  thread.worker.on("message", (findings) => thread.waiting.shift()?.resolve(findings));
+  thread.worker.on("error", (error) => {
+    for (const { reject } of thread.waiting.splice(0)) reject(error);
+  });
+  return thread;
+}

@@ -1,0 +1,157 @@
+import { type JsonObject, parseJson } from "../capsule/index.js";
+import { LoricaError } from "../errors.js";
+import { Identity, identityPath, PRIMITIVES, type SigningKey } from "../keys/index.js";
+import {
+  type Announcement,
+  type Inheritance,
+  isAnnouncement,
+  type KeyStatement,
+  ownFields,
+  statementText,
+} from "../proof/index.js";
+import { prepare, seal, sha3, type Unsealed, withAnnouncement } from "./seal.js";
+import type { Head, Row, Signer, Store } from "./store.js";
+
+export function announcementOf(store: Store, { sequence }: Signer): Announcement {
+  const json = store.json(sequence);
+  const keys = json ? ownFields(parseJson(json) as JsonObject)?.keys : undefined;
+  if (isAnnouncement(keys)) return keys;
+  throw new LoricaError(
+    "LEDGER_ALTERED",
+    `record ${sequence}, which announced a key, is gone or changed`,
+    "run lorica verify",
+  );
+}
+
+/**
+ * Signs with whichever key the chain names, and makes the records that name one. Every method runs inside
+ * the store's write transaction: that is what makes a rotation safe under other writers.
+ */
+export class Sealer {
+  #key: SigningKey | undefined;
+
+  constructor(
+    private readonly agent: string,
+    private readonly folder: string,
+  ) {}
+
+  /** A row for each record, or undefined for one whose id is taken. The chain's first also announces its keys. */
+  append(store: Store, records: readonly Unsealed[], postQuantum: boolean): (Row | undefined)[] {
+    const [first, ...others] = records;
+    let signer = store.signer();
+    if (!signer && first)
+      return [this.#begin(store, first, postQuantum, null), ...this.append(store, others, postQuantum)];
+    if (signer && postQuantum && !signer.everyRecord) signer = this.rotate(store, true);
+    if (!signer) return [];
+
+    const key = this.key(signer);
+    const { everyRecord } = signer;
+    let head = store.head();
+    return records.map((record) => {
+      const row = seal(record, head, key, everyRecord);
+      if (!store.insert(row)) return undefined;
+      head = row;
+      return row;
+    });
+  }
+
+  /** Takes over records that were sealed elsewhere. */
+  inherit(store: Store, inherits: Inheritance, postQuantum: boolean, summary: string): void {
+    this.#begin(store, this.#keyRecord(summary), postQuantum, inherits);
+  }
+
+  /** Hands the chain over to a new key, or gives an empty chain its first. */
+  rotate(store: Store, postQuantum: boolean): Signer {
+    const signer = store.signer();
+    if (!signer) this.#begin(store, this.#keyRecord("first key"), postQuantum, null);
+    else {
+      const outgoing = this.key(signer);
+      const previous = announcementOf(store, signer).statement;
+      const key = Identity.read(this.folder).keyToAnnounce(signer.epoch + 1);
+      const head = store.head();
+      const statement = {
+        ...statementFor(key, head),
+        origin: previous.origin,
+        every_record: previous.every_record || postQuantum,
+        succeeds: sha3(statementText(previous)),
+        inherits: null,
+      };
+      const text = statementText(statement);
+      const signatures = {
+        ed25519: key.sign(text),
+        previous_ed25519: outgoing.sign(text),
+        previous_ml_dsa_65: outgoing.signMlDsa(text),
+      };
+      const record = withAnnouncement(this.#keyRecord(`key rotated to epoch ${key.epoch}`), {
+        statement,
+        signatures,
+      });
+      store.insert(seal(record, head, outgoing, previous.every_record));
+      store.addSigner(statement);
+    }
+    return store.signer() as Signer;
+  }
+
+  /** Call it only in a transaction after the one that rotated: until that is durable, the old key is the chain's. */
+  destroyRetiredKeys(store: Store): void {
+    Identity.read(this.folder).retireBefore(store.signer()?.epoch ?? 0);
+  }
+
+  /** The chain says which key signs next. Any other would leave records that never verify. */
+  key({ publicKey }: Signer): SigningKey {
+    if (this.#key?.publicKey !== publicKey) this.#key = Identity.read(this.folder).signingKey(publicKey);
+    if (this.#key) return this.#key;
+    throw new LoricaError(
+      "KEY_MISSING",
+      `the key that signs the chain of agent ${this.agent} is not in ${identityPath(this.folder)}`,
+      "restore that file from a backup, or start a new chain under another agent name",
+    );
+  }
+
+  #begin(store: Store, record: Unsealed, postQuantum: boolean, inherits: Inheritance | null): Row {
+    const head = store.head();
+    if (head && !inherits)
+      throw new LoricaError(
+        "LEDGER_ALTERED",
+        "the ledger has records, but no longer says whose",
+        "restore it from a backup",
+      );
+    const key = Identity.read(this.folder).keyToAnnounce(0);
+    const origin = PRIMITIVES.didKey(inherits?.ed25519[0]?.key ?? key.publicKey);
+    const statement = {
+      ...statementFor(key, head),
+      origin,
+      every_record: postQuantum,
+      succeeds: null,
+      inherits,
+    };
+    const announcement = { statement, signatures: { ed25519: key.sign(statementText(statement)) } };
+    const row = seal(withAnnouncement(record, announcement), head, key, postQuantum);
+    store.insert(row);
+    store.addSigner(statement);
+    return row;
+  }
+
+  #keyRecord(summary: string): Unsealed {
+    const environment = { lorica: { version: 1, source: "operator", confined: false } };
+    const draft = {
+      domain: "lorica.keys",
+      trigger: { type: "system", source: "operator" },
+      context: { environment },
+    };
+    return prepare({ ...draft, type: "auth", outcome: { status: "success", summary } }, this.agent);
+  }
+}
+
+function statementFor(
+  key: SigningKey,
+  head: Head | undefined,
+): Pick<KeyStatement, "epoch" | "ed25519" | "ml_dsa_65" | "sequence" | "previous_hash"> {
+  return {
+    epoch: key.epoch,
+    ed25519: key.publicKey,
+    ml_dsa_65: key.mlDsaPublicKey,
+    sequence: head ? head.sequence + 1 : 0,
+    previous_hash: head?.hash ?? null,
+  };
+}

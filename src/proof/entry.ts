@@ -1,0 +1,50 @@
+import { canonicalTime, isObject, type Json, type JsonObject, parseJson } from "../capsule/index.js";
+import { errorCode, errorMessage } from "../errors.js";
+import { unreadableChain } from "./chain-file.js";
+
+/** What a source found at one position, not parsed yet. A `flaw` is a fault that only the source can see. */
+export type RawEntry =
+  | {
+      readonly text: string;
+      /** Where it starts, if in a file. */
+      readonly line?: number;
+      /** The seal, where a table keeps it apart. */
+      readonly seal?: JsonObject;
+      /** Columns that repeat a field of the record. Queries believe them, so they must agree with it. */
+      readonly copies?: JsonObject;
+    }
+  | { readonly flaw: string };
+
+export type Entry = { record: JsonObject; flaw?: string | undefined } | { record?: undefined; flaw: string };
+
+/** JSON that no sealer writes, such as a duplicate key, is a fault of the chain. Broken JSON in a file is the file's. */
+export function parseEntry(raw: RawEntry): Entry {
+  if ("flaw" in raw) return raw;
+  try {
+    const record = parseJson(raw.text);
+    if (!isObject(record)) throw new Error("it is not an object");
+    for (const [key, value] of Object.entries(raw.seal ?? {})) {
+      if (key in record) throw new Error(`its content has the seal key ${key}`);
+      record[key] = value;
+    }
+    const { copies = {} } = raw;
+    const column = Object.keys(copies).find((name) => copies[name] !== columnOf(record, name));
+    return { record, flaw: column && `Column mismatch: ${column} differs from the record` };
+  } catch (error) {
+    if (raw.line === undefined || errorCode(error) !== "JSON_SYNTAX")
+      return { flaw: `Record is malformed: ${errorMessage(error)}` };
+    throw unreadableChain(`the record that starts on line ${raw.line} is not JSON: ${errorMessage(error)}`);
+  }
+}
+
+/** What a lookup column of that name must hold for this record. */
+export function columnOf(record: JsonObject, column: string): Json {
+  const member = (section: Json | undefined, key: string): Json =>
+    isObject(section) ? (section[key] ?? null) : null;
+  if (column === "session_id") return member(record.context, column);
+  if (column === "status") return member(record.outcome, column);
+  if (column !== "time") return member(record, column);
+  // Times in UTC sort as text.
+  const time = member(record.trigger, "timestamp");
+  return typeof time !== "string" || time.endsWith("+00:00") ? time : (canonicalTime(time) ?? time);
+}

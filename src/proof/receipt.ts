@@ -1,0 +1,82 @@
+import type { JsonObject } from "../capsule/index.js";
+import type { Verdict } from "./chain.js";
+import { type Checkpoint, checkpointFlaw, parseCheckpoint } from "./checkpoint.js";
+import { type Examined, examine } from "./examine.js";
+import { rootFromProof } from "./merkle.js";
+import { isHex, type Primitives } from "./primitives.js";
+import { Signers, type Trust } from "./signers.js";
+import { isAnnouncement } from "./succession.js";
+
+export interface ReceiptVerdict extends Verdict {
+  readonly receipt: { readonly record: Examined; readonly checkpoint: Checkpoint };
+}
+
+/**
+ * Checks that one record is in the chain that a trusted key signed a checkpoint of. A receipt holds `record`
+ * (its JSON, as text), `proof`, `checkpoint` and the chain's `keys`.
+ */
+export function verifyReceipt(receipt: JsonObject, trust: Trust, primitives: Primitives): ReceiptVerdict {
+  const checkpoint = parseCheckpoint(String(receipt.checkpoint));
+  const signers = new Signers(trust, primitives);
+  const { statements } = signers.succession;
+  const record = examine(
+    { text: String(receipt.record) },
+    { level: "signatures", ed25519: [], mlDsa: undefined },
+    primitives,
+  );
+  const index = Number(record.sequence);
+
+  function keysFlaw(): string | undefined {
+    for (const announcement of Array.isArray(receipt.keys) ? receipt.keys : []) {
+      const flaw = isAnnouncement(announcement) ? signers.succession.extend(announcement) : "it is malformed";
+      if (flaw) return `Signature verification failed: the announcement of a key does not hold: ${flaw}`;
+    }
+    // The newest key, or a stolen old one could vouch for a record that its successor never saw.
+    const key = signers.succession.current;
+    if (!key || key.origin !== checkpoint.origin || key.sequence >= checkpoint.size)
+      return "Checkpoint mismatch: it is not by the receipt's last key";
+    const flaw = checkpointFlaw(primitives, checkpoint, key);
+    return flaw && `Checkpoint mismatch: ${flaw}`;
+  }
+
+  function inclusionFlaw(): string | undefined {
+    const { proof } = receipt;
+    const leaf = { recordHash: record.hash ?? "", index, size: checkpoint.size };
+    const isProof = Number.isInteger(index) && Array.isArray(proof) && proof.every((hash) => isHex(hash, 32));
+    return isProof && rootFromProof(primitives.sha256, leaf, proof) === checkpoint.root
+      ? undefined
+      : "Proof mismatch: the checkpoint does not cover this record";
+  }
+
+  function sealFlaw(): string | undefined {
+    const { seal } = record;
+    const key = signers.succession.signerAt(index);
+    const inherited = statements[0]?.inherits?.ed25519 ?? [];
+    let reason: string | undefined = "no key of the chain signed it";
+    if (seal && key) reason = signers.checkAgainst(key, seal);
+    else if (seal && inherited.some((old) => primitives.verifyEd25519(seal.signature, seal.hash, old.key)))
+      reason = undefined;
+    return reason && `Signature verification failed: ${reason}`;
+  }
+
+  const message = record.unreadable ?? record.flaw ?? keysFlaw() ?? inclusionFlaw() ?? sealFlaw();
+  const isTrusted = statements.some(({ ed25519 }) => trust.keys.some((key) => key.publicKey === ed25519));
+  const claimedKey = statements[0]?.ed25519 ?? "";
+  const stretch: [number, number][] = record.confined ? [] : [[index, index]];
+  return {
+    level: "signatures",
+    total: 1,
+    fault: message === undefined ? undefined : { position: 0, id: record.id, message },
+    unconfirmed:
+      isTrusted || message
+        ? undefined
+        : { position: 0, id: record.id, fingerprint: claimedKey.slice(0, 16), claimedKey },
+    foreignSigners: [],
+    succession: statements,
+    head: record.hash ?? null,
+    postQuantum: signers.postQuantum,
+    unconfined: { records: stretch.length, stretches: stretch.length, first: stretch },
+    policies: new Set(),
+    receipt: { record, checkpoint },
+  };
+}
