@@ -1,9 +1,10 @@
 // Usage: npm run bench [-- NAME...]. Exits with 1 if a target is missed.
 import { cpus, release } from "node:os";
+import * as ledger from "./ledger.mjs";
 import * as sandbox from "./sandbox.mjs";
 import { Bench } from "./support.mjs";
 
-const benchmarks = Object.entries({ ...sandbox });
+const benchmarks = Object.entries({ ...sandbox, ...ledger });
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));
 if (unknown)

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 mkdir -p .peers
 
 missing=()
-for need in git:git curl:curl ssh:openssh-client openssl:openssl ip:iproute2 make:make python3:python3 \
+for need in git:git curl:curl ssh:openssh-client openssl:openssl ip:iproute2 go:golang-go python3:python3 \
   nsenter:util-linux bwrap:bubblewrap socat:socat rg:ripgrep; do
   command -v "${need%:*}" > /dev/null || missing+=("${need#*:}")
 done
@@ -28,3 +28,8 @@ if [ ! -d .peers/node/node_modules ]; then
   # 0.0.78 is the last sandbox-runtime that runs on Node 20.
   npm install --prefix .peers/node --silent --ignore-scripts ssh2@1 @anthropic-ai/sandbox-runtime@0.0.78
 fi
+
+.peers/python/bin/python -c 'import dilithium_py' 2> /dev/null ||
+  .peers/python/bin/pip install --quiet --disable-pip-version-check 'dilithium-py==1.*'
+
+(cd test/integration/tlog && go vet . && go build -buildvcs=false -o ../../../.peers/tlogcheck .)

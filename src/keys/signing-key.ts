@@ -1,4 +1,5 @@
 import { createPrivateKey, createPublicKey, type KeyObject, randomBytes, sign } from "node:crypto";
+import { signMlDsa } from "./ml-dsa.js";
 import { noble, sodium } from "./primitives.js";
 
 const PKCS8_ED25519_PREFIX = "302e020100300506032b657004220420"; // RFC 8410, section 7.
@@ -70,6 +71,6 @@ export class SigningKey {
   }
 
   signMlDsa(text: string): string {
-    return Buffer.from(noble().ml_dsa65.sign(Buffer.from(text), this.#mlDsaKey)).toString("hex");
+    return Buffer.from(signMlDsa(Buffer.from(text), this.#mlDsaKey)).toString("hex");
   }
 }

@@ -1,9 +1,10 @@
 import { LoricaError } from "../errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
+import { Identity } from "../keys/index.js";
 import { checkpointNow } from "./checkpoints.js";
 import type { Unsealed } from "./seal.js";
 import { Sealer } from "./sealer.js";
-import { storageError, whenUnlocked } from "./sqlite.js";
+import { loadDriver, storageError, whenUnlocked } from "./sqlite.js";
 import { ledgerPath, type Row, Store } from "./store.js";
 
 export interface ChainOptions {
@@ -109,6 +110,12 @@ export class Chain {
       throw storageError(action, this.#path, error);
     }
   }
+}
+
+/** For a short job that will end in a checkpoint: gets the slow part of that ready on another core. */
+export function expectCheckpoint(folder: string): void {
+  loadDriver(); // First, or its process report would wait for the other thread.
+  Identity.read(folder).warmUp();
 }
 
 /** Runs one job on an agent's chain, and closes it. */

@@ -1,4 +1,4 @@
-export { noChain } from "./chain.js";
+export { expectCheckpoint, noChain } from "./chain.js";
 export { type Epoch, readEpochs, rotateKey } from "./epochs.js";
 export { BUNDLE, DOCUMENT_VERSION } from "./formats.js";
 export { type Ledger, type LedgerEntry, type LedgerOptions, type LedgerQuery, openLedger } from "./ledger.js";

@@ -27,9 +27,15 @@ export interface Unsealed {
   readonly bytes: number;
 }
 
+/** A version 7 UUID. Ids that rise keep the index of ids from rewriting a page for each record. */
+function timeOrderedId(): string {
+  const time = Date.now().toString(16).padStart(12, "0");
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
+}
+
 /** Does the slow part of sealing, so that it happens before the write lock is taken. */
 export function prepare(draft: CapsuleDraft, agent: string): Unsealed {
-  const defaults = { id: randomUUID(), time: new Date(), agentId: agent, environment: UNCONFINED_CLAIM };
+  const defaults = { id: timeOrderedId(), time: new Date(), agentId: agent, environment: UNCONFINED_CLAIM };
   const content = completeDraft(draft, defaults);
   const own = ownFields(content);
   if (!own || "keys" in own) {

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { keepPolicy, noteWritable } from "../constitution/index.js";
 import { errorMessage } from "../errors.js";
 import { agentFolder } from "../home.js";
-import { type Ledger, openLedger } from "../ledger/index.js";
+import { expectCheckpoint, type Ledger, openLedger } from "../ledger/index.js";
 import { Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
 import type { Quarantined } from "../workspace/index.js";
 import { type Boundary, drawBoundary, type Setting } from "./boundary.js";
@@ -31,6 +31,7 @@ export interface RunReport {
 /** One supervised run. Throws if the command never started, or if its record could not be kept. */
 export async function runConfined(request: RunRequest): Promise<RunReport> {
   const { home, agent, workspace, constitution, command } = request;
+  expectCheckpoint(agentFolder(home, agent));
   const boundary = drawBoundary(request);
   for (const note of boundary.notes) request.onNote(note);
 

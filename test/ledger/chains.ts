@@ -1,11 +1,13 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import Database from "libsql";
+import { canonicalize, contentOf, type JsonObject, parseJson } from "../../src/capsule/index.js";
 import { agentFolder } from "../../src/home.js";
 import { Identity, type SigningKey } from "../../src/keys/index.js";
 import type { LedgerEntry, LedgerQuery } from "../../src/ledger/index.js";
 import { ledgerPath } from "../../src/ledger/index.js";
 import { type CapsuleDraft, type Ledger, openLedger } from "../../src/ledger/public.js";
+import { sha3 } from "../../src/ledger/seal.js";
 import { PROJECT, type World } from "../support/world.js";
 
 export interface Chain {
@@ -60,4 +62,17 @@ export function runSql(path: string, sql: string): void {
 export async function verdictOf(world: World, ...flags: string[]): Promise<Record<string, unknown>> {
   const { code, stdout, stderr } = await world.lorica(["verify", "--json", ...flags]);
   return { code, stderr, ...JSON.parse(stdout || "{}") };
+}
+
+/** Mends hashes and links, and signs each record again if it is given a key. */
+export function reseal(lines: string[], keys: (SigningKey | undefined)[] = []): string[] {
+  let previous: string | null = null;
+  return lines.map((line, at) => {
+    const record: JsonObject = { ...(parseJson(line) as JsonObject), previous_hash: previous };
+    const hash = sha3(canonicalize(contentOf(record)));
+    const key = keys[at];
+    previous = hash;
+    const seal = key && { signature: key.sign(hash), signed_by: key.publicKey.slice(0, 16) };
+    return canonicalize({ ...record, hash, ...seal });
+  });
 }

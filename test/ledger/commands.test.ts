@@ -105,9 +105,9 @@ test.each([
   ["--db .", "not a file"],
   ["--db text", "not a database"],
   ["--db other.db", "neither a Lorica ledger nor"],
-  ["text --db other.db", "not both"],
+  ["text --db other.db", "only one of"],
   ["text --full --structural", "cannot be used with"],
-  ["text --pubkey 00 --keyring text", "cannot be used with"],
+  ["text --pubkey 00 --pubkey-file text", "cannot be used with"],
   ["text --pubkey 00", "64 hex digits"],
   ["text --pubkey-file missing", "cannot read missing"],
   ["text --keyring text", "is not a keyring: version"],
@@ -142,7 +142,7 @@ test("a failed export leaves what was there", async () => {
   const exportTo = (out: string): Promise<unknown> => world.lorica(["export", "--agent", "a", "--out", out]);
   expect(await exportTo(database)).toMatchObject({
     code: 2,
-    stderr: expect.stringContaining("export elsewhere"),
+    stderr: expect.stringContaining("write it elsewhere"),
   });
   expect(await exportTo("no/chain.json")).toMatchObject({
     code: 2,

@@ -29,6 +29,7 @@ test("nothing is created before the first append, and what is created is private
 
 test("a record is an unconfined claim of the agent unless it says otherwise", async () => {
   const ledger = await open(createWorld());
+  await ledger.append({}); // The first record also announces the keys.
   const plain = await ledger.append({ context: { environment: { cwd: "/" } } });
   const lorica = { version: 1, source: "claim", confined: false };
   expect(plain.context).toEqual({ agent_id: "a", session_id: null, environment: { cwd: "/", lorica } });

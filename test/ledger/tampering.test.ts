@@ -1,30 +1,15 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { canonicalize, contentOf, type JsonObject, parseJson } from "../../src/capsule/index.js";
 import type { SigningKey } from "../../src/keys/index.js";
-import { sha3 } from "../../src/ledger/seal.js";
 import { verifySource } from "../../src/ledger/verify.js";
 import { splitChainFile } from "../../src/proof/index.js";
 import { createWorld } from "../support/world.js";
-import { runSql, verdictOf, writeChain } from "./chains.js";
+import { reseal, runSql, verdictOf, writeChain } from "./chains.js";
 
 type Edit = (lines: string[]) => string[];
 
 function replace(from: string | RegExp, to: string, position = 2): Edit {
   return (lines) => lines.map((line, at) => (at === position ? line.replace(from, to) : line));
-}
-
-/** Mends hashes and links, and signs each record again if it is given a key. */
-function reseal(lines: string[], keys: (SigningKey | undefined)[] = []): string[] {
-  let previous: string | null = null;
-  return lines.map((line, at) => {
-    const record: JsonObject = { ...(parseJson(line) as JsonObject), previous_hash: previous };
-    const hash = sha3(canonicalize(contentOf(record)));
-    const key = keys[at];
-    previous = hash;
-    const seal = key && { signature: key.sign(hash), signed_by: key.publicKey.slice(0, 16) };
-    return canonicalize({ ...record, hash, ...seal });
-  });
 }
 
 const LEVELS = ["structural", "full", "signatures"] as const;
