@@ -42,10 +42,10 @@ export interface Verification extends Verdict, Partial<Pick<ReceiptVerdict, "rec
 export async function verifySource(source: ChainSource, options: VerifyOptions): Promise<Verification> {
   const verification = await verifyOnce(source, options);
   // An imported chain names its former keys only after their records, so those take a second reading.
-  const inherited = verification.succession[0]?.inherits;
-  const isStream = "file" in source && !isRegularFile(source.file);
-  if (!inherited || !verification.unconfirmed || verification.fault || verification.receipt || isStream)
-    return verification;
+  const { succession, unconfirmed, fault, receipt } = verification;
+  const { inherits: inherited, sequence: takeover = 0 } = succession[0] ?? {};
+  const wouldHelp = inherited && unconfirmed && unconfirmed.position < takeover && !fault && !receipt;
+  if (!wouldHelp || ("file" in source && !isRegularFile(source.file))) return verification;
   return verifyOnce(source, { ...options, trust: { ...options.trust, inherited } });
 }
 

@@ -17,49 +17,48 @@ function referenceFolder(world: World) {
   };
 }
 
-test.each([["chain.json"], ["--db", "capsules.db"]])(
-  "import continues the reference's chain from %s, and writes nothing of its own there",
-  async (...source) => {
-    const world = createWorld();
-    const { folder, contents } = referenceFolder(world);
-    const before = contents();
-    expect(await world.lorica(["import", ...source, ...A], { cwd: folder })).toMatchObject({
-      code: 0,
-      stdout: expect.stringContaining("12 records"),
-    });
-    expect(contents()).toEqual(before);
+test("import continues the reference's chain, and writes nothing of its own there", async () => {
+  const world = createWorld();
+  const { folder, contents } = referenceFolder(world);
+  const before = contents();
+  expect(
+    await world.lorica(["import", "--db", "capsules.db", "--agent", "b"], { cwd: folder }),
+  ).toMatchObject({ code: 0 });
+  expect(await verdictOf(world, "--agent", "b")).toMatchObject({ code: 0, total_capsules: 7 });
+  expect(await world.lorica(["import", "chain.json", ...A], { cwd: folder })).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("12 records"),
+  });
+  expect(contents()).toEqual(before);
 
-    const { lines, key } = await writeChain(world, "a");
-    const original = JSON.parse(readFileSync(join(folder, "chain.json"), "utf8"));
-    expect(lines.slice(0, 12).map((line) => JSON.parse(line))).toEqual(original);
-    expect((await world.lorica(["verify", ...A])).stdout).toMatch(
-      /^PASS: 17 records[\s\S]*Imported records are signed by did:key/,
-    );
+  const { lines, key } = await writeChain(world, "a");
+  const original = JSON.parse(readFileSync(join(folder, "chain.json"), "utf8"));
+  expect(lines.slice(0, 12).map((line) => JSON.parse(line))).toEqual(original);
+  expect((await world.lorica(["verify", ...A])).stdout).toMatch(
+    /^PASS: 17 records[\s\S]*Imported records are signed by did:key/,
+  );
 
-    const pin = ["--pubkey", key.publicKey];
-    const check = (edited: string[], ...flags: string[]) =>
-      verdictOf(world, world.write("chain", edited.join("\n")), ...flags);
-    expect(await check(lines, ...pin)).toMatchObject({ code: 0 });
-    expect(
-      await check(lines.with(3, lines[3].replace(original[3].signature, original[2].signature)), ...pin),
-    ).toMatchObject({ code: 1, capsules_verified: 3 });
-    // The old keys never vouched for the new one, nor does the new one for a stranger.
-    expect(await check(lines, "--keyring", join(folder, "keyring.json"))).toMatchObject({
-      code: 1,
-      capsules_verified: 12,
-    });
-    expect(await check(lines, "--pubkey", (await writeChain(world, "b")).key.publicKey)).toMatchObject({
-      code: 1,
-      capsules_verified: 0,
-    });
+  const pin = ["--pubkey", key.publicKey];
+  const check = (edited: string[], ...flags: string[]) =>
+    verdictOf(world, world.write("chain", edited.join("\n")), ...flags);
+  expect(await check(lines, ...pin)).toMatchObject({ code: 0 });
+  expect(
+    await check(lines.with(3, lines[3].replace(original[3].signature, original[2].signature)), ...pin),
+  ).toMatchObject({ code: 1, capsules_verified: 3 });
+  // The old keys never vouched for the new one, nor does the new one for a stranger.
+  expect(await check(lines, "--keyring", join(folder, "keyring.json"))).toMatchObject({
+    code: 1,
+    capsules_verified: 12,
+  });
+  expect(await check(lines, "--pubkey", (await writeChain(world, "b")).key.publicKey)).toMatchObject({
+    code: 1,
+    capsules_verified: 0,
+  });
 
-    await world.lorica(["prove", "capsule://a/3", "--out", "receipt"]);
-    expect(await verdictOf(world, "receipt", ...pin)).toMatchObject({ code: 0 });
-    expect((await world.exec(CAPSULE, ["verify", world.write("array", `[${lines}]`), "--full"])).code).toBe(
-      0,
-    );
-  },
-);
+  await world.lorica(["prove", "capsule://a/3", "--out", "receipt"]);
+  expect(await verdictOf(world, "receipt", ...pin)).toMatchObject({ code: 0 });
+  expect((await world.exec(CAPSULE, ["verify", world.write("array", `[${lines}]`), "--full"])).code).toBe(0);
+});
 
 test("nothing is imported from a chain that fails, from an unknown signer, or over a chain", async () => {
   const world = createWorld();

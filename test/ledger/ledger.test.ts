@@ -36,7 +36,10 @@ test("a record is an unconfined claim of the agent unless it says otherwise", as
   const context = { agent_id: "b", session_id: "s", environment: { lorica: { source: "kernel" } } };
   const observed = await ledger.append({ context });
   expect(observed.context).toEqual(context);
-  expect((await entries(ledger)).map(({ record }) => record)).toEqual([plain, observed]);
+  expect((await entries(ledger, { afterSequence: 0 })).map(({ record }) => record)).toEqual([
+    plain,
+    observed,
+  ]);
 });
 
 test("appends in flight keep the order and the values of their calls, and close waits for them", async () => {
