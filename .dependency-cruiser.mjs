@@ -3,6 +3,7 @@ const ROOMS = [
   "capsule",
   "proof",
   "keys",
+  "anchors",
   "ledger",
   "constitution",
   "workspace",

@@ -11,6 +11,7 @@ for need in git:git curl:curl ssh:openssh-client openssl:openssl ip:iproute2 go:
   command -v "${need%:*}" > /dev/null || missing+=("${need#*:}")
 done
 python3 -c 'import ensurepip' 2> /dev/null || missing+=(python3-venv)
+compgen -G '/usr/lib/postgresql/*/bin/initdb' > /dev/null || command -v initdb > /dev/null || missing+=(postgresql)
 if [ ${#missing[@]} -gt 0 ]; then
   echo "Installing ${missing[*]}" >&2
   as_root=(env DEBIAN_FRONTEND=noninteractive)
@@ -19,17 +20,15 @@ if [ ${#missing[@]} -gt 0 ]; then
   "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}" > /dev/null
 fi
 
-if [ ! -x .peers/python/bin/capsule ]; then
+if ! .peers/python/bin/python -c 'import asyncpg, dilithium_py, greenlet, qp_capsule' 2> /dev/null; then
   python3 -m venv .peers/python
-  .peers/python/bin/pip install --quiet --disable-pip-version-check 'qp-capsule[storage]==1.5.4'
+  .peers/python/bin/pip install --quiet --disable-pip-version-check \
+    'qp-capsule[storage,postgres]==1.5.4' 'sqlalchemy[asyncio]' 'dilithium-py==1.*'
 fi
 
 if [ ! -d .peers/node/node_modules ]; then
   # 0.0.78 is the last sandbox-runtime that runs on Node 20.
   npm install --prefix .peers/node --silent --ignore-scripts ssh2@1 @anthropic-ai/sandbox-runtime@0.0.78
 fi
-
-.peers/python/bin/python -c 'import dilithium_py' 2> /dev/null ||
-  .peers/python/bin/pip install --quiet --disable-pip-version-check 'dilithium-py==1.*'
 
 (cd test/integration/tlog && go vet . && go build -buildvcs=false -o ../../../.peers/tlogcheck .)

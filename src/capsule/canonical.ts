@@ -9,8 +9,7 @@ export class Verbatim {
 export type Json = null | boolean | number | string | Verbatim | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
 
-const SURROGATE = /[\ud800-\udfff]/;
-const NEEDS_CARE = /["\\\p{Cc}\p{Cs}]/u;
+const NEEDS_CARE = /[^ !#-[\]-\ud7ff\ue000-\uffff]/; // A control, a quote, a backslash or a surrogate.
 
 /** The text whose UTF-8 bytes are hashed: what Python's `json` writes, compact, sorted and unescaped. */
 export function canonicalize(value: Json): string {
@@ -21,8 +20,10 @@ export function canonicalize(value: Json): string {
   if (value === null || typeof value === "boolean") return String(value);
   if (value instanceof Verbatim) return value.text;
   if (Array.isArray(value)) return `[${value.map(canonicalize).join(",")}]`;
-  const members = sortedKeys(value).map((key) => `${quote(key)}:${canonicalize(value[key] as Json)}`);
-  return `{${members.join(",")}}`;
+  let members = "";
+  for (const key of sortedKeys(value))
+    members += `${members && ","}${quote(key)}:${canonicalize(value[key] as Json)}`;
+  return `{${members}}`;
 }
 
 /** A number that stays a float when it is whole: `1` and `1.0` hash differently. */
@@ -54,14 +55,16 @@ function floatText(value: number): string {
   return Number.isInteger(value) ? `${value}.0` : String(value);
 }
 
-/** JavaScript sorts by UTF-16 unit, which differs from code point order only where there are surrogates. */
 function sortedKeys(object: JsonObject): string[] {
   const keys = Object.keys(object);
-  return keys.some((key) => SURROGATE.test(key)) ? keys.sort(compareCodePoints) : keys.sort();
+  // Those of a stored record are in order already.
+  const isSorted = keys.every((key, at) => at === 0 || compareCodePoints(keys[at - 1] as string, key) < 0);
+  return isSorted ? keys : keys.sort(compareCodePoints);
 }
 
+/** JavaScript's own order is by UTF-16 unit, which differs where there are surrogates. */
 function compareCodePoints(left: string, right: string): number {
   let at = 0;
-  while (at < left.length && left[at] === right[at]) at++;
+  while (at < left.length && left.charCodeAt(at) === right.charCodeAt(at)) at++;
   return (left.codePointAt(at) ?? -1) - (right.codePointAt(at) ?? -1);
 }

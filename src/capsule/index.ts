@@ -10,6 +10,5 @@ export {
   type SealedCapsule,
 } from "./model.js";
 export { parseJson } from "./parse.js";
-export { type CapsuleUri, parseCapsuleUri } from "./uri.js";
+export { type CapsuleUri, parseCapsuleUri, resolveFragment } from "./uri.js";
 export { findViolation, type Sha3, type Violation } from "./validate.js";
-export { RECORD_BYTES_MAX, recordTooLarge } from "./values.js";

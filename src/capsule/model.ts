@@ -130,16 +130,38 @@ export type Kind =
 export type Field =
   | { readonly kind: Kind; readonly initial?: Json }
   | { readonly kind: "list"; readonly of: Field }
-  | { readonly kind: "section"; readonly fields: Readonly<Record<string, Field>> };
+  | {
+      readonly kind: "section";
+      readonly fields: Readonly<Record<string, Field>>;
+      readonly keys: readonly string[];
+    };
 
 const text = (initial: string | null = ""): Field => ({ kind: "text", initial });
 const list = (of: Field): Field => ({ kind: "list", of });
-const section = (fields: Record<string, Field>): Field => ({ kind: "section", fields });
-const OBJECT: Field = { kind: "object", initial: Object.freeze({}) };
+const section = (fields: Record<string, Field>): Field => ({
+  kind: "section",
+  fields,
+  keys: Object.keys(fields),
+});
+const OBJECT: Field = { kind: "object" };
 const ANY: Field = { kind: "any", initial: null };
 const RATIO: Field = { kind: "ratio", initial: 0 };
 const NUMBER: Field = { kind: "number", initial: 0 };
 const BOOLEAN: Field = { kind: "boolean", initial: false };
+
+export const OPTIONS: Field = list(
+  section({
+    id: text(),
+    description: text(),
+    pros: list(text()),
+    cons: list(text()),
+    estimated_impact: OBJECT,
+    feasibility: RATIO,
+    risks: list(text()),
+    selected: BOOLEAN,
+    rejection_reason: text(),
+  }),
+);
 
 /** `Capsule` as data, in the protocol's order. Defaults and validation both follow it. */
 export const CAPSULE: Field = section({
@@ -161,19 +183,7 @@ export const CAPSULE: Field = section({
   context: section({ agent_id: text(), session_id: text(null), environment: OBJECT }),
   reasoning: section({
     analysis: text(),
-    options: list(
-      section({
-        id: text(),
-        description: text(),
-        pros: list(text()),
-        cons: list(text()),
-        estimated_impact: OBJECT,
-        feasibility: RATIO,
-        risks: list(text()),
-        selected: BOOLEAN,
-        rejection_reason: text(),
-      }),
-    ),
+    options: OPTIONS,
     options_considered: list(text()),
     selected_option: text(),
     reasoning: text(),
@@ -213,9 +223,13 @@ export const CAPSULE: Field = section({
 });
 
 const TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.(\d+))?(Z|[+-]\d\d:\d\d)$/;
+// Most times need no calendar to be seen as right.
+const PLAINLY_CANONICAL =
+  /^[1-9]\d{3}-(?!02-(?:29|3)|(?:0[469]|11)-31)(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.(?!0{6})\d{6})?\+00:00$/;
 
 /** An ISO time with a zone as Python writes it in UTC: six fraction digits or none. Else undefined. */
 export function canonicalTime(time: string): string | undefined {
+  if (PLAINLY_CANONICAL.test(time)) return time;
   const [, day, clock, fraction = "", zone] = TIME.exec(time) ?? [];
   if (!zone) return undefined;
   // Date alone would read 30 February as a day in March.

@@ -1,4 +1,5 @@
 import { LoricaError } from "../errors.js";
+import { Verbatim } from "./canonical.js";
 import { UUID } from "./model.js";
 
 /** The parts of a `capsule://` URI, under the protocol's names. Unused parts are null. */
@@ -23,6 +24,7 @@ export function parseCapsuleUri(uri: string): CapsuleUri {
   if (fragment !== null && !FRAGMENT.test(fragment)) {
     throw invalidUri(uri, "its fragment is not a path that starts with a section");
   }
+  if (!isDecodable(fragment ?? "")) throw invalidUri(uri, "its fragment has a broken escape; write % as %25");
   const unused = { hash_algorithm: null, hash_value: null, sequence: null, id: null };
   const parts = { scheme: "capsule", chain, fragment, ...unused } as const;
   if (/^sha3_[0-9a-f]{64}$/.test(reference)) {
@@ -36,6 +38,26 @@ export function parseCapsuleUri(uri: string): CapsuleUri {
   }
   const other = chain === null ? "a UUID" : "a sequence";
   throw invalidUri(uri, `its reference is neither sha3_ with 64 lowercase hex digits nor ${other}`);
+}
+
+/** The part of a record that a URI's fragment names, as a JSON Pointer without its first slash; undefined if there is none. */
+export function resolveFragment(record: unknown, fragment: string | null): unknown {
+  return (fragment?.split("/") ?? []).reduce((value, step) => {
+    const key = decodeURIComponent(step).replaceAll("~1", "/").replaceAll("~0", "~");
+    const isContainer = typeof value === "object" && value !== null && !(value instanceof Verbatim);
+    return isContainer && Object.prototype.propertyIsEnumerable.call(value, key)
+      ? (value as Record<string, unknown>)[key]
+      : undefined;
+  }, record);
+}
+
+function isDecodable(fragment: string): boolean {
+  try {
+    decodeURIComponent(fragment);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 function invalidUri(uri: string, reason: string): LoricaError {

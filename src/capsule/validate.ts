@@ -66,7 +66,7 @@ function checkField(value: Json, field: Field, path: string): Violation | undefi
     const message = `${path || "a record"} must be ${wanted}, not ${canonicalize(value).slice(0, 60)}`;
     return { category: rightType ? "invalid_value" : "wrong_type", field: path, message };
   }
-  if (field.kind === "section") return checkSection(value as JsonObject, field.fields, path && `${path}.`);
+  if (field.kind === "section") return checkSection(value as JsonObject, field, path && `${path}.`);
   if (field.kind !== "list") return undefined;
   for (const [index, item] of (value as Json[]).entries()) {
     const violation = checkField(item, field.of, `${path}.${index}`);
@@ -77,15 +77,15 @@ function checkField(value: Json, field: Field, path: string): Violation | undefi
 
 function checkSection(
   section: JsonObject,
-  fields: Record<string, Field>,
+  { fields, keys }: Extract<Field, { kind: "section" }>,
   prefix: string,
 ): Violation | undefined {
-  const missing = Object.keys(fields).find((key) => section[key] === undefined);
+  const missing = keys.find((key) => section[key] === undefined);
   if (missing) {
     return { category: "missing_field", field: prefix + missing, message: `${prefix}${missing} is missing` };
   }
-  for (const [key, field] of Object.entries(fields)) {
-    const violation = checkField(section[key] as Json, field, prefix + key);
+  for (const key of keys) {
+    const violation = checkField(section[key] as Json, fields[key] as Field, prefix + key);
     if (violation) return violation;
   }
   return undefined;

@@ -1,36 +1,62 @@
-import { LoricaError } from "../errors.js";
-import { type Json, type JsonObject, setMember, Verbatim } from "./canonical.js";
+import { canonicalize, type Json, type JsonObject, setMember, Verbatim } from "./canonical.js";
 
-export const RECORD_BYTES_MAX = 8 * 1024 * 1024;
+const VALUE_BYTES_MAX = 1024 * 1024;
 const DEPTH_MAX = 100;
 const INTEGER_DIGITS_MAX = 4300; // Python refuses to read a longer integer.
 
-export function recordTooLarge(): LoricaError {
-  return new LoricaError(
-    "RECORD_TOO_LARGE",
-    `a record can hold at most ${RECORD_BYTES_MAX / 1024 / 1024} MiB`,
-    "keep large content elsewhere, and record its hash",
-  );
-}
+// Work is counted in characters, so that a value which shares its parts cannot unfold without end.
+const WORK_MAX = 64 * 1024 * 1024;
+const WORK_PER_PART = 8;
+const BYTES_PER_WORK_MAX = 6; // An escaped control character.
+const TOO_MUCH_WORK = Symbol("too much work");
 
-/** A copy of any value that has a canonical form. Only its size can make this fail. */
-export function toJson(value: unknown): Json {
-  return new Copier().copy(value) ?? null;
-}
+/** SHA3-256 of bytes, or of a text's UTF-8 bytes, in lowercase hex. */
+export type Digest = (data: string | Uint8Array) => string;
 
-class Copier {
+const utf8 = new TextEncoder();
+
+/** Turns any value into JSON that has a canonical form and a bounded size. */
+export class Copier {
   private readonly ancestors: object[] = [];
-  /** At most the size of the JSON. It stops a value that shares its parts from unfolding without end. */
-  private bytes = 0;
+  private work = 0;
+  private openFields = 0;
 
+  constructor(private readonly digest: Digest) {}
+
+  /** What `make` copies or, if that is too large, `standIn` of its hash and length. */
+  bounded(make: () => Json, standIn: (oversized: JsonObject) => Json): Json {
+    if (this.openFields++ === 0) this.work = 0;
+    const before = this.work;
+    let oversized: JsonObject | undefined;
+    try {
+      const json = make();
+      if ((this.work - before) * BYTES_PER_WORK_MAX > VALUE_BYTES_MAX)
+        oversized = this.oversized(typeof json === "string" ? json : canonicalize(json));
+      if (!oversized) return json;
+    } catch (error) {
+      if (error !== TOO_MUCH_WORK || this.openFields > 1) throw error;
+      this.work = 0;
+      oversized = { lorica_oversized: { bytes: null, sha3_256: null } };
+    } finally {
+      this.openFields--;
+    }
+    return standIn(oversized);
+  }
+
+  /** Counts parts that were not copied, such as defaults, towards the size of the field that is open. */
+  count(parts: number): void {
+    if (this.openFields > 0) this.spend(parts * WORK_PER_PART);
+  }
+
+  /** Call it within `bounded`. */
   copy(value: unknown): Json | undefined {
-    this.spend(typeof value === "string" ? value.length + 1 : 1);
+    this.spend(WORK_PER_PART);
     switch (typeof value) {
       case "undefined":
       case "boolean":
         return value;
       case "string":
-        return value.toWellFormed();
+        return this.text(value);
       case "number":
         return Number.isFinite(value) ? value : String(value);
       case "bigint": {
@@ -43,8 +69,20 @@ class Copier {
       case "function":
         return "[function]";
       default:
-        return String(value).toWellFormed();
+        return this.text(String(value));
     }
+  }
+
+  private text(value: string): Json {
+    const oversized = value.length * 3 > VALUE_BYTES_MAX ? this.oversized(value) : undefined;
+    this.spend(oversized ? VALUE_BYTES_MAX : value.length);
+    return oversized ?? value.toWellFormed();
+  }
+
+  private oversized(data: string | Uint8Array): JsonObject | undefined {
+    const bytes = typeof data === "string" ? utf8.encode(data) : data;
+    if (bytes.length <= VALUE_BYTES_MAX) return undefined;
+    return { lorica_oversized: { bytes: bytes.length, sha3_256: this.digest(bytes) } };
   }
 
   private nested(value: object): Json | undefined {
@@ -70,15 +108,22 @@ class Copier {
       const keyedByText = [...value.keys()].every((key) => typeof key === "string");
       return keyedByText ? this.members(Object.fromEntries(value)) : this.items(value);
     }
-    if (value instanceof ArrayBuffer) return this.items(new Uint8Array(value));
-    if (ArrayBuffer.isView(value) && Symbol.iterator in value) return this.items(value as Iterable<unknown>);
-    if (value instanceof RegExp) return this.copy(String(value));
+    if (value instanceof ArrayBuffer) return this.binary(new Uint8Array(value));
+    if (ArrayBuffer.isView(value)) return this.binary(value);
+    if (value instanceof RegExp) return this.text(String(value));
     if (value instanceof String || value instanceof Number || value instanceof Boolean) {
       return this.copy(value.valueOf());
     }
     if (!("toJSON" in value) || typeof value.toJSON !== "function") return this.members(value);
     const chosen: unknown = value.toJSON();
     return chosen === value ? this.members(value) : this.copy(chosen);
+  }
+
+  private binary(view: ArrayBufferView): Json {
+    const bytes = new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+    const oversized = this.oversized(bytes);
+    if (oversized) this.spend(VALUE_BYTES_MAX);
+    return oversized ?? this.items(Symbol.iterator in view ? (view as Iterable<unknown>) : bytes);
   }
 
   private items(values: Iterable<unknown>): Json[] {
@@ -109,14 +154,14 @@ class Copier {
     }
   }
 
-  /** Stands in for a value whose getter, proxy or `toJSON` threw. If the size limit threw, it throws again. */
+  /** Stands in for a value whose getter, proxy or `toJSON` threw. If the limit on work threw, it throws again. */
   private unreadable(): string {
     this.spend(1);
     return "[unreadable]";
   }
 
-  private spend(bytes: number): void {
-    this.bytes += bytes;
-    if (this.bytes > RECORD_BYTES_MAX) throw recordTooLarge();
+  private spend(work: number): void {
+    this.work += work;
+    if (this.work > WORK_MAX) throw TOO_MUCH_WORK;
   }
 }

@@ -1,7 +1,7 @@
 import { readKeptPolicy } from "../constitution/index.js";
 import { errorMessage } from "../errors.js";
 import { resolveHome } from "../home.js";
-import { BUNDLE, DOCUMENT_VERSION, type Ledger } from "../ledger/index.js";
+import { BUNDLE, checkpointsToHandOver, DOCUMENT_VERSION, type Ledger } from "../ledger/index.js";
 import { parseCheckpoint } from "../proof/index.js";
 import { entryOf, RUN_DOMAIN } from "../warden/index.js";
 import { tell } from "./output.js";
@@ -12,9 +12,8 @@ export async function* bundleLines(
   agent: string,
   written: { records: number },
 ): AsyncIterable<string> {
-  const note = await ledger.checkpoint();
-  const { origin, size } = parseCheckpoint(note);
-  const checkpoints = [{ note, anchors: [] }];
+  const checkpoints = await checkpointsToHandOver({ agent });
+  const { origin, size } = parseCheckpoint(checkpoints.at(-1)?.note ?? "");
   yield JSON.stringify({
     format: BUNDLE,
     version: DOCUMENT_VERSION,

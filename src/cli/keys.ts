@@ -1,12 +1,13 @@
 import { canonicalTime } from "../capsule/index.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
-import { identityPath, PRIMITIVES } from "../keys/index.js";
+import { identityPath, PRIMITIVES, readKeyring, readReferenceKeys } from "../keys/index.js";
 import { type Epoch, noChain, readEpochs, rotateKey } from "../ledger/index.js";
-import { verifierKey } from "../proof/index.js";
+import { type Trust, verifierKey } from "../proof/index.js";
 import { print, printJson } from "./output.js";
 
 interface Flags {
   readonly agent?: string;
+  readonly keyring?: string;
   readonly json?: boolean;
   readonly postQuantum?: boolean;
 }
@@ -18,6 +19,7 @@ export async function activeEpoch(agent: string): Promise<Epoch> {
 }
 
 export async function exportPublicKey(flags: Flags): Promise<void> {
+  if (flags.keyring !== undefined) return print(newest(await readKeyring(flags.keyring)));
   print((await activeEpoch(resolveAgent(flags.agent))).ed25519);
 }
 
@@ -34,14 +36,25 @@ export async function rotate(flags: Flags): Promise<void> {
 }
 
 export async function info(flags: Flags): Promise<void> {
+  if (flags.keyring !== undefined)
+    return print(...describeKeyring(flags.keyring, await readKeyring(flags.keyring)));
   const agent = resolveAgent(flags.agent);
   const epochs = await readEpochs({ agent });
   const active = epochs.at(-1);
   if (flags.json) return printJson(asKeyring(agent, epochs));
-  if (!active)
+  if (!active) {
+    const reference = await readReferenceKeys();
     return print(
       `Agent ${agent} has no keys yet. Its first record makes them, and so does \`lorica keys rotate\`.`,
+      ...(reference
+        ? [
+            "",
+            "qp-capsule has keys here, which Lorica only reads:",
+            ...describeKeyring(reference.path, reference),
+          ]
+        : []),
     );
+  }
   print(
     `Agent:       ${agent}`,
     `Origin:      ${active.origin}`,
@@ -53,6 +66,18 @@ export async function info(flags: Flags): Promise<void> {
         `Epoch ${`${each.epoch}:`.padEnd(6)} ${each.ed25519.slice(0, 16)}  ${each === active ? "active " : "retired"}  since ${each.since.toISOString()}, record ${each.sequence}`,
     ),
   );
+}
+
+function newest({ keys }: Trust): string {
+  return keys.reduce((a, b) => (b.epoch > a.epoch ? b : a)).publicKey;
+}
+
+function describeKeyring(path: string, trust: Trust): string[] {
+  return [
+    `Keyring:     ${path}`,
+    `Public key:  ${newest(trust)}`,
+    ...trust.keys.map(({ epoch, publicKey }) => `Epoch ${`${epoch}:`.padEnd(6)} ${publicKey}`),
+  ];
 }
 
 /** A keyring that the Python reference can load, with more fields of our own. */

@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { Command } from "commander";
+import { addAnchorCommands } from "./flags/anchor.js";
 import { addEvidenceCommands } from "./flags/evidence.js";
 import { addPolicyCommands } from "./flags/policy.js";
 import { addWardenCommands } from "./flags/warden.js";
@@ -14,6 +15,7 @@ export function createProgram(): Command {
     .exitOverride();
   addWardenCommands(program);
   addEvidenceCommands(program);
+  addAnchorCommands(program);
   addPolicyCommands(program);
   return program;
 }

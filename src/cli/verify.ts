@@ -1,8 +1,10 @@
 import { readFileSync, statSync } from "node:fs";
+import { type AnchorTrust, readAnchorSettings, readCertificates, requireHttpUrl } from "../anchors/index.js";
 import { errorMessage, LoricaError } from "../errors.js";
-import { resolveAgent } from "../home.js";
+import { agentFolder, resolveAgent, resolveHome } from "../home.js";
 import { loadVerifier, noChain } from "../ledger/index.js";
 import { type Checkpoint, type Level, NOTE_CHARACTERS_MAX, parseCheckpoint } from "../proof/index.js";
+import { judgeAnchors } from "./anchor-verdict.js";
 import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import { emptySource, namedSource, type SourceFlags, sourceOf } from "./source.js";
@@ -13,6 +15,8 @@ interface VerifyFlags extends SourceFlags, TrustFlags {
   readonly structural?: boolean;
   readonly full?: boolean;
   readonly checkpoint?: readonly string[];
+  readonly tsaCa?: string;
+  readonly rpc?: string;
   readonly json?: boolean;
   readonly quiet?: boolean;
 }
@@ -23,6 +27,7 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
   const level = levelOf(flags);
   const trust = level === "signatures" ? await trustOf(flags, isOwnChain) : { keys: [], reasons: new Map() };
   const checkpoints = (flags.checkpoint ?? []).map(readCheckpoint);
+  const anchorTrust = anchorTrustOf(flags, isOwnChain);
 
   const { verifySource } = await loadVerifier();
   const verification = await withProgress(!flags.quiet, (onProgress) =>
@@ -33,17 +38,34 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
   if (verification.receipt && checkpoints.length > 0)
     throw new LoricaError("USAGE", "a receipt has its own checkpoint, and cannot be checked against another");
 
-  const failure = describeFailure(verification);
+  const isSound = level === "signatures" && !describeFailure(verification);
+  const anchors = isSound
+    ? await judgeAnchors(verification, anchorTrust, (flags.tsaCa ?? flags.rpc) !== undefined)
+    : undefined;
+  const fault = anchors?.failure
+    ? { position: verification.total, id: null, message: anchors.failure }
+    : verification.fault;
+  const failure = describeFailure({ ...verification, fault });
   process.exitCode = failure ? EXIT.checkFailed : EXIT.fine;
-  if (flags.json) printJson(verdictAsJson(verification));
-  else if (!flags.quiet) print(...(failure ?? describePass(verification, trust, checkpoints, [])));
+  if (flags.json) printJson(verdictAsJson({ ...verification, fault }));
+  else if (!flags.quiet)
+    print(...(failure ?? describePass(verification, trust, checkpoints, anchors?.lines ?? [])));
 }
 
-/** As in the Python reference, a pinned key always means that signatures are checked. So does a checkpoint. */
-function levelOf({ pubkey, pubkeyFile, checkpoint, structural, full }: VerifyFlags): Level {
-  if ((pubkey ?? pubkeyFile ?? checkpoint) !== undefined) return "signatures";
+/** As in the Python reference, a pinned key always means that signatures are checked. So do checkpoints and anchors. */
+function levelOf({ pubkey, pubkeyFile, checkpoint, tsaCa, rpc, structural, full }: VerifyFlags): Level {
+  if ((pubkey ?? pubkeyFile ?? checkpoint ?? tsaCa ?? rpc) !== undefined) return "signatures";
   if (structural) return "structural";
   return full ? "full" : "signatures";
+}
+
+/** A node is asked only when it is named here, so that verifying stays offline. */
+function anchorTrustOf({ tsaCa, rpc, agent }: VerifyFlags, isOwnChain: boolean): AnchorTrust {
+  const node = { rpc: rpc === undefined ? undefined : requireHttpUrl(rpc, "--rpc") };
+  if (tsaCa !== undefined) return { ...node, ca: readCertificates(tsaCa) };
+  if (!isOwnChain) return node;
+  const { services } = readAnchorSettings(agentFolder(resolveHome(), resolveAgent(agent)));
+  return { ...node, ca: services.find((service) => service.type === "rfc3161")?.ca };
 }
 
 function readCheckpoint(path: string): Checkpoint {

@@ -2,3 +2,4 @@ export { Identity, identityPath } from "./identity.js";
 export { PRIMITIVES } from "./primitives.js";
 export type { SigningKey } from "./signing-key.js";
 export { parsePublicKey, readKeyring, readPublicKey, readReferenceKeys } from "./trust.js";
+export { readWallet } from "./wallet.js";

@@ -14,7 +14,7 @@ export interface StoredKey {
   readonly secret?: { readonly ed25519: string; readonly ml_dsa_65: string } | undefined;
 }
 
-function privateKeyOf(seed: string): KeyObject {
+export function privateKeyOf(seed: string): KeyObject {
   return createPrivateKey({
     key: Buffer.from(PKCS8_ED25519_PREFIX + seed, "hex"),
     format: "der",

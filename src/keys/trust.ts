@@ -70,7 +70,7 @@ async function readEpochs(path: string): Promise<TrustedKey[]> {
   }
 }
 
-function readText(path: string): string {
+export function readText(path: string): string {
   return new TextDecoder().decode(readBytes(path));
 }
 

@@ -1,6 +1,7 @@
 import { LoricaError } from "../errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
 import { Identity } from "../keys/index.js";
+import { isUnclaimed, sendCourier } from "./anchor-queue.js";
 import { checkpointNow } from "./checkpoints.js";
 import type { Unsealed } from "./seal.js";
 import { Sealer } from "./sealer.js";
@@ -21,6 +22,7 @@ export function noChain(agent: string): LoricaError {
 
 /** One agent's store and keys. Each step waits for other processes' locks, and only `write` creates anything. */
 export class Chain {
+  readonly home: string;
   readonly agent: string;
   readonly folder: string;
   readonly sealer: Sealer;
@@ -31,7 +33,8 @@ export class Chain {
 
   constructor(options: ChainOptions) {
     this.agent = resolveAgent(options.agent);
-    this.folder = agentFolder(resolveHome(options.home), this.agent);
+    this.home = resolveHome(options.home);
+    this.folder = agentFolder(this.home, this.agent);
     this.sealer = new Sealer(this.agent, this.folder);
     this.#path = ledgerPath(this.folder);
   }
@@ -73,8 +76,14 @@ export class Chain {
 
   async checkpoint(): Promise<string> {
     const exists = await this.consult(() => true);
-    const made = exists && (await this.write((store) => checkpointNow(store, this.sealer)));
-    if (!made) throw noChain(this.agent);
+    if (!exists) throw noChain(this.agent);
+    const made = await this.write((store) => {
+      const checkpoint = checkpointNow(store, this.sealer);
+      if (!checkpoint) throw noChain(this.agent);
+      store.anchors.schedule(this.folder, checkpoint.size);
+      return { ...checkpoint, needsCourier: store.anchors.debts().some(isUnclaimed) };
+    });
+    if (made.needsCourier) sendCourier(this.home, this.agent);
     return made.note;
   }
 

@@ -46,14 +46,14 @@ export function treeOf(store: Store): Subtree {
 }
 
 /** The checkpoint of the chain as it is now, signed if there is none yet. Undefined for an empty chain. */
-export function checkpointNow(store: Store, sealer: Sealer): { note: string; isNew: boolean } | undefined {
+export function checkpointNow(store: Store, sealer: Sealer): { note: string; size: number } | undefined {
   const size = (store.head()?.sequence ?? -1) + 1;
   const subtree = treeOf(store);
   const last = store.lastCheckpoint();
   // The key must never put its name to two histories.
   if (last && last.size > size) throw altered("its last records are gone");
   if (last && subtree(0, last.size) !== parseCheckpoint(last.note).root) throw altered("its records differ");
-  if (last?.size === size) return { note: last.note, isNew: false };
+  if (last?.size === size) return last;
 
   const signer = store.signer();
   if (!signer) return undefined;
@@ -65,5 +65,5 @@ export function checkpointNow(store: Store, sealer: Sealer): { note: string; isN
     ml_dsa_65: key.signMlDsa(body),
   }));
   store.addCheckpoint(size, note);
-  return { note, isNew: true };
+  return { note, size };
 }

@@ -1,5 +1,13 @@
+export {
+  type AnchorState,
+  anchorNow,
+  checkpointsToHandOver,
+  dropQueuedAnchors,
+  readAnchorStates,
+} from "./anchoring.js";
 export { expectCheckpoint, noChain } from "./chain.js";
 export { type Epoch, readEpochs, rotateKey } from "./epochs.js";
+export { findRecord, type Reference } from "./find.js";
 export { BUNDLE, DOCUMENT_VERSION } from "./formats.js";
 export { type Ledger, type LedgerEntry, type LedgerOptions, type LedgerQuery, openLedger } from "./ledger.js";
 export { makeReceipt } from "./receipts.js";

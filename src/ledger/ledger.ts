@@ -3,9 +3,11 @@ import {
   type CapsuleType,
   canonicalTime,
   parseCapsuleUri,
+  resolveFragment,
   type SealedCapsule,
 } from "../capsule/index.js";
 import { errorMessage, LoricaError } from "../errors.js";
+import { type AuditOptions, Auditor, type Intent } from "./audit.js";
 import { Chain, type ChainOptions } from "./chain.js";
 import { prepare, type Unsealed } from "./seal.js";
 import type { Filter, Row, Store } from "./store.js";
@@ -48,19 +50,35 @@ export interface LedgerEntry {
   readonly json: string;
 }
 
+export interface Resolved extends LedgerEntry {
+  readonly value: unknown;
+}
+
 export interface Ledger {
   /**
    * Resolves once the record is durable. The draft is copied at once, and the order of calls is the order
    * in the chain. Appends in flight share a commit and wait in memory, so await them to slow a producer.
    */
   append(draft: CapsuleDraft): Promise<SealedCapsule>;
+  /**
+   * Wraps `action`, so that each call seals its intent before it runs and its outcome, a child record, after.
+   * Audited calls made meanwhile become children too. If the intent cannot be sealed, the action does not run.
+   */
+  audit<This, Args extends unknown[], Result>(
+    intent: Intent | ((...args: Args) => Intent),
+    action: (this: This, ...args: Args) => Result,
+    options?: AuditOptions,
+  ): (this: This, ...args: Args) => Promise<Awaited<Result>>;
   /** The matching records that exist when iteration starts. It does not verify them. */
   read(query?: LedgerQuery): AsyncIterable<LedgerEntry>;
-  /** The record that a `capsule://` URI names, if this chain has it. A chain's name is its agent's. */
-  resolve(uri: string): Promise<LedgerEntry | undefined>;
+  /**
+   * The record that a `capsule://` URI names, if this chain has it, and as `value` the part that the fragment
+   * names. A chain's name is its agent's.
+   */
+  resolve(uri: string): Promise<Resolved | undefined>;
   /** A signed note of the chain's size and Merkle root. Kept elsewhere, it shows any later cut or rewrite. */
   checkpoint(): Promise<string>;
-  /** Waits for the appends in flight. */
+  /** Waits for the appends and audited calls in flight. */
   close(): Promise<void>;
 }
 
@@ -81,6 +99,8 @@ class AgentLedger implements Ledger {
   private nextCheckpoint: { size: number; atMs: number } | undefined;
   private lastAppend: Promise<unknown> = Promise.resolve();
   private closed = false;
+  private readonly auditor = new Auditor((draft) => this.append(draft));
+  readonly audit: Ledger["audit"] = (intent, action, options) => this.auditor.wrap(intent, action, options);
 
   constructor(
     private readonly chain: Chain,
@@ -119,11 +139,14 @@ class AgentLedger implements Ledger {
     }
   }
 
-  async resolve(uri: string): Promise<LedgerEntry | undefined> {
-    const { chain, id, hash_value, sequence } = parseCapsuleUri(uri);
+  async resolve(uri: string): Promise<Resolved | undefined> {
+    const { chain, id, hash_value, sequence, fragment } = parseCapsuleUri(uri);
     if (chain !== null && chain !== this.chain.agent) return undefined;
     const query = { id: id ?? undefined, hash: hash_value ?? undefined, sequence: sequence ?? undefined };
-    for await (const entry of this.read({ ...query, newestFirst: true, limit: 1 })) return entry;
+    for await (const entry of this.read({ ...query, newestFirst: true, limit: 1 })) {
+      const value = resolveFragment(entry.record, fragment);
+      return value === undefined ? undefined : { ...entry, value };
+    }
     return undefined;
   }
 
@@ -135,6 +158,8 @@ class AgentLedger implements Ledger {
   }
 
   async close(): Promise<void> {
+    for (let calls = this.auditor.unfinished(); calls.length > 0; calls = this.auditor.unfinished())
+      await Promise.all(calls);
     this.closed = true;
     await this.draining;
     this.chain.close();

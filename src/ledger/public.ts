@@ -1,2 +1,3 @@
 export type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
-export { type Ledger, openLedger } from "./ledger.js";
+export type { Intent } from "./audit.js";
+export { type Ledger, type LedgerQuery, openLedger } from "./ledger.js";

@@ -5,10 +5,14 @@ import { treeOf } from "./checkpoints.js";
 import { DOCUMENT_VERSION, RECEIPT } from "./formats.js";
 import { announcementOf } from "./sealer.js";
 
-/** Shows that one record is in the chain, and discloses no other. `note` must cover it; by default a new checkpoint does. */
-export function makeReceipt(options: ChainOptions, sequence: number, note?: string): Promise<JsonObject> {
+/** Shows that one record is in the chain, and discloses no other. */
+export function makeReceipt(options: ChainOptions, sequence: number): Promise<JsonObject> {
   return withChain(options, async (chain) => {
-    const checkpoint = note ?? (await chain.checkpoint());
+    // Under the present key, since that is the one that people are handed.
+    const anchored = await chain.consult((store) =>
+      store.anchors.earliest(Math.max(sequence, store.signer()?.sequence ?? 0)),
+    );
+    const checkpoint = anchored?.note ?? (await chain.checkpoint());
     const { size } = parseCheckpoint(checkpoint);
     return chain.write((store) => ({
       format: RECEIPT,
@@ -21,6 +25,7 @@ export function makeReceipt(options: ChainOptions, sequence: number, note?: stri
         .signers()
         .filter((signer) => signer.sequence < size)
         .map((signer) => announcementOf(store, signer)),
+      anchors: anchored?.anchors ?? [],
     }));
   });
 }

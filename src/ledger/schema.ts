@@ -19,6 +19,8 @@ const OBJECTS = [
   "CREATE TABLE signers (epoch INTEGER PRIMARY KEY, public_key TEXT NOT NULL, sequence INTEGER NOT NULL, " +
     "every_record INTEGER NOT NULL, since_ms INTEGER NOT NULL) STRICT",
   "CREATE TABLE checkpoints (size INTEGER PRIMARY KEY, made_ms INTEGER NOT NULL, note TEXT NOT NULL) STRICT",
+  "CREATE TABLE anchors (service TEXT, size INTEGER, made_ms INTEGER NOT NULL, anchor TEXT NOT NULL, PRIMARY KEY (size, service)) STRICT",
+  "CREATE TABLE anchor_queue (service TEXT PRIMARY KEY, size INTEGER NOT NULL, claimed_until_ms INTEGER NOT NULL, error TEXT) STRICT",
   "CREATE TABLE subtrees (start INTEGER, stop INTEGER, hash TEXT NOT NULL, PRIMARY KEY (start, stop)) STRICT, WITHOUT ROWID",
 ];
 

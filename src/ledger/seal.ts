@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import {
   type CapsuleDraft,
   canonicalize,
@@ -6,8 +6,6 @@ import {
   completeDraft,
   type JsonObject,
   parseJson,
-  RECORD_BYTES_MAX,
-  recordTooLarge,
   Verbatim,
 } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
@@ -16,6 +14,7 @@ import { type Announcement, ownFields } from "../proof/index.js";
 import { type Head, type Lookup, lookupOf, type Row } from "./store.js";
 
 export const { sha3 } = PRIMITIVES;
+const digest = (data: string | Uint8Array): string => hash("sha3-256", data);
 
 /** A writer that says nothing of where its record comes from has only made a claim. */
 const UNCONFINED_CLAIM = { lorica: { version: 1, source: "claim", confined: false } };
@@ -35,8 +34,13 @@ function timeOrderedId(): string {
 
 /** Does the slow part of sealing, so that it happens before the write lock is taken. */
 export function prepare(draft: CapsuleDraft, agent: string): Unsealed {
-  const defaults = { id: timeOrderedId(), time: new Date(), agentId: agent, environment: UNCONFINED_CLAIM };
-  const content = completeDraft(draft, defaults);
+  const content = completeDraft(draft, {
+    id: timeOrderedId(),
+    timestamp: now(),
+    agentId: agent,
+    environment: UNCONFINED_CLAIM,
+    digest,
+  });
   const own = ownFields(content);
   if (!own || "keys" in own) {
     throw new LoricaError(
@@ -49,9 +53,8 @@ export function prepare(draft: CapsuleDraft, agent: string): Unsealed {
   for (const [key, value] of Object.entries(content)) {
     const text = canonicalize(value);
     members[key] = new Verbatim(text);
-    bytes += Buffer.byteLength(text);
+    bytes += text.length;
   }
-  if (bytes > RECORD_BYTES_MAX) throw recordTooLarge();
   return { lookup: lookupOf(content), members, bytes };
 }
 

@@ -4,8 +4,10 @@ import type { Json, JsonObject } from "../capsule/index.js";
 import { errorCode, LoricaError } from "../errors.js";
 import { makePrivateFolder, syncFolder } from "../files.js";
 import { columnOf, type KeyStatement } from "../proof/index.js";
+import { AnchorQueue } from "./anchor-queue.js";
+import { Queries } from "./queries.js";
 import { CREATE_SCHEMA, identify, LOOKUP_COLUMNS } from "./schema.js";
-import { connect, type Database, inTransaction, type Statement } from "./sqlite.js";
+import { connect, type Database, inTransaction } from "./sqlite.js";
 
 // Plain fsync on macOS stops at the drive's cache, hence `fullfsync`.
 const SETTINGS = `
@@ -62,9 +64,13 @@ export function ledgerPath(agentFolder: string): string {
 
 /** One chain in SQLite. Any method may throw `SQLITE_BUSY`, and can then be called again. */
 export class Store {
-  private readonly statements = new Map<string, Statement>();
+  readonly anchors: AnchorQueue;
+  private readonly sql: Queries;
 
-  private constructor(private readonly database: Database) {}
+  private constructor(private readonly database: Database) {
+    this.sql = new Queries(database);
+    this.anchors = new AnchorQueue(this.sql);
+  }
 
   /** The store at `path`, if one was ever made there. */
   static open(path: string): Store | undefined {
@@ -110,7 +116,7 @@ export class Store {
   }
 
   head(): Head | undefined {
-    return this.object(
+    return this.sql.value(
       "json_object('sequence', sequence, 'hash', hash)",
       "records ORDER BY sequence DESC LIMIT 1",
     );
@@ -120,7 +126,7 @@ export class Store {
   signer(epoch: number = Number.MAX_SAFE_INTEGER): Signer | undefined {
     const fields =
       "'epoch', epoch, 'publicKey', public_key, 'sequence', sequence, 'everyRecord', json(iif(every_record, 'true', 'false')), 'sinceMs', since_ms";
-    return this.object(
+    return this.sql.value(
       `json_object(${fields})`,
       "signers WHERE epoch <= ? ORDER BY epoch DESC LIMIT 1",
       epoch,
@@ -136,19 +142,20 @@ export class Store {
   }
 
   addSigner({ epoch, ed25519, sequence, every_record }: KeyStatement): void {
-    this.prepared("INSERT INTO signers VALUES (?, ?, ?, ?, ?)").run([
+    this.sql.run(
+      "INSERT INTO signers VALUES (?, ?, ?, ?, ?)",
       epoch,
       ed25519,
       sequence,
       Number(every_record),
       Date.now(),
-    ]);
+    );
   }
 
   /** False, and no change, if the chain has a record with this id. */
   insert({ sequence, hash, lookup, json }: Row): boolean {
     const sql = "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING";
-    return this.prepared(sql).run([sequence, hash, ...lookup, json]).changes === 1;
+    return this.sql.run(sql, sequence, hash, ...lookup, json) === 1;
   }
 
   /** The sequences of matching records strictly between two others. */
@@ -164,16 +171,18 @@ export class Store {
     });
     // A plus sign keeps SQLite off a column's index.
     const conditions = wanted.map(({ test }, index) => `AND ${index > 0 ? "+" : ""}${test}`);
-    const rows = this.prepared(
-      `SELECT sequence FROM records WHERE sequence > ? AND sequence < ? ${conditions.join(" ")}
+    const rows = this.sql
+      .prepared(
+        `SELECT sequence FROM records WHERE sequence > ? AND sequence < ? ${conditions.join(" ")}
        ORDER BY sequence ${page.newestFirst ? "DESC" : "ASC"} LIMIT ?`,
-    ).all([page.after, page.before, ...wanted.map(({ value }) => value), page.size]);
+      )
+      .all([page.after, page.before, ...wanted.map(({ value }) => value), page.size]);
     return (rows as { sequence: number }[]).map((row) => row.sequence);
   }
 
   hashes(start: number, end: number): string[] {
     return (
-      this.object(
+      this.sql.value(
         "json_group_array(hash ORDER BY sequence)",
         "records WHERE sequence >= ? AND sequence < ?",
         start,
@@ -183,51 +192,39 @@ export class Store {
   }
 
   subtree(start: number, end: number): string | undefined {
-    return this.object("json_quote(hash)", "subtrees WHERE start = ? AND stop = ?", start, end);
+    return this.sql.value("json_quote(hash)", "subtrees WHERE start = ? AND stop = ?", start, end);
   }
 
   addSubtree(start: number, end: number, hash: string): void {
-    this.prepared("INSERT INTO subtrees VALUES (?, ?, ?)").run([start, end, hash]);
+    this.sql.run("INSERT INTO subtrees VALUES (?, ?, ?)", start, end, hash);
   }
 
   lastCheckpoint(): { size: number; madeMs: number; note: string } | undefined {
-    return this.object(
+    return this.sql.value(
       "json_object('size', size, 'madeMs', made_ms, 'note', note)",
       "checkpoints ORDER BY size DESC LIMIT 1",
     );
   }
 
   addCheckpoint(size: number, note: string): void {
-    this.prepared("INSERT INTO checkpoints VALUES (?, ?, ?)").run([size, Date.now(), note]);
+    this.sql.run("INSERT INTO checkpoints VALUES (?, ?, ?)", size, Date.now(), note);
   }
 
   json(sequence: number): string {
     const sql = "SELECT CAST(record AS BLOB) AS record FROM records WHERE sequence = ?";
-    return (this.prepared(sql).get([sequence]) as { record: Buffer } | undefined)?.record.toString() ?? "";
+    return (
+      (this.sql.prepared(sql).get([sequence]) as { record: Buffer } | undefined)?.record.toString() ?? ""
+    );
   }
 
   close(): void {
-    this.statements.clear();
+    this.sql.forget();
     this.database.close();
   }
 
   /** Moves the log into the main file. The driver would do so only once its statements are collected. */
   settle(): void {
     this.database.exec("PRAGMA wal_checkpoint(PASSIVE)");
-  }
-
-  /** One value, passed as JSON since the driver cannot be trusted with text. */
-  private object<T>(json: string, from: string, ...parameters: number[]): T | undefined {
-    const row = this.prepared(`SELECT CAST(${json} AS BLOB) AS value FROM ${from}`).get(parameters) as
-      | { value: Buffer }
-      | undefined;
-    return row && JSON.parse(String(row.value));
-  }
-
-  private prepared(sql: string): Statement {
-    const statement = this.statements.get(sql) ?? this.database.prepare(sql);
-    this.statements.set(sql, statement);
-    return statement;
   }
 }
 

@@ -14,6 +14,7 @@ import {
   type Verdict,
   verifyReceipt,
 } from "../proof/index.js";
+import { ANCHORED_CHECKPOINTS_MAX } from "./anchor-queue.js";
 import type { Findings } from "./examiner-thread.js";
 import { Examiners } from "./examiners.js";
 import { BUNDLE, DOCUMENT_VERSION, RECEIPT } from "./formats.js";
@@ -21,6 +22,7 @@ import type { Batch } from "./sources/batch.js";
 import { type ChainSource, fileError, readSource } from "./sources/index.js";
 
 const BATCHES_PER_THREAD = 3;
+const ANCHORS_PER_CHECKPOINT_MAX = 8;
 
 export interface VerifyOptions {
   readonly level: Level;
@@ -66,18 +68,16 @@ async function verifyOnce(source: ChainSource, options: VerifyOptions): Promise<
       const verdict = verifyReceipt(document, options.trust, PRIMITIVES);
       return {
         ...verdict,
-        enclosed: [{ checkpoint: verdict.receipt.checkpoint, anchors: listIn(document.anchors) }],
+        enclosed: [{ checkpoint: verdict.receipt.checkpoint, anchors: anchorsIn(document.anchors) }],
       };
     }
 
-    const notes = document
-      ? listIn(document.checkpoints)
-      : first.checkpoint === undefined
-        ? []
-        : [{ note: first.checkpoint }];
+    const notes = document ? listIn(document.checkpoints) : (first.checkpoints ?? []);
+    if (notes.length > 2 * ANCHORED_CHECKPOINTS_MAX)
+      throw asSourceError(new Error(`it holds over ${2 * ANCHORED_CHECKPOINTS_MAX} checkpoints`));
     const enclosed = notes.map((item: Json) => {
       const { note, anchors }: JsonObject = isObject(item) ? item : {};
-      return { checkpoint: parseCheckpoint(String(note)), anchors: listIn(anchors) };
+      return { checkpoint: parseCheckpoint(String(note)), anchors: anchorsIn(anchors) };
     });
     const checkpoints = [...(options.checkpoints ?? []), ...enclosed.map(({ checkpoint }) => checkpoint)];
     const verifier = new ChainVerifier(options.level, options.trust, checkpoints, PRIMITIVES);
@@ -107,6 +107,11 @@ function documentIn(
 
 function listIn(value: Json | undefined): Json[] {
   return Array.isArray(value) ? value : [];
+}
+
+function anchorsIn(value: Json | undefined): Json[] {
+  if (listIn(value).length <= ANCHORS_PER_CHECKPOINT_MAX) return listIn(value);
+  throw new LoricaError("CHECKPOINT_INVALID", `a checkpoint has over ${ANCHORS_PER_CHECKPOINT_MAX} anchors`);
 }
 
 function checkPolicies(policies: Json | undefined, verifier: ChainVerifier): Set<string> {

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import {
@@ -11,7 +12,8 @@ import { anyValue } from "./arbitraries.js";
 
 const DEFAULTS = {
   id: "0f8fad5b-d9cb-469f-a165-70867728950e",
-  time: new Date(0),
+  timestamp: "1970-01-01T00:00:00+00:00",
+  digest: (data: string | Uint8Array) => hash("sha3-256", data),
   agentId: "a",
   environment: {},
 };
@@ -83,13 +85,56 @@ test("a cycle is cut, and a value that is only shared is not", () => {
   expect(storedResult(cycle)).toEqual({ one: shared, two: shared, self: "[circular]" });
 });
 
-test("nesting is cut at the limit, and a value that unfolds without end is refused", () => {
+test("nesting is cut at the limit, and so is a value that unfolds without end", () => {
   let deep: unknown = 1;
   for (let level = 0; level < 100_000; level++) deep = [deep];
-  expect(JSON.stringify(storedResult(deep))).toMatch(/^\[{98}"\[nested too deeply\]"\]{98}$/);
+  expect(JSON.stringify(storedResult(deep))).toMatch(/^\[{100}"\[nested too deeply\]"\]{100}$/);
   let wide: unknown = "x".repeat(1000);
   for (let level = 0; level < 60; level++) wide = { left: wide, right: wide };
-  expect(() => storedResult(wide)).toThrow("at most 8 MiB");
+  const { outcome } = JSON.parse(
+    stored({ outcome: { result: wide, summary: "kept", side_effects: new Array(2 ** 31) } }),
+  );
+  const unread = { lorica_oversized: { bytes: null, sha3_256: null } };
+  expect(outcome).toMatchObject({ result: unread, summary: "kept", side_effects: [JSON.stringify(unread)] });
+});
+
+const MIB = 1024 * 1024;
+const standIn = (data: string | Buffer) => ({
+  lorica_oversized: { bytes: Buffer.byteLength(data), sha3_256: hash("sha3-256", data) },
+});
+
+test("a value over 1 MiB becomes its hash and length, and its neighbours stay", () => {
+  const text = "é".repeat(MIB / 2 + 1);
+  const bytes = Buffer.alloc(3 * MIB, 7);
+  const rows = Array.from({ length: 100_000 }, (_, row) => ({ row }));
+  expect(storedResult("x".repeat(MIB))).toHaveLength(MIB);
+  expect(storedResult({ text, bytes, small: 1 })).toEqual({
+    text: standIn(text),
+    bytes: standIn(bytes),
+    small: 1,
+  });
+  expect(storedResult(rows)).toEqual(standIn(JSON.stringify(rows)));
+  expect(JSON.parse(stored({ trigger: { request: text } })).trigger.request).toBe(
+    JSON.stringify(standIn(text)),
+  );
+});
+
+test("a record stays valid, and says whose it is, whichever field is oversized", () => {
+  const many = Array.from({ length: 150_000 }, (_, at) => `item ${at}`);
+  const content = completeDraft(
+    {
+      context: { environment: { many, lorica: { source: "proxy" } } },
+      reasoning: { options_considered: many.slice(0, 20_000) },
+      authority: { chain: many.map((name) => ({ name })) },
+      execution: { tool_calls: many.map((tool) => ({ tool })) },
+      outcome: { side_effects: many },
+    },
+    { ...DEFAULTS, environment: { lorica: {} } },
+  );
+  const text = canonicalize(content);
+  expect(text.match(/lorica_oversized/g)).toHaveLength(6);
+  expect(text.length).toBeLessThan(3000);
+  expect(content).toMatchObject({ context: { environment: { lorica: { source: "proxy" } } } });
 });
 
 test("any value makes a valid record that reads back to the same bytes", () => {

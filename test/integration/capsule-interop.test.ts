@@ -47,7 +47,7 @@ test.each(Object.entries(files))("%s gets its result at each level", async (name
 test.each([
   ["type = 'other'", "Column mismatch: type"],
   ["session_id = 'other'", "Column mismatch: session_id"],
-  ["session_id = CAST(session_id AS BLOB)", "column session_id"],
+  ["session_id = CAST(session_id AS BLOB)", "Column mismatch: session_id"],
   ["previous_hash = NULL", "Column mismatch: previous_hash"],
   [`data = '{"hash": "",' || substr(data, 2)`, "seal key hash"],
 ])("SET %s in the reference's store is caught", async (change, message) => {

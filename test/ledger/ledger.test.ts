@@ -60,11 +60,11 @@ test("a refused record does not harm those that share its commit", async () => {
   const world = createWorld();
   const ledger = await open(world);
   const { id } = await ledger.append({});
-  const drafts = [{}, { id }, { outcome: { summary: "€".repeat(3_000_000) } }, {}];
+  const drafts = [{}, { id }, { parent_id: "7" }, {}];
   expect(await Promise.allSettled(drafts.map((draft) => ledger.append(draft)))).toMatchObject([
     { value: { sequence: 1 } },
     { reason: { code: "RECORD_DUPLICATE" } },
-    { reason: { code: "RECORD_TOO_LARGE" } },
+    { reason: { code: "RECORD_INVALID" } },
     { value: { sequence: 2 } },
   ]);
   expect(await verdictOf(world, "--agent", "a")).toMatchObject({ code: 0, total_capsules: 3 });

@@ -18,6 +18,6 @@ export function addSourceOptions(command: Command): Command {
   return command
     .option("--db <path>", "a Lorica ledger, or a SQLite store of qp-capsule")
     .option("--pg <url>", "a PostgreSQL store of qp-capsule")
-    .option("--tenant <id>", "with --pg, whose chain")
+    .option("--tenant <id>", 'with --pg, whose chain; "" for the rows that have no tenant')
     .addOption(agentOption());
 }

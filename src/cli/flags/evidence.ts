@@ -27,6 +27,8 @@ export function addEvidenceCommands(program: Command): void {
       "also check that nothing it covers was cut or rewritten (repeatable)",
       collect,
     )
+    .option("--tsa-ca <file>", "require an anchor, and trust time stamps under this PEM root")
+    .option("--rpc <url>", "require an anchor, and read memos back from this Solana or X1 node")
     .option("--json", "print the result as JSON")
     .option("-q, --quiet", "print no result: the exit code tells")
     .addHelpText(
@@ -38,6 +40,30 @@ export function addEvidenceCommands(program: Command): void {
       ),
     )
     .action(async (file, flags) => (await import("../verify.js")).verify(file, flags));
+
+  addSourceOptions(program.command("inspect"))
+    .description("show one record, without verifying it")
+    .argument("[file]", `${FILE_HELP}; or a capsule:// URI (default: the agent's own chain)`)
+    .addOption(new Option("--seq <n>", "the record with this sequence").conflicts(["id", "uri"]))
+    .addOption(new Option("--id <uuid>", "the record with this id").conflicts("uri"))
+    .option("--uri <uri>", "the record that a capsule:// URI names, or the part that its fragment does")
+    .option("--json", "print it as JSON")
+    .addHelpText(
+      "after",
+      examples(
+        "lorica inspect --seq 3",
+        "lorica inspect chain.json --seq 3",
+        "lorica inspect 'capsule://deployer/42#outcome/summary'",
+      ),
+    )
+    .action(async (file, flags) => (await import("../inspect.js")).inspect(file, flags));
+
+  program
+    .command("hash")
+    .description("print the SHA3-256 of a file's bytes")
+    .argument("<file>", "- for stdin")
+    .addHelpText("after", examples("lorica hash report.pdf"))
+    .action(async (file) => (await import("../hash.js")).hash(file));
 
   program
     .command("export")
@@ -83,6 +109,9 @@ function addKeyCommands(keys: Command): void {
     .command("info")
     .description("list the keys, past and present")
     .option("--json", "print them as a keyring that qp-capsule can load")
+    .addOption(
+      new Option("--keyring <file>", "those in this keyring.json of qp-capsule instead").conflicts("json"),
+    )
     .addOption(agentOption())
     .addHelpText("after", examples("lorica keys info", "lorica keys info --json > keyring.json"))
     .action(async (flags) => (await import("../keys.js")).info(flags));
@@ -96,6 +125,7 @@ function addKeyCommands(keys: Command): void {
   keys
     .command("export-public")
     .description("print the public key as 64 hex digits")
+    .option("--keyring <file>", "the newest key in this keyring.json of qp-capsule instead")
     .addOption(agentOption())
     .addHelpText("after", examples("lorica keys export-public > agent.pub"))
     .action(async (flags) => (await import("../keys.js")).exportPublicKey(flags));

@@ -1,11 +1,12 @@
 import type { RawEntry } from "../../proof/index.js";
+import type { Anchored } from "../anchor-queue.js";
 
 export interface Batch {
   readonly entries: RawEntry[];
   /** From 0 to 1, if the source knows its size. */
   readonly progress?: number;
-  /** The newest checkpoint that the source itself keeps. It comes with the first batch. */
-  readonly checkpoint?: string | undefined;
+  /** The checkpoints that the source itself keeps. They come with the first batch. */
+  readonly checkpoints?: Anchored[] | undefined;
   /** A fault of the source that belongs to no one record. */
   readonly flaw?: string;
 }

@@ -4,6 +4,8 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Json, SEAL_KEYS } from "../../capsule/index.js";
 import { LoricaError } from "../../errors.js";
 import { type RawEntry, RECORD_CHARACTERS_MAX } from "../../proof/index.js";
+import { type Anchored, AnchorQueue, withNewest } from "../anchor-queue.js";
+import { Queries } from "../queries.js";
 import { identify, LOOKUP_COLUMNS } from "../schema.js";
 import { connect, type Database, storageError, whenUnlocked } from "../sqlite.js";
 import type { Batch } from "./batch.js";
@@ -89,7 +91,7 @@ async function* readSnapshot(
       `SELECT rowid AS row FROM ${table.name} NOT INDEXED ORDER BY sequence, rowid LIMIT -1 OFFSET ${skip}`,
     );
 
-    let checkpoint = table === LEDGER ? lastCheckpoint(database) : undefined;
+    let checkpoints = table === LEDGER ? keptCheckpoints(new Queries(database)) : undefined;
     let entries: RawEntry[] = [];
     let bytes = 0;
     for (const { row } of order.safeIntegers(true).iterate() as Iterable<{ row: bigint }>) {
@@ -97,11 +99,11 @@ async function* readSnapshot(
       entries.push(entryOf(table, columns, document));
       bytes += document?.length ?? 0;
       if (entries.length < BATCH_RECORDS_MAX && bytes < BATCH_BYTES_MAX) continue;
-      yield { entries, checkpoint, progress: Number(row) / last };
-      [entries, bytes, checkpoint] = [[], 0, undefined];
+      yield { entries, checkpoints, progress: Number(row) / last };
+      [entries, bytes, checkpoints] = [[], 0, undefined];
       await nextTurn(); // The driver frees its memory only between turns.
     }
-    yield { entries, checkpoint, progress: 1 };
+    yield { entries, checkpoints, progress: 1 };
     if (!isIntact(database)) {
       yield {
         entries: [],
@@ -122,9 +124,9 @@ function tableOf(database: Database, path: string): Table | undefined {
   throw new LoricaError("LEDGER_FOREIGN", `${path} is neither a Lorica ledger nor a store of capsules`);
 }
 
-function lastCheckpoint(database: Database): string | undefined {
-  const sql = "SELECT CAST(note AS BLOB) AS note FROM checkpoints ORDER BY size DESC LIMIT 1";
-  return (database.prepare(sql).get() as { note: Buffer } | undefined)?.note.toString();
+function keptCheckpoints(sql: Queries): Anchored[] {
+  const note = sql.value<string>("json_quote(note)", "checkpoints ORDER BY size DESC LIMIT 1");
+  return withNewest(new AnchorQueue(sql).anchored(), note);
 }
 
 /** Text comes as bytes. A blob never equals text in a query, so here too it must equal nothing. */

@@ -1,0 +1,42 @@
+import { errorMessage, LoricaError } from "../errors.js";
+
+const WAIT_MS = 20_000;
+const ANSWER_BYTES_MAX = 1 << 20;
+
+/** Names the host alone, since the rest of a URL often holds a key. */
+export function serviceError(url: string, reason: string): LoricaError {
+  return new LoricaError("ANCHOR_SERVICE", `${new URL(url).host}: ${reason}`);
+}
+
+export function requireHttpUrl(url: string, flag: string): string {
+  if (URL.canParse(url) && /^https?:$/.test(new URL(url).protocol)) return url;
+  throw new LoricaError("USAGE", `${flag} must be an http:// or https:// URL`);
+}
+
+export async function post(url: string, contentType: string, body: string | ArrayBuffer): Promise<Buffer> {
+  const target = new URL(url);
+  const headers = new Headers({ "content-type": contentType });
+  try {
+    if (target.username) {
+      const login = decodeURIComponent(`${target.username}:${target.password}`);
+      headers.set("authorization", `Basic ${Buffer.from(login).toString("base64")}`);
+      target.username = target.password = "";
+    }
+    const signal = AbortSignal.timeout(WAIT_MS);
+    const response = await fetch(target, { method: "POST", headers, body, signal, redirect: "error" });
+    if (!response.ok) {
+      await response.body?.cancel();
+      throw new Error(`it answered with HTTP ${response.status}`);
+    }
+    const chunks: Uint8Array[] = [];
+    let bytes = 0;
+    for await (const chunk of response.body ?? []) {
+      chunks.push(chunk);
+      bytes += chunk.length;
+      if (bytes > ANSWER_BYTES_MAX) throw new Error("its answer is over 1 MiB");
+    }
+    return Buffer.concat(chunks);
+  } catch (error) {
+    throw serviceError(url, errorMessage((error as Error).cause ?? error));
+  }
+}

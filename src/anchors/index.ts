@@ -1,0 +1,26 @@
+// Each kind of anchor loads when it is used: a writer that only queues one should not wait for them.
+import { isObject, type Json, type JsonObject } from "../capsule/index.js";
+import type { Anchor, AnchorCheck, AnchorTrust, Service } from "./model.js";
+
+export { readCertificates } from "./certificates.js";
+export { requireHttpUrl } from "./http.js";
+export type { Anchor, AnchorCheck, AnchorTrust, Service } from "./model.js";
+export { type AnchorSettings, NO_ANCHORS, readAnchorSettings, writeAnchorSettings } from "./settings.js";
+
+/** Only the text's SHA-256 leaves the machine. The anchor has been checked when this returns. */
+export async function requestAnchor(service: Service, text: string): Promise<Anchor> {
+  return service.type === "rfc3161"
+    ? (await import("./timestamp.js")).requestTimestamp(service.url, service.ca, text)
+    : (await import("./solana.js")).requestMemo(service.url, service.wallet, text);
+}
+
+/** Throws only if the node that `trust` names does not answer. */
+export async function checkAnchor(anchor: Json, text: string, trust: AnchorTrust): Promise<AnchorCheck> {
+  const { type, token, network, transaction }: JsonObject = isObject(anchor) ? anchor : {};
+  const field = (value: Json | undefined): string => (typeof value === "string" ? value : "");
+  if (type === "rfc3161")
+    return (await import("./timestamp.js")).checkTimestamp(field(token), text, trust.ca);
+  if (type === "solana")
+    return (await import("./solana.js")).checkMemo(field(network), field(transaction), text, trust.rpc);
+  return { status: "unconfirmed", reason: "it is of a kind that this Lorica does not know" };
+}

@@ -1,0 +1,104 @@
+import {
+  canonicalize,
+  isObject,
+  type Json,
+  type JsonObject,
+  parseCapsuleUri,
+  parseJson,
+  resolveFragment,
+} from "../capsule/index.js";
+import { LoricaError } from "../errors.js";
+import { resolveAgent } from "../home.js";
+import { findRecord, openLedger, type Reference } from "../ledger/index.js";
+import { print, printableJson } from "./output.js";
+import { namedSource, type SourceFlags, sourceOf } from "./source.js";
+
+const HEADER = [
+  "id",
+  "type",
+  "domain",
+  "parent_id",
+  "sequence",
+  "previous_hash",
+  "hash",
+  "signed_by",
+  "signed_at",
+];
+const SECTIONS = ["trigger", "context", "reasoning", "authority", "execution", "outcome"];
+const VALUE_CHARACTERS_SHOWN = 200;
+
+interface Flags extends SourceFlags {
+  readonly seq?: string;
+  readonly id?: string;
+  readonly uri?: string;
+  readonly json?: boolean;
+}
+
+export async function inspect(argument: string | undefined, flags: Flags): Promise<void> {
+  const isUri = argument?.startsWith("capsule://") ?? false;
+  if (isUri && (flags.uri ?? flags.seq ?? flags.id) !== undefined)
+    throw new LoricaError("USAGE", "give only one of a URI, --seq and --id");
+  const [file, uriText] = isUri ? [undefined, argument] : [argument, flags.uri];
+  const uri = uriText === undefined ? undefined : parseCapsuleUri(uriText);
+  const reference = uri ?? referenceOf(flags);
+  const source = namedSource(file, flags);
+  const record = source
+    ? await findRecord(source, reference)
+    : await findOwn(flags.agent ?? uri?.chain ?? undefined, reference);
+
+  const value = resolveFragment(record, uri?.fragment ?? null) as Json | undefined;
+  if (value === undefined) throw new LoricaError("RECORD_UNKNOWN", `that record has no #${uri?.fragment}`);
+  if (flags.json || uri?.fragment) print(printableJson(canonicalize(value)));
+  else print(...summary(record));
+}
+
+function referenceOf({ seq, id }: Flags): Reference {
+  if (seq !== undefined && !/^\d{1,15}$/.test(seq))
+    throw new LoricaError("USAGE", "--seq takes a whole number from 0");
+  return { sequence: seq === undefined ? null : Number(seq), id: id?.toLowerCase() ?? null };
+}
+
+/** By index, as the agent's own chain may be long. */
+async function findOwn(agent: string | undefined, reference: Reference): Promise<JsonObject> {
+  const source = sourceOf(undefined, { agent });
+  const { id, sequence, hash_value } = reference;
+  if ((id ?? sequence ?? hash_value) == null) return findRecord(source, reference);
+  const ledger = await openLedger({ agent });
+  try {
+    const query = { id: id ?? undefined, sequence: sequence ?? undefined, hash: hash_value ?? undefined };
+    for await (const { json } of ledger.read({ ...query, newestFirst: true, limit: 1 }))
+      return parseJson(json) as JsonObject;
+  } finally {
+    await ledger.close();
+  }
+  throw new LoricaError("RECORD_UNKNOWN", `agent ${resolveAgent(agent)} has no such record`);
+}
+
+function summary(record: JsonObject): string[] {
+  return [
+    ...fieldLines(record, HEADER),
+    `${"signatures".padEnd(21)}${record.signature ? "Ed25519" : "none"}${record.signature_pq ? ", ML-DSA-65" : ""} (not verified)`,
+    ...SECTIONS.flatMap((name) => {
+      const section = record[name];
+      const lines = isObject(section) ? fieldLines(section, Object.keys(section), "  ") : ["  (missing)"];
+      return ["", name, ...lines];
+    }),
+  ];
+}
+
+/** Empty fields are left out, and a list has a line for each item. */
+function fieldLines(object: JsonObject, keys: readonly string[], indent: string = ""): string[] {
+  return keys.flatMap((key) =>
+    [object[key] ?? []]
+      .flat()
+      .map((value) => (typeof value === "string" ? value : canonicalize(value)))
+      .filter((text) => text !== "" && text !== "{}")
+      .map((text, at) => `${`${indent}${at === 0 ? key : ""}`.padEnd(20)} ${shorten(text)}`),
+  );
+}
+
+function shorten(text: string): string {
+  return text.length <= VALUE_CHARACTERS_SHOWN
+    ? text
+    : `${text.slice(0, VALUE_CHARACTERS_SHOWN)}… (all of it: --json)`;
+}

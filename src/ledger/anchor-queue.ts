@@ -1,0 +1,117 @@
+import { spawn } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import { type Anchor, readAnchorSettings } from "../anchors/index.js";
+import type { Json } from "../capsule/index.js";
+import { errorMessage } from "../errors.js";
+import type { Queries } from "./queries.js";
+
+const COURIER = new URL("../../dist/ledger/courier.js", import.meta.url); // Also from the bundle.
+const DAY_MS = 24 * 3_600_000;
+export const ANCHORED_CHECKPOINTS_MAX = 1000;
+
+export type Anchored = { readonly note: string; readonly anchors: Json[] };
+
+/** A service that owes an anchor. One of the newest checkpoint settles all that it missed. */
+export interface Debt {
+  readonly service: string;
+  /** The least that the anchor must cover. */
+  readonly size: number;
+  readonly claimedUntilMs: number;
+  readonly error: string | null;
+}
+
+/** A chain's anchors, and those that it still waits for. */
+export class AnchorQueue {
+  constructor(private readonly sql: Queries) {}
+
+  debts(): Debt[] {
+    const debt = "'service', service, 'size', size, 'claimedUntilMs', claimed_until_ms, 'error', error";
+    return this.sql.value(`json_group_array(json_object(${debt}))`, "anchor_queue") ?? [];
+  }
+
+  enqueue(service: string, size: number): void {
+    if ((this.latest(service)?.size ?? 0) >= size) return;
+    const upsert = "ON CONFLICT DO UPDATE SET size = excluded.size";
+    this.sql.run(`INSERT INTO anchor_queue VALUES (?, ?, 0, NULL) ${upsert}`, service, size);
+  }
+
+  /** Keeps other couriers away until then. */
+  claim(service: string, untilMs: number): void {
+    this.sql.run("UPDATE anchor_queue SET claimed_until_ms = ? WHERE service = ?", untilMs, service);
+  }
+
+  fail(service: string, error: string): void {
+    this.sql.run("UPDATE anchor_queue SET error = ? WHERE service = ?", error.toWellFormed(), service);
+  }
+
+  settle(size: number, anchor: Anchor): void {
+    const row = [anchor.type, size, Date.now(), JSON.stringify(anchor)];
+    this.sql.run("INSERT INTO anchors VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", ...row);
+    this.sql.run("DELETE FROM anchor_queue WHERE service = ? AND size <= ?", anchor.type, size);
+  }
+
+  clear(): void {
+    this.sql.run("DELETE FROM anchor_queue");
+  }
+
+  latest(service: string): { size: number; madeMs: number } | undefined {
+    const from = "anchors WHERE service = ? ORDER BY size DESC LIMIT 1";
+    return this.sql.value("json_object('size', size, 'madeMs', made_ms)", from, service);
+  }
+
+  /** Oldest first, from those over `size`. If there are too many, they are thinned evenly and the newest stays. */
+  anchored(size: number = 0): Anchored[] {
+    const ranked = `SELECT size, row_number() OVER (ORDER BY size DESC) - 1 AS age, count(*) OVER () AS total
+      FROM anchors WHERE size > ? GROUP BY size`;
+    const step = `(total + ${ANCHORED_CHECKPOINTS_MAX - 1}) / ${ANCHORED_CHECKPOINTS_MAX}`;
+    const sizes = this.sql.value<number[]>(
+      "json_group_array(size ORDER BY size)",
+      `(${ranked}) WHERE age % (${step}) = 0`,
+      size,
+    );
+    return (sizes ?? []).flatMap((each) => this.earliest(each - 1) ?? []);
+  }
+
+  /** The first anchored checkpoint of more than `size` records. */
+  earliest(size: number): Anchored | undefined {
+    return this.sql.value(
+      "json_object('note', note, 'anchors', json_group_array(json(anchor)))",
+      "anchors JOIN checkpoints USING (size) WHERE size = (SELECT min(size) FROM anchors WHERE size > ?) GROUP BY size",
+      size,
+    );
+  }
+
+  /** Queues what the schedule asks for. Call it in the transaction that made the checkpoint. */
+  schedule(agentFolder: string, size: number): void {
+    try {
+      const { every, services } = readAnchorSettings(agentFolder);
+      for (const { type } of services) {
+        const sinceMs = Math.abs(Date.now() - (this.latest(type)?.madeMs ?? 0));
+        const isQueued = this.debts().some(({ service }) => service === type);
+        if (every === "checkpoint" || (every === "day" && sinceMs >= DAY_MS && !isQueued))
+          this.enqueue(type, size);
+      }
+    } catch (error) {
+      process.emitWarning(`Lorica queued no anchor: ${errorMessage(error)}`);
+    }
+  }
+}
+
+/** The anchored checkpoints, and one more unless it is among them. */
+export function withNewest(anchored: Anchored[], note: string | undefined): Anchored[] {
+  const isMissing = note !== undefined && !anchored.some((each) => each.note === note);
+  return isMissing ? [...anchored, { note, anchors: [] }] : anchored;
+}
+
+export function isUnclaimed({ claimedUntilMs }: Debt): boolean {
+  // A claim far ahead was made before the clock was set back.
+  return claimedUntilMs <= Date.now() || claimedUntilMs > Date.now() + 3_600_000;
+}
+
+/** Delivery has a process of its own, so that no writer waits for a service, even to exit. */
+export function sendCourier(home: string, agent: string): void {
+  const options = { cwd: home, detached: true, stdio: "ignore", windowsHide: true } as const;
+  spawn(process.execPath, [fileURLToPath(COURIER), home, agent], options)
+    .on("error", (error) => process.emitWarning(`Lorica left an anchor queued: ${error.message}`))
+    .unref();
+}

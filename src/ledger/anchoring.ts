@@ -1,0 +1,70 @@
+import { readAnchorSettings, requestAnchor, type Service } from "../anchors/index.js";
+import { errorMessage } from "../errors.js";
+import { type Anchored, sendCourier, withNewest } from "./anchor-queue.js";
+import { type Chain, type ChainOptions, noChain, withChain } from "./chain.js";
+import { checkpointNow } from "./checkpoints.js";
+
+export interface AnchorState {
+  readonly service: Service;
+  readonly latest: { readonly size: number; readonly madeMs: number } | undefined;
+  readonly queued: boolean;
+  readonly error: string | undefined;
+}
+
+/** Asks the service to anchor the newest checkpoint, if it owes one. Returns whether it answered well. */
+export async function deliver(chain: Chain, service: Service): Promise<boolean> {
+  const owed = await chain.consult((store) =>
+    store.anchors.debts().some((debt) => debt.service === service.type) ? store.lastCheckpoint() : undefined,
+  );
+  if (!owed) return true;
+  try {
+    const anchor = await requestAnchor(service, owed.note);
+    await chain.write((store) => store.anchors.settle(owed.size, anchor));
+    return true;
+  } catch (error) {
+    await chain.write((store) => store.anchors.fail(service.type, errorMessage(error)));
+    return false;
+  }
+}
+
+/** Anchors the chain as it is now with each service that is set up. What fails stays queued. */
+export function anchorNow(options: ChainOptions): Promise<void> {
+  return withChain(options, async (chain) => {
+    if (!(await chain.consult((store) => store.head()))) throw noChain(chain.agent);
+    const { services } = readAnchorSettings(chain.folder);
+    await chain.write((store) => {
+      const size = checkpointNow(store, chain.sealer)?.size ?? 0;
+      for (const { type } of services) store.anchors.enqueue(type, size);
+    });
+    const delivered = await Promise.all(services.map((service) => deliver(chain, service)));
+    if (delivered.includes(false)) sendCourier(chain.home, chain.agent);
+  });
+}
+
+export function readAnchorStates(options: ChainOptions): Promise<{ size: number; states: AnchorState[] }> {
+  return withChain(options, async (chain) => {
+    const found = await chain.consult((store) => ({
+      size: (store.head()?.sequence ?? -1) + 1,
+      states: readAnchorSettings(chain.folder).services.map((service) => {
+        const debt = store.anchors.debts().find((each) => each.service === service.type);
+        const latest = store.anchors.latest(service.type);
+        return { service, latest, queued: debt !== undefined, error: debt?.error ?? undefined };
+      }),
+    }));
+    return found ?? { size: 0, states: [] };
+  });
+}
+
+/** The anchored checkpoints, and last of all one of the chain as it is now. */
+export function checkpointsToHandOver(options: ChainOptions): Promise<Anchored[]> {
+  return withChain(options, async (chain) => {
+    const anchored = await chain.consult((store) => store.anchors.anchored());
+    return withNewest(anchored ?? [], await chain.checkpoint());
+  });
+}
+
+export function dropQueuedAnchors(options: ChainOptions): Promise<void> {
+  return withChain(options, async (chain) => {
+    if (await chain.consult(() => true)) await chain.write((store) => store.anchors.clear());
+  });
+}

@@ -1,0 +1,41 @@
+import type { CapsuleUri, JsonObject } from "../capsule/index.js";
+import { LoricaError } from "../errors.js";
+import { parseEntry } from "../proof/index.js";
+import { BUNDLE, RECEIPT } from "./formats.js";
+import { type ChainSource, readSource } from "./sources/index.js";
+
+export type Reference = Partial<Pick<CapsuleUri, "id" | "sequence" | "hash_value">>;
+
+/** The one record of a source that matches. It is not verified, so that a broken chain can be looked into. */
+export async function findRecord(
+  source: ChainSource,
+  { id, sequence, hash_value }: Reference,
+): Promise<JsonObject> {
+  const matches = (record: JsonObject): boolean =>
+    (id == null || (typeof record.id === "string" && record.id.toLowerCase() === id)) &&
+    (sequence == null || record.sequence === sequence) &&
+    (hash_value == null || record.hash === hash_value);
+  let found: JsonObject | undefined;
+  let flaw: string | undefined;
+  for await (const { entries } of readSource(source)) {
+    for (const raw of entries) {
+      let entry = parseEntry(raw);
+      if (entry.record?.format === RECEIPT) entry = parseEntry({ text: String(entry.record.record) });
+      if (!entry.record) flaw ??= entry.flaw;
+      if (!entry.record || entry.record.format === BUNDLE || !matches(entry.record)) continue;
+      if (found)
+        throw new LoricaError(
+          "RECORD_AMBIGUOUS",
+          "more than one record matches",
+          "name one with --seq N or --id UUID",
+        );
+      found = entry.record;
+    }
+  }
+  if (found) return found;
+  throw new LoricaError(
+    "RECORD_UNKNOWN",
+    "there is no such record",
+    flaw && `one could not be read: ${flaw}`,
+  );
+}
