@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import { writeDurably } from "../files.js";
-import { warmUpMlDsa } from "./ml-dsa.js";
 import { PRIMITIVES } from "./primitives.js";
 import { generateKey, SigningKey, type StoredKey } from "./signing-key.js";
 
@@ -58,12 +57,6 @@ export class Identity {
       `${this.path} has keys up to epoch ${this.epochs.length - 1}, which the ledger beside it does not know of`,
       "restore the ledger from a backup, or start a new chain under another agent name",
     );
-  }
-
-  /** For a short job that will end in a checkpoint. */
-  warmUp(): void {
-    const secret = this.epochs.at(-1)?.secret;
-    if (secret) warmUpMlDsa(Buffer.from(secret.ml_dsa_65, "hex"));
   }
 
   /** Destroys the secret halves of the keys before `epoch`. */

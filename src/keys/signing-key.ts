@@ -1,5 +1,4 @@
 import { createPrivateKey, createPublicKey, type KeyObject, randomBytes, sign } from "node:crypto";
-import { signMlDsa } from "./ml-dsa.js";
 import { noble, sodium } from "./primitives.js";
 
 const PKCS8_ED25519_PREFIX = "302e020100300506032b657004220420"; // RFC 8410, section 7.
@@ -37,7 +36,7 @@ export function generateKey(epoch: number): StoredKey {
     created_at: new Date().toISOString(),
     ed25519: publicKeyOfSeed(seed),
     ml_dsa_65: Buffer.from(publicKey).toString("hex"),
-    // The expanded ML-DSA key: expanding a seed would double what a checkpoint costs a short run.
+    // The expanded ML-DSA key: expanding a seed would double what a process pays for its first signature.
     secret: { ed25519: seed, ml_dsa_65: Buffer.from(secretKey).toString("hex") },
   };
 }
@@ -71,6 +70,6 @@ export class SigningKey {
   }
 
   signMlDsa(text: string): string {
-    return Buffer.from(signMlDsa(Buffer.from(text), this.#mlDsaKey)).toString("hex");
+    return Buffer.from(noble().ml_dsa65.sign(Buffer.from(text), this.#mlDsaKey)).toString("hex");
   }
 }

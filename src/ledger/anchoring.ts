@@ -11,13 +11,14 @@ export interface AnchorState {
   readonly error: string | undefined;
 }
 
-/** Asks the service to anchor the newest checkpoint, if it owes one. Returns whether it answered well. */
+/** Asks the service to anchor the chain as it is now, if it owes one. Returns whether it answered well. */
 export async function deliver(chain: Chain, service: Service): Promise<boolean> {
-  const owed = await chain.consult((store) =>
-    store.anchors.debts().some((debt) => debt.service === service.type) ? store.lastCheckpoint() : undefined,
-  );
-  if (!owed) return true;
   try {
+    const owed = await chain.write((store) => {
+      const isOwed = store.anchors.debts().some((debt) => debt.service === service.type);
+      return isOwed ? checkpointNow(store, chain.sealer, "hand over") : undefined;
+    });
+    if (!owed) return true;
     const anchor = await requestAnchor(service, owed.note);
     await chain.write((store) => store.anchors.settle(owed.size, anchor));
     return true;
@@ -33,7 +34,7 @@ export function anchorNow(options: ChainOptions): Promise<void> {
     if (!(await chain.consult((store) => store.head()))) throw noChain(chain.agent);
     const { services } = readAnchorSettings(chain.folder);
     await chain.write((store) => {
-      const size = checkpointNow(store, chain.sealer)?.size ?? 0;
+      const size = checkpointNow(store, chain.sealer, "keep")?.size ?? 0;
       for (const { type } of services) store.anchors.enqueue(type, size);
     });
     const delivered = await Promise.all(services.map((service) => deliver(chain, service)));

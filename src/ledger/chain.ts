@@ -1,11 +1,10 @@
 import { LoricaError } from "../errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
-import { Identity } from "../keys/index.js";
 import { isUnclaimed, sendCourier } from "./anchor-queue.js";
-import { checkpointNow } from "./checkpoints.js";
+import { checkpointNow, type Purpose } from "./checkpoints.js";
 import type { Unsealed } from "./seal.js";
 import { Sealer } from "./sealer.js";
-import { loadDriver, storageError, whenUnlocked } from "./sqlite.js";
+import { storageError, whenUnlocked } from "./sqlite.js";
 import { ledgerPath, type Row, Store } from "./store.js";
 
 export interface ChainOptions {
@@ -74,11 +73,11 @@ export class Chain {
     await this.write((store) => this.#finishRotation(store));
   }
 
-  async checkpoint(): Promise<string> {
+  async checkpoint(purpose: Purpose = "hand over"): Promise<string> {
     const exists = await this.consult(() => true);
     if (!exists) throw noChain(this.agent);
     const made = await this.write((store) => {
-      const checkpoint = checkpointNow(store, this.sealer);
+      const checkpoint = checkpointNow(store, this.sealer, purpose);
       if (!checkpoint) throw noChain(this.agent);
       store.anchors.schedule(this.folder, checkpoint.size);
       return { ...checkpoint, needsCourier: store.anchors.debts().some(isUnclaimed) };
@@ -119,12 +118,6 @@ export class Chain {
       throw storageError(action, this.#path, error);
     }
   }
-}
-
-/** For a short job that will end in a checkpoint: gets the slow part of that ready on another core. */
-export function expectCheckpoint(folder: string): void {
-  loadDriver(); // First, or its process report would wait for the other thread.
-  Identity.read(folder).warmUp();
 }
 
 /** Runs one job on an agent's chain, and closes it. */

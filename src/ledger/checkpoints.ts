@@ -45,15 +45,26 @@ export function treeOf(store: Store): Subtree {
   };
 }
 
+/**
+ * A process's first ML-DSA signature costs a third of a short run, and protects nothing while the note lies
+ * beside the key. So a checkpoint that is only kept gets its second signature when it is first handed over.
+ */
+export type Purpose = "keep" | "hand over";
+
 /** The checkpoint of the chain as it is now, signed if there is none yet. Undefined for an empty chain. */
-export function checkpointNow(store: Store, sealer: Sealer): { note: string; size: number } | undefined {
+export function checkpointNow(
+  store: Store,
+  sealer: Sealer,
+  purpose: Purpose,
+): { note: string; size: number } | undefined {
   const size = (store.head()?.sequence ?? -1) + 1;
   const subtree = treeOf(store);
   const last = store.lastCheckpoint();
+  const made = last && parseCheckpoint(last.note);
   // The key must never put its name to two histories.
   if (last && last.size > size) throw altered("its last records are gone");
-  if (last && subtree(0, last.size) !== parseCheckpoint(last.note).root) throw altered("its records differ");
-  if (last?.size === size) return last;
+  if (last && subtree(0, last.size) !== made?.root) throw altered("its records differ");
+  if (last?.size === size && (purpose === "keep" || made?.signatures.length !== 1)) return last;
 
   const signer = store.signer();
   if (!signer) return undefined;
@@ -62,7 +73,7 @@ export function checkpointNow(store: Store, sealer: Sealer): { note: string; siz
   const head = { origin: statement.origin, size, root: subtree(0, size) };
   const note = writeCheckpoint(sha256, head, statement, (body) => ({
     ed25519: key.sign(body),
-    ml_dsa_65: key.signMlDsa(body),
+    ml_dsa_65: purpose === "keep" ? undefined : key.signMlDsa(body),
   }));
   store.addCheckpoint(size, note);
   return { note, size };

@@ -51,7 +51,7 @@ export async function importChain(
         );
         return result;
       });
-      await chain.checkpoint();
+      await chain.checkpoint("keep");
       return verification;
     } catch (error) {
       if (error instanceof Rejected) return error.verification;

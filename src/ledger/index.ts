@@ -5,11 +5,18 @@ export {
   dropQueuedAnchors,
   readAnchorStates,
 } from "./anchoring.js";
-export { expectCheckpoint, noChain } from "./chain.js";
+export { noChain } from "./chain.js";
 export { type Epoch, readEpochs, rotateKey } from "./epochs.js";
 export { findRecord, type Reference } from "./find.js";
 export { BUNDLE, DOCUMENT_VERSION } from "./formats.js";
-export { type Ledger, type LedgerEntry, type LedgerOptions, type LedgerQuery, openLedger } from "./ledger.js";
+export {
+  AgentLedger,
+  type Ledger,
+  type LedgerEntry,
+  type LedgerOptions,
+  type LedgerQuery,
+  openLedger,
+} from "./ledger.js";
 export { makeReceipt } from "./receipts.js";
 export type { Batch } from "./sources/batch.js";
 export { type ChainSource, readSource } from "./sources/index.js";

@@ -9,6 +9,7 @@ import {
 import { errorMessage, LoricaError } from "../errors.js";
 import { type AuditOptions, Auditor, type Intent } from "./audit.js";
 import { Chain, type ChainOptions } from "./chain.js";
+import type { Purpose } from "./checkpoints.js";
 import { prepare, type Unsealed } from "./seal.js";
 import type { Filter, Row, Store } from "./store.js";
 
@@ -84,7 +85,7 @@ export interface Ledger {
 
 /** Opens an agent's chain. Nothing is created on disk until the first append. */
 export async function openLedger(options: LedgerOptions = {}): Promise<Ledger> {
-  return new AgentLedger(new Chain(options), options.postQuantum ?? false);
+  return new AgentLedger(options);
 }
 
 interface Waiting {
@@ -93,7 +94,10 @@ interface Waiting {
   reject(error: Error): void;
 }
 
-class AgentLedger implements Ledger {
+/** Lorica's own writers use this class; programs get the `Ledger` interface. */
+export class AgentLedger implements Ledger {
+  private readonly chain: Chain;
+  private readonly postQuantum: boolean;
   private readonly queue: Waiting[] = [];
   private draining: Promise<void> | undefined;
   private nextCheckpoint: { size: number; atMs: number } | undefined;
@@ -102,10 +106,10 @@ class AgentLedger implements Ledger {
   private readonly auditor = new Auditor((draft) => this.append(draft));
   readonly audit: Ledger["audit"] = (intent, action, options) => this.auditor.wrap(intent, action, options);
 
-  constructor(
-    private readonly chain: Chain,
-    private readonly postQuantum: boolean,
-  ) {}
+  constructor(options: LedgerOptions) {
+    this.chain = new Chain(options);
+    this.postQuantum = options.postQuantum ?? false;
+  }
 
   append(draft: CapsuleDraft): Promise<SealedCapsule> {
     const queued = this.queue.length;
@@ -150,11 +154,15 @@ class AgentLedger implements Ledger {
     return undefined;
   }
 
-  async checkpoint(): Promise<string> {
+  checkpoint(): Promise<string> {
+    return this.checkpointTo("hand over");
+  }
+
+  async checkpointTo(purpose: Purpose): Promise<string> {
     this.requireOpen();
     // It covers every append made before this call, and does not wait for later ones.
     await this.lastAppend.catch(() => {});
-    return this.chain.checkpoint();
+    return this.chain.checkpoint(purpose);
   }
 
   async close(): Promise<void> {
@@ -211,7 +219,7 @@ class AgentLedger implements Ledger {
       });
       if (!isDue()) return;
       after(last?.sequence ?? 0, Date.now());
-      await this.chain.checkpoint();
+      await this.chain.checkpoint("keep");
     } catch (error) {
       process.emitWarning(`Lorica made no checkpoint: ${errorMessage(error)}`);
     }

@@ -20,7 +20,7 @@ export function connect(path: string, access: "mode=rw" | "mode=ro" | "mode=ro&i
 }
 
 /** The driver picks its binary from a process report, which would look up every open socket's peer in DNS. */
-export function loadDriver(): typeof Libsql {
+function loadDriver(): typeof Libsql {
   const report = process.report as { excludeNetwork?: boolean };
   const before = report.excludeNetwork ?? false;
   report.excludeNetwork = true;

@@ -207,7 +207,12 @@ export class Store {
   }
 
   addCheckpoint(size: number, note: string): void {
-    this.sql.run("INSERT INTO checkpoints VALUES (?, ?, ?)", size, Date.now(), note);
+    this.sql.run(
+      "INSERT INTO checkpoints VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET note = excluded.note",
+      size,
+      Date.now(),
+      note,
+    );
   }
 
   json(sequence: number): string {

@@ -77,7 +77,8 @@ async function verifyOnce(source: ChainSource, options: VerifyOptions): Promise<
       throw asSourceError(new Error(`it holds over ${2 * ANCHORED_CHECKPOINTS_MAX} checkpoints`));
     const enclosed = notes.map((item: Json) => {
       const { note, anchors }: JsonObject = isObject(item) ? item : {};
-      return { checkpoint: parseCheckpoint(String(note)), anchors: anchorsIn(anchors) };
+      const kept = "database" in source && listIn(anchors).length === 0;
+      return { checkpoint: { ...parseCheckpoint(String(note)), kept }, anchors: anchorsIn(anchors) };
     });
     const checkpoints = [...(options.checkpoints ?? []), ...enclosed.map(({ checkpoint }) => checkpoint)];
     const verifier = new ChainVerifier(options.level, options.trust, checkpoints, PRIMITIVES);

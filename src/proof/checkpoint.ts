@@ -26,13 +26,17 @@ export interface Checkpoint extends TreeHead {
   /** The whole note, as it was signed and anchored. */
   readonly note: string;
   readonly body: string;
+  /** It was found in the ledger and never handed over, so it may lack its ML-DSA signature. */
+  readonly kept?: boolean;
   /** Each is a key's id and then its signature, in hex. */
   readonly signatures: readonly { readonly name: string; readonly bytes: string }[];
 }
 
 /** `binary` has one character for each byte. */
 function hexOf(binary: string): string {
-  return Array.from(binary, (character) => character.charCodeAt(0).toString(16).padStart(2, "0")).join("");
+  let hex = "";
+  for (let at = 0; at < binary.length; at++) hex += (256 + binary.charCodeAt(at)).toString(16).slice(1);
+  return hex;
 }
 
 function base64Of(hex: string): string {
@@ -52,11 +56,11 @@ export function writeCheckpoint(
   sha256: Primitives["sha256"],
   { origin, size, root }: TreeHead,
   keys: KeyPairing,
-  sign: (body: string) => KeyPairing,
+  sign: (body: string) => Partial<KeyPairing>,
 ): string {
   const body = `${origin}\n${size}\n${base64Of(root)}\n`;
   const signatures = sign(body);
-  const lines = ALGORITHMS.map(
+  const lines = ALGORITHMS.filter((algorithm) => signatures[algorithm]).map(
     (algorithm) =>
       `— ${origin} ${base64Of(keyId(sha256, origin, algorithm, keys[algorithm]) + signatures[algorithm])}\n`,
   );
@@ -99,7 +103,8 @@ export function checkpointFlaw(
       ({ name, bytes }) => name === checkpoint.origin && bytes.startsWith(id),
     );
     const label = algorithm === "ed25519" ? "Ed25519" : "ML-DSA-65";
-    if (found.length === 0) return `it has no ${label} signature by the chain's key`;
+    const isNeeded = algorithm === "ed25519" || !checkpoint.kept;
+    if (found.length === 0 && isNeeded) return `it has no ${label} signature by the chain's key`;
     const holds = found.every(({ bytes }) =>
       verifiers[algorithm](bytes.slice(8), checkpoint.body, keys[algorithm]),
     );

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { keepPolicy, noteWritable } from "../constitution/index.js";
 import { errorMessage } from "../errors.js";
 import { agentFolder } from "../home.js";
-import { expectCheckpoint, type Ledger, openLedger } from "../ledger/index.js";
+import { AgentLedger } from "../ledger/index.js";
 import { Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
 import type { Quarantined } from "../workspace/index.js";
 import { type Boundary, drawBoundary, type Setting } from "./boundary.js";
@@ -31,12 +31,11 @@ export interface RunReport {
 /** One supervised run. Throws if the command never started, or if its record could not be kept. */
 export async function runConfined(request: RunRequest): Promise<RunReport> {
   const { home, agent, workspace, constitution, command } = request;
-  expectCheckpoint(agentFolder(home, agent));
   const boundary = drawBoundary(request);
   for (const note of boundary.notes) request.onNote(note);
 
   const limiter = new Limiter(constitution.limits);
-  const ledger = await openLedger({ home, agent });
+  const ledger = new AgentLedger({ home, agent });
   let sandbox: Sandbox | undefined;
   let stopForwarding: (() => void) | undefined;
   try {
@@ -69,7 +68,7 @@ class Run {
     private readonly boundary: Boundary,
     private readonly sandbox: Sandbox,
     private readonly limiter: Limiter,
-    private readonly ledger: Ledger,
+    private readonly ledger: AgentLedger,
   ) {
     this.#identity = { id: randomUUID(), policy: keepPolicy(request.home, request.constitution) };
     this.#recorder = new Recorder(ledger, this.#identity, () => sandbox.kill()); // No record, no run.
@@ -140,7 +139,7 @@ class Run {
     });
     unmarkRun(this.request.home, this.#identity.id);
     await this.ledger
-      .checkpoint()
+      .checkpointTo("keep")
       .catch((error) => this.request.onNote(`no checkpoint was made: ${errorMessage(error)}`));
     return {
       id: this.#identity.id,
