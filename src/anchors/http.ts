@@ -17,7 +17,7 @@ export async function post(url: string, contentType: string, body: string | Arra
   const target = new URL(url);
   const headers = new Headers({ "content-type": contentType });
   try {
-    if (target.username) {
+    if (target.username || target.password) {
       const login = decodeURIComponent(`${target.username}:${target.password}`);
       headers.set("authorization", `Basic ${Buffer.from(login).toString("base64")}`);
       target.username = target.password = "";

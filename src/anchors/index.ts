@@ -4,7 +4,7 @@ import type { Anchor, AnchorCheck, AnchorTrust, Service } from "./model.js";
 
 export { readCertificates } from "./certificates.js";
 export { requireHttpUrl } from "./http.js";
-export type { Anchor, AnchorCheck, AnchorTrust, Service } from "./model.js";
+export { type Anchor, type AnchorCheck, type AnchorTrust, type Service, serviceName } from "./model.js";
 export { type AnchorSettings, NO_ANCHORS, readAnchorSettings, writeAnchorSettings } from "./settings.js";
 
 /** Only the text's SHA-256 leaves the machine. The anchor has been checked when this returns. */

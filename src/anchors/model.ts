@@ -3,6 +3,11 @@ export type Service =
   | { readonly type: "rfc3161"; readonly url: string; readonly ca: string }
   | { readonly type: "solana"; readonly url: string; readonly wallet: string };
 
+/** Tells services apart in the ledger, and gives away no key. */
+export function serviceName({ type, url }: Service): string {
+  return `${type} ${new URL(url).host}`;
+}
+
 /** Evidence that a text existed at some time. `token` is base64, and `network` a genesis hash. */
 export type Anchor =
   | { readonly type: "rfc3161"; readonly token: string }

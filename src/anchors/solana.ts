@@ -3,7 +3,7 @@ import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { base58 } from "@scure/base";
 import { z } from "zod";
-import { errorMessage } from "../errors.js";
+import { errorMessage, LoricaError } from "../errors.js";
 import { readWallet } from "../keys/index.js";
 import { post, serviceError } from "./http.js";
 import type { Anchor, AnchorCheck } from "./model.js";
@@ -44,7 +44,10 @@ export async function requestMemo(url: string, walletFile: string, text: string)
     if (check?.status === "confirmed") return { type: "solana", network, transaction };
     if (check?.status === "invalid") throw serviceError(url, `transaction ${transaction}: ${check.reason}`);
   }
-  throw serviceError(url, `transaction ${transaction} was not final after two minutes`);
+  throw new LoricaError(
+    "ANCHOR_LOST",
+    `transaction ${transaction} was sent, but was not final after two minutes`,
+  );
 }
 
 /** Believes the node at `url`: it proves neither the block nor its time. */

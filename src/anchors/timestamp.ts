@@ -8,6 +8,7 @@ import { post, serviceError } from "./http.js";
 import type { Anchor, AnchorCheck } from "./model.js";
 
 const TIME_STAMPING = "1.3.6.1.5.5.7.3.8";
+const CERTIFICATES_MAX = 16;
 const GRANTED = [pki.PKIStatus.granted, pki.PKIStatus.grantedWithMods];
 
 export async function requestTimestamp(url: string, ca: string, text: string): Promise<Anchor> {
@@ -40,6 +41,8 @@ export async function checkTimestamp(token: string, text: string, ca?: string): 
   );
   try {
     const { signed, info } = readToken(token);
+    if ((signed.certificates?.length ?? 0) > CERTIFICATES_MAX)
+      throw new Error("it holds too many certificates");
     const { hashAlgorithm, hashedMessage } = info.messageImprint;
     const digest = Buffer.from(hashedMessage.valueBlock.valueHexView).toString("hex");
     if (hashAlgorithm.algorithmId !== pki.id_sha256 || digest !== hash("sha256", text))
@@ -54,10 +57,12 @@ export async function checkTimestamp(token: string, text: string, ca?: string): 
 
     const by = `the authority ${signer.subject.split("\n").join(", ")}`;
     if (!ca) return { status: "unconfirmed", reason: `to trust ${by}, give its root with --tsa-ca FILE` };
-    const path = await signed.verify({ ...options, checkChain: true, trustedCerts }).then(
-      (result) => result.certificatePath,
-      () => [],
-    );
+    const path = await signed
+      .verify({ ...options, checkChain: true, trustedCerts, findIssuer: boundedIssuerSearch() })
+      .then(
+        (result) => result.certificatePath,
+        () => [],
+      );
     // The library validates whichever certificate ends its list, so see that this was the signer's.
     if (path[0] && Buffer.from(path[0].tbsView).equals(signerCertificate.tbsView))
       return { status: "confirmed", time: info.genTime, by };
@@ -65,6 +70,15 @@ export async function checkTimestamp(token: string, text: string, ca?: string): 
   } catch (error) {
     return { status: "invalid", reason: errorMessage(error) };
   }
+}
+
+/** The library would follow a circle of certificates for ever. */
+function boundedIssuerSearch(): pki.FindIssuerCallback {
+  let searches = 0;
+  return (certificate, engine, crypto) => {
+    if (++searches > CERTIFICATES_MAX) throw new Error("its certificates lead nowhere");
+    return engine.defaultFindIssuer(certificate, engine, crypto);
+  };
 }
 
 function readToken(token: string): { signed: pki.SignedData; info: pki.TSTInfo } {

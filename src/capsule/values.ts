@@ -30,8 +30,12 @@ export class Copier {
     let oversized: JsonObject | undefined;
     try {
       const json = make();
-      if ((this.work - before) * BYTES_PER_WORK_MAX > VALUE_BYTES_MAX)
-        oversized = this.oversized(typeof json === "string" ? json : canonicalize(json));
+      if ((this.work - before) * BYTES_PER_WORK_MAX > VALUE_BYTES_MAX) {
+        const text = canonicalize(json);
+        // Escapes count, or a record could grow past what a verifier reads.
+        if (typeof json !== "string") oversized = this.oversized(text);
+        else if (utf8.encode(text).length > VALUE_BYTES_MAX + 2) oversized = this.oversized(json, 0);
+      }
       if (!oversized) return json;
     } catch (error) {
       if (error !== TOO_MUCH_WORK || this.openFields > 1) throw error;
@@ -79,9 +83,9 @@ export class Copier {
     return oversized ?? value.toWellFormed();
   }
 
-  private oversized(data: string | Uint8Array): JsonObject | undefined {
+  private oversized(data: string | Uint8Array, limit: number = VALUE_BYTES_MAX): JsonObject | undefined {
     const bytes = typeof data === "string" ? utf8.encode(data) : data;
-    if (bytes.length <= VALUE_BYTES_MAX) return undefined;
+    if (bytes.length <= limit) return undefined;
     return { lorica_oversized: { bytes: bytes.length, sha3_256: this.digest(bytes) } };
   }
 
@@ -134,13 +138,14 @@ export class Copier {
 
   private members(source: object, keys: Iterable<string> = Object.keys(source)): JsonObject {
     const object: JsonObject = {};
+    let collisions = 0;
     for (const key of keys) {
       const member = this.member(source, key);
       if (member === undefined) continue;
       this.spend(key.length);
       let name = key.toWellFormed();
       // Mending lone surrogates can make two keys equal.
-      while (Object.hasOwn(object, name)) name += "\ufffd";
+      while (Object.hasOwn(object, name)) name = `${key.toWellFormed()}#${++collisions}`;
       setMember(object, name, member);
     }
     return object;

@@ -25,6 +25,7 @@ const HEADER = [
   "signed_at",
 ];
 const SECTIONS = ["trigger", "context", "reasoning", "authority", "execution", "outcome"];
+const ITEMS_SHOWN = 20;
 const VALUE_CHARACTERS_SHOWN = 200;
 
 interface Flags extends SourceFlags {
@@ -80,7 +81,9 @@ function summary(record: JsonObject): string[] {
     `${"signatures".padEnd(21)}${record.signature ? "Ed25519" : "none"}${record.signature_pq ? ", ML-DSA-65" : ""} (not verified)`,
     ...SECTIONS.flatMap((name) => {
       const section = record[name];
-      const lines = isObject(section) ? fieldLines(section, Object.keys(section), "  ") : ["  (missing)"];
+      const lines = isObject(section)
+        ? fieldLines(section, Object.keys(section).slice(0, ITEMS_SHOWN), "  ")
+        : ["  (missing)"];
       return ["", name, ...lines];
     }),
   ];
@@ -91,6 +94,8 @@ function fieldLines(object: JsonObject, keys: readonly string[], indent: string 
   return keys.flatMap((key) =>
     [object[key] ?? []]
       .flat()
+      .slice(0, ITEMS_SHOWN + 1)
+      .map((value, at) => (at < ITEMS_SHOWN ? value : "… (all of it: --json)"))
       .map((value) => (typeof value === "string" ? value : canonicalize(value)))
       .filter((text) => text !== "" && text !== "{}")
       .map((text, at) => `${`${indent}${at === 0 ? key : ""}`.padEnd(20)} ${shorten(text)}`),

@@ -36,11 +36,16 @@ export async function trustOf(flags: TrustFlags, isOwnChain: boolean): Promise<E
   if (parts.length > 0) return explained(...parts);
 
   const agent = resolveAgent(flags.agent);
-  const own = Identity.read(agentFolder(resolveHome(), agent)).epochs.map(({ epoch, ed25519 }) => ({
-    epoch,
-    publicKey: ed25519,
-  }));
-  parts.push([{ keys: own }, `the key of agent ${agent} on this machine (not pinned)`]);
+  const { epochs } = Identity.read(agentFolder(resolveHome(), agent));
+  const own = (retired: boolean): Trust => ({
+    keys: epochs
+      .filter(({ secret }) => !secret === retired)
+      .map(({ epoch, ed25519 }) => ({ epoch, publicKey: ed25519 })),
+  });
+  parts.push([own(false), `the key of agent ${agent} on this machine (not pinned)`]);
+  // An earlier export rightly ends under a retired key. The agent's own chain never does.
+  const warning = "this ends before the handover, so a thief of that key could have written it";
+  if (!isOwnChain) parts.push([own(true), `a RETIRED key of agent ${agent} (not pinned): ${warning}`]);
   const reference = isOwnChain ? undefined : await readReferenceKeys();
   if (reference) parts.push([reference, `a key in ${reference.path} (not pinned)`]);
   return explained(...parts);

@@ -134,7 +134,7 @@ function describeTail({ total }: Verdict, outside: readonly Checkpoint[]): strin
 }
 
 function describeConfinement({ level, total, unconfined }: Verdict): string[] {
-  if (level === "structural") return [];
+  if (level !== "signatures") return [];
   if (unconfined.records === 0)
     return [`${total === 1 ? "It" : "Every record"} was written by a warden, of an agent in its sandbox.`];
   const ranges = unconfined.first

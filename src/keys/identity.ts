@@ -48,8 +48,8 @@ export class Identity {
   /** The key for an epoch that the chain is about to announce. It is durable before it signs anything. */
   keyToAnnounce(epoch: number): SigningKey {
     if (epoch === this.epochs.length) this.#save([...this.epochs, generateKey(epoch)]);
-    const key =
-      epoch === this.epochs.length - 1 ? this.signingKey(this.epochs[epoch]?.ed25519 ?? "") : undefined;
+    const newest = this.epochs.at(-1);
+    const key = newest?.epoch === epoch && !newest.announced ? this.signingKey(newest.ed25519) : undefined;
     if (key) return key;
     // Going on would put a second history under keys that have signed one already.
     throw new LoricaError(
@@ -59,10 +59,15 @@ export class Identity {
     );
   }
 
-  /** Destroys the secret halves of the keys before `epoch`. */
-  retireBefore(epoch: number): void {
-    if (!this.epochs.some((key) => key.epoch < epoch && key.secret)) return;
-    this.#save(this.epochs.map((key) => (key.epoch < epoch ? { ...key, secret: undefined } : key)));
+  /** Notes that the chain has announced `epoch`, and destroys the secret halves of the keys before it. */
+  confirm(epoch: number): void {
+    if (this.epochs[epoch]?.announced !== undefined || epoch >= this.epochs.length) return;
+    const confirmed = (key: StoredKey): StoredKey => ({
+      ...key,
+      announced: true,
+      secret: key.epoch < epoch ? undefined : key.secret,
+    });
+    this.#save(this.epochs.map((key) => (key.epoch <= epoch ? confirmed(key) : key)));
   }
 
   #save(epochs: readonly StoredKey[]): void {

@@ -10,6 +10,8 @@ export interface StoredKey {
   readonly created_at: string;
   readonly ed25519: string;
   readonly ml_dsa_65: string;
+  /** A chain has durably named it. */
+  readonly announced?: boolean;
   readonly secret?: { readonly ed25519: string; readonly ml_dsa_65: string } | undefined;
 }
 

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import { type Anchor, readAnchorSettings } from "../anchors/index.js";
+import { type Anchor, readAnchorSettings, serviceName } from "../anchors/index.js";
 import type { Json } from "../capsule/index.js";
 import { errorMessage } from "../errors.js";
 import type { Queries } from "./queries.js";
@@ -44,14 +44,14 @@ export class AnchorQueue {
     this.sql.run("UPDATE anchor_queue SET error = ? WHERE service = ?", error.toWellFormed(), service);
   }
 
-  settle(size: number, anchor: Anchor): void {
-    const row = [anchor.type, size, Date.now(), JSON.stringify(anchor)];
+  settle(service: string, size: number, anchor: Anchor): void {
+    const row = [service, size, Date.now(), JSON.stringify(anchor)];
     this.sql.run("INSERT INTO anchors VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", ...row);
-    this.sql.run("DELETE FROM anchor_queue WHERE service = ? AND size <= ?", anchor.type, size);
+    this.sql.run("DELETE FROM anchor_queue WHERE service = ? AND size <= ?", service, size);
   }
 
-  clear(): void {
-    this.sql.run("DELETE FROM anchor_queue");
+  drop(service: string): void {
+    this.sql.run("DELETE FROM anchor_queue WHERE service = ?", service);
   }
 
   latest(service: string): { size: number; madeMs: number } | undefined {
@@ -85,11 +85,11 @@ export class AnchorQueue {
   schedule(agentFolder: string, size: number): void {
     try {
       const { every, services } = readAnchorSettings(agentFolder);
-      for (const { type } of services) {
-        const sinceMs = Math.abs(Date.now() - (this.latest(type)?.madeMs ?? 0));
-        const isQueued = this.debts().some(({ service }) => service === type);
+      for (const name of services.map(serviceName)) {
+        const sinceMs = Math.abs(Date.now() - (this.latest(name)?.madeMs ?? 0));
+        const isQueued = this.debts().some(({ service }) => service === name);
         if (every === "checkpoint" || (every === "day" && sinceMs >= DAY_MS && !isQueued))
-          this.enqueue(type, size);
+          this.enqueue(name, size);
       }
     } catch (error) {
       process.emitWarning(`Lorica queued no anchor: ${errorMessage(error)}`);

@@ -1,8 +1,10 @@
-import { readAnchorSettings, requestAnchor, type Service } from "../anchors/index.js";
-import { errorMessage } from "../errors.js";
+import { readAnchorSettings, requestAnchor, type Service, serviceName } from "../anchors/index.js";
+import { errorCode, errorMessage } from "../errors.js";
 import { type Anchored, sendCourier, withNewest } from "./anchor-queue.js";
 import { type Chain, type ChainOptions, noChain, withChain } from "./chain.js";
 import { checkpointNow } from "./checkpoints.js";
+
+export const ATTEMPT_MS_MAX = 240_000;
 
 export interface AnchorState {
   readonly service: Service;
@@ -11,20 +13,20 @@ export interface AnchorState {
   readonly error: string | undefined;
 }
 
-/** Asks the service to anchor the chain as it is now, if it owes one. Returns whether it answered well. */
-export async function deliver(chain: Chain, service: Service): Promise<boolean> {
+/** Asks the service to anchor the chain as it is now, if it owes one. After `lost`, a fee may be spent, so do not hurry to retry. */
+export async function deliver(chain: Chain, service: Service): Promise<"done" | "failed" | "lost"> {
   try {
     const owed = await chain.write((store) => {
-      const isOwed = store.anchors.debts().some((debt) => debt.service === service.type);
+      const isOwed = store.anchors.debts().some((debt) => debt.service === serviceName(service));
       return isOwed ? checkpointNow(store, chain.sealer, "hand over") : undefined;
     });
-    if (!owed) return true;
+    if (!owed) return "done";
     const anchor = await requestAnchor(service, owed.note);
-    await chain.write((store) => store.anchors.settle(owed.size, anchor));
-    return true;
+    await chain.write((store) => store.anchors.settle(serviceName(service), owed.size, anchor));
+    return "done";
   } catch (error) {
-    await chain.write((store) => store.anchors.fail(service.type, errorMessage(error)));
-    return false;
+    await chain.write((store) => store.anchors.fail(serviceName(service), errorMessage(error)));
+    return errorCode(error) === "ANCHOR_LOST" ? "lost" : "failed";
   }
 }
 
@@ -35,10 +37,16 @@ export function anchorNow(options: ChainOptions): Promise<void> {
     const { services } = readAnchorSettings(chain.folder);
     await chain.write((store) => {
       const size = checkpointNow(store, chain.sealer, "keep")?.size ?? 0;
-      for (const { type } of services) store.anchors.enqueue(type, size);
+      for (const name of services.map(serviceName)) {
+        store.anchors.enqueue(name, size);
+        store.anchors.claim(name, Date.now() + ATTEMPT_MS_MAX);
+      }
     });
     const delivered = await Promise.all(services.map((service) => deliver(chain, service)));
-    if (delivered.includes(false)) sendCourier(chain.home, chain.agent);
+    await chain.write((store) => {
+      for (const service of services) store.anchors.claim(serviceName(service), 0);
+    });
+    if (delivered.includes("failed")) sendCourier(chain.home, chain.agent);
   });
 }
 
@@ -47,8 +55,8 @@ export function readAnchorStates(options: ChainOptions): Promise<{ size: number;
     const found = await chain.consult((store) => ({
       size: (store.head()?.sequence ?? -1) + 1,
       states: readAnchorSettings(chain.folder).services.map((service) => {
-        const debt = store.anchors.debts().find((each) => each.service === service.type);
-        const latest = store.anchors.latest(service.type);
+        const debt = store.anchors.debts().find((each) => each.service === serviceName(service));
+        const latest = store.anchors.latest(serviceName(service));
         return { service, latest, queued: debt !== undefined, error: debt?.error ?? undefined };
       }),
     }));
@@ -66,6 +74,9 @@ export function checkpointsToHandOver(options: ChainOptions): Promise<Anchored[]
 
 export function dropQueuedAnchors(options: ChainOptions): Promise<void> {
   return withChain(options, async (chain) => {
-    if (await chain.consult(() => true)) await chain.write((store) => store.anchors.clear());
+    if (await chain.consult(() => true))
+      await chain.write(({ anchors }) => {
+        for (const { service } of anchors.debts()) anchors.drop(service);
+      });
   });
 }

@@ -1,4 +1,4 @@
-import { LoricaError } from "../errors.js";
+import { errorMessage, LoricaError } from "../errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
 import { isUnclaimed, sendCourier } from "./anchor-queue.js";
 import { checkpointNow, type Purpose } from "./checkpoints.js";
@@ -28,7 +28,7 @@ export class Chain {
   readonly #path: string;
   #store: Store | undefined;
   #wrote = false;
-  #sweptEpoch = 0;
+  #confirmedEpoch = -1;
 
   constructor(options: ChainOptions) {
     this.agent = resolveAgent(options.agent);
@@ -61,16 +61,28 @@ export class Chain {
       .catch((error) => Promise.reject(storageError("write", this.#path, error)));
   }
 
-  append(records: readonly Unsealed[], postQuantum: boolean): Promise<(Row | undefined)[]> {
-    return this.write((store) => {
-      this.#finishRotation(store);
-      return this.sealer.append(store, records, postQuantum);
-    });
+  async append(records: readonly Unsealed[], postQuantum: boolean): Promise<(Row | undefined)[]> {
+    const rows = await this.write((store) => this.sealer.append(store, records, postQuantum));
+    // The records are durable by now, so a failure here is only a warning.
+    if (this.sealer.epoch > this.#confirmedEpoch)
+      await this.confirmKey().catch((error) =>
+        process.emitWarning(`Lorica could not update a key file: ${errorMessage(error)}`),
+      );
+    return rows;
   }
 
   async rotate(postQuantum: boolean): Promise<void> {
     await this.write((store) => this.sealer.rotate(store, postQuantum));
-    await this.write((store) => this.#finishRotation(store));
+    await this.confirmKey();
+  }
+
+  /** Every writer does this once, since the one that announced the key may have died first. */
+  async confirmKey(): Promise<void> {
+    this.#confirmedEpoch = await this.write((store) => {
+      const epoch = store.signer()?.epoch ?? -1;
+      if (epoch >= 0) this.sealer.confirmKey(epoch);
+      return epoch;
+    });
   }
 
   async checkpoint(purpose: Purpose = "hand over"): Promise<string> {
@@ -96,13 +108,6 @@ export class Chain {
     } finally {
       store?.close();
     }
-  }
-
-  /** Any writer does this, since the one that rotated may have died first. */
-  #finishRotation(store: Store): void {
-    const epoch = store.signer()?.epoch ?? 0;
-    if (epoch > this.#sweptEpoch) this.sealer.destroyRetiredKeys(store);
-    this.#sweptEpoch = epoch;
   }
 
   #open(): Store {

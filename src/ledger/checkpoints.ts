@@ -13,7 +13,7 @@ import type { Store } from "./store.js";
 
 const { sha256 } = PRIMITIVES;
 // Smaller subtrees are hashed anew from their records. Full ones from this size up are kept.
-const KEPT_FROM_LEAVES = 256;
+export const KEPT_FROM_LEAVES = 256;
 
 function altered(what: string): LoricaError {
   return new LoricaError(

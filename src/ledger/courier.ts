@@ -1,29 +1,30 @@
 // A process that delivers an agent's queued anchors. What it cannot deliver waits for the next checkpoint.
 import { setTimeout as sleep } from "node:timers/promises";
-import { readAnchorSettings } from "../anchors/index.js";
+import { readAnchorSettings, serviceName } from "../anchors/index.js";
 import { isUnclaimed } from "./anchor-queue.js";
-import { deliver } from "./anchoring.js";
+import { ATTEMPT_MS_MAX, deliver } from "./anchoring.js";
 import { type Chain, withChain } from "./chain.js";
 
 const RETRIES_AFTER_MS = [2000, 10_000, 60_000, 300_000];
-const ATTEMPT_MS_MAX = 240_000;
 
-async function carry(chain: Chain, type: string): Promise<void> {
+async function carry(chain: Chain, name: string): Promise<void> {
   const retries = [...RETRIES_AFTER_MS];
   for (let waitMs: number | undefined = 0; waitMs !== undefined; ) {
     const claimedUntilMs = Date.now() + waitMs + ATTEMPT_MS_MAX;
     const isOwed = await chain.write(({ anchors }) => {
-      anchors.claim(type, claimedUntilMs);
-      return anchors.debts().some(({ service }) => service === type);
+      anchors.claim(name, claimedUntilMs);
+      return anchors.debts().some(({ service }) => service === name);
     });
     if (!isOwed) return;
     await sleep(waitMs);
     // The operator may have changed the settings meanwhile.
-    const service = readAnchorSettings(chain.folder).services.find((each) => each.type === type);
-    if (!service) break;
-    waitMs = (await deliver(chain, service)) ? 0 : retries.shift();
+    const service = readAnchorSettings(chain.folder).services.find((each) => serviceName(each) === name);
+    if (!service) return chain.write(({ anchors }) => anchors.drop(name));
+    const result = await deliver(chain, service);
+    if (result === "lost") break;
+    waitMs = result === "done" ? 0 : retries.shift();
   }
-  await chain.write(({ anchors }) => anchors.claim(type, 0));
+  await chain.write(({ anchors }) => anchors.claim(name, 0));
 }
 
 const [home, agent] = process.argv.slice(2);

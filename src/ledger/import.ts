@@ -51,6 +51,7 @@ export async function importChain(
         );
         return result;
       });
+      await chain.confirmKey();
       await chain.checkpoint("keep");
       return verification;
     } catch (error) {

@@ -35,6 +35,11 @@ export class Sealer {
     private readonly folder: string,
   ) {}
 
+  /** Of the key that it last signed with. */
+  get epoch(): number {
+    return this.#key?.epoch ?? 0;
+  }
+
   /** A row for each record, or undefined for one whose id is taken. The chain's first also announces its keys. */
   append(store: Store, records: readonly Unsealed[], postQuantum: boolean): (Row | undefined)[] {
     const [first, ...others] = records;
@@ -92,9 +97,9 @@ export class Sealer {
     return store.signer() as Signer;
   }
 
-  /** Call it only in a transaction after the one that rotated: until that is durable, the old key is the chain's. */
-  destroyRetiredKeys(store: Store): void {
-    Identity.read(this.folder).retireBefore(store.signer()?.epoch ?? 0);
+  /** Call it only in a transaction after the one that announced the key: until that is durable, the old key is the chain's. */
+  confirmKey(epoch: number): void {
+    Identity.read(this.folder).confirm(epoch);
   }
 
   /** The chain says which key signs next. Any other would leave records that never verify. */

@@ -67,7 +67,8 @@ export class Store {
   readonly anchors: AnchorQueue;
   private readonly sql: Queries;
 
-  private constructor(private readonly database: Database) {
+  /** `database` must be a ledger. */
+  constructor(private readonly database: Database) {
     this.sql = new Queries(database);
     this.anchors = new AnchorQueue(this.sql);
   }
@@ -193,6 +194,10 @@ export class Store {
 
   subtree(start: number, end: number): string | undefined {
     return this.sql.value("json_quote(hash)", "subtrees WHERE start = ? AND stop = ?", start, end);
+  }
+
+  subtrees(): [start: number, end: number][] {
+    return this.sql.value("json_group_array(json_array(start, stop))", "subtrees") ?? [];
   }
 
   addSubtree(start: number, end: number, hash: string): void {

@@ -46,7 +46,11 @@ export async function verifySource(source: ChainSource, options: VerifyOptions):
   // An imported chain names its former keys only after their records, so those take a second reading.
   const { succession, unconfirmed, fault, receipt } = verification;
   const { inherits: inherited, sequence: takeover = 0 } = succession[0] ?? {};
-  const wouldHelp = inherited && unconfirmed && unconfirmed.position < takeover && !fault && !receipt;
+  const isVouchedFor = succession.some(({ ed25519 }) =>
+    options.trust.keys.some((key) => key.publicKey === ed25519),
+  );
+  const wouldHelp =
+    inherited && unconfirmed && unconfirmed.position < takeover && !fault && !receipt && isVouchedFor;
   if (!wouldHelp || ("file" in source && !isRegularFile(source.file))) return verification;
   return verifyOnce(source, { ...options, trust: { ...options.trust, inherited } });
 }

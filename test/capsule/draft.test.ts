@@ -63,7 +63,7 @@ test.each<[string, unknown, unknown]>([
   ["undefined", { error: undefined, list: [undefined] }, { list: [null] }],
   ["dates", [new Date(0), new Date(Number.NaN)], ["1970-01-01T00:00:00.000Z", null]],
   ["numbers that JSON lacks", [Number.NaN, -1 / 0], ["NaN", "-Infinity"]],
-  ["half an emoji", { "\ud83d": "a\ud83d", "\ud83e": 2 }, { "\ufffd": "a\ufffd", "\ufffd\ufffd": 2 }],
+  ["half an emoji", { "\ud83d": "a\ud83d", "\ud83e": 2 }, { "\ufffd": "a\ufffd", "\ufffd#1": 2 }],
   ["collections", [new Map([["a", 1]]), new Map([[1, 2]]), new Set([3])], [{ a: 1 }, [[1, 2]], [3]]],
   ["bytes", Buffer.from([1, 2]), [1, 2]],
   ["an error", new TypeError("bad", { cause: 7 }), { name: "TypeError", message: "bad", cause: 7 }],
@@ -113,6 +113,7 @@ test("a value over 1 MiB becomes its hash and length, and its neighbours stay", 
     bytes: standIn(bytes),
     small: 1,
   });
+  expect(storedResult("\x01".repeat(MIB / 2))).toEqual(standIn("\x01".repeat(MIB / 2)));
   expect(storedResult(rows)).toEqual(standIn(JSON.stringify(rows)));
   expect(JSON.parse(stored({ trigger: { request: text } })).trigger.request).toBe(
     JSON.stringify(standIn(text)),

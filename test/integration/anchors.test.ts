@@ -75,6 +75,10 @@ test("a token that is moved, altered, stripped, a stranger's or not an authority
     anchor.token = bytes.toString("base64");
     return verify("--tsa-ca", authority.ca);
   };
+  const before = stranger.requests;
+  await lorica("anchor");
+  await lorica("anchor", ...stranger.flags.with(1, stranger.url.replace("//", "//:hunter22@")));
+  expect(stranger.requests).toBe(before + 1);
   expect(await verify("--tsa-ca", stranger.ca)).toMatchObject(says(1, "no valid certificate from the root"));
   const backdated = token.toString("latin1").replace(/20\d\d(\d{10}Z)/, "2001$1");
   expect(await check(Buffer.from(backdated, "latin1"))).toMatchObject(says(1, "Anchor mismatch"));
@@ -97,6 +101,14 @@ test("a token that is moved, altered, stripped, a stranger's or not an authority
     "-addext extendedKeyUsage=critical,timeStamping -addext basicConstraints=critical,CA:true",
   );
   expect(await check(resign("self", "middle.pem"))).toMatchObject(says(1, "no valid certificate"));
+
+  authority.certify("other", "self", "-addext basicConstraints=critical,CA:true");
+  authority.certify("looped", "other", "-addext extendedKeyUsage=critical,timeStamping");
+  const circle = authority.openssl(
+    "req -config config -x509 -key self.key -subj /CN=self -CA other.pem -CAkey other.key -addext basicConstraints=critical,CA:true",
+  );
+  world.write(join(authority.folder, "circle.pem"), Buffer.concat([circle, authority.read("other.pem")]));
+  expect(await check(resign("looped", "circle.pem"))).toMatchObject(says(1, "no valid certificate"));
 
   expect((await check(token)).code).toBe(0);
   checkpoints[1].anchors = checkpoints[0].anchors.splice(0);
@@ -140,7 +152,10 @@ test("a daily anchor waits for its day, and the queue outlives a courier", async
   await expect.poll(status, PATIENTLY).toMatchObject({ anchored_records: 8 });
 
   await writeChain(world, "a");
-  runSql(database, `INSERT INTO anchor_queue VALUES ('rfc3161', 9, ${Date.now() - 1}, NULL)`);
+  runSql(
+    database,
+    `INSERT INTO anchor_queue VALUES ('rfc3161 ${new URL(authority.url).host}', 9, ${Date.now() - 1}, NULL)`,
+  );
   await lorica("checkpoint");
   await expect.poll(status, PATIENTLY).toMatchObject({ queued: false, anchored_records: 12 });
   await lorica("anchor", "off");

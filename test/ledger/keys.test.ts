@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { Identity } from "../../src/keys/index.js";
@@ -170,4 +170,22 @@ test("once a chain signs with ML-DSA every writer does, and a stripped or swappe
   expect(await check(reseal([...lines, downgrade], Object.assign([], { 10: key })))).toMatchObject(
     failsAt(10, "gives up ML-DSA"),
   );
+});
+
+test("a past that a retired key wrote is not the agent's own chain, and a lost ledger is not begun again", async () => {
+  const world = createWorld();
+  const { database } = await writeChain(world, "a");
+  const thief = createWorld();
+  cpSync(world.home, thief.home, { recursive: true });
+  await world.lorica(["keys", "rotate", "--agent", "a"]);
+  const forged = await writeChain(thief, "a");
+  expect((await world.lorica(["verify", "--db", forged.database, "--agent", "a"])).stdout).toContain(
+    "RETIRED key",
+  );
+  for (const suffix of ["", "-wal", "-shm"]) rmSync(database + suffix, { force: true });
+  cpSync(forged.database, database);
+  expect(await verdictOf(world, "--agent", "a")).toMatchObject({ code: 1 });
+
+  for (const suffix of ["", "-wal", "-shm"]) rmSync(forged.database + suffix, { force: true });
+  await expect(writeChain(thief, "a")).rejects.toMatchObject({ code: "LEDGER_ALTERED" });
 });

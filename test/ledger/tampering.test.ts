@@ -129,3 +129,19 @@ test("a view in place of the records fails, since it could answer each reader di
     });
   }
 });
+
+test.each([
+  ["UPDATE signers SET every_record = 1", "Table mismatch: signers"],
+  ["UPDATE subtrees SET hash = 'aa' WHERE stop = 256", "Table mismatch: subtrees"],
+  ["INSERT INTO subtrees VALUES (0, 1024, 'aa')", "Table mismatch: subtrees"],
+])("%s is caught, since a writer would sign on its word", async (sql, message) => {
+  const world = createWorld();
+  const { database } = await writeChain(world, "a", Array(520).fill({}));
+  await world.lorica(["checkpoint", "--agent", "a"]);
+  expect(await verdictOf(world, "--agent", "a")).toMatchObject({ code: 0 });
+  runSql(database, sql);
+  expect(await verdictOf(world, "--agent", "a")).toMatchObject({
+    code: 1,
+    errors: [{ error: expect.stringContaining(message) }],
+  });
+});

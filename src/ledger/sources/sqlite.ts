@@ -4,10 +4,11 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Json, SEAL_KEYS } from "../../capsule/index.js";
 import { LoricaError } from "../../errors.js";
 import { type RawEntry, RECORD_CHARACTERS_MAX } from "../../proof/index.js";
-import { type Anchored, AnchorQueue, withNewest } from "../anchor-queue.js";
-import { Queries } from "../queries.js";
+import { withNewest } from "../anchor-queue.js";
+import { derivedTableFlaw } from "../derived-tables.js";
 import { identify, LOOKUP_COLUMNS } from "../schema.js";
 import { connect, type Database, storageError, whenUnlocked } from "../sqlite.js";
+import { Store } from "../store.js";
 import type { Batch } from "./batch.js";
 
 const BATCH_RECORDS_MAX = 128;
@@ -91,7 +92,8 @@ async function* readSnapshot(
       `SELECT rowid AS row FROM ${table.name} NOT INDEXED ORDER BY sequence, rowid LIMIT -1 OFFSET ${skip}`,
     );
 
-    let checkpoints = table === LEDGER ? keptCheckpoints(new Queries(database)) : undefined;
+    const store = table === LEDGER ? new Store(database) : undefined;
+    let checkpoints = store && withNewest(store.anchors.anchored(), store.lastCheckpoint()?.note);
     let entries: RawEntry[] = [];
     let bytes = 0;
     for (const { row } of order.safeIntegers(true).iterate() as Iterable<{ row: bigint }>) {
@@ -104,12 +106,10 @@ async function* readSnapshot(
       await nextTurn(); // The driver frees its memory only between turns.
     }
     yield { entries, checkpoints, progress: 1 };
-    if (!isIntact(database)) {
-      yield {
-        entries: [],
-        flaw: "Index mismatch: the database fails SQLite's integrity check, so queries may miss records",
-      };
-    }
+    const flaw = isIntact(database)
+      ? store && derivedTableFlaw(store)
+      : "Index mismatch: the database fails SQLite's integrity check, so queries may miss records";
+    if (flaw) yield { entries: [], flaw };
   } finally {
     if (database.inTransaction) database.exec("ROLLBACK");
     database.close();
@@ -122,11 +122,6 @@ function tableOf(database: Database, path: string): Table | undefined {
   const sql = "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?";
   if (database.prepare(sql).get([REFERENCE.name])) return REFERENCE;
   throw new LoricaError("LEDGER_FOREIGN", `${path} is neither a Lorica ledger nor a store of capsules`);
-}
-
-function keptCheckpoints(sql: Queries): Anchored[] {
-  const note = sql.value<string>("json_quote(note)", "checkpoints ORDER BY size DESC LIMIT 1");
-  return withNewest(new AnchorQueue(sql).anchored(), note);
 }
 
 /** Text comes as bytes. A blob never equals text in a query, so here too it must equal nothing. */

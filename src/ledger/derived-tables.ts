@@ -1,0 +1,39 @@
+import { type JsonObject, parseJson } from "../capsule/index.js";
+import { PRIMITIVES } from "../keys/index.js";
+import { isAnnouncement, MerkleFrontier, nodeHash, ownFields } from "../proof/index.js";
+import { KEPT_FROM_LEAVES } from "./checkpoints.js";
+import type { Store } from "./store.js";
+
+/** Writers sign on the word of these tables, so an edit of one must not pass for harmless. */
+export function derivedTableFlaw(store: Store): string | undefined {
+  if (!store.signers().every((signer) => isAsAnnounced(store, signer)))
+    return "Table mismatch: signers differs from the keys that the records announce";
+  const isRight = store
+    .subtrees()
+    .every(([start, end]) => store.subtree(start, end) === rehash(store, start, end));
+  return isRight ? undefined : "Table mismatch: subtrees differs from the records' hashes";
+}
+
+function isAsAnnounced(store: Store, signer: ReturnType<Store["signers"]>[number]): boolean {
+  try {
+    const keys = ownFields(parseJson(store.json(signer.sequence)) as JsonObject)?.keys;
+    if (!isAnnouncement(keys)) return false;
+    const { epoch, ed25519, every_record } = keys.statement;
+    return epoch === signer.epoch && ed25519 === signer.publicKey && every_record === signer.everyRecord;
+  } catch {
+    return false;
+  }
+}
+
+/** From its two halves, which are checked in their turn, or else from its records. */
+function rehash(store: Store, start: number, end: number): string | undefined {
+  if (end - start > KEPT_FROM_LEAVES) {
+    const middle = (start + end) / 2;
+    const [left, right] = [store.subtree(start, middle), store.subtree(middle, end)];
+    return left && right && nodeHash(PRIMITIVES.sha256, left, right);
+  }
+  const hashes = store.hashes(start, end);
+  const tree = new MerkleFrontier(PRIMITIVES.sha256);
+  for (const hash of hashes) tree.add(hash);
+  return hashes.length === KEPT_FROM_LEAVES ? tree.root() : undefined;
+}
