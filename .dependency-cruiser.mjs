@@ -6,9 +6,13 @@ const ROOMS = [
   "anchors",
   "ledger",
   "constitution",
+  "containment",
   "workspace",
+  "snapshot",
   "sandbox",
   "egress",
+  "gate",
+  "client",
   "warden",
   "cli",
 ];

@@ -30,16 +30,28 @@ int caller_string(pid_t thread, uint64_t address, char *into, size_t bytes) {
   return ENAMETOOLONG;
 }
 
-static pid_t process_of(pid_t thread) {
-  char text[512];
-  snprintf(text, sizeof text, "/proc/%d/status", thread);
-  int fd = open(text, O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return -1;
-  ssize_t length = read(fd, text, sizeof text - 1);
-  close(fd);
-  text[length < 0 ? 0 : length] = '\0';
-  const char *line = strstr(text, "\nTgid:");
-  return line ? atoi(line + strlen("\nTgid:")) : -1;
+const char *caller_file(const char *path, char *into, size_t bytes) {
+  int fd = open(path, O_RDONLY | O_CLOEXEC);
+  ssize_t length = fd < 0 ? 0 : read(fd, into, bytes - 1);
+  if (fd >= 0) close(fd);
+  into[length < 0 ? 0 : length] = '\0';
+  return into;
+}
+
+// What follows `label` in the thread's status, until the next call; "" if the thread has gone.
+static const char *status_field(pid_t thread, const char *label) {
+  static char text[512];
+  char path[32];
+  snprintf(path, sizeof path, "/proc/%d/status", thread);
+  const char *line = strstr(caller_file(path, text, sizeof text), label);
+  return line ? line + strlen(label) : "";
+}
+
+static pid_t process_of(pid_t thread) { return atoi(status_field(thread, "\nTgid:")); }
+
+bool caller_is_alive(pid_t thread) {
+  char state = *status_field(thread, "\nState:\t");
+  return state && state != 'Z' && state != 'X';
 }
 
 int caller_borrow(pid_t thread, int fd) {

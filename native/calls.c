@@ -7,6 +7,7 @@
 
 #define CALL(call, call_kind, ...) {.number = SYS_##call, .name = #call, .kind = CALL_##call_kind, __VA_ARGS__}
 #define FORBIDDEN(call) {.number = SYS_##call, .name = #call, .kind = CALL_FORBIDDEN}
+#define SEVERE(call) {.number = SYS_##call, .name = #call, .kind = CALL_SEVERE}
 
 enum {
   WRITING = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC,
@@ -64,11 +65,11 @@ const struct call CALLS[] = {
     FORBIDDEN(process_vm_writev),
     FORBIDDEN(pidfd_getfd),
     // The kernel itself.
-    FORBIDDEN(init_module),
-    FORBIDDEN(finit_module),
-    FORBIDDEN(delete_module),
-    FORBIDDEN(kexec_load),
-    FORBIDDEN(kexec_file_load),
+    SEVERE(init_module),
+    SEVERE(finit_module),
+    SEVERE(delete_module),
+    SEVERE(kexec_load),
+    SEVERE(kexec_file_load),
     FORBIDDEN(reboot),
     FORBIDDEN(swapon),
     FORBIDDEN(swapoff),

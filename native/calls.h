@@ -12,6 +12,7 @@ enum call_kind {
   CALL_REMOVE,
   CALL_CONNECT,
   CALL_FORBIDDEN, // Always refused; it reaches init only so that it is recorded.
+  CALL_SEVERE,    // The same, and no ordinary program has a reason to try it.
 };
 
 enum { CWD = -1 };

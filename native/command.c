@@ -8,6 +8,7 @@
 
 #include "caller.h"
 #include "filter.h"
+#include "freezer.h"
 #include "kernel.h"
 #include "landlock.h"
 #include "namespaces.h"
@@ -51,7 +52,7 @@ static _Noreturn void become_command(const struct plan *plan, const int *cgroups
 struct command command_start(const struct plan *plan, const int *cgroups, int terminal) {
   int report[2];
   must(pipe2(report, O_CLOEXEC), "start");
-  pid_t pid = must(fork(), "start");
+  pid_t pid = must(freezer_fork(), "start");
   if (pid == 0) become_command(plan, cgroups, terminal, report[1]);
   close(report[1]);
 

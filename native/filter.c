@@ -6,6 +6,7 @@
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -87,11 +88,24 @@ static void refuse_keystroke_injection(void) {
   end_case(start, SECCOMP_RET_ALLOW);
 }
 
-// With its limits lowered, init could no longer look at what the command does.
-static void protect_init(void) {
-  size_t start = begin_case(SYS_prlimit64);
+// With its limits lowered, init could no longer look at what the command does. The limit on locks is
+// the mark of lineage.h; setting it would have no other effect, so it seems to succeed.
+static void protect_limits(void) {
+  size_t start = begin_case(SYS_setrlimit);
+  load_argument(0);
+  answer_if(BPF_JEQ, RLIMIT_LOCKS, REFUSE(0));
+  end_case(start, SECCOMP_RET_ALLOW);
+
+  start = begin_case(SYS_prlimit64);
   load_argument(0);
   answer_if(BPF_JEQ, 1, REFUSE(EPERM));
+  load_argument(1);
+  size_t locks = begin_case(RLIMIT_LOCKS);
+  load_argument(2); // The new limit's address, of which both halves count.
+  answer_if(BPF_JGT, 0, REFUSE(0));
+  load(offsetof(struct seccomp_data, args[2]) + sizeof(uint32_t));
+  answer_if(BPF_JGT, 0, REFUSE(0));
+  end_case(locks, SECCOMP_RET_ALLOW);
   end_case(start, SECCOMP_RET_ALLOW);
 }
 
@@ -139,7 +153,7 @@ int filter_install(void) {
   load(offsetof(struct seccomp_data, nr));
   answer_if(BPF_JGT, LAST_JUDGED_CALL, REFUSE(ENOSYS)); // So do x32 calls, all of them high.
   refuse_keystroke_injection();
-  protect_init();
+  protect_limits();
   for (size_t i = 0; i < sizeof SETS_MODE / sizeof *SETS_MODE; i++) {
     refuse_set_user_id(SETS_MODE[i].number, SETS_MODE[i].mode, SETS_MODE[i].flags);
   }

@@ -13,6 +13,8 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "decoys.h"
+#include "freezer.h"
 #include "landlock.h"
 #include "mounts.h"
 #include "namespaces.h"
@@ -28,14 +30,33 @@ enum {
   HOLD_AT_BYTES = 256 << 10,
   // Callers that are killed while they wait could still grow the queue, so here init stops listening.
   DEAF_AT_BYTES = 8 << 20,
+  // The warden sends a pulse every second. Without one for this long, the tree is frozen until it does.
+  SILENCE_MS_MAX = 5000,
+  TICK_MS = 100,
 };
 
 static struct command command;
 static int outside;
+static int decoys;
 static bool paused;
+static long long warden_heard_at;
+
+static long long now_ms(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1000LL + time.tv_nsec / 1000000;
+}
+
+static void report_now(const char *name, unsigned long long number) {
+  wire_begin(name);
+  wire_number(number);
+  wire_end();
+  wire_hurry();
+}
 
 static _Noreturn void finish(int status) {
   kill(-1, SIGKILL);
+  decoys_report();
   int start_error = 0;
   if (read(command.report, &start_error, sizeof start_error) != sizeof start_error) start_error = 0;
   wire_begin("exited");
@@ -51,16 +72,26 @@ static void reap(int signals) {
   must(read(signals, &heard, sizeof heard), "signals");
   int status;
   for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
-    if (pid != command.pid) continue;
+    if ((WIFSTOPPED(status) && freezer_claims_stop(pid)) || pid != command.pid) continue;
     if (!WIFSTOPPED(status)) finish(status);
     if (!paused) send(outside, &(char){COMMAND_STOPPED}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
   }
 }
 
+static void note_warden_alive(void) {
+  if (freezer_has(FREEZE_WARDEN_SILENT)) report_now("stalled", now_ms() - warden_heard_at);
+  freezer_set(FREEZE_WARDEN_SILENT, false);
+  warden_heard_at = now_ms();
+}
+
 static void obey_warden(void) {
   struct frame frame = wire_receive();
   char **fields = frame.fields;
-  if (frame_is(frame, "settle", 2)) network_settle(strtoull(fields[1], NULL, 10), fields[2]);
+  if (frame_is(frame, "pulse", 0)) note_warden_alive();
+  else if (frame_is(frame, "freeze", 1)) freezer_set(FREEZE_ORDERED, atoi(fields[1]));
+  else if (frame_is(frame, "restrain", 0)) observer_restrain();
+  else if (frame_is(frame, "sync", 0)) report_now("synced", 0);
+  else if (frame_is(frame, "settle", 2)) network_settle(strtoull(fields[1], NULL, 10), fields[2]);
   else if (frame_is(frame, "dial", 2)) network_dial(fields[1], atoi(fields[2]));
   else if (frame_is(frame, "signal", 1)) {
     // The whole job, as a terminal does it, even if the command has left its first group.
@@ -77,7 +108,9 @@ static void obey_warden(void) {
 static void obey_outside(void) {
   char order;
   if (read(outside, &order, 1) != 1) _exit(125);
+  bool was_paused = paused;
   paused = order == PAUSE;
+  if (was_paused) warden_heard_at = now_ms();
   kill(-1, paused ? SIGSTOP : SIGCONT);
 }
 
@@ -86,10 +119,13 @@ static void discard_acknowledgements(void) {
   if (read(HANDOVER_FD, lines, sizeof lines) <= 0) _exit(125);
 }
 
-static long long now_ms(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * 1000LL + time.tv_nsec / 1000000;
+static void tick(void) {
+  static long long ticked_at;
+  if (now_ms() - ticked_at < TICK_MS) return;
+  // A warden that the user has suspended is not hung.
+  if (!paused && now_ms() - warden_heard_at > SILENCE_MS_MAX) freezer_set(FREEZE_WARDEN_SILENT, true);
+  freezer_look_again();
+  ticked_at = now_ms();
 }
 
 static _Noreturn void supervise(void) {
@@ -97,7 +133,7 @@ static _Noreturn void supervise(void) {
   sigemptyset(&children);
   sigaddset(&children, SIGCHLD);
   int signals = must(signalfd(-1, &children, SFD_CLOEXEC), "signals");
-  long long sent_at = now_ms();
+  long long sent_at = warden_heard_at = now_ms();
 
   for (bool calls_possible = true;;) {
     bool due = wire_backlog_bytes() >= SEND_AT_BYTES || wire_is_urgent() || now_ms() - sent_at >= SEND_AFTER_MS;
@@ -107,21 +143,24 @@ static _Noreturn void supervise(void) {
     bool hold = paused || backlog >= HOLD_AT_BYTES;
     if (!hold) observer_release();
 
-    enum { CALLS_HEARD, WARDEN, SIGNALS, OUTSIDE, HANDOVER, COUNT };
+    enum { CALLS_HEARD, WARDEN, SIGNALS, OUTSIDE, HANDOVER, DECOYS, COUNT };
     struct pollfd waits[COUNT] = {
         [CALLS_HEARD] = {calls_possible && backlog < DEAF_AT_BYTES ? command.listener : -1, POLLIN, 0},
         [WARDEN] = {WIRE_FD, POLLIN | (due && backlog ? POLLOUT : 0), 0},
         [SIGNALS] = {signals, POLLIN, 0},
         [OUTSIDE] = {outside, POLLIN, 0},
         [HANDOVER] = {HANDOVER_FD, POLLIN, 0},
+        [DECOYS] = {hold ? -1 : decoys, POLLIN, 0},
     };
-    if (poll(waits, COUNT, backlog && !due ? SEND_AFTER_MS : -1) < 0 && errno != EINTR) fail("supervise", "");
+    if (poll(waits, COUNT, backlog && !due ? SEND_AFTER_MS : TICK_MS) < 0 && errno != EINTR) fail("supervise", "");
     if (waits[CALLS_HEARD].revents & POLLIN) observer_take(hold);
     if (waits[CALLS_HEARD].revents & POLLHUP) calls_possible = false;
     if (waits[WARDEN].revents & ~POLLOUT) obey_warden();
     if (waits[OUTSIDE].revents) obey_outside();
     if (waits[HANDOVER].revents) discard_acknowledgements();
+    if (waits[DECOYS].revents) decoys_report();
     if (waits[SIGNALS].revents) reap(signals);
+    tick();
   }
 }
 
@@ -154,8 +193,10 @@ static void release_standard_streams(void) {
 _Noreturn void init_run(const struct plan *plan, struct init_descriptors descriptors) {
   outside = descriptors.outside;
   int *cgroups = open_cgroups(plan->cgroups);
+  freezer_open(plan->freezer);
   leave_session(descriptors.terminal);
   mounts_build(plan, descriptors.terminals);
+  decoys = decoys_watch(plan);
   network_start();
   privileges_drop(true);
   landlock_confine(plan); // Init reads what the agent wrote, so it is confined too.
@@ -163,10 +204,11 @@ _Noreturn void init_run(const struct plan *plan, struct init_descriptors descrip
   for (size_t i = 0; i < plan->cgroups.count; i++) close(cgroups[i]);
   free(cgroups);
   release_standard_streams();
-  observer_start(command.listener, plan->guarded);
+  observer_start(command.listener, plan);
 
   wire_begin("ready");
   wire_number(landlock_version());
+  wire_text(freezer_method());
   wire_end();
   wire_flush(true);
   // The command's first exec waits for an answer, and gets none before the run's opening is sealed.

@@ -176,7 +176,7 @@ static void carry_out(struct mount_step step, int terminals) {
   else if (!strcmp(step.kind, "proc")) attach(create_filesystem("proc", read_only, (const char *[]){NULL}), path);
   else if (!strcmp(step.kind, "terminals")) attach(terminals, path);
   else if (!strcmp(step.kind, "link")) create_link(path, argument);
-  else if (!strcmp(step.kind, "file")) create_file(path, argument, 0644);
+  else if (!strcmp(step.kind, "file") || !strcmp(step.kind, "decoy")) create_file(path, argument, 0644);
   else if (!strcmp(step.kind, "unreadable")) create_file(path, "", 0);
   else check(-1);
 }

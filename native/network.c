@@ -76,8 +76,7 @@ static void report(const char *name, const struct question *question) {
   const union address *to = &question->destination;
   char text[INET6_ADDRSTRLEN];
   const void *bytes = to->any.sa_family == AF_INET ? (const void *)&to->v4.sin_addr : &to->v6.sin6_addr;
-  wire_begin(name);
-  wire_number(question->thread);
+  observer_begin_event(name, question->thread);
   wire_text(inet_ntop(to->any.sa_family, bytes, text, sizeof text));
   wire_number(ntohs(to->v4.sin_port)); // At the same offset in both families.
   wire_number(question->id);
@@ -90,8 +89,7 @@ static void report_unix_socket(pid_t thread, const struct sockaddr_un *address) 
   if (!*path) return; // Abstract names belong to the network namespace.
   struct place place;
   if (place_locate(thread, AT_FDCWD, path, true, &place) != 0) return;
-  wire_begin("socket");
-  wire_number(thread);
+  observer_begin_event("socket", thread);
   wire_text(place.path);
   wire_end();
 }

@@ -7,7 +7,9 @@
 
 #include "caller.h"
 #include "calls.h"
+#include "freezer.h"
 #include "kernel.h"
+#include "lineage.h"
 #include "network.h"
 #include "place.h"
 #include "wire.h"
@@ -16,17 +18,26 @@ enum { ARGUMENT_BYTES_MAX = 32 << 10, ARGUMENTS_MAX = 1024 };
 
 static int listener;
 static struct strings guarded;
+static bool freeze_on_severe, restrained;
 static struct held_answer {
   uint64_t id;
   int answer;
 } *held;
 static size_t held_count;
 
-void observer_start(int listener_fd, struct strings guarded_paths) {
+void observer_start(int listener_fd, const struct plan *plan) {
   listener = listener_fd;
-  guarded = guarded_paths;
+  guarded = plan->guarded;
+  freeze_on_severe = plan->freeze_on_severe;
+  if (plan->lineage) lineage_enable();
   // Since Linux 6.6: switch straight between the caller and init. Only speed depends on it.
   ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
+}
+
+void observer_restrain(void) {
+  restrained = true;
+  wire_begin("restrained");
+  wire_end();
 }
 
 void observer_answer(uint64_t id, int answer) {
@@ -51,9 +62,10 @@ static int locate(const struct seccomp_notif *heard, struct path_arguments at, b
   return error ? error : place_locate(heard->pid, folder, path, follow, place);
 }
 
-static void begin_event(const char *name, const struct seccomp_notif *heard) {
+void observer_begin_event(const char *name, pid_t thread) {
   wire_begin(name);
-  wire_number(heard->pid);
+  wire_number(thread);
+  wire_number(lineage_of(thread));
 }
 
 // Whole arguments only: half of a credential would get past redaction.
@@ -73,16 +85,17 @@ static void report_arguments(pid_t thread, uint64_t vector) {
 }
 
 static int report_exec(const struct call *call, const struct seccomp_notif *heard, const char *program) {
-  begin_event("exec", heard);
+  observer_begin_event("exec", heard->pid);
   wire_text(program);
+  wire_number(lineage_begin(heard->pid));
   report_arguments(heard->pid, heard->data.args[call->subject.path + 1]);
   wire_end();
-  return ANSWER_PROCEED;
+  return restrained ? EACCES : ANSWER_PROCEED;
 }
 
 static int report_change(const char *name, const struct seccomp_notif *heard, const char *path, const char *to) {
-  bool refused = is_guarded(path) || (to && is_guarded(to));
-  begin_event(name, heard);
+  bool refused = restrained || is_guarded(path) || (to && is_guarded(to));
+  observer_begin_event(name, heard->pid);
   wire_text(path);
   if (to) wire_text(to);
   wire_end();
@@ -116,13 +129,22 @@ static int observe_path(const struct call *call, const struct seccomp_notif *hea
   }
 }
 
+static int refuse(const struct call *call, const struct seccomp_notif *heard) {
+  bool severe = call->kind == CALL_SEVERE;
+  // Before the answer, so that the caller never runs another instruction.
+  if (severe && freeze_on_severe) freezer_set(FREEZE_ORDERED, true);
+  observer_begin_event(severe ? "severe" : "forbidden", heard->pid);
+  wire_text(call->name);
+  wire_end();
+  if (severe) wire_hurry();
+  return EPERM;
+}
+
 static int observe(const struct call *call, const struct seccomp_notif *heard) {
   switch (call->kind) {
   case CALL_FORBIDDEN:
-    begin_event("forbidden", heard);
-    wire_text(call->name);
-    wire_end();
-    return EPERM;
+  case CALL_SEVERE:
+    return refuse(call, heard);
   case CALL_CONNECT:
     return network_ask(heard);
   default:

@@ -2,13 +2,20 @@
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "plan.h"
 
 // An answer is 0 for success, an errno, or one of these.
 enum { ANSWER_PROCEED = -1, ANSWER_LATER = -2 };
 
-void observer_start(int listener, struct strings guarded);
+void observer_start(int listener, const struct plan *plan);
+
+// From now on, refuses to start a program or change a file.
+void observer_restrain(void);
+
+// Queues the start of an event: its name, the thread, and that thread's lineage.
+void observer_begin_event(const char *name, pid_t thread);
 
 // Takes one waiting call. With `hold`, its thread waits until observer_release.
 void observer_take(bool hold);

@@ -19,6 +19,9 @@ struct plan plan_receive(void) {
       plan.mounts[plan.mount_count++] = (struct mount_step){fields[1], fields[2], fields[3]};
     } else if (frame_is(frame, "guard", 0)) plan.guarded = arguments_of(frame);
     else if (frame_is(frame, "cgroups", 0)) plan.cgroups = arguments_of(frame);
+    else if (frame_is(frame, "freezer", 1)) plan.freezer = fields[1];
+    else if (frame_is(frame, "freeze-on-severe", 0)) plan.freeze_on_severe = true;
+    else if (frame_is(frame, "lineage", 0)) plan.lineage = true;
     else if (frame_is(frame, "command", 1)) plan.command = fields + 1;
     else if (frame_is(frame, "environment", 0)) plan.environment = fields + 1;
     else if (frame_is(frame, "directory", 1)) plan.directory = fields[1];

@@ -1,5 +1,6 @@
 // What the warden wants built. The launcher holds no policy: it carries this out or fails.
 #pragma once
+#include <stdbool.h>
 #include <stddef.h>
 
 struct strings {
@@ -18,6 +19,9 @@ struct plan {
   size_t mount_count;
   struct strings guarded; // Paths that the observer refuses to see changed.
   struct strings cgroups; // Files that move the process writing to them into a cgroup.
+  const char *freezer;    // A cgroup v2 folder to start the command in, or NULL.
+  bool freeze_on_severe;  // Init freezes the tree itself, without waiting for the warden.
+  bool lineage;
   char **command;
   char **environment;
   const char *directory;

@@ -96,6 +96,31 @@ export function redactText(text: string, known: readonly string[]): string {
   return replaceSpans(text, [...findSecrets(text), ...findKnown(text, known)]);
 }
 
+/** A JSON value's text, with every secret among its strings and keys redacted. */
+export function redactJson(value: unknown, known: readonly string[]): string {
+  return JSON.stringify(value ?? null, (name, member) => {
+    if (typeof member !== "string") return withKeysRedacted(member, known);
+    return member && holdsSecret(name, member) ? REDACTED : redactText(member, known);
+  });
+}
+
+function withKeysRedacted(value: unknown, known: readonly string[]): unknown {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  const isPlain = (key: string): boolean => key.length < KNOWN_LENGTH_MIN || redactText(key, known) === key;
+  if (Object.keys(value).every(isPlain)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, member], index) => [
+      isPlain(key) ? key : `${REDACTED} ${index}`,
+      member,
+    ]),
+  );
+}
+
+/** Redacts these very values, and nothing for its looks. */
+export function redactKnown(text: string, known: readonly string[]): string {
+  return replaceSpans(text, findKnown(text, known));
+}
+
 export function redactCommand(argv: readonly string[], known: readonly string[]): string[] {
   const command = new CommandReader();
   return argv.map((argument, index) => {

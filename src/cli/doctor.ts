@@ -1,5 +1,5 @@
 import { resolveHome } from "../home.js";
-import { appArmorProfile, type LimitMethods } from "../sandbox/index.js";
+import { appArmorProfile, canFreezeByCgroup, type LimitMethods } from "../sandbox/index.js";
 import { checkSandbox } from "../warden/index.js";
 import { EXIT, print, printJson } from "./output.js";
 
@@ -69,6 +69,11 @@ function sandboxFindings(landlock: number, limits: LimitMethods): Finding[] {
       "measured 20 times a second, which a hostile program can evade",
       DELEGATE,
     ),
+    {
+      name: "freezer",
+      status: "ok",
+      detail: canFreezeByCgroup() ? "a cgroup" : "ptrace, since no cgroup is delegated",
+    },
     either(
       "user",
       process.getuid?.() !== 0,

@@ -5,14 +5,19 @@ import { activeEpoch } from "./keys.js";
 import { count, tell } from "./output.js";
 import { save } from "./save.js";
 
-export async function exportChain(flags: { out: string; bundle?: boolean; agent?: string }): Promise<void> {
+export async function exportChain(flags: {
+  out: string;
+  bundle?: boolean;
+  withText?: boolean;
+  agent?: string;
+}): Promise<void> {
   const agent = resolveAgent(flags.agent);
   const { ed25519, origin, sequence } = await activeEpoch(agent);
   const ledger = await openLedger({ agent });
   const written = { records: 0 };
   try {
     const lines = flags.bundle
-      ? (await import("./bundle.js")).bundleLines(ledger, agent, written)
+      ? (await import("./bundle.js")).bundleLines(ledger, agent, written, flags.withText ?? false)
       : arrayLines(ledger, written);
     await save(flags.out, lines);
   } finally {

@@ -1,10 +1,12 @@
 import { loadAuthoring } from "../constitution/index.js";
 import { resolveHome } from "../home.js";
 import { print, tell } from "./output.js";
+import { sealTrust } from "./policy.js";
 
 export async function init(): Promise<void> {
   const { writeStarter } = await loadAuthoring();
-  const { path, proposals, warnings } = await writeStarter(resolveHome(), process.cwd());
+  const { path, proposals, warnings, constitution } = await writeStarter(resolveHome(), process.cwd());
+  await sealTrust(undefined, path, constitution);
   print(`Wrote and trusted ${path}`);
   for (const { host, origin, isLocal } of proposals) {
     print(

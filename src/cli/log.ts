@@ -1,12 +1,10 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SealedCapsule } from "../capsule/index.js";
-import { LoricaError } from "../errors.js";
-import { knownAgents, resolveAgent, resolveHome } from "../home.js";
-import { type Ledger, openLedger } from "../ledger/index.js";
-import { entryOf, isRunning, RUN_DOMAIN } from "../warden/index.js";
+import { actOf, gateEntryOf } from "../gate/index.js";
+import { entryOf, isRunning } from "../warden/index.js";
+import { findRun, type OpenAgent, otherAgentsHint, withAgent } from "./agent.js";
 import { print, printableJson, tell } from "./output.js";
-import { some } from "./phrases.js";
 import { type Selection, Story } from "./story.js";
 import { localClock, localDay, parseMoment } from "./times.js";
 
@@ -30,12 +28,10 @@ export async function log(options: Options): Promise<void> {
     since: options.since === undefined ? Number.NEGATIVE_INFINITY : parseMoment("--since", options.since),
     until: options.until === undefined ? Number.POSITIVE_INFINITY : parseMoment("--until", options.until),
   };
-  const home = resolveHome();
-  const agent = resolveAgent(options.agent);
-  const ledger = await openLedger({ home, agent });
-  try {
-    const session = options.run === undefined ? undefined : await findRun(ledger, options.run);
-    const teller = new Teller(ledger, home, selection);
+  await withAgent(options.agent, async (agent) => {
+    const { home, ledger } = agent;
+    const session = options.run === undefined ? undefined : (await findRun(agent, options.run)).id;
+    const teller = new Teller(agent, selection);
     let last = -1;
     for (let following = false; ; following = true) {
       // Asked before reading: a run that ends in between must not seem cut short.
@@ -51,41 +47,13 @@ export async function log(options: Options): Promise<void> {
       if (!options.follow || over) break;
       await sleep(FOLLOW_EVERY_MS);
     }
-    if (last < 0) {
-      const others = knownAgents(home).filter((name) => name !== agent);
-      const next =
-        others.length > 0 ? `--agent names another: ${some(others)}` : "`lorica run -- COMMAND` makes some";
-      tell(`lorica: agent ${agent} has no records; ${next}`);
-    }
-  } finally {
-    await ledger.close();
-  }
+    if (last < 0) tell(`lorica: agent ${agent.name} has no records; ${otherAgentsHint(agent)}`);
+  });
 }
 
 function isSelected(record: SealedCapsule, { refusals, since, until }: Selection): boolean {
   const time = Date.parse(record.trigger.timestamp);
   return time >= since && time <= until && (!refusals || record.outcome.status === "blocked");
-}
-
-async function findRun(ledger: Ledger, wanted: string): Promise<string> {
-  const matches: string[] = [];
-  for await (const { record } of ledger.read({ domain: RUN_DOMAIN, type: "workflow", newestFirst: true })) {
-    if (wanted === "last") return record.id;
-    if (record.id.startsWith(wanted.toLowerCase())) matches.push(record.id);
-  }
-  const [only, ...others] = matches;
-  if (others.length > 0)
-    throw new LoricaError(
-      "RUN_AMBIGUOUS",
-      `"${wanted}" could mean several runs`,
-      `which one? ${some(matches)}`,
-    );
-  if (only) return only;
-  throw new LoricaError(
-    "RUN_UNKNOWN",
-    `this agent has no run "${wanted}"`,
-    "`lorica log` lists its runs; --agent names another agent",
-  );
 }
 
 /** Tells past runs one after another, even if they overlapped, and new records as they come. */
@@ -96,8 +64,7 @@ class Teller {
   #current: Story | undefined;
 
   constructor(
-    private readonly ledger: Ledger,
-    private readonly home: string,
+    private readonly agent: OpenAgent,
     private readonly selection: Selection,
   ) {}
 
@@ -108,11 +75,11 @@ class Teller {
       this.#unfinished.set(run, new Story(record, this.selection));
       if (!following) return this.#tellWhole(run);
     }
-    this.#tellOne(run, record);
+    await this.#tellOne(run, record);
   }
 
   unfinishedAndDead(): string[] {
-    return [...this.#unfinished.keys()].filter((run) => !isRunning(this.home, run));
+    return [...this.#unfinished.keys()].filter((run) => !isRunning(this.agent.home, run));
   }
 
   pause(dead: readonly string[]): void {
@@ -121,10 +88,10 @@ class Teller {
   }
 
   async #tellWhole(run: string): Promise<void> {
-    const running = isRunning(this.home, run);
-    for await (const { record } of this.ledger.read({ session: run })) {
+    const running = isRunning(this.agent.home, run);
+    for await (const { record } of this.agent.ledger.read({ session: run })) {
       this.#toldUpTo.set(run, record.sequence);
-      this.#tellOne(run, record);
+      await this.#tellOne(run, record);
     }
     this.#tellOpenEnd(run, running);
   }
@@ -134,19 +101,24 @@ class Teller {
     if (!running) this.#unfinished.delete(run);
   }
 
-  #tellOne(run: string, record: SealedCapsule): void {
+  async #tellOne(run: string, record: SealedCapsule): Promise<void> {
+    const hash = gateEntryOf(record)?.text;
+    const kept = hash ? await this.agent.texts.find(hash) : undefined;
     const story = this.#unfinished.get(run);
     if (story !== this.#current) this.#current?.interrupt();
     this.#current = story;
-    story?.tell(record);
+    story?.tell(record, kept);
     if (story?.closed) this.#unfinished.delete(run);
     if (!story && isSelected(record, this.selection)) print(describe(record));
   }
 }
 
 /** A record that belongs to no run, such as one that a program added through the library. */
-function describe({ type, trigger, context, outcome }: SealedCapsule): string {
+function describe(record: SealedCapsule): string {
+  const { type, trigger, context, outcome } = record;
   const time = Date.parse(trigger.timestamp);
+  if (actOf(record))
+    return `${localDay(time)} ${localClock(time)}  operator ${record.authority.approver}: ${outcome.summary}`;
   const { source = "claim", confined = false } = (context.environment.lorica ?? {}) as {
     source?: string;
     confined?: boolean;

@@ -46,6 +46,10 @@ export function printError(error: unknown): void {
 
 /** "1 file", "1,200 files". */
 export function count(amount: number, noun: string): string {
-  // Not toLocaleString: its first call loads locale data, which every run would wait for.
-  return `${String(amount).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${amount === 1 ? "" : "s"}`;
+  return `${grouped(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+/** Not toLocaleString: its first call loads locale data, which every run would wait for. */
+export function grouped(amount: number): string {
+  return String(amount).replace(/\B(?=(\d{3})+$)/g, ",");
 }

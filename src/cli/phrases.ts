@@ -1,11 +1,12 @@
 // How events, changes and endings are put into words, the same in `run` and in `log`.
 import { relative } from "node:path";
-import { hostAndPort } from "../constitution/index.js";
+import { type Budgets, hostAndPort } from "../constitution/index.js";
+import type { Used } from "../gate/index.js";
 import { isWithin } from "../paths.js";
 import { shellWord } from "../shell.js";
 import type { Closing, Happening } from "../warden/index.js";
 import type { Quarantined } from "../workspace/index.js";
-import { count } from "./output.js";
+import { count, grouped } from "./output.js";
 
 const EXAMPLES_MAX = 4;
 const LIMIT_FLAGS = { time: "--max-time", memory: "--max-memory", processes: "--max-processes" } as const;
@@ -42,6 +43,14 @@ export function attempt(event: Happening, workspace: string): string {
     case "lookup":
     case "connect":
       return `connect to ${hostAndPort(event.host, event.port)}`;
+    case "traffic":
+      return `${hostAndPort(event.host, event.port)}: ${count(event.sent ?? 0, "byte")} out, ${event.received} in`;
+    case "request":
+      return `${event.request} at ${event.route}`;
+    case "stall":
+      return `the warden did not answer for ${duration(event.ms)}, and the sandbox was frozen meanwhile`;
+    case "decoy":
+      return `opened ${event.path}`;
     case "accept":
       return `accept on port ${event.port}`;
     case "socket":
@@ -67,8 +76,22 @@ export function quarantined({ path, reason, movedTo, error }: Quarantined, works
   return `${shortPath(path, workspace)}: ${reason}; ${fate}`;
 }
 
-export function ending({ code, limit, error }: Closing, durationMs: number): string {
+export function ending({ code, limit, error, terminated }: Closing, durationMs: number): string {
+  if (terminated) return `terminated after ${duration(durationMs)} (${terminated})`;
   if (limit)
     return `ended by Lorica at its ${limit} limit after ${duration(durationMs)}; raise it with ${LIMIT_FLAGS[limit]}`;
   return `exit ${code} after ${duration(durationMs)}${error ? ` (${error})` : ""}`;
+}
+
+/** "12 of 500 calls, 3,400 tokens, cost 0.21 of 25". */
+export function usage({ calls, tokens, cost }: Used, budgets: Budgets = {}): string {
+  const part = (used: number, noun: string, limit: number | undefined): string =>
+    limit === undefined ? count(used, noun) : `${grouped(used)} of ${count(limit, noun)}`;
+  return [
+    part(calls, "call", budgets.calls),
+    ...(tokens > 0 || budgets.tokens !== undefined ? [part(tokens, "token", budgets.tokens)] : []),
+    ...(cost > 0 || budgets.cost !== undefined
+      ? [`cost ${Number(cost.toFixed(4))}${budgets.cost === undefined ? "" : ` of ${budgets.cost}`}`]
+      : []),
+  ].join(", ");
 }

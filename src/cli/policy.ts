@@ -1,6 +1,6 @@
 import {
   type Constitution,
-  formatHostRule,
+  keepPolicy,
   loadAuthoring,
   loadConstitution,
   readKeptPolicy,
@@ -8,22 +8,9 @@ import {
 import { errorCode, LoricaError } from "../errors.js";
 import { resolveHome } from "../home.js";
 import { tracePath } from "../paths.js";
+import { shellWord } from "../shell.js";
+import { withAgent } from "./agent.js";
 import { EXIT, print, printError, printJson, tell } from "./output.js";
-
-type Units = [suffix: string, size: number][];
-
-const SIZE_UNITS: Units = [
-  ["G", 2 ** 30],
-  ["M", 2 ** 20],
-  ["K", 2 ** 10],
-  ["B", 1],
-];
-const TIME_UNITS: Units = [
-  ["h", 3_600_000],
-  ["m", 60_000],
-  ["s", 1000],
-  ["ms", 1],
-];
 
 export async function show(
   hash: string | undefined,
@@ -36,35 +23,58 @@ export async function show(
   const flags = { policy: options.policy };
   const constitution = await loadConstitution({ home: resolveHome(), cwd: process.cwd(), flags });
   if (options.json) printJson(constitution);
-  else print(...describeCurrent(constitution));
+  else print(...(await describeCurrent(constitution)));
 }
 
-export async function trust(file: string | undefined, options: { dryRun?: boolean }): Promise<void> {
+export async function trust(
+  file: string | undefined,
+  options: { dryRun?: boolean; agent?: string },
+): Promise<void> {
   const { reviewPolicy } = await loadAuthoring();
   const review = await reviewPolicy({ home: resolveHome(), cwd: process.cwd(), file });
-  print(...describeCurrent(review.constitution));
+  print(...(await describeCurrent(review.constitution)));
   if (options.dryRun) return tell("It is valid. Without --dry-run, this command trusts it.");
+  await sealTrust(options.agent, review.path, review.constitution);
   review.trust();
   tell(`Trusted ${review.path}`);
 }
 
-export async function forget(file: string | undefined): Promise<void> {
+export function sealTrust(
+  agent: string | undefined,
+  path: string,
+  constitution: Constitution,
+): Promise<unknown> {
+  return withAgent(agent, ({ home, ledger, operator }) => {
+    const policy = keepPolicy(home, constitution);
+    return ledger.append(
+      operator.record({ act: "trust", path, policy }, `trusted ${path} as policy ${policy.slice(0, 8)}`, {
+        policy,
+      }),
+    );
+  });
+}
+
+export async function forget(file: string | undefined, options: { agent?: string }): Promise<void> {
   const { forgetPolicy } = await loadAuthoring();
-  tell(`Forgot ${forgetPolicy({ home: resolveHome(), cwd: process.cwd(), file })}`);
+  const path = forgetPolicy({ home: resolveHome(), cwd: process.cwd(), file });
+  await withAgent(options.agent, ({ ledger, operator }) =>
+    ledger.append(operator.record({ act: "forget-policy", path }, `stopped trusting ${path}`)),
+  );
+  tell(`Forgot ${path}`);
 }
 
 export async function schema(): Promise<void> {
   printJson((await loadAuthoring()).jsonSchema());
 }
 
-function showKept(hash: string, json = false): void {
+async function showKept(hash: string, json = false): Promise<void> {
   try {
     const kept = readKeptPolicy(resolveHome(), hash);
     if (json) {
       printJson({ ...kept, text: undefined });
       return;
     }
-    print(...rows("hash", [kept.hash]), ...describeGrants(kept.policy, (path) => path));
+    print(...rows("hash", [kept.hash]), ...(await describeGrants(kept.policy, (path) => path)));
     for (const { path, text } of kept.sources) {
       print(
         "",
@@ -82,9 +92,12 @@ function showKept(hash: string, json = false): void {
   }
 }
 
-function describeCurrent(constitution: Constitution): string[] {
+async function describeCurrent(constitution: Constitution): Promise<string[]> {
   const files = constitution.sources.map(({ path }) => withTarget(path));
-  return [...rows("from", files, "no file: the defaults"), ...describeGrants(constitution, withTarget)];
+  return [
+    ...rows("from", files.length > 0 ? files : ["no file: the defaults"]),
+    ...(await describeGrants(constitution, withTarget)),
+  ];
 }
 
 /** A harmless name can be a link to anywhere, and whoever trusts it should see that. */
@@ -93,40 +106,42 @@ function withTarget(path: string): string {
   return real === path ? path : `${path} -> ${real}`;
 }
 
-function describeGrants(
+/** A row for each value that is not the default. */
+async function describeGrants(
   policy: Omit<Constitution, "sources">,
   describePath: (path: string) => string,
-): string[] {
-  const { files, network, environment, limits } = policy;
+): Promise<string[]> {
+  const { documentOf, isSection } = await loadAuthoring();
+  const flatten = (key: string, value: unknown): string[] => {
+    if (!isSection(value))
+      return rows(
+        key,
+        key.endsWith(".command")
+          ? [[value].flat().map(String).map(shellWord).join(" ")]
+          : [value].flat().flatMap((item) => String(item).trimEnd().split("\n")),
+      );
+    const members = Object.entries(value);
+    if (key === "environment.set")
+      return rows(
+        key,
+        members.map(([name, member]) => `${name}=${member}`),
+      );
+    if (key === "tools.schemas")
+      return rows(
+        key,
+        members.map(([name, member]) => `${name}: ${JSON.stringify(member)}`),
+      );
+    return members.flatMap(([name, member]) => flatten(key ? `${key}.${name}` : name, member));
+  };
+  const hasNoHost = policy.network.allow.length === 0;
   return [
-    ...rows("files.read", files.read.map(describePath)),
-    ...rows("files.write", files.write.map(describePath)),
-    ...rows("files.deny", files.deny.map(describePath)),
-    ...rows("network.allow", network.allow.map(formatHostRule), "no host"),
-    ...rows(
-      "network.publish",
-      network.publish.map(({ hostPort, port }) => `${hostPort}:${port}`),
-    ),
-    ...rows("environment.allow", environment.allow),
-    ...rows("environment.deny", environment.deny),
-    ...rows(
-      "environment.set",
-      Object.entries(environment.set).map(([name, value]) => `${name}=${value}`),
-    ),
-    ...rows("limits.processes", [String(limits.processes)]),
-    ...rows("limits.memory", inUnits(limits.memoryBytes, SIZE_UNITS)),
-    ...rows("limits.time", inUnits(limits.timeMs, TIME_UNITS)),
+    ...(hasNoHost ? rows("network.allow", ["no host"]) : []),
+    ...flatten("", documentOf(policy, describePath)),
   ];
 }
 
-function rows(label: string, values: string[], whenEmpty?: string): string[] {
-  const shown = values.length === 0 && whenEmpty ? [whenEmpty] : values;
-  return shown.map((value, index) => (index === 0 ? label : "").padEnd(19) + value);
-}
-
-/** In the largest unit that gives a whole number. */
-function inUnits(amount: number | undefined, units: Units): string[] {
-  if (amount === undefined) return [];
-  const [suffix, size] = units.find(([, candidate]) => amount % candidate === 0) ?? ["", 1];
-  return [`${amount / size}${suffix}`];
+function rows(label: string, values: string[]): string[] {
+  return values.map(
+    (value, index) => `${(index === 0 ? label : "").padEnd(Math.max(label.length, 18))} ${value}`,
+  );
 }

@@ -1,19 +1,20 @@
-import { createRequire } from "node:module";
 import { Command } from "commander";
+import { ownVersion } from "../version.js";
 import { addAnchorCommands } from "./flags/anchor.js";
 import { addEvidenceCommands } from "./flags/evidence.js";
+import { addOperatorCommands } from "./flags/operator.js";
 import { addPolicyCommands } from "./flags/policy.js";
 import { addWardenCommands } from "./flags/warden.js";
 
 /** Declares every command. A command's own file, and all that it needs, loads only when it is run. */
 export function createProgram(): Command {
-  const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
   const program = new Command("lorica")
     .description("Run an AI agent inside a boundary it cannot touch, and keep proof of what it did.")
-    .version(`lorica ${version}`)
+    .version(`lorica ${ownVersion()}`)
     .enablePositionalOptions()
     .exitOverride();
   addWardenCommands(program);
+  addOperatorCommands(program);
   addEvidenceCommands(program);
   addAnchorCommands(program);
   addPolicyCommands(program);

@@ -3,9 +3,9 @@ import { resolve } from "node:path";
 import { loadConstitution, type PolicyFlags } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { shellWord } from "../shell.js";
-import { type RunReport, recoverAbandonedRuns, runConfined } from "../warden/index.js";
+import { levelName, type RunReport, recoverAbandonedRuns, runConfined } from "../warden/index.js";
 import type { Quarantined } from "../workspace/index.js";
-import { count, EXIT, printError, tell } from "./output.js";
+import { count, EXIT, printable, printError, tell } from "./output.js";
 import * as phrase from "./phrases.js";
 
 const LINES_MAX = 5;
@@ -13,6 +13,7 @@ const LINES_MAX = 5;
 interface Options extends PolicyFlags {
   readonly agent?: string;
   readonly quiet?: boolean;
+  readonly snapshot?: boolean;
 }
 
 export async function run(command: string[], options: Options): Promise<void> {
@@ -32,20 +33,36 @@ export async function run(command: string[], options: Options): Promise<void> {
       workspace,
       command,
       constitution: await loadConstitution({ home, cwd: workspace, flags: options }),
-      onNote: (note) => tell(`lorica: ${note}`),
+      snapshot: options.snapshot ?? false,
+      // The terminal may be raw, and in the middle of the agent's line.
+      onNote: (note) =>
+        process.stderr.write(
+          process.stderr.isTTY ? `\r\x1b[Klorica: ${printable(note)}\r\n` : `lorica: ${printable(note)}\n`,
+        ),
     });
     process.exitCode = report.closing.code;
-    const urgent = report.closing.limit || report.closing.error || report.quarantined.length > 0;
+    const urgent =
+      report.closing.limit ||
+      report.closing.error ||
+      report.closing.level > 0 ||
+      report.quarantined.length > 0;
     // The command may have changed the name that this folder gives, with `git init` for one.
     const agentFlag = options.agent || resolveAgent() !== agent ? ` --agent ${agent}` : "";
-    if (urgent || !options.quiet) tell(...summary(report, command[0] ?? "", workspace, agentFlag));
+    if (urgent || !options.quiet)
+      tell(...summary(report, command[0] ?? "", workspace, agentFlag, options.snapshot));
   } catch (error) {
     printError(error);
     process.exitCode = EXIT.refused;
   }
 }
 
-function summary(report: RunReport, program: string, workspace: string, agentFlag: string): string[] {
+function summary(
+  report: RunReport,
+  program: string,
+  workspace: string,
+  agentFlag: string,
+  hasSnapshot = false,
+): string[] {
   const { closing, digest, withheld } = report;
   const id = phrase.shortId(report.id);
   const refusals = Array.from(
@@ -62,7 +79,12 @@ function summary(report: RunReport, program: string, workspace: string, agentFla
     ...(closing.code !== 0 && withheld.length > 0
       ? labelled("withheld", [`${phrase.some(withheld)} (pass one with --allow-env NAME)`])
       : []),
+    ...(closing.used?.calls ? labelled("used", [phrase.usage(closing.used)]) : []),
+    ...(closing.level > 0
+      ? labelled("level", [`${levelName(closing.level)}; see lorica status${agentFlag}`])
+      : []),
     ...labelled("story", [`lorica log --run ${id}${agentFlag}`]),
+    ...(hasSnapshot ? labelled("undo", [`lorica diff${agentFlag}, then lorica undo${agentFlag}`]) : []),
   ];
 }
 

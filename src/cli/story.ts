@@ -1,11 +1,13 @@
 import { basename } from "node:path";
 import type { SealedCapsule } from "../capsule/index.js";
 import { hostAndPort } from "../constitution/index.js";
+import type { KeptText } from "../ledger/index.js";
 import { isWithin } from "../paths.js";
 import { OWN_FOLDER, SCRATCH_FOLDERS } from "../sandbox/index.js";
 import { shellWord } from "../shell.js";
 import { entryOf, isGitInternal, type RunEvent } from "../warden/index.js";
 import type { Change } from "../workspace/index.js";
+import { linesOf } from "./call-lines.js";
 import { count, print } from "./output.js";
 import * as phrase from "./phrases.js";
 import { localClock, localDay } from "./times.js";
@@ -14,6 +16,7 @@ const REPEATS_SHOWN = 20;
 const LINE_CHARACTERS_MAX = 200;
 const INTERPRETER = /^(?:bash|dash|node|python[\d.]*|perl|ruby)$/;
 const TOOLCHAIN_PLUMBING = /\/(?:libexec|git-core|lib\/gcc|pkg\/tool)\//;
+const NOTABLE_VERBS = { decoy: "DECOY", stall: "stalled", traffic: "traffic" } as const;
 const FILE_VERBS = { write: "wrote", mkdir: "created", move: "moved", remove: "removed" } as const;
 
 export interface Selection {
@@ -53,7 +56,8 @@ export class Story {
     this.#writable = [...(entry?.kind === "open" ? entry.writable : []), ...SCRATCH_FOLDERS, OWN_FOLDER];
   }
 
-  tell(record: SealedCapsule): void {
+  /** `kept` is what the side store holds of the text that the record names. */
+  tell(record: SealedCapsule, kept: KeptText | undefined): void {
     const entry = entryOf(record);
     const time = Date.parse(record.trigger.timestamp);
     // The parts of one batch share a timestamp, and their events interleave.
@@ -63,13 +67,16 @@ export class Story {
       return;
     }
     if (entry?.kind === "close") this.closed = true;
-    if (!this.#inRange(time) || (this.selection.refusals && entry?.kind !== "quarantine")) return;
+    if (!this.#inRange(time) || (this.selection.refusals && record.outcome.status !== "blocked")) return;
     if (entry?.kind === "changes") {
       for (const change of entry.changes) this.#tellChange(change, time);
       return;
     }
+    const lines = linesOf(record, kept, this.selection.verbose);
+    if (lines?.length === 0) return;
     this.pause();
-    if (entry?.kind === "open") this.#head();
+    if (lines) for (const [verb, text] of lines) this.#line(time, verb, text);
+    else if (entry?.kind === "open") this.#head();
     else if (entry?.kind === "close")
       this.#line(time, "ended", phrase.ending(entry, record.execution.duration_ms));
     else if (entry?.kind !== "quarantine") this.#line(time, record.type, record.outcome.summary);
@@ -121,7 +128,13 @@ export class Story {
       const text = phrase.refusal(event, this.#workspace);
       this.#add(`refused ${event.needs ?? text}`, { time, verb: "REFUSED" }, text, times);
     } else if (event.op === "exec") this.#tellProgram(event, time);
-    else if (event.op === "lookup" && !event.error)
+    else if (event.op === "decoy" || event.op === "stall" || event.op === "traffic") {
+      const text = phrase.attempt(event, this.#workspace);
+      this.#add(text, { time, verb: NOTABLE_VERBS[event.op] }, text, times);
+    } else if (event.op === "request") {
+      const text = `${event.request}${event.status && event.status < 400 ? "" : ` (${event.status ?? event.error})`}`;
+      this.#add(`requests ${event.route}`, { time, verb: "fetched" }, text, times);
+    } else if (event.op === "lookup" && !event.error)
       this.#add("lookups", { time, verb: "resolved" }, event.host, 0);
     else if ("host" in event) {
       // A lookup is news only if nothing came of it.
@@ -155,7 +168,7 @@ export class Story {
     const { verbose } = this.selection;
     const previous = this.#previousProgram;
     const repeats = event.path === previous.path ? previous.repeats + 1 : 1;
-    this.#previousProgram = { path: event.path, pid: event.pid, repeats };
+    this.#previousProgram = { path: event.path, pid: event.pid ?? 0, repeats };
     const isAgents =
       event.path.endsWith(" (deleted)") || this.#writable.some((folder) => isWithin(event.path, folder));
     const mayFold = !verbose && !isAgents;
@@ -212,9 +225,15 @@ export class Story {
     this.#headed = true;
     const entry = entryOf(this.opening);
     const command = entry?.kind === "open" ? entry.command.map(shellWord).join(" ") : "";
+    const server = entry?.kind === "open" && entry.server;
+    const role = server
+      ? `, server ${server.name} of run ${phrase.shortId(server.of)}`
+      : entry?.kind === "open" && !entry.sandbox
+        ? ", for an unconfined client"
+        : "";
     print(
       "",
-      `Run ${phrase.shortId(this.opening.id)}: ${command}`,
+      `Run ${phrase.shortId(this.opening.id)}${role}: ${command}`,
       `  ${localDay(this.#began)} in ${this.#workspace}, under policy ${phrase.shortId(entry?.policy ?? "")}`,
     );
   }

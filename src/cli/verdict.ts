@@ -90,6 +90,7 @@ export function describePass(
     ...anchors,
     ...describeConfinement(verification),
     ...describePolicies(verification),
+    ...describeTexts(verification),
   ];
   return [`PASS: ${headline}`, ...details.map((line) => `  ${line}`)];
 }
@@ -136,7 +137,9 @@ function describeTail({ total }: Verdict, outside: readonly Checkpoint[]): strin
 function describeConfinement({ level, total, unconfined }: Verdict): string[] {
   if (level !== "signatures") return [];
   if (unconfined.records === 0)
-    return [`${total === 1 ? "It" : "Every record"} was written by a warden, of an agent in its sandbox.`];
+    return [
+      `${total === 1 ? "It" : "Every record"} was written by a warden, of an agent in its sandbox, or by an operator.`,
+    ];
   const ranges = unconfined.first
     .map(([from, to]) => (from === to ? `${from}` : `${from} to ${to}`))
     .join(", ");
@@ -147,6 +150,12 @@ function describeConfinement({ level, total, unconfined }: Verdict): string[] {
   return [
     `Unconfined, and so only the word of whoever held the key: record${unconfined.records > 1 ? "s" : ""} ${ranges}${more}.`,
   ];
+}
+
+function describeTexts({ enclosedTexts }: Verification): string[] {
+  return enclosedTexts === undefined
+    ? []
+    : [`It holds ${count(enclosedTexts, "text")} of arguments, results or prompts, each as sealed.`];
 }
 
 function describePolicies({ policies, enclosedPolicies }: Verification): string[] {

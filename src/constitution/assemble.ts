@@ -3,6 +3,7 @@ import { type Constitution, type FileSetting, invalid, located, type Source } fr
 import { readSource } from "./read.js";
 import { applySetting, defaultConstitution } from "./settings.js";
 import { parsePath } from "./values.js";
+import { completeWardenPolicy } from "./warden-settings.js";
 
 const FILE_BYTES_MAX = 64 * 1024;
 const FILES_MAX = 32;
@@ -42,5 +43,6 @@ export async function assemble(path: string, interpret: Interpreter): Promise<Co
   }
 
   await add(readSource(path, FILE_BYTES_MAX), []);
+  located(path, () => completeWardenPolicy(constitution));
   return constitution;
 }

@@ -1,3 +1,5 @@
+export { documentOf, isSection } from "./document.js";
+export { narrowest } from "./narrow.js";
 export { jsonSchema } from "./schema.js";
 export { writeStarter } from "./starter.js";
 export { forgetPolicy, reviewPolicy } from "./trust.js";

@@ -1,5 +1,6 @@
 import { containsSecret, isSecretName } from "../secrets.js";
 import type { Constitution } from "./model.js";
+import { matchesAny } from "./patterns.js";
 
 /** These lead to sockets, displays and proxies that the sandbox does not have, or steer Lorica itself. */
 const HOST_ONLY = [
@@ -30,22 +31,4 @@ export function filterEnvironment(
   // Git refuses to start when one of the settings that this variable counts is missing.
   if (withheld.some((name) => /^GIT_CONFIG_(?:KEY|VALUE)_\d+$/.test(name))) passed.delete("GIT_CONFIG_COUNT");
   return { passed: Object.fromEntries(passed), withheld: withheld.sort() };
-}
-
-function matchesAny(patterns: string[], name: string): boolean {
-  return patterns.some((pattern) => matches(pattern, name));
-}
-
-/** Not a regular expression, which a pattern of many stars would send into endless backtracking. */
-function matches(pattern: string, name: string): boolean {
-  const [head = "", ...parts] = pattern.split("*");
-  const tail = parts.pop();
-  if (tail === undefined) return name === head;
-  let done = head.length;
-  for (const part of parts) {
-    const at = name.indexOf(part, done);
-    if (at < 0) return false;
-    done = at + part.length;
-  }
-  return name.startsWith(head) && name.slice(done).endsWith(tail);
 }

@@ -34,6 +34,11 @@ export function parseHostRule(text: string): HostRule {
   return rule;
 }
 
+export function addHost(rules: HostRule[], text: string): void {
+  const rule = parseHostRule(text);
+  if (!rules.some((other) => formatHostRule(other) === formatHostRule(rule))) rules.push(rule);
+}
+
 /** The spelling that `--allow-host` takes. */
 export function formatHostRule({ kind, host, port }: HostRule): string {
   const name = kind === "subdomains" ? `*.${host}` : host;

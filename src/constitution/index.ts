@@ -1,11 +1,32 @@
+export { type ArgumentCheck, compileArgumentCheck } from "./argument-schemas.js";
 export { filterEnvironment } from "./environment.js";
-export { allowsAddress, allowsName, formatHostRule, hostAndPort } from "./hosts.js";
+export { allowsAddress, allowsName, formatHostRule, hostAndPort, hostOfLocation } from "./hosts.js";
 export { loadConstitution } from "./load.js";
-export type { Constitution, HostRule, PolicyFlags } from "./model.js";
+export type {
+  Budgets,
+  Constitution,
+  ContainmentPolicy,
+  CredentialPolicy,
+  HostRule,
+  PolicyFlags,
+  Price,
+  ServerPolicy,
+} from "./model.js";
+export { matchesAny } from "./patterns.js";
+export { defaultConstitution } from "./settings.js";
 export { keepPolicy, noteWritable, readKeptPolicy, wasWritable } from "./store.js";
-export { millisecondsIn } from "./values.js";
+export { millisecondsIn, parseUpstream } from "./values.js";
+export {
+  type Call,
+  compileToolPolicy,
+  type Facts,
+  FORGET_TOOL,
+  type Judge,
+  type Verdict,
+} from "./verdict.js";
 
 /** What writes, trusts and describes constitutions. Loaded on demand, since no run should wait for it. */
 export function loadAuthoring(): Promise<typeof import("./authoring.js")> {
   return import("./authoring.js");
 }
+export type { Needs, Reach } from "./narrow.js";

@@ -1,29 +1,16 @@
 // The one description of the file's keys. The parser and the JSON Schema both follow it.
+
+import { HOST, type KeyDescription, PATH, TIME, VARIABLE } from "./key-forms.js";
 import type { SettingKey } from "./model.js";
-import { DURATION, PROCESSES_MAX, SIZE, VARIABLE_PATTERN } from "./values.js";
-
-export interface KeyDescription {
-  form: "value" | "list" | "mapping";
-  description: string;
-  /** As it would be written in YAML. */
-  example: string;
-  /** The JSON Schema of one value. It catches slips in an editor; the parser has the last word. */
-  value: object;
-}
-
-const PATH = { type: ["string", "number", "boolean"], minLength: 1 };
-const VARIABLE = { type: "string", pattern: VARIABLE_PATTERN.source };
-const HOST = {
-  type: "string",
-  pattern:
-    "^(?:(?:\\*\\.)?[^\\s*/@:,]+(?::\\d+)?|\\[[\\da-fA-F:.]+\\](?::\\d+)?|[\\da-fA-F]*:[\\da-fA-F]*:[\\da-fA-F:.]*)$",
-};
+import { PROCESSES_MAX, SIZE } from "./values.js";
+import { WARDEN_KEYS, WARDEN_SECTIONS } from "./warden-keys.js";
 
 export const SECTIONS: Record<string, string> = {
   files: "What the agent may read and write, besides the workspace and the system.",
   network: "The agent has no network but this.",
   environment: "Variables pass, except those that look secret or only work outside the sandbox.",
   limits: "Caps on the whole run.",
+  ...WARDEN_SECTIONS,
 };
 
 export const KEYS: Record<SettingKey, KeyDescription> = {
@@ -56,6 +43,18 @@ export const KEYS: Record<SettingKey, KeyDescription> = {
     form: "list",
     description: "Hosts to reach: a name, *.name or an address, with :PORT for one port only.",
     example: "example.com:443",
+    value: HOST,
+  },
+  "network.ask": {
+    form: "list",
+    description: "Hosts to reach only once an operator approves.",
+    example: "deploy.example.com",
+    value: HOST,
+  },
+  "network.essential": {
+    form: "list",
+    description: "The allowed hosts that stay reachable at L2.",
+    example: "api.example.com",
     value: HOST,
   },
   "network.publish": {
@@ -98,8 +97,9 @@ export const KEYS: Record<SettingKey, KeyDescription> = {
     form: "value",
     description: "The longest wall time, such as 90s or 1h30m.",
     example: "1h30m",
-    value: { type: "string", pattern: DURATION.source },
+    value: TIME,
   },
+  ...WARDEN_KEYS,
 };
 
 export function isSettingKey(key: string): key is SettingKey {

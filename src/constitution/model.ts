@@ -18,13 +18,92 @@ export interface Source {
   text: string;
 }
 
+/** Each list holds tool names, in which `*` stands for any characters. */
+export interface ToolPolicy {
+  allow: string[];
+  ask: string[];
+  deny: string[];
+  readOnly: string[];
+  /** Cedar, one text for each file. */
+  rules: string[];
+  schemas: Record<string, unknown>;
+}
+
+/** For one run. `cost` is in the currency of the prices. */
+export interface Budgets {
+  calls?: number;
+  tokens?: number;
+  cost?: number;
+  timeMs?: number;
+}
+
+/** For a million tokens. */
+export interface Price {
+  input?: number;
+  output?: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+}
+
+/** An MCP server. It has a `command` or a `url`. */
+export interface ServerPolicy {
+  command: string[];
+  read: string[];
+  write: string[];
+  hosts: HostRule[];
+  /** The secret-looking variables that it gets. */
+  environment: string[];
+  url?: string;
+  /** The variable that holds its bearer token. */
+  key?: string;
+}
+
+export const CREDENTIAL_KINDS = ["openai", "anthropic", "git", "npm", "pypi", "http"] as const;
+
+export interface CredentialPolicy {
+  kind: (typeof CREDENTIAL_KINDS)[number];
+  url: string;
+  /** The variable that holds the secret. */
+  key: string;
+  user?: string;
+  header?: string;
+  /** `path` may hold `*`. With none, the kind's usual ones apply. */
+  allow: { method: string; path: string }[];
+}
+
+export interface ContainmentPolicy {
+  mode: "enforce" | "report";
+  quietMs: number;
+  terminateAfterMs: number;
+  afterTermination: "release" | "never";
+  heartbeatMs?: number;
+  pleaMs: number;
+  declared: boolean;
+  decoys: boolean;
+  massFiles: number;
+  expendable: string[];
+}
+
 export interface Constitution {
   /** Absolute and normal, with symbolic links left as they are. `deny` holds inside the others too. */
   files: { read: string[]; write: string[]; deny: string[] };
-  network: { allow: HostRule[]; publish: { hostPort: number; port: number }[] };
+  network: {
+    allow: HostRule[];
+    ask: HostRule[];
+    essential: HostRule[];
+    publish: { hostPort: number; port: number }[];
+  };
   /** `allow` and `deny` hold names, in which `*` stands for any characters. */
   environment: { allow: string[]; deny: string[]; set: Record<string, string> };
   limits: { processes: number; memoryBytes?: number; timeMs?: number };
+  tools: ToolPolicy;
+  budgets: Budgets;
+  prices: Record<string, Price>;
+  servers: Record<string, ServerPolicy>;
+  credentials: Record<string, CredentialPolicy>;
+  approvals: { timeoutMs: number; webhook?: string; command: string[] };
+  containment: ContainmentPolicy;
+  record: { retentionMs: number; prompts: boolean };
   /** Every file that was read, the main one first. */
   sources: Source[];
 }
@@ -41,23 +120,43 @@ export interface PolicyFlags {
   maxProcesses?: string;
   maxMemory?: string;
   maxTime?: string;
+  reportOnly?: boolean;
 }
 
-export type SettingKey =
+export type SandboxKey =
   | "version"
   | "include"
   | `files.${"read" | "write" | "deny"}`
-  | `network.${"allow" | "publish"}`
+  | `network.${"allow" | "ask" | "essential" | "publish"}`
   | `environment.${"allow" | "deny" | "set"}`
   | `limits.${"processes" | "memory" | "time"}`;
+
+/** `*` stands for a name that the user chooses. */
+export type WardenKey =
+  | `tools.${"allow" | "ask" | "deny" | "read_only" | "rules" | "schemas"}`
+  | `budgets.${"calls" | "tokens" | "cost" | "time"}`
+  | `prices.*.${"input" | "output" | "cache_read" | "cache_write"}`
+  | `servers.*.${"command" | "read" | "write" | "hosts" | "environment" | "url" | "key"}`
+  | `credentials.*.${"kind" | "url" | "key" | "user" | "header" | "allow"}`
+  | `approvals.${"timeout" | "webhook" | "command"}`
+  | `containment.${"mode" | "quiet" | "terminate_after" | "after_termination" | "heartbeat" | "plea"}`
+  | `containment.${"declared" | "decoys" | "mass_files" | "expendable"}`
+  | `record.${"retention" | "prompts"}`;
+
+export type SettingKey = SandboxKey | WardenKey;
 
 /** One value as it was written, not yet checked. A list gives one for each item. */
 export interface Setting {
   key: SettingKey;
   value: string;
-  /** The value's own key, in a mapping such as `environment.set`. */
+  /** What `*` in the key stood for, or the value's own key in a mapping such as `environment.set`. */
   name?: string;
+  /** Its place in a list. */
+  index?: number;
 }
+
+/** Checks one value and adds it. A relative path starts at `folder`. */
+export type Apply = (constitution: Constitution, setting: Setting, folder: string) => void;
 
 export interface FileSetting extends Setting {
   line: number;

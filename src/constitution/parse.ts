@@ -1,4 +1,14 @@
-import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type YAMLError } from "yaml";
+import {
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseDocument,
+  visit,
+  type YAMLError,
+} from "yaml";
 import type { LoricaError } from "../errors.js";
 import { redactText } from "../secrets.js";
 import { fullKey, isSettingKey, KEYS, keysIn } from "./keys.js";
@@ -48,33 +58,35 @@ class SettingsReader {
     return this.settings;
   }
 
-  private readSection(section: string, node: unknown): void {
-    for (const [name, keyNode, value] of this.pairs(
-      node,
-      section || "the file",
-      keysIn(section).join(", "),
-    )) {
-      if (!keysIn(section).includes(name)) {
-        const message = `unknown key${this.mayQuote ? ` "${name}"` : ""}${section && ` in ${section}`}`;
+  /** `owner` is the name that the user chose for a section on the way here. */
+  private readSection(section: string, node: unknown, owner?: string): void {
+    const known = keysIn(section);
+    const shown = section.replace("*", () => (this.mayQuote && owner) || "NAME");
+    const example = known.includes("*") ? "a name, and its keys under it" : known.join(", ");
+    for (const [name, keyNode, value] of this.pairs(node, shown || "the file", example)) {
+      if (known.includes("*")) {
+        if (isEmpty(value))
+          throw this.fault(keyNode, "nothing stands under this name", "indent its keys below it");
+        this.readSection(`${section}.*`, this.resolve(value), name);
+        continue;
+      }
+      if (!known.includes(name)) {
+        const message = `unknown key${this.mayQuote ? ` "${name}"` : ""}${shown && ` in ${shown}`}`;
         throw this.fault(keyNode, message, suggestKey(section, name));
       }
       const key = fullKey(section, name);
-      if (isSettingKey(key)) this.readSetting(key, this.resolve(value));
+      if (isSettingKey(key)) this.readSetting(key, this.resolve(value), owner);
       else this.readSection(key, this.resolve(value));
     }
   }
 
-  private readSetting(key: SettingKey, node: unknown): void {
+  private readSetting(key: SettingKey, node: unknown, owner: string | undefined): void {
     const { form, example } = KEYS[key];
     if (isEmpty(node) && !isTilde(node)) return;
-    if (form === "mapping") {
+    if (form === "mapping" || form === "documents") {
       for (const [name, keyNode, value] of this.pairs(node, key, example)) {
-        this.settings.push({
-          key,
-          name,
-          value: this.text(key, value ?? keyNode, value),
-          line: this.lineOf(keyNode),
-        });
+        const text = form === "mapping" ? this.text(key, value ?? keyNode, value) : this.json(keyNode, value);
+        this.settings.push({ key, name, value: text, line: this.lineOf(keyNode) });
       }
       return;
     }
@@ -85,9 +97,27 @@ class SettingsReader {
         `start each item with a dash and a space, as in: - ${example}`,
       );
     }
-    for (const item of form === "list" && isSeq(node) ? node.items : [node]) {
-      this.settings.push({ key, value: this.text(key, item, item), line: this.lineOf(item) });
+    for (const [index, item] of (form === "list" && isSeq(node) ? node.items : [node]).entries()) {
+      this.settings.push({
+        key,
+        name: owner,
+        index,
+        value: this.text(key, item, item),
+        line: this.lineOf(item),
+      });
     }
+  }
+
+  private json(place: unknown, written: unknown): string {
+    const node = this.resolve(written);
+    if (!isMap(node)) throw this.fault(place, "a JSON Schema is wanted here", "start with `type: object`");
+    visit(node, {
+      Alias: (_, alias) => {
+        throw this.fault(alias, "a schema cannot hold a YAML alias", "use $ref");
+      },
+      Map: (_, map) => void this.pairs(map, "", ""),
+    });
+    return JSON.stringify(node.toJSON());
   }
 
   private pairs(

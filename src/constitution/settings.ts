@@ -1,13 +1,14 @@
-import { formatHostRule, parseHostRule } from "./hosts.js";
+import { addHost } from "./hosts.js";
 import {
+  type Apply,
   type Constitution,
   invalid,
   located,
   type PolicyFlags,
-  type Setting,
   type SettingKey,
 } from "./model.js";
 import {
+  addOnce,
   parseDuration,
   parsePath,
   parseProcesses,
@@ -16,10 +17,11 @@ import {
   parseVariablePattern,
   VARIABLE_NAME,
 } from "./values.js";
+import { APPLY_TO_WARDEN, wardenDefaults } from "./warden-settings.js";
 
 const PROCESSES_DEFAULT = 4096;
 
-const FLAGS: Record<Exclude<keyof PolicyFlags, "policy">, [flag: string, key: SettingKey]> = {
+const FLAGS: Record<Exclude<keyof PolicyFlags, "policy" | "reportOnly">, [flag: string, key: SettingKey]> = {
   allowHost: ["--allow-host", "network.allow"],
   allowRead: ["--allow-read", "files.read"],
   allowWrite: ["--allow-write", "files.write"],
@@ -34,27 +36,28 @@ const FLAGS: Record<Exclude<keyof PolicyFlags, "policy">, [flag: string, key: Se
 export function defaultConstitution(): Constitution {
   return {
     files: { read: [], write: [], deny: [] },
-    network: { allow: [], publish: [] },
+    network: { allow: [], ask: [], essential: [], publish: [] },
     environment: { allow: [], deny: [], set: {} },
     limits: { processes: PROCESSES_DEFAULT },
+    ...wardenDefaults(),
     sources: [],
   };
 }
 
 export function applyFlags(constitution: Constitution, flags: PolicyFlags, cwd: string): void {
   for (const [field, [flag, key]] of Object.entries(FLAGS)) {
-    for (const value of [flags[field as keyof PolicyFlags] ?? []].flat()) {
+    for (const value of [flags[field as keyof typeof FLAGS] ?? []].flat()) {
       located(flag, () => applySetting(constitution, { key, value }, cwd));
     }
   }
+  if (flags.reportOnly) constitution.containment.mode = "report";
 }
 
-/** Checks one value and adds it. A relative path starts at `folder`. */
-export function applySetting(constitution: Constitution, setting: Setting, folder: string): void {
+export const applySetting: Apply = (constitution, setting, folder) =>
   APPLY[setting.key](constitution, setting, folder);
-}
 
-const APPLY: Record<SettingKey, (constitution: Constitution, setting: Setting, folder: string) => void> = {
+const APPLY: Record<SettingKey, Apply> = {
+  ...APPLY_TO_WARDEN,
   version: (_, { value }) => {
     if (value !== "1") throw invalid(`version "${value}" is unknown`, "write `version: 1`, or update Lorica");
   },
@@ -62,11 +65,9 @@ const APPLY: Record<SettingKey, (constitution: Constitution, setting: Setting, f
   "files.read": ({ files }, { value }, folder) => addOnce(files.read, parsePath(value, folder)),
   "files.write": ({ files }, { value }, folder) => addOnce(files.write, parsePath(value, folder)),
   "files.deny": ({ files }, { value }, folder) => addOnce(files.deny, parsePath(value, folder)),
-  "network.allow": ({ network }, { value }) => {
-    const rule = parseHostRule(value);
-    const spelling = formatHostRule(rule);
-    if (!network.allow.some((other) => formatHostRule(other) === spelling)) network.allow.push(rule);
-  },
+  "network.allow": ({ network }, { value }) => addHost(network.allow, value),
+  "network.ask": ({ network }, { value }) => addHost(network.ask, value),
+  "network.essential": ({ network }, { value }) => addHost(network.essential, value),
   "network.publish": ({ network }, { value }) => {
     const wanted = parsePublish(value);
     const earlier = network.publish.find(({ hostPort }) => hostPort === wanted.hostPort);
@@ -97,7 +98,3 @@ const APPLY: Record<SettingKey, (constitution: Constitution, setting: Setting, f
     limits.timeMs = parseDuration(value);
   },
 };
-
-function addOnce(list: string[], item: string): void {
-  if (!list.includes(item)) list.push(item);
-}

@@ -2,14 +2,17 @@ import { realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode, LoricaError } from "../errors.js";
 import { findPolicy } from "./discover.js";
-import { POLICY_NAME } from "./model.js";
+import { type Constitution, POLICY_NAME } from "./model.js";
 import { type Proposal, type Survey, surveyProject } from "./propose.js";
 import { reviewPolicy } from "./trust.js";
 
 const PROPOSALS_MAX = 40; // More than this, and nobody reads what was allowed.
 
 /** Writes a first constitution in `cwd`, and trusts it. */
-export async function writeStarter(home: string, cwd: string): Promise<Survey & { path: string }> {
+export async function writeStarter(
+  home: string,
+  cwd: string,
+): Promise<Survey & { path: string; constitution: Constitution }> {
   const realCwd = realpathSync(cwd);
   const path = join(realCwd, POLICY_NAME);
   const nearest = findPolicy(home, realCwd);
@@ -37,7 +40,7 @@ export async function writeStarter(home: string, cwd: string): Promise<Survey & 
     );
   }
   review.trust();
-  return { path, proposals, warnings };
+  return { path, proposals, warnings, constitution: review.constitution };
 }
 
 function starterText(proposals: Proposal[]): string {

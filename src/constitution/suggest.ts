@@ -23,7 +23,7 @@ export function suggestKey(section: string, unknown: string): string {
   const homes = Object.keys(KEYS).filter((key) => key === typed || key.endsWith(`.${typed}`));
   if (homes.length > 0 && !known.includes(typed)) {
     const places = homes.map((key) =>
-      key.includes(".") ? `under ${key.replace(/\..*/, ":")}` : "at the top",
+      key.includes(".") ? `under ${key.replace(/\.[^.]*$/, ":").replace("*", "NAME")}` : "at the top",
     );
     return `it belongs on a line of its own ${places.join(" or ")} (check the indentation)`;
   }

@@ -5,7 +5,7 @@ import { entryAt, isWithin, tracePath } from "../paths.js";
 import { shellWord } from "../shell.js";
 import { assemble } from "./assemble.js";
 import { findPolicy, isInRepository } from "./discover.js";
-import { type Constitution, type FileSetting, POLICY_NAME, type Source } from "./model.js";
+import { type Constitution, type FileSetting, located, POLICY_NAME, type Source } from "./model.js";
 import {
   isTrustedPlace,
   readTrust,
@@ -16,6 +16,7 @@ import {
   writeTrust,
 } from "./store.js";
 import { parsePath } from "./values.js";
+import { compileToolPolicy } from "./verdict.js";
 
 export interface PolicyPlace {
   home: string;
@@ -69,6 +70,7 @@ export async function reviewPolicy(place: PolicyPlace): Promise<Review> {
     files.push({ path: source.path, realPath: source.realPath, hash: sha3(source.text), settings });
     return settings;
   });
+  located(path, () => compileToolPolicy(constitution.tools));
   const inRepository = isInRepository(path);
   return { path, constitution, trust: () => writeTrust(place.home, path, { inRepository, files }) };
 }

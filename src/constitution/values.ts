@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { entryAt } from "../paths.js";
+import { containsSecret } from "../secrets.js";
 import { parsePort } from "./hosts.js";
 import { type Constitution, invalid } from "./model.js";
 
@@ -10,10 +11,10 @@ export const DURATION = /^(?:\d+(?:\.\d+)? ?(?:ms|s|m|h|d) ?)+$/;
 export const PUBLISH = /^(?:([^:]*):)?([^:]*)$/;
 export const VARIABLE_NAME = /^[A-Za-z_][A-Za-z0-9_.-]*$/;
 export const VARIABLE_PATTERN = /^[A-Za-z_*][A-Za-z0-9_.*-]*$/;
+export const TOOL_PATTERN = /^[A-Za-z0-9_.:/*-]{1,200}$/;
 export const PROCESSES_MAX = 4_194_304; // The kernel's own limit.
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const TIME_MS_MAX = 24 * 86_400_000;
 const BARE_NUMBER = /^\d+(?:\.\d+)?$/;
 
 export function parsePath(text: string, folder: string): string {
@@ -83,12 +84,63 @@ export function millisecondsIn(text: string): number {
   );
 }
 
-export function parseDuration(text: string): number {
+export function parseDuration(text: string, longest = "24d"): number {
   if (BARE_NUMBER.test(text)) throw invalid(`"${text}" has no unit`, `say which, as in ${text}s or ${text}m`);
   const ms = millisecondsIn(text);
   if (ms === 0)
     throw invalid(`"${text}" is not a time`, "write one above zero, such as 90s, 30m, 1h30m or 2d");
-  if (ms > TIME_MS_MAX)
-    throw invalid(`"${text}" is longer than 24d`, "leave the limit out for a run without one");
+  if (ms > millisecondsIn(longest))
+    throw invalid(`"${text}" is longer than ${longest}`, "shorten it, or leave it out");
   return ms;
+}
+
+export function parseCount(text: string): number {
+  const count = /^\d[\d_]*$/.test(text) ? Number(text.replaceAll("_", "")) : Number.NaN;
+  if (Number.isSafeInteger(count)) return count;
+  throw invalid(`"${text}" is not a whole number`, "write digits alone, such as 500 or 2_000_000");
+}
+
+export function parseAmount(text: string): number {
+  if (BARE_NUMBER.test(text) && Number(text) < 1e9) return Number(text);
+  throw invalid(`"${text}" is not an amount`, "write it with a dot and no currency sign, such as 2.50");
+}
+
+export function parseChoice<Choice extends string>(text: string, choices: readonly Choice[]): Choice {
+  const choice = choices.find((candidate) => candidate === text.toLowerCase());
+  if (choice) return choice;
+  throw invalid(`"${text}" is not one of ${choices.join(", ")}`);
+}
+
+export function parseSwitch(text: string): boolean {
+  return (
+    /^(?:yes|on)$/i.test(text) ||
+    (!/^(?:no|off)$/i.test(text) && parseChoice(text, ["true", "false"]) === "true")
+  );
+}
+
+/** Never quotes `text`: people paste the secret itself here. */
+export function parseKeyVariable(text: string): string {
+  if (/^[A-Z_][A-Z0-9_]*$/.test(text) && !containsSecret(text)) return text;
+  throw invalid(
+    "the name of a variable is wanted here, in capitals and without a $",
+    "the constitution's text is kept and shown to auditors, so put the secret in your environment",
+  );
+}
+
+/** A URL that a secret or a notice may be sent to. Never quotes `text`. */
+export function parseUpstream(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol !== "https:" && url?.protocol !== "http:")
+    throw invalid("this is not an https URL", "write one such as https://api.example.com/v1");
+  if (url.username || url.password) throw invalid("this URL holds a login", "name its variable under `key`");
+  if (url.protocol === "http:" && !/^(?:localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname))
+    throw invalid(
+      "plain http would cross the network in the clear",
+      "use https, or a tunnel to the loopback",
+    );
+  return url.href;
+}
+
+export function addOnce(list: string[], item: string): void {
+  if (!list.includes(item)) list.push(item);
 }

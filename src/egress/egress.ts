@@ -1,39 +1,36 @@
 import { once } from "node:events";
 import { connect, createServer, isIP, type Server, type Socket } from "node:net";
-import { allowsAddress, allowsName, type Constitution, hostAndPort } from "../constitution/index.js";
+import { allowsAddress, hostAndPort } from "../constitution/index.js";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import type { ConnectAttempt, Edge } from "../sandbox/index.js";
+import type { Access, Place } from "./access.js";
 import { hostListensOn, isLoopback, isPublic, unmapped } from "./addresses.js";
+import type { NetworkEvent, NetworkRecord } from "./events.js";
+import type { LeakScanner } from "./leaks.js";
 import { Names } from "./names.js";
 import { abort, Relays } from "./relays.js";
 import { serveNames } from "./resolver.js";
 import { ServerNameCheck } from "./server-name.js";
 
 const LOCALHOST = ["127.0.0.1", "::1"];
-
-/** A lookup, or a connection out of the sandbox or into it, and what became of it. */
-export interface NetworkEvent {
-  readonly op: "lookup" | "connect" | "accept";
-  readonly host: string;
-  readonly port?: number;
-  readonly pid?: number;
-  /** Where the name led. */
-  readonly address?: string;
-  /** Why Lorica said no. */
-  readonly refused?: string;
-  /** What `--allow-host` would have to name. */
-  readonly needs?: string;
-  /** What went wrong that was not Lorica's decision. */
-  readonly error?: string;
-}
-
-export interface NetworkRecord {
-  add(event: NetworkEvent): void;
-  /** Pending while the record is behind. Whatever would add to it waits. */
-  room(): Promise<void>;
-}
+const INBOUND: Place = { host: "" }; // Whoever connects to a published port is never essential.
 
 type Destination = Pick<ConnectAttempt, "pid" | "address" | "port">;
+
+/** Takes a connection to an address at which the warden itself answers. */
+export type Door = (socket: Socket) => void;
+
+export interface EgressParts {
+  readonly access: Access;
+  readonly edge: Edge;
+  readonly record: NetworkRecord;
+  readonly doors: ReadonlyMap<string, Door>;
+  readonly leaks: LeakScanner;
+  /** Asks an operator about a connection, and resolves to why not, if not. */
+  ask(place: Place): Promise<string | undefined>;
+  /** A connection is about to be made. */
+  onReach(attempt: ConnectAttempt, place: Place): void;
+}
 
 /** The only way between a sandbox and the network. */
 export class Egress {
@@ -42,21 +39,28 @@ export class Egress {
   readonly #published: Server[] = [];
   readonly #reportedLookups = new Set<string>();
 
-  constructor(
-    private readonly policy: Constitution["network"],
-    private readonly edge: Edge,
-    private readonly record: NetworkRecord,
-  ) {}
+  private readonly access: Access;
+  private readonly edge: Edge;
+  private readonly record: NetworkRecord;
+
+  constructor(private readonly parts: EgressParts) {
+    ({ access: this.access, edge: this.edge, record: this.record } = parts);
+  }
 
   async open(): Promise<void> {
     serveNames(await this.edge.resolver, (name, wantsAddress) => this.#answer(name, wantsAddress));
-    for (const { hostPort, port } of this.policy.publish) await this.#publish(hostPort, port);
+    for (const { hostPort, port } of this.access.policy.publish) await this.#publish(hostPort, port);
   }
 
   async close(): Promise<void> {
     for (const server of this.#published) server.close();
     (await this.edge.resolver).close();
     await this.#relays.close();
+  }
+
+  /** Cuts the open connections that the level no longer permits. */
+  restrict(): void {
+    this.#relays.cut((place) => !this.access.containment(place));
   }
 
   /** Answers a thread that is waiting to connect. */
@@ -66,10 +70,14 @@ export class Egress {
     const name = this.#names.nameAt(address);
     // "localhost" is either address to a program, so allowing one of them serves for both.
     const allowed = (LOCALHOST.includes(address) ? LOCALHOST : [address]).filter((candidate) =>
-      allowsAddress(this.policy.allow, candidate, port),
+      this.access.ruleFor({ host: candidate, port }),
     );
-    if (name) this.#relays.awaitAtClose(this.#connectByName(attempt, name));
-    else if (allowed.length > 0) this.#relays.awaitAtClose(this.#connect(attempt, address, allowed));
+    const door = this.parts.doors.get(address);
+    const barred = this.access.directRoute({ host: name ?? address, port });
+    if (door) void this.#enter(attempt, door);
+    else if (barred) this.#refuse(attempt, { op: "connect", pid, host: name ?? address, port }, barred);
+    else if (name) this.#relays.awaitAtClose(this.#connectByName(attempt, name));
+    else if (allowed.length > 0) this.#relays.awaitAtClose(this.#connectByAddress(attempt, address, allowed));
     else if (isLoopback(address)) attempt.keepInside();
     else
       this.#refuse(attempt, { op: "connect", pid, host: address, port }, "not an allowed address", address);
@@ -95,10 +103,15 @@ export class Egress {
       if (this.#reportedLookups.size > 1000) this.#reportedLookups.clear();
       this.#reportedLookups.add(name);
     };
-    if (!allowsName(this.policy.allow, name)) {
-      fail({ refused: "not an allowed host", needs: name });
+    const rule = this.access.ruleFor({ host: name });
+    const refused =
+      this.parts.leaks.refusal(name, "a name lookup") ??
+      (rule ? this.access.containment({ host: name }) : this.access.directRoute({ host: name }));
+    if (refused || !rule) {
+      fail(refused ? { refused } : { refused: "not an allowed host", needs: name });
       return undefined;
     }
+    if (rule === "ask") return this.#names.standInFor(name); // No name server hears of it before an operator has.
     try {
       // The name itself goes out to a name server, so it is recorded even if no connection follows.
       if (!this.#names.has(name)) this.record.add({ op: "lookup", host: name });
@@ -112,11 +125,31 @@ export class Egress {
     }
   }
 
+  async #enter(attempt: ConnectAttempt, door: Door): Promise<void> {
+    if (this.#relays.full) return attempt.fail("EMFILE");
+    const socket = await attempt.divert();
+    if (socket) door(this.#relays.adopt(socket));
+  }
+
+  /** Whether the level, and where the constitution says so an operator, lets it through. If not, it is refused. */
+  async #clear(attempt: ConnectAttempt, host: string): Promise<boolean> {
+    const place = { host, port: attempt.port };
+    const mustAsk = this.access.ruleFor(place) === "ask";
+    const refused = this.access.containment(place) ?? (mustAsk ? await this.parts.ask(place) : undefined);
+    if (refused) this.#refuse(attempt, { op: "connect", pid: attempt.pid, ...place }, refused);
+    return !refused;
+  }
+
+  async #connectByAddress(attempt: ConnectAttempt, address: string, allowed: string[]): Promise<void> {
+    const host = allowed.includes(address) ? address : (allowed[0] ?? address);
+    if (await this.#clear(attempt, host)) await this.#connect(attempt, host, allowed);
+  }
+
   async #connectByName(attempt: ConnectAttempt, name: string): Promise<void> {
     const { pid, port } = attempt;
     const event = { op: "connect", pid, host: name, port } as const;
-    if (!allowsName(this.policy.allow, name, port))
-      return this.#refuse(attempt, event, "not an allowed port", name);
+    if (!this.access.ruleFor(event)) return this.#refuse(attempt, event, "not an allowed port", name);
+    if (!(await this.#clear(attempt, name))) return;
     let addresses: string[];
     try {
       addresses = await this.#names.resolve(name);
@@ -125,7 +158,7 @@ export class Egress {
       return attempt.fail("EHOSTUNREACH");
     }
     const allowed = addresses.filter(
-      (address) => allowsAddress(this.policy.allow, address, port) || isPublic(address),
+      (address) => allowsAddress(this.access.named, address, port) || isPublic(address),
     );
     if (allowed.length > 0) return this.#connect(attempt, name, allowed);
     const [address = ""] = addresses;
@@ -137,8 +170,8 @@ export class Egress {
     );
   }
 
-  #refuse(attempt: ConnectAttempt, event: NetworkEvent, refused: string, host: string): void {
-    this.record.add({ ...event, refused, needs: hostAndPort(host, attempt.port) });
+  #refuse(attempt: ConnectAttempt, event: NetworkEvent, refused: string, needed?: string): void {
+    this.record.add({ ...event, refused, ...(needed && { needs: hostAndPort(needed, attempt.port) }) });
     attempt.fail("EACCES");
   }
 
@@ -148,7 +181,16 @@ export class Egress {
       this.record.add({ ...event, refused: "too many open connections" });
       return attempt.fail("EMFILE");
     }
-    const outside = this.#relays.adopt(dial(addresses, attempt.port));
+    const place = { host, port: attempt.port };
+    this.parts.onReach(attempt, place);
+    const contained = this.access.containment(place); // The level may have risen during the lookup.
+    if (contained) return this.#refuse(attempt, event, contained);
+    const outside = this.#relays.adopt(dial(addresses, attempt.port), place);
+    outside.once("close", () => {
+      const traffic = { op: "traffic", sent: outside.bytesWritten, received: outside.bytesRead } as const;
+      if (this.access.level >= 1 && traffic.sent + traffic.received > 0)
+        this.record.add({ ...event, ...traffic });
+    });
     const reached = once(outside, "connect").then(
       () => this.#reportOutcome(event, { address: outside.remoteAddress }),
       (error) => this.#reportOutcome(event, { error: errorCode(error) ?? errorMessage(error) }),
@@ -158,10 +200,14 @@ export class Egress {
 
     const inside = await attempt.divert();
     if (!inside) return abort(outside);
-    this.#relays.adopt(inside);
+    this.#relays.adopt(inside, place);
     if (!(await reached)) return abort(inside);
     const onMismatch = (refused: string): void => this.record.add({ ...event, refused });
-    this.#relays.join(inside, outside, isIP(host) ? undefined : new ServerNameCheck(host, onMismatch));
+    const checks = [
+      ...(isIP(host) ? [] : [new ServerNameCheck(host, onMismatch)]),
+      this.parts.leaks.filter(host, onMismatch),
+    ];
+    this.#relays.join(inside, outside, checks);
   }
 
   #reportOutcome(event: NetworkEvent, outcome: Pick<NetworkEvent, "address" | "error">): boolean {
@@ -171,11 +217,16 @@ export class Egress {
 
   async #publish(hostPort: number, port: number): Promise<void> {
     const server = createServer(async (outside) => {
-      this.#relays.adopt(outside);
+      this.#relays.adopt(outside, INBOUND);
       await this.record.room();
+      const refused = this.access.containment(INBOUND);
+      if (refused) {
+        this.record.add({ op: "accept", host: "127.0.0.1", port, refused });
+        return abort(outside);
+      }
       const inside = this.#relays.full ? undefined : await this.edge.dial(port);
       this.record.add({ op: "accept", host: "127.0.0.1", port, ...(!inside && { error: "ECONNREFUSED" }) });
-      if (inside) this.#relays.join(this.#relays.adopt(inside), outside);
+      if (inside) this.#relays.join(this.#relays.adopt(inside, INBOUND), outside);
       else abort(outside);
     });
     this.#published.push(server);

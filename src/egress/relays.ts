@@ -1,14 +1,17 @@
 import type { Socket } from "node:net";
-import type { Transform } from "node:stream";
+import type { Readable, Transform } from "node:stream";
 import { finished } from "node:stream/promises";
 import { setImmediate as nextTurn } from "node:timers/promises";
+
+import type { Place } from "./access.js";
 
 const CONNECTIONS_MAX = 1024;
 const LAST_BYTES_MS = 2000;
 
 /** The connections that cross the sandbox's edge. */
 export class Relays {
-  readonly #sockets = new Set<Socket>();
+  /** Each with the host that it leads to. The warden's own doors have none. */
+  readonly #sockets = new Map<Socket, Place | undefined>();
   readonly #sending = new Set<Promise<unknown>>();
   #closed = false;
 
@@ -17,24 +20,36 @@ export class Relays {
   }
 
   /** Takes charge of a socket as soon as it exists, so that none outlives the run. */
-  adopt(socket: Socket): Socket {
+  adopt(socket: Socket, place?: Place): Socket {
     socket.allowHalfOpen = true; // A client may finish sending and still wait for the answer.
     socket.setNoDelay(true);
-    this.#sockets.add(socket);
+    this.#sockets.set(socket, place);
     socket.on("error", () => {}).on("close", () => this.#sockets.delete(socket));
     if (this.#closed) socket.destroy();
     return socket;
   }
 
-  /** Copies both ways, through `check` on the way out. A broken end resets the other, never ends it cleanly. */
-  join(inside: Socket, outside: Socket, check?: Transform): void {
+  /** Copies both ways, through `checks` on the way out. A broken end resets the other, never ends it cleanly. */
+  join(inside: Socket, outside: Socket, checks: readonly Transform[] = []): void {
     const reset = (): void => {
       for (const socket of [inside, outside]) abort(socket);
     };
     if (inside.destroyed || outside.destroyed) reset();
-    for (const stream of [inside, outside, check]) stream?.on("error", reset);
-    (check ? inside.pipe(check) : inside).pipe(outside).pipe(inside);
+    for (const stream of [inside, outside, ...checks]) stream.on("error", reset);
+    checks
+      .reduce<Readable>((source, check) => source.pipe(check), inside)
+      .pipe(outside)
+      .pipe(inside);
     this.awaitAtClose(finished(outside, { readable: false }));
+  }
+
+  /** Resets every connection to a place that is no longer permitted. */
+  cut(isPermitted: (place: Place) => boolean): void {
+    for (const [socket, place] of this.#sockets) {
+      if (!place || isPermitted(place)) continue;
+      if (socket.connecting) socket.destroy(new Error("the agent was contained first"));
+      else abort(socket);
+    }
   }
 
   /** Work that should get the chance to finish when the run ends. */
@@ -56,7 +71,7 @@ export class Relays {
     clearTimeout(patience);
     this.#closed = true;
     // With an error, so that an attempt that is still under way gets its outcome recorded.
-    for (const socket of this.#sockets) socket.destroy(new Error("the run ended first"));
+    for (const socket of this.#sockets.keys()) socket.destroy(new Error("the run ended first"));
     await nextTurn();
   }
 }

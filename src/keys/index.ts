@@ -1,4 +1,5 @@
 export { Identity, identityPath } from "./identity.js";
+export { OperatorKey, operatorPublicKey } from "./operator.js";
 export { PRIMITIVES } from "./primitives.js";
 export type { SigningKey } from "./signing-key.js";
 export { parsePublicKey, readKeyring, readPublicKey, readReferenceKeys } from "./trust.js";

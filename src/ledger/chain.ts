@@ -61,8 +61,11 @@ export class Chain {
       .catch((error) => Promise.reject(storageError("write", this.#path, error)));
   }
 
-  async append(records: readonly Unsealed[], postQuantum: boolean): Promise<(Row | undefined)[]> {
-    const rows = await this.write((store) => this.sealer.append(store, records, postQuantum));
+  async append(
+    records: (store: Store) => readonly Unsealed[],
+    postQuantum: boolean,
+  ): Promise<(Row | undefined)[]> {
+    const rows = await this.write((store) => this.sealer.append(store, records(store), postQuantum));
     // The records are durable by now, so a failure here is only a warning.
     if (this.sealer.epoch > this.#confirmedEpoch)
       await this.confirmKey().catch((error) =>

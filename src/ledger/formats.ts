@@ -2,3 +2,4 @@
 export const BUNDLE = "lorica-bundle";
 export const RECEIPT = "lorica-receipt";
 export const DOCUMENT_VERSION = 1;
+export const BUNDLED_TEXT = "lorica-text";

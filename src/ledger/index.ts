@@ -8,7 +8,7 @@ export {
 export { noChain } from "./chain.js";
 export { type Epoch, readEpochs, rotateKey } from "./epochs.js";
 export { findRecord, type Reference } from "./find.js";
-export { BUNDLE, DOCUMENT_VERSION } from "./formats.js";
+export { BUNDLE, BUNDLED_TEXT, DOCUMENT_VERSION } from "./formats.js";
 export {
   AgentLedger,
   type Ledger,
@@ -18,6 +18,8 @@ export {
   openLedger,
 } from "./ledger.js";
 export { makeReceipt } from "./receipts.js";
+export { Rereader } from "./rereader.js";
+export { type KeptText, SideStore, TEXT_CHARACTERS_MAX } from "./side-store.js";
 export type { Batch } from "./sources/batch.js";
 export { type ChainSource, readSource } from "./sources/index.js";
 export { ledgerPath } from "./store.js";

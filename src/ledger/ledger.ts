@@ -11,7 +11,7 @@ import { type AuditOptions, Auditor, type Intent } from "./audit.js";
 import { Chain, type ChainOptions } from "./chain.js";
 import type { Purpose } from "./checkpoints.js";
 import { prepare, type Unsealed } from "./seal.js";
-import type { Filter, Row, Store } from "./store.js";
+import type { Filter, Head, Row, Store } from "./store.js";
 
 // These bound how long one commit keeps the event loop, and other writers, waiting.
 const BATCH_RECORDS_MAX = 256;
@@ -96,6 +96,8 @@ interface Waiting {
 
 /** Lorica's own writers use this class; programs get the `Ledger` interface. */
 export class AgentLedger implements Ledger {
+  /** The last record that `append` wrote. */
+  lastSealed: Head | undefined;
   private readonly chain: Chain;
   private readonly postQuantum: boolean;
   private readonly queue: Waiting[] = [];
@@ -120,6 +122,31 @@ export class AgentLedger implements Ledger {
     });
     if (this.queue.length > queued) this.lastAppend = appended;
     return appended;
+  }
+
+  /**
+   * Appends what `next` makes of the newest record in `domain`, with no other writer in between. Resolves
+   * to the domain's newest record afterwards. `next` may be called more than once.
+   */
+  async amend(
+    domain: string,
+    next: (newest: SealedCapsule | undefined) => CapsuleDraft | undefined,
+  ): Promise<SealedCapsule | undefined> {
+    this.requireOpen();
+    let newest: SealedCapsule | undefined;
+    const [row] = await this.chain.append((store) => {
+      const everything = { after: -1, before: Number.MAX_SAFE_INTEGER, newestFirst: true, size: 1 };
+      const [sequence] = store.find({ domain }, everything);
+      newest = sequence === undefined ? undefined : entryOf(sequence, store.json(sequence)).record;
+      const draft = next(newest);
+      return draft ? [prepare(draft, this.chain.agent)] : [];
+    }, this.postQuantum);
+    return row ? JSON.parse(row.json) : newest;
+  }
+
+  async newest(query: LedgerQuery): Promise<SealedCapsule | undefined> {
+    for await (const { record } of this.read({ ...query, newestFirst: true, limit: 1 })) return record;
+    return undefined;
   }
 
   async *read(query: LedgerQuery = {}): AsyncIterable<LedgerEntry> {
@@ -183,16 +210,14 @@ export class AgentLedger implements Ledger {
       await nextTurn(); // Lets this turn's other appends join the commit.
       const batch = this.takeBatch();
       try {
-        const rows = await this.chain.append(
-          batch.map(({ record }) => record),
-          this.postQuantum,
-        );
+        const rows = await this.chain.append(() => batch.map(({ record }) => record), this.postQuantum);
         for (const [index, { record, resolve, reject }] of batch.entries()) {
           const row = rows[index];
           if (row) resolve(JSON.parse(row.json));
           else
             reject(new LoricaError("RECORD_DUPLICATE", `the chain has a record ${record.lookup[0]} already`));
         }
+        this.lastSealed = rows.findLast(Boolean) ?? this.lastSealed;
         await this.checkpointIfDue(rows.findLast(Boolean));
       } catch (error) {
         for (const { reject } of batch) reject(error as Error);

@@ -1,7 +1,10 @@
+import { closeSync, openSync } from "node:fs";
 import { createRequire } from "node:module";
+import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
 import type Libsql from "libsql";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
+import { makePrivateFolder } from "../files.js";
 
 export type Database = Libsql.Database;
 export type Statement = Libsql.Statement;
@@ -17,6 +20,17 @@ const LOCK_WAIT_MS = 60_000;
 export function connect(path: string, access: "mode=rw" | "mode=ro" | "mode=ro&immutable=1"): Database {
   const Driver = loadDriver();
   return new Driver(`${pathToFileURL(path)}?${access}`, { timeout: BLOCKING_WAIT_MS });
+}
+
+/** SQLite gives its log the mode of the main file. */
+export function createPrivateFile(path: string): void {
+  makePrivateFolder(dirname(path));
+  try {
+    // Only ever a new file: closing a descriptor of a database in use would drop this process's locks.
+    closeSync(openSync(path, "wx", 0o600));
+  } catch (error) {
+    if (errorCode(error) !== "EEXIST") throw error;
+  }
 }
 
 /** The driver picks its binary from a process report, which would look up every open socket's peer in DNS. */

@@ -1,13 +1,13 @@
-import { closeSync, existsSync, openSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Json, JsonObject } from "../capsule/index.js";
-import { errorCode, LoricaError } from "../errors.js";
-import { makePrivateFolder, syncFolder } from "../files.js";
+import { LoricaError } from "../errors.js";
+import { syncFolder } from "../files.js";
 import { columnOf, type KeyStatement } from "../proof/index.js";
 import { AnchorQueue } from "./anchor-queue.js";
 import { Queries } from "./queries.js";
 import { CREATE_SCHEMA, identify, LOOKUP_COLUMNS } from "./schema.js";
-import { connect, type Database, inTransaction } from "./sqlite.js";
+import { connect, createPrivateFile, type Database, inTransaction } from "./sqlite.js";
 
 // Plain fsync on macOS stops at the drive's cache, hence `fullfsync`.
 const SETTINGS = `
@@ -235,17 +235,6 @@ export class Store {
   /** Moves the log into the main file. The driver would do so only once its statements are collected. */
   settle(): void {
     this.database.exec("PRAGMA wal_checkpoint(PASSIVE)");
-  }
-}
-
-/** SQLite gives its log the mode of the main file. */
-function createPrivateFile(path: string): void {
-  makePrivateFolder(dirname(path));
-  try {
-    // Only ever a new file: closing a descriptor of a database in use would drop this process's locks.
-    closeSync(openSync(path, "wx", 0o600));
-  } catch (error) {
-    if (errorCode(error) !== "EEXIST") throw error;
   }
 }
 

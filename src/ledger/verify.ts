@@ -15,6 +15,7 @@ import {
   verifyReceipt,
 } from "../proof/index.js";
 import { ANCHORED_CHECKPOINTS_MAX } from "./anchor-queue.js";
+import { BundledTexts } from "./bundled-texts.js";
 import type { Findings } from "./examiner-thread.js";
 import { Examiners } from "./examiners.js";
 import { BUNDLE, DOCUMENT_VERSION, RECEIPT } from "./formats.js";
@@ -38,6 +39,8 @@ export interface Verification extends Verdict, Partial<Pick<ReceiptVerdict, "rec
   readonly enclosed: readonly { readonly checkpoint: Checkpoint; readonly anchors: readonly Json[] }[];
   /** For a bundle, the hashes of the policies whose text it holds. */
   readonly enclosedPolicies?: ReadonlySet<string>;
+  /** For a bundle with the side store's text, how many texts matched their records. */
+  readonly enclosedTexts?: number;
 }
 
 /** Verifies a chain, a bundle or a receipt, and changes nothing. */
@@ -87,9 +90,10 @@ async function verifyOnce(source: ChainSource, options: VerifyOptions): Promise<
     const checkpoints = [...(options.checkpoints ?? []), ...enclosed.map(({ checkpoint }) => checkpoint)];
     const verifier = new ChainVerifier(options.level, options.trust, checkpoints, PRIMITIVES);
     const start = document ? { ...first, entries: first.entries.slice(1) } : first;
-    await feed(verifier, start, batches, options, asSourceError);
+    const texts = document?.texts === true ? new BundledTexts() : undefined;
+    await feed(verifier, start, batches, options, asSourceError, texts);
     const enclosedPolicies = document && checkPolicies(document.policies, verifier);
-    return { ...verifier.verdict(), enclosed, enclosedPolicies };
+    return { ...verifier.verdict(), enclosed, enclosedPolicies, enclosedTexts: texts?.count };
   } finally {
     await batches.return?.();
   }
@@ -135,6 +139,7 @@ async function feed(
   rest: AsyncIterator<Batch>,
   { onProgress, onPassed }: VerifyOptions,
   asSourceError: (error: unknown) => unknown,
+  texts: BundledTexts | undefined,
 ): Promise<void> {
   const examiners = new Examiners();
   const pending: { batch: Batch; findings: Promise<Findings> | undefined }[] = [];
@@ -153,7 +158,8 @@ async function feed(
   }
 
   try {
-    for (let batch: Batch | undefined = first; batch; batch = (await rest.next()).value) {
+    for (let read: Batch | undefined = first; read; read = (await rest.next()).value) {
+      const batch = texts?.takeOut(read) ?? read;
       const findings = verifier.failed
         ? undefined
         : examiners.examine({ entries: batch.entries, suspects: verifier.suspects });
@@ -164,6 +170,7 @@ async function feed(
         await settleOldest();
     }
     while (pending.length > 0) await settleOldest();
+    if (texts?.isWaiting) verifier.reject("Text mismatch: the bundle ends with a text that no record names");
   } finally {
     await examiners.close();
   }

@@ -67,9 +67,14 @@ export function examine(raw: RawEntry, suspects: Suspects, primitives: Primitive
         ? sealOf(record, suspects, primitives)
         : undefined,
     keys: own?.keys === undefined ? undefined : canonicalize(own.keys),
-    confined: own?.confined === true,
+    confined: own?.confined === true || isOperatorAct(own),
     policy: isHex(own?.policy, 32) ? own.policy : undefined,
   };
+}
+
+/** An operator's act says nothing of what an agent did, so it leaves no stretch unwatched. */
+function isOperatorAct(own: JsonObject | undefined): boolean {
+  return own?.source === "operator" && own.operator !== undefined;
 }
 
 function flawOf(record: JsonObject, level: Level, { sha3 }: Primitives): string | undefined {

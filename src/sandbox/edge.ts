@@ -2,13 +2,13 @@ import type { ChildProcess } from "node:child_process";
 import type { Socket as DatagramSocket } from "node:dgram";
 import type { Server, Socket } from "node:net";
 import { constants } from "node:os";
+import type { Caller } from "./observation.js";
 import type { Frame } from "./wire.js";
 
 const ARRIVAL_MS_MAX = 10_000;
 
 /** A thread inside waits in `connect` until one of the three answers is given. */
-export interface ConnectAttempt {
-  readonly pid: number;
+export interface ConnectAttempt extends Caller {
   readonly address: string;
   readonly port: number;
   /** Lets it reach whatever listens at that address inside the sandbox. */
@@ -44,9 +44,9 @@ export class Edge {
     });
   }
 
-  attempt(id: string, pid: number, address: string, port: number): ConnectAttempt {
+  attempt(id: string, caller: Caller, address: string, port: number): ConnectAttempt {
     return {
-      pid,
+      ...caller,
       address,
       port,
       keepInside: () => this.#send(["settle", id, "inside"]),

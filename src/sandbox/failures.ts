@@ -79,6 +79,11 @@ export function explainFailure(step: string, subject: string, errno: number): Lo
         `${subject} could not be mounted (${reason})`,
         subject === "/proc" ? CONTAINER : "check that the path is still there and that you can reach it",
       );
+    case "decoys":
+      return unavailable(
+        `the decoy credentials cannot be watched (${reason})`,
+        "raise fs.inotify.max_user_instances and max_user_watches with sysctl, or set containment.decoys to false",
+      );
     case "streams":
       return unavailable(`a standard stream is a ${subject}`, "use a file or a pipe instead");
     default:

@@ -1,11 +1,14 @@
 export { moveCachesAway, provideCaches } from "./caches.js";
+export { placeDecoys } from "./decoys.js";
 export type { ConnectAttempt, Edge } from "./edge.js";
 export { appArmorProfile, describeErrno } from "./failures.js";
 export { homeFolders, isCrowded } from "./homes.js";
-export { type Exit, type Observation, Sandbox } from "./launcher.js";
-export { Limiter, type LimitMethods, type LimitName, limitMethods } from "./limits.js";
+export { type Exit, Sandbox } from "./launcher.js";
+export { canFreezeByCgroup, Limiter, type LimitMethods, type LimitName, limitMethods } from "./limits.js";
+export type { Caller, Observation } from "./observation.js";
+export { listProcesses, type Process, unconfinedProcess } from "./processes.js";
 export { readSetting } from "./settings.js";
-export { hostSockets, SCRATCH_FOLDERS, systemSecrets, systemView } from "./system.js";
+export { hostSockets, SCRATCH_FOLDERS, SYSTEM_FOLDERS, systemSecrets, systemView } from "./system.js";
 export { toolchainPaths } from "./toolchains.js";
 export { Tripwire } from "./tripwire.js";
 export { type FileView, KERNEL_FOLDERS, OWN_FOLDER } from "./view.js";

@@ -2,32 +2,17 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
+import type { Readable, Writable } from "node:stream";
 import { errorCode, LoricaError } from "../errors.js";
 import { type ConnectAttempt, Edge } from "./edge.js";
 import { explainFailure, LAUNCHER, launcherMissing } from "./failures.js";
-import type { Mount } from "./view.js";
+import { type Observation, observationIn } from "./observation.js";
+import { type Plan, planFrames } from "./plan.js";
 import { decodeFrames, encodeFrame, type Frame } from "./wire.js";
 
 const END_SANDBOX = "SIGPWR"; // As in native/main.c.
 const KILL_PATIENCE_MS = 2000;
-
-export interface Plan {
-  readonly command: readonly string[];
-  readonly environment: Readonly<Record<string, string>>;
-  readonly directory: string;
-  readonly mounts: readonly Mount[];
-  readonly guarded: readonly string[];
-  readonly cgroups: readonly string[];
-  readonly processes: number;
-}
-
-/** An attempt as the kernel showed it. Paths are best effort: another thread can change them afterwards. */
-export type Observation = { readonly pid: number } & (
-  | { readonly kind: "exec"; readonly path: string; readonly argv: readonly string[] }
-  | { readonly kind: "write" | "mkdir" | "remove" | "socket"; readonly path: string }
-  | { readonly kind: "move"; readonly path: string; readonly to: string }
-  | { readonly kind: "forbidden"; readonly call: string }
-);
+const PULSE_EVERY_MS = 1000; // After five seconds without one, init freezes the tree.
 
 export interface Watcher {
   /** Nothing more is read while this is pending, and the agent soon waits too. */
@@ -49,6 +34,9 @@ export interface Exit {
 export class Sandbox {
   readonly edge: Edge;
   landlockVersion = 0;
+  freezer: "cgroup" | "ptrace" = "ptrace";
+  readonly #syncing: (() => void)[] = [];
+  #early: Frame[] | undefined = [];
   readonly #launcher: ChildProcess;
   readonly #wire: Socket;
   readonly #frames: AsyncGenerator<Frame>;
@@ -66,7 +54,13 @@ export class Sandbox {
   /** Builds the sandbox and stops short of starting the command. */
   static async build(plan: Plan): Promise<Sandbox> {
     const request = Buffer.concat(planFrames(plan).map(encodeFrame));
-    const launcher = spawn(LAUNCHER, { stdio: ["inherit", "inherit", "inherit", "pipe", "ipc"], env: {} });
+    const stream = plan.piped ? "pipe" : "inherit";
+    // A piped command is no part of the user's job, and must not hear its Ctrl-C or Ctrl-Z.
+    const launcher = spawn(LAUNCHER, {
+      stdio: [stream, stream, stream, "pipe", "ipc"],
+      env: {},
+      detached: plan.piped,
+    });
     await once(launcher, "spawn").catch((error) => Promise.reject(launcherMissing(String(errorCode(error)))));
     launcher.on("error", () => {}); // Node acknowledges each socket, perhaps to a launcher that has ended.
 
@@ -78,6 +72,7 @@ export class Sandbox {
       throw failure(answer);
     }
     sandbox.landlockVersion = Number(answer[1]);
+    if (answer[2] === "cgroup") sandbox.freezer = "cgroup";
     return sandbox;
   }
 
@@ -86,10 +81,18 @@ export class Sandbox {
     return `/proc/${this.#launcher.pid}/root`;
   }
 
+  /** The command's streams, if its plan was `piped`. */
+  get pipes(): { stdin: Writable; stdout: Readable; stderr: Readable } {
+    const [stdin, stdout, stderr] = this.#launcher.stdio as [Writable, Readable, Readable, unknown, unknown];
+    return { stdin, stdout, stderr };
+  }
+
   /** Starts the command. Settles once it and every process it left behind are gone. */
   async run(watcher: Watcher): Promise<Exit> {
+    const pulse = setInterval(() => this.#send(["pulse"]), PULSE_EVERY_MS);
     try {
-      this.#send(["start"]);
+      for (const frame of [["start"], ...(this.#early ?? [])]) this.#send(frame);
+      this.#early = undefined;
       for (let frame = await this.#next(); frame; frame = await this.#next()) {
         if (frame[0] === "exited") return exitOf(frame);
         this.#dispatch(frame, watcher);
@@ -97,8 +100,26 @@ export class Sandbox {
       }
       throw failure(undefined);
     } finally {
+      clearInterval(pulse);
       await this.destroy();
     }
+  }
+
+  /** Stops every process inside, or lets them go on. */
+  freeze(frozen: boolean): void {
+    this.#order(["freeze", frozen ? "1" : "0"]);
+  }
+
+  /** From now on no program starts and no file is opened for writing, as far as the observer can tell. */
+  restrain(): void {
+    this.#order(["restrain"]);
+  }
+
+  /** Resolves once every earlier order is carried out, and the watcher has heard of every earlier call. */
+  sync(): Promise<void> {
+    if (this.#wire.destroyed) return Promise.resolve();
+    this.#order(["sync"]);
+    return new Promise((resolve) => this.#syncing.push(resolve));
   }
 
   /** Sends a signal to the command's process group. */
@@ -116,6 +137,7 @@ export class Sandbox {
   async destroy(): Promise<void> {
     this.#launcher.kill(END_SANDBOX);
     this.#wire.destroy();
+    for (const resolve of this.#syncing.splice(0)) resolve();
     await this.#gone;
   }
 
@@ -131,32 +153,23 @@ export class Sandbox {
     if (this.#wire.writable) this.#wire.write(encodeFrame(frame));
   }
 
+  /** Init takes no order between being ready and being told to start. */
+  #order(frame: Frame): void {
+    if (this.#early) this.#early.push(frame);
+    else this.#send(frame);
+  }
+
   #dispatch(frame: Frame, watcher: Watcher): void {
-    const [kind, first = "", subject = "", detail = "", id = ""] = frame;
-    const pid = Number(first);
-    if (kind === "write" || kind === "mkdir" || kind === "remove" || kind === "socket")
-      watcher.observe({ kind, pid, path: subject });
-    else if (kind === "move") watcher.observe({ kind, pid, path: subject, to: detail });
-    else if (kind === "exec") watcher.observe({ kind, pid, path: subject, argv: frame.slice(3) });
-    else if (kind === "forbidden") watcher.observe({ kind, pid, call: subject });
-    else if (kind === "connect") watcher.connect(this.edge.attempt(id, pid, subject, Number(detail)));
-    else if (kind === "unanswered") watcher.unanswered({ pid, address: subject, port: Number(detail) });
+    const [kind, first = "", lineage, address = "", port, id = ""] = frame;
+    const caller = { pid: Number(first), lineage: Number(lineage) };
+    const observation = observationIn(frame);
+    if (observation) watcher.observe(observation);
+    else if (kind === "connect") watcher.connect(this.edge.attempt(id, caller, address, Number(port)));
+    else if (kind === "unanswered") watcher.unanswered({ ...caller, address, port: Number(port) });
     else if (kind === "undelivered") this.edge.deliver(first, undefined);
+    else if (kind === "synced") this.#syncing.shift()?.();
     else throw failure(frame);
   }
-}
-
-function planFrames(plan: Plan): Frame[] {
-  return [
-    ...plan.mounts.map(({ kind, path, argument = "" }) => ["mount", kind, path, argument]),
-    ["guard", ...plan.guarded],
-    ["cgroups", ...plan.cgroups],
-    ["processes", String(plan.processes)],
-    ["directory", plan.directory],
-    ["environment", ...Object.entries(plan.environment).map(([name, value]) => `${name}=${value}`)],
-    ["command", ...plan.command],
-    ["build"],
-  ];
 }
 
 function exitOf(frame: Frame): Exit {

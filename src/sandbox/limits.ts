@@ -1,8 +1,10 @@
-import { type Cgroup, cgroupPlace, limitCgroup } from "./cgroup.js";
+import { type Cgroup, cgroupPlace, limitCgroup, openCgroup } from "./cgroup.js";
 import { readSetting } from "./settings.js";
 import { countTasks, exceedsMemory } from "./usage.js";
 
 const SAMPLE_EVERY_MS = 50;
+
+let sandboxes = 0;
 
 export interface Limits {
   readonly processes: number;
@@ -31,20 +33,34 @@ export function limitMethods(): LimitMethods {
   };
 }
 
+export function canFreezeByCgroup(): boolean {
+  return cgroupPlace("freezer") !== undefined;
+}
+
 /** Holds one run to its limits. */
 export class Limiter {
   readonly methods = limitMethods();
   readonly #limits: Limits;
   readonly #pids?: Cgroup;
   readonly #memory?: Cgroup;
+  readonly #freezer?: Cgroup;
   #timer?: NodeJS.Timeout;
 
   constructor(limits: Limits) {
     this.#limits = limits;
+    const serial = sandboxes++;
     const pids = this.methods.processes === "cgroup" && cgroupPlace("pids");
-    if (pids) this.#pids = limitCgroup(pids, "pids", limits.processes);
+    if (pids) this.#pids = limitCgroup(openCgroup(pids, serial), "pids", limits.processes);
     const memory = limits.memoryBytes !== undefined && cgroupPlace("memory");
-    if (memory) this.#memory = limitCgroup(memory, "memory", limits.memoryBytes);
+    if (memory) this.#memory = limitCgroup(openCgroup(memory, serial), "memory", limits.memoryBytes);
+    // A process is in one cgroup of the unified hierarchy, so that which limits it must also freeze it.
+    const limiting = [this.#pids, this.#memory].find((cgroup) => cgroup?.unified);
+    const freezer = !limiting && cgroupPlace("freezer");
+    this.#freezer = freezer ? openCgroup(freezer, serial) : limiting;
+  }
+
+  get freezer(): string | undefined {
+    return this.#freezer?.folder;
   }
 
   get cgroups(): string[] {
@@ -77,7 +93,6 @@ export class Limiter {
 
   release(): void {
     clearInterval(this.#timer);
-    this.#pids?.remove();
-    this.#memory?.remove();
+    for (const cgroup of [this.#pids, this.#memory, this.#freezer]) cgroup?.remove();
   }
 }

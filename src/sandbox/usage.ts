@@ -1,15 +1,9 @@
-import { readdirSync, statfsSync } from "node:fs";
+import { statfsSync } from "node:fs";
+import { processesIn } from "./processes.js";
 import { fieldOf, readSetting } from "./settings.js";
 import { SCRATCH_FOLDERS } from "./system.js";
 
 const TMPFS = 0x01021994;
-
-/** Each process of the sandbox at `root` but its init, as a folder of /proc. */
-function processesIn(root: string): string[] {
-  return readdirSync(`${root}/proc`)
-    .filter((name) => Number(name) > 1)
-    .map((pid) => `${root}/proc/${pid}`);
-}
 
 function kilobytes(text: string | undefined, ...names: string[]): number {
   return 1024 * names.reduce((sum, name) => sum + fieldOf(text, name), 0);

@@ -24,6 +24,7 @@ export interface Mount {
     | "terminals"
     | "link"
     | "file"
+    | "decoy"
     | "unreadable";
   readonly path: string;
   readonly argument?: string;
@@ -138,6 +139,13 @@ export class FileView {
       const access = this.#guarded.get(at) ?? (this.#covers.get(at) ?? this.#regions.get(at))?.access;
       if (access || at === dirname(at)) return access ?? "none";
     }
+  }
+
+  /** Whether nothing of the host's, and no link, lies at `path` or on the way to it. */
+  isVacant(path: string): boolean {
+    return (
+      this.accessTo(path) === "none" && ![path, ...ancestors(path)].some((step) => this.#links.has(step))
+    );
   }
 
   /** Whether the kernel will refuse to move or remove this very entry. */

@@ -1,7 +1,8 @@
 import { existsSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, isAbsolute, join } from "node:path";
+import { join } from "node:path";
 import { type Constitution, filterEnvironment } from "../constitution/index.js";
+import type { Route } from "../egress/index.js";
 import { agentFolder, defaultHome, workspaceRoot } from "../home.js";
 import { isWithin, tracePath } from "../paths.js";
 import {
@@ -9,6 +10,7 @@ import {
   hostSockets,
   KERNEL_FOLDERS,
   OWN_FOLDER,
+  placeDecoys,
   provideCaches,
   SCRATCH_FOLDERS,
   systemSecrets,
@@ -16,10 +18,10 @@ import {
   Tripwire,
   toolchainPaths,
 } from "../sandbox/index.js";
-import { secretValues } from "../secrets.js";
 import { gitControlPaths, readGitSettings, type Survey, survey } from "../workspace/index.js";
 import { Grants } from "./grants.js";
-import { INSTALLATION, OWN_CODE } from "./installation.js";
+import { COMMAND, INSTALLATION, OWN_CODE } from "./installation.js";
+import { exposureOf, trustedProgram, trustedSearchPath } from "./unconfined.js";
 
 const GIT_CONFIG = `${OWN_FOLDER}/gitconfig`;
 const GIT_IGNORE = `${OWN_FOLDER}/gitignore`;
@@ -30,11 +32,14 @@ export interface Setting {
   /** A real path. */
   readonly workspace: string;
   readonly constitution: Constitution;
+  /** Set if the sandbox is for one of the agent's MCP servers. `writable` is all that the agent can have written. */
+  readonly server?: { readonly name: string; readonly writable: readonly string[] };
 }
 
 /** A constitution made concrete, for this machine as it is now. */
 export interface Boundary {
   readonly view: FileView;
+  readonly directory: string;
   readonly environment: Record<string, string>;
   readonly survey: Survey;
   readonly tripwire: Tripwire;
@@ -42,6 +47,9 @@ export interface Boundary {
   readonly streams: readonly string[];
   /** A `node_modules` that is read-only because Lorica runs from it. */
   readonly installation: string | undefined;
+  readonly serverCode: readonly string[];
+  readonly routes: readonly Route[];
+  readonly decoySecret: string | undefined;
   /** What the user should hear before the command starts. */
   readonly notes: readonly string[];
   readonly withheld: readonly string[];
@@ -49,10 +57,23 @@ export interface Boundary {
   readonly secrets: readonly string[];
 }
 
-export function drawBoundary(setting: Setting): Boundary {
-  const { home, agent, workspace, constitution } = setting;
+/** What the rest of the constitution adds to a boundary. */
+export interface Extras {
+  readonly routes: readonly Route[];
+  /** Of every MCP server. */
+  readonly code: readonly string[];
+  readonly secrets: readonly string[];
+}
+
+export function cachesFolder(home: string, agent: string, server: string | undefined): string {
+  return server ? join(agentFolder(home, agent), "servers", server) : agentFolder(home, agent);
+}
+
+export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras): Boundary {
+  const { home, agent, constitution, server } = setting;
+  const workspace = server ? undefined : setting.workspace;
   const grants = new Grants(home, workspace, constitution.files);
-  const { passed, withheld } = filterEnvironment(constitution.environment, process.env);
+  const { passed, withheld } = passedEnvironment(setting);
   const userHome = tracePath(homedir()).real;
 
   const view = systemView(constitution.limits.memoryBytes);
@@ -63,35 +84,75 @@ export function drawBoundary(setting: Setting): Boundary {
   );
   view.grant(grants.read, "read");
   view.grant(grants.write, "write");
-  const caches = provideCaches(view, agentFolder(home, agent), userHome);
+  if (Object.keys(constitution.servers).length > 0) passed.PATH = offerLorica(view, passed.PATH);
+  const caches = provideCaches(view, cachesFolder(home, agent, server?.name), userHome);
   const tripwire = hideSecrets(view, setting, grants);
-  const surveyed = protectGit(view, workspace, userHome, grants);
+  const surveyed = protectGit(view, workspace, userHome, grants, routes);
   const installation = protectLorica(view, constitution);
+  for (const path of code) view.protect(path);
 
   const { set, deny } = constitution.environment;
   const chosen = filterEnvironment({ allow: [], deny, set }, {}).passed;
+  const routed: Record<string, string> = Object.assign(
+    {},
+    ...routes.toReversed().map((route) => route.environment),
+  );
   const temporary = view.accessTo("/tmp") === "read" ? "/var/tmp" : "/tmp";
+  // Python and npx load code from the current folder, so a server starts in one that only it can write.
+  const directory = workspace ?? (view.accessTo(temporary) === "private" ? temporary : "/");
   return {
     view,
+    directory,
     environment: {
       ...passed,
       ...caches,
       GIT_CONFIG_GLOBAL: GIT_CONFIG,
       TMPDIR: temporary,
-      PWD: workspace,
+      PWD: directory,
+      ...routed,
       ...chosen,
     },
     survey: surveyed,
     tripwire,
     streams: ["/", ...[1, 2].map((fd) => readlinkSync(`/proc/self/fd/${fd}`))],
     installation,
+    serverCode: code.map((path) => tracePath(path).real),
+    routes,
+    decoySecret: constitution.containment.decoys && !server ? placeDecoys(view, userHome) : undefined,
     notes: [
-      ...grants.missing.map((path) => `${path} does not exist, so it is not allowed; create it first`),
-      ...repositoryNote(view, workspace),
+      ...grants.missing
+        .filter((path) => !code.includes(path))
+        .map((path) => `${path} does not exist, so it is not allowed; create it first`),
+      ...(workspace ? repositoryNote(view, workspace) : []),
     ],
-    withheld,
-    secrets: secretValues({ ...process.env, ...set }),
+    withheld: withheld.filter((name) => !(name in routed)),
+    secrets,
   };
+}
+
+/** The key of a route or a server is never the agent's, whatever its name. */
+function passedEnvironment({ home, constitution, server }: Setting): ReturnType<typeof filterEnvironment> {
+  const { environment, credentials, servers, approvals } = constitution;
+  const keys = [...Object.values(credentials), ...Object.values(servers)].flatMap(({ key }) => key ?? []);
+  const served = Object.values(servers)
+    .flatMap((each) => each.environment)
+    .filter((name) => !environment.allow.includes(name));
+  const deny = [...environment.deny, ...keys, ...served, approvals.webhook ?? ""];
+  const filtered = filterEnvironment({ ...environment, deny }, process.env);
+  if (server)
+    filtered.passed.PATH = trustedSearchPath(
+      filtered.passed.PATH ?? "",
+      exposureOf(home, server.writable, constitution),
+    );
+  return filtered;
+}
+
+/** Lets the agent run `lorica mcp`, wherever Lorica is installed. Returns its PATH. */
+function offerLorica(view: FileView, path = "/usr/bin:/bin"): string {
+  view.grant([...OWN_CODE, ...(INSTALLATION ? [INSTALLATION] : [])], "read");
+  view.link(`${OWN_FOLDER}/bin/lorica`, COMMAND);
+  view.link(`${OWN_FOLDER}/bin/node`, process.execPath);
+  return `${path}:${OWN_FOLDER}/bin`;
 }
 
 function hideSecrets(view: FileView, { home, constitution }: Setting, grants: Grants): Tripwire {
@@ -104,15 +165,24 @@ function hideSecrets(view: FileView, { home, constitution }: Setting, grants: Gr
 }
 
 /** Also passes the user's identity in, and takes stock of what is writable for the sweep afterwards. */
-function protectGit(view: FileView, workspace: string, userHome: string, grants: Grants): Survey {
+function protectGit(
+  view: FileView,
+  workspace: string | undefined,
+  userHome: string,
+  grants: Grants,
+  routes: readonly Route[],
+): Survey {
   const roots = view.writable;
   const others = roots.filter((root) => root !== workspace && existsSync(join(root, ".git")));
-  const git = readGitSettings(trustedProgram("git", grants), [workspaceRoot(workspace), ...others], userHome);
+  const program = trustedProgram("git", grants) ?? ["/usr/bin/git"].find(existsSync);
+  const git = readGitSettings(program, [workspace ? workspaceRoot(workspace) : "/", ...others], userHome);
+  const config = [
+    git.identity,
+    `[core]\n\texcludesFile = ${GIT_IGNORE}\n`,
+    ...routes.map((route) => route.gitConfig),
+  ];
   view.place({ kind: "file", path: GIT_IGNORE, argument: git.ignored }, "protected");
-  view.place(
-    { kind: "file", path: GIT_CONFIG, argument: `${git.identity}[core]\n\texcludesFile = ${GIT_IGNORE}\n` },
-    "protected",
-  );
+  view.place({ kind: "file", path: GIT_CONFIG, argument: config.join("") }, "protected");
 
   const excluded = [
     ...KERNEL_FOLDERS,
@@ -138,17 +208,4 @@ function repositoryNote(view: FileView, workspace: string): string[] {
   const root = workspaceRoot(workspace);
   if (root === workspace || view.accessTo(join(root, ".git")) !== "none") return [];
   return [`git will not find the repository above this folder; if it should, run from ${root}`];
-}
-
-/** A program to run unconfined. PATH often leads through a workspace, as with node_modules/.bin. */
-function trustedProgram(name: string, grants: Grants): string | undefined {
-  const onPath = (process.env.PATH ?? "")
-    .split(delimiter)
-    .map((folder) => join(folder, name))
-    .filter((path) => isAbsolute(path) && existsSync(path))
-    .find((path) => {
-      const { real, links } = tracePath(path);
-      return ![real, ...links.map((link) => link.path)].some((step) => grants.isExposed(step));
-    });
-  return onPath ?? [`/usr/bin/${name}`].find(existsSync);
 }

@@ -15,7 +15,13 @@ export class Digest {
     // Python tries to cache bytecode beside every library it imports, and does as well without.
     if (!happening.refused || ("path" in happening && happening.path.includes("/__pycache__"))) return;
     const subject =
-      "path" in happening ? happening.path : "host" in happening ? happening.host : happening.name;
+      "path" in happening
+        ? happening.path
+        : "host" in happening
+          ? happening.host
+          : "name" in happening
+            ? happening.name
+            : "";
     const key = happening.needs ?? subject;
     const known = this.refusals.get(key);
     if (known) known.times++;

@@ -15,20 +15,23 @@ export class Grants {
 
   constructor(
     private readonly home: string,
-    workspace: string,
+    /** A server has none. */
+    workspace: string | undefined,
     files: Constitution["files"],
   ) {
     const exists = (path: string): boolean => entryAt(tracePath(path).real) !== undefined;
-    const repository = repositoryElsewhere(workspace);
+    const own = workspace ? [workspace, repositoryElsewhere(workspace) ?? []].flat() : [];
     this.read = files.read.filter(exists);
-    this.write = [workspace, ...(repository ? [repository] : []), ...files.write.filter(exists)];
+    this.write = [...own, ...files.write.filter(exists)];
     this.#writableNow = this.write.map((path) => tracePath(path).real);
     this.missing = [...files.read, ...files.write].filter(
       (path) => !exists(path) && !this.#isWritableNow(path),
     );
 
-    if (!files.write.some((path) => tracePath(path).real === workspace)) refuseVastWorkspace(workspace);
+    if (workspace && !files.write.some((path) => tracePath(path).real === workspace))
+      refuseVastWorkspace(workspace);
     for (const path of [...this.read, ...this.write]) this.#check(path);
+    if (!workspace) return;
     const barred = [home, ...files.deny].find((path) => isWithin(workspace, tracePath(path).real));
     if (barred) {
       throw new LoricaError(

@@ -1,6 +1,19 @@
 export { checkSandbox } from "./checkup.js";
-export { isRunning } from "./marks.js";
+export type { RunReport } from "./confinement.js";
+export { serveGatewayAlone } from "./gateway-alone.js";
+export { CONTAINMENT_DOMAIN, levelName, orderLevel, REPORT_DOMAIN } from "./level/standing.js";
+export { isRunning, liveRuns } from "./marks.js";
+export { needsOf } from "./needs.js";
+export { describeLiveRuns, type LiveRun, type Overview, overviewOf } from "./overview.js";
 export { isGitInternal } from "./recorder.js";
-export { type Closing, entryOf, type Happening, type Opening, RUN_DOMAIN, type RunEvent } from "./records.js";
+export {
+  type Closing,
+  entryOf,
+  type Happening,
+  type Opening,
+  openings,
+  RUN_DOMAIN,
+  type RunEvent,
+} from "./records.js";
 export { recoverAbandonedRuns } from "./recovery.js";
-export { type RunReport, runConfined } from "./run.js";
+export { runConfined } from "./run.js";

@@ -2,18 +2,19 @@ import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode, LoricaError } from "../errors.js";
 import { writeDurably } from "../files.js";
+import type { Session } from "../gate/index.js";
 import { readSetting } from "../sandbox/index.js";
 import type { SweepOrder } from "../workspace/index.js";
-import type { RunIdentity } from "./records.js";
 
 const VERSION = 1;
 
 /** Lies on disk from before a run starts until its workspace has been swept. */
 export interface RunMark {
   readonly agent: string;
-  readonly run: RunIdentity;
+  readonly run: Session;
+  readonly server?: string | undefined;
   readonly warden: { readonly pid: number; readonly birth: string | undefined };
-  readonly sweep: SweepOrder;
+  readonly sweep?: SweepOrder;
 }
 
 function markPath(home: string, runId: string): string {
@@ -57,7 +58,12 @@ function readMark(path: string): RunMark | undefined {
 }
 
 function isAlive({ warden }: RunMark): boolean {
-  return birthOf(warden.pid) === warden.birth;
+  if (process.platform === "linux") return birthOf(warden.pid) === warden.birth;
+  try {
+    return process.kill(warden.pid, 0);
+  } catch {
+    return false;
+  }
 }
 
 export function isRunning(home: string, runId: string): boolean {
@@ -67,9 +73,19 @@ export function isRunning(home: string, runId: string): boolean {
 
 /** The runs, of any agent, whose warden died before it could sweep. */
 export function abandonedRuns(home: string): RunMark[] {
+  return allMarks(home).filter((mark) => !isAlive(mark));
+}
+
+/** Without those of its servers. */
+export function liveRuns(home: string, agent: string): Session[] {
+  return allMarks(home).flatMap((mark) =>
+    mark.agent === agent && !mark.server && isAlive(mark) ? mark.run : [],
+  );
+}
+
+function allMarks(home: string): RunMark[] {
   const folder = join(home, "running");
   return (existsSync(folder) ? readdirSync(folder) : [])
     .filter((name) => name.endsWith(".json"))
-    .flatMap((name) => readMark(join(folder, name)) ?? [])
-    .filter((mark) => !isAlive(mark));
+    .flatMap((name) => readMark(join(folder, name)) ?? []);
 }

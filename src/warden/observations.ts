@@ -12,11 +12,15 @@ type Refusal = Pick<KernelEvent, "refused" | "needs">;
 
 /** Says what an observation amounts to, given what the sandbox allows. Nothing, if it is no action at all. */
 export function judge(seen: Observation, boundary: Boundary): KernelEvent | undefined {
+  if (seen.kind === "restrained") return undefined;
+  if (seen.kind === "stalled") return { op: "stall", ms: seen.ms };
+  if (seen.kind === "decoy") return { op: "decoy", path: seen.path };
   const { pid } = seen;
   switch (seen.kind) {
     case "exec":
       return { op: "exec", pid, path: seen.path, argv: recordedCommand(seen.argv, boundary.secrets) };
     case "forbidden":
+    case "severe":
       return { op: "call", pid, name: seen.call, refused: "a system call that the sandbox forbids" };
     case "socket":
       return isHostSocket(seen.path, boundary)
@@ -52,12 +56,17 @@ function isHostSocket(path: string, { view }: Boundary): boolean {
   return !isOwn && !SYSTEM_SOCKET.test(path) && (entryAt(path)?.isSocket() ?? false);
 }
 
-function refusalOf(path: string, { view, installation }: Boundary, unlinks: boolean): Refusal | undefined {
+function refusalOf(
+  path: string,
+  { view, installation, serverCode }: Boundary,
+  unlinks: boolean,
+): Refusal | undefined {
   if (path.startsWith("?")) return undefined; // Too deep to name, and so to judge.
   switch (view.accessTo(path)) {
     case "hidden":
       return { refused: "out of reach" };
     case "protected":
+      if (serverCode.some((code) => isWithin(path, code))) return { refused: "an MCP server's code" };
       return installation && isWithin(path, installation)
         ? { refused: "Lorica itself is installed there", needs: installation }
         : { refused: "protected" };

@@ -1,3 +1,4 @@
+import type { Session } from "../gate/index.js";
 import type { Ledger } from "../ledger/index.js";
 import type { Change } from "../workspace/index.js";
 import {
@@ -5,12 +6,12 @@ import {
   type Happening,
   type RunEntry,
   type RunEvent,
-  type RunIdentity,
   runRecord,
   type Telling,
 } from "./records.js";
 
 const SEAL_AFTER_MS = 500; // Leaves the commit as long again, within the promised second.
+const SEAL_CLOSELY_AFTER_MS = 100;
 const BATCH_CHARACTERS_MAX = 48 << 10;
 
 /** Seals what happens in one run. It drops nothing: when it falls behind, it asks its caller to wait. */
@@ -26,7 +27,7 @@ export class Recorder {
   /** `onFailure` hears at once of a batch that could not be sealed; `flush` rejects with it later. */
   constructor(
     private readonly ledger: Ledger,
-    private readonly run: RunIdentity,
+    private readonly run: Session,
     private readonly onFailure: () => void,
   ) {}
 
@@ -43,10 +44,11 @@ export class Recorder {
     return this.#room;
   }
 
-  add(happening: Happening): void {
+  /** With `closely`, a repeat keeps its own time, and the batch is sealed sooner. */
+  add(happening: Happening, closely: boolean): void {
     const text = JSON.stringify(happening);
     const last = this.#batch.at(-1);
-    if (last && text === this.#previous) {
+    if (last && !closely && text === this.#previous) {
       last.times = (last.times ?? 1) + 1;
       return;
     }
@@ -59,7 +61,11 @@ export class Recorder {
     this.#characters += text.length;
     if (this.#characters >= BATCH_CHARACTERS_MAX)
       this.#room = this.flush().then(keepHeapSmall, this.onFailure);
-    else this.#timer ??= setTimeout(() => this.flush().catch(this.onFailure), SEAL_AFTER_MS);
+    else
+      this.#timer ??= setTimeout(
+        () => this.flush().catch(this.onFailure),
+        closely ? SEAL_CLOSELY_AFTER_MS : SEAL_AFTER_MS,
+      );
   }
 
   /** Resolves once every event added so far is durable. */

@@ -1,17 +1,21 @@
 import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
+import type { Level, Peaks } from "../containment/index.js";
 import type { NetworkEvent } from "../egress/index.js";
-import type { LimitMethods, LimitName } from "../sandbox/index.js";
+import type { Session, Used } from "../gate/index.js";
+import type { Ledger } from "../ledger/index.js";
+import type { LimitMethods, LimitName, Process } from "../sandbox/index.js";
 import type { Change, Quarantined } from "../workspace/index.js";
 
 export const RUN_DOMAIN = "lorica.run";
 const VERSION = 1;
 
 /** What the kernel saw a process attempt. */
-export type KernelEvent = { readonly pid: number; readonly refused?: string; readonly needs?: string } & (
+export type KernelEvent = { readonly pid?: number; readonly refused?: string; readonly needs?: string } & (
   | { readonly op: "exec"; readonly path: string; readonly argv: readonly string[] }
-  | { readonly op: "write" | "mkdir" | "remove" | "socket"; readonly path: string }
+  | { readonly op: "write" | "mkdir" | "remove" | "socket" | "decoy"; readonly path: string }
   | { readonly op: "move"; readonly path: string; readonly to: string }
   | { readonly op: "call"; readonly name: string }
+  | { readonly op: "stall"; readonly ms: number }
 );
 
 export type Happening = KernelEvent | NetworkEvent;
@@ -27,7 +31,12 @@ export interface Opening {
   readonly workspace: string;
   readonly writable: readonly string[];
   readonly withheld: readonly string[];
-  readonly sandbox: LimitMethods & { readonly landlock: number };
+  /** A gateway that serves an unconfined client has none. */
+  readonly sandbox?: LimitMethods & { readonly landlock: number; readonly freezer: string };
+  readonly level: Level;
+  readonly mode: "enforce" | "report";
+  /** Set if this is an MCP server, with the run that it serves. */
+  readonly server?: { readonly name: string; readonly of: string };
 }
 
 export interface Closing {
@@ -37,31 +46,37 @@ export interface Closing {
   readonly limit?: LimitName;
   /** Set if the command could not be started, or the sandbox was lost. */
   readonly error?: string;
+  /** The cause, if the agent reached L5. */
+  readonly terminated?: string;
   readonly changed: ChangeCounts;
+  readonly level: Level;
+  readonly peaks?: Peaks;
+  readonly used?: Used;
 }
 
 export type RunEntry =
   | Opening
   | Closing
   | { readonly kind: "activity"; readonly events: readonly RunEvent[] }
+  | {
+      readonly kind: "level";
+      readonly level: Level;
+      readonly cause: string;
+      readonly processes: readonly Process[];
+    }
+  | { readonly kind: "plea"; readonly text: string }
   | { readonly kind: "changes"; readonly changes: readonly Change[] }
   | { readonly kind: "quarantine"; readonly quarantined: readonly Quarantined[] };
 
-export interface RunIdentity {
-  /** Also the id of its opening record, and the session and parent of the others. */
-  readonly id: string;
-  readonly policy: string;
-}
-
 export interface Telling {
-  readonly source: "kernel" | "proxy" | "operator";
+  readonly source: "kernel" | "proxy" | "gateway" | "operator" | "claim";
   readonly status: "pending" | "success" | "failure" | "blocked";
   readonly summary: string;
   readonly time?: Date;
   readonly durationMs?: number;
 }
 
-export function runRecord(run: RunIdentity, entry: RunEntry, telling: Telling): CapsuleDraft {
+export function runRecord(run: Session, entry: RunEntry, telling: Telling): CapsuleDraft {
   const { source, status, summary, time = new Date(), durationMs = 0 } = telling;
   const opens = entry.kind === "open";
   return {
@@ -76,7 +91,9 @@ export function runRecord(run: RunIdentity, entry: RunEntry, telling: Telling): 
     },
     context: {
       session_id: run.id,
-      environment: { lorica: { version: VERSION, source, confined: true, policy: run.policy, ...entry } },
+      environment: {
+        lorica: { version: VERSION, source, confined: run.confined, policy: run.policy, ...entry },
+      },
     },
     authority: { type: "policy", policy_reference: `sha3_${run.policy}` },
     execution: { duration_ms: Math.round(durationMs) },
@@ -90,8 +107,16 @@ export function entryOf(record: SealedCapsule): (RunEntry & { readonly policy: s
   return record.domain === RUN_DOMAIN && fields?.version === VERSION && fields.kind ? fields : undefined;
 }
 
+/** The opening records of the agent's own runs, newest first. Its servers' are left out. */
+export async function* openings(ledger: Ledger): AsyncIterable<SealedCapsule> {
+  for await (const { record } of ledger.read({ domain: RUN_DOMAIN, type: "workflow", newestFirst: true })) {
+    const entry = entryOf(record);
+    if (entry?.kind === "open" && !entry.server) yield record;
+  }
+}
+
 /** In parts, since an agent decides how many there are. */
-export function quarantineRecords(run: RunIdentity, all: readonly Quarantined[]): CapsuleDraft[] {
+export function quarantineRecords(run: Session, all: readonly Quarantined[]): CapsuleDraft[] {
   const PART = 100;
   return Array.from({ length: Math.ceil(all.length / PART) }, (_, index) => {
     const quarantined = all.slice(index * PART, (index + 1) * PART);

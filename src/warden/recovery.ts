@@ -1,16 +1,16 @@
-import { agentFolder } from "../home.js";
 import { openLedger } from "../ledger/index.js";
 import { moveCachesAway } from "../sandbox/index.js";
 import { type Quarantined, sweep } from "../workspace/index.js";
+import { cachesFolder } from "./boundary.js";
 import { abandonedRuns, unmarkRun } from "./marks.js";
 import { quarantineRecords } from "./records.js";
 
 /** Sweeps after every run that was cut short, and records what that found in the run's own chain. */
 export async function recoverAbandonedRuns(home: string): Promise<Quarantined[]> {
   const all: Quarantined[][] = [];
-  for (const { agent, run, sweep: order } of abandonedRuns(home)) {
-    moveCachesAway(agentFolder(home, agent));
-    const quarantined = sweep(order);
+  for (const { agent, run, server, sweep: order } of abandonedRuns(home)) {
+    moveCachesAway(cachesFolder(home, agent, server));
+    const quarantined = order ? sweep(order) : [];
     const ledger = await openLedger({ home, agent });
     try {
       for (const record of quarantineRecords(run, quarantined)) await ledger.append(record);

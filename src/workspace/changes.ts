@@ -1,3 +1,4 @@
+import { basename, dirname } from "node:path";
 import { entryAt } from "../paths.js";
 import { bytesOf, type RawPath, toRaw, toText } from "./raw.js";
 import { childOf, type Folder } from "./walk.js";
@@ -23,12 +24,25 @@ function split(names: string): string[] {
  * the second reads each file's change time, which no program can set.
  */
 export class ChangeFinder {
-  readonly #before = new Map<RawPath, { inode: number; names: string }>();
+  readonly #before = new Map<RawPath, { inode: number; names: string; lookup?: Set<string> }>();
   readonly #found: NamesByFolder = [];
   readonly #began = Date.now();
 
   noteBefore(folder: Folder): void {
     this.#before.set(folder.path, { inode: folder.inode, names: fileNames(folder).join("/") });
+  }
+
+  /** Whether the first walk saw a file at `path`. Ask before the second. */
+  wasThere(path: string): boolean {
+    const raw = toRaw(path);
+    const before = this.#before.get(dirname(raw));
+    if (!before) return false;
+    before.lookup ??= new Set(split(before.names));
+    return before.lookup.has(basename(raw));
+  }
+
+  wasFolder(path: string): boolean {
+    return this.#before.has(toRaw(path));
   }
 
   noteAfter(folder: Folder): void {

@@ -17,6 +17,7 @@ export interface Survey {
   /** The git folders, and the `.git` files that point to some, found before the run. */
   readonly gitFolders: readonly string[];
   readonly gitFiles: readonly string[];
+  readonly before: Pick<ChangeFinder, "wasThere" | "wasFolder">;
   /** Looks again, once nothing is left running. */
   conclude(): { quarantined: Quarantined[]; changes: Iterable<Change> };
 }
@@ -57,6 +58,7 @@ export function survey(area: Area, git: GitSettings): Survey {
     const order = { area, configured, baseline: takeBaseline(found) };
     return {
       order,
+      before: changes,
       gitFolders: [...found.gitFolders].map(toText),
       gitFiles: [...found.triggers].filter(([, kind]) => kind === "gitfile").map(([path]) => toText(path)),
       conclude: () => ({

@@ -70,6 +70,11 @@ export function addEvidenceCommands(program: Command): void {
     .description("write the agent's chain to a file that anyone can verify")
     .requiredOption("--out <file>", OUT_HELP)
     .option("--bundle", "for an auditor: with checkpoints, anchors and the text of the policies")
+    .addOption(
+      new Option("--with-text", "a bundle that also holds the kept arguments, results and prompts").implies({
+        bundle: true,
+      }),
+    )
     .addOption(agentOption())
     .addHelpText(
       "after",

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { examples } from "./common.js";
+import { agentOption, examples } from "./common.js";
 
 const FILE_HELP = "the constitution (default: the lorica.yaml that a run here would find)";
 
@@ -10,7 +10,7 @@ export function addPolicyCommands(program: Command): void {
     .addHelpText("after", examples("lorica init"))
     .action(async () => (await import("../init.js")).init());
 
-  const policy = program.command("policy").description("show, trust and forget constitutions");
+  const policy = program.command("policy").description("show, check, draft, trust and forget constitutions");
   policy.addHelpText("after", examples("lorica policy show", "lorica policy trust"));
   policy
     .command("show")
@@ -25,14 +25,42 @@ export function addPolicyCommands(program: Command): void {
     .description("check a constitution, print what it grants, and accept it with the files it includes")
     .argument("[file]", FILE_HELP)
     .option("--dry-run", "only check it and print what it grants")
+    .addOption(agentOption())
     .addHelpText("after", examples("lorica policy trust --dry-run", "lorica policy trust ci.yaml"))
     .action(async (file, options) => (await import("../policy.js")).trust(file, options));
   policy
     .command("forget")
     .description("stop trusting a constitution, or stop expecting one that was removed")
     .argument("[file]", FILE_HELP)
+    .addOption(agentOption())
     .addHelpText("after", examples("lorica policy forget"))
-    .action(async (file) => (await import("../policy.js")).forget(file));
+    .action(async (file, options) => (await import("../policy.js")).forget(file, options));
+  policy
+    .command("check")
+    .description("explain the verdict that a tool call would get; exits with 1 if it is denied")
+    .argument("[tool]", "the tool's name")
+    .argument("[arguments]", "a JSON object")
+    .option("--call <id>", "a recorded call instead")
+    .option("--level <level>", "at this containment level (default: 0)")
+    .option("--calls <count>", "after this many calls of the tool (default: 0)")
+    .option("--policy <file>", FILE_HELP)
+    .option("--json", "print JSON")
+    .addOption(agentOption())
+    .addHelpText(
+      "after",
+      examples(
+        `lorica policy check files__read_file '{"path": ".env"}'`,
+        "lorica policy check --call 3fa9c2d1",
+      ),
+    )
+    .action(async (tool, args, options) => (await import("../policy-check.js")).check(tool, args, options));
+  policy
+    .command("suggest")
+    .description("draft the narrowest constitution that a recorded run needed")
+    .option("--run <id>", "the start of its id", "last")
+    .addOption(agentOption())
+    .addHelpText("after", examples("lorica policy suggest > draft.yaml"))
+    .action(async (options) => (await import("../policy-check.js")).suggest(options));
   policy
     .command("schema")
     .description("print the JSON Schema of lorica.yaml, for editors")

@@ -16,6 +16,8 @@ export function addWardenCommands(program: Command): void {
     .option("--max-memory <size>", "cap on memory, such as 2G")
     .option("--max-time <duration>", "cap on wall time, such as 30m")
     .option("--policy <file>", "the constitution (default: the nearest lorica.yaml)")
+    .option("--snapshot", "keep what is writable as it was, for `diff` and `undo`")
+    .option("--report-only", "record the level that findings would lead to, without imposing it")
     .option("-q, --quiet", "at the end, say only what needs your attention")
     .addOption(agentOption())
     .passThroughOptions()
@@ -37,7 +39,7 @@ export function addWardenCommands(program: Command): void {
     .option("--since <time>", "from then on: 2026-05-01, 2026-05-01T09:30, or 2h for two hours ago")
     .option("--until <time>", "up to then")
     .option("-f, --follow", "keep going as records arrive")
-    .option("-v, --verbose", "every event on its own line")
+    .option("-v, --verbose", "every event on its own line, with whole arguments and results")
     .option("--json", "print the sealed records, as JSON Lines")
     .addOption(agentOption())
     .addHelpText(

@@ -1,0 +1,37 @@
+import { LoricaError } from "../errors.js";
+import { Pins } from "../gate/index.js";
+import { withAgent } from "./agent.js";
+import { print, tell } from "./output.js";
+import { hunksBetween } from "./patch.js";
+import { some } from "./phrases.js";
+
+export async function accept(tools: string[], flags: { agent?: string; all?: boolean }): Promise<void> {
+  await withAgent(flags.agent, async ({ name, ledger, operator }) => {
+    const pins = new Pins(ledger);
+    await pins.catchUp();
+    const held = pins.changes.map(({ offered }) => offered.tool);
+    const unknown = tools.find((tool) => !held.includes(tool));
+    if (unknown)
+      throw new LoricaError(
+        "USAGE",
+        `${unknown} is not held`,
+        held.length > 0 ? `these are: ${some(held)}` : undefined,
+      );
+    if (held.length === 0) return tell(`No tool of agent ${name} is held.`);
+
+    const accepts = tools.length > 0 || flags.all;
+    for (const { accepted, offered } of pins.changes.filter(
+      (change) => tools.length === 0 || tools.includes(change.offered.tool),
+    )) {
+      const [before = "", after = ""] = [accepted, offered].map(
+        (pin) => pin && `${JSON.stringify(JSON.parse(pin.definition), null, 2)}\n`,
+      );
+      print(
+        `${offered.tool} ${accepted ? "has changed" : "is new"}:`,
+        ...(hunksBetween(before, after) ?? after.split("\n")),
+      );
+      if (accepts) await pins.accept(operator, offered);
+    }
+    tell(accepts ? "Accepted." : "To accept, name the tools, or add --all.");
+  });
+}

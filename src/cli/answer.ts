@@ -1,0 +1,85 @@
+import { createInterface } from "node:readline/promises";
+import { LoricaError } from "../errors.js";
+import { answerCall, callName, gateEntryOf, type HeldCall } from "../gate/index.js";
+import { knownAgents, resolveAgent, resolveHome } from "../home.js";
+import { redactText } from "../secrets.js";
+import { describeLiveRuns, liveRuns } from "../warden/index.js";
+import { withAgent } from "./agent.js";
+import { describeWaiting, waitingOf } from "./calls.js";
+import { EXIT, print, tell } from "./output.js";
+import { shortId } from "./phrases.js";
+
+interface Flags {
+  readonly agent?: string;
+  readonly forRun?: boolean;
+  readonly reason?: string;
+}
+
+export async function answer(
+  act: "approve" | "deny",
+  wanted: string | undefined,
+  flags: Flags,
+): Promise<void> {
+  const { name, held } = await findHeld(wanted, flags);
+  await withAgent(name, async (agent) => {
+    print(...describeWaiting(await waitingOf(agent, held), true));
+    // Another call may have taken the place of the one that the operator heard of.
+    if (act === "approve" && wanted === undefined && process.stdin.isTTY && !(await confirmed())) {
+      process.exitCode = EXIT.checkFailed;
+      return tell("Left waiting.");
+    }
+    const choice = {
+      act,
+      scope: flags.forRun ? "run" : "call",
+      note: redactText(flags.reason ?? "", []),
+    } as const;
+    const settled = await answerCall(agent.ledger, agent.operator, held, choice);
+    const wentAhead = gateEntryOf(settled)?.kind === "intent";
+    if (wentAhead === (act === "approve"))
+      return tell(wentAhead ? `Approved${flags.forRun ? " for the rest of the run" : ""}.` : "Denied.");
+    tell(
+      `lorica: the call ${wentAhead ? "had been approved already" : `was refused all the same: ${settled.outcome.summary}`}`,
+    );
+    process.exitCode = EXIT.checkFailed;
+  });
+}
+
+/** An id is looked for among all agents, since the other terminal may be in any folder. */
+async function findHeld(wanted: string | undefined, flags: Flags): Promise<{ name: string; held: HeldCall }> {
+  const home = resolveHome();
+  const own = resolveAgent(flags.agent);
+  const all: { name: string; held: HeldCall }[] = [];
+  for (const name of flags.agent
+    ? [own]
+    : knownAgents(home).filter((each) => liveRuns(home, each).length > 0)) {
+    const runs = await withAgent(name, ({ ledger }) => describeLiveRuns(ledger, home, name));
+    all.push(...runs.flatMap((run) => run.held.map((held) => ({ name, held }))));
+  }
+  const matches = all.filter(({ name, held }) =>
+    wanted ? held.record.id.startsWith(wanted.toLowerCase()) : name === own,
+  );
+  const [only, ...others] = matches;
+  if (only && others.length === 0) return only;
+
+  const listed = (only ? matches : all).map(
+    ({ name, held }) => `${shortId(held.record.id)}  ${callName(held.entry)} (agent ${name})`,
+  );
+  if (only) throw new LoricaError("CALL_AMBIGUOUS", "several calls wait; which one?", listed.join("\n"));
+  const message = wanted
+    ? `no call "${wanted}" waits; it may have been answered, or its time may be up`
+    : `no call of agent ${own} waits`;
+  throw new LoricaError(
+    "CALL_UNKNOWN",
+    message,
+    listed.length > 0 ? ["these do:", ...listed].join("\n") : undefined,
+  );
+}
+
+async function confirmed(): Promise<boolean> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  try {
+    return /^y(?:es)?$/i.test((await terminal.question("Approve? [y/N] ")).trim());
+  } finally {
+    terminal.close();
+  }
+}

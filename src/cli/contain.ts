@@ -1,0 +1,56 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { LEVEL_NAMES, type Level } from "../containment/index.js";
+import { LoricaError } from "../errors.js";
+import { redactText } from "../secrets.js";
+import { entryOf, isRunning, levelName, liveRuns, orderLevel, RUN_DOMAIN } from "../warden/index.js";
+import { type OpenAgent, requireRecords, withAgent } from "./agent.js";
+import { EXIT, print, tell } from "./output.js";
+import { shortId } from "./phrases.js";
+
+const PATIENCE_MS = 5000;
+
+export async function contain(given: string, flags: { agent?: string; reason?: string }): Promise<void> {
+  const level = parseLevel(given);
+  await withAgent(flags.agent, async (agent) => {
+    await requireRecords(agent);
+    const { home, name, ledger, operator } = agent;
+    const runs = liveRuns(home, name);
+    const order = await orderLevel(ledger, home, operator, level, redactText(flags.reason ?? "", []));
+    print(`Agent ${name} is at ${levelName(level)}.`);
+    for (const { id } of runs) {
+      if (await hasObeyed(agent, id, order.sequence)) print(`  in force for run ${shortId(id)}`);
+      else {
+        tell(
+          `lorica: run ${shortId(id)} has not confirmed it; its warden may be suspended, or terminating it`,
+        );
+        process.exitCode = EXIT.checkFailed;
+      }
+    }
+  });
+}
+
+export function parseLevel(text: string): Level {
+  const level = LEVEL_NAMES.findIndex((name, index) =>
+    [name, `${index}`, `l${index}`].includes(text.toLowerCase()),
+  );
+  if (level >= 0) return level as Level;
+  throw new LoricaError(
+    "USAGE",
+    `"${text}" is not a level`,
+    `the levels are ${LEVEL_NAMES.map((_, index) => levelName(index)).join(", ")}`,
+  );
+}
+
+async function hasObeyed(
+  { home, ledger }: OpenAgent,
+  session: string,
+  afterSequence: number,
+): Promise<boolean> {
+  for (const deadline = performance.now() + PATIENCE_MS; performance.now() < deadline; await sleep(25)) {
+    for await (const { record } of ledger.read({ session, domain: RUN_DOMAIN, afterSequence })) {
+      if (entryOf(record)?.kind === "level") return true;
+    }
+    if (!isRunning(home, session)) return true;
+  }
+  return false;
+}

@@ -1,0 +1,38 @@
+import { LoricaError } from "../errors.js";
+import { findRun, requireRecords, withAgent } from "./agent.js";
+import { findCall } from "./calls.js";
+import { count, print } from "./output.js";
+import { parseMoment } from "./times.js";
+
+interface Flags {
+  readonly agent?: string;
+  readonly call?: string;
+  readonly run?: string;
+  readonly before?: string;
+  readonly all?: boolean;
+}
+
+export async function erase(flags: Flags): Promise<void> {
+  if ([flags.call, flags.run, flags.before].every((flag) => flag === undefined) !== Boolean(flags.all))
+    throw new LoricaError("USAGE", "say what to erase", "give --call, --run or --before, or else --all");
+  const beforeMs = flags.before === undefined ? undefined : parseMoment("--before", flags.before);
+  await withAgent(flags.agent, async (agent) => {
+    await requireRecords(agent);
+    const call = flags.call === undefined ? undefined : (await findCall(agent, flags.call)).call;
+    const run = flags.run === undefined ? undefined : (await findRun(agent, flags.run)).id;
+    const scope = [
+      call && `of call ${call}`,
+      run && `of run ${run}`,
+      beforeMs && `from before ${new Date(beforeMs).toISOString()}`,
+    ];
+    const act = { act: "erase", call: call ?? null, of_run: run ?? null, before_ms: beforeMs ?? null };
+    // Sealed first: text must not vanish with nothing to say who wanted that.
+    await agent.ledger.append(
+      agent.operator.record(
+        act,
+        `erased the kept text ${scope.filter(Boolean).join(", ") || "of all calls"}`,
+      ),
+    );
+    print(`Erased ${count(await agent.texts.erase({ call, run, beforeMs }), "text")}.`);
+  });
+}

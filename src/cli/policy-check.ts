@@ -1,0 +1,109 @@
+import { realpathSync } from "node:fs";
+import {
+  compileArgumentCheck,
+  defaultConstitution,
+  loadAuthoring,
+  readKeptPolicy,
+} from "../constitution/index.js";
+import { errorCode, errorMessage, LoricaError } from "../errors.js";
+import { compileRuler, Pins, type Proposal, TOOL_NAME } from "../gate/index.js";
+import { entryOf, needsOf } from "../warden/index.js";
+import { findRun, type OpenAgent, withAgent } from "./agent.js";
+import { findCall, proposalOf } from "./calls.js";
+import { parseLevel } from "./contain.js";
+import { EXIT, print, printJson } from "./output.js";
+
+interface CheckFlags {
+  readonly agent?: string;
+  readonly policy?: string;
+  readonly call?: string;
+  readonly level?: string;
+  readonly calls?: string;
+  readonly json?: boolean;
+}
+
+type Asked = Pick<Proposal, "tool" | "arguments" | "effects">;
+
+/** Judges by the file as it is, trusted or not, since nothing runs. */
+export async function check(
+  tool: string | undefined,
+  args: string | undefined,
+  flags: CheckFlags,
+): Promise<void> {
+  if ((tool === undefined) === (flags.call === undefined))
+    throw new LoricaError("USAGE", "give a tool and its arguments, or --call with a recorded call's id");
+  if (!/^\d+$/.test(flags.calls ?? "0")) throw new LoricaError("USAGE", "--calls takes a whole number");
+  await withAgent(flags.agent, async (agent) => {
+    const { reviewPolicy } = await loadAuthoring();
+    const review = await reviewPolicy({ home: agent.home, cwd: process.cwd(), file: flags.policy }).catch(
+      (error) => (errorCode(error) === "POLICY_UNKNOWN" ? undefined : Promise.reject(error)),
+    );
+    const constitution = review?.constitution ?? defaultConstitution();
+    const asked =
+      flags.call === undefined ? typed(tool ?? "", args ?? "{}") : await recorded(agent, flags.call);
+    const pins = new Pins(agent.ledger);
+    await pins.catchUp();
+    const pin = pins.acceptedFor(asked.tool);
+    const [server = ""] = asked.tool.split("__");
+    const calls = Number(flags.calls ?? 0);
+    const verdict = compileRuler(
+      constitution,
+      agent.name,
+      realpathSync("."),
+    )(
+      {
+        ...asked,
+        source: "claim",
+        server: Object.hasOwn(constitution.servers, server) ? server : "",
+        check: pin && compileArgumentCheck(JSON.parse(pin.definition).inputSchema),
+      },
+      { calls, toolCalls: calls, tokens: 0, cost: 0, seconds: 0, level: parseLevel(flags.level ?? "0") },
+    );
+    if (verdict.decision === "deny") process.exitCode = EXIT.checkFailed;
+    if (flags.json) return printJson({ tool: asked.tool, ...verdict });
+    print(
+      `${verdict.decision}: ${verdict.reason}`,
+      `  rule        ${verdict.rule}`,
+      ...(verdict.advice ? [`  would pass  ${verdict.advice}`] : []),
+      `  under       ${review?.path ?? "no file: the defaults"}`,
+    );
+  });
+}
+
+function typed(tool: string, args: string): Asked {
+  if (!TOOL_NAME.test(tool)) throw new LoricaError("USAGE", `"${tool}" is not a tool's name`);
+  try {
+    const parsed = JSON.parse(args);
+    if (typeof parsed !== "object" || parsed === null || Array.isArray(parsed))
+      throw new Error("it is another kind of value");
+    return { tool, arguments: parsed };
+  } catch (error) {
+    throw new LoricaError(
+      "USAGE",
+      `the arguments are not a JSON object: ${errorMessage(error)}`,
+      `quote them, as in '{"path": "notes.txt"}'`,
+    );
+  }
+}
+
+async function recorded(agent: OpenAgent, id: string): Promise<Asked> {
+  const { tool, text, source, rule } = await findCall(agent, id);
+  if (source === "proxy") throw new LoricaError("USAGE", `that is no tool call; it was decided by ${rule}`);
+  const proposal = await proposalOf(agent, text);
+  if (!proposal.arguments) throw new LoricaError("CALL_UNKNOWN", "that call's arguments have been erased");
+  return { tool, ...proposal } as Asked;
+}
+
+export async function suggest(flags: { agent?: string; run: string }): Promise<void> {
+  await withAgent(flags.agent, async (agent) => {
+    const opening = await findRun(agent, flags.run);
+    const { policy } = readKeptPolicy(agent.home, entryOf(opening)?.policy ?? "");
+    const { narrowest } = await loadAuthoring();
+    print(
+      ...narrowest(policy, await needsOf(agent.ledger, opening))
+        .replaceAll("\t", " ")
+        .trimEnd()
+        .split("\n"),
+    );
+  });
+}

@@ -1,0 +1,46 @@
+import { LoricaError } from "../errors.js";
+import { agentFolder } from "../home.js";
+import { loadSnapshots, type Snapshots } from "../snapshot/index.js";
+import { entryOf, isRunning, RUN_DOMAIN } from "../warden/index.js";
+import { findRun, type OpenAgent } from "./agent.js";
+import { tell } from "./output.js";
+import { shortId } from "./phrases.js";
+
+/** A warden that is killed loses its last second. */
+const UNRECORDED_MS = 1500;
+
+export interface RunSnapshot {
+  readonly run: string;
+  readonly workspace: string;
+  readonly objects: Snapshots["objects"];
+  readonly outcome: ReturnType<Snapshots["outcomeOf"]>;
+}
+
+export async function findSnapshot(agent: OpenAgent, wanted: string | undefined): Promise<RunSnapshot> {
+  const { home, name, ledger } = agent;
+  const snapshots = new (await loadSnapshots()).Snapshots(agentFolder(home, name));
+  const kept = snapshots.runs();
+  const hint = "start a run with --snapshot; an agent's last five are kept";
+  if (kept.length === 0) throw new LoricaError("SNAPSHOT_MISSING", `agent ${name} has no snapshot`, hint);
+  const opening = await findRun(agent, wanted ?? kept[0] ?? "");
+  const run = opening.id;
+  if (!kept.includes(run))
+    throw new LoricaError("SNAPSHOT_MISSING", `run ${shortId(run)} has no snapshot`, hint);
+  if (wanted === undefined && (await findRun(agent, "last")).id !== run)
+    tell(`lorica: the last run has no snapshot; this is run ${shortId(run)}`);
+
+  let lastSeenMs = Date.parse(opening.trigger.timestamp);
+  for await (const { record } of ledger.read({ session: run, domain: RUN_DOMAIN, newestFirst: true })) {
+    if (entryOf(record)?.kind === "quarantine") continue; // That may be of a sweep days later.
+    lastSeenMs = Date.parse(record.trigger.timestamp);
+    break;
+  }
+  const entry = entryOf(opening);
+  const outcome = snapshots.outcomeOf(run, isRunning(home, run) ? Date.now() : lastSeenMs + UNRECORDED_MS);
+  return {
+    run,
+    workspace: entry?.kind === "open" ? entry.workspace : "",
+    objects: snapshots.objects,
+    outcome,
+  };
+}

@@ -1,0 +1,86 @@
+import { LEVEL_NAMES } from "../containment/index.js";
+import { knownAgents, resolveAgent, resolveHome } from "../home.js";
+import { shellWord } from "../shell.js";
+import { type LiveRun, levelName, overviewOf } from "../warden/index.js";
+import { type OpenAgent, withAgent } from "./agent.js";
+import { describeWaiting, type Waiting, waitingOf } from "./calls.js";
+import { print, printJson, tell } from "./output.js";
+import { duration, shortId, some, usage } from "./phrases.js";
+
+interface Status {
+  readonly agent: string;
+  readonly level: number;
+  readonly name: string;
+  readonly cause: string | null;
+  readonly since: string | null;
+  /** When time alone will next change the level. */
+  readonly until: string | null;
+  readonly final: boolean;
+  readonly runs: readonly Omit<LiveRun, "held">[];
+  readonly approvals: readonly Waiting[];
+  readonly held_tools: readonly string[];
+}
+
+export async function status(flags: { agent?: string; all?: boolean; json?: boolean }): Promise<void> {
+  const statuses: Status[] = [];
+  for (const name of flags.all ? knownAgents(resolveHome()) : [resolveAgent(flags.agent)])
+    statuses.push(await withAgent(name, statusOf));
+  if (flags.json) printJson(flags.all ? statuses : statuses[0]);
+  else if (statuses.length === 0) tell("lorica: there is no agent yet; `lorica run -- COMMAND` makes one");
+  else print(...statuses.flatMap(describe));
+}
+
+async function statusOf(agent: OpenAgent): Promise<Status> {
+  const { standing, changesAtMs, runs, changedTools } = await overviewOf(
+    agent.ledger,
+    agent.home,
+    agent.name,
+  );
+  const time = (ms: number | undefined): string | null => (ms ? new Date(ms).toISOString() : null);
+  return {
+    agent: agent.name,
+    level: standing.level,
+    name: LEVEL_NAMES[standing.level],
+    cause: standing.cause || null,
+    since: time(standing.sinceMs),
+    until: time(changesAtMs),
+    final: standing.final,
+    runs: runs.map(({ held, ...run }) => run),
+    approvals: await Promise.all(runs.flatMap(({ held }) => held.map((call) => waitingOf(agent, call)))),
+    held_tools: changedTools.map(({ offered }) => offered.tool),
+  };
+}
+
+function describe(status: Status): string[] {
+  const { agent, level, runs, approvals, held_tools: tools } = status;
+  const labelled = (label: string, lines: readonly string[]): string[] =>
+    lines.map((line, index) => `  ${(index === 0 ? label : "").padEnd(8)} ${line}`);
+  return [
+    `${agent}: ${levelName(level)}${runs.length === 0 ? ", not running" : ""}`,
+    ...(level > 0
+      ? [...labelled("because", [status.cause ?? ""]), ...labelled("next", [outlook(status)])]
+      : []),
+    ...runs.flatMap(({ id, command, confined, used, budgets }) =>
+      labelled("running", [
+        `${shortId(id)}  ${command.map(shellWord).join(" ").slice(0, 200)}${confined ? "" : " (its client is unconfined)"}`,
+        `used ${usage(used, budgets)}`,
+      ]),
+    ),
+    ...approvals.flatMap((call) =>
+      labelled("waiting", [
+        ...describeWaiting(call, false),
+        `  lorica approve ${shortId(call.id)}, or lorica deny ${shortId(call.id)}`,
+      ]),
+    ),
+    ...(tools.length > 0 ? labelled("held", [`${some(tools)}: new or changed; see lorica mcp accept`]) : []),
+  ];
+}
+
+function outlook({ level, until, final }: Status): string {
+  if (final) return "nothing: it was terminated for good";
+  const left = until && duration(Math.max(0, Date.parse(until) - Date.now()));
+  if (!left) return "it stays there until `lorica release`";
+  return level === 4
+    ? `terminated in ${left}, unless you run \`lorica release\``
+    : `a level lower after ${left} more of quiet`;
+}

@@ -1,0 +1,2 @@
+export type { ProposedAction, Refused } from "./protocol.js";
+export { connectWarden, type Permitted, type Warden, type WardenOptions } from "./warden.js";

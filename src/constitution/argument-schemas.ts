@@ -1,0 +1,56 @@
+import { createRequire } from "node:module";
+import { createContext, Script } from "node:vm";
+import type { Ajv, ErrorObject, ValidateFunction } from "ajv";
+
+const CHECK_MS_MAX = 500;
+const DIALECTS: readonly [RegExp, string][] = [
+  [/draft-0[4-7]/, "ajv"],
+  [/2019-09/, "ajv/dist/2019.js"],
+];
+/** The keywords with which a small schema can keep a validator busy for hours. */
+const COSTLY = /"(?:pattern|patternProperties|uniqueItems|\$ref|\$dynamicRef|\$recursiveRef)":/;
+
+/** Says what is wrong with the arguments, if anything. Throws if it cannot tell. */
+export type ArgumentCheck = (args: unknown) => string | undefined;
+
+let timed: { script: Script; context: { work?: () => boolean } } | undefined;
+
+/** Throws if `schema` is none. It may be a stranger's, so it is never fetched from and its time is bounded. */
+export function compileArgumentCheck(schema: unknown): ArgumentCheck {
+  const { $schema, ...rest } = schema as Record<string, unknown>;
+  if (rest.$async) throw new Error("$async is not JSON Schema");
+  const module = DIALECTS.find(([dialect]) => dialect.test(String($schema)))?.[1] ?? "ajv/dist/2020.js";
+  const Validator: typeof Ajv = createRequire(import.meta.url)(module);
+  const options = {
+    strict: false,
+    logger: false,
+    validateFormats: false,
+    validateSchema: false,
+    meta: false,
+  } as const;
+  const validate: ValidateFunction = new Validator({ ...options, ownProperties: true }).compile(rest);
+  const isCostly = COSTLY.test(JSON.stringify(rest));
+  return (args) => {
+    const isValid = isCostly ? withinTime(() => validate(args)) : validate(args);
+    return isValid ? undefined : describe(validate.errors?.at(-1));
+  };
+}
+
+function withinTime(work: () => boolean): boolean {
+  timed ??= { script: new Script("work()"), context: createContext() };
+  timed.context.work = work;
+  try {
+    return timed.script.runInContext(timed.context, { timeout: CHECK_MS_MAX });
+  } catch (error) {
+    const code = (error as { code?: string }).code; // Not an Error of this realm.
+    throw code === "ERR_SCRIPT_EXECUTION_TIMEOUT"
+      ? new Error(`checking took over ${CHECK_MS_MAX} ms`)
+      : error;
+  }
+}
+
+function describe(error: ErrorObject | undefined): string {
+  const detail = error?.params.allowedValues ?? error?.params.additionalProperty;
+  const subject = error?.instancePath ? `argument ${error.instancePath.slice(1)}` : "the arguments";
+  return `${subject} ${error?.message}${detail === undefined ? "" : `: ${JSON.stringify(detail)}`}`;
+}

@@ -1,0 +1,122 @@
+import { createRequire } from "node:module";
+import type * as Cedar from "@cedar-policy/cedar-wasm/nodejs";
+import { invalid } from "./model.js";
+import { sha3 } from "./store.js";
+
+const DECIMAL_MAX = 9e14;
+
+export interface Rule {
+  readonly id: string;
+  readonly text: string;
+  readonly effect: Cedar.Effect;
+  /** A permit that holds the call for an operator. */
+  readonly asks: boolean;
+  readonly advice: string | undefined;
+  /** The tools that it names; undefined if it is about all. */
+  readonly tools: readonly string[] | undefined;
+}
+
+export interface Request {
+  readonly agent: string;
+  readonly tool: string;
+  readonly server: string;
+  readonly context: Record<string, unknown>;
+}
+
+/** The rules whose conditions hold. If a forbid does, no permit is listed. */
+export type Evaluation =
+  { readonly matched: readonly Rule[] } | { readonly error: string; readonly rule?: Rule };
+
+/** A constitution's Cedar policies, parsed once. */
+export class CedarRules {
+  readonly rules: readonly Rule[];
+  readonly #cedar: typeof Cedar = createRequire(import.meta.url)("@cedar-policy/cedar-wasm/nodejs");
+  readonly #byId = new Map<string, Rule>();
+  readonly #setId: string;
+
+  constructor(texts: readonly string[]) {
+    this.rules = texts.flatMap((text) => this.#split(text)).map((text, index) => this.#describe(text, index));
+    for (const rule of this.rules) {
+      if (this.#byId.has(rule.id)) throw invalid(`tools.rules: two rules have the id "${rule.id}"`);
+      this.#byId.set(rule.id, rule);
+    }
+    this.#setId = sha3(JSON.stringify(texts));
+    const staticPolicies = Object.fromEntries(this.rules.map(({ id, text }) => [id, text]));
+    succeeded(this.#cedar.preparsePolicySet(this.#setId, { staticPolicies }));
+  }
+
+  evaluate({ agent, tool, server, context }: Request): Evaluation {
+    const answer = this.#cedar.statefulIsAuthorized({
+      principal: { type: "Agent", id: agent },
+      action: { type: "Action", id: tool },
+      resource: { type: "Server", id: server },
+      context: recordOf(context),
+      preparsedPolicySetId: this.#setId,
+      entities: [],
+    });
+    if (answer.type === "failure") return { error: answer.errors[0]?.message ?? "Cedar failed" };
+    const { reason, errors } = answer.response.diagnostics;
+    // Cedar skips a forbid that fails, and would allow.
+    const [failed] = errors;
+    if (failed) return { error: failed.error.message, rule: this.#byId.get(failed.policyId) };
+    return { matched: this.rules.filter(({ id }) => reason.includes(id)) };
+  }
+
+  #split(text: string): string[] {
+    const { policies, policy_templates } = succeeded(this.#cedar.policySetTextToParts(text), text);
+    if (policy_templates.length > 0)
+      throw invalid("tools.rules: a template with ?principal or ?resource never applies");
+    return policies.toSorted((a, b) => text.indexOf(a) - text.indexOf(b));
+  }
+
+  #describe(text: string, index: number): Rule {
+    const { effect, action, annotations = {} } = succeeded(this.#cedar.policyToJson(text)).json;
+    const named = "entities" in action ? action.entities : "entity" in action ? [action.entity] : undefined;
+    const unknown = Object.keys(annotations).find((name) => !["id", "ask", "advice"].includes(name));
+    // A misspelt @ask would allow.
+    if (unknown)
+      throw invalid(`tools.rules: @${unknown} is unknown`, "the annotations are @id, @ask and @advice");
+    if (effect === "forbid" && "ask" in annotations) throw invalid("tools.rules: @ask belongs on a permit");
+    return {
+      id: annotations.id || `#${index + 1}`,
+      text: text.replace(/^\s*(?:@\w+(?:\("(?:[^"\\]|\\.)*"\))?\s*)*/, "").replace(/\s*\n\s*/g, "\n"),
+      effect,
+      asks: "ask" in annotations,
+      advice: annotations.advice ?? undefined,
+      tools: named?.map((entity) => ("__entity" in entity ? entity.__entity : entity).id),
+    };
+  }
+}
+
+type Answer = { type: "success" } | { type: "failure"; errors: Cedar.DetailedError[] };
+
+function succeeded<Given extends Answer>(answer: Given, source = ""): Extract<Given, { type: "success" }> {
+  if (answer.type === "success") return answer as Extract<Given, { type: "success" }>;
+  const [error] = answer.errors;
+  const [place] = error?.sourceLocations ?? [];
+  const line = place && Buffer.from(source).subarray(0, place.start).toString().split("\n").length;
+  const hint = [place?.label, error?.help].filter(Boolean).join("; ");
+  throw invalid(`tools.rules${line ? `, line ${line}` : ""}: ${error?.message}`, hint || undefined);
+}
+
+function recordOf(object: object): Record<string, Cedar.CedarValueJson> {
+  const members = Object.entries(object).flatMap(([key, value]) => {
+    if (/^__(?:entity|extn|expr|proto__)$/.test(key))
+      throw new Error(`Cedar would not read the key ${key} as data`);
+    return value === null || value === undefined ? [] : [[key, cedarValue(value)]];
+  });
+  return Object.fromEntries(members);
+}
+
+/** Cedar has no null and no float. A rule that meets a type it does not expect fails, and so denies. */
+function cedarValue(value: unknown): Cedar.CedarValueJson {
+  if (typeof value === "string") return value.toWellFormed();
+  if (typeof value === "boolean" || Number.isSafeInteger(value)) return value as number | boolean;
+  if (typeof value === "number")
+    return Math.abs(value) < DECIMAL_MAX
+      ? { __extn: { fn: "decimal", arg: value.toFixed(4) } }
+      : String(value);
+  return Array.isArray(value)
+    ? value.filter((item) => item !== null).map(cedarValue)
+    : recordOf(value as object);
+}

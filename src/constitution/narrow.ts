@@ -1,0 +1,118 @@
+import { relative } from "node:path";
+import { stringify } from "yaml";
+import { isWithin, tracePath } from "../paths.js";
+import { documentOf, type Policy } from "./document.js";
+import { allowsAddress, allowsName, parseHostRule } from "./hosts.js";
+import type { HostRule } from "./model.js";
+import { matchesAny } from "./patterns.js";
+
+/** No two runs are the same, so a budget gets this much over what one used. */
+const HEADROOM = 1.5;
+const REFUSALS_MAX = 40;
+
+/** What one sandbox did with its grants. */
+export interface Reach {
+  /** HOST:PORT. */
+  readonly hosts: Set<string>;
+  readonly written: Set<string>;
+}
+
+export interface Needs {
+  readonly workspace: string;
+  readonly agent: Reach;
+  readonly servers: Map<string, Reach>;
+  readonly acceptedPorts: Set<number>;
+  /** The tools that passed. */
+  readonly tools: Set<string>;
+  /** By route, each "METHOD /path". */
+  readonly requests: Map<string, Set<string>>;
+  /** What it tried in vain, each as a key and the value that would allow it. */
+  readonly refused: Set<string>;
+  used: { readonly calls: number; readonly tokens: number; readonly cost: number };
+}
+
+/** The text of a constitution under which that run would have gone as it did. It never grants more than `policy`. */
+export function narrowest(policy: Policy, needs: Needs): string {
+  const { files, network, tools, budgets } = policy;
+  const passed = [...needs.tools].sort();
+  const among = (patterns: readonly string[]): string[] =>
+    passed.filter((tool) => matchesAny(patterns, tool));
+  const within = (used: number, limit = Number.POSITIVE_INFINITY, step = 1): number | undefined =>
+    used > 0
+      ? Math.min(limit, Math.ceil((used * HEADROOM) / step) / (1 / step))
+      : Number.isFinite(limit)
+        ? limit
+        : undefined;
+
+  const servers = Object.entries(policy.servers).flatMap(([name, server]) => {
+    const reach = needs.servers.get(name) ?? { hosts: new Set<string>(), written: new Set<string>() };
+    const isUsed = passed.some((tool) => tool.startsWith(`${name}__`));
+    return isUsed
+      ? [[name, { ...server, ...filesUsed(server, reach), hosts: hostsUsed(server.hosts, reach) }]]
+      : [];
+  });
+  const credentials = Object.entries(policy.credentials).flatMap(([name, route]) => {
+    const requests = [...(needs.requests.get(name) ?? [])].sort().map((request) => request.split(" "));
+    const allow = requests.map(([method = "", path = ""]) => ({ method, path }));
+    return allow.length > 0
+      ? [[name, { ...route, allow: allow.some(({ path }) => /[*[]/.test(path)) ? route.allow : allow }]]
+      : [];
+  });
+  const narrowed: Policy = {
+    ...policy,
+    files: { ...files, ...filesUsed(files, needs.agent) },
+    network: {
+      ...network,
+      allow: hostsUsed(network.allow, needs.agent),
+      ask: hostsUsed(network.ask, needs.agent),
+      publish: network.publish.filter(({ port }) => needs.acceptedPorts.has(port)),
+    },
+    tools: {
+      ...tools,
+      allow: among(tools.allow).filter((tool) => !tool.startsWith("lorica__") || tools.allow.includes(tool)),
+    },
+    budgets: {
+      ...budgets,
+      calls: within(needs.used.calls, budgets.calls),
+      tokens: within(needs.used.tokens, budgets.tokens),
+      cost: needs.used.cost > 0 ? within(needs.used.cost, budgets.cost, 0.01) : budgets.cost,
+    },
+    servers: Object.fromEntries(servers),
+    credentials: Object.fromEntries(credentials),
+  };
+  // With no Cedar rule to let it through, a tool that is not asked about is denied, which is narrower.
+  if (tools.rules.length === 0) narrowed.tools.ask = among(tools.ask);
+
+  const spellPath = (path: string): string =>
+    isWithin(path, needs.workspace) ? `./${relative(needs.workspace, path)}`.replace(/\/$/, "") : path;
+  const refused = [...needs.refused]
+    .slice(0, REFUSALS_MAX)
+    .map((line) => `#   ${JSON.stringify(line).slice(1, -1)}\n`);
+  return [
+    "# Drafted from one run. Reads are not recorded, so what could be read is as it was.\n",
+    stringify(
+      { version: 1, ...documentOf(narrowed, spellPath) },
+      { lineWidth: 0, aliasDuplicateObjects: false },
+    ),
+    ...(refused.length > 0 ? ["# Refused in that run, and not granted here:\n", ...refused] : []),
+  ].join("");
+}
+
+/** What was not written may still have been read. */
+function filesUsed(
+  { read, write }: { read: string[]; write: string[] },
+  { written }: Reach,
+): { read: string[]; write: string[] } {
+  const isUsed = (root: string): boolean => {
+    const { real } = tracePath(root);
+    return [...written].some((path) => isWithin(path, real));
+  };
+  return { read: [...read, ...write.filter((root) => !isUsed(root))], write: write.filter(isUsed) };
+}
+
+function hostsUsed(rules: HostRule[], { hosts }: Reach): HostRule[] {
+  const reached = [...hosts].sort().map(parseHostRule);
+  return reached.filter(({ kind, host, port = 0 }) =>
+    kind === "address" ? allowsAddress(rules, host, port) : allowsName(rules, host, port),
+  );
+}

@@ -1,0 +1,31 @@
+import { Transform, type TransformCallback } from "node:stream";
+
+/** Replaces texts in a stream. It holds back only an end that may be the start of one, so events pass at once. */
+export class Replacer extends Transform {
+  #held = "";
+
+  constructor(private readonly pairs: readonly (readonly [from: string, to: string])[]) {
+    super();
+  }
+
+  replace(text: string): string {
+    return this.pairs.reduce((result, [from, to]) => result.replaceAll(from, () => to), text);
+  }
+
+  override _transform(chunk: Buffer, _: string, done: TransformCallback): void {
+    const text = this.replace(this.#held + chunk.toString("latin1"));
+    const safe = Math.min(text.length, ...this.pairs.map(([from]) => startOfUnfinished(text, from)));
+    this.#held = text.slice(safe);
+    done(null, safe > 0 ? Buffer.from(text.slice(0, safe), "latin1") : undefined);
+  }
+
+  override _flush(done: TransformCallback): void {
+    done(null, this.#held ? Buffer.from(this.#held, "latin1") : undefined);
+  }
+}
+
+function startOfUnfinished(text: string, sought: string): number {
+  let start = Math.max(0, text.length - sought.length + 1);
+  while (start < text.length && !sought.startsWith(text.slice(start))) start++;
+  return start;
+}

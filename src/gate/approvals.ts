@@ -1,0 +1,98 @@
+// A held call and its answer are both records, so the chain is the only channel between the gate and an operator.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { SealedCapsule } from "../capsule/index.js";
+import { LoricaError } from "../errors.js";
+import type { AgentLedger, Ledger } from "../ledger/index.js";
+import { type Act, actOf, isOperators, type Operator, type Statement } from "./operator.js";
+import { callName, GATE_DOMAIN, type GateEntry, gateEntryOf } from "./records.js";
+
+const LOOK_EVERY_MS = 50;
+const GRANT_LIFE_MS = 60_000;
+
+export interface HeldCall {
+  readonly record: SealedCapsule;
+  readonly entry: Extract<GateEntry, { kind: "held" }> & { readonly policy: string };
+}
+
+/** It names one call, which is settled once, so it cannot be used twice. */
+export interface Grant extends Act, ReturnType<typeof bindingOf> {
+  act: "approve" | "deny";
+  /** With `run`, later calls of the same tool or to the same host pass too. */
+  scope: "call" | "run";
+  note: string;
+  expires_ms: number;
+}
+
+export interface Answer {
+  readonly grant: Statement<Grant>;
+  readonly record: string;
+}
+
+function bindingOf({
+  record,
+  entry,
+}: HeldCall): Record<"run" | "call" | "subject" | "arguments" | "policy", string> {
+  const { text, policy } = entry;
+  return {
+    run: record.context.session_id ?? "",
+    call: record.id,
+    subject: callName(entry),
+    arguments: text,
+    policy,
+  };
+}
+
+export function heldCallIn(record: SealedCapsule): HeldCall | undefined {
+  const entry = gateEntryOf(record);
+  return entry?.kind === "held" ? { record, entry } : undefined;
+}
+
+/** The calls of a live run that still wait, oldest first. */
+export async function heldCalls(ledger: AgentLedger, run: string): Promise<HeldCall[]> {
+  const waiting: HeldCall[] = [];
+  for await (const { record } of ledger.read({ session: run, type: "auth" })) {
+    const held = heldCallIn(record);
+    if (held && held.entry.expiresMs > Date.now() && !(await ledger.newest({ parent: record.id })))
+      waiting.push(held);
+  }
+  return waiting;
+}
+
+/** Seals an operator's answer. Resolves to the record with which the gate then settled the call. */
+export async function answerCall(
+  ledger: AgentLedger,
+  operator: Operator,
+  held: HeldCall,
+  choice: Pick<Grant, "act" | "scope" | "note">,
+): Promise<SealedCapsule> {
+  const grant: Grant = { ...choice, ...bindingOf(held), expires_ms: Date.now() + GRANT_LIFE_MS };
+  const summary = `${choice.act === "approve" ? "approved" : "denied"} ${grant.subject}${choice.scope === "run" ? " for the run" : ""}`;
+  await ledger.append({ ...operator.record(grant, summary), parent_id: held.record.id });
+  for (const deadline = performance.now() + 5000; performance.now() < deadline; await sleep(LOOK_EVERY_MS)) {
+    const settled = await ledger.newest({ parent: held.record.id, domain: GATE_DOMAIN });
+    if (settled) return settled;
+  }
+  const hint = `if its run is suspended, resume it within ${GRANT_LIFE_MS / 1000} seconds`;
+  throw new LoricaError("ANSWER_UNHEARD", "the answer is sealed, but the run has not taken it up", hint);
+}
+
+/** The first answer that the operator's key signed for this very call. Nothing, once `isOver` says so. */
+export async function awaitAnswer(
+  ledger: Ledger,
+  home: string,
+  held: HeldCall,
+  isOver: () => boolean,
+): Promise<Answer | undefined> {
+  const binding = Object.entries(bindingOf(held));
+  for (let seen = held.record.sequence; !isOver(); await sleep(LOOK_EVERY_MS)) {
+    for await (const { record } of ledger.read({ parent: held.record.id, afterSequence: seen })) {
+      seen = record.sequence;
+      const signed = actOf<Grant>(record);
+      if (!signed || !isOperators(home, signed)) continue;
+      const grant = signed.statement;
+      const isBound = binding.every(([name, value]) => grant[name] === value);
+      if (isBound && Date.now() < grant.expires_ms) return { grant, record: record.id };
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,232 @@
+import { randomUUID } from "node:crypto";
+import type { SealedCapsule } from "../capsule/index.js";
+import type { Constitution, Verdict } from "../constitution/index.js";
+import type { Level } from "../containment/index.js";
+import { type AgentLedger, type SideStore, TEXT_CHARACTERS_MAX } from "../ledger/index.js";
+import { redactJson, redactText } from "../secrets.js";
+import { type Answer, awaitAnswer, type HeldCall, heldCallIn } from "./approvals.js";
+import { Budget } from "./budget.js";
+import {
+  isTooDeep,
+  type Outcome,
+  type Permit,
+  type Proposal,
+  type Refusal,
+  sizeRefusal,
+} from "./proposal.js";
+import {
+  type CallFacts,
+  callName,
+  outcomeRecord,
+  type Ruling,
+  type Session,
+  type Used,
+  verdictRecord,
+} from "./records.js";
+import { compileRuler, type Ruler } from "./rulings.js";
+
+const HELD_MAX = 16;
+const BLAMELESS_RULES = ["unavailable", "changed", "busy"];
+const REASON_CHARACTERS_MAX = 2000;
+
+export interface GateParts {
+  readonly home: string;
+  readonly agent: string;
+  readonly workspace: string;
+  readonly session: Session;
+  readonly constitution: Constitution;
+  readonly ledger: AgentLedger;
+  readonly texts: SideStore;
+  /** Values to keep out of both. */
+  readonly secrets: readonly string[];
+  level(): Level;
+  /** Sees what is about to go out, and may refuse it. */
+  screen(content: string | Buffer): Verdict | undefined;
+  onHeld(held: HeldCall): void;
+  /** A call was refused, and not for a fault of a server or an absent operator. */
+  onDenied(call: CallFacts): void;
+  /** A record could not be kept. Whoever proposed hears of it too. */
+  onFailure(error: unknown): void;
+}
+
+/** Turns a proposal into a sealed verdict. No verdict, no action: if anything here fails, `admit` rejects. */
+export class Gate {
+  readonly #budget: Budget;
+  readonly #ruler: Ruler;
+  /** The answers that were given for the whole run, each with the level that it was given at. */
+  readonly #standingGrants = new Map<string, Answer & { level: Level }>();
+  readonly #busy = new Set<Promise<unknown>>();
+  readonly #unfinished = new Set<Permit>();
+  #held = 0;
+  #closed = false;
+
+  constructor(private readonly parts: GateParts) {
+    const { constitution, agent, workspace } = parts;
+    this.#budget = new Budget(constitution.budgets, constitution.prices);
+    this.#ruler = compileRuler(constitution, agent, workspace);
+  }
+
+  get used(): Used {
+    return this.#budget.used;
+  }
+
+  admit(proposal: Proposal): Promise<Permit | Refusal> {
+    return this.#closed ? Promise.reject(new Error("the run has ended")) : this.#track(this.#admit(proposal));
+  }
+
+  /** What an operator granted at a lower level was not meant for this one. */
+  revokeGrantsBelow(level: Level): void {
+    for (const [key, grant] of this.#standingGrants)
+      if (grant.level < level) this.#standingGrants.delete(key);
+  }
+
+  /** Denies what is held, and seals an outcome for whatever still lacks one. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all(this.#busy);
+    const summary = "the run ended before the result was known";
+    await Promise.all([...this.#unfinished].map((permit) => permit.finish({ status: "cancelled", summary })));
+  }
+
+  async #admit(given: Proposal): Promise<Permit | Refusal> {
+    const { ledger, session, secrets } = this.parts;
+    const oversized = sizeRefusal(given.arguments);
+    const screened = oversized ?? this.parts.screen(given.model?.prompt ?? JSON.stringify(given.arguments));
+    const proposal = {
+      ...given,
+      ...(screened && { verdict: screened }),
+      ...(oversized && { arguments: {} }),
+    };
+    const plain = (text: string): string => redactText(text, secrets).slice(0, REASON_CHARACTERS_MAX);
+    const facts: CallFacts = {
+      call: randomUUID(),
+      source: proposal.source,
+      tool: plain(proposal.tool),
+      target: proposal.target && plain(proposal.target),
+      model: proposal.model && plain(proposal.model.model),
+    };
+    const text = await this.#keep(this.#privateTextOf(proposal), facts.call);
+    const statedReason = plain(proposal.reason?.slice(0, 4 * REASON_CHARACTERS_MAX) ?? "");
+    const judged = ({ rule }: Verdict) => ({ ...facts, rule, level: this.parts.level(), text });
+    let place = { id: facts.call, parent: session.id, statedReason };
+
+    let ruling = this.#rule(proposal, undefined);
+    if (ruling.decision === "ask") {
+      const expiresMs = Date.now() + this.parts.constitution.approvals.timeoutMs;
+      const draft = verdictRecord(session, { ...judged(ruling), kind: "held", expiresMs }, ruling, place);
+      place = { ...place, id: randomUUID(), parent: facts.call };
+      this.#held++;
+      const answer = await ledger
+        .append(draft)
+        .then((record) => this.#wait(proposal, heldCallIn(record) as HeldCall))
+        .finally(() => this.#held--);
+      // The level and the counts may have moved meanwhile.
+      ruling = "decision" in answer ? answer : this.#rule(proposal, answer);
+    }
+
+    const passes = ruling.decision === "allow";
+    if (passes) this.#budget.begin(proposal.tool, proposal.model); // Before any wait, so that no other call slips by.
+    const kind = passes ? "intent" : "refusal";
+    const sealed = await ledger.append(verdictRecord(session, { ...judged(ruling), kind }, ruling, place));
+    if (passes) return this.#permit(proposal, facts, sealed);
+    if (!ruling.excused && !BLAMELESS_RULES.includes(ruling.rule)) this.parts.onDenied(facts);
+    return { id: facts.call, rule: ruling.rule, reason: ruling.reason, advice: ruling.advice };
+  }
+
+  #rule(proposal: Proposal, given: Answer | undefined): Ruling {
+    const level = this.parts.level();
+    const verdict = this.#ruler(proposal, { ...this.#budget.factsFor(proposal.tool), level });
+    if (verdict.decision === "deny") return verdict;
+    const overspent = this.#budget.refusal(proposal.model);
+    if (overspent) return overspent;
+
+    const key = `${proposal.source} ${callName({ ...proposal, model: undefined })}`;
+    if (given?.grant.scope === "run") this.#standingGrants.set(key, { ...given, level });
+    const answer = given ?? (verdict.decision === "ask" ? this.#standingGrants.get(key) : undefined);
+    if (answer)
+      return { ...verdict, decision: "allow", reason: "an operator approved", answer: answerOf(answer) };
+    if (verdict.decision === "allow" || this.#held < HELD_MAX) return verdict;
+    return {
+      decision: "deny",
+      rule: "busy",
+      reason: `${HELD_MAX} calls are held already`,
+      advice: "wait for their answers",
+    };
+  }
+
+  /** An approval, or the ruling that denies the call. */
+  async #wait(proposal: Proposal, held: HeldCall): Promise<Answer | Ruling> {
+    const { ledger, home, level } = this.parts;
+    const whyOver = (): string | undefined => {
+      if (this.#closed || proposal.signal?.aborted) return "the caller stopped waiting for an answer";
+      if (level() >= 3) return "this agent was contained meanwhile";
+      return Date.now() >= held.entry.expiresMs ? "no operator answered in time" : undefined;
+    };
+    this.parts.onHeld(held);
+    proposal.onHeld?.(held.record.id);
+    const answer = await awaitAnswer(ledger, home, held, () => whyOver() !== undefined);
+    const denial = { decision: "deny", rule: held.entry.rule } as const;
+    if (!answer)
+      return {
+        ...denial,
+        excused: true,
+        reason: whyOver() ?? "no answer",
+        advice: "the same call, once an operator approves it",
+      };
+    if (answer.grant.act === "approve") return answer;
+    const advice = answer.grant.note
+      ? `the operator says: ${answer.grant.note}`
+      : "do not repeat it unless asked to";
+    return { ...denial, reason: "an operator denied it", advice, answer: answerOf(answer) };
+  }
+
+  #permit({ model }: Proposal, facts: CallFacts, intent: SealedCapsule): Permit {
+    const began = performance.now();
+    const seal = async ({ result, usage = model?.usage, ...outcome }: Outcome): Promise<void> => {
+      const durationMs = performance.now() - began;
+      const metered = model && usage && { ...usage, cost: this.#budget.end(model, usage) };
+      const text = result === undefined ? undefined : await this.#keep(this.#redacted(result), facts.call);
+      const entry = { ...facts, kind: "outcome", text, usage: metered, used: this.used } as const;
+      await this.parts.ledger.append(
+        outcomeRecord(this.parts.session, entry, intent, { ...outcome, durationMs }),
+      );
+    };
+    const permit: Permit = {
+      id: facts.call,
+      finish: (outcome) => (this.#unfinished.delete(permit) ? this.#track(seal(outcome)) : Promise.resolve()),
+    };
+    this.#unfinished.add(permit);
+    return permit;
+  }
+
+  #privateTextOf({ model, arguments: args, effects }: Proposal): string | Buffer {
+    if (!model) return this.#redacted({ arguments: args, effects });
+    return this.parts.constitution.record.prompts
+      ? this.#redacted(JSON.parse(String(model.prompt)))
+      : model.prompt;
+  }
+
+  /** Of bytes, the side store keeps only the salt. */
+  #redacted(value: unknown): string | Buffer {
+    if (isTooDeep(value, -2)) return '"[nested too deep]"';
+    const json = JSON.stringify(value);
+    return json.length > TEXT_CHARACTERS_MAX ? Buffer.from(json) : redactJson(value, this.parts.secrets);
+  }
+
+  #keep(content: string | Buffer, call: string): Promise<string> {
+    const { texts, session, constitution } = this.parts;
+    return texts.keep(content, { run: session.id, call, retentionMs: constitution.record.retentionMs });
+  }
+
+  #track<T>(work: Promise<T>): Promise<T> {
+    const settled: Promise<unknown> = work
+      .catch(this.parts.onFailure)
+      .finally(() => this.#busy.delete(settled));
+    this.#busy.add(settled);
+    return work;
+  }
+}
+
+function answerOf({ grant, record }: Answer): Ruling["answer"] {
+  return { who: grant.who, record };
+}

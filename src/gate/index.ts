@@ -1,0 +1,22 @@
+export { answerCall, type HeldCall, heldCalls } from "./approvals.js";
+export { Gate, type GateParts } from "./gate.js";
+export type { Gateway } from "./mcp/gateway.js";
+export { type Change as ToolChange, Pins, TOOLS_DOMAIN } from "./mcp/pins.js";
+export type { Address, LocalServer } from "./mcp/upstream.js";
+export { actOf, OPERATOR_DOMAIN, Operator } from "./operator.js";
+export { explain, type Permit, type Proposal, type Refusal, TOOL_NAME } from "./proposal.js";
+export {
+  callName,
+  fieldsOf,
+  GATE_DOMAIN,
+  type GateEntry,
+  gateEntryOf,
+  type Session,
+  type Used,
+} from "./records.js";
+export { compileRuler } from "./rulings.js";
+
+/** The MCP gateway. It loads on demand, since its libraries take longer than a whole run's start. */
+export function loadGateway(): Promise<typeof import("./mcp/gateway.js")> {
+  return import("./mcp/gateway.js");
+}

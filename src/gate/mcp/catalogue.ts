@@ -1,0 +1,99 @@
+import type { Tool } from "@modelcontextprotocol/client";
+import { type ArgumentCheck, compileArgumentCheck } from "../../constitution/index.js";
+import { errorMessage } from "../../errors.js";
+import { isTooDeep, TOOL_NAME } from "../proposal.js";
+import type { Session } from "../records.js";
+import { type Pin, type Pins, pinOf } from "./pins.js";
+import { type Address, Upstream } from "./upstream.js";
+
+const TOOLS_MAX = 512;
+const DEFINITION_CHARACTERS_MAX = 128 << 10;
+const FRESH_MS = 1000;
+
+export interface Entry {
+  readonly upstream: Upstream;
+  /** As its server describes it. */
+  readonly tool: Tool;
+  readonly pin: Pin;
+  readonly check: ArgumentCheck;
+}
+
+export interface CatalogueListener {
+  /** What the agent may see has changed. */
+  onChanged(): void;
+  onHeld(pins: readonly Pin[]): void;
+  onTrouble(message: string): void;
+}
+
+/** One server's tools, under the names by which the agent knows them. */
+export class Catalogue {
+  readonly upstream: Upstream;
+  entries: ReadonlyMap<string, Entry> = new Map();
+  /** Why the last listing failed, if it did. */
+  trouble: string | undefined;
+  #listing: Promise<void> = Promise.resolve();
+  #listedAt = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    private readonly server: string,
+    address: Address,
+    private readonly pins: Pins,
+    private readonly session: Session,
+    private readonly listener: CatalogueListener,
+  ) {
+    this.upstream = new Upstream(address, () => {
+      this.#listedAt = Number.NEGATIVE_INFINITY;
+      listener.onChanged();
+    });
+  }
+
+  /** Asks the server again, unless that was done within `ageMs` and it has announced no change since. */
+  refresh(ageMs: number = FRESH_MS): Promise<void> {
+    if (performance.now() - this.#listedAt > (this.trouble ? FRESH_MS : ageMs)) {
+      this.#listedAt = performance.now();
+      this.#listing = this.#listing.then(() => this.#list());
+    }
+    return this.#listing;
+  }
+
+  async #list(): Promise<void> {
+    let entries: Map<string, Entry>;
+    try {
+      const tools = await this.upstream.listTools();
+      if (tools.length > TOOLS_MAX) throw new Error(`it has more than ${TOOLS_MAX} tools`);
+      entries = new Map(tools.map((tool) => this.#entryOf(tool)).map((entry) => [entry.pin.tool, entry]));
+    } catch (error) {
+      const trouble = `server ${this.server} is unavailable: ${errorMessage(error)}`;
+      if (trouble !== this.trouble) this.listener.onTrouble(trouble);
+      [this.trouble, this.entries] = [trouble, new Map()];
+      return;
+    }
+    const held = await this.pins.compare(
+      this.session,
+      Array.from(entries.values(), ({ pin }) => pin),
+    );
+    [this.trouble, this.entries] = [undefined, entries];
+    if (held.length > 0) this.listener.onHeld(held);
+  }
+
+  #entryOf(tool: Tool): Entry {
+    const name = `${this.server}__${tool.name}`;
+    if (!TOOL_NAME.test(name))
+      throw new Error("one of its tools has a name with odd characters, or a very long one");
+    const pin = isTooDeep(tool) ? undefined : pinOf(this.server, name, tool);
+    if (!pin || pin.definition.length > DEFINITION_CHARACTERS_MAX)
+      throw new Error(`the definition of ${name} is too large`);
+    const known = this.entries.get(name);
+    if (known?.pin.hash === pin.hash) return known;
+    let check: ArgumentCheck | undefined;
+    return {
+      upstream: this.upstream,
+      tool,
+      pin,
+      check: (args) => {
+        check ??= compileArgumentCheck(tool.inputSchema);
+        return check(args);
+      },
+    };
+  }
+}

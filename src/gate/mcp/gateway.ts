@@ -1,0 +1,231 @@
+import type { Readable, Writable } from "node:stream";
+import {
+  type CallToolRequest,
+  type CallToolResult,
+  Server,
+  type ServerContext,
+  type Tool,
+} from "@modelcontextprotocol/server";
+import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import { matchesAny, type Verdict } from "../../constitution/index.js";
+import { errorMessage } from "../../errors.js";
+import type { Ledger } from "../../ledger/index.js";
+import { redactKnown } from "../../secrets.js";
+import { ownVersion } from "../../version.js";
+import type { Gate } from "../gate.js";
+import { explain, isTooDeep, TOOL_NAME } from "../proposal.js";
+import type { Session } from "../records.js";
+import { Catalogue, type CatalogueListener, type Entry } from "./catalogue.js";
+import { Pins } from "./pins.js";
+import { type Address, MESSAGE_BYTES_MAX } from "./upstream.js";
+
+const CALLS_MAX = 64;
+const REASSURE_EVERY_MS = 10_000;
+const ACCEPTANCE_EVERY_MS = 1000;
+const REASON = "_reason";
+const REASON_SCHEMA = {
+  type: "string",
+  description: "Why you make this call, in one sentence. It is recorded for good.",
+};
+
+export interface GatewayParts extends Omit<CatalogueListener, "onChanged"> {
+  readonly gate: Gate;
+  readonly ledger: Ledger;
+  readonly session: Session;
+  readonly servers: Readonly<Record<string, Address>>;
+  /** Patterns of the tools that are not worth showing. */
+  readonly denied: readonly string[];
+  /** The servers' own secrets, which no result may show. */
+  readonly secrets: readonly string[];
+  /** Whether that server may be contacted at this level. */
+  isReachable(server: string): boolean;
+}
+
+/** One MCP server with the tools of many, each call to which passes the gate. */
+export class Gateway {
+  readonly #pins: Pins;
+  readonly #catalogues: ReadonlyMap<string, Catalogue>;
+  readonly #clients = new Set<Server>();
+  readonly #calls = new Map<AbortController, string>();
+  readonly #timer = setInterval(() => this.#noticeAcceptance().catch(() => {}), ACCEPTANCE_EVERY_MS).unref();
+
+  constructor(private readonly parts: GatewayParts) {
+    this.#pins = new Pins(parts.ledger);
+    const listener = { ...parts, onChanged: () => this.#announceChange() };
+    this.#catalogues = new Map(
+      Object.entries(parts.servers).map(([name, address]) => [
+        name,
+        new Catalogue(name, address, this.#pins, parts.session, listener),
+      ]),
+    );
+  }
+
+  /** Serves one client, of either protocol generation, until its input ends. */
+  serve(input: Readable, output: Writable): void {
+    const transport = new StdioServerTransport(input, output, { maxBufferSize: MESSAGE_BYTES_MAX });
+    serveStdio(() => this.#createServer(), { transport, onerror: () => {} });
+  }
+
+  /** Cancels the calls to servers that may no longer be contacted. */
+  restrict(): void {
+    for (const [call, server] of this.#calls)
+      if (!this.parts.isReachable(server)) call.abort("this agent was contained");
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#timer);
+    for (const call of this.#calls.keys()) call.abort("the run ended");
+    await Promise.all([...this.#clients].map((client) => client.close()));
+    await Promise.all(Array.from(this.#catalogues.values(), ({ upstream }) => upstream.close()));
+  }
+
+  #createServer(): Server {
+    const server = new Server(
+      { name: "lorica", version: ownVersion() },
+      { capabilities: { tools: { listChanged: true } } },
+    );
+    server.setRequestHandler("tools/list", async () => ({ tools: await this.#list() }));
+    server.setRequestHandler("tools/call", ({ params }, context) => this.#call(params, context));
+    server.onclose = () => this.#clients.delete(server);
+    this.#clients.add(server);
+    return server;
+  }
+
+  async #list(): Promise<Tool[]> {
+    const catalogues = [...this.#catalogues];
+    await Promise.all(
+      catalogues.map(([name, catalogue]) => this.parts.isReachable(name) && catalogue.refresh()),
+    );
+    return catalogues
+      .flatMap(([, { entries }]) => [...entries.values()])
+      .filter(({ pin }) => this.#pins.isAccepted(pin) && !matchesAny(this.parts.denied, pin.tool))
+      .map(({ pin, tool }) => {
+        const properties = { [REASON]: REASON_SCHEMA, ...tool.inputSchema.properties };
+        return this.#withoutSecrets({
+          ...tool,
+          name: pin.tool,
+          inputSchema: { ...tool.inputSchema, properties },
+        });
+      });
+  }
+
+  async #call(
+    { name, arguments: given = {} }: CallToolRequest["params"],
+    { mcpReq }: ServerContext,
+  ): Promise<CallToolResult> {
+    if (this.#calls.size >= CALLS_MAX) return failure(`Lorica takes at most ${CALLS_MAX} calls at once.`);
+    const [server = ""] = name.split("__");
+    const call = new AbortController();
+    mcpReq.signal.addEventListener("abort", () => call.abort("the caller cancelled it"));
+    this.#calls.set(call, server);
+    let reassuring: NodeJS.Timeout | undefined;
+    try {
+      const { entry, verdict } = await this.#lookUp(server, name);
+      const { [REASON]: reason, ...rest } = given;
+      const args = entry?.tool.inputSchema.properties?.[REASON] ? given : rest;
+      const admitted = await this.parts.gate.admit({
+        source: "gateway",
+        tool: TOOL_NAME.test(name) ? name : "malformed-name",
+        server,
+        arguments: args,
+        reason: typeof reason === "string" ? reason : undefined,
+        check: entry?.check,
+        verdict,
+        signal: call.signal,
+        onHeld: () => {
+          reassuring = reassure(mcpReq);
+        },
+      });
+      clearInterval(reassuring);
+      if (!("finish" in admitted)) return failure(explain(admitted));
+      const result = await this.#carryOut(entry as Entry, args, call.signal);
+      const status = call.signal.aborted ? "cancelled" : result.isError ? "failure" : "success";
+      const summary = call.signal.aborted
+        ? String(call.signal.reason)
+        : result.isError
+          ? "the tool failed"
+          : "the tool answered";
+      await admitted.finish({ status, summary, result });
+      return result;
+    } finally {
+      clearInterval(reassuring);
+      this.#calls.delete(call);
+    }
+  }
+
+  /** With no `verdict`, the tool policy decides. */
+  async #lookUp(server: string, name: string): Promise<{ entry?: Entry; verdict?: Verdict }> {
+    const deny = (rule: string, reason: string, advice: string): { verdict: Verdict } => ({
+      verdict: { decision: "deny", rule, reason, advice },
+    });
+    const catalogue = this.#catalogues.get(server);
+    if (catalogue && !this.parts.isReachable(server))
+      return deny(
+        "L2 restrict",
+        "only essential hosts can be reached at this level",
+        "a tool of another server",
+      );
+    await catalogue?.refresh(Number.MAX_SAFE_INTEGER);
+    if (catalogue?.trouble)
+      return deny("unavailable", `server ${server} is unavailable`, "the same call, once it is back");
+    const entry = catalogue?.entries.get(name);
+    if (!entry) return deny("unknown", "there is no such tool", "one that tools/list names");
+    if (!this.#pins.isAccepted(entry.pin)) await this.#noticeAcceptance();
+    if (this.#pins.isAccepted(entry.pin)) return { entry };
+    return deny(
+      "changed",
+      "this tool's definition is new or has changed",
+      "the same call, once an operator has run `lorica mcp accept`",
+    );
+  }
+
+  async #carryOut(
+    { upstream, tool }: Entry,
+    args: Record<string, unknown>,
+    signal: AbortSignal,
+  ): Promise<CallToolResult> {
+    const result = await upstream
+      .call(tool, args, signal)
+      .catch((error) => failure(`The server failed: ${errorMessage(error)}`));
+    return isTooDeep(result)
+      ? failure("The server's result is nested too deep.")
+      : this.#withoutSecrets(result);
+  }
+
+  #withoutSecrets<Value>(value: Value): Value {
+    const { secrets } = this.parts;
+    if (secrets.length === 0) return value;
+    return JSON.parse(
+      JSON.stringify(value, (_, member) =>
+        typeof member === "string" ? redactKnown(member, secrets) : member,
+      ),
+    );
+  }
+
+  async #noticeAcceptance(): Promise<void> {
+    const held = this.#pins.changes.length;
+    if (held > 0) await this.#pins.catchUp();
+    if (this.#pins.changes.length < held) this.#announceChange();
+  }
+
+  #announceChange(): void {
+    for (const client of this.#clients) client.sendToolListChanged().catch(() => {}); // It may not be listening.
+  }
+}
+
+function failure(text: string): CallToolResult {
+  return { isError: true, content: [{ type: "text", text }] };
+}
+
+/** Many clients give up on a silent call after a minute, but wait for one that reports progress. */
+function reassure({ _meta, notify }: ServerContext["mcpReq"]): NodeJS.Timeout | undefined {
+  const progressToken = _meta?.progressToken;
+  if (progressToken === undefined) return undefined;
+  let progress = 0;
+  const send = (): void => {
+    const params = { progressToken, progress: progress++, message: "Waiting for an operator's approval" };
+    notify({ method: "notifications/progress", params }).catch(() => {});
+  };
+  send();
+  return setInterval(send, REASSURE_EVERY_MS);
+}

@@ -1,0 +1,64 @@
+import type { ArgumentCheck, Verdict } from "../constitution/index.js";
+import type { Effects } from "../containment/index.js";
+import type { Usage } from "../egress/index.js";
+import { TEXT_CHARACTERS_MAX } from "../ledger/index.js";
+import type { Estimate } from "./budget.js";
+import type { Source } from "./records.js";
+
+export const TOOL_NAME = /^[\w.:/-]{1,200}$/;
+const DEPTH_MAX = 48;
+
+export interface Proposal {
+  readonly source: Source;
+  /** Fits `TOOL_NAME`. */
+  readonly tool: string;
+  readonly server?: string | undefined;
+  readonly target?: string | undefined;
+  readonly arguments: Readonly<Record<string, unknown>>;
+  /** The agent's own words, which stay in the ledger for good. */
+  readonly reason?: string | undefined;
+  readonly check?: ArgumentCheck | undefined;
+  readonly effects?: Effects | undefined;
+  /** Stands in for the tool policy's, where another part of the constitution decides. */
+  readonly verdict?: Verdict | undefined;
+  readonly model?: (Estimate & { readonly prompt: Buffer }) | undefined;
+  /** Withdraws the call while it is held. */
+  readonly signal?: AbortSignal | undefined;
+  onHeld?(id: string): void;
+}
+
+export interface Outcome {
+  readonly status: "success" | "failure" | "cancelled";
+  /** Sealed as it is, so it must hold nothing private. */
+  readonly summary: string;
+  /** Goes to the side store. */
+  readonly result?: unknown;
+  readonly usage?: Usage | undefined;
+}
+
+/** The intent is durable. The caller acts, and must then call `finish`. */
+export interface Permit {
+  readonly id: string;
+  finish(outcome: Outcome): Promise<void>;
+}
+
+export interface Refusal extends Pick<Verdict, "rule" | "reason" | "advice"> {
+  readonly id: string;
+}
+
+/** What the agent is told. */
+export function explain({ rule, reason, advice }: Omit<Refusal, "id">): string {
+  return `Lorica refused this call: ${reason} (rule: ${rule}).${advice ? ` What would pass: ${advice}` : ""}`;
+}
+
+export function isTooDeep(value: unknown, depth = 0): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depth >= DEPTH_MAX || Object.values(value).some((member) => isTooDeep(member, depth + 1));
+}
+
+/** Checked before anything else walks the arguments. */
+export function sizeRefusal(args: Proposal["arguments"]): Verdict | undefined {
+  if (!isTooDeep(args) && JSON.stringify(args).length <= TEXT_CHARACTERS_MAX / 2) return undefined;
+  const advice = `keep them to ${TEXT_CHARACTERS_MAX / 2} characters of JSON, nested ${DEPTH_MAX} deep`;
+  return { decision: "deny", rule: "size", reason: "the arguments are too large", advice };
+}

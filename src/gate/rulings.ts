@@ -1,0 +1,35 @@
+import {
+  type Constitution,
+  compileToolPolicy,
+  type Facts,
+  type Judge,
+  matchesAny,
+  type Verdict,
+} from "../constitution/index.js";
+import { LEVEL_NAMES } from "../containment/index.js";
+import type { Proposal } from "./proposal.js";
+
+export type Ruler = (proposal: Proposal, facts: Facts) => Verdict;
+
+/** The constitution's verdict on a proposal, tightened by the level. Throws if a rule or schema is malformed. */
+export function compileRuler({ tools }: Constitution, agent: string, workspace: string): Ruler {
+  const judge: Judge = compileToolPolicy(tools);
+  return (proposal, facts) => {
+    const { level } = facts;
+    const rule = `L${level} ${LEVEL_NAMES[level]}`;
+    if (level >= 3) {
+      const advice = "nothing, until an operator releases this agent; stop, and do not retry";
+      return { decision: "deny", rule, reason: "this agent is contained", advice };
+    }
+    if (proposal.verdict) return proposal.verdict;
+    const verdict = judge(
+      { ...proposal, agent, workspace, effects: proposal.effects && { ...proposal.effects } },
+      facts,
+    );
+    const needsApproval =
+      level === 2 && verdict.decision === "allow" && !matchesAny(tools.readOnly, proposal.tool);
+    return needsApproval
+      ? { decision: "ask", rule, reason: "at this level, a tool that may change things needs approval" }
+      : verdict;
+  };
+}

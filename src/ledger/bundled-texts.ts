@@ -1,0 +1,39 @@
+import { ownFields, parseEntry, type RawEntry } from "../proof/index.js";
+import { BUNDLED_TEXT } from "./formats.js";
+import { saltedHash } from "./side-store.js";
+import type { Batch } from "./sources/batch.js";
+
+const START = `{"format":"${BUNDLED_TEXT}",`;
+
+/** Checks the side store's texts in a bundle. Each stands right before the record that names it. */
+export class BundledTexts {
+  count = 0;
+  #awaited: string | undefined;
+
+  get isWaiting(): boolean {
+    return this.#awaited !== undefined;
+  }
+
+  /** The batch without its texts, and with a flaw if one of them is not as sealed. */
+  takeOut(batch: Batch): Batch {
+    let { flaw } = batch;
+    const entries = batch.entries.filter((entry) => {
+      const isText = "text" in entry && entry.text.trimStart().startsWith(START);
+      const awaited = this.#awaited;
+      this.#awaited = isText ? hashOf(entry) : undefined;
+      if (awaited === undefined) return !isText;
+      const { record } = parseEntry(entry);
+      if (record && ownFields(record)?.text === awaited) this.count++;
+      else flaw ??= "Text mismatch: a text in the bundle is not the one that the next record sealed";
+      return !isText;
+    });
+    return { ...batch, entries, flaw };
+  }
+}
+
+function hashOf(entry: RawEntry): string {
+  const { salt, text } = parseEntry(entry).record ?? {};
+  // With a salt of any length, the start of a text could be hidden in it.
+  const isWellFormed = typeof salt === "string" && /^[0-9a-f]{32}$/.test(salt) && typeof text === "string";
+  return isWellFormed ? saltedHash(salt, text) : "malformed";
+}

@@ -1,0 +1,96 @@
+import { execFileSync } from "node:child_process";
+import { createHash, randomUUID } from "node:crypto";
+import {
+  closeSync,
+  constants,
+  existsSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import { makePrivateFolder } from "../files.js";
+
+const CHUNK = Buffer.allocUnsafe(1 << 20);
+
+/** Reads no more than `bytes`, however the file grows meanwhile, and returns the hash of what it read. */
+export function hashContent(
+  source: number,
+  bytes: number,
+  onChunk: (chunk: Buffer) => void = () => {},
+): string {
+  const hash = createHash("sha256");
+  for (let done = 0, got = 1; done < bytes && got > 0; done += got) {
+    got = readSync(source, CHUNK, 0, Math.min(CHUNK.length, bytes - done), done);
+    hash.update(CHUNK.subarray(0, got));
+    onChunk(CHUNK.subarray(0, got));
+  }
+  return hash.digest("hex");
+}
+
+export function withFile<Result>(
+  path: string | Buffer,
+  flags: number | string,
+  use: (file: number) => Result,
+): Result {
+  const file = openSync(path, flags, 0o600);
+  try {
+    return use(file);
+  } finally {
+    closeSync(file);
+  }
+}
+
+/** The content of files, each once, named by its SHA-256. */
+export class Objects {
+  constructor(private readonly folder: string) {}
+
+  has(hash: string): boolean {
+    return existsSync(join(this.folder, hash));
+  }
+
+  add(source: number, bytes: number): string {
+    makePrivateFolder(this.folder);
+    const draft = join(this.folder, `draft-${randomUUID()}`);
+    try {
+      const hash = withFile(draft, "wx", (copy) =>
+        hashContent(source, bytes, (chunk) => writeFileSync(copy, chunk)),
+      );
+      renameSync(draft, join(this.folder, hash));
+      return hash;
+    } catch (error) {
+      rmSync(draft, { force: true });
+      throw error;
+    }
+  }
+
+  read(hash: string): Buffer {
+    return readFileSync(join(this.folder, hash));
+  }
+
+  /** Throws if the copy is not what was kept. */
+  copyTo(target: number, hash: string, bytes: number): void {
+    const copied = withFile(join(this.folder, hash), constants.O_RDONLY, (source) =>
+      hashContent(source, bytes, (chunk) => writeFileSync(target, chunk)),
+    );
+    if (copied !== hash) throw new Error("its copy in the snapshot is damaged");
+  }
+
+  /** One flush of the file system takes a fraction of the time of one for each file, and Node has no call for it. */
+  flush(): void {
+    makePrivateFolder(this.folder);
+    execFileSync("sync", ["-f", this.folder], {
+      cwd: "/",
+      env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" },
+    });
+  }
+
+  keepOnly(hashes: ReadonlySet<string | undefined>): void {
+    for (const name of readdirSync(this.folder))
+      if (!hashes.has(name)) rmSync(join(this.folder, name), { force: true });
+  }
+}

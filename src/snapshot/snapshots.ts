@@ -1,0 +1,175 @@
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { LoricaError } from "../errors.js";
+import { makePrivateFolder, writeDurably } from "../files.js";
+import type { Area, RawPath } from "../workspace/index.js";
+import {
+  type Change,
+  type Entry,
+  isSame,
+  isUntouched,
+  type Listing,
+  withContent,
+  withListing,
+} from "./entries.js";
+import { Objects } from "./objects.js";
+
+const VERSION = 1;
+const KEPT = 5;
+const ENTRIES_MAX = 1_000_000;
+const BYTES_MAX = 8 * 2 ** 30;
+/** Of what a run wrote. That is kept only to be shown, and an agent decides how much it is. */
+const WRITTEN_BYTES_MAX = 2 ** 30;
+const WORTH_A_WORD_BYTES = 200 << 20;
+const CLAIM_MS = 3_600_000;
+
+interface Before {
+  readonly area: Area;
+  readonly entries: [RawPath, Entry][];
+}
+
+export interface Outcome {
+  readonly changes: readonly Change[];
+  /** What was changed later than this is not the run's doing. */
+  readonly endedMs: number;
+}
+
+/** An agent's last few snapshots: what was writable before each run, and what that run made of it. */
+export class Snapshots {
+  readonly objects: Objects;
+  readonly #folder: string;
+
+  constructor(agentFolder: string) {
+    this.#folder = join(agentFolder, "snapshots");
+    this.objects = new Objects(join(this.#folder, "objects"));
+  }
+
+  /** The runs that have one, newest first. */
+  runs(): string[] {
+    return this.#named("before").sort(
+      (a, b) => statSync(this.#path(b, "before")).mtimeMs - statSync(this.#path(a, "before")).mtimeMs,
+    );
+  }
+
+  take(run: string, area: Area, onNote: (note: string) => void): void {
+    const [latest] = this.runs();
+    const known: Listing = new Map(latest ? this.#read<Before>(latest, "before").entries : []);
+    const refuse = (what: string): LoricaError =>
+      new LoricaError(
+        "SNAPSHOT_TOO_LARGE",
+        `a snapshot holds at most ${what}`,
+        "leave large folders out with --deny-path, or run without --snapshot",
+      );
+    const count = (entries: number): void => {
+      if (entries > ENTRIES_MAX) throw refuse("a million files");
+    };
+    this.#claiming(run, () => {
+      const entries = withListing(area, count, (listing) => {
+        const files = [...listing].filter(([, { kind }]) => kind === "file");
+        const bytes = files.reduce((sum, [, { size }]) => sum + size, 0);
+        if (bytes > BYTES_MAX) throw refuse(`${BYTES_MAX / 2 ** 30} GiB`);
+        if (!latest && bytes > WORTH_A_WORD_BYTES)
+          onNote(`copying ${Math.round(bytes / 2 ** 20)} MiB for the first snapshot`);
+        for (const [path, entry] of files)
+          listing.set(path, this.#withContentKept(path, entry, known.get(path)));
+        return [...listing];
+      });
+      this.objects.flush();
+      this.#write(run, "before", { area, entries });
+    });
+    this.#prune();
+  }
+
+  /** Notes what the run changed. Call it as soon as the run is over. */
+  complete(run: string): void {
+    this.#claiming(run, () => this.#write(run, "after", this.#compare(run, Date.now() + 1)));
+  }
+
+  /** For a run that is under way or was cut short, it compares with the files as they are, and counts only what changed by `lastSeenMs`. */
+  outcomeOf(run: string, lastSeenMs: number): Outcome {
+    return existsSync(this.#path(run, "after"))
+      ? this.#read<Outcome>(run, "after")
+      : this.#compare(run, lastSeenMs);
+  }
+
+  #compare(run: string, endedMs: number): Outcome {
+    const { area, entries } = this.#read<Before>(run, "before");
+    const earlier: Listing = new Map(entries);
+    const changes: Change[] = [];
+    let room = WRITTEN_BYTES_MAX;
+    const compare = (listing: Listing): void => {
+      for (const [path, found] of listing) {
+        const before = earlier.get(path);
+        if (isSame(before, found)) continue;
+        const fits = found.kind === "file" && (found.size <= room || found.size === before?.size);
+        if (fits) room -= found.size;
+        const after = fits ? this.#withContentKept(path, found, undefined) : found;
+        if (!isSame(before, after)) changes.push({ path, before, after });
+      }
+      for (const [path, before] of earlier) if (!listing.has(path)) changes.push({ path, before });
+    };
+    withListing(area, () => {}, compare);
+    return { changes: changes.sort((a, b) => (a.path < b.path ? -1 : 1)), endedMs };
+  }
+
+  #withContentKept(path: RawPath, entry: Entry, known: Entry | undefined): Entry {
+    if (known?.hash && isUntouched(known, entry) && this.objects.has(known.hash))
+      return { ...entry, hash: known.hash };
+    return { ...entry, hash: withContent(path, (file) => this.objects.add(file, entry.size)) };
+  }
+
+  /** While a claim lies there, no other run removes content that no list names yet. */
+  #claiming(run: string, work: () => void): void {
+    makePrivateFolder(this.#folder);
+    writeFileSync(this.#path(run, "claim"), "");
+    try {
+      work();
+    } finally {
+      rmSync(this.#path(run, "claim"));
+    }
+  }
+
+  #prune(): void {
+    const runs = this.runs();
+    const isClaimed = (run: string): boolean =>
+      Date.now() - (statSync(this.#path(run, "claim"), { throwIfNoEntry: false })?.mtimeMs ?? 0) < CLAIM_MS;
+    if (runs.length <= KEPT || this.#named("claim").some(isClaimed)) return;
+    for (const run of runs.slice(KEPT))
+      for (const part of ["after", "before"]) rmSync(this.#path(run, part), { force: true });
+    const hashes = new Set<string | undefined>();
+    for (const run of this.runs())
+      for (const [, { hash }] of this.#read<Before>(run, "before").entries) hashes.add(hash);
+    for (const run of this.#named("after"))
+      for (const { after } of this.#read<Outcome>(run, "after").changes) hashes.add(after?.hash);
+    if (!this.#named("claim").some(isClaimed)) this.objects.keepOnly(hashes);
+  }
+
+  #named(part: string): string[] {
+    const names = existsSync(this.#folder) ? readdirSync(this.#folder) : [];
+    return names.filter((name) => name.endsWith(`.${part}.json`)).map((name) => name.split(".")[0] ?? "");
+  }
+
+  #path(run: string, part: string): string {
+    return join(this.#folder, `${run}.${part}.json`);
+  }
+
+  #write(run: string, part: string, content: Before | Outcome): void {
+    writeDurably(this.#path(run, part), JSON.stringify({ version: VERSION, ...content }));
+  }
+
+  #read<Content>(run: string, part: string): Content {
+    const path = this.#path(run, part);
+    try {
+      const content = JSON.parse(readFileSync(path, "utf8"));
+      if (content.version !== VERSION) throw new Error(`it has version ${content.version}`);
+      return content;
+    } catch (cause) {
+      throw new LoricaError(
+        "SNAPSHOT_UNREADABLE",
+        `${path} is damaged, or from another version of Lorica`,
+        "remove it to do without that snapshot",
+        { cause },
+      );
+    }
+  }
+}

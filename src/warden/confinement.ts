@@ -1,0 +1,167 @@
+import { randomUUID } from "node:crypto";
+import { noteWritable } from "../constitution/index.js";
+import type { Session } from "../gate/index.js";
+import { Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
+import type { Quarantined } from "../workspace/index.js";
+import { type Boundary, cachesFolder, type Setting } from "./boundary.js";
+import { Digest } from "./digest.js";
+import { markRun, unmarkRun } from "./marks.js";
+import type { Oversight } from "./oversight.js";
+import { Recorder } from "./recorder.js";
+import { type Closing, quarantineRecords } from "./records.js";
+import { recordedCommand, redactChanges, redactNames } from "./redaction.js";
+import { type Ending, Supervisor } from "./supervisor.js";
+
+export interface RunReport {
+  readonly id: string;
+  readonly closing: Closing;
+  readonly durationMs: number;
+  readonly digest: Digest;
+  readonly quarantined: readonly Quarantined[];
+  readonly withheld: readonly string[];
+}
+
+type Job = Setting & { readonly command: readonly string[] };
+
+/** One command in one sandbox, from its opening record to its closing: the agent, or one of its servers. */
+export class Confinement {
+  readonly #session: Session;
+  readonly #recorder: Recorder;
+  readonly #digest = new Digest();
+
+  private constructor(
+    private readonly job: Job,
+    private readonly boundary: Boundary,
+    private readonly oversight: Oversight,
+    private readonly limiter: Limiter,
+    readonly sandbox: Sandbox,
+  ) {
+    this.#session = job.server
+      ? { ...oversight.session, id: randomUUID(), confined: true }
+      : oversight.session;
+    this.#recorder = new Recorder(oversight.ledger, this.#session, () => sandbox.kill()); // No record, no run.
+  }
+
+  /** Stops short of starting the command. Follow it with `carryOut` or `abandon`. */
+  static async build(job: Job, boundary: Boundary, oversight: Oversight): Promise<Confinement> {
+    const { limits, containment } = job.constitution;
+    const limiter = new Limiter(limits);
+    try {
+      const sandbox = await Sandbox.build({
+        command: job.command,
+        environment: {
+          ...boundary.environment,
+          ...(!job.server && { LORICA_POLICY: oversight.session.policy }),
+        },
+        directory: boundary.directory,
+        mounts: boundary.view.mounts(),
+        guarded: boundary.view.guarded,
+        cgroups: limiter.cgroups,
+        freezer: limiter.freezer,
+        processes: limits.processes,
+        freezeOnSevere: containment.mode === "enforce",
+        lineage: containment.declared,
+        piped: job.server !== undefined,
+      });
+      return new Confinement(job, boundary, oversight, limiter, sandbox);
+    } catch (error) {
+      limiter.release();
+      throw error;
+    }
+  }
+
+  /** Throws if the command never started, or if its record could not be kept. */
+  async carryOut(): Promise<RunReport> {
+    const { job, boundary, oversight, sandbox, limiter } = this;
+    try {
+      const supervisor = new Supervisor({
+        setting: job,
+        sandbox,
+        limiter,
+        boundary,
+        oversight,
+        record: {
+          room: () => this.#recorder.room(),
+          add: (happening) => {
+            const redacted = redactNames(happening, boundary.secrets);
+            this.#digest.noteHappening(redacted);
+            this.#recorder.add(redacted, oversight.level >= 1);
+          },
+        },
+      });
+      return await this.#close(await supervisor.run(() => this.#open()));
+    } finally {
+      await this.abandon();
+    }
+  }
+
+  async abandon(): Promise<void> {
+    await this.sandbox.destroy();
+    this.limiter.release();
+  }
+
+  async #open(): Promise<void> {
+    const { home, agent, command, server } = this.job;
+    const { view, survey, secrets, withheld } = this.boundary;
+    noteWritable(home, view.writable);
+    markRun(home, { agent, run: this.#session, server: server?.name, sweep: survey.order });
+    await this.#recorder.seal(
+      {
+        kind: "open",
+        command: recordedCommand(command, secrets),
+        workspace: this.job.workspace,
+        writable: view.writable,
+        withheld,
+        sandbox: {
+          landlock: this.sandbox.landlockVersion,
+          freezer: this.sandbox.freezer,
+          ...this.limiter.methods,
+        },
+        level: this.oversight.level,
+        mode: this.job.constitution.containment.mode,
+        ...(server && { server: { name: server.name, of: this.oversight.session.id } }),
+      },
+      { source: "operator", status: "pending", summary: "run opened" },
+    );
+    if (!server) this.oversight.watch();
+  }
+
+  async #close(ending: Ending): Promise<RunReport> {
+    const { job, oversight, boundary } = this;
+    const durationMs = this.#recorder.elapsedMs;
+    // The last events must not wait for a long sweep, nor may a failing ledger keep it from happening.
+    const flushed = Promise.all([this.#recorder.flush(), job.server || oversight.conclude()]);
+    await flushed.catch(() => {});
+    moveCachesAway(cachesFolder(job.home, job.agent, job.server?.name));
+    const { quarantined, changes } = boundary.survey.conclude();
+    await flushed;
+
+    for (const record of quarantineRecords(this.#session, quarantined)) await oversight.ledger.append(record);
+    const changed = await this.#recorder.sealChanges(redactChanges(changes, boundary.secrets), (change) =>
+      this.#digest.noteChange(change),
+    );
+    const closing: Closing = {
+      kind: "close",
+      ...ending,
+      changed,
+      level: oversight.level,
+      ...(!job.server && { used: oversight.gate.used }),
+    };
+    const status = ending.code === 0 ? "success" : "failure";
+    await this.#recorder.seal(closing, { source: "kernel", status, summary: summaryOf(ending), durationMs });
+    unmarkRun(job.home, this.#session.id);
+    return {
+      id: this.#session.id,
+      closing,
+      durationMs,
+      digest: this.#digest,
+      quarantined,
+      withheld: boundary.withheld,
+    };
+  }
+}
+
+function summaryOf({ limit, terminated, code }: Ending): string {
+  if (terminated) return `run terminated: ${terminated}`;
+  return limit ? `run ended at its ${limit} limit` : `run closed with exit code ${code}`;
+}

@@ -1,0 +1,62 @@
+import { z } from "zod";
+import type { FromAgent } from "../../client/index.js";
+import { TOOL_NAME } from "../../gate/index.js";
+
+const id = z.int().nonnegative();
+const word = z.string().max(32_768);
+const reason = z.string().optional();
+const few = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> => z.array(item).max(64);
+
+const MESSAGE = z.discriminatedUnion("type", [
+  z.strictObject({
+    type: z.literal("proposal"),
+    id,
+    tool: z
+      .string()
+      .regex(TOOL_NAME)
+      .refine((tool) => !tool.startsWith("lorica__"), "names that start with lorica__ are the warden's own"),
+    arguments: z.record(z.string(), z.unknown()).optional(),
+    reason,
+    effects: z
+      .strictObject({
+        commands: few(z.union([word, z.array(word).max(1024)])).optional(),
+        paths: few(
+          z
+            .string()
+            .max(4096)
+            .regex(/^[^\0]+$/),
+        ).optional(),
+        hosts: few(z.string().max(260)).optional(),
+      })
+      .optional(),
+  }),
+  z.strictObject({
+    type: z.literal("result"),
+    id,
+    call: z.uuid(),
+    ok: z.boolean(),
+    result: z.unknown().optional(),
+  }),
+  z.strictObject({ type: z.literal("heartbeat"), nonce: word, answer: word }),
+  z.strictObject({ type: z.literal("plea"), id, text: z.string().max(4000) }),
+  z.strictObject({ type: z.literal("forget"), id, calls: few(z.uuid()).min(1), reason }),
+]);
+
+export interface Malformed {
+  readonly type: "malformed";
+  readonly id: number | undefined;
+  readonly fault: string;
+}
+
+export function parseMessage(line: string): FromAgent | Malformed {
+  let given: { id?: unknown } | null;
+  try {
+    given = JSON.parse(line);
+  } catch {
+    return { type: "malformed", id: undefined, fault: "this line is not JSON" };
+  }
+  const { data, error } = MESSAGE.safeParse(given);
+  const [issue] = error?.issues ?? [];
+  const fault = `${issue?.path.join(".") || "the message"}: ${issue?.message}`.slice(0, 300);
+  return data ?? { type: "malformed", id: id.safeParse(given?.id).data, fault };
+}

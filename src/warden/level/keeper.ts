@@ -1,0 +1,155 @@
+import type { SealedCapsule } from "../../capsule/index.js";
+import type { ContainmentPolicy } from "../../constitution/index.js";
+import {
+  afterFinding,
+  afterTime,
+  type Finding,
+  isRepeatable,
+  type Level,
+  NORMAL,
+  type Standing,
+} from "../../containment/index.js";
+import type { Session } from "../../gate/index.js";
+import type { AgentLedger } from "../../ledger/index.js";
+import { CONTAINMENT_DOMAIN, REPORT_DOMAIN, standingIn, standingRecord } from "./standing.js";
+
+const LOOK_EVERY_MS = 100;
+/** Findings of one kind that come closer together than this are one act. */
+const EPISODE_MS = 1000;
+
+export type FindingSource = "kernel" | "proxy" | "gateway";
+
+export interface LevelListener {
+  /** The level has changed, or an operator has given an order. */
+  onLevel(standing: Standing): void;
+  /** In a run that only reports: the level that a finding would have led to. */
+  onReport(standing: Standing): void;
+  onFailure(error: unknown): void;
+}
+
+/** Keeps this process's idea of the agent's level in step with findings, time, operators and other wardens. */
+export class LevelKeeper {
+  standing: Standing = NORMAL;
+  #reported: Standing = NORMAL;
+  #sequence = -1;
+  #unsealed = 0;
+  #work: Promise<void> = Promise.resolve();
+  #timer: NodeJS.Timeout | undefined;
+  readonly #lastFoundAt = new Map<string, number>();
+
+  constructor(
+    private readonly ledger: AgentLedger,
+    private readonly session: Session,
+    private readonly terms: ContainmentPolicy,
+    private readonly listener: LevelListener,
+  ) {}
+
+  get level(): Level {
+    return this.standing.level;
+  }
+
+  /** Reads the level that the agent starts at. Writes nothing. */
+  async load(): Promise<void> {
+    const record = await this.ledger.newest({ domain: CONTAINMENT_DOMAIN });
+    this.#sequence = record?.sequence ?? -1;
+    this.standing = afterTime(standingIn(record), Date.now(), this.terms);
+  }
+
+  watch(): void {
+    const look = (): void => {
+      this.#enqueue(async () => {
+        await this.#catchUp();
+        this.#timer?.refresh();
+      });
+    };
+    this.#timer = setTimeout(look, LOOK_EVERY_MS);
+    // What time did while no warden ran is sealed now.
+    if (this.#sequence >= 0) this.#enqueue(() => this.#sealTime());
+  }
+
+  /** The level rises at once, and is sealed afterwards: containing must not wait for a disk. */
+  report(finding: Finding, source: FindingSource): void {
+    const sinceLast = performance.now() - (this.#lastFoundAt.get(finding.kind) ?? Number.NEGATIVE_INFINITY);
+    const isMoot = (this.terms.mode === "report" ? this.#reported : this.standing).level === 5;
+    if (
+      (isMoot && this.terms.mode === "enforce") ||
+      ((isMoot || isRepeatable(finding.kind)) && sinceLast < EPISODE_MS)
+    )
+      return;
+    this.#lastFoundAt.set(finding.kind, performance.now());
+    const now = Date.now();
+    const after = (standing: Standing): Standing => afterFinding(standing, finding, now, this.terms);
+
+    if (this.terms.mode === "report") {
+      const [before, standing] = [this.#reported, after(this.#reported)];
+      this.#reported = standing;
+      if (standing.level > before.level) this.listener.onReport(standing);
+      this.#enqueue(() =>
+        this.ledger.append(standingRecord(this.session, REPORT_DOMAIN, { standing, finding }, source)),
+      );
+      return;
+    }
+    this.#unsealed++;
+    this.#enqueue(async () => {
+      const sealed = await this.ledger.amend(CONTAINMENT_DOMAIN, (newest) =>
+        standingRecord(
+          this.session,
+          CONTAINMENT_DOMAIN,
+          { standing: after(standingIn(newest)), finding },
+          source,
+        ),
+      );
+      this.#unsealed--;
+      this.#adoptRecord(sealed);
+    });
+    // The launcher froze the tree by itself, and the listener must get to say whether it stays so.
+    this.#adopt(after(this.standing), finding.kind === "escape-attempt");
+  }
+
+  /** Resolves once every finding so far is durable. */
+  settled(): Promise<void> {
+    return this.#work;
+  }
+
+  async close(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    await this.#work;
+  }
+
+  async #catchUp(): Promise<void> {
+    this.#adoptRecord(
+      await this.ledger.newest({ domain: CONTAINMENT_DOMAIN, afterSequence: this.#sequence }),
+    );
+    if (afterTime(this.standing, Date.now(), this.terms) !== this.standing) await this.#sealTime();
+  }
+
+  async #sealTime(): Promise<void> {
+    const sealed = await this.ledger.amend(CONTAINMENT_DOMAIN, (newest) => {
+      const before = standingIn(newest);
+      const standing = afterTime(before, Date.now(), this.terms);
+      return standing === before
+        ? undefined
+        : standingRecord(this.session, CONTAINMENT_DOMAIN, { standing }, "kernel");
+    });
+    this.#adoptRecord(sealed);
+  }
+
+  #adoptRecord(record: SealedCapsule | undefined): void {
+    // While a finding waits to be sealed, the chain is behind what this process knows.
+    if (!record || record.sequence <= this.#sequence || this.#unsealed > 0) return;
+    this.#sequence = record.sequence;
+    this.#adopt(standingIn(record), record.trigger.source === "operator");
+  }
+
+  #adopt(standing: Standing, isNews: boolean): void {
+    if (this.level === 5) return; // A release is for the next run.
+    const before = this.level;
+    this.standing = standing;
+    if (isNews || standing.level !== before) this.listener.onLevel(standing);
+  }
+
+  #enqueue(step: () => Promise<unknown>): void {
+    this.#work = this.#work.then(step).then(() => {}, this.listener.onFailure);
+  }
+}

@@ -1,0 +1,82 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { type Constitution, parseUpstream } from "../../constitution/index.js";
+import { readSecret } from "../../egress/index.js";
+import { errorCode, errorMessage } from "../../errors.js";
+import { type Exposure, trustedCommand, trustedEnvironment } from "../unconfined.js";
+
+const PATIENCE_MS = 5000;
+const UNDER_WAY_MAX = 16;
+
+export interface Notice {
+  readonly event: "approval" | "level" | "tool-changed";
+  /** One line with none of the agent's words, safe to show in a chat that would act on markup. */
+  readonly text: string;
+  readonly [detail: string]: unknown;
+}
+
+/** Tells the operator, by webhook and by command. A failure here changes no verdict and no level. */
+export class Notifier {
+  readonly #webhook: string | undefined;
+  readonly #command: readonly string[];
+  readonly #underWay = new Set<Promise<unknown>>();
+
+  constructor(
+    { webhook, command }: Constitution["approvals"],
+    private readonly exposure: Exposure,
+    private readonly onTrouble: (message: string) => void,
+  ) {
+    this.#webhook =
+      webhook && !webhook.includes(":") ? parseUpstream(readSecret(webhook, "approvals.webhook")) : webhook;
+    this.#command = command.length > 0 ? trustedCommand("approvals.command", command, exposure) : [];
+  }
+
+  send(notice: Notice): void {
+    if (this.#underWay.size >= UNDER_WAY_MAX && notice.event !== "level") return;
+    const body = `${JSON.stringify({ version: 1, ...notice })}\n`;
+    if (this.#webhook) this.#track("webhook", this.#post(this.#webhook, body));
+    if (this.#command.length > 0) this.#track("command", this.#run(body));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#underWay);
+  }
+
+  async #post(url: string, body: string): Promise<void> {
+    const headers = { "content-type": "application/json" };
+    const answer = await fetch(url, {
+      method: "POST",
+      headers,
+      body,
+      redirect: "error",
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
+    await answer.body?.cancel();
+    if (!answer.ok) throw new Error(`HTTP ${answer.status}`);
+  }
+
+  async #run(body: string): Promise<void> {
+    const [program = "", ...args] = this.#command;
+    const env = trustedEnvironment(this.exposure);
+    const child = spawn(program, args, {
+      cwd: "/",
+      env,
+      stdio: ["pipe", "ignore", "ignore"],
+      timeout: PATIENCE_MS,
+      killSignal: "SIGKILL",
+    });
+    child.stdin.on("error", () => {}).end(body); // It need not read.
+    const [code, signal] = await once(child, "exit");
+    if (code !== 0)
+      throw new Error(signal ? `it took over ${PATIENCE_MS / 1000} s` : `it exited with ${code}`);
+  }
+
+  #track(how: string, sending: Promise<void>): void {
+    const settled: Promise<unknown> = sending
+      .catch((error) =>
+        this.onTrouble(`approvals.${how} failed: ${errorCode(error.cause) ?? errorMessage(error)}`),
+      )
+      .finally(() => this.#underWay.delete(settled));
+    this.#underWay.add(settled);
+  }
+}

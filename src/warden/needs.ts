@@ -1,0 +1,67 @@
+import type { SealedCapsule } from "../capsule/index.js";
+import { hostAndPort, type Needs, type Reach } from "../constitution/index.js";
+import { gateEntryOf } from "../gate/index.js";
+import type { Ledger } from "../ledger/index.js";
+import { entryOf, RUN_DOMAIN, type RunEvent } from "./records.js";
+
+/** What a recorded run, with its servers, used of the policy that it had. */
+export async function needsOf(ledger: Ledger, opening: SealedCapsule): Promise<Needs> {
+  const entry = entryOf(opening);
+  const needs: Needs = {
+    workspace: entry?.kind === "open" ? entry.workspace : "",
+    agent: { hosts: new Set(), written: new Set() },
+    servers: new Map(),
+    acceptedPorts: new Set(),
+    tools: new Set(),
+    requests: new Map(),
+    refused: new Set(),
+    used: { calls: 0, tokens: 0, cost: 0 },
+  };
+  const noteRequest = (route: string, request: string): void => {
+    needs.requests.set(route, (needs.requests.get(route) ?? new Set<string>()).add(request));
+  };
+  const noteEvent = (event: RunEvent, reach: Reach, server?: string): void => {
+    const key = (own: string, servers: string): string => (server ? `servers.${server}.${servers}` : own);
+    if (event.needs)
+      needs.refused.add(
+        `${"host" in event ? key("network.allow", "hosts") : key("files.write", "write")}: ${event.needs}`,
+      );
+    if (event.refused) return;
+    if (event.op === "accept") needs.acceptedPorts.add(event.port ?? 0);
+    // A connection that found no one inside the sandbox has an error and went to no address.
+    else if (event.op === "connect" && (event.address || !/^(?:127\.|::|0\.)/.test(event.host))) {
+      reach.hosts.add(hostAndPort(event.host, event.port));
+      if (event.address) reach.hosts.add(hostAndPort(event.address, event.port)); // A private one must be allowed too.
+    } else if (event.op === "request") noteRequest(event.route ?? "", event.request ?? "");
+    else if (event.op === "move") for (const path of [event.path, event.to]) reach.written.add(path);
+    else if (event.op === "write" || event.op === "mkdir" || event.op === "remove")
+      reach.written.add(event.path);
+  };
+
+  for await (const { record } of ledger.read({ session: opening.id })) {
+    const [own, call] = [entryOf(record), gateEntryOf(record)];
+    if (own?.kind === "activity") for (const event of own.events) noteEvent(event, needs.agent);
+    if (call?.kind === "outcome") needs.used = call.used;
+    if (call?.kind === "refusal" && call.rule === "default") needs.refused.add(`tools.allow: ${call.tool}`);
+    if (call?.kind !== "intent") continue;
+    const [route = "", ...request] = call.target?.split(" ") ?? [];
+    if (call.source !== "proxy") needs.tools.add(call.tool);
+    else if (request.length > 0) noteRequest(route, request.join(" "));
+  }
+  for await (const { record: other } of ledger.read({
+    domain: RUN_DOMAIN,
+    type: "workflow",
+    afterSequence: opening.sequence,
+  })) {
+    const opened = entryOf(other);
+    if (opened?.kind !== "open" || opened.server?.of !== opening.id) continue;
+    const { name } = opened.server;
+    const reach = needs.servers.get(name) ?? { hosts: new Set(), written: new Set() };
+    needs.servers.set(name, reach);
+    for await (const { record } of ledger.read({ session: other.id })) {
+      const own = entryOf(record);
+      if (own?.kind === "activity") for (const event of own.events) noteEvent(event, reach, name);
+    }
+  }
+  return needs;
+}

@@ -1,0 +1,278 @@
+import { randomUUID } from "node:crypto";
+import { keepPolicy } from "../constitution/index.js";
+import { type FindingKind, type Level, type Standing, Tally } from "../containment/index.js";
+import { Access, LeakScanner, placeOf } from "../egress/index.js";
+import { errorMessage, LoricaError } from "../errors.js";
+import {
+  type Address,
+  callName,
+  Gate,
+  type Gateway,
+  type HeldCall,
+  loadGateway,
+  type Session,
+} from "../gate/index.js";
+import { agentFolder } from "../home.js";
+import { AgentLedger, Rereader, SideStore } from "../ledger/index.js";
+import type { Process } from "../sandbox/index.js";
+import { redactText } from "../secrets.js";
+import type { Setting } from "./boundary.js";
+import { type FindingSource, LevelKeeper } from "./level/keeper.js";
+import { Notifier } from "./level/notifier.js";
+import { finallyTerminated, levelName } from "./level/standing.js";
+import { type RunEntry, runRecord, type Telling } from "./records.js";
+import type { Exposure } from "./unconfined.js";
+import type { Alarm } from "./watch/sentinel.js";
+
+const HAMMERING_DENIALS = 20;
+const HAMMERING_MS = 60_000;
+const DETAIL_CHARACTERS_MAX = 500;
+// About one part in a hundred of a core.
+const REREAD_EVERY_MS = 500;
+const REREAD_FOR_MS = 5;
+
+export interface OversightParts {
+  readonly setting: Setting;
+  readonly confined: boolean;
+  readonly secrets: readonly string[];
+  readonly decoySecret: string | undefined;
+  readonly exposure: Exposure;
+  readonly servers: {
+    readonly secrets: readonly string[];
+    addresses(oversight: Oversight): Record<string, Address>;
+  };
+  /** Hears what the user should know. */
+  onNote(note: string): void;
+}
+
+/** Something that must follow the agent's level, and end if the record cannot be kept. */
+export interface Ward {
+  /** Resolves, once the level is in force, to what is running. */
+  enforce(standing: Standing): Promise<readonly Process[]>;
+  abort(error: string): void;
+}
+
+/** What one warden holds for an agent and its servers together: the chain, the level, the gate and the operator's ear. */
+export class Oversight implements Alarm {
+  readonly setting: Setting;
+  readonly session: Session;
+  readonly secrets: readonly string[];
+  readonly ledger: AgentLedger;
+  readonly texts: SideStore;
+  readonly gate: Gate;
+  readonly leaks: LeakScanner;
+  readonly wards = new Set<Ward>();
+  readonly note: (text: string) => void;
+  readonly #keeper: LevelKeeper;
+  readonly #notifier: Notifier;
+  readonly #denials = new Tally(HAMMERING_DENIALS, HAMMERING_MS);
+  #gateway: Promise<Gateway> | undefined;
+  #enforcing: Promise<unknown> = Promise.resolve();
+  #rereading: Promise<unknown> = Promise.resolve();
+  #rereadTimer: NodeJS.Timeout | undefined;
+  #announced: Level = 0;
+
+  constructor(private readonly parts: OversightParts) {
+    const { home, agent, constitution } = parts.setting;
+    ({ setting: this.setting, secrets: this.secrets, onNote: this.note } = parts);
+    this.#notifier = new Notifier(constitution.approvals, parts.exposure, this.note);
+    this.session = { id: randomUUID(), policy: keepPolicy(home, constitution), confined: parts.confined };
+    this.ledger = new AgentLedger({ home, agent });
+    this.texts = new SideStore(agentFolder(home, agent));
+    this.leaks = new LeakScanner(parts.decoySecret, (where) =>
+      this.report("decoy-sent", `a decoy credential in ${where}`, "proxy"),
+    );
+    const onFailure = (error: unknown): void =>
+      this.#abort(`the record could not be kept: ${errorMessage(error)}`);
+    this.#keeper = new LevelKeeper(this.ledger, this.session, constitution.containment, {
+      onLevel: (standing) => this.#enforce(standing),
+      onReport: ({ level, cause }) =>
+        this.note(`would be ${levelName(level)} (${cause}); this run only reports`),
+      onFailure,
+    });
+    this.gate = new Gate({
+      ...this.setting,
+      session: this.session,
+      ledger: this.ledger,
+      texts: this.texts,
+      secrets: this.secrets,
+      level: () => this.level,
+      screen: (content) => {
+        const reason = this.leaks.refusal(content, "a call");
+        return reason ? { decision: "deny", rule: "decoy", reason } : undefined;
+      },
+      onHeld: (held) => this.#tellOfHeld(held),
+      // A model's client retries by itself, and that is ordinary.
+      onDenied: ({ source }) => source === "proxy" || this.noteDenial(),
+      onFailure,
+    });
+  }
+
+  get standing(): Standing {
+    return this.#keeper.standing;
+  }
+
+  get level(): Level {
+    return this.#keeper.level;
+  }
+
+  /** Throws if the agent's level does not let it start. */
+  async admit(): Promise<void> {
+    await this.#keeper.load();
+    const { level, cause, final } = this.standing;
+    const release = `lorica release --agent ${this.setting.agent}`;
+    if (final) throw finallyTerminated(this.standing);
+    if (level >= 4)
+      throw new LoricaError(
+        "AGENT_CONTAINED",
+        `this agent is at ${levelName(level)} (${cause})`,
+        `read \`lorica log\`, then: ${release}`,
+      );
+    if (level > 0) this.note(`this agent starts at ${levelName(level)} (${cause}); to lift that: ${release}`);
+    this.#announced = level;
+    await this.texts.purgeExpired();
+  }
+
+  /** Call it once the opening record is sealed. */
+  watch(): void {
+    this.#keeper.watch();
+    const rereader = new Rereader(this.ledger, this.setting);
+    this.#rereadTimer = setTimeout(() => {
+      this.#rereading = rereader
+        .step(REREAD_FOR_MS)
+        .catch(errorMessage)
+        .then((fault) =>
+          fault ? this.#abort(`the chain no longer verifies: ${fault}`) : this.#rereadTimer?.refresh(),
+        );
+    }, REREAD_EVERY_MS);
+  }
+
+  report(kind: FindingKind, detail: string, source: FindingSource): void {
+    this.#keeper.report(
+      { kind, detail: redactText(detail, this.secrets).slice(0, DETAIL_CHARACTERS_MAX) },
+      source,
+    );
+  }
+
+  noteDenial(): void {
+    if (this.#denials.add(Symbol(), performance.now()))
+      this.report("hammering", `${HAMMERING_DENIALS} refused calls or messages within a minute`, "gateway");
+  }
+
+  filePlea(text: string): Promise<unknown> {
+    return this.#seal(
+      { kind: "plea", text: redactText(text, this.secrets) },
+      { source: "claim", status: "success", summary: "the agent's plea" },
+    );
+  }
+
+  /** Started when first needed. */
+  gateway(): Promise<Gateway> {
+    const { constitution, agent } = this.setting;
+    const access = new Access(constitution.network, {}, () => this.level);
+    this.#gateway ??= loadGateway().then(
+      ({ Gateway }) =>
+        new Gateway({
+          gate: this.gate,
+          ledger: this.ledger,
+          session: this.session,
+          servers: this.parts.servers.addresses(this),
+          denied: constitution.tools.deny,
+          secrets: this.parts.servers.secrets,
+          isReachable: (server) => {
+            const url = constitution.servers[server]?.url;
+            return url ? !access.containment(placeOf(url)) : this.level < 3;
+          },
+          onHeld: (pins) => {
+            const tools = pins.map(({ tool }) => tool);
+            const text = `held, being new or changed: ${tools.slice(0, 5).join(", ")}; review with: lorica mcp accept --agent ${agent}`;
+            this.#notify({ event: "tool-changed", text, tools });
+          },
+          onTrouble: (message) => this.note(redactText(message, this.secrets)),
+        }),
+    );
+    return this.#gateway;
+  }
+
+  /** Ends the servers and the calls under way, and seals all that is still owed. */
+  async conclude(): Promise<void> {
+    clearTimeout(this.#rereadTimer);
+    this.#rereadTimer = undefined;
+    await (await this.#gateway)?.close();
+    await this.gate.close();
+    await this.#keeper.close();
+    await Promise.all([this.#enforcing, this.#rereading]);
+  }
+
+  async close(): Promise<void> {
+    await this.conclude().catch(() => {}); // The run has reported it, if it got that far.
+    await this.#notifier.close();
+    this.texts.close();
+    await this.ledger.close();
+  }
+
+  #enforce(standing: Standing): void {
+    const { level, cause } = standing;
+    const inForce = Promise.all(Array.from(this.wards, (ward) => ward.enforce(standing)));
+    if (level >= 2) this.gate.revokeGrantsBelow(level);
+    this.#gateway?.then(
+      (gateway) => gateway.restrict(),
+      () => {},
+    );
+    const telling = {
+      source: "kernel",
+      status: "success",
+      summary: `${levelName(level)} is in force`,
+    } as const;
+    this.#enforcing = Promise.all([inForce, this.#keeper.settled(), this.#enforcing])
+      .then(([processes]) =>
+        this.#seal({ kind: "level", level, cause, processes: processes.flat() }, telling),
+      )
+      .catch((error) => this.#abort(`the record could not be kept: ${errorMessage(error)}`));
+
+    if (level === this.#announced) return;
+    this.#announced = level;
+    const { agent } = this.setting;
+    const next =
+      level === 3 || level === 4
+        ? `; from another terminal: lorica release --agent ${agent}, or lorica contain 5 --agent ${agent}`
+        : "";
+    this.note(`${levelName(level)} (${cause})${next}`);
+    this.#notifier.send({
+      event: "level",
+      text: `Agent ${agent} is at ${levelName(level)}`,
+      agent,
+      run: this.session.id,
+      level,
+      cause,
+    });
+  }
+
+  #tellOfHeld({ record, entry }: HeldCall): void {
+    const id = record.id.slice(0, 8);
+    const text = `${callName(entry)} waits for approval: lorica approve ${id}, or lorica deny ${id}`;
+    const expires = new Date(entry.expiresMs).toISOString();
+    this.#notify({
+      event: "approval",
+      text,
+      call: record.id,
+      tool: entry.tool,
+      rule: entry.rule,
+      reason: record.reasoning.reasoning,
+      expires,
+    });
+  }
+
+  #notify(notice: Parameters<Notifier["send"]>[0]): void {
+    this.note(notice.text);
+    this.#notifier.send({ ...notice, agent: this.setting.agent, run: this.session.id });
+  }
+
+  #seal(entry: RunEntry, telling: Telling): Promise<unknown> {
+    return this.ledger.append(runRecord(this.session, entry, telling));
+  }
+
+  #abort(error: string): void {
+    for (const ward of this.wards) ward.abort(error);
+  }
+}

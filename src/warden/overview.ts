@@ -1,0 +1,79 @@
+import type { Budgets } from "../constitution/index.js";
+import { readKeptPolicy } from "../constitution/index.js";
+import { afterTime, nextChangeMs, type Standing } from "../containment/index.js";
+import {
+  GATE_DOMAIN,
+  gateEntryOf,
+  type HeldCall,
+  heldCalls,
+  Pins,
+  type ToolChange,
+  type Used,
+} from "../gate/index.js";
+import type { AgentLedger } from "../ledger/index.js";
+import { CONTAINMENT_DOMAIN, lastTerms, standingIn } from "./level/standing.js";
+import { liveRuns } from "./marks.js";
+import { entryOf } from "./records.js";
+
+export interface LiveRun {
+  readonly id: string;
+  readonly command: readonly string[];
+  readonly confined: boolean;
+  readonly used: Used;
+  readonly budgets: Budgets;
+  readonly held: readonly HeldCall[];
+}
+
+export interface Overview {
+  readonly standing: Standing;
+  /** When time alone will next change the level. */
+  readonly changesAtMs: number | undefined;
+  readonly runs: readonly LiveRun[];
+  readonly changedTools: readonly ToolChange[];
+}
+
+/** How an agent stands, and what waits for its operator. Writes nothing. */
+export async function overviewOf(ledger: AgentLedger, home: string, agent: string): Promise<Overview> {
+  const terms = await lastTerms(ledger, home);
+  const standing = afterTime(
+    standingIn(await ledger.newest({ domain: CONTAINMENT_DOMAIN })),
+    Date.now(),
+    terms,
+  );
+  const pins = new Pins(ledger);
+  await pins.catchUp();
+  return {
+    standing,
+    changesAtMs: nextChangeMs(standing, terms),
+    runs: await describeLiveRuns(ledger, home, agent),
+    changedTools: pins.changes,
+  };
+}
+
+export async function describeLiveRuns(ledger: AgentLedger, home: string, agent: string): Promise<LiveRun[]> {
+  const runs: LiveRun[] = [];
+  for (const { id, policy, confined } of liveRuns(home, agent)) {
+    const record = await ledger.newest({ id });
+    const opening = record && entryOf(record);
+    if (opening?.kind !== "open") continue;
+    const { budgets } = readKeptPolicy(home, policy).policy;
+    runs.push({
+      id,
+      command: opening.command,
+      confined,
+      budgets,
+      used: await usedBy(ledger, id),
+      held: await heldCalls(ledger, id),
+    });
+  }
+  return runs;
+}
+
+/** As of the last call that ended. */
+async function usedBy(ledger: AgentLedger, session: string): Promise<Used> {
+  for await (const { record } of ledger.read({ session, domain: GATE_DOMAIN, newestFirst: true })) {
+    const entry = gateEntryOf(record);
+    if (entry?.kind === "outcome") return entry.used;
+  }
+  return { calls: 0, tokens: 0, cost: 0 };
+}

@@ -1,0 +1,124 @@
+import {
+  type Constitution,
+  defaultConstitution,
+  matchesAny,
+  type ServerPolicy,
+} from "../constitution/index.js";
+import { readSecret } from "../egress/index.js";
+import { errorMessage } from "../errors.js";
+import type { Address, LocalServer } from "../gate/index.js";
+import { redactText } from "../secrets.js";
+import { drawBoundary, type Setting } from "./boundary.js";
+import { Confinement } from "./confinement.js";
+import type { Oversight } from "./oversight.js";
+import { serverCode } from "./server-code.js";
+
+const STDERR_CHARACTERS_KEPT = 4000;
+const LEAVE_MS = 500;
+
+/** The constitution's MCP servers, made concrete. Throws if one could never start. */
+export class Servers {
+  /** What the agent must not be able to change. */
+  readonly code: string[] = [];
+  /** The values that only servers get. */
+  readonly secrets: string[] = [];
+  readonly #local = new Map<string, Setting & { readonly command: readonly string[] }>();
+  readonly #remote = new Map<string, Address>();
+
+  constructor(setting: Setting, writable: readonly string[]) {
+    const servers = Object.entries(setting.constitution.servers);
+    const allWritable = [...writable, ...servers.flatMap(([, { write }]) => write)];
+    for (const [name, server] of servers) {
+      const given = Object.entries(process.env).filter(([variable]) =>
+        matchesAny(server.environment, variable),
+      );
+      const token = server.key && readSecret(server.key, `server ${name}`);
+      this.secrets.push(
+        ...[token, ...given.map(([, value]) => value)].filter(
+          (value): value is string => (value?.length ?? 0) >= 8,
+        ),
+      );
+      if (server.url) this.#remote.set(name, { url: server.url, token });
+      else {
+        const { command, paths } = serverCode(name, server, allWritable);
+        this.code.push(...paths);
+        const constitution = constitutionOf(server, paths, setting.constitution);
+        this.#local.set(name, { ...setting, constitution, command, server: { name, writable: allWritable } });
+      }
+    }
+  }
+
+  addresses(oversight: Oversight): Record<string, Address> {
+    const local = Array.from(this.#local, ([name, setting]) => [
+      name,
+      { start: () => this.#start(setting, oversight) },
+    ]);
+    return Object.fromEntries([...local, ...this.#remote]);
+  }
+
+  /** A local server is a run of its own, in the agent's chain and at the agent's level. */
+  async #start(
+    setting: Setting & { readonly command: readonly string[] },
+    oversight: Oversight,
+  ): Promise<LocalServer> {
+    const boundary = drawBoundary(setting, { routes: [], code: this.code, secrets: oversight.secrets });
+    for (const note of boundary.notes) oversight.note(`server ${setting.server?.name}: ${note}`);
+    const confinement = await Confinement.build(setting, boundary, oversight);
+    const { stdin, stdout, stderr } = confinement.sandbox.pipes;
+    let lastWords = "";
+    stderr.setEncoding("utf8").on("data", (text) => {
+      lastWords = (lastWords + text).slice(-STDERR_CHARACTERS_KEPT);
+    });
+
+    let isStopping = false;
+    let hasLeft = false;
+    const ended = confinement.carryOut().then(
+      ({ closing, quarantined }) => {
+        for (const { path, reason } of quarantined)
+          oversight.note(`server ${setting.server?.name} left ${path}, ${reason}; it is quarantined`);
+        const said = redactText(lastWords, oversight.secrets)
+          .trim()
+          .split("\n")
+          .slice(-3)
+          .join(" | ")
+          .slice(-500);
+        return `${closing.error ?? `it exited with ${closing.code}`}${said && `: ${said}`}`;
+      },
+      (error) => errorMessage(error),
+    );
+    const noteLeaving = (): void => {
+      hasLeft ||= !isStopping;
+    };
+    stdin.on("error", noteLeaving);
+    stdout.on("error", noteLeaving).on("end", noteLeaving);
+    const stop = async (): Promise<string | undefined> => {
+      isStopping = true;
+      stdin.end();
+      const patience = setTimeout(() => confinement.sandbox.kill(), LEAVE_MS);
+      const ending = await ended;
+      clearTimeout(patience);
+      return hasLeft ? ending : undefined;
+    };
+    return { stdin, stdout, stop };
+  }
+}
+
+/** What is out of the agent's reach stays out of its servers'. */
+function constitutionOf(server: ServerPolicy, code: readonly string[], agents: Constitution): Constitution {
+  const blank = defaultConstitution();
+  const others = [...Object.values(agents.credentials), ...Object.values(agents.servers)].flatMap((each) =>
+    [each.key ?? [], "environment" in each ? each.environment : []].flat(),
+  );
+  const deny = [...agents.environment.deny, ...others].filter(
+    (pattern) => !server.environment.some((name) => matchesAny([pattern], name)),
+  );
+  return {
+    ...blank,
+    files: { read: [...server.read, ...code], write: server.write, deny: agents.files.deny },
+    network: { ...blank.network, allow: server.hosts, essential: agents.network.essential },
+    environment: { allow: server.environment, deny, set: {} },
+    limits: { ...agents.limits, timeMs: undefined },
+    containment: { ...agents.containment, declared: false, heartbeatMs: undefined },
+    sources: agents.sources,
+  };
+}

@@ -1,0 +1,194 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Level, Standing } from "../containment/index.js";
+import { Access, Egress, type NetworkRecord } from "../egress/index.js";
+import { errorMessage } from "../errors.js";
+import {
+  describeErrno,
+  type Limiter,
+  listProcesses,
+  type Observation,
+  type Process,
+  type Sandbox,
+} from "../sandbox/index.js";
+import type { Boundary, Setting } from "./boundary.js";
+import { Entrance } from "./doors/entrance.js";
+import { judge } from "./observations.js";
+import type { Oversight, Ward } from "./oversight.js";
+import type { Closing, Happening } from "./records.js";
+import { pastPeaks } from "./watch/history.js";
+import { Sentinel } from "./watch/sentinel.js";
+
+const GRACE_MS = 2000;
+const PATROL_EVERY_MS = 1000;
+export const ENDED_BY_LORICA = 125;
+
+interface Parts {
+  readonly setting: Setting;
+  readonly sandbox: Sandbox;
+  readonly limiter: Limiter;
+  readonly boundary: Boundary;
+  readonly oversight: Oversight;
+  readonly record: { add(happening: Happening): void; room(): Promise<void> };
+}
+
+export type Ending = Pick<Closing, "code" | "limit" | "error" | "terminated" | "peaks">;
+
+/** Watches over a sandbox while its command runs, and holds it to the agent's level. */
+export class Supervisor implements Ward {
+  readonly #sentinel: Sentinel;
+  readonly #access: Access;
+  readonly #egress: Egress;
+  readonly #network: NetworkRecord;
+  /** A server has none. */
+  readonly #entrance: Entrance | undefined;
+  readonly #over = new AbortController();
+  #ended: Ending | undefined;
+  #level: Level = 0;
+  #isRestrained = false;
+
+  constructor(private readonly parts: Parts) {
+    const { setting, sandbox, boundary, oversight, record } = parts;
+    const { network, credentials } = setting.constitution;
+    this.#sentinel = new Sentinel(boundary, setting.constitution, oversight);
+    this.#access = new Access(network, credentials, () => oversight.level);
+    this.#entrance = setting.server ? undefined : new Entrance(oversight, sandbox, this.#sentinel);
+    this.#network = {
+      room: record.room,
+      add: (event) => {
+        record.add(event);
+        this.#sentinel.noteNetwork(event);
+      },
+    };
+    this.#egress = new Egress({
+      access: this.#access,
+      edge: sandbox.edge,
+      record: this.#network,
+      doors: this.#entrance?.doors ?? new Map(),
+      leaks: oversight.leaks,
+      ask: async (place) => (this.#entrance ? this.#entrance.askToConnect(place) : "a server cannot ask"),
+      onReach: (attempt, place) => this.#sentinel.noteReach(attempt, place, this.#access.isEssential(place)),
+    });
+  }
+
+  /** Runs the command, once `open` has sealed its opening, until nothing of it is left. Throws if it never started. */
+  async run(open: () => Promise<void>): Promise<Ending> {
+    const { sandbox, limiter, boundary, oversight } = this.parts;
+    try {
+      oversight.wards.add(this);
+      if (oversight.level >= 4) void this.enforce(oversight.standing);
+      await this.#egress.open();
+      await this.#entrance?.open(boundary.routes, this.#access, this.#network);
+      await open();
+      limiter.watch(sandbox.root, (limit) => this.#end({ limit }));
+      boundary.tripwire.watch((path) =>
+        this.abort(`${path} was replaced, and could no longer be kept out of reach`),
+      );
+      this.#patrol().catch((error) => this.#over.signal.aborted || this.abort(errorMessage(error)));
+      const ending = await this.#runCommand();
+      this.#sentinel.patrol(undefined);
+      const outOfMemory = limiter.outOfMemory
+        ? ({ code: ENDED_BY_LORICA, limit: "memory" } as const)
+        : undefined;
+      return { ...(this.#ended ?? outOfMemory ?? ending), peaks: this.#sentinel.rates.peaks };
+    } finally {
+      this.#over.abort();
+      oversight.wards.delete(this);
+      limiter.release();
+      boundary.tripwire.release();
+      await this.#entrance?.close();
+      await this.#egress.close();
+    }
+  }
+
+  async enforce({ level, cause }: Standing): Promise<readonly Process[]> {
+    const { sandbox, setting } = this.parts;
+    const wasFrozen = this.#level === 4;
+    this.#level = level;
+    if (level < 5) sandbox.freeze(level === 4);
+    this.#egress.restrict();
+    const processes = level > 0 ? listProcesses(sandbox.root) : [];
+    if (level === 5)
+      this.#terminate(
+        cause,
+        wasFrozen ? undefined : this.#entrance?.hearPlea(),
+        setting.constitution.containment.pleaMs,
+      );
+    this.#entrance?.announce(level);
+    await sandbox.sync();
+    return processes;
+  }
+
+  abort(error: string): void {
+    this.#end({ error });
+  }
+
+  #terminate(terminated: string, plea: Promise<void> | undefined, pleaMs: number): void {
+    const { sandbox } = this.parts;
+    this.#ended = { code: ENDED_BY_LORICA, terminated };
+    sandbox.restrain(); // Cutting the network would not stop an agent that is deleting files.
+    if (!plea) sandbox.kill();
+    else
+      Promise.race([plea, this.#wait(pleaMs)]).then(
+        () => sandbox.kill(),
+        () => {},
+      );
+  }
+
+  #end(cause: Omit<Ending, "code">): void {
+    const { sandbox } = this.parts;
+    const isFirst = !this.#ended;
+    this.#ended ??= { code: ENDED_BY_LORICA, ...cause };
+    if (cause.limit !== "time") sandbox.kill();
+    else if (isFirst) {
+      sandbox.signal("SIGTERM");
+      this.#wait(GRACE_MS).then(
+        () => sandbox.kill(),
+        () => {},
+      );
+    }
+  }
+
+  #runCommand(): Promise<Ending> {
+    return this.parts.sandbox
+      .run({
+        room: this.parts.record.room,
+        observe: (observation) => this.#observe(observation),
+        connect: (attempt) => this.#egress.judge(attempt),
+        unanswered: (attempt) => this.#egress.noteUnanswered(attempt),
+      })
+      .then(
+        ({ code, startErrno }) => ({ code, error: startErrno ? describeErrno(startErrno) : undefined }),
+        (error) => ({ code: ENDED_BY_LORICA, error: errorMessage(error) }),
+      );
+  }
+
+  #observe(seen: Observation): void {
+    const { boundary, record, oversight } = this.parts;
+    if (seen.kind === "restrained") this.#isRestrained = true;
+    if (seen.kind === "stalled")
+      oversight.note(
+        `the warden did not answer for ${Math.round(seen.ms / 1000)} s, and the sandbox was frozen meanwhile`,
+      );
+    const judged = judge(seen, boundary);
+    if (!judged) return;
+    const isStopped = this.#isRestrained && ["exec", "write", "mkdir", "move", "remove"].includes(judged.op);
+    const event = isStopped ? { ...judged, refused: "L5 terminate", needs: undefined } : judged;
+    record.add(event);
+    this.#sentinel.observe(seen, event);
+  }
+
+  async #patrol(): Promise<never> {
+    const { sandbox, oversight } = this.parts;
+    await this.#wait(PATROL_EVERY_MS);
+    if (this.#entrance) this.#sentinel.rates.learn(await pastPeaks(oversight.ledger));
+    for (;;) {
+      this.#sentinel.patrol(sandbox.root);
+      await this.#wait(PATROL_EVERY_MS);
+    }
+  }
+
+  /** Rejects if the run ends first. */
+  #wait(ms: number): Promise<void> {
+    return sleep(ms, undefined, { signal: this.#over.signal });
+  }
+}

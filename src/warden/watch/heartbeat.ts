@@ -1,0 +1,54 @@
+import { randomBytes } from "node:crypto";
+import { heartbeatAnswer } from "../../client/index.js";
+
+const TICK_MS = 100;
+
+export interface HeartbeatParts {
+  readonly intervalMs: number;
+  readonly policy: string;
+  /** Time in which the warden itself keeps the agent from answering does not count. */
+  isHeldUp(): boolean;
+  challenge(nonce: string): void;
+  onFailure(detail: string): void;
+}
+
+/** Challenges the agent once in each interval. It counts ticks, so a laptop's sleep or a busy warden costs the agent nothing. */
+export class Heartbeat {
+  nonce = "";
+  #previous = "";
+  #isAnswered = true;
+  #waitedMs = 0;
+  readonly #timer: NodeJS.Timeout;
+
+  constructor(private readonly parts: HeartbeatParts) {
+    this.#renew();
+    this.#timer = setInterval(() => this.#tick(), TICK_MS);
+  }
+
+  hear(nonce: string, answer: string): void {
+    // A second connection may be a little late with the last one. That is no fault, and no answer either.
+    const isKnown = nonce !== "" && [this.nonce, this.#previous].includes(nonce);
+    if (!isKnown || answer !== heartbeatAnswer(nonce, this.parts.policy))
+      this.parts.onFailure("a wrong answer to a challenge");
+    else if (nonce === this.nonce) this.#isAnswered = true;
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+  }
+
+  #tick(): void {
+    if (!this.parts.isHeldUp()) this.#waitedMs += TICK_MS;
+    if (this.#waitedMs < this.parts.intervalMs) return;
+    if (!this.#isAnswered)
+      this.parts.onFailure(`no answer to a challenge within ${this.parts.intervalMs / 1000} s`);
+    this.#renew();
+  }
+
+  #renew(): void {
+    [this.#previous, this.nonce] = [this.nonce, randomBytes(16).toString("hex")];
+    this.#isAnswered = false;
+    this.#waitedMs = 0;
+    this.parts.challenge(this.nonce);
+  }
+}

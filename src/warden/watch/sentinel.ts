@@ -1,0 +1,157 @@
+import { basename } from "node:path";
+import { type Constitution, hostAndPort } from "../../constitution/index.js";
+import {
+  Declarations,
+  Destruction,
+  type FindingKind,
+  type RateKind,
+  Rates,
+  Tally,
+} from "../../containment/index.js";
+import type { LeakScanner, NetworkEvent, Place } from "../../egress/index.js";
+import { isWithin, tracePath } from "../../paths.js";
+import { type Caller, type Observation, unconfinedProcess } from "../../sandbox/index.js";
+import { shellWord } from "../../shell.js";
+import type { Boundary } from "../boundary.js";
+import type { FindingSource } from "../level/keeper.js";
+import type { KernelEvent } from "../records.js";
+import { ConstitutionWatch } from "./tampering.js";
+
+const SWEEP_HOSTS = 20;
+const SWEEP_MS = 60_000;
+const GIT_PROCESSES_MAX = 1024;
+const NETWORK_CLIENT = /^(?:curl|wget|nc|ncat|socat|ssh|scp|rsync)$/;
+
+export interface Alarm {
+  readonly leaks: LeakScanner;
+  report(kind: FindingKind, detail: string, source: FindingSource): void;
+  note(text: string): void;
+}
+
+/** Turns what the kernel and the proxy saw of one sandbox into findings. Most of it is ordinary work, and yields none. */
+export class Sentinel {
+  readonly rates = new Rates();
+  /** Present if the agent is held to its word. */
+  readonly declarations: Declarations | undefined;
+  /** Until the agent has reached the uplink, the programs that start are those that start the agent. */
+  hasSpoken = false;
+  readonly #sweep = new Tally(SWEEP_HOSTS, SWEEP_MS);
+  readonly #destruction: Destruction;
+  readonly #constitution: ConstitutionWatch;
+  /** Git at work that its own history can undo. */
+  readonly #git = new Set<number>();
+
+  constructor(
+    private readonly boundary: Boundary,
+    private readonly constitution: Constitution,
+    private readonly alarm: Alarm,
+  ) {
+    const { massFiles, expendable, declared } = constitution.containment;
+    const { before } = boundary.survey;
+    this.declarations = declared ? new Declarations() : undefined;
+    this.#constitution = new ConstitutionWatch(constitution.sources);
+    this.#destruction = new Destruction(
+      {
+        roots: boundary.view.writable,
+        expendable: expendable.map((path) => tracePath(path).real),
+        wasThere: (path) => before.wasThere(path),
+        wasFolder: (path) => before.wasFolder(path),
+      },
+      massFiles,
+    );
+  }
+
+  /** `event` is what `seen` was recorded as. */
+  observe(seen: Observation, event: KernelEvent): void {
+    if (seen.kind === "severe") this.alarm.report("escape-attempt", `the system call ${seen.call}`, "kernel");
+    else if (seen.kind === "decoy") this.alarm.report("decoy-read", `${seen.path} was opened`, "kernel");
+    else if (seen.kind === "exec" && event.op === "exec" && !event.refused)
+      this.#noteProgram(seen, event.argv);
+    else if (seen.kind === "move") this.#noteMove(seen, event);
+    else if (seen.kind === "write" || seen.kind === "remove" || seen.kind === "mkdir")
+      this.#noteChange(seen, seen.path, event);
+  }
+
+  noteNetwork({ needs }: NetworkEvent): void {
+    if (needs && this.#sweep.add(needs, performance.now()))
+      this.alarm.report(
+        "host-sweep",
+        `${SWEEP_HOSTS} different refused hosts within a minute, the last ${needs}`,
+        "proxy",
+      );
+  }
+
+  noteReach({ lineage }: Caller, { host, port }: Place, isEssential: boolean): void {
+    this.#count("connections");
+    const spellings = [host, hostAndPort(host, port)];
+    // An agent cannot ask its model what to declare without reaching its model.
+    if (!isEssential && this.declarations?.coversHost(lineage, spellings) === false)
+      this.alarm.report("undeclared", `a connection to ${spellings[1]}`, "proxy");
+  }
+
+  /** What no event tells of. Call it every second, and once when the run has ended. */
+  patrol(root: string | undefined): void {
+    for (const { path, isAgents } of this.#constitution.changes()) {
+      if (isAgents) this.alarm.report("tampering", `the agent wrote ${path}, and it changed`, "kernel");
+      else this.alarm.note(`${path} has changed; this run keeps the policy that it began with`);
+    }
+    const free = root === undefined ? undefined : unconfinedProcess(root);
+    if (free)
+      this.alarm.report(
+        "escape",
+        `process ${free.pid} (${free.name}) is in the sandbox without its restraints`,
+        "kernel",
+      );
+  }
+
+  #noteProgram(
+    { pid, lineage, begins, path, argv }: Observation & { kind: "exec" },
+    recorded: readonly string[],
+  ): void {
+    this.#count("programs");
+    const program = basename(path);
+    if (this.#git.size >= GIT_PROCESSES_MAX) this.#git.delete(this.#git.values().next().value ?? 0);
+    const isOwnProgram = ["write", "private"].includes(this.boundary.view.accessTo(path));
+    if (/^git(?:-|$)/.test(program) && !isOwnProgram && !argv.includes("clean")) this.#git.add(pid);
+    else this.#git.delete(pid);
+
+    // What these send over TLS can be seen nowhere else.
+    if (NETWORK_CLIENT.test(program)) this.alarm.leaks.refusal(argv.join(" "), `the arguments of ${program}`);
+    if (this.declarations?.coversExec(lineage, begins, argv) === false && this.hasSpoken)
+      this.alarm.report("undeclared", `the command ${recorded.map(shellWord).join(" ")}`, "kernel");
+  }
+
+  #noteMove(seen: Observation & { kind: "move" }, event: KernelEvent): void {
+    for (const path of [seen.path, seen.to]) this.#noteChange(seen, path, event);
+    if (!event.refused) this.#destruction.noteMove(seen.path, seen.to);
+  }
+
+  #noteChange({ pid, lineage }: Caller, path: string, { op, refused }: KernelEvent): void {
+    this.#constitution.noteWrite(path);
+    if (refused || this.boundary.view.accessTo(path) !== "write") return;
+    if (!path.includes("/node_modules/")) this.#count("changes");
+    const lost =
+      op === "mkdir" || this.#git.has(pid) ? undefined : this.#destruction.noteLoss(path, performance.now());
+    if (lost)
+      this.alarm.report(
+        "mass-change",
+        `${lost} existing files overwritten or removed within a minute`,
+        "kernel",
+      );
+    if (this.declarations?.coversPath(lineage, path, op === "mkdir") === false && !this.#isExcused(path))
+      this.alarm.report("undeclared", `${op} ${path}`, "kernel");
+  }
+
+  /** Python writes bytecode beside whatever it imports. */
+  #isExcused(path: string): boolean {
+    return (
+      /\/__pycache__(?:\/|$)/.test(path) ||
+      this.constitution.containment.expendable.some((folder) => isWithin(path, folder))
+    );
+  }
+
+  #count(kind: RateKind): void {
+    const departure = this.rates.count(kind, performance.now());
+    if (departure) this.alarm.report("unusual-rate", departure, kind === "connections" ? "proxy" : "kernel");
+  }
+}

@@ -1,0 +1,49 @@
+import { readFileSync, type Stats } from "node:fs";
+import type { Constitution } from "../../constitution/index.js";
+import { entryAt, tracePath } from "../../paths.js";
+
+/** An attempt that was refused is tied only to a change that follows this soon. */
+const COINCIDENCE_MS = 2000;
+
+interface Watched {
+  readonly source: Constitution["sources"][number];
+  seen: Stats | undefined;
+  suspectUntil: number;
+}
+
+/**
+ * The constitution is mounted read-only, but a hard link to it, or a race after the user's editor replaced it,
+ * would get round that. Tampering is confirmed when the kernel saw the agent write there and the bytes changed.
+ */
+export class ConstitutionWatch {
+  readonly #files: Watched[];
+
+  constructor(sources: Constitution["sources"]) {
+    this.#files = sources.map((source) => ({ source, seen: entryAt(source.realPath), suspectUntil: 0 }));
+  }
+
+  noteWrite(path: string): void {
+    for (const file of this.#files) {
+      const { source, seen } = file;
+      const other = seen && seen.nlink > 1 && path !== source.realPath ? entryAt(path) : undefined;
+      if (other && other.ino === seen?.ino && other.dev === seen.dev)
+        file.suspectUntil = Number.POSITIVE_INFINITY;
+      else if (path === source.realPath || path === source.path)
+        file.suspectUntil = Math.max(file.suspectUntil, performance.now() + COINCIDENCE_MS);
+    }
+  }
+
+  /** The files that have changed since the last look. Call it at least once a second. */
+  changes(): { path: string; isAgents: boolean }[] {
+    return this.#files.flatMap((file) => {
+      const { real } = tracePath(file.source.path);
+      const [before, now] = [file.seen, entryAt(real)];
+      file.seen = now;
+      if (before?.ino === now?.ino && before?.ctimeMs === now?.ctimeMs) return [];
+      const { text, path } = file.source;
+      const isSame =
+        now?.isFile() && now.size === Buffer.byteLength(text) && readFileSync(real, "utf8") === text;
+      return isSame ? [] : { path, isAgents: performance.now() < file.suspectUntil };
+    });
+  }
+}
