@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const PROJECT = fileURLToPath(new URL("..", import.meta.url));
-export const CLI = join(PROJECT, "dist/bin/lorica.js");
+export const CLI = join(PROJECT, "dist/bin/lorica.cjs");
 export const PEERS = join(PROJECT, ".peers");
 
 /** @typedef {{ name: string, figure: string, target: string, met: boolean }} Result */

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const cli = fileURLToPath(new URL("../dist/bin/lorica.js", import.meta.url));
+const cli = fileURLToPath(new URL("../dist/bin/lorica.cjs", import.meta.url));
 const root = mkdtempSync(join(tmpdir(), "lorica-tour-"));
 const workspace = join(root, "shop");
 const home = join(root, "state");

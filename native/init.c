@@ -56,6 +56,8 @@ static void report_now(const char *name, unsigned long long number) {
 
 static _Noreturn void finish(int status) {
   kill(-1, SIGKILL);
+  // With all gone, the warden can sweep while the kernel takes the namespaces down.
+  while (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR) {}
   decoys_report();
   int start_error = 0;
   if (read(command.report, &start_error, sizeof start_error) != sizeof start_error) start_error = 0;

@@ -10,10 +10,10 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit();
 });
 
-try {
-  await createProgram().parseAsync();
-} catch (error) {
-  if (!(error instanceof CommanderError)) printError(error);
-  if (error instanceof CommanderError && error.exitCode === 0) process.exitCode = EXIT.fine;
-  else process.exitCode = errorCode(error) === "LEDGER_ALTERED" ? EXIT.checkFailed : EXIT.usage;
-}
+createProgram()
+  .parseAsync()
+  .catch((error) => {
+    if (!(error instanceof CommanderError)) printError(error);
+    if (error instanceof CommanderError && error.exitCode === 0) process.exitCode = EXIT.fine;
+    else process.exitCode = errorCode(error) === "LEDGER_ALTERED" ? EXIT.checkFailed : EXIT.usage;
+  });

@@ -1,5 +1,7 @@
 import {
   type Constitution,
+  documentOf,
+  isSection,
   keepPolicy,
   loadAuthoring,
   loadConstitution,
@@ -23,7 +25,7 @@ export async function show(
   const flags = { policy: options.policy };
   const constitution = await loadConstitution({ home: resolveHome(), cwd: process.cwd(), flags });
   if (options.json) printJson(constitution);
-  else print(...(await describeCurrent(constitution)));
+  else print(...describeCurrent(constitution));
 }
 
 export async function trust(
@@ -32,7 +34,7 @@ export async function trust(
 ): Promise<void> {
   const { reviewPolicy } = await loadAuthoring();
   const review = await reviewPolicy({ home: resolveHome(), cwd: process.cwd(), file });
-  print(...(await describeCurrent(review.constitution)));
+  print(...describeCurrent(review.constitution));
   if (options.dryRun) return tell("It is valid. Without --dry-run, this command trusts it.");
   await sealTrust(options.agent, review.path, review.constitution);
   review.trust();
@@ -67,14 +69,14 @@ export async function schema(): Promise<void> {
   printJson((await loadAuthoring()).jsonSchema());
 }
 
-async function showKept(hash: string, json = false): Promise<void> {
+function showKept(hash: string, json = false): void {
   try {
     const kept = readKeptPolicy(resolveHome(), hash);
     if (json) {
       printJson({ ...kept, text: undefined });
       return;
     }
-    print(...rows("hash", [kept.hash]), ...(await describeGrants(kept.policy, (path) => path)));
+    print(...rows("hash", [kept.hash]), ...describeGrants(kept.policy, (path) => path));
     for (const { path, text } of kept.sources) {
       print(
         "",
@@ -92,11 +94,11 @@ async function showKept(hash: string, json = false): Promise<void> {
   }
 }
 
-async function describeCurrent(constitution: Constitution): Promise<string[]> {
+function describeCurrent(constitution: Constitution): string[] {
   const files = constitution.sources.map(({ path }) => withTarget(path));
   return [
     ...rows("from", files.length > 0 ? files : ["no file: the defaults"]),
-    ...(await describeGrants(constitution, withTarget)),
+    ...describeGrants(constitution, withTarget),
   ];
 }
 
@@ -107,11 +109,10 @@ function withTarget(path: string): string {
 }
 
 /** A row for each value that is not the default. */
-async function describeGrants(
+function describeGrants(
   policy: Omit<Constitution, "sources">,
   describePath: (path: string) => string,
-): Promise<string[]> {
-  const { documentOf, isSection } = await loadAuthoring();
+): string[] {
   const flatten = (key: string, value: unknown): string[] => {
     if (!isSection(value))
       return rows(

@@ -1,4 +1,3 @@
-export { documentOf, isSection } from "./document.js";
 export { narrowest } from "./narrow.js";
 export { jsonSchema } from "./schema.js";
 export { writeStarter } from "./starter.js";

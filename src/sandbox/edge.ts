@@ -28,7 +28,9 @@ export class Edge {
 
   constructor(launcher: ChildProcess, send: (frame: Frame) => void) {
     this.#send = send;
-    this.resolver = new Promise((resolve) => this.#awaited.set("resolver", resolve as () => void));
+    this.resolver = new Promise((resolve) =>
+      this.#awaited.set("resolver", (socket) => resolve((socket as DatagramSocket).unref())),
+    );
     launcher.on("message", (ticket, socket) => this.deliver(String(ticket), socket));
     launcher.on("disconnect", () => {
       for (const ticket of this.#awaited.keys()) if (ticket !== "resolver") this.deliver(ticket, undefined);

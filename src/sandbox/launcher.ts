@@ -87,21 +87,26 @@ export class Sandbox {
     return { stdin, stdout, stderr };
   }
 
-  /** Starts the command. Settles once it and every process it left behind are gone. */
+  /** Starts the command. Settles once it and every process it left behind are gone. Follow it with `destroy`. */
   async run(watcher: Watcher): Promise<Exit> {
     const pulse = setInterval(() => this.#send(["pulse"]), PULSE_EVERY_MS);
     try {
       for (const frame of [["start"], ...(this.#early ?? [])]) this.#send(frame);
       this.#early = undefined;
       for (let frame = await this.#next(); frame; frame = await this.#next()) {
-        if (frame[0] === "exited") return exitOf(frame);
+        if (frame[0] === "exited") {
+          void this.destroy();
+          return exitOf(frame);
+        }
         this.#dispatch(frame, watcher);
         await watcher.room();
       }
       throw failure(undefined);
+    } catch (error) {
+      await this.destroy();
+      throw error;
     } finally {
       clearInterval(pulse);
-      await this.destroy();
     }
   }
 

@@ -24,6 +24,7 @@ export async function checkSandbox(): Promise<Checkup> {
       connect: (attempt) => attempt.keepInside(),
       unanswered: () => {},
     });
+    await sandbox.destroy();
     if (code !== 0)
       throw new LoricaError("SANDBOX_UNAVAILABLE", `/bin/sh exited with ${code} in the sandbox`);
     return { works: true, landlock: sandbox.landlockVersion, limits: limitMethods() };

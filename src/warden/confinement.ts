@@ -42,7 +42,7 @@ export class Confinement {
     this.#recorder = new Recorder(oversight.ledger, this.#session, () => sandbox.kill()); // No record, no run.
   }
 
-  /** Stops short of starting the command. Follow it with `carryOut` or `abandon`. */
+  /** Stops short of starting the command. Whatever follows, end with `release`. */
   static async build(job: Job, boundary: Boundary, oversight: Oversight): Promise<Confinement> {
     const { limits, containment } = job.constitution;
     const limiter = new Limiter(limits);
@@ -73,29 +73,26 @@ export class Confinement {
   /** Throws if the command never started, or if its record could not be kept. */
   async carryOut(): Promise<RunReport> {
     const { job, boundary, oversight, sandbox, limiter } = this;
-    try {
-      const supervisor = new Supervisor({
-        setting: job,
-        sandbox,
-        limiter,
-        boundary,
-        oversight,
-        record: {
-          room: () => this.#recorder.room(),
-          add: (happening) => {
-            const redacted = redactNames(happening, boundary.secrets);
-            this.#digest.noteHappening(redacted);
-            this.#recorder.add(redacted, oversight.level >= 1);
-          },
+    const supervisor = new Supervisor({
+      setting: job,
+      sandbox,
+      limiter,
+      boundary,
+      oversight,
+      record: {
+        room: () => this.#recorder.room(),
+        add: (happening) => {
+          const redacted = redactNames(happening, boundary.secrets);
+          this.#digest.noteHappening(redacted);
+          this.#recorder.add(redacted, oversight.level >= 1);
         },
-      });
-      return await this.#close(await supervisor.run(() => this.#open()));
-    } finally {
-      await this.abandon();
-    }
+      },
+    });
+    return this.#close(await supervisor.run(() => this.#open()));
   }
 
-  async abandon(): Promise<void> {
+  /** Resolves once the launcher has gone, and with it the last of the command's output. */
+  async release(): Promise<void> {
     await this.sandbox.destroy();
     this.limiter.release();
   }

@@ -6,7 +6,7 @@ const PACKAGE = fileURLToPath(new URL("../..", import.meta.url)).replace(/\/$/, 
 /** The outermost `node_modules` that holds Lorica. Any package in it could be made to load in the warden. */
 export const INSTALLATION = /^.*?\/node_modules(?=\/)/.exec(PACKAGE)?.[0];
 
-export const COMMAND = join(PACKAGE, "dist/bin/lorica.js");
+export const COMMAND = join(PACKAGE, "dist/bin/lorica.cjs");
 
 /** The code that the next `lorica` will run, outside any sandbox. */
 export const OWN_CODE = [

@@ -65,8 +65,7 @@ export async function runConfined(request: RunRequest): Promise<RunReport> {
     keepChanges?.();
     return report;
   } finally {
-    await confinement?.abandon();
-    await oversight.close();
+    await Promise.all([confinement?.release(), oversight.close()]);
     stopForwarding?.();
   }
 }

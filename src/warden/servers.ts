@@ -72,20 +72,23 @@ export class Servers {
 
     let isStopping = false;
     let hasLeft = false;
-    const ended = confinement.carryOut().then(
-      ({ closing, quarantined }) => {
-        for (const { path, reason } of quarantined)
-          oversight.note(`server ${setting.server?.name} left ${path}, ${reason}; it is quarantined`);
-        const said = redactText(lastWords, oversight.secrets)
-          .trim()
-          .split("\n")
-          .slice(-3)
-          .join(" | ")
-          .slice(-500);
-        return `${closing.error ?? `it exited with ${closing.code}`}${said && `: ${said}`}`;
-      },
-      (error) => errorMessage(error),
-    );
+    const ended = confinement
+      .carryOut()
+      .finally(() => confinement.release())
+      .then(
+        ({ closing, quarantined }) => {
+          for (const { path, reason } of quarantined)
+            oversight.note(`server ${setting.server?.name} left ${path}, ${reason}; it is quarantined`);
+          const said = redactText(lastWords, oversight.secrets)
+            .trim()
+            .split("\n")
+            .slice(-3)
+            .join(" | ")
+            .slice(-500);
+          return `${closing.error ?? `it exited with ${closing.code}`}${said && `: ${said}`}`;
+        },
+        (error) => errorMessage(error),
+      );
     const noteLeaving = (): void => {
       hasLeft ||= !isStopping;
     };

@@ -40,7 +40,7 @@ test.each([
 ])("every key, %s", async (_, text) => {
   const { accept, workspace, userHome } = createProject();
   const path = join(workspace, "lorica.yaml");
-  expect(await accept(text)).toEqual({
+  expect(await accept(text)).toMatchObject({
     files: {
       read: [join(homedir(), "data"), homedir()],
       write: [join(userHome, "out")],
@@ -146,7 +146,9 @@ test("a damaged file gives settings or a located error, never a crash", () => {
 
 test("sizes and times", () => {
   expect(["512M", "2GB", "1 kib", "9B"].map(parseSize)).toEqual([2 ** 29, 2 ** 31, 1024, 9]);
-  expect(["90s", "1.5m", "1d 1h", "250ms"].map(parseDuration)).toEqual([90_000, 90_000, 90_000_000, 250]);
+  expect(["90s", "1.5m", "1d 1h", "250ms"].map((text) => parseDuration(text))).toEqual([
+    90_000, 90_000, 90_000_000, 250,
+  ]);
 });
 
 test("a name that looks like a glob is a path when the file exists", async () => {

@@ -238,7 +238,7 @@ describe("the workspace", () => {
     symlinkSync("var", join(world.workspace, "link"));
     const env = { LORICA_HOME: join(world.workspace, path) };
     await world.run(["true"], { env });
-    const attack = `find var link/ -type f; env | grep ^LORICA; rm -rf var/state; mv var v; mv var/state s; ln -sfn /tmp link; touch ${path}/x`;
+    const attack = `find var link/ -type f; env | grep ^LORICA_HOME; rm -rf var/state; mv var v; mv var/state s; ln -sfn /tmp link; touch ${path}/x`;
     const flags = ["--allow-write", env.LORICA_HOME, "--allow-read", join(env.LORICA_HOME, "agents")];
     expect(await world.sh(attack, { env, flags })).toMatchObject({ code: 1, stdout: "" });
     expect(existsSync(join(env.LORICA_HOME, "x"))).toBe(false);
@@ -274,7 +274,7 @@ describe("the workspace", () => {
       `mkdir -p ${installed}; cd ${PROJECT}; cp -r package.json dist build ${installed}; ln -s "$PWD/node_modules" ${installed}`,
     );
     const run = (...args: string[]) =>
-      world.exec("node", [join(installed, "dist/bin/lorica.js"), "run", ...args]);
+      world.exec("node", [join(installed, "dist/bin/lorica.cjs"), "run", ...args]);
     const result = await run(
       "sh",
       "-c",

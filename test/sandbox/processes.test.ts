@@ -197,7 +197,7 @@ describe("the host is out of reach", () => {
       vsock: EAFNOSUPPORT,
     };
     const script = `for name in ${Object.keys(expected).join(" ")}; do ${PROBE} $name /tmp; done`;
-    const result = await world.sh(script, { flags: ["--allow-read", PROBE] });
+    const result = await world.sh(script, { flags: ["--allow-read", PROBE, "--report-only"] });
     expect(result.stdout.trim().split("\n")).toEqual(Object.values(expected).map(String));
     expect((await world.events("--refusals")).map(({ name }) => name)).toEqual([
       "unshare",
@@ -286,7 +286,7 @@ describe("when the sandbox cannot be set up", () => {
       `mkdir ${copy}; cd ${PROJECT}; cp -r package.json dist native ${copy}; ln -s "$PWD/node_modules" ${copy}`,
     );
     await world.outside("CC=no-such-compiler node native/build.mjs --optional", { cwd: copy });
-    const result = await world.exec("node", [join(copy, "dist/bin/lorica.js"), "run", "touch", "started"]);
+    const result = await world.exec("node", [join(copy, "dist/bin/lorica.cjs"), "run", "touch", "started"]);
     expect(result).toMatchObject({
       code: 125,
       stderr: expect.stringContaining(join(copy, "native/build.mjs")),

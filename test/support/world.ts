@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 
 export const PROJECT = fileURLToPath(new URL("../..", import.meta.url));
-export const CLI = join(PROJECT, "dist/bin/lorica.js");
+export const CLI = join(PROJECT, "dist/bin/lorica.cjs");
 
 export interface Options {
   cwd?: string;
