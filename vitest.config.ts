@@ -3,6 +3,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     globalSetup: ["test/support/compile.ts"],
+    maxWorkers: 2, // Most tests wait for other processes.
     projects: [
       {
         test: {

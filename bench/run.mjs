@@ -3,8 +3,9 @@ import { cpus, release } from "node:os";
 import * as ledger from "./ledger.mjs";
 import * as sandbox from "./sandbox.mjs";
 import { Bench } from "./support.mjs";
+import * as warden from "./warden.mjs";
 
-const benchmarks = Object.entries({ ...sandbox, ...ledger });
+const benchmarks = Object.entries({ ...sandbox, ...ledger, ...warden });
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));
 if (unknown)

@@ -16,17 +16,18 @@ export class Bench {
   workspace = join(this.root, "user/project");
   home = join(this.root, "state");
 
+  env = { PATH: process.env.PATH ?? "", HOME: join(this.root, "user"), LORICA_HOME: this.home };
+
   constructor() {
     mkdirSync(this.workspace, { recursive: true });
   }
 
   /** Runs a command that must succeed. @param {string[]} command @returns {{ ms: number, stdout: string }} */
   run([program = "", ...args]) {
-    const env = { PATH: process.env.PATH, HOME: join(this.root, "user"), LORICA_HOME: this.home };
     const began = performance.now();
     const { status, stdout, stderr, error } = spawnSync(program, args, {
       cwd: this.workspace,
-      env,
+      env: this.env,
       encoding: "utf8",
       maxBuffer: 2 ** 28,
     });
@@ -60,5 +61,10 @@ export class Bench {
 
 /** @param {number[]} values @returns {number} */
 export function median(values) {
-  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
+  return quantile(values, 0.5);
+}
+
+/** @param {number[]} values @param {number} share @returns {number} */
+export function quantile(values, share) {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length * share)] ?? Number.NaN;
 }

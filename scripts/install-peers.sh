@@ -7,7 +7,7 @@ mkdir -p .peers
 
 missing=()
 for need in git:git curl:curl ssh:openssh-client openssl:openssl ip:iproute2 go:golang-go python3:python3 \
-  nsenter:util-linux bwrap:bubblewrap socat:socat rg:ripgrep; do
+  nsenter:util-linux bwrap:bubblewrap socat:socat rg:ripgrep make:make cargo:cargo chromium:chromium; do
   command -v "${need%:*}" > /dev/null || missing+=("${need#*:}")
 done
 python3 -c 'import ensurepip' 2> /dev/null || missing+=(python3-venv)
@@ -26,9 +26,10 @@ if ! .peers/python/bin/python -c 'import asyncpg, dilithium_py, greenlet, qp_cap
     'qp-capsule[storage,postgres]==1.5.4' 'sqlalchemy[asyncio]' 'dilithium-py==1.*'
 fi
 
-if [ ! -d .peers/node/node_modules ]; then
+if [ ! -d .peers/node/node_modules/@modelcontextprotocol/server-filesystem ]; then
   # 0.0.78 is the last sandbox-runtime that runs on Node 20.
-  npm install --prefix .peers/node --silent --ignore-scripts ssh2@1 @anthropic-ai/sandbox-runtime@0.0.78
+  npm install --prefix .peers/node --silent --ignore-scripts ssh2@1 @anthropic-ai/sandbox-runtime@0.0.78 \
+    @modelcontextprotocol/server-filesystem@2026.8.31 @anthropic-ai/sdk@0 openai@6
 fi
 
 (cd test/integration/tlog && go vet . && go build -buildvcs=false -o ../../../.peers/tlogcheck .)

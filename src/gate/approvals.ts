@@ -52,7 +52,11 @@ export async function heldCalls(ledger: AgentLedger, run: string): Promise<HeldC
   const waiting: HeldCall[] = [];
   for await (const { record } of ledger.read({ session: run, type: "auth" })) {
     const held = heldCallIn(record);
-    if (held && held.entry.expiresMs > Date.now() && !(await ledger.newest({ parent: record.id })))
+    if (
+      held &&
+      held.entry.expiresMs > Date.now() &&
+      !(await ledger.newest({ parent: record.id, domain: GATE_DOMAIN }))
+    )
       waiting.push(held);
   }
   return waiting;

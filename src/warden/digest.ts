@@ -22,7 +22,7 @@ export class Digest {
           : "name" in happening
             ? happening.name
             : "";
-    const key = happening.needs ?? subject;
+    const key = happening.needs ?? `${subject} ${happening.refused}`;
     const known = this.refusals.get(key);
     if (known) known.times++;
     else if (this.refusals.size < KEPT_MAX) this.refusals.set(key, { example: happening, times: 1 });

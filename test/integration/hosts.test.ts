@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { allow, createInternet } from "../support/internet.js";
+import { publishWheel } from "../support/packages.js";
 import { CAPSULE, PYTHON } from "../support/peers.js";
 
 const each = (...urls: string[]) => `for url in ${urls.join(" ")}; do curl -s $url || echo "failed $?"; done`;
@@ -97,17 +98,7 @@ test("an allowed name that does not resolve is an error, not a refusal", async (
 });
 
 test("pip installs from an allowed index", async () => {
-  const world = await createInternet();
-  const wheel = "greeting-1.0-py3-none-any.whl";
-  const write = (path: string, text: string) => world.write(join(world.served, path), text);
-  write("simple/greeting/index.html", `<a href="/${wheel}">${wheel}</a>`);
-  write("greeting.py", 'print("hello from pip")');
-  write("greeting-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n");
-  write("greeting-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
-  write("greeting-1.0.dist-info/RECORD", "");
-  await world.outside(`${PYTHON} -m zipfile -c ${wheel} greeting.py greeting-1.0.dist-info`, {
-    cwd: world.served,
-  });
+  const world = await publishWheel();
   const script =
     "python -m venv .venv && .venv/bin/pip install -q --disable-pip-version-check -i https://packages.example.test/simple greeting && .venv/bin/python -m greeting";
   const result = await world.sh(script, {

@@ -1,44 +1,7 @@
-import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { allow, createInternet } from "../support/internet.js";
-
-async function publishProject() {
-  const world = await createInternet();
-  const write = (path: string, text: string) => world.write(join(world.root, path), text);
-  write("greeting/package.json", JSON.stringify({ name: "greeting", version: "1.0.0" }));
-  write("greeting/index.js", 'module.exports = "hello";');
-  await world.outside(`npm pack --offline --pack-destination ${world.served}`, {
-    cwd: join(world.root, "greeting"),
-  });
-  const tarball = readFileSync(join(world.served, "greeting-1.0.0.tgz"));
-  const dist = {
-    tarball: "https://packages.example.test/greeting-1.0.0.tgz",
-    integrity: `sha512-${createHash("sha512").update(tarball).digest("base64")}`,
-  };
-  write(
-    "served/greeting",
-    JSON.stringify({
-      name: "greeting",
-      "dist-tags": { latest: "1.0.0" },
-      versions: { "1.0.0": { name: "greeting", version: "1.0.0", dist } },
-    }),
-  );
-
-  write("app/package.json", JSON.stringify({ scripts: { build: "cc -o app app.c", test: "node --test" } }));
-  write("app/.gitignore", "node_modules\n/app\n");
-  write("app/app.c", '#include <stdio.h>\nint main(void) { printf("hello"); }\n');
-  write(
-    "app/app.test.js",
-    'require("assert").equal(require("child_process").execFileSync("./app"), require("greeting"));',
-  );
-  await world.outside(
-    `git init -q; git add .; git commit -qm first; git clone -q --bare . ${world.served}/app.git`,
-    { cwd: join(world.root, "app") },
-  );
-  return world;
-}
+import { allow } from "../support/internet.js";
+import { publishProject } from "../support/packages.js";
 
 test.each([
   ["HTTPS", "https://git.example.test/app.git", 443],
@@ -75,6 +38,7 @@ test.each([
     ]) {
       expect(story).toContain(part);
     }
+    expect(story).not.toContain("FINDING");
     expect((await world.lorica(["verify"])).code).toBe(0);
   },
 );

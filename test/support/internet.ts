@@ -6,7 +6,7 @@ import { CLI, PROJECT } from "./world.js";
 
 const HOSTS = {
   "203.0.113.1": "example.test api.example.test deep.api.example.test git.example.test packages.example.test",
-  "203.0.113.2": "other.test",
+  "203.0.113.2": "other.test locked.test",
   "127.0.0.1": "localhost loopback.example.test",
   "10.7.7.7": "private.example.test",
   "169.254.7.7": "link-local.example.test",

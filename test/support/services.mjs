@@ -34,6 +34,10 @@ async function serveGit(request, response, { pathname, search }) {
 function serve(request, response) {
   const url = new URL(request.url, "http://any");
   console.log(`request ${request.headers.host}${url.pathname} at ${request.socket.localAddress}`);
+  const [scheme, login = ""] = request.headers.authorization?.split(" ") ?? [];
+  const password = scheme === "Basic" ? atob(login).split(":")[1] : login;
+  if (request.headers.host === "locked.test" && password !== "open-sesame")
+    return response.writeHead(401).end();
   if (url.pathname.includes(".git/")) return serveGit(request, response, url);
   if (url.pathname === "/") return response.end(`hello ${request.headers.host}\n`);
   const file = url.pathname.replace(/\/$/, "/index.html");

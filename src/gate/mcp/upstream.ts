@@ -81,7 +81,7 @@ export class Upstream {
       { name: "lorica", version: ownVersion() },
       {
         versionNegotiation: { mode },
-        listChanged: { tools: { autoRefresh: false, onChanged: this.onToolsChanged } },
+        listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: this.onToolsChanged } },
         logger: {},
       },
     );
