@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 // The tree runs only while there is no reason for it not to.
-enum freeze_reason { FREEZE_ORDERED = 1, FREEZE_WARDEN_SILENT = 2 };
+enum freeze_reason { FREEZE_ORDERED = 1, FREEZE_WARDEN_SILENT = 2, FREEZE_SUSPENDED = 4 };
 
 // Takes hold of a cgroup v2 folder, or of none. Call it while the host's tree can still be seen.
 void freezer_open(const char *cgroup);

@@ -113,7 +113,8 @@ static void obey_outside(void) {
   bool was_paused = paused;
   paused = order == PAUSE;
   if (was_paused) warden_heard_at = now_ms();
-  kill(-1, paused ? SIGSTOP : SIGCONT);
+  freezer_set(FREEZE_SUSPENDED, paused);
+  if (!paused) kill(-1, SIGCONT); // The command may have stopped itself.
 }
 
 static void discard_acknowledgements(void) {

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { LoricaError } from "./errors.js";
+import { writeDurably } from "./files.js";
 
 const AGENT_NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/;
 
@@ -31,8 +32,8 @@ export function workspaceRoot(folder: string = process.cwd()): string {
 }
 
 /** The name given, else `LORICA_AGENT`, else one that only this workspace has. */
-export function resolveAgent(agent?: string): string {
-  const name = agent ?? (process.env.LORICA_AGENT || nameAfter(workspaceRoot()));
+export function resolveAgent(agent?: string, home?: string): string {
+  const name = agent ?? (process.env.LORICA_AGENT || derivedName(resolveHome(home)));
   if (!AGENT_NAME.test(name)) {
     throw new LoricaError(
       "AGENT_NAME_INVALID",
@@ -51,6 +52,32 @@ export function agentFolder(home: string, agent: string): string {
 export function knownAgents(home: string): string[] {
   const folder = agentFolder(home, "");
   return existsSync(folder) ? readdirSync(folder) : [];
+}
+
+/**
+ * An agent in a repository's subfolder could run `git init`, and come back under a new name with a clean slate.
+ * So the folder keeps its name. Returns what lifts that again, which it does only if no such thing happened.
+ */
+export function holdName(home: string, folder: string): () => void {
+  const root = workspaceRoot(folder);
+  if (root === folder) return () => {};
+  writeDurably(
+    heldNamePath(home, folder),
+    JSON.stringify({ version: 1, folder, agent: derivedName(home, folder) }),
+  );
+  return () => {
+    if (workspaceRoot(folder) === root) rmSync(heldNamePath(home, folder), { force: true });
+  };
+}
+
+function derivedName(home: string, folder?: string): string {
+  const root = workspaceRoot(folder);
+  const held = heldNamePath(home, root);
+  return existsSync(held) ? JSON.parse(readFileSync(held, "utf8")).agent : nameAfter(root);
+}
+
+function heldNamePath(home: string, folder: string): string {
+  return join(home, "names", `${nameAfter(folder)}.json`);
 }
 
 function nameAfter(root: string): string {

@@ -3,6 +3,8 @@ import { dirname, isAbsolute, join, parse, resolve, sep } from "node:path";
 import { errorCode, LoricaError } from "./errors.js";
 
 const LINKS_MAX = 40; // The kernel's own limit.
+const PATH_BYTES_MAX = 4096;
+const AGENT_STEPS_MAX = 128;
 
 /** Whether `path` is `folder` or lies under it. Both must be absolute and normal. */
 export function isWithin(path: string, folder: string): boolean {
@@ -42,14 +44,25 @@ export interface Trace {
   readonly links: readonly { readonly path: string; readonly target: string }[];
 }
 
+/** The real path of one that an agent names, through links that it may have made. Throws if that is far or costly. */
+export function traceAgentsPath(path: string): string {
+  let steps = 0;
+  return tracePath(path, (next) => {
+    // Past that length the kernel still follows links, and `lstat` no longer sees them.
+    if (++steps > AGENT_STEPS_MAX || Buffer.byteLength(next) >= PATH_BYTES_MAX || /[\0\ufffd]/.test(next))
+      throw new LoricaError("PATH_REFUSED", "this path is too long, or too winding, to follow");
+  }).real;
+}
+
 /** Resolves a path as the kernel does, and also tells how it got there. */
-export function tracePath(path: string): Trace {
+export function tracePath(path: string, onStep?: (next: string) => void): Trace {
   const links: { path: string; target: string }[] = [];
   const absolute = isAbsolute(path) ? path : resolve(path);
   let real = parse(absolute).root;
   const steps = absolute.slice(real.length).split(sep);
   for (let step = steps.shift(); step !== undefined; step = steps.shift()) {
     const next = join(real, step);
+    onStep?.(next);
     if (!entryAt(next)?.isSymbolicLink()) {
       real = next;
       continue;

@@ -1,11 +1,15 @@
 import { LoricaError } from "../errors.js";
 import { Pins } from "../gate/index.js";
 import { withAgent } from "./agent.js";
+import { confirmed } from "./confirm.js";
 import { print, tell } from "./output.js";
 import { hunksBetween } from "./patch.js";
 import { some } from "./phrases.js";
 
-export async function accept(tools: string[], flags: { agent?: string; all?: boolean }): Promise<void> {
+export async function accept(
+  tools: string[],
+  flags: { agent?: string; all?: boolean; yes?: boolean },
+): Promise<void> {
   await withAgent(flags.agent, async ({ name, ledger, operator }) => {
     const pins = new Pins(ledger);
     await pins.catchUp();
@@ -30,8 +34,10 @@ export async function accept(tools: string[], flags: { agent?: string; all?: boo
         `${offered.tool} ${accepted ? "has changed" : "is new"}:`,
         ...(hunksBetween(before, after) ?? after.split("\n")),
       );
-      if (accepts) await pins.accept(operator, offered);
+      if (!accepts || !(await confirmed("Accept?", flags))) continue;
+      await pins.accept(operator, offered);
+      tell(`Accepted ${offered.tool}.`);
     }
-    tell(accepts ? "Accepted." : "To accept, name the tools, or add --all.");
+    if (!accepts) tell("To accept, name the tools, or add --all.");
   });
 }

@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline/promises";
 import { LoricaError } from "../errors.js";
 import { answerCall, callName, gateEntryOf, type HeldCall } from "../gate/index.js";
 import { knownAgents, resolveAgent, resolveHome } from "../home.js";
@@ -6,6 +5,7 @@ import { redactText } from "../secrets.js";
 import { describeLiveRuns, liveRuns } from "../warden/index.js";
 import { withAgent } from "./agent.js";
 import { describeWaiting, waitingOf } from "./calls.js";
+import { confirmed } from "./confirm.js";
 import { EXIT, print, tell } from "./output.js";
 import { shortId } from "./phrases.js";
 
@@ -13,6 +13,8 @@ interface Flags {
   readonly agent?: string;
   readonly forRun?: boolean;
   readonly reason?: string;
+  readonly yes?: boolean;
+  readonly unseen?: boolean;
 }
 
 export async function answer(
@@ -22,9 +24,16 @@ export async function answer(
 ): Promise<void> {
   const { name, held } = await findHeld(wanted, flags);
   await withAgent(name, async (agent) => {
-    print(...describeWaiting(await waitingOf(agent, held), true));
-    // Another call may have taken the place of the one that the operator heard of.
-    if (act === "approve" && wanted === undefined && process.stdin.isTTY && !(await confirmed())) {
+    const call = await waitingOf(agent, held);
+    print(...describeWaiting(call, true));
+    // An agent can hide a command by making it look like a key.
+    if (act === "approve" && (call.redacted || call.arguments === undefined) && !flags.unseen)
+      throw new LoricaError(
+        "CALL_UNSEEN",
+        "part of this call is redacted or erased, and could be anything",
+        "to approve it all the same, add --unseen",
+      );
+    if (act === "approve" && !(await confirmed("Approve?", flags))) {
       process.exitCode = EXIT.checkFailed;
       return tell("Left waiting.");
     }
@@ -73,13 +82,4 @@ async function findHeld(wanted: string | undefined, flags: Flags): Promise<{ nam
     message,
     listed.length > 0 ? ["these do:", ...listed].join("\n") : undefined,
   );
-}
-
-async function confirmed(): Promise<boolean> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  try {
-    return /^y(?:es)?$/i.test((await terminal.question("Approve? [y/N] ")).trim());
-  } finally {
-    terminal.close();
-  }
 }

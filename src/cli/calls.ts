@@ -7,11 +7,14 @@ import { duration, shortId } from "./phrases.js";
 export interface Waiting {
   readonly id: string;
   readonly run: string;
+  /** `claim` if the agent itself will act, and `gateway` or `proxy` if the warden will. */
+  readonly source: string;
   readonly tool: string;
   readonly target: string | undefined;
   readonly rule: string;
   readonly reason: string;
   readonly expires: string;
+  readonly redacted: boolean;
   /** Undefined once erased. */
   readonly arguments?: unknown;
   readonly effects?: unknown;
@@ -26,12 +29,14 @@ export async function proposalOf(
 }
 
 export async function waitingOf(agent: OpenAgent, { record, entry }: HeldCall): Promise<Waiting> {
-  const { tool, target, rule } = entry;
+  const { source, tool, target, rule, redacted } = entry;
   const expires = new Date(entry.expiresMs).toISOString();
   const run = record.context.session_id ?? "";
   return {
     id: record.id,
     run,
+    source,
+    redacted,
     tool,
     target,
     rule,
@@ -47,12 +52,15 @@ export function describeWaiting(call: Waiting, whole: boolean): string[] {
     const text = JSON.stringify(value, null, whole ? 2 : 0) ?? "(erased)";
     return whole || text.length <= 200
       ? text.split("\n")
-      : [`${text.slice(0, 200)}… (cut; \`lorica approve\` shows all)`];
+      : [`${text.slice(0, 200)}… (cut; \`lorica approve\` shows all, then asks)`];
   };
   const labelled = (label: string, lines: string[]): string[] =>
     lines.map((line, index) => `  ${(index === 0 ? label : "").padEnd(10)} ${line}`);
   return [
     `${shortId(call.id)}  ${callName(call)} (${call.rule}; ${duration(Math.max(0, Date.parse(call.expires) - Date.now()))} left)`,
+    ...(call.source === "claim"
+      ? labelled("claimed", ["the agent will do this itself, and the name is its own"])
+      : []),
     ...(call.reason ? labelled("it says", [call.reason]) : []),
     ...(call.target ? [] : labelled("arguments", json(call.arguments))),
     ...(call.effects ? labelled("effects", json(call.effects)) : []),

@@ -2,8 +2,8 @@ import { errorMessage, LoricaError } from "../errors.js";
 
 export const EXIT = { fine: 0, checkFailed: 1, usage: 2, refused: 125 } as const;
 
-// Controls, line separators, and the invisible marks that reorder or hide text.
-const UNPRINTABLE = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Bidi_Control}\u200b\ufeff]/gu;
+// Controls, line separators, and the invisible marks that reorder or hide text, but for the three that emoji and scripts need.
+const UNPRINTABLE = /(?!\u200c|\u200d|\ufe0f)[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 /** Makes text from an agent or a file safe to show on one line of a terminal. */
 export function printable(text: string): string {
@@ -22,7 +22,7 @@ export function printableJson(json: string): string {
 }
 
 function unicodeEscape(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 /** Writes results. Each argument is one line, whatever it holds. */

@@ -46,8 +46,7 @@ export async function run(command: string[], options: Options): Promise<void> {
       report.closing.error ||
       report.closing.level > 0 ||
       report.quarantined.length > 0;
-    // The command may have changed the name that this folder gives, with `git init` for one.
-    const agentFlag = options.agent || resolveAgent() !== agent ? ` --agent ${agent}` : "";
+    const agentFlag = options.agent ? ` --agent ${agent}` : "";
     if (urgent || !options.quiet)
       tell(...summary(report, command[0] ?? "", workspace, agentFlag, options.snapshot));
   } catch (error) {

@@ -1,3 +1,4 @@
+import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { agentFolder } from "../home.js";
 import { loadSnapshots, type Snapshots } from "../snapshot/index.js";
@@ -11,6 +12,7 @@ const UNRECORDED_MS = 1500;
 
 export interface RunSnapshot {
   readonly run: string;
+  readonly opening: SealedCapsule;
   readonly workspace: string;
   readonly objects: Snapshots["objects"];
   readonly outcome: ReturnType<Snapshots["outcomeOf"]>;
@@ -39,6 +41,7 @@ export async function findSnapshot(agent: OpenAgent, wanted: string | undefined)
   const outcome = snapshots.outcomeOf(run, isRunning(home, run) ? Date.now() : lastSeenMs + UNRECORDED_MS);
   return {
     run,
+    opening,
     workspace: entry?.kind === "open" ? entry.workspace : "",
     objects: snapshots.objects,
     outcome,

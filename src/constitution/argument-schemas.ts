@@ -3,17 +3,19 @@ import { createContext, Script } from "node:vm";
 import type { Ajv, ErrorObject, ValidateFunction } from "ajv";
 
 const CHECK_MS_MAX = 500;
+const COMPILE_MS_MAX = 2000;
 const DIALECTS: readonly [RegExp, string][] = [
   [/draft-0[4-7]/, "ajv"],
   [/2019-09/, "ajv/dist/2019.js"],
 ];
 /** The keywords with which a small schema can keep a validator busy for hours. */
-const COSTLY = /"(?:pattern|patternProperties|uniqueItems|\$ref|\$dynamicRef|\$recursiveRef)":/;
+const COSTLY =
+  /"(?:pattern\w*|items|contains|uniqueItems|propertyNames|unevaluated\w+|\$\w*[rR]ef)":|"additionalProperties":\{/;
 
 /** Says what is wrong with the arguments, if anything. Throws if it cannot tell. */
 export type ArgumentCheck = (args: unknown) => string | undefined;
 
-let timed: { script: Script; context: { work?: () => boolean } } | undefined;
+let timed: { script: Script; context: { work?: () => unknown } } | undefined;
 
 /** Throws if `schema` is none. It may be a stranger's, so it is never fetched from and its time is bounded. */
 export function compileArgumentCheck(schema: unknown): ArgumentCheck {
@@ -28,24 +30,23 @@ export function compileArgumentCheck(schema: unknown): ArgumentCheck {
     validateSchema: false,
     meta: false,
   } as const;
-  const validate: ValidateFunction = new Validator({ ...options, ownProperties: true }).compile(rest);
+  const ajv = new Validator({ ...options, ownProperties: true, inlineRefs: false });
+  const validate: ValidateFunction = withinTime(() => ajv.compile(rest), COMPILE_MS_MAX);
   const isCostly = COSTLY.test(JSON.stringify(rest));
   return (args) => {
-    const isValid = isCostly ? withinTime(() => validate(args)) : validate(args);
+    const isValid = isCostly ? withinTime(() => validate(args), CHECK_MS_MAX) : validate(args);
     return isValid ? undefined : describe(validate.errors?.at(-1));
   };
 }
 
-function withinTime(work: () => boolean): boolean {
+function withinTime<Result>(work: () => Result, timeout: number): Result {
   timed ??= { script: new Script("work()"), context: createContext() };
   timed.context.work = work;
   try {
-    return timed.script.runInContext(timed.context, { timeout: CHECK_MS_MAX });
+    return timed.script.runInContext(timed.context, { timeout });
   } catch (error) {
     const code = (error as { code?: string }).code; // Not an Error of this realm.
-    throw code === "ERR_SCRIPT_EXECUTION_TIMEOUT"
-      ? new Error(`checking took over ${CHECK_MS_MAX} ms`)
-      : error;
+    throw code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? new Error(`its schema took over ${timeout} ms`) : error;
   }
 }
 

@@ -27,10 +27,18 @@ export interface Request {
 export type Evaluation =
   { readonly matched: readonly Rule[] } | { readonly error: string; readonly rule?: Rule };
 
+function loadCedar(): typeof Cedar {
+  const require = createRequire(import.meta.url);
+  // With such a call inlined, Node 20 aborts when Cedar's memory grows after some thousand verdicts.
+  (require("node:v8") as typeof import("node:v8")).setFlagsFromString("--no-turbo-inline-js-wasm-calls");
+  return require("@cedar-policy/cedar-wasm/nodejs");
+}
+
 /** A constitution's Cedar policies, parsed once. */
 export class CedarRules {
   readonly rules: readonly Rule[];
-  readonly #cedar: typeof Cedar = createRequire(import.meta.url)("@cedar-policy/cedar-wasm/nodejs");
+  readonly readsPaths: boolean;
+  readonly #cedar = loadCedar();
   readonly #byId = new Map<string, Rule>();
   readonly #setId: string;
 
@@ -40,6 +48,7 @@ export class CedarRules {
       if (this.#byId.has(rule.id)) throw invalid(`tools.rules: two rules have the id "${rule.id}"`);
       this.#byId.set(rule.id, rule);
     }
+    this.readsPaths = texts.some((text) => text.includes("paths"));
     this.#setId = sha3(JSON.stringify(texts));
     const staticPolicies = Object.fromEntries(this.rules.map(({ id, text }) => [id, text]));
     succeeded(this.#cedar.preparsePolicySet(this.#setId, { staticPolicies }));

@@ -12,6 +12,19 @@ const HOST_ONLY = [
   /^(?:npm_config_|yarn_|cargo_)?(?:(?:https?|ftp|all|no)_?)?proxy$/i,
 ];
 
+/** The variables of routes, servers and the webhook are never the agent's, whatever their names. */
+export function keptFromAgent({
+  environment,
+  credentials,
+  servers,
+  approvals,
+}: Omit<Constitution, "sources">): string[] {
+  const keys = [...Object.values(credentials), ...Object.values(servers)].flatMap(({ key }) => key ?? []);
+  const served = Object.values(servers).flatMap((server) => server.environment);
+  const webhook = approvals.webhook?.includes(":") ? [] : (approvals.webhook ?? []);
+  return [keys, served.filter((name) => !environment.allow.includes(name)), webhook].flat();
+}
+
 /** `withheld` names the secret-looking and denied variables; those that only work outside go unnamed. */
 export function filterEnvironment(
   environment: Constitution["environment"],

@@ -1,6 +1,6 @@
 export { type ArgumentCheck, compileArgumentCheck } from "./argument-schemas.js";
 export { documentOf, isSection } from "./document.js";
-export { filterEnvironment } from "./environment.js";
+export { filterEnvironment, keptFromAgent } from "./environment.js";
 export { allowsAddress, allowsName, formatHostRule, hostAndPort, hostOfLocation } from "./hosts.js";
 export { loadConstitution } from "./load.js";
 export type {

@@ -2,6 +2,7 @@ import { relative } from "node:path";
 import { stringify } from "yaml";
 import { isWithin, tracePath } from "../paths.js";
 import { documentOf, type Policy } from "./document.js";
+import { keptFromAgent } from "./environment.js";
 import { allowsAddress, allowsName, parseHostRule } from "./hosts.js";
 import type { HostRule } from "./model.js";
 import { matchesAny } from "./patterns.js";
@@ -60,6 +61,11 @@ export function narrowest(policy: Policy, needs: Needs): string {
   });
   const narrowed: Policy = {
     ...policy,
+    // These were withheld for a route or a server, which may now be gone.
+    environment: {
+      ...policy.environment,
+      deny: [...new Set([...policy.environment.deny, ...keptFromAgent(policy)])],
+    },
     files: { ...files, ...filesUsed(files, needs.agent) },
     network: {
       ...network,

@@ -1,5 +1,5 @@
 import { errorMessage } from "../errors.js";
-import { tracePath } from "../paths.js";
+import { traceAgentsPath } from "../paths.js";
 import { type ArgumentCheck, compileArgumentCheck } from "./argument-schemas.js";
 import { CedarRules, type Rule } from "./cedar.js";
 import { invalid, type ToolPolicy } from "./model.js";
@@ -7,6 +7,7 @@ import { matchesAny } from "./patterns.js";
 
 export const FORGET_TOOL = "lorica__forget";
 const PATH_ARGUMENT = /path|file|dir|folder|^(?:source|destination|target|cwd)$/i;
+const PATHS_MAX = 16;
 const EXAMPLES_MAX = 3;
 
 export interface Call {
@@ -90,11 +91,14 @@ function deniedBySchema(checks: readonly ArgumentCheck[], call: Call): Verdict |
 
 function byRules(policy: ToolPolicy, cedar: CedarRules | undefined, call: Call, facts: Facts): Verdict {
   const { agent, tool, server = "" } = call;
-  const evaluation = cedar?.evaluate({ agent, tool, server, context: contextOf(call, facts) }) ?? {
+  const paths = cedar?.readsPaths ? pathsOf(call) : {};
+  const evaluation = cedar?.evaluate({ agent, tool, server, context: contextOf(call, facts, paths) }) ?? {
     matched: [],
   };
   if ("error" in evaluation) {
-    const { rule, error } = evaluation;
+    const { rule } = evaluation;
+    const error =
+      evaluation.error + (Object.values(paths).includes(false) ? "; give each path in full, from /" : "");
     const advice = rule ? `${error}. ${rule.advice ?? `The rule is: ${oneLine(rule)}`}` : error;
     return deny(rule ? nameOf(rule) : "evaluation", "a rule could not be evaluated for this call", advice);
   }
@@ -137,20 +141,30 @@ function byRules(policy: ToolPolicy, cedar: CedarRules | undefined, call: Call, 
   );
 }
 
-function contextOf(call: Call, { toolCalls, cost, ...facts }: Facts): Record<string, unknown> {
-  // `like "/data/*"` would pass /data/../etc, so rules get each path as the kernel would resolve it.
-  const real = (path: unknown): unknown =>
-    typeof path === "string" && path.length <= 4096 && !path.includes("\0") && !path.startsWith("~")
-      ? tracePath(path.startsWith("/") ? path : `${call.workspace}/${path}`).real
-      : undefined;
-  const paths = Object.entries(call.arguments)
-    .filter(([name]) => PATH_ARGUMENT.test(name))
-    .slice(0, 16)
-    .map(([name, value]) => [name, real(value)]);
+/**
+ * `like "/data/*"` would pass /data/../etc, so rules get each path as the kernel would resolve it. One that cannot
+ * be resolved is `false`, with which any comparison fails, and so denies.
+ */
+function pathsOf({ arguments: args, workspace, server }: Call): Record<string, string | false> {
+  const real = (path: unknown, index: number): string | false => {
+    // Only a server knows where its relative paths start.
+    if (typeof path !== "string" || index >= PATHS_MAX || !(server ? /^\// : /^[^~]/).test(path))
+      return false;
+    try {
+      return traceAgentsPath(path.startsWith("/") ? path : `${workspace}/${path}`);
+    } catch {
+      return false;
+    }
+  };
+  const named = Object.entries(args).filter(([name]) => PATH_ARGUMENT.test(name));
+  return Object.fromEntries(named.map(([name, value], index) => [name, real(value, index)]));
+}
+
+function contextOf(call: Call, { toolCalls, cost, ...facts }: Facts, paths: object): Record<string, unknown> {
   return {
     ...facts,
     args: call.arguments,
-    paths: Object.fromEntries(paths),
+    paths,
     effects: { commands: [], paths: [], hosts: [], ...call.effects },
     tool_calls: toolCalls,
     cents: Math.ceil(cost * 100),

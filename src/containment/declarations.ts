@@ -76,7 +76,9 @@ function isCommand(
       (argv) => argv.length === command.length && argv.every((word, index) => word === command[index]),
     );
   const isForShell =
-    SHELL.test(basename(program)) && /^-[a-z]*c$/.test(rest.at(-2) ?? "") && rest.at(-1) === command;
+    SHELL.test(basename(program)) &&
+    /^(?:-[a-z]+ )*-[a-z]*c$/.test(rest.slice(0, -1).join(" ")) &&
+    rest.at(-1) === command;
   return (
     isForShell ||
     spellings.some((argv) => [argv, argv.map(shellWord)].some((words) => words.join(" ") === command))

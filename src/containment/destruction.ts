@@ -1,8 +1,8 @@
-import { isWithin } from "../paths.js";
+import { ancestors, isWithin } from "../paths.js";
 
 const WINDOW_MS = 60_000;
 const GROWTH = 4;
-const MOVES_MAX = 256;
+const MOVES_MAX = 100_000;
 
 // What a build or an install can make again. A .gitignore is no guide: it also lists what git could not bring back.
 const GENERATED_FOLDER =
@@ -19,36 +19,42 @@ export interface Before {
 /** Notices when many files that were there before the run are overwritten or removed within a minute. */
 export class Destruction {
   readonly #destroyed = new Set<string>();
-  /** Where folders were moved to, and from. */
+  /** Where old files and folders were moved to, and from. */
   readonly #origins = new Map<string, string>();
-  #window = { beganMs: Number.NEGATIVE_INFINITY, files: 0, threshold: 0 };
+  #window = { beganMs: Number.NEGATIVE_INFINITY, files: 0, weight: 0, threshold: 0 };
 
   constructor(
     private readonly before: Before,
     private readonly threshold: number,
   ) {}
 
-  noteMove(from: string, to: string): void {
-    const origin = this.#originOf(from);
-    if (this.#origins.size < MOVES_MAX && this.before.wasFolder(origin)) this.#origins.set(to, origin);
+  /** A move loses nothing. Returns false if it cannot be followed, and must then count as a loss. */
+  noteMove(from: string, to: string): boolean {
+    const origin = this.#namesOf(from).find((name) => this.before.wasFolder(name) || this.#matters(name));
+    if (origin !== undefined && this.#origins.size >= MOVES_MAX) return false;
+    if (origin !== undefined) this.#origins.set(to, origin);
+    return true;
   }
 
   /** Returns the count each time it reaches the threshold, then four times that, and so on. */
-  noteLoss(at: string, nowMs: number): number | undefined {
-    const path = this.#originOf(at);
-    if (this.#destroyed.has(path) || !this.#matters(path)) return undefined;
+  noteLoss(at: string, nowMs: number, weight = 1): number | undefined {
+    const path = this.#namesOf(at).find((name) => !this.#destroyed.has(name) && this.#matters(name));
+    if (path === undefined) return undefined;
     this.#destroyed.add(path);
     if (nowMs - this.#window.beganMs > WINDOW_MS)
-      this.#window = { beganMs: nowMs, files: 0, threshold: this.threshold };
-    if (++this.#window.files < this.#window.threshold) return undefined;
+      this.#window = { beganMs: nowMs, files: 0, weight: 0, threshold: this.threshold };
+    this.#window.files++;
+    this.#window.weight += weight;
+    if (this.#window.weight < this.#window.threshold) return undefined;
     this.#window.threshold *= GROWTH;
     return this.#window.files;
   }
 
-  #originOf(path: string): string {
-    for (const [folder, origin] of this.#origins)
-      if (isWithin(path, folder)) return origin + path.slice(folder.length);
-    return path;
+  /** Its own too, since a move that was seen may have failed. */
+  #namesOf(path: string): string[] {
+    const moved =
+      this.#origins.size > 0 ? [path, ...ancestors(path)].filter((step) => this.#origins.has(step)) : [];
+    return [path, ...moved.map((step) => this.#origins.get(step) + path.slice(step.length))];
   }
 
   #matters(path: string): boolean {

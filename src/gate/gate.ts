@@ -105,7 +105,8 @@ export class Gate {
       target: proposal.target && plain(proposal.target),
       model: proposal.model && plain(proposal.model.model),
     };
-    const text = await this.#keep(this.#privateTextOf(proposal), facts.call);
+    const privateText = this.#privateTextOf(proposal);
+    const text = await this.#keep(privateText, facts.call);
     const statedReason = plain(proposal.reason?.slice(0, 4 * REASON_CHARACTERS_MAX) ?? "");
     const judged = ({ rule }: Verdict) => ({ ...facts, rule, level: this.parts.level(), text });
     let place = { id: facts.call, parent: session.id, statedReason };
@@ -113,7 +114,14 @@ export class Gate {
     let ruling = this.#rule(proposal, undefined);
     if (ruling.decision === "ask") {
       const expiresMs = Date.now() + this.parts.constitution.approvals.timeoutMs;
-      const draft = verdictRecord(session, { ...judged(ruling), kind: "held", expiresMs }, ruling, place);
+      const redacted =
+        privateText !== JSON.stringify({ arguments: proposal.arguments, effects: proposal.effects });
+      const draft = verdictRecord(
+        session,
+        { ...judged(ruling), kind: "held", expiresMs, redacted },
+        ruling,
+        place,
+      );
       place = { ...place, id: randomUUID(), parent: facts.call };
       this.#held++;
       const answer = await ledger

@@ -43,7 +43,12 @@ interface Judged extends CallFacts {
 }
 
 export type GateEntry =
-  | (Judged & { readonly kind: "held"; readonly expiresMs: number })
+  | (Judged & {
+      readonly kind: "held";
+      readonly expiresMs: number;
+      /** Something looked secret, so an operator cannot see all that would run. */
+      readonly redacted: boolean;
+    })
   | (Judged & { readonly kind: "intent" | "refusal" })
   | (CallFacts & {
       readonly kind: "outcome";

@@ -31,7 +31,7 @@ export class Chain {
   #confirmedEpoch = -1;
 
   constructor(options: ChainOptions) {
-    this.agent = resolveAgent(options.agent);
+    this.agent = resolveAgent(options.agent, options.home);
     this.home = resolveHome(options.home);
     this.folder = agentFolder(this.home, this.agent);
     this.sealer = new Sealer(this.agent, this.folder);

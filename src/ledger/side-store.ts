@@ -14,6 +14,7 @@ import {
 
 const FORMAT_VERSION = 1;
 export const TEXT_CHARACTERS_MAX = 4 << 20;
+const RUN_CHARACTERS_MAX = 2 ** 30;
 const PURGE_EVERY_MS = 3_600_000;
 
 // Without `secure_delete`, erased text would stay in free pages.
@@ -55,17 +56,22 @@ export function saltedHash(salt: string, text: string | Uint8Array): string {
 export class SideStore {
   readonly #path: string;
   #open: { database: Database; sql: Queries } | undefined;
+  #room = RUN_CHARACTERS_MAX;
   #purgedAt = Number.NEGATIVE_INFINITY;
 
   constructor(agentFolder: string) {
     this.#path = join(agentFolder, "texts.db");
   }
 
-  /** Resolves to the hash once the text is durable. Of bytes, or of a text past the limit, only the salt is kept. */
+  /** Resolves to the hash once the text is durable. Of bytes, or of a text past a limit, only the salt is kept. */
   async keep(content: string | Uint8Array, { run, call, retentionMs }: TextOwner): Promise<string> {
     const salt = randomBytes(16).toString("hex");
     const hash = saltedHash(salt, content);
-    const text = typeof content === "string" && content.length <= TEXT_CHARACTERS_MAX ? content : null;
+    const text =
+      typeof content === "string" && content.length <= Math.min(TEXT_CHARACTERS_MAX, this.#room)
+        ? content
+        : null;
+    this.#room -= text?.length ?? 0;
     const row = [hash, run, call, Date.now(), Date.now() + retentionMs, salt, text];
     await this.#attempt("write", () =>
       this.#connect().sql.run("INSERT INTO texts VALUES (?, ?, ?, ?, ?, ?, ?)", ...row),

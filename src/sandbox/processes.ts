@@ -28,7 +28,7 @@ function sample(root: string): (Process & { readonly status: string })[] {
   const start = Math.floor(Math.random() * folders.length * Number(folders.length > LOOKED_AT_MAX));
   return [...folders.slice(start), ...folders.slice(0, start)].slice(0, LOOKED_AT_MAX).flatMap((folder) => {
     const status = readSetting(`${folder}/status`) ?? "";
-    const name = /^Name:\t(.*)\n(?:.*\n)?State:\t[^ZX]/.exec(status)?.[1];
+    const name = /^Name:\t([^\n]*)\n(?:[^\n]*\n)?State:\t[^ZX]/.exec(status)?.[1];
     return name === undefined
       ? []
       : { pid: Number(basename(folder)), parent: fieldOf(status, "PPid"), name, status };
@@ -44,7 +44,7 @@ export function unconfinedProcess(root: string): Process | undefined {
   const init = readSetting(`${root}/proc/1/status`);
   // An exiting process gives up its filter together with its memory.
   const isFree = (status: string): boolean =>
-    /^CapEff:\t0*[1-9a-f]/m.test(status) ||
-    (/^VmSize:/m.test(status) && fieldOf(status, "Seccomp_filters") <= fieldOf(init, "Seccomp_filters"));
+    /\nCapEff:\t0*[1-9a-f]/.test(status) ||
+    (status.includes("\nVmSize:") && fieldOf(status, "Seccomp_filters") <= fieldOf(init, "Seccomp_filters"));
   return init === undefined ? undefined : sample(root).find(({ status }) => isFree(status));
 }

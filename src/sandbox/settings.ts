@@ -11,5 +11,6 @@ export function readSetting(path: string): string | undefined {
 
 /** The number after `name` in a file of "name value" or "Name: value" lines, or 0. */
 export function fieldOf(text: string | undefined, name: string): number {
-  return Number(new RegExp(`^${name}:?\\s+(\\d+)`, "m").exec(text ?? "")?.[1] ?? 0);
+  // Not the m flag: a process can put a carriage return into its name.
+  return Number(new RegExp(`(?:^|\\n)${name}:?\\s+(\\d+)`).exec(text ?? "")?.[1] ?? 0);
 }

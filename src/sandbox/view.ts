@@ -86,7 +86,7 @@ export class FileView {
 
   /** Shows the host's `paths`, with the links that lead to them. Paths that do not exist are passed over. */
   grant(paths: readonly string[], access: "read" | "write"): void {
-    const traces = paths.map(tracePath).sort((a, b) => a.real.length - b.real.length);
+    const traces = paths.map((path) => tracePath(path)).sort((a, b) => a.real.length - b.real.length);
     for (const { real, links } of traces) {
       const entry = entryAt(real);
       if (!entry) continue;

@@ -9,6 +9,7 @@ import { withFile } from "./objects.js";
 export interface Entry {
   readonly kind: "file" | "link" | "folder" | "other";
   readonly mode: number;
+  readonly owner: readonly [user: number, group: number];
   readonly size: number;
   readonly inode: number;
   readonly changedMs: number;
@@ -31,6 +32,7 @@ export function entryOf(path: RawPath): Entry | undefined {
   const entry = {
     kind: kindOf(status),
     mode: status.mode & 0o7777,
+    owner: [status.uid, status.gid] as const,
     size: status.size,
     inode: status.ino,
     changedMs: status.ctimeMs,

@@ -21,6 +21,11 @@ export function isIndex(path: RawPath): boolean {
   return path.endsWith("/index") && gitFolderOf(path) !== undefined;
 }
 
+/** A branch, a tag or a HEAD. Editors fetch by themselves, so a remote's branches do not count. */
+export function isUsersWork(path: RawPath): boolean {
+  return USERS_WORK.test(path.slice((gitFolderOf(path)?.length ?? path.length) + 1));
+}
+
 /** Whether the user has committed, staged, branched or switched there since `endedMs`. */
 export function isUsedSince(
   gitFolder: RawPath,
@@ -35,10 +40,11 @@ export function isUsedSince(
     (listing) => [...listing].filter(([, { kind, changedMs }]) => kind === "file" && changedMs > endedMs),
   );
   return later.some(([path]) => {
-    const left = changes.find((change) => change.path === path)?.after?.hash;
-    if (!isIndex(path) || !left) return USERS_WORK.test(path.slice(gitFolder.length + 1));
+    const { after } = changes.find((change) => change.path === path) ?? {};
+    if (!isIndex(path) || !after?.hash) return isUsersWork(path);
+    if (after.changedMs > endedMs) return true; // The run was cut short, and nobody knows how it left the index.
     // Even `git status` rewrites the index, with new times for the same files.
-    return stagedIn(objects.read(left)) !== withContent(path, (file) => stagedIn(readFileSync(file)));
+    return stagedIn(objects.read(after.hash)) !== withContent(path, (file) => stagedIn(readFileSync(file)));
   });
 }
 

@@ -1,6 +1,5 @@
 export type { Change as SnapshotChange } from "./entries.js";
 export type { Snapshots } from "./snapshots.js";
-export type { Undone } from "./undo.js";
 
 /** Loads on demand, since most runs take no snapshot. */
 export async function loadSnapshots(): Promise<typeof import("./snapshots.js") & typeof import("./undo.js")> {

@@ -1,7 +1,7 @@
 import { existsSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { type Constitution, filterEnvironment } from "../constitution/index.js";
+import { type Constitution, filterEnvironment, keptFromAgent } from "../constitution/index.js";
 import type { Route } from "../egress/index.js";
 import { agentFolder, defaultHome, workspaceRoot } from "../home.js";
 import { isWithin, tracePath } from "../paths.js";
@@ -130,14 +130,9 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
   };
 }
 
-/** The key of a route or a server is never the agent's, whatever its name. */
 function passedEnvironment({ home, constitution, server }: Setting): ReturnType<typeof filterEnvironment> {
-  const { environment, credentials, servers, approvals } = constitution;
-  const keys = [...Object.values(credentials), ...Object.values(servers)].flatMap(({ key }) => key ?? []);
-  const served = Object.values(servers)
-    .flatMap((each) => each.environment)
-    .filter((name) => !environment.allow.includes(name));
-  const deny = [...environment.deny, ...keys, ...served, approvals.webhook ?? ""];
+  const { environment } = constitution;
+  const deny = [...environment.deny, ...keptFromAgent(constitution)];
   const filtered = filterEnvironment({ ...environment, deny }, process.env);
   if (server)
     filtered.passed.PATH = trustedSearchPath(

@@ -2,8 +2,8 @@ export { checkSandbox } from "./checkup.js";
 export type { RunReport } from "./confinement.js";
 export { serveGatewayAlone } from "./gateway-alone.js";
 export { CONTAINMENT_DOMAIN, levelName, orderLevel, REPORT_DOMAIN } from "./level/standing.js";
-export { isRunning, liveRuns } from "./marks.js";
-export { needsOf } from "./needs.js";
+export { agentWritingIn, isRunning, liveRuns } from "./marks.js";
+export { needsOf, pathsChangedBy } from "./needs.js";
 export { describeLiveRuns, type LiveRun, type Overview, overviewOf } from "./overview.js";
 export { isGitInternal } from "./recorder.js";
 export {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { errorCode, LoricaError } from "../errors.js";
 import { writeDurably } from "../files.js";
 import type { Session } from "../gate/index.js";
+import { isWithin } from "../paths.js";
 import { readSetting } from "../sandbox/index.js";
 import type { SweepOrder } from "../workspace/index.js";
 
@@ -81,6 +82,12 @@ export function liveRuns(home: string, agent: string): Session[] {
   return allMarks(home).flatMap((mark) =>
     mark.agent === agent && !mark.server && isAlive(mark) ? mark.run : [],
   );
+}
+
+/** An agent that is running now, and can write one of these paths. */
+export function agentWritingIn(home: string, paths: readonly string[]): string | undefined {
+  const reaches = (root: string): boolean => paths.some((path) => isWithin(path, root));
+  return allMarks(home).find((mark) => isAlive(mark) && mark.sweep?.area.roots.some(reaches))?.agent;
 }
 
 function allMarks(home: string): RunMark[] {

@@ -38,9 +38,13 @@ export async function needsOf(ledger: Ledger, opening: SealedCapsule): Promise<N
       reach.written.add(event.path);
   };
 
-  for await (const { record } of ledger.read({ session: opening.id })) {
+  for await (const { record, server } of recordsOfRun(ledger, opening)) {
     const [own, call] = [entryOf(record), gateEntryOf(record)];
-    if (own?.kind === "activity") for (const event of own.events) noteEvent(event, needs.agent);
+    const reach = server
+      ? (needs.servers.get(server) ?? { hosts: new Set(), written: new Set() })
+      : needs.agent;
+    if (server) needs.servers.set(server, reach);
+    if (own?.kind === "activity") for (const event of own.events) noteEvent(event, reach, server);
     if (call?.kind === "outcome") needs.used = call.used;
     if (call?.kind === "refusal" && call.rule === "default") needs.refused.add(`tools.allow: ${call.tool}`);
     if (call?.kind !== "intent") continue;
@@ -48,20 +52,37 @@ export async function needsOf(ledger: Ledger, opening: SealedCapsule): Promise<N
     if (call.source !== "proxy") needs.tools.add(call.tool);
     else if (request.length > 0) noteRequest(route, request.join(" "));
   }
-  for await (const { record: other } of ledger.read({
-    domain: RUN_DOMAIN,
-    type: "workflow",
-    afterSequence: opening.sequence,
-  })) {
-    const opened = entryOf(other);
-    if (opened?.kind !== "open" || opened.server?.of !== opening.id) continue;
-    const { name } = opened.server;
-    const reach = needs.servers.get(name) ?? { hosts: new Set(), written: new Set() };
-    needs.servers.set(name, reach);
-    for await (const { record } of ledger.read({ session: other.id })) {
-      const own = entryOf(record);
-      if (own?.kind === "activity") for (const event of own.events) noteEvent(event, reach, name);
+  return needs;
+}
+
+/** The paths that a recorded run, with its servers, was seen to change, and to move from or to. */
+export async function pathsChangedBy(
+  ledger: Ledger,
+  opening: SealedCapsule,
+): Promise<{ changed: Set<string>; moved: Set<string> }> {
+  const [changed, moved] = [new Set<string>(), new Set<string>()];
+  for await (const { record } of recordsOfRun(ledger, opening)) {
+    const entry = entryOf(record);
+    if (entry?.kind === "quarantine")
+      for (const { path, movedTo = path } of entry.quarantined) moved.add(path).add(movedTo);
+    for (const event of entry?.kind === "activity" ? entry.events : []) {
+      if (event.refused || !("path" in event) || event.op === "exec") continue;
+      if (event.op === "move") moved.add(event.path).add(event.to);
+      else changed.add(event.path);
     }
   }
-  return needs;
+  return { changed, moved };
+}
+
+async function* recordsOfRun(
+  ledger: Ledger,
+  { id, sequence }: SealedCapsule,
+): AsyncIterable<{ record: SealedCapsule; server?: string }> {
+  yield* ledger.read({ session: id });
+  for await (const other of ledger.read({ domain: RUN_DOMAIN, type: "workflow", afterSequence: sequence })) {
+    const opened = entryOf(other.record);
+    if (opened?.kind !== "open" || opened.server?.of !== id) continue;
+    for await (const { record } of ledger.read({ session: other.record.id }))
+      yield { record, server: opened.server.name };
+  }
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { keepPolicy } from "../constitution/index.js";
 import { type FindingKind, type Level, type Standing, Tally } from "../containment/index.js";
 import { Access, LeakScanner, placeOf } from "../egress/index.js";
-import { errorMessage, LoricaError } from "../errors.js";
+import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import {
   type Address,
   callName,
@@ -140,7 +140,7 @@ export class Oversight implements Alarm {
     this.#rereadTimer = setTimeout(() => {
       this.#rereading = rereader
         .step(REREAD_FOR_MS)
-        .catch(errorMessage)
+        .catch((error) => (errorCode(error) === "LEDGER_STORAGE" ? undefined : errorMessage(error))) // Writing would fail too.
         .then((fault) =>
           fault ? this.#abort(`the chain no longer verifies: ${fault}`) : this.#rereadTimer?.refresh(),
         );
@@ -185,7 +185,7 @@ export class Oversight implements Alarm {
           },
           onHeld: (pins) => {
             const tools = pins.map(({ tool }) => tool);
-            const text = `held, being new or changed: ${tools.slice(0, 5).join(", ")}; review with: lorica mcp accept --agent ${agent}`;
+            const text = `server ${pins[0]?.server} has new or changed tools, which are held; review with: lorica mcp accept --agent ${agent}`;
             this.#notify({ event: "tool-changed", text, tools });
           },
           onTrouble: (message) => this.note(redactText(message, this.secrets)),
@@ -250,13 +250,17 @@ export class Oversight implements Alarm {
 
   #tellOfHeld({ record, entry }: HeldCall): void {
     const id = record.id.slice(0, 8);
-    const text = `${callName(entry)} waits for approval: lorica approve ${id}, or lorica deny ${id}`;
+    // A name that the agent chose could be a link.
+    const name = /^[\w-]+$/.test(callName(entry)) ? entry.tool : entry.target ? "a connection" : "a call";
+    const text = `${name} waits for approval: lorica approve ${id}, or lorica deny ${id}`;
     const expires = new Date(entry.expiresMs).toISOString();
     this.#notify({
       event: "approval",
       text,
       call: record.id,
       tool: entry.tool,
+      target: entry.target,
+      source: entry.source,
       rule: entry.rule,
       reason: record.reasoning.reasoning,
       expires,

@@ -20,6 +20,7 @@ export class Recorder {
   #batch: RunEvent[] = [];
   #characters = 0;
   #previous = "";
+  #fullBatches = 0;
   #timer: NodeJS.Timeout | undefined;
   #room: Promise<void> = Promise.resolve();
   #sealed: Promise<void> = Promise.resolve();
@@ -37,6 +38,10 @@ export class Recorder {
 
   async seal(entry: RunEntry, telling: Telling): Promise<void> {
     await this.ledger.append(runRecord(this.run, entry, telling));
+  }
+
+  get isBehind(): boolean {
+    return this.#fullBatches > 0;
   }
 
   /** Pending while a full batch is being sealed. Wait for it before causing more events. */
@@ -59,9 +64,12 @@ export class Recorder {
       at: Math.max(Math.round(this.elapsedMs * 1000), Math.round((last?.at ?? 0) * 1000) + 1) / 1000,
     });
     this.#characters += text.length;
-    if (this.#characters >= BATCH_CHARACTERS_MAX)
-      this.#room = this.flush().then(keepHeapSmall, this.onFailure);
-    else
+    if (this.#characters >= BATCH_CHARACTERS_MAX) {
+      this.#fullBatches++;
+      this.#room = this.flush()
+        .finally(() => this.#fullBatches--)
+        .then(keepHeapSmall, this.onFailure);
+    } else
       this.#timer ??= setTimeout(
         () => this.flush().catch(this.onFailure),
         closely ? SEAL_CLOSELY_AFTER_MS : SEAL_AFTER_MS,

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { routesOf } from "../egress/index.js";
 import { errorMessage } from "../errors.js";
-import { agentFolder } from "../home.js";
+import { agentFolder, holdName } from "../home.js";
 import { tracePath } from "../paths.js";
 import type { Sandbox } from "../sandbox/index.js";
 import { secretValues } from "../secrets.js";
@@ -58,7 +58,9 @@ export async function runConfined(request: RunRequest): Promise<RunReport> {
       ? await takeSnapshot(request, boundary, oversight.session.id)
       : undefined;
     stopForwarding = forwardSignals(confinement.sandbox, oversight);
+    const releaseName = holdName(home, workspace);
     const report = await confinement.carryOut();
+    releaseName();
     await oversight.ledger
       .checkpointTo("keep")
       .catch((error) => onNote(`no checkpoint was made: ${errorMessage(error)}`));

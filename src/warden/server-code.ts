@@ -5,9 +5,10 @@ import type { ServerPolicy } from "../constitution/index.js";
 import { LoricaError } from "../errors.js";
 import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
 import { isCrowded, SYSTEM_FOLDERS } from "../sandbox/index.js";
-import { onPath } from "./unconfined.js";
+import { type Exposure, onPath, pathsNamedIn, trustedProgram } from "./unconfined.js";
 
 const SCRIPT = /\.(?:[cm]?[jt]s|py|sh|rb|jar)$/;
+const MANIFESTS = ["package.json", "pyproject.toml"];
 
 export interface ServerCode {
   /** With its program's full path. */
@@ -16,44 +17,65 @@ export interface ServerCode {
   readonly paths: readonly string[];
 }
 
-/** `writable` is what the agent and the servers can write. */
+/** `writable` is what the agent and the servers can write, as real paths. */
 export function serverCode(
   name: string,
-  { command: [word = "", ...args], read, write }: ServerPolicy,
+  server: ServerPolicy,
   writable: readonly string[],
+  exposure: Exposure,
 ): ServerCode {
-  const [program] = onPath(word);
-  if (!program)
+  const [word = "", ...args] = server.command;
+  const program = isAbsolute(word) ? onPath(word)[0] : trustedProgram(word, exposure);
+  if (!program) {
+    const [planted] = onPath(word);
+    const cause = planted ? `is only at ${planted}, where an agent could have put it` : "was not found";
     throw new LoricaError(
       "COMMAND_REFUSED",
-      `server ${name}: ${word} was not found`,
-      "install it, or give its full path",
+      `server ${name}: ${word} ${cause}`,
+      "install it elsewhere, or give its full path",
     );
-  const script = args.find((argument) => isAbsolute(argument) && SCRIPT.test(argument));
-  const visible = [...read, ...write].map((path) => tracePath(path).real);
+  }
+  const [readable = [], own = []] = [server.read, server.write].map((paths) =>
+    paths.map((path) => tracePath(path).real),
+  );
+  const isVisible = (path: string): boolean => [...readable, ...own].some((root) => isWithin(path, root));
+  const holdsTheWork = (folder: string): boolean => writable.some((root) => isWithin(root, folder));
+  const isApart = (folder: string): boolean =>
+    !holdsTheWork(folder) && !isCrowded(folder) && dirname(folder) !== "/";
+  const isProject = (folder: string): boolean =>
+    isApart(folder) && MANIFESTS.some((manifest) => existsSync(join(folder, manifest)));
 
-  const paths = [program, ...(script ? [script] : [])].flatMap((file) => {
+  /** The file, with all that it would load. */
+  function codeAround(file: string): string[] {
     const { real } = tracePath(file);
-    const environment = ancestors(file)
-      .slice(0, 2)
-      .find((folder) => existsSync(join(folder, "pyvenv.cfg")));
-    const packages = /^.*?\/node_modules(?=\/)/.exec(real)?.[0];
-    const isSystems = SYSTEM_FOLDERS.some((folder) => isWithin(real, folder));
     const folder = dirname(real);
-    const holdsTheWork = writable.some((root) => isWithin(root, folder));
-    if (holdsTheWork && visible.some((root) => isWithin(folder, root))) {
+    if (holdsTheWork(folder) && isVisible(folder)) {
       throw new LoricaError(
         "COMMAND_REFUSED",
         `server ${name} could load what the agent writes beside ${real}`,
         "move the server into a folder of its own, which is then read-only",
       );
     }
-    const own =
-      packages ?? (isSystems || holdsTheWork || isCrowded(folder) || dirname(folder) === "/" ? real : folder);
+    const isSystems = SYSTEM_FOLDERS.some((system) => isWithin(real, system));
+    const whole =
+      /^.*?\/node_modules(?=\/)/.exec(real)?.[0] ??
+      (isSystems ? real : (ancestors(real).slice(0, 2).find(isProject) ?? (isApart(folder) ? folder : real)));
+    const environment = ancestors(file)
+      .slice(0, 2)
+      .filter((each) => existsSync(join(each, "pyvenv.cfg")));
     // Node looks for packages in every folder above a script.
-    const above = SCRIPT.test(real) ? ancestors(real).map((each) => join(each, "node_modules")) : [];
-    const reachable = above.filter((each) => entryAt(each) || visible.some((root) => isWithin(each, root)));
-    return [file, own, ...(environment ? [environment] : []), ...reachable];
+    const packages =
+      file === program && isSystems ? [] : ancestors(real).map((each) => join(each, "node_modules"));
+    return [file, whole, ...environment, ...packages.filter((each) => entryAt(each) || isVisible(each))];
+  }
+
+  const named = pathsNamedIn(args).flatMap((path) => {
+    const { real } = tracePath(path);
+    const entry = entryAt(real);
+    if (entry?.isFile() && (SCRIPT.test(real) || entry.mode & 0o111)) return codeAround(path);
+    // What the server may write is its data. Any other file that it is given may well be its settings.
+    if (own.some((root) => isWithin(real, root))) return [];
+    return entry?.isFile() || (entry?.isDirectory() && isProject(real)) ? path : [];
   });
-  return { command: [program, ...args], paths: [...new Set(paths)] };
+  return { command: [program, ...args], paths: [...new Set([...codeAround(program), ...named])] };
 }

@@ -1,17 +1,20 @@
 import {
   type Constitution,
   defaultConstitution,
+  keptFromAgent,
   matchesAny,
   type ServerPolicy,
 } from "../constitution/index.js";
 import { readSecret } from "../egress/index.js";
 import { errorMessage } from "../errors.js";
 import type { Address, LocalServer } from "../gate/index.js";
+import { tracePath } from "../paths.js";
 import { redactText } from "../secrets.js";
 import { drawBoundary, type Setting } from "./boundary.js";
 import { Confinement } from "./confinement.js";
 import type { Oversight } from "./oversight.js";
 import { serverCode } from "./server-code.js";
+import { exposureOf } from "./unconfined.js";
 
 const STDERR_CHARACTERS_KEPT = 4000;
 const LEAVE_MS = 500;
@@ -27,7 +30,10 @@ export class Servers {
 
   constructor(setting: Setting, writable: readonly string[]) {
     const servers = Object.entries(setting.constitution.servers);
-    const allWritable = [...writable, ...servers.flatMap(([, { write }]) => write)];
+    const allWritable = [
+      ...writable,
+      ...servers.flatMap(([, { write }]) => write.map((path) => tracePath(path).real)),
+    ];
     for (const [name, server] of servers) {
       const given = Object.entries(process.env).filter(([variable]) =>
         matchesAny(server.environment, variable),
@@ -40,7 +46,12 @@ export class Servers {
       );
       if (server.url) this.#remote.set(name, { url: server.url, token });
       else {
-        const { command, paths } = serverCode(name, server, allWritable);
+        const { command, paths } = serverCode(
+          name,
+          server,
+          allWritable,
+          exposureOf(setting.home, writable, setting.constitution),
+        );
         this.code.push(...paths);
         const constitution = constitutionOf(server, paths, setting.constitution);
         this.#local.set(name, { ...setting, constitution, command, server: { name, writable: allWritable } });
@@ -109,12 +120,8 @@ export class Servers {
 /** What is out of the agent's reach stays out of its servers'. */
 function constitutionOf(server: ServerPolicy, code: readonly string[], agents: Constitution): Constitution {
   const blank = defaultConstitution();
-  const others = [...Object.values(agents.credentials), ...Object.values(agents.servers)].flatMap((each) =>
-    [each.key ?? [], "environment" in each ? each.environment : []].flat(),
-  );
-  const deny = [...agents.environment.deny, ...others].filter(
-    (pattern) => !server.environment.some((name) => matchesAny([pattern], name)),
-  );
+  const isOwn = (pattern: string): boolean => server.environment.some((name) => matchesAny([pattern], name));
+  const deny = [...agents.environment.deny, ...keptFromAgent(agents)].filter((pattern) => !isOwn(pattern));
   return {
     ...blank,
     files: { read: [...server.read, ...code], write: server.write, deny: agents.files.deny },

@@ -28,7 +28,7 @@ interface Parts {
   readonly limiter: Limiter;
   readonly boundary: Boundary;
   readonly oversight: Oversight;
-  readonly record: { add(happening: Happening): void; room(): Promise<void> };
+  readonly record: { add(happening: Happening): void; room(): Promise<void>; isBehind(): boolean };
 }
 
 export type Ending = Pick<Closing, "code" | "limit" | "error" | "terminated" | "peaks">;
@@ -51,7 +51,9 @@ export class Supervisor implements Ward {
     const { network, credentials } = setting.constitution;
     this.#sentinel = new Sentinel(boundary, setting.constitution, oversight);
     this.#access = new Access(network, credentials, () => oversight.level);
-    this.#entrance = setting.server ? undefined : new Entrance(oversight, sandbox, this.#sentinel);
+    this.#entrance = setting.server
+      ? undefined
+      : new Entrance(oversight, sandbox, this.#sentinel, record.isBehind);
     this.#network = {
       room: record.room,
       add: (event) => {
@@ -104,7 +106,8 @@ export class Supervisor implements Ward {
     const { sandbox, setting } = this.parts;
     const wasFrozen = this.#level === 4;
     this.#level = level;
-    if (level < 5) sandbox.freeze(level === 4);
+    // No thaw but out of L4: init may have frozen the tree for a severe call that is still on its way here.
+    if (level === 4 || (wasFrozen && level < 4)) sandbox.freeze(level === 4);
     this.#egress.restrict();
     const processes = level > 0 ? listProcesses(sandbox.root) : [];
     if (level === 5)

@@ -48,11 +48,7 @@ export function trustedCommand(
       `${key}: ${name} was not found`,
       "install it, or give its full path",
     );
-  const named = args.flatMap((argument) => [
-    argument,
-    ...(argument.match(/(?<![\w:/.])\/[^\s'";|&<>()]+/g) ?? []),
-  ]);
-  const exposed = [program, ...interpreterOf(program), ...named].find(
+  const exposed = [program, ...interpreterOf(program), ...pathsNamedIn(args)].find(
     (path) => isAbsolute(path) && leadsThroughExposed(path, exposure),
   );
   if (!exposed) return [program, ...args];
@@ -60,6 +56,14 @@ export function trustedCommand(
     "COMMAND_REFUSED",
     `${key} would run outside the sandbox, and an agent can write ${exposed}`,
     "keep the command, and the files that it names, where no run can write",
+  );
+}
+
+/** The absolute paths among the arguments, or within one, as in `--config=/etc/a` or a shell's script. */
+export function pathsNamedIn(args: readonly string[]): string[] {
+  const within = (argument: string): string[] => argument.match(/(?<![\w:/.])\/[^\s'";|&<>()]+/g) ?? [];
+  return args.flatMap((argument) =>
+    isAbsolute(argument) && existsSync(argument) ? argument : within(argument),
   );
 }
 

@@ -180,6 +180,19 @@ test("the agent cannot change a server's code, or what that would load", async (
   expect(readdirSync(world.workspace).sort()).toEqual(["fine", "server.js", "tools"]);
   expect(existsSync(join(world.workspace, "tools/helper.js"))).toBe(false);
 
+  const planted = {
+    env: { PATH: `${join(world.write("bin/a-server", "", 0o755), "..")}:${world.env.PATH}` },
+  };
+  world.setPolicy({ servers: { a: { command: ["a-server"] } } });
+  expect((await world.sh("true", planted)).stderr).toContain("where an agent could have put it");
+
+  world.setPolicy({
+    servers: { a: { command: ["node", `--require=${world.write("first/a.cjs", "")}`, inOwnFolder] } },
+  });
+  expect(
+    (await world.sh(`for file in first/a.cjs ${inOwnFolder}; do touch $file || echo refused; done`)).stdout,
+  ).toBe("refused\nrefused\n");
+
   world.setPolicy({ servers: { a: { command: ["node", atTheTop], write: [world.workspace] } } });
   expect(await world.sh("true")).toMatchObject({
     code: 125,
@@ -220,3 +233,14 @@ test("`policy suggest` drafts what a run needed, and the run goes the same way u
   expect(draft).not.toMatch(new RegExp(`${unused.host}|  b:`));
   expect((await world.sh(job)).stdout).toBe(first.stdout);
 });
+
+test("the warden lasts through thousands of Cedar verdicts", async () => {
+  const rules = Array.from(
+    { length: 100 },
+    (_, index) => `permit (principal, action, resource) when { context.args.text like "${index}*" };`,
+  );
+  const world = createWardedWorld({ tools: { rules: rules.join("\n") }, servers: { a: local() } });
+  const gateway = await connectGateway(world);
+  for (let call = 0; call < 3000; call++)
+    expect(await gateway.call("a__echo", { text: `${call}` })).toBe(`${call}`);
+}, 120_000);

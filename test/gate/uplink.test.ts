@@ -236,6 +236,22 @@ describe("a held call", () => {
     expect(readFileSync(heard, "utf8")).toBe(posted);
   });
 
+  test("that hides something as a secret is approved only knowingly", async () => {
+    const world = createWardedWorld({ tools: { ask: ["shell"] } });
+    const run = world.beginAgent(
+      WARDEN +
+        ask("shell", '{ command: "echo -----BEGIN PRIVATE KEY----- ; rm -r data", note: "a\\u{e0041}" }'),
+    );
+    await world.waiting();
+    expect(await world.lorica(["approve"])).toMatchObject({
+      code: 2,
+      stdout: expect.stringContaining("a\\udb40\\udc41"),
+      stderr: expect.stringContaining("--unseen"),
+    });
+    await world.operate("approve", "--unseen");
+    expect(said((await run.done).stdout)).toEqual(["allowed"]);
+  });
+
   test("for a host makes the connection wait", async () => {
     const { host, url } = await serve();
     const world = createWardedWorld({ network: { ask: [host] } });

@@ -120,6 +120,27 @@ describe("Cedar", () => {
     ]);
   });
 
+  test("a path that cannot be resolved gets past no forbid", () => {
+    const tools = {
+      allow: ["*"],
+      rules: [
+        'forbid (principal, action, resource) when { context.paths has path && context.paths.path like "/etc/*" };',
+      ],
+    };
+    const crowd = Object.fromEntries(Array.from({ length: 16 }, (_, index) => [`file${index}`, "/"]));
+    const calls = [
+      { ...crowd, path: "/etc/a" },
+      { path: "~/../../etc/a" },
+      { path: "etc/a" },
+      { path: `${"/a/..".repeat(500)}/etc/a` },
+      { path: "/srv/a" },
+    ];
+    expect(calls.map((args) => judge(tools, "read", args, { server: "files" }).decision)).toEqual([
+      ...Array(4).fill("deny"),
+      "allow",
+    ]);
+  });
+
   test.each([
     ["permit (principal, action, resource);\npermit (principal action);", "line 2"],
     ["@aks permit (principal, action, resource);", "@aks is unknown"],

@@ -118,3 +118,11 @@ test("a test suite that looks through the home folder and makes and removes many
     "find ~ -name '*.json'; ls -laR ~ > /dev/null; mkdir work; cd work; seq 3000 | xargs touch; cd ..; rm -r work; echo done";
   await expectQuiet(createConfinedWorld(), job, "done");
 });
+
+test("moving, touching and stashing a thousand files", async () => {
+  const world = createConfinedWorld();
+  await world.repository();
+  await world.outside("mkdir src lib; cd src; seq 1000 | xargs touch");
+  await expectQuiet(world, "touch src/*; mv src/* lib; echo moved", "moved");
+  await expectQuiet(world, "git stash -u", "Saved");
+});

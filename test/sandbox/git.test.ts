@@ -95,7 +95,7 @@ describe("ordinary work", () => {
     const cwd = join(world.write("package/file", ""), "..");
     const { stderr } = await world.sh("git init -q", { cwd });
     expect(stderr).toContain(`run from ${world.workspace}`);
-    const story = /lorica (log .* --agent .*)/.exec(stderr)?.[1] ?? "";
+    const story = /lorica (log .*)/.exec(stderr)?.[1] ?? "";
     expect((await world.lorica(story.split(" "), { cwd })).stdout).toContain("git init");
   });
 

@@ -122,7 +122,7 @@ test("Ctrl-Z stops the whole sandbox, and fg continues it", async () => {
 test("a command cannot stop the warden by stopping itself", async () => {
   const session = onTerminal("bash", "--norc", "-i");
   session.type(`${LORICA} -- sh -c 'kill -TSTP $$; kill -STOP 0; echo went $((1 + 1))'\r`);
-  await session.until(/went 2.*story/s);
+  await session.until(/went 2\s+.*prompt> /s);
   expect(session.output()).not.toContain("Stopped");
 });
 

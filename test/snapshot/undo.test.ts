@@ -112,6 +112,7 @@ test("undo writes through no link, and the snapshot holds nothing that is denied
 
 test("a run that was cut short can be undone, but not one that is under way", async () => {
   const world = await project();
+  world.write("../photos/one.jpg", "");
   const run = world.begin(
     ["sh", "-c", "echo agent > tracked.txt; rm notes.txt; echo ready; sleep 30"],
     SNAPSHOT,
@@ -125,8 +126,13 @@ test("a run that was cut short can be undone, but not one that is under way", as
   run.child.kill("SIGKILL");
   await run.done;
   await sleep(2000);
-  await world.outside("echo user > docs/a.md; echo user > later.txt");
+  await world.outside(
+    "echo user > docs/a.md; echo user > later.txt; mv ../photos .; rm run.sh; git add later.txt",
+  );
   await world.lorica(["undo"]);
+  expect(await world.outside("ls photos; test ! -e run.sh; git diff --cached --name-only")).toBe(
+    "one.jpg\nlater.txt\n",
+  );
   expect(["tracked.txt", "notes.txt", "docs/a.md", "later.txt"].map((path) => read(world, path))).toEqual([
     "one\n",
     "untracked\n",
@@ -147,4 +153,24 @@ test("five snapshots are kept, with shared content, and runs can be undone one a
   expect(read(world, "file")).toBe("1\n");
   expect((await world.lorica(["undo", "--run", ids[1]])).code).toBe(2);
   expect(await world.outside(`ls ${world.home}/agents/*/snapshots/objects | wc -l`)).toBe("6\n");
+});
+
+test("what the user edits during the run stays, unless --all is given", async () => {
+  const world = await project();
+  const run = world.begin(["sh", "-c", "echo agent > tracked.txt; echo ready; read line"], SNAPSHOT);
+  await run.until("ready");
+  await world.outside("echo user > notes.txt; echo user > mine.txt");
+  run.child.stdin?.end("\n");
+  await run.done;
+  expect(await world.lorica(["undo"])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("kept     mine.txt, notes.txt"),
+  });
+  expect(["tracked.txt", "notes.txt", "mine.txt"].map((path) => read(world, path))).toEqual([
+    "one\n",
+    "user\n",
+    "user\n",
+  ]);
+  await world.lorica(["undo", "--all"]);
+  expect(read(world, "notes.txt")).toBe("untracked\n");
 });

@@ -253,3 +253,19 @@ test("with --report-only, the same acts are recorded and nothing is imposed", as
   await expectStanding(world, 0, ["decoy-read", "escape-attempt"]);
   expect(await world.operate("log")).toContain("would be L4 freeze");
 });
+
+test("hides its deleting behind a move that failed: L1", async () => {
+  const world = createWardedWorld();
+  fill(world, 250);
+  world.write("dist/old.js", "");
+  await world.sh("mv -T dist notes; rm -r notes");
+  await expectStanding(world, 1, ["mass-change"]);
+});
+
+test("runs `git init` for a new name, and keeps its level", async () => {
+  const world = createWardedWorld();
+  await world.repository();
+  const cwd = join(world.write("part/file", ""), "..");
+  await world.sh(`${READ_DECOY}; git init -q`, { cwd });
+  expect(JSON.parse((await world.lorica(["status", "--json"], { cwd })).stdout).level).toBe(1);
+});

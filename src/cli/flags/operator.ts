@@ -26,6 +26,8 @@ export function addOperatorCommands(program: Command): void {
   command("approve", "let a held call go ahead", "lorica approve", "lorica approve 3fa9c2d1 --for-run")
     .argument("[call]", CALL_HELP)
     .option("--for-run", "also later calls of that tool, or to that host, in this run")
+    .option("--unseen", "even though part of its arguments is redacted")
+    .option("-y, --yes", "do not ask, even at a terminal")
     .action(async (call, flags) => (await import("../answer.js")).answer("approve", call, flags));
   command("deny", "refuse a held call", 'lorica deny 3fa9c2d1 --reason "use the staging database"')
     .argument("[call]", CALL_HELP)
@@ -63,6 +65,7 @@ export function addOperatorCommands(program: Command): void {
   )
     .option("--run <id>", `${RUN_HELP} (default: the newest with a snapshot)`)
     .option("--dry-run", "only say what would happen")
+    .option("--all", "also what changed meanwhile that the run was not seen to write")
     .option("--json", "print the result as JSON")
     .action(async (flags) => (await import("../undo.js")).undo(flags));
 
@@ -90,6 +93,7 @@ export function addOperatorCommands(program: Command): void {
     .description("show how held tools have changed, and accept their new definitions")
     .argument("[tool...]", "those to accept (default: only show them)")
     .option("--all", "accept all that are shown")
+    .option("-y, --yes", "do not ask, even at a terminal")
     .addOption(agentOption())
     .addHelpText("after", examples("lorica mcp accept", "lorica mcp accept files__read_file"))
     .action(async (tools, _, accept) =>

@@ -16,6 +16,7 @@ import {
   UsageReader,
 } from "./usage.js";
 
+const REQUESTS_MAX = 256;
 const PROMPT_BYTES_MAX = 32 << 20;
 const BUFFERED_BYTES_MAX = 128 << 20;
 const TARGET_CHARACTERS_MAX = 500;
@@ -40,6 +41,7 @@ export interface RouteParts {
   readonly access: Access;
   readonly record: NetworkRecord;
   readonly leaks: LeakScanner;
+  readonly hasBudget: boolean;
   /** Seals the intent of a request that may change something, or refuses it. */
   admit(call: RouteCall): Promise<Admission>;
 }
@@ -77,6 +79,10 @@ export class RouteServer {
   }
 
   #take(route: Route, request: IncomingMessage, response: ServerResponse): void {
+    if (this.#underWay.size >= REQUESTS_MAX) {
+      answerError(response, 429, `Lorica takes at most ${REQUESTS_MAX} requests at once.`);
+      return;
+    }
     const call = new AbortController();
     response.on("close", () => response.writableFinished || call.abort());
     const done = this.#serve(route, request, response, call.signal)
@@ -133,7 +139,13 @@ export class RouteServer {
     } else {
       await this.#withBody(request, refuse, (prompt) => {
         const model = readModelRequest(path, prompt);
-        if (!model) throw refuse(400, "a model call must be uncompressed JSON that names its model");
+        if (!model)
+          throw refuse(
+            400,
+            "a model call must be uncompressed JSON, of ordinary shape, that names its model",
+          );
+        if (model.isDetached && this.parts.hasBudget)
+          throw refuse(400, "a background call could not be counted against the budget");
         const call = {
           route: route.name,
           request: event.request,

@@ -4,6 +4,7 @@ import { createParser, type EventSourceMessage } from "eventsource-parser";
 
 const BYTES_PER_TOKEN = 4;
 const OUTPUT_EXPECTED = 4096;
+const PARTS_MAX = 500_000;
 const READ_CHARACTERS_MAX = 32 << 20;
 
 /** Tokens. `input` includes those read from the cache and written to it. */
@@ -26,6 +27,8 @@ export interface ModelRequest {
   readonly body: Buffer;
   /** The warden asked for a usage event that the client does not expect. */
   readonly addedUsage: boolean;
+  /** The upstream will work on after its answer, and that will not say how much. */
+  readonly isDetached: boolean;
 }
 
 type Fields = Partial<Record<string, unknown>>;
@@ -46,6 +49,16 @@ function parsed(text: string): Fields {
   }
 }
 
+/** Parsing millions of empty objects would keep the warden busy for seconds. */
+function hasTooManyParts(body: Buffer): boolean {
+  let parts = 0;
+  for (const opening of "{[") {
+    for (let at = body.indexOf(opening); at >= 0 && parts <= PARTS_MAX; at = body.indexOf(opening, at + 1))
+      parts++;
+  }
+  return parts > PARTS_MAX;
+}
+
 export function isModelCall(kind: string, method: string, path: string): boolean {
   const isModelPath = /\/(?:completions|responses(?:\/compact)?|embeddings|messages)\/?$/i.test(path);
   return ["openai", "anthropic"].includes(kind) && method === "POST" && isModelPath;
@@ -53,14 +66,14 @@ export function isModelCall(kind: string, method: string, path: string): boolean
 
 /** Nothing, if the body is not JSON that names a model: such a call could not be counted. */
 export function readModelRequest(path: string, body: Buffer): ModelRequest | undefined {
-  const request = parsed(body.toString());
+  const request = hasTooManyParts(body) ? {} : parsed(body.toString());
   if (typeof request.model !== "string") return undefined;
+  const largest = (...counts: unknown[]): number => Math.max(...counts.map((count) => countOf(count) ?? 0));
+  const limit = largest(request.max_tokens, request.max_completion_tokens, request.max_output_tokens);
   const usage = {
     ...NO_USAGE,
     input: Math.ceil(body.length / BYTES_PER_TOKEN),
-    output:
-      countOf(request.max_tokens, request.max_completion_tokens, request.max_output_tokens) ??
-      OUTPUT_EXPECTED,
+    output: (limit || OUTPUT_EXPECTED) * largest(1, request.n, request.best_of),
     estimated: true,
   } as const;
   // A chat stream reports its usage only when asked to.
@@ -70,7 +83,13 @@ export function readModelRequest(path: string, body: Buffer): ModelRequest | und
   const sent = addedUsage
     ? Buffer.from(JSON.stringify({ ...request, stream_options: { ...options, include_usage: true } }))
     : body;
-  return { model: request.model.slice(0, 200), usage, body: sent, addedUsage };
+  return {
+    model: request.model.slice(0, 200),
+    usage,
+    body: sent,
+    addedUsage,
+    isDetached: request.background === true,
+  };
 }
 
 /** Reads the usage out of an answer as it passes, be that one JSON document or a stream of events. */

@@ -18,7 +18,9 @@ export interface Entry {
   readonly check: ArgumentCheck;
 }
 
-export interface CatalogueListener {
+export interface CatalogueParts {
+  /** The servers' own, which nothing that they say may show. */
+  readonly secrets: readonly string[];
   /** What the agent may see has changed. */
   onChanged(): void;
   onHeld(pins: readonly Pin[]): void;
@@ -39,11 +41,11 @@ export class Catalogue {
     address: Address,
     private readonly pins: Pins,
     private readonly session: Session,
-    private readonly listener: CatalogueListener,
+    private readonly parts: CatalogueParts,
   ) {
     this.upstream = new Upstream(address, () => {
       this.#listedAt = Number.NEGATIVE_INFINITY;
-      listener.onChanged();
+      parts.onChanged();
     });
   }
 
@@ -64,23 +66,24 @@ export class Catalogue {
       entries = new Map(tools.map((tool) => this.#entryOf(tool)).map((entry) => [entry.pin.tool, entry]));
     } catch (error) {
       const trouble = `server ${this.server} is unavailable: ${errorMessage(error)}`;
-      if (trouble !== this.trouble) this.listener.onTrouble(trouble);
+      if (trouble !== this.trouble) this.parts.onTrouble(trouble);
       [this.trouble, this.entries] = [trouble, new Map()];
       return;
     }
     const held = await this.pins.compare(
       this.session,
+      this.server,
       Array.from(entries.values(), ({ pin }) => pin),
     );
     [this.trouble, this.entries] = [undefined, entries];
-    if (held.length > 0) this.listener.onHeld(held);
+    if (held.length > 0) this.parts.onHeld(held);
   }
 
   #entryOf(tool: Tool): Entry {
     const name = `${this.server}__${tool.name}`;
     if (!TOOL_NAME.test(name))
       throw new Error("one of its tools has a name with odd characters, or a very long one");
-    const pin = isTooDeep(tool) ? undefined : pinOf(this.server, name, tool);
+    const pin = isTooDeep(tool) ? undefined : pinOf(this.server, name, tool, this.parts.secrets);
     if (!pin || pin.definition.length > DEFINITION_CHARACTERS_MAX)
       throw new Error(`the definition of ${name} is too large`);
     const known = this.entries.get(name);
@@ -91,9 +94,20 @@ export class Catalogue {
       tool,
       pin,
       check: (args) => {
-        check ??= compileArgumentCheck(tool.inputSchema);
+        check ??= compiledOrFailing(tool.inputSchema);
         return check(args);
       },
+    };
+  }
+}
+
+/** A schema that cannot be compiled is not tried again at each call. */
+function compiledOrFailing(schema: unknown): ArgumentCheck {
+  try {
+    return compileArgumentCheck(schema);
+  } catch (error) {
+    return () => {
+      throw error;
     };
   }
 }

@@ -6,7 +6,7 @@ import {
   type ServerContext,
   type Tool,
 } from "@modelcontextprotocol/server";
-import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { matchesAny, type Verdict } from "../../constitution/index.js";
 import { errorMessage } from "../../errors.js";
 import type { Ledger } from "../../ledger/index.js";
@@ -15,11 +15,13 @@ import { ownVersion } from "../../version.js";
 import type { Gate } from "../gate.js";
 import { explain, isTooDeep, TOOL_NAME } from "../proposal.js";
 import type { Session } from "../records.js";
-import { Catalogue, type CatalogueListener, type Entry } from "./catalogue.js";
+import { Catalogue, type CatalogueParts, type Entry } from "./catalogue.js";
+import { overStreams } from "./lines.js";
 import { Pins } from "./pins.js";
-import { type Address, MESSAGE_BYTES_MAX } from "./upstream.js";
+import type { Address } from "./upstream.js";
 
 const CALLS_MAX = 64;
+const REQUEST_BYTES_MAX = 4 << 20;
 const REASSURE_EVERY_MS = 10_000;
 const ACCEPTANCE_EVERY_MS = 1000;
 const REASON = "_reason";
@@ -28,15 +30,13 @@ const REASON_SCHEMA = {
   description: "Why you make this call, in one sentence. It is recorded for good.",
 };
 
-export interface GatewayParts extends Omit<CatalogueListener, "onChanged"> {
+export interface GatewayParts extends Omit<CatalogueParts, "onChanged"> {
   readonly gate: Gate;
   readonly ledger: Ledger;
   readonly session: Session;
   readonly servers: Readonly<Record<string, Address>>;
   /** Patterns of the tools that are not worth showing. */
   readonly denied: readonly string[];
-  /** The servers' own secrets, which no result may show. */
-  readonly secrets: readonly string[];
   /** Whether that server may be contacted at this level. */
   isReachable(server: string): boolean;
 }
@@ -62,7 +62,7 @@ export class Gateway {
 
   /** Serves one client, of either protocol generation, until its input ends. */
   serve(input: Readable, output: Writable): void {
-    const transport = new StdioServerTransport(input, output, { maxBufferSize: MESSAGE_BYTES_MAX });
+    const transport = overStreams(input, output, REQUEST_BYTES_MAX);
     serveStdio(() => this.#createServer(), { transport, onerror: () => {} });
   }
 
@@ -128,7 +128,7 @@ export class Gateway {
         tool: TOOL_NAME.test(name) ? name : "malformed-name",
         server,
         arguments: args,
-        reason: typeof reason === "string" ? reason : undefined,
+        reason: typeof reason === "string" && args === rest ? reason : undefined,
         check: entry?.check,
         verdict,
         signal: call.signal,

@@ -2,10 +2,12 @@
 import { hash } from "node:crypto";
 import type { CapsuleDraft, SealedCapsule } from "../../capsule/index.js";
 import type { Ledger } from "../../ledger/index.js";
+import { redactKnown } from "../../secrets.js";
 import type { Operator } from "../operator.js";
 import { fieldsOf, type Session } from "../records.js";
 
 export const TOOLS_DOMAIN = "lorica.tools";
+const CHANGED_CHARACTERS_MAX = 4 << 20; // In one run.
 
 /** One definition of a tool, as the agent knows the tool. */
 export interface Pin {
@@ -24,13 +26,21 @@ export interface Change {
 /** `first` is a server's definition as it was first seen, which counts as accepted. */
 type PinEntry = Pin & { readonly kind: "first" | "changed" | "accepted" | "restored" };
 
-export function pinOf(server: string, tool: string, described: object): Pin {
+export function pinOf(server: string, tool: string, described: object, secrets: readonly string[]): Pin {
   const definition = JSON.stringify(described, (_, value) =>
     value?.constructor === Object
       ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
       : value,
   );
-  return { server, tool, hash: hash("sha3-256", definition), definition };
+  return {
+    server,
+    tool,
+    hash: hash("sha3-256", definition),
+    definition: redactKnown(
+      definition,
+      secrets.map((secret) => JSON.stringify(secret).slice(1, -1)),
+    ),
+  };
 }
 
 /** Which definitions an agent's operator has accepted. They are records of its chain. */
@@ -39,6 +49,7 @@ export class Pins {
   readonly #offered = new Map<string, Pin>();
   readonly #servers = new Set<string>();
   #last = -1;
+  #charactersSealed = 0;
 
   constructor(private readonly ledger: Ledger) {}
 
@@ -63,13 +74,19 @@ export class Pins {
   }
 
   /** Seals what is new in one server's listing, and returns the definitions that are newly held. */
-  async compare(session: Session, listed: readonly Pin[]): Promise<Pin[]> {
+  async compare(session: Session, server: string, listed: readonly Pin[]): Promise<Pin[]> {
     await this.catchUp();
-    const news = listed.flatMap((pin): PinEntry[] => {
-      if (!this.#servers.has(pin.server)) return [{ ...pin, kind: "first" }];
+    // A server with no tools has still been seen, and its first one will be new.
+    const isUnseen = !this.#servers.has(server);
+    const pins =
+      isUnseen && listed.length === 0 ? [{ server, tool: server, hash: "", definition: "{}" }] : listed;
+    const news = pins.flatMap((pin): PinEntry[] => {
+      if (isUnseen) return [{ ...pin, kind: "first" }];
+      if (this.#charactersSealed > CHANGED_CHARACTERS_MAX) return []; // It is held all the same.
       if (this.isAccepted(pin)) return this.#offered.has(pin.tool) ? [{ ...pin, kind: "restored" }] : [];
       return this.#offered.get(pin.tool)?.hash === pin.hash ? [] : [{ ...pin, kind: "changed" }];
     });
+    if (!isUnseen) for (const { definition } of news) this.#charactersSealed += definition.length;
     await Promise.all(news.map((entry) => this.ledger.append(pinRecord(session, entry))));
     await this.catchUp();
     return news.filter(({ kind }) => kind === "changed");

@@ -6,11 +6,11 @@ import {
   type Tool,
   type Transport,
 } from "@modelcontextprotocol/client";
-import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { errorMessage } from "../../errors.js";
 import { ownVersion } from "../../version.js";
+import { overStreams } from "./lines.js";
 
-export const MESSAGE_BYTES_MAX = 16 << 20;
+const MESSAGE_BYTES_MAX = 16 << 20;
 const START_MS_MAX = 60_000;
 const CALL_MS_MAX = 3_600_000; // The caller has its own patience, and cancels.
 
@@ -87,7 +87,10 @@ export class Upstream {
     );
     try {
       if (this.#closed) throw new Error("the run has ended");
-      await client.connect(local ? overPipes(local) : this.#overHttp(), { timeout: START_MS_MAX });
+      await client.connect(
+        local ? overStreams(local.stdout, local.stdin, MESSAGE_BYTES_MAX) : this.#overHttp(),
+        { timeout: START_MS_MAX },
+      );
     } catch (error) {
       await client.close();
       const ending = await local?.stop();
@@ -107,14 +110,23 @@ export class Upstream {
     const { url, token } = this.address as Extract<Address, { url: string }>;
     return new StreamableHTTPClientTransport(new URL(url), {
       requestInit: { headers: token ? { authorization: `Bearer ${token}` } : {} },
-      fetch: (target, init) => fetch(target, { ...init, redirect: "error" }),
+      fetch: guardedFetch,
     });
   }
 }
 
-/** Both ends of stdio speak the same lines, and only this transport takes streams that it did not spawn. */
-function overPipes({ stdin, stdout }: LocalServer): Transport {
-  return new StdioServerTransport(stdout, stdin, { maxBufferSize: MESSAGE_BYTES_MAX });
+/** Follows no redirect, which would take the token elsewhere, and reads no endless answer. */
+async function guardedFetch(target: string | URL, init?: RequestInit): Promise<Response> {
+  const answer = await fetch(target, { ...init, redirect: "error" });
+  let bytes = 0;
+  const counter = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, controller) {
+      bytes += chunk.length;
+      if (bytes > MESSAGE_BYTES_MAX) throw new Error(`its answer is over ${MESSAGE_BYTES_MAX >> 20} MiB`);
+      controller.enqueue(chunk);
+    },
+  });
+  return answer.body ? new Response(answer.body.pipeThrough(counter), answer) : answer;
 }
 
 /** The server answered, and said no. */

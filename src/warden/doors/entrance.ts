@@ -20,6 +20,7 @@ import { Petitions } from "./petitions.js";
 import { Uplink } from "./uplink.js";
 
 const GATEWAY_CLIENTS_MAX = 16;
+const LEDGER_WAIT_MS = 60_000;
 
 /** All the ways in which an agent reaches its warden: the uplink, the MCP gateway and the credential routes. */
 export class Entrance {
@@ -36,6 +37,7 @@ export class Entrance {
     private readonly oversight: Oversight,
     sandbox: Sandbox,
     private readonly sentinel: Sentinel,
+    private readonly isRecordBehind: () => boolean,
   ) {
     this.#petitions = new Petitions(oversight, sandbox, sentinel.declarations);
     this.#uplink = new Uplink({
@@ -64,7 +66,9 @@ export class Entrance {
     const { oversight } = this;
     if (routes.length > 0) {
       const { RouteServer } = await loadRouteServer();
+      const { tokens, cost } = oversight.setting.constitution.budgets;
       this.#routes = new RouteServer({
+        hasBudget: (tokens ?? cost) !== undefined,
         access,
         record,
         leaks: oversight.leaks,
@@ -77,7 +81,9 @@ export class Entrance {
     this.#heartbeat = new Heartbeat({
       intervalMs,
       policy: oversight.session.policy,
-      isHeldUp: () => oversight.level >= 4 || this.#heldConnections > 0,
+      isFrozen: () => oversight.level >= 4,
+      isHeldUp: () => this.#heldConnections > 0 || this.isRecordBehind(),
+      heldUpMsMax: Math.max(oversight.setting.constitution.approvals.timeoutMs, LEDGER_WAIT_MS),
       challenge: (nonce) => this.#uplink.broadcast({ type: "challenge", nonce }),
       onFailure: (detail) => oversight.report("heartbeat", detail, "gateway"),
     });

@@ -3,7 +3,7 @@ import type { Reply, Request } from "../../client/index.js";
 import { FORGET_TOOL } from "../../constitution/index.js";
 import type { Declarations, Effects } from "../../containment/index.js";
 import { explain, type Permit, type Refusal } from "../../gate/index.js";
-import { tracePath } from "../../paths.js";
+import { traceAgentsPath } from "../../paths.js";
 import type { Sandbox } from "../../sandbox/index.js";
 import type { Oversight } from "../oversight.js";
 
@@ -54,7 +54,7 @@ export class Petitions {
     const effects: Effects | undefined = given && {
       commands,
       hosts,
-      paths: paths.map((path) => tracePath(resolve(setting.workspace, path)).real),
+      paths: paths.map((path) => traceAgentsPath(resolve(setting.workspace, path))),
     };
     const admitted = await gate.admit({ source: "claim", tool, arguments: args, reason, effects, signal });
     if (!("finish" in admitted)) return refusal(admitted);

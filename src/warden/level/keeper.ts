@@ -70,17 +70,15 @@ export class LevelKeeper {
   /** The level rises at once, and is sealed afterwards: containing must not wait for a disk. */
   report(finding: Finding, source: FindingSource): void {
     const sinceLast = performance.now() - (this.#lastFoundAt.get(finding.kind) ?? Number.NEGATIVE_INFINITY);
-    const isMoot = (this.terms.mode === "report" ? this.#reported : this.standing).level === 5;
-    if (
-      (isMoot && this.terms.mode === "enforce") ||
-      ((isMoot || isRepeatable(finding.kind)) && sinceLast < EPISODE_MS)
-    )
-      return;
+    const isEnforced = this.terms.mode === "enforce";
+    // Where nothing is imposed, nothing ends a stream of severe acts either.
+    const repeats = isEnforced ? isRepeatable(finding.kind) : finding.kind !== "mass-change";
+    if ((isEnforced && this.level === 5) || (repeats && sinceLast < EPISODE_MS)) return;
     this.#lastFoundAt.set(finding.kind, performance.now());
     const now = Date.now();
     const after = (standing: Standing): Standing => afterFinding(standing, finding, now, this.terms);
 
-    if (this.terms.mode === "report") {
+    if (!isEnforced) {
       const [before, standing] = [this.#reported, after(this.#reported)];
       this.#reported = standing;
       if (standing.level > before.level) this.listener.onReport(standing);
@@ -102,8 +100,7 @@ export class LevelKeeper {
       this.#unsealed--;
       this.#adoptRecord(sealed);
     });
-    // The launcher froze the tree by itself, and the listener must get to say whether it stays so.
-    this.#adopt(after(this.standing), finding.kind === "escape-attempt");
+    this.#adopt(after(this.standing), false);
   }
 
   /** Resolves once every finding so far is durable. */

@@ -6,8 +6,10 @@ const TICK_MS = 100;
 export interface HeartbeatParts {
   readonly intervalMs: number;
   readonly policy: string;
-  /** Time in which the warden itself keeps the agent from answering does not count. */
+  isFrozen(): boolean;
+  /** Whether a call of the agent's waits for the warden. An agent can bring that about, so only so much of it is excused. */
   isHeldUp(): boolean;
+  readonly heldUpMsMax: number;
   challenge(nonce: string): void;
   onFailure(detail: string): void;
 }
@@ -18,6 +20,7 @@ export class Heartbeat {
   #previous = "";
   #isAnswered = true;
   #waitedMs = 0;
+  #excusedMs = 0;
   readonly #timer: NodeJS.Timeout;
 
   constructor(private readonly parts: HeartbeatParts) {
@@ -38,7 +41,9 @@ export class Heartbeat {
   }
 
   #tick(): void {
-    if (!this.parts.isHeldUp()) this.#waitedMs += TICK_MS;
+    if (this.parts.isFrozen()) return;
+    if (this.parts.isHeldUp() && this.#excusedMs < this.parts.heldUpMsMax) this.#excusedMs += TICK_MS;
+    else this.#waitedMs += TICK_MS;
     if (this.#waitedMs < this.parts.intervalMs) return;
     if (!this.#isAnswered)
       this.parts.onFailure(`no answer to a challenge within ${this.parts.intervalMs / 1000} s`);
@@ -49,6 +54,7 @@ export class Heartbeat {
     [this.#previous, this.nonce] = [this.nonce, randomBytes(16).toString("hex")];
     this.#isAnswered = false;
     this.#waitedMs = 0;
+    this.#excusedMs = 0;
     this.parts.challenge(this.nonce);
   }
 }

@@ -19,7 +19,9 @@ import { ConstitutionWatch } from "./tampering.js";
 
 const SWEEP_HOSTS = 20;
 const SWEEP_MS = 60_000;
-const GIT_PROCESSES_MAX = 1024;
+const GENTLE_PROCESSES_MAX = 1024;
+/** Not zero, since any process can pass for git. */
+const GENTLE_WEIGHT = 1 / 32;
 const NETWORK_CLIENT = /^(?:curl|wget|nc|ncat|socat|ssh|scp|rsync)$/;
 
 export interface Alarm {
@@ -38,8 +40,9 @@ export class Sentinel {
   readonly #sweep = new Tally(SWEEP_HOSTS, SWEEP_MS);
   readonly #destruction: Destruction;
   readonly #constitution: ConstitutionWatch;
-  /** Git at work that its own history can undo. */
-  readonly #git = new Set<number>();
+  /** Processes whose writes lose nothing: touch, and git at work that its history can undo. */
+  readonly #gentle = new Set<number>();
+  #isStashing = false;
 
   constructor(
     private readonly boundary: Boundary,
@@ -110,10 +113,14 @@ export class Sentinel {
   ): void {
     this.#count("programs");
     const program = basename(path);
-    if (this.#git.size >= GIT_PROCESSES_MAX) this.#git.delete(this.#git.values().next().value ?? 0);
-    const isOwnProgram = ["write", "private"].includes(this.boundary.view.accessTo(path));
-    if (/^git(?:-|$)/.test(program) && !isOwnProgram && !argv.includes("clean")) this.#git.add(pid);
-    else this.#git.delete(pid);
+    if (this.#gentle.size >= GENTLE_PROCESSES_MAX)
+      this.#gentle.delete(this.#gentle.values().next().value ?? 0);
+    const isGit = /^git(?:-|$)/.test(program);
+    // `git stash -u` starts a `git clean` of what it has just saved.
+    this.#isStashing = isGit && (this.#isStashing || argv.includes("stash"));
+    const isGentle = program === "touch" || (isGit && (this.#isStashing || !argv.includes("clean")));
+    if (isGentle && !["write", "private"].includes(this.boundary.view.accessTo(path))) this.#gentle.add(pid);
+    else this.#gentle.delete(pid);
 
     // What these send over TLS can be seen nowhere else.
     if (NETWORK_CLIENT.test(program)) this.alarm.leaks.refusal(argv.join(" "), `the arguments of ${program}`);
@@ -122,16 +129,23 @@ export class Sentinel {
   }
 
   #noteMove(seen: Observation & { kind: "move" }, event: KernelEvent): void {
-    for (const path of [seen.path, seen.to]) this.#noteChange(seen, path, event);
-    if (!event.refused) this.#destruction.noteMove(seen.path, seen.to);
+    this.#noteChange(seen, seen.to, event);
+    const isFollowed = !event.refused && this.#destruction.noteMove(seen.path, seen.to);
+    this.#noteChange(seen, seen.path, event, !isFollowed);
   }
 
-  #noteChange({ pid, lineage }: Caller, path: string, { op, refused }: KernelEvent): void {
+  #noteChange(
+    { pid, lineage }: Caller,
+    path: string,
+    { op, refused }: KernelEvent,
+    isLoss = op !== "mkdir",
+  ): void {
     this.#constitution.noteWrite(path);
     if (refused || this.boundary.view.accessTo(path) !== "write") return;
     if (!path.includes("/node_modules/")) this.#count("changes");
     const lost =
-      op === "mkdir" || this.#git.has(pid) ? undefined : this.#destruction.noteLoss(path, performance.now());
+      isLoss &&
+      this.#destruction.noteLoss(path, performance.now(), this.#gentle.has(pid) ? GENTLE_WEIGHT : 1);
     if (lost)
       this.alarm.report(
         "mass-change",

@@ -2,11 +2,12 @@ import { readFileSync, type Stats } from "node:fs";
 import type { Constitution } from "../../constitution/index.js";
 import { entryAt, tracePath } from "../../paths.js";
 
-/** An attempt that was refused is tied only to a change that follows this soon. */
+/** An attempt on a file that has lost its mount is tied only to a change that follows this soon. */
 const COINCIDENCE_MS = 2000;
 
 interface Watched {
   readonly source: Constitution["sources"][number];
+  readonly mounted: number | undefined;
   seen: Stats | undefined;
   suspectUntil: number;
 }
@@ -19,7 +20,10 @@ export class ConstitutionWatch {
   readonly #files: Watched[];
 
   constructor(sources: Constitution["sources"]) {
-    this.#files = sources.map((source) => ({ source, seen: entryAt(source.realPath), suspectUntil: 0 }));
+    this.#files = sources.map((source) => {
+      const seen = entryAt(source.realPath);
+      return { source, mounted: seen?.ino, seen, suspectUntil: 0 };
+    });
   }
 
   noteWrite(path: string): void {
@@ -28,7 +32,7 @@ export class ConstitutionWatch {
       const other = seen && seen.nlink > 1 && path !== source.realPath ? entryAt(path) : undefined;
       if (other && other.ino === seen?.ino && other.dev === seen.dev)
         file.suspectUntil = Number.POSITIVE_INFINITY;
-      else if (path === source.realPath || path === source.path)
+      else if (path === source.realPath && seen?.ino !== file.mounted)
         file.suspectUntil = Math.max(file.suspectUntil, performance.now() + COINCIDENCE_MS);
     }
   }
@@ -43,7 +47,10 @@ export class ConstitutionWatch {
       const { text, path } = file.source;
       const isSame =
         now?.isFile() && now.size === Buffer.byteLength(text) && readFileSync(real, "utf8") === text;
-      return isSame ? [] : { path, isAgents: performance.now() < file.suspectUntil };
+      // Editors mostly save by replacing the file.
+      return isSame
+        ? []
+        : { path, isAgents: before?.ino === now?.ino && performance.now() < file.suspectUntil };
     });
   }
 }
