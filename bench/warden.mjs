@@ -75,20 +75,34 @@ async function connect(bench, args) {
   return client;
 }
 
+/** Its intent and outcome, to be written again. @param {Bench} bench @returns {object[]} */
+function lastCallsRecords(bench) {
+  const lines = bench
+    .run([process.execPath, CLI, "log", "--json", "--run", "last"])
+    .stdout.trim()
+    .split("\n");
+  return lines.slice(-2).map((line) => {
+    const { type, domain, trigger, context, reasoning, authority, execution, outcome } = JSON.parse(line);
+    return { type, domain, trigger, context, reasoning, authority, execution, outcome };
+  });
+}
+
 /** @param {Bench} bench @returns {Promise<Result[]>} */
 export async function gatedCall(bench) {
   const server = [join(PROJECT, "test/support/mcp-server.mjs"), "both"];
   const policy = join(bench.root, "policy.yaml");
-  writeFileSync(
-    policy,
-    JSON.stringify({ tools: { rules: RULES }, servers: { a: { command: ["node", ...server] } } }),
-  );
-  const ways = {
-    "`lorica mcp` alone": ["mcp", "--policy", policy],
-    "under `lorica run`": ["run", "--policy", policy, "lorica", "mcp"],
-  };
+  const [alone, confined] = [
+    ["mcp", "--policy", policy],
+    ["run", "--policy", policy, "lorica", "mcp"],
+  ];
+  const ways = [
+    { way: "`lorica mcp` alone", args: alone, tools: { allow: ["a__echo"] } },
+    { way: "under `lorica run`", args: confined, tools: { allow: ["a__echo"] } },
+    { way: "under `lorica run` and 100 Cedar rules", args: confined, tools: { rules: RULES } },
+  ];
   const results = [];
-  for (const [way, args] of Object.entries(ways)) {
+  for (const { way, args, tools } of ways) {
+    writeFileSync(policy, JSON.stringify({ tools, servers: { a: { command: ["node", ...server] } } }));
     const [direct, gated] = [await connect(bench, server), await connect(bench, [CLI, ...args])];
     /** @param {Client} client @param {string} name @returns {Promise<void>} */
     const call = async (client, name) => {
@@ -97,10 +111,12 @@ export async function gatedCall(bench) {
     };
     const ledger = await openLedger({ home: bench.home, agent: "writes" });
     const texts = new SideStore(join(bench.home, "agents/writes"));
+    await call(gated, "a__echo");
+    const drafts = lastCallsRecords(bench);
     const writeDurably = async () => {
-      for (const _record of ["intent", "outcome"]) {
+      for (const draft of drafts) {
         await texts.keep(JSON.stringify(ARGUMENTS), { run: "a", call: "a", retentionMs: 1e9 });
-        await ledger.append({ type: "tool", parent_id: randomUUID(), context: { session_id: "a" } });
+        await ledger.append({ ...draft, parent_id: randomUUID() });
       }
     };
     const [bare = [], whole = [], writes = []] = await timeInTurns([

@@ -72,5 +72,12 @@ environment:
 limits:
   # memory: 4G
   # time: 8h
+
+# The agent uses the key in ANTHROPIC_API_KEY without seeing it.
+credentials:
+  # anthropic: { kind: anthropic }
+
+budgets:
+  # tokens: 2_000_000
 `;
 }
