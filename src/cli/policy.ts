@@ -14,6 +14,10 @@ import { shellWord } from "../shell.js";
 import { withAgent } from "./agent.js";
 import { EXIT, print, printError, printJson, tell } from "./output.js";
 
+const LABEL_WIDTH = 18;
+
+type Row = readonly [label: string, value: string];
+
 export async function show(
   hash: string | undefined,
   options: { policy?: string; json?: boolean },
@@ -76,7 +80,7 @@ function showKept(hash: string, json = false): void {
       printJson({ ...kept, text: undefined });
       return;
     }
-    print(...rows("hash", [kept.hash]), ...describeGrants(kept.policy, (path) => path));
+    print(...aligned([["hash", kept.hash], ...describeGrants(kept.policy, (path) => path)]));
     for (const { path, text } of kept.sources) {
       print(
         "",
@@ -96,10 +100,10 @@ function showKept(hash: string, json = false): void {
 
 function describeCurrent(constitution: Constitution): string[] {
   const files = constitution.sources.map(({ path }) => withTarget(path));
-  return [
+  return aligned([
     ...rows("from", files.length > 0 ? files : ["no file: the defaults"]),
     ...describeGrants(constitution, withTarget),
-  ];
+  ]);
 }
 
 /** A harmless name can be a link to anywhere, and whoever trusts it should see that. */
@@ -112,8 +116,8 @@ function withTarget(path: string): string {
 function describeGrants(
   policy: Omit<Constitution, "sources">,
   describePath: (path: string) => string,
-): string[] {
-  const flatten = (key: string, value: unknown): string[] => {
+): Row[] {
+  const flatten = (key: string, value: unknown): Row[] => {
     if (!isSection(value))
       return rows(
         key,
@@ -141,8 +145,11 @@ function describeGrants(
   ];
 }
 
-function rows(label: string, values: string[]): string[] {
-  return values.map(
-    (value, index) => `${(index === 0 ? label : "").padEnd(Math.max(label.length, 18))} ${value}`,
-  );
+function rows(label: string, values: string[]): Row[] {
+  return values.map((value, index) => [index === 0 ? label : "", value]);
+}
+
+function aligned(all: readonly Row[]): string[] {
+  const width = Math.max(LABEL_WIDTH, ...all.map(([label]) => label.length));
+  return all.map(([label, value]) => `${label.padEnd(width)} ${value}`);
 }

@@ -81,6 +81,7 @@ export class Confinement {
       oversight,
       record: {
         room: () => this.#recorder.room(),
+        flush: () => this.#recorder.flush(),
         isBehind: () => this.#recorder.isBehind,
         add: (happening) => {
           const redacted = redactNames(happening, boundary.secrets);

@@ -50,6 +50,7 @@ export interface Ward {
   /** Resolves, once the level is in force, to what is running. */
   enforce(standing: Standing): Promise<readonly Process[]>;
   abort(error: string): void;
+  flush?(): Promise<void>;
 }
 
 /** What one warden holds for an agent and its servers together: the chain, the level, the gate and the operator's ear. */
@@ -85,6 +86,7 @@ export class Oversight implements Alarm {
     const onFailure = (error: unknown): void =>
       this.#abort(`the record could not be kept: ${errorMessage(error)}`);
     this.#keeper = new LevelKeeper(this.ledger, this.session, constitution.containment, {
+      sealEvidence: () => Promise.all(Array.from(this.wards, (ward) => ward.flush?.())),
       onLevel: (standing) => this.#enforce(standing),
       onReport: ({ level, cause }) =>
         this.note(`would be ${levelName(level)} (${cause}); this run only reports`),

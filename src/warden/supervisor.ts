@@ -28,7 +28,12 @@ interface Parts {
   readonly limiter: Limiter;
   readonly boundary: Boundary;
   readonly oversight: Oversight;
-  readonly record: { add(happening: Happening): void; room(): Promise<void>; isBehind(): boolean };
+  readonly record: {
+    add(happening: Happening): void;
+    room(): Promise<void>;
+    isBehind(): boolean;
+    flush(): Promise<void>;
+  };
 }
 
 export type Ending = Pick<Closing, "code" | "limit" | "error" | "terminated" | "peaks">;
@@ -119,6 +124,10 @@ export class Supervisor implements Ward {
     this.#entrance?.announce(level);
     await sandbox.sync();
     return processes;
+  }
+
+  flush(): Promise<void> {
+    return this.parts.record.flush();
   }
 
   abort(error: string): void {

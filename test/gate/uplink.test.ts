@@ -69,6 +69,17 @@ describe("a proposal", () => {
     expect(world.stored("violet-harbour")).toEqual([]);
   });
 
+  test("is not acted on without a verdict", async () => {
+    const world = createWardedWorld({ tools: { ask: ["*"] } });
+    const { stdout } = await world.agent(`${WARDEN} setTimeout(() => warden.close(), 300);
+      say(await warden.act({ tool: "deploy" }, () => "acted").catch((error) => error.code));`);
+    expect(said(stdout)).toEqual(["WARDEN_ABSENT"]);
+    expect((await world.entries()).flatMap(({ call, kind }) => (call ? kind : []))).toEqual([
+      "held",
+      "refusal",
+    ]);
+  });
+
   test("meets budgets by the warden's own count, however many come at once", async () => {
     const world = createWardedWorld({ tools: { allow: ["*"] }, budgets: { calls: 3 } });
     const { stdout, stderr } = await world.agent(`${WARDEN}

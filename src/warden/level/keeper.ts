@@ -24,6 +24,8 @@ export interface LevelListener {
   onLevel(standing: Standing): void;
   /** In a run that only reports: the level that a finding would have led to. */
   onReport(standing: Standing): void;
+  /** Seals the events that led to a finding, so that they stand before it in the chain. */
+  sealEvidence(): Promise<unknown>;
   onFailure(error: unknown): void;
 }
 
@@ -76,6 +78,7 @@ export class LevelKeeper {
     if ((isEnforced && this.level === 5) || (repeats && sinceLast < EPISODE_MS)) return;
     this.#lastFoundAt.set(finding.kind, performance.now());
     const now = Date.now();
+    this.#enqueue(() => this.listener.sealEvidence());
     const after = (standing: Standing): Standing => afterFinding(standing, finding, now, this.terms);
 
     if (!isEnforced) {
