@@ -1,4 +1,4 @@
-import { existsSync, linkSync, readdirSync } from "node:fs";
+import { existsSync, linkSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openLedger } from "../../src/ledger/index.js";
@@ -206,7 +206,10 @@ test("has a process that is free of the filter: L5", async () => {
   const mark = `30.${process.pid}`;
   const run = world.begin(["sleep", mark]);
   const [inside] = await eventually(() => {
-    const sleepers = processesMarked(mark).filter((pid) => Number(pid) !== run.child.pid);
+    // The warden and its launcher carry the mark too, on their way to the command.
+    const sleepers = processesMarked(mark).filter(
+      (pid) => readFileSync(`/proc/${pid}/comm`, "utf8") === "sleep\n",
+    );
     expect(sleepers).toHaveLength(1);
     return sleepers;
   });
