@@ -5,6 +5,7 @@ const ROOMS = [
   "keys",
   "anchors",
   "ledger",
+  "memory",
   "constitution",
   "containment",
   "workspace",

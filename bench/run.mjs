@@ -1,11 +1,12 @@
 // Usage: npm run bench [-- NAME...]. Exits with 1 if a target is missed.
 import { cpus, release } from "node:os";
 import * as ledger from "./ledger.mjs";
+import * as memory from "./memory.mjs";
 import * as sandbox from "./sandbox.mjs";
 import { Bench } from "./support.mjs";
 import * as warden from "./warden.mjs";
 
-const benchmarks = Object.entries({ ...sandbox, ...ledger, ...warden });
+const benchmarks = Object.entries({ ...sandbox, ...ledger, ...warden, ...memory });
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));
 if (unknown)

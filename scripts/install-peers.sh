@@ -33,3 +33,5 @@ if [ ! -d .peers/node/node_modules/@modelcontextprotocol/server-filesystem ]; th
 fi
 
 (cd test/integration/tlog && go vet . && go build -buildvcs=false -o ../../../.peers/tlogcheck .)
+
+[ -f .peers/lorica/embeddings/setup.json ] || LORICA_HOME=.peers/lorica node dist/bin/lorica.cjs memory setup

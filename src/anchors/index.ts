@@ -24,3 +24,10 @@ export async function checkAnchor(anchor: Json, text: string, trust: AnchorTrust
     return (await import("./solana.js")).checkMemo(field(network), field(transaction), text, trust.rpc);
   return { status: "unconfirmed", reason: "it is of a kind that this Lorica does not know" };
 }
+
+export async function readBalance(
+  url: string,
+  walletFile: string,
+): Promise<{ address: string; lamports: number }> {
+  return (await import("./solana.js")).readBalance(url, walletFile);
+}

@@ -64,6 +64,17 @@ export async function checkMemo(
   return { status: "unconfirmed", reason: `it is on the network ${network}, and that node serves another` };
 }
 
+export async function readBalance(
+  url: string,
+  walletFile: string,
+): Promise<{ address: string; lamports: number }> {
+  const address = base58.encode(readWallet(walletFile).publicKey);
+  return {
+    address,
+    lamports: (await call(url, "getBalance", [address], z.object({ value: z.number() }))).value,
+  };
+}
+
 async function readBack(url: string, id: string, text: string): Promise<AnchorCheck> {
   const settings = { encoding: "base64", commitment: "finalized", maxSupportedTransactionVersion: 0 };
   const found = await call(url, "getTransaction", [id, settings], TRANSACTION.nullable());

@@ -1,6 +1,20 @@
-import { type AnchorCheck, type AnchorTrust, checkAnchor } from "../anchors/index.js";
+import {
+  type AnchorCheck,
+  type AnchorTrust,
+  checkAnchor,
+  readAnchorSettings,
+  readCertificates,
+  requireHttpUrl,
+} from "../anchors/index.js";
+import { agentFolder, resolveAgent, resolveHome } from "../home.js";
 import type { Verification } from "../ledger/index.js";
 import { count } from "./output.js";
+
+export interface AnchorFlags {
+  readonly tsaCa?: string;
+  readonly rpc?: string;
+  readonly agent?: string;
+}
 
 type Checked = AnchorCheck & { readonly size: number };
 
@@ -48,4 +62,13 @@ export async function judgeAnchors(
   });
   if (confirmed.length > lines.length) lines.push(`In all, ${count(confirmed.length, "anchor")} held.`);
   return { lines: [...lines, ...doubts] };
+}
+
+/** A node is asked only when it is named here, so that verifying stays offline. */
+export function anchorTrustOf({ tsaCa, rpc, agent }: AnchorFlags, isOwnChain: boolean): AnchorTrust {
+  const node = { rpc: rpc === undefined ? undefined : requireHttpUrl(rpc, "--rpc") };
+  if (tsaCa !== undefined) return { ...node, ca: readCertificates(tsaCa) };
+  if (!isOwnChain) return node;
+  const { services } = readAnchorSettings(agentFolder(resolveHome(), resolveAgent(agent)));
+  return { ...node, ca: services.find((service) => service.type === "rfc3161")?.ca };
 }

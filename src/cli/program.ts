@@ -2,6 +2,7 @@ import { Command } from "commander";
 import { ownVersion } from "../version.js";
 import { addAnchorCommands } from "./flags/anchor.js";
 import { addEvidenceCommands } from "./flags/evidence.js";
+import { addMemoryCommands } from "./flags/memory.js";
 import { addOperatorCommands } from "./flags/operator.js";
 import { addPolicyCommands } from "./flags/policy.js";
 import { addWardenCommands } from "./flags/warden.js";
@@ -15,6 +16,7 @@ export function createProgram(): Command {
     .exitOverride();
   addWardenCommands(program);
   addOperatorCommands(program);
+  addMemoryCommands(program);
   addEvidenceCommands(program);
   addAnchorCommands(program);
   addPolicyCommands(program);

@@ -12,8 +12,8 @@ import { print, printableJson } from "./output.js";
 type Lines = AsyncIterable<string> | readonly string[];
 
 /** Writes what `--out` asks for: a file, or stdout for `-`. */
-export function save(out: string, lines: Lines): Promise<void> {
-  return out === "-" ? printLines(lines) : saveLines(out, lines);
+export function save(out: string, lines: Lines, mode = 0o666): Promise<void> {
+  return out === "-" ? printLines(lines) : saveLines(out, lines, mode);
 }
 
 async function printLines(lines: Lines): Promise<void> {
@@ -24,7 +24,7 @@ async function printLines(lines: Lines): Promise<void> {
 }
 
 /** A file is replaced only by a whole new one. A pipe or a device is written as it is. */
-async function saveLines(out: string, lines: Lines): Promise<void> {
+async function saveLines(out: string, lines: Lines, mode: number): Promise<void> {
   const { real } = tracePath(out);
   if (isWithin(real, tracePath(agentFolder(resolveHome(), "")).real)) {
     throw new LoricaError(
@@ -37,7 +37,7 @@ async function saveLines(out: string, lines: Lines): Promise<void> {
   try {
     if (statSync(out, { throwIfNoEntry: false })?.isFile() === false)
       return await writeFile(out, ended(lines));
-    await writeFile(draft, ended(lines), { flag: "wx", flush: true });
+    await writeFile(draft, ended(lines), { flag: "wx", mode, flush: true });
     await rename(draft, real);
     syncFolder(dirname(real));
   } catch (cause) {

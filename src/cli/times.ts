@@ -4,7 +4,7 @@ import { LoricaError } from "../errors.js";
 const MOMENT = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:\d\d)?)?$/;
 
 /** A date or time, local unless it names a zone, or a while ago. Up to a bare date includes that day. */
-export function parseMoment(flag: "--since" | "--until" | "--before", text: string): number {
+export function parseMoment(flag: "--since" | "--until" | "--before" | "--expires", text: string): number {
   const [, day, clock = flag === "--until" ? "23:59:59.999" : "00:00", zone = ""] =
     MOMENT.exec(text.trim()) ?? [];
   // Date alone would read 30 February as a day in March.

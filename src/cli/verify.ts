@@ -1,22 +1,19 @@
 import { readFileSync, statSync } from "node:fs";
-import { type AnchorTrust, readAnchorSettings, readCertificates, requireHttpUrl } from "../anchors/index.js";
 import { errorMessage, LoricaError } from "../errors.js";
-import { agentFolder, resolveAgent, resolveHome } from "../home.js";
+import { resolveAgent } from "../home.js";
 import { loadVerifier, noChain } from "../ledger/index.js";
 import { type Checkpoint, type Level, NOTE_CHARACTERS_MAX, parseCheckpoint } from "../proof/index.js";
-import { judgeAnchors } from "./anchor-verdict.js";
+import { type AnchorFlags, anchorTrustOf, judgeAnchors } from "./anchor-verdict.js";
 import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import { emptySource, namedSource, type SourceFlags, sourceOf } from "./source.js";
 import { type TrustFlags, trustOf } from "./trust.js";
 import { describeFailure, describePass, verdictAsJson } from "./verdict.js";
 
-interface VerifyFlags extends SourceFlags, TrustFlags {
+interface VerifyFlags extends SourceFlags, TrustFlags, AnchorFlags {
   readonly structural?: boolean;
   readonly full?: boolean;
   readonly checkpoint?: readonly string[];
-  readonly tsaCa?: string;
-  readonly rpc?: string;
   readonly json?: boolean;
   readonly quiet?: boolean;
 }
@@ -57,15 +54,6 @@ function levelOf({ pubkey, pubkeyFile, checkpoint, tsaCa, rpc, structural, full 
   if ((pubkey ?? pubkeyFile ?? checkpoint ?? tsaCa ?? rpc) !== undefined) return "signatures";
   if (structural) return "structural";
   return full ? "full" : "signatures";
-}
-
-/** A node is asked only when it is named here, so that verifying stays offline. */
-function anchorTrustOf({ tsaCa, rpc, agent }: VerifyFlags, isOwnChain: boolean): AnchorTrust {
-  const node = { rpc: rpc === undefined ? undefined : requireHttpUrl(rpc, "--rpc") };
-  if (tsaCa !== undefined) return { ...node, ca: readCertificates(tsaCa) };
-  if (!isOwnChain) return node;
-  const { services } = readAnchorSettings(agentFolder(resolveHome(), resolveAgent(agent)));
-  return { ...node, ca: services.find((service) => service.type === "rfc3161")?.ca };
 }
 
 function readCheckpoint(path: string): Checkpoint {

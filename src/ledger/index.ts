@@ -17,6 +17,8 @@ export {
   type LedgerQuery,
   openLedger,
 } from "./ledger.js";
+export { PrivateDatabase } from "./private-database.js";
+export type { Queries } from "./queries.js";
 export { makeReceipt } from "./receipts.js";
 export { Rereader } from "./rereader.js";
 export { type KeptText, SideStore, TEXT_CHARACTERS_MAX } from "./side-store.js";

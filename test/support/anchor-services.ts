@@ -61,7 +61,7 @@ signer_digest = sha256\ndefault_policy = 1.2.3.4\ndigests = sha256\n[req]\ndisti
   });
 }
 
-/** LiteSVM runs the real programs and has no server, so the four calls that anchors use are answered here. */
+/** LiteSVM runs the real programs and has no server, so the calls that Lorica makes are answered here. */
 export async function startNode(world: World, genesis = "5".repeat(44)) {
   const svm = new LiteSVM();
   const { d = "", x = "" } = generateKeyPairSync("ed25519").privateKey.export({ format: "jwk" });
@@ -69,6 +69,7 @@ export async function startNode(world: World, genesis = "5".repeat(44)) {
   const payer = kit.getAddressDecoder().decode(keypair.subarray(32));
   const landed = new Map<string, string>();
   const methods: Record<string, (first: string) => unknown> = {
+    getBalance: (address) => ({ context: { slot: 1 }, value: Number(svm.getBalance(kit.address(address))) }),
     getGenesisHash: () => genesis,
     getLatestBlockhash: () => ({ context: { slot: 1 }, value: { blockhash: svm.latestBlockhash() } }),
     getTransaction: (id) =>

@@ -1,0 +1,37 @@
+import { millisecondsIn } from "../../constitution/index.js";
+import { LoricaError } from "../../errors.js";
+import { CONTENT_BYTES_MAX, readUtf8 } from "../../memory/index.js";
+import { print, printJson } from "../output.js";
+import { parseMoment } from "../times.js";
+import { type MemoryFlags, withVault } from "./open.js";
+
+interface Flags extends MemoryFlags {
+  readonly session?: string;
+  readonly role: string;
+  readonly name?: string;
+  readonly supersedes?: string[];
+  readonly expires?: string;
+}
+
+export async function add(words: string[], flags: Flags): Promise<void> {
+  const { session, role, name, supersedes } = flags;
+  const expires = flags.expires === undefined ? undefined : parseExpiry(flags.expires);
+  if (words.length === 0 && process.stdin.isTTY)
+    throw new LoricaError("USAGE", "give the text to remember, or pipe it in");
+  const content =
+    words.length > 0
+      ? words.join(" ")
+      : (await readUtf8(process.stdin, "standard input", CONTENT_BYTES_MAX)).trim();
+  const added = await withVault(flags, (vault) =>
+    vault.add({ session, messages: [{ role, name, content }], supersedes, expires }),
+  );
+  if (flags.json) printJson(added);
+  else print(added.cid);
+}
+
+function parseExpiry(text: string): number {
+  const fromNow = millisecondsIn(text);
+  const moment = fromNow ? Date.now() + fromNow : parseMoment("--expires", text);
+  if (moment > Date.now()) return moment;
+  throw new LoricaError("TIME_INVALID", `--expires: ${text} is in the past`);
+}

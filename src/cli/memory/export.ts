@@ -1,0 +1,48 @@
+import { renderPage, type StoredMemory, unknownMemory, type Vault } from "../../memory/index.js";
+import { tell } from "../output.js";
+import { save } from "../save.js";
+import { type MemoryFlags, withVault } from "./open.js";
+
+const OWNER_ONLY = 0o600;
+
+interface Flags extends MemoryFlags {
+  readonly cid?: string;
+  readonly out: string;
+}
+
+export function exportJson(flags: Flags): Promise<void> {
+  return write(flags, asJsonArray);
+}
+
+export function view(flags: Flags): Promise<void> {
+  return write(flags, renderPage);
+}
+
+async function write(
+  flags: Flags,
+  render: (memories: AsyncIterable<StoredMemory>) => AsyncIterable<string>,
+): Promise<void> {
+  await withVault(flags, async (vault) =>
+    save(flags.out, render(await chosen(vault, flags.cid)), OWNER_ONLY),
+  );
+  if (flags.out !== "-") tell(`Wrote ${flags.out}. It is not encrypted, and forgetting does not reach it.`);
+}
+
+async function chosen(vault: Vault, cid: string | undefined): Promise<AsyncIterable<StoredMemory>> {
+  if (cid === undefined) return vault.list();
+  const memory = await vault.get(cid);
+  if (!memory) throw unknownMemory(cid);
+  return (async function* (): AsyncIterable<StoredMemory> {
+    yield memory;
+  })();
+}
+
+/** A memory on each line, so that a large one never stands whole in memory. */
+async function* asJsonArray(memories: AsyncIterable<StoredMemory>): AsyncIterable<string> {
+  let held: string | undefined;
+  for await (const memory of memories) {
+    yield held === undefined ? "[" : `${held},`;
+    held = JSON.stringify(memory);
+  }
+  yield* held === undefined ? ["[]"] : [held, "]"];
+}

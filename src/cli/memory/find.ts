@@ -1,0 +1,72 @@
+import { LoricaError } from "../../errors.js";
+import { chooseHits, type Hit, type RecallOptions, type Vault } from "../../memory/index.js";
+import { print, printJson, tell } from "../output.js";
+import { localDay, parseMoment } from "../times.js";
+import { type MemoryFlags, withVault } from "./open.js";
+
+const SHOWN_CHARACTERS_MAX = 400;
+
+interface Flags extends MemoryFlags, Pick<RecallOptions, "session" | "role" | "name" | "history" | "format"> {
+  readonly limit?: string;
+  readonly minScore?: string;
+  readonly tokens?: string;
+  readonly since?: string;
+  readonly until?: string;
+}
+
+export async function search(words: string[], flags: Flags): Promise<void> {
+  const options = optionsOf(flags);
+  const hits = await asking(flags, (vault) => vault.search(words.join(" "), options));
+  if (flags.json) printJson(hits);
+  else if (hits.length === 0) tell("Nothing found.");
+  else print(...hits.flatMap(describe));
+}
+
+export async function recall(words: string[], flags: Flags): Promise<void> {
+  const [query, options] = [words.join(" "), optionsOf(flags)];
+  if (flags.json)
+    return printJson(chooseHits(await asking(flags, (vault) => vault.candidates(query, options)), options));
+  const text = await asking(flags, (vault) => vault.recall(query, options));
+  if (text === "") tell("Nothing found that fits.");
+  else print(...text.split("\n"));
+}
+
+function asking<Answer>(flags: Flags, question: (vault: Vault) => Promise<Answer>): Promise<Answer> {
+  return withVault(flags, async (vault) => {
+    const answer = await question(vault);
+    if (!vault.embeddings)
+      tell("Search is lexical, by words alone. To find by meaning too: lorica memory setup");
+    return answer;
+  });
+}
+
+function describe({ score, time, name, role, content, cid, session }: Hit): string[] {
+  const text = content.replace(/\s+/g, " ");
+  const shown =
+    text.length > SHOWN_CHARACTERS_MAX ? `${text.slice(0, SHOWN_CHARACTERS_MAX).toWellFormed()}…` : text;
+  return [
+    `${score.toFixed(2)}  ${name ?? role}: ${shown}`,
+    `      ${[localDay(Date.parse(time)), session, cid].filter(Boolean).join("  ")}`,
+  ];
+}
+
+function optionsOf({ session, role, name, history, format, ...flags }: Flags): RecallOptions {
+  return {
+    session,
+    role,
+    name,
+    history,
+    format,
+    limit: numberIn("--limit", flags.limit),
+    minScore: numberIn("--min-score", flags.minScore),
+    tokens: numberIn("--tokens", flags.tokens),
+    since: flags.since === undefined ? undefined : parseMoment("--since", flags.since),
+    until: flags.until === undefined ? undefined : parseMoment("--until", flags.until),
+  };
+}
+
+function numberIn(flag: string, text: string | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  if (/^\d*\.?\d+$/.test(text.trim())) return Number(text);
+  throw new LoricaError("USAGE", `${flag}: "${text}" is not a number`);
+}

@@ -1,0 +1,53 @@
+import { loadVerifier } from "../../ledger/index.js";
+import { type Custodian, type MemoryVerdict, verifyMemory } from "../../memory/index.js";
+import { type AnchorFlags, anchorTrustOf, judgeAnchors } from "../anchor-verdict.js";
+import { count, EXIT, grouped, print, printJson } from "../output.js";
+import { withProgress } from "../progress.js";
+import { sourceOf } from "../source.js";
+import { trustOf } from "../trust.js";
+import { describeFailure } from "../verdict.js";
+import { type MemoryFlags, withCustodian } from "./open.js";
+
+interface Flags extends MemoryFlags, AnchorFlags {
+  readonly cid?: string;
+}
+
+type Outcome = Partial<MemoryVerdict> & { readonly failure?: string; readonly lines?: string[] };
+
+export async function verify(flags: Flags): Promise<void> {
+  const {
+    failure,
+    lines = [],
+    blocks = 0,
+    forgotten = 0,
+  } = await withCustodian(flags, (custodian) => judge(custodian, flags));
+  process.exitCode = failure ? EXIT.checkFailed : EXIT.fine;
+  if (flags.json) printJson({ valid: !failure, blocks, forgotten, anchors: lines, error: failure ?? null });
+  else if (failure) print(`FAIL: ${failure}`);
+  else {
+    const details = [
+      "Each matches its CID, names the one before, and is sealed in a chain that verifies.",
+      ...(forgotten > 0 ? [`Forgotten, each with a certificate: ${grouped(forgotten)}.`] : []),
+      ...lines,
+    ];
+    print(`PASS: ${count(blocks, "block")} verified`, ...details.map((line) => `  ${line}`));
+  }
+}
+
+async function judge(custodian: Custodian, flags: Flags): Promise<Outcome> {
+  const trust = await trustOf(flags, true);
+  const { verifySource } = await loadVerifier();
+  const chain = await withProgress(true, (onProgress) =>
+    verifySource(sourceOf(undefined, flags), { level: "signatures", trust, checkpoints: [], onProgress }),
+  );
+  const broken = describeFailure(chain)?.[0];
+  if (broken) return { failure: `the chain does not verify: ${broken.replace(/^FAIL:? /, "")}` };
+  const verdict = await verifyMemory(custodian, flags.cid);
+  if (verdict.fault) return { ...verdict, failure: verdict.fault };
+  const covering = chain.enclosed.filter(({ checkpoint }) => checkpoint.size > (verdict.sequence ?? 0));
+  const isRequired = (flags.tsaCa ?? flags.rpc) !== undefined;
+  return {
+    ...verdict,
+    ...(await judgeAnchors({ ...chain, enclosed: covering }, anchorTrustOf(flags, true), isRequired)),
+  };
+}

@@ -1,0 +1,89 @@
+import { existsSync } from "node:fs";
+import { LoricaError } from "../errors.js";
+import { Queries } from "./queries.js";
+import {
+  connect,
+  createPrivateFile,
+  type Database,
+  inTransaction,
+  storageError,
+  whenUnlocked,
+} from "./sqlite.js";
+
+// Without `secure_delete`, what is deleted would stay in free pages.
+const SETTINGS =
+  "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -1024";
+
+/** A durable SQLite file beside the ledger, for what must be erasable. It is created when first used. */
+export class PrivateDatabase {
+  #open: { database: Database; sql: Queries } | undefined;
+
+  constructor(
+    readonly path: string,
+    private readonly format: { readonly version: number; readonly schema: string },
+  ) {}
+
+  get exists(): boolean {
+    return this.#open !== undefined || existsSync(this.path);
+  }
+
+  read<T>(question: (sql: Queries) => T): Promise<T> {
+    return this.#attempt("read", () => question(this.#connect().sql));
+  }
+
+  /** What `work` reads stays true until it returns, and what it wrote is then durable. It may be called again. */
+  write<T>(work: (sql: Queries) => T): Promise<T> {
+    return this.#attempt("write", () => {
+      const { database, sql } = this.#connect();
+      return inTransaction(database, () => work(sql));
+    });
+  }
+
+  /** Leaves what was deleted in no log, and with `rebuild` in no gap that a moved row left in a page. */
+  scrub(rebuild: boolean): Promise<void> {
+    return this.#attempt("write", () => {
+      const { database, sql } = this.#connect();
+      if (rebuild) database.exec("VACUUM");
+      const [{ busy }] = sql.prepared("PRAGMA wal_checkpoint(TRUNCATE)").all() as [{ busy: number }];
+      if (busy) throw Object.assign(new Error("a reader holds the log"), { code: "SQLITE_BUSY" });
+    });
+  }
+
+  close(): void {
+    this.#open?.sql.forget();
+    this.#open?.database.close();
+    this.#open = undefined;
+  }
+
+  #connect(): { database: Database; sql: Queries } {
+    if (this.#open) return this.#open;
+    createPrivateFile(this.path);
+    const database = connect(this.path, "mode=rw");
+    const versionNow = (): number =>
+      (database.prepare("PRAGMA user_version").all() as [{ user_version: number }])[0].user_version;
+    try {
+      database.exec(SETTINGS);
+      const version = versionNow();
+      if (version > this.format.version)
+        throw new LoricaError("LEDGER_VERSION", `${this.path} has version ${version}`, "upgrade Lorica");
+      if (version === 0) {
+        database.exec("PRAGMA journal_mode = WAL");
+        inTransaction(
+          database,
+          () =>
+            versionNow() === 0 &&
+            database.exec(`${this.format.schema}; PRAGMA user_version = ${this.format.version}`),
+        );
+      }
+    } catch (error) {
+      database.close();
+      throw error;
+    }
+    this.#open = { database, sql: new Queries(database) };
+    return this.#open;
+  }
+
+  #attempt<T>(action: "read" | "write", step: () => T): Promise<T> {
+    return whenUnlocked(step).catch((error) => Promise.reject(storageError(action, this.path, error)));
+  }
+}

@@ -1,0 +1,35 @@
+// A block is one line of JSON that names the previous block, then the ciphertext. Its key is kept elsewhere,
+// so that neither an erasure nor a new vault key changes a CID.
+import { hash } from "node:crypto";
+import { base32nopad } from "@scure/base";
+import { decrypt, encrypt } from "./cipher.js";
+import type { Content } from "./model.js";
+
+const FORMAT = "lorica-memory";
+const VERSION = 1;
+/** CID version 1, raw bytes, SHA-256, 32 bytes long. */
+const CID_PREFIX = Buffer.from([0x01, 0x55, 0x12, 0x20]);
+
+export function cidOf(block: Buffer): string {
+  return `b${base32nopad.encode(Buffer.concat([CID_PREFIX, hash("sha256", block, "buffer")])).toLowerCase()}`;
+}
+
+function headerAfter(previous: string | null): string {
+  return `${JSON.stringify({ format: FORMAT, version: VERSION, previous })}\n`;
+}
+
+export function makeBlock(key: Buffer, content: Content, previous: string | null): Buffer {
+  const header = headerAfter(previous);
+  return Buffer.concat([Buffer.from(header), encrypt(key, Buffer.from(JSON.stringify(content)), header)]);
+}
+
+export function follows(block: Buffer, previous: string | null): boolean {
+  const header = headerAfter(previous);
+  return block.toString("utf8", 0, header.length) === header;
+}
+
+export function openBlock(key: Buffer, block: Buffer): Content | undefined {
+  const end = block.indexOf("\n") + 1;
+  const plain = decrypt(key, block.subarray(end), block.toString("utf8", 0, end));
+  return plain && JSON.parse(plain.toString());
+}

@@ -1,0 +1,59 @@
+import { createReadStream, readdirSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { errorCode, errorMessage } from "../../errors.js";
+import { capture, millisecondsOf } from "../capture.js";
+import { type Brought, inParts } from "./brought.js";
+import { parseChat } from "./chat.js";
+import { dayOfNote, parseNote } from "./notes.js";
+import { readUtf8, unreadable } from "./text.js";
+
+const FILE_BYTES_MAX = 256_000_000;
+const SESSION_CHARACTERS_MAX = 256;
+const NOTE = /\.(?:md|markdown|txt)$/i;
+const CHAT = /\.(?:jsonl|ndjson)$/i;
+
+/** Reads and checks every file first, so that a bad one adds nothing. `-` is a chat on standard input. */
+export async function readMemories(paths: readonly string[]): Promise<Brought[]> {
+  const files: Brought[][] = [];
+  for (const { path, name } of paths.flatMap(filesAt)) {
+    const text = await readUtf8(path === "-" ? process.stdin : createReadStream(path), path, FILE_BYTES_MAX);
+    const session = name.normalize().slice(-SESSION_CHARACTERS_MAX);
+    const isNote = NOTE.test(name);
+    const found = isNote
+      ? [{ session, messages: parseNote(text, dayOfNote(text, name) ?? statSync(path).mtime) }]
+      : parseChat(text, path, session);
+    files.push(found.flatMap(inParts).filter((memory) => hasText(memory, path)));
+  }
+  const all = files.flat();
+  if (all.length === 0) throw unreadable(paths.join(", "), "there is no message or note in it");
+  return all;
+}
+
+function hasText(memory: Brought, path: string): boolean {
+  try {
+    if (memory.expires !== undefined) millisecondsOf(memory.expires, "`expires`");
+    capture(memory);
+    return true;
+  } catch (error) {
+    if (errorCode(error) === "MEMORY_EMPTY") return false;
+    throw unreadable(path, errorMessage(error));
+  }
+}
+
+/** In a folder, the notes and chats that are not hidden. No link in it is followed. */
+function filesAt(path: string): { path: string; name: string }[] {
+  const within = (folder: string): { path: string; name: string }[] =>
+    readdirSync(join(path, folder), { withFileTypes: true })
+      .filter(({ name }) => !name.startsWith(".") && name !== "node_modules")
+      .sort((a, b) => (a.name < b.name ? -1 : 1))
+      .flatMap((entry) => {
+        const name = folder ? `${folder}/${entry.name}` : entry.name;
+        if (entry.isDirectory()) return within(name);
+        return entry.isFile() && (NOTE.test(name) || CHAT.test(name)) ? { path: join(path, name), name } : [];
+      });
+  try {
+    return path !== "-" && statSync(path).isDirectory() ? within("") : [{ path, name: basename(path) }];
+  } catch (error) {
+    throw unreadable(path, errorMessage(error));
+  }
+}

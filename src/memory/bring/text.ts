@@ -1,0 +1,28 @@
+import { errorCode, errorMessage, LoricaError } from "../../errors.js";
+
+/** All of a stream, with Unix line ends. */
+export async function readUtf8(
+  stream: AsyncIterable<Buffer>,
+  name: string,
+  bytesMax: number,
+): Promise<string> {
+  try {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    for await (const chunk of stream) {
+      bytes += chunk.length;
+      if (bytes > bytesMax) throw new Error(`it is over ${bytesMax} bytes; give it in parts`);
+      chunks.push(chunk);
+    }
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+    if (text.includes("\0")) throw new Error("it is not UTF-8 text; save it as that");
+    return text.replace(/\r\n?/g, "\n");
+  } catch (cause) {
+    const isOtherEncoding = errorCode(cause) === "ERR_ENCODING_INVALID_ENCODED_DATA";
+    throw unreadable(name, isOtherEncoding ? "it is not UTF-8 text; save it as that" : errorMessage(cause));
+  }
+}
+
+export function unreadable(name: string, reason: string): LoricaError {
+  return new LoricaError("MEMORY_UNREADABLE", `cannot read ${name}: ${reason}`, "nothing was added");
+}

@@ -1,0 +1,88 @@
+import { canonicalTime } from "../capsule/index.js";
+import { LoricaError } from "../errors.js";
+import { redactText, secretValues } from "../secrets.js";
+import type { Content, Message, NewMemory, StoredMessage } from "./model.js";
+
+export const RECALL_TAG = "recalled-memories";
+export const CONTENT_BYTES_MAX = 1_000_000; // With its header, a block then fits IPFS's limit of 1 MiB.
+const LABEL_CHARACTERS_MAX = 256;
+/** A Solana secret key, as a wallet file holds it and in Base58. */
+const WALLET_SECRET =
+  /\[(?:\s{0,8}\d{1,3}\s{0,8},){63}\s{0,8}\d{1,3}\s{0,8}\]|(?<![A-Za-z0-9])[1-9A-HJ-NP-Za-km-z]{87,88}(?![A-Za-z0-9])/g;
+
+let knownSecrets: string[] | undefined;
+
+export function invalid(message: string, hint?: string): LoricaError {
+  return new LoricaError("MEMORY_INVALID", message, hint);
+}
+
+export function millisecondsOf(time: Date | string | number, what: string): number {
+  const [, day, clock = "00:00", seconds = ":00", zone = "Z"] =
+    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?)? ?(Z|[+-]\d\d:\d\d)?$/.exec(
+      String(time).trim(),
+    ) ?? [];
+  const ms = new Date(
+    typeof time === "string" ? (canonicalTime(`${day}T${clock}${seconds}${zone}`) ?? "") : time,
+  ).getTime();
+  if (Number.isNaN(ms) || time === null)
+    throw invalid(`${what} is not a time`, "write one such as 2026-05-01T09:30:00Z");
+  return ms;
+}
+
+/** What is to be stored: checked, without secrets, and without what was itself recalled. */
+export function capture({ session, messages, supersedes = [] }: NewMemory): Content {
+  if (!Array.isArray(messages)) throw invalid("a memory needs a list of messages");
+  const bytes = messages.reduce((sum, message) => sum + (message?.content?.length ?? 0), 0);
+  const content: Content | undefined =
+    bytes > CONTENT_BYTES_MAX
+      ? undefined
+      : {
+          kind: "messages",
+          ...(isGiven(session) && { session: label(session, "the session") }),
+          supersedes: [supersedes].flat(),
+          messages: messages.map(captureMessage).filter((message) => message.content.trim() !== ""),
+        };
+  if (!content || Buffer.byteLength(JSON.stringify(content)) > CONTENT_BYTES_MAX)
+    throw invalid(`a memory holds at most ${CONTENT_BYTES_MAX} bytes`, "add it in parts, under one session");
+  if (content.messages.length === 0)
+    throw new LoricaError("MEMORY_EMPTY", "there is no new text to remember");
+  return content;
+}
+
+function captureMessage(given: Message, index: number): StoredMessage {
+  const message = checkMessage({ ...given, id: given?.id ?? String(index) }, `message ${index + 1}`);
+  knownSecrets ??= secretValues(process.env);
+  const text = withoutRecalled(message.content).toWellFormed();
+  return { ...message, content: redactText(text, knownSecrets).replace(WALLET_SECRET, "[redacted]") };
+}
+
+export function checkMessage({ id = "0", role, name, time, content }: Message, what: string): StoredMessage {
+  if (typeof content !== "string") throw invalid(`the content of ${what} is not text`);
+  return {
+    id: label(typeof id === "number" ? String(id) : id, `the id of ${what}`),
+    role: label(role, `the role of ${what}`),
+    ...(isGiven(name) && { name: label(name, `the name of ${what}`) }),
+    time: new Date(millisecondsOf(time ?? Date.now(), `the time of ${what}`)).toISOString(),
+    content,
+  };
+}
+
+/** A start with no end is somebody writing about the tag, and stays. */
+function withoutRecalled(text: string): string {
+  const [first = "", ...rest] = text.split(`<${RECALL_TAG}>`);
+  const after = rest.map((part) => {
+    const end = part.indexOf(`</${RECALL_TAG}>`);
+    return end < 0 ? `<${RECALL_TAG}>${part}` : part.slice(end + RECALL_TAG.length + 3).trimStart();
+  });
+  return first + after.join("");
+}
+
+function isGiven(value: unknown): boolean {
+  return value !== undefined && value !== null && value !== "";
+}
+
+function label(value: unknown, what: string): string {
+  if (typeof value === "string" && value !== "" && value.length <= LABEL_CHARACTERS_MAX)
+    return value.toWellFormed();
+  throw invalid(`${what} must be text of 1 to ${LABEL_CHARACTERS_MAX} characters`);
+}

@@ -1,0 +1,140 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join, resolve } from "node:path";
+import { errorMessage, LoricaError } from "../../errors.js";
+import { makePrivateFolder, writeDurably } from "../../files.js";
+import { quantise } from "./vectors.js";
+
+export const DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2";
+const RUNTIME = "@huggingface/transformers";
+const RUNTIME_VERSIONS = "^4.3.2";
+const VERSION = 1;
+const BATCH_CHARACTERS = 2000;
+const TEXT_CHARACTERS_MAX = 2000; // About what such a model reads.
+
+type Extractor = ((texts: string[], options: object) => Promise<{ data: Float32Array }>) & {
+  dispose(): Promise<void>;
+};
+
+export interface Embedder {
+  readonly model: string;
+  /** Of length 1. */
+  embedQuery(text: string): Promise<Float32Array>;
+  embedPassages(texts: readonly string[]): Promise<Int8Array[]>;
+  close(): Promise<void>;
+}
+
+function folderIn(home: string): string {
+  return join(home, "embeddings");
+}
+
+/** The model that `setUpEmbeddings` chose, if it has run. */
+export function readEmbeddingSetup(home: string): string | undefined {
+  const path = join(folderIn(home), "setup.json");
+  if (!existsSync(path)) return undefined;
+  try {
+    const { version, model } = JSON.parse(readFileSync(path, "utf8"));
+    if (version === VERSION && typeof model === "string") return model;
+    throw new Error(`it has version ${version}`);
+  } catch (error) {
+    throw unavailable(`${path} cannot be read`, error);
+  }
+}
+
+/** Installs the runtime if it is absent, and fetches the model. Nothing else here ever uses the network. */
+export async function setUpEmbeddings(
+  home: string,
+  given: string,
+  onStep: (step: string) => void,
+): Promise<void> {
+  const folder = folderIn(home);
+  const isFolder = statSync(given, { throwIfNoEntry: false })?.isDirectory();
+  const model = isFolder ? resolve(given) : given;
+  makePrivateFolder(folder);
+  if (!runtimePath(home)) {
+    onStep(`installing ${RUNTIME} (about 500 MB) into ${folder}`);
+    const args = [
+      "install",
+      "--prefix",
+      ".",
+      "--ignore-scripts",
+      "--no-audit",
+      "--no-fund",
+      `${RUNTIME}@${RUNTIME_VERSIONS}`,
+    ];
+    const { status, error } = spawnSync("npm", args, {
+      cwd: folder,
+      stdio: ["ignore", 2, 2],
+      shell: process.platform === "win32",
+    });
+    if (status !== 0) throw unavailable(`npm could not install ${RUNTIME}`, error ?? `exit ${status}`);
+  }
+  onStep(isFolder ? `loading ${model}` : `fetching ${model} from the Hugging Face Hub`);
+  await (await loadExtractor(home, model, true)).dispose();
+  writeDurably(join(folder, "setup.json"), `${JSON.stringify({ version: VERSION, model })}\n`);
+}
+
+/** The model itself loads at the first embedding, so an add never waits for it. */
+export function loadEmbedder(home: string): Embedder | undefined {
+  const model = readEmbeddingSetup(home);
+  if (!model) return undefined;
+  let extractor: Promise<Extractor> | undefined;
+  const embed = async (texts: string[]): Promise<Float32Array[]> => {
+    extractor ??= loadExtractor(home, model, false);
+    const { data } = await (await extractor)(
+      texts.map((text) => text.slice(0, TEXT_CHARACTERS_MAX).toWellFormed()),
+      { pooling: "mean", normalize: true },
+    );
+    const width = data.length / texts.length;
+    return texts.map((_, index) => data.subarray(index * width, (index + 1) * width));
+  };
+  return {
+    model,
+    embedQuery: async (text) => (await embed([text]))[0] as Float32Array,
+    async embedPassages(texts) {
+      // A batch is padded to its longest text, so like lengths go together.
+      const waiting = texts
+        .map((text, index) => ({ text, index }))
+        .sort((a, b) => b.text.length - a.text.length);
+      const vectors: Int8Array[] = [];
+      while (waiting.length > 0) {
+        const batch = waiting.splice(
+          0,
+          Math.min(32, Math.ceil(BATCH_CHARACTERS / (waiting[0]?.text.length || 1))),
+        );
+        const embedded = await embed(batch.map(({ text }) => text));
+        for (const [at, { index }] of batch.entries())
+          vectors[index] = quantise(embedded[at] as Float32Array);
+      }
+      return vectors;
+    },
+    close: async () => (await extractor?.catch(() => undefined))?.dispose(),
+  };
+}
+
+/** Only the copy that setup installed: a search for it could lead into a workspace. */
+function runtimePath(home: string): string | undefined {
+  const path = join(folderIn(home), "node_modules", RUNTIME);
+  return existsSync(path) ? path : undefined;
+}
+
+async function loadExtractor(home: string, model: string, mayFetch: boolean): Promise<Extractor> {
+  try {
+    if (!runtimePath(home)) throw new Error(`${RUNTIME} is not installed`);
+    const { pipeline, env } = createRequire(join(folderIn(home), "setup.json"))(RUNTIME);
+    Object.assign(env, { cacheDir: join(folderIn(home), "models"), allowRemoteModels: mayFetch });
+    return await pipeline("feature-extraction", model, { dtype: "fp32" });
+  } catch (error) {
+    throw unavailable(`the model ${model} cannot be loaded`, error);
+  }
+}
+
+function unavailable(what: string, cause: unknown): LoricaError {
+  return new LoricaError(
+    "EMBEDDINGS_UNAVAILABLE",
+    `${what}: ${errorMessage(cause)}`,
+    "run lorica memory setup; a model needs ONNX weights",
+    { cause },
+  );
+}

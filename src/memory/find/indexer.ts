@@ -1,0 +1,131 @@
+import { decrypt, encrypt } from "../cipher.js";
+import type { Content } from "../model.js";
+import type { Opener } from "../opener.js";
+import type { MemoryStore, State } from "../store.js";
+import { type Analysis, analyse, packSegment, passagesOf, unpackSegment } from "./analysis.js";
+import { Corpus } from "./corpus.js";
+import type { Embedder } from "./embedder.js";
+import { forgetStems } from "./terms.js";
+
+/** Raise it when analysis changes: an older index then no longer opens, and is made anew. */
+const INDEX_VERSION = 1;
+const SEGMENT_TURNS = 2048;
+const EMBED_TURNS = 128;
+
+export type Progress = (memories: number, share: number) => void;
+
+interface Unembedded {
+  readonly analysis: Analysis;
+  readonly content: Content;
+  readonly key: Buffer;
+}
+
+/**
+ * Keeps the index in step with the store. Opening each memory would be slow, so stretches of them are kept as
+ * segments, under a key that takes every share of the stretch: forgetting one memory ends its segment too.
+ */
+export class Indexer {
+  #corpus = new Corpus();
+  #state: State | undefined;
+  /** What is in no segment yet, from the position `first` on. */
+  #loose = { first: 0, turns: 0, analyses: [] as Analysis[] };
+  readonly #context: string;
+
+  constructor(
+    private readonly store: MemoryStore,
+    private readonly opener: Opener,
+    private readonly embedder: Embedder | undefined,
+    private readonly onProgress: Progress,
+  ) {
+    this.#context = `lorica memory index v${INDEX_VERSION} ${embedder?.model ?? ""}`;
+  }
+
+  async catchUp(state: State): Promise<Corpus> {
+    if (state.lastErasure !== this.#state?.lastErasure) this.drop();
+    let next = this.#state?.count ?? 0;
+    if (next >= state.count) return this.#corpus;
+    try {
+      for (const [first, last] of this.#state ? [] : await this.store.segments()) {
+        const analyses = last < state.count ? await this.#readSegment(first, last) : undefined;
+        if (!analyses) continue;
+        await this.#index(next, first - 1, state);
+        await this.#closeSegment(first - 1, state);
+        for (const analysis of analyses) this.#corpus.add(analysis);
+        next = last + 1;
+        this.#loose.first = next;
+      }
+      await this.#index(next, state.count - 1, state);
+    } catch (error) {
+      this.drop(); // Half an index would miss things in silence.
+      throw error;
+    }
+    this.#state = state;
+    return this.#corpus;
+  }
+
+  drop(): void {
+    this.#corpus = new Corpus();
+    this.#state = undefined;
+    this.#loose = { first: 0, turns: 0, analyses: [] };
+    forgetStems();
+  }
+
+  async #index(first: number, last: number, state: State): Promise<void> {
+    let batch = { analyses: [] as Analysis[], unembedded: [] as Unembedded[], turns: 0 };
+    const flush = async (): Promise<void> => {
+      await this.#embed(batch.unembedded);
+      for (const analysis of batch.analyses) {
+        this.#corpus.add(analysis);
+        this.#loose.analyses.push(analysis);
+        this.#loose.turns += analysis.turns.length;
+        if (this.#loose.turns >= SEGMENT_TURNS) await this.#closeSegment(analysis.position, state);
+        this.onProgress(analysis.position + 1, (analysis.position + 1) / state.count);
+      }
+      batch = { analyses: [], unembedded: [], turns: 0 };
+    };
+    for await (const sealed of this.store.live(first, last)) {
+      const opened = this.opener.open(sealed);
+      if (!opened) continue;
+      const analysis = analyse(sealed.position, sealed.cid, opened.content);
+      const kept = sealed.vectors && decrypt(opened.key, sealed.vectors, this.#context);
+      if (kept) analysis.vectors = new Int8Array(kept);
+      else batch.unembedded.push({ analysis, ...opened });
+      batch.analyses.push(analysis);
+      batch.turns += analysis.turns.length;
+      if (batch.turns >= EMBED_TURNS) await flush();
+    }
+    await flush();
+  }
+
+  /** Each memory's vectors are also kept by themselves, so that a lost segment costs no embedding. */
+  async #embed(memories: readonly Unembedded[]): Promise<void> {
+    if (!this.embedder || memories.length === 0) return;
+    const vectors = await this.embedder.embedPassages(memories.flatMap(({ content }) => passagesOf(content)));
+    const sealed = memories.map(({ analysis, key }) => {
+      const bytes = Buffer.concat(
+        vectors.splice(0, analysis.turns.length).map((vector) => new Uint8Array(vector.buffer)),
+      );
+      analysis.vectors = new Int8Array(bytes);
+      return [analysis.position, encrypt(key, bytes, this.#context)] as const;
+    });
+    await this.store.keepVectors(sealed);
+  }
+
+  async #closeSegment(last: number, state: State): Promise<void> {
+    const { first, analyses } = this.#loose;
+    this.#loose = { first: last + 1, turns: 0, analyses: [] };
+    if (analyses.length === 0) return;
+    const plain = packSegment(analyses);
+    await this.store.keepSegment(first, last, state, (shares) =>
+      encrypt(this.opener.keyFor(shares, "segment"), plain, this.#context),
+    );
+  }
+
+  async #readSegment(first: number, last: number): Promise<Analysis[] | undefined> {
+    const sealed = await this.store.segment(first);
+    const plain =
+      sealed &&
+      decrypt(this.opener.keyFor(this.store.shares.read(first, last), "segment"), sealed, this.#context);
+    return plain && unpackSegment(plain);
+  }
+}

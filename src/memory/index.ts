@@ -1,0 +1,11 @@
+export { addUnlessKnown } from "./bring/brought.js";
+export { readMemories } from "./bring/files.js";
+export { readUtf8 } from "./bring/text.js";
+export { CONTENT_BYTES_MAX } from "./capture.js";
+export { type Certifier, Custodian, unknownMemory } from "./custodian.js";
+export { DEFAULT_MODEL, readEmbeddingSetup, setUpEmbeddings } from "./find/embedder.js";
+export type { Hit, StoredMemory } from "./model.js";
+export { renderPage } from "./page.js";
+export { chooseHits, type RecallOptions } from "./recall.js";
+export { Vault } from "./vault.js";
+export { type MemoryVerdict, verifyMemory } from "./verify.js";

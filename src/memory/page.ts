@@ -1,0 +1,40 @@
+import type { StoredMemory, StoredMessage } from "./model.js";
+
+const STYLE = `
+:root { color-scheme: light dark; --quiet: light-dark(#5b6470, #9aa4b2); --rule: light-dark(#d8dce2, #343a44) }
+body { font: 1rem/1.55 system-ui, sans-serif; max-width: 46rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+article { border-top: 1px solid var(--rule); padding: 0.75rem 0 }
+h2 { font-size: 1.05rem; margin: 0 }
+small, time { color: var(--quiet); font-size: 0.8rem; font-weight: normal }
+dt { font-weight: 600; margin-top: 0.75rem }
+dd { margin: 0; white-space: pre-wrap }`;
+
+/** The lines of a page that loads nothing and runs nothing, whatever the memories hold. */
+export async function* renderPage(memories: AsyncIterable<StoredMemory>): AsyncIterable<string> {
+  yield '<!doctype html><html><meta charset="utf-8"><meta name="viewport" content="width=device-width">';
+  yield `<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">`;
+  yield `<title>Memories</title><style>${STYLE.replaceAll("\n", " ")}</style><h1>Memories</h1>`;
+  for await (const { cid, session, supersedes, expires, messages } of memories) {
+    const notes = [
+      asText(cid),
+      ...supersedes.map((older) => `supersedes <a href="#${asText(older)}">${asText(older)}</a>`),
+      ...(expires ? [`expires ${asText(expires)}`] : []),
+    ];
+    yield `<article id="${asText(cid)}"><h2 dir="auto">${asText(session ?? "Note")}</h2><small>${notes.join("<br>")}</small><dl>`;
+    yield* messages.map(renderMessage);
+    yield "</dl></article>";
+  }
+  yield "</html>";
+}
+
+function renderMessage({ role, name, time, content }: StoredMessage): string {
+  const when = `${time.slice(0, 16).replace("T", " ")} UTC`;
+  return `<dt><bdi>${asText(name ?? role)}</bdi> <time>${asText(when)}</time></dt><dd dir="auto">${asText(content)}</dd>`;
+}
+
+/** Line ends are escaped too, so that each line of the page stays one line. */
+function asText(text: string): string {
+  return text
+    .replaceAll("\r\n", "\n")
+    .replace(/[&<>"'\t\n\r]/g, (character) => `&#${character.charCodeAt(0)};`);
+}

@@ -1,0 +1,72 @@
+import { randomBytes } from "node:crypto";
+import { closeSync, constants, fdatasyncSync, fstatSync, openSync, readSync, writeSync } from "node:fs";
+import { dirname } from "node:path";
+import { LoricaError } from "../errors.js";
+import { syncFolder } from "../files.js";
+
+const SHARE_BYTES = 32;
+const HEADER = Buffer.from("lorica shares v1".padEnd(SHARE_BYTES));
+const AHEAD = 1024;
+const ERASED = Buffer.alloc(SHARE_BYTES);
+
+/**
+ * One random share for each record, at a place of its own in a plain file. A database moves its rows about and
+ * keeps journals; here a share is written once, and erased by writing over it.
+ */
+export class Shares {
+  readonly #file: number;
+
+  constructor(
+    private readonly path: string,
+    mayCreate: boolean,
+  ) {
+    this.#file = openSync(path, constants.O_RDWR | (mayCreate ? constants.O_CREAT : 0), 0o600);
+    const header = this.#readAt(0, SHARE_BYTES);
+    if (header.equals(HEADER) || header.equals(ERASED)) return;
+    this.close();
+    throw new LoricaError(
+      "MEMORY_VERSION",
+      `${path} is damaged, or from another version of Lorica`,
+      "upgrade Lorica, or restore it",
+    );
+  }
+
+  /** Call it under the store's write lock. Shares are made ahead, so that few adds wait for this file. */
+  forNew(position: number): Buffer {
+    if (fstatSync(this.#file).size < offsetOf(position + 1) || !this.isLive(position)) {
+      writeSync(this.#file, HEADER, 0, SHARE_BYTES, 0);
+      writeSync(this.#file, randomBytes(AHEAD * SHARE_BYTES), 0, undefined, offsetOf(position));
+      fdatasyncSync(this.#file);
+      syncFolder(dirname(this.path));
+    }
+    return this.read(position, position);
+  }
+
+  /** Both ends are included. */
+  read(first: number, last: number): Buffer {
+    return this.#readAt(offsetOf(first), (last - first + 1) * SHARE_BYTES);
+  }
+
+  isLive(position: number): boolean {
+    return !this.read(position, position).equals(ERASED);
+  }
+
+  erase(positions: readonly number[]): void {
+    for (const position of positions) writeSync(this.#file, ERASED, 0, SHARE_BYTES, offsetOf(position));
+    fdatasyncSync(this.#file);
+  }
+
+  close(): void {
+    closeSync(this.#file);
+  }
+
+  #readAt(offset: number, length: number): Buffer {
+    const bytes = Buffer.alloc(length);
+    readSync(this.#file, bytes, 0, length, offset);
+    return bytes;
+  }
+}
+
+function offsetOf(position: number): number {
+  return (position + 1) * SHARE_BYTES;
+}

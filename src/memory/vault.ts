@@ -1,0 +1,179 @@
+import { LoricaError } from "../errors.js";
+import { capture, invalid, millisecondsOf } from "./capture.js";
+import { Custodian, unknownMemory } from "./custodian.js";
+import { type Embedder, loadEmbedder } from "./find/embedder.js";
+import { filterOf } from "./find/filter.js";
+import { Indexer, type Progress } from "./find/indexer.js";
+import { newest, rank } from "./find/rank.js";
+import type { ForgetTarget, Hit, NewMemory, SearchOptions, StoredMemory } from "./model.js";
+import { Opener } from "./opener.js";
+import { chooseHits, type RecallOptions, renderHits } from "./recall.js";
+
+const QUERY_CHARACTERS_MAX = 10_000;
+const RECALL_CANDIDATES = 50;
+
+export interface MemoryOptions {
+  /** Default: `LORICA_HOME`, else the platform's data folder. */
+  readonly home?: string | undefined;
+  /** Default: `LORICA_AGENT`, else a name derived from the workspace. */
+  readonly agent?: string | undefined;
+}
+
+export interface Memory {
+  /** The model with which `search` also finds by meaning. Undefined until `lorica memory setup` has run: search is then lexical. */
+  readonly embeddings: string | undefined;
+  /** Resolves once the memory is durable and its CID is sealed. Throws code `MEMORY_EMPTY` if all of it was blank or recalled. */
+  add(memory: NewMemory): Promise<{ readonly cid: string }>;
+  /** A hit for each message, the best first. It sees every add that has resolved, in any process. */
+  search(query: string, options?: SearchOptions): Promise<Hit[]>;
+  /** The best hits as text for a prompt, within a budget of tokens. With no query, the newest messages. */
+  recall(query?: string, options?: RecallOptions): Promise<string>;
+  /** Undefined if there is no such memory, or it has been forgotten. */
+  get(cid: string): Promise<StoredMemory | undefined>;
+  /** Every memory that has not been forgotten, oldest first. */
+  list(): AsyncIterable<StoredMemory>;
+  /** Destroys the means to open them, and resolves to their CIDs. It needs no vault key. */
+  forget(target: ForgetTarget): Promise<string[]>;
+  /** Waits for what is under way. */
+  close(): Promise<void>;
+}
+
+/** Opens an agent's memory. Nothing is created on disk until the first add. */
+export async function openMemory(options: MemoryOptions = {}): Promise<Memory> {
+  return new Vault(options);
+}
+
+/** Lorica's own commands use this class; programs get the `Memory` interface. */
+export class Vault implements Memory {
+  readonly #custodian: Custodian;
+  readonly #opener: Opener;
+  readonly #embedder: Embedder | undefined;
+  readonly #indexer: Indexer;
+  /** Adds keep their order among themselves, and never wait for a search that is embedding. */
+  #writing: Promise<unknown> = Promise.resolve();
+  #reading: Promise<unknown> = Promise.resolve();
+  #settled = false;
+  #closed = false;
+
+  constructor(options: MemoryOptions, onProgress: Progress = () => {}) {
+    this.#custodian = new Custodian(options);
+    this.#opener = new Opener(this.#custodian.store);
+    this.#embedder = loadEmbedder(this.#custodian.home);
+    this.#indexer = new Indexer(this.#custodian.store, this.#opener, this.#embedder, onProgress);
+  }
+
+  get embeddings(): string | undefined {
+    return this.#embedder?.model;
+  }
+
+  async add(memory: NewMemory): Promise<{ cid: string }> {
+    const content = capture(memory);
+    const expiresMs = memory.expires === undefined ? undefined : millisecondsOf(memory.expires, "`expires`");
+    const custodian = this.#custodian;
+    return this.#write(async () => {
+      if (!this.#settled) await custodian.settle();
+      this.#settled = true;
+      for (const cid of content.supersedes)
+        if ((await custodian.store.positionOf(String(cid))) === undefined) throw unknownMemory(cid);
+      const place = await custodian.store.append({ session: content.session, expiresMs }, (previous, share) =>
+        this.#opener.seal(content, previous, share),
+      );
+      await custodian.sealUpTo(place);
+      return { cid: place.cid };
+    });
+  }
+
+  search(query: string, options: SearchOptions = {}): Promise<Hit[]> {
+    return this.#find(query, options, () => []);
+  }
+
+  /** What `recall` chooses from. */
+  candidates(query: string, options: SearchOptions): Promise<Hit[]> {
+    return this.#find(query, { ...options, limit: options.limit ?? RECALL_CANDIDATES }, newest);
+  }
+
+  async recall(query = "", options: RecallOptions = {}): Promise<string> {
+    return renderHits(chooseHits(await this.candidates(query, options), options), options);
+  }
+
+  async get(cid: string): Promise<StoredMemory | undefined> {
+    await this.#write(() => this.#custodian.settle());
+    const position = await this.#custodian.store.positionOf(String(cid));
+    return position === undefined ? undefined : this.#memoryAt(position);
+  }
+
+  async *list(): AsyncIterable<StoredMemory> {
+    const { count } = await this.#write(() => this.#custodian.settle());
+    yield* this.#memoriesIn(0, count - 1);
+  }
+
+  async forget(target: ForgetTarget): Promise<string[]> {
+    const cids = await this.#write(() => this.#custodian.forget(target));
+    if (cids.length > 0) this.#reading = this.#reading.then(() => this.#indexer.drop());
+    return cids;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#reading;
+    await this.#writing;
+    this.#indexer.drop();
+    this.#opener.close();
+    await this.#embedder?.close();
+    await this.#custodian.close();
+  }
+
+  async #find(query: string, options: SearchOptions, ifBlank: typeof newest): Promise<Hit[]> {
+    if (typeof query !== "string") throw invalid("the query is not text");
+    const filter = filterOf(options);
+    const text = query.slice(0, QUERY_CHARACTERS_MAX).toWellFormed().trim();
+    return this.#read(async () => {
+      const corpus = await this.#indexer.catchUp(await this.#write(() => this.#custodian.settle(), true));
+      if (corpus.size === 0) return [];
+      const ranked = text === "" ? ifBlank(corpus, filter) : await rank(corpus, text, this.#embedder, filter);
+      const memories = new Map<number, StoredMemory | undefined>();
+      const hits: Hit[] = [];
+      for (const { turn, score } of ranked) {
+        const { position, cid, index } = corpus.placeOf(turn);
+        if (!memories.has(position)) memories.set(position, await this.#memoryAt(position));
+        const { session, messages = [] } = memories.get(position) ?? {};
+        const message = messages[index];
+        if (message) hits.push({ cid, ...message, ...(session !== undefined && { session }), score });
+      }
+      return hits;
+    });
+  }
+
+  async #memoryAt(position: number): Promise<StoredMemory | undefined> {
+    for await (const memory of this.#memoriesIn(position, position)) return memory;
+    return undefined;
+  }
+
+  async *#memoriesIn(first: number, last: number): AsyncIterable<StoredMemory> {
+    for await (const sealed of this.#custodian.store.live(first, last)) {
+      const content = this.#opener.open(sealed)?.content;
+      if (!content) continue;
+      const { kind: _, ...fields } = content;
+      const expiry = sealed.expiresMs !== undefined && { expires: new Date(sealed.expiresMs).toISOString() };
+      yield { cid: sealed.cid, ...fields, ...expiry };
+    }
+  }
+
+  #write<Result>(work: () => Promise<Result>, isUnderWay = false): Promise<Result> {
+    if (!isUnderWay) this.#requireOpen();
+    const done = this.#writing.then(work);
+    this.#writing = done.catch(() => {});
+    return done;
+  }
+
+  #read<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.#requireOpen();
+    const done = this.#reading.then(work);
+    this.#reading = done.catch(() => {});
+    return done;
+  }
+
+  #requireOpen(): void {
+    if (this.#closed) throw new LoricaError("MEMORY_CLOSED", "the memory is closed");
+  }
+}
