@@ -15,6 +15,7 @@ buildSync({
   format: "cjs",
   platform: "node",
   packages: "external",
+  external: ["./dist/memory/ipld.js"],
   supported: { "dynamic-import": false },
   banner: { js: '"use strict";\nconst bundleUrl = require("node:url").pathToFileURL(__filename).href;' },
   define: { "import.meta.url": "bundleUrl" },

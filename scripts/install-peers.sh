@@ -32,6 +32,11 @@ if [ ! -d .peers/node/node_modules/@modelcontextprotocol/server-filesystem ]; th
     @modelcontextprotocol/server-filesystem@2026.8.31 @anthropic-ai/sdk@0 openai@6
 fi
 
+if [ ! -x .peers/conda/bin/ipfs ] || [ ! -x .peers/conda/bin/weed ]; then
+  command -v micromamba > /dev/null || { echo "Install micromamba: Kubo and SeaweedFS come from conda-forge." >&2; exit 1; }
+  micromamba create --yes --quiet --prefix "$PWD/.peers/conda" --channel conda-forge kubo seaweedfs
+fi
+
 (cd test/integration/tlog && go vet . && go build -buildvcs=false -o ../../../.peers/tlogcheck .)
 
 [ -f .peers/lorica/embeddings/setup.json ] || LORICA_HOME=.peers/lorica node dist/bin/lorica.cjs memory setup

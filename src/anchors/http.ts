@@ -1,4 +1,5 @@
 import { errorMessage, LoricaError } from "../errors.js";
+import { readAtMost } from "../streams.js";
 
 const WAIT_MS = 20_000;
 const ANSWER_BYTES_MAX = 1 << 20;
@@ -28,14 +29,7 @@ export async function post(url: string, contentType: string, body: string | Arra
       await response.body?.cancel();
       throw new Error(`it answered with HTTP ${response.status}`);
     }
-    const chunks: Uint8Array[] = [];
-    let bytes = 0;
-    for await (const chunk of response.body ?? []) {
-      chunks.push(chunk);
-      bytes += chunk.length;
-      if (bytes > ANSWER_BYTES_MAX) throw new Error("its answer is over 1 MiB");
-    }
-    return Buffer.concat(chunks);
+    return await readAtMost(response.body ?? [], ANSWER_BYTES_MAX);
   } catch (error) {
     throw serviceError(url, errorMessage((error as Error).cause ?? error));
   }

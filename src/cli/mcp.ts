@@ -1,15 +1,12 @@
-import { existsSync, realpathSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { connect } from "node:net";
 import { DOOR_PORT, GATEWAY_ADDRESS } from "../client/index.js";
-import { LoricaError } from "../errors.js";
 import { resolveAgent, resolveHome } from "../home.js";
+import { isInSandbox } from "./inside.js";
 import { tell } from "./output.js";
 
-/** Only a sandbox has this. MCP clients give their servers a bare environment, so no variable could tell. */
-const SANDBOX_MARK = "/run/lorica/gitconfig";
-
 export async function mcp(flags: { agent?: string; policy?: string }): Promise<void> {
-  if (existsSync(SANDBOX_MARK)) return relay();
+  if (isInSandbox()) return relay();
   const { loadConstitution } = await import("../constitution/index.js");
   const { recoverAbandonedRuns, serveGatewayAlone } = await import("../warden/index.js");
   const [home, workspace] = [resolveHome(), realpathSync(".")];
@@ -17,12 +14,6 @@ export async function mcp(flags: { agent?: string; policy?: string }): Promise<v
   for (const { path, reason } of await recoverAbandonedRuns(home))
     note(`an earlier run left ${path}, ${reason}; it is quarantined`);
   const constitution = await loadConstitution({ home, cwd: workspace, flags });
-  if (Object.keys(constitution.servers).length === 0)
-    throw new LoricaError(
-      "USAGE",
-      "the constitution names no MCP server",
-      "list them under `servers`; --policy names another file",
-    );
 
   // A client that hangs up first must not keep the record from being closed.
   process.stdout.removeAllListeners("error").on("error", () => process.stdin.emit("end"));

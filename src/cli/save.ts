@@ -13,7 +13,7 @@ type Lines = AsyncIterable<string> | readonly string[];
 
 /** Writes what `--out` asks for: a file, or stdout for `-`. */
 export function save(out: string, lines: Lines, mode = 0o666): Promise<void> {
-  return out === "-" ? printLines(lines) : saveLines(out, lines, mode);
+  return out === "-" ? printLines(lines) : saveFile(out, ended(lines), mode);
 }
 
 async function printLines(lines: Lines): Promise<void> {
@@ -24,7 +24,11 @@ async function printLines(lines: Lines): Promise<void> {
 }
 
 /** A file is replaced only by a whole new one. A pipe or a device is written as it is. */
-async function saveLines(out: string, lines: Lines, mode: number): Promise<void> {
+export async function saveFile(
+  out: string,
+  pieces: AsyncIterable<string | Uint8Array>,
+  mode: number,
+): Promise<void> {
   const { real } = tracePath(out);
   if (isWithin(real, tracePath(agentFolder(resolveHome(), "")).real)) {
     throw new LoricaError(
@@ -35,9 +39,8 @@ async function saveLines(out: string, lines: Lines, mode: number): Promise<void>
   }
   const draft = `${real}.${randomUUID()}.tmp`;
   try {
-    if (statSync(out, { throwIfNoEntry: false })?.isFile() === false)
-      return await writeFile(out, ended(lines));
-    await writeFile(draft, ended(lines), { flag: "wx", mode, flush: true });
+    if (statSync(out, { throwIfNoEntry: false })?.isFile() === false) return await writeFile(out, pieces);
+    await writeFile(draft, pieces, { flag: "wx", mode, flush: true });
     await rename(draft, real);
     syncFolder(dirname(real));
   } catch (cause) {

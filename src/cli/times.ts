@@ -19,6 +19,15 @@ export function parseMoment(flag: "--since" | "--until" | "--before" | "--expire
   );
 }
 
+/** A moment to come, or a while from now. */
+export function parseExpiry(text: string | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  const fromNow = millisecondsIn(text);
+  const moment = fromNow ? Date.now() + fromNow : parseMoment("--expires", text);
+  if (moment > Date.now()) return moment;
+  throw new LoricaError("TIME_INVALID", `--expires: ${text} is in the past`);
+}
+
 function ago(text: string): number {
   return Date.now() - (millisecondsIn(text.replace(/ ago$/, "")) || Number.NaN);
 }

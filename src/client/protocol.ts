@@ -31,7 +31,12 @@ export type Request = { readonly id: number } & (
   | ({ readonly type: "proposal" } & ProposedAction)
   | { readonly type: "result"; readonly call: string; readonly ok: boolean; readonly result?: unknown }
   | { readonly type: "plea"; readonly text: string }
-  | { readonly type: "forget"; readonly calls: readonly string[]; readonly reason?: string | undefined }
+  | {
+      readonly type: "forget";
+      readonly calls?: readonly string[] | undefined;
+      readonly memories?: readonly string[] | undefined;
+      readonly reason?: string | undefined;
+    }
 );
 
 export type FromAgent =

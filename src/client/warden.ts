@@ -36,9 +36,10 @@ export interface Warden {
   propose(action: ProposedAction): Promise<Permitted | Refused>;
   /** Proposes, acts and reports. If refused, it does not act, and throws code `CALL_REFUSED`. */
   act<Result>(action: ProposedAction, perform: () => Result): Promise<Awaited<Result>>;
-  /** Asks for the arguments and results of earlier calls to be erased. */
+  /** Asks for the arguments and results of earlier calls, or memories by their CIDs, to be erased. */
   forget(request: {
-    readonly calls: readonly string[];
+    readonly calls?: readonly string[];
+    readonly memories?: readonly string[];
     readonly reason?: string;
   }): Promise<{ readonly allowed: true; readonly erased: number } | Refused>;
   /** Files the one plea that an agent has at L5. It changes nothing, and the agent ends right after. */

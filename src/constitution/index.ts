@@ -16,13 +16,15 @@ export type {
 export { matchesAny } from "./patterns.js";
 export { defaultConstitution } from "./settings.js";
 export { keepPolicy, noteWritable, readKeptPolicy, wasWritable } from "./store.js";
-export { millisecondsIn, parseUpstream } from "./values.js";
+export { millisecondsIn, parseSize, parseUpstream } from "./values.js";
 export {
   type Call,
   compileToolPolicy,
   type Facts,
   FORGET_TOOL,
   type Judge,
+  MEMORY_TOOL,
+  READING_TOOLS,
   type Verdict,
 } from "./verdict.js";
 

@@ -6,6 +6,16 @@ import { invalid, type ToolPolicy } from "./model.js";
 import { matchesAny } from "./patterns.js";
 
 export const FORGET_TOOL = "lorica__forget";
+export const MEMORY_TOOL = {
+  add: "lorica__memory_add",
+  search: "lorica__memory_search",
+  recall: "lorica__memory_recall",
+  profile: "lorica__memory_profile",
+  forget: "lorica__memory_forget",
+} as const;
+export const READING_TOOLS: readonly string[] = [MEMORY_TOOL.search, MEMORY_TOOL.recall, MEMORY_TOOL.profile];
+const ERASING_TOOLS: readonly string[] = [FORGET_TOOL, MEMORY_TOOL.forget];
+const DEFAULT_TOOLS: readonly string[] = [MEMORY_TOOL.add, MEMORY_TOOL.search, MEMORY_TOOL.recall];
 const PATH_ARGUMENT = /path|file|dir|folder|^(?:source|destination|target|cwd)$/i;
 const PATHS_MAX = 16;
 const EXAMPLES_MAX = 3;
@@ -125,7 +135,11 @@ function byRules(policy: ToolPolicy, cedar: CedarRules | undefined, call: Call, 
   if (asked !== undefined) return ask(`tools.ask: ${asked}`);
   if (asking) return ask(nameOf(asking));
   // A wildcard is not meant to let an agent erase its own traces.
-  if (tool === FORGET_TOOL && !policy.allow.includes(tool) && !evaluation.matched.some(({ tools }) => tools))
+  if (
+    ERASING_TOOLS.includes(tool) &&
+    !policy.allow.includes(tool) &&
+    !evaluation.matched.some(({ tools }) => tools)
+  )
     return ask("default");
   if (allowed !== undefined) return allow(`tools.allow: ${allowed}`);
   if (first) return allow(nameOf(first));
@@ -133,6 +147,8 @@ function byRules(policy: ToolPolicy, cedar: CedarRules | undefined, call: Call, 
   const permits = (cedar?.rules ?? []).filter(
     (rule) => rule.effect === "permit" && (rule.tools?.includes(tool) ?? true),
   );
+  // An agent's memory is its own, unless a rule names the tool and so sets terms.
+  if (DEFAULT_TOOLS.includes(tool) && !permits.some(({ tools }) => tools)) return allow("default");
   const conditions = permits.slice(0, EXAMPLES_MAX).map((rule) => rule.advice ?? oneLine(rule));
   return deny(
     "default",

@@ -188,12 +188,13 @@ export class Gate {
     return { ...denial, reason: "an operator denied it", advice, answer: answerOf(answer) };
   }
 
-  #permit({ model }: Proposal, facts: CallFacts, intent: SealedCapsule): Permit {
+  #permit({ model, isUnkept }: Proposal, facts: CallFacts, intent: SealedCapsule): Permit {
     const began = performance.now();
     const seal = async ({ result, usage = model?.usage, ...outcome }: Outcome): Promise<void> => {
       const durationMs = performance.now() - began;
       const metered = model && usage && { ...usage, cost: this.#budget.end(model, usage) };
-      const text = result === undefined ? undefined : await this.#keep(this.#redacted(result), facts.call);
+      const text =
+        result === undefined || isUnkept ? undefined : await this.#keep(this.#redacted(result), facts.call);
       const entry = { ...facts, kind: "outcome", text, usage: metered, used: this.used } as const;
       await this.parts.ledger.append(
         outcomeRecord(this.parts.session, entry, intent, { ...outcome, durationMs }),
@@ -207,7 +208,8 @@ export class Gate {
     return permit;
   }
 
-  #privateTextOf({ model, arguments: args, effects }: Proposal): string | Buffer {
+  #privateTextOf({ model, arguments: args, effects, isUnkept }: Proposal): string | Buffer {
+    if (isUnkept) return '{"arguments":"[memory text is not kept]"}';
     if (!model) return this.#redacted({ arguments: args, effects });
     return this.parts.constitution.record.prompts
       ? this.#redacted(JSON.parse(String(model.prompt)))

@@ -15,6 +15,8 @@ export interface Proposal {
   readonly server?: string | undefined;
   readonly target?: string | undefined;
   readonly arguments: Readonly<Record<string, unknown>>;
+  /** Nothing is kept of its arguments or its result, not even a hash against which to try a guess. */
+  readonly isUnkept?: boolean | undefined;
   /** The agent's own words, which stay in the ledger for good. */
   readonly reason?: string | undefined;
   readonly check?: ArgumentCheck | undefined;

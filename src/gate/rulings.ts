@@ -4,6 +4,7 @@ import {
   type Facts,
   type Judge,
   matchesAny,
+  READING_TOOLS,
   type Verdict,
 } from "../constitution/index.js";
 import { LEVEL_NAMES } from "../containment/index.js";
@@ -14,6 +15,7 @@ export type Ruler = (proposal: Proposal, facts: Facts) => Verdict;
 /** The constitution's verdict on a proposal, tightened by the level. Throws if a rule or schema is malformed. */
 export function compileRuler({ tools }: Constitution, agent: string, workspace: string): Ruler {
   const judge: Judge = compileToolPolicy(tools);
+  const readOnly = [...tools.readOnly, ...READING_TOOLS];
   return (proposal, facts) => {
     const { level } = facts;
     const rule = `L${level} ${LEVEL_NAMES[level]}`;
@@ -26,8 +28,7 @@ export function compileRuler({ tools }: Constitution, agent: string, workspace: 
       { ...proposal, agent, workspace, effects: proposal.effects && { ...proposal.effects } },
       facts,
     );
-    const needsApproval =
-      level === 2 && verdict.decision === "allow" && !matchesAny(tools.readOnly, proposal.tool);
+    const needsApproval = level === 2 && verdict.decision === "allow" && !matchesAny(readOnly, proposal.tool);
     return needsApproval
       ? { decision: "ask", rule, reason: "at this level, a tool that may change things needs approval" }
       : verdict;

@@ -1,6 +1,6 @@
 export { Identity, identityPath } from "./identity.js";
 export { OperatorKey, operatorPublicKey } from "./operator.js";
 export { PRIMITIVES } from "./primitives.js";
-export type { SigningKey } from "./signing-key.js";
+export { privateKeyOf, publicKeyOfSeed, type SigningKey } from "./signing-key.js";
 export { parsePublicKey, readKeyring, readPublicKey, readReferenceKeys } from "./trust.js";
-export { readWallet } from "./wallet.js";
+export { readWallet, type Wallet } from "./wallet.js";

@@ -1,4 +1,5 @@
-import { sign } from "node:crypto";
+import { hkdfSync, sign } from "node:crypto";
+import { base58 } from "@scure/base";
 import { LoricaError } from "../errors.js";
 import { privateKeyOf, publicKeyOfSeed } from "./signing-key.js";
 import { readText } from "./trust.js";
@@ -6,23 +7,36 @@ import { readText } from "./trust.js";
 export interface Wallet {
   readonly publicKey: Buffer;
   sign(message: Uint8Array): Buffer;
+  /** A key for one purpose. It comes from the seed: a signature is something that any site can ask a wallet for. */
+  derive(purpose: string): Buffer;
 }
 
-/** Reads a file as solana-keygen writes it: a JSON array of an Ed25519 seed's bytes, then its public key's. */
+/** Reads an Ed25519 seed, then its public key: as the JSON array that solana-keygen writes, or in Base58. */
 export function readWallet(path: string): Wallet {
-  const text = readText(path).trim();
-  const bytes = /^\[(?:\s*\d{1,3}\s*,){63}\s*\d{1,3}\s*\]$/.test(text) ? text.match(/\d+/g)?.map(Number) : [];
-  const keypair = Buffer.from(bytes ?? []);
+  const keypair = bytesIn(readText(path).trim());
   const seed = keypair.toString("hex", 0, 32);
   const publicKey = keypair.subarray(32);
-  if (keypair.length === 0 || publicKeyOfSeed(seed) !== publicKey.toString("hex")) {
+  if (keypair.length !== 64 || publicKeyOfSeed(seed) !== publicKey.toString("hex")) {
     const reason =
-      keypair.length === 0 ? "it is not a JSON array of 64 bytes" : "its two halves do not match";
+      keypair.length === 64
+        ? "its two halves do not match"
+        : "it is not a JSON array of 64 bytes, nor those in Base58";
     throw new LoricaError(
       "WALLET_INVALID",
       `${path} is not a wallet: ${reason}`,
       "solana-keygen new makes one",
     );
   }
-  return { publicKey, sign: (message) => sign(null, message, privateKeyOf(seed)) };
+  return {
+    publicKey,
+    sign: (message) => sign(null, message, privateKeyOf(seed)),
+    derive: (purpose) => Buffer.from(hkdfSync("sha256", keypair.subarray(0, 32), "", purpose, 32)),
+  };
+}
+
+function bytesIn(text: string): Buffer {
+  if (/^[1-9A-HJ-NP-Za-km-z]{64,88}$/.test(text)) return Buffer.from(base58.decode(text));
+  return Buffer.from(
+    /^\[(?:\s*\d{1,3}\s*,){63}\s*\d{1,3}\s*\]$/.test(text) ? (text.match(/\d+/g) ?? []).map(Number) : [],
+  );
 }

@@ -1,7 +1,7 @@
 import { canonicalTime } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { redactText, secretValues } from "../secrets.js";
-import type { Content, Message, NewMemory, StoredMessage } from "./model.js";
+import type { Conversation, Message, NewMemory, StoredMessage } from "./model.js";
 
 export const RECALL_TAG = "recalled-memories";
 export const CONTENT_BYTES_MAX = 1_000_000; // With its header, a block then fits IPFS's limit of 1 MiB.
@@ -18,11 +18,13 @@ export function invalid(message: string, hint?: string): LoricaError {
 
 export function millisecondsOf(time: Date | string | number, what: string): number {
   const [, day, clock = "00:00", seconds = ":00", zone = "Z"] =
-    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?)? ?(Z|[+-]\d\d:\d\d)?$/.exec(
+    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?)? ?(Z|[+-]\d\d:?\d\d)?$/.exec(
       String(time).trim(),
     ) ?? [];
   const ms = new Date(
-    typeof time === "string" ? (canonicalTime(`${day}T${clock}${seconds}${zone}`) ?? "") : time,
+    typeof time === "string"
+      ? (canonicalTime(`${day}T${clock}${seconds}${zone.replace(/(?<=\d\d)(?=\d\d)/, ":")}`) ?? "")
+      : time,
   ).getTime();
   if (Number.isNaN(ms) || time === null)
     throw invalid(`${what} is not a time`, "write one such as 2026-05-01T09:30:00Z");
@@ -30,10 +32,10 @@ export function millisecondsOf(time: Date | string | number, what: string): numb
 }
 
 /** What is to be stored: checked, without secrets, and without what was itself recalled. */
-export function capture({ session, messages, supersedes = [] }: NewMemory): Content {
+export function capture({ session, messages, supersedes = [] }: NewMemory): Conversation {
   if (!Array.isArray(messages)) throw invalid("a memory needs a list of messages");
   const bytes = messages.reduce((sum, message) => sum + (message?.content?.length ?? 0), 0);
-  const content: Content | undefined =
+  const content: Conversation | undefined =
     bytes > CONTENT_BYTES_MAX
       ? undefined
       : {

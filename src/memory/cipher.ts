@@ -1,8 +1,9 @@
-import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, hkdfSync, randomBytes, scryptSync } from "node:crypto";
 
 export const KEY_BYTES = 32;
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
+export const OVERHEAD_BYTES = NONCE_BYTES + TAG_BYTES;
 
 /** AES-256-GCM: the nonce, the ciphertext, the tag. `context` is authenticated, and not included. */
 export function encrypt(key: Buffer, plain: Uint8Array, context: string): Buffer {
@@ -28,7 +29,19 @@ export function decrypt(key: Buffer, sealed: Buffer, context: string): Buffer | 
 
 /** A key that takes both the vault key and every byte of `shares`. */
 export function jointKey(vaultKey: Buffer, shares: Buffer, purpose: "record" | "segment"): Buffer {
-  return Buffer.from(
-    hkdfSync("sha256", Buffer.concat([vaultKey, shares]), "", `lorica memory v1 ${purpose}`, KEY_BYTES),
-  );
+  return derive(Buffer.concat([vaultKey, shares]), purpose);
+}
+
+export function derive(secret: Buffer | string, purpose: string): Buffer {
+  return Buffer.from(hkdfSync("sha256", secret, "", `lorica memory v1 ${purpose}`, KEY_BYTES));
+}
+
+/** With scrypt, at 128 MiB. One passphrase gives one key however a keyboard composed its accents. */
+export function stretch(passphrase: string, salt: string): Buffer {
+  return scryptSync(passphrase.normalize("NFKC"), salt, KEY_BYTES, {
+    N: 2 ** 17,
+    r: 8,
+    p: 1,
+    maxmem: 2 ** 28,
+  });
 }

@@ -4,12 +4,17 @@ import { LoricaError } from "../errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
 import { AgentLedger, type LedgerOptions } from "../ledger/index.js";
 import { invalid, millisecondsOf } from "./capture.js";
-import type { ForgetTarget } from "./model.js";
-import { MemoryStore, type Place, type State } from "./store.js";
+import { dispatch } from "./carry/dispatch.js";
+import type { ForgetTarget, Kind } from "./model.js";
+import { MemoryStore, type Place } from "./store.js";
+import type { State } from "./tables.js";
 
 export const BLOCKS_DOMAIN = "lorica.memory";
 export const ERASURE_DOMAIN = "lorica.memory.erasure";
+/** As an expiry, it marks what a restore found to be forgotten. */
+export const FORGOTTEN_ELSEWHERE_MS = 0;
 const CIDS_MAX = 1000; // In one record.
+const COURIER = new URL("../../dist/memory/carry/courier.js", import.meta.url); // Also from the bundle.
 
 /** `first` is the position of the first CID, in a record of added blocks. */
 export interface MemoryEntry {
@@ -30,11 +35,15 @@ export function memoryEntryOf(record: SealedCapsule): MemoryEntry {
   );
 }
 
-const plainRecord: Certifier = (summary, fields) => ({
-  trigger: { type: "system", source: "memory" },
-  context: { environment: { lorica: { version: 1, source: "claim", confined: false, ...fields } } },
-  outcome: { status: "success", summary },
-});
+/** For what the gateway does on behalf of a run, or with no run for what a program says of itself. */
+export function certifierFor(run?: { readonly id: string; readonly confined: boolean }): Certifier {
+  const witness = { version: 1, source: run ? "gateway" : "claim", confined: run?.confined ?? false };
+  return (summary, fields) => ({
+    trigger: { type: "system", source: "memory" },
+    context: { session_id: run?.id ?? null, environment: { lorica: { ...witness, ...fields } } },
+    outcome: { status: "success", summary },
+  });
+}
 
 /** Ties an agent's memory to its chain, and erases from it. It never loads the vault key, and cannot read a memory. */
 export class Custodian {
@@ -43,7 +52,10 @@ export class Custodian {
   readonly store: MemoryStore;
   readonly ledger: AgentLedger;
 
-  constructor(options: Pick<LedgerOptions, "home" | "agent">) {
+  constructor(
+    options: Pick<LedgerOptions, "home" | "agent">,
+    private readonly certifier: Certifier = certifierFor(),
+  ) {
     this.home = resolveHome(options.home);
     this.agent = resolveAgent(options.agent, this.home);
     this.store = new MemoryStore(join(agentFolder(this.home, this.agent), "memory"));
@@ -57,7 +69,7 @@ export class Custodian {
       const newest = await this.ledger.amend(BLOCKS_DOMAIN, (last) =>
         countIn(last) === known.first
           ? {
-              ...plainRecord(`memories added: ${known.cids.length}`, known),
+              ...this.certifier(`memories added: ${known.cids.length}`, known),
               type: "vault",
               domain: BLOCKS_DOMAIN,
             }
@@ -73,7 +85,7 @@ export class Custodian {
 
   /** Finishes what a crash left half done, and forgets what has expired. Creates nothing for an agent with no memory. */
   async settle(): Promise<State> {
-    const { count, head, lastErasure } = await this.store.state();
+    const { count, head, lastErasure, guardianUntilMs } = await this.store.state();
     const sealed = countIn(await this.ledger.newest({ domain: BLOCKS_DOMAIN }));
     // Another writer may have added and sealed between the two looks.
     if (sealed > count && sealed > (await this.store.state()).count)
@@ -84,8 +96,20 @@ export class Custodian {
       );
     if (head && sealed < count) await this.sealUpTo({ position: count - 1, cid: head });
     await this.#carryOutErasuresAfter(lastErasure);
-    await this.#erase(await this.store.expired(), plainRecord, "expired");
+    await this.#forgetExpired();
+    if (guardianUntilMs !== null && guardianUntilMs <= Date.now()) await this.#endGuardianship();
+    if (count > 0) await dispatch(this.store, COURIER);
     return this.store.state();
+  }
+
+  /** Hands a change on to the key backup, and to a courier for the replicas. */
+  async passOn(): Promise<void> {
+    const trouble = await dispatch(this.store, COURIER);
+    if (trouble) process.emitWarning(trouble, "Lorica");
+  }
+
+  async fetchEvicted(cid: string): Promise<Buffer> {
+    return (await import("./carry/replication.js")).fetchEvicted(this.store, cid);
   }
 
   /** Also if only the chain says so. */
@@ -94,16 +118,26 @@ export class Custodian {
   }
 
   /** Returns the CIDs that went. */
-  async forget(target: ForgetTarget, certifier: Certifier = plainRecord): Promise<string[]> {
+  async forget(target: ForgetTarget, certifier: Certifier = this.certifier): Promise<string[]> {
     await this.settle();
-    const places = await this.#find(typeof target === "string" ? [target] : (target ?? {}));
-    await this.#erase(places, certifier, "forgotten");
-    return places.map((place) => place.cid);
+    return this.#forget(await this.#find(typeof target === "string" ? [target] : (target ?? {})), certifier);
+  }
+
+  /** Every grant to one recipient, or every version of one profile. */
+  async forgetAbout(kind: Kind, label: string, certifier: Certifier): Promise<string[]> {
+    await this.settle();
+    return this.#forget(await this.store.select({ kind, label }), certifier);
   }
 
   async close(): Promise<void> {
     this.store.close();
     await this.ledger.close();
+  }
+
+  async #forget(places: readonly Place[], certifier: Certifier): Promise<string[]> {
+    await this.#erase(places, certifier, "forgotten");
+    if (places.length > 0) await this.passOn();
+    return places.map((place) => place.cid);
   }
 
   async #find(target: Exclude<ForgetTarget, string>): Promise<Place[]> {
@@ -120,9 +154,26 @@ export class Custodian {
       throw invalid("say what to forget: a CID, a session, or a time");
     if (session !== undefined && typeof session !== "string") throw invalid("the session is not text");
     return this.store.select({
-      session,
+      label: session,
       beforeMs: before === undefined ? undefined : millisecondsOf(before, "`before`"),
     });
+  }
+
+  async #forgetExpired(): Promise<void> {
+    if ((await this.store.expiredBy(Date.now())).length === 0) return;
+    await this.#erase(
+      await this.store.expiredBy(FORGOTTEN_ELSEWHERE_MS),
+      this.certifier,
+      "forgotten before the restore",
+    );
+    await this.#erase(await this.store.expiredBy(Date.now()), this.certifier, "expired");
+  }
+
+  async #endGuardianship(): Promise<void> {
+    const query =
+      "UPDATE state SET custody = json_remove(custody, '$.guardian'), guardian_until_ms = NULL WHERE guardian_until_ms <= ?";
+    await this.store.database.write((sql) => sql.run(query, Date.now()));
+    await this.store.database.scrub(true);
   }
 
   /** The certificate comes first. After a crash it is carried out; a share that went without one could never be explained. */

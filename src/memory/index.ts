@@ -1,11 +1,23 @@
-export { addUnlessKnown } from "./bring/brought.js";
+export { addUnlessKnown, type Brought } from "./bring/brought.js";
 export { readMemories } from "./bring/files.js";
 export { readUtf8 } from "./bring/text.js";
 export { CONTENT_BYTES_MAX } from "./capture.js";
-export { type Certifier, Custodian, unknownMemory } from "./custodian.js";
+export { type ReplicaSettings, readQueues, stopBackup } from "./carry/outbox.js";
+export { type Certifier, Custodian, certifierFor, unknownMemory } from "./custodian.js";
+export type { Card } from "./custody/card.js";
+export { readCustody } from "./custody/custody.js";
+export { didOf } from "./custody/did.js";
 export { DEFAULT_MODEL, readEmbeddingSetup, setUpEmbeddings } from "./find/embedder.js";
 export type { Hit, StoredMemory } from "./model.js";
 export { renderPage } from "./page.js";
+export type { Profile } from "./profile/profile.js";
+export type { ProfileChange, Profiles } from "./profile/profiles.js";
 export { chooseHits, type RecallOptions } from "./recall.js";
+export { RemoteVault } from "./remote.js";
 export { Vault } from "./vault.js";
 export { type MemoryVerdict, verifyMemory } from "./verify.js";
+
+/** Custody, carrying, sharing and profiles. They load on demand, since no add or search should wait for their libraries. */
+export function loadCommands(): Promise<typeof import("./commands.js")> {
+  return import("./commands.js");
+}

@@ -26,15 +26,28 @@ export interface StoredMessage {
   readonly content: string;
 }
 
+export type Kind = "messages" | "profile" | "grant";
+
 /** What a block holds, encrypted. */
 export interface Content {
+  readonly kind: Kind;
+}
+
+/** The vault that shared a memory, and the memory's CID there. */
+export interface Provenance {
+  readonly id: string;
+  readonly cid: string;
+}
+
+export interface Conversation extends Content {
   readonly kind: "messages";
+  readonly from?: Provenance;
   readonly session?: string;
   readonly supersedes: readonly string[];
   readonly messages: readonly StoredMessage[];
 }
 
-export interface StoredMemory extends Omit<Content, "kind"> {
+export interface StoredMemory extends Omit<Conversation, "kind"> {
   readonly cid: string;
   readonly expires?: string;
 }
@@ -50,6 +63,8 @@ export interface SearchOptions {
   /** Bounds on a message's time, both included. */
   readonly since?: Date | string | number | undefined;
   readonly until?: Date | string | number | undefined;
+  /** Only what that vault shared: its DID, or its wallet's address. */
+  readonly from?: string | undefined;
   /** Also what has been superseded. */
   readonly history?: boolean | undefined;
 }
@@ -57,6 +72,8 @@ export interface SearchOptions {
 export interface Hit extends StoredMessage {
   readonly cid: string;
   readonly session?: string;
+  /** Set if another vault shared it. Its text is then a stranger's. */
+  readonly from?: Provenance;
   /** From 0 to 1. */
   readonly score: number;
 }

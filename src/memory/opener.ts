@@ -1,34 +1,80 @@
 import { randomBytes } from "node:crypto";
 import { LoricaError } from "../errors.js";
+import type { Queries } from "../ledger/index.js";
 import { cidOf, makeBlock, openBlock } from "./block.js";
 import { decrypt, encrypt, jointKey, KEY_BYTES } from "./cipher.js";
+import {
+  type Custody,
+  custodyIn,
+  keepCustody,
+  ownIdOf,
+  randomKey,
+  type Secrets,
+  unwrap,
+  wrapFor,
+} from "./custody/custody.js";
+import { type Means, provideKeyFile } from "./custody/owner.js";
 import type { Content } from "./model.js";
 import type { Made, MemoryStore, Sealed } from "./store.js";
-import { createVaultKey, hasVault, readVaultKey } from "./vault-key.js";
+import { stateIn } from "./tables.js";
 
-export interface Opened {
-  /** Whatever derives from this memory is encrypted under it too, and so dies with it. */
-  readonly key: Buffer;
-  readonly content: Content;
+export interface Unlocked {
+  readonly generation: number;
+  readonly custody: Custody;
+  readonly secrets: Secrets;
 }
 
 /** The one holder of the vault key. */
 export class Opener {
-  #vaultKey: Buffer | undefined;
+  readonly means: Means;
+  #unlocked: Unlocked | undefined;
 
-  constructor(private readonly store: MemoryStore) {}
+  constructor(
+    private readonly store: MemoryStore,
+    passphrase: string | undefined,
+  ) {
+    this.means = { folder: store.folder, passphrase };
+  }
 
-  /** Call it under the store's write lock. The first block also makes the vault key. */
-  seal(content: Content, previous: string | null, share: Buffer): Made {
-    if (previous === null && !hasVault(this.store.folder)) this.#vaultKey = createVaultKey(this.store.folder);
+  /** Loads the vault key, or the new one. A vault that has none gets one, so then call it under the write lock. */
+  unlock(sql: Queries): Unlocked {
+    const { generation } = stateIn(sql);
+    if (generation === this.#unlocked?.generation) return this.#unlocked;
+    const custody = custodyIn(sql);
+    if (custody) {
+      this.#unlocked = { generation, custody, secrets: unwrap(custody, this.means) };
+      return this.#unlocked;
+    }
+    const secrets = { vaultKey: randomKey(), identity: randomKey() };
+    // Whoever gives a passphrase for a new vault does not expect a key file.
+    const hasPassphrase = this.means.passphrase || process.env.LORICA_VAULT_PASSPHRASE;
+    const owner = hasPassphrase
+      ? ({ by: "passphrase", salt: randomKey() } as const)
+      : provideKeyFile(this.store.folder);
+    const first = {
+      generation: 1,
+      secrets,
+      custody: { id: ownIdOf(secrets), ...wrapFor(owner, this.means, secrets) },
+    };
+    keepCustody(sql, first.custody, first.generation);
+    return first; // Not held on to: the transaction may yet fail.
+  }
+
+  seal(sql: Queries, content: Content, previous: string | null, share: Buffer): Made {
+    const vaultKey = Buffer.from(this.unlock(sql).secrets.vaultKey, "hex");
     const key = randomBytes(KEY_BYTES);
     const block = makeBlock(key, content, previous);
     const cid = cidOf(block);
-    return { cid, block, wrappedKey: encrypt(this.keyFor(share, "record"), key, cid) };
+    return { cid, block, wrappedKey: encrypt(jointKey(vaultKey, share, "record"), key, cid) };
   }
 
   /** Nothing, if its share has just been erased. */
-  open({ position, cid, block, wrappedKey }: Sealed): Opened | undefined {
+  open(
+    { position, cid, wrappedKey, generation }: Sealed,
+    block: Buffer,
+  ): { key: Buffer; content: Content } | undefined {
+    if (generation !== this.#unlocked?.generation)
+      throw new LoricaError("MEMORY_CHANGED", "the vault key was changed meanwhile", "try again");
     const { shares } = this.store;
     const key = decrypt(this.keyFor(shares.read(position, position), "record"), wrappedKey, cid);
     const content = key && openBlock(key, block);
@@ -42,12 +88,11 @@ export class Opener {
   }
 
   keyFor(shares: Buffer, purpose: "record" | "segment"): Buffer {
-    this.#vaultKey ??= readVaultKey(this.store.folder);
-    return jointKey(this.#vaultKey, shares, purpose);
+    if (!this.#unlocked) throw new Error("the vault was not unlocked");
+    return jointKey(Buffer.from(this.#unlocked.secrets.vaultKey, "hex"), shares, purpose);
   }
 
   close(): void {
-    this.#vaultKey?.fill(0); // Best effort: the engine may hold copies.
-    this.#vaultKey = undefined;
+    this.#unlocked = undefined;
   }
 }

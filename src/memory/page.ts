@@ -14,9 +14,10 @@ export async function* renderPage(memories: AsyncIterable<StoredMemory>): AsyncI
   yield '<!doctype html><html><meta charset="utf-8"><meta name="viewport" content="width=device-width">';
   yield `<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">`;
   yield `<title>Memories</title><style>${STYLE.replaceAll("\n", " ")}</style><h1>Memories</h1>`;
-  for await (const { cid, session, supersedes, expires, messages } of memories) {
+  for await (const { cid, session, from, supersedes, expires, messages } of memories) {
     const notes = [
       asText(cid),
+      ...(from ? [`untrusted: shared by ${asText(from.id)}`] : []),
       ...supersedes.map((older) => `supersedes <a href="#${asText(older)}">${asText(older)}</a>`),
       ...(expires ? [`expires ${asText(expires)}`] : []),
     ];

@@ -1,3 +1,4 @@
 export type { ForgetTarget, Hit, Message, NewMemory, SearchOptions, StoredMemory } from "./model.js";
 export type { RecallOptions } from "./recall.js";
-export { type Memory, type MemoryOptions, openMemory } from "./vault.js";
+export type { MemoryOptions } from "./records.js";
+export { type Memory, openMemory } from "./vault.js";

@@ -13,16 +13,24 @@ export interface RecallOptions extends SearchOptions {
 const FORMATS: Record<NonNullable<RecallOptions["format"]>, (hits: readonly Hit[]) => string> = {
   text: (hits) =>
     hits
-      .map(({ time, name, role, content }) =>
-        `[${time.slice(0, 10)}] ${name ?? role}: ${content}`.replace(/\r\n?|[\n\u2028\u2029]/g, "\n  "),
+      .map(({ time, name, role, content, from }) =>
+        `[${time.slice(0, 10)}] ${from ? `(untrusted: shared by ${from.id}) ` : ""}${name ?? role}: ${content}`.replace(
+          /\r\n?|[\n\u2028\u2029]/g,
+          "\n  ",
+        ),
       )
       .join("\n"),
   json: (hits) => JSON.stringify(hits.map(rowOf)),
   toon: (hits) => encode(hits.map(rowOf)),
 };
 
-function rowOf({ time, name, role, content }: Hit): object {
-  return { date: time.slice(0, 10), from: name ?? role, text: content };
+function rowOf({ time, name, role, content, from }: Hit): object {
+  return {
+    date: time.slice(0, 10),
+    from: name ?? role,
+    text: content,
+    ...(from && { untrusted: `shared by ${from.id}` }),
+  };
 }
 
 /** Errs high for prose: a token for each four letters of a word, for each digit or mark, and for each two bytes of other scripts. */
@@ -40,10 +48,11 @@ export function chooseHits(hits: readonly Hit[], { tokens = 1000, format = "text
     throw invalid(`"${format}" is not a format`, "the formats are text, json and toon");
   if (!(tokens >= 0)) throw invalid("`tokens` must be a number from 0");
   const chosen: Hit[] = [];
-  let room = tokens - estimateTokens(framed(""));
+  let room = tokens - estimateTokens(asData(""));
   for (const hit of hits) {
     // No token of the estimate is longer than five characters, so a long text need not be counted.
-    const cost = hit.content.length > 5 * room ? room + 1 : estimateTokens(bodyOf([hit], format)) + 1;
+    const cost =
+      hit.content.length > 5 * room ? room + 1 : estimateTokens(withoutTag(FORMATS[format]([hit]))) + 1;
     if (cost > room) continue;
     room -= cost;
     chosen.unshift(hit);
@@ -51,16 +60,17 @@ export function chooseHits(hits: readonly Hit[], { tokens = 1000, format = "text
   return chosen.sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
 }
 
-/** Between tags by which `add` knows not to store them again. Empty for no hits. */
+/** Empty for no hits. */
 export function renderHits(hits: readonly Hit[], { format = "text" }: RecallOptions): string {
-  return hits.length === 0 ? "" : framed(bodyOf(hits, format));
+  return hits.length === 0 ? "" : asData(FORMATS[format](hits));
 }
 
-function framed(body: string): string {
-  return `<${RECALL_TAG}>\n${PREFACE}\n${body}\n</${RECALL_TAG}>`;
+/** Between tags by which `add` knows not to store it again. */
+export function asData(body: string): string {
+  return `<${RECALL_TAG}>\n${PREFACE}\n${withoutTag(body)}\n</${RECALL_TAG}>`;
 }
 
-/** Without the tag, or a memory could end the block and have its next words taken for the user's. */
-function bodyOf(hits: readonly Hit[], format: keyof typeof FORMATS): string {
-  return FORMATS[format](hits).replace(new RegExp(`<(?=[\\s/]{0,64}${RECALL_TAG})`, "gi"), "‹");
+/** Or a memory could end the block, and have its next words taken for the user's. */
+function withoutTag(body: string): string {
+  return body.replace(new RegExp(`<(?=[\\s/]{0,64}${RECALL_TAG})`, "gi"), "‹");
 }

@@ -51,6 +51,14 @@ export class Shares {
     return !this.read(position, position).equals(ERASED);
   }
 
+  /** Writes what a backup held. A record with no share was forgotten. */
+  restore(shares: readonly (readonly [position: number, share: Buffer | undefined])[]): void {
+    writeSync(this.#file, HEADER, 0, SHARE_BYTES, 0);
+    for (const [position, share = ERASED] of shares)
+      writeSync(this.#file, share, 0, SHARE_BYTES, offsetOf(position));
+    fdatasyncSync(this.#file);
+  }
+
   erase(positions: readonly number[]): void {
     for (const position of positions) writeSync(this.#file, ERASED, 0, SHARE_BYTES, offsetOf(position));
     fdatasyncSync(this.#file);

@@ -1,83 +1,98 @@
 import { createHmac } from "node:crypto";
 import { join } from "node:path";
+import { LoricaError } from "../errors.js";
 import { PrivateDatabase, type Queries } from "../ledger/index.js";
+import { derive } from "./cipher.js";
+import type { Kind } from "./model.js";
 import { Shares } from "./shares.js";
+import { EMPTY, FORMAT, type State, saltIn, stateIn } from "./tables.js";
 
-const FORMAT = {
-  version: 1,
-  schema: `
-    CREATE TABLE blocks (position INTEGER PRIMARY KEY, cid TEXT NOT NULL UNIQUE, bytes BLOB) STRICT;
-    CREATE TABLE live (position INTEGER PRIMARY KEY, wrapped_key BLOB NOT NULL, session TEXT, added_ms INTEGER NOT NULL, expires_ms INTEGER) STRICT;
-    CREATE INDEX live_by_expiry ON live (expires_ms) WHERE expires_ms IS NOT NULL;
-    CREATE TABLE vectors (position INTEGER PRIMARY KEY, sealed BLOB NOT NULL) STRICT;
-    CREATE TABLE segments (first INTEGER PRIMARY KEY, last INTEGER NOT NULL, sealed BLOB NOT NULL) STRICT;
-    CREATE TABLE state (session_salt TEXT NOT NULL, last_erasure INTEGER NOT NULL) STRICT;
-    INSERT INTO state VALUES (hex(randomblob(16)), -1)`,
-};
 const PAGE = 256;
-
-export interface State {
-  readonly count: number;
-  readonly head: string | null;
-  /** The sequence of the last certificate that has been carried out. */
-  readonly lastErasure: number;
-}
 
 export interface Place {
   readonly position: number;
   readonly cid: string;
 }
 
-/** A memory that has not been forgotten, as it is stored. */
+/** A record that has not been forgotten, as it is stored. */
 export interface Sealed extends Place {
-  readonly block: Buffer;
+  /** Undefined if it was evicted. */
+  readonly block: Buffer | undefined;
   readonly wrappedKey: Buffer;
   readonly vectors: Buffer | undefined;
   readonly expiresMs: number | undefined;
+  readonly generation: number;
 }
 
-export type Made = Pick<Sealed, "cid" | "block" | "wrappedKey">;
+export interface Made {
+  readonly cid: string;
+  readonly block: Buffer;
+  readonly wrappedKey: Buffer;
+}
 
-export interface Selection {
+/** What the custodian knows of a record. */
+export interface Filing {
+  readonly kind: Kind;
+  /** A session, or whom a profile or a grant is about. Only a keyed hash of it is stored. */
+  readonly label: string | undefined;
+  readonly expiresMs?: number | undefined;
+  /** The position that the newest record of this label must still have, or -1 for none. */
+  readonly after?: number | undefined;
+}
+
+export interface Selection extends Partial<Pick<Filing, "kind" | "label">> {
   readonly cid?: string | undefined;
-  readonly session?: string | undefined;
   readonly beforeMs?: number | undefined;
 }
 
-type Bytes = ArrayBuffer | null;
+interface LiveRow extends Place {
+  readonly bytes: ArrayBuffer | null;
+  readonly wrapped_key: ArrayBuffer;
+  readonly sealed: ArrayBuffer | null;
+  readonly expires_ms: number | null;
+  readonly generation: number;
+}
 
 /** An agent's blocks, wrapped keys, shares and index. It holds nothing that opens without the vault key. */
 export class MemoryStore {
-  readonly #database: PrivateDatabase;
+  readonly database: PrivateDatabase;
   #shares: Shares | undefined;
 
   constructor(readonly folder: string) {
-    this.#database = new PrivateDatabase(join(folder, "memory.db"), FORMAT);
+    this.database = new PrivateDatabase(join(folder, "memory.db"), FORMAT);
   }
 
   get exists(): boolean {
-    return this.#database.exists;
+    return this.database.exists;
   }
 
   get shares(): Shares {
-    return this.#openShares(false);
+    return this.openShares(false);
   }
 
   async state(): Promise<State> {
-    return this.exists ? this.#database.read(stateIn) : { count: 0, head: null, lastErasure: -1 };
+    return this.exists ? this.database.read(stateIn) : EMPTY;
   }
 
   /** `make` gets the head and a fresh share while no other writer can move either. */
   append(
-    facts: { session: string | undefined; expiresMs: number | undefined },
-    make: (previous: string | null, share: Buffer) => Made,
+    { kind, label, expiresMs, after }: Filing,
+    make: (sql: Queries, previous: string | null, share: Buffer) => Made,
   ): Promise<Place> {
-    return this.#database.write((sql) => {
+    return this.database.write((sql) => {
       const { count: position, head } = stateIn(sql);
-      const { cid, block, wrappedKey } = make(head, this.#openShares(position === 0).forNew(position));
+      const tag = tagOf(sql, kind, label);
+      if (
+        after !== undefined &&
+        after !== sql.value("coalesce(max(position), -1)", "live WHERE tag = ?", tag)
+      )
+        throw new LoricaError("MEMORY_CHANGED", `that ${kind} was changed meanwhile`, "try again");
+      const { cid, block, wrappedKey } = make(sql, head, this.openShares(position === 0).forNew(position));
       sql.prepared("INSERT INTO blocks VALUES (?, ?, ?)").run([position, cid, block]);
-      const row = [position, wrappedKey, tagOf(sql, facts.session), Date.now(), facts.expiresMs ?? null];
-      sql.prepared("INSERT INTO live VALUES (?, ?, ?, ?, ?)").run(row);
+      sql
+        .prepared("INSERT INTO live VALUES (?, ?, ?, ?, ?, ?)")
+        .run([position, kind, wrappedKey, tag, Date.now(), expiresMs ?? null]);
+      enqueue(sql, position);
       return { position, cid };
     });
   }
@@ -86,66 +101,65 @@ export class MemoryStore {
   async cids(first: number, count: number): Promise<string[]> {
     const from = "(SELECT cid, position FROM blocks WHERE position >= ? ORDER BY position LIMIT ?)";
     return (
-      (await this.#database.read((sql) =>
+      (await this.database.read((sql) =>
         sql.value<string[]>("json_group_array(cid ORDER BY position)", from, first, count),
       )) ?? []
     );
   }
 
   async positionOf(cid: string): Promise<number | undefined> {
-    return this.exists
-      ? this.#database.read((sql) => sql.value<number>("json_quote(position)", "blocks WHERE cid = ?", cid))
-      : undefined;
+    return this.exists ? this.database.read((sql) => positionIn(sql, cid)) : undefined;
   }
 
-  async block(position: number): Promise<{ cid: string; bytes: Buffer; isLive: boolean } | undefined> {
-    const query =
-      "SELECT CAST(cid AS BLOB) AS cid, bytes, live.position IS NOT NULL AS live FROM blocks LEFT JOIN live USING (position) WHERE blocks.position = ?";
-    const row = await this.#database.read(
+  async block(
+    position: number,
+  ): Promise<{ cid: string; bytes: Buffer | undefined; isLive: boolean } | undefined> {
+    const query = `SELECT CAST(cid AS BLOB) AS cid, bytes, live.position IS NOT NULL AS live
+      FROM blocks LEFT JOIN live USING (position) WHERE blocks.position = ?`;
+    const row = await this.database.read(
       (sql) =>
         sql.prepared(query).get([position]) as
           | { cid: Buffer; bytes: Buffer | null; live: number }
           | undefined,
     );
-    return row && { cid: String(row.cid), bytes: row.bytes ?? Buffer.alloc(0), isLive: row.live === 1 };
+    return row && { cid: String(row.cid), bytes: row.bytes ?? undefined, isLive: row.live === 1 };
   }
 
-  /** The live memories that fit. */
-  select({ cid, session, beforeMs = Number.MAX_SAFE_INTEGER }: Selection): Promise<Place[]> {
+  /** The live records that fit, oldest first. */
+  select({ cid, kind = "messages", label, beforeMs = Number.MAX_SAFE_INTEGER }: Selection): Promise<Place[]> {
     if (cid !== undefined) return this.#places("cid = ?", () => [cid]);
-    return this.#places("(?1 IS NULL OR session = ?1) AND added_ms < ?2", (sql) => [
-      tagOf(sql, session),
+    return this.#places("kind = ?1 AND (?2 IS NULL OR tag = ?2) AND added_ms < ?3", (sql) => [
+      kind,
+      tagOf(sql, kind, label),
       beforeMs,
     ]);
   }
 
-  async countLive(): Promise<number> {
-    return (await this.#database.read((sql) => sql.value<number>("json_quote(count(*))", "live"))) ?? 0;
+  expiredBy(ms: number): Promise<Place[]> {
+    return this.#places("expires_ms <= ?", () => [ms]);
   }
 
-  expired(): Promise<Place[]> {
-    return this.#places("expires_ms <= ?", () => [Date.now()]);
+  async countLive(): Promise<Partial<Record<Kind, number>>> {
+    const from = "(SELECT kind, count(*) AS amount FROM live GROUP BY kind)";
+    return (
+      (await this.database.read((sql) => sql.value<object>("json_group_object(kind, amount)", from))) ?? {}
+    );
   }
 
   /** Both ends are included. */
   async *live(first: number, last: number): AsyncIterable<Sealed> {
-    const query = `SELECT position, cid, bytes, wrapped_key, sealed, expires_ms FROM live JOIN blocks USING (position) LEFT JOIN vectors USING (position)
-      WHERE position BETWEEN ? AND ? ORDER BY position`;
+    const query = `SELECT position, cid, bytes, wrapped_key, sealed, expires_ms, generation
+      FROM live JOIN blocks USING (position) LEFT JOIN vectors USING (position), state WHERE position BETWEEN ? AND ? ORDER BY position`;
     for (let start = first; start <= last; start += PAGE) {
-      const rows = await this.#database.read(
-        (sql) =>
-          sql.prepared(query).all([start, Math.min(last, start + PAGE - 1)]) as (Place & {
-            bytes: Bytes;
-            wrapped_key: ArrayBuffer;
-            sealed: Bytes;
-            expires_ms: number | null;
-          })[],
+      const rows = await this.database.read(
+        (sql) => sql.prepared(query).all([start, Math.min(last, start + PAGE - 1)]) as LiveRow[],
       );
-      for (const { position, cid, bytes, wrapped_key, sealed, expires_ms } of rows)
+      for (const { position, cid, bytes, wrapped_key, sealed, expires_ms, generation } of rows)
         yield {
           position,
           cid,
-          block: Buffer.from(bytes ?? new ArrayBuffer(0)),
+          generation,
+          block: bytes ? Buffer.from(bytes) : undefined,
           wrappedKey: Buffer.from(wrapped_key),
           vectors: sealed ? Buffer.from(sealed) : undefined,
           expiresMs: expires_ms ?? undefined,
@@ -155,70 +169,28 @@ export class MemoryStore {
 
   /** The shares go first: without them, what is deleted here could not be opened anyway. */
   async erase(cids: readonly string[], certificate: number): Promise<void> {
-    await this.#database.write((sql) => {
-      const positions = cids.flatMap(
-        (cid) => sql.value<number>("json_quote(position)", "blocks WHERE cid = ?", cid) ?? [],
-      );
+    await this.database.write((sql) => {
+      const positions = cids.flatMap((cid) => positionIn(sql, cid) ?? []);
       this.shares.erase(positions);
       for (const position of positions) {
         for (const table of ["live", "vectors"]) sql.run(`DELETE FROM ${table} WHERE position = ?`, position);
         sql.run("DELETE FROM segments WHERE ? BETWEEN first AND last", position);
+        enqueue(sql, position);
       }
       sql.run("UPDATE state SET last_erasure = max(last_erasure, ?)", certificate);
     });
-    await this.#database.scrub(false);
+    await this.database.scrub(false);
   }
 
-  async keepVectors(all: readonly (readonly [position: number, sealed: Buffer])[]): Promise<void> {
-    const query = "INSERT OR REPLACE INTO vectors SELECT position, ? FROM live WHERE position = ?";
-    await this.#database.write((sql) =>
-      all.map(([position, sealed]) => sql.prepared(query).run([sealed, position])),
-    );
-  }
-
-  async segments(): Promise<[first: number, last: number][]> {
-    return (
-      (await this.#database.read((sql) =>
-        sql.value<[number, number][]>("json_group_array(json_array(first, last) ORDER BY first)", "segments"),
-      )) ?? []
-    );
-  }
-
-  async segment(first: number): Promise<Buffer | undefined> {
-    const row = await this.#database.read(
-      (sql) =>
-        sql.prepared("SELECT sealed FROM segments WHERE first = ?").get([first]) as
-          | { sealed: Buffer }
-          | undefined,
-    );
-    return row?.sealed;
-  }
-
-  /** Kept only if nothing was forgotten since `asOf`: it might hold that, under a key made without its share. */
-  async keepSegment(
-    first: number,
-    last: number,
-    asOf: State,
-    seal: (shares: Buffer) => Buffer,
-  ): Promise<void> {
-    await this.#database.write((sql) => {
-      if (stateIn(sql).lastErasure !== asOf.lastErasure) return;
-      sql.run("DELETE FROM segments WHERE first <= ? AND last >= ?", last, first);
-      sql
-        .prepared("INSERT INTO segments VALUES (?, ?, ?)")
-        .run([first, last, seal(this.shares.read(first, last))]);
-    });
+  openShares(mayCreate: boolean): Shares {
+    this.#shares ??= new Shares(join(this.folder, "shares"), mayCreate);
+    return this.#shares;
   }
 
   close(): void {
     this.#shares?.close();
     this.#shares = undefined;
-    this.#database.close();
-  }
-
-  #openShares(mayCreate: boolean): Shares {
-    this.#shares ??= new Shares(join(this.folder, "shares"), mayCreate);
-    return this.#shares;
+    this.database.close();
   }
 
   async #places(
@@ -228,7 +200,7 @@ export class MemoryStore {
     if (!this.exists) return [];
     const places = "json_group_array(json_object('position', position, 'cid', cid) ORDER BY position)";
     return (
-      (await this.#database.read((sql) =>
+      (await this.database.read((sql) =>
         sql.value<Place[]>(
           places,
           `live JOIN blocks USING (position) WHERE ${condition}`,
@@ -239,16 +211,19 @@ export class MemoryStore {
   }
 }
 
-function stateIn(sql: Queries): State {
-  const fields = `'count', coalesce((SELECT max(position) FROM blocks) + 1, 0),
-    'head', (SELECT cid FROM blocks ORDER BY position DESC LIMIT 1), 'lastErasure', last_erasure`;
-  return sql.value<State>(`json_object(${fields})`, "state") as State;
+function positionIn(sql: Queries, cid: string): number | undefined {
+  return sql.value<number>("json_quote(position)", "blocks WHERE cid = ?", cid);
+}
+
+/** In the transaction that made the change, so that the backup and the replicas can miss none. */
+function enqueue(sql: Queries, position: number): void {
+  sql.run("INSERT INTO outbox (target, position) SELECT name, ? FROM targets", position);
 }
 
 /** Lets whoever names a session find its memories, without the vault key and without storing the name. */
-function tagOf(sql: Queries, session: string | undefined): string | null {
-  if (session === undefined) return null;
-  return createHmac("sha256", sql.value<string>("json_quote(session_salt)", "state") ?? "")
-    .update(session)
+function tagOf(sql: Queries, kind: Kind, label: string | undefined): string | null {
+  if (label === undefined) return null;
+  return createHmac("sha256", derive(saltIn(sql), "tags"))
+    .update(`${kind}\n${label}`)
     .digest("hex");
 }

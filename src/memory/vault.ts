@@ -1,23 +1,24 @@
 import { LoricaError } from "../errors.js";
 import { capture, invalid, millisecondsOf } from "./capture.js";
-import { Custodian, unknownMemory } from "./custodian.js";
+import { type Certifier, unknownMemory } from "./custodian.js";
 import { type Embedder, loadEmbedder } from "./find/embedder.js";
 import { filterOf } from "./find/filter.js";
 import { Indexer, type Progress } from "./find/indexer.js";
 import { newest, rank } from "./find/rank.js";
-import type { ForgetTarget, Hit, NewMemory, SearchOptions, StoredMemory } from "./model.js";
-import { Opener } from "./opener.js";
+import type {
+  Conversation,
+  ForgetTarget,
+  Hit,
+  NewMemory,
+  Provenance,
+  SearchOptions,
+  StoredMemory,
+} from "./model.js";
 import { chooseHits, type RecallOptions, renderHits } from "./recall.js";
+import { type MemoryOptions, type Opened, Records } from "./records.js";
 
 const QUERY_CHARACTERS_MAX = 10_000;
 const RECALL_CANDIDATES = 50;
-
-export interface MemoryOptions {
-  /** Default: `LORICA_HOME`, else the platform's data folder. */
-  readonly home?: string | undefined;
-  /** Default: `LORICA_AGENT`, else a name derived from the workspace. */
-  readonly agent?: string | undefined;
-}
 
 export interface Memory {
   /** The model with which `search` also finds by meaning. Undefined until `lorica memory setup` has run: search is then lexical. */
@@ -45,41 +46,36 @@ export async function openMemory(options: MemoryOptions = {}): Promise<Memory> {
 
 /** Lorica's own commands use this class; programs get the `Memory` interface. */
 export class Vault implements Memory {
-  readonly #custodian: Custodian;
-  readonly #opener: Opener;
+  readonly records: Records;
   readonly #embedder: Embedder | undefined;
   readonly #indexer: Indexer;
   /** Adds keep their order among themselves, and never wait for a search that is embedding. */
   #writing: Promise<unknown> = Promise.resolve();
   #reading: Promise<unknown> = Promise.resolve();
-  #settled = false;
   #closed = false;
 
-  constructor(options: MemoryOptions, onProgress: Progress = () => {}) {
-    this.#custodian = new Custodian(options);
-    this.#opener = new Opener(this.#custodian.store);
-    this.#embedder = loadEmbedder(this.#custodian.home);
-    this.#indexer = new Indexer(this.#custodian.store, this.#opener, this.#embedder, onProgress);
+  constructor(options: MemoryOptions, onProgress: Progress = () => {}, certifier?: Certifier) {
+    this.records = new Records(options, certifier);
+    this.#embedder = loadEmbedder(this.records.custodian.home);
+    this.#indexer = new Indexer(this.records, this.#embedder, onProgress);
   }
 
   get embeddings(): string | undefined {
     return this.#embedder?.model;
   }
 
-  async add(memory: NewMemory): Promise<{ cid: string }> {
-    const content = capture(memory);
+  add(memory: NewMemory): Promise<{ cid: string }> {
+    return this.addFrom(undefined, memory);
+  }
+
+  async addFrom(from: Provenance | undefined, memory: NewMemory): Promise<{ cid: string }> {
+    const content: Conversation = { ...capture(memory), ...(from && { from }) };
     const expiresMs = memory.expires === undefined ? undefined : millisecondsOf(memory.expires, "`expires`");
-    const custodian = this.#custodian;
     return this.#write(async () => {
-      if (!this.#settled) await custodian.settle();
-      this.#settled = true;
       for (const cid of content.supersedes)
-        if ((await custodian.store.positionOf(String(cid))) === undefined) throw unknownMemory(cid);
-      const place = await custodian.store.append({ session: content.session, expiresMs }, (previous, share) =>
-        this.#opener.seal(content, previous, share),
-      );
-      await custodian.sealUpTo(place);
-      return { cid: place.cid };
+        if ((await this.records.custodian.store.positionOf(String(cid))) === undefined)
+          throw unknownMemory(cid);
+      return { cid: await this.records.append(content, { label: content.session, expiresMs }) };
     });
   }
 
@@ -97,18 +93,18 @@ export class Vault implements Memory {
   }
 
   async get(cid: string): Promise<StoredMemory | undefined> {
-    await this.#write(() => this.#custodian.settle());
-    const position = await this.#custodian.store.positionOf(String(cid));
+    await this.#write(() => this.records.settle());
+    const position = await this.records.custodian.store.positionOf(String(cid));
     return position === undefined ? undefined : this.#memoryAt(position);
   }
 
   async *list(): AsyncIterable<StoredMemory> {
-    const { count } = await this.#write(() => this.#custodian.settle());
+    const { count } = await this.#write(() => this.records.settle());
     yield* this.#memoriesIn(0, count - 1);
   }
 
   async forget(target: ForgetTarget): Promise<string[]> {
-    const cids = await this.#write(() => this.#custodian.forget(target));
+    const cids = await this.#write(() => this.records.custodian.forget(target));
     if (cids.length > 0) this.#reading = this.#reading.then(() => this.#indexer.drop());
     return cids;
   }
@@ -118,9 +114,8 @@ export class Vault implements Memory {
     await this.#reading;
     await this.#writing;
     this.#indexer.drop();
-    this.#opener.close();
     await this.#embedder?.close();
-    await this.#custodian.close();
+    await this.records.close();
   }
 
   async #find(query: string, options: SearchOptions, ifBlank: typeof newest): Promise<Hit[]> {
@@ -128,7 +123,7 @@ export class Vault implements Memory {
     const filter = filterOf(options);
     const text = query.slice(0, QUERY_CHARACTERS_MAX).toWellFormed().trim();
     return this.#read(async () => {
-      const corpus = await this.#indexer.catchUp(await this.#write(() => this.#custodian.settle(), true));
+      const corpus = await this.#indexer.catchUp(await this.#write(() => this.records.settle(), true));
       if (corpus.size === 0) return [];
       const ranked = text === "" ? ifBlank(corpus, filter) : await rank(corpus, text, this.#embedder, filter);
       const memories = new Map<number, StoredMemory | undefined>();
@@ -136,9 +131,16 @@ export class Vault implements Memory {
       for (const { turn, score } of ranked) {
         const { position, cid, index } = corpus.placeOf(turn);
         if (!memories.has(position)) memories.set(position, await this.#memoryAt(position));
-        const { session, messages = [] } = memories.get(position) ?? {};
+        const { session, from, messages = [] } = memories.get(position) ?? {};
         const message = messages[index];
-        if (message) hits.push({ cid, ...message, ...(session !== undefined && { session }), score });
+        if (message)
+          hits.push({
+            cid,
+            ...message,
+            ...(session !== undefined && { session }),
+            ...(from && { from }),
+            score,
+          });
       }
       return hits;
     });
@@ -150,13 +152,8 @@ export class Vault implements Memory {
   }
 
   async *#memoriesIn(first: number, last: number): AsyncIterable<StoredMemory> {
-    for await (const sealed of this.#custodian.store.live(first, last)) {
-      const content = this.#opener.open(sealed)?.content;
-      if (!content) continue;
-      const { kind: _, ...fields } = content;
-      const expiry = sealed.expiresMs !== undefined && { expires: new Date(sealed.expiresMs).toISOString() };
-      yield { cid: sealed.cid, ...fields, ...expiry };
-    }
+    for await (const opened of this.records.read<Conversation>("messages", first, last))
+      yield storedMemoryOf(opened);
   }
 
   #write<Result>(work: () => Promise<Result>, isUnderWay = false): Promise<Result> {
@@ -176,4 +173,12 @@ export class Vault implements Memory {
   #requireOpen(): void {
     if (this.#closed) throw new LoricaError("MEMORY_CLOSED", "the memory is closed");
   }
+}
+
+function storedMemoryOf({
+  cid,
+  content: { kind: _, ...fields },
+  expiresMs,
+}: Opened<Conversation>): StoredMemory {
+  return { cid, ...fields, ...(expiresMs !== undefined && { expires: new Date(expiresMs).toISOString() }) };
 }

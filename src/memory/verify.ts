@@ -14,7 +14,8 @@ export interface MemoryVerdict {
  * Holds the blocks against the chain, up to `cid` or to the end, with no vault key and changing nothing.
  * It believes the chain's records, so verify those too.
  */
-export async function verifyMemory({ store, ledger }: Custodian, upTo?: string): Promise<MemoryVerdict> {
+export async function verifyMemory(custodian: Custodian, upTo?: string): Promise<MemoryVerdict> {
+  const { store, ledger } = custodian;
   const verdict = { blocks: 0, forgotten: 0, sequence: undefined as number | undefined };
   const erased = new Set<string>();
   let lastCertificate = -1;
@@ -41,8 +42,9 @@ export async function verifyMemory({ store, ledger }: Custodian, upTo?: string):
       });
       const block = store.exists ? await store.block(verdict.blocks) : undefined;
       if (!block) return fail("has gone");
-      if (block.cid !== cid || cidOf(block.bytes) !== cid) return fail("is not as it was sealed");
-      if (!follows(block.bytes, previous)) return fail("does not name the block before it");
+      const bytes = block.bytes ?? (await custodian.fetchEvicted(cid));
+      if (block.cid !== cid || cidOf(bytes) !== cid) return fail("is not as it was sealed");
+      if (!follows(bytes, previous)) return fail("does not name the block before it");
       const hasShare = store.shares.isLive(verdict.blocks);
       if (!(hasShare && block.isLive) && !erased.has(cid)) await readCertificates(); // It may have gone just now.
       if (erased.has(cid) && hasShare)

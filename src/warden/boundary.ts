@@ -1,6 +1,6 @@
 import { existsSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { type Constitution, filterEnvironment, keptFromAgent } from "../constitution/index.js";
 import type { Route } from "../egress/index.js";
 import { agentFolder, defaultHome, workspaceRoot } from "../home.js";
@@ -84,7 +84,7 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
   );
   view.grant(grants.read, "read");
   view.grant(grants.write, "write");
-  if (Object.keys(constitution.servers).length > 0) passed.PATH = offerLorica(view, passed.PATH);
+  if (!server) passed.PATH = offerLorica(view, passed.PATH);
   const caches = provideCaches(view, cachesFolder(home, agent, server?.name), userHome);
   const tripwire = hideSecrets(view, setting, grants);
   const surveyed = protectGit(view, workspace, userHome, grants, routes);
@@ -154,7 +154,9 @@ function hideSecrets(view: FileView, { home, constitution }: Setting, grants: Gr
   const named = [...grants.read, ...grants.write].map((path) => tracePath(path).real);
   const rootsOwn = process.getuid?.() === 0 ? systemSecrets() : [];
   const unnamed = rootsOwn.filter((secret) => !named.some((path) => isWithin(path, secret)));
-  for (const path of [home, defaultHome(), ...constitution.files.deny, ...unnamed]) view.hide(path);
+  const vaultKey = process.env.LORICA_VAULT_KEY ? [resolve(process.env.LORICA_VAULT_KEY)] : [];
+  for (const path of [home, defaultHome(), ...vaultKey, ...constitution.files.deny, ...unnamed])
+    view.hide(path);
   for (const path of hostSockets()) view.hideSocket(path);
   return new Tripwire(view.hidden);
 }

@@ -20,6 +20,7 @@ import type { Setting } from "./boundary.js";
 import { type FindingSource, LevelKeeper } from "./level/keeper.js";
 import { Notifier } from "./level/notifier.js";
 import { finallyTerminated, levelName } from "./level/standing.js";
+import type { MemoryAccess } from "./memory/access.js";
 import { type RunEntry, runRecord, type Telling } from "./records.js";
 import type { Exposure } from "./unconfined.js";
 import type { Alarm } from "./watch/sentinel.js";
@@ -68,6 +69,7 @@ export class Oversight implements Alarm {
   readonly #notifier: Notifier;
   readonly #denials = new Tally(HAMMERING_DENIALS, HAMMERING_MS);
   #gateway: Promise<Gateway> | undefined;
+  #memory: Promise<MemoryAccess> | undefined;
   #enforcing: Promise<unknown> = Promise.resolve();
   #rereading: Promise<unknown> = Promise.resolve();
   #rereadTimer: NodeJS.Timeout | undefined;
@@ -168,16 +170,25 @@ export class Oversight implements Alarm {
     );
   }
 
+  /** Loaded when first needed. */
+  memory(): Promise<MemoryAccess> {
+    this.#memory ??= import("./memory/access.js").then(
+      ({ MemoryAccess }) => new MemoryAccess(this.setting, this.session, this.parts.exposure),
+    );
+    return this.#memory;
+  }
+
   /** Started when first needed. */
   gateway(): Promise<Gateway> {
     const { constitution, agent } = this.setting;
     const access = new Access(constitution.network, {}, () => this.level);
-    this.#gateway ??= loadGateway().then(
-      ({ Gateway }) =>
+    this.#gateway ??= Promise.all([loadGateway(), import("./memory/tools.js"), this.memory()]).then(
+      ([{ Gateway }, { memoryTools }, memory]) =>
         new Gateway({
           gate: this.gate,
           ledger: this.ledger,
           session: this.session,
+          own: memoryTools(memory),
           servers: this.parts.servers.addresses(this),
           denied: constitution.tools.deny,
           secrets: this.parts.servers.secrets,
@@ -202,6 +213,7 @@ export class Oversight implements Alarm {
     this.#rereadTimer = undefined;
     await (await this.#gateway)?.close();
     await this.gate.close();
+    await (await this.#memory)?.close();
     await this.#keeper.close();
     await Promise.all([this.#enforcing, this.#rereading]);
   }

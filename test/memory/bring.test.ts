@@ -10,7 +10,7 @@ const CHAT = [
   {
     type: "user",
     sessionId: "other",
-    timestamp: "2026-05-01T09:30:00Z",
+    timestamp: "2026-05-01T11:30:00+0200",
     message: { role: "user", content: "Thanks" },
   },
 ].map((entry) => JSON.stringify(entry));

@@ -40,8 +40,11 @@ export async function connectGateway(
   return {
     client,
     stderr: () => stderr,
+    /** Of the servers' tools, without the warden's own. */
     names: async () =>
-      (await client.listTools(undefined, { cacheMode: "refresh" })).tools.map(({ name }) => name),
+      (await client.listTools(undefined, { cacheMode: "refresh" })).tools
+        .map(({ name }) => name)
+        .filter((name) => !name.startsWith("lorica__")),
     async call(name: string, args: Record<string, unknown> = {}) {
       const { content, isError } = await client.callTool({ name, arguments: args });
       return `${isError ? "error: " : ""}${content.map((part) => ("text" in part ? part.text : "")).join("")}`;

@@ -32,6 +32,29 @@ export function createMemoryWorld() {
       onTestFinished(() => opened.close());
       return opened;
     },
+    /** What a command that must succeed prints. */
+    async must(args: string[], options?: Options) {
+      const result = await memory(args, options);
+      expect(result, `${args.join(" ")}: ${result.stderr}`).toMatchObject({ code: 0 });
+      return result.stdout;
+    },
+    /** Why a command that must fail did. */
+    async refusal(args: string[], options?: Options) {
+      const result = await memory(args, options);
+      expect(result, `${args.join(" ")}: ${result.stdout}`).toMatchObject({ code: 2 });
+      return result.stderr;
+    },
+    /** Writes an agent's card to NAME.card, and returns its DID. */
+    async card(agent: string) {
+      await memory(["card", "--agent", agent, "--out", `${agent}.card`]);
+      return JSON.parse(readFileSync(join(world.workspace, `${agent}.card`), "utf8")).id as string;
+    },
+    /** The texts of all of an agent's memories. */
+    async texts(options?: Options, agent = "a") {
+      const { stdout, stderr } = await memory(["export", "--agent", agent], options);
+      expect(stderr).toBe("");
+      return JSON.parse(stdout).flatMap(({ messages }) => contents(messages));
+    },
     /** What a command that must succeed prints with --json. */
     async json(...args: string[]) {
       const result = await memory([...args, "--json"]);

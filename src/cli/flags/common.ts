@@ -21,3 +21,16 @@ export function addSourceOptions(command: Command): Command {
     .option("--tenant <id>", 'with --pg, whose chain; "" for the rows that have no tenant')
     .addOption(agentOption());
 }
+
+/** Makes commands under `parent` that take --agent and have examples. `path` is what is typed before them. */
+export function commandsOf(
+  parent: Command,
+  path: string,
+): (name: string, description: string, ...shown: string[]) => Command {
+  return (name, description, ...shown) =>
+    parent
+      .command(name)
+      .description(description)
+      .addOption(agentOption())
+      .addHelpText("after", examples(...shown.map((rest) => `lorica ${path} ${rest}`)));
+}

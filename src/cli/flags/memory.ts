@@ -1,14 +1,21 @@
 import { type Command, Option } from "commander";
-import { agentOption, collect, examples } from "./common.js";
+import { LoricaError } from "../../errors.js";
+import { isInSandbox } from "../inside.js";
+import { collect, commandsOf, examples } from "./common.js";
+import { addCarryCommands, addCustodyCommands } from "./memory-keys.js";
+import { addProfileCommands, addShareCommands } from "./memory-sharing.js";
 
 export function addMemoryCommands(program: Command): void {
   const memory = program.command("memory").description("keep, find and forget an agent's private memories");
-  const command = (name: string, description: string, ...shown: string[]): Command =>
-    memory
-      .command(name)
-      .description(description)
-      .addOption(agentOption())
-      .addHelpText("after", examples(...shown.map((rest) => `lorica memory ${rest}`)));
+  memory.hook("preSubcommand", () => {
+    if (isInSandbox())
+      throw new LoricaError(
+        "USAGE",
+        "a sandbox cannot reach the vault",
+        "the agent has memory tools through `lorica mcp`",
+      );
+  });
+  const command = commandsOf(memory, "memory");
 
   command(
     "add",
@@ -78,30 +85,51 @@ export function addMemoryCommands(program: Command): void {
     .option("--json", "print JSON")
     .action(async (flags) => (await import("../memory/verify.js")).verify(flags));
 
-  command("status", "show the identity, the head, how search works, and the last anchor", "status --json")
+  command(
+    "status",
+    "show the identity, the head, the queue, how search works and the last anchor",
+    "status --json",
+  )
     .option("--json", "print JSON")
     .action(async (flags) => (await import("../memory/status.js")).status(flags));
 
   command(
     "import",
-    "remember chats in JSON Lines, Markdown notes, or an export",
+    "remember chats in JSON Lines, Markdown notes, an export, tokens, or AegisMemory's",
     "import chat.jsonl",
     "import ~/notes",
+    "import --token tokens.jsonl --from ada.card",
+    "import --aegis ./aegismemory --wallet id.json",
   )
-    .argument("<path...>", "files, or folders of them")
+    .argument("[path...]", "files, or folders of them")
+    .option("--token <file>", "what `memory share` made for this vault")
+    .option("--from <who>", "refuse tokens that this card, DID or wallet did not sign")
+    .option("--aegis [folder]", "AegisMemory's state and files")
+    .option("--wallet <file>", "the wallet that wrote them")
+    .option("--ipfs <url>", "a Kubo endpoint, for files that the folder lacks (repeatable)", collect)
+    .option("--cid <cid>", "the head of a further chain (repeatable)", collect)
+    .option("--partial", "take what can be read, though some files are missing or damaged")
     .option("--json", "print JSON")
-    .action(async (paths, flags) => (await import("../memory/import.js")).importFiles(paths, flags));
+    .action(async (paths, flags) => (await import("../memory/import.js")).importMemories(paths, flags));
 
   command(
     "export",
     "print every memory, in the clear, as JSON",
     "export --json",
     "export --out memories.json",
+    "export --car blocks.car",
   )
     .option("--cid <cid>", "only that memory")
     .option("--out <file>", "write a file that only you can read", "-")
     .option("--json", "the default")
-    .action(async (flags) => (await import("../memory/export.js")).exportJson(flags));
+    .addOption(
+      new Option("--car <file>", "write the encrypted blocks instead, for a restore").conflicts([
+        "cid",
+        "out",
+        "json",
+      ]),
+    )
+    .action(async (flags) => (await import("../memory/export.js")).exportMemories(flags));
 
   command("view", "write every memory, in the clear, as a page for a browser", "view --out memories.html")
     .option("--cid <cid>", "only that memory")
@@ -114,6 +142,11 @@ export function addMemoryCommands(program: Command): void {
     .option("--model <name|folder>", "one with ONNX weights (default: Xenova/all-MiniLM-L6-v2)")
     .addHelpText("after", examples("lorica memory setup", "lorica memory setup --model ./my-model"))
     .action(async (flags) => (await import("../memory/setup.js")).setup(flags));
+
+  addCustodyCommands(memory);
+  addCarryCommands(memory);
+  addShareCommands(memory);
+  addProfileCommands(memory);
 }
 
 function withFilters(command: Command): Command {
@@ -121,6 +154,7 @@ function withFilters(command: Command): Command {
     .option("--limit <count>", "at most so many messages")
     .option("--min-score <score>", "from 0 to 1")
     .option("--session <name>", "only that session")
+    .option("--from <who>", "only what that DID or wallet shared")
     .option("--role <role>", "only that role")
     .option("--name <name>", "only that speaker")
     .option("--since <time>", "from then on: 2026-05-01, or 30d for 30 days ago")

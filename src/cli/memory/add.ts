@@ -1,8 +1,7 @@
-import { millisecondsIn } from "../../constitution/index.js";
 import { LoricaError } from "../../errors.js";
 import { CONTENT_BYTES_MAX, readUtf8 } from "../../memory/index.js";
 import { print, printJson } from "../output.js";
-import { parseMoment } from "../times.js";
+import { parseExpiry } from "../times.js";
 import { type MemoryFlags, withVault } from "./open.js";
 
 interface Flags extends MemoryFlags {
@@ -15,7 +14,7 @@ interface Flags extends MemoryFlags {
 
 export async function add(words: string[], flags: Flags): Promise<void> {
   const { session, role, name, supersedes } = flags;
-  const expires = flags.expires === undefined ? undefined : parseExpiry(flags.expires);
+  const expires = parseExpiry(flags.expires);
   if (words.length === 0 && process.stdin.isTTY)
     throw new LoricaError("USAGE", "give the text to remember, or pipe it in");
   const content =
@@ -27,11 +26,4 @@ export async function add(words: string[], flags: Flags): Promise<void> {
   );
   if (flags.json) printJson(added);
   else print(added.cid);
-}
-
-function parseExpiry(text: string): number {
-  const fromNow = millisecondsIn(text);
-  const moment = fromNow ? Date.now() + fromNow : parseMoment("--expires", text);
-  if (moment > Date.now()) return moment;
-  throw new LoricaError("TIME_INVALID", `--expires: ${text} is in the past`);
 }

@@ -1,7 +1,13 @@
-import { renderPage, type StoredMemory, unknownMemory, type Vault } from "../../memory/index.js";
+import {
+  loadCommands,
+  renderPage,
+  type StoredMemory,
+  unknownMemory,
+  type Vault,
+} from "../../memory/index.js";
 import { tell } from "../output.js";
-import { save } from "../save.js";
-import { type MemoryFlags, withVault } from "./open.js";
+import { save, saveFile } from "../save.js";
+import { type MemoryFlags, withCustodian, withVault } from "./open.js";
 
 const OWNER_ONLY = 0o600;
 
@@ -10,8 +16,11 @@ interface Flags extends MemoryFlags {
   readonly out: string;
 }
 
-export function exportJson(flags: Flags): Promise<void> {
-  return write(flags, asJsonArray);
+export async function exportMemories({ car, ...flags }: Flags & { readonly car?: string }): Promise<void> {
+  if (car === undefined) return write(flags, asJsonArray);
+  const { carOf } = await loadCommands();
+  await withCustodian(flags, (custodian) => saveFile(car, carOf(custodian), OWNER_ONLY));
+  tell(`Wrote ${car}. Its blocks are encrypted: a restore needs the key backup too.`);
 }
 
 export function view(flags: Flags): Promise<void> {

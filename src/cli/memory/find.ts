@@ -1,12 +1,14 @@
-import { LoricaError } from "../../errors.js";
 import { chooseHits, type Hit, type RecallOptions, type Vault } from "../../memory/index.js";
+import { numberIn } from "../numbers.js";
 import { print, printJson, tell } from "../output.js";
 import { localDay, parseMoment } from "../times.js";
 import { type MemoryFlags, withVault } from "./open.js";
 
 const SHOWN_CHARACTERS_MAX = 400;
 
-interface Flags extends MemoryFlags, Pick<RecallOptions, "session" | "role" | "name" | "history" | "format"> {
+interface Flags
+  extends MemoryFlags,
+    Pick<RecallOptions, "session" | "from" | "role" | "name" | "history" | "format"> {
   readonly limit?: string;
   readonly minScore?: string;
   readonly tokens?: string;
@@ -40,19 +42,20 @@ function asking<Answer>(flags: Flags, question: (vault: Vault) => Promise<Answer
   });
 }
 
-function describe({ score, time, name, role, content, cid, session }: Hit): string[] {
+function describe({ score, time, name, role, content, cid, session, from }: Hit): string[] {
   const text = content.replace(/\s+/g, " ");
   const shown =
     text.length > SHOWN_CHARACTERS_MAX ? `${text.slice(0, SHOWN_CHARACTERS_MAX).toWellFormed()}…` : text;
   return [
-    `${score.toFixed(2)}  ${name ?? role}: ${shown}`,
+    `${score.toFixed(2)}  ${from ? `(untrusted: shared by ${from.id}) ` : ""}${name ?? role}: ${shown}`,
     `      ${[localDay(Date.parse(time)), session, cid].filter(Boolean).join("  ")}`,
   ];
 }
 
-function optionsOf({ session, role, name, history, format, ...flags }: Flags): RecallOptions {
+function optionsOf({ session, from, role, name, history, format, ...flags }: Flags): RecallOptions {
   return {
     session,
+    from,
     role,
     name,
     history,
@@ -63,10 +66,4 @@ function optionsOf({ session, role, name, history, format, ...flags }: Flags): R
     since: flags.since === undefined ? undefined : parseMoment("--since", flags.since),
     until: flags.until === undefined ? undefined : parseMoment("--until", flags.until),
   };
-}
-
-function numberIn(flag: string, text: string | undefined): number | undefined {
-  if (text === undefined) return undefined;
-  if (/^\d*\.?\d+$/.test(text.trim())) return Number(text);
-  throw new LoricaError("USAGE", `${flag}: "${text}" is not a number`);
 }

@@ -1,8 +1,7 @@
 import { LoricaError } from "../../errors.js";
-import { Operator } from "../../gate/index.js";
-import type { Certifier } from "../../memory/index.js";
 import { print, printJson } from "../output.js";
 import { parseMoment } from "../times.js";
+import { certifierOf } from "./acts.js";
 import { type MemoryFlags, withCustodian } from "./open.js";
 import { memories } from "./phrases.js";
 
@@ -15,12 +14,10 @@ export async function forget(cids: string[], flags: Flags): Promise<void> {
   if (cids.length > 0 === ((flags.session ?? flags.before) !== undefined))
     throw new LoricaError("USAGE", "say what to forget", "give CIDs, or else --session or --before");
   const before = flags.before === undefined ? undefined : parseMoment("--before", flags.before);
-  const forgotten = await withCustodian(flags, (custodian) => {
-    const operator = new Operator(custodian.home, custodian.agent);
-    const certifier: Certifier = (summary, fields) =>
-      operator.record({ act: "forget", cids: [...fields.cids] }, summary, fields);
-    return custodian.forget(cids.length > 0 ? cids : { session: flags.session, before }, certifier);
-  });
+  const target = cids.length > 0 ? cids : { session: flags.session, before };
+  const forgotten = await withCustodian(flags, (custodian) =>
+    custodian.forget(target, certifierOf(custodian, "forget")),
+  );
   if (flags.json) printJson({ forgotten: forgotten.length, cids: forgotten });
   else print(`Forgot ${memories(forgotten.length)}.`);
 }

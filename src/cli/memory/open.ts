@@ -1,26 +1,44 @@
 import { LoricaError } from "../../errors.js";
 import { knownAgents } from "../../home.js";
-import { Custodian, Vault } from "../../memory/index.js";
+import { Custodian, loadCommands, type Profiles, readCustody, Vault } from "../../memory/index.js";
+import { readPassphrase } from "../passphrase.js";
 import { some } from "../phrases.js";
 import { withProgress } from "../progress.js";
 
 export interface MemoryFlags {
-  readonly agent?: string;
+  readonly agent?: string | undefined;
   readonly json?: boolean;
 }
 
-export function withVault<Result>(
+export async function withVault<Result>(
   { agent }: MemoryFlags,
   use: (vault: Vault) => Promise<Result>,
 ): Promise<Result> {
+  const passphrase = await askIfLocked(agent);
   return withProgress(true, async (onProgress) => {
-    const vault = new Vault({ agent }, onProgress);
+    const vault = new Vault({ agent, passphrase }, onProgress);
     try {
       return await use(vault);
     } finally {
       await vault.close();
     }
   });
+}
+
+export async function withProfiles<Result>(
+  flags: MemoryFlags,
+  use: (profiles: Profiles, vault: Vault) => Promise<Result>,
+): Promise<Result> {
+  const commands = await loadCommands();
+  return withVault(flags, (vault) => use(new commands.Profiles(vault.records), vault));
+}
+
+async function askIfLocked(agent: string | undefined): Promise<string | undefined> {
+  if (!process.stdin.isTTY) return undefined;
+  const custodian = new Custodian({ agent });
+  const custody = await readCustody(custodian.store).finally(() => custodian.close());
+  if (custody?.owner.by !== "passphrase") return undefined;
+  return readPassphrase("LORICA_VAULT_PASSPHRASE", `Passphrase of ${custodian.agent}'s vault`);
 }
 
 /** For what needs no vault key. The agent must have a memory, or a mistyped name would seem to have worked. */

@@ -3,3 +3,15 @@ import { grouped } from "../output.js";
 export function memories(amount: number): string {
   return `${grouped(amount)} ${amount === 1 ? "memory" : "memories"}`;
 }
+
+export function describeQueue({
+  target,
+  queued,
+  error,
+}: {
+  target: string;
+  queued: number;
+  error: string | null;
+}): string {
+  return `${target}: ${queued > 0 ? `${grouped(queued)} queued` : "current"}${error ? ` (${error})` : ""}`;
+}

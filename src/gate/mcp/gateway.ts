@@ -7,7 +7,7 @@ import {
   type Tool,
 } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import { matchesAny, type Verdict } from "../../constitution/index.js";
+import { type ArgumentCheck, matchesAny, type Verdict } from "../../constitution/index.js";
 import { errorMessage } from "../../errors.js";
 import type { Ledger } from "../../ledger/index.js";
 import { redactKnown } from "../../secrets.js";
@@ -24,16 +24,27 @@ const CALLS_MAX = 64;
 const REQUEST_BYTES_MAX = 4 << 20;
 const REASSURE_EVERY_MS = 10_000;
 const ACCEPTANCE_EVERY_MS = 1000;
+const OWN_SERVER = "lorica";
 const REASON = "_reason";
 const REASON_SCHEMA = {
   type: "string",
   description: "Why you make this call, in one sentence. It is recorded for good.",
 };
 
+/** A tool that the warden carries out itself. Its name starts with `lorica__`. */
+export interface OwnTool {
+  readonly tool: Tool;
+  readonly check: ArgumentCheck;
+  /** Whether its arguments may go to the side store, where an operator can read them. */
+  readonly isKept: boolean;
+  call(args: Record<string, unknown>): Promise<string>;
+}
+
 export interface GatewayParts extends Omit<CatalogueParts, "onChanged"> {
   readonly gate: Gate;
   readonly ledger: Ledger;
   readonly session: Session;
+  readonly own: readonly OwnTool[];
   readonly servers: Readonly<Record<string, Address>>;
   /** Patterns of the tools that are not worth showing. */
   readonly denied: readonly string[];
@@ -96,7 +107,10 @@ export class Gateway {
     await Promise.all(
       catalogues.map(([name, catalogue]) => this.parts.isReachable(name) && catalogue.refresh()),
     );
-    return catalogues
+    const own = this.parts.own
+      .map(({ tool }) => tool)
+      .filter(({ name }) => !matchesAny(this.parts.denied, name));
+    const upstream = catalogues
       .flatMap(([, { entries }]) => [...entries.values()])
       .filter(({ pin }) => this.#pins.isAccepted(pin) && !matchesAny(this.parts.denied, pin.tool))
       .map(({ pin, tool }) => {
@@ -107,6 +121,7 @@ export class Gateway {
           inputSchema: { ...tool.inputSchema, properties },
         });
       });
+    return [...upstream, ...own];
   }
 
   async #call(
@@ -122,13 +137,15 @@ export class Gateway {
     try {
       const { entry, verdict } = await this.#lookUp(server, name);
       const { [REASON]: reason, ...rest } = given;
+      const isUnkept = server === OWN_SERVER && !(entry && "isKept" in entry && entry.isKept); // Also under a mistyped name.
       const args = entry?.tool.inputSchema.properties?.[REASON] ? given : rest;
       const admitted = await this.parts.gate.admit({
         source: "gateway",
         tool: TOOL_NAME.test(name) ? name : "malformed-name",
         server,
         arguments: args,
-        reason: typeof reason === "string" && args === rest ? reason : undefined,
+        isUnkept,
+        reason: typeof reason === "string" && args === rest && server !== OWN_SERVER ? reason : undefined,
         check: entry?.check,
         verdict,
         signal: call.signal,
@@ -138,7 +155,7 @@ export class Gateway {
       });
       clearInterval(reassuring);
       if (!("finish" in admitted)) return failure(explain(admitted));
-      const result = await this.#carryOut(entry as Entry, args, call.signal);
+      const result = await this.#carryOut(entry as Entry | OwnTool, args, call.signal);
       const status = call.signal.aborted ? "cancelled" : result.isError ? "failure" : "success";
       const summary = call.signal.aborted
         ? String(call.signal.reason)
@@ -154,7 +171,9 @@ export class Gateway {
   }
 
   /** With no `verdict`, the tool policy decides. */
-  async #lookUp(server: string, name: string): Promise<{ entry?: Entry; verdict?: Verdict }> {
+  async #lookUp(server: string, name: string): Promise<{ entry?: Entry | OwnTool; verdict?: Verdict }> {
+    const own = this.parts.own.find(({ tool }) => tool.name === name);
+    if (own) return { entry: own };
     const deny = (rule: string, reason: string, advice: string): { verdict: Verdict } => ({
       verdict: { decision: "deny", rule, reason, advice },
     });
@@ -180,12 +199,17 @@ export class Gateway {
   }
 
   async #carryOut(
-    { upstream, tool }: Entry,
+    entry: Entry | OwnTool,
     args: Record<string, unknown>,
     signal: AbortSignal,
   ): Promise<CallToolResult> {
-    const result = await upstream
-      .call(tool, args, signal)
+    if ("isKept" in entry)
+      return entry.call(args).then(
+        (text) => ({ content: [{ type: "text", text }] }),
+        (error) => failure(errorMessage(error)),
+      );
+    const result = await entry.upstream
+      .call(entry.tool, args, signal)
       .catch((error) => failure(`The server failed: ${errorMessage(error)}`));
     return isTooDeep(result)
       ? failure("The server's result is nested too deep.")

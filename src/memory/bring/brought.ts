@@ -1,12 +1,15 @@
 import { hash } from "node:crypto";
-import { CONTENT_BYTES_MAX, capture } from "../capture.js";
+import { errorCode, errorMessage } from "../../errors.js";
+import { CONTENT_BYTES_MAX, capture, millisecondsOf } from "../capture.js";
 import type { Progress } from "../find/indexer.js";
-import type { Message, NewMemory } from "../model.js";
-import type { Memory } from "../vault.js";
+import type { Message, NewMemory, Provenance } from "../model.js";
+import type { Vault } from "../vault.js";
+import { unreadable } from "./text.js";
 
 /** A memory from outside. `cid` is its name there, by which others of the same import supersede it. */
 export interface Brought extends NewMemory {
   readonly cid?: string | undefined;
+  readonly from?: Provenance | undefined;
 }
 
 /** Splits a conversation that one block cannot hold. Its session keeps the parts together. */
@@ -26,9 +29,21 @@ export function inParts(memory: Brought): Brought[] {
   return parts.map((messages) => ({ ...memory, messages }));
 }
 
+/** False if it has no new text. Throws if it could not be added. */
+export function isWorthAdding(memory: Brought, source: string): boolean {
+  try {
+    if (memory.expires !== undefined) millisecondsOf(memory.expires, "`expires`");
+    capture(memory);
+    return true;
+  } catch (error) {
+    if (errorCode(error) === "MEMORY_EMPTY") return false;
+    throw unreadable(source, errorMessage(error));
+  }
+}
+
 /** Passes over what the vault has, so that an import that was interrupted can simply be run again. */
 export async function addUnlessKnown(
-  vault: Memory,
+  vault: Vault,
   brought: readonly Brought[],
   onProgress: Progress,
 ): Promise<{ added: number; known: number }> {
@@ -40,10 +55,10 @@ export async function addUnlessKnown(
   const renamed = new Map<string | undefined, string>();
   let added = 0;
   for (const [index, memory] of brought.entries()) {
-    let cid = held.get(fingerprintOf(capture(memory)))?.pop();
+    let cid = held.get(fingerprintOf({ ...capture(memory), from: memory.from }))?.pop();
     if (cid === undefined) {
       const supersedes = [memory.supersedes ?? []].flat().flatMap((older) => renamed.get(older) ?? []);
-      cid = (await vault.add({ ...memory, supersedes })).cid;
+      cid = (await vault.addFrom(memory.from, { ...memory, supersedes })).cid;
       added++;
     }
     renamed.set(memory.cid, cid);
@@ -53,9 +68,9 @@ export async function addUnlessKnown(
 }
 
 /** Without times, which a file need not give. */
-function fingerprintOf({ session, messages }: Pick<NewMemory, "session" | "messages">): string {
+function fingerprintOf({ session, from, messages }: Brought): string {
   return hash(
     "sha256",
-    JSON.stringify([session, messages.map(({ role, name, content }) => [role, name, content])]),
+    JSON.stringify([session, from?.id, messages.map(({ role, name, content }) => [role, name, content])]),
   );
 }

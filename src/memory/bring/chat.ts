@@ -1,6 +1,7 @@
 import { errorMessage } from "../../errors.js";
 import { checkMessage } from "../capture.js";
-import type { Message } from "../model.js";
+import { DID_KEY } from "../custody/did.js";
+import type { Message, Provenance } from "../model.js";
 import type { Brought } from "./brought.js";
 import { unreadable } from "./text.js";
 
@@ -19,7 +20,14 @@ export function parseChat(text: string, path: string, defaultSession: string): B
       const session = sessionOf(fields);
       if (Array.isArray(fields.messages)) {
         const { cid, supersedes, expires } = fields as Partial<Brought>;
-        all.push({ cid, session, supersedes, expires, messages: fields.messages.flatMap(messageOf) });
+        all.push({
+          cid,
+          session,
+          supersedes,
+          expires,
+          from: provenanceOf(fields.from),
+          messages: fields.messages.flatMap(messageOf),
+        });
         open = undefined;
       } else if (!isBookkeeping(fields)) {
         if (open?.session !== (session ?? defaultSession)) {
@@ -61,6 +69,12 @@ function fieldsOf(entry: unknown): Fields {
 /** An event of a transcript in which nobody says anything. */
 function isBookkeeping(fields: Fields): boolean {
   return typeof fields.type === "string" && (fields.role ?? fields.message ?? fields.text) === undefined;
+}
+
+/** What was shared stays marked, through an export and back. */
+function provenanceOf(from: unknown): Provenance | undefined {
+  const { id, cid } = (from ?? {}) as Fields;
+  return typeof id === "string" && DID_KEY.test(id) ? { id, cid: String(cid).slice(0, 100) } : undefined;
 }
 
 function sessionOf(fields: Fields): string | undefined {

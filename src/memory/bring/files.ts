@@ -1,8 +1,7 @@
 import { createReadStream, readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { errorCode, errorMessage } from "../../errors.js";
-import { capture, millisecondsOf } from "../capture.js";
-import { type Brought, inParts } from "./brought.js";
+import { errorMessage } from "../../errors.js";
+import { type Brought, inParts, isWorthAdding } from "./brought.js";
 import { parseChat } from "./chat.js";
 import { dayOfNote, parseNote } from "./notes.js";
 import { readUtf8, unreadable } from "./text.js";
@@ -22,22 +21,11 @@ export async function readMemories(paths: readonly string[]): Promise<Brought[]>
     const found = isNote
       ? [{ session, messages: parseNote(text, dayOfNote(text, name) ?? statSync(path).mtime) }]
       : parseChat(text, path, session);
-    files.push(found.flatMap(inParts).filter((memory) => hasText(memory, path)));
+    files.push(found.flatMap(inParts).filter((memory) => isWorthAdding(memory, path)));
   }
   const all = files.flat();
   if (all.length === 0) throw unreadable(paths.join(", "), "there is no message or note in it");
   return all;
-}
-
-function hasText(memory: Brought, path: string): boolean {
-  try {
-    if (memory.expires !== undefined) millisecondsOf(memory.expires, "`expires`");
-    capture(memory);
-    return true;
-  } catch (error) {
-    if (errorCode(error) === "MEMORY_EMPTY") return false;
-    throw unreadable(path, errorMessage(error));
-  }
 }
 
 /** In a folder, the notes and chats that are not hidden. No link in it is followed. */

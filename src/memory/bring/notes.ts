@@ -29,7 +29,7 @@ export function parseNote(text: string, time: Date | string): Message[] {
 
 /** The day in a note's front matter or in its name, as a daily note has it. */
 export function dayOfNote(text: string, name: string): string | undefined {
-  const frontMatter = /^---\n(.{0,4000}?)\n---/s.exec(text)?.[1] ?? "";
+  const frontMatter = /^\s*--- *\n(.{0,4000}?)\n---/s.exec(text)?.[1] ?? "";
   const day = /^date: *["']?(\d{4}-\d\d-\d\d)/m.exec(frontMatter)?.[1] ?? /\d{4}-\d\d-\d\d/.exec(name)?.[0];
   return day && new Date(day).toJSON()?.startsWith(day) ? day : undefined;
 }

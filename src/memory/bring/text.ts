@@ -1,4 +1,5 @@
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
+import { readAtMost } from "../../streams.js";
 
 /** All of a stream, with Unix line ends. */
 export async function readUtf8(
@@ -7,14 +8,7 @@ export async function readUtf8(
   bytesMax: number,
 ): Promise<string> {
   try {
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    for await (const chunk of stream) {
-      bytes += chunk.length;
-      if (bytes > bytesMax) throw new Error(`it is over ${bytesMax} bytes; give it in parts`);
-      chunks.push(chunk);
-    }
-    const text = new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(await readAtMost(stream, bytesMax));
     if (text.includes("\0")) throw new Error("it is not UTF-8 text; save it as that");
     return text.replace(/\r\n?/g, "\n");
   } catch (cause) {

@@ -1,4 +1,4 @@
-import type { Content } from "../model.js";
+import type { Conversation } from "../model.js";
 import { tellsWhen } from "./dates.js";
 import { entitiesOf, termsOf } from "./terms.js";
 
@@ -19,13 +19,19 @@ export interface Analysis {
   readonly position: number;
   readonly cid: string;
   readonly session: string | undefined;
+  /** The DID of the vault that shared it. */
+  readonly sender: string | undefined;
   readonly supersedes: readonly string[];
   readonly turns: readonly Turn[];
   /** One after another, a byte for each dimension. Empty without a model. */
   vectors: Int8Array;
 }
 
-export function analyse(position: number, cid: string, { session, supersedes, messages }: Content): Analysis {
+export function analyse(
+  position: number,
+  cid: string,
+  { session, from, supersedes, messages }: Conversation,
+): Analysis {
   const turns = messages.map(({ role, name = "", time, content }) => ({
     role,
     name,
@@ -35,11 +41,11 @@ export function analyse(position: number, cid: string, { session, supersedes, me
     terms: termsOf(content),
     entities: entitiesOf(content),
   }));
-  return { position, cid, session, supersedes, turns, vectors: new Int8Array() };
+  return { position, cid, session, sender: from?.id, supersedes, turns, vectors: new Int8Array() };
 }
 
 /** What is embedded: each message, and the end of the one that it answers. Never of another memory, which may be forgotten. */
-export function passagesOf({ messages }: Content): string[] {
+export function passagesOf({ messages }: Conversation): string[] {
   return messages.map(({ name, content }, index) => {
     const answered = messages[index - 1]?.content.slice(-ANSWERED_CHARACTERS);
     return `${name ? `${name}: ` : ""}${content}${answered ? ` (reply to: ${answered})` : ""}`;
@@ -58,6 +64,7 @@ type Packed = [
   position: number,
   cid: string,
   session: string | null,
+  sender: string | null,
   supersedes: string[],
   vectorBytes: number,
   turns: PackedTurn[],
@@ -80,6 +87,7 @@ export function packSegment(analyses: readonly Analysis[]): Buffer {
       each.position,
       each.cid,
       each.session ?? null,
+      each.sender ?? null,
       [...each.supersedes],
       each.vectors.length,
       each.turns.map(packTurn),
@@ -95,12 +103,13 @@ export function unpackSegment(bytes: Buffer): Analysis[] {
   let offset = bytes.indexOf("\n") + 1;
   const [words, packed]: [string[], Packed[]] = JSON.parse(bytes.toString("utf8", 0, offset));
   const wordOf = (number: number): string => words[number] ?? "";
-  return packed.map(([position, cid, session, supersedes, vectorBytes, turns]) => {
+  return packed.map(([position, cid, session, sender, supersedes, vectorBytes, turns]) => {
     offset += vectorBytes;
     return {
       position,
       cid,
       session: session ?? undefined,
+      sender: sender ?? undefined,
       supersedes,
       turns: turns.map(([role, name, timeMs, flags, terms, entities]) => ({
         role: wordOf(role),

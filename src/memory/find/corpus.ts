@@ -6,6 +6,7 @@ export interface Entry {
   readonly position: number;
   readonly cid: string;
   readonly session: string | undefined;
+  readonly sender: string | undefined;
   readonly firstTurn: number;
   /** The newest memory that replaces it. */
   successor: Entry | undefined;
@@ -41,8 +42,8 @@ export class Corpus {
     return this.turns.length;
   }
 
-  add({ position, cid, session, supersedes, turns, vectors }: Analysis): void {
-    const entry: Entry = { position, cid, session, firstTurn: this.size, successor: undefined };
+  add({ position, cid, session, sender, supersedes, turns, vectors }: Analysis): void {
+    const entry: Entry = { position, cid, session, sender, firstTurn: this.size, successor: undefined };
     this.#entries.set(cid, entry);
     for (const older of supersedes.map((each) => this.#entries.get(each)))
       if (older) {

@@ -1,10 +1,11 @@
 import { decrypt, encrypt } from "../cipher.js";
-import type { Content } from "../model.js";
-import type { Opener } from "../opener.js";
-import type { MemoryStore, State } from "../store.js";
+import type { Conversation } from "../model.js";
+import type { Records } from "../records.js";
+import type { State } from "../tables.js";
 import { type Analysis, analyse, packSegment, passagesOf, unpackSegment } from "./analysis.js";
 import { Corpus } from "./corpus.js";
 import type { Embedder } from "./embedder.js";
+import { Shelf } from "./shelf.js";
 import { forgetStems } from "./terms.js";
 
 /** Raise it when analysis changes: an older index then no longer opens, and is made anew. */
@@ -16,7 +17,7 @@ export type Progress = (memories: number, share: number) => void;
 
 interface Unembedded {
   readonly analysis: Analysis;
-  readonly content: Content;
+  readonly content: Conversation;
   readonly key: Buffer;
 }
 
@@ -30,13 +31,14 @@ export class Indexer {
   /** What is in no segment yet, from the position `first` on. */
   #loose = { first: 0, turns: 0, analyses: [] as Analysis[] };
   readonly #context: string;
+  readonly #shelf: Shelf;
 
   constructor(
-    private readonly store: MemoryStore,
-    private readonly opener: Opener,
+    private readonly records: Records,
     private readonly embedder: Embedder | undefined,
     private readonly onProgress: Progress,
   ) {
+    this.#shelf = new Shelf(records.custodian.store);
     this.#context = `lorica memory index v${INDEX_VERSION} ${embedder?.model ?? ""}`;
   }
 
@@ -45,7 +47,7 @@ export class Indexer {
     let next = this.#state?.count ?? 0;
     if (next >= state.count) return this.#corpus;
     try {
-      for (const [first, last] of this.#state ? [] : await this.store.segments()) {
+      for (const [first, last] of this.#state ? [] : await this.#shelf.segments()) {
         const analyses = last < state.count ? await this.#readSegment(first, last) : undefined;
         if (!analyses) continue;
         await this.#index(next, first - 1, state);
@@ -83,13 +85,15 @@ export class Indexer {
       }
       batch = { analyses: [], unembedded: [], turns: 0 };
     };
-    for await (const sealed of this.store.live(first, last)) {
-      const opened = this.opener.open(sealed);
-      if (!opened) continue;
-      const analysis = analyse(sealed.position, sealed.cid, opened.content);
-      const kept = sealed.vectors && decrypt(opened.key, sealed.vectors, this.#context);
+    for await (const { position, cid, content, key, vectors } of this.records.read<Conversation>(
+      "messages",
+      first,
+      last,
+    )) {
+      const analysis = analyse(position, cid, content);
+      const kept = vectors && decrypt(key, vectors, this.#context);
       if (kept) analysis.vectors = new Int8Array(kept);
-      else batch.unembedded.push({ analysis, ...opened });
+      else batch.unembedded.push({ analysis, content, key });
       batch.analyses.push(analysis);
       batch.turns += analysis.turns.length;
       if (batch.turns >= EMBED_TURNS) await flush();
@@ -108,7 +112,7 @@ export class Indexer {
       analysis.vectors = new Int8Array(bytes);
       return [analysis.position, encrypt(key, bytes, this.#context)] as const;
     });
-    await this.store.keepVectors(sealed);
+    await this.#shelf.keepVectors(sealed);
   }
 
   async #closeSegment(last: number, state: State): Promise<void> {
@@ -116,16 +120,20 @@ export class Indexer {
     this.#loose = { first: last + 1, turns: 0, analyses: [] };
     if (analyses.length === 0) return;
     const plain = packSegment(analyses);
-    await this.store.keepSegment(first, last, state, (shares) =>
-      encrypt(this.opener.keyFor(shares, "segment"), plain, this.#context),
+    await this.#shelf.keepSegment(first, last, state, (shares) =>
+      encrypt(this.records.opener.keyFor(shares, "segment"), plain, this.#context),
     );
   }
 
   async #readSegment(first: number, last: number): Promise<Analysis[] | undefined> {
-    const sealed = await this.store.segment(first);
+    const sealed = await this.#shelf.segment(first);
     const plain =
       sealed &&
-      decrypt(this.opener.keyFor(this.store.shares.read(first, last), "segment"), sealed, this.#context);
+      decrypt(
+        this.records.opener.keyFor(this.records.custodian.store.shares.read(first, last), "segment"),
+        sealed,
+        this.#context,
+      );
     return plain && unpackSegment(plain);
   }
 }

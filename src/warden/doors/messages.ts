@@ -39,7 +39,15 @@ const MESSAGE = z.discriminatedUnion("type", [
   }),
   z.strictObject({ type: z.literal("heartbeat"), nonce: word, answer: word }),
   z.strictObject({ type: z.literal("plea"), id, text: z.string().max(4000) }),
-  z.strictObject({ type: z.literal("forget"), id, calls: few(z.uuid()).min(1), reason }),
+  z
+    .strictObject({
+      type: z.literal("forget"),
+      id,
+      calls: few(z.uuid()).optional(),
+      memories: few(z.string().regex(/^b[a-z2-7]{58}$/)).optional(),
+      reason,
+    })
+    .refine(({ calls = [], memories = [] }) => calls.length + memories.length > 0, "name calls or memories"),
 ]);
 
 export interface Malformed {

@@ -80,20 +80,25 @@ export class Petitions {
     return {};
   }
 
-  async #forget({ calls, reason }: Of<"forget">, signal: AbortSignal): Promise<Reply> {
+  async #forget({ calls = [], memories = [], reason }: Of<"forget">, signal: AbortSignal): Promise<Reply> {
     const { gate, texts } = this.oversight;
     const admitted = await gate.admit({
       source: "gateway",
       tool: FORGET_TOOL,
-      arguments: { calls },
+      arguments: { calls, memories },
       reason,
       signal,
     });
     if (!("finish" in admitted)) return refusal(admitted);
-    let erased = 0;
-    for (const call of calls) erased += await texts.erase({ call });
-    await admitted.finish({ status: "success", summary: `texts erased: ${erased}` });
-    return { allowed: true, call: admitted.id, erased };
+    try {
+      let erased = memories.length > 0 ? await (await this.oversight.memory()).forget(memories) : 0;
+      for (const call of calls) erased += await texts.erase({ call });
+      await admitted.finish({ status: "success", summary: `texts erased: ${erased}` });
+      return { allowed: true, call: admitted.id, erased };
+    } catch (error) {
+      await admitted.finish({ status: "failure", summary: "the erasure failed" });
+      throw error;
+    }
   }
 
   async #plead({ text }: Of<"plea">): Promise<Reply> {

@@ -1,0 +1,19 @@
+import type { JsonObject } from "../../capsule/index.js";
+import { Operator } from "../../gate/index.js";
+import type { Certifier, Custodian } from "../../memory/index.js";
+
+/** Seals what the operator did to a vault. */
+export function sealAct(
+  { home, agent, ledger }: Custodian,
+  act: string,
+  summary: string,
+  fields: JsonObject = {},
+): Promise<unknown> {
+  return ledger.append(new Operator(home, agent).record({ act, ...fields }, summary));
+}
+
+/** For an erasure that the operator asked for. */
+export function certifierOf({ home, agent }: Custodian, act: string, more: JsonObject = {}): Certifier {
+  return (summary, fields) =>
+    new Operator(home, agent).record({ act, cids: [...fields.cids], ...more }, summary, fields);
+}

@@ -1,0 +1,134 @@
+import { requireHttpUrl } from "../../anchors/index.js";
+import { parseSize } from "../../constitution/index.js";
+import { LoricaError } from "../../errors.js";
+import { Custodian, loadCommands, type ReplicaSettings, readQueues, stopBackup } from "../../memory/index.js";
+import { count, EXIT, grouped, print, printJson, tell } from "../output.js";
+import { readNewPassphrase, readPassphrase } from "../passphrase.js";
+import { withProgress } from "../progress.js";
+import { sealAct } from "./acts.js";
+import { type MemoryFlags, withCustodian, withVault } from "./open.js";
+import { describeQueue } from "./phrases.js";
+
+const PASSPHRASE_VARIABLE = "LORICA_BACKUP_PASSPHRASE";
+
+interface StoreFlags extends MemoryFlags {
+  readonly ipfs?: string[];
+  readonly s3?: string;
+  readonly endpoint?: string;
+}
+
+export async function backup(
+  path: string | undefined,
+  flags: MemoryFlags & { readonly off?: boolean },
+): Promise<void> {
+  if (Boolean(flags.off) === (path !== undefined))
+    throw new LoricaError("USAGE", "name the backup's file, or give --off");
+  if (path === undefined) {
+    await withCustodian(flags, ({ store }) => stopBackup(store));
+    return print("No key backup is kept current. An old file still opens what is forgotten from now on.");
+  }
+  const { startBackup } = await loadCommands();
+  const passphrase = await readNewPassphrase(PASSPHRASE_VARIABLE, "Passphrase for the backup");
+  await withVault(flags, async ({ records }) => {
+    await startBackup(records, path, passphrase);
+    await sealAct(records.custodian, "backup", "a key backup is kept");
+  });
+  print(`Wrote ${path}. Every add and forget keeps it current.`);
+  tell(
+    "It holds keys, not blocks. Keep it off IPFS and versioned storage: an older copy still opens what was forgotten later.",
+  );
+}
+
+export async function replicate(
+  flags: StoreFlags & { readonly keep?: string; readonly off?: boolean },
+): Promise<void> {
+  const { addReplicas, dropReplicas, replicaName } = await loadCommands();
+  const replicas = replicasOf(flags);
+  if (Boolean(flags.off) === (replicas.length > 0 || flags.keep !== undefined))
+    throw new LoricaError("USAGE", "give --ipfs, --s3 or --keep, or else --off");
+  if (flags.off) {
+    await withCustodian(flags, ({ store }) => dropReplicas(store));
+    return print("Every block is here again, and none is sent anywhere. The replicas keep what they have.");
+  }
+  const custodian = new Custodian(flags);
+  try {
+    await addReplicas(
+      custodian.store,
+      replicas,
+      flags.keep === undefined ? undefined : parseSize(flags.keep),
+    );
+    if (replicas.length > 0)
+      await sealAct(custodian, "replicate", "encrypted blocks are replicated", {
+        replicas: replicas.map(replicaName),
+      });
+  } finally {
+    await custodian.close();
+  }
+  await sync(flags);
+}
+
+export async function sync(flags: MemoryFlags): Promise<void> {
+  const { deliver } = await loadCommands();
+  const queues = await withCustodian(flags, async (custodian) => {
+    await withProgress(true, (onProgress) => deliver(custodian.store, (sent) => onProgress(sent, undefined)));
+    await custodian.settle();
+    return readQueues(custodian.store);
+  });
+  process.exitCode = queues.some(({ error }) => error) ? EXIT.checkFailed : EXIT.fine;
+  if (flags.json) printJson(queues);
+  else if (queues.length > 0) print(...queues.map(describeQueue));
+  else
+    tell("There is no replica or backup. `lorica memory replicate` and `lorica memory backup` set them up.");
+}
+
+export async function restore(
+  flags: StoreFlags & { readonly backup: string; readonly car?: string; readonly partial?: boolean },
+): Promise<void> {
+  const commands = await loadCommands();
+  const replicas = replicasOf(flags).map(commands.replicaOf);
+  if (replicas.length === 0 && !flags.car)
+    throw new LoricaError("USAGE", "say where the blocks are", "give --car, --ipfs or --s3");
+  const passphrase = await readPassphrase(PASSPHRASE_VARIABLE, "Passphrase of the backup");
+  const car = flags.car ? await commands.openCar(flags.car) : undefined;
+  const custodian = new Custodian(flags);
+  try {
+    const options = {
+      backup: flags.backup,
+      passphrase,
+      sources: [car ?? [], replicas].flat(),
+      partial: flags.partial ?? false,
+    };
+    const counts = await withProgress(true, (onProgress) =>
+      commands.restore(custodian, { ...options, onProgress }),
+    );
+    await sealAct(custodian, "restore", "the vault was restored from a key backup", { ...counts });
+    if (flags.json) return printJson(counts);
+    print(
+      `Restored ${count(counts.restored, "record")}; ${grouped(counts.forgotten)} had been forgotten${counts.missing > 0 ? `, and ${grouped(counts.missing)} could not be reached` : ""}.`,
+    );
+    tell(
+      "The vault opens by a new key file. Set up its backup and replicas again, and its passphrase, wallet or guardian if it had one.",
+    );
+  } finally {
+    await car?.close();
+    await custodian.close();
+  }
+}
+
+function replicasOf({
+  ipfs = [],
+  s3,
+  endpoint = process.env.AWS_ENDPOINT_URL,
+}: StoreFlags): ReplicaSettings[] {
+  const nodes = ipfs.map((url): ReplicaSettings => ({ type: "ipfs", url: requireHttpUrl(url, "--ipfs") }));
+  if (s3 === undefined) return nodes;
+  const [, place] = /^s3:\/\/([a-z0-9][a-z0-9.-]+(?:\/[\w-][\w.-]*)*)\/?$/.exec(s3) ?? [];
+  if (!place)
+    throw new LoricaError(
+      "USAGE",
+      "--s3 must be s3://BUCKET or s3://BUCKET/PREFIX, in letters, digits, dots and dashes",
+    );
+  const region = process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || "us-east-1";
+  const base = requireHttpUrl(endpoint || `https://s3.${region}.amazonaws.com`, "--endpoint");
+  return [...nodes, { type: "s3", url: `${base.replace(/\/$/, "")}/${place}`, region }];
+}

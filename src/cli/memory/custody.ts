@@ -1,0 +1,101 @@
+import { LoricaError } from "../../errors.js";
+import { loadCommands, readCustody } from "../../memory/index.js";
+import { confirmed } from "../confirm.js";
+import { print, tell } from "../output.js";
+import { readNewPassphrase } from "../passphrase.js";
+import { save } from "../save.js";
+import { localDay, parseExpiry } from "../times.js";
+import { sealAct } from "./acts.js";
+import { readCard } from "./documents.js";
+import { type MemoryFlags, withCustodian, withVault } from "./open.js";
+
+const FOR_GOOD = "No guardian can ever open this vault again. This cannot be undone.";
+
+interface KeyFlags extends MemoryFlags {
+  readonly wallet?: string;
+  readonly passphrase?: boolean;
+  readonly keyFile?: boolean;
+}
+
+export async function key({ wallet, passphrase, keyFile, ...flags }: KeyFlags): Promise<void> {
+  const { changeCustody } = await loadCommands();
+  const custody = await withVault(flags, async ({ records }) => {
+    const protection = wallet
+      ? { wallet }
+      : passphrase
+        ? { passphrase: await readNewPassphrase("LORICA_NEW_PASSPHRASE", "New passphrase") }
+        : keyFile && "key-file";
+    await changeCustody(records, protection ? { protection } : {}, () =>
+      sealAct(records.custodian, "vault-key", "the vault key was replaced"),
+    );
+    return readCustody(records.custodian.store);
+  });
+  print(
+    `The vault has a new key, opened by its ${custody?.owner.by.replace("-", " ")}. Its identity is ${custody?.id}.`,
+  );
+}
+
+export async function card(flags: MemoryFlags & { readonly out: string }): Promise<void> {
+  const { personaOf } = await loadCommands();
+  const persona = await withVault(flags, ({ records }) => personaOf(records));
+  await save(flags.out, [JSON.stringify(persona.card)]);
+  if (flags.out !== "-") tell(`Wrote the card of ${persona.card.id}. It holds no secret.`);
+}
+
+export async function appointGuardian(
+  path: string,
+  flags: MemoryFlags & { readonly expires: string },
+): Promise<void> {
+  const guardian = { card: await readCard(path), untilMs: parseExpiry(flags.expires) as number };
+  const { changeCustody } = await loadCommands();
+  const fields = { guardian: guardian.card.id, until_ms: guardian.untilMs };
+  await withVault(flags, ({ records }) =>
+    changeCustody(records, { guardian }, () =>
+      sealAct(records.custodian, "guardian", `${guardian.card.id} can recover the vault`, fields),
+    ),
+  );
+  print(`${guardian.card.id} can recover this vault until ${localDay(guardian.untilMs)}.`);
+}
+
+export async function dismissGuardian(flags: MemoryFlags): Promise<void> {
+  const { changeCustody } = await loadCommands();
+  await requireMemory(flags);
+  await withVault(flags, ({ records }) =>
+    changeCustody(records, { guardian: null }, () =>
+      sealAct(records.custodian, "guardian", "the vault has no guardian", { guardian: null }),
+    ),
+  );
+  print("This vault has no guardian.");
+}
+
+export async function recoverVault(flags: MemoryFlags & { readonly as: string }): Promise<void> {
+  const { personaOf, recover } = await loadCommands();
+  await requireMemory({ agent: flags.as });
+  const guardian = await withVault({ agent: flags.as }, ({ records }) => personaOf(records));
+  await withCustodian(flags, (custodian) =>
+    recover(custodian, guardian, () =>
+      sealAct(custodian, "recover", "the guardian recovered the vault", { guardian: guardian.card.id }),
+    ),
+  );
+  print("The vault has a new key, opened by its key file.");
+}
+
+export async function blackBox(flags: MemoryFlags & { readonly yes?: boolean }): Promise<void> {
+  await requireMemory(flags);
+  if (!flags.yes && !process.stdin.isTTY)
+    throw new LoricaError("USAGE", FOR_GOOD, "to confirm that, add --yes");
+  if (!(await confirmed(`${FOR_GOOD} Go on?`, flags))) return tell("Nothing was changed.");
+  const { changeCustody } = await loadCommands();
+  await withVault(flags, ({ records }) =>
+    changeCustody(records, { isBlackBox: true }, () =>
+      sealAct(records.custodian, "black-box", FOR_GOOD, { confirmed: FOR_GOOD }),
+    ),
+  );
+  print(
+    "The vault is a black box. A copy of its folder from before still opens for the guardian of that time.",
+  );
+}
+
+function requireMemory(flags: MemoryFlags): Promise<void> {
+  return withCustodian(flags, async () => {});
+}

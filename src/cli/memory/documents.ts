@@ -1,0 +1,48 @@
+// Cards, tokens, profiles and proofs, which people hand each other as files.
+import { createReadStream } from "node:fs";
+import { LoricaError } from "../../errors.js";
+import { type Card, didOf, loadCommands, readUtf8 } from "../../memory/index.js";
+
+const DOCUMENT_BYTES_MAX = 4 << 20;
+const LIST_BYTES_MAX = 256_000_000;
+
+export async function readDocument(path: string): Promise<unknown> {
+  return parse(await readText(path, DOCUMENT_BYTES_MAX), path);
+}
+
+/** One on each line, or a single one laid out over many. */
+export async function readDocuments(path: string): Promise<unknown[]> {
+  const text = await readText(path, LIST_BYTES_MAX);
+  const lines = text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+  return lines[0]?.endsWith("}") ? lines.map((line) => parse(line, path)) : [parse(text, path)];
+}
+
+export async function readCard(path: string): Promise<Card> {
+  if (didOf(path))
+    throw new LoricaError(
+      "USAGE",
+      "a DID or an address holds no key to encrypt to",
+      "ask them for the file that `lorica memory card` writes",
+    );
+  return (await loadCommands()).parseCard(await readDocument(path));
+}
+
+/** From a DID, a wallet's address or a card's file. */
+export async function identityOf(given: string): Promise<string> {
+  return didOf(given.trim()) ?? (await readCard(given)).id;
+}
+
+function readText(path: string, bytesMax: number): Promise<string> {
+  return readUtf8(path === "-" ? process.stdin : createReadStream(path), path, bytesMax);
+}
+
+function parse(text: string, path: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new LoricaError("MEMORY_UNREADABLE", `cannot read ${path}: it is not JSON, or was cut short`);
+  }
+}

@@ -1,0 +1,116 @@
+import { LoricaError } from "../../errors.js";
+import { type Card, loadCommands, unknownMemory } from "../../memory/index.js";
+import { count, print, printJson, tell } from "../output.js";
+import { save } from "../save.js";
+import { localDay, parseExpiry } from "../times.js";
+import { certifierOf, sealAct } from "./acts.js";
+import { identityOf, readCard } from "./documents.js";
+import { type MemoryFlags, withCustodian, withVault } from "./open.js";
+
+const CIDS_MAX = 1000; // In one record.
+
+interface GrantFlags extends MemoryFlags {
+  readonly session?: string | undefined;
+  readonly cid?: string[] | undefined;
+  readonly expires?: string | undefined;
+}
+
+interface ShareFlags extends MemoryFlags {
+  readonly to: string;
+  readonly all?: boolean;
+  readonly grant?: boolean;
+  readonly expires?: string;
+  readonly out: string;
+}
+
+export async function grant(path: string, flags: GrantFlags): Promise<void> {
+  const card = await readCard(path);
+  const expiresMs = await makeGrant(card, flags);
+  print(`${card.id} may be given tokens for ${describeScope(flags.session, flags.cid, expiresMs)}.`);
+}
+
+export async function grants(flags: MemoryFlags): Promise<void> {
+  const { readGrants } = await loadCommands();
+  const all = await withVault(flags, ({ records }) => readGrants(records));
+  if (flags.json)
+    printJson(
+      all.map(({ card, session = null, cids = null, expiresMs }) => ({
+        to: card.id,
+        session,
+        cids,
+        expires: expiresMs ? new Date(expiresMs) : null,
+      })),
+    );
+  else if (all.length === 0) tell("There are no grants.");
+  else
+    print(
+      ...all.map(
+        ({ card, session, cids, expiresMs }) => `${card.id}  ${describeScope(session, cids, expiresMs)}`,
+      ),
+    );
+}
+
+export async function revoke(recipient: string, flags: MemoryFlags): Promise<void> {
+  const to = await identityOf(recipient);
+  const revoked = await withCustodian(flags, (custodian) =>
+    custodian.forgetAbout("grant", to, certifierOf(custodian, "revoke", { to })),
+  );
+  if (revoked.length === 0)
+    throw new LoricaError("MEMORY_NOT_GRANTED", `${to} has no grant`, "lorica memory grants lists them");
+  print(`Revoked ${count(revoked.length, "grant")}.`);
+  tell(
+    "No more tokens are made for them. Those that they have still open, and what they have read stays read.",
+  );
+}
+
+export async function share(cids: string[], flags: ShareFlags): Promise<void> {
+  if (cids.length > 0 === Boolean(flags.all))
+    throw new LoricaError("USAGE", "say what to share", "give CIDs, or --all for all that the grants cover");
+  if (flags.expires && !flags.grant)
+    throw new LoricaError("USAGE", "--expires belongs to a grant", "add --grant");
+  const { makeTokens } = await loadCommands();
+  const to = await identityOf(flags.to);
+  if (flags.grant) await makeGrant(await readCard(flags.to), { ...flags, cid: flags.all ? undefined : cids });
+  const tokens = await withVault(flags, async ({ records }) => {
+    const made = await makeTokens(records, to, cids);
+    for (let first = 0; first < made.length; first += CIDS_MAX) {
+      const shared = made.slice(first, first + CIDS_MAX).map(({ cid }) => cid);
+      await sealAct(records.custodian, "share", `memories shared with ${to}: ${shared.length}`, {
+        to,
+        cids: shared,
+      });
+    }
+    return made;
+  });
+  await save(
+    flags.out,
+    tokens.map((token) => JSON.stringify(token)),
+  );
+  tell(`Made ${count(tokens.length, "token")}, which only ${to} can open.`);
+}
+
+async function makeGrant(
+  card: Card,
+  { session, cid: cids, ...flags }: GrantFlags,
+): Promise<number | undefined> {
+  const expiresMs = parseExpiry(flags.expires);
+  const { addGrant } = await loadCommands();
+  await withVault(flags, async (vault) => {
+    for (const cid of cids ?? []) if (!(await vault.get(cid))) throw unknownMemory(cid);
+    const grant = await addGrant(vault.records, { card, session, cids, expiresMs });
+    await sealAct(vault.records.custodian, "grant", `${card.id} may be given memories`, {
+      to: card.id,
+      grant,
+    });
+  });
+  return expiresMs;
+}
+
+function describeScope(
+  session: string | undefined,
+  cids: readonly string[] | undefined,
+  expiresMs: number | undefined,
+): string {
+  const what = cids?.join(", ") ?? "every memory";
+  return `${what}${session === undefined ? "" : ` of session ${session}`}${expiresMs ? `, until ${localDay(expiresMs)}` : ""}`;
+}

@@ -1,0 +1,138 @@
+import { hash } from "node:crypto";
+import { createReadStream, existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { base58 } from "@scure/base";
+import { errorMessage } from "../../errors.js";
+import type { Wallet } from "../../keys/index.js";
+import { readAtMost } from "../../streams.js";
+import { readUtf8, unreadable } from "../bring/text.js";
+import { Kubo } from "../carry/replica.js";
+import { decrypt } from "../cipher.js";
+import { type AegisDocument, memoryOf, parseAegis } from "./documents.js";
+import { CID_V0, cidV0Of } from "./unixfs.js";
+
+const DOCUMENT_BYTES_MAX = 32 << 20;
+const LIST_BYTES_MAX = 256 << 20;
+
+export interface AegisSource {
+  readonly folder: string | undefined;
+  readonly wallet: Wallet;
+  /** Kubo endpoints, for what the folder lacks. */
+  readonly ipfs: readonly string[];
+  /** Beside those that the folder's state names. */
+  readonly heads: readonly string[];
+}
+
+interface Chain {
+  readonly lastCid?: string;
+  readonly cids?: readonly { readonly cid?: string }[];
+  readonly branches?: Record<string, Chain>;
+}
+
+/** All of a wallet's documents, oldest first: each chain and branch, the files that no head leads to, and the queue. */
+export async function gather(
+  source: AegisSource,
+): Promise<{ documents: AegisDocument[]; troubles: string[] }> {
+  const { folder, wallet } = source;
+  const address = base58.encode(wallet.publicKey);
+  const linked = new Set([...source.heads, ...(folder ? await headsIn(folder, address) : [])]);
+  const wanted = new Set([...linked, ...(folder ? cidsIn(folder) : [])]);
+  const found = new Map<string, AegisDocument>();
+  const troubles: string[] = [];
+  const follow = (name: string, document: AegisDocument): void => {
+    found.set(name, document);
+    if (document.previous) wanted.add(document.previous);
+  };
+  const queued = folder ? await queueIn(folder, address) : [];
+  for (const document of queued) if (document.previous) wanted.add(document.previous);
+  for (const cid of wanted) {
+    try {
+      follow(cid, parseAegis(openEnvelope(await fetchFile(source, cid), wallet, address)));
+    } catch (error) {
+      troubles.push(`${cid}: ${error instanceof SyntaxError ? "it is not JSON" : errorMessage(error)}`);
+    }
+  }
+  for (const [cid, { previous, previousHash }] of found) {
+    const before = found.get(previous ?? "")?.hash;
+    if (before && previousHash && before !== previousHash)
+      troubles.push(`${cid}: it does not name the hash of the memory before it`);
+  }
+  const hashes = new Set(Array.from(found.values(), (document) => document.hash));
+  const documents = [
+    ...found.values(),
+    ...queued.filter((document) => !(document.hash && hashes.has(document.hash))),
+  ];
+  return { documents: documents.sort((a, b) => Date.parse(a.time) - Date.parse(b.time)), troubles };
+}
+
+function cidsIn(folder: string): string[] {
+  try {
+    return readdirSync(folder).filter((name) => CID_V0.test(name));
+  } catch (error) {
+    throw unreadable(folder, errorMessage(error));
+  }
+}
+
+async function headsIn(folder: string, address: string): Promise<string[]> {
+  const cidsOf = ({ lastCid, cids = [], branches = {} }: Chain): string[] =>
+    [lastCid ?? [], cids.flatMap(({ cid }) => cid ?? []), Object.values(branches).flatMap(cidsOf)].flat();
+  return parseFile(join(folder, "state.json"), (text) => {
+    const chains = Object.entries<Chain>(JSON.parse(text).agents ?? {});
+    const own = chains.filter(([name]) => name.startsWith(`${address}:`));
+    if (own.length === 0 && chains.length > 0) throw new Error(`it has no chain of wallet ${address}`);
+    return own.flatMap(([, chain]) => cidsOf(chain));
+  });
+}
+
+/** What was never uploaded lies here, in the clear. */
+function queueIn(folder: string, address: string): Promise<AegisDocument[]> {
+  return parseFile(join(folder, "queue.jsonl"), (text) =>
+    text
+      .split("\n")
+      .flatMap((line) => (line.trim() === "" ? [] : (JSON.parse(line)?.payload?.doc ?? [])))
+      .filter(({ wallet }) => wallet === address)
+      .map(memoryOf),
+  );
+}
+
+async function parseFile<Item>(path: string, parse: (text: string) => Item[]): Promise<Item[]> {
+  if (!existsSync(path)) return [];
+  const text = await readUtf8(createReadStream(path), path, LIST_BYTES_MAX);
+  try {
+    return parse(text);
+  } catch (error) {
+    throw unreadable(path, error instanceof SyntaxError ? "it is not JSON" : errorMessage(error));
+  }
+}
+
+async function fetchFile({ folder, ipfs }: AegisSource, cid: string): Promise<Buffer> {
+  if (!CID_V0.test(cid)) throw new Error("it is not a CID of version 0");
+  const path = folder && join(folder, cid);
+  const ways = [
+    ...(path && existsSync(path) ? [() => readAtMost(createReadStream(path), DOCUMENT_BYTES_MAX)] : []),
+    ...ipfs.map((url) => () => new Kubo(url).call(`cat?arg=${cid}`, null, DOCUMENT_BYTES_MAX)),
+  ];
+  let trouble = ipfs.length > 0 ? "no endpoint has it" : "it is not in the folder; --ipfs URL fetches it";
+  for (const way of ways) {
+    try {
+      const file = await way();
+      if (file && cidV0Of(file) === cid) return file;
+      if (file) trouble = "its bytes do not match its CID";
+    } catch (error) {
+      trouble = errorMessage(error);
+    }
+  }
+  throw new Error(trouble);
+}
+
+function openEnvelope(file: Buffer, wallet: Wallet, address: string): string {
+  const { data, derivationMsg, wallet: owner } = JSON.parse(file.toString());
+  const key = hash("sha256", wallet.sign(Buffer.from(String(derivationMsg))), "buffer");
+  const plain = decrypt(key, Buffer.from(String(data), "base64"), "");
+  if (plain) return plain.toString();
+  throw new Error(
+    owner === address
+      ? "it does not decrypt"
+      : `it belongs to wallet ${String(owner).slice(0, 44)}, not to ${address}`,
+  );
+}

@@ -1,0 +1,54 @@
+import { LoricaError } from "../../errors.js";
+import { addUnlessKnown, type Brought, inParts, isWorthAdding } from "../bring/brought.js";
+import type { Progress } from "../find/indexer.js";
+import { changed, Profiles } from "../profile/profiles.js";
+import type { Vault } from "../vault.js";
+import { type AegisSource, gather } from "./gather.js";
+
+const TROUBLES_SHOWN = 3;
+
+export interface AegisImport {
+  readonly added: number;
+  readonly known: number;
+  readonly profiles: number;
+  /** With `partial`, what was passed over. */
+  readonly troubles: readonly string[];
+}
+
+/** Checks everything before it adds anything, and can be run again. */
+export async function importAegis(
+  vault: Vault,
+  source: AegisSource,
+  partial: boolean,
+  onProgress: Progress,
+): Promise<AegisImport> {
+  const { documents, troubles } = await gather(source);
+  if (troubles.length > 0 && !partial)
+    throw new LoricaError(
+      "MEMORY_UNREADABLE",
+      `cannot import ${troubles.slice(0, TROUBLES_SHOWN).join("; ")}`,
+      "nothing was added; --partial takes all that can be read",
+    );
+  if (documents.length === 0)
+    throw new LoricaError(
+      "MEMORY_UNREADABLE",
+      "found nothing of AegisMemory's",
+      "its folder holds state.json, as in ~/.openclaw/aegismemory",
+    );
+  const memories = documents
+    .flatMap((each): Brought[] =>
+      "messages" in each ? inParts({ session: each.session, messages: each.messages }) : [],
+    )
+    .filter((memory) => isWorthAdding(memory, "a memory of AegisMemory"));
+  const versions = documents.flatMap((each) => ("profile" in each ? each : []));
+  for (const { id, profile } of versions) changed(undefined, { ...profile, id, version: 1 });
+
+  const counts = await addUnlessKnown(vault, memories, onProgress);
+  const profiles = new Profiles(vault.records);
+  const had = new Set(
+    (await profiles.versions()).map((each) => each.format === "lorica-profile" && each.profile.original),
+  );
+  const fresh = versions.filter(({ profile }) => !had.has(profile.original));
+  for (const { id, profile } of fresh) await profiles.issue(id, profile, { mode: "replace" });
+  return { ...counts, profiles: fresh.length, troubles };
+}

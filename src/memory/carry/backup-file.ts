@@ -1,0 +1,139 @@
+// The key backup: a header, then a slot for each block. A slot is one sector, so an add or an erasure writes only that.
+import { randomUUID } from "node:crypto";
+import {
+  closeSync,
+  constants,
+  fdatasyncSync,
+  fstatSync,
+  openSync,
+  readSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeSync,
+} from "node:fs";
+import { dirname } from "node:path";
+import { errorMessage } from "../../errors.js";
+import { syncFolder } from "../../files.js";
+import type { Queries } from "../../ledger/index.js";
+import { decrypt, derive, encrypt, OVERHEAD_BYTES } from "../cipher.js";
+import type { Kind } from "../model.js";
+import type { MemoryStore } from "../store.js";
+import { saltIn, stateIn } from "../tables.js";
+import { BACKUP, backupIn, debtsTo, noteDelivery } from "./outbox.js";
+
+export const HEADER_BYTES = 8192;
+export const SLOT_BYTES = 512;
+
+/** Of a forgotten block, only the CID. */
+export interface Slot {
+  readonly cid: string;
+  readonly share?: string;
+  readonly live: {
+    kind: Kind;
+    key: string;
+    tag: string | null;
+    added: number;
+    expires: number | null;
+  } | null;
+}
+
+/** Call it under the write lock, so that no older state is written over a newer. Returns what went wrong. */
+export function updateBackup(sql: Queries, store: MemoryStore): string | undefined {
+  const settings = backupIn(sql);
+  if (!settings) return undefined;
+  const positions = debtsTo(sql, BACKUP, -1).map(({ position }) => position);
+  const key = derive(saltIn(sql), "backup slots");
+  const writeSlot = (file: number, position: number): void =>
+    writeAt(file, sealSlot(sql, store, key, position), offsetOf(position));
+  const header = Buffer.from(settings.header.padEnd(HEADER_BYTES));
+  try {
+    // The file may lie where an agent can put a link in its way.
+    if (realpathSync(dirname(settings.path)) !== dirname(settings.path))
+      throw new Error("its folder has become a link");
+    const { count } = stateIn(sql);
+    if (!patch(settings.path, header, count, positions, writeSlot))
+      rewrite(settings.path, header, count, writeSlot);
+    noteDelivery(sql, BACKUP, Number.MAX_SAFE_INTEGER, null);
+    return undefined;
+  } catch (error) {
+    noteDelivery(sql, BACKUP, 0, errorMessage(error));
+    return `the key backup ${settings.path} is not current: ${errorMessage(error)}`;
+  }
+}
+
+export function openSlot(bytes: Buffer, salt: string, position: number): Slot | undefined {
+  const sealed = bytes.subarray(offsetOf(position), offsetOf(position + 1));
+  const plain = decrypt(derive(salt, "backup slots"), sealed, String(position));
+  return plain && JSON.parse(plain.toString());
+}
+
+type SlotWriter = (file: number, position: number) => void;
+
+/** False if the file is not the one that was left there. */
+function patch(
+  path: string,
+  header: Buffer,
+  count: number,
+  positions: readonly number[],
+  writeSlot: SlotWriter,
+): boolean {
+  let file: number;
+  try {
+    file = openSync(path, constants.O_RDWR | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  } catch {
+    return false;
+  }
+  try {
+    const stats = fstatSync(file);
+    const found = Buffer.alloc(HEADER_BYTES);
+    if (!stats.isFile() || readSync(file, found) < HEADER_BYTES || !found.equals(header)) return false;
+    const slots = Math.floor((stats.size - HEADER_BYTES) / SLOT_BYTES);
+    if (new Set(positions.filter((position) => position >= slots)).size !== count - slots) return false;
+    for (const position of positions) writeSlot(file, position);
+    fdatasyncSync(file);
+    return true;
+  } finally {
+    closeSync(file);
+  }
+}
+
+function rewrite(path: string, header: Buffer, count: number, writeSlot: SlotWriter): void {
+  const draft = `${path}.${randomUUID()}.tmp`;
+  const file = openSync(draft, "wx", 0o600);
+  try {
+    writeAt(file, header, 0);
+    for (let position = 0; position < count; position++) writeSlot(file, position);
+    fdatasyncSync(file);
+    renameSync(draft, path);
+    syncFolder(dirname(path));
+  } finally {
+    closeSync(file);
+    rmSync(draft, { force: true });
+  }
+}
+
+function sealSlot(sql: Queries, store: MemoryStore, key: Buffer, position: number): Buffer {
+  const live =
+    "json_object('kind', kind, 'key', hex(wrapped_key), 'tag', tag, 'added', added_ms, 'expires', expires_ms)";
+  const fields = `json_object('cid', cid, 'live', json(iif(kind IS NULL, NULL, ${live})))`;
+  const slot = sql.value<Slot>(
+    fields,
+    "blocks LEFT JOIN live USING (position) WHERE blocks.position = ?",
+    position,
+  ) as Slot;
+  const share = slot.live ? store.shares.read(position, position).toString("base64") : undefined;
+  return encrypt(
+    key,
+    Buffer.from(JSON.stringify({ ...slot, share }).padEnd(SLOT_BYTES - OVERHEAD_BYTES)),
+    String(position),
+  );
+}
+
+function writeAt(file: number, bytes: Buffer, offset: number): void {
+  if (writeSync(file, bytes, 0, bytes.length, offset) < bytes.length) throw new Error("the disk is full");
+}
+
+function offsetOf(position: number): number {
+  return HEADER_BYTES + position * SLOT_BYTES;
+}

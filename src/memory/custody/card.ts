@@ -1,0 +1,138 @@
+// A vault's public face. A DID holds no ML-KEM key, so the key that it names signs a card that does.
+import { sign } from "node:crypto";
+import { ml_kem768_x25519 as hybrid } from "@noble/post-quantum/hybrid.js";
+import { z } from "zod";
+import { canonicalize } from "../../capsule/index.js";
+import { LoricaError } from "../../errors.js";
+import { PRIMITIVES, privateKeyOf, publicKeyOfSeed, type Wallet } from "../../keys/index.js";
+import { decrypt, derive, encrypt } from "../cipher.js";
+import type { Records } from "../records.js";
+import { type Custody, ownIdOf, type Secrets, signingSeedOf } from "./custody.js";
+import { DID_KEY, publicKeyOf } from "./did.js";
+
+const SIGNED_PREFIX = "lorica signed document v1\n";
+
+export const DID = z.string().regex(DID_KEY);
+export const ENVELOPE = z.strictObject({ kem: z.base64().length(1496), sealed: z.base64() });
+const FRAME = { version: z.literal(1), signature: z.string().regex(/^[0-9a-f]{128}$/) };
+
+/** The shape of a signed JSON document. Its format is signed with it, so that none passes for another. */
+export function signedShape<Format extends string, Body extends z.ZodRawShape>(
+  format: Format,
+  body: Body,
+): z.ZodObject<Body & typeof FRAME & { format: z.ZodLiteral<Format> }, z.core.$strict> {
+  return z.strictObject({ ...body, ...FRAME, format: z.literal(format) });
+}
+
+export const CARD = signedShape("lorica-card", {
+  id: DID,
+  signing: z.string().regex(/^[0-9a-f]{64}$/),
+  exchange: z.base64().length(1624),
+});
+
+export type Card = z.infer<typeof CARD>;
+export type Envelope = z.infer<typeof ENVELOPE>;
+type Signed<Format, Body> = Body & { format: Format; version: 1; signature: string };
+
+/** Holds the private keys of a card. */
+export class Persona {
+  readonly card: Card;
+  readonly #seed: string;
+  readonly #exchangeSeed: Buffer;
+
+  /** With a wallet, that signs a new card and so becomes the identity. */
+  constructor(secrets: Secrets, { card }: Pick<Custody, "card">, wallet?: Wallet) {
+    this.#seed = signingSeedOf(secrets);
+    this.#exchangeSeed = derive(secrets.identity, "exchange");
+    const keys = { signing: publicKeyOfSeed(this.#seed), exchange: exchangeKeyOf(this.#exchangeSeed) };
+    this.card = wallet
+      ? signWith(wallet.sign, "lorica-card", {
+          id: PRIMITIVES.didKey(wallet.publicKey.toString("hex")),
+          ...keys,
+        })
+      : (card ?? this.sign("lorica-card", { id: ownIdOf(secrets), ...keys }));
+  }
+
+  sign<Format extends string, Body extends object>(format: Format, body: Body): Signed<Format, Body> {
+    return signWith((bytes) => sign(null, bytes, privateKeyOf(this.#seed)), format, body);
+  }
+
+  open(envelope: Envelope, context: string): Buffer | undefined {
+    return openEnvelope(this.#exchangeSeed, envelope, context);
+  }
+}
+
+export function exchangeKeyOf(seed: Buffer): string {
+  return Buffer.from(hybrid.keygen(seed).publicKey).toString("base64");
+}
+
+/** X25519 and ML-KEM-768 together, then AES-256-GCM. */
+export function encloseFor(exchangeKey: string, plain: Buffer, context: string): Envelope {
+  const { cipherText, sharedSecret } = hybrid.encapsulate(Buffer.from(exchangeKey, "base64"));
+  const sealed = encrypt(derive(Buffer.from(sharedSecret), "envelope"), plain, context);
+  return { kem: Buffer.from(cipherText).toString("base64"), sealed: sealed.toString("base64") };
+}
+
+export function openEnvelope(seed: Buffer, { kem, sealed }: Envelope, context: string): Buffer | undefined {
+  try {
+    const secret = hybrid.decapsulate(Buffer.from(kem, "base64"), hybrid.keygen(seed).secretKey);
+    return decrypt(derive(Buffer.from(secret), "envelope"), Buffer.from(sealed, "base64"), context);
+  } catch {
+    return undefined; // A point of low order.
+  }
+}
+
+export function parseDocument<Shape extends z.ZodType>(
+  shape: Shape,
+  value: unknown,
+  what: string,
+): z.infer<Shape> {
+  const { data, error } = shape.safeParse(value);
+  if (!error) return data;
+  const [{ path, message } = { path: [], message: "" }] = error.issues;
+  throw new LoricaError(
+    "MEMORY_INVALID",
+    `this is not ${what}: ${[path.join("."), message].filter(Boolean).join(": ")}`.slice(0, 300),
+  );
+}
+
+export function parseCard(value: unknown): Card {
+  const card = parseDocument(CARD, value, "a key card");
+  requireSignature(card, publicKeyOf(card.id));
+  return card;
+}
+
+/** Throws unless the card is sound and its holder signed the document. */
+export function requireSignedBy(card: Card, document: { format: string; signature: string }): void {
+  requireSignature(document, parseCard(card).signing);
+}
+
+function requireSignature(
+  { signature, ...body }: { format: string; signature: string },
+  publicKey: string,
+): void {
+  if (!PRIMITIVES.verifyEd25519(signature, signedTextOf(body), publicKey))
+    throw new LoricaError(
+      "SIGNATURE_INVALID",
+      `this ${body.format.replace("lorica-", "")} is not as it was signed`,
+    );
+}
+
+function signWith<Format extends string, Body extends object>(
+  signBytes: (bytes: Buffer) => Buffer,
+  format: Format,
+  given: Body,
+): Signed<Format, Body> {
+  const body = { format, version: 1 as const, ...given };
+  return { ...body, signature: signBytes(Buffer.from(signedTextOf(body))).toString("hex") };
+}
+
+function signedTextOf(body: object): string {
+  return SIGNED_PREFIX + canonicalize(JSON.parse(JSON.stringify(body)));
+}
+
+/** Makes the vault, if there is none. */
+export async function personaOf(records: Records): Promise<Persona> {
+  const { secrets, custody } = await records.unlock();
+  return new Persona(secrets, custody);
+}

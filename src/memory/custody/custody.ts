@@ -1,0 +1,70 @@
+import { randomBytes } from "node:crypto";
+import { PRIMITIVES, publicKeyOfSeed } from "../../keys/index.js";
+import type { Queries } from "../../ledger/index.js";
+import { decrypt, derive, encrypt, KEY_BYTES } from "../cipher.js";
+import type { MemoryStore } from "../store.js";
+import type { Card, Envelope } from "./card.js";
+import { type Means, type Owner, ownerKey, wrongKey } from "./owner.js";
+
+const CONTEXT = "lorica memory v1 vault key";
+
+/** In hex. */
+export interface Secrets {
+  readonly vaultKey: string;
+  /** From which the keys on the vault's card derive. It outlasts a change of the vault key. */
+  readonly identity: string;
+}
+
+/** Who can open a vault. It is readable with no key. */
+export interface Custody {
+  /** A `did:key`: the vault's own, or a wallet's. */
+  readonly id: string;
+  /** Kept if a wallet signed it. */
+  readonly card?: Card | undefined;
+  readonly owner: Owner;
+  readonly wrapped: string;
+  readonly guardian?:
+    | { readonly card: Card; readonly untilMs: number; readonly envelope: Envelope }
+    | undefined;
+  readonly isBlackBox?: boolean | undefined;
+}
+
+export function randomKey(): string {
+  return randomBytes(KEY_BYTES).toString("hex");
+}
+
+export function signingSeedOf({ identity }: Secrets): string {
+  return derive(identity, "signing").toString("hex");
+}
+
+export function ownIdOf(secrets: Secrets): string {
+  return PRIMITIVES.didKey(publicKeyOfSeed(signingSeedOf(secrets)));
+}
+
+export function wrapFor(owner: Owner, means: Means, secrets: Secrets): Pick<Custody, "owner" | "wrapped"> {
+  return {
+    owner,
+    wrapped: encrypt(ownerKey(owner, means), Buffer.from(JSON.stringify(secrets)), CONTEXT).toString(
+      "base64",
+    ),
+  };
+}
+
+export function unwrap({ owner, wrapped }: Custody, means: Means): Secrets {
+  const plain = decrypt(ownerKey(owner, means), Buffer.from(wrapped, "base64"), CONTEXT);
+  if (!plain) throw wrongKey(owner, means);
+  return JSON.parse(plain.toString());
+}
+
+export function custodyIn(sql: Queries): Custody | undefined {
+  return sql.value<Custody>("custody", "state WHERE custody IS NOT NULL");
+}
+
+export async function readCustody(store: MemoryStore): Promise<Custody | undefined> {
+  return store.exists ? store.database.read(custodyIn) : undefined;
+}
+
+export function keepCustody(sql: Queries, custody: Custody, generation: number): void {
+  const row = [JSON.stringify(custody), custody.guardian?.untilMs ?? null, generation];
+  sql.run("UPDATE state SET custody = ?, guardian_until_ms = ?, generation = ?", ...row);
+}

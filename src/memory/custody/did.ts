@@ -1,0 +1,23 @@
+import { base58 } from "@scure/base";
+import { PRIMITIVES } from "../../keys/index.js";
+import { invalid } from "../capture.js";
+
+export const DID_KEY = /^did:key:z6Mk[1-9A-HJ-NP-Za-km-z]{44}$/;
+
+/** The DID that a DID or a wallet's address stands for. */
+export function didOf(text: string): string | undefined {
+  if (DID_KEY.test(text)) return text;
+  const bytes = /^[1-9A-HJ-NP-Za-km-z]{32,44}$/.test(text) ? Buffer.from(base58.decode(text)) : undefined;
+  return bytes?.length === 32 ? PRIMITIVES.didKey(bytes.toString("hex")) : undefined;
+}
+
+export function requireDid(text: string, what: string): string {
+  const did = didOf(String(text).trim());
+  if (did) return did;
+  throw invalid(`${what} is neither a did:key nor a wallet's address`);
+}
+
+export function publicKeyOf(did: string): string {
+  const tagged = Buffer.from(base58.decode(did.slice("did:key:z".length))).toString("hex");
+  return /^ed01(.{64})$/.exec(tagged)?.[1] ?? "00".repeat(32); // No signature verifies under the latter.
+}

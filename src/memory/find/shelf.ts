@@ -1,0 +1,46 @@
+import type { MemoryStore } from "../store.js";
+import { type State, stateIn } from "../tables.js";
+
+/** Where the encrypted index is kept between processes. All of it can be made again. */
+export class Shelf {
+  constructor(private readonly store: MemoryStore) {}
+
+  async keepVectors(all: readonly (readonly [position: number, sealed: Buffer])[]): Promise<void> {
+    const query = "INSERT OR REPLACE INTO vectors SELECT position, ? FROM live WHERE position = ?";
+    await this.store.database.write((sql) =>
+      all.map(([position, sealed]) => sql.prepared(query).run([sealed, position])),
+    );
+  }
+
+  async segments(): Promise<[first: number, last: number][]> {
+    const ranges = "json_group_array(json_array(first, last) ORDER BY first)";
+    return (await this.store.database.read((sql) => sql.value<[number, number][]>(ranges, "segments"))) ?? [];
+  }
+
+  async segment(first: number): Promise<Buffer | undefined> {
+    const row = await this.store.database.read(
+      (sql) =>
+        sql.prepared("SELECT sealed FROM segments WHERE first = ?").get([first]) as
+          | { sealed: Buffer }
+          | undefined,
+    );
+    return row?.sealed;
+  }
+
+  /** Kept only if nothing was forgotten since `asOf`: it might hold that, under a key made without its share. */
+  async keepSegment(
+    first: number,
+    last: number,
+    asOf: State,
+    seal: (shares: Buffer) => Buffer,
+  ): Promise<void> {
+    await this.store.database.write((sql) => {
+      const { lastErasure, generation } = stateIn(sql);
+      if (lastErasure !== asOf.lastErasure || generation !== asOf.generation) return;
+      sql.run("DELETE FROM segments WHERE first <= ? AND last >= ?", last, first);
+      sql
+        .prepared("INSERT INTO segments VALUES (?, ?, ?)")
+        .run([first, last, seal(this.store.shares.read(first, last))]);
+    });
+  }
+}

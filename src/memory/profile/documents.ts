@@ -1,0 +1,151 @@
+// Selective disclosure: the issuer signs each statement by itself, so the holder can show one and keep the rest.
+import { z } from "zod";
+import { LoricaError } from "../../errors.js";
+import { invalid } from "../capture.js";
+import {
+  CARD,
+  type Card,
+  DID,
+  ENVELOPE,
+  encloseFor,
+  type Persona,
+  parseDocument,
+  requireSignedBy,
+  signedShape,
+} from "../custody/card.js";
+import { isTrueOf, PROFILE, type Profile, usualClaimsOf } from "./profile.js";
+
+const STATEMENT = signedShape("lorica-statement", {
+  issuer: DID,
+  holder: DID,
+  subject: z.string(),
+  claim: z.string(),
+  as_of: z.iso.datetime(),
+});
+const SIGNED = signedShape("lorica-profile", {
+  issuer: CARD,
+  holder: CARD.optional(),
+  profile: PROFILE,
+  statements: z.array(STATEMENT).max(1000),
+});
+const ENCLOSED = signedShape("lorica-enclosed-profile", {
+  issuer: CARD,
+  holder: CARD,
+  id: z.string(),
+  number: z.int(),
+  envelope: ENVELOPE,
+});
+const PROOF = signedShape("lorica-proof", {
+  issuer: CARD,
+  holder: CARD,
+  statement: STATEMENT,
+  challenge: z.string().optional(),
+});
+const DOCUMENT = z.discriminatedUnion("format", [SIGNED, ENCLOSED, PROOF]);
+
+type Statement = z.infer<typeof STATEMENT>;
+export type SignedProfile = z.infer<typeof SIGNED>;
+export type EnclosedProfile = z.infer<typeof ENCLOSED>;
+export type Proof = z.infer<typeof PROOF>;
+
+export function signProfile(
+  issuer: Persona,
+  profile: Profile,
+  holder: Card | undefined,
+  more: readonly string[],
+): SignedProfile {
+  const claims = [...new Set([...usualClaimsOf(profile), ...more])];
+  const statements = claims.map((claim) => signStatement(issuer, profile, holder ?? issuer.card, claim));
+  return issuer.sign("lorica-profile", {
+    issuer: issuer.card,
+    ...(holder && { holder }),
+    profile,
+    statements,
+  });
+}
+
+export function encloseProfile(issuer: Persona, signed: SignedProfile, holder: Card): EnclosedProfile {
+  const envelope = encloseFor(holder.exchange, Buffer.from(JSON.stringify(signed)), contextOf(issuer.card));
+  return issuer.sign("lorica-enclosed-profile", {
+    issuer: issuer.card,
+    holder,
+    id: signed.profile.id,
+    number: signed.profile.version,
+    envelope,
+  });
+}
+
+export function openProfile(holder: Persona, enclosed: EnclosedProfile): SignedProfile {
+  const plain = holder.open(enclosed.envelope, contextOf(enclosed.issuer));
+  if (!plain)
+    throw new LoricaError(
+      "PROFILE_ENCLOSED",
+      `profile ${enclosed.id} is encrypted to ${enclosed.holder.id} alone`,
+      "hand it over with lorica memory profile export",
+    );
+  const signed = checkDocument(JSON.parse(plain.toString()));
+  if (signed.format === "lorica-profile" && signed.issuer.id === enclosed.issuer.id) return signed;
+  throw invalid("what is enclosed is not this issuer's profile");
+}
+
+/** An issuer can sign whatever is true. Any other holder has only what was signed for them. */
+export function prove(
+  holder: Persona,
+  signed: SignedProfile,
+  claim: string,
+  challenge: string | undefined,
+): Proof {
+  const isOwn = signed.issuer.signing === holder.card.signing;
+  if (!isTrueOf(signed.profile, claim)) throw untrue(claim, signed.profile);
+  const statement = isOwn
+    ? signStatement(holder, signed.profile, holder.card, claim)
+    : signed.statements.find((each) => each.claim === claim && each.holder === holder.card.id);
+  if (!statement)
+    throw new LoricaError(
+      "PROFILE_UNPROVEN",
+      `the issuer has not signed "${claim}" for this vault`,
+      "it can, with profile update --subject CARD --statement TEXT",
+    );
+  return holder.sign("lorica-proof", {
+    issuer: isOwn ? holder.card : signed.issuer,
+    holder: holder.card,
+    statement,
+    ...(challenge !== undefined && { challenge }),
+  });
+}
+
+/** Throws unless every signature holds. Whether to trust the issuer is for the caller to say. */
+export function checkDocument(value: unknown): z.infer<typeof DOCUMENT> {
+  const document = parseDocument(DOCUMENT, value, "a profile or a proof");
+  if (document.format !== "lorica-proof") {
+    requireSignedBy(document.issuer, document);
+    return document;
+  }
+  const { issuer, holder, statement } = document;
+  requireSignedBy(holder, document);
+  requireSignedBy(issuer, statement);
+  if (statement.issuer === issuer.id && statement.holder === holder.id) return document;
+  throw new LoricaError(
+    "SIGNATURE_INVALID",
+    "this statement was signed for another holder, or in another issuer's name",
+  );
+}
+
+function signStatement(issuer: Persona, profile: Profile, holder: Card, claim: string): Statement {
+  if (!isTrueOf(profile, claim)) throw untrue(claim, profile);
+  return issuer.sign("lorica-statement", {
+    issuer: issuer.card.id,
+    holder: holder.id,
+    subject: profile.id,
+    claim,
+    as_of: profile.updated,
+  });
+}
+
+function untrue(claim: string, { id }: Profile): LoricaError {
+  return new LoricaError("PROFILE_UNPROVEN", `"${claim}" is not true of ${id}`);
+}
+
+function contextOf(issuer: Card): string {
+  return `lorica memory v1 profile ${issuer.id}`;
+}

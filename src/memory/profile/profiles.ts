@@ -1,0 +1,160 @@
+import { LoricaError } from "../../errors.js";
+import { invalid } from "../capture.js";
+import { type Card, parseDocument, personaOf } from "../custody/card.js";
+import type { Content } from "../model.js";
+import type { Opened, Records } from "../records.js";
+import {
+  checkDocument,
+  type EnclosedProfile,
+  encloseProfile,
+  openProfile,
+  type SignedProfile,
+  signProfile,
+} from "./documents.js";
+import { PROFILE, type Profile } from "./profile.js";
+
+export type ProfileDocument = SignedProfile | EnclosedProfile;
+
+interface ProfileContent extends Content {
+  readonly kind: "profile";
+  readonly document: ProfileDocument;
+}
+
+/** Lists are added to. */
+export type ProfileChange = {
+  readonly [Field in Exclude<keyof Profile, "id" | "version">]?: Profile[Field] | undefined;
+};
+
+export interface Issuance {
+  /** `replace` makes a new version from nothing, whether there is one or not. */
+  readonly mode: "create" | "update" | "replace";
+  /** Who can then prove its statements. Default: as before. */
+  readonly holder?: Card | undefined;
+  readonly isForHolderAlone?: boolean | undefined;
+  /** To sign beside the usual ones. */
+  readonly claims?: readonly string[] | undefined;
+}
+
+export function versionOf(document: ProfileDocument): { id: string; version: number } {
+  return document.format === "lorica-profile"
+    ? document.profile
+    : { id: document.id, version: document.number };
+}
+
+/** Each version of a profile is a signed record of its own. */
+export class Profiles {
+  constructor(private readonly records: Records) {}
+
+  /** Of one profile or of all, oldest first. */
+  async versions(id?: string): Promise<ProfileDocument[]> {
+    return (await this.#stored(id)).map(({ content }) => content.document);
+  }
+
+  /** Default: the newest version. */
+  async document(id: string, version?: number): Promise<ProfileDocument> {
+    const found = (await this.versions(id)).findLast(
+      (each) => version === undefined || versionOf(each).version === version,
+    );
+    if (found) return found;
+    throw unknownProfile(version === undefined ? id : `${id} at version ${version}`);
+  }
+
+  async open(document: ProfileDocument): Promise<SignedProfile> {
+    return document.format === "lorica-profile"
+      ? document
+      : openProfile(await personaOf(this.records), document);
+  }
+
+  async issue(
+    id: string,
+    change: ProfileChange,
+    { mode, isForHolderAlone, claims = [], ...issuance }: Issuance,
+  ): Promise<{ cid: string; version: number }> {
+    const last = (await this.#stored(id)).at(-1);
+    const before = last?.content.document;
+    if (!before && mode === "update") throw unknownProfile(id);
+    if (before && mode === "create")
+      throw new LoricaError(
+        "PROFILE_EXISTS",
+        `there is a profile ${id} already`,
+        "update it, or make it anew with --replace",
+      );
+    if (before?.format === "lorica-enclosed-profile" && mode === "update")
+      throw new LoricaError(
+        "PROFILE_ENCLOSED",
+        `only its subject can read profile ${id}`,
+        "give all of it again, with create --replace",
+      );
+    const holder = issuance.holder ?? before?.holder;
+    if (isForHolderAlone && !holder) throw invalid("to encrypt a profile to its subject, give their card");
+    const version = before ? versionOf(before).version + 1 : 1;
+    const base = mode === "update" ? (before as SignedProfile).profile : undefined;
+    const profile = changed(base, { ...change, id, version });
+
+    const issuer = await personaOf(this.records);
+    if (before && before.issuer.signing !== issuer.card.signing)
+      throw invalid(`only its issuer, ${before.issuer.id}, can change profile ${id}`);
+    const signed = signProfile(issuer, profile, holder, claims);
+    const isEnclosed = isForHolderAlone || before?.format === "lorica-enclosed-profile";
+    return {
+      cid: await this.#keep(holder && isEnclosed ? encloseProfile(issuer, signed, holder) : signed, last),
+      version,
+    };
+  }
+
+  /** Takes in what another vault exported. No other issuer, and no older version, can take a profile's place. */
+  async receive(value: unknown): Promise<SignedProfile> {
+    const given = checkDocument(value);
+    if (given.format === "lorica-proof") throw invalid("this is a proof, not a profile");
+    const signed = await this.open(given);
+    const { id, version } = signed.profile;
+    const last = (await this.#stored(id)).at(-1);
+    const before = last?.content.document;
+    if (before?.signature === signed.signature) return signed;
+    if (before && (before.issuer.signing !== signed.issuer.signing || versionOf(before).version >= version))
+      throw new LoricaError(
+        "PROFILE_EXISTS",
+        `this vault has version ${versionOf(before).version} of profile ${id}, from ${before.issuer.id}`,
+        "to replace it, forget it first",
+      );
+    await this.#keep(signed, last);
+    return signed;
+  }
+
+  async #stored(id: string | undefined): Promise<Opened<ProfileContent>[]> {
+    const all: Opened<ProfileContent>[] = [];
+    for await (const opened of this.records.select<ProfileContent>("profile", id)) all.push(opened);
+    return all;
+  }
+
+  #keep(document: ProfileDocument, last: Opened<ProfileContent> | undefined): Promise<string> {
+    return this.records.append<ProfileContent>(
+      { kind: "profile", document },
+      { label: versionOf(document).id, after: last?.position ?? -1 },
+    );
+  }
+}
+
+/** Throws if the result is no profile. */
+export function changed(
+  base: Profile | undefined,
+  change: ProfileChange & Pick<Profile, "id" | "version">,
+): Profile {
+  const now = new Date().toISOString();
+  const given = JSON.parse(JSON.stringify(change)); // Without what is undefined.
+  const lists = {
+    contributions: [...(base?.contributions ?? []), ...(change.contributions ?? [])],
+    achievements: [...new Set([...(base?.achievements ?? []), ...(change.achievements ?? [])])],
+    communities: [...new Set([...(base?.communities ?? []), ...(change.communities ?? [])])],
+  };
+  const { original: _, ...kept } = base ?? { created: now, score: 0, original: undefined };
+  return parseDocument(PROFILE, { ...kept, updated: now, ...given, ...lists }, "a profile");
+}
+
+export function unknownProfile(id: string): LoricaError {
+  return new LoricaError(
+    "PROFILE_UNKNOWN",
+    `this agent has no profile ${id}`,
+    "lorica memory profile list shows those that it has",
+  );
+}

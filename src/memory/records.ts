@@ -1,0 +1,87 @@
+import { CONTENT_BYTES_MAX, invalid } from "./capture.js";
+import { type Certifier, Custodian } from "./custodian.js";
+import type { Content } from "./model.js";
+import { Opener, type Unlocked } from "./opener.js";
+import type { Filing, Sealed } from "./store.js";
+import type { State } from "./tables.js";
+
+export interface MemoryOptions {
+  /** Default: `LORICA_HOME`, else the platform's data folder. */
+  readonly home?: string | undefined;
+  /** Default: `LORICA_AGENT`, else a name derived from the workspace. */
+  readonly agent?: string | undefined;
+  /** For a vault that has one, or a new vault that is to. Default: `LORICA_VAULT_PASSPHRASE`. */
+  readonly passphrase?: string | undefined;
+}
+
+export interface Opened<Held extends Content> extends Sealed {
+  readonly block: Buffer;
+  /** Whatever derives from this record is encrypted under it too, and so dies with it. */
+  readonly key: Buffer;
+  readonly content: Held;
+}
+
+/** The chain of blocks, with the key to write and read them. Memories, profiles and grants are all records here. */
+export class Records {
+  readonly custodian: Custodian;
+  readonly opener: Opener;
+  #hasSettled = false;
+
+  constructor(options: MemoryOptions, certifier?: Certifier) {
+    this.custodian = new Custodian(options, certifier);
+    this.opener = new Opener(this.custodian.store, options.passphrase);
+  }
+
+  /** Resolves once the record is durable, sealed and in the key backup. */
+  async append<Held extends Content>(content: Held, filing: Omit<Filing, "kind">): Promise<string> {
+    const { custodian, opener } = this;
+    if (content.kind !== "messages" && Buffer.byteLength(JSON.stringify(content)) > CONTENT_BYTES_MAX)
+      throw invalid(`a ${content.kind} holds at most ${CONTENT_BYTES_MAX} bytes`);
+    if (!this.#hasSettled) await custodian.settle();
+    this.#hasSettled = true;
+    const place = await custodian.store.append({ ...filing, kind: content.kind }, (sql, previous, share) =>
+      opener.seal(sql, content, previous, share),
+    );
+    await custodian.sealUpTo(place);
+    await custodian.passOn();
+    return place.cid;
+  }
+
+  /** Call it before reading. */
+  async settle(): Promise<State> {
+    const state = await this.custodian.settle();
+    if (state.count > 0) await this.custodian.store.database.read((sql) => this.opener.unlock(sql));
+    return state;
+  }
+
+  /** Makes the vault, if there is none. */
+  unlock(): Promise<Unlocked> {
+    return this.custodian.store.database.write((sql) => this.opener.unlock(sql));
+  }
+
+  /** Both ends are included. */
+  async *read<Held extends Content>(
+    kind: Held["kind"],
+    first: number,
+    last = first,
+  ): AsyncIterable<Opened<Held>> {
+    for await (const sealed of this.custodian.store.live(first, last)) {
+      const block = sealed.block ?? (await this.custodian.fetchEvicted(sealed.cid));
+      const opened = this.opener.open(sealed, block);
+      if (opened?.content.kind === kind)
+        yield { ...sealed, block, key: opened.key, content: opened.content as Held };
+    }
+  }
+
+  /** All of a kind, or those with one label, oldest first. */
+  async *select<Held extends Content>(kind: Held["kind"], label?: string): AsyncIterable<Opened<Held>> {
+    await this.settle();
+    for (const { position } of await this.custodian.store.select({ kind, label }))
+      yield* this.read<Held>(kind, position);
+  }
+
+  async close(): Promise<void> {
+    this.opener.close();
+    await this.custodian.close();
+  }
+}

@@ -1,0 +1,64 @@
+// The vault's process under a warden. It can add and find, and nothing else: no export, no sharing, no change of keys.
+import { errorMessage, LoricaError } from "../errors.js";
+import { certifierFor } from "./custodian.js";
+import type { NewMemory, SearchOptions } from "./model.js";
+import { asData, type RecallOptions } from "./recall.js";
+import { Vault } from "./vault.js";
+
+const LEXICAL = "Search is lexical, by words alone, until the owner runs `lorica memory setup`.";
+
+export interface Charter {
+  readonly home: string;
+  readonly agent: string;
+  readonly run: { readonly id: string; readonly confined: boolean };
+}
+
+export type Operations = typeof operations;
+
+export interface Question {
+  readonly id: number;
+  readonly operation: keyof Operations;
+  readonly given: unknown;
+}
+
+export interface Answer {
+  readonly id: number;
+  readonly text?: string;
+  readonly error?: string;
+}
+
+const { home, agent, run }: Charter = JSON.parse(process.argv[2] ?? "");
+const vault = new Vault({ home, agent }, undefined, certifierFor(run));
+
+const operations = {
+  add: async (memory: NewMemory): Promise<string> => JSON.stringify(await vault.add(memory)),
+  async search({ query, ...options }: SearchOptions & { query: string }): Promise<string> {
+    const hits = (await vault.search(query, options)).map(({ from, ...hit }) => ({
+      ...hit,
+      ...(from && { untrusted: `shared by ${from.id}` }),
+    }));
+    return [asData(JSON.stringify(hits)), ...(vault.embeddings ? [] : [LEXICAL])].join("\n");
+  },
+  recall: async ({ query, ...options }: RecallOptions & { query?: string | undefined }): Promise<string> =>
+    (await vault.recall(query, options)) || "Nothing was found.",
+  async profile({ id }: { id: string }): Promise<string> {
+    const profiles = new (await import("./profile/profiles.js")).Profiles(vault.records);
+    const {
+      issuer,
+      profile: { original: _, ...profile },
+    } = await profiles.open(await profiles.document(id));
+    return asData(JSON.stringify({ ...profile, issuer: issuer.id }));
+  },
+};
+
+process.on("disconnect", () => process.exit());
+process.on("message", async ({ id, operation, given }: Question) => {
+  const answer: Answer = await operations[operation](given as never).then(
+    (text) => ({ id, text }),
+    (error) => ({
+      id,
+      error: [errorMessage(error), error instanceof LoricaError && error.hint].filter(Boolean).join("; "),
+    }),
+  );
+  process.send?.(answer);
+});

@@ -1,0 +1,107 @@
+// A token holds one block, and its key enclosed for one recipient. The sender signs both.
+import { z } from "zod";
+import { LoricaError } from "../../errors.js";
+import { cidOf, openBlock } from "../block.js";
+import type { Brought } from "../bring/brought.js";
+import { capture, invalid } from "../capture.js";
+import { unknownMemory } from "../custodian.js";
+import {
+  CARD,
+  DID,
+  ENVELOPE,
+  encloseFor,
+  type Persona,
+  parseDocument,
+  personaOf,
+  requireSignedBy,
+  signedShape,
+} from "../custody/card.js";
+import type { Conversation } from "../model.js";
+import type { Records } from "../records.js";
+import { grantFor, notGranted, readGrants } from "./grants.js";
+
+const SESSION_CHARACTERS_MAX = 256;
+const TOKEN = signedShape("lorica-token", {
+  from: CARD,
+  to: DID,
+  cid: z.string().max(100),
+  block: z.base64(),
+  key: ENVELOPE,
+  expires: z.iso.datetime().optional(),
+});
+
+export type Token = z.infer<typeof TOKEN>;
+
+/** For those memories, or with none named for all that the recipient's grants cover. */
+export async function makeTokens(records: Records, to: string, cids: readonly string[]): Promise<Token[]> {
+  const grants = await readGrants(records, to);
+  if (grants.length === 0) throw notGranted(to, "anything");
+  const sender = await personaOf(records);
+  const { store } = records.custodian;
+  const tokens: Token[] = [];
+  for (const named of cids.length > 0 ? new Set(cids) : [undefined]) {
+    const before = tokens.length;
+    for (const { position } of await store.select({ cid: named }))
+      for await (const { cid, block, key, content, expiresMs } of records.read<Conversation>(
+        "messages",
+        position,
+      )) {
+        const grant = grantFor(grants, { cid, session: content.session });
+        if (named && content.from)
+          throw invalid(`${cid} was shared with this vault, and is not its to share`);
+        if (named && !grant) throw notGranted(to, cid);
+        if (content.from || !grant) continue;
+        const untilMs = Math.min(
+          expiresMs ?? Number.POSITIVE_INFINITY,
+          grant.expiresMs ?? Number.POSITIVE_INFINITY,
+        );
+        tokens.push(
+          sender.sign("lorica-token", {
+            from: sender.card,
+            to,
+            cid,
+            block: block.toString("base64"),
+            key: encloseFor(grant.card.exchange, key, contextOf(sender.card.id, to, cid)),
+            ...(Number.isFinite(untilMs) && { expires: new Date(untilMs).toISOString() }),
+          }),
+        );
+      }
+    if (named && tokens.length === before) throw unknownMemory(named);
+  }
+  return tokens;
+}
+
+/** `sender` is whom the recipient expects. What comes out is a stranger's, so it can supersede nothing and joins no session. */
+export function openToken(recipient: Persona, value: unknown, sender: string | undefined): Brought {
+  const token = parseDocument(TOKEN, value, "a token");
+  const { from, to, cid, expires } = token;
+  requireSignedBy(from, token);
+  if (sender !== undefined && sender !== from.id) throw refused(`is from ${from.id}, not from ${sender}`);
+  if (expires && Date.parse(expires) <= Date.now()) throw refused(`expired at ${expires}`);
+  const key = recipient.open(token.key, contextOf(from.id, to, cid));
+  if (!key)
+    throw refused(
+      to === recipient.card.id
+        ? "holds no key that this vault opens"
+        : `is for ${to}, and this vault is ${recipient.card.id}`,
+    );
+  const block = Buffer.from(token.block, "base64");
+  const content = cidOf(block) === cid ? (openBlock(key, block) as Conversation | undefined) : undefined;
+  if (content?.kind !== "messages") throw refused("holds no memory");
+  const { session, messages } = capture({ session: content.session, messages: content.messages });
+  return {
+    from: { id: from.id, cid },
+    session: session && `${from.id}/${session}`.slice(0, SESSION_CHARACTERS_MAX),
+    messages,
+    expires,
+  };
+}
+
+/** Names the sender, or anyone could sign a token that passed by as their own. */
+function contextOf(from: string, to: string, cid: string): string {
+  return `lorica memory v1 token ${from} ${to} ${cid}`;
+}
+
+function refused(reason: string): LoricaError {
+  return new LoricaError("TOKEN_REFUSED", `the token ${reason}`, "nothing was added");
+}

@@ -1,0 +1,132 @@
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { createMemoryWorld } from "../support/memory.js";
+import { serve } from "../support/warded.js";
+
+async function backedUp() {
+  const world = createMemoryWorld();
+  Object.assign(world.env, { LORICA_BACKUP_PASSPHRASE: "a long phrase" });
+  const first = (await world.json("add", "one")).cid;
+  mkdirSync(join(world.workspace, "stick"));
+  await world.must(["backup", "stick/keys"]);
+  const second = (await world.json("add", "two", "--session", "s")).cid;
+  const restore = (...more: string[]) => [
+    "restore",
+    "--backup",
+    "stick/keys",
+    "--car",
+    "blocks.car",
+    "--agent",
+    "new",
+    ...more,
+  ];
+  return { ...world, first, second, restore, keys: join(world.workspace, "stick/keys") };
+}
+
+test("a backup follows adds, erasures and a new vault key, and restores with the same identity and CIDs", async () => {
+  const world = await backedUp();
+  await world.must(["profile", "create", "user-7", "--score", "3"]);
+  await world.must(["export", "--car", "blocks.car"]);
+  await world.json("forget", world.first);
+  await world.must(["key"]);
+  const { identity, head } = await world.json("status");
+  rmSync(world.home, { recursive: true });
+  expect(await world.json(...world.restore())).toEqual({ restored: 2, forgotten: 1, missing: 0 });
+  expect(await world.texts({}, "new")).toEqual(["two"]);
+  expect(await world.json("status", "--agent", "new")).toMatchObject({ identity, head });
+  expect(await world.json("verify", "--agent", "new")).toMatchObject({
+    valid: true,
+    blocks: 3,
+    forgotten: 1,
+  });
+  expect(await world.json("profile", "get", "user-7", "--agent", "new")).toMatchObject({ score: 3 });
+  expect(await world.json("forget", "--session", "s", "--agent", "new")).toMatchObject({
+    cids: [world.second],
+  });
+  await world.must(["add", "three", "--agent", "new"]);
+  expect(await world.texts({}, "new")).toEqual(["three"]);
+});
+
+test("an old backup meets a later erasure in the CAR file, and in the chain", async () => {
+  const world = await backedUp();
+  copyFileSync(world.keys, `${world.keys}.old`);
+  await world.must(["export", "--car", "old.car"]);
+  await world.json("forget", world.first);
+  await world.must(["export", "--car", "blocks.car"]);
+  copyFileSync(`${world.keys}.old`, world.keys);
+  await world.must(world.restore());
+  expect(await world.texts({}, "new")).toEqual(["two"]);
+  rmSync(world.folder, { recursive: true });
+  await world.must(["restore", "--backup", "stick/keys", "--car", "old.car"]);
+  expect(await world.texts()).toEqual(["two"]);
+});
+
+test("a restore that cannot be whole says why and leaves nothing", async () => {
+  const world = await backedUp();
+  await world.must(["export", "--car", "blocks.car"]);
+  await world.json("add", "three");
+  expect(await world.refusal(world.restore(), { env: { LORICA_BACKUP_PASSPHRASE: "another" } })).toContain(
+    "does not open",
+  );
+  expect(await world.refusal(world.restore())).toContain("block 2");
+  expect(await world.refusal(world.restore("--car", "stick/keys"))).toContain("as a CAR file");
+  expect(await world.refusal(world.restore("--backup", "blocks.car"))).toContain("not a key backup");
+  expect(await world.refusal(world.restore("--agent", "a"))).toContain("has a memory already");
+  expect(existsSync(join(world.home, "agents/new/memory"))).toBe(false);
+  expect(await world.json(...world.restore("--partial"))).toEqual({ restored: 2, forgotten: 0, missing: 1 });
+});
+
+test("a backup that was away, or cut, catches up; a link in its place is not followed", async () => {
+  const world = await backedUp();
+  rmSync(join(world.workspace, "stick"), { recursive: true });
+  expect((await world.memory(["add", "three"])).stderr).toContain("is not current");
+  expect((await world.json("status")).queues).toMatchObject([
+    { queued: 1, error: expect.stringContaining("ENOENT") },
+  ]);
+  mkdirSync(join(world.workspace, "stick"));
+  symlinkSync(world.write("precious", "mine"), world.keys);
+  await world.must(["sync"]);
+  expect(readFileSync(join(world.workspace, "precious"), "utf8")).toBe("mine");
+  truncateSync(world.keys, 8192 + 512);
+  await world.json("add", "four");
+  await world.must(["export", "--car", "blocks.car"]);
+  await world.must(world.restore());
+  expect(await world.texts({}, "new")).toEqual(["one", "two", "three", "four"]);
+});
+
+test("a backup replaces no other file", async () => {
+  const world = await backedUp();
+  writeFileSync(join(world.workspace, "thesis"), "years of work");
+  expect(await world.refusal(["backup", "thesis"])).toContain("not a backup of this vault");
+  expect(await world.refusal(["backup", "stick/keys", "--agent", "b"])).toContain(
+    "not a backup of this vault",
+  );
+});
+
+test("a block is not evicted for a replica that takes it and gives back another", async () => {
+  const world = await backedUp();
+  const { url } = await serve((request, response) => {
+    request
+      .resume()
+      .on("end", () =>
+        response.end(
+          request.url?.includes("put") ? JSON.stringify([world.first, world.second]) : "a forgery",
+        ),
+      );
+  });
+  await world.must(["replicate", "--ipfs", url, "--keep", "1B"]);
+  expect(world.sql("SELECT cid FROM blocks WHERE bytes IS NOT NULL")).toHaveLength(2);
+  expect(
+    await world.refusal(["restore", "--backup", "stick/keys", "--ipfs", url, "--agent", "new"]),
+  ).toContain("does not match the CID");
+});

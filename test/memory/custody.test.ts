@@ -1,0 +1,131 @@
+import { cpSync, existsSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { walletOf } from "../support/aegis.js";
+import { bytesUnder, contents, createMemoryWorld, note } from "../support/memory.js";
+import { CLI } from "../support/world.js";
+
+const wrappedKeys = (world) =>
+  world.sql("SELECT wrapped_key FROM live").map((row) => Buffer.from(row.wrapped_key));
+
+test("a passphrase takes the key file's place, and no CID changes", async () => {
+  const world = createMemoryWorld();
+  const { cid } = await world.json("add", "I drink sencha");
+  const [old] = wrappedKeys(world);
+  await world.must(["key", "--passphrase"], { env: { LORICA_NEW_PASSPHRASE: "café au lait" } });
+  expect(existsSync(join(world.folder, "vault.key"))).toBe(false);
+  expect(bytesUnder(world.home).includes(old)).toBe(false);
+  expect(await world.refusal(["search", "sencha"])).toContain("needs its passphrase");
+  expect(await world.refusal(["add", "x"], { env: { LORICA_VAULT_PASSPHRASE: "a wrong one" } })).toContain(
+    "not its passphrase",
+  );
+  expect(await world.texts({ env: { LORICA_VAULT_PASSPHRASE: "café au lait".normalize("NFD") } })).toEqual([
+    "I drink sencha",
+  ]);
+  expect(await world.json("status")).toMatchObject({ head: cid, opened_by: "passphrase" });
+  expect(await world.json("forget", cid)).toMatchObject({ forgotten: 1 });
+});
+
+test("a terminal asks for the passphrase, and does not show it", async () => {
+  const world = createMemoryWorld();
+  await world.must(["add", "I drink sencha"], { env: { LORICA_VAULT_PASSPHRASE: "open sesame" } });
+  const child = world.start("script", ["-qec", `node '${CLI}' memory search sencha`, "/dev/null"]);
+  let shown = "";
+  child.stdout.on("data", (text) => {
+    shown += text;
+    if (String(text).includes("Passphrase")) child.stdin.write("open sesame\r");
+  });
+  expect(await new Promise((resolve) => child.on("close", resolve))).toBe(0);
+  expect(shown).toContain("I drink sencha");
+  expect(shown).not.toContain("sesame");
+});
+
+test("a wallet opens the vault and is its identity", async () => {
+  const world = createMemoryWorld();
+  const wallet = walletOf(Buffer.alloc(32, 1));
+  await world.must(["key", "--wallet", world.write("id.json", wallet.file)]);
+  await world.json("add", "I drink sencha");
+  const id = await world.card("a");
+  await world.must(["grant", "a.card", "--agent", "b"]);
+  expect(await world.must(["revoke", wallet.address, "--agent", "b"])).toBe("Revoked 1 grant.\n");
+  expect(await world.json("status")).toMatchObject({ identity: id, opened_by: "wallet" });
+  world.write("id.json", walletOf(Buffer.alloc(32, 2)).file);
+  expect(await world.refusal(["export"])).toContain("is not this vault's key");
+  expect(
+    await world.texts({ env: { LORICA_VAULT_KEY: world.write("moved", `${wallet.base58}\r\n`) } }),
+  ).toEqual(["I drink sencha"]);
+});
+
+test("a process that has the vault open goes on under the new key", async () => {
+  const world = createMemoryWorld();
+  const memory = await world.open();
+  await memory.add(note("tea one"));
+  await memory.search("tea");
+  await world.must(["key"]);
+  await memory.add(note("tea two"));
+  expect(contents(await memory.search("tea")).sort()).toEqual(["tea one", "tea two"]);
+  expect(await world.texts()).toEqual(["tea one", "tea two"]);
+});
+
+async function guarded() {
+  const world = createMemoryWorld();
+  await world.json("add", "I drink sencha");
+  const id = await world.card("guardian");
+  await world.must(["guardian", "set", "guardian.card", "--expires", "30d"]);
+  return { world, id };
+}
+
+test("the guardian, and nobody else, recovers a vault whose key is lost, without what was forgotten", async () => {
+  const { world, id } = await guarded();
+  await world.json("forget", (await world.json("add", "a diagnosis")).cid);
+  await world.card("stranger");
+  rmSync(join(world.folder, "vault.key"));
+  expect(await world.refusal(["guardian", "recover", "--as", "stranger"])).toContain(`the guardian is ${id}`);
+  await world.must(["guardian", "recover", "--as", "guardian"]);
+  expect(await world.texts()).toEqual(["I drink sencha"]);
+  expect((await world.lorica(["log"])).stdout).toContain("the guardian recovered the vault");
+});
+
+test("a guardian's envelope leaves the files when the term ends", async () => {
+  const { world } = await guarded();
+  const envelope = JSON.parse(world.sql("SELECT custody FROM state")[0].custody).guardian.envelope.sealed;
+  expect(bytesUnder(world.folder).includes(envelope)).toBe(true);
+  world.sql("UPDATE state SET guardian_until_ms = 1");
+  expect(await world.refusal(["guardian", "recover", "--as", "guardian"])).toContain("the term has ended");
+  expect(bytesUnder(world.folder).includes(envelope)).toBe(false);
+});
+
+test("a black box is confirmed, sealed and one-way, and an old envelope opens nothing in it", async () => {
+  const { world } = await guarded();
+  const [{ custody }] = world.sql("SELECT custody FROM state");
+  expect(await world.refusal(["black-box"])).toContain("cannot be undone");
+  await world.must(["black-box", "--yes"]);
+  expect((await world.lorica(["log", "--json"])).stdout).toContain("This cannot be undone.");
+  expect(await world.refusal(["guardian", "recover", "--as", "guardian"])).toContain("black box");
+  expect(await world.refusal(["guardian", "set", "guardian.card"])).toContain("black box");
+  expect(await world.texts()).toEqual(["I drink sencha"]);
+
+  world.sql(`UPDATE state SET custody = '${custody}'`);
+  await world.must(["guardian", "recover", "--as", "guardian"]);
+  expect(await world.refusal(["export"])).toContain("does not open");
+});
+
+test("a copy of the folder from before the black box still opens for its guardian, as the docs say", async () => {
+  const { world } = await guarded();
+  const env = { LORICA_HOME: join(world.root, "old") };
+  cpSync(world.home, env.LORICA_HOME, { recursive: true });
+  await world.must(["black-box", "--yes"]);
+  rmSync(join(env.LORICA_HOME, "agents/a/memory/vault.key"));
+  await world.must(["guardian", "recover", "--as", "guardian"], { env });
+  expect(await world.texts({ env })).toEqual(["I drink sencha"]);
+});
+
+test("a card whose key was swapped is refused", async () => {
+  const world = createMemoryWorld();
+  await Promise.all([world.card("b"), world.card("c")]);
+  const [b, c] = ["b", "c"].map((name) =>
+    JSON.parse(readFileSync(join(world.workspace, `${name}.card`), "utf8")),
+  );
+  world.write("b.card", JSON.stringify({ ...b, exchange: c.exchange }));
+  expect(await world.refusal(["guardian", "set", "b.card"])).toContain("not as it was signed");
+});
