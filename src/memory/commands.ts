@@ -1,5 +1,6 @@
 // What an owner does with a vault beyond adding, finding and forgetting.
 export { importAegis } from "./aegis/import.js";
+export { mendBackup } from "./carry/backup-file.js";
 export { startBackup } from "./carry/backup-header.js";
 export { carOf, openCar } from "./carry/car.js";
 export { replicaName, replicaOf } from "./carry/replica.js";

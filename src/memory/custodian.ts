@@ -95,7 +95,13 @@ export class Custodian {
         "restore that folder from a backup",
       );
     if (head && sealed < count) await this.sealUpTo({ position: count - 1, cid: head });
-    await this.#carryOutErasuresAfter(lastErasure);
+    const certified = (await this.ledger.newest({ domain: ERASURE_DOMAIN }))?.sequence ?? -1;
+    if (certified > lastErasure) await this.#carryOutErasuresAfter(lastErasure);
+    // The folder comes from beside another chain, whose numbers would hide this one's certificates.
+    if (certified < lastErasure) {
+      await this.store.database.write((sql) => sql.run("UPDATE state SET last_erasure = -1"));
+      await this.#carryOutErasuresAfter(-1);
+    }
     await this.#forgetExpired();
     if (guardianUntilMs !== null && guardianUntilMs <= Date.now()) await this.#endGuardianship();
     if (count > 0) await dispatch(this.store, COURIER);

@@ -7,6 +7,7 @@ export { type Certifier, Custodian, certifierFor, unknownMemory } from "./custod
 export type { Card } from "./custody/card.js";
 export { readCustody } from "./custody/custody.js";
 export { didOf } from "./custody/did.js";
+export { readKeyPaths } from "./custody/key-paths.js";
 export { DEFAULT_MODEL, readEmbeddingSetup, setUpEmbeddings } from "./find/embedder.js";
 export type { Hit, StoredMemory } from "./model.js";
 export { renderPage } from "./page.js";

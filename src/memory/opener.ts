@@ -7,20 +7,21 @@ import {
   type Custody,
   custodyIn,
   keepCustody,
+  newSecrets,
   ownIdOf,
-  randomKey,
   type Secrets,
   unwrap,
-  wrapFor,
+  wrapUnder,
 } from "./custody/custody.js";
-import { type Means, provideKeyFile } from "./custody/owner.js";
+import { firstLock, type Lock, type Means } from "./custody/owner.js";
 import type { Content } from "./model.js";
-import type { Made, MemoryStore, Sealed } from "./store.js";
+import { damaged, type Made, type MemoryStore, type Sealed } from "./store.js";
 import { stateIn } from "./tables.js";
 
 export interface Unlocked {
   readonly generation: number;
   readonly custody: Custody;
+  readonly lock: Lock;
   readonly secrets: Secrets;
 }
 
@@ -42,19 +43,15 @@ export class Opener {
     if (generation === this.#unlocked?.generation) return this.#unlocked;
     const custody = custodyIn(sql);
     if (custody) {
-      this.#unlocked = { generation, custody, secrets: unwrap(custody, this.means) };
+      this.#unlocked = { generation, custody, ...unwrap(custody, this.means) };
       return this.#unlocked;
     }
-    const secrets = { vaultKey: randomKey(), identity: randomKey() };
-    // Whoever gives a passphrase for a new vault does not expect a key file.
-    const hasPassphrase = this.means.passphrase || process.env.LORICA_VAULT_PASSPHRASE;
-    const owner = hasPassphrase
-      ? ({ by: "passphrase", salt: randomKey() } as const)
-      : provideKeyFile(this.store.folder);
+    const [secrets, lock] = [newSecrets(), firstLock(this.means)];
     const first = {
       generation: 1,
       secrets,
-      custody: { id: ownIdOf(secrets), ...wrapFor(owner, this.means, secrets) },
+      lock,
+      custody: { id: ownIdOf(secrets), ...wrapUnder(lock, secrets) },
     };
     keepCustody(sql, first.custody, first.generation);
     return first; // Not held on to: the transaction may yet fail.
@@ -68,7 +65,7 @@ export class Opener {
     return { cid, block, wrappedKey: encrypt(jointKey(vaultKey, share, "record"), key, cid) };
   }
 
-  /** Nothing, if its share has just been erased. */
+  /** Nothing, if its share has gone. */
   open(
     { position, cid, wrappedKey, generation }: Sealed,
     block: Buffer,
@@ -80,11 +77,7 @@ export class Opener {
     const content = key && openBlock(key, block);
     if (content) return { key, content };
     if (!shares.isLive(position)) return undefined;
-    throw new LoricaError(
-      "MEMORY_ALTERED",
-      `memory ${cid} does not open: it, its key or its share is damaged`,
-      `to go on without it: lorica memory forget ${cid}`,
-    );
+    throw damaged(cid);
   }
 
   keyFor(shares: Buffer, purpose: "record" | "segment"): Buffer {

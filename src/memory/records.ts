@@ -2,7 +2,7 @@ import { CONTENT_BYTES_MAX, invalid } from "./capture.js";
 import { type Certifier, Custodian } from "./custodian.js";
 import type { Content } from "./model.js";
 import { Opener, type Unlocked } from "./opener.js";
-import type { Filing, Sealed } from "./store.js";
+import { damaged, type Filing, type Sealed } from "./store.js";
 import type { State } from "./tables.js";
 
 export interface MemoryOptions {
@@ -68,6 +68,7 @@ export class Records {
     for await (const sealed of this.custodian.store.live(first, last)) {
       const block = sealed.block ?? (await this.custodian.fetchEvicted(sealed.cid));
       const opened = this.opener.open(sealed, block);
+      if (!opened) await this.#requireForgotten(sealed.cid);
       if (opened?.content.kind === kind)
         yield { ...sealed, block, key: opened.key, content: opened.content as Held };
     }
@@ -83,5 +84,11 @@ export class Records {
   async close(): Promise<void> {
     this.opener.close();
     await this.custodian.close();
+  }
+
+  /** A share that has gone is an erasure only if there is a certificate. */
+  async #requireForgotten(cid: string): Promise<void> {
+    await this.custodian.settle();
+    if ((await this.custodian.store.select({ cid })).length > 0) throw damaged(cid);
   }
 }

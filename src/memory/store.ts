@@ -227,3 +227,11 @@ function tagOf(sql: Queries, kind: Kind, label: string | undefined): string | nu
     .update(`${kind}\n${label}`)
     .digest("hex");
 }
+
+export function damaged(cid: string): LoricaError {
+  return new LoricaError(
+    "MEMORY_ALTERED",
+    `memory ${cid} does not open: it, its key or its share is damaged`,
+    `restore the vault from its backup, or go on without it: lorica memory forget ${cid}`,
+  );
+}

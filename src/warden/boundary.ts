@@ -1,6 +1,6 @@
 import { existsSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { type Constitution, filterEnvironment, keptFromAgent } from "../constitution/index.js";
 import type { Route } from "../egress/index.js";
 import { agentFolder, defaultHome, workspaceRoot } from "../home.js";
@@ -32,6 +32,8 @@ export interface Setting {
   /** A real path. */
   readonly workspace: string;
   readonly constitution: Constitution;
+  /** Hidden like a denied file. */
+  readonly keyPaths?: readonly string[];
   /** Set if the sandbox is for one of the agent's MCP servers. `writable` is all that the agent can have written. */
   readonly server?: { readonly name: string; readonly writable: readonly string[] };
 }
@@ -150,12 +152,15 @@ function offerLorica(view: FileView, path = "/usr/bin:/bin"): string {
   return `${path}:${OWN_FOLDER}/bin`;
 }
 
-function hideSecrets(view: FileView, { home, constitution }: Setting, grants: Grants): Tripwire {
+function hideSecrets(
+  view: FileView,
+  { home, constitution, keyPaths = [] }: Setting,
+  grants: Grants,
+): Tripwire {
   const named = [...grants.read, ...grants.write].map((path) => tracePath(path).real);
   const rootsOwn = process.getuid?.() === 0 ? systemSecrets() : [];
   const unnamed = rootsOwn.filter((secret) => !named.some((path) => isWithin(path, secret)));
-  const vaultKey = process.env.LORICA_VAULT_KEY ? [resolve(process.env.LORICA_VAULT_KEY)] : [];
-  for (const path of [home, defaultHome(), ...vaultKey, ...constitution.files.deny, ...unnamed])
+  for (const path of [home, defaultHome(), ...keyPaths, ...constitution.files.deny, ...unnamed])
     view.hide(path);
   for (const path of hostSockets()) view.hideSocket(path);
   return new Tripwire(view.hidden);

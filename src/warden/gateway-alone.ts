@@ -4,6 +4,7 @@ import { errorMessage } from "../errors.js";
 import { secretValues } from "../secrets.js";
 import type { Setting } from "./boundary.js";
 import { markRun, unmarkRun } from "./marks.js";
+import { withKeyPaths } from "./memory/key-paths.js";
 import { Oversight } from "./oversight.js";
 import { type Closing, runRecord } from "./records.js";
 import { Servers } from "./servers.js";
@@ -23,7 +24,7 @@ export async function serveGatewayAlone(
   onNote: (note: string) => void,
 ): Promise<Closing> {
   const { home, agent, workspace, constitution } = setting;
-  const servers = new Servers(setting, []);
+  const servers = new Servers(await withKeyPaths(setting), []);
   const secrets = [...secretValues(process.env), ...servers.secrets];
   const exposure = exposureOf(home, [], constitution);
   const oversight = new Oversight({

@@ -8,6 +8,7 @@ import { secretValues } from "../secrets.js";
 import { loadSnapshots } from "../snapshot/index.js";
 import { type Boundary, drawBoundary, type Setting } from "./boundary.js";
 import { Confinement, type RunReport } from "./confinement.js";
+import { withKeyPaths } from "./memory/key-paths.js";
 import { Oversight } from "./oversight.js";
 import { Servers } from "./servers.js";
 import { exposureOf } from "./unconfined.js";
@@ -24,7 +25,8 @@ export interface RunRequest extends Setting {
 }
 
 /** One supervised run. Throws if the command never started, or if its record could not be kept. */
-export async function runConfined(request: RunRequest): Promise<RunReport> {
+export async function runConfined(given: RunRequest): Promise<RunReport> {
+  const request = await withKeyPaths(given);
   const { home, workspace, constitution, onNote } = request;
   const writable = [workspace, ...constitution.files.write].map((path) => tracePath(path).real);
   const servers = new Servers(request, writable);
@@ -74,7 +76,7 @@ export async function runConfined(request: RunRequest): Promise<RunReport> {
 
 /** Returns what completes the snapshot once the run is over. Servers write on the agent's word, so theirs counts too. */
 async function takeSnapshot(
-  { home, agent, constitution, onNote }: RunRequest,
+  { home, agent, constitution, onNote, keyPaths = [] }: RunRequest,
   { survey }: Boundary,
   run: string,
 ): Promise<() => void> {
@@ -85,7 +87,7 @@ async function takeSnapshot(
   const served = real(Object.values(constitution.servers).flatMap(({ write }) => write));
   const area = {
     roots: [...new Set([...roots, ...served])],
-    excluded: [...excluded, ...real([home, ...constitution.files.deny])],
+    excluded: [...excluded, ...real([home, ...constitution.files.deny, ...keyPaths])],
   };
   snapshots.take(run, area, onNote);
   return () => {

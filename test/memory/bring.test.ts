@@ -109,3 +109,12 @@ test("in the page, text stays text", async () => {
   expect(page.match(/&#60;script&#62;alert\(1\)/g)).toHaveLength(3);
   expect(statSync(path).mode & 0o077).toBe(0);
 });
+
+test("the same words on another day are another memory, and an expiry may be in seconds", async () => {
+  const world = createMemoryWorld();
+  for (const time of ["2026-01-01", "2026-01-02"]) {
+    const chat = { session: "s", expires: 9e9, messages: [{ role: "user", content: "took my pills", time }] };
+    await world.must(["import", world.write("chat.jsonl", JSON.stringify(chat))]);
+  }
+  expect(await world.texts()).toHaveLength(2);
+});

@@ -130,3 +130,31 @@ test("a block is not evicted for a replica that takes it and gives back another"
     await world.refusal(["restore", "--backup", "stick/keys", "--ipfs", url, "--agent", "new"]),
   ).toContain("does not match the CID");
 });
+
+test("a backup is not replaced by one with fewer keys, and one that is cut short or stale says so", async () => {
+  const world = await backedUp();
+  await world.must(["export", "--car", "blocks.car"]);
+  await world.json("add", "three");
+  await world.must(world.restore("--partial"));
+  expect(await world.refusal(["backup", "stick/keys", "--agent", "new"])).toContain(
+    "keys that this vault lacks",
+  );
+  await world.must(["backup", "stick/keys"]);
+  truncateSync(world.keys, 8192 + 700);
+  expect(await world.refusal(world.restore("--agent", "c"))).toContain("cut short");
+  truncateSync(world.keys, 8192 + 512);
+  expect((await world.memory(world.restore("--agent", "c"))).stderr).toContain("holds later blocks");
+});
+
+test("sync mends a damaged slot, lost shares never reach the backup, and a restore leaves no draft", async () => {
+  const world = await backedUp();
+  await world.must(["export", "--car", "blocks.car"]);
+  writeFileSync(world.keys, readFileSync(world.keys).fill(0, 8192, 8300));
+  await world.must(["sync"]);
+  truncateSync(join(world.folder, "shares"));
+  for (const command of ["export", "key"]) expect(await world.refusal([command])).toContain("does not open");
+  expect(await world.memory(["sync"])).not.toMatchObject({ code: 0 });
+  const draft = world.write(join(world.home, "agents/new/memory.1234.tmp/shares"), "left by a crash");
+  await world.must(world.restore());
+  expect([await world.texts({}, "new"), existsSync(draft)]).toEqual([["one", "two"], false]);
+});

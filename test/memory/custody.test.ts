@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { walletOf } from "../support/aegis.js";
@@ -79,7 +79,7 @@ test("the guardian, and nobody else, recovers a vault whose key is lost, without
   const { world, id } = await guarded();
   await world.json("forget", (await world.json("add", "a diagnosis")).cid);
   await world.card("stranger");
-  rmSync(join(world.folder, "vault.key"));
+  world.write(join(world.folder, "vault.key"), "damaged");
   expect(await world.refusal(["guardian", "recover", "--as", "stranger"])).toContain(`the guardian is ${id}`);
   await world.must(["guardian", "recover", "--as", "guardian"]);
   expect(await world.texts()).toEqual(["I drink sencha"]);
@@ -106,8 +106,7 @@ test("a black box is confirmed, sealed and one-way, and an old envelope opens no
   expect(await world.texts()).toEqual(["I drink sencha"]);
 
   world.sql(`UPDATE state SET custody = '${custody}'`);
-  await world.must(["guardian", "recover", "--as", "guardian"]);
-  expect(await world.refusal(["export"])).toContain("does not open");
+  expect(await world.refusal(["guardian", "recover", "--as", "guardian"])).toContain("does not open");
 });
 
 test("a copy of the folder from before the black box still opens for its guardian, as the docs say", async () => {
@@ -128,4 +127,26 @@ test("a card whose key was swapped is refused", async () => {
   );
   world.write("b.card", JSON.stringify({ ...b, exchange: c.exchange }));
   expect(await world.refusal(["guardian", "set", "b.card"])).toContain("not as it was signed");
+});
+
+test("a new key file or wallet shuts the old one out, whatever LORICA_VAULT_KEY names", async () => {
+  const world = createMemoryWorld();
+  await world.json("add", "tea");
+  const key = join(world.folder, "vault.key");
+  const env = { LORICA_VAULT_KEY: world.write("leaked", readFileSync(key)) };
+  await world.must(["key", "--key-file"], { env });
+  renameSync(key, `${key}.next`); // As a crash would leave it.
+  expect(await world.texts()).toEqual(["tea"]);
+  renameSync(`${key}.next`, join(world.root, "moved"));
+  expect(await world.refusal(["export"], { env })).toContain("is not this vault's key");
+  const wallet = world.write("id.json", walletOf(Buffer.alloc(32, 1)).file);
+  await world.must(["key", "--wallet", wallet], { env: { LORICA_VAULT_KEY: join(world.root, "moved") } });
+  expect(await world.texts()).toEqual(["tea"]);
+});
+
+test("a vault that a custody command makes takes the passphrase given", async () => {
+  const world = createMemoryWorld();
+  await world.card("b");
+  await world.must(["guardian", "set", "b.card"], { env: { LORICA_VAULT_PASSPHRASE: "open sesame" } });
+  expect(await world.refusal(["add", "tea"])).toContain("needs its passphrase");
 });

@@ -56,7 +56,11 @@ test("an old copy of the database, index and all, opens nothing of what was forg
   cpSync(join(world.folder, "shares"), join(world.root, "old/agents/a/memory/shares"));
   const search = (query: string) =>
     world.memory(["search", query, "--json"], { env: { LORICA_HOME: join(world.root, "old") } });
-  expect(JSON.parse((await search("diagnosis")).stdout)).toEqual([]);
+  expect(await search("diagnosis")).toMatchObject({
+    stdout: "",
+    stderr: expect.stringContaining(`${cid} does not open`),
+  });
+  await world.must(["forget", cid], { env: { LORICA_HOME: join(world.root, "old") } });
   expect(JSON.parse((await search("filler")).stdout)).toHaveLength(10);
 });
 
@@ -120,4 +124,13 @@ test("a damaged share is named, and forgetting that memory frees the rest", asyn
   });
   await world.json("forget", cid);
   expect(contents(await world.json("search", "plum"))).toEqual(["two plums"]);
+});
+
+test("a memory's folder beside a new chain still forgets", async () => {
+  const world = createMemoryWorld();
+  const { cid } = await world.json("add", "a diagnosis");
+  for (const text of ["one", "two"]) await world.json("forget", (await world.json("add", text)).cid);
+  cpSync(world.folder, join(world.home, "agents/b/memory"), { recursive: true });
+  await world.must(["forget", cid, "--agent", "b"]);
+  expect(await world.texts({}, "b")).toEqual([]);
 });

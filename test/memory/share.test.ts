@@ -95,3 +95,14 @@ test("at its expiry the grant, the token and the recipient's copy all end", asyn
   expect(await world.refusal(world.take())).toContain("expired");
   expect(await world.json("grants")).toEqual([]);
 });
+
+test("--all leaves out what was superseded, and a token for a new term is not taken for the old", async () => {
+  const world = await twoVaults();
+  await world.json("add", "The launch is in May", "--session", "plan", "--supersedes", world.cid);
+  for (const term of ["1d", "30d"]) {
+    await world.must(["grant", "b.card", "--session", "plan", "--expires", term]);
+    await world.must(["share", "--all", "--to", world.b, "--out", "token"]);
+    await world.must(world.take());
+  }
+  expect(await world.texts({}, "b")).toEqual(Array(2).fill("The launch is in May"));
+});

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { walletOf } from "../support/aegis.js";
 import { eventually } from "../support/confined.js";
 import { connectGateway } from "../support/mcp.js";
 import { bytesUnder } from "../support/memory.js";
@@ -28,7 +29,8 @@ test("what went through the tools under run and was forgotten can be recovered f
   expect(await gateway.call("lorica__memory_recall", { query: "zanzibar", format: "toon" })).toContain(
     "diagnosis",
   );
-  expect(await gateway.call("lorica__memory_ad", { text: "zanzibar" })).toContain("no such tool");
+  for (const name of ["lorica__memory_ad", "memory_add"])
+    expect(await gateway.call(name, { text: "zanzibar" })).toContain("no such tool");
   expect(await gateway.call("lorica__memory_add", { zanzibar: 1 })).toContain("rule: schema");
   const share = readFileSync(join(world.folder, "shares")).subarray(32, 64);
 
@@ -84,7 +86,7 @@ test("what a tool found is not stored again, and the vault comes back if its pro
 
 test("the constitution and the level govern the tools", async () => {
   const rules =
-    'permit (principal, action, resource == Tool::"lorica__memory_add") when { context.args.session == "notes" };';
+    'permit (principal, action == Action::"lorica__memory_add", resource) when { context.args.session == "notes" };';
   const world = createWorld({
     tools: { deny: ["lorica__memory_recall"], rules },
     approvals: { timeout: "1s" },
@@ -146,4 +148,17 @@ test("a model that the agent can write is not loaded", async () => {
   );
   const gateway = await connectGateway(world, { confined: true });
   expect(await gateway.call("lorica__memory_search", { query: "tea" })).toContain("which an agent can write");
+});
+
+test("the vault's wallet and its key backup are hidden, even in the workspace", async () => {
+  const world = createWorld();
+  Object.assign(world.env, { LORICA_BACKUP_PASSPHRASE: "a long phrase" });
+  world.write("id.json", walletOf(Buffer.alloc(32, 1)).file);
+  await world.operate("memory", "key", "--wallet", "id.json");
+  await world.operate("memory", "backup", "keys");
+  expect((await world.sh("cat id.json keys; echo done")).stdout).toBe("done\n");
+  const gateway = await connectGateway(world, { confined: true });
+  await gateway.call("lorica__memory_add", { text: "tea" });
+  expect(await gateway.call("lorica__memory_recall")).toContain("tea");
+  expect(await world.operate("memory", "status")).toContain("keys: current");
 });

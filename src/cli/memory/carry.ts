@@ -68,10 +68,11 @@ export async function replicate(
 }
 
 export async function sync(flags: MemoryFlags): Promise<void> {
-  const { deliver } = await loadCommands();
+  const { deliver, mendBackup } = await loadCommands();
   const queues = await withCustodian(flags, async (custodian) => {
     await withProgress(true, (onProgress) => deliver(custodian.store, (sent) => onProgress(sent, undefined)));
     await custodian.settle();
+    await mendBackup(custodian.store);
     return readQueues(custodian.store);
   });
   process.exitCode = queues.some(({ error }) => error) ? EXIT.checkFailed : EXIT.fine;
@@ -102,6 +103,8 @@ export async function restore(
       commands.restore(custodian, { ...options, onProgress }),
     );
     await sealAct(custodian, "restore", "the vault was restored from a key backup", { ...counts });
+    if (car?.head && counts.missing === 0 && (await custodian.store.positionOf(car.head)) === undefined)
+      tell(`lorica: ${flags.car} holds later blocks, whose keys this backup lacks; they are not restored`);
     if (flags.json) return printJson(counts);
     print(
       `Restored ${count(counts.restored, "record")}; ${grouped(counts.forgotten)} had been forgotten${counts.missing > 0 ? `, and ${grouped(counts.missing)} could not be reached` : ""}.`,

@@ -24,7 +24,7 @@ const CALLS_MAX = 64;
 const REQUEST_BYTES_MAX = 4 << 20;
 const REASSURE_EVERY_MS = 10_000;
 const ACCEPTANCE_EVERY_MS = 1000;
-const OWN_SERVER = "lorica";
+const MEANT_FOR_MEMORY = /^lorica|memory/i; // Among the names that no tool has.
 const REASON = "_reason";
 const REASON_SCHEMA = {
   type: "string",
@@ -137,7 +137,7 @@ export class Gateway {
     try {
       const { entry, verdict } = await this.#lookUp(server, name);
       const { [REASON]: reason, ...rest } = given;
-      const isUnkept = server === OWN_SERVER && !(entry && "isKept" in entry && entry.isKept); // Also under a mistyped name.
+      const isUnkept = entry ? "isKept" in entry && !entry.isKept : MEANT_FOR_MEMORY.test(name);
       const args = entry?.tool.inputSchema.properties?.[REASON] ? given : rest;
       const admitted = await this.parts.gate.admit({
         source: "gateway",
@@ -145,7 +145,7 @@ export class Gateway {
         server,
         arguments: args,
         isUnkept,
-        reason: typeof reason === "string" && args === rest && server !== OWN_SERVER ? reason : undefined,
+        reason: typeof reason === "string" && args === rest && !isUnkept ? reason : undefined,
         check: entry?.check,
         verdict,
         signal: call.signal,

@@ -9,6 +9,7 @@ import { unreadable } from "./text.js";
 /** A memory from outside. `cid` is its name there, by which others of the same import supersede it. */
 export interface Brought extends NewMemory {
   readonly cid?: string | undefined;
+  readonly isTimeGuessed?: boolean | undefined;
   readonly from?: Provenance | undefined;
 }
 
@@ -48,14 +49,14 @@ export async function addUnlessKnown(
   onProgress: Progress,
 ): Promise<{ added: number; known: number }> {
   const held = new Map<string, string[]>();
-  for await (const memory of vault.list()) {
-    const print = fingerprintOf(memory);
-    if (!held.get(print)?.push(memory.cid)) held.set(print, [memory.cid]);
-  }
+  for await (const memory of vault.list())
+    for (const print of [fingerprintOf(memory, true), fingerprintOf(memory, false)])
+      if (!held.get(print)?.push(memory.cid)) held.set(print, [memory.cid]);
   const renamed = new Map<string | undefined, string>();
   let added = 0;
   for (const [index, memory] of brought.entries()) {
-    let cid = held.get(fingerprintOf({ ...capture(memory), from: memory.from }))?.pop();
+    const isDated = !memory.isTimeGuessed && memory.messages.every(({ time }) => time !== undefined);
+    let cid = held.get(fingerprintOf({ ...memory, ...capture(memory) }, isDated))?.pop();
     if (cid === undefined) {
       const supersedes = [memory.supersedes ?? []].flat().flatMap((older) => renamed.get(older) ?? []);
       cid = (await vault.addFrom(memory.from, { ...memory, supersedes })).cid;
@@ -67,10 +68,8 @@ export async function addUnlessKnown(
   return { added, known: brought.length - added };
 }
 
-/** Without times, which a file need not give. */
-function fingerprintOf({ session, from, messages }: Brought): string {
-  return hash(
-    "sha256",
-    JSON.stringify([session, from?.id, messages.map(({ role, name, content }) => [role, name, content])]),
-  );
+/** The same words on another day are another memory, and so is one that was shared again for a new term. */
+function fingerprintOf({ session, from, expires, messages }: Brought, withTimes: boolean): string {
+  const said = messages.map(({ role, name, content, time }) => [role, name, content, withTimes && time]);
+  return hash("sha256", JSON.stringify([session, from && [from.id, expires], said]));
 }

@@ -24,7 +24,7 @@ export function parseChat(text: string, path: string, defaultSession: string): B
           cid,
           session,
           supersedes,
-          expires,
+          expires: inMilliseconds(expires),
           from: provenanceOf(fields.from),
           messages: fields.messages.flatMap(messageOf),
         });
@@ -77,6 +77,10 @@ function provenanceOf(from: unknown): Provenance | undefined {
   return typeof id === "string" && DID_KEY.test(id) ? { id, cid: String(cid).slice(0, 100) } : undefined;
 }
 
+function inMilliseconds<Time>(time: Time): Time | number {
+  return typeof time === "number" && time < MILLISECONDS_MIN ? time * 1000 : time;
+}
+
 function sessionOf(fields: Fields): string | undefined {
   const session = fields.session ?? fields.session_id ?? fields.sessionId ?? fields.conversation_id;
   return typeof session === "number" ? String(session) : ((session ?? undefined) as string | undefined);
@@ -101,7 +105,7 @@ function messageOf(entry: unknown): Message[] {
     id: id ?? undefined,
     role,
     name,
-    time: typeof when === "number" && when < MILLISECONDS_MIN ? when * 1000 : when,
+    time: inMilliseconds(when),
     content: Array.isArray(said)
       ? said.flatMap((part) => (typeof part === "string" ? part : (part?.text ?? []))).join("\n")
       : said,

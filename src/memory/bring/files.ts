@@ -19,7 +19,13 @@ export async function readMemories(paths: readonly string[]): Promise<Brought[]>
     const session = name.normalize().slice(-SESSION_CHARACTERS_MAX);
     const isNote = NOTE.test(name);
     const found = isNote
-      ? [{ session, messages: parseNote(text, dayOfNote(text, name) ?? statSync(path).mtime) }]
+      ? [
+          {
+            session,
+            isTimeGuessed: true,
+            messages: parseNote(text, dayOfNote(text, name) ?? statSync(path).mtime),
+          },
+        ]
       : parseChat(text, path, session);
     files.push(found.flatMap(inParts).filter((memory) => isWorthAdding(memory, path)));
   }

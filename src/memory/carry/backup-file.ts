@@ -1,11 +1,13 @@
 // The key backup: a header, then a slot for each block. A slot is one sector, so an add or an erasure writes only that.
-import { randomUUID } from "node:crypto";
 import {
   closeSync,
   constants,
+  existsSync,
   fdatasyncSync,
   fstatSync,
+  lstatSync,
   openSync,
+  readFileSync,
   readSync,
   realpathSync,
   renameSync,
@@ -13,17 +15,18 @@ import {
   writeSync,
 } from "node:fs";
 import { dirname } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { errorMessage } from "../../errors.js";
 import { syncFolder } from "../../files.js";
 import type { Queries } from "../../ledger/index.js";
 import { decrypt, derive, encrypt, OVERHEAD_BYTES } from "../cipher.js";
 import type { Kind } from "../model.js";
-import type { MemoryStore } from "../store.js";
+import { damaged, type MemoryStore } from "../store.js";
 import { saltIn, stateIn } from "../tables.js";
 import { BACKUP, backupIn, debtsTo, noteDelivery } from "./outbox.js";
 
 export const HEADER_BYTES = 8192;
-export const SLOT_BYTES = 512;
+const SLOT_BYTES = 512;
 
 /** Of a forgotten block, only the CID. */
 export interface Slot {
@@ -39,20 +42,21 @@ export interface Slot {
 }
 
 /** Call it under the write lock, so that no older state is written over a newer. Returns what went wrong. */
-export function updateBackup(sql: Queries, store: MemoryStore): string | undefined {
+export function updateBackup(sql: Queries, store: MemoryStore, isWhole = false): string | undefined {
   const settings = backupIn(sql);
   if (!settings) return undefined;
   const positions = debtsTo(sql, BACKUP, -1).map(({ position }) => position);
   const key = derive(saltIn(sql), "backup slots");
   const writeSlot = (file: number, position: number): void =>
-    writeAt(file, sealSlot(sql, store, key, position), offsetOf(position));
+    writeAt(file, sealSlot(slotAt(sql, store, position), key, position), offsetOf(position));
   const header = Buffer.from(settings.header.padEnd(HEADER_BYTES));
   try {
     // The file may lie where an agent can put a link in its way.
     if (realpathSync(dirname(settings.path)) !== dirname(settings.path))
       throw new Error("its folder has become a link");
+    rmSync(draftOf(settings.path), { force: true }); // Left by a crash, with shares that may be erased by now.
     const { count } = stateIn(sql);
-    if (!patch(settings.path, header, count, positions, writeSlot))
+    if (isWhole || !patch(settings.path, header, count, positions, writeSlot))
       rewrite(settings.path, header, count, writeSlot);
     noteDelivery(sql, BACKUP, Number.MAX_SAFE_INTEGER, null);
     return undefined;
@@ -60,6 +64,26 @@ export function updateBackup(sql: Queries, store: MemoryStore): string | undefin
     noteDelivery(sql, BACKUP, 0, errorMessage(error));
     return `the key backup ${settings.path} is not current: ${errorMessage(error)}`;
   }
+}
+
+/** One that was cut short counts, and does not open. */
+export function slotsIn(bytes: Buffer): number {
+  return Math.max(0, Math.ceil((bytes.length - HEADER_BYTES) / SLOT_BYTES));
+}
+
+/** Writes the backup anew unless every slot is as it should be. */
+export function mendBackup(store: MemoryStore): Promise<unknown> {
+  return store.database.write((sql) => {
+    const path = backupIn(sql)?.path;
+    if (!path) return undefined;
+    const isSound = (): boolean => {
+      const [bytes, salt] = [lstatSync(path).isFile() ? readFileSync(path) : Buffer.of(), saltIn(sql)];
+      const isCurrent = (_: unknown, position: number): boolean =>
+        isDeepStrictEqual(openSlot(bytes, salt, position), slotAt(sql, store, position));
+      return slotsIn(bytes) === stateIn(sql).count && Array.from({ length: slotsIn(bytes) }).every(isCurrent);
+    };
+    return updateBackup(sql, store, existsSync(path) && !isSound());
+  });
 }
 
 export function openSlot(bytes: Buffer, salt: string, position: number): Slot | undefined {
@@ -99,7 +123,7 @@ function patch(
 }
 
 function rewrite(path: string, header: Buffer, count: number, writeSlot: SlotWriter): void {
-  const draft = `${path}.${randomUUID()}.tmp`;
+  const draft = draftOf(path);
   const file = openSync(draft, "wx", 0o600);
   try {
     writeAt(file, header, 0);
@@ -113,7 +137,7 @@ function rewrite(path: string, header: Buffer, count: number, writeSlot: SlotWri
   }
 }
 
-function sealSlot(sql: Queries, store: MemoryStore, key: Buffer, position: number): Buffer {
+function slotAt(sql: Queries, store: MemoryStore, position: number): Slot {
   const live =
     "json_object('kind', kind, 'key', hex(wrapped_key), 'tag', tag, 'added', added_ms, 'expires', expires_ms)";
   const fields = `json_object('cid', cid, 'live', json(iif(kind IS NULL, NULL, ${live})))`;
@@ -122,16 +146,25 @@ function sealSlot(sql: Queries, store: MemoryStore, key: Buffer, position: numbe
     "blocks LEFT JOIN live USING (position) WHERE blocks.position = ?",
     position,
   ) as Slot;
-  const share = slot.live ? store.shares.read(position, position).toString("base64") : undefined;
+  if (!slot.live) return slot;
+  if (!store.shares.isLive(position)) throw damaged(slot.cid); // The backup may hold the last copy.
+  return { ...slot, share: store.shares.read(position, position).toString("base64") };
+}
+
+function sealSlot(slot: Slot, key: Buffer, position: number): Buffer {
   return encrypt(
     key,
-    Buffer.from(JSON.stringify({ ...slot, share }).padEnd(SLOT_BYTES - OVERHEAD_BYTES)),
+    Buffer.from(JSON.stringify(slot).padEnd(SLOT_BYTES - OVERHEAD_BYTES)),
     String(position),
   );
 }
 
 function writeAt(file: number, bytes: Buffer, offset: number): void {
   if (writeSync(file, bytes, 0, bytes.length, offset) < bytes.length) throw new Error("the disk is full");
+}
+
+function draftOf(path: string): string {
+  return `${path}.lorica.tmp`;
 }
 
 function offsetOf(position: number): number {

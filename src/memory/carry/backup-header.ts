@@ -1,4 +1,4 @@
-import { createReadStream, existsSync, realpathSync, statSync } from "node:fs";
+import { createReadStream, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { z } from "zod";
@@ -8,8 +8,9 @@ import { stretch } from "../cipher.js";
 import { DID, ENVELOPE, encloseFor, exchangeKeyOf, openEnvelope } from "../custody/card.js";
 import { type Custody, randomKey, type Secrets } from "../custody/custody.js";
 import type { Records } from "../records.js";
+import type { MemoryStore } from "../store.js";
 import { saltIn } from "../tables.js";
-import { HEADER_BYTES, updateBackup } from "./backup-file.js";
+import { HEADER_BYTES, openSlot, slotsIn, updateBackup } from "./backup-file.js";
 import { BACKUP, type BackupSettings, backupIn } from "./outbox.js";
 
 const CONTEXT = "lorica memory v1 key backup";
@@ -32,7 +33,7 @@ export async function startBackup(records: Records, given: string, passphrase: s
   const { store } = records.custodian;
   await records.custodian.settle();
   const { id } = (await records.unlock()).custody;
-  const path = await backupPathOf(given, id);
+  const path = await backupPathOf(given, id, store);
   const salt = randomKey();
   const exchange = exchangeKeyOf(stretch(passphrase, salt));
   await store.database.write((sql) => {
@@ -82,17 +83,21 @@ function keepHeader(
   );
 }
 
-/** Only a backup of this very vault is ever replaced. */
-async function backupPathOf(given: string, id: string): Promise<string> {
+/** Only a backup that holds nothing which this vault lacks is ever replaced. */
+async function backupPathOf(given: string, id: string, store: MemoryStore): Promise<string> {
   try {
     const path = join(realpathSync(dirname(resolve(given))), basename(given));
     if (!existsSync(path)) return path;
     if (
-      statSync(path).isFile() &&
-      headerIn(await buffer(createReadStream(path, { end: HEADER_BYTES })))?.id === id
+      !statSync(path).isFile() ||
+      headerIn(await buffer(createReadStream(path, { end: HEADER_BYTES })))?.id !== id
     )
-      return path;
-    throw new Error("it exists, and is not a backup of this vault");
+      throw new Error("it exists, and is not a backup of this vault");
+    const bytes = readFileSync(path);
+    const last = slotsIn(bytes) - 1;
+    const cid = last < 0 ? undefined : openSlot(bytes, await store.database.read(saltIn), last)?.cid;
+    if (last < 0 || (cid && (await store.positionOf(cid)) === last)) return path;
+    throw new Error("it holds keys that this vault lacks; restore from it, or choose another name");
   } catch (error) {
     throw new LoricaError("WRITE_FAILED", `cannot write ${given}: ${errorMessage(error)}`);
   }

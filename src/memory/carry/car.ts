@@ -27,12 +27,17 @@ export async function* carOf(custodian: Custodian): AsyncIterable<Uint8Array> {
   await filled;
 }
 
-export async function openCar(path: string): Promise<Source & { close(): Promise<void> }> {
+export async function openCar(
+  path: string,
+): Promise<Source & { readonly head: string | undefined; close(): Promise<void> }> {
   const reader = await CarIndexedReader.fromFile(path).catch((error) => {
     throw new LoricaError("CAR_INVALID", `cannot read ${path} as a CAR file: ${errorMessage(error)}`);
   });
+  const [root] = await reader.getRoots();
+  if (root) await reader.get(root); // Opens the file once. Several first reads at a time would each do so.
   return {
     name: path,
+    head: root?.toString(),
     async get(cid) {
       const block = await reader.get(CID.parse(cid));
       return block && Buffer.from(block.bytes);

@@ -1,5 +1,5 @@
 // Stores that hold blocks by their CID. None is trusted: whatever comes back is checked.
-import { createHmac } from "node:crypto";
+import { createHmac, hash } from "node:crypto";
 import { AwsV4Signer } from "aws4fetch";
 import { errorMessage, LoricaError } from "../../errors.js";
 import { readAtMost } from "../../streams.js";
@@ -24,10 +24,11 @@ export function replicaOf(settings: ReplicaSettings): Replica {
   return settings.type === "ipfs" ? new Kubo(settings.url) : new Bucket(settings.url, settings.region);
 }
 
-/** Without a login, which a URL may hold. */
+/** Without a login, which a URL may hold, even in its path. */
 export function replicaName({ type, url }: ReplicaSettings): string {
   const { host, pathname } = new URL(url);
-  return `${type} ${host}${type === "s3" ? pathname : ""}`;
+  if (type === "s3") return `s3 ${host}${pathname}`;
+  return `ipfs ${host}${pathname === "/" ? "" : `/${hash("sha256", pathname).slice(0, 8)}`}`;
 }
 
 /** The first copy that is what its CID says. Throws if there is none and some source failed, since that one may have it. */

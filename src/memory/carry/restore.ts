@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
-import { dirname } from "node:path";
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { errorMessage, LoricaError } from "../../errors.js";
 import { syncFolder } from "../../files.js";
 import { cidOf, follows } from "../block.js";
 import { BLOCKS_DOMAIN, type Custodian, FORGOTTEN_ELSEWHERE_MS, memoryEntryOf } from "../custodian.js";
-import { keepCustody, wrapFor } from "../custody/custody.js";
-import { provideKeyFile } from "../custody/owner.js";
+import { keepCustody, tidyKeyFiles, wrapUnder } from "../custody/custody.js";
+import { newLock } from "../custody/owner.js";
 import { MemoryStore } from "../store.js";
-import { HEADER_BYTES, openSlot, SLOT_BYTES, type Slot } from "./backup-file.js";
+import { openSlot, type Slot, slotsIn } from "./backup-file.js";
 import { type Enclosed, openHeader } from "./backup-header.js";
 import { fetchBlock, type Source, tombstoneOf } from "./replica.js";
 
@@ -45,14 +45,16 @@ export async function restore(custodian: Custodian, options: RestoreOptions): Pr
     );
   const bytes = readBackup(options.backup);
   const enclosed = openHeader(bytes, options.passphrase, options.backup);
+  removeDraftsOf(folder);
   const draft = new MemoryStore(`${folder}.${randomUUID()}.tmp`);
   try {
     const { id, card, isBlackBox, secrets, salt } = enclosed;
     await draft.database.write((sql) => {
-      keepCustody(sql, { id, card, isBlackBox, ...wrapFor(provideKeyFile(draft.folder), draft, secrets) }, 1);
+      keepCustody(sql, { id, card, isBlackBox, ...wrapUnder(newLock("key-file", draft.folder), secrets) }, 1);
+      tidyKeyFiles(sql, draft.folder);
       sql.run("UPDATE state SET salt = ?", salt);
     });
-    const slots = Math.floor((bytes.length - HEADER_BYTES) / SLOT_BYTES);
+    const slots = slotsIn(bytes);
     const count = await fill(
       draft,
       slots,
@@ -76,6 +78,14 @@ export async function restore(custodian: Custodian, options: RestoreOptions): Pr
   }
 }
 
+/** A restore that was cut short leaves keys that no erasure would reach. */
+function removeDraftsOf(folder: string): void {
+  const parent = dirname(folder);
+  for (const name of existsSync(parent) ? readdirSync(parent) : [])
+    if (name.startsWith(`${basename(folder)}.`) && name.endsWith(".tmp"))
+      rmSync(join(parent, name), { recursive: true, force: true });
+}
+
 function readBackup(path: string): Buffer {
   try {
     return readFileSync(path);
@@ -92,7 +102,7 @@ async function find(
   sources: readonly Source[],
 ): Promise<Found | string> {
   const slot = openSlot(backup, salt, position);
-  if (!slot) return `the key backup is damaged at block ${position}`;
+  if (!slot) return `the key backup is damaged or cut short at block ${position}`;
   const block = await fetchBlock(sources, slot.cid);
   if (!block) return `block ${position} (${slot.cid}) is in no source`;
   const isErased = !slot.live || (await fetchBlock(sources, cidOf(tombstoneOf(salt, slot.cid)), true));

@@ -1,6 +1,4 @@
 // Each change of who can open a vault also makes a new vault key, so whoever could before cannot any more.
-import { rmSync } from "node:fs";
-import { join, resolve } from "node:path";
 import { LoricaError } from "../../errors.js";
 import { readWallet } from "../../keys/index.js";
 import type { Queries } from "../../ledger/index.js";
@@ -8,24 +6,24 @@ import { renewBackupHeader } from "../carry/backup-header.js";
 import { decrypt, encrypt, jointKey } from "../cipher.js";
 import type { Custodian } from "../custodian.js";
 import type { Records } from "../records.js";
-import type { MemoryStore } from "../store.js";
+import { damaged, type MemoryStore } from "../store.js";
 import { stateIn } from "../tables.js";
 import { type Card, encloseFor, Persona } from "./card.js";
 import {
   type Custody,
   custodyIn,
   keepCustody,
+  newSecrets,
   ownIdOf,
   randomKey,
   type Secrets,
-  wrapFor,
+  tidyKeyFiles,
+  wrapUnder,
 } from "./custody.js";
-import { KEY_FILE_NAME, type Means, type Owner, provideKeyFile } from "./owner.js";
+import { type Lock, newLock, type Protection } from "./owner.js";
 
 const GUARDIAN_CONTEXT = "lorica memory v1 guardian";
 const PAGE = 1000;
-
-export type Protection = { readonly wallet: string } | { readonly passphrase: string } | "key-file";
 
 interface Change {
   readonly protection?: Protection;
@@ -42,12 +40,17 @@ export async function changeCustody(records: Records, change: Change, announce: 
   if (typeof change.protection === "object" && "wallet" in change.protection)
     readWallet(change.protection.wallet);
   await records.custodian.settle();
-  // A new vault must not pass through a key file that was never wanted.
-  const current = (sql: Queries): Secrets =>
-    custodyIn(sql) ? records.opener.unlock(sql).secrets : { vaultKey: randomKey(), identity: randomKey() };
-  await store.database.read((sql) => [current(sql), requirePossible(custodyIn(sql), change)]);
+  await store.database.read((sql) => {
+    requirePossible(custodyIn(sql), change);
+    if (custodyIn(sql)) records.opener.unlock(sql);
+  });
   await announce();
-  await store.database.write((sql) => apply(sql, store, records.opener.means, current(sql), change));
+  await store.database.write((sql) => {
+    // A new vault must not pass through a key file that was never wanted.
+    const isNew = change.protection !== undefined && !custodyIn(sql);
+    const { secrets, lock } = isNew ? { secrets: newSecrets(), lock: undefined } : records.opener.unlock(sql);
+    apply(sql, store, secrets, change.protection ?? (lock as Lock), change);
+  });
   await tidyUp(records.custodian);
 }
 
@@ -71,9 +74,7 @@ export async function recover(custodian: Custodian, guardian: Persona, announce:
   await custodian.settle();
   await store.database.read(opened);
   await announce();
-  await store.database.write((sql) =>
-    apply(sql, store, { folder: store.folder }, opened(sql), { protection: "key-file" }),
-  );
+  await store.database.write((sql) => apply(sql, store, opened(sql), "key-file", {}));
   await tidyUp(custodian);
 }
 
@@ -82,21 +83,28 @@ function requirePossible(custody: Custody | undefined, { guardian }: Change): vo
     throw new LoricaError("MEMORY_BLACK_BOX", "this vault is a black box, and can never have a guardian");
 }
 
-function apply(sql: Queries, store: MemoryStore, given: Means, old: Secrets, change: Change): void {
+function apply(
+  sql: Queries,
+  store: MemoryStore,
+  old: Secrets,
+  protection: Protection | Lock,
+  change: Change,
+): void {
   const before = custodyIn(sql);
   requirePossible(before, change);
   const secrets = { ...old, vaultKey: randomKey() };
-  const { protection = before ? undefined : "key-file" } = change;
+  tidyKeyFiles(sql, store.folder);
+  const lock =
+    typeof protection === "object" && "key" in protection ? protection : newLock(protection, store.folder);
   const wallet =
     typeof protection === "object" && "wallet" in protection ? readWallet(protection.wallet) : undefined;
   const card = wallet ? new Persona(secrets, {}, wallet).card : before?.card;
-  const means = { ...given, ...(typeof protection === "object" && protection) };
   const guardian =
     change.isBlackBox || change.guardian === null ? undefined : (change.guardian ?? before?.guardian);
   const custody: Custody = {
     id: card?.id ?? ownIdOf(secrets),
     card,
-    ...wrapFor(protection ? ownerFor(protection, store.folder) : (before as Custody).owner, means, secrets),
+    ...wrapUnder(lock, secrets),
     guardian: guardian && {
       ...guardian,
       envelope: encloseFor(guardian.card.exchange, Buffer.from(JSON.stringify(secrets)), GUARDIAN_CONTEXT),
@@ -106,13 +114,6 @@ function apply(sql: Queries, store: MemoryStore, given: Means, old: Secrets, cha
   rewrap(sql, store, old, secrets);
   keepCustody(sql, custody, stateIn(sql).generation + 1);
   renewBackupHeader(sql, secrets, custody);
-}
-
-function ownerFor(protection: Protection, folder: string): Owner {
-  if (protection === "key-file") return provideKeyFile(folder);
-  return "wallet" in protection
-    ? { by: "wallet", path: resolve(protection.wallet) }
-    : { by: "passphrase", salt: randomKey() };
 }
 
 /** No block changes, and so no CID. */
@@ -128,10 +129,10 @@ function rewrap(sql: Queries, store: MemoryStore, from: Secrets, to: Secrets): v
       wrapped_key: ArrayBuffer;
     }[]) {
       const key = decrypt(keyOf(from, row.position), Buffer.from(row.wrapped_key), row.cid);
-      if (key)
-        sql
-          .prepared("UPDATE live SET wrapped_key = ? WHERE position = ?")
-          .run([encrypt(keyOf(to, row.position), key, row.cid), row.position]);
+      if (!key) throw damaged(row.cid);
+      sql
+        .prepared("UPDATE live SET wrapped_key = ? WHERE position = ?")
+        .run([encrypt(keyOf(to, row.position), key, row.cid), row.position]);
     }
   }
   sql.run("DELETE FROM segments");
@@ -139,9 +140,7 @@ function rewrap(sql: Queries, store: MemoryStore, from: Secrets, to: Secrets): v
 
 async function tidyUp(custodian: Custodian): Promise<void> {
   const { database, folder } = custodian.store;
-  await database.write(
-    (sql) => custodyIn(sql)?.owner.by === "key-file" || rmSync(join(folder, KEY_FILE_NAME), { force: true }),
-  );
+  await database.write((sql) => tidyKeyFiles(sql, folder));
   await database.scrub(true);
   await custodian.passOn();
 }

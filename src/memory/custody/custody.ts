@@ -4,7 +4,7 @@ import type { Queries } from "../../ledger/index.js";
 import { decrypt, derive, encrypt, KEY_BYTES } from "../cipher.js";
 import type { MemoryStore } from "../store.js";
 import type { Card, Envelope } from "./card.js";
-import { type Means, type Owner, ownerKey, wrongKey } from "./owner.js";
+import { findKey, type Lock, type Means, type Owner, settleKeyFiles } from "./owner.js";
 
 const CONTEXT = "lorica memory v1 vault key";
 
@@ -41,19 +41,27 @@ export function ownIdOf(secrets: Secrets): string {
   return PRIMITIVES.didKey(publicKeyOfSeed(signingSeedOf(secrets)));
 }
 
-export function wrapFor(owner: Owner, means: Means, secrets: Secrets): Pick<Custody, "owner" | "wrapped"> {
-  return {
-    owner,
-    wrapped: encrypt(ownerKey(owner, means), Buffer.from(JSON.stringify(secrets)), CONTEXT).toString(
-      "base64",
-    ),
-  };
+export function newSecrets(): Secrets {
+  return { vaultKey: randomKey(), identity: randomKey() };
 }
 
-export function unwrap({ owner, wrapped }: Custody, means: Means): Secrets {
-  const plain = decrypt(ownerKey(owner, means), Buffer.from(wrapped, "base64"), CONTEXT);
-  if (!plain) throw wrongKey(owner, means);
-  return JSON.parse(plain.toString());
+export function wrapUnder({ owner, key }: Lock, secrets: Secrets): Pick<Custody, "owner" | "wrapped"> {
+  return { owner, wrapped: encrypt(key, Buffer.from(JSON.stringify(secrets)), CONTEXT).toString("base64") };
+}
+
+export function unwrap(custody: Custody, means: Means): { lock: Lock; secrets: Secrets } {
+  const key = findKey(custody.owner, means, (each) => opened(custody, each) !== undefined);
+  return { lock: { owner: custody.owner, key }, secrets: JSON.parse(String(opened(custody, key))) };
+}
+
+/** Call it under the write lock. */
+export function tidyKeyFiles(sql: Queries, folder: string): void {
+  const custody = custodyIn(sql);
+  if (custody) settleKeyFiles(custody.owner, folder, (key) => opened(custody, key) !== undefined);
+}
+
+function opened({ wrapped }: Custody, key: Buffer): Buffer | undefined {
+  return decrypt(key, Buffer.from(wrapped, "base64"), CONTEXT);
 }
 
 export function custodyIn(sql: Queries): Custody | undefined {

@@ -1,14 +1,15 @@
 // The owner's key wraps the vault key. It comes from a key file, a passphrase or a wallet.
 import { randomBytes } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { LoricaError } from "../../errors.js";
-import { writeDurably } from "../../files.js";
+import { syncFolder, writeDurably } from "../../files.js";
 import { readWallet } from "../../keys/index.js";
 import { KEY_BYTES, stretch } from "../cipher.js";
 
 const KEY_FILE_VERSION = 1;
-export const KEY_FILE_NAME = "vault.key";
+const KEY_FILE = "vault.key";
+const NEXT_KEY_FILE = "vault.key.next";
 
 export type Owner =
   | { readonly by: "key-file" }
@@ -21,34 +22,72 @@ export interface Means {
   readonly passphrase?: string | undefined;
 }
 
-export function ownerKey(owner: Owner, { folder, passphrase }: Means): Buffer {
-  if (owner.by === "key-file") return readKeyFile(pathOf(owner, folder));
-  if (owner.by === "wallet") return readWallet(pathOf(owner, folder)).derive("lorica memory v1 owner");
+export type Protection = { readonly wallet: string } | { readonly passphrase: string } | "key-file";
+
+export interface Lock {
+  readonly owner: Owner;
+  readonly key: Buffer;
+}
+
+type Test = (key: Buffer) => boolean;
+
+/** For a new vault. Whoever gives a passphrase does not expect a key file, and one that is there already is used. */
+export function firstLock({ folder, passphrase }: Means): Lock {
   const given = passphrase || process.env.LORICA_VAULT_PASSPHRASE;
-  if (given) return stretch(given, owner.salt);
-  throw locked("it needs its passphrase", "give it in LORICA_VAULT_PASSPHRASE");
+  if (given) return newLock({ passphrase: given }, folder);
+  const path = process.env.LORICA_VAULT_KEY || join(folder, KEY_FILE);
+  return { owner: { by: "key-file" }, key: existsSync(path) ? readKeyFile(path) : writeKeyFile(path) };
 }
 
-/** A key file that is there already is used, never replaced. */
-export function provideKeyFile(folder: string): Owner {
-  const owner = { by: "key-file" } as const;
-  const path = pathOf(owner, folder);
-  if (!existsSync(path))
-    writeDurably(
-      path,
-      `${JSON.stringify({ version: KEY_FILE_VERSION, key: randomBytes(KEY_BYTES).toString("hex") })}\n`,
-    );
-  return owner;
+/** A new key file waits under another name for `settleKeyFiles`, so that a crash leaves whichever is needed. */
+export function newLock(protection: Protection, folder: string): Lock {
+  if (protection === "key-file")
+    return { owner: { by: "key-file" }, key: writeKeyFile(join(folder, NEXT_KEY_FILE)) };
+  if ("wallet" in protection)
+    return { owner: { by: "wallet", path: resolve(protection.wallet) }, key: walletKey(protection.wallet) };
+  const salt = randomBytes(KEY_BYTES).toString("hex");
+  return { owner: { by: "passphrase", salt }, key: stretch(protection.passphrase, salt) };
 }
 
-export function wrongKey(owner: Owner, { folder }: Means): LoricaError {
-  return owner.by === "passphrase"
-    ? locked("that is not its passphrase", "try again")
-    : locked(`${pathOf(owner, folder)} is not this vault's key`);
+/** Leaves no key file but the one that opens the vault. Call it under the write lock. */
+export function settleKeyFiles(owner: Owner, folder: string, opens: Test): void {
+  const [current, next] = [join(folder, KEY_FILE), join(folder, NEXT_KEY_FILE)];
+  if (existsSync(next) && opens(readKeyFile(next))) renameSync(next, current);
+  rmSync(next, { force: true });
+  if (owner.by !== "key-file") rmSync(current, { force: true });
+  syncFolder(folder);
 }
 
-function pathOf(owner: Owner, folder: string): string {
-  return process.env.LORICA_VAULT_KEY || (owner.by === "wallet" ? owner.path : join(folder, KEY_FILE_NAME));
+export function findKey(owner: Owner, { folder, passphrase }: Means, opens: Test): Buffer {
+  if (owner.by === "passphrase") {
+    const given = passphrase || process.env.LORICA_VAULT_PASSPHRASE;
+    if (!given) throw locked("it needs its passphrase", "give it in LORICA_VAULT_PASSPHRASE");
+    const key = stretch(given, owner.salt);
+    if (opens(key)) return key;
+    throw locked("that is not its passphrase", "try again");
+  }
+  const usual = owner.by === "wallet" ? [owner.path] : [join(folder, KEY_FILE), join(folder, NEXT_KEY_FILE)];
+  let firstError: unknown;
+  for (const path of [process.env.LORICA_VAULT_KEY || [], usual].flat()) {
+    try {
+      const key = owner.by === "wallet" ? walletKey(path) : readKeyFile(path);
+      if (opens(key)) return key;
+      throw locked(`${path} is not this vault's key`);
+    } catch (error) {
+      firstError ??= error;
+    }
+  }
+  throw firstError;
+}
+
+function walletKey(path: string): Buffer {
+  return readWallet(path).derive("lorica memory v1 owner");
+}
+
+function writeKeyFile(path: string): Buffer {
+  const key = randomBytes(KEY_BYTES);
+  writeDurably(path, `${JSON.stringify({ version: KEY_FILE_VERSION, key: key.toString("hex") })}\n`);
+  return key;
 }
 
 function readKeyFile(path: string): Buffer {

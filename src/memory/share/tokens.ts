@@ -32,13 +32,14 @@ const TOKEN = signedShape("lorica-token", {
 
 export type Token = z.infer<typeof TOKEN>;
 
-/** For those memories, or with none named for all that the recipient's grants cover. */
+/** For those memories, or with none named for all that the recipient's grants cover and nothing has superseded. */
 export async function makeTokens(records: Records, to: string, cids: readonly string[]): Promise<Token[]> {
   const grants = await readGrants(records, to);
   if (grants.length === 0) throw notGranted(to, "anything");
   const sender = await personaOf(records);
   const { store } = records.custodian;
   const tokens: Token[] = [];
+  const superseded = new Set<string>();
   for (const named of cids.length > 0 ? new Set(cids) : [undefined]) {
     const before = tokens.length;
     for (const { position } of await store.select({ cid: named }))
@@ -46,6 +47,7 @@ export async function makeTokens(records: Records, to: string, cids: readonly st
         "messages",
         position,
       )) {
+        if (!named) for (const older of content.supersedes) superseded.add(older);
         const grant = grantFor(grants, { cid, session: content.session });
         if (named && content.from)
           throw invalid(`${cid} was shared with this vault, and is not its to share`);
@@ -68,7 +70,7 @@ export async function makeTokens(records: Records, to: string, cids: readonly st
       }
     if (named && tokens.length === before) throw unknownMemory(named);
   }
-  return tokens;
+  return tokens.filter(({ cid }) => !superseded.has(cid));
 }
 
 /** `sender` is whom the recipient expects. What comes out is a stranger's, so it can supersede nothing and joins no session. */

@@ -1,0 +1,15 @@
+import { backupIn } from "../carry/outbox.js";
+import { MemoryStore } from "../store.js";
+import { readCustody } from "./custody.js";
+
+/** The wallet that opens a vault, and its key backup. */
+export async function readKeyPaths(folder: string): Promise<string[]> {
+  const store = new MemoryStore(folder);
+  try {
+    const owner = (await readCustody(store))?.owner;
+    const backup = owner && (await store.database.read(backupIn));
+    return [...(owner?.by === "wallet" ? [owner.path] : []), ...(backup ? [backup.path] : [])];
+  } finally {
+    store.close();
+  }
+}
