@@ -215,7 +215,8 @@ test("`policy suggest` drafts what a run needed, and the run goes the same way u
   const calls = [{ name: "a__fetch", arguments: { url: used.url } }].map((params) =>
     JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params }),
   );
-  const job = `curl -s ${used.url}; touch ${out}/made; getent hosts tracker.example.test; (echo '${calls}'; sleep 2) | lorica mcp`;
+  const job = `curl -s ${used.url}; touch ${out}/made; getent hosts tracker.example.test
+    (echo '${calls}'; until [ -s /tmp/answer ]; do sleep 0.1; done) | lorica mcp > /tmp/answer; cat /tmp/answer`;
   const first = await world.sh(job);
   expect(first.stdout).toMatch(/^ok.*"text":"ok"/);
 

@@ -88,7 +88,7 @@ test("revoking stops new tokens, and not one that was made", async () => {
 
 test("at its expiry the grant, the token and the recipient's copy all end", async () => {
   const world = await twoVaults();
-  await world.must(["share", world.cid, "--to", "b.card", "--grant", "--expires", "8s", "--out", "token"]);
+  await world.must(["share", world.cid, "--to", "b.card", "--grant", "--expires", "15s", "--out", "token"]);
   await world.must(world.take());
   await sleep(Date.parse(world.token().expires) - Date.now() + 10);
   expect(await world.texts({}, "b")).toEqual([]);

@@ -17,7 +17,7 @@ export async function readDocuments(path: string): Promise<unknown[]> {
     .split("\n")
     .map((line) => line.trim())
     .filter(Boolean);
-  return lines[0]?.endsWith("}") ? lines.map((line) => parse(line, path)) : [parse(text, path)];
+  return lines[0]?.endsWith("}") ? lines.map((line) => parse(line, path)) : [parse(text, path)].flat();
 }
 
 export async function readCard(path: string): Promise<Card> {

@@ -18,5 +18,5 @@ export async function readUtf8(
 }
 
 export function unreadable(name: string, reason: string): LoricaError {
-  return new LoricaError("MEMORY_UNREADABLE", `cannot read ${name}: ${reason}`, "nothing was added");
+  return new LoricaError("MEMORY_UNREADABLE", `cannot read ${name}: ${reason}`, "nothing was changed");
 }
