@@ -176,7 +176,7 @@ describe("log", () => {
     );
     expect((await log("--verbose")).match(/wrote +f\d+\n/g)).toHaveLength(50);
     expect(await log("--run", id)).toBe(await log("--run", "last"));
-    expect(await log("--run", id)).not.toContain("f1");
+    expect(await log("--run", id)).not.toMatch(/\bf1\b/);
     expect((await log("--refusals")).trim().split("\n")).toEqual([
       expect.stringContaining(id),
       expect.any(String),

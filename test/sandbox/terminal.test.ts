@@ -116,7 +116,7 @@ test("Ctrl-Z stops the whole sandbox, and fg continues it", async () => {
   session.type("fg\r");
   await eventually(() => expect(ticks()).toBeGreaterThan(stoppedAt));
   session.type("typed\r");
-  await session.until("got typed");
+  await session.until(/got typed[\s\S]*prompt> /);
 });
 
 test("a command cannot stop the warden by stopping itself", async () => {
