@@ -1,5 +1,7 @@
+import { createHash } from "node:crypto";
 import { decode } from "@toon-format/toon";
 import { expect, test } from "vitest";
+import { Vectors } from "../../src/memory/find/vectors.js";
 import { estimateTokens } from "../../src/memory/recall.js";
 import { contents, createMemoryWorld, note } from "../support/memory.js";
 
@@ -133,4 +135,36 @@ test("recall with no query gives the newest, and the command says that search is
     /^<recalled-memories>\n.*\n.* user: two\n.* user: three \\u001b\[2J\n<\/recalled-memories>\n$/,
   );
   expect(stderr).toContain("lorica memory setup");
+});
+
+test("an index read back from its segments ranks as the one that was built", async () => {
+  const world = createMemoryWorld();
+  const built = await world.open();
+  for (let part = 0; part < 5; part++) {
+    const messages = Array.from({ length: 1100 }, (_, n) => ({
+      role: "user",
+      name: `Name${n % 3}`,
+      content: `w${n % 7} w${(n * part) % 11} at Place${n % 500}`,
+    }));
+    await built.add({ session: `s${part % 2}`, messages });
+  }
+  const ask = (memory) =>
+    Promise.all(["w3 w5", "Name1 w2", "Place77"].map((query) => memory.search(query, { limit: 40 })));
+  const hits = await ask(built);
+  expect(world.sql("SELECT first FROM segments")).toHaveLength(2);
+  expect(hits.map(({ length }) => length)).toEqual([40, 40, 40]);
+  expect(await ask(await world.open())).toEqual(hits);
+});
+
+test("among more vectors than are compared exactly, their signs keep the nearest", () => {
+  const vectorOf = (seed: string) =>
+    new Int8Array(createHash("shake256", { outputLength: 384 }).update(seed).digest());
+  const vectors = new Vectors();
+  for (let turn = 0; turn < 30_000; turn++) vectors.add(vectorOf(String(turn)));
+  for (const turn of [0, 1234, 15_000, 29_999]) {
+    const noise = vectorOf(`noise ${turn}`);
+    const query = Float32Array.from(vectorOf(String(turn)), (value, at) => value + 2 * noise[at]);
+    const candidates = vectors.candidates(query, new Uint8Array(30_000).fill(1));
+    expect([candidates.length, candidates.includes(turn)]).toEqual([3000, true]);
+  }
 });

@@ -1,4 +1,6 @@
 import type { Analysis, Turn } from "./analysis.js";
+import { Postings } from "./postings.js";
+import type { Segment } from "./segment.js";
 import { termsOf } from "./terms.js";
 import { Vectors } from "./vectors.js";
 
@@ -12,34 +14,41 @@ export interface Entry {
   successor: Entry | undefined;
 }
 
-export interface IndexedTurn extends Omit<Turn, "terms"> {
-  readonly entry: Entry;
+/** A list for each field, by turn number. A search walks them whole, which objects would make slow. */
+class Turns {
+  readonly entry: Entry[] = [];
+  readonly role: string[] = [];
+  /** The number of the speaker's name. */
+  readonly speaker: number[] = [];
+  readonly timeMs: number[] = [];
+  readonly asks: boolean[] = [];
+  readonly tellsWhen: boolean[] = [];
+  readonly entities: (readonly string[])[] = [];
   /** In terms. */
-  readonly length: number;
+  readonly length: number[] = [];
   /** The number of its session. A memory with none is a session of its own. */
-  readonly thread: number;
+  readonly thread: number[] = [];
   /** Its neighbours in that session, or -1. */
-  readonly previous: number;
-  next: number;
+  readonly previous: number[] = [];
+  readonly next: number[] = [];
 }
 
 /** The index, in memory. Turns are numbered in the order in which they were added. */
 export class Corpus {
-  readonly turns: IndexedTurn[] = [];
-  /** For each term its turns, in order, a turn once for each time that it has the term. */
-  readonly postings = new Map<string, number[]>();
+  readonly turns = new Turns();
+  readonly postings = new Postings();
   readonly vectors = new Vectors();
-  /** For each term of a speaker's name, those names. */
-  readonly speakers = new Map<string, Set<string>>();
+  /** For each term of a speaker's name, the numbers of those names. */
+  readonly speakers = new Map<string, Set<number>>();
+  readonly names = new Map<string, number>();
   readonly superseded: Entry[] = [];
   threads = 0;
   totalLength = 0;
-  readonly #names = new Set<string>();
   readonly #entries = new Map<string, Entry>();
   readonly #lastOfSession = new Map<string | undefined, number>();
 
   get size(): number {
-    return this.turns.length;
+    return this.turns.entry.length;
   }
 
   add({ position, cid, session, sender, supersedes, turns, vectors }: Analysis): void {
@@ -52,43 +61,50 @@ export class Corpus {
       }
 
     let previous = this.#lastOfSession.get(session) ?? -1;
-    const thread = previous < 0 ? this.threads++ : (this.turns[previous] as IndexedTurn).thread;
+    const thread = previous < 0 ? this.threads++ : (this.turns.thread[previous] as number);
     const width = vectors.length / turns.length;
-    for (const [index, { role, name, timeMs, asks, tellsWhen, terms, entities }] of turns.entries()) {
-      const number = this.size;
-      if (previous >= 0) (this.turns[previous] as IndexedTurn).next = number;
-      this.turns.push({
-        role,
-        name,
-        timeMs,
-        asks,
-        tellsWhen,
-        entities,
-        entry,
-        length: terms.length,
-        thread,
-        previous,
-        next: -1,
-      });
-      for (const term of terms)
-        if (this.postings.get(term)?.push(number) === undefined) this.postings.set(term, [number]);
+    for (const [index, turn] of turns.entries()) {
+      previous = this.#addTurn(turn, entry, thread, previous);
       if (width > 0) this.vectors.add(vectors.subarray(index * width, (index + 1) * width));
-      if (!this.#names.has(name)) this.#addSpeaker(name);
-      this.totalLength += terms.length;
-      previous = number;
     }
     if (session !== undefined) this.#lastOfSession.set(session, previous);
   }
 
+  addSegment({ analyses, postings }: Segment): void {
+    this.postings.addPacked(postings, this.size);
+    for (const analysis of analyses) this.add(analysis);
+  }
+
   placeOf(turn: number): { position: number; cid: string; index: number } {
-    const { position, cid, firstTurn } = (this.turns[turn] as IndexedTurn).entry;
+    const { position, cid, firstTurn } = this.turns.entry[turn] as Entry;
     return { position, cid, index: turn - firstTurn };
   }
 
-  #addSpeaker(name: string): void {
-    this.#names.add(name);
+  #addTurn(turn: Turn, entry: Entry, thread: number, previous: number): number {
+    const { turns, postings, size: number } = this;
+    if (previous >= 0) turns.next[previous] = number;
+    turns.entry.push(entry);
+    turns.role.push(turn.role);
+    turns.speaker.push(this.names.get(turn.name) ?? this.#addSpeaker(turn.name));
+    turns.timeMs.push(turn.timeMs);
+    turns.asks.push(turn.asks);
+    turns.tellsWhen.push(turn.tellsWhen);
+    turns.entities.push(turn.entities);
+    turns.length.push(turn.length);
+    turns.thread.push(thread);
+    turns.previous.push(previous);
+    turns.next.push(-1);
+    for (const term of turn.terms) postings.add(term, number);
+    this.totalLength += turn.length;
+    return number;
+  }
+
+  #addSpeaker(name: string): number {
+    const number = this.names.size;
+    this.names.set(name, number);
     // One character of a Chinese name is also part of many words.
     for (const term of termsOf(name).filter((each) => each.length > 1))
-      this.speakers.set(term, (this.speakers.get(term) ?? new Set<string>()).add(name));
+      this.speakers.set(term, (this.speakers.get(term) ?? new Set<number>()).add(number));
+    return number;
   }
 }

@@ -1,7 +1,7 @@
 import { invalid, millisecondsOf } from "../capture.js";
 import { requireDid } from "../custody/did.js";
 import type { SearchOptions } from "../model.js";
-import type { Corpus, IndexedTurn } from "./corpus.js";
+import type { Corpus } from "./corpus.js";
 
 const HITS_MAX = 1000;
 
@@ -30,18 +30,22 @@ export function filterOf({ limit = 10, minScore = 0, since, until, from, ...fiel
 
 /** For each turn, 1 if it passes. */
 export function admit(
-  { turns }: Corpus,
+  corpus: Corpus,
   { session, from, role, name, history, sinceMs, untilMs }: Filter,
 ): Uint8Array {
-  const admitted = new Uint8Array(turns.length);
-  for (let number = 0; number < turns.length; number++) {
-    const turn = turns[number] as IndexedTurn;
-    const isWhose = (role === undefined || turn.role === role) && (name === undefined || turn.name === name);
-    const isWhere =
-      (session === undefined || turn.entry.session === session) && (history || !turn.entry.successor);
-    const isFrom = from === undefined || turn.entry.sender === from;
-    admitted[number] =
-      isWhose && isFrom && isWhere && turn.timeMs >= sinceMs && turn.timeMs <= untilMs ? 1 : 0;
-  }
+  const { turns } = corpus;
+  const admitted = new Uint8Array(corpus.size).fill(1);
+  const keep = <Value>(field: readonly Value[], passes: (value: Value) => boolean): void => {
+    for (let turn = 0; turn < field.length; turn++) if (!passes(field[turn] as Value)) admitted[turn] = 0;
+  };
+  const speaker = corpus.names.get(name ?? "");
+  if (name !== undefined) keep(turns.speaker, (each) => each === speaker);
+  if (role !== undefined) keep(turns.role, (each) => each === role);
+  if (session !== undefined) keep(turns.entry, (each) => each.session === session);
+  if (from !== undefined) keep(turns.entry, (each) => each.sender === from);
+  if (Number.isFinite(sinceMs) || Number.isFinite(untilMs))
+    keep(turns.timeMs, (each) => each >= sinceMs && each <= untilMs);
+  for (const entry of history ? [] : corpus.superseded)
+    for (let turn = entry.firstTurn; turns.entry[turn] === entry; turn++) admitted[turn] = 0;
   return admitted;
 }

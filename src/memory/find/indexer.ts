@@ -2,9 +2,10 @@ import { decrypt, encrypt } from "../cipher.js";
 import type { Conversation } from "../model.js";
 import type { Records } from "../records.js";
 import type { State } from "../tables.js";
-import { type Analysis, analyse, packSegment, passagesOf, unpackSegment } from "./analysis.js";
+import { type Analysis, analyse, passagesOf } from "./analysis.js";
 import { Corpus } from "./corpus.js";
 import type { Embedder } from "./embedder.js";
+import { packSegment, type Segment, unpackSegment } from "./segment.js";
 import { Shelf } from "./shelf.js";
 import { forgetStems } from "./terms.js";
 
@@ -48,11 +49,11 @@ export class Indexer {
     if (next >= state.count) return this.#corpus;
     try {
       for (const [first, last] of this.#state ? [] : await this.#shelf.segments()) {
-        const analyses = last < state.count ? await this.#readSegment(first, last) : undefined;
-        if (!analyses) continue;
+        const segment = last < state.count ? await this.#readSegment(first, last) : undefined;
+        if (!segment) continue;
         await this.#index(next, first - 1, state);
         await this.#closeSegment(first - 1, state);
-        for (const analysis of analyses) this.#corpus.add(analysis);
+        this.#corpus.addSegment(segment);
         next = last + 1;
         this.#loose.first = next;
       }
@@ -125,7 +126,7 @@ export class Indexer {
     );
   }
 
-  async #readSegment(first: number, last: number): Promise<Analysis[] | undefined> {
+  async #readSegment(first: number, last: number): Promise<Segment | undefined> {
     const sealed = await this.#shelf.segment(first);
     const plain =
       sealed &&

@@ -1,6 +1,6 @@
 // An answer often shares no word with its question: "Since May" follows "How long have you had the dog?". So a turn
 // is scored by its own words and meaning, then by its neighbours', its session's, its speaker and its date.
-import type { Corpus, IndexedTurn } from "./corpus.js";
+import type { Corpus } from "./corpus.js";
 import { asksWhen, periodIn } from "./dates.js";
 import type { Embedder } from "./embedder.js";
 import { admit, type Filter } from "./filter.js";
@@ -53,7 +53,7 @@ export async function rank(
   const speakers = new Set(all.flatMap((term) => [...(corpus.speakers.get(term) ?? [])]));
   // People say each other's names all the time, and seldom their own.
   const topical = all.filter((term) => !corpus.speakers.has(term));
-  const terms = rarestOf(corpus, topical.some((term) => corpus.postings.has(term)) ? topical : all);
+  const terms = rarestOf(corpus, topical.some((term) => corpus.postings.of(term).length > 0) ? topical : all);
 
   const { own, threads } = matchWords(corpus, terms);
   if (embedder)
@@ -74,8 +74,8 @@ export async function rank(
     .filter(({ score }) => score >= filter.minScore);
 }
 
-function rarestOf({ postings }: Corpus, terms: readonly string[]): number[][] {
-  const lists = terms.map((term) => postings.get(term) ?? []).filter((list) => list.length > 0);
+function rarestOf({ postings }: Corpus, terms: readonly string[]): (readonly number[])[] {
+  const lists = terms.map((term) => postings.of(term)).filter((list) => list.length > 0);
   return lists.sort((a, b) => a.length - b.length).slice(0, QUERY_TERMS_MAX);
 }
 
@@ -86,7 +86,7 @@ function rarity(among: number, having: number): number {
 /** BM25 for each turn, and which of the terms each session has, both as a share of the query's whole weight. */
 function matchWords(
   corpus: Corpus,
-  lists: readonly number[][],
+  lists: readonly (readonly number[])[],
 ): { own: Float32Array; threads: Float32Array } {
   const { turns, size } = corpus;
   const [own, threads] = [new Float32Array(size), new Float32Array(corpus.threads)];
@@ -99,7 +99,8 @@ function matchWords(
     for (let at = 0, times = 1; at < list.length; at += times) {
       const number = list[at] as number;
       for (times = 1; list[at + times] === number; ) times++;
-      const { length, thread } = turns[number] as IndexedTurn;
+      const length = turns.length[number] as number;
+      const thread = turns.thread[number] as number;
       const dilution = saturation * (1 - lengthPenalty + (lengthPenalty * length) / usualLength);
       (own[number] as number) += (weight * times * (saturation + 1)) / (times + dilution);
       if (countedFor[thread] !== index) (threads[thread] as number) += weight;
@@ -119,7 +120,7 @@ function addMeaning({ vectors }: Corpus, own: Float32Array, asked: Float32Array,
 function passOnToSuccessors({ turns, superseded }: Corpus, own: Float32Array): void {
   for (const entry of superseded.toSorted((a, b) => a.position - b.position)) {
     const heir = entry.successor?.firstTurn ?? 0;
-    for (let turn = entry.firstTurn; turns[turn]?.entry === entry; turn++)
+    for (let turn = entry.firstTurn; turns.entry[turn] === entry; turn++)
       own[heir] = Math.max(own[heir] as number, own[turn] as number);
   }
 }
@@ -132,25 +133,25 @@ function inContext(
 ): Float32Array {
   const scores = new Float32Array(own.length);
   const threadBest = new Float32Array(threadWords.length);
-  const give = (to: number, amount: number): IndexedTurn | undefined => {
-    if (to < 0) return undefined;
-    (scores[to] as number) += amount;
-    return turns[to];
+  const give = (to: number, amount: number): void => {
+    if (to >= 0) (scores[to] as number) += amount;
   };
   for (let number = 0; number < own.length; number++) {
     const score = own[number] as number;
     if (score === 0) continue;
-    const { previous, next, asks, thread } = give(number, score) as IndexedTurn;
-    give(
-      give(next, score * (asks ? WEIGHTS.afterQuestion : WEIGHTS.afterStatement))?.next ?? -1,
-      score * WEIGHTS.twoAway,
-    );
-    give(give(previous, score * WEIGHTS.beforeReply)?.previous ?? -1, score * WEIGHTS.twoAway);
+    const previous = turns.previous[number] as number;
+    const next = turns.next[number] as number;
+    const thread = turns.thread[number] as number;
+    give(number, score);
+    give(next, score * (turns.asks[number] ? WEIGHTS.afterQuestion : WEIGHTS.afterStatement));
+    give(previous, score * WEIGHTS.beforeReply);
+    if (next >= 0) give(turns.next[next] as number, score * WEIGHTS.twoAway);
+    if (previous >= 0) give(turns.previous[previous] as number, score * WEIGHTS.twoAway);
     threadBest[thread] = Math.max(threadBest[thread] as number, score);
   }
   for (let number = 0; number < scores.length; number++) {
     if (scores[number] === 0) continue;
-    const { thread } = turns[number] as IndexedTurn;
+    const thread = turns.thread[number] as number;
     const bonus =
       WEIGHTS.session * (threadBest[thread] as number) +
       WEIGHTS.sessionWords * (threadWords[thread] as number);
@@ -163,17 +164,20 @@ function weighCircumstances(
   corpus: Corpus,
   scores: Float32Array,
   query: string,
-  speakers: ReadonlySet<string>,
+  speakers: ReadonlySet<number>,
 ): void {
   const [period, wantsTime] = [periodIn(query), asksWhen(query)];
   const usualLength = corpus.totalLength / corpus.size || 1;
+  const { speaker, timeMs, tellsWhen, length } = corpus.turns;
+  const bySpeaker = new Float64Array(corpus.names.size).fill(speakers.size > 0 ? WEIGHTS.otherSpeaker : 1);
+  for (const named of speakers) bySpeaker[named] = 1;
   for (let number = 0; number < scores.length; number++) {
     if (scores[number] === 0) continue;
-    const { name, timeMs, tellsWhen, length } = corpus.turns[number] as IndexedTurn;
-    let factor = 1 + WEIGHTS.substance * (Math.min(length / usualLength, 2) - 1);
-    if (speakers.size > 0 && !speakers.has(name)) factor *= WEIGHTS.otherSpeaker;
-    if (period && timeMs >= period.fromMs && timeMs < period.toMs) factor *= WEIGHTS.inPeriod;
-    if (wantsTime && tellsWhen) factor *= WEIGHTS.tellsWhen;
+    const when = timeMs[number] as number;
+    let factor = 1 + WEIGHTS.substance * (Math.min((length[number] as number) / usualLength, 2) - 1);
+    factor *= bySpeaker[speaker[number] as number] as number;
+    if (period && when >= period.fromMs && when < period.toMs) factor *= WEIGHTS.inPeriod;
+    if (wantsTime && tellsWhen[number]) factor *= WEIGHTS.tellsWhen;
     (scores[number] as number) *= factor;
   }
 }
@@ -187,8 +191,8 @@ function addSecondHop(
 ): void {
   const gains = new Map<number, number>();
   for (const from of best(scores, HOP_FROM)) {
-    for (const entity of (turns[from] as IndexedTurn).entities) {
-      const others = postings.get(entity) ?? [];
+    for (const entity of turns.entities[from] ?? []) {
+      const others = postings.of(entity);
       if (asked.has(entity) || speakers.has(entity) || others.length > HOP_ENTITY_TURNS_MAX) continue;
       const gain = (WEIGHTS.secondHop * (scores[from] as number) * 2) / Math.max(others.length, 2);
       for (const turn of others)

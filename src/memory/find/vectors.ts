@@ -4,6 +4,9 @@ const EXACT_MAX = 3000;
 const UNRELATED_COSINE = 0.15;
 /** With so many vectors, half of their mean is taken for background. In fewer, the mean is still a topic. */
 const BACKGROUND_FROM = 50;
+/** Past so many vectors, a sample gives their mean. The step is odd, so that it takes from both sides of a dialogue. */
+const SAMPLE_FROM = 4000;
+const SAMPLE_EVERY = 17;
 
 /** Scaled to fill a byte. Only its direction matters. */
 export function quantise(vector: Float32Array): Int8Array {
@@ -11,13 +14,11 @@ export function quantise(vector: Float32Array): Int8Array {
   return Int8Array.from(vector, (value) => Math.round(value * scale));
 }
 
-function packSigns(vector: Int8Array | Float32Array, into: Int32Array, start: number): void {
-  for (let word = 0; word * 32 < vector.length; word++) {
-    let bits = 0;
-    for (let at = word * 32, end = Math.min(at + 32, vector.length); at < end; at++)
-      bits = (bits << 1) | ((vector[at] as number) > 0 ? 1 : 0);
-    into[start + word] = bits;
-  }
+/** Four at a time, in an order that only has to be the same for every vector. */
+function packSigns(vector: Int8Array, into: Int32Array, start: number): void {
+  const view = new DataView(vector.buffer, vector.byteOffset, vector.length);
+  for (let four = 0; 4 * four + 4 <= vector.length; four++)
+    (into[start + (four >> 3)] as number) |= (view.getInt32(4 * four, true) & 0x80808080) >>> (four & 7);
 }
 
 /** One vector for each turn of the corpus, in its order. */
@@ -37,7 +38,11 @@ export class Vectors {
     packSigns(vector, this.#signs, start);
     this.#all.push(vector);
     this.#sum ??= new Int32Array(vector.length);
-    for (let at = 0, sum = this.#sum; at < vector.length; at++) (sum[at] as number) += vector[at] as number;
+    const weight =
+      this.#all.length <= SAMPLE_FROM ? 1 : this.#all.length % SAMPLE_EVERY === 0 ? SAMPLE_EVERY : 0;
+    if (weight > 0)
+      for (let at = 0, sum = this.#sum; at < vector.length; at++)
+        (sum[at] as number) += weight * (vector[at] as number);
   }
 
   /** Takes from a query what all turns have in common, such as their speakers and their tone. */
@@ -51,7 +56,8 @@ export class Vectors {
 
   cosine(turn: number, query: Float32Array): number {
     const vector = this.#all[turn] as Int8Array;
-    let [product, squares] = [0, 0];
+    let product = 0;
+    let squares = 0;
     for (let at = 0; at < vector.length; at++) {
       const value = vector[at] as number;
       product += value * (query[at] as number);
@@ -62,19 +68,12 @@ export class Vectors {
 
   /** The admitted turns that are worth comparing with a query of length 1. */
   candidates(query: Float32Array, admitted: Uint8Array): number[] {
-    const words = Math.ceil(query.length / 32);
-    const [signs, own] = [this.#signs, new Int32Array(words)];
-    packSigns(query, own, 0);
-    const distances = new Uint16Array(this.#all.length);
+    const asked = new Int32Array(Math.ceil(query.length / 32));
+    packSigns(Int8Array.from(query, Math.sign), asked, 0);
+    const distances = signDistances(this.#signs, asked, this.#all.length);
     const atDistance = new Uint32Array(query.length + 1);
-    for (let turn = 0; turn < distances.length; turn++) {
-      if (!admitted[turn]) continue;
-      let distance = 0;
-      for (let word = 0; word < words; word++)
-        distance += ones((signs[turn * words + word] as number) ^ (own[word] as number));
-      distances[turn] = distance;
-      (atDistance[distance] as number)++;
-    }
+    for (let turn = 0; turn < distances.length; turn++)
+      (atDistance[distances[turn] as number] as number) += admitted[turn] as number;
     let [cut, room] = [0, EXACT_MAX];
     while (cut < query.length && (atDistance[cut] as number) < room) room -= atDistance[cut++] as number;
     const chosen: number[] = [];
@@ -91,8 +90,19 @@ function unit(vector: Float32Array): Float32Array {
   return vector.map((value) => value / length);
 }
 
+function signDistances(signs: Int32Array, asked: Int32Array, count: number): Uint16Array {
+  const distances = new Uint16Array(count);
+  for (let turn = 0, at = 0; turn < count; turn++) {
+    let distance = 0;
+    for (let word = 0; word < asked.length; word++)
+      distance += ones((signs[at++] as number) ^ (asked[word] as number));
+    distances[turn] = distance;
+  }
+  return distances;
+}
+
 function ones(word: number): number {
-  const pairs = word - ((word >>> 1) & 0x55555555);
+  const pairs = (word - ((word >>> 1) & 0x55555555)) | 0;
   const nibbles = (pairs & 0x33333333) + ((pairs >>> 2) & 0x33333333);
   return Math.imul((nibbles + (nibbles >>> 4)) & 0x0f0f0f0f, 0x01010101) >>> 24;
 }
