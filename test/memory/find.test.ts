@@ -165,6 +165,6 @@ test("among more vectors than are compared exactly, their signs keep the nearest
     const noise = vectorOf(`noise ${turn}`);
     const query = Float32Array.from(vectorOf(String(turn)), (value, at) => value + 2 * noise[at]);
     const candidates = vectors.candidates(query, new Uint8Array(30_000).fill(1));
-    expect([candidates.length, candidates.includes(turn)]).toEqual([3000, true]);
+    expect([candidates.length, candidates.includes(turn)]).toEqual([1000, true]);
   }
 });

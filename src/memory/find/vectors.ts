@@ -1,5 +1,5 @@
 /** So many are compared exactly. In a larger index, their signs choose which. */
-const EXACT_MAX = 3000;
+const EXACT_MAX = 1000;
 /** What texts with nothing in common still score. */
 const UNRELATED_COSINE = 0.15;
 /** With so many vectors, half of their mean is taken for background. In fewer, the mean is still a topic. */
