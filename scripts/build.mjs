@@ -1,23 +1,30 @@
 // Compiles the library, then bundles the command as one CommonJS file: Node takes longer to load a few
 // dozen ES modules than Lorica takes to build a sandbox. What a command does not need still never runs.
 import { execSync } from "node:child_process";
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { Script } from "node:vm";
 import { buildSync } from "esbuild";
 
 const COMMAND = "dist/bin/lorica.cjs"; // As deep as the modules that it holds, so their relative URLs still lead the same way.
+const BUNDLE = "dist/bin/bundle.cjs";
 
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
 buildSync({
   entryPoints: ["dist/cli/index.js"],
-  outfile: COMMAND,
+  outfile: BUNDLE,
   bundle: true,
   format: "cjs",
   platform: "node",
   packages: "external",
   external: ["./dist/memory/ipld.js"],
   supported: { "dynamic-import": false },
-  banner: { js: '"use strict";\nconst bundleUrl = require("node:url").pathToFileURL(__filename).href;' },
+  banner: {
+    js: '(function (require, __filename) {\n"use strict";\nconst bundleUrl = require("node:url").pathToFileURL(__filename).href;',
+  },
+  footer: { js: "})" },
   define: { "import.meta.url": "bundleUrl" },
 });
+writeFileSync("dist/bin/bundle.cache", new Script(readFileSync(BUNDLE, "utf8")).createCachedData());
+copyFileSync("scripts/command.cjs", COMMAND);
 chmodSync(COMMAND, 0o755);

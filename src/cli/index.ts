@@ -10,7 +10,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit();
 });
 
-createProgram()
+createProgram(process.argv[2])
   .parseAsync()
   .catch((error) => {
     if (!(error instanceof CommanderError)) printError(error);

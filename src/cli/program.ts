@@ -7,14 +7,15 @@ import { addOperatorCommands } from "./flags/operator.js";
 import { addPolicyCommands } from "./flags/policy.js";
 import { addWardenCommands } from "./flags/warden.js";
 
-/** Declares every command. A command's own file, and all that it needs, loads only when it is run. */
-export function createProgram(): Command {
+/** Declares the commands. A command's own file, and all that it needs, loads only when it is run. */
+export function createProgram(named?: string): Command {
   const program = new Command("lorica")
     .description("Run an AI agent inside a boundary it cannot touch, and keep proof of what it did.")
     .version(`lorica ${ownVersion()}`)
     .enablePositionalOptions()
     .exitOverride();
   addWardenCommands(program);
+  if (named === "run") return program; // Declaring the others would add to the start of every run.
   addOperatorCommands(program);
   addMemoryCommands(program);
   addEvidenceCommands(program);

@@ -17,7 +17,7 @@ function lazily<Module>(name: string): () => Module {
 
 export const sodium = lazily<Sodium>("sodium-native");
 export const noble = lazily<{ ml_dsa65: typeof ml_dsa65 }>("@noble/post-quantum/ml-dsa.js");
-const bases = lazily<{ base58: typeof base58 }>("@scure/base");
+export const bases = lazily<{ base58: typeof base58 }>("@scure/base");
 
 const bytes = (hex: string): Buffer => Buffer.from(hex, "hex");
 

@@ -1,6 +1,6 @@
 import { hkdfSync, sign } from "node:crypto";
-import { base58 } from "@scure/base";
 import { LoricaError } from "../errors.js";
+import { bases } from "./primitives.js";
 import { privateKeyOf, publicKeyOfSeed } from "./signing-key.js";
 import { readText } from "./trust.js";
 
@@ -35,7 +35,7 @@ export function readWallet(path: string): Wallet {
 }
 
 function bytesIn(text: string): Buffer {
-  if (/^[1-9A-HJ-NP-Za-km-z]{64,88}$/.test(text)) return Buffer.from(base58.decode(text));
+  if (/^[1-9A-HJ-NP-Za-km-z]{64,88}$/.test(text)) return Buffer.from(bases().base58.decode(text));
   return Buffer.from(
     /^\[(?:\s*\d{1,3}\s*,){63}\s*\d{1,3}\s*\]$/.test(text) ? (text.match(/\d+/g) ?? []).map(Number) : [],
   );
