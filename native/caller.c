@@ -54,6 +54,8 @@ bool caller_is_alive(pid_t thread) {
   return state && state != 'Z' && state != 'X';
 }
 
+bool caller_is_running(pid_t thread) { return *status_field(thread, "\nState:\t") == 'R'; }
+
 int caller_borrow(pid_t thread, int fd) {
   int process = syscall(SYS_pidfd_open, thread, O_EXCL); // PIDFD_THREAD, since Linux 6.9.
   if (process < 0) process = syscall(SYS_pidfd_open, process_of(thread), 0);

@@ -15,6 +15,7 @@ int caller_string(pid_t thread, uint64_t address, char *into, size_t bytes);
 const char *caller_file(const char *path, char *into, size_t bytes);
 
 bool caller_is_alive(pid_t thread);
+bool caller_is_running(pid_t thread);
 
 // A copy of one of the thread's descriptors, or -1. End it with caller_give_back.
 int caller_borrow(pid_t thread, int fd);

@@ -15,7 +15,7 @@
 #include "kernel.h"
 #include "wire.h"
 
-enum { GENTLE_ROUNDS = 8, SEIZE_SECONDS_MAX = 3, LOOKS_MAX = 20 };
+enum { GENTLE_ROUNDS = 8, SEIZE_SECONDS_MAX = 3, LOOKS_MAX = 20, PAUSES_MAX = 200, PAUSE_MICROSECONDS = 500 };
 
 static int folder = -1, lever = -1;
 static unsigned reasons;
@@ -75,14 +75,22 @@ static long newest_pid(void) {
   return last ? atol(last) : 0;
 }
 
-// Done once a whole round has found no free thread and seen none born.
+// A thread that was seized in the middle of a fork still finishes it, and its child is free. Uses up `pauses`.
+static void await_stops(int *pauses) {
+  for (; *pauses > 0 && for_each_thread(caller_is_running) > 0; --*pauses) usleep(PAUSE_MICROSECONDS);
+}
+
+// Done once a whole round has found no free thread, and none is born before all have stopped.
 static void seize_until_still(void) {
+  int pauses = PAUSES_MAX;
   for (int round = 0;; round++) {
     // This reaches a process that forks and exits faster than it can be listed. It is held back
     // because a shell would see its job stop.
     if (round >= GENTLE_ROUNDS) used_sigstop = kill(-1, SIGSTOP) == 0;
     long newest = newest_pid();
     if (newest > 1) seize(newest);
+    if (for_each_thread(seize) > 0) continue;
+    await_stops(&pauses);
     if (for_each_thread(seize) == 0 && newest == newest_pid()) return;
   }
 }

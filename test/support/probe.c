@@ -63,6 +63,8 @@ static void *close_soon(void *fd) {
   return NULL;
 }
 
+static void interrupt(int signal) { (void)signal; }
+
 // Closes a full socket while init holds a copy, so that init's own close is the one that waits.
 static long leave_init_a_lingering_socket(void) {
   struct sockaddr_in address = {AF_INET, htons(4000), {htonl(INADDR_LOOPBACK)}, {0}};
@@ -75,7 +77,10 @@ static long leave_init_a_lingering_socket(void) {
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 300}, sizeof(struct linger));
     pthread_t thread;
     pthread_create(&thread, NULL, close_soon, (void *)fd);
+    signal(SIGALRM, interrupt);
+    ualarm(200000, 200000); // This call, too, can be left with the last copy.
     (void)connect(fd, (void *)&address, sizeof address);
+    ualarm(0, 0);
     usleep(1000);
   }
   return 0;
