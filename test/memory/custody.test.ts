@@ -2,6 +2,7 @@ import { cpSync, existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { walletOf } from "../support/aegis.js";
+import { PTY, watch } from "../support/confined.js";
 import { bytesUnder, contents, createMemoryWorld, note } from "../support/memory.js";
 import { CLI } from "../support/world.js";
 
@@ -29,13 +30,11 @@ test("a passphrase takes the key file's place, and no CID changes", async () => 
 test("a terminal asks for the passphrase, and does not show it", async () => {
   const world = createMemoryWorld();
   await world.must(["add", "I drink sencha"], { env: { LORICA_VAULT_PASSPHRASE: "open sesame" } });
-  const child = world.start("script", ["-qec", `node '${CLI}' memory search sencha`, "/dev/null"]);
-  let shown = "";
-  child.stdout.on("data", (text) => {
-    shown += text;
-    if (String(text).includes("Passphrase")) child.stdin.write("open sesame\r");
-  });
-  expect(await new Promise((resolve) => child.on("close", resolve))).toBe(0);
+  const session = watch(world.start(PTY, ["node", CLI, "memory", "search", "sencha"]));
+  await session.until("Passphrase");
+  session.child.stdin?.write("open sesame\r");
+  const { code, stdout: shown } = await session.done;
+  expect(code).toBe(0);
   expect(shown).toContain("I drink sencha");
   expect(shown).not.toContain("sesame");
 });

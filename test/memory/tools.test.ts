@@ -1,21 +1,20 @@
-import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { walletOf } from "../support/aegis.js";
-import { eventually } from "../support/confined.js";
+import { eventually, processesMarked } from "../support/confined.js";
 import { connectGateway } from "../support/mcp.js";
 import { bytesUnder } from "../support/memory.js";
 import { createWardedWorld, said } from "../support/warded.js";
+import { PROJECT } from "../support/world.js";
 
 function createWorld(constitution = {}) {
   const world = createWardedWorld(constitution);
   Object.assign(world.env, { LORICA_AGENT: "a" });
   const vaults = () =>
-    execFileSync("ps", ["-eww", "-o", "pid,args"], { encoding: "utf8" })
-      .split("\n")
-      .filter((line) => line.includes("memory/service.js") && line.includes(world.home))
-      .map((line) => Number.parseInt(line, 10));
+    processesMarked(join(PROJECT, "dist/memory/service.js"))
+      .filter((pid) => readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(world.home))
+      .map(Number);
   return { ...world, vaults, folder: join(world.home, "agents/a/memory") };
 }
 
