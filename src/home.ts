@@ -49,6 +49,10 @@ export function agentFolder(home: string, agent: string): string {
   return join(home, "agents", agent);
 }
 
+export function memoryFolder(home: string, agent: string): string {
+  return join(agentFolder(home, agent), "memory");
+}
+
 export function knownAgents(home: string): string[] {
   const folder = agentFolder(home, "");
   return existsSync(folder) ? readdirSync(folder) : [];

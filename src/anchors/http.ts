@@ -1,4 +1,5 @@
 import { errorMessage, LoricaError } from "../errors.js";
+import { takeLogin } from "../login.js";
 import { readAtMost } from "../streams.js";
 
 const WAIT_MS = 20_000;
@@ -15,14 +16,9 @@ export function requireHttpUrl(url: string, flag: string): string {
 }
 
 export async function post(url: string, contentType: string, body: string | ArrayBuffer): Promise<Buffer> {
-  const target = new URL(url);
-  const headers = new Headers({ "content-type": contentType });
   try {
-    if (target.username || target.password) {
-      const login = decodeURIComponent(`${target.username}:${target.password}`);
-      headers.set("authorization", `Basic ${Buffer.from(login).toString("base64")}`);
-      target.username = target.password = "";
-    }
+    const { url: target, headers: login } = takeLogin(url);
+    const headers = { ...login, "content-type": contentType };
     const signal = AbortSignal.timeout(WAIT_MS);
     const response = await fetch(target, { method: "POST", headers, body, signal, redirect: "error" });
     if (!response.ok) {

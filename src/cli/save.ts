@@ -9,6 +9,8 @@ import { agentFolder, resolveHome } from "../home.js";
 import { isWithin, tracePath } from "../paths.js";
 import { print, printableJson } from "./output.js";
 
+export const OWNER_ONLY = 0o600;
+
 type Lines = AsyncIterable<string> | readonly string[];
 
 /** Writes what `--out` asks for: a file, or stdout for `-`. */

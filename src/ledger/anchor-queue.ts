@@ -1,7 +1,6 @@
-import { spawn } from "node:child_process";
-import { fileURLToPath } from "node:url";
 import { type Anchor, readAnchorSettings, serviceName } from "../anchors/index.js";
 import type { Json } from "../capsule/index.js";
+import { startDetached } from "../detached.js";
 import { errorMessage } from "../errors.js";
 import type { Queries } from "./queries.js";
 
@@ -110,8 +109,5 @@ export function isUnclaimed({ claimedUntilMs }: Debt): boolean {
 
 /** Delivery has a process of its own, so that no writer waits for a service, even to exit. */
 export function sendCourier(home: string, agent: string): void {
-  const options = { cwd: home, detached: true, stdio: "ignore", windowsHide: true } as const;
-  spawn(process.execPath, [fileURLToPath(COURIER), home, agent], options)
-    .on("error", (error) => process.emitWarning(`Lorica left an anchor queued: ${error.message}`))
-    .unref();
+  startDetached(COURIER, [home, agent], { cwd: home }, "an anchor");
 }

@@ -5,7 +5,7 @@ import type { Conversation, Message, NewMemory, StoredMessage } from "./model.js
 
 export const RECALL_TAG = "recalled-memories";
 export const CONTENT_BYTES_MAX = 1_000_000; // With its header, a block then fits IPFS's limit of 1 MiB.
-const LABEL_CHARACTERS_MAX = 256;
+export const LABEL_CHARACTERS_MAX = 256;
 /** A Solana secret key, as a wallet file holds it and in Base58. */
 const WALLET_SECRET =
   /\[(?:\s{0,8}\d{1,3}\s{0,8},){63}\s{0,8}\d{1,3}\s{0,8}\]|(?<![A-Za-z0-9])[1-9A-HJ-NP-Za-km-z]{87,88}(?![A-Za-z0-9])/g;

@@ -1,7 +1,6 @@
-import { join } from "node:path";
 import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
-import { agentFolder, resolveAgent, resolveHome } from "../home.js";
+import { memoryFolder, resolveAgent, resolveHome } from "../home.js";
 import { AgentLedger, type LedgerOptions } from "../ledger/index.js";
 import { invalid, millisecondsOf } from "./capture.js";
 import { dispatch } from "./carry/dispatch.js";
@@ -13,7 +12,7 @@ export const BLOCKS_DOMAIN = "lorica.memory";
 export const ERASURE_DOMAIN = "lorica.memory.erasure";
 /** As an expiry, it marks what a restore found to be forgotten. */
 export const FORGOTTEN_ELSEWHERE_MS = 0;
-const CIDS_MAX = 1000; // In one record.
+export const CIDS_MAX = 1000; // In one record.
 const COURIER = new URL("../../dist/memory/carry/courier.js", import.meta.url); // Also from the bundle.
 
 /** `first` is the position of the first CID, in a record of added blocks. */
@@ -58,7 +57,7 @@ export class Custodian {
   ) {
     this.home = resolveHome(options.home);
     this.agent = resolveAgent(options.agent, this.home);
-    this.store = new MemoryStore(join(agentFolder(this.home, this.agent), "memory"));
+    this.store = new MemoryStore(memoryFolder(this.home, this.agent));
     this.ledger = new AgentLedger(this);
   }
 
@@ -118,6 +117,11 @@ export class Custodian {
     return (await import("./carry/replication.js")).fetchEvicted(this.store, cid);
   }
 
+  /** Throws unless there is such a block, be it forgotten or not. */
+  async requireKnown(cid: string): Promise<void> {
+    if ((await this.store.positionOf(String(cid))) === undefined) throw unknownMemory(cid);
+  }
+
   /** Also if only the chain says so. */
   async hasMemory(): Promise<boolean> {
     return this.store.exists || (await this.ledger.newest({ domain: BLOCKS_DOMAIN })) !== undefined;
@@ -150,7 +154,7 @@ export class Custodian {
     if (Symbol.iterator in target) {
       const places: Place[] = [];
       for (const cid of new Set(target)) {
-        if ((await this.store.positionOf(String(cid))) === undefined) throw unknownMemory(cid);
+        await this.requireKnown(cid);
         places.push(...(await this.store.select({ cid })));
       }
       return places;

@@ -1,9 +1,9 @@
 export { addUnlessKnown, type Brought } from "./bring/brought.js";
 export { readMemories } from "./bring/files.js";
-export { readUtf8 } from "./bring/text.js";
+export { readUtf8, readUtf8File } from "./bring/text.js";
 export { CONTENT_BYTES_MAX } from "./capture.js";
 export { type ReplicaSettings, readQueues, stopBackup } from "./carry/outbox.js";
-export { type Certifier, Custodian, certifierFor, unknownMemory } from "./custodian.js";
+export { type Certifier, CIDS_MAX, Custodian, certifierFor, unknownMemory } from "./custodian.js";
 export type { Card } from "./custody/card.js";
 export { readCustody } from "./custody/custody.js";
 export { didOf } from "./custody/did.js";

@@ -27,26 +27,27 @@ export interface Unlocked {
 
 /** The one holder of the vault key. */
 export class Opener {
-  readonly means: Means;
   #unlocked: Unlocked | undefined;
 
   constructor(
     private readonly store: MemoryStore,
-    passphrase: string | undefined,
-  ) {
-    this.means = { folder: store.folder, passphrase };
-  }
+    private readonly passphrase: string | undefined,
+  ) {}
 
   /** Loads the vault key, or the new one. A vault that has none gets one, so then call it under the write lock. */
   unlock(sql: Queries): Unlocked {
     const { generation } = stateIn(sql);
     if (generation === this.#unlocked?.generation) return this.#unlocked;
+    const means: Means = {
+      folder: this.store.folder,
+      passphrase: this.passphrase || process.env.LORICA_VAULT_PASSPHRASE,
+    };
     const custody = custodyIn(sql);
     if (custody) {
-      this.#unlocked = { generation, custody, ...unwrap(custody, this.means) };
+      this.#unlocked = { generation, custody, ...unwrap(custody, means) };
       return this.#unlocked;
     }
-    const [secrets, lock] = [newSecrets(), firstLock(this.means)];
+    const [secrets, lock] = [newSecrets(), firstLock(means)];
     const first = {
       generation: 1,
       secrets,

@@ -74,6 +74,13 @@ export class Records {
     }
   }
 
+  /** Undefined if there is no such record of that kind, or it has been forgotten. */
+  async find<Held extends Content>(kind: Held["kind"], cid: string): Promise<Opened<Held> | undefined> {
+    const position = await this.custodian.store.positionOf(cid);
+    if (position !== undefined) for await (const opened of this.read<Held>(kind, position)) return opened;
+    return undefined;
+  }
+
   /** All of a kind, or those with one label, oldest first. */
   async *select<Held extends Content>(kind: Held["kind"], label?: string): AsyncIterable<Opened<Held>> {
     await this.settle();

@@ -1,6 +1,6 @@
 import { LoricaError } from "../errors.js";
 import { capture, invalid, millisecondsOf } from "./capture.js";
-import { type Certifier, unknownMemory } from "./custodian.js";
+import type { Certifier } from "./custodian.js";
 import { type Embedder, loadEmbedder } from "./find/embedder.js";
 import { filterOf } from "./find/filter.js";
 import { Indexer, type Progress } from "./find/indexer.js";
@@ -72,9 +72,7 @@ export class Vault implements Memory {
     const content: Conversation = { ...capture(memory), ...(from && { from }) };
     const expiresMs = memory.expires === undefined ? undefined : millisecondsOf(memory.expires, "`expires`");
     return this.#write(async () => {
-      for (const cid of content.supersedes)
-        if ((await this.records.custodian.store.positionOf(String(cid))) === undefined)
-          throw unknownMemory(cid);
+      for (const cid of content.supersedes) await this.records.custodian.requireKnown(cid);
       return { cid: await this.records.append(content, { label: content.session, expiresMs }) };
     });
   }
@@ -94,8 +92,8 @@ export class Vault implements Memory {
 
   async get(cid: string): Promise<StoredMemory | undefined> {
     await this.#write(() => this.records.settle());
-    const position = await this.records.custodian.store.positionOf(String(cid));
-    return position === undefined ? undefined : this.#memoryAt(position);
+    const opened = await this.records.find<Conversation>("messages", String(cid));
+    return opened && storedMemoryOf(opened);
   }
 
   async *list(): AsyncIterable<StoredMemory> {

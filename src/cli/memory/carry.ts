@@ -1,12 +1,12 @@
 import { requireHttpUrl } from "../../anchors/index.js";
 import { parseSize } from "../../constitution/index.js";
 import { LoricaError } from "../../errors.js";
-import { Custodian, loadCommands, type ReplicaSettings, readQueues, stopBackup } from "../../memory/index.js";
+import { loadCommands, type ReplicaSettings, readQueues, stopBackup } from "../../memory/index.js";
 import { count, EXIT, grouped, print, printJson, tell } from "../output.js";
 import { readNewPassphrase, readPassphrase } from "../passphrase.js";
 import { withProgress } from "../progress.js";
 import { sealAct } from "./acts.js";
-import { type MemoryFlags, withCustodian, withVault } from "./open.js";
+import { type MemoryFlags, withAnyCustodian, withCustodian, withVault } from "./open.js";
 import { describeQueue } from "./phrases.js";
 
 const PASSPHRASE_VARIABLE = "LORICA_BACKUP_PASSPHRASE";
@@ -50,8 +50,7 @@ export async function replicate(
     await withCustodian(flags, ({ store }) => dropReplicas(store));
     return print("Every block is here again, and none is sent anywhere. The replicas keep what they have.");
   }
-  const custodian = new Custodian(flags);
-  try {
+  await withAnyCustodian(flags, async (custodian) => {
     await addReplicas(
       custodian.store,
       replicas,
@@ -61,9 +60,7 @@ export async function replicate(
       await sealAct(custodian, "replicate", "encrypted blocks are replicated", {
         replicas: replicas.map(replicaName),
       });
-  } finally {
-    await custodian.close();
-  }
+  });
   await sync(flags);
 }
 
@@ -91,8 +88,7 @@ export async function restore(
     throw new LoricaError("USAGE", "say where the blocks are", "give --car, --ipfs or --s3");
   const passphrase = await readPassphrase(PASSPHRASE_VARIABLE, "Passphrase of the backup");
   const car = flags.car ? await commands.openCar(flags.car) : undefined;
-  const custodian = new Custodian(flags);
-  try {
+  await withAnyCustodian(flags, async (custodian) => {
     const options = {
       backup: flags.backup,
       passphrase,
@@ -112,10 +108,7 @@ export async function restore(
     tell(
       "The vault opens by a new key file. Set up its backup and replicas again, and its passphrase, wallet or guardian if it had one.",
     );
-  } finally {
-    await car?.close();
-    await custodian.close();
-  }
+  }).finally(() => car?.close());
 }
 
 function replicasOf({

@@ -7,7 +7,7 @@ import { save } from "../save.js";
 import { localDay, parseExpiry } from "../times.js";
 import { sealAct } from "./acts.js";
 import { readCard } from "./documents.js";
-import { type MemoryFlags, withCustodian, withVault } from "./open.js";
+import { type MemoryFlags, requireMemory, withCustodian, withVault } from "./open.js";
 
 const FOR_GOOD = "No guardian can ever open this vault again. This cannot be undone.";
 
@@ -94,8 +94,4 @@ export async function blackBox(flags: MemoryFlags & { readonly yes?: boolean }):
   print(
     "The vault is a black box. A copy of its folder from before still opens for the guardian of that time.",
   );
-}
-
-function requireMemory(flags: MemoryFlags): Promise<void> {
-  return withCustodian(flags, async () => {});
 }

@@ -1,18 +1,17 @@
 // Cards, tokens, profiles and proofs, which people hand each other as files.
-import { createReadStream } from "node:fs";
 import { LoricaError } from "../../errors.js";
-import { type Card, didOf, loadCommands, readUtf8 } from "../../memory/index.js";
+import { type Card, didOf, loadCommands, readUtf8File } from "../../memory/index.js";
 
 const DOCUMENT_BYTES_MAX = 4 << 20;
 const LIST_BYTES_MAX = 256_000_000;
 
 export async function readDocument(path: string): Promise<unknown> {
-  return parse(await readText(path, DOCUMENT_BYTES_MAX), path);
+  return parse(await readUtf8File(path, DOCUMENT_BYTES_MAX), path);
 }
 
 /** One on each line, or a single one laid out over many. */
 export async function readDocuments(path: string): Promise<unknown[]> {
-  const text = await readText(path, LIST_BYTES_MAX);
+  const text = await readUtf8File(path, LIST_BYTES_MAX);
   const lines = text
     .split("\n")
     .map((line) => line.trim())
@@ -33,10 +32,6 @@ export async function readCard(path: string): Promise<Card> {
 /** From a DID, a wallet's address or a card's file. */
 export async function identityOf(given: string): Promise<string> {
   return didOf(given.trim()) ?? (await readCard(given)).id;
-}
-
-function readText(path: string, bytesMax: number): Promise<string> {
-  return readUtf8(path === "-" ? process.stdin : createReadStream(path), path, bytesMax);
 }
 
 function parse(text: string, path: string): unknown {

@@ -6,10 +6,8 @@ import {
   type Vault,
 } from "../../memory/index.js";
 import { tell } from "../output.js";
-import { save, saveFile } from "../save.js";
+import { OWNER_ONLY, save, saveFile } from "../save.js";
 import { type MemoryFlags, withCustodian, withVault } from "./open.js";
-
-const OWNER_ONLY = 0o600;
 
 interface Flags extends MemoryFlags {
   readonly cid?: string;

@@ -5,7 +5,7 @@ import { addUnlessKnown, type Brought, loadCommands, readMemories, type Vault } 
 import { count, grouped, print, printJson, tell } from "../output.js";
 import { withProgress } from "../progress.js";
 import { identityOf, readDocuments } from "./documents.js";
-import { type MemoryFlags, withCustodian, withVault } from "./open.js";
+import { type MemoryFlags, requireMemory, withVault } from "./open.js";
 import { memories } from "./phrases.js";
 
 interface Flags extends MemoryFlags {
@@ -48,7 +48,7 @@ async function fromTokens(path: string, flags: Flags): Promise<Counts> {
   const { openToken, personaOf } = await loadCommands();
   const tokens = await readDocuments(path);
   const sender = flags.from === undefined ? undefined : await identityOf(flags.from);
-  await withCustodian(flags, async () => {});
+  await requireMemory(flags);
   return withVault(flags, async (vault) => {
     const persona = await personaOf(vault.records);
     const brought = tokens.map((token) => openToken(persona, token, sender));

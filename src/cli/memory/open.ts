@@ -35,24 +35,39 @@ export async function withProfiles<Result>(
 
 async function askIfLocked(agent: string | undefined): Promise<string | undefined> {
   if (!process.stdin.isTTY) return undefined;
-  const custodian = new Custodian({ agent });
-  const custody = await readCustody(custodian.store).finally(() => custodian.close());
-  if (custody?.owner.by !== "passphrase") return undefined;
-  return readPassphrase("LORICA_VAULT_PASSPHRASE", `Passphrase of ${custodian.agent}'s vault`);
+  return withAnyCustodian({ agent }, async (custodian) =>
+    (await readCustody(custodian.store))?.owner.by === "passphrase"
+      ? readPassphrase("LORICA_VAULT_PASSPHRASE", `Passphrase of ${custodian.agent}'s vault`)
+      : undefined,
+  );
 }
 
 /** For what needs no vault key. The agent must have a memory, or a mistyped name would seem to have worked. */
-export async function withCustodian<Result>(
+export function withCustodian<Result>(
+  flags: MemoryFlags,
+  use: (custodian: Custodian) => Promise<Result>,
+): Promise<Result> {
+  return withAnyCustodian(flags, async (custodian) => {
+    if (await custodian.hasMemory()) return use(custodian);
+    const others = knownAgents(custodian.home).filter((other) => other !== custodian.agent);
+    const hint =
+      others.length > 0 ? `--agent names another: ${some(others)}` : "`lorica memory add TEXT` makes one";
+    throw new LoricaError("MEMORY_NONE", `agent ${custodian.agent} has no memories`, hint);
+  });
+}
+
+export function requireMemory(flags: MemoryFlags): Promise<void> {
+  return withCustodian(flags, async () => {});
+}
+
+/** Also of an agent that has no memory yet. */
+export async function withAnyCustodian<Result>(
   { agent }: MemoryFlags,
   use: (custodian: Custodian) => Promise<Result>,
 ): Promise<Result> {
   const custodian = new Custodian({ agent });
   try {
-    if (await custodian.hasMemory()) return await use(custodian);
-    const others = knownAgents(custodian.home).filter((other) => other !== custodian.agent);
-    const hint =
-      others.length > 0 ? `--agent names another: ${some(others)}` : "`lorica memory add TEXT` makes one";
-    throw new LoricaError("MEMORY_NONE", `agent ${custodian.agent} has no memories`, hint);
+    return await use(custodian);
   } finally {
     await custodian.close();
   }

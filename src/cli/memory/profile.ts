@@ -2,12 +2,10 @@ import { LoricaError } from "../../errors.js";
 import { loadCommands, type Profile, type ProfileChange } from "../../memory/index.js";
 import { numberIn } from "../numbers.js";
 import { count, print, printJson, tell } from "../output.js";
-import { save } from "../save.js";
+import { OWNER_ONLY, save } from "../save.js";
 import { certifierOf } from "./acts.js";
 import { readCard, readDocument } from "./documents.js";
 import { type MemoryFlags, withCustodian, withProfiles } from "./open.js";
-
-const OWNER_ONLY = 0o600;
 
 interface FieldFlags extends MemoryFlags, Pick<ProfileChange, "name" | "tier"> {
   readonly score?: string;

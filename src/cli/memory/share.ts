@@ -1,13 +1,11 @@
 import { LoricaError } from "../../errors.js";
-import { type Card, loadCommands, unknownMemory } from "../../memory/index.js";
+import { type Card, CIDS_MAX, loadCommands, unknownMemory } from "../../memory/index.js";
 import { count, print, printJson, tell } from "../output.js";
 import { save } from "../save.js";
 import { localDay, parseExpiry } from "../times.js";
 import { certifierOf, sealAct } from "./acts.js";
 import { identityOf, readCard } from "./documents.js";
 import { type MemoryFlags, withCustodian, withVault } from "./open.js";
-
-const CIDS_MAX = 1000; // In one record.
 
 interface GrantFlags extends MemoryFlags {
   readonly session?: string | undefined;

@@ -5,7 +5,7 @@ import { base58 } from "@scure/base";
 import { errorMessage } from "../../errors.js";
 import type { Wallet } from "../../keys/index.js";
 import { readAtMost } from "../../streams.js";
-import { readUtf8, unreadable } from "../bring/text.js";
+import { readUtf8File, unreadable } from "../bring/text.js";
 import { Kubo } from "../carry/replica.js";
 import { decrypt } from "../cipher.js";
 import { type AegisDocument, memoryOf, parseAegis } from "./documents.js";
@@ -35,19 +35,16 @@ export async function gather(
 ): Promise<{ documents: AegisDocument[]; troubles: string[] }> {
   const { folder, wallet } = source;
   const address = base58.encode(wallet.publicKey);
-  const linked = new Set([...source.heads, ...(folder ? await headsIn(folder, address) : [])]);
-  const wanted = new Set([...linked, ...(folder ? cidsIn(folder) : [])]);
+  const stored = folder ? [...(await headsIn(folder, address)), ...cidsIn(folder)] : [];
+  const queued = folder ? await queueIn(folder, address) : [];
+  const wanted = new Set([...source.heads, ...stored, ...queued.flatMap(({ previous }) => previous || [])]);
   const found = new Map<string, AegisDocument>();
   const troubles: string[] = [];
-  const follow = (name: string, document: AegisDocument): void => {
-    found.set(name, document);
-    if (document.previous) wanted.add(document.previous);
-  };
-  const queued = folder ? await queueIn(folder, address) : [];
-  for (const document of queued) if (document.previous) wanted.add(document.previous);
   for (const cid of wanted) {
     try {
-      follow(cid, parseAegis(openEnvelope(await fetchFile(source, cid), wallet, address)));
+      const document = parseAegis(openEnvelope(await fetchFile(source, cid), wallet, address));
+      found.set(cid, document);
+      if (document.previous) wanted.add(document.previous);
     } catch (error) {
       troubles.push(`${cid}: ${error instanceof SyntaxError ? "it is not JSON" : errorMessage(error)}`);
     }
@@ -97,7 +94,7 @@ function queueIn(folder: string, address: string): Promise<AegisDocument[]> {
 
 async function parseFile<Item>(path: string, parse: (text: string) => Item[]): Promise<Item[]> {
   if (!existsSync(path)) return [];
-  const text = await readUtf8(createReadStream(path), path, LIST_BYTES_MAX);
+  const text = await readUtf8File(path, LIST_BYTES_MAX);
   try {
     return parse(text);
   } catch (error) {

@@ -1,13 +1,13 @@
-import { createReadStream, readdirSync, statSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { errorMessage } from "../../errors.js";
+import { LABEL_CHARACTERS_MAX } from "../capture.js";
 import { type Brought, inParts, isWorthAdding } from "./brought.js";
 import { parseChat } from "./chat.js";
 import { dayOfNote, parseNote } from "./notes.js";
-import { readUtf8, unreadable } from "./text.js";
+import { readUtf8File, unreadable } from "./text.js";
 
 const FILE_BYTES_MAX = 256_000_000;
-const SESSION_CHARACTERS_MAX = 256;
 const NOTE = /\.(?:md|markdown|txt)$/i;
 const CHAT = /\.(?:jsonl|ndjson)$/i;
 
@@ -15,8 +15,8 @@ const CHAT = /\.(?:jsonl|ndjson)$/i;
 export async function readMemories(paths: readonly string[]): Promise<Brought[]> {
   const files: Brought[][] = [];
   for (const { path, name } of paths.flatMap(filesAt)) {
-    const text = await readUtf8(path === "-" ? process.stdin : createReadStream(path), path, FILE_BYTES_MAX);
-    const session = name.normalize().slice(-SESSION_CHARACTERS_MAX);
+    const text = await readUtf8File(path, FILE_BYTES_MAX);
+    const session = name.normalize().slice(-LABEL_CHARACTERS_MAX);
     const isNote = NOTE.test(name);
     const found = isNote
       ? [

@@ -1,3 +1,4 @@
+import { createReadStream } from "node:fs";
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
 import { readAtMost } from "../../streams.js";
 
@@ -15,6 +16,11 @@ export async function readUtf8(
     const isOtherEncoding = errorCode(cause) === "ERR_ENCODING_INVALID_ENCODED_DATA";
     throw unreadable(name, isOtherEncoding ? "it is not UTF-8 text; save it as that" : errorMessage(cause));
   }
+}
+
+/** `-` is standard input. */
+export function readUtf8File(path: string, bytesMax: number): Promise<string> {
+  return readUtf8(path === "-" ? process.stdin : createReadStream(path), path, bytesMax);
 }
 
 export function unreadable(name: string, reason: string): LoricaError {

@@ -46,7 +46,7 @@ export function updateBackup(sql: Queries, store: MemoryStore, isWhole = false):
   const settings = backupIn(sql);
   if (!settings) return undefined;
   const positions = debtsTo(sql, BACKUP, -1).map(({ position }) => position);
-  const key = derive(saltIn(sql), "backup slots");
+  const key = slotKeyOf(saltIn(sql));
   const writeSlot = (file: number, position: number): void =>
     writeAt(file, sealSlot(slotAt(sql, store, position), key, position), offsetOf(position));
   const header = Buffer.from(settings.header.padEnd(HEADER_BYTES));
@@ -77,18 +77,23 @@ export function mendBackup(store: MemoryStore): Promise<unknown> {
     const path = backupIn(sql)?.path;
     if (!path) return undefined;
     const isSound = (): boolean => {
-      const [bytes, salt] = [lstatSync(path).isFile() ? readFileSync(path) : Buffer.of(), saltIn(sql)];
+      const bytes = lstatSync(path).isFile() ? readFileSync(path) : Buffer.of();
+      const key = slotKeyOf(saltIn(sql));
       const isCurrent = (_: unknown, position: number): boolean =>
-        isDeepStrictEqual(openSlot(bytes, salt, position), slotAt(sql, store, position));
+        isDeepStrictEqual(openSlot(bytes, key, position), slotAt(sql, store, position));
       return slotsIn(bytes) === stateIn(sql).count && Array.from({ length: slotsIn(bytes) }).every(isCurrent);
     };
     return updateBackup(sql, store, existsSync(path) && !isSound());
   });
 }
 
-export function openSlot(bytes: Buffer, salt: string, position: number): Slot | undefined {
+export function slotKeyOf(salt: string): Buffer {
+  return derive(salt, "backup slots");
+}
+
+export function openSlot(bytes: Buffer, key: Buffer, position: number): Slot | undefined {
   const sealed = bytes.subarray(offsetOf(position), offsetOf(position + 1));
-  const plain = decrypt(derive(salt, "backup slots"), sealed, String(position));
+  const plain = decrypt(key, sealed, String(position));
   return plain && JSON.parse(plain.toString());
 }
 

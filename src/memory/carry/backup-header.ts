@@ -10,7 +10,7 @@ import { type Custody, randomKey, type Secrets } from "../custody/custody.js";
 import type { Records } from "../records.js";
 import type { MemoryStore } from "../store.js";
 import { saltIn } from "../tables.js";
-import { HEADER_BYTES, openSlot, slotsIn, updateBackup } from "./backup-file.js";
+import { HEADER_BYTES, openSlot, slotKeyOf, slotsIn, updateBackup } from "./backup-file.js";
 import { BACKUP, type BackupSettings, backupIn } from "./outbox.js";
 
 const CONTEXT = "lorica memory v1 key backup";
@@ -23,7 +23,7 @@ const HEADER = z.object({
 });
 
 /** What the passphrase opens. */
-export interface Enclosed extends Pick<Custody, "id" | "card" | "isBlackBox"> {
+interface Enclosed extends Pick<Custody, "id" | "card" | "isBlackBox"> {
   readonly secrets: Secrets;
   readonly salt: string;
 }
@@ -95,7 +95,8 @@ async function backupPathOf(given: string, id: string, store: MemoryStore): Prom
       throw new Error("it exists, and is not a backup of this vault");
     const bytes = readFileSync(path);
     const last = slotsIn(bytes) - 1;
-    const cid = last < 0 ? undefined : openSlot(bytes, await store.database.read(saltIn), last)?.cid;
+    const cid =
+      last < 0 ? undefined : openSlot(bytes, slotKeyOf(await store.database.read(saltIn)), last)?.cid;
     if (last < 0 || (cid && (await store.positionOf(cid)) === last)) return path;
     throw new Error("it holds keys that this vault lacks; restore from it, or choose another name");
   } catch (error) {

@@ -1,5 +1,4 @@
-import { spawn } from "node:child_process";
-import { fileURLToPath } from "node:url";
+import { startDetached } from "../../detached.js";
 import type { Queries } from "../../ledger/index.js";
 import type { MemoryStore } from "../store.js";
 import { updateBackup } from "./backup-file.js";
@@ -15,15 +14,7 @@ export async function dispatch(store: MemoryStore, courier: URL): Promise<string
     isOurs: needsCourier(sql) && claim(sql, CLAIM_MS),
   }));
   if (isOurs)
-    spawn(process.execPath, [fileURLToPath(courier), store.folder], {
-      cwd: store.folder,
-      env: courierEnvironment(),
-      detached: true,
-      stdio: "ignore",
-      windowsHide: true,
-    })
-      .on("error", (error) => process.emitWarning(`Lorica left blocks queued: ${error.message}`))
-      .unref();
+    startDetached(courier, [store.folder], { cwd: store.folder, env: courierEnvironment() }, "blocks");
   return trouble;
 }
 

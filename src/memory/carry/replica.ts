@@ -2,6 +2,7 @@
 import { createHmac, hash } from "node:crypto";
 import { AwsV4Signer } from "aws4fetch";
 import { errorMessage, LoricaError } from "../../errors.js";
+import { takeLogin } from "../../login.js";
 import { readAtMost } from "../../streams.js";
 import { cidOf } from "../block.js";
 import { derive } from "../cipher.js";
@@ -82,11 +83,9 @@ export class Kubo implements Replica {
     body: FormData | null = null,
     bytesMax = ANSWER_BYTES_MAX,
   ): Promise<Buffer | undefined> {
-    const { origin, pathname, username, password } = new URL(this.url);
-    const login = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString("base64");
-    const headers = username || password ? { authorization: `Basic ${login}` } : undefined;
+    const { url, headers } = takeLogin(this.url);
     const { status, bytes } = await exchange(
-      `${origin}${pathname.replace(/(?:\/api\/v0)?\/?$/, "")}/api/v0/${command}`,
+      `${url.origin}${url.pathname.replace(/(?:\/api\/v0)?\/?$/, "")}/api/v0/${command}`,
       { method: "POST", headers, body },
       bytesMax,
     );

@@ -84,8 +84,10 @@ async function deliverTo(
   const salt = await store.database.read(saltIn);
   const send = async ({ position }: { position: number }): Promise<void> => {
     const { cid = "", bytes, isLive } = (await store.block(position)) ?? {};
-    const tombstone = tombstoneOf(salt, cid);
-    if (!isLive) await replica.put(cidOf(tombstone), tombstone);
+    if (!isLive) {
+      const tombstone = tombstoneOf(salt, cid);
+      await replica.put(cidOf(tombstone), tombstone);
+    }
     await replica.put(cid, bytes ?? (await fetchEvicted(store, cid)));
   };
   for (;;) {

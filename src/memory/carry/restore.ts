@@ -8,8 +8,8 @@ import { BLOCKS_DOMAIN, type Custodian, FORGOTTEN_ELSEWHERE_MS, memoryEntryOf } 
 import { keepCustody, tidyKeyFiles, wrapUnder } from "../custody/custody.js";
 import { newLock } from "../custody/owner.js";
 import { MemoryStore } from "../store.js";
-import { openSlot, type Slot, slotsIn } from "./backup-file.js";
-import { type Enclosed, openHeader } from "./backup-header.js";
+import { openSlot, type Slot, slotKeyOf, slotsIn } from "./backup-file.js";
+import { openHeader } from "./backup-header.js";
 import { fetchBlock, type Source, tombstoneOf } from "./replica.js";
 
 const AT_ONCE = 32;
@@ -44,21 +44,20 @@ export async function restore(custodian: Custodian, options: RestoreOptions): Pr
       `restore under a new name with --agent, or move ${folder} away`,
     );
   const bytes = readBackup(options.backup);
-  const enclosed = openHeader(bytes, options.passphrase, options.backup);
+  const { id, card, isBlackBox, secrets, salt } = openHeader(bytes, options.passphrase, options.backup);
   removeDraftsOf(folder);
   const draft = new MemoryStore(`${folder}.${randomUUID()}.tmp`);
   try {
-    const { id, card, isBlackBox, secrets, salt } = enclosed;
     await draft.database.write((sql) => {
       keepCustody(sql, { id, card, isBlackBox, ...wrapUnder(newLock("key-file", draft.folder), secrets) }, 1);
       tidyKeyFiles(sql, draft.folder);
       sql.run("UPDATE state SET salt = ?", salt);
     });
-    const slots = slotsIn(bytes);
+    const [slots, slotKey] = [slotsIn(bytes), slotKeyOf(salt)];
     const count = await fill(
       draft,
       slots,
-      (position) => find(bytes, enclosed, position, options.sources),
+      (position) => find(openSlot(bytes, slotKey, position), salt, position, options.sources),
       options,
     );
     await requireSameChain(custodian, draft);
@@ -96,12 +95,11 @@ function readBackup(path: string): Buffer {
 
 /** The block with its keys, or why there is none. A source that fails may hold an erasure, so that throws. */
 async function find(
-  backup: Buffer,
-  { salt }: Enclosed,
+  slot: Slot | undefined,
+  salt: string,
   position: number,
   sources: readonly Source[],
 ): Promise<Found | string> {
-  const slot = openSlot(backup, salt, position);
   if (!slot) return `the key backup is damaged or cut short at block ${position}`;
   const block = await fetchBlock(sources, slot.cid);
   if (!block) return `block ${position} (${slot.cid}) is in no source`;

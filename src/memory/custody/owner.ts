@@ -33,8 +33,7 @@ type Test = (key: Buffer) => boolean;
 
 /** For a new vault. Whoever gives a passphrase does not expect a key file, and one that is there already is used. */
 export function firstLock({ folder, passphrase }: Means): Lock {
-  const given = passphrase || process.env.LORICA_VAULT_PASSPHRASE;
-  if (given) return newLock({ passphrase: given }, folder);
+  if (passphrase) return newLock({ passphrase }, folder);
   const path = process.env.LORICA_VAULT_KEY || join(folder, KEY_FILE);
   return { owner: { by: "key-file" }, key: existsSync(path) ? readKeyFile(path) : writeKeyFile(path) };
 }
@@ -60,9 +59,8 @@ export function settleKeyFiles(owner: Owner, folder: string, opens: Test): void 
 
 export function findKey(owner: Owner, { folder, passphrase }: Means, opens: Test): Buffer {
   if (owner.by === "passphrase") {
-    const given = passphrase || process.env.LORICA_VAULT_PASSPHRASE;
-    if (!given) throw locked("it needs its passphrase", "give it in LORICA_VAULT_PASSPHRASE");
-    const key = stretch(given, owner.salt);
+    if (!passphrase) throw locked("it needs its passphrase", "give it in LORICA_VAULT_PASSPHRASE");
+    const key = stretch(passphrase, owner.salt);
     if (opens(key)) return key;
     throw locked("that is not its passphrase", "try again");
   }

@@ -52,7 +52,7 @@ export async function setUpEmbeddings(
   const isFolder = statSync(given, { throwIfNoEntry: false })?.isDirectory();
   const model = isFolder ? resolve(given) : given;
   makePrivateFolder(folder);
-  if (!runtimePath(home)) {
+  if (!hasRuntime(home)) {
     onStep(`installing ${RUNTIME} (about 500 MB) into ${folder}`);
     const args = [
       "install",
@@ -114,14 +114,13 @@ export function loadEmbedder(home: string): Embedder | undefined {
 }
 
 /** Only the copy that setup installed: a search for it could lead into a workspace. */
-function runtimePath(home: string): string | undefined {
-  const path = join(folderIn(home), "node_modules", RUNTIME);
-  return existsSync(path) ? path : undefined;
+function hasRuntime(home: string): boolean {
+  return existsSync(join(folderIn(home), "node_modules", RUNTIME));
 }
 
 async function loadExtractor(home: string, model: string, mayFetch: boolean): Promise<Extractor> {
   try {
-    if (!runtimePath(home)) throw new Error(`${RUNTIME} is not installed`);
+    if (!hasRuntime(home)) throw new Error(`${RUNTIME} is not installed`);
     const { pipeline, env } = createRequire(join(folderIn(home), "setup.json"))(RUNTIME);
     Object.assign(env, { cacheDir: join(folderIn(home), "models"), allowRemoteModels: mayFetch });
     return await pipeline("feature-extraction", model, { dtype: "fp32" });

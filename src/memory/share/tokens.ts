@@ -3,7 +3,7 @@ import { z } from "zod";
 import { LoricaError } from "../../errors.js";
 import { cidOf, openBlock } from "../block.js";
 import type { Brought } from "../bring/brought.js";
-import { capture, invalid } from "../capture.js";
+import { capture, invalid, LABEL_CHARACTERS_MAX } from "../capture.js";
 import { unknownMemory } from "../custodian.js";
 import {
   CARD,
@@ -17,10 +17,9 @@ import {
   signedShape,
 } from "../custody/card.js";
 import type { Conversation } from "../model.js";
-import type { Records } from "../records.js";
-import { grantFor, notGranted, readGrants } from "./grants.js";
+import type { Opened, Records } from "../records.js";
+import { type Grant, grantFor, notGranted, readGrants } from "./grants.js";
 
-const SESSION_CHARACTERS_MAX = 256;
 const TOKEN = signedShape("lorica-token", {
   from: CARD,
   to: DID,
@@ -31,46 +30,58 @@ const TOKEN = signedShape("lorica-token", {
 });
 
 export type Token = z.infer<typeof TOKEN>;
+type Granted = readonly [Opened<Conversation>, Grant];
 
 /** For those memories, or with none named for all that the recipient's grants cover and nothing has superseded. */
 export async function makeTokens(records: Records, to: string, cids: readonly string[]): Promise<Token[]> {
   const grants = await readGrants(records, to);
   if (grants.length === 0) throw notGranted(to, "anything");
   const sender = await personaOf(records);
-  const { store } = records.custodian;
-  const tokens: Token[] = [];
-  const superseded = new Set<string>();
-  for (const named of cids.length > 0 ? new Set(cids) : [undefined]) {
-    const before = tokens.length;
-    for (const { position } of await store.select({ cid: named }))
-      for await (const { cid, block, key, content, expiresMs } of records.read<Conversation>(
-        "messages",
-        position,
-      )) {
-        if (!named) for (const older of content.supersedes) superseded.add(older);
-        const grant = grantFor(grants, { cid, session: content.session });
-        if (named && content.from)
-          throw invalid(`${cid} was shared with this vault, and is not its to share`);
-        if (named && !grant) throw notGranted(to, cid);
-        if (content.from || !grant) continue;
-        const untilMs = Math.min(
-          expiresMs ?? Number.POSITIVE_INFINITY,
-          grant.expiresMs ?? Number.POSITIVE_INFINITY,
-        );
-        tokens.push(
-          sender.sign("lorica-token", {
-            from: sender.card,
-            to,
-            cid,
-            block: block.toString("base64"),
-            key: encloseFor(grant.card.exchange, key, contextOf(sender.card.id, to, cid)),
-            ...(Number.isFinite(untilMs) && { expires: new Date(untilMs).toISOString() }),
-          }),
-        );
-      }
-    if (named && tokens.length === before) throw unknownMemory(named);
+  const tokenFor = ({ cid, block, key, expiresMs }: Opened<Conversation>, grant: Grant): Token => {
+    const untilMs = Math.min(
+      expiresMs ?? Number.POSITIVE_INFINITY,
+      grant.expiresMs ?? Number.POSITIVE_INFINITY,
+    );
+    return sender.sign("lorica-token", {
+      from: sender.card,
+      to,
+      cid,
+      block: block.toString("base64"),
+      key: encloseFor(grant.card.exchange, key, contextOf(sender.card.id, to, cid)),
+      ...(Number.isFinite(untilMs) && { expires: new Date(untilMs).toISOString() }),
+    });
+  };
+  const chosen = await (cids.length > 0 ? named(records, grants, to, cids) : allCovered(records, grants));
+  return chosen.map(([memory, grant]) => tokenFor(memory, grant));
+}
+
+async function named(
+  records: Records,
+  grants: readonly Grant[],
+  to: string,
+  cids: readonly string[],
+): Promise<Granted[]> {
+  const chosen: Granted[] = [];
+  for (const cid of new Set(cids)) {
+    const memory = await records.find<Conversation>("messages", cid);
+    if (!memory) throw unknownMemory(cid);
+    if (memory.content.from) throw invalid(`${cid} was shared with this vault, and is not its to share`);
+    const grant = grantFor(grants, { cid, session: memory.content.session });
+    if (!grant) throw notGranted(to, cid);
+    chosen.push([memory, grant]);
   }
-  return tokens.filter(({ cid }) => !superseded.has(cid));
+  return chosen;
+}
+
+async function allCovered(records: Records, grants: readonly Grant[]): Promise<Granted[]> {
+  const chosen = new Map<string, Granted>();
+  for await (const memory of records.select<Conversation>("messages")) {
+    const { cid, content } = memory;
+    for (const older of content.supersedes) chosen.delete(older);
+    const grant = grantFor(grants, { cid, session: content.session });
+    if (grant && !content.from) chosen.set(cid, [memory, grant]);
+  }
+  return [...chosen.values()];
 }
 
 /** `sender` is whom the recipient expects. What comes out is a stranger's, so it can supersede nothing and joins no session. */
@@ -93,7 +104,7 @@ export function openToken(recipient: Persona, value: unknown, sender: string | u
   const { session, messages } = capture({ session: content.session, messages: content.messages });
   return {
     from: { id: from.id, cid },
-    session: session && `${from.id}/${session}`.slice(0, SESSION_CHARACTERS_MAX),
+    session: session && `${from.id}/${session}`.slice(0, LABEL_CHARACTERS_MAX),
     messages,
     expires,
   };
