@@ -15,6 +15,7 @@ const ROOMS = [
   "gate",
   "client",
   "warden",
+  "adapters",
   "cli",
 ];
 

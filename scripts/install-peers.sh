@@ -40,3 +40,5 @@ fi
 (cd test/integration/tlog && go vet . && go build -buildvcs=false -o ../../../.peers/tlogcheck .)
 
 [ -f .peers/lorica/embeddings/setup.json ] || LORICA_HOME=.peers/lorica node dist/bin/lorica.cjs memory setup
+
+for script in scripts/peers/*.sh; do bash "$script"; done

@@ -2,6 +2,7 @@ import { Command } from "commander";
 import { ownVersion } from "../version.js";
 import { addAnchorCommands } from "./flags/anchor.js";
 import { addEvidenceCommands } from "./flags/evidence.js";
+import { addHostCommands } from "./flags/hosts.js";
 import { addMemoryCommands } from "./flags/memory.js";
 import { addOperatorCommands } from "./flags/operator.js";
 import { addPolicyCommands } from "./flags/policy.js";
@@ -17,6 +18,7 @@ export function createProgram(named?: string): Command {
   addWardenCommands(program);
   if (named === "run") return program; // Declaring the others would add to the start of every run.
   addOperatorCommands(program);
+  addHostCommands(program);
   addMemoryCommands(program);
   addEvidenceCommands(program);
   addAnchorCommands(program);

@@ -5,8 +5,11 @@ export const UPLINK_VERSION = 1;
 /** Addresses inside the sandbox at which the warden itself answers, on any port. */
 export const UPLINK_ADDRESS = "127.77.255.1";
 export const GATEWAY_ADDRESS = "127.77.255.2";
+export const HOOK_ADDRESS = "127.77.255.3";
 export const DOOR_PORT = 7000;
-export const MESSAGE_BYTES_MAX = 1 << 20;
+
+export const MEMORY_OPERATIONS = ["add", "search", "recall", "profile", "forget"] as const;
+export type MemoryOperation = (typeof MEMORY_OPERATIONS)[number];
 
 export interface ProposedAction {
   readonly tool: string;
@@ -26,10 +29,37 @@ export interface ProposedAction {
     | undefined;
 }
 
-/** `id` is the sender's, and comes back in the reply. */
+export interface ProposedModelCall {
+  readonly model: string;
+  /** The whole request. Only a salted hash is kept, unless the constitution says otherwise. */
+  readonly prompt: unknown;
+}
+
+/** Tokens. `input` includes those read from the cache and written to it. */
+export interface ReportedUsage {
+  readonly input: number;
+  readonly output: number;
+  readonly cacheRead?: number | undefined;
+  readonly cacheWrite?: number | undefined;
+}
+
+export interface Report {
+  readonly ok: boolean;
+  readonly result?: unknown;
+  /** Of a model call. */
+  readonly usage?: ReportedUsage | undefined;
+}
+
+/** `id` is the sender's, and comes back in the reply. `host` names the program whose own tool or model call this is. */
 export type Request = { readonly id: number } & (
-  | ({ readonly type: "proposal" } & ProposedAction)
-  | { readonly type: "result"; readonly call: string; readonly ok: boolean; readonly result?: unknown }
+  | ({ readonly type: "proposal"; readonly host?: string | undefined } & ProposedAction)
+  | ({ readonly type: "model"; readonly host?: string | undefined } & ProposedModelCall)
+  | ({ readonly type: "result"; readonly call: string } & Report)
+  | {
+      readonly type: "memory";
+      readonly operation: MemoryOperation;
+      readonly arguments: Readonly<Record<string, unknown>>;
+    }
   | { readonly type: "plea"; readonly text: string }
   | {
       readonly type: "forget";
@@ -50,10 +80,19 @@ export interface Refused {
   readonly message: string;
 }
 
-export type Reply = Refused | { readonly allowed?: true; readonly call?: string; readonly erased?: number };
+export type Reply =
+  | Refused
+  | { readonly allowed?: true; readonly call?: string; readonly erased?: number; readonly text?: string };
 
 export type FromWarden =
-  | { readonly type: "hello"; readonly version: number; readonly run: string; readonly level: number }
+  | {
+      readonly type: "hello";
+      readonly version: number;
+      readonly run: string;
+      readonly level: number;
+      /** The most bytes that a message may hold. */
+      readonly limit: number;
+    }
   | { readonly type: "level"; readonly level: number }
   | { readonly type: "challenge"; readonly nonce: string }
   | ({ readonly type: "reply"; readonly id: number } & Reply)

@@ -1,2 +1,3 @@
 export type { ProposedAction, Refused } from "./protocol.js";
-export { connectWarden, type Permitted, type Warden, type WardenOptions } from "./warden.js";
+export type { Permitted } from "./uplink.js";
+export { connectWarden, type Warden, type WardenOptions } from "./warden.js";

@@ -26,6 +26,8 @@ export interface Call {
   readonly workspace: string;
   readonly tool: string;
   readonly server?: string | undefined;
+  /** Set for a tool that comes with the agent's own program. */
+  readonly host?: string | undefined;
   readonly arguments: Readonly<Record<string, unknown>>;
   /** The check that the tool itself comes with. */
   readonly check?: ArgumentCheck | undefined;
@@ -56,7 +58,7 @@ export interface Verdict {
 export type Judge = (call: Call, facts: Facts) => Verdict;
 
 /** Throws if a rule or a schema is malformed. Cedar and Ajv load only for a policy that has some. */
-export function compileToolPolicy(policy: ToolPolicy): Judge {
+export function compileToolPolicy(policy: ToolPolicy, servers: readonly string[] = []): Judge {
   const cedar = policy.rules.length > 0 ? new CedarRules(policy.rules) : undefined;
   const schemas: [pattern: string, check: ArgumentCheck][] = [];
   for (const [tool, schema] of Object.entries(policy.schemas)) {
@@ -66,13 +68,14 @@ export function compileToolPolicy(policy: ToolPolicy): Judge {
       throw invalid(`tools.schemas: the schema of ${tool} is malformed: ${errorMessage(error)}`);
     }
   }
+  const admitsHosts = !listsHostTools(policy, cedar, servers);
   return (call, facts) => {
     try {
       const own = schemas.flatMap(([pattern, check]) => (matchesAny([pattern], call.tool) ? check : []));
       return (
         deniedByName(policy, call) ??
         deniedBySchema([call.check ?? [], own].flat(), call) ??
-        byRules(policy, cedar, call, facts)
+        byRules(policy, cedar, call, facts, admitsHosts && call.host !== undefined)
       );
     } catch (error) {
       return deny("evaluation", "the call could not be judged", errorMessage(error));
@@ -99,7 +102,27 @@ function deniedBySchema(checks: readonly ArgumentCheck[], call: Call): Verdict |
   return fault ? deny("schema", "the arguments do not meet the tool's schema", fault) : undefined;
 }
 
-function byRules(policy: ToolPolicy, cedar: CedarRules | undefined, call: Call, facts: Facts): Verdict {
+/** A constitution that allows only the gateway's tools has said nothing of a host's own. */
+function listsHostTools(
+  { allow }: ToolPolicy,
+  cedar: CedarRules | undefined,
+  servers: readonly string[],
+): boolean {
+  const permitted = (cedar?.rules ?? []).flatMap(({ effect, asks, tools = ["*"] }) =>
+    effect === "permit" && !asks ? tools : [],
+  );
+  const isGateways = (tool: string): boolean =>
+    ["lorica", ...servers].some((server) => tool.startsWith(`${server}__`));
+  return ![...allow, ...permitted].every(isGateways);
+}
+
+function byRules(
+  policy: ToolPolicy,
+  cedar: CedarRules | undefined,
+  call: Call,
+  facts: Facts,
+  passesUnlisted: boolean,
+): Verdict {
   const { agent, tool, server = "" } = call;
   const paths = cedar?.readsPaths ? pathsOf(call) : {};
   const evaluation = cedar?.evaluate({ agent, tool, server, context: contextOf(call, facts, paths) }) ?? {
@@ -143,6 +166,7 @@ function byRules(policy: ToolPolicy, cedar: CedarRules | undefined, call: Call, 
     return ask("default");
   if (allowed !== undefined) return allow(`tools.allow: ${allowed}`);
   if (first) return allow(nameOf(first));
+  if (passesUnlisted) return allow("default");
 
   const permits = (cedar?.rules ?? []).filter(
     (rule) => rule.effect === "permit" && (rule.tools?.includes(tool) ?? true),

@@ -8,9 +8,11 @@ const TOOLS_COUNTED_MAX = 10_000;
 export interface Estimate {
   readonly model: string;
   readonly usage: Usage;
+  /** It is the agent's own account of a call that the warden counts elsewhere. */
+  readonly isUncounted?: boolean;
 }
 
-/** One run's counts. Nothing that the agent says enters them. */
+/** One run's counts. What the agent says can only add to them. */
 export class Budget {
   readonly #began = performance.now();
   readonly #callsByTool = new Map<string, number>();
@@ -59,6 +61,7 @@ export class Budget {
   }
 
   begin(tool: string, estimate: Estimate | undefined): void {
+    if (estimate?.isUncounted) return;
     this.#used = { ...this.#used, calls: this.#used.calls + 1 };
     if (this.#callsByTool.size < TOOLS_COUNTED_MAX || this.#callsByTool.has(tool))
       this.#callsByTool.set(tool, (this.#callsByTool.get(tool) ?? 0) + 1);
@@ -68,7 +71,7 @@ export class Budget {
   /** Returns the call's cost, if its model has a price. */
   end(estimate: Estimate, usage: Usage): number | undefined {
     this.#underWay.delete(estimate);
-    this.#used = this.#plus(this.#used, { ...estimate, usage });
+    if (!estimate.isUncounted) this.#used = this.#plus(this.#used, { ...estimate, usage });
     return this.#costOf({ ...estimate, usage });
   }
 

@@ -89,8 +89,10 @@ export class Gate {
   }
 
   async #admit(given: Proposal): Promise<Permit | Refusal> {
-    const { ledger, session, secrets } = this.parts;
-    const oversized = sizeRefusal(given.arguments);
+    const { ledger, session, secrets, constitution } = this.parts;
+    const { rules, schemas } = constitution.tools;
+    const hasRules = rules.length + Object.keys(schemas).length > 0;
+    const oversized = sizeRefusal(given.arguments, given.host !== undefined && !hasRules);
     const screened = oversized ?? this.parts.screen(given.model?.prompt ?? JSON.stringify(given.arguments));
     const proposal = {
       ...given,
@@ -104,6 +106,8 @@ export class Gate {
       tool: plain(proposal.tool),
       target: proposal.target && plain(proposal.target),
       model: proposal.model && plain(proposal.model.model),
+      host: proposal.host,
+      hostCall: proposal.hostCall,
     };
     const privateText = this.#privateTextOf(proposal);
     const text = await this.#keep(privateText, facts.call);
@@ -113,7 +117,7 @@ export class Gate {
 
     let ruling = this.#rule(proposal, undefined);
     if (ruling.decision === "ask") {
-      const expiresMs = Date.now() + this.parts.constitution.approvals.timeoutMs;
+      const expiresMs = Date.now() + constitution.approvals.timeoutMs;
       const redacted =
         privateText !== JSON.stringify({ arguments: proposal.arguments, effects: proposal.effects });
       const draft = verdictRecord(

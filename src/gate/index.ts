@@ -4,7 +4,15 @@ export type { Gateway, OwnTool } from "./mcp/gateway.js";
 export { type Change as ToolChange, Pins, TOOLS_DOMAIN } from "./mcp/pins.js";
 export type { Address, LocalServer } from "./mcp/upstream.js";
 export { actOf, OPERATOR_DOMAIN, Operator } from "./operator.js";
-export { explain, type Permit, type Proposal, type Refusal, TOOL_NAME } from "./proposal.js";
+export {
+  explain,
+  HOST_NAME,
+  type Outcome,
+  type Permit,
+  type Proposal,
+  type Refusal,
+  TOOL_NAME,
+} from "./proposal.js";
 export {
   callName,
   fieldsOf,

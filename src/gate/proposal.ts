@@ -6,6 +6,7 @@ import type { Estimate } from "./budget.js";
 import type { Source } from "./records.js";
 
 export const TOOL_NAME = /^[\w.:/-]{1,200}$/;
+export const HOST_NAME = /^[a-z][a-z0-9-]{0,31}$/;
 const DEPTH_MAX = 48;
 
 export interface Proposal {
@@ -13,6 +14,9 @@ export interface Proposal {
   /** Fits `TOOL_NAME`. */
   readonly tool: string;
   readonly server?: string | undefined;
+  /** The program whose own tool this is, and that program's id for the call. */
+  readonly host?: string | undefined;
+  readonly hostCall?: string | undefined;
   readonly target?: string | undefined;
   readonly arguments: Readonly<Record<string, unknown>>;
   /** Nothing is kept of its arguments or its result, not even a hash against which to try a guess. */
@@ -58,9 +62,10 @@ export function isTooDeep(value: unknown, depth = 0): boolean {
   return depth >= DEPTH_MAX || Object.values(value).some((member) => isTooDeep(member, depth + 1));
 }
 
-/** Checked before anything else walks the arguments. */
-export function sizeRefusal(args: Proposal["arguments"]): Verdict | undefined {
-  if (!isTooDeep(args) && JSON.stringify(args).length <= TEXT_CHARACTERS_MAX / 2) return undefined;
+/** Checked before anything else walks the arguments. Those that no rule will read may have any length. */
+export function sizeRefusal(args: Proposal["arguments"], areUnread: boolean): Verdict | undefined {
+  if (!isTooDeep(args) && (areUnread || JSON.stringify(args).length <= TEXT_CHARACTERS_MAX / 2))
+    return undefined;
   const advice = `keep them to ${TEXT_CHARACTERS_MAX / 2} characters of JSON, nested ${DEPTH_MAX} deep`;
   return { decision: "deny", rule: "size", reason: "the arguments are too large", advice };
 }

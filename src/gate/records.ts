@@ -33,6 +33,9 @@ export interface CallFacts {
   /** The host, or the method and path, for a call that the proxy makes. */
   readonly target?: string | undefined;
   readonly model?: string | undefined;
+  /** The program whose own tool this is, and that program's id for the call. */
+  readonly host?: string | undefined;
+  readonly hostCall?: string | undefined;
 }
 
 interface Judged extends CallFacts {

@@ -13,8 +13,8 @@ import type { Proposal } from "./proposal.js";
 export type Ruler = (proposal: Proposal, facts: Facts) => Verdict;
 
 /** The constitution's verdict on a proposal, tightened by the level. Throws if a rule or schema is malformed. */
-export function compileRuler({ tools }: Constitution, agent: string, workspace: string): Ruler {
-  const judge: Judge = compileToolPolicy(tools);
+export function compileRuler({ tools, servers }: Constitution, agent: string, workspace: string): Ruler {
+  const judge: Judge = compileToolPolicy(tools, Object.keys(servers));
   const readOnly = [...tools.readOnly, ...READING_TOOLS];
   return (proposal, facts) => {
     const { level } = facts;

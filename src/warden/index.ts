@@ -1,6 +1,7 @@
+export { type Client, serveGatewayAlone, serveUplinkAlone } from "./alone.js";
+export type { Setting } from "./boundary.js";
 export { checkSandbox } from "./checkup.js";
 export type { RunReport } from "./confinement.js";
-export { serveGatewayAlone } from "./gateway-alone.js";
 export { CONTAINMENT_DOMAIN, levelName, orderLevel, REPORT_DOMAIN } from "./level/standing.js";
 export { agentWritingIn, isRunning, liveRuns } from "./marks.js";
 export { needsOf, pathsChangedBy } from "./needs.js";

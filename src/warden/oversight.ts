@@ -10,6 +10,7 @@ import {
   type Gateway,
   type HeldCall,
   loadGateway,
+  type OwnTool,
   type Session,
 } from "../gate/index.js";
 import { agentFolder } from "../home.js";
@@ -34,6 +35,8 @@ const REREAD_FOR_MS = 5;
 
 export interface OversightParts {
   readonly setting: Setting;
+  /** The id of a run that several processes keep in turn. */
+  readonly run?: string | undefined;
   readonly confined: boolean;
   readonly secrets: readonly string[];
   readonly decoySecret: string | undefined;
@@ -70,6 +73,7 @@ export class Oversight implements Alarm {
   readonly #denials = new Tally(HAMMERING_DENIALS, HAMMERING_MS);
   #gateway: Promise<Gateway> | undefined;
   #memory: Promise<MemoryAccess> | undefined;
+  #memoryTools: Promise<OwnTool[]> | undefined;
   #enforcing: Promise<unknown> = Promise.resolve();
   #rereading: Promise<unknown> = Promise.resolve();
   #rereadTimer: NodeJS.Timeout | undefined;
@@ -79,7 +83,11 @@ export class Oversight implements Alarm {
     const { home, agent, constitution } = parts.setting;
     ({ setting: this.setting, secrets: this.secrets, onNote: this.note } = parts);
     this.#notifier = new Notifier(constitution.approvals, parts.exposure, this.note);
-    this.session = { id: randomUUID(), policy: keepPolicy(home, constitution), confined: parts.confined };
+    this.session = {
+      id: parts.run ?? randomUUID(),
+      policy: keepPolicy(home, constitution),
+      confined: parts.confined,
+    };
     this.ledger = new AgentLedger({ home, agent });
     this.texts = new SideStore(agentFolder(home, agent));
     this.leaks = new LeakScanner(parts.decoySecret, (where) =>
@@ -178,17 +186,24 @@ export class Oversight implements Alarm {
     return this.#memory;
   }
 
+  memoryTools(): Promise<OwnTool[]> {
+    this.#memoryTools ??= Promise.all([import("./memory/tools.js"), this.memory()]).then(
+      ([{ memoryTools }, memory]) => memoryTools(memory),
+    );
+    return this.#memoryTools;
+  }
+
   /** Started when first needed. */
   gateway(): Promise<Gateway> {
     const { constitution, agent } = this.setting;
     const access = new Access(constitution.network, {}, () => this.level);
-    this.#gateway ??= Promise.all([loadGateway(), import("./memory/tools.js"), this.memory()]).then(
-      ([{ Gateway }, { memoryTools }, memory]) =>
+    this.#gateway ??= Promise.all([loadGateway(), this.memoryTools()]).then(
+      ([{ Gateway }, own]) =>
         new Gateway({
           gate: this.gate,
           ledger: this.ledger,
           session: this.session,
-          own: memoryTools(memory),
+          own,
           servers: this.parts.servers.addresses(this),
           denied: constitution.tools.deny,
           secrets: this.parts.servers.secrets,
@@ -216,6 +231,13 @@ export class Oversight implements Alarm {
     await (await this.#memory)?.close();
     await this.#keeper.close();
     await Promise.all([this.#enforcing, this.#rereading]);
+  }
+
+  /** The records are durable without one, so a failure is only told. */
+  async checkpoint(): Promise<void> {
+    await this.ledger
+      .checkpointTo("keep")
+      .catch((error) => this.note(`no checkpoint was made: ${errorMessage(error)}`));
   }
 
   async close(): Promise<void> {

@@ -63,9 +63,7 @@ export async function runConfined(given: RunRequest): Promise<RunReport> {
     const releaseName = holdName(home, workspace);
     const report = await confinement.carryOut();
     releaseName();
-    await oversight.ledger
-      .checkpointTo("keep")
-      .catch((error) => onNote(`no checkpoint was made: ${errorMessage(error)}`));
+    await oversight.checkpoint();
     keepChanges?.();
     return report;
   } finally {

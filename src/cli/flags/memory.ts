@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { LoricaError } from "../../errors.js";
-import { isInSandbox } from "../inside.js";
+import { isInSandbox } from "../../inside.js";
 import { collect, commandsOf, examples } from "./common.js";
 import { addCarryCommands, addCustodyCommands } from "./memory-keys.js";
 import { addProfileCommands, addShareCommands } from "./memory-sharing.js";

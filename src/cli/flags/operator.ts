@@ -87,7 +87,7 @@ export function addOperatorCommands(program: Command): void {
     "lorica mcp --policy ~/desktop.yaml --agent desktop",
   )
     .option("--policy <file>", "the constitution (default: the nearest lorica.yaml)")
-    .action(async (flags) => (await import("../mcp.js")).mcp(flags));
+    .action(async (flags) => (await import("../stdio.js")).mcp(flags));
   mcp
     .command("accept")
     .description("show how held tools have changed, and accept their new definitions")

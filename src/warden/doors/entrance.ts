@@ -16,8 +16,9 @@ import type { Sandbox } from "../../sandbox/index.js";
 import type { Oversight } from "../oversight.js";
 import { Heartbeat } from "../watch/heartbeat.js";
 import type { Sentinel } from "../watch/sentinel.js";
+import { Claims } from "./claims.js";
 import { Petitions } from "./petitions.js";
-import { Uplink } from "./uplink.js";
+import { CONFINED_LIMITS, Uplink } from "./uplink.js";
 
 const GATEWAY_CLIENTS_MAX = 16;
 const LEDGER_WAIT_MS = 60_000;
@@ -39,8 +40,11 @@ export class Entrance {
     private readonly sentinel: Sentinel,
     private readonly isRecordBehind: () => boolean,
   ) {
-    this.#petitions = new Petitions(oversight, sandbox, sentinel.declarations);
+    const { declarations } = sentinel;
+    const claims = new Claims(oversight, declarations && { declarations, sync: () => sandbox.sync() });
+    this.#petitions = new Petitions(oversight, claims, CONFINED_LIMITS.openProposals);
     this.#uplink = new Uplink({
+      limits: CONFINED_LIMITS,
       run: oversight.session.id,
       level: () => oversight.level,
       heartbeat: () => this.#heartbeat,
@@ -50,7 +54,7 @@ export class Entrance {
       },
       onAbuse: () => oversight.noteDenial(),
     });
-    this.doors.set(UPLINK_ADDRESS, (socket) => this.#uplink.take(socket));
+    this.doors.set(UPLINK_ADDRESS, (socket) => void this.#uplink.take(socket));
     this.doors.set(GATEWAY_ADDRESS, (socket) => {
       socket.on("close", () => this.#gatewayClients--).on("end", () => socket.end());
       if (++this.#gatewayClients > GATEWAY_CLIENTS_MAX) socket.destroy();

@@ -1,16 +1,19 @@
 import { z } from "zod";
-import type { FromAgent } from "../../client/index.js";
-import { TOOL_NAME } from "../../gate/index.js";
+import { type FromAgent, MEMORY_OPERATIONS } from "../../client/index.js";
+import { HOST_NAME, TOOL_NAME } from "../../gate/index.js";
 
 const id = z.int().nonnegative();
 const word = z.string().max(32_768);
 const reason = z.string().optional();
+const host = z.string().regex(HOST_NAME).optional();
+const tokens = z.int().nonnegative();
 const few = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> => z.array(item).max(64);
 
 const MESSAGE = z.discriminatedUnion("type", [
   z.strictObject({
     type: z.literal("proposal"),
     id,
+    host,
     tool: z
       .string()
       .regex(TOOL_NAME)
@@ -30,12 +33,27 @@ const MESSAGE = z.discriminatedUnion("type", [
       })
       .optional(),
   }),
+  z.strictObject({ type: z.literal("model"), id, host, model: z.string().min(1), prompt: z.unknown() }),
+  z.strictObject({
+    type: z.literal("memory"),
+    id,
+    operation: z.enum(MEMORY_OPERATIONS),
+    arguments: z.record(z.string(), z.unknown()),
+  }),
   z.strictObject({
     type: z.literal("result"),
     id,
     call: z.uuid(),
     ok: z.boolean(),
     result: z.unknown().optional(),
+    usage: z
+      .strictObject({
+        input: tokens,
+        output: tokens,
+        cacheRead: tokens.optional(),
+        cacheWrite: tokens.optional(),
+      })
+      .optional(),
   }),
   z.strictObject({ type: z.literal("heartbeat"), nonce: word, answer: word }),
   z.strictObject({ type: z.literal("plea"), id, text: z.string().max(4000) }),

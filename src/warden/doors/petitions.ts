@@ -1,13 +1,8 @@
-import { resolve } from "node:path";
 import type { Reply, Request } from "../../client/index.js";
 import { FORGET_TOOL } from "../../constitution/index.js";
-import type { Declarations, Effects } from "../../containment/index.js";
-import { explain, type Permit, type Refusal } from "../../gate/index.js";
-import { traceAgentsPath } from "../../paths.js";
-import type { Sandbox } from "../../sandbox/index.js";
+import type { Permit, Refusal } from "../../gate/index.js";
 import type { Oversight } from "../oversight.js";
-
-const OPEN_MAX = 256;
+import { type Claims, refusal } from "./claims.js";
 
 type Of<Type extends Request["type"]> = Extract<Request, { type: Type }>;
 
@@ -19,20 +14,22 @@ export class Petitions {
 
   constructor(
     private readonly oversight: Oversight,
-    private readonly sandbox: Sandbox,
-    private readonly declarations: Declarations | undefined,
+    private readonly claims: Claims,
+    private readonly openMax: number,
   ) {}
 
   async serve(request: Request, hungUp: AbortSignal): Promise<Reply> {
     if (request.type === "result") return this.#report(request);
     if (request.type === "plea") return this.#plead(request);
-    if (this.#undecided + this.#permits.size >= OPEN_MAX)
-      throw this.#abuse(`${OPEN_MAX} proposals are open; report their results first`);
+    if (this.#undecided + this.#permits.size >= this.openMax)
+      throw this.#abuse(`${this.openMax} proposals are open; report their results first`);
     this.#undecided++;
     try {
-      return await (request.type === "proposal"
-        ? this.#propose(request, hungUp)
-        : this.#forget(request, hungUp));
+      if (request.type === "proposal") return this.#replyTo(await this.claims.propose(request, hungUp));
+      if (request.type === "model") return this.#replyTo(await this.claims.proposeModelCall(request));
+      if (request.type === "memory")
+        return await this.claims.useMemory(request.operation, request.arguments, hungUp);
+      return await this.#forget(request, hungUp);
     } finally {
       this.#undecided--;
     }
@@ -45,38 +42,17 @@ export class Petitions {
     });
   }
 
-  async #propose(
-    { tool, arguments: args = {}, reason, effects: given }: Of<"proposal">,
-    signal: AbortSignal,
-  ): Promise<Reply> {
-    const { gate, setting } = this.oversight;
-    const { commands = [], paths = [], hosts = [] } = given ?? {};
-    const effects: Effects | undefined = given && {
-      commands,
-      hosts,
-      paths: paths.map((path) => traceAgentsPath(resolve(setting.workspace, path))),
-    };
-    const admitted = await gate.admit({ source: "claim", tool, arguments: args, reason, effects, signal });
+  #replyTo(admitted: Permit | Refusal): Reply {
     if (!("finish" in admitted)) return refusal(admitted);
     this.#permits.set(admitted.id, admitted);
-    if (effects && this.declarations) {
-      await this.sandbox.sync(); // Or it could act first, and declare before the kernel's report arrives.
-      this.declarations.open(admitted.id, effects);
-    }
     return { allowed: true, call: admitted.id };
   }
 
-  async #report({ call, ok, result }: Of<"result">): Promise<Reply> {
-    const permit = this.#permits.get(call);
+  async #report(report: Of<"result">): Promise<Reply> {
+    const permit = this.#permits.get(report.call);
     if (!permit) throw this.#abuse("no allowed proposal with this call's id awaits a result");
-    this.#permits.delete(call);
-    if (this.declarations) await this.sandbox.sync(); // What the action did may still be on its way here.
-    this.declarations?.close(call);
-    await permit.finish({
-      status: ok ? "success" : "failure",
-      summary: `the agent reports ${ok ? "success" : "failure"}`,
-      result,
-    });
+    this.#permits.delete(report.call);
+    await this.claims.report(permit, report);
     return {};
   }
 
@@ -114,8 +90,4 @@ export class Petitions {
     this.oversight.noteDenial();
     return new Error(message);
   }
-}
-
-function refusal(refused: Refusal): Reply {
-  return { allowed: false, call: refused.id, rule: refused.rule, message: explain(refused) };
 }

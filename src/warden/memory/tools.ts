@@ -6,6 +6,12 @@ import type { MemoryAccess } from "./access.js";
 const label = z.string().min(1).max(256);
 const cid = z.string().regex(/^b[a-z2-7]{58}$/);
 const time = z.string().max(40).describe("ISO 8601, such as 2026-05-01T09:30:00Z");
+const MESSAGE = z.strictObject({
+  role: label,
+  name: label.optional(),
+  time: time.optional(),
+  content: z.string(),
+});
 const FILTERS = { session: label.optional(), since: time.optional(), until: time.optional() };
 
 export function memoryTools(access: MemoryAccess): OwnTool[] {
@@ -14,15 +20,18 @@ export function memoryTools(access: MemoryAccess): OwnTool[] {
       "add",
       "Remember something for later conversations. Returns the memory's CID.",
       {
-        text: z.string().min(1),
+        text: z.string().min(1).optional(),
+        messages: z.array(MESSAGE).min(1).optional().describe("A whole exchange, in place of text"),
         session: label.optional().describe("The conversation that it belongs to"),
         role: label.optional().describe("Who said it; the default is assistant"),
         name: label.optional(),
         supersedes: cid.optional().describe("The CID of an older memory that this one replaces"),
         expires: time.optional(),
       },
-      ({ text, role = "assistant", name, ...memory }) =>
-        access.ask("add", { ...memory, messages: [{ role, name, content: text }] }),
+      async ({ text, messages, role = "assistant", name, ...memory }) => {
+        if (text && messages) throw new Error("give either text or messages");
+        return access.ask("add", { ...memory, messages: messages ?? [{ role, name, content: text ?? "" }] });
+      },
     ),
     toolOf(
       "search",

@@ -1,0 +1,94 @@
+import { spawn } from "node:child_process";
+import type { Socket } from "node:net";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { resolveHome } from "../home.js";
+import { isInSandbox } from "../inside.js";
+import type { MemoryOperation, ProposedAction, ProposedModelCall, Refused } from "./protocol.js";
+import { type Permitted, Uplink } from "./uplink.js";
+import { refusalError } from "./warden.js";
+
+const COMMAND = new URL("../../dist/bin/lorica.cjs", import.meta.url);
+
+/** Under `lorica run`, the run decides all of these. */
+export interface HostOptions {
+  /** Default: `LORICA_AGENT`, or a name that derives from the workspace. */
+  readonly agent?: string | undefined;
+  /** Default: `LORICA_HOME`, or the platform's data folder. */
+  readonly home?: string | undefined;
+  /** The constitution's file. Default: the nearest `lorica.yaml`. */
+  readonly policy?: string | undefined;
+  /** Default: the current folder. */
+  readonly workspace?: string | undefined;
+}
+
+/**
+ * An adapter's way to the gate and the memory. Under `lorica run` it leads to the warden. Elsewhere it starts
+ * `lorica uplink` when first used, which closes the run however this program ends.
+ */
+export class HostLine {
+  #uplink: Promise<Uplink> | undefined;
+
+  constructor(
+    private readonly host: string,
+    private readonly options: HostOptions = {},
+  ) {}
+
+  /** Any name will do for the tool. */
+  async propose(action: ProposedAction): Promise<Permitted | Refused> {
+    return (await this.#reach()).propose({ ...action, tool: toolNameOf(action.tool) }, this.host);
+  }
+
+  async proposeModelCall(call: ProposedModelCall): Promise<Permitted | Refused> {
+    return (await this.#reach()).proposeModelCall(call, this.host);
+  }
+
+  /** Calls the memory tool of that name, through the gate. Throws code `CALL_REFUSED` if that refuses. */
+  async memory(operation: MemoryOperation, args: Readonly<Record<string, unknown>>): Promise<string> {
+    const reply = await (await this.#reach()).ask({ type: "memory", operation, arguments: args });
+    if (reply.allowed === false) throw refusalError(reply);
+    return reply.text ?? "";
+  }
+
+  /** Resolves once a run of its own is closed. A later call opens another. */
+  async close(): Promise<void> {
+    const uplink = await this.#uplink?.catch(() => undefined);
+    await uplink?.close();
+  }
+
+  #reach(): Promise<Uplink> {
+    if (this.#uplink) return this.#uplink;
+    const uplink = isInSandbox() ? Uplink.connect(process.env.LORICA_POLICY) : this.#start();
+    this.#uplink = uplink.greeted.then(() => uplink);
+    void uplink.closed.then(() => {
+      this.#uplink = undefined;
+    });
+    return this.#uplink;
+  }
+
+  #start(): Uplink {
+    const { agent, home, policy, workspace } = this.options;
+    const flags = [
+      ...(agent ? [`--agent=${agent}`] : []),
+      ...(policy ? [`--policy=${resolve(policy)}`] : []),
+    ];
+    // Detached, since a program may well outlive a Ctrl-C. Its loaders and debugger are not for Lorica.
+    const child = spawn(process.execPath, [fileURLToPath(COMMAND), "uplink", this.host, ...flags], {
+      cwd: workspace,
+      env: { ...process.env, LORICA_HOME: resolveHome(home), NODE_OPTIONS: undefined },
+      stdio: ["pipe", "pipe", "inherit"],
+      detached: true,
+      windowsHide: true,
+    });
+    child.on("error", (error) => process.emitWarning(`Lorica did not start: ${error.message}`)).unref();
+    return new Uplink(child.stdout as Socket, child.stdin as Socket);
+  }
+}
+
+/** A name that the gate takes, for a tool that its host may call anything. */
+export function toolNameOf(name: string): string {
+  return name
+    .replace(/[^\w.:/-]/g, "_")
+    .replace(/^(?=lorica__|$)/, "_")
+    .slice(0, 200);
+}

@@ -1,0 +1,142 @@
+import { once } from "node:events";
+import { Duplex, type Readable, type Writable } from "node:stream";
+import { secretValues } from "../secrets.js";
+import type { Setting } from "./boundary.js";
+import { Claims } from "./doors/claims.js";
+import { Petitions } from "./doors/petitions.js";
+import { UNCONFINED_LIMITS, Uplink } from "./doors/uplink.js";
+import { markRun, unmarkRun } from "./marks.js";
+import { withKeyPaths } from "./memory/key-paths.js";
+import { Oversight } from "./oversight.js";
+import { type Closing, runRecord } from "./records.js";
+import { Servers } from "./servers.js";
+import { ENDED_BY_LORICA, type Ending } from "./supervisor.js";
+import { exposureOf } from "./unconfined.js";
+
+const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+export interface Client {
+  readonly input: Readable;
+  readonly output: Writable;
+  /** Hears what the user should know. */
+  onNote(note: string): void;
+}
+
+/** Serves the gateway to a client that is in no sandbox, until it hangs up. Its servers are confined all the same. */
+export function serveGatewayAlone(setting: Setting, client: Client): Promise<Closing> {
+  return runAlone(setting, ["lorica", "mcp"], client, async (oversight) => {
+    (await oversight.gateway()).serve(client.input, client.output);
+    await Promise.race([once(client.input, "end"), once(client.output, "error")]).catch(() => {});
+  });
+}
+
+/** Serves the uplink to a host that is in no sandbox, until it hangs up. */
+export function serveUplinkAlone(setting: Setting, host: string, client: Client): Promise<Closing> {
+  return runAlone(setting, ["lorica", "uplink", host], client, async (oversight) => {
+    const petitions = new Petitions(oversight, new Claims(oversight), UNCONFINED_LIMITS.openProposals);
+    await new Uplink({
+      limits: UNCONFINED_LIMITS,
+      run: oversight.session.id,
+      level: () => oversight.level,
+      heartbeat: () => undefined,
+      serve: (request, hungUp) => petitions.serve(request, hungUp),
+      onConnection: () => {},
+      onAbuse: () => {},
+    }).take(Duplex.from({ readable: client.input, writable: client.output }));
+  });
+}
+
+/** Every call is gated, and the records say that the agent was not confined. */
+export async function overseeUnconfined(
+  setting: Setting,
+  onNote: Client["onNote"],
+  run?: string,
+): Promise<Oversight> {
+  const servers = new Servers(await withKeyPaths(setting), []);
+  return new Oversight({
+    setting,
+    run,
+    confined: false,
+    secrets: [...secretValues(process.env), ...servers.secrets],
+    decoySecret: undefined,
+    exposure: exposureOf(setting.home, [], setting.constitution),
+    servers,
+    onNote,
+  });
+}
+
+export function openUnconfined(
+  { ledger, session, setting, level }: Oversight,
+  command: readonly string[],
+): Promise<unknown> {
+  const { workspace, constitution } = setting;
+  const opening = {
+    kind: "open",
+    command,
+    workspace,
+    writable: [],
+    withheld: [],
+    level,
+    mode: constitution.containment.mode,
+  } as const;
+  return ledger.append(
+    runRecord(session, opening, { source: "operator", status: "pending", summary: "run opened, unconfined" }),
+  );
+}
+
+export async function closeUnconfined(
+  oversight: Oversight,
+  ending: Ending,
+  durationMs: number,
+): Promise<Closing> {
+  const { ledger, session } = oversight;
+  await oversight.conclude();
+  const closing: Closing = {
+    kind: "close",
+    ...ending,
+    changed: { added: 0, modified: 0, removed: 0 },
+    level: oversight.level,
+    used: oversight.gate.used,
+  };
+  const status = ending.code === 0 ? "success" : "failure";
+  await ledger.append(
+    runRecord(session, closing, { source: "gateway", status, summary: "run closed", durationMs }),
+  );
+  await oversight.checkpoint();
+  return closing;
+}
+
+/** `serve` resolves once the client has gone. */
+async function runAlone(
+  setting: Setting,
+  command: readonly string[],
+  { onNote }: Client,
+  serve: (oversight: Oversight) => Promise<void>,
+): Promise<Closing> {
+  const { home, agent } = setting;
+  const oversight = await overseeUnconfined(setting, onNote);
+  const { session } = oversight;
+  const began = performance.now();
+  try {
+    await oversight.admit();
+    const ended = new Promise<Ending>((end) => {
+      oversight.wards.add({
+        abort: (error) => end({ code: ENDED_BY_LORICA, error }),
+        enforce: async ({ level, cause }) => {
+          if (level === 5) end({ code: ENDED_BY_LORICA, terminated: cause });
+          return [];
+        },
+      });
+      for (const signal of ENDING_SIGNALS) process.on(signal, () => end({ code: 0 }));
+    });
+    markRun(home, { agent, run: session });
+    await openUnconfined(oversight, command);
+    oversight.watch();
+    const ending = await Promise.race([ended, serve(oversight).then(() => ({ code: 0 }))]);
+    const closing = await closeUnconfined(oversight, ending, performance.now() - began);
+    unmarkRun(home, session.id);
+    return closing;
+  } finally {
+    await oversight.close();
+  }
+}

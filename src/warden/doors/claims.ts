@@ -1,0 +1,139 @@
+import { resolve } from "node:path";
+import type {
+  MemoryOperation,
+  ProposedAction,
+  ProposedModelCall,
+  Refused,
+  Reply,
+  Report,
+} from "../../client/index.js";
+import { MEMORY_TOOL } from "../../constitution/index.js";
+import type { Declarations, Effects } from "../../containment/index.js";
+import {
+  explain,
+  type Outcome,
+  type OwnTool,
+  type Permit,
+  type Proposal,
+  type Refusal,
+} from "../../gate/index.js";
+import { traceAgentsPath } from "../../paths.js";
+import type { Oversight } from "../oversight.js";
+
+type Origin = Pick<Proposal, "host" | "hostCall">;
+
+/** Present where the agent is held to its word. */
+export interface CrossCheck {
+  readonly declarations: Declarations;
+  /** Resolves once all that the kernel saw until now has been heard. */
+  sync(): Promise<void>;
+}
+
+/** Puts what an agent says that it does before the gate, whether it says so by the uplink or by a hook. */
+export class Claims {
+  constructor(
+    private readonly oversight: Oversight,
+    private readonly crossCheck?: CrossCheck,
+  ) {}
+
+  async propose(
+    { tool, arguments: args = {}, reason, effects: given, host, hostCall }: ProposedAction & Origin,
+    signal: AbortSignal,
+  ): Promise<Permit | Refusal> {
+    const { gate, setting } = this.oversight;
+    const { commands = [], paths = [], hosts = [] } = given ?? {};
+    const effects: Effects | undefined = given && {
+      commands,
+      hosts,
+      paths: paths.map((path) => traceAgentsPath(resolve(setting.workspace, path))),
+    };
+    const admitted = await gate.admit({
+      source: "claim",
+      tool,
+      arguments: args,
+      reason,
+      effects,
+      host,
+      hostCall,
+      signal,
+    });
+    if ("finish" in admitted && effects) {
+      await this.crossCheck?.sync(); // Or it could act first, and declare before the kernel's report arrives.
+      this.crossCheck?.declarations.open(admitted.id, effects);
+    }
+    return admitted;
+  }
+
+  proposeModelCall({ model, prompt = null, host }: ProposedModelCall & Origin): Promise<Permit | Refusal> {
+    const { gate, session, setting } = this.oversight;
+    // The warden may see the same call itself, and must not count it twice.
+    const isRouted = Object.values(setting.constitution.credentials).some(({ kind }) =>
+      ["openai", "anthropic"].includes(kind),
+    );
+    return gate.admit({
+      source: "claim",
+      host,
+      tool: "lorica__model",
+      arguments: {},
+      model: {
+        model: model.slice(0, 200),
+        usage: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
+        isUncounted: session.confined && isRouted,
+        prompt: Buffer.from(JSON.stringify(prompt)),
+      },
+      verdict: { decision: "allow", rule: "budgets", reason: "no budget is spent" },
+    });
+  }
+
+  async report(permit: Permit, report: Report): Promise<void> {
+    await this.end(permit, outcomeOf(report));
+  }
+
+  async end(permit: Permit, outcome: Outcome): Promise<void> {
+    await this.crossCheck?.sync(); // What the action did may still be on its way here.
+    this.crossCheck?.declarations.close(permit.id);
+    await permit.finish(outcome);
+  }
+
+  /** Just as the gateway would, for a caller that speaks no MCP. */
+  async useMemory(
+    operation: MemoryOperation,
+    args: Proposal["arguments"],
+    signal: AbortSignal,
+  ): Promise<Reply> {
+    const tools = await this.oversight.memoryTools();
+    const { tool, check, isKept, call } = tools.find(
+      ({ tool }) => tool.name === MEMORY_TOOL[operation],
+    ) as OwnTool;
+    const admitted = await this.oversight.gate.admit({
+      source: "gateway",
+      tool: tool.name,
+      arguments: args,
+      isUnkept: !isKept,
+      check,
+      signal,
+    });
+    if (!("finish" in admitted)) return refusal(admitted);
+    try {
+      const text = await call(args);
+      await admitted.finish({ status: "success", summary: "the tool answered" });
+      return { allowed: true, call: admitted.id, text };
+    } catch (error) {
+      await admitted.finish({ status: "failure", summary: "the tool failed" });
+      throw error;
+    }
+  }
+}
+
+export function outcomeOf({ ok, result, usage }: Report): Outcome {
+  return {
+    status: ok ? "success" : "failure",
+    summary: `the agent reports ${ok ? "success" : "failure"}`,
+    result,
+    usage: usage && { ...usage, cacheRead: usage.cacheRead ?? 0, cacheWrite: usage.cacheWrite ?? 0 },
+  };
+}
+
+export function refusal(refused: Refusal): Refused {
+  return { allowed: false, call: refused.id, rule: refused.rule, message: explain(refused) };
+}
