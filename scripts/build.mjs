@@ -25,6 +25,15 @@ buildSync({
   footer: { js: "})" },
   define: { "import.meta.url": "bundleUrl" },
 });
+buildSync({
+  entryPoints: ["dist/adapters/hooks/relay.js"],
+  outfile: "dist/bin/relay.cjs",
+  define: { "import.meta.url": JSON.stringify("file:///") }, // Only code that the relay leaves out asks.
+  bundle: true,
+  format: "cjs",
+  platform: "node",
+  packages: "external",
+});
 writeFileSync("dist/bin/bundle.cache", new Script(readFileSync(BUNDLE, "utf8")).createCachedData());
 copyFileSync("scripts/command.cjs", COMMAND);
 chmodSync(COMMAND, 0o755);

@@ -1,10 +1,12 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
+import { interpretHook } from "../adapters/index.js";
 import { loadConstitution, type PolicyFlags } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { shellWord } from "../shell.js";
 import { levelName, type RunReport, recoverAbandonedRuns, runConfined } from "../warden/index.js";
 import type { Quarantined } from "../workspace/index.js";
+import { outfit } from "./outfit.js";
 import { count, EXIT, printable, printError, tell } from "./output.js";
 import * as phrase from "./phrases.js";
 
@@ -14,10 +16,18 @@ interface Options extends PolicyFlags {
   readonly agent?: string;
   readonly quiet?: boolean;
   readonly snapshot?: boolean;
+  readonly profile?: string;
+  readonly unattended?: boolean;
 }
 
 export async function run(command: string[], options: Options): Promise<void> {
   process.stderr.on("error", () => {}); // The terminal may be gone by the end; the exit code still counts.
+  const { unattended = false } = options;
+  const snapshot = unattended || options.snapshot === true;
+  if (unattended) {
+    process.on("SIGHUP", () => {});
+    process.stdout.removeAllListeners("error").on("error", () => {});
+  }
   try {
     const home = resolveHome();
     const workspace = realpathSync(".");
@@ -27,19 +37,11 @@ export async function run(command: string[], options: Options): Promise<void> {
       tell("lorica: an earlier run was cut short", ...quarantineLines(recovered, workspace));
 
     const agent = resolveAgent(options.agent);
-    const report = await runConfined({
-      home,
-      agent,
-      workspace,
-      command,
-      constitution: await loadConstitution({ home, cwd: workspace, flags: options }),
-      snapshot: options.snapshot ?? false,
-      // The terminal may be raw, and in the middle of the agent's line.
-      onNote: (note) =>
-        process.stderr.write(
-          process.stderr.isTTY ? `\r\x1b[Klorica: ${printable(note)}\r\n` : `lorica: ${printable(note)}\n`,
-        ),
-    });
+    const constitution = await loadConstitution({ home, cwd: workspace, flags: options });
+    const job = { command, workspace, constitution, unattended, onNote };
+    const profile = await outfit({ ...job, profile: options.profile });
+    if (unattended) tell(...(await (await import("./preflight.js")).preflight(workspace, constitution)));
+    const report = await runConfined({ ...job, home, agent, profile, snapshot, interpretHook });
     process.exitCode = report.closing.code;
     const urgent =
       report.closing.limit ||
@@ -47,12 +49,17 @@ export async function run(command: string[], options: Options): Promise<void> {
       report.closing.level > 0 ||
       report.quarantined.length > 0;
     const agentFlag = options.agent ? ` --agent ${agent}` : "";
-    if (urgent || !options.quiet)
-      tell(...summary(report, command[0] ?? "", workspace, agentFlag, options.snapshot));
+    if (urgent || !options.quiet) tell(...summary(report, command[0] ?? "", workspace, agentFlag, snapshot));
   } catch (error) {
     printError(error);
     process.exitCode = EXIT.refused;
   }
+}
+
+/** The terminal may be raw, and in the middle of the agent's line. */
+function onNote(note: string): void {
+  const line = `lorica: ${printable(note)}`;
+  process.stderr.write(process.stderr.isTTY ? `\r\x1b[K${line}\r\n` : `${line}\n`);
 }
 
 function summary(
@@ -60,7 +67,7 @@ function summary(
   program: string,
   workspace: string,
   agentFlag: string,
-  hasSnapshot = false,
+  hasSnapshot: boolean,
 ): string[] {
   const { closing, digest, withheld } = report;
   const id = phrase.shortId(report.id);

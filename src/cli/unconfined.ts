@@ -1,4 +1,5 @@
 import { realpathSync } from "node:fs";
+import { resolve } from "node:path";
 import { loadConstitution } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { recoverAbandonedRuns, type Setting } from "../warden/index.js";
@@ -6,16 +7,21 @@ import { recoverAbandonedRuns, type Setting } from "../warden/index.js";
 export interface UnconfinedFlags {
   readonly agent?: string;
   readonly policy?: string;
+  readonly home?: string;
 }
 
-/** Whose calls these are and what governs them, for a program in this folder that is in no sandbox. */
+/** Whose calls these are and what governs them, for a program in that folder that is in no sandbox. */
 export async function unconfinedSetting(
   flags: UnconfinedFlags,
   onNote: (note: string) => void,
+  folder = ".",
 ): Promise<Setting> {
-  const [home, workspace] = [resolveHome(), realpathSync(".")];
+  const policy = flags.policy && resolve(flags.policy);
+  const home = resolveHome(flags.home);
+  process.chdir(folder); // The agent is named after it.
+  const workspace = realpathSync(".");
   for (const { path, reason } of await recoverAbandonedRuns(home))
     onNote(`an earlier run left ${path}, ${reason}; it is quarantined`);
-  const constitution = await loadConstitution({ home, cwd: workspace, flags });
-  return { home, agent: resolveAgent(flags.agent), workspace, constitution };
+  const constitution = await loadConstitution({ home, cwd: workspace, flags: { policy } });
+  return { home, agent: resolveAgent(flags.agent, home), workspace, constitution };
 }

@@ -1,7 +1,15 @@
 export { type ArgumentCheck, compileArgumentCheck } from "./argument-schemas.js";
 export { documentOf, isSection } from "./document.js";
 export { filterEnvironment, keptFromAgent } from "./environment.js";
-export { allowsAddress, allowsName, formatHostRule, hostAndPort, hostOfLocation } from "./hosts.js";
+export {
+  addHost,
+  allowsAddress,
+  allowsName,
+  formatHostRule,
+  hostAndPort,
+  hostOfLocation,
+  parseHostRule,
+} from "./hosts.js";
 export { loadConstitution } from "./load.js";
 export type {
   Budgets,

@@ -3,6 +3,7 @@ import { isWithin } from "../paths.js";
 import { shellWord } from "../shell.js";
 
 const SHELL = /^(?:ba|da|z|k|a)?sh$/;
+const COMPARED_CHARACTERS_MAX = 4096;
 
 /** What an agent says that an action will do. Paths are real and absolute, and cover what lies under them. */
 export interface Effects {
@@ -78,9 +79,18 @@ function isCommand(
   const isForShell =
     SHELL.test(basename(program)) &&
     /^(?:-[a-z]+ )*-[a-z]*c$/.test(rest.slice(0, -1).join(" ")) &&
-    rest.at(-1) === command;
+    (rest.at(-1) === command || wraps(rest.at(-1) ?? "", command));
   return (
     isForShell ||
     spellings.some((argv) => [argv, argv.map(shellWord)].some((words) => words.join(" ") === command))
   );
+}
+
+/** Coding agents set their shell up first, and then hand it the command in quotes. The kernel's report of a long one is cut. */
+function wraps(script: string, command: string): boolean {
+  const bare = (text: string): string => text.replace(/['"\\\s]|< ?\/dev\/null/g, "");
+  const start = bare(command.slice(0, COMPARED_CHARACTERS_MAX));
+  const whole = bare(script);
+  const isStart = command.length > COMPARED_CHARACTERS_MAX && whole.startsWith(start);
+  return start !== "" && (isStart || ["eval", "-c"].some((word) => whole.includes(word + start)));
 }

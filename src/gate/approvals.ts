@@ -87,16 +87,20 @@ export async function awaitAnswer(
   held: HeldCall,
   isOver: () => boolean,
 ): Promise<Answer | undefined> {
-  const binding = Object.entries(bindingOf(held));
   for (let seen = held.record.sequence; !isOver(); await sleep(LOOK_EVERY_MS)) {
     for await (const { record } of ledger.read({ parent: held.record.id, afterSequence: seen })) {
       seen = record.sequence;
-      const signed = actOf<Grant>(record);
-      if (!signed || !isOperators(home, signed)) continue;
-      const grant = signed.statement;
-      const isBound = binding.every(([name, value]) => grant[name] === value);
-      if (isBound && Date.now() < grant.expires_ms) return { grant, record: record.id };
+      const answer = answerIn(record, home, held);
+      if (answer && Date.now() < answer.grant.expires_ms) return answer;
     }
   }
   return undefined;
+}
+
+export function answerIn(record: SealedCapsule, home: string, held: HeldCall): Answer | undefined {
+  const signed = actOf<Grant>(record);
+  if (!signed || !isOperators(home, signed)) return undefined;
+  const grant = signed.statement;
+  const isBound = Object.entries(bindingOf(held)).every(([name, value]) => grant[name] === value);
+  return isBound ? { grant, record: record.id } : undefined;
 }

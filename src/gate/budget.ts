@@ -1,5 +1,6 @@
 import { type Budgets, type Facts, matchesAny, type Price, type Verdict } from "../constitution/index.js";
 import type { Usage } from "../egress/index.js";
+import type { Past } from "./past.js";
 import type { Used } from "./records.js";
 
 const TOOLS_COUNTED_MAX = 10_000;
@@ -14,8 +15,8 @@ export interface Estimate {
 
 /** One run's counts. What the agent says can only add to them. */
 export class Budget {
-  readonly #began = performance.now();
-  readonly #callsByTool = new Map<string, number>();
+  #began = performance.now();
+  #callsByTool = new Map<string, number>();
   readonly #underWay = new Set<Estimate>();
   #used: Used = { calls: 0, tokens: 0, cost: 0 };
 
@@ -26,6 +27,12 @@ export class Budget {
 
   get used(): Used {
     return this.#used;
+  }
+
+  resume({ beganMs, calls, callsByTool }: Past): void {
+    this.#began = performance.now() - (Date.now() - beganMs);
+    this.#used = { ...this.#used, calls };
+    this.#callsByTool = new Map(callsByTool);
   }
 
   factsFor(tool: string): Omit<Facts, "level"> {

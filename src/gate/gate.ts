@@ -6,6 +6,7 @@ import { type AgentLedger, type SideStore, TEXT_CHARACTERS_MAX } from "../ledger
 import { redactJson, redactText } from "../secrets.js";
 import { type Answer, awaitAnswer, type HeldCall, heldCallIn } from "./approvals.js";
 import { Budget } from "./budget.js";
+import type { Past } from "./past.js";
 import {
   isTooDeep,
   type Outcome,
@@ -17,6 +18,7 @@ import {
 import {
   type CallFacts,
   callName,
+  gateEntryOf,
   outcomeRecord,
   type Ruling,
   type Session,
@@ -74,6 +76,26 @@ export class Gate {
     return this.#closed ? Promise.reject(new Error("the run has ended")) : this.#track(this.#admit(proposal));
   }
 
+  /** Goes on with a run that other processes began. */
+  resume(past: Past): void {
+    this.#budget.resume(past);
+    for (const { held, answer } of past.grants)
+      this.#standingGrants.set(grantKey(held.entry), { ...answer, level: held.entry.level });
+    if (this.parts.level() >= 2) this.revokeGrantsBelow(this.parts.level());
+  }
+
+  /** Leaves the calls that were let through to another process, which will `reopen` them. */
+  handOver(): void {
+    this.#unfinished.clear();
+  }
+
+  /** For sealing the outcome of a call whose intent another process sealed, or nobody did. */
+  reopen(call: Omit<CallFacts, "call">, intent: SealedCapsule | undefined): Permit {
+    const facts = { ...this.#factsOf(call), ...(intent && { call: gateEntryOf(intent)?.call ?? intent.id }) };
+    const elapsedMs = intent ? Math.max(0, Date.now() - Date.parse(intent.trigger.timestamp)) : 0;
+    return this.#permit({}, facts, intent, performance.now() - elapsedMs);
+  }
+
   /** What an operator granted at a lower level was not meant for this one. */
   revokeGrantsBelow(level: Level): void {
     for (const [key, grant] of this.#standingGrants)
@@ -89,7 +111,7 @@ export class Gate {
   }
 
   async #admit(given: Proposal): Promise<Permit | Refusal> {
-    const { ledger, session, secrets, constitution } = this.parts;
+    const { ledger, session, constitution } = this.parts;
     const { rules, schemas } = constitution.tools;
     const hasRules = rules.length + Object.keys(schemas).length > 0;
     const oversized = sizeRefusal(given.arguments, given.host !== undefined && !hasRules);
@@ -99,19 +121,10 @@ export class Gate {
       ...(screened && { verdict: screened }),
       ...(oversized && { arguments: {} }),
     };
-    const plain = (text: string): string => redactText(text, secrets).slice(0, REASON_CHARACTERS_MAX);
-    const facts: CallFacts = {
-      call: randomUUID(),
-      source: proposal.source,
-      tool: plain(proposal.tool),
-      target: proposal.target && plain(proposal.target),
-      model: proposal.model && plain(proposal.model.model),
-      host: proposal.host,
-      hostCall: proposal.hostCall,
-    };
+    const facts = this.#factsOf({ ...proposal, model: proposal.model?.model });
     const privateText = this.#privateTextOf(proposal);
     const text = await this.#keep(privateText, facts.call);
-    const statedReason = plain(proposal.reason?.slice(0, 4 * REASON_CHARACTERS_MAX) ?? "");
+    const statedReason = this.#plain(proposal.reason?.slice(0, 4 * REASON_CHARACTERS_MAX) ?? "");
     const judged = ({ rule }: Verdict) => ({ ...facts, rule, level: this.parts.level(), text });
     let place = { id: facts.call, parent: session.id, statedReason };
 
@@ -152,7 +165,7 @@ export class Gate {
     const overspent = this.#budget.refusal(proposal.model);
     if (overspent) return overspent;
 
-    const key = `${proposal.source} ${callName({ ...proposal, model: undefined })}`;
+    const key = grantKey(proposal);
     if (given?.grant.scope === "run") this.#standingGrants.set(key, { ...given, level });
     const answer = given ?? (verdict.decision === "ask" ? this.#standingGrants.get(key) : undefined);
     if (answer)
@@ -192,8 +205,28 @@ export class Gate {
     return { ...denial, reason: "an operator denied it", advice, answer: answerOf(answer) };
   }
 
-  #permit({ model, isUnkept }: Proposal, facts: CallFacts, intent: SealedCapsule): Permit {
-    const began = performance.now();
+  #factsOf({ source, tool, target, model, host, hostCall }: Omit<CallFacts, "call">): CallFacts {
+    return {
+      call: randomUUID(),
+      source,
+      tool: this.#plain(tool),
+      target: target && this.#plain(target),
+      model: model && this.#plain(model),
+      host,
+      hostCall,
+    };
+  }
+
+  #plain(text: string): string {
+    return redactText(text, this.parts.secrets).slice(0, REASON_CHARACTERS_MAX);
+  }
+
+  #permit(
+    { model, isUnkept }: Pick<Proposal, "model" | "isUnkept">,
+    facts: CallFacts,
+    intent: SealedCapsule | undefined,
+    began: number = performance.now(),
+  ): Permit {
     const seal = async ({ result, usage = model?.usage, ...outcome }: Outcome): Promise<void> => {
       const durationMs = performance.now() - began;
       const metered = model && usage && { ...usage, cost: this.#budget.end(model, usage) };
@@ -239,6 +272,10 @@ export class Gate {
     this.#busy.add(settled);
     return work;
   }
+}
+
+function grantKey({ source, tool, target }: Pick<CallFacts, "source" | "tool" | "target">): string {
+  return `${source} ${callName({ tool, target })}`;
 }
 
 function answerOf({ grant, record }: Answer): Ruling["answer"] {

@@ -4,6 +4,7 @@ export type { Gateway, OwnTool } from "./mcp/gateway.js";
 export { type Change as ToolChange, Pins, TOOLS_DOMAIN } from "./mcp/pins.js";
 export type { Address, LocalServer } from "./mcp/upstream.js";
 export { actOf, OPERATOR_DOMAIN, Operator } from "./operator.js";
+export { openIntentOf, pastOf } from "./past.js";
 export {
   explain,
   HOST_NAME,

@@ -17,6 +17,8 @@ export interface Proposal {
   /** The program whose own tool this is, and that program's id for the call. */
   readonly host?: string | undefined;
   readonly hostCall?: string | undefined;
+  /** Its host's adapter knows that this tool changes nothing. */
+  readonly readsOnly?: boolean | undefined;
   readonly target?: string | undefined;
   readonly arguments: Readonly<Record<string, unknown>>;
   /** Nothing is kept of its arguments or its result, not even a hash against which to try a guess. */

@@ -102,22 +102,22 @@ export function verdictRecord(
 export function outcomeRecord(
   session: Session,
   entry: Extract<GateEntry, { kind: "outcome" }>,
-  intent: SealedCapsule,
+  intent: SealedCapsule | undefined,
   { status, summary, durationMs }: { status: string; summary: string; durationMs: number },
 ): CapsuleDraft {
   const duration_ms = Math.round(durationMs);
   const { input = 0, output = 0 } = entry.usage ?? {};
   return {
     ...frame(session, entry),
-    parent_id: intent.id,
-    reasoning: { model: entry.model ?? null, prompt_hash: intent.reasoning.prompt_hash },
-    authority: intent.authority,
+    parent_id: intent?.id ?? session.id,
+    reasoning: { model: entry.model ?? null, prompt_hash: intent?.reasoning.prompt_hash ?? null },
+    authority: intent?.authority ?? { type: "autonomous" },
     execution: {
       duration_ms,
       tool_calls: [{ tool: entry.tool, success: status === "success", duration_ms }],
       resources_used: entry.usage ? { tokens_in: input, tokens_out: output } : {},
     },
-    outcome: { status, summary },
+    outcome: { status, summary: intent ? summary : `${summary}, of a call that the gate never saw` },
   };
 }
 

@@ -28,7 +28,8 @@ export function compileRuler({ tools, servers }: Constitution, agent: string, wo
       { ...proposal, agent, workspace, effects: proposal.effects && { ...proposal.effects } },
       facts,
     );
-    const needsApproval = level === 2 && verdict.decision === "allow" && !matchesAny(readOnly, proposal.tool);
+    const readsOnly = proposal.readsOnly || matchesAny(readOnly, proposal.tool);
+    const needsApproval = level === 2 && verdict.decision === "allow" && !readsOnly;
     return needsApproval
       ? { decision: "ask", rule, reason: "at this level, a tool that may change things needs approval" }
       : verdict;

@@ -149,6 +149,11 @@ export class AgentLedger implements Ledger {
     return undefined;
   }
 
+  async count(query: LedgerQuery): Promise<number> {
+    const everything = { after: -1, before: Number.MAX_SAFE_INTEGER, newestFirst: false, size: -1 };
+    return (await this.consult((store) => store.find(filterOf(query), everything).length)) ?? 0;
+  }
+
   async *read(query: LedgerQuery = {}): AsyncIterable<LedgerEntry> {
     const { afterSequence = -1, newestFirst = false, limit = Number.POSITIVE_INFINITY } = query;
     if (!Number.isInteger(afterSequence) || !(limit >= 0) || Math.floor(limit) !== limit) {

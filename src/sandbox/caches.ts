@@ -7,6 +7,7 @@ import { type FileView, OWN_FOLDER } from "./view.js";
 
 const CACHE = `${OWN_FOLDER}/cache`;
 const HOLDER = "cache"; // Has one entry, of a name that keeps changing.
+const KEPT = "hosts"; // Has a holder for each kept folder.
 
 const VARIABLES = {
   npm_config_cache: "npm",
@@ -30,31 +31,42 @@ const HOME_LINKS = { ".cache": "", ".npm": "npm", ".m2": "maven" };
  * caches are never writable: what lands in them is run outside later.
  */
 export function provideCaches(view: FileView, agentFolder: string, userHome: string): Record<string, string> {
-  const holder = join(agentFolder, HOLDER);
-  if (!existsSync(holder) || readdirSync(holder).length === 0) createHolder(holder);
-  view.place({ kind: "write-sole-entry", path: CACHE, argument: realpathSync(holder) }, "private");
+  mountHolder(view, join(agentFolder, HOLDER), CACHE, Object.values(HOME_LINKS));
   for (const [name, cache] of Object.entries(HOME_LINKS)) view.link(join(userHome, name), join(CACHE, cache));
   const variables = Object.entries(VARIABLES).map(([name, cache]) => [name, join(CACHE, cache)]);
   return { ...Object.fromEntries(variables), XDG_CACHE_HOME: CACHE };
 }
 
+/** A folder of the agent's own at `path`, which is there again in its next run. */
+export function provideKeptFolder(view: FileView, agentFolder: string, name: string, path: string): void {
+  mountHolder(view, join(agentFolder, KEPT, name), path, [""]);
+}
+
 /**
- * Gives the caches a new name that the agent cannot know. They are never swept, so no link, gitfile or
+ * Gives the caches and the kept folders a new name that the agent cannot know. They are never swept, so no link, gitfile or
  * remote that it left in a workspace may lead to them afterwards.
  */
 export function moveCachesAway(agentFolder: string): void {
-  const holder = join(agentFolder, HOLDER);
-  try {
-    for (const name of readdirSync(holder)) renameSync(join(holder, name), join(holder, randomUUID()));
-  } catch (error) {
-    if (errorCode(error) !== "ENOENT") throw error; // The user cleared them, or another run just did this.
+  const kept = join(agentFolder, KEPT);
+  const holders = existsSync(kept) ? readdirSync(kept).map((name) => join(kept, name)) : [];
+  for (const holder of [join(agentFolder, HOLDER), ...holders]) {
+    try {
+      for (const name of readdirSync(holder)) renameSync(join(holder, name), join(holder, randomUUID()));
+    } catch (error) {
+      if (errorCode(error) !== "ENOENT") throw error; // The user cleared them, or another run just did this.
+    }
   }
 }
 
-function createHolder(holder: string): void {
+function mountHolder(view: FileView, holder: string, path: string, folders: readonly string[]): void {
+  if (!existsSync(holder) || readdirSync(holder).length === 0) createHolder(holder, folders);
+  view.place({ kind: "write-sole-entry", path, argument: realpathSync(holder) }, "private");
+}
+
+function createHolder(holder: string, folders: readonly string[]): void {
   const draft = `${holder}.${randomUUID()}`;
   const name = randomUUID();
-  for (const cache of Object.values(HOME_LINKS)) makePrivateFolder(join(draft, name, cache));
+  for (const folder of folders) makePrivateFolder(join(draft, name, folder));
   try {
     renameSync(draft, holder);
   } catch (error) {

@@ -1,4 +1,4 @@
-export { moveCachesAway, provideCaches } from "./caches.js";
+export { moveCachesAway, provideCaches, provideKeptFolder } from "./caches.js";
 export { placeDecoys } from "./decoys.js";
 export type { ConnectAttempt, Edge } from "./edge.js";
 export { appArmorProfile, describeErrno } from "./failures.js";

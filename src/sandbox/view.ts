@@ -1,5 +1,6 @@
 import { basename, dirname, join } from "node:path";
 import { LoricaError } from "../errors.js";
+import { makePrivateFolder } from "../files.js";
 import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
 import { CROWDED_PARTS } from "./homes.js";
 
@@ -73,15 +74,25 @@ export class FileView {
   }
 
   /** Puts an empty folder where the user's home is, even if that is under a system folder. */
-  maskHome(path: string): void {
+  maskHome(path: string, isScratch: boolean): void {
     const { real, links } = tracePath(path);
     if (this.#regions.has(real) || (this.#showsHost(real) && !entryAt(real)?.isDirectory())) return;
     for (const link of links) this.link(link.path, link.target);
-    this.place({ kind: "empty", path: real }, "none");
+    if (isScratch) this.#placeScratch(real);
+    else this.place({ kind: "empty", path: real }, "none");
     // With these in place, a refused `mkdir -p` names the one program's folder, not everyone's.
     for (const folder of CROWDED_PARTS.map((part) => join(real, part))) {
       if (tracePath(folder).links.length === 0) this.place({ kind: "empty", path: folder }, "none");
     }
+  }
+
+  /** Puts a folder that ends with the run in place of one of the host's. Returns its real path. */
+  standIn(path: string): string {
+    const real = this.#holdInPlace(path);
+    for (const link of tracePath(path).links) this.link(link.path, link.target);
+    if (this.#showsHost(real)) makePrivateFolder(real); // A mount needs a place.
+    this.#placeScratch(real);
+    return real;
   }
 
   /** Shows the host's `paths`, with the links that lead to them. Paths that do not exist are passed over. */
@@ -144,7 +155,8 @@ export class FileView {
   /** Whether nothing of the host's, and no link, lies at `path` or on the way to it. */
   isVacant(path: string): boolean {
     return (
-      this.accessTo(path) === "none" && ![path, ...ancestors(path)].some((step) => this.#links.has(step))
+      ["none", "private"].includes(this.accessTo(path)) &&
+      ![path, ...ancestors(path)].some((step) => this.#links.has(step))
     );
   }
 
@@ -156,6 +168,11 @@ export class FileView {
   /** The host's folders and files that the command can change. */
   get writable(): string[] {
     return [...this.#regions.values()].filter(({ access }) => access === "write").map(({ path }) => path);
+  }
+
+  /** Those that are writable and not the host's. */
+  get privateFolders(): string[] {
+    return [...this.#regions.values()].filter(({ kind }) => kind === "scratch").map(({ path }) => path);
   }
 
   get guarded(): string[] {
@@ -204,6 +221,10 @@ export class FileView {
         this.#pinned.add(step);
     }
     return real;
+  }
+
+  #placeScratch(path: string): void {
+    this.place({ kind: "scratch", path, argument: this.#regions.get("/dev/shm")?.argument ?? "" }, "private");
   }
 
   #coverUp(path: string): void {

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { Duplex, type Readable, type Writable } from "node:stream";
+import type { SealedCapsule } from "../capsule/index.js";
 import { secretValues } from "../secrets.js";
 import type { Setting } from "./boundary.js";
 import { Claims } from "./doors/claims.js";
@@ -68,11 +69,13 @@ export async function overseeUnconfined(
 export function openUnconfined(
   { ledger, session, setting, level }: Oversight,
   command: readonly string[],
-): Promise<unknown> {
+  host?: string,
+): Promise<SealedCapsule> {
   const { workspace, constitution } = setting;
   const opening = {
     kind: "open",
     command,
+    host,
     workspace,
     writable: [],
     withheld: [],

@@ -12,15 +12,22 @@ import {
   OWN_FOLDER,
   placeDecoys,
   provideCaches,
-  SCRATCH_FOLDERS,
   systemSecrets,
   systemView,
   Tripwire,
   toolchainPaths,
 } from "../sandbox/index.js";
-import { gitControlPaths, readGitSettings, type Survey, survey } from "../workspace/index.js";
+import {
+  gitControlPaths,
+  readGitSettings,
+  type StartupNames,
+  type Survey,
+  survey,
+} from "../workspace/index.js";
 import { Grants } from "./grants.js";
+import type { HookInterpreter } from "./hooks/desk.js";
 import { COMMAND, INSTALLATION, OWN_CODE } from "./installation.js";
+import { furnishProfile, type HostProfile, protectStartup } from "./profile.js";
 import { exposureOf, trustedProgram, trustedSearchPath } from "./unconfined.js";
 
 const GIT_CONFIG = `${OWN_FOLDER}/gitconfig`;
@@ -32,6 +39,8 @@ export interface Setting {
   /** A real path. */
   readonly workspace: string;
   readonly constitution: Constitution;
+  readonly profile?: HostProfile | undefined;
+  readonly interpretHook?: HookInterpreter | undefined;
   /** Hidden like a denied file. */
   readonly keyPaths?: readonly string[];
   /** Set if the sandbox is for one of the agent's MCP servers. `writable` is all that the agent can have written. */
@@ -72,14 +81,14 @@ export function cachesFolder(home: string, agent: string, server: string | undef
 }
 
 export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras): Boundary {
-  const { home, agent, constitution, server } = setting;
+  const { home, agent, constitution, server, profile } = setting;
   const workspace = server ? undefined : setting.workspace;
   const grants = new Grants(home, workspace, constitution.files);
   const { passed, withheld } = passedEnvironment(setting);
   const userHome = tracePath(homedir()).real;
 
   const view = systemView(constitution.limits.memoryBytes);
-  view.maskHome(homedir());
+  view.maskHome(homedir(), profile !== undefined); // Agents make their locks beside their settings.
   view.grant(
     toolchainPaths(passed, userHome, (path) => grants.isSafeToolchain(path)),
     "read",
@@ -88,8 +97,10 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
   view.grant(grants.write, "write");
   if (!server) passed.PATH = offerLorica(view, passed.PATH);
   const caches = provideCaches(view, cachesFolder(home, agent, server?.name), userHome);
+  if (profile) furnishProfile(view, setting, profile, grants);
   const tripwire = hideSecrets(view, setting, grants);
-  const surveyed = protectGit(view, workspace, userHome, grants, routes);
+  const surveyed = protectGit(view, workspace, userHome, grants, routes, profile?.startup);
+  if (profile) protectStartup(view, setting.workspace, profile, surveyed);
   const installation = protectLorica(view, constitution);
   for (const path of code) view.protect(path);
 
@@ -154,13 +165,14 @@ function offerLorica(view: FileView, path = "/usr/bin:/bin"): string {
 
 function hideSecrets(
   view: FileView,
-  { home, constitution, keyPaths = [] }: Setting,
+  { home, constitution, keyPaths = [], profile }: Setting,
   grants: Grants,
 ): Tripwire {
   const named = [...grants.read, ...grants.write].map((path) => tracePath(path).real);
   const rootsOwn = process.getuid?.() === 0 ? systemSecrets() : [];
   const unnamed = rootsOwn.filter((secret) => !named.some((path) => isWithin(path, secret)));
-  for (const path of [home, defaultHome(), ...keyPaths, ...constitution.files.deny, ...unnamed])
+  const logins = profile?.hidden.filter((path) => path !== profile.folder) ?? [];
+  for (const path of [home, defaultHome(), ...keyPaths, ...logins, ...constitution.files.deny, ...unnamed])
     view.hide(path);
   for (const path of hostSockets()) view.hideSocket(path);
   return new Tripwire(view.hidden);
@@ -173,6 +185,7 @@ function protectGit(
   userHome: string,
   grants: Grants,
   routes: readonly Route[],
+  startup: StartupNames | undefined,
 ): Survey {
   const roots = view.writable;
   const others = roots.filter((root) => root !== workspace && existsSync(join(root, ".git")));
@@ -188,10 +201,10 @@ function protectGit(
 
   const excluded = [
     ...KERNEL_FOLDERS,
-    ...SCRATCH_FOLDERS.filter((path) => view.accessTo(path) === "private"),
+    ...view.privateFolders,
     ...view.hidden.filter(existsSync), // One that is not there has no mount to keep the agent out.
   ];
-  const surveyed = survey({ roots, excluded }, git);
+  const surveyed = survey({ roots, excluded }, git, startup);
   for (const path of gitControlPaths(surveyed, git)) view.protect(path);
   return surveyed;
 }

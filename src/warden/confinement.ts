@@ -21,7 +21,7 @@ export interface RunReport {
   readonly withheld: readonly string[];
 }
 
-type Job = Setting & { readonly command: readonly string[] };
+type Job = Setting & { readonly command: readonly string[]; readonly unattended?: boolean };
 
 /** One command in one sandbox, from its opening record to its closing: the agent, or one of its servers. */
 export class Confinement {
@@ -48,7 +48,7 @@ export class Confinement {
     const limiter = new Limiter(limits);
     try {
       const sandbox = await Sandbox.build({
-        command: job.command,
+        command: job.profile?.command ?? job.command,
         environment: {
           ...boundary.environment,
           ...(!job.server && { LORICA_POLICY: oversight.session.policy }),
@@ -61,7 +61,7 @@ export class Confinement {
         processes: limits.processes,
         freezeOnSevere: containment.mode === "enforce",
         lineage: containment.declared,
-        piped: job.server !== undefined,
+        piped: job.server !== undefined || job.unattended === true,
       });
       return new Confinement(job, boundary, oversight, limiter, sandbox);
     } catch (error) {
@@ -108,6 +108,7 @@ export class Confinement {
       {
         kind: "open",
         command: recordedCommand(command, secrets),
+        host: this.job.profile?.name,
         workspace: this.job.workspace,
         writable: view.writable,
         withheld,

@@ -14,6 +14,8 @@ export interface RunMark {
   readonly agent: string;
   readonly run: Session;
   readonly server?: string | undefined;
+  /** In place of the run's id, where several processes keep one run. */
+  readonly name?: string;
   readonly warden: { readonly pid: number; readonly birth: string | undefined };
   readonly sweep?: SweepOrder;
 }
@@ -33,7 +35,10 @@ function birthOf(pid: number): string | undefined {
 
 export function markRun(home: string, mark: Omit<RunMark, "warden">): void {
   const warden = { pid: process.pid, birth: birthOf(process.pid) };
-  writeDurably(markPath(home, mark.run.id), JSON.stringify({ version: VERSION, ...mark, warden }));
+  writeDurably(
+    markPath(home, mark.name ?? mark.run.id),
+    JSON.stringify({ version: VERSION, ...mark, warden }),
+  );
 }
 
 export function unmarkRun(home: string, runId: string): void {
@@ -79,9 +84,8 @@ export function abandonedRuns(home: string): RunMark[] {
 
 /** Without those of its servers. */
 export function liveRuns(home: string, agent: string): Session[] {
-  return allMarks(home).flatMap((mark) =>
-    mark.agent === agent && !mark.server && isAlive(mark) ? mark.run : [],
-  );
+  const live = allMarks(home).filter((mark) => mark.agent === agent && !mark.server && isAlive(mark));
+  return [...new Map(live.map(({ run }) => [run.id, run])).values()];
 }
 
 /** An agent that is running now, and can write one of these paths. */

@@ -128,9 +128,16 @@ export class Oversight implements Alarm {
     return this.#keeper.level;
   }
 
+  /** Reads the agent's level, and erases the kept text whose time is up. */
+  async load(): Promise<void> {
+    await this.#keeper.load();
+    this.#announced = this.level;
+    await this.texts.purgeExpired();
+  }
+
   /** Throws if the agent's level does not let it start. */
   async admit(): Promise<void> {
-    await this.#keeper.load();
+    await this.load();
     const { level, cause, final } = this.standing;
     const release = `lorica release --agent ${this.setting.agent}`;
     if (final) throw finallyTerminated(this.standing);
@@ -141,8 +148,6 @@ export class Oversight implements Alarm {
         `read \`lorica log\`, then: ${release}`,
       );
     if (level > 0) this.note(`this agent starts at ${levelName(level)} (${cause}); to lift that: ${release}`);
-    this.#announced = level;
-    await this.texts.purgeExpired();
   }
 
   /** Call it once the opening record is sealed. */

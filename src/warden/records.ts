@@ -35,6 +35,8 @@ export interface Opening {
   readonly sandbox?: LimitMethods & { readonly landlock: number; readonly freezer: string };
   readonly level: Level;
   readonly mode: "enforce" | "report";
+  /** The known agent whose profile applied or, with no sandbox, whose hooks tell of this run. */
+  readonly host?: string | undefined;
   /** Set if this is an MCP server, with the run that it serves. */
   readonly server?: { readonly name: string; readonly of: string };
 }

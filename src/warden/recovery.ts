@@ -8,8 +8,8 @@ import { quarantineRecords } from "./records.js";
 /** Sweeps after every run that was cut short, and records what that found in the run's own chain. */
 export async function recoverAbandonedRuns(home: string): Promise<Quarantined[]> {
   const all: Quarantined[][] = [];
-  for (const { agent, run, server, sweep: order } of abandonedRuns(home)) {
-    moveCachesAway(cachesFolder(home, agent, server));
+  for (const { agent, run, server, name = run.id, sweep: order } of abandonedRuns(home)) {
+    if (order) moveCachesAway(cachesFolder(home, agent, server));
     const quarantined = order ? sweep(order) : [];
     const ledger = await openLedger({ home, agent });
     try {
@@ -18,7 +18,7 @@ export async function recoverAbandonedRuns(home: string): Promise<Quarantined[]>
       await ledger.close();
     }
     all.push(quarantined);
-    unmarkRun(home, run.id);
+    unmarkRun(home, name);
   }
   return all.flat();
 }

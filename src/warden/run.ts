@@ -11,6 +11,7 @@ import { Confinement, type RunReport } from "./confinement.js";
 import { withKeyPaths } from "./memory/key-paths.js";
 import { Oversight } from "./oversight.js";
 import { Servers } from "./servers.js";
+import { relayStreams } from "./unattended.js";
 import { exposureOf } from "./unconfined.js";
 
 // Listening for SIGUSR1 also keeps it from opening Node's debugger in the warden.
@@ -20,6 +21,8 @@ export interface RunRequest extends Setting {
   readonly command: readonly string[];
   /** Keeps what is writable as it was, for `diff` and `undo`. */
   readonly snapshot: boolean;
+  /** The command gets pipes for the terminal, and outlives that. */
+  readonly unattended: boolean;
   /** Hears what the user should know. */
   onNote(note: string): void;
 }
@@ -30,7 +33,7 @@ export async function runConfined(given: RunRequest): Promise<RunReport> {
   const { home, workspace, constitution, onNote } = request;
   const writable = [workspace, ...constitution.files.write].map((path) => tracePath(path).real);
   const servers = new Servers(request, writable);
-  const routes = routesOf(constitution.credentials);
+  const routes = routesOf(constitution.credentials, request.profile?.logins);
   const known = secretValues({ ...process.env, ...constitution.environment.set });
   const secrets = [...known, ...servers.secrets, ...routes.flatMap((route) => route.secrets)];
   const boundary = drawBoundary(request, { routes, code: servers.code, secrets });
@@ -47,6 +50,7 @@ export async function runConfined(given: RunRequest): Promise<RunReport> {
     onNote,
   });
   let confinement: Confinement | undefined;
+  let relayed: Promise<unknown> | undefined;
   let stopForwarding: (() => void) | undefined;
   try {
     // The ledger opens while the launcher builds.
@@ -59,7 +63,8 @@ export async function runConfined(given: RunRequest): Promise<RunReport> {
     const keepChanges = request.snapshot
       ? await takeSnapshot(request, boundary, oversight.session.id)
       : undefined;
-    stopForwarding = forwardSignals(confinement.sandbox, oversight);
+    stopForwarding = forwardSignals(confinement.sandbox, oversight, request.unattended);
+    if (request.unattended) relayed = relayStreams(confinement.sandbox);
     const releaseName = holdName(home, workspace);
     const report = await confinement.carryOut();
     releaseName();
@@ -68,6 +73,7 @@ export async function runConfined(given: RunRequest): Promise<RunReport> {
     return report;
   } finally {
     await Promise.all([confinement?.release(), oversight.close()]);
+    await relayed;
     stopForwarding?.();
   }
 }
@@ -98,12 +104,13 @@ async function takeSnapshot(
 }
 
 /** Passes the user's signals on, until the returned function is called. None of them ends the warden. */
-function forwardSignals(sandbox: Sandbox, oversight: Oversight): () => void {
+function forwardSignals(sandbox: Sandbox, oversight: Oversight, unattended: boolean): () => void {
+  const signals = FORWARDED_SIGNALS.filter((signal) => !unattended || signal !== "SIGHUP");
   // A frozen tree would never act on one.
   const forward = (signal: NodeJS.Signals): void =>
     oversight.level >= 4 && !signal.startsWith("SIGUSR") ? sandbox.kill() : sandbox.signal(signal);
-  for (const signal of FORWARDED_SIGNALS) process.on(signal, forward);
+  for (const signal of signals) process.on(signal, forward);
   return () => {
-    for (const signal of FORWARDED_SIGNALS) process.off(signal, forward);
+    for (const signal of signals) process.off(signal, forward);
   };
 }

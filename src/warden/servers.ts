@@ -54,7 +54,13 @@ export class Servers {
         );
         this.code.push(...paths);
         const constitution = constitutionOf(server, paths, setting.constitution);
-        this.#local.set(name, { ...setting, constitution, command, server: { name, writable: allWritable } });
+        this.#local.set(name, {
+          ...setting,
+          profile: undefined,
+          constitution,
+          command,
+          server: { name, writable: allWritable },
+        });
       }
     }
   }

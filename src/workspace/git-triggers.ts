@@ -6,8 +6,9 @@ import { readConfig } from "./git-config.js";
 import { bytesOf, type RawPath, readSmallFile, realPathOf, toRaw } from "./raw.js";
 import { childOf, type Folder } from "./walk.js";
 
-/** A kind of file through which git can be made to run a program, or to write outside the repository. */
-export type TriggerKind = "config" | "hook" | "gitfile" | "commondir" | "rebase" | "link" | "depth";
+/** A kind of file through which git, or a coding agent as it starts, can be made to run a program, or to write outside the repository. */
+export type TriggerKind =
+  "config" | "hook" | "gitfile" | "commondir" | "rebase" | "link" | "depth" | "startup";
 
 const IN_GIT_FOLDER = new Map<string, TriggerKind>([
   ["config", "config"],

@@ -27,6 +27,7 @@ const REASONS: Readonly<Record<TriggerKind, string>> = {
   commondir: "a redirection of git's config and hooks",
   rebase: "a rebase that would run a command",
   link: "a link that git would follow",
+  startup: "a setting that a coding agent would act on when it starts",
   depth: "a folder too deep to check",
 };
 const STRATEGIES = "(?:ort|recursive|resolve|octopus|ours|subtree)";
@@ -67,7 +68,8 @@ export function quarantine(found: TriggerFinder, baseline: Baseline): Quarantine
   for (const [path, kind] of found.triggers) {
     const [known, ...knownLines] = baseline[path] ?? [];
     const now = fingerprint(path);
-    if (kind !== "depth" && (now === known || (kind === "hook" && knownAnywhere.has(now)))) continue;
+    if (kind !== "depth" && (now === known || (["hook", "startup"].includes(kind) && knownAnywhere.has(now))))
+      continue;
     const content = entryAt(bytesOf(path))?.isFile() ? readSmallFile(path) : undefined;
     let replacement: string | undefined;
     if (content !== undefined && kind === "config") {

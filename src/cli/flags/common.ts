@@ -4,6 +4,11 @@ export function agentOption(): Option {
   return new Option("--agent <name>", "the agent (default: LORICA_AGENT, else named after the workspace)");
 }
 
+/** For a command that a host starts, perhaps with a bare environment. */
+export function homeOption(): Option {
+  return new Option("--home <folder>", "where Lorica keeps its state (default: LORICA_HOME)");
+}
+
 /** Parser for a flag that may be repeated. */
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];

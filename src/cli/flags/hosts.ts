@@ -1,10 +1,50 @@
 import type { Command } from "commander";
-import { agentOption, examples } from "./common.js";
+import { agentOption, commandsOf, examples, homeOption } from "./common.js";
 
+const HOST_HELP = "claude-code, codex or openclaw";
 const POLICY_HELP = "the constitution (default: the nearest lorica.yaml)";
 
 /** The ways in for agents that people already have. */
 export function addHostCommands(program: Command): void {
+  program
+    .command("profile")
+    .description("print what `lorica run` gives a known agent, and what it guards from it")
+    .argument("<host>", "claude-code or codex")
+    .option("--unattended", "as for an unattended run")
+    .option("--policy <file>", POLICY_HELP)
+    .option("--json", "print JSON")
+    .addHelpText("after", examples("lorica profile claude-code", "lorica profile codex --unattended"))
+    .action(async (host, flags) => (await import("../profile.js")).profile(host, flags));
+
+  const hook = program
+    .command("hook")
+    .description("answer a host's hook, whose input is on stdin; or set such hooks up")
+    .argument("<host>", "claude-code or codex")
+    .option("--policy <file>", POLICY_HELP)
+    .addOption(agentOption())
+    .addOption(homeOption())
+    .addHelpText("after", examples("lorica hook install claude-code", "lorica hook codex < event.json"))
+    .action(async (host, flags) => (await import("../hook.js")).hook(host, flags));
+  const step = commandsOf(hook, "hook");
+  step(
+    "install",
+    "give a host the gate, the record and the memory, with no sandbox",
+    "install claude-code",
+    "install codex --policy ~/agents.yaml",
+  )
+    .argument("<host>", HOST_HELP)
+    .option("--policy <file>", POLICY_HELP)
+    .action(async (host, _, command) =>
+      (await import("../hook.js")).setUp("install", host, command.optsWithGlobals()),
+    );
+  step(
+    "uninstall",
+    "take that out of the host's settings again; records and memories stay",
+    "uninstall claude-code",
+  )
+    .argument("<host>", HOST_HELP)
+    .action(async (host) => (await import("../hook.js")).setUp("uninstall", host, {}));
+
   program
     .command("uplink")
     .description("serve the uplink on stdio, for a program that puts its own calls through the gate")

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { agentOption, examples } from "./common.js";
+import { agentOption, examples, homeOption } from "./common.js";
 
 const CALL_HELP = "the start of a held call's id (default: the only one that waits)";
 const RUN_HELP = "the start of its id, or `last`";
@@ -87,6 +87,7 @@ export function addOperatorCommands(program: Command): void {
     "lorica mcp --policy ~/desktop.yaml --agent desktop",
   )
     .option("--policy <file>", "the constitution (default: the nearest lorica.yaml)")
+    .addOption(homeOption())
     .action(async (flags) => (await import("../stdio.js")).mcp(flags));
   mcp
     .command("accept")

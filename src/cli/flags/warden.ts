@@ -16,6 +16,8 @@ export function addWardenCommands(program: Command): void {
     .option("--max-memory <size>", "cap on memory, such as 2G")
     .option("--max-time <duration>", "cap on wall time, such as 30m")
     .option("--policy <file>", "the constitution (default: the nearest lorica.yaml)")
+    .option("--profile <host>", "claude-code, codex or none (default: by the command's name)")
+    .option("--unattended", "with no terminal and no questions, a snapshot, and past a hang-up")
     .option("--snapshot", "keep what is writable as it was, for `diff` and `undo`")
     .option("--report-only", "record the level that findings would lead to, without imposing it")
     .option("-q, --quiet", "at the end, say only what needs your attention")
@@ -24,6 +26,8 @@ export function addWardenCommands(program: Command): void {
     .addHelpText(
       "after",
       examples(
+        "lorica run -- claude",
+        'lorica run --unattended -- codex "mend the failing tests" > night.log',
         "lorica run -- npm test",
         "lorica run --allow-host api.example.com --allow-env API_KEY -- ./agent",
         "lorica run --publish 3000 --max-time 8h -- npm run dev",

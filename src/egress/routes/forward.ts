@@ -8,6 +8,7 @@ import http, {
 import https from "node:https";
 import type { Readable, Transform } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { isDeepStrictEqual } from "node:util";
 import { Replacer } from "./replacer.js";
 import type { Route } from "./route.js";
 
@@ -24,15 +25,34 @@ function without(headers: IncomingHttpHeaders, unwanted: RegExp): OutgoingHttpHe
   return Object.fromEntries(Object.entries(headers).filter(([name]) => isWanted(name)));
 }
 
-/** Sends the agent's request on with the real secret. Node's client never follows a redirect. */
+/** Sends the agent's request on with the real secret, and once more if that had run out and could be renewed. */
 export async function sendUpstream(
   route: Route,
   request: IncomingMessage,
   body: Buffer | Readable,
   signal: AbortSignal,
 ): Promise<IncomingMessage> {
-  const headers = without(request.headers, NOT_FORWARDED);
-  headers[route.header[0]] = route.header[1];
+  const login = await route.login.headers();
+  const answer = await send(route, request, login, body, signal);
+  if (answer.statusCode !== 401 || !Buffer.isBuffer(body)) return answer;
+  const renewed = await route.login.headers(login).catch((error) => {
+    answer.destroy();
+    throw error;
+  });
+  if (isDeepStrictEqual(renewed, login)) return answer;
+  answer.destroy();
+  return send(route, request, renewed, body, signal);
+}
+
+/** Node's client never follows a redirect. */
+async function send(
+  route: Route,
+  request: IncomingMessage,
+  login: OutgoingHttpHeaders,
+  body: Buffer | Readable,
+  signal: AbortSignal,
+): Promise<IncomingMessage> {
+  const headers = { ...without(request.headers, NOT_FORWARDED), ...login };
   headers["accept-encoding"] = "identity"; // Or the secret could come back where it cannot be seen.
   if (Buffer.isBuffer(body)) headers["content-length"] = body.length;
   // Node frames no body of a GET by itself, and the upstream would read it as a second request.

@@ -2,7 +2,7 @@ import { type Constitution, type CredentialPolicy, matchesAny } from "../../cons
 import { LoricaError } from "../../errors.js";
 import { type Place, placeOf } from "../access.js";
 
-const PLACEHOLDER = "lorica-placeholder";
+export const PLACEHOLDER = "lorica-placeholder";
 const FIRST_DOOR = 10;
 
 type Kind = CredentialPolicy["kind"];
@@ -18,15 +18,23 @@ const USUAL_REQUESTS: Record<Kind, readonly string[]> = {
 };
 const USUAL_USERS: Partial<Record<Kind, string>> = { git: "x-access-token", pypi: "__token__" };
 
+/** A secret that comes from elsewhere than a variable, and may change during a run. */
+export interface Login {
+  /** Every form that it has had. */
+  readonly secrets: readonly string[];
+  /** What signs a request in. It renews itself if that is due, or if the upstream turned down those given. */
+  headers(refused?: Headers): Promise<Headers>;
+}
+
+type Headers = Readonly<Record<string, string>>;
+
 /** One upstream, its secret, and the address inside the sandbox that leads to it. */
 export class Route {
   readonly kind: Kind;
   readonly upstream: URL;
   readonly place: Place;
   readonly door: string;
-  readonly header: readonly [name: string, value: string];
-  /** Every form in which the upstream could send the secret back. */
-  readonly secrets: readonly string[];
+  readonly login: Login;
   readonly requests: CredentialPolicy["allow"];
   readonly #basePath: string;
 
@@ -34,24 +42,14 @@ export class Route {
     readonly name: string,
     private readonly policy: CredentialPolicy,
     index: number,
+    private readonly givenLogin?: Login,
   ) {
-    const {
-      kind,
-      url,
-      allow,
-      header = kind === "anthropic" && !policy.user ? "x-api-key" : undefined,
-    } = policy;
-    const secret = readSecret(policy.key, `credential ${name}`);
-    const user = header ? undefined : (policy.user ?? USUAL_USERS[kind]);
-    const basic = user && Buffer.from(`${user}:${secret}`).toString("base64");
+    const { kind, url, allow } = policy;
     this.kind = kind;
     this.upstream = new URL(url);
     this.place = placeOf(url);
-    this.door = `127.77.255.${FIRST_DOOR + index}`;
-    this.header = header
-      ? [header, secret]
-      : ["authorization", basic ? `Basic ${basic}` : `Bearer ${secret}`];
-    this.secrets = [...new Set([secret, encodeURIComponent(secret), ...(basic ? [basic] : [])])];
+    this.door = doorAt(index);
+    this.login = givenLogin ?? loginOf(name, policy);
     this.#basePath = this.upstream.pathname.replace(/\/$/, "");
     // An index lies at /simple, and its files beside it.
     const root = decodeURIComponent(
@@ -62,6 +60,11 @@ export class Route {
       allow.length > 0 ? allow : usual.map(([method = "", path]) => ({ method, path: root + path }));
   }
 
+  /** Every form in which the upstream could send the secret back. */
+  get secrets(): string[] {
+    return [...new Set(this.login.secrets.flatMap((secret) => [secret, encodeURIComponent(secret)]))];
+  }
+
   /** It has the upstream's own path, so that paths in answers stay right. */
   get localUrl(): string {
     return `http://${this.door}${this.#basePath}`;
@@ -70,9 +73,11 @@ export class Route {
   /** What points the usual clients here. */
   get environment(): Record<string, string> {
     const { localUrl } = this;
+    // A host tells how it is signed in by which variable is set.
+    const key = (name: string): Record<string, string> => (this.givenLogin ? {} : { [name]: PLACEHOLDER });
     const usual: Record<Kind, Record<string, string>> = {
-      openai: { OPENAI_BASE_URL: localUrl, OPENAI_API_KEY: PLACEHOLDER },
-      anthropic: { ANTHROPIC_BASE_URL: localUrl, ANTHROPIC_API_KEY: PLACEHOLDER },
+      openai: { OPENAI_BASE_URL: localUrl, ...key("OPENAI_API_KEY") },
+      anthropic: { ANTHROPIC_BASE_URL: localUrl, ...key("ANTHROPIC_API_KEY") },
       // With the second, npm fetches tarballs here too, and still writes the upstream into lockfiles.
       npm: { npm_config_registry: `${localUrl}/`, npm_config_replace_registry_host: this.upstream.hostname },
       pypi: { PIP_INDEX_URL: `${localUrl}/`, UV_DEFAULT_INDEX: `${localUrl}/` },
@@ -99,8 +104,34 @@ export class Route {
   }
 }
 
-export function routesOf(credentials: Constitution["credentials"]): Route[] {
-  return Object.entries(credentials).map(([name, policy], index) => new Route(name, policy, index));
+export function routesOf(
+  credentials: Constitution["credentials"],
+  logins: ReadonlyMap<string, Login> = new Map(),
+): Route[] {
+  return Object.entries(credentials).map(
+    ([name, policy], index) => new Route(name, policy, index, logins.get(name)),
+  );
+}
+
+/** Where a route will be found inside the sandbox. */
+export function localUrlOf(credentials: Constitution["credentials"], name: string): string {
+  const { pathname } = new URL(credentials[name]?.url ?? "");
+  return `http://${doorAt(Object.keys(credentials).indexOf(name))}${pathname.replace(/\/$/, "")}`;
+}
+
+function doorAt(index: number): string {
+  return `127.77.255.${FIRST_DOOR + index}`;
+}
+
+function loginOf(name: string, policy: CredentialPolicy): Login {
+  const { kind, header = kind === "anthropic" && !policy.user ? "x-api-key" : undefined } = policy;
+  const secret = readSecret(policy.key, `credential ${name}`);
+  const user = header ? undefined : (policy.user ?? USUAL_USERS[kind]);
+  const basic = user && Buffer.from(`${user}:${secret}`).toString("base64");
+  const headers = header
+    ? { [header]: secret }
+    : { authorization: basic ? `Basic ${basic}` : `Bearer ${secret}` };
+  return { secrets: [secret, ...(basic ? [basic] : [])], headers: async () => headers };
 }
 
 export function readSecret(variable: string, user: string): string {

@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Readable } from "node:stream";
-import { errorCode, errorMessage } from "../../errors.js";
+import { errorCode, errorMessage, LoricaError } from "../../errors.js";
 import type { Access } from "../access.js";
 import type { Door } from "../egress.js";
 import type { NetworkRecord } from "../events.js";
@@ -211,9 +211,11 @@ export class RouteServer {
         usage: reader?.usage ?? NO_USAGE,
       };
     } catch (error) {
-      const cause = errorCode(error) ?? errorMessage(error);
+      const cause = error instanceof LoricaError ? error.message : (errorCode(error) ?? errorMessage(error));
       const wasCut = signal.aborted;
-      answerError(response, 502, `Lorica could not complete this request: ${cause}.`);
+      // A client tries again after a 502, and only the user can mend a login.
+      const status = errorCode(error) === "LOGIN_REFUSED" ? 403 : 502;
+      answerError(response, status, `Lorica could not complete this request: ${cause}.`);
       // An upstream goes on working, and charging, for a caller that has hung up.
       const usage = reader?.usage ?? (wasCut ? model?.usage : NO_USAGE);
       return { status: wasCut ? "cancelled" : "failure", summary: wasCut ? "cut off" : cause, usage };

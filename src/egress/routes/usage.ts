@@ -1,10 +1,10 @@
 import { Transform, type TransformCallback } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { hasTooManyParts } from "../../streams.js";
 
 const BYTES_PER_TOKEN = 4;
 const OUTPUT_EXPECTED = 4096;
-const PARTS_MAX = 500_000;
 const READ_CHARACTERS_MAX = 32 << 20;
 
 /** Tokens. `input` includes those read from the cache and written to it. */
@@ -47,16 +47,6 @@ function parsed(text: string): Fields {
   } catch {
     return {};
   }
-}
-
-/** Parsing millions of empty objects would keep the warden busy for seconds. */
-function hasTooManyParts(body: Buffer): boolean {
-  let parts = 0;
-  for (const opening of "{[") {
-    for (let at = body.indexOf(opening); at >= 0 && parts <= PARTS_MAX; at = body.indexOf(opening, at + 1))
-      parts++;
-  }
-  return parts > PARTS_MAX;
 }
 
 export function isModelCall(kind: string, method: string, path: string): boolean {

@@ -20,7 +20,7 @@ import {
 import { traceAgentsPath } from "../../paths.js";
 import type { Oversight } from "../oversight.js";
 
-type Origin = Pick<Proposal, "host" | "hostCall">;
+export type Origin = Pick<Proposal, "host" | "hostCall" | "readsOnly" | "onHeld">;
 
 /** Present where the agent is held to its word. */
 export interface CrossCheck {
@@ -37,7 +37,16 @@ export class Claims {
   ) {}
 
   async propose(
-    { tool, arguments: args = {}, reason, effects: given, host, hostCall }: ProposedAction & Origin,
+    {
+      tool,
+      arguments: args = {},
+      reason,
+      effects: given,
+      host,
+      hostCall,
+      readsOnly,
+      onHeld,
+    }: ProposedAction & Origin,
     signal: AbortSignal,
   ): Promise<Permit | Refusal> {
     const { gate, setting } = this.oversight;
@@ -55,6 +64,8 @@ export class Claims {
       effects,
       host,
       hostCall,
+      readsOnly,
+      onHeld,
       signal,
     });
     if ("finish" in admitted && effects) {
@@ -100,6 +111,7 @@ export class Claims {
     operation: MemoryOperation,
     args: Proposal["arguments"],
     signal: AbortSignal,
+    onHeld?: Proposal["onHeld"],
   ): Promise<Reply> {
     const tools = await this.oversight.memoryTools();
     const { tool, check, isKept, call } = tools.find(
@@ -112,6 +124,7 @@ export class Claims {
       isUnkept: !isKept,
       check,
       signal,
+      onHeld,
     });
     if (!("finish" in admitted)) return refusal(admitted);
     try {

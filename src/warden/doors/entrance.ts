@@ -1,4 +1,4 @@
-import { GATEWAY_ADDRESS, UPLINK_ADDRESS } from "../../client/index.js";
+import { GATEWAY_ADDRESS, HOOK_ADDRESS, UPLINK_ADDRESS } from "../../client/index.js";
 import { hostAndPort } from "../../constitution/index.js";
 import type { Level } from "../../containment/index.js";
 import {
@@ -13,6 +13,7 @@ import {
 } from "../../egress/index.js";
 import { explain, type Permit } from "../../gate/index.js";
 import type { Sandbox } from "../../sandbox/index.js";
+import { HookDoor } from "../hooks/door.js";
 import type { Oversight } from "../oversight.js";
 import { Heartbeat } from "../watch/heartbeat.js";
 import type { Sentinel } from "../watch/sentinel.js";
@@ -55,6 +56,9 @@ export class Entrance {
       onAbuse: () => oversight.noteDenial(),
     });
     this.doors.set(UPLINK_ADDRESS, (socket) => void this.#uplink.take(socket));
+    const { interpretHook } = oversight.setting;
+    const hooks = interpretHook && new HookDoor(oversight, claims, interpretHook);
+    if (hooks) this.doors.set(HOOK_ADDRESS, (socket) => void hooks.take(socket));
     this.doors.set(GATEWAY_ADDRESS, (socket) => {
       socket.on("close", () => this.#gatewayClients--).on("end", () => socket.end());
       if (++this.#gatewayClients > GATEWAY_CLIENTS_MAX) socket.destroy();

@@ -156,10 +156,10 @@ export class Sentinel {
       this.alarm.report("undeclared", `${op} ${path}`, "kernel");
   }
 
-  /** Python writes bytecode beside whatever it imports. */
+  /** Python writes bytecode beside whatever it imports, and `git status` refreshes the index. */
   #isExcused(path: string): boolean {
     return (
-      /\/__pycache__(?:\/|$)/.test(path) ||
+      /\/__pycache__(?:\/|$)|\/\.git\/(?:worktrees\/[^/]+\/)?index(?:\.lock)?$/.test(path) ||
       this.constitution.containment.expendable.some((folder) => isWithin(path, folder))
     );
   }

@@ -1,0 +1,40 @@
+import { join } from "node:path";
+import { registrationOf, toldOf } from "../coding/install.js";
+import { claudeFolder, claudeStatePath } from "../coding/places.js";
+import { SettingsFile, sectionOf, without, withSection } from "../coding/settings-file.js";
+import { hooksIn, withHandlers, withoutOurs } from "../hooks/registration.js";
+import type { InstallOptions } from "../hosts.js";
+
+/** Both are read before either is written. */
+function files(): [settings: SettingsFile, state: SettingsFile] {
+  return [new SettingsFile(join(claudeFolder(), "settings.json")), new SettingsFile(claudeStatePath())];
+}
+
+export async function install(options: InstallOptions): Promise<string[]> {
+  const [settings, state] = files();
+  const { handlers, server } = registrationOf("claude-code", options);
+  const hooks = withHandlers(hooksIn(settings), handlers);
+  const mcpServers = { ...sectionOf(state.content, "mcpServers"), lorica: { type: "stdio", ...server } };
+  return [
+    ...toldOf(settings, settings.writeJson({ ...settings.content, hooks }), "Added the hooks to"),
+    ...toldOf(state, state.writeJson({ ...state.content, mcpServers }), "Added the MCP server to"),
+    ...(settings.content.disableAllHooks
+      ? [`No hook runs until you remove disableAllHooks from ${settings.path}`]
+      : []),
+  ];
+}
+
+export async function uninstall(): Promise<string[]> {
+  const [settings, state] = files();
+  const servers = sectionOf(state.content, "mcpServers");
+  const unhooked = withSection(settings.content, "hooks", withoutOurs(hooksIn(settings)));
+  return [
+    ...toldOf(settings, settings.writeJson(unhooked), "Removed the hooks from"),
+    ...toldOf(
+      state,
+      "lorica" in servers &&
+        state.writeJson(withSection(state.content, "mcpServers", without(servers, "lorica"))),
+      "Removed the MCP server from",
+    ),
+  ];
+}

@@ -1,0 +1,125 @@
+import { join } from "node:path";
+import { PLACEHOLDER } from "../../egress/index.js";
+import { workspaceRoot } from "../../home.js";
+import { OWN_FOLDER } from "../../sandbox/index.js";
+import type { HostProfile } from "../../warden/index.js";
+import { LORICA_INSIDE, noteServersLeftOut, refuseFlags, setVariables } from "../coding/fitting.js";
+import { claudeFolder, claudeStatePath, guardedPlaces } from "../coding/places.js";
+import { addModelRoute } from "../coding/route.js";
+import { type Settings, SettingsFile, sectionOf, without, withoutSecrets } from "../coding/settings-file.js";
+import { Subscription } from "../coding/subscription.js";
+import { handlersOf, withHandlers, withoutOurs } from "../hooks/registration.js";
+import type { Fitting } from "../hosts.js";
+import { findSignIn, KEY_VARIABLES, planVariables } from "./sign-in.js";
+
+const NAME = "claude-code";
+const SETTINGS = `${OWN_FOLDER}/claude-settings.json`;
+const SERVERS = `${OWN_FOLDER}/claude-servers.json`;
+const SHOWN = [
+  "CLAUDE.md",
+  "agents",
+  "commands",
+  "hooks",
+  "keybindings.json",
+  "output-styles",
+  "rules",
+  "skills",
+  "plugins/cache",
+  "plugins/marketplaces",
+  "plugins/installed_plugins.json",
+  "plugins/known_marketplaces.json",
+];
+const PREFERENCES = [
+  "theme",
+  "editorMode",
+  "verbose",
+  "autoCompactEnabled",
+  "preferredNotifChannel",
+  "tipsHistory",
+  "lastReleaseNotesSeen",
+];
+
+export function profileOf(fitting: Fitting): HostProfile {
+  const { program, args, workspace, constitution, unattended } = fitting;
+  refuseFlags(
+    fitting,
+    ["--settings", "--bare", "--safe-mode"],
+    "would switch off the hooks that put each call before the gate",
+  );
+  const folder = claudeFolder();
+  const settings = new SettingsFile(join(folder, "settings.json")).content;
+  const state = new SettingsFile(claudeStatePath()).content;
+  const { route, logins } = addModelRoute(fitting, NAME, "anthropic", () => findSignIn(settings, state));
+  noteServersLeftOut(fitting, {
+    ...sectionOf(state, "mcpServers"),
+    ...sectionOf(projectIn(state, workspace), "mcpServers"),
+  });
+  setVariables(fitting, {
+    CLAUDE_CONFIG_DIR: folder,
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+    CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
+    ENABLE_CLAUDEAI_MCP_SERVERS: "false",
+    IS_SANDBOX: "1",
+    ...(route && logins.get(route) instanceof Subscription && planVariables()),
+    // A shell that is started ahead of its command could not be matched with the declaration.
+    ...(constitution.containment.declared && { CLAUDE_CODE_DISABLE_SHELL_HEAD_START: "1" }),
+  });
+
+  const prints = args.some((word) => /^(?:--print|-c?pc?)$/.test(word));
+  const flags = unattended ? [...(prints ? [] : ["--print"]), "--dangerously-skip-permissions"] : [];
+  const [node, lorica] = LORICA_INSIDE;
+  return {
+    name: NAME,
+    command: [...program, `--settings=${SETTINGS}`, `--mcp-config=${SERVERS}`, ...flags, ...args],
+    folder,
+    shown: SHOWN,
+    kept: ["projects", "file-history"],
+    seeds: {
+      "settings.json": json(usersSettings(settings)),
+      ".claude.json": json(startingState(state, workspace)),
+    },
+    fixed: {
+      [SETTINGS]: json(ownSettings()),
+      [SERVERS]: json({ mcpServers: { lorica: { command: node, args: [lorica, "mcp"] } } }),
+    },
+    ...guardedPlaces(),
+    logins,
+  };
+}
+
+/** Given by flag, so that they outrank the project's and the user's. */
+function ownSettings(): Settings {
+  return {
+    hooks: withHandlers({}, handlersOf(NAME, LORICA_INSIDE)),
+    disableAllHooks: false,
+    permissions: { allow: ["mcp__lorica"] }, // The gate decides on these.
+    sandbox: { enabled: false }, // Its own needs system calls that this one takes for an escape.
+    skipWebFetchPreflight: true, // That asks a host which only the route reaches.
+  };
+}
+
+function usersSettings(settings: Settings): Settings {
+  const env = without(sectionOf(settings, "env"), "ANTHROPIC_BASE_URL", ...KEY_VARIABLES);
+  const harmless = without(settings, "apiKeyHelper", "forceLoginMethod", "forceLoginOrgUUID");
+  return withoutSecrets({ ...harmless, env, hooks: withoutOurs(settings.hooks) });
+}
+
+/** Nothing of it lasts, so the questions of a first start would come at every start. */
+function startingState(state: Settings, workspace: string): Settings {
+  const { enabledMcpjsonServers, disabledMcpjsonServers } = projectIn(state, workspace);
+  const project = { hasTrustDialogAccepted: true, enabledMcpjsonServers, disabledMcpjsonServers };
+  return {
+    ...Object.fromEntries(PREFERENCES.map((name) => [name, state[name]])),
+    hasCompletedOnboarding: true,
+    customApiKeyResponses: { approved: [PLACEHOLDER], rejected: [] },
+    projects: { [workspaceRoot(workspace)]: project, [workspace]: project },
+  };
+}
+
+function projectIn(state: Settings, workspace: string): Settings {
+  return sectionOf(sectionOf(state, "projects"), workspaceRoot(workspace));
+}
+
+function json(value: unknown): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
+}

@@ -1,0 +1,33 @@
+import { LoricaError } from "../../errors.js";
+import { OWN_FOLDER } from "../../sandbox/index.js";
+import type { Fitting } from "../hosts.js";
+
+/** What starts Lorica inside the sandbox, whatever PATH the host gives its hooks. */
+export const LORICA_INSIDE = [`${OWN_FOLDER}/bin/node`, `${OWN_FOLDER}/bin/lorica`] as const;
+
+/** What the constitution sets itself comes first. */
+export function setVariables(
+  { constitution: { environment } }: Fitting,
+  variables: Readonly<Record<string, string>>,
+): void {
+  environment.set = { ...variables, ...environment.set };
+}
+
+/** Some flags would undo the profile, and a run must not quietly go without the gate. */
+export function refuseFlags({ args }: Fitting, flags: readonly string[], why: string): void {
+  const given = args.map((word) => word.split("=")[0] ?? "").find((word) => flags.includes(word));
+  if (given)
+    throw new LoricaError(
+      "USAGE",
+      `${given} ${why}`,
+      "leave it out, or run without the profile: --profile none",
+    );
+}
+
+export function noteServersLeftOut({ onNote }: Fitting, servers: object): void {
+  const names = Object.keys(servers).filter((name) => name !== "lorica");
+  if (names.length > 0)
+    onNote(
+      `your MCP servers (${names.join(", ")}) stay outside; to use one, list it under \`servers\` in lorica.yaml`,
+    );
+}

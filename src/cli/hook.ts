@@ -1,0 +1,80 @@
+import { existsSync } from "node:fs";
+import {
+  CODING_AGENTS,
+  failedHook,
+  INSTALLERS,
+  interpretHook,
+  isCodingAgent,
+  readHookInput,
+  unknownHost,
+} from "../adapters/index.js";
+import { LoricaError } from "../errors.js";
+import { resolveAgent } from "../home.js";
+import { isInSandbox } from "../inside.js";
+import { COMMAND, type HookAnswer, type HookPlace, LoneDesk } from "../warden/index.js";
+import { print, tell } from "./output.js";
+import { type UnconfinedFlags, unconfinedSetting } from "./unconfined.js";
+
+const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** One call of a hook, where there is no warden. Under one, the command's first lines have relayed it. */
+export async function hook(host: string, flags: UnconfinedFlags): Promise<void> {
+  if (!isCodingAgent(host)) throw unknownHost(host, CODING_AGENTS);
+  let input: Buffer | undefined;
+  let desk: LoneDesk | undefined;
+  const givenUp = new AbortController();
+  const onNote = (note: string): void => tell(`lorica: ${note}`);
+  const deskAt = async ({ conversation, folder }: HookPlace): Promise<LoneDesk> => {
+    // Claude Code's own folder follows the agent's `cd`, which must not lead out of the constitution.
+    const project = [host === "claude-code" ? process.env.CLAUDE_PROJECT_DIR : undefined, folder];
+    const setting = await unconfinedSetting(
+      flags,
+      onNote,
+      project.find((path) => path && existsSync(path)),
+    );
+    desk = await LoneDesk.open(setting, { host, conversation, signal: givenUp.signal, onNote });
+    return desk;
+  };
+
+  process.exitCode = 2; // Should the work ever end with no answer.
+  process.stdout.removeAllListeners("error").on("error", () => {});
+  process.on("uncaughtException", (error) => {
+    answer(failedHook(input, error));
+    process.exit();
+  });
+  input = readHookInput();
+  for (const signal of ENDING_SIGNALS) process.on(signal, () => givenUp.abort());
+  const given = await interpretHook(host, input, deskAt);
+  await desk?.close();
+  answer(given);
+}
+
+export async function setUp(
+  step: "install" | "uninstall",
+  host: string,
+  { agent, policy }: UnconfinedFlags,
+): Promise<void> {
+  const load = INSTALLERS.get(host);
+  if (!load) throw unknownHost(host, [...INSTALLERS.keys()]);
+  if (isInSandbox())
+    throw new LoricaError("USAGE", "the sandbox has no way to your settings", "run this outside");
+  // A fault in either would block every call.
+  if (agent) resolveAgent(agent);
+  if (policy) await unconfinedSetting({ policy }, tell);
+  const changes = await (await load())[step]({ command: [process.execPath, COMMAND], agent, policy });
+  print(
+    ...(changes.length > 0
+      ? changes
+      : [step === "install" ? "It is installed already." : "It was not installed."]),
+  );
+  if (step === "install")
+    tell(
+      "From its next start the host's calls are gated and recorded, but not confined. See them with: lorica log",
+    );
+}
+
+function answer({ code, stdout, stderr }: HookAnswer): void {
+  process.stdout.write(stdout);
+  process.stderr.write(stderr);
+  process.exitCode = code;
+}

@@ -1,0 +1,47 @@
+import { realpathSync } from "node:fs";
+import { stringify } from "yaml";
+import { CODING_AGENTS, isCodingAgent, unknownHost } from "../adapters/index.js";
+import { documentOf, loadConstitution } from "../constitution/index.js";
+import { resolveHome } from "../home.js";
+import type { HostProfile } from "../warden/index.js";
+import { outfit } from "./outfit.js";
+import { print, printJson } from "./output.js";
+
+interface Flags {
+  readonly unattended?: boolean;
+  readonly policy?: string;
+  readonly json?: boolean;
+}
+
+/** Writes nothing, and shows no secret. */
+export async function profile(host: string, { unattended = false, policy, json }: Flags): Promise<void> {
+  if (!isCodingAgent(host)) throw unknownHost(host, CODING_AGENTS);
+  const workspace = realpathSync(".");
+  const constitution = await loadConstitution({ home: resolveHome(), cwd: workspace, flags: { policy } });
+  const notes: string[] = [];
+  const command = [host.replace(/-code$/, "")];
+  const fitted = (await outfit({
+    command,
+    workspace,
+    constitution,
+    unattended,
+    onNote: (note) => notes.push(note),
+  })) as HostProfile;
+  const { folder, shown, kept, seeds, fixed, hidden, startup } = fitted;
+  const described = {
+    notes,
+    command: fitted.command,
+    constitution: documentOf(constitution, (path) => path),
+    settings_folder: {
+      stands_in_for: folder,
+      shows_read_only: shown,
+      keeps_between_runs: kept,
+      starts_with: seeds,
+    },
+    read_only_files: fixed,
+    out_of_reach: hidden,
+    guarded_in_the_workspace: [...startup.folders, ...startup.files],
+  };
+  if (json) printJson(described);
+  else print(...stringify(described, { lineWidth: 0 }).trimEnd().split("\n"));
+}

@@ -1,0 +1,66 @@
+// Outside a sandbox each hook is a process of its own, and learns from the chain what a warden would remember.
+import type { SealedCapsule } from "../capsule/index.js";
+import type { Constitution } from "../constitution/index.js";
+import type { AgentLedger } from "../ledger/index.js";
+import { type Answer, answerIn, type HeldCall, heldCallIn } from "./approvals.js";
+import { GATE_DOMAIN, gateEntryOf } from "./records.js";
+
+const LOOK_BACK_RECORDS = 2000;
+
+export interface Past {
+  readonly beganMs: number;
+  readonly calls: number;
+  readonly callsByTool: ReadonlyMap<string, number>;
+  /** The approvals that were given for the whole run. */
+  readonly grants: readonly { readonly held: HeldCall; readonly answer: Answer }[];
+}
+
+export async function pastOf(
+  ledger: AgentLedger,
+  home: string,
+  opening: SealedCapsule,
+  { tools }: Constitution,
+): Promise<Past> {
+  const ofRun = { session: opening.id, domain: GATE_DOMAIN };
+  const intents = { ...ofRun, type: "tool", status: "pending" } as const;
+  const callsByTool = new Map<string, number>();
+  if (tools.rules.some((text) => text.includes("tool_calls")))
+    for await (const { record } of ledger.read(intents)) {
+      const tool = gateEntryOf(record)?.tool ?? "";
+      callsByTool.set(tool, (callsByTool.get(tool) ?? 0) + 1);
+    }
+
+  const grants: Past["grants"][number][] = [];
+  for await (const { record } of ledger.read({ ...ofRun, type: "auth" })) {
+    const held = heldCallIn(record);
+    const settled = await ledger.newest({ parent: record.id, domain: GATE_DOMAIN, status: "pending" });
+    const [{ grant = "" } = {}] = (settled?.authority.chain ?? []) as { grant?: string }[];
+    const given = grant && (await ledger.resolve(grant))?.record;
+    const answer = held && given && answerIn(given, home, held);
+    if (answer && answer.grant.scope === "run") grants.push({ held, answer });
+  }
+  return {
+    beganMs: Date.parse(opening.trigger.timestamp),
+    calls: await ledger.count(intents),
+    callsByTool,
+    grants,
+  };
+}
+
+/** The intent of the newest call that has this id of its host's, unless that call was refused or has ended. */
+export async function openIntentOf(
+  ledger: AgentLedger,
+  session: string,
+  hostCall: string,
+): Promise<SealedCapsule | undefined> {
+  for await (const { record } of ledger.read({
+    session,
+    domain: GATE_DOMAIN,
+    newestFirst: true,
+    limit: LOOK_BACK_RECORDS,
+  })) {
+    const entry = gateEntryOf(record);
+    if (entry?.hostCall === hostCall) return entry.kind === "intent" ? record : undefined;
+  }
+  return undefined;
+}

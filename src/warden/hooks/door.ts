@@ -1,0 +1,118 @@
+import type { Socket } from "node:net";
+import { errorMessage } from "../../errors.js";
+import type { Permit } from "../../gate/index.js";
+import { type Claims, refusal } from "../doors/claims.js";
+import type { Oversight } from "../oversight.js";
+import type { HookAnswer, HookDesk, HookInterpreter } from "./desk.js";
+
+const CONNECTIONS_MAX = 128;
+const INPUT_BYTES_MAX = 16 << 20;
+const BUFFERED_BYTES_MAX = 64 << 20;
+const OPEN_MAX = 256;
+const HEADER = /^([a-z-]{1,32}) (\d{1,12})\n/;
+const HEADER_BYTES_MAX = 64;
+
+/** Answers the hooks of a sandbox. Each sends a line with its host and its length, then what the host gave it. */
+export class HookDoor {
+  /** By the host's id, oldest first. */
+  readonly #open = new Map<string, Permit>();
+  #connections = 0;
+  #buffered = 0;
+
+  constructor(
+    private readonly oversight: Oversight,
+    private readonly claims: Claims,
+    private readonly interpret: HookInterpreter,
+  ) {}
+
+  async take(socket: Socket): Promise<void> {
+    const hungUp = new AbortController();
+    socket.on("close", () => hungUp.abort()).on("end", () => hungUp.abort());
+    let reserved = 0;
+    let answer: HookAnswer | { readonly error: string };
+    try {
+      if (++this.#connections > CONNECTIONS_MAX)
+        throw new Error(`at most ${CONNECTIONS_MAX} hooks can wait at once`);
+      const { host, input } = await readCall(socket, (bytes) => {
+        if (bytes > INPUT_BYTES_MAX)
+          throw new Error(`a hook's input holds at most ${INPUT_BYTES_MAX >> 20} MiB`);
+        if (this.#buffered + bytes > BUFFERED_BYTES_MAX) throw new Error("too many large calls at once");
+        this.#buffered += bytes;
+        reserved = bytes;
+      });
+      answer = await this.interpret(host, input, async () => this.#deskFor(hungUp.signal));
+    } catch (error) {
+      answer = { error: errorMessage(error) };
+    }
+    this.#connections--;
+    this.#buffered -= reserved;
+    socket.end(JSON.stringify(answer), () => socket.destroy());
+  }
+
+  #deskFor(hungUp: AbortSignal): HookDesk {
+    const { claims } = this;
+    return {
+      propose: async (call) => {
+        const admitted = await claims.propose(call, hungUp);
+        if (!("finish" in admitted)) return refusal(admitted);
+        await this.#keepOpen(call.hostCall, admitted);
+        return undefined;
+      },
+      report: (call, report) => {
+        const permit =
+          this.#open.get(call.hostCall) ??
+          this.oversight.gate.reopen({ source: "claim", ...call }, undefined);
+        this.#open.delete(call.hostCall);
+        return claims.report(permit, report);
+      },
+      useMemory: (operation, args) => claims.useMemory(operation, args, hungUp),
+      noteEnd: async () => {}, // The run has its own end.
+    };
+  }
+
+  /** A host says nothing more of a call that its user turned down, so the oldest give way. */
+  async #keepOpen(id: string, permit: Permit): Promise<void> {
+    const [oldest = id] = this.#open.size < OPEN_MAX || this.#open.has(id) ? [] : this.#open.keys();
+    const displaced = this.#open.get(oldest);
+    this.#open.delete(oldest);
+    this.#open.set(id, permit);
+    if (displaced)
+      await this.claims.end(displaced, { status: "cancelled", summary: "the host never told how it ended" });
+  }
+}
+
+/** It goes on listening afterwards, so that a hang-up is noticed. */
+function readCall(
+  socket: Socket,
+  reserve: (bytes: number) => void,
+): Promise<{ host: string; input: Buffer }> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let received = 0;
+    let header: RegExpExecArray | null = null;
+    const hear = (chunk: Buffer): void => {
+      chunks.push(chunk);
+      received += chunk.length;
+      if (!header) {
+        header = HEADER.exec(Buffer.concat(chunks).toString("latin1", 0, HEADER_BYTES_MAX));
+        if (header) reserve(Number(header[2]));
+        else if (received >= HEADER_BYTES_MAX) throw new Error("this is not a hook's message");
+      }
+      const [line = "", host = "", length] = header ?? [];
+      const end = line.length + Number(length);
+      if (!(received >= end)) return;
+      socket.off("data", listener);
+      resolve({ host, input: Buffer.concat(chunks.splice(0)).subarray(line.length, end) });
+    };
+    const listener = (chunk: Buffer): void => {
+      try {
+        hear(chunk);
+      } catch (error) {
+        socket.off("data", listener);
+        reject(error);
+      }
+    };
+    const cutShort = (): void => reject(new Error("the hook hung up"));
+    socket.on("data", listener).on("end", cutShort).on("close", cutShort).resume();
+  });
+}
