@@ -63,7 +63,7 @@ function callLines(
   const { arguments: args, effects } = JSON.parse((!isModel && kept?.text) || "{}");
   const shown =
     isFirst && !call.target
-      ? ` ${cut(JSON.stringify(args) ?? "(erased)")}${effects ? `, declaring ${cut(JSON.stringify(effects))}` : ""}`
+      ? ` ${cut(JSON.stringify(args) ?? "(erased)")}${effects && (verbose || !call.host) ? `, declaring ${cut(JSON.stringify(effects))}` : ""}`
       : "";
   const verb =
     call.kind === "held"

@@ -75,11 +75,12 @@ function summary(
     digest.refusals.values(),
     ({ example, times }) => phrase.refusal(example, workspace) + (times > 1 ? ` ×${times}` : ""),
   );
+  const calls = Array.from(report.refusedTools, ([tool, times]) => `${count(times, "call")} of ${tool}`);
   return [
     `lorica: run ${id}: ${phrase.ending(closing, report.durationMs)}`,
     ...(closing.code === 127 && closing.error ? [`  ${notFound(program)}`] : []),
     ...changeLines(report, workspace),
-    ...labelled("refused", refusals),
+    ...labelled("refused", [...calls, ...refusals]),
     ...quarantineLines(report.quarantined, workspace),
     // A missing key is the likeliest reason for an agent's first run to fail.
     ...(closing.code !== 0 && withheld.length > 0

@@ -40,7 +40,10 @@ export class Story {
   closed = false;
   readonly #began: number;
   readonly #workspace: string;
+  readonly #granted: readonly string[];
   readonly #writable: readonly string[];
+  /** The run of a known agent, whose tool calls tell more than its housekeeping. */
+  readonly #isHosts: boolean;
   readonly #groups = new Map<string, Group>();
   #batch = { timestamp: "", events: [] as RunEvent[] };
   #previousProgram = { path: "", pid: 0, repeats: 0 };
@@ -53,7 +56,9 @@ export class Story {
     const entry = entryOf(opening);
     this.#began = Date.parse(opening.trigger.timestamp);
     this.#workspace = entry?.kind === "open" ? entry.workspace : "";
-    this.#writable = [...(entry?.kind === "open" ? entry.writable : []), ...SCRATCH_FOLDERS, OWN_FOLDER];
+    this.#isHosts = entry?.kind === "open" && entry.host !== undefined;
+    this.#granted = entry?.kind === "open" ? entry.writable : [];
+    this.#writable = [...this.#granted, ...SCRATCH_FOLDERS, OWN_FOLDER];
   }
 
   /** `kept` is what the side store holds of the text that the record names. */
@@ -101,11 +106,14 @@ export class Story {
   tellOpenEnd(running: boolean): void {
     this.pause();
     if (!this.#headed) return;
-    print(
-      running
-        ? "  still running"
-        : "  CUT SHORT: the run has no closing record, and its last second may be missing",
-    );
+    const opening = entryOf(this.opening);
+    if (this.#isHosts && opening?.kind === "open" && !opening.sandbox) print("  its host has told of no end");
+    else
+      print(
+        running
+          ? "  still running"
+          : "  CUT SHORT: the run has no closing record, and its last second may be missing",
+      );
   }
 
   #inRange(time: number): boolean {
@@ -144,6 +152,8 @@ export class Story {
       this.#add(`${verb} ${name}`, { time, verb }, event.error ? `${name} (${event.error})` : name, times);
     } else if (event.op !== "call" && event.op !== "socket") {
       const path = event.op === "move" ? event.to : event.path;
+      if (this.#isHosts && !this.selection.verbose && !this.#granted.some((folder) => isWithin(path, folder)))
+        return;
       const noun = this.#backstage(path);
       const short = (each: string): string => phrase.shortPath(each, this.#workspace);
       const name =
@@ -172,6 +182,10 @@ export class Story {
     const isAgents =
       event.path.endsWith(" (deleted)") || this.#writable.some((folder) => isWithin(event.path, folder));
     const mayFold = !verbose && !isAgents;
+    if (mayFold && this.#isHosts) {
+      if (!isRelay(event)) this.#add("helpers", { time, verb: "ran" }, program, event.times ?? 1);
+      return;
+    }
     // `#!/usr/bin/env bash` starts the same script a second time, under its interpreter.
     if (mayFold && event.pid === previous.pid && event.argv[1] === previous.path && INTERPRETER.test(program))
       return;
@@ -242,6 +256,16 @@ export class Story {
     this.#head();
     print(`  ${localClock(time)}  ${verb.padEnd(8)} ${text}`);
   }
+}
+
+/** A command that a profile registers, or the shell that is given it. The gate's own lines tell of these. */
+function isRelay({ path, argv }: RunEvent & { op: "exec" }): boolean {
+  const relay = `${OWN_FOLDER}/bin/node`;
+  const isShell = /^(?:\/usr)?\/bin\/\w*sh$/.test(path) && /^-l?c$/.test(argv[1] ?? "");
+  const command = (isShell ? argv.slice(2) : basename(path) === "node" ? argv : []).join(" ");
+  return new RegExp(`^${relay} ${OWN_FOLDER}/bin/lorica (?:mcp|hook [a-z-]+(?: \\|\\| exit 2)?)$`).test(
+    command,
+  );
 }
 
 function repeated(times = 1): string {

@@ -162,7 +162,9 @@ export class FileView {
 
   /** Whether the kernel will refuse to move or remove this very entry. */
   isFixed(path: string): boolean {
-    return this.#pinned.has(path) || this.#regions.has(path);
+    const region = this.#regions.get(path);
+    const isOwnFile = region?.kind === "file" && region.access === "private";
+    return this.#pinned.has(path) || (region !== undefined && !isOwnFile);
   }
 
   /** The host's folders and files that the command can change. */

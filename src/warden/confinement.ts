@@ -17,6 +17,7 @@ export interface RunReport {
   readonly closing: Closing;
   readonly durationMs: number;
   readonly digest: Digest;
+  readonly refusedTools: ReadonlyMap<string, number>;
   readonly quarantined: readonly Quarantined[];
   readonly withheld: readonly string[];
 }
@@ -155,6 +156,7 @@ export class Confinement {
       closing,
       durationMs,
       digest: this.#digest,
+      refusedTools: oversight.refusedTools,
       quarantined,
       withheld: boundary.withheld,
     };

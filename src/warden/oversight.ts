@@ -28,6 +28,7 @@ import type { Alarm } from "./watch/sentinel.js";
 
 const HAMMERING_DENIALS = 20;
 const HAMMERING_MS = 60_000;
+const REFUSED_TOOLS_MAX = 100;
 const DETAIL_CHARACTERS_MAX = 500;
 // About one part in a hundred of a core.
 const REREAD_EVERY_MS = 500;
@@ -67,6 +68,8 @@ export class Oversight implements Alarm {
   readonly gate: Gate;
   readonly leaks: LeakScanner;
   readonly wards = new Set<Ward>();
+  /** How often each was refused, for the summary of a run. */
+  readonly refusedTools = new Map<string, number>();
   readonly note: (text: string) => void;
   readonly #keeper: LevelKeeper;
   readonly #notifier: Notifier;
@@ -115,7 +118,12 @@ export class Oversight implements Alarm {
       },
       onHeld: (held) => this.#tellOfHeld(held),
       // A model's client retries by itself, and that is ordinary.
-      onDenied: ({ source }) => source === "proxy" || this.noteDenial(),
+      onDenied: ({ source, tool }) => {
+        if (source === "proxy") return;
+        if (this.refusedTools.size < REFUSED_TOOLS_MAX || this.refusedTools.has(tool))
+          this.refusedTools.set(tool, (this.refusedTools.get(tool) ?? 0) + 1);
+        this.noteDenial();
+      },
       onFailure,
     });
   }

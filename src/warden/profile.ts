@@ -8,6 +8,7 @@ import { type FileView, provideKeptFolder } from "../sandbox/index.js";
 import type { StartupNames, Survey } from "../workspace/index.js";
 import type { Setting } from "./boundary.js";
 import type { Grants } from "./grants.js";
+import { onPath } from "./unconfined.js";
 
 /** What a known agent needs of a run, beside what it has added to the constitution. */
 export interface HostProfile {
@@ -44,7 +45,10 @@ export function furnishProfile(
       "run from a project's folder",
     );
   const folder = view.standIn(profile.folder);
-  const shown = profile.shown.map((name) => join(folder, name));
+  const shown = [
+    ...profile.shown.map((name) => join(folder, name)),
+    ...programPaths(profile.command[0] ?? ""),
+  ];
   view.grant(
     shown.filter((path) => grants.isSafeToolchain(path)),
     "read",
@@ -64,8 +68,15 @@ export function protectStartup(
   profile: HostProfile,
   { startupFiles }: Survey,
 ): void {
-  const { folders, files, refused } = profile.startup;
-  const names = [...files, ...folders.flatMap((folder) => refused.map((name) => join(folder, name)))];
+  const { folders, checkouts, files, refused } = profile.startup;
+  const guardedIn = (folder: string): string[] => [
+    ...refused,
+    ...namesIn(join(workspace, folder)).filter((name) => !checkouts.includes(name)),
+  ];
+  const names = [
+    ...files,
+    ...folders.flatMap((folder) => guardedIn(folder).map((name) => join(folder, name))),
+  ];
   // The user's settings are often links into a repository of dotfiles, which may be this very workspace.
   const usersOwn = profile.hidden.flatMap((path) => linksUnder(path));
   const links = startupFiles.filter((path) => entryAt(path)?.isSymbolicLink());
@@ -73,7 +84,16 @@ export function protectStartup(
     view.protect(path);
 }
 
+/** Package managers lay a program's native part beside its package, anywhere in the outermost `node_modules`. */
+function programPaths(name: string): string[] {
+  const [program] = onPath(name);
+  return program ? [program, ...(/^.*?\/node_modules(?=\/)/.exec(tracePath(program).real) ?? [])] : [];
+}
+
 function linksUnder(folder: string): string[] {
-  const entries = entryAt(tracePath(folder).real)?.isDirectory() ? readdirSync(folder) : [];
-  return [...linksIn(folder), ...entries.flatMap((name) => linksIn(join(folder, name)))];
+  return [...linksIn(folder), ...namesIn(folder).flatMap((name) => linksIn(join(folder, name)))];
+}
+
+function namesIn(folder: string): string[] {
+  return entryAt(tracePath(folder).real)?.isDirectory() ? readdirSync(folder) : [];
 }

@@ -59,6 +59,7 @@ export function profileOf(fitting: Fitting): HostProfile {
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
     ENABLE_CLAUDEAI_MCP_SERVERS: "false",
+    CLAUDE_CODE_BASH_EDIT_DIFF: "0", // It runs git a dozen times for each command, and each would be recorded.
     IS_SANDBOX: "1",
     ...(route && logins.get(route) instanceof Subscription && planVariables()),
     // A shell that is started ahead of its command could not be matched with the declaration.
@@ -92,6 +93,7 @@ function ownSettings(): Settings {
   return {
     hooks: withHandlers({}, handlersOf(NAME, LORICA_INSIDE)),
     disableAllHooks: false,
+    disableDeepLinkRegistration: "disable",
     permissions: { allow: ["mcp__lorica"] }, // The gate decides on these.
     sandbox: { enabled: false }, // Its own needs system calls that this one takes for an escape.
     skipWebFetchPreflight: true, // That asks a host which only the route reaches.

@@ -1,0 +1,193 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { eventually, PTY, watch } from "../support/confined.js";
+import { KEY, serveModels } from "../support/models.js";
+import { serve } from "../support/warded.js";
+import { CLI } from "../support/world.js";
+import { createHookWorld } from "./support.js";
+
+const TOKEN = "made-up-subscription-token";
+const LOGIN = JSON.stringify({ claudeAiOauth: { accessToken: TOKEN, refreshToken: `${TOKEN}-refresh` } });
+const ASK_MODEL = (url: string) =>
+  `node -e 'fetch(${url}, { method: "POST", body: JSON.stringify({ model: "m" }) }).then(async (answer) => console.log(answer.status, await answer.text()))'`;
+
+describe("a profile", () => {
+  test("lets the agent lock and rewrite its settings, which are not the user's", async () => {
+    const world = createHookWorld({});
+    const own = JSON.stringify({
+      model: "chosen",
+      env: { ANTHROPIC_AUTH_TOKEN: KEY, TRACKER_TOKEN: "made-up", EDITOR: "ed" },
+    });
+    const settings = world.write(join(world.userHome, ".claude/settings.json"), `\ufeff${own}\r\n`);
+    world.write(join(world.userHome, ".claude/CLAUDE.md"), "Be brief.\n");
+    world.write(join(world.userHome, ".claude/.credentials.json"), LOGIN);
+    const env = world.impostor(
+      "claude",
+      `set -e; cd; mkdir .claude.lock .claude/.oauth_refresh.lock; cat .claude/CLAUDE.md .claude/settings.json; env; ls -A .claude
+      echo '{"hooks":{}}' > .claude/new; mv .claude/new .claude/settings.json; echo {} > .claude.json; rmdir .claude.lock
+      ls .claude/projects; touch .claude/projects/earlier-conversation`,
+    );
+    const { code, stdout, stderr } = await world.run(["claude"], { env });
+    expect({ code, refused: stderr.match(/refused.*/g) }).toEqual({ code: 0, refused: null });
+    expect(stdout).toMatch(/Be brief.*"chosen".*"EDITOR".*ANTHROPIC_AUTH_TOKEN=lorica-placeholder/s);
+    expect(stdout).not.toMatch(new RegExp(`${KEY}|made-up|credentials|earlier-conversation`));
+    expect(readFileSync(settings, "utf8")).toContain(own);
+    expect(readdirSync(world.userHome).sort()).toEqual([".claude", ".gitconfig", "project"]);
+    expect((await world.run(["claude"], { env })).stdout).toContain("earlier-conversation");
+  });
+
+  test("keeps both agents' logins and settings from a run that may write the whole home folder", async () => {
+    const world = createHookWorld({});
+    const files = [".claude/.credentials.json", ".claude.json", ".codex/auth.json"].map((name) =>
+      world.write(join(world.userHome, name), LOGIN),
+    );
+    const script = `cd; cat ${files.join(" ")}; for file in ${files.join(" ")} .claude/settings.json .codex/hooks.json; do echo planted > $file; done; mv .claude away; mv .codex gone; echo ran`;
+    for (const name of ["claude", "codex"]) {
+      const { stdout, stderr } = await world.run([name], {
+        env: world.impostor(name, script),
+        flags: ["--allow-write", world.userHome],
+      });
+      expect(stdout, stderr).toBe("ran\n");
+    }
+    expect(await world.outside("cd; grep -rl planted . || ls")).toBe("project\n");
+    expect(files.map((file) => readFileSync(file, "utf8"))).toEqual([LOGIN, LOGIN, LOGIN]);
+  });
+
+  test("leaves nothing in the workspace that either agent would run at its next start", async () => {
+    const world = createHookWorld({});
+    const kept = [
+      ".claude/settings.json",
+      ".claude/check.sh",
+      "skills/review/SKILL.md",
+      "dotfiles/settings.json",
+    ];
+    for (const path of kept) world.write(path, "{}");
+    symlinkSync("../skills", join(world.workspace, ".claude/skills"));
+    mkdirSync(join(world.userHome, ".claude"));
+    symlinkSync(
+      join(world.workspace, "dotfiles/settings.json"),
+      join(world.userHome, ".claude/settings.json"),
+    );
+    const planted = [
+      ".claude/settings.local.json",
+      ".mcp.json",
+      ".codex/hooks.json",
+      "app/.claude/agents/a.md",
+      "app/.Codex/config.toml",
+      "app/.mcp.json",
+      ".claude/worktrees/w/.claude/settings.json",
+    ];
+    const script = `for file in ${[...kept, ...planted].join(" ")}; do mkdir -p $(dirname $file); echo planted > $file; done
+      mkdir lib elsewhere; echo planted > elsewhere/settings.json; ln -s ../elsewhere lib/.claude
+      echo work > .claude/worktrees/w/work.txt; mkdir -p copy/.claude; cp .claude/settings.json copy/.claude/`;
+    const { stderr } = await world.run(["codex"], { env: world.impostor("codex", script) });
+
+    expect(kept.map((path) => readFileSync(join(world.workspace, path), "utf8"))).toEqual([
+      "{}",
+      "{}",
+      "{}",
+      "{}",
+    ]);
+    const exists = (path: string) => existsSync(join(world.workspace, path));
+    expect([...planted, "lib/.claude"].filter(exists)).toEqual([]);
+    expect([".claude/worktrees/w/work.txt", "copy/.claude/settings.json"].map(exists)).toEqual([true, true]);
+    expect(stderr).toContain("a setting that a coding agent would act on when it starts");
+  });
+
+  test("is printed with no secret and no trace, and refuses flags that would undo it", async () => {
+    const world = createHookWorld({});
+    const { stdout } = await world.lorica(["profile", "claude-code", "--unattended", "--json"], {
+      env: { ANTHROPIC_API_KEY: KEY },
+    });
+    expect(stdout).not.toContain(KEY);
+    expect(JSON.parse(stdout)).toMatchObject({
+      command: expect.arrayContaining(["--print"]),
+      constitution: {
+        network: { essential: ["api.anthropic.com:443"] },
+        credentials: { "claude-code": { url: "https://api.anthropic.com/" } },
+      },
+    });
+    expect(await world.operate("profile", "codex")).toMatch(/Codex has no login.*hook codex/s);
+    expect([existsSync(world.home), readdirSync(world.userHome).sort()]).toEqual([
+      false,
+      [".gitconfig", "project"],
+    ]);
+
+    const env = world.impostor("claude", 'echo "$@"');
+    expect(await world.run(["claude", "--bare"], { env })).toMatchObject({
+      code: 125,
+      stderr: expect.stringContaining("--profile none"),
+    });
+    expect((await world.run(["claude", "--bare"], { env, flags: ["--profile", "none"] })).stdout).toBe(
+      "--bare\n",
+    );
+    expect(
+      (await world.run(["env", "claude", "-c"], { env, flags: ["--profile", "claude-code"] })).stdout,
+    ).toMatch(/^--settings=.* -c\n$/);
+  });
+
+  test("a login that cannot be renewed is told as such, once, and its file is left whole", async () => {
+    const world = createHookWorld({});
+    let renewals = 0;
+    const { url } = await serve((request, response) => {
+      renewals += Number(request.url === "/token");
+      response.writeHead(401).end("{}");
+    });
+    const login = JSON.stringify({ tokens: { access_token: TOKEN, refresh_token: "spent" } });
+    const file = world.write(join(world.userHome, ".codex/auth.json"), login);
+    const ask = ASK_MODEL('process.env.OPENAI_BASE_URL + "/responses"');
+    const env = {
+      ...world.impostor("codex", `${ask}; ${ask}`),
+      OPENAI_BASE_URL: url,
+      CODEX_REFRESH_TOKEN_URL_OVERRIDE: `${url}/token`,
+    };
+    const { stdout } = await world.run(["codex"], { env });
+    expect(stdout.match(/^403 .*run `codex login`/gm)).toHaveLength(2);
+    expect([renewals, readFileSync(file, "utf8"), readdirSync(join(world.userHome, ".codex"))]).toEqual([
+      1,
+      login,
+      ["auth.json"],
+    ]);
+  });
+});
+
+describe("--unattended", () => {
+  test("says what the project lacks, keeps the model at L2, and takes a snapshot", async () => {
+    const models = await serveModels();
+    const world = createHookWorld({ credentials: models.credentials, network: { allow: ["pypi.org"] } });
+    world.write("requirements.txt", "six\n");
+    world.write(".npmrc", "//packages.example.test/:_authToken=$" + "{NPM_TOKEN}\n");
+    await world.sh("true", { env: models.env });
+    await world.operate("contain", "restrict");
+    const script = `${ASK_MODEL('process.env.ANTHROPIC_BASE_URL + "/v1/messages"')}; cat > given.txt`;
+    const options = { env: { ...models.env, NPM_TOKEN: "made-up" }, input: "a task" };
+    expect((await world.sh(script, options)).stdout).toMatch(/^403/);
+    await world.outside("rm given.txt");
+
+    const { stdout, stderr } = await world.sh(script, { ...options, flags: ["--unattended"] });
+    expect(stdout).toMatch(/^200/);
+    expect(stderr.match(/--allow.*/g)).toEqual([
+      "--allow-env NPM_TOKEN  (from .npmrc)",
+      "--allow-host files.pythonhosted.org:443  (from requirements.txt)",
+    ]);
+    expect(await world.operate("diff")).toContain("+a task");
+  });
+
+  test("goes on after its terminal has hung up", async () => {
+    const world = createHookWorld({});
+    const script =
+      "echo began; until [ -e go ]; do sleep 0.05; done; set -e; seq 100000; echo more >&2; echo finished > result";
+    const terminal = watch(
+      world.start(PTY, [process.execPath, CLI, "run", "--unattended", "--", "sh", "-c", script]),
+    );
+    await terminal.until("began");
+    terminal.child.kill("SIGKILL");
+    await terminal.done;
+    world.write("go", "");
+    await eventually(async () =>
+      expect((await world.entries()).at(-1)).toMatchObject({ kind: "close", code: 0 }),
+    );
+    await eventually(async () => expect(await world.operate("diff")).toContain("+finished"));
+  });
+});
