@@ -1,7 +1,9 @@
 import { spawn } from "node:child_process";
+import { statSync } from "node:fs";
 import type { Socket } from "node:net";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { LoricaError } from "../errors.js";
 import { resolveHome } from "../home.js";
 import { isInSandbox } from "../inside.js";
 import type { MemoryOperation, ProposedAction, ProposedModelCall, Refused } from "./protocol.js";
@@ -27,16 +29,19 @@ export interface HostOptions {
  * `lorica uplink` when first used, which closes the run however this program ends.
  */
 export class HostLine {
-  #uplink: Promise<Uplink> | undefined;
+  #uplink: Uplink | undefined;
 
   constructor(
     private readonly host: string,
     private readonly options: HostOptions = {},
-  ) {}
+  ) {
+    // Heartbeats are due from the start of a run. If this fails, the first call tries again and says why.
+    if (isInSandbox()) this.#reach().catch(() => {});
+  }
 
-  /** Any name will do for the tool. */
-  async propose(action: ProposedAction): Promise<Permitted | Refused> {
-    return (await this.#reach()).propose({ ...action, tool: toolNameOf(action.tool) }, this.host);
+  /** Any name will do for the tool. `signal` ends the wait for an operator. */
+  async propose(action: ProposedAction, signal?: AbortSignal): Promise<Permitted | Refused> {
+    return (await this.#reach()).propose({ ...action, tool: toolNameOf(action.tool) }, this.host, signal);
   }
 
   async proposeModelCall(call: ProposedModelCall): Promise<Permitted | Refused> {
@@ -44,30 +49,40 @@ export class HostLine {
   }
 
   /** Calls the memory tool of that name, through the gate. Throws code `CALL_REFUSED` if that refuses. */
-  async memory(operation: MemoryOperation, args: Readonly<Record<string, unknown>>): Promise<string> {
-    const reply = await (await this.#reach()).ask({ type: "memory", operation, arguments: args });
+  async memory(
+    operation: MemoryOperation,
+    args: Readonly<Record<string, unknown>>,
+    signal?: AbortSignal,
+  ): Promise<string> {
+    const reply = await (await this.#reach()).ask({ type: "memory", operation, arguments: args }, signal);
     if (reply.allowed === false) throw refusalError(reply);
     return reply.text ?? "";
   }
 
   /** Resolves once a run of its own is closed. A later call opens another. */
   async close(): Promise<void> {
-    const uplink = await this.#uplink?.catch(() => undefined);
+    const uplink = this.#uplink;
+    await uplink?.greeted.catch(() => {});
     await uplink?.close();
   }
 
-  #reach(): Promise<Uplink> {
-    if (this.#uplink) return this.#uplink;
-    const uplink = isInSandbox() ? Uplink.connect(process.env.LORICA_POLICY) : this.#start();
-    this.#uplink = uplink.greeted.then(() => uplink);
-    void uplink.closed.then(() => {
-      this.#uplink = undefined;
-    });
-    return this.#uplink;
+  async #reach(): Promise<Uplink> {
+    if (!this.#uplink?.isOpen)
+      this.#uplink = isInSandbox() ? Uplink.connect(process.env.LORICA_POLICY) : this.#start();
+    const uplink = this.#uplink;
+    try {
+      await uplink.greeted;
+    } catch (error) {
+      await uplink.close(); // So that the next call starts afresh, and sees a constitution that was mended.
+      throw error;
+    }
+    return uplink;
   }
 
   #start(): Uplink {
     const { agent, home, policy, workspace } = this.options;
+    if (workspace && !statSync(workspace, { throwIfNoEntry: false })?.isDirectory())
+      throw new LoricaError("USAGE", `the workspace ${workspace} is not a folder`);
     const flags = [
       ...(agent ? [`--agent=${agent}`] : []),
       ...(policy ? [`--policy=${resolve(policy)}`] : []),

@@ -35,7 +35,11 @@ export class Uplink {
   readonly greeted: Promise<unknown>;
   readonly closed: Promise<void>;
   readonly #waiting = new Map<number, { resolve(reply: Reply): void; reject(error: Error): void }>();
+  /** Requests whose callers stopped waiting. */
+  readonly #abandoned = new Set<number>();
   #lastId = GREETING;
+  /** Why the warden is about to hang up, if it said. */
+  #farewell: string | undefined;
   #limit = Number.POSITIVE_INFINITY;
 
   constructor(
@@ -48,11 +52,15 @@ export class Uplink {
     // Closing follows either error.
     output.on("error", () => {});
     createInterface(input)
-      .on("line", (line) => this.#hear(JSON.parse(line)))
+      .on("line", (line) => {
+        const message = parse(line);
+        if (message) this.#hear(message);
+        else input.destroy();
+      })
       .on("error", () => {});
     this.closed = new Promise((resolve) =>
       input.on("close", () => {
-        for (const { reject } of this.#waiting.values()) reject(gone());
+        for (const { reject } of this.#waiting.values()) reject(this.#gone());
         resolve();
       }),
     );
@@ -64,23 +72,34 @@ export class Uplink {
     return new Uplink(socket, socket, policy, onLevel);
   }
 
-  async propose(action: ProposedAction, host?: string): Promise<Permitted | Refused> {
+  async propose(action: ProposedAction, host?: string, signal?: AbortSignal): Promise<Permitted | Refused> {
     const effects = action.effects && {
       ...action.effects,
       paths: action.effects.paths?.map((path) => absolute(path)),
     };
-    return this.#verdictOf(await this.ask({ type: "proposal", ...action, effects, host }));
+    return this.#verdictOf(await this.ask({ type: "proposal", ...action, effects, host }, signal));
   }
 
   async proposeModelCall({ model, prompt }: ProposedModelCall, host: string): Promise<Permitted | Refused> {
     return this.#verdictOf(await this.ask({ type: "model", model, prompt: this.#sendable(prompt), host }));
   }
 
-  async ask(request: Unnumbered<Request>): Promise<Reply> {
-    if (this.input.destroyed || !this.output.writable) throw gone();
+  /** `signal` ends the wait. The request stands, and if it is a proposal that then passes, it is reported as not done. */
+  async ask(request: Unnumbered<Request>, signal?: AbortSignal): Promise<Reply> {
+    signal?.throwIfAborted();
+    if (!this.isOpen) throw this.#gone();
     const id = ++this.#lastId;
     this.#send({ ...request, id });
-    return this.#expect(id);
+    const abandon = (): void => {
+      if (request.type === "proposal") this.#abandoned.add(id);
+      this.#waiting.get(id)?.reject(signal?.reason);
+    };
+    signal?.addEventListener("abort", abandon);
+    return this.#expect(id).finally(() => signal?.removeEventListener("abort", abandon));
+  }
+
+  get isOpen(): boolean {
+    return !this.input.destroyed && this.output.writable;
   }
 
   /** Resolves once the other end has hung up too. */
@@ -133,7 +152,13 @@ export class Uplink {
     } else if (message.type === "reply") {
       const { type, id, ...reply } = message;
       this.#waiting.get(id)?.resolve(reply);
+      if (this.#abandoned.delete(id) && reply.allowed && reply.call) {
+        const result = "the caller had stopped waiting, and did not act";
+        // If the line is gone, the run's end seals an outcome.
+        this.ask({ type: "result", call: reply.call, ok: false, result }).catch(() => {});
+      }
     } else if (message.type === "error") {
+      if (message.id === undefined) this.#farewell = message.message;
       this.#waiting.get(message.id ?? GREETING)?.reject(new LoricaError("UPLINK_REFUSED", message.message));
     }
   }
@@ -147,8 +172,18 @@ export class Uplink {
       return `[a value that is not JSON: ${errorMessage(error)}]`;
     }
   }
+
+  #gone(): LoricaError {
+    const why = this.#farewell ? `: ${this.#farewell}` : "";
+    return new LoricaError("WARDEN_ABSENT", `the connection to the warden is closed${why}`);
+  }
 }
 
-function gone(): LoricaError {
-  return new LoricaError("WARDEN_ABSENT", "the connection to the warden is closed");
+/** Nothing, for the half line that a killed warden may leave. */
+function parse(line: string): FromWarden | undefined {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return undefined;
+  }
 }

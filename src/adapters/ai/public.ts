@@ -1,0 +1,1 @@
+export { createLorica, type Lorica, type LoricaOptions } from "./lorica.js";

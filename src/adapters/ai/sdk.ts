@@ -1,0 +1,48 @@
+// The little that is read of the AI SDK's values. It is the same in versions 6 and 7, so `ai` need not be imported.
+
+/** Loose enough for each version's models. */
+export interface AnyModel {
+  readonly modelId: string;
+  doGenerate(options: never): PromiseLike<unknown>;
+  doStream(options: never): PromiseLike<unknown>;
+}
+
+export interface Model {
+  readonly modelId: string;
+  doGenerate(options: CallOptions): PromiseLike<Ending & { readonly content: readonly Part[] }>;
+  doStream(options: CallOptions): PromiseLike<{ readonly stream: ReadableStream<Part> }>;
+}
+
+export interface CallOptions {
+  readonly prompt: readonly Message[];
+  readonly tools?: readonly { readonly name: string }[];
+}
+
+export type Message =
+  | { readonly role: "system"; readonly content: string }
+  | { readonly role: "user" | "assistant" | "tool"; readonly content: readonly Part[] };
+
+/** The plain forms are those of providers written for version 5, which both versions still take. */
+export interface Ending {
+  readonly finishReason?: string | { readonly unified: string };
+  readonly usage?: {
+    readonly inputTokens?: number | { total?: number; cacheRead?: number; cacheWrite?: number };
+    readonly outputTokens?: number | { total?: number };
+    readonly cachedInputTokens?: number;
+  };
+}
+
+/** Of a message, an answer or a stream. */
+export interface Part extends Ending {
+  readonly type: string;
+  readonly text?: string;
+  readonly delta?: string;
+  readonly toolCallId?: string;
+  readonly toolName?: string;
+  readonly providerExecuted?: boolean;
+  readonly input?: unknown;
+  readonly result?: unknown;
+  readonly error?: unknown;
+}
+
+export type Execute = (input: unknown, options?: { readonly abortSignal?: AbortSignal }) => unknown;
