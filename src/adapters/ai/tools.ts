@@ -9,7 +9,7 @@ import { errorMessage, LoricaError } from "../../errors.js";
 import type { Execute } from "./sdk.js";
 
 type Effects = ProposedAction["effects"];
-type InputOf<Tool> = Tool extends { execute?: (input: infer Input, options: never) => unknown }
+type InputOf<Tool> = Tool extends { execute: (input: infer Input, options: never) => unknown }
   ? Input
   : never;
 
