@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The AI SDK in both its versions, and LiteLLM with the linters for python/.
+# The AI SDK in both its versions, and LiteLLM with what builds and lints python/.
 set -euo pipefail
 
 # Usage: install FOLDER INSTALLER PACKAGE... The mark is written last, so an install that broke off is made again.
@@ -24,7 +24,7 @@ from_pypi() {
   "$folder/bin/uv" pip install --quiet --system-certs --python "$folder/bin/python" "$@"
 }
 
-install litellm from_pypi litellm==1.114.2 ruff==0.17.8 mypy==2.5.0 &
+install litellm from_pypi litellm==1.114.2 ruff==0.17.8 mypy==2.5.0 flit_core==3.12.0 &
 python=$!
 install ai6 from_npm ai@6.0.347 @ai-sdk/openai-compatible@2.0.92 @ai-sdk/mcp@1.0.102 zod@4.6.7
 install ai7 from_npm ai@7.1.5 @ai-sdk/openai-compatible@3.0.103 @ai-sdk/mcp@2.0.108 zod@4.6.7
