@@ -5,6 +5,7 @@ import { addEvidenceCommands } from "./flags/evidence.js";
 import { addHostCommands } from "./flags/hosts.js";
 import { addMemoryCommands } from "./flags/memory.js";
 import { addOperatorCommands } from "./flags/operator.js";
+import { addOtelCommand } from "./flags/otel.js";
 import { addPolicyCommands } from "./flags/policy.js";
 import { addWardenCommands } from "./flags/warden.js";
 
@@ -22,6 +23,7 @@ export function createProgram(named?: string): Command {
   addMemoryCommands(program);
   addEvidenceCommands(program);
   addAnchorCommands(program);
+  addOtelCommand(program);
   addPolicyCommands(program);
   return program;
 }

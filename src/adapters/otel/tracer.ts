@@ -1,0 +1,129 @@
+import type { SealedCapsule } from "../../capsule/index.js";
+import { gateEntryOf } from "../../gate/index.js";
+import type { AgentLedger } from "../../ledger/index.js";
+import { entryOf, isRunning } from "../../warden/index.js";
+import { callSketch } from "./calls.js";
+import { isOutcomeOf, LibrarySpans } from "./library.js";
+import { momentSketch, runSketch } from "./runs.js";
+import { type Chain, isConfined, type Sketch } from "./span.js";
+
+const OPEN_MAX = 10_000;
+/** With no warden to watch, only silence tells that no end will come. */
+const SILENCE_MS = 3_600_000;
+
+export interface Source {
+  readonly home: string;
+  readonly name: string;
+  readonly ledger: AgentLedger;
+}
+
+/** A run or a call whose end has not been read. */
+interface Open {
+  readonly isRun: boolean;
+  /** The run, if a warden wrote the record. */
+  readonly run: string | undefined;
+  readonly isConfined: boolean;
+  /** Its latest record, and the time of that. */
+  readonly id: string;
+  readonly atMs: number;
+}
+
+/**
+ * Turns records into spans. A span is made when its last record is read, and the earlier ones are looked
+ * up then. So reading can start anywhere, and all that is kept is a note of what has not ended.
+ */
+export class Tracer {
+  readonly #open = new Map<string, Open>();
+  readonly #chain: Chain;
+  readonly #library: LibrarySpans;
+
+  constructor(private readonly source: Source) {
+    const find: Chain["find"] = async (id) => (id ? source.ledger.newest({ id }) : undefined);
+    this.#chain = { agent: source.name, find };
+    this.#library = new LibrarySpans(this.#chain);
+  }
+
+  /** After `giveUp`, these are what a living warden has yet to end. */
+  get underWay(): number {
+    return this.#open.size;
+  }
+
+  async *read(record: SealedCapsule): AsyncIterable<Sketch> {
+    const sketch = await this.#sketch(record);
+    if (sketch) yield sketch;
+    if (this.#open.size <= OPEN_MAX) return;
+    for (const [key, open] of [...this.#open].slice(0, OPEN_MAX / 2)) {
+      if (this.#isLive(open)) this.#open.delete(key);
+      else yield* this.#unfinished(key, open);
+    }
+  }
+
+  /** The spans of what will never end. Unless `isLast`, that of an unconfined agent is given time. */
+  async *giveUp(isLast: boolean): AsyncIterable<Sketch> {
+    for (const [key, open] of this.#open) {
+      const isDue = isLast || open.isConfined || Date.now() - open.atMs > SILENCE_MS;
+      if (isDue && !this.#isLive(open)) yield* this.#unfinished(key, open);
+    }
+  }
+
+  /** An unconfined run may have no warden, and then only its closing ends it. */
+  async isOver(run: string | undefined): Promise<boolean> {
+    if (run === undefined || isRunning(this.source.home, run)) return false;
+    for await (const { record } of this.source.ledger.read({ session: run, newestFirst: true }))
+      if (isSignOfLife(record)) return entryOf(record)?.kind === "close" || isConfined(record);
+    return true;
+  }
+
+  async #sketch(record: SealedCapsule): Promise<Sketch | undefined> {
+    const run = record.context.session_id ?? undefined;
+    const call = gateEntryOf(record);
+    if (run && entryOf(record)?.kind === "close") {
+      this.#open.delete(run);
+      return runSketch(this.#chain, record);
+    }
+    if (run && isSignOfLife(record)) this.#note(run, record, run);
+    if (call?.kind === "held" || call?.kind === "intent") return void this.#note(call.call, record, run);
+    if (call) {
+      this.#open.delete(call.call);
+      return callSketch(this.#chain, record, call);
+    }
+    if (record.domain.startsWith("lorica.")) return momentSketch(this.#chain, record);
+    if (record.outcome.status === "pending") return void this.#note(record.id, record, undefined);
+    const sketch = await this.#library.sketch(record);
+    if (sketch.attributes?.["lorica.intent.uri"]) this.#open.delete(record.parent_id ?? "");
+    return sketch;
+  }
+
+  #note(key: string, record: SealedCapsule, run: string | undefined): void {
+    const atMs = Date.parse(record.trigger.timestamp);
+    this.#open.set(key, { isRun: key === run, run, isConfined: isConfined(record), id: record.id, atMs });
+  }
+
+  #isLive({ run }: Open): boolean {
+    return run !== undefined && isRunning(this.source.home, run);
+  }
+
+  /** Nothing if the chain goes on with it: the span then belongs to whoever reads that far. */
+  async *#unfinished(key: string, open: Open): AsyncIterable<Sketch> {
+    this.#open.delete(key);
+    const record = (await this.#chain.find(open.id)) as SealedCapsule;
+    const call = gateEntryOf(record);
+    const later = open.isRun ? { session: key } : { parent: record.id };
+    for await (const { record: next } of this.source.ledger.read({
+      ...later,
+      afterSequence: record.sequence,
+    })) {
+      if (open.isRun || call ? isSignOfLife(next) : isOutcomeOf(record, next)) return;
+    }
+    if (!open.isRun)
+      return yield await (call ? callSketch(this.#chain, record, call) : this.#library.sketch(record));
+    const sketch = await runSketch(this.#chain, record);
+    if (sketch) yield sketch;
+  }
+}
+
+/** A quarantine is none: the next run seals it for one that was cut short. */
+function isSignOfLife(record: SealedCapsule): boolean {
+  const kind = (gateEntryOf(record) ?? entryOf(record))?.kind;
+  return kind !== undefined && kind !== "quarantine";
+}

@@ -1,0 +1,56 @@
+import { loadOtel } from "../adapters/index.js";
+import { LoricaError } from "../errors.js";
+import { findRun, requireRecords, withAgent } from "./agent.js";
+import { count, EXIT, tell } from "./output.js";
+import { save } from "./save.js";
+import { parseMoment } from "./times.js";
+
+interface Flags {
+  readonly agent?: string;
+  readonly endpoint?: string;
+  readonly out?: string;
+  readonly run?: string;
+  readonly since?: string;
+  readonly until?: string;
+  readonly follow?: boolean;
+}
+
+export async function otel(flags: Flags): Promise<void> {
+  const { out = "-" } = flags;
+  if (flags.follow && out !== "-")
+    throw new LoricaError("USAGE", "--out writes its file only at the end", "use --follow --out - > FILE");
+  const since = flags.since === undefined ? undefined : new Date(parseMoment("--since", flags.since));
+  const until = flags.until === undefined ? undefined : new Date(parseMoment("--until", flags.until));
+  const { Collector, readSettings, Telemetry } = await loadOtel();
+  await withAgent(flags.agent, async (agent) => {
+    const settings = readSettings(agent.name, flags);
+    const hosts = [...new Set([...settings.destinations.values()].map(({ url }) => url.host))].join(" and ");
+    if (!flags.follow) await requireRecords(agent);
+    const run = flags.run === undefined ? undefined : (await findRun(agent, flags.run)).id;
+    const follow = flags.follow ? untilInterrupted() : undefined;
+    if (follow) tell(`Following agent ${agent.name}${hosts && `, and sending to ${hosts}`}. Ctrl-C ends it.`);
+
+    const telemetry = new Telemetry(agent, settings);
+    const batches = telemetry.batches({ run, since, until, follow });
+    const collector = new Collector(settings.destinations, (note) => tell(`lorica: ${note}`), follow);
+    if (hosts) for await (const { signal, request } of batches) await collector.send(signal, request);
+    else await save(out, linesOf(batches));
+
+    const { counts, underWay } = telemetry;
+    const made = `${count(counts.traces, "span")} and ${count(counts.metrics, "metric")} of agent ${agent.name}`;
+    tell(hosts ? `Sent ${made} to ${hosts}.` : `Wrote ${made}.`);
+    if (underWay > 0) tell(`Left out, as still under way: ${count(underWay, "span")}.`);
+    if (collector.rejected > 0) process.exitCode = EXIT.checkFailed;
+  });
+}
+
+async function* linesOf(batches: AsyncIterable<{ request: object }>): AsyncIterable<string> {
+  for await (const { request } of batches) yield JSON.stringify(request);
+}
+
+/** The first signal lets what is left be sent. The same one again ends the process. */
+function untilInterrupted(): AbortSignal {
+  const controller = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => controller.abort());
+  return controller.signal;
+}
