@@ -2,11 +2,12 @@
 import { cpus, release } from "node:os";
 import * as ledger from "./ledger.mjs";
 import * as memory from "./memory.mjs";
+import * as otel from "./otel.mjs";
 import * as sandbox from "./sandbox.mjs";
 import { Bench } from "./support.mjs";
 import * as warden from "./warden.mjs";
 
-const benchmarks = Object.entries({ ...sandbox, ...ledger, ...warden, ...memory });
+const benchmarks = Object.entries({ ...sandbox, ...ledger, ...warden, ...memory, ...otel });
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));
 if (unknown)

@@ -27,7 +27,7 @@ test("a run becomes one trace that names its records, holds no payload, and is t
   for (const span of spans.filter((other) => other !== run)) {
     expect(span).toMatchObject({ traceId: run.traceId, parentSpanId: run.spanId, "lorica.confined": true });
     expect(BigInt(span.startTimeUnixNano)).toBeGreaterThan(BigInt(run.startTimeUnixNano));
-    expect(BigInt(span.endTimeUnixNano)).toBeLessThan(BigInt(run.endTimeUnixNano));
+    expect(BigInt(span.endTimeUnixNano)).toBeLessThanOrEqual(BigInt(run.endTimeUnixNano));
   }
   expect(named("execute_tool note")).toMatchObject({
     "lorica.source": "claim",

@@ -104,6 +104,7 @@ function operationOf(first: SealedCapsule, last: SealedCapsule): Operation | und
   const { type, reasoning, execution, trigger, domain, id } = first;
   if (type === "tool") return toolOperation(execution.tool_calls[0]?.tool || trigger.source || domain, id);
   if (type !== "chat" || !reasoning.model) return undefined;
-  const used = last.execution.resources_used as { tokens_in?: number; tokens_out?: number };
-  return modelOperation(reasoning.model, { input: used.tokens_in, output: used.tokens_out });
+  const { tokens_in, tokens_out } = last.execution.resources_used;
+  const counted = (value: unknown): number | undefined => (typeof value === "number" ? value : undefined);
+  return modelOperation(reasoning.model, { input: counted(tokens_in), output: counted(tokens_out) });
 }
