@@ -1,6 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { NORMAL } from "../../src/containment/index.js";
+import { CONTAINMENT_DOMAIN, standingRecord } from "../../src/warden/level/standing.js";
+import { runRecord } from "../../src/warden/records.js";
 import { watch } from "../support/confined.js";
 import { createWardedWorld } from "../support/warded.js";
 import { CLI, createWorld, PROJECT } from "../support/world.js";
@@ -150,6 +153,34 @@ test("a host's conversation needs no closing and an outcome no intent, and windo
   expect(spans[2]).not.toHaveProperty("status");
   expect((await exported(world, ["--since", "2026-05-01T09:03"])).spans).toEqual(spans.slice(0, 3));
   expect((await exported(world, ["--until", "2026-05-01T09:03"])).spans).toEqual(spans.slice(3));
+});
+
+test("a server's trace links to its run, and findings and floods of refusals are counted without their paths", async () => {
+  const world = createWorld();
+  const ledger = await ledgerOf(world);
+  const [session, of] = [{ id: randomUUID(), policy: "", confined: true }, randomUUID()];
+  const told = { source: "kernel", status: "blocked", summary: PRIVATE } as const;
+  const events = Array(130).fill({ op: "write", path: PRIVATE, refused: PRIVATE, at: 0, times: 2 });
+  const entry = { standing: { ...NORMAL, level: 5 }, finding: { kind: "decoy", detail: PRIVATE } } as const;
+  for (const draft of [
+    runRecord(session, { kind: "open", command: [PRIVATE], server: { name: "files", of } }, told),
+    runRecord(session, { kind: "activity", events }, told),
+    standingRecord(session, CONTAINMENT_DOMAIN, entry, "kernel"),
+    runRecord(session, { kind: "close", code: 125, terminated: PRIVATE }, told),
+  ])
+    await ledger.append(draft);
+
+  const { spans, points, stdout } = await exported(world);
+  expect(spans).toMatchObject([
+    { name: "refusals", events: expect.objectContaining({ length: 128 }), droppedEventsCount: 2 },
+    { name: "finding decoy", "lorica.level": "5" },
+    { name: "server files", "error.type": "terminated", links: [{ traceId: of.replaceAll("-", "") }] },
+  ]);
+  expect(points).toMatchObject([
+    { name: "lorica.refusals", asInt: "260" },
+    { name: "lorica.findings", "lorica.finding": "decoy", asInt: "1" },
+  ]);
+  expect(stdout).not.toContain(PRIVATE);
 });
 
 test("a library user's audited calls nest, and their values stay in the ledger", async () => {
