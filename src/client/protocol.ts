@@ -8,7 +8,17 @@ export const GATEWAY_ADDRESS = "127.77.255.2";
 export const HOOK_ADDRESS = "127.77.255.3";
 export const DOOR_PORT = 7000;
 
-export const MEMORY_OPERATIONS = ["add", "search", "recall", "profile", "forget"] as const;
+export const MEMORY_OPERATIONS = [
+  "add",
+  "search",
+  "recall",
+  "forget",
+  "status",
+  "profile",
+  "profile_list",
+  "profile_create",
+  "profile_update",
+] as const;
 export type MemoryOperation = (typeof MEMORY_OPERATIONS)[number];
 
 export interface ProposedAction {

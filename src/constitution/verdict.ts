@@ -10,12 +10,27 @@ export const MEMORY_TOOL = {
   add: "lorica__memory_add",
   search: "lorica__memory_search",
   recall: "lorica__memory_recall",
-  profile: "lorica__memory_profile",
   forget: "lorica__memory_forget",
+  status: "lorica__memory_status",
+  profile: "lorica__memory_profile",
+  profile_list: "lorica__memory_profile_list",
+  profile_create: "lorica__memory_profile_create",
+  profile_update: "lorica__memory_profile_update",
 } as const;
-export const READING_TOOLS: readonly string[] = [MEMORY_TOOL.search, MEMORY_TOOL.recall, MEMORY_TOOL.profile];
+export const READING_TOOLS: readonly string[] = [
+  MEMORY_TOOL.search,
+  MEMORY_TOOL.recall,
+  MEMORY_TOOL.status,
+  MEMORY_TOOL.profile,
+  MEMORY_TOOL.profile_list,
+];
 const ERASING_TOOLS: readonly string[] = [FORGET_TOOL, MEMORY_TOOL.forget];
-const DEFAULT_TOOLS: readonly string[] = [MEMORY_TOOL.add, MEMORY_TOOL.search, MEMORY_TOOL.recall];
+const DEFAULT_TOOLS: readonly string[] = [
+  MEMORY_TOOL.add,
+  MEMORY_TOOL.search,
+  MEMORY_TOOL.recall,
+  MEMORY_TOOL.status,
+];
 const PATH_ARGUMENT = /path|file|dir|folder|^(?:source|destination|target|cwd)$/i;
 const PATHS_MAX = 16;
 const EXAMPLES_MAX = 3;

@@ -1,7 +1,10 @@
-// The vault's process under a warden. It can add and find, and nothing else: no export, no sharing, no change of keys.
+// The vault's process under a warden. It can add, find and issue profiles: no export, no sharing, no change of keys.
 import { errorMessage, LoricaError } from "../errors.js";
+import { NOTHING_RECALLED } from "../memory-tools.js";
+import { readQueues } from "./carry/outbox.js";
 import { certifierFor } from "./custodian.js";
 import type { NewMemory, SearchOptions } from "./model.js";
+import type { ProfileChange, Profiles } from "./profile/profiles.js";
 import { asData, type RecallOptions } from "./recall.js";
 import { Vault } from "./vault.js";
 
@@ -40,16 +43,39 @@ const operations = {
     return [asData(JSON.stringify(hits)), ...(vault.embeddings ? [] : [LEXICAL])].join("\n");
   },
   recall: async ({ query, ...options }: RecallOptions & { query?: string | undefined }): Promise<string> =>
-    (await vault.recall(query, options)) || "Nothing was found.",
+    (await vault.recall(query, options)) || NOTHING_RECALLED,
+  async status(_: object): Promise<string> {
+    const { custodian } = vault.records;
+    const { head } = await custodian.settle();
+    const { messages = 0, profile = 0 } = await custodian.store.countLive();
+    // A replica's address is the owner's business.
+    const queued = (await readQueues(custodian.store)).reduce((sum, queue) => sum + queue.queued, 0);
+    const search = vault.embeddings ? "by words and meaning" : "by words alone";
+    return JSON.stringify({ agent, memories: messages, profile_versions: profile, head, search, queued });
+  },
   async profile({ id }: { id: string }): Promise<string> {
-    const profiles = new (await import("./profile/profiles.js")).Profiles(vault.records);
+    const profiles = await loadProfiles();
     const {
       issuer,
       profile: { original: _, ...profile },
     } = await profiles.open(await profiles.document(id));
     return asData(JSON.stringify({ ...profile, issuer: issuer.id }));
   },
+  async listProfiles({ limit = 50 }: { limit?: number | undefined }): Promise<string> {
+    const rows = (await (await loadProfiles()).summaries()).sort((a, b) => (b.score ?? 0) - (a.score ?? 0));
+    return asData(JSON.stringify({ total: rows.length, profiles: rows.slice(0, limit) }));
+  },
+  issueProfile: async ({
+    id,
+    mode,
+    ...change
+  }: ProfileChange & { id: string; mode: "create" | "update" }): Promise<string> =>
+    JSON.stringify(await (await loadProfiles()).issue(id, change, { mode })),
 };
+
+async function loadProfiles(): Promise<Profiles> {
+  return new (await import("./profile/profiles.js")).Profiles(vault.records);
+}
 
 process.on("disconnect", () => process.exit());
 process.on("message", async ({ id, operation, given }: Question) => {

@@ -58,26 +58,7 @@ export async function get(id: string, flags: VersionFlags): Promise<void> {
 }
 
 export async function list(flags: MemoryFlags): Promise<void> {
-  const { versionOf } = await loadCommands();
-  const newest = new Map(
-    (await withProfiles(flags, (profiles) => profiles.versions())).map((document) => [
-      versionOf(document).id,
-      document,
-    ]),
-  );
-  const rows = Array.from(newest, ([id, document]) => {
-    const { name, score, rank, tier } =
-      document.format === "lorica-profile" ? document.profile : ({} as Partial<Profile>);
-    return {
-      id,
-      version: versionOf(document).version,
-      name,
-      score,
-      rank,
-      tier,
-      subject_only: document.format !== "lorica-profile",
-    };
-  });
+  const rows = await withProfiles(flags, (profiles) => profiles.summaries());
   if (flags.json) return printJson(rows);
   if (rows.length === 0) return tell("There are no profiles.");
   print(

@@ -10,6 +10,7 @@ import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { type ArgumentCheck, matchesAny, type Verdict } from "../../constitution/index.js";
 import { errorMessage } from "../../errors.js";
 import type { Ledger } from "../../ledger/index.js";
+import { MEMORY_INSTRUCTIONS } from "../../memory-tools.js";
 import { redactKnown } from "../../secrets.js";
 import { ownVersion } from "../../version.js";
 import type { Gate } from "../gate.js";
@@ -93,7 +94,7 @@ export class Gateway {
   #createServer(): Server {
     const server = new Server(
       { name: "lorica", version: ownVersion() },
-      { capabilities: { tools: { listChanged: true } } },
+      { capabilities: { tools: { listChanged: true } }, instructions: MEMORY_INSTRUCTIONS },
     );
     server.setRequestHandler("tools/list", async () => ({ tools: await this.#list() }));
     server.setRequestHandler("tools/call", ({ params }, context) => this.#call(params, context));

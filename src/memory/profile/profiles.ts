@@ -35,6 +35,12 @@ export interface Issuance {
   readonly claims?: readonly string[] | undefined;
 }
 
+export interface ProfileSummary extends Pick<ProfileChange, "name" | "score" | "rank" | "tier"> {
+  readonly id: string;
+  readonly version: number;
+  readonly subject_only: boolean;
+}
+
 export function versionOf(document: ProfileDocument): { id: string; version: number } {
   return document.format === "lorica-profile"
     ? document.profile
@@ -48,6 +54,16 @@ export class Profiles {
   /** Of one profile or of all, oldest first. */
   async versions(id?: string): Promise<ProfileDocument[]> {
     return (await this.#stored(id)).map(({ content }) => content.document);
+  }
+
+  /** Of each profile's newest version. */
+  async summaries(): Promise<ProfileSummary[]> {
+    const newest = new Map((await this.versions()).map((document) => [versionOf(document).id, document]));
+    return Array.from(newest, ([id, document]) => {
+      const isPlain = document.format === "lorica-profile";
+      const { name, score, rank, tier }: Partial<Profile> = isPlain ? document.profile : {};
+      return { id, version: versionOf(document).version, name, score, rank, tier, subject_only: !isPlain };
+    });
   }
 
   /** Default: the newest version. */
