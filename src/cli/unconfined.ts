@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import { loadConstitution } from "../constitution/index.js";
+import { loadConstitution, MEMORY_TOOL } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { recoverAbandonedRuns, type Setting } from "../warden/index.js";
 
@@ -23,5 +23,8 @@ export async function unconfinedSetting(
   for (const { path, reason } of await recoverAbandonedRuns(home))
     onNote(`an earlier run left ${path}, ${reason}; it is quarantined`);
   const constitution = await loadConstitution({ home, cwd: workspace, flags: { policy } });
+  // Nobody has asked for limits. Erasing cannot be undone, and still waits for the owner.
+  if (constitution.sources.length === 0)
+    constitution.tools.allow.push(...Object.values(MEMORY_TOOL).filter((tool) => tool !== MEMORY_TOOL.forget));
   return { home, agent: resolveAgent(flags.agent, home), workspace, constitution };
 }
