@@ -1,0 +1,79 @@
+// What this plugin uses of OpenClaw's plugin API, after the declarations in its package.
+
+export interface Context {
+  readonly agentId?: string;
+  readonly sessionId?: string;
+  readonly sessionKey?: string;
+  readonly runId?: string;
+  readonly trigger?: string;
+}
+
+export interface ToolCall {
+  readonly toolName: string;
+  readonly params: Readonly<Record<string, unknown>>;
+  readonly toolKind?: string;
+  readonly toolCallId?: string;
+  /** What a patch would touch. */
+  readonly derivedPaths?: readonly string[];
+}
+
+export interface ToolEnd extends ToolCall {
+  readonly result?: unknown;
+  readonly error?: string;
+}
+
+export interface Block {
+  readonly block: true;
+  readonly blockReason: string;
+}
+
+export interface Prompt {
+  /** May hold earlier turns too. */
+  readonly prompt: string;
+  readonly currentUserMessage?: string;
+  readonly messages: readonly unknown[];
+}
+
+export interface TurnEnd {
+  /** The whole conversation. */
+  readonly messages: readonly unknown[];
+  readonly success: boolean;
+}
+
+interface Hooks {
+  before_tool_call(event: ToolCall, context: Context): Promise<Block | undefined>;
+  after_tool_call(event: ToolEnd, context: Context): Promise<void>;
+  before_prompt_build(event: Prompt, context: Context): Promise<{ prependContext: string } | undefined>;
+  agent_end(event: TurnEnd, context: Context): Promise<void>;
+}
+
+export interface Tool {
+  readonly name: string;
+  readonly label: string;
+  readonly description: string;
+  readonly parameters: object;
+  readonly catalogMode: "direct-only";
+  execute(
+    callId: string,
+    params: Readonly<Record<string, unknown>>,
+  ): Promise<{ content: { type: "text"; text: string }[]; details: object }>;
+}
+
+export interface PluginApi {
+  readonly config: unknown;
+  readonly pluginConfig?: Readonly<Record<string, unknown>>;
+  readonly logger: { warn(message: string): void };
+  /** Not to be touched while the plugin registers. */
+  readonly runtime: {
+    readonly agent: { resolveAgentWorkspaceDir(config: unknown, agentId: string): string };
+  };
+  on<Name extends keyof Hooks>(
+    name: Name,
+    handler: Hooks[Name],
+    options?: { priority?: number; timeoutMs?: number },
+  ): void;
+  registerTool(factory: (context: Context) => Tool[], options: { names: string[] }): void;
+  registerMemoryCapability(capability: {
+    promptBuilder(params: { availableTools: ReadonlySet<string> }): string[];
+  }): void;
+}

@@ -1,0 +1,29 @@
+import { type HostLine, MEMORY_OPERATIONS, type MemoryOperation } from "../../client/index.js";
+import { listingOf } from "../../memory-tools.js";
+import type { Tool } from "./api.js";
+
+/** The names that the constitution knows them by. */
+export const TOOL_NAMES: readonly string[] = MEMORY_OPERATIONS.map(nameOf);
+
+/** A refusal or a failure is thrown, and OpenClaw shows it to the model. */
+export function toolsFor(line: () => HostLine, session: string | undefined): Tool[] {
+  return MEMORY_OPERATIONS.map((operation) => {
+    const { description, inputSchema } = listingOf(operation);
+    return {
+      name: nameOf(operation),
+      label: `Memory: ${operation.replace("_", " ")}`,
+      description,
+      parameters: inputSchema,
+      // Or memory's text would be an argument of OpenClaw's `tool_call`, and be kept as that.
+      catalogMode: "direct-only",
+      async execute(_, params) {
+        const text = await line().memory(operation, operation === "add" ? { session, ...params } : params);
+        return { content: [{ type: "text", text }], details: {} };
+      },
+    };
+  });
+}
+
+function nameOf(operation: MemoryOperation): string {
+  return `lorica__memory_${operation}`;
+}
