@@ -161,3 +161,24 @@ test("the vault's wallet and its key backup are hidden, even in the workspace", 
   expect(await gateway.call("lorica__memory_recall")).toContain("tea");
   expect(await world.operate("memory", "status")).toContain("keys: current");
 });
+
+test("a client is told how to use the memory, sees why a call is refused, and finds a fact in its next connection", async () => {
+  const world = createWorld();
+  const first = await connectGateway(world);
+  expect(first.client.getInstructions()).toContain("private memory");
+  const add = (await first.client.listTools()).tools.find(({ name }) => name === "lorica__memory_add");
+  expect(add?.inputSchema.required).toEqual(["text"]);
+  expect(add?.inputSchema.properties).not.toHaveProperty("messages");
+  const { cid } = JSON.parse(await first.call("lorica__memory_add", { text: "I work at Northwind" }));
+  await first.call("lorica__memory_add", { text: "I moved to Contoso", supersedes: cid });
+  expect(await first.call("lorica__memory_profile_create", { id: "p", score: 900 })).toMatch(
+    /^error: .*nothing in the constitution allows this call.*tools\.allow/,
+  );
+  await first.client.close();
+
+  const second = await connectGateway(world, { generation: "new" });
+  const found = await second.call("lorica__memory_search", { query: "where do I work?" });
+  expect(found.match(/Northwind|Contoso/g)).toEqual(["Contoso"]);
+  await second.client.close();
+  expect(await world.operate("verify")).toContain("PASS");
+});

@@ -38,10 +38,10 @@ export function requireLoadable(config: Json5Text, file: string): void {
     throw refuse("takes plugin settings from another file, by $include", "move them into this one");
 }
 
-/** AegisMemory's settings, which some guides put beside `config` rather than in it. */
+/** AegisMemory's settings, which some guides put beside `config` rather than in it. None if it was turned off. */
 export function oldBlockOf(config: Json5Text): Block | undefined {
   const entry = config.get(OLD_ENTRY);
-  if (entry === undefined) return undefined;
+  if (entry === undefined || config.get([...OLD_ENTRY, "enabled"]) === false) return undefined;
   const { enabled: _, hooks: __, config: inner, ...beside }: Block = Object(entry);
   return { ...beside, ...Object(inner) };
 }
@@ -55,12 +55,16 @@ export function addPlugin(config: Json5Text, plugin: string, block: Block): void
   config.set([...ENTRY, "hooks", "allowConversationAccess"], true);
   for (const key of Object.keys({ ...blockOf(config), ...block }))
     config.set([...ENTRY, "config", key], block[key]);
-  config.set(OLD_ENTRY, undefined);
+  if (oldBlockOf(config)) config.set(OLD_ENTRY, undefined);
   config.set(SLOT, ID);
   config.set(PATHS, [...new Set([...listAt(config, PATHS), plugin])]);
   for (const path of ALLOW_LISTS) {
     const names = listAt(config, path);
-    if (names.length > 0 && !names.includes(ID)) config.set(path, [...names, ID]);
+    if (names.length > 0)
+      config.set(
+        path,
+        [...new Set([...names, ID])].filter((name) => name !== OLD_ID),
+      );
   }
 }
 
@@ -72,9 +76,10 @@ export function removePlugin(config: Json5Text, plugin: string, before: Json5Tex
   config.set(ENTRY, undefined);
   for (const path of [PATHS, ...ALLOW_LISTS]) {
     const names = listAt(config, path);
-    const rest = names.filter((name) => name !== (path === PATHS ? plugin : ID));
+    const old = listAt(before, path).includes(OLD_ID) && !names.includes(OLD_ID) ? [OLD_ID] : [];
+    const rest = names.flatMap((name) => (name === (path === PATHS ? plugin : ID) ? old : [name]));
     // An empty allow list would allow everything.
-    if (rest.length < names.length && (rest.length > 0 || path === PATHS)) config.set(path, rest);
+    if (rest.length > 0 || (path === PATHS && names.length > 0)) config.set(path, rest);
   }
   for (const path of [PATHS, PATHS.slice(0, 2), SLOT.slice(0, 2), ENTRY.slice(0, 2), ["plugins"]])
     if (before.get(path) === undefined && Object.keys(Object(config.get(path))).length === 0)

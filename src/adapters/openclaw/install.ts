@@ -1,5 +1,6 @@
+import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
-import { existsSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { LoricaError } from "../../errors.js";
 import { writeDurably } from "../../files.js";
@@ -26,7 +27,7 @@ type Block = Record<string, unknown>;
 /** Gives OpenClaw's memory slot to Lorica, with AegisMemory's settings if it had it. Resolves to what changed. */
 export async function install({ command, agent, policy }: InstallOptions): Promise<string[]> {
   const { file, backup, folder, plugin, state, stamp } = places();
-  const before = readIfThere(file);
+  const before = readConfig(file);
   const config = new Json5Text(before?.trim() ? before : EMPTY, file);
   requireLoadable(config, file);
   const isFirst = !hasPlugin(config);
@@ -89,7 +90,7 @@ export async function install({ command, agent, policy }: InstallOptions): Promi
 /** The memory and the record stay. */
 export async function uninstall(_: InstallOptions): Promise<string[]> {
   const { file, backup, folder, plugin, stamp } = places();
-  const [text = "", before] = [readIfThere(file), readIfThere(backup)];
+  const [text = "", before] = [readConfig(file), readConfig(backup)];
   const config = new Json5Text(text.trim() ? text : EMPTY, file);
   if (!hasPlugin(config) && !existsSync(plugin)) return [`OpenClaw does not have the plugin: see ${file}`];
   const { agentId } = settingsOf(blockOf(config)).settings;
@@ -118,6 +119,17 @@ function places(): Record<"state" | "file" | "backup" | "folder" | "plugin" | "s
     plugin: join(folder, "plugin"),
     stamp: join(folder, "config.sha256"),
   };
+}
+
+/** Bytes that are not UTF-8 would not survive being written back. */
+function readConfig(file: string): string | undefined {
+  if (existsSync(file) && !isUtf8(readFileSync(file)))
+    throw new LoricaError(
+      "HOST_CONFIG_INVALID",
+      `${file} is not UTF-8`,
+      "save it as UTF-8, as OpenClaw reads it",
+    );
+  return readIfThere(file);
 }
 
 /** As the plugin will get them: OpenClaw fills in `${NAME}` first. */

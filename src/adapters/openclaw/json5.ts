@@ -199,7 +199,7 @@ class Parser {
   /** It quotes nothing, since the file holds keys. */
   #fault(expected: string): LoricaError {
     const line = this.text.slice(0, this.#at).split("\n").length;
-    const message = `${this.name} is not JSON5 in UTF-8: line ${line} should have ${expected}`;
+    const message = `${this.name} is not JSON5: line ${line} should have ${expected}`;
     return new LoricaError("HOST_CONFIG_INVALID", message, "mend it; `openclaw config validate` checks it");
   }
 }

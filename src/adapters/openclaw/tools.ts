@@ -1,11 +1,11 @@
 import { type HostLine, MEMORY_OPERATIONS, type MemoryOperation } from "../../client/index.js";
+import { errorMessage } from "../../errors.js";
 import { listingOf } from "../../memory-tools.js";
 import type { Tool } from "./api.js";
 
 /** The names that the constitution knows them by. */
 export const TOOL_NAMES: readonly string[] = MEMORY_OPERATIONS.map(nameOf);
 
-/** A refusal or a failure is thrown, and OpenClaw shows it to the model. */
 export function toolsFor(line: () => HostLine, session: string | undefined): Tool[] {
   return MEMORY_OPERATIONS.map((operation) => {
     const { description, inputSchema } = listingOf(operation);
@@ -17,8 +17,13 @@ export function toolsFor(line: () => HostLine, session: string | undefined): Too
       // Or memory's text would be an argument of OpenClaw's `tool_call`, and be kept as that.
       catalogMode: "direct-only",
       async execute(_, params) {
-        const text = await line().memory(operation, operation === "add" ? { session, ...params } : params);
-        return { content: [{ type: "text", text }], details: {} };
+        try {
+          const text = await line().memory(operation, operation === "add" ? { session, ...params } : params);
+          return { content: [{ type: "text", text }], details: {} };
+        } catch (error) {
+          // If this threw, OpenClaw would write the arguments to its log.
+          return { content: [{ type: "text", text: errorMessage(error) }], details: { status: "error" } };
+        }
       },
     };
   });
