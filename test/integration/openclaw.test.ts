@@ -49,7 +49,13 @@ test("OpenClaw's calls are gated and sealed, and a fact from one conversation re
     tools: { rules },
     files: { read: [PEER], write: ["~/.openclaw"] },
     network: { allow: [`127.0.0.1:${MODEL_PORT}`] },
-    environment: { set: { OPENCLAW_FS_SAFE_NATIVE_MODE: "off", NODE_DISABLE_COMPILE_CACHE: "1" } },
+    environment: {
+      set: {
+        OPENCLAW_FS_SAFE_NATIVE_MODE: "off",
+        OPENCLAW_CHILD_OOM_SCORE_ADJ: "0",
+        NODE_DISABLE_COMPILE_CACHE: "1",
+      },
+    },
   });
   const workspace = join(world.state, "workspace");
   mkdirSync(workspace, { recursive: true });

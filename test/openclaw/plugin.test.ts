@@ -109,7 +109,7 @@ test("with both switches off, only the tools reach the memory; with no constitut
     [has('"memories":1,"profile_versions":3'), '{"forgotten":1}'],
   ]);
   expect((await world.calls()).filter((call) => call.endsWith("intent"))).toHaveLength(11);
-  expect(await world.operate("memory", "profile", "verify", "7")).toContain("version 2");
+  expect(await world.operate("memory", "profile", "verify", "7")).toContain("PASS: 2 versions");
 });
 
 test("each call has its effects declared and its outcome sealed, even one that never ends", async () => {
