@@ -1,5 +1,6 @@
 // Usage: npm run bench [-- NAME...]. Exits with 1 if a target is missed.
 import { cpus, release } from "node:os";
+import * as hooks from "./hooks.mjs";
 import * as ledger from "./ledger.mjs";
 import * as memory from "./memory.mjs";
 import * as otel from "./otel.mjs";
@@ -7,7 +8,7 @@ import * as sandbox from "./sandbox.mjs";
 import { Bench } from "./support.mjs";
 import * as warden from "./warden.mjs";
 
-const benchmarks = Object.entries({ ...sandbox, ...ledger, ...warden, ...memory, ...otel });
+const benchmarks = Object.entries({ ...sandbox, ...ledger, ...warden, ...memory, ...hooks, ...otel });
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));
 if (unknown)

@@ -16,14 +16,14 @@ export interface Fitting {
 export interface InstallOptions {
   /** What starts this Lorica. */
   readonly command: readonly string[];
-  readonly agent?: string;
-  readonly policy?: string;
+  readonly agent?: string | undefined;
+  readonly policy?: string | undefined;
 }
 
 /** Each resolves to lines that say what changed. */
 export interface Installer {
   install(options: InstallOptions): Promise<string[]>;
-  uninstall(options: InstallOptions): Promise<string[]>;
+  uninstall(): Promise<string[]>;
 }
 
 export async function fitProfile(host: CodingAgent, fitting: Fitting): Promise<HostProfile> {
@@ -39,4 +39,5 @@ export const INSTALLERS: ReadonlyMap<string, () => Promise<Installer>> = new Map
 >([
   ["claude-code", () => import("./claude-code/install.js")],
   ["codex", () => import("./codex/install.js")],
+  ["openclaw", () => import("./openclaw/install.js")],
 ]);

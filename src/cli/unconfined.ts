@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import { loadConstitution, MEMORY_TOOL } from "../constitution/index.js";
+import { FORGET_TOOL, loadConstitution, MEMORY_TOOL } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { recoverAbandonedRuns, type Setting } from "../warden/index.js";
 
@@ -23,8 +23,8 @@ export async function unconfinedSetting(
   for (const { path, reason } of await recoverAbandonedRuns(home))
     onNote(`an earlier run left ${path}, ${reason}; it is quarantined`);
   const constitution = await loadConstitution({ home, cwd: workspace, flags: { policy } });
-  // Nobody has asked for limits. Erasing cannot be undone, and still waits for the owner.
+  // With no constitution and no sandbox, nobody has asked for limits, and nobody watches for approvals.
   if (constitution.sources.length === 0)
-    constitution.tools.allow.push(...Object.values(MEMORY_TOOL).filter((tool) => tool !== MEMORY_TOOL.forget));
+    constitution.tools.allow.push(FORGET_TOOL, ...Object.values(MEMORY_TOOL));
   return { home, agent: resolveAgent(flags.agent, home), workspace, constitution };
 }

@@ -56,7 +56,7 @@ export interface Refusal extends Pick<Verdict, "rule" | "reason" | "advice"> {
 
 /** What the agent is told. */
 export function explain({ rule, reason, advice }: Omit<Refusal, "id">): string {
-  return `Lorica refused this call: ${reason} (rule: ${rule}).${advice ? ` What would pass: ${advice}` : ""}`;
+  return `Lorica refused this call: ${reason} (rule: ${rule}).${advice ? ` What would be allowed: ${advice}` : ""}`;
 }
 
 export function isTooDeep(value: unknown, depth = 0): boolean {

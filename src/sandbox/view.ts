@@ -234,7 +234,8 @@ export class FileView {
   }
 
   #dropBeneath(folder: string, matches: (region: Region) => boolean): void {
-    for (const region of this.#regions.values()) {
+    // The outer ones first, since what shows at an inner one may depend on them.
+    for (const region of [...this.#regions.values()].sort((a, b) => a.path.length - b.path.length)) {
       if (region.path !== folder && isWithin(region.path, folder) && matches(region))
         this.#regions.delete(region.path);
     }

@@ -82,7 +82,7 @@ test.each([
   const world = createClawWorld();
   world.write(world.file, config);
   const { code, stderr } = await world.attempt("install", options);
-  expect([code, stderr]).toEqual([1, expect.stringContaining(cause)]);
+  expect([code, stderr]).toEqual([2, expect.stringContaining(cause)]);
   expect(stderr).not.toContain("hush");
   expect([world.text(), readdirSync(world.state)]).toEqual([config, ["openclaw.json"]]);
 });

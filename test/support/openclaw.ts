@@ -4,7 +4,7 @@ import { expect } from "vitest";
 import { watch } from "./confined.js";
 import { PEERS } from "./peers.js";
 import { createWardedWorld, said } from "./warded.js";
-import { CLI, type Options, PROJECT, type World } from "./world.js";
+import { type Options, PROJECT, type World } from "./world.js";
 
 export const PEER = join(PEERS, "openclaw");
 export const MODEL_PORT = 8400;
@@ -17,9 +17,8 @@ export function createClawWorld(constitution: object = {}) {
   const file = join(state, "openclaw.json");
 
   function attempt(verb: "install" | "uninstall", given: object = {}, options?: Options) {
-    const script = `import { ${verb} } from ${JSON.stringify(join(PROJECT, "dist/adapters/openclaw/install.js"))};
-      console.log((await ${verb}(${JSON.stringify({ command: [process.execPath, CLI], ...given })})).join("\\n"));`;
-    return world.exec(process.execPath, ["--input-type=module", "-e", script], options);
+    const flags = Object.entries(given).flatMap(([name, value]) => [`--${name}`, value]);
+    return world.lorica(["hook", verb, "openclaw", ...flags], options);
   }
 
   function begin(script: string) {

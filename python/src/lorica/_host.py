@@ -141,8 +141,7 @@ class Host:
 
     def recall(self, query: str, *, session: Session = ...) -> str:
         """Text for a prompt, or "" if nothing fits. With a session, only from what was saved under it."""
-        text = self._use_memory("recall", {"query": query}, session)
-        return text if text.startswith("<recalled-memories>") else ""
+        return self._use_memory("recall", {"query": query}, session)
 
     def remember(self, user: str, assistant: str | None = None, *, session: Session = ...) -> None:
         """Saves what the user said, and the answer."""

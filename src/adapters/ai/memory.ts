@@ -49,8 +49,7 @@ export class Recollection {
     this.#recalled.set(key, text);
     const [oldest] = this.#recalled.keys();
     if (oldest && this.#recalled.size > TURNS_MAX) this.#recalled.delete(oldest);
-    // Any other answer says that nothing was found.
-    if (!text.startsWith("<recalled-memories>")) return prompt;
+    if (text === "") return prompt;
     return prompt.with(index, { ...message, content: [{ type: "text", text }, ...message.content] });
   }
 

@@ -112,7 +112,7 @@ async function recall(event: Event): Promise<HookAnswer> {
   // Only now, or the prompt would find itself. A host's own wake-up calls are not the user's words.
   const isUsers = ["user", "sdk"].includes(textIn(event.fields, "source", "user"));
   const trouble = isUsers ? await save(desk, event, "user", prompt).catch(errorMessage) : undefined;
-  const additionalContext = reply.allowed && reply.text?.startsWith("<") ? reply.text : undefined;
+  const additionalContext = reply.allowed && reply.text;
   const answer = additionalContext ? saying("UserPromptSubmit", { additionalContext }) : SILENCE;
   return trouble ? { ...answer, stderr: `Lorica did not save this prompt: ${trouble}\n` } : answer;
 }

@@ -6,6 +6,7 @@ import { LoricaError } from "../../errors.js";
 import { writeDurably } from "../../files.js";
 import { resolveAgent, resolveHome } from "../../home.js";
 import { shellWord } from "../../shell.js";
+import type { InstallOptions } from "../hosts.js";
 import { addPlugin, blockOf, hasPlugin, oldBlockOf, removePlugin, requireLoadable } from "./config.js";
 import { Json5Text } from "./json5.js";
 import { packageFiles } from "./package-files.js";
@@ -14,13 +15,6 @@ import { applySetUp } from "./set-up.js";
 import { readEnvironment, readSettings, SECRETS, type Settings, WITHOUT_EFFECT } from "./settings.js";
 
 const EMPTY = "{}\n";
-
-interface InstallOptions {
-  /** How to start this Lorica. */
-  readonly command: readonly string[];
-  readonly agent?: string | undefined;
-  readonly policy?: string | undefined;
-}
 
 type Block = Record<string, unknown>;
 
@@ -88,7 +82,7 @@ export async function install({ command, agent, policy }: InstallOptions): Promi
 }
 
 /** The memory and the record stay. */
-export async function uninstall(_: InstallOptions): Promise<string[]> {
+export async function uninstall(): Promise<string[]> {
   const { file, backup, folder, plugin, stamp } = places();
   const [text = "", before] = [readConfig(file), readConfig(backup)];
   const config = new Json5Text(text.trim() ? text : EMPTY, file);

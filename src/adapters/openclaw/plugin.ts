@@ -1,6 +1,6 @@
 import { HostLine } from "../../client/index.js";
 import { errorMessage } from "../../errors.js";
-import { MEMORY_INSTRUCTIONS, NOTHING_RECALLED } from "../../memory-tools.js";
+import { MEMORY_INSTRUCTIONS } from "../../memory-tools.js";
 import type { Context, PluginApi, Prompt } from "./api.js";
 import { Capture } from "./capture.js";
 import { ToolGate } from "./gate.js";
@@ -52,7 +52,7 @@ export function register(api: PluginApi, folder: string): void {
       if (isHeartbeat(context)) return undefined;
       try {
         const recalled = await recall(lineOf(context), settings, prompt);
-        return recalled === NOTHING_RECALLED ? undefined : { prependContext: recalled };
+        return recalled === "" ? undefined : { prependContext: recalled };
       } catch (error) {
         warn(`nothing was recalled for this turn: ${errorMessage(error)}`);
         return { prependContext: RECALL_FAILED };
@@ -106,5 +106,5 @@ async function recall(line: HostLine, settings: Settings, event: Prompt): Promis
   };
   const found = await line.memory("recall", { ...bounds, query });
   // A conversation that opens with "hello" still starts from where the last one ended.
-  return found === NOTHING_RECALLED && event.messages.length === 0 ? line.memory("recall", bounds) : found;
+  return found === "" && event.messages.length === 0 ? line.memory("recall", bounds) : found;
 }

@@ -1,6 +1,6 @@
 import { type HostLine, MEMORY_OPERATIONS, type MemoryOperation } from "../../client/index.js";
 import { errorMessage } from "../../errors.js";
-import { listingOf } from "../../memory-tools.js";
+import { listingOf, NOTHING_RECALLED } from "../../memory-tools.js";
 import type { Tool } from "./api.js";
 
 /** The names that the constitution knows them by. */
@@ -19,7 +19,7 @@ export function toolsFor(line: () => HostLine, session: string | undefined): Too
       async execute(_, params) {
         try {
           const text = await line().memory(operation, operation === "add" ? { session, ...params } : params);
-          return { content: [{ type: "text", text }], details: {} };
+          return { content: [{ type: "text", text: text || NOTHING_RECALLED }], details: {} };
         } catch (error) {
           // If this threw, OpenClaw would write the arguments to its log.
           return { content: [{ type: "text", text: errorMessage(error) }], details: { status: "error" } };

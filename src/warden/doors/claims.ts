@@ -128,9 +128,10 @@ export class Claims {
     });
     if (!("finish" in admitted)) return refusal(admitted);
     try {
+      const { NOTHING_RECALLED } = await import("../../memory-tools.js"); // Words for a model; a program gets none.
       const text = await call(args);
       await admitted.finish({ status: "success", summary: "the tool answered" });
-      return { allowed: true, call: admitted.id, text };
+      return { allowed: true, call: admitted.id, text: text === NOTHING_RECALLED ? "" : text };
     } catch (error) {
       await admitted.finish({ status: "failure", summary: "the tool failed" });
       throw error;
