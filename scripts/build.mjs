@@ -1,7 +1,7 @@
 // Compiles the library, then bundles the command as one CommonJS file: Node takes longer to load a few
 // dozen ES modules than Lorica takes to build a sandbox. What a command does not need still never runs.
 import { execSync } from "node:child_process";
-import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { Script } from "node:vm";
 import { buildSync } from "esbuild";
 
@@ -26,8 +26,8 @@ buildSync({
   define: { "import.meta.url": "bundleUrl" },
 });
 buildSync({
-  entryPoints: ["dist/adapters/hooks/relay.js"],
-  outfile: "dist/bin/relay.cjs",
+  entryPoints: ["scripts/command.cjs"],
+  outfile: COMMAND,
   define: { "import.meta.url": JSON.stringify("file:///") }, // Only code that the relay leaves out asks.
   bundle: true,
   format: "cjs",
@@ -35,5 +35,4 @@ buildSync({
   packages: "external",
 });
 writeFileSync("dist/bin/bundle.cache", new Script(readFileSync(BUNDLE, "utf8")).createCachedData());
-copyFileSync("scripts/command.cjs", COMMAND);
 chmodSync(COMMAND, 0o755);

@@ -1,9 +1,9 @@
 #!/usr/bin/env node
-// Becomes dist/bin/lorica.cjs. It starts the bundle from V8's code cache, which saves parsing it at every run.
+// Becomes dist/bin/lorica.cjs, with the hooks' relay in it. All else it starts from the bundle, by way of V8's code cache, which saves parsing it at every run.
 // V8 passes over a cache that another version made.
 const [, , command, host] = process.argv;
 
-if (command !== "hook" || !require(`${__dirname}/relay.cjs`).relayHook(host)) {
+if (command !== "hook" || !require("../dist/adapters/hooks/relay.js").relayHook(host)) {
   const { readFileSync } = require("node:fs");
   const { join } = require("node:path");
   const { Script } = require("node:vm");

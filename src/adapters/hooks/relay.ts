@@ -1,4 +1,4 @@
-// All that `lorica hook` runs inside a sandbox. It has a bundle of its own, since a host starts it twice for each call.
+// All that `lorica hook` runs inside a sandbox. It loads next to nothing, since a host starts it twice for each call.
 import { writeSync } from "node:fs";
 import { connect } from "node:net";
 import { DOOR_PORT, HOOK_ADDRESS } from "../../client/index.js";
