@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-// Becomes dist/bin/lorica.cjs, with the hooks' relay in it. All else it starts from the bundle, by way of V8's code cache, which saves parsing it at every run.
-// V8 passes over a cache that another version made.
+// Becomes dist/bin/lorica.cjs, with the hooks' relay in it. It starts all else from V8's code cache of the bundle,
+// which saves parsing that at every run. V8 passes over a cache that another version made.
 const [, , command, host] = process.argv;
 
 if (command !== "hook" || !require("../dist/adapters/hooks/relay.js").relayHook(host)) {

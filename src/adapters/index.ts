@@ -8,6 +8,7 @@ export const interpretHook: HookInterpreter = async (...call) =>
   (await import("./hooks/interpret.js")).interpret(...call);
 
 export { failedHook, readHookInput } from "./hooks/failure.js";
+export { relayHook } from "./hooks/relay.js";
 
 /** The OpenTelemetry exporter. It loads on demand, so that no other command waits for it. */
 export function loadOtel(): Promise<typeof import("./otel/index.js")> {

@@ -6,6 +6,7 @@ import {
   interpretHook,
   isCodingAgent,
   readHookInput,
+  relayHook,
   unknownHost,
 } from "../adapters/index.js";
 import { LoricaError } from "../errors.js";
@@ -17,9 +18,10 @@ import { type UnconfinedFlags, unconfinedSetting } from "./unconfined.js";
 
 const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-/** One call of a hook, where there is no warden. Under one, the command's first lines have relayed it. */
+/** One call of a hook. With no warden, this process stands in for one. */
 export async function hook(host: string, flags: UnconfinedFlags): Promise<void> {
   if (!isCodingAgent(host)) throw unknownHost(host, CODING_AGENTS);
+  if (relayHook(host)) return;
   let input: Buffer | undefined;
   let desk: LoneDesk | undefined;
   const givenUp = new AbortController();

@@ -19,10 +19,11 @@ interface CheckFlags {
   readonly call?: string;
   readonly level?: string;
   readonly calls?: string;
+  readonly host?: string;
   readonly json?: boolean;
 }
 
-type Asked = Pick<Proposal, "tool" | "arguments" | "effects">;
+type Asked = Pick<Proposal, "tool" | "arguments" | "effects" | "host">;
 
 /** Judges by the file as it is, trusted or not, since nothing runs. */
 export async function check(
@@ -52,6 +53,7 @@ export async function check(
       realpathSync("."),
     )(
       {
+        host: flags.host,
         ...asked,
         source: "claim",
         server: Object.hasOwn(constitution.servers, server) ? server : "",
@@ -87,11 +89,11 @@ function typed(tool: string, args: string): Asked {
 }
 
 async function recorded(agent: OpenAgent, id: string): Promise<Asked> {
-  const { tool, text, source, rule } = await findCall(agent, id);
+  const { tool, text, source, rule, host } = await findCall(agent, id);
   if (source === "proxy") throw new LoricaError("USAGE", `that is no tool call; it was decided by ${rule}`);
   const proposal = await proposalOf(agent, text);
   if (!proposal.arguments) throw new LoricaError("CALL_UNKNOWN", "that call's arguments have been erased");
-  return { tool, ...proposal } as Asked;
+  return { tool, host, ...proposal } as Asked;
 }
 
 export async function suggest(flags: { agent?: string; run: string }): Promise<void> {

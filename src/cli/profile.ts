@@ -31,6 +31,7 @@ export async function profile(host: string, { unattended = false, policy, json }
   const described = {
     notes,
     command: fitted.command,
+    variables: fitted.variables,
     constitution: documentOf(constitution, (path) => path),
     settings_folder: {
       stands_in_for: folder,

@@ -2,6 +2,9 @@ import { LoricaError } from "../errors.js";
 
 export const POLICY_NAME = "lorica.yaml";
 
+/** The route that a profile adds. No constitution can use this name. */
+export const PROFILE_ROUTE = "lorica";
+
 export interface HostRule {
   /** `subdomains` covers the names under `host`, at any depth, and not `host` itself. */
   kind: "name" | "subdomains" | "address";

@@ -4,7 +4,7 @@ import { isWithin, tracePath } from "../paths.js";
 import { documentOf, type Policy } from "./document.js";
 import { keptFromAgent } from "./environment.js";
 import { allowsAddress, allowsName, parseHostRule } from "./hosts.js";
-import type { HostRule } from "./model.js";
+import { type HostRule, PROFILE_ROUTE } from "./model.js";
 import { matchesAny } from "./patterns.js";
 
 /** No two runs are the same, so a budget gets this much over what one used. */
@@ -25,6 +25,8 @@ export interface Needs {
   readonly acceptedPorts: Set<number>;
   /** The tools that passed. */
   readonly tools: Set<string>;
+  /** If it was a host's run: those of the host's own tools that passed, each with whether no rule named it. */
+  hostTools?: Map<string, boolean>;
   /** By route, each "METHOD /path". */
   readonly requests: Map<string, Set<string>>;
   /** What it tried in vain, each as a key and the value that would allow it. */
@@ -55,7 +57,7 @@ export function narrowest(policy: Policy, needs: Needs): string {
   const credentials = Object.entries(policy.credentials).flatMap(([name, route]) => {
     const requests = [...(needs.requests.get(name) ?? [])].sort().map((request) => request.split(" "));
     const allow = requests.map(([method = "", path = ""]) => ({ method, path }));
-    return allow.length > 0
+    return allow.length > 0 && name !== PROFILE_ROUTE
       ? [[name, { ...route, allow: allow.some(({ path }) => /[*[]/.test(path)) ? route.allow : allow }]]
       : [];
   });
@@ -88,6 +90,10 @@ export function narrowest(policy: Policy, needs: Needs): string {
   };
   // With no Cedar rule to let it through, a tool that is not asked about is denied, which is narrower.
   if (tools.rules.length === 0) narrowed.tools.ask = among(tools.ask);
+  // A host's own tools all pass until one is listed, so an emptied list would grant more.
+  for (const [tool, isUnnamed] of needs.hostTools ?? []) if (isUnnamed) narrowed.tools.allow.push(tool);
+  if (needs.hostTools && !narrowed.tools.allow.some((tool) => needs.hostTools?.has(tool)))
+    narrowed.tools = tools;
 
   const spellPath = (path: string): string =>
     isWithin(path, needs.workspace) ? `./${relative(needs.workspace, path)}`.replace(/\/$/, "") : path;

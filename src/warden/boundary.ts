@@ -122,6 +122,7 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
       GIT_CONFIG_GLOBAL: GIT_CONFIG,
       TMPDIR: temporary,
       PWD: directory,
+      ...profile?.variables,
       ...routed,
       ...chosen,
     },

@@ -47,7 +47,9 @@ export async function needsOf(ledger: Ledger, opening: SealedCapsule): Promise<N
     if (own?.kind === "activity") for (const event of own.events) noteEvent(event, reach, server);
     if (call?.kind === "outcome") needs.used = call.used;
     if (call?.kind === "refusal" && call.rule === "default") needs.refused.add(`tools.allow: ${call.tool}`);
+    if (call?.host || (own?.kind === "open" && own.host)) needs.hostTools ??= new Map();
     if (call?.kind !== "intent") continue;
+    if (call.host && call.model === undefined) needs.hostTools?.set(call.tool, call.rule === "default");
     const [route = "", ...request] = call.target?.split(" ") ?? [];
     if (call.source !== "proxy") needs.tools.add(call.tool);
     else if (request.length > 0) noteRequest(route, request.join(" "));

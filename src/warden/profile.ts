@@ -15,6 +15,7 @@ export interface HostProfile {
   readonly name: string;
   /** In place of the one that the user typed. */
   readonly command: readonly string[];
+  readonly variables: Readonly<Record<string, string>>;
   /** The user's folder of settings. The agent gets a stand-in, which ends with the run. */
   readonly folder: string;
   /** Entries of the stand-in: the user's own, to read; folders that last between runs; and files to start with. */

@@ -153,7 +153,7 @@ describe("with no sandbox", () => {
     expect(additionalContext).not.toContain("Paint");
     expect(await world.hook(prompt(additionalContext))).toMatchObject({ code: 0 });
     expect(
-      JSON.parse(await world.operate("memory", "search", "vermilion", "--json")).hits.filter(
+      JSON.parse(await world.operate("memory", "search", "vermilion", "--json")).filter(
         ({ content }: { content: string }) => content.includes("vermilion"),
       ),
     ).toHaveLength(1);
@@ -163,6 +163,18 @@ describe("with no sandbox", () => {
     const other = join(world.userHome, "other");
     mkdirSync(other);
     expect(await world.hook(prompt("Paint the shed", { cwd: other }))).toEqual(SILENT);
+  });
+
+  test("`policy check` and `policy suggest` know that a host's tools pass until one is listed", async () => {
+    const world = createHookWorld({ tools: { ask: ["Write"] } });
+    await world.hook(callOf("Read"));
+    expect(
+      await world.operate("policy", "check", "Bash", "--host", "codex", "--policy", world.policy),
+    ).toMatch(/^allow/);
+    expect(await world.operate("policy", "suggest")).toMatch(/tools:\n {2}allow:\n {4}- Read\n$/);
+    world.setPolicy({ tools: { allow: ["Grep"] } });
+    await world.hook(callOf("Read", {}, { session_id: "two" }));
+    expect(await world.operate("policy", "suggest")).toContain("- Grep");
   });
 
   test("a `cd` does not lead out of the project's constitution", async () => {
@@ -190,7 +202,7 @@ describe("under run", () => {
       callOf("Edit"),
       ...MALFORMED,
     ];
-    const huge = `node -e 'console.log(JSON.stringify({ ...${callOf("Write")}, more: "x".repeat(17 << 20) }))' | lorica hook codex; echo "exit $?"`;
+    const huge = `node -e 'console.log(JSON.stringify({ ...${callOf("Write")}, more: "x".repeat(17 << 20) }))' | lorica hook --agent other codex; echo "exit $?"`;
     const { stdout, stderr } = await world.sh([...inputs.map(relay), huge].join("\n"));
     expect(stdout.match(/(?<=^exit )\d/gm)?.join("")).toBe(`00200${"2".repeat(MALFORMED.length + 1)}`);
     expect(stderr).toContain("Lorica refused this call: this tool is denied");

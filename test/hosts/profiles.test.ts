@@ -105,7 +105,7 @@ describe("a profile", () => {
       command: expect.arrayContaining(["--print"]),
       constitution: {
         network: { essential: ["api.anthropic.com:443"] },
-        credentials: { "claude-code": { url: "https://api.anthropic.com/" } },
+        credentials: { lorica: { url: "https://api.anthropic.com/" } },
       },
     });
     expect(await world.operate("profile", "codex")).toMatch(/Codex has no login.*hook codex/s);

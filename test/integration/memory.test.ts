@@ -1,9 +1,12 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { eventOf } from "../hosts/support.js";
 import { startNode } from "../support/anchor-services.js";
+import { eventually } from "../support/confined.js";
 import { contents, createMemoryWorld } from "../support/memory.js";
 import { PEERS } from "../support/peers.js";
+import { startKubo } from "../support/stores.js";
 import { PROJECT } from "../support/world.js";
 
 function withEmbeddings(world: ReturnType<typeof createMemoryWorld>) {
@@ -59,4 +62,28 @@ test("an anchor covers the memories before it, and status shows the wallet's bal
     anchored_at: expect.any(String),
     wallet: { address: node.payer, lamports: 999_995_000 },
   });
+});
+
+test("hooks with no warden find by meaning, and leave no replica or anchor queued", async () => {
+  const world = createMemoryWorld();
+  withEmbeddings(world);
+  const [node, kubo] = await Promise.all([startNode(world), startKubo()]);
+  node.fund();
+  await world.json("add", "The build broke on Tuesday");
+  await world.must(["replicate", "--ipfs", kubo.url]);
+  expect((await world.lorica(["anchor", ...node.flags, "--every", "checkpoint"])).code).toBe(0);
+  const hook = (name: string, fields: object) =>
+    world.lorica(["hook", "codex"], { input: eventOf(name, fields) });
+
+  await hook("Stop", { last_assistant_message: "Every morning starts with a cup of sencha" });
+  const [{ cid }] = await world.json("search", "sencha");
+  await eventually(() => kubo.run(["block", "stat", cid]));
+  await eventually(async () =>
+    expect((await world.json("verify", "--cid", cid, ...node.flags.slice(0, 2))).anchors).toEqual([
+      expect.stringMatching(/^Anchored/),
+    ]),
+  );
+  await hook("Stop", { last_assistant_message: "The hound sleeps by the stove" });
+  expect((await hook("UserPromptSubmit", { prompt: "dog" })).stdout).toContain("The hound");
+  expect(world.sql("SELECT position FROM vectors")).toHaveLength(3);
 });

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { eventOf } from "../hosts/support.js";
 import { walletOf } from "../support/aegis.js";
 import { eventually, processesMarked } from "../support/confined.js";
 import { connectGateway } from "../support/mcp.js";
@@ -49,7 +50,7 @@ test("what went through the tools under run and was forgotten can be recovered f
   expect(await world.operate("memory", "verify")).toContain("PASS");
 });
 
-test("the gateway, the command and a program write at once, into one chain and one index", async () => {
+test("a hook, the gateway, the command and a program write at once, into one chain and one index", async () => {
   const world = createWorld();
   const gateway = await connectGateway(world);
   const program = `import { openMemory } from "${join(import.meta.dirname, "../../dist/memory/public.js")}";
@@ -59,12 +60,15 @@ test("the gateway, the command and a program write at once, into one chain and o
   await Promise.all([
     ...Array.from({ length: 20 }, (_, n) => gateway.call("lorica__memory_add", { text: `item g${n}` })),
     ...Array.from({ length: 3 }, (_, n) => world.operate("memory", "add", `item c${n}`)),
+    ...Array.from({ length: 3 }, (_, n) =>
+      world.lorica(["hook", "codex"], { input: eventOf("Stop", { last_assistant_message: `item h${n}` }) }),
+    ),
     world.exec("node", ["--input-type=module", "-e", program]),
   ]);
   expect(
     (await gateway.call("lorica__memory_search", { query: "item", limit: 50 })).match(/"cid"/g),
-  ).toHaveLength(43);
-  expect(await world.operate("memory", "verify")).toContain("43 blocks");
+  ).toHaveLength(46);
+  expect(await world.operate("memory", "verify")).toContain("46 blocks");
 });
 
 test("what a tool found is not stored again, and the vault comes back if its process is killed", async () => {

@@ -3,7 +3,7 @@ import { PLACEHOLDER } from "../../egress/index.js";
 import { workspaceRoot } from "../../home.js";
 import { OWN_FOLDER } from "../../sandbox/index.js";
 import type { HostProfile } from "../../warden/index.js";
-import { LORICA_INSIDE, noteServersLeftOut, refuseFlags, setVariables } from "../coding/fitting.js";
+import { LORICA_INSIDE, noteServersLeftOut, refuseFlags } from "../coding/fitting.js";
 import { claudeFolder, claudeStatePath, guardedPlaces } from "../coding/places.js";
 import { addModelRoute } from "../coding/route.js";
 import { type Settings, SettingsFile, sectionOf, without, withoutSecrets } from "../coding/settings-file.js";
@@ -54,7 +54,7 @@ export function profileOf(fitting: Fitting): HostProfile {
     ...sectionOf(state, "mcpServers"),
     ...sectionOf(projectIn(state, workspace), "mcpServers"),
   });
-  setVariables(fitting, {
+  const variables = {
     CLAUDE_CONFIG_DIR: folder,
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
@@ -64,7 +64,7 @@ export function profileOf(fitting: Fitting): HostProfile {
     ...(route && logins.get(route) instanceof Subscription && planVariables()),
     // A shell that is started ahead of its command could not be matched with the declaration.
     ...(constitution.containment.declared && { CLAUDE_CODE_DISABLE_SHELL_HEAD_START: "1" }),
-  });
+  };
 
   const prints = args.some((word) => /^(?:--print|-c?pc?)$/.test(word));
   const flags = unattended ? [...(prints ? [] : ["--print"]), "--dangerously-skip-permissions"] : [];
@@ -72,6 +72,7 @@ export function profileOf(fitting: Fitting): HostProfile {
   return {
     name: NAME,
     command: [...program, `--settings=${SETTINGS}`, `--mcp-config=${SERVERS}`, ...flags, ...args],
+    variables,
     folder,
     shown: SHOWN,
     kept: ["projects", "file-history"],

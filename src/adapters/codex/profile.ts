@@ -3,7 +3,7 @@ import { stringify } from "smol-toml";
 import { localUrlOf } from "../../egress/index.js";
 import { workspaceRoot } from "../../home.js";
 import type { HostProfile } from "../../warden/index.js";
-import { LORICA_INSIDE, noteServersLeftOut, refuseFlags, setVariables } from "../coding/fitting.js";
+import { LORICA_INSIDE, noteServersLeftOut, refuseFlags } from "../coding/fitting.js";
 import { codexFolder, guardedPlaces } from "../coding/places.js";
 import { addModelRoute } from "../coding/route.js";
 import { type Settings, sectionOf, without, withoutSecrets } from "../coding/settings-file.js";
@@ -37,7 +37,6 @@ export function profileOf(fitting: Fitting): HostProfile {
   const usersHooks = readHooks().content;
   const { route, logins } = addModelRoute(fitting, NAME, "openai", () => findSignIn(config));
   noteServersLeftOut(fitting, sectionOf(config, "mcp_servers"));
-  setVariables(fitting, { CODEX_HOME: folder });
 
   const hooks = withHandlers({}, handlersOf(NAME, LORICA_INSIDE));
   const [node, lorica] = LORICA_INSIDE;
@@ -61,6 +60,7 @@ export function profileOf(fitting: Fitting): HostProfile {
   return {
     name: NAME,
     command: [...program, ...flags, ...mode, ...args],
+    variables: { CODEX_HOME: folder },
     folder,
     shown: ["AGENTS.md", "AGENTS.override.md", "agents", "hooks", "prompts", "rules", "skills"],
     kept: ["sessions", DATABASES],

@@ -5,14 +5,6 @@ import type { Fitting } from "../hosts.js";
 /** What starts Lorica inside the sandbox, whatever PATH the host gives its hooks. */
 export const LORICA_INSIDE = [`${OWN_FOLDER}/bin/node`, `${OWN_FOLDER}/bin/lorica`] as const;
 
-/** What the constitution sets itself comes first. */
-export function setVariables(
-  { constitution: { environment } }: Fitting,
-  variables: Readonly<Record<string, string>>,
-): void {
-  environment.set = { ...variables, ...environment.set };
-}
-
 /** Some flags would undo the profile, and a run must not quietly go without the gate. */
 export function refuseFlags({ args }: Fitting, flags: readonly string[], why: string): void {
   const given = args.map((word) => word.split("=")[0] ?? "").find((word) => flags.includes(word));

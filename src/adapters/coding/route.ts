@@ -1,4 +1,4 @@
-import { type CredentialPolicy, parseUpstream } from "../../constitution/index.js";
+import { type CredentialPolicy, PROFILE_ROUTE, parseUpstream } from "../../constitution/index.js";
 import { type Login, placeOf } from "../../egress/index.js";
 import { LoricaError } from "../../errors.js";
 import type { Fitting } from "../hosts.js";
@@ -39,7 +39,7 @@ export function addModelRoute(
 
   const { origin, variable, login } = found;
   const url = parseUpstream(found.url);
-  const route = Object.hasOwn(credentials, host) ? `${host}-model` : host;
+  const route = PROFILE_ROUTE;
   Object.defineProperty(credentials, route, {
     value: { kind, url, key: variable, allow: [] },
     enumerable: true,

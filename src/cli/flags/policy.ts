@@ -41,6 +41,7 @@ export function addPolicyCommands(program: Command): void {
     .argument("[tool]", "the tool's name")
     .argument("[arguments]", "a JSON object")
     .option("--call <id>", "a recorded call instead")
+    .option("--host <name>", "as one of that host's own tools, such as claude-code")
     .option("--level <level>", "at this containment level (default: 0)")
     .option("--calls <count>", "after this many calls of the tool (default: 0)")
     .option("--policy <file>", FILE_HELP)
