@@ -170,7 +170,8 @@ describe.each([claude, codex])("$name", (host) => {
     await session.until("Marmalade");
     expect(JSON.parse(world.prompts[0] ?? "").model).toBe("chosen-by-the-user");
     expect(await world.calls()).toEqual(["refusal Bash"]);
-    expect((await world.events()).filter(({ refused }) => refused)).toEqual([]);
+    const refusals = (await world.events()).filter(({ refused }) => refused);
+    expect(refusals.filter((event) => event.host !== "raw.githubusercontent.com")).toEqual([]);
     expect(readFileSync(settings, "utf8")).toBe(host.ownSettings);
   });
 

@@ -32,8 +32,8 @@ const SHOWN = [
 const PREFERENCES = [
   "theme",
   "editorMode",
-  "verbose",
-  "autoCompactEnabled",
+
+  "seenNotifications",
   "preferredNotifChannel",
   "tipsHistory",
   "lastReleaseNotesSeen",
@@ -107,12 +107,16 @@ function usersSettings(settings: Settings): Settings {
   return withoutSecrets({ ...harmless, env, hooks: withoutOurs(settings.hooks) });
 }
 
-/** Nothing of it lasts, so the questions of a first start would come at every start. */
+/** Nothing of it lasts, so a first start's questions would come at every start. Switches and counts hold no secret. */
 function startingState(state: Settings, workspace: string): Settings {
   const { enabledMcpjsonServers, disabledMcpjsonServers } = projectIn(state, workspace);
   const project = { hasTrustDialogAccepted: true, enabledMcpjsonServers, disabledMcpjsonServers };
   return {
-    ...Object.fromEntries(PREFERENCES.map((name) => [name, state[name]])),
+    ...Object.fromEntries(
+      Object.entries(state).filter(
+        ([name, value]) => PREFERENCES.includes(name) || ["boolean", "number"].includes(typeof value),
+      ),
+    ),
     hasCompletedOnboarding: true,
     customApiKeyResponses: { approved: [PLACEHOLDER], rejected: [] },
     projects: { [workspaceRoot(workspace)]: project, [workspace]: project },

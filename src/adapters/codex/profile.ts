@@ -106,7 +106,6 @@ function startingConfig(
     sqlite_home: databases,
     check_for_update_on_startup: false,
     analytics: { enabled: false },
-    tui: { ...sectionOf(config, "tui"), show_tooltips: false },
     features: {
       ...sectionOf(config, "features"),
       ...Object.fromEntries(FEATURES_OFF.map((name) => [name, false])),
