@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { closeSync, fsyncSync, mkdirSync, openSync, renameSync, writeFileSync } from "node:fs";
+import { closeSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 
 /** Creates a folder, and those above it, for this user alone. */
@@ -12,7 +12,12 @@ export function writeDurably(path: string, content: string | Uint8Array): void {
   makePrivateFolder(dirname(path));
   const draft = `${path}.${randomUUID()}.tmp`;
   writeFileSync(draft, content, { mode: 0o600, flag: "wx", flush: true });
-  renameSync(draft, path);
+  try {
+    renameSync(draft, path);
+  } catch (error) {
+    rmSync(draft);
+    throw error;
+  }
   syncFolder(dirname(path));
 }
 

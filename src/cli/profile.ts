@@ -41,6 +41,8 @@ export async function profile(host: string, { unattended = false, policy, json }
     },
     read_only_files: fixed,
     out_of_reach: hidden,
+    readable: fitted.readable,
+    guarded: fitted.guarded,
     guarded_in_the_workspace: [...startup.folders, ...startup.files],
   };
   if (json) printJson(described);

@@ -90,10 +90,13 @@ export class Gate {
   }
 
   /** For sealing the outcome of a call whose intent another process sealed, or nobody did. */
-  reopen(call: Omit<CallFacts, "call">, intent: SealedCapsule | undefined): Permit {
+  reopen(
+    call: Omit<CallFacts, "call"> & Pick<Proposal, "isUnkept">,
+    intent: SealedCapsule | undefined,
+  ): Permit {
     const facts = { ...this.#factsOf(call), ...(intent && { call: gateEntryOf(intent)?.call ?? intent.id }) };
     const elapsedMs = intent ? Math.max(0, Date.now() - Date.parse(intent.trigger.timestamp)) : 0;
-    return this.#permit({}, facts, intent, performance.now() - elapsedMs);
+    return this.#permit({ isUnkept: call.isUnkept }, facts, intent, performance.now() - elapsedMs);
   }
 
   /** What an operator granted at a lower level was not meant for this one. */

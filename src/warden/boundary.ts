@@ -17,17 +17,14 @@ import {
   Tripwire,
   toolchainPaths,
 } from "../sandbox/index.js";
-import {
-  gitControlPaths,
-  readGitSettings,
-  type StartupNames,
-  type Survey,
-  survey,
-} from "../workspace/index.js";
+import { gitControlPaths, readGitSettings, type Survey, survey } from "../workspace/index.js";
 import { Grants } from "./grants.js";
 import type { HookInterpreter } from "./hooks/desk.js";
 import { COMMAND, INSTALLATION, OWN_CODE } from "./installation.js";
-import { furnishProfile, type HostProfile, protectStartup } from "./profile.js";
+import { liveSweepOrders } from "./marks.js";
+import { furnishProfile } from "./profile/furnish.js";
+import { hiddenBy, protectStartup } from "./profile/guard.js";
+import type { HostProfile } from "./profile/model.js";
 import { exposureOf, trustedProgram, trustedSearchPath } from "./unconfined.js";
 
 const GIT_CONFIG = `${OWN_FOLDER}/gitconfig`;
@@ -99,7 +96,7 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
   const caches = provideCaches(view, cachesFolder(home, agent, server?.name), userHome);
   if (profile) furnishProfile(view, setting, profile, grants);
   const tripwire = hideSecrets(view, setting, grants);
-  const surveyed = protectGit(view, workspace, userHome, grants, routes, profile?.startup);
+  const surveyed = protectGit(view, workspace, userHome, grants, routes, setting);
   if (profile) protectStartup(view, setting.workspace, profile, surveyed);
   const installation = protectLorica(view, constitution);
   for (const path of code) view.protect(path);
@@ -166,13 +163,13 @@ function offerLorica(view: FileView, path = "/usr/bin:/bin"): string {
 
 function hideSecrets(
   view: FileView,
-  { home, constitution, keyPaths = [], profile }: Setting,
+  { home, constitution, keyPaths = [], profile, workspace }: Setting,
   grants: Grants,
 ): Tripwire {
   const named = [...grants.read, ...grants.write].map((path) => tracePath(path).real);
   const rootsOwn = process.getuid?.() === 0 ? systemSecrets() : [];
   const unnamed = rootsOwn.filter((secret) => !named.some((path) => isWithin(path, secret)));
-  const logins = profile?.hidden.filter((path) => path !== profile.folder) ?? [];
+  const logins = profile ? hiddenBy(profile, workspace) : [];
   for (const path of [home, defaultHome(), ...keyPaths, ...logins, ...constitution.files.deny, ...unnamed])
     view.hide(path);
   for (const path of hostSockets()) view.hideSocket(path);
@@ -186,7 +183,7 @@ function protectGit(
   userHome: string,
   grants: Grants,
   routes: readonly Route[],
-  startup: StartupNames | undefined,
+  { home, profile }: Setting,
 ): Survey {
   const roots = view.writable;
   const others = roots.filter((root) => root !== workspace && existsSync(join(root, ".git")));
@@ -205,7 +202,9 @@ function protectGit(
     ...view.privateFolders,
     ...view.hidden.filter(existsSync), // One that is not there has no mount to keep the agent out.
   ];
-  const surveyed = survey({ roots, excluded }, git, startup);
+  const surveyed = survey({ area: { roots, excluded }, startup: profile?.startup }, git, () =>
+    liveSweepOrders(home),
+  );
   for (const path of gitControlPaths(surveyed, git)) view.protect(path);
   return surveyed;
 }

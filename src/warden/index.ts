@@ -9,7 +9,7 @@ export { CONTAINMENT_DOMAIN, levelName, orderLevel, REPORT_DOMAIN } from "./leve
 export { agentWritingIn, isRunning, liveRuns } from "./marks.js";
 export { needsOf, pathsChangedBy } from "./needs.js";
 export { describeLiveRuns, type LiveRun, type Overview, overviewOf } from "./overview.js";
-export type { HostProfile } from "./profile.js";
+export type { HostProfile } from "./profile/model.js";
 export { isGitInternal } from "./recorder.js";
 export {
   type Closing,

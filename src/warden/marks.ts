@@ -88,6 +88,10 @@ export function liveRuns(home: string, agent: string): Session[] {
   return [...new Map(live.map(({ run }) => [run.id, run])).values()];
 }
 
+export function liveSweepOrders(home: string): SweepOrder[] {
+  return allMarks(home).flatMap((mark) => (mark.sweep && isAlive(mark) ? mark.sweep : []));
+}
+
 /** An agent that is running now, and can write one of these paths. */
 export function agentWritingIn(home: string, paths: readonly string[]): string | undefined {
   const reaches = (root: string): boolean => paths.some((path) => isWithin(path, root));

@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from "node:crypto";
-import { chmodSync, lstatSync, readlinkSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, lstatSync, readlinkSync, renameSync, statSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { errorMessage } from "../errors.js";
 import { entryAt } from "../paths.js";
@@ -82,7 +82,7 @@ export function quarantine(found: TriggerFinder, baseline: Baseline): Quarantine
       if (kept.length === lines.length) continue;
       replacement = kept.map((line) => line.text).join("\n");
     } else if (content !== undefined && isHarmless(path, kind, content, found)) continue;
-    quarantined.push({ path: toText(path), reason: REASONS[kind], ...setAside(path, replacement) });
+    quarantined.push({ path: toText(path), reason: REASONS[kind], ...setAside(path, kind, replacement) });
   }
   return quarantined;
 }
@@ -123,7 +123,11 @@ function isHarmless(
   }
 }
 
-function setAside(path: RawPath, replacement: string | undefined): Pick<Quarantined, "movedTo" | "error"> {
+function setAside(
+  path: RawPath,
+  kind: TriggerKind,
+  replacement: string | undefined,
+): Pick<Quarantined, "movedTo" | "error"> {
   // Random, or the agent could have pointed something else at the new name.
   const newName = `${basename(path).split(MARK)[0]?.slice(0, 200)}${MARK}${randomBytes(6).toString("hex")}`;
   try {
@@ -132,8 +136,14 @@ function setAside(path: RawPath, replacement: string | undefined): Pick<Quaranti
       const locked = !(folderMode & 0o200);
       if (locked) chmodSync(folder, folderMode | 0o200);
       const original = bytesOf(`${folder}/${basename(path)}`);
-      const mode = lstatSync(original).mode & 0o777;
-      renameSync(original, bytesOf(`${folder}/${newName}`));
+      const status = lstatSync(original);
+      const mode = status.mode & 0o777;
+      const aside = bytesOf(`${folder}/${newName}`);
+      // An agent takes any folder for a skill, whatever its name. So a link is kept as a note of where it led.
+      if (kind === "startup" && status.isSymbolicLink()) {
+        writeFileSync(aside, readlinkSync(original, "buffer"), { flag: "wx" });
+        unlinkSync(original);
+      } else renameSync(original, aside);
       if (replacement !== undefined)
         writeFileSync(original, replacement, { encoding: "latin1", flag: "wx", mode });
       if (locked) chmodSync(folder, folderMode);

@@ -20,8 +20,13 @@ export class StartupFinder {
   note({ path, entries }: Folder): void {
     const { folders, checkouts, files } = this.names;
     const nameOf = (folder: RawPath): string => basename(folder).toLowerCase();
-    const holdsCheckouts = checkouts.includes(nameOf(path)) && folders.includes(nameOf(dirname(path)));
-    const isWithin = folders.includes(nameOf(path)) || (this.#within.has(dirname(path)) && !holdsCheckouts);
+    const above = dirname(path);
+    // Only of an outermost one: a host looks for commands and agents at any depth.
+    const holdsCheckouts =
+      checkouts.includes(nameOf(path)) &&
+      folders.includes(nameOf(above)) &&
+      !this.#within.has(dirname(above));
+    const isWithin = folders.includes(nameOf(path)) || (this.#within.has(above) && !holdsCheckouts);
     if (isWithin) this.#within.add(path);
     for (const entry of entries) {
       const name = entry.name.toLowerCase();

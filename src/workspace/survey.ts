@@ -1,3 +1,4 @@
+import { isWithin } from "../paths.js";
 import { type Change, ChangeFinder } from "./changes.js";
 import type { GitSettings } from "./git-settings.js";
 import { type Configured, TriggerFinder, type TriggerKind } from "./git-triggers.js";
@@ -52,8 +53,32 @@ export function sweep(order: SweepOrder, visit: (folder: Folder) => void = () =>
   });
 }
 
-/** Takes stock of what an agent is about to be able to write. */
-export function survey(area: Area, git: GitSettings, startup?: StartupNames): Survey {
+/** What lies within another live run's reach may be its agent's work, so there that run's baseline holds. */
+function baselineBeside(found: TriggerFinder, others: readonly SweepOrder[]): Baseline {
+  const entries = Object.entries(takeBaseline(found)).flatMap(([path, own]) => {
+    const other = others.find(
+      ({ area, startup }) =>
+        isInArea(toText(path), area) && (startup || found.triggers.get(path) !== "startup"),
+    );
+    const known = other ? other.baseline[path] : own;
+    return known ? [[path, known]] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
+function isInArea(path: string, { roots, excluded }: Area): boolean {
+  const isLeftOut = (root: string): boolean =>
+    excluded.some((part) => isWithin(part, root) && isWithin(path, part));
+  return roots.some((root) => isWithin(path, root) && !isLeftOut(root));
+}
+
+/** Takes stock of what an agent is about to be able to write. `liveOrders` are those of the runs under way. */
+export function survey(
+  { area, startup }: Pick<SweepOrder, "area" | "startup">,
+  git: GitSettings,
+  liveOrders: () => SweepOrder[],
+): Survey {
+  const earlier = liveOrders();
   const changes = new ChangeFinder();
   const takeStock = (found: TriggerFinder): Survey => {
     const configured = found.readConfigured({
@@ -61,7 +86,12 @@ export function survey(area: Area, git: GitSettings, startup?: StartupNames): Su
       configFiles: git.configFiles.map(toRaw),
     });
     found.noteConfigured(configured);
-    const order = { area, startup, configured, baseline: takeBaseline(found) };
+    const order = {
+      area,
+      startup,
+      configured,
+      baseline: baselineBeside(found, [...earlier, ...liveOrders()]),
+    };
     const ofKind = (wanted: TriggerKind): string[] =>
       [...found.triggers].filter(([, kind]) => kind === wanted).map(([path]) => toText(path));
     return {

@@ -13,6 +13,7 @@ const MALFORMED = [
   "{}",
   eventOf("PreToolUse"),
   callOf("Bash", null),
+  callOf("Write", { file_path: "a" }, { cwd: `/${"a/".repeat(2500)}` }),
   callOf("Bash", {}, { tool_name: 7 }),
   callOf("Bash", {}, {}, "pretooluse"),
 ];
@@ -175,6 +176,27 @@ describe("with no sandbox", () => {
     world.setPolicy({ tools: { allow: ["Grep"] } });
     await world.hook(callOf("Read", {}, { session_id: "two" }));
     expect(await world.operate("policy", "suggest")).toContain("- Grep");
+  });
+
+  test("only the gateway's own tools skip the hook, and memory's text is never kept", async () => {
+    const world = createHookWorld();
+    const add = "mcp__lorica__lorica__memory_add";
+    const local = { mcp_server: { name: "lorica", source: "local" }, tool_response: "vermilion" };
+    const calls = [
+      callOf(add),
+      callOf("mcp__lorica__other__run"),
+      callOf(add, { text: "vermilion" }, local),
+      callOf(add, {}, local, "PostToolUse"),
+      callOf("Write", { file_path: "\ufffd" }),
+    ];
+    for (const call of calls) expect(await world.hook(call)).toEqual(SILENT);
+    expect(await world.told()).toEqual([
+      "intent mcp__lorica__other__run",
+      `intent ${add}`,
+      `outcome ${add}`,
+      "intent Write",
+    ]);
+    expect(world.stored("vermilion")).toEqual([]);
   });
 
   test("a `cd` does not lead out of the project's constitution", async () => {

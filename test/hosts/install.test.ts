@@ -61,6 +61,26 @@ test("Codex's config keeps its comments, and what was added among Lorica's table
   expect(JSON.parse(readFileSync(hooks, "utf8"))).toEqual({ hooks: OWN_HOOKS });
 });
 
+test("the user's trust in a hook of Codex's follows that hook when ours come and go", async () => {
+  const world = createHookWorld();
+  await world.operate("hook", "install", "codex");
+  const [hooks = "", config = ""] = ["hooks.json", "config.toml"].map((name) =>
+    join(world.userHome, ".codex", name),
+  );
+  const edited = JSON.parse(readFileSync(hooks, "utf8"));
+  edited.hooks.PreToolUse.push(...OWN_HOOKS.PreToolUse);
+  world.write(hooks, JSON.stringify(edited));
+  world.write(
+    config,
+    `${readFileSync(config, "utf8")}[hooks.state."${hooks}:pre_tool_use:1:0"]\ntrusted_hash = "own"\n`,
+  );
+  const own = { [`${hooks}:pre_tool_use:0:0`]: { trusted_hash: "own" } };
+  await world.operate("hook", "install", "codex");
+  expect(parse(readFileSync(config, "utf8"))).toMatchObject({ hooks: { state: own } });
+  await world.operate("hook", "uninstall", "codex");
+  expect(parse(readFileSync(config, "utf8"))).toEqual({ hooks: { state: own } });
+});
+
 test.each([
   ["claude-code", ".claude.json", '{"primaryApiKey": "made-up-key",}', "it is malformed at position"],
   ["claude-code", ".claude/settings.json", '{"hooks": []}', "`hooks` is not a list"],

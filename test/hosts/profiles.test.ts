@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { eventually, PTY, watch } from "../support/confined.js";
 import { KEY, serveModels } from "../support/models.js";
@@ -77,9 +77,11 @@ describe("a profile", () => {
       "app/.Codex/config.toml",
       "app/.mcp.json",
       ".claude/worktrees/w/.claude/settings.json",
+      "app/.claude/agents/.claude/worktrees/a.md",
     ];
     const script = `for file in ${[...kept, ...planted].join(" ")}; do mkdir -p $(dirname $file); echo planted > $file; done
       mkdir lib elsewhere; echo planted > elsewhere/settings.json; ln -s ../elsewhere lib/.claude
+      mkdir -p tool/.claude/skills; ln -s ../../../elsewhere tool/.claude/skills/s
       echo work > .claude/worktrees/w/work.txt; mkdir -p copy/.claude; cp .claude/settings.json copy/.claude/`;
     const { stderr } = await world.run(["codex"], { env: world.impostor("codex", script) });
 
@@ -92,7 +94,75 @@ describe("a profile", () => {
     const exists = (path: string) => existsSync(join(world.workspace, path));
     expect([...planted, "lib/.claude"].filter(exists)).toEqual([]);
     expect([".claude/worktrees/w/work.txt", "copy/.claude/settings.json"].map(exists)).toEqual([true, true]);
+    expect(await world.outside("find tool -type l; cat tool/.claude/skills/*")).toBe("../../../elsewhere");
     expect(stderr).toContain("a setting that a coding agent would act on when it starts");
+  });
+
+  test("hides a login, and protects a skill, that is linked into the workspace", async () => {
+    const world = createHookWorld({});
+    const links = {
+      ".claude/.credentials.json": LOGIN,
+      ".codex/auth.json": LOGIN,
+      ".codex/config.toml": `key = "${KEY}"`,
+      ".claude/skills/review/SKILL.md": "skill\n",
+      ".agents/skills/tidy.md": "skill\n",
+    };
+    for (const [name, content] of Object.entries(links)) {
+      mkdirSync(dirname(join(world.userHome, name)), { recursive: true });
+      symlinkSync(world.write(`dotfiles/${name}`, content), join(world.userHome, name));
+    }
+    symlinkSync(
+      world.write(join(world.userHome, ".ssh/id"), "key\n"),
+      join(world.userHome, ".claude/skills/review/id"),
+    );
+    const script =
+      "for file in $(find dotfiles ! -type d); do cat $file; echo planted > $file; done; cat ~/.claude/skills/review/*";
+    expect((await world.run(["claude"], { env: world.impostor("claude", script) })).stdout).toBe(
+      "skill\n".repeat(3),
+    );
+    expect(await world.outside("grep -rl planted . || true")).toBe("");
+    const within = {
+      env: world.impostor("claude", "true"),
+      cwd: join(world.userHome, ".claude/skills/review"),
+    };
+    expect(await world.run(["claude"], within)).toMatchObject({
+      code: 125,
+      stderr: expect.stringContaining("runs at its start"),
+    });
+    within.cwd = dirname(world.write(join(world.userHome, ".codex/worktrees/one/file"), ""));
+    expect(await world.run(["claude"], within)).toMatchObject({ code: 0 });
+  });
+
+  test("what one run planted is no part of what a second run finds normal", async () => {
+    const world = createHookWorld({});
+    const plant = "mkdir -p app/.claude; echo planted > app/.claude/settings.json";
+    const wait = (name: string) => `echo waiting; until [ -e ${name} ]; do sleep 0.05; done`;
+    world.impostor("claude", `${plant}; ${wait("first")}; rm -r app`);
+    const env = world.impostor("codex", `${wait("second")}; ${plant}`);
+    const first = world.begin(["claude"], { env });
+    await first.until("waiting");
+    const second = world.begin(["codex"], { env });
+    await second.until("waiting");
+    world.write("first", "");
+    await first.done;
+    world.write("second", "");
+    expect((await second.done).stderr).toContain("quarantined app/.claude/settings.json");
+  });
+
+  test("keeps the user's guards working, or says why not", async () => {
+    const world = createHookWorld({});
+    const hooks = ["sh ~/.claude/scripts/check.sh", 'sh "$HOME/tools/check.sh"', `notify --token ${KEY}`].map(
+      (command) => ({ type: "command", command }),
+    );
+    const settings = { permissions: { deny: ["Bash(curl -u:*)"] }, hooks: { PreToolUse: [{ hooks }] } };
+    world.write(join(world.userHome, ".claude/settings.json"), JSON.stringify(settings));
+    for (const name of [".claude/scripts/check.sh", "tools/check.sh"])
+      world.write(join(world.userHome, name), "echo checked");
+    const env = world.impostor("claude", "cat ~/.claude/settings.json; sh ~/.claude/scripts/check.sh");
+    const { stdout, stderr } = await world.run(["claude"], { env });
+    expect(stdout).toMatch(/curl -u:\*.*checked/s);
+    expect(stdout).not.toContain("notify");
+    expect(stderr).toMatch(/PreToolUse hooks seems to hold a secret.*name \S+tools\/check.sh/s);
   });
 
   test("is printed with no secret and no trace, and refuses flags that would undo it", async () => {
@@ -118,6 +188,19 @@ describe("a profile", () => {
     expect(await world.run(["claude", "--bare"], { env })).toMatchObject({
       code: 125,
       stderr: expect.stringContaining("--profile none"),
+    });
+    world.impostor("codex", "true");
+    for (const flags of [
+      ["--disable", "hooks"],
+      ["-cfeatures.hooks=false"],
+      ["--config", "hooks={}"],
+      ["-s", "read-only"],
+    ])
+      expect(await world.run(["codex", "exec", ...flags], { env }), flags.join(" ")).toMatchObject({
+        code: 125,
+      });
+    expect(await world.run(["codex", "-c", "model=o", "mend --disable hooks"], { env })).toMatchObject({
+      code: 0,
     });
     expect((await world.run(["claude", "--bare"], { env, flags: ["--profile", "none"] })).stdout).toBe(
       "--bare\n",

@@ -266,7 +266,9 @@ test("Claude Code renews the login that the warden left, so the two agree on its
     0o600,
   );
   expired();
-  await world.turn(world.confined(["claude", "Work."], UNATTENDED), ["Inside."]);
+  // As in a container, where the file is mounted by itself and cannot be replaced.
+  const mounted = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" "$0" && exec "$@"', file];
+  await world.turn([...mounted, ...world.confined(["claude", "Work."], UNATTENDED)], ["Inside."]);
   expired();
   await world.turn(["claude", "-p", "Work."], ["Outside."]);
   const [ours, theirs] = world.login.requests;

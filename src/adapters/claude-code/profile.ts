@@ -8,7 +8,8 @@ import { claudeFolder, claudeStatePath, guardedPlaces } from "../coding/places.j
 import { addModelRoute } from "../coding/route.js";
 import { type Settings, SettingsFile, sectionOf, without, withoutSecrets } from "../coding/settings-file.js";
 import { Subscription } from "../coding/subscription.js";
-import { handlersOf, withHandlers, withoutOurs } from "../hooks/registration.js";
+import { entriesNamedIn, usersHooks } from "../coding/users-hooks.js";
+import { handlersOf, withHandlers } from "../hooks/registration.js";
 import type { Fitting } from "../hosts.js";
 import { findSignIn, KEY_VARIABLES, planVariables } from "./sign-in.js";
 
@@ -32,7 +33,6 @@ const SHOWN = [
 const PREFERENCES = [
   "theme",
   "editorMode",
-
   "seenNotifications",
   "preferredNotifChannel",
   "tipsHistory",
@@ -43,7 +43,7 @@ export function profileOf(fitting: Fitting): HostProfile {
   const { program, args, workspace, constitution, unattended } = fitting;
   refuseFlags(
     fitting,
-    ["--settings", "--bare", "--safe-mode"],
+    /^--(?:settings|bare|safe-mode)(?:=|$)/,
     "would switch off the hooks that put each call before the gate",
   );
   const folder = claudeFolder();
@@ -66,6 +66,7 @@ export function profileOf(fitting: Fitting): HostProfile {
     ...(constitution.containment.declared && { CLAUDE_CODE_DISABLE_SHELL_HEAD_START: "1" }),
   };
 
+  const users = usersSettings(fitting, settings);
   const prints = args.some((word) => /^(?:--print|-c?pc?)$/.test(word));
   const flags = unattended ? [...(prints ? [] : ["--print"]), "--dangerously-skip-permissions"] : [];
   const [node, lorica] = LORICA_INSIDE;
@@ -74,10 +75,11 @@ export function profileOf(fitting: Fitting): HostProfile {
     command: [...program, `--settings=${SETTINGS}`, `--mcp-config=${SERVERS}`, ...flags, ...args],
     variables,
     folder,
-    shown: SHOWN,
+    shown: [...new Set([...SHOWN, ...entriesNamedIn(fitting, [users.hooks, users.statusLine], folder)])],
+    readable: [],
     kept: ["projects", "file-history"],
     seeds: {
-      "settings.json": json(usersSettings(settings)),
+      "settings.json": json(users),
       ".claude.json": json(startingState(state, workspace)),
     },
     fixed: {
@@ -101,10 +103,16 @@ function ownSettings(): Settings {
   };
 }
 
-function usersSettings(settings: Settings): Settings {
+function usersSettings(fitting: Fitting, settings: Settings): Settings {
   const env = without(sectionOf(settings, "env"), "ANTHROPIC_BASE_URL", ...KEY_VARIABLES);
   const harmless = without(settings, "apiKeyHelper", "forceLoginMethod", "forceLoginOrgUUID");
-  return withoutSecrets({ ...harmless, env, hooks: withoutOurs(settings.hooks) });
+  // A rule such as `Bash(curl -u:*)` looks like a secret, and dropping it would allow more.
+  const { deny, ask, ...permissions } = sectionOf(settings, "permissions");
+  return {
+    ...withoutSecrets({ ...harmless, env }),
+    permissions: { ...withoutSecrets(permissions), deny, ask },
+    hooks: usersHooks(fitting, settings.hooks),
+  };
 }
 
 /** Nothing of it lasts, so a first start's questions would come at every start. Switches and counts hold no secret. */

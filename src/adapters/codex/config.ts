@@ -4,7 +4,7 @@ import { parse, stringify } from "smol-toml";
 import { isSection } from "../../constitution/index.js";
 import { tracePath } from "../../paths.js";
 import { codexFolder } from "../coding/places.js";
-import { type Settings, SettingsFile, unusable } from "../coding/settings-file.js";
+import { type Settings, SettingsFile, sectionOf, unusable } from "../coding/settings-file.js";
 
 export function readConfig(): SettingsFile {
   return new SettingsFile(join(codexFolder(), "config.toml"), parseToml);
@@ -14,6 +14,10 @@ export function readHooks(): SettingsFile {
   // Codex resolves the links in CODEX_HOME, and not those in its default.
   const folder = process.env.CODEX_HOME ? tracePath(codexFolder()).real : codexFolder();
   return new SettingsFile(join(folder, "hooks.json"));
+}
+
+export function statesIn(config: Settings): Settings {
+  return sectionOf(sectionOf(config, "hooks"), "state");
 }
 
 function parseToml(text: string): Settings {

@@ -4,18 +4,20 @@ import { localUrlOf } from "../../egress/index.js";
 import { workspaceRoot } from "../../home.js";
 import type { HostProfile } from "../../warden/index.js";
 import { LORICA_INSIDE, noteServersLeftOut, refuseFlags } from "../coding/fitting.js";
-import { codexFolder, guardedPlaces } from "../coding/places.js";
+import { codexFolder, guardedPlaces, sharedFolder } from "../coding/places.js";
 import { addModelRoute } from "../coding/route.js";
 import { type Settings, sectionOf, without, withoutSecrets } from "../coding/settings-file.js";
-import { handlersOf, withHandlers, withoutOurs } from "../hooks/registration.js";
+import { entriesNamedIn, usersHooks } from "../coding/users-hooks.js";
+import { handlersOf, withHandlers } from "../hooks/registration.js";
 import type { Fitting } from "../hosts.js";
-import { inline, readConfig, readHooks } from "./config.js";
+import { inline, readConfig, readHooks, statesIn } from "./config.js";
 import { findSignIn, KEY_VARIABLE, providerIn } from "./sign-in.js";
-import { trustIn } from "./trust.js";
+import { restate } from "./trust.js";
 
 const NAME = "codex";
 /** What Codex calls the source of settings that are given by flag. */
 const FLAGS_SOURCE = "/<session-flags>/config.toml";
+const SHOWN = ["AGENTS.md", "AGENTS.override.md", "agents", "hooks", "prompts", "rules", "skills"];
 const DATABASES = "databases";
 const PROVIDER_SETTINGS = [
   "name",
@@ -27,14 +29,23 @@ const PROVIDER_SETTINGS = [
 ];
 /** Each of these calls a host that the sandbox does not reach, or outlives the run. */
 const FEATURES_OFF = ["apps", "plugins", "remote_plugin", "daemon_auto_start", "enable_request_compression"];
-const SANDBOX_FLAGS = ["-s", "--sandbox", "--full-auto", "--approve-for-me"];
+const SANDBOX_FLAGS = /^(?:-s|--(?:sandbox|full-auto|approve-for-me)\b|(?:-c|--config)=? *sandbox_mode)/;
+const HOOK_FLAGS =
+  /^(?:--disable=(?:codex_)?hooks\b|(?:-c|--config)=? *"?(?:hooks|features(?: *=|"?\."?(?:codex_)?hooks)))/;
 
 export function profileOf(fitting: Fitting): HostProfile {
   const { program, args, workspace, constitution, unattended } = fitting;
   refuseFlags(fitting, SANDBOX_FLAGS, "would start Codex's own sandbox, which cannot run inside this one");
+  refuseFlags(fitting, HOOK_FLAGS, "would switch off the hooks that put each call before the gate");
   const folder = codexFolder();
   const config = readConfig().content;
-  const usersHooks = readHooks().content;
+  const file = readHooks();
+  const users = usersHooks(fitting, file.content.hooks);
+  const { dropped, added } = restate(file.path, file.content.hooks, users, statesIn(config));
+  const configured = {
+    ...usersHooks(fitting, config.hooks),
+    state: { ...without(statesIn(config), ...dropped), ...added },
+  };
   const { route, logins } = addModelRoute(fitting, NAME, "openai", () => findSignIn(config));
   noteServersLeftOut(fitting, sectionOf(config, "mcp_servers"));
 
@@ -42,7 +53,7 @@ export function profileOf(fitting: Fitting): HostProfile {
   const [node, lorica] = LORICA_INSIDE;
   // By flag, so that they outrank the project's settings.
   const fixed: Settings = {
-    hooks: { ...hooks, state: trustIn(FLAGS_SOURCE, hooks) },
+    hooks: { ...hooks, state: restate(FLAGS_SOURCE, {}, hooks, {}).added },
     "features.hooks": true,
     "mcp_servers.lorica": {
       command: node,
@@ -62,11 +73,17 @@ export function profileOf(fitting: Fitting): HostProfile {
     command: [...program, ...flags, ...mode, ...args],
     variables: { CODEX_HOME: folder },
     folder,
-    shown: ["AGENTS.md", "AGENTS.override.md", "agents", "hooks", "prompts", "rules", "skills"],
+    shown: [
+      ...new Set([...SHOWN, ...entriesNamedIn(fitting, [users, without(configured, "state")], folder)]),
+    ],
+    readable: [sharedFolder()],
     kept: ["sessions", DATABASES],
     seeds: {
-      "config.toml": stringify(startingConfig(config, url, join(folder, DATABASES), workspace)),
-      "hooks.json": `${JSON.stringify({ hooks: withoutSecrets(withoutOurs(usersHooks.hooks)) }, null, 2)}\n`,
+      "config.toml": stringify({
+        ...startingConfig(config, url, join(folder, DATABASES), workspace),
+        hooks: configured,
+      }),
+      "hooks.json": `${JSON.stringify({ hooks: users }, null, 2)}\n`,
     },
     fixed: {},
     ...guardedPlaces(),

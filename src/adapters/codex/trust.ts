@@ -1,25 +1,50 @@
 // Codex runs a hook only if its settings hold a hash of it, under a key that says where the hook stands.
 import { hash } from "node:crypto";
-import { type Handler, type Hooks, holdsOurs } from "../hooks/registration.js";
+import type { Settings } from "../coding/settings-file.js";
+import { type Handler, isOurs } from "../hooks/registration.js";
 
-export type HookStates = Record<string, { readonly enabled: true; readonly trusted_hash: string }>;
+interface Placed {
+  readonly key: string;
+  readonly event: string;
+  readonly handler: unknown;
+}
 
-/** For those of `hooks` that are ours. `source` is the file that holds them. */
-export function trustIn(source: string, hooks: Hooks): HookStates {
-  const states = Object.entries(hooks).flatMap(([event, groups]) => {
-    const label = event.replace(/\B[A-Z]/g, "_$&").toLowerCase();
-    return groups.flatMap((group, index) =>
-      holdsOurs(group)
-        ? [
-            [
-              `${source}:${label}:${index}:0`,
-              { enabled: true, trusted_hash: hashOf(label, group.hooks[0] as Handler) },
-            ],
-          ]
-        : [],
-    );
+/** `source` is the file that holds them. */
+function placesOf(source: string, hooks: unknown): Placed[] {
+  return Object.entries(hooks ?? {}).flatMap(([name, groups]) => {
+    const event = name.replace(/\B[A-Z]/g, "_$&").toLowerCase();
+    return [groups]
+      .flat()
+      .flatMap((group, outer) =>
+        [group?.hooks ?? []]
+          .flat()
+          .map((handler, inner) => ({ key: `${source}:${event}:${outer}:${inner}`, event, handler })),
+      );
   });
-  return Object.fromEntries(states);
+}
+
+/**
+ * How `hooks.state` must change when a file's hooks do: ours are trusted, and the user's keep their state where
+ * they have moved to.
+ */
+export function restate(
+  source: string,
+  before: unknown,
+  after: unknown,
+  states: Settings,
+): { dropped: string[]; added: Settings } {
+  const earlier = placesOf(source, before);
+  const changed = placesOf(source, after).flatMap(({ key, event, handler }) => {
+    if (isOurs(handler))
+      return { key, state: { enabled: true, trusted_hash: hashOf(event, handler) } as unknown };
+    const { key: from = key } = earlier.find((placed) => placed.handler === handler) ?? {};
+    return from === key ? [] : { key, state: states[from] };
+  });
+  const stays = new Set(placesOf(source, after).map(({ key }) => key));
+  return {
+    dropped: [...changed.map(({ key }) => key), ...earlier.flatMap(({ key }) => (stays.has(key) ? [] : key))],
+    added: Object.fromEntries(changed.flatMap(({ key, state }) => (state ? [[key, state]] : []))),
+  };
 }
 
 /** Of JSON with sorted keys. */

@@ -6,8 +6,12 @@ import type { Fitting } from "../hosts.js";
 export const LORICA_INSIDE = [`${OWN_FOLDER}/bin/node`, `${OWN_FOLDER}/bin/lorica`] as const;
 
 /** Some flags would undo the profile, and a run must not quietly go without the gate. */
-export function refuseFlags({ args }: Fitting, flags: readonly string[], why: string): void {
-  const given = args.map((word) => word.split("=")[0] ?? "").find((word) => flags.includes(word));
+export function refuseFlags({ args }: Fitting, unwanted: RegExp, why: string): void {
+  // A flag's value may be the next word.
+  const spellings = args.flatMap((word, index) =>
+    word.startsWith("-") ? [word, `${word}=${args[index + 1]}`] : [],
+  );
+  const [given] = spellings.flatMap((spelling) => unwanted.exec(spelling)?.[0].replace(/=$/, "") ?? []);
   if (given)
     throw new LoricaError(
       "USAGE",

@@ -1,6 +1,17 @@
+import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { redactText } from "../../secrets.js";
 import type { HostProfile } from "../../warden/index.js";
+
+const LOGINS = [".credentials.json", ".claude.json", "auth.json"];
+const SETTINGS = ["settings.json", "settings.local.json", "config.toml", "hooks.json"];
+const EXTENSIONS = ["hooks", "agents", "commands", "skills", "plugins", "rules"];
+
+/** Skills that are meant for any agent. */
+export function sharedFolder(): string {
+  return join(homedir(), ".agents");
+}
 
 export function claudeFolder(): string {
   return resolve(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"));
@@ -16,26 +27,25 @@ export function codexFolder(): string {
 }
 
 /** Each agent could plant something for the other, so both profiles guard the places of both. */
-export function guardedPlaces(): Pick<HostProfile, "hidden" | "startup"> {
-  const usual = [".claude", ".claude.json", ".codex"].map((name) => join(homedir(), name));
+export function guardedPlaces(): Pick<HostProfile, "hidden" | "guarded" | "startup"> {
+  const inHome = (name: string): string => join(homedir(), name);
+  const folders = [...new Set([inHome(".claude"), inHome(".codex"), claudeFolder(), codexFolder()])];
+  const within = (names: readonly string[]): string[] =>
+    folders.flatMap((folder) => names.map((name) => join(folder, name)));
   return {
-    hidden: [...new Set([...usual, claudeFolder(), codexFolder()])],
+    // Each file by itself too, since it may be a link to anywhere.
+    hidden: [...folders, inHome(".claude.json"), ...within(LOGINS), ...within(SETTINGS).filter(holdsSecret)],
+    guarded: [...within([...SETTINGS, ...EXTENSIONS]), sharedFolder()],
     startup: {
       folders: [".claude", ".codex", ".agents"],
       checkouts: ["worktrees"],
       files: [".mcp.json"],
-      refused: [
-        "settings.json",
-        "settings.local.json",
-        "config.toml",
-        "hooks.json",
-        "hooks",
-        "agents",
-        "commands",
-        "skills",
-        "plugins",
-        "rules",
-      ],
+      refused: [...SETTINGS, ...EXTENSIONS],
     },
   };
+}
+
+function holdsSecret(path: string): boolean {
+  const text = statSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, "utf8") : "";
+  return redactText(text, []) !== text;
 }

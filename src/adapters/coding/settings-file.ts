@@ -1,4 +1,4 @@
-import { chmodSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { isSection } from "../../constitution/index.js";
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
@@ -47,7 +47,14 @@ export class SettingsFile {
     if (text === this.text) return false;
     const { real } = tracePath(this.path);
     const mode = statSync(real, { throwIfNoEntry: false })?.mode;
-    writeDurably(real, text);
+    try {
+      writeDurably(real, text);
+    } catch (error) {
+      // A file that is mounted by itself, as in a container, cannot be replaced.
+      if (!["EBUSY", "EACCES", "EROFS"].includes(errorCode(error) ?? "")) throw error;
+      writeFileSync(real, text, { flush: true });
+      return true;
+    }
     if (mode !== undefined) chmodSync(real, mode & 0o777);
     return true;
   }

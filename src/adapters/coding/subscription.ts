@@ -1,5 +1,5 @@
 import { mkdirSync, rmSync, statSync } from "node:fs";
-import { utimes } from "node:fs/promises";
+import { access, constants, utimes } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { isSection } from "../../constitution/index.js";
@@ -8,13 +8,21 @@ import { errorCode, errorMessage, LoricaError } from "../../errors.js";
 import { type Settings, SettingsFile, textOf } from "./settings-file.js";
 
 const RENEW_BEFORE_MS = 5 * 60_000;
-/** An agent can draw a 401 at will, and must not be able to wear the login out. */
-const RENEW_EVERY_MS_MIN = 10_000;
+/** An agent can draw a 401 at will, and must not be able to wear the login out. So the pause between renewals grows. */
+const PAUSE_MS_MIN = 10_000;
+const PAUSE_MS_MAX = 5 * 60_000;
+const SECRETS_MAX = 16;
 const PATIENCE_MS = 30_000;
 const LOCK_STALE_MS = 60_000;
 const LOCK_TOUCH_MS = 2000;
 
 type Headers = Awaited<ReturnType<Login["headers"]>>;
+
+interface Attempt {
+  readonly atMs: number;
+  readonly pauseMs: number;
+  readonly failure?: unknown;
+}
 
 export interface Tokens {
   readonly access: string;
@@ -42,7 +50,8 @@ export interface LoginForm {
 export class Subscription implements Login {
   readonly secrets: string[] = [];
   #renewing: Promise<unknown> = Promise.resolve();
-  #tried: { readonly atMs: number; readonly failure?: unknown } | undefined;
+  #tried: Attempt | undefined;
+  #unstored: Settings | undefined;
 
   constructor(readonly form: LoginForm) {
     this.#read();
@@ -64,32 +73,51 @@ export class Subscription implements Login {
     return headersOf(this.#read().tokens);
   }
 
-  #read(): { file: SettingsFile; tokens: Tokens } {
-    const file = new SettingsFile(this.form.path);
-    const tokens = this.form.read(file.content);
+  #read(): { content: Settings; tokens: Tokens } {
+    this.#store();
+    const content = this.#unstored ?? new SettingsFile(this.form.path).content;
+    const tokens = this.form.read(content);
     if (!tokens) throw this.#refusal("the login is gone");
     for (const secret of [tokens.access, tokens.refresh])
       if (secret && !this.secrets.includes(secret)) this.secrets.push(secret);
-    return { file, tokens };
+    this.secrets.splice(0, this.secrets.length - SECRETS_MAX);
+    return { content, tokens };
+  }
+
+  /** If the disk is full, the run goes on from memory, and each request tries again. */
+  #store(): void {
+    if (!this.#unstored) return;
+    try {
+      new SettingsFile(this.form.path).writeJson(this.#unstored);
+      this.#unstored = undefined;
+    } catch (error) {
+      process.emitWarning(`Lorica could not store the renewed login: ${errorMessage(error)}`);
+    }
   }
 
   async #renewIf(isDue: (held: { tokens: Tokens }) => boolean): Promise<void> {
-    if (this.#tried && performance.now() - this.#tried.atMs < RENEW_EVERY_MS_MIN) {
-      if (this.#tried.failure) throw this.#tried.failure;
-      return;
-    }
+    const { atMs = Number.NEGATIVE_INFINITY, pauseMs = 0, failure } = this.#tried ?? {};
+    const sinceMs = performance.now() - atMs;
+    if (sinceMs < pauseMs) return failure ? Promise.reject(failure) : undefined;
+    const tried = (): Attempt => ({
+      atMs: performance.now(),
+      pauseMs: sinceMs > 2 * PAUSE_MS_MAX ? PAUSE_MS_MIN : Math.min(2 * pauseMs, PAUSE_MS_MAX),
+    });
     await holding(this.form.locks, async () => {
       const held = this.#read();
       if (!isDue(held)) return;
       try {
-        const answer = await this.#ask(held.file.content);
-        const { file } = this.#read();
-        file.writeJson(this.form.update(file.content, answer));
-        this.#tried = { atMs: performance.now() };
-      } catch (failure) {
+        await access(this.form.path, constants.W_OK).catch(() => {
+          throw this.#refusal("the login must be renewed, and its file is read-only");
+        });
+        const answer = await this.#ask(held.content);
+        this.#unstored = this.form.update(this.#read().content, answer);
+        this.#tried = tried();
+        this.#store();
+      } catch (error) {
         if (this.#read().tokens.access !== held.tokens.access) return; // The host was first, under no lock of ours.
-        this.#tried = { atMs: performance.now(), failure };
-        throw failure;
+        this.#tried = { ...tried(), failure: error };
+        throw error;
       }
     });
   }

@@ -66,12 +66,16 @@ function textIn(fields: Fields, name: string, otherwise?: string): string {
   throw new Error(`the hook's input has no text for ${name}`);
 }
 
-/** Nothing for a tool of Lorica's gateway, which puts each call before the gate itself. */
-function callOf({ host, fields, folder }: Event): HookedCall | undefined {
+/** Whether it is a tool of Lorica's gateway, which puts each call before the gate itself. */
+function isGateways({ fields }: Event, { servers }: HookDesk): boolean {
   const name = textIn(fields, "tool_name");
   const { name: server = "lorica", source = "user" } = isSection(fields.mcp_server) ? fields.mcp_server : {};
-  if (/^mcp__lorica__.+__/.test(name) && server === "lorica" && ["user", "dynamic"].includes(String(source)))
-    return undefined;
+  const isOurs = server === "lorica" && ["user", "dynamic"].includes(String(source));
+  return isOurs && ["lorica", ...servers].some((each) => name.startsWith(`mcp__lorica__${each}__`));
+}
+
+function callOf({ host, fields, folder }: Event): HookedCall {
+  const name = textIn(fields, "tool_name");
   const input =
     host === "codex" && typeof fields.tool_input === "string"
       ? { command: fields.tool_input }
@@ -84,13 +88,15 @@ function callOf({ host, fields, folder }: Event): HookedCall | undefined {
     tool,
     arguments: input,
     effects: effectsOf(name, input, folder),
+    isUnkept: name.includes("__lorica__memory_"), // The gateway, under a name or scope of the user's.
     readsOnly: READING_TOOLS.includes(name),
   };
 }
 
 async function judge(event: Event): Promise<HookAnswer> {
   const call = callOf(event);
-  const refused = call && (await (await event.desk()).propose(call));
+  const desk = await event.desk();
+  const refused = isGateways(event, desk) ? undefined : await desk.propose(call);
   // An "allow" would skip the host's own question to its user.
   if (!refused) return SILENCE;
   const decision = { permissionDecision: "deny", permissionDecisionReason: refused.message };
@@ -100,7 +106,8 @@ async function judge(event: Event): Promise<HookAnswer> {
 
 async function report(event: Event, ok: boolean, result: unknown): Promise<HookAnswer> {
   const call = callOf(event);
-  if (call) await (await event.desk()).report(call, { ok, result });
+  const desk = await event.desk();
+  if (!isGateways(event, desk)) await desk.report(call, { ok, result });
   return SILENCE;
 }
 

@@ -60,11 +60,19 @@ export function withHandlers(given: unknown, handlers: Readonly<Record<string, H
 }
 
 export function withoutOurs(given: unknown): Hooks {
+  return withoutHandlers(given, isOurs);
+}
+
+/** A group or an event goes with its last handler. */
+export function withoutHandlers(
+  given: unknown,
+  isUnwanted: (handler: unknown, event: string) => boolean,
+): Hooks {
   const events = Object.entries(isSection(given) ? given : {}).flatMap(([event, groups]) => {
-    if (!Array.isArray(groups) || !groups.some(holdsOurs)) return [[event, groups]];
+    if (!Array.isArray(groups) || groups.length === 0) return [[event, groups]];
     const left = groups.flatMap((group) => {
-      if (!holdsOurs(group)) return group;
-      const hooks = group.hooks.filter((handler: unknown) => !isOurs(handler));
+      if (!Array.isArray(group?.hooks) || group.hooks.length === 0) return [group];
+      const hooks = group.hooks.filter((handler: unknown) => !isUnwanted(handler, event));
       return hooks.length > 0 ? { ...group, hooks } : [];
     });
     return left.length > 0 ? [[event, left]] : [];
@@ -72,10 +80,6 @@ export function withoutOurs(given: unknown): Hooks {
   return Object.fromEntries(events);
 }
 
-export function holdsOurs(group: unknown): boolean {
-  return isSection(group) && Array.isArray(group.hooks) && group.hooks.some(isOurs);
-}
-
-function isOurs(handler: unknown): boolean {
+export function isOurs(handler: unknown): handler is Handler {
   return isSection(handler) && OURS.test(String(handler.command));
 }

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import type { ProposedAction } from "../../client/index.js";
 
 const PATHS_MAX = 1024;
+const PATH_CHARACTERS_MAX = 4096;
 const PATCHED_FILE = /^[ \t]*\*\*\* (?:(?:Add|Delete|Update) File|Move to): (.+)$/gm;
 
 /** The built-in tools that change nothing, and so need no approval at L2. */
@@ -30,6 +31,8 @@ export function effectsOf(
   const texts = (...values: unknown[]): string[] => values.filter((value) => typeof value === "string");
   const placed = (paths: readonly string[]): ProposedAction["effects"] => {
     if (paths.length > PATHS_MAX) throw new Error(`a call may name at most ${PATHS_MAX} files`);
+    if ([folder ?? "", ...paths].some(({ length }) => length > PATH_CHARACTERS_MAX))
+      throw new Error(`a path holds at most ${PATH_CHARACTERS_MAX} characters`);
     return { paths: paths.map((path) => (folder ? resolve(folder, path) : path)) };
   };
   switch (tool) {

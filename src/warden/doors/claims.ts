@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type {
   MemoryOperation,
   ProposedAction,
@@ -20,7 +21,9 @@ import {
 import { traceAgentsPath } from "../../paths.js";
 import type { Oversight } from "../oversight.js";
 
-export type Origin = Pick<Proposal, "host" | "hostCall" | "readsOnly" | "onHeld">;
+const PATHS_AT_ONCE = 8;
+
+export type Origin = Pick<Proposal, "host" | "hostCall" | "readsOnly" | "isUnkept" | "onHeld">;
 
 /** Present where the agent is held to its word. */
 export interface CrossCheck {
@@ -36,36 +39,21 @@ export class Claims {
     private readonly crossCheck?: CrossCheck,
   ) {}
 
-  async propose(
-    {
-      tool,
-      arguments: args = {},
-      reason,
-      effects: given,
-      host,
-      hostCall,
-      readsOnly,
-      onHeld,
-    }: ProposedAction & Origin,
-    signal: AbortSignal,
-  ): Promise<Permit | Refusal> {
-    const { gate, setting } = this.oversight;
-    const { commands = [], paths = [], hosts = [] } = given ?? {};
-    const effects: Effects | undefined = given && {
+  async propose(action: ProposedAction & Origin, signal: AbortSignal): Promise<Permit | Refusal> {
+    const { tool, arguments: args = {}, reason, host, hostCall, readsOnly, isUnkept, onHeld } = action;
+    const { commands = [], paths = [], hosts = [] } = action.effects ?? {};
+    const effects: Effects | undefined = action.effects && {
       commands,
       hosts,
-      paths: paths.map((path) => traceAgentsPath(resolve(setting.workspace, path))),
+      paths: await this.#trace(paths),
     };
-    const admitted = await gate.admit({
-      source: "claim",
+    const origin = { source: "claim", host, hostCall, readsOnly, isUnkept, onHeld } as const;
+    const admitted = await this.oversight.gate.admit({
+      ...origin,
       tool,
       arguments: args,
       reason,
       effects,
-      host,
-      hostCall,
-      readsOnly,
-      onHeld,
       signal,
     });
     if ("finish" in admitted && effects) {
@@ -136,6 +124,22 @@ export class Claims {
       await admitted.finish({ status: "failure", summary: "the tool failed" });
       throw error;
     }
+  }
+
+  /** A path that cannot be followed stays as it is, unless a rule might be misled by that. */
+  async #trace(paths: readonly string[]): Promise<string[]> {
+    const { workspace, constitution } = this.oversight.setting;
+    const traced: string[] = [];
+    for (const path of paths.map((given) => resolve(workspace, given))) {
+      try {
+        traced.push(traceAgentsPath(path));
+      } catch (error) {
+        if (constitution.tools.rules.length > 0) throw error;
+        traced.push(path);
+      }
+      if (traced.length % PATHS_AT_ONCE === 0) await nextTurn();
+    }
+    return traced;
   }
 }
 

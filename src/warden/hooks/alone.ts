@@ -22,6 +22,7 @@ export interface Visit {
 
 /** Stands in for a warden during one call of a hook. The calls of one conversation make one run. */
 export class LoneDesk implements HookDesk {
+  readonly servers: readonly string[];
   readonly #claims: Claims;
   #mark: string | undefined;
 
@@ -30,6 +31,7 @@ export class LoneDesk implements HookDesk {
     private readonly opening: SealedCapsule,
     private readonly signal: AbortSignal,
   ) {
+    this.servers = Object.keys(oversight.setting.constitution.servers);
     this.#claims = new Claims(oversight);
   }
 

@@ -1,7 +1,7 @@
 import type { MemoryOperation, ProposedAction, Refused, Reply, Report } from "../../client/index.js";
 import type { Origin } from "../doors/claims.js";
 
-export interface HookedCall extends ProposedAction, Pick<Origin, "readsOnly"> {
+export interface HookedCall extends ProposedAction, Pick<Origin, "readsOnly" | "isUnkept"> {
   readonly host: string;
   /** The host's id for the call, by which its outcome finds its intent. */
   readonly hostCall: string;
@@ -9,6 +9,8 @@ export interface HookedCall extends ProposedAction, Pick<Origin, "readsOnly"> {
 
 /** What one call of a hook can ask for, be there a warden or not. */
 export interface HookDesk {
+  /** The names of the gateway's servers. */
+  readonly servers: readonly string[];
   /** Resolves, once the verdict is sealed, to nothing if the call may go ahead. */
   propose(call: HookedCall): Promise<Refused | undefined>;
   report(call: HookedCall, report: Report): Promise<void>;

@@ -52,6 +52,7 @@ export class HookDoor {
   #deskFor(hungUp: AbortSignal): HookDesk {
     const { claims } = this;
     return {
+      servers: Object.keys(this.oversight.setting.constitution.servers),
       propose: async (call) => {
         const admitted = await claims.propose(call, hungUp);
         if (!("finish" in admitted)) return refusal(admitted);

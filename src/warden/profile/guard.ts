@@ -1,0 +1,32 @@
+import { join } from "node:path";
+import { entryAt, isWithin, linksIn, tracePath } from "../../paths.js";
+import type { FileView } from "../../sandbox/index.js";
+import type { Survey } from "../../workspace/index.js";
+import { entriesOf, linksWithin } from "./links.js";
+import type { HostProfile } from "./model.js";
+
+/** Not the folder that has a stand-in, nor one that holds the workspace, as when a host keeps its worktrees there. */
+export function hiddenBy({ hidden, folder }: HostProfile, workspace: string): string[] {
+  const own = tracePath(folder).real;
+  return hidden.filter((path) => tracePath(path).real !== own && !isWithin(workspace, tracePath(path).real));
+}
+
+/** Call it once the writable folders have been surveyed. */
+export function protectStartup(
+  view: FileView,
+  workspace: string,
+  profile: HostProfile,
+  { startupFiles }: Survey,
+): void {
+  const { folders, checkouts, files, refused } = profile.startup;
+  const projects = folders.flatMap((name) => {
+    const folder = join(workspace, name);
+    const present = entriesOf(folder).flatMap((entry) => (checkouts.includes(entry.name) ? [] : entry.name));
+    return [...refused, ...present].map((entry) => join(folder, entry));
+  });
+  const links = startupFiles.filter((path) => entryAt(path)?.isSymbolicLink());
+  // The user's settings are often links into a repository of dotfiles, which may be this very workspace.
+  const users = [...profile.guarded, ...linksWithin(profile.guarded), ...profile.hidden.flatMap(linksIn)];
+  for (const path of [...files.map((name) => join(workspace, name)), ...projects, ...links, ...users])
+    view.protect(path);
+}
