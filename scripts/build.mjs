@@ -34,5 +34,11 @@ buildSync({
   platform: "node",
   packages: "external",
 });
-writeFileSync("dist/bin/bundle.cache", new Script(readFileSync(BUNDLE, "utf8")).createCachedData());
+// esbuild leaves other scripts in regular expressions as they are, and one such letter makes the file slow to read.
+const ascii = readFileSync(BUNDLE, "utf8").replace(
+  /[\u0080-\uffff]/g,
+  (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+);
+writeFileSync(BUNDLE, ascii);
+writeFileSync("dist/bin/bundle.cache", new Script(ascii).createCachedData());
 chmodSync(COMMAND, 0o755);

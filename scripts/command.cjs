@@ -10,7 +10,7 @@ if (command !== "hook" || !require("../dist/adapters/hooks/relay.js").relayHook(
 
   const filename = join(__dirname, "bundle.cjs");
   const cachedData = readFileSync(join(__dirname, "bundle.cache"));
-  new Script(readFileSync(filename, "utf8"), { filename, cachedData }).runInThisContext()(
+  new Script(readFileSync(filename, "latin1"), { filename, cachedData }).runInThisContext()(
     require,
     __filename,
   );

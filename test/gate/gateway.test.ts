@@ -242,6 +242,8 @@ test("the warden lasts through thousands of Cedar verdicts", async () => {
   );
   const world = createWardedWorld({ tools: { rules: rules.join("\n") }, servers: { a: local() } });
   const gateway = await connectGateway(world);
-  for (let call = 0; call < 3000; call++)
-    expect(await gateway.call("a__echo", { text: `${call}` })).toBe(`${call}`);
+  for (let first = 0; first < 3000; first += 30) {
+    const texts = Array.from({ length: 30 }, (_, index) => `${first + index}`);
+    expect(await Promise.all(texts.map((text) => gateway.call("a__echo", { text })))).toEqual(texts);
+  }
 }, 120_000);

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { eventually, PTY, watch } from "../support/confined.js";
+import { PTY, watch } from "../support/confined.js";
 import { KEY, serveModels } from "../support/models.js";
 import { serve } from "../support/warded.js";
 import { CLI } from "../support/world.js";
@@ -262,15 +262,25 @@ describe("--unattended", () => {
     const script =
       "echo began; until [ -e go ]; do sleep 0.05; done; set -e; seq 100000; echo more >&2; echo finished > result";
     const terminal = watch(
-      world.start(PTY, [process.execPath, CLI, "run", "--unattended", "--", "sh", "-c", script]),
+      world.start(PTY, [
+        process.execPath,
+        CLI,
+        "run",
+        "--policy",
+        world.policy,
+        "--unattended",
+        "--",
+        "sh",
+        "-c",
+        script,
+      ]),
     );
     await terminal.until("began");
     terminal.child.kill("SIGKILL");
     await terminal.done;
     world.write("go", "");
-    await eventually(async () =>
-      expect((await world.entries()).at(-1)).toMatchObject({ kind: "close", code: 0 }),
-    );
-    await eventually(async () => expect(await world.operate("diff")).toContain("+finished"));
+    await world.wardensGone();
+    expect((await world.entries()).at(-1)).toMatchObject({ kind: "close", code: 0 });
+    expect(await world.operate("diff")).toContain("+finished");
   });
 });

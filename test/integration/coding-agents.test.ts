@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { type AgentWorld, createAgentWorld, KEY, NO_REMOVING } from "../support/coding-agents.js";
 import { PTY, watch } from "../support/confined.js";
 
@@ -172,6 +172,8 @@ describe.each([claude, codex])("$name", (host) => {
     expect(await world.calls()).toEqual(["refusal Bash"]);
     const refusals = (await world.events()).filter(({ refused }) => refused);
     expect(refusals.filter((event) => event.host !== "raw.githubusercontent.com")).toEqual([]);
+    session.child.kill();
+    await world.wardensGone();
     expect(readFileSync(settings, "utf8")).toBe(host.ownSettings);
   });
 
@@ -188,7 +190,8 @@ describe.each([claude, codex])("$name", (host) => {
       "Noted.",
     ];
     const turn = world.turn([...host.headless, "Our deploys go out on Tuesdays."], steps, options);
-    await Promise.race([turn, world.waiting()]);
+    await Promise.race([turn, vi.waitUntil(() => world.prompts.length > 2, { timeout: 120_000 })]);
+    await world.waiting();
     await world.operate("approve", "--yes");
     await turn;
     expect(world.prompts[2]).toContain("Lorica refused this call: a rule forbids this call");

@@ -13,8 +13,8 @@ export interface RunOptions extends Options {
   flags?: string[];
 }
 
-export function eventually<T>(check: () => T | Promise<T>) {
-  return vi.waitFor(check, { timeout: 20_000, interval: 25 });
+export function eventually<T>(check: () => T | Promise<T>, interval = 25) {
+  return vi.waitFor(check, { timeout: 20_000, interval });
 }
 
 /** Follows a running program's output. */

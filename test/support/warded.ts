@@ -2,8 +2,18 @@ import { execFileSync } from "node:child_process";
 import { createServer, type RequestListener } from "node:http";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { createConfinedWorld, eventually, listen, PROBE, type RunOptions } from "./confined.js";
+import {
+  createConfinedWorld,
+  eventually,
+  listen,
+  PROBE,
+  processesMarked,
+  type RunOptions,
+} from "./confined.js";
 import { PROJECT } from "./world.js";
+
+/** Starting a command again at once would take a whole core from what it waits for. */
+const POLL_COMMAND_MS = 400;
 
 export const RESTLESS = join(PROJECT, "build/test-restless");
 
@@ -60,14 +70,17 @@ export function createWardedWorld(constitution: object = {}) {
     beginAgent: (script: string, options?: RunOptions) =>
       world.begin(["node", "--input-type=module", "-e", CLIENT + script], governed(options)),
     findings: async () => (await entries()).flatMap(({ finding }) => finding?.kind ?? []),
-    reaches: (level: number) => eventually(async () => expect((await status()).level).toBe(level)),
+    reaches: (level: number) =>
+      eventually(async () => expect((await status()).level).toBe(level), POLL_COMMAND_MS),
+    /** Resolves once no warden runs under this policy, so that none writes while the world is removed. */
+    wardensGone: () => eventually(() => expect(processesMarked(policy)).toEqual([])),
     /** The calls that wait for an operator, once there are that many. */
     waiting: (count = 1) =>
       eventually(async () => {
         const { approvals } = await status();
         expect(approvals).toHaveLength(count);
         return approvals;
-      }),
+      }, POLL_COMMAND_MS),
     async operate(...args: string[]) {
       const result = await world.lorica(args);
       expect(result, args.join(" ")).toMatchObject({ code: 0 });
