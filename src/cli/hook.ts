@@ -69,7 +69,7 @@ export async function setUp(
       ? changes
       : [step === "install" ? "It is installed already." : "It was not installed."]),
   );
-  if (step === "install")
+  if (step === "install" && isCodingAgent(host))
     tell(
       "From its next start the host's calls are gated and recorded, but not confined. See them with: lorica log",
     );
