@@ -21,3 +21,8 @@ export function errorCode(error: unknown): string | undefined {
 export function errorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** For where an error must travel as one text. */
+export function messageWithHint(error: unknown): string {
+  return [errorMessage(error), error instanceof LoricaError && error.hint].filter(Boolean).join("; ");
+}

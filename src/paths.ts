@@ -17,6 +17,11 @@ export function ancestors(path: string): string[] {
   return parent === path ? [] : [parent, ...ancestors(parent)];
 }
 
+/** The outermost `node_modules` that `path` lies in. */
+export function outermostModules(path: string): string | undefined {
+  return /^.*?\/node_modules(?=\/)/.exec(path)?.[0];
+}
+
 /** What is at `path`, without following a last link; undefined if this user can reach nothing there. */
 export function entryAt(path: string | Buffer): Stats | undefined {
   try {

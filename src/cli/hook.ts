@@ -12,11 +12,9 @@ import {
 import { LoricaError } from "../errors.js";
 import { resolveAgent } from "../home.js";
 import { isInSandbox } from "../inside.js";
-import { COMMAND, type HookAnswer, type HookPlace, LoneDesk } from "../warden/index.js";
+import { COMMAND, ENDING_SIGNALS, type HookAnswer, type HookPlace, LoneDesk } from "../warden/index.js";
 import { print, tell } from "./output.js";
 import { type UnconfinedFlags, unconfinedSetting } from "./unconfined.js";
-
-const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** One call of a hook. With no warden, this process stands in for one. */
 export async function hook(host: string, flags: UnconfinedFlags): Promise<void> {

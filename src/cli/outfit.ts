@@ -5,7 +5,7 @@ import {
   isCodingAgent,
   unknownHost,
 } from "../adapters/index.js";
-import { addHost, type Constitution, hostAndPort } from "../constitution/index.js";
+import { addHost, type Constitution, hostAndPort, isModelKind } from "../constitution/index.js";
 import { placeOf } from "../egress/index.js";
 import type { HostProfile } from "../warden/index.js";
 
@@ -39,7 +39,7 @@ export async function outfit({
   const { credentials, network } = rest.constitution;
   for (const { kind, url } of rest.unattended ? Object.values(credentials) : []) {
     const { host, port } = placeOf(url);
-    if (kind === "openai" || kind === "anthropic") addHost(network.essential, hostAndPort(host, port));
+    if (isModelKind(kind)) addHost(network.essential, hostAndPort(host, port));
   }
   return profile;
 }

@@ -1,7 +1,7 @@
 // `lorica mcp` and `lorica uplink`. Under `lorica run` each only relays to the warden.
 import { connect } from "node:net";
 import { DOOR_PORT, GATEWAY_ADDRESS, UPLINK_ADDRESS } from "../client/index.js";
-import { errorMessage, LoricaError } from "../errors.js";
+import { messageWithHint } from "../errors.js";
 import { isInSandbox } from "../inside.js";
 import type { Client, Closing, Setting } from "../warden/index.js";
 import { EXIT, tell } from "./output.js";
@@ -17,9 +17,7 @@ export async function uplink(host: string, flags: UnconfinedFlags): Promise<void
   const { serveUplinkAlone } = await import("../warden/index.js");
   await serve(flags, (setting, client) => serveUplinkAlone(setting, host, client)).catch((error) => {
     // The program that started this one can show it better.
-    const message = [errorMessage(error), error instanceof LoricaError && error.hint]
-      .filter(Boolean)
-      .join("; ");
+    const message = messageWithHint(error);
     process.stdout.write(`${JSON.stringify({ type: "error", message })}\n`);
     process.exitCode = EXIT.usage;
   });

@@ -21,7 +21,7 @@ export type {
   Price,
   ServerPolicy,
 } from "./model.js";
-export { PROFILE_ROUTE } from "./model.js";
+export { isModelKind, PROFILE_ROUTE } from "./model.js";
 export { matchesAny } from "./patterns.js";
 export { defaultConstitution } from "./settings.js";
 export { keepPolicy, noteWritable, readKeptPolicy, wasWritable } from "./store.js";

@@ -63,6 +63,11 @@ export interface ServerPolicy {
 
 export const CREDENTIAL_KINDS = ["openai", "anthropic", "git", "npm", "pypi", "http"] as const;
 
+/** Whether a route of this kind leads to a model. */
+export function isModelKind(kind: string): boolean {
+  return kind === "openai" || kind === "anthropic";
+}
+
 export interface CredentialPolicy {
   kind: (typeof CREDENTIAL_KINDS)[number];
   url: string;

@@ -1,5 +1,5 @@
 // The vault's process under a warden. It can add, find and issue profiles: no export, no sharing, no change of keys.
-import { errorMessage, LoricaError } from "../errors.js";
+import { messageWithHint } from "../errors.js";
 import { NOTHING_RECALLED } from "../memory-tools.js";
 import { readQueues } from "./carry/outbox.js";
 import { certifierFor } from "./custodian.js";
@@ -83,7 +83,7 @@ process.on("message", async ({ id, operation, given }: Question) => {
     (text) => ({ id, text }),
     (error) => ({
       id,
-      error: [errorMessage(error), error instanceof LoricaError && error.hint].filter(Boolean).join("; "),
+      error: messageWithHint(error),
     }),
   );
   process.send?.(answer);

@@ -14,7 +14,7 @@ import { Servers } from "./servers.js";
 import { ENDED_BY_LORICA, type Ending } from "./supervisor.js";
 import { exposureOf } from "./unconfined.js";
 
-const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+export const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 export interface Client {
   readonly input: Readable;

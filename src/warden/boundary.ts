@@ -23,7 +23,7 @@ import type { HookInterpreter } from "./hooks/desk.js";
 import { COMMAND, INSTALLATION, OWN_CODE } from "./installation.js";
 import { liveSweepOrders } from "./marks.js";
 import { furnishProfile } from "./profile/furnish.js";
-import { hiddenBy, protectStartup } from "./profile/guard.js";
+import { guardedBy, hiddenBy, protectStartup } from "./profile/guard.js";
 import type { HostProfile } from "./profile/model.js";
 import { exposureOf, trustedProgram, trustedSearchPath } from "./unconfined.js";
 
@@ -94,10 +94,11 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
   view.grant(grants.write, "write");
   if (!server) passed.PATH = offerLorica(view, passed.PATH);
   const caches = provideCaches(view, cachesFolder(home, agent, server?.name), userHome);
+  const guarded = profile ? guardedBy(profile, setting.workspace) : [];
   if (profile) furnishProfile(view, setting, profile, grants);
   const tripwire = hideSecrets(view, setting, grants);
   const surveyed = protectGit(view, workspace, userHome, grants, routes, setting);
-  if (profile) protectStartup(view, setting.workspace, profile, surveyed);
+  if (profile) protectStartup(view, setting.workspace, profile, guarded, surveyed);
   const installation = protectLorica(view, constitution);
   for (const path of code) view.protect(path);
 

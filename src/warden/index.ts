@@ -1,4 +1,4 @@
-export { type Client, serveGatewayAlone, serveUplinkAlone } from "./alone.js";
+export { type Client, ENDING_SIGNALS, serveGatewayAlone, serveUplinkAlone } from "./alone.js";
 export type { Setting } from "./boundary.js";
 export { checkSandbox } from "./checkup.js";
 export type { RunReport } from "./confinement.js";

@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { outermostModules } from "../paths.js";
 
 const PACKAGE = fileURLToPath(new URL("../..", import.meta.url)).replace(/\/$/, "");
 
 /** The outermost `node_modules` that holds Lorica. Any package in it could be made to load in the warden. */
-export const INSTALLATION = /^.*?\/node_modules(?=\/)/.exec(PACKAGE)?.[0];
+export const INSTALLATION = outermostModules(PACKAGE);
 
 export const COMMAND = join(PACKAGE, "dist/bin/lorica.cjs");
 

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import type { ServerPolicy } from "../constitution/index.js";
 import { LoricaError } from "../errors.js";
-import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
+import { ancestors, entryAt, isWithin, outermostModules, tracePath } from "../paths.js";
 import { isCrowded, SYSTEM_FOLDERS } from "../sandbox/index.js";
 import { type Exposure, onPath, pathsNamedIn, trustedProgram } from "./unconfined.js";
 
@@ -58,7 +58,7 @@ export function serverCode(
     }
     const isSystems = SYSTEM_FOLDERS.some((system) => isWithin(real, system));
     const whole =
-      /^.*?\/node_modules(?=\/)/.exec(real)?.[0] ??
+      outermostModules(real) ??
       (isSystems ? real : (ancestors(real).slice(0, 2).find(isProject) ?? (isApart(folder) ? folder : real)));
     const environment = ancestors(file)
       .slice(0, 2)

@@ -4,6 +4,10 @@ export function agentOption(): Option {
   return new Option("--agent <name>", "the agent (default: LORICA_AGENT, else named after the workspace)");
 }
 
+export function policyOption(): Option {
+  return new Option("--policy <file>", "the constitution (default: the nearest lorica.yaml)");
+}
+
 /** For a command that a host starts, perhaps with a bare environment. */
 export function homeOption(): Option {
   return new Option("--home <folder>", "where Lorica keeps its state (default: LORICA_HOME)");

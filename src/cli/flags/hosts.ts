@@ -1,8 +1,7 @@
 import type { Command } from "commander";
-import { agentOption, commandsOf, examples, homeOption } from "./common.js";
+import { agentOption, commandsOf, examples, homeOption, policyOption } from "./common.js";
 
 const HOST_HELP = "claude-code, codex or openclaw";
-const POLICY_HELP = "the constitution (default: the nearest lorica.yaml)";
 
 /** The ways in for agents that people already have. */
 export function addHostCommands(program: Command): void {
@@ -11,7 +10,7 @@ export function addHostCommands(program: Command): void {
     .description("print what `lorica run` gives a known agent, and what it guards from it")
     .argument("<host>", "claude-code or codex")
     .option("--unattended", "as for an unattended run")
-    .option("--policy <file>", POLICY_HELP)
+    .addOption(policyOption())
     .option("--json", "print JSON")
     .addHelpText("after", examples("lorica profile claude-code", "lorica profile codex --unattended"))
     .action(async (host, flags) => (await import("../profile.js")).profile(host, flags));
@@ -20,7 +19,7 @@ export function addHostCommands(program: Command): void {
     .command("hook")
     .description("answer a host's hook, whose input is on stdin; or set such hooks up")
     .argument("<host>", "claude-code or codex")
-    .option("--policy <file>", POLICY_HELP)
+    .addOption(policyOption())
     .addOption(agentOption())
     .addOption(homeOption())
     .addHelpText("after", examples("lorica hook install claude-code", "lorica hook codex < event.json"))
@@ -33,7 +32,7 @@ export function addHostCommands(program: Command): void {
     "install codex --policy ~/agents.yaml",
   )
     .argument("<host>", HOST_HELP)
-    .option("--policy <file>", POLICY_HELP)
+    .addOption(policyOption())
     .action(async (host, _, command) =>
       (await import("../hook.js")).setUp("install", host, command.optsWithGlobals()),
     );
@@ -49,7 +48,7 @@ export function addHostCommands(program: Command): void {
     .command("uplink")
     .description("serve the uplink on stdio, for a program that puts its own calls through the gate")
     .argument("<name>", "that program's name, for the record")
-    .option("--policy <file>", POLICY_HELP)
+    .addOption(policyOption())
     .addOption(agentOption())
     .addHelpText("after", examples("lorica uplink my-agent --policy ~/agent.yaml"))
     .action(async (name, flags) => (await import("../stdio.js")).uplink(name, flags));

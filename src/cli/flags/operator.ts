@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { agentOption, examples, homeOption } from "./common.js";
+import { agentOption, examples, homeOption, policyOption } from "./common.js";
 
 const CALL_HELP = "the start of a held call's id (default: the only one that waits)";
 const RUN_HELP = "the start of its id, or `last`";
@@ -86,7 +86,7 @@ export function addOperatorCommands(program: Command): void {
     "serve the constitution's MCP servers on stdio, through the gate",
     "lorica mcp --policy ~/desktop.yaml --agent desktop",
   )
-    .option("--policy <file>", "the constitution (default: the nearest lorica.yaml)")
+    .addOption(policyOption())
     .addOption(homeOption())
     .action(async (flags) => (await import("../stdio.js")).mcp(flags));
   mcp

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { agentOption, collect, examples } from "./common.js";
+import { agentOption, collect, examples, policyOption } from "./common.js";
 
 export function addWardenCommands(program: Command): void {
   program
@@ -15,7 +15,7 @@ export function addWardenCommands(program: Command): void {
     .option("--max-processes <count>", "cap on processes and threads (default: 4096)")
     .option("--max-memory <size>", "cap on memory, such as 2G")
     .option("--max-time <duration>", "cap on wall time, such as 30m")
-    .option("--policy <file>", "the constitution (default: the nearest lorica.yaml)")
+    .addOption(policyOption())
     .option("--profile <host>", "claude-code, codex or none (default: by the command's name)")
     .option("--unattended", "with no terminal and no questions, a snapshot, and past a hang-up")
     .option("--snapshot", "keep what is writable as it was, for `diff` and `undo`")

@@ -1,6 +1,7 @@
 import { Transform, type TransformCallback } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { isModelKind } from "../../constitution/index.js";
 import { hasTooManyParts } from "../../streams.js";
 
 const BYTES_PER_TOKEN = 4;
@@ -51,7 +52,7 @@ function parsed(text: string): Fields {
 
 export function isModelCall(kind: string, method: string, path: string): boolean {
   const isModelPath = /\/(?:completions|responses(?:\/compact)?|embeddings|messages)\/?$/i.test(path);
-  return ["openai", "anthropic"].includes(kind) && method === "POST" && isModelPath;
+  return isModelKind(kind) && method === "POST" && isModelPath;
 }
 
 /** Nothing, if the body is not JSON that names a model: such a call could not be counted. */

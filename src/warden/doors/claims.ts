@@ -8,7 +8,7 @@ import type {
   Reply,
   Report,
 } from "../../client/index.js";
-import { MEMORY_TOOL } from "../../constitution/index.js";
+import { isModelKind, MEMORY_TOOL } from "../../constitution/index.js";
 import type { Declarations, Effects } from "../../containment/index.js";
 import {
   explain,
@@ -66,9 +66,7 @@ export class Claims {
   proposeModelCall({ model, prompt = null, host }: ProposedModelCall & Origin): Promise<Permit | Refusal> {
     const { gate, session, setting } = this.oversight;
     // The warden may see the same call itself, and must not count it twice.
-    const isRouted = Object.values(setting.constitution.credentials).some(({ kind }) =>
-      ["openai", "anthropic"].includes(kind),
-    );
+    const isRouted = Object.values(setting.constitution.credentials).some(({ kind }) => isModelKind(kind));
     return gate.admit({
       source: "claim",
       host,
@@ -143,7 +141,7 @@ export class Claims {
   }
 }
 
-export function outcomeOf({ ok, result, usage }: Report): Outcome {
+function outcomeOf({ ok, result, usage }: Report): Outcome {
   return {
     status: ok ? "success" : "failure",
     summary: `the agent reports ${ok ? "success" : "failure"}`,

@@ -1,7 +1,6 @@
 import { basename, dirname, join } from "node:path";
-import { LoricaError } from "../../errors.js";
 import { agentFolder } from "../../home.js";
-import { isWithin, tracePath } from "../../paths.js";
+import { outermostModules, tracePath } from "../../paths.js";
 import { type FileView, provideKeptFolder } from "../../sandbox/index.js";
 import type { Setting } from "../boundary.js";
 import type { Grants } from "../grants.js";
@@ -12,21 +11,10 @@ import type { HostProfile } from "./model.js";
 /** Gives the agent its folder of settings. Call it once all is granted. */
 export function furnishProfile(
   view: FileView,
-  { home, agent, workspace }: Setting,
+  { home, agent }: Setting,
   profile: HostProfile,
   grants: Grants,
 ): void {
-  const isSettings =
-    profile.hidden.some((path) => tracePath(path).real === workspace) ||
-    [...profile.guarded, ...linksWithin(profile.guarded)].some((path) =>
-      isWithin(workspace, tracePath(path).real),
-    );
-  if (isSettings)
-    throw new LoricaError(
-      "WORKSPACE_REFUSED",
-      "the current folder holds what a coding agent runs at its start, outside the sandbox too",
-      "run from a project's folder, or work on a copy",
-    );
   const folder = view.standIn(profile.folder);
   const shown = [...profile.shown.map((name) => join(folder, name)), ...profile.readable];
   const needed = [...shown, ...shown.flatMap(usersLinks), ...programPaths(profile.command[0] ?? "")];
@@ -56,5 +44,5 @@ function usersLinks(folder: string): string[] {
 /** Package managers lay a program's native part beside its package, anywhere in the outermost `node_modules`. */
 function programPaths(name: string): string[] {
   const [program] = onPath(name);
-  return program ? [program, ...(/^.*?\/node_modules(?=\/)/.exec(tracePath(program).real) ?? [])] : [];
+  return program ? [program, outermostModules(tracePath(program).real) ?? []].flat() : [];
 }

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { LoricaError } from "../../errors.js";
 import { entryAt, isWithin, linksIn, tracePath } from "../../paths.js";
 import type { FileView } from "../../sandbox/index.js";
 import type { Survey } from "../../workspace/index.js";
@@ -11,11 +12,28 @@ export function hiddenBy({ hidden, folder }: HostProfile, workspace: string): st
   return hidden.filter((path) => tracePath(path).real !== own && !isWithin(workspace, tracePath(path).real));
 }
 
+/** What the user's agents run from their own settings, with the links in it. Throws if the workspace is among that. */
+export function guardedBy({ guarded, hidden }: HostProfile, workspace: string): string[] {
+  // These are often links into a repository of dotfiles, which may be this very workspace.
+  const paths = [...guarded, ...linksWithin(guarded)];
+  const isSettings =
+    hidden.some((path) => tracePath(path).real === workspace) ||
+    paths.some((path) => isWithin(workspace, tracePath(path).real));
+  if (isSettings)
+    throw new LoricaError(
+      "WORKSPACE_REFUSED",
+      "the current folder holds what a coding agent runs at its start, outside the sandbox too",
+      "run from a project's folder, or work on a copy",
+    );
+  return paths;
+}
+
 /** Call it once the writable folders have been surveyed. */
 export function protectStartup(
   view: FileView,
   workspace: string,
   profile: HostProfile,
+  guarded: readonly string[],
   { startupFiles }: Survey,
 ): void {
   const { folders, checkouts, files, refused } = profile.startup;
@@ -25,8 +43,7 @@ export function protectStartup(
     return [...refused, ...present].map((entry) => join(folder, entry));
   });
   const links = startupFiles.filter((path) => entryAt(path)?.isSymbolicLink());
-  // The user's settings are often links into a repository of dotfiles, which may be this very workspace.
-  const users = [...profile.guarded, ...linksWithin(profile.guarded), ...profile.hidden.flatMap(linksIn)];
+  const users = [...guarded, ...profile.hidden.flatMap(linksIn)];
   for (const path of [...files.map((name) => join(workspace, name)), ...projects, ...links, ...users])
     view.protect(path);
 }
