@@ -7,6 +7,7 @@ const ROOMS = [
   "ledger",
   "memory",
   "constitution",
+  "schema",
   "containment",
   "workspace",
   "snapshot",
