@@ -1,0 +1,52 @@
+/** A number as it is written, since 0.1 in a schema means a tenth: `digits` times ten to the `exponent`. */
+function decimalOf(value: number): { digits: bigint; exponent: number } {
+  const [mantissa = "", power] = value.toExponential().split("e");
+  const [whole = "", fraction = ""] = mantissa.split(".");
+  return { digits: BigInt(whole + fraction), exponent: Number(power) - fraction.length };
+}
+
+const powers: bigint[] = [];
+
+export function tenTo(power: number): bigint {
+  powers[power] ??= 10n ** BigInt(power);
+  return powers[power];
+}
+
+export function decimalPlaces(value: number): number {
+  return Number.isInteger(value) ? 0 : -decimalOf(value).exponent;
+}
+
+/** In units of the last of so many places, rounded down. */
+export function scaledDown(value: number, places: number): bigint {
+  const { digits, exponent } = decimalOf(value);
+  const shift = exponent + places;
+  if (shift >= 0) return digits * tenTo(shift);
+  return (digits < 0n ? digits - tenTo(-shift) + 1n : digits) / tenTo(-shift);
+}
+
+export function isMultiple(value: number, step: number): boolean {
+  if (step === 1) return Number.isInteger(value);
+  const places = Math.max(decimalPlaces(value), decimalPlaces(step));
+  return scaledDown(value, places) % scaledDown(step, places) === 0n;
+}
+
+export function commonMultiple(a: bigint, b: bigint): bigint {
+  let [divisor, rest] = [a, b];
+  while (rest > 0n) [divisor, rest] = [rest, divisor % rest];
+  return (a / divisor) * b;
+}
+
+const double = new Float64Array(1);
+const bits = new BigInt64Array(double.buffer);
+
+/** The next double. A validator compares doubles, so to it 0.99999999999999999 is not below 1. */
+export function justAbove(value: number): number {
+  if (value === 0) return Number.MIN_VALUE;
+  double[0] = value;
+  bits[0] = (bits[0] as bigint) + (value > 0 ? 1n : -1n);
+  return double[0];
+}
+
+export function justBelow(value: number): number {
+  return -justAbove(-value);
+}

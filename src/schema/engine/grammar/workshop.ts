@@ -1,0 +1,16 @@
+import type { Effort } from "../limits.js";
+import type { Rule } from "../rules/rule.js";
+import type { Solver } from "../rules/solver.js";
+import type { Choice } from "./choice.js";
+import type { Container } from "./gaps.js";
+import type { Scalars } from "./scalars.js";
+
+/** What it takes to make shapes of drafts. */
+export interface Workshop {
+  readonly effort: Effort;
+  readonly solver: Solver;
+  readonly scalars: Scalars;
+  /** Its shapes come later, so that a rule may contain itself. */
+  choice(rule: Rule): Choice;
+  container(brackets: Container["brackets"]): Container;
+}

@@ -1,0 +1,122 @@
+/** Code points, as sorted and disjoint ranges that include both their ends. */
+export type CharacterSet = readonly Range[];
+export type Range = readonly [first: number, last: number];
+
+export const LAST_CODE_POINT = 0x10ffff;
+const SURROGATES: Range = [0xd800, 0xdfff];
+export const EVERY_CHARACTER: CharacterSet = [[0, LAST_CODE_POINT]];
+
+export function unite(ranges: readonly Range[]): CharacterSet {
+  const united: [number, number][] = [];
+  for (const [first, last] of ranges.toSorted(([a], [b]) => a - b)) {
+    const previous = united.at(-1);
+    if (previous && first <= previous[1] + 1) previous[1] = Math.max(previous[1], last);
+    else united.push([first, last]);
+  }
+  return united;
+}
+
+export function invert(set: CharacterSet): CharacterSet {
+  const gaps: Range[] = [];
+  let next = 0;
+  for (const [first, last] of set) {
+    if (first > next) gaps.push([next, first - 1]);
+    next = last + 1;
+  }
+  return next > LAST_CODE_POINT ? gaps : [...gaps, [next, LAST_CODE_POINT]];
+}
+
+/** From pairs of characters: "az09" is a to z and 0 to 9. */
+export function spanning(pairs: string): CharacterSet {
+  const ends = Array.from(pairs, (character) => character.codePointAt(0) as number);
+  return unite(ends.flatMap((first, at): Range[] => (at % 2 ? [] : [[first, ends[at + 1] as number]])));
+}
+
+export const WORD = spanning("azAZ09__");
+export const SPACE = spanning(
+  "\t\r  \u00a0\u00a0\u1680\u1680\u2000\u200a\u2028\u2029\u202f\u202f\u205f\u205f\u3000\u3000\ufeff\ufeff",
+);
+
+/** Sorts all characters into letters: those that an automaton need not tell apart are one letter. */
+export class Alphabet {
+  readonly size: number;
+  /** Where each stretch of one letter starts. */
+  readonly #starts: readonly number[];
+  readonly #letters: readonly number[];
+
+  /** `signature` names the letter of the stretch that starts at a cut. */
+  private constructor(
+    cuts: readonly number[],
+    signature: (first: number, stretch: number) => string | number,
+  ) {
+    const names = new Map<string | number, number>();
+    this.#starts = cuts;
+    this.#letters = cuts.map((first, stretch) => {
+      if (first >= SURROGATES[0] && first <= SURROGATES[1]) return -1; // Half a pair is no character.
+      const name = signature(first, stretch);
+      if (!names.has(name)) names.set(name, names.size);
+      return names.get(name) as number;
+    });
+    this.size = names.size;
+  }
+
+  static separating(sets: readonly CharacterSet[], spend: (steps: number) => void = () => {}): Alphabet {
+    const cuts = sortedCuts([...sets.flat(), SURROGATES].flatMap(([first, last]) => [first, last + 1]));
+    const signatures = cuts.map(() => "");
+    sets.forEach((set, index) => {
+      for (const [first, last] of set) {
+        const [from, to] = [stretchOf(cuts, first), stretchOf(cuts, last)];
+        spend(10 * (to - from + 1));
+        for (let stretch = from; stretch <= to; stretch++) signatures[stretch] += `${index},`;
+      }
+    });
+    return new Alphabet(cuts, (_, stretch) => signatures[stretch] as string);
+  }
+
+  refinedBy(other: Alphabet): Alphabet {
+    const cuts = sortedCuts([...this.#starts, ...other.#starts]);
+    return new Alphabet(cuts, (first) => this.letterOf(first) * other.size + other.letterOf(first));
+  }
+
+  /** -1 for a surrogate. */
+  letterOf(codePoint: number): number {
+    return this.#letters[stretchOf(this.#starts, codePoint)] as number;
+  }
+
+  /** The letters that have a character in `set`. */
+  lettersIn(set: CharacterSet): number[] {
+    const letters = new Set<number>();
+    for (const [first, last] of set) {
+      for (let at = stretchOf(this.#starts, first); (this.#starts[at] as number) <= last; at++)
+        letters.add(this.#letters[at] as number);
+    }
+    letters.delete(-1);
+    return [...letters];
+  }
+
+  /** A character for each letter: a readable one, where it has any. */
+  samples(): number[] {
+    const samples = new Array<number>(this.size);
+    const readable = [0x61, 0x30, 0x41, ...Array.from({ length: 95 }, (_, at) => 0x7e - at)];
+    const plain = readable.filter((codePoint) => codePoint !== 0x22 && codePoint !== 0x5c);
+    for (const codePoint of [...plain, ...this.#starts]) {
+      const letter = this.letterOf(codePoint);
+      if (letter >= 0) samples[letter] ??= codePoint;
+    }
+    return samples;
+  }
+}
+
+function sortedCuts(cuts: readonly number[]): number[] {
+  return [...new Set([0, ...cuts])].filter((cut) => cut <= LAST_CODE_POINT).sort((a, b) => a - b);
+}
+
+function stretchOf(starts: readonly number[], codePoint: number): number {
+  let [low, high] = [0, starts.length - 1];
+  while (low < high) {
+    const middle = (low + high + 1) >>> 1;
+    if ((starts[middle] as number) <= codePoint) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}

@@ -1,0 +1,113 @@
+import { Effort } from "../limits.js";
+import { Language } from "./language.js";
+import { languageOfPattern } from "./pattern.js";
+
+/**
+ * Validators disagree at the edges of each format. So a string that must have it is one that all of them accept,
+ * and a string that must not have it is one that none does.
+ */
+export interface Format {
+  readonly surely: Language;
+  readonly possibly: Language;
+  readonly lengthMax: number;
+}
+
+const HEX = "[0-9A-Fa-f]";
+const LEAP_YEAR = String.raw`(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)`;
+const DAY = String.raw`((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)`;
+const DATE = String.raw`(?!0000)(\d{4}-${DAY}|${LEAP_YEAR}-02-29)`;
+const MINUTE = String.raw`([01]\d|2[0-3]):[0-5]\d`;
+const FRACTION = String.raw`(\.\d{1,12})?`;
+const CLOCK = String.raw`${MINUTE}:[0-5]\d${FRACTION}`;
+const ZONE = `([Zz]|[+-]${MINUTE})`;
+const TIME = `(${CLOCK}${ZONE}|23:59:60${FRACTION}[Zz])`;
+const HOURS = String.raw`T(\d+H(\d+M(\d+S)?)?|\d+M(\d+S)?|\d+S)`;
+const DURATION = String.raw`P((\d+Y(\d+M(\d+D)?)?|\d+M(\d+D)?|\d+D)(${HOURS})?|${HOURS}|\d+W)`;
+
+const OCTET = String.raw`(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`;
+const IPV4 = String.raw`${OCTET}(\.${OCTET}){3}`;
+const GROUP = `${HEX}{1,4}`;
+const IPV6 = `(${[
+  `(${GROUP}:){6}(${GROUP}:${GROUP}|${IPV4})`,
+  ...Array.from({ length: 8 }, (_, before) => {
+    const room = 7 - before;
+    const tails = [
+      room > 0 && `(${GROUP}:){0,${room - 1}}${GROUP}`,
+      room > 1 && `(${GROUP}:){0,${room - 2}}${IPV4}`,
+    ];
+    return `${before > 0 ? `(${GROUP}:){${before}}` : ":"}:(${tails.filter(Boolean).join("|")})?`;
+  }),
+].join("|")})`;
+const LABEL = "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?";
+const HOSTNAME = String.raw`${LABEL}(\.${LABEL})*`;
+const ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+";
+const EMAIL = String.raw`${ATOM}(\.${ATOM})*@${LABEL}(\.${LABEL})+`;
+
+/** What RFC 3986 allows everywhere, and `more`. */
+const uriCharacter = (more: string): string => String.raw`([\w.~!$&'()*+,;=${more}-]|%${HEX}{2})`;
+const SCHEME = "[A-Za-z][A-Za-z0-9+.-]*:";
+const PATH = `(/${uriCharacter(":@/")}*)?`;
+const AUTHORITY = String.raw`//(${uriCharacter(":")}*@)?(\[${IPV6}\]|${uriCharacter("")}*)(:\d*)?`;
+const ROOTED = `${AUTHORITY}${PATH}|/(${uriCharacter(":@")}+${PATH})?`;
+const QUERY = String.raw`(\?${uriCharacter(":@/?")}*)?(#${uriCharacter(":@/?")}*)?`;
+const URI = `${SCHEME}(${ROOTED}|${uriCharacter(":@")}+${PATH})${QUERY}`;
+const REFERENCE = `${URI}|(${ROOTED}|${uriCharacter("@")}+${PATH})?${QUERY}`;
+const WEB_URL = String.raw`(https?|ftp)://([A-Za-z0-9]+(-[A-Za-z0-9]+)*\.)+[A-Za-z]{2,}(:\d{2,5})?(/${uriCharacter(":@/")}*${QUERY})?`;
+const VARIABLE = String.raw`(\w|%${HEX}{2})+(:[1-9]\d{0,3}|\*)?`;
+const TEMPLATE = String.raw`([\w!#$&()*+,./:;=?@\[\]~-]|%${HEX}{2}|\{[+#./;?&]?${VARIABLE}(,${VARIABLE})*\})*`;
+const POINTER = "(/([^~/]|~[01])*)*";
+
+const PLAIN_ATOM = String.raw`[^\\^$*+?()[\]{}|]|\\[dDsSwWnrt\\^$.*+?()[\]{}|/]|\[\^?(a-[fz]|A-[FZ]|[01]-9|[\w .:/@+]|\\[dsw.-])+-?\]`;
+const branches = (atom: string): string => String.raw`([|^$]|(${atom})([*+?]\??|\{\d{1,3},?\})?)*`;
+const EXPRESSION = branches(String.raw`${PLAIN_ATOM}|\((\?:)?${branches(PLAIN_ATOM)}\)`);
+
+const ANY_DATE = String.raw`\d{4}-\d\d-\d\d`;
+const ANY_TIME = String.raw`\d\d:\d\d:\d\d[^]*`;
+const ANY_EMAIL = "[^]*@[^]*";
+const ANY_URI = `${SCHEME}[^ ]*`;
+
+const SOURCES = new Map<string, [surely: string, possibly?: string, lengthMax?: number]>([
+  ["date", [DATE, ANY_DATE]],
+  ["time", [TIME, ANY_TIME]],
+  ["date-time", [`${DATE}[Tt]${TIME}`, String.raw`${ANY_DATE}[Tt\s]${ANY_TIME}`]],
+  ["iso-time", [`${CLOCK}${ZONE}?`, ANY_TIME]],
+  ["iso-date-time", [`${DATE}[Tt ]${CLOCK}${ZONE}?`, String.raw`${ANY_DATE}[Tt\s]${ANY_TIME}`]],
+  ["duration", [DURATION, "[+-]?[Pp][^]*"]],
+  ["email", [EMAIL, ANY_EMAIL]],
+  ["idn-email", [EMAIL, ANY_EMAIL]],
+  ["hostname", [HOSTNAME, String.raw`[\w.-]+`, 253]],
+  ["idn-hostname", [HOSTNAME, "[^ :/@]+", 253]],
+  ["ipv4", [IPV4, String.raw`\d+(\.\d+){3}`]],
+  ["ipv6", [IPV6, `${HEX}*:${HEX}*:[^ ]*`]],
+  ["uri", [URI, ANY_URI]],
+  ["iri", [URI, ANY_URI]],
+  ["url", [WEB_URL, ANY_URI]],
+  ["uri-reference", [REFERENCE]],
+  ["iri-reference", [REFERENCE]],
+  ["uri-template", [TEMPLATE]],
+  ["uuid", [`${HEX}{8}(-${HEX}{4}){3}-${HEX}{12}`, "([A-Za-z]{3}:[A-Za-z]{4}:)?[0-9A-Fa-f-]{32,}"]],
+  ["json-pointer", [POINTER, POINTER]],
+  ["json-pointer-uri-fragment", [String.raw`#(/([\w.!$&'()*+,;:=@-]|%${HEX}{2}|~[01])*)*`, "#[^]*"]],
+  ["relative-json-pointer", [String.raw`(0|[1-9]\d*)(#|${POINTER})`, String.raw`\d[^]*`]],
+  ["regex", [EXPRESSION]],
+  ["byte", ["([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"]],
+]);
+
+const formats = new Map<string, Format>();
+
+export const FORMAT_NAMES: readonly string[] = [...SOURCES.keys()];
+
+/** Nothing for a name that no draft defines: to a validator, too, that is only a remark. */
+export function formatNamed(name: string): Format | undefined {
+  const source = SOURCES.get(name);
+  if (source && !formats.has(name)) {
+    const [surely, possibly, lengthMax = Infinity] = source;
+    const whole = (pattern: string): Language => languageOfPattern(`^(${pattern})$`, new Effort());
+    formats.set(name, {
+      surely: whole(surely),
+      possibly: possibly ? whole(possibly) : Language.EVERYTHING,
+      lengthMax,
+    });
+  }
+  return formats.get(name);
+}

@@ -1,0 +1,163 @@
+import { type AST, RegExpParser } from "@eslint-community/regexpp";
+import { errorMessage } from "../../../errors.js";
+import { type Effort, NESTING_MAX, PATTERN_CHARACTERS_MAX, PATTERN_STATES_MAX } from "../limits.js";
+import { SchemaError, shown } from "../refusal.js";
+import {
+  type CharacterSet,
+  EVERY_CHARACTER,
+  invert,
+  LAST_CODE_POINT,
+  type Range,
+  SPACE,
+  spanning,
+  unite,
+  WORD,
+} from "./characters.js";
+
+/** `next`, `targets` and `body` are places in the list of nodes; `set` is one in the list of sets. */
+export type Node =
+  | { kind: "character"; set: number; next: number }
+  | { kind: "fork"; targets: number[] }
+  | { kind: "start" | "end" | "boundary" | "inside"; next: number }
+  | { kind: "ahead"; body: number; negate: boolean; next: number };
+
+/** The node that a match ends in. It takes whatever follows. */
+export const MATCHED = 0;
+
+const ESCAPES = {
+  digit: spanning("09"),
+  word: WORD,
+  space: SPACE,
+  any: invert(spanning("\n\n\r\r\u2028\u2029")),
+};
+/** Without the `u` flag these parse, but not as their author's dialect meant them. */
+const FOREIGN =
+  /\\[^\W\dbBdDfnrsStuvwWx_]|\\[ux]\{|\[:\w+:\]|\{,\d|[\u{10000}-\u{10ffff}]|\\u[dD][89a-fA-F]/u;
+const properties = new Map<string, CharacterSet>();
+
+/** An ECMAScript pattern as a nondeterministic automaton. It matches anywhere in a string, as `pattern` does. */
+export class PatternGraph {
+  readonly sets: CharacterSet[] = [EVERY_CHARACTER];
+  readonly nodes: Node[] = [{ kind: "character", set: 0, next: MATCHED }];
+  readonly entry: number;
+  readonly #setNumbers = new Map<string, number>();
+  readonly #effort: Effort;
+
+  constructor(source: string, effort: Effort) {
+    this.#effort = effort;
+    if (source.length > PATTERN_CHARACTERS_MAX)
+      throw effort.exceeded(`is over ${PATTERN_CHARACTERS_MAX} characters`);
+    effort.spend(50 * source.length);
+    const targets = [this.#alternatives(this.#parse(source).alternatives, MATCHED, 0)];
+    this.entry = this.#add({ kind: "fork", targets });
+    targets.push(this.#add({ kind: "character", set: 0, next: this.entry }));
+  }
+
+  #parse(source: string): AST.Pattern {
+    const parse = (unicode: boolean): AST.Pattern =>
+      new RegExpParser({ ecmaVersion: 2024 }).parsePattern(source, 0, source.length, { unicode });
+    try {
+      try {
+        return parse(true);
+      } catch (error) {
+        if (FOREIGN.test(source.replaceAll("\\\\", ""))) throw error;
+        return parse(false); // Many schemas escape what needs no escape, as in `\_`.
+      }
+    } catch (error) {
+      if (error instanceof RangeError) throw this.#tooDeep();
+      const fault = errorMessage(error).split(": ").at(-1);
+      throw new SchemaError(
+        "malformed",
+        this.#effort.place,
+        `is no regular expression (${fault}): ${shown(source)}`,
+      );
+    }
+  }
+
+  #tooDeep(): SchemaError {
+    return this.#effort.exceeded(`nests over ${NESTING_MAX} groups`);
+  }
+
+  #add(node: Node): number {
+    this.#effort.spend(10);
+    if (this.nodes.length > 2 * PATTERN_STATES_MAX)
+      throw this.#effort.exceeded(`needs over ${PATTERN_STATES_MAX} states`);
+    return this.nodes.push(node) - 1;
+  }
+
+  #alternatives(alternatives: readonly AST.Alternative[], next: number, depth: number): number {
+    if (depth > NESTING_MAX) throw this.#tooDeep();
+    const targets = alternatives.map(({ elements }) =>
+      elements.reduceRight((after, element) => this.#element(element, after, depth), next),
+    );
+    return this.#add({ kind: "fork", targets });
+  }
+
+  #element(element: AST.Element, next: number, depth: number): number {
+    switch (element.type) {
+      case "Group":
+      case "CapturingGroup":
+        return this.#alternatives(element.alternatives, next, depth + 1);
+      case "Quantifier":
+        return this.#repetition(element, next, depth);
+      case "Assertion":
+        return this.#assertion(element, next, depth);
+      case "Backreference":
+        throw this.#unsupported("a backreference");
+      default:
+        if (!this.#setNumbers.has(element.raw))
+          this.#setNumbers.set(element.raw, this.sets.push(this.#characters(element)) - 1);
+        return this.#add({ kind: "character", set: this.#setNumbers.get(element.raw) as number, next });
+    }
+  }
+
+  #repetition({ element, min, max }: AST.Quantifier, next: number, depth: number): number {
+    let entry = next;
+    if (max === Infinity) {
+      const targets = [next];
+      entry = this.#add({ kind: "fork", targets });
+      targets.push(this.#element(element, entry, depth));
+    } else {
+      for (let count = min; count < max; count++)
+        entry = this.#add({ kind: "fork", targets: [next, this.#element(element, entry, depth)] });
+    }
+    for (let count = 0; count < min; count++) entry = this.#element(element, entry, depth);
+    return entry;
+  }
+
+  #assertion(assertion: AST.Assertion, next: number, depth: number): number {
+    if (assertion.kind === "lookbehind") throw this.#unsupported("a lookbehind");
+    if (assertion.kind === "word") return this.#add({ kind: assertion.negate ? "inside" : "boundary", next });
+    if (assertion.kind !== "lookahead") return this.#add({ kind: assertion.kind, next });
+    const body = this.#alternatives(assertion.alternatives, MATCHED, depth + 8); // Each is an automaton of its own.
+    return this.#add({ kind: "ahead", body, negate: assertion.negate, next });
+  }
+
+  #characters(element: AST.Node): CharacterSet {
+    if (element.type === "Character") return [[element.value, element.value]];
+    if (element.type === "CharacterClassRange") return [[element.min.value, element.max.value]];
+    let set: CharacterSet;
+    if (element.type === "CharacterClass")
+      set = unite(element.elements.flatMap((part) => this.#characters(part)));
+    else if (element.type !== "CharacterSet") throw this.#unsupported(shown(element.raw));
+    else set = element.kind === "property" ? this.#property(element.raw.slice(2)) : ESCAPES[element.kind];
+    this.#effort.spend(10 * set.length);
+    return "negate" in element && element.negate ? invert(set) : set;
+  }
+
+  /** Asks the runtime, which has Unicode's tables. */
+  #property(name: string): CharacterSet {
+    const known = properties.get(name);
+    if (known) return known;
+    this.#effort.spend(LAST_CODE_POINT);
+    const expression = new RegExp(`\\p${name}`, "u");
+    const ranges: Range[] = [];
+    for (let codePoint = 0; codePoint <= LAST_CODE_POINT; codePoint++)
+      if (expression.test(String.fromCodePoint(codePoint))) ranges.push([codePoint, codePoint]);
+    return properties.set(name, unite(ranges)).get(name) as CharacterSet;
+  }
+
+  #unsupported(what: string): SchemaError {
+    return new SchemaError("unsupported", this.#effort.place, `has ${what}, which a mask cannot enforce`);
+  }
+}

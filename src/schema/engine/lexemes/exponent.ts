@@ -1,0 +1,68 @@
+import type { NumberDraft } from "../rules/numbers.js";
+import type { Bytes } from "../trie.js";
+import { bytesOf, type Hints, type Lexeme } from "./lexeme.js";
+
+const POWER_MAX = 307;
+const DIGITS_MAX = 3;
+const HINTS = bytesOf("+-0123456789");
+
+/**
+ * Stands after the `e` of a mantissa whose first digit counts ten to the `order`. It allows only the exponents
+ * with which every such mantissa is within the bounds.
+ */
+export function exponentAfter(draft: NumberDraft, isNegative: boolean, order: number): Lexeme | undefined {
+  if (draft.steps.length + draft.shunnedSteps.length > 0) return undefined;
+  const [low, high] = isNegative ? [-draft.high, -draft.low] : [draft.low, draft.high];
+  const power = (exponent: number): number => Number(`1e${exponent}`);
+  let from = low > 0 ? Math.max(-POWER_MAX, Math.floor(Math.log10(low))) : -POWER_MAX;
+  let to = Math.min(POWER_MAX, Math.floor(Math.log10(high)));
+  while (from <= to && power(from) < low) from++;
+  while (from <= to && power(to + 1) > high) to--;
+  return from <= to ? new InExponent(from - order, to - order, 0, 0, 0) : undefined;
+}
+
+class InExponent implements Lexeme {
+  readonly hints: Hints = HINTS;
+
+  /** `sign` is 0 until it is known. */
+  constructor(
+    readonly from: number,
+    readonly to: number,
+    readonly sign: number,
+    readonly digits: number,
+    readonly value: number,
+  ) {}
+
+  get isWhole(): boolean {
+    return this.digits > 0 && this.#least(0) !== undefined;
+  }
+
+  step(byte: number): Lexeme | undefined {
+    const { from, to, sign, digits, value } = this;
+    const digit = byte - 0x30;
+    let next: InExponent | undefined;
+    if (digit >= 0 && digit <= 9) next = new InExponent(from, to, sign || 1, digits + 1, value * 10 + digit);
+    else if (sign === 0 && (byte === 0x2b || byte === 0x2d))
+      next = new InExponent(from, to, 0x2c - byte, 0, 0);
+    return next && next.#digitsLeft() !== undefined ? next : undefined;
+  }
+
+  closing(): Bytes {
+    return this.#digitsLeft() ?? `-${this.step(0x2d)?.closing()}`;
+  }
+
+  #digitsLeft(): Bytes | undefined {
+    for (let more = this.digits > 0 ? 0 : 1; this.digits + more <= DIGITS_MAX; more++) {
+      const least = this.#least(more);
+      if (least !== undefined) return more > 0 ? String(least).padStart(more, "0").slice(-more) : "";
+    }
+    return undefined;
+  }
+
+  /** The least fitting magnitude that has so many more digits. */
+  #least(more: number): number | undefined {
+    const [low, high] = this.sign < 0 ? [-this.to, -this.from] : [this.from, this.to];
+    const least = Math.max(low, this.value * 10 ** more);
+    return least <= Math.min(high, (this.value + 1) * 10 ** more - 1) ? least : undefined;
+  }
+}

@@ -1,0 +1,83 @@
+import { commonMultiple, decimalPlaces, scaledDown, tenTo } from "../decimal.js";
+import { type Place, SchemaError } from "../refusal.js";
+import type { NumberDraft } from "../rules/numbers.js";
+import type { Source } from "../source.js";
+
+const WHOLE_DIGITS_MAX = 20;
+const PLACES_MAX = 24;
+const PLACES_OF_ANY_DOUBLE = 345;
+/** So many digits survive the way into a double and back. */
+const EXACT_DIGITS = 15;
+const PLACES_OF_A_NON_MULTIPLE = 6;
+
+export type Span = readonly [low: bigint, high: bigint];
+
+/** The numbers that may be written for a draft, as whole counts of its last decimal place. */
+export class NumberGrid {
+  readonly step: bigint;
+  readonly shunned: readonly bigint[];
+
+  private constructor(
+    readonly draft: NumberDraft,
+    readonly places: number,
+    /** The magnitudes of the numbers without a minus sign, and of those with one. */
+    readonly spans: readonly [Span, Span],
+  ) {
+    this.step = draft.steps.map((step) => scaledDown(step, places)).reduce(commonMultiple, 1n);
+    this.shunned = draft.shunnedSteps.map((step) => scaledDown(step, places));
+  }
+
+  /** Nothing if no number fits. With `isDistinct`, different texts are different doubles. */
+  static of(draft: NumberDraft, source: Source, isDistinct: boolean, place: Place): NumberGrid | undefined {
+    const divisors = [...draft.steps, ...draft.shunnedSteps];
+    const stepPlaces = Math.max(0, ...divisors.map(decimalPlaces));
+    const nearest = Math.max(0, draft.low, -draft.high);
+    const wholeDigits = Math.max(WHOLE_DIGITS_MAX, Math.ceil(Math.log10(nearest)) + 1);
+    const attempt = (places: number, digits: number): NumberGrid | undefined => {
+      const cap = tenTo(Math.max(0, digits + places)) - 1n;
+      const high = upperEnd(draft.high, places, cap, source, 1);
+      const low = -upperEnd(-draft.low, places, cap, source, -1);
+      const hasMinusZero = low < 0n && !draft.isInteger;
+      const grid = new NumberGrid(draft, places, [
+        [low > 0n ? low : 0n, high],
+        [high < 0n ? -high : hasMinusZero ? 0n : 1n, -low],
+      ]);
+      return grid.spans.some(([from, to]) => grid.firstIn(from, to) !== undefined) ? grid : undefined;
+    };
+    if (divisors.length === 0)
+      return attempt(PLACES_MAX, wholeDigits) ?? attempt(PLACES_OF_ANY_DOUBLE, wholeDigits);
+    const spare = draft.isInteger ? 0 : draft.steps.length > 0 ? 2 : PLACES_OF_A_NON_MULTIPLE;
+    if (!isDistinct && draft.shunnedSteps.length === 0 && draft.steps.every((step) => step === 1))
+      return attempt(spare, wholeDigits);
+    // Validators divide in doubles.
+    const digits = EXACT_DIGITS - stepPlaces - (draft.steps.length > 0 ? 0 : spare);
+    const grid = attempt(stepPlaces + spare, digits);
+    if (!grid && attempt(stepPlaces + PLACES_OF_ANY_DOUBLE, 309) && nearest >= 10 ** (digits - 1))
+      throw new SchemaError(
+        "unsupported",
+        place,
+        `needs numbers of more than ${EXACT_DIGITS} digits to be exact`,
+      );
+    return grid;
+  }
+
+  /** The least magnitude from `from` to `to` that meets the steps, and is a multiple of `unit`. */
+  firstIn(from: bigint, to: bigint, unit = 1n): bigint | undefined {
+    const step = unit === 1n ? this.step : commonMultiple(this.step, unit);
+    if (this.shunned.some((shunned) => step % shunned === 0n)) return undefined;
+    for (let value = ((from + step - 1n) / step) * step; value <= to; value += step)
+      if (this.shunned.every((shunned) => value % shunned !== 0n)) return value;
+    return undefined;
+  }
+}
+
+/** For a lower end, `bound` and the result are negated, and `sign` is -1. */
+function upperEnd(bound: number, places: number, cap: bigint, { bigIntegers }: Source, sign: 1 | -1): bigint {
+  const least = (...values: bigint[]): bigint => values.sort((a, b) => Number(a - b))[0] as bigint;
+  const finite = Math.min(bound, Number.MAX_VALUE);
+  if (Math.abs(finite) <= Number.MAX_SAFE_INTEGER) return least(cap, scaledDown(finite, places));
+  const written = [...(bigIntegers.get(sign * finite) ?? [])].map((integer) => integer * BigInt(sign));
+  // A maximum of 2^63 or 10^18 was most likely one less, until it was parsed into a double.
+  const guessed = least(BigInt(finite), scaledDown(finite, 0)) - (sign === 1 ? 1n : 0n);
+  return least(cap, (written.length > 0 ? least(...written) : guessed) * tenTo(places));
+}

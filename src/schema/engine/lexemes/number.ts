@@ -1,0 +1,159 @@
+import { commonMultiple, tenTo } from "../decimal.js";
+import type { Bytes } from "../trie.js";
+import { exponentAfter } from "./exponent.js";
+import { bytesOf, type Hints, type Lexeme } from "./lexeme.js";
+import type { NumberGrid, Span } from "./number-grid.js";
+
+const SYMBOLS = "0123456789-.eE";
+const SYMBOL_OF_BYTE = Int8Array.from({ length: 256 }, (_, byte) =>
+  SYMBOLS.indexOf(String.fromCharCode(byte)),
+);
+const PLAIN_NUMBER = /^(-?)(?:(0|[1-9]\d*)(?:(\.)(\d*))?)?$/;
+const HINTS = bytesOf(SYMBOLS);
+const STATES_MAX = 4096;
+
+interface Prefix {
+  readonly text: string;
+  readonly isNegative: boolean;
+  readonly whole: string;
+  readonly hasPoint: boolean;
+  readonly fraction: string;
+  /** Of `whole` and `fraction` together. */
+  readonly digits: bigint;
+}
+
+/** Stands before the first byte of a number on the grid. */
+export function numberOn(grid: NumberGrid): Lexeme {
+  return new InNumber(new NumberForm(grid), parse("") as Prefix);
+}
+
+function parse(text: string): Prefix | undefined {
+  const match = PLAIN_NUMBER.exec(text);
+  if (!match) return undefined;
+  const [, sign, whole = "", point, fraction = ""] = match;
+  return {
+    text,
+    isNegative: sign === "-",
+    whole,
+    hasPoint: point === ".",
+    fraction,
+    digits: BigInt(whole + fraction),
+  };
+}
+
+/** Finds an automaton as it is used: prefixes that can go on in the same ways are one state. */
+class NumberForm {
+  readonly #states = new Map<string, InNumber | null>();
+  /** The ends of each span, digit by digit. */
+  readonly #ends: readonly (readonly string[])[];
+  readonly #modulus: bigint;
+
+  constructor(readonly grid: NumberGrid) {
+    this.#ends = grid.spans.map((span) => span.map((end) => String(end).padStart(grid.places + 1, "0")));
+    this.#modulus = grid.shunned.reduce(commonMultiple, grid.step);
+  }
+
+  get isFull(): boolean {
+    return this.#states.size >= STATES_MAX;
+  }
+
+  stateOf(text: string): InNumber | null {
+    const prefix = parse(text);
+    const { places } = this.grid;
+    if (!prefix || (prefix.hasPoint && Math.max(1, prefix.fraction.length) > places)) return null;
+    const key = this.#keyOf(prefix);
+    const known = this.#states.get(key);
+    if (known !== undefined) return known;
+    const isAlive = this.#spansAfter(prefix).some((span) => this.grid.firstIn(...span) !== undefined);
+    const state = isAlive ? new InNumber(this, prefix) : null;
+    if (!this.isFull) this.#states.set(key, state);
+    return state;
+  }
+
+  holds({ isNegative, whole, hasPoint, fraction, digits }: Prefix): boolean {
+    const value = digits * tenTo(this.grid.places - fraction.length);
+    const [low, high] = this.grid.spans[Number(isNegative)] as Span;
+    const isWritten = hasPoint ? fraction !== "" : whole !== "";
+    return isWritten && value >= low && value <= high && this.grid.firstIn(value, value) !== undefined;
+  }
+
+  closing(prefix: Prefix): Bytes {
+    const { grid } = this;
+    const spans = this.#spansAfter(prefix);
+    for (let places = prefix.hasPoint ? prefix.fraction.length || 1 : 0; places <= grid.places; places++) {
+      const unit = tenTo(grid.places - places);
+      for (const span of spans) {
+        const value = grid.firstIn(...span, unit);
+        if (value === undefined) continue;
+        const digits = String(value / unit).padStart(places + 1, "0");
+        const text = places > 0 ? `${digits.slice(0, -places)}.${digits.slice(-places)}` : digits;
+        return text.slice(prefix.text.length - Number(prefix.isNegative));
+      }
+    }
+    return `-${this.closing(parse("-") as Prefix)}`; // Only before the first byte can the sign be wrong.
+  }
+
+  /** The magnitudes, within the bounds, that start with this prefix. */
+  #spansAfter({ isNegative, whole, hasPoint, fraction, digits }: Prefix): Span[] {
+    const [low, high] = this.grid.spans[Number(isNegative)] as Span;
+    if (whole === "") return [[low, high]];
+    const spans: Span[] = [];
+    for (let unit = tenTo(this.grid.places - fraction.length); digits * unit <= high; unit *= 10n) {
+      const [from, to] = [digits * unit, (digits + 1n) * unit - 1n];
+      if (to >= low) spans.push([from > low ? from : low, to < high ? to : high]);
+      if (hasPoint || whole === "0") break;
+      if (this.#modulus === 1n && spans.length > 1) break;
+    }
+    return spans;
+  }
+
+  #keyOf({ isNegative, whole, hasPoint, fraction, digits }: Prefix): string {
+    const written = whole + fraction;
+    const against = (end: string): number => {
+      const start = end.slice(0, written.length);
+      return written < start ? 0 : written > start ? 2 : 1;
+    };
+    const [low, high] = this.#ends[Number(isNegative)] as [string, string];
+    const zeros = written.search(/[1-9]/);
+    const length = `${whole.length} ${hasPoint ? fraction.length : ""}`;
+    return `${isNegative} ${length} ${zeros} ${against(low)}${against(high)} ${digits % this.#modulus}`;
+  }
+}
+
+class InNumber implements Lexeme {
+  readonly isWhole: boolean;
+  readonly hints: Hints = HINTS;
+  readonly #next = new Array<Lexeme | null | undefined>(SYMBOLS.length);
+  #closing: Bytes | undefined;
+
+  constructor(
+    readonly form: NumberForm,
+    readonly prefix: Prefix,
+  ) {
+    this.isWhole = form.holds(prefix);
+  }
+
+  step(byte: number): Lexeme | undefined {
+    const symbol = SYMBOL_OF_BYTE[byte] as number;
+    if (symbol < 0) return undefined;
+    let next = this.#next[symbol];
+    if (next === undefined) {
+      next =
+        (byte | 0x20) === 0x65 ? this.#exponent() : this.form.stateOf(this.prefix.text + SYMBOLS[symbol]);
+      if (!this.form.isFull) this.#next[symbol] = next;
+    }
+    return next ?? undefined;
+  }
+
+  closing(): Bytes {
+    this.#closing ??= this.isWhole ? "" : this.form.closing(this.prefix);
+    return this.#closing;
+  }
+
+  #exponent(): Lexeme | null {
+    const { isNegative, whole, hasPoint, fraction } = this.prefix;
+    const zeros = (whole + fraction).search(/[1-9]/);
+    if (zeros < 0 || (hasPoint && fraction === "")) return null;
+    return exponentAfter(this.form.grid.draft, isNegative, whole.length - zeros - 1) ?? null;
+  }
+}

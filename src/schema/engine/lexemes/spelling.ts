@@ -1,0 +1,153 @@
+import {
+  type Alphabet,
+  type CharacterSet,
+  EVERY_CHARACTER,
+  LAST_CODE_POINT,
+  type Range,
+  unite,
+} from "../languages/characters.js";
+import type { Bytes } from "../trie.js";
+import { BACKSLASH, QUOTE, SPACE } from "./lexeme.js";
+import { quoted } from "./words.js";
+
+/** What `move` can say, besides a letter (from 0) or the next state (from `letters` up). */
+export const ILLEGAL = -1;
+export const CLOSED = -2;
+const UNKNOWN = -3;
+
+/** The characters that some bytes may yet spell. Prefixes of one `form` go on alike. */
+type Prospect = { set: CharacterSet; form?: string } | number | undefined;
+
+const SHORT_ESCAPES = new Map(
+  Array.from('"\\/bfnrt', (name) => [`\\${name}`, JSON.parse(`"\\${name}"`).charCodeAt(0)]),
+);
+const STRICT_ESCAPES = [...Array(SPACE).keys(), QUOTE, BACKSLASH].map((codePoint) => ({
+  codePoint,
+  text: spell(codePoint),
+}));
+const HEX_ESCAPE = /^\\(?:u([0-9a-f]{0,4})|u(d[89ab][0-9a-f]{2})\\(?:u([0-9a-f]{0,4}))?)$/;
+
+export function spell(codePoint: number): Bytes {
+  return quoted(String.fromCodePoint(codePoint)).slice(1, -1);
+}
+
+let count = 0;
+
+/** Reads the bytes inside a JSON string, UTF-8 and escapes, as letters. In state 0 no character is under way. */
+export class Spelling {
+  readonly id = count++;
+  readonly letters: number;
+  readonly #states = [{ prefix: "", letters: [] as number[] }];
+  readonly #numbers = new Map<string, number>();
+  #moves = new Int32Array(256).fill(UNKNOWN);
+
+  /** If `isStrict`, each character has one spelling, that of JSON.stringify. */
+  constructor(
+    readonly alphabet: Alphabet,
+    readonly isStrict: boolean,
+  ) {
+    this.letters = alphabet.size;
+  }
+
+  move(state: number, byte: number): number {
+    const known = this.#moves[(state << 8) | byte] as number;
+    if (known !== UNKNOWN) return known;
+    const found = this.#find(this.#states[state]?.prefix + String.fromCharCode(byte));
+    this.#moves[(state << 8) | byte] = found;
+    return found;
+  }
+
+  /** The letters that the character under way may become. */
+  prospects(state: number): readonly number[] {
+    return this.#states[state]?.letters as number[];
+  }
+
+  followsBackslash(state: number): boolean {
+    return state > 0 && (this.#states[state]?.prefix.endsWith("\\") as boolean);
+  }
+
+  /** `letter` must be among the prospects. */
+  finish(state: number, letter: number): Bytes {
+    let onward: [byte: number, state: number] | undefined;
+    for (let byte = SPACE; byte < 0xc0; byte++) {
+      const move = this.move(state, byte);
+      if (move === letter) return String.fromCharCode(byte);
+      if (move >= this.letters && this.prospects(move - this.letters).includes(letter))
+        onward ??= [byte, move - this.letters];
+    }
+    const [byte, next] = onward as [number, number];
+    return String.fromCharCode(byte) + this.finish(next, letter);
+  }
+
+  #find(prefix: Bytes): number {
+    if (prefix === '"') return CLOSED;
+    const isEscape = prefix.startsWith("\\");
+    const prospect = isEscape ? (this.isStrict ? ofStrictEscape : ofEscape)(prefix) : ofUtf8(prefix);
+    if (typeof prospect === "number") return this.alphabet.letterOf(prospect);
+    const letters = prospect ? this.alphabet.lettersIn(prospect.set) : [];
+    if (letters.length === 0) return ILLEGAL;
+    const isUniform = letters.length === 1 && prospect?.form;
+    const key = isUniform ? `${prospect.form} ${letters}` : isEscape ? prefix.toLowerCase() : prefix;
+    if (!this.#numbers.has(key)) this.#numbers.set(key, this.#states.push({ prefix, letters }) - 1);
+    if (this.#states.length << 8 > this.#moves.length) {
+      const grown = new Int32Array(this.#moves.length * 4).fill(UNKNOWN);
+      grown.set(this.#moves);
+      this.#moves = grown;
+    }
+    return this.letters + (this.#numbers.get(key) as number);
+  }
+}
+
+function ofUtf8(prefix: Bytes): Prospect {
+  const lead = prefix.charCodeAt(0);
+  if (lead < 0x80) return lead < SPACE ? undefined : lead;
+  const length = Math.clz32(~lead << 24);
+  if (length < 2 || length > 4) return undefined;
+  let bits = lead & (0x7f >> length);
+  for (let at = 1; at < prefix.length; at++) {
+    if (prefix.charCodeAt(at) >> 6 !== 2) return undefined;
+    bits = (bits << 6) | (prefix.charCodeAt(at) & 0x3f);
+  }
+  const missing = length - prefix.length;
+  const block: Range = [bits << (6 * missing), ((bits + 1) << (6 * missing)) - 1];
+  const first = Math.max(block[0], [0x80, 0x800, 0x10000][length - 2] as number); // Below lie overlong forms.
+  const last = Math.min(block[1], LAST_CODE_POINT);
+  if (first > last) return undefined;
+  const isFull = first === block[0] && last === block[1] && !hasSurrogates(block);
+  return missing === 0 ? first : { set: [[first, last]], form: isFull ? `utf8 ${missing}` : undefined };
+}
+
+function ofStrictEscape(prefix: Bytes): Prospect {
+  const matches = STRICT_ESCAPES.filter(({ text }) => text.startsWith(prefix));
+  if (matches[0]?.text === prefix) return matches[0].codePoint;
+  return { set: unite(matches.map(({ codePoint }): Range => [codePoint, codePoint])) };
+}
+
+function ofEscape(prefix: Bytes): Prospect {
+  if (prefix === "\\") return { set: EVERY_CHARACTER };
+  if (SHORT_ESCAPES.has(prefix)) return SHORT_ESCAPES.get(prefix);
+  const match = prefix.includes("U") ? null : HEX_ESCAPE.exec(prefix.toLowerCase());
+  if (!match) return undefined;
+  const [, alone, high, low = ""] = match;
+  const unit = hexRange(alone ?? (high as string));
+  if (!hasSurrogates(unit))
+    return unit[0] === unit[1] ? unit[0] : { set: [unit], form: `hex ${prefix.length}` };
+  const [highs, lows] = [clipped(unit, [0xd800, 0xdbff]), clipped(hexRange(low), [0xdc00, 0xdfff])];
+  if (!highs || !lows) return undefined;
+  const paired = (end: 0 | 1): number => String.fromCharCode(highs[end], lows[end]).codePointAt(0) as number;
+  if (low.length === 4) return paired(0);
+  const form = unit[0] >= 0xd800 ? `pair ${prefix.length}` : undefined;
+  return { set: [unit, [paired(0), paired(1)]], form };
+}
+
+function hexRange(digits: string): Range {
+  return [Number.parseInt(digits.padEnd(4, "0"), 16), Number.parseInt(digits.padEnd(4, "f"), 16)];
+}
+
+function clipped([first, last]: Range, to: Range): Range | undefined {
+  return first <= to[1] && last >= to[0] ? [Math.max(first, to[0]), Math.min(last, to[1])] : undefined;
+}
+
+function hasSurrogates(range: Range): boolean {
+  return clipped(range, [0xd800, 0xdfff]) !== undefined;
+}

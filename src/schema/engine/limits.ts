@@ -1,0 +1,35 @@
+import { type Place, ROOT, SchemaError } from "./refusal.js";
+
+export const SCHEMA_CHARACTERS_MAX = 4_000_000;
+export const SCHEMA_VALUES_MAX = 200_000;
+export const NESTING_MAX = 256;
+export const PATTERN_CHARACTERS_MAX = 10_000;
+export const PATTERN_STATES_MAX = 50_000;
+export const ALTERNATIVES_MAX = 2000;
+/** Of the shortest value that a schema, or any part of it, admits. */
+export const VALUE_BYTES_MAX = 100_000;
+/** `contains`, and the negations that come to the same, on one array or object. */
+export const DEMANDS_MAX = 6;
+const STEPS_MAX = 30_000_000;
+
+/** Counts the work of one compilation, so that what is refused does not depend on the machine. */
+export class Effort {
+  /** What is being worked on. */
+  place: Place = ROOT;
+  #left = STEPS_MAX;
+
+  /** A step is about as much as a few reads of an array. */
+  spend(steps: number): void {
+    this.#left -= steps;
+    if (this.#left < 0) throw this.exceeded(`takes more than ${STEPS_MAX} steps to compile`);
+  }
+
+  exceeded(problem: string): SchemaError {
+    return new SchemaError("too-large", this.place, problem);
+  }
+}
+
+export function checkValueBytes(bytes: number, place: Place): void {
+  if (bytes > VALUE_BYTES_MAX)
+    throw new SchemaError("too-large", place, `admits no value of at most ${VALUE_BYTES_MAX} bytes`);
+}

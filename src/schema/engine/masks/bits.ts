@@ -1,0 +1,20 @@
+export function setBit(mask: Uint32Array, id: number): void {
+  (mask[id >>> 5] as number) |= 1 << id;
+}
+
+export function clearBit(mask: Uint32Array, id: number): void {
+  (mask[id >>> 5] as number) &= ~(1 << id);
+}
+
+export function hasBit(mask: Uint32Array, id: number): boolean {
+  return ((mask[id >>> 5] as number) & (1 << id)) !== 0;
+}
+
+export function addAll(mask: Uint32Array, more: Uint32Array): void {
+  for (let word = 0; word < mask.length; word++) (mask[word] as number) |= more[word] as number;
+}
+
+export function addCommon(mask: Uint32Array, a: Uint32Array, b: Uint32Array): void {
+  for (let word = 0; word < mask.length; word++)
+    (mask[word] as number) |= (a[word] as number) & (b[word] as number);
+}

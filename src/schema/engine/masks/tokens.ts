@@ -1,0 +1,157 @@
+import { isUtf8 } from "node:buffer";
+import type { Closing, Speller } from "../grammar/thread.js";
+import {
+  Alphabet,
+  type CharacterSet,
+  invert,
+  SPACE,
+  spanning,
+  unite,
+  WORD,
+} from "../languages/characters.js";
+import { BACKSLASH, QUOTE } from "../lexemes/lexeme.js";
+import { type Bytes, byText, type Entry, Trie } from "../trie.js";
+import { setBit } from "./bits.js";
+
+const SPELLINGS_MAX = 10_000;
+const VISIBLE = invert(unite([...SPACE, ...spanning('\0 ""\\\\')]));
+/** Chosen so that most of a vocabulary falls into slices that common patterns take, or refuse, whole. */
+const SLICE_CHARACTERS: readonly CharacterSet[] = [
+  spanning("az"),
+  spanning("azAZ"),
+  WORD,
+  spanning("azAZ  "),
+  VISIBLE,
+  unite([...VISIBLE, ...spanning("  ")]),
+];
+
+/** The tokens that consist of these characters, and are in no earlier slice. */
+export interface Slice {
+  readonly characters: CharacterSet;
+  readonly mask: Uint32Array;
+  readonly trie: Trie;
+  /** In characters. */
+  readonly longest: number;
+}
+
+/** A vocabulary, arranged for making masks. */
+export class Tokens implements Speller {
+  readonly trie: Trie;
+  readonly slices: readonly Slice[];
+  /** Those with a quote, a backslash, a control or part of a character. */
+  readonly unsliced: Trie;
+  /** What follows the quote that would end a string: in the usual case, and just after a backslash. */
+  readonly suffixes: readonly [Trie, Trie];
+  /** In bytes. */
+  readonly longest: number;
+  readonly #characterCounts: Uint16Array;
+  readonly #upTo: Uint32Array[] = [];
+  readonly #spellings = new Map<Bytes, readonly number[] | undefined>();
+
+  /** By id. An empty one is never allowed. */
+  constructor(readonly texts: readonly Bytes[]) {
+    const entries = texts
+      .map((text, id) => ({ text, id }))
+      .filter(({ text }) => text !== "")
+      .sort(byText);
+    this.trie = new Trie(entries);
+    this.longest = entries.reduce((most, { text }) => Math.max(most, text.length), 0);
+    this.#characterCounts = new Uint16Array(texts.length);
+    const groups = this.#sliced(entries);
+    this.slices = SLICE_CHARACTERS.map((characters, index) => {
+      const members = groups[index] as Entry[];
+      const mask = this.newMask();
+      for (const { id } of members) setBit(mask, id);
+      const longest = members.reduce(
+        (most, { id }) => Math.max(most, this.#characterCounts[id] as number),
+        0,
+      );
+      return { characters, mask, trie: new Trie(members), longest };
+    });
+    const unsliced = groups.at(-1) as Entry[];
+    this.unsliced = new Trie(unsliced);
+    const quoted = unsliced.filter(({ text }) => text.includes('"'));
+    this.suffixes = [suffixesOf(quoted, 0), suffixesOf(quoted, 1)];
+  }
+
+  newMask(): Uint32Array {
+    return new Uint32Array(Math.ceil(this.texts.length / 32));
+  }
+
+  /** Says nothing of the unsliced tokens. */
+  upTo(characters: number): Uint32Array {
+    if (!this.#upTo[characters]) {
+      const [mask, counts] = [this.newMask(), this.#characterCounts];
+      for (let id = 0; id < counts.length; id++) if ((counts[id] as number) <= characters) setBit(mask, id);
+      this.#upTo[characters] = mask;
+    }
+    return this.#upTo[characters];
+  }
+
+  hasByte(byte: number): boolean {
+    const node = this.trie.child(0, byte);
+    return node > 0 && this.trie.endsAt(node);
+  }
+
+  closing(text: Bytes, rest: Closing | undefined): Closing {
+    let tokens = this.#spellings.get(text);
+    if (!tokens) {
+      if (this.#spellings.size >= SPELLINGS_MAX) this.#spellings.clear();
+      tokens = this.#fewestTokens(text);
+      if (text.length < 1000) this.#spellings.set(text, tokens);
+    }
+    return { tokens: tokens ?? [], rest, total: (tokens?.length ?? Infinity) + (rest?.total ?? 0) };
+  }
+
+  #fewestTokens(text: Bytes): number[] | undefined {
+    const { trie, texts } = this;
+    const counts = new Array<number>(text.length + 1).fill(Infinity);
+    const firsts = new Array<number>(text.length).fill(0);
+    counts[text.length] = 0;
+    for (let from = text.length - 1; from >= 0; from--) {
+      for (let to = from, node = 0; to < text.length; ) {
+        node = trie.child(node, text.charCodeAt(to++));
+        if (node === 0) break;
+        if (!trie.endsAt(node) || (counts[to] as number) + 1 > (counts[from] as number)) continue;
+        counts[from] = (counts[to] as number) + 1;
+        firsts[from] = trie.ids[trie.first[node] as number] as number;
+      }
+    }
+    if (counts[0] === Infinity) return undefined;
+    const tokens: number[] = [];
+    for (let at = 0; at < text.length; at += (texts[firsts[at] as number] as Bytes).length)
+      tokens.push(firsts[at] as number);
+    return tokens;
+  }
+
+  /** A list for each slice, and a last one for the rest. */
+  #sliced(entries: readonly Entry[]): Entry[][] {
+    const alphabet = Alphabet.separating(SLICE_CHARACTERS);
+    const slicesOfLetter = new Int32Array(alphabet.size);
+    SLICE_CHARACTERS.forEach((characters, index) => {
+      for (const letter of alphabet.lettersIn(characters)) (slicesOfLetter[letter] as number) |= 1 << index;
+    });
+    const groups = Array.from({ length: SLICE_CHARACTERS.length + 1 }, (): Entry[] => []);
+    for (const entry of entries) {
+      const bytes = /[\x80-\xff]/.test(entry.text) ? Buffer.from(entry.text, "latin1") : undefined;
+      let slices = bytes && !isUtf8(bytes) ? 0 : -1;
+      for (const character of bytes?.toString() ?? entry.text) {
+        slices &= slicesOfLetter[alphabet.letterOf(character.codePointAt(0) as number)] as number;
+        (this.#characterCounts[entry.id] as number)++;
+      }
+      groups.at(slices === 0 ? -1 : 31 - Math.clz32(slices & -slices))?.push(entry);
+    }
+    return groups;
+  }
+}
+
+function suffixesOf(entries: readonly Entry[], skipped: number): Trie {
+  const suffixes = entries.flatMap(({ text, id }) => {
+    for (let at = skipped; at < text.length; at++) {
+      if (text.charCodeAt(at) === QUOTE) return { text: text.slice(at + 1), id };
+      if (text.charCodeAt(at) === BACKSLASH) at++;
+    }
+    return [];
+  });
+  return new Trie(suffixes.sort(byText));
+}

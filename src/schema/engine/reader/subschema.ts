@@ -1,0 +1,101 @@
+import { type Place, pathTo, SchemaError } from "../refusal.js";
+import { isObject, type SchemaObject } from "../source.js";
+
+/** The year of a draft: 2013 is draft 4, 2017 draft 6, 2018 draft 7. Absent when the schema does not say. */
+export type Dialect = 2013 | 2017 | 2018 | 2019 | 2020 | undefined;
+
+const DIALECTS: readonly [RegExp, Dialect][] = [
+  [/json-schema\.org\/draft-0[45]\//, 2013],
+  [/json-schema\.org\/draft-06\//, 2017],
+  [/json-schema\.org\/draft-07\//, 2018],
+  [/json-schema\.org\/draft\/2019-09\//, 2019],
+  [/json-schema\.org\/draft\/2020-12\//, 2020],
+];
+
+/** A schema in its place. Each getter gives nothing for an absent keyword, and refuses a malformed one. */
+export class Subschema {
+  readonly keywords: SchemaObject;
+  readonly dialect: Dialect;
+
+  constructor(
+    readonly value: unknown,
+    readonly path: string,
+    inherited?: Dialect,
+  ) {
+    this.keywords = isObject(value) ? value : {};
+    const { $schema } = this.keywords;
+    const declared = typeof $schema === "string" ? DIALECTS.find(([uri]) => uri.test($schema)) : undefined;
+    this.dialect = declared?.[1] ?? inherited;
+  }
+
+  isBefore(year: number): boolean {
+    return this.dialect !== undefined && this.dialect < year;
+  }
+
+  place(keyword: string): Place {
+    return { path: this.path, keyword };
+  }
+
+  malformed(keyword: string, expected: string): SchemaError {
+    return new SchemaError("malformed", this.place(keyword), `must be ${expected}`);
+  }
+
+  has(keyword: string): boolean {
+    return this.keywords[keyword] !== undefined;
+  }
+
+  #get<Value>(keyword: string, expected: string, passes: (value: unknown) => boolean): Value | undefined {
+    const value = this.keywords[keyword];
+    if (value !== undefined && !passes(value)) throw this.malformed(keyword, expected);
+    return value as Value | undefined;
+  }
+
+  number(keyword: string): number | undefined {
+    return this.#get(keyword, "a number", (value) => typeof value === "number");
+  }
+
+  count(keyword: string): number | undefined {
+    return this.#get(
+      keyword,
+      "a whole number, 0 or more",
+      (value) => Number.isInteger(value) && Number(value) >= 0,
+    );
+  }
+
+  flag(keyword: string): boolean | undefined {
+    return this.#get(keyword, "true or false", (value) => typeof value === "boolean");
+  }
+
+  text(keyword: string): string | undefined {
+    return this.#get(keyword, "a string", (value) => typeof value === "string");
+  }
+
+  list(keyword: string): readonly unknown[] | undefined {
+    return this.#get(keyword, "an array", Array.isArray);
+  }
+
+  names(keyword: string): readonly string[] | undefined {
+    return this.#get(keyword, "an array of names", isNames);
+  }
+
+  child(keyword: string): Subschema | undefined {
+    return this.has(keyword) ? this.below(this.keywords[keyword], keyword) : undefined;
+  }
+
+  children(keyword: string): Subschema[] | undefined {
+    return this.list(keyword)?.map((value, index) => this.below(value, keyword, index));
+  }
+
+  namedChildren(keyword: string): [name: string, child: Subschema][] {
+    const entries = Object.entries(this.#get<SchemaObject>(keyword, "an object", isObject) ?? {});
+    return entries.map(([name, value]) => [name, this.below(value, keyword, name)]);
+  }
+
+  below(value: unknown, ...keys: (string | number)[]): Subschema {
+    return new Subschema(value, keys.reduce<string>(pathTo, this.path), this.dialect);
+  }
+}
+
+export function isNames(value: unknown): value is string[] {
+  return Array.isArray(value) && value.every((name) => typeof name === "string");
+}

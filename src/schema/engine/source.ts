@@ -1,0 +1,74 @@
+import { errorMessage } from "../../errors.js";
+import { NESTING_MAX, SCHEMA_CHARACTERS_MAX, SCHEMA_VALUES_MAX } from "./limits.js";
+import { ROOT, SchemaError, shown } from "./refusal.js";
+
+export type SchemaObject = Readonly<Record<string, unknown>>;
+
+export interface Source {
+  /** Our own copy, and plain JSON. */
+  readonly root: SchemaObject | boolean;
+  /** How the text wrote the integers that a double cannot tell from their neighbours. */
+  readonly bigIntegers: ReadonlyMap<number, ReadonlySet<bigint>>;
+}
+
+export function isObject(value: unknown): value is SchemaObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function parseSchema(schema: unknown): Source {
+  const isText = typeof schema === "string";
+  if (!isText) checkSize(schema);
+  const text = isText ? schema.replace(/^\uFEFF/, "") : (JSON.stringify(schema) ?? "null");
+  if (text.length > SCHEMA_CHARACTERS_MAX) throw tooLarge(`${SCHEMA_CHARACTERS_MAX} characters`);
+  const root = parseJson(text);
+  if (isText) checkSize(root);
+  if (!isObject(root) && typeof root !== "boolean")
+    throw new SchemaError("malformed", ROOT, "is neither an object nor a boolean");
+  return { root, bigIntegers: isText ? bigIntegersIn(text) : new Map() };
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    const hint = "save it as UTF-8, with no comments or trailing commas";
+    throw new SchemaError("malformed", ROOT, `is not JSON: ${shown(errorMessage(error))}`, hint);
+  }
+}
+
+function tooLarge(limit: string): SchemaError {
+  return new SchemaError("too-large", ROOT, `is over the limit of ${limit}`);
+}
+
+function checkSize(root: unknown): void {
+  let values = 0;
+  let characters = 0;
+  const visit = (value: unknown, depth: number): void => {
+    if (++values > SCHEMA_VALUES_MAX) throw tooLarge(`${SCHEMA_VALUES_MAX} values`);
+    if (depth > NESTING_MAX) throw tooLarge(`${NESTING_MAX} levels of nesting`);
+    if (typeof value === "string") characters += value.length;
+    if (characters > SCHEMA_CHARACTERS_MAX) throw tooLarge(`${SCHEMA_CHARACTERS_MAX} characters`);
+    // JSON.stringify would leave these out, or write null, and so change the meaning.
+    const isJson =
+      typeof value === "number" ? Number.isFinite(value) : !/^(bigint|function)/.test(typeof value);
+    if (!isJson || value instanceof RegExp || value instanceof Map || value instanceof Set)
+      throw new SchemaError("malformed", ROOT, `holds ${shown(String(value))}, which JSON cannot`);
+    if (typeof value !== "object" || value === null) return;
+    for (const part of Object.values(value)) visit(part, depth + 1);
+  };
+  visit(root, 0);
+}
+
+function bigIntegersIn(text: string): Map<number, Set<bigint>> {
+  const found = new Map<number, Set<bigint>>();
+  if (!/\d{16}/.test(text)) return found;
+  for (const [literal] of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g)) {
+    const value = Number(literal);
+    if (!Number.isInteger(value) || Number.isSafeInteger(value)) continue;
+    found.set(
+      value,
+      (found.get(value) ?? new Set<bigint>()).add(BigInt(/^-?\d+$/.test(literal) ? literal : value)),
+    );
+  }
+  return found;
+}

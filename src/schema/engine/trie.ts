@@ -1,0 +1,84 @@
+/** Bytes, one to each character of a string. The runtime joins, compares and hashes these faster than arrays. */
+export type Bytes = string;
+
+export function utf8(text: string): Bytes {
+  return /[^\0-\x7f]/.test(text) ? Buffer.from(text).toString("latin1") : text;
+}
+
+export interface Entry {
+  readonly text: Bytes;
+  readonly id: number;
+}
+
+export function byText(a: Entry, b: Entry): number {
+  return a.text < b.text ? -1 : a.text > b.text ? 1 : 0;
+}
+
+/** Flat, and laid out level by level, so that a node's children are neighbours. Node 0 is the root. */
+export class Trie {
+  /** The byte that leads to each node. */
+  readonly bytes: Uint8Array;
+  /** A node's children run from `children[node]` up to `children[node + 1]`. */
+  readonly children: Int32Array;
+  /** Of the entries, in order. Those below a node run from `first` to `end`; up to `longer`, they end at it. */
+  readonly ids: Int32Array;
+  readonly first: Int32Array;
+  readonly longer: Int32Array;
+  readonly end: Int32Array;
+
+  /** `entries` must be sorted by `byText`. */
+  constructor(entries: readonly Entry[]) {
+    const [bytes, depths, first, end] = [[0], [0], [0], [entries.length]];
+    const children: number[] = [];
+    const longer: number[] = [];
+    for (let node = 0; node < bytes.length; node++) {
+      const depth = depths[node] as number;
+      const stop = end[node] as number;
+      let at = first[node] as number;
+      while (at < stop && (entries[at] as Entry).text.length === depth) at++;
+      longer.push(at);
+      children.push(bytes.length);
+      while (at < stop) {
+        const byte = (entries[at] as Entry).text.charCodeAt(depth);
+        first.push(at);
+        while (at < stop && (entries[at] as Entry).text.charCodeAt(depth) === byte) at++;
+        end.push(at);
+        bytes.push(byte);
+        depths.push(depth + 1);
+      }
+    }
+    children.push(bytes.length);
+    this.bytes = new Uint8Array(bytes);
+    this.children = new Int32Array(children);
+    this.ids = new Int32Array(entries.map(({ id }) => id));
+    this.first = new Int32Array(first);
+    this.longer = new Int32Array(longer);
+    this.end = new Int32Array(end);
+  }
+
+  /** 0 if there is none. */
+  child(node: number, byte: number): number {
+    let low = this.children[node] as number;
+    let high = (this.children[node + 1] as number) - 1;
+    while (low <= high) {
+      const middle = (low + high) >>> 1;
+      const found = this.bytes[middle] as number;
+      if (found === byte) return middle;
+      if (found < byte) low = middle + 1;
+      else high = middle - 1;
+    }
+    return 0;
+  }
+
+  nextBytes(node: number): number[] {
+    const bytes: number[] = [];
+    const stop = this.children[node + 1] as number;
+    for (let child = this.children[node] as number; child < stop; child++)
+      bytes.push(this.bytes[child] as number);
+    return bytes;
+  }
+
+  endsAt(node: number): boolean {
+    return (this.longer[node] as number) > (this.first[node] as number);
+  }
+}
