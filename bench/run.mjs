@@ -5,10 +5,11 @@ import * as ledger from "./ledger.mjs";
 import * as memory from "./memory.mjs";
 import * as otel from "./otel.mjs";
 import * as sandbox from "./sandbox.mjs";
+import * as schema from "./schema.mjs";
 import { Bench } from "./support.mjs";
 import * as warden from "./warden.mjs";
 
-const benchmarks = Object.entries({ ...sandbox, ...ledger, ...warden, ...memory, ...hooks, ...otel });
+const benchmarks = Object.entries({ ...sandbox, ...ledger, ...warden, ...memory, ...hooks, ...otel, ...schema });
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));
 if (unknown)
