@@ -1,44 +1,99 @@
-// Compiles the library, then bundles the command as one CommonJS file: Node takes longer to load a few
-// dozen ES modules than Lorica takes to build a sandbox. What a command does not need still never runs.
+// Compiles the library, then bundles the command as CommonJS: Node takes longer to load a few dozen
+// modules than Lorica takes to build a sandbox. What a command does not need still never runs.
 import { execSync } from "node:child_process";
-import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
 import { Script } from "node:vm";
 import { buildSync } from "esbuild";
 
-const COMMAND = "dist/bin/lorica.cjs"; // As deep as the modules that it holds, so their relative URLs still lead the same way.
-const BUNDLE = "dist/bin/bundle.cjs";
+const BIN = "dist/bin"; // As deep as the modules that it holds, so their relative URLs still lead the same way.
+const COMMAND = `${BIN}/lorica.cjs`;
+const NODE = /** @type {const} */ ({ bundle: true, format: "cjs", platform: "node" });
+
+/** The libraries that common commands load. Each group is one bundle, read when it is first needed. */
+const LIBRARIES = {
+  commander: ["commander"],
+  mcp: ["@modelcontextprotocol/client", "@modelcontextprotocol/server", "@modelcontextprotocol/server/stdio"],
+  noble: ["@noble/post-quantum/hybrid.js"],
+  text: ["@scure/base", "@toon-format/toon", "fastest-levenshtein", "stemmer"],
+  yaml: ["yaml"],
+  zod: ["zod"],
+};
+
+/** @param {string} source @returns {Buffer} */
+function codeCacheOf(source) {
+  setFlagsFromString("--no-lazy"); // Or only the outermost function would be compiled.
+  const script = new Script(source);
+  setFlagsFromString("--lazy"); // A cache serves only under the flags that it was saved with.
+  return script.createCachedData();
+}
+
+/**
+ * Writes a bundle in the form that command.cjs starts, and returns the files that went into it.
+ * @param {string} name @param {import("esbuild").BuildOptions} options @returns {string[]}
+ */
+function writeBundle(name, options) {
+  const outfile = `${BIN}/${name}.cjs`;
+  const { metafile } = buildSync({
+    ...NODE,
+    ...options,
+    outfile,
+    metafile: true,
+    supported: { "dynamic-import": false },
+    banner: {
+      js: '(function (require, __filename) {\n"use strict";\nconst module = {}, bundleUrl = require("node:url").pathToFileURL(__filename).href;',
+    },
+    footer: { js: "return module.exports;\n})" },
+    define: { "import.meta.url": "bundleUrl" },
+  });
+  // esbuild leaves other scripts in regular expressions as they are, and one such letter makes the file slow to read.
+  const ascii = readFileSync(outfile, "utf8").replace(
+    /[\u0080-\uffff]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+  writeFileSync(outfile, ascii);
+  writeFileSync(`${BIN}/${name}.cache`, codeCacheOf(ascii));
+  return Object.keys(metafile.inputs);
+}
+
+/** @param {string} name @param {string[]} specifiers @returns {string[]} */
+function writeLibrary(name, specifiers) {
+  const loaders = specifiers.map((specifier) => `"${specifier}": () => require("${specifier}")`);
+  return writeBundle(name, { stdin: { contents: `module.exports = { ${loaders} };`, resolveDir: "." } });
+}
+
+/** The licences of the packages that `files` belong to, which must go with every copy. @param {string[]} files @returns {string} */
+function licencesOf(files) {
+  const folders = new Set(files.flatMap((file) => file.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
+  const texts = [...folders].sort().map((folder) => {
+    const { name, version } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));
+    const licence = readdirSync(folder).find((file) => /^licen[cs]e/i.test(file));
+    if (!licence) throw new Error(`${name} has no licence file, so it cannot be bundled`);
+    return `# ${name} ${version}\n\n${readFileSync(`${folder}/${licence}`, "utf8")}`;
+  });
+  return texts.join("\n");
+}
 
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
-buildSync({
+writeBundle("bundle", {
   entryPoints: ["dist/cli/index.js"],
-  outfile: BUNDLE,
-  bundle: true,
-  format: "cjs",
-  platform: "node",
   packages: "external",
   external: ["./dist/memory/ipld.js"],
-  supported: { "dynamic-import": false },
-  banner: {
-    js: '(function (require, __filename) {\n"use strict";\nconst bundleUrl = require("node:url").pathToFileURL(__filename).href;',
-  },
-  footer: { js: "})" },
-  define: { "import.meta.url": "bundleUrl" },
 });
+const libraries = Object.entries(LIBRARIES);
+const copied = libraries.flatMap(([name, specifiers]) => writeLibrary(name, specifiers));
+writeFileSync(`${BIN}/LICENSES.txt`, licencesOf(copied));
+
+const bundleOf = libraries.flatMap(([name, specifiers]) => specifiers.map((specifier) => [specifier, name]));
 buildSync({
+  ...NODE,
   entryPoints: ["scripts/command.cjs"],
   outfile: COMMAND,
-  define: { "import.meta.url": JSON.stringify("file:///") }, // Only code that the relay leaves out asks.
-  bundle: true,
-  format: "cjs",
-  platform: "node",
   packages: "external",
+  define: {
+    "import.meta.url": JSON.stringify("file:///"), // Only code that the relay leaves out asks.
+    "process.env.BUNDLED_IMPORTS": JSON.stringify(JSON.stringify(Object.fromEntries(bundleOf))),
+  },
 });
-// esbuild leaves other scripts in regular expressions as they are, and one such letter makes the file slow to read.
-const ascii = readFileSync(BUNDLE, "utf8").replace(
-  /[\u0080-\uffff]/g,
-  (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
-);
-writeFileSync(BUNDLE, ascii);
-writeFileSync("dist/bin/bundle.cache", new Script(ascii).createCachedData());
 chmodSync(COMMAND, 0o755);

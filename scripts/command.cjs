@@ -1,6 +1,6 @@
 #!/usr/bin/env node
-// Becomes dist/bin/lorica.cjs, with the hooks' relay in it. It starts all else from V8's code cache of the bundle,
-// which saves parsing that at every run. V8 passes over a cache that another version made.
+// Becomes dist/bin/lorica.cjs, with the hooks' relay in it. It starts all else from V8's code caches of the bundles,
+// which saves compiling them at every run. V8 passes over a cache that another version made.
 const [, , command, host] = process.argv;
 
 if (command !== "hook" || !require("../dist/adapters/hooks/relay.js").relayHook(host)) {
@@ -8,10 +8,26 @@ if (command !== "hook" || !require("../dist/adapters/hooks/relay.js").relayHook(
   const { join } = require("node:path");
   const { Script } = require("node:vm");
 
-  const filename = join(__dirname, "bundle.cjs");
-  const cachedData = readFileSync(join(__dirname, "bundle.cache"));
-  new Script(readFileSync(filename, "latin1"), { filename, cachedData }).runInThisContext()(
-    require,
-    __filename,
-  );
+  /** The bundle that holds each import. The build fills this in. @type {Record<string, string>} */
+  const bundleOf = JSON.parse(/** @type {string} */ (process.env.BUNDLED_IMPORTS));
+  /** @type {Record<string, Record<string, () => unknown>>} */
+  const started = {};
+
+  /** @param {string} name @returns {Record<string, () => unknown>} */
+  const start = (name) => {
+    const filename = join(__dirname, `${name}.cjs`);
+    const cachedData = readFileSync(join(__dirname, `${name}.cache`));
+    const script = new Script(readFileSync(filename, "latin1"), { filename, cachedData });
+    return script.runInThisContext()(load, __filename);
+  };
+
+  /** @param {string} specifier @returns {unknown} */
+  const load = (specifier) => {
+    const name = bundleOf[specifier];
+    if (!name) return require(specifier);
+    started[name] ??= start(name);
+    return started[name][specifier]?.();
+  };
+
+  start("bundle");
 }
