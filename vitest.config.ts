@@ -1,9 +1,11 @@
 import { defineConfig } from "vitest/config";
+import { SlowestFirst } from "./test/support/slowest-first.js";
 
 export default defineConfig({
   test: {
     globalSetup: ["test/support/compile.ts"],
-    maxWorkers: 2, // Most tests wait for other processes.
+    maxWorkers: 3, // Keeps two cores busy while one test waits.
+    sequence: { sequencer: SlowestFirst },
     projects: [
       {
         test: {

@@ -1,0 +1,28 @@
+import { BaseSequencer, type TestSpecification } from "vitest/node";
+
+/** Files that take far longer than their size suggests. */
+const SLOWEST = [
+  "integration/coding-agents",
+  "integration/ordinary",
+  "integration/memory",
+  "integration/openclaw",
+  "integration/litellm",
+  "integration/replicas",
+  "warden/misbehaving",
+  "warden/freeze",
+  "memory/share",
+  "memory/carry",
+  "gate/gateway",
+];
+
+function rank({ moduleId }: TestSpecification) {
+  const index = SLOWEST.findIndex((name) => moduleId.endsWith(`/${name}.test.ts`));
+  return index < 0 ? SLOWEST.length : index;
+}
+
+/** A fresh clone has no timings to go by, and a slow file that starts last leaves the other workers idle. */
+export class SlowestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
