@@ -1,12 +1,37 @@
 // Brings a clone up to date, so that `npm start` and `npm test` need no step before them.
 import { execSync } from "node:child_process";
-import { statSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+
+const INSTALLED = "node_modules/.package-lock.json";
+const BUILT = ["dist/bin/lorica.cjs", "build/lorica-launcher"]; // What each build writes last.
 
 /** @param {string} path @returns {number} */
 function modifiedAt(path) {
   return statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 }
 
-const installed = modifiedAt("node_modules/.package-lock.json") >= modifiedAt("package-lock.json");
+/** With the folders themselves, whose times show a removal. @param {string} folder @returns {string[]} */
+function treeOf(folder) {
+  return [
+    folder,
+    ...readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => join(folder, name)),
+  ];
+}
+
+/** @returns {boolean} */
+function isBuilt() {
+  const builtAt = Math.min(...BUILT.map(modifiedAt));
+  const sources = [
+    "package.json",
+    "package-lock.json",
+    "tsconfig.json",
+    ...["src", "native", "scripts"].flatMap(treeOf),
+  ];
+  return sources.every((path) => modifiedAt(path) < builtAt);
+}
+
 // `npm ci` builds too, through the install and prepare scripts.
-execSync(installed ? "npm run -s build" : "npm ci --include=dev --no-audit --no-fund", { stdio: "inherit" });
+if (modifiedAt(INSTALLED) < modifiedAt("package-lock.json"))
+  execSync("npm ci --include=dev --no-audit --no-fund", { stdio: "inherit" });
+else if (!isBuilt()) execSync("npm run -s build", { stdio: "inherit" });
