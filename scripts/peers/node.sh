@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# An ssh server, another sandbox, an MCP server and the model vendors' clients.
+set -euo pipefail
+if [ ! -d .peers/node/node_modules/@modelcontextprotocol/server-filesystem ]; then
+  # 0.0.78 is the last sandbox-runtime that runs on Node 20.
+  npm install --prefix .peers/node --silent --ignore-scripts ssh2@1 @anthropic-ai/sandbox-runtime@0.0.78 \
+    @modelcontextprotocol/server-filesystem@2026.8.31 @anthropic-ai/sdk@0 openai@6
+fi
