@@ -1,13 +1,11 @@
 import { createRequire } from "node:module";
 import { createContext, Script } from "node:vm";
-import type { Ajv, ErrorObject, ValidateFunction } from "ajv";
+import type { Ajv, AnySchemaObject, CodeKeywordDefinition, ErrorObject, ValidateFunction } from "ajv";
+import type { FormatsPlugin } from "ajv-formats";
 
 const CHECK_MS_MAX = 500;
 const COMPILE_MS_MAX = 2000;
-const DIALECTS: readonly [RegExp, string][] = [
-  [/draft-0[4-7]/, "ajv"],
-  [/2019-09/, "ajv/dist/2019.js"],
-];
+const AJV_MODULES = { 7: "ajv", 2019: "ajv/dist/2019.js", 2020: "ajv/dist/2020.js" } as const;
 /** The keywords with which a small schema can keep a validator busy for hours. */
 const COSTLY =
   /"(?:pattern\w*|items|contains|uniqueItems|propertyNames|unevaluated\w+|\$\w*[rR]ef)":|"additionalProperties":\{/;
@@ -15,27 +13,106 @@ const COSTLY =
 /** Says what is wrong with the arguments, if anything. Throws if it cannot tell. */
 export type ArgumentCheck = (args: unknown) => string | undefined;
 
+/** Lists a value's faults, the outermost last; none if it is valid. Throws if it cannot tell. */
+export type Validator = (value: unknown) => readonly ErrorObject[];
+
+/** Drafts 4 and 6 are read as 7, which adds to them. */
+export type Draft = keyof typeof AJV_MODULES;
+
+type CodeTag = typeof import("ajv")._;
+
 let timed: { script: Script; context: { work?: () => unknown } } | undefined;
 
-/** Throws if `schema` is none. It may be a stranger's, so it is never fetched from and its time is bounded. */
+/** Throws if `schema` is none. As in MCP, `format` is only a note. */
 export function compileArgumentCheck(schema: unknown): ArgumentCheck {
-  const { $schema, ...rest } = schema as Record<string, unknown>;
+  const validate = compileValidator(schema, { assertsFormats: false });
+  return (args) => {
+    const fault = validate(args).at(-1);
+    if (!fault) return undefined;
+    const subject = fault.instancePath ? `argument ${fault.instancePath.slice(1)}` : "the arguments";
+    return `${subject} ${describeFault(fault)}`;
+  };
+}
+
+/** Throws if `schema` is none. It may be a stranger's, so it is never fetched from and its time is bounded. */
+export function compileValidator(schema: unknown, options: { assertsFormats: boolean }): Validator {
+  const given = typeof schema === "boolean" ? { allOf: [schema] } : schema;
+  const { $schema, ...rest } = given as Record<string, unknown>;
   if (rest.$async) throw new Error("$async is not JSON Schema");
-  const module = DIALECTS.find(([dialect]) => dialect.test(String($schema)))?.[1] ?? "ajv/dist/2020.js";
-  const Validator: typeof Ajv = createRequire(import.meta.url)(module);
-  const options = {
+  const text = JSON.stringify(rest);
+  // Ajv refuses an id that stands twice, which does no harm where nothing refers.
+  const hasOldIds = /draft-04/.test(String($schema)) && text.includes('"$ref":') && !text.includes('"$id":');
+  const ajv = createAjv(draftOf(given), hasOldIds ? "id" : "$id", options.assertsFormats);
+  // Ajv's count of evaluated keys can throw on a sound schema, so it is kept only where something reads it.
+  ajv.opts.unevaluated &&= text.includes('"unevaluated');
+  const validate: ValidateFunction = withinTime(() => ajv.compile(rest), COMPILE_MS_MAX);
+  const isCostly = options.assertsFormats || COSTLY.test(text);
+  return (value) => {
+    const isValid = isCostly ? withinTime(() => validate(value), CHECK_MS_MAX) : validate(value);
+    return isValid ? [] : (validate.errors ?? []);
+  };
+}
+
+/** How a schema is read: by its `$schema`, and with none as the latest draft in which its tuples are legal. */
+export function draftOf(schema: unknown): Draft {
+  const declared = String((schema as { $schema?: unknown }).$schema);
+  if (/draft-0[4-7]/.test(declared)) return 7;
+  const text = JSON.stringify(schema);
+  const hasOldTuples = text.includes('"items":[') && !text.includes('"prefixItems":');
+  return declared.includes("2019-09") || hasOldTuples ? 2019 : 2020;
+}
+
+/** To follow the name of what is at fault, as in "must be string". */
+export function describeFault({ message, params }: ErrorObject): string {
+  const detail = params.allowedValues ?? params.additionalProperty;
+  return `${message}${detail === undefined ? "" : `: ${JSON.stringify(detail)}`}`;
+}
+
+function createAjv(draft: Draft, schemaId: "id" | "$id", assertsFormats: boolean): Ajv {
+  const require = createRequire(import.meta.url);
+  const { default: DraftsAjv, _ }: { default: typeof Ajv; _: CodeTag } = require(AJV_MODULES[draft]);
+  const ajv = new DraftsAjv({
     strict: false,
     logger: false,
-    validateFormats: false,
+    validateFormats: assertsFormats,
     validateSchema: false,
     meta: false,
-  } as const;
-  const ajv = new Validator({ ...options, ownProperties: true, inlineRefs: false });
-  const validate: ValidateFunction = withinTime(() => ajv.compile(rest), COMPILE_MS_MAX);
-  const isCostly = COSTLY.test(JSON.stringify(rest));
-  return (args) => {
-    const isValid = isCostly ? withinTime(() => validate(args), CHECK_MS_MAX) : validate(args);
-    return isValid ? undefined : describe(validate.errors?.at(-1));
+    ownProperties: true,
+    inlineRefs: false,
+    schemaId,
+  });
+  if (assertsFormats) (require("ajv-formats") as FormatsPlugin)(ajv, { keywords: false });
+  return ajv
+    .removeKeyword("id")
+    .removeKeyword("exclusiveMinimum")
+    .removeKeyword("exclusiveMaximum")
+    .addKeyword(exclusiveBound("exclusiveMinimum", _))
+    .addKeyword(exclusiveBound("exclusiveMaximum", _));
+}
+
+/** A number, or draft 4's flag on the bound beside it. Schemas that come from OpenAPI have the flag in any draft. */
+function exclusiveBound(
+  keyword: "exclusiveMinimum" | "exclusiveMaximum",
+  code: CodeTag,
+): CodeKeywordDefinition {
+  const isLower = keyword === "exclusiveMinimum";
+  const boundOf = ({
+    schema,
+    parentSchema,
+  }: {
+    schema?: unknown;
+    parentSchema?: AnySchemaObject;
+  }): unknown => (schema === true ? parentSchema?.[isLower ? "minimum" : "maximum"] : schema);
+  return {
+    keyword,
+    type: "number",
+    schemaType: ["number", "boolean"],
+    error: { message: (context) => `must be ${isLower ? ">" : "<"} ${boundOf(context)}` },
+    code(context) {
+      const bound = boundOf(context);
+      if (typeof bound !== "number") return;
+      context.pass(isLower ? code`${context.data} > ${bound}` : code`${context.data} < ${bound}`);
+    },
   };
 }
 
@@ -48,10 +125,4 @@ function withinTime<Result>(work: () => Result, timeout: number): Result {
     const code = (error as { code?: string }).code; // Not an Error of this realm.
     throw code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? new Error(`its schema took over ${timeout} ms`) : error;
   }
-}
-
-function describe(error: ErrorObject | undefined): string {
-  const detail = error?.params.allowedValues ?? error?.params.additionalProperty;
-  const subject = error?.instancePath ? `argument ${error.instancePath.slice(1)}` : "the arguments";
-  return `${subject} ${error?.message}${detail === undefined ? "" : `: ${JSON.stringify(detail)}`}`;
 }

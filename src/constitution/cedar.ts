@@ -40,10 +40,13 @@ export class CedarRules {
   readonly readsPaths: boolean;
   readonly #cedar = loadCedar();
   readonly #byId = new Map<string, Rule>();
+  /** One for each rule, with its annotations. */
+  readonly #texts: readonly string[];
   readonly #setId: string;
 
   constructor(texts: readonly string[]) {
-    this.rules = texts.flatMap((text) => this.#split(text)).map((text, index) => this.#describe(text, index));
+    this.#texts = texts.flatMap((text) => this.#split(text));
+    this.rules = this.#texts.map((text, index) => this.#describe(text, index));
     for (const rule of this.rules) {
       if (this.#byId.has(rule.id)) throw invalid(`tools.rules: two rules have the id "${rule.id}"`);
       this.#byId.set(rule.id, rule);
@@ -69,6 +72,19 @@ export class CedarRules {
     const [failed] = errors;
     if (failed) return { error: failed.error.message, rule: this.#byId.get(failed.policyId) };
     return { matched: this.rules.filter(({ id }) => reason.includes(id)) };
+  }
+
+  /** The same rules, as if each call's arguments and counts were the best for it. No call fares better under the real ones. */
+  atBest(): string[] {
+    return this.#texts.map((text) => {
+      const { json } = succeeded(this.#cedar.policyToJson(text));
+      const conditions = json.conditions.map((condition) =>
+        JSON.stringify(condition).includes('{"Var":"context"}')
+          ? { kind: "when" as const, body: { Value: json.effect === "permit" } }
+          : condition,
+      );
+      return succeeded(this.#cedar.policyToText({ ...json, conditions })).text;
+    });
   }
 
   #split(text: string): string[] {

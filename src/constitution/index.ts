@@ -1,4 +1,12 @@
-export { type ArgumentCheck, compileArgumentCheck } from "./argument-schemas.js";
+export {
+  type ArgumentCheck,
+  compileArgumentCheck,
+  compileValidator,
+  type Draft,
+  describeFault,
+  draftOf,
+  type Validator,
+} from "./argument-schemas.js";
 export { documentOf, isSection } from "./document.js";
 export { filterEnvironment, keptFromAgent } from "./environment.js";
 export {
@@ -21,11 +29,12 @@ export type {
   Price,
   ServerPolicy,
 } from "./model.js";
-export { isModelKind, PROFILE_ROUTE } from "./model.js";
+export { isModelKind, PROFILE_ROUTE, TOOL_NAME } from "./model.js";
 export { matchesAny } from "./patterns.js";
 export { defaultConstitution } from "./settings.js";
+export { compileStandingDenial } from "./standing-denials.js";
 export { keepPolicy, noteWritable, readKeptPolicy, wasWritable } from "./store.js";
-export { millisecondsIn, parseSize, parseUpstream } from "./values.js";
+export { crossesNetworkInClear, millisecondsIn, parseSize, parseUpstream } from "./values.js";
 export {
   type Call,
   compileToolPolicy,

@@ -2,6 +2,8 @@ import { LoricaError } from "../errors.js";
 
 export const POLICY_NAME = "lorica.yaml";
 
+export const TOOL_NAME = /^[\w.:/-]{1,200}$/;
+
 /** The route that a profile adds. No constitution can use this name. */
 export const PROFILE_ROUTE = "lorica";
 

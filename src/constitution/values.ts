@@ -133,12 +133,16 @@ export function parseUpstream(text: string): string {
   if (url?.protocol !== "https:" && url?.protocol !== "http:")
     throw invalid("this is not an https URL", "write one such as https://api.example.com/v1");
   if (url.username || url.password) throw invalid("this URL holds a login", "name its variable under `key`");
-  if (url.protocol === "http:" && !/^(?:localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname))
+  if (crossesNetworkInClear(url))
     throw invalid(
       "plain http would cross the network in the clear",
       "use https, or a tunnel to the loopback",
     );
   return url.href;
+}
+
+export function crossesNetworkInClear(url: URL): boolean {
+  return url.protocol === "http:" && !/^(?:localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname);
 }
 
 export function addOnce(list: string[], item: string): void {

@@ -5,7 +5,7 @@ import { TEXT_CHARACTERS_MAX } from "../ledger/index.js";
 import type { Estimate } from "./budget.js";
 import type { Source } from "./records.js";
 
-export const TOOL_NAME = /^[\w.:/-]{1,200}$/;
+export { TOOL_NAME } from "../constitution/index.js";
 export const HOST_NAME = /^[a-z][a-z0-9-]{0,31}$/;
 const DEPTH_MAX = 48;
 

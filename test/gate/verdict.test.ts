@@ -169,6 +169,15 @@ describe("schemas", () => {
     ]);
   });
 
+  test.each([
+    ["http://json-schema.org/draft-04/schema#", { minimum: 0, exclusiveMinimum: true }],
+    ["http://json-schema.org/draft-04/schema#", { exclusiveMinimum: 0 }],
+    [undefined, { minimum: 0, exclusiveMinimum: true, maximum: 1, exclusiveMaximum: false }],
+  ])("an exclusive bound is a flag or a number, in any draft: %s %j", ($schema, a) => {
+    const check = compileArgumentCheck({ $schema, id: "tool", properties: { a } });
+    expect([check({ a: 0 }), check({ a: 1 })]).toEqual(["argument a must be > 0", undefined]);
+  });
+
   test("a pattern that backtracks without end denies", () => {
     const check = compileArgumentCheck({ properties: { a: { pattern: "^(a+)+$" } } });
     expect(judge({ allow: ["*"] }, "x", { a: `${"a".repeat(60)}!` }, { check })).toMatchObject({
