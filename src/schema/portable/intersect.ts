@@ -1,0 +1,131 @@
+import { isDeepStrictEqual } from "node:util";
+import {
+  ANNOTATIONS,
+  definitionName,
+  oneOrMany,
+  pick,
+  type Schema,
+  type SchemaObject,
+  typesOf,
+} from "./model.js";
+
+/** Definitions that lead to each other could be unfolded without end. */
+const UNFOLDINGS_MAX = 64;
+/** Keywords that read each other, and so cannot be taken from two schemas at will. */
+const GROUPS: readonly (readonly string[])[] = [
+  ["properties", "patternProperties", "additionalProperties"],
+  ["prefixItems", "items"],
+  ["contains", "minContains", "maxContains"],
+  ["if", "then", "else"],
+];
+
+/** A definition by its name, or undefined for one that is to stay a reference. */
+export type LookUp = (name: string) => Schema | undefined;
+type Both = (first: Schema, second: Schema) => Schema;
+
+/**
+ * What both portable schemas admit, exactly. `allOf` would say that too, but model servers misread it or refuse it,
+ * so it holds only what cannot be merged.
+ */
+export function intersect(first: Schema, second: Schema, lookUp: LookUp): Schema {
+  let unfoldings = 0;
+  const unfold = (one: SchemaObject, other: SchemaObject): Schema | undefined => {
+    const { $ref, ...siblings } = one;
+    if (!$ref || isOnlyNotes(other) || readsAnnotations(one) || unfoldings++ >= UNFOLDINGS_MAX)
+      return undefined;
+    const definition = lookUp(definitionName($ref));
+    return definition === undefined ? undefined : both(siblings, definition);
+  };
+  const both: Both = (a, b) => {
+    if (a === false || b === false) return false;
+    if (a === true || b === true) return a === true ? b : a;
+    const [unfoldedA, unfoldedB] = [unfold(a, b), unfold(b, a)];
+    if (unfoldedA !== undefined || unfoldedB !== undefined) return both(unfoldedA ?? a, unfoldedB ?? b);
+    return mustStayApart(a, b) || mustStayApart(b, a) ? { allOf: [a, b] } : merge(a, b, both);
+  };
+  return both(first, second);
+}
+
+function isOnlyNotes(schema: SchemaObject): boolean {
+  return Object.keys(schema).every((keyword) => ANNOTATIONS.includes(keyword));
+}
+
+export function isOnlyType({ type, ...rest }: SchemaObject): boolean {
+  return isOnlyNotes(rest);
+}
+
+function readsAnnotations(schema: SchemaObject): boolean {
+  return "unevaluatedProperties" in schema || "unevaluatedItems" in schema;
+}
+
+/** Whether `other`'s keywords could count as having evaluated something for `one`. */
+function mustStayApart(one: SchemaObject, other: SchemaObject): boolean {
+  return readsAnnotations(one) && !isOnlyType(other);
+}
+
+function merge(a: SchemaObject, b: SchemaObject, both: Both): Schema {
+  const merged = { ...a };
+  const rest: SchemaObject = {};
+  const groups = new Set(Object.keys(b).map((name) => GROUPS.find((group) => group.includes(name)) ?? name));
+  for (const group of groups) {
+    const keywords = [group].flat();
+    const ours = pick(a, (keyword) => keywords.includes(keyword));
+    const theirs = pick(b, (keyword) => keywords.includes(keyword));
+    const isSettled = Object.keys(ours).length === 0 || isDeepStrictEqual(ours, theirs);
+    const joint = isSettled ? theirs : mergeGroup(keywords[0] ?? "", ours, theirs, both);
+    if (joint === false) return false;
+    Object.assign(joint ? merged : rest, joint ?? theirs);
+  }
+  return Object.keys(rest).length === 0 ? merged : { ...merged, allOf: [...(merged.allOf ?? []), rest] };
+}
+
+/** False if nothing meets both, and undefined if no one keyword can say what does. */
+function mergeGroup(
+  keyword: string,
+  a: SchemaObject,
+  b: SchemaObject,
+  both: Both,
+): SchemaObject | false | undefined {
+  if (ANNOTATIONS.includes(keyword)) return a;
+  if (/^(?:min|exclusiveMin)/.test(keyword))
+    return { [keyword]: Math.max(Number(a[keyword]), Number(b[keyword])) };
+  if (/^(?:max|exclusiveMax)/.test(keyword))
+    return { [keyword]: Math.min(Number(a[keyword]), Number(b[keyword])) };
+  switch (keyword) {
+    case "type":
+      return mergeTypes(typesOf(a), typesOf(b));
+    case "enum": {
+      const shared =
+        a.enum?.filter((ours) => b.enum?.some((theirs) => isDeepStrictEqual(ours, theirs))) ?? [];
+      return shared.length > 0 && { enum: shared };
+    }
+    case "required":
+      return { required: [...new Set([...(a.required ?? []), ...(b.required ?? [])])] };
+    case "allOf":
+      return { allOf: [...(a.allOf ?? []), ...(b.allOf ?? [])] };
+    case "prefixItems":
+      return a.prefixItems || b.prefixItems ? undefined : { items: both(a.items ?? true, b.items ?? true) };
+    case "properties":
+      return a.patternProperties || b.patternProperties ? undefined : mergeProperties(a, b, both);
+    default:
+      return undefined;
+  }
+}
+
+function mergeTypes(a: readonly string[], b: readonly string[]): SchemaObject | false {
+  const admits = (types: readonly string[], type: string): boolean =>
+    types.includes(type) || (type === "integer" && types.includes("number"));
+  const shared = [...new Set([...a, ...b])].filter((type) => admits(a, type) && admits(b, type));
+  return shared.length > 0 && { type: oneOrMany(shared) };
+}
+
+function mergeProperties(a: SchemaObject, b: SchemaObject, both: Both): SchemaObject {
+  const member = ({ properties = {}, additionalProperties = true }: SchemaObject, name: string): Schema =>
+    Object.hasOwn(properties, name) ? (properties[name] as Schema) : additionalProperties;
+  const others = both(a.additionalProperties ?? true, b.additionalProperties ?? true);
+  const members = Object.keys({ ...a.properties, ...b.properties })
+    .map((name) => [name, both(member(a, name), member(b, name))] as const)
+    .filter(([, schema]) => schema !== false || others !== false);
+  const saysOthers = "additionalProperties" in a || "additionalProperties" in b;
+  return { properties: Object.fromEntries(members), ...(saysOthers && { additionalProperties: others }) };
+}

@@ -1,0 +1,58 @@
+import type { ErrorObject } from "ajv";
+import { describeFault, type Validator } from "../../constitution/index.js";
+import { errorMessage } from "../../errors.js";
+import type { Form } from "./forms.js";
+import type { Reply } from "./protocols.js";
+
+const FAULTS_MAX = 3;
+const CHOICES = ["anyOf", "oneOf", "if"];
+
+export type Finding =
+  | { readonly value: unknown }
+  | { readonly code: "ANSWER_INVALID" | "ANSWER_CUT_OFF"; readonly fault: string };
+
+/** The value in a reply, or what to tell the model. */
+export function examine({ text, isCutOff }: Reply, form: Form, validate: Validator): Finding {
+  const cutOff = { code: "ANSWER_CUT_OFF", fault: "it was cut off at the limit on tokens" } as const;
+  // A model may spend its last tokens on spaces after a whole value. Only a number can be cut and still parse.
+  if (isCutOff && /\d$/.test(text)) return cutOff;
+  let answer: unknown;
+  try {
+    answer = JSON.parse(text, refuseInfinity);
+  } catch (error) {
+    // The parser quotes a few characters, which may be a part of a key and so past redacting.
+    const reason = errorMessage(error).replace(/(?:, |^)(?:\.{3})?".*/s, "");
+    return isCutOff ? cutOff : { code: "ANSWER_INVALID", fault: `it is not JSON${reason && `: ${reason}`}` };
+  }
+  try {
+    const value = form.decode ? form.decode(answer) : answer;
+    const faults = validate(value);
+    return faults.length === 0 ? { value } : { code: "ANSWER_INVALID", fault: explain(faults) };
+  } catch (error) {
+    return { code: "ANSWER_INVALID", fault: errorMessage(error) };
+  }
+}
+
+/** `1e999` would pass for a number, and be written back as null. */
+function refuseInfinity(_key: string, value: unknown): unknown {
+  if (typeof value === "number" && !Number.isFinite(value)) throw new Error("a number is too large");
+  return value;
+}
+
+/** Each alternative of a choice has its fault. Those that failed on a constant, such as a tool's name, were not meant. */
+function explain(faults: readonly ErrorObject[]): string {
+  const specific = faults.filter(({ keyword }) => !CHOICES.includes(keyword));
+  const meant = specific.filter(({ keyword }) => keyword !== "const");
+  const candidates = [meant, specific, faults].find(({ length }) => length > 0) ?? [];
+  const depthOf = ({ instancePath }: ErrorObject): number => instancePath.split("/").length;
+  const depth = candidates.reduce((most, fault) => Math.max(most, depthOf(fault)), 0);
+  const deepest = candidates.filter((fault) => depthOf(fault) === depth);
+  const texts = deepest.map((fault) => {
+    const subject = fault.instancePath || "the value";
+    if (fault.keyword !== "const") return `${subject} ${describeFault(fault)}`;
+    return `${subject} must be ${JSON.stringify(fault.params.allowedValue)}`;
+  });
+  const distinct = [...new Set(texts)];
+  const more = distinct.length > FAULTS_MAX ? [`one of ${distinct.length - FAULTS_MAX} more`] : [];
+  return [...distinct.slice(0, FAULTS_MAX), ...more].join(", or ");
+}

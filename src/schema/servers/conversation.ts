@@ -1,0 +1,152 @@
+import { once } from "node:events";
+import { request as http, type IncomingMessage } from "node:http";
+import { request as https } from "node:https";
+import { errorCode, errorMessage, LoricaError } from "../../errors.js";
+import { redactText } from "../../secrets.js";
+import { readAtMost } from "../../streams.js";
+import type { Form } from "./forms.js";
+import { GenerateError, type Message, type TokenUsage } from "./model.js";
+import type { Endpoint, Plan } from "./options.js";
+import { complaintIn, fieldsOf, type Reply } from "./protocols.js";
+
+const REQUEST_BYTES_MAX = 32 << 20;
+const ANSWER_BYTES_MAX = 8 << 20;
+const QUOTED_CHARACTERS_MAX = 400;
+const BYTES_PER_TOKEN = 4;
+/** Shorter values in a URL's query are settings, and hiding them would garble every message. */
+const SECRET_CHARACTERS_MIN = 12;
+/** llama.cpp and Ollama answer some schemas with 500. */
+const SCHEMA_STATUSES = [400, 422, 500];
+/** llama.cpp goes on without a grammar that it cannot read, and then fails to parse what the model said. */
+const ABOUT_SCHEMA = /schema|grammar|format|sampler|structured|guided|regex|parse input/i;
+
+/** The requests of one call: which form of the schema the server takes, and what they have cost. */
+export class Conversation {
+  usage: TokenUsage = { input: 0, output: 0, cacheRead: 0 };
+  rejection: string | undefined;
+  #forms: readonly Form[];
+
+  constructor(
+    private readonly plan: Plan,
+    forms: readonly Form[],
+  ) {
+    this.#forms = forms;
+  }
+
+  /** Asks the user's question, followed by `corrections`. */
+  async ask(corrections: readonly Message[]): Promise<{ reply: Reply; form: Form }> {
+    const { protocol, question } = this.plan;
+    const [form, ...looser] = this.#forms as [Form, ...Form[]];
+    const messages = [...question.messages, ...corrections];
+    const request = Buffer.from(JSON.stringify(protocol.request({ ...question, messages }, form)));
+    const { status, text } = await this.#exchange(request);
+    const body = fieldsOf(parsed(text));
+    if (status >= 300) {
+      const complaint = complaintIn(body) ?? "";
+      if (looser.length === 0 || !SCHEMA_STATUSES.includes(status) || !ABOUT_SCHEMA.test(complaint))
+        throw this.#rejected(status, complaint);
+      [this.#forms, this.rejection] = [looser, this.quote(complaint)];
+      return this.ask(corrections);
+    }
+    const reply = protocol.read(body);
+    this.#charge(reply?.usage ?? this.#estimate(request));
+    if (reply) return { reply, form };
+    const complaint = this.quote(complaintIn(body) ?? "it is no answer to a chat");
+    throw this.failure("SERVER_MALFORMED", `its answer cannot be read: ${complaint}`, "check server and url");
+  }
+
+  /** Names the host alone, since the rest of a URL often holds a key. */
+  failure(code: Uppercase<string>, problem: string, hint?: string, status?: number): GenerateError {
+    const error = new LoricaError(code, `${this.plan.endpoint.url.host}: ${problem}`, hint);
+    return new GenerateError(error, this.usage, status);
+  }
+
+  /** A server's or a model's words, fit for a message. */
+  quote(text: string): string {
+    const { key = "", url } = this.plan.endpoint;
+    const inQuery = [...url.searchParams.values()].filter(({ length }) => length >= SECRET_CHARACTERS_MIN);
+    const line = redactText(text, [key, ...inQuery]).replace(/[\s\p{Cc}\p{Cf}]+/gu, " ");
+    return line.length > QUOTED_CHARACTERS_MAX ? `${line.slice(0, QUOTED_CHARACTERS_MAX)}…` : line.trim();
+  }
+
+  async #exchange(body: Buffer): Promise<{ status: number; text: string }> {
+    const { endpoint } = this.plan;
+    if (body.length > REQUEST_BYTES_MAX)
+      throw this.failure("USAGE", `the request is over the limit of ${REQUEST_BYTES_MAX} bytes`);
+    const timeout = AbortSignal.timeout(endpoint.timeoutMs);
+    let wasSent = false;
+    try {
+      const signal = AbortSignal.any(endpoint.signal ? [endpoint.signal, timeout] : [timeout]);
+      const response = await post(endpoint, body, signal, () => {
+        wasSent = true;
+      });
+      return { status: response.statusCode ?? 0, text: String(await readAtMost(response, ANSWER_BYTES_MAX)) };
+    } catch (error) {
+      if (wasSent) this.#charge(this.#estimate(body));
+      if (endpoint.signal?.aborted) throw this.failure("ABORTED", "the call was aborted");
+      if (timeout.aborted)
+        throw this.failure("SERVER_TIMEOUT", `no answer in ${endpoint.timeoutMs} ms`, "raise timeoutMs");
+      const reason = this.quote(errorMessage(error) || String(errorCode(error)));
+      throw wasSent
+        ? this.failure("SERVER_MALFORMED", `its answer cannot be read: ${reason}`)
+        : this.failure(
+            "SERVER_UNREACHABLE",
+            `it cannot be reached: ${reason}`,
+            "start the server, or check url",
+          );
+    }
+  }
+
+  #rejected(status: number, complaint: string): GenerateError {
+    const rejected = (problem: string, hint?: string): GenerateError =>
+      this.failure("SERVER_REJECTED", `HTTP ${status}${problem && `: ${problem}`}`, hint, status);
+    if (status < 400) return rejected("a redirect is not followed", "give the final URL");
+    // OpenAI quotes both ends of a wrong key.
+    if (status === 401)
+      return rejected(this.plan.endpoint.key ? "it does not take this key" : "it wants a key");
+    return rejected(this.quote(complaint), status === 404 ? "check server, url and model" : undefined);
+  }
+
+  #estimate(request: Buffer): TokenUsage {
+    const input = Math.ceil(request.length / BYTES_PER_TOKEN);
+    return { input, output: this.plan.question.maxTokens, cacheRead: 0, estimated: true };
+  }
+
+  #charge(more: TokenUsage): void {
+    const { input, output, cacheRead } = this.usage;
+    const sums = {
+      input: input + more.input,
+      output: output + more.output,
+      cacheRead: cacheRead + more.cacheRead,
+    };
+    this.usage = { ...this.usage, ...more, ...sums };
+  }
+}
+
+/** Not `fetch`, which gives up after five minutes whatever its signal says. This follows no redirect either. */
+async function post(
+  { url, key }: Endpoint,
+  body: Buffer,
+  signal: AbortSignal,
+  onSent: () => void,
+): Promise<IncomingMessage> {
+  signal.throwIfAborted();
+  const headers = {
+    "content-type": "application/json",
+    connection: "close",
+    ...(key && { authorization: `Bearer ${key}` }),
+  };
+  const request = (url.protocol === "https:" ? https : http)(url, { method: "POST", headers, signal });
+  request.on("error", () => {}); // After the headers, the response reports it.
+  request.on("finish", onSent).end(body);
+  const [response] = await once(request, "response");
+  return response;
+}
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,67 @@
+import { compileValidator, type Validator } from "../../constitution/index.js";
+import { errorMessage, LoricaError } from "../../errors.js";
+import { parseSchema } from "../engine/index.js";
+import { Embedder } from "../portable/embed.js";
+import { type SchemaObject, withDefinitions } from "../portable/model.js";
+import { examine } from "./answers.js";
+import { Conversation } from "./conversation.js";
+import type { Generated, GenerateOptions, Message } from "./model.js";
+import { checkOptions } from "./options.js";
+
+/** Of a faulty answer, and of its fault, when they are shown to the model. */
+const ECHO_CHARACTERS_MAX = 4000;
+
+/**
+ * Asks a model server for a value of a schema. Whatever the server promises, the answer is validated here, and a faulty one
+ * is asked for again with its fault. `Value` is the caller's word for what the schema admits.
+ */
+export async function generateJson<Value = unknown>(options: GenerateOptions): Promise<Generated<Value>> {
+  const plan = checkOptions(options);
+  const { validate, document } = prepare(parseSchema(options.schema).root);
+  const conversation = new Conversation(plan, plan.protocol.forms(document));
+  let corrections: Message[] = [];
+  for (let attempts = 1; ; attempts++) {
+    const { reply, form } = await conversation.ask(corrections);
+    if (reply.refusal)
+      throw conversation.failure("ANSWER_REFUSED", `the model refused: ${conversation.quote(reply.refusal)}`);
+    const finding = examine(reply, form, validate);
+    const { usage, rejection } = conversation;
+    if ("value" in finding)
+      return { value: finding.value as Value, usage, attempts, ...(rejection && { rejection }) };
+
+    const isCutOff = finding.code === "ANSWER_CUT_OFF";
+    if (attempts === plan.attempts) {
+      const problem = `answer ${attempts} of ${attempts} is of no use: ${conversation.quote(finding.fault)}`;
+      const hint = isCutOff ? "raise maxTokens" : "describe the schema in the prompt, or raise attempts";
+      throw conversation.failure(finding.code, problem, hint);
+    }
+    // Only the last failure is shown, so that the prompt does not grow.
+    const advice = `Give ${isCutOff ? "a shorter" : "a corrected"} one, as JSON and nothing else.`;
+    corrections = [
+      { role: "assistant", content: echo(reply.text) || "(nothing)" },
+      { role: "user", content: `That answer cannot be used: ${echo(finding.fault)}. ${advice}` },
+    ];
+  }
+}
+
+function echo(text: string): string {
+  return text.trim().slice(0, ECHO_CHARACTERS_MAX).toWellFormed();
+}
+
+/** Answers are held to the schema as it was given. Only the server gets it rewritten. */
+function prepare(schema: unknown): { validate: Validator; document: SchemaObject } {
+  try {
+    const validate = compileValidator(schema, { assertsFormats: true });
+    const embedder = new Embedder({ assertsFormats: true });
+    const root = embedder.embed(schema);
+    if (root === false) throw new Error("it admits no value");
+    return { validate, document: withDefinitions(root === true ? {} : root, embedder.definitions) };
+  } catch (error) {
+    throw new LoricaError(
+      "SCHEMA_UNSUPPORTED",
+      `the schema cannot be used: ${errorMessage(error)}`,
+      undefined,
+      { cause: error },
+    );
+  }
+}

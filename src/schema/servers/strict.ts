@@ -1,0 +1,104 @@
+// OpenAI's strict mode takes only schemas in which every value has a type, and every object has exactly its listed keys.
+import { isDeepStrictEqual } from "node:util";
+import {
+  BOUNDS,
+  definitionName,
+  isSchemaObject,
+  mapValues,
+  oneOrMany,
+  type SchemaObject,
+  typesOf,
+} from "../portable/model.js";
+import type { Adapt } from "./simplify.js";
+
+const NULL = { type: "null" };
+const KEYWORDS = [...BOUNDS, "multipleOf", "pattern"];
+const FORMATS = ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
+
+class DoesNotFit extends Error {}
+
+export const forStrictMode: Adapt = (value, keyword) =>
+  (keyword === "format" ? FORMATS.includes(String(value)) : KEYWORDS.includes(keyword)) ? value : undefined;
+
+/** A simplified schema for strict mode, with `null` for an optional key that is left out. Undefined if it cannot be said. */
+export function toStrict({ $defs, ...root }: SchemaObject): SchemaObject | undefined {
+  try {
+    return {
+      ...strict(root),
+      ...($defs && { $defs: mapValues($defs as Record<string, SchemaObject>, strict) }),
+    };
+  } catch (error) {
+    if (error instanceof DoesNotFit) return undefined;
+    throw error;
+  }
+}
+
+function strict(schema: SchemaObject): SchemaObject {
+  if (schema.$ref) return schema;
+  if (schema.anyOf) return { ...schema, anyOf: (schema.anyOf as SchemaObject[]).map(strict) };
+  const values = "const" in schema ? [schema.const] : schema.enum;
+  if (values) return enumerated(values, schema.description);
+  const types = schema.type === undefined && schema.properties ? ["object"] : typesOf(schema);
+  if (types.length === 0 || (types.includes("array") && !schema.items)) throw new DoesNotFit();
+  return {
+    ...schema,
+    type: oneOrMany(types),
+    ...(schema.items && { items: strict(schema.items as SchemaObject) }),
+    ...(types.includes("object") && closed(schema)),
+  };
+}
+
+function enumerated(values: unknown[], description: unknown): SchemaObject {
+  const types = [...new Set(values.map((value) => (value === null ? "null" : typeof value)))];
+  if (types.includes("object")) throw new DoesNotFit();
+  return { ...(description !== undefined && { description }), type: oneOrMany(types), enum: values };
+}
+
+function closed({ properties, required = [], additionalProperties }: SchemaObject): SchemaObject {
+  const wantsFreeKeys = additionalProperties ?? !properties;
+  if (wantsFreeKeys) throw new DoesNotFit();
+  const members = mapValues((properties ?? {}) as Record<string, SchemaObject>, (member, name) =>
+    required.includes(name) ? strict(member) : { anyOf: [strict(member), NULL] },
+  );
+  return { properties: members, required: Object.keys(members), additionalProperties: false };
+}
+
+/** An answer under `toStrict(document)`, without the nulls that stand for keys left out. */
+export function fromStrict(answer: unknown, document: SchemaObject): unknown {
+  const choicesOf = (schemas: readonly unknown[]): SchemaObject[] => {
+    const found = new Set(schemas.filter(isSchemaObject));
+    for (const { $ref, anyOf = [] } of found)
+      for (const next of [$ref && document.$defs?.[definitionName($ref)], ...anyOf].filter(isSchemaObject))
+        found.add(next);
+    return [...found];
+  };
+  const restore = (value: unknown, schemas: readonly unknown[]): unknown => {
+    if (typeof value !== "object" || value === null) return value;
+    const choices = choicesOf(schemas);
+    if (Array.isArray(value)) {
+      const items = choices.map((choice) => choice.items);
+      return value.map((item) => restore(item, items));
+    }
+    const fitting = choices.filter((choice) => describes(choice, value as Record<string, unknown>));
+    const isLeftOut = (name: string): boolean => fitting.some(({ required }) => !required?.includes(name));
+    const members = Object.entries(value).filter(([name, member]) => member !== null || !isLeftOut(name));
+    return mapValues(Object.fromEntries(members), (member, name) =>
+      restore(
+        member,
+        fitting.map(({ properties }) => properties?.[name]),
+      ),
+    );
+  };
+  return restore(answer, [document]);
+}
+
+/** Tells the choices apart by their keys and their constants, such as a tool's name. */
+function describes({ properties, required }: SchemaObject, value: Record<string, unknown>): boolean {
+  const allows = (name: string): boolean => {
+    const member = properties?.[name] as SchemaObject;
+    if (value[name] === null && !required?.includes(name)) return true;
+    const values = "const" in member ? [member.const] : member.enum;
+    return values?.some((allowed) => isDeepStrictEqual(allowed, value[name])) ?? true;
+  };
+  return !!properties && Object.keys(value).every((name) => Object.hasOwn(properties, name) && allows(name));
+}
