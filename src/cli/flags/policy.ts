@@ -56,6 +56,16 @@ export function addPolicyCommands(program: Command): void {
     )
     .action(async (tool, args, options) => (await import("../policy-check.js")).check(tool, args, options));
   policy
+    .command("actions")
+    .description("print one JSON Schema for the tool calls that the constitution can allow")
+    .argument("<tools>", "a JSON file with the agent's tools, as MCP lists them; - for stdin")
+    .option("--host <name>", "they are that host's own tools, such as ai-sdk")
+    .option("--for-server", "also keep a tool whose schema Lorica's own mask cannot enforce")
+    .option("--policy <file>", FILE_HELP)
+    .addOption(agentOption())
+    .addHelpText("after", examples("lorica policy actions tools.json > action.schema.json"))
+    .action(async (file, options) => (await import("../policy-actions.js")).actions(file, options));
+  policy
     .command("suggest")
     .description("draft the narrowest constitution that a recorded run needed")
     .option("--run <id>", "the start of its id", "last")

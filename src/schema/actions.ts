@@ -1,0 +1,171 @@
+import {
+  compileArgumentCheck,
+  compileStandingDenial,
+  loadConstitution,
+  matchesAny,
+  TOOL_NAME,
+} from "../constitution/index.js";
+import { errorMessage, LoricaError } from "../errors.js";
+import { resolveAgent, resolveHome } from "../home.js";
+import {
+  compileSchema,
+  createVocabulary,
+  parseSchema,
+  SchemaError,
+  type Vocabulary,
+} from "./engine/index.js";
+import { Embedder } from "./portable/embed.js";
+import { intersect } from "./portable/intersect.js";
+import { isSchemaObject, type Schema, type SchemaObject, withDefinitions } from "./portable/model.js";
+
+const TOOLS_MAX = 1000;
+const DRAFT = "https://json-schema.org/draft/2020-12/schema";
+
+/** What the engine refuses does not depend on the vocabulary, so the least one serves. */
+let bytes: Vocabulary | undefined;
+
+/** A tool as MCP lists it, under the name by which the gate knows it. */
+export interface ActionTool {
+  readonly name: string;
+  readonly description?: string | undefined;
+  readonly inputSchema: object;
+}
+
+export interface ActionOptions {
+  /** The constitution's file. By default, the one that a run in the current folder would find. */
+  readonly policy?: string | undefined;
+  readonly home?: string | undefined;
+  readonly agent?: string | undefined;
+  /** The program whose own tools these are, if its adapter gates them. */
+  readonly host?: string | undefined;
+  /** Also keeps a tool whose schema `compileSchema` refuses. */
+  readonly forServer?: boolean | undefined;
+}
+
+export interface Actions {
+  /** For `{ "name": ..., "arguments": ... }`. */
+  readonly schema: Record<string, unknown>;
+  /** The tools of which no call could pass, and the rule that says so. */
+  readonly omitted: readonly { readonly name: string; readonly rule: string }[];
+}
+
+/**
+ * One JSON Schema for the calls that the constitution can allow or hold for approval. It does not stand in for the gate,
+ * which alone applies budgets, levels and the Cedar conditions that read `context`.
+ */
+export async function actionSchema(
+  tools: readonly ActionTool[],
+  options: ActionOptions = {},
+): Promise<Actions> {
+  checkTools(tools);
+  const home = resolveHome(options.home);
+  const constitution = await loadConstitution({
+    home,
+    cwd: process.cwd(),
+    flags: { policy: options.policy },
+  });
+  const denial = compileStandingDenial(constitution, {
+    ...options,
+    agent: resolveAgent(options.agent, home),
+  });
+  const embedder = new Embedder({ assertsFormats: false });
+  const calls: SchemaObject[] = [];
+  const omitted: { name: string; rule: string }[] = [];
+
+  for (const tool of tools) {
+    const rule = denial(tool.name);
+    const args = rule ? false : argumentsOf(tool, constitution.tools.schemas, embedder);
+    if (args && isCallable(tool, withDefinitions(args, embedder.definitions), options))
+      calls.push(callOf(tool, args));
+    else omitted.push({ name: tool.name, rule: rule ?? "schema" });
+  }
+  if (calls.length === 0) throw noTool(omitted, constitution.sources[0]?.path);
+  return { schema: withDefinitions({ $schema: DRAFT, anyOf: calls }, embedder.definitions), omitted };
+}
+
+function checkTools(tools: readonly ActionTool[]): void {
+  const form = 'give a list as MCP does: [{ "name": ..., "description": ..., "inputSchema": {...} }]';
+  const invalid = (message: string, hint = form): LoricaError =>
+    new LoricaError("TOOLS_INVALID", message, hint);
+  if (!Array.isArray(tools) || tools.length === 0)
+    throw invalid("there is no list of tools, or an empty one");
+  if (tools.length > TOOLS_MAX) throw invalid(`there are more than ${TOOLS_MAX} tools`, "offer fewer");
+  const names = new Set<string>();
+  for (const [index, tool] of tools.entries()) {
+    const name: unknown = tool?.name;
+    if (typeof name !== "string") throw invalid(`tool ${index + 1} has no name`);
+    if (!TOOL_NAME.test(name))
+      throw invalid(
+        `${JSON.stringify(name.slice(0, 80))} is not a tool's name`,
+        "use up to 200 letters, digits and _ . : / -",
+      );
+    if (names.has(name))
+      throw invalid(`two tools are named ${name}`, "put each server's name first: SERVER__TOOL");
+    if (!isSchemaObject(tool.inputSchema)) throw invalid(`tool ${name} has no inputSchema`);
+    names.add(name);
+  }
+}
+
+/** What the tool's own schema and all of the constitution's for it admit. */
+function argumentsOf(
+  { name, inputSchema }: ActionTool,
+  policySchemas: Readonly<Record<string, unknown>>,
+  embedder: Embedder,
+): SchemaObject | false {
+  const sources = Object.entries(policySchemas)
+    .filter(([pattern]) => matchesAny([pattern], name))
+    .map(([pattern, schema]) => [`tools.schemas: ${pattern}`, schema] as const);
+  let args: Schema = { type: "object" };
+  for (const [source, schema] of [["its inputSchema", inputSchema] as const, ...sources]) {
+    try {
+      const { root } = parseSchema(schema);
+      compileArgumentCheck(root); // The gate denies every call under a schema that it cannot read.
+      args = intersect(args, embedder.embed(root), (name) => embedder.definitions[name]);
+    } catch (error) {
+      const message = `tool ${name}: ${source} cannot be used: ${errorMessage(error)}`;
+      throw new LoricaError("SCHEMA_UNSUPPORTED", message, "mend it, or leave the tool out", {
+        cause: error,
+      });
+    }
+  }
+  return args as SchemaObject | false;
+}
+
+/** False if no arguments meet the schema. Each tool is compiled alone, so that a refusal can name it. */
+function isCallable({ name }: ActionTool, args: SchemaObject, { forServer }: ActionOptions): boolean {
+  bytes ??= createVocabulary({
+    tokens: [...Array.from({ length: 256 }, (_, byte) => Uint8Array.of(byte)), new Uint8Array()],
+    eos: [256],
+  });
+  try {
+    compileSchema(args, bytes);
+    return true;
+  } catch (error) {
+    if (!(error instanceof SchemaError)) throw error;
+    if (error.reason === "contradictory") return false;
+    if (forServer) return true;
+    const hint = "leave the tool out, or ask for a schema that is only for a server: forServer, --for-server";
+    throw new LoricaError(error.code, `tool ${name}: ${error.message}`, hint, { cause: error });
+  }
+}
+
+function callOf({ name, description }: ActionTool, args: SchemaObject): SchemaObject {
+  return {
+    ...(typeof description === "string" && { description }),
+    type: "object",
+    properties: { name: { type: "string", const: name }, arguments: args },
+    required: ["name", "arguments"],
+    additionalProperties: false,
+  };
+}
+
+function noTool(omitted: Actions["omitted"], policy: string | undefined): LoricaError {
+  const examples = omitted.slice(0, 3).map(({ name, rule }) => `${name} (${rule})`);
+  return new LoricaError(
+    "TOOLS_DENIED",
+    `no call of any tool could pass: ${examples.join(", ")}${omitted.length > 3 ? ", and more" : ""}`,
+    policy
+      ? `list a tool under tools.allow in ${policy}`
+      : "no lorica.yaml was found; `lorica init` writes one",
+  );
+}

@@ -1,0 +1,1 @@
+export { type ActionOptions, type ActionTool, actionSchema } from "./actions.js";
