@@ -1,0 +1,222 @@
+// A compiled model's flat arrays, read once into named parts.
+import type { MjModel } from "@mujoco/mujoco";
+import type { Simulator } from "./mujoco.js";
+import { invalidScene } from "./options.js";
+
+export type Range = readonly [low: number, high: number];
+
+export interface Part {
+  readonly id: number;
+  readonly name: string;
+}
+
+export interface Body extends Part {
+  readonly parent: number;
+  /** The body to which this one is fixed with no joint between, or itself. */
+  readonly weld: number;
+  /** Bodies that move as one mechanism share it. Negative for one that cannot move. */
+  readonly tree: number;
+  /** Metres from its parent's origin. */
+  readonly offset: number;
+  readonly joints: readonly Joint[];
+}
+
+export interface Joint extends Part {
+  readonly type: (typeof JOINT_TYPES)[number]["type"];
+  readonly body: number;
+  readonly positionAt: number;
+  readonly positions: number;
+  readonly velocityAt: number;
+  readonly velocities: number;
+  /** Metres from its body's origin. */
+  readonly offset: number;
+  /** A slide's position in the reference pose. */
+  readonly reference: number;
+  readonly range: Range | undefined;
+  readonly loadRange: Range | undefined;
+}
+
+export interface Tendon extends Part {
+  readonly unit: string;
+  readonly range: Range | undefined;
+  readonly loadRange: Range | undefined;
+}
+
+export interface Geom extends Part {
+  readonly body: Body;
+  /** No point of it lies farther than this from its body's origin. */
+  readonly reach: number;
+  /** Half its least extent. A plane has no far side. */
+  readonly halfThickness: number;
+  readonly contype: number;
+  readonly conaffinity: number;
+}
+
+export interface Actuator extends Part {
+  readonly joint: Joint | undefined;
+  readonly tendon: Tendon | undefined;
+  readonly unit: string;
+  readonly controlRange: Range | undefined;
+  readonly loadRange: Range | undefined;
+  /** What its control sets. */
+  readonly commands: "position" | "speed" | "force";
+  /** Its place in `act`, if it has an inner state. */
+  readonly activationAt: number | undefined;
+  readonly integrates: boolean;
+  /** For a servo, the input at which it exerts nothing at this length. */
+  neutralAt(length: number): number;
+}
+
+export interface Anatomy {
+  readonly timestep: number;
+  readonly bodies: readonly Body[];
+  readonly joints: readonly Joint[];
+  readonly tendons: readonly Tendon[];
+  readonly geoms: readonly Geom[];
+  readonly actuators: readonly Actuator[];
+  readonly keyframes: readonly Part[];
+}
+
+// In the order of `mjtJoint`.
+const JOINT_TYPES = [
+  { type: "free", positions: 7, velocities: 6 },
+  { type: "ball", positions: 4, velocities: 3 },
+  { type: "slide", positions: 1, velocities: 1 },
+  { type: "hinge", positions: 1, velocities: 1 },
+] as const;
+
+export function readAnatomy(simulator: Simulator): Anatomy {
+  const { mujoco, model } = simulator;
+  const bodyNames = partsOf(model, model.name_bodyadr, (id) => `body#${id}`);
+  const afterBody = (owners: Int32Array, firsts: Int32Array) => (id: number) =>
+    `${at(bodyNames, at(owners, id)).name}#${id - at(firsts, at(owners, id))}`;
+
+  const joints = partsOf(model, model.name_jntadr, afterBody(model.jnt_bodyid, model.body_jntadr)).map(
+    ({ id, name }): Joint => ({
+      id,
+      name,
+      ...at(JOINT_TYPES, model.jnt_type[id]),
+      body: model.jnt_bodyid[id],
+      positionAt: model.jnt_qposadr[id],
+      velocityAt: model.jnt_dofadr[id],
+      offset: lengthOf(model.jnt_pos, 3 * id),
+      reference: model.qpos0[model.jnt_qposadr[id]],
+      range: rangeOf(model.jnt_limited, model.jnt_range, id),
+      loadRange: rangeOf(model.jnt_actfrclimited, model.jnt_actfrcrange, id),
+    }),
+  );
+  const bodies = bodyNames.map(
+    ({ id, name }): Body => ({
+      id,
+      name,
+      parent: model.body_parentid[id],
+      weld: model.body_weldid[id],
+      tree: model.body_treeid[id],
+      offset: lengthOf(model.body_pos, 3 * id),
+      joints: joints.filter(({ body }) => body === id),
+    }),
+  );
+  const geoms = partsOf(model, model.name_geomadr, afterBody(model.geom_bodyid, model.body_geomadr)).map(
+    ({ id, name }): Geom => ({
+      id,
+      name,
+      body: at(bodies, model.geom_bodyid[id]),
+      reach: lengthOf(model.geom_pos, 3 * id) + model.geom_rbound[id],
+      halfThickness: Math.min(...model.geom_aabb.subarray(6 * id + 3, 6 * id + 6)),
+      contype: model.geom_contype[id],
+      conaffinity: model.geom_conaffinity[id],
+    }),
+  );
+  const tendons = partsOf(model, model.name_tendonadr, (id) => `tendon#${id}`).map(
+    ({ id, name }): Tendon => ({
+      id,
+      name,
+      unit: model.wrap_type[model.tendon_adr[id]] === mujoco.mjtWrap.mjWRAP_JOINT.value ? "" : "m",
+      range: rangeOf(model.tendon_limited, model.tendon_range, id),
+      loadRange: rangeOf(model.tendon_actfrclimited, model.tendon_actfrcrange, id),
+    }),
+  );
+  const actuators = partsOf(model, model.name_actuatoradr, (id) => `actuator#${id}`).map((part) =>
+    readActuator(simulator, part, joints, tendons),
+  );
+  const keyframes = partsOf(model, model.name_keyadr, (id) => `key#${id}`);
+  return { timestep: model.opt.timestep, bodies, joints, tendons, geoms, actuators, keyframes };
+}
+
+function readActuator(
+  { mujoco, model }: Simulator,
+  { id, name }: Part,
+  joints: readonly Joint[],
+  tendons: readonly Tendon[],
+): Actuator {
+  const { mjtBias, mjtDyn, mjtGain, mjtTrn } = mujoco;
+  // The other kinds clamp inside their own laws, where an overload would not show.
+  const isPlain =
+    model.actuator_ctrlnum[id] === 1 &&
+    model.actuator_outnum[id] === 1 &&
+    model.actuator_actnum[id] <= 1 &&
+    model.actuator_gaintype[id] <= mjtGain.mjGAIN_AFFINE.value &&
+    model.actuator_biastype[id] <= mjtBias.mjBIAS_AFFINE.value &&
+    model.actuator_dyntype[id] <= mjtDyn.mjDYN_FILTEREXACT.value &&
+    model.actuator_plugin[id] < 0 &&
+    model.actuator_delay[id] === 0;
+  if (!isPlain)
+    throw invalidScene(
+      `the actuator ${name} is of a kind that cannot be checked`,
+      "use motor, position, velocity, intvelocity, damper, cylinder, adhesion or an affine general, with no delay",
+    );
+
+  const transmission: number = model.actuator_trntype[id];
+  const target: number = model.actuator_trnid[2 * id];
+  const joint = transmission <= mjtTrn.mjTRN_JOINTINPARENT.value ? joints[target] : undefined;
+  const isDirect = joint?.positions === 1 && Math.abs(model.actuator_gear[6 * id]) === 1;
+  const gain: number = model.actuator_gainprm[mujoco.mjNGAIN * id];
+  const isBiased = model.actuator_biastype[id] === mjtBias.mjBIAS_AFFINE.value;
+  const [bias = 0, stiffness = 0, damping = 0]: Iterable<number> = isBiased
+    ? model.actuator_biasprm.subarray(mujoco.mjNBIAS * id)
+    : [];
+  const integrates = model.actuator_dyntype[id] === mjtDyn.mjDYN_INTEGRATOR.value;
+  const isServo = stiffness !== 0 && gain !== 0;
+  return {
+    id,
+    name,
+    joint,
+    tendon: transmission === mjtTrn.mjTRN_TENDON.value ? tendons[target] : undefined,
+    unit: isDirect ? loadUnitOf(joint) : "",
+    controlRange: rangeOf(model.actuator_ctrllimited, model.actuator_ctrlrange, id),
+    loadRange: rangeOf(model.actuator_forcelimited, model.actuator_forcerange, id),
+    commands: integrates || (!isServo && damping !== 0) ? "speed" : isServo ? "position" : "force",
+    activationAt: model.actuator_actnum[id] === 1 ? model.actuator_actadr[id] : undefined,
+    integrates,
+    neutralAt: (length) => (isServo ? -(bias + stiffness * length) / gain : 0),
+  };
+}
+
+export function loadUnitOf({ type }: Joint): string {
+  return type === "slide" ? "N" : "N·m";
+}
+
+/** Throws rather than let `undefined` pass a comparison with a limit. */
+export function at<Item>(items: ArrayLike<Item>, index: number): Item {
+  const item = items[index];
+  if (item === undefined) throw new RangeError(`no item ${index} among ${items.length}`);
+  return item;
+}
+
+/** Of the vector of three that starts there. */
+export function lengthOf(values: Float64Array, start: number): number {
+  return Math.hypot(at(values, start), at(values, start + 1), at(values, start + 2));
+}
+
+function rangeOf(limited: Uint8Array, ranges: Float64Array, id: number): Range | undefined {
+  return limited[id] ? [at(ranges, 2 * id), at(ranges, 2 * id + 1)] : undefined;
+}
+
+/** Not by `mj_id2name`, which gives stray memory for a part that has no name. */
+function partsOf(model: MjModel, starts: Int32Array, fallback: (id: number) => string): Part[] {
+  const names = Buffer.from(model.names);
+  return Array.from(starts, (start, id) => ({
+    id,
+    name: names.toString("utf8", start, names.indexOf(0, start)) || fallback(id),
+  }));
+}

@@ -1,0 +1,60 @@
+import type { DoubleBuffer, MjContact } from "@mujoco/mujoco";
+import { at } from "./anatomy.js";
+import type { Reading } from "./model.js";
+import type { Simulator } from "./mujoco.js";
+import { keyOf, type Pair } from "./pairs.js";
+import { distanceReading } from "./sweep.js";
+
+/** Reads the contacts that MuJoCo itself has made. */
+export class Contacts {
+  readonly #pairs: ReadonlyMap<number, Pair>;
+  readonly #wrench: DoubleBuffer;
+
+  constructor(
+    private readonly simulator: Simulator,
+    pairs: readonly Pair[],
+    private readonly expectedCount: number,
+  ) {
+    this.#pairs = new Map(pairs.map((pair) => [keyOf(pair.first.id, pair.second.id), pair]));
+    this.#wrench = new simulator.mujoco.DoubleBuffer(6);
+  }
+
+  /**
+   * The normal force on each expected contact, and any other contact that pushes. A geom with a `margin` is pushed
+   * away before it touches, so its distance alone would show no collision.
+   */
+  read(time: number): { forces: number[]; unexpected: Reading | undefined } {
+    const { mujoco, model, data } = this.simulator;
+    const forces: number[] = Array(this.expectedCount).fill(0);
+    let unexpected: Reading | undefined;
+    this.#forEach((contact, index) => {
+      const pair = this.#pairs.get(keyOf(contact.geom1, contact.geom2));
+      if (!pair) return;
+      mujoco.mj_contactForce(model, data, index, this.#wrench);
+      const force: number = Math.abs(this.#wrench.GetView()[0]);
+      for (const expected of pair.expectedBy) forces[expected] = at(forces, expected) + force;
+      if (pair.expectedBy.length === 0 && force !== 0)
+        unexpected ??= distanceReading(pair, time, contact.dist, [...contact.pos]);
+    });
+    return { forces, unexpected };
+  }
+
+  /** The list and each of its items are copies on the WASM heap. */
+  #forEach(visit: (contact: MjContact, index: number) => void): void {
+    const { ncon } = this.simulator.data;
+    if (ncon === 0) return;
+    const contacts = this.simulator.data.contact;
+    try {
+      for (let index = 0; index < ncon; index++) {
+        const contact = contacts.get(index) as MjContact;
+        try {
+          visit(contact, index);
+        } finally {
+          contact.delete();
+        }
+      }
+    } finally {
+      contacts.delete();
+    }
+  }
+}

@@ -1,0 +1,37 @@
+// The settings under which a rehearsal means what it says.
+import type { Anatomy } from "./anatomy.js";
+import type { Simulator } from "./mujoco.js";
+import { invalidScene } from "./options.js";
+
+const TIMESTEP_SECONDS_MIN = 0.0001;
+const TIMESTEP_SECONDS_MAX = 0.05;
+
+/** Refuses a scene in which a bad plan could pass unseen, and turns off the shortcuts that would hide one. */
+export function preparePhysics({ mujoco, model }: Simulator, { timestep, actuators }: Anatomy): void {
+  const { mjtDisableBit: off, mjtEnableBit: on } = mujoco;
+  const { opt } = model;
+  if (!(timestep >= TIMESTEP_SECONDS_MIN && timestep <= TIMESTEP_SECONDS_MAX))
+    throw invalidScene(`its timestep must be from ${TIMESTEP_SECONDS_MIN} to ${TIMESTEP_SECONDS_MAX} s`);
+  if (actuators.length === 0) throw invalidScene("it has no actuator for a plan to drive");
+  if (model.nflex > 0) throw invalidScene("distances to a flex cannot be measured", "use rigid geoms");
+  const needed = off.mjDSBL_ACTUATION.value | off.mjDSBL_CONSTRAINT.value | off.mjDSBL_CONTACT.value;
+  if (opt.disableflags & needed || opt.disableactuator)
+    throw invalidScene("it disables actuators, constraints or contacts", "remove that from its <option>");
+
+  // On an unstable step MuJoCo would go back to the reference pose, and carry on.
+  opt.disableflags |= off.mjDSBL_AUTORESET.value;
+  // The older collider gives wrong distances, and a sleeping body ignores its actuators.
+  opt.disableflags &= ~off.mjDSBL_NATIVECCD.value;
+  opt.enableflags &= ~on.mjENBL_SLEEP.value;
+}
+
+/** Gives the check for what MuJoCo has warned of since the last reset. It goes on after each of these. */
+export function watchWarnings({ mujoco, data }: Simulator): () => string | undefined {
+  // Each is a live reference, and costs less to keep than to fetch at each step.
+  const { warning } = data;
+  const counters = Array.from({ length: warning.size() }, (_, kind) => warning.get(kind));
+  return () => {
+    const kind = counters.findIndex((counter) => counter?.number !== 0);
+    return kind < 0 ? undefined : mujoco.mju_warningText(kind, counters[kind]?.lastinfo ?? 0);
+  };
+}

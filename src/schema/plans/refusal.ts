@@ -1,0 +1,78 @@
+import type { PlanVerdict, Reading } from "./model.js";
+
+/** Why a plan is refused. `reason` holds only the scene's names, and nothing of the plan. */
+export interface Refusal {
+  readonly rule: Exclude<PlanVerdict["rule"], "plan">;
+  readonly reason: string;
+  readonly advice: string;
+  readonly violation?: Reading;
+}
+
+export function refusalFor(violation: Reading): Refusal {
+  const { quantity, of, parts, value, limit, unit, point } = violation;
+  const [first, second] = parts;
+  const beside = `${figure(value, unit)}, and the limit is ${figure(limit, unit)}`;
+  const refusal = (rule: Refusal["rule"], reason: string, advice: string): Refusal => ({
+    rule,
+    reason,
+    advice,
+    violation,
+  });
+  switch (quantity) {
+    case "distance": {
+      const place = `at (${point?.map((metres) => Number(metres.toFixed(3))).join(", ")})`;
+      if (limit < 0)
+        return refusal(
+          "plan.collision",
+          `${first} would sink into ${second}`,
+          `they overlap ${place}; meet it more gently`,
+        );
+      const [act, gap] = limit > 0 ? ["come too near", `${figure(limit, unit)} apart`] : ["hit", "apart"];
+      return refusal(
+        "plan.collision",
+        `${first} would ${act} ${second}`,
+        `they meet ${place}; keep them ${gap}`,
+      );
+    }
+    case "position":
+      return refusal(
+        "plan.limit",
+        `the ${of} ${first} would pass its limit`,
+        `it reaches ${beside}; stop short of it`,
+      );
+    case "speed":
+      return refusal(
+        "plan.speed",
+        `the ${of} ${first} would move too fast`,
+        `it reaches ${beside}; take more time`,
+      );
+    case "load":
+      return refusal(
+        "plan.overload",
+        `the ${of} ${first} would be overloaded`,
+        `it needs ${beside}; take more time, or ask less of it`,
+      );
+    case "force":
+      return refusal(
+        "plan.overload",
+        `${first} would press too hard on ${second}`,
+        `the force is ${beside}; press more gently`,
+      );
+  }
+}
+
+export function unstable(detail: string): Refusal {
+  return {
+    rule: "plan.unstable",
+    reason: "the simulation cannot follow this motion",
+    advice: `${detail.replace(/\.$/, "")}; move more gently`,
+  };
+}
+
+export function tooLarge(advice: string): Refusal {
+  return { rule: "plan.size", reason: "the plan is too large to rehearse", advice };
+}
+
+export function figure(value: number, unit = ""): string {
+  return `${Number(value.toPrecision(4))} ${unit}`.trim();
+}

@@ -1,0 +1,120 @@
+// Between a state by names and MuJoCo's arrays.
+import { z } from "zod";
+import { LoricaError } from "../../errors.js";
+import { type Actuator, type Anatomy, at, type Joint } from "./anatomy.js";
+import type { SceneState } from "./model.js";
+import type { Simulator } from "./mujoco.js";
+import { firstIssue, named } from "./options.js";
+import { controlRangeOf } from "./plan.js";
+
+const QUATERNION_ERROR_MAX = 0.01;
+
+const byJoint = z.record(z.string(), z.union([z.number().transform((one) => [one]), z.array(z.number())]));
+const byActuator = z.record(z.string(), z.number());
+const STATE = z.strictObject({
+  keyframe: z.string().optional(),
+  joints: byJoint.default({}),
+  velocities: byJoint.default({}),
+  targets: byActuator.default({}),
+  activations: byActuator.default({}),
+});
+
+export type Start = z.output<typeof STATE>;
+
+export function parseStart(state: SceneState): Start {
+  const parsed = STATE.safeParse(state);
+  if (!parsed.success) throw invalidStart(firstIssue(parsed.error, "start"));
+  return parsed.data;
+}
+
+/** Leaves nothing of an earlier rehearsal. */
+export function setState(simulator: Simulator, anatomy: Anatomy, start: Start): void {
+  const { mujoco, model, data } = simulator;
+  if (start.keyframe === undefined) mujoco.mj_resetData(model, data);
+  else
+    mujoco.mj_resetDataKeyframe(
+      model,
+      data,
+      named(anatomy.keyframes, start.keyframe, "keyframe", invalidStart).id,
+    );
+
+  for (const [name, values] of Object.entries(start.joints)) {
+    const { positions, positionAt } = named(anatomy.joints, name, "joints", invalidStart);
+    if (values.length !== positions) throw invalidStart(`joints.${name} needs ${positions} number(s)`);
+    if (positions > 1 && Math.abs(Math.hypot(...values.slice(-4)) - 1) > QUATERNION_ERROR_MAX)
+      throw invalidStart(`joints.${name} must end in a quaternion of length 1`);
+    data.qpos.set(values, positionAt);
+  }
+  for (const [name, values] of Object.entries(start.velocities)) {
+    const { velocities, velocityAt } = named(anatomy.joints, name, "velocities", invalidStart);
+    if (values.length !== velocities) throw invalidStart(`velocities.${name} needs ${velocities} number(s)`);
+    data.qvel.set(values, velocityAt);
+  }
+  mujoco.mj_normalizeQuat(model, data.qpos);
+  setControls(simulator, anatomy.actuators, start);
+}
+
+function setControls({ mujoco, model, data }: Simulator, actuators: readonly Actuator[], start: Start): void {
+  const given = (field: "targets" | "activations"): Map<Actuator, number> =>
+    new Map(
+      Object.entries(start[field]).map(([name, value]) => [
+        named(actuators, name, field, invalidStart),
+        value,
+      ]),
+    );
+  const [targets, activations] = [given("targets"), given("activations")];
+  // A keyframe that gives no controls has zeros, which would send each servo to its origin.
+  const [keysControls, keysActivations] = [data.ctrl, data.act].map((values: Float64Array) =>
+    values.some(Boolean),
+  );
+  for (const stage of ["mj_kinematics", "mj_comPos", "mj_tendon", "mj_transmission"] as const)
+    mujoco[stage](model, data);
+
+  for (const actuator of actuators) {
+    const { id, name, joint, activationAt, integrates } = actuator;
+    const isMoved = joint !== undefined && Object.hasOwn(start.joints, joint.name);
+    const neutral = actuator.neutralAt(data.actuator_length[id]);
+    const [low, high] = controlRangeOf(actuator);
+    const usual = keysControls && !isMoved ? data.ctrl[id] : integrates ? 0 : neutral;
+    const target = targets.get(actuator) ?? Math.min(high, Math.max(low, usual));
+    if (target < low || target > high) throw invalidStart(`targets.${name} must be from ${low} to ${high}`);
+    data.ctrl[id] = target;
+    if (activationAt !== undefined) {
+      const steady = keysActivations && !isMoved ? data.act[activationAt] : integrates ? neutral : target;
+      data.act[activationAt] = activations.get(actuator) ?? steady;
+    } else if (activations.has(actuator)) throw invalidStart(`activations.${name}: it has no inner state`);
+  }
+}
+
+export function getState(
+  { data }: Simulator,
+  { joints, actuators }: Anatomy,
+  { keyframe }: Start,
+): SceneState {
+  const { qpos, qvel, ctrl, act } = data;
+  return {
+    ...(keyframe !== undefined && { keyframe }), // It also places the mocap bodies.
+    joints: positionsOf(joints, qpos),
+    velocities: Object.fromEntries(
+      joints.map((each) => [each.name, slice(qvel, each.velocityAt, each.velocities)]),
+    ),
+    targets: Object.fromEntries(actuators.map(({ id, name }) => [name, ctrl[id]])),
+    activations: Object.fromEntries(
+      actuators.flatMap(({ name, activationAt }) =>
+        activationAt === undefined ? [] : [[name, act[activationAt]]],
+      ),
+    ),
+  };
+}
+
+export function positionsOf(joints: readonly Joint[], qpos: Float64Array): Record<string, number | number[]> {
+  return Object.fromEntries(joints.map((each) => [each.name, slice(qpos, each.positionAt, each.positions)]));
+}
+
+function slice(values: Float64Array, start: number, count: number): number | number[] {
+  return count === 1 ? at(values, start) : [...values.subarray(start, start + count)];
+}
+
+function invalidStart(fault: string, hint?: string): LoricaError {
+  return new LoricaError("SCENE_STATE", `the start state cannot be used: ${fault}`, hint);
+}
