@@ -26,7 +26,10 @@ declare const WebAssembly: {
 
 let compiled: Promise<object> | undefined;
 
-/** Each scene has a MuJoCo of its own, so the garbage collector frees all of it, and no fault reaches another. */
+/**
+ * Each scene has a MuJoCo of its own, so the garbage collector frees all of it, and no fault reaches another.
+ * Emscripten keeps a process's first one alive.
+ */
 export async function openSimulator(source: { file: string | URL } | { xml: string }): Promise<Simulator> {
   const mujoco = await instantiate();
   try {

@@ -1,4 +1,5 @@
 // The settings under which a rehearsal means what it says.
+import type { MjWarningStat } from "@mujoco/mujoco";
 import type { Anatomy } from "./anatomy.js";
 import type { Simulator } from "./mujoco.js";
 import { invalidScene } from "./options.js";
@@ -25,13 +26,14 @@ export function preparePhysics({ mujoco, model }: Simulator, { timestep, actuato
   opt.enableflags &= ~on.mjENBL_SLEEP.value;
 }
 
-/** Gives the check for what MuJoCo has warned of since the last reset. It goes on after each of these. */
-export function watchWarnings({ mujoco, data }: Simulator): () => string | undefined {
-  // Each is a live reference, and costs less to keep than to fetch at each step.
+/** What MuJoCo has warned of since the last reset. It goes on after each of these, as if nothing had happened. */
+export function firstWarning({ mujoco, data }: Simulator): string | undefined {
   const { warning } = data;
-  const counters = Array.from({ length: warning.size() }, (_, kind) => warning.get(kind));
-  return () => {
-    const kind = counters.findIndex((counter) => counter?.number !== 0);
-    return kind < 0 ? undefined : mujoco.mju_warningText(kind, counters[kind]?.lastinfo ?? 0);
-  };
+  for (let kind = 0; kind < mujoco.mjtWarning.mjNWARNING.value; kind++) {
+    const copy = warning.get(kind) as MjWarningStat;
+    const text = copy.number === 0 ? undefined : mujoco.mju_warningText(kind, copy.lastinfo);
+    copy.delete();
+    if (text !== undefined) return text;
+  }
+  return undefined;
 }

@@ -65,7 +65,7 @@ export function unstable(detail: string): Refusal {
   return {
     rule: "plan.unstable",
     reason: "the simulation cannot follow this motion",
-    advice: `${detail.replace(/\.$/, "")}; move more gently`,
+    advice: `${detail.replace(/\s+/g, " ").replace(/\.$/, "")}; move more gently`,
   };
 }
 

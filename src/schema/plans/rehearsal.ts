@@ -5,6 +5,7 @@ import type { Contacts } from "./contacts.js";
 import { type Gauge, GaugeLog } from "./gauges.js";
 import type { PlanTrace, PlanVerdict } from "./model.js";
 import type { Simulator } from "./mujoco.js";
+import { firstWarning } from "./physics.js";
 import type { Ramp } from "./plan.js";
 import { figure, type Refusal, refusalFor, tooLarge, unstable } from "./refusal.js";
 import { whatIsLeftRunning, whatStillMoves } from "./rest.js";
@@ -27,7 +28,6 @@ export interface Stage {
   readonly sweep: Sweep;
   readonly contacts: Contacts;
   readonly settleSeconds: number;
-  warning(): string | undefined;
 }
 
 export function denied({ violation, advice, ...refusal }: Refusal, trace: PlanTrace): PlanVerdict {
@@ -123,12 +123,10 @@ export class Rehearsal {
 
   /** Computes the forces of this state under these controls. After `mj_step` they would be of some earlier one. */
   #inspect(): Refusal | undefined {
-    const { simulator, contacts, warning } = this.stage;
+    const { simulator, contacts } = this.stage;
     const { mujoco, model, data } = simulator;
     const time = this.#time;
     mujoco.mj_forward(model, data);
-    const warned = warning();
-    if (warned) return unstable(warned);
     const { forces, unexpected } = contacts.read(time);
     const broken = this.#log.check({
       time,
@@ -144,12 +142,12 @@ export class Rehearsal {
   }
 
   #advance(): Refusal | undefined {
-    const { simulator, anatomy, sweep, warning } = this.stage;
+    const { simulator, anatomy, sweep } = this.stage;
     const began = this.#time;
     if (began >= this.#samples.length * SAMPLE_SECONDS - anatomy.timestep / 2) this.#sample();
     simulator.mujoco.mj_step(simulator.model, simulator.data);
     this.#ticks++;
-    const warned = warning() ?? this.#whyTooFast();
+    const warned = firstWarning(simulator) ?? this.#whyTooFast();
     if (warned) return unstable(warned);
     const tooNear = sweep.follow(began, DISTANCES_MAX);
     if (tooNear) return refusalFor(tooNear);

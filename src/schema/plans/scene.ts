@@ -5,7 +5,7 @@ import type { Scene, SceneOptions } from "./model.js";
 import { openSimulator } from "./mujoco.js";
 import { invalidScene, parseOptions, type Settings } from "./options.js";
 import { choosePairs } from "./pairs.js";
-import { preparePhysics, watchWarnings } from "./physics.js";
+import { preparePhysics } from "./physics.js";
 import { checkPlan, planSchemaOf } from "./plan.js";
 import { denied, Rehearsal, type Stage } from "./rehearsal.js";
 import { parseStart } from "./state.js";
@@ -49,7 +49,6 @@ async function buildStage(settings: Settings): Promise<Stage> {
     sweep: new Sweep(simulator, anatomy, pairs),
     contacts: new Contacts(simulator, pairs, settings.expected.contacts.length),
     settleSeconds: settings.settle,
-    warning: watchWarnings(simulator),
   };
 }
 

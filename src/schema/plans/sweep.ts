@@ -47,7 +47,8 @@ export class Sweep {
 
   /** Starts a rehearsal where the simulation stands. Gives a pair that is too near already. */
   begin(): Reading | undefined {
-    const { model, data } = this.simulator;
+    const { mujoco, model, data } = this.simulator;
+    mujoco.mj_resetData(model, this.#probe); // An error leaves its stack in use.
     this.#probe.mocap_pos.set(data.mocap_pos);
     this.#probe.mocap_quat.set(data.mocap_quat);
     [this.#from, this.#by, this.#time] = [[...data.qpos], Array(model.nv).fill(0), 0];
