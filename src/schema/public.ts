@@ -9,3 +9,12 @@ export {
   type Vocabulary,
   type VocabularyOptions,
 } from "./engine/index.js";
+export {
+  loadScene,
+  type Plan,
+  type PlanTrace,
+  type PlanVerdict,
+  type Scene,
+  type SceneOptions,
+  type SceneState,
+} from "./plans/index.js";
