@@ -18,3 +18,11 @@ export {
   type SceneOptions,
   type SceneState,
 } from "./plans/index.js";
+export type { Answer } from "./processor/constraint.js";
+export {
+  type ProcessorOptions,
+  type SchemaLogitsProcessor,
+  schemaLogitsProcessor,
+} from "./processor/transformers.js";
+export { applyThreshold, type StepReport } from "./threshold.js";
+export { vocabularyFromTiktoken, vocabularyFromTokenizer } from "./tokenizers/index.js";

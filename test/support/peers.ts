@@ -8,3 +8,5 @@ export const SHARED_DATA = join(PROJECT, "..", "shared", "data");
 export const PEERS = join(PROJECT, ".peers");
 export const PYTHON = join(PEERS, "python/bin/python");
 export const CAPSULE = join(PEERS, "python/bin/capsule");
+export const MODELS = join(PEERS, "models");
+export const MODELS_PYTHON = join(MODELS, "python/bin/python");

@@ -16,3 +16,15 @@ class CallRefused(LoricaError):
     # LiteLLM reads these, for its proxy's answer and to decide on a retry.
     status_code = 403
     num_retries = 0
+
+
+class SchemaError(LoricaError):
+    """The engine refused a schema, a tokenizer, an option or a step. `code` says which."""
+
+    def __init__(
+        self, message: str, code: str | None = None, keyword: str | None = None, path: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.keyword = keyword
+        self.path = path

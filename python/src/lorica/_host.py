@@ -5,7 +5,6 @@ import functools
 import inspect
 import os
 import re
-import shutil
 import threading
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -13,10 +12,10 @@ from contextlib import contextmanager
 from types import EllipsisType
 from typing import Any, ParamSpec, TypeAlias, TypeVar, overload
 
-from ._errors import CallRefused, LoricaError
+from ._command import Path, find_command
+from ._errors import CallRefused
 from ._uplink import Message, Uplink
 
-Path: TypeAlias = str | os.PathLike[str]
 # Left out, it means all sessions. None does not, so that a user's id that is missing is refused.
 Session: TypeAlias = str | EllipsisType
 Parameters = ParamSpec("Parameters")
@@ -72,14 +71,8 @@ class Host:
         workspace: Path | None = None,
         command: Path = "lorica",
     ) -> None:
-        program = shutil.which(command)
-        if program is None:
-            raise LoricaError(
-                f"the command {os.fspath(command)!r} was not found; "
-                "install Lorica and put `lorica` on the PATH, or pass its path as `command`"
-            )
         self._name = name
-        self._command = [os.path.abspath(program), "uplink", name]
+        self._command = [find_command(command), "uplink", name]
         self._command += [f"--agent={agent}"] if agent else []
         self._command += [f"--policy={os.path.abspath(policy)}"] if policy else []
         self._workspace = os.path.abspath(workspace or ".")

@@ -12,8 +12,9 @@ import litellm
 from litellm.integrations.custom_logger import CustomLogger
 from litellm.litellm_core_utils.thread_pool_executor import MAX_THREADS, executor
 
+from ._command import Path
 from ._errors import CallStopped, LoricaError
-from ._host import Call, Host, Path
+from ._host import Call, Host
 from ._uplink import Message
 
 __all__ = ["LoricaCallback"]

@@ -52,4 +52,13 @@ export function addHostCommands(program: Command): void {
     .addOption(agentOption())
     .addHelpText("after", examples("lorica uplink my-agent --policy ~/agent.yaml"))
     .action(async (name, flags) => (await import("../stdio.js")).uplink(name, flags));
+
+  program
+    .command("logits")
+    .description("hold a model's logits to a JSON Schema on stdio, for the Python logits processor")
+    .addHelpText(
+      "after",
+      "\nlorica.transformers starts this itself. docs/schema-models.md shows how to use that.",
+    )
+    .action(async () => (await import("../logits.js")).logits());
 }

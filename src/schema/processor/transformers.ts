@@ -1,0 +1,80 @@
+// transformers.js calls a processor as a function and checks no class, so this file need not import it.
+import { LoricaError } from "../../errors.js";
+import { readTokenizer } from "../tokenizers/hugging-face.js";
+import { type Answer, Constraint, type ConstraintOptions, type Lexicon, lexiconOf } from "./constraint.js";
+
+type Rows = readonly (readonly (bigint | number)[])[];
+
+interface Tensor {
+  data: unknown;
+  tolist(): unknown[];
+}
+
+interface Tokenizer {
+  _tokenizerJSON?: object;
+  eos_token_id?: number | undefined;
+  all_special_tokens?: string[];
+}
+
+export interface ProcessorOptions extends ConstraintOptions {
+  /** As `AutoTokenizer.from_pretrained` gives it. */
+  tokenizer: Tokenizer;
+  /** Give `max_new_tokens` here too, and the value is closed in time. */
+  maxTokens?: number;
+  /** The tokens at which `generate` stops, by id or by name. Default: the tokenizer's end token. */
+  eos?: number | string | readonly (number | string)[];
+}
+
+export interface SchemaLogitsProcessor {
+  <Logits extends Tensor>(inputIds: Rows, logits: Logits): Logits;
+  _call<Logits extends Tensor>(inputIds: Rows, logits: Logits): Logits;
+  /** The text and the reports of each row of what `generate` returned. */
+  answers(output: object): Answer[];
+}
+
+const lexicons = new WeakMap<object, Map<string, Lexicon>>();
+
+/**
+ * A `LogitsProcessor` for transformers.js that keeps each row of a batch within the schema.
+ *
+ * @example
+ * const processor = schemaLogitsProcessor(schema, { tokenizer, maxTokens: 64 });
+ * const output = await model.generate({ ...inputs, max_new_tokens: 64, logits_processor: [processor] });
+ * const [{ text }] = processor.answers(output);
+ */
+export function schemaLogitsProcessor(schema: unknown, options: ProcessorOptions): SchemaLogitsProcessor {
+  const { tokenizer, maxTokens, eos, ...rest } = { ...options };
+  const constraint = new Constraint(schema, lexiconFor(tokenizer, eos), rest);
+  constraint.checkBudget(maxTokens);
+
+  function process<Logits extends Tensor>(inputIds: Rows, logits: Logits): Logits {
+    constraint.step(numbersOf(inputIds), logits.data as Float32Array, maxTokens);
+    return logits;
+  }
+  const answers = (output: object): Answer[] => constraint.answers(numbersOf(output));
+  return Object.assign(process, { _call: process, answers });
+}
+
+/** Reading a tokenizer takes far longer than compiling a schema, so it is done once. */
+function lexiconFor(tokenizer: Tokenizer | undefined, eos: ProcessorOptions["eos"]): Lexicon {
+  if (!tokenizer?._tokenizerJSON)
+    throw new LoricaError(
+      "USAGE",
+      "`tokenizer` is not a tokenizer of transformers.js 4",
+      "pass the result of `await AutoTokenizer.from_pretrained(...)`",
+    );
+  const ends = [eos ?? tokenizer.eos_token_id].flat();
+  const known = lexicons.get(tokenizer) ?? new Map<string, Lexicon>();
+  const lexicon =
+    known.get(JSON.stringify(ends)) ??
+    lexiconOf(readTokenizer(tokenizer._tokenizerJSON, ends, tokenizer.all_special_tokens));
+  lexicons.set(tokenizer, known.set(JSON.stringify(ends), lexicon));
+  return lexicon;
+}
+
+/** From lists, a tensor, or what `return_dict_in_generate` gives. */
+function numbersOf(given: Partial<Tensor> & { sequences?: Tensor } & object): number[][] {
+  const rows: unknown = (given?.sequences ?? given)?.tolist?.() ?? given;
+  if (Array.isArray(rows) && rows.every(Array.isArray)) return rows.map((row) => row.map(Number));
+  throw new LoricaError("USAGE", "expected rows of token ids, as `generate` returns them");
+}

@@ -1,0 +1,105 @@
+import { z } from "zod";
+import { errorMessage } from "../../errors.js";
+import { decoderFor, isByteLevel, Step, stepsOf } from "./decoders.js";
+import { checkedId, fileText, NO_TEXT, type TokenTable, tableOf, unreadable, unsupported } from "./table.js";
+
+const AddedToken = z.object({
+  id: z.number(),
+  content: z.string(),
+  special: z.boolean().optional(),
+  normalized: z.boolean().optional(),
+});
+
+const TokenizerFile = z.object({
+  model: z.object({
+    type: z.string().optional(), // Older files have none.
+    vocab: z.custom<object>((vocab) => typeof vocab === "object" && vocab !== null, "expected the tokens"),
+    unk_id: z.number().nullish(),
+    unk_token: z.string().nullish(),
+    continuing_subword_prefix: z.string().nullish(),
+    end_of_word_suffix: z.string().nullish(),
+  }),
+  added_tokens: z.array(AddedToken).default([]),
+  decoder: Step.nullish(),
+  normalizer: Step.nullish(),
+});
+type TokenizerFile = z.infer<typeof TokenizerFile>;
+
+const KEEPS_ASCII_WORDS = ["NFC", "NFD", "NFKC", "NFKD", "Precompiled", "Strip"];
+
+/** `eos` holds ids or names. `special` names tokens that only the tokenizer's other settings mark so. */
+export function readTokenizer(
+  json: string | object,
+  eos: readonly unknown[],
+  special: readonly string[] = [],
+): TokenTable {
+  const file = parse(json);
+  const { model } = file;
+  if (file.decoder?.type === "WordPiece") throw unsupported("a WordPiece tokenizer");
+  if (model.type && !["BPE", "Unigram"].includes(model.type)) throw unsupported(`a ${model.type} tokenizer`);
+  for (const mark of ["continuing_subword_prefix", "end_of_word_suffix"] as const)
+    if (model[mark]) throw unsupported(`the ${mark} ${JSON.stringify(model[mark])}`);
+
+  const decode = decoderFor(file.decoder);
+  const pieces = piecesOf(model.vocab);
+  const tokens = pieces.map(decode);
+  for (const { id, content, special: isSpecial, normalized } of file.added_tokens) {
+    const bytes = decode(content);
+    // The Rust library decodes an added token as normalized, and through the byte alphabet; the JavaScript one
+    // takes it as written. A token that they could read differently is never offered.
+    const isAmbiguous =
+      (normalized && !survives(content, file.normalizer)) ||
+      (isByteLevel(decode) && !Buffer.from(content).equals(bytes));
+    pieces[checkedId(id)] = content;
+    tokens[id] = isSpecial || isAmbiguous ? NO_TEXT : bytes;
+  }
+
+  const textless = new Set([model.unk_token, ...special]);
+  pieces.forEach((piece, id) => {
+    if (id === model.unk_id || textless.has(piece)) tokens[id] = NO_TEXT;
+  });
+  const idOf = (name: string): number => {
+    if (pieces.includes(name)) return pieces.lastIndexOf(name);
+    throw unreadable(`it has no token ${JSON.stringify(name)} to end with`);
+  };
+  return tableOf(
+    tokens,
+    eos.map((end) => (typeof end === "string" ? idOf(end) : end)),
+  );
+}
+
+function parse(json: string | object): TokenizerFile {
+  const text = typeof json === "string" ? fileText(json) : undefined;
+  let result: z.ZodSafeParseResult<TokenizerFile>;
+  try {
+    result = TokenizerFile.safeParse(text === undefined ? json : JSON.parse(text));
+  } catch (error) {
+    throw unreadable(`it is not the text of a tokenizer.json (${errorMessage(error)})`);
+  }
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  throw unreadable(`it is not a tokenizer.json (at /${issue?.path.join("/")}: ${issue?.message})`);
+}
+
+/** By id, with holes. Unigram lists pieces with their scores, and BPE maps them to their ids. */
+function piecesOf(vocab: object): string[] {
+  const pieces: string[] = [];
+  const entries: [unknown, unknown][] = Array.isArray(vocab)
+    ? vocab.map((entry, id) => [Array.isArray(entry) ? entry[0] : undefined, id])
+    : Object.entries(vocab);
+  for (const [piece, given] of entries) {
+    const id = checkedId(given);
+    if (typeof piece !== "string") throw unreadable(`token ${id} has no text`);
+    if (pieces[id] !== undefined) throw unreadable(`two tokens have the id ${id}`);
+    pieces[id] = piece;
+  }
+  return pieces;
+}
+
+/** Whether the normalizer surely leaves this text as it is. */
+function survives(content: string, normalizer: Step | null | undefined): boolean {
+  return (normalizer ? stepsOf(normalizer) : []).every(
+    ({ type, pattern }) =>
+      /^[!-~]+$/.test(content) && (KEEPS_ASCII_WORDS.includes(type) || pattern?.Regex === " {2,}"),
+  );
+}

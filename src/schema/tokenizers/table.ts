@@ -1,0 +1,47 @@
+import { LoricaError } from "../../errors.js";
+
+const ID_MAX = 2 ** 21 - 1;
+const FILE_CHARACTERS_MAX = 128 * 2 ** 20;
+export const NO_TEXT: Uint8Array = new Uint8Array(0);
+
+/** What `createVocabulary` takes. */
+export interface TokenTable {
+  tokens: Uint8Array[];
+  eos: number[];
+}
+
+export function unreadable(why: string): LoricaError {
+  return new LoricaError("TOKENIZER_INVALID", `the tokenizer cannot be read: ${why}`);
+}
+
+export function unsupported(what: string): LoricaError {
+  return new LoricaError(
+    "TOKENIZER_UNSUPPORTED",
+    `the text of a token cannot be known exactly with ${what}`,
+    "use a model with a byte-level BPE or SentencePiece tokenizer",
+  );
+}
+
+export function fileText(text: string): string {
+  if (text.length > FILE_CHARACTERS_MAX) throw unreadable(`it is over ${FILE_CHARACTERS_MAX} characters`);
+  return text.replace(/^\uFEFF/, "");
+}
+
+export function checkedId(id: unknown): number {
+  if (typeof id === "number" && Number.isInteger(id) && id >= 0 && id <= ID_MAX) return id;
+  throw unreadable(`a token's id is ${JSON.stringify(id)}, and not a whole number from 0 to ${ID_MAX}`);
+}
+
+/** An id that was not given has no text, and nor has an end token. */
+export function tableOf(sparse: (Uint8Array | undefined)[], ends: readonly unknown[]): TokenTable {
+  if (sparse.length === 0) throw unreadable("it has no tokens");
+  if (ends.length === 0 || ends.some((id) => id === undefined || id === null))
+    throw new LoricaError(
+      "TOKENIZER_INVALID",
+      "no end token is known",
+      "name the model's end token as `eos`",
+    );
+  const eos = [...new Set(ends.map(checkedId))];
+  for (const id of eos) sparse[id] = NO_TEXT;
+  return { tokens: Array.from(sparse, (bytes) => bytes ?? NO_TEXT), eos };
+}
