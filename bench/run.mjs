@@ -9,7 +9,15 @@ import * as schema from "./schema.mjs";
 import { Bench } from "./support.mjs";
 import * as warden from "./warden.mjs";
 
-const benchmarks = Object.entries({ ...sandbox, ...ledger, ...warden, ...memory, ...hooks, ...otel, ...schema });
+const benchmarks = Object.entries({
+  ...sandbox,
+  ...ledger,
+  ...warden,
+  ...memory,
+  ...hooks,
+  ...otel,
+  ...schema,
+});
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));
 if (unknown)

@@ -6,7 +6,10 @@ import { compileSchema, createVocabulary, SchemaError } from "lorica/schema";
 const [mode, path = "", first] = process.argv.slice(2);
 /** @type {{ tokens: string[], eos: number, cases: import("./maskbench.mjs").Case[] }} */
 const { tokens, eos, cases } = JSON.parse(readFileSync(path, "utf8"));
-const vocabulary = createVocabulary({ tokens: tokens.map((token) => Buffer.from(token, "base64")), eos: [eos] });
+const vocabulary = createVocabulary({
+  tokens: tokens.map((token) => Buffer.from(token, "base64")),
+  eos: [eos],
+});
 
 /** @param {import("./maskbench.mjs").Case} job @returns {import("./schema.mjs").Outcome} */
 function measure({ schema, instances }) {
@@ -26,7 +29,11 @@ function measure({ schema, instances }) {
     });
     return { steps, isAdmitted };
   });
-  return { compileMs, steps: runs.map(({ steps }) => steps), admitted: runs.map(({ isAdmitted }) => isAdmitted) };
+  return {
+    compileMs,
+    steps: runs.map(({ steps }) => steps),
+    admitted: runs.map(({ isAdmitted }) => isAdmitted),
+  };
 }
 
 console.log("ready");

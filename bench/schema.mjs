@@ -40,7 +40,10 @@ export async function schema(bench) {
   console.table(Object.fromEntries(table));
 
   const ours = summary(engines.Lorica, cases);
-  const [own, theirs] = [commonSteps(engines.Lorica, engines.llguidance), commonSteps(engines.llguidance, engines.Lorica)];
+  const [own, theirs] = [
+    commonSteps(engines.Lorica, engines.llguidance),
+    commonSteps(engines.llguidance, engines.Lorica),
+  ];
   const masks = Object.entries({ median: 0.5, p99: 0.99 }).map(([name, share]) => {
     const [mine, peer] = [quantile(own, share), quantile(theirs, share)];
     return {
@@ -58,7 +61,12 @@ export async function schema(bench) {
       met: ours.pass >= 0.85 * cases.length && ours["accepts invalid"] + ours.lost === 0,
     },
     ...masks,
-    { name: "compile, median", figure: `${ours["compile p50"]} ms`, target: "at most 5 ms", met: ours["compile p50"] <= 5 },
+    {
+      name: "compile, median",
+      figure: `${ours["compile p50"]} ms`,
+      target: "at most 5 ms",
+      met: ours["compile p50"] <= 5,
+    },
   ];
 }
 
@@ -69,7 +77,10 @@ async function outcomesOf([program = "", ...args], cases) {
   const outcomes = [];
   while (outcomes.length < cases.length) {
     const env = { ...process.env, PYTHONPATH: RIVALS };
-    const child = spawn(program, [...args, String(outcomes.length)], { env, stdio: ["ignore", "pipe", "ignore"] });
+    const child = spawn(program, [...args, String(outcomes.length)], {
+      env,
+      stdio: ["ignore", "pipe", "ignore"],
+    });
     /** @type {NodeJS.Timeout | undefined} */
     let deadline;
     for await (const line of createInterface(child.stdout)) {
@@ -87,14 +98,18 @@ async function outcomesOf([program = "", ...args], cases) {
 /** @param {Outcome[]} outcomes @param {Case[]} cases */
 function summary(outcomes, cases) {
   /** @type {(valid: boolean) => (outcome: Outcome, index: number) => boolean} */
-  const errsOn = (valid) => ({ admitted = [] }, index) =>
-    admitted.some((verdict, at) => verdict !== valid && cases[index]?.instances[at]?.valid === valid);
+  const errsOn =
+    (valid) =>
+    ({ admitted = [] }, index) =>
+      admitted.some((verdict, at) => verdict !== valid && cases[index]?.instances[at]?.valid === valid);
   const steps = outcomes.flatMap(({ steps = [] }) => steps.flat());
   const compiles = outcomes.flatMap(({ compileMs }) => compileMs ?? []);
   /** @type {(value: number) => number} */
   const rounded = (value) => Number(value.toPrecision(3));
   return {
-    pass: outcomes.filter((one, index) => one.admitted && !errsOn(true)(one, index) && !errsOn(false)(one, index)).length,
+    pass: outcomes.filter(
+      (one, index) => one.admitted && !errsOn(true)(one, index) && !errsOn(false)(one, index),
+    ).length,
     refused: outcomes.filter(({ admitted, isLost }) => !admitted && !isLost).length,
     "rejects valid": outcomes.filter(errsOn(true)).length,
     "accepts invalid": outcomes.filter(errsOn(false)).length,

@@ -23,12 +23,18 @@ const byName = (key, arbitrary) => fc.dictionary(key, arbitrary, { maxKeys: 3, n
 const merged = (arbitrary) => some(arbitrary).map((parts) => Object.assign({}, ...parts));
 
 const plain = fc.oneof(
-  { weight: 3, arbitrary: keyword("type", fc.oneof(type, fc.uniqueArray(type, { minLength: 1, maxLength: 3 }))) },
+  {
+    weight: 3,
+    arbitrary: keyword("type", fc.oneof(type, fc.uniqueArray(type, { minLength: 1, maxLength: 3 }))),
+  },
   keyword("const", value),
   keyword("enum", some(value)),
   keyword("minimum maximum exclusiveMinimum exclusiveMaximum", number),
   keyword("multipleOf", fc.constantFrom(0.5, 1, 2, 3)),
-  { weight: 3, arbitrary: keyword("minLength maxLength minItems maxItems minProperties maxProperties", size) },
+  {
+    weight: 3,
+    arbitrary: keyword("minLength maxLength minItems maxItems minProperties maxProperties", size),
+  },
   keyword("pattern", pattern),
   keyword("required", fc.uniqueArray(name, { maxLength: 2 })),
   keyword("dependentRequired", byName(name, fc.uniqueArray(name, { maxLength: 2 }))),
@@ -38,7 +44,10 @@ function schemaOf(depth: number) {
   if (depth === 0) return fc.oneof({ weight: 6, arbitrary: merged(plain) }, fc.boolean());
   const inner = fc.oneof(schemaOf(depth - 1), schemaOf(0));
   const part = fc.oneof({ weight: 6, arbitrary: inner }, fc.constant({ $ref: "#" }));
-  const scalars = fc.oneof(keyword("enum", some(fc.oneof(name, number))), merged(plain).map((terms) => ({ ...terms, type: ["string", "integer"] })));
+  const scalars = fc.oneof(
+    keyword("enum", some(fc.oneof(name, number))),
+    merged(plain).map((terms) => ({ ...terms, type: ["string", "integer"] })),
+  );
   return merged(
     fc.oneof(
       { weight: 3, arbitrary: plain },
@@ -47,10 +56,15 @@ function schemaOf(depth: number) {
       { weight: 2, arbitrary: keyword("additionalProperties items", part) },
       keyword("prefixItems", some(part)),
       keyword("propertyNames not", inner),
-      fc.record({ contains: inner, minContains: size, maxContains: size }, { requiredKeys: ["contains"], noNullPrototype: true }),
+      fc.record(
+        { contains: inner, minContains: size, maxContains: size },
+        { requiredKeys: ["contains"], noNullPrototype: true },
+      ),
       fc.record({ uniqueItems: fc.constant(true), items: scalars }),
       { weight: 3, arbitrary: keyword("allOf anyOf oneOf", some(inner)) },
-      fc.tuple(inner, keyword("then", inner), keyword("else title", inner)).map(([test, ...rest]) => Object.assign({ if: test }, ...rest)),
+      fc
+        .tuple(inner, keyword("then", inner), keyword("else title", inner))
+        .map(([test, ...rest]) => Object.assign({ if: test }, ...rest)),
       keyword("dependentSchemas", byName(name, inner)),
     ),
   );

@@ -1,12 +1,87 @@
 import { createRequire } from "node:module";
-import { type CompiledSchema, compileSchema, createVocabulary, type Matcher } from "../../src/schema/public.js";
+import {
+  type CompiledSchema,
+  compileSchema,
+  createVocabulary,
+  type Matcher,
+} from "../../src/schema/public.js";
 
 const require = createRequire(import.meta.url);
 const PIECES = [
-  ...['{"', '":', '": ', '":"', '",', '", "', '","', '"}', '"]', '"}]', '":{"', '":["', '""', ' "', "},", "],", "[]", "{}"],
-  ...['a"', 'b":', 'ab"', 'a","a', 'a","a"', 'a":1,"a"', 'x":1,"', '"a"', '"b"', 'c":null}', '\\"', '\\\\"', 'n"', "\\n"],
-  ...["aa", "ab", "abc", "aaaa", "ba", "A1", "a b", " a", "a-b", "é", "北京", "😀", "\\u", "\\u00", "\\ud83d", "\\ude00"],
-  ...["10", "12", "00", "99", "100", "1,", "2]", "0}", ".5", "-1", "e-", "e1", "true", "false", "null", "ull,", "  ", "\n "],
+  ...[
+    '{"',
+    '":',
+    '": ',
+    '":"',
+    '",',
+    '", "',
+    '","',
+    '"}',
+    '"]',
+    '"}]',
+    '":{"',
+    '":["',
+    '""',
+    ' "',
+    "},",
+    "],",
+    "[]",
+    "{}",
+  ],
+  ...[
+    'a"',
+    'b":',
+    'ab"',
+    'a","a',
+    'a","a"',
+    'a":1,"a"',
+    'x":1,"',
+    '"a"',
+    '"b"',
+    'c":null}',
+    '\\"',
+    '\\\\"',
+    'n"',
+    "\\n",
+  ],
+  ...[
+    "aa",
+    "ab",
+    "abc",
+    "aaaa",
+    "ba",
+    "A1",
+    "a b",
+    " a",
+    "a-b",
+    "é",
+    "北京",
+    "😀",
+    "\\u",
+    "\\u00",
+    "\\ud83d",
+    "\\ude00",
+  ],
+  ...[
+    "10",
+    "12",
+    "00",
+    "99",
+    "100",
+    "1,",
+    "2]",
+    "0}",
+    ".5",
+    "-1",
+    "e-",
+    "e1",
+    "true",
+    "false",
+    "null",
+    "ull,",
+    "  ",
+    "\n ",
+  ],
 ];
 
 /** Every byte, and pieces that run across the seams of JSON. */
@@ -60,7 +135,10 @@ export function walk(matcher: Matcher, choose: (mask: Uint32Array) => number | u
       throw new Error(`stuck at token ${token} after ${Buffer.concat(spoken)}`);
     spoken.push(tokens[token]);
   }
-  return { text: new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(spoken)), length: spoken.length };
+  return {
+    text: new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(spoken)),
+    length: spoken.length,
+  };
 }
 
 /** Often prefers punctuation, or it would spend its life inside the first string. */
@@ -80,7 +158,8 @@ export function wanderer(seed: number, tokens = TOKENS) {
 const punctuations = new WeakMap();
 
 function punctuationOf(tokens: Uint8Array[]): number[] {
-  const isPunctuation = (id: number) => /^(\\u?|[ ,:"{}[\]]{1,3}|[ab]".*)$/.test(Buffer.from(tokens[id]).toString());
+  const isPunctuation = (id: number) =>
+    /^(\\u?|[ ,:"{}[\]]{1,3}|[ab]".*)$/.test(Buffer.from(tokens[id]).toString());
   if (!punctuations.has(tokens)) punctuations.set(tokens, [...tokens.keys()].filter(isPunctuation));
   return punctuations.get(tokens);
 }
@@ -90,10 +169,23 @@ const validators = new Map();
 /** Ajv, for the draft that the schema names, with its formats asserted. Without allErrors, a short tuple hides `contains`. */
 export function validatorOf(schema, options = {}): (value: unknown) => boolean {
   const { $schema = "2020-12", ...rest } = typeof schema === "object" ? schema : { allOf: [schema] };
-  const module = /draft-04/.test($schema) ? "ajv-draft-04" : /2020/.test($schema) ? "ajv/dist/2020" : /2019/.test($schema) ? "ajv/dist/2019" : "ajv";
+  const module = /draft-04/.test($schema)
+    ? "ajv-draft-04"
+    : /2020/.test($schema)
+      ? "ajv/dist/2020"
+      : /2019/.test($schema)
+        ? "ajv/dist/2019"
+        : "ajv";
   const key = module + JSON.stringify(options);
   if (!validators.has(key)) {
-    const settings = { strict: false, logger: false, validateSchema: false, ownProperties: true, allErrors: true, ...options };
+    const settings = {
+      strict: false,
+      logger: false,
+      validateSchema: false,
+      ownProperties: true,
+      allErrors: true,
+      ...options,
+    };
     const ajv = require("ajv-formats")(new (require(module))({ ...settings, code: { optimize: false } }));
     validators.set(key, module === "ajv-draft-04" ? ajv : ajv.removeKeyword("id"));
   }
