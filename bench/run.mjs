@@ -6,6 +6,7 @@ import * as memory from "./memory.mjs";
 import * as otel from "./otel.mjs";
 import * as sandbox from "./sandbox.mjs";
 import * as schema from "./schema.mjs";
+import { schemaModel } from "./schema-model.mjs";
 import { Bench } from "./support.mjs";
 import * as warden from "./warden.mjs";
 
@@ -17,6 +18,7 @@ const benchmarks = Object.entries({
   ...hooks,
   ...otel,
   ...schema,
+  "schema-model": schemaModel,
 });
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));
