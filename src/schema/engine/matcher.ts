@@ -86,7 +86,7 @@ class Cursor implements Matcher {
   mask(): Uint32Array {
     const { reaches, eos, spellsAll } = this.#setting;
     const mask = reaches.tokens.newMask();
-    if (this.#thread) new Marker(reaches, mask, this.#tokensLeft - 1, spellsAll).mark(this.#thread);
+    if (this.#thread) new Marker(reaches, mask, this.#tokensLeft - 1, spellsAll).mark(0, this.#thread);
     if (this.#plan) setBit(mask, this.#planned() as number);
     if (this.isComplete) for (const token of eos) setBit(mask, token);
     return mask;

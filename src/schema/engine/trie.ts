@@ -18,6 +18,7 @@ export function byText(a: Entry, b: Entry): number {
 export class Trie {
   /** The byte that leads to each node. */
   readonly bytes: Uint8Array;
+  readonly depths: Int32Array;
   /** A node's children run from `children[node]` up to `children[node + 1]`. */
   readonly children: Int32Array;
   /** Of the entries, in order. Those below a node run from `first` to `end`; up to `longer`, they end at it. */
@@ -49,6 +50,7 @@ export class Trie {
     }
     children.push(bytes.length);
     this.bytes = new Uint8Array(bytes);
+    this.depths = new Int32Array(depths);
     this.children = new Int32Array(children);
     this.ids = new Int32Array(entries.map(({ id }) => id));
     this.first = new Int32Array(first);

@@ -15,7 +15,8 @@ export interface Speller {
 
 /** A position in a value, from which the value can always be finished. Never changes. */
 export abstract class Thread {
-  #closing: Closing | undefined = undefined;
+  /** Only declared: to define a field in a class with so many heirs would double what each of them costs to make. */
+  declare private knownClosing: Closing | undefined;
 
   abstract step(byte: number): Thread | undefined;
 
@@ -39,8 +40,8 @@ export abstract class Thread {
   }
 
   closing(speller: Speller): Closing {
-    this.#closing ??= this.close(speller);
-    return this.#closing;
+    this.knownClosing ??= this.close(speller);
+    return this.knownClosing;
   }
 
   protected abstract close(speller: Speller): Closing;
@@ -78,6 +79,15 @@ export class Fork extends Thread {
       if (next && !alive?.push(next)) alive = [next];
     }
     return alive && anyThread(alive);
+  }
+
+  override get hints(): Hints {
+    const bytes = new Set<number>();
+    for (const { hints } of this.threads) {
+      if (!hints) return undefined;
+      for (const byte of hints) bytes.add(byte);
+    }
+    return [...bytes];
   }
 
   override get isWhole(): boolean {

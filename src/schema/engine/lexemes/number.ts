@@ -120,7 +120,7 @@ class NumberForm {
   }
 }
 
-class InNumber implements Lexeme {
+export class InNumber implements Lexeme {
   readonly isWhole: boolean;
   readonly hints: Hints = HINTS;
   readonly #next = new Array<Lexeme | null | undefined>(SYMBOLS.length);

@@ -18,3 +18,7 @@ export function addCommon(mask: Uint32Array, a: Uint32Array, b: Uint32Array): vo
   for (let word = 0; word < mask.length; word++)
     (mask[word] as number) |= (a[word] as number) & (b[word] as number);
 }
+
+export function setBits(mask: Uint32Array, ids: readonly number[]): void {
+  for (let at = 0; at < ids.length; at++) setBit(mask, ids[at] as number);
+}

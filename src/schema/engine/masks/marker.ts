@@ -1,15 +1,28 @@
 import { InFresh, InScalar } from "../grammar/scalar.js";
 import { Fork, type Thread } from "../grammar/thread.js";
 import { COMMA } from "../lexemes/lexeme.js";
+import { InNumber } from "../lexemes/number.js";
 import { InString } from "../lexemes/string.js";
 import type { Bytes, Trie } from "../trie.js";
-import { addAll, clearBit, hasBit, setBit } from "./bits.js";
-import type { Reach, Reaches } from "./reach.js";
+import { addAll, clearBit, hasBit, setBit, setBits } from "./bits.js";
+import type { Reaches } from "./reach.js";
+import type { StringReach } from "./strings.js";
 import type { Tokens } from "./tokens.js";
 
-export function stepThrough(start: Thread, text: Bytes): Thread | undefined {
+/** So few are quicker to try than to look up. */
+const FEW_TOKENS = 8;
+
+/** A walk through what follows a string's closing quote. */
+interface Beyond {
+  readonly reach: StringReach;
+  /** Where the string's text matters: the position that its tokens were in after `depth` bytes. */
+  readonly fresh: InFresh | undefined;
+  readonly depth: number;
+}
+
+export function stepThrough(start: Thread, text: Bytes, from = 0): Thread | undefined {
   let thread: Thread | undefined = start;
-  for (let at = 0; thread && at < text.length; at++) thread = thread.step(text.charCodeAt(at));
+  for (let at = from; thread && at < text.length; at++) thread = thread.step(text.charCodeAt(at));
   return thread;
 }
 
@@ -17,7 +30,7 @@ export function stepThrough(start: Thread, text: Bytes): Thread | undefined {
 export class Marker {
   readonly #tokens: Tokens;
   /** The reach that the mask is known to hold in full. */
-  #added: Reach | undefined = undefined;
+  #added: StringReach | undefined = undefined;
   #isBlank = true;
 
   /**
@@ -33,98 +46,108 @@ export class Marker {
     this.#tokens = reaches.tokens;
   }
 
-  mark(position: Thread): void {
-    const threads = position instanceof Fork ? position.threads : [position];
-    // Strings go first: a blank mask can be copied over, and need not be merged.
-    const others = threads.filter((thread) => !this.#markString(thread));
-    for (const thread of others) this.#walk(this.#tokens.trie, 0, thread, undefined, undefined);
+  /** Marks the tokens at and below `node`, which `position` has reached. */
+  mark(node: number, position: Thread): void {
+    const { trie } = this.#tokens;
+    if ((trie.end[node] as number) - (trie.first[node] as number) <= FEW_TOKENS)
+      this.#walk(trie, node, position, undefined);
+    else if (position instanceof Fork) {
+      const others = position.threads.filter((thread) => !this.#markString(node, thread));
+      const rest = others.filter((thread) => !this.#markNumber(node, thread));
+      if (rest.length > 0) this.#walk(trie, node, rest[1] ? new Fork(rest) : (rest[0] as Thread), undefined);
+    } else if (!this.#markString(node, position) && !this.#markNumber(node, position))
+      this.#walk(trie, node, position, undefined);
   }
 
   #fits(thread: Thread): boolean {
     return this.tokensLeft === Infinity || thread.closing(this.#tokens).total <= this.tokensLeft;
   }
 
-  /**
-   * Marks the tokens at and below `node`, which `thread` has reached. In a trie of suffixes, only those in `among`;
-   * and where the string's text matters, `fresh` is the position that the whole tokens start from.
-   */
-  #walk(
-    trie: Trie,
-    node: number,
-    thread: Thread,
-    among: Uint32Array | undefined,
-    fresh: InFresh | undefined,
-  ): void {
-    const { ids, bytes, children } = trie;
+  /** For the scalar that `after` follows. */
+  #tokensBefore(after: Thread): number {
+    return this.tokensLeft === Infinity ? Infinity : this.tokensLeft - after.closing(this.#tokens).total;
+  }
+
+  #markAt(trie: Trie, node: number, thread: Thread, among: Uint32Array | undefined): void {
     const end = trie.longer[node] as number;
     let at = trie.first[node] as number;
-    if (at < end && this.#fits(thread)) {
-      for (; at < end; at++) {
-        const id = ids[at] as number;
-        if (!among || hasBit(among, id)) setBit(this.mask, id);
-      }
+    if (at === end || !this.#fits(thread)) return;
+    for (; at < end; at++) {
+      const id = trie.ids[at] as number;
+      if (!among || hasBit(among, id)) setBit(this.mask, id);
     }
-    const start = children[node] as number;
-    const count = (children[node + 1] as number) - start;
+  }
+
+  #walk(trie: Trie, node: number, thread: Thread, beyond: Beyond | undefined): void {
+    this.#markAt(trie, node, thread, beyond?.reach.among);
+    const start = trie.children[node] as number;
+    const count = (trie.children[node + 1] as number) - start;
     const hints = count > 8 ? thread.hints : undefined;
     const isHinted = hints !== undefined && 2 * hints.length < count;
     for (let index = 0; index < (isHinted ? hints.length : count); index++) {
       const child = isHinted ? trie.child(node, hints[index] as number) : start + index;
       if (child === 0) continue;
-      const byte = bytes[child] as number;
-      if (fresh && byte === COMMA) this.#tryEach(trie, child, among as Uint32Array, fresh, thread);
-      else {
-        const next = thread.step(byte);
-        if (next) this.#walk(trie, child, next, among, fresh);
+      const byte = trie.bytes[child] as number;
+      if (byte === COMMA && beyond?.fresh) {
+        if (thread.hints?.includes(COMMA) !== false) this.#tryEach(child, beyond.fresh, beyond);
+        continue;
       }
+      const next = thread.step(byte);
+      if (next && beyond) this.#walk(trie, child, next, beyond);
+      else if (next) this.mark(child, next);
     }
   }
 
-  #tryEach(trie: Trie, node: number, among: Uint32Array, fresh: InFresh, beforeComma: Thread): void {
-    if (beforeComma.hints?.includes(COMMA) === false) return;
-    for (let at = trie.first[node] as number; at < (trie.end[node] as number); at++) {
-      const id = trie.ids[at] as number;
-      const next = hasBit(among, id) && stepThrough(fresh, this.#tokens.texts[id] as Bytes);
+  #tryEach(node: number, fresh: InFresh, { reach: { suffixes, among }, depth }: Beyond): void {
+    for (let at = suffixes.first[node] as number; at < (suffixes.end[node] as number); at++) {
+      const id = suffixes.ids[at] as number;
+      const next =
+        (!among || hasBit(among, id)) && stepThrough(fresh, this.#tokens.texts[id] as Bytes, depth);
       if (next && this.#fits(next)) setBit(this.mask, id);
     }
   }
 
-  /** False if it is not inside a string, or needs every token tried. */
-  #markString(thread: Thread): boolean {
-    if (thread instanceof InScalar && thread.lexeme instanceof InString) {
-      this.#addReach(thread.lexeme, thread.after, undefined);
-      return true;
-    }
-    if (!(thread instanceof InFresh && thread.lexeme instanceof InString)) return false;
-    if (thread.sequel.needsMore && this.tokensLeft < Infinity) return false;
-    // The reach knows nothing of what is taken, so it is wrong for the few tokens that follow a taken text.
-    const wrong: number[] = [];
-    const right: number[] = [];
-    this.#followTaken(0, thread, wrong, right);
-    this.#addReach(thread.lexeme, thread.sequel.afterAny, thread);
-    for (const id of wrong) clearBit(this.mask, id);
-    for (const id of right) setBit(this.mask, id);
-    if (wrong.length > 0) this.#added = undefined;
+  /** False if it is not inside a number, or needs every token tried. */
+  #markNumber(node: number, thread: Thread): boolean {
+    if (!(thread instanceof InScalar && thread.lexeme instanceof InNumber)) return false;
+    const reach = this.reaches.ofNumber(node, thread.lexeme);
+    if (this.tokensLeft < Infinity && reach.needs > this.#tokensBefore(thread.after)) return false;
+    setBits(this.mask, reach.inside);
+    for (const exit of reach.exits) this.#walk(this.#tokens.trie, exit, thread.after, undefined);
     return true;
   }
 
-  #addReach(position: InString, after: Thread, fresh: InFresh | undefined): void {
-    const { form, spelled } = position;
-    const left =
-      this.tokensLeft === Infinity ? Infinity : this.tokensLeft - after.closing(this.#tokens).total;
-    const isAmple = this.spellsAll && left >= form.closingBytesMax;
-    const reach = isAmple ? this.reaches.from(position) : this.reaches.within(position, left);
-    if (this.#isBlank) this.mask.set(reach.inside);
-    else if (reach !== this.#added) addAll(this.mask, reach.inside);
+  /** False if it is not inside a string, or needs every token tried. */
+  #markString(node: number, thread: Thread): boolean {
+    if (thread instanceof InScalar && thread.lexeme instanceof InString)
+      this.#addReach(node, thread.lexeme, thread.after, undefined);
+    else if (thread instanceof InFresh && thread.lexeme instanceof InString) {
+      if (thread.sequel.needsMore && this.tokensLeft < Infinity) return false;
+      // The reach knows nothing of what is taken, so it is wrong for the few tokens that follow a taken text.
+      const wrong: number[] = [];
+      const right: number[] = [];
+      this.#followTaken(node, thread, wrong, right);
+      this.#addReach(node, thread.lexeme, thread.sequel.afterAny, thread);
+      for (const id of wrong) clearBit(this.mask, id);
+      setBits(this.mask, right);
+      if (wrong.length > 0) this.#added = undefined;
+    } else return false;
+    this.#markAt(this.#tokens.trie, node, thread, undefined);
+    return true;
+  }
+
+  #addReach(node: number, position: InString, after: Thread, fresh: InFresh | undefined): void {
+    const left = this.#tokensBefore(after);
+    const isAmple = this.spellsAll && left >= position.form.closingBytesMax;
+    const reach = this.reaches.ofString(node, position, isAmple ? Infinity : left);
+    const { inside } = reach;
+    // At the root strings go first, so that the first of them can be copied over the mask.
+    if (!(inside instanceof Uint32Array)) setBits(this.mask, inside);
+    else if (this.#isBlank) this.mask.set(inside);
+    else if (reach !== this.#added) addAll(this.mask, inside);
     this.#isBlank = false;
     this.#added = reach;
-    this.#walk(
-      this.#tokens.suffixes[form.spelling.followsBackslash(spelled) ? 1 : 0],
-      0,
-      after,
-      reach.closers,
-      fresh,
-    );
+    this.#walk(reach.suffixes, 0, after, { reach, fresh, depth: this.#tokens.trie.depths[node] as number });
   }
 
   #followTaken(node: number, thread: InFresh, wrong: number[], right: number[]): void {

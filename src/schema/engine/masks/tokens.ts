@@ -70,8 +70,21 @@ export class Tokens implements Speller {
     });
     const unsliced = groups.at(-1) as Entry[];
     this.unsliced = new Trie(unsliced);
-    const quoted = unsliced.filter(({ text }) => text.includes('"'));
-    this.suffixes = [suffixesOf(quoted, 0), suffixesOf(quoted, 1)];
+    const quoted = unsliced.filter(({ text }) => text.includes('"')).map(({ id }) => id);
+    this.suffixes = [this.suffixesOf(quoted, 0), this.suffixesOf(quoted, 1)];
+  }
+
+  /** What follows, in each of these tokens, the first quote past `skipped` bytes that is not escaped. */
+  suffixesOf(ids: readonly number[], skipped: number): Trie {
+    const suffixes = ids.flatMap((id) => {
+      const text = this.texts[id] as Bytes;
+      for (let at = skipped; at < text.length; at++) {
+        if (text.charCodeAt(at) === QUOTE) return { text: text.slice(at + 1), id };
+        if (text.charCodeAt(at) === BACKSLASH) at++;
+      }
+      return [];
+    });
+    return new Trie(suffixes.sort(byText));
   }
 
   newMask(): Uint32Array {
@@ -143,15 +156,4 @@ export class Tokens implements Speller {
     }
     return groups;
   }
-}
-
-function suffixesOf(entries: readonly Entry[], skipped: number): Trie {
-  const suffixes = entries.flatMap(({ text, id }) => {
-    for (let at = skipped; at < text.length; at++) {
-      if (text.charCodeAt(at) === QUOTE) return { text: text.slice(at + 1), id };
-      if (text.charCodeAt(at) === BACKSLASH) at++;
-    }
-    return [];
-  });
-  return new Trie(suffixes.sort(byText));
 }
