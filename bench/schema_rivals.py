@@ -95,7 +95,9 @@ def main(engine: str, path: str, first: str) -> None:
     with open(path, encoding="utf-8") as file:
         job = json.load(file)
     prepare = {"llguidance": with_llguidance, "xgrammar": with_xgrammar}[engine]
-    compile_schema = prepare([base64.b64decode(token) for token in job["tokens"]], job["eos"], job["splitter"])
+    compile_schema = prepare(
+        [base64.b64decode(token) for token in job["tokens"]], job["eos"], job["splitter"]
+    )
     print("ready", flush=True)
     for case in job["cases"][int(first) :]:
         print(json.dumps(measure(compile_schema, case, job["eos"])), flush=True)
