@@ -1,3 +1,4 @@
+export { type ActionOptions, type Actions, type ActionTool, actionSchema } from "./actions.js";
 export {
   type CompiledSchema,
   compileSchema,
@@ -24,5 +25,6 @@ export {
   type SchemaLogitsProcessor,
   schemaLogitsProcessor,
 } from "./processor/transformers.js";
+export { type Generated, GenerateError, type GenerateOptions, generateJson } from "./servers/index.js";
 export { applyThreshold, type StepReport } from "./threshold.js";
 export { vocabularyFromTiktoken, vocabularyFromTokenizer } from "./tokenizers/index.js";

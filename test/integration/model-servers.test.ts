@@ -7,8 +7,8 @@ import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { actionSchema } from "../../src/schema/actions.js";
-import { type GenerateOptions, generateJson } from "../../src/schema/servers/index.js";
+
+import { actionSchema, type GenerateOptions, generateJson } from "../../src/schema/public.js";
 import { TOOL_POLICY, TOOLS, underPolicy } from "../schema/example-tools.js";
 import { completion, scriptedServer } from "../schema/scripted-server.js";
 import { PEERS, SHARED_DATA } from "../support/peers.js";
