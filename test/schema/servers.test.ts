@@ -132,6 +132,7 @@ describe("an answer is validated here", () => {
 
   test.each([
     [completion(null, "stop", "I will not."), "I will not."],
+    [{ ...PARIS, choices: [{ message: { refusal: { toString: 1 } } }] }, "no reason"],
     [completion('{"city": "Paris"}', "content_filter"), "a content filter"],
   ])("a refusal is not argued with", async (answer, words) => {
     const { result, requests } = await ask({ server: "openai" }, answer);
@@ -254,17 +255,27 @@ describe("a server that fails", () => {
     failing(401, { error: { message: "Incorrect API key: a-key-th****vate" } }),
     failing(400, { error: { message: `${"x".repeat(390)}${KEY}` } }),
     failing(404, { detail: "no /v1?token=a-key-in-the-query" }),
+    failing(404, { detail: "no /a-key-in-the-path/v1?other=a-key%2Fencoded" }),
+    failing(400, { detail: `${" ".repeat(19_990)}${KEY}` }),
     { error: `bad header: Bearer ${KEY}` },
     completion(null, "stop", KEY),
     completion(`{"city": "", "${KEY}": 1}`),
     completion(`${KEY} is what you sent`),
   ])("never shows a key (%#)", async (step) => {
-    const { result } = await ask({ key: KEY, url: "/v1?token=a-key-in-the-query" }, step);
+    const url = "/a-key-in-the-path/v1?token=a-key-in-the-query&other=a-key%2Fencoded";
+    const { result } = await ask({ key: KEY, url }, step);
     expect(result).toBeInstanceOf(GenerateError);
     expect(inspect(result)).not.toContain("a-key");
   });
 
+  test("is quoted on one short line, with nothing that a terminal acts on", async () => {
+    const detail = `a\u001b[2J\u009b\u202e\r\nb ${"more ".repeat(100_000)}`;
+    const { result } = await ask({}, failing(400, { detail }));
+    expect(result.message).toMatch(/HTTP 400: a \[2J b [more ]{300,400}…$/);
+  });
+
   test.each<[string, Step, string]>([
+    ["another protocol", failing(101, {}, { connection: "upgrade", upgrade: "other" }), "was closed"],
     ["a page", (response: ServerResponse) => void response.end("<html>"), "no answer to a chat"],
     ["too much", (response: ServerResponse) => void response.end(" ".repeat(9 << 20)), "over the limit"],
     ["a part", (response: ServerResponse) => void response.write("{", () => response.destroy()), "aborted"],

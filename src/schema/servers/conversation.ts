@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { request as http, type IncomingMessage } from "node:http";
 import { request as https } from "node:https";
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
@@ -12,8 +11,10 @@ import { complaintIn, fieldsOf, type Reply } from "./protocols.js";
 const REQUEST_BYTES_MAX = 32 << 20;
 const ANSWER_BYTES_MAX = 8 << 20;
 const QUOTED_CHARACTERS_MAX = 400;
+/** Redacting megabytes would take seconds. */
+const SEARCHED_CHARACTERS_MAX = 20_000;
 const BYTES_PER_TOKEN = 4;
-/** Shorter values in a URL's query are settings, and hiding them would garble every message. */
+/** Shorter parts of a URL are routes and settings, and hiding them would garble every message. */
 const SECRET_CHARACTERS_MIN = 12;
 /** llama.cpp and Ollama answer some schemas with 500. */
 const SCHEMA_STATUSES = [400, 422, 500];
@@ -64,9 +65,16 @@ export class Conversation {
   /** A server's or a model's words, fit for a message. */
   quote(text: string): string {
     const { key = "", url } = this.plan.endpoint;
-    const inQuery = [...url.searchParams.values()].filter(({ length }) => length >= SECRET_CHARACTERS_MIN);
-    const line = redactText(text, [key, ...inQuery]).replace(/[\s\p{Cc}\p{Cf}]+/gu, " ");
-    return line.length > QUOTED_CHARACTERS_MAX ? `${line.slice(0, QUOTED_CHARACTERS_MAX)}…` : line.trim();
+    const parts = [...(url.pathname + url.search).split(/[/?&=]/), ...url.searchParams.values()];
+    const inUrl = parts.filter(({ length }) => length >= SECRET_CHARACTERS_MIN);
+    // The cut falls between words, since half a key would not be found.
+    const end =
+      text.length > SEARCHED_CHARACTERS_MAX
+        ? text.lastIndexOf(" ", SEARCHED_CHARACTERS_MAX) + 1
+        : text.length;
+    const line = redactText(text.slice(0, end), [key, ...inUrl]).replace(/[\s\p{Cc}\p{Cf}]+/gu, " ");
+    const isWhole = end === text.length && line.length <= QUOTED_CHARACTERS_MAX;
+    return (isWhole ? line.trim() : `${line.slice(0, QUOTED_CHARACTERS_MAX)}…`).toWellFormed();
   }
 
   async #exchange(body: Buffer): Promise<{ status: number; text: string }> {
@@ -124,7 +132,7 @@ export class Conversation {
 }
 
 /** Not `fetch`, which gives up after five minutes whatever its signal says. This follows no redirect either. */
-async function post(
+function post(
   { url, key }: Endpoint,
   body: Buffer,
   signal: AbortSignal,
@@ -137,10 +145,11 @@ async function post(
     ...(key && { authorization: `Bearer ${key}` }),
   };
   const request = (url.protocol === "https:" ? https : http)(url, { method: "POST", headers, signal });
-  request.on("error", () => {}); // After the headers, the response reports it.
-  request.on("finish", onSent).end(body);
-  const [response] = await once(request, "response");
-  return response;
+  return new Promise((resolve, reject) => {
+    // After a 101 there is neither a response nor an error, and the signal is no longer heeded.
+    request.on("close", () => reject(new Error("the connection was closed")));
+    request.on("error", reject).on("response", resolve).on("finish", onSent).end(body);
+  });
 }
 
 function parsed(text: string): unknown {

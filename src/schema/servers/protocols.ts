@@ -75,7 +75,7 @@ function chatCompletions(forms: Forms, limitField: string): Protocol {
       return {
         text: typeof message.content === "string" ? message.content : "",
         isCutOff: finish_reason === "length",
-        refusal: message.refusal ? String(message.refusal) : filtered,
+        refusal: message.refusal ? textOf(message.refusal) : filtered,
         usage: usageOf(prompt_tokens, completion_tokens, fieldsOf(prompt_tokens_details).cached_tokens),
       };
     },
@@ -89,6 +89,10 @@ export function complaintIn({ error, message, detail }: Fields): string | undefi
 
 export function fieldsOf(value: unknown): Fields {
   return isSchemaObject(value) ? value : {};
+}
+
+function textOf(value: unknown): string {
+  return typeof value === "string" ? value : "it gave no reason";
 }
 
 function usageOf(input: unknown, output: unknown, cached?: unknown): TokenUsage | undefined {
