@@ -73,6 +73,7 @@ describe("a tokenizer.json", () => {
     ["a WordLevel tokenizer", { model: { type: "WordLevel" } }],
     ['end_of_word_suffix "</w>"', { model: { end_of_word_suffix: "</w>" } }],
     ["no decoder", { decoder: null }],
+    ["the decoder \\u{1b}[2J", { decoder: { type: "\u001b[2J" } }],
     ["the decoder CTC", { decoder: { type: "CTC" } }],
     ["the decoder ByteFallback, then Replace", { decoder: sequence("ByteFallback", SPACES) }],
     ["the decoder Replace, then Strip", { decoder: sequence(SPACES, STRIP) }],
@@ -86,6 +87,8 @@ describe("a tokenizer.json", () => {
 
   test.each<[string, object | string]>([
     ["not the text of a tokenizer.json", "./tokenizer.json"],
+    ["Unexpected token '\\u{1b}'", "\u001b[2J"],
+    ["and not its bytes", Buffer.from("{}")],
     ["at /model", { tokenizer_class: "GPT2Tokenizer" }],
     ["two tokens have the id 0", file([], { model: { vocab: { a: 0, b: 0 } } })],
     ["from 0 to 2097151", file([], { model: { vocab: { a: 2 ** 31 } } })],

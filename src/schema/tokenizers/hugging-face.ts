@@ -69,6 +69,7 @@ export function readTokenizer(
 }
 
 function parse(json: string | object): TokenizerFile {
+  if (ArrayBuffer.isView(json)) throw unreadable('give its text, as read with "utf8", and not its bytes');
   const text = typeof json === "string" ? fileText(json) : undefined;
   let result: z.ZodSafeParseResult<TokenizerFile>;
   try {

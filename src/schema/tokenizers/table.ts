@@ -1,4 +1,5 @@
 import { LoricaError } from "../../errors.js";
+import { shown } from "../engine/refusal.js";
 
 const ID_MAX = 2 ** 21 - 1;
 const FILE_CHARACTERS_MAX = 128 * 2 ** 20;
@@ -11,13 +12,13 @@ export interface TokenTable {
 }
 
 export function unreadable(why: string): LoricaError {
-  return new LoricaError("TOKENIZER_INVALID", `the tokenizer cannot be read: ${why}`);
+  return new LoricaError("TOKENIZER_INVALID", `the tokenizer cannot be read: ${shown(why)}`);
 }
 
 export function unsupported(what: string): LoricaError {
   return new LoricaError(
     "TOKENIZER_UNSUPPORTED",
-    `the text of a token cannot be known exactly with ${what}`,
+    `the text of a token cannot be known exactly with ${shown(what)}`,
     "use a model with a byte-level BPE or SentencePiece tokenizer",
   );
 }
