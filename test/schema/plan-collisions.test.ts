@@ -137,6 +137,13 @@ test.each([
   );
 });
 
+test("an expected contact that contype hides may be touched, but not passed through", async () => {
+  const xml = cart({ geom: 'contype="2" conaffinity="2"', world: wall(0.3) });
+  const scene = await loadScene({ xml, expected: { contacts: [{ between: ["ball", "wall"] }] } });
+  expect((await scene.rehearse(go(1, { drive: 0.25 }))).rule).toBe("plan");
+  expect((await scene.rehearse(go(1, { drive: 0.6 }))).reason).toBe("ball would sink into wall");
+});
+
 test("a geom that is only for show, and an excluded body, do not count", async () => {
   const xml = cart({
     world: `${wall(0.1, 0.01, 'contype="0" conaffinity="0"')}<body name="curtain" pos="0.2 0 0"><geom size="0.01"/></body>`,

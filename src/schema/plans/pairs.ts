@@ -50,21 +50,21 @@ export function choosePairs(
         expectedBy,
       });
     };
-    if (expectedBy.length > 0) {
-      if (filters.collide(first, second)) add(-(first.halfThickness + second.halfThickness) / 2);
-    } else if (filters.exclude(first, second)) {
-      // The scene's author has said that these two do not count.
-    } else if (isMountedOn(bodies, first.body, second.body) || isMountedOn(bodies, second.body, first.body)) {
-      // Links are drawn overlapping at their joint. Others of their geoms can still fold onto each other.
-      const isJoined = mujoco.mj_geomDistance(model, data, first.id, second.id, 1, null) < RESOLUTION;
-      if (!isJoined || filters.collide(first, second)) add(0);
-    } else if (first.body.tree === second.body.tree) add(0);
+    const areLinks =
+      isMountedOn(bodies, first.body, second.body) || isMountedOn(bodies, second.body, first.body);
+    // Links are drawn overlapping at their joint. Others of their geoms can still fold onto each other.
+    const isJoined =
+      areLinks && mujoco.mj_geomDistance(model, data, first.id, second.id, 1, null) < RESOLUTION;
+    if (filters.exclude(first, second) || (isJoined && !filters.collide(first, second))) continue;
+    if (expectedBy.length > 0) add(-(first.halfThickness + second.halfThickness) / 2);
+    else if (areLinks || first.body.tree === second.body.tree) add(0);
     else add(clearance, true);
     if (pairs.length > PAIRS_MAX) throw invalidScene(`it has over ${PAIRS_MAX} pairs of geoms to watch`);
   }
 
+  const pressing = pairs.filter(({ first, second }) => filters.collide(first, second));
   for (const [index, { between, force }] of expected.contacts.entries())
-    if (force !== undefined && !pairs.some(({ expectedBy }) => expectedBy.includes(index)))
+    if (force !== undefined && !pressing.some(({ expectedBy }) => expectedBy.includes(index)))
       throw invalidScene(
         `MuJoCo computes no force between ${between.join(" and ")}, so its limit could not hold`,
         "check their contype and conaffinity, or add a <pair>",
