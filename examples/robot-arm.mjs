@@ -24,6 +24,11 @@ async function move(plan) {
   });
   if (!call.allowed)
     return rehearsal.advice ? `refused: ${rehearsal.reason}; ${rehearsal.advice}` : call.message;
+  if (!trace.end) {
+    // Under a laxer constitution the gate lets it pass, and it still must not reach the motors.
+    await call.report({ ok: false, result: rehearsal.reason });
+    return `not moved: ${rehearsal.reason}`;
+  }
   arm.state = trace.end;
   await call.report({ ok: true, result: arm.state?.joints });
   return "moved";

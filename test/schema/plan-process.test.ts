@@ -123,3 +123,13 @@ test("the example's arm moves only for the plan that passes, and the record hold
   expect(moves.map(({ kind }) => kind)).toEqual(["refusal", "refusal", "intent", "outcome"]);
   expect(verified.code).toBe(0);
 });
+
+test("nor does it move for a refused plan under a constitution that would let it", async () => {
+  const world = createConfinedWorld();
+  const policy = world.write(join(world.root, "lax.yaml"), "tools: { allow: [move] }");
+  await world.lorica(["policy", "trust", policy]);
+  const { stdout } = await world.run(["node", join(PROJECT, "examples/robot-arm.mjs")], {
+    flags: ["--policy", policy, "--allow-read", PROJECT],
+  });
+  expect(stdout.match(/^(?:not )?moved/gm)).toEqual(["not moved", "not moved", "moved"]);
+});
