@@ -12,7 +12,7 @@ import {
   open,
   type Progress,
 } from "./gaps.js";
-import { InFresh, sequelOf } from "./scalar.js";
+import { InFresh, Sequel } from "./scalar.js";
 import { anyThread, type Closing, type Speller, Thread } from "./thread.js";
 
 export interface Property {
@@ -135,9 +135,12 @@ class Members implements Progress {
     for (const extra of shape.terms.extras) {
       if (!this.#allowsExtra(extra)) continue;
       const unmet = this.variant & ~extra.meets;
-      const next = (name: Bytes): Thread =>
-        new Members(shape, seen, count + 1, lacking, unmet, taken, name).#reachedBy(extra.choice, after);
-      const sequel = sequelOf(next, unmet > 0 || count + 1 + lacking < shape.terms.min);
+      const next = (name: Bytes): Members => new Members(shape, seen, count + 1, lacking, unmet, taken, name);
+      const needsMore = unmet > 0 || count + 1 + lacking < shape.terms.min;
+      const sequel = new Sequel(
+        (name) => next(name).#reachedBy(extra.choice, after),
+        needsMore ? () => next("").missing(false) : undefined,
+      );
       threads.push(new InFresh(extra.names, taken, "", sequel).step(byte));
     }
     return anyThread(threads.filter((thread) => thread !== undefined));

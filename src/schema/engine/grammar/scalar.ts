@@ -41,24 +41,27 @@ export class InScalar extends Thread {
 }
 
 /** What follows a text that may come only once. */
-export interface Sequel {
-  after(text: Bytes): Thread;
-  /** Stands for `after` with any text, up to the next comma. */
-  readonly afterAny: Thread;
-  /** The container needs yet more such texts, so how it closes depends on this one. */
-  readonly needsMore: boolean;
-}
+export class Sequel {
+  #afterAny: Thread | undefined;
+  #reserved: readonly Bytes[] | undefined;
 
-export function sequelOf(after: (text: Bytes) => Thread, needsMore: boolean): Sequel {
-  let afterAny: Thread | undefined;
-  return {
-    after,
-    needsMore,
-    get afterAny(): Thread {
-      afterAny ??= after("");
-      return afterAny;
-    },
-  };
+  /** `later` is set if the container needs yet more such texts, and gives the entries that `afterAny` closes with. */
+  constructor(
+    readonly after: (text: Bytes) => Thread,
+    readonly later: (() => Bytes[] | undefined) | undefined,
+  ) {}
+
+  /** Stands for `after` with any text that is not reserved, up to the next comma. */
+  get afterAny(): Thread {
+    this.#afterAny ??= this.after("");
+    return this.#afterAny;
+  }
+
+  /** The entries of `later` that begin with this text. */
+  reservedFrom(text: Bytes): Bytes[] {
+    this.#reserved ??= this.later?.() ?? [];
+    return this.#reserved.filter((entry) => entry.startsWith(text));
+  }
 }
 
 /** Inside a name that the schema does not list, or an item that must be unique. */
@@ -90,7 +93,8 @@ export class InFresh extends Thread {
   protected close(speller: Speller): Closing {
     const { lexeme, taken, sequel } = this;
     const rest = taken ? (taken.freshClosing(lexeme) as Bytes) : lexeme.closing();
-    const after = sequel.needsMore ? sequel.after(this.text + rest) : sequel.afterAny;
+    const text = this.text + rest;
+    const after = sequel.reservedFrom(text).length > 0 ? sequel.after(text) : sequel.afterAny;
     return speller.closing(rest, after.closing(speller));
   }
 }

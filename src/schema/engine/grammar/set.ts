@@ -4,7 +4,7 @@ import type { Sized } from "../rules/domain.js";
 import type { Bytes } from "../trie.js";
 import type { Shape } from "./choice.js";
 import { AfterEntry, type Container, exampleOf, open, type Progress } from "./gaps.js";
-import { InFresh, type Sequel, sequelOf } from "./scalar.js";
+import { InFresh, Sequel } from "./scalar.js";
 import { anyThread, type Thread } from "./thread.js";
 
 export interface SetTerms extends Sized {
@@ -64,9 +64,11 @@ class Elements implements Progress {
   enter(byte: number, after: Thread): Thread | undefined {
     const { container, terms, length, taken } = this;
     if (length >= terms.max) return undefined;
-    const next = (text: Bytes): Thread =>
-      new AfterEntry(new Elements(container, terms, length + 1, taken, text), after);
-    const sequel: Sequel = sequelOf(next, length + 1 < terms.min);
+    const next = (text: Bytes): Elements => new Elements(container, terms, length + 1, taken, text);
+    const sequel = new Sequel(
+      (text) => new AfterEntry(next(text), after),
+      length + 1 < terms.min ? () => next("").missing(false) : undefined,
+    );
     return anyThread(
       terms.lexemes.flatMap((lexeme) => new InFresh(lexeme, taken, "", sequel).step(byte) ?? []),
     );

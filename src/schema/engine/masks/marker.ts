@@ -3,6 +3,7 @@ import { Fork, type Thread } from "../grammar/thread.js";
 import { COMMA } from "../lexemes/lexeme.js";
 import { InNumber } from "../lexemes/number.js";
 import { InString } from "../lexemes/string.js";
+import { Taken } from "../lexemes/taken.js";
 import type { Bytes, Trie } from "../trie.js";
 import { addAll, clearBit, hasBit, setBit, setBits } from "./bits.js";
 import type { Reaches } from "./reach.js";
@@ -18,6 +19,12 @@ interface Beyond {
   /** Where the string's text matters: the position that its tokens were in after `depth` bytes. */
   readonly fresh: InFresh | undefined;
   readonly depth: number;
+}
+
+/** Tokens to clear from the mask, and to add to it. */
+interface Verdicts {
+  readonly wrong: number[];
+  readonly right: number[];
 }
 
 export function stepThrough(start: Thread, text: Bytes, from = 0): Thread | undefined {
@@ -117,23 +124,35 @@ export class Marker {
     return true;
   }
 
-  /** False if it is not inside a string, or needs every token tried. */
+  /** False if it is not inside a string. */
   #markString(node: number, thread: Thread): boolean {
     if (thread instanceof InScalar && thread.lexeme instanceof InString)
       this.#addReach(node, thread.lexeme, thread.after, undefined);
-    else if (thread instanceof InFresh && thread.lexeme instanceof InString) {
-      if (thread.sequel.needsMore && this.tokensLeft < Infinity) return false;
-      // The reach knows nothing of what is taken, so it is wrong for the few tokens that follow a taken text.
-      const wrong: number[] = [];
-      const right: number[] = [];
-      this.#followTaken(node, thread, wrong, right);
-      this.#addReach(node, thread.lexeme, thread.sequel.afterAny, thread);
-      for (const id of wrong) clearBit(this.mask, id);
-      setBits(this.mask, right);
-      if (wrong.length > 0) this.#added = undefined;
-    } else return false;
+    else if (thread instanceof InFresh && thread.lexeme instanceof InString)
+      this.#markFresh(node, thread, thread.lexeme);
+    else return false;
     this.#markAt(this.#tokens.trie, node, thread, undefined);
     return true;
+  }
+
+  /** A reach knows nothing of taken or reserved texts, so it is put right for the few tokens that follow one. */
+  #markFresh(node: number, thread: InFresh, position: InString): void {
+    const { taken, sequel, text } = thread;
+    const verdicts: Verdicts = { wrong: [], right: [] };
+    if (taken) this.#follow(node, thread, taken, verdicts);
+    if (this.#isTextCosted(thread)) {
+      const reserved = Taken.of(sequel.reservedFrom(text).map((entry) => entry.slice(text.length)));
+      this.#follow(node, thread, reserved, verdicts);
+    }
+    this.#addReach(node, position, sequel.afterAny, thread);
+    for (const id of verdicts.wrong) clearBit(this.mask, id);
+    setBits(this.mask, verdicts.right);
+    if (verdicts.wrong.length > 0) this.#added = undefined;
+  }
+
+  /** What it takes to close the container depends on which text this one turns out to be. */
+  #isTextCosted({ sequel }: InFresh): boolean {
+    return this.tokensLeft < Infinity && sequel.later !== undefined;
   }
 
   #addReach(node: number, position: InString, after: Thread, fresh: InFresh | undefined): void {
@@ -147,23 +166,24 @@ export class Marker {
     else if (reach !== this.#added) addAll(this.mask, inside);
     this.#isBlank = false;
     this.#added = reach;
-    this.#walk(reach.suffixes, 0, after, { reach, fresh, depth: this.#tokens.trie.depths[node] as number });
+    const beyond = { reach, fresh, depth: this.#tokens.trie.depths[node] as number };
+    if (fresh && this.#isTextCosted(fresh)) this.#tryEach(0, fresh, beyond);
+    else this.#walk(reach.suffixes, 0, after, beyond);
   }
 
-  #followTaken(node: number, thread: InFresh, wrong: number[], right: number[]): void {
+  #follow(node: number, thread: Thread, texts: Taken, verdicts: Verdicts): void {
     const { trie } = this.#tokens;
-    for (const byte of thread.taken?.children.keys() ?? []) {
+    for (const [byte, rest] of texts.children) {
       const child = trie.child(node, byte);
       if (child === 0) continue;
-      // All that is taken ends in a quote, so the next position, if there is one, is still inside the string.
-      const next = thread.step(byte) as InFresh | undefined;
+      const next = thread.step(byte);
       const end = (next ? trie.longer : trie.end)[child] as number;
       for (let at = trie.first[child] as number; at < end; at++) {
         const id = trie.ids[at] as number;
-        if (next && this.#fits(next)) right.push(id);
-        else if (!hasBit(this.mask, id)) wrong.push(id);
+        if (next && this.#fits(next)) verdicts.right.push(id);
+        else if (!hasBit(this.mask, id)) verdicts.wrong.push(id);
       }
-      if (next) this.#followTaken(child, next, wrong, right);
+      if (next) this.#follow(child, next, rest, verdicts);
     }
   }
 }
