@@ -7,6 +7,7 @@ import {
   allowedBy,
   compile,
   EOS,
+  leastBudget,
   seeded,
   TOKENS,
   validatorOf,
@@ -245,11 +246,3 @@ test("whatever bytes a free string admits, JSON.parse reads as well-formed text"
   });
   fc.assert(property, runs(5000));
 });
-
-function leastBudget(compiled) {
-  try {
-    compiled.matcher({ maxTokens: 0 });
-  } catch (error) {
-    return Number(/needs (\d+) tokens/.exec(error.message)[1]);
-  }
-}

@@ -113,17 +113,25 @@ export function seeded(seed: number) {
 }
 
 /** The matcher after this text, if every byte of it is allowed. */
-export function after(compiled: CompiledSchema, text: string | Uint8Array) {
+export function matcherAfter(compiled: CompiledSchema, text: string | Uint8Array) {
   const matcher = compiled.matcher();
   return Buffer.from(text).every((byte) => matcher.accept(byte)) ? matcher : undefined;
 }
 
 export function admits(compiled: CompiledSchema, text: string | Uint8Array) {
-  return after(compiled, text)?.accept(EOS) ?? false;
+  return matcherAfter(compiled, text)?.accept(EOS) ?? false;
 }
 
 export function compile(schema: unknown, options = {}) {
   return compileSchema(schema, vocabulary, options);
+}
+
+export function leastBudget(compiled: CompiledSchema) {
+  try {
+    compiled.matcher({ maxTokens: 0 });
+  } catch (error) {
+    return Number(/needs (\d+) tokens/.exec(error.message)[1]);
+  }
 }
 
 /** Lets `choose` speak until the end. Throws at a dead end, and at text that is not UTF-8. */
