@@ -1,7 +1,7 @@
 // MaskBench's schemas and cl100k's tokens, for the benchmark and the tests.
 import { readFileSync } from "node:fs";
-import { Tiktoken } from "js-tiktoken/lite";
-import cl100k from "js-tiktoken/ranks/cl100k_base";
+import { get_encoding } from "tiktoken";
+import cl100k from "tiktoken/encoders/cl100k_base.json" with { type: "json" };
 
 export const END_OF_TEXT = 100257;
 const SAMPLE = new URL("../../shared/data/maskbench/maskbench-sample.jsonl", import.meta.url);
@@ -16,15 +16,9 @@ export function cl100kTokens() {
   return Array.from({ length: 100277 }, (_, id) => Buffer.from(ranked[id] ?? "", "base64"));
 }
 
-/** @returns {(text: string) => number[]} */
-export function cl100kEncoder() {
-  const tokenizer = new Tiktoken(cl100k);
-  return (text) => tokenizer.encode(text, [], []);
-}
-
 /** Parsing would respell numbers and move keys that look like integers, so the text is only cut. @returns {Case[]} */
 export function readMaskbench() {
-  const encode = cl100kEncoder();
+  const tokenizer = get_encoding("cl100k_base");
   const lines = readFileSync(SAMPLE, "utf8").trim().split("\n");
   return lines.map((line) => {
     const pieces = line.match(PIECES) ?? [];
@@ -35,7 +29,7 @@ export function readMaskbench() {
       return {
         valid: member(test, "valid")[0] === "true",
         text: spaced.join(""),
-        tokens: encode(spaced.join("")),
+        tokens: [...tokenizer.encode_ordinary(spaced.join(""))],
       };
     });
     return { name: JSON.parse(line).name, schema: member(pieces, "schema").join(""), instances };

@@ -3,7 +3,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import cl100k from "js-tiktoken/ranks/cl100k_base";
+import cl100k from "tiktoken/encoders/cl100k_base.json" with { type: "json" };
 import { cl100kTokens, END_OF_TEXT, readMaskbench } from "./maskbench.mjs";
 import { median, PEERS, PROJECT, quantile } from "./support.mjs";
 

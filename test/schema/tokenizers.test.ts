@@ -1,5 +1,5 @@
-import { getEncoding } from "js-tiktoken";
-import cl100k from "js-tiktoken/ranks/cl100k_base";
+import { get_encoding } from "tiktoken";
+import cl100k from "tiktoken/encoders/cl100k_base";
 import { describe, expect, test } from "vitest";
 import { compileSchema } from "../../src/schema/engine/index.js";
 import { readTokenizer } from "../../src/schema/tokenizers/hugging-face.js";
@@ -109,12 +109,13 @@ describe("tiktoken ranks", () => {
       return tokens.map((token, at) => `${token} ${Number(first) + at}\n`);
     });
     const { tokens } = readTiktoken(lines.join(""), [100257]);
-    const encoding = getEncoding("cl100k_base");
-    const text = new TextDecoder();
+    const encoding = get_encoding("cl100k_base");
     expect(tokens).toHaveLength(100258);
-    expect(lines.filter((_, id) => text.decode(tokens[id]) !== encoding.decode([id]))).toEqual([]);
+    expect(
+      lines.filter((_, id) => Buffer.compare(tokens[id], encoding.decode_single_token_bytes(id))),
+    ).toEqual([]);
     const sample = '{"鑫": "🦜 naïve"}';
-    expect(String(Buffer.concat(encoding.encode(sample).flatMap((id) => tokens[id] ?? [])))).toBe(sample);
+    expect(String(Buffer.concat(Array.from(encoding.encode(sample), (id) => tokens[id])))).toBe(sample);
   });
 
   test("a file may have a BOM, CRLF and blank lines", () => {
