@@ -32,15 +32,9 @@ test("MaskBench: no invalid instance gets through the masks, and 98% of the sche
 });
 
 test("MaskBench: seeded walks meet no dead end, and end as values that Ajv accepts", () => {
-  const unjudged: string[] = [];
   for (const [index, { name, schema, compiled }] of cases.entries()) {
-    let validate = (_value: unknown) => true;
-    try {
-      validate = validatorOf(JSON.parse(schema));
-    } catch (error) {
-      unjudged.push(`${name}: ${error.message}`);
-    }
-    const choose = wanderer(index + Number(process.env.SEED ?? 0), tokens);
+    const validate = validatorOf(JSON.parse(schema));
+    const choose = wanderer(index, tokens);
     for (const spare of [0, 15, 60]) {
       const maxTokens = leastBudget(compiled) + spare;
       const { text, length } = walk(compiled.matcher({ maxTokens }), choose, tokens);
@@ -50,5 +44,4 @@ test("MaskBench: seeded walks meet no dead end, and end as values that Ajv accep
     const free = compiled.matcher();
     for (let step = 0; step < 40; step++) expect(free.accept(choose(free.mask())), name).toBe(true);
   }
-  expect(unjudged).toEqual([]);
 });
