@@ -63,6 +63,7 @@ const MALFORMED: Row[] = [
   ["the schema at #", "JSON cannot", { maximum: Number.NaN }],
   ["the schema at #", "JSON cannot", { pattern: /a/ }],
   ["the schema at #", "JSON cannot", { const: 1n }],
+  ["the schema at #", "type Promise", Promise.resolve(STRING)],
 ];
 
 const UNSUPPORTED: Row[] = [
@@ -75,6 +76,7 @@ const UNSUPPORTED: Row[] = [
   ["uniqueItems at #", "only where", { items: { type: "object" }, uniqueItems: true }],
   ["uniqueItems at #/not", "negated", { items: STRING, not: { uniqueItems: true } }],
   ["unevaluatedItems at #", "contains", { contains: STRING, unevaluatedItems: false }],
+  ["multipleOf at #", "to be exact", { type: "number", minimum: 1, multipleOf: 1e20 }],
   ["enum at #", "same double", '{"enum":[9007199254740992,9007199254740993]}'],
   [
     "$dynamicRef at #/items",
@@ -101,7 +103,7 @@ const CONTRADICTORY: Row[] = [
 
 const TOO_LARGE: Row[] = [
   ["the schema at #", "characters", { title: "a".repeat(limits.SCHEMA_CHARACTERS_MAX + 1) }],
-  ["the schema at #", "values", { enum: Array(limits.SCHEMA_VALUES_MAX).fill(0) }],
+  ["the schema at #", "values", { enum: Array(4e8) }],
   ["the schema at #", "nesting", `${'{"not":'.repeat(20_000)}{}${"}".repeat(20_000)}`],
   ["the schema at #", "nesting", cyclic()],
   ["$ref at #", "refers to itself", { $ref: "#" }],
@@ -120,6 +122,7 @@ const TOO_LARGE: Row[] = [
     { allOf: times(limits.DEMANDS_MAX + 1, (at) => ({ contains: { const: at } })) },
   ],
   ["uniqueItems at #", "items", { items: STRING, uniqueItems: true, minItems: 1000 }],
+  [/^multipleOf at #\/allOf/, "steps", { allOf: times(2000, (at) => ({ multipleOf: at + 2 })) }],
   ["items at #/not", "steps", { not: { items: Array(6000).fill(true) } }],
 ];
 
@@ -156,6 +159,7 @@ test.each([
   ],
   ["a keyword named __proto__", '{"__proto__":{"type":"null"}}', "1", "one"],
   ["a required name that all objects inherit", { required: ["toString"] }, '{"toString":1}', "{}"],
+  ["a $schema that is no string", { $schema: { toString: 1 }, ...STRING }, '""', "1"],
   ["one object in two places", { prefixItems: [STRING, STRING] }, '["",""]', '["",1]'],
   ["an undefined keyword", { ...STRING, maxLength: undefined }, '"a"', "1"],
 ])("a schema may have %s", (_, schema, valid, invalid) => {

@@ -2,6 +2,10 @@ import { errorMessage } from "../../errors.js";
 import { NESTING_MAX, SCHEMA_CHARACTERS_MAX, SCHEMA_VALUES_MAX } from "./limits.js";
 import { ROOT, SchemaError, shown } from "./refusal.js";
 
+const JSON_TAGS = new Set(
+  ["Object", "Array", "Boolean", "Null", "Undefined", "Date", "URL"].map((type) => `[object ${type}]`),
+);
+
 export type SchemaObject = Readonly<Record<string, unknown>>;
 
 export interface Source {
@@ -48,15 +52,25 @@ function checkSize(root: unknown): void {
     if (depth > NESTING_MAX) throw tooLarge(`${NESTING_MAX} levels of nesting`);
     if (typeof value === "string") characters += value.length;
     if (characters > SCHEMA_CHARACTERS_MAX) throw tooLarge(`${SCHEMA_CHARACTERS_MAX} characters`);
-    // JSON.stringify would leave these out, or write null, and so change the meaning.
-    const isJson =
-      typeof value === "number" ? Number.isFinite(value) : !/^(bigint|function)/.test(typeof value);
-    if (!isJson || value instanceof RegExp || value instanceof Map || value instanceof Set)
-      throw new SchemaError("malformed", ROOT, `holds ${shown(String(value))}, which JSON cannot`);
-    if (typeof value !== "object" || value === null) return;
-    for (const part of Object.values(value)) visit(part, depth + 1);
+    checkJson(value);
+    if (Array.isArray(value)) for (const item of value) visit(item, depth + 1);
+    else if (isObject(value)) {
+      for (const key of Object.keys(value)) {
+        characters += key.length;
+        visit(value[key], depth + 1);
+      }
+    }
   };
   visit(root, 0);
+}
+
+/** JSON.stringify would drop others, or write null or {}: a Promise of a schema would admit anything. */
+function checkJson(value: unknown): void {
+  if (typeof value === "string" || Number.isFinite(value)) return;
+  const tag = Object.prototype.toString.call(value);
+  if (JSON_TAGS.has(tag)) return;
+  const what = typeof value === "number" ? value : `a value of type ${shown(tag.slice(8, -1))}`;
+  throw new SchemaError("malformed", ROOT, `holds ${what}, which JSON cannot`);
 }
 
 function bigIntegersIn(text: string): Map<number, Set<bigint>> {

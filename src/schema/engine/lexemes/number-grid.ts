@@ -52,7 +52,11 @@ export class NumberGrid {
     // Validators divide in doubles.
     const digits = EXACT_DIGITS - stepPlaces - (draft.steps.length > 0 ? 0 : spare);
     const grid = attempt(stepPlaces + spare, digits);
-    if (!grid && attempt(stepPlaces + PLACES_OF_ANY_DOUBLE, 309) && nearest >= 10 ** (digits - 1))
+    if (
+      !grid &&
+      attempt(stepPlaces + PLACES_OF_ANY_DOUBLE, 309) &&
+      Math.max(nearest, ...draft.steps) >= 10 ** (digits - 1)
+    )
       throw new SchemaError(
         "unsupported",
         place,

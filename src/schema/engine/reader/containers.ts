@@ -76,6 +76,7 @@ export function listedNames(schema: Subschema, reader: Reader): Rule[] {
   const patterns = schema.namedChildren("patternProperties").map(([pattern]) => {
     return reader.pattern(pattern, schema.place("patternProperties"));
   });
+  reader.effort.spend(20 * (words.size + patterns.length));
   return [limit(STRINGS, { words }, schema.place("properties")), ...patterns];
 }
 

@@ -137,7 +137,8 @@ class SchemaReader implements Reader {
 
   #read(schema: Subschema): Rule {
     if (!isObject(schema.value)) throw schema.malformed("", "an object or a boolean");
-    if (/json-schema\.org\/draft-0[0-3]/.test(String(schema.keywords.$schema)))
+    const { $schema } = schema.keywords;
+    if (typeof $schema === "string" && /json-schema\.org\/draft-0[0-3]/.test($schema))
       unsupported(schema, "$schema", this);
     const ranks = Object.keys(schema.value).flatMap((keyword) => RANKS.get(keyword) ?? []);
     const present = ranks.sort((a, b) => a - b).map((rank) => KEYWORDS[rank] as [string, Keyword]);

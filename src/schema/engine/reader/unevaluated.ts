@@ -51,6 +51,8 @@ export function unevaluatedRule(schema: Subschema, keyword: string, reader: Read
   };
 
   const coverages = (part: Subschema, depth: number): Coverage[] => {
+    reader.effort.place = place;
+    reader.effort.spend(100);
     if (depth > NESTING_MAX)
       throw new SchemaError("too-large", place, "is in a schema that refers to itself");
     const of = (inner: Subschema | undefined): Coverage[] => (inner ? coverages(inner, depth + 1) : [NONE]);

@@ -28,7 +28,7 @@ export const NUMBERS: Domain<NumberDraft> = {
   meet(a, b, effort) {
     const [low, high] = [Math.max(a.low, b.low), Math.min(a.high, b.high)];
     const [steps, shunnedSteps] = [joined(a.steps, b.steps), joined(a.shunnedSteps, b.shunnedSteps)];
-    effort.spend(50 * steps.length * shunnedSteps.length);
+    effort.spend(50 * (steps.length * shunnedSteps.length + steps.length + shunnedSteps.length));
     if (low > high || low === Infinity || high === -Infinity) return undefined;
     if (steps.some((step) => shunnedSteps.some((shunned) => isMultiple(step, shunned)))) return undefined;
     const fits = (value: number): boolean =>
@@ -36,6 +36,9 @@ export const NUMBERS: Domain<NumberDraft> = {
       value <= high &&
       steps.every((step) => isMultiple(value, step)) &&
       !shunnedSteps.some((step) => isMultiple(value, step));
+    effort.spend(
+      ((a.values ?? b.values)?.size ?? 0) * 50 * Math.max(0, steps.length + shunnedSteps.length - 1),
+    );
     const values = shared(a.values, b.values, fits, effort);
     if (values?.size === 0) return undefined;
     return unlessSame(a, { low, high, steps, shunnedSteps, isInteger: a.isInteger || b.isInteger, values });
