@@ -30,6 +30,7 @@ const SCALARS: Row[] = [
   [{ pattern: text`\bcat\b` }, '"a-cat"', '"scat"'],
   [{ pattern: text`^\p{Lu}.$` }, '"É😀"', '"éa"'],
   [{ pattern: text`^[\w-.]\_$` }, '"-_"', '"+_"'],
+  [{ pattern: text`^[\p{L}\_]\-\\$` }, text`"é-\\" "_-\\"`, text`"1-\\" "p-"`],
   [{ title: "t", default: 1, "x-rule": { type: "null" }, contentMediaType: "text/csv" }, '"a" 2', "a"],
 ];
 
@@ -81,6 +82,8 @@ const REFERENCES: Row[] = [
   [{ $defs: { a: { $anchor: "count", ...INTEGER } }, $ref: "#count" }, "1", '""'],
   [{ $id: "https://example.com/a/b", $defs: { c: { $id: "c", ...INTEGER } }, $ref: "/a/c" }, "1", '""'],
   [{ $dynamicAnchor: "node", type: "array", items: { $dynamicRef: "#node" } }, "[[]]", "[1]"],
+  [{ $defs: { "5%": INTEGER }, items: { $id: "/stamped", $ref: "#/$defs/5%" } }, "[1]", '[""]'],
+  [{ $defs: { a: INTEGER }, items: { $id: "own", $defs: { a: STRING }, $ref: "#/$defs/a" } }, '[""]', "[1]"],
   [{ $defs: { unused: { $ref: "https://example.com/far" } }, ...INTEGER }, "1", '""'],
 ];
 
@@ -88,6 +91,11 @@ const DRAFTS: Row[] = [
   [{ $schema: draft(4), minimum: 1, exclusiveMinimum: true }, "1.5", "1"],
   [{ $schema: draft(4), maximum: 1, exclusiveMaximum: false }, "1", "1.5"],
   [{ $schema: draft(4), definitions: { a: { id: "#n", ...INTEGER } }, items: { $ref: "#n" } }, "[1]", '[""]'],
+  [
+    { $schema: draft(4), a: INTEGER, items: { $id: "own", a: STRING, allOf: [{ $ref: "#/a" }] } },
+    "[1]",
+    '[""]',
+  ],
   [{ $schema: draft(6), dependencies: { a: ["b"], c: { required: ["a"] } } }, '{"b":1}', '{"a":1} {"c":1}'],
   [{ $schema: draft(7), items: [STRING], additionalItems: INTEGER }, '["a",1]', '["a","b"] [1]'],
   [{ $schema: draft(7), items: STRING, additionalItems: false }, '["a","b"]', "[1]"],

@@ -54,14 +54,16 @@ export class PatternGraph {
   }
 
   #parse(source: string): AST.Pattern {
-    const parse = (unicode: boolean): AST.Pattern =>
-      new RegExpParser({ ecmaVersion: 2024 }).parsePattern(source, 0, source.length, { unicode });
+    const parse = (text: string, unicode: boolean): AST.Pattern =>
+      new RegExpParser({ ecmaVersion: 2024 }).parsePattern(text, 0, text.length, { unicode });
     try {
       try {
-        return parse(true);
-      } catch (error) {
-        if (FOREIGN.test(source.replaceAll("\\\\", ""))) throw error;
-        return parse(false); // Many schemas escape what needs no escape, as in `\_`.
+        return parse(source, true);
+      } catch {
+        // Many schemas escape what needs no escape, as in `\_`, which the `u` flag forbids.
+        if (!FOREIGN.test(source.replaceAll("\\\\", ""))) return parse(source, false);
+        const inHex = (_: string, mark: string): string => `\\x${mark.charCodeAt(0).toString(16)}`;
+        return parse(source.replace(/\\([ -/:-@[-`{-~])/g, inHex), true);
       }
     } catch (error) {
       if (error instanceof RangeError) throw this.#tooDeep();

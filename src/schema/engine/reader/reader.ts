@@ -104,7 +104,7 @@ class SchemaReader implements Reader {
   }
 
   get references(): References {
-    this.#references ??= new References(this.root);
+    this.#references ??= new References(this.root, this.effort);
     return this.#references;
   }
 

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { Effort } from "../limits.js";
 import { SchemaError, shown } from "../refusal.js";
 import { isObject } from "../source.js";
 import type { Subschema } from "./subschema.js";
@@ -22,8 +23,12 @@ export class References {
   readonly #bases = new Map<unknown, string>();
   /** How many schemas offer themselves as the target of a dynamic reference, by anchor. */
   readonly #dynamic = new Map<string, number>();
+  readonly #found = new Map<string, readonly Subschema[]>();
 
-  constructor(root: Subschema) {
+  constructor(
+    root: Subschema,
+    readonly effort: Effort = new Effort(),
+  ) {
     this.#name(UNNAMED, root);
     this.#index(root, UNNAMED);
   }
@@ -36,15 +41,27 @@ export class References {
     if (fragment === undefined) throw refuse("malformed", "is no URI");
     if (!this.#named.has(resource as string))
       throw refuse("unsupported", "leads out of the schema", "copy what it names into $defs");
-    const isPointer = fragment === "" || fragment.startsWith("/");
-    const [start, ...rivals] =
-      this.#named.get(isPointer ? (resource as string) : `${resource}#${fragment}`) ?? [];
-    if (rivals.some(({ value }) => !isDeepStrictEqual(value, start?.value)))
-      throw refuse("malformed", "names two schemas");
+    let found = this.#find(resource as string, fragment);
+    // Generators stamp an identifier on each subschema, and still mean the whole document by "#/".
+    if (found.length === 0 && reference.startsWith("#/")) found = this.#find(UNNAMED, fragment);
+    if (found.length > 1) throw refuse("malformed", "names two schemas");
     if (keyword !== "$ref" && (this.#dynamic.get(fragment) ?? 0) > 1)
       throw refuse("unsupported", "has a target that depends on the way there");
-    const found = start && isPointer ? follow(start, fragment) : start;
-    if (!found) throw refuse("malformed", "leads nowhere");
+    if (!found[0]) throw refuse("malformed", "leads nowhere");
+    return found[0];
+  }
+
+  /** More than one only if they differ. */
+  #find(resource: string, fragment: string): readonly Subschema[] {
+    const uri = `${resource}#${fragment}`;
+    const known = this.#found.get(uri);
+    if (known) return known;
+    const isPointer = fragment === "" || fragment.startsWith("/");
+    const starts = this.#named.get(isPointer ? resource : uri) ?? [];
+    this.effort.spend(starts.length * (20 + fragment.length));
+    const all = isPointer ? starts.flatMap((start) => follow(start, fragment) ?? []) : starts;
+    const found = all.filter(({ value }, at) => at === 0 || !isDeepStrictEqual(value, all[0]?.value));
+    this.#found.set(uri, found);
     return found;
   }
 
@@ -54,7 +71,7 @@ export class References {
 
   #index(schema: Subschema, outerBase: string): void {
     const { $id, id, $anchor, $dynamicAnchor, $recursiveAnchor } = schema.keywords;
-    const identifier = $id ?? (schema.dialect === undefined || schema.dialect === 2013 ? id : undefined);
+    const identifier = schema.dialect === 2013 ? (id ?? $id) : ($id ?? (schema.dialect ? undefined : id));
     const [base = outerBase, fragment] =
       (typeof identifier === "string" && locate(identifier, outerBase)) || [];
     if (base !== outerBase) this.#name(base, schema);
@@ -64,14 +81,16 @@ export class References {
     if (typeof dynamic === "string") this.#dynamic.set(dynamic, (this.#dynamic.get(dynamic) ?? 0) + 1);
     // Before 2019, all that stands beside a $ref is ignored, an identifier too.
     const isIgnored = schema.has("$ref") && schema.isBefore(2019) && schema.path !== "#";
-    this.#bases.set(schema.value, isIgnored ? outerBase : base);
+    // Draft 4 does not know $id, so the references inside must not move with it.
+    const innerBase = schema.dialect === 2013 && id === undefined && schema.path !== "#" ? outerBase : base;
+    this.#bases.set(schema.value, isIgnored ? outerBase : innerBase);
 
     for (const [keyword, value] of Object.entries(schema.keywords)) {
       if (DATA.has(keyword) || typeof value !== "object" || value === null) continue;
-      if (!BY_NAME.has(keyword) && isObject(value)) this.#index(schema.below(value, keyword), base);
+      if (!BY_NAME.has(keyword) && isObject(value)) this.#index(schema.below(value, keyword), innerBase);
       else {
         for (const [key, part] of Object.entries(value))
-          if (isObject(part)) this.#index(schema.below(part, keyword, key), base);
+          if (isObject(part)) this.#index(schema.below(part, keyword, key), innerBase);
       }
     }
   }
@@ -80,7 +99,8 @@ export class References {
 function locate(reference: string, base: string): [resource: string, fragment: string] | undefined {
   const [address = "", ...fragment] = reference.split("#");
   try {
-    return [address ? new URL(address, base).href : base, decodeURIComponent(fragment.join("#"))];
+    const escaped = fragment.join("#").replace(/%(?![0-9a-f]{2})/gi, "%25");
+    return [address ? new URL(address, base).href : base, decodeURIComponent(escaped)];
   } catch {
     return undefined;
   }
