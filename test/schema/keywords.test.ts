@@ -70,6 +70,8 @@ const LOGIC: Row[] = [
   [{ anyOf: [STRING, { minimum: 2 }] }, '"" 2', "1"],
   [{ oneOf: [{ multipleOf: 2 }, { multipleOf: 3 }] }, "4 9", '6 5 "both"'],
   [{ oneOf: [{ required: ["a"] }, { required: ["b"] }] }, '{"a":1} {"b":1}', '{} {"a":1,"b":1}'],
+  [{ oneOf: [{ const: "a" }, { enum: ["a", "b"] }] }, '"b"', '"a"'],
+  [{ not: { oneOf: [{ const: "a" }, { enum: ["a", "b"] }] } }, '"a" "c"', '"b"'],
   [{ not: { enum: ["no", 3] } }, '"n" "not" 4', text`"no" "n\u006f" 3 3.0`],
   [{ not: { items: INTEGER } }, '[1,"a"]', "[] [1] [1.0] 1"],
   ['{"if":{"minimum":10},"then":{"multipleOf":5},"else":{"const":1}}', "15 1", "11 5"],
@@ -131,6 +133,19 @@ test.each([
   const compiled = compile(schema);
   expect(after(compiled, prefix.slice(0, -1))).toBeDefined();
   expect(after(compiled, prefix)).toBeUndefined();
+});
+
+test.each([
+  [1000, (at: number) => ({ const: `${at}` }), '"7"', '"-1"'],
+  [
+    30,
+    (at: number) => ({ required: [`${at}`], properties: { [at]: STRING } }),
+    '{"7":"","8":0}',
+    '{"7":"","8":""}',
+  ],
+])("a oneOf may have %i plain branches", (length, branch, valid, invalid) => {
+  const compiled = compile({ oneOf: Array.from({ length }, (_, at) => branch(at)) });
+  expect([admits(compiled, valid), admits(compiled, invalid)]).toEqual([true, false]);
 });
 
 test("decimalMultiples divides in decimal", () => {

@@ -111,7 +111,7 @@ const TOO_LARGE: Row[] = [
   ["pattern at #", "characters", { pattern: "a".repeat(limits.PATTERN_CHARACTERS_MAX + 1) }],
   ["pattern at #", "groups", { pattern: `${"(".repeat(4000)}${")".repeat(4000)}` }],
   ["pattern at #", "states", { pattern: "(a{1000}){1000}" }],
-  [/#\/anyOf/, "alternatives", { anyOf: times(limits.ALTERNATIVES_MAX + 1, (at) => ({ const: at })) }],
+  ["anyOf at #", "alternatives", { anyOf: times(limits.ALTERNATIVES_MAX + 1, (at) => ({ const: at })) }],
   ["minItems at #", "bytes", { type: "array", minItems: 1e9 }],
   ["minLength at #", "bytes", { ...STRING, minLength: 1e9 }],
   [/^\w+ at #\/\$defs\/\d+/, "bytes", chain(40, (items) => ({ type: "array", minItems: 2, items }))],

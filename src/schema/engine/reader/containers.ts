@@ -47,11 +47,14 @@ export function uniqueRule(schema: Subschema, keyword: string): Rule {
   return schema.flag(keyword) ? limit(ARRAYS, { unique: place }, place) : ANYTHING;
 }
 
-export function propertiesRule(schema: Subschema, keyword: string, reader: Reader): Rule {
+/** `required` and `properties` are one rule, so that "missing or wrong" is one way to fail it and not two. */
+export function membersRule(schema: Subschema, keyword: string, reader: Reader): Rule {
+  if (keyword === "required" && schema.has("properties")) return ANYTHING;
+  const required = new Set(schema.names("required"));
   const properties = new Map(
-    schema.namedChildren(keyword).map(([name, child]) => [name, reader.rule(child)]),
+    schema.namedChildren("properties").map(([name, child]) => [name, reader.rule(child)]),
   );
-  return limit(OBJECTS, { properties }, schema.place(keyword));
+  return limit(OBJECTS, { properties, required }, schema.place(keyword));
 }
 
 export function requiredRule(names: readonly string[], place: Place): Rule {

@@ -50,11 +50,7 @@ const KEYWORDS: readonly [string, Keyword][] = [
   ["contains", containers.containsRule],
   ["uniqueItems", containers.uniqueRule],
   ...each(["minProperties", "maxProperties"], scalars.sizeRule(OBJECTS)),
-  [
-    "required",
-    (schema, keyword) => containers.requiredRule(schema.names(keyword) ?? [], schema.place(keyword)),
-  ],
-  ["properties", containers.propertiesRule],
+  ...each(["required", "properties"], containers.membersRule),
   ["patternProperties", containers.patternPropertiesRule],
   ["additionalProperties", containers.additionalPropertiesRule],
   [

@@ -10,6 +10,8 @@ export interface Domain<Draft> {
   meet(a: Draft, b: Draft, effort: Effort): Draft | undefined;
   /** Drafts that together hold all other values. Only asked of what a keyword said. */
   outside(draft: Draft, effort: Effort): Partial<Draft>[];
+  /** All the values of a draft that lists them. */
+  listed?(draft: Draft): ReadonlySet<unknown> | undefined;
 }
 
 export interface Sized {

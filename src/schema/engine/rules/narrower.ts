@@ -32,9 +32,12 @@ export class Narrower<Draft> {
     const { some, every } = rule.summary;
     if (every & this.#domain.kind) return [draft];
     if (!(some & this.#domain.kind)) return [];
-    if (draft !== this.#domain.everything) return this.#passing(draft, rule);
-    if (!this.#known.has(rule)) this.#known.set(rule, this.#passing(draft, rule));
-    return this.#known.get(rule) as readonly Draft[];
+    const isWhole = draft === this.#domain.everything;
+    const { place } = this.#effort;
+    const drafts = (isWhole && this.#known.get(rule)) || this.#passing(draft, rule);
+    if (isWhole) this.#known.set(rule, drafts);
+    this.#effort.place = place; // So that a refusal names the keyword that multiplies, not its last branch.
+    return drafts;
   }
 
   #passing(draft: Draft, { formula, place }: Rule): readonly Draft[] {
@@ -48,11 +51,7 @@ export class Narrower<Draft> {
       case "any":
         return this.#any(draft, formula.rules, (rule) => this.narrow(draft, rule));
       case "one":
-        return this.#any(draft, formula.rules, (rule, chosen) => {
-          const others = formula.rules.filter((_, index) => index !== chosen).map(({ not }) => not);
-          this.#effort.spend(2 * others.length);
-          return this.#all(this.narrow(draft, rule), others);
-        });
+        return this.#one(draft, formula.rules);
       case "not":
         // Most negations come from a oneOf whose branches exclude each other anyway.
         return this.#excludes(draft, formula.rule) ? [draft] : this.#failing(draft, formula.rule);
@@ -61,6 +60,32 @@ export class Narrower<Draft> {
       case "kinds":
         throw new Error("a summary decides these");
     }
+  }
+
+  #one(draft: Draft, rules: readonly Rule[]): readonly Draft[] {
+    // The generous reading may admit too much, and so need not keep the branches apart.
+    if (!this.#reading.generous || this.#listDistinctValues(rules))
+      return this.#any(draft, rules, (rule) => this.narrow(draft, rule));
+    return this.#any(draft, rules, (rule, chosen) => {
+      const others = rules.filter((_, index) => index !== chosen).map(({ not }) => not);
+      this.#effort.spend(2 * others.length);
+      return this.#all(this.narrow(draft, rule), others);
+    });
+  }
+
+  /** A oneOf of titled constants is how schemas write a long enum. Comparing each with each would not do. */
+  #listDistinctValues(rules: readonly Rule[]): boolean {
+    const { listed } = this.#domain;
+    if (!listed) return false;
+    const seen = new Set<unknown>();
+    return rules.every((rule) =>
+      this.#reading.generous?.drafts(rule).every((draft) => {
+        const [values, before] = [listed(draft), seen.size];
+        this.#effort.spend(5 * (values?.size ?? 1));
+        for (const value of values ?? []) seen.add(value);
+        return seen.size - before === values?.size;
+      }),
+    );
   }
 
   #excludes(draft: Draft, rule: Rule): boolean {

@@ -24,6 +24,7 @@ export const NUMBERS: Domain<NumberDraft> = {
     isInteger: false,
     values: undefined,
   },
+  listed: ({ values }) => values,
 
   meet(a, b, effort) {
     const [low, high] = [Math.max(a.low, b.low), Math.min(a.high, b.high)];

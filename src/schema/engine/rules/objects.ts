@@ -1,5 +1,5 @@
 import { type Domain, joined, otherSizes, type Sized, united, unlessSame } from "./domain.js";
-import { ANYTHING, KIND, NOTHING, type Rule } from "./rule.js";
+import { ANYTHING, KIND, type Rule } from "./rule.js";
 
 /** Members whose name passes `names`, and whose value passes `value`. */
 export interface Clause {
@@ -33,11 +33,14 @@ export const OBJECTS: Domain<ObjectDraft> = {
   },
 
   outside(draft) {
-    const binding = [...draft.properties].filter(([, rule]) => rule !== ANYTHING);
+    const { properties, required } = draft;
+    const optional = [...properties].filter(([name, rule]) => rule !== ANYTHING && !required.has(name));
     return [
       ...otherSizes(draft),
-      ...Array.from(draft.required, (name) => ({ properties: new Map([[name, NOTHING]]) })),
-      ...binding.map(([name, rule]) => withMember(name, rule.not)),
+      ...Array.from(required, (name) => ({
+        properties: new Map([[name, (properties.get(name) ?? ANYTHING).not]]),
+      })),
+      ...optional.map(([name, rule]) => withMember(name, rule.not)),
       ...draft.clauses.map(({ names, value }) => ({ demands: [{ names, value: value.not }] })),
     ];
   },

@@ -13,6 +13,7 @@ export interface StringDraft extends Sized {
 export const STRINGS: Domain<StringDraft> = {
   kind: KIND.string,
   everything: { min: 0, max: Infinity, language: Language.EVERYTHING, words: undefined, except: new Set() },
+  listed: ({ words }) => words,
 
   meet(a, b, effort) {
     const words = shared(a.words, b.words, (word) => holds(a, word) && holds(b, word), effort);
