@@ -18,13 +18,19 @@ const EXAMPLES: Record<string, [valid: string[], invalid: string[]]> = {
     ["P3W", "P1Y2M3DT4H", "PT90S"],
     ["P", "PT", "P1H", "P1W2D"],
   ],
-  email: [["ada.l+notes@example.org"], ["ada", "ada..l@example.org", "ada@-example.org"]],
+  email: [
+    ["ada.l+notes@example.org"],
+    ["ada", "ada..l@example.org", "ada@-example.org", `${"a".repeat(65)}@example.org`],
+  ],
   "idn-email": [["ada@example.org"], ["ada"]],
   hostname: [
     ["db-1.example.org", "x"],
     ["-db", "a_b", "a".repeat(64), `${"a.".repeat(127)}a`],
   ],
-  "idn-hostname": [["example.org"], ["a b"]],
+  "idn-hostname": [
+    ["example.org", "a--b"],
+    ["a b", "a.xn--a"],
+  ],
   ipv4: [["192.0.2.255"], ["192.0.2.256", "192.0.2", "192.0.02.1"]],
   ipv6: [
     ["::", "2001:db8::7", "::ffff:192.0.2.1"],
@@ -34,13 +40,13 @@ const EXAMPLES: Record<string, [valid: string[], invalid: string[]]> = {
     ["https://u@example.org:8/a%20b?c#d", "urn:a:b"],
     ["/a", "https://a b", "a:%zz"],
   ],
-  iri: [["https://example.org/"], ["example.org"]],
+  iri: [["https://example.org/café?北京"], ["example.org", "a:\u202e"]],
   url: [["https://example.org/a?b"], ["mailto:a@example.org"]],
   "uri-reference": [
     ["", "../a", "#b", "//example.org"],
     ["a\\b", "#a#b"],
   ],
-  "iri-reference": [["../a"], ["a\\b"]],
+  "iri-reference": [["../é"], ["a\\b"]],
   "uri-template": [["/users/{id}{?page,size}"], ["/users/{id"]],
   uuid: [["0a1b2c3d-4E5F-6071-8293-a4b5c6d7e8f9"], ["0a1b2c3d4e5f60718293a4b5c6d7e8f9"]],
   "json-pointer": [
@@ -52,7 +58,10 @@ const EXAMPLES: Record<string, [valid: string[], invalid: string[]]> = {
     ["0#", "2/a"],
     ["01", "/a"],
   ],
-  regex: [["^(ab|[a-z]+)\\d{2}$"], ["(", "a**", "[z-a]"]],
+  regex: [
+    ["^(ab|[a-z]+)\\d{2}$", "\\b[\\w%+-]{2,64}"],
+    ["a{3,2}", "(", "a**", "[z-a]"],
+  ],
   byte: [
     ["", "TG9yaQ=="],
     ["TG9yaQ", "===="],

@@ -108,6 +108,8 @@ const DRAFTS: Row[] = [
     "[1]",
   ],
   [{ $schema: DRAFT_2020, $defs: { a: INTEGER }, $ref: "#/$defs/a", minimum: 5 }, "5", "4 5.5"],
+  [{ $schema: draft(7), contentEncoding: "base64" }, '"YQ=="', '"YQ"'],
+  [{ $schema: DRAFT_2020, contentEncoding: "base64", contentMediaType: "application/json" }, '"{"', "{"],
   // Where validators disagree, only what all of them accept.
   [{ $schema: draft(7), definitions: { a: INTEGER }, $ref: "#/definitions/a", minimum: 5 }, "5", "4"],
   [{ ...STRING, nullable: true }, '""', "null"],

@@ -72,6 +72,11 @@ const UNSUPPORTED: Row[] = [
   ["multipleOf at #", "divide in binary", { multipleOf: 0.1 }],
   ["$ref at #/items", "leads out", { items: { $ref: "https://example.com/other.json" } }],
   ["$schema at #", "drafts 4 to", { $schema: "http://json-schema.org/draft-03/schema#" }],
+  [
+    "contentMediaType at #",
+    "JSON inside",
+    { $schema: "http://json-schema.org/draft-07/schema#", contentMediaType: "application/json" },
+  ],
   ["formatMinimum at #", "drafts 4 to", { format: "date", formatMinimum: "2020-01-01" }],
   ["uniqueItems at #", "only where", { items: { type: "object" }, uniqueItems: true }],
   ["uniqueItems at #/not", "negated", { items: STRING, not: { uniqueItems: true } }],

@@ -40,25 +40,36 @@ const IPV6 = `(${[
 ].join("|")})`;
 const LABEL = "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?";
 const HOSTNAME = String.raw`${LABEL}(\.${LABEL})*`;
+/** Two hyphens after two characters announce Punycode, which no automaton can check. */
+const IDN_HOSTNAME = String.raw`(?!(.*\.)?[^.]{2}--)${HOSTNAME}`;
 const ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+";
-const EMAIL = String.raw`${ATOM}(\.${ATOM})*@${LABEL}(\.${LABEL})+`;
+const EMAIL = String.raw`(?=[^@]{1,64}@)${ATOM}(\.${ATOM})*@${LABEL}(\.${LABEL})+`;
 
 /** What RFC 3986 allows everywhere, and `more`. */
 const uriCharacter = (more: string): string => String.raw`([\w.~!$&'()*+,;=${more}-]|%${HEX}{2})`;
 const SCHEME = "[A-Za-z][A-Za-z0-9+.-]*:";
-const PATH = `(/${uriCharacter(":@/")}*)?`;
-const AUTHORITY = String.raw`//(${uriCharacter(":")}*@)?(\[${IPV6}\]|${uriCharacter("")}*)(:\d*)?`;
-const ROOTED = `${AUTHORITY}${PATH}|/(${uriCharacter(":@")}+${PATH})?`;
-const QUERY = String.raw`(\?${uriCharacter(":@/?")}*)?(#${uriCharacter(":@/?")}*)?`;
-const URI = `${SCHEME}(${ROOTED}|${uriCharacter(":@")}+${PATH})${QUERY}`;
-const REFERENCE = `${URI}|(${ROOTED}|${uriCharacter("@")}+${PATH})?${QUERY}`;
-const WEB_URL = String.raw`(https?|ftp)://([A-Za-z0-9]+(-[A-Za-z0-9]+)*\.)+[A-Za-z]{2,}(:\d{2,5})?(/${uriCharacter(":@/")}*${QUERY})?`;
+/** What RFC 3987 adds in the first plane, less the spaces and the marks that steer the direction of text. */
+const INTERNATIONAL = String.raw`\u00a1-\u167f\u1681-\u1fff\u2010-\u2027\u3001-\ud7ff`;
+
+function uriSyntax(letters: string): { query: string; absolute: string; reference: string } {
+  const character = (more: string): string => uriCharacter(letters + more);
+  const path = `(/${character(":@/")}*)?`;
+  const authority = String.raw`//(${character(":")}*@)?(\[${IPV6}\]|${character("")}*)(:\d*)?`;
+  const rooted = `${authority}${path}|/(${character(":@")}+${path})?`;
+  const query = String.raw`(\?${character(":@/?")}*)?(#${character(":@/?")}*)?`;
+  const absolute = `${SCHEME}(${rooted}|${character(":@")}+${path})${query}`;
+  return { query, absolute, reference: `${absolute}|(${rooted}|${character("@")}+${path})?${query}` };
+}
+
+const [URI, IRI] = [uriSyntax(""), uriSyntax(INTERNATIONAL)];
+const WEB_URL = String.raw`(https?|ftp)://([A-Za-z0-9]+(-[A-Za-z0-9]+)*\.)+[A-Za-z]{2,}(:\d{2,5})?(/${uriCharacter(":@/")}*${URI.query})?`;
 const VARIABLE = String.raw`(\w|%${HEX}{2})+(:[1-9]\d{0,3}|\*)?`;
 const TEMPLATE = String.raw`([\w!#$&()*+,./:;=?@\[\]~-]|%${HEX}{2}|\{[+#./;?&]?${VARIABLE}(,${VARIABLE})*\})*`;
 const POINTER = "(/([^~/]|~[01])*)*";
 
-const PLAIN_ATOM = String.raw`[^\\^$*+?()[\]{}|]|\\[dDsSwWnrt\\^$.*+?()[\]{}|/]|\[\^?(a-[fz]|A-[FZ]|[01]-9|[\w .:/@+]|\\[dsw.-])+-?\]`;
-const branches = (atom: string): string => String.raw`([|^$]|(${atom})([*+?]\??|\{\d{1,3},?\})?)*`;
+const PLAIN_ATOM = String.raw`[^\\^$*+?()[\]{}|]|\\[dDsSwWnrt\\^$.*+?()[\]{}|/]|\[\^?(a-[fz]|A-[FZ]|[01]-9|[\w .:/@+*?!#$%=,]|\\[dsw.-])+-?\]`;
+const COUNT = String.raw`\{(\d{1,3},?|[01],[1-9]|2,[2-9]|3,[3-9]|4,[4-9]|\d,[1-9]\d\d?)\}`;
+const branches = (atom: string): string => String.raw`([|^$]|\\b|(${atom})([*+?]\??|${COUNT})?)*`;
 const EXPRESSION = branches(String.raw`${PLAIN_ATOM}|\((\?:)?${branches(PLAIN_ATOM)}\)`);
 
 const ANY_DATE = String.raw`\d{4}-\d\d-\d\d`;
@@ -76,14 +87,14 @@ const SOURCES = new Map<string, [surely: string, possibly?: string, lengthMax?: 
   ["email", [EMAIL, ANY_EMAIL]],
   ["idn-email", [EMAIL, ANY_EMAIL]],
   ["hostname", [HOSTNAME, String.raw`[\w.-]+`, 253]],
-  ["idn-hostname", [HOSTNAME, "[^ :/@]+", 253]],
+  ["idn-hostname", [IDN_HOSTNAME, "[^ :/@]+", 253]],
   ["ipv4", [IPV4, String.raw`\d+(\.\d+){3}`]],
   ["ipv6", [IPV6, `${HEX}*:${HEX}*:[^ ]*`]],
-  ["uri", [URI, ANY_URI]],
-  ["iri", [URI, ANY_URI]],
+  ["uri", [URI.absolute, ANY_URI]],
+  ["iri", [IRI.absolute, ANY_URI]],
   ["url", [WEB_URL, ANY_URI]],
-  ["uri-reference", [REFERENCE]],
-  ["iri-reference", [REFERENCE]],
+  ["uri-reference", [URI.reference]],
+  ["iri-reference", [IRI.reference]],
   ["uri-template", [TEMPLATE]],
   ["uuid", [`${HEX}{8}(-${HEX}{4}){3}-${HEX}{12}`, "([A-Za-z]{3}:[A-Za-z]{4}:)?[0-9A-Fa-f-]{32,}"]],
   ["json-pointer", [POINTER, POINTER]],

@@ -45,6 +45,7 @@ const KEYWORDS: readonly [string, Keyword][] = [
   ...each(["minLength", "maxLength"], scalars.sizeRule(STRINGS)),
   ["pattern", (schema, keyword, reader) => reader.pattern(schema.text(keyword) ?? "", schema.place(keyword))],
   ["format", scalars.formatRule],
+  ...each(["contentEncoding", "contentMediaType"], scalars.contentRule),
   ...each(["minItems", "maxItems"], scalars.sizeRule(ARRAYS)),
   ...each(["prefixItems", "items", "additionalItems"], containers.itemsRule),
   ["contains", containers.containsRule],

@@ -107,7 +107,18 @@ export function sizeRule<Draft extends Sized>(
 }
 
 export function formatRule(schema: Subschema, keyword: string): Rule {
-  const [name, place] = [schema.text(keyword) as string, schema.place(keyword)];
+  return ruleOfFormat(schema.text(keyword) as string, schema.place(keyword));
+}
+
+/** Only draft 7 lets a validator check what a string holds. Since then these keywords are remarks. */
+export function contentRule(schema: Subschema, keyword: string): Rule {
+  const [name, place] = [schema.dialect === 2018 && schema.keywords[keyword], schema.place(keyword)];
+  if (name === "application/json")
+    throw new SchemaError("unsupported", place, "asks for JSON inside a string, which a mask cannot enforce");
+  return name === "base64" ? ruleOfFormat("byte", place) : ANYTHING;
+}
+
+function ruleOfFormat(name: string, place: Place): Rule {
   const range = INTEGER_FORMATS.get(name);
   if (range) return disputed(limit(NUMBERS, range, place), ANYTHING, place);
   const format = formatNamed(name);
