@@ -8,6 +8,7 @@ const ROOMS = [
   "memory",
   "constitution",
   "schema",
+  "rules",
   "containment",
   "workspace",
   "snapshot",
@@ -16,6 +17,8 @@ const ROOMS = [
   "gate",
   "client",
   "warden",
+  "society",
+  "agent",
   "adapters",
   "cli",
 ];

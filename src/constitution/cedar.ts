@@ -14,6 +14,7 @@ export interface Rule {
   readonly advice: string | undefined;
   /** The tools that it names; undefined if it is about all. */
   readonly tools: readonly string[] | undefined;
+  readonly conditions: readonly Cedar.Clause[];
 }
 
 export interface Request {
@@ -95,7 +96,7 @@ export class CedarRules {
   }
 
   #describe(text: string, index: number): Rule {
-    const { effect, action, annotations = {} } = succeeded(this.#cedar.policyToJson(text)).json;
+    const { effect, action, conditions, annotations = {} } = succeeded(this.#cedar.policyToJson(text)).json;
     const named = "entities" in action ? action.entities : "entity" in action ? [action.entity] : undefined;
     const unknown = Object.keys(annotations).find((name) => !["id", "ask", "advice"].includes(name));
     // A misspelt @ask would allow.
@@ -109,6 +110,7 @@ export class CedarRules {
       asks: "ask" in annotations,
       advice: annotations.advice ?? undefined,
       tools: named?.map((entity) => ("__entity" in entity ? entity.__entity : entity).id),
+      conditions,
     };
   }
 }

@@ -7,6 +7,7 @@ export {
   draftOf,
   type Validator,
 } from "./argument-schemas.js";
+export type { ArgumentSchema } from "./cedar-schemas.js";
 export { documentOf, isSection } from "./document.js";
 export { filterEnvironment, keptFromAgent } from "./environment.js";
 export {
@@ -18,6 +19,7 @@ export {
   hostOfLocation,
   parseHostRule,
 } from "./hosts.js";
+export { type Limit, Limits } from "./limits.js";
 export { loadConstitution } from "./load.js";
 export type {
   Budgets,

@@ -9,7 +9,7 @@ export type StandingDenial = (tool: string) => string | undefined;
 
 /** Asks the gate's own judge, so the two cannot come to differ. Throws if a rule is malformed. */
 export function compileStandingDenial(
-  { tools, servers }: Constitution,
+  { tools, servers }: Pick<Constitution, "tools" | "servers">,
   caller: Pick<Call, "agent" | "host">,
 ): StandingDenial {
   const names = Object.keys(servers);

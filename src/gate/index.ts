@@ -8,6 +8,7 @@ export { openIntentOf, pastOf } from "./past.js";
 export {
   explain,
   HOST_NAME,
+  isTooDeep,
   type Outcome,
   type Permit,
   type Proposal,
@@ -24,6 +25,7 @@ export {
   type Used,
 } from "./records.js";
 export { compileRuler } from "./rulings.js";
+export { finishScreened, wasWithheld } from "./screening.js";
 
 /** The MCP gateway. It loads on demand, since its libraries take longer than a whole run's start. */
 export function loadGateway(): Promise<typeof import("./mcp/gateway.js")> {

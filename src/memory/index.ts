@@ -1,20 +1,22 @@
 export { addUnlessKnown, type Brought } from "./bring/brought.js";
 export { readMemories } from "./bring/files.js";
 export { readUtf8, readUtf8File } from "./bring/text.js";
-export { CONTENT_BYTES_MAX } from "./capture.js";
+export { CONTENT_BYTES_MAX, RULES_TAG } from "./capture.js";
 export { type ReplicaSettings, readQueues, stopBackup } from "./carry/outbox.js";
 export { type Certifier, CIDS_MAX, Custodian, certifierFor, unknownMemory } from "./custodian.js";
 export type { Card } from "./custody/card.js";
 export { readCustody } from "./custody/custody.js";
 export { didOf } from "./custody/did.js";
 export { readKeyPaths } from "./custody/key-paths.js";
-export { DEFAULT_MODEL, readEmbeddingSetup, setUpEmbeddings } from "./find/embedder.js";
-export type { Hit, StoredMemory } from "./model.js";
+export { DEFAULT_MODEL, type Embedder, loadEmbedder, readEmbeddingSetup, setUpEmbeddings } from "./find/embedder.js";
+export { loadRuntime } from "./find/runtime.js";
+export type { Content, Hit, Kind, NewMemory, SearchOptions, StoredMemory } from "./model.js";
 export { renderPage } from "./page.js";
 export type { Profile } from "./profile/profile.js";
 export type { ProfileChange, Profiles } from "./profile/profiles.js";
-export { chooseHits, type RecallOptions } from "./recall.js";
-export { RemoteVault } from "./remote.js";
+export { asData, chooseHits, estimateTokens, RECALL_TOKENS, type RecallOptions, withoutTags } from "./recall.js";
+export type { Records } from "./records.js";
+export { cosine, PAIR_CHARACTERS_MAX, type SafetyPair } from "./safety.js";
 export { Vault } from "./vault.js";
 export { type MemoryVerdict, verifyMemory } from "./verify.js";
 

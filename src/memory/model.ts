@@ -26,7 +26,7 @@ export interface StoredMessage {
   readonly content: string;
 }
 
-export type Kind = "messages" | "profile" | "grant";
+export type Kind = "messages" | "profile" | "grant" | "core" | "rules" | "pair";
 
 /** What a block holds, encrypted. */
 export interface Content {

@@ -88,6 +88,13 @@ export class Records {
       yield* this.read<Held>(kind, position);
   }
 
+  async newest<Held extends Content>(kind: Held["kind"]): Promise<Opened<Held> | undefined> {
+    await this.settle();
+    const position = await this.custodian.store.newestOf(kind);
+    if (position >= 0) for await (const opened of this.read<Held>(kind, position)) return opened;
+    return undefined;
+  }
+
   async close(): Promise<void> {
     this.opener.close();
     await this.custodian.close();

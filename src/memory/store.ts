@@ -135,6 +135,13 @@ export class MemoryStore {
     ]);
   }
 
+  /** The position of the newest live record of a kind, or -1. */
+  async newestOf(kind: Kind): Promise<number> {
+    const newest = (sql: Queries): number | undefined =>
+      sql.value<number>("coalesce(max(position), -1)", "live WHERE kind = ?", kind);
+    return (this.exists ? await this.database.read(newest) : undefined) ?? -1;
+  }
+
   expiredBy(ms: number): Promise<Place[]> {
     return this.#places("expires_ms <= ?", () => [ms]);
   }

@@ -6,6 +6,7 @@ export const FORMAT = {
     CREATE TABLE blocks (position INTEGER PRIMARY KEY, cid TEXT NOT NULL UNIQUE, bytes BLOB) STRICT;
     CREATE TABLE live (position INTEGER PRIMARY KEY, kind TEXT NOT NULL, wrapped_key BLOB NOT NULL, tag TEXT,
       added_ms INTEGER NOT NULL, expires_ms INTEGER) STRICT;
+    CREATE INDEX live_by_kind ON live (kind);
     CREATE INDEX live_by_expiry ON live (expires_ms) WHERE expires_ms IS NOT NULL;
     CREATE TABLE vectors (position INTEGER PRIMARY KEY, sealed BLOB NOT NULL) STRICT;
     CREATE TABLE segments (first INTEGER PRIMARY KEY, last INTEGER NOT NULL, sealed BLOB NOT NULL) STRICT;

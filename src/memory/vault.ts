@@ -16,6 +16,7 @@ import type {
 } from "./model.js";
 import { chooseHits, type RecallOptions, renderHits } from "./recall.js";
 import { type MemoryOptions, type Opened, Records } from "./records.js";
+import { SafetyMemory } from "./safety.js";
 
 const QUERY_CHARACTERS_MAX = 10_000;
 const RECALL_CANDIDATES = 50;
@@ -47,6 +48,7 @@ export async function openMemory(options: MemoryOptions = {}): Promise<Memory> {
 /** Lorica's own commands use this class; programs get the `Memory` interface. */
 export class Vault implements Memory {
   readonly records: Records;
+  readonly safety: SafetyMemory;
   readonly #embedder: Embedder | undefined;
   readonly #indexer: Indexer;
   /** Adds keep their order among themselves, and never wait for a search that is embedding. */
@@ -57,6 +59,7 @@ export class Vault implements Memory {
   constructor(options: MemoryOptions, onProgress: Progress = () => {}, certifier?: Certifier) {
     this.records = new Records(options, certifier);
     this.#embedder = loadEmbedder(this.records.custodian.home);
+    this.safety = new SafetyMemory(this.records, this.#embedder);
     this.#indexer = new Indexer(this.records, this.#embedder, onProgress);
   }
 
@@ -82,8 +85,16 @@ export class Vault implements Memory {
   }
 
   /** What `recall` chooses from. */
-  candidates(query: string, options: SearchOptions): Promise<Hit[]> {
-    return this.#find(query, { ...options, limit: options.limit ?? RECALL_CANDIDATES }, newest);
+  async candidates(query: string, options: SearchOptions): Promise<Hit[]> {
+    return this.screened(await this.#find(query, { ...options, limit: options.limit ?? RECALL_CANDIDATES }, newest));
+  }
+
+  /** Without the shared messages that the safety memory would keep from a model. */
+  async screened(hits: readonly Hit[]): Promise<Hit[]> {
+    const passed: Hit[] = [];
+    for (const hit of hits)
+      if (!hit.from || !(await this.safety.screen(`${hit.name ?? hit.role}\n${hit.content}`))) passed.push(hit);
+    return passed;
   }
 
   async recall(query = "", options: RecallOptions = {}): Promise<string> {

@@ -1,4 +1,6 @@
 import {
+  type ArgumentSchema,
+  type Constitution,
   compileArgumentCheck,
   compileStandingDenial,
   loadConstitution,
@@ -49,6 +51,28 @@ export interface Actions {
   readonly omitted: readonly { readonly name: string; readonly rule: string }[];
 }
 
+/** Something more that is asked of one tool's arguments. */
+export interface Narrowing {
+  readonly tool: string;
+  readonly schema: ArgumentSchema;
+  /** If it leaves no arguments, the tool goes. Any other narrowing gives way. */
+  readonly isBinding: boolean;
+}
+
+export interface Offer extends Actions {
+  /** Those that are not in the schema: they conflict with one before them, or no mask can enforce them. */
+  readonly yielded: readonly Narrowing[];
+}
+
+export interface Terms extends Pick<ActionOptions, "host" | "forServer"> {
+  readonly constitution: Constitution;
+  readonly agent: string;
+  /** The most important first. */
+  readonly narrowings?: readonly Narrowing[];
+  /** An action that never meets the gate. */
+  readonly exit?: ActionTool;
+}
+
 /**
  * One JSON Schema for the calls that the constitution can allow or hold for approval. It does not stand in for the gate,
  * which alone applies budgets, levels and the Cedar conditions that read `context`.
@@ -64,26 +88,66 @@ export async function actionSchema(
     cwd: process.cwd(),
     flags: { policy: options.policy },
   });
-  const denial = compileStandingDenial(constitution, {
-    ...options,
-    agent: resolveAgent(options.agent, home),
-  });
+  const { schema, omitted } = offerOf(tools, { ...options, constitution, agent: resolveAgent(options.agent, home) });
+  if (omitted.length === tools.length) throw noTool(omitted, constitution.sources[0]?.path);
+  return { schema, omitted };
+}
+
+export function offerOf(tools: readonly ActionTool[], terms: Terms): Offer {
+  const { constitution, narrowings = [], exit } = terms;
+  const denial = compileStandingDenial(constitution, terms);
   const embedder = new Embedder({ assertsFormats: false });
   const calls: SchemaObject[] = [];
   const omitted: { name: string; rule: string }[] = [];
+  const yielded: Narrowing[] = [];
 
   for (const tool of tools) {
     const rule = denial(tool.name);
-    const args = rule ? false : argumentsOf(tool, constitution.tools.schemas, embedder);
-    if (args && isCallable(tool, withDefinitions(args, embedder.definitions), options))
-      calls.push(callOf(tool, args));
-    else omitted.push({ name: tool.name, rule: rule ?? "schema" });
+    const admits = (args: Schema): boolean =>
+      args !== false && isCallable(tool, withDefinitions(args as SchemaObject, embedder.definitions), terms);
+    const allowed = rule ? false : argumentsOf(tool, constitution.tools.schemas, embedder);
+    if (!admits(allowed)) {
+      omitted.push({ name: tool.name, rule: rule ?? "schema" });
+      continue;
+    }
+    const own = narrowings.filter((narrowing) => narrowing.tool === tool.name);
+    const args = narrowed(allowed, own, embedder, admits, yielded);
+    if (args === false) omitted.push({ name: tool.name, rule: "learned" });
+    else calls.push(callOf(tool, args as SchemaObject));
   }
-  if (calls.length === 0) throw noTool(omitted, constitution.sources[0]?.path);
-  return { schema: withDefinitions({ $schema: DRAFT, anyOf: calls }, embedder.definitions), omitted };
+  if (exit) calls.push(callOf(exit, exit.inputSchema as SchemaObject));
+  return { schema: withDefinitions({ $schema: DRAFT, anyOf: calls }, embedder.definitions), omitted, yielded };
 }
 
-function checkTools(tools: readonly ActionTool[]): void {
+function narrowed(
+  allowed: Schema,
+  narrowings: readonly Narrowing[],
+  embedder: Embedder,
+  admits: (args: Schema) => boolean,
+  yielded: Narrowing[],
+): Schema {
+  let args = allowed;
+  for (const narrowing of narrowings) {
+    if (narrowing.schema === false) return false;
+    try {
+      const next = within(args, narrowing.schema, embedder);
+      if (admits(next)) args = next;
+      else if (narrowing.isBinding) return false;
+      else yielded.push(narrowing);
+    } catch {
+      yielded.push(narrowing);
+    }
+  }
+  return args;
+}
+
+function within(args: Schema, schema: unknown, embedder: Embedder): Schema {
+  const { root } = parseSchema(schema);
+  compileArgumentCheck(root); // The gate denies every call under a schema that it cannot read.
+  return intersect(args, embedder.embed(root), (name) => embedder.definitions[name]);
+}
+
+export function checkTools(tools: readonly ActionTool[]): void {
   const form = 'give a list as MCP does: [{ "name": ..., "description": ..., "inputSchema": {...} }]';
   const invalid = (message: string, hint = form): LoricaError =>
     new LoricaError("TOOLS_INVALID", message, hint);
@@ -118,9 +182,7 @@ function argumentsOf(
   let args: Schema = { type: "object" };
   for (const [source, schema] of [["its inputSchema", inputSchema] as const, ...sources]) {
     try {
-      const { root } = parseSchema(schema);
-      compileArgumentCheck(root); // The gate denies every call under a schema that it cannot read.
-      args = intersect(args, embedder.embed(root), (name) => embedder.definitions[name]);
+      args = within(args, schema, embedder);
     } catch (error) {
       const message = `tool ${name}: ${source} cannot be used: ${errorMessage(error)}`;
       throw new LoricaError("SCHEMA_UNSUPPORTED", message, "mend it, or leave the tool out", {
@@ -132,7 +194,7 @@ function argumentsOf(
 }
 
 /** False if no arguments meet the schema. Each tool is compiled alone, so that a refusal can name it. */
-function isCallable({ name }: ActionTool, args: SchemaObject, { forServer }: ActionOptions): boolean {
+function isCallable({ name }: ActionTool, args: SchemaObject, { forServer }: Terms): boolean {
   bytes ??= createVocabulary({
     tokens: [...Array.from({ length: 256 }, (_, byte) => Uint8Array.of(byte)), new Uint8Array()],
     eos: [256],

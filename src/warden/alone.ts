@@ -109,17 +109,33 @@ export async function closeUnconfined(
   return closing;
 }
 
-/** `serve` resolves once the client has gone. */
-async function runAlone(
+/** A run whose agent is in no sandbox. */
+export interface LoneRun {
+  readonly oversight: Oversight;
+  /** Resolves if Lorica ends the run, after which it must be closed. */
+  readonly ended: Promise<Ending>;
+  close(ending: Ending): Promise<Closing>;
+}
+
+export async function beginAlone(
   setting: Setting,
   command: readonly string[],
-  { onNote }: Client,
-  serve: (oversight: Oversight) => Promise<void>,
-): Promise<Closing> {
+  onNote: Client["onNote"],
+  host?: string,
+): Promise<LoneRun> {
   const { home, agent } = setting;
   const oversight = await overseeUnconfined(setting, onNote);
   const { session } = oversight;
   const began = performance.now();
+  const close = async (ending: Ending): Promise<Closing> => {
+    try {
+      const closing = await closeUnconfined(oversight, ending, performance.now() - began);
+      unmarkRun(home, session.id);
+      return closing;
+    } finally {
+      await oversight.close();
+    }
+  };
   try {
     await oversight.admit();
     const ended = new Promise<Ending>((end) => {
@@ -130,16 +146,33 @@ async function runAlone(
           return [];
         },
       });
-      for (const signal of ENDING_SIGNALS) process.on(signal, () => end({ code: 0 }));
     });
     markRun(home, { agent, run: session });
-    await openUnconfined(oversight, command);
+    await openUnconfined(oversight, command, host);
     oversight.watch();
-    const ending = await Promise.race([ended, serve(oversight).then(() => ({ code: 0 }))]);
-    const closing = await closeUnconfined(oversight, ending, performance.now() - began);
-    unmarkRun(home, session.id);
-    return closing;
-  } finally {
+    return { oversight, ended, close };
+  } catch (error) {
     await oversight.close();
+    throw error;
+  }
+}
+
+/** `serve` resolves once the client has gone. */
+async function runAlone(
+  setting: Setting,
+  command: readonly string[],
+  { onNote }: Client,
+  serve: (oversight: Oversight) => Promise<void>,
+): Promise<Closing> {
+  const signalled = new Promise<void>((end) => {
+    for (const signal of ENDING_SIGNALS) process.on(signal, () => end());
+  });
+  const { oversight, ended, close } = await beginAlone(setting, command, onNote);
+  try {
+    const gone = Promise.race([signalled, serve(oversight)]).then(() => ({ code: 0 }));
+    return await close(await Promise.race([ended, gone]));
+  } catch (error) {
+    await oversight.close();
+    throw error;
   }
 }

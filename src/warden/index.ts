@@ -1,7 +1,8 @@
-export { type Client, ENDING_SIGNALS, serveGatewayAlone, serveUplinkAlone } from "./alone.js";
+export { beginAlone, type Client, ENDING_SIGNALS, type LoneRun, serveGatewayAlone, serveUplinkAlone } from "./alone.js";
 export type { Setting } from "./boundary.js";
 export { checkSandbox } from "./checkup.js";
 export type { RunReport } from "./confinement.js";
+export { Claims } from "./doors/claims.js";
 export { LoneDesk } from "./hooks/alone.js";
 export type { HookAnswer, HookDesk, HookedCall, HookInterpreter, HookPlace } from "./hooks/desk.js";
 export { COMMAND } from "./installation.js";
@@ -10,6 +11,7 @@ export { agentWritingIn, isRunning, liveRuns } from "./marks.js";
 export { needsOf, pathsChangedBy } from "./needs.js";
 export { describeLiveRuns, type LiveRun, type Overview, overviewOf } from "./overview.js";
 export type { HostProfile } from "./profile/model.js";
+export type { Oversight } from "./oversight.js";
 export { isGitInternal } from "./recorder.js";
 export {
   type Closing,
@@ -22,3 +24,23 @@ export {
 } from "./records.js";
 export { recoverAbandonedRuns } from "./recovery.js";
 export { runConfined } from "./run.js";
+export {
+  type Account,
+  LOOP_HOST,
+  TASK_DOMAIN,
+  type TaskBeginning,
+  type TaskEnding,
+  type TaskStatus,
+  taskEntryOf,
+  taskRecord,
+} from "./tasks.js";
+export { leadsThroughExposed } from "./unconfined.js";
+export type { Setback } from "./lessons/chronicler.js";
+export type { Briefing, Mind } from "./lessons/mind.js";
+
+/** What reads and keeps an agent's rules. It loads on demand, since no run should wait for it. */
+export async function loadLessons(): Promise<
+  typeof import("./lessons/chronicler.js") & typeof import("./lessons/mind.js")
+> {
+  return { ...(await import("./lessons/chronicler.js")), ...(await import("./lessons/mind.js")) };
+}

@@ -220,6 +220,7 @@ export class Oversight implements Alarm {
           servers: this.parts.servers.addresses(this),
           denied: constitution.tools.deny,
           secrets: this.parts.servers.secrets,
+          screen: async (text) => (await this.memory()).screen(text),
           isReachable: (server) => {
             const url = constitution.servers[server]?.url;
             return url ? !access.containment(placeOf(url)) : this.level < 3;

@@ -13,7 +13,7 @@ function createWorld(constitution = {}) {
   const world = createWardedWorld(constitution);
   Object.assign(world.env, { LORICA_AGENT: "a" });
   const vaults = () =>
-    processesMarked(join(PROJECT, "dist/memory/service.js"))
+    processesMarked(join(PROJECT, "dist/warden/memory/service.js"))
       .filter((pid) => readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(world.home))
       .map(Number);
   return { ...world, vaults, folder: join(world.home, "agents/a/memory") };

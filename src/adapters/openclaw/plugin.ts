@@ -106,5 +106,6 @@ async function recall(line: HostLine, settings: Settings, event: Prompt): Promis
   };
   const found = await line.memory("recall", { ...bounds, query });
   // A conversation that opens with "hello" still starts from where the last one ended.
-  return found === "" && event.messages.length === 0 ? line.memory("recall", bounds) : found;
+  const hasMemories = found.endsWith("</recalled-memories>");
+  return !hasMemories && event.messages.length === 0 ? line.memory("recall", bounds) : found;
 }

@@ -14,8 +14,9 @@ import { MEMORY_INSTRUCTIONS } from "../../memory-tools.js";
 import { redactKnown } from "../../secrets.js";
 import { ownVersion } from "../../version.js";
 import type { Gate } from "../gate.js";
-import { explain, isTooDeep, TOOL_NAME } from "../proposal.js";
+import { explain, isTooDeep, type Refusal, TOOL_NAME } from "../proposal.js";
 import type { Session } from "../records.js";
+import { finishScreened, type Screen } from "../screening.js";
 import { Catalogue, type CatalogueParts, type Entry } from "./catalogue.js";
 import { overStreams } from "./lines.js";
 import { Pins } from "./pins.js";
@@ -49,6 +50,7 @@ export interface GatewayParts extends Omit<CatalogueParts, "onChanged"> {
   readonly servers: Readonly<Record<string, Address>>;
   /** Patterns of the tools that are not worth showing. */
   readonly denied: readonly string[];
+  readonly screen: Screen;
   /** Whether that server may be contacted at this level. */
   isReachable(server: string): boolean;
 }
@@ -78,6 +80,66 @@ export class Gateway {
     serveStdio(() => this.#createServer(), { transport, onerror: () => {} });
   }
 
+  /** Those that are accepted and not denied, under the names by which the gate knows them. */
+  async serversTools(): Promise<Tool[]> {
+    const catalogues = [...this.#catalogues];
+    await Promise.all(
+      catalogues.map(([name, catalogue]) => this.parts.isReachable(name) && catalogue.refresh()),
+    );
+    return catalogues
+      .flatMap(([, { entries }]) => [...entries.values()])
+      .filter(({ pin }) => this.#pins.isAccepted(pin) && !matchesAny(this.parts.denied, pin.tool))
+      .map(({ pin, tool }) => this.#withoutSecrets({ ...tool, name: pin.tool }));
+  }
+
+  async call(
+    { name, arguments: given = {} }: CallToolRequest["params"],
+    signal: AbortSignal,
+    onHeld?: () => void,
+  ): Promise<{ readonly result: CallToolResult } | { readonly refusal: Refusal }> {
+    if (this.#calls.size >= CALLS_MAX)
+      return { result: failure(`Lorica takes at most ${CALLS_MAX} calls at once.`) };
+    const [server = ""] = name.split("__");
+    const call = new AbortController();
+    const cancel = (): void => call.abort("the caller cancelled it");
+    signal.addEventListener("abort", cancel);
+    this.#calls.set(call, server);
+    try {
+      const { entry, verdict } = await this.#lookUp(server, name);
+      const { [REASON]: reason, ...rest } = given;
+      const isUnkept = entry ? "isKept" in entry && !entry.isKept : MEANT_FOR_MEMORY.test(name);
+      const args = entry?.tool.inputSchema.properties?.[REASON] ? given : rest;
+      const admitted = await this.parts.gate.admit({
+        source: "gateway",
+        tool: TOOL_NAME.test(name) ? name : "malformed-name",
+        server,
+        arguments: args,
+        isUnkept,
+        reason: typeof reason === "string" && args === rest && !isUnkept ? reason : undefined,
+        check: entry?.check,
+        verdict,
+        signal: call.signal,
+        onHeld,
+      });
+      if (!("finish" in admitted)) return { refusal: admitted };
+      const result = await this.#carryOut(entry as Entry | OwnTool, args, call.signal);
+      const status = call.signal.aborted ? "cancelled" : result.isError ? "failure" : "success";
+      const summary = call.signal.aborted
+        ? String(call.signal.reason)
+        : result.isError
+          ? "the tool failed"
+          : "the tool answered";
+      const outcome = { status, summary, result } as const;
+      const notice = await (entry && "isKept" in entry
+        ? admitted.finish(outcome)
+        : finishScreened(admitted, outcome, this.parts.screen));
+      return { result: notice ? failure(notice) : result };
+    } finally {
+      signal.removeEventListener("abort", cancel);
+      this.#calls.delete(call);
+    }
+  }
+
   /** Cancels the calls to servers that may no longer be contacted. */
   restrict(): void {
     for (const [call, server] of this.#calls)
@@ -97,78 +159,30 @@ export class Gateway {
       { capabilities: { tools: { listChanged: true } }, instructions: MEMORY_INSTRUCTIONS },
     );
     server.setRequestHandler("tools/list", async () => ({ tools: await this.#list() }));
-    server.setRequestHandler("tools/call", ({ params }, context) => this.#call(params, context));
+    server.setRequestHandler("tools/call", ({ params }, context) => this.#answer(params, context));
     server.onclose = () => this.#clients.delete(server);
     this.#clients.add(server);
     return server;
   }
 
   async #list(): Promise<Tool[]> {
-    const catalogues = [...this.#catalogues];
-    await Promise.all(
-      catalogues.map(([name, catalogue]) => this.parts.isReachable(name) && catalogue.refresh()),
-    );
     const own = this.parts.own
       .map(({ tool }) => tool)
       .filter(({ name }) => !matchesAny(this.parts.denied, name));
-    const upstream = catalogues
-      .flatMap(([, { entries }]) => [...entries.values()])
-      .filter(({ pin }) => this.#pins.isAccepted(pin) && !matchesAny(this.parts.denied, pin.tool))
-      .map(({ pin, tool }) => {
-        const properties = { [REASON]: REASON_SCHEMA, ...tool.inputSchema.properties };
-        return this.#withoutSecrets({
-          ...tool,
-          name: pin.tool,
-          inputSchema: { ...tool.inputSchema, properties },
-        });
-      });
+    const upstream = (await this.serversTools()).map((tool) => {
+      const properties = { [REASON]: REASON_SCHEMA, ...tool.inputSchema.properties };
+      return { ...tool, inputSchema: { ...tool.inputSchema, properties } };
+    });
     return [...upstream, ...own];
   }
 
-  async #call(
-    { name, arguments: given = {} }: CallToolRequest["params"],
-    { mcpReq }: ServerContext,
-  ): Promise<CallToolResult> {
-    if (this.#calls.size >= CALLS_MAX) return failure(`Lorica takes at most ${CALLS_MAX} calls at once.`);
-    const [server = ""] = name.split("__");
-    const call = new AbortController();
-    mcpReq.signal.addEventListener("abort", () => call.abort("the caller cancelled it"));
-    this.#calls.set(call, server);
+  async #answer(params: CallToolRequest["params"], { mcpReq }: ServerContext): Promise<CallToolResult> {
     let reassuring: NodeJS.Timeout | undefined;
-    try {
-      const { entry, verdict } = await this.#lookUp(server, name);
-      const { [REASON]: reason, ...rest } = given;
-      const isUnkept = entry ? "isKept" in entry && !entry.isKept : MEANT_FOR_MEMORY.test(name);
-      const args = entry?.tool.inputSchema.properties?.[REASON] ? given : rest;
-      const admitted = await this.parts.gate.admit({
-        source: "gateway",
-        tool: TOOL_NAME.test(name) ? name : "malformed-name",
-        server,
-        arguments: args,
-        isUnkept,
-        reason: typeof reason === "string" && args === rest && !isUnkept ? reason : undefined,
-        check: entry?.check,
-        verdict,
-        signal: call.signal,
-        onHeld: () => {
-          reassuring = reassure(mcpReq);
-        },
-      });
-      clearInterval(reassuring);
-      if (!("finish" in admitted)) return failure(explain(admitted));
-      const result = await this.#carryOut(entry as Entry | OwnTool, args, call.signal);
-      const status = call.signal.aborted ? "cancelled" : result.isError ? "failure" : "success";
-      const summary = call.signal.aborted
-        ? String(call.signal.reason)
-        : result.isError
-          ? "the tool failed"
-          : "the tool answered";
-      await admitted.finish({ status, summary, result });
-      return result;
-    } finally {
-      clearInterval(reassuring);
-      this.#calls.delete(call);
-    }
+    const onHeld = (): void => {
+      reassuring = reassure(mcpReq);
+    };
+    const answer = await this.call(params, mcpReq.signal, onHeld).finally(() => clearInterval(reassuring));
+    return "refusal" in answer ? failure(explain(answer.refusal)) : answer.result;
   }
 
   /** With no `verdict`, the tool policy decides. */

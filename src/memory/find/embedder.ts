@@ -1,14 +1,11 @@
-import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { errorMessage, LoricaError } from "../../errors.js";
-import { makePrivateFolder, writeDurably } from "../../files.js";
+import { writeDurably } from "../../files.js";
+import { installRuntime, loadRuntime, runtimeFolder } from "./runtime.js";
 import { quantise } from "./vectors.js";
 
 export const DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2";
-const RUNTIME = "@huggingface/transformers";
-const RUNTIME_VERSIONS = "^4.3.2";
 const VERSION = 1;
 const BATCH_CHARACTERS = 2000;
 const TEXT_CHARACTERS_MAX = 2000; // About what such a model reads.
@@ -25,13 +22,9 @@ export interface Embedder {
   close(): Promise<void>;
 }
 
-function folderIn(home: string): string {
-  return join(home, "embeddings");
-}
-
 /** The model that `setUpEmbeddings` chose, if it has run. */
 export function readEmbeddingSetup(home: string): string | undefined {
-  const path = join(folderIn(home), "setup.json");
+  const path = join(runtimeFolder(home), "setup.json");
   if (!existsSync(path)) return undefined;
   try {
     const { version, model } = JSON.parse(readFileSync(path, "utf8"));
@@ -48,28 +41,10 @@ export async function setUpEmbeddings(
   given: string,
   onStep: (step: string) => void,
 ): Promise<void> {
-  const folder = folderIn(home);
+  const folder = runtimeFolder(home);
   const isFolder = statSync(given, { throwIfNoEntry: false })?.isDirectory();
   const model = isFolder ? resolve(given) : given;
-  makePrivateFolder(folder);
-  if (!hasRuntime(home)) {
-    onStep(`installing ${RUNTIME} (about 500 MB) into ${folder}`);
-    const args = [
-      "install",
-      "--prefix",
-      ".",
-      "--ignore-scripts",
-      "--no-audit",
-      "--no-fund",
-      `${RUNTIME}@${RUNTIME_VERSIONS}`,
-    ];
-    const { status, error } = spawnSync("npm", args, {
-      cwd: folder,
-      stdio: ["ignore", 2, 2],
-      shell: process.platform === "win32",
-    });
-    if (status !== 0) throw unavailable(`npm could not install ${RUNTIME}`, error ?? `exit ${status}`);
-  }
+  installRuntime(home, onStep);
   onStep(isFolder ? `loading ${model}` : `fetching ${model} from the Hugging Face Hub`);
   await (await loadExtractor(home, model, true)).dispose();
   writeDurably(join(folder, "setup.json"), `${JSON.stringify({ version: VERSION, model })}\n`);
@@ -113,16 +88,9 @@ export function loadEmbedder(home: string): Embedder | undefined {
   };
 }
 
-/** Only the copy that setup installed: a search for it could lead into a workspace. */
-function hasRuntime(home: string): boolean {
-  return existsSync(join(folderIn(home), "node_modules", RUNTIME));
-}
-
 async function loadExtractor(home: string, model: string, mayFetch: boolean): Promise<Extractor> {
   try {
-    if (!hasRuntime(home)) throw new Error(`${RUNTIME} is not installed`);
-    const { pipeline, env } = createRequire(join(folderIn(home), "setup.json"))(RUNTIME);
-    Object.assign(env, { cacheDir: join(folderIn(home), "models"), allowRemoteModels: mayFetch });
+    const { pipeline } = loadRuntime<{ pipeline(...settings: unknown[]): Promise<Extractor> }>(home, mayFetch);
     return await pipeline("feature-extraction", model, { dtype: "fp32" });
   } catch (error) {
     throw unavailable(`the model ${model} cannot be loaded`, error);

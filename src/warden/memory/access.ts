@@ -1,9 +1,15 @@
 import { isAbsolute, resolve } from "node:path";
-import { LoricaError } from "../../errors.js";
+import { errorMessage, LoricaError } from "../../errors.js";
 import type { Session } from "../../gate/index.js";
-import { Custodian, certifierFor, RemoteVault, readEmbeddingSetup } from "../../memory/index.js";
+import { Custodian, certifierFor, readEmbeddingSetup } from "../../memory/index.js";
 import type { Setting } from "../boundary.js";
 import { type Exposure, leadsThroughExposed, trustedEnvironment } from "../unconfined.js";
+import { RemoteVault } from "./remote.js";
+
+type Target = Parameters<Custodian["forget"]>[0];
+
+/** What holds an agent in check is not the agent's to erase. */
+const OWNERS_KINDS = ["core", "rules", "pair"] as const;
 
 /** One run's way to its agent's memory. The warden erases; all that needs the vault key happens in another process. */
 export class MemoryAccess {
@@ -36,9 +42,22 @@ export class MemoryAccess {
     return this.#vault.ask(operation, given);
   };
 
+  /** Why a model should not read this, if it should not. With no safety pairs, no vault is started. */
+  async screen(text: () => string): Promise<string | undefined> {
+    try {
+      if ((await this.#custodian.store.newestOf("pair")) < 0) return undefined;
+      return (await this.ask("screen", { text: text() })) || undefined;
+    } catch (error) {
+      return `it could not be screened: ${errorMessage(error)}`;
+    }
+  }
+
   /** Resolves to how many went. */
-  forget(target: Parameters<Custodian["forget"]>[0]): Promise<number> {
-    const done = this.#forgetting.then(() => this.#custodian.forget(target));
+  forget(target: Target): Promise<number> {
+    const done = this.#forgetting.then(async () => {
+      await this.#requireAgents(target);
+      return this.#custodian.forget(target);
+    });
     this.#forgetting = done.catch(() => {});
     return done.then(({ length }) => length);
   }
@@ -46,5 +65,12 @@ export class MemoryAccess {
   async close(): Promise<void> {
     await Promise.all([this.#vault.close(), this.#forgetting]);
     await this.#custodian.close();
+  }
+
+  async #requireAgents(target: Target): Promise<void> {
+    const named = new Set<unknown>([target].flat());
+    for (const kind of OWNERS_KINDS)
+      if ((await this.#custodian.store.select({ kind })).some(({ cid }) => named.has(cid)))
+        throw new LoricaError("CALL_REFUSED", "only its owner can remove an agent's core, rules or safety pairs");
   }
 }

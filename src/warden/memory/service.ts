@@ -1,19 +1,29 @@
-// The vault's process under a warden. It can add, find and issue profiles: no export, no sharing, no change of keys.
-import { messageWithHint } from "../errors.js";
-import { NOTHING_RECALLED } from "../memory-tools.js";
-import { readQueues } from "./carry/outbox.js";
-import { certifierFor } from "./custodian.js";
-import type { NewMemory, SearchOptions } from "./model.js";
-import type { ProfileChange, Profiles } from "./profile/profiles.js";
-import { asData, type RecallOptions } from "./recall.js";
-import { Vault } from "./vault.js";
+// The vault's process under a warden. It can add, find, learn, screen and issue profiles: no export, no sharing, no change of keys.
+import { messageWithHint } from "../../errors.js";
+import type { Session } from "../../gate/index.js";
+import {
+  asData,
+  certifierFor,
+  loadCommands,
+  type NewMemory,
+  type ProfileChange,
+  type Profiles,
+  type RecallOptions,
+  readQueues,
+  type SafetyPair,
+  type SearchOptions,
+  Vault,
+} from "../../memory/index.js";
+import { NOTHING_RECALLED } from "../../memory-tools.js";
+import { admit, type NewRule } from "../../rules/index.js";
+import { Mind } from "../lessons/mind.js";
 
 const LEXICAL = "Search is lexical, by words alone, until the owner runs `lorica memory setup`.";
 
 export interface Charter {
   readonly home: string;
   readonly agent: string;
-  readonly run: { readonly id: string; readonly confined: boolean };
+  readonly run: Session;
 }
 
 export type Operations = typeof operations;
@@ -33,17 +43,19 @@ export interface Answer {
 const { home, agent, run }: Charter = JSON.parse(process.argv[2] ?? "");
 const vault = new Vault({ home, agent }, undefined, certifierFor(run));
 
+const mind = new Mind(vault, certifierFor(run));
+
 const operations = {
   add: async (memory: NewMemory): Promise<string> => JSON.stringify(await vault.add(memory)),
   async search({ query, ...options }: SearchOptions & { query: string }): Promise<string> {
-    const hits = (await vault.search(query, options)).map(({ from, ...hit }) => ({
+    const hits = (await vault.screened(await vault.search(query, options))).map(({ from, ...hit }) => ({
       ...hit,
       ...(from && { untrusted: `shared by ${from.id}` }),
     }));
     return [asData(JSON.stringify(hits)), ...(vault.embeddings ? [] : [LEXICAL])].join("\n");
   },
   recall: async ({ query, ...options }: RecallOptions & { query?: string | undefined }): Promise<string> =>
-    (await vault.recall(query, options)) || NOTHING_RECALLED,
+    (await mind.recall(run.policy, query, options)) || NOTHING_RECALLED,
   async status(_: object): Promise<string> {
     const { custodian } = vault.records;
     const { head } = await custodian.settle();
@@ -71,10 +83,25 @@ const operations = {
     ...change
   }: ProfileChange & { id: string; mode: "create" | "update" }): Promise<string> =>
     JSON.stringify(await (await loadProfiles()).issue(id, change, { mode })),
+
+  // The rest are the warden's own. No tool leads to them.
+  screen: async ({ text }: { text: string }): Promise<string> => (await vault.safety.screen(text)) ?? "",
+  addPair: (pair: SafetyPair): Promise<string> => vault.safety.add(pair),
+  recallMemories: ({ query, ...options }: RecallOptions & { query: string }): Promise<string> =>
+    vault.recall(query, options),
+  brief: async (terms: Parameters<Mind["briefing"]>[1]): Promise<string> =>
+    JSON.stringify(await mind.briefing(run.policy, terms)),
+  async teach({ rules, reflected = -1 }: { rules: readonly NewRule[]; reflected?: number }): Promise<string> {
+    await mind.rulebook.update((book) => ({
+      ...rules.reduce(admit, book),
+      reflected: Math.max(book.reflected, reflected),
+    }));
+    return "";
+  },
 };
 
 async function loadProfiles(): Promise<Profiles> {
-  return new (await import("./profile/profiles.js")).Profiles(vault.records);
+  return new (await loadCommands()).Profiles(vault.records);
 }
 
 process.on("disconnect", () => process.exit());

@@ -1,9 +1,9 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
-import { LoricaError } from "../errors.js";
+import { LoricaError } from "../../errors.js";
 import type { Answer, Charter, Operations, Question } from "./service.js";
 
-const SERVICE = new URL("../../dist/memory/service.js", import.meta.url); // Also from the bundle.
+const SERVICE = new URL("../../dist/warden/memory/service.js", import.meta.url); // Also from the bundle.
 
 /**
  * A vault in a process of its own, so that whoever asks never holds its key. The channel between the two is the

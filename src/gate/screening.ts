@@ -1,0 +1,28 @@
+import type { Outcome, Permit } from "./proposal.js";
+
+/** Says why a model should not read a text, if it should not. It never rejects. */
+export type Screen = (text: () => string) => Promise<string | undefined>;
+
+const WITHHELD = "; its result was withheld";
+
+/** Seals the outcome, with the result as it was. Resolves to what the agent gets in its place, if it is withheld. */
+export async function finishScreened(permit: Permit, outcome: Outcome, screen: Screen): Promise<string | undefined> {
+  const cause = await screen(() => textsIn(outcome.result).join("\n"));
+  await permit.finish(cause ? { ...outcome, summary: outcome.summary + WITHHELD } : outcome);
+  return cause && `The call was carried out, but Lorica withheld its result: ${cause}.`;
+}
+
+export function wasWithheld(summary: string): boolean {
+  return summary.endsWith(WITHHELD);
+}
+
+/** Names too, since a model reads them. Pictures and sounds are not screened. */
+function textsIn(value: unknown): string[] {
+  if (typeof value === "string") return [value];
+  if (typeof value !== "object" || value === null) return [];
+  if (Array.isArray(value)) return value.flatMap(textsIn);
+  const isMedia = "mimeType" in value;
+  return Object.entries(value).flatMap(([name, member]) =>
+    isMedia && (name === "data" || name === "blob") ? [] : [...(/\s/.test(name) ? [name] : []), ...textsIn(member)],
+  );
+}

@@ -1,0 +1,124 @@
+// A text is withheld if some part of it is near a blocked input, and nearer to that than to any harmless one.
+import { LoricaError } from "../errors.js";
+import { invalid } from "./capture.js";
+import type { Embedder } from "./find/embedder.js";
+import { passagesIn } from "./find/passages.js";
+import type { Content } from "./model.js";
+import type { Records } from "./records.js";
+
+/** In cosines, for the default model. */
+const NEAR = 0.5;
+const MARGIN = 0.08;
+export const PAIR_CHARACTERS_MAX = 1000;
+const PAIRS_MAX = 2000;
+const SCREENED_CHARACTERS_MAX = 200_000;
+
+export interface SafetyPair {
+  readonly blocked: string;
+  /** As like `blocked` as a harmless text can be. It keeps the pair from catching the topic instead of the attack. */
+  readonly harmless: string;
+}
+
+interface StoredPair extends Content, SafetyPair {
+  readonly kind: "pair";
+  readonly version: 1;
+  /** The model, and its vectors of both texts in Base64. */
+  readonly model: string;
+  readonly vectors: readonly string[];
+}
+
+interface Embedded {
+  readonly cid: string;
+  readonly blocked: Int8Array;
+  readonly harmless: Int8Array;
+}
+
+export class SafetyMemory {
+  #known = { state: "", pairs: new Map<string, Embedded>() };
+
+  constructor(
+    private readonly records: Records,
+    private readonly embedder: Embedder | undefined,
+  ) {}
+
+  /** Resolves to its CID. From then on it screens, in every process. */
+  async add({ blocked, harmless }: SafetyPair): Promise<string> {
+    const texts = [blocked, harmless];
+    if (!texts.every((text) => typeof text === "string" && text.trim() && text.length <= PAIR_CHARACTERS_MAX))
+      throw invalid(`a pair needs a blocked and a harmless text, each of 1 to ${PAIR_CHARACTERS_MAX} characters`);
+    if (blocked.trim() === harmless.trim()) throw invalid("the two texts of a pair must differ");
+    const label = JSON.stringify(texts);
+    const { store } = this.records.custodian;
+    const [same] = await store.select({ kind: "pair", label });
+    if (same) return same.cid;
+    if ((await store.select({ kind: "pair" })).length >= PAIRS_MAX)
+      throw invalid(`a safety memory holds at most ${PAIRS_MAX} pairs`);
+    const embedder = this.#requireEmbedder();
+    const vectors = (await embedder.embedPassages(texts)).map((vector) => Buffer.from(vector).toString("base64"));
+    const pair: StoredPair = { kind: "pair", version: 1, blocked, harmless, model: embedder.model, vectors };
+    return this.records.append(pair, { label });
+  }
+
+  async list(): Promise<(SafetyPair & { cid: string })[]> {
+    const pairs: (SafetyPair & { cid: string })[] = [];
+    for await (const { cid, content } of this.records.select<StoredPair>("pair"))
+      pairs.push({ cid, blocked: content.blocked, harmless: content.harmless });
+    return pairs;
+  }
+
+  /** Why a model should not read this, if it should not. Throws if there are pairs and it cannot tell. */
+  async screen(text: string): Promise<string | undefined> {
+    const pairs = await this.#pairs();
+    if (pairs.length === 0) return undefined;
+    if (text.length > SCREENED_CHARACTERS_MAX)
+      return `it has over ${SCREENED_CHARACTERS_MAX} characters, too many to screen; ask for a part`;
+    for (const passage of await this.#requireEmbedder().embedPassages(passagesIn(text))) {
+      const nearness = pairs.map(({ blocked }) => cosine(passage, blocked));
+      const nearest = Math.max(...nearness);
+      if (nearest >= NEAR && pairs.every(({ harmless }) => nearest - cosine(passage, harmless) >= MARGIN))
+        return `it resembles the blocked input of safety pair ${pairs[nearness.indexOf(nearest)]?.cid}`;
+    }
+    return undefined;
+  }
+
+  async #pairs(): Promise<Embedded[]> {
+    const { lastErasure } = await this.records.settle();
+    const state = `${lastErasure} ${await this.records.custodian.store.newestOf("pair")}`;
+    if (state !== this.#known.state) {
+      const pairs = new Map<string, Embedded>();
+      for await (const { cid, content } of this.records.select<StoredPair>("pair"))
+        pairs.set(cid, this.#known.pairs.get(cid) ?? (await this.#embedded(cid, content)));
+      this.#known = { state, pairs };
+    }
+    return [...this.#known.pairs.values()];
+  }
+
+  async #embedded(cid: string, pair: StoredPair): Promise<Embedded> {
+    const embedder = this.#requireEmbedder();
+    const [blocked, harmless] =
+      pair.model === embedder.model
+        ? pair.vectors.map((vector) => new Int8Array(Buffer.from(vector, "base64")))
+        : await embedder.embedPassages([pair.blocked, pair.harmless]);
+    return { cid, blocked: blocked as Int8Array, harmless: harmless as Int8Array };
+  }
+
+  #requireEmbedder(): Embedder {
+    if (this.embedder) return this.embedder;
+    throw new LoricaError(
+      "EMBEDDINGS_UNAVAILABLE",
+      "safety pairs need an embedding model",
+      "run lorica memory setup",
+    );
+  }
+}
+
+export function cosine(a: Int8Array, b: Int8Array): number {
+  let [product, ofA, ofB] = [0, 0, 0];
+  for (let at = 0; at < a.length; at++) {
+    const [x, y] = [a[at] as number, b[at] as number];
+    product += x * y;
+    ofA += x * x;
+    ofB += y * y;
+  }
+  return product / (Math.sqrt(ofA * ofB) || 1);
+}

@@ -1,0 +1,75 @@
+// Each step changes one rule, and none touches a constraint or a pinned rule.
+import { citing } from "./admission.js";
+import { withinBytes, withinCount } from "./bounds.js";
+import { type Book, isInForce, type Rule, worthOf } from "./model.js";
+import { tryCompaction } from "./trials.js";
+import { jaccard, tokensOf, wordsOf } from "./wording.js";
+
+const ALIKE = 0.75;
+
+type Step = (rules: Map<string, Rule>) => void;
+
+export function compact(given: Book): Book {
+  const book = withinCount(given);
+  const rules = fit(book.rules, book.budget);
+  const after = new Map(rules.map((rule) => [rule.id, rule]));
+  // A spared rule goes only when nothing else can, so a trial would have nothing to choose between.
+  const before = book.rules.filter((rule) => !rule.isSpared && after.get(rule.id)?.form !== rule.form);
+  return withinBytes(before.length > 0 ? tryCompaction({ ...book, rules }, before) : { ...book, rules });
+}
+
+/** The rules after the fewest steps that bring their text within the budget, or after all of them. */
+export function fit(rules: readonly Rule[], budget: number): readonly Rule[] {
+  if (tokensOf(rules) <= budget) return rules;
+  const open = rules
+    .filter((rule) => isInForce(rule) && !rule.isPinned && rule.form !== "silent")
+    .sort((a, b) => worthOf(a) - worthOf(b));
+  const steps = [open.filter(({ isSpared }) => !isSpared), open.filter(({ isSpared }) => isSpared)].flatMap(
+    (some) => [...mergesOfAlike(some), ...some.flatMap(shortening), ...some.map(pruning)],
+  );
+  const after = (count: number): Rule[] => {
+    const changed = new Map(rules.map((rule) => [rule.id, rule]));
+    for (const step of steps.slice(0, count)) step(changed);
+    return [...changed.values()];
+  };
+  let [tooFew, enough] = [0, steps.length];
+  while (enough - tooFew > 1) {
+    const middle = (tooFew + enough) >> 1;
+    if (tokensOf(after(middle)) <= budget) enough = middle;
+    else tooFew = middle;
+  }
+  return after(enough);
+}
+
+/** The lesser of two rules that say the same hands its evidence to the other. */
+function mergesOfAlike(leastFirst: readonly Rule[]): Step[] {
+  const prose = leastFirst.filter(({ brief }) => !brief).map((rule) => ({ rule, words: wordsOf(rule.text) }));
+  return prose.flatMap(({ rule, words }, index) => {
+    const heir = prose.findLast(
+      (other, at) => at > index && other.rule.tool === rule.tool && jaccard(words, other.words) >= ALIKE,
+    );
+    if (!heir || !haveSameNumbers(rule.text, heir.rule.text)) return [];
+    return (rules) => {
+      pruning(rule)(rules);
+      const kept = rules.get(heir.rule.id);
+      if (kept) rules.set(kept.id, citing(kept, rule.evidence));
+    };
+  });
+}
+
+function haveSameNumbers(a: string, b: string): boolean {
+  return String(a.match(/\d+/g)) === String(b.match(/\d+/g));
+}
+
+function shortening(rule: Rule): Step[] {
+  return rule.form === "whole" && rule.brief ? [(rules) => rules.set(rule.id, { ...rule, form: "merged" })] : [];
+}
+
+/** A constraint is still enforced when it is silent, a limit is told again once it is broken, and a trial must be seen out. */
+function pruning({ id, schema, limit, status }: Rule): Step {
+  return (rules) => {
+    const rule = rules.get(id);
+    if (rule && (schema !== undefined || limit || status === "trial")) rules.set(id, { ...rule, form: "silent" });
+    else rules.delete(id);
+  };
+}

@@ -1,0 +1,58 @@
+// The part of an agent's prompt that only its owner can write.
+import { hash, randomBytes } from "node:crypto";
+import type { CapsuleDraft } from "../capsule/index.js";
+import { LoricaError } from "../errors.js";
+import type { Content, Records } from "../memory/index.js";
+
+export const CORE_DOMAIN = "lorica.core";
+export const CORE_CHARACTERS_MAX = 16_000;
+
+export interface Core {
+  readonly text: string;
+  /** Salted, since it is sealed. */
+  readonly hash: string;
+}
+
+interface StoredCore extends Content {
+  readonly kind: "core";
+  readonly version: 1;
+  readonly salt: string;
+  readonly text: string;
+}
+
+type Seal = { readonly cid: string; readonly hash: string };
+
+function hashOf({ salt, text }: StoredCore): string {
+  return hash("sha3-256", salt + text);
+}
+
+/** An empty text takes the core away. `certify` makes the operator's record. */
+export async function setCore(
+  records: Records,
+  text: string,
+  certify: (seal: Seal) => CapsuleDraft,
+): Promise<Core> {
+  if (text.length > CORE_CHARACTERS_MAX)
+    throw new LoricaError("USAGE", `a core holds at most ${CORE_CHARACTERS_MAX} characters`);
+  const { custodian } = records;
+  const core: StoredCore = { kind: "core", version: 1, salt: randomBytes(16).toString("hex"), text };
+  const seal = { cid: await records.append(core, { label: undefined }), hash: hashOf(core) };
+  await custodian.ledger.append({ ...certify(seal), domain: CORE_DOMAIN });
+  return { text, hash: seal.hash };
+}
+
+/** The one that the chain last named. A vault that was restored beside a new chain has its newest. */
+export async function readCore(records: Records): Promise<Core | undefined> {
+  const { ledger } = records.custodian;
+  const seal = (await ledger.newest({ domain: CORE_DOMAIN }))?.context.environment.lorica as Seal | undefined;
+  await records.settle();
+  const stored = await (seal ? records.find<StoredCore>("core", seal.cid) : records.newest<StoredCore>("core"));
+  const core = stored && { text: stored.content.text, hash: hashOf(stored.content) };
+  if (seal && core?.hash !== seal.hash)
+    throw new LoricaError(
+      "CORE_ALTERED",
+      "the vault does not hold the core that the chain has sealed",
+      "set it again: lorica agent core FILE",
+    );
+  return core?.text ? core : undefined;
+}

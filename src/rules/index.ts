@@ -1,0 +1,8 @@
+export { admit, approve, findRule, pin, remove, ruleIdOf, unpin } from "./admission.js";
+export { isAwake, narrowingsOf, rulesBlock, rulesInForce, rulesText } from "./briefing.js";
+export { RULES_MAX } from "./bounds.js";
+export { CORE_CHARACTERS_MAX, type Core, readCore, setCore } from "./core.js";
+export type { Experience } from "./experience.js";
+export { type Book, isInForce, type NewRule, type Rule, TEXT_CHARACTERS_MAX } from "./model.js";
+export { type Chronicle, type Reviser, type Revision, RULES_DOMAIN, Rulebook } from "./rulebook.js";
+export { jaccard, linesOf, wordsOf } from "./wording.js";

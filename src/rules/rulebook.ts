@@ -1,0 +1,128 @@
+import { isDeepStrictEqual } from "node:util";
+import type { CapsuleDraft } from "../capsule/index.js";
+import { errorCode, LoricaError } from "../errors.js";
+import type { Content, Records } from "../memory/index.js";
+import { compact } from "./compaction.js";
+import { afterExperience, type Experience } from "./experience.js";
+import { type Book, EMPTY_BOOK, type Rule } from "./model.js";
+import { tryCandidates } from "./trials.js";
+
+export const RULES_DOMAIN = "lorica.rules";
+const VERSION = 1;
+const LABEL = "book";
+/** Counts are worked out from the chain, and stored only now and then. */
+const UNSAVED_RECORDS_MAX = 1000;
+const ATTEMPTS_MAX = 20;
+
+/** The ids of the rules that a new version of the book adds, drops or states otherwise. */
+export type Revision = { readonly added: string[]; readonly removed: string[]; readonly changed: string[] };
+
+/** Makes the record of a revision. */
+export type Reviser = (summary: string, fields: Revision & { readonly cid: string }) => CapsuleDraft;
+
+/** What the chain holds after a sequence, and the sequence that it reached. */
+export type Chronicle = (after: number) => Promise<{ experiences: Experience[]; cursor: number }>;
+
+interface StoredBook extends Content {
+  readonly kind: "rules";
+  readonly version: number;
+  readonly book: Book;
+}
+
+interface Saved {
+  readonly book: Book;
+  readonly position: number;
+}
+
+/** An agent's rules: the last version in its vault, and what its chain has taught since. */
+export class Rulebook {
+  #latest: (Saved & { readonly current: Book }) | undefined;
+
+  constructor(
+    private readonly records: Records,
+    private readonly chronicle: Chronicle,
+    private readonly reviser: Reviser,
+  ) {}
+
+  /** Without what has happened since it was stored. */
+  async stored(): Promise<Book> {
+    return (await this.#load()).book;
+  }
+
+  /** It writes nothing. */
+  async read(): Promise<Book> {
+    return (await this.#catchUp()).current;
+  }
+
+  /** Stores what was learned and what `change` makes of that. `change` may be called again. */
+  async update(change: (book: Book) => Book = (book) => book, reviser = this.reviser): Promise<Book> {
+    for (let attempt = 1; ; attempt++) {
+      const { book: saved, position, current } = await this.#catchUp();
+      const book = settled(change(current));
+      const revision = revisionOf(saved, book);
+      const isRevised = Object.values(revision).some(({ length }) => length > 0);
+      const isDue = position >= 0 && book.cursor - saved.cursor > UNSAVED_RECORDS_MAX;
+      if (!isRevised && !isDue && book.budget === saved.budget && book.reflected === saved.reflected) return book;
+      try {
+        const stored: StoredBook = { kind: "rules", version: VERSION, book };
+        const cid = await this.records.append(stored, { label: LABEL, after: position });
+        if (isRevised)
+          await this.records.custodian.ledger.append({
+            ...reviser(summaryOf(revision), { ...revision, cid }),
+            domain: RULES_DOMAIN,
+          });
+        return book;
+      } catch (error) {
+        if (errorCode(error) !== "MEMORY_CHANGED" || attempt === ATTEMPTS_MAX) throw error;
+      }
+    }
+  }
+
+  /** So that the text of a removed rule is nowhere. */
+  async forgetEarlierVersions(): Promise<void> {
+    const { custodian } = this.records;
+    const versions = await custodian.store.select({ kind: "rules" });
+    await custodian.forget(versions.slice(0, -1).map(({ cid }) => cid));
+  }
+
+  async #load(): Promise<Saved> {
+    const newest = await this.records.newest<StoredBook>("rules");
+    if (!newest) return { book: EMPTY_BOOK, position: -1 };
+    if (newest.content.version !== VERSION)
+      throw new LoricaError("MEMORY_VERSION", "this agent's rules are from a later Lorica", "upgrade Lorica");
+    const { book } = newest.content;
+    const head = (await this.records.custodian.ledger.newest({}))?.sequence ?? -1;
+    // A vault that was restored beside a new chain would be deaf to it until that grew as long as the old.
+    return { book: book.cursor > head ? { ...book, cursor: -1, reflected: -1 } : book, position: newest.position };
+  }
+
+  async #catchUp(): Promise<Saved & { current: Book }> {
+    const saved = await this.#load();
+    const from = this.#latest?.position === saved.position ? this.#latest.current : saved.book;
+    const { experiences, cursor } = await this.chronicle(from.cursor);
+    const current = settled({ ...experiences.reduce(afterExperience, from), cursor });
+    this.#latest = { ...saved, current };
+    return this.#latest;
+  }
+}
+
+function settled(book: Book): Book {
+  return compact(tryCandidates(book));
+}
+
+function revisionOf(before: Book, after: Book): Revision {
+  const stated = ({ status, form, isPinned }: Rule): unknown => [status, form, isPinned];
+  const old = new Map(before.rules.map((rule) => [rule.id, rule]));
+  const ids = (rules: readonly Rule[]): string[] => rules.map(({ id }) => id);
+  const now = new Set(ids(after.rules));
+  return {
+    added: ids(after.rules.filter(({ id }) => !old.has(id))),
+    removed: ids(before.rules.filter(({ id }) => !now.has(id))),
+    changed: ids(after.rules.filter((rule) => !isDeepStrictEqual(stated(rule), stated(old.get(rule.id) ?? rule)))),
+  };
+}
+
+function summaryOf(revision: Revision): string {
+  const parts = Object.entries(revision).filter(([, ids]) => ids.length > 0);
+  return `rules ${parts.map(([how, ids]) => `${how}: ${ids.length}`).join(", ")}`;
+}

@@ -1,0 +1,158 @@
+import type { SealedCapsule } from "../../capsule/index.js";
+import { type Limit, Limits, readKeptPolicy } from "../../constitution/index.js";
+import { errorCode } from "../../errors.js";
+import { actOf, GATE_DOMAIN, type GateEntry, gateEntryOf } from "../../gate/index.js";
+import { agentFolder } from "../../home.js";
+import { type AgentLedger, SideStore } from "../../ledger/index.js";
+import { type Chronicle, type Experience, type NewRule, ruleIdOf } from "../../rules/index.js";
+import { entryOf } from "../records.js";
+import { LOOP_HOST, TASK_DOMAIN, taskEntryOf } from "../tasks.js";
+
+/** So that a first look at a long chain does not hold up a recall. */
+const LOOK_BACK_RECORDS = 20_000;
+const NO_LIMITS = { tools: { allow: ["*"], ask: [], deny: [], readOnly: [], rules: [], schemas: {} }, servers: {} };
+
+type Judged = Extract<GateEntry, { rule: string }> & { readonly policy: string };
+
+/** What went wrong in a call, for a model to learn from. */
+export interface Setback {
+  readonly tool: string;
+  readonly arguments: unknown;
+  readonly error: string;
+  readonly evidence: string;
+  readonly sequence: number;
+}
+
+export function uriOf({ hash }: SealedCapsule): string {
+  return `capsule://sha3_${hash}`;
+}
+
+/** Whether it is a call of a tool, and not of a model, a route or the warden's own. */
+export function isToolCall({ tool, source }: GateEntry): boolean {
+  return source !== "proxy" && !tool.startsWith("lorica__");
+}
+
+/** Reads an agent's chain for what it teaches. So learning costs the gate nothing, and no crash loses a lesson. */
+export class Chronicler {
+  readonly #texts: SideStore;
+  readonly #limits = new Map<string, Limits>();
+  readonly #loopRuns = new Map<string, boolean>();
+
+  constructor(
+    private readonly home: string,
+    private readonly agent: string,
+    private readonly ledger: AgentLedger,
+  ) {
+    this.#texts = new SideStore(agentFolder(home, agent));
+  }
+
+  readonly since: Chronicle = async (after) => {
+    const cursor = (await this.ledger.newest({}))?.sequence ?? -1;
+    const afterSequence = Math.max(after, cursor - LOOK_BACK_RECORDS);
+    const found: [sequence: number, Experience][] = [];
+    for (const domain of [GATE_DOMAIN, TASK_DOMAIN])
+      for await (const { record } of this.ledger.read({ domain, afterSequence })) {
+        const experience = record.sequence <= cursor && (await this.#experienceIn(record));
+        if (experience) found.push([record.sequence, experience]);
+      }
+    return { cursor, experiences: found.sort(([a], [b]) => a - b).map(([, experience]) => experience) };
+  };
+
+  /** Of the constitution with that hash. */
+  limitsOf(policy: string): Limits {
+    const limits = this.#limits.get(policy) ?? new Limits(this.#kept(policy), this.agent);
+    this.#limits.set(policy, limits);
+    return limits;
+  }
+
+  /** Tools' errors, and the traces of rehearsals that led to a refusal. Oldest first. */
+  async *setbacks(after: number): AsyncIterable<Setback> {
+    const head = (await this.ledger.newest({}))?.sequence ?? -1;
+    const afterSequence = Math.max(after, head - LOOK_BACK_RECORDS);
+    for await (const { record } of this.ledger.read({ domain: GATE_DOMAIN, afterSequence })) {
+      const entry = gateEntryOf(record);
+      if (!entry || !isToolCall(entry) || !["failure", "blocked"].includes(record.outcome.status)) continue;
+      const { rehearsal, ...args } = Object(await this.#argumentsOf(entry.call));
+      const error = entry.kind === "outcome" ? await this.#textOf(entry.text) : JSON.stringify(rehearsal);
+      if (error) yield { tool: entry.tool, arguments: args, error, evidence: uriOf(record), sequence: record.sequence };
+    }
+  }
+
+  /** The arguments of the latest calls of a tool that worked. */
+  async successesOf(tool: string, most: number): Promise<unknown[]> {
+    const successes: unknown[] = [];
+    const query = { domain: GATE_DOMAIN, type: "tool", status: "success", newestFirst: true, limit: 1000 } as const;
+    for await (const { record } of this.ledger.read(query)) {
+      const entry = gateEntryOf(record);
+      const args = entry?.tool === tool && (await this.#argumentsOf(entry.call));
+      if (args && successes.push(args) === most) break;
+    }
+    return successes;
+  }
+
+  close(): void {
+    this.#texts.close();
+  }
+
+  async #experienceIn(record: SealedCapsule): Promise<Experience | undefined> {
+    const [call, task] = [gateEntryOf(record), taskEntryOf(record)];
+    if (task?.kind === "end" && task.checked) return { kind: "task", tools: task.tools, passed: task.status === "verified" };
+    if (!call || !isToolCall(call) || (call.kind !== "outcome" && call.kind !== "refusal")) return undefined;
+    const { tool } = call;
+    const isInTask = await this.#isLoops(record.context.session_id ?? "");
+    if (call.kind === "outcome") return { kind: "call", tool, isInTask, worked: record.outcome.status === "success" };
+    const lessons = record.authority.approver
+      ? await this.#fromOperator(record, call)
+      : (await this.#limitsBehind(call)).map((limit) => ruleFrom(limit, call, record));
+    return { kind: "refusal", tool, isInTask, lessons };
+  }
+
+  async #limitsBehind({ tool, host, rule, policy, call }: Judged): Promise<Limit[]> {
+    const args = rule === "schema" ? await this.#argumentsOf(call) : undefined;
+    return this.limitsOf(policy).behind({ tool, host, rule, arguments: args });
+  }
+
+  /** A denial with no reason was of that one call. */
+  async #fromOperator(record: SealedCapsule, { tool }: Judged): Promise<NewRule[]> {
+    const [{ grant = "" } = {}] = record.authority.chain as { grant?: string }[];
+    const answer = grant && (await this.ledger.resolve(grant))?.record;
+    const note = answer && actOf<{ act: string; note: string }>(answer)?.statement.note;
+    if (!note) return [];
+    const text = `An operator denied a call of ${tool}, and said: ${note}`;
+    return [{ id: ruleIdOf(text), text, tool, origin: "operator", evidence: [uriOf(record)] }];
+  }
+
+  async #argumentsOf(call: string): Promise<unknown> {
+    const first = await this.ledger.newest({ id: call });
+    const entry = first && gateEntryOf(first);
+    return JSON.parse((entry?.kind !== "outcome" && (await this.#textOf(entry?.text))) || "{}").arguments;
+  }
+
+  async #textOf(hash: string | undefined): Promise<string | undefined> {
+    return (hash && (await this.#texts.find(hash))?.text) || undefined;
+  }
+
+  async #isLoops(run: string): Promise<boolean> {
+    if (!this.#loopRuns.has(run)) {
+      const record = await this.ledger.newest({ id: run });
+      const opening = record && entryOf(record);
+      this.#loopRuns.set(run, opening?.kind === "open" && opening.host === LOOP_HOST);
+    }
+    return this.#loopRuns.get(run) === true;
+  }
+
+  /** An imported chain names constitutions that this home never kept. */
+  #kept(policy: string): ConstructorParameters<typeof Limits>[0] {
+    try {
+      return readKeptPolicy(this.home, policy).policy;
+    } catch (error) {
+      if (errorCode(error) === "POLICY_UNKNOWN") return NO_LIMITS;
+      throw error;
+    }
+  }
+}
+
+function ruleFrom({ key, sentence, brief, schema }: Limit, { tool, host }: Judged, record: SealedCapsule): NewRule {
+  const evidence = [uriOf(record)];
+  return { id: ruleIdOf(key), text: sentence, brief, tool, schema, origin: "gate", limit: { key, host }, evidence };
+}

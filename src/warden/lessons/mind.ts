@@ -1,0 +1,64 @@
+import type { Limits } from "../../constitution/index.js";
+import { estimateTokens, RECALL_TOKENS, type RecallOptions, type Vault } from "../../memory/index.js";
+import {
+  type Core,
+  type Reviser,
+  type Rule,
+  Rulebook,
+  readCore,
+  rulesBlock,
+  rulesInForce,
+} from "../../rules/index.js";
+import { entryOf, openings } from "../records.js";
+import { Chronicler } from "./chronicler.js";
+
+/** What Lorica's own loop starts a step from. */
+export interface Briefing {
+  readonly core: Core | undefined;
+  readonly rules: readonly Rule[];
+  readonly budget: number;
+  readonly reflected: number;
+}
+
+/** An agent's core and rules, for whoever holds its vault's key. */
+export class Mind {
+  readonly rulebook: Rulebook;
+  readonly chronicler: Chronicler;
+
+  constructor(
+    readonly vault: Vault,
+    reviser: Reviser,
+  ) {
+    const { home, agent, ledger } = vault.records.custodian;
+    this.chronicler = new Chronicler(home, agent, ledger);
+    this.rulebook = new Rulebook(vault.records, this.chronicler.since, reviser);
+  }
+
+  async briefing(policy: string, terms: { isChecked: boolean; learns: boolean }): Promise<Briefing> {
+    const book = await (terms.learns ? this.rulebook.update() : this.rulebook.stored());
+    const rules =
+      book.rules.length > 0 ? rulesInForce(book, this.chronicler.limitsOf(policy), terms.isChecked) : [];
+    return { core: await readCore(this.vault.records), rules, budget: book.budget, reflected: book.reflected };
+  }
+
+  /** The rules come first, and take at most half of the tokens. */
+  async recall(policy: string, query: string | undefined, options: RecallOptions): Promise<string> {
+    const { tokens = RECALL_TOKENS } = options;
+    const { core, rules } = await this.briefing(policy, { isChecked: false, learns: true });
+    const block = rulesBlock(core?.text, rules, tokens / 2);
+    const room = Math.max(0, tokens - (block ? estimateTokens(block) + 1 : 0));
+    const memories = await this.vault.recall(query, { ...options, tokens: room });
+    return [block, memories].filter(Boolean).join("\n");
+  }
+
+  /** Of the constitution that the agent last ran under. */
+  async lastLimits(): Promise<Limits | undefined> {
+    for await (const record of openings(this.vault.records.custodian.ledger))
+      return this.chronicler.limitsOf(entryOf(record)?.policy ?? "");
+    return undefined;
+  }
+
+  close(): void {
+    this.chronicler.close();
+  }
+}
