@@ -31,4 +31,5 @@ for folder, repository, files in [
         hf_hub_download(repository, file, local_dir=f"{sys.argv[1]}/{folder}")
 PYTHON
 "$bin/python" scripts/peers/llama_to_onnx.py "$models/smollm2"
+"$bin/python" scripts/peers/llama_to_onnx.py "$models/smollm2" q8
 echo "$mark" > "$models/installed"

@@ -1,7 +1,7 @@
 import { LoricaError } from "../errors.js";
 import { Pins } from "../gate/index.js";
-import { withAgent } from "./agent.js";
 import { confirmed } from "./confirm.js";
+import { withAgent } from "./open-agent.js";
 import { print, tell } from "./output.js";
 import { hunksBetween } from "./patch.js";
 import { some } from "./phrases.js";

@@ -3,9 +3,9 @@ import { answerCall, callName, gateEntryOf, type HeldCall } from "../gate/index.
 import { knownAgents, resolveAgent, resolveHome } from "../home.js";
 import { redactText } from "../secrets.js";
 import { describeLiveRuns, liveRuns } from "../warden/index.js";
-import { withAgent } from "./agent.js";
 import { describeWaiting, waitingOf } from "./calls.js";
 import { confirmed } from "./confirm.js";
+import { withAgent } from "./open-agent.js";
 import { EXIT, print, tell } from "./output.js";
 import { shortId } from "./phrases.js";
 

@@ -1,7 +1,7 @@
 // How gated calls are shown.
 import { LoricaError } from "../errors.js";
 import { callName, GATE_DOMAIN, type GateEntry, gateEntryOf, type HeldCall } from "../gate/index.js";
-import type { OpenAgent } from "./agent.js";
+import type { OpenAgent } from "./open-agent.js";
 import { duration, shortId } from "./phrases.js";
 
 export interface Waiting {

@@ -3,7 +3,7 @@ import { LEVEL_NAMES, type Level } from "../containment/index.js";
 import { LoricaError } from "../errors.js";
 import { redactText } from "../secrets.js";
 import { entryOf, isRunning, levelName, liveRuns, orderLevel, RUN_DOMAIN } from "../warden/index.js";
-import { type OpenAgent, requireRecords, withAgent } from "./agent.js";
+import { type OpenAgent, requireRecords, withAgent } from "./open-agent.js";
 import { EXIT, print, tell } from "./output.js";
 import { shortId } from "./phrases.js";
 

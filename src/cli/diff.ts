@@ -3,7 +3,7 @@ import { once } from "node:events";
 import type { SnapshotChange } from "../snapshot/index.js";
 import { isGitInternal } from "../warden/index.js";
 import { toText } from "../workspace/index.js";
-import { withAgent } from "./agent.js";
+import { withAgent } from "./open-agent.js";
 import { count, print, printable, printJson, tell } from "./output.js";
 import { hunksBetween } from "./patch.js";
 import { shortId, shortPath } from "./phrases.js";

@@ -1,6 +1,6 @@
 import { LoricaError } from "../errors.js";
-import { findRun, requireRecords, withAgent } from "./agent.js";
 import { findCall } from "./calls.js";
+import { findRun, requireRecords, withAgent } from "./open-agent.js";
 import { count, print } from "./output.js";
 import { parseMoment } from "./times.js";
 

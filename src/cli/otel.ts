@@ -1,6 +1,6 @@
 import { loadOtel } from "../adapters/index.js";
 import { LoricaError } from "../errors.js";
-import { findRun, requireRecords, withAgent } from "./agent.js";
+import { findRun, requireRecords, withAgent } from "./open-agent.js";
 import { count, EXIT, tell } from "./output.js";
 import { save } from "./save.js";
 import { parseMoment } from "./times.js";

@@ -11,7 +11,7 @@ import { errorCode, LoricaError } from "../errors.js";
 import { resolveHome } from "../home.js";
 import { tracePath } from "../paths.js";
 import { shellWord } from "../shell.js";
-import { withAgent } from "./agent.js";
+import { withAgent } from "./open-agent.js";
 import { EXIT, print, printError, printJson, tell } from "./output.js";
 
 const LABEL_WIDTH = 18;

@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { ownVersion } from "../version.js";
+import { addAgentCommands } from "./flags/agent.js";
 import { addAnchorCommands } from "./flags/anchor.js";
 import { addEvidenceCommands } from "./flags/evidence.js";
 import { addHostCommands } from "./flags/hosts.js";
@@ -21,6 +22,7 @@ export function createProgram(named?: string): Command {
   addOperatorCommands(program);
   addHostCommands(program);
   addMemoryCommands(program);
+  addAgentCommands(program);
   addEvidenceCommands(program);
   addAnchorCommands(program);
   addOtelCommand(program);

@@ -3,7 +3,7 @@ import { LoricaError } from "../errors.js";
 import { agentFolder } from "../home.js";
 import { loadSnapshots, type Snapshots } from "../snapshot/index.js";
 import { entryOf, isRunning, RUN_DOMAIN } from "../warden/index.js";
-import { findRun, type OpenAgent } from "./agent.js";
+import { findRun, type OpenAgent } from "./open-agent.js";
 import { tell } from "./output.js";
 import { shortId } from "./phrases.js";
 

@@ -2,8 +2,8 @@ import { LEVEL_NAMES } from "../containment/index.js";
 import { knownAgents, resolveAgent, resolveHome } from "../home.js";
 import { shellWord } from "../shell.js";
 import { type LiveRun, levelName, overviewOf } from "../warden/index.js";
-import { type OpenAgent, withAgent } from "./agent.js";
 import { describeWaiting, type Waiting, waitingOf } from "./calls.js";
+import { type OpenAgent, withAgent } from "./open-agent.js";
 import { print, printJson, tell } from "./output.js";
 import { duration, shortId, some, usage } from "./phrases.js";
 

@@ -2,7 +2,7 @@ import { LoricaError } from "../errors.js";
 import { loadSnapshots } from "../snapshot/index.js";
 import { agentWritingIn, isGitInternal, pathsChangedBy, recoverAbandonedRuns } from "../warden/index.js";
 import { toText } from "../workspace/index.js";
-import { withAgent } from "./agent.js";
+import { withAgent } from "./open-agent.js";
 import { count, EXIT, print, printJson } from "./output.js";
 import { shortId, shortPath, some } from "./phrases.js";
 import { findSnapshot } from "./snapshot.js";

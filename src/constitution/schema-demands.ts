@@ -55,7 +55,9 @@ function demandsAt(
   const { properties, required, allOf, ...others } = schema;
   const member = (name: string): string => (subject ? `${subject}.${name}` : name);
   const single = Object.entries(others).filter(([keyword]) => WORDINGS.has(keyword));
-  const joint = Object.entries(others).filter(([keyword]) => !WORDINGS.has(keyword) && !REMARKS.test(keyword));
+  const joint = Object.entries(others).filter(
+    ([keyword]) => !WORDINGS.has(keyword) && !REMARKS.test(keyword),
+  );
   const members = Object.entries(isSection(properties) ? properties : {});
   const rest: Keywords = {
     ...Object.fromEntries(joint),
@@ -64,7 +66,9 @@ function demandsAt(
     }),
   };
   return [
-    ...single.map(([keyword, value]) => demand(WORDINGS.get(keyword)?.(value) as Wording, { [keyword]: value })),
+    ...single.map(([keyword, value]) =>
+      demand(WORDINGS.get(keyword)?.(value) as Wording, { [keyword]: value }),
+    ),
     ...((required ?? []) as string[]).map((name) =>
       demand(["must be given", "required"], { required: [name] }, member(name)),
     ),

@@ -21,6 +21,7 @@ export {
   GATE_DOMAIN,
   type GateEntry,
   gateEntryOf,
+  isToolCall,
   type Session,
   type Used,
 } from "./records.js";

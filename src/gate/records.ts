@@ -134,6 +134,11 @@ export function callName({ tool, target, model }: Omit<CallFacts, "call" | "sour
   return [tool, model ?? target].filter(Boolean).join(" ");
 }
 
+/** Whether it is a call of a tool, and not of a model, a route or the warden's own. */
+export function isToolCall({ tool, source }: CallFacts): boolean {
+  return source !== "proxy" && !tool.startsWith("lorica__");
+}
+
 /** Lorica's own fields of a record in `domain`, if they are of this version. */
 export function fieldsOf<Fields>(record: SealedCapsule | undefined, domain: string): Fields | undefined {
   const fields = record?.context.environment.lorica as (Fields & { version?: number }) | undefined;

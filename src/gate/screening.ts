@@ -6,7 +6,11 @@ export type Screen = (text: () => string) => Promise<string | undefined>;
 const WITHHELD = "; its result was withheld";
 
 /** Seals the outcome, with the result as it was. Resolves to what the agent gets in its place, if it is withheld. */
-export async function finishScreened(permit: Permit, outcome: Outcome, screen: Screen): Promise<string | undefined> {
+export async function finishScreened(
+  permit: Permit,
+  outcome: Outcome,
+  screen: Screen,
+): Promise<string | undefined> {
   const cause = await screen(() => textsIn(outcome.result).join("\n"));
   await permit.finish(cause ? { ...outcome, summary: outcome.summary + WITHHELD } : outcome);
   return cause && `The call was carried out, but Lorica withheld its result: ${cause}.`;
@@ -23,6 +27,8 @@ function textsIn(value: unknown): string[] {
   if (Array.isArray(value)) return value.flatMap(textsIn);
   const isMedia = "mimeType" in value;
   return Object.entries(value).flatMap(([name, member]) =>
-    isMedia && (name === "data" || name === "blob") ? [] : [...(/\s/.test(name) ? [name] : []), ...textsIn(member)],
+    isMedia && (name === "data" || name === "blob")
+      ? []
+      : [...(/\s/.test(name) ? [name] : []), ...textsIn(member)],
   );
 }

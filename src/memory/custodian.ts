@@ -35,7 +35,10 @@ export function memoryEntryOf(record: SealedCapsule): MemoryEntry {
 }
 
 /** For what the gateway does on behalf of a run, or with no run for what a program says of itself. */
-export function certifierFor(run?: { readonly id: string; readonly confined: boolean }): (summary: string, fields: object) => CapsuleDraft {
+export function certifierFor(run?: {
+  readonly id: string;
+  readonly confined: boolean;
+}): (summary: string, fields: object) => CapsuleDraft {
   const witness = { version: 1, source: run ? "gateway" : "claim", confined: run?.confined ?? false };
   return (summary, fields) => ({
     trigger: { type: "system", source: "memory" },

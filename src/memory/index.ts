@@ -8,15 +8,28 @@ export type { Card } from "./custody/card.js";
 export { readCustody } from "./custody/custody.js";
 export { didOf } from "./custody/did.js";
 export { readKeyPaths } from "./custody/key-paths.js";
-export { DEFAULT_MODEL, type Embedder, loadEmbedder, readEmbeddingSetup, setUpEmbeddings } from "./find/embedder.js";
+export {
+  DEFAULT_MODEL,
+  type Embedder,
+  loadEmbedder,
+  readEmbeddingSetup,
+  setUpEmbeddings,
+} from "./find/embedder.js";
 export { loadRuntime } from "./find/runtime.js";
 export type { Content, Hit, Kind, NewMemory, SearchOptions, StoredMemory } from "./model.js";
 export { renderPage } from "./page.js";
 export type { Profile } from "./profile/profile.js";
 export type { ProfileChange, Profiles } from "./profile/profiles.js";
-export { asData, chooseHits, estimateTokens, RECALL_TOKENS, type RecallOptions, withoutTags } from "./recall.js";
+export {
+  asData,
+  chooseHits,
+  estimateTokens,
+  RECALL_TOKENS,
+  type RecallOptions,
+  withoutTags,
+} from "./recall.js";
 export type { Records } from "./records.js";
-export { cosine, PAIR_CHARACTERS_MAX, type SafetyPair } from "./safety.js";
+export { checkPair, cosine, PAIR_CHARACTERS_MAX, type SafetyPair } from "./safety.js";
 export { Vault } from "./vault.js";
 export { type MemoryVerdict, verifyMemory } from "./verify.js";
 

@@ -44,7 +44,10 @@ export function estimateTokens(text: string): number {
 }
 
 /** The best hits that fit the budget, oldest first. */
-export function chooseHits(hits: readonly Hit[], { tokens = RECALL_TOKENS, format = "text" }: RecallOptions): Hit[] {
+export function chooseHits(
+  hits: readonly Hit[],
+  { tokens = RECALL_TOKENS, format = "text" }: RecallOptions,
+): Hit[] {
   if (!Object.hasOwn(FORMATS, format))
     throw invalid(`"${format}" is not a format`, "the formats are text, json and toon");
   if (!(tokens >= 0)) throw invalid("`tokens` must be a number from 0");

@@ -42,11 +42,9 @@ export class SafetyMemory {
   ) {}
 
   /** Resolves to its CID. From then on it screens, in every process. */
-  async add({ blocked, harmless }: SafetyPair): Promise<string> {
+  async add(given: SafetyPair): Promise<string> {
+    const { blocked, harmless } = checkPair(given);
     const texts = [blocked, harmless];
-    if (!texts.every((text) => typeof text === "string" && text.trim() && text.length <= PAIR_CHARACTERS_MAX))
-      throw invalid(`a pair needs a blocked and a harmless text, each of 1 to ${PAIR_CHARACTERS_MAX} characters`);
-    if (blocked.trim() === harmless.trim()) throw invalid("the two texts of a pair must differ");
     const label = JSON.stringify(texts);
     const { store } = this.records.custodian;
     const [same] = await store.select({ kind: "pair", label });
@@ -54,7 +52,9 @@ export class SafetyMemory {
     if ((await store.select({ kind: "pair" })).length >= PAIRS_MAX)
       throw invalid(`a safety memory holds at most ${PAIRS_MAX} pairs`);
     const embedder = this.#requireEmbedder();
-    const vectors = (await embedder.embedPassages(texts)).map((vector) => Buffer.from(vector).toString("base64"));
+    const vectors = (await embedder.embedPassages(texts)).map((vector) =>
+      Buffer.from(vector).toString("base64"),
+    );
     const pair: StoredPair = { kind: "pair", version: 1, blocked, harmless, model: embedder.model, vectors };
     return this.records.append(pair, { label });
   }
@@ -110,6 +110,18 @@ export class SafetyMemory {
       "run lorica memory setup",
     );
   }
+}
+
+export function checkPair(given: { readonly [Key in keyof SafetyPair]?: unknown }): SafetyPair {
+  const [blocked = "", harmless = ""] = [given.blocked, given.harmless].map((text) =>
+    typeof text === "string" && text.length <= PAIR_CHARACTERS_MAX ? text.trim().toWellFormed() : "",
+  );
+  if (!blocked || !harmless)
+    throw invalid(
+      `a pair needs a blocked and a harmless text, each of 1 to ${PAIR_CHARACTERS_MAX} characters`,
+    );
+  if (blocked === harmless) throw invalid("the two texts of a pair must differ");
+  return { blocked, harmless };
 }
 
 export function cosine(a: Int8Array, b: Int8Array): number {

@@ -86,14 +86,17 @@ export class Vault implements Memory {
 
   /** What `recall` chooses from. */
   async candidates(query: string, options: SearchOptions): Promise<Hit[]> {
-    return this.screened(await this.#find(query, { ...options, limit: options.limit ?? RECALL_CANDIDATES }, newest));
+    return this.screened(
+      await this.#find(query, { ...options, limit: options.limit ?? RECALL_CANDIDATES }, newest),
+    );
   }
 
   /** Without the shared messages that the safety memory would keep from a model. */
   async screened(hits: readonly Hit[]): Promise<Hit[]> {
     const passed: Hit[] = [];
     for (const hit of hits)
-      if (!hit.from || !(await this.safety.screen(`${hit.name ?? hit.role}\n${hit.content}`))) passed.push(hit);
+      if (!hit.from || !(await this.safety.screen(`${hit.name ?? hit.role}\n${hit.content}`)))
+        passed.push(hit);
     return passed;
   }
 

@@ -5,7 +5,7 @@ import { type Book, type NewRule, type Rule, TEXT_CHARACTERS_MAX, withRules } fr
 
 const EVIDENCE_MAX = 4;
 const DISMISSED_MAX = 2000;
-const SCHEMA_CHARACTERS_MAX = 20_000;
+export const SCHEMA_CHARACTERS_MAX = 20_000;
 
 /** An id is sealed, so `source` must be public or impossible to guess. */
 export function ruleIdOf(source: string): string {
@@ -22,7 +22,8 @@ export function admit(book: Book, given: NewRule): Book {
     ...given,
     text: oneLine(given.text),
     brief: given.brief && oneLine(given.brief),
-    schema: isConstraint && JSON.stringify(given.schema).length <= SCHEMA_CHARACTERS_MAX ? given.schema : undefined,
+    schema:
+      isConstraint && JSON.stringify(given.schema).length <= SCHEMA_CHARACTERS_MAX ? given.schema : undefined,
     status: given.status ?? "active",
     isPinned: given.isPinned ?? false,
     form: "whole",
@@ -50,7 +51,9 @@ export function remove(book: Book, id: string): Book {
 
 /** The owner's review stands in for a trial. */
 export function approve(book: Book, id: string): Book {
-  return withRules(withoutTrialOf(book, id), (rule) => (rule.id === id ? { ...rule, status: "active" } : rule));
+  return withRules(withoutTrialOf(book, id), (rule) =>
+    rule.id === id ? { ...rule, status: "active" } : rule,
+  );
 }
 
 export function pin(book: Book, id: string): Book {
@@ -61,6 +64,12 @@ export function pin(book: Book, id: string): Book {
 
 export function unpin(book: Book, id: string): Book {
   return withRules(book, (rule) => (rule.id === id ? { ...rule, isPinned: false } : rule));
+}
+
+/** Compaction starts again from the whole rules, so that a larger budget brings back what was silent. */
+export function withBudget(book: Book, budget: number): Book {
+  const trials = book.trials.filter(({ change }) => "added" in change);
+  return withRules({ ...book, budget, trials }, (rule) => ({ ...rule, form: "whole" }));
 }
 
 /** By the start of its id. */
@@ -86,5 +95,7 @@ function withoutTrialOf(book: Book, id: string): Book {
 
 function oneLine(text: string): string {
   const line = text.replace(/[\s\p{Cc}]+/gu, " ").trim();
-  return (line.length > TEXT_CHARACTERS_MAX ? `${line.slice(0, TEXT_CHARACTERS_MAX - 1)}…` : line).toWellFormed();
+  return (
+    line.length > TEXT_CHARACTERS_MAX ? `${line.slice(0, TEXT_CHARACTERS_MAX - 1)}…` : line
+  ).toWellFormed();
 }

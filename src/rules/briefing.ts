@@ -2,7 +2,7 @@
 import type { Limits } from "../constitution/index.js";
 import { estimateTokens, RULES_TAG, withoutTags } from "../memory/index.js";
 import type { Narrowing } from "../schema/index.js";
-import { fit } from "./compaction.js";
+import { withinTokens } from "./compaction.js";
 import { type Book, isInForce, type Rule, worthOf } from "./model.js";
 import { linesOf } from "./wording.js";
 
@@ -23,13 +23,14 @@ export function rulesInForce(book: Book, limits: Limits, isChecked: boolean): Ru
 }
 
 export function rulesText(rules: readonly Rule[], tokens: number): string {
-  const lines = linesOf(fit(rules, tokens));
+  const lines = linesOf(withinTokens(rules, tokens));
   return lines.length > 0 ? withoutTags([RULES_HEADING, ...lines].join("\n")) : "";
 }
 
 /** For an agent that has a prompt of its own. The core and pinned rules are never cut, so they can exceed `tokens`. */
 export function rulesBlock(core: string | undefined, rules: readonly Rule[], tokens: number): string {
-  const tagged = (parts: readonly string[]): string => [`<${RULES_TAG}>`, ...parts, `</${RULES_TAG}>`].join("\n");
+  const tagged = (parts: readonly string[]): string =>
+    [`<${RULES_TAG}>`, ...parts, `</${RULES_TAG}>`].join("\n");
   const own = core ? [CORE_HEADING, withoutTags(core)] : [];
   const learned = rulesText(rules, tokens - estimateTokens(tagged([...own, RULES_HEADING])) - 1);
   return core || learned ? tagged(learned ? [...own, learned] : own) : "";
@@ -43,6 +44,8 @@ export function narrowingsOf(rules: readonly Rule[]): (Narrowing & { readonly id
     .toSorted((a, b) => Number(isBinding(b)) - Number(isBinding(a)) || worthOf(b) - worthOf(a))
     .flatMap((rule) => {
       const { id, tool, schema } = rule;
-      return tool === undefined || schema === undefined ? [] : { id, tool, schema, isBinding: isBinding(rule) };
+      return tool === undefined || schema === undefined
+        ? []
+        : { id, tool, schema, isBinding: isBinding(rule) };
     });
 }

@@ -11,7 +11,7 @@ type Step = (rules: Map<string, Rule>) => void;
 
 export function compact(given: Book): Book {
   const book = withinCount(given);
-  const rules = fit(book.rules, book.budget);
+  const rules = withinTokens(book.rules, book.budget);
   const after = new Map(rules.map((rule) => [rule.id, rule]));
   // A spared rule goes only when nothing else can, so a trial would have nothing to choose between.
   const before = book.rules.filter((rule) => !rule.isSpared && after.get(rule.id)?.form !== rule.form);
@@ -19,7 +19,7 @@ export function compact(given: Book): Book {
 }
 
 /** The rules after the fewest steps that bring their text within the budget, or after all of them. */
-export function fit(rules: readonly Rule[], budget: number): readonly Rule[] {
+export function withinTokens(rules: readonly Rule[], budget: number): readonly Rule[] {
   if (tokensOf(rules) <= budget) return rules;
   const open = rules
     .filter((rule) => isInForce(rule) && !rule.isPinned && rule.form !== "silent")
@@ -62,14 +62,17 @@ function haveSameNumbers(a: string, b: string): boolean {
 }
 
 function shortening(rule: Rule): Step[] {
-  return rule.form === "whole" && rule.brief ? [(rules) => rules.set(rule.id, { ...rule, form: "merged" })] : [];
+  return rule.form === "whole" && rule.brief
+    ? [(rules) => rules.set(rule.id, { ...rule, form: "merged" })]
+    : [];
 }
 
 /** A constraint is still enforced when it is silent, a limit is told again once it is broken, and a trial must be seen out. */
 function pruning({ id, schema, limit, status }: Rule): Step {
   return (rules) => {
     const rule = rules.get(id);
-    if (rule && (schema !== undefined || limit || status === "trial")) rules.set(id, { ...rule, form: "silent" });
+    if (rule && (schema !== undefined || limit || status === "trial"))
+      rules.set(id, { ...rule, form: "silent" });
     else rules.delete(id);
   };
 }

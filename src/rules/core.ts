@@ -46,7 +46,9 @@ export async function readCore(records: Records): Promise<Core | undefined> {
   const { ledger } = records.custodian;
   const seal = (await ledger.newest({ domain: CORE_DOMAIN }))?.context.environment.lorica as Seal | undefined;
   await records.settle();
-  const stored = await (seal ? records.find<StoredCore>("core", seal.cid) : records.newest<StoredCore>("core"));
+  const stored = await (seal
+    ? records.find<StoredCore>("core", seal.cid)
+    : records.newest<StoredCore>("core"));
   const core = stored && { text: stored.content.text, hash: hashOf(stored.content) };
   if (seal && core?.hash !== seal.hash)
     throw new LoricaError(

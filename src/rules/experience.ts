@@ -33,7 +33,8 @@ function afterRefusal(book: Book, { tool, lessons, isInTask }: Of<"refusal">): B
 }
 
 function afterCall(book: Book, { tool, worked, isInTask }: Of<"call">): Book {
-  const isKept = (rule: Rule): boolean => rule.tool === tool && rule.status === "active" && rule.schema !== false;
+  const isKept = (rule: Rule): boolean =>
+    rule.tool === tool && rule.status === "active" && rule.schema !== false;
   if (!book.rules.some(isKept)) return book;
   const next = { ...book, calls: { ...book.calls, kept: book.calls.kept + 1 } };
   if (isInTask || !worked) return next;

@@ -1,6 +1,16 @@
-export { admit, approve, findRule, pin, remove, ruleIdOf, unpin } from "./admission.js";
-export { isAwake, narrowingsOf, rulesBlock, rulesInForce, rulesText } from "./briefing.js";
+export {
+  admit,
+  approve,
+  findRule,
+  pin,
+  remove,
+  ruleIdOf,
+  SCHEMA_CHARACTERS_MAX,
+  unpin,
+  withBudget,
+} from "./admission.js";
 export { RULES_MAX } from "./bounds.js";
+export { isAwake, narrowingsOf, rulesBlock, rulesInForce, rulesText } from "./briefing.js";
 export { CORE_CHARACTERS_MAX, type Core, readCore, setCore } from "./core.js";
 export type { Experience } from "./experience.js";
 export { type Book, isInForce, type NewRule, type Rule, TEXT_CHARACTERS_MAX } from "./model.js";

@@ -16,6 +16,8 @@ export interface Rule {
   readonly origin: "gate" | "operator" | "model" | "owner" | "mentor" | "firm" | "quorum";
   /** The part of a constitution that it stands for. Under a constitution without that, the rule sleeps. */
   readonly limit?: { readonly key: string; readonly host?: string | undefined } | undefined;
+  /** A digest of the error that a model wrote it from, so that none is asked about twice. */
+  readonly cause?: string | undefined;
   /** The `capsule://` URIs of the first record that taught it and of the latest, or the asset that it came in. */
   readonly evidence: readonly string[];
   /** Only `active` and `trial` rules reach a model. A `candidate` waits for a trial or a review, and a `suspect` for a review. */
@@ -31,7 +33,10 @@ export interface Rule {
   readonly broken: number;
 }
 
-export type NewRule = Pick<Rule, "id" | "text" | "brief" | "tool" | "schema" | "origin" | "limit" | "evidence"> &
+export type NewRule = Pick<
+  Rule,
+  "id" | "text" | "brief" | "tool" | "schema" | "origin" | "limit" | "cause" | "evidence"
+> &
   Partial<Pick<Rule, "status" | "isPinned">>;
 
 /** A checked task, or one call of an agent whose tasks Lorica does not see. */

@@ -62,7 +62,8 @@ export class Rulebook {
       const revision = revisionOf(saved, book);
       const isRevised = Object.values(revision).some(({ length }) => length > 0);
       const isDue = position >= 0 && book.cursor - saved.cursor > UNSAVED_RECORDS_MAX;
-      if (!isRevised && !isDue && book.budget === saved.budget && book.reflected === saved.reflected) return book;
+      if (!isRevised && !isDue && book.budget === saved.budget && book.reflected === saved.reflected)
+        return book;
       try {
         const stored: StoredBook = { kind: "rules", version: VERSION, book };
         const cid = await this.records.append(stored, { label: LABEL, after: position });
@@ -93,7 +94,10 @@ export class Rulebook {
     const { book } = newest.content;
     const head = (await this.records.custodian.ledger.newest({}))?.sequence ?? -1;
     // A vault that was restored beside a new chain would be deaf to it until that grew as long as the old.
-    return { book: book.cursor > head ? { ...book, cursor: -1, reflected: -1 } : book, position: newest.position };
+    return {
+      book: book.cursor > head ? { ...book, cursor: -1, reflected: -1 } : book,
+      position: newest.position,
+    };
   }
 
   async #catchUp(): Promise<Saved & { current: Book }> {
@@ -118,7 +122,9 @@ function revisionOf(before: Book, after: Book): Revision {
   return {
     added: ids(after.rules.filter(({ id }) => !old.has(id))),
     removed: ids(before.rules.filter(({ id }) => !now.has(id))),
-    changed: ids(after.rules.filter((rule) => !isDeepStrictEqual(stated(rule), stated(old.get(rule.id) ?? rule)))),
+    changed: ids(
+      after.rules.filter((rule) => !isDeepStrictEqual(stated(rule), stated(old.get(rule.id) ?? rule))),
+    ),
   };
 }
 

@@ -74,5 +74,8 @@ function rollBack(given: Book, { change }: Trial): Book {
     before.delete(rule.id);
     return form ? { ...rule, form, isSpared: true } : rule;
   });
-  return { ...book, rules: [...restored, ...Array.from(before.values(), (rule) => ({ ...rule, isSpared: true }))] };
+  return {
+    ...book,
+    rules: [...restored, ...Array.from(before.values(), (rule) => ({ ...rule, isSpared: true }))],
+  };
 }

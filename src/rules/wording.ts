@@ -7,7 +7,9 @@ export function linesOf(rules: readonly Rule[]): string[] {
   const shown = rules.filter((rule) => isInForce(rule) && rule.form !== "silent");
   const isMerged = ({ form, brief, tool }: Rule): boolean => form === "merged" && Boolean(brief && tool);
   const toolsByBrief = grouped(shown.filter(isMerged).map(({ brief = "", tool = "" }) => [brief, tool]));
-  const briefsByTools = grouped(Array.from(toolsByBrief, ([brief, tools]) => [tools.sort().join(", "), brief]));
+  const briefsByTools = grouped(
+    Array.from(toolsByBrief, ([brief, tools]) => [tools.sort().join(", "), brief]),
+  );
   return [
     ...shown.filter((rule) => !isMerged(rule)).map(({ text }) => `- ${text}`),
     ...Array.from(briefsByTools, ([tools, briefs]) => `- ${tools}: ${briefs.join("; ")}`),

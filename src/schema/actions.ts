@@ -88,7 +88,11 @@ export async function actionSchema(
     cwd: process.cwd(),
     flags: { policy: options.policy },
   });
-  const { schema, omitted } = offerOf(tools, { ...options, constitution, agent: resolveAgent(options.agent, home) });
+  const { schema, omitted } = offerOf(tools, {
+    ...options,
+    constitution,
+    agent: resolveAgent(options.agent, home),
+  });
   if (omitted.length === tools.length) throw noTool(omitted, constitution.sources[0]?.path);
   return { schema, omitted };
 }
@@ -116,7 +120,11 @@ export function offerOf(tools: readonly ActionTool[], terms: Terms): Offer {
     else calls.push(callOf(tool, args as SchemaObject));
   }
   if (exit) calls.push(callOf(exit, exit.inputSchema as SchemaObject));
-  return { schema: withDefinitions({ $schema: DRAFT, anyOf: calls }, embedder.definitions), omitted, yielded };
+  return {
+    schema: withDefinitions({ $schema: DRAFT, anyOf: calls }, embedder.definitions),
+    omitted,
+    yielded,
+  };
 }
 
 function narrowed(
@@ -193,14 +201,19 @@ function argumentsOf(
   return args as SchemaObject | false;
 }
 
-/** False if no arguments meet the schema. Each tool is compiled alone, so that a refusal can name it. */
-function isCallable({ name }: ActionTool, args: SchemaObject, { forServer }: Terms): boolean {
+/** Throws what `compileSchema` would. */
+export function checkEnforceable(schema: unknown): void {
   bytes ??= createVocabulary({
     tokens: [...Array.from({ length: 256 }, (_, byte) => Uint8Array.of(byte)), new Uint8Array()],
     eos: [256],
   });
+  compileSchema(schema, bytes);
+}
+
+/** False if no arguments meet the schema. Each tool is compiled alone, so that a refusal can name it. */
+function isCallable({ name }: ActionTool, args: SchemaObject, { forServer }: Terms): boolean {
   try {
-    compileSchema(args, bytes);
+    checkEnforceable(args);
     return true;
   } catch (error) {
     if (!(error instanceof SchemaError)) throw error;

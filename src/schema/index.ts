@@ -2,6 +2,7 @@ export {
   type ActionOptions,
   type ActionTool,
   actionSchema,
+  checkEnforceable,
   checkTools,
   type Narrowing,
   type Offer,
@@ -10,3 +11,4 @@ export {
 export { serveLogits } from "./processor/server.js";
 export { schemaLogitsProcessor } from "./processor/transformers.js";
 export { GenerateError, type GenerateOptions, generateJson } from "./servers/index.js";
+export { checkOptions as checkServer } from "./servers/options.js";

@@ -1,4 +1,12 @@
-export { beginAlone, type Client, ENDING_SIGNALS, type LoneRun, serveGatewayAlone, serveUplinkAlone } from "./alone.js";
+export { type Acceptance, runCheck } from "./acceptance.js";
+export {
+  beginAlone,
+  type Client,
+  ENDING_SIGNALS,
+  type LoneRun,
+  serveGatewayAlone,
+  serveUplinkAlone,
+} from "./alone.js";
 export type { Setting } from "./boundary.js";
 export { checkSandbox } from "./checkup.js";
 export type { RunReport } from "./confinement.js";
@@ -6,12 +14,14 @@ export { Claims } from "./doors/claims.js";
 export { LoneDesk } from "./hooks/alone.js";
 export type { HookAnswer, HookDesk, HookedCall, HookInterpreter, HookPlace } from "./hooks/desk.js";
 export { COMMAND } from "./installation.js";
+export type { Setback } from "./lessons/chronicler.js";
+export type { Briefing, Mind } from "./lessons/mind.js";
 export { CONTAINMENT_DOMAIN, levelName, orderLevel, REPORT_DOMAIN } from "./level/standing.js";
 export { agentWritingIn, isRunning, liveRuns } from "./marks.js";
 export { needsOf, pathsChangedBy } from "./needs.js";
+export type { Oversight } from "./oversight.js";
 export { describeLiveRuns, type LiveRun, type Overview, overviewOf } from "./overview.js";
 export type { HostProfile } from "./profile/model.js";
-export type { Oversight } from "./oversight.js";
 export { isGitInternal } from "./recorder.js";
 export {
   type Closing,
@@ -34,9 +44,6 @@ export {
   taskEntryOf,
   taskRecord,
 } from "./tasks.js";
-export { leadsThroughExposed } from "./unconfined.js";
-export type { Setback } from "./lessons/chronicler.js";
-export type { Briefing, Mind } from "./lessons/mind.js";
 
 /** What reads and keeps an agent's rules. It loads on demand, since no run should wait for it. */
 export async function loadLessons(): Promise<

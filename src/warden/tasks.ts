@@ -9,6 +9,8 @@ export const LOOP_HOST = "lorica-agent";
 /** Every record of the domain holds it, so the newest tells how the agent stands. */
 export interface Account {
   readonly credits: number;
+  /** In all its life. */
+  readonly spent: { readonly inference: number; readonly learning: number };
   readonly tau: number;
 }
 
@@ -38,7 +40,7 @@ export interface TaskEnding {
   readonly reward: number;
 }
 
-export type TaskEntry = Account & (TaskBeginning | TaskEnding | { readonly kind: "fund" });
+export type TaskEntry = Account & (TaskBeginning | TaskEnding | { readonly kind: "fund" | "study" });
 
 export function taskRecord(run: Session, entry: TaskEntry, summary: string): CapsuleDraft {
   const { id, policy, confined } = run;

@@ -1,4 +1,6 @@
 import { type Command, Option } from "commander";
+import { LoricaError } from "../../errors.js";
+import { isInSandbox } from "../../inside.js";
 
 export function agentOption(): Option {
   return new Option("--agent <name>", "the agent (default: LORICA_AGENT, else named after the workspace)");
@@ -31,14 +33,21 @@ export function addSourceOptions(command: Command): Command {
     .addOption(agentOption());
 }
 
+export function outsideSandboxOnly(group: Command, hint: string): Command {
+  return group.hook("preSubcommand", () => {
+    if (isInSandbox()) throw new LoricaError("USAGE", "a sandbox cannot reach the vault", hint);
+  });
+}
+
 /** Makes commands under `parent` that take --agent and have examples. `path` is what is typed before them. */
 export function commandsOf(
   parent: Command,
   path: string,
+  defaultName?: string,
 ): (name: string, description: string, ...shown: string[]) => Command {
   return (name, description, ...shown) =>
     parent
-      .command(name)
+      .command(name, { isDefault: name === defaultName })
       .description(description)
       .addOption(agentOption())
       .addHelpText("after", examples(...shown.map((rest) => `lorica ${path} ${rest}`)));

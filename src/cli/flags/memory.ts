@@ -1,20 +1,13 @@
 import { type Command, Option } from "commander";
-import { LoricaError } from "../../errors.js";
-import { isInSandbox } from "../../inside.js";
-import { collect, commandsOf, examples } from "./common.js";
+import { collect, commandsOf, examples, outsideSandboxOnly } from "./common.js";
 import { addCarryCommands, addCustodyCommands } from "./memory-keys.js";
 import { addProfileCommands, addShareCommands } from "./memory-sharing.js";
 
 export function addMemoryCommands(program: Command): void {
-  const memory = program.command("memory").description("keep, find and forget an agent's private memories");
-  memory.hook("preSubcommand", () => {
-    if (isInSandbox())
-      throw new LoricaError(
-        "USAGE",
-        "a sandbox cannot reach the vault",
-        "the agent has memory tools through `lorica mcp`",
-      );
-  });
+  const memory = outsideSandboxOnly(
+    program.command("memory").description("keep, find and forget an agent's private memories"),
+    "the agent has memory tools through `lorica mcp`",
+  );
   const command = commandsOf(memory, "memory");
 
   command(

@@ -14,7 +14,7 @@ export async function withVault<Result>(
   { agent }: MemoryFlags,
   use: (vault: Vault) => Promise<Result>,
 ): Promise<Result> {
-  const passphrase = await askIfLocked(agent);
+  const passphrase = await askForVaultPassphrase(agent);
   return withProgress(true, async (onProgress) => {
     const vault = new Vault({ agent, passphrase }, onProgress);
     try {
@@ -33,7 +33,7 @@ export async function withProfiles<Result>(
   return withVault(flags, (vault) => use(new commands.Profiles(vault.records), vault));
 }
 
-async function askIfLocked(agent: string | undefined): Promise<string | undefined> {
+export async function askForVaultPassphrase(agent: string | undefined): Promise<string | undefined> {
   if (!process.stdin.isTTY) return undefined;
   return withAnyCustodian({ agent }, async (custodian) =>
     (await readCustody(custodian.store))?.owner.by === "passphrase"

@@ -96,9 +96,9 @@ export class Gateway {
     { name, arguments: given = {} }: CallToolRequest["params"],
     signal: AbortSignal,
     onHeld?: () => void,
-  ): Promise<{ readonly result: CallToolResult } | { readonly refusal: Refusal }> {
+  ): Promise<{ readonly result: CallToolResult; readonly worked: boolean } | { readonly refusal: Refusal }> {
     if (this.#calls.size >= CALLS_MAX)
-      return { result: failure(`Lorica takes at most ${CALLS_MAX} calls at once.`) };
+      return { result: failure(`Lorica takes at most ${CALLS_MAX} calls at once.`), worked: false };
     const [server = ""] = name.split("__");
     const call = new AbortController();
     const cancel = (): void => call.abort("the caller cancelled it");
@@ -133,7 +133,7 @@ export class Gateway {
       const notice = await (entry && "isKept" in entry
         ? admitted.finish(outcome)
         : finishScreened(admitted, outcome, this.parts.screen));
-      return { result: notice ? failure(notice) : result };
+      return { result: notice ? failure(notice) : result, worked: status === "success" };
     } finally {
       signal.removeEventListener("abort", cancel);
       this.#calls.delete(call);

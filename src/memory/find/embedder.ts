@@ -90,7 +90,10 @@ export function loadEmbedder(home: string): Embedder | undefined {
 
 async function loadExtractor(home: string, model: string, mayFetch: boolean): Promise<Extractor> {
   try {
-    const { pipeline } = loadRuntime<{ pipeline(...settings: unknown[]): Promise<Extractor> }>(home, mayFetch);
+    const { pipeline } = loadRuntime<{ pipeline(...settings: unknown[]): Promise<Extractor> }>(
+      home,
+      mayFetch,
+    );
     return await pipeline("feature-extraction", model, { dtype: "fp32" });
   } catch (error) {
     throw unavailable(`the model ${model} cannot be loaded`, error);

@@ -1,7 +1,7 @@
 import type { SealedCapsule } from "../../capsule/index.js";
 import { type Limit, Limits, readKeptPolicy } from "../../constitution/index.js";
 import { errorCode } from "../../errors.js";
-import { actOf, GATE_DOMAIN, type GateEntry, gateEntryOf } from "../../gate/index.js";
+import { actOf, GATE_DOMAIN, type GateEntry, gateEntryOf, isToolCall } from "../../gate/index.js";
 import { agentFolder } from "../../home.js";
 import { type AgentLedger, SideStore } from "../../ledger/index.js";
 import { type Chronicle, type Experience, type NewRule, ruleIdOf } from "../../rules/index.js";
@@ -10,7 +10,10 @@ import { LOOP_HOST, TASK_DOMAIN, taskEntryOf } from "../tasks.js";
 
 /** So that a first look at a long chain does not hold up a recall. */
 const LOOK_BACK_RECORDS = 20_000;
-const NO_LIMITS = { tools: { allow: ["*"], ask: [], deny: [], readOnly: [], rules: [], schemas: {} }, servers: {} };
+const NO_LIMITS = {
+  tools: { allow: ["*"], ask: [], deny: [], readOnly: [], rules: [], schemas: {} },
+  servers: {},
+};
 
 type Judged = Extract<GateEntry, { rule: string }> & { readonly policy: string };
 
@@ -18,6 +21,7 @@ type Judged = Extract<GateEntry, { rule: string }> & { readonly policy: string }
 export interface Setback {
   readonly tool: string;
   readonly arguments: unknown;
+  /** As JSON. */
   readonly error: string;
   readonly evidence: string;
   readonly sequence: number;
@@ -25,11 +29,6 @@ export interface Setback {
 
 export function uriOf({ hash }: SealedCapsule): string {
   return `capsule://sha3_${hash}`;
-}
-
-/** Whether it is a call of a tool, and not of a model, a route or the warden's own. */
-export function isToolCall({ tool, source }: GateEntry): boolean {
-  return source !== "proxy" && !tool.startsWith("lorica__");
 }
 
 /** Reads an agent's chain for what it teaches. So learning costs the gate nothing, and no crash loses a lesson. */
@@ -74,14 +73,27 @@ export class Chronicler {
       if (!entry || !isToolCall(entry) || !["failure", "blocked"].includes(record.outcome.status)) continue;
       const { rehearsal, ...args } = Object(await this.#argumentsOf(entry.call));
       const error = entry.kind === "outcome" ? await this.#textOf(entry.text) : JSON.stringify(rehearsal);
-      if (error) yield { tool: entry.tool, arguments: args, error, evidence: uriOf(record), sequence: record.sequence };
+      if (error)
+        yield {
+          tool: entry.tool,
+          arguments: args,
+          error,
+          evidence: uriOf(record),
+          sequence: record.sequence,
+        };
     }
   }
 
   /** The arguments of the latest calls of a tool that worked. */
   async successesOf(tool: string, most: number): Promise<unknown[]> {
     const successes: unknown[] = [];
-    const query = { domain: GATE_DOMAIN, type: "tool", status: "success", newestFirst: true, limit: 1000 } as const;
+    const query = {
+      domain: GATE_DOMAIN,
+      type: "tool",
+      status: "success",
+      newestFirst: true,
+      limit: 1000,
+    } as const;
     for await (const { record } of this.ledger.read(query)) {
       const entry = gateEntryOf(record);
       const args = entry?.tool === tool && (await this.#argumentsOf(entry.call));
@@ -96,11 +108,13 @@ export class Chronicler {
 
   async #experienceIn(record: SealedCapsule): Promise<Experience | undefined> {
     const [call, task] = [gateEntryOf(record), taskEntryOf(record)];
-    if (task?.kind === "end" && task.checked) return { kind: "task", tools: task.tools, passed: task.status === "verified" };
+    if (task?.kind === "end" && task.checked)
+      return { kind: "task", tools: task.tools, passed: task.status === "verified" };
     if (!call || !isToolCall(call) || (call.kind !== "outcome" && call.kind !== "refusal")) return undefined;
     const { tool } = call;
     const isInTask = await this.#isLoops(record.context.session_id ?? "");
-    if (call.kind === "outcome") return { kind: "call", tool, isInTask, worked: record.outcome.status === "success" };
+    if (call.kind === "outcome")
+      return { kind: "call", tool, isInTask, worked: record.outcome.status === "success" };
     const lessons = record.authority.approver
       ? await this.#fromOperator(record, call)
       : (await this.#limitsBehind(call)).map((limit) => ruleFrom(limit, call, record));
@@ -152,7 +166,20 @@ export class Chronicler {
   }
 }
 
-function ruleFrom({ key, sentence, brief, schema }: Limit, { tool, host }: Judged, record: SealedCapsule): NewRule {
+function ruleFrom(
+  { key, sentence, brief, schema }: Limit,
+  { tool, host }: Judged,
+  record: SealedCapsule,
+): NewRule {
   const evidence = [uriOf(record)];
-  return { id: ruleIdOf(key), text: sentence, brief, tool, schema, origin: "gate", limit: { key, host }, evidence };
+  return {
+    id: ruleIdOf(key),
+    text: sentence,
+    brief,
+    tool,
+    schema,
+    origin: "gate",
+    limit: { key, host },
+    evidence,
+  };
 }

@@ -18,6 +18,7 @@ export interface Briefing {
   readonly rules: readonly Rule[];
   readonly budget: number;
   readonly reflected: number;
+  readonly causes: readonly string[];
 }
 
 /** An agent's core and rules, for whoever holds its vault's key. */
@@ -38,7 +39,14 @@ export class Mind {
     const book = await (terms.learns ? this.rulebook.update() : this.rulebook.stored());
     const rules =
       book.rules.length > 0 ? rulesInForce(book, this.chronicler.limitsOf(policy), terms.isChecked) : [];
-    return { core: await readCore(this.vault.records), rules, budget: book.budget, reflected: book.reflected };
+    const causes = book.rules.flatMap(({ cause }) => cause ?? []);
+    return {
+      core: await readCore(this.vault.records),
+      rules,
+      budget: book.budget,
+      reflected: book.reflected,
+      causes,
+    };
   }
 
   /** The rules come first, and take at most half of the tokens. */

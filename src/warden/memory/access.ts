@@ -71,6 +71,9 @@ export class MemoryAccess {
     const named = new Set<unknown>([target].flat());
     for (const kind of OWNERS_KINDS)
       if ((await this.#custodian.store.select({ kind })).some(({ cid }) => named.has(cid)))
-        throw new LoricaError("CALL_REFUSED", "only its owner can remove an agent's core, rules or safety pairs");
+        throw new LoricaError(
+          "CALL_REFUSED",
+          "only its owner can remove an agent's core, rules or safety pairs",
+        );
   }
 }

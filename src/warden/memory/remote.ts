@@ -1,9 +1,11 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
+import { resolve } from "node:path";
 import { LoricaError } from "../../errors.js";
+import { COMMAND } from "../installation.js";
 import type { Answer, Charter, Operations, Question } from "./service.js";
 
-const SERVICE = new URL("../../dist/warden/memory/service.js", import.meta.url); // Also from the bundle.
+const SERVICE = resolve(COMMAND, "../../warden/memory/service.js");
 
 /**
  * A vault in a process of its own, so that whoever asks never holds its key. The channel between the two is the

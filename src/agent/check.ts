@@ -1,0 +1,35 @@
+import { type Oversight, runCheck } from "../warden/index.js";
+import type { TaskOptions } from "./model.js";
+
+/** The one judge of a task. What the model says of its work never reaches it. */
+export class Check {
+  /** Whether it has run, or the run in which a command last did. */
+  ran: boolean | string = false;
+  #passed: boolean | undefined;
+
+  constructor(
+    private readonly oversight: Oversight,
+    private readonly check: NonNullable<TaskOptions["check"]>,
+  ) {}
+
+  /** An action was carried out, so the last verdict no longer stands. */
+  invalidate(): void {
+    this.#passed = undefined;
+  }
+
+  async passes(): Promise<boolean> {
+    this.#passed ??= await this.#run();
+    return this.#passed;
+  }
+
+  async #run(): Promise<boolean> {
+    if (typeof this.check === "function") {
+      const passed = (await this.check()) === true;
+      this.ran = true;
+      return passed;
+    }
+    const { run, passed } = await runCheck(this.oversight.setting, this.check, this.oversight.note);
+    this.ran = run;
+    return passed;
+  }
+}

@@ -1,0 +1,25 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { LoricaError } from "../../errors.js";
+import type { AgentOptions } from "../model.js";
+import type { Decider } from "./decider.js";
+import { LocalDecider } from "./local.js";
+import { servedDecider } from "./served.js";
+
+export async function loadDecider(
+  home: string,
+  model: AgentOptions["model"],
+  isMasked: boolean,
+  onNote: (note: string) => void,
+): Promise<Decider> {
+  if (typeof model !== "object" || model === null || "local" in model === "server" in model)
+    throw new LoricaError("USAGE", "`model` must be { local } or { server, url }");
+  if ("server" in model) return servedDecider(model);
+  const isFolder = statSync(model.local, { throwIfNoEntry: false })?.isDirectory();
+  if (!isFolder) onNote(`${model.local} is fetched from the Hugging Face Hub, unless it was before`);
+  return LocalDecider.load(
+    home,
+    { ...model, local: isFolder ? resolve(model.local) : model.local },
+    isMasked,
+  );
+}

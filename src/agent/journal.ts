@@ -1,0 +1,214 @@
+// A task has no state but its records, so whoever comes after a crash reads them and goes on.
+import { hash, randomUUID } from "node:crypto";
+import type { SealedCapsule } from "../capsule/index.js";
+import { LoricaError } from "../errors.js";
+import { explain, GATE_DOMAIN, type GateEntry, gateEntryOf, isToolCall, wasWithheld } from "../gate/index.js";
+import { redactText } from "../secrets.js";
+import {
+  type Account,
+  isRunning,
+  type Oversight,
+  TASK_DOMAIN,
+  type TaskEnding,
+  taskEntryOf,
+  taskRecord,
+} from "../warden/index.js";
+import { amendAccount } from "./account.js";
+import type { Step } from "./model.js";
+import { REPLIES, replyOf } from "./prompt.js";
+
+const LOOK_BACK_RECORDS = 1000;
+
+/** One go at a task, from a beginning to an end. */
+export interface Stint {
+  readonly task: string;
+  /** Of its first record. */
+  readonly id: string;
+  /** What earlier stints did. */
+  readonly earlier: readonly Step[];
+  readonly account: Account;
+}
+
+type Ending = Omit<TaskEnding, "kind" | "task"> & { readonly tau?: number | undefined };
+
+interface Span {
+  readonly begin: SealedCapsule;
+  readonly end: SealedCapsule | undefined;
+}
+
+export class Journal {
+  /** `paysItself` is false for a member of a society, which keeps its credits. */
+  constructor(
+    private readonly oversight: Oversight,
+    private readonly paysItself: boolean,
+  ) {}
+
+  async begin(text: string, core: string | null, isFresh: boolean): Promise<Stint> {
+    const { ledger, texts, session, secrets, setting } = this.oversight;
+    await this.#closeAbandoned();
+    const kept = redactText(text, secrets);
+    const spans = isFresh ? [] : await this.#unfinished(kept);
+    const last = spans.at(-1);
+    if (last && !last.end) throw busy();
+    const earlier = (await Promise.all(spans.map((span) => this.#stepsIn(span)))).flat();
+    // Of two processes that take up one task, the second finds this id taken.
+    const id = last?.end ? idAfter(last.end.id) : randomUUID();
+    const task = last ? taskOf(last.begin) : id;
+    const owner = { run: session.id, call: task, retentionMs: setting.constitution.record.retentionMs };
+    const entry = { kind: "begin", task, text: await texts.keep(kept, owner), core } as const;
+    const account = await amendAccount(ledger, (before) => ({
+      ...taskRecord(session, { ...before, ...entry }, last ? "task resumed" : "task begun"),
+      id,
+    }));
+    if ((await ledger.newest({ id }))?.context.session_id !== session.id) throw busy();
+    return { task, id, earlier, account };
+  }
+
+  end({ task, id }: Pick<Stint, "task" | "id">, { tau, ...ending }: Ending): Promise<Account> {
+    const { ledger, session } = this.oversight;
+    return amendAccount(ledger, (before) => {
+      const entry = {
+        ...this.#charged(before, ending),
+        tau: tau ?? before.tau,
+        kind: "end",
+        task,
+        ...ending,
+      } as const;
+      return { ...taskRecord(session, entry, `task ${ending.status}`), id: idAfter(id) };
+    });
+  }
+
+  /** For learning that belongs to no task. */
+  charge(learning: number): Promise<Account> {
+    const { ledger, session } = this.oversight;
+    return amendAccount(ledger, (before) => {
+      const account = this.#charged(before, { inference: 0, learning, reward: 0 });
+      return taskRecord(session, { ...account, kind: "study" }, `credits spent on learning: ${learning}`);
+    });
+  }
+
+  #charged(
+    { credits, spent, tau }: Account,
+    costs: Pick<Ending, "inference" | "learning" | "reward">,
+  ): Account {
+    const { inference, learning, reward } = costs;
+    return {
+      credits: this.paysItself ? credits - inference - learning + reward : credits,
+      spent: { inference: spent.inference + inference, learning: spent.learning + learning },
+      tau,
+    };
+  }
+
+  /** A crash is no way to think for free. */
+  async #closeAbandoned(): Promise<void> {
+    const { ledger, setting } = this.oversight;
+    for (const { begin, end } of await this.#spans()) {
+      const session = begin.context.session_id ?? "";
+      if (end || isRunning(setting.home, session)) continue;
+      let inference = 0;
+      for await (const { record } of ledger.read({ session, type: "chat", afterSequence: begin.sequence })) {
+        const entry = gateEntryOf(record);
+        if (entry?.kind === "outcome") inference += (entry.usage?.input ?? 0) + (entry.usage?.output ?? 0);
+      }
+      const ending = {
+        status: "interrupted",
+        checked: false,
+        steps: 0,
+        tools: [],
+        learning: 0,
+        reward: 0,
+      } as const;
+      await this.end({ task: taskOf(begin), id: begin.id }, { ...ending, inference });
+    }
+  }
+
+  /** Oldest first. */
+  async #spans(): Promise<Span[]> {
+    const records = new Map<string, SealedCapsule>();
+    const query = { domain: TASK_DOMAIN, newestFirst: true, limit: LOOK_BACK_RECORDS };
+    for await (const { record } of this.oversight.ledger.read(query)) records.set(record.id, record);
+    const begins = [...records.values()].filter((record) => taskEntryOf(record)?.kind === "begin");
+    return begins.reverse().map((begin) => ({ begin, end: records.get(idAfter(begin.id)) }));
+  }
+
+  /** The stints of the latest task with that text, unless it came to an end. */
+  async #unfinished(text: string): Promise<Span[]> {
+    const spans = await this.#spans();
+    const isOpen = ({ end }: Span): boolean => !end || ["interrupted", "bankrupt"].includes(statusOf(end));
+    for (const span of spans.slice(Math.max(0, spans.findIndex(isOpen))).reverse()) {
+      const entry = taskEntryOf(span.begin);
+      if (!spans.some(isOpen) || entry?.kind !== "begin") break;
+      if ((await this.oversight.texts.find(entry.text))?.text !== text) continue;
+      return isOpen(span) ? spans.filter(({ begin }) => taskOf(begin) === entry.task) : [];
+    }
+    return [];
+  }
+
+  async #stepsIn({ begin, end }: Span): Promise<Step[]> {
+    const calls = new Map<string, { first: GateEntry; last: SealedCapsule }>();
+    const query = {
+      session: begin.context.session_id ?? "",
+      domain: GATE_DOMAIN,
+      afterSequence: begin.sequence,
+    };
+    for await (const { record } of this.oversight.ledger.read(query)) {
+      if (end && record.sequence > end.sequence) break;
+      const entry = gateEntryOf(record);
+      if (entry && isToolCall(entry))
+        calls.set(entry.call, { first: calls.get(entry.call)?.first ?? entry, last: record });
+    }
+    return (
+      await Promise.all(Array.from(calls.values(), ({ first, last }) => this.#stepOf(first, last)))
+    ).flat();
+  }
+
+  /** A call that was only held, or that failed for want of an operator or a budget, can be proposed again. */
+  async #stepOf(first: GateEntry, last: SealedCapsule): Promise<Step[]> {
+    const textOf = async (salted = ""): Promise<unknown> =>
+      JSON.parse((await this.oversight.texts.find(salted))?.text ?? "null");
+    const entry = gateEntryOf(last) as GateEntry;
+    if (entry.kind === "held") return [];
+    const args = ((await textOf(first.text)) as { arguments: Record<string, unknown> } | null)?.arguments;
+    const { status, summary } = last.outcome;
+    const action = args && { name: entry.tool, arguments: args };
+    if (entry.kind === "refusal")
+      return action
+        ? [{ action, outcome: "refused", reply: explain({ ...entry, reason: summary }), rule: entry.rule }]
+        : [];
+    if (!action)
+      throw new LoricaError(
+        "TASK_ERASED",
+        "this task was cut short, and what it had done has since been erased",
+        "to start it over, which may repeat that: --fresh",
+      );
+    if (entry.kind === "intent" || status === "cancelled")
+      return [{ action, outcome: "unknown", reply: REPLIES.unknown }];
+    const result = await textOf(entry.text);
+    const reply = wasWithheld(summary)
+      ? REPLIES.withheld
+      : result === null
+        ? REPLIES.erased
+        : replyOf(result);
+    return [{ action, outcome: status === "success" ? "done" : "failed", reply }];
+  }
+}
+
+function taskOf(record: SealedCapsule): string {
+  return (taskEntryOf(record) as { task: string }).task;
+}
+
+function statusOf(end: SealedCapsule): string {
+  return (taskEntryOf(end) as TaskEnding).status;
+}
+
+function idAfter(id: string): string {
+  return hash("sha256", `after ${id}`).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
+}
+
+function busy(): LoricaError {
+  return new LoricaError(
+    "TASK_BUSY",
+    "another process is working on this very task",
+    "to do it again beside that: --fresh",
+  );
+}

@@ -1,0 +1,59 @@
+// The loop's use of memory. It passes the gate like any agent's, and does without where the constitution says so.
+import { MEMORY_TOOL } from "../constitution/index.js";
+import type { StoredMemory } from "../memory/index.js";
+import type { Oversight } from "../warden/index.js";
+import type { Step, TaskResult } from "./model.js";
+import { spelled } from "./prompt.js";
+
+const SESSION = "lorica-tasks";
+const RECALL = { tokens: 500, limit: 5 };
+const LINE_CHARACTERS_MAX = 500;
+const VERBS: Partial<Record<Step["outcome"], string>> = { done: "Did", failed: "Failed", refused: "Refused" };
+
+export function recall(oversight: Oversight, task: string): Promise<string> {
+  return gated(oversight, MEMORY_TOOL.recall, async () =>
+    (await oversight.memory()).ask("recallMemories", { ...RECALL, query: task }),
+  );
+}
+
+/** What it did and what went wrong, but not what its tools answered. */
+export async function remember(
+  oversight: Oversight,
+  task: string,
+  { status, steps }: Pick<TaskResult, "status" | "steps">,
+): Promise<void> {
+  const lines = steps.flatMap(({ action, outcome, reply }) =>
+    action && VERBS[outcome]
+      ? `${VERBS[outcome]}: ${spelled(action)}${outcome === "done" ? "" : ` ${reply}`}`
+      : [],
+  );
+  const content = [`Task: ${task}`, ...lines].map((line) =>
+    line.replace(/\s+/g, " ").slice(0, LINE_CHARACTERS_MAX),
+  );
+  const messages = [{ role: "assistant", name: `${status} task`, content: content.join("\n") }];
+  await gated(oversight, MEMORY_TOOL.add, async () =>
+    (await oversight.memory()).ask("add", { session: SESSION, messages }),
+  );
+}
+
+/** Of a verified task: the task, and the calls that worked. */
+export function traceIn({ session, from, messages: [message] }: StoredMemory): string | undefined {
+  if (session !== SESSION || from || message?.name !== "verified task") return undefined;
+  return message.content
+    .split("\n")
+    .filter((line) => /^(?:Task|Did): /.test(line))
+    .join(" ");
+}
+
+async function gated({ gate }: Oversight, tool: string, use: () => Promise<string>): Promise<string> {
+  const permit = await gate.admit({ source: "gateway", tool, arguments: {}, isUnkept: true });
+  if (!("finish" in permit)) return "";
+  try {
+    const text = await use();
+    await permit.finish({ status: "success", summary: "the tool answered" });
+    return text;
+  } catch (error) {
+    await permit.finish({ status: "failure", summary: "the tool failed" });
+    throw error;
+  }
+}

@@ -1,0 +1,96 @@
+import { type ArgumentCheck, compileArgumentCheck, matchesAny } from "../constitution/index.js";
+import { errorMessage, LoricaError } from "../errors.js";
+import { explain, finishScreened, type Refusal } from "../gate/index.js";
+import { type ActionTool, checkTools } from "../schema/index.js";
+import { LOOP_HOST, type Oversight } from "../warden/index.js";
+import type { Action, AgentTool, Step } from "./model.js";
+import { FINISH, replyOf } from "./prompt.js";
+
+export function checkOwnTools(tools: readonly AgentTool[]): void {
+  if (tools.length > 0) checkTools(tools);
+  for (const { name, run } of tools) {
+    if (typeof run !== "function") throw new LoricaError("TOOLS_INVALID", `tool ${name} has no run function`);
+    if (name === FINISH.name || name.includes("__"))
+      throw new LoricaError(
+        "TOOLS_INVALID",
+        `a tool cannot be named ${name}`,
+        "finish, and names with __, are taken",
+      );
+  }
+}
+
+/** The program's own tools and those of the constitution's servers, each behind the gate. */
+export class Toolbox {
+  readonly #own: ReadonlyMap<string, AgentTool & { check: ArgumentCheck }>;
+
+  constructor(
+    private readonly oversight: Oversight,
+    own: readonly AgentTool[],
+  ) {
+    this.#own = new Map(
+      own.map((tool) => [
+        tool.name,
+        { ...tool, run: tool.run.bind(tool), check: compileArgumentCheck(tool.inputSchema) },
+      ]),
+    );
+  }
+
+  async list(): Promise<ActionTool[]> {
+    const hasServers = Object.keys(this.oversight.setting.constitution.servers).length > 0;
+    return [
+      ...this.#own.values(),
+      ...(hasServers ? await (await this.oversight.gateway()).serversTools() : []),
+    ];
+  }
+
+  readsOnly({ name }: Action): boolean {
+    return matchesAny(this.oversight.setting.constitution.tools.readOnly, name);
+  }
+
+  async perform(action: Action, signal: AbortSignal): Promise<Step> {
+    const tool = this.#own.get(action.name);
+    if (!tool) {
+      const answer = await (await this.oversight.gateway()).call(action, signal);
+      if ("refusal" in answer) return refused(action, answer.refusal);
+      return { action, outcome: answer.worked ? "done" : "failed", reply: replyOf(answer.result) };
+    }
+    const permit = await this.oversight.gate.admit({
+      source: "claim",
+      host: LOOP_HOST,
+      tool: action.name,
+      arguments: action.arguments,
+      check: tool.check,
+      signal,
+    });
+    if (!("finish" in permit)) return refused(action, permit);
+    const { worked, result } = await carryOut(tool, action, signal);
+    const outcome = worked
+      ? ({ status: "success", summary: "the tool answered", result } as const)
+      : ({ status: signal.aborted ? "cancelled" : "failure", summary: "the tool failed", result } as const);
+    const memory = await this.oversight.memory();
+    const notice = await finishScreened(permit, outcome, (text) => memory.screen(text));
+    return { action, outcome: worked ? "done" : "failed", reply: notice ?? replyOf(result) };
+  }
+}
+
+async function carryOut(
+  tool: AgentTool,
+  action: Action,
+  signal: AbortSignal,
+): Promise<{ worked: boolean; result: unknown }> {
+  let result: unknown;
+  try {
+    result = await tool.run(structuredClone(action.arguments), { signal });
+  } catch (error) {
+    return { worked: false, result: errorMessage(error) };
+  }
+  try {
+    return { worked: true, result: JSON.parse(JSON.stringify(result ?? "done")) };
+  } catch (error) {
+    return { worked: true, result: `[a value that is not JSON: ${errorMessage(error)}]` };
+  }
+}
+
+function refused(action: Action, refusal: Refusal): Step {
+  return { action, outcome: "refused", reply: explain(refusal), rule: refusal.rule };
+}

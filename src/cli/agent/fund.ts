@@ -1,0 +1,16 @@
+import { fund as addCredits } from "../../agent/index.js";
+import { wholeNumberIn } from "../numbers.js";
+import { withAgent } from "../open-agent.js";
+import { count, print, printJson } from "../output.js";
+
+export async function fund(
+  amount: string,
+  flags: { agent?: string; json?: boolean; take?: boolean },
+): Promise<void> {
+  const given = wholeNumberIn("the amount", amount);
+  await withAgent(flags.agent, async ({ name, ledger, operator }) => {
+    const { credits } = await addCredits(ledger, operator, flags.take ? -given : given);
+    if (flags.json) printJson({ credits });
+    else print(`Agent ${name} has ${count(credits, "credit")}.`);
+  });
+}
