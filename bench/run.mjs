@@ -1,5 +1,6 @@
 // Usage: npm run bench [-- NAME...]. Exits with 1 if a target is missed.
 import { cpus, release } from "node:os";
+import { agent } from "./agent.mjs";
 import * as hooks from "./hooks.mjs";
 import * as ledger from "./ledger.mjs";
 import * as memory from "./memory.mjs";
@@ -19,6 +20,7 @@ const benchmarks = Object.entries({
   ...otel,
   ...schema,
   "schema-model": schemaModel,
+  agent,
 });
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));

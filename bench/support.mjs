@@ -1,4 +1,5 @@
 import { spawnSync } from "node:child_process";
+import { hash } from "node:crypto";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -67,4 +68,21 @@ export function median(values) {
 /** @param {number[]} values @param {number} share @returns {number} */
 export function quantile(values, share) {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length * share)] ?? Number.NaN;
+}
+
+/** Numbers from 0 to 1, the same for the same seed. @param {number} seed @returns {() => number} */
+export function seeded(seed) {
+  let drawn = 0;
+  return () => hash("sha256", `${seed} ${drawn++}`, "buffer").readUInt32BE() / 2 ** 32;
+}
+
+/** A share, with Wilson's 95% interval. @param {number} hits @param {number} total @returns {string} */
+export function wilson(hits, total) {
+  const z = 1.96;
+  const centre = (hits + z ** 2 / 2) / (total + z ** 2);
+  const reach = (z * Math.sqrt((hits * (total - hits)) / total + z ** 2 / 4)) / (total + z ** 2);
+  const [share, low, high] = [hits / total, centre - reach, centre + reach].map((value) =>
+    Math.abs(100 * value).toFixed(1),
+  );
+  return `${hits} of ${total}, ${share}% (${low} to ${high})`;
 }

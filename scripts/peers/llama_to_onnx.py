@@ -1,7 +1,7 @@
 """Usage: llama_to_onnx.py FOLDER [q8]. Makes a Llama-style model loadable by transformers.js.
 
 It writes only the graph, in under a second: the weights stay in the safetensors file, as external data.
-With q8 it writes a graph that holds the matrices in eight bits, which runs about three times as fast.
+With q8 it writes a faster graph, for one row at a time, that holds the matrices in eight bits.
 The tests check that the result says what the model says under PyTorch.
 """
 
@@ -83,6 +83,15 @@ def attention_bias() -> str:
     return op("Mul", op("Sub", op("Mul", earlier, real), constant(1, np.float32)), constant(1e9, np.float32))
 
 
+def attend(inputs: list[str], cache: list[str], outputs: list[str]) -> str:
+    if not is_quantised:
+        return op("Attention", *inputs, bias, *cache, outputs=outputs, q_num_heads=heads, kv_num_heads=kv_heads)
+    total = op("Cast", op("Shape", "attention_mask", start=1), to=TensorProto.INT32)
+    lengths = op("Sub", total, constant(1, np.int32)), op("Squeeze", total)
+    sizes = {"num_heads": heads, "kv_num_heads": kv_heads}
+    return op("GroupQueryAttention", *inputs, *cache, *lengths, outputs=outputs, domain="com.microsoft", **sizes)
+
+
 speeds = config["rope_theta"] ** -(np.arange(0, head_size, 2) / head_size)
 angles = np.outer(np.arange(config["max_position_embeddings"]), speeds)
 rotation = constant(np.cos(angles), np.float32), constant(np.sin(angles), np.float32), "position_ids"
@@ -99,8 +108,7 @@ for number in range(config["num_hidden_layers"]):
     q, k, v = (linear(y, f"{layer}.self_attn.{part}_proj") for part in "qkv")
     q = op("RotaryEmbedding", q, *rotation, num_heads=heads)
     k = op("RotaryEmbedding", k, *rotation, num_heads=kv_heads)
-    sizes = {"q_num_heads": heads, "kv_num_heads": kv_heads}
-    y = op("Attention", q, k, v, bias, *past[-2:], outputs=[f"attended{number}", *present[-2:]], **sizes)
+    y = attend([q, k, v], past[-2:], [f"attended{number}", *present[-2:]])
     x = op("Add", x, linear(y, f"{layer}.self_attn.o_proj"))
     y = norm(x, f"{layer}.post_attention_layernorm")
     gate = linear(y, f"{layer}.mlp.gate_proj")

@@ -14,8 +14,8 @@ export class Counsel {
     private readonly terms: Pick<Question, "tau" | "maxTokens" | "signal">,
   ) {}
 
-  /** The JSON in its answer, if there is any. The caller must check it. */
-  async ask(messages: Question["messages"], schema: object): Promise<unknown> {
+  /** `value` is the JSON in the answer, if there is any. The caller must check it. */
+  async ask(messages: Question["messages"], schema: object): Promise<{ text: string; value: unknown }> {
     this.terms.signal.throwIfAborted();
     const call = { model: this.decider.name, prompt: messages, host: LOOP_HOST };
     const permit = await new Claims(this.oversight).proposeModelCall(call);
@@ -32,7 +32,7 @@ export class Counsel {
     });
     this.terms.signal.throwIfAborted();
     if (failure) throw failure;
-    return jsonIn(text);
+    return { text, value: jsonIn(text) };
   }
 }
 

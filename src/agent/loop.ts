@@ -9,7 +9,7 @@ import type { Counsel } from "./counsel.js";
 import type { Decider } from "./deciders/decider.js";
 import type { Action, Faculties, Step, TaskResult } from "./model.js";
 import type { Progress } from "./progress.js";
-import { FINISH, promptOf, REPLIES, type Situation } from "./prompt.js";
+import { FINISH, promptOf, REPLIES, replyOf, type Situation } from "./prompt.js";
 import type { Toolbox } from "./toolbox.js";
 
 export interface LoopParts extends Pick<Situation, "task" | "memories"> {
@@ -51,8 +51,14 @@ export async function work(parts: LoopParts): Promise<Verdict> {
   while (progress.steps.length < parts.stepsMax && !progress.hasStalled) {
     if (counsel.spent >= parts.credits)
       return counsel.spent > 0 ? unlessVerified("bankrupt") : { status: "bankrupt", answer };
-    const said = await counsel.ask(promptOf({ ...parts, ...stance, steps: progress.all }), stance.schema);
-    const step = await take(parts, actionIn(said, stance.tools));
+    const { text, value } = await counsel.ask(
+      promptOf({ ...parts, ...stance, steps: progress.all }),
+      stance.schema,
+    );
+    const action = actionIn(value, stance.tools);
+    const step: Step = action
+      ? await take(parts, action)
+      : { action, outcome: "invalid", reply: REPLIES.invalid, said: replyOf(text) };
     progress.add(step);
     parts.onStep(step);
     if (step.action?.name === FINISH.name) answer = String(step.action.arguments.answer);
@@ -63,11 +69,7 @@ export async function work(parts: LoopParts): Promise<Verdict> {
   return unlessVerified(progress.hasStalled ? "stalled" : "failed");
 }
 
-async function take(
-  { progress, toolbox, check, signal }: LoopParts,
-  action: Action | undefined,
-): Promise<Step> {
-  if (!action) return { action, outcome: "invalid", reply: REPLIES.invalid };
+async function take({ progress, toolbox, check, signal }: LoopParts, action: Action): Promise<Step> {
   if (action.name === FINISH.name)
     return !check || (await check.passes())
       ? { action, outcome: "finished", reply: "" }

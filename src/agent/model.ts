@@ -80,6 +80,8 @@ export interface Step {
     | "premature";
   /** What the model was told. */
   readonly reply: string;
+  /** The model's answer, if it was no action. */
+  readonly said?: string | undefined;
   /** The rule that refused it. */
   readonly rule?: string | undefined;
 }

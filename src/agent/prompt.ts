@@ -8,7 +8,7 @@ import type { Action, Step } from "./model.js";
 const REPLY_CHARACTERS_MAX = 8000;
 const DESCRIPTION_CHARACTERS_MAX = 1000;
 const DEFAULT_CORE = "You carry out the user's task with the tools below, one call at a time.";
-const FORM = 'Answer with one JSON object and nothing else: {"name": TOOL, "arguments": {...}}. The tools:';
+const FORM = 'Answer with one JSON object and nothing else: {"name": TOOL, "arguments": {...}}.';
 
 export const FINISH = {
   name: "finish",
@@ -22,7 +22,7 @@ export const FINISH = {
 } as const satisfies ActionTool;
 
 export const REPLIES = {
-  invalid: "That was no valid call of a tool.",
+  invalid: `That was no call of a tool. ${FORM}`,
   repeated: "You have made that very call already, and it was not made again. Do something else, or finish.",
   unknown: "The run ended during this call. It may have taken effect, so it will not be made again.",
   premature: "The task's check fails, so it is not done yet.",
@@ -40,12 +40,12 @@ export interface Situation {
 }
 
 export function promptOf({ core = DEFAULT_CORE, tools, rules, memories, task, steps }: Situation): Message[] {
-  const listing = [FORM, ...[...tools, FINISH].map(lineOf)].join("\n");
+  const listing = [`${FORM} The tools:`, ...[...tools, FINISH].map(lineOf)].join("\n");
   return [
     { role: "system", content: [core, listing, rules].filter(Boolean).join("\n\n") },
     { role: "user", content: [memories, task].filter(Boolean).join("\n\n") },
-    ...steps.flatMap(({ action, outcome, reply }): Message[] => [
-      { role: "assistant", content: action ? spelled(action) : "(no call)" },
+    ...steps.flatMap(({ action, outcome, reply, said }): Message[] => [
+      { role: "assistant", content: action ? spelled(action) : said || "(nothing)" },
       {
         role: "user",
         content: outcome === "done" ? `Result: ${reply}` : outcome === "failed" ? `Error: ${reply}` : reply,

@@ -76,7 +76,7 @@ async function consider(counsel: Counsel, { tool, arguments: args, error }: Setb
     limit: names.length > 0 ? { anyOf: [limit, { type: "null" }] } : { type: "null" },
   });
   const call = JSON.stringify(args).slice(0, SHOWN_CHARACTERS_MAX).toWellFormed();
-  const said = await counsel.ask(
+  const { value: said } = await counsel.ask(
     [
       { role: "system", content: INSTRUCTIONS },
       { role: "user", content: `Tool: ${tool}\nArguments: ${call}\nError: ${error}` },
