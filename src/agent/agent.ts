@@ -6,6 +6,7 @@ import { isInSandbox } from "../inside.js";
 import { beginAlone, LOOP_HOST, type LoneRun, recoverAbandonedRuns } from "../warden/index.js";
 import { loadDecider } from "./deciders/load.js";
 import type { Agent, AgentOptions, Faculties, TaskOptions, TaskResult } from "./model.js";
+import { societyOf } from "./purse.js";
 import { carryOutTask, type Equipment, study } from "./task.js";
 import { checkOwnTools, Toolbox } from "./toolbox.js";
 
@@ -38,11 +39,13 @@ export async function openAgentWith(faculties: Faculties, options: AgentOptions)
   try {
     run = await beginAlone(setting, ["lorica", "agent"], onNote, LOOP_HOST);
     const { oversight } = run;
+    const society = await societyOf(home, setting.agent);
     return new Worker(run, {
       oversight,
       decider,
       toolbox: new Toolbox(oversight, tools),
       faculties,
+      society,
       maxTokens,
     });
   } catch (error) {
@@ -93,6 +96,7 @@ class Worker implements Agent {
 
   #close(ending: Parameters<LoneRun["close"]>[0]): Promise<void> {
     this.#closed ??= this.#turn.then(async () => {
+      this.equipment.society?.close();
       await Promise.all([this.run.close(ending), this.equipment.decider.close()]);
     });
     return this.#closed;

@@ -1,5 +1,6 @@
 // One task from its first record to its last: recall, work, learn, pay.
 import { errorMessage } from "../errors.js";
+import type { Society } from "../society/index.js";
 import type { Briefing, Oversight, TaskEnding } from "../warden/index.js";
 import { readAccount } from "./account.js";
 import { Check } from "./check.js";
@@ -24,17 +25,18 @@ export interface Equipment {
   readonly decider: Decider;
   readonly toolbox: Toolbox;
   readonly faculties: Faculties;
+  readonly society: Society | undefined;
   readonly maxTokens: number;
 }
 
 type Terms = TaskOptions & { readonly steps: number; readonly reward: number; readonly signal: AbortSignal };
 
 export async function carryOutTask(equipment: Equipment, task: string, terms: Terms): Promise<TaskResult> {
-  const { oversight, decider, toolbox, faculties, maxTokens } = equipment;
+  const { oversight, decider, toolbox, faculties, society, maxTokens } = equipment;
   const { learn = true, fresh = false, eager = false, signal, onStep = () => {} } = terms;
   const check = terms.check === undefined ? undefined : new Check(oversight, terms.check);
   const brief = (): Promise<Briefing> => briefingOf(oversight, check !== undefined, learn);
-  const purse = await openPurse(oversight);
+  const purse = await openPurse(oversight, society);
   const journal = new Journal(oversight, purse.isOwn);
   const stint = await journal.begin(task, (await brief()).core?.hash ?? null, fresh);
   const { earlier, account } = stint;
@@ -102,10 +104,10 @@ export async function carryOutTask(equipment: Equipment, task: string, terms: Te
 
 /** Learning that belongs to no task. Resolves to how many rules came of it. */
 export async function study(
-  { oversight, decider, maxTokens }: Equipment,
+  { oversight, decider, society, maxTokens }: Equipment,
   signal: AbortSignal,
 ): Promise<number> {
-  const purse = await openPurse(oversight);
+  const purse = await openPurse(oversight, society);
   const account = await readAccount(oversight.ledger);
   const teacher = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
   const limits = { most: REFLECTIONS_ON_REQUEST, credits: await purse.balance(account) };

@@ -1,7 +1,8 @@
 import type { SealedCapsule } from "../capsule/index.js";
-import { actOf, callName, type GateEntry, gateEntryOf, TOOLS_DOMAIN } from "../gate/index.js";
+import { actOf, callName, type GateEntry, gateEntryOf, TOOLS_DOMAIN, wasWithheld } from "../gate/index.js";
 import type { KeptText } from "../ledger/index.js";
-import { CONTAINMENT_DOMAIN, entryOf, levelName, REPORT_DOMAIN } from "../warden/index.js";
+import { RULES_DOMAIN } from "../rules/index.js";
+import { CONTAINMENT_DOMAIN, entryOf, levelName, REPORT_DOMAIN, TASK_DOMAIN } from "../warden/index.js";
 import { grouped } from "./output.js";
 import { duration, shortId } from "./phrases.js";
 
@@ -27,6 +28,8 @@ export function linesOf(
       : verbose
         ? [["tool", outcome.summary]]
         : [];
+  if (domain === RULES_DOMAIN) return [["learned", outcome.summary]];
+  if (domain === TASK_DOMAIN) return [["task", outcome.summary.replace(/^task /, "")]];
   if (entry?.kind === "level") return [["LEVEL", `${levelName(entry.level)} (${entry.cause})`]];
   return entry?.kind === "plea" ? [["pleaded", entry.text]] : undefined;
 }
@@ -52,6 +55,8 @@ function callLines(
       call.text && (verbose || outcome.status !== "success")
         ? `: ${cut(kept ? (kept.text ?? "(too large to keep)") : "(erased)")}`
         : "";
+    if (wasWithheld(outcome.summary))
+      return [["WITHHELD", `${id} ${call.tool}: ${outcome.summary}${result}`]];
     if (outcome.status === "success" && !isModel && !verbose) return [];
     const text = `${id} ${call.model ?? call.tool}: ${tokens ?? ""}${outcome.summary} after ${duration(execution.duration_ms)}${result}`;
     return [[outcome.status === "success" ? (isModel ? "model" : "done") : "failed", text]];

@@ -8,6 +8,7 @@ import { addMemoryCommands } from "./flags/memory.js";
 import { addOperatorCommands } from "./flags/operator.js";
 import { addOtelCommand } from "./flags/otel.js";
 import { addPolicyCommands } from "./flags/policy.js";
+import { addSocietyCommands } from "./flags/society.js";
 import { addWardenCommands } from "./flags/warden.js";
 
 /** Declares the commands. A command's own file, and all that it needs, loads only when it is run. */
@@ -23,6 +24,7 @@ export function createProgram(named?: string): Command {
   addHostCommands(program);
   addMemoryCommands(program);
   addAgentCommands(program);
+  addSocietyCommands(program);
   addEvidenceCommands(program);
   addAnchorCommands(program);
   addOtelCommand(program);

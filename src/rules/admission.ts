@@ -52,7 +52,15 @@ export function remove(book: Book, id: string): Book {
 /** The owner's review stands in for a trial. */
 export function approve(book: Book, id: string): Book {
   return withRules(withoutTrialOf(book, id), (rule) =>
-    rule.id === id ? { ...rule, status: "active" } : rule,
+    rule.id === id ? { ...rule, status: "active", author: undefined } : rule,
+  );
+}
+
+/** Takes back what those agents wrote and the owner has not reviewed, whatever a trial said of it. */
+export function suspect(book: Book, authors: readonly string[]): Book {
+  const ids = book.rules.filter(({ author }) => author && authors.includes(author)).map(({ id }) => id);
+  return withRules(ids.reduce(withoutTrialOf, book), (rule) =>
+    ids.includes(rule.id) ? { ...rule, status: "suspect" } : rule,
   );
 }
 

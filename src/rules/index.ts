@@ -6,6 +6,7 @@ export {
   remove,
   ruleIdOf,
   SCHEMA_CHARACTERS_MAX,
+  suspect,
   unpin,
   withBudget,
 } from "./admission.js";

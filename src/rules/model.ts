@@ -16,6 +16,8 @@ export interface Rule {
   readonly origin: "gate" | "operator" | "model" | "owner" | "mentor" | "firm" | "quorum";
   /** The part of a constitution that it stands for. Under a constitution without that, the rule sleeps. */
   readonly limit?: { readonly key: string; readonly host?: string | undefined } | undefined;
+  /** The DID of the agent that it came from, until the owner has reviewed it. */
+  readonly author?: string | undefined;
   /** A digest of the error that a model wrote it from, so that none is asked about twice. */
   readonly cause?: string | undefined;
   /** The `capsule://` URIs of the first record that taught it and of the latest, or the asset that it came in. */
@@ -35,7 +37,7 @@ export interface Rule {
 
 export type NewRule = Pick<
   Rule,
-  "id" | "text" | "brief" | "tool" | "schema" | "origin" | "limit" | "cause" | "evidence"
+  "id" | "text" | "brief" | "tool" | "schema" | "origin" | "limit" | "author" | "cause" | "evidence"
 > &
   Partial<Pick<Rule, "status" | "isPinned">>;
 

@@ -1,4 +1,6 @@
 import { fund as addCredits } from "../../agent/index.js";
+import { LoricaError } from "../../errors.js";
+import { readMembership } from "../../society/index.js";
 import { wholeNumberIn } from "../numbers.js";
 import { withAgent } from "../open-agent.js";
 import { count, print, printJson } from "../output.js";
@@ -8,7 +10,14 @@ export async function fund(
   flags: { agent?: string; json?: boolean; take?: boolean },
 ): Promise<void> {
   const given = wholeNumberIn("the amount", amount);
-  await withAgent(flags.agent, async ({ name, ledger, operator }) => {
+  await withAgent(flags.agent, async ({ home, name, ledger, operator }) => {
+    const society = readMembership(home, name)?.society;
+    if (society)
+      throw new LoricaError(
+        "USAGE",
+        `${name} lives on the credits of ${society}`,
+        `lorica society pay ${name} ${given} --steward`,
+      );
     const { credits } = await addCredits(ledger, operator, flags.take ? -given : given);
     if (flags.json) printJson({ credits });
     else print(`Agent ${name} has ${count(credits, "credit")}.`);

@@ -11,7 +11,7 @@ const ENDINGS = {
   unverified: "done by its own word; with --check it could earn credits",
   failed: "not done within its steps",
   stalled: "not done: it went round in circles",
-  bankrupt: "out of credits; after `lorica agent fund AMOUNT`, the same command goes on",
+  bankrupt: "out of credits; after `lorica agent fund` or `lorica society pay`, the same command goes on",
 } as const;
 
 interface ModelFlags {

@@ -39,6 +39,28 @@ export function addAgentCommands(program: Command): void {
     .option(...JSON_FLAG)
     .action(async (amount, flags) => (await import("../agent/fund.js")).fund(amount, flags));
 
+  command(
+    "metrics",
+    "how it has done, from its chain and its vault",
+    "metrics",
+    "metrics --against reviewer --json",
+  )
+    .option("--against <agent>", "also how alike the two agents' rules are")
+    .option(...JSON_FLAG)
+    .action(async (flags) => (await import("../agent/metrics.js")).metrics(flags));
+
+  command(
+    "card",
+    "sign a statement of its identity and track record, or check one",
+    "card --out coder.card",
+    "card --check coder.card --chain coder.jsonl",
+  )
+    .option("--out <file>", "where to write it", "-")
+    .option("--check <file>", "check that card instead; exits with 1 if it does not hold")
+    .option("--chain <file>", "with --check, work the track record out again from this `lorica export`")
+    .option(...JSON_FLAG)
+    .action(async (flags) => (await import("../agent/card.js")).card(flags));
+
   addRuleCommands(agent.command("rules").description("list and edit what it has learned"));
   addSafetyCommands(agent.command("safety").description("keep texts like known attacks from its model"));
 }

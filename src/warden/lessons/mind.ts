@@ -1,13 +1,17 @@
 import type { Limits } from "../../constitution/index.js";
 import { estimateTokens, RECALL_TOKENS, type RecallOptions, type Vault } from "../../memory/index.js";
 import {
+  admit,
+  type Book,
   type Core,
+  type NewRule,
   type Reviser,
   type Rule,
   Rulebook,
   readCore,
   rulesBlock,
   rulesInForce,
+  suspect,
 } from "../../rules/index.js";
 import { entryOf, openings } from "../records.js";
 import { Chronicler } from "./chronicler.js";
@@ -19,6 +23,14 @@ export interface Briefing {
   readonly budget: number;
   readonly reflected: number;
   readonly causes: readonly string[];
+}
+
+export interface Lessons {
+  readonly rules: readonly NewRule[];
+  /** The agents whose rules need a review. */
+  readonly suspects?: readonly string[];
+  /** The last record that a model has learned from. */
+  readonly reflected?: number;
 }
 
 /** An agent's core and rules, for whoever holds its vault's key. */
@@ -47,6 +59,13 @@ export class Mind {
       reflected: book.reflected,
       causes,
     };
+  }
+
+  teach({ rules, suspects = [], reflected = -1 }: Lessons): Promise<Book> {
+    return this.rulebook.update((book) => ({
+      ...suspect(rules.reduce(admit, book), suspects),
+      reflected: Math.max(book.reflected, reflected),
+    }));
   }
 
   /** The rules come first, and take at most half of the tokens. */

@@ -15,8 +15,7 @@ import {
   Vault,
 } from "../../memory/index.js";
 import { NOTHING_RECALLED } from "../../memory-tools.js";
-import { admit, type NewRule } from "../../rules/index.js";
-import { Mind } from "../lessons/mind.js";
+import { type Lessons, Mind } from "../lessons/mind.js";
 
 const LEXICAL = "Search is lexical, by words alone, until the owner runs `lorica memory setup`.";
 
@@ -91,13 +90,7 @@ const operations = {
     vault.recall(query, options),
   brief: async (terms: Parameters<Mind["briefing"]>[1]): Promise<string> =>
     JSON.stringify(await mind.briefing(run.policy, terms)),
-  async teach({ rules, reflected = -1 }: { rules: readonly NewRule[]; reflected?: number }): Promise<string> {
-    await mind.rulebook.update((book) => ({
-      ...rules.reduce(admit, book),
-      reflected: Math.max(book.reflected, reflected),
-    }));
-    return "";
-  },
+  teach: (lessons: Lessons): Promise<string> => mind.teach(lessons).then(() => ""),
 };
 
 async function loadProfiles(): Promise<Profiles> {

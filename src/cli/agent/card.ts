@@ -1,0 +1,71 @@
+import { type Card, checkCard, issueCard } from "../../agent/index.js";
+import { isObject, type JsonObject, parseJson } from "../../capsule/index.js";
+import { errorCode, errorMessage, LoricaError } from "../../errors.js";
+import { resolveAgent, resolveHome } from "../../home.js";
+import { readUtf8File } from "../../memory/index.js";
+import { shellWord } from "../../shell.js";
+import { count, EXIT, grouped, print, printError, printJson, tell } from "../output.js";
+import { save } from "../save.js";
+import { table, tasksOf } from "./metrics.js";
+
+const CARD_BYTES_MAX = 8 << 20;
+
+interface Flags {
+  readonly agent?: string;
+  readonly out: string;
+  readonly check?: string;
+  readonly chain?: string;
+  readonly json?: boolean;
+}
+
+export async function card(flags: Flags): Promise<void> {
+  if (flags.check !== undefined) return check(flags.check, flags);
+  if (flags.chain !== undefined) throw new LoricaError("USAGE", "--chain needs --check");
+  const receipt = await issueCard(resolveHome(), resolveAgent(flags.agent));
+  await save(flags.out, JSON.stringify(receipt, null, 2).split("\n"));
+  tell(`To check it: lorica agent card --check ${flags.out === "-" ? "FILE" : shellWord(flags.out)}`);
+}
+
+async function check(file: string, { chain, json }: Flags): Promise<void> {
+  try {
+    const checked = await checkCard(receiptIn(file, await readUtf8File(file, CARD_BYTES_MAX)), chain);
+    if (json) return printJson({ ...checked, recomputed: chain !== undefined });
+    print(
+      `Signed by ${checked.id}`,
+      ...linesOf(checked),
+      chain
+        ? "Its chain tells the same track record."
+        : "That is its own word. With --chain, an export of its chain is held against it.",
+    );
+  } catch (error) {
+    if (errorCode(error) !== "CARD_INVALID") throw error;
+    printError(error);
+    process.exitCode = EXIT.checkFailed;
+  }
+}
+
+function receiptIn(file: string, text: string): JsonObject {
+  try {
+    const document = parseJson(text);
+    if (isObject(document) && document.format === "lorica-receipt" && document.version === 1) return document;
+    throw new Error("it is some other JSON, or from a later Lorica");
+  } catch (error) {
+    throw new LoricaError("USAGE", `${file} is not a card: ${errorMessage(error)}`);
+  }
+}
+
+function linesOf({ name, issued, covers, track_record: record, society }: Card): string[] {
+  return table([
+    ["name", name],
+    ["issued", `${issued}, after ${count(covers, "record")} since ${record.born}`],
+    ["tasks", tasksOf(record)],
+    ["actions", `${grouped(record.actions.proposed)} proposed, ${grouped(record.actions.refused)} refused`],
+    ["terminated", count(record.terminations, "time")],
+    [
+      "society",
+      society
+        ? `${society.name}: ${society.standing}, ${society.karma} karma, by its own word at ${society.head}`
+        : "none",
+    ],
+  ]);
+}

@@ -1,0 +1,101 @@
+import { basename } from "node:path";
+import { LoricaError } from "../../errors.js";
+import { accept, budgetOf, judgeOf, memberNamed, type NamedFile, type Society } from "../../society/index.js";
+import { wholeNumberIn } from "../numbers.js";
+import { count, EXIT, tell } from "../output.js";
+import { shortId } from "../phrases.js";
+import { acting, report, type SocietyFlags, withSociety } from "./open.js";
+
+interface ContractFlags extends SocietyFlags {
+  readonly firm: string;
+  readonly role: string[];
+  readonly check: string;
+  readonly with?: string[];
+  readonly generations: string;
+}
+
+export function firm(name: string, names: string[], flags: SocietyFlags): Promise<void> {
+  return acting(flags, async (society, signer) => {
+    const members = names.map((member) => memberNamed(society.state, member).id);
+    report(flags, { record: await society.act(signer, { type: "firm", name, members }) }, `Formed ${name}.`);
+  });
+}
+
+export function contract(words: string[], flags: ContractFlags): Promise<void> {
+  return acting(flags, async (society, signer) => {
+    const roles = flags.role.map((given) => {
+      const [, role, name, pay] = /^([^=]+)=(.+):([^:]+)$/.exec(given) ?? [];
+      if (!role || !name || !pay)
+        throw new LoricaError("USAGE", `--role "${given}" is not ROLE=AGENT:CREDITS`);
+      return {
+        role: role.trim(),
+        member: memberNamed(society.state, name.trim()).id,
+        pay: wholeNumberIn("--role", pay),
+      };
+    });
+    const id = await society.act(signer, {
+      type: "contract",
+      firm: flags.firm,
+      title: words.join(" "),
+      roles,
+      command: flags.check,
+      files: await keep(society, flags.with ?? []),
+      generations: wholeNumberIn("--generations", flags.generations),
+    });
+    report(
+      flags,
+      { contract: id },
+      `Contract ${id} is open, with ${count(budgetOf({ roles }), "credit")} in escrow.`,
+    );
+  });
+}
+
+export function commit(
+  id: string,
+  paths: string[],
+  flags: SocietyFlags & { lesson?: string[] },
+): Promise<void> {
+  const number = wholeNumberIn("the contract", id);
+  return acting(flags, async (society, signer) => {
+    const files = await keep(society, paths);
+    await society.act(signer, { type: "commit", contract: number, files, lessons: flags.lesson ?? [] });
+    report(flags, { files }, ...files.map(({ name, hash }) => `${hash}  ${name}`));
+  });
+}
+
+export function check(id: string, flags: SocietyFlags): Promise<void> {
+  const number = wholeNumberIn("the contract", id);
+  return withSociety(flags, async (society) => {
+    const acceptance = await accept(society, number, (note) => tell(`lorica: ${note}`));
+    const { passed, code, run } = acceptance;
+    if (!passed) process.exitCode = EXIT.checkFailed;
+    report(
+      flags,
+      acceptance,
+      passed
+        ? `Contract ${number} passed, and is paid.`
+        : `Contract ${number} failed with exit ${code}. It stays open for new results.`,
+      `  story  lorica log --run ${shortId(run)} --agent ${judgeOf(society)}`,
+    );
+  });
+}
+
+export function feedback(id: string, about: string, verdict: string, flags: SocietyFlags): Promise<void> {
+  const number = wholeNumberIn("the contract", id);
+  return acting(flags, async (society, signer) => {
+    const member = memberNamed(society.state, about);
+    await society.act(signer, {
+      type: "feedback",
+      contract: number,
+      about: member.id,
+      score: verdict === "good" ? 1 : -1,
+    });
+    report(flags, { karma: member.karma }, `${member.name} has ${member.karma} karma.`);
+  });
+}
+
+async function keep({ assets }: Society, paths: readonly string[]): Promise<NamedFile[]> {
+  const files: NamedFile[] = [];
+  for (const path of paths) files.push({ name: basename(path), hash: await assets.keepFile(path) });
+  return files;
+}

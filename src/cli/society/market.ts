@@ -1,0 +1,41 @@
+import { basename } from "node:path";
+import { wholeNumberIn } from "../numbers.js";
+import { count } from "../output.js";
+import { saveFile } from "../save.js";
+import { acting, findAsset, report, type SocietyFlags } from "./open.js";
+
+export function publish(path: string, flags: SocietyFlags & { royalty: string }): Promise<void> {
+  const royalty = wholeNumberIn("--royalty", flags.royalty);
+  return acting(flags, async (society, signer) => {
+    const asset = await society.assets.keepFile(path);
+    await society.act(signer, { type: "publish", asset, kind: "file", name: basename(path), royalty });
+    report(flags, { asset }, asset);
+  });
+}
+
+export function use(wanted: string, flags: SocietyFlags & { out: string }): Promise<void> {
+  return acting(flags, async (society, signer) => {
+    const { asset, owner, royalty } = findAsset(society.state, wanted);
+    society.replay.write(signer, { type: "use", asset }); // Throws if it would be refused.
+    // The royalty is paid once the copy is whole, and the copy appears once that is paid.
+    async function* paidFor(): AsyncIterable<Uint8Array> {
+      yield* society.assets.read(asset);
+      await society.act(signer, { type: "use", asset });
+    }
+    await saveFile(flags.out, paidFor(), 0o666);
+    const paid = owner === signer.id ? 0 : royalty;
+    report(flags, { asset, paid }, `Wrote ${flags.out}, for ${count(paid, "credit")}.`);
+  });
+}
+
+export function bid(wanted: string, credits: string, flags: SocietyFlags): Promise<void> {
+  const amount = wholeNumberIn("the bid", credits);
+  return acting(flags, async (society, signer) => {
+    const record = await society.act(signer, {
+      type: "bid",
+      asset: findAsset(society.state, wanted).asset,
+      amount,
+    });
+    report(flags, { record }, "That is the highest bid. The auction closes with this generation.");
+  });
+}

@@ -1,0 +1,25 @@
+export { firmsLessons, packBy, study, teach } from "./academy.js";
+export { accept, judgeOf } from "./acceptance.js";
+export type { Act, NamedFile } from "./machine/acts.js";
+export { budgetOf } from "./machine/firms.js";
+export {
+  type Asset,
+  balanceOf,
+  type Member,
+  nameOf,
+  STEWARD,
+  type State,
+  standingOf,
+} from "./machine/state.js";
+export {
+  findMember,
+  joinSociety,
+  memberNamed,
+  noteTerminations,
+  postCosts,
+  readMembership,
+  signerOf,
+} from "./membership.js";
+export { hearNews } from "./news.js";
+export { RECORD_CHARACTERS_MAX, Replay, type Signer } from "./replay.js";
+export { Society } from "./society.js";

@@ -1,0 +1,177 @@
+import type { ActOf, NamedFile } from "./acts.js";
+import {
+  activeMember,
+  addKarma,
+  type Contract,
+  type Firm,
+  type FirmRule,
+  type Move,
+  memberOf,
+  nameOf,
+  refuse,
+  requireActor,
+  requireFunds,
+  requireSteward,
+  type State,
+  transfer,
+} from "./state.js";
+
+const KARMA_FOR_WORK = 2;
+const FIRM_RULES_MAX = 100;
+/** So many more failures than successes end a firm's rule. */
+const HARM_MAX = 2;
+
+export const firm: Move<"firm"> = (state, { name, members }, turn) => {
+  requireActor(state, turn);
+  if (state.firms.has(name)) refuse(`there is a firm ${name} already`);
+  for (const id of members) activeMember(state, id);
+  return () => state.firms.set(name, { name, members: [...new Set(members)], rules: [] });
+};
+
+export const contract: Move<"contract"> = (state, { type: _, generations, ...terms }, turn) => {
+  requireActor(state, turn);
+  const { members } = firmOf(state, terms.firm);
+  for (const { member } of terms.roles) {
+    const { name } = activeMember(state, member);
+    if (!members.includes(member)) refuse(`${name} is not of the firm ${terms.firm}`);
+    if (member === turn.by) refuse("a client cannot hire itself");
+  }
+  requireDistinct(
+    terms.roles.map(({ role }) => role),
+    "role",
+  );
+  requireDistinct(
+    terms.roles.map(({ member }) => nameOf(state, member)),
+    "member",
+  );
+  requireDistinctFiles(terms.files);
+  const budget = budgetOf(terms);
+  requireFunds(state, turn.by, budget);
+  return () => {
+    const { sequence: id, by: client } = turn;
+    const progress = { status: "open", commits: new Map(), judged: "", feedback: new Set<string>() } as const;
+    state.contracts.set(id, {
+      ...terms,
+      ...progress,
+      id,
+      client,
+      lastGeneration: state.generation + generations - 1,
+    });
+    transfer(state, client, escrowOf(id), budget);
+  };
+};
+
+export const commit: Move<"commit"> = (state, { contract: id, files, lessons }, { by, sequence }) => {
+  const { name } = activeMember(state, by);
+  const open = openContract(state, id);
+  if (!open.roles.some(({ member }) => member === by)) refuse(`${name} has no role in contract ${id}`);
+  // Or a member could replace the client's tests, or another's work.
+  const others = [...open.commits].flatMap(([member, each]) => (member === by ? [] : each.files));
+  requireDistinctFiles([...open.files, ...others, ...files]);
+  return () => open.commits.set(by, { sequence, files, lessons });
+};
+
+export const verdict: Move<"verdict"> = (state, act, turn) => {
+  requireSteward(turn);
+  const open = openContract(state, act.contract);
+  if (String(commitsToJudge(state, open)) !== String(act.commits))
+    refuse("a result was replaced while it was checked");
+  return () => {
+    open.judged = String(act.commits);
+    teach(firmOf(state, open.firm), open, act);
+    if (!act.passed) return;
+    open.status = "paid";
+    for (const { member: id, pay } of open.roles) {
+      const member = memberOf(state, id);
+      transfer(state, escrowOf(open.id), id, pay);
+      if (member.status === "bankrupt") continue;
+      member.recent.reward += pay;
+      member.total.reward += pay;
+      member.recent.hasWorked = true;
+      addKarma(member, KARMA_FOR_WORK);
+    }
+  };
+};
+
+/** Once for each pair, and only among those who took part. */
+export const feedback: Move<"feedback"> = (state, { contract: id, about, score }, turn) => {
+  requireActor(state, turn);
+  const { status, client, commits, feedback: given } = contractOf(state, id);
+  const member = memberOf(state, about);
+  if (status === "open") refuse(`contract ${id} is still open`);
+  if (turn.by !== client && !commits.has(turn.by))
+    refuse(`${nameOf(state, turn.by)} took no part in contract ${id}`);
+  if (!commits.has(about) || about === turn.by)
+    refuse(`${member.name} did no work for another in contract ${id}`);
+  if (score > 0 && status !== "paid") refuse("only work that passed its check can be praised");
+  if (given.has(`${turn.by} ${about}`)) refuse("that feedback was given already");
+  return () => {
+    given.add(`${turn.by} ${about}`);
+    addKarma(member, score);
+  };
+};
+
+/** The same results are judged once, so that a check which passes by luck cannot be tried until it does. */
+export function commitsToJudge(state: State, { id, roles, commits, judged }: Contract): number[] {
+  const sequences = roles.map(
+    ({ role, member }) =>
+      commits.get(member)?.sequence ?? refuse(`${nameOf(state, member)} has committed nothing as ${role}`),
+  );
+  return String(sequences) === judged
+    ? refuse(`contract ${id} has no new result since its check failed`)
+    : sequences;
+}
+
+export function expire(state: State, open: Contract): void {
+  open.status = "expired";
+  transfer(state, escrowOf(open.id), open.client, budgetOf(open));
+  if (open.judged) for (const id of open.commits.keys()) addKarma(memberOf(state, id), -1);
+}
+
+export function openContract(state: State, id: number): Contract {
+  const found = contractOf(state, id);
+  return found.status === "open" ? found : refuse(`contract ${id} is ${found.status}`);
+}
+
+export function firmOf({ firms }: State, name: string): Firm {
+  return firms.get(name) ?? refuse(`there is no firm ${name}`);
+}
+
+export function budgetOf({ roles }: Pick<Contract, "roles">): number {
+  return roles.reduce((sum, { pay }) => sum + pay, 0);
+}
+
+/** Its members' lessons count once the work that they came with has passed. A failure teaches by itself. */
+function teach(firm: Firm, { id, client, command, commits }: Contract, { passed }: ActOf<"verdict">): void {
+  const warning = `Before you commit a result, make sure that this passes: ${command}`;
+  const lessons = passed
+    ? [...commits].flatMap(([author, { lessons }]) => lessons.map((text) => ({ text, author })))
+    : [{ text: warning, author: client }];
+  for (const rule of firm.rules) if (passed || rule.text !== warning) rule[passed ? "helped" : "harmed"]++;
+  const worth = ({ helped, harmed }: FirmRule): number => helped - harmed;
+  firm.rules = firm.rules.filter((rule) => worth(rule) > -HARM_MAX);
+  for (const lesson of lessons)
+    if (firm.rules.length < FIRM_RULES_MAX && !firm.rules.some(({ text }) => text === lesson.text))
+      firm.rules.push({ ...lesson, contract: id, helped: 0, harmed: 0 });
+}
+
+function contractOf({ contracts }: State, id: number): Contract {
+  return contracts.get(id) ?? refuse(`there is no contract ${id}`);
+}
+
+function escrowOf(contract: number): string {
+  return `contract ${contract}`;
+}
+
+/** Some file systems tell neither case nor composed letters apart. */
+function requireDistinctFiles(files: readonly NamedFile[]): void {
+  requireDistinct(
+    files.map(({ name }) => name.normalize().toLowerCase()),
+    "file",
+  );
+}
+
+function requireDistinct(names: readonly string[], what: string): void {
+  const twice = names.find((name, index) => names.indexOf(name) < index);
+  if (twice !== undefined) refuse(`the ${what} ${twice} would stand twice in one contract`);
+}

@@ -1,0 +1,43 @@
+import { activeMember, isTrusted, type Move, type Proposal, refuse, type State } from "./state.js";
+
+/** Any member can propose. Only a trusted one's backing counts. */
+export const propose: Move<"propose"> = (state, { type: _, ...content }, { by, sequence: id }) => {
+  activeMember(state, by);
+  if (Object.values(content).every(({ length }) => length === 0)) refuse("the proposal is empty");
+  if (
+    content.pairs.some(
+      ({ blocked, harmless }) => !blocked.trim() || !harmless.trim() || blocked.trim() === harmless.trim(),
+    )
+  )
+    refuse("a pair needs two texts that differ");
+  return () => {
+    const proposal = {
+      ...content,
+      id,
+      by,
+      backers: new Set(isTrusted(state, by) ? [by] : []),
+      isAdopted: false,
+    };
+    state.proposals.set(id, proposal);
+    count(state, proposal);
+  };
+};
+
+export const back: Move<"back"> = (state, { proposal: id }, { by }) => {
+  const { name } = activeMember(state, by);
+  const proposal = state.proposals.get(id) ?? refuse(`there is no proposal ${id}`);
+  if (!isTrusted(state, by)) refuse(`${name} is not trusted, which takes ${state.charter.trust} karma`);
+  if (proposal.isAdopted) refuse(`proposal ${id} is adopted already`);
+  if (proposal.backers.has(by)) refuse(`${name} backs proposal ${id} already`);
+  return () => {
+    proposal.backers.add(by);
+    count(state, proposal);
+  };
+};
+
+/** A backer who has since lost the society's trust drops out. */
+function count(state: State, proposal: Proposal): void {
+  for (const id of proposal.backers) if (!isTrusted(state, id)) proposal.backers.delete(id);
+  proposal.isAdopted = proposal.backers.size >= state.charter.quorum;
+  if (proposal.isAdopted) for (const id of [...proposal.members, ...proposal.assets]) state.blocked.add(id);
+}

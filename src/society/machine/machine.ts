@@ -1,0 +1,35 @@
+// A society is a function of its acts, in order. Nothing in this folder reads a clock, a file or a key.
+import type { Act, ActOf } from "./acts.js";
+import { commit, contract, feedback, firm, verdict } from "./firms.js";
+import { back, propose } from "./governance.js";
+import { bid, generation, publish, use } from "./market.js";
+import { admit, condemn, pay, retire, spend } from "./membership.js";
+import { type Move, refuse, STEWARD, type State, type Turn } from "./state.js";
+
+const MOVES: { readonly [Type in Act["type"]]: Move<Type> } = {
+  found: () => refuse("a society is founded once"),
+  ...{ admit, pay, spend, retire, condemn },
+  ...{ firm, contract, commit, verdict, feedback },
+  ...{ publish, use, bid, generation },
+  ...{ propose, back },
+};
+
+/** The only act that makes credits. */
+export function founded({ type: _, ...charter }: ActOf<"found">): State {
+  return {
+    charter,
+    generation: 1,
+    accounts: new Map([[STEWARD, charter.supply]]),
+    members: new Map(),
+    firms: new Map(),
+    contracts: new Map(),
+    assets: new Map(),
+    proposals: new Map(),
+    blocked: new Set(),
+  };
+}
+
+/** Throws if the act is not allowed, and else returns what carries it out. */
+export function judgeAct(state: State, act: Act, turn: Turn): () => void {
+  return (MOVES[act.type] as Move<Act["type"]>)(state, act, turn);
+}

@@ -1,0 +1,114 @@
+// An agent's side of a society: its key, and what it has settled so far.
+import { randomBytes, sign } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { LoricaError } from "../errors.js";
+import { writeDurably } from "../files.js";
+import { agentFolder } from "../home.js";
+import { privateKeyOf, publicKeyOfSeed } from "../keys/index.js";
+import { AgentLedger, makeReceipt, readEpochs } from "../ledger/index.js";
+import { certifierFor } from "../memory/index.js";
+import { type Account, CONTAINMENT_DOMAIN } from "../warden/index.js";
+import { type Member, refuse, type State, standingOf } from "./machine/state.js";
+import { type Consent, type Signer, SOCIETY_DOMAIN } from "./replay.js";
+import type { Society } from "./society.js";
+
+const VERSION = 1;
+
+export interface Membership {
+  readonly society: string;
+  readonly secret: string;
+  /** What the agent had spent before it joined. */
+  readonly spentBefore: Account["spent"];
+  /** The proposals that are in its vault, or were until its owner removed them. */
+  readonly adopted: readonly number[];
+}
+
+function pathOf(home: string, agent: string): string {
+  return join(agentFolder(home, agent), "membership.json");
+}
+
+export function readMembership(home: string, agent: string): Membership | undefined {
+  const path = pathOf(home, agent);
+  if (!existsSync(path)) return undefined;
+  try {
+    const { version, ...membership } = JSON.parse(readFileSync(path, "utf8"));
+    if (version === VERSION && publicKeyOfSeed(membership.secret)) return membership;
+  } catch {
+    // A parser's message may quote the file, which is secret.
+  }
+  throw new LoricaError(
+    "KEY_UNREADABLE",
+    `${path} is damaged, or from another version of Lorica`,
+    "restore it from a backup",
+  );
+}
+
+export function writeMembership(home: string, agent: string, membership: Membership): void {
+  writeDurably(pathOf(home, agent), `${JSON.stringify({ version: VERSION, ...membership })}\n`);
+}
+
+/** The key is stored first, so a join that was cut short can be made again. */
+export async function joinSociety(
+  society: Society,
+  agent: string,
+  spentBefore: Account["spent"],
+): Promise<Member> {
+  const { home } = society;
+  if (findMember(society.state, agent)) refuse(`${agent} is a member already`);
+  const known = readMembership(home, agent);
+  if (known && known.society !== society.name) refuse(`${agent} belongs to the society ${known.society}`);
+  const secret = known?.secret ?? randomBytes(32).toString("hex");
+  writeMembership(home, agent, { society: society.name, secret, spentBefore, adopted: [] });
+
+  const consent: Consent = { society: society.replay.id, key: publicKeyOfSeed(secret) };
+  const ledger = new AgentLedger({ home, agent });
+  const draft = { ...certifierFor()(`joined the society ${society.name}`, consent), domain: SOCIETY_DOMAIN };
+  const { sequence } = await ledger.append(draft).finally(() => ledger.close());
+  const receipt = JSON.stringify(await makeReceipt({ home, agent }, sequence));
+  const [{ origin: member = "" } = {}] = await readEpochs({ home, agent });
+  await society.act(society.steward, { type: "admit", name: agent, member, key: consent.key, receipt });
+  return memberNamed(society.state, agent);
+}
+
+export function findMember({ members }: State, name: string): Member | undefined {
+  return [...members.values()].find((member) => member.name === name || member.id === name);
+}
+
+export function memberNamed(state: State, name: string): Member {
+  return findMember(state, name) ?? refuse(`${name} is no member`, `lorica society join --agent ${name}`);
+}
+
+/** First tells the society if the agent was terminated, after which it cannot act. */
+export async function signerOf(society: Society, agent: string): Promise<Signer> {
+  const { id } = memberNamed(society.state, agent);
+  await noteTerminations(society, [id]);
+  const secret = readMembership(society.home, agent)?.secret ?? refuse(`the key of ${agent} has gone`);
+  return { id, sign: (text) => sign(null, Buffer.from(text), privateKeyOf(secret)).toString("hex") };
+}
+
+/** A release lifts an agent's level, but not this. */
+export async function noteTerminations(society: Society, ids: Iterable<string>): Promise<void> {
+  for (const id of new Set(ids)) {
+    const member = society.state.members.get(id);
+    if (!member || member.isTerminated) continue;
+    const ledger = new AgentLedger({ home: society.home, agent: member.name });
+    if (await ledger.newest({ domain: CONTAINMENT_DOMAIN, type: "kill" }).finally(() => ledger.close()))
+      await society.act(society.steward, () =>
+        member.isTerminated ? undefined : { type: "condemn", member: id },
+      );
+  }
+}
+
+/** Posts what the agent's chain says that it has spent and the society has not heard of, so a crash hides nothing. */
+export async function postCosts(society: Society, agent: string, spent: Account["spent"]): Promise<void> {
+  const before = readMembership(society.home, agent)?.spentBefore ?? spent;
+  await society.act(await signerOf(society, agent), (state) => {
+    const member = memberNamed(state, agent);
+    const inference = Math.max(0, spent.inference - before.inference - member.total.inference);
+    const learning = Math.max(0, spent.learning - before.learning - member.total.learning);
+    return inference + learning > 0 && standingOf(member) === "active"
+      ? { type: "spend", inference, learning }
+      : undefined;
+  });
+}
