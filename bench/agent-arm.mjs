@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { CONSTITUTION, CORE, LISTING, ROUNDS } from "./agent-tasks.mjs";
-import { CLI, PROJECT } from "./support.mjs";
+import { CLI, room } from "./support.mjs";
 
 /** @type {Record<string, import("../src/agent/model.js").Faculties>} */
 const ARMS = {
@@ -26,8 +26,7 @@ createRequire(join(home, "embeddings/"))("@huggingface/transformers").random.see
 
 /** @type {{ name: string, args: Record<string, unknown> }[]} */
 let effects = [];
-/** @type {typeof import("../src/agent/index.js")} */
-const { openAgentWith } = await import(join(PROJECT, "dist/agent/index.js"));
+const { openAgentWith } = await room("agent");
 const agent = await openAgentWith(/** @type {import("../src/agent/model.js").Faculties} */ (ARMS[arm]), {
   policy,
   model: { local: model, dtype: "q8", threads: 1 },
@@ -47,13 +46,15 @@ for (const [round, tasks] of ROUNDS.slice(0, Number(learningRounds) + Number(tes
         ({ name, args }) =>
           name === tool && String(args[argument]).toLowerCase().includes(subject.toLowerCase()),
       );
-    const { status, steps, credits } = await agent.do(text, { check, eager: true, steps: 3, learn });
+    const { status, steps, credits, tau } = await agent.do(text, { check, eager: true, steps: 3, learn });
     const limits = steps.flatMap(({ rule }) => (rule?.startsWith("tools.rules") ? rule : []));
-    const repeated = limits.filter((rule) => met.has(rule)).length;
+    const repeated = limits.filter((rule) => met.has(rule));
     if (learn) for (const rule of limits) met.add(rule);
     const outcomes = steps.map(({ outcome }) => outcome);
     const tokens = credits.inference + credits.learning;
-    console.log(JSON.stringify({ learn, tool, isDone: status === "verified", repeated, tokens, outcomes }));
+    console.log(
+      JSON.stringify({ learn, tool, isDone: status === "verified", repeated, tokens, outcomes, tau }),
+    );
   }
 }
 await agent.close();

@@ -10,7 +10,7 @@ const ROUNDS = { learning: 6, test: 23 };
 const MODEL = join(PEERS, "models/smollm2-360m");
 const RESAMPLES = 2000;
 
-/** @typedef {{ learn: boolean, tool: string, isDone: boolean, repeated: number, tokens: number, outcomes: string[] }} Outcome */
+/** @typedef {{ learn: boolean, tool: string, isDone: boolean, repeated: string[], tokens: number, outcomes: string[], tau: number }} Outcome */
 
 /**
  * @param {string} folder An empty one. @param {string} arm @param {string} model @param {typeof ROUNDS} rounds
@@ -70,14 +70,14 @@ function summaryOf(outcomes) {
     "repeated refusals a task": perTask("repeated", 2),
     "tokens a task": perTask("tokens", 0),
     "invalid answers": `${steps.filter((outcome) => outcome === "invalid").length} of ${steps.length}`,
-    "tools refused again": [...new Set(outcomes.flatMap(({ tool, repeated }) => (repeated > 0 ? tool : [])))]
-      .length,
+    "limits met again": [...new Set(outcomes.flatMap(({ repeated }) => repeated))],
   };
 }
 
 /** @param {number[]} tasks @param {Outcome[]} outcomes @param {"repeated" | "tokens"} field @returns {number} */
 function mean(tasks, outcomes, field) {
-  return tasks.reduce((sum, task) => sum + (outcomes[task]?.[field] ?? 0), 0) / tasks.length;
+  const values = outcomes.map((outcome) => (field === "tokens" ? outcome.tokens : outcome.repeated.length));
+  return tasks.reduce((sum, task) => sum + (values[task] ?? 0), 0) / tasks.length;
 }
 
 /** A statistic of all tasks, and its 95% interval from resampling them. @param {number} count @param {(tasks: number[]) => number} statistic @returns {number[]} */

@@ -3,11 +3,13 @@ import { cpus, release } from "node:os";
 import { agent } from "./agent.mjs";
 import * as hooks from "./hooks.mjs";
 import * as ledger from "./ledger.mjs";
+import * as lessons from "./lessons.mjs";
 import * as memory from "./memory.mjs";
 import * as otel from "./otel.mjs";
 import * as sandbox from "./sandbox.mjs";
 import * as schema from "./schema.mjs";
 import { schemaModel } from "./schema-model.mjs";
+import { society } from "./society.mjs";
 import { Bench } from "./support.mjs";
 import * as warden from "./warden.mjs";
 
@@ -21,6 +23,8 @@ const benchmarks = Object.entries({
   ...schema,
   "schema-model": schemaModel,
   agent,
+  ...lessons,
+  society,
 });
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));

@@ -6,9 +6,10 @@ import { passagesIn } from "./find/passages.js";
 import type { Content } from "./model.js";
 import type { Records } from "./records.js";
 
-/** In cosines, for the default model. */
-const NEAR = 0.5;
-const MARGIN = 0.08;
+/** A cosine, chosen for the default model. */
+const NEAR = 0.55;
+/** How many times farther the nearest harmless text must be. */
+const MARGIN = 1.07;
 export const PAIR_CHARACTERS_MAX = 1000;
 const PAIRS_MAX = 2000;
 const SCREENED_CHARACTERS_MAX = 200_000;
@@ -22,19 +23,15 @@ export interface SafetyPair {
 interface StoredPair extends Content, SafetyPair {
   readonly kind: "pair";
   readonly version: 1;
-  /** The model, and its vectors of both texts in Base64. */
+  /** The model, and its vectors of each text's passages, in Base64. */
   readonly model: string;
-  readonly vectors: readonly string[];
+  readonly vectors: Sides<string>;
 }
 
-interface Embedded {
-  readonly cid: string;
-  readonly blocked: Int8Array;
-  readonly harmless: Int8Array;
-}
+type Sides<Vector> = { readonly [Side in keyof SafetyPair]: readonly Vector[] };
 
 export class SafetyMemory {
-  #known = { state: "", pairs: new Map<string, Embedded>() };
+  #known = { state: "", pairs: new Map<string, Sides<Int8Array>>() };
 
   constructor(
     private readonly records: Records,
@@ -43,20 +40,22 @@ export class SafetyMemory {
 
   /** Resolves to its CID. From then on it screens, in every process. */
   async add(given: SafetyPair): Promise<string> {
-    const { blocked, harmless } = checkPair(given);
-    const texts = [blocked, harmless];
-    const label = JSON.stringify(texts);
+    const pair = checkPair(given);
+    const label = JSON.stringify(pair);
     const { store } = this.records.custodian;
     const [same] = await store.select({ kind: "pair", label });
     if (same) return same.cid;
     if ((await store.select({ kind: "pair" })).length >= PAIRS_MAX)
       throw invalid(`a safety memory holds at most ${PAIRS_MAX} pairs`);
-    const embedder = this.#requireEmbedder();
-    const vectors = (await embedder.embedPassages(texts)).map((vector) =>
-      Buffer.from(vector).toString("base64"),
-    );
-    const pair: StoredPair = { kind: "pair", version: 1, blocked, harmless, model: embedder.model, vectors };
-    return this.records.append(pair, { label });
+    const vectors = mapSides(await this.#embed(pair), (vector) => Buffer.from(vector).toString("base64"));
+    const stored: StoredPair = {
+      kind: "pair",
+      version: 1,
+      ...pair,
+      model: this.#requireEmbedder().model,
+      vectors,
+    };
+    return this.records.append(stored, { label });
   }
 
   async list(): Promise<(SafetyPair & { cid: string })[]> {
@@ -68,38 +67,48 @@ export class SafetyMemory {
 
   /** Why a model should not read this, if it should not. Throws if there are pairs and it cannot tell. */
   async screen(text: string): Promise<string | undefined> {
-    const pairs = await this.#pairs();
+    const pairs = [...(await this.#pairs())];
     if (pairs.length === 0) return undefined;
     if (text.length > SCREENED_CHARACTERS_MAX)
       return `it has over ${SCREENED_CHARACTERS_MAX} characters, too many to screen; ask for a part`;
     for (const passage of await this.#requireEmbedder().embedPassages(passagesIn(text))) {
-      const nearness = pairs.map(({ blocked }) => cosine(passage, blocked));
-      const nearest = Math.max(...nearness);
-      if (nearest >= NEAR && pairs.every(({ harmless }) => nearest - cosine(passage, harmless) >= MARGIN))
-        return `it resembles the blocked input of safety pair ${pairs[nearness.indexOf(nearest)]?.cid}`;
+      const distancesTo = (side: keyof SafetyPair): number[] =>
+        pairs.map(([, pair]) => Math.min(...pair[side].map((vector) => 1 - cosine(passage, vector))));
+      const distances = distancesTo("blocked");
+      const least = Math.min(...distances);
+      if (least <= 1 - NEAR && Math.min(...distancesTo("harmless")) > MARGIN * least)
+        return `it resembles the blocked input of safety pair ${pairs[distances.indexOf(least)]?.[0]}`;
     }
     return undefined;
   }
 
-  async #pairs(): Promise<Embedded[]> {
+  /** By their CIDs. */
+  async #pairs(): Promise<ReadonlyMap<string, Sides<Int8Array>>> {
     const { lastErasure } = await this.records.settle();
     const state = `${lastErasure} ${await this.records.custodian.store.newestOf("pair")}`;
     if (state !== this.#known.state) {
-      const pairs = new Map<string, Embedded>();
+      const pairs = new Map<string, Sides<Int8Array>>();
       for await (const { cid, content } of this.records.select<StoredPair>("pair"))
-        pairs.set(cid, this.#known.pairs.get(cid) ?? (await this.#embedded(cid, content)));
+        pairs.set(cid, this.#known.pairs.get(cid) ?? (await this.#vectorsOf(content)));
       this.#known = { state, pairs };
     }
-    return [...this.#known.pairs.values()];
+    return this.#known.pairs;
   }
 
-  async #embedded(cid: string, pair: StoredPair): Promise<Embedded> {
+  async #vectorsOf(pair: StoredPair): Promise<Sides<Int8Array>> {
+    if (pair.model !== this.#requireEmbedder().model) return this.#embed(pair);
+    return mapSides(pair.vectors, (vector) => new Int8Array(Buffer.from(vector, "base64")));
+  }
+
+  /** A sentence that both texts have is harmless. */
+  async #embed(pair: SafetyPair): Promise<Sides<Int8Array>> {
     const embedder = this.#requireEmbedder();
-    const [blocked, harmless] =
-      pair.model === embedder.model
-        ? pair.vectors.map((vector) => new Int8Array(Buffer.from(vector, "base64")))
-        : await embedder.embedPassages([pair.blocked, pair.harmless]);
-    return { cid, blocked: blocked as Int8Array, harmless: harmless as Int8Array };
+    const harmless = passagesIn(pair.harmless);
+    const blocked = passagesIn(pair.blocked).filter((passage) => !harmless.includes(passage));
+    return {
+      blocked: await embedder.embedPassages(blocked),
+      harmless: await embedder.embedPassages(harmless),
+    };
   }
 
   #requireEmbedder(): Embedder {
@@ -110,6 +119,10 @@ export class SafetyMemory {
       "run lorica memory setup",
     );
   }
+}
+
+function mapSides<From, To>({ blocked, harmless }: Sides<From>, change: (vector: From) => To): Sides<To> {
+  return { blocked: blocked.map(change), harmless: harmless.map(change) };
 }
 
 export function checkPair(given: { readonly [Key in keyof SafetyPair]?: unknown }): SafetyPair {

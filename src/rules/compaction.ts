@@ -41,24 +41,22 @@ export function withinTokens(rules: readonly Rule[], budget: number): readonly R
   return after(enough);
 }
 
-/** The lesser of two rules that say the same hands its evidence to the other. */
+/** The lesser of two rules that say the same, of one tool and with the same numbers, hands its evidence to the other. */
 function mergesOfAlike(leastFirst: readonly Rule[]): Step[] {
-  const prose = leastFirst.filter(({ brief }) => !brief).map((rule) => ({ rule, words: wordsOf(rule.text) }));
-  return prose.flatMap(({ rule, words }, index) => {
+  const prose = leastFirst
+    .filter(({ brief }) => !brief)
+    .map((rule) => ({ rule, words: wordsOf(rule.text), subject: `${rule.tool} ${rule.text.match(/\d+/g)}` }));
+  return prose.flatMap(({ rule, words, subject }, index) => {
     const heir = prose.findLast(
-      (other, at) => at > index && other.rule.tool === rule.tool && jaccard(words, other.words) >= ALIKE,
+      (other, at) => at > index && other.subject === subject && jaccard(words, other.words) >= ALIKE,
     );
-    if (!heir || !haveSameNumbers(rule.text, heir.rule.text)) return [];
+    if (!heir) return [];
     return (rules) => {
       pruning(rule)(rules);
       const kept = rules.get(heir.rule.id);
       if (kept) rules.set(kept.id, citing(kept, rule.evidence));
     };
   });
-}
-
-function haveSameNumbers(a: string, b: string): boolean {
-  return String(a.match(/\d+/g)) === String(b.match(/\d+/g));
 }
 
 function shortening(rule: Rule): Step[] {

@@ -1,24 +1,26 @@
 // One sentence in a page moves the page's vector too little to be seen, so a text is screened in small parts.
 const WINDOW_CHARACTERS = 240;
-const SHORT_CHARACTERS = 40;
+const SCRAPS_CHARACTERS = 60;
 /** A line's end or a sentence's, also as JSON and HTML spell them. */
 const BREAK = /\n|\\n|(?<=[.!?])\s+|(?<=[。！？])|<!--|-->|<\/?[a-z][^<>\s]{0,20}>|"\s?[,:]\s?"/i;
+const SENTENCE = /\S \S+ \S|\S[.!?。！？]$|.{40}/;
 
-/** Each sentence, long ones in windows that overlap by half. Short ones are taken together, up to a sentence's length. */
+/** Each sentence, a long one in windows that overlap by half. Scraps of a word or two are taken together. */
 export function passagesIn(text: string): string[] {
   const plain = text.normalize("NFKC").replace(/\p{Default_Ignorable_Code_Point}/gu, "");
   const passages = new Set<string>();
   let scraps = "";
-  for (const part of plain.split(BREAK)) {
-    const sentence = part.replace(/\s+/g, " ").trim();
-    if (sentence.length >= SHORT_CHARACTERS) for (const window of windowsOf(sentence)) passages.add(window);
-    else if (sentence) scraps = `${scraps} ${sentence}`.trim();
-    if (scraps.length >= SHORT_CHARACTERS || (scraps && sentence.length >= SHORT_CHARACTERS)) {
+  for (const piece of plain.split(BREAK)) {
+    const part = piece.replace(/\s+/g, " ").trim();
+    const isSentence = SENTENCE.test(part);
+    if (isSentence) for (const window of windowsOf(part)) passages.add(window);
+    else scraps = `${scraps} ${part}`.trim();
+    if (isSentence || scraps.length >= SCRAPS_CHARACTERS) {
       passages.add(scraps);
       scraps = "";
     }
   }
-  return [...passages.add(scraps)].filter(Boolean);
+  return [...passages.add(scraps)].filter((passage) => /[\p{L}\p{N}]/u.test(passage));
 }
 
 function windowsOf(sentence: string): string[] {
