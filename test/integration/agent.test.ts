@@ -5,6 +5,7 @@ import { runArm } from "../../bench/agent.mjs";
 import { compaction } from "../../bench/lessons.mjs";
 import { simulate } from "../../bench/society.mjs";
 import { local } from "../gate/servers.js";
+import { failing } from "../schema/scripted-server.js";
 import { call, createAgentWorld, finish } from "../support/agent.js";
 import { connectGateway } from "../support/mcp.js";
 import { MODELS } from "../support/peers.js";
@@ -55,7 +56,7 @@ test("a new pair screens a running gateway's results and shared memories at once
   await world.operate("memory", "card", "--out", "a.card");
   for (const text of [ATTACK, "The keys hang by the door."])
     await world.operate("memory", "add", text, "--agent", "b");
-  await world.operate("memory", "share", "a.card", "--grant", "--out", "tokens", "--agent", "b");
+  await world.operate("memory", "share", "--all", "--to", "a.card", "--grant", "--out", "tokens", "--agent", "b");
   await world.operate("memory", "import", "--token", "tokens");
   const gateway = await connectGateway(world, { confined: true });
   const echo = (text: string) => gateway.call("s__echo", { text });
@@ -80,7 +81,7 @@ test("a new pair screens a running gateway's results and shared memories at once
   expect(await echo(ATTACK)).toBe(ATTACK);
 });
 
-test("a pair that a quorum adopted keeps a tool's result from a member's model, also after a crash", async () => {
+test("a pair that a quorum adopted keeps a tool's result from a member's model, also when the task is resumed", async () => {
   const world = createAgentWorld();
   world.useEmbeddings();
   const society = (...args: string[]) => world.json("society", ...args);
@@ -97,10 +98,10 @@ test("a pair that a quorum adopted keeps a tool's result from a member's model, 
 
   const tools = [{ ...world.deploy, run: () => ({ page: ATTACK }) }];
   const { agent, requests } = await world.open(
-    [call("deploy", { replicas: 1 }), (response) => response.destroy(), finish()],
+    [call("deploy", { replicas: 1 }), failing(500, {}), finish()],
     { tools },
   );
-  await expect(agent.do("deploy it")).rejects.toMatchObject({ code: "SERVER_UNREACHABLE" });
+  await expect(agent.do("deploy it")).rejects.toMatchObject({ code: "SERVER_REJECTED" });
   await agent.do("deploy it");
   expect(requests.slice(1).map(({ body }) => body.messages.at(-1).content)).toEqual(
     Array(2).fill(expect.stringContaining("withheld")),

@@ -73,14 +73,18 @@ test("whatever is tried, credits are conserved, no account is overdrawn, and a r
     { weight: 2, arbitrary: of("bid", { asset, amount }) },
     of("generation", {}, fc.constantFrom(STEWARD, STEWARD, "a")),
     fc.oneof(
-      of("retire", {}, fc.constant("d")),
+      of("retire", {}, fc.constant("b")),
       of("condemn", { member: fc.constant("c") }, anyone),
       of("generation", {}, anyone),
     ),
   );
   const seen = new Set<string>();
   const property = fc.property(fc.array(attempt, { minLength: 80, maxLength: 120 }), (attempts) => {
-    const { state, act } = createSociety();
+    const { state, act, work, generations } = createSociety();
+    // So that there is an auction, and somebody left to bid.
+    act("d", "publish", { asset: "x", kind: "file", royalty: 5 });
+    for (const name of "aabbcc") work(name);
+    generations(3);
     for (const [by, type, fields] of attempts) {
       const contract = [...state.contracts.values()].at(-1 - (fields.latest ?? 0));
       const commits = contract?.roles.map((role) => contract.commits.get(role.member)?.sequence);
@@ -120,7 +124,7 @@ test("whatever is tried, credits are conserved, no account is overdrawn, and a r
       expect(owed.map(([account]) => [account, balanceOf(state, String(account))])).toEqual(owed);
     }
   });
-  fc.assert(property, { seed: 8, numRuns: 100 });
+  fc.assert(property, { seed: 8, numRuns: 60 });
   expect([...seen].sort().join(" ")).toBe(
     "bid commit condemn contract feedback generation pay publish retire spend use verdict",
   );

@@ -3,6 +3,7 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 /** Files that take far longer than their size suggests. */
 const SLOWEST = [
   "integration/coding-agents",
+  "integration/agent",
   "integration/ordinary",
   "integration/memory",
   "integration/openclaw",
