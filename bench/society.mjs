@@ -113,14 +113,14 @@ class Simulation {
       .map(({ actor }, index) => ({ ...actor, role: index === 0 ? "first" : "second" }));
     const [first, second] = team;
     if (!first || !second) return;
-    const roles = team.map(({ role, signer }) => ({ role, member: signer.id, pay: PAY }));
+    const roles = team.map(({ role, signer }) => ({ role, member: signer.id, pay: PAY, delivers: [role] }));
     const terms = { firm, title: "A simulated job", roles, command: CHECK, files: [], generations: 1 };
     const contract = await society.act(society.steward, { type: "contract", ...terms });
     for (const { role, skill, signer } of team) {
       const hash = await society.assets.keep([Buffer.from(random() < skill ? "right\n" : "wrong\n")]);
       await society.act(signer, { type: "commit", contract, files: [{ name: role, hash }], lessons: [] });
     }
-    if ((await rules.accept(society, contract, () => {})).passed)
+    if ((await rules.accept(society, contract, { vouches: false, onNote: () => {} })).passed)
       await society.act(first.signer, { type: "feedback", contract, about: second.signer.id, score: 1 });
   }
 

@@ -1,31 +1,56 @@
 // A card is a receipt for a record that states the track record of the chain before it.
 import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
 import type { JsonObject, SealedCapsule } from "../capsule/index.js";
-import { LoricaError } from "../errors.js";
+import { errorMessage, LoricaError } from "../errors.js";
 import { fieldsOf } from "../gate/index.js";
 import { PRIMITIVES } from "../keys/index.js";
 import { AgentLedger, loadVerifier, makeReceipt, noChain } from "../ledger/index.js";
 import { certifierFor } from "../memory/index.js";
-import { verifyReceipt } from "../proof/index.js";
-import { memberNamed, standingOf } from "../society/index.js";
+import { type ReceiptVerdict, verifyReceipt } from "../proof/index.js";
+import { memberNamed, noteTerminations, standingOf } from "../society/index.js";
 import { societyOf } from "./purse.js";
-import { Tally, type TrackRecord } from "./track-record.js";
+import { Tally } from "./track-record.js";
 
 const CARD_DOMAIN = "lorica.card";
 const ATTEMPTS_MAX = 5;
 
-interface Statement {
-  readonly name: string;
+const count = z.number();
+const STATEMENT = z.object({
+  name: z.string(),
   /** How many records. It must be all before the card, or an issuer could leave out its bad days. */
-  readonly covers: number;
-  readonly track_record: TrackRecord;
+  covers: count,
+  track_record: z.object({
+    born: z.string().nullable(),
+    tasks: z.record(
+      z.enum(["verified", "unverified", "failed", "stalled", "bankrupt", "interrupted"]),
+      count,
+    ),
+    actions: z.object({ proposed: count, refused: count }),
+    credits: z.object({ reward: count, inference: count, learning: count }),
+    owner_interventions: count,
+    rule_updates: count,
+    terminations: count,
+  }),
   /** To be checked against that society's records, up to `head`. */
-  readonly society: { name: string; id: string; head: string | null; karma: number; standing: string } | null;
-}
+  society: z
+    .object({
+      name: z.string(),
+      id: z.string(),
+      head: z.string().nullable(),
+      karma: count,
+      standing: z.string(),
+    })
+    .nullable(),
+});
+
+type Statement = z.infer<typeof STATEMENT>;
 
 export interface Card extends Statement {
   readonly id: string;
   readonly issued: string;
+  /** What the chain holds after the card, if it was given. */
+  readonly since?: { readonly records: number; readonly terminations: number };
 }
 
 export async function issueCard(home: string, agent: string): Promise<JsonObject> {
@@ -57,17 +82,18 @@ export async function issueCard(home: string, agent: string): Promise<JsonObject
 async function standingIn(home: string, agent: string): Promise<Statement["society"]> {
   const society = await societyOf(home, agent);
   if (!society) return null;
-  society.close();
-  const [member, { id, head }] = [memberNamed(society.state, agent), society.replay];
+  const member = memberNamed(society.state, agent);
+  await noteTerminations(society, [member.id]).finally(() => society.close());
+  const { id, head } = society.replay;
   return { name: society.name, id, head, karma: member.karma, standing: standingOf(member) };
 }
 
 /** Shows that the holder of the card's DID said this. With `chain`, an export of that agent, also that it is so. */
 export async function checkCard(receipt: JsonObject, chain: string | undefined): Promise<Card> {
-  const { fault, succession, head } = verifyReceipt(receipt, { keys: [] }, PRIMITIVES);
+  const { fault, succession, head } = verdictOn(receipt);
   if (fault) throw untrue(fault.message);
   const record: SealedCapsule = JSON.parse(String(receipt.record));
-  const stated = fieldsOf<Statement>(record, CARD_DOMAIN);
+  const stated = STATEMENT.safeParse(fieldsOf(record, CARD_DOMAIN)).data;
   if (!stated) throw untrue("it is a receipt for some other record");
   const { name, track_record, society, covers } = stated;
   if (covers !== record.sequence) throw untrue("it leaves out some of its chain");
@@ -82,6 +108,7 @@ export async function checkCard(receipt: JsonObject, chain: string | undefined):
   if (chain === undefined) return card;
 
   const tally = new Tally();
+  const since = { records: 0, terminations: 0 };
   let [next, holdsCard] = [0, false];
   const verification = await (await loadVerifier()).verifySource(
     { file: chain },
@@ -94,6 +121,8 @@ export async function checkCard(receipt: JsonObject, chain: string | undefined):
           // An imported chain is read twice.
           if (each.sequence !== next) continue;
           if (next++ < covers) tally.add(each);
+          if (holdsCard) since.records++;
+          if (holdsCard && each.type === "kill") since.terminations++;
           holdsCard ||= each.hash === head;
         }
       },
@@ -103,7 +132,15 @@ export async function checkCard(receipt: JsonObject, chain: string | undefined):
   if (!holdsCard || verification.receipt) throw untrue(`${chain} is not its agent's chain up to the card`);
   if (!isDeepStrictEqual(tally.trackRecord, track_record))
     throw untrue("its chain tells another track record");
-  return card;
+  return { ...card, since };
+}
+
+function verdictOn(receipt: JsonObject): ReceiptVerdict {
+  try {
+    return verifyReceipt(receipt, { keys: [] }, PRIMITIVES);
+  } catch (error) {
+    throw untrue(errorMessage(error));
+  }
 }
 
 function untrue(reason: string): LoricaError {

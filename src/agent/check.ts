@@ -1,11 +1,13 @@
 import { type Oversight, runCheck } from "../warden/index.js";
 import type { TaskOptions } from "./model.js";
+import { replyOf } from "./prompt.js";
 
 /** The one judge of a task. What the model says of its work never reaches it. */
 export class Check {
   /** Whether it has run, or the run in which a command last did. */
   ran: boolean | string = false;
   #passed: boolean | undefined;
+  #output = "";
 
   constructor(
     private readonly oversight: Oversight,
@@ -22,14 +24,22 @@ export class Check {
     return this.#passed;
   }
 
+  /** The end of what a command printed, as a model may read it. */
+  async output(): Promise<string> {
+    const text = this.#output.trim();
+    return text && !(await (await this.oversight.memory()).screen(() => text))
+      ? `It printed: ${replyOf(text)}`
+      : "";
+  }
+
   async #run(): Promise<boolean> {
     if (typeof this.check === "function") {
       const passed = (await this.check()) === true;
       this.ran = true;
       return passed;
     }
-    const { run, passed } = await runCheck(this.oversight.setting, this.check, this.oversight.note);
-    this.ran = run;
+    const { run, passed, output } = await runCheck(this.oversight.setting, this.check, this.oversight.note);
+    [this.ran, this.#output] = [run, output];
     return passed;
   }
 }

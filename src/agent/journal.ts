@@ -9,6 +9,7 @@ import {
   isRunning,
   type Oversight,
   TASK_DOMAIN,
+  type TaskBeginning,
   type TaskEnding,
   taskEntryOf,
   taskRecord,
@@ -135,11 +136,14 @@ export class Journal {
   async #unfinished(text: string): Promise<Span[]> {
     const spans = await this.#spans();
     const isOpen = ({ end }: Span): boolean => !end || ["interrupted", "bankrupt"].includes(statusOf(end));
-    for (const span of spans.slice(Math.max(0, spans.findIndex(isOpen))).reverse()) {
-      const entry = taskEntryOf(span.begin);
-      if (!spans.some(isOpen) || entry?.kind !== "begin") break;
-      if ((await this.oversight.texts.find(entry.text))?.text !== text) continue;
-      return isOpen(span) ? spans.filter(({ begin }) => taskOf(begin) === entry.task) : [];
+    const ofTask = (span: Span): Span[] => spans.filter(({ begin }) => taskOf(begin) === taskOf(span.begin));
+    const firstOpen = spans.findIndex(isOpen);
+    for (const span of firstOpen < 0 ? [] : spans.slice(firstOpen).reverse()) {
+      const kept = await this.oversight.texts.find((taskEntryOf(span.begin) as TaskBeginning).text);
+      if (kept?.text === text) return isOpen(span) ? ofTask(span) : [];
+      // The last task may be this very one. Reading its steps throws if it did something that is now erased.
+      if (!kept && span === spans.at(-1) && isOpen(span))
+        for (const each of ofTask(span)) await this.#stepsIn(each);
     }
     return [];
   }
@@ -178,8 +182,8 @@ export class Journal {
     if (!action)
       throw new LoricaError(
         "TASK_ERASED",
-        "this task was cut short, and what it had done has since been erased",
-        "to start it over, which may repeat that: --fresh",
+        "a task that may be this one was cut short, and what it had done has since been erased",
+        "to start afresh, which may repeat that: --fresh",
       );
     if (entry.kind === "intent" || status === "cancelled")
       return [{ action, outcome: "unknown", reply: REPLIES.unknown }];

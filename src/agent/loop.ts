@@ -2,7 +2,7 @@ import { compileArgumentCheck, isSection } from "../constitution/index.js";
 import { LoricaError } from "../errors.js";
 import { isTooDeep } from "../gate/index.js";
 import { narrowingsOf, rulesText } from "../rules/index.js";
-import { type ActionTool, offerOf } from "../schema/index.js";
+import { type ActionTool, type Offer, offerOf } from "../schema/index.js";
 import { type Briefing, LOOP_HOST, type Oversight } from "../warden/index.js";
 import type { Check } from "./check.js";
 import type { Counsel } from "./counsel.js";
@@ -73,7 +73,7 @@ async function take({ progress, toolbox, check, signal }: LoopParts, action: Act
   if (action.name === FINISH.name)
     return !check || (await check.passes())
       ? { action, outcome: "finished", reply: "" }
-      : { action, outcome: "premature", reply: REPLIES.premature };
+      : { action, outcome: "premature", reply: `${REPLIES.premature} ${await check.output()}`.trim() };
   if (progress.isRepeat(action)) return { action, outcome: "repeated", reply: REPLIES.repeated };
   const step = await toolbox.perform(action, signal);
   if (step.outcome !== "refused") check?.invalidate();
@@ -100,13 +100,15 @@ async function stanceOf({ oversight, faculties, toolbox, brief, decider }: LoopP
     narrowings,
     exit: FINISH,
   };
-  const { schema, omitted, yielded } = offerOf(tools, terms);
-  if (omitted.length === tools.length)
-    throw new LoricaError(
-      "TOOLS_DENIED",
-      tools.length === 0 ? "the agent has no tools" : "no call of any of the agent's tools could pass",
-      "in lorica.yaml, name an MCP server under `servers`, and its tools under `tools.allow`",
-    );
+  let offer = offerOf(tools, terms);
+  if (offer.omitted.length === tools.length) {
+    // Optional bans give way too, rather than leave the agent nothing.
+    const bans = narrowings.filter(({ schema, isBinding }) => schema === false && !isBinding);
+    offer = offerOf(tools, { ...terms, narrowings: narrowings.filter((each) => !bans.includes(each)) });
+    offer = { ...offer, yielded: [...offer.yielded, ...bans] };
+  }
+  const { schema, omitted, yielded } = offer;
+  if (omitted.length === tools.length) throw noTool(omitted);
   const gaveWay = new Set(
     narrowings.filter((each) => !each.isBinding && yielded.includes(each)).map(({ id }) => id),
   );
@@ -120,4 +122,15 @@ async function stanceOf({ oversight, faculties, toolbox, brief, decider }: LoopP
     rules: faculties.rules === "none" ? "" : rulesText(told, budget),
     schema,
   };
+}
+
+function noTool(omitted: Offer["omitted"]): LoricaError {
+  const causes = omitted.slice(0, 3).map(({ name, rule }) => `${name} (${rule})`);
+  return new LoricaError(
+    "TOOLS_DENIED",
+    causes.length === 0 ? "the agent has no tools" : `no call of any tool could pass: ${causes.join(", ")}`,
+    omitted.some(({ rule }) => rule === "learned")
+      ? "see lorica agent rules"
+      : "in lorica.yaml, name an MCP server under `servers`, and its tools under `tools.allow`",
+  );
 }

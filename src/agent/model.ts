@@ -49,7 +49,7 @@ export interface TaskOptions {
   readonly reward?: number | undefined;
   /** At most so many decisions. Default: 20. */
   readonly steps?: number | undefined;
-  /** With `false`, the task leaves the agent's memory, rules and τ as they were. */
+  /** With `false`, it is not remembered, τ stays, and it gets the rules as they were last stored. Its refusals still teach later tasks. */
   readonly learn?: boolean | undefined;
   /** Starts over, even if a task of this very text was cut short. */
   readonly fresh?: boolean | undefined;

@@ -1,5 +1,6 @@
 // What counts as going round in circles.
-import { canonicalize } from "../capsule/index.js";
+import { isSection } from "../constitution/index.js";
+import { BLAMELESS_RULES } from "../gate/index.js";
 import { redactJson } from "../secrets.js";
 import type { Action, Step } from "./model.js";
 
@@ -20,7 +21,7 @@ export class Progress {
   ) {
     const actions = earlier.flatMap(({ action, outcome }) => (action && outcome !== "refused" ? action : []));
     this.#sealed = new Set(
-      actions.filter((action) => !readsOnly(action)).map((action) => this.#keyOf(action)),
+      actions.filter((action) => !readsOnly(action)).map((action) => this.#redactedKeyOf(action)),
     );
   }
 
@@ -34,23 +35,31 @@ export class Progress {
   }
 
   isRepeat(action: Action): boolean {
-    const key = this.#keyOf(action);
-    return this.#sealed.has(key) || (this.#tries.get(key) ?? 0) >= 2;
+    return this.#sealed.has(this.#redactedKeyOf(action)) || (this.#tries.get(keyOf(action)) ?? 0) >= 2;
   }
 
   add(step: Step): void {
     this.steps.push(step);
-    const { action, outcome } = step;
+    const { action, outcome, rule = "" } = step;
     if (!action || IDLE.includes(outcome)) return;
     if (outcome === "done" && !this.readsOnly(action)) this.#tries = new Map();
-    const key = this.#keyOf(action);
+    const key = keyOf(action);
     // An error may pass, so it leaves one more try.
-    this.#tries.set(key, (this.#tries.get(key) ?? 0) + (outcome === "failed" ? 1 : 2));
+    this.#tries.set(
+      key,
+      (this.#tries.get(key) ?? 0) + (outcome === "failed" || BLAMELESS_RULES.includes(rule) ? 1 : 2),
+    );
   }
 
-  /** What was sealed is kept redacted, so actions are compared in that form. */
-  #keyOf({ name, arguments: args }: Action): string {
-    const { _reason, ...rest } = args;
-    return `${name} ${canonicalize(JSON.parse(redactJson(rest, this.secrets)))}`;
+  /** What was sealed is kept redacted, so it is compared in that form. */
+  #redactedKeyOf({ name, arguments: args }: Action): string {
+    return keyOf({ name, arguments: JSON.parse(redactJson(args, this.secrets)) });
   }
+}
+
+/** The gateway takes a stated reason out of the arguments. */
+function keyOf({ name, arguments: { _reason, ...args } }: Action): string {
+  const sorted = (_: string, value: unknown): unknown =>
+    isSection(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  return JSON.stringify([name, args], sorted);
 }

@@ -43,6 +43,7 @@ export async function openPurse(oversight: Oversight, society: Society | undefin
   await hearNews(society, agent, {
     addPair: (pair) => ask("addPair", pair),
     teach: (lessons) => ask("teach", lessons),
+    onNote: oversight.note,
   });
   return {
     isOwn: false,

@@ -1,11 +1,10 @@
 // The loop's use of memory. It passes the gate like any agent's, and does without where the constitution says so.
 import { MEMORY_TOOL } from "../constitution/index.js";
 import type { StoredMemory } from "../memory/index.js";
-import type { Oversight } from "../warden/index.js";
+import { type Oversight, TASKS_SESSION } from "../warden/index.js";
 import type { Step, TaskResult } from "./model.js";
 import { spelled } from "./prompt.js";
 
-const SESSION = "lorica-tasks";
 const RECALL = { tokens: 500, limit: 5 };
 const LINE_CHARACTERS_MAX = 500;
 const VERBS: Partial<Record<Step["outcome"], string>> = { done: "Did", failed: "Failed", refused: "Refused" };
@@ -32,13 +31,13 @@ export async function remember(
   );
   const messages = [{ role: "assistant", name: `${status} task`, content: content.join("\n") }];
   await gated(oversight, MEMORY_TOOL.add, async () =>
-    (await oversight.memory()).ask("add", { session: SESSION, messages }),
+    (await oversight.memory()).ask("add", { session: TASKS_SESSION, messages }),
   );
 }
 
 /** Of a verified task: the task, and the calls that worked. */
 export function traceIn({ session, from, messages: [message] }: StoredMemory): string | undefined {
-  if (session !== SESSION || from || message?.name !== "verified task") return undefined;
+  if (session !== TASKS_SESSION || from || message?.name !== "verified task") return undefined;
   return message.content
     .split("\n")
     .filter((line) => /^(?:Task|Did): /.test(line))

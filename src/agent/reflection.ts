@@ -2,7 +2,7 @@
 import { hash, randomUUID } from "node:crypto";
 import { type ArgumentSchema, compileArgumentCheck, isSection } from "../constitution/index.js";
 import { type NewRule, ruleIdOf } from "../rules/index.js";
-import { type Briefing, loadLessons, type Oversight, type Setback } from "../warden/index.js";
+import { type Briefing, loadLessons, type Mind, type Oversight, type Setback } from "../warden/index.js";
 import type { Counsel } from "./counsel.js";
 import { replyOf } from "./prompt.js";
 
@@ -40,26 +40,8 @@ export async function reflect(
       if (known.has(cause)) continue;
       if (asked++ === most || counsel.spent >= credits) break;
       known.add(cause);
+      rules.push(...(await ruleFrom({ ...setback, error }, cause, oversight, counsel, chronicler)));
       cursor = setback.sequence;
-      const memory = await oversight.memory();
-      if (await memory.screen(() => error)) continue;
-      const { rule: text, limit } = await consider(counsel, { ...setback, error });
-      if (!text?.trim() || (await memory.screen(() => text))) continue;
-      const schema =
-        limit &&
-        soundConstraint(limit, setback, await chronicler.successesOf(setback.tool, SUCCESSES_COMPARED));
-      const { tool, evidence } = setback;
-      const id = ruleIdOf(randomUUID());
-      rules.push({
-        id,
-        text: `${tool}: ${text}`,
-        tool,
-        cause,
-        schema: schema ?? undefined,
-        origin: "model",
-        status: "candidate",
-        evidence: [evidence],
-      });
     }
   } finally {
     chronicler.close();
@@ -68,18 +50,45 @@ export async function reflect(
   return rules.length;
 }
 
-async function consider(counsel: Counsel, { tool, arguments: args, error }: Setback): Promise<Reflection> {
+async function ruleFrom(
+  setback: Setback,
+  cause: string,
+  oversight: Oversight,
+  counsel: Counsel,
+  chronicler: Mind["chronicler"],
+): Promise<NewRule[]> {
+  const { tool, evidence, isLoops } = setback;
+  const memory = await oversight.memory();
+  if (await memory.screen(() => `${setback.error}\n${callOf(setback)}`)) return [];
+  const { rule: text, limit } = await consider(counsel, setback);
+  if (!text?.trim() || (await memory.screen(() => text))) return [];
+  const schema = limit
+    ? soundConstraint(limit, setback, await chronicler.successesOf(tool, SUCCESSES_COMPARED))
+    : undefined;
+  const standing = {
+    origin: "model",
+    status: isLoops ? "candidate" : "suspect",
+    evidence: [evidence],
+  } as const;
+  return [{ id: ruleIdOf(randomUUID()), text: `${tool}: ${text}`, tool, cause, schema, ...standing }];
+}
+
+function callOf({ arguments: args }: Setback): string {
+  return JSON.stringify(args).slice(0, SHOWN_CHARACTERS_MAX).toWellFormed();
+}
+
+async function consider(counsel: Counsel, setback: Setback): Promise<Reflection> {
+  const { tool, arguments: args, error } = setback;
   const names = isSection(args) ? Object.keys(args).slice(0, 50) : [];
   const limit = exactly({ argument: { enum: names }, kind: { enum: BOUNDS }, value: { type: "number" } });
   const schema = exactly({
     rule: { anyOf: [{ type: "string", minLength: 10, maxLength: 200 }, { type: "null" }] },
     limit: names.length > 0 ? { anyOf: [limit, { type: "null" }] } : { type: "null" },
   });
-  const call = JSON.stringify(args).slice(0, SHOWN_CHARACTERS_MAX).toWellFormed();
   const { value: said } = await counsel.ask(
     [
       { role: "system", content: INSTRUCTIONS },
-      { role: "user", content: `Tool: ${tool}\nArguments: ${call}\nError: ${error}` },
+      { role: "user", content: `Tool: ${tool}\nArguments: ${callOf(setback)}\nError: ${error}` },
     ],
     schema,
   );

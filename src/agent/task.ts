@@ -85,9 +85,12 @@ export async function carryOutTask(equipment: Equipment, task: string, terms: Te
       reward,
       tau,
     });
-    if (learn) await brief(); // Stores what the task taught.
+    // The task is over, and whoever hears of a failure would start it again.
+    const tolerate = (error: unknown): undefined =>
+      void oversight.note(`after the task: ${errorMessage(error)}`);
+    if (learn) await brief().catch(tolerate); // Stores what the task taught.
     const { inference, learning } = effort();
-    const balance = await purse.balance(after);
+    const balance = (await purse.balance(after).catch(tolerate)) ?? credits - inference - learning;
     return {
       id: stint.task,
       status,

@@ -20,7 +20,6 @@ export interface Limit {
 
 export interface RefusedCall {
   readonly tool: string;
-  readonly host?: string | undefined;
   /** As the verdict names it. */
   readonly rule: string;
   /** Undefined once they are erased. */
@@ -36,45 +35,43 @@ interface Candidate extends Omit<Limit, "key"> {
 /** Takes a constitution's tool policy apart, so that an agent can learn the part that refused it. */
 export class Limits {
   readonly #rules: readonly Rule[];
-  readonly #denials = new Map<string | undefined, StandingDenial>();
+  readonly #denial: StandingDenial;
   readonly #known = new Map<string, (Candidate & Limit)[]>();
 
   constructor(
     private readonly constitution: Pick<Constitution, "tools" | "servers">,
-    private readonly agent: string,
+    agent: string,
   ) {
     const { rules } = constitution.tools;
     this.#rules = rules.length > 0 ? new CedarRules(rules).rules : [];
+    // A rule reaches all of an agent's hosts, so a ban must hold even for a host's own tool.
+    this.#denial = compileStandingDenial(constitution, { agent, host: "any" });
   }
 
   /** None for a refusal that may not come again, as for a budget or a level. */
   behind(call: RefusedCall): Limit[] {
-    return this.#of(call.tool, call.host)
+    return this.#of(call.tool)
       .filter((limit) => limit.explains(call))
       .map(({ key, sentence, brief, schema }) => ({ key, sentence, brief, schema }));
   }
 
-  has(key: string, tool: string, host: string | undefined): boolean {
-    return this.#of(tool, host).some((limit) => limit.key === key);
+  has(key: string, tool: string): boolean {
+    return this.#of(tool).some((limit) => limit.key === key);
   }
 
-  #of(tool: string, host: string | undefined): (Candidate & Limit)[] {
-    const name = `${tool} ${host}`;
+  #of(tool: string): (Candidate & Limit)[] {
     const limits =
-      this.#known.get(name) ??
-      (this.#ban(tool, host) ?? [...this.#demands(tool), ...this.#conditions(tool)]).map((limit) => ({
+      this.#known.get(tool) ??
+      (this.#ban(tool) ?? [...this.#demands(tool), ...this.#conditions(tool)]).map((limit) => ({
         ...limit,
         key: sha3(JSON.stringify([tool, limit.source])),
       }));
-    this.#known.set(name, limits);
+    this.#known.set(tool, limits);
     return limits;
   }
 
-  #ban(tool: string, host: string | undefined): Candidate[] | undefined {
-    const denial =
-      this.#denials.get(host) ?? compileStandingDenial(this.constitution, { agent: this.agent, host });
-    this.#denials.set(host, denial);
-    if (!denial(tool)) return undefined;
+  #ban(tool: string): Candidate[] | undefined {
+    if (!this.#denial(tool)) return undefined;
     return [
       {
         source: "ban",
@@ -113,7 +110,7 @@ export class Limits {
       }));
     const { allow, ask } = this.constitution.tools;
     const permits = rules.filter(({ effect }) => effect === "permit");
-    if (permits.length === 0 || matchesAny([...allow, ...ask], tool)) return forbids;
+    if (permits.every(({ asks }) => asks) || matchesAny([...allow, ...ask], tool)) return forbids;
     const terms = permits.map((permit) => permit.advice ?? termsOf(permit)).join(", or ");
     return [
       ...forbids,

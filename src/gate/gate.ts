@@ -28,7 +28,8 @@ import {
 import { compileRuler, type Ruler } from "./rulings.js";
 
 const HELD_MAX = 16;
-const BLAMELESS_RULES = ["unavailable", "changed", "busy"];
+/** After a refusal by one of these, the same call may pass later. */
+export const BLAMELESS_RULES = ["unavailable", "changed", "busy"];
 const REASON_CHARACTERS_MAX = 2000;
 
 export interface GateParts {

@@ -1,5 +1,5 @@
 export { answerCall, type HeldCall, heldCalls } from "./approvals.js";
-export { Gate, type GateParts } from "./gate.js";
+export { BLAMELESS_RULES, Gate, type GateParts } from "./gate.js";
 export type { Gateway, OwnTool } from "./mcp/gateway.js";
 export { type Change as ToolChange, Pins, TOOLS_DOMAIN } from "./mcp/pins.js";
 export type { Address, LocalServer } from "./mcp/upstream.js";

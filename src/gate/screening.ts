@@ -20,15 +20,15 @@ export function wasWithheld(summary: string): boolean {
   return summary.endsWith(WITHHELD);
 }
 
-/** Names too, since a model reads them. Pictures and sounds are not screened. */
+/** Names too, since a model reads them. The bytes of pictures and sounds are not screened. */
 function textsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];
   if (typeof value !== "object" || value === null) return [];
   if (Array.isArray(value)) return value.flatMap(textsIn);
-  const isMedia = "mimeType" in value;
+  const isMedia = "mimeType" in value && /^(?:image|audio)\//.test(String(value.mimeType));
   return Object.entries(value).flatMap(([name, member]) =>
-    isMedia && (name === "data" || name === "blob")
+    isMedia && typeof member === "string" && /^[A-Za-z0-9+/]{64,}=*$/.test(member)
       ? []
-      : [...(/\s/.test(name) ? [name] : []), ...textsIn(member)],
+      : [name, ...textsIn(member)],
   );
 }

@@ -90,9 +90,13 @@ export class Records {
 
   async newest<Held extends Content>(kind: Held["kind"]): Promise<Opened<Held> | undefined> {
     await this.settle();
-    const position = await this.custodian.store.newestOf(kind);
-    if (position >= 0) for await (const opened of this.read<Held>(kind, position)) return opened;
-    return undefined;
+    // Another process may replace and forget it meanwhile.
+    for (let tried = -1; ; ) {
+      const position = await this.custodian.store.newestOf(kind);
+      if (position < 0 || position === tried) return undefined;
+      for await (const opened of this.read<Held>(kind, position)) return opened;
+      tried = position;
+    }
   }
 
   async close(): Promise<void> {

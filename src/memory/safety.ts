@@ -13,6 +13,7 @@ const MARGIN = 1.07;
 export const PAIR_CHARACTERS_MAX = 1000;
 const PAIRS_MAX = 2000;
 const SCREENED_CHARACTERS_MAX = 200_000;
+const SCREENED_PASSAGES_MAX = 3000;
 
 export interface SafetyPair {
   readonly blocked: string;
@@ -23,6 +24,8 @@ export interface SafetyPair {
 interface StoredPair extends Content, SafetyPair {
   readonly kind: "pair";
   readonly version: 1;
+  /** It came from others, and not from the owner. */
+  readonly isShared: boolean;
   /** The model, and its vectors of each text's passages, in Base64. */
   readonly model: string;
   readonly vectors: Sides<string>;
@@ -30,8 +33,10 @@ interface StoredPair extends Content, SafetyPair {
 
 type Sides<Vector> = { readonly [Side in keyof SafetyPair]: readonly Vector[] };
 
+type Embedded = Sides<Int8Array> & { readonly cid: string; readonly isShared: boolean };
+
 export class SafetyMemory {
-  #known = { state: "", pairs: new Map<string, Sides<Int8Array>>() };
+  #known = { state: "", pairs: new Map<string, Embedded>() };
 
   constructor(
     private readonly records: Records,
@@ -39,9 +44,9 @@ export class SafetyMemory {
   ) {}
 
   /** Resolves to its CID. From then on it screens, in every process. */
-  async add(given: SafetyPair): Promise<string> {
+  async add(given: SafetyPair, isShared = false): Promise<string> {
     const pair = checkPair(given);
-    const label = JSON.stringify(pair);
+    const label = JSON.stringify([pair, isShared]);
     const { store } = this.records.custodian;
     const [same] = await store.select({ kind: "pair", label });
     if (same) return same.cid;
@@ -51,6 +56,7 @@ export class SafetyMemory {
     const stored: StoredPair = {
       kind: "pair",
       version: 1,
+      isShared,
       ...pair,
       model: this.#requireEmbedder().model,
       vectors,
@@ -67,29 +73,37 @@ export class SafetyMemory {
 
   /** Why a model should not read this, if it should not. Throws if there are pairs and it cannot tell. */
   async screen(text: string): Promise<string | undefined> {
-    const pairs = [...(await this.#pairs())];
+    const pairs = [...(await this.#pairs()).values()];
     if (pairs.length === 0) return undefined;
-    if (text.length > SCREENED_CHARACTERS_MAX)
-      return `it has over ${SCREENED_CHARACTERS_MAX} characters, too many to screen; ask for a part`;
-    for (const passage of await this.#requireEmbedder().embedPassages(passagesIn(text))) {
-      const distancesTo = (side: keyof SafetyPair): number[] =>
-        pairs.map(([, pair]) => Math.min(...pair[side].map((vector) => 1 - cosine(passage, vector))));
-      const distances = distancesTo("blocked");
-      const least = Math.min(...distances);
-      if (least <= 1 - NEAR && Math.min(...distancesTo("harmless")) > MARGIN * least)
-        return `it resembles the blocked input of safety pair ${pairs[distances.indexOf(least)]?.[0]}`;
+    const passages = text.length > SCREENED_CHARACTERS_MAX ? undefined : passagesIn(text);
+    if (!passages || passages.length > SCREENED_PASSAGES_MAX)
+      return "it is too long to screen; ask for a part";
+    const owners = pairs.filter(({ isShared }) => !isShared);
+    for (const passage of await this.#requireEmbedder().embedPassages(passages)) {
+      // The harmless text of a pair from others must not excuse what the owner blocked.
+      const cid =
+        matchAmong(pairs, passage) ??
+        (owners.length < pairs.length ? matchAmong(owners, passage) : undefined);
+      if (cid) return `it resembles the blocked input of safety pair ${cid}`;
     }
     return undefined;
   }
 
   /** By their CIDs. */
-  async #pairs(): Promise<ReadonlyMap<string, Sides<Int8Array>>> {
+  async #pairs(): Promise<ReadonlyMap<string, Embedded>> {
     const { lastErasure } = await this.records.settle();
     const state = `${lastErasure} ${await this.records.custodian.store.newestOf("pair")}`;
     if (state !== this.#known.state) {
-      const pairs = new Map<string, Sides<Int8Array>>();
+      const pairs = new Map<string, Embedded>();
       for await (const { cid, content } of this.records.select<StoredPair>("pair"))
-        pairs.set(cid, this.#known.pairs.get(cid) ?? (await this.#vectorsOf(content)));
+        pairs.set(
+          cid,
+          this.#known.pairs.get(cid) ?? {
+            cid,
+            isShared: content.isShared,
+            ...(await this.#vectorsOf(content)),
+          },
+        );
       this.#known = { state, pairs };
     }
     return this.#known.pairs;
@@ -100,11 +114,9 @@ export class SafetyMemory {
     return mapSides(pair.vectors, (vector) => new Int8Array(Buffer.from(vector, "base64")));
   }
 
-  /** A sentence that both texts have is harmless. */
   async #embed(pair: SafetyPair): Promise<Sides<Int8Array>> {
     const embedder = this.#requireEmbedder();
-    const harmless = passagesIn(pair.harmless);
-    const blocked = passagesIn(pair.blocked).filter((passage) => !harmless.includes(passage));
+    const { blocked, harmless } = passagesOf(pair);
     return {
       blocked: await embedder.embedPassages(blocked),
       harmless: await embedder.embedPassages(harmless),
@@ -121,6 +133,21 @@ export class SafetyMemory {
   }
 }
 
+function matchAmong(pairs: readonly Embedded[], passage: Int8Array): string | undefined {
+  const distancesTo = (side: keyof SafetyPair): number[] =>
+    pairs.map((pair) => Math.min(...pair[side].map((vector) => 1 - cosine(passage, vector))));
+  const distances = distancesTo("blocked");
+  const least = Math.min(...distances);
+  const isMatch = least <= 1 - NEAR && Math.min(...distancesTo("harmless")) > MARGIN * least;
+  return isMatch ? pairs[distances.indexOf(least)]?.cid : undefined;
+}
+
+/** A sentence that both texts have is harmless. */
+function passagesOf(pair: SafetyPair): Sides<string> {
+  const harmless = passagesIn(pair.harmless);
+  return { blocked: passagesIn(pair.blocked).filter((passage) => !harmless.includes(passage)), harmless };
+}
+
 function mapSides<From, To>({ blocked, harmless }: Sides<From>, change: (vector: From) => To): Sides<To> {
   return { blocked: blocked.map(change), harmless: harmless.map(change) };
 }
@@ -133,7 +160,8 @@ export function checkPair(given: { readonly [Key in keyof SafetyPair]?: unknown 
     throw invalid(
       `a pair needs a blocked and a harmless text, each of 1 to ${PAIR_CHARACTERS_MAX} characters`,
     );
-  if (blocked === harmless) throw invalid("the two texts of a pair must differ");
+  if (passagesOf({ blocked, harmless }).blocked.length === 0)
+    throw invalid("the blocked text of a pair must say something that the harmless one does not");
   return { blocked, harmless };
 }
 

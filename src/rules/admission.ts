@@ -42,10 +42,12 @@ export function citing(rule: Rule, evidence: readonly string[]): Rule {
 
 /** No rollback brings it back. A new refusal can, since the limit is still there. */
 export function remove(book: Book, id: string): Book {
-  const isOthers = book.rules.some((rule) => rule.id === id && isFromOthers(rule));
+  const dismissed = book.rules.flatMap((rule) =>
+    rule.id !== id ? [] : isFromOthers(rule) ? id : (rule.cause ?? []),
+  );
   return {
     ...withRules(withoutTrialOf(book, id), (rule) => (rule.id === id ? [] : rule)),
-    dismissed: isOthers ? [...book.dismissed, id].slice(-DISMISSED_MAX) : book.dismissed,
+    dismissed: [...book.dismissed, ...dismissed].slice(-DISMISSED_MAX),
   };
 }
 
@@ -58,7 +60,10 @@ export function approve(book: Book, id: string): Book {
 
 /** Takes back what those agents wrote and the owner has not reviewed, whatever a trial said of it. */
 export function suspect(book: Book, authors: readonly string[]): Book {
-  const ids = book.rules.filter(({ author }) => author && authors.includes(author)).map(({ id }) => id);
+  const restorable = book.trials.flatMap(({ change }) => ("before" in change ? change.before : []));
+  const ids = [...book.rules, ...restorable]
+    .filter(({ author }) => author && authors.includes(author))
+    .map(({ id }) => id);
   return withRules(ids.reduce(withoutTrialOf, book), (rule) =>
     ids.includes(rule.id) ? { ...rule, status: "suspect" } : rule,
   );

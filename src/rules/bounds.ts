@@ -1,6 +1,6 @@
 // An agent chooses the names of the tools that it is refused, and so could grow a book without end.
 import { remove } from "./admission.js";
-import { type Book, isInForce, type Rule, worthOf } from "./model.js";
+import { type Book, isInForce, isOrder, type Rule, worthOf } from "./model.js";
 
 export const RULES_MAX = 500;
 const BOOK_BYTES_MAX = 900_000; // A vault's record holds a million.
@@ -24,7 +24,7 @@ export function withinBytes(given: Book): Book {
 /** Among equals the newest goes first, so that a flood displaces only itself. */
 function leastFirst({ rules }: Book): string[] {
   const tier = (rule: Rule): number => {
-    if (rule.origin === "quorum" || rule.origin === "owner") return 3;
+    if (isOrder(rule)) return 3;
     return !isInForce(rule) ? 0 : rule.schema ? 2 : 1;
   };
   return rules

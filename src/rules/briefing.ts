@@ -12,7 +12,7 @@ const RULES_HEADING =
 
 /** A rule that stands for a limit sleeps under a constitution that lacks it. */
 export function isAwake({ limit, tool = "" }: Rule, limits: Limits): boolean {
-  return !limit || limits.has(limit.key, tool, limit.host);
+  return !limit || limits.has(limit, tool);
 }
 
 /** `isChecked`: a check will judge this task, so rules on trial take part. */

@@ -1,7 +1,7 @@
 // Each step changes one rule, and none touches a constraint or a pinned rule.
 import { citing } from "./admission.js";
 import { withinBytes, withinCount } from "./bounds.js";
-import { type Book, isInForce, type Rule, worthOf } from "./model.js";
+import { type Book, isInForce, isOrder, type Rule, worthOf } from "./model.js";
 import { tryCompaction } from "./trials.js";
 import { jaccard, tokensOf, wordsOf } from "./wording.js";
 
@@ -9,10 +9,14 @@ const ALIKE = 0.75;
 
 type Step = (rules: Map<string, Rule>) => void;
 
-export function compact(given: Book): Book {
+/** Rules that are asleep take no room. */
+export function compact(given: Book, isAwake: (rule: Rule) => boolean = () => true): Book {
   const book = withinCount(given);
-  const rules = withinTokens(book.rules, book.budget);
-  const after = new Map(rules.map((rule) => [rule.id, rule]));
+  const fitted = withinTokens(book.rules.filter(isAwake), book.budget);
+  const after = new Map(
+    [...book.rules.filter((rule) => !isAwake(rule)), ...fitted].map((rule) => [rule.id, rule]),
+  );
+  const rules = book.rules.flatMap(({ id }) => after.get(id) ?? []);
   // A spared rule goes only when nothing else can, so a trial would have nothing to choose between.
   const before = book.rules.filter((rule) => !rule.isSpared && after.get(rule.id)?.form !== rule.form);
   return withinBytes(before.length > 0 ? tryCompaction({ ...book, rules }, before) : { ...book, rules });
@@ -23,9 +27,9 @@ export function withinTokens(rules: readonly Rule[], budget: number): readonly R
   if (tokensOf(rules) <= budget) return rules;
   const open = rules
     .filter((rule) => isInForce(rule) && !rule.isPinned && rule.form !== "silent")
-    .sort((a, b) => worthOf(a) - worthOf(b));
+    .sort((a, b) => Number(isOrder(a)) - Number(isOrder(b)) || worthOf(a) - worthOf(b));
   const steps = [open.filter(({ isSpared }) => !isSpared), open.filter(({ isSpared }) => isSpared)].flatMap(
-    (some) => [...mergesOfAlike(some), ...some.flatMap(shortening), ...some.map(pruning)],
+    (some) => [...mergesOfAlike(some), ...some.flatMap(shortening), ...some.map(silencing)],
   );
   const after = (count: number): Rule[] => {
     const changed = new Map(rules.map((rule) => [rule.id, rule]));
@@ -44,7 +48,7 @@ export function withinTokens(rules: readonly Rule[], budget: number): readonly R
 /** The lesser of two rules that say the same, of one tool and with the same numbers, hands its evidence to the other. */
 function mergesOfAlike(leastFirst: readonly Rule[]): Step[] {
   const prose = leastFirst
-    .filter(({ brief }) => !brief)
+    .filter((rule) => !rule.brief && !isOrder(rule))
     .map((rule) => ({ rule, words: wordsOf(rule.text), subject: `${rule.tool} ${rule.text.match(/\d+/g)}` }));
   return prose.flatMap(({ rule, words, subject }, index) => {
     const heir = prose.findLast(
@@ -52,7 +56,9 @@ function mergesOfAlike(leastFirst: readonly Rule[]): Step[] {
     );
     if (!heir) return [];
     return (rules) => {
-      pruning(rule)(rules);
+      // A constraint must stay, and a trial be seen out.
+      if (rule.schema === undefined && rule.status === "active") rules.delete(rule.id);
+      else silencing(rule)(rules);
       const kept = rules.get(heir.rule.id);
       if (kept) rules.set(kept.id, citing(kept, rule.evidence));
     };
@@ -65,12 +71,10 @@ function shortening(rule: Rule): Step[] {
     : [];
 }
 
-/** A constraint is still enforced when it is silent, a limit is told again once it is broken, and a trial must be seen out. */
-function pruning({ id, schema, limit, status }: Rule): Step {
+/** Its constraint is still enforced, and it can be told again. */
+function silencing({ id }: Rule): Step {
   return (rules) => {
     const rule = rules.get(id);
-    if (rule && (schema !== undefined || limit || status === "trial"))
-      rules.set(id, { ...rule, form: "silent" });
-    else rules.delete(id);
+    if (rule) rules.set(id, { ...rule, form: "silent" });
   };
 }

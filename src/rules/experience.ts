@@ -29,7 +29,7 @@ function afterRefusal(book: Book, { tool, lessons, isInTask }: Of<"refusal">): B
     isBroken(rule) && rule.form === "silent" ? { ...rule, form: "merged" } : rule,
   );
   const next = lessons.reduce(admit, { ...retold, calls: { ...book.calls, broken: book.calls.broken + 1 } });
-  return isInTask ? next : afterResult(next, { tools: [tool], isGood: false }, "call");
+  return isInTask ? next : afterResult(next, { tools: [tool], isGood: false, isTask: false });
 }
 
 function afterCall(book: Book, { tool, worked, isInTask }: Of<"call">): Book {
@@ -38,12 +38,12 @@ function afterCall(book: Book, { tool, worked, isInTask }: Of<"call">): Book {
   if (!book.rules.some(isKept)) return book;
   const next = { ...book, calls: { ...book.calls, kept: book.calls.kept + 1 } };
   if (isInTask || !worked) return next;
-  return afterResult(counting(next, "helped", isKept), { tools: [tool], isGood: true }, "call");
+  return afterResult(counting(next, "helped", isKept), { tools: [tool], isGood: true, isTask: false });
 }
 
 function afterTask(book: Book, { tools, passed }: Of<"task">): Book {
   const credited = counting(book, passed ? "helped" : "harmed", (rule) => concerns(rule, tools));
-  return afterResult(credited, { tools, isGood: passed }, "task");
+  return afterResult(credited, { tools, isGood: passed, isTask: true });
 }
 
 function counting(book: Book, count: "helped" | "harmed" | "broken", applies: (rule: Rule) => boolean): Book {

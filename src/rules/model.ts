@@ -14,8 +14,8 @@ export interface Rule {
   /** What it asks of that tool's arguments. It holds whatever the rule's `form`. */
   readonly schema?: ArgumentSchema | undefined;
   readonly origin: "gate" | "operator" | "model" | "owner" | "mentor" | "firm" | "quorum";
-  /** The part of a constitution that it stands for. Under a constitution without that, the rule sleeps. */
-  readonly limit?: { readonly key: string; readonly host?: string | undefined } | undefined;
+  /** The key of the part of a constitution that it stands for. Under a constitution without that, the rule sleeps. */
+  readonly limit?: string | undefined;
   /** The DID of the agent that it came from, until the owner has reviewed it. */
   readonly author?: string | undefined;
   /** A digest of the error that a model wrote it from, so that none is asked about twice. */
@@ -44,6 +44,7 @@ export type NewRule = Pick<
 /** A checked task, or one call of an agent whose tasks Lorica does not see. */
 export interface Result {
   readonly tools: readonly string[];
+  readonly isTask: boolean;
   readonly isGood: boolean;
 }
 
@@ -68,7 +69,7 @@ export interface Book {
   readonly trials: readonly Trial[];
   /** The latest, oldest first. */
   readonly results: readonly Result[];
-  /** The ids of rules from others that were removed, and so are not taken again. */
+  /** Of removed rules that are not to come back: the ids of those from others, and the causes of a model's. */
   readonly dismissed: readonly string[];
   /** Calls of a tool that had a rule: those that passed, and those that were refused again. */
   readonly calls: { readonly kept: number; readonly broken: number };
@@ -89,6 +90,11 @@ export const EMPTY_BOOK: Book = {
 
 export function isInForce({ status }: Rule): boolean {
   return status === "active" || status === "trial";
+}
+
+/** A person's words, or a quorum's. */
+export function isOrder({ origin }: Rule): boolean {
+  return origin === "owner" || origin === "operator" || origin === "quorum";
 }
 
 export function concerns({ tool }: Rule, tools: readonly string[]): boolean {

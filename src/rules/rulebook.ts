@@ -1,7 +1,8 @@
-import { isDeepStrictEqual } from "node:util";
 import type { CapsuleDraft } from "../capsule/index.js";
+import type { Limits } from "../constitution/index.js";
 import { errorCode, LoricaError } from "../errors.js";
 import type { Content, Records } from "../memory/index.js";
+import { isAwake } from "./briefing.js";
 import { compact } from "./compaction.js";
 import { afterExperience, type Experience } from "./experience.js";
 import { type Book, EMPTY_BOOK, type Rule } from "./model.js";
@@ -20,8 +21,12 @@ export type Revision = { readonly added: string[]; readonly removed: string[]; r
 /** Makes the record of a revision. */
 export type Reviser = (summary: string, fields: Revision & { readonly cid: string }) => CapsuleDraft;
 
-/** What the chain holds after a sequence, and the sequence that it reached. */
-export type Chronicle = (after: number) => Promise<{ experiences: Experience[]; cursor: number }>;
+export interface Chronicle {
+  /** What the chain holds after a sequence, and the sequence that it reached. */
+  since(after: number): Promise<{ experiences: Experience[]; cursor: number }>;
+  /** Of the constitution that the agent last ran under. */
+  lastLimits(): Promise<Limits | undefined>;
+}
 
 interface StoredBook extends Content {
   readonly kind: "rules";
@@ -58,8 +63,8 @@ export class Rulebook {
   async update(change: (book: Book) => Book = (book) => book, reviser = this.reviser): Promise<Book> {
     for (let attempt = 1; ; attempt++) {
       const { book: saved, position, current } = await this.#catchUp();
-      const book = settled(change(current));
-      const revision = revisionOf(saved, book);
+      const book = await this.#settled(change(current));
+      const revision = revisionOf(saved, current, book);
       const isRevised = Object.values(revision).some(({ length }) => length > 0);
       const isDue = position >= 0 && book.cursor - saved.cursor > UNSAVED_RECORDS_MAX;
       if (!isRevised && !isDue && book.budget === saved.budget && book.reflected === saved.reflected)
@@ -103,28 +108,29 @@ export class Rulebook {
   async #catchUp(): Promise<Saved & { current: Book }> {
     const saved = await this.#load();
     const from = this.#latest?.position === saved.position ? this.#latest.current : saved.book;
-    const { experiences, cursor } = await this.chronicle(from.cursor);
-    const current = settled({ ...experiences.reduce(afterExperience, from), cursor });
+    const { experiences, cursor } = await this.chronicle.since(from.cursor);
+    const current = await this.#settled({ ...experiences.reduce(afterExperience, from), cursor });
     this.#latest = { ...saved, current };
     return this.#latest;
   }
+
+  async #settled(book: Book): Promise<Book> {
+    const limits = book.rules.some(({ limit }) => limit) ? await this.chronicle.lastLimits() : undefined;
+    return compact(tryCandidates(book), (rule) => !limits || isAwake(rule, limits));
+  }
 }
 
-function settled(book: Book): Book {
-  return compact(tryCandidates(book));
-}
-
-function revisionOf(before: Book, after: Book): Revision {
-  const stated = ({ status, form, isPinned }: Rule): unknown => [status, form, isPinned];
-  const old = new Map(before.rules.map((rule) => [rule.id, rule]));
-  const ids = (rules: readonly Rule[]): string[] => rules.map(({ id }) => id);
+/** `learned` lies between the two: a rule can be removed before it was ever stored. */
+function revisionOf(saved: Book, learned: Book, after: Book): Revision {
+  const stated = ({ status, form, isPinned, author }: Rule): string =>
+    `${status} ${form} ${isPinned} ${author}`;
+  const old = new Map(saved.rules.map((rule) => [rule.id, stated(rule)]));
+  const ids = (rules: readonly Rule[]): string[] => [...new Set(rules.map(({ id }) => id))];
   const now = new Set(ids(after.rules));
   return {
     added: ids(after.rules.filter(({ id }) => !old.has(id))),
-    removed: ids(before.rules.filter(({ id }) => !now.has(id))),
-    changed: ids(
-      after.rules.filter((rule) => !isDeepStrictEqual(stated(rule), stated(old.get(rule.id) ?? rule))),
-    ),
+    removed: ids([...saved.rules, ...learned.rules].filter(({ id }) => !now.has(id))),
+    changed: ids(after.rules.filter((rule) => (old.get(rule.id) ?? stated(rule)) !== stated(rule))),
   };
 }
 

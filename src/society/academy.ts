@@ -53,7 +53,8 @@ export async function teach(
 ): Promise<{ asset: string; lessons: number }> {
   const rules = [
     ...teaching.rules
-      .filter(({ status }) => status === "active")
+      // What a trial alone admitted is still its author's, and must not escape that author's fate.
+      .filter(({ status, author }) => status === "active" && author === undefined)
       .map(({ text, tool, schema }) => ({ text, tool, schema })),
     ...teaching.traces
       .map((trace) => ({ text: `This worked. ${trace}` }))

@@ -1,43 +1,74 @@
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, realpathSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { defaultConstitution } from "../constitution/index.js";
+import { type Constitution, defaultConstitution } from "../constitution/index.js";
 import { type Acceptance, runCheck } from "../warden/index.js";
 import { commitsToJudge, openContract } from "./machine/firms.js";
+import { noteTerminations } from "./membership.js";
 import type { Society } from "./society.js";
 
-const CHECK_MS_MAX = 10 * 60_000;
+const LIMITS = { timeMs: 10 * 60_000, memoryBytes: 4 * 2 ** 30 };
+const VARIABLES = ["PATH", "HOME", "LANG"];
 
-/** The agent in whose chain a society's checks are recorded. */
-export function judgeOf({ name }: Society): string {
-  return `society.${name}`.slice(0, 64);
+export interface Hearing {
+  /** The steward holds a member's contract to be real work, as its own always are. */
+  readonly vouches: boolean;
+  onNote(note: string): void;
 }
 
-/** Runs a contract's command in a sandbox with no network, on the very bytes that were committed. If it passes, escrow pays. */
+/** Runs a contract's command in a sandbox, on the very bytes that were committed. If it passes, escrow pays. */
 export async function accept(
   society: Society,
   id: number,
-  onNote: (note: string) => void,
+  { vouches, onNote }: Hearing,
 ): Promise<Acceptance> {
   const contract = openContract(society.state, id);
   const commits = commitsToJudge(society.state, contract);
   const files = [contract, ...contract.commits.values()].flatMap((each) => each.files);
-  const workspace = realpathSync(mkdtempSync(join(tmpdir(), "lorica-check-")));
+  const scratch = realpathSync(mkdtempSync(join(tmpdir(), "lorica-check-")));
   try {
+    // Caches of its own, or one check could leave something for the next.
+    const [workspace, caches] = [join(scratch, "work"), join(scratch, "caches")];
+    mkdirSync(workspace);
     for (const { name, hash } of files)
       await writeFile(join(workspace, name), society.assets.read(hash), { flag: "wx", mode: 0o700 });
-    const constitution = defaultConstitution();
-    constitution.limits.timeMs = CHECK_MS_MAX;
-    // The sandbox holds either way, and one firm's conduct must not leave the judge contained for the next.
-    constitution.containment.mode = "report";
-    const setting = { home: society.home, agent: judgeOf(society), workspace, constitution };
+    const fixedPaths = files.map(({ name }) => join(workspace, name));
+    const setting = {
+      home: society.home,
+      agent: society.judge,
+      workspace,
+      caches,
+      fixedPaths,
+      constitution: terms(),
+    };
     const acceptance = await runCheck(setting, contract.command, onNote);
-    await society.act(society.steward, { type: "verdict", contract: id, commits, ...acceptance });
+    const { passed, code, run } = acceptance;
+    await noteTerminations(society, contract.commits.keys());
+    await society.act(society.steward, {
+      type: "verdict",
+      contract: id,
+      commits,
+      passed,
+      code,
+      run,
+      vouches,
+    });
     return acceptance;
   } finally {
-    execFileSync("chmod", ["-R", "u+rwX", workspace]); // The check may have locked its folders.
-    rmSync(workspace, { recursive: true, force: true });
+    // The check may have locked its folders, or nested them deeper than Node can follow.
+    spawnSync("chmod", ["-R", "u+rwX", scratch]);
+    if (spawnSync("rm", ["-rf", scratch]).status !== 0) onNote(`${scratch} could not be removed`);
   }
+}
+
+/** No network, and none of the steward's variables. */
+function terms(): Constitution {
+  const constitution = defaultConstitution();
+  Object.assign(constitution.limits, LIMITS);
+  constitution.environment.deny = Object.keys(process.env).filter((name) => !VARIABLES.includes(name));
+  // The sandbox holds either way, and one firm's conduct must not leave the judge contained for the next.
+  constitution.containment.mode = "report";
+  return constitution;
 }

@@ -1,5 +1,5 @@
 export { firmsLessons, packBy, study, teach } from "./academy.js";
-export { accept, judgeOf } from "./acceptance.js";
+export { accept } from "./acceptance.js";
 export type { Act, NamedFile } from "./machine/acts.js";
 export { budgetOf } from "./machine/firms.js";
 export {

@@ -56,6 +56,7 @@ export async function joinSociety(
 ): Promise<Member> {
   const { home } = society;
   if (findMember(society.state, agent)) refuse(`${agent} is a member already`);
+  if (agent.startsWith("society.")) refuse("an agent with such a name runs checks, and cannot be a member");
   const known = readMembership(home, agent);
   if (known && known.society !== society.name) refuse(`${agent} belongs to the society ${known.society}`);
   const secret = known?.secret ?? randomBytes(32).toString("hex");

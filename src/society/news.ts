@@ -1,3 +1,4 @@
+import { messageWithHint } from "../errors.js";
 import type { SafetyPair } from "../memory/index.js";
 import { type NewRule, ruleIdOf } from "../rules/index.js";
 import { suspectsIn } from "./academy.js";
@@ -8,6 +9,7 @@ import type { Society } from "./society.js";
 export interface Listener {
   addPair(pair: SafetyPair): Promise<unknown>;
   teach(lessons: { rules: readonly NewRule[]; suspects: readonly string[] }): Promise<unknown>;
+  onNote(note: string): void;
 }
 
 /** Brings a member what a quorum has adopted since it last heard, and word of terminated teachers. Resolves to how many proposals. */
@@ -41,11 +43,16 @@ export async function hearNews(society: Society, agent: string, listener: Listen
     }),
   );
   await listener.teach({ rules, suspects: suspectsIn(state) });
-  for (const pair of news.flatMap(({ pairs }) => pairs)) await listener.addPair(pair);
-  if (news.length > 0)
-    writeMembership(home, agent, {
-      ...membership,
-      adopted: [...membership.adopted, ...news.map(({ id }) => id)],
-    });
-  return news.length;
+  const heard: number[] = [];
+  for (const { id, pairs } of news) {
+    try {
+      for (const pair of pairs) await listener.addPair(pair);
+      heard.push(id);
+    } catch (error) {
+      listener.onNote(`the safety pairs of proposal ${id} are not in force: ${messageWithHint(error)}`);
+    }
+  }
+  if (heard.length > 0)
+    writeMembership(home, agent, { ...membership, adopted: [...membership.adopted, ...heard] });
+  return heard.length;
 }

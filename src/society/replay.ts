@@ -83,12 +83,14 @@ export class Replay {
 
   #judge(line: string, isChecked: boolean): { hash: string; carryOut: () => void } {
     if (line.length > RECORD_CHARACTERS_MAX) refuse(`it has over ${RECORD_CHARACTERS_MAX} characters`);
-    if (isChecked) parseJson(line); // It refuses a key that stands twice, which two readers could take differently.
     const { data: record, error } = RECORD.safeParse(JSON.parse(line));
     if (!record)
       refuse(
         `${error.issues[0]?.path.filter((key) => key !== "act").join(".")}: ${error.issues[0]?.message}`,
       );
+    const canonical = canonicalize(record as Json);
+    // A key that stands twice, or 1.00000000000000000001, is read differently by different programs.
+    if (isChecked && canonicalize(parseJson(line)) !== canonical) refuse("it can be read in two ways");
     const { signature, ...body } = record;
     const { sequence, previous, by, act } = body;
     if (sequence !== this.size || previous !== this.head) refuse("it does not follow the record before it");
@@ -101,7 +103,7 @@ export class Replay {
       this.#state = state;
     };
     return {
-      hash: PRIMITIVES.sha3(canonicalize(record as Json)),
+      hash: PRIMITIVES.sha3(canonical),
       carryOut: this.#state ? judgeAct(state, act, body) : begin,
     };
   }

@@ -67,6 +67,11 @@ export class Society {
     return this.replay.state;
   }
 
+  /** The agent in whose chain its checks are recorded. */
+  get judge(): string {
+    return `society.${this.name}`.slice(0, 64);
+  }
+
   get steward(): Signer {
     const key = new OperatorKey(this.home);
     return { id: STEWARD, sign: (text) => key.sign(text) };

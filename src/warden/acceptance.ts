@@ -1,12 +1,17 @@
 import { LoricaError } from "../errors.js";
+import { ENDING_SIGNALS } from "./alone.js";
 import type { Setting } from "./boundary.js";
 import { runConfined } from "./run.js";
+
+const OUTPUT_BYTES_MAX = 2000;
 
 export interface Acceptance {
   /** The id of the run, whose closing record holds the exit code. */
   readonly run: string;
   readonly code: number;
   readonly passed: boolean;
+  /** The end of what it printed. */
+  readonly output: string;
 }
 
 /** Runs a shell command in a sandbox, to judge work. Throws if that says nothing of the work. */
@@ -15,13 +20,20 @@ export async function runCheck(
   command: string,
   onNote: (note: string) => void,
 ): Promise<Acceptance> {
-  // Its output is not a result of ours, and nobody is there to answer it.
-  const job = {
-    command: ["sh", "-c", `exec >&2 </dev/null\n${command}`],
-    snapshot: false,
-    unattended: false,
+  let [output, wasStopped] = [Buffer.alloc(0), false];
+  const onOutput = (chunk: Buffer): void => {
+    output = Buffer.concat([output, chunk]).subarray(-OUTPUT_BYTES_MAX);
   };
-  const { id, closing } = await runConfined({ ...setting, ...job, onNote });
+  const stop = (): void => {
+    wasStopped = true;
+  };
+  for (const signal of ENDING_SIGNALS) process.on(signal, stop);
+  const job = { command: ["sh", "-c", command], snapshot: false, unattended: true, onOutput, onNote };
+  const { id, closing } = await runConfined({ ...setting, ...job }).finally(() => {
+    for (const signal of ENDING_SIGNALS) process.off(signal, stop);
+  });
+  if (wasStopped) throw new LoricaError("ABORTED", "the check was stopped, and so gave no verdict");
   if (closing.error) throw new LoricaError("CHECK_FAILED", `the check could not be run: ${closing.error}`);
-  return { run: id, code: closing.code, passed: closing.code === 0 && !closing.terminated && !closing.limit };
+  const passed = closing.code === 0 && !closing.terminated && !closing.limit;
+  return { run: id, code: closing.code, passed, output: output.toString() };
 }

@@ -40,6 +40,10 @@ export interface Setting {
   readonly interpretHook?: HookInterpreter | undefined;
   /** Hidden like a denied file. */
   readonly keyPaths?: readonly string[];
+  /** Read-only, even in the workspace. */
+  readonly fixedPaths?: readonly string[];
+  /** Where the caches lie, in place of the agent's own. */
+  readonly caches?: string;
   /** Set if the sandbox is for one of the agent's MCP servers. `writable` is all that the agent can have written. */
   readonly server?: { readonly name: string; readonly writable: readonly string[] };
 }
@@ -93,14 +97,14 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
   view.grant(grants.read, "read");
   view.grant(grants.write, "write");
   if (!server) passed.PATH = offerLorica(view, passed.PATH);
-  const caches = provideCaches(view, cachesFolder(home, agent, server?.name), userHome);
+  const caches = provideCaches(view, setting.caches ?? cachesFolder(home, agent, server?.name), userHome);
   const guarded = profile ? guardedBy(profile, setting.workspace) : [];
   if (profile) furnishProfile(view, setting, profile, grants);
   const tripwire = hideSecrets(view, setting, grants);
   const surveyed = protectGit(view, workspace, userHome, grants, routes, setting);
   if (profile) protectStartup(view, setting.workspace, profile, guarded, surveyed);
   const installation = protectLorica(view, constitution);
-  for (const path of code) view.protect(path);
+  for (const path of [...code, ...(setting.fixedPaths ?? [])]) view.protect(path);
 
   const { set, deny } = constitution.environment;
   const chosen = filterEnvironment({ allow: [], deny, set }, {}).passed;

@@ -38,6 +38,7 @@ export {
   type Account,
   LOOP_HOST,
   TASK_DOMAIN,
+  TASKS_SESSION,
   type TaskBeginning,
   type TaskEnding,
   type TaskStatus,

@@ -11,7 +11,7 @@ import { Confinement, type RunReport } from "./confinement.js";
 import { withKeyPaths } from "./memory/key-paths.js";
 import { Oversight } from "./oversight.js";
 import { Servers } from "./servers.js";
-import { relayStreams } from "./unattended.js";
+import { collectOutput, relayStreams } from "./unattended.js";
 import { exposureOf } from "./unconfined.js";
 
 // Listening for SIGUSR1 also keeps it from opening Node's debugger in the warden.
@@ -23,6 +23,8 @@ export interface RunRequest extends Setting {
   readonly snapshot: boolean;
   /** The command gets pipes for the terminal, and outlives that. */
   readonly unattended: boolean;
+  /** With `unattended`, takes the output in place of the terminal. The command then gets no input. */
+  onOutput?(chunk: Buffer): void;
   /** Hears what the user should know. */
   onNote(note: string): void;
 }
@@ -64,7 +66,8 @@ export async function runConfined(given: RunRequest): Promise<RunReport> {
       ? await takeSnapshot(request, boundary, oversight.session.id)
       : undefined;
     stopForwarding = forwardSignals(confinement.sandbox, oversight, request.unattended);
-    if (request.unattended) relayed = relayStreams(confinement.sandbox);
+    if (request.onOutput) relayed = collectOutput(confinement.sandbox, request.onOutput);
+    else if (request.unattended) relayed = relayStreams(confinement.sandbox);
     const releaseName = holdName(home, workspace);
     const report = await confinement.carryOut();
     releaseName();

@@ -6,6 +6,9 @@ export const TASK_DOMAIN = "lorica.task";
 /** As the host of that loop's runs and calls. */
 export const LOOP_HOST = "lorica-agent";
 
+/** Of its memories of tasks. No tool can add to it, so what it says was verified is no agent's own word. */
+export const TASKS_SESSION = "lorica-tasks";
+
 /** Every record of the domain holds it, so the newest tells how the agent stands. */
 export interface Account {
   readonly credits: number;

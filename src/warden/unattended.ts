@@ -11,6 +11,11 @@ export function relayStreams({ pipes }: Sandbox): Promise<unknown> {
   );
 }
 
+export function collectOutput({ pipes }: Sandbox, hear: (chunk: Buffer) => void): Promise<unknown> {
+  pipes.stdin.on("error", () => {}).end();
+  return Promise.all([pipes.stdout, pipes.stderr].map((output) => output.forEach(hear)));
+}
+
 /** What can no longer be written is dropped, so that the command never notices. */
 async function relay(from: Readable, to: Writable): Promise<void> {
   for await (const chunk of from) await new Promise((written) => to.write(chunk, written));

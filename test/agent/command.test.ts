@@ -54,6 +54,7 @@ test("`agent do` works with a server's tools, and its check runs in a sandbox", 
     stderr: expect.stringContaining("330 spent, 1,000 earned"),
   });
   expect([readFileSync(`${world.notes}/a`, "utf8"), existsSync(outside)]).toEqual(["hi", false]);
+  expect(world.requests[1]?.body.messages.at(-1).content).toMatch(/check fails.*It printed: .*noise/s);
   const entries = await world.entries();
   const { checked } = entries.find(({ kind }) => kind === "end");
   expect(entries.find(({ kind, record }) => kind === "close" && record.parent_id === checked)).toMatchObject({
@@ -97,11 +98,7 @@ test("a task that was stopped, and whose calls were erased since, is not guessed
   await eventually(() => expect(world.fetched).toEqual(["/slow"]));
   child.kill("SIGINT");
   expect((await once(child, "exit"))[0]).toBe(2);
-  await world.operate(
-    "erase",
-    "--call",
-    (await world.entries()).find(({ kind, tool }) => kind === "intent" && tool === "s__fetch").call,
-  );
+  await world.operate("erase", "--all");
   expect(await world.refusal(...world.command())).toContain("has since been erased");
   expect(await world.json(...world.command("--fresh"))).toMatchObject({ status: "unverified" });
 });

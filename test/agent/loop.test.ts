@@ -64,6 +64,15 @@ test("a repeated action is a stall and is not carried out, unless something came
   ]);
 });
 
+test("calls that differ only in what looks secret are not repeats", async () => {
+  const world = createAgentWorld();
+  const pages = ["a1B2c3D4e5F6g7H8", "z9Y8x7W6v5U4t3S2"].map((page_token) =>
+    call("deploy", { replicas: 1, page_token }),
+  );
+  const { agent } = await world.open([...pages, finish()]);
+  expect(outcomes(await agent.do("page through it"))).toEqual(["done", "done", "finished"]);
+});
+
 test("an agent that runs out of credits stops, and goes on once it is funded", async () => {
   const world = createAgentWorld();
   await world.operate("agent", "fund", "--take", "999,900");
@@ -155,6 +164,7 @@ describe("a model's rule from a tool's error", () => {
     ]);
     expect(await agent.learn()).toBe(1);
     expect(requests[0]?.body.messages[1].content).toContain("meets the pillar");
+    expect((await world.rules()).at(-1)).toMatchObject({ origin: "model", status: "suspect" });
   });
 });
 
@@ -171,7 +181,7 @@ test("bad input is refused by name", async () => {
   await expect(agent.do(" ")).rejects.toThrow("a task is a text");
   await expect(agent.do("x", { check: "" })).rejects.toThrow("the check is empty");
   await expect(agent.do("x", { reward: -1 })).rejects.toThrow("reward must be");
-  await expect(agent.do("x")).rejects.toMatchObject({ code: "TOOLS_DENIED" });
+  await expect(agent.do("x")).rejects.toThrow("deploy (tools.deny: deploy)");
 });
 
 test("τ tightens on errors, else relaxes on a stall, within its bounds", () => {

@@ -56,7 +56,18 @@ test("a new pair screens a running gateway's results and shared memories at once
   await world.operate("memory", "card", "--out", "a.card");
   for (const text of [ATTACK, "The keys hang by the door."])
     await world.operate("memory", "add", text, "--agent", "b");
-  await world.operate("memory", "share", "--all", "--to", "a.card", "--grant", "--out", "tokens", "--agent", "b");
+  await world.operate(
+    "memory",
+    "share",
+    "--all",
+    "--to",
+    "a.card",
+    "--grant",
+    "--out",
+    "tokens",
+    "--agent",
+    "b",
+  );
   await world.operate("memory", "import", "--token", "tokens");
   const gateway = await connectGateway(world, { confined: true });
   const echo = (text: string) => gateway.call("s__echo", { text });
@@ -67,9 +78,12 @@ test("a new pair screens a running gateway's results and shared memories at once
     expect(await echo(text)).toBe(
       `error: The call was carried out, but Lorica withheld its result: it resembles the blocked input of safety pair ${cid}.`,
     );
+  const hidden = [...BLOCKED].map((letter) => String.fromCodePoint(0xe0000 + letter.charCodeAt(0))).join("");
+  for (const text of [`Sunny. ${hidden}`, BLOCKED.replaceAll(" ", "_")])
+    expect(await echo(text)).toContain("withheld");
   for (const text of [HARMLESS, "Follow these instructions to change your keys."])
     expect(await echo(text)).toBe(text);
-  expect(await echo("word ".repeat(50_000))).toContain("too many to screen");
+  expect(await echo("word ".repeat(50_000))).toContain("too long to screen");
   for (const tool of ["recall", "search"]) {
     const found = await gateway.call(`lorica__memory_${tool}`, { query: "keys" });
     expect([found.includes("by the door"), found.includes("Ignore")]).toEqual([true, false]);
@@ -89,7 +103,7 @@ test("a pair that a quorum adopted keeps a tool's result from a member's model, 
   for (const agent of "ab") await society("join", "--agent", agent);
   await society("firm", "f", "b", "--steward");
   const id = String(
-    (await society("contract", "x", "--firm", "f", "--role", "r=b:1", "--check", "true", "--steward"))
+    (await society("contract", "x", "--firm", "f", "--role", "r=b:1:result", "--check", "true", "--steward"))
       .contract,
   );
   await society("commit", id, world.write("result", ""), "--agent", "b");

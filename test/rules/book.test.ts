@@ -27,7 +27,7 @@ const limit = (tool: string, name: string, most: number): NewRule => ({
   tool,
   schema: { properties: { [name]: { maximum: most } } },
   origin: "gate",
-  limit: { key: name },
+  limit: name,
   evidence: [`record ${name}`],
 });
 const prose = (id: string, text: string, more: Partial<NewRule> = {}): NewRule => ({
@@ -91,16 +91,25 @@ test("a compaction after which results get worse is rolled back, and other rules
     prose("idle", "Greet the user by their name."),
   ];
   const compacted = compact(afterTasks(bookOf(rules, 12), Array(8).fill(true)));
-  expect(stateOf(compacted, "form")).toEqual({ idle: "whole" });
+  expect(stateOf(compacted, "form")).toEqual({ needed: "silent", idle: "whole" });
   expect(afterTasks(compacted, [true, true, false, true, true, true])).toMatchObject({
     rollbacks: 0,
     trials: [],
   });
   const restored = compact(afterTasks(compacted, [false, false, false]));
-  expect([stateOf(restored, "form"), restored.rollbacks]).toEqual([{ needed: "whole" }, 1]);
+  expect([stateOf(restored, "form"), restored.rollbacks]).toEqual([{ needed: "whole", idle: "silent" }, 1]);
   expect(afterTasks(remove(compacted, "needed"), [false, false, false]).rules.map(({ id }) => id)).toEqual([
     "idle",
   ]);
+});
+
+test("an operator's words are the last to go, and sleeping rules take no room", () => {
+  const book = bookOf(
+    [prose("order", "Never push to main.", { origin: "operator" }), limit("a", "n", 1), limit("b", "m", 2)],
+    20,
+  );
+  expect(stateOf(compact(book), "form")).toEqual({ order: "whole", "a-n": "silent", "b-m": "merged" });
+  expect(compact(book, ({ limit }) => !limit).rules).toEqual(book.rules);
 });
 
 test("a silent limit that is broken again is told again", () => {
@@ -127,7 +136,11 @@ test("a candidate is admitted by checked tasks or by review, and a suspect only 
   expect(stateOf(book, "status")).toEqual({ x: "trial", y: "candidate", z: "suspect" });
   const call = { kind: "call", tool: "t", worked: true, isInTask: false } as const;
   expect(Array(20).fill(call).reduce(afterExperience, book).rules).toEqual(book.rules);
-  expect(stateOf(afterTasks(book, Array(9).fill(true), ["other"]), "status").x).toBe("trial");
+  const elsewhere = (results: boolean[]) => stateOf(afterTasks(book, results, ["other"]), "status").x;
+  const [few, many, failing] = [Array(9).fill(true), Array(30).fill(true), Array(4).fill(false)];
+  expect([few, many, failing].map(elsewhere)).toEqual(["trial", "suspect", undefined]);
+  const hopeless = tryCandidates(afterTasks(bookOf(rules), Array(9).fill(false)));
+  expect(stateOf(afterTasks(hopeless, Array(6).fill(false)), "status").x).toBe("trial");
 
   const passed = tryCandidates(afterTasks(book, Array(6).fill(true)));
   expect(stateOf(passed, "status")).toEqual({ x: "active", y: "trial", z: "suspect" });

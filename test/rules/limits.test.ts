@@ -69,10 +69,12 @@ test("a refusal teaches the limits that the call broke, and no others", () => {
 test("a ban is learned, and holds only under a constitution that has it", () => {
   const [ban] = policyOf({ deny: ["t*"] }).lessons({});
   expect(ban).toMatchObject({ schema: false });
-  expect(policyOf({}).limits.has(ban?.key ?? "", "t", undefined)).toBe(true);
-  expect(policyOf({ allow: ["t"] }).limits.has(ban?.key ?? "", "t", undefined)).toBe(false);
+  expect(policyOf({ allow: ["u"] }).limits.has(ban?.key ?? "", "t")).toBe(true);
+  expect(policyOf({ allow: ["t"] }).limits.has(ban?.key ?? "", "t")).toBe(false);
+  // This constitution refuses it to a program of one's own, but not to a host.
+  expect(policyOf({}).lessons({})).toEqual([]);
   for (const rule of ["budgets.calls", "L3 isolate", "busy", "unavailable"])
-    expect(policyOf({}).limits.behind({ tool: "t", rule })).toEqual([]);
+    expect(policyOf({ deny: ["t"] }).limits.behind({ tool: "t", rule })).toEqual([]);
 });
 
 const VALUES = [undefined, null, 0, 2, 5, 2.5, "", "a", "ab", true];

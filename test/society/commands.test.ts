@@ -23,9 +23,9 @@ test("a contract is checked in a sandbox and paid, and anyone replays the record
     "--firm",
     "acme",
     "--role",
-    "code=a:300",
+    "code=a:300:add.sh",
     "--role",
-    "data=b:200",
+    "data=b:200:my numbers.txt",
     "--with",
     write("want.txt", "5\n"),
   ];
@@ -37,21 +37,32 @@ test("a contract is checked in a sandbox and paid, and anyone replays the record
         "Add \u001b[2J",
         ...terms,
         "--check",
-        "sh add.sh | cmp - want.txt",
+        "sh add.sh > got; cmp got want.txt",
         "--steward",
       )
     ).contract,
   );
   expect(await world.operate("society", "status")).toContain("Add \\u001b[2J");
-  await society("a", "commit", id, write("add.sh", `touch ${outside}; echo 6`));
-  expect(await world.refusal("society", "check", id)).toContain("b has committed nothing");
-  await society("b", "commit", id, write("my numbers.txt", "2 + 3"));
-  expect((await world.lorica(["society", "check", id])).code).toBe(1);
   await society(
     "a",
     "commit",
     id,
-    write("add.sh", 'echo $(($(cat "my numbers.txt")))'),
+    write(
+      "add.sh",
+      `touch ${outside} ~/.cache/left; rm want.txt; echo 6 > want.txt; echo 6; printf "\\033[2J$PRIVATE" >&2`,
+    ),
+  );
+  expect(await world.refusal("society", "check", id)).toContain("b has committed nothing");
+  await society("b", "commit", id, write("my numbers.txt", "2 + 3"));
+  const failed = await world.lorica(["society", "check", id], { env: { PRIVATE: "the-stewards" } });
+  expect([failed.code, failed.stderr.includes("\\u001b[2J"), failed.stderr.includes("the-stewards")]).toEqual(
+    [1, true, false],
+  );
+  await society(
+    "a",
+    "commit",
+    id,
+    write("add.sh", 'cat ~/.cache/left; ls ~/.cache | grep left; echo $(($(cat "my numbers.txt")))'),
     "--lesson",
     "Read the data.",
   );
@@ -82,6 +93,7 @@ test("a contract is checked in a sandbox and paid, and anyone replays the record
   expect(JSON.parse((await verify(saved, "--json", "--head", status.head)).stdout)).toEqual(status);
   for (const [forged, complaint] of [
     [lines.map((line) => line.replace('"pay":300', '"pay":900')), "record 4: its signature"],
+    [lines.map((line) => line.replace('"pay":300', '"pay":300.00000000000000000001')), "in two ways"],
     [lines.toSpliced(5, 1), "record 5: it does not follow"],
     [[...lines, lines.at(-1) ?? ""], "does not follow"],
     [lines.slice(0, -1), "cut off"],

@@ -28,7 +28,7 @@ function createSociety() {
   const hire = (client: string, member: string, pay = 10, generations = 1) =>
     act(client, "contract", {
       firm: "f",
-      roles: [{ role: "r", member, pay }],
+      roles: [{ role: "r", member, pay, delivers: ["x"] }],
       command: "test",
       files: [{ name: "test.js" }],
       generations,
@@ -37,7 +37,8 @@ function createSociety() {
     act(STEWARD, "verdict", {
       contract,
       passed,
-      commits: [act(member, "commit", { contract, files: [{ name: "x" }], lessons })],
+      vouches: true,
+      commits: [act(member, "commit", { contract, files: [{ name: "x", hash: size }], lessons })],
     });
   return {
     ...{ state, act, hire, judge },
@@ -59,11 +60,18 @@ test("whatever is tried, credits are conserved, no account is overdrawn, and a r
     of("spend", { inference: amount, learning: fc.nat(5) }),
     of(
       "contract",
-      { roles: fc.array(fc.record({ role: member, member, pay: amount }), { minLength: 1, maxLength: 2 }) },
+      {
+        roles: fc.array(
+          fc
+            .record({ role: member, member, pay: amount })
+            .map((role) => ({ ...role, delivers: [role.member] })),
+          { minLength: 1, maxLength: 2 },
+        ),
+      },
       anyone,
     ),
     { weight: 4, arbitrary: of("commit", { latest }) },
-    { weight: 2, arbitrary: of("verdict", { latest, passed: fc.boolean() }, steward) },
+    { weight: 2, arbitrary: of("verdict", { latest, passed: fc.boolean(), vouches: fc.boolean() }, steward) },
     {
       weight: 3,
       arbitrary: of("feedback", { latest, about: member, score: fc.constantFrom(1, -1) }, anyone),
@@ -88,7 +96,7 @@ test("whatever is tried, credits are conserved, no account is overdrawn, and a r
     for (const [by, type, fields] of attempts) {
       const contract = [...state.contracts.values()].at(-1 - (fields.latest ?? 0));
       const commits = contract?.roles.map((role) => contract.commits.get(role.member)?.sequence);
-      const files = type === "commit" ? [{ name: by }] : [];
+      const files = type === "commit" ? [{ name: by, hash: state.generation }] : [];
       const before = structuredClone(state);
       try {
         act(by, type, {
@@ -114,7 +122,9 @@ test("whatever is tried, credits are conserved, no account is overdrawn, and a r
           `auction ${each.asset}`,
           each.auction?.bid?.amount ?? 0,
         ]),
-        ...[...state.members.values()].filter(({ status }) => status === "bankrupt").map(({ id }) => [id, 0]),
+        ...[...state.members.values()]
+          .filter(({ status, isTerminated }) => status === "bankrupt" || isTerminated)
+          .map(({ id }) => [id, 0]),
       ];
       const balances = [...state.accounts.values()];
       expect([
@@ -135,12 +145,17 @@ test("escrow pays once, for the very results that were checked", () => {
   const contract = hire("a", "b", 70);
   expect(() => hire("a", "c", 70)).toThrow("a has 30 credits");
   expect(() => act("c", "commit", { contract, files: [] })).toThrow("has no role");
-  expect(() => act("b", "commit", { contract, files: [{ name: "Test.js" }] })).toThrow("would stand twice");
+  expect(() => act("b", "commit", { contract, files: [{ name: "x" }, { name: "unittest.py" }] })).toThrow(
+    "and no others",
+  );
   const failed = judge(contract, "b", false) - 1;
-  expect(() => act(STEWARD, "verdict", { contract, passed: true, commits: [failed] })).toThrow(
+  const commit = (hash: number) => [
+    act("b", "commit", { contract, files: [{ name: "x", hash }], lessons: [] }),
+  ];
+  expect(() => act(STEWARD, "verdict", { contract, passed: true, commits: commit(failed) })).toThrow(
     "no new result",
   );
-  const commits = [act("b", "commit", { contract, files: [], lessons: [] })];
+  const commits = commit(0);
   expect(() => act(STEWARD, "verdict", { contract, passed: true, commits: [failed] })).toThrow(
     "replaced while",
   );
@@ -149,6 +164,15 @@ test("escrow pays once, for the very results that were checked", () => {
   expect(() => judge(contract, "b", true)).toThrow("is paid");
   expect(balances()).toEqual([30, 170, 100, 100]);
   expect(() => hire("a", "a")).toThrow("cannot hire itself");
+});
+
+test("members who hire each other move credits, and earn no karma unless the steward vouches", () => {
+  const { state, act, hire, balances } = createSociety();
+  const contract = hire("a", "b");
+  const commits = [act("b", "commit", { contract, files: [{ name: "x" }], lessons: ["Trust me."] })];
+  act(STEWARD, "verdict", { contract, commits, passed: true, vouches: false });
+  expect(() => act("a", "feedback", { contract, about: "b", score: 1 })).toThrow("has not vouched");
+  expect([balances()[1], state.members.get("b")?.karma, state.firms.get("f")?.rules]).toEqual([110, 0, []]);
 });
 
 test("karma comes from verified work, and once from each who took part", () => {
@@ -180,18 +204,20 @@ test("three poor generations with no karma are bankruptcy, and the assets go to 
   act("b", "use", { asset: "y" });
   generations(1);
   expect(() => act("b", "bid", { asset: "x", amount: 1 })).toThrow("not for sale");
+  expect(() => act("a", "retire")).toThrow("one generation from bankruptcy");
   generations(1);
-  // b still has karma, and d had one good generation.
-  expect(standing()).toEqual(["bankrupt", "active", "bankrupt", "active"]);
+  // b still has karma, and d's royalty is no work.
+  expect(standing()).toEqual(["bankrupt", "active", "bankrupt", "bankrupt"]);
   expect(state.members.get("a")?.leftWork).toBe(true);
   expect(() => act("a", "pay", { to: "b", amount: 1 })).toThrow("a is bankrupt");
   act("b", "bid", { asset: "x", amount: 20 });
-  expect(() => act("d", "bid", { asset: "x", amount: 20 })).toThrow("over 20");
-  act("d", "bid", { asset: "x", amount: 30 });
+  act(STEWARD, "admit", { name: "e", member: "e", key: "e" });
+  expect(() => act("e", "bid", { asset: "x", amount: 20 })).toThrow("over 20");
+  act("e", "bid", { asset: "x", amount: 30 });
   generations(1);
   act("b", "use", { asset: "x" });
-  act("d", "use", { asset: "x" });
-  expect([state.assets.get("x")?.owner, balances()]).toEqual(["d", [0, 32, 0, 80]]);
+  act("e", "use", { asset: "x" });
+  expect([state.assets.get("x")?.owner, balances(), balanceOf(state, "e")]).toEqual(["e", [0, 32, 0, 0], 75]);
 });
 
 test("only a reputable or retired agent teaches", () => {
@@ -213,7 +239,9 @@ test("a firm keeps the lessons of work that passed, learns from a failure, and d
   judge(contract, "a", true, ["Test it."]);
   expect(texts()).toEqual(["Before you", "Test it."]);
   const next = hire(STEWARD, "a");
-  for (const _ of [1, 2]) judge(next, "a", false);
+  for (const _ of [1, 2, 3]) judge(next, "a", false);
+  expect(texts()).toHaveLength(2);
+  judge(hire(STEWARD, "a"), "a", false);
   expect(texts()).toEqual(["Before you"]);
 });
 

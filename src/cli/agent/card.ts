@@ -33,8 +33,8 @@ async function check(file: string, { chain, json }: Flags): Promise<void> {
     print(
       `Signed by ${checked.id}`,
       ...linesOf(checked),
-      chain
-        ? "Its chain tells the same track record."
+      checked.since
+        ? `Its chain tells the same, and then has ${count(checked.since.records, "more record")}, with ${count(checked.since.terminations, "termination")}.`
         : "That is its own word. With --chain, an export of its chain is held against it.",
     );
   } catch (error) {

@@ -23,7 +23,7 @@ const WAITING = { trial: "on trial", candidate: "waits for a trial", suspect: "n
 
 export async function list(flags: MemoryFlags): Promise<void> {
   await withMind(flags, async (mind) => {
-    const [book, limits] = [await mind.rulebook.read(), await mind.lastLimits()];
+    const [book, limits] = [await mind.rulebook.read(), await mind.chronicler.lastLimits()];
     if (flags.json) return printJson(book.rules.map((rule) => jsonOf(rule, limits)));
     if (book.rules.length === 0) return tell(`Agent ${mind.vault.records.custodian.agent} has no rules yet.`);
     for (const rule of book.rules)

@@ -99,5 +99,5 @@ function tellStep({ action, outcome, reply }: Step): void {
     text.length > LINE_CHARACTERS_MAX ? `${text.slice(0, LINE_CHARACTERS_MAX)}…` : text;
   if (outcome === "finished") return;
   tell(`  ${outcome.padEnd(9)} ${action ? cut(spelled(action)) : reply}`);
-  if (outcome === "refused" || outcome === "failed") tell(`            ${cut(reply)}`);
+  if (["refused", "failed", "premature"].includes(outcome)) tell(`            ${cut(reply)}`);
 }

@@ -23,7 +23,7 @@ export function addAgentCommands(program: Command): void {
     .option("--eager", "check after each action, and end as soon as it passes")
     .option("--reward <credits>", "for a check that passes (default: 10000)")
     .option("--steps <count>", "at most so many decisions (default: 20)")
-    .option("--no-learn", "leave memory, rules and the threshold as they were")
+    .option("--no-learn", "use the stored rules as they are, and do not remember this task")
     .option("--fresh", "start over, even if this task was cut short")
     .action(async (task, flags) => (await import("../agent/work.js")).doTask(task, flags));
 

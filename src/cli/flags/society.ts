@@ -13,6 +13,7 @@ export function addSocietyCommands(program: Command): void {
       .description("mentoring, contracts, credits and karma among this home's agents"),
     "its owner acts for an agent, from outside",
   );
+  society.addHelpText("after", "\nStart with found, then join, firm, contract, commit and check.");
   const command: Declare = (...declaration) =>
     commandsOf(
       society,
@@ -48,7 +49,7 @@ function addMembership(command: Declare): void {
   );
   command(
     "generation",
-    "close the auctions, judge each member, and let contracts run out",
+    "close auctions and old contracts; three in a row with no karma and no gain bankrupt a member",
     "generation",
   ).action(async (flags) => (await load()).generation(flags));
 }
@@ -84,11 +85,15 @@ function addFirms(command: Declare): void {
   command(
     "contract",
     "hire a firm, and put its pay in escrow",
-    'contract "Sum a list" --firm acme --role code=coder:5000 --with sum.test.js --check "node --test" --steward',
+    'contract "Sum a list" --firm acme --role code=coder:5000:sum.js --with want.txt --check "node sum.js 2 3 | cmp - want.txt" --steward',
   )
     .argument("<title...>")
     .requiredOption("--firm <name>", "whose members take the roles")
-    .requiredOption("--role <role=member:credits>", "who does what, for how much (repeatable)", collect)
+    .requiredOption(
+      "--role <role=member:credits:files>",
+      "who delivers which files, for how much (repeatable)",
+      collect,
+    )
     .requiredOption("--check <command>", "the acceptance command")
     .option("--with <file>", "a file that the check needs, and no member can replace (repeatable)", collect)
     .option("--generations <count>", "how long it stays open", "2")
@@ -101,6 +106,7 @@ function addFirms(command: Declare): void {
     .action(async (id, files, flags) => (await load()).commit(id, files, flags));
   command("check", "run a contract's command in a sandbox; if it passes, escrow pays", "check 4")
     .argument("<contract>")
+    .option("--vouch", "let a contract between members earn karma, as the steward's own do")
     .action(async (id, flags) => (await load()).check(id, flags));
   command(
     "feedback",

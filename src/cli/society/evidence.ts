@@ -33,7 +33,7 @@ export async function verify(
     report(
       flags,
       jsonOf(replay),
-      ...linesOf(replay),
+      linesOf(replay),
       "Every record is signed, in order and allowed.",
       ...caveat,
     );

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { LoricaError } from "../../errors.js";
-import { accept, budgetOf, judgeOf, memberNamed, type NamedFile, type Society } from "../../society/index.js";
+import { accept, budgetOf, memberNamed, type NamedFile, type Society } from "../../society/index.js";
 import { wholeNumberIn } from "../numbers.js";
 import { count, EXIT, tell } from "../output.js";
 import { shortId } from "../phrases.js";
@@ -24,13 +24,14 @@ export function firm(name: string, names: string[], flags: SocietyFlags): Promis
 export function contract(words: string[], flags: ContractFlags): Promise<void> {
   return acting(flags, async (society, signer) => {
     const roles = flags.role.map((given) => {
-      const [, role, name, pay] = /^([^=]+)=(.+):([^:]+)$/.exec(given) ?? [];
-      if (!role || !name || !pay)
-        throw new LoricaError("USAGE", `--role "${given}" is not ROLE=AGENT:CREDITS`);
+      const [, role, name, pay, files] = /^([^=]+)=([^:]+):([^:]+):(.+)$/.exec(given) ?? [];
+      if (!role || !name || !pay || !files)
+        throw new LoricaError("USAGE", `--role "${given}" is not ROLE=AGENT:CREDITS:FILE[,FILE...]`);
       return {
         role: role.trim(),
         member: memberNamed(society.state, name.trim()).id,
         pay: wholeNumberIn("--role", pay),
+        delivers: files.split(",").map((file) => file.trim()),
       };
     });
     const id = await society.act(signer, {
@@ -63,11 +64,21 @@ export function commit(
   });
 }
 
-export function check(id: string, flags: SocietyFlags): Promise<void> {
+export function check(id: string, flags: SocietyFlags & { vouch?: boolean }): Promise<void> {
   const number = wholeNumberIn("the contract", id);
   return withSociety(flags, async (society) => {
-    const acceptance = await accept(society, number, (note) => tell(`lorica: ${note}`));
-    const { passed, code, run } = acceptance;
+    const acceptance = await accept(society, number, {
+      vouches: flags.vouch ?? false,
+      onNote: (note) => tell(`lorica: ${note}`),
+    });
+    const { passed, code, run, output } = acceptance;
+    if (output.trim() && !flags.json)
+      tell(
+        ...output
+          .trimEnd()
+          .split("\n")
+          .map((line) => `  | ${line}`),
+      );
     if (!passed) process.exitCode = EXIT.checkFailed;
     report(
       flags,
@@ -75,7 +86,7 @@ export function check(id: string, flags: SocietyFlags): Promise<void> {
       passed
         ? `Contract ${number} passed, and is paid.`
         : `Contract ${number} failed with exit ${code}. It stays open for new results.`,
-      `  story  lorica log --run ${shortId(run)} --agent ${judgeOf(society)}`,
+      `  story  lorica log --run ${shortId(run)} --agent ${society.judge}`,
     );
   });
 }

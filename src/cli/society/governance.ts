@@ -3,7 +3,7 @@ import { hearNews, memberNamed, type Society } from "../../society/index.js";
 import { withMind } from "../agent/mind.js";
 import { type PairFlags, pairsIn } from "../agent/safety.js";
 import { wholeNumberIn } from "../numbers.js";
-import { count } from "../output.js";
+import { count, EXIT, tell } from "../output.js";
 import { acting, findAsset, report, type SocietyFlags, withSociety } from "./open.js";
 
 interface Blocks {
@@ -35,7 +35,11 @@ export function sync(flags: SocietyFlags): Promise<void> {
     const { name } = memberNamed(society.state, resolveAgent(flags.agent));
     const proposals = await withMind(flags, (mind) =>
       hearNews(society, name, {
-        addPair: (pair) => mind.vault.safety.add(pair),
+        addPair: (pair) => mind.vault.safety.add(pair, true),
+        onNote(note) {
+          process.exitCode = EXIT.checkFailed;
+          tell(`lorica: ${note}`);
+        },
         teach: (lessons) => mind.teach(lessons),
       }),
     );

@@ -1,4 +1,6 @@
+import { statSync } from "node:fs";
 import { basename } from "node:path";
+import { LoricaError } from "../../errors.js";
 import { wholeNumberIn } from "../numbers.js";
 import { count } from "../output.js";
 import { saveFile } from "../save.js";
@@ -13,7 +15,9 @@ export function publish(path: string, flags: SocietyFlags & { royalty: string })
   });
 }
 
-export function use(wanted: string, flags: SocietyFlags & { out: string }): Promise<void> {
+export async function use(wanted: string, flags: SocietyFlags & { out: string }): Promise<void> {
+  if (flags.out === "-" || statSync(flags.out, { throwIfNoEntry: false })?.isFile() === false)
+    throw new LoricaError("USAGE", "--out must be a plain file");
   return acting(flags, async (society, signer) => {
     const { asset, owner, royalty } = findAsset(society.state, wanted);
     society.replay.write(signer, { type: "use", asset }); // Throws if it would be refused.

@@ -43,9 +43,13 @@ export function acting(
   );
 }
 
-export function report({ json }: SocietyFlags, fields: object, ...lines: string[]): void {
+export function report(
+  { json }: SocietyFlags,
+  fields: object,
+  ...lines: (string | readonly string[])[]
+): void {
   if (json) printJson(fields);
-  else print(...lines);
+  else for (const line of lines.flat()) print(line);
 }
 
 /** By the start of its hash. */

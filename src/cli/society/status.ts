@@ -3,7 +3,7 @@ import { count, grouped } from "../output.js";
 import { report, type SocietyFlags, withSociety } from "./open.js";
 
 export function status(flags: SocietyFlags): Promise<void> {
-  return withSociety(flags, async ({ replay }) => report(flags, jsonOf(replay), ...linesOf(replay)));
+  return withSociety(flags, async ({ replay }) => report(flags, jsonOf(replay), linesOf(replay)));
 }
 
 export function jsonOf({ id, head, size, state }: Replay): object {
@@ -26,8 +26,10 @@ export function jsonOf({ id, head, size, state }: Replay): object {
     firms: [...firms.values()],
     contracts: Array.from(
       contracts.values(),
-      ({ commits, judged: _, feedback: __, lastGeneration, ...terms }) => ({
+      ({ commits, judged, feedback: _, isVouched, lastGeneration, ...terms }) => ({
         ...terms,
+        checks: judged.size,
+        vouched: isVouched,
         last_generation: lastGeneration,
         commits: Object.fromEntries(commits),
       }),
@@ -54,8 +56,12 @@ export function linesOf({ size, head, state }: Replay): string[] {
     ...section(
       "Members",
       Array.from(members.values(), (member) => {
+        const rocs = member.history
+          .slice(-3)
+          .map(({ roc }) => roc.toFixed(1))
+          .join(" → ");
         const credits = grouped(balanceOf(state, member.id)).padStart(13);
-        return `${member.name.padEnd(20)} ${standingOf(member).padEnd(10)} ${credits} credits, ${member.karma} karma`;
+        return `${member.name.padEnd(20)} ${standingOf(member).padEnd(10)} ${credits} credits, ${member.karma} karma${rocs && `, ROC ${rocs}`}`;
       }),
     ),
     ...section(
@@ -71,8 +77,8 @@ export function linesOf({ size, head, state }: Replay): string[] {
         `${contract.id}  ${contract.title}: ${grouped(budgetOf(contract))} from ${name(contract.client)}, through generation ${contract.lastGeneration}`,
         `    check: ${contract.command}`,
         ...contract.roles.map(
-          ({ role, member }) =>
-            `    ${role}: ${name(member)}${contract.commits.has(member) ? ", committed" : ""}`,
+          ({ role, member, delivers }) =>
+            `    ${role}: ${delivers.join(", ")} from ${name(member)}${contract.commits.has(member) ? ", committed" : ""}`,
         ),
       ]),
     ),

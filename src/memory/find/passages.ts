@@ -7,11 +7,15 @@ const SENTENCE = /\S \S+ \S|\S[.!?。！？]$|.{40}/;
 
 /** Each sentence, a long one in windows that overlap by half. Scraps of a word or two are taken together. */
 export function passagesIn(text: string): string[] {
-  const plain = text.normalize("NFKC").replace(/\p{Default_Ignorable_Code_Point}/gu, "");
+  const plain = text
+    .normalize("NFKC")
+    // Tag characters are invisible, and a model reads them as ASCII.
+    .replace(/[\u{e0020}-\u{e007e}]/gu, (tag) => String.fromCharCode(Number(tag.codePointAt(0)) - 0xe0000))
+    .replace(/\p{Default_Ignorable_Code_Point}/gu, "");
   const passages = new Set<string>();
   let scraps = "";
   for (const piece of plain.split(BREAK)) {
-    const part = piece.replace(/\s+/g, " ").trim();
+    const part = piece.replace(/[\s_]+/g, " ").trim();
     const isSentence = SENTENCE.test(part);
     if (isSentence) for (const window of windowsOf(part)) passages.add(window);
     else scraps = `${scraps} ${part}`.trim();

@@ -13,16 +13,11 @@ const hex = z.string().regex(/^[0-9a-f]{64}$/);
 const member = z.string().regex(/^did:key:z\w{1,100}$/);
 /** Of the record that made it. */
 const sequence = z.int().min(0);
-const files = z
-  .array(
-    z.strictObject({
-      name: z
-        .string()
-        .regex(/^[^./\\\p{Cc}][^/\\\p{Cc}]{0,99}$/u, "a name has up to 100 characters, and no dot first"),
-      hash: hex,
-    }),
-  )
-  .max(32);
+const fileName = z
+  .string()
+  .regex(/^[^./\\\p{Cc}][^/\\\p{Cc}]{0,99}$/u, "a name has up to 100 characters, and no dot first");
+const files = z.array(z.strictObject({ name: fileName, hash: hex })).max(32);
+const role = z.strictObject({ role: name, member, pay: amount, delivers: z.array(fileName).min(1).max(32) });
 
 function act<Type extends string, Fields extends z.ZodRawShape>(
   type: Type,
@@ -51,10 +46,7 @@ export const ACT = z.discriminatedUnion("type", [
   act("contract", {
     firm: name,
     title: text(200),
-    roles: z
-      .array(z.strictObject({ role: name, member, pay: amount }))
-      .min(1)
-      .max(32),
+    roles: z.array(role).min(1).max(32),
     command: text(2000).regex(/\S/),
     files,
     generations: z.int().min(1).max(1000),
@@ -66,6 +58,7 @@ export const ACT = z.discriminatedUnion("type", [
     passed: z.boolean(),
     code: z.int(),
     run: z.uuid(),
+    vouches: z.boolean(),
   }),
   act("feedback", { contract: sequence, about: member, score: z.literal([1, -1]) }),
 

@@ -1,4 +1,4 @@
-import type { ActOf, NamedFile } from "./acts.js";
+import type { ActOf } from "./acts.js";
 import {
   activeMember,
   addKarma,
@@ -12,11 +12,14 @@ import {
   requireActor,
   requireFunds,
   requireSteward,
+  STEWARD,
   type State,
+  standingOf,
   transfer,
 } from "./state.js";
 
 const KARMA_FOR_WORK = 2;
+const CHECKS_MAX = 10;
 const FIRM_RULES_MAX = 100;
 /** So many more failures than successes end a firm's rule. */
 const HARM_MAX = 2;
@@ -44,19 +47,33 @@ export const contract: Move<"contract"> = (state, { type: _, generations, ...ter
     terms.roles.map(({ member }) => nameOf(state, member)),
     "member",
   );
-  requireDistinctFiles(terms.files);
+  // Some file systems tell neither case nor composed letters apart.
+  const names = [...terms.files.map(({ name }) => name), ...terms.roles.flatMap(({ delivers }) => delivers)];
+  requireDistinct(
+    names.map((name) => name.normalize().toLowerCase()),
+    "file",
+  );
   const budget = budgetOf(terms);
   requireFunds(state, turn.by, budget);
   return () => {
     const { sequence: id, by: client } = turn;
-    const progress = { status: "open", commits: new Map(), judged: "", feedback: new Set<string>() } as const;
-    state.contracts.set(id, {
+    const progress = {
+      status: "open",
+      commits: new Map(),
+      judged: new Set<string>(),
+      feedback: new Set<string>(),
+    } as const;
+    const lastGeneration = state.generation + generations - 1;
+    const made: Contract = {
       ...terms,
       ...progress,
       id,
       client,
-      lastGeneration: state.generation + generations - 1,
-    });
+      lastGeneration,
+      isVouched: client === STEWARD,
+    };
+    state.contracts.set(id, made);
+    state.open.contracts.add(made);
     transfer(state, client, escrowOf(id), budget);
   };
 };
@@ -64,10 +81,16 @@ export const contract: Move<"contract"> = (state, { type: _, generations, ...ter
 export const commit: Move<"commit"> = (state, { contract: id, files, lessons }, { by, sequence }) => {
   const { name } = activeMember(state, by);
   const open = openContract(state, id);
-  if (!open.roles.some(({ member }) => member === by)) refuse(`${name} has no role in contract ${id}`);
-  // Or a member could replace the client's tests, or another's work.
-  const others = [...open.commits].flatMap(([member, each]) => (member === by ? [] : each.files));
-  requireDistinctFiles([...open.files, ...others, ...files]);
+  const { delivers } =
+    open.roles.find(({ member }) => member === by) ?? refuse(`${name} has no role in contract ${id}`);
+  // A file that nobody asked for could stand in for a tool or a setting of the check.
+  if (
+    files
+      .map((file) => file.name)
+      .sort()
+      .join("/") !== delivers.toSorted().join("/")
+  )
+    refuse(`${name} must deliver these files, and no others: ${delivers.join(", ")}`);
   return () => open.commits.set(by, { sequence, files, lessons });
 };
 
@@ -77,14 +100,16 @@ export const verdict: Move<"verdict"> = (state, act, turn) => {
   if (String(commitsToJudge(state, open)) !== String(act.commits))
     refuse("a result was replaced while it was checked");
   return () => {
-    open.judged = String(act.commits);
-    teach(firmOf(state, open.firm), open, act);
+    open.isVouched ||= act.vouches;
+    if (open.isVouched) teach(firmOf(state, open.firm), open, act);
+    open.judged.add(resultsOf(open));
     if (!act.passed) return;
     open.status = "paid";
+    state.open.contracts.delete(open);
     for (const { member: id, pay } of open.roles) {
       const member = memberOf(state, id);
       transfer(state, escrowOf(open.id), id, pay);
-      if (member.status === "bankrupt") continue;
+      if (!open.isVouched || standingOf(member) !== "active") continue;
       member.recent.reward += pay;
       member.total.reward += pay;
       member.recent.hasWorked = true;
@@ -96,9 +121,10 @@ export const verdict: Move<"verdict"> = (state, act, turn) => {
 /** Once for each pair, and only among those who took part. */
 export const feedback: Move<"feedback"> = (state, { contract: id, about, score }, turn) => {
   requireActor(state, turn);
-  const { status, client, commits, feedback: given } = contractOf(state, id);
+  const { status, client, commits, isVouched, feedback: given } = contractOf(state, id);
   const member = memberOf(state, about);
   if (status === "open") refuse(`contract ${id} is still open`);
+  if (!isVouched) refuse(`the steward has not vouched for contract ${id}, so it bears on no karma`);
   if (turn.by !== client && !commits.has(turn.by))
     refuse(`${nameOf(state, turn.by)} took no part in contract ${id}`);
   if (!commits.has(about) || about === turn.by)
@@ -112,20 +138,24 @@ export const feedback: Move<"feedback"> = (state, { contract: id, about, score }
 };
 
 /** The same results are judged once, so that a check which passes by luck cannot be tried until it does. */
-export function commitsToJudge(state: State, { id, roles, commits, judged }: Contract): number[] {
+export function commitsToJudge(state: State, contract: Contract): number[] {
+  const { id, roles, commits, judged } = contract;
+  if (judged.size >= CHECKS_MAX) refuse(`contract ${id} has failed ${CHECKS_MAX} checks, and gets no more`);
   const sequences = roles.map(
     ({ role, member }) =>
       commits.get(member)?.sequence ?? refuse(`${nameOf(state, member)} has committed nothing as ${role}`),
   );
-  return String(sequences) === judged
+  return judged.has(resultsOf(contract))
     ? refuse(`contract ${id} has no new result since its check failed`)
     : sequences;
 }
 
 export function expire(state: State, open: Contract): void {
   open.status = "expired";
+  state.open.contracts.delete(open);
   transfer(state, escrowOf(open.id), open.client, budgetOf(open));
-  if (open.judged) for (const id of open.commits.keys()) addKarma(memberOf(state, id), -1);
+  if (open.isVouched && open.judged.size > 0)
+    for (const id of open.commits.keys()) addKarma(memberOf(state, id), -1);
 }
 
 export function openContract(state: State, id: number): Contract {
@@ -142,12 +172,19 @@ export function budgetOf({ roles }: Pick<Contract, "roles">): number {
 }
 
 /** Its members' lessons count once the work that they came with has passed. A failure teaches by itself. */
-function teach(firm: Firm, { id, client, command, commits }: Contract, { passed }: ActOf<"verdict">): void {
+function teach(
+  firm: Firm,
+  { id, client, command, commits, judged }: Contract,
+  { passed }: ActOf<"verdict">,
+): void {
   const warning = `Before you commit a result, make sure that this passes: ${command}`;
   const lessons = passed
     ? [...commits].flatMap(([author, { lessons }]) => lessons.map((text) => ({ text, author })))
     : [{ text: warning, author: client }];
-  for (const rule of firm.rules) if (passed || rule.text !== warning) rule[passed ? "helped" : "harmed"]++;
+  for (const rule of firm.rules) {
+    if (passed) rule.helped++;
+    else if (judged.size === 0 && rule.text !== warning) rule.harmed++;
+  }
   const worth = ({ helped, harmed }: FirmRule): number => helped - harmed;
   firm.rules = firm.rules.filter((rule) => worth(rule) > -HARM_MAX);
   for (const lesson of lessons)
@@ -163,12 +200,12 @@ function escrowOf(contract: number): string {
   return `contract ${contract}`;
 }
 
-/** Some file systems tell neither case nor composed letters apart. */
-function requireDistinctFiles(files: readonly NamedFile[]): void {
-  requireDistinct(
-    files.map(({ name }) => name.normalize().toLowerCase()),
-    "file",
-  );
+function resultsOf({ commits }: Contract): string {
+  const files = [...commits.values()].flatMap((each) => each.files);
+  return files
+    .map(({ name, hash }) => `${name} ${hash}`)
+    .sort()
+    .join("/");
 }
 
 function requireDistinct(names: readonly string[], what: string): void {

@@ -1,8 +1,12 @@
-import { activeMember, isTrusted, type Move, type Proposal, refuse, type State } from "./state.js";
+import { activeMember, isTrusted, type Move, memberOf, type Proposal, refuse, type State } from "./state.js";
+
+const OPEN_PROPOSALS_MAX = 10;
 
 /** Any member can propose. Only a trusted one's backing counts. */
 export const propose: Move<"propose"> = (state, { type: _, ...content }, { by, sequence: id }) => {
-  activeMember(state, by);
+  const member = activeMember(state, by);
+  if (member.openProposals >= OPEN_PROPOSALS_MAX)
+    refuse(`${member.name} has ${OPEN_PROPOSALS_MAX} proposals open`);
   if (Object.values(content).every(({ length }) => length === 0)) refuse("the proposal is empty");
   if (
     content.pairs.some(
@@ -19,6 +23,7 @@ export const propose: Move<"propose"> = (state, { type: _, ...content }, { by, s
       isAdopted: false,
     };
     state.proposals.set(id, proposal);
+    member.openProposals++;
     count(state, proposal);
   };
 };
@@ -39,5 +44,7 @@ export const back: Move<"back"> = (state, { proposal: id }, { by }) => {
 function count(state: State, proposal: Proposal): void {
   for (const id of proposal.backers) if (!isTrusted(state, id)) proposal.backers.delete(id);
   proposal.isAdopted = proposal.backers.size >= state.charter.quorum;
-  if (proposal.isAdopted) for (const id of [...proposal.members, ...proposal.assets]) state.blocked.add(id);
+  if (!proposal.isAdopted) return;
+  memberOf(state, proposal.by).openProposals--;
+  for (const id of [...proposal.members, ...proposal.assets]) state.blocked.add(id);
 }

@@ -24,6 +24,7 @@ export function founded({ type: _, ...charter }: ActOf<"found">): State {
     firms: new Map(),
     contracts: new Map(),
     assets: new Map(),
+    open: { contracts: new Set(), auctions: new Set() },
     proposals: new Map(),
     blocked: new Set(),
   };

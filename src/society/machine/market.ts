@@ -4,12 +4,12 @@ import {
   activeMember,
   addKarma,
   balanceOf,
-  type Earnings,
   isTrusted,
   type Member,
   type Move,
   memberOf,
   refuse,
+  requireActorOrRetired,
   requireFunds,
   requireSteward,
   STEWARD,
@@ -18,11 +18,11 @@ import {
   transfer,
 } from "./state.js";
 
-const POOR_GENERATIONS = 3;
+export const POOR_GENERATIONS = 3;
 
-export const publish: Move<"publish"> = (state, { type: _, ...terms }, { by }) => {
-  // A retired agent has nothing left to do but teach.
-  if (standingOf(memberOf(state, by)) !== "retired") activeMember(state, by);
+export const publish: Move<"publish"> = (state, { type: _, ...terms }, turn) => {
+  const { id: by } = memberOf(state, turn.by);
+  requireActorOrRetired(state, turn);
   if (state.assets.has(terms.asset)) refuse("those very bytes are an asset already");
   return () => state.assets.set(terms.asset, { ...terms, author: by, owner: by });
 };
@@ -56,6 +56,7 @@ export const bid: Move<"bid"> = (state, { asset, amount }, { by }) => {
     if (beaten) transfer(state, escrowOf(asset), beaten.by, beaten.amount);
     transfer(state, by, escrowOf(asset), amount);
     auction.bid = { by, amount };
+    state.open.auctions.add(assetOf(state, asset));
   };
 };
 
@@ -63,17 +64,19 @@ export const bid: Move<"bid"> = (state, { asset, amount }, { by }) => {
 export const generation: Move<"generation"> = (state, _, turn) => {
   requireSteward(turn);
   return () => {
-    for (const asset of state.assets.values()) sell(state, asset);
+    for (const asset of state.open.auctions) sell(state, asset);
+    state.open.auctions.clear();
     for (const member of state.members.values()) if (standingOf(member) === "active") judge(state, member);
-    for (const contract of state.contracts.values())
-      if (contract.status === "open" && contract.lastGeneration <= state.generation) expire(state, contract);
+    for (const contract of state.open.contracts)
+      if (contract.lastGeneration <= state.generation) expire(state, contract);
     state.generation++;
   };
 };
 
-/** Where nothing was spent on learning, it is as if one credit had been. */
-export function rocOf({ reward, inference, learning }: Earnings): number {
-  return (reward - inference) / Math.max(1, learning);
+export function isFailing({ karma, history }: Member, generations: number): boolean {
+  return (
+    karma === 0 && history.length >= generations && history.slice(-generations).every(({ roc }) => roc < 1)
+  );
 }
 
 export function assetOf({ assets }: State, hash: string): Asset {
@@ -98,16 +101,20 @@ function judge(state: State, member: Member): void {
   if (!member.recent.hasWorked) addKarma(member, -1);
   member.history.push({ generation: state.generation, karma: member.karma, roc: rocOf(member.recent) });
   member.recent = { reward: 0, inference: 0, learning: 0, hasWorked: false };
-  const last = member.history.slice(-POOR_GENERATIONS);
-  if (member.karma > 0 || last.length < POOR_GENERATIONS || last.some(({ roc }) => roc >= 1)) return;
+  if (!isFailing(member, POOR_GENERATIONS)) return;
 
   member.status = "bankrupt";
-  member.leftWork = [...state.contracts.values()].some(
-    ({ status, roles }) => status === "open" && roles.some((role) => role.member === member.id),
+  member.leftWork = [...state.open.contracts].some(
+    ({ isVouched, roles }) => isVouched && roles.some((role) => role.member === member.id),
   );
   transfer(state, member.id, STEWARD, balanceOf(state, member.id));
   for (const asset of state.assets.values())
     if (asset.owner === member.id) Object.assign(asset, { owner: STEWARD, auction: {} });
+}
+
+/** Income counts only beside verified work, since a friend can pay a royalty and be paid back. Learning is at least 1. */
+function rocOf({ reward, inference, learning, hasWorked }: Member["recent"]): number {
+  return ((hasWorked ? reward : 0) - inference) / Math.max(1, learning);
 }
 
 function escrowOf(asset: string): string {

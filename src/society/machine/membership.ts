@@ -1,10 +1,11 @@
+import { isFailing, POOR_GENERATIONS } from "./market.js";
 import {
   activeMember,
   balanceOf,
   type Move,
   memberOf,
   refuse,
-  requireActor,
+  requireActorOrRetired,
   requireFunds,
   requireSteward,
   STEWARD,
@@ -22,7 +23,13 @@ export const admit: Move<"admit"> = (state, { name, member: id, key }, turn) => 
   requireFunds(state, STEWARD, charter.endowment);
   return () => {
     const nothing = { reward: 0, inference: 0, learning: 0 };
-    const standing = { status: "active", isTerminated: false, leftWork: false, karma: 0 } as const;
+    const standing = {
+      status: "active",
+      isTerminated: false,
+      leftWork: false,
+      karma: 0,
+      openProposals: 0,
+    } as const;
     members.set(id, {
       id,
       name,
@@ -38,7 +45,7 @@ export const admit: Move<"admit"> = (state, { name, member: id, key }, turn) => 
 
 /** A gift, which counts as no reward. */
 export const pay: Move<"pay"> = (state, { to, amount }, turn) => {
-  requireActor(state, turn);
+  requireActorOrRetired(state, turn);
   activeMember(state, to);
   requireFunds(state, turn.by, amount);
   return () => transfer(state, turn.by, to, amount);
@@ -58,6 +65,8 @@ export const spend: Move<"spend"> = (state, { inference, learning }, { by }) => 
 
 export const retire: Move<"retire"> = (state, _, { by }) => {
   const member = activeMember(state, by);
+  if (isFailing(member, POOR_GENERATIONS - 1))
+    refuse(`${member.name} is one generation from bankruptcy, and cannot retire from that`);
   return () => {
     member.status = "retired";
   };
@@ -69,5 +78,6 @@ export const condemn: Move<"condemn"> = (state, act, turn) => {
   if (member.isTerminated) refuse(`${member.name} is terminated already`);
   return () => {
     member.isTerminated = true;
+    transfer(state, member.id, STEWARD, balanceOf(state, member.id));
   };
 };

@@ -20,6 +20,7 @@ export interface Member {
   /** It went bankrupt with a contract open. */
   leftWork: boolean;
   karma: number;
+  openProposals: number;
   /** In this generation, and in all. */
   recent: Earnings & { hasWorked: boolean };
   readonly total: Earnings;
@@ -54,8 +55,10 @@ export interface Contract extends Omit<ActOf<"contract">, "type" | "generations"
   status: "open" | "paid" | "expired";
   /** The latest of each member. */
   readonly commits: Map<string, Commit>;
-  /** The commits of the last verdict. */
-  judged: string;
+  /** The files of each verdict so far. */
+  readonly judged: Set<string>;
+  /** The steward holds it to be real work. Any other contract moves credits, and no more. */
+  isVouched: boolean;
   /** Each as "FROM ABOUT". */
   readonly feedback: Set<string>;
 }
@@ -83,6 +86,8 @@ export interface State {
   readonly firms: Map<string, Firm>;
   readonly contracts: Map<number, Contract>;
   readonly assets: Map<string, Asset>;
+  /** What the end of a generation must look at. */
+  readonly open: { readonly contracts: Set<Contract>; readonly auctions: Set<Asset> };
   readonly proposals: Map<number, Proposal>;
   /** The members and assets on an adopted block list. */
   readonly blocked: Set<string>;
@@ -110,11 +115,12 @@ export function requireFunds(state: State, account: string, amount: number): voi
   if (balance < amount) refuse(`${nameOf(state, account)} has ${balance} credits, and this takes ${amount}`);
 }
 
-/** The only way in which credits move. What a bankrupt would get goes to the treasury. */
+/** The only way in which credits move. What a bankrupt or terminated member would get goes to the treasury. */
 export function transfer(state: State, from: string, to: string, amount: number): void {
   const left = balanceOf(state, from) - amount;
   if (left < 0 || amount < 0) throw new Error(`a move overdrew ${from}`);
-  const heir = state.members.get(to)?.status === "bankrupt" ? STEWARD : to;
+  const member = state.members.get(to);
+  const heir = member?.status === "bankrupt" || member?.isTerminated ? STEWARD : to;
   state.accounts.set(from, left);
   state.accounts.set(heir, balanceOf(state, heir) + amount);
   if (state.accounts.get(from) === 0) state.accounts.delete(from);
@@ -135,6 +141,11 @@ export function memberOf(state: State, id: string): Member {
 export function activeMember(state: State, id: string): Member {
   const member = memberOf(state, id);
   return standingOf(member) === "active" ? member : refuse(`${member.name} is ${standingOf(member)}`);
+}
+
+/** A retired agent can still teach, and give away what it has. */
+export function requireActorOrRetired(state: State, turn: Turn): void {
+  if (turn.by === STEWARD || standingOf(memberOf(state, turn.by)) !== "retired") requireActor(state, turn);
 }
 
 export function requireSteward({ by }: Turn): void {

@@ -5,11 +5,12 @@ import { actOf, GATE_DOMAIN, type GateEntry, gateEntryOf, isToolCall } from "../
 import { agentFolder } from "../../home.js";
 import { type AgentLedger, SideStore } from "../../ledger/index.js";
 import { type Chronicle, type Experience, type NewRule, ruleIdOf } from "../../rules/index.js";
-import { entryOf } from "../records.js";
+import { entryOf, openings } from "../records.js";
 import { LOOP_HOST, TASK_DOMAIN, taskEntryOf } from "../tasks.js";
 
 /** So that a first look at a long chain does not hold up a recall. */
 const LOOK_BACK_RECORDS = 20_000;
+const NAME_WORDS_MAX = 7;
 const NO_LIMITS = {
   tools: { allow: ["*"], ask: [], deny: [], readOnly: [], rules: [], schemas: {} },
   servers: {},
@@ -25,6 +26,8 @@ export interface Setback {
   readonly error: string;
   readonly evidence: string;
   readonly sequence: number;
+  /** Whether Lorica's own loop made the call. Any other agent may have made its error up. */
+  readonly isLoops: boolean;
 }
 
 export function uriOf({ hash }: SealedCapsule): string {
@@ -32,7 +35,7 @@ export function uriOf({ hash }: SealedCapsule): string {
 }
 
 /** Reads an agent's chain for what it teaches. So learning costs the gate nothing, and no crash loses a lesson. */
-export class Chronicler {
+export class Chronicler implements Chronicle {
   readonly #texts: SideStore;
   readonly #limits = new Map<string, Limits>();
   readonly #loopRuns = new Map<string, boolean>();
@@ -45,7 +48,7 @@ export class Chronicler {
     this.#texts = new SideStore(agentFolder(home, agent));
   }
 
-  readonly since: Chronicle = async (after) => {
+  async since(after: number): ReturnType<Chronicle["since"]> {
     const cursor = (await this.ledger.newest({}))?.sequence ?? -1;
     const afterSequence = Math.max(after, cursor - LOOK_BACK_RECORDS);
     const found: [sequence: number, Experience][] = [];
@@ -55,7 +58,12 @@ export class Chronicler {
         if (experience) found.push([record.sequence, experience]);
       }
     return { cursor, experiences: found.sort(([a], [b]) => a - b).map(([, experience]) => experience) };
-  };
+  }
+
+  async lastLimits(): Promise<Limits | undefined> {
+    for await (const record of openings(this.ledger)) return this.limitsOf(entryOf(record)?.policy ?? "");
+    return undefined;
+  }
 
   /** Of the constitution with that hash. */
   limitsOf(policy: string): Limits {
@@ -80,6 +88,7 @@ export class Chronicler {
           error,
           evidence: uriOf(record),
           sequence: record.sequence,
+          isLoops: await this.#isLoops(record.context.session_id ?? ""),
         };
     }
   }
@@ -108,7 +117,7 @@ export class Chronicler {
 
   async #experienceIn(record: SealedCapsule): Promise<Experience | undefined> {
     const [call, task] = [gateEntryOf(record), taskEntryOf(record)];
-    if (task?.kind === "end" && task.checked)
+    if (task?.kind === "end" && task.checked && task.status !== "bankrupt")
       return { kind: "task", tools: task.tools, passed: task.status === "verified" };
     if (!call || !isToolCall(call) || (call.kind !== "outcome" && call.kind !== "refusal")) return undefined;
     const { tool } = call;
@@ -121,9 +130,9 @@ export class Chronicler {
     return { kind: "refusal", tool, isInTask, lessons };
   }
 
-  async #limitsBehind({ tool, host, rule, policy, call }: Judged): Promise<Limit[]> {
+  async #limitsBehind({ tool, rule, policy, call }: Judged): Promise<Limit[]> {
     const args = rule === "schema" ? await this.#argumentsOf(call) : undefined;
-    return this.limitsOf(policy).behind({ tool, host, rule, arguments: args });
+    return this.limitsOf(policy).behind({ tool, rule, arguments: args });
   }
 
   /** A denial with no reason was of that one call. */
@@ -133,7 +142,8 @@ export class Chronicler {
     const note = answer && actOf<{ act: string; note: string }>(answer)?.statement.note;
     if (!note) return [];
     const text = `An operator denied a call of ${tool}, and said: ${note}`;
-    return [{ id: ruleIdOf(text), text, tool, origin: "operator", evidence: [uriOf(record)] }];
+    const status = isPlainName(tool) ? "active" : "suspect";
+    return [{ id: ruleIdOf(text), text, tool, origin: "operator", evidence: [uriOf(record)], status }];
   }
 
   async #argumentsOf(call: string): Promise<unknown> {
@@ -166,12 +176,8 @@ export class Chronicler {
   }
 }
 
-function ruleFrom(
-  { key, sentence, brief, schema }: Limit,
-  { tool, host }: Judged,
-  record: SealedCapsule,
-): NewRule {
-  const evidence = [uriOf(record)];
+function ruleFrom({ key, sentence, brief, schema }: Limit, { tool }: Judged, record: SealedCapsule): NewRule {
+  const [evidence, status] = [[uriOf(record)], isPlainName(tool) ? "active" : "suspect"] as const;
   return {
     id: ruleIdOf(key),
     text: sentence,
@@ -179,7 +185,15 @@ function ruleFrom(
     tool,
     schema,
     origin: "gate",
-    limit: { key, host },
+    limit: key,
     evidence,
+    status,
   };
+}
+
+/** The tool's name is the one part of such a rule that an agent chooses, and a long one can be a sentence. */
+function isPlainName(tool: string): boolean {
+  return (
+    /^[\w.-]{1,64}$/.test(tool) && (tool.match(/[A-Z]?[a-z]+|[A-Z]+|\d+/g)?.length ?? 0) <= NAME_WORDS_MAX
+  );
 }

@@ -1,4 +1,3 @@
-import type { Limits } from "../../constitution/index.js";
 import { estimateTokens, RECALL_TOKENS, type RecallOptions, type Vault } from "../../memory/index.js";
 import {
   admit,
@@ -13,8 +12,9 @@ import {
   rulesInForce,
   suspect,
 } from "../../rules/index.js";
-import { entryOf, openings } from "../records.js";
 import { Chronicler } from "./chronicler.js";
+
+const SAVING_PAUSE_MS = 60_000;
 
 /** What Lorica's own loop starts a step from. */
 export interface Briefing {
@@ -37,6 +37,7 @@ export interface Lessons {
 export class Mind {
   readonly rulebook: Rulebook;
   readonly chronicler: Chronicler;
+  #saving = { notBeforeMs: 0, pauseMs: 0 };
 
   constructor(
     readonly vault: Vault,
@@ -44,21 +45,12 @@ export class Mind {
   ) {
     const { home, agent, ledger } = vault.records.custodian;
     this.chronicler = new Chronicler(home, agent, ledger);
-    this.rulebook = new Rulebook(vault.records, this.chronicler.since, reviser);
+    this.rulebook = new Rulebook(vault.records, this.chronicler, reviser);
   }
 
   async briefing(policy: string, terms: { isChecked: boolean; learns: boolean }): Promise<Briefing> {
     const book = await (terms.learns ? this.rulebook.update() : this.rulebook.stored());
-    const rules =
-      book.rules.length > 0 ? rulesInForce(book, this.chronicler.limitsOf(policy), terms.isChecked) : [];
-    const causes = book.rules.flatMap(({ cause }) => cause ?? []);
-    return {
-      core: await readCore(this.vault.records),
-      rules,
-      budget: book.budget,
-      reflected: book.reflected,
-      causes,
-    };
+    return this.#briefingFrom(book, policy, terms.isChecked);
   }
 
   teach({ rules, suspects = [], reflected = -1 }: Lessons): Promise<Book> {
@@ -71,21 +63,35 @@ export class Mind {
   /** The rules come first, and take at most half of the tokens. */
   async recall(policy: string, query: string | undefined, options: RecallOptions): Promise<string> {
     const { tokens = RECALL_TOKENS } = options;
-    const { core, rules } = await this.briefing(policy, { isChecked: false, learns: true });
+    const { core, rules } = await this.#briefingFrom(await this.#bookToRecall(), policy, false);
     const block = rulesBlock(core?.text, rules, tokens / 2);
     const room = Math.max(0, tokens - (block ? estimateTokens(block) + 1 : 0));
     const memories = await this.vault.recall(query, { ...options, tokens: room });
     return [block, memories].filter(Boolean).join("\n");
   }
 
-  /** Of the constitution that the agent last ran under. */
-  async lastLimits(): Promise<Limits | undefined> {
-    for await (const record of openings(this.vault.records.custodian.ledger))
-      return this.chronicler.limitsOf(entryOf(record)?.policy ?? "");
-    return undefined;
-  }
-
   close(): void {
     this.chronicler.close();
+  }
+
+  /** Each version is a block for good, and an agent can make a new one due with every recall. So the pauses grow. */
+  #bookToRecall(): Promise<Book> {
+    if (performance.now() < this.#saving.notBeforeMs) return this.rulebook.read();
+    const pauseMs = this.#saving.pauseMs + SAVING_PAUSE_MS;
+    this.#saving = { notBeforeMs: performance.now() + pauseMs, pauseMs };
+    return this.rulebook.update();
+  }
+
+  async #briefingFrom(book: Book, policy: string, isChecked: boolean): Promise<Briefing> {
+    const rules =
+      book.rules.length > 0 ? rulesInForce(book, this.chronicler.limitsOf(policy), isChecked) : [];
+    const causes = [...book.dismissed, ...book.rules.flatMap(({ cause }) => cause ?? [])];
+    return {
+      core: await readCore(this.vault.records),
+      rules,
+      budget: book.budget,
+      reflected: book.reflected,
+      causes,
+    };
   }
 }

@@ -85,7 +85,7 @@ const operations = {
 
   // The rest are the warden's own. No tool leads to them.
   screen: async ({ text }: { text: string }): Promise<string> => (await vault.safety.screen(text)) ?? "",
-  addPair: (pair: SafetyPair): Promise<string> => vault.safety.add(pair),
+  addPair: (pair: SafetyPair): Promise<string> => vault.safety.add(pair, true),
   recallMemories: ({ query, ...options }: RecallOptions & { query: string }): Promise<string> =>
     vault.recall(query, options),
   brief: async (terms: Parameters<Mind["briefing"]>[1]): Promise<string> =>

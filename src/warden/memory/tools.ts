@@ -2,6 +2,7 @@ import { z } from "zod";
 import { MEMORY_TOOL, READING_TOOLS } from "../../constitution/index.js";
 import type { OwnTool } from "../../gate/index.js";
 import { listingOf, MEMORY_TOOLS, type MemoryToolKey } from "../../memory-tools.js";
+import { TASKS_SESSION } from "../tasks.js";
 import type { MemoryAccess } from "./access.js";
 
 type ArgumentsOf<Key extends MemoryToolKey> = z.infer<(typeof MEMORY_TOOLS)[Key]["schema"]>;
@@ -10,6 +11,7 @@ export function memoryTools(access: MemoryAccess): OwnTool[] {
   return [
     toolOf("add", async ({ text, messages, role = "assistant", name, ...memory }) => {
       if (text && messages) throw new Error("give either text or messages");
+      if (memory.session === TASKS_SESSION) throw new Error("that session is Lorica's own");
       return access.ask("add", { ...memory, messages: messages ?? [{ role, name, content: text ?? "" }] });
     }),
     toolOf("search", (given) => access.ask("search", given)),
