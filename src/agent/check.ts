@@ -27,9 +27,7 @@ export class Check {
   /** The end of what a command printed, as a model may read it. */
   async output(): Promise<string> {
     const text = this.#output.trim();
-    return text && !(await (await this.oversight.memory()).screen(() => text))
-      ? `It printed: ${replyOf(text)}`
-      : "";
+    return text && !(await this.oversight.screen(() => text)) ? `It printed: ${replyOf(text)}` : "";
   }
 
   async #run(): Promise<boolean> {

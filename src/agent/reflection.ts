@@ -58,10 +58,9 @@ async function ruleFrom(
   chronicler: Mind["chronicler"],
 ): Promise<NewRule[]> {
   const { tool, evidence, isLoops } = setback;
-  const memory = await oversight.memory();
-  if (await memory.screen(() => `${setback.error}\n${callOf(setback)}`)) return [];
+  if (await oversight.screen(() => `${setback.error}\n${callOf(setback)}`)) return [];
   const { rule: text, limit } = await consider(counsel, setback);
-  if (!text?.trim() || (await memory.screen(() => text))) return [];
+  if (!text?.trim() || (await oversight.screen(() => text))) return [];
   const schema = limit
     ? soundConstraint(limit, setback, await chronicler.successesOf(tool, SUCCESSES_COMPARED))
     : undefined;

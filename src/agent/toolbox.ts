@@ -67,8 +67,7 @@ export class Toolbox {
     const outcome = worked
       ? ({ status: "success", summary: "the tool answered", result } as const)
       : ({ status: signal.aborted ? "cancelled" : "failure", summary: "the tool failed", result } as const);
-    const memory = await this.oversight.memory();
-    const notice = await finishScreened(permit, outcome, (text) => memory.screen(text));
+    const notice = await finishScreened(permit, outcome, (text) => this.oversight.screen(text));
     return { action, outcome: worked ? "done" : "failed", reply: notice ?? replyOf(result) };
   }
 }

@@ -64,7 +64,11 @@ export interface Report {
 export type Request = { readonly id: number } & (
   | ({ readonly type: "proposal"; readonly host?: string | undefined } & ProposedAction)
   | ({ readonly type: "model"; readonly host?: string | undefined } & ProposedModelCall)
-  | ({ readonly type: "result"; readonly call: string } & Report)
+  | ({
+      readonly type: "result";
+      readonly call: string;
+      readonly screen?: "whole" | "cut" | undefined;
+    } & Report)
   | {
       readonly type: "memory";
       readonly operation: MemoryOperation;
@@ -92,7 +96,13 @@ export interface Refused {
 
 export type Reply =
   | Refused
-  | { readonly allowed?: true; readonly call?: string; readonly erased?: number; readonly text?: string };
+  | {
+      readonly allowed?: true;
+      readonly call?: string;
+      readonly erased?: number;
+      readonly text?: string;
+      readonly withheld?: string | undefined;
+    };
 
 export type FromWarden =
   | {

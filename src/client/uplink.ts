@@ -26,6 +26,8 @@ export interface Permitted {
   readonly call: string;
   /** Says how the action ended, which also ends what it declared. */
   report(outcome: Report): Promise<void>;
+  /** The same, for a result that a model will read. Resolves to the notice that it must get instead, if a safety pair matches. */
+  screen(outcome: Report): Promise<string | undefined>;
 }
 
 /** The agent's end of the uplink. It keeps the program alive only while it waits for something. */
@@ -116,7 +118,19 @@ export class Uplink {
     const report: Permitted["report"] = async ({ ok, result, usage }) => {
       await this.ask({ type: "result", call, ok, result: this.#sendable(result), usage });
     };
-    return { allowed: true, call, report };
+    const screen: Permitted["screen"] = async ({ ok, result: whole }) => {
+      const result = this.#sendable(whole);
+      return (
+        (await this.ask({
+          type: "result",
+          call,
+          ok,
+          result,
+          screen: result === whole ? "whole" : "cut",
+        })) as { withheld?: string }
+      ).withheld;
+    };
+    return { allowed: true, call, report, screen };
   }
 
   async #expect(id: number): Promise<Reply> {

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { keepPolicy } from "../constitution/index.js";
 import { type FindingKind, type Level, type Standing, Tally } from "../containment/index.js";
 import { Access, LeakScanner, placeOf } from "../egress/index.js";
@@ -13,7 +14,7 @@ import {
   type OwnTool,
   type Session,
 } from "../gate/index.js";
-import { agentFolder } from "../home.js";
+import { agentFolder, memoryFolder } from "../home.js";
 import { AgentLedger, Rereader, SideStore } from "../ledger/index.js";
 import type { Process } from "../sandbox/index.js";
 import { redactText } from "../secrets.js";
@@ -199,6 +200,12 @@ export class Oversight implements Alarm {
     return this.#memory;
   }
 
+  /** Why a model should not read a text, if it should not. */
+  async screen(text: () => string): Promise<string | undefined> {
+    const { home, agent } = this.setting;
+    return existsSync(memoryFolder(home, agent)) ? (await this.memory()).screen(text) : undefined;
+  }
+
   memoryTools(): Promise<OwnTool[]> {
     this.#memoryTools ??= Promise.all([import("./memory/tools.js"), this.memory()]).then(
       ([{ memoryTools }, memory]) => memoryTools(memory),
@@ -220,7 +227,7 @@ export class Oversight implements Alarm {
           servers: this.parts.servers.addresses(this),
           denied: constitution.tools.deny,
           secrets: this.parts.servers.secrets,
-          screen: async (text) => (await this.memory()).screen(text),
+          screen: (text) => this.screen(text),
           isReachable: (server) => {
             const url = constitution.servers[server]?.url;
             return url ? !access.containment(placeOf(url)) : this.level < 3;

@@ -50,18 +50,22 @@ type Admit = (...call: Parameters<Execute>) => Promise<Permitted>;
 function gateExecute(execute: Execute, admit: Admit): Execute {
   async function* outputs(...call: Parameters<Execute>): AsyncGenerator<unknown> {
     const permit = await admit(...call);
-    let outcome: Report = { ok: false, result: "the caller stopped reading the tool's output" };
+    let outcome: Report | undefined;
+    let failure: { error: unknown } | undefined;
     try {
       const answer = execute(...call);
       let result: unknown;
       for await (result of isAsyncIterable(answer) ? answer : [answer]) yield result;
       outcome = { ok: !isMcpError(result), result };
     } catch (error) {
-      outcome = { ok: false, result: errorMessage(error) };
-      throw error;
+      [outcome, failure] = [{ ok: false, result: errorMessage(error) }, { error }];
     } finally {
-      await permit.report(outcome);
+      if (!outcome)
+        await permit.report({ ok: false, result: "the caller stopped reading the tool's output" });
     }
+    const notice = await permit.screen(outcome);
+    if (notice) throw new LoricaError("RESULT_WITHHELD", notice);
+    if (failure) throw failure.error;
   }
   // The SDK must be told at once whether a tool streams, and before the verdict only the function's kind says so.
   if (Object.prototype.toString.call(execute) === "[object AsyncGeneratorFunction]") return outputs;

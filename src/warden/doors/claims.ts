@@ -12,6 +12,7 @@ import { isModelKind, MEMORY_TOOL } from "../../constitution/index.js";
 import type { Declarations, Effects } from "../../containment/index.js";
 import {
   explain,
+  finishScreened,
   type Outcome,
   type OwnTool,
   type Permit,
@@ -84,6 +85,17 @@ export class Claims {
 
   async report(permit: Permit, report: Report): Promise<void> {
     await this.end(permit, outcomeOf(report));
+  }
+
+  /** Resolves to what the model must get in the result's place, if anything. */
+  reportForModel(permit: Permit, report: Report, isCut: boolean): Promise<string | undefined> {
+    const ending = { id: permit.id, finish: (outcome: Outcome) => this.end(permit, outcome) };
+    return finishScreened(ending, outcomeOf(report), (text) =>
+      this.oversight.screen(() => {
+        if (isCut) throw new Error("it could not be sent whole");
+        return text();
+      }),
+    );
   }
 
   async end(permit: Permit, outcome: Outcome): Promise<void> {

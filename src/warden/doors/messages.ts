@@ -46,6 +46,7 @@ const MESSAGE = z.discriminatedUnion("type", [
     call: z.uuid(),
     ok: z.boolean(),
     result: z.unknown().optional(),
+    screen: z.enum(["whole", "cut"]).optional(),
     usage: z
       .strictObject({
         input: tokens,

@@ -52,6 +52,8 @@ export class Petitions {
     const permit = this.#permits.get(report.call);
     if (!permit) throw this.#abuse("no allowed proposal with this call's id awaits a result");
     this.#permits.delete(report.call);
+    if (report.screen)
+      return { withheld: await this.claims.reportForModel(permit, report, report.screen === "cut") };
     await this.claims.report(permit, report);
     return {};
   }
