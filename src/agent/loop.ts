@@ -39,8 +39,7 @@ type Verdict = Pick<TaskResult, "status" | "answer">;
 export async function work(parts: LoopParts): Promise<Verdict> {
   const { counsel, progress, check } = parts;
   let stance = await stanceOf(parts);
-  let answer: string | undefined;
-  const unlessVerified = async (status: Verdict["status"]): Promise<Verdict> => ({
+  const unlessVerified = async (status: Verdict["status"], answer?: string): Promise<Verdict> => ({
     status: (await check?.passes()) ? "verified" : status,
     answer,
   });
@@ -50,7 +49,7 @@ export async function work(parts: LoopParts): Promise<Verdict> {
     return unlessVerified("failed");
   while (progress.steps.length < parts.stepsMax && !progress.hasStalled) {
     if (counsel.spent >= parts.credits)
-      return counsel.spent > 0 ? unlessVerified("bankrupt") : { status: "bankrupt", answer };
+      return counsel.spent > 0 ? unlessVerified("bankrupt") : { status: "bankrupt", answer: undefined };
     const { text, value } = await counsel.ask(
       promptOf({ ...parts, ...stance, steps: progress.all }),
       stance.schema,
@@ -61,8 +60,7 @@ export async function work(parts: LoopParts): Promise<Verdict> {
       : { action, outcome: "invalid", reply: REPLIES.invalid, said: replyOf(text) };
     progress.add(step);
     parts.onStep(step);
-    if (step.action?.name === FINISH.name) answer = String(step.action.arguments.answer);
-    if (step.outcome === "finished") return unlessVerified("unverified");
+    if (step.outcome === "finished") return unlessVerified("unverified", String(action?.arguments.answer));
     if (step.outcome === "refused") stance = await stanceOf(parts);
     if (step.outcome === "done" && parts.isEager && (await check?.passes())) break;
   }

@@ -7,7 +7,7 @@ import { admit, condemn, pay, retire, spend } from "./membership.js";
 import { type Move, refuse, STEWARD, type State, type Turn } from "./state.js";
 
 const MOVES: { readonly [Type in Act["type"]]: Move<Type> } = {
-  found: () => refuse("a society is founded once"),
+  found: ({ charter }) => refuse(`there is a society ${charter.name} already`),
   ...{ admit, pay, spend, retire, condemn },
   ...{ firm, contract, commit, verdict, feedback },
   ...{ publish, use, bid, generation },
