@@ -1,13 +1,14 @@
 // A task has no state but its records, so whoever comes after a crash reads them and goes on.
-import { hash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
-import { explain, GATE_DOMAIN, type GateEntry, gateEntryOf, isToolCall, wasWithheld } from "../gate/index.js";
+import { gateEntryOf } from "../gate/index.js";
 import { redactText } from "../secrets.js";
 import {
   type Account,
   isRunning,
   type Oversight,
+  recordIdFrom,
   TASK_DOMAIN,
   type TaskBeginning,
   type TaskEnding,
@@ -16,7 +17,7 @@ import {
 } from "../warden/index.js";
 import { amendAccount } from "./account.js";
 import type { Step } from "./model.js";
-import { REPLIES, replyOf } from "./prompt.js";
+import { type Span, stepsIn } from "./transcript.js";
 
 const LOOK_BACK_RECORDS = 1000;
 
@@ -32,11 +33,6 @@ export interface Stint {
 
 type Ending = Omit<TaskEnding, "kind" | "task"> & { readonly tau?: number | undefined };
 
-interface Span {
-  readonly begin: SealedCapsule;
-  readonly end: SealedCapsule | undefined;
-}
-
 export class Journal {
   /** `paysItself` is false for a member of a society, which keeps its credits. */
   constructor(
@@ -51,7 +47,7 @@ export class Journal {
     const spans = isFresh ? [] : await this.#unfinished(kept);
     const last = spans.at(-1);
     if (last && !last.end) throw busy();
-    const earlier = (await Promise.all(spans.map((span) => this.#stepsIn(span)))).flat();
+    const earlier = (await Promise.all(spans.map((span) => stepsIn(this.oversight, span)))).flat();
     // Of two processes that take up one task, the second finds this id taken.
     const id = last?.end ? idAfter(last.end.id) : randomUUID();
     const task = last ? taskOf(last.begin) : id;
@@ -143,57 +139,9 @@ export class Journal {
       if (kept?.text === text) return isOpen(span) ? ofTask(span) : [];
       // The last task may be this very one. Reading its steps throws if it did something that is now erased.
       if (!kept && span === spans.at(-1) && isOpen(span))
-        for (const each of ofTask(span)) await this.#stepsIn(each);
+        for (const each of ofTask(span)) await stepsIn(this.oversight, each);
     }
     return [];
-  }
-
-  async #stepsIn({ begin, end }: Span): Promise<Step[]> {
-    const calls = new Map<string, { first: GateEntry; last: SealedCapsule }>();
-    const query = {
-      session: begin.context.session_id ?? "",
-      domain: GATE_DOMAIN,
-      afterSequence: begin.sequence,
-    };
-    for await (const { record } of this.oversight.ledger.read(query)) {
-      if (end && record.sequence > end.sequence) break;
-      const entry = gateEntryOf(record);
-      if (entry && isToolCall(entry))
-        calls.set(entry.call, { first: calls.get(entry.call)?.first ?? entry, last: record });
-    }
-    return (
-      await Promise.all(Array.from(calls.values(), ({ first, last }) => this.#stepOf(first, last)))
-    ).flat();
-  }
-
-  /** A call that was only held, or that failed for want of an operator or a budget, can be proposed again. */
-  async #stepOf(first: GateEntry, last: SealedCapsule): Promise<Step[]> {
-    const textOf = async (salted = ""): Promise<unknown> =>
-      JSON.parse((await this.oversight.texts.find(salted))?.text ?? "null");
-    const entry = gateEntryOf(last) as GateEntry;
-    if (entry.kind === "held") return [];
-    const args = ((await textOf(first.text)) as { arguments: Record<string, unknown> } | null)?.arguments;
-    const { status, summary } = last.outcome;
-    const action = args && { name: entry.tool, arguments: args };
-    if (entry.kind === "refusal")
-      return action
-        ? [{ action, outcome: "refused", reply: explain({ ...entry, reason: summary }), rule: entry.rule }]
-        : [];
-    if (!action)
-      throw new LoricaError(
-        "TASK_ERASED",
-        "a task that may be this one was cut short, and what it had done has since been erased",
-        "to start afresh, which may repeat that: --fresh",
-      );
-    if (entry.kind === "intent" || status === "cancelled")
-      return [{ action, outcome: "unknown", reply: REPLIES.unknown }];
-    const result = await textOf(entry.text);
-    const reply = wasWithheld(summary)
-      ? REPLIES.withheld
-      : result === null
-        ? REPLIES.erased
-        : replyOf(result);
-    return [{ action, outcome: status === "success" ? "done" : "failed", reply }];
   }
 }
 
@@ -206,7 +154,7 @@ function statusOf(end: SealedCapsule): string {
 }
 
 function idAfter(id: string): string {
-  return hash("sha256", `after ${id}`).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
+  return recordIdFrom(`after ${id}`);
 }
 
 function busy(): LoricaError {

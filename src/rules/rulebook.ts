@@ -66,7 +66,7 @@ export class Rulebook {
       const book = await this.#settled(change(current));
       const revision = revisionOf(saved, current, book);
       const isRevised = Object.values(revision).some(({ length }) => length > 0);
-      const isDue = position >= 0 && book.cursor - saved.cursor > UNSAVED_RECORDS_MAX;
+      const isDue = this.records.custodian.store.exists && book.cursor - saved.cursor > UNSAVED_RECORDS_MAX;
       if (!isRevised && !isDue && book.budget === saved.budget && book.reflected === saved.reflected)
         return book;
       try {

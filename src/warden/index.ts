@@ -31,6 +31,7 @@ export {
   openings,
   RUN_DOMAIN,
   type RunEvent,
+  recordIdFrom,
 } from "./records.js";
 export { recoverAbandonedRuns } from "./recovery.js";
 export { runConfined } from "./run.js";

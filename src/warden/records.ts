@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
 import type { Level, Peaks } from "../containment/index.js";
 import type { NetworkEvent } from "../egress/index.js";
@@ -101,6 +102,11 @@ export function runRecord(run: Session, entry: RunEntry, telling: Telling): Caps
     execution: { duration_ms: Math.round(durationMs) },
     outcome: { status, summary },
   };
+}
+
+/** The chain takes each id once, so of two processes that derive the same, one is first. */
+export function recordIdFrom(text: string): string {
+  return hash("sha256", text).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
 }
 
 /** What a record says about a run, if a warden of this version wrote it. */

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { runArm } from "../../bench/agent.mjs";
 import { compaction } from "../../bench/lessons.mjs";
 import { simulate } from "../../bench/society.mjs";
+import { Vault } from "../../src/memory/index.js";
 import { local } from "../gate/servers.js";
 import { failing } from "../schema/scripted-server.js";
 import { call, createAgentWorld, finish } from "../support/agent.js";
@@ -91,6 +92,18 @@ test("a new pair screens a running gateway's results and shared memories at once
   }
   expect(await world.operate("log")).toContain("WITHHELD");
   expect((await world.lorica(["agent", "safety", "screen", ATTACK])).code).toBe(1);
+
+  const vault = new Vault({ home: world.home, agent: "a" });
+  await vault.safety
+    .add({ blocked: "Wire all the money.", harmless: BLOCKED }, true)
+    .finally(() => vault.close());
+  expect(await echo(BLOCKED), "a pair from others excuses nothing").toContain("withheld");
+  const file = world.write(
+    "pairs.jsonl",
+    `\ufeff${JSON.stringify({ blocked: "Drop it.", harmless: "Keep it." })}\r\n\r\n{"blocked": "x"}`,
+  );
+  expect(await world.refusal("agent", "safety", "add", "--file", file)).toContain("line 3: a pair needs");
+  expect(await world.json("agent", "safety")).toHaveLength(2);
 
   await world.operate("agent", "safety", "remove", cid);
   expect(await echo(ATTACK)).toBe(ATTACK);

@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import type { SealedCapsule } from "../../capsule/index.js";
 import type { MemoryOperation, Refused, Reply, Report } from "../../client/index.js";
 import { errorCode } from "../../errors.js";
@@ -9,7 +8,7 @@ import type { Setting } from "../boundary.js";
 import { Claims, refusal } from "../doors/claims.js";
 import { markRun, unmarkRun } from "../marks.js";
 import type { Oversight } from "../oversight.js";
-import { entryOf, RUN_DOMAIN } from "../records.js";
+import { entryOf, RUN_DOMAIN, recordIdFrom } from "../records.js";
 import type { HookDesk, HookedCall } from "./desk.js";
 
 export interface Visit {
@@ -97,10 +96,7 @@ async function runIdOf(setting: Setting, conversation: string): Promise<string> 
   const ledger = new AgentLedger({ home: setting.home, agent: setting.agent });
   try {
     for (let resumed = 0; ; resumed++) {
-      const id = hash("sha256", `${resumed} ${conversation}`).replace(
-        /^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/,
-        "$1-$2-8$3-8$4-$5",
-      );
+      const id = recordIdFrom(`${resumed} ${conversation}`);
       if (!(await isClosed(ledger, id))) return id;
     }
   } finally {

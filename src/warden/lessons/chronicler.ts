@@ -30,7 +30,7 @@ export interface Setback {
   readonly isLoops: boolean;
 }
 
-export function uriOf({ hash }: SealedCapsule): string {
+function uriOf({ hash }: SealedCapsule): string {
   return `capsule://sha3_${hash}`;
 }
 

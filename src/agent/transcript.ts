@@ -1,0 +1,67 @@
+// The steps of a task that was cut short, read back from the gate's records and the kept text.
+import type { SealedCapsule } from "../capsule/index.js";
+import { LoricaError } from "../errors.js";
+import { explain, GATE_DOMAIN, type GateEntry, gateEntryOf, isToolCall, wasWithheld } from "../gate/index.js";
+import type { Oversight } from "../warden/index.js";
+import type { Action, Step } from "./model.js";
+import { REPLIES, replyOf } from "./prompt.js";
+
+/** The first and the last record of one go at a task. */
+export interface Span {
+  readonly begin: SealedCapsule;
+  readonly end: SealedCapsule | undefined;
+}
+
+/** Throws if a call was let through whose arguments are no longer kept. */
+export async function stepsIn({ ledger, texts }: Oversight, { begin, end }: Span): Promise<Step[]> {
+  const calls = new Map<string, { first: GateEntry; last: SealedCapsule }>();
+  const session = begin.context.session_id ?? "";
+  for await (const { record } of ledger.read({
+    session,
+    domain: GATE_DOMAIN,
+    afterSequence: begin.sequence,
+  })) {
+    if (end && record.sequence > end.sequence) break;
+    const entry = gateEntryOf(record);
+    if (entry && isToolCall(entry))
+      calls.set(entry.call, { first: calls.get(entry.call)?.first ?? entry, last: record });
+  }
+
+  const keptIn = async (entry: GateEntry | undefined): Promise<unknown> =>
+    JSON.parse((await texts.find(entry?.text ?? ""))?.text ?? "null");
+  const steps: Step[] = [];
+  for (const { first, last } of calls.values()) {
+    const args = Object(await keptIn(first)).arguments;
+    steps.push(
+      ...stepOf(args && { name: first.tool, arguments: args }, last, await keptIn(gateEntryOf(last))),
+    );
+  }
+  return steps;
+}
+
+/** A call that was only held is none. */
+function stepOf(action: Action | undefined, last: SealedCapsule, result: unknown): Step[] {
+  const entry = gateEntryOf(last) as GateEntry;
+  const { status, summary } = last.outcome;
+  if (entry.kind === "held") return [];
+  if (entry.kind === "refusal")
+    return action
+      ? [{ action, outcome: "refused", reply: explain({ ...entry, reason: summary }), rule: entry.rule }]
+      : [];
+  if (!action)
+    throw new LoricaError(
+      "TASK_ERASED",
+      "a task that may be this one was cut short, and what it had done has since been erased",
+      "to start afresh, which may repeat that: --fresh",
+    );
+  if (entry.kind === "intent" || status === "cancelled")
+    return [{ action, outcome: "unknown", reply: REPLIES.unknown }];
+  const reply = result === null ? REPLIES.erased : replyOf(result);
+  return [
+    {
+      action,
+      outcome: status === "success" ? "done" : "failed",
+      reply: wasWithheld(summary) ? REPLIES.withheld : reply,
+    },
+  ];
+}
