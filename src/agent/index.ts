@@ -2,7 +2,7 @@ export { fund, readAccount } from "./account.js";
 export { openAgent, openAgentWith } from "./agent.js";
 export { type Card, checkCard, issueCard } from "./card.js";
 export { compactionOf, type Metrics, measure, similarityOf } from "./metrics.js";
-export type { Agent, AgentOptions, Step, TaskResult } from "./model.js";
+export type { Agent, AgentOptions, Step } from "./model.js";
 export { spelled } from "./prompt.js";
 export { traceIn } from "./recollection.js";
 export type { TrackRecord } from "./track-record.js";

@@ -16,7 +16,7 @@ const UNSAVED_RECORDS_MAX = 1000;
 const ATTEMPTS_MAX = 20;
 
 /** The ids of the rules that a new version of the book adds, drops or states otherwise. */
-export type Revision = { readonly added: string[]; readonly removed: string[]; readonly changed: string[] };
+type Revision = { readonly added: string[]; readonly removed: string[]; readonly changed: string[] };
 
 /** Makes the record of a revision. */
 export type Reviser = (summary: string, fields: Revision & { readonly cid: string }) => CapsuleDraft;
