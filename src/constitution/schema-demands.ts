@@ -13,20 +13,28 @@ type Keywords = Readonly<Record<string, unknown>>;
 type Wording = readonly [clause: string, brief: string];
 
 const json = (value: unknown): string => JSON.stringify(value);
-const listed = (values: unknown, between: string): string => [values].flat().map(json).join(between);
+/** A word needs no quotes, unless it is one of JSON's own. */
+const bare = (value: unknown): string =>
+  typeof value === "string" && /^(?!true$|false$|null$)[A-Za-z][\w-]*$/.test(value) ? value : json(value);
 
 const WORDINGS = new Map<string, (value: unknown) => Wording>([
-  ["maximum", (limit) => [`must be at most ${limit}`, `<= ${limit}`]],
-  ["minimum", (limit) => [`must be at least ${limit}`, `>= ${limit}`]],
-  ["exclusiveMaximum", (limit) => [`must be less than ${limit}`, `< ${limit}`]],
-  ["exclusiveMinimum", (limit) => [`must be more than ${limit}`, `> ${limit}`]],
+  ["maximum", (limit) => [`must be at most ${limit}`, `<=${limit}`]],
+  ["minimum", (limit) => [`must be at least ${limit}`, `>=${limit}`]],
+  ["exclusiveMaximum", (limit) => [`must be less than ${limit}`, `<${limit}`]],
+  ["exclusiveMinimum", (limit) => [`must be more than ${limit}`, `>${limit}`]],
   ["multipleOf", (step) => [`must be a multiple of ${step}`, `in steps of ${step}`]],
-  ["maxLength", (limit) => [`must have at most ${limit} characters`, `<= ${limit} chars`]],
-  ["minLength", (limit) => [`must have at least ${limit} characters`, `>= ${limit} chars`]],
-  ["maxItems", (limit) => [`must have at most ${limit} items`, `<= ${limit} items`]],
-  ["minItems", (limit) => [`must have at least ${limit} items`, `>= ${limit} items`]],
-  ["enum", (values) => [`must be one of ${listed(values, ", ")}`, `= ${listed(values, "|")}`]],
-  ["const", (value) => [`must be ${json(value)}`, `= ${json(value)}`]],
+  ["maxLength", (limit) => [`must have at most ${limit} characters`, `<=${limit} chars`]],
+  ["minLength", (limit) => [`must have at least ${limit} characters`, `>=${limit} chars`]],
+  ["maxItems", (limit) => [`must have at most ${limit} items`, `<=${limit} items`]],
+  ["minItems", (limit) => [`must have at least ${limit} items`, `>=${limit} items`]],
+  [
+    "enum",
+    (values) => [
+      `must be one of ${[values].flat().map(json).join(", ")}`,
+      `=${[values].flat().map(bare).join("|")}`,
+    ],
+  ],
+  ["const", (value) => [`must be ${json(value)}`, `=${bare(value)}`]],
   ["pattern", (pattern) => [`must match the pattern ${pattern}`, `matches ${pattern}`]],
   ["type", (types) => [`must be of type ${[types].flat().join(" or ")}`, `is ${[types].flat().join("|")}`]],
 ]);
@@ -93,6 +101,9 @@ function meeting(schema: unknown): Wording {
 
 function worded(subject: string, [clause, brief]: Wording): Omit<Demand, "schema"> {
   return subject
-    ? { clause: `the argument ${subject} ${clause}`, brief: `${subject} ${brief}` }
+    ? {
+        clause: `the argument ${subject} ${clause}`,
+        brief: `${subject}${/^\w/.test(brief) ? " " : ""}${brief}`,
+      }
     : { clause: `the arguments ${clause}`, brief: `arguments ${brief}` };
 }
