@@ -55,10 +55,10 @@ test("the YAML parser loads only for text that is not yet trusted", async () => 
   const { exec, write, root } = createProject();
   const spy = write(
     join(root, "spy.cjs"),
-    'process.on("exit", () => console.error(Object.keys(require.cache)));',
+    'const fs = require("fs"), read = fs.readFileSync; fs.readFileSync = (...args) => (console.error(args[0]), read(...args));',
   );
   const loadsYaml = async (command: string): Promise<boolean> =>
-    (await exec(process.execPath, ["-r", spy, CLI, "policy", command])).stderr.includes("node_modules/yaml/");
+    (await exec(process.execPath, ["-r", spy, CLI, "policy", command])).stderr.includes("bin/yaml.cjs");
   expect(await loadsYaml("show")).toBe(false);
   write("lorica.yaml", allowing("example.com"));
   expect([await loadsYaml("trust"), await loadsYaml("show")]).toEqual([true, false]);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { admits, after, compile } from "./walks.js";
+import { admits, compile, matcherAfter } from "./walks.js";
 
 const draft = (number: number) => `http://json-schema.org/draft-0${number}/schema#`;
 const DRAFT_2019 = "https://json-schema.org/draft/2019-09/schema";
@@ -133,8 +133,8 @@ test.each([
   [{ items: { type: "boolean" }, uniqueItems: true }, "[true,false,"],
 ])("%j stops at the last byte of %s, which nothing could complete", (schema, prefix) => {
   const compiled = compile(schema);
-  expect(after(compiled, prefix.slice(0, -1))).toBeDefined();
-  expect(after(compiled, prefix)).toBeUndefined();
+  expect(matcherAfter(compiled, prefix.slice(0, -1))).toBeDefined();
+  expect(matcherAfter(compiled, prefix)).toBeUndefined();
 });
 
 test.each([
