@@ -62,7 +62,9 @@ def linear(x: str, module: str) -> str:
     entry = header[f"model.{module}.weight"]
     assert entry["dtype"] == "BF16"
     rows, columns = entry["shape"]
-    halves = np.fromfile(folder / WEIGHTS, np.uint16, rows * columns, offset=data_start + entry["data_offsets"][0])
+    halves = np.fromfile(
+        folder / WEIGHTS, np.uint16, rows * columns, offset=data_start + entry["data_offsets"][0]
+    )
     blocks = (halves.astype(np.uint32) << 16).view(np.float32).reshape(rows, -1, BLOCK)
     scales = np.maximum(np.abs(blocks).max(axis=2), 1e-12) / 127
     codes = constant(np.round(blocks / scales[..., None]) + 128, np.uint8)
@@ -85,11 +87,15 @@ def attention_bias() -> str:
 
 def attend(inputs: list[str], cache: list[str], outputs: list[str]) -> str:
     if not is_quantised:
-        return op("Attention", *inputs, bias, *cache, outputs=outputs, q_num_heads=heads, kv_num_heads=kv_heads)
+        return op(
+            "Attention", *inputs, bias, *cache, outputs=outputs, q_num_heads=heads, kv_num_heads=kv_heads
+        )
     total = op("Cast", op("Shape", "attention_mask", start=1), to=TensorProto.INT32)
     lengths = op("Sub", total, constant(1, np.int32)), op("Squeeze", total)
     sizes = {"num_heads": heads, "kv_num_heads": kv_heads}
-    return op("GroupQueryAttention", *inputs, *cache, *lengths, outputs=outputs, domain="com.microsoft", **sizes)
+    return op(
+        "GroupQueryAttention", *inputs, *cache, *lengths, outputs=outputs, domain="com.microsoft", **sizes
+    )
 
 
 speeds = config["rope_theta"] ** -(np.arange(0, head_size, 2) / head_size)
