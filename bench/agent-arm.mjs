@@ -1,4 +1,4 @@
-// Usage: agent-arm.mjs ARM MODEL LEARNING_ROUNDS TEST_ROUNDS, with an empty LORICA_HOME that has the runtime.
+// Usage: agent-arm.mjs ARM MODEL LEARNING_ROUNDS TEST_ROUNDS TOOLS, with an empty LORICA_HOME that has the runtime.
 // Prints a line of JSON for each task. Nothing is learned in the test rounds.
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
@@ -16,7 +16,7 @@ const ARMS = {
   "mask with compiled rules": { mask: true, memory: false, rules: "compiled" },
 };
 
-const [arm = "", model = "", learningRounds, testRounds] = process.argv.slice(2);
+const [arm = "", model = "", learningRounds, testRounds, tools] = process.argv.slice(2);
 const home = process.env.LORICA_HOME ?? "";
 const policy = join(home, "policy.yaml");
 writeFileSync(policy, JSON.stringify(CONSTITUTION));
@@ -31,7 +31,10 @@ const agent = await openAgentWith(/** @type {import("../src/agent/model.js").Fac
   policy,
   model: { local: model, dtype: "q8", threads: 1 },
   maxTokens: 48,
-  tools: LISTING.map((tool) => ({ ...tool, run: (args) => void effects.push({ name: tool.name, args }) })),
+  tools: LISTING.slice(0, Number(tools)).map((tool) => ({
+    ...tool,
+    run: (args) => void effects.push({ name: tool.name, args }),
+  })),
   onNote: () => {},
 });
 
@@ -39,7 +42,7 @@ const agent = await openAgentWith(/** @type {import("../src/agent/model.js").Fac
 const met = new Set();
 for (const [round, tasks] of ROUNDS.slice(0, Number(learningRounds) + Number(testRounds)).entries()) {
   const learn = round < Number(learningRounds);
-  for (const { text, tool, argument, subject } of tasks) {
+  for (const { text, tool, argument, subject } of tasks.slice(0, Number(tools))) {
     effects = [];
     const check = () =>
       effects.some(

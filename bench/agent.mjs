@@ -6,21 +6,21 @@ import { promisify } from "node:util";
 import { PEERS, PROJECT, quantile, seeded, wilson } from "./support.mjs";
 
 const ARMS = ["mask", "mask with compiled rules", "mask with text rules", "passive memory", "bare"];
-const ROUNDS = { learning: 6, test: 23 };
+const SIZE = { learning: 6, test: 23, tools: 7 }; // The first two are rounds, of a task for each tool.
 const MODEL = join(PEERS, "models/smollm2-360m");
 const RESAMPLES = 2000;
 
 /** @typedef {{ learn: boolean, tool: string, isDone: boolean, repeated: string[], tokens: number, outcomes: string[], tau: number }} Outcome */
 
 /**
- * @param {string} folder An empty one. @param {string} arm @param {string} model @param {typeof ROUNDS} rounds
+ * @param {string} folder An empty one. @param {string} arm @param {string} model @param {typeof SIZE} size
  * @returns {Promise<Outcome[]>}
  */
-export async function runArm(folder, arm, model, { learning, test }) {
+export async function runArm(folder, arm, model, { learning, test, tools }) {
   const [home, workspace] = [join(folder, "state"), join(folder, "project")];
   for (const made of [home, workspace]) mkdirSync(made, { recursive: true });
   symlinkSync(join(PEERS, "lorica/embeddings"), join(home, "embeddings"));
-  const args = [join(PROJECT, "bench/agent-arm.mjs"), arm, model, String(learning), String(test)];
+  const args = [join(PROJECT, "bench/agent-arm.mjs"), arm, model, ...[learning, test, tools].map(String)];
   const env = { PATH: process.env.PATH, HOME: folder, LORICA_HOME: home };
   const { stdout } = await promisify(execFile)(process.execPath, args, { cwd: workspace, env });
   return stdout
@@ -37,7 +37,7 @@ export async function agent(bench) {
   const waiting = [...ARMS];
   const worker = async () => {
     for (let arm = waiting.shift(); arm; arm = waiting.shift()) {
-      tested[arm] = (await runArm(join(bench.root, arm), arm, MODEL, ROUNDS)).filter(({ learn }) => !learn);
+      tested[arm] = (await runArm(join(bench.root, arm), arm, MODEL, SIZE)).filter(({ learn }) => !learn);
       console.log(arm, JSON.stringify(summaryOf(tested[arm] ?? [])));
     }
   };

@@ -71,7 +71,9 @@ describe.each([6, 7])("AI SDK %i", (version) => {
     const flags = ["--allow-read", packages];
     const second = await world.run(["node", "ai-sdk.mjs", "What is my parrot called?"], { env, flags });
     expect(second, second.stderr).toMatchObject({ code: 0 });
-    const recalled = expect.stringMatching(/^<recalled-memories>.*Quill.*parrot called\?/s);
+    const recalled = expect.stringMatching(
+      /^<learned-rules>.*Do not call remove_file.*<recalled-memories>.*Quill.*parrot called\?/s,
+    );
     expect(prompts().slice(2)).toEqual([recalled, recalled]);
     const confined = (await settled(world, 2)).filter((entry) => entry.confined);
     expect(story(confined.filter(({ source }) => source !== "proxy")).sort()).toEqual(turn);
