@@ -95,7 +95,8 @@ export class Gateway {
   async call(
     { name, arguments: given = {} }: CallToolRequest["params"],
     signal: AbortSignal,
-    onHeld?: () => void,
+    /** Hears that the call is held, and then that its verdict is in. */
+    wait?: { begin(): void; end(): void },
   ): Promise<{ readonly result: CallToolResult; readonly worked: boolean } | { readonly refusal: Refusal }> {
     if (this.#calls.size >= CALLS_MAX)
       return { result: failure(`Lorica takes at most ${CALLS_MAX} calls at once.`), worked: false };
@@ -119,8 +120,9 @@ export class Gateway {
         check: entry?.check,
         verdict,
         signal: call.signal,
-        onHeld,
+        onHeld: wait?.begin,
       });
+      wait?.end();
       if (!("finish" in admitted)) return { refusal: admitted };
       const result = await this.#carryOut(entry as Entry | OwnTool, args, call.signal);
       const status = call.signal.aborted ? "cancelled" : result.isError ? "failure" : "success";
@@ -178,10 +180,13 @@ export class Gateway {
 
   async #answer(params: CallToolRequest["params"], { mcpReq }: ServerContext): Promise<CallToolResult> {
     let reassuring: NodeJS.Timeout | undefined;
-    const onHeld = (): void => {
-      reassuring = reassure(mcpReq);
+    const wait = {
+      begin(): void {
+        reassuring = reassure(mcpReq);
+      },
+      end: (): void => clearInterval(reassuring),
     };
-    const answer = await this.call(params, mcpReq.signal, onHeld).finally(() => clearInterval(reassuring));
+    const answer = await this.call(params, mcpReq.signal, wait).finally(wait.end);
     return "refusal" in answer ? failure(explain(answer.refusal)) : answer.result;
   }
 
