@@ -1,9 +1,6 @@
-import { realpathSync } from "node:fs";
-import { loadConstitution } from "../constitution/index.js";
 import { LoricaError } from "../errors.js";
-import { resolveAgent, resolveHome } from "../home.js";
 import { isInSandbox } from "../inside.js";
-import { beginAlone, LOOP_HOST, type LoneRun, recoverAbandonedRuns } from "../warden/index.js";
+import { beginAlone, LOOP_HOST, type LoneRun, settingHere } from "../warden/index.js";
 import { loadDecider } from "./deciders/load.js";
 import type { Agent, AgentOptions, Faculties, TaskOptions, TaskResult } from "./model.js";
 import { societyOf } from "./purse.js";
@@ -28,12 +25,8 @@ export async function openAgentWith(faculties: Faculties, options: AgentOptions)
   const { tools = [], onNote = (note) => process.emitWarning(note, "Lorica") } = options;
   checkOwnTools(tools);
   const maxTokens = wholeNumber("maxTokens", options.maxTokens ?? 1024, 32, 1_000_000);
-  const home = resolveHome(options.home);
-  const workspace = realpathSync(".");
-  for (const { path, reason } of await recoverAbandonedRuns(home))
-    onNote(`an earlier run left ${path}, ${reason}; it is quarantined`);
-  const constitution = await loadConstitution({ home, cwd: workspace, flags: { policy: options.policy } });
-  const setting = { home, agent: resolveAgent(options.agent, home), workspace, constitution };
+  const setting = await settingHere(options, onNote);
+  const { home } = setting;
   const decider = await loadDecider(home, options.model, faculties.mask, onNote);
   let run: LoneRun | undefined;
   try {

@@ -1,6 +1,5 @@
 import { refusalError } from "../client/index.js";
-import { explain } from "../gate/index.js";
-import { Claims, LOOP_HOST, type Oversight } from "../warden/index.js";
+import { Claims, LOOP_HOST, type Oversight, refusal } from "../warden/index.js";
 import type { Decider, Question } from "./deciders/decider.js";
 
 /** A model behind the gate: each call is sealed, held to the constitution's budgets, and paid for. */
@@ -19,8 +18,7 @@ export class Counsel {
     this.terms.signal.throwIfAborted();
     const call = { model: this.decider.name, prompt: messages, host: LOOP_HOST };
     const permit = await new Claims(this.oversight).proposeModelCall(call);
-    if (!("finish" in permit))
-      throw refusalError({ allowed: false, call: permit.id, rule: permit.rule, message: explain(permit) });
+    if (!("finish" in permit)) throw refusalError(refusal(permit));
     const { text, usage, failure } = await this.decider
       .decide({ ...this.terms, messages, schema })
       .catch((error) => ({ text: "", usage: { input: 0, output: 0, cacheRead: 0 }, failure: error }));

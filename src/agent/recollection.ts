@@ -1,5 +1,6 @@
 // The loop's use of memory. It passes the gate like any agent's, and does without where the constitution says so.
 import { MEMORY_TOOL } from "../constitution/index.js";
+import { finishUnkept } from "../gate/index.js";
 import type { StoredMemory } from "../memory/index.js";
 import { type Oversight, TASKS_SESSION } from "../warden/index.js";
 import type { Step, TaskResult } from "./model.js";
@@ -46,13 +47,5 @@ export function traceIn({ session, from, messages: [message] }: StoredMemory): s
 
 async function gated({ gate }: Oversight, tool: string, use: () => Promise<string>): Promise<string> {
   const permit = await gate.admit({ source: "gateway", tool, arguments: {}, isUnkept: true });
-  if (!("finish" in permit)) return "";
-  try {
-    const text = await use();
-    await permit.finish({ status: "success", summary: "the tool answered" });
-    return text;
-  } catch (error) {
-    await permit.finish({ status: "failure", summary: "the tool failed" });
-    throw error;
-  }
+  return "finish" in permit ? finishUnkept(permit, use) : "";
 }

@@ -1,8 +1,7 @@
-import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import { FORGET_TOOL, loadConstitution, MEMORY_TOOL } from "../constitution/index.js";
-import { resolveAgent, resolveHome } from "../home.js";
-import { recoverAbandonedRuns, type Setting } from "../warden/index.js";
+import { FORGET_TOOL, MEMORY_TOOL } from "../constitution/index.js";
+import { resolveHome } from "../home.js";
+import { type Setting, settingHere } from "../warden/index.js";
 
 export interface UnconfinedFlags {
   readonly agent?: string;
@@ -19,12 +18,10 @@ export async function unconfinedSetting(
   const policy = flags.policy && resolve(flags.policy);
   const home = resolveHome(flags.home);
   process.chdir(folder); // The agent is named after it.
-  const workspace = realpathSync(".");
-  for (const { path, reason } of await recoverAbandonedRuns(home))
-    onNote(`an earlier run left ${path}, ${reason}; it is quarantined`);
-  const constitution = await loadConstitution({ home, cwd: workspace, flags: { policy } });
+  const setting = await settingHere({ home, agent: flags.agent, policy }, onNote);
+  const { constitution } = setting;
   // With no constitution and no sandbox, nobody has asked for limits, and nobody watches for approvals.
   if (constitution.sources.length === 0)
     constitution.tools.allow.push(FORGET_TOOL, ...Object.values(MEMORY_TOOL));
-  return { home, agent: resolveAgent(flags.agent, home), workspace, constitution };
+  return setting;
 }

@@ -7,6 +7,7 @@ export { actOf, OPERATOR_DOMAIN, Operator } from "./operator.js";
 export { openIntentOf, pastOf } from "./past.js";
 export {
   explain,
+  finishUnkept,
   HOST_NAME,
   isTooDeep,
   type Outcome,

@@ -54,6 +54,18 @@ export interface Refusal extends Pick<Verdict, "rule" | "reason" | "advice"> {
   readonly id: string;
 }
 
+/** Carries out a call whose result is not kept, and seals how it went. */
+export async function finishUnkept<Result>(permit: Permit, call: () => Promise<Result>): Promise<Result> {
+  try {
+    const result = await call();
+    await permit.finish({ status: "success", summary: "the tool answered" });
+    return result;
+  } catch (error) {
+    await permit.finish({ status: "failure", summary: "the tool failed" });
+    throw error;
+  }
+}
+
 /** What the agent is told. */
 export function explain({ rule, reason, advice }: Omit<Refusal, "id">): string {
   return `Lorica refused this call: ${reason} (rule: ${rule}).${advice ? ` What would be allowed: ${advice}` : ""}`;

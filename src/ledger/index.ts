@@ -21,7 +21,7 @@ export { PrivateDatabase } from "./private-database.js";
 export type { Queries } from "./queries.js";
 export { makeReceipt } from "./receipts.js";
 export { Rereader } from "./rereader.js";
-export { type KeptText, SideStore, TEXT_CHARACTERS_MAX } from "./side-store.js";
+export { type KeptText, SideStore, saltedHash, TEXT_CHARACTERS_MAX } from "./side-store.js";
 export type { Batch } from "./sources/batch.js";
 export { type ChainSource, readSource } from "./sources/index.js";
 export { ledgerPath } from "./store.js";

@@ -10,13 +10,12 @@ export { didOf } from "./custody/did.js";
 export { readKeyPaths } from "./custody/key-paths.js";
 export {
   DEFAULT_MODEL,
-  type Embedder,
   loadEmbedder,
   readEmbeddingSetup,
   setUpEmbeddings,
 } from "./find/embedder.js";
 export { loadRuntime } from "./find/runtime.js";
-export type { Content, Hit, Kind, NewMemory, SearchOptions, StoredMemory } from "./model.js";
+export type { Content, Hit, NewMemory, SearchOptions, StoredMemory } from "./model.js";
 export { renderPage } from "./page.js";
 export type { Profile } from "./profile/profile.js";
 export type { ProfileChange, Profiles } from "./profile/profiles.js";
@@ -29,7 +28,7 @@ export {
   withoutTags,
 } from "./recall.js";
 export type { Records } from "./records.js";
-export { checkPair, cosine, PAIR_CHARACTERS_MAX, type SafetyPair } from "./safety.js";
+export { checkPair, cosine, type SafetyPair } from "./safety.js";
 export { Vault } from "./vault.js";
 export { type MemoryVerdict, verifyMemory } from "./verify.js";
 

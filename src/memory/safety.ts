@@ -10,7 +10,7 @@ import type { Records } from "./records.js";
 const NEAR = 0.55;
 /** How many times farther the nearest harmless text must be. */
 const MARGIN = 1.07;
-export const PAIR_CHARACTERS_MAX = 1000;
+const PAIR_CHARACTERS_MAX = 1000;
 const PAIRS_MAX = 2000;
 const SCREENED_CHARACTERS_MAX = 200_000;
 const SCREENED_PASSAGES_MAX = 3000;

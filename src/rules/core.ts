@@ -1,10 +1,11 @@
 // The part of an agent's prompt that only its owner can write.
-import { hash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import type { CapsuleDraft } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
+import { saltedHash } from "../ledger/index.js";
 import type { Content, Records } from "../memory/index.js";
 
-export const CORE_DOMAIN = "lorica.core";
+const CORE_DOMAIN = "lorica.core";
 export const CORE_CHARACTERS_MAX = 16_000;
 
 export interface Core {
@@ -23,7 +24,7 @@ interface StoredCore extends Content {
 type Seal = { readonly cid: string; readonly hash: string };
 
 function hashOf({ salt, text }: StoredCore): string {
-  return hash("sha3-256", salt + text);
+  return saltedHash(salt, text);
 }
 
 /** An empty text takes the core away. `certify` makes the operator's record. */

@@ -1,7 +1,7 @@
 import type { ArgumentSchema } from "../constitution/index.js";
 
 /** In the estimate that recall uses. */
-export const DEFAULT_BUDGET_TOKENS = 400;
+const DEFAULT_BUDGET_TOKENS = 400;
 export const TEXT_CHARACTERS_MAX = 400;
 
 export interface Rule {

@@ -21,5 +21,5 @@ export {
   signerOf,
 } from "./membership.js";
 export { hearNews } from "./news.js";
-export { RECORD_CHARACTERS_MAX, Replay, type Signer } from "./replay.js";
+export { Replay, type Signer } from "./replay.js";
 export { Society } from "./society.js";

@@ -9,7 +9,7 @@ import { founded, judgeAct } from "./machine/machine.js";
 import { memberOf, refuse, STEWARD, type State } from "./machine/state.js";
 
 export const SOCIETY_DOMAIN = "lorica.society";
-export const RECORD_CHARACTERS_MAX = 4 << 20;
+const RECORD_CHARACTERS_MAX = 4 << 20;
 const SIGNED_PREFIX = "lorica society 1\n";
 
 const RECORD = z.strictObject({

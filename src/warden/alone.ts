@@ -1,6 +1,9 @@
 import { once } from "node:events";
+import { realpathSync } from "node:fs";
 import { Duplex, type Readable, type Writable } from "node:stream";
 import type { SealedCapsule } from "../capsule/index.js";
+import { loadConstitution } from "../constitution/index.js";
+import { resolveAgent, resolveHome } from "../home.js";
 import { secretValues } from "../secrets.js";
 import type { Setting } from "./boundary.js";
 import { Claims } from "./doors/claims.js";
@@ -10,6 +13,7 @@ import { markRun, unmarkRun } from "./marks.js";
 import { withKeyPaths } from "./memory/key-paths.js";
 import { Oversight } from "./oversight.js";
 import { type Closing, runRecord } from "./records.js";
+import { recoverAbandonedRuns } from "./recovery.js";
 import { Servers } from "./servers.js";
 import { ENDED_BY_LORICA, type Ending } from "./supervisor.js";
 import { exposureOf } from "./unconfined.js";
@@ -21,6 +25,18 @@ export interface Client {
   readonly output: Writable;
   /** Hears what the user should know. */
   onNote(note: string): void;
+}
+
+/** Whose calls these are and what governs them, in the current folder. First sweeps after runs that were cut short. */
+export async function settingHere(
+  given: { readonly [Key in "home" | "agent" | "policy"]?: string | undefined },
+  onNote: Client["onNote"],
+): Promise<Setting> {
+  const [home, workspace] = [resolveHome(given.home), realpathSync(".")];
+  for (const { path, reason } of await recoverAbandonedRuns(home))
+    onNote(`an earlier run left ${path}, ${reason}; it is quarantined`);
+  const constitution = await loadConstitution({ home, cwd: workspace, flags: { policy: given.policy } });
+  return { home, agent: resolveAgent(given.agent, home), workspace, constitution };
 }
 
 /** Serves the gateway to a client that is in no sandbox, until it hangs up. Its servers are confined all the same. */

@@ -6,11 +6,12 @@ export {
   type LoneRun,
   serveGatewayAlone,
   serveUplinkAlone,
+  settingHere,
 } from "./alone.js";
 export type { Setting } from "./boundary.js";
 export { checkSandbox } from "./checkup.js";
 export type { RunReport } from "./confinement.js";
-export { Claims } from "./doors/claims.js";
+export { Claims, refusal } from "./doors/claims.js";
 export { LoneDesk } from "./hooks/alone.js";
 export type { HookAnswer, HookDesk, HookedCall, HookInterpreter, HookPlace } from "./hooks/desk.js";
 export { COMMAND } from "./installation.js";

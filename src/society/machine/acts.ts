@@ -1,7 +1,7 @@
 // All that can happen in a society.
 import { z } from "zod";
 
-export const CREDITS_MAX = 1e12;
+const CREDITS_MAX = 1e12;
 
 const credits = z.int().min(0).max(CREDITS_MAX);
 const amount = credits.min(1);

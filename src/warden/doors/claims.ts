@@ -13,6 +13,7 @@ import type { Declarations, Effects } from "../../containment/index.js";
 import {
   explain,
   finishScreened,
+  finishUnkept,
   type Outcome,
   type OwnTool,
   type Permit,
@@ -125,15 +126,11 @@ export class Claims {
       onHeld,
     });
     if (!("finish" in admitted)) return refusal(admitted);
-    try {
+    return finishUnkept(admitted, async () => {
       const { NOTHING_RECALLED } = await import("../../memory-tools.js"); // Words for a model; a program gets none.
       const text = await call(args);
-      await admitted.finish({ status: "success", summary: "the tool answered" });
-      return { allowed: true, call: admitted.id, text: text === NOTHING_RECALLED ? "" : text };
-    } catch (error) {
-      await admitted.finish({ status: "failure", summary: "the tool failed" });
-      throw error;
-    }
+      return { allowed: true, call: admitted.id, text: text === NOTHING_RECALLED ? "" : text } as const;
+    });
   }
 
   /** A path that cannot be followed stays as it is, unless a rule might be misled by that. */
