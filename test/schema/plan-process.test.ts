@@ -58,15 +58,16 @@ test("a scene that is let go of is collected, with all of its MuJoCo", async () 
         return instance;
       },
     });
-    const isAlive = async () => {
-      for (let count = 0; count < 3; count++) await sleep(1).then(gc);
+    const survives = async (collections) => {
+      for (let count = 0; count < collections && memory.deref(); count++) await sleep(50).then(gc);
       return memory.deref() !== undefined;
     };
     await loadScene({ xml: ${JSON.stringify(cart())} }); // The first stays for good.
     globalThis.scene = await loadScene({ xml: ${JSON.stringify(cart())} });
-    console.log((await scene.rehearse(${JSON.stringify(go(0.1, {}))})).rule, await isAlive());
+    console.log((await scene.rehearse(${JSON.stringify(go(0.1, {}))})).rule, await survives(3));
     scene = undefined;
-    console.log(await isAlive());`;
+    // V8 holds on to what it is still optimising in the background.
+    console.log(await survives(200));`;
   const result = await createWorld().exec(process.execPath, [
     "--expose-gc",
     "--input-type=module",
