@@ -83,12 +83,13 @@ function spelled(policy: Policy, spellPath: (path: string) => string): Section {
       after_termination: containment.afterTermination,
       heartbeat: time(containment.heartbeatMs),
       plea: time(containment.pleaMs),
+      lease: containment.lease,
       declared: containment.declared,
       decoys: containment.decoys,
       mass_files: containment.massFiles,
       expendable: paths(containment.expendable),
     },
-    record: { retention: time(record.retentionMs), prompts: record.prompts },
+    record: { retention: time(record.retentionMs), prompts: record.prompts, reads: record.reads },
   };
 }
 

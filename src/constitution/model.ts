@@ -88,6 +88,7 @@ export interface ContainmentPolicy {
   afterTermination: "release" | "never";
   heartbeatMs?: number;
   pleaMs: number;
+  lease: boolean;
   declared: boolean;
   decoys: boolean;
   massFiles: number;
@@ -113,7 +114,7 @@ export interface Constitution {
   credentials: Record<string, CredentialPolicy>;
   approvals: { timeoutMs: number; webhook?: string; command: string[] };
   containment: ContainmentPolicy;
-  record: { retentionMs: number; prompts: boolean };
+  record: { retentionMs: number; prompts: boolean; reads: boolean };
   /** Every file that was read, the main one first. */
   sources: Source[];
 }
@@ -150,8 +151,8 @@ export type WardenKey =
   | `credentials.*.${"kind" | "url" | "key" | "user" | "header" | "allow"}`
   | `approvals.${"timeout" | "webhook" | "command"}`
   | `containment.${"mode" | "quiet" | "terminate_after" | "after_termination" | "heartbeat" | "plea"}`
-  | `containment.${"declared" | "decoys" | "mass_files" | "expendable"}`
-  | `record.${"retention" | "prompts"}`;
+  | `containment.${"lease" | "declared" | "decoys" | "mass_files" | "expendable"}`
+  | `record.${"retention" | "prompts" | "reads"}`;
 
 export type SettingKey = SandboxKey | WardenKey;
 

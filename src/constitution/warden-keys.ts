@@ -29,7 +29,7 @@ export const WARDEN_SECTIONS: Record<string, string> = {
   credentials: "Services that the agent uses without seeing their key, by name.",
   approvals: "How an operator hears of a held call.",
   containment: "How the warden answers misbehaviour.",
-  record: "The text that is kept beside the ledger.",
+  record: "What is recorded, and the text that is kept beside the ledger.",
 };
 
 export const WARDEN_KEYS: Record<WardenKey, KeyDescription> = {
@@ -101,6 +101,7 @@ export const WARDEN_KEYS: Record<WardenKey, KeyDescription> = {
     "10s",
     "How long an agent has for its plea. The default, and the most, is 30s.",
   ),
+  "containment.lease": one(SWITCH, "true", "The agent is frozen whenever no overseer's lease is in force."),
   "containment.declared": one(
     SWITCH,
     "true",
@@ -119,4 +120,5 @@ export const WARDEN_KEYS: Record<WardenKey, KeyDescription> = {
   "containment.expendable": list(PATH, "./generated", "Folders whose files do not count towards that."),
   "record.retention": one(TIME, "30d", "How long arguments and results are kept. The default is 30d."),
   "record.prompts": one(SWITCH, "true", "Whether the text of prompts is kept too. The default is false."),
+  "record.reads": one(SWITCH, "true", "Records reads and refused opens, by eBPF. It needs privileges."),
 };

@@ -50,12 +50,13 @@ export function wardenDefaults(): WardenPolicy {
       terminateAfterMs: millisecondsIn("24h"),
       afterTermination: "release",
       pleaMs: millisecondsIn("30s"),
+      lease: false,
       declared: false,
       decoys: true,
       massFiles: 200,
       expendable: [],
     },
-    record: { retentionMs: millisecondsIn("30d"), prompts: false },
+    record: { retentionMs: millisecondsIn("30d"), prompts: false, reads: false },
   };
 }
 
@@ -125,6 +126,7 @@ export const APPLY_TO_WARDEN: Record<WardenKey, Apply> = {
   ),
   "containment.heartbeat": containment("heartbeatMs", parseDuration),
   "containment.plea": containment("pleaMs", (text) => parseDuration(text, "30s")),
+  "containment.lease": containment("lease", parseSwitch),
   "containment.declared": containment("declared", parseSwitch),
   "containment.decoys": containment("decoys", parseSwitch),
   "containment.mass_files": containment("massFiles", (text) => Math.max(1, parseCount(text))),
@@ -132,6 +134,7 @@ export const APPLY_TO_WARDEN: Record<WardenKey, Apply> = {
     addOnce(containment.expendable, parsePath(value, folder)),
   "record.retention": record("retentionMs", (text) => parseDuration(text, "36500d")),
   "record.prompts": record("prompts", parseSwitch),
+  "record.reads": record("reads", parseSwitch),
 };
 
 /** Fills in and checks what only shows once every file has been read. */
