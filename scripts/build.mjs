@@ -1,9 +1,7 @@
 // Compiles the library, then bundles the command as CommonJS: Node takes longer to load a few dozen
 // modules than Lorica takes to build a sandbox. What a command does not need still never runs.
-import { execSync } from "node:child_process";
+import { execFileSync, execSync } from "node:child_process";
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { setFlagsFromString } from "node:v8";
-import { Script } from "node:vm";
 import { buildSync } from "esbuild";
 
 const BIN = "dist/bin"; // As deep as the modules that it holds, so their relative URLs still lead the same way.
@@ -19,14 +17,6 @@ const LIBRARIES = {
   yaml: ["yaml"],
   zod: ["zod"],
 };
-
-/** @param {string} source @returns {Buffer} */
-function codeCacheOf(source) {
-  setFlagsFromString("--no-lazy"); // Or only the outermost function would be compiled.
-  const script = new Script(source);
-  setFlagsFromString("--lazy"); // A cache serves only under the flags that it was saved with.
-  return script.createCachedData();
-}
 
 /**
  * Writes a bundle in the form that command.cjs starts, and returns the files that went into it.
@@ -52,7 +42,6 @@ function writeBundle(name, options) {
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
   writeFileSync(outfile, ascii);
-  writeFileSync(`${BIN}/${name}.cache`, codeCacheOf(ascii));
   return Object.keys(metafile.inputs);
 }
 
@@ -84,6 +73,12 @@ writeBundle("bundle", {
 const libraries = Object.entries(LIBRARIES);
 const copied = libraries.flatMap(([name, specifiers]) => writeLibrary(name, specifiers));
 writeFileSync(`${BIN}/LICENSES.txt`, licencesOf(copied));
+
+// The caches are code that a TPM's quote covers. With a fixed seed, two builds of one source give the same bytes.
+const bundles = ["bundle", ...Object.keys(LIBRARIES)].map((name) => `${BIN}/${name}.cjs`);
+execFileSync(process.execPath, ["--random-seed=1", "scripts/code-caches.mjs", ...bundles], {
+  stdio: "inherit",
+});
 
 const bundleOf = libraries.flatMap(([name, specifiers]) => specifiers.map((specifier) => [specifier, name]));
 buildSync({
