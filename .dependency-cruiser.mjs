@@ -2,6 +2,7 @@
 const ROOMS = [
   "capsule",
   "proof",
+  "tpm",
   "keys",
   "anchors",
   "ledger",

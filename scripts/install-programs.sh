@@ -4,7 +4,8 @@ set -euo pipefail
 
 missing=()
 for need in git:git curl:curl ssh:openssh-client openssl:openssl ip:iproute2 go:golang-go python3:python3 \
-  nsenter:util-linux bwrap:bubblewrap socat:socat rg:ripgrep make:make cargo:cargo chromium:chromium; do
+  nsenter:util-linux bwrap:bubblewrap socat:socat rg:ripgrep make:make cargo:cargo chromium:chromium \
+  swtpm:swtpm tpm2:tpm2-tools; do
   command -v "${need%:*}" > /dev/null || missing+=("${need#*:}")
 done
 python3 -c 'import ensurepip' 2> /dev/null || missing+=(python3-venv)

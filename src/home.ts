@@ -49,6 +49,10 @@ export function agentFolder(home: string, agent: string): string {
   return join(home, "agents", agent);
 }
 
+export function homeOfAgent(agentFolder: string): string {
+  return dirname(dirname(agentFolder));
+}
+
 export function memoryFolder(home: string, agent: string): string {
   return join(agentFolder(home, agent), "memory");
 }

@@ -1,13 +1,14 @@
 import { resolveHome } from "../home.js";
 import { appArmorProfile, canFreezeByCgroup, type LimitMethods } from "../sandbox/index.js";
 import { checkSandbox } from "../warden/index.js";
+import { tpmFinding } from "./doctor-tpm.js";
 import { EXIT, print, printJson } from "./output.js";
 
 interface Finding {
   readonly name: string;
-  readonly status: "ok" | "weak" | "failed";
+  readonly status: "ok" | "off" | "weak" | "failed";
   readonly detail: string;
-  readonly cure?: string;
+  readonly cure?: string | undefined;
 }
 
 const DELEGATE = "start Lorica in a cgroup of your own: systemd-run --user --scope lorica run ...";
@@ -27,9 +28,10 @@ export async function doctor(options: { apparmor?: boolean; json?: boolean }): P
             cure: checkup.error.hint,
           } as const,
         ]),
+    { name: "tpm", ...tpmFinding(resolveHome()) },
     { name: "state", status: "ok", detail: `kept in ${resolveHome()}` },
   ];
-  if (!checkup.works) process.exitCode = EXIT.checkFailed;
+  if (findings.some(({ status }) => status === "failed")) process.exitCode = EXIT.checkFailed;
   if (options.json) return printJson({ sandbox: checkup.works, findings });
   for (const { name, status, detail, cure } of findings) {
     print(

@@ -1,5 +1,11 @@
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
-import { Identity, parsePublicKey, readKeyring, readPublicKey, readReferenceKeys } from "../keys/index.js";
+import {
+  parsePublicKey,
+  readKeyring,
+  readPublicEpochs,
+  readPublicKey,
+  readReferenceKeys,
+} from "../keys/index.js";
 import type { Trust } from "../proof/index.js";
 
 export interface TrustFlags {
@@ -36,10 +42,10 @@ export async function trustOf(flags: TrustFlags, isOwnChain: boolean): Promise<E
   if (parts.length > 0) return explained(...parts);
 
   const agent = resolveAgent(flags.agent);
-  const { epochs } = Identity.read(agentFolder(resolveHome(), agent));
+  const epochs = readPublicEpochs(agentFolder(resolveHome(), agent));
   const own = (retired: boolean): Trust => ({
     keys: epochs
-      .filter(({ secret }) => !secret === retired)
+      .filter((key) => key.retired === retired)
       .map(({ epoch, ed25519 }) => ({ epoch, publicKey: ed25519 })),
   });
   parts.push([own(false), `the key of agent ${agent} on this machine (not pinned)`]);

@@ -1,14 +1,33 @@
-import { readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
-import { writeDurably } from "../files.js";
+import { homeOfAgent } from "../home.js";
 import { PRIMITIVES } from "./primitives.js";
+import { conformSecretFile, readPublicPart, readSecretFile, writeSecretFile } from "./secret-file.js";
 import { generateKey, SigningKey, type StoredKey } from "./signing-key.js";
 
 const FORMAT_VERSION = 1;
 
+export interface PublicEpoch {
+  readonly epoch: number;
+  readonly ed25519: string;
+  readonly retired: boolean;
+}
+
 export function identityPath(agentFolder: string): string {
   return join(agentFolder, "identity.json");
+}
+
+/** It needs no TPM. */
+export function readPublicEpochs(agentFolder: string): PublicEpoch[] {
+  const path = identityPath(agentFolder);
+  const beside = existsSync(path) ? readPublicPart<PublicEpoch[]>(path) : undefined;
+  return beside ?? publicHalves(Identity.read(agentFolder).epochs);
+}
+
+/** Call it under the ledger's write lock. */
+export function conformIdentity(agentFolder: string): void {
+  conformSecretFile(homeOfAgent(agentFolder), identityPath(agentFolder), () => readPublicEpochs(agentFolder));
 }
 
 /**
@@ -17,7 +36,7 @@ export function identityPath(agentFolder: string): string {
  */
 export class Identity {
   private constructor(
-    private readonly path: string,
+    private readonly folder: string,
     public epochs: readonly StoredKey[],
   ) {}
 
@@ -25,14 +44,15 @@ export class Identity {
   static read(agentFolder: string): Identity {
     const path = identityPath(agentFolder);
     try {
-      const file = JSON.parse(readFileSync(path, "utf8"));
+      const file = JSON.parse(readSecretFile(path));
       if (file?.version !== FORMAT_VERSION)
         throw new Error(`it is not an identity of version ${FORMAT_VERSION}`);
       // A damaged ML-DSA key would sign without complaint, and nothing that it signed would verify.
       if (file.checksum !== checksum(file.epochs)) throw new Error("it is damaged");
-      return new Identity(path, file.epochs);
+      return new Identity(agentFolder, file.epochs);
     } catch (error) {
-      if (errorCode(error) === "ENOENT") return new Identity(path, []);
+      if (errorCode(error) === "ENOENT") return new Identity(agentFolder, []);
+      if (error instanceof LoricaError) throw error;
       // A parser's message may quote the file, which is secret.
       const reason = error instanceof SyntaxError ? "it is not JSON" : errorMessage(error);
       throw new LoricaError("KEY_UNREADABLE", `cannot read ${path}: ${reason}`, "restore it from a backup");
@@ -54,7 +74,7 @@ export class Identity {
     // Going on would put a second history under keys that have signed one already.
     throw new LoricaError(
       "LEDGER_ALTERED",
-      `${this.path} has keys up to epoch ${this.epochs.length - 1}, which the ledger beside it does not know of`,
+      `${identityPath(this.folder)} has keys up to epoch ${this.epochs.length - 1}, which the ledger beside it does not know of`,
       "restore the ledger from a backup, or start a new chain under another agent name",
     );
   }
@@ -71,12 +91,18 @@ export class Identity {
   }
 
   #save(epochs: readonly StoredKey[]): void {
-    writeDurably(
-      this.path,
+    writeSecretFile(
+      homeOfAgent(this.folder),
+      identityPath(this.folder),
       `${JSON.stringify({ version: FORMAT_VERSION, epochs, checksum: checksum(epochs) }, null, 2)}\n`,
+      publicHalves(epochs),
     );
     this.epochs = epochs;
   }
+}
+
+function publicHalves(epochs: readonly StoredKey[]): PublicEpoch[] {
+  return epochs.map(({ epoch, ed25519, secret }) => ({ epoch, ed25519, retired: !secret }));
 }
 
 function checksum(epochs: unknown): string {

@@ -1,6 +1,8 @@
-export { Identity, identityPath } from "./identity.js";
-export { OperatorKey, operatorPublicKey } from "./operator.js";
+export { hasSeal, isSealed, removeSeal, requireOwnSeal, setSealing } from "./home-seal.js";
+export { conformIdentity, Identity, identityPath, readPublicEpochs } from "./identity.js";
+export { conformOperator, OperatorKey, operatorPath, operatorPublicKey } from "./operator.js";
 export { PRIMITIVES } from "./primitives.js";
+export { conformSecretFile, isSealedFile, readSecretFile, writeSecretFile } from "./secret-file.js";
 export { privateKeyOf, publicKeyOfSeed, type SigningKey } from "./signing-key.js";
 export { parsePublicKey, readKeyring, readPublicKey, readReferenceKeys } from "./trust.js";
 export { readWallet, type Wallet } from "./wallet.js";

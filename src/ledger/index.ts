@@ -9,6 +9,7 @@ export { noChain } from "./chain.js";
 export { type Epoch, readEpochs, rotateKey } from "./epochs.js";
 export { findRecord, type Reference } from "./find.js";
 export { BUNDLE, BUNDLED_TEXT, DOCUMENT_VERSION } from "./formats.js";
+export { conformSigningKeys } from "./key-file.js";
 export {
   AgentLedger,
   type Ledger,

@@ -8,6 +8,7 @@ export type { Card } from "./custody/card.js";
 export { readCustody } from "./custody/custody.js";
 export { didOf } from "./custody/did.js";
 export { readKeyPaths } from "./custody/key-paths.js";
+export { conformVaultKeys, vaultKeyFiles } from "./custody/sealing.js";
 export {
   DEFAULT_MODEL,
   loadEmbedder,

@@ -2,6 +2,7 @@ import { type Constitution, wasWritable } from "../constitution/index.js";
 import { LoricaError } from "../errors.js";
 import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
 import { homeFolders, KERNEL_FOLDERS } from "../sandbox/index.js";
+import { isTpmDevice } from "../tpm/index.js";
 import { repositoryElsewhere } from "../workspace/index.js";
 
 /** The host's paths that a run is to see, checked against the ways in which an agent could have widened them. */
@@ -85,6 +86,13 @@ export class Grants {
         "PATH_REFUSED",
         `the sandbox has its own ${real}`,
         "allow one device or folder under /dev or /run instead",
+      );
+    }
+    if (isTpmDevice(real)) {
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `${path} is a TPM, which opens sealed keys and vouches for this machine`,
+        "an agent that needs a TPM can run swtpm inside its sandbox",
       );
     }
     if (entryAt(real)?.isSocket()) {

@@ -128,6 +128,16 @@ function addKeyCommands(keys: Command): void {
     .addHelpText("after", examples("lorica keys rotate"))
     .action(async (flags) => (await import("../keys.js")).rotate(flags));
   keys
+    .command("seal")
+    .description("seal every key in LORICA_HOME to this machine's TPM, so that copies are useless")
+    .addHelpText("after", examples("lorica keys seal"))
+    .action(async () => (await import("../seal.js")).seal());
+  keys
+    .command("unseal")
+    .description("make them plain files again, as before moving to another machine")
+    .addHelpText("after", examples("lorica keys unseal"))
+    .action(async () => (await import("../seal.js")).unseal());
+  keys
     .command("export-public")
     .description("print the public key as 64 hex digits")
     .option("--keyring <file>", "the newest key in this keyring.json of qp-capsule instead")

@@ -1,10 +1,11 @@
 // The owner's key wraps the vault key. It comes from a key file, a passphrase or a wallet.
 import { randomBytes } from "node:crypto";
-import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { existsSync, renameSync, rmSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { LoricaError } from "../../errors.js";
 import { syncFolder, writeDurably } from "../../files.js";
-import { readWallet } from "../../keys/index.js";
+import { homeOfAgent } from "../../home.js";
+import { readSecretFile, readWallet, writeSecretFile } from "../../keys/index.js";
 import { KEY_BYTES, stretch } from "../cipher.js";
 
 const KEY_FILE_VERSION = 1;
@@ -35,22 +36,30 @@ type Test = (key: Buffer) => boolean;
 export function firstLock({ folder, passphrase }: Means): Lock {
   if (passphrase) return newLock({ passphrase }, folder);
   const path = process.env.LORICA_VAULT_KEY || join(folder, KEY_FILE);
-  return { owner: { by: "key-file" }, key: existsSync(path) ? readKeyFile(path) : writeKeyFile(path) };
+  return {
+    owner: { by: "key-file" },
+    key: existsSync(path) ? readKeyFile(path) : writeKeyFile(path, folder),
+  };
 }
 
 /** A new key file waits under another name for `settleKeyFiles`, so that a crash leaves whichever is needed. */
 export function newLock(protection: Protection, folder: string): Lock {
   if (protection === "key-file")
-    return { owner: { by: "key-file" }, key: writeKeyFile(join(folder, NEXT_KEY_FILE)) };
+    return { owner: { by: "key-file" }, key: writeKeyFile(join(folder, NEXT_KEY_FILE), folder) };
   if ("wallet" in protection)
     return { owner: { by: "wallet", path: resolve(protection.wallet) }, key: walletKey(protection.wallet) };
   const salt = randomBytes(KEY_BYTES).toString("hex");
   return { owner: { by: "passphrase", salt }, key: stretch(protection.passphrase, salt) };
 }
 
+/** Where a key file of this vault can lie, the usual place first. */
+export function keyFilesIn(folder: string): [string, string] {
+  return [join(folder, KEY_FILE), join(folder, NEXT_KEY_FILE)];
+}
+
 /** Leaves no key file but the one that opens the vault. Call it under the write lock. */
 export function settleKeyFiles(owner: Owner, folder: string, opens: Test): void {
-  const [current, next] = [join(folder, KEY_FILE), join(folder, NEXT_KEY_FILE)];
+  const [current, next] = keyFilesIn(folder);
   if (existsSync(next) && opens(readKeyFile(next))) renameSync(next, current);
   rmSync(next, { force: true });
   if (owner.by !== "key-file") rmSync(current, { force: true });
@@ -64,7 +73,7 @@ export function findKey(owner: Owner, { folder, passphrase }: Means, opens: Test
     if (opens(key)) return key;
     throw locked("that is not its passphrase", "try again");
   }
-  const usual = owner.by === "wallet" ? [owner.path] : [join(folder, KEY_FILE), join(folder, NEXT_KEY_FILE)];
+  const usual = owner.by === "wallet" ? [owner.path] : keyFilesIn(folder);
   let firstError: unknown;
   for (const path of [process.env.LORICA_VAULT_KEY || [], usual].flat()) {
     try {
@@ -82,18 +91,22 @@ function walletKey(path: string): Buffer {
   return readWallet(path).derive("lorica memory v1 owner");
 }
 
-function writeKeyFile(path: string): Buffer {
+/** One that lies elsewhere is never sealed, since unsealing the home would not find it. */
+function writeKeyFile(path: string, folder: string): Buffer {
   const key = randomBytes(KEY_BYTES);
-  writeDurably(path, `${JSON.stringify({ version: KEY_FILE_VERSION, key: key.toString("hex") })}\n`);
+  const text = `${JSON.stringify({ version: KEY_FILE_VERSION, key: key.toString("hex") })}\n`;
+  if (keyFilesIn(folder).includes(resolve(path))) writeSecretFile(homeOfAgent(dirname(folder)), path, text);
+  else writeDurably(path, text);
   return key;
 }
 
 function readKeyFile(path: string): Buffer {
   if (!existsSync(path)) throw locked(`${path} is not there`);
   try {
-    const { version, key } = JSON.parse(new TextDecoder().decode(readFileSync(path)));
+    const { version, key } = JSON.parse(readSecretFile(path).trim());
     if (version === KEY_FILE_VERSION && /^[0-9a-f]{64}$/.test(key)) return Buffer.from(key, "hex");
-  } catch {
+  } catch (error) {
+    if (error instanceof LoricaError) throw new LoricaError("MEMORY_LOCKED", error.message, error.hint);
     // A parser's message may quote the file, which is secret.
   }
   throw locked(`${path} is damaged, unreadable, or from another version of Lorica`);

@@ -22,11 +22,12 @@ export class MemoryAccess {
     run: Session,
     private readonly exposure: Exposure,
   ) {
-    const { LORICA_VAULT_KEY: key, LORICA_VAULT_PASSPHRASE } = process.env;
+    const { LORICA_VAULT_KEY: key, LORICA_VAULT_PASSPHRASE, TPM2TOOLS_TCTI } = process.env;
     const environment = {
       ...trustedEnvironment(exposure),
       LORICA_VAULT_KEY: key && resolve(key),
       LORICA_VAULT_PASSPHRASE,
+      TPM2TOOLS_TCTI,
     };
     this.#custodian = new Custodian({ home, agent }, certifierFor(run));
     this.#vault = new RemoteVault({ home, agent, run }, environment);
