@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import { homeOfAgent } from "../home.js";
@@ -20,8 +19,7 @@ export function identityPath(agentFolder: string): string {
 
 /** It needs no TPM. */
 export function readPublicEpochs(agentFolder: string): PublicEpoch[] {
-  const path = identityPath(agentFolder);
-  const beside = existsSync(path) ? readPublicPart<PublicEpoch[]>(path) : undefined;
+  const beside = readPublicPart<PublicEpoch[]>(identityPath(agentFolder));
   return beside ?? publicHalves(Identity.read(agentFolder).epochs);
 }
 

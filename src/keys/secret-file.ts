@@ -26,9 +26,13 @@ export function writeSecretFile(home: string, path: string, text: string, public
   });
 }
 
-/** Undefined if the file is plain. It needs no TPM. */
+/** It needs no TPM. Undefined if the file is plain, or unreadable, which reading it whole will explain. */
 export function readPublicPart<Part>(path: string): Part | undefined {
-  return envelopeIn(readFileSync(path, "utf8"), path)?.public as Part | undefined;
+  try {
+    return envelopeIn(readFileSync(path, "utf8"), path)?.public as Part | undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 export function isSealedFile(path: string): boolean {

@@ -38,7 +38,11 @@ export function toolFailure(tool: string, stderr: string): LoricaError {
     case 0x902:
     case 0x903:
     case 0x905:
-      return new LoricaError("TPM_FULL", "the TPM has no room left", "end other programs that use it");
+      return new LoricaError(
+        "TPM_FULL",
+        "the TPM has no room left",
+        "end other programs that use it, then run `tpm2_flushcontext --saved-session`",
+      );
     case 0x921:
       return new LoricaError(
         "TPM_LOCKED_OUT",

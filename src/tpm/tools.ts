@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { errorCode } from "../errors.js";
 import { hasResourceManager, tpmAddress } from "./address.js";
@@ -70,7 +70,10 @@ export function withTools<T>(work: (tools: Tools) => T): T {
   requireDevice();
   const program = systemProgram("tpm2", "tpm2-tools");
   return withTpmLock(() => {
-    const folder = mkdtempSync(join(SCRATCH_FOLDER, "lorica-tpm-"));
+    // Always the same name, so that what a killed process left goes too.
+    const folder = join(SCRATCH_FOLDER, `lorica-tpm-${process.geteuid?.()}`);
+    rmSync(folder, { recursive: true, force: true });
+    mkdirSync(folder, { mode: 0o700 }); // It fails if another user got in between.
     const tools = new Tools(program, folder);
     try {
       return work(tools);
