@@ -1,4 +1,4 @@
-// Compiles the launcher. With --optional a failure is only reported: all but `lorica run` works without it.
+// Compiles the launcher and the eBPF observer. With --optional a failure is only reported.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
@@ -12,23 +12,39 @@ const FLAGS = [
   "-Wl,-z,relro,-z,now",
 ];
 
-/** @returns {void} */
-function compile() {
+/** @param {string} folder @returns {string[]} */
+function filesIn(folder) {
+  return readdirSync(join(sources, folder)).flatMap((name) =>
+    name.endsWith(".c") ? join(folder, name) : [],
+  );
+}
+
+/** @param {string} program @param {string[]} files @returns {void} */
+function compile(program, files) {
   if (process.platform !== "linux") throw new Error("the sandbox needs Linux");
   const [compiler = "cc", ...flags] = `${process.env.CC || "cc"} ${process.env.CFLAGS ?? ""}`
     .trim()
     .split(/\s+/);
-  const files = readdirSync(sources).filter((name) => name.endsWith(".c"));
-  const draft = join(output, `lorica-launcher.${process.pid}`);
+  const draft = join(output, `${program}.${process.pid}`);
   mkdirSync(output, { recursive: true });
   execFileSync(compiler, [...flags, ...FLAGS, "-o", draft, ...files], { cwd: sources, stdio: "inherit" });
-  renameSync(draft, join(output, "lorica-launcher"));
+  renameSync(draft, join(output, program));
 }
 
-try {
-  compile();
-} catch (error) {
-  console.error(`lorica: the launcher was not built (${error instanceof Error ? error.message : error}).`);
-  console.error("  All but `lorica run` works without it; `lorica doctor` names the cure.");
-  if (!process.argv.includes("--optional")) process.exitCode = 1;
+/** @param {string} what @param {string} loss @param {() => void} build @returns {boolean} */
+function attempt(what, loss, build) {
+  try {
+    build();
+    return true;
+  } catch (error) {
+    console.error(`lorica: ${what} was not built (${error instanceof Error ? error.message : error}).`);
+    console.error(`  All but ${loss} works without it; \`lorica doctor\` names the cure.`);
+    if (!process.argv.includes("--optional")) process.exitCode = 1;
+    return false;
+  }
 }
+
+if (attempt("the launcher", "`lorica run`", () => compile("lorica-launcher", filesIn("."))))
+  attempt("the eBPF observer", "`record.reads`", () =>
+    compile("lorica-ebpf", ["wire.c", ...filesIn("ebpf")]),
+  );

@@ -1,12 +1,12 @@
 import { resolveHome } from "../home.js";
 import { appArmorProfile, canFreezeByCgroup, type LimitMethods } from "../sandbox/index.js";
 import { checkSandbox } from "../warden/index.js";
-import { tpmFinding } from "./doctor-tpm.js";
+import { ebpfFinding } from "./doctor-ebpf.js";
 import { EXIT, print, printJson } from "./output.js";
 
-interface Finding {
+export interface Finding {
   readonly name: string;
-  readonly status: "ok" | "off" | "weak" | "failed";
+  readonly status: "ok" | "weak" | "off" | "failed";
   readonly detail: string;
   readonly cure?: string | undefined;
 }
@@ -28,7 +28,7 @@ export async function doctor(options: { apparmor?: boolean; json?: boolean }): P
             cure: checkup.error.hint,
           } as const,
         ]),
-    { name: "tpm", ...tpmFinding(resolveHome()) },
+    ...(checkup.works ? [await ebpfFinding()] : []),
     { name: "state", status: "ok", detail: `kept in ${resolveHome()}` },
   ];
   if (findings.some(({ status }) => status === "failed")) process.exitCode = EXIT.checkFailed;

@@ -63,9 +63,8 @@ export function attempt(event: Happening, workspace: string): string {
 }
 
 export function refusal(event: Happening, workspace: string): string {
-  const flag =
-    event.needs &&
-    `; allow with ${"host" in event ? "--allow-host" : "--allow-write"} ${shellWord(event.needs)}`;
+  const access = "host" in event ? "host" : event.op === "read" ? "read" : "write";
+  const flag = event.needs && `; allow with --allow-${access} ${shellWord(event.needs)}`;
   return `${attempt(event, workspace)} (${event.refused}${flag ?? ""})`;
 }
 
@@ -81,6 +80,14 @@ export function ending({ code, limit, error, terminated }: Closing, durationMs: 
   if (limit)
     return `ended by Lorica at its ${limit} limit after ${duration(durationMs)}; raise it with ${LIMIT_FLAGS[limit]}`;
   return `exit ${code} after ${duration(durationMs)}${error ? ` (${error})` : ""}`;
+}
+
+/** What the eBPF observer missed, if anything. */
+export function losses({ opens }: Closing): string[] {
+  if (!opens?.lost) return [];
+  return [
+    `${grouped(opens.lost)} of ${count(opens.seen + opens.lost, "open")}, so reads are missing from the record`,
+  ];
 }
 
 /** "12 of 500 calls, 3,400 tokens, cost 0.21 of 25". */

@@ -46,6 +46,7 @@ export async function run(command: string[], options: Options): Promise<void> {
     const urgent =
       report.closing.limit ||
       report.closing.error ||
+      report.closing.opens?.lost ||
       report.closing.level > 0 ||
       report.quarantined.length > 0;
     const agentFlag = options.agent ? ` --agent ${agent}` : "";
@@ -81,6 +82,7 @@ function summary(
     ...(closing.code === 127 && closing.error ? [`  ${notFound(program)}`] : []),
     ...changeLines(report, workspace),
     ...labelled("refused", [...calls, ...refusals]),
+    ...labelled("lost", phrase.losses(closing)),
     ...quarantineLines(report.quarantined, workspace),
     // A missing key is the likeliest reason for an agent's first run to fail.
     ...(closing.code !== 0 && withheld.length > 0

@@ -3,7 +3,7 @@ import type { SealedCapsule } from "../capsule/index.js";
 import { hostAndPort } from "../constitution/index.js";
 import type { KeptText } from "../ledger/index.js";
 import { isWithin } from "../paths.js";
-import { OWN_FOLDER, SCRATCH_FOLDERS } from "../sandbox/index.js";
+import { KERNEL_FOLDERS, OWN_FOLDER, SCRATCH_FOLDERS, SYSTEM_FOLDERS } from "../sandbox/index.js";
 import { shellWord } from "../shell.js";
 import { entryOf, isGitInternal, type RunEvent } from "../warden/index.js";
 import type { Change } from "../workspace/index.js";
@@ -16,8 +16,15 @@ const REPEATS_SHOWN = 20;
 const LINE_CHARACTERS_MAX = 200;
 const INTERPRETER = /^(?:bash|dash|node|python[\d.]*|perl|ruby)$/;
 const TOOLCHAIN_PLUMBING = /\/(?:libexec|git-core|lib\/gcc|pkg\/tool)\//;
+const LIBRARY = /\/(?:\.git|node_modules|site-packages|__pycache__)(?:\/|$)/;
 const NOTABLE_VERBS = { decoy: "DECOY", stall: "stalled", traffic: "traffic" } as const;
-const FILE_VERBS = { write: "wrote", mkdir: "created", move: "moved", remove: "removed" } as const;
+const FILE_VERBS = {
+  read: "read",
+  write: "wrote",
+  mkdir: "created",
+  move: "moved",
+  remove: "removed",
+} as const;
 
 export interface Selection {
   readonly refusals: boolean;
@@ -72,6 +79,11 @@ export class Story {
       return;
     }
     if (entry?.kind === "close") this.closed = true;
+    // Also among refusals, since some of those may be what was lost.
+    for (const text of entry?.kind === "close" && this.#inRange(time) ? phrase.losses(entry) : []) {
+      this.pause();
+      this.#line(time, "LOST", text);
+    }
     if (!this.#inRange(time) || (this.selection.refusals && record.outcome.status !== "blocked")) return;
     if (entry?.kind === "changes") {
       for (const change of entry.changes) this.#tellChange(change, time);
@@ -134,7 +146,8 @@ export class Story {
     if (event.refused) {
       // Python's bytecode caches and the like: many files, one cause.
       const text = phrase.refusal(event, this.#workspace);
-      this.#add(`refused ${event.needs ?? text}`, { time, verb: "REFUSED" }, text, times);
+      const cause = event.op === "read" ? text : (event.needs ?? text);
+      this.#add(`refused ${cause}`, { time, verb: "REFUSED" }, text, times);
     } else if (event.op === "exec") this.#tellProgram(event, time);
     else if (event.op === "decoy" || event.op === "stall" || event.op === "traffic") {
       const text = phrase.attempt(event, this.#workspace);
@@ -154,6 +167,7 @@ export class Story {
       const path = event.op === "move" ? event.to : event.path;
       if (this.#isHosts && !this.selection.verbose && !this.#granted.some((folder) => isWithin(path, folder)))
         return;
+      if (event.op === "read" && !this.selection.verbose && this.#isRoutineRead(path)) return;
       const noun = this.#backstage(path);
       const short = (each: string): string => phrase.shortPath(each, this.#workspace);
       const name =
@@ -163,6 +177,14 @@ export class Story {
       const verb = noun ? "touched" : FILE_VERBS[event.op];
       this.#add(`${verb} ${noun}`, { time, verb, noun }, name, this.selection.verbose ? times : 0);
     }
+  }
+
+  /** What programs read in order to run at all. */
+  #isRoutineRead(path: string): boolean {
+    if (isWithin(path, this.#workspace)) return LIBRARY.test(path.slice(this.#workspace.length));
+    return (
+      LIBRARY.test(path) || [...SYSTEM_FOLDERS, ...KERNEL_FOLDERS].some((folder) => isWithin(path, folder))
+    );
   }
 
   /** Names the place, if it is one whose files few readers care about. */

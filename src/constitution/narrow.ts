@@ -101,7 +101,7 @@ export function narrowest(policy: Policy, needs: Needs): string {
     .slice(0, REFUSALS_MAX)
     .map((line) => `#   ${JSON.stringify(line).slice(1, -1)}\n`);
   return [
-    "# Drafted from one run. Reads are not recorded, so what could be read is as it was.\n",
+    "# Drafted from one run. Reads do not narrow it: what could be read is as it was.\n",
     stringify(
       { version: 1, ...documentOf(narrowed, spellPath) },
       { lineWidth: 0, aliasDuplicateObjects: false },

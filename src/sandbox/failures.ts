@@ -34,12 +34,13 @@ export function unsupportedSystem(): LoricaError {
   );
 }
 
-export function launcherMissing(cause: string): LoricaError {
+export function buildCure(): string {
   const build = fileURLToPath(new URL("../../native/build.mjs", import.meta.url));
-  return unavailable(
-    `the launcher cannot be started (${cause})`,
-    `install a C compiler (Debian and Ubuntu: sudo apt install build-essential), then build it: node "${build}"`,
-  );
+  return `install a C compiler (Debian and Ubuntu: sudo apt install build-essential), then build it: node "${build}"`;
+}
+
+export function launcherMissing(cause: string): LoricaError {
+  return unavailable(`the launcher cannot be started (${cause})`, buildCure());
 }
 
 function namespaceCure(): string {

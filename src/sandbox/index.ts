@@ -1,5 +1,6 @@
 export { moveCachesAway, provideCaches, provideKeptFolder } from "./caches.js";
 export { placeDecoys } from "./decoys.js";
+export { EbpfObserver, type Open, type OpenCounts } from "./ebpf.js";
 export type { ConnectAttempt, Edge } from "./edge.js";
 export { appArmorProfile, describeErrno } from "./failures.js";
 export { homeFolders, isCrowded } from "./homes.js";

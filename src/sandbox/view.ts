@@ -48,6 +48,7 @@ export class FileView {
   readonly #regions = new Map<string, Region>();
   readonly #links = new Map<string, string>();
   readonly #covers = new Map<string, Region>();
+  readonly #barred: string[] = [];
   readonly #pinned = new Set<string>();
   readonly #guarded = new Map<string, Access>();
 
@@ -120,6 +121,7 @@ export class FileView {
   /** Puts a path out of reach, whatever was granted above or below it. */
   hide(path: string): void {
     const real = this.#holdInPlace(path);
+    this.#barred.push(real);
     this.#dropBeneath(real, (region) => region.argument === region.path);
     if (this.#regions.get(real)?.argument === real) this.#regions.delete(real);
     if (this.#showsHost(real)) {
@@ -150,6 +152,11 @@ export class FileView {
       const access = this.#guarded.get(at) ?? (this.#covers.get(at) ?? this.#regions.get(at))?.access;
       if (access || at === dirname(at)) return access ?? "none";
     }
+  }
+
+  /** Whether `path` was hidden, even if it would not have shown anyway. */
+  isBarred(path: string): boolean {
+    return this.#barred.some((barred) => isWithin(path, barred));
   }
 
   /** Whether nothing of the host's, and no link, lies at `path` or on the way to it. */

@@ -1,5 +1,12 @@
 import { LoricaError } from "../errors.js";
-import { type LimitMethods, limitMethods, Sandbox, systemView } from "../sandbox/index.js";
+import {
+  EbpfObserver,
+  Limiter,
+  type LimitMethods,
+  limitMethods,
+  Sandbox,
+  systemView,
+} from "../sandbox/index.js";
 
 export type Checkup =
   | { readonly works: true; readonly landlock: number; readonly limits: LimitMethods }
@@ -8,28 +15,60 @@ export type Checkup =
 /** Finds out whether this machine can confine a command by confining one. Writes nothing. */
 export async function checkSandbox(): Promise<Checkup> {
   try {
-    const sandbox = await Sandbox.build({
-      command: ["/bin/sh", "-c", ":"],
-      environment: {},
-      directory: "/",
-      mounts: systemView().mounts(),
-      guarded: [],
-      cgroups: [],
-      processes: 1,
-    });
-    (await sandbox.edge.resolver).close();
-    const { code } = await sandbox.run({
-      room: async () => {},
-      observe: () => {},
-      connect: (attempt) => attempt.keepInside(),
-      unanswered: () => {},
-    });
-    await sandbox.destroy();
-    if (code !== 0)
-      throw new LoricaError("SANDBOX_UNAVAILABLE", `/bin/sh exited with ${code} in the sandbox`);
+    const sandbox = await buildTrial(":");
+    await runTrial(sandbox);
     return { works: true, landlock: sandbox.landlockVersion, limits: limitMethods() };
   } catch (error) {
     if (error instanceof LoricaError) return { works: false, error };
     throw error;
   }
+}
+
+/** Finds out whether reads can be recorded by observing one. Returns what stands in the way, if anything. */
+export async function checkEbpf(): Promise<LoricaError | undefined> {
+  const limiter = new Limiter({ processes: 1 });
+  let sandbox: Sandbox | undefined;
+  let ebpf: EbpfObserver | undefined;
+  try {
+    sandbox = await buildTrial(": < /dev/zero", limiter.freezer);
+    ebpf = await EbpfObserver.attach(sandbox, limiter.freezer);
+    await runTrial(sandbox);
+    ebpf.finish();
+    const paths: string[] = [];
+    await ebpf.run({ room: async () => {}, observe: ({ path }) => paths.push(path) });
+    if (paths.includes("/dev/zero")) return undefined;
+    return new LoricaError("EBPF_UNAVAILABLE", "the eBPF observer loads, but missed a read on this kernel");
+  } catch (error) {
+    if (error instanceof LoricaError) return error;
+    throw error;
+  } finally {
+    ebpf?.release();
+    await sandbox?.destroy();
+    limiter.release();
+  }
+}
+
+function buildTrial(script: string, freezer?: string): Promise<Sandbox> {
+  return Sandbox.build({
+    command: ["/bin/sh", "-c", script],
+    environment: {},
+    directory: "/",
+    mounts: systemView().mounts(),
+    guarded: [],
+    cgroups: [],
+    freezer,
+    processes: 1,
+  });
+}
+
+async function runTrial(sandbox: Sandbox): Promise<void> {
+  (await sandbox.edge.resolver).close();
+  const { code } = await sandbox.run({
+    room: async () => {},
+    observe: () => {},
+    connect: (attempt) => attempt.keepInside(),
+    unanswered: () => {},
+  });
+  await sandbox.destroy();
+  if (code !== 0) throw new LoricaError("SANDBOX_UNAVAILABLE", `/bin/sh exited with ${code} in the sandbox`);
 }

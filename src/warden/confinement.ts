@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { noteWritable } from "../constitution/index.js";
 import type { Session } from "../gate/index.js";
-import { Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
+import { EbpfObserver, Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
 import type { Quarantined } from "../workspace/index.js";
 import { type Boundary, cachesFolder, type Setting } from "./boundary.js";
 import { Digest } from "./digest.js";
@@ -36,6 +36,7 @@ export class Confinement {
     private readonly oversight: Oversight,
     private readonly limiter: Limiter,
     readonly sandbox: Sandbox,
+    private readonly ebpf: EbpfObserver | undefined,
   ) {
     this.#session = job.server
       ? { ...oversight.session, id: randomUUID(), confined: true }
@@ -45,10 +46,11 @@ export class Confinement {
 
   /** Stops short of starting the command. Whatever follows, end with `release`. */
   static async build(job: Job, boundary: Boundary, oversight: Oversight): Promise<Confinement> {
-    const { limits, containment } = job.constitution;
+    const { limits, containment, record } = job.constitution;
     const limiter = new Limiter(limits);
+    let sandbox: Sandbox | undefined;
     try {
-      const sandbox = await Sandbox.build({
+      sandbox = await Sandbox.build({
         command: job.profile?.command ?? job.command,
         environment: {
           ...boundary.environment,
@@ -64,8 +66,10 @@ export class Confinement {
         lineage: containment.declared,
         piped: job.server !== undefined || job.unattended === true,
       });
-      return new Confinement(job, boundary, oversight, limiter, sandbox);
+      const ebpf = record.reads ? await EbpfObserver.attach(sandbox, limiter.freezer) : undefined;
+      return new Confinement(job, boundary, oversight, limiter, sandbox, ebpf);
     } catch (error) {
+      await sandbox?.destroy();
       limiter.release();
       throw error;
     }
@@ -77,6 +81,7 @@ export class Confinement {
     const supervisor = new Supervisor({
       setting: job,
       sandbox,
+      ebpf: this.ebpf,
       limiter,
       boundary,
       oversight,
@@ -97,6 +102,7 @@ export class Confinement {
   /** Resolves once the launcher has gone, and with it the last of the command's output. */
   async release(): Promise<void> {
     await this.sandbox.destroy();
+    this.ebpf?.release();
     this.limiter.release();
   }
 
@@ -117,6 +123,7 @@ export class Confinement {
           landlock: this.sandbox.landlockVersion,
           freezer: this.sandbox.freezer,
           ...this.limiter.methods,
+          ...(this.ebpf && { ebpf: true }),
         },
         level: this.oversight.level,
         mode: this.job.constitution.containment.mode,

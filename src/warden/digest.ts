@@ -22,7 +22,8 @@ export class Digest {
           : "name" in happening
             ? happening.name
             : "";
-    const key = happening.needs ?? `${subject} ${happening.refused}`;
+    // Allowing a read is not allowing a write.
+    const key = `${happening.op === "read"} ${happening.needs ?? `${subject} ${happening.refused}`}`;
     const known = this.refusals.get(key);
     if (known) known.times++;
     else if (this.refusals.size < KEPT_MAX) this.refusals.set(key, { example: happening, times: 1 });

@@ -9,7 +9,7 @@ export {
   settingHere,
 } from "./alone.js";
 export type { Setting } from "./boundary.js";
-export { checkSandbox } from "./checkup.js";
+export { checkEbpf, checkSandbox } from "./checkup.js";
 export type { RunReport } from "./confinement.js";
 export { Claims, refusal } from "./doors/claims.js";
 export { LoneDesk } from "./hooks/alone.js";

@@ -22,9 +22,10 @@ export async function needsOf(ledger: Ledger, opening: SealedCapsule): Promise<N
   };
   const noteEvent = (event: RunEvent, reach: Reach, server?: string): void => {
     const key = (own: string, servers: string): string => (server ? `servers.${server}.${servers}` : own);
+    const access = event.op === "read" ? "read" : "write";
     if (event.needs)
       needs.refused.add(
-        `${"host" in event ? key("network.allow", "hosts") : key("files.write", "write")}: ${event.needs}`,
+        `${"host" in event ? key("network.allow", "hosts") : key(`files.${access}`, access)}: ${event.needs}`,
       );
     if (event.refused) return;
     if (event.op === "accept") needs.acceptedPorts.add(event.port ?? 0);
@@ -68,7 +69,7 @@ export async function pathsChangedBy(
     if (entry?.kind === "quarantine")
       for (const { path, movedTo = path } of entry.quarantined) moved.add(path).add(movedTo);
     for (const event of entry?.kind === "activity" ? entry.events : []) {
-      if (event.refused || !("path" in event) || event.op === "exec") continue;
+      if (event.refused || !("path" in event) || event.op === "exec" || event.op === "read") continue;
       if (event.op === "move") moved.add(event.path).add(event.to);
       else changed.add(event.path);
     }

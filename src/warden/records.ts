@@ -4,7 +4,7 @@ import type { Level, Peaks } from "../containment/index.js";
 import type { NetworkEvent } from "../egress/index.js";
 import type { Session, Used } from "../gate/index.js";
 import type { Ledger } from "../ledger/index.js";
-import type { LimitMethods, LimitName, Process } from "../sandbox/index.js";
+import type { LimitMethods, LimitName, OpenCounts, Process } from "../sandbox/index.js";
 import type { Change, Quarantined } from "../workspace/index.js";
 
 export const RUN_DOMAIN = "lorica.run";
@@ -13,7 +13,7 @@ const VERSION = 1;
 /** What the kernel saw a process attempt. */
 export type KernelEvent = { readonly pid?: number; readonly refused?: string; readonly needs?: string } & (
   | { readonly op: "exec"; readonly path: string; readonly argv: readonly string[] }
-  | { readonly op: "write" | "mkdir" | "remove" | "socket" | "decoy"; readonly path: string }
+  | { readonly op: "read" | "write" | "mkdir" | "remove" | "socket" | "decoy"; readonly path: string }
   | { readonly op: "move"; readonly path: string; readonly to: string }
   | { readonly op: "call"; readonly name: string }
   | { readonly op: "stall"; readonly ms: number }
@@ -33,7 +33,11 @@ export interface Opening {
   readonly writable: readonly string[];
   readonly withheld: readonly string[];
   /** A gateway that serves an unconfined client has none. */
-  readonly sandbox?: LimitMethods & { readonly landlock: number; readonly freezer: string };
+  readonly sandbox?: LimitMethods & {
+    readonly landlock: number;
+    readonly freezer: string;
+    readonly ebpf?: true;
+  };
   readonly level: Level;
   readonly mode: "enforce" | "report";
   /** The known agent whose profile applied or, with no sandbox, whose hooks tell of this run. */
@@ -55,6 +59,8 @@ export interface Closing {
   readonly level: Level;
   readonly peaks?: Peaks;
   readonly used?: Used;
+  /** Set if the eBPF observer was on, and lasted. */
+  readonly opens?: OpenCounts;
 }
 
 export type RunEntry =

@@ -135,6 +135,7 @@ function constitutionOf(server: ServerPolicy, code: readonly string[], agents: C
     environment: { allow: server.environment, deny, set: {} },
     limits: { ...agents.limits, timeMs: undefined },
     containment: { ...agents.containment, declared: false, heartbeatMs: undefined },
+    record: { ...blank.record, reads: agents.record.reads },
     sources: agents.sources,
   };
 }

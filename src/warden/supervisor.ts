@@ -4,9 +4,11 @@ import { Access, Egress, type NetworkRecord } from "../egress/index.js";
 import { errorMessage } from "../errors.js";
 import {
   describeErrno,
+  type EbpfObserver,
   type Limiter,
   listProcesses,
   type Observation,
+  type OpenCounts,
   type Process,
   type Sandbox,
 } from "../sandbox/index.js";
@@ -16,6 +18,7 @@ import { judge } from "./observations.js";
 import type { Oversight, Ward } from "./oversight.js";
 import type { Closing, Happening } from "./records.js";
 import { pastPeaks } from "./watch/history.js";
+import { Reads } from "./watch/reads.js";
 import { Sentinel } from "./watch/sentinel.js";
 
 const GRACE_MS = 2000;
@@ -25,6 +28,7 @@ export const ENDED_BY_LORICA = 125;
 interface Parts {
   readonly setting: Setting;
   readonly sandbox: Sandbox;
+  readonly ebpf: EbpfObserver | undefined;
   readonly limiter: Limiter;
   readonly boundary: Boundary;
   readonly oversight: Oversight;
@@ -36,7 +40,7 @@ interface Parts {
   };
 }
 
-export type Ending = Pick<Closing, "code" | "limit" | "error" | "terminated" | "peaks">;
+export type Ending = Pick<Closing, "code" | "limit" | "error" | "terminated" | "peaks" | "opens">;
 
 /** Watches over a sandbox while its command runs, and holds it to the agent's level. */
 export class Supervisor implements Ward {
@@ -79,7 +83,7 @@ export class Supervisor implements Ward {
 
   /** Runs the command, once `open` has sealed its opening, until nothing of it is left. Throws if it never started. */
   async run(open: () => Promise<void>): Promise<Ending> {
-    const { sandbox, limiter, boundary, oversight } = this.parts;
+    const { sandbox, ebpf, limiter, boundary, oversight } = this.parts;
     try {
       oversight.wards.add(this);
       if (oversight.level >= 4) void this.enforce(oversight.standing);
@@ -91,12 +95,19 @@ export class Supervisor implements Ward {
         this.abort(`${path} was replaced, and could no longer be kept out of reach`),
       );
       this.#patrol().catch((error) => this.#over.signal.aborted || this.abort(errorMessage(error)));
+      const reading = ebpf && this.#recordReads(ebpf);
       const ending = await this.#runCommand();
+      ebpf?.finish();
+      const opens = await reading;
       this.#sentinel.patrol(undefined);
       const outOfMemory = limiter.outOfMemory
         ? ({ code: ENDED_BY_LORICA, limit: "memory" } as const)
         : undefined;
-      return { ...(this.#ended ?? outOfMemory ?? ending), peaks: this.#sentinel.rates.peaks };
+      return {
+        ...(this.#ended ?? outOfMemory ?? ending),
+        peaks: this.#sentinel.rates.peaks,
+        ...(opens && { opens }),
+      };
     } finally {
       this.#over.abort();
       oversight.wards.delete(this);
@@ -172,6 +183,26 @@ export class Supervisor implements Ward {
         ({ code, startErrno }) => ({ code, error: startErrno ? describeErrno(startErrno) : undefined }),
         (error) => ({ code: ENDED_BY_LORICA, error: errorMessage(error) }),
       );
+  }
+
+  /** Reads go into the record and no further: the sentinel makes no finding of them. */
+  async #recordReads(ebpf: EbpfObserver): Promise<OpenCounts | undefined> {
+    const { boundary, record } = this.parts;
+    const reads = new Reads(boundary.view);
+    try {
+      return await ebpf.run({
+        room: record.room,
+        observe: (open) => {
+          const event = reads.news(open);
+          if (event) record.add(event);
+        },
+      });
+    } catch (error) {
+      this.abort(errorMessage(error));
+      return undefined;
+    } finally {
+      ebpf.release();
+    }
   }
 
   #observe(seen: Observation): void {
