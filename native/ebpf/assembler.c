@@ -72,7 +72,9 @@ void jump_if_register(enum reg left, int test, enum reg right, label to) {
   emit(BPF_JMP | test | BPF_X, left, right, to, 0);
 }
 
-static bool is_jump(int code) { return BPF_CLASS(code) == BPF_JMP && BPF_OP(code) != BPF_CALL && BPF_OP(code) != BPF_EXIT; }
+static bool is_jump(int code) {
+  return BPF_CLASS(code) == BPF_JMP && BPF_OP(code) != BPF_CALL && BPF_OP(code) != BPF_EXIT;
+}
 
 struct code assemble(void) {
   for (int i = 0; i < count; i++) {

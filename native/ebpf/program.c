@@ -34,7 +34,9 @@ static int argument_offset(int index) { return btf_offset("pt_regs", (const char
 #else
 static int number_offset(void) { return btf_offset("pt_regs", "syscallno"); }
 // The result has taken the first argument's register.
-static int argument_offset(int index) { return index ? btf_offset("pt_regs", "regs") + 8 * index : btf_offset("pt_regs", "orig_x0"); }
+static int argument_offset(int index) {
+  return index ? btf_offset("pt_regs", "regs") + 8 * index : btf_offset("pt_regs", "orig_x0");
+}
 #endif
 
 static label done, lost;

@@ -84,9 +84,12 @@ export function ending({ code, limit, error, terminated }: Closing, durationMs: 
 
 /** What the eBPF observer missed, if anything. */
 export function losses({ opens }: Closing): string[] {
-  if (!opens?.lost) return [];
+  const { seen = 0, lost = 0, skipped = 0 } = opens ?? {};
   return [
-    `${grouped(opens.lost)} of ${count(opens.seen + opens.lost, "open")}, so reads are missing from the record`,
+    ...(lost > 0
+      ? [`${grouped(lost)} of ${count(seen + lost, "open")}, so reads may be missing from the record`]
+      : []),
+    ...(skipped > 0 ? [`up to ${count(skipped, "open")}, for which the kernel skipped the observer`] : []),
   ];
 }
 

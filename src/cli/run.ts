@@ -46,7 +46,7 @@ export async function run(command: string[], options: Options): Promise<void> {
     const urgent =
       report.closing.limit ||
       report.closing.error ||
-      report.closing.opens?.lost ||
+      phrase.losses(report.closing).length > 0 ||
       report.closing.level > 0 ||
       report.quarantined.length > 0;
     const agentFlag = options.agent ? ` --agent ${agent}` : "";

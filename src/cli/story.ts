@@ -3,20 +3,20 @@ import type { SealedCapsule } from "../capsule/index.js";
 import { hostAndPort } from "../constitution/index.js";
 import type { KeptText } from "../ledger/index.js";
 import { isWithin } from "../paths.js";
-import { KERNEL_FOLDERS, OWN_FOLDER, SCRATCH_FOLDERS, SYSTEM_FOLDERS } from "../sandbox/index.js";
+import { OWN_FOLDER, SCRATCH_FOLDERS } from "../sandbox/index.js";
 import { shellWord } from "../shell.js";
 import { entryOf, isGitInternal, type RunEvent } from "../warden/index.js";
 import type { Change } from "../workspace/index.js";
 import { linesOf } from "./call-lines.js";
 import { count, print } from "./output.js";
 import * as phrase from "./phrases.js";
+import { isRoutineRead } from "./routine-reads.js";
 import { localClock, localDay } from "./times.js";
 
 const REPEATS_SHOWN = 20;
 const LINE_CHARACTERS_MAX = 200;
 const INTERPRETER = /^(?:bash|dash|node|python[\d.]*|perl|ruby)$/;
 const TOOLCHAIN_PLUMBING = /\/(?:libexec|git-core|lib\/gcc|pkg\/tool)\//;
-const LIBRARY = /\/(?:\.git|node_modules|site-packages|__pycache__)(?:\/|$)/;
 const NOTABLE_VERBS = { decoy: "DECOY", stall: "stalled", traffic: "traffic" } as const;
 const FILE_VERBS = {
   read: "read",
@@ -49,6 +49,7 @@ export class Story {
   readonly #workspace: string;
   readonly #granted: readonly string[];
   readonly #writable: readonly string[];
+  readonly #readable: readonly string[];
   /** The run of a known agent, whose tool calls tell more than its housekeeping. */
   readonly #isHosts: boolean;
   readonly #groups = new Map<string, Group>();
@@ -65,6 +66,7 @@ export class Story {
     this.#workspace = entry?.kind === "open" ? entry.workspace : "";
     this.#isHosts = entry?.kind === "open" && entry.host !== undefined;
     this.#granted = entry?.kind === "open" ? entry.writable : [];
+    this.#readable = [...this.#granted, ...((entry?.kind === "open" && entry.readable) || [])];
     this.#writable = [...this.#granted, ...SCRATCH_FOLDERS, OWN_FOLDER];
   }
 
@@ -146,8 +148,12 @@ export class Story {
     if (event.refused) {
       // Python's bytecode caches and the like: many files, one cause.
       const text = phrase.refusal(event, this.#workspace);
-      const cause = event.op === "read" ? text : (event.needs ?? text);
-      this.#add(`refused ${cause}`, { time, verb: "REFUSED" }, text, times);
+      this.#add(
+        `refused ${(event.op !== "read" && event.needs) || text}`,
+        { time, verb: "REFUSED" },
+        text,
+        times,
+      );
     } else if (event.op === "exec") this.#tellProgram(event, time);
     else if (event.op === "decoy" || event.op === "stall" || event.op === "traffic") {
       const text = phrase.attempt(event, this.#workspace);
@@ -167,7 +173,7 @@ export class Story {
       const path = event.op === "move" ? event.to : event.path;
       if (this.#isHosts && !this.selection.verbose && !this.#granted.some((folder) => isWithin(path, folder)))
         return;
-      if (event.op === "read" && !this.selection.verbose && this.#isRoutineRead(path)) return;
+      if (event.op === "read" && !this.selection.verbose && isRoutineRead(path, this.#readable)) return;
       const noun = this.#backstage(path);
       const short = (each: string): string => phrase.shortPath(each, this.#workspace);
       const name =
@@ -177,14 +183,6 @@ export class Story {
       const verb = noun ? "touched" : FILE_VERBS[event.op];
       this.#add(`${verb} ${noun}`, { time, verb, noun }, name, this.selection.verbose ? times : 0);
     }
-  }
-
-  /** What programs read in order to run at all. */
-  #isRoutineRead(path: string): boolean {
-    if (isWithin(path, this.#workspace)) return LIBRARY.test(path.slice(this.#workspace.length));
-    return (
-      LIBRARY.test(path) || [...SYSTEM_FOLDERS, ...KERNEL_FOLDERS].some((folder) => isWithin(path, folder))
-    );
   }
 
   /** Names the place, if it is one whose files few readers care about. */

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { noteWritable } from "../constitution/index.js";
 import type { Session } from "../gate/index.js";
+import { tracePath } from "../paths.js";
 import { EbpfObserver, Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
 import type { Quarantined } from "../workspace/index.js";
 import { type Boundary, cachesFolder, type Setting } from "./boundary.js";
@@ -107,7 +108,7 @@ export class Confinement {
   }
 
   async #open(): Promise<void> {
-    const { home, agent, command, server } = this.job;
+    const { home, agent, command, server, constitution } = this.job;
     const { view, survey, secrets, withheld } = this.boundary;
     noteWritable(home, view.writable);
     markRun(home, { agent, run: this.#session, server: server?.name, sweep: survey.order });
@@ -118,6 +119,7 @@ export class Confinement {
         host: this.job.profile?.name,
         workspace: this.job.workspace,
         writable: view.writable,
+        ...(this.ebpf && { readable: constitution.files.read.map((path) => tracePath(path).real) }),
         withheld,
         sandbox: {
           landlock: this.sandbox.landlockVersion,
@@ -126,7 +128,7 @@ export class Confinement {
           ...(this.ebpf && { ebpf: true }),
         },
         level: this.oversight.level,
-        mode: this.job.constitution.containment.mode,
+        mode: constitution.containment.mode,
         ...(server && { server: { name: server.name, of: this.oversight.session.id } }),
       },
       { source: "operator", status: "pending", summary: "run opened" },

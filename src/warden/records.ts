@@ -31,6 +31,8 @@ export interface Opening {
   readonly command: readonly string[];
   readonly workspace: string;
   readonly writable: readonly string[];
+  /** What was allowed for reading by name. Set if reads are recorded. */
+  readonly readable?: readonly string[];
   readonly withheld: readonly string[];
   /** A gateway that serves an unconfined client has none. */
   readonly sandbox?: LimitMethods & {

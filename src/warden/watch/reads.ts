@@ -1,6 +1,6 @@
+import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { normalize } from "node:path";
-import { LoricaError } from "../../errors.js";
 import { entryAt, isWithin, traceAgentsPath } from "../../paths.js";
 import { type FileView, isCrowded, type Open } from "../../sandbox/index.js";
 import type { KernelEvent } from "../records.js";
@@ -44,7 +44,10 @@ function judge({ kind, pid, errno, path: given }: Open, view: FileView): FileEve
     const path = given.replace(/^\/proc\/\d+(?:\/task\/\d+)?(?=\/|$)/, "/proc/*");
     return { op: "read", pid, path, ...(isStandIn && { refused: OUT_OF_REACH }) };
   }
+  // What the sandbox does not show seems not to exist. Only the host can tell that from a mere probe.
+  if (errno === constants.errno.ENOENT && !existsSync(given)) return undefined;
   const named = normalize(given);
+  if (named === "/proc/1/environ") return undefined; // `ps` tries that of every process, and init has none.
   const real = onHost(given);
   const path = real ?? named;
   // Seccomp has told of every write that the sandbox refuses. That leaves those that a file's own mode did.
@@ -53,8 +56,7 @@ function judge({ kind, pid, errno, path: given }: Open, view: FileView): FileEve
   if (errno !== constants.errno.ENOENT)
     return { op: "read", pid, path, refused: view.accessTo(path) === "hidden" ? OUT_OF_REACH : DENIED };
 
-  // What the sandbox does not show seems not to exist. Only the host can tell that from a mere probe.
-  const unseen = real && entryAt(real) && [real, named].find((each) => isUnseen(each, view));
+  const unseen = real && [real, named].find((each) => isUnseen(each, view));
   if (!unseen) return undefined;
   if (view.isBarred(real)) return { op: "read", pid, path: real, refused: OUT_OF_REACH };
   return { op: "read", pid, path: unseen, refused: "not readable", needs: grantFor(unseen) };
@@ -66,9 +68,8 @@ function onHost(path: string): string | undefined {
   try {
     const real = traceAgentsPath(path);
     return NEVER_THE_HOSTS.test(real) ? undefined : real;
-  } catch (error) {
-    if (error instanceof LoricaError) return undefined;
-    throw error;
+  } catch {
+    return undefined; // Too winding, or through a broken mount. Neither should end the run.
   }
 }
 
