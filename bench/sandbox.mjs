@@ -1,3 +1,4 @@
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CLI, PEERS, PROJECT } from "./support.mjs";
 
@@ -5,6 +6,8 @@ import { CLI, PEERS, PROJECT } from "./support.mjs";
 
 const RUN = [process.execPath, CLI, "run", "--"];
 const WRITES = 100_000;
+const FOLDERS = 200;
+const FILES_EACH = 100;
 
 /** @param {Bench} bench @returns {Result} */
 export function startUp(bench) {
@@ -59,5 +62,34 @@ export function manyWrites(bench) {
     figure: `${megabytes.toFixed(0)} MB, ${missing.length} missing from the record (${(ms / 1000).toFixed(1)} s)`,
     target: "under 120 MB, none missing",
     met: megabytes < 120 && missing.length === 0,
+  };
+}
+
+/** Needs the privileges for eBPF. Every file is read once, so none is folded. @param {Bench} bench @returns {Result} */
+export function recordedReads(bench) {
+  const tree = join(bench.root, "tree");
+  for (let folder = 0; folder < FOLDERS; folder++) {
+    mkdirSync(join(tree, `${folder}`), { recursive: true });
+    for (let file = 0; file < FILES_EACH; file++)
+      writeFileSync(join(tree, `${folder}/${file}.txt`), "a line of ordinary text\n".repeat(170));
+  }
+  const commands = [true, false].map((reads) => {
+    const policy = join(bench.root, `reads-${reads}.yaml`);
+    writeFileSync(policy, JSON.stringify({ record: { reads }, files: { read: [tree] } }));
+    return [process.execPath, CLI, "run", "--policy", policy, "--"];
+  });
+  /** @param {string[]} job @returns {string} */
+  const compare = (job) => {
+    const [on = Number.NaN, off = Number.NaN] = bench.race(
+      11,
+      commands.map((run) => [...run, ...job]),
+    );
+    return `${(on / off).toFixed(2)} (${on.toFixed(0)} ms against ${off.toFixed(0)} ms)`;
+  };
+  return {
+    name: "A run of `grep -r` over 20,000 files with `record.reads`, against the same run without",
+    figure: `${compare(["grep", "-rL", "ordinary", tree])}; for \`true\`, ${compare(["true"])}`,
+    target: "none",
+    met: true,
   };
 }
