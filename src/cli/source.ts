@@ -13,12 +13,12 @@ export interface SourceFlags {
 /** The source that the arguments name, if any. */
 export function namedSource(
   file: string | undefined,
-  { db, pg, tenant }: SourceFlags,
+  { db, pg, tenant, agent }: SourceFlags,
 ): ChainSource | undefined {
   if ([file, db, pg].filter((given) => given !== undefined).length > 1) {
     throw new LoricaError("USAGE", "give only one of a file, --db and --pg");
   }
-  if (pg !== undefined) return { postgres: pg, tenant };
+  if (pg !== undefined) return { postgres: pg, tenant, agent };
   if (tenant !== undefined) throw new LoricaError("USAGE", "--tenant goes with --pg");
   if (file !== undefined) return { file };
   return db === undefined ? undefined : { database: db };

@@ -1,11 +1,15 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { errorMessage, LoricaError } from "../errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
 import { isUnclaimed, sendCourier } from "./anchor-queue.js";
+import type { Backend, StoredRecord } from "./backend.js";
 import { checkpointNow, type Purpose } from "./checkpoints.js";
 import type { Unsealed } from "./seal.js";
 import { Sealer } from "./sealer.js";
 import { storageError, whenUnlocked } from "./sqlite.js";
-import { ledgerPath, type Row, Store } from "./store.js";
+import { type Filter, ledgerPath, type Range, type Row, Store } from "./store.js";
+
+const PAGE_RECORDS = 512;
 
 export interface ChainOptions {
   /** Default: `LORICA_HOME`, else the platform's data folder. */
@@ -20,7 +24,7 @@ export function noChain(agent: string): LoricaError {
 }
 
 /** One agent's store and keys. Each step waits for other processes' locks, and only `write` creates anything. */
-export class Chain {
+export class Chain implements Backend {
   readonly home: string;
   readonly agent: string;
   readonly folder: string;
@@ -61,7 +65,30 @@ export class Chain {
       .catch((error) => Promise.reject(storageError("write", this.#path, error)));
   }
 
-  async append(
+  async size(): Promise<number> {
+    return ((await this.consult((store) => store.head()))?.sequence ?? -1) + 1;
+  }
+
+  async *rows(filter: Filter, wanted: Range): AsyncIterable<StoredRecord> {
+    const range = { ...wanted };
+    for (let left = wanted.size; left > 0; left -= PAGE_RECORDS) {
+      range.size = Math.min(left, PAGE_RECORDS);
+      const page = (await this.consult((store) => store.find(filter, range))) ?? [];
+      for (const [index, sequence] of page.entries()) {
+        yield { sequence, json: (await this.consult((store) => store.json(sequence))) ?? "" };
+        range[range.newestFirst ? "before" : "after"] = sequence;
+        if (index % 16 === 15) await nextTurn(); // The driver frees its memory only between turns.
+      }
+      if (page.length < range.size) return;
+    }
+  }
+
+  append(records: readonly Unsealed[], postQuantum: boolean): Promise<(Row | undefined)[]> {
+    return this.appendWith(() => records, postQuantum);
+  }
+
+  /** `records` is called under the write lock. */
+  async appendWith(
     records: (store: Store) => readonly Unsealed[],
     postQuantum: boolean,
   ): Promise<(Row | undefined)[]> {

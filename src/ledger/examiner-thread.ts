@@ -1,28 +1,37 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { errorMessage } from "../errors.js";
 import { PRIMITIVES } from "../keys/index.js";
-import { type Examined, examine, type RawEntry, type Suspects } from "../proof/index.js";
+import { type Examined, examineParsed, parseEntry, type RawEntry, type Suspects } from "../proof/index.js";
+import { type Lookup, lookupOf } from "./store.js";
 
 export const ROLE = "lorica examiner";
 
 export interface Assignment {
   readonly entries: readonly RawEntry[];
   readonly suspects: Suspects;
+  /** For records that are to be stored. */
+  readonly withLookups?: boolean;
 }
 
 /** `error` is set if the entry after the last one examined is not JSON. */
 export interface Findings {
   readonly examined: readonly Examined[];
+  readonly lookups: readonly Lookup[];
   readonly error?: string;
 }
 
-export function examineAll({ entries, suspects }: Assignment): Findings {
+export function examineAll({ entries, suspects, withLookups }: Assignment): Findings {
   const examined: Examined[] = [];
+  const lookups: Lookup[] = [];
   try {
-    for (const entry of entries) examined.push(examine(entry, suspects, PRIMITIVES));
-    return { examined };
+    for (const raw of entries) {
+      const entry = parseEntry(raw);
+      examined.push(examineParsed(entry, suspects, PRIMITIVES));
+      if (withLookups) lookups.push(lookupOf(entry.record ?? {}));
+    }
+    return { examined, lookups };
   } catch (error) {
-    return { examined, error: errorMessage(error) };
+    return { examined, lookups, error: errorMessage(error) };
   }
 }
 

@@ -9,6 +9,7 @@ const RECORDS_BEFORE_THREADS = 500; // Fewer are done sooner than a thread start
 interface Thread {
   readonly worker: Worker;
   readonly waiting: { resolve(findings: Findings): void; reject(error: unknown): void }[];
+  hasFailed?: true;
 }
 
 /** Spreads the examining of records over the machine's cores. */
@@ -17,11 +18,15 @@ export class Examiners {
   #threads: Thread[] = [];
   #records = 0;
 
+  /** A server passes 0, since its own thread has others to answer. */
+  constructor(private readonly recordsBeforeThreads: number = RECORDS_BEFORE_THREADS) {}
+
   async examine(assignment: Assignment): Promise<Findings> {
-    const isEarly = this.#records < RECORDS_BEFORE_THREADS;
+    const isEarly = this.#records < this.recordsBeforeThreads;
     this.#records += assignment.entries.length;
-    if (isEarly || this.threadCount === 1) return examineAll(assignment);
-    if (this.#threads.length === 0) this.#threads = Array.from({ length: this.threadCount }, startThread);
+    if (isEarly || (this.threadCount === 1 && this.recordsBeforeThreads > 0)) return examineAll(assignment);
+    this.#threads = this.#threads.filter(({ hasFailed }) => !hasFailed);
+    while (this.#threads.length < this.threadCount) this.#threads.push(startThread());
     const idlest = this.#threads.reduce((a, b) => (b.waiting.length < a.waiting.length ? b : a));
     idlest.worker.postMessage(assignment);
     return new Promise((resolve, reject) => idlest.waiting.push({ resolve, reject }));
@@ -40,6 +45,7 @@ function startThread(): Thread {
   };
   thread.worker.on("message", (findings) => thread.waiting.shift()?.resolve(findings));
   thread.worker.on("error", (error) => {
+    thread.hasFailed = true;
     for (const { reject } of thread.waiting.splice(0)) reject(error);
   });
   return thread;

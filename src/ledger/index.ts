@@ -1,3 +1,4 @@
+export { AgentLedger } from "./agent-ledger.js";
 export {
   type AnchorState,
   anchorNow,
@@ -9,15 +10,11 @@ export { noChain } from "./chain.js";
 export { type Epoch, readEpochs, rotateKey } from "./epochs.js";
 export { findRecord, type Reference } from "./find.js";
 export { BUNDLE, BUNDLED_TEXT, DOCUMENT_VERSION } from "./formats.js";
-export { conformSigningKeys } from "./key-file.js";
-export {
-  AgentLedger,
-  type Ledger,
-  type LedgerEntry,
-  type LedgerOptions,
-  type LedgerQuery,
-  openLedger,
-} from "./ledger.js";
+export { filterOf, type Ledger, type LedgerEntry, type LedgerQuery } from "./ledger.js";
+export { type LedgerOptions, openLedger } from "./open.js";
+export type { StoredChain } from "./postgres/chains.js";
+export type { Postgres } from "./postgres/database.js";
+export type { Replicas } from "./postgres/replicas.js";
 export { PrivateDatabase } from "./private-database.js";
 export type { Queries } from "./queries.js";
 export { makeReceipt } from "./receipts.js";
@@ -25,6 +22,7 @@ export { Rereader } from "./rereader.js";
 export { type KeptText, SideStore, saltedHash, TEXT_CHARACTERS_MAX } from "./side-store.js";
 export type { Batch } from "./sources/batch.js";
 export { type ChainSource, readSource } from "./sources/index.js";
+export { tryLock } from "./sqlite.js";
 export { ledgerPath } from "./store.js";
 export type { Verification, VerifyOptions } from "./verify.js";
 
@@ -33,4 +31,17 @@ export async function loadVerifier(): Promise<
   typeof import("./import.js") & Pick<typeof import("./verify.js"), "verifySource">
 > {
   return { ...(await import("./import.js")), verifySource: (await import("./verify.js")).verifySource };
+}
+
+/** The ledger on PostgreSQL, for an overseer. */
+export async function loadPostgres(): Promise<
+  typeof import("./postgres/chains.js") &
+    typeof import("./postgres/database.js") &
+    typeof import("./postgres/replicas.js")
+> {
+  return {
+    ...(await import("./postgres/chains.js")),
+    ...(await import("./postgres/database.js")),
+    ...(await import("./postgres/replicas.js")),
+  };
 }

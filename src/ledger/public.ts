@@ -1,3 +1,4 @@
 export type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
 export type { Intent } from "./audit.js";
-export { type Ledger, type LedgerQuery, openLedger } from "./ledger.js";
+export type { Ledger, LedgerQuery } from "./ledger.js";
+export { openLedger } from "./open.js";

@@ -1,8 +1,8 @@
 import { agentFolder } from "../home.js";
 import { Identity, PRIMITIVES } from "../keys/index.js";
 import { ChainVerifier, examine } from "../proof/index.js";
+import type { AgentLedger } from "./agent-ledger.js";
 import { readEpochs } from "./epochs.js";
-import type { AgentLedger } from "./ledger.js";
 
 /** Verifies a chain that is being written, a little at a time, and starts over when it reaches the end. */
 export class Rereader {

@@ -12,7 +12,10 @@ import {
 import { prepare, seal, sha3, type Unsealed, withAnnouncement } from "./seal.js";
 import type { Head, Row, Signer, Store } from "./store.js";
 
-export function announcementOf(store: Store, { sequence }: Signer): Announcement {
+/** What sealing needs of a store. */
+export type Tip = Pick<Store, "head" | "signer" | "json" | "insert" | "addSigner">;
+
+export function announcementOf(store: Tip, { sequence }: Signer): Announcement {
   const json = store.json(sequence);
   const keys = json ? ownFields(parseJson(json) as JsonObject)?.keys : undefined;
   if (isAnnouncement(keys)) return keys;
@@ -41,7 +44,7 @@ export class Sealer {
   }
 
   /** A row for each record, or undefined for one whose id is taken. The chain's first also announces its keys. */
-  append(store: Store, records: readonly Unsealed[], postQuantum: boolean): (Row | undefined)[] {
+  append(store: Tip, records: readonly Unsealed[], postQuantum: boolean): (Row | undefined)[] {
     const [first, ...others] = records;
     let signer = store.signer();
     if (!signer && first)
@@ -61,12 +64,12 @@ export class Sealer {
   }
 
   /** Takes over records that were sealed elsewhere. */
-  inherit(store: Store, inherits: Inheritance, postQuantum: boolean, summary: string): void {
+  inherit(store: Tip, inherits: Inheritance, postQuantum: boolean, summary: string): void {
     this.#begin(store, this.#keyRecord(summary), postQuantum, inherits);
   }
 
   /** Hands the chain over to a new key, or gives an empty chain its first. */
-  rotate(store: Store, postQuantum: boolean): Signer {
+  rotate(store: Tip, postQuantum: boolean): Signer {
     const signer = store.signer();
     if (!signer) this.#begin(store, this.#keyRecord("first key"), postQuantum, null);
     else {
@@ -103,7 +106,7 @@ export class Sealer {
   }
 
   /** The chain says which key signs next. Any other would leave records that never verify. */
-  key({ publicKey }: Signer): SigningKey {
+  key({ publicKey }: Pick<Signer, "publicKey">): SigningKey {
     if (this.#key?.publicKey !== publicKey) this.#key = Identity.read(this.folder).signingKey(publicKey);
     if (this.#key) return this.#key;
     throw new LoricaError(
@@ -113,7 +116,7 @@ export class Sealer {
     );
   }
 
-  #begin(store: Store, record: Unsealed, postQuantum: boolean, inherits: Inheritance | null): Row {
+  #begin(store: Tip, record: Unsealed, postQuantum: boolean, inherits: Inheritance | null): Row {
     const head = store.head();
     if (head && !inherits)
       throw new LoricaError(

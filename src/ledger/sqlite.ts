@@ -62,6 +62,20 @@ export async function whenUnlocked<T>(attempt: () => T): Promise<T> {
   }
 }
 
+/** A lock that the kernel frees when this process dies. Returns what frees it sooner; undefined if another has it. */
+export function tryLock(path: string): (() => void) | undefined {
+  createPrivateFile(path);
+  const database = connect(path, "mode=rw");
+  try {
+    database.exec("PRAGMA journal_mode = OFF; BEGIN IMMEDIATE");
+    return () => database.close();
+  } catch (error) {
+    database.close();
+    if (errorCode(error)?.startsWith("SQLITE_BUSY")) return undefined;
+    throw error;
+  }
+}
+
 /** Runs `work` holding the write lock, and keeps all of its changes or none. */
 export function inTransaction<T>(database: Database, work: () => T): T {
   database.exec("BEGIN IMMEDIATE");

@@ -39,7 +39,7 @@ export interface Signer {
 }
 
 /** Each is an SQL test with one parameter. Those that narrow a search most come first. */
-const CONDITIONS = {
+export const CONDITIONS = {
   sequence: "sequence = ?",
   id: "id = ?",
   parent: "parent_id = ?",
@@ -53,6 +53,14 @@ const CONDITIONS = {
 } as const;
 
 export type Filter = { readonly [Name in keyof typeof CONDITIONS]?: string | number | undefined };
+
+/** At most `size` sequences, strictly between two others. */
+export interface Range {
+  readonly after: number;
+  readonly before: number;
+  readonly newestFirst: boolean;
+  readonly size: number;
+}
 
 export function lookupOf(record: JsonObject): Lookup {
   return LOOKUP_COLUMNS.map((column) => columnOf(record, column));
@@ -159,11 +167,8 @@ export class Store {
     return this.sql.run(sql, sequence, hash, ...lookup, json) === 1;
   }
 
-  /** The sequences of matching records strictly between two others. */
-  find(
-    filter: Filter,
-    page: { after: number; before: number; newestFirst: boolean; size: number },
-  ): number[] {
+  /** The sequences of matching records. */
+  find(filter: Filter, page: Range): number[] {
     const wanted = Object.entries(CONDITIONS).flatMap(([name, test]) => {
       const value = filter[name as keyof Filter];
       return value === undefined

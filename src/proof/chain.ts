@@ -2,7 +2,7 @@ import { type Checkpoint, checkpointFlaw } from "./checkpoint.js";
 import type { Examined, Level, Suspects } from "./examine.js";
 import { MerkleFrontier } from "./merkle.js";
 import type { Primitives } from "./primitives.js";
-import { Signers, type Trust, type Unconfirmed } from "./signers.js";
+import { Signers, type SignersSoFar, type Trust, type Unconfirmed } from "./signers.js";
 import type { KeyStatement } from "./succession.js";
 
 const STRETCHES_KEPT = 8;
@@ -38,13 +38,19 @@ export interface Verdict {
   readonly policies: ReadonlySet<string>;
 }
 
+/** Where the check of a chain stands, so that another can go on from there. */
+export interface Progress extends SignersSoFar {
+  readonly size: number;
+  readonly head: string | null;
+}
+
 /**
  * Checks a chain one record at a time, in constant memory. A chain cut short looks valid, and so does one
  * rewritten by a holder of a trusted key: only a checkpoint kept elsewhere shows either.
  */
 export class ChainVerifier {
-  #total = 0;
-  #head: string | null = null;
+  #total: number;
+  #head: string | null;
   #fault: Fault | undefined;
   #lastUnconfined = -2;
   readonly #unconfined = { records: 0, stretches: 0, first: [] as [number, number][] };
@@ -54,14 +60,17 @@ export class ChainVerifier {
   /** Those not reached yet, the nearest last. */
   readonly #checkpoints: Checkpoint[];
 
-  /** Checkpoints count only at the level of signatures. */
+  /** Checkpoints count only at the level of signatures. With `from`, there must be none. */
   constructor(
     private readonly level: Level,
     trust: Trust,
     checkpoints: readonly Checkpoint[],
     private readonly primitives: Primitives,
+    from?: Progress,
   ) {
-    this.#signers = new Signers(trust, primitives);
+    this.#total = from?.size ?? 0;
+    this.#head = from?.head ?? null;
+    this.#signers = new Signers(trust, primitives, from);
     this.#tree = new MerkleFrontier(primitives.sha256);
     this.#checkpoints = level === "signatures" ? checkpoints.toSorted((a, b) => b.size - a.size) : [];
   }
@@ -69,6 +78,10 @@ export class ChainVerifier {
   /** After a fault, the rest of the chain need only be counted. */
   get failed(): boolean {
     return this.#fault !== undefined;
+  }
+
+  get progress(): Progress {
+    return { size: this.#total, head: this.#head, ...this.#signers.soFar };
   }
 
   get suspects(): Suspects {

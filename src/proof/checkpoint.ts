@@ -33,13 +33,13 @@ export interface Checkpoint extends TreeHead {
 }
 
 /** `binary` has one character for each byte. */
-function hexOf(binary: string): string {
+export function hexOf(binary: string): string {
   let hex = "";
   for (let at = 0; at < binary.length; at++) hex += (256 + binary.charCodeAt(at)).toString(16).slice(1);
   return hex;
 }
 
-function base64Of(hex: string): string {
+export function base64Of(hex: string): string {
   return btoa(hex.replace(/../g, (byte) => String.fromCharCode(Number.parseInt(byte, 16))));
 }
 

@@ -1,5 +1,5 @@
 import { canonicalize, canonicalTime, contentOf, type Json, type JsonObject } from "../capsule/index.js";
-import { parseEntry, type RawEntry } from "./entry.js";
+import { type Entry, parseEntry, type RawEntry } from "./entry.js";
 import { isHex, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
 import { ownFields } from "./succession.js";
 
@@ -51,7 +51,14 @@ export function keyPrefix(fingerprint: string): string {
 
 /** The costly part of checking a record. It needs no other record, so many can be examined at once. */
 export function examine(raw: RawEntry, suspects: Suspects, primitives: Primitives): Examined {
-  const { record, flaw: sourceFlaw } = parseEntry(raw);
+  return examineParsed(parseEntry(raw), suspects, primitives);
+}
+
+export function examineParsed(
+  { record, flaw: sourceFlaw }: Entry,
+  suspects: Suspects,
+  primitives: Primitives,
+): Examined {
   if (!record) return { id: null, unreadable: sourceFlaw };
   const flaw = flawOf(record, suspects.level, primitives);
   const own = ownFields(record);

@@ -1,16 +1,27 @@
-export { ChainVerifier, type Verdict } from "./chain.js";
+export { ChainVerifier, type Progress, type Verdict } from "./chain.js";
 export { RECORD_CHARACTERS_MAX, splitChainFile } from "./chain-file.js";
 export {
   type Checkpoint,
+  checkpointFlaw,
   type KeyPairing,
   NOTE_CHARACTERS_MAX,
   parseCheckpoint,
   verifierKey,
   writeCheckpoint,
 } from "./checkpoint.js";
+export { cosignedAt, parseWitnessKey, type Witness, witnessKey, writeCosignature } from "./cosignature.js";
 export { columnOf, parseEntry, type RawEntry } from "./entry.js";
-export { type Examined, examine, keyPrefix, type Level, type Suspects } from "./examine.js";
-export { inclusionProof, MerkleFrontier, nodeHash, type Subtree, splitPoint } from "./merkle.js";
+export { type Examined, examine, examineParsed, keyPrefix, type Level, type Suspects } from "./examine.js";
+export {
+  consistencyProof,
+  inclusionProof,
+  isConsistent,
+  MerkleFrontier,
+  nodeHash,
+  rootFromProof,
+  type Subtree,
+  splitPoint,
+} from "./merkle.js";
 export { ML_DSA_KEY_BYTES, type Primitives } from "./primitives.js";
 export { type ReceiptVerdict, verifyReceipt } from "./receipt.js";
 export type { Trust, TrustedKey } from "./signers.js";
@@ -20,5 +31,6 @@ export {
   isAnnouncement,
   type KeyStatement,
   ownFields,
+  Succession,
   statementText,
 } from "./succession.js";

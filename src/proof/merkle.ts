@@ -1,6 +1,8 @@
 // The Merkle tree of RFC 9162, section 2.1. A leaf's data is a record's hash. All hashes are hex.
 
 type Sha256 = (bytes: string) => string;
+type Range = [start: number, end: number];
+type Root = { readonly size: number; readonly root: string };
 
 /** The hash of the subtree over the leaves from `start` up to, but not including, `end`. */
 export type Subtree = (start: number, end: number) => string;
@@ -22,10 +24,22 @@ export function splitPoint(start: number, end: number): number {
 
 /** Keeps the root of a growing tree, in memory that grows with its height. */
 export class MerkleFrontier {
-  #size = 0;
-  readonly #peaks: string[] = [];
+  #size: number;
+  readonly #peaks: string[];
 
-  constructor(private readonly sha256: Sha256) {}
+  /** With `size` and `peaks`, it goes on from where another left off. */
+  constructor(
+    private readonly sha256: Sha256,
+    size = 0,
+    peaks: readonly string[] = [],
+  ) {
+    this.#size = size;
+    this.#peaks = [...peaks];
+  }
+
+  get peaks(): readonly string[] {
+    return this.#peaks;
+  }
 
   add(recordHash: string): void {
     let hash = leafHash(this.sha256, recordHash);
@@ -42,8 +56,8 @@ export class MerkleFrontier {
 }
 
 /** From the leaf upwards, the subtree beside each step of the way to the root. */
-function siblings(index: number, size: number): [start: number, end: number][] {
-  const ranges: [number, number][] = [];
+function siblings(index: number, size: number): Range[] {
+  const ranges: Range[] = [];
   for (let start = 0, end = size; end - start > 1; ) {
     const middle = splitPoint(start, end);
     ranges.unshift(index < middle ? [middle, end] : [start, middle]);
@@ -72,4 +86,42 @@ export function rootFromProof(
         : nodeHash(sha256, proof[step] ?? "", hash),
     leafHash(sha256, leaf.recordHash),
   );
+}
+
+/**
+ * The way down to the last full subtree of the older tree: that subtree, and from there upwards the one beside
+ * each step. If it is the whole older tree, the verifier has its hash already, and a proof leaves it out.
+ */
+function seam(oldSize: number, size: number): { last: Range; beside: Range[] } {
+  const beside: Range[] = [];
+  let [start, end] = [0, size];
+  while (end !== oldSize) {
+    const middle = splitPoint(start, end);
+    beside.unshift(oldSize <= middle ? [middle, end] : [start, middle]);
+    if (oldSize <= middle) end = middle;
+    else start = middle;
+  }
+  return { last: [start, end], beside };
+}
+
+/** Shows that the tree of `size` leaves begins with that of `oldSize`, which must not be larger. */
+export function consistencyProof(subtree: Subtree, oldSize: number, size: number): string[] {
+  if (oldSize === 0) return [];
+  const { last, beside } = seam(oldSize, size);
+  return (last[0] === 0 ? beside : [last, ...beside]).map(([start, end]) => subtree(start, end));
+}
+
+export function isConsistent(sha256: Sha256, older: Root, newer: Root, proof: readonly string[]): boolean {
+  if (older.size > newer.size) return false;
+  if (older.size === 0) return proof.length === 0;
+  const { last, beside } = seam(older.size, newer.size);
+  const [first, ...hashes] = last[0] === 0 ? [older.root, ...proof] : proof;
+  if (first === undefined || hashes.length !== beside.length) return false;
+  let [oldRoot, newRoot] = [first, first];
+  for (const [step, hash] of hashes.entries()) {
+    const isLeft = (beside[step] as Range)[0] < older.size;
+    if (isLeft) oldRoot = nodeHash(sha256, hash, oldRoot);
+    newRoot = isLeft ? nodeHash(sha256, hash, newRoot) : nodeHash(sha256, newRoot, hash);
+  }
+  return oldRoot === older.root && newRoot === newer.root;
 }

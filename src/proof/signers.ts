@@ -26,6 +26,13 @@ export interface Unconfirmed {
   readonly claimedKey?: string | undefined;
 }
 
+/** All that must be remembered of the signers so far, to check the next record. */
+export interface SignersSoFar {
+  readonly statements: readonly KeyStatement[];
+  readonly foreignEpoch: number;
+  readonly usesPostQuantum: boolean;
+}
+
 /** Decides, record by record, whether the right key signed. */
 export class Signers {
   readonly succession: Succession;
@@ -33,7 +40,8 @@ export class Signers {
   readonly foreign = new Set<string>();
   readonly postQuantum = { checked: 0, unchecked: 0 };
   readonly #foreignKeys: readonly TrustedKey[];
-  #foreignEpoch = 0;
+  #foreignEpoch: number;
+  #usesPostQuantum: boolean;
   #unknown: Unconfirmed | undefined;
   #announced: Unconfirmed | undefined;
   #first: Unconfirmed | undefined;
@@ -41,10 +49,18 @@ export class Signers {
   constructor(
     private readonly trust: Trust,
     private readonly primitives: Primitives,
+    before?: SignersSoFar,
   ) {
-    this.succession = new Succession(primitives);
+    this.succession = new Succession(primitives, before?.statements);
+    this.#foreignEpoch = before?.foreignEpoch ?? 0;
+    this.#usesPostQuantum = before?.usesPostQuantum ?? false;
     this.#foreignKeys =
       trust.inherited?.ed25519.map(({ epoch, key }) => ({ epoch, publicKey: key })) ?? trust.keys;
+  }
+
+  get soFar(): SignersSoFar {
+    const { statements } = this.succession;
+    return { statements, foreignEpoch: this.#foreignEpoch, usesPostQuantum: this.#usesPostQuantum };
   }
 
   get suspects(): Omit<Suspects, "level"> {
@@ -120,15 +136,15 @@ export class Signers {
   }
 
   #checkPostQuantum(seal: Seal, key: string | undefined, required: boolean): string | undefined {
-    const { postQuantum } = this;
     if (!seal.signaturePq) {
-      const inUse = required || postQuantum.checked + postQuantum.unchecked > 0;
+      const inUse = required || this.#usesPostQuantum;
       return inUse ? "its ML-DSA signature is missing, though the chain uses them" : undefined;
     }
     if (key && seal.mlDsaBy !== key && !this.primitives.verifyMlDsa(seal.signaturePq, seal.hash, key)) {
       return "its ML-DSA signature is wrong";
     }
-    postQuantum[key ? "checked" : "unchecked"]++;
+    this.#usesPostQuantum = true;
+    this.postQuantum[key ? "checked" : "unchecked"]++;
     return undefined;
   }
 

@@ -71,10 +71,17 @@ export function isAnnouncement(value: Json | undefined): value is Announcement {
 
 /** A chain's keys, each handed over by the one before. Trust in any one of them is trust in all. */
 export class Succession {
-  readonly statements: KeyStatement[] = [];
-  readonly #keys = new Set<string>();
+  readonly statements: KeyStatement[];
+  readonly #keys: Set<string>;
 
-  constructor(private readonly primitives: Primitives) {}
+  /** `checked` are the statements that another has taken already. */
+  constructor(
+    private readonly primitives: Primitives,
+    checked: readonly KeyStatement[] = [],
+  ) {
+    this.statements = [...checked];
+    this.#keys = new Set(checked.map(({ ed25519 }) => ed25519));
+  }
 
   get current(): KeyStatement | undefined {
     return this.statements.at(-1);

@@ -28,8 +28,8 @@ export function examples(...commands: string[]): string {
 export function addSourceOptions(command: Command): Command {
   return command
     .option("--db <path>", "a Lorica ledger, or a SQLite store of qp-capsule")
-    .option("--pg <url>", "a PostgreSQL store of qp-capsule")
-    .option("--tenant <id>", 'with --pg, whose chain; "" for the rows that have no tenant')
+    .option("--pg <url>", "a PostgreSQL ledger, with --agent; or a PostgreSQL store of qp-capsule")
+    .option("--tenant <id>", 'with --pg, whose chain; "" for qp-capsule\'s rows that have none')
     .addOption(agentOption());
 }
 

@@ -2,21 +2,18 @@ import { createReadStream, statSync } from "node:fs";
 import { errorMessage, LoricaError } from "../../errors.js";
 import { splitChainFile } from "../../proof/index.js";
 import type { Batch } from "./batch.js";
-import { readPostgres } from "./postgres.js";
+import { type PostgresSource, readPostgres } from "./postgres.js";
 import { readSqlite } from "./sqlite.js";
 
 const CHUNK_BYTES = 96 << 10; // Text of this size is still cheap for V8 to collect.
 
 /** `-` as a file is standard input. */
-export type ChainSource =
-  | { readonly file: string }
-  | { readonly database: string }
-  | { readonly postgres: string; readonly tenant?: string | undefined };
+export type ChainSource = { readonly file: string } | { readonly database: string } | PostgresSource;
 
 /** A chain's records in order, a few at a time. The source is never changed. */
 export function readSource(source: ChainSource): AsyncIterable<Batch> {
   if ("file" in source) return readFile(source.file);
-  return "database" in source ? readSqlite(source.database) : readPostgres(source.postgres, source.tenant);
+  return "database" in source ? readSqlite(source.database) : readPostgres(source);
 }
 
 export function fileError(file: string, cause: unknown): LoricaError {

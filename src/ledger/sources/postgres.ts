@@ -1,98 +1,83 @@
-import type { Client } from "pg";
-import { type JsonObject, SEAL_KEYS } from "../../capsule/index.js";
-import { errorCode, errorMessage, LoricaError } from "../../errors.js";
-import { type RawEntry, RECORD_CHARACTERS_MAX } from "../../proof/index.js";
+import type { JsonObject } from "../../capsule/index.js";
+import { LoricaError } from "../../errors.js";
+import { parseEntry, type RawEntry } from "../../proof/index.js";
+import { chainNamed, ownTenant, readPage, type StoredChain } from "../postgres/chains.js";
+import { Postgres } from "../postgres/database.js";
+import { cellOf, LEDGER_TABLES } from "../postgres/tables.js";
+import { LOOKUP_COLUMNS } from "../schema.js";
+import { lookupOf } from "../store.js";
 import type { Batch } from "./batch.js";
+import { readReferenceTable } from "./reference-postgres.js";
 
-const TABLE = "quantumpipes_capsules";
-const COPIES = ["sequence", "id", "type", "previous_hash", "session_id", "domain"];
 const BATCH_RECORDS = 128;
-const INLINE_BYTES_MAX = 32 << 10; // A larger record is fetched alone, so that a batch stays small.
-const CONNECT_MS_MAX = 15_000;
-const TENANTS_SHOWN = 10;
+const NAMES_SHOWN = 10;
 
-type Row = JsonObject & { readonly place: string; readonly data: string | null };
+export interface PostgresSource {
+  readonly postgres: string;
+  readonly tenant?: string | undefined;
+  readonly agent?: string | undefined;
+}
 
-/** Reads one chain of the Python reference's table, from one snapshot. The tenant `""` is that of rows with none. */
-export async function* readPostgres(url: string, tenant: string | undefined): AsyncIterable<Batch> {
-  let client: Client | undefined;
+/** Reads one of Lorica's chains or, from a database that holds none, one of the Python reference's. */
+export async function* readPostgres(source: PostgresSource): AsyncIterable<Batch> {
+  const database = await Postgres.open(source.postgres, 1);
   try {
-    client = await connect(url);
-    await client.query("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-    const chain = await chooseChain(client, tenant);
-    const columns = [...SEAL_KEYS, ...COPIES].join(", ");
-    await client.query(
-      `DECLARE chain NO SCROLL CURSOR FOR
-       SELECT ctid::text AS place, CASE WHEN octet_length(data) <= ${INLINE_BYTES_MAX} THEN data END AS data, ${columns}
-       FROM ${TABLE} WHERE coalesce(tenant_id, '') = $1 ORDER BY sequence, id`,
-      [chain.tenant],
-    );
-    for (let done = 0; done < chain.records; ) {
-      const { rows } = await client.query<Row>(`FETCH ${BATCH_RECORDS} FROM chain`);
-      if (rows.length === 0) throw new Error("the table has fewer rows than it counted");
-      let entries: RawEntry[] = [];
-      for (const row of rows) {
-        entries.push(entryOf(row, row.data ?? (await fetchAlone(client, row.place))));
-        if (++done < chain.records && row.data !== null && row !== rows.at(-1)) continue;
-        yield { entries, progress: done / chain.records };
-        entries = [];
-      }
-    }
-  } catch (cause) {
-    if (cause instanceof LoricaError) throw cause;
-    // The URL stays out of the message, since it may hold a password.
-    const reason =
-      errorCode(cause) === "42P01" ? `it has no table ${TABLE}` : errorMessage(cause) || errorCode(cause);
-    throw new LoricaError("LEDGER_STORAGE", `cannot read the PostgreSQL database: ${reason}`);
+    const chain = await chooseChain(database, source);
+    yield* chain ? readChain(database, chain) : readReferenceTable(source.postgres, source.tenant);
   } finally {
-    await client?.end();
+    await database.close();
   }
 }
 
-async function connect(url: string): Promise<Client> {
-  // The reference's URLs may name its driver, as in postgresql+asyncpg://.
-  const [scheme] = /^postgres(?:ql)?(?:\+\w+)?:\/\//.exec(url) ?? [];
-  if (!scheme) throw new LoricaError("USAGE", "--pg takes a URL such as postgresql://user@host/database");
-  const client = new (await import("pg")).Client({
-    connectionString: `postgresql://${url.slice(scheme.length)}`,
-    connectionTimeoutMillis: CONNECT_MS_MAX,
-    application_name: "lorica",
-  });
-  client.on("error", () => {}); // The next query reports a lost connection.
-  await client.connect();
-  return client;
-}
-
-/** With several chains there is no default: a pass for one could be taken for a pass for all. */
+/** There is no default agent: a pass for one could be taken for a pass for all. */
 async function chooseChain(
-  client: Client,
-  wanted: string | undefined,
-): Promise<{ tenant: string; records: number }> {
-  const { rows } = await client.query<{ tenant: string; records: number }>(
-    `SELECT coalesce(tenant_id, '') AS tenant, count(*)::float8 AS records FROM ${TABLE}
-     GROUP BY 1 ORDER BY coalesce(tenant_id, '') = $1 DESC, 1 LIMIT ${TENANTS_SHOWN + 1}`,
-    [wanted ?? ""],
+  database: Postgres,
+  { tenant, agent }: PostgresSource,
+): Promise<StoredChain | undefined> {
+  const { query } = database;
+  const [{ reference } = {}] = await query("SELECT to_regclass('quantumpipes_capsules') AS reference");
+  if ((reference && agent === undefined) || (await database.versionOf(LEDGER_TABLES)) === 0) return undefined;
+  const whose = tenant ?? (await ownTenant(query));
+  const chain = agent === undefined ? undefined : await chainNamed(query, whose, agent);
+  if (chain) return chain;
+  const others = await query(
+    `SELECT name FROM lorica.chains WHERE tenant = $1 ORDER BY name LIMIT ${NAMES_SHOWN}`,
+    whose,
   );
-  const [first = { tenant: wanted ?? "", records: 0 }] = rows;
-  if (wanted === undefined ? rows.length <= 1 : first.tenant === wanted) return first;
-  const names = rows.map(({ tenant }, at) => (at < TENANTS_SHOWN ? JSON.stringify(tenant) : "and more"));
-  const problem =
-    wanted === undefined ? "holds the chains of several tenants" : `has no tenant ${JSON.stringify(wanted)}`;
   throw new LoricaError(
-    "TENANT_NEEDED",
-    `the table ${problem}`,
-    `name one with --tenant: ${names.join(", ")}`,
+    "LEDGER_EMPTY",
+    agent === undefined
+      ? "the database holds a chain for each agent"
+      : `tenant ${whose} has no chain ${agent}`,
+    others.length > 0
+      ? `name one with --agent: ${others.map(({ name }) => name).join(", ")}`
+      : "name a tenant with --tenant, and a chain with --agent",
   );
 }
 
-async function fetchAlone(client: Client, place: string): Promise<string | undefined> {
-  const sql = `SELECT data FROM ${TABLE} WHERE ctid = $1::tid AND octet_length(data) <= ${RECORD_CHARACTERS_MAX}`;
-  return (await client.query<{ data: string }>(sql, [place])).rows[0]?.data;
+async function* readChain(database: Postgres, { id, size, checkpoint }: StoredChain): AsyncIterable<Batch> {
+  const range = { after: -1, before: size, newestFirst: false, size: BATCH_RECORDS };
+  let checkpoints = checkpoint === null ? [] : [{ note: checkpoint, anchors: [] }];
+  for (let isOver = false; !isOver; checkpoints = []) {
+    const { rows, isLast } = await readPage<JsonObject>(
+      database.query,
+      id,
+      {},
+      range,
+      `, hash, ${LOOKUP_COLUMNS.join(", ")}`,
+    );
+    range.after = rows.at(-1)?.sequence ?? range.after;
+    isOver = isLast;
+    yield { entries: rows.map(entryOf), checkpoints, progress: (range.after + 1) / size };
+  }
+  if (range.after + 1 < size) yield { entries: [], flaw: `Tail cut: the chain had ${size} records` };
 }
 
-function entryOf(row: Row, text: string | undefined): RawEntry {
-  if (text === undefined) return { flaw: "Record is malformed: its data is missing or too large to read" };
-  const pick = (names: readonly string[]): JsonObject =>
-    Object.fromEntries(names.map((name) => [name, row[name] ?? null]));
-  return { text, seal: pick(SEAL_KEYS), copies: pick(COPIES) };
+/** Queries believe the columns, so they must agree with the record. */
+function entryOf(row: JsonObject & { json: string }): RawEntry {
+  const { record } = parseEntry({ text: row.json });
+  const cells = lookupOf(record ?? {}).map(cellOf);
+  const wrong = record && LOOKUP_COLUMNS.find((column, at) => row[column] !== cells[at]);
+  if (wrong) return { flaw: `Column mismatch: ${wrong} differs from the record` };
+  return { text: row.json, copies: { sequence: row.sequence ?? null, hash: row.hash ?? null } };
 }

@@ -1,0 +1,86 @@
+import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
+import { errorMessage } from "../errors.js";
+import { consistencyProof } from "../proof/index.js";
+import { Chain, type ChainOptions } from "./chain.js";
+import { treeOf } from "./checkpoints.js";
+import { entryOf, filterOf, type LedgerQuery, StoredLedger } from "./ledger.js";
+import { prepare } from "./seal.js";
+import type { Row } from "./store.js";
+
+const CHECKPOINT_EVERY_RECORDS = 10_000;
+const CHECKPOINT_EVERY_MS = 10 * 60_000;
+
+export interface AgentLedgerOptions extends ChainOptions {
+  /** Signs each record with ML-DSA-65 too. It stays on for the chain, for every writer. */
+  readonly postQuantum?: boolean | undefined;
+}
+
+/** A chain in SQLite. Lorica's own writers use this class; programs get the `Ledger` interface. */
+export class AgentLedger extends StoredLedger<Chain> {
+  private nextCheckpoint: { size: number; atMs: number } | undefined;
+
+  constructor(options: AgentLedgerOptions) {
+    super(new Chain(options), options.postQuantum ?? false);
+  }
+
+  /**
+   * Appends what `next` makes of the newest record in `domain`, with no other writer in between. Resolves
+   * to the domain's newest record afterwards. `next` may be called more than once.
+   */
+  async amend(
+    domain: string,
+    next: (newest: SealedCapsule | undefined) => CapsuleDraft | undefined,
+  ): Promise<SealedCapsule | undefined> {
+    this.requireOpen();
+    let newest: SealedCapsule | undefined;
+    const [row] = await this.chain.appendWith((store) => {
+      const everything = { after: -1, before: Number.MAX_SAFE_INTEGER, newestFirst: true, size: 1 };
+      const [sequence] = store.find({ domain }, everything);
+      newest = sequence === undefined ? undefined : entryOf(sequence, store.json(sequence)).record;
+      const draft = next(newest);
+      return draft ? [prepare(draft, this.chain.agent)] : [];
+    }, this.postQuantum);
+    return row ? JSON.parse(row.json) : newest;
+  }
+
+  async newest(query: LedgerQuery): Promise<SealedCapsule | undefined> {
+    for await (const { record } of this.read({ ...query, newestFirst: true, limit: 1 })) return record;
+    return undefined;
+  }
+
+  async count(query: LedgerQuery): Promise<number> {
+    const everything = { after: -1, before: Number.MAX_SAFE_INTEGER, newestFirst: false, size: -1 };
+    this.requireOpen();
+    return (await this.chain.consult((store) => store.find(filterOf(query), everything).length)) ?? 0;
+  }
+
+  /** Shows that the first `size` records begin with the first `oldSize`. */
+  consistencyProof(oldSize: number, size: number): Promise<string[]> {
+    this.requireOpen();
+    return this.chain.write((store) => consistencyProof(treeOf(store), oldSize, size));
+  }
+
+  /** Makes a checkpoint if one is due. The records are durable by now, so a failure here is only a warning. */
+  protected override async afterCommit(last: Row): Promise<void> {
+    const isDue = (): boolean => {
+      const { size = 0, atMs = 0 } = this.nextCheckpoint ?? {};
+      return last.sequence + 1 >= size || Date.now() >= atMs;
+    };
+    const after = (size: number, ms: number): void => {
+      this.nextCheckpoint = { size: size + CHECKPOINT_EVERY_RECORDS, atMs: ms + CHECKPOINT_EVERY_MS };
+    };
+    try {
+      if (!isDue()) return;
+      // Another writer may have made one since.
+      await this.chain.consult((store) => {
+        const made = store.lastCheckpoint();
+        after(made?.size ?? 0, made?.madeMs ?? store.signer(0)?.sinceMs ?? 0);
+      });
+      if (!isDue()) return;
+      after(last.sequence, Date.now());
+      await this.chain.checkpoint("keep");
+    } catch (error) {
+      process.emitWarning(`Lorica made no checkpoint: ${errorMessage(error)}`);
+    }
+  }
+}

@@ -1,0 +1,21 @@
+import { LoricaError } from "../errors.js";
+import { AgentLedger, type AgentLedgerOptions } from "./agent-ledger.js";
+import { type Ledger, StoredLedger } from "./ledger.js";
+
+export interface LedgerOptions extends AgentLedgerOptions {
+  /** A `postgresql://` URL makes that database the chain's home. Its keys stay under `home`. Default: SQLite. */
+  readonly url?: string | undefined;
+  /** With `url`, whose chain it is. Default: the login's name or, for the owner of the tables, `default`. */
+  readonly tenant?: string | undefined;
+}
+
+/** Opens an agent's chain. Nothing is created on disk until the first append. */
+export async function openLedger(options: LedgerOptions = {}): Promise<Ledger> {
+  const { url, tenant, postQuantum = false } = options;
+  if (url !== undefined) {
+    const { PostgresChain } = await import("./postgres/home.js");
+    return new StoredLedger(await PostgresChain.open(url, options), postQuantum);
+  }
+  if (tenant !== undefined) throw new LoricaError("USAGE", "a tenant needs a `url`: SQLite holds one chain");
+  return new AgentLedger(options);
+}

@@ -1,0 +1,120 @@
+// The queries on chains and their records, for a chain whose home is here and for a warden's replica alike.
+import { PRIMITIVES } from "../../keys/index.js";
+import { type KeyStatement, MerkleFrontier, type Progress } from "../../proof/index.js";
+import type { StoredRecord } from "../backend.js";
+import { LOOKUP_COLUMNS } from "../schema.js";
+import { CONDITIONS, type Filter, type Range, type Row } from "../store.js";
+import type { Query } from "./database.js";
+import { cellOf } from "./tables.js";
+
+export { cellOf, LEDGER_TABLES } from "./tables.js";
+
+const PAGE_BYTES_MAX = 4 << 20;
+
+export interface StoredChain extends Progress {
+  readonly id: number;
+  readonly name: string;
+  /** The machine that is this chain's home. Null if the database is. */
+  readonly warden: string | null;
+  /** What a warden said that the chain's first key is, before it sent any record. */
+  readonly firstKey: KeyStatement | null;
+  readonly peaks: readonly string[];
+  /** The newest one. A replica's is cosigned. */
+  readonly checkpoint: string | null;
+}
+
+/** `condition` is SQL, with the parameters from $1. */
+export async function chainWhere(
+  query: Query,
+  condition: string,
+  ...values: unknown[]
+): Promise<StoredChain | undefined> {
+  const [row] = await query<
+    Omit<StoredChain, "firstKey" | "statements"> & { keys: string; first_key: string | null }
+  >(
+    `SELECT id, name, warden, first_key, size, head, peaks, keys, checkpoint,
+       foreign_epoch AS "foreignEpoch", post_quantum AS "usesPostQuantum" FROM lorica.chains WHERE ${condition}`,
+    ...values,
+  );
+  if (!row) return undefined;
+  const { keys, first_key: firstKey, ...chain } = row;
+  return { ...chain, statements: JSON.parse(keys), firstKey: JSON.parse(firstKey ?? "null") };
+}
+
+export function chainNamed(query: Query, tenant: string, name: string): Promise<StoredChain | undefined> {
+  return chainWhere(query, "tenant = $1 AND name = $2", tenant, name);
+}
+
+/** The tenant of a login that names none. */
+export async function ownTenant(query: Query): Promise<string> {
+  const sql =
+    "SELECT CASE WHEN row_security_active('lorica.chains') THEN current_user ELSE 'default' END AS tenant";
+  return (await query(sql))[0]?.tenant;
+}
+
+export function treeSoFar({ size, peaks }: StoredChain): MerkleFrontier {
+  return new MerkleFrontier(PRIMITIVES.sha256, size, peaks);
+}
+
+/** Adds records in one statement. False, and no change, if another writer has moved the chain meanwhile. */
+export async function extend(
+  query: Query,
+  chain: StoredChain,
+  rows: readonly Row[],
+  after: Progress,
+): Promise<boolean> {
+  const tree = treeSoFar(chain);
+  for (const { hash } of rows) tree.add(hash);
+  const cells = LOOKUP_COLUMNS.map((_, column) => rows.map(({ lookup }) => cellOf(lookup[column])));
+  const keys = after.statements.length > chain.statements.length ? JSON.stringify(after.statements) : null;
+  // The records travel as one text, since an array would have each of their quotes escaped.
+  const moved = await query(
+    `WITH moved AS (
+       UPDATE lorica.chains SET size = $3, head = $4, peaks = $5, foreign_epoch = $6, post_quantum = $7, keys = coalesce($8, keys)
+       WHERE id = $1 AND size = $2 RETURNING id),
+     added AS (
+       INSERT INTO lorica.records (chain, sequence, record, hash, ${LOOKUP_COLUMNS.join(", ")})
+       SELECT moved.id, $2 + place - 1, record, hash, ${LOOKUP_COLUMNS.map((column) => `batch.${column}`).join(", ")}
+       FROM moved, unnest(string_to_array($9, E'\\n'), $10::text[], ${cells.map((_, at) => `$${at + 11}::text[]`).join(", ")})
+         WITH ORDINALITY AS batch (record, hash, ${LOOKUP_COLUMNS.join(", ")}, place))
+     SELECT FROM moved`,
+    chain.id,
+    chain.size,
+    after.size,
+    after.head,
+    tree.peaks,
+    after.foreignEpoch,
+    after.usesPostQuantum,
+    keys,
+    rows.map(({ json }) => json).join("\n"),
+    rows.map(({ hash }) => hash),
+    ...cells,
+  );
+  return moved.length > 0;
+}
+
+/** Matching records, and whether there may be more. Large records end a page early. */
+export async function readPage<More extends object = object>(
+  query: Query,
+  chain: number,
+  filter: Filter,
+  { after, before, newestFirst, size }: Range,
+  moreColumns = "",
+): Promise<{ rows: (StoredRecord & More)[]; isLast: boolean }> {
+  const values: unknown[] = [chain, after, before, size];
+  const conditions = Object.entries(CONDITIONS).flatMap(([name, test]) => {
+    const value = filter[name as keyof Filter];
+    if (value === undefined) return [];
+    return `AND ${test.replace("?", () => `$${values.push(name === "sequence" ? value : cellOf(String(value)))}`)}`;
+  });
+  const order = `ORDER BY sequence ${newestFirst ? "DESC" : "ASC"}`;
+  const found = await query<StoredRecord & More & { fits: boolean }>(
+    `SELECT sequence, fits, CASE WHEN fits THEN record END AS json ${moreColumns} FROM (
+       SELECT *, sum(octet_length(record)) OVER (${order}) - octet_length(record) < ${PAGE_BYTES_MAX} AS fits FROM (
+         SELECT * FROM lorica.records WHERE chain = $1 AND sequence > $2 AND sequence < $3 ${conditions.join(" ")}
+         ${order} LIMIT $4) page) weighed ${order}`,
+    ...values,
+  );
+  const rows = found.filter(({ fits }) => fits);
+  return { rows, isLast: rows.length === found.length && found.length < size };
+}

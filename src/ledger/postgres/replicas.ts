@@ -1,0 +1,109 @@
+import { canonicalize } from "../../capsule/index.js";
+import { errorCode, LoricaError } from "../../errors.js";
+import { PRIMITIVES } from "../../keys/index.js";
+import {
+  type Announcement,
+  ChainVerifier,
+  type KeyStatement,
+  Succession,
+  type Trust,
+} from "../../proof/index.js";
+import { Examiners } from "../examiners.js";
+import { chainNamed, extend, type StoredChain } from "./chains.js";
+import type { Postgres } from "./database.js";
+
+/** Copies of chains whose home is a warden's machine. Nothing gets in that does not verify. */
+export class Replicas {
+  readonly #examiners = new Examiners(0);
+
+  constructor(private readonly database: Postgres) {}
+
+  /** Binds a name to a chain's first key, for good. An origin has one name, so that it has one history. */
+  async register(tenant: string, warden: string, name: string, first: Announcement): Promise<StoredChain> {
+    const flaw = new Succession(PRIMITIVES).extend(first);
+    if (flaw)
+      throw new LoricaError("RECORD_REJECTED", `the announcement of the first key does not hold: ${flaw}`);
+    const { query } = this.database;
+    const { statement } = first;
+    await query(
+      "INSERT INTO lorica.chains (tenant, name, warden, origin, first_key) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+      tenant,
+      name,
+      warden,
+      statement.origin,
+      JSON.stringify(statement),
+    );
+    const chain = await chainNamed(query, tenant, name);
+    if (chain?.firstKey && isSame(chain.firstKey, statement)) return chain;
+    throw new LoricaError(
+      "CHAIN_TAKEN",
+      chain
+        ? `${name} is the name of a chain with another key`
+        : "this chain is held already, under another name",
+      "a new chain needs a new agent name, and a chain that was sent from one machine cannot come from another",
+    );
+  }
+
+  /** Verifies the lines as the chain's next records, then stores them. Undefined if the chain has moved meanwhile. */
+  async receive(
+    chain: StoredChain,
+    lines: readonly string[],
+  ): Promise<{ size: number; head: string | null } | undefined> {
+    const firstKey = chain.firstKey as KeyStatement;
+    const verifier = new ChainVerifier("signatures", trustIn(firstKey), [], PRIMITIVES, chain);
+    const suspects = verifier.suspects;
+    const entries = lines.map((text) => ({ text }));
+    const { examined, lookups, error } = await this.#examiners.examine({
+      entries,
+      suspects,
+      withLookups: true,
+    });
+    for (const record of examined) verifier.add(record);
+
+    const { fault, unconfirmed } = verifier.verdict();
+    const { progress } = verifier;
+    const [announced] = progress.statements;
+    if (fault) throw rejected(fault.position, fault.message);
+    if (error !== undefined) throw rejected(progress.size, error);
+    if (announced ? !isSame(announced, firstKey) : progress.size > firstKey.sequence)
+      throw rejected(firstKey.sequence, "it does not announce the key that this chain was registered with");
+    if (unconfirmed) throw rejected(unconfirmed.position, "no key of this chain signed it");
+    const nameless = lookups.findIndex(([id]) => typeof id !== "string");
+    if (nameless >= 0) throw rejected(chain.size + nameless, "it has no id");
+
+    const rows = examined.map(({ hash = "" }, at) => ({
+      sequence: chain.size + at,
+      hash,
+      lookup: lookups[at] ?? [],
+      json: lines[at] ?? "",
+    }));
+    try {
+      return (await extend(this.database.query, chain, rows, progress)) ? progress : undefined;
+    } catch (cause) {
+      if (errorCode(cause) !== "LEDGER_DUPLICATE") throw cause;
+      throw rejected(chain.size, "it, or one after it, has the id of an earlier record");
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#examiners.close();
+  }
+}
+
+/** The records before an import are signed by the keys that the first announcement inherits. */
+function trustIn({ ed25519, inherits }: KeyStatement): Trust {
+  const inherited = inherits?.ed25519.map(({ epoch, key }) => ({ epoch, publicKey: key })) ?? [];
+  return { keys: [...inherited, { epoch: 0, publicKey: ed25519 }], mlDsa: inherits?.ml_dsa_65 ?? undefined };
+}
+
+function isSame(left: KeyStatement, right: KeyStatement): boolean {
+  return canonicalize(left) === canonicalize(right);
+}
+
+function rejected(sequence: number, reason: string): LoricaError {
+  return new LoricaError(
+    "RECORD_REJECTED",
+    `record ${sequence} does not verify: ${reason}`,
+    "run lorica verify on that machine",
+  );
+}

@@ -1,0 +1,56 @@
+import { hash } from "node:crypto";
+import type { Json } from "../../capsule/index.js";
+import type { Migrations } from "./database.js";
+
+const PLAIN_CHARACTERS_MAX = 200;
+const DIGEST_MARK = "sha256:";
+
+// The owner of the tables sees every tenant. Any other login that is given USAGE on the schema sees the tenant
+// of its own name, can add only to chains whose home is here, and can change or remove no record.
+const FIRST = `
+  CREATE TABLE lorica.chains (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    tenant text COLLATE "C" NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    warden text COLLATE "C",
+    origin text UNIQUE,
+    first_key text,
+    size bigint NOT NULL DEFAULT 0,
+    head text,
+    peaks text[] NOT NULL DEFAULT '{}',
+    foreign_epoch bigint NOT NULL DEFAULT 0,
+    post_quantum boolean NOT NULL DEFAULT false,
+    keys text NOT NULL DEFAULT '[]',
+    checkpoint text,
+    UNIQUE (tenant, name));
+  CREATE TABLE lorica.records (
+    chain bigint, sequence bigint, hash text COLLATE "C" NOT NULL, id text COLLATE "C" NOT NULL,
+    type text COLLATE "C", domain text COLLATE "C", parent_id text COLLATE "C", session_id text COLLATE "C",
+    status text COLLATE "C", time text COLLATE "C", record text NOT NULL,
+    PRIMARY KEY (chain, sequence), UNIQUE (id, chain));
+  CREATE INDEX ON lorica.records USING hash (hash);
+  CREATE INDEX ON lorica.records (chain, parent_id, sequence) WHERE parent_id IS NOT NULL;
+  CREATE INDEX ON lorica.records (chain, session_id, sequence) WHERE session_id IS NOT NULL;
+  CREATE INDEX ON lorica.records (chain, domain, sequence);
+  CREATE INDEX ON lorica.records (chain, type, sequence);
+  CREATE INDEX ON lorica.records (chain, status, sequence);
+  CREATE INDEX ON lorica.records (chain, time);
+
+  ALTER TABLE lorica.chains ENABLE ROW LEVEL SECURITY;
+  ALTER TABLE lorica.records ENABLE ROW LEVEL SECURITY;
+  CREATE POLICY own ON lorica.chains USING (tenant = current_user) WITH CHECK (tenant = current_user AND warden IS NULL);
+  CREATE POLICY own ON lorica.records USING (chain IN (SELECT c.id FROM lorica.chains c))
+    WITH CHECK (chain IN (SELECT c.id FROM lorica.chains c WHERE c.warden IS NULL));
+  GRANT SELECT, INSERT (tenant, name), UPDATE (size, head, peaks, foreign_epoch, post_quantum, keys, checkpoint)
+    ON lorica.chains TO PUBLIC;
+  GRANT SELECT, INSERT ON lorica.records TO PUBLIC`;
+
+export const LEDGER_TABLES: Migrations = { part: "ledger", steps: [FIRST] };
+
+/** What a lookup column holds for a value. PostgreSQL can store no NUL and index no long text, so those go by their digest. */
+export function cellOf(value: Json | undefined): string | null {
+  if (typeof value !== "string") return null;
+  const isPlain =
+    value.length <= PLAIN_CHARACTERS_MAX && !value.includes("\0") && !value.startsWith(DIGEST_MARK);
+  return isPlain ? value.toWellFormed() : DIGEST_MARK + hash("sha256", value.toWellFormed());
+}
