@@ -1,11 +1,10 @@
 import { dirname } from "node:path";
 import { type Constitution, type FileSetting, invalid, located, type Source } from "./model.js";
-import { readSource } from "./read.js";
+import { FILE_BYTES_MAX, readSource } from "./read.js";
 import { applySetting, defaultConstitution } from "./settings.js";
 import { parsePath } from "./values.js";
 import { completeWardenPolicy } from "./warden-settings.js";
 
-const FILE_BYTES_MAX = 64 * 1024;
 const FILES_MAX = 32;
 const INCLUDE_DEPTH_MAX = 8;
 

@@ -20,7 +20,7 @@ export {
   parseHostRule,
 } from "./hosts.js";
 export { type Limit, Limits } from "./limits.js";
-export { loadConstitution } from "./load.js";
+export { loadConstitution, loadImposed } from "./load.js";
 export type {
   Budgets,
   Constitution,
@@ -33,10 +33,11 @@ export type {
 } from "./model.js";
 export { isModelKind, PROFILE_ROUTE, TOOL_NAME } from "./model.js";
 export { matchesAny } from "./patterns.js";
+export { FILE_BYTES_MAX as POLICY_BYTES_MAX, readSource as readPolicyFile } from "./read.js";
 export { defaultConstitution } from "./settings.js";
 export { compileStandingDenial } from "./standing-denials.js";
 export { keepPolicy, noteWritable, readKeptPolicy, wasWritable } from "./store.js";
-export { crossesNetworkInClear, millisecondsIn, parseSize, parseUpstream } from "./values.js";
+export { crossesNetworkInClear, millisecondsIn, parseDuration, parseSize, parseUpstream } from "./values.js";
 export {
   type Call,
   compileToolPolicy,

@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { findPolicy, refuseHiddenPolicy } from "./discover.js";
-import { type Constitution, located, type PolicyFlags } from "./model.js";
+import { type Constitution, located, type PolicyFlags, type Source } from "./model.js";
 import { applyFlags, defaultConstitution } from "./settings.js";
 import { parsePath } from "./values.js";
 
@@ -29,4 +29,9 @@ export async function loadConstitution(options: {
   );
   applyFlags(constitution, flags, cwd);
   return constitution;
+}
+
+/** The policy for a run in `cwd` under a constitution that a fleet has imposed. */
+export async function loadImposed(source: Source, cwd: string, flags: PolicyFlags): Promise<Constitution> {
+  return (await import("./imposed.js")).imposedConstitution(source, realpathSync(cwd), flags);
 }

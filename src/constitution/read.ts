@@ -3,6 +3,8 @@ import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import { tracePath } from "../paths.js";
 import type { Source } from "./model.js";
 
+export const FILE_BYTES_MAX = 64 * 1024;
+
 /** Reads a regular file of UTF-8 once. The text keeps any byte order mark, so it stands for the exact bytes. */
 export function readSource(path: string, bytesMax: number): Source {
   const realPath = tracePath(path).real;

@@ -53,6 +53,18 @@ export function applyFlags(constitution: Constitution, flags: PolicyFlags, cwd: 
   if (flags.reportOnly) constitution.containment.mode = "report";
 }
 
+/** Those that were given, as they are typed. */
+export function flagNames(flags: PolicyFlags): string[] {
+  const names = Object.entries(FLAGS).flatMap(([field, [flag]]) =>
+    flags[field as keyof typeof FLAGS]?.length ? flag : [],
+  );
+  return [
+    ...(flags.policy === undefined ? [] : ["--policy"]),
+    ...names,
+    ...(flags.reportOnly ? ["--report-only"] : []),
+  ];
+}
+
 export const applySetting: Apply = (constitution, setting, folder) =>
   APPLY[setting.key](constitution, setting, folder);
 

@@ -14,8 +14,10 @@ export interface HeldCall {
   readonly entry: Extract<GateEntry, { kind: "held" }> & { readonly policy: string };
 }
 
+export type Binding = Record<"run" | "call" | "subject" | "arguments" | "policy", string>;
+
 /** It names one call, which is settled once, so it cannot be used twice. */
-export interface Grant extends Act, ReturnType<typeof bindingOf> {
+export interface Grant extends Act, Binding {
   act: "approve" | "deny";
   /** With `run`, later calls of the same tool or to the same host pass too. */
   scope: "call" | "run";
@@ -28,10 +30,7 @@ export interface Answer {
   readonly record: string;
 }
 
-function bindingOf({
-  record,
-  entry,
-}: HeldCall): Record<"run" | "call" | "subject" | "arguments" | "policy", string> {
+export function bindingOf({ record, entry }: HeldCall): Binding {
   const { text, policy } = entry;
   return {
     run: record.context.session_id ?? "",
@@ -100,7 +99,9 @@ export async function awaitAnswer(
 export function answerIn(record: SealedCapsule, home: string, held: HeldCall): Answer | undefined {
   const signed = actOf<Grant>(record);
   if (!signed || !isOperators(home, signed)) return undefined;
-  const grant = signed.statement;
-  const isBound = Object.entries(bindingOf(held)).every(([name, value]) => grant[name] === value);
-  return isBound ? { grant, record: record.id } : undefined;
+  return isBoundTo(held, signed.statement) ? { grant: signed.statement, record: record.id } : undefined;
+}
+
+export function isBoundTo(held: HeldCall, answer: Binding): boolean {
+  return Object.entries(bindingOf(held)).every(([name, value]) => answer[name as keyof Binding] === value);
 }

@@ -1,4 +1,12 @@
-export { answerCall, type HeldCall, heldCalls } from "./approvals.js";
+export {
+  answerCall,
+  type Binding,
+  bindingOf,
+  type HeldCall,
+  heldCallIn,
+  heldCalls,
+  isBoundTo,
+} from "./approvals.js";
 export { BLAMELESS_RULES, Gate, type GateParts } from "./gate.js";
 export type { Gateway, OwnTool } from "./mcp/gateway.js";
 export { type Change as ToolChange, Pins, TOOLS_DOMAIN } from "./mcp/pins.js";

@@ -23,19 +23,29 @@ export interface Signed<Kind extends Act = Act> {
   readonly signature: string;
 }
 
-/** The person at this terminal, acting on one agent. */
+/** The person at this terminal, or the one whose order this machine relays, acting on one agent. */
 export class Operator {
-  readonly who = `${userName()}@${hostname()}`;
+  readonly who: string;
 
   constructor(
     private readonly home: string,
     private readonly agent: string,
-  ) {}
+    private readonly relayed?: { readonly who: string; readonly order: JsonObject },
+  ) {
+    this.who = relayed?.who ?? `${userName()}@${hostname()}`;
+  }
 
   /** The record of an act. `fields` are added to Lorica's own. */
   record(act: Act, summary: string, fields: object = {}): CapsuleDraft {
     const key = new OperatorKey(this.home);
-    const statement = { ...act, who: this.who, key: key.publicKey, agent: this.agent, at_ms: Date.now() };
+    const statement = {
+      ...act,
+      ...this.relayed,
+      who: this.who,
+      key: key.publicKey,
+      agent: this.agent,
+      at_ms: Date.now(),
+    };
     const operator: Signed = { statement, signature: key.sign(SIGNED_PREFIX + canonicalize(statement)) };
     return {
       type: "auth",

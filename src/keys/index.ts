@@ -3,6 +3,6 @@ export { conformIdentity, Identity, identityPath, readPublicEpochs } from "./ide
 export { conformOperator, OperatorKey, operatorPath, operatorPublicKey } from "./operator.js";
 export { PRIMITIVES } from "./primitives.js";
 export { conformSecretFile, isSealedFile, readSecretFile, writeSecretFile } from "./secret-file.js";
-export { privateKeyOf, publicKeyOfSeed, type SigningKey } from "./signing-key.js";
+export { generateKey, privateKeyOf, publicKeyOfSeed, SigningKey, type StoredKey } from "./signing-key.js";
 export { parsePublicKey, readKeyring, readPublicKey, readReferenceKeys } from "./trust.js";
 export { readWallet, type Wallet } from "./wallet.js";

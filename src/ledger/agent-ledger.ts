@@ -1,6 +1,7 @@
 import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
 import { errorMessage } from "../errors.js";
 import { consistencyProof } from "../proof/index.js";
+import type { StoredRecord } from "./backend.js";
 import { Chain, type ChainOptions } from "./chain.js";
 import { treeOf } from "./checkpoints.js";
 import { entryOf, filterOf, type LedgerQuery, StoredLedger } from "./ledger.js";
@@ -52,6 +53,17 @@ export class AgentLedger extends StoredLedger<Chain> {
     const everything = { after: -1, before: Number.MAX_SAFE_INTEGER, newestFirst: false, size: -1 };
     this.requireOpen();
     return (await this.chain.consult((store) => store.find(filterOf(query), everything).length)) ?? 0;
+  }
+
+  /** The records from that sequence on, unparsed. */
+  lines(from: number, before: number): AsyncIterable<StoredRecord> {
+    this.requireOpen();
+    return this.chain.rows({}, { after: from - 1, before, newestFirst: false, size: before - from });
+  }
+
+  size(): Promise<number> {
+    this.requireOpen();
+    return this.chain.size();
   }
 
   /** Shows that the first `size` records begin with the first `oldSize`. */

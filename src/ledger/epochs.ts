@@ -1,4 +1,4 @@
-import type { KeyStatement } from "../proof/index.js";
+import type { Announcement, KeyStatement } from "../proof/index.js";
 import { type ChainOptions, withChain } from "./chain.js";
 import { announcementOf } from "./sealer.js";
 
@@ -16,6 +16,16 @@ export function readEpochs(options: ChainOptions): Promise<Epoch[]> {
     );
     return epochs ?? [];
   });
+}
+
+/** What a stranger needs in order to check the chain's first record. Undefined if there is no chain. */
+export function readFirstAnnouncement(options: ChainOptions): Promise<Announcement | undefined> {
+  return withChain(options, (chain) =>
+    chain.consult((store) => {
+      const first = store.signer(0);
+      return first && announcementOf(store, first);
+    }),
+  );
 }
 
 /** Hands the chain over to a new key and destroys the old one. An agent with no chain gets its first key. */

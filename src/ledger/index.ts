@@ -7,14 +7,16 @@ export {
   readAnchorStates,
 } from "./anchoring.js";
 export { noChain } from "./chain.js";
-export { type Epoch, readEpochs, rotateKey } from "./epochs.js";
+export { type Epoch, readEpochs, readFirstAnnouncement, rotateKey } from "./epochs.js";
 export { findRecord, type Reference } from "./find.js";
 export { BUNDLE, BUNDLED_TEXT, DOCUMENT_VERSION } from "./formats.js";
+export { conformSigningKeys } from "./key-file.js";
 export { filterOf, type Ledger, type LedgerEntry, type LedgerQuery } from "./ledger.js";
 export { type LedgerOptions, openLedger } from "./open.js";
-export type { StoredChain } from "./postgres/chains.js";
-export type { Postgres } from "./postgres/database.js";
-export type { Replicas } from "./postgres/replicas.js";
+export { chainNamed, chainWhere, readPage, type StoredChain, treeSoFar } from "./postgres/chains.js";
+export { Postgres } from "./postgres/database.js";
+export { Replicas } from "./postgres/replicas.js";
+export { LEDGER_TABLES } from "./postgres/tables.js";
 export { PrivateDatabase } from "./private-database.js";
 export type { Queries } from "./queries.js";
 export { makeReceipt } from "./receipts.js";
@@ -31,17 +33,4 @@ export async function loadVerifier(): Promise<
   typeof import("./import.js") & Pick<typeof import("./verify.js"), "verifySource">
 > {
   return { ...(await import("./import.js")), verifySource: (await import("./verify.js")).verifySource };
-}
-
-/** The ledger on PostgreSQL, for an overseer. */
-export async function loadPostgres(): Promise<
-  typeof import("./postgres/chains.js") &
-    typeof import("./postgres/database.js") &
-    typeof import("./postgres/replicas.js")
-> {
-  return {
-    ...(await import("./postgres/chains.js")),
-    ...(await import("./postgres/database.js")),
-    ...(await import("./postgres/replicas.js")),
-  };
 }

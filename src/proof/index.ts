@@ -16,6 +16,7 @@ export {
   consistencyProof,
   inclusionProof,
   isConsistent,
+  leafHash,
   MerkleFrontier,
   nodeHash,
   rootFromProof,

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { realpathSync } from "node:fs";
 import { Duplex, type Readable, type Writable } from "node:stream";
 import type { SealedCapsule } from "../capsule/index.js";
-import { loadConstitution } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
+import { governingConstitution, hearFromFleet } from "../orders/index.js";
 import { secretValues } from "../secrets.js";
 import type { Setting } from "./boundary.js";
 import { Claims } from "./doors/claims.js";
@@ -35,8 +35,15 @@ export async function settingHere(
   const [home, workspace] = [resolveHome(given.home), realpathSync(".")];
   for (const { path, reason } of await recoverAbandonedRuns(home))
     onNote(`an earlier run left ${path}, ${reason}; it is quarantined`);
-  const constitution = await loadConstitution({ home, cwd: workspace, flags: { policy: given.policy } });
-  return { home, agent: resolveAgent(given.agent, home), workspace, constitution };
+  const agent = resolveAgent(given.agent, home);
+  await hearFromFleet(home);
+  const constitution = await governingConstitution({
+    home,
+    agent,
+    cwd: workspace,
+    flags: { policy: given.policy },
+  });
+  return { home, agent, workspace, constitution };
 }
 
 /** Serves the gateway to a client that is in no sandbox, until it hangs up. Its servers are confined all the same. */

@@ -17,8 +17,8 @@ export type { HookAnswer, HookDesk, HookedCall, HookInterpreter, HookPlace } fro
 export { COMMAND } from "./installation.js";
 export type { Setback } from "./lessons/chronicler.js";
 export type { Briefing, Mind } from "./lessons/mind.js";
-export { CONTAINMENT_DOMAIN, levelName, orderLevel, REPORT_DOMAIN } from "./level/standing.js";
-export { agentWritingIn, isRunning, liveRuns } from "./marks.js";
+export { CONTAINMENT_DOMAIN, levelName, orderLevel, REPORT_DOMAIN, standingIn } from "./level/standing.js";
+export { agentWritingIn, isRunning, liveRuns, runningAgents } from "./marks.js";
 export { needsOf, pathsChangedBy } from "./needs.js";
 export type { Oversight } from "./oversight.js";
 export { describeLiveRuns, type LiveRun, type Overview, overviewOf } from "./overview.js";

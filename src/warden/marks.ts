@@ -88,6 +88,14 @@ export function liveRuns(home: string, agent: string): Session[] {
   return [...new Map(live.map(({ run }) => [run.id, run])).values()];
 }
 
+export function runningAgents(home: string): Set<string> {
+  return new Set(
+    allMarks(home)
+      .filter(isAlive)
+      .map(({ agent }) => agent),
+  );
+}
+
 export function liveSweepOrders(home: string): SweepOrder[] {
   return allMarks(home).flatMap((mark) => (mark.sweep && isAlive(mark) ? mark.sweep : []));
 }

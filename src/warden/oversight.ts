@@ -99,7 +99,7 @@ export class Oversight implements Alarm {
     );
     const onFailure = (error: unknown): void =>
       this.#abort(`the record could not be kept: ${errorMessage(error)}`);
-    this.#keeper = new LevelKeeper(this.ledger, this.session, constitution.containment, {
+    this.#keeper = new LevelKeeper(this.ledger, this.setting, this.session, constitution.containment, {
       sealEvidence: () => Promise.all(Array.from(this.wards, (ward) => ward.flush?.())),
       onLevel: (standing) => this.#enforce(standing),
       onReport: ({ level, cause }) =>
@@ -137,6 +137,12 @@ export class Oversight implements Alarm {
     return this.#keeper.level;
   }
 
+  /** Set if it is the fleet that holds the agent where it is. */
+  get #fleetsCure(): string | undefined {
+    const { level, cure } = this.#keeper.hold;
+    return level > 0 && level === this.level ? cure : undefined;
+  }
+
   /** Reads the agent's level, and erases the kept text whose time is up. */
   async load(): Promise<void> {
     await this.#keeper.load();
@@ -154,9 +160,12 @@ export class Oversight implements Alarm {
       throw new LoricaError(
         "AGENT_CONTAINED",
         `this agent is at ${levelName(level)} (${cause})`,
-        `read \`lorica log\`, then: ${release}`,
+        this.#fleetsCure ?? `read \`lorica log\`, then: ${release}`,
       );
-    if (level > 0) this.note(`this agent starts at ${levelName(level)} (${cause}); to lift that: ${release}`);
+    if (level > 0)
+      this.note(
+        `this agent starts at ${levelName(level)} (${cause}); ${this.#fleetsCure ?? `to lift that: ${release}`}`,
+      );
   }
 
   /** Call it once the opening record is sealed. */
@@ -290,10 +299,10 @@ export class Oversight implements Alarm {
     if (level === this.#announced) return;
     this.#announced = level;
     const { agent } = this.setting;
-    const next =
-      level === 3 || level === 4
-        ? `; from another terminal: lorica release --agent ${agent}, or lorica contain 5 --agent ${agent}`
-        : "";
+    const cure =
+      this.#fleetsCure ??
+      `from another terminal: lorica release --agent ${agent}, or lorica contain 5 --agent ${agent}`;
+    const next = level === 3 || level === 4 ? `; ${cure}` : "";
     this.note(`${levelName(level)} (${cause})${next}`);
     this.#notifier.send({
       event: "level",

@@ -11,7 +11,8 @@ import {
   type Used,
 } from "../gate/index.js";
 import type { AgentLedger } from "../ledger/index.js";
-import { CONTAINMENT_DOMAIN, lastTerms, standingIn } from "./level/standing.js";
+import { type Hold, holdOn } from "../orders/index.js";
+import { CONTAINMENT_DOMAIN, lastTerms, standingIn, underHold } from "./level/standing.js";
 import { liveRuns } from "./marks.js";
 import { entryOf } from "./records.js";
 
@@ -26,6 +27,8 @@ export interface LiveRun {
 
 export interface Overview {
   readonly standing: Standing;
+  /** Set if a fleet holds the agent at that level. */
+  readonly hold: Hold | undefined;
   /** When time alone will next change the level. */
   readonly changesAtMs: number | undefined;
   readonly runs: readonly LiveRun[];
@@ -35,17 +38,17 @@ export interface Overview {
 /** How an agent stands, and what waits for its operator. Writes nothing. */
 export async function overviewOf(ledger: AgentLedger, home: string, agent: string): Promise<Overview> {
   const terms = await lastTerms(ledger, home);
-  const standing = afterTime(
-    standingIn(await ledger.newest({ domain: CONTAINMENT_DOMAIN })),
-    Date.now(),
-    terms,
-  );
+  const own = afterTime(standingIn(await ledger.newest({ domain: CONTAINMENT_DOMAIN })), Date.now(), terms);
   const pins = new Pins(ledger);
   await pins.catchUp();
+  const runs = await describeLiveRuns(ledger, home, agent);
+  const hold = holdOn(home, agent, terms.lease && runs.length > 0);
+  const isHeld = hold.level > 0 && hold.level >= own.level;
   return {
-    standing,
-    changesAtMs: nextChangeMs(standing, terms),
-    runs: await describeLiveRuns(ledger, home, agent),
+    standing: underHold(own, hold),
+    hold: isHeld ? hold : undefined,
+    changesAtMs: hold.level > own.level ? undefined : nextChangeMs(own, terms),
+    runs,
     changedTools: pins.changes,
   };
 }

@@ -7,8 +7,6 @@ import { CONDITIONS, type Filter, type Range, type Row } from "../store.js";
 import type { Query } from "./database.js";
 import { cellOf } from "./tables.js";
 
-export { cellOf, LEDGER_TABLES } from "./tables.js";
-
 const PAGE_BYTES_MAX = 4 << 20;
 
 export interface StoredChain extends Progress {

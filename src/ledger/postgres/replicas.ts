@@ -8,15 +8,21 @@ import {
   Succession,
   type Trust,
 } from "../../proof/index.js";
-import { Examiners } from "../examiners.js";
+import type { Examiners } from "../examiners.js";
 import { chainNamed, extend, type StoredChain } from "./chains.js";
 import type { Postgres } from "./database.js";
 
 /** Copies of chains whose home is a warden's machine. Nothing gets in that does not verify. */
 export class Replicas {
-  readonly #examiners = new Examiners(0);
+  private constructor(
+    private readonly database: Postgres,
+    private readonly examiners: Examiners,
+  ) {}
 
-  constructor(private readonly database: Postgres) {}
+  /** Threads load only now, since every writer of a ledger loads this file. */
+  static async open(database: Postgres): Promise<Replicas> {
+    return new Replicas(database, new (await import("../examiners.js")).Examiners(0));
+  }
 
   /** Binds a name to a chain's first key, for good. An origin has one name, so that it has one history. */
   async register(tenant: string, warden: string, name: string, first: Announcement): Promise<StoredChain> {
@@ -53,7 +59,7 @@ export class Replicas {
     const verifier = new ChainVerifier("signatures", trustIn(firstKey), [], PRIMITIVES, chain);
     const suspects = verifier.suspects;
     const entries = lines.map((text) => ({ text }));
-    const { examined, lookups, error } = await this.#examiners.examine({
+    const { examined, lookups, error } = await this.examiners.examine({
       entries,
       suspects,
       withLookups: true,
@@ -86,7 +92,7 @@ export class Replicas {
   }
 
   close(): Promise<void> {
-    return this.#examiners.close();
+    return this.examiners.close();
   }
 }
 

@@ -11,7 +11,8 @@ import {
 } from "../../containment/index.js";
 import type { Session } from "../../gate/index.js";
 import type { AgentLedger } from "../../ledger/index.js";
-import { CONTAINMENT_DOMAIN, REPORT_DOMAIN, standingIn, standingRecord } from "./standing.js";
+import { type Hold, holdOn, NO_HOLD, summonLiaison } from "../../orders/index.js";
+import { CONTAINMENT_DOMAIN, REPORT_DOMAIN, standingIn, standingRecord, underHold } from "./standing.js";
 
 const LOOK_EVERY_MS = 100;
 /** Findings of one kind that come closer together than this are one act. */
@@ -29,22 +30,29 @@ export interface LevelListener {
   onFailure(error: unknown): void;
 }
 
-/** Keeps this process's idea of the agent's level in step with findings, time, operators and other wardens. */
+/** Keeps this process's idea of the agent's level in step with findings, time, operators, other wardens and the fleet. */
 export class LevelKeeper {
-  standing: Standing = NORMAL;
+  hold: Hold = NO_HOLD;
+  #own: Standing = NORMAL;
   #reported: Standing = NORMAL;
   #sequence = -1;
   #unsealed = 0;
   #work: Promise<void> = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
+  #holdTimer: NodeJS.Timeout | undefined;
   readonly #lastFoundAt = new Map<string, number>();
 
   constructor(
     private readonly ledger: AgentLedger,
+    private readonly place: { readonly home: string; readonly agent: string },
     private readonly session: Session,
     private readonly terms: ContainmentPolicy,
     private readonly listener: LevelListener,
   ) {}
+
+  get standing(): Standing {
+    return underHold(this.#own, this.hold);
+  }
 
   get level(): Level {
     return this.standing.level;
@@ -54,7 +62,8 @@ export class LevelKeeper {
   async load(): Promise<void> {
     const record = await this.ledger.newest({ domain: CONTAINMENT_DOMAIN });
     this.#sequence = record?.sequence ?? -1;
-    this.standing = afterTime(standingIn(record), Date.now(), this.terms);
+    this.#own = afterTime(standingIn(record), Date.now(), this.terms);
+    this.hold = holdOn(this.place.home, this.place.agent, this.terms.lease);
   }
 
   watch(): void {
@@ -65,6 +74,7 @@ export class LevelKeeper {
       });
     };
     this.#timer = setTimeout(look, LOOK_EVERY_MS);
+    this.#holdTimer = setInterval(() => this.#followFleet(), LOOK_EVERY_MS); // Apart, since it must not wait for a disk.
     // What time did while no warden ran is sealed now.
     if (this.#sequence >= 0) this.#enqueue(() => this.#sealTime());
   }
@@ -103,7 +113,7 @@ export class LevelKeeper {
       this.#unsealed--;
       this.#adoptRecord(sealed);
     });
-    this.#adopt(after(this.standing), false);
+    this.#adopt(after(this.#own), false);
   }
 
   /** Resolves once every finding so far is durable. */
@@ -112,6 +122,7 @@ export class LevelKeeper {
   }
 
   async close(): Promise<void> {
+    clearInterval(this.#holdTimer);
     clearTimeout(this.#timer);
     this.#timer = undefined;
     await this.#work;
@@ -121,7 +132,7 @@ export class LevelKeeper {
     this.#adoptRecord(
       await this.ledger.newest({ domain: CONTAINMENT_DOMAIN, afterSequence: this.#sequence }),
     );
-    if (afterTime(this.standing, Date.now(), this.terms) !== this.standing) await this.#sealTime();
+    if (afterTime(this.#own, Date.now(), this.terms) !== this.#own) await this.#sealTime();
   }
 
   async #sealTime(): Promise<void> {
@@ -145,8 +156,19 @@ export class LevelKeeper {
   #adopt(standing: Standing, isNews: boolean): void {
     if (this.level === 5) return; // A release is for the next run.
     const before = this.level;
-    this.standing = standing;
-    if (isNews || standing.level !== before) this.listener.onLevel(standing);
+    this.#own = standing;
+    if (isNews || this.level !== before) this.listener.onLevel(this.standing);
+  }
+
+  #followFleet(): void {
+    const { home, agent } = this.place;
+    summonLiaison(home);
+    const before = this.level;
+    if (before === 5) return;
+    this.hold = holdOn(home, agent, this.terms.lease);
+    const { level, cause } = this.standing;
+    if (level !== before)
+      this.listener.onLevel({ ...this.standing, cause: level === 0 ? this.hold.cause : cause });
   }
 
   #enqueue(step: () => Promise<unknown>): void {

@@ -14,6 +14,7 @@ import {
 import { errorCode, LoricaError } from "../../errors.js";
 import { fieldsOf, type Operator, type Session } from "../../gate/index.js";
 import type { AgentLedger } from "../../ledger/index.js";
+import type { Hold } from "../../orders/index.js";
 import { entryOf, openings } from "../records.js";
 
 export const CONTAINMENT_DOMAIN = "lorica.containment";
@@ -38,6 +39,11 @@ export function standingIn(record: SealedCapsule | undefined): Standing {
     `record ${record.sequence} holds a level that this Lorica cannot read`,
     "upgrade Lorica",
   );
+}
+
+/** The level that is in force, where a fleet may hold the agent above its own. */
+export function underHold(own: Standing, { level, cause }: Hold): Standing {
+  return level > own.level ? { ...own, level, cause } : own;
 }
 
 export function standingRecord(
@@ -75,17 +81,19 @@ export async function lastTerms(ledger: AgentLedger, home: string): Promise<Cont
   return defaultConstitution().containment;
 }
 
-/** Seals an operator's order. Level 0 is a release. */
+/** Seals an operator's order. Level 0 is a release. It is void if the level has moved since the `seen` records that they knew of. */
 export async function orderLevel(
   ledger: AgentLedger,
   home: string,
   operator: Operator,
   level: Level,
   reason: string,
+  seen: number = Number.POSITIVE_INFINITY,
 ): Promise<SealedCapsule> {
   const terms = await lastTerms(ledger, home);
   const cause = `${level === 0 ? "released" : "ordered"} by ${operator.who}${reason && `: ${reason}`}`;
   const sealed = await ledger.amend(CONTAINMENT_DOMAIN, (newest) => {
+    if (newest && newest.sequence >= seen) return undefined;
     const before = afterTime(standingIn(newest), Date.now(), terms);
     if (before.final) throw finallyTerminated(before);
     const entry: StandingEntry = { standing: afterOrder(before, level, cause, Date.now(), terms) };

@@ -1,0 +1,108 @@
+// What a machine keeps of its fleet. The liaison writes the lease and its own state here, and wardens read them.
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { uptime } from "node:os";
+import { join } from "node:path";
+import { errorCode, LoricaError } from "../errors.js";
+import { writeDurably } from "../files.js";
+import type { Order } from "./orders.js";
+
+const VERSION = 1;
+
+/** One home can be a warden's, and also an operator's or an auditor's. */
+export type Seat = "warden" | "person";
+
+/** A lease whose signatures held. */
+export interface KeptLease {
+  readonly warden: string;
+  /** The overseer's Ed25519 key. Serials compare only under one. */
+  readonly grantor: string;
+  readonly serial: number;
+  readonly orders: readonly Order[];
+  /** The serials of those that none of the pinned operators signed. */
+  readonly unvouched: readonly number[];
+  readonly asked: Moment;
+  readonly lastsMs: number;
+}
+
+/** By both clocks: one can be set back, and the other starts again at each boot. */
+export interface Moment {
+  readonly wallMs: number;
+  readonly uptimeMs: number;
+}
+
+export interface LiaisonState {
+  readonly pid: number;
+  /** Why no overseer grants a lease. */
+  readonly trouble?: string | undefined;
+  readonly keyExchange?: string | undefined;
+}
+
+export function fleetPath(home: string, ...names: string[]): string {
+  return join(home, "fleet", ...names);
+}
+
+export function seatPath(home: string, seat: Seat): string {
+  return fleetPath(home, `${seat}.json`);
+}
+
+export function overseerPath(home: string): string {
+  return join(home, "overseer.json");
+}
+
+export function isJoined(home: string, seat: Seat = "warden"): boolean {
+  return existsSync(seatPath(home, seat));
+}
+
+export function constitutionPath(home: string, hash: string): string {
+  if (/^[0-9a-f]{64}$/.test(hash)) return fleetPath(home, "constitutions", `${hash}.yaml`);
+  throw new LoricaError("FLEET_REFUSED", "the overseer named a constitution by something that is no hash");
+}
+
+/** Changes when any of the files does. */
+export function stampOf(...paths: string[]): string {
+  const stats = paths.map((path) => statSync(path, { throwIfNoEntry: false }));
+  return stats.map((stat) => stat && `${stat.ino} ${stat.size} ${stat.ctimeMs}`).join();
+}
+
+export function now(): Moment {
+  return { wallMs: Date.now(), uptimeMs: uptime() * 1000 };
+}
+
+export function isInForce({ asked, lastsMs }: KeptLease): boolean {
+  const { wallMs, uptimeMs } = now();
+  return wallMs - asked.wallMs < lastsMs && uptimeMs >= asked.uptimeMs && uptimeMs - asked.uptimeMs < lastsMs;
+}
+
+export function readLease(home: string): KeptLease | undefined {
+  return read(fleetPath(home, "lease.json"));
+}
+
+export function writeLease(home: string, lease: KeptLease): void {
+  write(fleetPath(home, "lease.json"), lease);
+}
+
+export function readLiaisonState(home: string): LiaisonState | undefined {
+  return read(fleetPath(home, "liaison.json"));
+}
+
+export function writeLiaisonState(home: string, state: LiaisonState): void {
+  write(fleetPath(home, "liaison.json"), state);
+}
+
+function read<Content>(path: string): Content | undefined {
+  try {
+    const content = JSON.parse(readFileSync(path, "utf8"));
+    if (content.version === VERSION) return content;
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return undefined;
+  }
+  throw new LoricaError(
+    "FLEET_STATE_UNREADABLE",
+    `${path} is damaged, or from another version of Lorica`,
+    "lorica fleet sync writes it anew",
+  );
+}
+
+function write(path: string, content: object): void {
+  writeDurably(path, JSON.stringify({ version: VERSION, ...content }));
+}

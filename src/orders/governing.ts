@@ -1,0 +1,53 @@
+import { readFileSync } from "node:fs";
+import { type Constitution, loadConstitution, loadImposed, type PolicyFlags } from "../constitution/index.js";
+import { errorCode, LoricaError } from "../errors.js";
+import { PRIMITIVES } from "../keys/index.js";
+import { constitutionPath, isJoined, readLease } from "./folder.js";
+import { targetsOf } from "./names.js";
+import { constitutionFor } from "./orders.js";
+
+const SYNC = "run lorica fleet sync once an overseer can be reached";
+
+/** The fleet's constitution for this agent if it has one, and else the workspace's. It writes nothing. */
+export async function governingConstitution(place: {
+  home: string;
+  agent: string;
+  cwd: string;
+  flags: PolicyFlags;
+}): Promise<Constitution> {
+  const { home, agent, cwd, flags } = place;
+  if (!isJoined(home)) return loadConstitution(place);
+  const lease = readLease(home);
+  if (!lease)
+    throw new LoricaError(
+      "FLEET_UNHEARD",
+      "this machine has joined a fleet, and not yet heard its orders",
+      SYNC,
+    );
+  const order = constitutionFor(lease.orders, targetsOf(lease.warden, agent));
+  if (!order?.statement.hash) return loadConstitution(place);
+
+  const { hash, who, key } = order.statement;
+  if (lease.unvouched.includes(order.serial))
+    throw new LoricaError(
+      "POLICY_UNTRUSTED",
+      `the fleet's constitution is signed by ${who} with key ${key}, which this machine did not pin`,
+      "have a pinned operator publish it, or join again with another --signer",
+    );
+  const path = constitutionPath(home, hash);
+  const text = readIfThere(path);
+  if (text === undefined)
+    throw new LoricaError("FLEET_UNHEARD", "the fleet's constitution has not arrived yet", SYNC);
+  if (PRIMITIVES.sha3(text) !== hash)
+    throw new LoricaError("POLICY_ALTERED", `${path} is not what ${who} signed`, `remove it, and ${SYNC}`);
+  return loadImposed({ path, realPath: path, text }, cwd, flags);
+}
+
+function readIfThere(path: string): string | undefined {
+  try {
+    return readFileSync(path, "utf8");
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}

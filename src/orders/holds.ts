@@ -1,0 +1,45 @@
+// A fleet's hold lies over an agent's own level, and leaves that as it is. So no local command lifts it, and
+// lifting it frees no agent that had earned its level.
+import type { Level } from "../containment/index.js";
+import { errorMessage } from "../errors.js";
+import { isInForce, type KeptLease, readLease } from "./folder.js";
+import { targetsOf } from "./names.js";
+import { type Order, ordersFor } from "./orders.js";
+
+export interface Hold {
+  readonly level: Level;
+  readonly cause: string;
+  /** What lifts it. */
+  readonly cure: string;
+}
+
+export const NO_HOLD: Hold = { level: 0, cause: "the overseer's lease is in force", cure: "" };
+const UNLEASED: Hold = {
+  level: 4,
+  cause: "the constitution requires an overseer's lease, and there is none",
+  cure: "it is lifted once an overseer answers; see lorica fleet sync",
+};
+
+/** Orders outlast the lease that brought them: cutting a machine off must not set its agents free. */
+export function holdOn(home: string, agent: string, requiresLease: boolean): Hold {
+  let lease: KeptLease | undefined;
+  try {
+    lease = readLease(home);
+  } catch (error) {
+    return { ...UNLEASED, cause: errorMessage(error) };
+  }
+  const [highest] = ordersFor(lease?.orders ?? [], "hold", targetsOf(lease?.warden ?? "", agent)).sort(
+    (a, b) => b.statement.level - a.statement.level || b.serial - a.serial,
+  );
+  const ordered = highest ? holdIn(highest) : NO_HOLD;
+  return requiresLease && ordered.level < 4 && !(lease && isInForce(lease)) ? UNLEASED : ordered;
+}
+
+function holdIn({ serial, statement }: Order<"hold">): Hold {
+  const { level, who, reason, target } = statement;
+  return {
+    level,
+    cause: `${level === 0 ? "released" : "held"} by ${who}, order ${serial}${reason && `: ${reason}`}`,
+    cure: `an operator lifts it with: lorica fleet release ${target === "*" ? "--all" : target}`,
+  };
+}

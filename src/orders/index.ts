@@ -1,0 +1,45 @@
+export { hearFromFleet, livingLiaison, summonLiaison } from "./contact.js";
+export {
+  constitutionPath,
+  fleetPath,
+  isInForce,
+  isJoined,
+  type KeptLease,
+  now,
+  overseerPath,
+  readLease,
+  type Seat,
+  seatPath,
+  stampOf,
+  writeLease,
+  writeLiaisonState,
+} from "./folder.js";
+export { governingConstitution } from "./governing.js";
+export { type Hold, holdOn, NO_HOLD } from "./holds.js";
+export {
+  CHAIN_NAME,
+  chainName,
+  EVERYONE,
+  idOf,
+  type Member,
+  memberIn,
+  NAME,
+  overseerId,
+  ROLES,
+  type Role,
+  requireName,
+  TARGET,
+  TRUST_DOMAIN,
+  targetsOf,
+  wardenOf,
+} from "./names.js";
+export {
+  type Command,
+  constitutionFor,
+  type Expectation,
+  isSigned,
+  type Order,
+  ordersFor,
+  type SignedOrder,
+  signOrder,
+} from "./orders.js";
