@@ -1,0 +1,20 @@
+export { type Challenge, challengeOf, digestOfKeys, NO_CONSTITUTION } from "./attestation.js";
+export { errorIn } from "./client.js";
+export { join, renew } from "./enrolment.js";
+export { type Lease, openLease, type SignedLease, signLeases } from "./lease.js";
+export { Link } from "./link.js";
+export type { Demands, FleetKeys } from "./membership.js";
+export * from "./reports.js";
+export {
+  fingerprintOf,
+  hasHybridExchange,
+  lifeOf,
+  newKey,
+  readSvid,
+  SVID_FILES,
+  type Svid,
+  spiffeIdOf,
+  svidStamp,
+  tlsOptions,
+} from "./svid.js";
+export { parseToken, writeToken } from "./token.js";

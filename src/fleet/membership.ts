@@ -1,0 +1,56 @@
+import { errorCode, LoricaError } from "../errors.js";
+import { readSecretFile, writeSecretFile } from "../keys/index.js";
+import type { Expectation } from "../orders/index.js";
+import { type Seat, seatPath } from "../orders/index.js";
+import type { KeyPairing } from "../proof/index.js";
+import type { Svid } from "./svid.js";
+
+const VERSION = 1;
+
+/** The public keys that all of a fleet's overseers share. */
+export interface FleetKeys {
+  readonly lease: KeyPairing;
+  readonly witness: string;
+}
+
+/** What whoever joins asks of the fleet. */
+export interface Demands {
+  /** If there are any, only these operator keys can give this machine a constitution, an approval or a release. */
+  readonly signers: readonly string[];
+  /** If there are any, an overseer's TPM must match one of them. */
+  readonly overseers: readonly Expectation[];
+}
+
+export interface Membership extends Demands {
+  readonly urls: readonly string[];
+  /** The built-in authority's, or the folder that SPIRE keeps current. */
+  readonly svid: Svid | string;
+  readonly keys: FleetKeys;
+  readonly renewedMs: number;
+}
+
+export function readMembership(home: string, seat: Seat): Membership {
+  const path = seatPath(home, seat);
+  try {
+    const membership = JSON.parse(readSecretFile(path));
+    if (membership.version === VERSION) return membership;
+  } catch (error) {
+    if (error instanceof LoricaError) throw error;
+    if (errorCode(error) === "ENOENT")
+      throw new LoricaError(
+        "FLEET_NONE",
+        `this machine has not joined a fleet as ${seat === "warden" ? "a warden" : "an operator or an auditor"}`,
+        "get a token from an operator, then: lorica fleet join TOKEN",
+      );
+  }
+  // A parser's message may quote the file, which is secret.
+  throw new LoricaError(
+    "KEY_UNREADABLE",
+    `${path} is damaged, or from another version of Lorica`,
+    "join again with a new token",
+  );
+}
+
+export function writeMembership(home: string, seat: Seat, membership: Membership): void {
+  writeSecretFile(home, seatPath(home, seat), `${JSON.stringify({ ...membership, version: VERSION })}\n`);
+}

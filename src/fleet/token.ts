@@ -1,0 +1,42 @@
+// A join token is a short-lived certificate with its key, so that even joining is mutual TLS.
+
+import { hash } from "node:crypto";
+import { deflateRawSync, inflateRawSync } from "node:zlib";
+import { LoricaError } from "../errors.js";
+import type { Svid } from "./svid.js";
+
+const PREFIX = "lorica1_";
+const CHECK_CHARACTERS = 8;
+const BYTES_MAX = 64 << 10;
+
+export interface Token extends Svid {
+  readonly urls: readonly string[];
+}
+
+export function writeToken(token: Token): string {
+  const body = deflateRawSync(JSON.stringify(token)).toString("base64url");
+  return PREFIX + body + checkOf(body);
+}
+
+/** Mail and terminals break a long line, so white space counts for nothing. */
+export function parseToken(given: string): Token {
+  const text = given.replace(/\s/g, "");
+  const body = text.slice(PREFIX.length, -CHECK_CHARACTERS);
+  if (!text.startsWith(PREFIX))
+    throw new LoricaError(
+      "TOKEN_INVALID",
+      `that is not a join token, which starts with ${PREFIX}`,
+      "an operator makes one with: lorica fleet invite",
+    );
+  if (!text.endsWith(checkOf(body)))
+    throw new LoricaError(
+      "TOKEN_INVALID",
+      "that join token is cut short or mistyped",
+      "copy all of it again",
+    );
+  return JSON.parse(String(inflateRawSync(Buffer.from(body, "base64url"), { maxOutputLength: BYTES_MAX })));
+}
+
+function checkOf(body: string): string {
+  return hash("sha256", body).slice(0, CHECK_CHARACTERS);
+}

@@ -1,0 +1,96 @@
+import { errorCode, errorMessage } from "../errors.js";
+import { type Link, type Report, WAITING_CHARACTERS_MAX, type WaitingCall } from "../fleet/index.js";
+import type { HeldCall } from "../gate/index.js";
+import { agentFolder } from "../home.js";
+import { AgentLedger, SideStore } from "../ledger/index.js";
+import { chainName } from "../orders/index.js";
+import { shellWord } from "../shell.js";
+import { overviewOf } from "../warden/index.js";
+import { Shipper } from "./shipper.js";
+
+const TEXT_CHARACTERS_MAX = 500;
+const RUNS_MAX = 50;
+const CALLS_MAX = 16;
+
+/** Keeps the overseer up to date on one agent: its records, its checkpoints, its level and the calls that wait. */
+export class Correspondent {
+  readonly shipper: Shipper;
+  readonly #path: string;
+  #open: { ledger: AgentLedger; texts: SideStore } | undefined;
+  #reported = "";
+
+  constructor(
+    private readonly link: Link,
+    readonly agent: string,
+  ) {
+    this.#path = `/v1/chains/${chainName(link.client.member.name, agent)}`;
+    this.shipper = new Shipper(link, agent, this.#path);
+  }
+
+  /** Resolves to how many records the chain had. */
+  async update(isToBeCosigned: boolean): Promise<number> {
+    const { home } = this.link;
+    this.#open ??= {
+      ledger: new AgentLedger({ home, agent: this.agent }),
+      texts: new SideStore(agentFolder(home, this.agent)),
+    };
+    const { ledger, texts } = this.#open;
+    if ((await ledger.size()) === 0) return 0;
+    // First, so that each call that it names has been sent by the time that an operator sees it.
+    const { standing, runs } = await overviewOf(ledger, home, this.agent);
+    const size = await ledger.size();
+    let trouble: unknown;
+    try {
+      await this.shipper.shipUpTo(ledger, size);
+      if (isToBeCosigned && this.shipper.sent.cosigned < size) await this.shipper.cosign(ledger);
+    } catch (error) {
+      if (errorCode(error)?.startsWith("FLEET_")) throw error;
+      trouble = error;
+    }
+    const report: Report = {
+      level: standing.level,
+      cause: cut(standing.cause),
+      runs: runs.slice(0, RUNS_MAX).map(({ id, command, confined }) => ({
+        id,
+        command: cut(command.map(shellWord).join(" ")),
+        confined,
+      })),
+      trouble: trouble ? cut(errorMessage(trouble)) : null,
+    };
+    const held = runs.flatMap((run) => run.held).slice(0, CALLS_MAX);
+    await this.#report(report, held, texts).catch((error) => Promise.reject(trouble ?? error));
+    if (trouble) throw trouble;
+    return size;
+  }
+
+  doubt(): void {
+    this.shipper.doubt();
+    this.#reported = "";
+  }
+
+  /** It opens the ledger again when it next needs it. */
+  async rest(): Promise<void> {
+    const open = this.#open;
+    this.#open = undefined;
+    open?.texts.close();
+    await open?.ledger.close();
+  }
+
+  async #report(report: Report, held: readonly HeldCall[], texts: SideStore): Promise<void> {
+    const gist = JSON.stringify([report, held.map(({ record }) => record.id)]);
+    if (gist === this.#reported) return;
+    const waiting: WaitingCall[] = [];
+    for (const { record, entry } of held) {
+      const kept = await texts.find(entry.text);
+      const shown =
+        kept?.text && kept.text.length <= WAITING_CHARACTERS_MAX ? kept : { salt: null, text: null };
+      waiting.push({ id: record.id, expires_ms: entry.expiresMs, ...shown });
+    }
+    await this.link.call("PUT", `${this.#path}/report`, { body: { report, waiting } });
+    this.#reported = gist;
+  }
+}
+
+function cut(text: string): string {
+  return text.slice(0, TEXT_CHARACTERS_MAX).toWellFormed();
+}

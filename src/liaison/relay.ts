@@ -1,0 +1,65 @@
+// Answers and releases become records of the agent's chain, as they do when they are typed on this machine.
+import { answerCall, heldCalls, isBoundTo, Operator } from "../gate/index.js";
+import { knownAgents } from "../home.js";
+import { AgentLedger } from "../ledger/index.js";
+import { chainName, type KeptLease, type Order, ordersFor } from "../orders/index.js";
+import { CONTAINMENT_DOMAIN, liveRuns, orderLevel, standingIn } from "../warden/index.js";
+
+/** Each of these orders names the state that it is meant for, so relaying one again changes nothing. */
+export class Relay {
+  #handled = new Set<number>();
+
+  constructor(private readonly home: string) {}
+
+  async carryOut({ warden, orders, unvouched }: KeptLease): Promise<void> {
+    const fresh = orders.filter(({ serial }) => !this.#handled.has(serial) && !unvouched.includes(serial));
+    this.#handled = new Set(orders.map(({ serial }) => serial));
+    if (fresh.length === 0) return;
+    const steps = knownAgents(this.home).flatMap((agent) => {
+      const target = [chainName(warden, agent)];
+      return [
+        ...ordersFor(fresh, "answer", target).map((order) =>
+          this.#relay(agent, order, (...parts) => this.#answer(agent, order, ...parts)),
+        ),
+        ...ordersFor(fresh, "hold", target).map((order) =>
+          this.#relay(agent, order, (...parts) => this.#release(order, ...parts)),
+        ),
+      ];
+    });
+    await Promise.all(steps);
+  }
+
+  async #relay(
+    agent: string,
+    order: Order,
+    act: (ledger: AgentLedger, operator: Operator) => Promise<unknown>,
+  ): Promise<void> {
+    const ledger = new AgentLedger({ home: this.home, agent });
+    try {
+      await act(ledger, new Operator(this.home, agent, { who: order.statement.who, order }));
+    } catch (error) {
+      this.#handled.delete(order.serial);
+      throw error;
+    } finally {
+      await ledger.close();
+    }
+  }
+
+  async #answer(
+    agent: string,
+    { statement }: Order<"answer">,
+    ledger: AgentLedger,
+    operator: Operator,
+  ): Promise<void> {
+    if (!liveRuns(this.home, agent).some(({ id }) => id === statement.run)) return;
+    const held = (await heldCalls(ledger, statement.run)).find((call) => isBoundTo(call, statement));
+    const { approve, scope, note } = statement;
+    if (held) await answerCall(ledger, operator, held, { act: approve ? "approve" : "deny", scope, note });
+  }
+
+  async #release({ statement }: Order<"hold">, ledger: AgentLedger, operator: Operator): Promise<void> {
+    const { level, final } = standingIn(await ledger.newest({ domain: CONTAINMENT_DOMAIN }));
+    if (statement.release_within !== undefined && level > 0 && !final)
+      await orderLevel(ledger, this.home, operator, 0, statement.reason, statement.release_within);
+  }
+}
