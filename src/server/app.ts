@@ -1,0 +1,160 @@
+import type { TLSSocket } from "node:tls";
+import type { HttpBindings } from "@hono/node-server";
+import { type Context, Hono } from "hono";
+import { z } from "zod";
+import { errorMessage, LoricaError } from "../errors.js";
+import { hasTooManyParts } from "../streams.js";
+import { authorize } from "./callers.js";
+import { isText, type Parts, type Route } from "./route.js";
+import { SizeConflict } from "./witness.js";
+
+const BODY_BYTES_MAX = 512 << 10;
+/** Of all the bodies that are being read or worked on, and of one member's. */
+const BYTES_AT_ONCE_MAX = 512 << 20;
+const BYTES_AT_ONCE_PER_MEMBER_MAX = 80 << 20;
+
+const STATUSES: Record<string, number> = {
+  REQUEST_INVALID: 400,
+  QUERY_INVALID: 400,
+  URI_INVALID: 400,
+  CHECKPOINT_INVALID: 400,
+  POLICY_INVALID: 400,
+  FLEET_REFUSED: 403,
+  FLEET_UNATTESTED: 403,
+  ROLE_REFUSED: 403,
+  QUOTE_REFUSED: 403,
+  CHECKPOINT_UNSIGNED: 403,
+  NOT_FOUND: 404,
+  CHAIN_MOVED: 409,
+  CHAIN_TAKEN: 409,
+  RECORD_AMBIGUOUS: 409,
+  REQUEST_TOO_LARGE: 413,
+  RECORD_REJECTED: 422,
+  CHAIN_FORKED: 422,
+  CHAIN_UNEQUAL: 422,
+  TOO_MANY_REQUESTS: 429,
+  OVERSEER_BUSY: 503,
+  LEDGER_STORAGE: 503,
+};
+
+type Exchange = Context<{ Bindings: HttpBindings }>;
+
+export function createApp(routes: readonly Route[], parts: Parts): Hono<{ Bindings: HttpBindings }> {
+  const app = new Hono<{ Bindings: HttpBindings }>();
+  const load = new Load();
+  for (const route of routes) {
+    app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async (exchange) => {
+      const began = performance.now();
+      const response = await answer(exchange, route, parts, load).catch((error) => failure(error, parts));
+      const labels = { route: `${route.method} ${route.path}` };
+      parts.metrics.add("requests_total", 1, { ...labels, status: response.status });
+      parts.metrics.add("request_seconds_total", (performance.now() - began) / 1000, labels);
+      return response;
+    });
+  }
+  return app.notFound(() =>
+    failure(new LoricaError("NOT_FOUND", "there is no such route", "/openapi.json lists them"), parts),
+  );
+}
+
+async function answer(
+  { req: request, env }: Exchange,
+  route: Route,
+  parts: Parts,
+  load: Load,
+): Promise<Response> {
+  // A browser that holds a member's certificate would present it for any site's page.
+  if (request.header("origin")) throw new LoricaError("FLEET_REFUSED", "a web page cannot call this");
+  const caller = await authorize(env.incoming.socket as TLSSocket, route, parts);
+  const input = checked(
+    route.input ?? z.strictObject({}),
+    { ...request.query(), ...request.param() },
+    "the URL",
+  );
+
+  const [bytes, bytesMax] = [
+    Number(request.header("content-length") ?? 0),
+    route.bodyBytesMax ?? BODY_BYTES_MAX,
+  ];
+  if (request.header("transfer-encoding"))
+    throw new LoricaError("REQUEST_INVALID", "a body needs a Content-Length");
+  if (bytes > bytesMax)
+    throw new LoricaError("REQUEST_TOO_LARGE", `the body is over the limit of ${bytesMax} bytes`);
+  const result = await load.bearing(`${caller.tenant} ${caller.role} ${caller.name}`, bytes, async () => {
+    const received = route.body && Buffer.from(await request.arrayBuffer().catch(brokenOff));
+    const body =
+      received &&
+      route.body &&
+      checked(route.body, isText(route.body) ? String(received) : parsed(received), "the body");
+    return route.handle({ caller, input, body, hungUp: request.raw.signal }, parts);
+  });
+  return respond(
+    200,
+    isText(route.answer) ? "text/plain; charset=utf-8" : "application/json",
+    typeof result === "string" ? result : JSON.stringify(result),
+  );
+}
+
+function brokenOff(): never {
+  throw new LoricaError("REQUEST_INVALID", "the body was broken off");
+}
+
+function parsed(body: Buffer): unknown {
+  if (hasTooManyParts(body)) throw new LoricaError("REQUEST_TOO_LARGE", "the body has too many parts");
+  try {
+    return JSON.parse(String(body));
+  } catch {
+    throw new LoricaError("REQUEST_INVALID", "the body is not JSON");
+  }
+}
+
+function checked(shape: z.ZodType, value: unknown, where: string): unknown {
+  const { success, data, error } = shape.safeParse(value);
+  if (success) return data;
+  const [{ path = [], message = "" } = {}] = error.issues;
+  throw new LoricaError(
+    "REQUEST_INVALID",
+    `in ${where}${path.length > 0 ? `, ${path.join(".")}` : ""}: ${message}`.slice(0, 500),
+  );
+}
+
+function failure(error: unknown, { onNote }: Parts): Response {
+  if (error instanceof SizeConflict) return respond(409, "text/x.tlog.size", `${error.size}\n`);
+  const status = (error instanceof LoricaError && STATUSES[error.code]) || 500;
+  if (status === 500) onNote(`a request failed: ${errorMessage(error)}`);
+  const { code, message, hint } =
+    status === 500
+      ? new LoricaError("OVERSEER_FAILED", "the overseer failed; its log says why")
+      : (error as LoricaError);
+  return respond(status, "application/json", JSON.stringify({ code, message, hint }));
+}
+
+function respond(status: number, type: string, body: string): Response {
+  return new Response(body, {
+    status,
+    headers: { "content-type": type, "x-content-type-options": "nosniff", "cache-control": "no-store" },
+  });
+}
+
+/** Bounds the memory that requests take, so that no one member can crowd out the others. */
+class Load {
+  #bytes = 0;
+  readonly #byMember = new Map<string, number>();
+
+  async bearing<Result>(member: string, bytes: number, work: () => Promise<Result>): Promise<Result> {
+    if (
+      this.#bytes + bytes > BYTES_AT_ONCE_MAX ||
+      (this.#byMember.get(member) ?? 0) + bytes > BYTES_AT_ONCE_PER_MEMBER_MAX
+    )
+      throw new LoricaError("OVERSEER_BUSY", "too much is being received at once");
+    this.#add(member, bytes);
+    return work().finally(() => this.#add(member, -bytes));
+  }
+
+  #add(member: string, bytes: number): void {
+    this.#bytes += bytes;
+    const own = (this.#byMember.get(member) ?? 0) + bytes;
+    if (own > 0) this.#byMember.set(member, own);
+    else this.#byMember.delete(member);
+  }
+}

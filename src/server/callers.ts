@@ -1,0 +1,76 @@
+import type { X509Certificate } from "node:crypto";
+import type { TLSSocket } from "node:tls";
+import { LoricaError } from "../errors.js";
+import { fingerprintOf, lifeOf, spiffeIdOf } from "../fleet/index.js";
+import { type Expectation, type Member, memberIn, ordersFor } from "../orders/index.js";
+import { isLeaf } from "./authority.js";
+import type { Caller, Parts, Route } from "./route.js";
+
+const peers = new WeakMap<TLSSocket, (Caller & { readonly untilMs: number }) | undefined>();
+
+/** A connection can outlast its certificate and its member, so this is asked for every request. */
+export async function authorize(socket: TLSSocket, route: Route, parts: Parts): Promise<Caller> {
+  if (!peers.has(socket)) peers.set(socket, peerOf(socket, parts.secrets.domain));
+  const caller = peers.get(socket);
+  if (!caller)
+    throw refused(
+      `that certificate is not an X.509-SVID of the form spiffe://${parts.secrets.domain}/lorica/TENANT/ROLE/NAME`,
+    );
+  if (caller.untilMs < Date.now()) throw refused("that certificate has expired");
+  const role = caller.isJoining ? "joining" : caller.role;
+  if (!route.roles.includes(role))
+    throw new LoricaError(
+      "ROLE_REFUSED",
+      `${caller.isJoining ? "a join token" : `the role ${role}`} does not allow this`,
+      `it is for: ${route.roles.join(", ")}`,
+    );
+
+  if (!caller.isJoining) await requireMember(caller, route, parts);
+  else if (!(await parts.members.isTokenUnspent(caller.key))) throw spentToken();
+  return caller;
+}
+
+async function requireMember(caller: Caller, route: Route, parts: Parts): Promise<void> {
+  const { members, secrets } = parts;
+  const standing = await members.standingOf(caller);
+  if (standing?.removed) throw refused(`${caller.role} ${caller.name} was removed from the fleet`);
+  if (standing?.keys.includes(caller.key)) return;
+  if (secrets.authority) throw replacedKey(caller);
+  if (!standing) await members.add(caller);
+  if (!route.isBeforeAttestation && expectationOf(caller, parts))
+    throw new LoricaError(
+      "FLEET_UNATTESTED",
+      "this machine's TPM has not vouched for that key",
+      "run: lorica fleet renew",
+    );
+}
+
+export function expectationOf(member: Member, { book }: Parts): Expectation | undefined {
+  if (member.role !== "warden") return undefined;
+  const orders = book.entriesFor(member).map(({ order }) => order);
+  return ordersFor(orders, "expect", [member.name])[0]?.statement.expectation ?? undefined;
+}
+
+export function spentToken(): LoricaError {
+  return refused("that join token has been used, or was withdrawn");
+}
+
+export function replacedKey({ role, name }: Member): LoricaError {
+  return refused(`that certificate of ${role} ${name} has been replaced by a later one`);
+}
+
+function peerOf(socket: TLSSocket, domain: string): (Caller & { untilMs: number }) | undefined {
+  const [certificate, own] = [
+    socket.getPeerX509Certificate(),
+    socket.getX509Certificate() as X509Certificate,
+  ];
+  const member =
+    socket.authorized && certificate && isLeaf(certificate) && memberIn(spiffeIdOf(certificate) ?? "");
+  if (!member || member.domain !== domain) return undefined;
+  const keys = { key: fingerprintOf(certificate.publicKey), overseerKey: fingerprintOf(own.publicKey) };
+  return { ...member, ...keys, untilMs: lifeOf(certificate).untilMs };
+}
+
+function refused(message: string): LoricaError {
+  return new LoricaError("FLEET_REFUSED", message, "ask an operator for a new token, and join with it");
+}

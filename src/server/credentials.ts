@@ -1,0 +1,56 @@
+import { X509Certificate } from "node:crypto";
+import { LoricaError } from "../errors.js";
+import { lifeOf, newKey, readSvid, type Svid, spiffeIdOf, svidStamp } from "../fleet/index.js";
+import { overseerId } from "../orders/index.js";
+import { issue } from "./authority.js";
+import type { Secrets } from "./secrets.js";
+
+const LIFE_MS = 24 * 3_600_000;
+
+/** The overseer's own SVID: one that it issues itself, or the one that SPIRE keeps in `folder`. */
+export class Credentials {
+  /** When the one in use runs out. */
+  untilMs = 0;
+  #stamp = "";
+
+  constructor(
+    private readonly secrets: Secrets,
+    private readonly folder: string | undefined,
+  ) {
+    if (!secrets.authority === !folder)
+      throw new LoricaError(
+        "USAGE",
+        folder
+          ? "this fleet has its own authority, so --svid cannot apply"
+          : "this fleet's certificates are SPIRE's: name their folder with --svid",
+      );
+  }
+
+  /** The one to use from now on, if that is not the last that this gave. */
+  async next(): Promise<Svid | undefined> {
+    const svid = this.folder ? this.#readIfChanged(this.folder) : await this.#issueIfDue();
+    if (svid) this.untilMs = lifeOf(new X509Certificate(svid.certificate)).untilMs;
+    return svid;
+  }
+
+  #readIfChanged(folder: string): Svid | undefined {
+    const stamp = svidStamp(folder);
+    if (stamp === this.#stamp) return undefined;
+    const svid = readSvid(folder);
+    const wanted = overseerId(this.secrets.domain);
+    if (spiffeIdOf(new X509Certificate(svid.certificate)) !== wanted)
+      throw new LoricaError("SVID_UNREADABLE", `the SVID in ${folder} is not that of ${wanted}`);
+    this.#stamp = stamp;
+    return svid;
+  }
+
+  async #issueIfDue(): Promise<Svid | undefined> {
+    const { authority, domain, urls } = this.secrets;
+    const leftMs = this.untilMs - Date.now();
+    if (!authority || (leftMs > LIFE_MS / 2 && leftMs <= LIFE_MS)) return undefined;
+    const { key, publicKey } = newKey();
+    const hosts = [...new Set(urls.map((url) => new URL(url).hostname))];
+    const certificate = await issue(authority, { id: overseerId(domain), publicKey, lifeMs: LIFE_MS, hosts });
+    return { certificate, key, bundle: authority.certificate };
+  }
+}

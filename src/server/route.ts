@@ -1,0 +1,63 @@
+import type { z } from "zod";
+import type { Postgres, Replicas } from "../ledger/index.js";
+import type { Member, Role } from "../orders/index.js";
+import type { Grantor } from "./grantor.js";
+import type { Members } from "./members.js";
+import type { Metrics } from "./metrics.js";
+import type { OrderBook } from "./order-book.js";
+import type { Quoter } from "./quoter.js";
+import type { Secrets } from "./secrets.js";
+
+/** All that a route works with. Whatever must last is in the database. */
+export interface Parts {
+  readonly secrets: Secrets;
+  readonly database: Postgres;
+  readonly replicas: Replicas;
+  readonly members: Members;
+  readonly book: OrderBook;
+  readonly grantor: Grantor;
+  readonly metrics: Metrics;
+  readonly quoter: Quoter;
+  /** Of the certificates that it issues. */
+  readonly certificateMs: number;
+  onNote(note: string): void;
+}
+
+/** Who is asking. The tenant comes from the certificate, and never from a request. */
+export interface Caller extends Member {
+  /** The fingerprints of the two keys of this connection. */
+  readonly key: string;
+  readonly overseerKey: string;
+}
+
+export const READERS = ["operator", "auditor"] as const;
+export const ANYONE = ["joining", "warden", ...READERS] as const;
+
+export interface Route<Input = unknown, Body = unknown> {
+  readonly method: "GET" | "POST" | "PUT" | "DELETE";
+  /** With `{name}` for a parameter. */
+  readonly path: string;
+  readonly summary: string;
+  readonly roles: readonly (Role | "joining")[];
+  /** A warden whose TPM has yet to vouch for its key may call it. */
+  readonly isBeforeAttestation?: true;
+  /** The parameters of the path and of the query. */
+  readonly input?: z.ZodType<Input>;
+  /** A string stands for a body of plain text, here and in `answer`. */
+  readonly body?: z.ZodType<Body>;
+  readonly bodyBytesMax?: number;
+  readonly answer: z.ZodType;
+  /** A string is sent as it is. */
+  handle(
+    request: { caller: Caller; input: Input; body: Body; hungUp: AbortSignal },
+    parts: Parts,
+  ): Promise<object | string>;
+}
+
+export function route<Input, Body>(definition: Route<Input, Body>): Route {
+  return definition as Route;
+}
+
+export function isText(shape: z.ZodType | undefined): boolean {
+  return shape?.def.type === "string";
+}

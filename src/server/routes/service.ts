@@ -1,0 +1,59 @@
+import { z } from "zod";
+import { idOf } from "../../orders/index.js";
+import type { Credentials } from "../credentials.js";
+import { describeRoutes } from "../openapi.js";
+import { ANYONE, READERS, type Route, route } from "../route.js";
+import { hex } from "../shapes.js";
+
+/** Adds the routes that tell of the overseer itself. */
+export function withServiceRoutes(others: readonly Route[], credentials: Credentials): Route[] {
+  const routes: Route[] = [
+    route({
+      method: "GET",
+      path: "/healthz",
+      summary: "Whether this overseer can reach its database, and knows the orders",
+      roles: ANYONE,
+      isBeforeAttestation: true,
+      answer: z.object({ status: z.literal("ok"), caller: z.string() }),
+      async handle({ caller }, { book }) {
+        book.requireFresh();
+        return { status: "ok", caller: idOf(caller) };
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/metrics",
+      summary: "This process's counts, for Prometheus",
+      roles: READERS,
+      answer: z.string(),
+      handle: async (_, { metrics, grantor }) =>
+        metrics.render({
+          wardens_listening: ["Wardens that wait here for a lease.", grantor.wardens],
+          certificate_expiry_seconds: [
+            "When the overseer's certificate runs out, since 1970.",
+            credentials.untilMs / 1000,
+          ],
+          resident_bytes: ["The memory that this process holds.", process.memoryUsage.rss()],
+        }),
+    }),
+    route({
+      method: "GET",
+      path: "/openapi.json",
+      summary: "This description",
+      roles: ANYONE,
+      answer: z.looseObject({ openapi: z.string() }),
+      handle: async (_, { secrets }) => describeRoutes(routes, secrets.urls),
+    }),
+    route({
+      method: "GET",
+      path: "/v1/keys",
+      summary: "The public keys that sign leases and cosign checkpoints",
+      roles: ANYONE,
+      isBeforeAttestation: true,
+      answer: z.object({ lease: z.object({ ed25519: hex(32), ml_dsa_65: z.string() }), witness: z.string() }),
+      handle: async (_, { secrets }) => secrets.publicKeys,
+    }),
+    ...others,
+  ];
+  return routes;
+}

@@ -1,0 +1,112 @@
+// The one file that all of a fleet's overseers share. No key is in the database, so whoever has only that can sign nothing.
+import { createHmac, randomBytes, sign } from "node:crypto";
+import { existsSync } from "node:fs";
+import { errorCode, LoricaError } from "../errors.js";
+import type { FleetKeys } from "../fleet/index.js";
+import {
+  generateKey,
+  PRIMITIVES,
+  privateKeyOf,
+  publicKeyOfSeed,
+  readSecretFile,
+  SigningKey,
+  type StoredKey,
+  writeSecretFile,
+} from "../keys/index.js";
+import { overseerPath } from "../orders/index.js";
+import { type Checkpoint, type Witness, witnessKey, writeCosignature } from "../proof/index.js";
+import { type Authority, createAuthority } from "./authority.js";
+
+const VERSION = 1;
+
+export interface Founding {
+  readonly domain: string;
+  /** Where members find the overseers. */
+  readonly urls: readonly string[];
+  /** SPIRE issues the certificates, so there is no authority here. */
+  readonly isSpire: boolean;
+}
+
+interface Stored extends Omit<Founding, "isSpire"> {
+  readonly authority: Authority | undefined;
+  readonly lease: Required<StoredKey>;
+  readonly witness: string;
+  readonly orders: string;
+}
+
+export class Secrets {
+  readonly domain: string;
+  readonly urls: readonly string[];
+  readonly authority: Authority | undefined;
+  readonly leaseKey: SigningKey;
+  readonly publicKeys: FleetKeys;
+  readonly #witness: Witness;
+  readonly #stored: Stored;
+
+  private constructor(stored: Stored) {
+    const { lease, witness, domain } = stored;
+    ({ domain: this.domain, urls: this.urls, authority: this.authority } = stored);
+    this.#stored = stored;
+    this.#witness = { name: `${domain}/lorica/witness`, publicKey: publicKeyOfSeed(witness) };
+    this.leaseKey = new SigningKey(lease, lease.secret as NonNullable<StoredKey["secret"]>);
+    this.publicKeys = {
+      lease: { ed25519: lease.ed25519, ml_dsa_65: lease.ml_dsa_65 },
+      witness: witnessKey(PRIMITIVES.sha256, this.#witness),
+    };
+  }
+
+  static async create(home: string, { domain, urls, isSpire }: Founding): Promise<Secrets> {
+    if (existsSync(overseerPath(home)))
+      throw new LoricaError(
+        "FLEET_EXISTS",
+        `${overseerPath(home)} exists already`,
+        "new keys would shut out every member; remove it if you mean that",
+      );
+    const [witness, orders] = [randomBytes(32).toString("hex"), randomBytes(32).toString("hex")];
+    const authority = isSpire ? undefined : await createAuthority(domain);
+    const stored = { version: VERSION, domain, urls, authority, lease: generateKey(0), witness, orders };
+    writeSecretFile(home, overseerPath(home), `${JSON.stringify(stored, null, 2)}\n`);
+    return Secrets.read(home);
+  }
+
+  static read(home: string): Secrets {
+    const path = overseerPath(home);
+    try {
+      const stored = JSON.parse(readSecretFile(path));
+      if (stored.version === VERSION) return new Secrets(stored);
+    } catch (error) {
+      if (error instanceof LoricaError) throw error;
+      if (errorCode(error) === "ENOENT")
+        throw new LoricaError(
+          "FLEET_NONE",
+          `there is no ${path}`,
+          "`lorica serve init` makes a new fleet; for one more overseer, copy that file from the first",
+        );
+    }
+    // A parser's message may quote the file, which is secret.
+    throw new LoricaError(
+      "KEY_UNREADABLE",
+      `${path} is damaged, or from another version of Lorica`,
+      "restore it from a backup",
+    );
+  }
+
+  cosign(checkpoint: Checkpoint): string {
+    const signText = (text: string): string =>
+      sign(null, Buffer.from(text), privateKeyOf(this.#stored.witness)).toString("hex");
+    return writeCosignature(
+      PRIMITIVES.sha256,
+      checkpoint,
+      this.#witness,
+      Math.floor(Date.now() / 1000),
+      signText,
+    );
+  }
+
+  /** Shows that an overseer stored this order. */
+  tagOf(serial: number, tenant: string, order: string, text: string | null): string {
+    return createHmac("sha256", Buffer.from(this.#stored.orders, "hex"))
+      .update(JSON.stringify([serial, tenant, order, text]))
+      .digest("hex");
+  }
+}
