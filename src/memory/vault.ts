@@ -40,11 +40,6 @@ export interface Memory {
   close(): Promise<void>;
 }
 
-/** Opens an agent's memory. Nothing is created on disk until the first add. */
-export async function openMemory(options: MemoryOptions = {}): Promise<Memory> {
-  return new Vault(options);
-}
-
 /** Lorica's own commands use this class; programs get the `Memory` interface. */
 export class Vault implements Memory {
   readonly records: Records;

@@ -1,7 +1,7 @@
 import { requireHttpUrl } from "../../anchors/index.js";
 import { parseSize } from "../../constitution/index.js";
 import { LoricaError } from "../../errors.js";
-import { loadCommands, type ReplicaSettings, readQueues, stopBackup } from "../../memory/index.js";
+import { bucketAt, loadCommands, type ReplicaSettings, readQueues, stopBackup } from "../../memory/index.js";
 import { count, EXIT, grouped, print, printJson, tell } from "../output.js";
 import { readNewPassphrase, readPassphrase } from "../passphrase.js";
 import { withProgress } from "../progress.js";
@@ -111,20 +111,7 @@ export async function restore(
   }).finally(() => car?.close());
 }
 
-function replicasOf({
-  ipfs = [],
-  s3,
-  endpoint = process.env.AWS_ENDPOINT_URL,
-}: StoreFlags): ReplicaSettings[] {
+function replicasOf({ ipfs = [], s3, endpoint }: StoreFlags): ReplicaSettings[] {
   const nodes = ipfs.map((url): ReplicaSettings => ({ type: "ipfs", url: requireHttpUrl(url, "--ipfs") }));
-  if (s3 === undefined) return nodes;
-  const [, place] = /^s3:\/\/([a-z0-9][a-z0-9.-]+(?:\/[\w-][\w.-]*)*)\/?$/.exec(s3) ?? [];
-  if (!place)
-    throw new LoricaError(
-      "USAGE",
-      "--s3 must be s3://BUCKET or s3://BUCKET/PREFIX, in letters, digits, dots and dashes",
-    );
-  const region = process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || "us-east-1";
-  const base = requireHttpUrl(endpoint || `https://s3.${region}.amazonaws.com`, "--endpoint");
-  return [...nodes, { type: "s3", url: `${base.replace(/\/$/, "")}/${place}`, region }];
+  return s3 === undefined ? nodes : [...nodes, bucketAt(s3, endpoint)];
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { errorMessage, LoricaError } from "../../errors.js";
 import { cidOf } from "../block.js";
 import type { MemoryStore } from "../store.js";
@@ -33,6 +34,14 @@ export async function addReplicas(
       throw new LoricaError("USAGE", "without a replica, every block must stay here");
     sql.run("UPDATE state SET local_bytes_max = ?", localBytesMax);
   });
+}
+
+/** Makes a replica the blocks' home. One that is set up already is owed nothing anew. */
+export async function keepOnlyAt(store: MemoryStore, settings: ReplicaSettings): Promise<void> {
+  const isKnown = (await store.database.read(replicasIn)).some((target) =>
+    isDeepStrictEqual(target.settings, settings),
+  );
+  await addReplicas(store, isKnown ? [] : [settings], 0);
 }
 
 /** Brings back what was evicted first, since only the replicas have that. */

@@ -1,0 +1,19 @@
+import { requireHttpUrl } from "../../anchors/index.js";
+import { LoricaError } from "../../errors.js";
+import type { ReplicaSettings } from "./outbox.js";
+
+/** Where an `s3://` URL leads, by the usual `AWS_` variables. */
+export function bucketAt(
+  url: string,
+  endpoint: string | undefined = process.env.AWS_ENDPOINT_URL,
+): ReplicaSettings {
+  const [, place] = /^s3:\/\/([a-z0-9][a-z0-9.-]+(?:\/[\w-][\w.-]*)*)\/?$/.exec(url) ?? [];
+  if (!place)
+    throw new LoricaError(
+      "USAGE",
+      "an S3 URL must be s3://BUCKET or s3://BUCKET/PREFIX, in letters, digits, dots and dashes",
+    );
+  const region = process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || "us-east-1";
+  const base = requireHttpUrl(endpoint || `https://s3.${region}.amazonaws.com`, "the S3 endpoint");
+  return { type: "s3", url: `${base.replace(/\/$/, "")}/${place}`, region };
+}
