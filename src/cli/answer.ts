@@ -1,15 +1,16 @@
+import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { answerCall, callName, gateEntryOf, type HeldCall } from "../gate/index.js";
 import { knownAgents, resolveAgent, resolveHome } from "../home.js";
 import { redactText } from "../secrets.js";
 import { describeLiveRuns, liveRuns } from "../warden/index.js";
-import { describeWaiting, waitingOf } from "./calls.js";
+import { describeWaiting, type Waiting, waitingOf } from "./calls.js";
 import { confirmed } from "./confirm.js";
 import { withAgent } from "./open-agent.js";
 import { EXIT, print, tell } from "./output.js";
 import { shortId } from "./phrases.js";
 
-interface Flags {
+export interface AnswerFlags {
   readonly agent?: string;
   readonly forRun?: boolean;
   readonly reason?: string;
@@ -20,41 +21,59 @@ interface Flags {
 export async function answer(
   act: "approve" | "deny",
   wanted: string | undefined,
-  flags: Flags,
+  flags: AnswerFlags,
 ): Promise<void> {
   const { name, held } = await findHeld(wanted, flags);
   await withAgent(name, async (agent) => {
-    const call = await waitingOf(agent, held);
-    print(...describeWaiting(call, true));
-    // An agent can hide a command by making it look like a key.
-    if (act === "approve" && (call.redacted || call.arguments === undefined) && !flags.unseen)
-      throw new LoricaError(
-        "CALL_UNSEEN",
-        "part of this call is redacted or erased, and could be anything",
-        "to approve it all the same, add --unseen",
-      );
-    if (act === "approve" && !(await confirmed("Approve?", flags))) {
-      process.exitCode = EXIT.checkFailed;
-      return tell("Left waiting.");
-    }
-    const choice = {
-      act,
-      scope: flags.forRun ? "run" : "call",
-      note: redactText(flags.reason ?? "", []),
-    } as const;
-    const settled = await answerCall(agent.ledger, agent.operator, held, choice);
-    const wentAhead = gateEntryOf(settled)?.kind === "intent";
-    if (wentAhead === (act === "approve"))
-      return tell(wentAhead ? `Approved${flags.forRun ? " for the rest of the run" : ""}.` : "Denied.");
-    tell(
-      `lorica: the call ${wentAhead ? "had been approved already" : `was refused all the same: ${settled.outcome.summary}`}`,
-    );
-    process.exitCode = EXIT.checkFailed;
+    const choice = await choose(act, await waitingOf(agent, held), flags);
+    if (choice) tellOutcome(choice, await answerCall(agent.ledger, agent.operator, held, choice));
   });
 }
 
+interface Choice {
+  readonly act: "approve" | "deny";
+  readonly scope: "call" | "run";
+  readonly note: string;
+}
+
+/** Shows the call. Undefined if the person, having seen it, leaves it waiting. */
+export async function choose(
+  act: Choice["act"],
+  call: Waiting,
+  flags: AnswerFlags,
+): Promise<Choice | undefined> {
+  print(...describeWaiting(call, true));
+  // An agent can hide a command by making it look like a key.
+  if (act === "approve" && (call.redacted || call.arguments === undefined) && !flags.unseen)
+    throw new LoricaError(
+      "CALL_UNSEEN",
+      "part of this call is redacted or erased, and could be anything",
+      "to approve it all the same, add --unseen",
+    );
+  if (act === "deny" || (await confirmed("Approve?", flags)))
+    return { act, scope: flags.forRun ? "run" : "call", note: redactText(flags.reason ?? "", []) };
+  process.exitCode = EXIT.checkFailed;
+  tell("Left waiting.");
+  return undefined;
+}
+
+export function tellOutcome({ act, scope }: Choice, settled: SealedCapsule): void {
+  const wentAhead = gateEntryOf(settled)?.kind === "intent";
+  if (wentAhead === (act === "approve")) {
+    tell(wentAhead ? `Approved${scope === "run" ? " for the rest of the run" : ""}.` : "Denied.");
+    return;
+  }
+  tell(
+    `lorica: the call ${wentAhead ? "had been approved already" : `was refused all the same: ${settled.outcome.summary}`}`,
+  );
+  process.exitCode = EXIT.checkFailed;
+}
+
 /** An id is looked for among all agents, since the other terminal may be in any folder. */
-async function findHeld(wanted: string | undefined, flags: Flags): Promise<{ name: string; held: HeldCall }> {
+async function findHeld(
+  wanted: string | undefined,
+  flags: AnswerFlags,
+): Promise<{ name: string; held: HeldCall }> {
   const home = resolveHome();
   const own = resolveAgent(flags.agent);
   const all: { name: string; held: HeldCall }[] = [];

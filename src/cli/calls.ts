@@ -28,7 +28,14 @@ export async function proposalOf(
   return JSON.parse((await texts.find(hash))?.text ?? "{}");
 }
 
-export async function waitingOf(agent: OpenAgent, { record, entry }: HeldCall): Promise<Waiting> {
+export async function waitingOf(agent: OpenAgent, held: HeldCall): Promise<Waiting> {
+  return waitingWith(held, await proposalOf(agent, held.entry.text));
+}
+
+export function waitingWith(
+  { record, entry }: HeldCall,
+  proposal: Pick<Waiting, "arguments" | "effects">,
+): Waiting {
   const { source, tool, target, rule, redacted } = entry;
   const expires = new Date(entry.expiresMs).toISOString();
   const run = record.context.session_id ?? "";
@@ -42,7 +49,8 @@ export async function waitingOf(agent: OpenAgent, { record, entry }: HeldCall): 
     rule,
     reason: record.reasoning.reasoning,
     expires,
-    ...(await proposalOf(agent, entry.text)),
+    arguments: proposal.arguments,
+    effects: proposal.effects,
   };
 }
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LEVEL_NAMES, type Level } from "../containment/index.js";
 import { LoricaError } from "../errors.js";
+import { holdOn } from "../orders/index.js";
 import { redactText } from "../secrets.js";
 import { entryOf, isRunning, levelName, liveRuns, orderLevel, RUN_DOMAIN } from "../warden/index.js";
 import { type OpenAgent, requireRecords, withAgent } from "./open-agent.js";
@@ -16,6 +17,14 @@ export async function contain(given: string, flags: { agent?: string; reason?: s
     const { home, name, ledger, operator } = agent;
     const runs = liveRuns(home, name);
     const order = await orderLevel(ledger, home, operator, level, redactText(flags.reason ?? "", []));
+    const hold = holdOn(home, name, false);
+    if (hold.level > level) {
+      process.exitCode = EXIT.checkFailed;
+      return tell(
+        `lorica: the order is sealed, but the fleet keeps agent ${name} at ${levelName(hold.level)} (${hold.cause})`,
+        `  ${hold.cure}`,
+      );
+    }
     print(`Agent ${name} is at ${levelName(level)}.`);
     for (const { id } of runs) {
       if (await hasObeyed(agent, id, order.sequence)) print(`  in force for run ${shortId(id)}`);

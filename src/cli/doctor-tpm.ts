@@ -1,14 +1,11 @@
 import { errorMessage, LoricaError } from "../errors.js";
 import { isSealed, isSealedFile, requireOwnSeal } from "../keys/index.js";
 import { tpmState } from "../tpm/index.js";
+import type { Finding } from "./doctor.js";
 import { keyFilesOf } from "./key-files.js";
 import { some } from "./phrases.js";
 
-interface TpmFinding {
-  readonly status: "ok" | "off" | "weak" | "failed";
-  readonly detail: string;
-  readonly cure?: string | undefined;
-}
+type TpmFinding = Omit<Finding, "name">;
 
 /** A TPM is optional, so its absence fails only a home that is sealed. */
 export function tpmFinding(home: string): TpmFinding {

@@ -2,11 +2,13 @@ import { resolveHome } from "../home.js";
 import { appArmorProfile, canFreezeByCgroup, type LimitMethods } from "../sandbox/index.js";
 import { checkSandbox } from "../warden/index.js";
 import { ebpfFinding } from "./doctor-ebpf.js";
+import { fleetFindings } from "./doctor-fleet.js";
+import { tpmFinding } from "./doctor-tpm.js";
 import { EXIT, print, printJson } from "./output.js";
 
 export interface Finding {
   readonly name: string;
-  readonly status: "ok" | "weak" | "off" | "failed";
+  readonly status: "ok" | "off" | "weak" | "failed";
   readonly detail: string;
   readonly cure?: string | undefined;
 }
@@ -29,6 +31,8 @@ export async function doctor(options: { apparmor?: boolean; json?: boolean }): P
           } as const,
         ]),
     ...(checkup.works ? [await ebpfFinding()] : []),
+    { name: "tpm", ...tpmFinding(resolveHome()) },
+    ...(await fleetFindings(resolveHome())),
     { name: "state", status: "ok", detail: `kept in ${resolveHome()}` },
   ];
   if (findings.some(({ status }) => status === "failed")) process.exitCode = EXIT.checkFailed;

@@ -1,15 +1,15 @@
 import { existsSync, statSync } from "node:fs";
-import { join } from "node:path";
 import { agentFolder, knownAgents } from "../home.js";
 import { identityPath, operatorPath } from "../keys/index.js";
 import { vaultKeyFiles } from "../memory/index.js";
+import { overseerPath, seatPath } from "../orders/index.js";
 
 export function agentsIn(home: string): string[] {
   return knownAgents(home).filter((agent) => statSync(agentFolder(home, agent)).isDirectory());
 }
 
 export function fleetKeyFiles(home: string): string[] {
-  return [join(home, "fleet", "member.json"), join(home, "overseer.json")];
+  return [seatPath(home, "warden"), seatPath(home, "person"), overseerPath(home)];
 }
 
 /** Every file in the home that sealing covers. */

@@ -114,7 +114,7 @@ class Teller {
 }
 
 /** A record that belongs to no run, such as one that a program added through the library. */
-function describe(record: SealedCapsule): string {
+export function describe(record: SealedCapsule): string {
   const { type, trigger, context, outcome } = record;
   const time = Date.parse(trigger.timestamp);
   if (actOf(record))

@@ -4,11 +4,11 @@ import {
   isSection,
   keepPolicy,
   loadAuthoring,
-  loadConstitution,
   readKeptPolicy,
 } from "../constitution/index.js";
 import { errorCode, LoricaError } from "../errors.js";
-import { resolveHome } from "../home.js";
+import { resolveAgent, resolveHome } from "../home.js";
+import { governingConstitution } from "../orders/index.js";
 import { tracePath } from "../paths.js";
 import { shellWord } from "../shell.js";
 import { withAgent } from "./open-agent.js";
@@ -27,7 +27,12 @@ export async function show(
   }
   if (hash !== undefined) return showKept(hash, options.json);
   const flags = { policy: options.policy };
-  const constitution = await loadConstitution({ home: resolveHome(), cwd: process.cwd(), flags });
+  const constitution = await governingConstitution({
+    home: resolveHome(),
+    agent: resolveAgent(),
+    cwd: process.cwd(),
+    flags,
+  });
   if (options.json) printJson(constitution);
   else print(...describeCurrent(constitution));
 }

@@ -1,8 +1,9 @@
 import { realpathSync } from "node:fs";
 import { stringify } from "yaml";
 import { CODING_AGENTS, isCodingAgent, unknownHost } from "../adapters/index.js";
-import { documentOf, loadConstitution } from "../constitution/index.js";
-import { resolveHome } from "../home.js";
+import { documentOf } from "../constitution/index.js";
+import { resolveAgent, resolveHome } from "../home.js";
+import { governingConstitution } from "../orders/index.js";
 import type { HostProfile } from "../warden/index.js";
 import { outfit } from "./outfit.js";
 import { print, printJson } from "./output.js";
@@ -17,7 +18,12 @@ interface Flags {
 export async function profile(host: string, { unattended = false, policy, json }: Flags): Promise<void> {
   if (!isCodingAgent(host)) throw unknownHost(host, CODING_AGENTS);
   const workspace = realpathSync(".");
-  const constitution = await loadConstitution({ home: resolveHome(), cwd: workspace, flags: { policy } });
+  const constitution = await governingConstitution({
+    home: resolveHome(),
+    agent: resolveAgent(),
+    cwd: workspace,
+    flags: { policy },
+  });
   const notes: string[] = [];
   const command = [host.replace(/-code$/, "")];
   const fitted = (await outfit({

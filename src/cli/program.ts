@@ -3,11 +3,13 @@ import { ownVersion } from "../version.js";
 import { addAgentCommands } from "./flags/agent.js";
 import { addAnchorCommands } from "./flags/anchor.js";
 import { addEvidenceCommands } from "./flags/evidence.js";
+import { addFleetCommands } from "./flags/fleet.js";
 import { addHostCommands } from "./flags/hosts.js";
 import { addMemoryCommands } from "./flags/memory.js";
 import { addOperatorCommands } from "./flags/operator.js";
 import { addOtelCommand } from "./flags/otel.js";
 import { addPolicyCommands } from "./flags/policy.js";
+import { addServeCommands } from "./flags/serve.js";
 import { addSocietyCommands } from "./flags/society.js";
 import { addWardenCommands } from "./flags/warden.js";
 
@@ -29,5 +31,7 @@ export function createProgram(named?: string): Command {
   addAnchorCommands(program);
   addOtelCommand(program);
   addPolicyCommands(program);
+  addFleetCommands(program);
+  addServeCommands(program);
   return program;
 }

@@ -1,8 +1,9 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import { interpretHook } from "../adapters/index.js";
-import { loadConstitution, type PolicyFlags } from "../constitution/index.js";
+import type { PolicyFlags } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
+import { governingConstitution, hearFromFleet } from "../orders/index.js";
 import { shellWord } from "../shell.js";
 import { levelName, type RunReport, recoverAbandonedRuns, runConfined } from "../warden/index.js";
 import type { Quarantined } from "../workspace/index.js";
@@ -37,7 +38,8 @@ export async function run(command: string[], options: Options): Promise<void> {
       tell("lorica: an earlier run was cut short", ...quarantineLines(recovered, workspace));
 
     const agent = resolveAgent(options.agent);
-    const constitution = await loadConstitution({ home, cwd: workspace, flags: options });
+    await hearFromFleet(home);
+    const constitution = await governingConstitution({ home, agent, cwd: workspace, flags: options });
     const job = { command, workspace, constitution, unattended, onNote };
     const profile = await outfit({ ...job, profile: options.profile });
     if (unattended) tell(...(await (await import("./preflight.js")).preflight(workspace, constitution)));

@@ -16,6 +16,8 @@ interface Status {
   /** When time alone will next change the level. */
   readonly until: string | null;
   readonly final: boolean;
+  /** What lifts the level, if it is a fleet that holds the agent there. */
+  readonly fleet_hold: string | null;
   readonly runs: readonly Omit<LiveRun, "held">[];
   readonly approvals: readonly Waiting[];
   readonly held_tools: readonly string[];
@@ -31,7 +33,7 @@ export async function status(flags: { agent?: string; all?: boolean; json?: bool
 }
 
 async function statusOf(agent: OpenAgent): Promise<Status> {
-  const { standing, changesAtMs, runs, changedTools } = await overviewOf(
+  const { standing, hold, changesAtMs, runs, changedTools } = await overviewOf(
     agent.ledger,
     agent.home,
     agent.name,
@@ -45,6 +47,7 @@ async function statusOf(agent: OpenAgent): Promise<Status> {
     since: time(standing.sinceMs),
     until: time(changesAtMs),
     final: standing.final,
+    fleet_hold: hold?.cure ?? null,
     runs: runs.map(({ held, ...run }) => run),
     approvals: await Promise.all(runs.flatMap(({ held }) => held.map((call) => waitingOf(agent, call)))),
     held_tools: changedTools.map(({ offered }) => offered.tool),
@@ -76,8 +79,9 @@ function describe(status: Status): string[] {
   ];
 }
 
-function outlook({ level, until, final }: Status): string {
+function outlook({ level, until, final, fleet_hold }: Status): string {
   if (final) return "nothing: it was terminated for good";
+  if (fleet_hold) return fleet_hold;
   const left = until && duration(Math.max(0, Date.parse(until) - Date.now()));
   if (!left) return "it stays there until `lorica release`";
   return level === 4

@@ -1,19 +1,28 @@
 import { readFileSync, statSync } from "node:fs";
 import { errorMessage, LoricaError } from "../errors.js";
 import { resolveAgent } from "../home.js";
+import { PRIMITIVES } from "../keys/index.js";
 import { loadVerifier, noChain } from "../ledger/index.js";
-import { type Checkpoint, type Level, NOTE_CHARACTERS_MAX, parseCheckpoint } from "../proof/index.js";
+import {
+  type Checkpoint,
+  type Level,
+  NOTE_CHARACTERS_MAX,
+  parseCheckpoint,
+  parseWitnessKey,
+} from "../proof/index.js";
 import { type AnchorFlags, anchorTrustOf, judgeAnchors } from "./anchor-verdict.js";
 import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import { emptySource, namedSource, type SourceFlags, sourceOf } from "./source.js";
 import { type TrustFlags, trustOf } from "./trust.js";
 import { describeFailure, describePass, verdictAsJson } from "./verdict.js";
+import { judgeWitness } from "./witness-verdict.js";
 
 interface VerifyFlags extends SourceFlags, TrustFlags, AnchorFlags {
   readonly structural?: boolean;
   readonly full?: boolean;
   readonly checkpoint?: readonly string[];
+  readonly witness?: string;
   readonly json?: boolean;
   readonly quiet?: boolean;
 }
@@ -24,6 +33,7 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
   const level = levelOf(flags);
   const trust = level === "signatures" ? await trustOf(flags, isOwnChain) : { keys: [], reasons: new Map() };
   const checkpoints = (flags.checkpoint ?? []).map(readCheckpoint);
+  const witness = flags.witness === undefined ? undefined : parseWitnessKey(PRIMITIVES.sha256, flags.witness);
   const anchorTrust = anchorTrustOf(flags, isOwnChain);
 
   const { verifySource } = await loadVerifier();
@@ -39,19 +49,34 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
   const anchors = isSound
     ? await judgeAnchors(verification, anchorTrust, (flags.tsaCa ?? flags.rpc) !== undefined)
     : undefined;
-  const fault = anchors?.failure
-    ? { position: verification.total, id: null, message: anchors.failure }
-    : verification.fault;
+  const witnessed = isSound && witness ? judgeWitness(verification, checkpoints, witness) : undefined;
+  const message = anchors?.failure ?? witnessed?.failure;
+  const fault = message ? { position: verification.total, id: null, message } : verification.fault;
   const failure = describeFailure({ ...verification, fault });
   process.exitCode = failure ? EXIT.checkFailed : EXIT.fine;
   if (flags.json) printJson(verdictAsJson({ ...verification, fault }));
   else if (!flags.quiet)
-    print(...(failure ?? describePass(verification, trust, checkpoints, anchors?.lines ?? [])));
+    print(
+      ...(failure ??
+        describePass(verification, trust, checkpoints, [
+          ...(witnessed?.lines ?? []),
+          ...(anchors?.lines ?? []),
+        ])),
+    );
 }
 
-/** As in the Python reference, a pinned key always means that signatures are checked. So do checkpoints and anchors. */
-function levelOf({ pubkey, pubkeyFile, checkpoint, tsaCa, rpc, structural, full }: VerifyFlags): Level {
-  if ((pubkey ?? pubkeyFile ?? checkpoint ?? tsaCa ?? rpc) !== undefined) return "signatures";
+/** As in the Python reference, a pinned key always means that signatures are checked. So do checkpoints, witnesses and anchors. */
+function levelOf({
+  pubkey,
+  pubkeyFile,
+  checkpoint,
+  witness,
+  tsaCa,
+  rpc,
+  structural,
+  full,
+}: VerifyFlags): Level {
+  if ((pubkey ?? pubkeyFile ?? checkpoint ?? witness ?? tsaCa ?? rpc) !== undefined) return "signatures";
   if (structural) return "structural";
   return full ? "full" : "signatures";
 }

@@ -66,7 +66,7 @@ describe("sealing", () => {
     await operate("memory", "add", "likes green tea");
     await operate("memory", "key");
     const [member, overseer] = [randomUUID(), randomUUID()];
-    writeSecretFile(home, join(home, "fleet/member.json"), JSON.stringify({ member }));
+    writeSecretFile(home, join(home, "fleet/person.json"), JSON.stringify({ member }));
     writeSecretFile(home, join(home, "overseer.json"), JSON.stringify({ overseer }));
     const files = ["agents/a/identity.json", "agents/a/memory/vault.key", "operator.json"];
     const plain = files.map(read);

@@ -27,6 +27,7 @@ export function addEvidenceCommands(program: Command): void {
       "also check that nothing it covers was cut or rewritten (repeatable)",
       collect,
     )
+    .option("--witness <key>", "require a checkpoint that this witness cosigned")
     .option("--tsa-ca <file>", "require an anchor, and trust time stamps under this PEM root")
     .option("--rpc <url>", "require an anchor, and read memos back from this Solana or X1 node")
     .option("--json", "print the result as JSON")

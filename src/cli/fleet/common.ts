@@ -1,0 +1,157 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { errorCode, LoricaError, messageWithHint } from "../../errors.js";
+import { Link, type Page } from "../../fleet/index.js";
+import { resolveHome } from "../../home.js";
+import { OperatorKey } from "../../keys/index.js";
+import { readUtf8File } from "../../memory/index.js";
+import {
+  CHAIN_NAME,
+  type Command,
+  type Expectation,
+  idOf,
+  type Member,
+  type Seat,
+  signOrder,
+} from "../../orders/index.js";
+import { print, tell } from "../output.js";
+
+const EXPECTATION_BYTES_MAX = 4096;
+const PATIENCE_MS = 5000;
+const LOOK_EVERY_MS = 100;
+
+/** A certificate that is due is renewed on the way, since nothing else does that for a person. */
+export async function withLink<Result>(seat: Seat, use: (link: Link) => Promise<Result>): Promise<Result> {
+  const link = new Link(resolveHome(), seat);
+  try {
+    await link.renewIfDue().catch((error) => {
+      if (!errorCode(error)?.startsWith("FLEET_"))
+        tell(`lorica: the certificate was not renewed: ${messageWithHint(error)}`);
+    });
+    return await use(link);
+  } finally {
+    link.close();
+  }
+}
+
+export async function* itemsAt<Item>(
+  link: Link,
+  path: string,
+  query: Record<string, string> = {},
+): AsyncIterable<Item> {
+  for (let page: Page<Item> | undefined; page?.next !== null; ) {
+    page = await link.call<Page<Item>>(
+      "GET",
+      `${path}?${new URLSearchParams({ ...query, ...(page && { after: page.next ?? "" }) })}`,
+    );
+    yield* page.items;
+  }
+}
+
+export async function allAt<Item>(link: Link, path: string, query?: Record<string, string>): Promise<Item[]> {
+  const items: Item[] = [];
+  for await (const item of itemsAt<Item>(link, path, query)) items.push(item);
+  return items;
+}
+
+export function chainPath(name: string): string {
+  if (CHAIN_NAME.test(name)) return `/v1/chains/${name}`;
+  throw new LoricaError(
+    "USAGE",
+    `${JSON.stringify(name)} is not an agent's name`,
+    "lorica fleet status lists them",
+  );
+}
+
+/** Resolves to the order's serial. */
+export async function give(link: Link, command: Command, text?: string): Promise<number> {
+  const order = signOrder(command, link.client.id, new OperatorKey(link.home));
+  return (await link.call<{ serial: number }>("POST", "/v1/orders", { body: { order, text } })).serial;
+}
+
+/** Looks until it is satisfied, or for a few seconds. Resolves to what it last saw. */
+export async function patiently<Seen>(
+  look: () => Promise<Seen>,
+  isDone: (seen: Seen) => boolean,
+): Promise<Seen> {
+  for (const deadline = performance.now() + PATIENCE_MS; ; await sleep(LOOK_EVERY_MS)) {
+    const seen = await look();
+    if (isDone(seen) || performance.now() > deadline) return seen;
+  }
+}
+
+export function parseOverseerUrl(text: string): string {
+  const given = text.includes("://") ? text : `https://${text}`;
+  const url = URL.canParse(given) ? new URL(given) : undefined;
+  if (url?.protocol === "https:" && url.href === `${url.origin}/`) return url.origin;
+  throw new LoricaError(
+    "USAGE",
+    `${JSON.stringify(text)} is not an overseer's URL`,
+    "write https://HOST:PORT, with no path",
+  );
+}
+
+export async function readExpectation(path: string): Promise<Expectation> {
+  const text = await readUtf8File(path, EXPECTATION_BYTES_MAX);
+  const isHex = (value: unknown, digits: number): boolean =>
+    typeof value === "string" && value.length === digits && /^[0-9a-f]+$/.test(value);
+  try {
+    const { version, key, code, boot } = JSON.parse(text);
+    if (version === 1 && isHex(key, 66) && isHex(code, 64) && (boot === undefined || isHex(boot, 64)))
+      return { key, code, ...(boot && { boot }) };
+  } catch {
+    // Told below.
+  }
+  throw new LoricaError(
+    "USAGE",
+    `${path} is not what \`lorica fleet measure\` prints`,
+    "run that on the machine, and save all of it",
+  );
+}
+
+export function tellInvitation(member: Member, token: string | null, life: string): void {
+  if (token === null) {
+    tell(`Have SPIRE issue ${idOf(member)}, then on that machine: lorica fleet join --svid FOLDER --url URL`);
+    return;
+  }
+  print(token);
+  tell(
+    `It is a secret, and works once within ${life}. For ${member.role} ${member.name} to run: lorica fleet join TOKEN`,
+  );
+}
+
+/** For a command that runs until it is stopped. */
+export function untilStopped(): AbortSignal {
+  const stop = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
+  return stop.signal;
+}
+
+export function logLine(note: string): void {
+  tell(`${new Date().toISOString()} ${note}`);
+}
+
+/** Each column is as wide as its widest cell. */
+export function table(rows: readonly (readonly string[])[]): string[] {
+  const widths = (rows[0] ?? []).map((_, column) =>
+    rows.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  );
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+export function ago(time: string | null): string {
+  if (time === null) return "never";
+  const seconds = Math.max(0, Math.round((Date.now() - Date.parse(time)) / 1000));
+  const [size, unit] = (
+    [
+      [86_400, "d"],
+      [3600, "h"],
+      [60, "min"],
+    ] as const
+  ).find(([each]) => seconds >= 2 * each) ?? [1, "s"];
+  return `${Math.floor(seconds / size)} ${unit} ago`;
+}

@@ -1,0 +1,101 @@
+import { canonicalize, type JsonObject, parseJson, type SealedCapsule } from "../../capsule/index.js";
+import { LoricaError } from "../../errors.js";
+import { type ChainDetail, errorIn, type Link } from "../../fleet/index.js";
+import { BUNDLE, DOCUMENT_VERSION } from "../../ledger/index.js";
+import { shellWord } from "../../shell.js";
+import { describe } from "../log.js";
+import { count, tell } from "../output.js";
+import { save } from "../save.js";
+import { parseMoment } from "../times.js";
+import { allAt, chainPath, withLink } from "./common.js";
+
+export async function log(
+  agent: string,
+  flags: { readonly since?: string; readonly refusals?: boolean; readonly json?: boolean },
+): Promise<void> {
+  const filter = {
+    ...(flags.since && { since: new Date(parseMoment("--since", flags.since)).toISOString() }),
+    ...(flags.refusals && { status: "blocked" }),
+  };
+  async function* lines(link: Link): AsyncIterable<string> {
+    for await (const json of recordsOf(link, agent, filter)) yield flags.json ? json : lineOf(json);
+  }
+  await withLink("person", (link) => save("-", lines(link)));
+}
+
+export async function exportBundle(agent: string, flags: { readonly out: string }): Promise<void> {
+  await withLink("person", async (link) => {
+    const { origin, key, checkpoint } = await link.call<ChainDetail>("GET", chainPath(agent));
+    const texts = await allAt<{ hash: string; text: string }>(link, `${chainPath(agent)}/policies`);
+    const policies = Object.fromEntries(texts.map(({ hash, text }) => [hash, text]));
+    const checkpoints = checkpoint === null ? [] : [{ note: checkpoint, anchors: [] }];
+    let records = 0;
+    async function* lines(): AsyncIterable<string> {
+      yield JSON.stringify({
+        format: BUNDLE,
+        version: DOCUMENT_VERSION,
+        agent,
+        origin,
+        checkpoints,
+        policies,
+      });
+      for await (const json of recordsOf(link, agent, {})) {
+        records++;
+        yield json;
+      }
+    }
+    await save(flags.out, lines());
+    const witness = checkpoint?.includes(`— ${link.membership.keys.witness.split("+")[0]} `)
+      ? ` --witness ${link.membership.keys.witness}`
+      : "";
+    tell(
+      `Exported ${count(records, "record")} of agent ${agent}. To check them, with keys handed over apart from the file:`,
+      `  lorica verify ${flags.out === "-" ? "FILE" : shellWord(flags.out)} --pubkey ${key}${witness}`,
+    );
+  });
+}
+
+export async function checkpoint(agent: string, flags: { readonly out: string }): Promise<void> {
+  const { checkpoint: note } = await withLink("person", (link) =>
+    link.call<ChainDetail>("GET", chainPath(agent)),
+  );
+  if (note === null)
+    throw new LoricaError(
+      "LEDGER_EMPTY",
+      `no checkpoint of ${agent} has been cosigned yet`,
+      "on its machine: lorica fleet sync",
+    );
+  await save(flags.out, note.trimEnd().split("\n"));
+}
+
+export async function get(given: string): Promise<void> {
+  const path = given.startsWith("capsule://") ? `/v1/resolve?${new URLSearchParams({ uri: given })}` : given;
+  if (!/^\/\w/.test(path))
+    throw new LoricaError("USAGE", "give a path such as /v1/chains, or a capsule:// URI");
+  await save("-", (await withLink("person", (link) => textAt(link, path))).trimEnd().split("\n"));
+}
+
+/** Each as JSON that still verifies, which `JSON.parse` would not leave it. */
+async function* recordsOf(link: Link, agent: string, filter: Record<string, string>): AsyncIterable<string> {
+  for (let page: { items: JsonObject[]; next: string | null } | undefined; page?.next !== null; ) {
+    const query = new URLSearchParams({ ...filter, limit: "1000", ...(page && { after: page.next ?? "" }) });
+    page = parseJson(await textAt(link, `${chainPath(agent)}/records?${query}`)) as NonNullable<typeof page>;
+    yield* page.items.map(canonicalize);
+  }
+}
+
+async function textAt({ client }: Link, path: string): Promise<string> {
+  const answer = await client.send("GET", path);
+  if (answer.status === 200) return answer.text;
+  throw errorIn(answer);
+}
+
+/** A machine can sign anything, so a record need not have the parts of one. */
+function lineOf(json: string): string {
+  const record: SealedCapsule = JSON.parse(json);
+  try {
+    return describe(record);
+  } catch {
+    return `record ${record.sequence} is not in the usual form; --json shows it`;
+  }
+}

@@ -1,0 +1,143 @@
+import { rmSync } from "node:fs";
+import { join as joinPath, resolve } from "node:path";
+import { LoricaError } from "../../errors.js";
+import { writeDurably } from "../../files.js";
+import * as fleet from "../../fleet/index.js";
+import { resolveHome } from "../../home.js";
+import { OperatorKey, parsePublicKey } from "../../keys/index.js";
+import { hearOrders } from "../../liaison/index.js";
+import { readUtf8 } from "../../memory/index.js";
+import { fleetPath, idOf, isJoined, type Seat, seatPath } from "../../orders/index.js";
+import { runningAgents } from "../../warden/index.js";
+import { print, printJson, tell } from "../output.js";
+import { some } from "../phrases.js";
+import { parseOverseerUrl, readExpectation, table, withLink } from "./common.js";
+
+const TOKEN_BYTES_MAX = 64 << 10;
+
+interface DemandFlags {
+  readonly url?: string[];
+  readonly signer?: string[];
+  readonly expectOverseer?: string[];
+}
+
+export async function join(
+  given: string | undefined,
+  flags: DemandFlags & { readonly svid?: string },
+): Promise<void> {
+  if ((given === undefined) === (flags.svid === undefined) || (flags.svid && !flags.url))
+    throw new LoricaError(
+      "USAGE",
+      "give a token, or else --svid and --url",
+      "an operator makes a token with: lorica fleet invite",
+    );
+  const text = given === "-" ? await readUtf8(process.stdin, "standard input", TOKEN_BYTES_MAX) : given;
+  const { urls = [], ...token } = text === undefined ? {} : fleet.parseToken(text);
+  const svid = flags.svid ? resolve(flags.svid) : (token as fleet.Svid);
+  const member = await fleet.join(resolveHome(), {
+    urls,
+    svid,
+    signers: [],
+    overseers: [],
+    ...(await demandsIn(flags)),
+  });
+  print(`Joined as ${idOf(member)}.`);
+  if (member.role !== "warden") return;
+  await withLink("warden", hearOrders);
+  tell("From now on this machine sends every agent's records to the overseer, and obeys its operators.");
+}
+
+export async function renew(flags: DemandFlags): Promise<void> {
+  const changes = await demandsIn(flags);
+  for (const seat of seatsTaken()) {
+    await fleet.renew(resolveHome(), seat, changes);
+    await withLink(seat, async (link) => {
+      if (seat === "warden") await hearOrders(link);
+      print(`${link.client.id} is valid until ${expiryOf(link)}.`);
+    });
+  }
+}
+
+export async function whoami(flags: { readonly json?: boolean }): Promise<void> {
+  const identities = [];
+  for (const seat of seatsTaken())
+    identities.push(
+      await withLink(seat, async (link) => {
+        await link.call("GET", "/healthz");
+        const { id, member, keyExchange } = link.client;
+        const { urls, keys } = link.membership;
+        const signer = member.role === "operator" ? new OperatorKey(link.home).publicKey : null;
+        return {
+          id,
+          expires: expiryOf(link),
+          overseers: urls,
+          key_exchange: keyExchange,
+          witness: keys.witness,
+          signer,
+        };
+      }),
+    );
+  if (flags.json) return printJson(identities);
+  for (const { id, expires, overseers, key_exchange, witness, signer } of identities) {
+    const rows = [
+      ["expires", expires],
+      ["overseers", overseers.join(" ")],
+      ["key exchange", key_exchange ?? ""],
+      ["witness", witness],
+    ];
+    print(id, ...table([...rows, ...(signer ? [["signs with", signer]] : [])]).map((line) => `  ${line}`));
+  }
+}
+
+export function leave(): void {
+  const home = resolveHome();
+  const seats = seatsTaken();
+  const running = [...runningAgents(home)];
+  if (seats.includes("warden") && running.length > 0)
+    throw new LoricaError(
+      "USAGE",
+      `leaving would lift the fleet's orders from what is running: ${some(running)}`,
+      "end those runs first",
+    );
+  for (const path of [...seats.map((seat) => seatPath(home, seat)), fleetPath(home, "lease.json")])
+    rmSync(path, { force: true });
+  print(
+    "This machine is in no fleet. The overseer keeps what it was sent, and lists it until: lorica fleet remove",
+  );
+}
+
+export async function writeSvid(folder: string): Promise<void> {
+  const { svid } = await withLink("person", async ({ membership }) => membership);
+  if (typeof svid === "string") throw new LoricaError("USAGE", `SPIRE keeps them in ${svid} already`);
+  for (const [part, name] of Object.entries(fleet.SVID_FILES))
+    writeDurably(joinPath(folder, name), svid[part as keyof fleet.Svid]);
+  tell(
+    `Wrote ${Object.values(fleet.SVID_FILES).join(", ")}. The second renewal from now ends them, so run this daily.`,
+  );
+}
+
+function seatsTaken(): Seat[] {
+  const seats = (["warden", "person"] as const).filter((seat) => isJoined(resolveHome(), seat));
+  if (seats.length > 0) return seats;
+  throw new LoricaError(
+    "FLEET_NONE",
+    "this machine has joined no fleet",
+    "get a token from an operator, then: lorica fleet join TOKEN",
+  );
+}
+
+async function demandsIn({
+  url,
+  signer,
+  expectOverseer,
+}: DemandFlags): Promise<Partial<fleet.Demands & { urls: string[] }>> {
+  return {
+    ...(url && { urls: url.map(parseOverseerUrl) }),
+    ...(signer && { signers: signer.map((key) => parsePublicKey(key, "--signer").publicKey) }),
+    ...(expectOverseer && { overseers: await Promise.all(expectOverseer.map(readExpectation)) }),
+  };
+}
+
+function expiryOf({ client }: fleet.Link): string {
+  return new Date(fleet.lifeOf(client.certificate).untilMs).toISOString();
+}

@@ -1,0 +1,162 @@
+import { resolve } from "node:path";
+import {
+  compileToolPolicy,
+  loadImposed,
+  POLICY_BYTES_MAX,
+  readPolicyFile,
+} from "../../constitution/index.js";
+import { LoricaError } from "../../errors.js";
+import type { ChainDetail, Link, MemberSummary } from "../../fleet/index.js";
+import { PRIMITIVES } from "../../keys/index.js";
+import { EVERYONE, memberIn, type Order, TARGET, wardenOf } from "../../orders/index.js";
+import { redactText } from "../../secrets.js";
+import { levelName } from "../../warden/index.js";
+import { parseLevel } from "../contain.js";
+import { count, EXIT, print, printJson, tell } from "../output.js";
+import { some } from "../phrases.js";
+import { localClock, localDay } from "../times.js";
+import { allAt, chainPath, give, patiently, withLink } from "./common.js";
+
+interface Flags {
+  readonly all?: boolean;
+  readonly reason?: string;
+}
+
+export async function contain(given: string, named: string | undefined, flags: Flags): Promise<void> {
+  const [level, target] = [parseLevel(given), targetOf(named, flags)];
+  if (level === 0) return release(named, flags);
+  await withLink("person", async (link) => {
+    const serial = await give(link, {
+      act: "hold",
+      target,
+      level,
+      reason: redactText(flags.reason ?? "", []),
+    });
+    print(`Order ${serial} holds ${describeTarget(target)} at ${levelName(level)}.`);
+    await awaitHearing(link, target, serial);
+  });
+}
+
+export async function release(named: string | undefined, flags: Flags): Promise<void> {
+  const target = targetOf(named, flags);
+  await withLink("person", async (link) => {
+    const look = (): Promise<ChainDetail> => link.call("GET", chainPath(target));
+    const agent = target.includes(".") ? await look() : undefined;
+    const reason = redactText(flags.reason ?? "", []);
+    const serial = await give(link, {
+      act: "hold",
+      target,
+      level: 0,
+      reason,
+      ...(agent && { release_within: agent.size }),
+    });
+    print(`Order ${serial} releases ${describeTarget(target)}.`);
+    const isHeard = await awaitHearing(link, target, serial);
+    const others = await holdsInForce(link);
+    if (others.length > 0) tell("These holds remain:", ...others.map((order) => `  ${describe(order)}`));
+    if (
+      !agent ||
+      !isHeard ||
+      others.some(({ statement }) => [EVERYONE, wardenOf(target)].includes(statement.target))
+    )
+      return;
+    const { report } = await patiently(look, ({ report }) => !report?.level);
+    if (!report?.level) return;
+    tell(
+      `lorica: ${target} is still at ${levelName(report.level)} (${report.cause})`,
+      "  a release is void if the agent did more meanwhile, or its machine pinned another --signer",
+    );
+    process.exitCode = EXIT.checkFailed;
+  });
+}
+
+export async function constitution(
+  file: string | undefined,
+  flags: { readonly for?: string; readonly all?: boolean; readonly off?: boolean },
+): Promise<void> {
+  if (Boolean(flags.off) === (file !== undefined))
+    throw new LoricaError("USAGE", "name the constitution's file, or give --off");
+  const target = targetOf(flags.for, flags);
+  const source = file === undefined ? undefined : readPolicyFile(resolve(file), POLICY_BYTES_MAX);
+  // A fault in it would keep every agent that it governs from starting.
+  if (source) compileToolPolicy((await loadImposed(source, ".", {})).tools);
+  const hash = source ? PRIMITIVES.sha3(source.text) : null;
+  await withLink("person", async (link) => {
+    const serial = await give(link, { act: "constitution", target, hash }, source?.text);
+    print(
+      `Order ${serial} ${hash ? `makes ${hash.slice(0, 12)}` : "withdraws"} the constitution of ${describeTarget(target)}. Runs under way keep theirs.`,
+    );
+    await awaitHearing(link, target, serial);
+  });
+}
+
+export async function list(flags: { readonly json?: boolean }): Promise<void> {
+  const orders = await withLink("person", (link) => allAt<Order>(link, "/v1/orders"));
+  if (flags.json) printJson(orders);
+  else if (orders.length === 0) tell("No order has been given.");
+  else for (const order of orders) print(describe(order));
+}
+
+export async function holdsInForce(link: Link): Promise<Order<"hold">[]> {
+  return (await link.call<{ items: Order<"hold">[] }>("GET", "/v1/holds")).items;
+}
+
+export function describe({ serial, statement }: Order): string {
+  const { at_ms: time, who } = statement;
+  return `${serial}  ${localDay(time)} ${localClock(time)}  ${memberIn(who)?.name} ${describeAct(statement)}`;
+}
+
+function describeAct(statement: Order["statement"]): string {
+  const target = describeTarget(statement.target);
+  switch (statement.act) {
+    case "hold":
+      return `${statement.level > 0 ? `held ${target} at ${levelName(statement.level)}` : `released ${target}`}${statement.reason && `: ${statement.reason}`}`;
+    case "constitution":
+      return `${statement.hash ? `made ${statement.hash.slice(0, 12)}` : "withdrew"} the constitution of ${target}`;
+    case "answer":
+      return `${statement.approve ? "approved" : "denied"} ${statement.subject} for ${target}`;
+    case "expect":
+      return `required ${statement.expectation ? `a quote over code ${statement.expectation.code.slice(0, 12)}` : "no quote"} of ${statement.target}`;
+  }
+}
+
+function describeTarget(target: string): string {
+  if (target === EVERYONE) return "every agent";
+  return target.includes(".") ? target : `every agent on ${target}`;
+}
+
+/** There is no default, as none would be safe. */
+function targetOf(named: string | undefined, { all }: Flags): string {
+  if (Boolean(all) === (named !== undefined))
+    throw new LoricaError(
+      "USAGE",
+      "name an agent or a warden, or else give --all",
+      "lorica fleet status lists them",
+    );
+  if (named === undefined || TARGET.test(named)) return named ?? EVERYONE;
+  throw new LoricaError(
+    "USAGE",
+    `${JSON.stringify(named)} is neither WARDEN nor WARDEN.AGENT`,
+    "lorica fleet status lists them",
+  );
+}
+
+/** Says which machines have the order. True if all of them do. */
+async function awaitHearing(link: Link, target: string, serial: number): Promise<boolean> {
+  const concerned = async (): Promise<MemberSummary[]> =>
+    (await allAt<MemberSummary>(link, "/v1/members", { limit: "1000" })).filter(
+      ({ role, name, removed }) =>
+        role === "warden" && !removed && (target === EVERYONE || name === wardenOf(target)),
+    );
+  const wardens = await patiently(concerned, (all) =>
+    all.every((warden) => warden.serial >= serial || !warden.in_touch),
+  );
+  const deaf = wardens.filter((warden) => warden.serial < serial);
+  print(`  heard by ${wardens.length - deaf.length} of ${count(wardens.length, "machine")}`);
+  if (deaf.length > 0)
+    tell(
+      `lorica: not heard by ${some(deaf.map(({ name }) => name))}; a machine that is idle or cut off gets it when it is back`,
+    );
+  if (deaf.some((warden) => warden.in_touch)) process.exitCode = EXIT.checkFailed;
+  return deaf.length === 0;
+}

@@ -1,0 +1,64 @@
+import type { ChainSummary, Link } from "../../fleet/index.js";
+import { levelName } from "../../warden/index.js";
+import { describeWaiting, type Waiting } from "../calls.js";
+import { grouped, print, printJson, tell } from "../output.js";
+import { shortId } from "../phrases.js";
+import { type Listed, lookInto } from "./answer.js";
+import { ago, allAt, table, withLink } from "./common.js";
+import { describe, holdsInForce } from "./orders.js";
+
+const CALLS_SHOWN = 50;
+
+export async function status(flags: { readonly json?: boolean }): Promise<void> {
+  const { agents, holds, approvals } = await withLink("person", async (link) => ({
+    agents: await allAt<ChainSummary>(link, "/v1/chains", { limit: "1000" }),
+    holds: await holdsInForce(link),
+    approvals:
+      link.client.member.role === "operator"
+        ? await waitingCalls(link, flags.json ? undefined : CALLS_SHOWN)
+        : [],
+  }));
+  if (flags.json) return printJson({ agents, holds, approvals });
+  if (agents.length === 0)
+    tell("No agent has sent records yet. `lorica fleet invite warden NAME` lets a machine in.");
+  const sections = [
+    agents.length > 0 ? table([["AGENT", "LEVEL", "RECORDS", "SEEN", "RUNNING"], ...agents.map(rowOf)]) : [],
+    agents.flatMap(concernsOf),
+    holds.map((order) => `In force: order ${describe(order)}`),
+    ...approvals.map((call) => [
+      `Waiting, for ${call.agent}:`,
+      ...describeWaiting(call, false),
+      `  lorica fleet approve ${shortId(call.id)}, or lorica fleet deny ${shortId(call.id)}`,
+    ]),
+  ];
+  for (const [index, lines] of sections.filter((each) => each.length > 0).entries()) {
+    for (const line of index > 0 ? ["", ...lines] : lines) print(line);
+  }
+}
+
+async function waitingCalls(link: Link, most: number | undefined): Promise<(Waiting & { agent: string })[]> {
+  const all = await allAt<Listed>(link, "/v1/approvals");
+  if (most && all.length > most)
+    tell(`lorica: ${all.length} calls wait; these are ${most} of them, and --json gives all`);
+  const calls: (Waiting & { agent: string })[] = [];
+  for (const listed of all.slice(0, most)) {
+    const found = await lookInto(link, listed);
+    if (found) calls.push({ agent: listed.chain, ...found.call });
+  }
+  return calls;
+}
+
+function rowOf({ name, report, size, seen, warden }: ChainSummary): string[] {
+  const running = report?.runs.map(({ command }) => command.slice(0, 60)).join("; ") ?? "";
+  return [name, report ? levelName(report.level) : "", grouped(size), warden ? ago(seen) : "", running];
+}
+
+function concernsOf({ name, alarm, report }: ChainSummary): string[] {
+  return [
+    ...(alarm ? [`ALARM ${name}: ${alarm}`] : []),
+    ...(report?.trouble ? [`STUCK ${name}: ${report.trouble}`] : []),
+    ...(report?.level && !report.cause.startsWith("held by spiffe://")
+      ? [`${levelName(report.level)} ${name}: ${report.cause}`]
+      : []),
+  ];
+}

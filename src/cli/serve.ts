@@ -1,0 +1,98 @@
+import { parseDuration } from "../constitution/index.js";
+import { LoricaError } from "../errors.js";
+import { hasHybridExchange } from "../fleet/index.js";
+import { resolveHome } from "../home.js";
+import { overseerPath, type Role, requireName, TRUST_DOMAIN } from "../orders/index.js";
+import { Members, openDatabase, runOverseer, Secrets } from "../server/index.js";
+import { logLine, parseOverseerUrl, tellInvitation, untilStopped } from "./fleet/common.js";
+import { tell } from "./output.js";
+
+const LEASE_MS_MIN = 1000;
+const CERTIFICATE_MS_MIN = 5000;
+
+interface ServeFlags {
+  readonly pg?: string;
+  readonly listen?: string;
+  readonly lease: string;
+  readonly certificateLife: string;
+  readonly svid?: string;
+}
+
+export async function serve(flags: ServeFlags): Promise<void> {
+  const secrets = Secrets.read(resolveHome());
+  const [leaseMs, certificateMs] = [
+    parseDuration(flags.lease, "1h"),
+    parseDuration(flags.certificateLife, "365d"),
+  ];
+  if (leaseMs < LEASE_MS_MIN || certificateMs < CERTIFICATE_MS_MIN)
+    throw new LoricaError("USAGE", "a lease lasts at least 1s, and a certificate 5s");
+  await runOverseer({
+    ...parseAddress(flags.listen ?? (new URL(secrets.urls[0] ?? "").port || "443")),
+    secrets,
+    databaseUrl: requireDatabase(flags),
+    svidFolder: flags.svid,
+    leaseMs,
+    certificateMs,
+    signal: untilStopped(),
+    onListening: ({ address, port }) =>
+      logLine(
+        `listening on ${address} port ${port}; ${hasHybridExchange() ? "it offers" : "this Node lacks"} the post-quantum key exchange`,
+      ),
+    onNote: logLine,
+  });
+}
+
+export async function init(flags: { url: string[]; domain?: string; spire?: boolean }): Promise<void> {
+  const urls = flags.url.map(parseOverseerUrl);
+  const domain = flags.domain ?? new URL(urls[0] ?? "").hostname;
+  if (!TRUST_DOMAIN.test(domain))
+    throw new LoricaError(
+      "USAGE",
+      `${domain} cannot be a trust domain`,
+      "give --domain, in lower-case letters, digits, dots and dashes",
+    );
+  const home = resolveHome();
+  await Secrets.create(home, { domain, urls, isSpire: flags.spire ?? false });
+  tell(
+    `Wrote the fleet's keys to ${overseerPath(home)}. Back it up, and copy it to each overseer.`,
+    flags.spire
+      ? `Have SPIRE issue spiffe://${domain}/lorica/overseer, then: lorica serve --svid FOLDER`
+      : "Next: lorica serve invite operator NAME, then: lorica serve",
+  );
+}
+
+export async function invite(
+  role: Role,
+  name: string,
+  flags: { pg?: string; tenant: string; expires: string },
+): Promise<void> {
+  const secrets = Secrets.read(resolveHome());
+  const member = {
+    domain: secrets.domain,
+    tenant: requireName(flags.tenant, "a tenant"),
+    role,
+    name: requireName(name, "a member"),
+  };
+  const lifeMs = parseDuration(flags.expires, "30d");
+  const database = await openDatabase(requireDatabase(flags), 1);
+  try {
+    tellInvitation(member, await new Members(database).invite(secrets, member, lifeMs), flags.expires);
+  } finally {
+    await database.close();
+  }
+}
+
+function requireDatabase({ pg }: { readonly pg?: string }): string {
+  if (pg) return pg;
+  throw new LoricaError(
+    "USAGE",
+    "name the database with --pg or LORICA_PG",
+    "as in postgresql://lorica@db/lorica",
+  );
+}
+
+function parseAddress(text: string): { host: string | undefined; port: number } {
+  const [, bracketed, plain, port] = /^(?:(?:\[(.+)\]|([^:]*)):)?(\d{1,5})$/.exec(text.trim()) ?? [];
+  if (port && Number(port) < 65_536) return { host: bracketed ?? (plain || undefined), port: Number(port) };
+  throw new LoricaError("USAGE", `--listen takes PORT or HOST:PORT, not ${JSON.stringify(text)}`);
+}
