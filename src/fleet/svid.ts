@@ -2,7 +2,7 @@
 import { createPrivateKey, generateKeyPairSync, hash, type KeyObject, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { createSecureContext, type SecureContextOptions, type TLSSocket } from "node:tls";
+import type { SecureContextOptions, TLSSocket } from "node:tls";
 import { errorMessage, LoricaError } from "../errors.js";
 import { stampOf } from "../orders/index.js";
 
@@ -66,13 +66,10 @@ export function readSvid(folder: string): Svid {
   }
 }
 
+/** By the version, since trying it on an older OpenSSL leaves an error behind for the next call to trip over. */
 export function hasHybridExchange(): boolean {
-  try {
-    createSecureContext({ ecdhCurve: HYBRID });
-    return true;
-  } catch {
-    return false; // OpenSSL has it from 3.5.
-  }
+  const [major = 0, minor = 0] = process.versions.openssl.split(".").map(Number);
+  return major > 3 || (major === 3 && minor >= 5);
 }
 
 export function tlsOptions({ certificate, key, bundle }: Svid): SecureContextOptions {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PRIMITIVES } from "../../src/keys/index.js";
-import { makeReceipt, openLedger, rotateKey } from "../../src/ledger/index.js";
+import { AgentLedger, makeReceipt, openLedger, rotateKey } from "../../src/ledger/index.js";
 import { parseCheckpoint } from "../../src/proof/index.js";
 import { writeChain } from "../ledger/chains.js";
 import { CAPSULE, PEERS, PYTHON } from "../support/peers.js";
@@ -23,9 +23,14 @@ test("Go's note and tlog accept our checkpoints and proofs, at every size and ac
       key: (await keyringOf(world)).epochs.at(-1).note_verifier_key,
       leaves: lines.map((line) => JSON.parse(line).hash),
       proofs: Object.fromEntries(indexes.map((index, at) => [index, receipts[at].proof])),
+      extensions: {},
     };
+    const ledger = new AgentLedger(target);
+    for (const older of indexes)
+      job.extensions[older + 1] = await ledger.consistencyProof(older + 1, lines.length);
+    await ledger.close();
     const go = (given: object) => world.exec(join(PEERS, "tlogcheck"), [], { input: JSON.stringify(given) });
-    expect(await go(job)).toEqual({ code: 0, stdout: `accepted ${indexes.length} proofs\n`, stderr: "" });
+    expect(await go(job)).toEqual({ code: 0, stdout: `accepted ${2 * indexes.length} proofs\n`, stderr: "" });
     expect((await go({ ...job, leaves: job.leaves.with(0, "00".repeat(32)) })).code).toBe(1);
   }
 });

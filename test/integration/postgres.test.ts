@@ -90,6 +90,6 @@ test("a wrong database is an error that makes no table and shows no password", a
   const { code, stderr } = await verdictOf(world, "--pg", server.url("missing", "postgres:hunter22"));
   expect([code, stderr]).toEqual([
     2,
-    'lorica: cannot read the PostgreSQL database: database "missing" does not exist\n',
+    'lorica: cannot use the PostgreSQL database: database "missing" does not exist\n',
   ]);
 });

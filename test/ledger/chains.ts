@@ -46,9 +46,9 @@ export async function writeChain(
 }
 
 /** Arguments for a Node process that runs `body` with `ledger` open. */
-export function writerArguments(agent: string, body: string): string[] {
+export function writerArguments(agent: string, body: string, url?: string): string[] {
   const library = pathToFileURL(join(PROJECT, "dist/ledger/public.js"));
-  const opening = `import { openLedger } from "${library}"; const ledger = await openLedger({ agent: "${agent}" });`;
+  const opening = `import { openLedger } from "${library}"; const ledger = await openLedger(${JSON.stringify({ agent, url })});`;
   return ["--input-type=module", "--eval", `${opening}\n${body}`];
 }
 

@@ -18,7 +18,7 @@ export function bytesUnder(folder: string) {
 }
 
 /** A world whose agent is called "a". */
-export function createMemoryWorld() {
+export function createMemoryWorld(blocks?: string) {
   const world = createWorld();
   Object.assign(world.env, { LORICA_AGENT: "a" });
   const folder = join(world.home, "agents/a/memory");
@@ -28,7 +28,7 @@ export function createMemoryWorld() {
     folder,
     memory,
     async open(agent = "a") {
-      const opened = await openMemory({ home: world.home, agent });
+      const opened = await openMemory({ home: world.home, agent, blocks });
       onTestFinished(() => opened.close());
       return opened;
     },

@@ -1,37 +1,53 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { appendFileSync, chmodSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
 const DEBIAN = "/usr/lib/postgresql";
+// It refuses to run as root.
+const AS_USER =
+  process.getuid?.() === 0 ? ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] : [];
 
-/** A real PostgreSQL server on a Unix socket in a folder of its own. */
-export function startPostgres() {
+/** A real PostgreSQL server on a Unix socket in a folder of its own. With `network`, also at an address in that namespace. */
+export function startPostgres(network?: { enter: string[]; address: string }) {
   const folder = mkdtempSync(join(tmpdir(), "lorica-pg-"));
   chmodSync(folder, 0o777);
   const bin = existsSync(DEBIAN) ? join(DEBIAN, readdirSync(DEBIAN).at(-1) ?? "", "bin") : "";
-  const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : {}; // It refuses to run as root.
-  const run = (program: string, ...args: string[]) =>
-    execFileSync(join(bin, program), args, { cwd: folder, stdio: "pipe", encoding: "utf8", ...user });
+  const run = (program: string, ...args: string[]) => {
+    const [first, ...rest] = [...(network?.enter ?? []), ...AS_USER, join(bin, program), ...args];
+    return execFileSync(first, rest, { cwd: folder, stdio: "pipe", encoding: "utf8" });
+  };
+  const settings = `-c listen_addresses=${network?.address ?? ""} -c fsync=off -k ${folder}`;
+  const start = () => run("pg_ctl", "-D", "data", "-l", "log", "-w", "-o", settings, "start");
+  /** With no checkpoint, so the next start recovers from the log. */
+  const crash = () => run("pg_ctl", "-D", "data", "-m", "immediate", "stop");
+  const url = (database: string, user = "postgres") => `postgresql://${user}@/${database}?host=${folder}`;
+  const sql = (database: string, sql: string, user = "postgres") =>
+    run("psql", "-h", folder, "-U", user, "-Atc", sql, database).trim();
+  let databases = 0;
+
   run("initdb", "-D", "data", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--locale=C", "--no-sync");
-  run(
-    "pg_ctl",
-    "-D",
-    "data",
-    "-l",
-    "log",
-    "-w",
-    "-o",
-    `-c listen_addresses= -c fsync=off -k ${folder}`,
-    "start",
-  );
+  if (network) appendFileSync(join(folder, "data/pg_hba.conf"), "host all all samenet trust\n");
+  start();
   return {
-    url: (database: string, user = "postgres") => `postgresql://${user}@/${database}?host=${folder}`,
-    sql: (database: string, sql: string) =>
-      run("psql", "-h", folder, "-U", "postgres", "-Atc", sql, database).trim(),
+    url,
+    sql,
+    start,
+    crash,
+    createDatabase() {
+      const name = `fresh${databases++}`;
+      sql("postgres", `CREATE DATABASE ${name}`);
+      return {
+        name,
+        url: (user?: string) => url(name, user),
+        sql: (text: string, user?: string) => sql(name, text, user),
+      };
+    },
     stop() {
-      run("pg_ctl", "-D", "data", "-m", "immediate", "stop");
+      if (existsSync(join(folder, "data/postmaster.pid"))) crash();
       rmSync(folder, { recursive: true });
     },
   };
 }
+
+export type Postgres = ReturnType<typeof startPostgres>;

@@ -4,6 +4,8 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 const SLOWEST = [
   "integration/coding-agents",
   "integration/agent",
+  "integration/fleet-partitions",
+  "integration/fleet",
   "integration/ordinary",
   "integration/memory",
   "integration/openclaw",

@@ -10,7 +10,7 @@ import { PEERS } from "./peers.js";
 
 const WAIT = { timeout: 90_000, interval: 200 };
 
-async function freePorts(count: number) {
+export async function freePorts(count: number) {
   const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
   await Promise.all(servers.map((server) => once(server, "listening")));
   const ports = servers.map((server) => server.address().port as number);

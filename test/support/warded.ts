@@ -83,7 +83,7 @@ export function createWardedWorld(constitution: object = {}) {
       }, POLL_COMMAND_MS),
     async operate(...args: string[]) {
       const result = await world.lorica(args);
-      expect(result, args.join(" ")).toMatchObject({ code: 0 });
+      expect(result, `${args.join(" ")}: ${result.stderr}`).toMatchObject({ code: 0 });
       return result.stdout;
     },
     /** The files under LORICA_HOME that hold `text`. */

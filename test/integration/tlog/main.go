@@ -24,6 +24,8 @@ func main() {
 		Note, Key string
 		Leaves    []string
 		Proofs    map[int64][]string
+		// By the older size, proofs that the tree extends that one.
+		Extensions map[int64][]string
 	}
 	must(0, json.NewDecoder(os.Stdin).Decode(&job))
 	opened := must(note.Open([]byte(job.Note), note.VerifierList(must(note.NewVerifier(job.Key)))))
@@ -52,5 +54,12 @@ func main() {
 		leaf := tlog.RecordHash(must(hex.DecodeString(job.Leaves[index])))
 		must(0, tlog.CheckRecord(proof, size, root, index, leaf))
 	}
-	fmt.Println("accepted", len(job.Proofs), "proofs")
+	for older, hashes := range job.Extensions {
+		var proof tlog.TreeProof
+		for _, hash := range hashes {
+			proof = append(proof, *(*tlog.Hash)(must(hex.DecodeString(hash))))
+		}
+		must(0, tlog.CheckTree(proof, size, root, older, must(tlog.TreeHash(older, read))))
+	}
+	fmt.Println("accepted", len(job.Proofs)+len(job.Extensions), "proofs")
 }

@@ -1,0 +1,94 @@
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished } from "vitest";
+import { join as joinFleet, Link, parseToken } from "../../src/fleet/index.js";
+import { syncAgents } from "../../src/liaison/index.js";
+import { livingLiaison, type Role } from "../../src/orders/index.js";
+import { Members, openDatabase, Secrets } from "../../src/server/index.js";
+import { eventually } from "./confined.js";
+import type { Postgres } from "./postgres.js";
+import { freePorts } from "./stores.js";
+import { createWardedWorld } from "./warded.js";
+import { CLI, createWorld, type World } from "./world.js";
+
+export const DOMAIN = "fleet.test";
+
+/** Prints the time twenty times a second, so the last line tells when it was frozen. */
+export const TICKER = ["node", "-e", "setInterval(() => console.log(Date.now()), 50)"];
+
+/** Starts `lorica serve`, and resolves once it listens. `prefix` is a command to start it through. */
+export async function startOverseer(
+  world: World,
+  flags: string[],
+  prefix: string[] = [],
+  node = process.execPath,
+) {
+  const [program, ...args] = [...prefix, node, CLI, "serve", ...flags];
+  const child = world.start(program, args);
+  let log = "";
+  child.stderr.on("data", (text) => (log += text));
+  await eventually(() => expect(log).toContain("listening on"));
+  return { child, log: () => log, kill: async () => child.kill("SIGKILL") && once(child, "exit") };
+}
+
+/** A machine whose agent is called "a". Its liaison ends with the test. */
+export function createMachine(constitution: object = {}) {
+  const world = createWardedWorld(constitution);
+  Object.assign(world.env, { LORICA_AGENT: "a" });
+  onTestFinished(() => {
+    const liaison = livingLiaison(world.home);
+    rmSync(join(world.home, "fleet/warden.json"), { force: true }); // So that no warden starts another.
+    if (liaison) process.kill(liaison.pid, "SIGKILL");
+  });
+  const link = (seat: "warden" | "person") => {
+    const opened = new Link(world.home, seat);
+    onTestFinished(() => opened.close());
+    return opened;
+  };
+  return {
+    ...world,
+    link,
+    fleet: (...args: string[]) => world.lorica(["fleet", ...args]),
+    json: async (...args: string[]) => JSON.parse(await world.operate("fleet", ...args, "--json")),
+    async sync() {
+      const all = [];
+      for await (const synced of syncAgents(link("warden"))) all.push(synced);
+      return all;
+    },
+  };
+}
+
+export type Machine = ReturnType<typeof createMachine>;
+
+/** An overseer on the loopback, over a database of its own. */
+export async function createFleet(
+  postgres: Postgres,
+  { flags = [] as string[], isSpire = false, env = {} } = {},
+) {
+  const world = createWorld();
+  Object.assign(world.env, env);
+  const database = postgres.createDatabase();
+  const [port] = await freePorts(1);
+  const url = `https://127.0.0.1:${port}`;
+  const secrets = await Secrets.create(world.home, { domain: DOMAIN, urls: [url], isSpire });
+  const serve = (node?: string) =>
+    startOverseer(world, ["--pg", database.url(), "--listen", `127.0.0.1:${port}`, ...flags], [], node);
+  const overseer = await serve();
+  const connection = await openDatabase(database.url(), 1);
+  onTestFinished(() => connection.close());
+
+  const invite = async (role: Role, name: string, tenant = "default", lifeMs = 600_000) =>
+    (await new Members(connection).invite(secrets, { domain: DOMAIN, tenant, role, name }, lifeMs)) as string;
+  async function add(
+    role: Role,
+    name: string,
+    { tenant = "default", constitution = {}, signers = [] as string[] } = {},
+  ) {
+    const machine = createMachine(constitution);
+    const { urls, ...svid } = parseToken(await invite(role, name, tenant));
+    await joinFleet(machine.home, { urls, svid, signers, overseers: [] });
+    return machine;
+  }
+  return { world, database, url, secrets, overseer, serve, invite, add };
+}
