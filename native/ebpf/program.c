@@ -102,12 +102,16 @@ static void take_arguments(enum reg context) {
 
 // News is a read, or an open that failed as it would if the sandbox had refused it.
 static void leave_unless_news(void) {
-  label news = new_label();
+  label news = new_label(), failed = new_label();
   load(BPF_DW, R0, FRAME, RESULT);
   load(BPF_DW, R1, FRAME, FLAGS);
   jump_if(R1, BPF_JSET, O_PATH, done);
   jump_if(R0, BPF_JEQ, -EACCES, news);
   jump_if(R0, BPF_JEQ, -EPERM, news);
+  jump_if(R0, BPF_JSLT, 0, failed);
+  compute(BPF_AND, R1, O_ACCMODE); // O_CREAT opens a file that exists, even where nothing could be created.
+  store(BPF_DW, FRAME, FLAGS, R1);
+  place(failed);
   jump_if(R1, BPF_JSET, WRITING, done);
   jump_if(R0, BPF_JEQ, -ENOENT, news);
   jump_if(R0, BPF_JSLT, 0, done);

@@ -16,8 +16,8 @@ export interface Call {
   readonly body?: object | string | undefined;
   /** Asks this overseer and no other. */
   readonly url?: string | undefined;
-  /** How long the overseer may hold back its answer. */
-  readonly patienceMs?: number | undefined;
+  /** How long the overseer may say nothing. */
+  readonly silenceMs?: number | undefined;
 }
 
 export interface Answer {
@@ -135,7 +135,7 @@ export class OverseerClient {
     return answer;
   }
 
-  #request(url: URL, method: string, { body, patienceMs = 0 }: Call): Promise<IncomingMessage> {
+  #request(url: URL, method: string, { body, silenceMs = SILENCE_MS_MAX }: Call): Promise<IncomingMessage> {
     return new Promise((resolve, reject) => {
       const isText = typeof body === "string";
       const headers =
@@ -144,7 +144,11 @@ export class OverseerClient {
           : { "content-type": isText ? "text/plain; charset=utf-8" : "application/json" };
       const sent = request(url, { method, headers, agent: this.#agent }, resolve).on("error", reject);
       const giveUp = (): unknown => sent.destroy(new Error("it did not answer in time"));
-      sent.setTimeout(SILENCE_MS_MAX + patienceMs, giveUp);
+      sent.setTimeout(silenceMs, () => {
+        giveUp();
+        // Whatever swallowed this connection has the idle ones too.
+        for (const idle of Object.values(this.#agent.freeSockets).flat()) idle?.destroy();
+      });
       sent.once("socket", (socket: TLSSocket) => {
         if (sent.reusedSocket) return;
         const timer = setTimeout(giveUp, CONNECT_MS_MAX);

@@ -1,8 +1,9 @@
 // What the overseer tells of chains and members, and what a warden tells it.
 
 export const BATCH_RECORDS_MAX = 1000;
-export const BATCH_BYTES_MAX = 64 << 20;
-export const WAITING_CHARACTERS_MAX = 256 << 10;
+export const BATCH_BYTES_MAX = 16 << 20;
+export const WAITING_BYTES_MAX = 512 << 10;
+export const REPORTED = { runs: 20, characters: 300, calls: 32 } as const;
 
 /** How much of a chain the overseer holds. */
 export interface Position {
@@ -19,10 +20,14 @@ export interface Report {
   readonly trouble: string | null;
 }
 
-/** A call that waits for an operator, with the private text that its record names by a hash. */
+/** A call that waits for an operator. */
 export interface WaitingCall {
+  readonly chain: string;
   readonly id: string;
-  readonly expires_ms: number;
+}
+
+/** The private text that a held call's record names by a hash. Null if it is erased, or too large to send. */
+export interface WaitingText {
   readonly salt: string | null;
   readonly text: string | null;
 }

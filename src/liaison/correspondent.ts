@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import { errorCode, errorMessage } from "../errors.js";
-import { type Link, type Report, WAITING_CHARACTERS_MAX, type WaitingCall } from "../fleet/index.js";
+import { type Link, REPORTED, type Report, WAITING_BYTES_MAX } from "../fleet/index.js";
 import type { HeldCall } from "../gate/index.js";
 import { agentFolder } from "../home.js";
 import { AgentLedger, SideStore } from "../ledger/index.js";
@@ -8,16 +9,12 @@ import { shellWord } from "../shell.js";
 import { overviewOf } from "../warden/index.js";
 import { Shipper } from "./shipper.js";
 
-const TEXT_CHARACTERS_MAX = 500;
-const RUNS_MAX = 50;
-const CALLS_MAX = 16;
-
 /** Keeps the overseer up to date on one agent: its records, its checkpoints, its level and the calls that wait. */
 export class Correspondent {
   readonly shipper: Shipper;
   readonly #path: string;
   #open: { ledger: AgentLedger; texts: SideStore } | undefined;
-  #reported = "";
+  #reported: { report: Report; waiting: string[] } | undefined;
 
   constructor(
     private readonly link: Link,
@@ -50,14 +47,14 @@ export class Correspondent {
     const report: Report = {
       level: standing.level,
       cause: cut(standing.cause),
-      runs: runs.slice(0, RUNS_MAX).map(({ id, command, confined }) => ({
+      runs: runs.slice(0, REPORTED.runs).map(({ id, command, confined }) => ({
         id,
         command: cut(command.map(shellWord).join(" ")),
         confined,
       })),
       trouble: trouble ? cut(errorMessage(trouble)) : null,
     };
-    const held = runs.flatMap((run) => run.held).slice(0, CALLS_MAX);
+    const held = runs.flatMap((run) => run.held).slice(0, REPORTED.calls);
     await this.#report(report, held, texts).catch((error) => Promise.reject(trouble ?? error));
     if (trouble) throw trouble;
     return size;
@@ -65,7 +62,7 @@ export class Correspondent {
 
   doubt(): void {
     this.shipper.doubt();
-    this.#reported = "";
+    this.#reported = undefined;
   }
 
   /** It opens the ledger again when it next needs it. */
@@ -77,20 +74,21 @@ export class Correspondent {
   }
 
   async #report(report: Report, held: readonly HeldCall[], texts: SideStore): Promise<void> {
-    const gist = JSON.stringify([report, held.map(({ record }) => record.id)]);
-    if (gist === this.#reported) return;
-    const waiting: WaitingCall[] = [];
-    for (const { record, entry } of held) {
+    const body = { report, waiting: held.map(({ record }) => record.id) };
+    const before = this.#reported;
+    if (isDeepStrictEqual(body, before)) return;
+    await this.link.call("PUT", `${this.#path}/report`, { body });
+    for (const { record, entry } of held.filter((call) => !before?.waiting.includes(call.record.id))) {
       const kept = await texts.find(entry.text);
-      const shown =
-        kept?.text && kept.text.length <= WAITING_CHARACTERS_MAX ? kept : { salt: null, text: null };
-      waiting.push({ id: record.id, expires_ms: entry.expiresMs, ...shown });
+      const shown = kept?.text ? kept.salt + kept.text : "";
+      await this.link.call("PUT", `${this.#path}/waiting/${record.id}`, {
+        body: Buffer.byteLength(shown) > WAITING_BYTES_MAX ? "" : shown,
+      });
     }
-    await this.link.call("PUT", `${this.#path}/report`, { body: { report, waiting } });
-    this.#reported = gist;
+    this.#reported = body;
   }
 }
 
 function cut(text: string): string {
-  return text.slice(0, TEXT_CHARACTERS_MAX).toWellFormed();
+  return text.slice(0, REPORTED.characters).toWellFormed();
 }

@@ -1,10 +1,10 @@
 import { utimesSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageWithHint } from "../errors.js";
-import { Link } from "../fleet/index.js";
+import { type Lease, Link } from "../fleet/index.js";
 import { tryLock } from "../ledger/index.js";
-import { fleetPath, isJoined, type KeptLease, writeLiaisonState } from "../orders/index.js";
-import { Leases } from "./leases.js";
+import { fleetPath, isJoined, writeLiaisonState } from "../orders/index.js";
+import { fetchConstitutions, fetchLease } from "./leases.js";
 import { Relay } from "./relay.js";
 import { Rounds } from "./rounds.js";
 
@@ -40,7 +40,6 @@ class Liaison {
   readonly #over = new AbortController();
   readonly #rounds: Rounds;
   readonly #relay: Relay;
-  readonly #leases: Leases;
   /** By overseer: why it grants no lease, if it does not. */
   readonly #troubles = new Map<string, string | undefined>();
   readonly #notes = new Map<string, string | undefined>();
@@ -53,8 +52,7 @@ class Liaison {
     private readonly options: LiaisonOptions,
   ) {
     this.#rounds = new Rounds(link, (agent, error) => this.#note(`agent ${agent}`, error));
-    this.#relay = new Relay(link.home);
-    this.#leases = new Leases(link);
+    this.#relay = new Relay(link);
   }
 
   async run(): Promise<void> {
@@ -90,15 +88,15 @@ class Liaison {
   /** To every overseer at once, so that one which has silently gone delays no order. */
   async #listen(url: string): Promise<void> {
     this.#listening.add(url);
-    let known: KeptLease | undefined;
+    let known: Lease | undefined;
     const step = async (): Promise<void> => {
       const before = known;
       known = undefined; // After a failure, ask for an answer at once.
       try {
-        const lease = await this.#leases.fetch(url, before);
+        const lease = await fetchLease(this.link, url, before);
         if (lease.serial !== before?.serial) this.#rounds.visitAll();
         this.#relay.carryOut(lease).catch((error) => this.#note("orders", error));
-        await this.#leases.fetchConstitutions(lease, url);
+        await fetchConstitutions(this.link, lease, url);
         known = lease;
         this.#troubles.set(url, undefined);
       } catch (error) {
@@ -141,6 +139,7 @@ class Liaison {
     const troubles = membership.urls.map((url) => this.#troubles.get(url));
     const state = {
       pid: process.pid,
+      isInTouch: membership.urls.some((url) => this.#troubles.has(url) && !this.#troubles.get(url)),
       trouble: troubles.every(Boolean) ? troubles[0] : undefined,
       keyExchange: client.keyExchange,
     };

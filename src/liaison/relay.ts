@@ -1,22 +1,24 @@
 // Answers and releases become records of the agent's chain, as they do when they are typed on this machine.
+import type { Lease, Link } from "../fleet/index.js";
 import { answerCall, heldCalls, isBoundTo, Operator } from "../gate/index.js";
 import { knownAgents } from "../home.js";
 import { AgentLedger } from "../ledger/index.js";
-import { chainName, type KeptLease, type Order, ordersFor } from "../orders/index.js";
+import { chainName, type Order, ordersFor } from "../orders/index.js";
 import { CONTAINMENT_DOMAIN, liveRuns, orderLevel, standingIn } from "../warden/index.js";
+import { isVouched } from "./keeping.js";
 
 /** Each of these orders names the state that it is meant for, so relaying one again changes nothing. */
 export class Relay {
   #handled = new Set<number>();
 
-  constructor(private readonly home: string) {}
+  constructor(private readonly link: Link) {}
 
-  async carryOut({ warden, orders, unvouched }: KeptLease): Promise<void> {
-    const fresh = orders.filter(({ serial }) => !this.#handled.has(serial) && !unvouched.includes(serial));
+  async carryOut({ orders }: Lease): Promise<void> {
+    const fresh = orders.filter((order) => !this.#handled.has(order.serial) && isVouched(this.link, order));
     this.#handled = new Set(orders.map(({ serial }) => serial));
     if (fresh.length === 0) return;
-    const steps = knownAgents(this.home).flatMap((agent) => {
-      const target = [chainName(warden, agent)];
+    const steps = knownAgents(this.link.home).flatMap((agent) => {
+      const target = [chainName(this.link.client.member.name, agent)];
       return [
         ...ordersFor(fresh, "answer", target).map((order) =>
           this.#relay(agent, order, (...parts) => this.#answer(agent, order, ...parts)),
@@ -34,9 +36,9 @@ export class Relay {
     order: Order,
     act: (ledger: AgentLedger, operator: Operator) => Promise<unknown>,
   ): Promise<void> {
-    const ledger = new AgentLedger({ home: this.home, agent });
+    const ledger = new AgentLedger({ home: this.link.home, agent });
     try {
-      await act(ledger, new Operator(this.home, agent, { who: order.statement.who, order }));
+      await act(ledger, new Operator(this.link.home, agent, { who: order.statement.who, order }));
     } catch (error) {
       this.#handled.delete(order.serial);
       throw error;
@@ -51,7 +53,7 @@ export class Relay {
     ledger: AgentLedger,
     operator: Operator,
   ): Promise<void> {
-    if (!liveRuns(this.home, agent).some(({ id }) => id === statement.run)) return;
+    if (!liveRuns(this.link.home, agent).some(({ id }) => id === statement.run)) return;
     const held = (await heldCalls(ledger, statement.run)).find((call) => isBoundTo(call, statement));
     const { approve, scope, note } = statement;
     if (held) await answerCall(ledger, operator, held, { act: approve ? "approve" : "deny", scope, note });
@@ -60,6 +62,6 @@ export class Relay {
   async #release({ statement }: Order<"hold">, ledger: AgentLedger, operator: Operator): Promise<void> {
     const { level, final } = standingIn(await ledger.newest({ domain: CONTAINMENT_DOMAIN }));
     if (statement.release_within !== undefined && level > 0 && !final)
-      await orderLevel(ledger, this.home, operator, 0, statement.reason, statement.release_within);
+      await orderLevel(ledger, this.link.home, operator, 0, statement.reason, statement.release_within);
   }
 }

@@ -104,7 +104,7 @@ export class Shipper {
         body: readKeptPolicy(this.link.home, hash).text,
       });
     } catch (error) {
-      if (!/^POLICY_|^REQUEST_TOO_LARGE$/.test(errorCode(error) ?? "")) throw error;
+      if (!/^POLICY_|^REQUEST_TOO_LARGE$|^LIMIT_REACHED$/.test(errorCode(error) ?? "")) throw error;
     }
     this.#sentPolicies.add(hash);
   }

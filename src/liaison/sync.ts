@@ -2,7 +2,7 @@ import { errorCode, messageWithHint } from "../errors.js";
 import type { Link } from "../fleet/index.js";
 import { knownAgents } from "../home.js";
 import { Correspondent } from "./correspondent.js";
-import { Leases } from "./leases.js";
+import { fetchConstitutions, fetchLease } from "./leases.js";
 import { Relay } from "./relay.js";
 
 export interface Synced {
@@ -14,10 +14,9 @@ export interface Synced {
 }
 
 export async function hearOrders(link: Link): Promise<void> {
-  const leases = new Leases(link);
-  const lease = await leases.fetch();
-  await leases.fetchConstitutions(lease);
-  await new Relay(link.home).carryOut(lease);
+  const lease = await fetchLease(link);
+  await fetchConstitutions(link, lease);
+  await new Relay(link).carryOut(lease);
 }
 
 /** Does once what the liaison does all the time. It can run beside one. */

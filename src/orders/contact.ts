@@ -40,12 +40,17 @@ export function summonLiaison(home: string): void {
   startDetached(LIAISON, [home], { cwd: home, env: Object.fromEntries(kept) }, "records");
 }
 
-/** Resolves once this machine knows the fleet's orders, or knows that it cannot. */
+/** Resolves once this machine knows the fleet's orders, or knows that it cannot. A lease alone may predate them. */
 export async function hearFromFleet(home: string): Promise<void> {
-  if (!isJoined(home)) return;
-  summonLiaison(home);
-  const deadline = performance.now() + CONTACT_MS_MAX;
-  while (!isUpToDate(home) && !livingLiaison(home)?.trouble && performance.now() < deadline) await sleep(20);
+  for (
+    const deadline = performance.now() + CONTACT_MS_MAX;
+    isJoined(home) && performance.now() < deadline;
+    await sleep(20)
+  ) {
+    const liaison = livingLiaison(home);
+    if (liaison?.trouble || (liaison?.isInTouch && isUpToDate(home))) return;
+    summonLiaison(home);
+  }
 }
 
 function isUpToDate(home: string): boolean {

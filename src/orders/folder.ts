@@ -14,9 +14,9 @@ export type Seat = "warden" | "person";
 /** A lease whose signatures held. */
 export interface KeptLease {
   readonly warden: string;
-  /** The overseer's Ed25519 key. Serials compare only under one. */
+  /** The overseer's Ed25519 key. */
   readonly grantor: string;
-  readonly serial: number;
+  /** Holds and constitutions. Each stays until a later order replaces it, whatever a lease leaves out. */
   readonly orders: readonly Order[];
   /** The serials of those that none of the pinned operators signed. */
   readonly unvouched: readonly number[];
@@ -32,6 +32,8 @@ export interface Moment {
 
 export interface LiaisonState {
   readonly pid: number;
+  /** An overseer has given it the orders, and is still answering. */
+  readonly isInTouch?: boolean;
   /** Why no overseer grants a lease. */
   readonly trouble?: string | undefined;
   readonly keyExchange?: string | undefined;

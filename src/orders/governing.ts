@@ -4,7 +4,7 @@ import { errorCode, LoricaError } from "../errors.js";
 import { PRIMITIVES } from "../keys/index.js";
 import { constitutionPath, isJoined, readLease } from "./folder.js";
 import { targetsOf } from "./names.js";
-import { constitutionFor } from "./orders.js";
+import { ordersFor } from "./orders.js";
 
 const SYNC = "run lorica fleet sync once an overseer can be reached";
 
@@ -24,15 +24,17 @@ export async function governingConstitution(place: {
       "this machine has joined a fleet, and not yet heard its orders",
       SYNC,
     );
-  const order = constitutionFor(lease.orders, targetsOf(lease.warden, agent));
-  if (!order?.statement.hash) return loadConstitution(place);
+  const order = ordersFor(lease.orders, "constitution", targetsOf(lease.warden, agent)).find(
+    ({ statement, serial }) => statement.hash !== null || lease.unvouched.includes(serial),
+  );
+  if (!order) return loadConstitution(place);
 
   const { hash, who, key } = order.statement;
-  if (lease.unvouched.includes(order.serial))
+  if (hash === null || lease.unvouched.includes(order.serial))
     throw new LoricaError(
       "POLICY_UNTRUSTED",
-      `the fleet's constitution is signed by ${who} with key ${key}, which this machine did not pin`,
-      "have a pinned operator publish it, or join again with another --signer",
+      `the fleet's constitution was ${hash ? "signed" : "withdrawn"} by ${who} with key ${key}, which this machine did not pin`,
+      "have a pinned operator give that order again, or pin this key too: lorica fleet renew --signer KEY...",
     );
   const path = constitutionPath(home, hash);
   const text = readIfThere(path);

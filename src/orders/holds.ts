@@ -2,7 +2,7 @@
 // lifting it frees no agent that had earned its level.
 import type { Level } from "../containment/index.js";
 import { errorMessage } from "../errors.js";
-import { isInForce, type KeptLease, readLease } from "./folder.js";
+import { isInForce, isJoined, type KeptLease, readLease } from "./folder.js";
 import { targetsOf } from "./names.js";
 import { type Order, ordersFor } from "./orders.js";
 
@@ -24,7 +24,7 @@ const UNLEASED: Hold = {
 export function holdOn(home: string, agent: string, requiresLease: boolean): Hold {
   let lease: KeptLease | undefined;
   try {
-    lease = readLease(home);
+    lease = isJoined(home) ? readLease(home) : undefined;
   } catch (error) {
     return { ...UNLEASED, cause: errorMessage(error) };
   }
@@ -35,11 +35,11 @@ export function holdOn(home: string, agent: string, requiresLease: boolean): Hol
   return requiresLease && ordered.level < 4 && !(lease && isInForce(lease)) ? UNLEASED : ordered;
 }
 
-function holdIn({ serial, statement }: Order<"hold">): Hold {
+function holdIn({ statement }: Order<"hold">): Hold {
   const { level, who, reason, target } = statement;
   return {
     level,
-    cause: `${level === 0 ? "released" : "held"} by ${who}, order ${serial}${reason && `: ${reason}`}`,
+    cause: `${level === 0 ? "released" : "held"} by ${who}${reason && `: ${reason}`}`,
     cure: `an operator lifts it with: lorica fleet release ${target === "*" ? "--all" : target}`,
   };
 }

@@ -5,6 +5,7 @@ export {
   isInForce,
   isJoined,
   type KeptLease,
+  type Moment,
   now,
   overseerPath,
   readLease,
@@ -42,4 +43,5 @@ export {
   ordersFor,
   type SignedOrder,
   signOrder,
+  slotOf,
 } from "./orders.js";

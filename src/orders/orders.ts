@@ -37,9 +37,15 @@ export type Statement = Command & {
 
 export type SignedOrder = { readonly statement: Statement; readonly signature: string };
 export type Order<Act extends Command["act"] = Command["act"]> = SignedOrder & {
+  /** It only rises, and follows the clock, so it also does after the database was restored. */
   readonly serial: number;
   readonly statement: { readonly act: Act };
 };
+
+/** A later order in the same slot replaces an earlier one. */
+export function slotOf({ statement }: SignedOrder): string {
+  return `${statement.act} ${statement.target}${statement.act === "answer" ? ` ${statement.call}` : ""}`;
+}
 
 export function signOrder(command: Command, who: string, key: OperatorKey): SignedOrder {
   const statement = { ...command, who, key: key.publicKey, at_ms: Date.now() };

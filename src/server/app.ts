@@ -3,15 +3,13 @@ import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { z } from "zod";
 import { errorMessage, LoricaError } from "../errors.js";
-import { hasTooManyParts } from "../streams.js";
-import { authorize } from "./callers.js";
+import { identify, requireMember } from "./callers.js";
+import { Load } from "./load.js";
 import { isText, type Parts, type Route } from "./route.js";
 import { SizeConflict } from "./witness.js";
 
-const BODY_BYTES_MAX = 512 << 10;
-/** Of all the bodies that are being read or worked on, and of one member's. */
-const BYTES_AT_ONCE_MAX = 512 << 20;
-const BYTES_AT_ONCE_PER_MEMBER_MAX = 80 << 20;
+/** JSON is parsed on the thread that grants leases, so there must not be much of it. */
+const BODY_BYTES_MAX = 64 << 10;
 
 const STATUSES: Record<string, number> = {
   REQUEST_INVALID: 400,
@@ -29,6 +27,7 @@ const STATUSES: Record<string, number> = {
   CHAIN_TAKEN: 409,
   RECORD_AMBIGUOUS: 409,
   REQUEST_TOO_LARGE: 413,
+  LIMIT_REACHED: 413,
   RECORD_REJECTED: 422,
   CHAIN_FORKED: 422,
   CHAIN_UNEQUAL: 422,
@@ -65,13 +64,7 @@ async function answer(
 ): Promise<Response> {
   // A browser that holds a member's certificate would present it for any site's page.
   if (request.header("origin")) throw new LoricaError("FLEET_REFUSED", "a web page cannot call this");
-  const caller = await authorize(env.incoming.socket as TLSSocket, route, parts);
-  const input = checked(
-    route.input ?? z.strictObject({}),
-    { ...request.query(), ...request.param() },
-    "the URL",
-  );
-
+  const caller = identify(env.incoming.socket as TLSSocket, route, parts.secrets.domain);
   const [bytes, bytesMax] = [
     Number(request.header("content-length") ?? 0),
     route.bodyBytesMax ?? BODY_BYTES_MAX,
@@ -80,12 +73,16 @@ async function answer(
     throw new LoricaError("REQUEST_INVALID", "a body needs a Content-Length");
   if (bytes > bytesMax)
     throw new LoricaError("REQUEST_TOO_LARGE", `the body is over the limit of ${bytesMax} bytes`);
-  const result = await load.bearing(`${caller.tenant} ${caller.role} ${caller.name}`, bytes, async () => {
-    const received = route.body && Buffer.from(await request.arrayBuffer().catch(brokenOff));
+  const result = await load.bearing(caller, bytes, async () => {
+    await requireMember(caller, route, parts);
+    const input = checked(
+      route.input ?? z.strictObject({}),
+      { ...request.query(), ...request.param() },
+      "the URL",
+    );
+    const text = route.body && String(Buffer.from(await request.arrayBuffer().catch(brokenOff)));
     const body =
-      received &&
-      route.body &&
-      checked(route.body, isText(route.body) ? String(received) : parsed(received), "the body");
+      route.body && checked(route.body, isText(route.body) ? text : parsed(text ?? ""), "the body");
     return route.handle({ caller, input, body, hungUp: request.raw.signal }, parts);
   });
   return respond(
@@ -99,10 +96,9 @@ function brokenOff(): never {
   throw new LoricaError("REQUEST_INVALID", "the body was broken off");
 }
 
-function parsed(body: Buffer): unknown {
-  if (hasTooManyParts(body)) throw new LoricaError("REQUEST_TOO_LARGE", "the body has too many parts");
+function parsed(body: string): unknown {
   try {
-    return JSON.parse(String(body));
+    return JSON.parse(body);
   } catch {
     throw new LoricaError("REQUEST_INVALID", "the body is not JSON");
   }
@@ -134,27 +130,4 @@ function respond(status: number, type: string, body: string): Response {
     status,
     headers: { "content-type": type, "x-content-type-options": "nosniff", "cache-control": "no-store" },
   });
-}
-
-/** Bounds the memory that requests take, so that no one member can crowd out the others. */
-class Load {
-  #bytes = 0;
-  readonly #byMember = new Map<string, number>();
-
-  async bearing<Result>(member: string, bytes: number, work: () => Promise<Result>): Promise<Result> {
-    if (
-      this.#bytes + bytes > BYTES_AT_ONCE_MAX ||
-      (this.#byMember.get(member) ?? 0) + bytes > BYTES_AT_ONCE_PER_MEMBER_MAX
-    )
-      throw new LoricaError("OVERSEER_BUSY", "too much is being received at once");
-    this.#add(member, bytes);
-    return work().finally(() => this.#add(member, -bytes));
-  }
-
-  #add(member: string, bytes: number): void {
-    this.#bytes += bytes;
-    const own = (this.#byMember.get(member) ?? 0) + bytes;
-    if (own > 0) this.#byMember.set(member, own);
-    else this.#byMember.delete(member);
-  }
 }

@@ -8,13 +8,13 @@ import type { Caller, Parts, Route } from "./route.js";
 
 const peers = new WeakMap<TLSSocket, (Caller & { readonly untilMs: number }) | undefined>();
 
-/** A connection can outlast its certificate and its member, so this is asked for every request. */
-export async function authorize(socket: TLSSocket, route: Route, parts: Parts): Promise<Caller> {
-  if (!peers.has(socket)) peers.set(socket, peerOf(socket, parts.secrets.domain));
+/** A connection can outlast its certificate and its member, so this and `requireMember` are asked for every request. */
+export function identify(socket: TLSSocket, route: Route, domain: string): Caller {
+  if (!peers.has(socket)) peers.set(socket, peerOf(socket, domain));
   const caller = peers.get(socket);
   if (!caller)
     throw refused(
-      `that certificate is not an X.509-SVID of the form spiffe://${parts.secrets.domain}/lorica/TENANT/ROLE/NAME`,
+      `that certificate is not an X.509-SVID of the form spiffe://${domain}/lorica/TENANT/ROLE/NAME`,
     );
   if (caller.untilMs < Date.now()) throw refused("that certificate has expired");
   const role = caller.isJoining ? "joining" : caller.role;
@@ -25,13 +25,15 @@ export async function authorize(socket: TLSSocket, route: Route, parts: Parts): 
       `it is for: ${route.roles.join(", ")}`,
     );
 
-  if (!caller.isJoining) await requireMember(caller, route, parts);
-  else if (!(await parts.members.isTokenUnspent(caller.key))) throw spentToken();
   return caller;
 }
 
-async function requireMember(caller: Caller, route: Route, parts: Parts): Promise<void> {
+export async function requireMember(caller: Caller, route: Route, parts: Parts): Promise<void> {
   const { members, secrets } = parts;
+  if (caller.isJoining) {
+    if (await members.isTokenUnspent(caller.key)) return;
+    throw spentToken();
+  }
   const standing = await members.standingOf(caller);
   if (standing?.removed) throw refused(`${caller.role} ${caller.name} was removed from the fleet`);
   if (standing?.keys.includes(caller.key)) return;

@@ -1,16 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { LoricaError } from "../errors.js";
 import { type Lease, type SignedLease, signLeases } from "../fleet/index.js";
 import type { SigningKey } from "../keys/index.js";
 import { idOf, type Member } from "../orders/index.js";
 import type { OrderBook } from "./order-book.js";
 
 const SIGN_EVERY_MS = 50;
-const REQUESTS_PER_WARDEN_MAX = 16;
 
 /** Grants leases. It holds a request back until there is news, so a freeze finds every warden listening. */
 export class Grantor {
-  readonly #open = new Map<string, number>();
+  /** How many requests wait for news. */
+  listening = 0;
   #batch: { leases: Lease[]; signed: Promise<SignedLease[]> } | undefined;
   #signedAt = Number.NEGATIVE_INFINITY;
 
@@ -20,10 +19,6 @@ export class Grantor {
     readonly leaseMs: number,
   ) {}
 
-  get wardens(): number {
-    return this.#open.size;
-  }
-
   /** `known` is the serial of the warden's last lease. */
   async grant(
     warden: Member,
@@ -31,29 +26,18 @@ export class Grantor {
     known: number | undefined,
     hungUp: AbortSignal,
   ): Promise<SignedLease> {
-    const holder = idOf(warden);
-    const open = this.#open.get(holder) ?? 0;
-    if (open >= REQUESTS_PER_WARDEN_MAX)
-      throw new LoricaError("TOO_MANY_REQUESTS", `this warden has ${open} requests for a lease open`);
-    this.#open.set(holder, open + 1);
-    try {
-      const isKnown =
-        known !== undefined && this.book.entriesFor(warden).every(({ order }) => order.serial <= known);
-      if (isKnown) await this.#awaitNews(warden, hungUp);
-      const orders = this.book.entriesFor(warden).map(({ order }) => order);
-      return await this.#sign({
-        version: 1,
-        holder,
-        nonce,
-        lasts_ms: this.leaseMs,
-        serial: this.book.serial,
-        orders,
-      });
-    } finally {
-      const left = (this.#open.get(holder) ?? 1) - 1;
-      if (left > 0) this.#open.set(holder, left);
-      else this.#open.delete(holder);
-    }
+    const isKnown =
+      known !== undefined && this.book.entriesFor(warden).every(({ order }) => order.serial <= known);
+    if (isKnown) await this.#awaitNews(warden, hungUp);
+    const orders = this.book.entriesFor(warden).map(({ order }) => order);
+    return this.#sign({
+      version: 1,
+      holder: idOf(warden),
+      nonce,
+      lasts_ms: this.leaseMs,
+      serial: this.book.serial,
+      orders,
+    });
   }
 
   /** For up to a third of a lease. Waits end together, on a tick, so that they share a signature. */
@@ -62,9 +46,11 @@ export class Grantor {
     const news = new AbortController();
     const stopListening = this.book.onOrderFor(warden, () => news.abort());
     hungUp.addEventListener("abort", () => news.abort());
+    this.listening++;
     await sleep(longestMs - ((performance.now() + longestMs) % tickMs), undefined, {
       signal: news.signal,
     }).catch(() => {});
+    this.listening--;
     stopListening();
   }
 

@@ -19,16 +19,18 @@ import { ENROLMENT_ROUTES } from "./routes/enrolment.js";
 import { INGEST_ROUTES } from "./routes/ingest.js";
 import { ORDER_ROUTES } from "./routes/orders.js";
 import { QUERY_ROUTES } from "./routes/queries.js";
+import { REPORT_ROUTES } from "./routes/reports.js";
 import { withServiceRoutes } from "./routes/service.js";
 import type { Secrets } from "./secrets.js";
 import { dropExpired, openDatabase } from "./tables.js";
 
 const CONNECTIONS = 10;
-const ORDER_CONNECTIONS = 3;
+const ORDER_CONNECTIONS = 4;
 const READ_ORDERS_EVERY_MS = 100;
 const RELOAD_EVERY_MS = 1000;
 const TIDY_EVERY_MS = 60_000;
 const KEEP_ALIVE_MS = 65_000;
+const RECEIVE_MS_MAX = 120_000;
 const HANDSHAKE_MS_MAX = 10_000;
 
 export interface OverseerOptions {
@@ -65,7 +67,7 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
     onNote,
   };
   const routes = withServiceRoutes(
-    [...ENROLMENT_ROUTES, ...ORDER_ROUTES, ...INGEST_ROUTES, ...QUERY_ROUTES],
+    [ENROLMENT_ROUTES, ORDER_ROUTES, INGEST_ROUTES, REPORT_ROUTES, QUERY_ROUTES].flat(),
     credentials,
   );
   const server = createServer(serverOptions(svid), getRequestListener(createApp(routes, parts).fetch));
@@ -99,6 +101,9 @@ function serverOptions(svid: Svid): ServerOptions {
     rejectUnauthorized: true,
     secureOptions: constants.SSL_OP_NO_TICKET, // A resumed session would skip the check of its certificate.
     keepAliveTimeout: KEEP_ALIVE_MS,
+    requestTimeout: RECEIVE_MS_MAX,
+    connectionsCheckingInterval: HANDSHAKE_MS_MAX,
+    headersTimeout: HANDSHAKE_MS_MAX,
     handshakeTimeout: HANDSHAKE_MS_MAX,
   };
 }

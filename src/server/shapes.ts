@@ -1,7 +1,7 @@
 // What the routes take and give. The same shapes check requests and make the OpenAPI description.
 import { z } from "zod";
 import { POLICY_BYTES_MAX } from "../constitution/index.js";
-import { WAITING_CHARACTERS_MAX } from "../fleet/index.js";
+import { REPORTED } from "../fleet/index.js";
 import { CHAIN_NAME, NAME, ROLES, TARGET } from "../orders/index.js";
 
 const PAGE_ITEMS = 100;
@@ -39,7 +39,7 @@ export const RECORD = z
 export const QUOTE = z.record(z.string(), z.string());
 export const POSITION = z.object({ size: COUNT, head: hex(32).nullable() });
 const TIME = z.iso.datetime().nullable();
-const ID = z.string().regex(/^[0-9a-f-]{36}$/);
+export const ID = z.string().regex(/^[0-9a-f-]{36}$/);
 
 export function pageOf(item: z.ZodType): z.ZodType {
   return z.object({
@@ -50,16 +50,11 @@ export function pageOf(item: z.ZodType): z.ZodType {
 
 export const REPORT = z.strictObject({
   level: z.int().min(0).max(5),
-  cause: text(500),
-  runs: z.array(z.strictObject({ id: ID, command: text(500), confined: z.boolean() })).max(50),
-  trouble: text(500).nullable(),
-});
-
-export const WAITING_CALL = z.strictObject({
-  id: ID,
-  expires_ms: COUNT.max(2 ** 45),
-  salt: hex(16).nullable(),
-  text: z.string().max(WAITING_CHARACTERS_MAX).nullable(),
+  cause: text(REPORTED.characters),
+  runs: z
+    .array(z.strictObject({ id: ID, command: text(REPORTED.characters), confined: z.boolean() }))
+    .max(REPORTED.runs),
+  trouble: text(REPORTED.characters).nullable(),
 });
 
 export const CHAIN_SUMMARY = POSITION.extend({

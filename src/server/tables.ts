@@ -10,13 +10,12 @@ const FIRST = `
   CREATE TABLE lorica.tokens (
     key text PRIMARY KEY, tenant text NOT NULL, role text NOT NULL, name text NOT NULL, expires timestamptz NOT NULL);
   CREATE TABLE lorica.orders (
-    serial bigint PRIMARY KEY, tenant text NOT NULL, slot text NOT NULL, expires timestamptz,
-    body text NOT NULL, text text, tag text NOT NULL);
+    serial bigint PRIMARY KEY, tenant text NOT NULL, is_answer boolean NOT NULL, body text NOT NULL, text text, tag text NOT NULL);
   CREATE INDEX ON lorica.orders (tenant, serial);
   CREATE TABLE lorica.policies (chain bigint REFERENCES lorica.chains, hash text, text text NOT NULL, PRIMARY KEY (chain, hash));
   CREATE TABLE lorica.reports (chain bigint PRIMARY KEY REFERENCES lorica.chains, report text, alarm text);
   CREATE TABLE lorica.waiting (
-    chain bigint REFERENCES lorica.chains, id text COLLATE "C", expires timestamptz NOT NULL, call text NOT NULL,
+    chain bigint REFERENCES lorica.chains, id text COLLATE "C", expires timestamptz NOT NULL, salt text, text text,
     PRIMARY KEY (chain, id))`;
 
 const OVERSEER_TABLES = { part: "overseer", steps: [FIRST] };

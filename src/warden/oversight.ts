@@ -190,6 +190,7 @@ export class Oversight implements Alarm {
   }
 
   noteDenial(): void {
+    if (this.level >= 2 && this.#fleetsCure) return; // Being held, perhaps by an outage, is no fault of the agent's.
     if (this.#denials.add(Symbol(), performance.now()))
       this.report("hammering", `${HAMMERING_DENIALS} refused calls or messages within a minute`, "gateway");
   }

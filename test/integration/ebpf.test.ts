@@ -91,6 +91,14 @@ describe("the eBPF observer", () => {
     );
   });
 
+  test("tells of a read that asks for its file to be created", async () => {
+    const world = createWardedWorld(RECORDING);
+    const shared = world.write(join(world.userHome, "shared.txt"), "x");
+    const script = `const fs = require("fs"); fs.openSync(${JSON.stringify(shared)}, fs.constants.O_CREAT)`;
+    expect(await world.run(["node", "-e", script], { flags: ["--allow-read", shared] })).toMatchObject({ code: 0 });
+    expect((await lastRun(world)).reads).toContain(shared);
+  });
+
   test("names files by folder descriptor, too deep, and with a credential in the name", async () => {
     const world = createWardedWorld(RECORDING);
     const token = "an-ordinary-looking-value-4711";

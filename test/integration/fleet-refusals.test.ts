@@ -1,14 +1,16 @@
-import { createPublicKey, randomBytes, verify } from "node:crypto";
+import { createPublicKey, randomBytes, randomUUID, verify } from "node:crypto";
 import { cpSync, readFileSync, rmSync } from "node:fs";
 import { Agent, createServer, request } from "node:https";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { give } from "../../src/cli/fleet/common.js";
 import { OverseerClient } from "../../src/fleet/client.js";
 import { newKey, openLease, parseToken, renew, type Svid } from "../../src/fleet/index.js";
-import { OperatorKey } from "../../src/keys/index.js";
+import { OperatorKey, PRIMITIVES } from "../../src/keys/index.js";
 import { AgentLedger, readFirstAnnouncement } from "../../src/ledger/index.js";
 import { signOrder } from "../../src/orders/index.js";
+import { statementText } from "../../src/proof/index.js";
 import { issue } from "../../src/server/authority.js";
 import { reseal, STEPS, writeChain } from "../ledger/chains.js";
 import { eventually, listen } from "../support/confined.js";
@@ -130,6 +132,7 @@ test("every route refuses the roles that it is not for, and a member cannot pose
       `post ${chain}/records`,
       `put ${chain}/policies/{hash}`,
       `put ${chain}/report`,
+      `put ${chain}/waiting/{call}`,
     ],
     operator: [
       ...auditor,
@@ -137,6 +140,7 @@ test("every route refuses the roles that it is not for, and a member cannot pose
       "delete /v1/members/{role}/{name}",
       "post /v1/orders",
       "get /v1/approvals",
+      `get ${chain}/waiting/{call}`,
     ],
     auditor,
   };
@@ -226,7 +230,7 @@ test("a replayed, borrowed, edited or half-signed lease is refused, and so is an
     new OperatorKey(mine.home),
   );
   fleet.database.sql(
-    `INSERT INTO lorica.orders VALUES (1, 'default', 'hold *', NULL, '${JSON.stringify(forged)}', NULL, '')`,
+    `INSERT INTO lorica.orders VALUES (1, 'default', false, '${JSON.stringify(forged)}', NULL, '')`,
   );
   expect(open(await ask(mine)).orders).toEqual([]);
   await eventually(() => expect(fleet.overseer.log()).toContain("order 1 in the database"));
@@ -304,6 +308,56 @@ test("a batch is stored whole, once and in order, or not at all", async () => {
     "passed",
   ]);
   expect(fleet.database.sql("SELECT record FROM lorica.records ORDER BY sequence")).toBe(lines.join("\n"));
+});
+
+test("a chain cannot take another's origin by claiming to inherit its key", async () => {
+  const fleet = await createFleet(postgres);
+  const [victim, thief] = [
+    await fleet.add("warden", "w"),
+    await fleet.add("warden", "x", { tenant: "other" }),
+  ];
+  const [wanted, own] = [await writeChain(victim, "a"), await writeChain(thief, "a")];
+  const { statement } = await readFirstAnnouncement({ home: thief.home, agent: "a" });
+  const ed25519 = [wanted, own].map(({ key }) => ({ epoch: 0, key: key.publicKey }));
+  const claim = {
+    ...statement,
+    sequence: 9,
+    origin: PRIMITIVES.didKey(wanted.key.publicKey),
+    inherits: { ed25519, ml_dsa_65: null },
+  };
+  const link = thief.link("warden");
+  await link.call("PUT", "/v1/chains/x.a", {
+    body: { statement: claim, signatures: { ed25519: own.key.sign(statementText(claim)) } },
+  });
+  const [body] = reseal([own.lines[1].replace('"sequence":1', '"sequence":0')], [own.key]);
+  await expect(link.call("POST", "/v1/chains/x.a/records?from=0", { body })).rejects.toThrow(
+    "origin did not sign it",
+  );
+  expect(await victim.sync()).toMatchObject([{ cosigned: 4, trouble: null }]);
+});
+
+test("past its limits a warden is refused at once, and can put no invented call before an operator", async () => {
+  const fleet = await createFleet(postgres);
+  const warden = await fleet.add("warden", "w");
+  const { id } = JSON.parse((await writeChain(warden, "a")).lines[1]);
+  await warden.sync();
+  const link = warden.link("warden");
+  for (const call of [id, randomUUID()])
+    expect(await codeOf(link.call("PUT", `/v1/chains/w.a/waiting/${call}`, { body: "" }))).toBe("NOT_FOUND");
+  expect(
+    await codeOf(link.call("PUT", "/v1/chains/w.a/report", { body: { padding: "x".repeat(70_000) } })),
+  ).toBe("REQUEST_TOO_LARGE");
+  const polls = Array.from({ length: 17 }, () =>
+    link.call("POST", "/v1/lease", { body: { nonce: nonce(), known: 0 } }),
+  );
+  await expect(Promise.race(polls)).rejects.toThrow("too much is being asked");
+  await give((await fleet.add("operator", "ops")).link("person"), {
+    act: "hold",
+    target: "*",
+    level: 4,
+    reason: "",
+  });
+  expect((await Promise.all(polls.map(codeOf))).filter((code) => code === "passed")).toHaveLength(16);
 });
 
 test("the witness cosigns what extends the last checkpoint, and no rewritten or cut history, though the key signed it", async () => {

@@ -3,9 +3,12 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { give } from "../../src/cli/fleet/common.js";
 import { OperatorKey } from "../../src/keys/index.js";
 import { rotateKey } from "../../src/ledger/index.js";
-import { livingLiaison } from "../../src/orders/index.js";
+import { hearOrders } from "../../src/liaison/index.js";
+import { holdOn, livingLiaison } from "../../src/orders/index.js";
+import { beginAlone, settingHere } from "../../src/warden/index.js";
 import { writeChain } from "../ledger/chains.js";
 import { eventually } from "../support/confined.js";
 import { createFleet, createMachine, DOMAIN, TICKER } from "../support/fleet.js";
@@ -199,10 +202,10 @@ test("a hold outlasts a local release and a killed liaison, and lifting it frees
   expect(await run.done).toMatchObject({ code: 125 });
   expect((await levelsOf(warden))[0]).toMatchObject({
     level: 4,
-    cause: `held by ${OPERATOR}, order 1: a drill`,
+    cause: `held by ${OPERATOR}: a drill`,
   });
   expect(await operator.operate("fleet", "orders")).toMatch(
-    /^1 .* ops held every agent at L4 freeze: a drill\n2 .*\n3 .*\n4 .* on w at L5/,
+    / ops held every agent at L4 freeze: a drill\n.*\n.*\n.* on w at L5/,
   );
 });
 
@@ -233,6 +236,47 @@ test("an agent that needs a lease is frozen while there is none, and no worse; o
   });
 });
 
+test("a hold stays through a restored database and an unpinned release, and the first run after it waits to hear of it", async () => {
+  const fleet = await createFleet(postgres);
+  const [operator, other] = [await fleet.add("operator", "ops"), await fleet.add("operator", "other")];
+  const warden = await fleet.add("warden", "w", { signers: [new OperatorKey(operator.home).publicKey] });
+  await hearOrders(warden.link("warden"));
+  const hold = (by, level: number) =>
+    give(by.link("person"), { act: "hold", target: "*", level, reason: "" });
+  const levelNow = async () => {
+    await hearOrders(warden.link("warden"));
+    return holdOn(warden.home, "a", false).level;
+  };
+  await hold(other, 4);
+  expect(await warden.sh("echo ran")).toMatchObject({ code: 125, stdout: "" });
+  await hold(other, 0);
+  expect(await levelNow()).toBe(4);
+
+  await fleet.overseer.kill();
+  fleet.database.sql("DELETE FROM lorica.orders");
+  await fleet.serve();
+  expect(await levelNow()).toBe(4);
+  await hold(operator, 1);
+  expect(await levelNow()).toBe(1);
+});
+
+test("calls that are refused for want of a lease are not held against the agent", async () => {
+  const fleet = await createFleet(postgres, { flags: ["--lease", "2s"] });
+  const warden = await fleet.add("warden", "w", {
+    constitution: { containment: { lease: true }, tools: { allow: ["note"] } },
+  });
+  const setting = await settingHere({ home: warden.home, agent: "a", policy: warden.policy }, () => {});
+  const { oversight, close } = await beginAlone(setting, ["test"], () => {});
+  await fleet.overseer.kill();
+  await eventually(() => expect(oversight.level).toBe(4));
+  for (let count = 0; count < 25; count++)
+    expect(await oversight.gate.admit({ source: "claim", tool: "note", arguments: {} })).toHaveProperty(
+      "rule",
+    );
+  await close({ code: 0 });
+  expect(await warden.findings()).toEqual([]);
+});
+
 test("an operator sees a held call's exact arguments, and answers it from afar; they then leave the database", async () => {
   const fleet = await createFleet(postgres);
   const [operator, other] = [await fleet.add("operator", "ops"), await fleet.add("operator", "other")];
@@ -248,7 +292,7 @@ test("an operator sees a held call's exact arguments, and answers it from afar; 
 
   const id = await waiting("staging");
   expect((await other.fleet("approve", id)).stderr).toContain("has not taken it up");
-  fleet.database.sql("UPDATE lorica.waiting SET call = replace(call, 'staging', 'nothing')");
+  fleet.database.sql("UPDATE lorica.waiting SET text = replace(text, 'staging', 'nothing')");
   expect((await operator.fleet("approve", id)).stderr).toContain("could be anything");
   expect(await operator.fleet("approve", id, "--unseen")).toMatchObject({ code: 0, stderr: "Approved.\n" });
   expect(
@@ -290,6 +334,8 @@ test("a signed constitution governs new runs, and neither a flag, an edit nor an
 
   await publish(other, "environment: { set: { RULED: other } }", "--for", "w.a");
   expect(await run()).toMatchObject({ code: 125, stderr: expect.stringContaining("did not pin") });
+  await other.operate("fleet", "constitution", "--off", "--for", "w.a");
+  expect(await run()).toMatchObject({ code: 125, stderr: expect.stringContaining("withdrawn by") });
   await operator.operate("fleet", "constitution", "--off", "--for", "w.a");
   const { sources } = JSON.parse(await warden.operate("policy", "show", "--json"));
   warden.write(sources[0].path, "");

@@ -1,9 +1,10 @@
 import { copyFileSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { beforeAll, describe, expect, test, vi } from "vitest";
 import { cidOf, openBlock } from "../../src/memory/block.js";
 import { decrypt, jointKey } from "../../src/memory/cipher.js";
 import { Records } from "../../src/memory/records.js";
+import { memoryContract } from "../memory/contract.js";
 import { inLines, walletOf } from "../support/aegis.js";
 import { bytesUnder, contents, createMemoryWorld, note } from "../support/memory.js";
 import { SHARED_DATA } from "../support/peers.js";
@@ -53,6 +54,27 @@ test.each(Object.keys(STORES))(
     expect(await world.json("verify")).toMatchObject({ valid: true, blocks: 4, forgotten: 1 });
   },
 );
+
+describe("the contract, with the blocks on S3", () => {
+  let [env, serial] = [{}, 0];
+  beforeAll(async () => {
+    let stop = () => {};
+    const seaweed = await startSeaweed((given) => {
+      stop = given;
+    });
+    env = { ...seaweed.env, AWS_ENDPOINT_URL: seaweed.url };
+    for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+    return () => {
+      vi.unstubAllEnvs();
+      return stop();
+    };
+  });
+  memoryContract(() => {
+    const world = createMemoryWorld(`s3://vaults/contract/${serial++}`);
+    Object.assign(world.env, env);
+    return world;
+  });
+});
 
 test("S3 with a wrong key keeps the queue, and says why", async () => {
   const { flags, env } = await STORES.SeaweedFS();

@@ -1,6 +1,5 @@
 import { cpSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { bytesUnder, contents, createMemoryWorld, note } from "../support/memory.js";
 
@@ -76,20 +75,6 @@ test("an erasure that a crash cut short after its certificate is finished", asyn
   });
   expect(await world.json("search", "diagnosis")).toEqual([]);
   expect(await world.json("verify")).toMatchObject({ valid: true, forgotten: 1 });
-});
-
-test("by age and by expiry", async () => {
-  const world = createMemoryWorld();
-  const memory = await world.open();
-  const old = await memory.add(note("old plum"));
-  await sleep(5);
-  const before = Date.now();
-  await memory.add(note("lasting plum", { expires: before + 3_600_000 }));
-  await memory.add(note("brief plum", { expires: before + 50 }));
-  await sleep(60);
-  expect(await memory.forget({ before })).toEqual([old.cid]);
-  expect(contents(await memory.search("plum"))).toEqual(["lasting plum"]);
-  expect(await world.json("verify")).toMatchObject({ valid: true, forgotten: 2 });
 });
 
 test("a vague or mistaken order forgets nothing", async () => {

@@ -1,10 +1,10 @@
 import { once } from "node:events";
-import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
 import { expect, test } from "vitest";
-import { bytesUnder, contents, createMemoryWorld, note } from "../support/memory.js";
+import { contents, createMemoryWorld, note } from "../support/memory.js";
 import { finished, PROJECT } from "../support/world.js";
+import { memoryContract } from "./contract.js";
 
 const WRITER = `const { openMemory } = await import(${JSON.stringify(join(PROJECT, "dist/memory/public.js"))});
   const memory = await openMemory(); const [name, times] = process.argv.slice(1);
@@ -13,6 +13,8 @@ const WRITER = `const { openMemory } = await import(${JSON.stringify(join(PROJEC
     if (n % 10 === 0 && (await memory.search(name + " item" + n))[0].content !== name + " wrote item" + n) process.exit(3);
   }
   await memory.close();`;
+
+memoryContract(() => createMemoryWorld());
 
 test("reading creates nothing", async () => {
   const world = createMemoryWorld();
@@ -25,56 +27,6 @@ test("reading creates nothing", async () => {
       stderr: expect.stringContaining("has no memories"),
     });
   expect(existsSync(world.home)).toBe(false);
-});
-
-test("a memory comes back whole, in another process too, and its CID is in the chain", async () => {
-  const world = createMemoryWorld();
-  const message = {
-    id: "m1",
-    role: "user",
-    name: "Operator",
-    time: "2026-05-01T09:30:00.000Z",
-    content: "I drink\n\tsencha 🍵",
-  };
-  const { cid } = await (await world.open()).add({ session: "s", messages: [message] });
-  expect(cid).toMatch(/^bafkrei[a-z2-7]{52}$/);
-  expect(await world.json("search", "drinking")).toEqual([
-    { cid, session: "s", ...message, score: expect.any(Number) },
-  ]);
-  expect((await world.lorica(["log", "--json"])).stdout).toContain(cid);
-  expect(await world.json("status")).toMatchObject({
-    head: cid,
-    memories: 1,
-    identity: expect.stringMatching(/^did:key:/),
-  });
-  expect((await world.lorica(["verify"])).code).toBe(0);
-});
-
-test("any text survives", async () => {
-  const memory = await createMemoryWorld().open();
-  const texts = fc.string({ unit: "binary", minLength: 1 }).filter((text) => text.trim() !== "");
-  const property = fc.asyncProperty(texts, async (text) => {
-    const { cid } = await memory.add(note(text));
-    expect((await memory.get(cid))?.messages[0].content).toBe(text);
-    await memory.search(text);
-  });
-  await fc.assert(property, { seed: 5, numRuns: 60 });
-});
-
-test("no text, term, name or session lies in the clear, with a stored index too", async () => {
-  const world = createMemoryWorld();
-  const memory = await world.open();
-  const messages = Array.from({ length: 2100 }, () => ({
-    role: "confidant",
-    name: "Quillon",
-    content: "zanzibar marmalade",
-  }));
-  await memory.add({ session: "xylophone", messages });
-  expect(await memory.search("zanzibar")).toHaveLength(10);
-  expect(world.sql("SELECT first FROM segments")).toHaveLength(1);
-  expect(bytesUnder(world.home).toString("latin1")).not.toMatch(/zanzib|marmal|quillon|xyloph|confidant/i);
-  for (const file of ["memory.db", "shares", "vault.key"])
-    expect(statSync(join(world.folder, file)).mode & 0o077).toBe(0);
 });
 
 test.each([

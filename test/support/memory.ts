@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "libsql";
-import { expect, onTestFinished } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import { openMemory } from "../../src/memory/public.js";
 import { createWorld, type Options } from "./world.js";
 
@@ -31,6 +31,11 @@ export function createMemoryWorld(blocks?: string) {
       const opened = await openMemory({ home: world.home, agent, blocks });
       onTestFinished(() => opened.close());
       return opened;
+    },
+    /** Resolves once no block is here that should be elsewhere. */
+    async settled() {
+      const local = () => this.sql("SELECT position FROM blocks WHERE bytes IS NOT NULL");
+      if (blocks) await vi.waitFor(() => expect(local()).toEqual([]), { timeout: 60_000, interval: 100 });
     },
     /** What a command that must succeed prints. */
     async must(args: string[], options?: Options) {

@@ -18,13 +18,13 @@ export async function freePorts(count: number) {
   return ports;
 }
 
-function createService(name: string, variables: (folder: string) => object) {
+function createService(name: string, variables: (folder: string) => object, atEnd = onTestFinished) {
   const folder = mkdtempSync(join(tmpdir(), "lorica-store-"));
   const program = join(PEERS, "conda/bin", name);
   const options = { cwd: folder, env: { HOME: folder, ...variables(folder) } };
   let child: ReturnType<typeof spawn> | undefined;
   const stop = async () => child?.kill("SIGKILL") && once(child, "exit");
-  onTestFinished(async () => {
+  atEnd(async () => {
     await stop();
     rmSync(folder, { recursive: true, force: true });
   });
@@ -57,10 +57,10 @@ export async function startKubo() {
 }
 
 /** A real SeaweedFS with a bucket called "vaults". */
-export async function startSeaweed() {
+export async function startSeaweed(atEnd?: typeof onTestFinished) {
   const env = { AWS_ACCESS_KEY_ID: "test-id", AWS_SECRET_ACCESS_KEY: "test-secret-value" };
   const ports = await freePorts(8);
-  const weed = createService("weed", () => env);
+  const weed = createService("weed", () => env, atEnd);
   const listeners = ["s3", "master", "volume", "filer"].flatMap((part, index) => [
     `-${part}.port=${ports[2 * index]}`,
     `-${part}.port.grpc=${ports[2 * index + 1]}`,

@@ -1,6 +1,6 @@
 import type { SealedCapsule } from "../../capsule/index.js";
 import { LoricaError } from "../../errors.js";
-import type { Link, Page, WaitingCall } from "../../fleet/index.js";
+import type { Link, Page, WaitingCall, WaitingText } from "../../fleet/index.js";
 import { bindingOf, GATE_DOMAIN, type HeldCall, heldCallIn } from "../../gate/index.js";
 import { saltedHash } from "../../ledger/index.js";
 import { type AnswerFlags, choose, tellOutcome } from "../answer.js";
@@ -9,11 +9,9 @@ import { print } from "../output.js";
 import { shortId } from "../phrases.js";
 import { allAt, chainPath, give, patiently, withLink } from "./common.js";
 
-export type Listed = WaitingCall & { readonly chain: string };
-
 export async function answer(act: "approve" | "deny", wanted: string, flags: AnswerFlags): Promise<void> {
   await withLink("person", async (link) => {
-    const listed = pick(await allAt<Listed>(link, "/v1/approvals"), wanted);
+    const listed = pick(await allAt<WaitingCall>(link, "/v1/approvals", { limit: "1000" }), wanted);
     const found = await lookInto(link, listed);
     if (!found)
       throw new LoricaError(
@@ -48,9 +46,10 @@ export async function answer(act: "approve" | "deny", wanted: string, flags: Ans
 /** What is shown comes from the sealed record, and from no text but the one whose hash that holds. */
 export async function lookInto(
   link: Link,
-  { chain, id, salt, text }: Listed,
+  { chain, id }: WaitingCall,
 ): Promise<{ held: HeldCall; call: Waiting } | undefined> {
   const record = await firstRecord(link, chain, { id });
+  const { salt, text } = await link.call<WaitingText>("GET", `${chainPath(chain)}/waiting/${id}`);
   try {
     const held = record && heldCallIn(record);
     if (!held) return undefined;
@@ -70,7 +69,7 @@ async function firstRecord(
   return (await link.call<Page<SealedCapsule>>("GET", `${chainPath(chain)}/records?${query}`)).items[0];
 }
 
-function pick(all: readonly Listed[], wanted: string): Listed {
+function pick(all: readonly WaitingCall[], wanted: string): WaitingCall {
   const [chain, start] = wanted.includes("/") ? wanted.split("/") : [undefined, wanted];
   const matches = all.filter(
     (call) => start && call.id.startsWith(start.toLowerCase()) && call.chain === (chain ?? call.chain),

@@ -1,6 +1,6 @@
-import { canonicalize, type JsonObject, parseJson, type SealedCapsule } from "../../capsule/index.js";
+import type { SealedCapsule } from "../../capsule/index.js";
 import { LoricaError } from "../../errors.js";
-import { type ChainDetail, errorIn, type Link } from "../../fleet/index.js";
+import { type ChainDetail, errorIn, type Link, type Page } from "../../fleet/index.js";
 import { BUNDLE, DOCUMENT_VERSION } from "../../ledger/index.js";
 import { shellWord } from "../../shell.js";
 import { describe } from "../log.js";
@@ -75,12 +75,13 @@ export async function get(given: string): Promise<void> {
   await save("-", (await withLink("person", (link) => textAt(link, path))).trimEnd().split("\n"));
 }
 
-/** Each as JSON that still verifies, which `JSON.parse` would not leave it. */
+/** Each as it was stored, which `JSON.parse` would not leave it. A page has a line for each, between its first and its last. */
 async function* recordsOf(link: Link, agent: string, filter: Record<string, string>): AsyncIterable<string> {
-  for (let page: { items: JsonObject[]; next: string | null } | undefined; page?.next !== null; ) {
-    const query = new URLSearchParams({ ...filter, limit: "1000", ...(page && { after: page.next ?? "" }) });
-    page = parseJson(await textAt(link, `${chainPath(agent)}/records?${query}`)) as NonNullable<typeof page>;
-    yield* page.items.map(canonicalize);
+  for (let after: string | null | undefined; after !== null; ) {
+    const query = new URLSearchParams({ ...filter, limit: "1000", ...(after && { after }) });
+    const [opening, ...lines] = (await textAt(link, `${chainPath(agent)}/records?${query}`)).split("\n");
+    after = (JSON.parse(`${opening}${lines.pop()}`) as Page<never>).next;
+    yield* lines.map((line) => line.replace(/,$/, ""));
   }
 }
 

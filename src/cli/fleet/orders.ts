@@ -32,7 +32,7 @@ export async function contain(given: string, named: string | undefined, flags: F
       level,
       reason: redactText(flags.reason ?? "", []),
     });
-    print(`Order ${serial} holds ${describeTarget(target)} at ${levelName(level)}.`);
+    print(`Holding ${describeTarget(target)} at ${levelName(level)}.`);
     await awaitHearing(link, target, serial);
   });
 }
@@ -50,7 +50,7 @@ export async function release(named: string | undefined, flags: Flags): Promise<
       reason,
       ...(agent && { release_within: agent.size }),
     });
-    print(`Order ${serial} releases ${describeTarget(target)}.`);
+    print(`Releasing ${describeTarget(target)}.`);
     const isHeard = await awaitHearing(link, target, serial);
     const others = await holdsInForce(link);
     if (others.length > 0) tell("These holds remain:", ...others.map((order) => `  ${describe(order)}`));
@@ -84,7 +84,7 @@ export async function constitution(
   await withLink("person", async (link) => {
     const serial = await give(link, { act: "constitution", target, hash }, source?.text);
     print(
-      `Order ${serial} ${hash ? `makes ${hash.slice(0, 12)}` : "withdraws"} the constitution of ${describeTarget(target)}. Runs under way keep theirs.`,
+      `${hash ? `Making ${hash.slice(0, 12)}` : "Withdrawing"} the constitution of ${describeTarget(target)}. Runs under way keep theirs.`,
     );
     await awaitHearing(link, target, serial);
   });
@@ -101,9 +101,8 @@ export async function holdsInForce(link: Link): Promise<Order<"hold">[]> {
   return (await link.call<{ items: Order<"hold">[] }>("GET", "/v1/holds")).items;
 }
 
-export function describe({ serial, statement }: Order): string {
-  const { at_ms: time, who } = statement;
-  return `${serial}  ${localDay(time)} ${localClock(time)}  ${memberIn(who)?.name} ${describeAct(statement)}`;
+export function describe({ serial: time, statement }: Order): string {
+  return `${localDay(time)} ${localClock(time)}  ${memberIn(statement.who)?.name} ${describeAct(statement)}`;
 }
 
 function describeAct(statement: Order["statement"]): string {

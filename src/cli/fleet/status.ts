@@ -1,9 +1,10 @@
-import type { ChainSummary, Link } from "../../fleet/index.js";
+import type { ChainSummary, Link, WaitingCall } from "../../fleet/index.js";
+import { wardenOf } from "../../orders/index.js";
 import { levelName } from "../../warden/index.js";
 import { describeWaiting, type Waiting } from "../calls.js";
 import { grouped, print, printJson, tell } from "../output.js";
 import { shortId } from "../phrases.js";
-import { type Listed, lookInto } from "./answer.js";
+import { lookInto } from "./answer.js";
 import { ago, allAt, table, withLink } from "./common.js";
 import { describe, holdsInForce } from "./orders.js";
 
@@ -23,8 +24,8 @@ export async function status(flags: { readonly json?: boolean }): Promise<void> 
     tell("No agent has sent records yet. `lorica fleet invite warden NAME` lets a machine in.");
   const sections = [
     agents.length > 0 ? table([["AGENT", "LEVEL", "RECORDS", "SEEN", "RUNNING"], ...agents.map(rowOf)]) : [],
-    agents.flatMap(concernsOf),
-    holds.map((order) => `In force: order ${describe(order)}`),
+    agents.flatMap((agent) => concernsOf(agent, holds.length > 0)),
+    holds.map((order) => `In force since ${describe(order)}`),
     ...approvals.map((call) => [
       `Waiting, for ${call.agent}:`,
       ...describeWaiting(call, false),
@@ -37,7 +38,7 @@ export async function status(flags: { readonly json?: boolean }): Promise<void> 
 }
 
 async function waitingCalls(link: Link, most: number | undefined): Promise<(Waiting & { agent: string })[]> {
-  const all = await allAt<Listed>(link, "/v1/approvals");
+  const all = inTurns(await allAt<WaitingCall>(link, "/v1/approvals", { limit: "1000" }));
   if (most && all.length > most)
     tell(`lorica: ${all.length} calls wait; these are ${most} of them, and --json gives all`);
   const calls: (Waiting & { agent: string })[] = [];
@@ -48,16 +49,27 @@ async function waitingCalls(link: Link, most: number | undefined): Promise<(Wait
   return calls;
 }
 
+/** Each machine's first call comes before any machine's second, so that none can crowd the others out. */
+function inTurns(calls: readonly WaitingCall[]): WaitingCall[] {
+  const counts = new Map<string, number>();
+  const ranked = calls.map((call) => {
+    const turn = counts.get(wardenOf(call.chain)) ?? 0;
+    counts.set(wardenOf(call.chain), turn + 1);
+    return { call, turn };
+  });
+  return ranked.sort((a, b) => a.turn - b.turn).map(({ call }) => call);
+}
+
 function rowOf({ name, report, size, seen, warden }: ChainSummary): string[] {
   const running = report?.runs.map(({ command }) => command.slice(0, 60)).join("; ") ?? "";
   return [name, report ? levelName(report.level) : "", grouped(size), warden ? ago(seen) : "", running];
 }
 
-function concernsOf({ name, alarm, report }: ChainSummary): string[] {
+function concernsOf({ name, alarm, report }: ChainSummary, areHoldsListed: boolean): string[] {
   return [
     ...(alarm ? [`ALARM ${name}: ${alarm}`] : []),
     ...(report?.trouble ? [`STUCK ${name}: ${report.trouble}`] : []),
-    ...(report?.level && !report.cause.startsWith("held by spiffe://")
+    ...(report?.level && !(areHoldsListed && report.cause.startsWith("held by spiffe://"))
       ? [`${levelName(report.level)} ${name}: ${report.cause}`]
       : []),
   ];

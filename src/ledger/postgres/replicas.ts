@@ -12,6 +12,8 @@ import type { Examiners } from "../examiners.js";
 import { chainNamed, extend, type StoredChain } from "./chains.js";
 import type { Postgres } from "./database.js";
 
+const CHAINS_PER_WARDEN_MAX = 10_000;
+
 /** Copies of chains whose home is a warden's machine. Nothing gets in that does not verify. */
 export class Replicas {
   private constructor(
@@ -31,22 +33,22 @@ export class Replicas {
       throw new LoricaError("RECORD_REJECTED", `the announcement of the first key does not hold: ${flaw}`);
     const { query } = this.database;
     const { statement } = first;
+    // Anyone can claim to inherit a key, so such a chain gets its origin only with a record that this key signed.
     await query(
-      "INSERT INTO lorica.chains (tenant, name, warden, origin, first_key) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+      `INSERT INTO lorica.chains (tenant, name, warden, origin, first_key) SELECT $1, $2, $3, $4, $5
+       WHERE (SELECT count(*) FROM lorica.chains WHERE tenant = $1 AND warden = $3) < ${CHAINS_PER_WARDEN_MAX} ON CONFLICT DO NOTHING`,
       tenant,
       name,
       warden,
-      statement.origin,
+      statement.inherits ? null : statement.origin,
       JSON.stringify(statement),
     );
     const chain = await chainNamed(query, tenant, name);
     if (chain?.firstKey && isSame(chain.firstKey, statement)) return chain;
-    throw new LoricaError(
-      "CHAIN_TAKEN",
+    throw taken(
       chain
         ? `${name} is the name of a chain with another key`
-        : "this chain is held already, under another name",
-      "a new chain needs a new agent name, and a chain that was sent from one machine cannot come from another",
+        : `this chain is held under another name, or its machine has ${CHAINS_PER_WARDEN_MAX} already`,
     );
   }
 
@@ -66,7 +68,7 @@ export class Replicas {
     });
     for (const record of examined) verifier.add(record);
 
-    const { fault, unconfirmed } = verifier.verdict();
+    const { fault, unconfirmed, foreignSigners } = verifier.verdict();
     const { progress } = verifier;
     const [announced] = progress.statements;
     if (fault) throw rejected(fault.position, fault.message);
@@ -76,6 +78,9 @@ export class Replicas {
     if (unconfirmed) throw rejected(unconfirmed.position, "no key of this chain signed it");
     const nameless = lookups.findIndex(([id]) => typeof id !== "string");
     if (nameless >= 0) throw rejected(chain.size + nameless, "it has no id");
+
+    if (chain.size === 0 && firstKey.inherits)
+      await this.#claimOrigin(chain.id, firstKey.origin, foreignSigners[0]);
 
     const rows = examined.map(({ hash = "" }, at) => ({
       sequence: chain.size + at,
@@ -94,6 +99,26 @@ export class Replicas {
   close(): Promise<void> {
     return this.examiners.close();
   }
+
+  async #claimOrigin(chain: number, origin: string, firstSigner = ""): Promise<void> {
+    if (PRIMITIVES.didKey(firstSigner) !== origin)
+      throw rejected(0, "the key of the chain's origin did not sign it");
+    await this.database
+      .query("UPDATE lorica.chains SET origin = $2 WHERE id = $1", chain, origin)
+      .catch((error) => {
+        throw errorCode(error) === "LEDGER_DUPLICATE"
+          ? taken("the chain that this one imported is held under another name")
+          : error;
+      });
+  }
+}
+
+function taken(message: string): LoricaError {
+  return new LoricaError(
+    "CHAIN_TAKEN",
+    message,
+    "a new chain needs a new agent name, and a chain that was sent from one machine cannot come from another",
+  );
 }
 
 /** The records before an import are signed by the keys that the first announcement inherits. */

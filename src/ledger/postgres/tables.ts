@@ -23,6 +23,7 @@ const FIRST = `
     keys text NOT NULL DEFAULT '[]',
     checkpoint text,
     UNIQUE (tenant, name));
+  CREATE INDEX ON lorica.chains (tenant, warden);
   CREATE TABLE lorica.records (
     chain bigint, sequence bigint, hash text COLLATE "C" NOT NULL, id text COLLATE "C" NOT NULL,
     type text COLLATE "C", domain text COLLATE "C", parent_id text COLLATE "C", session_id text COLLATE "C",

@@ -12,6 +12,7 @@ import { constitutionFor, idOf, targetsOf } from "../../orders/index.js";
 import { quoteFlaw } from "../../tpm/index.js";
 import { issue } from "../authority.js";
 import { expectationOf, replacedKey, spentToken } from "../callers.js";
+import { Members } from "../members.js";
 import { ANYONE, type Caller, type Parts, READERS, type Route, route } from "../route.js";
 import { hex, LIMIT, MEMBER, MEMBER_SUMMARY, NAME_CURSOR, NOTHING, pageOf, QUOTE } from "../shapes.js";
 
@@ -105,8 +106,8 @@ export const ENROLMENT_ROUTES: Route[] = [
     roles: READERS,
     input: z.strictObject({ after: NAME_CURSOR, limit: LIMIT }),
     answer: pageOf(MEMBER_SUMMARY),
-    async handle({ caller, input: { after = "", limit } }, { members, grantor }) {
-      const items = await members.list(caller.tenant, after, limit, grantor.leaseMs);
+    async handle({ caller, input: { after = "", limit } }, { database, grantor }) {
+      const items = await new Members(database).list(caller.tenant, after, limit, grantor.leaseMs);
       const last = items[limit - 1];
       return { items, next: last ? `${last.role}/${last.name}` : null };
     },

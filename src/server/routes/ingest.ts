@@ -3,17 +3,16 @@ import type { Json } from "../../capsule/index.js";
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
 import { BATCH_BYTES_MAX, BATCH_RECORDS_MAX } from "../../fleet/index.js";
 import { PRIMITIVES } from "../../keys/index.js";
-import { chainNamed, chainWhere, type StoredChain } from "../../ledger/index.js";
+import { chainWhere, type StoredChain } from "../../ledger/index.js";
 import { idOf } from "../../orders/index.js";
 import { isAnnouncement } from "../../proof/index.js";
+import { requireOwnChain, requireOwnName } from "../chains.js";
 import { type Caller, type Parts, type Route, route } from "../route.js";
-import { CHAIN, COUNT, COUNT_IN_URL, hex, NOTHING, POSITION, REPORT, WAITING_CALL } from "../shapes.js";
+import { CHAIN, COUNT, COUNT_IN_URL, hex, NOTHING, POSITION } from "../shapes.js";
 import { cosignedSize, parseSubmission, requireExtension, SizeConflict } from "../witness.js";
 
-const POLICY_BYTES_MAX = 8 << 20;
-const REPORT_BYTES_MAX = 32 << 20;
-const CHECKPOINT_BYTES_MAX = 64 << 10;
-const WAITING_CALLS_MAX = 16;
+const POLICY_BYTES_MAX = 4 << 20;
+const POLICY_BYTES_PER_CHAIN_MAX = 24 << 20;
 
 export const INGEST_ROUTES: Route[] = [
   route({
@@ -25,11 +24,10 @@ export const INGEST_ROUTES: Route[] = [
     body: z
       .strictObject({ statement: z.looseObject({}), signatures: z.looseObject({}) })
       .describe("The announcement of the chain's first key."),
-    bodyBytesMax: 64 << 10,
     answer: POSITION.extend({ cosigned: COUNT }),
     async handle({ caller, input, body }, { replicas }) {
       const first = body as Json;
-      requireOwn(caller, input.chain);
+      requireOwnName(caller, input.chain);
       if (!isAnnouncement(first))
         throw new LoricaError("REQUEST_INVALID", "the body is not the announcement of a key");
       const chain = await replicas.register(caller.tenant, caller.name, input.chain, first);
@@ -49,10 +47,12 @@ export const INGEST_ROUTES: Route[] = [
     bodyBytesMax: BATCH_BYTES_MAX,
     answer: POSITION,
     async handle({ caller, input, body }, parts) {
+      if (/[\r\t]/.test(body))
+        throw new LoricaError("REQUEST_INVALID", "a record's line holds no tab and no carriage return");
       const lines = body.trimEnd().split("\n", BATCH_RECORDS_MAX + 1);
       if (lines.length > BATCH_RECORDS_MAX)
         throw new LoricaError("REQUEST_TOO_LARGE", `a batch holds at most ${BATCH_RECORDS_MAX} records`);
-      const chain = await ownChain(caller, input.chain, parts);
+      const chain = await requireOwnChain(caller, input.chain, parts);
       const after =
         chain.size === input.from &&
         (await alarmed(caller, chain, parts, () => parts.replicas.receive(chain, lines)));
@@ -76,45 +76,23 @@ export const INGEST_ROUTES: Route[] = [
     bodyBytesMax: POLICY_BYTES_MAX,
     answer: NOTHING,
     async handle({ caller, input, body }, parts) {
-      const { id } = await ownChain(caller, input.chain, parts);
+      const { id } = await requireOwnChain(caller, input.chain, parts);
       if (PRIMITIVES.sha3(body) !== input.hash)
         throw new LoricaError("REQUEST_INVALID", "the text has another hash");
-      await parts.database.query(
-        "INSERT INTO lorica.policies VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+      // An export must hold them all on one line.
+      const kept = await parts.database.query(
+        `INSERT INTO lorica.policies SELECT $1, $2, $3 WHERE octet_length($3) +
+           (SELECT coalesce(sum(octet_length(text) + 100), 0) FROM lorica.policies WHERE chain = $1 AND hash <> $2) <= ${POLICY_BYTES_PER_CHAIN_MAX}
+         ON CONFLICT (chain, hash) DO UPDATE SET hash = $2 RETURNING 1`,
         id,
         input.hash,
         JSON.stringify(body),
       );
-      return {};
-    },
-  }),
-  route({
-    method: "PUT",
-    path: "/v1/chains/{chain}/report",
-    summary: "Say how the agent stands, and which of its calls wait",
-    roles: ["warden"],
-    input: z.strictObject({ chain: CHAIN }),
-    body: z.strictObject({ report: REPORT, waiting: z.array(WAITING_CALL).max(WAITING_CALLS_MAX) }),
-    bodyBytesMax: REPORT_BYTES_MAX,
-    answer: NOTHING,
-    async handle({ caller, input, body: { report, waiting } }, parts) {
-      const { id } = await ownChain(caller, input.chain, parts);
-      await parts.database.transaction(async (query) => {
-        await query(
-          "INSERT INTO lorica.reports VALUES ($1, $2) ON CONFLICT (chain) DO UPDATE SET report = $2",
-          id,
-          JSON.stringify(report),
+      if (kept.length === 0)
+        throw new LoricaError(
+          "LIMIT_REACHED",
+          `a chain's policies take at most ${POLICY_BYTES_PER_CHAIN_MAX} bytes`,
         );
-        await query("DELETE FROM lorica.waiting WHERE chain = $1", id);
-        for (const call of waiting)
-          await query(
-            "INSERT INTO lorica.waiting VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
-            id,
-            call.id,
-            new Date(call.expires_ms),
-            JSON.stringify(call),
-          );
-      });
       return {};
     },
   }),
@@ -125,7 +103,6 @@ export const INGEST_ROUTES: Route[] = [
       "Cosign a checkpoint, as in c2sp.org/tlog-witness. A 409 gives the size last cosigned, as text/x.tlog.size",
     roles: ["warden"],
     body: z.string(),
-    bodyBytesMax: CHECKPOINT_BYTES_MAX,
     answer: z.string(),
     async handle({ caller, body }, parts) {
       const { query } = parts.database;
@@ -156,18 +133,6 @@ export const INGEST_ROUTES: Route[] = [
     },
   }),
 ];
-
-function requireOwn({ name }: Caller, chain: string): void {
-  if (!chain.startsWith(`${name}.`))
-    throw new LoricaError("ROLE_REFUSED", `warden ${name} can send only chains named ${name}.AGENT`);
-}
-
-async function ownChain(caller: Caller, name: string, { database }: Parts): Promise<StoredChain> {
-  requireOwn(caller, name);
-  const chain = await chainNamed(database.query, caller.tenant, name);
-  if (chain?.warden === caller.name) return chain;
-  throw new LoricaError("NOT_FOUND", `this warden has not named a chain ${name}`);
-}
 
 /** An honest warden never offers another history, so the first time that one does stays on show. */
 async function alarmed<Result>(

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { LoricaError } from "../../errors.js";
 import { PRIMITIVES } from "../../keys/index.js";
-import { chainNamed } from "../../ledger/index.js";
 import { EVERYONE, idOf, isSigned, type SignedOrder, wardenOf } from "../../orders/index.js";
+import { requireChain } from "../chains.js";
 import { type Caller, type Parts, READERS, type Route, route } from "../route.js";
 import { CONSTITUTION_TEXT, COUNT, COUNT_IN_URL, hex, LIMIT, pageOf, SIGNED_ORDER } from "../shapes.js";
 
@@ -16,6 +16,7 @@ export const ORDER_ROUTES: Route[] = [
       order: SIGNED_ORDER,
       text: CONSTITUTION_TEXT.optional().describe("A constitution's."),
     }),
+    bodyBytesMax: 512 << 10,
     answer: z.object({ serial: COUNT }),
     async handle({ caller, body }, parts) {
       const [order, text] = [body.order as SignedOrder, body.text ?? null];
@@ -28,20 +29,18 @@ export const ORDER_ROUTES: Route[] = [
       )
         throw invalid("the text is not the one that the order names");
       await requireTarget(caller, order, parts);
-      const serial = await parts.book.add(caller.tenant, order, text);
-      parts.book.catchUp().catch(() => {}); // Only to save the wait for the next reading.
-      return { serial };
+      return { serial: await parts.book.add(caller.tenant, order, text) };
     },
   }),
   route({
     method: "GET",
     path: "/v1/orders",
-    summary: "Every order that the tenant's operators have given, oldest first",
+    summary: "Every order that the tenant's operators have given, oldest first, at most 50 on a page",
     roles: READERS,
     input: z.strictObject({ after: COUNT_IN_URL.optional(), limit: LIMIT }),
     answer: pageOf(SIGNED_ORDER.extend({ serial: COUNT, text: z.string().nullable() })),
-    async handle({ caller, input: { after = 0, limit } }, { book }) {
-      const { entries, last } = await book.history(caller.tenant, after, limit);
+    async handle({ caller, input: { after = 0, limit } }, { book, database }) {
+      const { entries, last } = await book.history(database, caller.tenant, after, limit);
       return {
         items: entries.map(({ order, text }) => ({ ...order, text })),
         next: last === undefined ? null : String(last),
@@ -106,26 +105,21 @@ export const ORDER_ROUTES: Route[] = [
 ];
 
 /** An order to a name that was mistyped would seem to have worked, while the real agent ran on. */
-async function requireTarget(
-  caller: Caller,
-  { statement }: SignedOrder,
-  { members, database }: Parts,
-): Promise<void> {
+async function requireTarget(caller: Caller, { statement }: SignedOrder, parts: Parts): Promise<void> {
   const { act, target } = statement;
   const isAgent = target.includes(".");
   if (act === "expect" && (isAgent || target === EVERYONE)) throw invalid("a TPM is expected of one warden");
   if (!isAgent && (act === "answer" || "release_within" in statement))
     throw invalid("that order is for one agent");
   if (target === EVERYONE || act === "expect") return;
-  if (!(await members.standingOf({ ...caller, role: "warden", name: wardenOf(target) })))
+  if (!(await parts.members.standingOf({ ...caller, role: "warden", name: wardenOf(target) })))
     throw new LoricaError(
       "NOT_FOUND",
       `there is no warden ${wardenOf(target)}`,
       "an agent is named WARDEN.AGENT; lorica fleet status lists them",
     );
   // A constitution may come before its agent's first run.
-  if (isAgent && act !== "constitution" && !(await chainNamed(database.query, caller.tenant, target)))
-    throw new LoricaError("NOT_FOUND", `there is no agent ${target}`, "lorica fleet status lists them");
+  if (isAgent && act !== "constitution") await requireChain(caller, target, parts);
 }
 
 function invalid(message: string): LoricaError {

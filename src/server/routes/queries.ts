@@ -2,22 +2,12 @@ import { z } from "zod";
 import { canonicalize, type Json, parseCapsuleUri, parseJson, resolveFragment } from "../../capsule/index.js";
 import { LoricaError } from "../../errors.js";
 import type { ChainDetail, ChainSummary } from "../../fleet/index.js";
-import { chainNamed, filterOf, type LedgerQuery, readPage, type StoredChain } from "../../ledger/index.js";
-import { type Caller, type Parts, READERS, type Route, route } from "../route.js";
-import {
-  CHAIN,
-  CHAIN_SUMMARY,
-  COUNT_IN_URL,
-  hex,
-  LIMIT,
-  NAME_CURSOR,
-  pageOf,
-  RECORD,
-  WAITING_CALL,
-} from "../shapes.js";
+import { filterOf, type LedgerQuery, readPage } from "../../ledger/index.js";
+import { requireChain } from "../chains.js";
+import { type Parts, READERS, type Route, route } from "../route.js";
+import { CHAIN, CHAIN_SUMMARY, COUNT_IN_URL, hex, LIMIT, NAME_CURSOR, pageOf, RECORD } from "../shapes.js";
 
-const POLICIES_PER_PAGE = 8;
-const CALLS_PER_PAGE = 50;
+const POLICIES_PER_PAGE = 100;
 const WORD = z.string().max(2000).optional();
 const MOMENT = WORD.describe("A time with its zone, such as 2026-05-01T09:30:00Z. It is included.");
 
@@ -62,7 +52,7 @@ export const QUERY_ROUTES: Route[] = [
   route({
     method: "GET",
     path: "/v1/chains/{chain}/records",
-    summary: "The records that fit every filter. A page ends early past 4 MiB",
+    summary: "The records that fit every filter, each on a line of its own. A page ends early past 4 MiB",
     roles: READERS,
     input: z.strictObject({
       chain: CHAIN,
@@ -93,7 +83,7 @@ export const QUERY_ROUTES: Route[] = [
         newestFirst,
         size: limit,
       });
-      return `{"items":[${rows.map(({ json }) => json)}],"next":${isLast ? null : `"${rows.at(-1)?.sequence}"`}}`;
+      return `{"items":[${rows.map(({ json }) => `\n${json}`)}\n],"next":${isLast ? null : `"${rows.at(-1)?.sequence}"`}}`;
     },
   }),
   route({
@@ -111,26 +101,6 @@ export const QUERY_ROUTES: Route[] = [
         text: JSON.parse(text),
       }));
       return { items, next: items[POLICIES_PER_PAGE - 1]?.hash ?? null };
-    },
-  }),
-  route({
-    method: "GET",
-    path: "/v1/approvals",
-    summary: "The calls that wait for an operator, with their private text",
-    roles: ["operator"],
-    input: z.strictObject({ after: NAME_CURSOR }),
-    answer: pageOf(WAITING_CALL.extend({ chain: z.string() })),
-    async handle({ caller, input: { after = "" } }, { database }) {
-      const rows = await database.query(
-        `SELECT c.name, w.call FROM lorica.waiting w JOIN lorica.chains c ON c.id = w.chain
-         WHERE c.tenant = $1 AND w.expires > now() AND (c.name, w.id) > (split_part($2, '/', 1), split_part($2, '/', 2))
-         ORDER BY c.name, w.id LIMIT ${CALLS_PER_PAGE}`,
-        caller.tenant,
-        after,
-      );
-      const items = rows.map(({ name, call }) => ({ ...JSON.parse(call), chain: name }));
-      const last = items[CALLS_PER_PAGE - 1];
-      return { items, next: last ? `${last.chain}/${last.id}` : null };
     },
   }),
   route({
@@ -169,17 +139,6 @@ export const QUERY_ROUTES: Route[] = [
     },
   }),
 ];
-
-/** Another tenant's chain is one that does not exist. */
-async function requireChain({ tenant }: Caller, name: string, { database }: Parts): Promise<StoredChain> {
-  const chain = await chainNamed(database.query, tenant, name);
-  if (chain) return chain;
-  throw new LoricaError(
-    "NOT_FOUND",
-    `there is no agent ${name}`,
-    "an agent is named WARDEN.AGENT; lorica fleet status lists them",
-  );
-}
 
 async function summaries(
   { database }: Parts,

@@ -28,7 +28,7 @@ export function withServiceRoutes(others: readonly Route[], credentials: Credent
       answer: z.string(),
       handle: async (_, { metrics, grantor }) =>
         metrics.render({
-          wardens_listening: ["Wardens that wait here for a lease.", grantor.wardens],
+          wardens_listening: ["Wardens that wait here for a lease.", grantor.listening],
           certificate_expiry_seconds: [
             "When the overseer's certificate runs out, since 1970.",
             credentials.untilMs / 1000,
