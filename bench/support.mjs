@@ -92,6 +92,11 @@ export function wilson(hits, total) {
  * @property {typeof import("../src/agent/index.js")} agent
  * @property {typeof import("../src/client/index.js")} client
  * @property {typeof import("../src/constitution/index.js")} constitution
+ * @property {typeof import("../src/fleet/index.js")} fleet
+ * @property {typeof import("../src/keys/index.js")} keys
+ * @property {typeof import("../src/ledger/index.js")} ledger
+ * @property {typeof import("../src/orders/index.js")} orders
+ * @property {typeof import("../src/server/index.js")} server
  * @property {typeof import("../src/memory/index.js")} memory
  * @property {typeof import("../src/rules/index.js")} rules
  * @property {typeof import("../src/schema/index.js")} schema

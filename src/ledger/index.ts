@@ -14,7 +14,7 @@ export { conformSigningKeys } from "./key-file.js";
 export { filterOf, type Ledger, type LedgerEntry, type LedgerQuery } from "./ledger.js";
 export { type LedgerOptions, openLedger } from "./open.js";
 export { chainNamed, chainWhere, readPage, type StoredChain, treeSoFar } from "./postgres/chains.js";
-export { Postgres } from "./postgres/database.js";
+export { Postgres, planned } from "./postgres/database.js";
 export { Replicas } from "./postgres/replicas.js";
 export { LEDGER_TABLES } from "./postgres/tables.js";
 export { PrivateDatabase } from "./private-database.js";

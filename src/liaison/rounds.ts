@@ -62,17 +62,18 @@ export class Rounds {
   async #visit(stop: Stop, isRunning: boolean): Promise<void> {
     const { correspondent } = stop;
     const now = performance.now();
-    const written = writtenIn(ledgerPath(agentFolder(this.link.home, correspondent.agent)));
+    const written = `${isRunning} ${writtenIn(ledgerPath(agentFolder(this.link.home, correspondent.agent)))}`;
     if (written !== stop.written) Object.assign(stop, { written, writtenAt: now });
     if (now - stop.doubtedAt > DOUBT_EVERY_MS) {
       correspondent.doubt();
       Object.assign(stop, { doubtedAt: now, isOwed: true });
     }
-    const isLively = isRunning || now - stop.writtenAt < LIVELY_FOR_MS;
-    if (isLively) this.busyAt = now;
+    const isLively = now - stop.writtenAt < LIVELY_FOR_MS;
+    const isAtRest = !isLively && !isRunning;
+    if (!isAtRest) this.busyAt = now;
     if ((!isLively && !stop.isOwed) || now - stop.failedAt < RETRY_AFTER_MS) return;
 
-    const isToBeCosigned = !isLively || now - stop.cosignedAt > COSIGN_EVERY_MS;
+    const isToBeCosigned = isAtRest || now - stop.cosignedAt > COSIGN_EVERY_MS;
     stop.isOwed = true;
     try {
       await correspondent.update(isToBeCosigned);
@@ -86,7 +87,7 @@ export class Rounds {
       stop.failedAt = now;
       this.onTrouble(correspondent.agent, error);
     } finally {
-      if (!isLively) await correspondent.rest();
+      if (isAtRest) await correspondent.rest();
     }
   }
 

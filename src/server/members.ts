@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { fingerprintOf, type MemberSummary, newKey, writeToken } from "../fleet/index.js";
-import type { Postgres } from "../ledger/index.js";
+import { type Postgres, planned } from "../ledger/index.js";
 import { idOf, type Member } from "../orders/index.js";
 import { issue } from "./authority.js";
 import type { Secrets } from "./secrets.js";
@@ -79,7 +79,7 @@ export class Members {
   async standingOf(member: Member): Promise<Standing | undefined> {
     return (
       await this.database.query<Standing>(
-        `SELECT removed, keys FROM lorica.members WHERE ${THIS_MEMBER}`,
+        planned(`SELECT removed, keys FROM lorica.members WHERE ${THIS_MEMBER}`),
         ...who(member),
       )
     )[0];

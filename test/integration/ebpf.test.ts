@@ -95,7 +95,9 @@ describe("the eBPF observer", () => {
     const world = createWardedWorld(RECORDING);
     const shared = world.write(join(world.userHome, "shared.txt"), "x");
     const script = `const fs = require("fs"); fs.openSync(${JSON.stringify(shared)}, fs.constants.O_CREAT)`;
-    expect(await world.run(["node", "-e", script], { flags: ["--allow-read", shared] })).toMatchObject({ code: 0 });
+    expect(await world.run(["node", "-e", script], { flags: ["--allow-read", shared] })).toMatchObject({
+      code: 0,
+    });
     expect((await lastRun(world)).reads).toContain(shared);
   });
 

@@ -5,15 +5,16 @@ import { openLedger } from "../../src/ledger/index.js";
 import { entries } from "../ledger/chains.js";
 import { watch } from "../support/confined.js";
 import { createMachine, DOMAIN, startOverseer, TICKER } from "../support/fleet.js";
-import { createNetwork } from "../support/network.js";
-import { startPostgres } from "../support/postgres.js";
+import { createNetwork } from "../support/network.mjs";
+import { startPostgres } from "../support/postgres.mjs";
 import { CLI, createWorld } from "../support/world.js";
 
 const PATIENCE = { timeout: 60_000, interval: 250 };
 
 async function createFleet() {
-  const addHost = await createNetwork();
-  const postgres = startPostgres(await addHost());
+  const { addHost, close } = await createNetwork();
+  onTestFinished(close);
+  const postgres = startPostgres({ network: await addHost() });
   onTestFinished(() => postgres.stop());
   const LORICA_PG = "postgresql://postgres@10.77.0.1/postgres";
 

@@ -15,7 +15,7 @@ import { issue } from "../../src/server/authority.js";
 import { reseal, STEPS, writeChain } from "../ledger/chains.js";
 import { eventually, listen } from "../support/confined.js";
 import { createFleet, createMachine, DOMAIN } from "../support/fleet.js";
-import { type Postgres, startPostgres } from "../support/postgres.js";
+import { type Postgres, startPostgres } from "../support/postgres.mjs";
 
 let postgres: Postgres;
 beforeAll(() => {

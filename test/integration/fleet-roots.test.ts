@@ -7,7 +7,7 @@ import { measureCode, quote } from "../../src/tpm/index.js";
 import { eventually } from "../support/confined.js";
 import { createFleet, createMachine, DOMAIN, type Machine } from "../support/fleet.js";
 import { PEERS } from "../support/peers.js";
-import { type Postgres, startPostgres } from "../support/postgres.js";
+import { type Postgres, startPostgres } from "../support/postgres.mjs";
 import { startSwtpm } from "../support/tpm.js";
 import { CLI, createWorld } from "../support/world.js";
 

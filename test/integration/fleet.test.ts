@@ -13,7 +13,7 @@ import { writeChain } from "../ledger/chains.js";
 import { eventually } from "../support/confined.js";
 import { createFleet, createMachine, DOMAIN, TICKER } from "../support/fleet.js";
 import { SHARED_DATA } from "../support/peers.js";
-import { type Postgres, startPostgres } from "../support/postgres.js";
+import { type Postgres, startPostgres } from "../support/postgres.mjs";
 import { said } from "../support/warded.js";
 
 const OPERATOR = `spiffe://${DOMAIN}/lorica/default/operator/ops`;

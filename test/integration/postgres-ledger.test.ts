@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { LEDGER_TABLES, openLedger, Postgres } from "../../src/ledger/index.js";
 import { entries, verdictOf } from "../ledger/chains.js";
 import { ledgerContract } from "../ledger/contract.js";
-import { startPostgres } from "../support/postgres.js";
+import { startPostgres } from "../support/postgres.mjs";
 import { createWorld } from "../support/world.js";
 
 let postgres: ReturnType<typeof startPostgres>;
@@ -74,6 +74,8 @@ test("a writer outlives a crash of the database, and verify finds an edited colu
   const verdict = () => verdictOf(world, "--pg", url(), "--agent", "a");
   expect(await verdict()).toMatchObject({ code: 0, total_capsules: 3 });
   expect((await verdictOf(world, "--pg", url())).stderr).toContain("name one with --agent: a");
+  sql("INSERT INTO lorica.spans VALUES (1, 0, '', '')");
+  expect(JSON.stringify(await verdict())).toContain("Table mismatch: spans");
   sql("DELETE FROM lorica.records WHERE sequence = 2");
   expect(JSON.stringify(await verdict())).toContain("Tail cut");
   sql("UPDATE lorica.records SET status = 'hidden' WHERE sequence = 1");

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { verdictOf } from "../ledger/chains.js";
 import { PYTHON } from "../support/peers.js";
-import { startPostgres } from "../support/postgres.js";
+import { startPostgres } from "../support/postgres.mjs";
 import { createWorld } from "../support/world.js";
 
 const WRITER = `import asyncio, sys, qp_capsule as qp

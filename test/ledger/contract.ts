@@ -163,6 +163,26 @@ export function ledgerContract(newUrl: () => string | undefined) {
       expect(await ledger.resolve(`capsule://${reference}`)).toBeUndefined();
   });
 
+  test("a search by time finds every record of a long chain, though times go backwards", async () => {
+    const place = createPlace();
+    const seconds = Array.from({ length: 3300 }, (_, n) => ({ 5: 3000, 3290: 7 })[n] ?? n);
+    const at = (second: number) => new Date(Date.UTC(2026, 0, 1, 0, 0, second));
+    await place.write(seconds.map((second) => ({ trigger: { timestamp: at(second) } })));
+    const ledger = await place.open();
+    for (const [since, until] of [
+      [3, 8],
+      [1023, 1024],
+      [2999, 3073],
+      [3299, 9999],
+      [5000, 6000],
+    ]) {
+      const found = await entries(ledger, { since: at(since), until: at(until), newestFirst: true });
+      const expected = seconds.flatMap((second, n) => (second >= since && second <= until ? n : []));
+      expect(found.map(({ record }) => record.sequence)).toEqual(expected.reverse());
+    }
+    expect(await place.verdict()).toMatchObject({ code: 0 });
+  });
+
   test("records of a megabyte, and names too long for an index, are stored and found", async () => {
     const place = createPlace();
     const [session, result] = [randomBytes(8000).toString("hex"), "é".repeat(500_000)];

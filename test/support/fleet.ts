@@ -7,7 +7,7 @@ import { syncAgents } from "../../src/liaison/index.js";
 import { livingLiaison, type Role } from "../../src/orders/index.js";
 import { Members, openDatabase, Secrets } from "../../src/server/index.js";
 import { eventually } from "./confined.js";
-import type { Postgres } from "./postgres.js";
+import type { Postgres } from "./postgres.mjs";
 import { freePorts } from "./stores.js";
 import { createWardedWorld } from "./warded.js";
 import { CLI, createWorld, type World } from "./world.js";

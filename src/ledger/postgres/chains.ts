@@ -4,7 +4,8 @@ import { type KeyStatement, MerkleFrontier, type Progress } from "../../proof/in
 import type { StoredRecord } from "../backend.js";
 import { LOOKUP_COLUMNS } from "../schema.js";
 import { CONDITIONS, type Filter, type Range, type Row } from "../store.js";
-import type { Query } from "./database.js";
+import { planned, type Query } from "./database.js";
+import { closeSpans, narrowByTime } from "./spans.js";
 import { cellOf } from "./tables.js";
 
 const PAGE_BYTES_MAX = 4 << 20;
@@ -30,8 +31,8 @@ export async function chainWhere(
   const [row] = await query<
     Omit<StoredChain, "firstKey" | "statements"> & { keys: string; first_key: string | null }
   >(
-    `SELECT id, name, warden, first_key, size, head, peaks, keys, checkpoint,
-       foreign_epoch AS "foreignEpoch", post_quantum AS "usesPostQuantum" FROM lorica.chains WHERE ${condition}`,
+    planned(`SELECT id, name, warden, first_key, size, head, peaks, keys, checkpoint,
+       foreign_epoch AS "foreignEpoch", post_quantum AS "usesPostQuantum" FROM lorica.chains WHERE ${condition}`),
     ...values,
   );
   if (!row) return undefined;
@@ -67,7 +68,7 @@ export async function extend(
   const keys = after.statements.length > chain.statements.length ? JSON.stringify(after.statements) : null;
   // The records travel as one text, since an array would have each of their quotes escaped.
   const moved = await query(
-    `WITH moved AS (
+    planned(`WITH moved AS (
        UPDATE lorica.chains SET size = $3, head = $4, peaks = $5, foreign_epoch = $6, post_quantum = $7, keys = coalesce($8, keys)
        WHERE id = $1 AND size = $2 RETURNING id),
      added AS (
@@ -75,7 +76,7 @@ export async function extend(
        SELECT moved.id, $2 + place - 1, record, hash, ${LOOKUP_COLUMNS.map((column) => `batch.${column}`).join(", ")}
        FROM moved, unnest(string_to_array($9, E'\\n'), $10::text[], ${cells.map((_, at) => `$${at + 11}::text[]`).join(", ")})
          WITH ORDINALITY AS batch (record, hash, ${LOOKUP_COLUMNS.join(", ")}, place))
-     SELECT FROM moved`,
+     SELECT FROM moved`),
     chain.id,
     chain.size,
     after.size,
@@ -88,6 +89,7 @@ export async function extend(
     rows.map(({ hash }) => hash),
     ...cells,
   );
+  if (moved.length > 0) await closeSpans(query, chain.id, chain.size, after.size);
   return moved.length > 0;
 }
 
@@ -96,9 +98,10 @@ export async function readPage<More extends object = object>(
   query: Query,
   chain: number,
   filter: Filter,
-  { after, before, newestFirst, size }: Range,
+  range: Range,
   moreColumns = "",
 ): Promise<{ rows: (StoredRecord & More)[]; isLast: boolean }> {
+  const { after, before, newestFirst, size } = await narrowByTime(query, chain, filter, range);
   const values: unknown[] = [chain, after, before, size];
   const conditions = Object.entries(CONDITIONS).flatMap(([name, test]) => {
     const value = filter[name as keyof Filter];

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import type { Pool, PoolClient, QueryResultRow } from "pg";
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
 
@@ -8,7 +9,20 @@ const MIGRATION_LOCK = 0x4c4f5249; // "LORI"
 const SETTINGS = `SET idle_in_transaction_session_timeout = ${QUERY_MS_MAX};
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
-export type Query = <Row extends QueryResultRow>(sql: string, ...values: unknown[]) => Promise<Row[]>;
+export type Query = <Row extends QueryResultRow>(
+  sql: string | Planned,
+  ...values: unknown[]
+) => Promise<Row[]>;
+
+interface Planned {
+  readonly name: string;
+  readonly text: string;
+}
+
+/** For a query that is asked often, and whose best plan does not depend on its values: each connection plans it once. */
+export function planned(text: string): Planned {
+  return { name: hash("sha256", text).slice(0, 32), text };
+}
 
 /** One part's tables. Step N brings them to version N, and is never changed once it is released. */
 export interface Migrations {
@@ -107,7 +121,9 @@ export class Postgres {
       if (!this.#prepared.has(client)) await client.query(SETTINGS).catch(failed);
       this.#prepared.add(client);
       const result = await work((sql, ...values) =>
-        client.query(sql, values).then(({ rows }) => rows, failed),
+        client
+          .query({ ...(typeof sql === "string" ? { text: sql } : sql), values })
+          .then(({ rows }) => rows, failed),
       );
       client.release();
       return result;

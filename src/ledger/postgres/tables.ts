@@ -35,16 +35,19 @@ const FIRST = `
   CREATE INDEX ON lorica.records (chain, domain, sequence);
   CREATE INDEX ON lorica.records (chain, type, sequence);
   CREATE INDEX ON lorica.records (chain, status, sequence);
-  CREATE INDEX ON lorica.records (chain, time);
+  CREATE TABLE lorica.spans (chain bigint, span bigint, earliest text COLLATE "C", latest text COLLATE "C", PRIMARY KEY (chain, span));
 
   ALTER TABLE lorica.chains ENABLE ROW LEVEL SECURITY;
   ALTER TABLE lorica.records ENABLE ROW LEVEL SECURITY;
+  ALTER TABLE lorica.spans ENABLE ROW LEVEL SECURITY;
   CREATE POLICY own ON lorica.chains USING (tenant = current_user) WITH CHECK (tenant = current_user AND warden IS NULL);
   CREATE POLICY own ON lorica.records USING (chain IN (SELECT c.id FROM lorica.chains c))
     WITH CHECK (chain IN (SELECT c.id FROM lorica.chains c WHERE c.warden IS NULL));
+  CREATE POLICY own ON lorica.spans USING (chain IN (SELECT c.id FROM lorica.chains c))
+    WITH CHECK (chain IN (SELECT c.id FROM lorica.chains c WHERE c.warden IS NULL));
   GRANT SELECT, INSERT (tenant, name), UPDATE (size, head, peaks, foreign_epoch, post_quantum, keys, checkpoint)
     ON lorica.chains TO PUBLIC;
-  GRANT SELECT, INSERT ON lorica.records TO PUBLIC`;
+  GRANT SELECT, INSERT ON lorica.records, lorica.spans TO PUBLIC`;
 
 export const LEDGER_TABLES: Migrations = { part: "ledger", steps: [FIRST] };
 

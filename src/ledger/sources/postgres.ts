@@ -3,6 +3,7 @@ import { LoricaError } from "../../errors.js";
 import { parseEntry, type RawEntry } from "../../proof/index.js";
 import { chainNamed, ownTenant, readPage, type StoredChain } from "../postgres/chains.js";
 import { Postgres } from "../postgres/database.js";
+import { areSpansTrue } from "../postgres/spans.js";
 import { cellOf, LEDGER_TABLES } from "../postgres/tables.js";
 import { LOOKUP_COLUMNS } from "../schema.js";
 import { lookupOf } from "../store.js";
@@ -71,6 +72,8 @@ async function* readChain(database: Postgres, { id, size, checkpoint }: StoredCh
     yield { entries: rows.map(entryOf), checkpoints, progress: (range.after + 1) / size };
   }
   if (range.after + 1 < size) yield { entries: [], flaw: `Tail cut: the chain had ${size} records` };
+  if (!(await areSpansTrue(database.query, id)))
+    yield { entries: [], flaw: "Table mismatch: spans differs from the records' times" };
 }
 
 /** Queries believe the columns, so they must agree with the record. */

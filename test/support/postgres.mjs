@@ -8,21 +8,36 @@ const DEBIAN = "/usr/lib/postgresql";
 const AS_USER =
   process.getuid?.() === 0 ? ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] : [];
 
-/** A real PostgreSQL server on a Unix socket in a folder of its own. With `network`, also at an address in that namespace. */
-export function startPostgres(network?: { enter: string[]; address: string }) {
+/**
+ * @typedef {object} Postgres
+ * @property {(database: string, user?: string) => string} url
+ * @property {(database: string, sql: string, user?: string) => string} sql
+ * @property {() => void} start
+ * @property {() => void} crash With no checkpoint, so the next start recovers from the log.
+ * @property {() => { url(user?: string): string, sql(text: string, user?: string): string }} createDatabase
+ * @property {() => void} stop
+ */
+
+/**
+ * A real PostgreSQL server on a Unix socket in a folder of its own and, with `network`, at an address there.
+ * @param {{ network?: import("./network.mjs").Host, flushes?: boolean }} options @returns {Postgres}
+ */
+export function startPostgres({ network, flushes = false } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "lorica-pg-"));
   chmodSync(folder, 0o777);
   const bin = existsSync(DEBIAN) ? join(DEBIAN, readdirSync(DEBIAN).at(-1) ?? "", "bin") : "";
-  const run = (program: string, ...args: string[]) => {
-    const [first, ...rest] = [...(network?.enter ?? []), ...AS_USER, join(bin, program), ...args];
+  /** @type {(program: string, ...args: string[]) => string} */
+  const run = (program, ...args) => {
+    const [first = "", ...rest] = [...(network?.enter ?? []), ...AS_USER, join(bin, program), ...args];
     return execFileSync(first, rest, { cwd: folder, stdio: "pipe", encoding: "utf8" });
   };
-  const settings = `-c listen_addresses=${network?.address ?? ""} -c fsync=off -k ${folder}`;
+  const settings = `-c listen_addresses=${network?.address ?? ""} -c fsync=${flushes} -k ${folder}`;
   const start = () => run("pg_ctl", "-D", "data", "-l", "log", "-w", "-o", settings, "start");
-  /** With no checkpoint, so the next start recovers from the log. */
   const crash = () => run("pg_ctl", "-D", "data", "-m", "immediate", "stop");
-  const url = (database: string, user = "postgres") => `postgresql://${user}@/${database}?host=${folder}`;
-  const sql = (database: string, sql: string, user = "postgres") =>
+  /** @type {Postgres["url"]} */
+  const url = (database, user = "postgres") => `postgresql://${user}@/${database}?host=${folder}`;
+  /** @type {Postgres["sql"]} */
+  const sql = (database, sql, user = "postgres") =>
     run("psql", "-h", folder, "-U", user, "-Atc", sql, database).trim();
   let databases = 0;
 
@@ -38,9 +53,8 @@ export function startPostgres(network?: { enter: string[]; address: string }) {
       const name = `fresh${databases++}`;
       sql("postgres", `CREATE DATABASE ${name}`);
       return {
-        name,
-        url: (user?: string) => url(name, user),
-        sql: (text: string, user?: string) => sql(name, text, user),
+        url: (user) => url(name, user),
+        sql: (text, user) => sql(name, text, user),
       };
     },
     stop() {
@@ -49,5 +63,3 @@ export function startPostgres(network?: { enter: string[]; address: string }) {
     },
   };
 }
-
-export type Postgres = ReturnType<typeof startPostgres>;

@@ -1,0 +1,102 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { CLI, room } from "./support.mjs";
+
+const [fleet, orders, server, keys] = await Promise.all([
+  room("fleet"),
+  room("orders"),
+  room("server"),
+  room("keys"),
+]);
+const DOMAIN = "bench.test";
+
+/** @typedef {import("../src/fleet/index.js").Link} Link */
+
+/** A fleet's keys and processes, in one benchmark's folder. */
+export class Site {
+  /** @type {import("node:child_process").ChildProcess[]} */
+  #children = [];
+  /** @type {Link[]} */
+  #links = [];
+
+  /** @param {import("./support.mjs").Bench} bench @param {string} databaseUrl @param {import("../src/server/index.js").Secrets} secrets */
+  constructor(bench, databaseUrl, secrets) {
+    this.bench = bench;
+    this.databaseUrl = databaseUrl;
+    this.secrets = secrets;
+  }
+
+  /** @param {import("./support.mjs").Bench} bench @param {string} databaseUrl @param {string[]} urls @returns {Promise<Site>} */
+  static async create(bench, databaseUrl, urls) {
+    return new Site(
+      bench,
+      databaseUrl,
+      await server.Secrets.create(bench.home, { domain: DOMAIN, urls, isSpire: false }),
+    );
+  }
+
+  /** @param {string} name @returns {string} */
+  homeOf(name) {
+    return join(this.bench.root, "homes", name);
+  }
+
+  /** @param {string} home @param {string[]} args @param {string[]} enter @returns {import("node:child_process").ChildProcessWithoutNullStreams} */
+  launch(home, args, enter = []) {
+    const [program = "", ...rest] = [...enter, process.execPath, CLI, ...args];
+    const child = spawn(program, rest, {
+      cwd: this.bench.workspace,
+      env: { ...this.bench.env, LORICA_HOME: home, LORICA_AGENT: "a" },
+    });
+    this.#children.push(child);
+    return child;
+  }
+
+  /** Resolves to what tells its resident megabytes. @param {string[]} flags @param {string[]} enter @returns {Promise<() => number>} */
+  async serve(flags, enter = []) {
+    const overseer = this.launch(this.bench.home, ["serve", "--pg", this.databaseUrl, ...flags], enter);
+    const [line] = await once(overseer.stderr, "data");
+    if (!String(line).includes("listening")) throw new Error(String(line));
+    return () =>
+      Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${overseer.pid}/status`, "utf8"))?.[1]) / 1000;
+  }
+
+  /** @param {import("../src/orders/index.js").Role} role @param {string[]} names @returns {Promise<string[]>} */
+  async invite(role, names) {
+    const database = await server.openDatabase(this.databaseUrl, 2);
+    const members = new server.Members(database);
+    const tokens = names.map((name) =>
+      members.invite(this.secrets, { domain: DOMAIN, tenant: "default", role, name }, 3_600_000),
+    );
+    return (await Promise.all(tokens).finally(() => database.close())).map(String);
+  }
+
+  /** Members within this process. @param {import("../src/orders/index.js").Role} role @param {string[]} names @returns {Promise<Link[]>} */
+  async add(role, names) {
+    const links = [];
+    for (const [at, token] of (await this.invite(role, names)).entries()) {
+      const [{ urls, ...svid }, home] = [fleet.parseToken(token), this.homeOf(names[at] ?? "")];
+      await fleet.join(home, { urls, svid, signers: [], overseers: [] });
+      links.push(new fleet.Link(home, role === "warden" ? "warden" : "person"));
+    }
+    this.#links.push(...links);
+    return links;
+  }
+
+  /** @returns {void} */
+  close() {
+    for (const link of this.#links) link.close();
+    for (const child of this.#children) child.kill("SIGKILL");
+  }
+}
+
+/** @param {Link} operator @param {0 | 4} level @returns {Promise<{ serial: number }>} */
+export function holdAll(operator, level) {
+  const order = orders.signOrder(
+    { act: "hold", target: "*", level, reason: "" },
+    operator.client.id,
+    new keys.OperatorKey(operator.home),
+  );
+  return operator.call("POST", "/v1/orders", { body: { order } });
+}
