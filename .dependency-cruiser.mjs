@@ -19,12 +19,16 @@ const ROOMS = [
   "client",
   "orders",
   "warden",
+  "story",
+  "operator",
   "fleet",
   "liaison",
-  "server",
   "society",
   "agent",
   "adapters",
+  "report",
+  "console",
+  "server",
   "cli",
 ];
 
@@ -45,12 +49,12 @@ export default {
       to: { path: "^dist/[^/]+/", pathNot: ["^dist/$1/", "^dist/[^/]+/index\\.(js|d\\.ts)$"] },
     },
     {
-      name: "no-io-in-capsule-or-proof",
-      from: { path: anyOf(["capsule", "proof"]) },
+      name: "no-io-in-what-a-browser-runs",
+      from: { path: anyOf(["capsule", "proof", "story"]) },
       to: { dependencyTypes: ["core"] },
     },
     { name: "every-room-is-listed", from: {}, to: { path: "^dist/[^/]+/", pathNot: anyOf(ROOMS) } },
     { name: "no-cycles", from: {}, to: { circular: true } },
   ].map((rule) => ({ ...rule, severity: "error" })),
-  options: { exclude: "^dist/bin/|node_modules" },
+  options: { exclude: "^dist/(bin|web)/|node_modules" },
 };

@@ -1,7 +1,7 @@
 // Compiles the library, then bundles the command as CommonJS: Node takes longer to load a few dozen
 // modules than Lorica takes to build a sandbox. What a command does not need still never runs.
 import { execFileSync, execSync } from "node:child_process";
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { buildSync } from "esbuild";
 
 const BIN = "dist/bin"; // As deep as the modules that it holds, so their relative URLs still lead the same way.
@@ -51,6 +51,18 @@ function writeLibrary(name, specifiers) {
   return writeBundle(name, { stdin: { contents: `module.exports = { ${loaders} };`, resolveDir: "." } });
 }
 
+/** Writes a page's script and style sheet, and returns the files that went into them. @param {string} name @returns {string[]} */
+function writePage(name) {
+  const { metafile } = buildSync({
+    entryPoints: [`src/web/${name}/main.tsx`],
+    outfile: `dist/web/${name}.js`,
+    bundle: true,
+    metafile: true,
+    target: ["chrome123", "firefox120", "safari17.5"],
+  });
+  return Object.keys(metafile.inputs);
+}
+
 /** The licences of the packages that `files` belong to, which must go with every copy. @param {string[]} files @returns {string} */
 function licencesOf(files) {
   const folders = new Set(files.flatMap((file) => file.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
@@ -72,7 +84,10 @@ writeBundle("bundle", {
 });
 const libraries = Object.entries(LIBRARIES);
 const copied = libraries.flatMap(([name, specifiers]) => writeLibrary(name, specifiers));
-writeFileSync(`${BIN}/LICENSES.txt`, licencesOf(copied));
+const inPages = readdirSync("src/web")
+  .filter((name) => existsSync(`src/web/${name}/main.tsx`))
+  .flatMap(writePage);
+writeFileSync(`${BIN}/LICENSES.txt`, licencesOf([...copied, ...inPages]));
 
 // The caches are code that a TPM's quote covers. With a fixed seed, two builds of one source give the same bytes.
 const bundles = ["bundle", ...Object.keys(LIBRARIES)].map((name) => `${BIN}/${name}.cjs`);

@@ -1,10 +1,9 @@
 import { LoricaError } from "../errors.js";
 import { Pins } from "../gate/index.js";
+import { hunksBetween, withAgent } from "../operator/index.js";
+import { some } from "../story/index.js";
 import { confirmed } from "./confirm.js";
-import { withAgent } from "./open-agent.js";
 import { print, tell } from "./output.js";
-import { hunksBetween } from "./patch.js";
-import { some } from "./phrases.js";
 
 export async function accept(
   tools: string[],

@@ -8,7 +8,7 @@ import {
 } from "../anchors/index.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
 import type { Verification } from "../ledger/index.js";
-import { count } from "./output.js";
+import { count } from "../words.js";
 
 export interface AnchorFlags {
   readonly tsaCa?: string;

@@ -12,8 +12,9 @@ import { LoricaError } from "../errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
 import { readWallet } from "../keys/index.js";
 import { type AnchorState, anchorNow, dropQueuedAnchors, readAnchorStates } from "../ledger/index.js";
+import { count } from "../words.js";
 import { activeEpoch } from "./keys.js";
-import { count, EXIT, print, printJson, tell } from "./output.js";
+import { EXIT, print, printJson, tell } from "./output.js";
 
 interface Flags {
   readonly tsa?: string;

@@ -2,13 +2,13 @@ import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { answerCall, callName, gateEntryOf, type HeldCall } from "../gate/index.js";
 import { knownAgents, resolveAgent, resolveHome } from "../home.js";
+import { type Waiting, waitingOf, withAgent } from "../operator/index.js";
 import { redactText } from "../secrets.js";
+import { shortId } from "../story/index.js";
 import { describeLiveRuns, liveRuns } from "../warden/index.js";
-import { describeWaiting, type Waiting, waitingOf } from "./calls.js";
+import { describeWaiting } from "./calls.js";
 import { confirmed } from "./confirm.js";
-import { withAgent } from "./open-agent.js";
 import { EXIT, print, tell } from "./output.js";
-import { shortId } from "./phrases.js";
 
 export interface AnswerFlags {
   readonly agent?: string;

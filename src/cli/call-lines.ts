@@ -1,10 +1,11 @@
 import type { SealedCapsule } from "../capsule/index.js";
 import { actOf, callName, type GateEntry, gateEntryOf, TOOLS_DOMAIN, wasWithheld } from "../gate/index.js";
 import type { KeptText } from "../ledger/index.js";
+import { levelName } from "../levels.js";
 import { RULES_DOMAIN } from "../rules/index.js";
-import { CONTAINMENT_DOMAIN, entryOf, levelName, REPORT_DOMAIN, TASK_DOMAIN } from "../warden/index.js";
-import { grouped } from "./output.js";
-import { duration, shortId } from "./phrases.js";
+import { duration, shortId } from "../story/index.js";
+import { CONTAINMENT_DOMAIN, entryOf, REPORT_DOMAIN, TASK_DOMAIN } from "../warden/index.js";
+import { grouped } from "../words.js";
 
 const TEXT_CHARACTERS_MAX = 160;
 

@@ -1,58 +1,8 @@
 // How gated calls are shown.
 import { LoricaError } from "../errors.js";
-import { callName, GATE_DOMAIN, type GateEntry, gateEntryOf, type HeldCall } from "../gate/index.js";
-import type { OpenAgent } from "./open-agent.js";
-import { duration, shortId } from "./phrases.js";
-
-export interface Waiting {
-  readonly id: string;
-  readonly run: string;
-  /** `claim` if the agent itself will act, and `gateway` or `proxy` if the warden will. */
-  readonly source: string;
-  readonly tool: string;
-  readonly target: string | undefined;
-  readonly rule: string;
-  readonly reason: string;
-  readonly expires: string;
-  readonly redacted: boolean;
-  /** Undefined once erased. */
-  readonly arguments?: unknown;
-  readonly effects?: unknown;
-}
-
-/** What the side store holds of a proposal. */
-export async function proposalOf(
-  { texts }: OpenAgent,
-  hash: string,
-): Promise<{ arguments?: Record<string, unknown>; effects?: Record<string, unknown[]> }> {
-  return JSON.parse((await texts.find(hash))?.text ?? "{}");
-}
-
-export async function waitingOf(agent: OpenAgent, held: HeldCall): Promise<Waiting> {
-  return waitingWith(held, await proposalOf(agent, held.entry.text));
-}
-
-export function waitingWith(
-  { record, entry }: HeldCall,
-  proposal: Pick<Waiting, "arguments" | "effects">,
-): Waiting {
-  const { source, tool, target, rule, redacted } = entry;
-  const expires = new Date(entry.expiresMs).toISOString();
-  const run = record.context.session_id ?? "";
-  return {
-    id: record.id,
-    run,
-    source,
-    redacted,
-    tool,
-    target,
-    rule,
-    reason: record.reasoning.reasoning,
-    expires,
-    arguments: proposal.arguments,
-    effects: proposal.effects,
-  };
-}
+import { callName, GATE_DOMAIN, type GateEntry, gateEntryOf } from "../gate/index.js";
+import type { OpenAgent, Waiting } from "../operator/index.js";
+import { duration, shortId } from "../story/index.js";
 
 /** With `whole`, nothing of the arguments is left out. */
 export function describeWaiting(call: Waiting, whole: boolean): string[] {

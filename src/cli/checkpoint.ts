@@ -2,7 +2,8 @@ import { resolveAgent } from "../home.js";
 import { openLedger } from "../ledger/index.js";
 import { parseCheckpoint } from "../proof/index.js";
 import { shellWord } from "../shell.js";
-import { count, tell } from "./output.js";
+import { count } from "../words.js";
+import { tell } from "./output.js";
 import { save } from "./save.js";
 
 export async function checkpoint(flags: { out: string; agent?: string }): Promise<void> {

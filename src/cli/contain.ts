@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { LEVEL_NAMES, type Level } from "../containment/index.js";
+import type { Level } from "../containment/index.js";
 import { LoricaError } from "../errors.js";
+import { LEVEL_NAMES, levelName } from "../levels.js";
+import { type OpenAgent, requireRecords, withAgent } from "../operator/index.js";
 import { holdOn } from "../orders/index.js";
 import { redactText } from "../secrets.js";
-import { entryOf, isRunning, levelName, liveRuns, orderLevel, RUN_DOMAIN } from "../warden/index.js";
-import { type OpenAgent, requireRecords, withAgent } from "./open-agent.js";
+import { shortId } from "../story/index.js";
+import { entryOf, isRunning, liveRuns, orderLevel, RUN_DOMAIN } from "../warden/index.js";
 import { EXIT, print, tell } from "./output.js";
-import { shortId } from "./phrases.js";
 
 const PATIENCE_MS = 5000;
 

@@ -1,9 +1,9 @@
 import { errorMessage, LoricaError } from "../errors.js";
 import { isSealed, isSealedFile, requireOwnSeal } from "../keys/index.js";
+import { some } from "../story/index.js";
 import { tpmState } from "../tpm/index.js";
 import type { Finding } from "./doctor.js";
 import { keyFilesOf } from "./key-files.js";
-import { some } from "./phrases.js";
 
 type TpmFinding = Omit<Finding, "name">;
 

@@ -1,7 +1,8 @@
 import { LoricaError } from "../errors.js";
+import { findRun, requireRecords, withAgent } from "../operator/index.js";
+import { count } from "../words.js";
 import { findCall } from "./calls.js";
-import { findRun, requireRecords, withAgent } from "./open-agent.js";
-import { count, print } from "./output.js";
+import { print } from "./output.js";
 import { parseMoment } from "./times.js";
 
 interface Flags {

@@ -1,8 +1,9 @@
 import { resolveAgent } from "../home.js";
 import { type Ledger, openLedger } from "../ledger/index.js";
 import { shellWord } from "../shell.js";
+import { count } from "../words.js";
 import { activeEpoch } from "./keys.js";
-import { count, tell } from "./output.js";
+import { tell } from "./output.js";
 import { save } from "./save.js";
 
 export async function exportChain(flags: {

@@ -1,7 +1,8 @@
 import { LoricaError } from "../errors.js";
 import { resolveAgent } from "../home.js";
 import { loadVerifier } from "../ledger/index.js";
-import { count, EXIT, print } from "./output.js";
+import { count } from "../words.js";
+import { EXIT, print } from "./output.js";
 import { withProgress } from "./progress.js";
 import { emptySource, namedSource, type SourceFlags } from "./source.js";
 import { type TrustFlags, trustOf } from "./trust.js";

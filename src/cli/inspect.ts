@@ -10,7 +10,8 @@ import {
 import { LoricaError } from "../errors.js";
 import { resolveAgent } from "../home.js";
 import { findRecord, openLedger, type Reference } from "../ledger/index.js";
-import { print, printableJson } from "./output.js";
+import { printableJson } from "../words.js";
+import { print } from "./output.js";
 import { namedSource, type SourceFlags, sourceOf } from "./source.js";
 
 const HEADER = [

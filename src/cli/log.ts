@@ -2,9 +2,10 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SealedCapsule } from "../capsule/index.js";
 import { actOf, gateEntryOf } from "../gate/index.js";
+import { findRun, type OpenAgent, otherAgentsHint, withAgent } from "../operator/index.js";
 import { entryOf, isRunning } from "../warden/index.js";
-import { findRun, type OpenAgent, otherAgentsHint, withAgent } from "./open-agent.js";
-import { print, printableJson, tell } from "./output.js";
+import { printableJson } from "../words.js";
+import { print, tell } from "./output.js";
 import { type Selection, Story } from "./story.js";
 import { localClock, localDay, parseMoment } from "./times.js";
 

@@ -1,7 +1,8 @@
 import { loadOtel } from "../adapters/index.js";
 import { LoricaError } from "../errors.js";
-import { findRun, requireRecords, withAgent } from "./open-agent.js";
-import { count, EXIT, tell } from "./output.js";
+import { findRun, requireRecords, withAgent } from "../operator/index.js";
+import { count } from "../words.js";
+import { EXIT, tell } from "./output.js";
 import { save } from "./save.js";
 import { parseMoment } from "./times.js";
 

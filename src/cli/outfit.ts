@@ -5,8 +5,9 @@ import {
   isCodingAgent,
   unknownHost,
 } from "../adapters/index.js";
-import { addHost, type Constitution, hostAndPort, isModelKind } from "../constitution/index.js";
+import { addHost, type Constitution, isModelKind } from "../constitution/index.js";
 import { placeOf } from "../egress/index.js";
+import { hostAndPort } from "../places.js";
 import type { HostProfile } from "../warden/index.js";
 
 export interface Outfitting {

@@ -7,10 +7,10 @@ import {
 } from "../constitution/index.js";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import { compileRuler, Pins, type Proposal, TOOL_NAME } from "../gate/index.js";
+import { findRun, type OpenAgent, proposalOf, withAgent } from "../operator/index.js";
 import { entryOf, needsOf } from "../warden/index.js";
-import { findCall, proposalOf } from "./calls.js";
+import { findCall } from "./calls.js";
 import { parseLevel } from "./contain.js";
-import { findRun, type OpenAgent, withAgent } from "./open-agent.js";
 import { EXIT, print, printJson } from "./output.js";
 
 interface CheckFlags {

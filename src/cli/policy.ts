@@ -8,10 +8,10 @@ import {
 } from "../constitution/index.js";
 import { errorCode, LoricaError } from "../errors.js";
 import { resolveAgent, resolveHome } from "../home.js";
+import { withAgent } from "../operator/index.js";
 import { governingConstitution } from "../orders/index.js";
 import { tracePath } from "../paths.js";
 import { shellWord } from "../shell.js";
-import { withAgent } from "./open-agent.js";
 import { EXIT, print, printError, printJson, tell } from "./output.js";
 
 const LABEL_WIDTH = 18;

@@ -1,4 +1,4 @@
-import { count } from "./output.js";
+import { count } from "../words.js";
 
 const FIRST_AFTER_MS = 300;
 const REDRAW_EVERY_MS = 100;

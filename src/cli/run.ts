@@ -3,13 +3,15 @@ import { resolve } from "node:path";
 import { interpretHook } from "../adapters/index.js";
 import type { PolicyFlags } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
+import { levelName } from "../levels.js";
 import { governingConstitution, hearFromFleet } from "../orders/index.js";
 import { shellWord } from "../shell.js";
-import { levelName, type RunReport, recoverAbandonedRuns, runConfined } from "../warden/index.js";
+import * as phrase from "../story/index.js";
+import { type RunReport, recoverAbandonedRuns, runConfined } from "../warden/index.js";
+import { count, printable } from "../words.js";
 import type { Quarantined } from "../workspace/index.js";
 import { outfit } from "./outfit.js";
-import { count, EXIT, printable, printError, tell } from "./output.js";
-import * as phrase from "./phrases.js";
+import { EXIT, printError, tell } from "./output.js";
 
 const LINES_MAX = 5;
 

@@ -7,7 +7,8 @@ import { errorMessage, LoricaError } from "../errors.js";
 import { syncFolder } from "../files.js";
 import { agentFolder, resolveHome } from "../home.js";
 import { isWithin, tracePath } from "../paths.js";
-import { print, printableJson } from "./output.js";
+import { printableJson } from "../words.js";
+import { print } from "./output.js";
 
 export const OWNER_ONLY = 0o600;
 

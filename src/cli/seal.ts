@@ -12,10 +12,11 @@ import {
 } from "../keys/index.js";
 import { conformSigningKeys, ledgerPath } from "../ledger/index.js";
 import { conformVaultKeys, vaultKeyFiles } from "../memory/index.js";
+import { withAgent } from "../operator/index.js";
 import { tpmState } from "../tpm/index.js";
+import { count } from "../words.js";
 import { agentsIn, fleetKeyFiles, keyFilesOf } from "./key-files.js";
-import { withAgent } from "./open-agent.js";
-import { count, EXIT, print, tell } from "./output.js";
+import { EXIT, print, tell } from "./output.js";
 
 export async function seal(): Promise<void> {
   const home = resolveHome();

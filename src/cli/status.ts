@@ -1,11 +1,11 @@
-import { LEVEL_NAMES } from "../containment/index.js";
 import { knownAgents, resolveAgent, resolveHome } from "../home.js";
+import { LEVEL_NAMES, levelName } from "../levels.js";
+import { type OpenAgent, type Waiting, waitingOf, withAgent } from "../operator/index.js";
 import { shellWord } from "../shell.js";
-import { type LiveRun, levelName, overviewOf } from "../warden/index.js";
-import { describeWaiting, type Waiting, waitingOf } from "./calls.js";
-import { type OpenAgent, withAgent } from "./open-agent.js";
+import { duration, shortId, some, usage } from "../story/index.js";
+import { type LiveRun, overviewOf } from "../warden/index.js";
+import { describeWaiting } from "./calls.js";
 import { print, printJson, tell } from "./output.js";
-import { duration, shortId, some, usage } from "./phrases.js";
 
 interface Status {
   readonly agent: string;

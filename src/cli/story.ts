@@ -1,15 +1,16 @@
 import { basename } from "node:path";
 import type { SealedCapsule } from "../capsule/index.js";
-import { hostAndPort } from "../constitution/index.js";
 import type { KeptText } from "../ledger/index.js";
 import { isWithin } from "../paths.js";
+import { hostAndPort } from "../places.js";
 import { OWN_FOLDER, SCRATCH_FOLDERS } from "../sandbox/index.js";
 import { shellWord } from "../shell.js";
+import * as phrase from "../story/index.js";
 import { entryOf, isGitInternal, type RunEvent } from "../warden/index.js";
+import { count } from "../words.js";
 import type { Change } from "../workspace/index.js";
 import { linesOf } from "./call-lines.js";
-import { count, print } from "./output.js";
-import * as phrase from "./phrases.js";
+import { print } from "./output.js";
 import { isRoutineRead } from "./routine-reads.js";
 import { localClock, localDay } from "./times.js";
 

@@ -1,11 +1,8 @@
-import { LoricaError } from "../errors.js";
-import { loadSnapshots } from "../snapshot/index.js";
-import { agentWritingIn, isGitInternal, pathsChangedBy, recoverAbandonedRuns } from "../warden/index.js";
-import { toText } from "../workspace/index.js";
-import { withAgent } from "./open-agent.js";
-import { count, EXIT, print, printJson } from "./output.js";
-import { shortId, shortPath, some } from "./phrases.js";
-import { findSnapshot } from "./snapshot.js";
+import { undoRun, withAgent } from "../operator/index.js";
+import { shortId, shortPath, some } from "../story/index.js";
+import { isGitInternal } from "../warden/index.js";
+import { count } from "../words.js";
+import { EXIT, print, printJson, tell } from "./output.js";
 
 const LEFT_SHOWN_MAX = 20;
 
@@ -17,31 +14,7 @@ export async function undo(flags: {
   json?: boolean;
 }): Promise<void> {
   await withAgent(flags.agent, async (agent) => {
-    const { home, ledger, operator } = agent;
-    const dryRun = flags.dryRun ?? false;
-    if (!dryRun) await recoverAbandonedRuns(home);
-    const { run, opening, workspace, objects, outcome } = await findSnapshot(agent, flags.run);
-    const busy = agentWritingIn(home, [workspace, ...outcome.changes.map(({ path }) => toText(path))]);
-    if (busy)
-      throw new LoricaError(
-        "RUN_ACTIVE",
-        `agent ${busy} is still running there`,
-        `wait for it, or end it: lorica contain 5 --agent ${busy}`,
-      );
-    const seen = flags.all ? undefined : await pathsChangedBy(ledger, opening);
-    const { undo: carryOut } = await loadSnapshots();
-    const intent = dryRun
-      ? undefined
-      : await ledger.append(operator.record({ act: "undo", of_run: run }, `undoing run ${shortId(run)}`));
-    const { restored, removed, left, others } = carryOut(outcome, objects, { dryRun, seen });
-    if (intent) {
-      const counts = { restored: restored.length, removed: removed.length, left: left.length };
-      const summary = `undid run ${shortId(run)}: ${counts.restored} restored, ${counts.removed} removed, ${counts.left} left`;
-      await ledger.append({
-        ...operator.record({ act: "undone", of_run: run, ...counts }, summary),
-        parent_id: intent.id,
-      });
-    }
+    const { run, workspace, restored, removed, left, others } = await undoRun(agent, flags, tell);
     if (left.length > 0) process.exitCode = EXIT.checkFailed;
     if (flags.json) return printJson({ run, restored, removed, left, others });
 
@@ -63,6 +36,6 @@ export async function undo(flags: {
       ...line("kept", others).map((text) => `${text} (no write by the run was seen; --all undoes them too)`),
     ];
     if (done.length === 0) print(`All is as it was before run ${shortId(run)}.`);
-    else print(`${dryRun ? "Would undo" : "Undid"} run ${shortId(run)}:`, ...done);
+    else print(`${flags.dryRun ? "Would undo" : "Undid"} run ${shortId(run)}:`, ...done);
   });
 }

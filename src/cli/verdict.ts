@@ -2,7 +2,7 @@
 import { PRIMITIVES } from "../keys/index.js";
 import type { Verification } from "../ledger/index.js";
 import { type Checkpoint, keyPrefix, type Level, type Verdict } from "../proof/index.js";
-import { count } from "./output.js";
+import { count } from "../words.js";
 import type { ExplainedTrust } from "./trust.js";
 
 const ESTABLISHED: Record<Level, string[]> = {

@@ -1,7 +1,7 @@
 import { PRIMITIVES } from "../keys/index.js";
 import type { Verification } from "../ledger/index.js";
 import { type Checkpoint, cosignedAt, type Witness } from "../proof/index.js";
-import { count } from "./output.js";
+import { count } from "../words.js";
 
 /** For a chain that has passed against these checkpoints, and its own. Removing a cosignature must not give a pass. */
 export function judgeWitness(

@@ -1,5 +1,6 @@
 import { isIPv4, isIPv6 } from "node:net";
 import { domainToASCII } from "node:url";
+import { hostAndPort } from "../places.js";
 import { redactText } from "../secrets.js";
 import { type HostRule, invalid } from "./model.js";
 
@@ -43,11 +44,6 @@ export function addHost(rules: HostRule[], text: string): void {
 export function formatHostRule({ kind, host, port }: HostRule): string {
   const name = kind === "subdomains" ? `*.${host}` : host;
   return hostAndPort(name, port);
-}
-
-export function hostAndPort(host: string, port: number | undefined): string {
-  if (port === undefined) return host;
-  return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
 export function parsePort(text: string): number {

@@ -15,7 +15,6 @@ export {
   allowsAddress,
   allowsName,
   formatHostRule,
-  hostAndPort,
   hostOfLocation,
   parseHostRule,
 } from "./hosts.js";

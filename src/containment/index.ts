@@ -8,7 +8,6 @@ export {
   type Finding,
   type FindingKind,
   isRepeatable,
-  LEVEL_NAMES,
   type Level,
   NORMAL,
   nextChangeMs,

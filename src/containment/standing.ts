@@ -1,7 +1,5 @@
 export type Level = 0 | 1 | 2 | 3 | 4 | 5;
 
-export const LEVEL_NAMES = ["normal", "watch", "restrict", "isolate", "freeze", "terminate"] as const;
-
 /** An agent is not blamed for persisting until it has had this long to notice its level. */
 const SETTLE_MS = 2000;
 

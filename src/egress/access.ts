@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
 import { allowsAddress, allowsName, type Constitution, type HostRule } from "../constitution/index.js";
-import { LEVEL_NAMES, type Level } from "../containment/index.js";
+import type { Level } from "../containment/index.js";
+import { LEVEL_NAMES } from "../levels.js";
 
 /** A name or an address. Without a port, any of its ports. */
 export interface Place {

@@ -1,5 +1,6 @@
 import { BlockList, isIPv4 } from "node:net";
 import { networkInterfaces } from "node:os";
+import { CONSOLE_ADDRESS } from "../places.js";
 import { readSetting } from "../sandbox/index.js";
 
 // Loopback, private, shared, link-local, multicast and reserved ranges, and tunnels that embed IPv4.
@@ -31,6 +32,12 @@ export function unmapped(address: string): string {
 export function isLoopback(address: string): boolean {
   // Connecting to the unspecified address reaches the loopback too.
   return address.startsWith("127.") || ["::1", "0.0.0.0", "::"].includes(address);
+}
+
+export function isConsole(address: string): boolean {
+  const list = new BlockList();
+  list.addAddress(CONSOLE_ADDRESS);
+  return list.check(address, isIPv4(address) ? "ipv4" : "ipv6");
 }
 
 /** Whether a name may lead there without the address being allowed as such. This machine never counts. */

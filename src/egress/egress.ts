@@ -1,10 +1,11 @@
 import { once } from "node:events";
 import { connect, createServer, isIP, type Server, type Socket } from "node:net";
-import { allowsAddress, hostAndPort } from "../constitution/index.js";
+import { allowsAddress } from "../constitution/index.js";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
+import { hostAndPort } from "../places.js";
 import type { ConnectAttempt, Edge } from "../sandbox/index.js";
 import type { Access, Place } from "./access.js";
-import { hostListensOn, isLoopback, isPublic, unmapped } from "./addresses.js";
+import { hostListensOn, isConsole, isLoopback, isPublic, unmapped } from "./addresses.js";
 import type { NetworkEvent, NetworkRecord } from "./events.js";
 import type { LeakScanner } from "./leaks.js";
 import { Names } from "./names.js";
@@ -176,6 +177,12 @@ export class Egress {
   }
 
   async #connect(attempt: ConnectAttempt, host: string, addresses: readonly string[]): Promise<void> {
+    if (addresses.some(isConsole))
+      return this.#refuse(
+        attempt,
+        { op: "connect", pid: attempt.pid, host, port: attempt.port },
+        "the operator's console, which nothing allows",
+      );
     const event = { op: "connect", pid: attempt.pid, host, port: attempt.port } as const;
     if (this.#relays.full) {
       this.record.add({ ...event, refused: "too many open connections" });

@@ -7,7 +7,7 @@ import {
   READING_TOOLS,
   type Verdict,
 } from "../constitution/index.js";
-import { LEVEL_NAMES } from "../containment/index.js";
+import { LEVEL_NAMES } from "../levels.js";
 import type { Proposal } from "./proposal.js";
 
 export type Ruler = (proposal: Proposal, facts: Facts) => Verdict;

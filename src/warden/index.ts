@@ -17,7 +17,7 @@ export type { HookAnswer, HookDesk, HookedCall, HookInterpreter, HookPlace } fro
 export { COMMAND } from "./installation.js";
 export type { Setback } from "./lessons/chronicler.js";
 export type { Briefing, Mind } from "./lessons/mind.js";
-export { CONTAINMENT_DOMAIN, levelName, orderLevel, REPORT_DOMAIN, standingIn } from "./level/standing.js";
+export { CONTAINMENT_DOMAIN, orderLevel, REPORT_DOMAIN, standingIn } from "./level/standing.js";
 export { agentWritingIn, isRunning, liveRuns, runningAgents } from "./marks.js";
 export { needsOf, pathsChangedBy } from "./needs.js";
 export type { Oversight } from "./oversight.js";
@@ -31,6 +31,7 @@ export {
   type Opening,
   openings,
   RUN_DOMAIN,
+  type RunEntry,
   type RunEvent,
   recordIdFrom,
 } from "./records.js";

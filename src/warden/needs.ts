@@ -1,7 +1,8 @@
 import type { SealedCapsule } from "../capsule/index.js";
-import { hostAndPort, type Needs, type Reach } from "../constitution/index.js";
+import type { Needs, Reach } from "../constitution/index.js";
 import { gateEntryOf } from "../gate/index.js";
 import type { Ledger } from "../ledger/index.js";
+import { hostAndPort } from "../places.js";
 import { entryOf, RUN_DOMAIN, type RunEvent } from "./records.js";
 
 /** What a recorded run, with its servers, used of the policy that it had. */

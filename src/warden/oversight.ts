@@ -16,12 +16,13 @@ import {
 } from "../gate/index.js";
 import { agentFolder, memoryFolder } from "../home.js";
 import { AgentLedger, Rereader, SideStore } from "../ledger/index.js";
+import { levelName } from "../levels.js";
 import type { Process } from "../sandbox/index.js";
 import { redactText } from "../secrets.js";
 import type { Setting } from "./boundary.js";
 import { type FindingSource, LevelKeeper } from "./level/keeper.js";
 import { Notifier } from "./level/notifier.js";
-import { finallyTerminated, levelName } from "./level/standing.js";
+import { finallyTerminated } from "./level/standing.js";
 import type { MemoryAccess } from "./memory/access.js";
 import { type RunEntry, runRecord, type Telling } from "./records.js";
 import type { Exposure } from "./unconfined.js";

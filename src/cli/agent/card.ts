@@ -4,7 +4,8 @@ import { errorCode, errorMessage, LoricaError } from "../../errors.js";
 import { resolveAgent, resolveHome } from "../../home.js";
 import { readUtf8File } from "../../memory/index.js";
 import { shellWord } from "../../shell.js";
-import { count, EXIT, grouped, print, printError, printJson, tell } from "../output.js";
+import { count, grouped } from "../../words.js";
+import { EXIT, print, printError, printJson, tell } from "../output.js";
 import { save } from "../save.js";
 import { table, tasksOf } from "./metrics.js";
 

@@ -1,9 +1,10 @@
 import { fund as addCredits } from "../../agent/index.js";
 import { LoricaError } from "../../errors.js";
+import { withAgent } from "../../operator/index.js";
 import { readMembership } from "../../society/index.js";
+import { count } from "../../words.js";
 import { wholeNumberIn } from "../numbers.js";
-import { withAgent } from "../open-agent.js";
-import { count, print, printJson } from "../output.js";
+import { print, printJson } from "../output.js";
 
 export async function fund(
   amount: string,

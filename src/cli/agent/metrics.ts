@@ -1,8 +1,9 @@
 import { type Metrics, measure, similarityOf, type TrackRecord } from "../../agent/index.js";
+import { requireRecords, withAgent } from "../../operator/index.js";
 import type { Book } from "../../rules/index.js";
+import { count, grouped } from "../../words.js";
 import type { MemoryFlags } from "../memory/open.js";
-import { requireRecords, withAgent } from "../open-agent.js";
-import { count, grouped, print, printJson } from "../output.js";
+import { print, printJson } from "../output.js";
 import { withMind } from "./mind.js";
 
 type Row = readonly [label: string, value: string];

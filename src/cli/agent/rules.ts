@@ -8,9 +8,10 @@ import {
 import { errorMessage, LoricaError } from "../../errors.js";
 import * as rules from "../../rules/index.js";
 import { checkEnforceable } from "../../schema/index.js";
+import { count } from "../../words.js";
 import type { MemoryFlags } from "../memory/open.js";
 import { wholeNumberIn } from "../numbers.js";
-import { count, print, printJson, tell } from "../output.js";
+import { print, printJson, tell } from "../output.js";
 import { asOwner, withMind } from "./mind.js";
 
 const EDITS = {

@@ -1,9 +1,10 @@
 import { type Agent, type AgentOptions, openAgent, type Step, spelled } from "../../agent/index.js";
 import { LoricaError } from "../../errors.js";
 import { ENDING_SIGNALS } from "../../warden/index.js";
+import { count, grouped } from "../../words.js";
 import { askForVaultPassphrase } from "../memory/open.js";
 import { wholeNumberIn } from "../numbers.js";
-import { count, EXIT, grouped, print, printJson, tell } from "../output.js";
+import { EXIT, print, printJson, tell } from "../output.js";
 
 const LINE_CHARACTERS_MAX = 200;
 const ENDINGS = {

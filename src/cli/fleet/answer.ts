@@ -3,10 +3,10 @@ import { LoricaError } from "../../errors.js";
 import type { Link, Page, WaitingCall, WaitingText } from "../../fleet/index.js";
 import { bindingOf, GATE_DOMAIN, type HeldCall, heldCallIn } from "../../gate/index.js";
 import { saltedHash } from "../../ledger/index.js";
+import { type Waiting, waitingWith } from "../../operator/index.js";
+import { shortId } from "../../story/index.js";
 import { type AnswerFlags, choose, tellOutcome } from "../answer.js";
-import { type Waiting, waitingWith } from "../calls.js";
 import { print } from "../output.js";
-import { shortId } from "../phrases.js";
 import { allAt, chainPath, give, patiently, withLink } from "./common.js";
 
 export async function answer(act: "approve" | "deny", wanted: string, flags: AnswerFlags): Promise<void> {

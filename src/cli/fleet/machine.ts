@@ -3,7 +3,8 @@ import { resolveHome } from "../../home.js";
 import { hearOrders, runLiaison, type Synced, syncAgents } from "../../liaison/index.js";
 import { isJoined } from "../../orders/index.js";
 import { describeTpm, measureCode } from "../../tpm/index.js";
-import { count, EXIT, grouped, print, printJson, tell } from "../output.js";
+import { count, grouped } from "../../words.js";
+import { EXIT, print, printJson, tell } from "../output.js";
 import { logLine, untilStopped, withLink } from "./common.js";
 
 const TAKE_OVER_EVERY_MS = 1000;

@@ -8,9 +8,9 @@ import { OperatorKey, parsePublicKey } from "../../keys/index.js";
 import { hearOrders } from "../../liaison/index.js";
 import { readUtf8 } from "../../memory/index.js";
 import { fleetPath, idOf, isJoined, type Seat, seatPath } from "../../orders/index.js";
+import { some } from "../../story/index.js";
 import { runningAgents } from "../../warden/index.js";
 import { print, printJson, tell } from "../output.js";
-import { some } from "../phrases.js";
 import { parseOverseerUrl, readExpectation, table, withLink } from "./common.js";
 
 const TOKEN_BYTES_MAX = 64 << 10;

@@ -8,12 +8,13 @@ import {
 import { LoricaError } from "../../errors.js";
 import type { ChainDetail, Link, MemberSummary } from "../../fleet/index.js";
 import { PRIMITIVES } from "../../keys/index.js";
+import { levelName } from "../../levels.js";
 import { EVERYONE, memberIn, type Order, TARGET, wardenOf } from "../../orders/index.js";
 import { redactText } from "../../secrets.js";
-import { levelName } from "../../warden/index.js";
+import { some } from "../../story/index.js";
+import { count } from "../../words.js";
 import { parseLevel } from "../contain.js";
-import { count, EXIT, print, printJson, tell } from "../output.js";
-import { some } from "../phrases.js";
+import { EXIT, print, printJson, tell } from "../output.js";
 import { localClock, localDay } from "../times.js";
 import { allAt, chainPath, give, patiently, withLink } from "./common.js";
 

@@ -1,9 +1,11 @@
 import type { ChainSummary, Link, WaitingCall } from "../../fleet/index.js";
+import { levelName } from "../../levels.js";
+import type { Waiting } from "../../operator/index.js";
 import { wardenOf } from "../../orders/index.js";
-import { levelName } from "../../warden/index.js";
-import { describeWaiting, type Waiting } from "../calls.js";
-import { grouped, print, printJson, tell } from "../output.js";
-import { shortId } from "../phrases.js";
+import { shortId } from "../../story/index.js";
+import { grouped } from "../../words.js";
+import { describeWaiting } from "../calls.js";
+import { print, printJson, tell } from "../output.js";
 import { lookInto } from "./answer.js";
 import { ago, allAt, table, withLink } from "./common.js";
 import { describe, holdsInForce } from "./orders.js";

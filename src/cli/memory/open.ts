@@ -1,8 +1,8 @@
 import { LoricaError } from "../../errors.js";
 import { knownAgents } from "../../home.js";
 import { Custodian, loadCommands, type Profiles, readCustody, Vault } from "../../memory/index.js";
+import { some } from "../../story/index.js";
 import { readPassphrase } from "../passphrase.js";
-import { some } from "../phrases.js";
 import { withProgress } from "../progress.js";
 
 export interface MemoryFlags {

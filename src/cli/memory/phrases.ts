@@ -1,4 +1,4 @@
-import { grouped } from "../output.js";
+import { grouped } from "../../words.js";
 
 export function memories(amount: number): string {
   return `${grouped(amount)} ${amount === 1 ? "memory" : "memories"}`;

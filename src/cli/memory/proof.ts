@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { errorCode, errorMessage } from "../../errors.js";
 import { loadCommands } from "../../memory/index.js";
-import { count, EXIT, print, printJson } from "../output.js";
+import { count } from "../../words.js";
+import { EXIT, print, printJson } from "../output.js";
 import { save } from "../save.js";
 import { identityOf, readDocument } from "./documents.js";
 import { type MemoryFlags, withProfiles } from "./open.js";

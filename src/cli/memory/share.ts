@@ -1,6 +1,7 @@
 import { LoricaError } from "../../errors.js";
 import { type Card, CIDS_MAX, loadCommands, unknownMemory } from "../../memory/index.js";
-import { count, print, printJson, tell } from "../output.js";
+import { count } from "../../words.js";
+import { print, printJson, tell } from "../output.js";
 import { save } from "../save.js";
 import { localDay, parseExpiry } from "../times.js";
 import { certifierOf, sealAct } from "./acts.js";

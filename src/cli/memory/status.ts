@@ -2,7 +2,8 @@ import { readBalance } from "../../anchors/index.js";
 import { errorMessage } from "../../errors.js";
 import { type AnchorState, readAnchorStates } from "../../ledger/index.js";
 import { type Custodian, readCustody, readEmbeddingSetup, readQueues } from "../../memory/index.js";
-import { grouped, print, printJson } from "../output.js";
+import { grouped } from "../../words.js";
+import { print, printJson } from "../output.js";
 import { type MemoryFlags, withCustodian } from "./open.js";
 import { describeQueue, memories } from "./phrases.js";
 

@@ -1,9 +1,9 @@
 import { traceIn } from "../../agent/index.js";
 import { LoricaError } from "../../errors.js";
 import * as society from "../../society/index.js";
+import { count } from "../../words.js";
 import { withMind } from "../agent/mind.js";
 import { wholeNumberIn } from "../numbers.js";
-import { count } from "../output.js";
 import { acting, findAsset, report, type SocietyFlags } from "./open.js";
 
 export function teach(flags: SocietyFlags & { royalty: string; traces: string }): Promise<void> {

@@ -1,7 +1,8 @@
 import { errorCode, LoricaError } from "../../errors.js";
 import { readUtf8File } from "../../memory/index.js";
 import { Replay } from "../../society/index.js";
-import { count, EXIT, printError, tell } from "../output.js";
+import { count } from "../../words.js";
+import { EXIT, printError, tell } from "../output.js";
 import { save } from "../save.js";
 import { report, type SocietyFlags, withSociety } from "./open.js";
 import { jsonOf, linesOf } from "./status.js";

@@ -1,9 +1,10 @@
 import { basename } from "node:path";
 import { LoricaError } from "../../errors.js";
 import { accept, budgetOf, memberNamed, type NamedFile, type Society } from "../../society/index.js";
+import { shortId } from "../../story/index.js";
+import { count } from "../../words.js";
 import { wholeNumberIn } from "../numbers.js";
-import { count, EXIT, tell } from "../output.js";
-import { shortId } from "../phrases.js";
+import { EXIT, tell } from "../output.js";
 import { acting, report, type SocietyFlags, withSociety } from "./open.js";
 
 interface ContractFlags extends SocietyFlags {

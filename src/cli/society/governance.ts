@@ -1,9 +1,10 @@
 import { resolveAgent } from "../../home.js";
 import { hearNews, memberNamed, type Society } from "../../society/index.js";
+import { count } from "../../words.js";
 import { withMind } from "../agent/mind.js";
 import { type PairFlags, pairsIn } from "../agent/safety.js";
 import { wholeNumberIn } from "../numbers.js";
-import { count, EXIT, tell } from "../output.js";
+import { EXIT, tell } from "../output.js";
 import { acting, findAsset, report, type SocietyFlags, withSociety } from "./open.js";
 
 interface Blocks {

@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { LoricaError } from "../../errors.js";
+import { count } from "../../words.js";
 import { wholeNumberIn } from "../numbers.js";
-import { count } from "../output.js";
 import { saveFile } from "../save.js";
 import { acting, findAsset, report, type SocietyFlags } from "./open.js";
 

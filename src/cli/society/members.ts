@@ -1,5 +1,6 @@
 import { readAccount } from "../../agent/index.js";
 import { resolveHome } from "../../home.js";
+import { withAgent } from "../../operator/index.js";
 import {
   balanceOf,
   joinSociety,
@@ -9,9 +10,8 @@ import {
   Society,
   standingOf,
 } from "../../society/index.js";
+import { count } from "../../words.js";
 import { wholeNumberIn } from "../numbers.js";
-import { withAgent } from "../open-agent.js";
-import { count } from "../output.js";
 import { acting, report, type SocietyFlags, withSociety } from "./open.js";
 
 type Charter = Readonly<Record<"supply" | "endowment" | "quorum" | "trust", string>>;

@@ -1,5 +1,5 @@
 import { balanceOf, budgetOf, nameOf, type Replay, STEWARD, standingOf } from "../../society/index.js";
-import { count, grouped } from "../output.js";
+import { count, grouped } from "../../words.js";
 import { report, type SocietyFlags, withSociety } from "./open.js";
 
 export function status(flags: SocietyFlags): Promise<void> {

@@ -1,5 +1,4 @@
 import { GATEWAY_ADDRESS, HOOK_ADDRESS, UPLINK_ADDRESS } from "../../client/index.js";
-import { hostAndPort } from "../../constitution/index.js";
 import type { Level } from "../../containment/index.js";
 import {
   type Access,
@@ -12,6 +11,7 @@ import {
   type RouteServer,
 } from "../../egress/index.js";
 import { explain, type Permit } from "../../gate/index.js";
+import { hostAndPort } from "../../places.js";
 import type { Sandbox } from "../../sandbox/index.js";
 import { HookDoor } from "../hooks/door.js";
 import type { Oversight } from "../oversight.js";

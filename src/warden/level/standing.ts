@@ -6,7 +6,6 @@ import {
   afterOrder,
   afterTime,
   type Finding,
-  LEVEL_NAMES,
   type Level,
   NORMAL,
   type Standing,
@@ -14,6 +13,7 @@ import {
 import { errorCode, LoricaError } from "../../errors.js";
 import { fieldsOf, type Operator, type Session } from "../../gate/index.js";
 import type { AgentLedger } from "../../ledger/index.js";
+import { LEVEL_NAMES, levelName } from "../../levels.js";
 import type { Hold } from "../../orders/index.js";
 import { entryOf, openings } from "../records.js";
 
@@ -24,10 +24,6 @@ export const REPORT_DOMAIN = "lorica.containment.report";
 export interface StandingEntry {
   readonly standing: Standing;
   readonly finding?: Finding | undefined;
-}
-
-export function levelName(level: number): string {
-  return `L${level} ${LEVEL_NAMES[level]}`;
 }
 
 export function standingIn(record: SealedCapsule | undefined): Standing {

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { type Constitution, hostAndPort } from "../../constitution/index.js";
+import type { Constitution } from "../../constitution/index.js";
 import {
   Declarations,
   Destruction,
@@ -10,6 +10,7 @@ import {
 } from "../../containment/index.js";
 import type { LeakScanner, NetworkEvent, Place } from "../../egress/index.js";
 import { isWithin, tracePath } from "../../paths.js";
+import { hostAndPort } from "../../places.js";
 import { type Caller, type Observation, unconfinedProcess } from "../../sandbox/index.js";
 import { shellWord } from "../../shell.js";
 import type { Boundary } from "../boundary.js";

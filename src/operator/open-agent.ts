@@ -3,8 +3,8 @@ import { LoricaError } from "../errors.js";
 import { Operator } from "../gate/index.js";
 import { agentFolder, knownAgents, resolveAgent, resolveHome } from "../home.js";
 import { AgentLedger, SideStore } from "../ledger/index.js";
+import { some } from "../story/index.js";
 import { openings, RUN_DOMAIN } from "../warden/index.js";
-import { some } from "./phrases.js";
 
 /** An agent's chain and side store, open for one command. */
 export interface OpenAgent {

@@ -2,10 +2,9 @@ import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { agentFolder } from "../home.js";
 import { loadSnapshots, type Snapshots } from "../snapshot/index.js";
+import { shortId } from "../story/index.js";
 import { entryOf, isRunning, RUN_DOMAIN } from "../warden/index.js";
 import { findRun, type OpenAgent } from "./open-agent.js";
-import { tell } from "./output.js";
-import { shortId } from "./phrases.js";
 
 /** A warden that is killed loses its last second. */
 const UNRECORDED_MS = 1500;
@@ -18,7 +17,11 @@ export interface RunSnapshot {
   readonly outcome: ReturnType<Snapshots["outcomeOf"]>;
 }
 
-export async function findSnapshot(agent: OpenAgent, wanted: string | undefined): Promise<RunSnapshot> {
+export async function findSnapshot(
+  agent: OpenAgent,
+  wanted: string | undefined,
+  onNote: (note: string) => void = () => {},
+): Promise<RunSnapshot> {
   const { home, name, ledger } = agent;
   const snapshots = new (await loadSnapshots()).Snapshots(agentFolder(home, name));
   const kept = snapshots.runs();
@@ -29,7 +32,7 @@ export async function findSnapshot(agent: OpenAgent, wanted: string | undefined)
   if (!kept.includes(run))
     throw new LoricaError("SNAPSHOT_MISSING", `run ${shortId(run)} has no snapshot`, hint);
   if (wanted === undefined && (await findRun(agent, "last")).id !== run)
-    tell(`lorica: the last run has no snapshot; this is run ${shortId(run)}`);
+    onNote(`lorica: the last run has no snapshot; this is run ${shortId(run)}`);
 
   let lastSeenMs = Date.parse(opening.trigger.timestamp);
   for await (const { record } of ledger.read({ session: run, domain: RUN_DOMAIN, newestFirst: true })) {

@@ -1,18 +1,22 @@
-// How events, changes and endings are put into words, the same in `run` and in `log`.
-import { relative } from "node:path";
-import { type Budgets, hostAndPort } from "../constitution/index.js";
+// How events, changes and endings are put into words, the same in a terminal and on a page.
+import type { Budgets } from "../constitution/index.js";
 import type { Used } from "../gate/index.js";
-import { isWithin } from "../paths.js";
+import { hostAndPort } from "../places.js";
 import { shellWord } from "../shell.js";
 import type { Closing, Happening } from "../warden/index.js";
+import { count, grouped } from "../words.js";
 import type { Quarantined } from "../workspace/index.js";
-import { count, grouped } from "./output.js";
 
 const EXAMPLES_MAX = 4;
 const LIMIT_FLAGS = { time: "--max-time", memory: "--max-memory", processes: "--max-processes" } as const;
 
 export function shortPath(path: string, workspace: string): string {
-  return workspace && isWithin(path, workspace) ? relative(workspace, path) || "." : path;
+  if (workspace === "") return path;
+  return path === workspace
+    ? "."
+    : path.startsWith(`${workspace}/`)
+      ? path.slice(workspace.length + 1)
+      : path;
 }
 
 export function shortId(id: string): string {

@@ -1,0 +1,46 @@
+import { LoricaError } from "../errors.js";
+import { loadSnapshots } from "../snapshot/index.js";
+import { shortId } from "../story/index.js";
+import { agentWritingIn, pathsChangedBy, recoverAbandonedRuns } from "../warden/index.js";
+import { toText } from "../workspace/index.js";
+import type { OpenAgent } from "./open-agent.js";
+import { findSnapshot } from "./snapshot.js";
+
+export type Undone = ReturnType<Awaited<ReturnType<typeof loadSnapshots>>["undo"]> & {
+  readonly run: string;
+  readonly workspace: string;
+};
+
+/** Puts back what a run changed, and seals that. With `all`, also what it was not seen to write. */
+export async function undoRun(
+  agent: OpenAgent,
+  flags: { run?: string; dryRun?: boolean; all?: boolean },
+  onNote?: (note: string) => void,
+): Promise<Undone> {
+  const { home, ledger, operator } = agent;
+  const dryRun = flags.dryRun ?? false;
+  if (!dryRun) await recoverAbandonedRuns(home);
+  const { run, opening, workspace, objects, outcome } = await findSnapshot(agent, flags.run, onNote);
+  const busy = agentWritingIn(home, [workspace, ...outcome.changes.map(({ path }) => toText(path))]);
+  if (busy)
+    throw new LoricaError(
+      "RUN_ACTIVE",
+      `agent ${busy} is still running there`,
+      `wait for it, or end it: lorica contain 5 --agent ${busy}`,
+    );
+  const seen = flags.all ? undefined : await pathsChangedBy(ledger, opening);
+  const { undo: carryOut } = await loadSnapshots();
+  const intent = dryRun
+    ? undefined
+    : await ledger.append(operator.record({ act: "undo", of_run: run }, `undoing run ${shortId(run)}`));
+  const { restored, removed, left, others } = carryOut(outcome, objects, { dryRun, seen });
+  if (intent) {
+    const counts = { restored: restored.length, removed: removed.length, left: left.length };
+    const summary = `undid run ${shortId(run)}: ${counts.restored} restored, ${counts.removed} removed, ${counts.left} left`;
+    await ledger.append({
+      ...operator.record({ act: "undone", of_run: run, ...counts }, summary),
+      parent_id: intent.id,
+    });
+  }
+  return { run, workspace, restored, removed, left, others };
+}
