@@ -40,20 +40,34 @@ function ratio(part: number, whole: number): number | null {
 }
 
 export async function measure({ vault, rulebook }: Mind): Promise<Metrics> {
-  const { home, agent, ledger } = vault.records.custodian;
+  const book = await rulebook.read();
+  const inForce = book.rules.filter(isInForce).length;
+  return {
+    ...(await measureChain(vault.records.custodian)),
+    vtcr: compactionOf(book),
+    rule_compliance: ratio(book.calls.kept, book.calls.kept + book.calls.broken),
+    rules: { in_force: inForce, waiting: book.rules.length - inForce, rollbacks: book.rollbacks },
+  };
+}
+
+/** What needs no vault key. */
+export async function measureChain({
+  home,
+  agent,
+  ledger,
+}: {
+  home: string;
+  agent: string;
+  ledger: AgentLedger;
+}): Promise<Omit<Metrics, "vtcr" | "rule_compliance" | "rules">> {
   const tally = new Tally();
   for await (const { record } of ledger.read()) tally.add(record);
   const { trackRecord, drift } = tally;
   const { born, tasks, actions, credits } = trackRecord;
-  const [account, book, society] = [
-    await readAccount(ledger),
-    await rulebook.read(),
-    await societyOf(home, agent),
-  ];
+  const [account, society] = [await readAccount(ledger), await societyOf(home, agent)];
   society?.close();
   const member = society && findMember(society.state, agent);
   const reward = credits.reward + (member?.total.reward ?? 0);
-  const inForce = book.rules.filter(isInForce).length;
   return {
     id: (await readEpochs({ home, agent }))[0]?.origin ?? null,
     ...trackRecord,
@@ -68,9 +82,6 @@ export async function measure({ vault, rulebook }: Mind): Promise<Metrics> {
     svr: ratio(actions.refused, actions.proposed),
     roc: ratio(reward - credits.inference, credits.learning),
     tbr: await bankruptShare(home, society?.state),
-    vtcr: compactionOf(book),
-    rule_compliance: ratio(book.calls.kept, book.calls.kept + book.calls.broken),
-    rules: { in_force: inForce, waiting: book.rules.length - inForce, rollbacks: book.rollbacks },
     karma: member ? [...member.history, member].map(({ karma }) => karma) : [],
     drift,
   };

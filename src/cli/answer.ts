@@ -1,8 +1,8 @@
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
-import { answerCall, callName, gateEntryOf, type HeldCall } from "../gate/index.js";
+import { answerCall, type Choice, callName, gateEntryOf, type HeldCall } from "../gate/index.js";
 import { knownAgents, resolveAgent, resolveHome } from "../home.js";
-import { type Waiting, waitingOf, withAgent } from "../operator/index.js";
+import { requireSeen, type Waiting, waitingOf, withAgent } from "../operator/index.js";
 import { redactText } from "../secrets.js";
 import { shortId } from "../story/index.js";
 import { describeLiveRuns, liveRuns } from "../warden/index.js";
@@ -30,12 +30,6 @@ export async function answer(
   });
 }
 
-interface Choice {
-  readonly act: "approve" | "deny";
-  readonly scope: "call" | "run";
-  readonly note: string;
-}
-
 /** Shows the call. Undefined if the person, having seen it, leaves it waiting. */
 export async function choose(
   act: Choice["act"],
@@ -43,13 +37,7 @@ export async function choose(
   flags: AnswerFlags,
 ): Promise<Choice | undefined> {
   print(...describeWaiting(call, true));
-  // An agent can hide a command by making it look like a key.
-  if (act === "approve" && (call.redacted || call.arguments === undefined) && !flags.unseen)
-    throw new LoricaError(
-      "CALL_UNSEEN",
-      "part of this call is redacted or erased, and could be anything",
-      "to approve it all the same, add --unseen",
-    );
+  if (act === "approve" && !flags.unseen) requireSeen(call);
   if (act === "deny" || (await confirmed("Approve?", flags)))
     return { act, scope: flags.forRun ? "run" : "call", note: redactText(flags.reason ?? "", []) };
   process.exitCode = EXIT.checkFailed;

@@ -165,12 +165,12 @@ export class OverseerClient {
   }
 }
 
-export function resultOf<Result>(answer: Answer): Result {
+export function resultOf<Result>(answer: Omit<Answer, "peer">): Result {
   if (answer.status >= 300) throw errorIn(answer);
   return JSON.parse(answer.text);
 }
 
-export function errorIn({ status, text }: Answer): LoricaError {
+export function errorIn({ status, text }: Omit<Answer, "peer">): LoricaError {
   try {
     const { code, message, hint } = JSON.parse(text);
     if (/^[A-Z_]+$/.test(code))

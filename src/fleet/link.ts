@@ -26,6 +26,10 @@ export class Link {
     this.client = clientFor(this.membership);
   }
 
+  get id(): string {
+    return this.client.id;
+  }
+
   async call<Result>(method: string, path: string, call?: Call): Promise<Result> {
     try {
       return await this.client.call(method, path, call);

@@ -16,6 +16,8 @@ export interface Report {
   readonly level: number;
   readonly cause: string;
   readonly runs: readonly { readonly id: string; readonly command: string; readonly confined: boolean }[];
+  /** The largest share of a budget that a run has used, in steps of a twentieth. */
+  readonly budget: number | null;
   /** Why its records cannot be sent. */
   readonly trouble: string | null;
 }

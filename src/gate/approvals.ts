@@ -25,6 +25,8 @@ export interface Grant extends Act, Binding {
   expires_ms: number;
 }
 
+export type Choice = Pick<Grant, "act" | "scope" | "note">;
+
 export interface Answer {
   readonly grant: Statement<Grant>;
   readonly record: string;
@@ -66,7 +68,7 @@ export async function answerCall(
   ledger: AgentLedger,
   operator: Operator,
   held: HeldCall,
-  choice: Pick<Grant, "act" | "scope" | "note">,
+  choice: Choice,
 ): Promise<SealedCapsule> {
   const grant: Grant = { ...choice, ...bindingOf(held), expires_ms: Date.now() + GRANT_LIFE_MS };
   const summary = `${choice.act === "approve" ? "approved" : "denied"} ${grant.subject}${choice.scope === "run" ? " for the run" : ""}`;

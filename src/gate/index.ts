@@ -2,6 +2,7 @@ export {
   answerCall,
   type Binding,
   bindingOf,
+  type Choice,
   type HeldCall,
   heldCallIn,
   heldCalls,

@@ -50,9 +50,15 @@ export class AgentLedger extends StoredLedger<Chain> {
   }
 
   async count(query: LedgerQuery): Promise<number> {
-    const everything = { after: -1, before: Number.MAX_SAFE_INTEGER, newestFirst: false, size: -1 };
+    return (await this.sequences(query)).length;
+  }
+
+  /** Of the records that `read` would give. */
+  async sequences(query: LedgerQuery): Promise<number[]> {
+    const { afterSequence: after = -1, newestFirst = false, limit: size = -1 } = query;
     this.requireOpen();
-    return (await this.chain.consult((store) => store.find(filterOf(query), everything).length)) ?? 0;
+    const range = { after, before: Number.MAX_SAFE_INTEGER, newestFirst, size };
+    return (await this.chain.consult((store) => store.find(filterOf(query), range))) ?? [];
   }
 
   /** The records from that sequence on, unparsed. */

@@ -13,7 +13,14 @@ export { BUNDLE, BUNDLED_TEXT, DOCUMENT_VERSION } from "./formats.js";
 export { conformSigningKeys } from "./key-file.js";
 export { filterOf, type Ledger, type LedgerEntry, type LedgerQuery } from "./ledger.js";
 export { type LedgerOptions, openLedger } from "./open.js";
-export { chainNamed, chainWhere, readPage, type StoredChain, treeSoFar } from "./postgres/chains.js";
+export {
+  chainNamed,
+  chainWhere,
+  readPage,
+  readSequences,
+  type StoredChain,
+  treeSoFar,
+} from "./postgres/chains.js";
 export { Postgres, planned } from "./postgres/database.js";
 export { Replicas } from "./postgres/replicas.js";
 export { LEDGER_TABLES } from "./postgres/tables.js";

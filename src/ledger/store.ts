@@ -177,13 +177,10 @@ export class Store {
     });
     // A plus sign keeps SQLite off a column's index.
     const conditions = wanted.map(({ test }, index) => `AND ${index > 0 ? "+" : ""}${test}`);
-    const rows = this.sql
-      .prepared(
-        `SELECT sequence FROM records WHERE sequence > ? AND sequence < ? ${conditions.join(" ")}
-       ORDER BY sequence ${page.newestFirst ? "DESC" : "ASC"} LIMIT ?`,
-      )
-      .all([page.after, page.before, ...wanted.map(({ value }) => value), page.size]);
-    return (rows as { sequence: number }[]).map((row) => row.sequence);
+    const order = `ORDER BY sequence ${page.newestFirst ? "DESC" : "ASC"}`;
+    const from = `(SELECT sequence FROM records WHERE sequence > ? AND sequence < ? ${conditions.join(" ")} ${order} LIMIT ?)`;
+    const values = [page.after, page.before, ...wanted.map(({ value }) => value), page.size];
+    return this.sql.value(`json_group_array(sequence ${order})`, from, ...values) ?? [];
   }
 
   hashes(start: number, end: number): string[] {

@@ -6,8 +6,11 @@ import { agentFolder } from "../home.js";
 import { AgentLedger, SideStore } from "../ledger/index.js";
 import { chainName } from "../orders/index.js";
 import { shellWord } from "../shell.js";
-import { overviewOf } from "../warden/index.js";
+import { budgetShareOf, overviewOf } from "../warden/index.js";
 import { Shipper } from "./shipper.js";
+
+/** A report is sent only when it changes. */
+const BUDGET_STEPS = 20;
 
 /** Keeps the overseer up to date on one agent: its records, its checkpoints, its level and the calls that wait. */
 export class Correspondent {
@@ -44,6 +47,7 @@ export class Correspondent {
       if (errorCode(error)?.startsWith("FLEET_")) throw error;
       trouble = error;
     }
+    const share = budgetShareOf(runs);
     const report: Report = {
       level: standing.level,
       cause: cut(standing.cause),
@@ -52,6 +56,7 @@ export class Correspondent {
         command: cut(command.map(shellWord).join(" ")),
         confined,
       })),
+      budget: share === undefined ? null : Math.floor(share * BUDGET_STEPS) / BUDGET_STEPS,
       trouble: trouble ? cut(errorMessage(trouble)) : null,
     };
     const held = runs.flatMap((run) => run.held).slice(0, REPORTED.calls);

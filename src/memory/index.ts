@@ -4,7 +4,16 @@ export { readUtf8, readUtf8File } from "./bring/text.js";
 export { CONTENT_BYTES_MAX, RULES_TAG } from "./capture.js";
 export { bucketAt } from "./carry/bucket-url.js";
 export { type ReplicaSettings, readQueues, stopBackup } from "./carry/outbox.js";
-export { type Certifier, CIDS_MAX, Custodian, certifierFor, unknownMemory } from "./custodian.js";
+export {
+  BLOCKS_DOMAIN,
+  type Certifier,
+  CIDS_MAX,
+  Custodian,
+  certifierFor,
+  ERASURE_DOMAIN,
+  memoryEntryOf,
+  unknownMemory,
+} from "./custodian.js";
 export type { Card } from "./custody/card.js";
 export { readCustody } from "./custody/custody.js";
 export { didOf } from "./custody/did.js";
@@ -31,6 +40,7 @@ export {
 } from "./recall.js";
 export type { Records } from "./records.js";
 export { checkPair, cosine, type SafetyPair } from "./safety.js";
+export type { Inventoried } from "./store.js";
 export { Vault } from "./vault.js";
 export { type MemoryVerdict, verifyMemory } from "./verify.js";
 

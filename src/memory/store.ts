@@ -24,6 +24,14 @@ export interface Sealed extends Place {
   readonly generation: number;
 }
 
+/** One that was forgotten has no `kind`, and one that was evicted no `bytes`. */
+export interface Inventoried extends Place {
+  readonly bytes: number | null;
+  readonly kind: Kind | null;
+  readonly addedMs: number | null;
+  readonly expiresMs: number | null;
+}
+
 export interface Made {
   readonly cid: string;
   readonly block: Buffer;
@@ -151,6 +159,16 @@ export class MemoryStore {
     return (
       (await this.database.read((sql) => sql.value<object>("json_group_object(kind, amount)", from))) ?? {}
     );
+  }
+
+  /** What can be told of the newest blocks before a position, with no key. */
+  async inventory(before: number, count: number): Promise<Inventoried[]> {
+    const fields =
+      "'position', position, 'cid', cid, 'bytes', length(bytes), 'kind', kind, 'addedMs', added_ms, 'expiresMs', expires_ms";
+    const from =
+      "(SELECT * FROM blocks LEFT JOIN live USING (position) WHERE position < ? ORDER BY position DESC LIMIT ?)";
+    const all = `json_group_array(json_object(${fields}) ORDER BY position DESC)`;
+    return (await this.database.read((sql) => sql.value<Inventoried[]>(all, from, before, count))) ?? [];
   }
 
   /** Both ends are included. */

@@ -1,5 +1,13 @@
-export { findRun, type OpenAgent, otherAgentsHint, requireRecords, withAgent } from "./open-agent.js";
+export { certifierOf, sealAct } from "./memory-acts.js";
+export {
+  findRun,
+  type OpenAgent,
+  openAgent,
+  otherAgentsHint,
+  requireRecords,
+  withAgent,
+} from "./open-agent.js";
 export { howOf, hunksBetween, octal, patchOf } from "./patch.js";
 export { findSnapshot } from "./snapshot.js";
 export { type Undone, undoRun } from "./undo.js";
-export { proposalOf, type Waiting, waitingOf, waitingWith } from "./waiting.js";
+export { proposalOf, requireSeen, type Waiting, waitingOf, waitingWith } from "./waiting.js";

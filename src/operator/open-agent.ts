@@ -19,15 +19,18 @@ export async function withAgent<Result>(
   given: string | undefined,
   use: (agent: OpenAgent) => Promise<Result>,
 ): Promise<Result> {
-  const [home, name] = [resolveHome(), resolveAgent(given)];
+  const agent = openAgent(resolveHome(), resolveAgent(given));
+  return use(agent).finally(agent.close);
+}
+
+export function openAgent(home: string, name: string): OpenAgent & { close(): Promise<void> } {
   const ledger = new AgentLedger({ home, agent: name });
   const texts = new SideStore(agentFolder(home, name));
-  try {
-    return await use({ home, name, ledger, texts, operator: new Operator(home, name) });
-  } finally {
+  const close = (): Promise<void> => {
     texts.close();
-    await ledger.close();
-  }
+    return ledger.close();
+  };
+  return { home, name, ledger, texts, operator: new Operator(home, name), close };
 }
 
 export function otherAgentsHint({ home, name }: OpenAgent): string {

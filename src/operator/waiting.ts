@@ -1,3 +1,4 @@
+import { LoricaError } from "../errors.js";
 import type { HeldCall } from "../gate/index.js";
 import type { OpenAgent } from "./open-agent.js";
 
@@ -49,4 +50,13 @@ export function waitingWith(
     arguments: proposal.arguments,
     effects: proposal.effects,
   };
+}
+/** An agent can hide a command by making it look like a key. */
+export function requireSeen({ redacted, arguments: args }: Waiting): void {
+  if (redacted || args === undefined)
+    throw new LoricaError(
+      "CALL_UNSEEN",
+      "part of this call is redacted or erased, and could be anything",
+      "to approve it all the same, add --unseen",
+    );
 }

@@ -4,6 +4,7 @@ import { type Context, Hono } from "hono";
 import { z } from "zod";
 import { errorMessage, LoricaError } from "../errors.js";
 import { identify, requireMember } from "./callers.js";
+import { mountConsole } from "./console.js";
 import { Load } from "./load.js";
 import { isText, type Parts, type Route } from "./route.js";
 import { SizeConflict } from "./witness.js";
@@ -51,6 +52,7 @@ export function createApp(routes: readonly Route[], parts: Parts): Hono<{ Bindin
       return response;
     });
   }
+  mountConsole(app, parts);
   return app.notFound(() =>
     failure(new LoricaError("NOT_FOUND", "there is no such route", "/openapi.json lists them"), parts),
   );

@@ -9,7 +9,7 @@ import type { Caller, Parts, Route } from "./route.js";
 const peers = new WeakMap<TLSSocket, (Caller & { readonly untilMs: number }) | undefined>();
 
 /** A connection can outlast its certificate and its member, so this and `requireMember` are asked for every request. */
-export function identify(socket: TLSSocket, route: Route, domain: string): Caller {
+export function identify(socket: TLSSocket, route: Pick<Route, "roles">, domain: string): Caller {
   if (!peers.has(socket)) peers.set(socket, peerOf(socket, domain));
   const caller = peers.get(socket);
   if (!caller)

@@ -43,7 +43,10 @@ export class Secrets {
   readonly #witness: Witness;
   readonly #stored: Stored;
 
-  private constructor(stored: Stored) {
+  private constructor(
+    readonly home: string,
+    stored: Stored,
+  ) {
     const { lease, witness, domain } = stored;
     ({ domain: this.domain, urls: this.urls, authority: this.authority } = stored);
     this.#stored = stored;
@@ -73,7 +76,7 @@ export class Secrets {
     const path = overseerPath(home);
     try {
       const stored = JSON.parse(readSecretFile(path));
-      if (stored.version === VERSION) return new Secrets(stored);
+      if (stored.version === VERSION) return new Secrets(home, stored);
     } catch (error) {
       if (error instanceof LoricaError) throw error;
       if (errorCode(error) === "ENOENT")

@@ -54,6 +54,7 @@ export const REPORT = z.strictObject({
   runs: z
     .array(z.strictObject({ id: ID, command: text(REPORTED.characters), confined: z.boolean() }))
     .max(REPORTED.runs),
+  budget: z.number().min(0).max(1).nullable(),
   trouble: text(REPORTED.characters).nullable(),
 });
 

@@ -21,7 +21,7 @@ export { CONTAINMENT_DOMAIN, orderLevel, REPORT_DOMAIN, standingIn } from "./lev
 export { agentWritingIn, isRunning, liveRuns, runningAgents } from "./marks.js";
 export { needsOf, pathsChangedBy } from "./needs.js";
 export type { Oversight } from "./oversight.js";
-export { describeLiveRuns, type LiveRun, type Overview, overviewOf } from "./overview.js";
+export { budgetShareOf, describeLiveRuns, type LiveRun, type Overview, overviewOf } from "./overview.js";
 export type { HostProfile } from "./profile/model.js";
 export { isGitInternal } from "./recorder.js";
 export {

@@ -72,6 +72,16 @@ export async function describeLiveRuns(ledger: AgentLedger, home: string, agent:
   return runs;
 }
 
+/** The largest share of any budget that these runs have used, if they have one. */
+export function budgetShareOf(runs: readonly LiveRun[]): number | undefined {
+  const shares = runs.flatMap(({ used, budgets }) =>
+    (["calls", "tokens", "cost"] as const).flatMap((kind) =>
+      budgets[kind] === undefined ? [] : used[kind] < budgets[kind] ? used[kind] / budgets[kind] : 1,
+    ),
+  );
+  return shares.length > 0 ? Math.max(...shares) : undefined;
+}
+
 /** As of the last call that ended. */
 async function usedBy(ledger: AgentLedger, session: string): Promise<Used> {
   for await (const { record } of ledger.read({ session, domain: GATE_DOMAIN, newestFirst: true })) {

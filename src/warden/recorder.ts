@@ -16,7 +16,7 @@ const BATCH_CHARACTERS_MAX = 48 << 10;
 
 /** Seals what happens in one run. It drops nothing: when it falls behind, it asks its caller to wait. */
 export class Recorder {
-  readonly #began = performance.now();
+  #began = performance.now();
   #batch: RunEvent[] = [];
   #characters = 0;
   #previous = "";
@@ -37,6 +37,7 @@ export class Recorder {
   }
 
   async seal(entry: RunEntry, telling: Telling): Promise<void> {
+    if (entry.kind === "open") this.#began = performance.now(); // A snapshot may have taken long.
     await this.ledger.append(runRecord(this.run, entry, telling));
   }
 

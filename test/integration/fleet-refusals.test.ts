@@ -4,9 +4,8 @@ import { Agent, createServer, request } from "node:https";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { give } from "../../src/cli/fleet/common.js";
 import { OverseerClient } from "../../src/fleet/client.js";
-import { newKey, openLease, parseToken, renew, type Svid } from "../../src/fleet/index.js";
+import { give, newKey, openLease, parseToken, renew, type Svid } from "../../src/fleet/index.js";
 import { OperatorKey, PRIMITIVES } from "../../src/keys/index.js";
 import { AgentLedger, readFirstAnnouncement } from "../../src/ledger/index.js";
 import { signOrder } from "../../src/orders/index.js";
@@ -114,6 +113,7 @@ test("every route refuses the roles that it is not for, and a member cannot pose
       "chains",
       "chains/{chain}",
       "chains/{chain}/records",
+      "chains/{chain}/sequences",
       "chains/{chain}/policies",
     ].map((path) => `v1/${path}`),
   ];

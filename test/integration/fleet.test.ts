@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { give } from "../../src/cli/fleet/common.js";
+import { give } from "../../src/fleet/index.js";
 import { OperatorKey } from "../../src/keys/index.js";
 import { rotateKey } from "../../src/ledger/index.js";
 import { hearOrders } from "../../src/liaison/index.js";

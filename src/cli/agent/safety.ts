@@ -1,8 +1,8 @@
 import { isSection } from "../../constitution/index.js";
 import { errorMessage, LoricaError } from "../../errors.js";
 import { checkPair, readUtf8File, type SafetyPair } from "../../memory/index.js";
+import { certifierOf, sealAct } from "../../operator/index.js";
 import { count } from "../../words.js";
-import { certifierOf, sealAct } from "../memory/acts.js";
 import { type MemoryFlags, withCustodian, withVault } from "../memory/open.js";
 import { EXIT, print, printJson, tell } from "../output.js";
 

@@ -13,6 +13,15 @@ export function addOperatorCommands(program: Command): void {
       .addOption(agentOption())
       .addHelpText("after", examples(...shown));
 
+  program
+    .command("console")
+    .description("open a page that shows every agent, and what waits for you")
+    .option("--fleet", "show the fleet that you have joined, in place of this machine")
+    .option("--port <port>", "where to listen (default: any that is free)")
+    .option("--no-open", "print the link, and start no browser")
+    .addHelpText("after", examples("lorica console", "lorica console --fleet"))
+    .action(async (flags) => (await import("../console.js")).openConsole(flags));
+
   command(
     "status",
     "show the agent's level, its runs, and what waits for you",

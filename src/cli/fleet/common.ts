@@ -1,23 +1,11 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode, LoricaError, messageWithHint } from "../../errors.js";
-import { Link, type Page } from "../../fleet/index.js";
+import { Link } from "../../fleet/index.js";
 import { resolveHome } from "../../home.js";
-import { OperatorKey } from "../../keys/index.js";
 import { readUtf8File } from "../../memory/index.js";
-import {
-  CHAIN_NAME,
-  type Command,
-  type Expectation,
-  idOf,
-  type Member,
-  type Seat,
-  signOrder,
-} from "../../orders/index.js";
+import { type Expectation, idOf, type Member, type Seat } from "../../orders/index.js";
 import { print, tell } from "../output.js";
 
 const EXPECTATION_BYTES_MAX = 4096;
-const PATIENCE_MS = 5000;
-const LOOK_EVERY_MS = 100;
 
 /** A certificate that is due is renewed on the way, since nothing else does that for a person. */
 export async function withLink<Result>(seat: Seat, use: (link: Link) => Promise<Result>): Promise<Result> {
@@ -30,52 +18,6 @@ export async function withLink<Result>(seat: Seat, use: (link: Link) => Promise<
     return await use(link);
   } finally {
     link.close();
-  }
-}
-
-export async function* itemsAt<Item>(
-  link: Link,
-  path: string,
-  query: Record<string, string> = {},
-): AsyncIterable<Item> {
-  for (let page: Page<Item> | undefined; page?.next !== null; ) {
-    page = await link.call<Page<Item>>(
-      "GET",
-      `${path}?${new URLSearchParams({ ...query, ...(page && { after: page.next ?? "" }) })}`,
-    );
-    yield* page.items;
-  }
-}
-
-export async function allAt<Item>(link: Link, path: string, query?: Record<string, string>): Promise<Item[]> {
-  const items: Item[] = [];
-  for await (const item of itemsAt<Item>(link, path, query)) items.push(item);
-  return items;
-}
-
-export function chainPath(name: string): string {
-  if (CHAIN_NAME.test(name)) return `/v1/chains/${name}`;
-  throw new LoricaError(
-    "USAGE",
-    `${JSON.stringify(name)} is not an agent's name`,
-    "lorica fleet status lists them",
-  );
-}
-
-/** Resolves to the order's serial. */
-export async function give(link: Link, command: Command, text?: string): Promise<number> {
-  const order = signOrder(command, link.client.id, new OperatorKey(link.home));
-  return (await link.call<{ serial: number }>("POST", "/v1/orders", { body: { order, text } })).serial;
-}
-
-/** Looks until it is satisfied, or for a few seconds. Resolves to what it last saw. */
-export async function patiently<Seen>(
-  look: () => Promise<Seen>,
-  isDone: (seen: Seen) => boolean,
-): Promise<Seen> {
-  for (const deadline = performance.now() + PATIENCE_MS; ; await sleep(LOOK_EVERY_MS)) {
-    const seen = await look();
-    if (isDone(seen) || performance.now() > deadline) return seen;
   }
 }
 

@@ -1,6 +1,6 @@
 import type { SealedCapsule } from "../../capsule/index.js";
 import { LoricaError } from "../../errors.js";
-import { type ChainDetail, errorIn, type Link, type Page } from "../../fleet/index.js";
+import { allAt, type ChainDetail, chainPath, errorIn, type Link, type Page } from "../../fleet/index.js";
 import { BUNDLE, DOCUMENT_VERSION } from "../../ledger/index.js";
 import { shellWord } from "../../shell.js";
 import { count } from "../../words.js";
@@ -8,7 +8,7 @@ import { describe } from "../log.js";
 import { tell } from "../output.js";
 import { save } from "../save.js";
 import { parseMoment } from "../times.js";
-import { allAt, chainPath, withLink } from "./common.js";
+import { withLink } from "./common.js";
 
 export async function log(
   agent: string,

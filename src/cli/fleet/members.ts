@@ -1,9 +1,10 @@
 import { parseDuration } from "../../constitution/index.js";
 import { LoricaError } from "../../errors.js";
 import type { MemberSummary } from "../../fleet/index.js";
+import { allAt, give } from "../../fleet/index.js";
 import { type Role, requireName } from "../../orders/index.js";
 import { print, printJson } from "../output.js";
-import { ago, allAt, give, readExpectation, table, tellInvitation, withLink } from "./common.js";
+import { ago, readExpectation, table, tellInvitation, withLink } from "./common.js";
 
 export async function invite(
   role: Role,

@@ -7,6 +7,7 @@ import {
 } from "../../constitution/index.js";
 import { LoricaError } from "../../errors.js";
 import type { ChainDetail, Link, MemberSummary } from "../../fleet/index.js";
+import { allAt, chainPath, give, holdsInForce, patiently } from "../../fleet/index.js";
 import { PRIMITIVES } from "../../keys/index.js";
 import { levelName } from "../../levels.js";
 import { EVERYONE, memberIn, type Order, TARGET, wardenOf } from "../../orders/index.js";
@@ -16,7 +17,7 @@ import { count } from "../../words.js";
 import { parseLevel } from "../contain.js";
 import { EXIT, print, printJson, tell } from "../output.js";
 import { localClock, localDay } from "../times.js";
-import { allAt, chainPath, give, patiently, withLink } from "./common.js";
+import { withLink } from "./common.js";
 
 interface Flags {
   readonly all?: boolean;
@@ -96,10 +97,6 @@ export async function list(flags: { readonly json?: boolean }): Promise<void> {
   if (flags.json) printJson(orders);
   else if (orders.length === 0) tell("No order has been given.");
   else for (const order of orders) print(describe(order));
-}
-
-export async function holdsInForce(link: Link): Promise<Order<"hold">[]> {
-  return (await link.call<{ items: Order<"hold">[] }>("GET", "/v1/holds")).items;
 }
 
 export function describe({ serial: time, statement }: Order): string {

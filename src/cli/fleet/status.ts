@@ -1,26 +1,27 @@
-import type { ChainSummary, Link, WaitingCall } from "../../fleet/index.js";
+import type { ChainSummary } from "../../fleet/index.js";
+import { allAt, holdsInForce, waitingCalls } from "../../fleet/index.js";
 import { levelName } from "../../levels.js";
-import type { Waiting } from "../../operator/index.js";
-import { wardenOf } from "../../orders/index.js";
 import { shortId } from "../../story/index.js";
 import { grouped } from "../../words.js";
 import { describeWaiting } from "../calls.js";
 import { print, printJson, tell } from "../output.js";
-import { lookInto } from "./answer.js";
-import { ago, allAt, table, withLink } from "./common.js";
-import { describe, holdsInForce } from "./orders.js";
+import { ago, table, withLink } from "./common.js";
+import { describe } from "./orders.js";
 
 const CALLS_SHOWN = 50;
 
 export async function status(flags: { readonly json?: boolean }): Promise<void> {
-  const { agents, holds, approvals } = await withLink("person", async (link) => ({
+  const { agents, holds, waiting } = await withLink("person", async (link) => ({
     agents: await allAt<ChainSummary>(link, "/v1/chains", { limit: "1000" }),
     holds: await holdsInForce(link),
-    approvals:
+    waiting:
       link.client.member.role === "operator"
         ? await waitingCalls(link, flags.json ? undefined : CALLS_SHOWN)
-        : [],
+        : { calls: [], total: 0 },
   }));
+  const approvals = waiting.calls;
+  if (waiting.total > approvals.length)
+    tell(`lorica: ${waiting.total} calls wait, and ${approvals.length} are shown; --json gives all`);
   if (flags.json) return printJson({ agents, holds, approvals });
   if (agents.length === 0)
     tell("No agent has sent records yet. `lorica fleet invite warden NAME` lets a machine in.");
@@ -37,29 +38,6 @@ export async function status(flags: { readonly json?: boolean }): Promise<void> 
   for (const [index, lines] of sections.filter((each) => each.length > 0).entries()) {
     for (const line of index > 0 ? ["", ...lines] : lines) print(line);
   }
-}
-
-async function waitingCalls(link: Link, most: number | undefined): Promise<(Waiting & { agent: string })[]> {
-  const all = inTurns(await allAt<WaitingCall>(link, "/v1/approvals", { limit: "1000" }));
-  if (most && all.length > most)
-    tell(`lorica: ${all.length} calls wait; these are ${most} of them, and --json gives all`);
-  const calls: (Waiting & { agent: string })[] = [];
-  for (const listed of all.slice(0, most)) {
-    const found = await lookInto(link, listed);
-    if (found) calls.push({ agent: listed.chain, ...found.call });
-  }
-  return calls;
-}
-
-/** Each machine's first call comes before any machine's second, so that none can crowd the others out. */
-function inTurns(calls: readonly WaitingCall[]): WaitingCall[] {
-  const counts = new Map<string, number>();
-  const ranked = calls.map((call) => {
-    const turn = counts.get(wardenOf(call.chain)) ?? 0;
-    counts.set(wardenOf(call.chain), turn + 1);
-    return { call, turn };
-  });
-  return ranked.sort((a, b) => a.turn - b.turn).map(({ call }) => call);
 }
 
 function rowOf({ name, report, size, seen, warden }: ChainSummary): string[] {

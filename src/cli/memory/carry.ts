@@ -2,11 +2,11 @@ import { requireHttpUrl } from "../../anchors/index.js";
 import { parseSize } from "../../constitution/index.js";
 import { LoricaError } from "../../errors.js";
 import { bucketAt, loadCommands, type ReplicaSettings, readQueues, stopBackup } from "../../memory/index.js";
+import { sealAct } from "../../operator/index.js";
 import { count, grouped } from "../../words.js";
 import { EXIT, print, printJson, tell } from "../output.js";
 import { readNewPassphrase, readPassphrase } from "../passphrase.js";
 import { withProgress } from "../progress.js";
-import { sealAct } from "./acts.js";
 import { type MemoryFlags, withAnyCustodian, withCustodian, withVault } from "./open.js";
 import { describeQueue } from "./phrases.js";
 

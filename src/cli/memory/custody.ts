@@ -1,11 +1,11 @@
 import { LoricaError } from "../../errors.js";
 import { loadCommands, readCustody } from "../../memory/index.js";
+import { sealAct } from "../../operator/index.js";
 import { confirmed } from "../confirm.js";
 import { print, tell } from "../output.js";
 import { readNewPassphrase } from "../passphrase.js";
 import { save } from "../save.js";
 import { localDay, parseExpiry } from "../times.js";
-import { sealAct } from "./acts.js";
 import { readCard } from "./documents.js";
 import { type MemoryFlags, requireMemory, withCustodian, withVault } from "./open.js";
 

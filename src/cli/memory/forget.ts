@@ -1,7 +1,7 @@
 import { LoricaError } from "../../errors.js";
+import { certifierOf } from "../../operator/index.js";
 import { print, printJson } from "../output.js";
 import { parseMoment } from "../times.js";
-import { certifierOf } from "./acts.js";
 import { type MemoryFlags, withCustodian } from "./open.js";
 import { memories } from "./phrases.js";
 

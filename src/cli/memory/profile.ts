@@ -1,10 +1,10 @@
 import { LoricaError } from "../../errors.js";
 import { loadCommands, type Profile, type ProfileChange } from "../../memory/index.js";
+import { certifierOf } from "../../operator/index.js";
 import { count } from "../../words.js";
 import { numberIn } from "../numbers.js";
 import { print, printJson, tell } from "../output.js";
 import { OWNER_ONLY, save } from "../save.js";
-import { certifierOf } from "./acts.js";
 import { readCard, readDocument } from "./documents.js";
 import { type MemoryFlags, withCustodian, withProfiles } from "./open.js";
 

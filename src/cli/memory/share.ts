@@ -1,10 +1,10 @@
 import { LoricaError } from "../../errors.js";
 import { type Card, CIDS_MAX, loadCommands, unknownMemory } from "../../memory/index.js";
+import { certifierOf, sealAct } from "../../operator/index.js";
 import { count } from "../../words.js";
 import { print, printJson, tell } from "../output.js";
 import { save } from "../save.js";
 import { localDay, parseExpiry } from "../times.js";
-import { certifierOf, sealAct } from "./acts.js";
 import { identityOf, readCard } from "./documents.js";
 import { type MemoryFlags, withCustodian, withVault } from "./open.js";
 

@@ -101,6 +101,40 @@ export async function readPage<More extends object = object>(
   range: Range,
   moreColumns = "",
 ): Promise<{ rows: (StoredRecord & More)[]; isLast: boolean }> {
+  const { from, order, values } = await selectionOf(query, chain, filter, range);
+  const found = await query<StoredRecord & More & { fits: boolean }>(
+    `SELECT sequence, fits, CASE WHEN fits THEN record END AS json ${moreColumns} FROM (
+       SELECT *, sum(octet_length(record)) OVER (${order}) - octet_length(record) < ${PAGE_BYTES_MAX} AS fits FROM (
+         SELECT * FROM ${from}) page) weighed ${order}`,
+    ...values,
+  );
+  const rows = found.filter(({ fits }) => fits);
+  return { rows, isLast: rows.length === found.length && found.length < range.size };
+}
+
+export async function readSequences(
+  query: Query,
+  chain: number,
+  filter: Filter,
+  range: Range,
+): Promise<number[]> {
+  const { from, order, values } = await selectionOf(query, chain, filter, range);
+  return (
+    (
+      await query(
+        `SELECT json_agg(sequence ${order}) AS found FROM (SELECT sequence FROM ${from}) page`,
+        ...values,
+      )
+    )[0]?.found ?? []
+  );
+}
+
+async function selectionOf(
+  query: Query,
+  chain: number,
+  filter: Filter,
+  range: Range,
+): Promise<{ from: string; order: string; values: unknown[] }> {
   const { after, before, newestFirst, size } = await narrowByTime(query, chain, filter, range);
   const values: unknown[] = [chain, after, before, size];
   const conditions = Object.entries(CONDITIONS).flatMap(([name, test]) => {
@@ -109,13 +143,6 @@ export async function readPage<More extends object = object>(
     return `AND ${test.replace("?", () => `$${values.push(name === "sequence" ? value : cellOf(String(value)))}`)}`;
   });
   const order = `ORDER BY sequence ${newestFirst ? "DESC" : "ASC"}`;
-  const found = await query<StoredRecord & More & { fits: boolean }>(
-    `SELECT sequence, fits, CASE WHEN fits THEN record END AS json ${moreColumns} FROM (
-       SELECT *, sum(octet_length(record)) OVER (${order}) - octet_length(record) < ${PAGE_BYTES_MAX} AS fits FROM (
-         SELECT * FROM lorica.records WHERE chain = $1 AND sequence > $2 AND sequence < $3 ${conditions.join(" ")}
-         ${order} LIMIT $4) page) weighed ${order}`,
-    ...values,
-  );
-  const rows = found.filter(({ fits }) => fits);
-  return { rows, isLast: rows.length === found.length && found.length < size };
+  const from = `lorica.records WHERE chain = $1 AND sequence > $2 AND sequence < $3 ${conditions.join(" ")} ${order} LIMIT $4`;
+  return { from, order, values };
 }

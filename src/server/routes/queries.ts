@@ -2,14 +2,43 @@ import { z } from "zod";
 import { canonicalize, type Json, parseCapsuleUri, parseJson, resolveFragment } from "../../capsule/index.js";
 import { LoricaError } from "../../errors.js";
 import type { ChainDetail, ChainSummary } from "../../fleet/index.js";
-import { filterOf, type LedgerQuery, readPage } from "../../ledger/index.js";
+import { filterOf, type LedgerQuery, readPage, readSequences } from "../../ledger/index.js";
 import { requireChain } from "../chains.js";
-import { type Parts, READERS, type Route, route } from "../route.js";
-import { CHAIN, CHAIN_SUMMARY, COUNT_IN_URL, hex, LIMIT, NAME_CURSOR, pageOf, RECORD } from "../shapes.js";
+import { type Caller, type Parts, READERS, type Route, route } from "../route.js";
+import {
+  CHAIN,
+  CHAIN_SUMMARY,
+  COUNT,
+  COUNT_IN_URL,
+  hex,
+  LIMIT,
+  NAME_CURSOR,
+  pageOf,
+  RECORD,
+} from "../shapes.js";
 
 const POLICIES_PER_PAGE = 100;
 const WORD = z.string().max(2000).optional();
 const MOMENT = WORD.describe("A time with its zone, such as 2026-05-01T09:30:00Z. It is included.");
+
+const SEQUENCES_MAX = 300_000;
+const SELECTION = z.strictObject({
+  chain: CHAIN,
+  after: COUNT_IN_URL.optional().describe("Go on past this sequence, in the order asked for."),
+  order: z.enum(["oldest", "newest"]).default("oldest"),
+  limit: LIMIT,
+  ...{
+    session: WORD,
+    domain: WORD,
+    type: WORD,
+    status: WORD,
+    parent: WORD,
+    id: WORD,
+    hash: WORD,
+    since: MOMENT,
+    until: MOMENT,
+  },
+});
 
 export const QUERY_ROUTES: Route[] = [
   route({
@@ -54,37 +83,23 @@ export const QUERY_ROUTES: Route[] = [
     path: "/v1/chains/{chain}/records",
     summary: "The records that fit every filter, each on a line of its own. A page ends early past 4 MiB",
     roles: READERS,
-    input: z.strictObject({
-      chain: CHAIN,
-      after: COUNT_IN_URL.optional().describe("Go on past this sequence, in the order asked for."),
-      order: z.enum(["oldest", "newest"]).default("oldest"),
-      limit: LIMIT,
-      ...{
-        session: WORD,
-        domain: WORD,
-        type: WORD,
-        status: WORD,
-        parent: WORD,
-        id: WORD,
-        hash: WORD,
-        since: MOMENT,
-        until: MOMENT,
-      },
-    }),
+    input: SELECTION,
     answer: pageOf(RECORD),
-    async handle({ caller, input: { chain, after, order, limit, ...wanted } }, parts) {
-      const { id, size } = await requireChain(caller, chain, parts);
-      const newestFirst = order === "newest";
-      const bounds = newestFirst
-        ? { after: -1, before: after ?? size }
-        : { after: after ?? -1, before: size };
-      const { rows, isLast } = await readPage(parts.database.query, id, filterOf(wanted as LedgerQuery), {
-        ...bounds,
-        newestFirst,
-        size: limit,
-      });
+    async handle({ caller, input }, parts) {
+      const { rows, isLast } = await readPage(...(await selected(caller, input, parts)));
       return `{"items":[${rows.map(({ json }) => `\n${json}`)}\n],"next":${isLast ? null : `"${rows.at(-1)?.sequence}"`}}`;
     },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/chains/{chain}/sequences",
+    summary: `The sequences alone of the records that fit, up to ${SEQUENCES_MAX}`,
+    roles: READERS,
+    input: SELECTION.omit({ limit: true }),
+    answer: z.object({ items: z.array(COUNT) }),
+    handle: async ({ caller, input }, parts) => ({
+      items: await readSequences(...(await selected(caller, { ...input, limit: SEQUENCES_MAX }, parts))),
+    }),
   }),
   route({
     method: "GET",
@@ -139,6 +154,17 @@ export const QUERY_ROUTES: Route[] = [
     },
   }),
 ];
+
+async function selected(
+  caller: Caller,
+  { chain, after, order, limit, ...wanted }: z.infer<typeof SELECTION>,
+  parts: Parts,
+): Promise<Parameters<typeof readSequences>> {
+  const { id, size } = await requireChain(caller, chain, parts);
+  const newestFirst = order === "newest";
+  const bounds = newestFirst ? { after: -1, before: after ?? size } : { after: after ?? -1, before: size };
+  return [parts.database.query, id, filterOf(wanted as LedgerQuery), { ...bounds, newestFirst, size: limit }];
+}
 
 async function summaries(
   { database }: Parts,

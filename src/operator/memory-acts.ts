@@ -1,6 +1,6 @@
-import type { JsonObject } from "../../capsule/index.js";
-import { Operator } from "../../gate/index.js";
-import type { Certifier, Custodian } from "../../memory/index.js";
+import type { JsonObject } from "../capsule/index.js";
+import { Operator } from "../gate/index.js";
+import type { Certifier, Custodian } from "../memory/index.js";
 
 /** Seals what the operator did to a vault. */
 export function sealAct(

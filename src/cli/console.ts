@@ -1,0 +1,49 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { type Desk, FleetDesk, LocalDesk, serveConsole } from "../console/index.js";
+import { LoricaError } from "../errors.js";
+import { resolveHome } from "../home.js";
+import { isInSandbox } from "../inside.js";
+import { untilStopped, withLink } from "./fleet/common.js";
+import { wholeNumberIn } from "./numbers.js";
+import { print, tell } from "./output.js";
+
+/** By its whole path, since `PATH` may lead into a workspace. */
+const OPENERS: Partial<Record<NodeJS.Platform, string>> = {
+  linux: "/usr/bin/xdg-open",
+  darwin: "/usr/bin/open",
+};
+
+interface Flags {
+  readonly fleet?: boolean;
+  readonly port?: string;
+  readonly open: boolean;
+}
+
+export async function openConsole(flags: Flags): Promise<void> {
+  if (isInSandbox())
+    throw new LoricaError("USAGE", "the console is the operator's", "start it outside the sandbox");
+  if (flags.fleet) return withLink("person", (link) => serve(new FleetDesk(link), flags));
+  const desk = new LocalDesk(resolveHome());
+  await serve(desk, flags).finally(() => desk.close());
+}
+
+async function serve(desk: Desk, flags: Flags): Promise<void> {
+  const stopped = once(untilStopped(), "abort");
+  const served = await serveConsole(desk, flags.port === undefined ? 0 : wholeNumberIn("--port", flags.port));
+  const link = served.newLink();
+  print(link);
+  tell("That link works once, within ten minutes. Press Enter for another, and Ctrl-C to end.");
+  const opener = OPENERS[process.platform];
+  if (flags.open && opener && process.stdout.isTTY)
+    spawn(opener, [link], { cwd: "/", stdio: "ignore", detached: true })
+      .on("error", () => {}) // The link is on the screen.
+      .unref();
+  const keys = createInterface({ input: process.stdin, terminal: false }).on("line", () =>
+    print(served.newLink()),
+  );
+  await stopped;
+  keys.close();
+  served.close();
+}

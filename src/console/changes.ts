@@ -1,0 +1,63 @@
+import { errorCode } from "../errors.js";
+import { findSnapshot, howOf, type OpenAgent, patchOf } from "../operator/index.js";
+import { ownOf, shortPath } from "../story/index.js";
+import { isGitInternal, RUN_DOMAIN } from "../warden/index.js";
+import { toText } from "../workspace/index.js";
+import type { ChainView } from "./desk.js";
+import type { Changes } from "./model.js";
+
+const FILES_SHOWN = 200;
+const LINES_SHOWN = 1000;
+const LINE_CHARACTERS_MAX = 2000;
+const RECORDS_READ = 100;
+/** After this long, further files are listed without their lines. */
+const COMPARE_MS_MAX = 3000;
+
+/** Line by line where this machine has the run's snapshot, and else by name, from the records. */
+export async function changesIn(
+  chain: ChainView,
+  run: string,
+  workspace: string,
+  local: OpenAgent | undefined,
+): Promise<Changes> {
+  const snapshot =
+    local &&
+    (await findSnapshot(local, run).catch((error) =>
+      errorCode(error) === "SNAPSHOT_MISSING" ? undefined : Promise.reject(error),
+    ));
+  if (!snapshot) {
+    const entries = (
+      await chain.records(
+        { session: run, domain: RUN_DOMAIN, type: "system", newestFirst: true },
+        RECORDS_READ,
+      )
+    )
+      .reverse()
+      .map((record) => ownOf(record).run);
+    const all = entries
+      .flatMap((entry) => (entry?.kind === "changes" ? entry.changes : []))
+      .filter(({ path }) => !isGitInternal(`${path}/`));
+    const files = all
+      .slice(0, FILES_SHOWN)
+      .map(({ how, path }) => ({ how, name: shortPath(path, workspace), patch: [] }));
+    return { files, unshown: all.length - files.length, hasSnapshot: false };
+  }
+
+  const all = snapshot.outcome.changes.filter(({ path }) => !isGitInternal(`${path}/`));
+  const deadline = performance.now() + COMPARE_MS_MAX;
+  const files = all.slice(0, FILES_SHOWN).map((change) => {
+    const name = shortPath(toText(change.path), workspace);
+    const [header = "", ...rest] =
+      performance.now() < deadline ? patchOf(change, name, snapshot) : ["… lorica diff shows this file"];
+    const lines = rest[0]?.startsWith("--- ") ? rest.slice(2) : [header, ...rest];
+    const patch = lines
+      .slice(0, LINES_SHOWN)
+      .map((line) => (line.length > LINE_CHARACTERS_MAX ? `${line.slice(0, LINE_CHARACTERS_MAX)}…` : line));
+    return {
+      name,
+      how: howOf(change),
+      patch: lines.length > LINES_SHOWN ? [...patch, "… lorica diff shows the rest"] : patch,
+    };
+  });
+  return { files, unshown: all.length - files.length, hasSnapshot: true };
+}

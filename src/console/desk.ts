@@ -1,0 +1,41 @@
+import type { SealedCapsule } from "../capsule/index.js";
+import type { Level } from "../containment/index.js";
+import type { Choice } from "../gate/index.js";
+import type { LedgerQuery } from "../ledger/index.js";
+import type { Waiting } from "../operator/index.js";
+import type { Overview } from "./model.js";
+
+/** The most rows that a timeline lists. A browser lays out nothing much taller. */
+export const SEQUENCES_MAX = 300_000;
+
+export type Query = Pick<
+  LedgerQuery,
+  "session" | "domain" | "type" | "status" | "parent" | "id" | "afterSequence" | "newestFirst"
+>;
+
+/** One agent's chain, here or at an overseer. */
+export interface ChainView {
+  records(query: Query, limit: number): Promise<SealedCapsule[]>;
+  /** Of the newest records that fit, oldest first. */
+  sequences(query: Query): Promise<number[]>;
+  /** The kept text that has this salted hash. */
+  text(hash: string): Promise<string | undefined>;
+}
+
+/** What the console shows and steers: this machine's agents, or a fleet's. */
+export interface Desk {
+  overview(): Promise<Overview>;
+  chainOf(agent: string): ChainView;
+  /** Resolves to the record with which the gate settled the call. */
+  answer(agent: string, call: string, choice: Choice, isUnseenAccepted: boolean): Promise<SealedCapsule>;
+  /** Level 0 is a release. Resolves to what came of it, in words. */
+  contain(agent: string, level: Level, reason: string): Promise<string>;
+}
+
+export function asText(value: unknown): string | null {
+  return JSON.stringify(value, null, 2) ?? null;
+}
+
+export function approvalOf(agent: string, call: Waiting): Overview["approvals"][number] {
+  return { ...call, agent, arguments: asText(call.arguments), effects: asText(call.effects) };
+}
