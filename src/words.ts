@@ -17,7 +17,7 @@ export function printableJson(json: string): string {
   );
 }
 
-function unicodeEscape(character: string): string {
+export function unicodeEscape(character: string): string {
   return character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 

@@ -20,6 +20,7 @@ interface Options {
   readonly follow?: boolean;
   readonly verbose?: boolean;
   readonly json?: boolean;
+  readonly format?: "csv" | "ocsf";
 }
 
 export async function log(options: Options): Promise<void> {
@@ -33,6 +34,9 @@ export async function log(options: Options): Promise<void> {
     const { home, ledger } = agent;
     const session = options.run === undefined ? undefined : (await findRun(agent, options.run)).id;
     const teller = new Teller(agent, selection);
+    const write =
+      options.format &&
+      (await import("./log-formats/writer.js")).startWriting(options.format, agent.name, selection);
     let last = -1;
     for (let following = false; ; following = true) {
       // Asked before reading: a run that ends in between must not seem cut short.
@@ -40,7 +44,8 @@ export async function log(options: Options): Promise<void> {
       const dead = teller.unfinishedAndDead();
       for await (const { record, json } of ledger.read({ session, afterSequence: last })) {
         last = record.sequence;
-        if (!options.json) await teller.tell(record, following);
+        if (write) write(record);
+        else if (!options.json) await teller.tell(record, following);
         else if (isSelected(record, selection)) process.stdout.write(`${printableJson(json)}\n`);
         if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
       }

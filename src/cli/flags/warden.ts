@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { agentOption, collect, examples, policyOption } from "./common.js";
 
 export function addWardenCommands(program: Command): void {
@@ -45,10 +45,20 @@ export function addWardenCommands(program: Command): void {
     .option("-f, --follow", "keep going as records arrive")
     .option("-v, --verbose", "every event on its own line, with whole arguments and results")
     .option("--json", "print the sealed records, as JSON Lines")
+    .addOption(
+      new Option("--format <format>", "print a line for each action, for a spreadsheet or a SIEM")
+        .choices(["csv", "ocsf"])
+        .conflicts("json"),
+    )
     .addOption(agentOption())
     .addHelpText(
       "after",
-      examples("lorica log --run last", "lorica log --refusals --since 12h", "lorica log --follow"),
+      examples(
+        "lorica log --run last",
+        "lorica log --refusals --since 12h",
+        "lorica log --follow",
+        "lorica log --format csv > actions.csv",
+      ),
     )
     .action(async (options) => (await import("../log.js")).log(options));
 

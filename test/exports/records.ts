@@ -1,0 +1,77 @@
+export const RUN = "11111111-2222-4333-8444-555555555555";
+export const OPENED_AT = Date.parse("2026-05-01T09:00:00Z");
+
+const APPROVER = "operator@machine";
+
+function draft(domain: string, fields: object, status = "success", rest: object = {}) {
+  return {
+    type: "system",
+    domain: `lorica.${domain}`,
+    trigger: { timestamp: new Date(OPENED_AT + 60_000).toISOString(), request: "" },
+    context: {
+      session_id: RUN,
+      environment: { lorica: { version: 1, source: "proxy", confined: true, policy: "ab", ...fields } },
+    },
+    outcome: { status, summary: "" },
+    ...rest,
+  };
+}
+
+/** A run with each kind of action, and then a record of a library user. Its nth event is n seconds in. */
+export function chainOfEveryKind(text: string) {
+  const place = { host: "a.example", port: 443 };
+  const events = [
+    { op: "exec", path: "/bin/echo", argv: ["echo", text], pid: 2 },
+    { op: "write", path: `/work/${text}`, times: 3 },
+    { op: "mkdir", path: "/work/d" },
+    { op: "move", path: "/work/a", to: "/work/b" },
+    { op: "read", path: "/work/b" },
+    { op: "decoy", path: "/home/decoy" },
+    { op: "stall", ms: 5000 },
+    { op: "lookup", host: "a.example" },
+    { op: "connect", ...place, address: "192.0.2.1" },
+    { op: "accept", host: "127.0.0.1", port: 8080, error: "ECONNREFUSED" },
+    { op: "request", ...place, route: "git", request: "GET /refs", status: 200 },
+    { op: "traffic", ...place, sent: 1, received: 2 },
+    { op: "call", name: "mount", refused: "forbidden" },
+    { op: "connect", host: "b.example", port: 443, refused: "not an allowed host" },
+  ].map((event, index) => ({ ...event, at: (index + 1) * 1000 }));
+  const opening = { kind: "open", command: ["agent", text], workspace: "/work", writable: ["/work"] };
+  const call = { call: "c", tool: "deploy", rule: "tools.ask: deploy" };
+  const approved = { authority: { type: "human_approved", approver: APPROVER } };
+  const quarantined = [{ path: "/work/hook", reason: "a hook", movedTo: "/work/kept" }];
+  const finding = { kind: "decoy-read", detail: text };
+  return [
+    draft("run", opening, "pending", {
+      id: RUN,
+      type: "workflow",
+      trigger: { timestamp: new Date(OPENED_AT).toISOString() },
+    }),
+    draft("run", { kind: "activity", events: events.slice(0, -2) }),
+    draft("run", { kind: "activity", events: events.slice(-2) }, "blocked"),
+    draft("run", { kind: "changes", changes: [{ path: "/work/a", how: "removed" }] }),
+    draft("run", { kind: "quarantine", quarantined }, "blocked"),
+    draft("gate", { ...call, kind: "held" }, "pending"),
+    draft("operator", { operator: { statement: { act: "approve", who: APPROVER } } }, "success", approved),
+    draft("gate", { ...call, kind: "intent" }, "pending", approved),
+    draft("gate", { ...call, kind: "refusal", rule: "default" }, "blocked"),
+    draft("containment", { standing: { level: 2 }, finding }, "blocked"),
+    draft("run", { kind: "level", level: 2, cause: text }),
+    draft("run", { kind: "close", code: 0 }),
+    { type: "tool", outcome: { status: "success", summary: text } },
+  ];
+}
+
+const ODD_VALUES = [undefined, null, -1e300, "constructor", [null], { toString: 0, valueOf: 0 }];
+
+/** `value` with one of its parts, at any depth, replaced by something odd. */
+function spoiled(value: unknown): unknown[] {
+  if (typeof value !== "object" || value === null) return [];
+  return Object.entries(value).flatMap(([key, part]) =>
+    [...ODD_VALUES, ...spoiled(part)].map((odd) => (Array.isArray(value) ? [odd] : { ...value, [key]: odd })),
+  );
+}
+
+export function oddRecords() {
+  return [{}, ...chainOfEveryKind("text").flatMap(spoiled)];
+}
