@@ -60,6 +60,8 @@ function writePage(name) {
     metafile: true,
     target: ["chrome123", "firefox120", "safari17.5"],
   });
+  // A page that travels as one file takes them along.
+  writeFileSync(`dist/web/${name}.licences.txt`, licencesOf(Object.keys(metafile.inputs)));
   return Object.keys(metafile.inputs);
 }
 

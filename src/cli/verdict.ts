@@ -17,7 +17,7 @@ const ESTABLISHED: Record<Level, string[]> = {
   signatures: ["The records are in order and linked, and each is as it was signed."],
 };
 
-const UNCONFIRMED = "self-consistent, signer unconfirmed";
+export const UNCONFIRMED = "self-consistent, signer unconfirmed";
 
 /** The shape that the Python reference prints. */
 export function verdictAsJson({ level, total, fault, unconfirmed }: Verdict): object {
@@ -95,7 +95,7 @@ export function describePass(
   return [`PASS: ${headline}`, ...details.map((line) => `  ${line}`)];
 }
 
-function describeSigners(
+export function describeSigners(
   { succession, foreignSigners, postQuantum }: Verdict,
   { reasons }: ExplainedTrust,
 ): string[] {
@@ -134,7 +134,7 @@ function describeTail({ total }: Verdict, outside: readonly Checkpoint[]): strin
   return `Complete up to your checkpoint of ${count(size, "record")}; ${rest}.`;
 }
 
-function describeConfinement({ level, total, unconfined }: Verdict): string[] {
+export function describeConfinement({ level, total, unconfined }: Verdict): string[] {
   if (level !== "signatures") return [];
   if (unconfined.records === 0)
     return [

@@ -1,21 +1,17 @@
-import { readFileSync, statSync } from "node:fs";
-import { errorMessage, LoricaError } from "../errors.js";
+import { LoricaError } from "../errors.js";
 import { resolveAgent } from "../home.js";
 import { PRIMITIVES } from "../keys/index.js";
 import { loadVerifier, noChain } from "../ledger/index.js";
-import {
-  type Checkpoint,
-  type Level,
-  NOTE_CHARACTERS_MAX,
-  parseCheckpoint,
-  parseWitnessKey,
-} from "../proof/index.js";
+import { type Level, parseWitnessKey } from "../proof/index.js";
+import { isReportFile } from "../report/index.js";
 import { type AnchorFlags, anchorTrustOf, judgeAnchors } from "./anchor-verdict.js";
+import { readCheckpoint } from "./checkpoint-file.js";
 import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import { emptySource, namedSource, type SourceFlags, sourceOf } from "./source.js";
 import { type TrustFlags, trustOf } from "./trust.js";
 import { describeFailure, describePass, verdictAsJson } from "./verdict.js";
+import { verifyReport } from "./verify-report.js";
 import { judgeWitness } from "./witness-verdict.js";
 
 interface VerifyFlags extends SourceFlags, TrustFlags, AnchorFlags {
@@ -35,6 +31,12 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
   const checkpoints = (flags.checkpoint ?? []).map(readCheckpoint);
   const witness = flags.witness === undefined ? undefined : parseWitnessKey(PRIMITIVES.sha256, flags.witness);
   const anchorTrust = anchorTrustOf(flags, isOwnChain);
+  const needsAnchor = (flags.tsaCa ?? flags.rpc) !== undefined;
+  if (file !== undefined && isReportFile(file)) {
+    if (level !== "signatures")
+      throw new LoricaError("USAGE", "a report is always checked with its signatures");
+    return verifyReport(file, { trust, checkpoints, witness, anchorTrust, needsAnchor }, flags);
+  }
 
   const { verifySource } = await loadVerifier();
   const verification = await withProgress(!flags.quiet, (onProgress) =>
@@ -46,9 +48,7 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
     throw new LoricaError("USAGE", "a receipt has its own checkpoint, and cannot be checked against another");
 
   const isSound = level === "signatures" && !describeFailure(verification);
-  const anchors = isSound
-    ? await judgeAnchors(verification, anchorTrust, (flags.tsaCa ?? flags.rpc) !== undefined)
-    : undefined;
+  const anchors = isSound ? await judgeAnchors(verification, anchorTrust, needsAnchor) : undefined;
   const witnessed = isSound && witness ? judgeWitness(verification, checkpoints, witness) : undefined;
   const message = anchors?.failure ?? witnessed?.failure;
   const fault = message ? { position: verification.total, id: null, message } : verification.fault;
@@ -79,16 +79,4 @@ function levelOf({
   if ((pubkey ?? pubkeyFile ?? checkpoint ?? witness ?? tsaCa ?? rpc) !== undefined) return "signatures";
   if (structural) return "structural";
   return full ? "full" : "signatures";
-}
-
-function readCheckpoint(path: string): Checkpoint {
-  try {
-    if (statSync(path).size > NOTE_CHARACTERS_MAX) throw new Error("it is too large to be a checkpoint");
-    return parseCheckpoint(new TextDecoder().decode(readFileSync(path)));
-  } catch (cause) {
-    const hint = cause instanceof LoricaError ? cause.hint : undefined;
-    throw new LoricaError("CHECKPOINT_INVALID", `cannot read ${path}: ${errorMessage(cause)}`, hint, {
-      cause,
-    });
-  }
 }

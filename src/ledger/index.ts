@@ -8,6 +8,7 @@ export {
 } from "./anchoring.js";
 export { noChain } from "./chain.js";
 export { type Epoch, readEpochs, readFirstAnnouncement, rotateKey } from "./epochs.js";
+export { proveRange, signReportHeader } from "./excerpt.js";
 export { findRecord, type Reference } from "./find.js";
 export { BUNDLE, BUNDLED_TEXT, DOCUMENT_VERSION } from "./formats.js";
 export { conformSigningKeys } from "./key-file.js";

@@ -24,7 +24,18 @@ export {
   splitPoint,
 } from "./merkle.js";
 export { ML_DSA_KEY_BYTES, type Primitives } from "./primitives.js";
+export { RangeVerifier } from "./range.js";
 export { type ReceiptVerdict, verifyReceipt } from "./receipt.js";
+export {
+  headerText,
+  isInPeriod,
+  type RangeProof,
+  REPORT,
+  REPORT_RECORDS_MAX,
+  type ReportHeader,
+  type Selection,
+} from "./report-header.js";
+export { type OpenedReport, openReport } from "./report-opening.js";
 export type { Trust, TrustedKey } from "./signers.js";
 export {
   type Announcement,

@@ -17,7 +17,7 @@ function addTrustOptions(command: Command): Command {
 
 export function addEvidenceCommands(program: Command): void {
   addTrustOptions(addSourceOptions(program.command("verify")))
-    .description("check that a chain, a bundle or a receipt is as it was sealed")
+    .description("check that a chain, a bundle, a receipt or a report is as it was sealed")
     .argument("[file]", `${FILE_HELP} (default: the agent's own chain)`)
     .addOption(new Option("--structural", "check only order and links").conflicts(["full", "signatures"]))
     .addOption(new Option("--full", "check order, links and content hashes").conflicts("signatures"))
@@ -37,6 +37,7 @@ export function addEvidenceCommands(program: Command): void {
       examples(
         "lorica verify",
         "lorica verify chain.json --pubkey-file agent.pub --checkpoint monday.note",
+        "lorica verify report.html --pubkey-file agent.pub",
         "lorica verify --db capsules.db --keyring keyring.json",
       ),
     )
@@ -82,6 +83,34 @@ export function addEvidenceCommands(program: Command): void {
       examples("lorica export --out chain.json", "lorica export --bundle --out audit.jsonl"),
     )
     .action(async (flags) => (await import("../export.js")).exportChain(flags));
+
+  program
+    .command("report")
+    .description("write one HTML file that tells of a run or a period, and verifies itself")
+    .requiredOption("--out <file>", OUT_HELP)
+    .addOption(
+      new Option(
+        "--run <id>",
+        "one run: `last`, or the start of its id (default: the whole chain)",
+      ).conflicts(["since", "until"]),
+    )
+    .option("--since <time>", "from this date or time, or a while ago such as 12h")
+    .option("--until <time>", "up to this date or time")
+    .option("--with-text", "also the kept arguments, results and prompts")
+    .option(
+      "--checkpoint <file>",
+      "also prove it against this checkpoint, which its reader holds (repeatable)",
+      collect,
+    )
+    .addOption(agentOption())
+    .addHelpText(
+      "after",
+      examples(
+        "lorica report --run last --out night.html",
+        "lorica report --since 2026-05-01 --until 2026-05-31 --out may.html",
+      ),
+    )
+    .action(async (flags) => (await import("../report.js")).report(flags));
 
   addTrustOptions(addSourceOptions(program.command("import")))
     .description("verify a chain of qp-capsule, and continue it as a new agent's")

@@ -1,0 +1,52 @@
+import { once } from "node:events";
+import { LoricaError } from "../errors.js";
+import { findRun, requireRecords, withAgent } from "../operator/index.js";
+import { makeReport } from "../report/index.js";
+import { shellWord } from "../shell.js";
+import { count } from "../words.js";
+import { readCheckpoint } from "./checkpoint-file.js";
+import { tell } from "./output.js";
+import { OWNER_ONLY, saveFile } from "./save.js";
+import { parseMoment } from "./times.js";
+
+interface ReportFlags {
+  readonly out: string;
+  readonly run?: string;
+  readonly since?: string;
+  readonly until?: string;
+  readonly withText?: boolean;
+  readonly checkpoint?: readonly string[];
+  readonly agent?: string;
+}
+
+export async function report({
+  out,
+  run,
+  since,
+  until,
+  withText = false,
+  ...flags
+}: ReportFlags): Promise<void> {
+  const sinceMs = since === undefined ? null : Math.floor(parseMoment("--since", since));
+  const untilMs = until === undefined ? null : Math.floor(parseMoment("--until", until));
+  if (sinceMs !== null && untilMs !== null && sinceMs > untilMs)
+    throw new LoricaError("USAGE", "--since is later than --until");
+  const checkpoints = (flags.checkpoint ?? []).map(readCheckpoint);
+  const { header, pieces } = await withAgent(flags.agent, async (agent) => {
+    await requireRecords(agent);
+    const selection = run === undefined ? { sinceMs, untilMs } : { run: (await findRun(agent, run)).id };
+    return makeReport(agent, { selection, withText, checkpoints, onNote: (note) => tell(`lorica: ${note}`) });
+  });
+  if (out !== "-") await saveFile(out, pieces, withText ? OWNER_ONLY : 0o666);
+  else
+    for await (const piece of pieces) if (!process.stdout.write(piece)) await once(process.stdout, "drain");
+
+  const { agent, from, to, keys } = header;
+  const key = keys.at(-1)?.statement.ed25519;
+  tell(
+    `Wrote a report of ${count(to - from, "record")} (${from} to ${to - 1}) of agent ${agent}. Open it in a browser.`,
+    `Public key: ${key}`,
+    "Hand over the key separately from the file. To check the report without trusting its page:",
+    `  lorica verify ${out === "-" ? "FILE" : shellWord(out)} --pubkey ${key}`,
+  );
+}

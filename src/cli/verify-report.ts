@@ -1,0 +1,116 @@
+import type { AnchorTrust } from "../anchors/index.js";
+import type { Checkpoint, OpenedReport, Witness } from "../proof/index.js";
+import { checkReportFile, type ReportCheck } from "../report/index.js";
+import { count } from "../words.js";
+import { judgeAnchors } from "./anchor-verdict.js";
+import { EXIT, print, printJson } from "./output.js";
+import { withProgress } from "./progress.js";
+import type { ExplainedTrust } from "./trust.js";
+import { describeConfinement, describeSigners, UNCONFIRMED } from "./verdict.js";
+import { judgeWitness } from "./witness-verdict.js";
+
+interface Demands {
+  readonly trust: ExplainedTrust;
+  readonly checkpoints: readonly Checkpoint[];
+  readonly witness: Witness | undefined;
+  readonly anchorTrust: AnchorTrust;
+  readonly needsAnchor: boolean;
+}
+
+interface Judgement {
+  /** A record is named only if the fault is its own. */
+  readonly error?: { readonly message: string; readonly record?: { position: number; id: string | null } };
+  readonly passed: number;
+  readonly details: readonly string[];
+}
+
+export async function verifyReport(
+  file: string,
+  demands: Demands,
+  flags: { readonly json?: boolean; readonly quiet?: boolean },
+): Promise<void> {
+  const check = await withProgress(!flags.quiet, async (onProgress) =>
+    checkReportFile(file, demands.checkpoints, onProgress),
+  );
+  const { error, passed, details } = await judge(check, demands);
+  process.exitCode = error ? EXIT.checkFailed : EXIT.fine;
+  if (flags.json) {
+    const sequence = (check.report?.header.from ?? 0) + passed;
+    printJson({
+      valid: !error,
+      level: "signatures",
+      capsules_verified: passed,
+      total_capsules: check.report?.lines.length ?? 0,
+      errors: error ? [{ sequence, capsule_id: error.record?.id ?? null, error: error.message }] : [],
+      page: check.flaw || !check.report ? "unconfirmed" : check.isOwnCode ? "own" : "other",
+    });
+  } else if (!flags.quiet) {
+    const { position, id } = error?.record ?? {};
+    const place = position === undefined ? "" : ` at record ${position}${id ? ` (${id.slice(0, 36)})` : ""}`;
+    const headline = error
+      ? `FAIL${place}: ${error.message}`
+      : `PASS: a report of ${count(passed, "record")} verified`;
+    print(headline, ...details.map((line) => `  ${line}`));
+  }
+}
+
+async function judge(check: ReportCheck, demands: Demands): Promise<Judgement> {
+  if (!check.report) return { error: { message: check.flaw }, passed: 0, details: [] };
+  const { report, verdict, flaw, isOwnCode } = check;
+  const { trust, checkpoints, witness } = demands;
+  const { fault, total } = verdict;
+  if (fault) {
+    const passed = fault.position - report.header.from;
+    if (passed === total) return { error: { message: fault.message }, passed, details: flaw ? [flaw] : [] };
+    const rest = `Of ${count(total, "record")}, ${passed} passed before it. Those after it were not checked.`;
+    return {
+      error: { message: fault.message, record: fault },
+      passed,
+      details: flaw ? [rest, flaw] : [rest],
+    };
+  }
+  if (flaw) return { error: { message: flaw }, passed: total, details: [] };
+  if (!report.keys.some(({ ed25519 }) => trust.reasons.has(ed25519))) {
+    const fingerprint = report.keys.at(-1)?.ed25519.slice(0, 16);
+    const details = [
+      "Links, hashes and signatures hold, but they also would if someone had made it all up.",
+      "Get the public key from the chain's owner, and pin it with --pubkey HEX.",
+    ];
+    const message = `${UNCONFIRMED}: no trusted key has the fingerprint ${fingerprint}`;
+    return { error: { message }, passed: 0, details };
+  }
+
+  const verification = { ...verdict, enclosed: report.enclosed };
+  const anchors = await judgeAnchors(verification, demands.anchorTrust, demands.needsAnchor);
+  const witnessed = witness && judgeWitness(verification, checkpoints, witness);
+  const message = anchors.failure ?? witnessed?.failure;
+  if (message) return { error: { message }, passed: total, details: [] };
+  const details = [
+    ...describeRange(report, checkpoints),
+    ...describeSigners(verdict, trust),
+    ...(witnessed?.lines ?? []),
+    ...anchors.lines,
+    ...describeConfinement(verdict),
+    isOwnCode
+      ? "The page's code is this Lorica's own, and nothing was added to it."
+      : "The page's code is NOT this Lorica's own. The same key signed it, but what it shows is only the signer's word.",
+  ];
+  return { passed: total, details };
+}
+
+function describeRange({ header, chainSize }: OpenedReport, outside: readonly Checkpoint[]): string[] {
+  const { from, to, selection } = header;
+  const time = (ms: number | null, open: string): string => (ms === null ? open : new Date(ms).toJSON());
+  const subject =
+    "run" in selection
+      ? `run ${selection.run}`
+      : `the time from ${time(selection.sinceMs, "the chain's start")} to ${time(selection.untilMs ?? header.madeMs, "")}`;
+  const held = Math.max(0, ...outside.map(({ size }) => size));
+  return [
+    `It tells of ${subject}.`,
+    `Records ${from} to ${to - 1} have no gap, each is as it was signed, and a checkpoint of ${count(chainSize, "record")} covers them.`,
+    held === 0
+      ? "Without a checkpoint kept elsewhere (--checkpoint FILE), a holder of the key could have rewritten them."
+      : `It agrees with your checkpoint of ${count(held, "record")}, which covers ${held >= to ? "all" : held > from ? "some" : "none"} of them.`,
+  ];
+}

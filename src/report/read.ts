@@ -1,0 +1,82 @@
+import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
+import { errorMessage, LoricaError } from "../errors.js";
+import { PRIMITIVES } from "../keys/index.js";
+import {
+  type Checkpoint,
+  type OpenedReport,
+  openReport,
+  RangeVerifier,
+  type Verdict,
+} from "../proof/index.js";
+import { DATA_START, isPageStart, ownPageStart, PAGE_END, REPORT_BYTES_MAX } from "./page.js";
+
+const CRLF_BYTES_MAX = 1 << 20; // What saving it again may add.
+
+/** Without a `report`, not even its header could be believed. Whose keys signed it is the caller's to judge. */
+export type ReportCheck =
+  | { readonly report?: undefined; readonly flaw: string }
+  | {
+      readonly report: OpenedReport;
+      readonly verdict: Verdict;
+      /** Set if the page could show something other than its data. */
+      readonly flaw: string | undefined;
+      readonly isOwnCode: boolean;
+    };
+
+/** Whether it starts like a page. A pipe is left unread, and a file that cannot be read is for others to report. */
+export function isReportFile(path: string): boolean {
+  const start = Buffer.alloc(256);
+  try {
+    if (path === "-" || !statSync(path).isFile()) return false;
+    const descriptor = openSync(path, "r");
+    readSync(descriptor, start);
+    closeSync(descriptor);
+  } catch {
+    return false;
+  }
+  return start.toString().trimStart().startsWith("<");
+}
+
+export function checkReportFile(
+  path: string,
+  checkpoints: readonly Checkpoint[],
+  onProgress: (records: number, share: number) => void,
+): ReportCheck {
+  const { start, data, end } = partsOf(path);
+  const report = openReport(data, PRIMITIVES);
+  if (typeof report === "string") return { flaw: report };
+  const verifier = new RangeVerifier(report, PRIMITIVES, checkpoints);
+  for (const [index, line] of report.lines.entries()) {
+    if (!verifier.add(line)) break;
+    onProgress(index + 1, (index + 1) / report.lines.length);
+  }
+  // With no `<` in the data and nothing but the frame around it, a browser can find no other data than this.
+  const isFramed = isPageStart(start) && !data.includes("<") && end.trimEnd() === PAGE_END.trimEnd();
+  let flaw: string | undefined;
+  if (!isFramed) flaw = "its markup or code was changed";
+  else if (PRIMITIVES.sha3(start) !== report.header.page) flaw = "its code is not the code that was signed";
+  return {
+    report,
+    verdict: verifier.verdict(),
+    flaw: flaw && `Page altered: ${flaw}, so a browser may show something other than its records`,
+    isOwnCode: start === ownPageStart(),
+  };
+}
+
+function partsOf(path: string): Record<"start" | "data" | "end", string> {
+  try {
+    if (statSync(path).size > REPORT_BYTES_MAX + CRLF_BYTES_MAX)
+      throw new Error("it is too large to be a report");
+    // As a browser does, drop a byte-order mark and make every line end a line feed.
+    const html = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)).replace(/\r\n?/g, "\n");
+    const found = html.indexOf(DATA_START);
+    if (found < 0) throw new Error("it is a page, but holds no report's data");
+    const from = found + DATA_START.length;
+    const closed = html.indexOf("</script", from);
+    const to = closed < 0 ? html.length : closed;
+    return { start: html.slice(0, from), data: html.slice(from, to), end: html.slice(to) };
+  } catch (cause) {
+    const hint = "give the file as `lorica report` wrote it, not a copy that a browser saved";
+    throw new LoricaError("CHAIN_UNREADABLE", `cannot read ${path}: ${errorMessage(cause)}`, hint, { cause });
+  }
+}

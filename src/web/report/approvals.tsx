@@ -1,0 +1,59 @@
+import type { VNode } from "preact";
+import { ownOf, tellRecord } from "../../story/index.js";
+import { Badge, Text } from "../shared/parts.js";
+import type { Checked } from "./check.js";
+import { Guarded, moment, Paged, Section } from "./parts.js";
+import { recordAt } from "./records.js";
+
+export function Approvals({ checked }: { checked: Checked }): VNode {
+  const { acts, unanswered } = checked.digest;
+  const sequences = [...acts, ...unanswered.values()].sort((a, b) => a - b);
+  return (
+    <Section id="approvals" title="Who approved what">
+      {sequences.length === 0 ? (
+        <p class="quiet">No call waited for a person, and no operator acted.</p>
+      ) : (
+        <>
+          <Paged name="approvals" items={sequences} size={25}>
+            {(sequence) => (
+              <li key={sequence} class="labelled">
+                <Guarded>
+                  <Act checked={checked} sequence={sequence} />
+                </Guarded>
+              </li>
+            )}
+          </Paged>
+          <p class="quiet small">
+            A name is that of an account, as its machine gave it. The record’s signature was checked, and the
+            operator’s own signature within it was not.
+          </p>
+        </>
+      )}
+    </Section>
+  );
+}
+
+function Act({ checked, sequence }: { checked: Checked; sequence: number }): VNode {
+  const record = recordAt(checked, sequence);
+  const { act } = ownOf(record);
+  const note = act && "note" in act && act.note;
+  return (
+    <>
+      {!act && <Badge tone="warn">No answer here</Badge>}
+      {act?.act === "approve" && <Badge tone="good">Approved</Badge>}
+      {act?.act === "deny" && <Badge tone="bad">Denied</Badge>}
+      {act && act.act !== "approve" && act.act !== "deny" && <Badge>Operator</Badge>}
+      <div>
+        <Text>{tellRecord(record).text}</Text>
+        {note ? (
+          <p>
+            “<Text>{note}</Text>”
+          </p>
+        ) : null}
+        <p class="quiet small">
+          {moment(record.trigger.timestamp)} · record {sequence}
+        </p>
+      </div>
+    </>
+  );
+}
