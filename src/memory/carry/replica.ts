@@ -72,7 +72,7 @@ export class Kubo implements Replica {
 
   async put(cid: string, block: Buffer): Promise<void> {
     const form = new FormData();
-    form.set("file", new Blob([block]));
+    form.set("file", new Blob([block as Buffer<ArrayBuffer>]));
     const answer = await this.call("block/put?cid-codec=raw&mhtype=sha2-256&pin=true", form);
     if (!answer?.includes(`"${cid}"`)) throw new Error("it gave the block another CID");
   }
@@ -131,7 +131,11 @@ class Bucket implements Replica {
       sessionToken,
     };
     const { url, headers } = await new AwsV4Signer(request).sign();
-    const { status, bytes } = await exchange(url, { method, headers, body });
+    const { status, bytes } = await exchange(url, {
+      method,
+      headers,
+      body: body as Buffer<ArrayBuffer> | null,
+    });
     if (status === 200) return bytes;
     const code = /<Code>(\w{1,64})</.exec(bytes.toString())?.[1];
     if (method === "GET" && code === "NoSuchKey") return undefined;
