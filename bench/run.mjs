@@ -1,6 +1,7 @@
 // Usage: npm run bench [-- NAME...]. Exits with 1 if a target is missed.
 import { cpus, release } from "node:os";
 import { agent } from "./agent.mjs";
+import { consoleScreens } from "./console.mjs";
 import * as fleet from "./fleet.mjs";
 import * as hooks from "./hooks.mjs";
 import * as ledger from "./ledger.mjs";
@@ -27,6 +28,7 @@ const benchmarks = Object.entries({
   ...lessons,
   society,
   ...fleet,
+  console: consoleScreens,
 });
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));

@@ -32,12 +32,11 @@ export async function openConsole(flags: Flags): Promise<void> {
 async function serve(desk: Desk, flags: Flags): Promise<void> {
   const stopped = once(untilStopped(), "abort");
   const served = await serveConsole(desk, flags.port === undefined ? 0 : wholeNumberIn("--port", flags.port));
-  const link = served.newLink();
-  print(link);
+  print(served.newLink());
   tell("That link works once, within ten minutes. Press Enter for another, and Ctrl-C to end.");
   const opener = OPENERS[process.platform];
   if (flags.open && opener && process.stdout.isTTY)
-    spawn(opener, [link], { cwd: "/", stdio: "ignore", detached: true })
+    spawn(opener, [served.ownLink()], { cwd: "/", stdio: "ignore", detached: true })
       .on("error", () => {}) // The link is on the screen.
       .unref();
   const keys = createInterface({ input: process.stdin, terminal: false }).on("line", () =>

@@ -1,4 +1,5 @@
 import { errorMessage, LoricaError } from "../errors.js";
+import { isInSandbox } from "../inside.js";
 import type { ProposedAction, Refused } from "./protocol.js";
 import { type Permitted, Uplink } from "./uplink.js";
 
@@ -31,10 +32,10 @@ export interface Warden {
 export async function connectWarden(options: WardenOptions = {}): Promise<Warden> {
   const policy = options.policy ?? process.env.LORICA_POLICY;
   // Outside a sandbox, that address would be anyone's.
-  if (!policy)
+  if (!policy || !isInSandbox())
     throw new LoricaError(
       "WARDEN_ABSENT",
-      "LORICA_POLICY is not set",
+      policy ? "this program is in no sandbox" : "LORICA_POLICY is not set",
       "start this program with `lorica run`",
     );
   const uplink = Uplink.connect(policy, options.onLevel);

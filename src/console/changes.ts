@@ -2,6 +2,7 @@ import { errorCode } from "../errors.js";
 import { findSnapshot, howOf, type OpenAgent, patchOf } from "../operator/index.js";
 import { ownOf, shortPath } from "../story/index.js";
 import { isGitInternal, RUN_DOMAIN } from "../warden/index.js";
+import { count } from "../words.js";
 import { toText } from "../workspace/index.js";
 import type { ChainView } from "./desk.js";
 import type { Changes } from "./model.js";
@@ -34,22 +35,22 @@ export async function changesIn(
     )
       .reverse()
       .map((record) => ownOf(record).run);
-    const all = entries
-      .flatMap((entry) => (entry?.kind === "changes" ? entry.changes : []))
-      .filter(({ path }) => !isGitInternal(`${path}/`));
+    const [all, git] = apartFromGit(
+      entries.flatMap((entry) => (entry?.kind === "changes" ? entry.changes : [])),
+    );
     const files = all
       .slice(0, FILES_SHOWN)
       .map(({ how, path }) => ({ how, name: shortPath(path, workspace), patch: [] }));
-    return { files, unshown: all.length - files.length, hasSnapshot: false };
+    return { files: [...files, ...git], unshown: all.length - files.length, hasSnapshot: false };
   }
 
-  const all = snapshot.outcome.changes.filter(({ path }) => !isGitInternal(`${path}/`));
+  const [all, git] = apartFromGit(snapshot.outcome.changes);
   const deadline = performance.now() + COMPARE_MS_MAX;
   const files = all.slice(0, FILES_SHOWN).map((change) => {
     const name = shortPath(toText(change.path), workspace);
     const [header = "", ...rest] =
       performance.now() < deadline ? patchOf(change, name, snapshot) : ["… lorica diff shows this file"];
-    const lines = rest[0]?.startsWith("--- ") ? rest.slice(2) : [header, ...rest];
+    const lines = [header, ...rest.slice(rest[0]?.startsWith("--- ") ? 2 : 0)];
     const patch = lines
       .slice(0, LINES_SHOWN)
       .map((line) => (line.length > LINE_CHARACTERS_MAX ? `${line.slice(0, LINE_CHARACTERS_MAX)}…` : line));
@@ -59,5 +60,14 @@ export async function changesIn(
       patch: lines.length > LINES_SHOWN ? [...patch, "… lorica diff shows the rest"] : patch,
     };
   });
-  return { files, unshown: all.length - files.length, hasSnapshot: true };
+  return { files: [...files, ...git], unshown: all.length - files.length, hasSnapshot: true };
+}
+
+/** Git's own files, as one line. */
+function apartFromGit<Change extends { path: string }>(
+  changes: readonly Change[],
+): [Change[], Changes["files"]] {
+  const others = changes.filter(({ path }) => !isGitInternal(`${path}/`));
+  const name = `${count(changes.length - others.length, "path")} under .git`;
+  return [others, others.length < changes.length ? [{ how: "modified", name, patch: [] }] : []];
 }

@@ -7,6 +7,8 @@ import type { Overview } from "./model.js";
 
 /** The most rows that a timeline lists. A browser lays out nothing much taller. */
 export const SEQUENCES_MAX = 300_000;
+export const TEXT_CHARACTERS_MAX = 100_000;
+const INDENTED_CHARACTERS_MAX = 10_000;
 
 export type Query = Pick<
   LedgerQuery,
@@ -32,10 +34,14 @@ export interface Desk {
   contain(agent: string, level: Level, reason: string): Promise<string>;
 }
 
+/** Indenting can make a nested value fifty times as long, so a long one stays on one line. */
 export function asText(value: unknown): string | null {
-  return JSON.stringify(value, null, 2) ?? null;
+  const compact = JSON.stringify(value) ?? null;
+  return compact && compact.length <= INDENTED_CHARACTERS_MAX ? JSON.stringify(value, null, 2) : compact;
 }
 
 export function approvalOf(agent: string, call: Waiting): Overview["approvals"][number] {
-  return { ...call, agent, arguments: asText(call.arguments), effects: asText(call.effects) };
+  const texts = { arguments: asText(call.arguments), effects: asText(call.effects) };
+  const isTooLong = Object.values(texts).some((text) => text && text.length > TEXT_CHARACTERS_MAX);
+  return { ...call, agent, ...(isTooLong ? { arguments: null, effects: null } : texts) };
 }

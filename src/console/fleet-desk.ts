@@ -114,7 +114,11 @@ function cardOf({ name, size, report, alarm, seen }: ChainSummary): AgentCard {
     budget: share === null ? null : { share, words: `at least ${Math.round(100 * share)}% of a budget` },
     chain: alarm
       ? { state: "broken", detail: `Its machine offered another history. ${alarm}` }
-      : { state: "verified", detail: "The overseer verified each record before it stored it." },
+      : {
+          state: "received",
+          detail:
+            "The overseer verified each record before it stored it. To check what it holds now, export the chain and verify that.",
+        },
     concerns: [
       ...(report?.trouble ? [`Its records cannot be sent: ${report.trouble}`] : []),
       ...(isSilent ? ["It was running, and its machine has gone silent."] : []),

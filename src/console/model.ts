@@ -7,7 +7,8 @@ import type { Rule } from "../rules/index.js";
 import type { Remedy, Telling } from "../story/index.js";
 
 export interface ChainState {
-  readonly state: "checking" | "verified" | "broken";
+  /** An overseer verifies a record once, when it is `received`. */
+  readonly state: "checking" | "empty" | "verified" | "received" | "broken";
   readonly detail: string;
 }
 

@@ -3,14 +3,13 @@ import { LoricaError } from "../errors.js";
 import { GATE_DOMAIN, type GateEntry } from "../gate/index.js";
 import { attempt, ownOf, remedyForCall, remedyForEvent, shortPath, tellRecord } from "../story/index.js";
 import { RUN_DOMAIN, type RunEvent } from "../warden/index.js";
-import { asText, type ChainView, type Query } from "./desk.js";
+import { asText, type ChainView, type Query, TEXT_CHARACTERS_MAX } from "./desk.js";
 import type { Detail, Line, Row } from "./model.js";
 import { workspaceOf } from "./runs.js";
 
 const ROWS_PER_PAGE = 100;
 const BATCHES_COMPARED = 20;
 const EVENTS_COMPARED = 200;
-const TEXT_CHARACTERS_MAX = 100_000;
 
 export const FILTERS = {
   all: {},

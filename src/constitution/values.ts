@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { entryAt } from "../paths.js";
+import { CONSOLE_ADDRESS } from "../places.js";
 import { containsSecret } from "../secrets.js";
 import { parsePort } from "./hosts.js";
 import { type Constitution, invalid } from "./model.js";
@@ -133,6 +134,8 @@ export function parseUpstream(text: string): string {
   if (url?.protocol !== "https:" && url?.protocol !== "http:")
     throw invalid("this is not an https URL", "write one such as https://api.example.com/v1");
   if (url.username || url.password) throw invalid("this URL holds a login", "name its variable under `key`");
+  if (url.hostname === CONSOLE_ADDRESS)
+    throw invalid("this is the address of the operator's console", "name a service");
   if (crossesNetworkInClear(url))
     throw invalid(
       "plain http would cross the network in the clear",

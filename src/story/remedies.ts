@@ -26,8 +26,11 @@ export function remedyForEvent(event: Happening): Remedy | undefined {
 export function remedyForCall(call: GateEntry): Remedy | undefined {
   if (call.kind !== "refusal") return undefined;
   const [key = "", name] = call.rule.split(/: (.*)/s);
-  if (key === "default" || key === "tools.ask") return lineFor("tools", "allow", call.tool);
-  if (key === "network.ask" && call.target) return lineFor("network", "allow", call.target);
+  if (key === "default") return lineFor("tools", "allow", call.tool);
+  if (key.endsWith(".ask"))
+    return {
+      advice: `To let it pass with no approval, move it from ${key} to ${key.replace("ask", "allow")} in lorica.yaml.`,
+    };
   if (key === "tools.deny") return { advice: `To allow it, take ${name} out of tools.deny in lorica.yaml.` };
   if (key === "tools.rules")
     return { advice: `The Cedar rule ${name} under tools.rules in lorica.yaml decided this.` };

@@ -11,7 +11,7 @@ const EVENTS_NAMED = 4;
 
 /** One record in a few words. The text is an agent's in part, so show it only as text. */
 export interface Telling {
-  /** Whose word it is: the agent's, the warden's own observation, or an operator's. */
+  /** Whose word it is: the agent's, the warden's own, or an operator's. */
   readonly voice: "claim" | "seen" | "operator";
   readonly tone: "plain" | "refused" | "held" | "level" | "failed";
   readonly verb: string;
@@ -51,8 +51,11 @@ function wordsOf(record: SealedCapsule, { run, call, level, act }: Own, workspac
     return { verb: record.type, text: [trigger.request, outcome.summary].filter(Boolean).join(": ") };
 
   const name = trigger.request;
-  if (call.kind === "held") return { tone: "held", verb: "held", text: `${name} (${call.rule})` };
-  if (call.kind === "refusal") return { verb: "refused", text: `${name}: ${outcome.summary} (${call.rule})` };
+  // A verdict is the warden's, whoever named the call.
+  if (call.kind === "held")
+    return { voice: "seen", tone: "held", verb: "held", text: `${name} (${call.rule})` };
+  if (call.kind === "refusal")
+    return { voice: "seen", verb: "refused", text: `${name}: ${outcome.summary} (${call.rule})` };
   if (call.kind !== "outcome") {
     const approval = record.authority.approver ? `, approved by ${record.authority.approver}` : "";
     const reason = record.reasoning.reasoning && `: “${record.reasoning.reasoning}”`;

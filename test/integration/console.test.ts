@@ -113,6 +113,31 @@ test("an operator approves a held call, freezes and releases the run, reads its 
   await sees(/^Record \d+: refused$/);
 });
 
+test("a call that takes a withdrawn one's place must be read anew, and one too large to show hides no other", async () => {
+  const world = createWorld();
+  const ask = (args: string) =>
+    world.beginAgent(`await (await connectWarden()).propose({ tool: "deploy", arguments: ${args} });`);
+  const first = ask('{ target: "staging" }');
+  const { page, sees, press, inspect } = await visit((await startConsole(world)).link);
+  await sees('"target": "staging"');
+  const second = ask('{ from: "\\u05d0\\u200d", to: "\\u05d1" }');
+  await sees("2 things need you");
+  first.child.kill("SIGTERM");
+  await sees("A call that was shown here has gone");
+  await sleep(1000);
+  expect(await page.getByRole("button", { name: "Approve" }).isDisabled()).toBe(true);
+  await sees('"from": "\u05d0\\u200d"');
+  await inspect("swapped");
+  await page.getByLabel("I have read it").check();
+  await press("Approve");
+  await second.done;
+
+  const large = ask("{ rows: Array(40).fill().reduce((inner) => [inner], Array(200_000).fill(0)) }");
+  await sees("too large to show here");
+  await press("Deny");
+  await large.done;
+});
+
 test("memory shows no content until its owner opens the vault, and can be forgotten without that", async () => {
   const world = createWorld();
   const memory = await openMemory({ home: world.home, agent: "helper", passphrase: "a long phrase" });
@@ -173,7 +198,7 @@ test("an agent's tokens, credits and tasks are charted", async () => {
   const { page, follow, inspect } = await visit((await startConsole(world)).link);
   await follow("a");
   for (const name of [
-    `Tokens in each run, oldest first: ${TOKENS}, ${TOKENS}, ${TOKENS}`,
+    `Tokens in each run, oldest first: ${3 * TOKENS}`,
     "Tasks verified, in percent, oldest first: 100, 100, 66.7",
     "Credits after each task",
   ])

@@ -17,12 +17,21 @@ const CHECKING: ChainState = { state: "checking", detail: "Its records are being
 /** Verifies each chain as `lorica verify` does, one at a time, for as long as a page asks. */
 export class Checks {
   readonly #found = new Map<string, { state: ChainState; dueAt: number }>();
+  readonly #longest = new Map<string, number>();
   #turn: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly home: string) {}
 
   stateOf(agent: string, size: number): ChainState {
     const { state = CHECKING, dueAt = 0 } = this.#found.get(agent) ?? {};
+    const longest = Math.max(size, this.#longest.get(agent) ?? 0);
+    this.#longest.set(agent, longest);
+    if (size < longest)
+      return {
+        state: "broken",
+        detail: `It had ${count(longest, "record")} a while ago, and some have gone.`,
+      };
+    if (size === 0) return { state: "empty", detail: "It has no records." };
     if (dueAt <= performance.now())
       this.#enqueue(agent, state, size > LONG_CHAIN_RECORDS ? FIRST_PAUSE_MS : 0);
     return state;

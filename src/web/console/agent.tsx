@@ -4,10 +4,10 @@ import { shortId } from "../../story/index.js";
 import { Text } from "../shared/parts.js";
 import { useAct } from "./acts.js";
 import { agentPath, post, useLoaded } from "./api.js";
-import { Approval } from "./approval.js";
+import { Approvals } from "./approval.js";
 import { FileChanges } from "./changes.js";
 import { concernsOf, shortCommand } from "./front.js";
-import { RunState, Runs } from "./history.js";
+import { asOf, RunState, Runs } from "./history.js";
 import { Contain, Release } from "./levels.js";
 import { Memory } from "./memory.js";
 import { Learning } from "./mind.js";
@@ -71,7 +71,10 @@ export function AgentPage({ overview, agent, place }: Props): VNode {
 function RunPage({ overview, agent, place: [id = "", tab = "timeline"] }: Props): VNode {
   const { name } = agent;
   const isLive = agent.runs.some((run) => run.id === id);
-  const loaded = useLoaded<RunSummary>(agentPath(name, `/runs/${encodeURIComponent(id)}`), RELOAD_EVERY_MS);
+  const loaded = useLoaded<RunSummary>(
+    agentPath(name, `/runs/${encodeURIComponent(id)}${asOf(agent)}`),
+    RELOAD_EVERY_MS,
+  );
   return (
     <>
       <div class="row apart">
@@ -82,7 +85,7 @@ function RunPage({ overview, agent, place: [id = "", tab = "timeline"] }: Props)
           {loaded.value && (
             <div class="row quiet small">
               <RunState run={loaded.value} agent={agent} />
-              <Text>{`${momentOf(loaded.value.began)}, in ${loaded.value.workspace}, under policy ${shortId(loaded.value.policy)}`}</Text>
+              <Text>{`Began ${momentOf(loaded.value.began)}, in ${loaded.value.workspace}, under policy ${shortId(loaded.value.policy)}`}</Text>
             </div>
           )}
         </div>
@@ -116,25 +119,15 @@ function Controls({ overview, agent: { name, level, chain, cure } }: Omit<Props,
   );
 }
 
-function Needs({ overview, agent }: Omit<Props, "place">): VNode | null {
+function Needs({ overview, agent }: Omit<Props, "place">): VNode {
   const [concerns, calls] = [
     concernsOf(agent),
     overview.approvals.filter((call) => call.agent === agent.name),
   ];
-  if (concerns.length + calls.length === 0) return null;
   return (
-    <section class="stack">
+    <section class="stack" hidden={concerns.length + calls.length === 0}>
       <h2 class="unseen">What needs you</h2>
-      {calls.map((call, at) => (
-        <Approval
-          key={call.id}
-          call={call}
-          place={calls
-            .slice(0, at)
-            .map(({ id }) => id)
-            .join()}
-        />
-      ))}
+      <Approvals calls={calls} />
       {concerns.map(({ tone, words }) => (
         <p key={words} class={`notice ${tone}`}>
           <Text>{words}</Text>

@@ -60,7 +60,7 @@ export interface Loaded<Value> {
   readonly failure?: Failure;
 }
 
-/** Loads `path`, and again after each act and, while the tab is in view, every `everyMs`. A failure keeps the last value. */
+/** Loads `path`, and again after each act and every `everyMs`. A failure keeps the last value. */
 export function useLoaded<Value>(path: string, everyMs?: number): Loaded<Value> {
   const [state, setState] = useState<Loaded<Value> & { path?: string }>({});
   useEffect(() => {

@@ -2,7 +2,8 @@ import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { Overview } from "../../console/index.js";
 import { duration } from "../../story/index.js";
-import { Badge, Block, Facts, Text } from "../shared/parts.js";
+import { unicodeEscape } from "../../words.js";
+import { Badge, Block, Facts, Guarded, Text } from "../shared/parts.js";
 import { useAct } from "./acts.js";
 import { agentPath, post } from "./api.js";
 import { Trouble } from "./pieces.js";
@@ -11,12 +12,63 @@ import { linkTo } from "./places.js";
 /** An agent chooses when its calls come, so a click that was meant for another must not approve this one. */
 const STEADY_AFTER_MS = 700;
 
-/** `place` changes whenever this may have moved on the page. */
-export function Approval({ call, place }: { call: Overview["approvals"][number]; place: string }): VNode {
+/** For this long after a call has gone, one that comes could be taken for it. */
+const MISTAKABLE_FOR_MS = 15_000;
+
+type Call = Overview["approvals"][number];
+
+/** An agent can withdraw a call that is being read, and put another under the same button. */
+export function Approvals({ calls }: { calls: readonly Call[] }): VNode {
+  const page = useRef({
+    /** In the order in which they came, so that a new call never pushes an older one aside. */
+    shown: new Map<string, { swaps: number }>(),
+    answered: new Set<string>(),
+    swappedAt: Number.NEGATIVE_INFINITY,
+  }).current;
+  const waiting = new Map(calls.map((call) => [call.id, call]));
+  for (const id of page.shown.keys()) {
+    if (waiting.has(id)) continue;
+    page.shown.delete(id);
+    if (page.answered.delete(id)) continue;
+    page.swappedAt = performance.now();
+    for (const other of page.shown.values()) other.swaps++;
+  }
+  for (const { id } of calls)
+    if (!page.shown.has(id))
+      page.shown.set(id, { swaps: performance.now() - page.swappedAt < MISTAKABLE_FOR_MS ? 1 : 0 });
+
+  const ids = [...page.shown.keys()];
+  return (
+    <>
+      {Array.from(page.shown, ([id, { swaps }], at) => (
+        <Guarded key={id}>
+          <Approval
+            call={waiting.get(id) as Call}
+            place={ids.slice(0, at).join()}
+            swaps={swaps}
+            onAnswer={() => page.answered.add(id)}
+          />
+        </Guarded>
+      ))}
+    </>
+  );
+}
+
+interface Props {
+  readonly call: Call;
+  /** Changes whenever this may have moved on the page. */
+  readonly place: string;
+  /** How often a call that could be taken for this one has gone unanswered. */
+  readonly swaps: number;
+  onAnswer(): void;
+}
+
+function Approval({ call, place, swaps, onAnswer }: Props): VNode {
   const { agent, id, tool, target, reason, rule, expires, source } = call;
   const { isBusy, failure, act } = useAct();
   const [steadyAt, setSteadyAt] = useState<string>();
   const [unseen, setUnseen] = useState(false);
+  const [swapsRead, setSwapsRead] = useState(0);
   const note = useRef<HTMLInputElement>(null);
   useEffect(() => {
     const timer = setTimeout(() => setSteadyAt(place), STEADY_AFTER_MS);
@@ -24,11 +76,13 @@ export function Approval({ call, place }: { call: Overview["approvals"][number];
   }, [place]);
 
   const isPartial = call.redacted || call.arguments === null;
-  const cannotApprove = isBusy || steadyAt !== place || (isPartial && !unseen);
-  const answer = (choice: "approve" | "deny", scope: "call" | "run") => (): Promise<boolean> =>
-    act(() =>
+  const cannotApprove = isBusy || steadyAt !== place || (isPartial && !unseen) || swapsRead < swaps;
+  const answer = (choice: "approve" | "deny", scope: "call" | "run") => (): Promise<boolean> => {
+    onAnswer();
+    return act(() =>
       post(agentPath(agent, `/calls/${id}`), { act: choice, scope, note: note.current?.value, unseen }),
     );
+  };
   return (
     <article class="card stack waiting">
       <div class="row apart">
@@ -52,12 +106,12 @@ export function Approval({ call, place }: { call: Overview["approvals"][number];
           [
             "Arguments",
             target ? undefined : call.arguments === null ? (
-              "Erased, or too large to show."
+              "Erased, or too large to show here."
             ) : (
-              <Block key="arguments">{call.arguments}</Block>
+              <Block key="arguments">{spelled(call.arguments)}</Block>
             ),
           ],
-          ["Effects", call.effects ? <Block key="effects">{call.effects}</Block> : undefined],
+          ["Effects", call.effects ? <Block key="effects">{spelled(call.effects)}</Block> : undefined],
         ]}
       />
       {source === "claim" && (
@@ -73,13 +127,23 @@ export function Approval({ call, place }: { call: Overview["approvals"][number];
           Part of this call cannot be shown, and could be anything. I accept that.
         </label>
       )}
+      {swaps > 0 && (
+        <label class="notice warn check">
+          <input
+            type="checkbox"
+            checked={swapsRead === swaps}
+            onChange={(event) => setSwapsRead(event.currentTarget.checked ? swaps : 0)}
+          />
+          A call that was shown here has gone. This is another, and I have read it.
+        </label>
+      )}
       {failure && <Trouble failure={failure} />}
       <div class="row">
         <button type="button" class="primary" disabled={cannotApprove} onClick={answer("approve", "call")}>
           Approve
         </button>
         <button type="button" disabled={cannotApprove} onClick={answer("approve", "run")}>
-          Approve for the run
+          {target ? "Allow for the run" : "Allow for the run, with any arguments"}
         </button>
         <button type="button" class="danger" disabled={isBusy} onClick={answer("deny", "call")}>
           Deny
@@ -94,4 +158,9 @@ export function Approval({ call, place }: { call: Overview["approvals"][number];
       </div>
     </article>
   );
+}
+
+/** Also the joiners, which other text keeps for its emoji. */
+function spelled(json: string): string {
+  return json.replace(/\p{Default_Ignorable_Code_Point}/gu, unicodeEscape);
 }

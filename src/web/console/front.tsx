@@ -4,13 +4,17 @@ import type { AgentCard, Overview } from "../../console/index.js";
 import { levelName } from "../../levels.js";
 import { count, grouped } from "../../words.js";
 import { Text, type Tone } from "../shared/parts.js";
-import { Approval } from "./approval.js";
+import { Approvals } from "./approval.js";
 import { Contain, Release } from "./levels.js";
 import { ChainBadge, Empty, LevelBadge, Panel, sentence, Table, toneOfLevel } from "./pieces.js";
 import { linkTo } from "./places.js";
 
 const AGENTS_SHOWN = 100;
 const CONCERNS_SHOWN = 30;
+const ALL_CHAINS = [
+  ["verified", " Every chain verifies."],
+  ["received", " Every record was verified as it arrived."],
+] as const;
 
 export interface Concern {
   readonly agent: AgentCard;
@@ -49,11 +53,9 @@ export function Front({ overview }: { overview: Overview }): VNode {
   const [needs, concerns] = [needsIn(overview), concernsIn(overview)];
   const running = agents.filter(({ runs }) => runs.length > 0).length;
   const isChecking = agents.some(({ chain }) => chain.state === "checking");
-  const chains = isChecking
-    ? " Chains are being verified."
-    : agents.every(({ chain }) => chain.state === "verified")
-      ? " Every chain verifies."
-      : "";
+  const [, allChains = ""] =
+    ALL_CHAINS.find(([state]) => agents.every(({ chain }) => chain.state === state)) ?? [];
+  const chains = isChecking ? " Chains are being verified." : allChains;
   return (
     <>
       <div>
@@ -66,45 +68,34 @@ export function Front({ overview }: { overview: Overview }): VNode {
           <p class="quiet">{`${count(agents.length, "agent")}, ${running === 0 ? "none" : grouped(running)} running.${chains}`}</p>
         )}
       </div>
-      {needs > 0 && (
-        <section class="stack">
-          <h2 class="unseen">What needs you</h2>
-          {approvals.map((call, at) => (
-            <Approval
-              key={call.id}
-              call={call}
-              place={approvals
-                .slice(0, at)
-                .map(({ id }) => id)
-                .join()}
-            />
-          ))}
-          {moreApprovals > 0 && (
-            <p class="notice warn">{count(moreApprovals, "more call")} will show as you answer these.</p>
-          )}
-          {holds.map(({ target, words }) => (
-            <div key={target} class="notice bad row apart">
-              <Text>{sentence(`operator ${words}`)}</Text>
-              {canAct && <Release target={target} name={target === "*" ? "every agent" : target} />}
-            </div>
-          ))}
-          {concerns.slice(0, CONCERNS_SHOWN).map(({ agent: { name }, tone, words, isReleasable }) => (
-            <div key={`${name} ${words}`} class={`notice ${tone} row apart`}>
-              <p class="grow">
-                <a href={linkTo("agent", name)}>
-                  <Text>{name}</Text>
-                </a>
-                {": "}
-                <Text>{words}</Text>
-              </p>
-              {canAct && isReleasable && <Release target={name} name={name} />}
-            </div>
-          ))}
-          {concerns.length > CONCERNS_SHOWN && (
-            <p class="quiet">And {count(concerns.length - CONCERNS_SHOWN, "other")}.</p>
-          )}
-        </section>
-      )}
+      <section class="stack" hidden={needs === 0}>
+        <h2 class="unseen">What needs you</h2>
+        <Approvals calls={approvals} />
+        {moreApprovals > 0 && (
+          <p class="notice warn">{count(moreApprovals, "more call")} will show as you answer these.</p>
+        )}
+        {holds.map(({ target, words }) => (
+          <div key={target} class="notice bad row apart">
+            <Text>{sentence(`operator ${words}`)}</Text>
+            {canAct && <Release target={target} name={target === "*" ? "every agent" : target} />}
+          </div>
+        ))}
+        {concerns.slice(0, CONCERNS_SHOWN).map(({ agent: { name }, tone, words, isReleasable }) => (
+          <div key={`${name} ${words}`} class={`notice ${tone} row apart`}>
+            <p class="grow">
+              <a href={linkTo("agent", name)}>
+                <Text>{name}</Text>
+              </a>
+              {": "}
+              <Text>{words}</Text>
+            </p>
+            {canAct && isReleasable && <Release target={name} name={name} />}
+          </div>
+        ))}
+        {concerns.length > CONCERNS_SHOWN && (
+          <p class="quiet">And {count(concerns.length - CONCERNS_SHOWN, "other")}.</p>
+        )}
+      </section>
       <Agents overview={overview} />
     </>
   );

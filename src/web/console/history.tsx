@@ -10,6 +10,11 @@ import { linkTo } from "./places.js";
 
 const RELOAD_EVERY_MS = 5000;
 
+/** Ends a path, so that what was loaded while a run was live is not taken for a run that was cut short. */
+export function asOf({ runs }: AgentCard): string {
+  return `?live=${runs.length}`;
+}
+
 export function RunState({ run, agent }: { run: RunSummary; agent: AgentCard }): VNode {
   const isLive = agent.runs.some(({ id }) => id === run.id);
   return (
@@ -18,7 +23,7 @@ export function RunState({ run, agent }: { run: RunSummary; agent: AgentCard }):
       {run.ending ? (
         <Text>{run.ending.words}</Text>
       ) : isLive ? (
-        <Badge tone="good">running</Badge>
+        <Badge tone={agent.level === 4 ? "bad" : "good"}>{agent.level === 4 ? "frozen" : "running"}</Badge>
       ) : (
         <Badge tone="warn">{run.confined ? "cut short" : "no end was told"}</Badge>
       )}
@@ -30,7 +35,7 @@ export function RunState({ run, agent }: { run: RunSummary; agent: AgentCard }):
 
 export function Runs({ agent }: { agent: AgentCard }): VNode {
   return (
-    <Awaited of={useLoaded<History>(agentPath(agent.name, "/history"), RELOAD_EVERY_MS)}>
+    <Awaited of={useLoaded<History>(agentPath(agent.name, `/history${asOf(agent)}`), RELOAD_EVERY_MS)}>
       {({ runs, tasks }) => {
         const byRun = (field: "tokens" | "refusals") =>
           runs.map((run) => ({ label: momentOf(run.began), value: run[field] })).reverse();

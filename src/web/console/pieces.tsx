@@ -12,7 +12,9 @@ const MOMENT = new Intl.DateTimeFormat(undefined, {
 });
 const CHAIN_BADGES = {
   checking: ["plain", "verifying…"],
+  empty: ["plain", "empty"],
   verified: ["good", "verifies"],
+  received: ["good", "verified on arrival"],
   broken: ["bad", "does not verify"],
 } as const;
 

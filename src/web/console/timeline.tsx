@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Row } from "../../console/index.js";
 import { count } from "../../words.js";
-import { Text } from "../shared/parts.js";
+import { Guarded, Text } from "../shared/parts.js";
 import { RecordDetail } from "./detail.js";
 import { Awaited, clockOf, Empty } from "./pieces.js";
 import { type Rows, useRows } from "./rows.js";
@@ -10,7 +10,7 @@ import { type Rows, useRows } from "./rows.js";
 const ROW_PIXELS = 48;
 const ROWS_BEYOND_VIEW = 10;
 const SHOWS = { all: "Everything", calls: "Gated calls", refusals: "Refusals" } as const;
-const VOICES = { claim: "agent’s claim", seen: "warden saw", operator: "operator" } as const;
+const VOICES = { claim: "agent’s claim", seen: "warden", operator: "operator" } as const;
 
 interface Props {
   readonly agent: string;
@@ -64,7 +64,9 @@ function Selection({ agent, query, isLive, at }: Props & { query: string }): VNo
               {chosen === undefined ? (
                 <Empty>Choose a record, with a click or the arrow keys.</Empty>
               ) : (
-                <RecordDetail agent={agent} sequence={chosen} />
+                <Guarded key={chosen}>
+                  <RecordDetail agent={agent} sequence={chosen} />
+                </Guarded>
               )}
             </section>
           </div>
@@ -126,7 +128,7 @@ function List({ sequences, rowAt, isLive, chosen, choose }: ListProps): VNode {
   const first = Math.max(0, top - ROWS_BEYOND_VIEW);
   const drawn = sequences.slice(first, top + inView + ROWS_BEYOND_VIEW);
   return (
-    <div class="card list">
+    <div class="card list" style={{ "--rows-height": `${sequences.length * ROW_PIXELS}px` }}>
       <p class="quiet small">
         {count(sequences.length, "record")}
         {isLive && ", and following"}
@@ -151,7 +153,7 @@ function List({ sequences, rowAt, isLive, chosen, choose }: ListProps): VNode {
           )
         }
       >
-        <div style={{ height: `${sequences.length * ROW_PIXELS}px` }}>
+        <div>
           {drawn.map((sequence, offset) => (
             <Entry
               key={sequence}

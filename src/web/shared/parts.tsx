@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
+import { useErrorBoundary } from "preact/hooks";
 import { printable } from "../../words.js";
 
 export type Tone = "plain" | "good" | "warn" | "bad";
@@ -37,4 +38,10 @@ export function Facts({ rows }: { rows: readonly (readonly [string, ComponentChi
       )}
     </dl>
   );
+}
+
+/** One odd record must not take the page with it. */
+export function Guarded({ children }: { children: ComponentChildren }): ComponentChildren {
+  const [error] = useErrorBoundary();
+  return error ? <p class="notice warn">This has an odd shape, and cannot be shown.</p> : children;
 }
