@@ -6,7 +6,7 @@ import { ledgerPath, loadVerifier } from "../../ledger/index.js";
 import { count } from "../../words.js";
 import type { ChainState } from "../model.js";
 
-const AGAIN_AFTER_MS = 60_000;
+const AGAIN_AFTER_MS = 5000;
 /** A long chain is verified seldom enough to take no more than this share of the time. */
 const BUSY_SHARE = 1 / 30;
 /** Lets the first screen go ahead of a long chain's check. */
