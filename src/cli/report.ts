@@ -47,6 +47,6 @@ export async function report({
     `Wrote a report of ${count(to - from, "record")} (${from} to ${to - 1}) of agent ${agent}. Open it in a browser.`,
     `Public key: ${key}`,
     "Hand over the key separately from the file. To check the report without trusting its page:",
-    `  lorica verify ${out === "-" ? "FILE" : shellWord(out)} --pubkey ${key}`,
+    `  lorica verify --report ${out === "-" ? "FILE" : shellWord(out)} --pubkey ${key}`,
   );
 }

@@ -15,6 +15,7 @@ import { verifyReport } from "./verify-report.js";
 import { judgeWitness } from "./witness-verdict.js";
 
 interface VerifyFlags extends SourceFlags, TrustFlags, AnchorFlags {
+  readonly report?: boolean;
   readonly structural?: boolean;
   readonly full?: boolean;
   readonly checkpoint?: readonly string[];
@@ -24,6 +25,7 @@ interface VerifyFlags extends SourceFlags, TrustFlags, AnchorFlags {
 }
 
 export async function verify(file: string | undefined, flags: VerifyFlags): Promise<void> {
+  if (flags.report && file === undefined) throw new LoricaError("USAGE", "--report needs a file");
   const source = sourceOf(file, flags);
   const isOwnChain = !namedSource(file, flags);
   const level = levelOf(flags);
@@ -32,7 +34,7 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
   const witness = flags.witness === undefined ? undefined : parseWitnessKey(PRIMITIVES.sha256, flags.witness);
   const anchorTrust = anchorTrustOf(flags, isOwnChain);
   const needsAnchor = (flags.tsaCa ?? flags.rpc) !== undefined;
-  if (file !== undefined && isReportFile(file)) {
+  if (file !== undefined && (flags.report || isReportFile(file))) {
     if (level !== "signatures")
       throw new LoricaError("USAGE", "a report is always checked with its signatures");
     return verifyReport(file, { trust, checkpoints, witness, anchorTrust, needsAnchor }, flags);

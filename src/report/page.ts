@@ -34,7 +34,7 @@ function pageStart({ style, script, licences }: Code): string {
 <main id="page">
 <h1>Lorica report</h1>
 <noscript><p class="notice warn">Scripts are off. This page shows only what it has checked, so it shows nothing.</p></noscript>
-<p>Nothing has been checked yet. If that does not change, check this file with <code>lorica verify FILE</code>.</p>
+<p>Nothing has been checked yet. If that does not change, check this file with <code>lorica verify --report FILE</code>.</p>
 </main>
 ${DATA_START}`;
 }

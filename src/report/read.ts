@@ -1,4 +1,4 @@
-import { closeSync, openSync, readFileSync, readSync, statSync } from "node:fs";
+import { closeSync, openSync, readFileSync, readSync, realpathSync, statSync } from "node:fs";
 import { errorMessage, LoricaError } from "../errors.js";
 import { PRIMITIVES } from "../keys/index.js";
 import {
@@ -11,6 +11,9 @@ import {
 import { DATA_START, isPageStart, ownPageStart, PAGE_END, REPORT_BYTES_MAX } from "./page.js";
 
 const CRLF_BYTES_MAX = 1 << 20; // What saving it again may add.
+/** A browser goes by the name, whatever the first byte is. Windows drops dots and spaces at its end. */
+const PAGE_NAME =
+  /\.(?:[demsx]?html?|[mx]ht|hta|svgz?|xml|xslt?|xbl|xul|rss|rdf|atom|eml|webarchive|pdf)[.\s]*$/i;
 
 /** Without a `report`, not even its header could be believed. Whose keys signed it is the caller's to judge. */
 export type ReportCheck =
@@ -23,11 +26,16 @@ export type ReportCheck =
       readonly isOwnCode: boolean;
     };
 
-/** Whether it starts like a page. A pipe is left unread, and a file that cannot be read is for others to report. */
+/**
+ * Whether a browser would show it as a page, by its name, its target's name or its start. Such a file must never pass
+ * as a bundle or a receipt, which may hold markup. A pipe is left unread, and an unreadable file is for others to report.
+ */
 export function isReportFile(path: string): boolean {
+  if (PAGE_NAME.test(path)) return true;
   const start = Buffer.alloc(256);
   try {
     if (path === "-" || !statSync(path).isFile()) return false;
+    if (PAGE_NAME.test(realpathSync(path))) return true;
     const descriptor = openSync(path, "r");
     readSync(descriptor, start);
     closeSync(descriptor);
@@ -65,12 +73,14 @@ export function checkReportFile(
 
 function partsOf(path: string): Record<"start" | "data" | "end", string> {
   try {
+    if (path === "-" || !statSync(path).isFile())
+      throw new Error("a report must be a file, not a pipe or a folder");
     if (statSync(path).size > REPORT_BYTES_MAX + CRLF_BYTES_MAX)
       throw new Error("it is too large to be a report");
     // As a browser does, drop a byte-order mark and make every line end a line feed.
     const html = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)).replace(/\r\n?/g, "\n");
     const found = html.indexOf(DATA_START);
-    if (found < 0) throw new Error("it is a page, but holds no report's data");
+    if (found < 0) throw new Error("it holds no report's data, so do not believe what a browser shows of it");
     const from = found + DATA_START.length;
     const closed = html.indexOf("</script", from);
     const to = closed < 0 ? html.length : closed;

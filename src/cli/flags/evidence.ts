@@ -19,6 +19,7 @@ export function addEvidenceCommands(program: Command): void {
   addTrustOptions(addSourceOptions(program.command("verify")))
     .description("check that a chain, a bundle, a receipt or a report is as it was sealed")
     .argument("[file]", `${FILE_HELP} (default: the agent's own chain)`)
+    .option("--report", "accept the file only as a report, whatever its name")
     .addOption(new Option("--structural", "check only order and links").conflicts(["full", "signatures"]))
     .addOption(new Option("--full", "check order, links and content hashes").conflicts("signatures"))
     .option("--signatures", "check order, links, content hashes and signatures (default)")
@@ -37,7 +38,7 @@ export function addEvidenceCommands(program: Command): void {
       examples(
         "lorica verify",
         "lorica verify chain.json --pubkey-file agent.pub --checkpoint monday.note",
-        "lorica verify report.html --pubkey-file agent.pub",
+        "lorica verify --report report.html --pubkey-file agent.pub",
         "lorica verify --db capsules.db --keyring keyring.json",
       ),
     )
