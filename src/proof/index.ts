@@ -28,12 +28,12 @@ export { RangeVerifier } from "./range.js";
 export { type ReceiptVerdict, verifyReceipt } from "./receipt.js";
 export {
   headerText,
-  isInPeriod,
   type RangeProof,
   REPORT,
   REPORT_RECORDS_MAX,
   type ReportHeader,
   type Selection,
+  sideOf,
 } from "./report-header.js";
 export { type OpenedReport, openReport } from "./report-opening.js";
 export type { Trust, TrustedKey } from "./signers.js";

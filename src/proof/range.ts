@@ -6,7 +6,7 @@ import { parseEntry } from "./entry.js";
 import { type Examined, examineParsed } from "./examine.js";
 import { isConsistent, MerkleFrontier } from "./merkle.js";
 import type { Primitives } from "./primitives.js";
-import { isInPeriod } from "./report-header.js";
+import { sideOf } from "./report-header.js";
 import { type OpenedReport, signerFlaw } from "./report-opening.js";
 import { ownFields, statementText } from "./succession.js";
 
@@ -90,9 +90,11 @@ export class RangeVerifier {
       const isOfRun = isObject(record.context) && record.context.session_id === selection.run;
       return isOfRun ? undefined : "Edge mismatch: the report does not end with a record of its run";
     }
-    const hasMoreBeyond = (isFirst && from > 0) || (isLast && to < chainSize);
-    return hasMoreBeyond && isInPeriod(selection, isObject(record.trigger) && record.trigger.timestamp)
-      ? "Edge mismatch: the report stops within its period, though the chain goes on"
+    const side = sideOf(selection, isObject(record.trigger) && record.trigger.timestamp);
+    if (isFirst && from > 0 && side !== "before")
+      return "Edge mismatch: the report begins neither before its period nor where the chain does";
+    return isLast && to < chainSize && side !== "after"
+      ? "Edge mismatch: the report ends neither after its period nor where the chain does"
       : undefined;
   }
 

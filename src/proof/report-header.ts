@@ -8,9 +8,13 @@ export const REPORT = { format: "lorica-report", version: 1 } as const;
 export const REPORT_RECORDS_MAX = 125_000;
 const CHECKPOINTS_MAX = 100;
 
-/** One run, or a period in milliseconds with both ends included. A period with no ends is the whole chain. */
-export type Selection =
-  { readonly run: string } | { readonly sinceMs: number | null; readonly untilMs: number | null };
+/** In milliseconds, with both ends included. A period with no ends is the whole chain. */
+interface Period {
+  readonly sinceMs: number | null;
+  readonly untilMs: number | null;
+}
+
+export type Selection = { readonly run: string } | Period;
 
 /** What ties a stretch of records to its chain. */
 export interface RangeProof {
@@ -45,10 +49,15 @@ export function headerText(sha3: Primitives["sha3"], line: string): string {
   return `lorica report 1\n${sha3(line)}`;
 }
 
-export function isInPeriod(selection: Exclude<Selection, { run: string }>, timestamp: unknown): boolean {
-  const { sinceMs, untilMs } = selection;
+/** Undefined for what is no time, unless the period has no ends. */
+export function sideOf(
+  { sinceMs, untilMs }: Period,
+  timestamp: unknown,
+): "before" | "within" | "after" | undefined {
   const ms = typeof timestamp === "string" ? Date.parse(timestamp) : Number.NaN;
-  return (sinceMs === null || ms >= sinceMs) && (untilMs === null || ms <= untilMs);
+  if (sinceMs !== null && ms < sinceMs) return "before";
+  if (untilMs !== null && ms > untilMs) return "after";
+  return Number.isNaN(ms) && (sinceMs ?? untilMs) !== null ? undefined : "within";
 }
 
 /** Undefined if it is malformed. Its signature is not checked here. */

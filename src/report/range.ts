@@ -1,17 +1,19 @@
+import type { SealedCapsule } from "../capsule/index.js";
 import type { AgentLedger, LedgerQuery } from "../ledger/index.js";
-import type { Selection } from "../proof/index.js";
+import { type Selection, sideOf } from "../proof/index.js";
 
 /**
- * The stretch of the first `size` records that holds a selection. A period takes in one more record on each
- * side, whose time shows that the period goes no further.
+ * The stretch of the first `size` records that holds a selection. A period reaches back to a record from
+ * before it and on to one from after it, or to the chain's ends, to show that it goes no further.
  */
 export async function rangeOf(
   ledger: AgentLedger,
   selection: Selection,
   size: number,
 ): Promise<{ from: number; to: number }> {
-  async function find(query: LedgerQuery): Promise<number | undefined> {
-    for await (const { record } of ledger.read(query)) if (record.sequence < size) return record.sequence;
+  async function find(query: LedgerQuery, fits = (_: SealedCapsule) => true): Promise<number | undefined> {
+    for await (const { record } of ledger.read(query))
+      if (record.sequence < size && fits(record)) return record.sequence;
     return undefined;
   }
 
@@ -26,5 +28,17 @@ export async function rangeOf(
   const last =
     (await find({ since, until, newestFirst: true })) ?? (await find({ until, newestFirst: true })) ?? -1;
   const first = (await find({ since, until })) ?? last + 1;
-  return { from: Math.max(first - 1, 0), to: Math.min(last + 2, size) };
+  // If the clock went backwards, the nearest record on the right side is not the neighbour.
+  const side = ({ trigger }: SealedCapsule) => sideOf(selection, trigger?.timestamp);
+  const before =
+    since &&
+    (await find(
+      { until: since, newestFirst: true },
+      (record) => record.sequence < first && side(record) === "before",
+    ));
+  const after =
+    until === undefined
+      ? undefined
+      : await find({ since: until, afterSequence: last }, (record) => side(record) === "after");
+  return { from: before ?? 0, to: after === undefined ? size : after + 1 };
 }

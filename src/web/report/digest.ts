@@ -1,6 +1,6 @@
 // All that the page says of the records is counted here, from records that have passed.
 import type { SealedCapsule } from "../../capsule/index.js";
-import { isInPeriod, type OpenedReport } from "../../proof/index.js";
+import { type OpenedReport, sideOf } from "../../proof/index.js";
 import { ending, losses, type Own, ownOf, tellRecord } from "../../story/index.js";
 
 export interface Run {
@@ -26,6 +26,8 @@ export class Digest {
   readonly policies = new Map<string, number>();
   readonly hosts = new Set<string>();
   readonly changed = new Set<string>();
+  /** Apart, so that a commit's many files do not hide the others. */
+  readonly changedInGit = new Set<string>();
   readonly refusals: number[] = [];
   /** Every act of an operator, answers among them. */
   readonly acts: number[] = [];
@@ -60,7 +62,7 @@ export class Digest {
     const isAtEdge = sequence === from || sequence === to - 1;
     if ("run" in selection) {
       if (record.context?.session_id !== selection.run) this.counts.others++;
-    } else if (!isInPeriod(selection, record.trigger?.timestamp)) {
+    } else if (sideOf(selection, record.trigger?.timestamp) !== "within") {
       if (isAtEdge) return void this.edges.push(sequence);
       this.counts.others++;
     }
@@ -123,7 +125,8 @@ export class Digest {
       run.wasStopped = Boolean(entry.terminated ?? entry.limit ?? entry.error);
       run.losses = losses(entry);
     } else if (entry?.kind === "changes") {
-      for (const { path } of entry.changes) if (!path.includes("/.git/")) this.changed.add(String(path));
+      for (const { path } of entry.changes)
+        (path.includes("/.git/") ? this.changedInGit : this.changed).add(String(path));
     } else if (entry?.kind === "quarantine") this.counts.quarantined += amount(entry.quarantined.length);
     else if (entry?.kind === "activity") {
       for (const event of entry.events) {
