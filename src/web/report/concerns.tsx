@@ -4,6 +4,7 @@ import { count } from "../../words.js";
 import { Badge, Text } from "../shared/parts.js";
 import type { Checked } from "./check.js";
 import { Paged, Section, span } from "./parts.js";
+import type { Signer } from "./verdict.js";
 
 const STRETCHES_NAMED = 8;
 
@@ -46,10 +47,14 @@ function concernsOf({ report, digest }: Checked): Concern[] {
   return concerns;
 }
 
-export function Concerns({ checked }: { checked: Checked }): VNode {
+export function Concerns({ checked, signer }: { checked: Checked; signer: Signer }): VNode {
   const concerns = concernsOf(checked);
   if (concerns.length === 0)
-    return <p class="notice good">Nothing in this report was unconfined, report-only or cut short.</p>;
+    return (
+      <p class={signer === "confirmed" ? "notice good" : "notice"}>
+        Nothing in this report was unconfined, report-only or cut short.
+      </p>
+    );
   return (
     <Section id="concerns" title="Read this first">
       <Paged name="concerns" items={concerns} size={20}>

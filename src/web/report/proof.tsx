@@ -49,7 +49,7 @@ export function Proof({ checked: { report } }: { checked: Checked }): VNode {
         <li>Whose key signed it, unless you got that key from its owner.</li>
         <li>
           That a holder of the key did not rewrite the chain. Only a checkpoint kept elsewhere shows that:{" "}
-          <code>lorica verify FILE --checkpoint NOTE</code>.
+          <code>lorica verify --report FILE --checkpoint NOTE</code>
         </li>
         <li>What the chain holds before and after these records, or whether it has grown since.</li>
         <li>
@@ -67,7 +67,7 @@ function edgesOf({ header, chainSize }: OpenedReport): string {
   if (from === 0 && to === chainSize) return "It holds the whole chain, up to its checkpoint.";
   return "run" in selection
     ? "It begins with the run’s opening record. That the run has no later records is the signer’s word."
-    : "At each end it reaches a record outside the period, or the end of the chain. That no record further out bears a time within it is the signer’s word.";
+    : "It reaches from a record before the period to one after it, or to the chain’s ends. That no record further out bears a time within it is the signer’s word.";
 }
 
 function anchorName(anchor: Json): string {

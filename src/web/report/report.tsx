@@ -57,7 +57,7 @@ function Failure({ title, message }: { title: string; message: string }): VNode 
       </p>
       <p>
         A summary of it could mislead, so there is none. Ask for a new copy, and check this one with{" "}
-        <code>lorica verify FILE</code>.
+        <code>lorica verify --report FILE</code>.
       </p>
     </section>
   );
@@ -74,7 +74,7 @@ export function Report({ checked }: { checked: Checked }): VNode {
       ) : (
         <>
           <Verdict report={checked.report} signer={signer} pinned={pinned} onPin={setPinned} />
-          <Concerns checked={checked} />
+          <Concerns checked={checked} signer={signer} />
           <nav class="row on-screen" aria-label="Contents">
             {Object.entries(CONTENTS).map(([id, name]) => (
               <a key={id} href={`#${id}`}>

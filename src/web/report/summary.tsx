@@ -10,7 +10,7 @@ import { recordAt } from "./records.js";
 
 export function Summary({ checked }: { checked: Checked }): VNode {
   const { digest, report } = checked;
-  const { counts, changed, hosts, edges } = digest;
+  const { counts, changed, changedInGit, hosts, edges } = digest;
   const runs = [...digest.runs.values()];
   const workspace = runs[0]?.workspace ?? "";
   const named = (names: string[]): VNode | undefined =>
@@ -37,10 +37,11 @@ export function Summary({ checked }: { checked: Checked }): VNode {
           ))}
         </dl>
       )}
-      {changed.size + hosts.size > 0 && (
+      {changed.size + changedInGit.size + hosts.size > 0 && (
         <Facts
           rows={[
             ["Files", named([...changed].map((path) => shortPath(path, workspace)))],
+            ["Git’s files", named([...changedInGit].map((path) => shortPath(path, workspace)))],
             ["Hosts", named([...hosts])],
           ]}
         />
@@ -66,13 +67,14 @@ export function Summary({ checked }: { checked: Checked }): VNode {
 }
 
 function inWords({ digest }: Checked): string {
-  const { counts, runs, changed, highestLevel, size, edges } = digest;
+  const { counts, runs, changed, changedInGit, highestLevel, size, edges } = digest;
   const was = (amount: number, noun: string): string =>
     `${count(amount, noun)} ${amount === 1 ? "was" : "were"}`;
   return [
     runs.size === 0
       ? `${was(size - edges.length, "record")} written, outside any run.`
       : `In ${count(runs.size, "run")}, the agent was seen to start ${count(counts.programs, "program")} and change ${count(changed.size, "file")}.`,
+    changedInGit.size > 0 && `${count(changedInGit.size, "file")} in git’s own folders changed as well.`,
     counts.refused === 0 ? "Nothing was refused." : `${was(counts.refused, "attempt")} refused.`,
     counts.approved + counts.denied > 0 &&
       `People approved ${count(counts.approved, "call")} and denied ${counts.denied || "none"}.`,

@@ -57,8 +57,14 @@ export function Verdict({ report, signer, pinned, onPin }: Props): VNode {
           {ADVICE[signer]}
         </p>
       </div>
+      {(signer === "confirmed" || signer === "other") && (
+        <p class="on-paper small">
+          The key given: <code>{pinned.trim()}</code>. {ADVICE[signer]}
+        </p>
+      )}
       <p class="small">
-        A page’s own word is not enough. To be sure, run <code>lorica verify FILE --pubkey KEY</code>.
+        A page’s own word is not enough. To be sure, run <code>lorica verify --report FILE --pubkey KEY</code>
+        .
       </p>
     </section>
   );
