@@ -1,37 +1,19 @@
-import { execFileSync, spawnSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { ActionReader } from "../../src/cli/log-formats/actions.js";
-import { CSV_HEADER, csvRow } from "../../src/cli/log-formats/csv.js";
+import { csvRow } from "../../src/cli/log-formats/csv.js";
 import { ocsfLines } from "../../src/cli/log-formats/ocsf.js";
 import { openLedger } from "../../src/ledger/index.js";
 import { watch } from "../support/confined.js";
 import { createWardedWorld } from "../support/warded.js";
 import { CLI, createWorld } from "../support/world.js";
+import { CELLS, csvOfSummaries, rowsOf } from "./csv.js";
 import { chainOfEveryKind, OPENED_AT, oddRecords, RUN } from "./records.js";
 
 const HOSTILE = '=1+1;@A1,"<b>x</b>"\u001b]0;title\u0007\u009b2J\r\nforged\u202e';
 const SHOWN = '"<b>x</b>"\\u001b]0;title\\u0007\\u009b2J\\u000d\\nforged\\u202e';
 const ACTS_ON_A_TERMINAL = /(?!\n)[\p{Cc}\p{Cf}]/u;
-const hasPython = spawnSync("python3", ["--version"]).status === 0;
-
-/** Every cell of ours is quoted, and none holds a line break. */
-function rowsOf(csv: string) {
-  const [header, ...lines] = csv.split("\r\n").slice(0, -1);
-  const names = header.split(",");
-  return lines.map((line) => {
-    const cells = [...line.matchAll(/"((?:[^"]|"")*)"(?:,|$)/gy)];
-    expect(cells).toHaveLength(names.length);
-    return Object.fromEntries(cells.map(([, text], at) => [names[at], text.replaceAll('""', '"')]));
-  });
-}
 
 const eventsOf = (lines: string) => lines.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
-
-function csvOfSummaries(summaries: string[]) {
-  const records = summaries.map((summary) => ({ outcome: { summary } }));
-  const actions = records.flatMap((record) => new ActionReader().actionsOf(record));
-  return CSV_HEADER + actions.map(csvRow).join("");
-}
 
 async function worldWith(drafts: object[]) {
   const world = createWorld();
@@ -83,38 +65,9 @@ test("an agent's arguments, paths, reasons and results stay text in the story, C
 });
 
 describe("CSV", () => {
-  const CELLS = {
-    "=1+1": "'=1+1",
-    "+1": "'+1",
-    "-1": "'-1",
-    "@A1": "'@A1",
-    " \u00a0\u3000=1": "' \u00a0\u3000=1",
-    "＝1": "'＝1",
-    "＠A1": "'＠A1",
-    'a;=1; "+1|-1': "a;'=1;' \"+1|'-1",
-    "\t=1": "\\t=1",
-    "\r\n=1": "\\u000d\\n=1",
-    "\u200d\ufeff\ufe0f=1": "\\u200d\\ufeff\\ufe0f=1",
-    'a","=1': 'a","=1',
-    "ls -l a=b; é 日本": "ls -l a=b; é 日本",
-    ["x".repeat(40_000)]: `${"x".repeat(16_000)}…`,
-  };
-
   test("neutralises what would be a formula, and leaves other text alone", () => {
     const rows = rowsOf(csvOfSummaries(Object.keys(CELLS)));
     expect(rows.map(({ summary }) => summary)).toEqual(Object.values(CELLS));
-  });
-
-  test.skipIf(!hasPython)("reads the same in Python, and has no formula when split at semicolons", () => {
-    const csv = csvOfSummaries(Object.keys(CELLS));
-    const script = `import csv, io, json, sys
-text = sys.stdin.buffer.read().decode()
-lines = lambda: io.StringIO(text, newline="")
-print(json.dumps([list(csv.DictReader(lines(), strict=True)), list(csv.reader(lines(), delimiter=";"))]))`;
-    const [rows, split] = JSON.parse(execFileSync("python3", ["-c", script], { input: csv }).toString());
-    expect(rows).toEqual(rowsOf(csv));
-    expect(split.flat().length).toBeGreaterThan(split.length);
-    expect(split.flat().filter((cell) => /^[\s"]*[-=+@]/.test(cell.normalize("NFKC")))).toEqual([]);
   });
 
   test("selects single actions by run, time and refusal", async () => {
