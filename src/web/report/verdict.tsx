@@ -63,8 +63,8 @@ export function Verdict({ report, signer, pinned, onPin }: Props): VNode {
         </p>
       )}
       <p class="small">
-        A page’s own word is not enough. To be sure, run <code>lorica verify --report FILE --pubkey KEY</code>
-        .
+        A page’s own word is not enough. To be sure, run:{" "}
+        <code>lorica verify --report FILE --pubkey KEY</code>
       </p>
     </section>
   );
