@@ -1,8 +1,8 @@
 import type { AnchorTrust } from "../anchors/index.js";
+import { judgeAnchors } from "../ledger/index.js";
 import type { Checkpoint, OpenedReport, Witness } from "../proof/index.js";
 import { checkReportFile, type ReportCheck } from "../report/index.js";
 import { count } from "../words.js";
-import { judgeAnchors } from "./anchor-verdict.js";
 import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import type { ExplainedTrust } from "./trust.js";

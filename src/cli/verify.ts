@@ -1,10 +1,10 @@
 import { LoricaError } from "../errors.js";
 import { resolveAgent } from "../home.js";
 import { PRIMITIVES } from "../keys/index.js";
-import { loadVerifier, noChain } from "../ledger/index.js";
+import { judgeAnchors, loadVerifier, noChain } from "../ledger/index.js";
 import { type Level, parseWitnessKey } from "../proof/index.js";
 import { isReportFile } from "../report/index.js";
-import { type AnchorFlags, anchorTrustOf, judgeAnchors } from "./anchor-verdict.js";
+import { type AnchorFlags, anchorTrustOf } from "./anchor-trust.js";
 import { readCheckpoint } from "./checkpoint-file.js";
 import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";

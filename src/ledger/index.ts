@@ -42,3 +42,4 @@ export async function loadVerifier(): Promise<
 > {
   return { ...(await import("./import.js")), verifySource: (await import("./verify.js")).verifySource };
 }
+export { judgeAnchors, ownAnchorTrust } from "./anchor-verdict.js";

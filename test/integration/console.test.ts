@@ -1,8 +1,11 @@
+import { execFile } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
+import { LocalDesk, serveConsole } from "../../src/console/index.js";
 import { openMemory } from "../../src/memory/public.js";
 import { runSql, writeChain } from "../ledger/chains.js";
 import { createAgentWorld, finish, TOKENS } from "../support/agent.js";
@@ -208,7 +211,7 @@ test("an agent's tokens, credits and tasks are charted", async () => {
 
 test("a long chain is drawn a screen at a time, a broken one comes first, and a console that has gone says so", async () => {
   const world = createWorld();
-  await writeChain(
+  const long = await writeChain(
     world,
     "long",
     Array.from({ length: 3000 }, (_, n) => ({ outcome: { summary: `step ${n}` } })),
@@ -235,6 +238,9 @@ test("a long chain is drawn a screen at a time, a broken one comes first, and a 
   await page.getByRole("listbox").press("End");
   await page.getByRole("option", { name: /step 2999$/, selected: true }).waitFor();
   expect(await page.getByRole("option").count()).toBeLessThan(50);
+
+  runSql(long.database, "DELETE FROM records WHERE sequence = 2999");
+  await sees("It had 3,000 records a while ago");
 
   served.child.kill("SIGINT");
   expect(await served.done).toMatchObject({ code: 0 });
@@ -291,6 +297,17 @@ test("a link works once, another site or host name gets nothing, and no sandbox 
   );
   expect(said(tried.stdout)).toEqual(hosts.map(() => "failed"));
   expect(tried.stderr).toContain("the operator's console");
+});
+
+test("the link that goes on a command line is of no use to another user", async () => {
+  const served = await serveConsole(new LocalDesk(createWorld().home), 0);
+  onTestFinished(() => served.close());
+  const [origin, token] = served.ownLink().split("/#token=");
+  const script = `fetch("${origin}/enter", { method: "POST", body: "${token}", headers: { origin: "${origin}" } })
+    .then(({ status }) => console.log(status))`;
+  const enter = async (uid?: number) =>
+    (await promisify(execFile)(process.execPath, ["-e", script], { uid, cwd: "/" })).stdout.trim();
+  expect([await enter(65534), await enter(), await enter()]).toEqual(["401", "200", "401"]);
 });
 
 test("the overseer serves the same page: an operator approves and freezes from it, and an auditor only looks", async () => {

@@ -1,7 +1,7 @@
-import { loadVerifier } from "../../ledger/index.js";
+import { judgeAnchors, loadVerifier } from "../../ledger/index.js";
 import { type Custodian, type MemoryVerdict, verifyMemory } from "../../memory/index.js";
 import { count, grouped } from "../../words.js";
-import { type AnchorFlags, anchorTrustOf, judgeAnchors } from "../anchor-verdict.js";
+import { type AnchorFlags, anchorTrustOf } from "../anchor-trust.js";
 import { EXIT, print, printJson } from "../output.js";
 import { withProgress } from "../progress.js";
 import { sourceOf } from "../source.js";

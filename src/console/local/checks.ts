@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { errorMessage } from "../../errors.js";
 import { agentFolder } from "../../home.js";
 import { readPublicEpochs } from "../../keys/index.js";
-import { ledgerPath, loadVerifier } from "../../ledger/index.js";
+import { judgeAnchors, ledgerPath, loadVerifier, ownAnchorTrust } from "../../ledger/index.js";
 import { count } from "../../words.js";
 import type { ChainState } from "../model.js";
 
@@ -62,16 +62,19 @@ export class Checks {
       retired ? [] : { epoch, publicKey: ed25519 },
     );
     const { verifySource } = await loadVerifier();
-    const { fault, unconfirmed, total } = await verifySource(
+    const verification = await verifySource(
       { database: ledgerPath(folder) },
       { level: "signatures", trust: { keys } },
     );
+    const { fault, unconfirmed, total } = verification;
     if (fault) return { state: "broken", detail: `Record ${fault.position}: ${fault.message}` };
     if (unconfirmed)
       return {
         state: "broken",
         detail: `Record ${unconfirmed.position} is signed by a key that is not this agent's.`,
       };
+    const { failure } = await judgeAnchors(verification, ownAnchorTrust(folder), false);
+    if (failure) return { state: "broken", detail: failure };
     const clock = new Date().toTimeString().slice(0, 5);
     return {
       state: "verified",

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { ownOf, tellRecord } from "../../story/index.js";
-import { Badge, Text } from "../shared/parts.js";
+import { Badge, Guarded, Text } from "../shared/parts.js";
 import type { Checked } from "./check.js";
-import { Guarded, moment, Paged, Section } from "./parts.js";
+import { moment, Paged, Section } from "./parts.js";
 import { recordAt } from "./records.js";
 
 export function Approvals({ checked }: { checked: Checked }): VNode {

@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useErrorBoundary, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { grouped } from "../../words.js";
+import { Guarded } from "../shared/parts.js";
 
 /** In UTC, so that every reader and every printout has the same. */
 export function moment(time: unknown): string {
@@ -27,12 +28,6 @@ export function Section({
       <Guarded>{children}</Guarded>
     </section>
   );
-}
-
-/** One odd record must not take the page with it. */
-export function Guarded({ children }: { children: ComponentChildren }): ComponentChildren {
-  const [error] = useErrorBoundary();
-  return error ? <p class="notice warn">This has an odd shape, and cannot be shown.</p> : children;
 }
 
 interface PagedProps<Item> {

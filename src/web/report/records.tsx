@@ -3,10 +3,10 @@ import { useMemo, useState } from "preact/hooks";
 import type { SealedCapsule } from "../../capsule/index.js";
 import { ownOf, tellRecord } from "../../story/index.js";
 import { grouped } from "../../words.js";
-import { Badge, Block, Facts, Text } from "../shared/parts.js";
+import { Badge, Block, Facts, Guarded, Text } from "../shared/parts.js";
 import { Sections } from "../shared/sections.js";
 import { type Checked, recordIn } from "./check.js";
-import { Guarded, moment, Paged, Section } from "./parts.js";
+import { moment, Paged, Section } from "./parts.js";
 
 const TONES = { plain: "plain", refused: "bad", failed: "bad", held: "warn", level: "warn" } as const;
 

@@ -1,20 +1,6 @@
-import {
-  type AnchorCheck,
-  type AnchorTrust,
-  checkAnchor,
-  readAnchorSettings,
-  readCertificates,
-  requireHttpUrl,
-} from "../anchors/index.js";
-import { agentFolder, resolveAgent, resolveHome } from "../home.js";
-import type { Verification } from "../ledger/index.js";
+import { type AnchorCheck, type AnchorTrust, checkAnchor, readAnchorSettings } from "../anchors/index.js";
 import { count } from "../words.js";
-
-export interface AnchorFlags {
-  readonly tsaCa?: string;
-  readonly rpc?: string;
-  readonly agent?: string;
-}
+import type { Verification } from "./verify.js";
 
 type Checked = AnchorCheck & { readonly size: number };
 
@@ -64,11 +50,7 @@ export async function judgeAnchors(
   return { lines: [...lines, ...doubts] };
 }
 
-/** A node is asked only when it is named here, so that verifying stays offline. */
-export function anchorTrustOf({ tsaCa, rpc, agent }: AnchorFlags, isOwnChain: boolean): AnchorTrust {
-  const node = { rpc: rpc === undefined ? undefined : requireHttpUrl(rpc, "--rpc") };
-  if (tsaCa !== undefined) return { ...node, ca: readCertificates(tsaCa) };
-  if (!isOwnChain) return node;
-  const { services } = readAnchorSettings(agentFolder(resolveHome(), resolveAgent(agent)));
-  return { ...node, ca: services.find((service) => service.type === "rfc3161")?.ca };
+/** The authority that the agent in `folder` anchors with. */
+export function ownAnchorTrust(folder: string): AnchorTrust {
+  return { ca: readAnchorSettings(folder).services.find((service) => service.type === "rfc3161")?.ca };
 }
