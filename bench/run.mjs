@@ -11,6 +11,7 @@ import * as otel from "./otel.mjs";
 import * as sandbox from "./sandbox.mjs";
 import * as schema from "./schema.mjs";
 import { schemaModel } from "./schema-model.mjs";
+import { soak } from "./soak.mjs";
 import { society } from "./society.mjs";
 import { Bench } from "./support.mjs";
 import * as warden from "./warden.mjs";
@@ -29,6 +30,7 @@ const benchmarks = Object.entries({
   society,
   ...fleet,
   console: consoleScreens,
+  soak,
 });
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !benchmarks.some(([known]) => known === name));

@@ -1,0 +1,57 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+
+const read = (path: string) => readFileSync(path, "utf8");
+const PAGES = [
+  "README.md",
+  ...readdirSync("docs", { recursive: true, encoding: "utf8" }).flatMap((name) =>
+    name.endsWith(".md") ? join("docs", name) : [],
+  ),
+];
+const prose = (page: string) => read(page).replace(/^```.*?^```/gms, "");
+const linksIn = (text: string) =>
+  Array.from(text.matchAll(/\[([^\]]*)\]\(([^)\s]+)\)/g), ([, label, target]) => ({ label, target }));
+const anchorsOf = (page: string) =>
+  Array.from(prose(page).matchAll(/^#+ (.*)/gm), ([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\p{L}\p{N} _-]/gu, "")
+      .replaceAll(" ", "-"),
+  );
+
+test("every link leads to a file, and to a heading in it", () => {
+  const broken = PAGES.flatMap((page) =>
+    linksIn(prose(page)).flatMap(({ target }) => {
+      const [path, anchor] = target.split("#");
+      const file = path ? join(dirname(page), path) : page;
+      const leads =
+        target.startsWith("https:") || (existsSync(file) && (!anchor || anchorsOf(file).includes(anchor)));
+      return leads ? [] : `${page}: ${target}`;
+    }),
+  );
+  expect(broken).toEqual([]);
+});
+
+test("the README leads to every page", () => {
+  const linked = linksIn(read("README.md")).map(({ target }) => target.split("#")[0]);
+  expect(PAGES.filter((page) => !linked.includes(page))).toEqual(["README.md"]);
+});
+
+test("every promise of the threat model names a test that exists", () => {
+  const promises = read("docs/threat-model.md").match(/^\| (?!Promise).*/gm);
+  for (const row of promises) {
+    const named = linksIn(row).filter(({ target }) => target.endsWith(".test.ts"));
+    expect(named, row).not.toEqual([]);
+    for (const { label, target } of named)
+      expect(read(join("docs", target)).includes(label), label).toBe(true);
+  }
+});
+
+test("the architecture lists the folders that there are", () => {
+  const listed = Array.from(read("docs/architecture.md").matchAll(/^\| `(\w+)\/` \|/gm), ([, name]) => name);
+  const folders = readdirSync("src", { withFileTypes: true }).flatMap((entry) =>
+    entry.isDirectory() ? entry.name : [],
+  );
+  expect(listed.toSorted()).toEqual(folders.toSorted());
+});
