@@ -1,0 +1,1 @@
+network: { allow: [fleet.example.com] }

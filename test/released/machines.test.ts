@@ -1,0 +1,86 @@
+import { spawn } from "node:child_process";
+import { createPrivateKey, X509Certificate } from "node:crypto";
+import { once } from "node:events";
+import { existsSync, readFileSync } from "node:fs";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { openLease, parseToken, type Svid, spiffeIdOf } from "../../src/fleet/index.js";
+import { readMembership } from "../../src/fleet/membership.js";
+import { OperatorKey, operatorPublicKey, PRIMITIVES, requireOwnSeal } from "../../src/keys/index.js";
+import { openMemory } from "../../src/memory/public.js";
+import { readLiaisonState } from "../../src/orders/folder.js";
+import * as orders from "../../src/orders/index.js";
+import { cosignedAt, parseCheckpoint, parseWitnessKey } from "../../src/proof/index.js";
+import { Secrets } from "../../src/server/secrets.js";
+import { MADE, openCopy } from "./copy.js";
+
+// These tests may not need swtpm, so by default the TPM's one answer is that which it gave the maker.
+vi.mock(import("../../src/tpm/sealing.js"), async (original) =>
+  process.env.RELEASED_TPM
+    ? original()
+    : { ...(await original()), unsealSecret: () => Buffer.from(MADE.unsealedKey, "hex") },
+);
+
+test("fleet: the overseer's keys, the seats, a token, a lease and its orders hold together", () => {
+  const { at, read } = openCopy();
+  const home = at("fleet");
+  const secrets = Secrets.read(home);
+  const root = new X509Certificate(secrets.authority?.certificate ?? "");
+  function holderOf({ certificate, key }: Svid) {
+    const leaf = new X509Certificate(certificate);
+    expect([leaf.verify(root.publicKey), leaf.checkPrivateKey(createPrivateKey(key))]).toEqual([true, true]);
+    return spiffeIdOf(leaf) ?? "";
+  }
+  const [warden, person] = [readMembership(home, "warden"), readMembership(home, "person")];
+  const svids = [warden.svid, person.svid, parseToken(read("handed/join.token"))] as Svid[];
+  expect(svids.map(holderOf).map(orders.memberIn)).toMatchObject([
+    { role: "warden", name: "laptop", isJoining: false },
+    { role: "operator", name: "ada", isJoining: false },
+    { role: "warden", name: "desktop", isJoining: true },
+  ]);
+  expect(warden).toMatchObject({ keys: secrets.publicKeys, signers: [new OperatorKey(home).publicKey] });
+  expect(secrets.tagOf(1, "default", "an order", null)).toBe(MADE.orderTag);
+  const note = read("handed/coder.checkpoint");
+  const cosigned = parseCheckpoint(note + secrets.cosign(parseCheckpoint(note)));
+  expect(cosignedAt(PRIMITIVES, cosigned, parseWitnessKey(PRIMITIVES.sha256, MADE.witness))).toBeDefined();
+
+  const wanted = { holder: holderOf(warden.svid as Svid), nonce: "81f3" };
+  const lease = openLease(JSON.parse(read("handed/lease.json")), warden.keys.lease, wanted);
+  expect(lease.orders.map(orders.isSigned)).toEqual([true, true]);
+  expect(orders.readLease(home)?.orders).toEqual(lease.orders);
+  expect(orders.holdOn(home, "any", false)).toMatchObject({
+    level: 2,
+    cause: expect.stringContaining("an audit"),
+  });
+  const digest = orders.constitutionFor(lease.orders, ["laptop"])?.statement.hash ?? "";
+  expect(readFileSync(orders.constitutionPath(home, digest), "utf8")).toContain("fleet.example.com");
+  expect(readLiaisonState(home)).toMatchObject({ isInTouch: true });
+});
+
+async function startTpm(state: string) {
+  const socket = `${state}/socket`;
+  const tpm = spawn("swtpm", [
+    ...["socket", "--tpm2", "--tpmstate", `dir=${state}`, "--flags", "not-need-init,startup-clear"],
+    ...["--server", `type=unixio,path=${socket}`, "--ctrl", `type=unixio,path=${socket}.ctrl`],
+  ]);
+  vi.stubEnv("TPM2TOOLS_TCTI", `swtpm:path=${socket}`);
+  onTestFinished(async () => {
+    tpm.kill();
+    await once(tpm, "close");
+  });
+  await vi.waitUntil(() => existsSync(socket), 30_000);
+}
+
+test("sealed: the signing key, the operator's and the vault's come out of their envelopes", async () => {
+  const { at, json } = openCopy();
+  if (process.env.RELEASED_TPM) await startTpm(at("tpm"));
+  const home = at("sealed");
+  requireOwnSeal(home);
+  expect(new OperatorKey(home).publicKey).toBe(operatorPublicKey(home));
+  const memory = await openMemory({ home, agent: "sealed" });
+  onTestFinished(() => memory.close());
+  expect(await memory.search("machine")).toMatchObject([{ content: "Only this machine opens it" }]);
+  await memory.add({ messages: [{ role: "user", content: "A decade on" }] });
+  const sealed = { env: { LORICA_HOME: home, LORICA_AGENT: "sealed" } };
+  expect(await json("verify", sealed)).toMatchObject({ valid: true });
+  expect(await json("memory verify", sealed)).toMatchObject({ valid: true, blocks: 2 });
+});

@@ -1,0 +1,94 @@
+// The homes that belong to a fleet, and to a TPM.
+import { spawn } from "node:child_process";
+import { hash } from "node:crypto";
+import { once } from "node:events";
+import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { newKey, signLeases, writeToken } from "../../../dist/fleet/index.js";
+import { writeMembership } from "../../../dist/fleet/membership.js";
+import { OperatorKey } from "../../../dist/keys/index.js";
+import * as orders from "../../../dist/orders/index.js";
+import { parseCheckpoint } from "../../../dist/proof/index.js";
+import { issue } from "../../../dist/server/authority.js";
+import { Secrets } from "../../../dist/server/index.js";
+import { unsealSecret } from "../../../dist/tpm/index.js";
+import { HANDED, lorica, OUT, write } from "./commands.mjs";
+
+const HOUR_MS = 3_600_000;
+
+/** An overseer needs PostgreSQL, so what it and the liaison would write is written by their own functions. */
+export async function makeFleet() {
+  const home = `${OUT}/fleet`;
+  await lorica("serve init --url https://overseer.example.invalid", { env: { LORICA_HOME: home } });
+  const secrets = Secrets.read(home);
+  const { authority, domain, urls, publicKeys: keys } = secrets;
+  if (!authority) throw new Error("the fleet has no authority");
+  /** @param {orders.Role} role @param {string} name */
+  const idOf = (role, name, isJoining = false) =>
+    orders.idOf({ domain, tenant: "default", role, name, isJoining });
+  const svidOf = async (/** @type {string} */ id) => {
+    const { key, publicKey } = newKey();
+    const certificate = await issue(authority, { id, publicKey, lifeMs: HOUR_MS });
+    return { certificate, key, bundle: authority.certificate };
+  };
+
+  const [operator, who, holder] = [new OperatorKey(home), idOf("operator", "ada"), idOf("warden", "laptop")];
+  const membership = { urls, keys, signers: [operator.publicKey], overseers: [], renewedMs: Date.now() };
+  writeMembership(home, "warden", { ...membership, svid: await svidOf(holder) });
+  writeMembership(home, "person", { ...membership, svid: await svidOf(who) });
+  write(`${HANDED}/join.token`, writeToken({ urls, ...(await svidOf(idOf("warden", "desktop", true))) }));
+
+  const constitution = "network: { allow: [fleet.example.com] }\n";
+  const digest = hash("sha3-256", constitution);
+  write(orders.constitutionPath(home, digest), constitution);
+  /** @type {orders.Command[]} */
+  const commands = [
+    { act: "hold", target: "*", level: 2, reason: "an audit" },
+    { act: "constitution", target: "laptop", hash: digest },
+  ];
+  const given = commands.map((each, index) => ({
+    ...orders.signOrder(each, who, operator),
+    serial: index + 1,
+  }));
+  const [lease] = signLeases(
+    [{ version: 1, holder, nonce: "81f3", lasts_ms: HOUR_MS, serial: 2, orders: given }],
+    secrets.leaseKey,
+  );
+  write(`${HANDED}/lease.json`, JSON.stringify(lease));
+  const term = { asked: { wallMs: Date.now(), uptimeMs: 0 }, lastsMs: HOUR_MS };
+  orders.writeLease(home, {
+    warden: "laptop",
+    grantor: keys.lease.ed25519,
+    orders: given,
+    unvouched: [],
+    ...term,
+  });
+  orders.writeLiaisonState(home, { pid: 2 ** 22, isInTouch: true });
+
+  const note = readFileSync(`${HANDED}/coder.checkpoint`, "utf8");
+  write(`${HANDED}/cosigned.checkpoint`, note + secrets.cosign(parseCheckpoint(note)));
+  return { witness: keys.witness, orderTag: secrets.tagOf(1, "default", "an order", null) };
+}
+
+export async function makeSealedHome() {
+  const [home, state, socket] = [`${OUT}/sealed`, `${OUT}/tpm`, "/home/user/tpm.socket"];
+  mkdirSync(state);
+  const tpm = spawn("swtpm", [
+    ...["socket", "--tpm2", "--tpmstate", `dir=${state}`, "--flags", "not-need-init,startup-clear"],
+    ...["--server", `type=unixio,path=${socket}`, "--ctrl", `type=unixio,path=${socket}.ctrl`],
+  ]);
+  try {
+    while (!existsSync(socket) && tpm.exitCode === null) await sleep(20);
+    process.env.TPM2TOOLS_TCTI = `swtpm:path=${socket}`;
+    const options = { env: { LORICA_HOME: home, LORICA_AGENT: "sealed" } };
+    await lorica(["memory", "add", "Only this machine opens it"], options);
+    await lorica("keys seal", options);
+    const { key } = JSON.parse(readFileSync(`${home}/tpm.json`, "utf8"));
+    return { unsealedKey: unsealSecret(key).toString("hex") };
+  } finally {
+    delete process.env.TPM2TOOLS_TCTI;
+    tpm.kill();
+    await once(tpm, "close");
+    rmSync(`${state}/.lock`, { force: true });
+  }
+}
