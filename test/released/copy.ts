@@ -13,6 +13,8 @@ export const AS_ADA = { env: { LORICA_AGENT: "ada", LORICA_VAULT_PASSPHRASE: MAD
 
 const TEN_YEARS_MS = 3653 * 86_400_000;
 
+vi.setConfig({ testTimeout: 240_000 }); // Each test starts up to a dozen commands.
+
 /** A copy of the folder, ten years after it was made. Commands run in `handed/`, for the agent `coder`. */
 export function openCopy() {
   const world = createWorld();
