@@ -1,6 +1,8 @@
 // A held call and its answer are both records, so the chain is the only channel between the gate and an operator.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SealedCapsule } from "../capsule/index.js";
+import { jumpSince } from "../clock.js";
 import { LoricaError } from "../errors.js";
 import type { AgentLedger, Ledger } from "../ledger/index.js";
 import { type Act, actOf, isOperators, type Operator, type Statement } from "./operator.js";
@@ -48,16 +50,17 @@ export function heldCallIn(record: SealedCapsule): HeldCall | undefined {
   return entry?.kind === "held" ? { record, entry } : undefined;
 }
 
+/** Setting the clock neither shortens nor lengthens the wait. */
+export function hasExpired({ entry }: HeldCall): boolean {
+  return Date.now() >= entry.expiresMs + jumpSince(entry.clock);
+}
+
 /** The calls of a live run that still wait, oldest first. */
 export async function heldCalls(ledger: AgentLedger, run: string): Promise<HeldCall[]> {
   const waiting: HeldCall[] = [];
   for await (const { record } of ledger.read({ session: run, type: "auth" })) {
     const held = heldCallIn(record);
-    if (
-      held &&
-      held.entry.expiresMs > Date.now() &&
-      !(await ledger.newest({ parent: record.id, domain: GATE_DOMAIN }))
-    )
+    if (held && !hasExpired(held) && !(await ledger.newest({ parent: record.id, domain: GATE_DOMAIN })))
       waiting.push(held);
   }
   return waiting;

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import type { SealedCapsule } from "../capsule/index.js";
+import { clockSetting } from "../clock.js";
 import type { Constitution, Verdict } from "../constitution/index.js";
 import type { Level } from "../containment/index.js";
 import { type AgentLedger, type SideStore, TEXT_CHARACTERS_MAX } from "../ledger/index.js";
 import { redactJson, redactText } from "../secrets.js";
-import { type Answer, awaitAnswer, type HeldCall, heldCallIn } from "./approvals.js";
+import { type Answer, awaitAnswer, type HeldCall, hasExpired, heldCallIn } from "./approvals.js";
 import { Budget } from "./budget.js";
 import type { Past } from "./past.js";
 import {
@@ -139,7 +140,7 @@ export class Gate {
         privateText !== JSON.stringify({ arguments: proposal.arguments, effects: proposal.effects });
       const draft = verdictRecord(
         session,
-        { ...judged(ruling), kind: "held", expiresMs, redacted },
+        { ...judged(ruling), kind: "held", expiresMs, clock: clockSetting(), redacted },
         ruling,
         place,
       );
@@ -189,7 +190,7 @@ export class Gate {
     const whyOver = (): string | undefined => {
       if (this.#closed || proposal.signal?.aborted) return "the caller stopped waiting for an answer";
       if (level() >= 3) return "this agent was contained meanwhile";
-      return Date.now() >= held.entry.expiresMs ? "no operator answered in time" : undefined;
+      return hasExpired(held) ? "no operator answered in time" : undefined;
     };
     this.parts.onHeld(held);
     proposal.onHeld?.(held.record.id);

@@ -1,5 +1,7 @@
 // Outside a sandbox each hook is a process of its own, and learns from the chain what a warden would remember.
+
 import type { SealedCapsule } from "../capsule/index.js";
+import { type ClockSetting, jumpSince } from "../clock.js";
 import type { Constitution } from "../constitution/index.js";
 import type { AgentLedger } from "../ledger/index.js";
 import { type Answer, answerIn, type HeldCall, heldCallIn } from "./approvals.js";
@@ -39,8 +41,9 @@ export async function pastOf(
     const answer = held && given && answerIn(given, home, held);
     if (answer && answer.grant.scope === "run") grants.push({ held, answer });
   }
+  const { clock } = opening.context.environment.lorica as { clock?: ClockSetting };
   return {
-    beganMs: Date.parse(opening.trigger.timestamp),
+    beganMs: Date.parse(opening.trigger.timestamp) + jumpSince(clock),
     calls: await ledger.count(intents),
     callsByTool,
     grants,

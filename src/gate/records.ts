@@ -1,4 +1,5 @@
 import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
+import type { ClockSetting } from "../clock.js";
 import type { Verdict } from "../constitution/index.js";
 import type { Level } from "../containment/index.js";
 import type { Usage } from "../egress/index.js";
@@ -49,6 +50,7 @@ export type GateEntry =
   | (Judged & {
       readonly kind: "held";
       readonly expiresMs: number;
+      readonly clock?: ClockSetting;
       /** Something looked secret, so an operator cannot see all that would run. */
       readonly redacted: boolean;
     })

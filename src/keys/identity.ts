@@ -2,7 +2,13 @@ import { join } from "node:path";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import { homeOfAgent } from "../home.js";
 import { PRIMITIVES } from "./primitives.js";
-import { conformSecretFile, readPublicPart, readSecretFile, writeSecretFile } from "./secret-file.js";
+import {
+  conformSecretFile,
+  readPublicPart,
+  readSecretFile,
+  removeDrafts,
+  writeSecretFile,
+} from "./secret-file.js";
 import { generateKey, SigningKey, type StoredKey } from "./signing-key.js";
 
 const FORMAT_VERSION = 1;
@@ -85,6 +91,7 @@ export class Identity {
       announced: true,
       secret: key.epoch < epoch ? undefined : key.secret,
     });
+    removeDrafts(identityPath(this.folder));
     this.#save(this.epochs.map((key) => (key.epoch <= epoch ? confirmed(key) : key)));
   }
 

@@ -2,7 +2,7 @@ import { randomBytes, randomUUID, sign } from "node:crypto";
 import { existsSync, linkSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { LoricaError } from "../errors.js";
-import { syncFolder } from "../files.js";
+import { syncFolder, writing } from "../files.js";
 import { hasSeal } from "./home-seal.js";
 import { conformSecretFile, readPublicPart, readSecretFile, writeSecretFile } from "./secret-file.js";
 import { privateKeyOf, publicKeyOfSeed } from "./signing-key.js";
@@ -45,7 +45,7 @@ export class OperatorKey {
 
   /** Makes the key on first use. */
   constructor(home: string) {
-    if (!existsSync(operatorPath(home))) create(home);
+    if (!existsSync(operatorPath(home))) writing(operatorPath(home), () => create(home));
     const { ed25519, secret } = readOperator(home);
     this.publicKey = ed25519;
     this.#secret = secret;

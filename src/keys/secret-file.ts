@@ -45,9 +45,13 @@ export function conformSecretFile(home: string, path: string, publicPart?: () =>
     if (!existsSync(path)) return;
     if (isSealedFile(path) !== isSealed(home))
       writeSecretFile(home, path, readSecretFile(path), publicPart?.());
-    // A writer that crashed may have left the secret in a draft.
-    for (const name of readdirSync(dirname(path)))
-      if (name.startsWith(basename(path)) && DRAFT_SUFFIX.test(name.slice(basename(path).length)))
-        rmSync(join(dirname(path), name), { force: true });
+    removeDrafts(path);
   });
+}
+
+/** A writer that crashed may have left the secret in a draft. No other writer may be at work. */
+export function removeDrafts(path: string): void {
+  for (const name of readdirSync(dirname(path)))
+    if (name.startsWith(basename(path)) && DRAFT_SUFFIX.test(name.slice(basename(path).length)))
+      rmSync(join(dirname(path), name), { force: true });
 }

@@ -82,7 +82,8 @@ export class AgentLedger extends StoredLedger<Chain> {
   protected override async afterCommit(last: Row): Promise<void> {
     const isDue = (): boolean => {
       const { size = 0, atMs = 0 } = this.nextCheckpoint ?? {};
-      return last.sequence + 1 >= size || Date.now() >= atMs;
+      const leftMs = atMs - Date.now(); // More than a whole term, if the clock was set back.
+      return last.sequence + 1 >= size || leftMs <= 0 || leftMs > CHECKPOINT_EVERY_MS;
     };
     const after = (size: number, ms: number): void => {
       this.nextCheckpoint = { size: size + CHECKPOINT_EVERY_RECORDS, atMs: ms + CHECKPOINT_EVERY_MS };

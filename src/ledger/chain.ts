@@ -4,6 +4,7 @@ import { agentFolder, resolveAgent, resolveHome } from "../home.js";
 import { isUnclaimed, sendCourier } from "./anchor-queue.js";
 import type { Backend, StoredRecord } from "./backend.js";
 import { checkpointNow, type Purpose } from "./checkpoints.js";
+import { lostLedger, openUnlessLost } from "./lost.js";
 import type { Unsealed } from "./seal.js";
 import { Sealer } from "./sealer.js";
 import { storageError, whenUnlocked } from "./sqlite.js";
@@ -18,9 +19,12 @@ export interface ChainOptions {
   readonly agent?: string | undefined;
 }
 
-export function noChain(agent: string): LoricaError {
+export function noChain(agent: string, home: string = resolveHome()): LoricaError {
   const hint = "its first record makes one, as with lorica run; or name another agent with --agent";
-  return new LoricaError("LEDGER_EMPTY", `agent ${agent} has no chain yet`, hint);
+  return (
+    lostLedger(agentFolder(home, agent)) ??
+    new LoricaError("LEDGER_EMPTY", `agent ${agent} has no chain yet`, hint)
+  );
 }
 
 /** One agent's store and keys. Each step waits for other processes' locks, and only `write` creates anything. */
@@ -45,7 +49,7 @@ export class Chain implements Backend {
   /** Undefined if there is no store yet. */
   consult<T>(question: (store: Store) => T): Promise<T | undefined> {
     return this.#attempt("read", () => {
-      this.#store ??= Store.open(this.#path);
+      this.#store ??= openUnlessLost(this.folder);
       return this.#store && question(this.#store);
     });
   }
@@ -117,10 +121,10 @@ export class Chain implements Backend {
 
   async checkpoint(purpose: Purpose = "hand over"): Promise<string> {
     const exists = await this.consult(() => true);
-    if (!exists) throw noChain(this.agent);
+    if (!exists) throw noChain(this.agent, this.home);
     const made = await this.write((store) => {
       const checkpoint = checkpointNow(store, this.sealer, purpose);
-      if (!checkpoint) throw noChain(this.agent);
+      if (!checkpoint) throw noChain(this.agent, this.home);
       store.anchors.schedule(this.folder, checkpoint.size);
       return { ...checkpoint, needsCourier: store.anchors.debts().some(isUnclaimed) };
     });
@@ -134,14 +138,16 @@ export class Chain implements Backend {
     try {
       if (this.#wrote) store?.settle();
     } catch (error) {
-      throw storageError("write", this.#path, error);
+      // The records are durable in the log, so a failure here is only a warning.
+      const { message } = storageError("write", this.#path, error);
+      process.emitWarning(`${message}; the newest records stay in ${this.#path}-wal`, "Lorica");
     } finally {
       store?.close();
     }
   }
 
   #open(): Store {
-    this.#store ??= Store.create(this.#path);
+    this.#store ??= openUnlessLost(this.folder) ?? Store.create(this.#path);
     this.#wrote = true;
     return this.#store;
   }

@@ -206,9 +206,19 @@ export function filterOf(query: LedgerQuery): Filter {
 }
 
 export function entryOf(sequence: number, json: string): LedgerEntry {
+  const damaged = (flaw: string, cause?: unknown): LoricaError =>
+    new LoricaError("LEDGER_DAMAGED", `record ${sequence} ${flaw}`, "run lorica verify", { cause });
+  let record: SealedCapsule;
   try {
-    return { record: JSON.parse(json), json };
+    record = JSON.parse(json);
   } catch (cause) {
-    throw new LoricaError("LEDGER_DAMAGED", `record ${sequence} is not JSON`, "run lorica verify", { cause });
+    throw damaged("is not JSON", cause);
   }
+  if (String(record?.domain).startsWith("lorica.") && !isWhole(record)) throw damaged("lacks a section");
+  return { record, json };
+}
+
+/** Lorica's readers take these parts of its own records for granted. */
+function isWhole({ trigger, context, reasoning, authority, execution, outcome }: SealedCapsule): boolean {
+  return [trigger?.timestamp, context?.environment, reasoning, authority, execution, outcome].every(Boolean);
 }

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { statSync } from "node:fs";
 import { LoricaError } from "../errors.js";
 import { Queries } from "./queries.js";
 import {
@@ -23,8 +23,9 @@ export class PrivateDatabase {
     private readonly format: { readonly version: number; readonly schema: string },
   ) {}
 
+  /** An empty file is none, so that no reader makes tables in what may be the remains of one. */
   get exists(): boolean {
-    return this.#open !== undefined || existsSync(this.path);
+    return this.#open !== undefined || Boolean(statSync(this.path, { throwIfNoEntry: false })?.size);
   }
 
   read<T>(question: (sql: Queries) => T): Promise<T> {

@@ -42,13 +42,13 @@ export function identify(database: Database, path: string): "ledger" | "blank" |
   if (application !== APPLICATION_ID) return objects ? "other" : "blank";
   if (version !== FORMAT_VERSION) {
     const message = `${path} is a ledger of version ${version}; this Lorica reads version ${FORMAT_VERSION}`;
-    throw new LoricaError("LEDGER_VERSION", message, "upgrade Lorica");
+    throw new LoricaError("LEDGER_VERSION", message, "upgrade Lorica, or restore the file if it is damaged");
   }
   // A view or a trigger could show `verify` one thing and `log` another.
   if (String(objects) === OBJECTS.toSorted().join(";")) return "ledger";
   throw new LoricaError(
     "LEDGER_ALTERED",
     `the tables of ${path} are not those of a Lorica ledger`,
-    "someone has changed the file; do not rely on it",
+    "it is damaged, or someone has changed it; do not rely on it, and restore it from a backup",
   );
 }

@@ -1,5 +1,5 @@
 import { type JsonObject, parseJson } from "../capsule/index.js";
-import { LoricaError } from "../errors.js";
+import { errorCode, LoricaError } from "../errors.js";
 import { Identity, identityPath, PRIMITIVES, type SigningKey } from "../keys/index.js";
 import {
   type Announcement,
@@ -16,9 +16,12 @@ import type { Head, Row, Signer, Store } from "./store.js";
 export type Tip = Pick<Store, "head" | "signer" | "json" | "insert" | "addSigner">;
 
 export function announcementOf(store: Tip, { sequence }: Signer): Announcement {
-  const json = store.json(sequence);
-  const keys = json ? ownFields(parseJson(json) as JsonObject)?.keys : undefined;
-  if (isAnnouncement(keys)) return keys;
+  try {
+    const keys = ownFields(parseJson(store.json(sequence)) as JsonObject)?.keys;
+    if (isAnnouncement(keys)) return keys;
+  } catch (error) {
+    if (errorCode(error) !== "JSON_SYNTAX") throw error;
+  }
   throw new LoricaError(
     "LEDGER_ALTERED",
     `record ${sequence}, which announced a key, is gone or changed`,

@@ -1,5 +1,6 @@
 import { createHash, randomBytes } from "node:crypto";
 import { join } from "node:path";
+import { timeToEraseBy } from "../clock.js";
 import { LoricaError } from "../errors.js";
 import { PrivateDatabase } from "./private-database.js";
 
@@ -46,7 +47,7 @@ export class SideStore {
   #room = RUN_CHARACTERS_MAX;
   #purgedAt = Number.NEGATIVE_INFINITY;
 
-  constructor(agentFolder: string) {
+  constructor(private readonly agentFolder: string) {
     this.#database = new PrivateDatabase(join(agentFolder, "texts.db"), FORMAT);
   }
 
@@ -73,13 +74,14 @@ export class SideStore {
         "json_object('salt', salt, 'text', text)",
         "texts WHERE hash = ? AND expires_ms > ?",
         hash,
-        Date.now(),
+        timeToEraseBy(this.agentFolder),
       ),
     );
     if (!kept || kept.text === null || saltedHash(kept.salt, kept.text) === hash) return kept;
     throw new LoricaError(
       "LEDGER_ALTERED",
       `a text in ${this.#database.path} does not match its sealed hash ${hash}`,
+      "restore that file from a backup, or do without the text: lorica erase",
     );
   }
 
@@ -89,9 +91,10 @@ export class SideStore {
     return this.#delete(condition, [run ?? null, call ?? null, beforeMs ?? Number.MAX_SAFE_INTEGER], true);
   }
 
-  purgeExpired(): Promise<number> {
+  async purgeExpired(): Promise<number> {
+    if (!this.#database.exists) return 0;
     this.#purgedAt = performance.now();
-    return this.#delete("expires_ms <= ?", [Date.now()], false);
+    return this.#delete("expires_ms <= ?", [timeToEraseBy(this.agentFolder)], false);
   }
 
   close(): void {

@@ -4,7 +4,7 @@ import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
 import type Libsql from "libsql";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
-import { makePrivateFolder } from "../files.js";
+import { diskFull, makePrivateFolder } from "../files.js";
 
 export type Database = Libsql.Database;
 export type Statement = Libsql.Statement;
@@ -12,6 +12,10 @@ export type Statement = Libsql.Statement;
 /** SQLite waits with the event loop stopped, so it gets a moment and `whenUnlocked` does the real waiting. */
 const BLOCKING_WAIT_MS = 10;
 const LOCK_WAIT_MS = 60_000;
+/** SQLite's result codes. Lorica's statements are fixed, so one that no longer fits the tables has met damage too. */
+const DAMAGE_CODES = { error: 1, corrupt: 11, tooBig: 18, constraint: 19, mismatch: 20, notADatabase: 26 };
+/** SQLite reports a full disk in these ways too. */
+const DISK_CODES = { readOnly: 8, io: 10, cannotOpen: 14 };
 
 /**
  * Opens a file that exists. Select text as `CAST(column AS BLOB)`: the driver cuts text at a NUL, and
@@ -47,13 +51,13 @@ function loadDriver(): typeof Libsql {
 
 /** Runs `attempt` again for as long as another process holds the lock that it needs. */
 export async function whenUnlocked<T>(attempt: () => T): Promise<T> {
-  const deadline = Date.now() + LOCK_WAIT_MS;
+  const deadline = performance.now() + LOCK_WAIT_MS;
   for (;;) {
     try {
       return attempt();
     } catch (error) {
       if (!errorCode(error)?.startsWith("SQLITE_BUSY")) throw error;
-      if (Date.now() > deadline) {
+      if (performance.now() > deadline) {
         const message = `another process has kept the ledger locked for ${LOCK_WAIT_MS / 1000} seconds`;
         throw new LoricaError("LEDGER_BUSY", message, "end or resume that process, then retry");
       }
@@ -89,10 +93,23 @@ export function inTransaction<T>(database: Database, work: () => T): T {
   }
 }
 
-/** The driver's errors do not name the file. */
+/** The driver's errors name neither the file nor what to do. */
 export function storageError(action: "read" | "write", path: string, cause: unknown): LoricaError {
   if (cause instanceof LoricaError) return cause;
-  return new LoricaError("LEDGER_STORAGE", `cannot ${action} ${path}: ${errorMessage(cause)}`, undefined, {
-    cause,
-  });
+  const [reason, hint] = explain(path, cause);
+  return new LoricaError("LEDGER_STORAGE", `cannot ${action} ${path}: ${reason}`, hint, { cause });
+}
+
+function explain(path: string, cause: unknown): [reason: string, hint: string | undefined] {
+  const full = diskFull(path, cause);
+  if (full) return ["the disk is full", full.hint];
+  const code = ((cause as { rawCode?: number }).rawCode ?? 0) & 0xff; // The driver cannot name every extended code.
+  if (Object.values(DAMAGE_CODES).includes(code) || cause instanceof SyntaxError)
+    return ["it is damaged, or not a database", "keep a copy of it, then restore it from a backup"];
+  if (Object.values(DISK_CODES).includes(code))
+    return [
+      "the disk is full, failing or read-only",
+      "check the free space and the permissions there, then try again",
+    ];
+  return [errorMessage(cause), undefined];
 }

@@ -97,7 +97,12 @@ export class Store {
     try {
       database.exec(SETTINGS);
       const kind = identify(database, path);
-      if (kind === "other") throw new LoricaError("LEDGER_FOREIGN", `${path} is not a Lorica ledger`);
+      if (kind === "other")
+        throw new LoricaError(
+          "LEDGER_FOREIGN",
+          `${path} is not a Lorica ledger`,
+          "if it was one, restore it from a backup",
+        );
       if (kind === "blank" && !create) return undefined;
       if (kind === "blank") createTables(database, path);
       store = new Store(database);

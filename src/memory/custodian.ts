@@ -1,6 +1,7 @@
 import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
+import { timeToEraseBy } from "../clock.js";
 import { LoricaError } from "../errors.js";
-import { memoryFolder, resolveAgent, resolveHome } from "../home.js";
+import { agentFolder, memoryFolder, resolveAgent, resolveHome } from "../home.js";
 import { AgentLedger, type LedgerOptions } from "../ledger/index.js";
 import { invalid, millisecondsOf } from "./capture.js";
 import { dispatch } from "./carry/dispatch.js";
@@ -81,7 +82,11 @@ export class Custodian {
       if (sealed > position) return;
       known = { first: sealed, cids: await this.store.cids(sealed, CIDS_MAX) };
       if (known.cids.length === 0)
-        throw new LoricaError("MEMORY_ALTERED", `block ${sealed} has gone`, "run lorica memory verify");
+        throw new LoricaError(
+          "MEMORY_ALTERED",
+          `block ${sealed} has gone from ${this.store.folder}`,
+          "run lorica memory verify",
+        );
     }
   }
 
@@ -104,14 +109,16 @@ export class Custodian {
       await this.store.database.write((sql) => sql.run("UPDATE state SET last_erasure = -1"));
       await this.#carryOutErasuresAfter(-1);
     }
-    await this.#forgetExpired();
-    if (guardianUntilMs !== null && guardianUntilMs <= Date.now()) await this.#endGuardianship();
+    const nowMs = this.#timeToEraseBy();
+    await this.#forgetExpired(nowMs);
+    if (guardianUntilMs !== null && guardianUntilMs <= nowMs) await this.#endGuardianship();
     if (count > 0) await dispatch(this.store, COURIER);
     return this.store.state();
   }
 
   /** Hands a change on to the key backup, and to a courier for the replicas. */
   async passOn(): Promise<void> {
+    this.#timeToEraseBy(); // The change may be one that expires.
     const trouble = await dispatch(this.store, COURIER);
     if (trouble) process.emitWarning(trouble, "Lorica");
   }
@@ -172,14 +179,18 @@ export class Custodian {
     });
   }
 
-  async #forgetExpired(): Promise<void> {
-    if ((await this.store.expiredBy(Date.now())).length === 0) return;
+  #timeToEraseBy(): number {
+    return this.store.exists ? timeToEraseBy(agentFolder(this.home, this.agent)) : Date.now();
+  }
+
+  async #forgetExpired(nowMs: number): Promise<void> {
+    if ((await this.store.expiredBy(nowMs)).length === 0) return;
     await this.#erase(
       await this.store.expiredBy(FORGOTTEN_ELSEWHERE_MS),
       this.certifier,
       "forgotten before the restore",
     );
-    await this.#erase(await this.store.expiredBy(Date.now()), this.certifier, "expired");
+    await this.#erase(await this.store.expiredBy(nowMs), this.certifier, "expired");
   }
 
   async #endGuardianship(): Promise<void> {

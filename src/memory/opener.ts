@@ -78,7 +78,7 @@ export class Opener {
     const content = key && openBlock(key, block);
     if (content) return { key, content };
     if (!shares.isLive(position)) return undefined;
-    throw damaged(cid);
+    throw damaged(this.store, cid);
   }
 
   keyFor(shares: Buffer, purpose: "record" | "segment"): Buffer {

@@ -55,7 +55,8 @@ export class Records {
   }
 
   /** Makes the vault, if there is none. */
-  unlock(): Promise<Unlocked> {
+  async unlock(): Promise<Unlocked> {
+    await this.custodian.settle(); // A vault that was lost must not give way to a new one.
     return this.custodian.store.database.write((sql) => this.opener.unlock(sql));
   }
 
@@ -107,6 +108,6 @@ export class Records {
   /** A share that has gone is an erasure only if there is a certificate. */
   async #requireForgotten(cid: string): Promise<void> {
     await this.custodian.settle();
-    if ((await this.custodian.store.select({ cid })).length > 0) throw damaged(cid);
+    if ((await this.custodian.store.select({ cid })).length > 0) throw damaged(this.custodian.store, cid);
   }
 }

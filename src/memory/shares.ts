@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { closeSync, constants, fdatasyncSync, fstatSync, openSync, readSync, writeSync } from "node:fs";
 import { dirname } from "node:path";
-import { LoricaError } from "../errors.js";
+import { errorCode, LoricaError } from "../errors.js";
 import { syncFolder } from "../files.js";
 
 const SHARE_BYTES = 32;
@@ -20,7 +20,11 @@ export class Shares {
     private readonly path: string,
     mayCreate: boolean,
   ) {
-    this.#file = openSync(path, constants.O_RDWR | (mayCreate ? constants.O_CREAT : 0), 0o600);
+    try {
+      this.#file = openSync(path, constants.O_RDWR | (mayCreate ? constants.O_CREAT : 0), 0o600);
+    } catch (error) {
+      throw errorCode(error) === "ENOENT" ? lost(path, "is missing") : error;
+    }
     const header = this.#readAt(0, SHARE_BYTES);
     if (header.equals(HEADER) || header.equals(ERASED)) return;
     this.close();
@@ -33,9 +37,11 @@ export class Shares {
 
   /** Call it under the store's write lock. Shares are made ahead, so that few adds wait for this file. */
   forNew(position: number): Buffer {
-    if (fstatSync(this.#file).size < offsetOf(position + 1) || !this.isLive(position)) {
-      writeSync(this.#file, HEADER, 0, SHARE_BYTES, 0);
-      writeSync(this.#file, randomBytes(AHEAD * SHARE_BYTES), 0, undefined, offsetOf(position));
+    const { size } = fstatSync(this.#file);
+    if (position > 0 && size < offsetOf(position)) throw lost(this.path, "is cut short");
+    if (size < offsetOf(position + 1) || !this.isLive(position)) {
+      this.#writeAt(0, HEADER);
+      this.#writeAt(offsetOf(position), randomBytes(AHEAD * SHARE_BYTES));
       fdatasyncSync(this.#file);
       syncFolder(dirname(this.path));
     }
@@ -53,14 +59,13 @@ export class Shares {
 
   /** Writes what a backup held. A record with no share was forgotten. */
   restore(shares: readonly (readonly [position: number, share: Buffer | undefined])[]): void {
-    writeSync(this.#file, HEADER, 0, SHARE_BYTES, 0);
-    for (const [position, share = ERASED] of shares)
-      writeSync(this.#file, share, 0, SHARE_BYTES, offsetOf(position));
+    this.#writeAt(0, HEADER);
+    for (const [position, share = ERASED] of shares) this.#writeAt(offsetOf(position), share);
     fdatasyncSync(this.#file);
   }
 
   erase(positions: readonly number[]): void {
-    for (const position of positions) writeSync(this.#file, ERASED, 0, SHARE_BYTES, offsetOf(position));
+    for (const position of positions) this.#writeAt(offsetOf(position), ERASED);
     fdatasyncSync(this.#file);
   }
 
@@ -68,11 +73,25 @@ export class Shares {
     closeSync(this.#file);
   }
 
+  /** On a full disk a write may go only part of the way, and report no error. */
+  #writeAt(offset: number, bytes: Buffer): void {
+    for (let done = 0; done < bytes.length; )
+      done += writeSync(this.#file, bytes, done, bytes.length - done, offset + done);
+  }
+
   #readAt(offset: number, length: number): Buffer {
     const bytes = Buffer.alloc(length);
     readSync(this.#file, bytes, 0, length, offset);
     return bytes;
   }
+}
+
+function lost(path: string, how: string): LoricaError {
+  return new LoricaError(
+    "MEMORY_ALTERED",
+    `${path} ${how}, and no memory opens without its share`,
+    "restore that folder from a backup, or move it away and run lorica memory restore",
+  );
 }
 
 function offsetOf(position: number): number {

@@ -53,7 +53,9 @@ export interface Selection extends Partial<Pick<Filing, "kind" | "label">> {
   readonly beforeMs?: number | undefined;
 }
 
-interface LiveRow extends Place {
+interface LiveRow {
+  readonly position: number;
+  readonly cid: ArrayBuffer;
   readonly bytes: ArrayBuffer | null;
   readonly wrapped_key: ArrayBuffer;
   readonly sealed: ArrayBuffer | null;
@@ -173,7 +175,7 @@ export class MemoryStore {
 
   /** Both ends are included. */
   async *live(first: number, last: number): AsyncIterable<Sealed> {
-    const query = `SELECT position, cid, bytes, wrapped_key, sealed, expires_ms, generation
+    const query = `SELECT position, CAST(cid AS BLOB) AS cid, bytes, wrapped_key, sealed, expires_ms, generation
       FROM live JOIN blocks USING (position) LEFT JOIN vectors USING (position), state WHERE position BETWEEN ? AND ? ORDER BY position`;
     for (let start = first; start <= last; start += PAGE) {
       const rows = await this.database.read(
@@ -182,7 +184,7 @@ export class MemoryStore {
       for (const { position, cid, bytes, wrapped_key, sealed, expires_ms, generation } of rows)
         yield {
           position,
-          cid,
+          cid: Buffer.from(cid).toString(),
           generation,
           block: bytes ? Buffer.from(bytes) : undefined,
           wrappedKey: Buffer.from(wrapped_key),
@@ -253,10 +255,10 @@ function tagOf(sql: Queries, kind: Kind, label: string | undefined): string | nu
     .digest("hex");
 }
 
-export function damaged(cid: string): LoricaError {
+export function damaged(store: MemoryStore, cid: string): LoricaError {
   return new LoricaError(
     "MEMORY_ALTERED",
-    `memory ${cid} does not open: it, its key or its share is damaged`,
+    `memory ${cid} does not open: it, its key or its share is damaged in ${store.folder}`,
     `restore the vault from its backup, or go on without it: lorica memory forget ${cid}`,
   );
 }

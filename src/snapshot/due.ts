@@ -52,6 +52,15 @@ export function whatIsDue(
       if (!gitFolderOf(`${path}/`)) undone.others.push(toText(path));
       return [];
     }
+    // An undo that was cut short has cleared the way for a file or a folder, and got no further.
+    if (
+      !now &&
+      before &&
+      after &&
+      (before.kind === "folder") !== (after.kind === "folder") &&
+      !isUnkept(before)
+    )
+      return { path, before, now };
     const isAsLeft = isSame(after, now) && (after?.kind === "folder" || (after?.changedMs ?? 0) <= endedMs);
     if (!isAsLeft && !(isIndex(path) && after && now)) return leave(path, CHANGED_SINCE);
     // Under a new name, such a file is the only copy.

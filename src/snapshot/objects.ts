@@ -3,13 +3,13 @@ import { createHash, randomUUID } from "node:crypto";
 import {
   closeSync,
   constants,
-  existsSync,
   openSync,
   readdirSync,
   readFileSync,
   readSync,
   renameSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
@@ -49,8 +49,9 @@ export function withFile<Result>(
 export class Objects {
   constructor(private readonly folder: string) {}
 
-  has(hash: string): boolean {
-    return existsSync(join(this.folder, hash));
+  /** A copy that was cut short does not count, so the next snapshot makes it again. */
+  has(hash: string, bytes: number): boolean {
+    return statSync(join(this.folder, hash), { throwIfNoEntry: false })?.size === bytes;
   }
 
   add(source: number, bytes: number): string {
@@ -74,9 +75,11 @@ export class Objects {
 
   /** Throws if the copy is not what was kept. */
   copyTo(target: number, hash: string, bytes: number): void {
-    const copied = withFile(join(this.folder, hash), constants.O_RDONLY, (source) =>
-      hashContent(source, bytes, (chunk) => writeFileSync(target, chunk)),
-    );
+    const copied =
+      this.has(hash, bytes) &&
+      withFile(join(this.folder, hash), constants.O_RDONLY, (source) =>
+        hashContent(source, bytes, (chunk) => writeFileSync(target, chunk)),
+      );
     if (copied !== hash) throw new Error("its copy in the snapshot is damaged");
   }
 

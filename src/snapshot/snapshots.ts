@@ -1,7 +1,7 @@
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { LoricaError } from "../errors.js";
-import { makePrivateFolder, writeDurably } from "../files.js";
+import { checkedJson, makePrivateFolder, parseCheckedJson, writeDurably, writing } from "../files.js";
 import type { Area, RawPath } from "../workspace/index.js";
 import {
   type Change,
@@ -46,9 +46,7 @@ export class Snapshots {
 
   /** The runs that have one, newest first. */
   runs(): string[] {
-    return this.#named("before").sort(
-      (a, b) => statSync(this.#path(b, "before")).mtimeMs - statSync(this.#path(a, "before")).mtimeMs,
-    );
+    return this.#named("before").sort((a, b) => this.#takenMs(b) - this.#takenMs(a));
   }
 
   take(run: string, area: Area, onNote: (note: string) => void): void {
@@ -76,8 +74,12 @@ export class Snapshots {
       });
       this.objects.flush();
       this.#write(run, "before", { area, entries });
+      // With the clock set back, the newest would pass for the oldest, and be the first to go.
+      const newestMs = Math.max(...this.runs().map((each) => this.#takenMs(each)));
+      const later = new Date(newestMs + 2000); // Some file systems keep only even seconds.
+      if (this.#takenMs(run) < newestMs) utimesSync(this.#path(run, "before"), later, later);
     });
-    this.#prune();
+    writing(this.#folder, () => this.#prune());
   }
 
   /** Notes what the run changed. Call it as soon as the run is over. */
@@ -113,26 +115,29 @@ export class Snapshots {
   }
 
   #withContentKept(path: RawPath, entry: Entry, known: Entry | undefined): Entry {
-    if (known?.hash && isUntouched(known, entry) && this.objects.has(known.hash))
+    if (known?.hash && isUntouched(known, entry) && this.objects.has(known.hash, entry.size))
       return { ...entry, hash: known.hash };
     return { ...entry, hash: withContent(path, (file) => this.objects.add(file, entry.size)) };
   }
 
   /** While a claim lies there, no other run removes content that no list names yet. */
   #claiming(run: string, work: () => void): void {
-    makePrivateFolder(this.#folder);
-    writeFileSync(this.#path(run, "claim"), "");
-    try {
-      work();
-    } finally {
-      rmSync(this.#path(run, "claim"));
-    }
+    writing(this.#folder, () => {
+      makePrivateFolder(this.#folder);
+      writeFileSync(this.#path(run, "claim"), "");
+      try {
+        work();
+      } finally {
+        rmSync(this.#path(run, "claim"));
+      }
+    });
   }
 
   #prune(): void {
     const runs = this.runs();
     const isClaimed = (run: string): boolean =>
-      Date.now() - (statSync(this.#path(run, "claim"), { throwIfNoEntry: false })?.mtimeMs ?? 0) < CLAIM_MS;
+      Math.abs(Date.now() - (statSync(this.#path(run, "claim"), { throwIfNoEntry: false })?.mtimeMs ?? 0)) <
+      CLAIM_MS;
     if (runs.length <= KEPT || this.#named("claim").some(isClaimed)) return;
     for (const run of runs.slice(KEPT))
       for (const part of ["after", "before"]) rmSync(this.#path(run, part), { force: true });
@@ -142,6 +147,10 @@ export class Snapshots {
     for (const run of this.#named("after"))
       for (const { after } of this.#read<Outcome>(run, "after").changes) hashes.add(after?.hash);
     if (!this.#named("claim").some(isClaimed)) this.objects.keepOnly(hashes);
+  }
+
+  #takenMs(run: string): number {
+    return statSync(this.#path(run, "before"), { throwIfNoEntry: false })?.mtimeMs ?? 0;
   }
 
   #named(part: string): string[] {
@@ -154,13 +163,13 @@ export class Snapshots {
   }
 
   #write(run: string, part: string, content: Before | Outcome): void {
-    writeDurably(this.#path(run, part), JSON.stringify({ version: VERSION, ...content }));
+    writeDurably(this.#path(run, part), checkedJson({ version: VERSION, ...content }));
   }
 
   #read<Content>(run: string, part: string): Content {
     const path = this.#path(run, part);
     try {
-      const content = JSON.parse(readFileSync(path, "utf8"));
+      const content = parseCheckedJson<Content>(readFileSync(path, "utf8"));
       if (content.version !== VERSION) throw new Error(`it has version ${content.version}`);
       return content;
     } catch (cause) {

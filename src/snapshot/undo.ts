@@ -83,7 +83,7 @@ function restore(
   };
   opened.at(path, (entry, folder) => {
     if (before.kind === "folder") {
-      if (entryOf(path)?.kind !== "folder") mkdirSync(entry, 0o700);
+      if (entryOf(path)?.kind !== "folder") mkdirSync(entry, before.mode | 0o700);
       giveBack(entry);
       opened.open(path, before.mode);
       return;

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode, LoricaError } from "../errors.js";
-import { writeDurably } from "../files.js";
+import { checkedJson, parseCheckedJson, writeDurably, writing } from "../files.js";
 import type { Session } from "../gate/index.js";
 import { isWithin } from "../paths.js";
 import { readSetting } from "../sandbox/index.js";
@@ -35,19 +35,18 @@ function birthOf(pid: number): string | undefined {
 
 export function markRun(home: string, mark: Omit<RunMark, "warden">): void {
   const warden = { pid: process.pid, birth: birthOf(process.pid) };
-  writeDurably(
-    markPath(home, mark.name ?? mark.run.id),
-    JSON.stringify({ version: VERSION, ...mark, warden }),
-  );
+  const content = { version: VERSION, ...mark, warden };
+  writeDurably(markPath(home, mark.name ?? mark.run.id), checkedJson(content));
 }
 
 export function unmarkRun(home: string, runId: string): void {
-  rmSync(markPath(home, runId), { force: true });
+  const path = markPath(home, runId);
+  writing(path, () => rmSync(path, { force: true }));
 }
 
 function readMark(path: string): RunMark | undefined {
   try {
-    const mark = JSON.parse(readFileSync(path, "utf8"));
+    const mark = parseCheckedJson<RunMark>(readFileSync(path, "utf8"));
     if (mark.version !== VERSION) throw new Error(`it has version ${mark.version}`);
     return mark;
   } catch (cause) {

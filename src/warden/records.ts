@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
+import { clockSetting } from "../clock.js";
 import type { Level, Peaks } from "../containment/index.js";
 import type { NetworkEvent } from "../egress/index.js";
 import type { Session, Used } from "../gate/index.js";
@@ -103,7 +104,14 @@ export function runRecord(run: Session, entry: RunEntry, telling: Telling): Caps
     context: {
       session_id: run.id,
       environment: {
-        lorica: { version: VERSION, source, confined: run.confined, policy: run.policy, ...entry },
+        lorica: {
+          version: VERSION,
+          source,
+          confined: run.confined,
+          policy: run.policy,
+          ...entry,
+          ...(opens && !run.confined && { clock: clockSetting() }),
+        },
       },
     },
     authority: { type: "policy", policy_reference: `sha3_${run.policy}` },

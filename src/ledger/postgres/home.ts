@@ -4,6 +4,7 @@ import { PRIMITIVES } from "../../keys/index.js";
 import { type KeyStatement, parseCheckpoint, writeCheckpoint } from "../../proof/index.js";
 import type { Backend, StoredRecord } from "../backend.js";
 import { type ChainOptions, noChain } from "../chain.js";
+import { noteChainElsewhere } from "../lost.js";
 import type { Unsealed } from "../seal.js";
 import { Sealer, type Tip } from "../sealer.js";
 import type { Filter, Head, Range, Row, Signer } from "../store.js";
@@ -32,7 +33,7 @@ export class PostgresChain implements Backend {
     private readonly database: Postgres,
     private readonly tenant: string,
     readonly agent: string,
-    folder: string,
+    private readonly folder: string,
   ) {
     this.#sealer = new Sealer(agent, folder);
   }
@@ -151,6 +152,7 @@ export class PostgresChain implements Backend {
   #confirmKey(): Promise<void> {
     return this.database.transaction(async (query) => {
       const epoch = (await this.#lock(query))?.statements.at(-1)?.epoch ?? -1;
+      noteChainElsewhere(this.folder);
       if (epoch >= 0) this.#sealer.confirmKey(epoch);
       this.#confirmedEpoch = epoch;
     });

@@ -152,7 +152,7 @@ function slotAt(sql: Queries, store: MemoryStore, position: number): Slot {
     position,
   ) as Slot;
   if (!slot.live) return slot;
-  if (!store.shares.isLive(position)) throw damaged(slot.cid); // The backup may hold the last copy.
+  if (!store.shares.isLive(position)) throw damaged(store, slot.cid); // The backup may hold the last copy.
   return { ...slot, share: store.shares.read(position, position).toString("base64") };
 }
 

@@ -119,20 +119,21 @@ function apply(
 /** No block changes, and so no CID. */
 function rewrap(sql: Queries, store: MemoryStore, from: Secrets, to: Secrets): void {
   const query =
-    "SELECT position, cid, wrapped_key FROM live JOIN blocks USING (position) WHERE position BETWEEN ? AND ?";
+    "SELECT position, CAST(cid AS BLOB) AS cid, wrapped_key FROM live JOIN blocks USING (position) WHERE position BETWEEN ? AND ?";
   const keyOf = ({ vaultKey }: Secrets, position: number): Buffer =>
     jointKey(Buffer.from(vaultKey, "hex"), store.shares.read(position, position), "record");
   for (let first = 0, { count } = stateIn(sql); first < count; first += PAGE) {
     for (const row of sql.prepared(query).all([first, first + PAGE - 1]) as {
       position: number;
-      cid: string;
+      cid: ArrayBuffer;
       wrapped_key: ArrayBuffer;
     }[]) {
-      const key = decrypt(keyOf(from, row.position), Buffer.from(row.wrapped_key), row.cid);
-      if (!key) throw damaged(row.cid);
+      const cid = Buffer.from(row.cid).toString();
+      const key = decrypt(keyOf(from, row.position), Buffer.from(row.wrapped_key), cid);
+      if (!key) throw damaged(store, cid);
       sql
         .prepared("UPDATE live SET wrapped_key = ? WHERE position = ?")
-        .run([encrypt(keyOf(to, row.position), key, row.cid), row.position]);
+        .run([encrypt(keyOf(to, row.position), key, cid), row.position]);
     }
   }
   sql.run("DELETE FROM segments");

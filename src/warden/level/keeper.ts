@@ -1,4 +1,5 @@
 import type { SealedCapsule } from "../../capsule/index.js";
+import { clockSetting, jumpSince } from "../../clock.js";
 import type { ContainmentPolicy } from "../../constitution/index.js";
 import {
   afterFinding,
@@ -12,7 +13,14 @@ import {
 import type { Session } from "../../gate/index.js";
 import type { AgentLedger } from "../../ledger/index.js";
 import { type Hold, holdOn, NO_HOLD, summonLiaison } from "../../orders/index.js";
-import { CONTAINMENT_DOMAIN, REPORT_DOMAIN, standingIn, standingRecord, underHold } from "./standing.js";
+import {
+  byPresentClock,
+  CONTAINMENT_DOMAIN,
+  REPORT_DOMAIN,
+  standingIn,
+  standingRecord,
+  underHold,
+} from "./standing.js";
 
 const LOOK_EVERY_MS = 100;
 /** Findings of one kind that come closer together than this are one act. */
@@ -87,9 +95,10 @@ export class LevelKeeper {
     const repeats = isEnforced ? isRepeatable(finding.kind) : finding.kind !== "mass-change";
     if ((isEnforced && this.level === 5) || (repeats && sinceLast < EPISODE_MS)) return;
     this.#lastFoundAt.set(finding.kind, performance.now());
-    const now = Date.now();
+    const [foundMs, clock] = [Date.now(), clockSetting()];
     this.#enqueue(() => this.listener.sealEvidence());
-    const after = (standing: Standing): Standing => afterFinding(standing, finding, now, this.terms);
+    const after = (standing: Standing): Standing =>
+      afterFinding(byPresentClock(standing), finding, foundMs + jumpSince(clock), this.terms);
 
     if (!isEnforced) {
       const [before, standing] = [this.#reported, after(this.#reported)];
@@ -132,6 +141,7 @@ export class LevelKeeper {
     this.#adoptRecord(
       await this.ledger.newest({ domain: CONTAINMENT_DOMAIN, afterSequence: this.#sequence }),
     );
+    this.#own = byPresentClock(this.#own);
     if (afterTime(this.#own, Date.now(), this.terms) !== this.#own) await this.#sealTime();
   }
 

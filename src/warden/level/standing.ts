@@ -1,6 +1,8 @@
 // An agent's level is the newest record of one domain of its chain. So it outlasts a restart, every change
 // is sealed, and the chain is all that an operator and a warden need to share.
+
 import type { CapsuleDraft, SealedCapsule } from "../../capsule/index.js";
+import { type ClockSetting, clockSetting, jumpSince } from "../../clock.js";
 import { type ContainmentPolicy, defaultConstitution, readKeptPolicy } from "../../constitution/index.js";
 import {
   afterOrder,
@@ -26,10 +28,24 @@ export interface StandingEntry {
   readonly finding?: Finding | undefined;
 }
 
+/** Moves a standing's times along with the wall clock, so that setting it neither ends a freeze nor lifts a level. */
+export function byPresentClock(standing: Standing & { readonly clock?: ClockSetting }): Standing {
+  const jumpMs = jumpSince(standing.clock);
+  const clock =
+    jumpMs === 0 && standing.clock?.boot === clockSetting().boot ? standing.clock : clockSetting();
+  const moved = {
+    ...standing,
+    sinceMs: standing.sinceMs + jumpMs,
+    quietSinceMs: standing.quietSinceMs + jumpMs,
+    clock,
+  };
+  return moved;
+}
+
 export function standingIn(record: SealedCapsule | undefined): Standing {
-  if (!record) return NORMAL;
+  if (!record) return byPresentClock(NORMAL);
   const standing = fieldsOf<StandingEntry>(record, CONTAINMENT_DOMAIN)?.standing;
-  if (standing && LEVEL_NAMES[standing.level]) return standing;
+  if (standing && LEVEL_NAMES[standing.level]) return byPresentClock(standing);
   throw new LoricaError(
     "LEDGER_VERSION",
     `record ${record.sequence} holds a level that this Lorica cannot read`,
