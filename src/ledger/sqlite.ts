@@ -111,5 +111,10 @@ function explain(path: string, cause: unknown): [reason: string, hint: string | 
       "the disk is full, failing or read-only",
       "check the free space and the permissions there, then try again",
     ];
+  if (cause instanceof TypeError)
+    return [
+      "it holds something that Lorica cannot use",
+      "if this recurs, it is damaged: restore it from a backup",
+    ];
   return [errorMessage(cause), undefined];
 }

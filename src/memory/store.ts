@@ -124,7 +124,7 @@ export class MemoryStore {
   async block(
     position: number,
   ): Promise<{ cid: string; bytes: Buffer | undefined; isLive: boolean } | undefined> {
-    const query = `SELECT CAST(cid AS BLOB) AS cid, bytes, live.position IS NOT NULL AS live
+    const query = `SELECT CAST(cid AS BLOB) AS cid, CAST(bytes AS BLOB) AS bytes, live.position IS NOT NULL AS live
       FROM blocks LEFT JOIN live USING (position) WHERE blocks.position = ?`;
     const row = await this.database.read(
       (sql) =>
@@ -175,7 +175,8 @@ export class MemoryStore {
 
   /** Both ends are included. */
   async *live(first: number, last: number): AsyncIterable<Sealed> {
-    const query = `SELECT position, CAST(cid AS BLOB) AS cid, bytes, wrapped_key, sealed, expires_ms, generation
+    const query = `SELECT position, ${bytesOf("cid")}, CAST(bytes AS BLOB) AS bytes, ${bytesOf("wrapped_key")},
+        CAST(sealed AS BLOB) AS sealed, expires_ms, generation
       FROM live JOIN blocks USING (position) LEFT JOIN vectors USING (position), state WHERE position BETWEEN ? AND ? ORDER BY position`;
     for (let start = first; start <= last; start += PAGE) {
       const rows = await this.database.read(
@@ -236,6 +237,11 @@ export class MemoryStore {
       )) ?? []
     );
   }
+}
+
+/** Damage can change a cell's type, which only a write checks. */
+function bytesOf(column: string): string {
+  return `CAST(coalesce(${column}, '') AS BLOB) AS ${column}`;
 }
 
 function positionIn(sql: Queries, cid: string): number | undefined {

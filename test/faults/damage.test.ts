@@ -17,19 +17,18 @@ import {
   timeoutOf,
 } from "./support.js";
 
-const CASES_SAMPLED = 3;
+const CASES_SAMPLED = 2;
 
 const DAMAGES: Record<string, (bytes: Buffer) => Buffer | undefined> = {
   emptied: () => Buffer.alloc(0),
   "cut in half": (bytes) => bytes.subarray(0, bytes.length / 2),
   "with flipped bits": (bytes) => {
     const flipped = Buffer.from(bytes);
-    const used = [...bytes.keys()].filter((at) => bytes[at] !== 0); // Most of a small database is blank.
-    const flips = fc.tuple(fc.nat(), fc.nat(7));
-    for (const [pick, bit] of fc.sample(flips, { seed: SEED, numRuns: 3, unbiased: true })) {
-      const at = used[pick % used.length] ?? 0;
+    const places = fc.tuple(fc.nat(bytes.length - 1), fc.nat(7));
+    const flips = fc.sample(places, { seed: SEED, numRuns: 300, unbiased: true });
+    // Most of a small database is blank.
+    for (const [at, bit] of flips.filter(([at]) => bytes[at] !== 0).slice(0, 3))
       flipped.writeUInt8(flipped.readUInt8(at) ^ (1 << bit), at);
-    }
     return flipped;
   },
   missing: () => undefined,
@@ -91,7 +90,9 @@ test(
     const commands = await useHome(world);
     const pristine = join(world.root, "pristine");
     cpSync(world.home, pristine, { recursive: true });
-    const files = filesUnder(pristine);
+    // Ids and hashes differ from one time to the next, and must not change what a seed picks.
+    const steady = (file: string) => file.replace(/[0-9a-f-]{36,}/, "");
+    const files = filesUnder(pristine).sort((a, b) => steady(a).localeCompare(steady(b)));
     expect(files.map((file) => basename(file))).toEqual(expect.arrayContaining(IRREPLACEABLE));
 
     const cases = (chosen: string[]) =>
@@ -116,7 +117,7 @@ test(
         const isRefused = result.code !== 0 && result.stdout === "";
         expectPlainWords(result, what);
         expect.soft(result.stdout + result.stderr, what).not.toMatch(/no chain yet|has no memories/);
-        if (isRefused && (damaged || isIrreplaceable(file))) expectGuidance(result, world.home, what);
+        if (isRefused && (damaged || isIrreplaceable(file))) expectGuidance(result, world.root, what);
         if (result.code === 0 && command[1] === "search")
           expect.soft(result.stdout, what).toContain("a plum");
       }

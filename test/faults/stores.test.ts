@@ -49,12 +49,12 @@ test.each(["ledger.db", "memory/memory.db"])(
   async (file) => {
     const { cid, copy } = await createCopier();
     const sound = readFileSync(join(copy().folder, file));
-    const used = [...sound.keys()].filter((at) => sound[at] !== 0);
     let noticed = 0;
-    const flips = fc.sample(fc.tuple(fc.nat(), fc.nat(7)), { seed: SEED, numRuns: FLIPS, unbiased: true });
-    for (const [pick, bit] of flips) {
+    const places = fc.tuple(fc.nat(sound.length - 1), fc.nat(7));
+    const flips = fc.sample(places, { seed: SEED, numRuns: 100 * FLIPS, unbiased: true });
+    // Most of a small database is blank.
+    for (const [at, bit] of flips.filter(([at]) => sound[at] !== 0).slice(0, FLIPS)) {
       const { home, folder } = copy();
-      const at = used[pick % used.length] ?? 0;
       writeFileSync(join(folder, file), sound.with(at, sound.readUInt8(at) ^ (1 << bit)));
       const source = { database: join(folder, "ledger.db") };
       const steps: Record<string, (vault: Vault) => Promise<unknown>> = {

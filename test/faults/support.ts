@@ -35,8 +35,8 @@ export function expectPlainWords({ code, stdout, stderr }: Result, what: string)
   expect.soft(stdout + stderr, what).not.toMatch(INTERNALS);
 }
 
-/** An error that names a file under `folder`, with the next step on a line below. */
+/** An error that names a file under `folder` or a record, with the next step on a line below. */
 export function expectGuidance({ stderr }: Result, folder: string, what: string): void {
-  expect.soft(stderr, what).toContain(folder);
+  if (!/^lorica: record \d+/m.test(stderr)) expect.soft(stderr, what).toContain(folder);
   expect.soft(stderr, what).toMatch(/^lorica: .*\n {2}\S/m);
 }

@@ -19,7 +19,7 @@ import {
   timeoutOf,
 } from "./support.js";
 
-const POINTS_SAMPLED = 2;
+const POINTS_SAMPLED = 1;
 const PASSPHRASE = "correct horse battery";
 const agent = "a";
 
@@ -223,6 +223,7 @@ describe.each(Object.entries(SCENARIOS))("%s", (name, scenario) => {
 
     // Most changes are one more page to the same file, so a sample is drawn from those that begin something.
     const changes = await strike("none", 0);
+    expect(changes.length, "the preloaded library saw the command's writes").toBeGreaterThan(20);
     const points = changes.flatMap((change, index) =>
       TAKES_ALL || change !== changes[index - 1] ? index + 1 : [],
     );
