@@ -26,7 +26,8 @@ export class Shares {
       throw errorCode(error) === "ENOENT" ? lost(path, "is missing") : error;
     }
     const header = this.#readAt(0, SHARE_BYTES);
-    if (header.equals(HEADER) || header.equals(ERASED)) return;
+    const isUnfinished = mayCreate && fstatSync(this.#file).size < SHARE_BYTES; // Its first write was torn.
+    if (header.equals(HEADER) || header.equals(ERASED) || isUnfinished) return;
     this.close();
     throw new LoricaError(
       "MEMORY_VERSION",

@@ -108,6 +108,13 @@ test.each(Object.entries(LOSSES))(
   },
 );
 
+test("a vault whose first write was torn takes its first memory", async () => {
+  const { home, write } = createWorld();
+  write(join(home, "agents/a/memory/shares"), "lorica shares v1");
+  await withVault(home, (vault) => vault.add(note("a plum")));
+  expect(contents(await withVault(home, (vault) => vault.search("plum")))).toEqual(["a plum"]);
+});
+
 test("a damaged index is made again", async () => {
   const { home } = createWorld();
   const messages = Array.from({ length: 300 }, (_, index) => ({ role: "user", content: `word${index}` }));
