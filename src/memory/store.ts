@@ -53,7 +53,9 @@ export interface Selection extends Partial<Pick<Filing, "kind" | "label">> {
   readonly beforeMs?: number | undefined;
 }
 
-interface LiveRow extends Place {
+interface LiveRow {
+  readonly position: number;
+  readonly cid: ArrayBuffer;
   readonly bytes: ArrayBuffer | null;
   readonly wrapped_key: ArrayBuffer;
   readonly sealed: ArrayBuffer | null;
@@ -122,7 +124,7 @@ export class MemoryStore {
   async block(
     position: number,
   ): Promise<{ cid: string; bytes: Buffer | undefined; isLive: boolean } | undefined> {
-    const query = `SELECT CAST(cid AS BLOB) AS cid, bytes, live.position IS NOT NULL AS live
+    const query = `SELECT CAST(cid AS BLOB) AS cid, CAST(bytes AS BLOB) AS bytes, live.position IS NOT NULL AS live
       FROM blocks LEFT JOIN live USING (position) WHERE blocks.position = ?`;
     const row = await this.database.read(
       (sql) =>
@@ -173,7 +175,8 @@ export class MemoryStore {
 
   /** Both ends are included. */
   async *live(first: number, last: number): AsyncIterable<Sealed> {
-    const query = `SELECT position, cid, bytes, wrapped_key, sealed, expires_ms, generation
+    const query = `SELECT position, ${bytesOf("cid")}, CAST(bytes AS BLOB) AS bytes, ${bytesOf("wrapped_key")},
+        CAST(sealed AS BLOB) AS sealed, expires_ms, generation
       FROM live JOIN blocks USING (position) LEFT JOIN vectors USING (position), state WHERE position BETWEEN ? AND ? ORDER BY position`;
     for (let start = first; start <= last; start += PAGE) {
       const rows = await this.database.read(
@@ -182,7 +185,7 @@ export class MemoryStore {
       for (const { position, cid, bytes, wrapped_key, sealed, expires_ms, generation } of rows)
         yield {
           position,
-          cid,
+          cid: Buffer.from(cid).toString(),
           generation,
           block: bytes ? Buffer.from(bytes) : undefined,
           wrappedKey: Buffer.from(wrapped_key),
@@ -236,6 +239,11 @@ export class MemoryStore {
   }
 }
 
+/** Damage can change a cell's type, which only a write checks. */
+function bytesOf(column: string): string {
+  return `CAST(coalesce(${column}, '') AS BLOB) AS ${column}`;
+}
+
 function positionIn(sql: Queries, cid: string): number | undefined {
   return sql.value<number>("json_quote(position)", "blocks WHERE cid = ?", cid);
 }
@@ -253,10 +261,10 @@ function tagOf(sql: Queries, kind: Kind, label: string | undefined): string | nu
     .digest("hex");
 }
 
-export function damaged(cid: string): LoricaError {
+export function damaged(store: MemoryStore, cid: string): LoricaError {
   return new LoricaError(
     "MEMORY_ALTERED",
-    `memory ${cid} does not open: it, its key or its share is damaged`,
+    `memory ${cid} does not open: it, its key or its share is damaged in ${store.folder}`,
     `restore the vault from its backup, or go on without it: lorica memory forget ${cid}`,
   );
 }
