@@ -63,10 +63,11 @@ const RANDOM_LOOKING = /^(?=[\w+=-]*\d)[\w+=-]{16}/;
 const REFERENCE = /^(?:\$\(|\$\{?[A-Z_][A-Z0-9_]*\}?(?![^\s'";&|\\]))/;
 const ANOTHER_FLAG = /^-(?:-|[A-Za-z]?(?!\S))/;
 
-const BARE_VALUE = /(?:[^\s'"`;&|\\]|\\[^'"\n])*/y;
-const SINGLE_QUOTED = /(?:[^']|'\\''|'"'"')*/y;
-const DOUBLE_QUOTED = /(?:[^"\\]|\\.)*/sy;
-const HEADER_VALUE = /(?:[^\r\n'"\\=]|="[^"\s]{1,512}"|=|\\[^'"rn])*/y;
+// Each takes a value a stretch at a time: millions of steps in one match overflow the stack.
+const BARE_VALUE = /(?:[^\s'"`;&|\\]|\\[^'"\n]){0,4096}/y;
+const SINGLE_QUOTED = /(?:[^']|'\\''|'"'"'){0,4096}/y;
+const DOUBLE_QUOTED = /(?:[^"\\]|\\.){0,4096}/sy;
+const HEADER_VALUE = /(?:[^\r\n'"\\=]|="[^"\s]{1,512}"|=|\\[^'"rn]){0,4096}/y;
 
 function wordsOf(name: string): string[] {
   const spaced = name.slice(-NAME_LENGTH_MAX).replace(/([a-z])([A-Z])/g, "$1 $2");
@@ -218,7 +219,7 @@ function findAssigned(text: string): Span[] {
     const isShellWord = separator === ":" && text[match.index - 1] === " " && HEADER_NAME.test(name);
     if (quote || separator.includes("=") || isShellWord) span = valueSpan(text, at);
     else if (nameQuote) span = [at, endOf(/-?\d*/y, text, at)];
-    else if (HEADER_NAME.test(name)) span = [at, endOf(HEADER_VALUE, text, at)];
+    else if (HEADER_NAME.test(name)) span = [at, endOfValue(HEADER_VALUE, text, at)];
     // Not `auth:latest`, nor a commit's subject such as "auth: check the expiry".
     else if (separator !== ":" && /pass|secret|token|key/i.test(name)) span = valueSpan(text, at);
     else continue;
@@ -267,7 +268,7 @@ function valueSpan(text: string, at: number): Span {
     const end = text.indexOf(quote, start);
     return [start, end < 0 ? text.length : end];
   }
-  return [start, endOf(quote === "'" ? SINGLE_QUOTED : quote ? DOUBLE_QUOTED : BARE_VALUE, text, start)];
+  return [start, endOfValue(quote === "'" ? SINGLE_QUOTED : quote ? DOUBLE_QUOTED : BARE_VALUE, text, start)];
 }
 
 function preview(text: string, at: number): string {
@@ -279,6 +280,12 @@ function endOf(pattern: RegExp, text: string, at: number): number {
   pattern.lastIndex = at;
   pattern.test(text);
   return pattern.lastIndex;
+}
+
+function endOfValue(stretch: RegExp, text: string, start: number): number {
+  let end = start;
+  while (endOf(stretch, text, end) > end) end = stretch.lastIndex;
+  return end;
 }
 
 function replaceSpans(text: string, spans: Span[]): string {

@@ -1,6 +1,6 @@
 import { X509Certificate } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { errorMessage, LoricaError } from "../errors.js";
+import { PEM_BYTES_MAX, readFileAtMost } from "../streams.js";
 
 export function certificatesIn(pem: string): X509Certificate[] {
   const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
@@ -10,7 +10,7 @@ export function certificatesIn(pem: string): X509Certificate[] {
 /** The certificates in a PEM file, as PEM, and nothing else that it holds. */
 export function readCertificates(path: string): string {
   try {
-    const certificates = certificatesIn(readFileSync(path, "utf8"));
+    const certificates = certificatesIn(String(readFileAtMost(path, PEM_BYTES_MAX)));
     if (certificates.length === 0) throw new Error("it holds no PEM certificate");
     return certificates.join("");
   } catch (error) {

@@ -167,7 +167,15 @@ export class OverseerClient {
 
 export function resultOf<Result>(answer: Omit<Answer, "peer">): Result {
   if (answer.status >= 300) throw errorIn(answer);
-  return JSON.parse(answer.text);
+  try {
+    return JSON.parse(answer.text);
+  } catch {
+    throw new LoricaError(
+      "FLEET_REFUSED",
+      "the overseer's answer is not JSON",
+      "check that it runs the same version of Lorica",
+    );
+  }
 }
 
 export function errorIn({ status, text }: Omit<Answer, "peer">): LoricaError {

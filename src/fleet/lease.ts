@@ -6,8 +6,10 @@ import { PRIMITIVES, type SigningKey } from "../keys/index.js";
 import type { Order } from "../orders/index.js";
 import {
   inclusionProof,
+  isHex,
   type KeyPairing,
   leafHash,
+  ML_DSA_SIGNATURE_BYTES,
   nodeHash,
   rootFromProof,
   type Subtree,
@@ -63,11 +65,11 @@ export function openLease(
   keys: KeyPairing,
   wanted: Pick<Lease, "holder" | "nonce">,
 ): Lease {
-  const { text, index, size, proof, signatures } = signed;
   const refuse = (reason: string): LoricaError =>
     new LoricaError("LEASE_REFUSED", `a lease was refused: ${reason}`);
-  const isPlaced = [index, size].every(Number.isSafeInteger);
-  const root = isPlaced && rootFromProof(sha256, { recordHash: hash("sha256", text), index, size }, proof);
+  if (!isWellFormed(signed)) throw refuse("it is malformed");
+  const { text, index, size, proof, signatures } = signed;
+  const root = rootFromProof(sha256, { recordHash: hash("sha256", text), index, size }, proof);
   if (!root || !PRIMITIVES.verifyEd25519(signatures.ed25519, signedText(root), keys.ed25519))
     throw refuse("its Ed25519 signature is not the overseer's");
   if (!PRIMITIVES.verifyMlDsa(signatures.ml_dsa_65, signedText(root), keys.ml_dsa_65))
@@ -77,6 +79,18 @@ export function openLease(
   if (lease.holder !== wanted.holder) throw refuse("it is another warden's");
   if (lease.nonce !== wanted.nonce) throw refuse("it answers an earlier request");
   return lease;
+}
+
+function isWellFormed(signed: SignedLease | null): boolean {
+  const { text, index, size, proof, signatures } = signed ?? {};
+  return (
+    [index, size].every(Number.isSafeInteger) &&
+    typeof text === "string" &&
+    Array.isArray(proof) &&
+    proof.every((step) => isHex(step, 32)) &&
+    isHex(signatures?.ed25519, 64) &&
+    isHex(signatures.ml_dsa_65, ML_DSA_SIGNATURE_BYTES)
+  );
 }
 
 function treeOver(leaves: readonly string[]): Subtree {

@@ -1,10 +1,10 @@
 // X.509-SVIDs, and the TLS that they are used in.
 import { createPrivateKey, generateKeyPairSync, hash, type KeyObject, X509Certificate } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { SecureContextOptions, TLSSocket } from "node:tls";
 import { errorMessage, LoricaError } from "../errors.js";
 import { stampOf } from "../orders/index.js";
+import { PEM_BYTES_MAX, readFileAtMost } from "../streams.js";
 
 /** The usual names with SPIFFE's helper. */
 export const SVID_FILES = {
@@ -51,7 +51,7 @@ export function svidStamp(folder: string): string {
 export function readSvid(folder: string): Svid {
   try {
     const [certificate = "", key = "", bundle = ""] = FILES.map((name) =>
-      new TextDecoder().decode(readFileSync(join(folder, name))),
+      new TextDecoder().decode(readFileAtMost(join(folder, name), PEM_BYTES_MAX)),
     );
     if (!new X509Certificate(certificate).checkPrivateKey(createPrivateKey(key)))
       throw new Error("its key is not that of its certificate");

@@ -34,7 +34,25 @@ export function parseToken(given: string): Token {
       "that join token is cut short or mistyped",
       "copy all of it again",
     );
-  return JSON.parse(String(inflateRawSync(Buffer.from(body, "base64url"), { maxOutputLength: BYTES_MAX })));
+  const token = unpacked(body);
+  if (token) return token;
+  throw new LoricaError(
+    "TOKEN_INVALID",
+    "that join token holds no addresses and certificate",
+    "ask an operator for a new one",
+  );
+}
+
+function unpacked(body: string): Token | undefined {
+  try {
+    const json = inflateRawSync(Buffer.from(body, "base64url"), { maxOutputLength: BYTES_MAX });
+    const { urls, certificate, key, bundle } = JSON.parse(String(json));
+    const isWhole =
+      Array.isArray(urls) && [...urls, certificate, key, bundle].every((part) => typeof part === "string");
+    return isWhole ? { urls, certificate, key, bundle } : undefined;
+  } catch {
+    return undefined; // A parser's message may quote the key.
+  }
 }
 
 function checkOf(body: string): string {

@@ -1,9 +1,10 @@
 // Checkpoints in the formats c2sp.org/tlog-checkpoint and c2sp.org/signed-note.
 import { LoricaError } from "../errors.js";
-import type { Primitives } from "./primitives.js";
+import { ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
 
 export const NOTE_CHARACTERS_MAX = 1 << 20;
 const SIGNATURES_MAX = 100;
+const SIGNATURE_BYTES = { ed25519: 64, ml_dsa_65: ML_DSA_SIGNATURE_BYTES };
 const BODY = /^(\S+)\n([1-9]\d{0,14})\n([A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=)\n(?:[^\n]+\n)*$/;
 const SIGNATURE_LINE = /^— ([^\s+]+) ([A-Za-z0-9+/]{7,}={0,2})$/;
 
@@ -105,8 +106,11 @@ export function checkpointFlaw(
     const label = algorithm === "ed25519" ? "Ed25519" : "ML-DSA-65";
     const isNeeded = algorithm === "ed25519" || !checkpoint.kept;
     if (found.length === 0 && isNeeded) return `it has no ${label} signature by the chain's key`;
-    const holds = found.every(({ bytes }) =>
-      verifiers[algorithm](bytes.slice(8), checkpoint.body, keys[algorithm]),
+    // The ML-DSA library throws at a signature of another length.
+    const holds = found.every(
+      ({ bytes }) =>
+        bytes.length === 8 + 2 * SIGNATURE_BYTES[algorithm] &&
+        verifiers[algorithm](bytes.slice(8), checkpoint.body, keys[algorithm]),
     );
     if (!holds) return `its ${label} signature is wrong`;
   }

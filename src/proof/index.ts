@@ -23,7 +23,7 @@ export {
   type Subtree,
   splitPoint,
 } from "./merkle.js";
-export { ML_DSA_KEY_BYTES, type Primitives } from "./primitives.js";
+export { isHex, ML_DSA_KEY_BYTES, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
 export { RangeVerifier } from "./range.js";
 export { type ReceiptVerdict, verifyReceipt } from "./receipt.js";
 export {

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../capsule/index.js";
+import type { Json, JsonObject } from "../capsule/index.js";
 import type { Verdict } from "./chain.js";
 import { type Checkpoint, checkpointFlaw, parseCheckpoint } from "./checkpoint.js";
 import { type Examined, examine } from "./examine.js";
@@ -11,16 +11,20 @@ export interface ReceiptVerdict extends Verdict {
   readonly receipt: { readonly record: Examined; readonly checkpoint: Checkpoint };
 }
 
+function textIn(value: Json | undefined): string {
+  return typeof value === "string" ? value : "";
+}
+
 /**
  * Checks that one record is in the chain that a trusted key signed a checkpoint of. A receipt holds `record`
  * (its JSON, as text), `proof`, `checkpoint` and the chain's `keys`.
  */
 export function verifyReceipt(receipt: JsonObject, trust: Trust, primitives: Primitives): ReceiptVerdict {
-  const checkpoint = parseCheckpoint(String(receipt.checkpoint));
+  const checkpoint = parseCheckpoint(textIn(receipt.checkpoint));
   const signers = new Signers(trust, primitives);
   const { statements } = signers.succession;
   const record = examine(
-    { text: String(receipt.record) },
+    { text: textIn(receipt.record) },
     { level: "signatures", ed25519: [], mlDsa: undefined },
     primitives,
   );

@@ -5,6 +5,7 @@ import { redactText } from "../../secrets.js";
 import type { HostProfile } from "../../warden/index.js";
 
 const LOGINS = [".credentials.json", ".claude.json", "auth.json"];
+const SEARCHED_BYTES_MAX = 4 << 20;
 const SETTINGS = ["settings.json", "settings.local.json", "config.toml", "hooks.json"];
 const EXTENSIONS = ["hooks", "agents", "commands", "skills", "plugins", "rules"];
 
@@ -46,6 +47,9 @@ export function guardedPlaces(): Pick<HostProfile, "hidden" | "guarded" | "start
 }
 
 function holdsSecret(path: string): boolean {
-  const text = statSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, "utf8") : "";
+  const status = statSync(path, { throwIfNoEntry: false });
+  if (!status?.isFile()) return false;
+  if (status.size > SEARCHED_BYTES_MAX) return true; // It may, and was not looked at.
+  const text = readFileSync(path, "utf8");
   return redactText(text, []) !== text;
 }

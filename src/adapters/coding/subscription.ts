@@ -5,6 +5,7 @@ import { isDeepStrictEqual } from "node:util";
 import { isSection } from "../../constitution/index.js";
 import type { Login } from "../../egress/index.js";
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
+import { readAtMost } from "../../streams.js";
 import { type Settings, SettingsFile, textOf } from "./settings-file.js";
 
 const RENEW_BEFORE_MS = 5 * 60_000;
@@ -12,6 +13,7 @@ const RENEW_BEFORE_MS = 5 * 60_000;
 const PAUSE_MS_MIN = 10_000;
 const PAUSE_MS_MAX = 5 * 60_000;
 const SECRETS_MAX = 16;
+const ANSWER_BYTES_MAX = 1 << 20;
 const PATIENCE_MS = 30_000;
 const LOCK_STALE_MS = 60_000;
 const LOCK_TOUCH_MS = 2000;
@@ -139,7 +141,9 @@ export class Subscription implements Login {
         `the login server was not reached (${errorCode(error.cause) ?? errorMessage(error)})`,
       );
     });
-    const answer: unknown = await response.json().catch(() => undefined);
+    const answer: unknown = await readAtMost(response.body ?? [], ANSWER_BYTES_MAX)
+      .then((body) => JSON.parse(new TextDecoder().decode(body)))
+      .catch(() => undefined);
     if (response.ok && isSection(answer) && textOf(answer.access_token)) return answer;
     if ([400, 401].includes(response.status))
       throw this.#refusal("the login has run out, and its server would not renew it");

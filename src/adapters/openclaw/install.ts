@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
-import { existsSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, realpathSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { LoricaError } from "../../errors.js";
 import { writeDurably } from "../../files.js";
@@ -10,7 +10,7 @@ import type { InstallOptions } from "../hosts.js";
 import { addPlugin, blockOf, hasPlugin, oldBlockOf, removePlugin, requireLoadable } from "./config.js";
 import { Json5Text } from "./json5.js";
 import { packageFiles } from "./package-files.js";
-import { expandHome, openClawPlaces, readIfThere } from "./places.js";
+import { bytesIfThere, expandHome, openClawPlaces, readIfThere } from "./places.js";
 import { applySetUp } from "./set-up.js";
 import { readEnvironment, readSettings, SECRETS, type Settings, WITHOUT_EFFECT } from "./settings.js";
 
@@ -117,13 +117,14 @@ function places(): Record<"state" | "file" | "backup" | "folder" | "plugin" | "s
 
 /** Bytes that are not UTF-8 would not survive being written back. */
 function readConfig(file: string): string | undefined {
-  if (existsSync(file) && !isUtf8(readFileSync(file)))
+  const bytes = bytesIfThere(file);
+  if (bytes && !isUtf8(bytes))
     throw new LoricaError(
       "HOST_CONFIG_INVALID",
       `${file} is not UTF-8`,
       "save it as UTF-8, as OpenClaw reads it",
     );
-  return readIfThere(file);
+  return bytes?.toString();
 }
 
 /** As the plugin will get them: OpenClaw fills in `${NAME}` first. */

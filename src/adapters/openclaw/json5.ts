@@ -1,6 +1,8 @@
 // Changes one member of a JSON5 text and leaves every other byte. OpenClaw's own commands would drop the comments.
 import { LoricaError } from "../../errors.js";
 
+const DEPTH_MAX = 256;
+const REPEATS_MAX = 16; // Of a key that is removed, since each removal reads the whole text again.
 const BLANK = /(?:\s|\/\/[^\r\n\u2028\u2029]*|\/\*[\s\S]*?\*\/)*/y;
 const STRING = /"(?:[^"\\\r\n]|\\\r\n|\\[\s\S])*"|'(?:[^'\\\r\n]|\\\r\n|\\[\s\S])*'/y;
 const NAME = /[\p{ID_Start}$_][\p{ID_Continue}$]*/uy;
@@ -84,6 +86,10 @@ export class Json5Text {
   }
 
   #remove(members: readonly Member[], member: Member): void {
+    if (members.filter(({ key }) => key === member.key).length > REPEATS_MAX) {
+      const message = `${this.name} has the key ${member.key} over ${REPEATS_MAX} times in one object`;
+      throw new LoricaError("HOST_CONFIG_INVALID", message, "keep the last, and run this again");
+    }
     const [lead = ""] = /\r?\n[ \t]*$/.exec(this.text.slice(0, member.start)) ?? [];
     const isAlone = /^[ \t]*[\r\n]/.test(this.text.slice(member.end));
     this.#splice(member.start - (isAlone ? lead.length : 0), member.end, "");
@@ -112,6 +118,7 @@ export class Json5Text {
 
 class Parser {
   #at = 0;
+  #depth = 0;
 
   constructor(
     private readonly text: string,
@@ -151,6 +158,7 @@ class Parser {
 
   /** Each item, and where it or its comma ends. */
   #list<Item>(close: string, read: () => Item): [Item, number][] {
+    if (++this.#depth > DEPTH_MAX) throw this.#fault(`at most ${DEPTH_MAX} levels of nesting`);
     const items: [Item, number][] = [];
     for (let hasComma = true; !this.#skip(close); ) {
       if (!hasComma) throw this.#fault(`a comma or ${close}`);
@@ -159,6 +167,7 @@ class Parser {
       hasComma = this.#skip(",");
       items.push([item, hasComma ? this.#at : end]);
     }
+    this.#depth--;
     return items;
   }
 

@@ -1,6 +1,10 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { errorMessage, LoricaError } from "../../errors.js";
+import { readFileAtMost } from "../../streams.js";
+
+const FILE_BYTES_MAX = 4 << 20;
 
 export function expandHome(path: string, home: string = homedir()): string {
   return /^~(?:[/\\]|$)/.test(path) ? join(home, path.slice(1)) : path;
@@ -20,5 +24,14 @@ export function openClawPlaces(): { readonly state: string; readonly config: str
 }
 
 export function readIfThere(path: string): string | undefined {
-  return existsSync(path) ? readFileSync(path, "utf8") : undefined;
+  return bytesIfThere(path)?.toString();
+}
+
+export function bytesIfThere(path: string): Buffer | undefined {
+  try {
+    return existsSync(path) ? readFileAtMost(path, FILE_BYTES_MAX) : undefined;
+  } catch (cause) {
+    const message = `cannot read ${path}: ${errorMessage(cause)}`;
+    throw new LoricaError("HOST_CONFIG_INVALID", message, "mend it and try again", { cause });
+  }
 }

@@ -88,9 +88,9 @@ export function decodeResponse(response: Uint8Array): Rejection {
 /** A partial success and an error's status both hold a number and then a text. */
 export function decodeStatus(status: Uint8Array): Rejection {
   const fields = fieldsIn(status);
-  const text = fields.get(2);
+  const [count, text] = [fields.get(1), fields.get(2)];
   return {
-    count: Number(fields.get(1) ?? 0),
+    count: typeof count === "number" ? count : 0,
     message: text instanceof Uint8Array ? Buffer.from(text).toString() : "",
   };
 }

@@ -1,8 +1,9 @@
 // OpenTelemetry's standard variables. Unlike in its SDKs, there is no default endpoint.
-import { readFileSync } from "node:fs";
+
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { errorMessage, LoricaError } from "../../errors.js";
 import { takeLogin } from "../../login.js";
+import { PEM_BYTES_MAX, readFileAtMost } from "../../streams.js";
 import { type Attributes, SIGNALS, type Signal } from "./otlp.js";
 
 const PREFIX = "OTEL_EXPORTER_OTLP_";
@@ -102,7 +103,7 @@ function millisecondsOf(name: string, otherwise: number): number {
 function fileOf(name: string): Buffer | undefined {
   const path = textOf(name);
   try {
-    return path === undefined ? undefined : readFileSync(path);
+    return path === undefined ? undefined : readFileAtMost(path, PEM_BYTES_MAX);
   } catch (error) {
     throw invalid(`${name}: ${errorMessage(error)}`, "name a PEM file");
   }

@@ -7,6 +7,17 @@ import { hasTooManyParts } from "../../streams.js";
 const BYTES_PER_TOKEN = 4;
 const OUTPUT_EXPECTED = 4096;
 const READ_CHARACTERS_MAX = 32 << 20;
+/** No others are kept, as a stream could name new ones without end. */
+const COUNTS = [
+  "prompt_tokens",
+  "input_tokens",
+  "completion_tokens",
+  "output_tokens",
+  "prompt_tokens_details",
+  "input_tokens_details",
+  "cache_read_input_tokens",
+  "cache_creation_input_tokens",
+] as const;
 
 /** Tokens. `input` includes those read from the cache and written to it. */
 export interface Usage {
@@ -50,6 +61,15 @@ function parsed(text: string): Fields {
   }
 }
 
+/** Nothing, if it is nested too deeply: `JSON.parse` takes any depth, and `JSON.stringify` does not. */
+function written(fields: Fields): Buffer | undefined {
+  try {
+    return Buffer.from(JSON.stringify(fields));
+  } catch {
+    return undefined;
+  }
+}
+
 export function isModelCall(kind: string, method: string, path: string): boolean {
   const isModelPath = /\/(?:completions|responses(?:\/compact)?|embeddings|messages)\/?$/i.test(path);
   return isModelKind(kind) && method === "POST" && isModelPath;
@@ -72,8 +92,9 @@ export function readModelRequest(path: string, body: Buffer): ModelRequest | und
   const addedUsage =
     /\/completions\/?$/i.test(path) && request.stream === true && options.include_usage !== true;
   const sent = addedUsage
-    ? Buffer.from(JSON.stringify({ ...request, stream_options: { ...options, include_usage: true } }))
+    ? written({ ...request, stream_options: { ...options, include_usage: true } })
     : body;
+  if (!sent) return undefined;
   return {
     model: request.model.slice(0, 200),
     usage,
@@ -88,7 +109,7 @@ export class UsageReader extends Transform {
   readonly #decoder = new StringDecoder();
   readonly #events = createParser({ onEvent: (event) => this.#noteEvent(event) });
   readonly #rewrites: boolean;
-  #reported: Fields = {};
+  readonly #reported: Partial<Record<(typeof COUNTS)[number], unknown>> = {};
   #isFinal = false;
   #document = "";
   #bytes = 0;
@@ -160,10 +181,8 @@ export class UsageReader extends Transform {
 
   #note({ usage, response, message }: Fields): void {
     const final = usage ?? fieldsOf(response).usage;
-    const counts = Object.entries(fieldsOf(final ?? fieldsOf(message).usage)).filter(
-      ([, count]) => count !== null,
-    );
-    this.#reported = { ...this.#reported, ...Object.fromEntries(counts) };
+    const counts = fieldsOf(final ?? fieldsOf(message).usage);
+    for (const name of COUNTS) this.#reported[name] = counts[name] ?? this.#reported[name];
     this.#isFinal ||= Boolean(final);
   }
 }

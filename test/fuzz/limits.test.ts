@@ -1,0 +1,96 @@
+// Inputs at and past a limit, and those that a campaign once found.
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { guardedPlaces } from "../../src/adapters/coding/places.js";
+import { Json5Text } from "../../src/adapters/openclaw/json5.js";
+import { readIfThere } from "../../src/adapters/openclaw/places.js";
+import { decodeStatus } from "../../src/adapters/otel/protobuf.js";
+import { readSettings } from "../../src/adapters/otel/settings.js";
+import { readCertificates } from "../../src/anchors/certificates.js";
+import { type ModelRequest, readModelRequest, UsageReader } from "../../src/egress/routes/usage.js";
+import { readSvid } from "../../src/fleet/svid.js";
+import { PRIMITIVES } from "../../src/keys/index.js";
+import { verifyReceipt } from "../../src/proof/index.js";
+import { redactText } from "../../src/secrets.js";
+import { createWorld } from "../support/world.js";
+
+const FILE_BYTES_MAX = 4 << 20;
+
+function setVariables(variables: Record<string, string>): void {
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+  onTestFinished(() => void vi.unstubAllEnvs());
+}
+
+test("a file of certificates or of OpenClaw's is refused one byte past its limit", () => {
+  const world = createWorld();
+  expect(readIfThere(world.write("full", Buffer.alloc(FILE_BYTES_MAX, " ")))).toHaveLength(FILE_BYTES_MAX);
+  const path = world.write("svid.pem", Buffer.alloc(FILE_BYTES_MAX + 1, " "));
+  setVariables({ OTEL_EXPORTER_OTLP_CERTIFICATE: path });
+  const readers = [
+    () => readIfThere(path),
+    () => readCertificates(path),
+    () => readSvid(world.workspace),
+    () => readSettings("agent", { endpoint: "https://collector.test" }),
+  ];
+  for (const read of readers)
+    expect(read).toThrow(
+      expect.objectContaining({
+        name: "LoricaError",
+        message: expect.stringContaining("over the limit of 4194304 bytes"),
+      }),
+    );
+});
+
+test("a host's settings that are too large to search for secrets are hidden", () => {
+  const world = createWorld();
+  setVariables({ HOME: world.userHome, CODEX_HOME: world.workspace, CLAUDE_CONFIG_DIR: world.workspace });
+  world.write("config.toml", "");
+  const large = world.write("hooks.json", Buffer.alloc(FILE_BYTES_MAX + 1, " "));
+  const { hidden } = guardedPlaces();
+  expect(hidden).toContain(large);
+  expect(hidden).not.toContain(join(world.workspace, "config.toml"));
+});
+
+test("JSON5 is read 256 levels deep, and a key is removed 16 times over", () => {
+  const nested = (depth: number) =>
+    new Json5Text(`{a:${"[".repeat(depth - 1)}${"]".repeat(depth - 1)}}`, "f");
+  expect(nested(256).get(["a"])).toHaveLength(1);
+  expect(() => nested(257)).toThrow("at most 256 levels");
+  const remove = (times: number) => {
+    const config = new Json5Text(`{${"a:1,".repeat(times)}}`, "f");
+    config.set(["a"], undefined);
+    return config.text;
+  };
+  expect(remove(16)).toBe("{}");
+  expect(() => remove(17)).toThrow("over 16 times");
+});
+
+test.each(["token=", "token='", 'token="', "Cookie: "])(
+  "a value of 16 MiB after %s is redacted whole",
+  (start) => {
+    expect(redactText(start + "a".repeat(16 << 20), []) === `${start}[redacted]`).toBe(true);
+  },
+);
+
+test("a stream that names ever new counts is read to its end", async () => {
+  const reader = new UsageReader(
+    readModelRequest("/messages", Buffer.from('{"model":"m"}')) as ModelRequest,
+    true,
+  );
+  reader.write('data: {"usage":{"input_tokens":7}}\n\n');
+  reader.end(
+    Array.from({ length: 50_000 }, (_, at) => `data: {"usage":{"n${at}":1,"output_tokens":${at}}}\n\n`).join(
+      "",
+    ),
+  );
+  await buffer(reader);
+  expect(reader.usage).toEqual({ input: 7, output: 49_999, cacheRead: 0, cacheWrite: 0 });
+});
+
+test("a receipt's checkpoint, or a collector's count, may be of the wrong type", () => {
+  expect(() => verifyReceipt({ checkpoint: { toString: 0 } }, { keys: [] }, PRIMITIVES)).toThrow(
+    "not a checkpoint",
+  );
+  expect(decodeStatus(Buffer.from("0a020102", "hex"))).toEqual({ count: 0, message: "" });
+});

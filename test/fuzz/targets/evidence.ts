@@ -1,0 +1,173 @@
+import assert from "node:assert/strict";
+import {
+  canonicalize,
+  canonicalTime,
+  findViolation,
+  isObject,
+  type JsonObject,
+  parseCapsuleUri,
+  parseJson,
+  resolveFragment,
+} from "../../../src/capsule/index.js";
+import { PRIMITIVES } from "../../../src/keys/index.js";
+import { makeReceipt, rotateKey } from "../../../src/ledger/index.js";
+import { openAgent } from "../../../src/operator/index.js";
+import {
+  type Announcement,
+  ChainVerifier,
+  checkpointFlaw,
+  cosignedAt,
+  examine,
+  openReport,
+  type Primitives,
+  parseCheckpoint,
+  parseWitnessKey,
+  RangeVerifier,
+  splitChainFile,
+  verifyReceipt,
+  witnessKey,
+  writeCosignature,
+} from "../../../src/proof/index.js";
+import { DATA_START, isPageStart, ownPageStart, PAGE_END } from "../../../src/report/page.js";
+import { makeReport } from "../../../src/report/write.js";
+import { parseSubmission } from "../../../src/server/witness.js";
+import { writeChain } from "../../ledger/chains.js";
+import { createWorld } from "../../support/world.js";
+import { inPieces, type Targets } from "../campaign.js";
+
+/** As if each mutation had been signed anew, so that it reaches what lies behind the signatures. */
+const SIGNED_ANEW: Primitives = { ...PRIMITIVES, verifyEd25519: () => true, verifyMlDsa: () => true };
+const { sha256 } = PRIMITIVES;
+
+async function writeEvidence() {
+  const world = createWorld();
+  const chain = { home: world.home, agent: "sample" };
+  const { key } = await writeChain(world, chain.agent);
+  await rotateKey(chain, false);
+  const { lines } = await writeChain(world, chain.agent, []);
+  const receipt = await makeReceipt(chain, 2);
+  const agent = openAgent(chain.home, chain.agent);
+  const selection = { sinceMs: null, untilMs: null };
+  const { pieces } = await makeReport(agent, { selection, withText: true, checkpoints: [], onNote() {} });
+  let page = "";
+  for await (const piece of pieces) page += piece;
+  await agent.close();
+  return {
+    key,
+    lines,
+    record: lines[2] as string,
+    receipt: receipt as JsonObject & { keys: Announcement[] },
+    note: String(receipt.checkpoint),
+    report: page.slice(page.indexOf(DATA_START) + DATA_START.length, -PAGE_END.length),
+    trust: { keys: [{ publicKey: key.publicKey, epoch: 0 }] },
+  };
+}
+
+let written: ReturnType<typeof writeEvidence> | undefined;
+const evidence = () => (written ??= writeEvidence());
+
+async function records(chunks: Buffer[]) {
+  const found = [];
+  for await (const batch of splitChainFile(chunks)) found.push(...batch);
+  return found;
+}
+
+export const EVIDENCE: Targets = {
+  "canonical JSON": () => ({
+    samples: [
+      '{"b":[1,1.0,-0.0,1e-7,12345678901234567890],"a":{"__proto__":null,"é\\n":"\\ud83c\\udf31"}}',
+      " [true, false] ",
+    ],
+    parse(text) {
+      const canonical = canonicalize(parseJson(text));
+      assert.equal(canonicalize(parseJson(canonical)), canonical);
+      const plain = (json: string) => JSON.parse(json, (_, value) => (value === 0 ? 0 : value));
+      assert.deepEqual(plain(canonical), plain(text));
+    },
+  }),
+  "a record": async () => ({
+    samples: [(await evidence()).record],
+    parse: (text) => findViolation(parseJson(text)) === undefined,
+  }),
+  "a record's time": () => ({
+    samples: ["2026-01-31T12:00:00+00:00", "2024-02-29T23:59:59.123456789-05:30", "0001-01-01T00:00:00Z"],
+    parse(text) {
+      const time = canonicalTime(text);
+      return time !== undefined && assert.equal(canonicalTime(time), time);
+    },
+  }),
+  "a capsule URI": () => ({
+    samples: [
+      `capsule://sha3_${"ab".repeat(32)}#outcome/a%20b/~1/0`,
+      "capsule://night.1/42#trigger",
+      "capsule://a1b2c3d4-e5f6-4890-abcd-ef1234567890",
+    ],
+    parse: (text) => resolveFragment({ outcome: { "a b": { "/": [1] } } }, parseCapsuleUri(text).fragment),
+  }),
+  "a chain file": () => ({
+    samples: ['[{"a":"}\\"é"},\n {"b":{"c":[]}}]\n', '{"a":1}\r\n{"b":"\\\\"}\n'],
+    parse: async (_, bytes) => assert.deepEqual(await records(inPieces(bytes)), await records([bytes])),
+  }),
+  "a chain": async () => {
+    const { lines, note, trust } = await evidence();
+    // With the hash that the record claims, a changed announcement of keys is read too.
+    const claimed = (line: string): Primitives => ({
+      ...SIGNED_ANEW,
+      sha3: () => /"hash":"(\w+)"/.exec(line)?.[1] ?? "",
+    });
+    return {
+      samples: [lines.join("\n")],
+      parse(text) {
+        const verifier = new ChainVerifier("signatures", trust, [parseCheckpoint(note)], SIGNED_ANEW);
+        for (const line of text.split("\n"))
+          verifier.add(examine({ text: line }, verifier.suspects, claimed(line)));
+        return !verifier.verdict().fault;
+      },
+    };
+  },
+  "a checkpoint": async () => {
+    const { note, key, receipt } = await evidence();
+    const witness = { name: "witness.test", publicKey: key.publicKey };
+    return {
+      samples: [
+        note + writeCosignature(sha256, parseCheckpoint(note), witness, 1e9, (text) => key.sign(text)),
+      ],
+      runs: 200,
+      parse(text) {
+        const checkpoint = parseCheckpoint(text);
+        assert.deepEqual(parseCheckpoint(checkpoint.note), checkpoint);
+        cosignedAt(PRIMITIVES, checkpoint, witness);
+        return !checkpointFlaw(PRIMITIVES, checkpoint, (receipt.keys.at(-1) as Announcement).statement);
+      },
+    };
+  },
+  "a witness's key": () => ({
+    samples: [witnessKey(sha256, { name: "witness.test", publicKey: "ab".repeat(32) })],
+    parse: (text) => assert.equal(witnessKey(sha256, parseWitnessKey(sha256, text)), text.trim()),
+  }),
+  "a request to the witness": async () => ({
+    samples: [`old 3\n${Buffer.alloc(32).toString("base64")}\n\n${(await evidence()).note}`],
+    parse: parseSubmission,
+  }),
+  "a receipt": async () => {
+    const { receipt, trust } = await evidence();
+    return {
+      samples: [JSON.stringify(receipt)],
+      runs: 200,
+      parse(text) {
+        const given = parseJson(text);
+        return isObject(given) && !verifyReceipt(given, trust, PRIMITIVES).fault;
+      },
+    };
+  },
+  "a report's data": async () => ({
+    samples: [(await evidence()).report],
+    parse(text) {
+      const report = openReport(text, SIGNED_ANEW);
+      if (typeof report === "string") return false;
+      const verifier = new RangeVerifier(report, SIGNED_ANEW);
+      return report.lines.every((line) => verifier.add(line)) && !verifier.verdict().fault;
+    },
+  }),
+  "a report's page": () => ({ samples: [ownPageStart()], runs: 100, parse: isPageStart }),
+};

@@ -1,0 +1,133 @@
+import assert from "node:assert/strict";
+import { parseAegis } from "../../../src/memory/aegis/documents.js";
+import { cidOf, makeBlock, openBlock } from "../../../src/memory/block.js";
+import { parseChat } from "../../../src/memory/bring/chat.js";
+import { dayOfNote, parseNote } from "../../../src/memory/bring/notes.js";
+import { bucketAt } from "../../../src/memory/carry/bucket-url.js";
+import { encrypt } from "../../../src/memory/cipher.js";
+import { encloseFor, Persona, parseCard } from "../../../src/memory/custody/card.js";
+import { publicKeyOf, requireDid } from "../../../src/memory/custody/did.js";
+import { analyse } from "../../../src/memory/find/analysis.js";
+import { periodIn } from "../../../src/memory/find/dates.js";
+import { passagesIn } from "../../../src/memory/find/passages.js";
+import { packSegment, unpackSegment } from "../../../src/memory/find/segment.js";
+import { parseClaim } from "../../../src/memory/profile/profile.js";
+import { openToken } from "../../../src/memory/share/tokens.js";
+import { isPlainError, ofJson, type Targets } from "../campaign.js";
+
+const json = JSON.stringify;
+const KEY = Buffer.alloc(32, 7);
+const TIME = "2026-05-01T09:30:00.000Z";
+const PROSE = "Yesterday, Ann ran to Zürich on 3rd of May, 2023. 東京に行く？ <b>Why</b> not";
+
+function conversation(content: string) {
+  return {
+    kind: "messages",
+    session: "s",
+    supersedes: [],
+    messages: [{ role: "user", time: TIME, content }],
+  } as never;
+}
+
+function persona(): Persona {
+  return new Persona({ identity: "ab".repeat(32) } as never, {});
+}
+
+/** A token that `sender` made for itself, and signed, whatever the block holds. */
+function tokenHolding(sender: Persona, plain: Buffer): unknown {
+  const header = `${json({ format: "lorica-memory", version: 1, previous: null })}\n`;
+  const block = Buffer.concat([Buffer.from(header), encrypt(KEY, plain, header)]);
+  const [{ id, exchange }, cid] = [sender.card, cidOf(block)];
+  const key = encloseFor(exchange, KEY, `lorica memory v1 token ${id} ${id} ${cid}`);
+  return sender.sign("lorica-token", {
+    from: sender.card,
+    to: id,
+    cid,
+    block: block.toString("base64"),
+    key,
+  });
+}
+
+export const MEMORY: Targets = {
+  "a memory's block": () => ({
+    samples: [makeBlock(KEY, conversation("a"), null)],
+    parse(_, bytes) {
+      const content = openBlock(KEY, bytes);
+      return content !== undefined && assert.deepEqual(content, conversation("a"));
+    },
+  }),
+  // A segment is read only once it has been decrypted, so what varies is the text that goes into it.
+  "an index segment": () => ({
+    samples: [PROSE],
+    parse(text) {
+      const analysis = { ...analyse(0, "cid", conversation(text)), vectors: Int8Array.of(10, -1) };
+      const { analyses } = unpackSegment(packSegment([analysis]));
+      assert.deepEqual(analyses, [
+        { ...analysis, turns: analysis.turns.map((turn) => ({ ...turn, terms: [] })) },
+      ]);
+    },
+  }),
+  "a query's dates": () => ({
+    samples: [PROSE, "on 2023-05-03"],
+    parse: (text) => periodIn(text) !== undefined,
+  }),
+  "a text to screen": () => ({ samples: [PROSE], parse: passagesIn }),
+  "a chat to import": () => ({
+    samples: [
+      `${json({ role: "user", content: [{ text: "a" }], timestamp: 1e9, session: 1 })}\n${json({ type: "e", message: { role: "user", content: "b" } })}`,
+      json([
+        {
+          session: "s",
+          from: { id: persona().card.id, cid: "c" },
+          messages: [{ id: "1", role: "user", text: "a", time: TIME }],
+        },
+      ]),
+    ],
+    parse: (text) => parseChat(text, "chat.jsonl", "s"),
+  }),
+  "a note to import": () => ({
+    samples: ["\n---\ndate: 2026-05-01\n---\n# Head\n\ntext\n```js\n# code\n```\n\n## More\nend"],
+    parse(text) {
+      dayOfNote(text, "note.md");
+      const kept = parseNote(text, TIME).map(({ content }) => content);
+      assert.equal(kept.join("").replace(/\s/g, ""), text.replace(/\s/g, ""));
+    },
+  }),
+  "AegisMemory's documents": () => ({
+    samples: [
+      `@aegismemory\n\ntime: ${TIME}\nsession: s\n\n[09:30:00] user: a\n[09:30:01] bot: b\n\ntags: code, error\n\nmetadata:\n  messageCount: 2\n\nanchor: x`,
+      `@cyberdyne\nupdated: ${TIME}\n# Identity\n  telegram: 1\n  username: u\n# Reputation\n  score: 5\n# Contributions\n  - a (2 pts)\n`,
+    ],
+    declares: (error) => isPlainError(error) || error instanceof SyntaxError, // The importer lists both as troubles.
+    parse: parseAegis,
+  }),
+  "a claim": () => ({
+    samples: ["score > 500.5", "Rank within 10", "tier is gold"],
+    parse: parseClaim,
+  }),
+  "a DID": () => ({
+    samples: [persona().card.id, "1".repeat(32)],
+    parse: (text) => publicKeyOf(requireDid(text, "it")),
+  }),
+  "a bucket's URL": () => ({
+    samples: ["s3://bucket.a/prefix/b/"],
+    parse: (text) => bucketAt(text, "https://s3.test"),
+  }),
+  "a key card": () => ({ samples: [json(persona().card)], parse: ofJson(parseCard) }),
+  "a share's token": () => {
+    const own = persona();
+    return {
+      samples: [json(tokenHolding(own, Buffer.from(json(conversation("a")))))],
+      runs: 200,
+      parse: ofJson((token) => openToken(own, token, undefined)),
+    };
+  },
+  "a share's content": () => {
+    const own = persona();
+    return {
+      samples: [json(conversation("a"))],
+      runs: 30,
+      parse: (_, bytes) => openToken(own, tokenHolding(own, bytes), undefined),
+    };
+  },
+};
