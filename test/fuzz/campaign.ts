@@ -7,7 +7,8 @@ import { mutate, pick, seeded, stretcher } from "./mutate.js";
 export const SCALE = Number(process.env.LORICA_FUZZ ?? 1);
 export const SEED = Number(process.env.LORICA_FUZZ_SEED ?? 1);
 
-const PATIENCE_MS = 20_000; // For one input, where most take under a millisecond.
+const BATCH = 25;
+const PATIENCE_MS = 20_000; // For a batch, which most parsers take in a few milliseconds.
 const SMALL_BYTES = 4000;
 
 export interface Target {
@@ -52,15 +53,40 @@ export function inPieces(bytes: Buffer): Buffer[] {
 const watched = createContext({ call: (): unknown => undefined });
 const CALL = new Script("call()");
 
-async function isAccepted(target: Target, input: Buffer, patienceMs = PATIENCE_MS): Promise<boolean> {
-  watched.call = () => target.parse(input.toString(), input);
+/** How many of the inputs are accepted. Each timeout costs a thread, so one covers all that need no waiting. */
+async function countAccepted(
+  target: Target,
+  inputs: readonly Buffer[],
+  patienceMs = PATIENCE_MS,
+): Promise<number> {
+  let [accepted, next] = [0, 0];
+  const note = (result: unknown): void => {
+    accepted += Number(result !== false);
+  };
+  const requireRefusal = (error: unknown): void => {
+    if (!(error instanceof LoricaError || target.declares?.(error))) throw error;
+  };
+  watched.call = () => {
+    for (let input = inputs[next]; input; input = inputs[next]) {
+      next++;
+      try {
+        const result = target.parse(input.toString(), input);
+        if (result instanceof Promise) return result.then(note, requireRefusal);
+        note(result);
+      } catch (error) {
+        requireRefusal(error);
+      }
+    }
+    return undefined;
+  };
   try {
-    return (await CALL.runInContext(watched, { timeout: patienceMs, displayErrors: false })) !== false;
+    while (next < inputs.length)
+      await CALL.runInContext(watched, { timeout: patienceMs, displayErrors: false });
+    return accepted;
   } catch (cause) {
-    if (cause instanceof LoricaError || target.declares?.(cause)) return false;
-    const shown = inspect(input.toString("latin1").replace(/(.{1,16}?)\1{20,}/gs, "$1$1…"), {
-      maxStringLength: 1500,
-    });
+    const input = inputs[next - 1] as Buffer;
+    const shortened = input.toString("latin1").replace(/(.{1,16}?)\1{20,}/gs, "$1$1…");
+    const shown = inspect(shortened, { maxStringLength: 1500 });
     throw new Error(`${String(cause).slice(0, 300)}, for these ${input.length} bytes: ${shown}`, { cause });
   }
 }
@@ -72,13 +98,13 @@ export async function fuzz(
   patienceMs?: number,
 ): Promise<{ accepted: number; refused: number }> {
   const samples = target.samples.map((sample) => Buffer.from(sample));
-  for (const sample of samples)
-    if (!(await isAccepted(target, sample)))
-      throw new Error(`a sample was refused: ${sample.subarray(0, 200)}`);
+  if ((await countAccepted(target, samples)) < samples.length) throw new Error("a sample was refused");
   const random = seeded(SEED);
   let accepted = 0;
-  for (let run = 0; run < runs; run++)
-    accepted += Number(await isAccepted(target, mutate(random, samples), patienceMs));
+  for (let left = runs; left > 0; left -= BATCH) {
+    const inputs = Array.from({ length: Math.min(left, BATCH) }, () => mutate(random, samples));
+    accepted += await countAccepted(target, inputs, patienceMs);
+  }
   return { accepted, refused: runs - accepted };
 }
 
@@ -87,7 +113,7 @@ export async function growth(target: Target, probes: number): Promise<string> {
   const random = seeded(SEED);
   const cost = async (input: Buffer): Promise<number> => {
     const start = process.cpuUsage();
-    await isAccepted(target, input);
+    await countAccepted(target, [input]);
     const { user, system } = process.cpuUsage(start);
     return (user + system) / 1000;
   };

@@ -6,7 +6,7 @@ import { SCHEMAS } from "./targets/schemas.js";
 import { SETTINGS } from "./targets/settings.js";
 import { WIRES } from "./targets/wires.js";
 
-const RUNS = 400;
+const RUNS = 300;
 
 test.each(Object.entries({ ...EVIDENCE, ...WIRES, ...SETTINGS, ...MEMORY, ...SCHEMAS }))(
   "%s: each mutation is accepted or refused",

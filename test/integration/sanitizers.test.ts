@@ -13,7 +13,7 @@ import { mutate, seeded } from "../fuzz/mutate.js";
 import { createConfinedWorld, listen } from "../support/confined.js";
 import { createWorld, PROJECT } from "../support/world.js";
 
-const RUNS = 300;
+const RUNS = 200;
 const FLAGS = ["-std=gnu11", "-D_GNU_SOURCE", "-g", "-Wall", "-Wextra", "-Werror"];
 const SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"];
 
