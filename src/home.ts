@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { LoricaError } from "./errors.js";
 import { writeDurably } from "./files.js";
+import { ancestors } from "./paths.js";
 
 const AGENT_NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/;
 
@@ -60,6 +61,11 @@ export function memoryFolder(home: string, agent: string): string {
 export function knownAgents(home: string): string[] {
   const folder = agentFolder(home, "");
   return existsSync(folder) ? readdirSync(folder) : [];
+}
+
+/** The nearest folder above the workspace that has an agent, as when a project is no repository. */
+export function folderWithAgentAbove(home: string): string | undefined {
+  return ancestors(workspaceRoot()).find((folder) => existsSync(agentFolder(home, nameAfter(folder))));
 }
 
 /**

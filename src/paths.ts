@@ -72,7 +72,12 @@ export function tracePath(path: string, onStep?: (next: string) => void): Trace 
       real = next;
       continue;
     }
-    if (links.length === LINKS_MAX) throw new LoricaError("PATH_LOOP", `${path} is a loop of symbolic links`);
+    if (links.length === LINKS_MAX)
+      throw new LoricaError(
+        "PATH_LOOP",
+        `${path} is a loop of symbolic links`,
+        "remove one of them, or name another path",
+      );
     const target = readlinkSync(next);
     links.push({ path: next, target });
     const { root } = parse(target);

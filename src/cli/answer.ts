@@ -87,6 +87,8 @@ async function findHeld(
   throw new LoricaError(
     "CALL_UNKNOWN",
     message,
-    listed.length > 0 ? ["these do:", ...listed].join("\n") : undefined,
+    listed.length > 0
+      ? ["these do:", ...listed].join("\n")
+      : "a call waits only while its agent runs; `lorica log --refusals` says how to allow what was refused",
   );
 }

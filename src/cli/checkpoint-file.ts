@@ -1,11 +1,16 @@
-import { readFileSync, statSync } from "node:fs";
 import { errorMessage, LoricaError } from "../errors.js";
 import { type Checkpoint, NOTE_CHARACTERS_MAX, parseCheckpoint } from "../proof/index.js";
+import { readText } from "../text.js";
 
-export function readCheckpoint(path: string): Checkpoint {
+export async function readCheckpoints(paths: readonly string[] = []): Promise<Checkpoint[]> {
+  const checkpoints: Checkpoint[] = [];
+  for (const path of paths) checkpoints.push(checkpointIn(await readText(path, NOTE_CHARACTERS_MAX), path));
+  return checkpoints;
+}
+
+function checkpointIn(text: string, path: string): Checkpoint {
   try {
-    if (statSync(path).size > NOTE_CHARACTERS_MAX) throw new Error("it is too large to be a checkpoint");
-    return parseCheckpoint(new TextDecoder().decode(readFileSync(path)));
+    return parseCheckpoint(text);
   } catch (cause) {
     const hint = cause instanceof LoricaError ? cause.hint : undefined;
     throw new LoricaError("CHECKPOINT_INVALID", `cannot read ${path}: ${errorMessage(cause)}`, hint, {

@@ -6,6 +6,7 @@ import { isGitInternal } from "../warden/index.js";
 import { count, printable } from "../words.js";
 import { toText } from "../workspace/index.js";
 import { print, printJson, tell } from "./output.js";
+import { withProgress } from "./progress.js";
 
 type Entry = SnapshotChange["before"];
 
@@ -15,7 +16,11 @@ export async function diff(flags: {
   stat?: boolean;
   json?: boolean;
 }): Promise<void> {
-  const snapshot = await withAgent(flags.agent, (agent) => findSnapshot(agent, flags.run, tell));
+  const snapshot = await withProgress(
+    true,
+    () => withAgent(flags.agent, (agent) => findSnapshot(agent, flags.run, tell)),
+    "comparing",
+  );
   const { run, workspace, outcome } = snapshot;
   if (flags.json) {
     const brief = (entry: Entry): object | null =>

@@ -2,7 +2,7 @@ import { LoricaError } from "../errors.js";
 import { findRun, requireRecords, withAgent } from "../operator/index.js";
 import { count } from "../words.js";
 import { findCall } from "./calls.js";
-import { print } from "./output.js";
+import { print, printJson } from "./output.js";
 import { parseMoment } from "./times.js";
 
 interface Flags {
@@ -11,6 +11,7 @@ interface Flags {
   readonly run?: string;
   readonly before?: string;
   readonly all?: boolean;
+  readonly json?: boolean;
 }
 
 export async function erase(flags: Flags): Promise<void> {
@@ -34,6 +35,8 @@ export async function erase(flags: Flags): Promise<void> {
         `erased the kept text ${scope.filter(Boolean).join(", ") || "of all calls"}`,
       ),
     );
-    print(`Erased ${count(await agent.texts.erase({ call, run, beforeMs }), "text")}.`);
+    const erased = await agent.texts.erase({ call, run, beforeMs });
+    if (flags.json) printJson({ erased });
+    else print(`Erased ${count(erased, "text")}.`);
   });
 }

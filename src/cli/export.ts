@@ -4,6 +4,7 @@ import { shellWord } from "../shell.js";
 import { count } from "../words.js";
 import { activeEpoch } from "./keys.js";
 import { tell } from "./output.js";
+import { counted, goesToFile, withProgress } from "./progress.js";
 import { save } from "./save.js";
 
 export async function exportChain(flags: {
@@ -20,7 +21,7 @@ export async function exportChain(flags: {
     const lines = flags.bundle
       ? (await import("./bundle.js")).bundleLines(ledger, agent, written, flags.withText ?? false)
       : arrayLines(ledger, written);
-    await save(flags.out, lines);
+    await withProgress(goesToFile(flags.out), (onProgress) => save(flags.out, counted(lines, onProgress)));
   } finally {
     await ledger.close();
   }

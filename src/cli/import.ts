@@ -2,13 +2,16 @@ import { LoricaError } from "../errors.js";
 import { resolveAgent } from "../home.js";
 import { loadVerifier } from "../ledger/index.js";
 import { count } from "../words.js";
-import { EXIT, print } from "./output.js";
+import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import { emptySource, namedSource, type SourceFlags } from "./source.js";
 import { type TrustFlags, trustOf } from "./trust.js";
-import { describeFailure } from "./verdict.js";
+import { describeFailure, verdictAsJson } from "./verdict.js";
 
-export async function importChain(file: string | undefined, flags: SourceFlags & TrustFlags): Promise<void> {
+export async function importChain(
+  file: string | undefined,
+  flags: SourceFlags & TrustFlags & { readonly json?: boolean },
+): Promise<void> {
   const source = namedSource(file, flags);
   if (!source) throw new LoricaError("USAGE", "give a file, --db or --pg to import from");
   const agent = resolveAgent(flags.agent);
@@ -19,11 +22,10 @@ export async function importChain(file: string | undefined, flags: SourceFlags &
   );
 
   const failure = describeFailure(verification);
-  if (failure) {
-    process.exitCode = EXIT.checkFailed;
-    return print(...failure, "Nothing was imported.");
-  }
-  if (verification.total === 0) throw emptySource(source);
+  if (failure) process.exitCode = EXIT.checkFailed;
+  else if (verification.total === 0) throw emptySource(source);
+  if (flags.json) return printJson(verdictAsJson(verification));
+  if (failure) return print(...failure, "Nothing was imported.");
   print(
     `Verified and imported ${count(verification.total, "record")}. Agent ${agent} continues the chain with its own key.`,
   );

@@ -1,19 +1,30 @@
 #!/usr/bin/env node
-import { CommanderError } from "commander";
-import { errorCode } from "../errors.js";
+import { type Command, CommanderError } from "commander";
+import { errorCode, LoricaError } from "../errors.js";
 import { EXIT, printError } from "./output.js";
 import { createProgram } from "./program.js";
+import { helpHint } from "./usage.js";
 
-// `lorica log | head` is a normal way to stop reading.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  if (error.code !== "EPIPE") throw error;
-  process.exit();
+  if (error.code === "EPIPE") process.exit(); // `lorica log | head` is a normal way to stop reading.
+  printError(new Error(`cannot write standard output: ${error.message}`));
+  process.exit(EXIT.usage);
 });
+process.stderr.on("error", () => {}); // The terminal or the pipe may be gone by the end; the exit code still counts.
 
-createProgram(process.argv[2])
-  .parseAsync()
+const [first, ...rest] = process.argv.slice(2);
+let running: Command | undefined;
+
+createProgram(first)
+  .hook("preAction", (_, command) => {
+    running = command;
+  })
+  // Commander's own `help` goes only one command deep.
+  .parseAsync(first === "help" ? [...rest, "--help"] : process.argv.slice(2), { from: "user" })
   .catch((error) => {
-    if (!(error instanceof CommanderError)) printError(error);
+    const isMisuse = error instanceof LoricaError && error.code === "USAGE";
+    if (!(error instanceof CommanderError))
+      printError(error, isMisuse && running ? helpHint(running) : undefined);
     if (error instanceof CommanderError && error.exitCode === 0) process.exitCode = EXIT.fine;
     else process.exitCode = errorCode(error) === "LEDGER_ALTERED" ? EXIT.checkFailed : EXIT.usage;
   });

@@ -1,12 +1,13 @@
 import { loadAuthoring } from "../constitution/index.js";
-import { resolveHome } from "../home.js";
+import { resolveAgent, resolveHome } from "../home.js";
 import { print, tell } from "./output.js";
 import { sealTrust } from "./policy.js";
 
-export async function init(): Promise<void> {
+export async function init(flags: { agent?: string }): Promise<void> {
+  const agent = resolveAgent(flags.agent);
   const { writeStarter } = await loadAuthoring();
   const { path, proposals, warnings, constitution } = await writeStarter(resolveHome(), process.cwd());
-  await sealTrust(undefined, path, constitution);
+  await sealTrust(agent, path, constitution);
   print(`Wrote and trusted ${path}`);
   for (const { host, origin, isLocal } of proposals) {
     print(

@@ -12,6 +12,7 @@ import { resolveAgent } from "../home.js";
 import { findRecord, openLedger, type Reference } from "../ledger/index.js";
 import { printableJson } from "../words.js";
 import { print } from "./output.js";
+import { withProgress } from "./progress.js";
 import { namedSource, type SourceFlags, sourceOf } from "./source.js";
 
 const HEADER = [
@@ -45,11 +46,16 @@ export async function inspect(argument: string | undefined, flags: Flags): Promi
   const reference = uri ?? referenceOf(flags);
   const source = namedSource(file, flags);
   const record = source
-    ? await findRecord(source, reference)
+    ? await withProgress(true, () => findRecord(source, reference), "looking for the record")
     : await findOwn(flags.agent ?? uri?.chain ?? undefined, reference);
 
   const value = resolveFragment(record, uri?.fragment ?? null) as Json | undefined;
-  if (value === undefined) throw new LoricaError("RECORD_UNKNOWN", `that record has no #${uri?.fragment}`);
+  if (value === undefined)
+    throw new LoricaError(
+      "RECORD_UNKNOWN",
+      `that record has no #${uri?.fragment}`,
+      "leave that out, and add --json, to see what it has",
+    );
   if (flags.json || uri?.fragment) print(printableJson(canonicalize(value)));
   else print(...summary(record));
 }
@@ -73,7 +79,11 @@ async function findOwn(agent: string | undefined, reference: Reference): Promise
   } finally {
     await ledger.close();
   }
-  throw new LoricaError("RECORD_UNKNOWN", `agent ${resolveAgent(agent)} has no such record`);
+  throw new LoricaError(
+    "RECORD_UNKNOWN",
+    `agent ${resolveAgent(agent)} has no such record`,
+    "`lorica log --json` lists its records",
+  );
 }
 
 function summary(record: JsonObject): string[] {

@@ -2,10 +2,12 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SealedCapsule } from "../capsule/index.js";
 import { actOf, gateEntryOf } from "../gate/index.js";
-import { findRun, type OpenAgent, otherAgentsHint, withAgent } from "../operator/index.js";
+import { findRun, type OpenAgent, otherAgentsHint } from "../operator/index.js";
 import { entryOf, isRunning } from "../warden/index.js";
 import { printableJson } from "../words.js";
 import { print, tell } from "./output.js";
+import { goesToFile } from "./progress.js";
+import { withAgentAndProgress } from "./reading.js";
 import { type Selection, Story } from "./story.js";
 import { localClock, localDay, parseMoment } from "./times.js";
 
@@ -30,7 +32,10 @@ export async function log(options: Options): Promise<void> {
     since: options.since === undefined ? Number.NEGATIVE_INFINITY : parseMoment("--since", options.since),
     until: options.until === undefined ? Number.POSITIVE_INFINITY : parseMoment("--until", options.until),
   };
-  await withAgent(options.agent, async (agent) => {
+  // A story may pass over many records in silence.
+  const isStory = process.stdout.isTTY && !options.json && !options.format;
+  const wantsProgress = !options.follow && (isStory || goesToFile());
+  await withAgentAndProgress(options.agent, wantsProgress, async (agent) => {
     const { home, ledger } = agent;
     const session = options.run === undefined ? undefined : (await findRun(agent, options.run)).id;
     const teller = new Teller(agent, selection);

@@ -1,8 +1,10 @@
 import { loadOtel } from "../adapters/index.js";
 import { LoricaError } from "../errors.js";
-import { findRun, requireRecords, withAgent } from "../operator/index.js";
+import { findRun, requireRecords } from "../operator/index.js";
 import { count } from "../words.js";
 import { EXIT, tell } from "./output.js";
+import { goesToFile } from "./progress.js";
+import { withAgentAndProgress } from "./reading.js";
 import { save } from "./save.js";
 import { parseMoment } from "./times.js";
 
@@ -22,8 +24,9 @@ export async function otel(flags: Flags): Promise<void> {
     throw new LoricaError("USAGE", "--out writes its file only at the end", "use --follow --out - > FILE");
   const since = flags.since === undefined ? undefined : new Date(parseMoment("--since", flags.since));
   const until = flags.until === undefined ? undefined : new Date(parseMoment("--until", flags.until));
+  const wantsProgress = !flags.follow && (flags.endpoint !== undefined || goesToFile(out));
   const { Collector, readSettings, Telemetry } = await loadOtel();
-  await withAgent(flags.agent, async (agent) => {
+  await withAgentAndProgress(flags.agent, wantsProgress, async (agent) => {
     const settings = readSettings(agent.name, flags);
     const hosts = [...new Set([...settings.destinations.values()].map(({ url }) => url.host))].join(" and ");
     if (!flags.follow) await requireRecords(agent);

@@ -92,7 +92,12 @@ async function recorded(agent: OpenAgent, id: string): Promise<Asked> {
   const { tool, text, source, rule, host } = await findCall(agent, id);
   if (source === "proxy") throw new LoricaError("USAGE", `that is no tool call; it was decided by ${rule}`);
   const proposal = await proposalOf(agent, text);
-  if (!proposal.arguments) throw new LoricaError("CALL_UNKNOWN", "that call's arguments have been erased");
+  if (!proposal.arguments)
+    throw new LoricaError(
+      "CALL_UNKNOWN",
+      "that call's arguments have been erased",
+      "give the tool and its arguments instead of --call",
+    );
   return { tool, host, ...proposal } as Asked;
 }
 

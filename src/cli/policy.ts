@@ -20,7 +20,7 @@ type Row = readonly [label: string, value: string];
 
 export async function show(
   hash: string | undefined,
-  options: { policy?: string; json?: boolean },
+  options: { policy?: string; agent?: string; json?: boolean },
 ): Promise<void> {
   if (hash !== undefined && options.policy !== undefined) {
     throw new LoricaError("USAGE", "give a hash or --policy, not both");
@@ -29,7 +29,7 @@ export async function show(
   const flags = { policy: options.policy };
   const constitution = await governingConstitution({
     home: resolveHome(),
-    agent: resolveAgent(),
+    agent: resolveAgent(options.agent),
     cwd: process.cwd(),
     flags,
   });
@@ -39,11 +39,12 @@ export async function show(
 
 export async function trust(
   file: string | undefined,
-  options: { dryRun?: boolean; agent?: string },
+  options: { dryRun?: boolean; agent?: string; json?: boolean },
 ): Promise<void> {
   const { reviewPolicy } = await loadAuthoring();
   const review = await reviewPolicy({ home: resolveHome(), cwd: process.cwd(), file });
-  print(...describeCurrent(review.constitution));
+  if (options.json) printJson(review.constitution);
+  else print(...describeCurrent(review.constitution));
   if (options.dryRun) return tell("It is valid. Without --dry-run, this command trusts it.");
   await sealTrust(options.agent, review.path, review.constitution);
   review.trust();

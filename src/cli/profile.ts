@@ -11,16 +11,20 @@ import { print, printJson } from "./output.js";
 interface Flags {
   readonly unattended?: boolean;
   readonly policy?: string;
+  readonly agent?: string;
   readonly json?: boolean;
 }
 
 /** Writes nothing, and shows no secret. */
-export async function profile(host: string, { unattended = false, policy, json }: Flags): Promise<void> {
+export async function profile(
+  host: string,
+  { unattended = false, policy, agent, json }: Flags,
+): Promise<void> {
   if (!isCodingAgent(host)) throw unknownHost(host, CODING_AGENTS);
   const workspace = realpathSync(".");
   const constitution = await governingConstitution({
     home: resolveHome(),
-    agent: resolveAgent(),
+    agent: resolveAgent(agent),
     cwd: workspace,
     flags: { policy },
   });

@@ -1,7 +1,8 @@
-import { Command } from "commander";
+import type { Command } from "commander";
 import { ownVersion } from "../version.js";
 import { addAgentCommands } from "./flags/agent.js";
 import { addAnchorCommands } from "./flags/anchor.js";
+import { examples } from "./flags/common.js";
 import { addEvidenceCommands } from "./flags/evidence.js";
 import { addFleetCommands } from "./flags/fleet.js";
 import { addHostCommands } from "./flags/hosts.js";
@@ -12,10 +13,31 @@ import { addPolicyCommands } from "./flags/policy.js";
 import { addServeCommands } from "./flags/serve.js";
 import { addSocietyCommands } from "./flags/society.js";
 import { addWardenCommands } from "./flags/warden.js";
+import { GuidingCommand } from "./usage.js";
+
+const HEADINGS = {
+  "Run an agent, and see what it did:": ["run", "log", "doctor", "console", "diff", "undo", "init", "policy"],
+  "While it runs:": ["status", "approve", "deny", "contain", "release"],
+  "Memory and learning:": ["memory", "agent", "society", "erase"],
+  "Proof:": [
+    "verify",
+    "inspect",
+    "hash",
+    "export",
+    "report",
+    "import",
+    "checkpoint",
+    "prove",
+    "keys",
+    "anchor",
+  ],
+  "Other programs:": ["mcp", "profile", "hook", "uplink", "logits", "otel"],
+  "Many machines:": ["fleet", "serve"],
+};
 
 /** Declares the commands. A command's own file, and all that it needs, loads only when it is run. */
 export function createProgram(named?: string): Command {
-  const program = new Command("lorica")
+  const program = new GuidingCommand("lorica")
     .description("Run an AI agent inside a boundary it cannot touch, and keep proof of what it did.")
     .version(`lorica ${ownVersion()}`)
     .enablePositionalOptions()
@@ -33,5 +55,12 @@ export function createProgram(named?: string): Command {
   addPolicyCommands(program);
   addFleetCommands(program);
   addServeCommands(program);
-  return program;
+  for (const [heading, names] of Object.entries(HEADINGS))
+    for (const command of program.commands) if (names.includes(command.name())) command.helpGroup(heading);
+  return program
+    .helpCommand(false)
+    .addHelpText(
+      "after",
+      examples("lorica run --snapshot -- ./agent", "lorica log --run last", "lorica undo --help"),
+    );
 }

@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import { LoricaError } from "../errors.js";
-import { findRun, requireRecords, withAgent } from "../operator/index.js";
+import { findRun, requireRecords } from "../operator/index.js";
 import { makeReport } from "../report/index.js";
 import { shellWord } from "../shell.js";
 import { count } from "../words.js";
-import { readCheckpoint } from "./checkpoint-file.js";
+import { readCheckpoints } from "./checkpoint-file.js";
 import { tell } from "./output.js";
+import { withAgentAndProgress } from "./reading.js";
 import { OWNER_ONLY, saveFile } from "./save.js";
 import { parseMoment } from "./times.js";
 
@@ -31,8 +32,8 @@ export async function report({
   const untilMs = until === undefined ? null : Math.floor(parseMoment("--until", until));
   if (sinceMs !== null && untilMs !== null && sinceMs > untilMs)
     throw new LoricaError("USAGE", "--since is later than --until");
-  const checkpoints = (flags.checkpoint ?? []).map(readCheckpoint);
-  const { header, pieces } = await withAgent(flags.agent, async (agent) => {
+  const checkpoints = await readCheckpoints(flags.checkpoint);
+  const { header, pieces } = await withAgentAndProgress(flags.agent, true, async (agent) => {
     await requireRecords(agent);
     const selection = run === undefined ? { sinceMs, untilMs } : { run: (await findRun(agent, run)).id };
     return makeReport(agent, { selection, withText, checkpoints, onNote: (note) => tell(`lorica: ${note}`) });

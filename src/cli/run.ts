@@ -5,6 +5,7 @@ import type { PolicyFlags } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { levelName } from "../levels.js";
 import { governingConstitution, hearFromFleet } from "../orders/index.js";
+import { entryAt } from "../paths.js";
 import { shellWord } from "../shell.js";
 import * as phrase from "../story/index.js";
 import { type RunReport, recoverAbandonedRuns, runConfined } from "../warden/index.js";
@@ -24,7 +25,6 @@ interface Options extends PolicyFlags {
 }
 
 export async function run(command: string[], options: Options): Promise<void> {
-  process.stderr.on("error", () => {}); // The terminal may be gone by the end; the exit code still counts.
   const { unattended = false } = options;
   const snapshot = unattended || options.snapshot === true;
   if (unattended) {
@@ -45,6 +45,7 @@ export async function run(command: string[], options: Options): Promise<void> {
     const job = { command, workspace, constitution, unattended, onNote };
     const profile = await outfit({ ...job, profile: options.profile });
     if (unattended) tell(...(await (await import("./preflight.js")).preflight(workspace, constitution)));
+    if (snapshot && !options.quiet && process.stderr.isTTY) tell("lorica: taking a snapshot first");
     const report = await runConfined({ ...job, home, agent, profile, snapshot, interpretHook });
     process.exitCode = report.closing.code;
     const urgent =
@@ -84,6 +85,9 @@ function summary(
   return [
     `lorica: run ${id}: ${phrase.ending(closing, report.durationMs)}`,
     ...(closing.code === 127 && closing.error ? [`  ${notFound(program)}`] : []),
+    ...(closing.code === 126 && closing.error && isPlainFile(program)
+      ? [`  ${program} is not executable; try chmod +x ${shellWord(program)}`]
+      : []),
     ...changeLines(report, workspace),
     ...labelled("refused", [...calls, ...refusals]),
     ...labelled("lost", phrase.losses(closing)),
@@ -127,7 +131,14 @@ function labelled(label: string, lines: readonly string[]): string[] {
   return [...lines.slice(0, LINES_MAX), ...rest].map((line) => `  ${label.padEnd(8)} ${line}`);
 }
 
+function isPlainFile(program: string): boolean {
+  const entry = program.includes("/") ? entryAt(program) : undefined;
+  return entry?.isFile() === true && (entry.mode & 0o111) === 0;
+}
+
 function notFound(program: string): string {
+  if (/\s/.test(program) && !existsSync(program))
+    return `${program}: command not found; leave out the quotes, or use sh -c ${shellWord(program)}`;
   return program.includes("/") && existsSync(program)
     ? `${program}, or its interpreter, is not visible in the sandbox; try --allow-read ${shellWord(resolve(program))}`
     : `${program}: command not found`;

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, statSync } from "node:fs";
+import { existsSync, rmSync, statSync } from "node:fs";
 import { rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { errorMessage, LoricaError } from "../errors.js";
@@ -11,6 +11,9 @@ import { printableJson } from "../words.js";
 import { print } from "./output.js";
 
 export const OWNER_ONLY = 0o600;
+
+/** A draft that is left behind might hold memories in the clear. */
+const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 type Lines = AsyncIterable<string> | readonly string[];
 
@@ -41,8 +44,13 @@ export async function saveFile(
     );
   }
   const draft = `${real}.${randomUUID()}.tmp`;
+  const abandon = (signal: NodeJS.Signals): void => {
+    rmSync(draft, { force: true });
+    process.kill(process.pid, signal);
+  };
   try {
     if (statSync(out, { throwIfNoEntry: false })?.isFile() === false) return await writeFile(out, pieces);
+    for (const signal of ENDING_SIGNALS) process.once(signal, abandon);
     await writeFile(draft, pieces, { flag: "wx", mode, flush: true });
     await rename(draft, real);
     syncFolder(dirname(real));
@@ -51,6 +59,8 @@ export async function saveFile(
     if (cause instanceof LoricaError) throw cause;
     const reason = errorMessage(cause).replace(draft, out);
     throw new LoricaError("WRITE_FAILED", `cannot write ${out}: ${reason}`, undefined, { cause });
+  } finally {
+    for (const signal of ENDING_SIGNALS) process.off(signal, abandon);
   }
 }
 

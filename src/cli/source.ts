@@ -36,5 +36,9 @@ export function sourceOf(file: string | undefined, flags: SourceFlags): ChainSou
 
 export function emptySource(source: ChainSource): LoricaError {
   const name = "file" in source ? source.file : "database" in source ? source.database : "that table";
-  return new LoricaError("LEDGER_EMPTY", `${name === "-" ? "standard input" : name} holds no records`);
+  return new LoricaError(
+    "LEDGER_EMPTY",
+    `${name === "-" ? "standard input" : name} holds no records`,
+    "`lorica export --out FILE` writes a chain",
+  );
 }

@@ -6,6 +6,7 @@ import { duration, shortId, some, usage } from "../story/index.js";
 import { type LiveRun, overviewOf } from "../warden/index.js";
 import { describeWaiting } from "./calls.js";
 import { print, printJson, tell } from "./output.js";
+import { tellIfUnknown } from "./unknown-agent.js";
 
 interface Status {
   readonly agent: string;
@@ -30,6 +31,7 @@ export async function status(flags: { agent?: string; all?: boolean; json?: bool
   if (flags.json) printJson(flags.all ? statuses : statuses[0]);
   else if (statuses.length === 0) tell("lorica: there is no agent yet; `lorica run -- COMMAND` makes one");
   else print(...statuses.flatMap(describe));
+  if (!flags.all && !flags.json) tellIfUnknown(flags.agent);
 }
 
 async function statusOf(agent: OpenAgent): Promise<Status> {

@@ -31,7 +31,6 @@ async function serve(
   const setting = await (await import("./unconfined.js")).unconfinedSetting(flags, onNote);
   // A client that hangs up first must not keep the record from being closed.
   process.stdout.removeAllListeners("error").on("error", () => {});
-  process.stderr.on("error", () => {});
   try {
     const { code, error } = await run(setting, { input: process.stdin, output: process.stdout, onNote });
     if (error) onNote(error);

@@ -25,7 +25,11 @@ export function parseExpiry(text: string | undefined): number | undefined {
   const fromNow = millisecondsIn(text);
   const moment = fromNow ? Date.now() + fromNow : parseMoment("--expires", text);
   if (moment > Date.now()) return moment;
-  throw new LoricaError("TIME_INVALID", `--expires: ${text} is in the past`);
+  throw new LoricaError(
+    "TIME_INVALID",
+    `--expires: ${text} is in the past`,
+    "give a later date, or a while such as 30d",
+  );
 }
 
 function ago(text: string): number {

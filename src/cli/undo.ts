@@ -3,6 +3,7 @@ import { shortId, shortPath, some } from "../story/index.js";
 import { isGitInternal } from "../warden/index.js";
 import { count } from "../words.js";
 import { EXIT, print, printJson, tell } from "./output.js";
+import { withProgress } from "./progress.js";
 
 const LEFT_SHOWN_MAX = 20;
 
@@ -14,7 +15,11 @@ export async function undo(flags: {
   json?: boolean;
 }): Promise<void> {
   await withAgent(flags.agent, async (agent) => {
-    const { run, workspace, restored, removed, left, others } = await undoRun(agent, flags, tell);
+    const { run, workspace, restored, removed, left, others } = await withProgress(
+      true,
+      () => undoRun(agent, flags, tell),
+      flags.dryRun ? "comparing" : "undoing",
+    );
     if (left.length > 0) process.exitCode = EXIT.checkFailed;
     if (flags.json) return printJson({ run, restored, removed, left, others });
 
@@ -35,7 +40,8 @@ export async function undo(flags: {
         : []),
       ...line("kept", others).map((text) => `${text} (no write by the run was seen; --all undoes them too)`),
     ];
+    const extent = restored.length + removed.length === 0 ? "nothing of " : "";
     if (done.length === 0) print(`All is as it was before run ${shortId(run)}.`);
-    else print(`${flags.dryRun ? "Would undo" : "Undid"} run ${shortId(run)}:`, ...done);
+    else print(`${flags.dryRun ? "Would undo" : "Undid"} ${extent}run ${shortId(run)}:`, ...done);
   });
 }

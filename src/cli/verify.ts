@@ -5,7 +5,7 @@ import { judgeAnchors, loadVerifier, noChain } from "../ledger/index.js";
 import { type Level, parseWitnessKey } from "../proof/index.js";
 import { isReportFile } from "../report/index.js";
 import { type AnchorFlags, anchorTrustOf } from "./anchor-trust.js";
-import { readCheckpoint } from "./checkpoint-file.js";
+import { readCheckpoints } from "./checkpoint-file.js";
 import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import { emptySource, namedSource, type SourceFlags, sourceOf } from "./source.js";
@@ -30,7 +30,7 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
   const isOwnChain = !namedSource(file, flags);
   const level = levelOf(flags);
   const trust = level === "signatures" ? await trustOf(flags, isOwnChain) : { keys: [], reasons: new Map() };
-  const checkpoints = (flags.checkpoint ?? []).map(readCheckpoint);
+  const checkpoints = await readCheckpoints(flags.checkpoint);
   const witness = flags.witness === undefined ? undefined : parseWitnessKey(PRIMITIVES.sha256, flags.witness);
   const anchorTrust = anchorTrustOf(flags, isOwnChain);
   const needsAnchor = (flags.tsaCa ?? flags.rpc) !== undefined;

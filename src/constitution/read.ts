@@ -1,6 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import { tracePath } from "../paths.js";
+import { decodeText } from "../text.js";
 import type { Source } from "./model.js";
 
 export const FILE_BYTES_MAX = 64 * 1024;
@@ -9,12 +10,11 @@ export const FILE_BYTES_MAX = 64 * 1024;
 export function readSource(path: string, bytesMax: number): Source {
   const realPath = tracePath(path).real;
   try {
-    const text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(
-      readBytes(realPath, bytesMax),
-    );
-    return { path, realPath, text };
+    return { path, realPath, text: decodeText(readBytes(realPath, bytesMax)) };
   } catch (error) {
-    throw new LoricaError("POLICY_UNREADABLE", `cannot read ${path}: ${describe(error)}`, undefined, {
+    const hint =
+      errorCode(error) === "ENOENT" ? "check the path; `lorica init` writes a new constitution" : undefined;
+    throw new LoricaError("POLICY_UNREADABLE", `cannot read ${path}: ${describe(error)}`, hint, {
       cause: error,
     });
   }
@@ -38,6 +38,5 @@ function readBytes(realPath: string, bytesMax: number): Buffer {
 function describe(error: unknown): string {
   const code = errorCode(error);
   if (code === "ENOENT" || code === "ENOTDIR") return "there is no such file";
-  if (code === "ERR_ENCODING_INVALID_ENCODED_DATA") return "it is not UTF-8 text; save it as UTF-8";
   return code === "EACCES" ? "permission denied" : errorMessage(error);
 }

@@ -37,6 +37,7 @@ export async function writeStarter(
     throw new LoricaError(
       "POLICY_UNTRUSTED",
       `${path} changed while it was being written, and is not trusted`,
+      "read it, then run `lorica policy trust`",
     );
   }
   review.trust();

@@ -93,7 +93,12 @@ export function readKeptPolicy(home: string, prefix: string): KeptPolicy {
     .filter((name) => name.startsWith(prefix.toLowerCase()) && name.endsWith(".json"))
     .map((name) => name.slice(0, -".json".length));
   const [hash] = hashes;
-  if (hash === undefined) throw new LoricaError("POLICY_UNKNOWN", `no policy ${prefix} is kept in ${folder}`);
+  if (hash === undefined)
+    throw new LoricaError(
+      "POLICY_UNKNOWN",
+      `no policy ${prefix} is kept in ${folder}`,
+      "`lorica log` shows the hash of each run's policy",
+    );
   if (hashes.length > 1) {
     throw new LoricaError("POLICY_UNKNOWN", `${prefix} could mean several policies`, hashes.join("\n"));
   }

@@ -78,7 +78,12 @@ export async function reviewPolicy(place: PolicyPlace): Promise<Review> {
 /** Returns the path that is no longer trusted. */
 export function forgetPolicy(place: PolicyPlace): string {
   const path = locate(place);
-  if (!isTrustedPlace(place.home, path)) throw new LoricaError("POLICY_UNKNOWN", `${path} was not trusted`);
+  if (!isTrustedPlace(place.home, path))
+    throw new LoricaError(
+      "POLICY_UNKNOWN",
+      `${path} was not trusted`,
+      "`lorica policy show` names the file that governs here",
+    );
   removeTrust(place.home, path);
   return path;
 }

@@ -1,6 +1,5 @@
 export { addUnlessKnown, type Brought } from "./bring/brought.js";
 export { readMemories } from "./bring/files.js";
-export { readUtf8, readUtf8File } from "./bring/text.js";
 export { CONTENT_BYTES_MAX, RULES_TAG } from "./capture.js";
 export { bucketAt } from "./carry/bucket-url.js";
 export { type ReplicaSettings, readQueues, stopBackup } from "./carry/outbox.js";

@@ -5,6 +5,7 @@ export {
   openAgent,
   otherAgentsHint,
   requireRecords,
+  whereOthersAre,
   withAgent,
 } from "./open-agent.js";
 export { howOf, hunksBetween, octal, patchOf } from "./patch.js";

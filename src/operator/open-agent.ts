@@ -1,8 +1,8 @@
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { Operator } from "../gate/index.js";
-import { agentFolder, knownAgents, resolveAgent, resolveHome } from "../home.js";
-import { AgentLedger, SideStore } from "../ledger/index.js";
+import { agentFolder, folderWithAgentAbove, knownAgents, resolveAgent, resolveHome } from "../home.js";
+import { AgentLedger, type LedgerQuery, SideStore } from "../ledger/index.js";
 import { some } from "../story/index.js";
 import { openings, RUN_DOMAIN } from "../warden/index.js";
 
@@ -15,16 +15,39 @@ export interface OpenAgent {
   readonly operator: Operator;
 }
 
+/** Tells how far each pass through the chain has come. */
+class WatchedLedger extends AgentLedger {
+  constructor(
+    options: { home: string; agent: string },
+    private readonly onProgress: (records: number) => void,
+  ) {
+    super(options);
+  }
+
+  override async *read(query: LedgerQuery = {}): ReturnType<AgentLedger["read"]> {
+    for await (const entry of super.read(query)) {
+      if (!query.newestFirst) this.onProgress(entry.record.sequence + 1);
+      yield entry;
+    }
+  }
+}
+
 export async function withAgent<Result>(
   given: string | undefined,
   use: (agent: OpenAgent) => Promise<Result>,
+  onProgress?: (records: number) => void,
 ): Promise<Result> {
-  const agent = openAgent(resolveHome(), resolveAgent(given));
+  const agent = openAgent(resolveHome(), resolveAgent(given), onProgress);
   return use(agent).finally(agent.close);
 }
 
-export function openAgent(home: string, name: string): OpenAgent & { close(): Promise<void> } {
-  const ledger = new AgentLedger({ home, agent: name });
+export function openAgent(
+  home: string,
+  name: string,
+  onProgress?: (records: number) => void,
+): OpenAgent & { close(): Promise<void> } {
+  const options = { home, agent: name };
+  const ledger = onProgress ? new WatchedLedger(options, onProgress) : new AgentLedger(options);
   const texts = new SideStore(agentFolder(home, name));
   const close = (): Promise<void> => {
     texts.close();
@@ -33,9 +56,16 @@ export function openAgent(home: string, name: string): OpenAgent & { close(): Pr
   return { home, name, ledger, texts, operator: new Operator(home, name), close };
 }
 
-export function otherAgentsHint({ home, name }: OpenAgent): string {
+/** For someone who found nothing, and may be in the wrong folder. Undefined if there is no other agent. */
+export function whereOthersAre(home: string, name: string): string | undefined {
   const others = knownAgents(home).filter((other) => other !== name);
-  return others.length > 0 ? `--agent names another: ${some(others)}` : "`lorica run -- COMMAND` makes some";
+  if (others.length === 0) return undefined;
+  const above = folderWithAgentAbove(home);
+  return `${above ? `each project's folder has its own agent: run this in ${above}, or ` : ""}--agent names another: ${some(others)}`;
+}
+
+export function otherAgentsHint({ home, name }: OpenAgent): string {
+  return whereOthersAre(home, name) ?? "`lorica run -- COMMAND` makes some";
 }
 
 /** An order to an agent that does not exist would seem to have worked, while the real one ran on. */

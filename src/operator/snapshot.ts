@@ -4,7 +4,7 @@ import { agentFolder } from "../home.js";
 import { loadSnapshots, type Snapshots } from "../snapshot/index.js";
 import { shortId } from "../story/index.js";
 import { entryOf, isRunning, RUN_DOMAIN } from "../warden/index.js";
-import { findRun, type OpenAgent } from "./open-agent.js";
+import { findRun, type OpenAgent, whereOthersAre } from "./open-agent.js";
 
 /** A warden that is killed loses its last second. */
 const UNRECORDED_MS = 1500;
@@ -26,7 +26,10 @@ export async function findSnapshot(
   const snapshots = new (await loadSnapshots()).Snapshots(agentFolder(home, name));
   const kept = snapshots.runs();
   const hint = "start a run with --snapshot; an agent's last five are kept";
-  if (kept.length === 0) throw new LoricaError("SNAPSHOT_MISSING", `agent ${name} has no snapshot`, hint);
+  if (kept.length === 0) {
+    const elsewhere = (await ledger.newest({})) ? undefined : whereOthersAre(home, name);
+    throw new LoricaError("SNAPSHOT_MISSING", `agent ${name} has no snapshot`, elsewhere ?? hint);
+  }
   const opening = await findRun(agent, wanted ?? kept[0] ?? "");
   const run = opening.id;
   if (!kept.includes(run))

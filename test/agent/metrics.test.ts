@@ -94,7 +94,7 @@ test("a card is checked by anyone, and a boast fails against the chain", async (
   await world.operate("export", "--out", "a.jsonl");
 
   const check = (...args: string[]) =>
-    world.lorica(["agent", "card", "--check", ...args], {
+    world.lorica(["agent", "card", "--verify", ...args], {
       env: { LORICA_HOME: join(world.root, "auditor") },
     });
   const { id } = await world.json("agent", "metrics");

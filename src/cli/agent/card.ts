@@ -2,10 +2,11 @@ import { type Card, checkCard, issueCard } from "../../agent/index.js";
 import { isObject, type JsonObject, parseJson } from "../../capsule/index.js";
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
 import { resolveAgent, resolveHome } from "../../home.js";
-import { readUtf8File } from "../../memory/index.js";
 import { shellWord } from "../../shell.js";
+import { readText } from "../../text.js";
 import { count, grouped } from "../../words.js";
 import { EXIT, print, printError, printJson, tell } from "../output.js";
+import { withProgress } from "../progress.js";
 import { save } from "../save.js";
 import { table, tasksOf } from "./metrics.js";
 
@@ -14,22 +15,31 @@ const CARD_BYTES_MAX = 8 << 20;
 interface Flags {
   readonly agent?: string;
   readonly out: string;
-  readonly check?: string;
+  readonly verify?: string;
   readonly chain?: string;
   readonly json?: boolean;
 }
 
 export async function card(flags: Flags): Promise<void> {
-  if (flags.check !== undefined) return check(flags.check, flags);
-  if (flags.chain !== undefined) throw new LoricaError("USAGE", "--chain needs --check");
-  const receipt = await issueCard(resolveHome(), resolveAgent(flags.agent));
+  if (flags.verify !== undefined) return check(flags.verify, flags);
+  if (flags.chain !== undefined) throw new LoricaError("USAGE", "--chain needs --verify");
+  const receipt = await withProgress(
+    true,
+    () => issueCard(resolveHome(), resolveAgent(flags.agent)),
+    "reading the chain",
+  );
   await save(flags.out, JSON.stringify(receipt, null, 2).split("\n"));
-  tell(`To check it: lorica agent card --check ${flags.out === "-" ? "FILE" : shellWord(flags.out)}`);
+  tell(`To check it: lorica agent card --verify ${flags.out === "-" ? "FILE" : shellWord(flags.out)}`);
 }
 
 async function check(file: string, { chain, json }: Flags): Promise<void> {
   try {
-    const checked = await checkCard(receiptIn(file, await readUtf8File(file, CARD_BYTES_MAX)), chain);
+    const receipt = receiptIn(file, await readText(file, CARD_BYTES_MAX));
+    const checked = await withProgress(
+      chain !== undefined,
+      () => checkCard(receipt, chain),
+      "verifying the chain",
+    );
     if (json) return printJson({ ...checked, recomputed: chain !== undefined });
     print(
       `Signed by ${checked.id}`,

@@ -1,7 +1,7 @@
 import { LoricaError } from "../../errors.js";
 import { Operator } from "../../gate/index.js";
-import { readUtf8File } from "../../memory/index.js";
 import { CORE_CHARACTERS_MAX, readCore, setCore } from "../../rules/index.js";
+import { readText } from "../../text.js";
 import { type MemoryFlags, withVault } from "../memory/open.js";
 import { print, printJson, tell } from "../output.js";
 
@@ -10,7 +10,7 @@ export async function core(
   flags: MemoryFlags & { clear?: boolean },
 ): Promise<void> {
   if (file !== undefined && flags.clear) throw new LoricaError("USAGE", "give a file or --clear, not both");
-  const text = file === undefined ? "" : (await readUtf8File(file, 4 * CORE_CHARACTERS_MAX)).trim();
+  const text = file === undefined ? "" : (await readText(file, 4 * CORE_CHARACTERS_MAX)).trim();
   if (file !== undefined && text === "")
     throw new LoricaError("USAGE", `${file} is empty`, "--clear takes the core away");
   await withVault(flags, async ({ records }) => {

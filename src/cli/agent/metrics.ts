@@ -4,6 +4,7 @@ import type { Book } from "../../rules/index.js";
 import { count, grouped } from "../../words.js";
 import type { MemoryFlags } from "../memory/open.js";
 import { print, printJson } from "../output.js";
+import { withProgress } from "../progress.js";
 import { withMind } from "./mind.js";
 
 type Row = readonly [label: string, value: string];
@@ -13,7 +14,7 @@ export async function metrics(flags: MemoryFlags & { against?: string }): Promis
   const other = flags.against === undefined ? undefined : await bookOf(flags.against);
   await withMind(flags, async (mind) => {
     const { home, agent } = mind.vault.records.custodian;
-    const measured = await measure(mind);
+    const measured = await withProgress(true, () => measure(mind), "reading the chain");
     const eps = other ? await similarityOf(home, [await mind.rulebook.read(), other]) : null;
     if (flags.json) return printJson({ agent, ...measured, eps });
     const similarity =

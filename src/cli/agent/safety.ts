@@ -1,7 +1,8 @@
 import { isSection } from "../../constitution/index.js";
 import { errorMessage, LoricaError } from "../../errors.js";
-import { checkPair, readUtf8File, type SafetyPair } from "../../memory/index.js";
+import { checkPair, type SafetyPair } from "../../memory/index.js";
 import { certifierOf, sealAct } from "../../operator/index.js";
+import { readText } from "../../text.js";
 import { count } from "../../words.js";
 import { type MemoryFlags, withCustodian, withVault } from "../memory/open.js";
 import { EXIT, print, printJson, tell } from "../output.js";
@@ -20,7 +21,7 @@ export async function pairsIn({ blocked, harmless, file }: PairFlags): Promise<S
   )
     throw new LoricaError("USAGE", "give --blocked and --harmless, or --file");
   if (file === undefined) return [checkPair({ blocked, harmless })];
-  const text = await readUtf8File(file, FILE_BYTES_MAX);
+  const text = await readText(file, FILE_BYTES_MAX);
   const located = <Value>(where: string, read: () => Value): Value => {
     try {
       return read();
@@ -80,7 +81,7 @@ export async function remove(cids: string[], flags: MemoryFlags): Promise<void> 
 }
 
 export async function screen(words: string[], flags: MemoryFlags): Promise<void> {
-  const text = words.length > 0 ? words.join(" ") : await readUtf8File("-", FILE_BYTES_MAX);
+  const text = words.length > 0 ? words.join(" ") : await readText("-", FILE_BYTES_MAX);
   const cause = await withVault(flags, ({ safety }) => safety.screen(text));
   if (cause) process.exitCode = EXIT.checkFailed;
   if (flags.json) printJson({ withheld: cause !== undefined, cause });

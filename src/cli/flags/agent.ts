@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { commandsOf, outsideSandboxOnly, policyOption } from "./common.js";
+import { commandsOf, examples, outsideSandboxOnly, policyOption } from "./common.js";
 
 const JSON_FLAG = ["--json", "print JSON"] as const;
 
@@ -7,6 +7,10 @@ export function addAgentCommands(program: Command): void {
   const agent = outsideSandboxOnly(
     program.command("agent").description("give an agent tasks, and look after what it learns"),
     "its rules reach an agent with recalled memory, through `lorica mcp`",
+  );
+  agent.addHelpText(
+    "after",
+    examples('lorica agent do "mend the test" --check "npm test" --model ./my-model', "lorica agent rules"),
   );
   const command = commandsOf(agent, "agent");
 
@@ -53,11 +57,11 @@ export function addAgentCommands(program: Command): void {
     "card",
     "sign a statement of its identity and track record, or check one",
     "card --out coder.card",
-    "card --check coder.card --chain coder.jsonl",
+    "card --verify coder.card --chain coder.jsonl",
   )
     .option("--out <file>", "where to write it", "-")
-    .option("--check <file>", "check that card instead; exits with 1 if it does not hold")
-    .option("--chain <file>", "with --check, work the track record out again from this `lorica export`")
+    .option("--verify <file>", "check that card instead; exits with 1 if it does not hold")
+    .option("--chain <file>", "with --verify, work the track record out again from this `lorica export`")
     .option(...JSON_FLAG)
     .action(async (flags) => (await import("../agent/card.js")).card(flags));
 
@@ -66,6 +70,7 @@ export function addAgentCommands(program: Command): void {
 }
 
 function addRuleCommands(rules: Command): void {
+  rules.addHelpText("after", examples("lorica agent rules", "lorica agent rules pin 3fa9c2d1"));
   const command = commandsOf(rules, "agent rules", "list");
   const load = (): Promise<typeof import("../agent/rules.js")> => import("../agent/rules.js");
   command("list", "each rule, where it came from, and how it has done", "list --json")
@@ -111,6 +116,7 @@ function addRuleCommands(rules: Command): void {
 }
 
 function addSafetyCommands(safety: Command): void {
+  safety.addHelpText("after", examples("lorica agent safety", "lorica agent safety add --file pairs.jsonl"));
   const command = commandsOf(safety, "agent safety", "list");
   const load = (): Promise<typeof import("../agent/safety.js")> => import("../agent/safety.js");
   command("list", "show the pairs", "list --json")

@@ -116,6 +116,7 @@ export function addEvidenceCommands(program: Command): void {
   addTrustOptions(addSourceOptions(program.command("import")))
     .description("verify a chain of qp-capsule, and continue it as a new agent's")
     .argument("[file]", FILE_HELP)
+    .option("--json", "print the result as JSON, as `verify` does")
     .addHelpText("after", examples("lorica import --db ~/.quantumpipes/capsules.db --agent deployer"))
     .action(async (file, flags) => (await import("../import.js")).importChain(file, flags));
 

@@ -16,7 +16,8 @@ type Declare = (name: string, description: string, ...shown: string[]) => Comman
 export function addFleetCommands(program: Command): void {
   const fleet = program
     .command("fleet")
-    .description("join an overseer, and watch and steer the agents of many machines");
+    .description("join an overseer, and watch and steer the agents of many machines")
+    .addHelpText("after", examples("lorica fleet join - < token.txt", "lorica fleet status"));
   const under =
     (heading: string): Declare =>
     (name, description, ...shown) =>
@@ -160,6 +161,7 @@ function addReaderCommands(command: Declare): void {
   command("log", "an agent's records, as the overseer holds them", "build-1.helper --since 2h")
     .argument("<agent>", "WARDEN.AGENT")
     .option("--since <time>", "from a date, a time, or a while ago")
+    .option("--until <time>", "up to then")
     .option("--refusals", "only what was refused")
     .option("--json", "print sealed records as JSON Lines")
     .action(async (agent, flags) => (await evidence()).log(agent, flags));
@@ -173,7 +175,7 @@ function addReaderCommands(command: Declare): void {
     .action(async (agent, flags) => (await evidence()).exportBundle(agent, flags));
   command("checkpoint", "write an agent's newest cosigned checkpoint", "build-1.helper --out helper.note")
     .argument("<agent>", "WARDEN.AGENT")
-    .requiredOption("--out <file>", OUT_HELP)
+    .option("--out <file>", OUT_HELP, "-")
     .action(async (agent, flags) => (await evidence()).checkpoint(agent, flags));
   command(
     "get",

@@ -11,6 +11,7 @@ export function addHostCommands(program: Command): void {
     .argument("<host>", "claude-code or codex")
     .option("--unattended", "as for an unattended run")
     .addOption(policyOption())
+    .addOption(agentOption())
     .option("--json", "print JSON")
     .addHelpText("after", examples("lorica profile claude-code", "lorica profile codex --unattended"))
     .action(async (host, flags) => (await import("../profile.js")).profile(host, flags));
@@ -50,6 +51,7 @@ export function addHostCommands(program: Command): void {
     .argument("<name>", "that program's name, for the record")
     .addOption(policyOption())
     .addOption(agentOption())
+    .addOption(homeOption())
     .addHelpText("after", examples("lorica uplink my-agent --policy ~/agent.yaml"))
     .action(async (name, flags) => (await import("../stdio.js")).uplink(name, flags));
 
@@ -60,5 +62,6 @@ export function addHostCommands(program: Command): void {
       "after",
       "\nlorica.transformers starts this itself. docs/schema-models.md shows how to use that.",
     )
+    .addHelpText("after", examples("lorica logits < requests > answers"))
     .action(async () => (await import("../logits.js")).logits());
 }

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { collect, commandsOf } from "./common.js";
+import { collect, commandsOf, examples } from "./common.js";
 
 const custody = (): Promise<typeof import("../memory/custody.js")> => import("../memory/custody.js");
 const carry = (): Promise<typeof import("../memory/carry.js")> => import("../memory/carry.js");
@@ -23,7 +23,10 @@ export function addCustodyCommands(memory: Command): void {
     .action(async (flags) => (await custody()).key(flags));
 
   const guardian = commandsOf(
-    memory.command("guardian").description("let someone recover the vault if its key is lost"),
+    memory
+      .command("guardian")
+      .description("let someone recover the vault if its key is lost")
+      .addHelpText("after", examples("lorica memory guardian set ada.card")),
     "memory guardian",
   );
   guardian("set", "name the guardian, for a time", "set ada.card --expires 180d")
@@ -38,7 +41,7 @@ export function addCustodyCommands(memory: Command): void {
     .action(async (flags) => (await custody()).recoverVault(flags));
 
   command("black-box", "shut out every guardian, for good", "black-box")
-    .option("--yes", "confirm that it cannot be undone")
+    .option("-y, --yes", "confirm that it cannot be undone")
     .action(async (flags) => (await custody()).blackBox(flags));
 }
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { collect, commandsOf } from "./common.js";
+import { collect, commandsOf, examples } from "./common.js";
 
 const sharing = (): Promise<typeof import("../memory/share.js")> => import("../memory/share.js");
 const profiles = (): Promise<typeof import("../memory/profile.js")> => import("../memory/profile.js");
@@ -43,7 +43,13 @@ export function addShareCommands(memory: Command): void {
 
 export function addProfileCommands(memory: Command): void {
   const command = commandsOf(
-    memory.command("profile").description("keep signed, versioned records of users"),
+    memory
+      .command("profile")
+      .description("keep signed, versioned records of users")
+      .addHelpText(
+        "after",
+        examples("lorica memory profile create user-7 --score 640", "lorica memory profile list"),
+      ),
     "memory profile",
   );
   withFields(

@@ -8,6 +8,10 @@ export function addMemoryCommands(program: Command): void {
     program.command("memory").description("keep, find and forget an agent's private memories"),
     "the agent has memory tools through `lorica mcp`",
   );
+  memory.addHelpText(
+    "after",
+    examples('lorica memory add "Deploys go out on Tuesdays"', 'lorica memory search "when do we deploy?"'),
+  );
   const command = commandsOf(memory, "memory");
 
   command(

@@ -35,6 +35,7 @@ export function addOperatorCommands(program: Command): void {
   command("approve", "let a held call go ahead", "lorica approve", "lorica approve 3fa9c2d1 --for-run")
     .argument("[call]", CALL_HELP)
     .option("--for-run", "also later calls of that tool, or to that host, in this run")
+    .option("--reason <text>", "why; it is sealed")
     .option("--unseen", "even though part of its arguments is redacted")
     .option("-y, --yes", "do not ask, even at a terminal")
     .action(async (call, flags) => (await import("../answer.js")).answer("approve", call, flags));
@@ -88,6 +89,7 @@ export function addOperatorCommands(program: Command): void {
     .option("--run <id>", `of one run: ${RUN_HELP}`)
     .option("--before <time>", "from before then: 2026-05-01, or 7d for a week ago")
     .option("--all", "all of this agent's")
+    .option("--json", "print JSON")
     .action(async (flags) => (await import("../erase.js")).erase(flags));
 
   const mcp = command(

@@ -7,8 +7,9 @@ export function addPolicyCommands(program: Command): void {
   program
     .command("init")
     .description("write and trust a lorica.yaml that allows the hosts this project uses")
+    .addOption(agentOption())
     .addHelpText("after", examples("lorica init"))
-    .action(async () => (await import("../init.js")).init());
+    .action(async (flags) => (await import("../init.js")).init(flags));
 
   const policy = program.command("policy").description("show, check, draft, trust and forget constitutions");
   policy.addHelpText("after", examples("lorica policy show", "lorica policy trust"));
@@ -18,6 +19,7 @@ export function addPolicyCommands(program: Command): void {
     .argument("[hash]", "a policy's hash from the record, or the start of one")
     .option("--policy <file>", FILE_HELP)
     .option("--json", "print JSON")
+    .addOption(agentOption())
     .addHelpText("after", examples("lorica policy show --policy ci.yaml", "lorica policy show 3fa9c2d1"))
     .action(async (hash, options) => (await import("../policy.js")).show(hash, options));
   policy
@@ -25,6 +27,7 @@ export function addPolicyCommands(program: Command): void {
     .description("check a constitution, print what it grants, and accept it with the files it includes")
     .argument("[file]", FILE_HELP)
     .option("--dry-run", "only check it and print what it grants")
+    .option("--json", "print JSON")
     .addOption(agentOption())
     .addHelpText("after", examples("lorica policy trust --dry-run", "lorica policy trust ci.yaml"))
     .action(async (file, options) => (await import("../policy.js")).trust(file, options));
@@ -68,7 +71,7 @@ export function addPolicyCommands(program: Command): void {
   policy
     .command("suggest")
     .description("draft the narrowest constitution that a recorded run needed")
-    .option("--run <id>", "the start of its id", "last")
+    .option("--run <id>", "the start of its id, or `last`", "last")
     .addOption(agentOption())
     .addHelpText("after", examples("lorica policy suggest > draft.yaml"))
     .action(async (options) => (await import("../policy-check.js")).suggest(options));

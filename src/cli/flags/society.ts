@@ -1,6 +1,6 @@
 import { Argument, type Command } from "commander";
 import { withPairs } from "./agent.js";
-import { collect, commandsOf, outsideSandboxOnly } from "./common.js";
+import { collect, commandsOf, examples, outsideSandboxOnly } from "./common.js";
 
 type Declare = ReturnType<typeof commandsOf>;
 
@@ -14,6 +14,7 @@ export function addSocietyCommands(program: Command): void {
     "its owner acts for an agent, from outside",
   );
   society.addHelpText("after", "\nStart with found, then join, firm, contract, commit and check.");
+  society.addHelpText("after", examples("lorica society found guild", "lorica society join --agent coder"));
   const command: Declare = (...declaration) =>
     commandsOf(
       society,

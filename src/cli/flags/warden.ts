@@ -1,5 +1,23 @@
 import { type Command, Option } from "commander";
+import { LoricaError } from "../../errors.js";
 import { agentOption, collect, examples, policyOption } from "./common.js";
+
+/** Other programs have flags of these names too. */
+const COMMON_FLAGS = ["--agent", "--policy", "--profile", "--quiet"];
+
+/** With no `--`, a late `--snapshot` would go to the command in silence, and the run could not be undone. */
+function refuseLateFlags(run: Command, [program = "", ...args]: string[]): void {
+  if (process.argv.includes("--")) return;
+  const late = args
+    .map((arg) => arg.replace(/=.*/s, ""))
+    .find((name) => !COMMON_FLAGS.includes(name) && run.options.some(({ long }) => long === name));
+  if (late)
+    throw new LoricaError(
+      "USAGE",
+      `${late} comes after the command, so it would go to ${program}`,
+      "Lorica's flags go before --, and the command's after: lorica run FLAGS -- COMMAND ITS_FLAGS",
+    );
+}
 
 export function addWardenCommands(program: Command): void {
   program
@@ -33,7 +51,10 @@ export function addWardenCommands(program: Command): void {
         "lorica run --publish 3000 --max-time 8h -- npm run dev",
       ),
     )
-    .action(async (command, options) => (await import("../run.js")).run(command, options));
+    .action(async (command, options, run) => {
+      refuseLateFlags(run, command);
+      return (await import("../run.js")).run(command, options);
+    });
 
   program
     .command("log")

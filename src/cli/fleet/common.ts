@@ -1,8 +1,8 @@
 import { errorCode, LoricaError, messageWithHint } from "../../errors.js";
 import { Link } from "../../fleet/index.js";
 import { resolveHome } from "../../home.js";
-import { readUtf8File } from "../../memory/index.js";
 import { type Expectation, idOf, type Member, type Seat } from "../../orders/index.js";
+import { readText } from "../../text.js";
 import { print, tell } from "../output.js";
 
 const EXPECTATION_BYTES_MAX = 4096;
@@ -33,7 +33,7 @@ export function parseOverseerUrl(text: string): string {
 }
 
 export async function readExpectation(path: string): Promise<Expectation> {
-  const text = await readUtf8File(path, EXPECTATION_BYTES_MAX);
+  const text = await readText(path, EXPECTATION_BYTES_MAX);
   const isHex = (value: unknown, digits: number): boolean =>
     typeof value === "string" && value.length === digits && /^[0-9a-f]+$/.test(value);
   try {

@@ -6,16 +6,23 @@ import { shellWord } from "../../shell.js";
 import { count } from "../../words.js";
 import { describe } from "../log.js";
 import { tell } from "../output.js";
+import { counted, goesToFile, withProgress } from "../progress.js";
 import { save } from "../save.js";
 import { parseMoment } from "../times.js";
 import { withLink } from "./common.js";
 
 export async function log(
   agent: string,
-  flags: { readonly since?: string; readonly refusals?: boolean; readonly json?: boolean },
+  flags: {
+    readonly since?: string;
+    readonly until?: string;
+    readonly refusals?: boolean;
+    readonly json?: boolean;
+  },
 ): Promise<void> {
   const filter = {
     ...(flags.since && { since: new Date(parseMoment("--since", flags.since)).toISOString() }),
+    ...(flags.until && { until: new Date(parseMoment("--until", flags.until)).toISOString() }),
     ...(flags.refusals && { status: "blocked" }),
   };
   async function* lines(link: Link): AsyncIterable<string> {
@@ -45,7 +52,7 @@ export async function exportBundle(agent: string, flags: { readonly out: string 
         yield json;
       }
     }
-    await save(flags.out, lines());
+    await withProgress(goesToFile(flags.out), (onProgress) => save(flags.out, counted(lines(), onProgress)));
     const witness = checkpoint?.includes(`— ${link.membership.keys.witness.split("+")[0]} `)
       ? ` --witness ${link.membership.keys.witness}`
       : "";

@@ -6,9 +6,9 @@ import * as fleet from "../../fleet/index.js";
 import { resolveHome } from "../../home.js";
 import { OperatorKey, parsePublicKey } from "../../keys/index.js";
 import { hearOrders } from "../../liaison/index.js";
-import { readUtf8 } from "../../memory/index.js";
 import { fleetPath, idOf, isJoined, type Seat, seatPath } from "../../orders/index.js";
 import { some } from "../../story/index.js";
+import { readText } from "../../text.js";
 import { runningAgents } from "../../warden/index.js";
 import { print, printJson, tell } from "../output.js";
 import { parseOverseerUrl, readExpectation, table, withLink } from "./common.js";
@@ -31,7 +31,7 @@ export async function join(
       "give a token, or else --svid and --url",
       "an operator makes a token with: lorica fleet invite",
     );
-  const text = given === "-" ? await readUtf8(process.stdin, "standard input", TOKEN_BYTES_MAX) : given;
+  const text = given === "-" ? await readText("-", TOKEN_BYTES_MAX) : given;
   const { urls = [], ...token } = text === undefined ? {} : fleet.parseToken(text);
   const svid = flags.svid ? resolve(flags.svid) : (token as fleet.Svid);
   const member = await fleet.join(resolveHome(), {

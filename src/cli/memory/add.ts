@@ -1,5 +1,6 @@
 import { LoricaError } from "../../errors.js";
-import { CONTENT_BYTES_MAX, readUtf8 } from "../../memory/index.js";
+import { CONTENT_BYTES_MAX } from "../../memory/index.js";
+import { readText } from "../../text.js";
 import { print, printJson } from "../output.js";
 import { parseExpiry } from "../times.js";
 import { type MemoryFlags, withVault } from "./open.js";
@@ -15,12 +16,9 @@ interface Flags extends MemoryFlags {
 export async function add(words: string[], flags: Flags): Promise<void> {
   const { session, role, name, supersedes } = flags;
   const expires = parseExpiry(flags.expires);
-  if (words.length === 0 && process.stdin.isTTY)
-    throw new LoricaError("USAGE", "give the text to remember, or pipe it in");
-  const content =
-    words.length > 0
-      ? words.join(" ")
-      : (await readUtf8(process.stdin, "standard input", CONTENT_BYTES_MAX)).trim();
+  const isPiped = words.length === 0 && !process.stdin.isTTY;
+  const content = isPiped ? (await readText("-", CONTENT_BYTES_MAX)).trim() : words.join(" ");
+  if (content.trim() === "") throw new LoricaError("USAGE", "give the text to remember, or pipe it in");
   const added = await withVault(flags, (vault) =>
     vault.add({ session, messages: [{ role, name, content }], supersedes, expires }),
   );

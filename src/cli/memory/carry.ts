@@ -31,7 +31,7 @@ export async function backup(
   const { startBackup } = await loadCommands();
   const passphrase = await readNewPassphrase(PASSPHRASE_VARIABLE, "Passphrase for the backup");
   await withVault(flags, async ({ records }) => {
-    await startBackup(records, path, passphrase);
+    await withProgress(true, () => startBackup(records, path, passphrase), "writing the backup");
     await sealAct(records.custodian, "backup", "a key backup is kept");
   });
   print(`Wrote ${path}. Every add and forget keeps it current.`);

@@ -4,6 +4,7 @@ import { sealAct } from "../../operator/index.js";
 import { confirmed } from "../confirm.js";
 import { print, tell } from "../output.js";
 import { readNewPassphrase } from "../passphrase.js";
+import { withProgress } from "../progress.js";
 import { save } from "../save.js";
 import { localDay, parseExpiry } from "../times.js";
 import { readCard } from "./documents.js";
@@ -18,7 +19,6 @@ interface KeyFlags extends MemoryFlags {
 }
 
 export async function key({ wallet, passphrase, keyFile, ...flags }: KeyFlags): Promise<void> {
-  const { changeCustody } = await loadCommands();
   const custody = await withVault(flags, async ({ records }) => {
     const protection = wallet
       ? { wallet }
@@ -47,7 +47,6 @@ export async function appointGuardian(
   flags: MemoryFlags & { readonly expires: string },
 ): Promise<void> {
   const guardian = { card: await readCard(path), untilMs: parseExpiry(flags.expires) as number };
-  const { changeCustody } = await loadCommands();
   const fields = { guardian: guardian.card.id, until_ms: guardian.untilMs };
   await withVault(flags, ({ records }) =>
     changeCustody(records, { guardian }, () =>
@@ -58,7 +57,6 @@ export async function appointGuardian(
 }
 
 export async function dismissGuardian(flags: MemoryFlags): Promise<void> {
-  const { changeCustody } = await loadCommands();
   await requireMemory(flags);
   await withVault(flags, ({ records }) =>
     changeCustody(records, { guardian: null }, () =>
@@ -85,7 +83,6 @@ export async function blackBox(flags: MemoryFlags & { readonly yes?: boolean }):
   if (!flags.yes && !process.stdin.isTTY)
     throw new LoricaError("USAGE", FOR_GOOD, "to confirm that, add --yes");
   if (!(await confirmed(`${FOR_GOOD} Go on?`, flags))) return tell("Nothing was changed.");
-  const { changeCustody } = await loadCommands();
   await withVault(flags, ({ records }) =>
     changeCustody(records, { isBlackBox: true }, () =>
       sealAct(records.custodian, "black-box", FOR_GOOD, { confirmed: FOR_GOOD }),
@@ -94,4 +91,12 @@ export async function blackBox(flags: MemoryFlags & { readonly yes?: boolean }):
   print(
     "The vault is a black box. A copy of its folder from before still opens for the guardian of that time.",
   );
+}
+
+/** Every record's key is wrapped anew, which takes a while in a large vault. */
+async function changeCustody(
+  ...change: Parameters<Awaited<ReturnType<typeof loadCommands>>["changeCustody"]>
+): Promise<void> {
+  const commands = await loadCommands();
+  await withProgress(true, () => commands.changeCustody(...change), "changing the keys");
 }

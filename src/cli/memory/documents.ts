@@ -1,17 +1,19 @@
 // Cards, tokens, profiles and proofs, which people hand each other as files.
+
 import { LoricaError } from "../../errors.js";
-import { type Card, didOf, loadCommands, readUtf8File } from "../../memory/index.js";
+import { type Card, didOf, loadCommands } from "../../memory/index.js";
+import { readText } from "../../text.js";
 
 const DOCUMENT_BYTES_MAX = 4 << 20;
 const LIST_BYTES_MAX = 256_000_000;
 
 export async function readDocument(path: string): Promise<unknown> {
-  return parse(await readUtf8File(path, DOCUMENT_BYTES_MAX), path);
+  return parse(await readText(path, DOCUMENT_BYTES_MAX), path);
 }
 
 /** One on each line, or a single one laid out over many. */
 export async function readDocuments(path: string): Promise<unknown[]> {
-  const text = await readUtf8File(path, LIST_BYTES_MAX);
+  const text = await readText(path, LIST_BYTES_MAX);
   const lines = text
     .split("\n")
     .map((line) => line.trim())
@@ -38,6 +40,10 @@ function parse(text: string, path: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
-    throw new LoricaError("MEMORY_UNREADABLE", `cannot read ${path}: it is not JSON, or was cut short`);
+    throw new LoricaError(
+      "MEMORY_UNREADABLE",
+      `cannot read ${path}: it is not JSON, or was cut short`,
+      "get the whole file again, as it was written",
+    );
   }
 }

@@ -6,6 +6,7 @@ import {
   type Vault,
 } from "../../memory/index.js";
 import { tell } from "../output.js";
+import { counted, goesToFile, withProgress } from "../progress.js";
 import { OWNER_ONLY, save, saveFile } from "../save.js";
 import { type MemoryFlags, withCustodian, withVault } from "./open.js";
 
@@ -17,7 +18,9 @@ interface Flags extends MemoryFlags {
 export async function exportMemories({ car, ...flags }: Flags & { readonly car?: string }): Promise<void> {
   if (car === undefined) return write(flags, asJsonArray);
   const { carOf } = await loadCommands();
-  await withCustodian(flags, (custodian) => saveFile(car, carOf(custodian), OWNER_ONLY));
+  await withCustodian(flags, (custodian) =>
+    withProgress(true, () => saveFile(car, carOf(custodian), OWNER_ONLY), "writing the blocks"),
+  );
   tell(`Wrote ${car}. Its blocks are encrypted: a restore needs the key backup too.`);
 }
 
@@ -29,8 +32,10 @@ async function write(
   flags: Flags,
   render: (memories: AsyncIterable<StoredMemory>) => AsyncIterable<string>,
 ): Promise<void> {
-  await withVault(flags, async (vault) =>
-    save(flags.out, render(await chosen(vault, flags.cid)), OWNER_ONLY),
+  await withVault(flags, (vault) =>
+    withProgress(goesToFile(flags.out), async (onProgress) =>
+      save(flags.out, render(counted(await chosen(vault, flags.cid), onProgress)), OWNER_ONLY),
+    ),
   );
   if (flags.out !== "-") tell(`Wrote ${flags.out}. It is not encrypted, and forgetting does not reach it.`);
 }

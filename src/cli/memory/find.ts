@@ -2,6 +2,7 @@ import { chooseHits, type Hit, type RecallOptions, type Vault } from "../../memo
 import { numberIn } from "../numbers.js";
 import { print, printJson, tell } from "../output.js";
 import { localDay, parseMoment } from "../times.js";
+import { tellIfUnknown } from "../unknown-agent.js";
 import { type MemoryFlags, withVault } from "./open.js";
 
 const SHOWN_CHARACTERS_MAX = 400;
@@ -36,6 +37,7 @@ export async function recall(words: string[], flags: Flags): Promise<void> {
 function asking<Answer>(flags: Flags, question: (vault: Vault) => Promise<Answer>): Promise<Answer> {
   return withVault(flags, async (vault) => {
     const answer = await question(vault);
+    if (!flags.json) tellIfUnknown(flags.agent);
     if (!vault.embeddings)
       tell("Search is lexical, by words alone. To find by meaning too: lorica memory setup");
     return answer;

@@ -1,6 +1,7 @@
 import { LoricaError } from "../../errors.js";
 import { certifierOf } from "../../operator/index.js";
 import { print, printJson } from "../output.js";
+import { withProgress } from "../progress.js";
 import { parseMoment } from "../times.js";
 import { type MemoryFlags, withCustodian } from "./open.js";
 import { memories } from "./phrases.js";
@@ -16,7 +17,7 @@ export async function forget(cids: string[], flags: Flags): Promise<void> {
   const before = flags.before === undefined ? undefined : parseMoment("--before", flags.before);
   const target = cids.length > 0 ? cids : { session: flags.session, before };
   const forgotten = await withCustodian(flags, (custodian) =>
-    custodian.forget(target, certifierOf(custodian, "forget")),
+    withProgress(true, () => custodian.forget(target, certifierOf(custodian, "forget")), "forgetting"),
   );
   if (flags.json) printJson({ forgotten: forgotten.length, cids: forgotten });
   else print(`Forgot ${memories(forgotten.length)}.`);

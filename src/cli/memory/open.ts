@@ -1,7 +1,6 @@
 import { LoricaError } from "../../errors.js";
-import { knownAgents } from "../../home.js";
 import { Custodian, loadCommands, type Profiles, readCustody, Vault } from "../../memory/index.js";
-import { some } from "../../story/index.js";
+import { whereOthersAre } from "../../operator/index.js";
 import { readPassphrase } from "../passphrase.js";
 import { withProgress } from "../progress.js";
 
@@ -49,9 +48,7 @@ export function withCustodian<Result>(
 ): Promise<Result> {
   return withAnyCustodian(flags, async (custodian) => {
     if (await custodian.hasMemory()) return use(custodian);
-    const others = knownAgents(custodian.home).filter((other) => other !== custodian.agent);
-    const hint =
-      others.length > 0 ? `--agent names another: ${some(others)}` : "`lorica memory add TEXT` makes one";
+    const hint = whereOthersAre(custodian.home, custodian.agent) ?? "`lorica memory add TEXT` makes one";
     throw new LoricaError("MEMORY_NONE", `agent ${custodian.agent} has no memories`, hint);
   });
 }

@@ -43,7 +43,7 @@ async function judge(custodian: Custodian, flags: Flags): Promise<Outcome> {
   );
   const broken = describeFailure(chain)?.[0];
   if (broken) return { failure: `the chain does not verify: ${broken.replace(/^FAIL:? /, "")}` };
-  const verdict = await verifyMemory(custodian, flags.cid);
+  const verdict = await withProgress(true, () => verifyMemory(custodian, flags.cid), "checking the blocks");
   if (verdict.fault) return { ...verdict, failure: verdict.fault };
   const covering = chain.enclosed.filter(({ checkpoint }) => checkpoint.size > (verdict.sequence ?? 0));
   const isRequired = (flags.tsaCa ?? flags.rpc) !== undefined;

@@ -1,6 +1,6 @@
 import { errorCode, LoricaError } from "../../errors.js";
-import { readUtf8File } from "../../memory/index.js";
 import { Replay } from "../../society/index.js";
+import { readText } from "../../text.js";
 import { count } from "../../words.js";
 import { EXIT, printError, tell } from "../output.js";
 import { save } from "../save.js";
@@ -27,7 +27,7 @@ export async function verify(
   try {
     const replay = await (file === undefined
       ? withSociety(flags, (society) => replayed(society.lines(), head))
-      : replayed((await readUtf8File(file, FILE_BYTES_MAX)).split("\n"), head));
+      : replayed((await readText(file, FILE_BYTES_MAX)).split("\n"), head));
     const caveat = head
       ? []
       : ["Only --head, from an earlier export, shows that this is that society, and that none was cut off."];

@@ -5,7 +5,8 @@ import { base58 } from "@scure/base";
 import { errorMessage } from "../../errors.js";
 import type { Wallet } from "../../keys/index.js";
 import { readAtMost } from "../../streams.js";
-import { readUtf8File, unreadable } from "../bring/text.js";
+import { readText } from "../../text.js";
+import { unreadable } from "../bring/unreadable.js";
 import { Kubo } from "../carry/replica.js";
 import { decrypt } from "../cipher.js";
 import { type AegisDocument, memoryOf, parseAegis } from "./documents.js";
@@ -94,7 +95,7 @@ function queueIn(folder: string, address: string): Promise<AegisDocument[]> {
 
 async function parseFile<Item>(path: string, parse: (text: string) => Item[]): Promise<Item[]> {
   if (!existsSync(path)) return [];
-  const text = await readUtf8File(path, LIST_BYTES_MAX);
+  const text = await readText(path, LIST_BYTES_MAX);
   try {
     return parse(text);
   } catch (error) {

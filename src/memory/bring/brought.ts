@@ -4,7 +4,7 @@ import { CONTENT_BYTES_MAX, capture, millisecondsOf } from "../capture.js";
 import type { Progress } from "../find/indexer.js";
 import type { Message, NewMemory, Provenance } from "../model.js";
 import type { Vault } from "../vault.js";
-import { unreadable } from "./text.js";
+import { unreadable } from "./unreadable.js";
 
 /** A memory from outside. `cid` is its name there, by which others of the same import supersede it. */
 export interface Brought extends NewMemory {

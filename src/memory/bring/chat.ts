@@ -3,7 +3,7 @@ import { checkMessage } from "../capture.js";
 import { DID_KEY } from "../custody/did.js";
 import type { Message, Provenance } from "../model.js";
 import type { Brought } from "./brought.js";
-import { unreadable } from "./text.js";
+import { unreadable } from "./unreadable.js";
 
 /** Smaller times are in seconds: as milliseconds they would be before March 1973. */
 const MILLISECONDS_MIN = 1e11;

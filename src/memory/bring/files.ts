@@ -1,11 +1,12 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { errorMessage } from "../../errors.js";
+import { readText } from "../../text.js";
 import { LABEL_CHARACTERS_MAX } from "../capture.js";
 import { type Brought, inParts, isWorthAdding } from "./brought.js";
 import { parseChat } from "./chat.js";
 import { dayOfNote, parseNote } from "./notes.js";
-import { readUtf8File, unreadable } from "./text.js";
+import { unreadable } from "./unreadable.js";
 
 const FILE_BYTES_MAX = 256_000_000;
 const NOTE = /\.(?:md|markdown|txt)$/i;
@@ -15,7 +16,7 @@ const CHAT = /\.(?:jsonl|ndjson)$/i;
 export async function readMemories(paths: readonly string[]): Promise<Brought[]> {
   const files: Brought[][] = [];
   for (const { path, name } of paths.flatMap(filesAt)) {
-    const text = await readUtf8File(path, FILE_BYTES_MAX);
+    const text = await readText(path, FILE_BYTES_MAX);
     const session = name.normalize().slice(-LABEL_CHARACTERS_MAX);
     const isNote = NOTE.test(name);
     const found = isNote
