@@ -5,13 +5,15 @@ import { readAtMost } from "./streams.js";
 
 /** The one way from a user's bytes to text. It keeps a byte-order mark and line ends, so it stands for the exact bytes. */
 export function decodeText(bytes: Uint8Array): string {
+  if (bytes.includes(0))
+    throw new Error(
+      "it is not UTF-8 text, since it holds a NUL, as the UTF-16 of PowerShell's > does; save it as UTF-8",
+    );
   try {
-    // UTF-16 with no mark is valid UTF-8, with a NUL beside each letter.
-    if (!bytes.includes(0)) return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
   } catch {
-    // Told below.
+    throw new Error("it is not UTF-8 text; save it as UTF-8");
   }
-  throw new Error("it is not UTF-8 text; save it as UTF-8 (Windows PowerShell's > writes UTF-16)");
 }
 
 /** All of a file, with no byte-order mark and with Unix line ends. `-` is standard input. */

@@ -19,6 +19,9 @@ import { suggestKey } from "./suggest.js";
 const ALIASES_MAX = 100;
 /** Characters that make an editor or a terminal show other lines than the parser reads. */
 const MISLEADING = /\r(?!\n)|[^\P{Cc}\t\r\n]|[\u2028\u2029]/u;
+/** Text pasted from a page. In `deny: [.env, keys]`, a no-break space would become part of the second name. */
+const FALSE_SPACE = /(?<![\p{L}\p{N}])\u00a0|\u00a0(?![\p{L}\p{N}])/u;
+const FENCE = /^\ufeff?```/m;
 const QUOTE_IT = 'put quotes around a value that starts with *, [, {, !, @ or %, as in "*.example.com"';
 
 /** Checks a file's layout and keys, and lists its values. Without `mayQuote`, no error repeats its text. */
@@ -52,6 +55,12 @@ class SettingsReader {
         "save the file as UTF-8, with LF or CRLF",
       );
     }
+    const uncommented = this.source.text.replace(/#.*/g, (comment) => " ".repeat(comment.length));
+    const falseSpace = uncommented.search(FALSE_SPACE);
+    if (falseSpace >= 0)
+      throw this.fault(falseSpace, "this line holds a no-break space", "type a plain space in its place");
+    const fence = uncommented.search(FENCE);
+    if (fence >= 0) throw this.fault(fence, "this line is Markdown's, not YAML", "take out the lines of ```");
     const [error] = [...this.document.errors, ...this.document.warnings];
     if (error) throw this.syntaxFault(error);
     this.readSection("", this.document.contents);

@@ -25,6 +25,7 @@ export function unsupported(what: string): LoricaError {
 
 export function fileText(text: string): string {
   if (text.length > FILE_CHARACTERS_MAX) throw unreadable(`it is over ${FILE_CHARACTERS_MAX} characters`);
+  if (text.includes("\0")) throw unreadable("it is not UTF-8 text; save it as UTF-8");
   return text.replace(/^\uFEFF/, "");
 }
 
