@@ -1,7 +1,15 @@
 // Compiles the library, then bundles the command as CommonJS: Node takes longer to load a few dozen
 // modules than Lorica takes to build a sandbox. What a command does not need still never runs.
 import { execFileSync, execSync } from "node:child_process";
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { buildSync } from "esbuild";
 
 const BIN = "dist/bin"; // As deep as the modules that it holds, so their relative URLs still lead the same way.
@@ -65,6 +73,14 @@ function writePage(name) {
   return Object.keys(metafile.inputs);
 }
 
+/** Writes the part of tiktoken that Lorica uses. Its package holds no licence file. @returns {void} */
+function writeTiktoken() {
+  const folder = "dist/node_modules/tiktoken";
+  buildSync({ ...NODE, entryPoints: ["scripts/tiktoken/index.cjs"], outfile: `${folder}/index.js` });
+  copyFileSync("node_modules/tiktoken/lite/tiktoken_bg.wasm", `${folder}/tiktoken_bg.wasm`);
+  copyFileSync("scripts/tiktoken/LICENSE", `${folder}/LICENSE`);
+}
+
 /** The licences of the packages that `files` belong to, which must go with every copy. @param {string[]} files @returns {string} */
 function licencesOf(files) {
   const folders = new Set(files.flatMap((file) => file.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
@@ -90,6 +106,7 @@ const inPages = readdirSync("src/web")
   .filter((name) => existsSync(`src/web/${name}/main.tsx`))
   .flatMap(writePage);
 writeFileSync(`${BIN}/LICENSES.txt`, licencesOf([...copied, ...inPages]));
+writeTiktoken();
 
 // The caches are code that a TPM's quote covers. With a fixed seed, two builds of one source give the same bytes.
 const bundles = ["bundle", ...Object.keys(LIBRARIES)].map((name) => `${BIN}/${name}.cjs`);
