@@ -11,6 +11,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { buildSync } from "esbuild";
+import { nodeBuild } from "./node-build.cjs";
 
 const BIN = "dist/bin"; // As deep as the modules that it holds, so their relative URLs still lead the same way.
 const COMMAND = `${BIN}/lorica.cjs`;
@@ -122,6 +123,7 @@ buildSync({
   packages: "external",
   define: {
     "import.meta.url": JSON.stringify("file:///"), // Only code that the relay leaves out asks.
+    "process.env.CACHES_NODE_BUILD": JSON.stringify(nodeBuild()),
     "process.env.BUNDLED_IMPORTS": JSON.stringify(JSON.stringify(Object.fromEntries(bundleOf))),
   },
 });

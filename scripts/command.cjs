@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // Becomes dist/bin/lorica.cjs, with the hooks' relay in it. It starts all else from V8's code caches of the bundles,
-// which saves compiling them at every run. V8 passes over a cache that another version made.
+// which saves compiling them at every run.
 const [, , command, host] = process.argv;
 
 if (command !== "hook" || !require("../dist/adapters/hooks/relay.js").relayHook(host)) {
@@ -10,13 +10,14 @@ if (command !== "hook" || !require("../dist/adapters/hooks/relay.js").relayHook(
 
   /** The bundle that holds each import. The build fills this in. @type {Record<string, string>} */
   const bundleOf = JSON.parse(/** @type {string} */ (process.env.BUNDLED_IMPORTS));
+  const isCacheOurs = require("./node-build.cjs").nodeBuild() === process.env.CACHES_NODE_BUILD;
   /** @type {Record<string, Record<string, () => unknown>>} */
   const started = {};
 
   /** @param {string} name @returns {Record<string, () => unknown>} */
   const start = (name) => {
     const filename = join(__dirname, `${name}.cjs`);
-    const cachedData = readFileSync(join(__dirname, `${name}.cache`));
+    const cachedData = isCacheOurs ? readFileSync(join(__dirname, `${name}.cache`)) : undefined;
     const script = new Script(readFileSync(filename, "latin1"), { filename, cachedData });
     return script.runInThisContext()(load, __filename);
   };

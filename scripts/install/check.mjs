@@ -37,10 +37,10 @@ const WAYS = /** @type {const} */ (["git URL", "tarball", "global", "no compiler
 
 /** The slowest is first. @type {Trial[]} */
 const SPREAD = [
-  { way: "git URL", installer: "Node 20" },
+  { way: "git URL", installer: "Node 24" },
   { way: "global", installer: "Node 22", python: true },
   { way: "tarball", installer: "Node 24, npm 12" },
-  { way: "no compiler", installer: "Node 24" },
+  { way: "no compiler", installer: "Node 20" }, // With code caches that another Node 20 may have made.
 ];
 const MATRIX = WAYS.flatMap((way) =>
   Object.keys(INSTALLERS).map(
