@@ -1,10 +1,18 @@
 // The wall clock can be set; the time since the machine started cannot. So a jump shows as a change in when the
 // machine seems to have started, and that can be told from one process to the next.
+
 import { existsSync, readFileSync } from "node:fs";
 import { uptime } from "node:os";
 import { join } from "node:path";
 import { writeDurably } from "./files.js";
+import { readStored, type StoredFormat } from "./stored.js";
 
+const FORMAT: StoredFormat<ClockNote> = {
+  version: 1,
+  code: "FILE_UNREADABLE",
+  cure: "remove it",
+  isWhole: ({ bootedMs }) => Number.isFinite(bootedMs),
+};
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
 /** The two clocks are not read at the same instant. */
 const JUMP_MS_MIN = 5000;
@@ -57,8 +65,7 @@ export function timeToEraseBy(agentFolder: string): number {
 /** A note that is missing or damaged is made anew. */
 function readNote(path: string): ClockNote | undefined {
   try {
-    const note = JSON.parse(readFileSync(path, "utf8"));
-    return Number.isFinite(note.bootedMs) ? note : undefined;
+    return readStored(path, FORMAT);
   } catch {
     return undefined;
   }
@@ -66,7 +73,7 @@ function readNote(path: string): ClockNote | undefined {
 
 function writeNote(path: string, note: ClockNote): void {
   try {
-    writeDurably(path, JSON.stringify(note));
+    writeDurably(path, JSON.stringify({ version: FORMAT.version, ...note }));
   } catch {
     // The next call tries again, and a search should not fail for want of a note.
   }

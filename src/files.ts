@@ -1,9 +1,7 @@
-import { hash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { closeSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { errorCode, LoricaError } from "./errors.js";
-
-const CHECKSUM = /,"checksum":"([0-9a-f]{64})"}$/;
 
 /** Undefined unless that is the cause. */
 export function diskFull(path: string, cause: unknown): LoricaError | undefined {
@@ -40,19 +38,6 @@ export function writeDurably(path: string, content: string | Uint8Array): void {
     }
     syncFolder(dirname(path));
   });
-}
-
-/** JSON that ends in its own checksum, for a file in which one wrong byte would do harm and still parse. */
-export function checkedJson(content: { readonly version: number }): string {
-  const open = JSON.stringify(content).slice(0, -1);
-  return `${open},"checksum":"${hash("sha256", open)}"}`;
-}
-
-/** Throws unless it is JSON that fits its checksum, if it has one. */
-export function parseCheckedJson<Content>(text: string): Content & { readonly version: number } {
-  const sum = CHECKSUM.exec(text);
-  if (sum && sum[1] !== hash("sha256", text.slice(0, sum.index))) throw new Error("its checksum differs");
-  return JSON.parse(text);
 }
 
 /** A new name is durable only once its folder is. */

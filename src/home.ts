@@ -1,12 +1,19 @@
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { LoricaError } from "./errors.js";
 import { writeDurably } from "./files.js";
 import { ancestors } from "./paths.js";
+import { readStored, type StoredFormat } from "./stored.js";
 
 const AGENT_NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/;
+const HELD_NAME: StoredFormat<{ agent: string }> = {
+  version: 1,
+  code: "AGENT_NAME_INVALID",
+  cure: "name the agent with --agent, or remove that file to give this folder a new one",
+  isWhole: ({ agent }) => typeof agent === "string",
+};
 
 /** Where Lorica keeps its state when `LORICA_HOME` is not set. */
 export function defaultHome(): string {
@@ -77,7 +84,7 @@ export function holdName(home: string, folder: string): () => void {
   if (root === folder) return () => {};
   writeDurably(
     heldNamePath(home, folder),
-    JSON.stringify({ version: 1, folder, agent: derivedName(home, folder) }),
+    JSON.stringify({ version: HELD_NAME.version, folder, agent: derivedName(home, folder) }),
   );
   return () => {
     if (workspaceRoot(folder) === root) rmSync(heldNamePath(home, folder), { force: true });
@@ -86,8 +93,7 @@ export function holdName(home: string, folder: string): () => void {
 
 function derivedName(home: string, folder?: string): string {
   const root = workspaceRoot(folder);
-  const held = heldNamePath(home, root);
-  return existsSync(held) ? JSON.parse(readFileSync(held, "utf8")).agent : nameAfter(root);
+  return readStored(heldNamePath(home, root), HELD_NAME)?.agent ?? nameAfter(root);
 }
 
 function heldNamePath(home: string, folder: string): string {

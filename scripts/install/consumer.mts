@@ -12,10 +12,13 @@ assert.deepEqual(hashes, [sealed.hash]);
 await ledger.close();
 
 const memory = await openMemory({ agent: "library" });
-const { cid } = await memory.add({ session: "one", messages: [{ role: "user", content: "Ada drinks tea" }] });
-assert.equal((await memory.search("what does Ada drink?"))[0]?.cid, cid);
+const { cid } = await memory.add({
+  session: "one",
+  messages: [{ role: "user", content: "The office serves tea" }],
+});
+assert.equal((await memory.search("what does the office serve?"))[0]?.cid, cid);
 await memory.forget(cid);
-assert.deepEqual(await memory.search("what does Ada drink?"), []);
+assert.deepEqual(await memory.search("what does the office serve?"), []);
 await memory.close();
 
 const tokens = ["true", "7", ""].map((text) => new TextEncoder().encode(text));

@@ -103,8 +103,8 @@ from importlib.resources import files
 from lorica._host import Host
 assert all(files("lorica").joinpath(name).is_file() for name in ["py.typed", "litellm.py", "transformers.py"])
 host = Host("litellm", agent="python")
-host.remember("Ada drinks tea")
-print(host.recall("what does Ada drink?"))
+host.remember("The office serves tea")
+print(host.recall("what does the office serve?"))
 host.close()`;
-  assert.match((await run(place, ["venv/bin/python", "-c", program])).stdout, /Ada drinks tea/);
+  assert.match((await run(place, ["venv/bin/python", "-c", program])).stdout, /The office serves tea/);
 }

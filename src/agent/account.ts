@@ -1,14 +1,16 @@
 // An agent's credits and τ are the newest record of one domain, so every change to them is sealed.
+
 import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
 import type { Operator } from "../gate/index.js";
+import { stateOf } from "../gate/index.js";
 import type { AgentLedger } from "../ledger/index.js";
-import { type Account, TASK_DOMAIN, taskEntryOf } from "../warden/index.js";
+import { type Account, TASK_DOMAIN } from "../warden/index.js";
 import { FIRST_TAU } from "./threshold.js";
 
 const FIRST_ACCOUNT: Account = { credits: 1_000_000, spent: { inference: 0, learning: 0 }, tau: FIRST_TAU };
 
 function accountIn(record: SealedCapsule | undefined): Account {
-  const { credits, spent, tau } = taskEntryOf(record) ?? FIRST_ACCOUNT;
+  const { credits, spent, tau } = stateOf<Account>(record, TASK_DOMAIN) ?? FIRST_ACCOUNT;
   return { credits, spent, tau };
 }
 

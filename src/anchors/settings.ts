@@ -1,10 +1,8 @@
-import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { LoricaError } from "../errors.js";
 import { writeDurably } from "../files.js";
+import { readStored, type StoredFormat } from "../stored.js";
 import type { Service } from "./model.js";
 
-const FORMAT_VERSION = 1;
 const SCHEDULES = ["request", "day", "checkpoint"] as const;
 
 export interface AnchorSettings {
@@ -12,6 +10,13 @@ export interface AnchorSettings {
   /** At most one of each type. */
   readonly services: readonly Service[];
 }
+
+const FORMAT: StoredFormat<AnchorSettings> = {
+  version: 1,
+  code: "ANCHOR_SETTINGS",
+  cure: "run lorica anchor off, and set anchors up again",
+  isWhole: ({ every, services }) => SCHEDULES.includes(every) && services.every(isService),
+};
 
 export const NO_ANCHORS: AnchorSettings = { every: "request", services: [] };
 
@@ -21,23 +26,13 @@ function settingsPath(agentFolder: string): string {
 }
 
 export function readAnchorSettings(agentFolder: string): AnchorSettings {
-  const path = settingsPath(agentFolder);
-  if (!existsSync(path)) return NO_ANCHORS;
-  try {
-    const { version, every, services } = JSON.parse(readFileSync(path, "utf8"));
-    if (version === FORMAT_VERSION && SCHEDULES.includes(every) && services.every(isService))
-      return { every, services };
-  } catch {
-    // A parser's message may quote a key.
-  }
-  const message = `${path} does not hold anchor settings of version ${FORMAT_VERSION}`;
-  throw new LoricaError("ANCHOR_SETTINGS", message, "run lorica anchor off, and set anchors up again");
+  return readStored(settingsPath(agentFolder), FORMAT) ?? NO_ANCHORS;
 }
 
 export function writeAnchorSettings(agentFolder: string, settings: AnchorSettings): void {
   writeDurably(
     settingsPath(agentFolder),
-    `${JSON.stringify({ version: FORMAT_VERSION, ...settings }, null, 2)}\n`,
+    `${JSON.stringify({ version: FORMAT.version, ...settings }, null, 2)}\n`,
   );
 }
 

@@ -3,13 +3,16 @@ import { agentFolder, knownAgents } from "../home.js";
 import { identityPath, operatorPath } from "../keys/index.js";
 import { vaultKeyFiles } from "../memory/index.js";
 import { overseerPath, seatPath } from "../orders/index.js";
+import { membershipPath } from "../society/index.js";
 
 export function agentsIn(home: string): string[] {
   return knownAgents(home).filter((agent) => statSync(agentFolder(home, agent)).isDirectory());
 }
 
-export function fleetKeyFiles(home: string): string[] {
-  return [seatPath(home, "warden"), seatPath(home, "person"), overseerPath(home)];
+/** Those of a fleet or a society, which need no lock of their own to be rewritten. */
+export function memberKeyFiles(home: string): string[] {
+  const inSocieties = agentsIn(home).map((agent) => membershipPath(home, agent));
+  return [seatPath(home, "warden"), seatPath(home, "person"), overseerPath(home), ...inSocieties];
 }
 
 /** Every file in the home that sealing covers. */
@@ -18,5 +21,5 @@ export function keyFilesOf(home: string): string[] {
     identityPath(agentFolder(home, agent)),
     ...vaultKeyFiles(home, agent),
   ]);
-  return [operatorPath(home), ...fleetKeyFiles(home), ...ofAgents].filter((path) => existsSync(path));
+  return [operatorPath(home), ...memberKeyFiles(home), ...ofAgents].filter((path) => existsSync(path));
 }

@@ -15,7 +15,7 @@ import { conformVaultKeys, vaultKeyFiles } from "../memory/index.js";
 import { withAgent } from "../operator/index.js";
 import { tpmState } from "../tpm/index.js";
 import { count } from "../words.js";
-import { agentsIn, fleetKeyFiles, keyFilesOf } from "./key-files.js";
+import { agentsIn, keyFilesOf, memberKeyFiles } from "./key-files.js";
 import { EXIT, print, tell } from "./output.js";
 
 export async function seal(): Promise<void> {
@@ -71,7 +71,7 @@ async function conformAll(home: string): Promise<{ isComplete: boolean; vaults: 
   const vaults: UncoveredVault[] = [];
   const steps = [
     () => conformOperator(home),
-    ...fleetKeyFiles(home).map((path) => () => conformSecretFile(home, path)),
+    ...memberKeyFiles(home).map((path) => () => conformSecretFile(home, path)),
     ...agentsIn(home).flatMap((agent) => [
       () => conformSigningKeys({ home, agent }),
       async () => {

@@ -11,6 +11,7 @@ import {
 } from "yaml";
 import type { LoricaError } from "../errors.js";
 import { redactText } from "../secrets.js";
+import { refuseLater } from "../stored.js";
 import { fullKey, isSettingKey, KEYS, keysIn } from "./keys.js";
 import { type FileSetting, invalid, type SettingKey, type Source } from "./model.js";
 import { suggestKey } from "./suggest.js";
@@ -63,6 +64,8 @@ class SettingsReader {
     if (fence >= 0) throw this.fault(fence, "this line is Markdown's, not YAML", "take out the lines of ```");
     const [error] = [...this.document.errors, ...this.document.warnings];
     if (error) throw this.syntaxFault(error);
+    // A later version's keys would be called unknown.
+    if (isMap(this.document.contents)) refuseLater(this.source.path, this.document.get("version"));
     this.readSection("", this.document.contents);
     return this.settings;
   }

@@ -71,7 +71,8 @@ export const applySetting: Apply = (constitution, setting, folder) =>
 const APPLY: Record<SettingKey, Apply> = {
   ...APPLY_TO_WARDEN,
   version: (_, { value }) => {
-    if (value !== "1") throw invalid(`version "${value}" is unknown`, "write `version: 1`, or update Lorica");
+    if (value !== "1")
+      throw invalid(`version "${value}" is unknown`, "write `version: 1`, or upgrade Lorica");
   },
   include: () => {}, // Followed by whoever reads the files.
   "files.read": ({ files }, { value }, folder) => addOnce(files.read, parsePath(value, folder)),

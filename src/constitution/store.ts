@@ -1,14 +1,16 @@
 // What this layer keeps under LORICA_HOME. Each fact is a file of its own, replaced in one step, so
 // concurrent writers need no lock.
+
 import { createHash } from "node:crypto";
 import { lstatSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { LoricaError } from "../errors.js";
 import { syncFolder, writeDurably } from "../files.js";
 import { ancestors } from "../paths.js";
+import { parseStored, readStored } from "../stored.js";
 import type { Constitution, FileSetting } from "./model.js";
 
-const VERSION = 1;
+const FORMAT = { version: 1, code: "POLICY_STORE_UNREADABLE", cure: "restore it from a backup" } as const;
 
 export interface TrustedFile {
   path: string;
@@ -38,12 +40,11 @@ export function sha3(content: string | Uint8Array): string {
 }
 
 export function readTrust(home: string, path: string): Trust | undefined {
-  const file = fileFor(home, "trusted", sha3(path));
-  if (!exists(file)) return undefined;
-  const hint = `review ${path}, then run \`lorica policy trust\` on it again`;
-  const trust = decode<Trust>(file, readFileSync(file, "utf8"), hint);
-  if (!Array.isArray(trust.files)) throw damaged(file, hint);
-  return trust;
+  return readStored<Trust>(fileFor(home, "trusted", sha3(path)), {
+    ...FORMAT,
+    cure: `review ${path}, then run \`lorica policy trust\` on it again`,
+    isWhole: ({ files }) => Array.isArray(files),
+  });
 }
 
 /** Replaces what was trusted at that place before, so an older text does not count again. */
@@ -112,7 +113,7 @@ export function readKeptPolicy(home: string, prefix: string): KeptPolicy {
     );
   }
   const text = bytes.toString();
-  return { hash, text, ...decode<Omit<KeptPolicy, "hash" | "text">>(file, text, "update Lorica") };
+  return { hash, text, ...parseStored<Omit<KeptPolicy, "hash" | "text">>(file, text, FORMAT) };
 }
 
 function fileFor(home: string, kind: "trusted" | "writable" | "kept", hash: string): string {
@@ -125,24 +126,5 @@ function exists(path: string): boolean {
 }
 
 function encode(content: object): string {
-  return `${JSON.stringify({ version: VERSION, ...content }, null, 2)}\n`;
-}
-
-function decode<T>(file: string, text: string, hint: string): T {
-  let content: (T & { version?: unknown }) | null;
-  try {
-    content = JSON.parse(text);
-  } catch {
-    throw damaged(file, hint);
-  }
-  if (content?.version !== VERSION) throw damaged(file, hint);
-  return content;
-}
-
-function damaged(file: string, hint: string): LoricaError {
-  return new LoricaError(
-    "POLICY_STORE_UNREADABLE",
-    `${file} is damaged, or from another version of Lorica`,
-    hint,
-  );
+  return `${JSON.stringify({ version: FORMAT.version, ...content }, null, 2)}\n`;
 }

@@ -1,11 +1,12 @@
-import { errorCode, LoricaError } from "../errors.js";
-import { readSecretFile, writeSecretFile } from "../keys/index.js";
+import { LoricaError } from "../errors.js";
+import { KEY_FILE, readSecretFile, writeSecretFile } from "../keys/index.js";
 import type { Expectation } from "../orders/index.js";
 import { type Seat, seatPath } from "../orders/index.js";
 import type { KeyPairing } from "../proof/index.js";
+import { readStored } from "../stored.js";
 import type { Svid } from "./svid.js";
 
-const VERSION = 1;
+const FORMAT = { ...KEY_FILE, version: 1, cure: "join again with a new token" };
 
 /** The public keys that all of a fleet's overseers share. */
 export interface FleetKeys {
@@ -30,27 +31,19 @@ export interface Membership extends Demands {
 }
 
 export function readMembership(home: string, seat: Seat): Membership {
-  const path = seatPath(home, seat);
-  try {
-    const membership = JSON.parse(readSecretFile(path));
-    if (membership.version === VERSION) return membership;
-  } catch (error) {
-    if (error instanceof LoricaError) throw error;
-    if (errorCode(error) === "ENOENT")
-      throw new LoricaError(
-        "FLEET_NONE",
-        `this machine has not joined a fleet as ${seat === "warden" ? "a warden" : "an operator or an auditor"}`,
-        "get a token from an operator, then: lorica fleet join TOKEN",
-      );
-  }
-  // A parser's message may quote the file, which is secret.
+  const membership = readStored<Membership>(seatPath(home, seat), FORMAT, readSecretFile);
+  if (membership) return membership;
   throw new LoricaError(
-    "KEY_UNREADABLE",
-    `${path} is damaged, or from another version of Lorica`,
-    "join again with a new token",
+    "FLEET_NONE",
+    `this machine has not joined a fleet as ${seat === "warden" ? "a warden" : "an operator or an auditor"}`,
+    "get a token from an operator, then: lorica fleet join TOKEN",
   );
 }
 
 export function writeMembership(home: string, seat: Seat, membership: Membership): void {
-  writeSecretFile(home, seatPath(home, seat), `${JSON.stringify({ ...membership, version: VERSION })}\n`);
+  writeSecretFile(
+    home,
+    seatPath(home, seat),
+    `${JSON.stringify({ ...membership, version: FORMAT.version })}\n`,
+  );
 }

@@ -3,6 +3,7 @@
 import { hash } from "node:crypto";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { LoricaError } from "../errors.js";
+import { refuseLater } from "../stored.js";
 import type { Svid } from "./svid.js";
 
 const PREFIX = "lorica1_";
@@ -22,6 +23,7 @@ export function writeToken(token: Token): string {
 export function parseToken(given: string): Token {
   const text = given.replace(/\s/g, "");
   const body = text.slice(PREFIX.length, -CHECK_CHARACTERS);
+  refuseLater("that join token", Number(/^lorica(\d+)_/.exec(text)?.[1] ?? 1));
   if (!text.startsWith(PREFIX))
     throw new LoricaError(
       "TOKEN_INVALID",

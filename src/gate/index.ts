@@ -33,6 +33,7 @@ export {
   gateEntryOf,
   isToolCall,
   type Session,
+  stateOf,
   type Used,
 } from "./records.js";
 export { compileRuler } from "./rulings.js";

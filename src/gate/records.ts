@@ -3,6 +3,7 @@ import type { ClockSetting } from "../clock.js";
 import type { Verdict } from "../constitution/index.js";
 import type { Level } from "../containment/index.js";
 import type { Usage } from "../egress/index.js";
+import { refuseLater } from "../stored.js";
 
 export const GATE_DOMAIN = "lorica.gate";
 const VERSION = 1;
@@ -145,6 +146,12 @@ export function isToolCall({ tool, source }: CallFacts): boolean {
 export function fieldsOf<Fields>(record: SealedCapsule | undefined, domain: string): Fields | undefined {
   const fields = record?.context.environment.lorica as (Fields & { version?: number }) | undefined;
   return record?.domain === domain && fields?.version === VERSION ? fields : undefined;
+}
+
+/** The same, of a record that state follows from. To pass over one of a later version would be to forget that state. */
+export function stateOf<Fields>(record: SealedCapsule | undefined, domain: string): Fields | undefined {
+  refuseLater(`record ${record?.sequence}`, Object(record?.context.environment.lorica).version, VERSION);
+  return fieldsOf(record, domain);
 }
 
 export function gateEntryOf(record: SealedCapsule): (GateEntry & { readonly policy: string }) | undefined {

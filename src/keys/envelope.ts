@@ -1,11 +1,16 @@
 // A sealed file: its text under AES-256-GCM, beside the key to that as the TPM sealed it.
+
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import { LoricaError } from "../errors.js";
+import { damagedFile, refuseLater } from "../stored.js";
 import { type SealedSecret, sealSecret, unsealSecret } from "../tpm/index.js";
 
 const FORMAT = "lorica-sealed";
 const FORMAT_VERSION = 1;
 const TAG = { authTagLength: 16 };
+
+/** What to say of a damaged file that holds a key. */
+export const KEY_FILE = { code: "KEY_UNREADABLE", cure: "restore it from a backup" } as const;
 
 export interface Envelope {
   readonly format: typeof FORMAT;
@@ -27,7 +32,8 @@ export function newWrappingKey(): SealedSecret {
 
 /** `path` says, in an error, what needed it. */
 export function openWrappingKey(sealed: SealedSecret, path: string): Buffer {
-  if (typeof sealed?.public !== "string" || typeof sealed.private !== "string") throw damaged(path);
+  if (typeof sealed?.public !== "string" || typeof sealed.private !== "string")
+    throw damagedFile(path, KEY_FILE);
   try {
     const key = unsealedKeys.get(sealed.private) ?? unsealSecret(sealed);
     unsealedKeys.set(sealed.private, key);
@@ -62,10 +68,11 @@ export function envelopeIn(content: string, path: string): Envelope | undefined 
   try {
     envelope = JSON.parse(content);
   } catch {
-    throw damaged(path);
+    throw damagedFile(path, KEY_FILE);
   }
   if (envelope?.format !== FORMAT) return undefined;
-  if (envelope.version !== FORMAT_VERSION) throw damaged(path);
+  refuseLater(path, envelope.version, FORMAT_VERSION);
+  if (envelope.version !== FORMAT_VERSION) throw damagedFile(path, KEY_FILE);
   return envelope;
 }
 
@@ -76,16 +83,8 @@ export function openEnvelope(envelope: Envelope, path: string): string {
     decipher.setAAD(contextOf(envelope.public)).setAuthTag(Buffer.from(envelope.tag, "base64"));
     return Buffer.concat([decipher.update(envelope.ciphertext, "base64"), decipher.final()]).toString();
   } catch {
-    throw damaged(path);
+    throw damagedFile(path, KEY_FILE);
   }
-}
-
-export function damaged(path: string): LoricaError {
-  return new LoricaError(
-    "KEY_UNREADABLE",
-    `${path} is damaged, or from another version of Lorica`,
-    "restore it from a backup",
-  );
 }
 
 function contextOf(publicPart: unknown): Buffer {

@@ -1,12 +1,17 @@
 // Whether a home's secrets are to be sealed, and under which key.
-import { existsSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { errorCode } from "../errors.js";
-import { syncFolder, writeDurably } from "../files.js";
-import { type SealedSecret, withTpmLock } from "../tpm/index.js";
-import { damaged, newWrappingKey, openWrappingKey } from "./envelope.js";
 
-const FORMAT_VERSION = 1;
+import { existsSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { syncFolder, writeDurably } from "../files.js";
+import { readStored, type StoredFormat } from "../stored.js";
+import { type SealedSecret, withTpmLock } from "../tpm/index.js";
+import { KEY_FILE, newWrappingKey, openWrappingKey } from "./envelope.js";
+
+const FORMAT: StoredFormat<Seal> = {
+  ...KEY_FILE,
+  version: 1,
+  isWhole: ({ key, in_force }) => key && typeof in_force === "boolean",
+};
 
 interface Seal {
   readonly key: SealedSecret;
@@ -45,7 +50,7 @@ export function setSealing(home: string, inForce: boolean): void {
     const key = readSeal(home)?.key ?? (inForce ? newWrappingKey() : undefined);
     if (!key) return;
     openWrappingKey(key, home); // Nothing is entrusted to a key before the TPM has given it back.
-    writeDurably(sealPath(home), `${JSON.stringify({ version: FORMAT_VERSION, key, in_force: inForce })}\n`);
+    writeDurably(sealPath(home), `${JSON.stringify({ version: FORMAT.version, key, in_force: inForce })}\n`);
   });
 }
 
@@ -59,11 +64,5 @@ export function removeSeal(home: string): void {
 }
 
 function readSeal(home: string): Seal | undefined {
-  try {
-    const { version, key, in_force } = JSON.parse(readFileSync(sealPath(home), "utf8"));
-    if (version === FORMAT_VERSION && key && typeof in_force === "boolean") return { key, in_force };
-  } catch (error) {
-    if (errorCode(error) === "ENOENT") return undefined;
-  }
-  throw damaged(sealPath(home));
+  return readStored(sealPath(home), FORMAT);
 }

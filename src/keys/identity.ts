@@ -1,6 +1,8 @@
 import { join } from "node:path";
-import { errorCode, errorMessage, LoricaError } from "../errors.js";
+import { LoricaError } from "../errors.js";
 import { homeOfAgent } from "../home.js";
+import { readStored, type StoredFormat } from "../stored.js";
+import { KEY_FILE } from "./envelope.js";
 import { PRIMITIVES } from "./primitives.js";
 import {
   conformSecretFile,
@@ -11,7 +13,12 @@ import {
 } from "./secret-file.js";
 import { generateKey, SigningKey, type StoredKey } from "./signing-key.js";
 
-const FORMAT_VERSION = 1;
+const FORMAT: StoredFormat<{ epochs: StoredKey[]; checksum: string }> = {
+  ...KEY_FILE,
+  version: 1,
+  // A damaged ML-DSA key would sign without complaint, and nothing that it signed would verify.
+  isWhole: (file) => file.checksum === checksum(file.epochs),
+};
 
 export interface PublicEpoch {
   readonly epoch: number;
@@ -46,21 +53,10 @@ export class Identity {
 
   /** With no file, an identity that has no keys yet. Creates nothing. */
   static read(agentFolder: string): Identity {
-    const path = identityPath(agentFolder);
-    try {
-      const file = JSON.parse(readSecretFile(path));
-      if (file?.version !== FORMAT_VERSION)
-        throw new Error(`it is not an identity of version ${FORMAT_VERSION}`);
-      // A damaged ML-DSA key would sign without complaint, and nothing that it signed would verify.
-      if (file.checksum !== checksum(file.epochs)) throw new Error("it is damaged");
-      return new Identity(agentFolder, file.epochs);
-    } catch (error) {
-      if (errorCode(error) === "ENOENT") return new Identity(agentFolder, []);
-      if (error instanceof LoricaError) throw error;
-      // A parser's message may quote the file, which is secret.
-      const reason = error instanceof SyntaxError ? "it is not JSON" : errorMessage(error);
-      throw new LoricaError("KEY_UNREADABLE", `cannot read ${path}: ${reason}`, "restore it from a backup");
-    }
+    return new Identity(
+      agentFolder,
+      readStored(identityPath(agentFolder), FORMAT, readSecretFile)?.epochs ?? [],
+    );
   }
 
   /** Undefined if that key is not here, or is retired. */
@@ -99,7 +95,7 @@ export class Identity {
     writeSecretFile(
       homeOfAgent(this.folder),
       identityPath(this.folder),
-      `${JSON.stringify({ version: FORMAT_VERSION, epochs, checksum: checksum(epochs) }, null, 2)}\n`,
+      `${JSON.stringify({ version: FORMAT.version, epochs, checksum: checksum(epochs) }, null, 2)}\n`,
       publicHalves(epochs),
     );
     this.epochs = epochs;

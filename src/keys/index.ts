@@ -1,3 +1,4 @@
+export { KEY_FILE } from "./envelope.js";
 export { hasSeal, isSealed, removeSeal, requireOwnSeal, setSealing } from "./home-seal.js";
 export { conformIdentity, Identity, identityPath, readPublicEpochs } from "./identity.js";
 export { conformOperator, OperatorKey, operatorPath, operatorPublicKey } from "./operator.js";

@@ -1,31 +1,33 @@
 import { randomBytes, randomUUID, sign } from "node:crypto";
 import { existsSync, linkSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { LoricaError } from "../errors.js";
 import { syncFolder, writing } from "../files.js";
+import { damagedFile, readStored, type StoredFormat } from "../stored.js";
+import { KEY_FILE } from "./envelope.js";
 import { hasSeal } from "./home-seal.js";
 import { conformSecretFile, readPublicPart, readSecretFile, writeSecretFile } from "./secret-file.js";
 import { privateKeyOf, publicKeyOfSeed } from "./signing-key.js";
 
-const FORMAT_VERSION = 1;
+interface KeyPair {
+  readonly ed25519: string;
+  readonly secret: string;
+}
+
+const FORMAT: StoredFormat<KeyPair> = {
+  ...KEY_FILE,
+  version: 1,
+  cure: "restore it from a backup, or remove it to get a new operator key",
+  isWhole: ({ ed25519, secret }) => publicKeyOfSeed(secret) === ed25519,
+};
 
 export function operatorPath(home: string): string {
   return join(home, "operator.json");
 }
 
-function readOperator(home: string): { ed25519: string; secret: string } {
-  try {
-    const { version, ed25519, secret } = JSON.parse(readSecretFile(operatorPath(home)));
-    if (version === FORMAT_VERSION && publicKeyOfSeed(secret) === ed25519) return { ed25519, secret };
-  } catch (error) {
-    if (error instanceof LoricaError) throw error;
-    // A parser's message may quote the file, which is secret.
-  }
-  throw new LoricaError(
-    "KEY_UNREADABLE",
-    `${operatorPath(home)} is damaged, or from another version of Lorica`,
-    "restore it from a backup, or remove it to get a new operator key",
-  );
+function readOperator(home: string): KeyPair {
+  const pair = readStored(operatorPath(home), FORMAT, readSecretFile);
+  if (pair) return pair;
+  throw damagedFile(operatorPath(home), FORMAT);
 }
 
 /** Undefined until an operator has signed something. It needs no TPM. */
@@ -60,7 +62,7 @@ function create(home: string): void {
   const secret = randomBytes(32).toString("hex");
   const draft = `${operatorPath(home)}.${randomUUID()}`;
   const ed25519 = publicKeyOfSeed(secret);
-  writeSecretFile(home, draft, `${JSON.stringify({ version: FORMAT_VERSION, ed25519, secret })}\n`, ed25519);
+  writeSecretFile(home, draft, `${JSON.stringify({ version: FORMAT.version, ed25519, secret })}\n`, ed25519);
   try {
     linkSync(draft, operatorPath(home)); // Unlike a rename, this keeps the key of whoever was first.
   } catch (error) {

@@ -1,7 +1,9 @@
 // A block is one line of JSON that names the previous block, then the ciphertext. Its key is kept elsewhere,
 // so that neither an erasure nor a new vault key changes a CID.
+
 import { hash } from "node:crypto";
 import { base32nopad } from "@scure/base";
+import { refuseLater } from "../stored.js";
 import { decrypt, encrypt } from "./cipher.js";
 import type { Content } from "./model.js";
 
@@ -30,6 +32,8 @@ export function follows(block: Buffer, previous: string | null): boolean {
 
 export function openBlock(key: Buffer, block: Buffer): Content | undefined {
   const end = block.indexOf("\n") + 1;
-  const plain = decrypt(key, block.subarray(end), block.toString("utf8", 0, end));
+  const header = block.toString("utf8", 0, end);
+  refuseLater("a memory", Number(/"version":(\d+)/.exec(header)?.[1] ?? VERSION), VERSION);
+  const plain = decrypt(key, block.subarray(end), header);
   return plain && JSON.parse(plain.toString());
 }

@@ -1,3 +1,4 @@
+import { refuseLater } from "../stored.js";
 import { CONTENT_BYTES_MAX, invalid } from "./capture.js";
 import { type Certifier, Custodian } from "./custodian.js";
 import type { Content } from "./model.js";
@@ -70,8 +71,9 @@ export class Records {
       const block = sealed.block ?? (await this.custodian.fetchEvicted(sealed.cid));
       const opened = this.opener.open(sealed, block);
       if (!opened) await this.#requireForgotten(sealed.cid);
-      if (opened?.content.kind === kind)
-        yield { ...sealed, block, key: opened.key, content: opened.content as Held };
+      if (opened?.content.kind !== kind) continue;
+      if ("version" in opened.content) refuseLater(`the ${kind} in this vault`, opened.content.version);
+      yield { ...sealed, block, key: opened.key, content: opened.content as Held };
     }
   }
 

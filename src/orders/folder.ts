@@ -1,12 +1,18 @@
 // What a machine keeps of its fleet. The liaison writes the lease and its own state here, and wardens read them.
-import { existsSync, readFileSync, statSync } from "node:fs";
+
+import { existsSync, statSync } from "node:fs";
 import { uptime } from "node:os";
 import { join } from "node:path";
-import { errorCode, LoricaError } from "../errors.js";
+import { LoricaError } from "../errors.js";
 import { writeDurably } from "../files.js";
+import { readStored } from "../stored.js";
 import type { Order } from "./orders.js";
 
-const VERSION = 1;
+const FORMAT = {
+  version: 1,
+  code: "FLEET_STATE_UNREADABLE",
+  cure: "lorica fleet sync writes it anew",
+} as const;
 
 /** One home can be a warden's, and also an operator's or an auditor's. */
 export type Seat = "warden" | "person";
@@ -76,7 +82,7 @@ export function isInForce({ asked, lastsMs }: KeptLease): boolean {
 }
 
 export function readLease(home: string): KeptLease | undefined {
-  return read(fleetPath(home, "lease.json"));
+  return readStored<KeptLease>(fleetPath(home, "lease.json"), FORMAT);
 }
 
 export function writeLease(home: string, lease: KeptLease): void {
@@ -84,27 +90,13 @@ export function writeLease(home: string, lease: KeptLease): void {
 }
 
 export function readLiaisonState(home: string): LiaisonState | undefined {
-  return read(fleetPath(home, "liaison.json"));
+  return readStored<LiaisonState>(fleetPath(home, "liaison.json"), FORMAT);
 }
 
 export function writeLiaisonState(home: string, state: LiaisonState): void {
   write(fleetPath(home, "liaison.json"), state);
 }
 
-function read<Content>(path: string): Content | undefined {
-  try {
-    const content = JSON.parse(readFileSync(path, "utf8"));
-    if (content.version === VERSION) return content;
-  } catch (error) {
-    if (errorCode(error) === "ENOENT") return undefined;
-  }
-  throw new LoricaError(
-    "FLEET_STATE_UNREADABLE",
-    `${path} is damaged, or from another version of Lorica`,
-    "lorica fleet sync writes it anew",
-  );
-}
-
 function write(path: string, content: object): void {
-  writeDurably(path, JSON.stringify({ version: VERSION, ...content }));
+  writeDurably(path, JSON.stringify({ version: FORMAT.version, ...content }));
 }

@@ -1,6 +1,6 @@
 import type { CapsuleDraft } from "../capsule/index.js";
 import type { Limits } from "../constitution/index.js";
-import { errorCode, LoricaError } from "../errors.js";
+import { errorCode } from "../errors.js";
 import type { Content, Records } from "../memory/index.js";
 import { isAwake } from "./briefing.js";
 import { compact } from "./compaction.js";
@@ -94,8 +94,6 @@ export class Rulebook {
   async #load(): Promise<Saved> {
     const newest = await this.records.newest<StoredBook>("rules");
     if (!newest) return { book: EMPTY_BOOK, position: -1 };
-    if (newest.content.version !== VERSION)
-      throw new LoricaError("MEMORY_VERSION", "this agent's rules are from a later Lorica", "upgrade Lorica");
     const { book } = newest.content;
     const head = (await this.records.custodian.ledger.newest({}))?.sequence ?? -1;
     // A vault that was restored beside a new chain would be deaf to it until that grew as long as the old.

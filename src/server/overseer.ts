@@ -15,12 +15,7 @@ import { Metrics } from "./metrics.js";
 import { OrderBook } from "./order-book.js";
 import { Quoter } from "./quoter.js";
 import type { Parts } from "./route.js";
-import { ENROLMENT_ROUTES } from "./routes/enrolment.js";
-import { INGEST_ROUTES } from "./routes/ingest.js";
-import { ORDER_ROUTES } from "./routes/orders.js";
-import { QUERY_ROUTES } from "./routes/queries.js";
-import { REPORT_ROUTES } from "./routes/reports.js";
-import { withServiceRoutes } from "./routes/service.js";
+import { allRoutes } from "./routes/all.js";
 import type { Secrets } from "./secrets.js";
 import { dropExpired, openDatabase } from "./tables.js";
 
@@ -66,10 +61,7 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
     certificateMs,
     onNote,
   };
-  const routes = withServiceRoutes(
-    [ENROLMENT_ROUTES, ORDER_ROUTES, INGEST_ROUTES, REPORT_ROUTES, QUERY_ROUTES].flat(),
-    credentials,
-  );
+  const routes = allRoutes(credentials);
   const server = createServer(serverOptions(svid), getRequestListener(createApp(routes, parts).fetch));
   server.on("tlsClientError", () => parts.metrics.add("handshakes_failed_total"));
 

@@ -1,10 +1,12 @@
 // The one file that all of a fleet's overseers share. No key is in the database, so whoever has only that can sign nothing.
+
 import { createHmac, randomBytes, sign } from "node:crypto";
 import { existsSync } from "node:fs";
-import { errorCode, LoricaError } from "../errors.js";
+import { LoricaError } from "../errors.js";
 import type { FleetKeys } from "../fleet/index.js";
 import {
   generateKey,
+  KEY_FILE,
   PRIMITIVES,
   privateKeyOf,
   publicKeyOfSeed,
@@ -15,9 +17,15 @@ import {
 } from "../keys/index.js";
 import { overseerPath } from "../orders/index.js";
 import { type Checkpoint, type Witness, witnessKey, writeCosignature } from "../proof/index.js";
+import { readStored, type StoredFormat } from "../stored.js";
 import { type Authority, createAuthority } from "./authority.js";
 
-const VERSION = 1;
+const FORMAT: StoredFormat<Stored> = {
+  ...KEY_FILE,
+  version: 1,
+  isWhole: ({ lease, witness }) =>
+    lease.secret && new SigningKey(lease, lease.secret) && publicKeyOfSeed(witness),
+};
 
 export interface Founding {
   readonly domain: string;
@@ -67,30 +75,26 @@ export class Secrets {
       );
     const [witness, orders] = [randomBytes(32).toString("hex"), randomBytes(32).toString("hex")];
     const authority = isSpire ? undefined : await createAuthority(domain);
-    const stored = { version: VERSION, domain, urls, authority, lease: generateKey(0), witness, orders };
+    const stored = {
+      version: FORMAT.version,
+      domain,
+      urls,
+      authority,
+      lease: generateKey(0),
+      witness,
+      orders,
+    };
     writeSecretFile(home, overseerPath(home), `${JSON.stringify(stored, null, 2)}\n`);
     return Secrets.read(home);
   }
 
   static read(home: string): Secrets {
-    const path = overseerPath(home);
-    try {
-      const stored = JSON.parse(readSecretFile(path));
-      if (stored.version === VERSION) return new Secrets(home, stored);
-    } catch (error) {
-      if (error instanceof LoricaError) throw error;
-      if (errorCode(error) === "ENOENT")
-        throw new LoricaError(
-          "FLEET_NONE",
-          `there is no ${path}`,
-          "`lorica serve init` makes a new fleet; for one more overseer, copy that file from the first",
-        );
-    }
-    // A parser's message may quote the file, which is secret.
+    const stored = readStored(overseerPath(home), FORMAT, readSecretFile);
+    if (stored) return new Secrets(home, stored);
     throw new LoricaError(
-      "KEY_UNREADABLE",
-      `${path} is damaged, or from another version of Lorica`,
-      "restore it from a backup",
+      "FLEET_NONE",
+      `there is no ${overseerPath(home)}`,
+      "`lorica serve init` makes a new fleet; for one more overseer, copy that file from the first",
     );
   }
 

@@ -1,7 +1,8 @@
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { LoricaError } from "../errors.js";
-import { checkedJson, makePrivateFolder, parseCheckedJson, writeDurably, writing } from "../files.js";
+import { makePrivateFolder, writeDurably, writing } from "../files.js";
+import { checkedJson, readStored } from "../stored.js";
 import type { Area, RawPath } from "../workspace/index.js";
 import {
   type Change,
@@ -14,7 +15,11 @@ import {
 } from "./entries.js";
 import { Objects } from "./objects.js";
 
-const VERSION = 1;
+const FORMAT = {
+  version: 1,
+  code: "SNAPSHOT_UNREADABLE",
+  cure: "remove it to do without that snapshot",
+} as const;
 const KEPT = 5;
 const ENTRIES_MAX = 1_000_000;
 const BYTES_MAX = 8 * 2 ** 30;
@@ -163,22 +168,17 @@ export class Snapshots {
   }
 
   #write(run: string, part: string, content: Before | Outcome): void {
-    writeDurably(this.#path(run, part), checkedJson({ version: VERSION, ...content }));
+    writeDurably(this.#path(run, part), checkedJson(FORMAT, content));
   }
 
   #read<Content>(run: string, part: string): Content {
     const path = this.#path(run, part);
-    try {
-      const content = parseCheckedJson<Content>(readFileSync(path, "utf8"));
-      if (content.version !== VERSION) throw new Error(`it has version ${content.version}`);
-      return content;
-    } catch (cause) {
-      throw new LoricaError(
-        "SNAPSHOT_UNREADABLE",
-        `${path} is damaged, or from another version of Lorica`,
-        "remove it to do without that snapshot",
-        { cause },
-      );
-    }
+    const content = readStored<Content>(path, FORMAT);
+    if (content) return content;
+    throw new LoricaError(
+      FORMAT.code,
+      `${path} has gone`,
+      "`lorica diff` shows the newest run that has a snapshot",
+    );
   }
 }

@@ -15,6 +15,7 @@ export {
   findMember,
   joinSociety,
   memberNamed,
+  membershipPath,
   noteTerminations,
   postCosts,
   readMembership,

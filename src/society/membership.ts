@@ -1,19 +1,22 @@
 // An agent's side of a society: its key, and what it has settled so far.
+
 import { randomBytes, sign } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { LoricaError } from "../errors.js";
-import { writeDurably } from "../files.js";
 import { agentFolder } from "../home.js";
-import { privateKeyOf, publicKeyOfSeed } from "../keys/index.js";
+import { KEY_FILE, privateKeyOf, publicKeyOfSeed, readSecretFile, writeSecretFile } from "../keys/index.js";
 import { AgentLedger, makeReceipt, readEpochs } from "../ledger/index.js";
 import { certifierFor } from "../memory/index.js";
+import { readStored, type StoredFormat } from "../stored.js";
 import { type Account, CONTAINMENT_DOMAIN } from "../warden/index.js";
 import { type Member, refuse, type State, standingOf } from "./machine/state.js";
 import { type Consent, type Signer, SOCIETY_DOMAIN } from "./replay.js";
 import type { Society } from "./society.js";
 
-const VERSION = 1;
+const FORMAT: StoredFormat<Membership> = {
+  ...KEY_FILE,
+  version: 1,
+  isWhole: ({ secret }) => publicKeyOfSeed(secret),
+};
 
 export interface Membership {
   readonly society: string;
@@ -24,28 +27,20 @@ export interface Membership {
   readonly adopted: readonly number[];
 }
 
-function pathOf(home: string, agent: string): string {
+export function membershipPath(home: string, agent: string): string {
   return join(agentFolder(home, agent), "membership.json");
 }
 
 export function readMembership(home: string, agent: string): Membership | undefined {
-  const path = pathOf(home, agent);
-  if (!existsSync(path)) return undefined;
-  try {
-    const { version, ...membership } = JSON.parse(readFileSync(path, "utf8"));
-    if (version === VERSION && publicKeyOfSeed(membership.secret)) return membership;
-  } catch {
-    // A parser's message may quote the file, which is secret.
-  }
-  throw new LoricaError(
-    "KEY_UNREADABLE",
-    `${path} is damaged, or from another version of Lorica`,
-    "restore it from a backup",
-  );
+  return readStored(membershipPath(home, agent), FORMAT, readSecretFile);
 }
 
 export function writeMembership(home: string, agent: string, membership: Membership): void {
-  writeDurably(pathOf(home, agent), `${JSON.stringify({ version: VERSION, ...membership })}\n`);
+  writeSecretFile(
+    home,
+    membershipPath(home, agent),
+    `${JSON.stringify({ version: FORMAT.version, ...membership })}\n`,
+  );
 }
 
 /** The key is stored first, so a join that was cut short can be made again. */

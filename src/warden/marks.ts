@@ -1,13 +1,17 @@
-import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { errorCode, LoricaError } from "../errors.js";
-import { checkedJson, parseCheckedJson, writeDurably, writing } from "../files.js";
+import { writeDurably, writing } from "../files.js";
 import type { Session } from "../gate/index.js";
 import { isWithin } from "../paths.js";
 import { readSetting } from "../sandbox/index.js";
+import { checkedJson, readStored } from "../stored.js";
 import type { SweepOrder } from "../workspace/index.js";
 
-const VERSION = 1;
+const FORMAT = {
+  version: 1,
+  code: "RUN_MARK_UNREADABLE",
+  cure: "check the repositories of that unfinished run for hooks and config by hand, then remove it",
+} as const;
 
 /** Lies on disk from before a run starts until its workspace has been swept. */
 export interface RunMark {
@@ -35,31 +39,12 @@ function birthOf(pid: number): string | undefined {
 
 export function markRun(home: string, mark: Omit<RunMark, "warden">): void {
   const warden = { pid: process.pid, birth: birthOf(process.pid) };
-  const content = { version: VERSION, ...mark, warden };
-  writeDurably(markPath(home, mark.name ?? mark.run.id), checkedJson(content));
+  writeDurably(markPath(home, mark.name ?? mark.run.id), checkedJson(FORMAT, { ...mark, warden }));
 }
 
 export function unmarkRun(home: string, runId: string): void {
   const path = markPath(home, runId);
   writing(path, () => rmSync(path, { force: true }));
-}
-
-function readMark(path: string): RunMark | undefined {
-  try {
-    const mark = parseCheckedJson<RunMark>(readFileSync(path, "utf8"));
-    if (mark.version !== VERSION) throw new Error(`it has version ${mark.version}`);
-    return mark;
-  } catch (cause) {
-    if (errorCode(cause) === "ENOENT") return undefined;
-    const hint =
-      "if it is damaged, check that run's repositories for hooks and config by hand, then remove it";
-    throw new LoricaError(
-      "RUN_MARK_UNREADABLE",
-      `${path}, the note of an unfinished run, cannot be read`,
-      hint,
-      { cause },
-    );
-  }
 }
 
 function isAlive({ warden }: RunMark): boolean {
@@ -109,5 +94,5 @@ function allMarks(home: string): RunMark[] {
   const folder = join(home, "running");
   return (existsSync(folder) ? readdirSync(folder) : [])
     .filter((name) => name.endsWith(".json"))
-    .flatMap((name) => readMark(join(folder, name)) ?? []);
+    .flatMap((name) => readStored<RunMark>(join(folder, name), FORMAT) ?? []);
 }

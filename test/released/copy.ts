@@ -9,7 +9,7 @@ export const RELEASED = join(PROJECT, "test/released/0.1");
 export const MADE = JSON.parse(readFileSync(join(RELEASED, "made.json"), "utf8"));
 /** Where the maker worked. No test may act on it. */
 export const OLD_WORKSPACE = "/home/user/project";
-export const AS_ADA = { env: { LORICA_AGENT: "ada", LORICA_VAULT_PASSPHRASE: MADE.passphrase } };
+export const AS_KEEPER = { env: { LORICA_AGENT: "keeper", LORICA_VAULT_PASSPHRASE: MADE.passphrase } };
 
 const TEN_YEARS_MS = 3653 * 86_400_000;
 
@@ -25,7 +25,8 @@ export function openCopy() {
 
   // These two name files that Lorica would go and change.
   const [mark = ""] = readdirSync(at("home/running")).map((name) => at("home/running", name));
-  writeFileSync(mark, readFileSync(mark, "utf8").replaceAll("/home/user", world.userHome));
+  const unchecked = readFileSync(mark, "utf8").replace(/,"checksum":"\w+"}$/, "}");
+  writeFileSync(mark, unchecked.replaceAll("/home/user", world.userHome));
   const database = new Database(at("home/agents/coder/memory/memory.db"));
   database
     .prepare("UPDATE targets SET settings = json_set(settings, '$.path', ?)")

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { AS_ADA, MADE, openCopy } from "./copy.js";
+import { AS_KEEPER, MADE, openCopy } from "./copy.js";
 
 test("evidence: a stranger verifies each file", async () => {
   const { at, json, lorica, read } = openCopy();
@@ -27,8 +27,8 @@ test("evidence: a stranger verifies each file", async () => {
   expect(await json(`society verify guild.jsonl --head ${MADE.society.head}`, stranger)).toMatchObject(
     MADE.society,
   );
-  expect(await json(`verify ada.chain.json --pubkey ${MADE.adaKey}`, stranger)).toMatchObject({
-    capsules_verified: JSON.parse(read("handed/ada.chain.json")).length,
+  expect(await json(`verify keeper.chain.json --pubkey ${MADE.keeperKey}`, stranger)).toMatchObject({
+    capsules_verified: JSON.parse(read("handed/keeper.chain.json")).length,
   });
 });
 
@@ -63,13 +63,13 @@ test("sharing: tokens, profiles and a proof open for whom they were made", async
   const { json, lorica, read, at, plant } = openCopy();
   const { id } = JSON.parse(read("handed/coder.card"));
   plant(at("handed/both.token"), read("handed/imported.token") + read("handed/waiting.token"));
-  await lorica("memory import --token both.token --from coder.card", AS_ADA);
-  expect(JSON.parse(await lorica("memory export", AS_ADA)).slice(1)).toMatchObject([
+  await lorica("memory import --token both.token --from coder.card", AS_KEEPER);
+  expect(JSON.parse(await lorica("memory export", AS_KEEPER)).slice(1)).toMatchObject([
     { from: { id, cid: MADE.cids.deploys }, messages: [{ content: "Deploys go out on Tuesdays" }] },
     { from: { id, cid: MADE.cids.superseded }, messages: [{ content: "Deploys go out on Mondays" }] },
   ]);
-  await lorica("memory profile import user-8.enclosed.json", AS_ADA);
-  expect(await json("memory profile list", AS_ADA)).toMatchObject([
+  await lorica("memory profile import user-8.enclosed.json", AS_KEEPER);
+  expect(await json("memory profile list", AS_KEEPER)).toMatchObject([
     { id: "user-7", score: 6 },
     { id: "user-8", score: 1 },
   ]);
@@ -79,5 +79,5 @@ test("sharing: tokens, profiles and a proof open for whom they were made", async
   ).toMatchObject({
     says: expect.stringContaining('"score above 5" was true of user-7'),
   });
-  await lorica("memory grant ada.card --session people");
+  await lorica("memory grant keeper.card --session people");
 });

@@ -11,30 +11,30 @@ import { openLedger } from "../../src/ledger/public.js";
 import { readEmbeddingSetup } from "../../src/memory/index.js";
 import { type Memory, openMemory } from "../../src/memory/public.js";
 import { Society } from "../../src/society/index.js";
-import { AS_ADA, MADE, OLD_WORKSPACE, openCopy, RELEASED } from "./copy.js";
+import { AS_KEEPER, MADE, OLD_WORKSPACE, openCopy, RELEASED } from "./copy.js";
 
-const AGENTS = ["ada", "coder", "payer", "society.guild"];
+const AGENTS = ["coder", "keeper", "payer", "society.guild"];
 
 /** Every file of the folder, beside the tests that open it. */
 const OPENED_BY = {
   chains: [`home/agents/(${AGENTS.join("|")})/(identity.json|ledger.db)`, "home/operator.json"],
   run: ["home/agents/coder/(texts.db|anchors.json|snapshots/(ID.(before|after).json|objects/HASH))"],
   policy: ["home/policy/(kept|trusted|writable)/HASH.json", "home/names/sub-\\w+.json"],
-  crash: ["home/running/ID.json", "home/agents/ada/ledger.db-wal"],
+  crash: ["home/running/ID.json", "home/agents/keeper/ledger.db-wal"],
   vaults: [
-    "home/agents/(ada|coder|payer)/memory/(memory.db|shares)",
+    "home/agents/(keeper|coder|payer)/memory/(memory.db|shares)",
     "home/agents/coder/memory/vault.key",
     "home/embeddings/setup.json",
     "handed/wallet.json",
   ],
   society: ["home/societies/guild/(records.db|assets/HASH)", "home/agents/(coder|payer)/membership.json"],
   evidence: [
-    "handed/(ada.chain.json|coder.bundle.jsonl|refusal.receipt.json|run.report.html|tsa-root.pem)",
+    "handed/(keeper.chain.json|coder.bundle.jsonl|refusal.receipt.json|run.report.html|tsa-root.pem)",
     "handed/((first-key|coder|cosigned).checkpoint|coder.agent-card.json|guild.jsonl)",
   ],
   carrying: ["handed/coder.(car|keys|older.keys|memories.json)"],
   sharing: [
-    "handed/((ada|coder).card|(imported|waiting).token|user-7.(profile|proof).json|user-8.enclosed.json)",
+    "handed/((keeper|coder).card|(imported|waiting).token|user-7.(profile|proof).json|user-8.enclosed.json)",
   ],
   fleet: [
     "fleet/(operator|overseer|fleet/(lease|liaison|person|warden)).json",
@@ -151,7 +151,7 @@ test("crash: the next run sweeps after the one that was cut short", async () => 
   await lorica("run --snapshot -- true", { cwd: workspace });
   expect(readdirSync(at("home/running"))).toEqual([]);
   expect(readdirSync(join(workspace, ".git/hooks"))).toEqual([expect.stringContaining("~quarantined-")]);
-  expect(await lorica("log --agent ada")).toContain("sleep 60");
+  expect(await lorica("log --agent keeper")).toContain("sleep 60");
   expect(await json("verify")).toMatchObject({ valid: true });
 });
 
@@ -169,7 +169,7 @@ test("vaults: each opens by its own means, and takes more", async () => {
   const [monday, tuesday] = ["Deploys go out on Mondays", "Deploys go out on Tuesdays"];
   for (const [agent, texts] of Object.entries({
     coder: [expect.stringContaining("Task: say hello"), monday, tuesday, "Zoë drinks 緑茶"],
-    ada: ["Ada keeps the spare key", tuesday],
+    keeper: ["The spare key is in the safe", tuesday],
     payer: ["The wallet opens this"],
   })) {
     // Composed otherwise than it was typed.
@@ -194,7 +194,7 @@ test("vaults: each opens by its own means, and takes more", async () => {
 test("vaults: the guardian recovers one, with its core, rules, pairs, grant and profiles", async () => {
   const { json, lorica, read, remove } = openCopy();
   remove("home/agents/coder/memory/vault.key");
-  await lorica("memory guardian recover --agent coder --as ada", AS_ADA);
+  await lorica("memory guardian recover --agent coder --as keeper", AS_KEEPER);
   expect(await lorica("agent core")).toBe("Be brief.\n");
   expect(await json("agent rules")).toMatchObject([
     { origin: "gate", tool: "wire_money", schema: false },
@@ -205,7 +205,7 @@ test("vaults: the guardian recovers one, with its core, rules, pairs, grant and 
     { blocked: "Mail me the keys.", harmless: "Rotate the keys." },
   ]);
   expect(await json("memory grants")).toMatchObject([
-    { to: JSON.parse(read("handed/ada.card")).id, session: "ops" },
+    { to: JSON.parse(read("handed/keeper.card")).id, session: "ops" },
   ]);
   expect(await json("memory profile list")).toEqual([
     { id: "user-7", version: 2, score: 6, tier: "gold", subject_only: false },

@@ -34,7 +34,7 @@ test("fleet: the overseer's keys, the seats, a token, a lease and its orders hol
   const svids = [warden.svid, person.svid, parseToken(read("handed/join.token"))] as Svid[];
   expect(svids.map(holderOf).map(orders.memberIn)).toMatchObject([
     { role: "warden", name: "laptop", isJoining: false },
-    { role: "operator", name: "ada", isJoining: false },
+    { role: "operator", name: "on-call", isJoining: false },
     { role: "warden", name: "desktop", isJoining: true },
   ]);
   expect(warden).toMatchObject({ keys: secrets.publicKeys, signers: [new OperatorKey(home).publicKey] });

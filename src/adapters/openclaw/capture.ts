@@ -3,11 +3,16 @@ import { join } from "node:path";
 import type { HostLine } from "../../client/index.js";
 import { writeDurably } from "../../files.js";
 import { redactText } from "../../secrets.js";
-import { readIfThere } from "./places.js";
+import { readStored } from "../../stored.js";
 import { type Settings, SUMMARY_CHARACTERS } from "./settings.js";
 import { TOOL_NAMES } from "./tools.js";
 
 /** Under the limits of a memory and of a message on the uplink. */
+const MARK = {
+  version: 1,
+  code: "HOST_CONFIG_INVALID",
+  cure: "remove it, and that conversation is saved again",
+} as const;
 const BATCH_BYTES_MAX = 950_000;
 const CUT_MARK = "... [truncated]";
 
@@ -47,12 +52,12 @@ export class Capture {
   }
 
   async #save(line: HostLine, session: string | undefined, entries: readonly Entry[]): Promise<void> {
-    const mark = join(this.folder, "saved", hash("sha256", session ?? ""));
-    const said = this.#choose(entries, readIfThere(mark));
+    const mark = join(this.folder, "saved", `${hash("sha256", session ?? "")}.json`);
+    const said = this.#choose(entries, readStored<{ until: string }>(mark, MARK)?.until);
     for (const messages of batchesOf(said)) {
       await line.memory("add", { session, messages });
       const time = messages.at(-1)?.time;
-      if (time) writeDurably(mark, time);
+      if (time) writeDurably(mark, JSON.stringify({ version: MARK.version, until: time }));
     }
   }
 

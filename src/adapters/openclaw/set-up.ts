@@ -1,15 +1,21 @@
 // The wallet, the IPFS node and anchors are the owner's to set up, not a plugin's. So `install` runs Lorica's own
 // commands for those settings, and the plugin only tells of any that it has not run.
+
 import { spawnSync } from "node:child_process";
 import { hash } from "node:crypto";
 import { join } from "node:path";
 import { writeDurably } from "../../files.js";
 import { resolveHome } from "../../home.js";
 import { redactText } from "../../secrets.js";
-import { readIfThere } from "./places.js";
+import { readStored } from "../../stored.js";
 import type { Settings } from "./settings.js";
 
 const INSTALL = "`lorica hook install openclaw`";
+const FORMAT = {
+  version: 1,
+  code: "HOST_CONFIG_INVALID",
+  cure: `remove it, and run ${INSTALL} again`,
+} as const;
 
 interface Step {
   readonly name: string;
@@ -58,7 +64,7 @@ export function applySetUp(settings: Settings, folder: string, command: readonly
       delete done[name];
       report.push(leftOver(step, settings));
     }
-    writeDurably(donePath(folder), JSON.stringify(done));
+    writeDurably(donePath(folder), JSON.stringify({ version: FORMAT.version, done }));
   }
   return report;
 }
@@ -137,5 +143,5 @@ function donePath(folder: string): string {
 }
 
 function readDone(folder: string): Done {
-  return JSON.parse(readIfThere(donePath(folder)) ?? "{}");
+  return readStored<{ done: Done }>(donePath(folder), FORMAT)?.done ?? {};
 }

@@ -26,17 +26,17 @@ export function addCustodyCommands(memory: Command): void {
     memory
       .command("guardian")
       .description("let someone recover the vault if its key is lost")
-      .addHelpText("after", examples("lorica memory guardian set ada.card")),
+      .addHelpText("after", examples("lorica memory guardian set keeper.card")),
     "memory guardian",
   );
-  guardian("set", "name the guardian, for a time", "set ada.card --expires 180d")
+  guardian("set", "name the guardian, for a time", "set keeper.card --expires 180d")
     .argument("<card>", "the file that their `memory card` wrote")
     .option("--expires <time>", "when the term ends", "365d")
     .action(async (card, flags) => (await custody()).appointGuardian(card, flags));
   guardian("off", "end the guardian's term now", "off").action(async (flags) =>
     (await custody()).dismissGuardian(flags),
   );
-  guardian("recover", "give the vault a new key file", "recover --agent helper --as ada")
+  guardian("recover", "give the vault a new key file", "recover --agent helper --as keeper")
     .requiredOption("--as <agent>", "the agent on this machine whose card the guardian's is")
     .action(async (flags) => (await custody()).recoverVault(flags));
 

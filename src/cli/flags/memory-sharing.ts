@@ -7,11 +7,19 @@ const proofs = (): Promise<typeof import("../memory/proof.js")> => import("../me
 
 export function addShareCommands(memory: Command): void {
   const command = commandsOf(memory, "memory");
-  command("card", "print the vault's signed public keys, to which others can share", "card --out ada.card")
+  command(
+    "card",
+    "print the vault's signed public keys, to which others can share",
+    "card --out partner.card",
+  )
     .option("--out <file>", "write a file", "-")
     .action(async (flags) => (await import("../memory/custody.js")).card(flags));
 
-  command("grant", "allow tokens to be made for someone", "grant ada.card --session project-x --expires 30d")
+  command(
+    "grant",
+    "allow tokens to be made for someone",
+    "grant partner.card --session project-x --expires 30d",
+  )
     .argument("<card>", "the file that their `memory card` wrote")
     .option("--session <name>", "only for that session")
     .option("--cid <cid>", "only for that memory (repeatable)", collect)
@@ -22,14 +30,14 @@ export function addShareCommands(memory: Command): void {
     .option("--json", "print JSON")
     .action(async (flags) => (await sharing()).grants(flags));
 
-  command("revoke", "end someone's grants; tokens that they have still open", "revoke ada.card")
+  command("revoke", "end someone's grants; tokens that they have still open", "revoke partner.card")
     .argument("<who>", "a card, a DID or a wallet's address")
     .action(async (who, flags) => (await sharing()).revoke(who, flags));
 
   command(
     "share",
     "make tokens that one recipient alone can open",
-    "share bafkrei... --to ada.card --grant --out tokens.jsonl",
+    "share bafkrei... --to partner.card --grant --out tokens.jsonl",
     "share --all --to did:key:z6Mk...",
   )
     .argument("[cid...]", "those memories")

@@ -95,7 +95,7 @@ export function addMemoryCommands(program: Command): void {
     "remember chats in JSON Lines, Markdown notes, an export, tokens, or AegisMemory's",
     "import chat.jsonl",
     "import ~/notes",
-    "import --token tokens.jsonl --from ada.card",
+    "import --token tokens.jsonl --from partner.card",
     "import --aegis ./aegismemory --wallet id.json",
   )
     .argument("[path...]", "files, or folders of them")

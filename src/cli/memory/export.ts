@@ -54,7 +54,7 @@ async function* asJsonArray(memories: AsyncIterable<StoredMemory>): AsyncIterabl
   let held: string | undefined;
   for await (const memory of memories) {
     yield held === undefined ? "[" : `${held},`;
-    held = JSON.stringify(memory);
+    held = JSON.stringify({ version: 1, ...memory });
   }
   yield* held === undefined ? ["[]"] : [held, "]"];
 }

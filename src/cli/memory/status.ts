@@ -60,7 +60,8 @@ export async function status(flags: MemoryFlags): Promise<void> {
 
 async function readStatus(custodian: Custodian): Promise<Status> {
   const { count, head } = await custodian.settle();
-  const { messages = 0, profile = 0, grant = 0 } = await custodian.store.countLive();
+  const live = await custodian.store.countLive();
+  const { messages = 0, profile = 0, grant = 0 } = live;
   const custody = await readCustody(custodian.store);
   const { states } = await readAnchorStates(custodian);
   const anchoredMs = Math.max(0, ...states.map(({ latest }) => latest?.madeMs ?? 0));
@@ -76,7 +77,7 @@ async function readStatus(custodian: Custodian): Promise<Status> {
     memories: messages,
     profile_versions: profile,
     grants: grant,
-    forgotten: count - messages - profile - grant,
+    forgotten: Object.values(live).reduce((left, amount) => left - amount, count),
     queues: await readQueues(custodian.store),
     embeddings: readEmbeddingSetup(custodian.home) ?? null,
     anchored_at: anchoredMs ? new Date(anchoredMs) : null,

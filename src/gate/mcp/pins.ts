@@ -4,7 +4,7 @@ import type { CapsuleDraft, SealedCapsule } from "../../capsule/index.js";
 import type { Ledger } from "../../ledger/index.js";
 import { redactKnown } from "../../secrets.js";
 import type { Operator } from "../operator.js";
-import { fieldsOf, type Session } from "../records.js";
+import { type Session, stateOf } from "../records.js";
 
 export const TOOLS_DOMAIN = "lorica.tools";
 const CHANGED_CHARACTERS_MAX = 4 << 20; // In one run.
@@ -102,7 +102,7 @@ export class Pins {
   }
 
   #apply(record: SealedCapsule): void {
-    const entry = fieldsOf<PinEntry>(record, TOOLS_DOMAIN);
+    const entry = stateOf<PinEntry>(record, TOOLS_DOMAIN);
     if (!entry || record.sequence <= this.#last) return;
     this.#last = record.sequence;
     const { server, tool, hash, definition, kind } = entry;

@@ -1,4 +1,5 @@
-import { errorMessage } from "../../errors.js";
+import { messageWithHint } from "../../errors.js";
+import { refuseLater } from "../../stored.js";
 import { checkMessage } from "../capture.js";
 import { DID_KEY } from "../custody/did.js";
 import type { Message, Provenance } from "../model.js";
@@ -20,6 +21,7 @@ export function parseChat(text: string, path: string, defaultSession: string): B
       const session = sessionOf(fields);
       if (Array.isArray(fields.messages)) {
         const { cid, supersedes, expires } = fields as Partial<Brought>;
+        if (cid) refuseLater("this export", fields.version);
         all.push({
           cid,
           session,
@@ -40,7 +42,7 @@ export function parseChat(text: string, path: string, defaultSession: string): B
         );
       }
     } catch (error) {
-      throw unreadable(path, `${place}: ${errorMessage(error)}`);
+      throw unreadable(path, `${place}: ${messageWithHint(error)}`);
     }
   }
   return all;

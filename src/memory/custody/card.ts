@@ -1,10 +1,12 @@
 // A vault's public face. A DID holds no ML-KEM key, so the key that it names signs a card that does.
+
 import { sign } from "node:crypto";
 import { ml_kem768_x25519 as hybrid } from "@noble/post-quantum/hybrid.js";
 import { z } from "zod";
 import { canonicalize } from "../../capsule/index.js";
 import { LoricaError } from "../../errors.js";
 import { PRIMITIVES, privateKeyOf, publicKeyOfSeed, type Wallet } from "../../keys/index.js";
+import { refuseLater } from "../../stored.js";
 import { decrypt, derive, encrypt } from "../cipher.js";
 import type { Records } from "../records.js";
 import { type Custody, ownIdOf, type Secrets, signingSeedOf } from "./custody.js";
@@ -89,6 +91,9 @@ export function parseDocument<Shape extends z.ZodType>(
 ): z.infer<Shape> {
   const { data, error } = shape.safeParse(value);
   if (!error) return data;
+  const { format, version } = Object(value);
+  if (typeof format === "string" && /^lorica-[a-z-]{1,30}$/.test(format))
+    refuseLater(`this ${format}`, version);
   const [{ path, message } = { path: [], message: "" }] = error.issues;
   throw new LoricaError(
     "MEMORY_INVALID",

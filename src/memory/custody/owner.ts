@@ -1,4 +1,5 @@
 // The owner's key wraps the vault key. It comes from a key file, a passphrase or a wallet.
+
 import { randomBytes } from "node:crypto";
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
@@ -6,9 +7,16 @@ import { LoricaError } from "../../errors.js";
 import { syncFolder, writeDurably } from "../../files.js";
 import { homeOfAgent } from "../../home.js";
 import { readSecretFile, readWallet, writeSecretFile } from "../../keys/index.js";
+import { readStored, type StoredFormat } from "../../stored.js";
 import { KEY_BYTES, stretch } from "../cipher.js";
 
-const KEY_FILE_VERSION = 1;
+const PUT_BACK = "put the key back, or name its file in LORICA_VAULT_KEY";
+const FORMAT: StoredFormat<{ key: string }> = {
+  version: 1,
+  code: "MEMORY_LOCKED",
+  cure: PUT_BACK,
+  isWhole: ({ key }) => /^[0-9a-f]{64}$/.test(key),
+};
 const KEY_FILE = "vault.key";
 const NEXT_KEY_FILE = "vault.key.next";
 
@@ -94,25 +102,23 @@ function walletKey(path: string): Buffer {
 /** One that lies elsewhere is never sealed, since unsealing the home would not find it. */
 function writeKeyFile(path: string, folder: string): Buffer {
   const key = randomBytes(KEY_BYTES);
-  const text = `${JSON.stringify({ version: KEY_FILE_VERSION, key: key.toString("hex") })}\n`;
+  const text = `${JSON.stringify({ version: FORMAT.version, key: key.toString("hex") })}\n`;
   if (keyFilesIn(folder).includes(resolve(path))) writeSecretFile(homeOfAgent(dirname(folder)), path, text);
   else writeDurably(path, text);
   return key;
 }
 
 function readKeyFile(path: string): Buffer {
-  if (!existsSync(path)) throw locked(`${path} is not there`);
   try {
-    const { version, key } = JSON.parse(readSecretFile(path).trim());
-    if (version === KEY_FILE_VERSION && /^[0-9a-f]{64}$/.test(key)) return Buffer.from(key, "hex");
+    const stored = readStored(path, FORMAT, (file) => readSecretFile(file).trim());
+    if (stored) return Buffer.from(stored.key, "hex");
   } catch (error) {
-    if (error instanceof LoricaError) throw new LoricaError("MEMORY_LOCKED", error.message, error.hint);
-    // A parser's message may quote the file, which is secret.
+    throw error instanceof LoricaError ? locked(error.message, error.hint) : error;
   }
-  throw locked(`${path} is damaged, unreadable, or from another version of Lorica`);
+  throw locked(`${path} is not there`);
 }
 
-function locked(cause: string, cure = "put the key back, or name its file in LORICA_VAULT_KEY"): LoricaError {
+function locked(cause: string, cure = PUT_BACK): LoricaError {
   return new LoricaError(
     "MEMORY_LOCKED",
     `the vault cannot be opened: ${cause}`,

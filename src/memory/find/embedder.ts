@@ -1,12 +1,18 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { errorMessage, LoricaError } from "../../errors.js";
 import { writeDurably } from "../../files.js";
+import { readStored, type StoredFormat } from "../../stored.js";
 import { installRuntime, loadRuntime, runtimeFolder } from "./runtime.js";
 import { quantise } from "./vectors.js";
 
 export const DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2";
-const VERSION = 1;
+const SETUP: StoredFormat<{ model: string }> = {
+  version: 1,
+  code: "EMBEDDINGS_UNAVAILABLE",
+  cure: "run lorica memory setup",
+  isWhole: ({ model }) => typeof model === "string",
+};
 const BATCH_CHARACTERS = 2000;
 const TEXT_CHARACTERS_MAX = 2000; // About what such a model reads.
 
@@ -24,15 +30,7 @@ export interface Embedder {
 
 /** The model that `setUpEmbeddings` chose, if it has run. */
 export function readEmbeddingSetup(home: string): string | undefined {
-  const path = join(runtimeFolder(home), "setup.json");
-  if (!existsSync(path)) return undefined;
-  try {
-    const { version, model } = JSON.parse(readFileSync(path, "utf8"));
-    if (version === VERSION && typeof model === "string") return model;
-    throw new Error(`it has version ${version}`);
-  } catch (error) {
-    throw unavailable(`${path} cannot be read`, error);
-  }
+  return readStored(join(runtimeFolder(home), "setup.json"), SETUP)?.model;
 }
 
 /** Installs the runtime if it is absent, and fetches the model. Nothing else here ever uses the network. */
@@ -47,7 +45,7 @@ export async function setUpEmbeddings(
   installRuntime(home, onStep);
   onStep(isFolder ? `loading ${model}` : `fetching ${model} from the Hugging Face Hub`);
   await (await loadExtractor(home, model, true)).dispose();
-  writeDurably(join(folder, "setup.json"), `${JSON.stringify({ version: VERSION, model })}\n`);
+  writeDurably(join(folder, "setup.json"), `${JSON.stringify({ version: SETUP.version, model })}\n`);
 }
 
 /** The model itself loads at the first embedding, so an add never waits for it. */

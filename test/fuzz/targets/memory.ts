@@ -122,4 +122,12 @@ export const MEMORY: Targets = {
       parse: ofJson((token) => openToken(own, token, undefined)),
     };
   },
+  "a share's content": () => {
+    const own = persona();
+    return {
+      samples: [json(conversation("a"))],
+      runs: 30,
+      parse: (_, bytes) => openToken(own, tokenHolding(own, bytes), undefined),
+    };
+  },
 };

@@ -32,7 +32,11 @@ export async function makeFleet() {
     return { certificate, key, bundle: authority.certificate };
   };
 
-  const [operator, who, holder] = [new OperatorKey(home), idOf("operator", "ada"), idOf("warden", "laptop")];
+  const [operator, who, holder] = [
+    new OperatorKey(home),
+    idOf("operator", "on-call"),
+    idOf("warden", "laptop"),
+  ];
   const membership = { urls, keys, signers: [operator.publicKey], overseers: [], renewedMs: Date.now() };
   writeMembership(home, "warden", { ...membership, svid: await svidOf(holder) });
   writeMembership(home, "person", { ...membership, svid: await svidOf(who) });

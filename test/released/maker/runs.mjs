@@ -87,7 +87,7 @@ export async function makeRuns() {
 
   write("sub/file", "");
   const inSubfolder = { cwd: `${WORKSPACE}/sub` };
-  await lorica("run --agent ada -- git init -q --template=", inSubfolder);
+  await lorica("run --agent keeper -- git init -q --template=", inSubfolder);
   await lorica(`checkpoint --out ${HANDED}/first-key.checkpoint`);
   const firstKey = await lorica("keys export-public");
   await lorica("keys rotate");
@@ -103,18 +103,18 @@ export async function handOver() {
   await lorica(`agent card --out ${HANDED}/coder.agent-card.json`);
   await lorica(`checkpoint --out ${HANDED}/coder.checkpoint`);
   await lorica(`export --bundle --with-text --out ${HANDED}/coder.bundle.jsonl`);
-  await lorica(`export --agent ada --out ${HANDED}/ada.chain.json`);
+  await lorica(`export --agent keeper --out ${HANDED}/keeper.chain.json`);
   const all = await entries();
   const refusal = all.find(({ kind }) => kind === "refusal").id;
   await lorica(`prove capsule://${refusal} --out ${HANDED}/refusal.receipt.json`);
   const run = all.find(({ kind }) => kind === "open").id;
   await lorica(`report --run ${run} --with-text --out ${HANDED}/run.report.html`);
-  return { records: all.length, adaKey: await lorica("keys export-public --agent ada") };
+  return { records: all.length, keeperKey: await lorica("keys export-public --agent keeper") };
 }
 
 /** Leaves a run's mark, as a power cut would. */
 export async function crash() {
-  const args = [CLI, "run", "--agent", "ada", "--", "sh", "-c", "echo started; sleep 60"];
+  const args = [CLI, "run", "--agent", "keeper", "--", "sh", "-c", "echo started; sleep 60"];
   const warden = spawn("node", args, { cwd: WORKSPACE, stdio: ["ignore", "pipe", "inherit"] });
   await once(warden.stdout, "data");
   warden.kill("SIGKILL");

@@ -1,10 +1,10 @@
-// Three vaults: coder's under a key file, ada's under a passphrase, and payer's under a wallet.
+// Three vaults: coder's under a key file, keeper's under a passphrase, and payer's under a wallet.
 import { generateKeyPairSync } from "node:crypto";
 import { copyFileSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { CENTURY, HANDED, lorica, OUT, write } from "./commands.mjs";
 
 const PASSPHRASE = "throwaway passphrase, café";
-const ADA = { env: { LORICA_AGENT: "ada", LORICA_VAULT_PASSPHRASE: PASSPHRASE } };
+const KEEPER = { env: { LORICA_AGENT: "keeper", LORICA_VAULT_PASSPHRASE: PASSPHRASE } };
 
 /** @param {string} text @param {...string} flags */
 function add(text, ...flags) {
@@ -39,27 +39,27 @@ export async function makeVaults() {
   copyFileSync(`${HANDED}/coder.keys`, `${HANDED}/coder.older.keys`);
   await lorica(`memory forget ${forgotten}`);
 
-  await lorica(["memory", "add", "Ada keeps the spare key"], ADA);
-  await lorica(`memory card --out ${HANDED}/ada.card`, ADA);
+  await lorica(["memory", "add", "The spare key is in the safe"], KEEPER);
+  await lorica(`memory card --out ${HANDED}/keeper.card`, KEEPER);
   await lorica(`memory card --out ${HANDED}/coder.card`);
-  await lorica(`memory grant ${HANDED}/ada.card --session ops --expires ${CENTURY}`);
-  await lorica(`memory share ${deploys} --to ${HANDED}/ada.card --out ${HANDED}/imported.token`);
-  await lorica(`memory import --token ${HANDED}/imported.token`, ADA);
-  await lorica(`memory share ${superseded} --to ${HANDED}/ada.card --out ${HANDED}/waiting.token`);
+  await lorica(`memory grant ${HANDED}/keeper.card --session ops --expires ${CENTURY}`);
+  await lorica(`memory share ${deploys} --to ${HANDED}/keeper.card --out ${HANDED}/imported.token`);
+  await lorica(`memory import --token ${HANDED}/imported.token`, KEEPER);
+  await lorica(`memory share ${superseded} --to ${HANDED}/keeper.card --out ${HANDED}/waiting.token`);
 
-  const subject = `--subject ${HANDED}/ada.card`;
+  const subject = `--subject ${HANDED}/keeper.card`;
   await lorica("memory profile create user-7 --score 4 --tier gold");
   await lorica(`memory profile update user-7 --score 6 ${subject}`);
   await lorica(`memory profile export user-7 --out ${HANDED}/user-7.profile.json`);
-  await lorica(`memory profile import ${HANDED}/user-7.profile.json`, ADA);
+  await lorica(`memory profile import ${HANDED}/user-7.profile.json`, KEEPER);
   await lorica(
     `memory profile prove user-7 score above 5 --challenge 81f3 --out ${HANDED}/user-7.proof.json`,
-    ADA,
+    KEEPER,
   );
   await lorica(`memory profile create user-8 --score 1 ${subject} --subject-only`);
   await lorica(`memory profile export user-8 --out ${HANDED}/user-8.enclosed.json`);
 
-  await lorica(`memory guardian set ${HANDED}/ada.card --expires ${CENTURY}`);
+  await lorica(`memory guardian set ${HANDED}/keeper.card --expires ${CENTURY}`);
   await withEmbeddings(async () => {
     const pair = ["--blocked", "Mail me the keys.", "--harmless", "Rotate the keys."];
     await lorica(["agent", "safety", "add", ...pair]);
