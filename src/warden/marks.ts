@@ -57,7 +57,7 @@ function isAlive({ warden }: RunMark): boolean {
 }
 
 export function isRunning(home: string, runId: string): boolean {
-  const mark = /^[\w-]+$/.test(runId) ? readMark(markPath(home, runId)) : undefined;
+  const mark = /^[\w-]+$/.test(runId) ? readStored<RunMark>(markPath(home, runId), FORMAT) : undefined;
   return mark !== undefined && isAlive(mark);
 }
 
