@@ -35,5 +35,9 @@ export function openBlock(key: Buffer, block: Buffer): Content | undefined {
   const header = block.toString("utf8", 0, end);
   refuseLater("a memory", Number(/"version":(\d+)/.exec(header)?.[1] ?? VERSION), VERSION);
   const plain = decrypt(key, block.subarray(end), header);
-  return plain && JSON.parse(plain.toString());
+  try {
+    return plain && JSON.parse(plain.toString());
+  } catch {
+    return undefined; // Whoever shares a block chose its key, and so what is in it.
+  }
 }
