@@ -81,7 +81,7 @@ test.each([
   ["network:\nallow: []\n", 2, "under network: or under environment:"],
   ["files:\n  limits:\n", 2, "at the top"],
   ["constructor: 1\n", 1, "the keys here are"],
-  ["version: 2\n", 1, "update Lorica"],
+  ["version: 0\n", 1, "version"],
   ["- a\n", 1, "must hold keys"],
   ["network:\n  allow: example.com\n", 2, "must be a list"],
   [allowing("https://example.com/v1"), 3, '"example.com:443"'],
@@ -101,6 +101,11 @@ test.each([
   expect(message).toContain(`lorica.yaml:${line}: `);
   expect(message).toContain(fix);
   expect(fitsSchema(parse(text))).toBe(false);
+});
+
+test("a later version is named as such, whatever keys it has", async () => {
+  expect(await refusal(createProject().accept("version: 2\nnovel: true\n"))).toContain("upgrade Lorica");
+  expect(fitsSchema({ version: 2 })).toBe(false);
 });
 
 test.each([

@@ -138,17 +138,18 @@ test("trust goes to the bytes that were reviewed", async () => {
   expect(await refusal(load())).toMatch("has changed");
 });
 
-test.each(["{", "null", '{"version":2,"files":[]}'])(
-  "the trust record %j refuses until renewed",
-  async (content) => {
-    const { accept, load, write, home } = createProject();
-    await accept(NARROW);
-    const folder = join(home, "policy/trusted");
-    for (const name of readdirSync(folder)) write(join(folder, name), content);
-    expect(await refusal(load())).toMatch("damaged, or from another version");
-    expect((await accept(NARROW)).sources).toHaveLength(1);
-  },
-);
+test.each([
+  ["{", "is damaged"],
+  ["null", "is damaged"],
+  ['{"version":2,"files":[]}', "from a later Lorica"],
+])("the trust record %j refuses until renewed", async (content, cause) => {
+  const { accept, load, write, home } = createProject();
+  await accept(NARROW);
+  const folder = join(home, "policy/trusted");
+  for (const name of readdirSync(folder)) write(join(folder, name), content);
+  expect(await refusal(load())).toMatch(cause);
+  expect((await accept(NARROW)).sources).toHaveLength(1);
+});
 
 test("concurrent writers lose no trust", async () => {
   const { load, lorica, write } = createProject();

@@ -161,7 +161,7 @@ describe("sealing", () => {
     ];
     for (const change of changes) {
       write(path, JSON.stringify({ ...envelope, ...change }));
-      expect(() => readSecretFile(path)).toThrow(/is damaged, or from another version/);
+      expect(() => readSecretFile(path)).toThrow("version" in change ? "from a later Lorica" : "is damaged");
     }
   });
 

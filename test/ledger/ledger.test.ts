@@ -49,9 +49,9 @@ test("a lost or damaged key stops appends, and is never replaced", async () => {
   await expect(ledger.append({})).rejects.toMatchObject({ code: "KEY_MISSING" });
   expect(existsSync(identity)).toBe(false);
   world.write(identity, '{"d": secret');
-  await expect(ledger.append({})).rejects.toThrow(/identity\.json: it is not JSON$/);
+  await expect(ledger.append({})).rejects.toThrow(/identity\.json is damaged$/);
   world.write(identity, '{"version": 2}');
-  await expect(ledger.append({})).rejects.toThrow("not an identity of version 1");
+  await expect(ledger.append({})).rejects.toThrow("is from a later Lorica");
 });
 
 test("a ledger of a later version is left alone", async () => {

@@ -18,7 +18,7 @@ test("evidence: a stranger verifies each file", async () => {
   await lorica(`verify refusal.receipt.json ${pinned}`, stranger);
   expect(await lorica(`verify --report run.report.html ${pinned}`, stranger)).toContain(MADE.run);
   expect(
-    await json("agent card --check coder.agent-card.json --chain coder.bundle.jsonl", stranger),
+    await json("agent card --verify coder.agent-card.json --chain coder.bundle.jsonl", stranger),
   ).toMatchObject({
     name: "coder",
     track_record: { tasks: { verified: 1 } },

@@ -1,6 +1,6 @@
 // Makes this release's folder. The work is done in namespaces, so that it names no real path, user or host.
 import { execFileSync } from "node:child_process";
-import { hash, randomUUID } from "node:crypto";
+import { hash } from "node:crypto";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
@@ -13,7 +13,6 @@ const PACKED_FROM_BYTES = 32_000;
 const ENTER = `
   hostname laptop && ip link set lo up && mount -t tmpfs tmpfs /dev/shm &&
   mount --rbind "$2" "$1/lorica" && mount --bind "$3" "$1/bin/node" &&
-  mount --bind "$1/boot_id" /proc/sys/kernel/random/boot_id &&
   mount --bind "$1/passwd" /etc/passwd && mount --rbind "$1" /home && cd /home/user &&
   exec env -i HOME=/home/user PATH=/home/bin:/usr/bin:/bin LANG=C.UTF-8 TZ=UTC \\
     unshare --map-user=1000 --map-group=1000 node /home/lorica/test/released/maker/main.mjs`;
@@ -25,7 +24,6 @@ try {
   for (const name of ["lorica", "bin", "user"]) fs.mkdirSync(join(stage, name));
   fs.writeFileSync(join(stage, "bin/node"), "");
   fs.writeFileSync(join(stage, "passwd"), "user:x:1000:1000::/home/user:/bin/sh\n");
-  fs.writeFileSync(join(stage, "boot_id"), `${randomUUID()}\n`); // So that the tests are after a restart, here too.
   const namespaces = ["--map-root-user", "--mount", "--uts", "--net"];
   execFileSync("unshare", [...namespaces, "sh", "-c", ENTER, "sh", stage, PROJECT, process.execPath], {
     stdio: "inherit",
@@ -35,6 +33,15 @@ try {
   fs.rmSync(stage, { recursive: true });
 }
 
+/**
+ * On the boot that made the folder, the tests' ten years would count as a jump of the clock.
+ * @param {string} path @param {Buffer} bytes @returns {Buffer}
+ */
+function asAfterRestart(path, bytes) {
+  if (!path.endsWith("/clock.json")) return bytes;
+  return Buffer.from(JSON.stringify({ ...JSON.parse(bytes.toString()), boot: "00000000" }));
+}
+
 /** @param {string} out */
 function collect(out) {
   const written = fs
@@ -42,7 +49,7 @@ function collect(out) {
     .filter((entry) => entry.isFile() && !/^made\.json$|-shm$/.test(entry.name))
     .map(({ parentPath, name }) => relative(out, join(parentPath, name)))
     .sort()
-    .map((path) => ({ path, bytes: fs.readFileSync(join(out, path)) }));
+    .map((path) => ({ path, bytes: asAfterRestart(path, fs.readFileSync(join(out, path))) }));
   const modules = fs.realpathSync(join(PROJECT, "node_modules"));
   // A report's script names its modules by path, so node_modules must not be a link to elsewhere.
   const foreign = [PROJECT, modules, stage, "/root/", "/work/", "/home/lorica"];
