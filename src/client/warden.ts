@@ -63,7 +63,7 @@ export function refusalError(refused: Refused): LoricaError {
 }
 
 /** Performs and reports. If the verdict is a refusal, it throws code `CALL_REFUSED` instead. */
-export async function carryOut<Result>(
+async function carryOut<Result>(
   verdict: Permitted | Refused,
   perform: () => Result,
 ): Promise<Awaited<Result>> {

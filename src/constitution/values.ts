@@ -9,7 +9,7 @@ import { type Constitution, invalid } from "./model.js";
 // The JSON Schema holds these patterns too, so they carry no flags.
 export const SIZE = /^(\d+(?:\.\d+)?) ?(?:([KMGTkmgt])(?:[iI]?[bB])?|B)$/;
 export const DURATION = /^(?:\d+(?:\.\d+)? ?(?:ms|s|m|h|d) ?)+$/;
-export const PUBLISH = /^(?:([^:]*):)?([^:]*)$/;
+const PUBLISH = /^(?:([^:]*):)?([^:]*)$/;
 export const VARIABLE_NAME = /^[A-Za-z_][A-Za-z0-9_.-]*$/;
 export const VARIABLE_PATTERN = /^[A-Za-z_*][A-Za-z0-9_.*-]*$/;
 export const TOOL_PATTERN = /^[A-Za-z0-9_.:/*-]{1,200}$/;

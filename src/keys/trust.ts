@@ -1,10 +1,12 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { errorMessage, LoricaError } from "../errors.js";
 import { ML_DSA_KEY_BYTES, type Trust, type TrustedKey } from "../proof/index.js";
+import { readFileAtMost } from "../streams.js";
 import { publicKeyOfSeed } from "./signing-key.js";
 
+const KEY_FILE_BYTES_MAX = 4 << 20;
 const PUBLIC_KEY = /^[0-9a-f]{64}$/i;
 
 /** `origin` says, in an error, where the text came from. */
@@ -19,7 +21,7 @@ export function parsePublicKey(text: string, origin: string): TrustedKey {
 }
 
 export function readPublicKey(path: string): TrustedKey {
-  return parsePublicKey(readText(path), path);
+  return parsePublicKey(readKeyText(path), path);
 }
 
 /** Where the Python reference keeps its keys, and what is there; undefined if it has none. Writes nothing. */
@@ -59,7 +61,7 @@ async function readEpochs(path: string): Promise<TrustedKey[]> {
     public_key_hex: z.string().regex(PUBLIC_KEY, "expected 64 hex digits"),
   });
   const keyring = z.object({ version: z.literal(1), epochs: z.array(epoch).min(1) });
-  const text = readText(path);
+  const text = readKeyText(path);
   try {
     const { epochs } = keyring.parse(JSON.parse(text));
     return epochs.map((key) => ({ publicKey: key.public_key_hex.toLowerCase(), epoch: key.epoch }));
@@ -70,13 +72,13 @@ async function readEpochs(path: string): Promise<TrustedKey[]> {
   }
 }
 
-export function readText(path: string): string {
+export function readKeyText(path: string): string {
   return new TextDecoder().decode(readBytes(path));
 }
 
 function readBytes(path: string): Buffer {
   try {
-    return readFileSync(path);
+    return readFileAtMost(path, KEY_FILE_BYTES_MAX);
   } catch (cause) {
     throw new LoricaError("KEY_UNREADABLE", `cannot read ${path}: ${errorMessage(cause)}`, undefined, {
       cause,

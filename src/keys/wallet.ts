@@ -2,7 +2,7 @@ import { hkdfSync, sign } from "node:crypto";
 import { LoricaError } from "../errors.js";
 import { bases } from "./primitives.js";
 import { privateKeyOf, publicKeyOfSeed } from "./signing-key.js";
-import { readText } from "./trust.js";
+import { readKeyText } from "./trust.js";
 
 export interface Wallet {
   readonly publicKey: Buffer;
@@ -13,7 +13,7 @@ export interface Wallet {
 
 /** Reads an Ed25519 seed, then its public key: as the JSON array that solana-keygen writes, or in Base58. */
 export function readWallet(path: string): Wallet {
-  const keypair = bytesIn(readText(path).trim());
+  const keypair = bytesIn(readKeyText(path).trim());
   const seed = keypair.toString("hex", 0, 32);
   const publicKey = keypair.subarray(32);
   if (keypair.length !== 64 || publicKeyOfSeed(seed) !== publicKey.toString("hex")) {

@@ -9,7 +9,7 @@ const PAGE_ITEMS_MAX = 1000;
 
 export const hex = (bytes: number): z.ZodString =>
   z.string().regex(new RegExp(`^[0-9a-f]{${2 * bytes}}$`), `expected ${2 * bytes} hex digits`);
-export const text = (charactersMax: number): z.ZodString =>
+const text = (charactersMax: number): z.ZodString =>
   z
     .string()
     .max(charactersMax)

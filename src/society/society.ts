@@ -14,7 +14,7 @@ const FORMAT = {
 };
 const PAGE_RECORDS = 500;
 
-export function knownSocieties(home: string): string[] {
+function knownSocieties(home: string): string[] {
   const folder = join(home, "societies");
   return existsSync(folder)
     ? readdirSync(folder).filter((name) => existsSync(join(folder, name, "records.db")))

@@ -131,7 +131,14 @@ describe("sealing", () => {
       world.lorica(["memory", "add", "likes coffee"], { env: moved }),
     ]);
     await Promise.all([world.operate("keys", "rotate"), world.operate("memory", "key", "--key-file")]);
-    for (const file of ["agents/a/identity.json", "agents/a/memory/vault.key", "operator.json"])
+    await world.operate("society", "found", "guild");
+    await world.operate("society", "join");
+    for (const file of [
+      "agents/a/identity.json",
+      "agents/a/memory/vault.key",
+      "agents/a/membership.json",
+      "operator.json",
+    ])
       expect(JSON.parse(world.read(file)).format, file).toBe("lorica-sealed");
 
     expect(await world.operate("keys", "seal")).toContain(

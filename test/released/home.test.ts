@@ -23,6 +23,7 @@ const OPENED_BY = {
   crash: ["home/running/ID.json", "home/agents/keeper/ledger.db-wal"],
   vaults: [
     "home/agents/(keeper|coder|payer)/memory/(memory.db|shares)",
+    "home/agents/(keeper|coder|payer)/clock.json",
     "home/agents/coder/memory/vault.key",
     "home/embeddings/setup.json",
     "handed/wallet.json",
@@ -42,7 +43,7 @@ const OPENED_BY = {
     "handed/(join.token|lease.json)",
   ],
   sealed: [
-    "sealed/((tpm|operator).json|agents/sealed/(identity.json|ledger.db|memory/(memory.db|shares|vault.key)))",
+    "sealed/((tpm|operator).json|agents/sealed/(identity.json|ledger.db|clock.json|memory/(memory.db|shares|vault.key)))",
     "tpm/tpm2-00.permall",
   ],
 };

@@ -23,7 +23,7 @@ export interface Target<Settings = ReplicaSettings | BackupSettings> {
   readonly error: string | null;
 }
 
-export function targetsIn(sql: Queries): Target[] {
+function targetsIn(sql: Queries): Target[] {
   const target = "json_object('name', name, 'settings', json(settings), 'error', error)";
   return sql.value<Target[]>(`json_group_array(${target} ORDER BY rowid)`, "targets") ?? [];
 }

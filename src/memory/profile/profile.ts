@@ -4,7 +4,7 @@ import { invalid } from "../capture.js";
 const name = z.string().min(1).max(256);
 const few = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> => z.array(item).max(500);
 
-export const CONTRIBUTION = z.strictObject({
+const CONTRIBUTION = z.strictObject({
   name,
   type: name.optional(),
   description: z.string().max(10_000).optional(),

@@ -7,7 +7,7 @@ export const PATTERN_CHARACTERS_MAX = 10_000;
 export const PATTERN_STATES_MAX = 50_000;
 export const ALTERNATIVES_MAX = 2000;
 /** Of the shortest value that a schema, or any part of it, admits. */
-export const VALUE_BYTES_MAX = 100_000;
+const VALUE_BYTES_MAX = 100_000;
 /** `contains`, and the negations that come to the same, on one array or object. */
 export const DEMANDS_MAX = 6;
 const STEPS_MAX = 30_000_000;

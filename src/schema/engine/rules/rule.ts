@@ -3,7 +3,7 @@ import { type Place, ROOT, SchemaError } from "../refusal.js";
 
 /** Sets of these are bit masks. */
 export const KIND = { null: 1, true: 2, false: 4, number: 8, string: 16, array: 32, object: 64 } as const;
-export const EVERY_KIND = 127;
+const EVERY_KIND = 127;
 
 /** A schema as logic, with the differences between drafts read out of it. */
 export type Formula =
