@@ -11,6 +11,8 @@ export interface StoredFormat<Content> {
   readonly code: Uppercase<string>;
   /** The next step for a damaged file. */
   readonly cure: string;
+  /** It was written by `checkedJson`. */
+  readonly hasChecksum?: true;
   /** To throw counts as no. */
   readonly isWhole?: (content: Content) => unknown;
 }
@@ -43,7 +45,9 @@ export function parseStored<Content>(path: string, text: string, format: StoredF
   let found: unknown;
   try {
     const { version, ...content } = JSON.parse(text);
-    if (version === format.version && (!format.isWhole || format.isWhole(content))) return content;
+    const isChecked = sum || !format.hasChecksum;
+    if (version === format.version && isChecked && (!format.isWhole || format.isWhole(content)))
+      return content;
     found = version;
   } catch {
     // A parser's message may quote the file, which may be secret.

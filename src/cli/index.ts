@@ -3,7 +3,7 @@ import { type Command, CommanderError } from "commander";
 import { errorCode, LoricaError } from "../errors.js";
 import { EXIT, printError } from "./output.js";
 import { createProgram } from "./program.js";
-import { helpHint } from "./usage.js";
+import { helpHint, wordsForHelp } from "./usage.js";
 
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code === "EPIPE") process.exit(); // `lorica log | head` is a normal way to stop reading.
@@ -13,14 +13,15 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 process.stderr.on("error", () => {}); // The terminal or the pipe may be gone by the end; the exit code still counts.
 
 const [first, ...rest] = process.argv.slice(2);
+const program = createProgram(first);
 let running: Command | undefined;
 
-createProgram(first)
+program
   .hook("preAction", (_, command) => {
     running = command;
   })
   // Commander's own `help` goes only one command deep.
-  .parseAsync(first === "help" ? [...rest, "--help"] : process.argv.slice(2), { from: "user" })
+  .parseAsync(first === "help" ? wordsForHelp(program, rest) : process.argv.slice(2), { from: "user" })
   .catch((error) => {
     const isMisuse = error instanceof LoricaError && error.code === "USAGE";
     if (!(error instanceof CommanderError))

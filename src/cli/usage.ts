@@ -31,6 +31,12 @@ export function helpHint(command: Command): string {
   return `\`${pathOf(command)} --help\` tells what it takes, with examples`;
 }
 
+/** What `lorica help WORDS` stands for. Only the names of commands are kept: a flag or a `--` would swallow `--help`. */
+export function wordsForHelp(command: Command, [word, ...rest]: readonly string[]): string[] {
+  const named = command.commands.find((each) => [each.name(), ...each.aliases()].includes(word ?? ""));
+  return named ? [named.name(), ...wordsForHelp(named, rest)] : ["--help"];
+}
+
 export function commandsUnder(command: Command): Command[] {
   return command.commands.flatMap((each) => [each, ...commandsUnder(each)]);
 }

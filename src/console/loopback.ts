@@ -47,7 +47,7 @@ export async function serveConsole(desk: Desk, port: number): Promise<Served> {
     const { untilMs = 0, isOwn } = tokens.get(token) ?? {};
     if (isOwn && !isFromThisUser(exchange.env.incoming.socket)) throw locked("that link is another user's");
     tokens.delete(token);
-    if (untilMs < Date.now()) throw locked("that link has been used, or is too old");
+    if (untilMs < performance.now()) throw locked("that link has been used, or is too old");
     const key = newSecret();
     keys.add(digest(`Bearer ${key}`));
     return exchange.json(key);
@@ -72,7 +72,7 @@ export async function serveConsole(desk: Desk, port: number): Promise<Served> {
   }
   function link(isOwn: boolean): string {
     const token = newSecret();
-    tokens.set(digest(token), { untilMs: Date.now() + TOKEN_LIFE_MS, isOwn });
+    tokens.set(digest(token), { untilMs: performance.now() + TOKEN_LIFE_MS, isOwn });
     return `http://${address}:${(server.address() as AddressInfo).port}/#token=${token}`;
   }
   return {

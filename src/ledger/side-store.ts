@@ -74,7 +74,7 @@ export class SideStore {
         "json_object('salt', salt, 'text', text)",
         "texts WHERE hash = ? AND expires_ms > ?",
         hash,
-        timeToEraseBy(this.agentFolder),
+        Date.now(),
       ),
     );
     if (!kept || kept.text === null || saltedHash(kept.salt, kept.text) === hash) return kept;

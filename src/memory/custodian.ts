@@ -203,6 +203,7 @@ export class Custodian {
   /** The certificate comes first. After a crash it is carried out; a share that went without one could never be explained. */
   async #erase(places: readonly Place[], certifier: Certifier, how: string): Promise<void> {
     if (places.length === 0) return;
+    this.store.openShares(false); // Or a command that failed would leave a certificate to be carried out later.
     const { lastErasure } = await this.store.state();
     for (let start = 0; start < places.length; start += CIDS_MAX) {
       const cids = places.slice(start, start + CIDS_MAX).map(({ cid }) => cid);

@@ -61,11 +61,21 @@ export class Records {
     return this.custodian.store.database.write((sql) => this.opener.unlock(sql));
   }
 
-  /** Both ends are included. */
+  /** Both ends are included. After a jump of the clock, what has expired is kept for a day, but not given out. */
   async *read<Held extends Content>(
     kind: Held["kind"],
     first: number,
     last = first,
+  ): AsyncIterable<Opened<Held>> {
+    for await (const opened of this.readKept<Held>(kind, first, last))
+      if (opened.expiresMs === undefined || opened.expiresMs > Date.now()) yield opened;
+  }
+
+  /** With what has expired and is not yet erased, for an index that must be whole if the clock is put right. */
+  async *readKept<Held extends Content>(
+    kind: Held["kind"],
+    first: number,
+    last: number,
   ): AsyncIterable<Opened<Held>> {
     for await (const sealed of this.custodian.store.live(first, last)) {
       const block = sealed.block ?? (await this.custodian.fetchEvicted(sealed.cid));

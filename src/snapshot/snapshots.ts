@@ -17,6 +17,7 @@ import { Objects } from "./objects.js";
 
 const FORMAT = {
   version: 1,
+  hasChecksum: true,
   code: "SNAPSHOT_UNREADABLE",
   cure: "remove it to do without that snapshot",
 } as const;

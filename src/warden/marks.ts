@@ -9,6 +9,7 @@ import type { SweepOrder } from "../workspace/index.js";
 
 const FORMAT = {
   version: 1,
+  hasChecksum: true,
   code: "RUN_MARK_UNREADABLE",
   cure: "check the repositories of that unfinished run for hooks and config by hand, then remove it",
 } as const;

@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import { expect, test } from "vitest";
 import { createProgram } from "../../src/cli/program.js";
 import { commandsUnder, pathOf } from "../../src/cli/usage.js";
-import { PROJECT } from "../support/world.js";
+import { createWorld, PROJECT } from "../support/world.js";
 
 const root = createProgram();
 const ALL = [root, ...commandsUnder(root)];
@@ -40,6 +40,14 @@ test.each(ALL.map((command) => [pathOf(command), command] as const))(
     const examples = examplesOf(command);
     expect(examples).not.toEqual([]);
     for (const example of examples) expect(`${await reachedBy(example)} `).toMatch(new RegExp(`^${path} `));
+  },
+);
+
+test.each(["run -- sh", "run sh", "memory add -- hello", "memory forget --session"])(
+  "`lorica help %s` shows help, and does nothing else",
+  async (words) => {
+    const { stdout } = await createWorld().lorica(["help", ...words.split(" ")]);
+    expect(stdout).toContain(`Usage: lorica ${words.replace(/ (--|sh).*/, "")} `);
   },
 );
 

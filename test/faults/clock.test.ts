@@ -50,7 +50,7 @@ describe.each([
     await world.waiting();
     world.setClock(jumpMs);
     await world.waiting();
-    await world.operate("approve");
+    await world.operate("approve", ...(jumpMs > 0 ? ["--unseen"] : [])); // The call's text has expired.
     await run.until("acted");
 
     await world.operate("contain", "4");
@@ -119,7 +119,7 @@ test("set back, it lets a held call and a freeze run out all the same", async ()
   expect(stderr).toContain("nobody released the freeze");
 });
 
-test("set far forward, it erases kept text and memories only after a day of being so", async () => {
+test("set far forward, it hides kept text and memories at once, and erases them only after a day", async () => {
   const { home } = createWorld();
   const folder = join(home, "agents/a");
   const memory = await openMemory({ home, agent: "a" });
@@ -128,19 +128,41 @@ test("set far forward, it erases kept text and memories only after a day of bein
   const hash = await texts.keep("a prompt", { run: "r", call: "c", retentionMs: 30 * DAY_MS });
   const whatIsKept = async () => {
     await texts.purgeExpired();
-    return [(await texts.find(hash))?.text, (await memory.get(cid))?.cid];
+    return [
+      (await texts.find(hash))?.text,
+      (await memory.get(cid))?.cid,
+      (await memory.search("plum")).length,
+    ];
   };
+  const nothing = [undefined, undefined, 0];
 
   for (const offsetMs of [YEAR_MS, 0, YEAR_MS]) {
     setClock(offsetMs);
-    expect(await whatIsKept()).toEqual(["a prompt", cid]);
+    expect(await whatIsKept()).toEqual(offsetMs ? nothing : ["a prompt", cid, 1]);
   }
   const path = join(folder, "clock.json");
   const noted = JSON.parse(readFileSync(path, "utf8"));
   writeFileSync(path, JSON.stringify({ ...noted, doubtedAtUptimeMs: noted.doubtedAtUptimeMs - DAY_MS }));
-  expect(await whatIsKept()).toEqual([undefined, undefined]);
+  await whatIsKept();
+  setClock(0);
+  expect(await whatIsKept()).toEqual(nothing);
   texts.close();
   await memory.close();
+});
+
+test("set far forward, it gives an ended guardian no new key, and an ended grant no token", async () => {
+  const world = createShiftingWorld({});
+  await world.operate("memory", "card", "--agent", "b", "--out", "b.card");
+  await world.operate("memory", "add", "a plum");
+  await world.operate("memory", "guardian", "set", "b.card", "--expires", "1h");
+  await world.operate("memory", "grant", "b.card", "--expires", "1h");
+  world.setClock(YEAR_MS);
+  expect(await world.lorica(["memory", "share", "--to", "b.card", "--all"])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("grant"),
+  });
+  await world.operate("memory", "key");
+  expect(JSON.parse(await world.operate("memory", "status", "--json"))).toMatchObject({ guardian: null });
 });
 
 test("set back, it does not make the newest snapshot the first to go", () => {

@@ -1,4 +1,4 @@
-import { readFileSync, truncateSync } from "node:fs";
+import { readFileSync, renameSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readKeyring, readPublicKey } from "../../src/keys/trust.js";
@@ -8,10 +8,10 @@ import { createWorld } from "../support/world.js";
 
 const FORMAT = { version: 1, code: "BROKEN", cure: "remove it", isWhole: ({ n }) => n > 0 } as const;
 
-function read(text: string) {
+function read(text: string, format = FORMAT) {
   const { root, write } = createWorld();
   write(join(root, "stored.json"), text);
-  return readStored(join(root, "stored.json"), FORMAT);
+  return readStored(join(root, "stored.json"), format);
 }
 
 test("a stored file gives its content, and only a missing one gives nothing", () => {
@@ -35,6 +35,13 @@ test.each([
   expect(() => read(text)).toThrow(/^\S+stored\.json is damaged$/);
 });
 
+test("a checksum cannot be left out where the format has one", () => {
+  const format = { ...FORMAT, hasChecksum: true } as const;
+  expect(read(checkedJson(format, { n: 1 }), format)).toMatchObject({ n: 1 });
+  expect(() => read(`${checkedJson(format, { n: 1 })}\n`, format)).toThrow("is damaged");
+  expect(() => read('{"version":2}', format)).toThrow("later Lorica");
+});
+
 test.each([
   ["agents/a/identity.json", "keys rotate"],
   ["agents/a/memory/vault.key", "memory search tea"],
@@ -53,4 +60,15 @@ test.each([readPublicKey, readKeyring, readWallet])("a huge file is no key for %
   write(join(root, "huge"), "");
   truncateSync(join(root, "huge"), 1 << 30);
   await expect(async () => reader(join(root, "huge"))).rejects.toThrow("over the limit");
+});
+
+test("a forget that fails for want of the shares is not carried out later", async () => {
+  const world = createWorld();
+  const lorica = (words: string) => world.lorica([...words.split(" "), "--agent", "a"]);
+  await lorica("memory add tea --session s");
+  const shares = join(world.home, "agents/a/memory/shares");
+  renameSync(shares, `${shares}.aside`);
+  expect((await lorica("memory forget --session s")).stderr).toContain("is missing");
+  renameSync(`${shares}.aside`, shares);
+  expect((await lorica("memory search tea")).stdout).toContain("tea");
 });

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { cpSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
@@ -25,8 +26,10 @@ export function openCopy() {
 
   // These two name files that Lorica would go and change.
   const [mark = ""] = readdirSync(at("home/running")).map((name) => at("home/running", name));
-  const unchecked = readFileSync(mark, "utf8").replace(/,"checksum":"\w+"}$/, "}");
-  writeFileSync(mark, unchecked.replaceAll("/home/user", world.userHome));
+  const moved = readFileSync(mark, "utf8")
+    .replace(/,"checksum":"\w+"}$/, "")
+    .replaceAll("/home/user", world.userHome);
+  writeFileSync(mark, `${moved},"checksum":"${hash("sha256", moved)}"}`);
   const database = new Database(at("home/agents/coder/memory/memory.db"));
   database
     .prepare("UPDATE targets SET settings = json_set(settings, '$.path', ?)")

@@ -5,10 +5,11 @@ import { agentOption, collect, examples, policyOption } from "./common.js";
 /** Other programs have flags of these names too. */
 const COMMON_FLAGS = ["--agent", "--policy", "--profile", "--quiet"];
 
-/** With no `--`, a late `--snapshot` would go to the command in silence, and the run could not be undone. */
+/** With no `--` before the command, a late `--snapshot` would go to the command in silence, and the run could not be undone. */
 function refuseLateFlags(run: Command, [program = "", ...args]: string[]): void {
-  if (process.argv.includes("--")) return;
+  if (process.argv.at(-args.length - 2) === "--") return;
   const late = args
+    .slice(0, args.includes("--") ? args.indexOf("--") : undefined)
     .map((arg) => arg.replace(/=.*/s, ""))
     .find((name) => !COMMON_FLAGS.includes(name) && run.options.some(({ long }) => long === name));
   if (late)

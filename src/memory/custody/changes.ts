@@ -99,8 +99,9 @@ function apply(
   const wallet =
     typeof protection === "object" && "wallet" in protection ? readWallet(protection.wallet) : undefined;
   const card = wallet ? new Persona(secrets, {}, wallet).card : before?.card;
-  const guardian =
-    change.isBlackBox || change.guardian === null ? undefined : (change.guardian ?? before?.guardian);
+  // After a jump of the clock, a guardian whose term has ended is still listed for a day.
+  const serving = before?.guardian && before.guardian.untilMs > Date.now() ? before.guardian : undefined;
+  const guardian = change.isBlackBox || change.guardian === null ? undefined : (change.guardian ?? serving);
   const custody: Custody = {
     id: card?.id ?? ownIdOf(secrets),
     card,

@@ -86,7 +86,7 @@ export class Indexer {
       }
       batch = { analyses: [], unembedded: [], turns: 0 };
     };
-    for await (const { position, cid, content, key, vectors } of this.records.read<Conversation>(
+    for await (const { position, cid, content, key, vectors } of this.records.readKept<Conversation>(
       "messages",
       first,
       last,
