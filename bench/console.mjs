@@ -1,21 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { chromium } from "playwright-core";
-import { CLI, median, PROJECT, quantile, room } from "./support.mjs";
+import { launchChromium, recordLongRun } from "./long-run.mjs";
+import { CLI, median, quantile } from "./support.mjs";
 
 /** @import { Bench, Result } from "./support.mjs" */
 
-const RECORDS = 100_000;
 const ROUNDS = 5;
 const FRAME_MS = 1000 / 60;
-const AGENT = `const { connectWarden } = await import(${JSON.stringify(join(PROJECT, "dist/client/public.js"))});
-  const warden = await connectWarden();
-  for (let call = 0; call < 50; call++)
-    await warden.act({ tool: "edit", reason: "Mend file " + call, arguments: { path: call + ".js" } }, () => {});
-  warden.close();`;
 /** Scrolls 30 rows a frame for 300 frames, and gives each frame's time. */
 const SCROLL = `(async () => {
   const [list, times] = [document.querySelector("[role=listbox]"), []];
@@ -29,9 +21,7 @@ const SCROLL = `(async () => {
 /** @param {Bench} bench @returns {Promise<Result[]>} */
 export async function consoleScreens(bench) {
   await recordLongRun(bench);
-  const browser = await chromium.launch({
-    executablePath: bench.run(["sh", "-c", "command -v chromium"]).stdout.trim(),
-  });
+  const browser = await launchChromium(bench);
   /** @type {Awaited<ReturnType<typeof visit>>[]} */
   const rounds = [];
   for (let round = 0; round < ROUNDS; round++) rounds.push(await visit(bench, await browser.newPage()));
@@ -93,33 +83,4 @@ async function visit(bench, page) {
   served.kill();
   await once(served, "exit");
   return { front, timeline, jump, frames, rows };
-}
-
-/** The uplink's rate limit would make a real one take ten minutes, so a short run's calls are sealed again and again. @param {Bench} bench @returns {Promise<void>} */
-async function recordLongRun(bench) {
-  const policy = join(bench.root, "policy.yaml");
-  writeFileSync(policy, "tools: { allow: [edit] }\n");
-  const agent = [process.execPath, "--input-type=module", "-e", AGENT];
-  bench.run([process.execPath, CLI, "run", "--agent", "long", "--policy", policy, "--", ...agent]);
-  const calls = bench
-    .run([process.execPath, CLI, "log", "--agent", "long", "--json"])
-    .stdout.trim()
-    .split("\n")
-    .map((line) => JSON.parse(line))
-    .filter(({ domain }) => domain === "lorica.gate")
-    .map(({ type, domain, parent_id, trigger, context, reasoning, authority, execution, outcome }) => ({
-      type,
-      domain,
-      parent_id,
-      trigger,
-      context,
-      reasoning,
-      authority,
-      execution,
-      outcome,
-    }));
-  const ledger = await (await room("ledger")).openLedger({ home: bench.home, agent: "long" });
-  for (let sealed = calls.length; sealed < RECORDS; sealed += calls.length)
-    await Promise.all(calls.map((call) => ledger.append(call)));
-  await ledger.close();
 }

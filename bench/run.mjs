@@ -8,12 +8,14 @@ import * as ledger from "./ledger.mjs";
 import * as lessons from "./lessons.mjs";
 import * as memory from "./memory.mjs";
 import * as otel from "./otel.mjs";
+import { report } from "./report.mjs";
 import * as sandbox from "./sandbox.mjs";
 import * as schema from "./schema.mjs";
 import { schemaModel } from "./schema-model.mjs";
 import { soak } from "./soak.mjs";
 import { society } from "./society.mjs";
 import { Bench } from "./support.mjs";
+import { tpm } from "./tpm.mjs";
 import * as warden from "./warden.mjs";
 
 const benchmarks = Object.entries({
@@ -29,7 +31,9 @@ const benchmarks = Object.entries({
   ...lessons,
   society,
   ...fleet,
+  tpm,
   console: consoleScreens,
+  report,
   soak,
 });
 const wanted = process.argv.slice(2);

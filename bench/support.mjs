@@ -101,6 +101,7 @@ export function wilson(hits, total) {
  * @property {typeof import("../src/rules/index.js")} rules
  * @property {typeof import("../src/schema/index.js")} schema
  * @property {typeof import("../src/society/index.js")} society
+ * @property {typeof import("../src/tpm/index.js")} tpm
  * @property {typeof import("../src/warden/index.js")} warden
  */
 

@@ -1,0 +1,70 @@
+// What a TPM costs, against swtpm. A chip adds its own time.
+import { spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { CLI, median, room } from "./support.mjs";
+
+/** @import { Bench, Result } from "./support.mjs" */
+
+const ROUNDS = 15;
+
+/** @param {Bench} bench @returns {Promise<Result[]>} */
+export async function tpm(bench) {
+  const socket = join(bench.root, "socket");
+  const swtpm = spawn("swtpm", [
+    ...["socket", "--tpm2", "--tpmstate", `dir=${bench.root}`, "--flags", "not-need-init,startup-clear"],
+    ...["--server", `type=unixio,path=${socket}`, "--ctrl", `type=unixio,path=${socket}.ctrl`],
+  ]);
+  await once(swtpm, "spawn");
+  try {
+    while (!existsSync(socket) && swtpm.exitCode === null) await sleep(10);
+    for (const env of [process.env, bench.env]) Object.assign(env, { TPM2TOOLS_TCTI: `swtpm:path=${socket}` });
+    return Object.entries({ ...timeRuns(bench), ...(await timeSteps()) }).map(([name, ms]) => ({
+      name,
+      figure: `${ms.toPrecision(3)} ms`,
+      target: "none",
+      met: true,
+    }));
+  } finally {
+    delete process.env.TPM2TOOLS_TCTI;
+    swtpm.kill();
+  }
+}
+
+/** @param {Bench} bench @returns {Record<string, number>} */
+function timeRuns(bench) {
+  const plain = ["env", process.execPath, CLI];
+  const sealed = ["env", `LORICA_HOME=${join(bench.root, "sealed")}`, process.execPath, CLI];
+  bench.run([...sealed, "keys", "seal"]);
+  const runs = [plain, sealed].map((lorica) => [...lorica, "run", "--", "true"]);
+  const [plainMs = Number.NaN, sealedMs = Number.NaN] = bench.race(ROUNDS, runs);
+  return { "`lorica run -- true` in a plain home": plainMs, "The same in a sealed one": sealedMs };
+}
+
+/** @returns {Promise<Record<string, number>>} */
+async function timeSteps() {
+  const { describeTpm, measureCode, quote, quoteFlaw, sealSecret, unsealSecret } = await room("tpm");
+  const [sealed, challenge] = [sealSecret(randomBytes(32)), randomBytes(32)];
+  const expected = { code: measureCode(), constitution: "00".repeat(32), ...describeTpm() };
+  const made = quote(expected, challenge);
+  if (quoteFlaw(made, expected, challenge)) throw new Error("the quote should pass");
+  return {
+    "Unsealing the wrapping key": timeOf(() => unsealSecret(sealed)),
+    "Measuring the code": timeOf(measureCode),
+    "Making a quote": timeOf(() => quote(expected, challenge)),
+    "Checking one": timeOf(() => quoteFlaw(made, expected, challenge)),
+  };
+}
+
+/** @param {() => unknown} step @returns {number} */
+function timeOf(step) {
+  const times = Array.from({ length: ROUNDS }, () => {
+    const began = performance.now();
+    step();
+    return performance.now() - began;
+  });
+  return median(times);
+}
