@@ -21,7 +21,8 @@ export async function tpm(bench) {
   await once(swtpm, "spawn");
   try {
     while (!existsSync(socket) && swtpm.exitCode === null) await sleep(10);
-    for (const env of [process.env, bench.env]) Object.assign(env, { TPM2TOOLS_TCTI: `swtpm:path=${socket}` });
+    for (const env of [process.env, bench.env])
+      Object.assign(env, { TPM2TOOLS_TCTI: `swtpm:path=${socket}` });
     return Object.entries({ ...timeRuns(bench), ...(await timeSteps()) }).map(([name, ms]) => ({
       name,
       figure: `${ms.toPrecision(3)} ms`,

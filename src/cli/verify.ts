@@ -1,4 +1,5 @@
 import { LoricaError } from "../errors.js";
+import { keepHeapSmall } from "../heap.js";
 import { resolveAgent } from "../home.js";
 import { PRIMITIVES } from "../keys/index.js";
 import { judgeAnchors, loadVerifier, noChain } from "../ledger/index.js";
@@ -13,6 +14,9 @@ import { type TrustFlags, trustOf } from "./trust.js";
 import { describeFailure, describePass, verdictAsJson } from "./verdict.js";
 import { verifyReport } from "./verify-report.js";
 import { judgeWitness } from "./witness-verdict.js";
+
+/** By then the examiners' threads have started. Each one that starts lets the heap grow again. */
+const LONG_CHAIN_RECORDS = 2000;
 
 interface VerifyFlags extends SourceFlags, TrustFlags, AnchorFlags {
   readonly report?: boolean;
@@ -42,7 +46,15 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
 
   const { verifySource } = await loadVerifier();
   const verification = await withProgress(!flags.quiet, (onProgress) =>
-    verifySource(source, { level, trust, checkpoints, onProgress }),
+    verifySource(source, {
+      level,
+      trust,
+      checkpoints,
+      onProgress(records, share) {
+        if (records > LONG_CHAIN_RECORDS) void keepHeapSmall();
+        onProgress(records, share);
+      },
+    }),
   );
   if (verification.total === 0 && !verification.fault)
     throw isOwnChain ? noChain(resolveAgent(flags.agent)) : emptySource(source);

@@ -1,4 +1,5 @@
 import type { Session } from "../gate/index.js";
+import { keepHeapSmall } from "../heap.js";
 import type { Ledger } from "../ledger/index.js";
 import type { Change } from "../workspace/index.js";
 import {
@@ -123,13 +124,6 @@ export class Recorder {
     if (batch.length > 0) await sealBatch();
     return counts;
   }
-}
-
-/** Under a flood of short-lived objects V8 would grow its heap several times over, to no gain here. */
-async function keepHeapSmall(): Promise<void> {
-  const { setFlagsFromString } = await import("node:v8");
-  setFlagsFromString("--semi-space-growth-factor=1");
-  setFlagsFromString("--heap-growing-percent=30");
 }
 
 export function isGitInternal(path: string): boolean {

@@ -1,0 +1,16 @@
+let kept: Promise<void> | undefined;
+
+/**
+ * Under a flood of short-lived objects V8 would grow its heap several times over, to no gain.
+ * This holds for the whole process, so only a command may call it, and never the library.
+ */
+export function keepHeapSmall(): Promise<void> {
+  kept ??= Promise.all([import("node:v8"), import("node:vm")]).then(([v8, vm]) => {
+    v8.setFlagsFromString("--semi-space-growth-factor=1");
+    v8.setFlagsFromString("--heap-growing-percent=30");
+    // V8 works out a new bound only after a full collection, and its first bound is high.
+    v8.setFlagsFromString("--expose-gc");
+    vm.runInNewContext("gc()");
+  });
+  return kept;
+}
