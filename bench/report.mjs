@@ -9,7 +9,8 @@ export async function report(bench) {
   await recordLongRun(bench);
   const file = join(bench.root, "report.html");
   const writing = bench.run([process.execPath, CLI, "report", "--agent", "long", "--out", file]);
-  const verifying = bench.run([process.execPath, CLI, "verify", file]);
+  const key = bench.run([process.execPath, CLI, "keys", "export-public", "--agent", "long"]).stdout.trim();
+  const verifying = bench.run([process.execPath, CLI, "verify", file, "--pubkey", key]);
 
   const browser = await launchChromium(bench);
   const page = await browser.newPage();

@@ -14,10 +14,14 @@ const ROUNDS = 15;
 /** @param {Bench} bench @returns {Promise<Result[]>} */
 export async function tpm(bench) {
   const socket = join(bench.root, "socket");
-  const swtpm = spawn("swtpm", [
-    ...["socket", "--tpm2", "--tpmstate", `dir=${bench.root}`, "--flags", "not-need-init,startup-clear"],
-    ...["--server", `type=unixio,path=${socket}`, "--ctrl", `type=unixio,path=${socket}.ctrl`],
-  ]);
+  const swtpm = spawn(
+    "swtpm",
+    [
+      ...["socket", "--tpm2", "--tpmstate", `dir=${bench.root}`, "--flags", "not-need-init,startup-clear"],
+      ...["--server", `type=unixio,path=${socket}`, "--ctrl", `type=unixio,path=${socket}.ctrl`],
+    ],
+    { stdio: "ignore" },
+  );
   await once(swtpm, "spawn");
   try {
     while (!existsSync(socket) && swtpm.exitCode === null) await sleep(10);
