@@ -47,7 +47,8 @@ fetch("${url}").then((answer) => answer.text()).then(
 
   expect(await type("lorica log")).toContain("`lorica run -- COMMAND` makes some");
   await type(offered(await type("lorica run -- ./agent", 126), /chmod .*/));
-  expect(await type("lorica run ./agent --snapshot -- x", 2)).toContain("--snapshot comes after the command");
+  for (const late of ["--snapshot", "--snapshot -- x"])
+    expect(await type(`lorica run ./agent ${late}`, 2)).toContain("--snapshot comes after the command");
   await type("lorica run --unattended -- ./agent > ../night.log", 3);
 
   const flag = offered(await type("lorica log --run last"), /--allow-host [\d.:]+/);

@@ -81,7 +81,7 @@ test.each([
   ["network:\nallow: []\n", 2, "under network: or under environment:"],
   ["files:\n  limits:\n", 2, "at the top"],
   ["constructor: 1\n", 1, "the keys here are"],
-  ["version: 0\n", 1, "version"],
+  ["version: 0\n", 1, "write `version: 1`"],
   ["- a\n", 1, "must hold keys"],
   ["network:\n  allow: example.com\n", 2, "must be a list"],
   [allowing("https://example.com/v1"), 3, '"example.com:443"'],

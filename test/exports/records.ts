@@ -22,10 +22,10 @@ export function chainOfEveryKind(text: string) {
   const place = { host: "a.example", port: 443 };
   const events = [
     { op: "exec", path: "/bin/echo", argv: ["echo", text], pid: 2 },
-    { op: "write", path: `/work/${text}`, times: 3 },
-    { op: "mkdir", path: "/work/d" },
-    { op: "move", path: "/work/a", to: "/work/b" },
-    { op: "read", path: "/work/b" },
+    { op: "write", path: `/project/${text}`, times: 3 },
+    { op: "mkdir", path: "/project/d" },
+    { op: "move", path: "/project/a", to: "/project/b" },
+    { op: "read", path: "/project/b" },
     { op: "decoy", path: "/home/decoy" },
     { op: "stall", ms: 5000 },
     { op: "lookup", host: "a.example" },
@@ -36,10 +36,10 @@ export function chainOfEveryKind(text: string) {
     { op: "call", name: "mount", refused: "forbidden" },
     { op: "connect", host: "b.example", port: 443, refused: "not an allowed host" },
   ].map((event, index) => ({ ...event, at: (index + 1) * 1000 }));
-  const opening = { kind: "open", command: ["agent", text], workspace: "/work", writable: ["/work"] };
+  const opening = { kind: "open", command: ["agent", text], workspace: "/project", writable: ["/project"] };
   const call = { call: "c", tool: "deploy", rule: "tools.ask: deploy" };
   const approved = { authority: { type: "human_approved", approver: APPROVER } };
-  const quarantined = [{ path: "/work/hook", reason: "a hook", movedTo: "/work/kept" }];
+  const quarantined = [{ path: "/project/hook", reason: "a hook", movedTo: "/project/kept" }];
   const finding = { kind: "decoy-read", detail: text };
   return [
     draft("run", opening, "pending", {
@@ -49,7 +49,7 @@ export function chainOfEveryKind(text: string) {
     }),
     draft("run", { kind: "activity", events: events.slice(0, -2) }),
     draft("run", { kind: "activity", events: events.slice(-2) }, "blocked"),
-    draft("run", { kind: "changes", changes: [{ path: "/work/a", how: "removed" }] }),
+    draft("run", { kind: "changes", changes: [{ path: "/project/a", how: "removed" }] }),
     draft("run", { kind: "quarantine", quarantined }, "blocked"),
     draft("gate", { ...call, kind: "held" }, "pending"),
     draft("operator", { operator: { statement: { act: "approve", who: APPROVER } } }, "success", approved),

@@ -113,12 +113,14 @@ test("a period's report passes, and holds the whole period, though the clock wen
 
 test("changes under a .git folder are counted", async () => {
   const world = createWorld();
-  const changes = ["/work/a", "/work/.git/config", "/work/src/.git/hidden"].map((path) => ({ path }));
+  const changes = ["/project/a", "/project/.git/config", "/project/src/.git/hidden"].map((path) => ({
+    path,
+  }));
   const environment = { lorica: { version: 1, kind: "changes", changes } };
   await writeChain(world, "a", [{ domain: "lorica.run", context: { session_id: "night", environment } }]);
   const { digest } = check(dataOf(await reporter(world).make(period(null, null))));
-  expect([...digest.changed]).toEqual(["/work/a"]);
-  expect([...digest.changedInGit]).toEqual(["/work/.git/config", "/work/src/.git/hidden"]);
+  expect([...digest.changed]).toEqual(["/project/a"]);
+  expect([...digest.changedInGit]).toEqual(["/project/.git/config", "/project/src/.git/hidden"]);
 });
 
 test("a report on stdout, of a chain that rotated to post-quantum keys, verifies under either key", async () => {

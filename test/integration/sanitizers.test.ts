@@ -57,7 +57,7 @@ function typeDescription(): Buffer {
 const PLAN = planFrames({
   command: ["none", "é"],
   environment: { A: "b" },
-  directory: "/work",
+  directory: "/area",
   mounts: [
     { kind: "tmpfs", path: "/a" },
     { kind: "tmpfs", path: "/b", argument: "c" },
@@ -70,12 +70,12 @@ const PLAN = planFrames({
 });
 const PATHS = [
   "a/b/file",
-  "./up/work//near/../b/new",
-  "/work/far/b/file",
+  "./up/area//near/../b/new",
+  "/area/far/b/file",
   "loop/x",
   "long/long/a",
   "/proc/self/cwd/near",
-  "/proc/thread-self/root/work/a",
+  "/proc/thread-self/root/area/a",
 ];
 
 const TARGETS: [program: string, target: string, samples: (string | Buffer)[]][] = [
@@ -94,16 +94,16 @@ const TARGETS: [program: string, target: string, samples: (string | Buffer)[]][]
   ],
   ["launcher", "status", ["\nState:\tZ\n", "a\\\rTgid: 1"]],
   ["ebpf", "btf", [typeDescription()]],
-  ["ebpf", "event", ["file\0b\0a\0", "b/../c\0work\0", "/a/b\0"]],
+  ["ebpf", "event", ["file\0b\0a\0", "b/../c\0area\0", "/a/b\0"]],
 ];
 
 async function fuzz(program: string, target: string, given: (string | Buffer)[], runs: number) {
   const world = createWorld();
   const tree = join(world.root, "tree");
-  world.write(join(tree, "work/a/b/file"), "");
+  world.write(join(tree, "area/a/b/file"), "");
   mkdirSync(join(tree, "proc"));
-  const links = { near: "a/b", far: "/work/a", up: "..", loop: "loop", long: `${"./".repeat(2000)}.` };
-  for (const [name, to] of Object.entries(links)) symlinkSync(to, join(tree, "work", name));
+  const links = { near: "a/b", far: "/area/a", up: "..", loop: "loop", long: `${"./".repeat(2000)}.` };
+  for (const [name, to] of Object.entries(links)) symlinkSync(to, join(tree, "area", name));
   const [random, samples] = [seeded(SEED), given.map((sample) => Buffer.from(sample))];
   const inputs = Array.from({ length: runs }, () => mutate(random, samples));
   const { code, stdout, stderr } = await world.exec(built(program), [target, tree], {

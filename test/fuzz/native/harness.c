@@ -30,7 +30,7 @@ static void confine(const char *tree) {
   pid_t child = fork();
   if (child != 0) _exit(status_of(child));
   assert(chdir(tree) == 0 && mount("proc", "proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0);
-  assert(chroot(".") == 0 && chdir("/work") == 0);
+  assert(chroot(".") == 0 && chdir("/area") == 0);
 }
 
 static _Noreturn void feed(const struct target *target, char *input, size_t length) {
