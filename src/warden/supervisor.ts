@@ -64,7 +64,8 @@ export class Supervisor implements Ward {
       ? undefined
       : new Entrance(oversight, sandbox, this.#sentinel, record.isBehind);
     this.#network = {
-      room: record.room,
+      // The kernel's reports come in batches, and a lookup or a request would overtake that of its own program.
+      room: () => sandbox.sync().then(record.room),
       add: (event) => {
         record.add(event);
         this.#sentinel.noteNetwork(event);

@@ -23,6 +23,16 @@ async function freePort() {
 const fetching = (...urls: string[]) =>
   `for (const url of ${JSON.stringify(urls)}) console.log(await fetch(url).then((r) => r.text(), (e) => e.cause.code))`;
 
+test("a lookup stands in the record after the program that made it", async () => {
+  const world = createConfinedWorld();
+  const names = ["a", "b", "c", "d", "e"].map((name) => `${name}.refused.test`);
+  await world.sh(`${names.map((name) => `getent ahostsv4 ${name}`).join("; ")}; true`);
+  const events = (await world.events()).filter(({ argv }) => argv?.[0] !== "sh").sort((a, b) => a.at - b.at);
+  expect(events.map(({ op, argv, host }) => `${op} ${host ?? argv.at(-1)}`)).toEqual(
+    names.flatMap((name) => [`exec ${name}`, `lookup ${name}`]),
+  );
+});
+
 test("there is no network by default, and a refusal names the flag that would allow it", async () => {
   const world = createConfinedWorld();
   const { port, requests } = await webServer();
