@@ -1,10 +1,14 @@
+let isOwnProcess = false;
 let kept: Promise<void> | undefined;
 
-/**
- * Under a flood of short-lived objects V8 would grow its heap several times over, to no gain.
- * This holds for the whole process, which under `lorica/agent` is the caller's: call it only once a flood has begun.
- */
-export function keepHeapSmall(): Promise<void> {
+/** For the command to call. V8's settings hold for a whole process, so as a library Lorica leaves them alone. */
+export function takeChargeOfHeap(): void {
+  isOwnProcess = true;
+}
+
+/** Under a flood of short-lived objects V8 would grow its heap several times over, to no gain. Call it once one has begun. */
+export async function keepHeapSmall(): Promise<void> {
+  if (!isOwnProcess) return;
   kept ??= Promise.all([import("node:v8"), import("node:vm")]).then(([v8, vm]) => {
     v8.setFlagsFromString("--semi-space-growth-factor=1");
     v8.setFlagsFromString("--heap-growing-percent=30");
@@ -13,5 +17,5 @@ export function keepHeapSmall(): Promise<void> {
     vm.runInNewContext("gc()");
     v8.setFlagsFromString("--no-expose-gc");
   });
-  return kept;
+  await kept;
 }

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { type Command, CommanderError } from "commander";
 import { errorCode, LoricaError } from "../errors.js";
+import { takeChargeOfHeap } from "../heap.js";
 import { EXIT, printError } from "./output.js";
 import { createProgram } from "./program.js";
 import { helpHint, wordsForHelp } from "./usage.js";
@@ -12,6 +13,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 });
 process.stderr.on("error", () => {}); // The terminal or the pipe may be gone by the end; the exit code still counts.
 
+takeChargeOfHeap();
 const [first, ...rest] = process.argv.slice(2);
 const program = createProgram(first);
 let running: Command | undefined;
