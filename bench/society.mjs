@@ -90,8 +90,8 @@ class Simulation {
       const name = `agent${society.state.members.size}`;
       await rules.joinSociety(society, name, { inference: 0, learning: 0 });
       const actor = { name, skill: 0.3 + 0.7 * this.random(), signer: await rules.signerOf(society, name) };
-      const asset = await society.assets.keep([Buffer.from(`the adapter of ${name}`)]);
-      await society.act(actor.signer, { type: "publish", asset, kind: "file", name: "adapter", royalty: 20 });
+      const adapter = { name: "adapter", open: () => [Buffer.from(`the adapter of ${name}`)] };
+      await society.publish(actor.signer, adapter, { kind: "file", royalty: 20 });
       await this.#findMentor(actor);
       actors.push(actor);
     }
@@ -117,8 +117,8 @@ class Simulation {
     const terms = { firm, title: "A simulated job", roles, command: CHECK, files: [], generations: 1 };
     const contract = await society.act(society.steward, { type: "contract", ...terms });
     for (const { role, skill, signer } of team) {
-      const hash = await society.assets.keep([Buffer.from(random() < skill ? "right\n" : "wrong\n")]);
-      await society.act(signer, { type: "commit", contract, files: [{ name: role, hash }], lessons: [] });
+      const result = { name: role, open: () => [Buffer.from(random() < skill ? "right\n" : "wrong\n")] };
+      await society.actOn(signer, [result], (files) => ({ type: "commit", contract, files, lessons: [] }));
     }
     if ((await rules.accept(society, contract, { vouches: false, onNote: () => {} })).passed)
       await society.act(first.signer, { type: "feedback", contract, about: second.signer.id, score: 1 });

@@ -62,9 +62,8 @@ export async function teach(
   ];
   if (rules.length === 0) refuse("this agent has no rules or traces to teach");
   const pack = PACK.parse({ format: "lorica-rules", version: 1, author: mentor.id, rules });
-  const asset = await society.assets.keep([Buffer.from(JSON.stringify(pack))]);
-  const name = `lessons: ${rules.length}`;
-  await society.act(mentor, { type: "publish", asset, kind: "rules", name, royalty: teaching.royalty });
+  const offer = { name: `lessons: ${rules.length}`, open: () => [Buffer.from(JSON.stringify(pack))] };
+  const asset = await society.publish(mentor, offer, { kind: "rules", royalty: teaching.royalty });
   return { asset, lessons: rules.length };
 }
 

@@ -1,6 +1,7 @@
 export { firmsLessons, packBy, study, teach } from "./academy.js";
 export { accept } from "./acceptance.js";
-export type { Act, NamedFile } from "./machine/acts.js";
+export { offerFile } from "./asset-store.js";
+export type { Act } from "./machine/acts.js";
 export { budgetOf } from "./machine/firms.js";
 export {
   type Asset,

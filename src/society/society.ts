@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { LoricaError } from "../errors.js";
 import { OperatorKey } from "../keys/index.js";
 import { PrivateDatabase, type Queries } from "../ledger/index.js";
-import { AssetStore } from "./asset-store.js";
+import { AssetStore, type Kept, type Offer } from "./asset-store.js";
 import type { Act, ActOf } from "./machine/acts.js";
 import { STEWARD, type State } from "./machine/state.js";
 import { Replay, type Signer } from "./replay.js";
@@ -88,6 +88,31 @@ export class Society {
     });
     await this.refresh();
     return sequence;
+  }
+
+  /** An act that names files. They are durable before it is, and are not kept if it is refused. */
+  async actOn<const Offers extends readonly Offer[]>(
+    signer: Signer,
+    offers: Offers,
+    actOf: (files: Kept<Offers>) => Act,
+  ): Promise<{ sequence: number; files: Kept<Offers> }> {
+    const files = await this.assets.keep(offers, (named) => this.replay.write(signer, actOf(named)));
+    return { sequence: await this.act(signer, actOf(files)), files };
+  }
+
+  /** Resolves to the asset's hash. */
+  async publish(
+    signer: Signer,
+    offer: Offer,
+    terms: Pick<ActOf<"publish">, "kind" | "royalty">,
+  ): Promise<string> {
+    const { files } = await this.actOn(signer, [offer], ([{ name, hash }]) => ({
+      type: "publish",
+      asset: hash,
+      name,
+      ...terms,
+    }));
+    return files[0].hash;
   }
 
   refresh(): Promise<void> {

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { joinSociety, Society, signerOf } from "../../src/society/index.js";
@@ -169,6 +169,16 @@ test("a student starts from a mentor's rules and traces, which need review once 
   await student.agent.do("checked again", { check: () => true });
   expect(student.system(2)).not.toContain("replicas > 3");
   expect(await world.rules("b")).toMatchObject([{ status: "suspect" }, { status: "suspect" }]);
+});
+
+test("the files of an act that is refused are not kept", async () => {
+  const world = await createSocietyWorld();
+  const [result, missing] = [world.write("result", "5"), join(world.workspace, "missing")];
+  const refusalOf = async (...args: string[]) =>
+    (await world.lorica(["society", ...args, "--agent", "a"])).stderr;
+  expect(await refusalOf("commit", "99", result)).toContain("99");
+  expect(await refusalOf("commit", "99", result, missing)).toContain("cannot take missing");
+  expect(readdirSync(join(world.home, "societies/guild/assets"))).toEqual([]);
 });
 
 test("a bankrupt agent stops, and its adapter is auctioned and earns its buyer a royalty", async () => {

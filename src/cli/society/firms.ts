@@ -1,6 +1,5 @@
-import { basename } from "node:path";
 import { LoricaError } from "../../errors.js";
-import { accept, budgetOf, memberNamed, type NamedFile, type Society } from "../../society/index.js";
+import { accept, budgetOf, memberNamed, offerFile } from "../../society/index.js";
 import { shortId } from "../../story/index.js";
 import { count } from "../../words.js";
 import { wholeNumberIn } from "../numbers.js";
@@ -35,15 +34,13 @@ export function contract(words: string[], flags: ContractFlags): Promise<void> {
         delivers: files.split(",").map((file) => file.trim()),
       };
     });
-    const id = await society.act(signer, {
+    const generations = wholeNumberIn("--generations", flags.generations);
+    const terms = { firm: flags.firm, title: words.join(" "), roles, command: flags.check, generations };
+    const { sequence: id } = await society.actOn(signer, (flags.with ?? []).map(offerFile), (files) => ({
       type: "contract",
-      firm: flags.firm,
-      title: words.join(" "),
-      roles,
-      command: flags.check,
-      files: await keep(society, flags.with ?? []),
-      generations: wholeNumberIn("--generations", flags.generations),
-    });
+      ...terms,
+      files,
+    }));
     report(
       flags,
       { contract: id },
@@ -59,8 +56,12 @@ export function commit(
 ): Promise<void> {
   const number = wholeNumberIn("the contract", id);
   return acting(flags, async (society, signer) => {
-    const files = await keep(society, paths);
-    await society.act(signer, { type: "commit", contract: number, files, lessons: flags.lesson ?? [] });
+    const { files } = await society.actOn(signer, paths.map(offerFile), (files) => ({
+      type: "commit",
+      contract: number,
+      files,
+      lessons: flags.lesson ?? [],
+    }));
     report(flags, { files }, ...files.map(({ name, hash }) => `${hash}  ${name}`));
   });
 }
@@ -104,10 +105,4 @@ export function feedback(id: string, about: string, verdict: string, flags: Soci
     });
     report(flags, { karma: member.karma }, `${member.name} has ${member.karma} karma.`);
   });
-}
-
-async function keep({ assets }: Society, paths: readonly string[]): Promise<NamedFile[]> {
-  const files: NamedFile[] = [];
-  for (const path of paths) files.push({ name: basename(path), hash: await assets.keepFile(path) });
-  return files;
 }

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
-import { basename } from "node:path";
 import { LoricaError } from "../../errors.js";
+import { offerFile } from "../../society/index.js";
 import { count } from "../../words.js";
 import { wholeNumberIn } from "../numbers.js";
 import { saveFile } from "../save.js";
@@ -9,8 +9,7 @@ import { acting, findAsset, report, type SocietyFlags } from "./open.js";
 export function publish(path: string, flags: SocietyFlags & { royalty: string }): Promise<void> {
   const royalty = wholeNumberIn("--royalty", flags.royalty);
   return acting(flags, async (society, signer) => {
-    const asset = await society.assets.keepFile(path);
-    await society.act(signer, { type: "publish", asset, kind: "file", name: basename(path), royalty });
+    const asset = await society.publish(signer, offerFile(path), { kind: "file", royalty });
     report(flags, { asset }, asset);
   });
 }
