@@ -39,6 +39,7 @@ export {
 } from "./recall.js";
 export type { Records } from "./records.js";
 export { checkPair, cosine, type SafetyPair } from "./safety.js";
+export type { Grant } from "./share/grants.js";
 export type { Inventoried } from "./store.js";
 export { Vault } from "./vault.js";
 export { type MemoryVerdict, verifyMemory } from "./verify.js";

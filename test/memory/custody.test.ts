@@ -39,6 +39,17 @@ test("a terminal asks for the passphrase, and does not show it", async () => {
   expect(shown).not.toContain("sesame");
 });
 
+test("granting and sharing in one command asks for the passphrase once", async () => {
+  const world = createMemoryWorld();
+  await world.must(["add", "I drink sencha"], { env: { LORICA_VAULT_PASSPHRASE: "open sesame" } });
+  await world.card("b");
+  const share = ["memory", "share", "--all", "--grant", "--to", "b.card", "--out", "tokens"];
+  const session = watch(world.start(PTY, ["node", CLI, ...share]));
+  await session.until("Passphrase");
+  session.child.stdin?.write("open sesame\r");
+  expect((await session.done).stdout).toContain("Made 1 token");
+});
+
 test("a wallet opens the vault and is its identity", async () => {
   const world = createMemoryWorld();
   const wallet = walletOf(Buffer.alloc(32, 1));

@@ -1,5 +1,5 @@
 import { LoricaError } from "../../errors.js";
-import { type Card, CIDS_MAX, loadCommands, unknownMemory } from "../../memory/index.js";
+import { CIDS_MAX, type Grant, loadCommands, unknownMemory, type Vault } from "../../memory/index.js";
 import { certifierOf, sealAct } from "../../operator/index.js";
 import { count } from "../../words.js";
 import { print, printJson, tell } from "../output.js";
@@ -24,7 +24,10 @@ interface ShareFlags extends MemoryFlags {
 
 export async function grant(path: string, flags: GrantFlags): Promise<void> {
   const card = await readCard(path);
-  const expiresMs = await makeGrant(card, flags);
+  const expiresMs = parseExpiry(flags.expires);
+  await withVault(flags, (vault) =>
+    makeGrant(vault, { card, session: flags.session, cids: flags.cid, expiresMs }),
+  );
   print(`${card.id} may be given tokens for ${describeScope(flags.session, flags.cid, expiresMs)}.`);
 }
 
@@ -69,8 +72,11 @@ export async function share(cids: string[], flags: ShareFlags): Promise<void> {
     throw new LoricaError("USAGE", "--expires belongs to a grant", "add --grant");
   const { makeTokens } = await loadCommands();
   const to = await identityOf(flags.to);
-  if (flags.grant) await makeGrant(await readCard(flags.to), { ...flags, cid: flags.all ? undefined : cids });
-  const tokens = await withVault(flags, async ({ records }) => {
+  const terms = { cids: flags.all ? undefined : cids, expiresMs: parseExpiry(flags.expires) };
+  const card = flags.grant ? await readCard(flags.to) : undefined;
+  const tokens = await withVault(flags, async (vault) => {
+    const { records } = vault;
+    if (card) await makeGrant(vault, { card, ...terms });
     const made = await makeTokens(records, to, cids);
     for (let first = 0; first < made.length; first += CIDS_MAX) {
       const shared = made.slice(first, first + CIDS_MAX).map(({ cid }) => cid);
@@ -88,21 +94,11 @@ export async function share(cids: string[], flags: ShareFlags): Promise<void> {
   tell(`Made ${count(tokens.length, "token")}, which only ${to} can open.`);
 }
 
-async function makeGrant(
-  card: Card,
-  { session, cid: cids, ...flags }: GrantFlags,
-): Promise<number | undefined> {
-  const expiresMs = parseExpiry(flags.expires);
+async function makeGrant(vault: Vault, terms: Omit<Grant, "cid">): Promise<void> {
   const { addGrant } = await loadCommands();
-  await withVault(flags, async (vault) => {
-    for (const cid of cids ?? []) if (!(await vault.get(cid))) throw unknownMemory(cid);
-    const grant = await addGrant(vault.records, { card, session, cids, expiresMs });
-    await sealAct(vault.records.custodian, "grant", `${card.id} may be given memories`, {
-      to: card.id,
-      grant,
-    });
-  });
-  return expiresMs;
+  for (const cid of terms.cids ?? []) if (!(await vault.get(cid))) throw unknownMemory(cid);
+  const [to, grant] = [terms.card.id, await addGrant(vault.records, terms)];
+  await sealAct(vault.records.custodian, "grant", `${to} may be given memories`, { to, grant });
 }
 
 function describeScope(
