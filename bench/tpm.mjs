@@ -1,10 +1,6 @@
-// What a TPM costs, against swtpm. A chip adds its own time.
-import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
-import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { startSwtpm } from "../test/support/tpm.mjs";
 import { CLI, median, room } from "./support.mjs";
 
 /** @import { Bench, Result } from "./support.mjs" */
@@ -13,20 +9,9 @@ const ROUNDS = 15;
 
 /** @param {Bench} bench @returns {Promise<Result[]>} */
 export async function tpm(bench) {
-  const socket = join(bench.root, "socket");
-  const swtpm = spawn(
-    "swtpm",
-    [
-      ...["socket", "--tpm2", "--tpmstate", `dir=${bench.root}`, "--flags", "not-need-init,startup-clear"],
-      ...["--server", `type=unixio,path=${socket}`, "--ctrl", `type=unixio,path=${socket}.ctrl`],
-    ],
-    { stdio: "ignore" },
-  );
-  await once(swtpm, "spawn");
+  const swtpm = await startSwtpm();
   try {
-    while (!existsSync(socket) && swtpm.exitCode === null) await sleep(10);
-    for (const env of [process.env, bench.env])
-      Object.assign(env, { TPM2TOOLS_TCTI: `swtpm:path=${socket}` });
+    for (const env of [process.env, bench.env]) Object.assign(env, swtpm.env);
     return Object.entries({ ...timeRuns(bench), ...(await timeSteps()) }).map(([name, ms]) => ({
       name,
       figure: `${ms.toPrecision(3)} ms`,
@@ -35,7 +20,7 @@ export async function tpm(bench) {
     }));
   } finally {
     delete process.env.TPM2TOOLS_TCTI;
-    swtpm.kill();
+    await swtpm.stop();
   }
 }
 

@@ -8,7 +8,7 @@ import { eventually } from "../support/confined.js";
 import { createFleet, createMachine, DOMAIN, type Machine } from "../support/fleet.js";
 import { PEERS } from "../support/peers.js";
 import { type Postgres, startPostgres } from "../support/postgres.mjs";
-import { startSwtpm } from "../support/tpm.js";
+import { startSwtpm } from "../support/tpm.mjs";
 import { CLI, createWorld } from "../support/world.js";
 
 const NODE_24 = join(PEERS, "openclaw/node/bin/node");

@@ -18,7 +18,7 @@ import {
 } from "../../src/tpm/index.js";
 import { connectGateway } from "../support/mcp.js";
 import { bytesUnder } from "../support/memory.js";
-import { type Swtpm, startSwtpm } from "../support/tpm.js";
+import { type Swtpm, startSwtpm } from "../support/tpm.mjs";
 import { createWardedWorld } from "../support/warded.js";
 import { createWorld, PROJECT, type World } from "../support/world.js";
 
@@ -27,7 +27,7 @@ const OTHER_DIGEST = "07".repeat(32);
 
 /** It becomes this process's TPM too. */
 async function useTpm(): Promise<Swtpm> {
-  const tpm = await startSwtpm();
+  const tpm = await startSwtpm({ logsBus: true });
   vi.stubEnv("TPM2TOOLS_TCTI", tpm.env.TPM2TOOLS_TCTI);
   onTestFinished(() => {
     vi.unstubAllEnvs();

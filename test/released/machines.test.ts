@@ -1,7 +1,5 @@
-import { spawn } from "node:child_process";
 import { createPrivateKey, X509Certificate } from "node:crypto";
-import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { openLease, parseToken, type Svid, spiffeIdOf } from "../../src/fleet/index.js";
 import { readMembership } from "../../src/fleet/membership.js";
@@ -11,6 +9,7 @@ import { readLiaisonState } from "../../src/orders/folder.js";
 import * as orders from "../../src/orders/index.js";
 import { cosignedAt, parseCheckpoint, parseWitnessKey } from "../../src/proof/index.js";
 import { Secrets } from "../../src/server/secrets.js";
+import { startSwtpm } from "../support/tpm.mjs";
 import { MADE, openCopy } from "./copy.js";
 
 // These tests may not need swtpm, so by default the TPM's one answer is that which it gave the maker.
@@ -57,17 +56,9 @@ test("fleet: the overseer's keys, the seats, a token, a lease and its orders hol
 });
 
 async function startTpm(state: string) {
-  const socket = `${state}/socket`;
-  const tpm = spawn("swtpm", [
-    ...["socket", "--tpm2", "--tpmstate", `dir=${state}`, "--flags", "not-need-init,startup-clear"],
-    ...["--server", `type=unixio,path=${socket}`, "--ctrl", `type=unixio,path=${socket}.ctrl`],
-  ]);
-  vi.stubEnv("TPM2TOOLS_TCTI", `swtpm:path=${socket}`);
-  onTestFinished(async () => {
-    tpm.kill();
-    await once(tpm, "close");
-  });
-  await vi.waitUntil(() => existsSync(socket), 30_000);
+  const tpm = await startSwtpm({ state });
+  vi.stubEnv("TPM2TOOLS_TCTI", tpm.env.TPM2TOOLS_TCTI);
+  onTestFinished(tpm.stop);
 }
 
 test("sealed: the signing key, the operator's and the vault's come out of their envelopes", async () => {

@@ -1,49 +1,57 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { vi } from "vitest";
+import { setTimeout as sleep } from "node:timers/promises";
 
-export interface Swtpm {
-  readonly env: { readonly TPM2TOOLS_TCTI: string };
-  readonly socket: string;
-  /** Every command and response, in hex. */
-  readonly busLog: string;
-  /** A power cut: the seeds stay, and the PCRs start over. */
-  restart(): Promise<void>;
-  stop(): Promise<void>;
-}
+/**
+ * @typedef {object} Swtpm
+ * @property {{ TPM2TOOLS_TCTI: string }} env
+ * @property {string} socket
+ * @property {string} busLog With `logsBus`, every command and response, in hex.
+ * @property {() => Promise<void>} restart A power cut: the seeds stay, and the PCRs start over.
+ * @property {() => Promise<void>} stop
+ */
 
-/** A new software TPM, on a Unix socket of its own. The caller stops it. */
-export async function startSwtpm(): Promise<Swtpm> {
+/**
+ * A software TPM on a Unix socket of its own: a new one, or that whose `state` lies in a folder. The caller stops it.
+ * @param {{ state?: string, logsBus?: boolean }} options @returns {Promise<Swtpm>}
+ */
+export async function startSwtpm({ state, logsBus = false } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "swtpm-"));
   const [socket, busLog] = [join(folder, "socket"), join(folder, "bus.log")];
   const control = `${socket}.ctrl`; // The name that the tools expect.
-  let child: ChildProcess;
+  const args = [
+    ...["socket", "--tpm2", "--tpmstate", `dir=${state ?? folder}`, "--flags", "not-need-init,startup-clear"],
+    ...["--server", `type=unixio,path=${socket}`, "--ctrl", `type=unixio,path=${control}`],
+    ...(logsBus ? ["--log", `file=${busLog},level=2`] : []),
+  ];
 
-  async function start(): Promise<void> {
+  async function start() {
     for (const path of [socket, control]) rmSync(path, { force: true });
-    const args = [
-      ...["socket", "--tpm2", "--tpmstate", `dir=${folder}`, "--flags", "not-need-init,startup-clear"],
-      ...["--server", `type=unixio,path=${socket}`, "--ctrl", `type=unixio,path=${control}`],
-      ...["--log", `file=${busLog},level=2`],
-    ];
-    child = spawn("swtpm", args, { stdio: "ignore" });
-    await once(child, "spawn");
-    await vi.waitUntil(() => existsSync(socket) && existsSync(control), { timeout: 10_000, interval: 5 });
+    const started = spawn("swtpm", args, { stdio: "ignore" });
+    await once(started, "spawn");
+    while (!existsSync(socket) || !existsSync(control)) {
+      if (started.exitCode !== null) throw new Error(`swtpm ended with ${started.exitCode}`);
+      await sleep(5);
+    }
+    return started;
   }
 
-  async function kill(): Promise<void> {
+  async function kill() {
     if (child.kill("SIGKILL")) await once(child, "exit");
   }
 
-  await start();
+  let child = await start();
   return {
     env: { TPM2TOOLS_TCTI: `swtpm:path=${socket}` },
     socket,
     busLog,
-    restart: () => kill().then(start),
+    async restart() {
+      await kill();
+      child = await start();
+    },
     stop: () => kill().then(() => rmSync(folder, { recursive: true, force: true })),
   };
 }

@@ -1,9 +1,5 @@
-// The homes that belong to a fleet, and to a TPM.
-import { spawn } from "node:child_process";
 import { hash } from "node:crypto";
-import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
+import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { newKey, signLeases, writeToken } from "../../../dist/fleet/index.js";
 import { writeMembership } from "../../../dist/fleet/membership.js";
 import { OperatorKey } from "../../../dist/keys/index.js";
@@ -12,6 +8,7 @@ import { parseCheckpoint } from "../../../dist/proof/index.js";
 import { issue } from "../../../dist/server/authority.js";
 import { Secrets } from "../../../dist/server/index.js";
 import { unsealSecret } from "../../../dist/tpm/index.js";
+import { startSwtpm } from "../../support/tpm.mjs";
 import { HANDED, lorica, OUT, write } from "./commands.mjs";
 
 const HOUR_MS = 3_600_000;
@@ -75,15 +72,11 @@ export async function makeFleet() {
 }
 
 export async function makeSealedHome() {
-  const [home, state, socket] = [`${OUT}/sealed`, `${OUT}/tpm`, "/home/user/tpm.socket"];
+  const [home, state] = [`${OUT}/sealed`, `${OUT}/tpm`];
   mkdirSync(state);
-  const tpm = spawn("swtpm", [
-    ...["socket", "--tpm2", "--tpmstate", `dir=${state}`, "--flags", "not-need-init,startup-clear"],
-    ...["--server", `type=unixio,path=${socket}`, "--ctrl", `type=unixio,path=${socket}.ctrl`],
-  ]);
+  const tpm = await startSwtpm({ state });
   try {
-    while (!existsSync(socket) && tpm.exitCode === null) await sleep(20);
-    process.env.TPM2TOOLS_TCTI = `swtpm:path=${socket}`;
+    Object.assign(process.env, tpm.env);
     const options = { env: { LORICA_HOME: home, LORICA_AGENT: "sealed" } };
     await lorica(["memory", "add", "Only this machine opens it"], options);
     await lorica("keys seal", options);
@@ -91,8 +84,7 @@ export async function makeSealedHome() {
     return { unsealedKey: unsealSecret(key).toString("hex") };
   } finally {
     delete process.env.TPM2TOOLS_TCTI;
-    tpm.kill();
-    await once(tpm, "close");
+    await tpm.stop();
     rmSync(`${state}/.lock`, { force: true });
   }
 }
