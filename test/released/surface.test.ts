@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Argument, Option } from "commander";
+import { API, ModuleKind, SymbolFlags } from "typescript/sync";
 import { expect, test } from "vitest";
 import { createProgram } from "../../src/cli/program.js";
 import { commandsUnder, pathOf } from "../../src/cli/usage.js";
@@ -10,21 +11,44 @@ import { PROJECT } from "../support/world.js";
 
 const read = (path: string) => readFileSync(join(PROJECT, path), "utf8");
 
-async function exportsOfPackage() {
-  const lines: string[] = [];
-  for (const [subpath, files] of Object.entries<Record<string, string>>(
-    JSON.parse(read("package.json")).exports,
-  )) {
-    if (!files.types) continue;
-    const values = Object.keys(await import(join(PROJECT, files.default)));
-    const declared = read(files.types).matchAll(
-      /^export (?:(?:type )?\{([^}]*)\}|(?:interface|type) (\w+))/gm,
+/** Each export of each entry, and the members that Lorica itself declares for it. */
+function exportsOfPackage() {
+  const entries = Object.entries<Record<string, string>>(JSON.parse(read("package.json")).exports)
+    .filter(([, { types }]) => types)
+    .map(([subpath, { types }]) => [`lorica${subpath.slice(1)}`, join(PROJECT, types)]);
+  const api = new API({ cwd: PROJECT });
+  try {
+    const program = api.createProgram(
+      entries.map(([, file]) => file),
+      { module: ModuleKind.NodeNext, types: ["node"] },
     );
-    const names = Array.from(declared, ([, list, name]) => name ?? list.match(/\w+(?=\s*(,|$))/g)).flat();
-    for (const name of new Set([...values, ...names]))
-      lines.push(`${values.includes(name) ? "export" : "type"} lorica${subpath.slice(1)} ${name}`);
+    const { checker } = program.getProject();
+    const isOwn = ({ declarations }) =>
+      declarations.some(({ path }) => path.startsWith(join(PROJECT, "dist")));
+    return entries.flatMap(([entry, file]) =>
+      checker
+        .getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(file)))
+        .flatMap((exported) => {
+          const symbol = exported.flags & SymbolFlags.Alias ? checker.getAliasedSymbol(exported) : exported;
+          const type = checker.getDeclaredTypeOfSymbol(symbol);
+          const members = (type.isUnionType() ? type.getTypes() : [type]).flatMap((each) =>
+            checker.getPropertiesOfType(each),
+          );
+          const names = new Set(
+            members
+              .filter(isOwn)
+              .map(({ name }) => name)
+              .filter((name) => /^[a-z]/i.test(name)),
+          );
+          return [
+            `${symbol.flags & SymbolFlags.Value ? "export" : "type"} ${entry} ${exported.name}`,
+            ...Array.from(names, (name) => `member ${entry} ${exported.name} ${name}`),
+          ];
+        }),
+    );
+  } finally {
+    api.close();
   }
-  return lines;
 }
 
 function exportsOfPython() {
@@ -59,7 +83,7 @@ function commandLine() {
 
 const LISTED = read("test/released/surface.txt").trim().split("\n");
 const PRESENT = [
-  ...(await exportsOfPackage()),
+  ...exportsOfPackage(),
   ...exportsOfPython(),
   ...commandLine(),
   ...Object.keys(KEYS).map((key) => `key ${key}`),
