@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { copyFileSync, readdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join, relative } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -11,6 +12,7 @@ import { openLedger } from "../../src/ledger/public.js";
 import { readEmbeddingSetup } from "../../src/memory/index.js";
 import { type Memory, openMemory } from "../../src/memory/public.js";
 import { Society } from "../../src/society/index.js";
+import { listen } from "../support/confined.js";
 import { AS_KEEPER, MADE, OLD_WORKSPACE, openCopy, RELEASED } from "./copy.js";
 
 const AGENTS = ["coder", "keeper", "payer", "society.guild"];
@@ -41,6 +43,11 @@ const OPENED_BY = {
     "fleet/(operator|overseer|fleet/(lease|liaison|person|warden)).json",
     "fleet/fleet/constitutions/HASH.yaml",
     "handed/(join.token|lease.json)",
+  ],
+  memo: ["home/agents/payer/anchors.json"],
+  database: [
+    "database/((operator|overseer).json|agents/(sent/(identity.json|ledger.db)|direct/(identity.json|chain-in-postgres)))",
+    "handed/(database.sql|direct.checkpoint)",
   ],
   sealed: [
     "sealed/((tpm|operator).json|agents/sealed/(identity.json|ledger.db|clock.json|memory/(memory.db|shares|vault.key)))",
@@ -119,6 +126,16 @@ test("run: its story, kept text, snapshot, level, task and anchor read back", as
   expect(await lorica(`log --run ${MADE.run} -v`)).not.toContain("staging");
   await lorica("release");
   expect(await json("status")).toMatchObject({ level: 0 });
+});
+
+test("memo: a node that gives the transaction back confirms the anchor", async () => {
+  const { at, lorica } = openCopy();
+  expect(readAnchorSettings(at("home/agents/payer"))).toMatchObject({ services: [{ type: "solana" }] });
+  const node = createServer(async (request, response) =>
+    response.end(JSON.stringify({ result: MADE.solana[JSON.parse(await text(request)).method] })),
+  );
+  const host = `127.0.0.1:${await listen(node)}`;
+  expect(await lorica(`verify --agent payer --rpc http://${host}`)).toContain(`${host}, from transaction`);
 });
 
 test("policy: what was kept, trusted, writable and named still is", async () => {

@@ -8,7 +8,7 @@ import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 
 const PROJECT = fs.realpathSync(fileURLToPath(new URL("../..", import.meta.url)));
-const BYTES_MAX = 1_600_000;
+const BYTES_MAX = 2_000_000;
 const PACKED_FROM_BYTES = 32_000;
 const ENTER = `
   hostname laptop && ip link set lo up && mount -t tmpfs tmpfs /dev/shm &&

@@ -1,5 +1,13 @@
 import { execFileSync } from "node:child_process";
-import { appendFileSync, chmodSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import {
+  appendFileSync,
+  chmodSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
@@ -9,12 +17,19 @@ const AS_USER =
   process.getuid?.() === 0 ? ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] : [];
 
 /**
+ * @typedef {object} Database
+ * @property {(user?: string) => string} url
+ * @property {(text: string, user?: string) => string} sql
+ * @property {() => string} dump
+ */
+
+/**
  * @typedef {object} Postgres
  * @property {(database: string, user?: string) => string} url
  * @property {(database: string, sql: string, user?: string) => string} sql
  * @property {() => void} start
  * @property {() => void} crash With no checkpoint, so the next start recovers from the log.
- * @property {() => { url(user?: string): string, sql(text: string, user?: string): string }} createDatabase
+ * @property {(dump?: string) => Database} createDatabase
  * @property {() => void} stop
  */
 
@@ -49,12 +64,19 @@ export function startPostgres({ network, flushes = false } = {}) {
     sql,
     start,
     crash,
-    createDatabase() {
+    createDatabase(dump) {
       const name = `fresh${databases++}`;
       sql("postgres", `CREATE DATABASE ${name}`);
+      if (dump) {
+        writeFileSync(join(folder, "dump.sql"), dump, { mode: 0o644 });
+        run("psql", "-h", folder, "-U", "postgres", "-v", "ON_ERROR_STOP=1", "-f", "dump.sql", name);
+      }
       return {
         url: (user) => url(name, user),
         sql: (text, user) => sql(name, text, user),
+        // Older releases of psql do not know those two commands.
+        dump: () =>
+          run("pg_dump", "-h", folder, "-U", "postgres", name).replace(/^\\(un)?restrict .*\n/gm, ""),
       };
     },
     stop() {

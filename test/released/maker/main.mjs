@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { HANDED, OUT, WORKSPACE, write } from "./commands.mjs";
+import { makeDatabase } from "./database.mjs";
 import { makeFleet, makeSealedHome } from "./machines.mjs";
 import { crash, handOver, makeRuns } from "./runs.mjs";
 import { makeSociety } from "./society.mjs";
@@ -22,6 +23,7 @@ const made = {
   ...(await makeSociety()),
   ...(await handOver()),
   ...(await makeFleet()),
+  ...(await makeDatabase()),
   ...(await makeSealedHome()),
 };
 await crash();

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CENTURY, CLI, HANDED, json, lorica, WORKSPACE, write } from "./commands.mjs";
-import { startAuthority, startModel } from "./services.mjs";
+import { startAuthority, startModel, startNode } from "./services.mjs";
 
 const CONSTITUTION = `version: 1
 network: { allow: [api.example.com] }
@@ -100,6 +100,8 @@ export async function handOver() {
   await lorica(["contain", "1", "--reason", "a closer look"]);
   await lorica("keys rotate --post-quantum");
   await lorica(`anchor --tsa ${await startAuthority()} --tsa-ca ${HANDED}/tsa-root.pem --every request`);
+  const node = await startNode();
+  await lorica(`anchor --agent payer --rpc ${node.url} --wallet ${HANDED}/wallet.json --every request`);
   await lorica(`agent card --out ${HANDED}/coder.agent-card.json`);
   await lorica(`checkpoint --out ${HANDED}/coder.checkpoint`);
   await lorica(`export --bundle --with-text --out ${HANDED}/coder.bundle.jsonl`);
@@ -109,7 +111,11 @@ export async function handOver() {
   await lorica(`prove capsule://${refusal} --out ${HANDED}/refusal.receipt.json`);
   const run = all.find(({ kind }) => kind === "open").id;
   await lorica(`report --run ${run} --with-text --out ${HANDED}/run.report.html`);
-  return { records: all.length, keeperKey: await lorica("keys export-public --agent keeper") };
+  return {
+    records: all.length,
+    solana: node.answers,
+    keeperKey: await lorica("keys export-public --agent keeper"),
+  };
 }
 
 /** Leaves a run's mark, as a power cut would. */

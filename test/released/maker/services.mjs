@@ -23,6 +23,28 @@ export function startModel(...calls) {
   });
 }
 
+/** A Solana node that takes one transaction, and calls it final. `answers` is all that it says, by method. */
+export async function startNode() {
+  const digest = "1".repeat(32);
+  /** @type {Record<string, unknown>} */
+  const answers = {
+    getGenesisHash: digest,
+    getLatestBlockhash: { value: { blockhash: digest } },
+    sendTransaction: digest,
+  };
+  const url = await serve((body) => {
+    const { method, params } = JSON.parse(String(body));
+    if (method === "sendTransaction")
+      answers.getTransaction = {
+        blockTime: Math.floor(Date.now() / 1000),
+        meta: { err: null },
+        transaction: [params[0], "base64"],
+      };
+    return JSON.stringify({ result: answers[method] });
+  });
+  return { url, answers };
+}
+
 /** `openssl ts` behind HTTP. Its certificates last a day, so the stamp must outlive them. */
 export function startAuthority() {
   const cwd = "/home/user/tsa";
