@@ -1,4 +1,6 @@
+import { existsSync } from "node:fs";
 import { LoricaError } from "../errors.js";
+import { isWithin } from "../paths.js";
 import { loadSnapshots } from "../snapshot/index.js";
 import { shortId } from "../story/index.js";
 import { agentWritingIn, pathsChangedBy, recoverAbandonedRuns } from "../warden/index.js";
@@ -21,7 +23,15 @@ export async function undoRun(
   const dryRun = flags.dryRun ?? false;
   if (!dryRun) await recoverAbandonedRuns(home);
   const { run, opening, workspace, objects, outcome } = await findSnapshot(agent, flags.run, onNote);
-  const busy = agentWritingIn(home, [workspace, ...outcome.changes.map(({ path }) => toText(path))]);
+  const changed = outcome.changes.map(({ path }) => toText(path));
+  // With the folder gone, all that the run added would seem to have been removed already.
+  if (!existsSync(workspace) && changed.some((path) => isWithin(path, workspace)))
+    throw new LoricaError(
+      "WORKSPACE_REFUSED",
+      `run ${shortId(run)} worked in ${workspace}, which is gone`,
+      "if you have moved or renamed that folder, put it back for the undo",
+    );
+  const busy = agentWritingIn(home, [workspace, ...changed]);
   if (busy)
     throw new LoricaError(
       "RUN_ACTIVE",
