@@ -3,13 +3,13 @@ import { actOf, callName, type GateEntry, gateEntryOf, TOOLS_DOMAIN, wasWithheld
 import type { KeptText } from "../ledger/index.js";
 import { levelName } from "../levels.js";
 import { RULES_DOMAIN } from "../rules/index.js";
-import { duration, shortId } from "../story/index.js";
+import { duration, remedyForCall, shortId } from "../story/index.js";
 import { CONTAINMENT_DOMAIN, entryOf, REPORT_DOMAIN, TASK_DOMAIN } from "../warden/index.js";
 import { grouped } from "../words.js";
 
 const TEXT_CHARACTERS_MAX = 160;
 
-type Line = readonly [verb: string, text: string];
+export type Line = readonly [verb: string, text: string];
 
 /** How a story tells a record of the gate, of containment or of an operator. Nothing, if it is none of these. */
 export function linesOf(
@@ -33,6 +33,13 @@ export function linesOf(
   if (domain === TASK_DOMAIN) return [["task", outcome.summary.replace(/^task /, "")]];
   if (entry?.kind === "level") return [["LEVEL", `${levelName(entry.level)} (${entry.cause})`]];
   return entry?.kind === "plea" ? [["pleaded", entry.text]] : undefined;
+}
+
+/** What would let a refused call pass. */
+export function remedyLineOf(record: SealedCapsule): string | undefined {
+  const call = gateEntryOf(record);
+  const remedy = call && remedyForCall(call);
+  return remedy?.yaml ? `${remedy.advice} ${remedy.yaml.replace(/\n +(.*)/, " { $1 }")}` : remedy?.advice;
 }
 
 function callLines(

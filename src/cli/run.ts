@@ -1,18 +1,17 @@
-import { existsSync, realpathSync } from "node:fs";
-import { resolve } from "node:path";
+import { realpathSync } from "node:fs";
 import { interpretHook } from "../adapters/index.js";
 import type { PolicyFlags } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { levelName } from "../levels.js";
 import { governingConstitution, hearFromFleet } from "../orders/index.js";
-import { entryAt } from "../paths.js";
-import { shellWord } from "../shell.js";
 import * as phrase from "../story/index.js";
 import { type RunReport, recoverAbandonedRuns, runConfined } from "../warden/index.js";
 import { count, printable } from "../words.js";
 import type { Quarantined } from "../workspace/index.js";
+import { doubtsAboutDenied } from "./doubts.js";
 import { outfit } from "./outfit.js";
 import { EXIT, printError, tell } from "./output.js";
+import { whyNotStarted } from "./start-failure.js";
 
 const LINES_MAX = 5;
 
@@ -42,6 +41,7 @@ export async function run(command: string[], options: Options): Promise<void> {
     const agent = resolveAgent(options.agent);
     await hearFromFleet(home);
     const constitution = await governingConstitution({ home, agent, cwd: workspace, flags: options });
+    if (options.denyPath) tell(...doubtsAboutDenied(constitution.files.deny));
     const job = { command, workspace, constitution, unattended, onNote };
     const profile = await outfit({ ...job, profile: options.profile });
     if (unattended) tell(...(await (await import("./preflight.js")).preflight(workspace, constitution)));
@@ -81,13 +81,15 @@ function summary(
     digest.refusals.values(),
     ({ example, times }) => phrase.refusal(example, workspace) + (times > 1 ? ` ×${times}` : ""),
   );
-  const calls = Array.from(report.refusedTools, ([tool, times]) => `${count(times, "call")} of ${tool}`);
+  const calls = Array.from(
+    report.refusedTools,
+    ([tool, { times, rule }]) =>
+      `${count(times, "call")} of ${tool} (${rule === "default" ? "allow with tools.allow in lorica.yaml" : rule})`,
+  );
+  const notStarted = whyNotStarted(program, closing, workspace);
   return [
     `lorica: run ${id}: ${phrase.ending(closing, report.durationMs)}`,
-    ...(closing.code === 127 && closing.error ? [`  ${notFound(program)}`] : []),
-    ...(closing.code === 126 && closing.error && isPlainFile(program)
-      ? [`  ${program} is not executable; try chmod +x ${shellWord(program)}`]
-      : []),
+    ...(notStarted ? [`  ${notStarted}`] : []),
     ...changeLines(report, workspace),
     ...labelled("refused", [...calls, ...refusals]),
     ...labelled("lost", phrase.losses(closing)),
@@ -129,17 +131,4 @@ function quarantineLines(quarantined: readonly Quarantined[], workspace: string)
 function labelled(label: string, lines: readonly string[]): string[] {
   const rest = lines.length > LINES_MAX ? [`and ${count(lines.length - LINES_MAX, "other")}`] : [];
   return [...lines.slice(0, LINES_MAX), ...rest].map((line) => `  ${label.padEnd(8)} ${line}`);
-}
-
-function isPlainFile(program: string): boolean {
-  const entry = program.includes("/") ? entryAt(program) : undefined;
-  return entry?.isFile() === true && (entry.mode & 0o111) === 0;
-}
-
-function notFound(program: string): string {
-  if (/\s/.test(program) && !existsSync(program))
-    return `${program}: command not found; leave out the quotes, or use sh -c ${shellWord(program)}`;
-  return program.includes("/") && existsSync(program)
-    ? `${program}, or its interpreter, is not visible in the sandbox; try --allow-read ${shellWord(resolve(program))}`
-    : `${program}: command not found`;
 }

@@ -9,12 +9,14 @@ import * as phrase from "../story/index.js";
 import { entryOf, isGitInternal, type RunEvent } from "../warden/index.js";
 import { count } from "../words.js";
 import type { Change } from "../workspace/index.js";
-import { linesOf } from "./call-lines.js";
+import { type Line, linesOf, remedyLineOf } from "./call-lines.js";
 import { print } from "./output.js";
 import { isRoutineRead } from "./routine-reads.js";
 import { localClock, localDay } from "./times.js";
 
 const REPEATS_SHOWN = 20;
+/** Events are sealed in batches, up to this much later than a call that came after them. */
+const BATCH_LAG_MS = 1000;
 const LINE_CHARACTERS_MAX = 200;
 const INTERPRETER = /^(?:bash|dash|node|python[\d.]*|perl|ruby)$/;
 const TOOLCHAIN_PLUMBING = /\/(?:libexec|git-core|lib\/gcc|pkg\/tool)\//;
@@ -55,6 +57,8 @@ export class Story {
   readonly #isHosts: boolean;
   readonly #groups = new Map<string, Group>();
   #batch = { timestamp: "", events: [] as RunEvent[] };
+  readonly #early: { time: number; lines: readonly Line[] }[] = [];
+  readonly #remediesTold = new Set<string>();
   #previousProgram = { path: "", pid: 0, repeats: 0 };
   #headed = false;
 
@@ -89,14 +93,18 @@ export class Story {
     }
     if (!this.#inRange(time) || (this.selection.refusals && record.outcome.status !== "blocked")) return;
     if (entry?.kind === "changes") {
+      this.#tellEarly(Number.POSITIVE_INFINITY);
       for (const change of entry.changes) this.#tellChange(change, time);
       return;
     }
     const lines = linesOf(record, kept, this.selection.verbose);
-    if (lines?.length === 0) return;
+    if (lines) {
+      this.#tellEarly(time - BATCH_LAG_MS);
+      if (lines.length > 0) this.#early.push({ time, lines: [...lines, ...this.#newRemedyFor(record)] });
+      return;
+    }
     this.pause();
-    if (lines) for (const [verb, text] of lines) this.#line(time, verb, text);
-    else if (entry?.kind === "open") this.#head();
+    if (entry?.kind === "open") this.#head();
     else if (entry?.kind === "close")
       this.#line(time, "ended", phrase.ending(entry, record.execution.duration_ms));
     else if (entry?.kind !== "quarantine") this.#line(time, record.type, record.outcome.summary);
@@ -108,6 +116,7 @@ export class Story {
   /** Says all that is still held back. */
   pause(): void {
     this.#tellBatch();
+    this.#tellEarly(Number.POSITIVE_INFINITY);
     this.#tellGroups();
   }
 
@@ -140,8 +149,25 @@ export class Story {
     this.#batch = { timestamp: "", events: [] };
     for (const event of events) {
       const time = this.#began + event.at;
+      this.#tellEarly(time - 1);
       if (this.#inRange(time) && (event.refused || !this.selection.refusals)) this.#tellEvent(event, time);
     }
+  }
+
+  /** Tells the records that were held back for the events before them, up to a time. */
+  #tellEarly(upTo: number): void {
+    const later = this.#early.findIndex(({ time }) => time > upTo);
+    for (const { time, lines } of this.#early.splice(0, later < 0 ? this.#early.length : later)) {
+      this.#tellGroups();
+      for (const [verb, text] of lines) this.#line(time, verb, text);
+    }
+  }
+
+  #newRemedyFor(record: SealedCapsule): Line[] {
+    const text = remedyLineOf(record);
+    if (!text || this.#remediesTold.has(text)) return [];
+    this.#remediesTold.add(text);
+    return [["", text]];
   }
 
   #tellEvent(event: RunEvent, time: number): void {

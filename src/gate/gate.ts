@@ -48,7 +48,7 @@ export interface GateParts {
   screen(content: string | Buffer): Verdict | undefined;
   onHeld(held: HeldCall): void;
   /** A call was refused, and not for a fault of a server or an absent operator. */
-  onDenied(call: CallFacts): void;
+  onDenied(call: CallFacts, rule: string): void;
   /** A record could not be kept. Whoever proposed hears of it too. */
   onFailure(error: unknown): void;
 }
@@ -159,7 +159,7 @@ export class Gate {
     const kind = passes ? "intent" : "refusal";
     const sealed = await ledger.append(verdictRecord(session, { ...judged(ruling), kind }, ruling, place));
     if (passes) return this.#permit(proposal, facts, sealed);
-    if (!ruling.excused && !BLAMELESS_RULES.includes(ruling.rule)) this.parts.onDenied(facts);
+    if (!ruling.excused && !BLAMELESS_RULES.includes(ruling.rule)) this.parts.onDenied(facts, ruling.rule);
     return { id: facts.call, rule: ruling.rule, reason: ruling.reason, advice: ruling.advice };
   }
 

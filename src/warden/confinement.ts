@@ -18,7 +18,7 @@ export interface RunReport {
   readonly closing: Closing;
   readonly durationMs: number;
   readonly digest: Digest;
-  readonly refusedTools: ReadonlyMap<string, number>;
+  readonly refusedTools: ReadonlyMap<string, { readonly times: number; readonly rule: string }>;
   readonly quarantined: readonly Quarantined[];
   readonly withheld: readonly string[];
 }

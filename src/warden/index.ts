@@ -55,3 +55,4 @@ export async function loadLessons(): Promise<
 > {
   return { ...(await import("./lessons/chronicler.js")), ...(await import("./lessons/mind.js")) };
 }
+export { shebangOf } from "./unconfined.js";

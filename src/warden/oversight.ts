@@ -71,7 +71,7 @@ export class Oversight implements Alarm {
   readonly leaks: LeakScanner;
   readonly wards = new Set<Ward>();
   /** How often each was refused, for the summary of a run. */
-  readonly refusedTools = new Map<string, number>();
+  readonly refusedTools = new Map<string, { times: number; rule: string }>();
   readonly note: (text: string) => void;
   readonly #keeper: LevelKeeper;
   readonly #notifier: Notifier;
@@ -120,10 +120,10 @@ export class Oversight implements Alarm {
       },
       onHeld: (held) => this.#tellOfHeld(held),
       // A model's client retries by itself, and that is ordinary.
-      onDenied: ({ source, tool }) => {
+      onDenied: ({ source, tool }, rule) => {
         if (source === "proxy") return;
         if (this.refusedTools.size < REFUSED_TOOLS_MAX || this.refusedTools.has(tool))
-          this.refusedTools.set(tool, (this.refusedTools.get(tool) ?? 0) + 1);
+          this.refusedTools.set(tool, { times: (this.refusedTools.get(tool)?.times ?? 0) + 1, rule });
         this.noteDenial();
       },
       onFailure,

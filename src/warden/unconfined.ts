@@ -67,20 +67,20 @@ export function pathsNamedIn(args: readonly string[]): string[] {
   );
 }
 
-function interpreterOf(program: string): string[] {
-  if (!entryAt(tracePath(program).real)?.isFile()) return [];
+/** What follows a script's `#!`, up to the line feed. */
+export function shebangOf(program: string): string | undefined {
+  if (!entryAt(tracePath(program).real)?.isFile()) return undefined;
   const head = Buffer.alloc(256);
   const file = openSync(program, "r");
   try {
-    return (
-      /^#!(.*)/
-        .exec(head.toString("utf8", 0, readSync(file, head)))?.[1]
-        ?.trim()
-        .split(/\s+/) ?? []
-    );
+    return /^#!([^\n]*)/.exec(head.toString("utf8", 0, readSync(file, head)))?.[1];
   } finally {
     closeSync(file);
   }
+}
+
+function interpreterOf(program: string): string[] {
+  return shebangOf(program)?.trim().split(/\s+/) ?? [];
 }
 
 export function trustedSearchPath(path: string, exposure: Exposure): string {

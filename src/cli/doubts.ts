@@ -1,0 +1,23 @@
+// What a constitution may well say by mistake. Each is valid, and would fail in silence.
+import { existsSync } from "node:fs";
+import type { Constitution } from "../constitution/index.js";
+
+export function doubtsAboutDenied(paths: readonly string[]): string[] {
+  return paths
+    .filter((path) => !existsSync(path))
+    .map((path) => `lorica: ${path} is denied, but does not exist; check its spelling`);
+}
+
+export function doubtsAbout({ files, tools, servers }: Constitution): string[] {
+  const names = Object.keys(servers);
+  const prefixes = names.map((name) => `${name}__`);
+  const known = [...prefixes, "lorica__", "mcp__"]; // The last is how coding agents name their own servers' tools.
+  const isAstray = (tool: string): boolean =>
+    !known.some((prefix) => tool.startsWith(prefix)) &&
+    (/^[^*]+__/.test(tool) || names.some((name) => tool.startsWith(`${name}_`) && tool !== `${name}_*`));
+  const astray = names.length > 0 ? [...tools.allow, ...tools.ask, ...tools.deny].filter(isAstray) : [];
+  return [
+    ...doubtsAboutDenied(files.deny),
+    ...astray.map((tool) => `lorica: ${tool} is no server's tool; those start with ${prefixes.join(" or ")}`),
+  ];
+}
