@@ -31,7 +31,13 @@ function isBuilt() {
   return sources.every((path) => modifiedAt(path) < builtAt);
 }
 
+/** `npm run -s` has silenced npm itself. @param {string} what @param {string} command @returns {void} */
+function announceAndRun(what, command) {
+  console.error(`${what} Lorica…`);
+  execSync(command, { stdio: "inherit" });
+}
+
 // `npm ci` builds too, through the install and prepare scripts.
 if (modifiedAt(INSTALLED) < modifiedAt("package-lock.json"))
-  execSync("npm ci --include=dev --no-audit --no-fund", { stdio: "inherit" });
-else if (!isBuilt()) execSync("npm run -s build", { stdio: "inherit" });
+  announceAndRun("Installing and building", "npm ci --include=dev --no-audit --no-fund");
+else if (!isBuilt()) announceAndRun("Building", "npm run -s build");

@@ -43,12 +43,14 @@ export async function log(options: Options): Promise<void> {
       options.format &&
       (await import("./log-formats/writer.js")).startWriting(options.format, agent.name, selection);
     let last = -1;
+    let isAnySelected = false;
     for (let following = false; ; following = true) {
       // Asked before reading: a run that ends in between must not seem cut short.
       const over = session !== undefined && !isRunning(home, session);
       const dead = teller.unfinishedAndDead();
       for await (const { record, json } of ledger.read({ session, afterSequence: last })) {
         last = record.sequence;
+        isAnySelected ||= isSelected(record, selection);
         if (write) write(record);
         else if (!options.json) await teller.tell(record, following);
         else if (isSelected(record, selection)) process.stdout.write(`${printableJson(json)}\n`);
@@ -59,6 +61,8 @@ export async function log(options: Options): Promise<void> {
       await sleep(FOLLOW_EVERY_MS);
     }
     if (last < 0) tell(`lorica: agent ${agent.name} has no records; ${otherAgentsHint(agent)}`);
+    else if (!isAnySelected && !options.json && !options.format)
+      tell(`lorica: ${selection.refusals ? "no refusal" : "no record"} fits that`);
   });
 }
 

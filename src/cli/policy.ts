@@ -12,6 +12,7 @@ import { withAgent } from "../operator/index.js";
 import { governingConstitution } from "../orders/index.js";
 import { tracePath } from "../paths.js";
 import { shellWord } from "../shell.js";
+import { doubtsAbout } from "./doubts.js";
 import { EXIT, print, printError, printJson, tell } from "./output.js";
 
 const LABEL_WIDTH = 18;
@@ -45,6 +46,7 @@ export async function trust(
   const review = await reviewPolicy({ home: resolveHome(), cwd: process.cwd(), file });
   if (options.json) printJson(review.constitution);
   else print(...describeCurrent(review.constitution));
+  tell(...doubtsAbout(review.constitution));
   if (options.dryRun) return tell("It is valid. Without --dry-run, this command trusts it.");
   await sealTrust(options.agent, review.path, review.constitution);
   review.trust();

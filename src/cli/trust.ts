@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { LoricaError } from "../errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
 import {
   parsePublicKey,
@@ -7,6 +9,7 @@ import {
   readReferenceKeys,
 } from "../keys/index.js";
 import type { Trust } from "../proof/index.js";
+import { shellWord } from "../shell.js";
 
 export interface TrustFlags {
   readonly pubkey?: string;
@@ -34,6 +37,12 @@ function explained(...parts: [Trust, string][]): ExplainedTrust {
 export async function trustOf(flags: TrustFlags, isOwnChain: boolean): Promise<ExplainedTrust> {
   const { pubkey, pubkeyFile, keyring } = flags;
   const parts: [Trust, string][] = [];
+  if (pubkey !== undefined && /[^\da-f]/i.test(pubkey) && existsSync(pubkey))
+    throw new LoricaError(
+      "USAGE",
+      "--pubkey takes the key itself",
+      `for a file: --pubkey-file ${shellWord(pubkey)}`,
+    );
   if (pubkey !== undefined)
     parts.push([{ keys: [parsePublicKey(pubkey, "--pubkey")] }, "the key that you pinned"]);
   if (pubkeyFile !== undefined)

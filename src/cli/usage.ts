@@ -2,10 +2,17 @@ import { Command, type ErrorOptions } from "commander";
 import { LoricaError } from "../errors.js";
 import { shellWord } from "../shell.js";
 
+const ENDING = "lorica contain 5, which ends the agent's runs, and bars new ones until lorica release";
+
 /** What people type out of habit. */
 const INSTEAD = new Map([
   ["lorica version", "lorica --version"],
   ["lorica -v", "lorica --version"],
+  ["lorica stop", ENDING],
+  ["lorica kill", ENDING],
+  ["lorica allow", "lorica log --refusals, which says how to allow each thing"],
+  ["lorica memory delete", "lorica memory forget"],
+  ["lorica memory remove", "lorica memory forget"],
   ["lorica memory list", "lorica memory export, which prints every memory with its CID"],
 ]);
 
@@ -55,7 +62,10 @@ function stepFor(command: Command, code: string | undefined): string | undefined
   if (code === "commander.unknownOption" && command.options.every(({ long }) => long === "--version"))
     return `flags go after the command: ${pathOf(command)} COMMAND --flag`;
   if (code !== "commander.excessArguments") return undefined;
-  if (command.options.some(({ long }) => long === "--run")) return `to name a run: --run ${shellWord(word)}`;
+  if (command.options.some(({ long }) => long === "--run"))
+    return /^(?:[\da-f-]+|last)$/i.test(word)
+      ? `to name a run: --run ${word}`
+      : "it takes no file, and tells of this machine's runs; `lorica verify` and `lorica inspect` read an export";
   // A group's default command is handed the misspelt name of another.
   const group = command.parent?.args[0] === word ? command.parent : command;
   const names = group.commands.map((each) => each.name());

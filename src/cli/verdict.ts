@@ -19,6 +19,15 @@ const ESTABLISHED: Record<Level, string[]> = {
 
 export const UNCONFIRMED = "self-consistent, signer unconfirmed";
 
+export const MAY_PREDATE =
+  "If the file was made before your checkpoint, that is no fault: ask for a new one.";
+
+export function mayPredate(fault: string | undefined, size: number, outside: readonly Checkpoint[]): boolean {
+  return outside.some(
+    (held) => held.size > size && fault?.startsWith(`Tail cut: a checkpoint covers ${held.size} `),
+  );
+}
+
 /** The shape that the Python reference prints. */
 export function verdictAsJson({ level, total, fault, unconfirmed }: Verdict): object {
   const error =

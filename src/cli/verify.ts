@@ -1,6 +1,6 @@
 import { LoricaError } from "../errors.js";
 import { keepHeapSmall } from "../heap.js";
-import { resolveAgent } from "../home.js";
+import { knownAgents, resolveAgent, resolveHome } from "../home.js";
 import { PRIMITIVES } from "../keys/index.js";
 import { judgeAnchors, loadVerifier, noChain } from "../ledger/index.js";
 import { type Level, parseWitnessKey } from "../proof/index.js";
@@ -11,7 +11,7 @@ import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import { emptySource, namedSource, type SourceFlags, sourceOf } from "./source.js";
 import { type TrustFlags, trustOf } from "./trust.js";
-import { describeFailure, describePass, verdictAsJson } from "./verdict.js";
+import { describeFailure, describePass, MAY_PREDATE, mayPredate, verdictAsJson } from "./verdict.js";
 import { verifyReport } from "./verify-report.js";
 import { judgeWitness } from "./witness-verdict.js";
 
@@ -30,6 +30,16 @@ interface VerifyFlags extends SourceFlags, TrustFlags, AnchorFlags {
 
 export async function verify(file: string | undefined, flags: VerifyFlags): Promise<void> {
   if (flags.report && file === undefined) throw new LoricaError("USAGE", "--report needs a file");
+  if (
+    !namedSource(file, flags) &&
+    (flags.pubkey ?? flags.pubkeyFile ?? flags.checkpoint) &&
+    knownAgents(resolveHome()).length === 0
+  )
+    throw new LoricaError(
+      "USAGE",
+      "there is no chain on this machine",
+      "name the file to check: lorica verify FILE",
+    );
   const source = sourceOf(file, flags);
   const isOwnChain = !namedSource(file, flags);
   const level = levelOf(flags);
@@ -67,6 +77,8 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
   const message = anchors?.failure ?? witnessed?.failure;
   const fault = message ? { position: verification.total, id: null, message } : verification.fault;
   const failure = describeFailure({ ...verification, fault });
+  if (failure && file && mayPredate(fault?.message, verification.total, checkpoints))
+    failure.push(`  ${MAY_PREDATE}`);
   process.exitCode = failure ? EXIT.checkFailed : EXIT.fine;
   if (flags.json) printJson(verdictAsJson({ ...verification, fault }));
   else if (!flags.quiet)

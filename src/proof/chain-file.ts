@@ -119,6 +119,7 @@ export function unreadableChain(reason: string): LoricaError {
   return new LoricaError(
     "CHAIN_UNREADABLE",
     reason,
-    "a chain file is UTF-8 and holds a JSON array of records, one record, or JSON Lines; for SQLite use --db",
+    "a chain file is UTF-8 and holds a JSON array of records, one record, or JSON Lines; for SQLite use --db\n" +
+      "a checkpoint goes after --checkpoint, and a report is for a browser or lorica verify",
   );
 }

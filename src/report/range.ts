@@ -21,10 +21,7 @@ export async function rangeOf(
     const from = (await find({ id: selection.run })) ?? 0;
     return { from, to: ((await find({ session: selection.run, newestFirst: true })) ?? from) + 1 };
   }
-  const { sinceMs, untilMs } = selection;
-  const since = sinceMs === null ? undefined : new Date(sinceMs);
-  // Records count microseconds, and the period's last millisecond is included.
-  const until = untilMs === null ? undefined : new Date(untilMs).toISOString().replace("Z", "999Z");
+  const { since, until } = periodOf(selection);
   const last =
     (await find({ since, until, newestFirst: true })) ?? (await find({ until, newestFirst: true })) ?? -1;
   const first = (await find({ since, until })) ?? last + 1;
@@ -41,4 +38,15 @@ export async function rangeOf(
       ? undefined
       : await find({ since: until, afterSequence: last }, (record) => side(record) === "after");
   return { from: before ?? 0, to: after === undefined ? size : after + 1 };
+}
+
+export function periodOf({ sinceMs, untilMs }: Exclude<Selection, { run: string }>): {
+  since: Date | undefined;
+  until: string | undefined;
+} {
+  return {
+    since: sinceMs === null ? undefined : new Date(sinceMs),
+    // Records count microseconds, and the period's last millisecond is included.
+    until: untilMs === null ? undefined : new Date(untilMs).toISOString().replace("Z", "999Z"),
+  };
 }

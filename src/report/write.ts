@@ -15,7 +15,7 @@ import {
 import { ownOf } from "../story/index.js";
 import { count, grouped } from "../words.js";
 import { dataLine, ownPageStart, PAGE_END, REPORT_BYTES_MAX } from "./page.js";
-import { rangeOf } from "./range.js";
+import { periodOf, rangeOf } from "./range.js";
 
 const HELD_CHECKPOINTS_MAX = 50;
 const LINES_PER_PIECE = 100;
@@ -40,6 +40,9 @@ export async function makeReport(
   const newest = parseCheckpoint(await agent.ledger.checkpoint());
   const range = await rangeOf(agent.ledger, selection, newest.size);
   if (range.to - range.from > REPORT_RECORDS_MAX) throw tooLarge(count(range.to - range.from, "record"));
+
+  if (!("run" in selection) && !(await agent.ledger.newest(periodOf(selection))))
+    onNote("no record falls in that period; the report shows that by those around it");
 
   const { lines, bytes, policies, texts } = await gather(agent, range, withText);
   const start = ownPageStart();

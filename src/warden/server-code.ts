@@ -32,7 +32,7 @@ export function serverCode(
     throw new LoricaError(
       "COMMAND_REFUSED",
       `server ${name}: ${word} ${cause}`,
-      "install it elsewhere, or give its full path",
+      `install it${planted ? " elsewhere" : ""}, or give its full path`,
     );
   }
   const [readable = [], own = []] = [server.read, server.write].map((paths) =>

@@ -16,6 +16,7 @@ import type { Oversight } from "./oversight.js";
 import { serverCode } from "./server-code.js";
 import { exposureOf } from "./unconfined.js";
 
+const GIST_CHARACTERS_MAX = 500;
 const STDERR_CHARACTERS_KEPT = 4000;
 const LEAVE_MS = 500;
 
@@ -96,12 +97,7 @@ export class Servers {
         ({ closing, quarantined }) => {
           for (const { path, reason } of quarantined)
             oversight.note(`server ${setting.server?.name} left ${path}, ${reason}; it is quarantined`);
-          const said = redactText(lastWords, oversight.secrets)
-            .trim()
-            .split("\n")
-            .slice(-3)
-            .join(" | ")
-            .slice(-500);
+          const said = gistOf(redactText(lastWords, oversight.secrets));
           return `${closing.error ?? `it exited with ${closing.code}`}${said && `: ${said}`}`;
         },
         (error) => errorMessage(error),
@@ -138,4 +134,11 @@ function constitutionOf(server: ServerPolicy, code: readonly string[], agents: C
     record: { ...blank.record, reads: agents.record.reads },
     sources: agents.sources,
   };
+}
+
+/** Node ends a crash with a stack and its own version, well below the line that names the cause. */
+function gistOf(stderr: string): string {
+  const lines = stderr.trim().split("\n");
+  const cause = lines.findLast((line) => /^[\w.]*(?:Error|Exception)\b/.test(line));
+  return cause?.slice(0, GIST_CHARACTERS_MAX) ?? lines.slice(-3).join(" | ").slice(-GIST_CHARACTERS_MAX);
 }

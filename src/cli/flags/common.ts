@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { LoricaError } from "../../errors.js";
 import { isInSandbox } from "../../inside.js";
 
@@ -17,6 +17,7 @@ export function homeOption(): Option {
 
 /** Parser for a flag that may be repeated. */
 export function collect(value: string, earlier: string[] = []): string[] {
+  if (value === "--") throw new InvalidArgumentError("Its value is missing.");
   return [...earlier, value];
 }
 

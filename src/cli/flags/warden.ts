@@ -1,9 +1,29 @@
+import { existsSync } from "node:fs";
 import { type Command, Option } from "commander";
 import { LoricaError } from "../../errors.js";
+import { shellWord } from "../../shell.js";
 import { agentOption, collect, examples, policyOption } from "./common.js";
 
 /** Other programs have flags of these names too. */
 const COMMON_FLAGS = ["--agent", "--policy", "--profile", "--quiet"];
+const PATH_FLAGS = ["--allow-read", "--allow-write", "--deny-path", "--policy"];
+const PATH_WORDS_MAX = 8;
+
+/** The rest of a path that lacks its quotes would be taken for the command. */
+function refuseSplitPath(command: string[]): void {
+  const [flag = "", start = ""] = process.argv.slice(-command.length - 2);
+  if (!PATH_FLAGS.includes(flag)) return;
+  const whole = command
+    .slice(0, PATH_WORDS_MAX)
+    .map((_, last) => [start, ...command.slice(0, last + 1)].join(" "))
+    .findLast((path) => existsSync(path));
+  if (whole)
+    throw new LoricaError(
+      "USAGE",
+      `${whole} has a space, and no quotes`,
+      `write ${flag} ${shellWord(whole)}`,
+    );
+}
 
 /** With no `--` before the command, a late `--snapshot` would go to the command in silence, and the run could not be undone. */
 function refuseLateFlags(run: Command, [program = "", ...args]: string[]): void {
@@ -53,6 +73,7 @@ export function addWardenCommands(program: Command): void {
       ),
     )
     .action(async (command, options, run) => {
+      refuseSplitPath(command);
       refuseLateFlags(run, command);
       return (await import("../run.js")).run(command, options);
     });

@@ -1,6 +1,6 @@
 import { LoricaError } from "../../errors.js";
 import { certifierOf } from "../../operator/index.js";
-import { print, printJson } from "../output.js";
+import { print, printJson, tell } from "../output.js";
 import { withProgress } from "../progress.js";
 import { parseMoment } from "../times.js";
 import { type MemoryFlags, withCustodian } from "./open.js";
@@ -21,4 +21,6 @@ export async function forget(cids: string[], flags: Flags): Promise<void> {
   );
   if (flags.json) printJson({ forgotten: forgotten.length, cids: forgotten });
   else print(`Forgot ${memories(forgotten.length)}.`);
+  if (forgotten.length === 0 && cids.length === 0 && !flags.json)
+    tell("lorica: no memory fits that; `lorica memory export` shows the session and time of each");
 }

@@ -1,0 +1,120 @@
+import { chmodSync, existsSync, mkdirSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { eventually } from "../support/confined.js";
+import { connectGateway } from "../support/mcp.js";
+import { createWardedWorld } from "../support/warded.js";
+import { createWorld } from "../support/world.js";
+
+test("undo does not call a renamed workspace restored", async () => {
+  const world = createWardedWorld();
+  Object.assign(world.env, { LORICA_AGENT: "a" });
+  await world.sh("echo 6 > added", { flags: ["--snapshot"] });
+  const moved = `${world.workspace}-moved`;
+  renameSync(world.workspace, moved);
+  expect(await world.lorica(["undo"], { cwd: moved })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining(`${world.workspace}, which is gone`),
+  });
+  renameSync(moved, world.workspace);
+  await world.operate("undo");
+  expect(existsSync(join(world.workspace, "added"))).toBe(false);
+});
+
+test("a denied path or a tool that seems misspelt is named", async () => {
+  const world = createWorld();
+  world.write(".env", "");
+  const run = await world.lorica(["run", "--deny-path", ".env", "--deny-path", ".evn", "--", "true"]);
+  expect(run.stderr.match(/\.\w+ is denied, but does not exist/g)).toEqual([
+    ".evn is denied, but does not exist",
+  ]);
+
+  const tools = { allow: ["notes__read", "note__read", "notes_write", "Bash", "mcp__other__x", "*__list"] };
+  const servers = { notes: { command: ["cat"] } };
+  world.write("lorica.yaml", JSON.stringify({ files: { deny: [".env", ".evn"] }, servers, tools }));
+  const { stderr } = await world.lorica(["policy", "trust"]);
+  expect(stderr.match(/[\w.]+(?= is (denied|no server's))/g)).toEqual([".evn", "note__read", "notes_write"]);
+});
+
+test("a path with a space and no quotes starts nothing", async () => {
+  const world = createWorld();
+  mkdirSync(join(world.root, "out dir"));
+  const { code, stderr } = await world.lorica([
+    "run",
+    "--allow-write",
+    join(world.root, "out"),
+    "dir",
+    "--",
+    "true",
+  ]);
+  expect([code, stderr]).toEqual([2, expect.stringContaining(`write --allow-write '${world.root}/out dir'`)]);
+});
+
+test.each([
+  ["#!/bin/sh\r\necho hi\r\n", "./agent", "Windows line ends"],
+  ["#!/usr/bin/env sh\r\necho hi\r\n", "./agent", "Windows line ends"],
+  ["#!/bin/hs\n", "./agent", "interpreter /bin/hs, which does not exist"],
+  ["#!/bin/sh\n", "agent", "the file in this folder is ./agent"],
+])("a script %j that does not start as %s is told why", async (script, program, cause) => {
+  const world = createWorld();
+  chmodSync(world.write("agent", script), 0o755);
+  expect(await world.lorica(["run", "--", program])).toMatchObject({
+    code: 127,
+    stderr: expect.stringContaining(cause),
+  });
+});
+
+test("a refused call stands after its program in the story, with what would allow it, once", async () => {
+  const world = createWardedWorld();
+  const { stderr } = await world.agent(`const warden = await connectWarden();
+    for (const _ of [1, 2]) await warden.propose({ tool: "deploy", arguments: {} });`);
+  expect(stderr).toContain("2 calls of deploy (allow with tools.allow in lorica.yaml)");
+  expect((await world.operate("log")).match(/ ran |REFUSED|tools: .*/g)).toEqual([
+    " ran ",
+    "REFUSED",
+    'tools: { allow: ["deploy"] }',
+    "REFUSED",
+  ]);
+});
+
+test("a server whose script is missing is told by Node's error, and not by the end of its stack", async () => {
+  const world = createWardedWorld({ servers: { notes: { command: ["node", "/nope.mjs"] } } });
+  const gateway = await connectGateway(world);
+  await gateway.names();
+  await eventually(() => expect(gateway.stderr()).toContain("Error: Cannot find module '/nope.mjs'"));
+});
+
+test("an auditor's slips each have their next step", async () => {
+  const [owner, auditor] = [createWardedWorld(), createWorld()];
+  const handed = (name: string) => join(auditor.workspace, name);
+  await owner.sh("true");
+  await owner.operate("export", "--bundle", "--out", handed("bundle"));
+  await owner.operate("report", "--out", handed("report.html"));
+  await owner.sh("true");
+  await owner.operate("checkpoint", "--out", handed("later"));
+  auditor.write("key", await owner.operate("keys", "export-public"));
+
+  for (const [words, step] of Object.entries({
+    "bundle --pubkey-file key --checkpoint later": "ask for a new one",
+    "report.html --pubkey-file key --checkpoint later": "ask for a new one",
+    "bundle --pubkey key": "--pubkey-file key",
+    "--checkpoint later": "lorica verify FILE",
+    "later --pubkey-file key": "a checkpoint goes after --checkpoint",
+  })) {
+    const { code, stdout, stderr } = await auditor.lorica(["verify", ...words.split(" ")]);
+    expect([code === 0, stdout + stderr], words).toEqual([false, expect.stringContaining(step)]);
+  }
+});
+
+test("a choice that holds nothing is said to", async () => {
+  const world = createWardedWorld();
+  await world.operate("memory", "add", "I drink sencha");
+  const noteOf = async (words: string) => (await world.lorica(words.split(" "))).stderr;
+  expect(await noteOf("log --until 2020-01-01")).toContain("no record fits");
+  expect(await noteOf("log --refusals")).toContain("no refusal fits");
+  expect(await noteOf("report --until 2020-01-01 --out empty.html")).toContain(
+    "no record falls in that period",
+  );
+  expect(await noteOf("report --since 2020-01-01 --out full.html")).not.toContain("no record");
+  expect(await noteOf("memory forget --session nope")).toContain("no memory fits");
+});
