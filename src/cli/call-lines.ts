@@ -37,8 +37,7 @@ export function linesOf(
 
 /** What would let a refused call pass. */
 export function remedyLineOf(record: SealedCapsule): string | undefined {
-  const call = gateEntryOf(record);
-  const remedy = call && remedyForCall(call);
+  const remedy = remedyForCall(record);
   return remedy?.yaml ? `${remedy.advice} ${remedy.yaml.replace(/\n +(.*)/, " { $1 }")}` : remedy?.advice;
 }
 

@@ -43,14 +43,12 @@ export async function log(options: Options): Promise<void> {
       options.format &&
       (await import("./log-formats/writer.js")).startWriting(options.format, agent.name, selection);
     let last = -1;
-    let isAnySelected = false;
     for (let following = false; ; following = true) {
       // Asked before reading: a run that ends in between must not seem cut short.
       const over = session !== undefined && !isRunning(home, session);
       const dead = teller.unfinishedAndDead();
       for await (const { record, json } of ledger.read({ session, afterSequence: last })) {
         last = record.sequence;
-        isAnySelected ||= isSelected(record, selection);
         if (write) write(record);
         else if (!options.json) await teller.tell(record, following);
         else if (isSelected(record, selection)) process.stdout.write(`${printableJson(json)}\n`);
@@ -61,7 +59,7 @@ export async function log(options: Options): Promise<void> {
       await sleep(FOLLOW_EVERY_MS);
     }
     if (last < 0) tell(`lorica: agent ${agent.name} has no records; ${otherAgentsHint(agent)}`);
-    else if (!isAnySelected && !options.json && !options.format)
+    else if (!teller.hasSpoken && !options.json && !options.format)
       tell(`lorica: ${selection.refusals ? "no refusal" : "no record"} fits that`);
   });
 }
@@ -73,6 +71,7 @@ function isSelected(record: SealedCapsule, { refusals, since, until }: Selection
 
 /** Tells past runs one after another, even if they overlapped, and new records as they come. */
 class Teller {
+  hasSpoken = false;
   readonly #unfinished = new Map<string, Story>();
   /** For each run, the last record told. */
   readonly #toldUpTo = new Map<string, number>();
@@ -87,7 +86,7 @@ class Teller {
     const run = record.context.session_id ?? "";
     if (record.sequence <= (this.#toldUpTo.get(run) ?? -1)) return;
     if (entryOf(record)?.kind === "open") {
-      this.#unfinished.set(run, new Story(record, this.selection));
+      this.#unfinished.set(run, new Story(record, this.selection, this.#say));
       if (!following) return this.#tellWhole(run);
     }
     await this.#tellOne(run, record);
@@ -101,6 +100,11 @@ class Teller {
     this.#current?.pause();
     for (const run of dead) this.#tellOpenEnd(run, false);
   }
+
+  readonly #say = (...lines: string[]): void => {
+    this.hasSpoken = true;
+    print(...lines);
+  };
 
   async #tellWhole(run: string): Promise<void> {
     const running = isRunning(this.agent.home, run);
@@ -124,7 +128,7 @@ class Teller {
     this.#current = story;
     story?.tell(record, kept);
     if (story?.closed) this.#unfinished.delete(run);
-    if (!story && isSelected(record, this.selection)) print(describe(record));
+    if (!story && isSelected(record, this.selection)) this.#say(describe(record));
   }
 }
 

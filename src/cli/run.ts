@@ -84,7 +84,7 @@ function summary(
   const calls = Array.from(
     report.refusedTools,
     ([tool, { times, rule }]) =>
-      `${count(times, "call")} of ${tool} (${rule === "default" ? "allow with tools.allow in lorica.yaml" : rule})`,
+      `${count(times, "call")} of ${tool} (${rule === "default" ? "not under tools.allow in lorica.yaml" : rule})`,
   );
   const notStarted = whyNotStarted(program, closing, workspace);
   return [

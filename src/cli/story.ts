@@ -10,7 +10,6 @@ import { entryOf, isGitInternal, type RunEvent } from "../warden/index.js";
 import { count } from "../words.js";
 import type { Change } from "../workspace/index.js";
 import { type Line, linesOf, remedyLineOf } from "./call-lines.js";
-import { print } from "./output.js";
 import { isRoutineRead } from "./routine-reads.js";
 import { localClock, localDay } from "./times.js";
 
@@ -65,6 +64,7 @@ export class Story {
   constructor(
     private readonly opening: SealedCapsule,
     private readonly selection: Selection,
+    private readonly say: (...lines: string[]) => void,
   ) {
     const entry = entryOf(opening);
     this.#began = Date.parse(opening.trigger.timestamp);
@@ -131,9 +131,10 @@ export class Story {
     this.pause();
     if (!this.#headed) return;
     const opening = entryOf(this.opening);
-    if (this.#isHosts && opening?.kind === "open" && !opening.sandbox) print("  its host has told of no end");
+    if (this.#isHosts && opening?.kind === "open" && !opening.sandbox)
+      this.say("  its host has told of no end");
     else
-      print(
+      this.say(
         running
           ? "  still running"
           : "  CUT SHORT: the run has no closing record, and its last second may be missing",
@@ -292,7 +293,7 @@ export class Story {
       : entry?.kind === "open" && !entry.sandbox
         ? ", for an unconfined client"
         : "";
-    print(
+    this.say(
       "",
       `Run ${phrase.shortId(this.opening.id)}${role}: ${command}`,
       `  ${localDay(this.#began)} in ${this.#workspace}, under policy ${phrase.shortId(entry?.policy ?? "")}`,
@@ -301,7 +302,7 @@ export class Story {
 
   #line(time: number, verb: string, text: string): void {
     this.#head();
-    print(`  ${localClock(time)}  ${verb.padEnd(8)} ${text}`);
+    this.say(`  ${localClock(time)}  ${verb.padEnd(8)} ${text}`);
   }
 }
 

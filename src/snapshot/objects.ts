@@ -14,6 +14,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { makePrivateFolder } from "../files.js";
+import { AS_SYSTEM_PROGRAM } from "../system-programs.js";
 
 const CHUNK = Buffer.allocUnsafe(1 << 20);
 
@@ -86,10 +87,7 @@ export class Objects {
   /** One flush of the file system takes a fraction of the time of one for each file, and Node has no call for it. */
   flush(): void {
     makePrivateFolder(this.folder);
-    execFileSync("sync", ["-f", this.folder], {
-      cwd: "/",
-      env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" },
-    });
+    execFileSync("sync", ["-f", this.folder], AS_SYSTEM_PROGRAM);
   }
 
   keepOnly(hashes: ReadonlySet<string | undefined>): void {

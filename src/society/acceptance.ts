@@ -4,6 +4,7 @@ import { writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Constitution, defaultConstitution } from "../constitution/index.js";
+import { AS_SYSTEM_PROGRAM } from "../system-programs.js";
 import { type Acceptance, runCheck } from "../warden/index.js";
 import { commitsToJudge, openContract } from "./machine/firms.js";
 import { noteTerminations } from "./membership.js";
@@ -58,8 +59,9 @@ export async function accept(
     return acceptance;
   } finally {
     // The check may have locked its folders, or nested them deeper than Node can follow.
-    spawnSync("chmod", ["-R", "u+rwX", scratch]);
-    if (spawnSync("rm", ["-rf", scratch]).status !== 0) onNote(`${scratch} could not be removed`);
+    spawnSync("chmod", ["-R", "u+rwX", scratch], AS_SYSTEM_PROGRAM);
+    if (spawnSync("rm", ["-rf", scratch], AS_SYSTEM_PROGRAM).status !== 0)
+      onNote(`${scratch} could not be removed`);
   }
 }
 

@@ -90,7 +90,7 @@ export class Society {
     return sequence;
   }
 
-  /** An act that names files. They are durable before it is, and are not kept if it is refused. */
+  /** An act that names files. They are durable before it is. A refusal leaves none, unless a concurrent act was its cause. */
   async actOn<const Offers extends readonly Offer[]>(
     signer: Signer,
     offers: Offers,

@@ -1,5 +1,7 @@
-import type { GateEntry } from "../gate/index.js";
+import type { SealedCapsule } from "../capsule/index.js";
+
 import type { Happening } from "../warden/index.js";
+import { ownOf } from "./own.js";
 
 /** What would let a refused thing pass. */
 export interface Remedy {
@@ -23,10 +25,15 @@ export function remedyForEvent(event: Happening): Remedy | undefined {
   return lineFor("files", event.op === "read" ? "read" : "write", event.needs);
 }
 
-export function remedyForCall(call: GateEntry): Remedy | undefined {
-  if (call.kind !== "refusal") return undefined;
+export function remedyForCall(record: SealedCapsule): Remedy | undefined {
+  const { call } = ownOf(record);
+  if (call?.kind !== "refusal" || record.authority?.approver) return undefined; // An operator's no needs no cure.
   const [key = "", name] = call.rule.split(/: (.*)/s);
-  if (key === "default") return lineFor("tools", "allow", call.tool);
+  if (key === "default")
+    return {
+      ...lineFor("tools", "allow", call.tool),
+      advice: "To allow every call of it, whatever conditions a permit sets, add to lorica.yaml:",
+    };
   if (key.endsWith(".ask"))
     return {
       advice: `To let it pass with no approval, move it from ${key} to ${key.replace("ask", "allow")} in lorica.yaml.`,

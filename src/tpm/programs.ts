@@ -1,9 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { LoricaError } from "../errors.js";
-
-/** Not PATH, which often leads through a workspace: these programs are given secrets. */
-export const PROGRAM_FOLDERS = ["/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin"];
+import { PROGRAM_FOLDERS } from "../system-programs.js";
 
 /** In memory, and no sandbox sees the host's. */
 export const SCRATCH_FOLDER = "/dev/shm";

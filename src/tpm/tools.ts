@@ -1,11 +1,12 @@
 import { spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 import { errorCode } from "../errors.js";
+import { AS_SYSTEM_PROGRAM } from "../system-programs.js";
 import { hasResourceManager, tpmAddress } from "./address.js";
 import { requireDevice, toolFailure } from "./failures.js";
 import { withTpmLock } from "./lock.js";
-import { PROGRAM_FOLDERS, SCRATCH_FOLDER, systemProgram } from "./programs.js";
+import { SCRATCH_FOLDER, systemProgram } from "./programs.js";
 
 const TOOL_MS_MAX = 20_000;
 
@@ -23,7 +24,7 @@ export class Tools {
   run(tool: string, args: readonly string[], input?: Buffer): Buffer {
     const { status, stdout, stderr } = spawnSync(this.program, [tool, ...args], {
       cwd: this.folder,
-      env: { TPM2TOOLS_TCTI: tpmAddress(), PATH: PROGRAM_FOLDERS.join(delimiter) },
+      env: { ...AS_SYSTEM_PROGRAM.env, TPM2TOOLS_TCTI: tpmAddress() },
       input,
       timeout: TOOL_MS_MAX,
       killSignal: "SIGKILL",

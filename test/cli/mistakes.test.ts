@@ -54,21 +54,35 @@ test.each([
   ["#!/bin/sh\r\necho hi\r\n", "./agent", "Windows line ends"],
   ["#!/usr/bin/env sh\r\necho hi\r\n", "./agent", "Windows line ends"],
   ["#!/bin/hs\n", "./agent", "interpreter /bin/hs, which does not exist"],
+  ["#!../.bashrc\n", "./agent", /interpreter \.\.\/\.bashrc, .*use --allow-read$/m],
   ["#!/bin/sh\n", "agent", "the file in this folder is ./agent"],
 ])("a script %j that does not start as %s is told why", async (script, program, cause) => {
   const world = createWorld();
+  world.write("../.bashrc", "");
   chmodSync(world.write("agent", script), 0o755);
   expect(await world.lorica(["run", "--", program])).toMatchObject({
     code: 127,
-    stderr: expect.stringContaining(cause),
+    stderr: expect.stringMatching(cause),
   });
+});
+
+test("an operator's denial comes with no advice to stop asking", async () => {
+  const world = createWardedWorld({ tools: { ask: ["deploy"] } });
+  const run = world.beginAgent(
+    `await (await connectWarden()).propose({ tool: "deploy", arguments: {} }); process.exit();`,
+  );
+  await world.waiting();
+  await world.operate("deny");
+  await run.done;
+  const story = await world.operate("log");
+  expect([story.includes("REFUSED"), story.includes("tools.allow")]).toEqual([true, false]);
 });
 
 test("a refused call stands after its program in the story, with what would allow it, once", async () => {
   const world = createWardedWorld();
   const { stderr } = await world.agent(`const warden = await connectWarden();
     for (const _ of [1, 2]) await warden.propose({ tool: "deploy", arguments: {} });`);
-  expect(stderr).toContain("2 calls of deploy (allow with tools.allow in lorica.yaml)");
+  expect(stderr).toContain("2 calls of deploy (not under tools.allow in lorica.yaml)");
   expect((await world.operate("log")).match(/ ran |REFUSED|tools: .*/g)).toEqual([
     " ran ",
     "REFUSED",

@@ -96,7 +96,7 @@ describe("a proposal", () => {
   });
 });
 
-test("the uplink takes its four messages and no other, within its limits", async () => {
+test("the uplink takes its own messages and no other, within its limits", async () => {
   const world = createWardedWorld({ tools: { allow: ["*"] } });
   const { stdout } = await world.agent(`import { createInterface } from "node:readline";
     async function send(text, replies = 1) {

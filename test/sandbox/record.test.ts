@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Database from "libsql";
 import { describe, expect, test } from "vitest";
@@ -236,5 +236,14 @@ describe("log", () => {
     expect((await world.lorica(["log"])).stdout).toMatch(
       /git status +\[\/tmp\/git\][\s\S]*ran +ls 0 +\[\S+\/sleep\]/,
     );
+  });
+});
+
+test("a program that makes itself unreadable cannot keep the summary back", async () => {
+  const world = createConfinedWorld();
+  chmodSync(world.write("agent", '#!/bin/sh\nchmod 000 "$0"; exit 127'), 0o755);
+  expect(await world.run(["./agent"])).toMatchObject({
+    code: 127,
+    stderr: expect.stringContaining("lorica log --run"),
   });
 });

@@ -116,7 +116,7 @@ test("the example's arm moves only for the plan that passes, and the record hold
     world.lorica(["verify"]),
   ]);
   expect(log.stdout).toMatch(
-    /REFUSED .* move .*\n.*too near pillar\n.*REFUSED .* move .*\n.*overloaded\n.*proposed .* move /,
+    /REFUSED .* move .*\n.*too near pillar\n.*Cedar rule rehearsal.*\n.*REFUSED .* move .*\n.*overloaded\n.*proposed .* move /,
   );
   const moves = records
     .map(({ context }) => context.environment.lorica)

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { joinSociety, Society, signerOf } from "../../src/society/index.js";
@@ -54,7 +54,13 @@ test("a contract is checked in a sandbox and paid, and anyone replays the record
   );
   expect(await world.refusal("society", "check", id)).toContain("b has committed nothing");
   await society("b", "commit", id, write("my numbers.txt", "2 + 3"));
-  const failed = await world.lorica(["society", "check", id], { env: { PRIVATE: "the-stewards" } });
+  for (const name of ["chmod", "rm"]) chmodSync(world.write(`bin/${name}`, `#!/bin/sh\n: > "$0.ran"`), 0o755);
+  const env = { PRIVATE: "the-stewards", PATH: `${world.workspace}/bin:${world.env.PATH}` };
+  const failed = await world.lorica(["society", "check", id], { env });
+  expect(readdirSync(join(world.workspace, "bin")), "it tidies up with no program from PATH").toEqual([
+    "chmod",
+    "rm",
+  ]);
   expect([failed.code, failed.stderr.includes("\\u001b[2J"), failed.stderr.includes("the-stewards")]).toEqual(
     [1, true, false],
   );

@@ -5,6 +5,7 @@ import { errorCode, errorMessage, LoricaError } from "../../errors.js";
 import { writeDurably } from "../../files.js";
 import { tracePath } from "../../paths.js";
 import { containsSecret, isSecretName } from "../../secrets.js";
+import { decodeText } from "../../text.js";
 
 const FILE_BYTES_MAX = 256 << 20;
 
@@ -72,13 +73,10 @@ function readText(path: string): string {
   try {
     const status = statSync(path);
     if (!status.isFile() || status.size > FILE_BYTES_MAX) throw new Error("it is not a file of settings");
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(path));
+    return decodeText(readFileSync(path));
   } catch (error) {
     if (errorCode(error) === "ENOENT") return "";
-    throw unusable(
-      path,
-      errorCode(error) === "ERR_ENCODING_INVALID_ENCODED_DATA" ? "it is not UTF-8 text" : errorMessage(error),
-    );
+    throw unusable(path, errorMessage(error));
   }
 }
 
