@@ -4,6 +4,7 @@ import { invalid } from "./model.js";
 import { sha3 } from "./store.js";
 
 const DECIMAL_MAX = 9e14;
+const ENTITY_TYPES = { principal: "Agent", action: "Action", resource: "Server" } as const;
 
 export interface Rule {
   readonly id: string;
@@ -96,8 +97,9 @@ export class CedarRules {
   }
 
   #describe(text: string, index: number): Rule {
-    const { effect, action, conditions, annotations = {} } = succeeded(this.#cedar.policyToJson(text)).json;
-    const named = "entities" in action ? action.entities : "entity" in action ? [action.entity] : undefined;
+    const { json } = succeeded(this.#cedar.policyToJson(text));
+    const { effect, conditions, annotations = {} } = json;
+    requireReachable(json);
     const unknown = Object.keys(annotations).find((name) => !["id", "ask", "advice"].includes(name));
     // A misspelt @ask would allow.
     if (unknown)
@@ -109,10 +111,30 @@ export class CedarRules {
       effect,
       asks: "ask" in annotations,
       advice: annotations.advice ?? undefined,
-      tools: named?.map((entity) => ("__entity" in entity ? entity.__entity : entity).id),
+      tools: entitiesIn(json.action)?.map(({ id }) => id),
       conditions,
     };
   }
+}
+
+/** Undefined if the scope is about all. */
+function entitiesIn(scope: Cedar.PolicyJson[keyof typeof ENTITY_TYPES]): Cedar.TypeAndId[] | undefined {
+  const named = "entities" in scope ? scope.entities : "entity" in scope ? [scope.entity] : undefined;
+  return named?.map((entity) => ("__entity" in entity ? entity.__entity : entity));
+}
+
+/** A forbid that no request can meet would guard nothing, in silence. */
+function requireReachable(policy: Cedar.PolicyJson): void {
+  for (const part of ["principal", "action", "resource"] as const)
+    for (const { type, id } of entitiesIn(policy[part]) ?? []) {
+      const never = `tools.rules: ${type}::${JSON.stringify(id)} never applies`;
+      if (type !== ENTITY_TYPES[part]) throw invalid(never, `the ${part} is ${ENTITY_TYPES[part]}::"NAME"`);
+      if (id.includes("*"))
+        throw invalid(
+          never,
+          `Cedar has no * in a name; list each, leave the ${part} open, or name the Server`,
+        );
+    }
 }
 
 type Answer = { type: "success" } | { type: "failure"; errors: Cedar.DetailedError[] };

@@ -16,6 +16,15 @@ function judge(tools: object, tool: string, args: object = {}, more: object = {}
   return compileToolPolicy({ ...defaultConstitution().tools, ...tools })(call, { ...FACTS, ...facts });
 }
 
+test.each([
+  ['principal, action == Action::"files__*", resource', 'Action::"files__*" never applies'],
+  ['principal, action in [Action::"a", Files::Action::"b"], resource', 'Files::Action::"b" never applies'],
+  ['principal == User::"me", action, resource', 'User::"me" never applies'],
+  ['principal, action, resource == File::".env"', 'File::".env" never applies'],
+])("a rule for (%s), which no call can meet, is refused", (scope, message) => {
+  expect(() => judge({ rules: [`forbid (${scope});`] }, "files__read")).toThrow(message);
+});
+
 describe("lists", () => {
   const tools = { allow: ["files__*"], ask: ["files__write*"], deny: ["*__write_secret"] };
   test.each([
