@@ -36,7 +36,8 @@ export class Check {
       this.ran = true;
       return passed;
     }
-    const { run, passed, output } = await runCheck(this.oversight.setting, this.check, this.oversight.note);
+    const { setting, session, note } = this.oversight;
+    const { run, passed, output } = await runCheck({ ...setting, checks: session.id }, this.check, note);
     [this.ran, this.#output] = [run, output];
     return passed;
   }

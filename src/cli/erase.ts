@@ -1,8 +1,9 @@
 import { LoricaError } from "../errors.js";
 import { findRun, requireRecords, withAgent } from "../operator/index.js";
+import { TASK_DOMAIN, TASKS_SESSION } from "../warden/index.js";
 import { count } from "../words.js";
 import { findCall } from "./calls.js";
-import { print, printJson } from "./output.js";
+import { print, printJson, tell } from "./output.js";
 import { parseMoment } from "./times.js";
 
 interface Flags {
@@ -38,5 +39,9 @@ export async function erase(flags: Flags): Promise<void> {
     const erased = await agent.texts.erase({ call, run, beforeMs });
     if (flags.json) printJson({ erased });
     else print(`Erased ${count(erased, "text")}.`);
+    if (!flags.json && (await agent.ledger.newest({ domain: TASK_DOMAIN })))
+      tell(
+        `lorica: its memory of tasks has their calls too; see lorica memory forget --session ${TASKS_SESSION}`,
+      );
   });
 }

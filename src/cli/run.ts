@@ -82,8 +82,8 @@ function summary(
     ({ example, times }) => phrase.refusal(example, workspace) + (times > 1 ? ` ×${times}` : ""),
   );
   const calls = Array.from(
-    report.refusedTools,
-    ([tool, { times, rule }]) =>
+    report.refusedTools.values(),
+    ({ tool, rule, times }) =>
       `${count(times, "call")} of ${tool} (${rule === "default" ? "not under tools.allow in lorica.yaml" : rule})`,
   );
   const notStarted = whyNotStarted(program, closing, workspace);

@@ -4,7 +4,7 @@ import { Operator } from "../gate/index.js";
 import { agentFolder, folderWithAgentAbove, knownAgents, resolveAgent, resolveHome } from "../home.js";
 import { AgentLedger, type LedgerQuery, SideStore } from "../ledger/index.js";
 import { some } from "../story/index.js";
-import { openings, RUN_DOMAIN } from "../warden/index.js";
+import { entryOf, openings, RUN_DOMAIN } from "../warden/index.js";
 
 /** An agent's chain and side store, open for one command. */
 export interface OpenAgent {
@@ -74,9 +74,13 @@ export async function requireRecords(agent: OpenAgent): Promise<void> {
     throw new LoricaError("LEDGER_EMPTY", `agent ${agent.name} has no records`, otherAgentsHint(agent));
 }
 
-/** The opening record of the run that `wanted` names: `last`, or the start of an id. */
+/** The opening record of the run that `wanted` names: the start of an id, or `last`, which passes over a task's checks. */
 export async function findRun({ ledger }: OpenAgent, wanted: string): Promise<SealedCapsule> {
-  if (wanted === "last") for await (const record of openings(ledger)) return record;
+  if (wanted === "last")
+    for await (const record of openings(ledger)) {
+      const entry = entryOf(record);
+      if (entry?.kind === "open" && !entry.checks) return record;
+    }
   const matches: SealedCapsule[] = [];
   for await (const { record } of ledger.read({ domain: RUN_DOMAIN, type: "workflow", newestFirst: true })) {
     if (wanted && record.id.startsWith(wanted.toLowerCase())) matches.push(record);

@@ -44,6 +44,8 @@ export interface Setting {
   readonly fixedPaths?: readonly string[];
   /** Where the caches lie, in place of the agent's own. */
   readonly caches?: string;
+  /** The run whose task this one checks. */
+  readonly checks?: string;
   /** Set if the sandbox is for one of the agent's MCP servers. `writable` is all that the agent can have written. */
   readonly server?: { readonly name: string; readonly writable: readonly string[] };
 }

@@ -18,7 +18,7 @@ export interface RunReport {
   readonly closing: Closing;
   readonly durationMs: number;
   readonly digest: Digest;
-  readonly refusedTools: ReadonlyMap<string, { readonly times: number; readonly rule: string }>;
+  readonly refusedTools: Oversight["refusedTools"];
   readonly quarantined: readonly Quarantined[];
   readonly withheld: readonly string[];
 }
@@ -117,6 +117,7 @@ export class Confinement {
         kind: "open",
         command: recordedCommand(command, secrets),
         host: this.job.profile?.name,
+        checks: this.job.checks,
         workspace: this.job.workspace,
         writable: view.writable,
         ...(this.ebpf && { readable: constitution.files.read.map((path) => tracePath(path).real) }),

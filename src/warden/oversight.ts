@@ -71,7 +71,7 @@ export class Oversight implements Alarm {
   readonly leaks: LeakScanner;
   readonly wards = new Set<Ward>();
   /** How often each was refused, for the summary of a run. */
-  readonly refusedTools = new Map<string, { times: number; rule: string }>();
+  readonly refusedTools = new Map<string, { tool: string; rule: string; times: number }>();
   readonly note: (text: string) => void;
   readonly #keeper: LevelKeeper;
   readonly #notifier: Notifier;
@@ -122,8 +122,11 @@ export class Oversight implements Alarm {
       // A model's client retries by itself, and that is ordinary.
       onDenied: ({ source, tool }, rule) => {
         if (source === "proxy") return;
-        if (this.refusedTools.size < REFUSED_TOOLS_MAX || this.refusedTools.has(tool))
-          this.refusedTools.set(tool, { times: (this.refusedTools.get(tool)?.times ?? 0) + 1, rule });
+        const key = `${tool} ${rule}`;
+        const known = this.refusedTools.get(key);
+        if (known) known.times++;
+        else if (this.refusedTools.size < REFUSED_TOOLS_MAX)
+          this.refusedTools.set(key, { tool, rule, times: 1 });
         this.noteDenial();
       },
       onFailure,

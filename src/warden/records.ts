@@ -45,6 +45,8 @@ export interface Opening {
   readonly mode: "enforce" | "report";
   /** The known agent whose profile applied or, with no sandbox, whose hooks tell of this run. */
   readonly host?: string | undefined;
+  /** Set if this is the check of a task, to the run that has the task. */
+  readonly checks?: string | undefined;
   /** Set if this is an MCP server, with the run that it serves. */
   readonly server?: { readonly name: string; readonly of: string };
 }
