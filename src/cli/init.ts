@@ -1,7 +1,7 @@
 import { loadAuthoring } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { print, tell } from "./output.js";
-import { sealTrust } from "./policy.js";
+import { sealTrust, tellIfOverruled } from "./policy.js";
 
 export async function init(flags: { agent?: string }): Promise<void> {
   const agent = resolveAgent(flags.agent);
@@ -22,4 +22,5 @@ export async function init(flags: { agent?: string }): Promise<void> {
       : "It allows no host yet.",
     "After an edit, run `lorica policy trust`.",
   );
+  await tellIfOverruled(agent);
 }

@@ -1,5 +1,6 @@
 import { realpathSync } from "node:fs";
 import {
+  type Constitution,
   compileArgumentCheck,
   defaultConstitution,
   loadAuthoring,
@@ -8,6 +9,7 @@ import {
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import { compileRuler, Pins, type Proposal, TOOL_NAME } from "../gate/index.js";
 import { findRun, type OpenAgent, proposalOf, withAgent } from "../operator/index.js";
+import { imposedConstitution } from "../orders/index.js";
 import { entryOf, needsOf } from "../warden/index.js";
 import { findCall } from "./calls.js";
 import { parseLevel } from "./contain.js";
@@ -35,11 +37,7 @@ export async function check(
     throw new LoricaError("USAGE", "give a tool and its arguments, or --call with a recorded call's id");
   if (!/^\d+$/.test(flags.calls ?? "0")) throw new LoricaError("USAGE", "--calls takes a whole number");
   await withAgent(flags.agent, async (agent) => {
-    const { reviewPolicy } = await loadAuthoring();
-    const review = await reviewPolicy({ home: agent.home, cwd: process.cwd(), file: flags.policy }).catch(
-      (error) => (errorCode(error) === "POLICY_UNKNOWN" ? undefined : Promise.reject(error)),
-    );
-    const constitution = review?.constitution ?? defaultConstitution();
+    const constitution = await constitutionToCheck(agent, flags.policy);
     const asked =
       flags.call === undefined ? typed(tool ?? "", args ?? "{}") : await recorded(agent, flags.call);
     const pins = new Pins(agent.ledger);
@@ -67,9 +65,23 @@ export async function check(
       `${verdict.decision}: ${verdict.reason}`,
       `  rule        ${verdict.rule}`,
       ...(verdict.advice ? [`  would pass  ${verdict.advice}`] : []),
-      `  under       ${review?.path ?? "no file: the defaults"}`,
+      `  under       ${constitution.sources[0]?.path ?? "no file: the defaults"}`,
     );
   });
+}
+
+/** A file that is named, else what a run would get. */
+async function constitutionToCheck(
+  { home, name }: OpenAgent,
+  file: string | undefined,
+): Promise<Constitution> {
+  const cwd = process.cwd();
+  const imposed = file === undefined && (await imposedConstitution({ home, agent: name, cwd, flags: {} }));
+  if (imposed) return imposed;
+  return (await loadAuthoring()).reviewPolicy({ home, cwd, file }).then(
+    ({ constitution }) => constitution,
+    (error) => (errorCode(error) === "POLICY_UNKNOWN" ? defaultConstitution() : Promise.reject(error)),
+  );
 }
 
 function typed(tool: string, args: string): Asked {

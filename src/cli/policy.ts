@@ -9,7 +9,7 @@ import {
 import { errorCode, LoricaError } from "../errors.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { withAgent } from "../operator/index.js";
-import { governingConstitution } from "../orders/index.js";
+import { governingConstitution, imposedConstitution } from "../orders/index.js";
 import { tracePath } from "../paths.js";
 import { shellWord } from "../shell.js";
 import { doubtsAbout } from "./doubts.js";
@@ -51,6 +51,14 @@ export async function trust(
   await sealTrust(options.agent, review.path, review.constitution);
   review.trust();
   tell(`Trusted ${review.path}`);
+  await tellIfOverruled(options.agent);
+}
+
+export async function tellIfOverruled(given: string | undefined): Promise<void> {
+  const place = { home: resolveHome(), agent: resolveAgent(given), cwd: process.cwd(), flags: {} };
+  // A fleet that is not heard is for a run to complain of.
+  if (await imposedConstitution(place).catch(() => undefined))
+    tell(`lorica: agent ${place.agent} runs under its fleet's constitution, and not under this file`);
 }
 
 export function sealTrust(

@@ -8,15 +8,25 @@ import { ordersFor } from "./orders.js";
 
 const SYNC = "run lorica fleet sync once an overseer can be reached";
 
+interface Place {
+  readonly home: string;
+  readonly agent: string;
+  readonly cwd: string;
+  readonly flags: PolicyFlags;
+}
+
 /** The fleet's constitution for this agent if it has one, and else the workspace's. It writes nothing. */
-export async function governingConstitution(place: {
-  home: string;
-  agent: string;
-  cwd: string;
-  flags: PolicyFlags;
-}): Promise<Constitution> {
-  const { home, agent, cwd, flags } = place;
-  if (!isJoined(home)) return loadConstitution(place);
+export async function governingConstitution(place: Place): Promise<Constitution> {
+  return (await imposedConstitution(place)) ?? loadConstitution(place);
+}
+
+export async function imposedConstitution({
+  home,
+  agent,
+  cwd,
+  flags,
+}: Place): Promise<Constitution | undefined> {
+  if (!isJoined(home)) return undefined;
   const lease = readLease(home);
   if (!lease)
     throw new LoricaError(
@@ -27,7 +37,7 @@ export async function governingConstitution(place: {
   const order = ordersFor(lease.orders, "constitution", targetsOf(lease.warden, agent)).find(
     ({ statement, serial }) => statement.hash !== null || lease.unvouched.includes(serial),
   );
-  if (!order) return loadConstitution(place);
+  if (!order) return undefined;
 
   const { hash, who, key } = order.statement;
   if (hash === null || lease.unvouched.includes(order.serial))

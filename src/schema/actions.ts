@@ -81,19 +81,16 @@ export async function actionSchema(
   tools: readonly ActionTool[],
   options: ActionOptions = {},
 ): Promise<Actions> {
-  checkTools(tools);
   const home = resolveHome(options.home);
-  const constitution = await loadConstitution({
-    home,
-    cwd: process.cwd(),
-    flags: { policy: options.policy },
-  });
-  const { schema, omitted } = offerOf(tools, {
-    ...options,
-    constitution,
-    agent: resolveAgent(options.agent, home),
-  });
-  if (omitted.length === tools.length) throw noTool(omitted, constitution.sources[0]?.path);
+  const flags = { policy: options.policy };
+  const constitution = await loadConstitution({ home, cwd: process.cwd(), flags });
+  return actionsUnder(tools, { ...options, constitution, agent: resolveAgent(options.agent, home) });
+}
+
+export function actionsUnder(tools: readonly ActionTool[], terms: Terms): Actions {
+  checkTools(tools);
+  const { schema, omitted } = offerOf(tools, terms);
+  if (omitted.length === tools.length) throw noTool(omitted, terms.constitution.sources[0]?.path);
   return { schema, omitted };
 }
 

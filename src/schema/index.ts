@@ -1,7 +1,7 @@
 export {
   type ActionOptions,
   type ActionTool,
-  actionSchema,
+  actionsUnder,
   checkEnforceable,
   checkTools,
   type Narrowing,

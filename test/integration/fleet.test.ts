@@ -332,6 +332,18 @@ test("a signed constitution governs new runs, and neither a flag, an edit nor an
     stderr: expect.stringContaining("--allow-host and --report-only cannot apply"),
   });
 
+  await publish(operator, "tools: { deny: [deploy] }", "--for", "w");
+  warden.write("lorica.yaml", "tools: { allow: [deploy] }");
+  expect((await warden.lorica(["policy", "trust"])).stderr).toContain("runs under its fleet's constitution");
+  expect((await warden.lorica(["policy", "check", "deploy"])).stdout).toContain("tools.deny: deploy");
+  const tools = warden.write(
+    "tools.json",
+    JSON.stringify([{ name: "deploy", inputSchema: { type: "object" } }]),
+  );
+  expect((await warden.lorica(["policy", "actions", tools])).stderr).toContain("tools.deny: deploy");
+  expect((await publish(operator, "{}", "--all")).stderr).toMatch(/narrower.*\n.* of every agent on w\n$/);
+  expect((await publish(operator, "{}", "--for", "w.typo")).stderr).toContain("no agent w.typo");
+
   await publish(other, "environment: { set: { RULED: other } }", "--for", "w.a");
   expect(await run()).toMatchObject({ code: 125, stderr: expect.stringContaining("did not pin") });
   await other.operate("fleet", "constitution", "--off", "--for", "w.a");

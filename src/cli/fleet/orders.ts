@@ -5,7 +5,7 @@ import {
   POLICY_BYTES_MAX,
   readPolicyFile,
 } from "../../constitution/index.js";
-import { LoricaError } from "../../errors.js";
+import { errorCode, LoricaError } from "../../errors.js";
 import type { ChainDetail, Link, MemberSummary } from "../../fleet/index.js";
 import { allAt, chainPath, give, holdsInForce, patiently } from "../../fleet/index.js";
 import { PRIMITIVES } from "../../keys/index.js";
@@ -89,7 +89,33 @@ export async function constitution(
       `${hash ? `Making ${hash.slice(0, 12)}` : "Withdrawing"} the constitution of ${describeTarget(target)}. Runs under way keep theirs.`,
     );
     await awaitHearing(link, target, serial);
+    const narrower = await constitutionsWithin(link, target);
+    if (narrower.length > 0)
+      tell(
+        "These narrower constitutions remain, and come first:",
+        ...narrower.map((order) => `  ${describe(order)}`),
+      );
+    if (target.includes(".") && !(await isKnown(link, target)))
+      tell(`lorica: no agent ${target} has been seen yet; lorica fleet status lists them`);
   });
+}
+
+async function constitutionsWithin(link: Link, wider: string): Promise<Order[]> {
+  const newest = new Map<string, Order>();
+  for (const order of await allAt<Order>(link, "/v1/orders")) {
+    const { act, target } = order.statement;
+    const isWithin = target !== wider && [EVERYONE, wardenOf(target)].includes(wider);
+    if (act === "constitution" && isWithin && order.serial > (newest.get(target)?.serial ?? 0))
+      newest.set(target, order);
+  }
+  return [...newest.values()].filter(({ statement }) => "hash" in statement && statement.hash);
+}
+
+function isKnown(link: Link, agent: string): Promise<boolean> {
+  return link.call("GET", chainPath(agent)).then(
+    () => true,
+    (error) => (errorCode(error) === "NOT_FOUND" ? false : Promise.reject(error)),
+  );
 }
 
 export async function list(flags: { readonly json?: boolean }): Promise<void> {
