@@ -47,3 +47,13 @@ export function hasTooManyParts(body: Buffer): boolean {
   }
   return parts > PARTS_MAX;
 }
+
+/** A file's first bytes. */
+export function startOf(path: string, bytesMax: number): Buffer {
+  const [start, file] = [Buffer.alloc(bytesMax), openSync(path, "r")];
+  try {
+    return start.subarray(0, readSync(file, start));
+  } finally {
+    closeSync(file);
+  }
+}

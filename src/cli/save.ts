@@ -2,11 +2,13 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, rmSync, statSync } from "node:fs";
 import { rename, rm, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
+import { dirname, resolve } from "node:path";
 import { errorMessage, LoricaError } from "../errors.js";
 import { syncFolder } from "../files.js";
 import { agentFolder, resolveHome } from "../home.js";
-import { isWithin, tracePath } from "../paths.js";
+import { readWallet } from "../keys/index.js";
+import { entryAt, isWithin, tracePath } from "../paths.js";
+import { startOf } from "../streams.js";
 import { printableJson } from "../words.js";
 import { print } from "./output.js";
 
@@ -14,6 +16,8 @@ export const OWNER_ONLY = 0o600;
 
 /** A draft that is left behind might hold memories in the clear. */
 const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+const KEY_BACKUP_START = '{"format":"lorica-key-backup"';
 
 type Lines = AsyncIterable<string> | readonly string[];
 
@@ -43,6 +47,8 @@ export async function saveFile(
       "write it elsewhere",
     );
   }
+  if (holdsKeys(real))
+    throw new LoricaError("WRITE_FAILED", `${out} holds keys, which would be lost`, "choose another name");
   const draft = `${real}.${randomUUID()}.tmp`;
   const abandon = (signal: NodeJS.Signals): void => {
     rmSync(draft, { force: true });
@@ -61,6 +67,20 @@ export async function saveFile(
     throw new LoricaError("WRITE_FAILED", `cannot write ${out}: ${reason}`, undefined, { cause });
   } finally {
     for (const signal of ENDING_SIGNALS) process.off(signal, abandon);
+  }
+}
+
+/** The keys that people keep outside LORICA_HOME: a moved key file, a wallet, a key backup. */
+function holdsKeys(real: string): boolean {
+  const moved = process.env.LORICA_VAULT_KEY;
+  if (!entryAt(real)?.isFile()) return false;
+  if (moved && tracePath(resolve(moved)).real === real) return true;
+  try {
+    return (
+      startOf(real, KEY_BACKUP_START.length).toString() === KEY_BACKUP_START || Boolean(readWallet(real))
+    );
+  } catch {
+    return false;
   }
 }
 

@@ -1,4 +1,4 @@
-import { closeSync, openSync, readFileSync, readSync, realpathSync, statSync } from "node:fs";
+import { readFileSync, realpathSync, statSync } from "node:fs";
 import { errorMessage, LoricaError } from "../errors.js";
 import { PRIMITIVES } from "../keys/index.js";
 import {
@@ -8,6 +8,7 @@ import {
   RangeVerifier,
   type Verdict,
 } from "../proof/index.js";
+import { startOf } from "../streams.js";
 import { DATA_START, isPageStart, ownPageStart, PAGE_END, REPORT_BYTES_MAX } from "./page.js";
 
 const CRLF_BYTES_MAX = 1 << 20; // What saving it again may add.
@@ -32,17 +33,12 @@ export type ReportCheck =
  */
 export function isReportFile(path: string): boolean {
   if (PAGE_NAME.test(path)) return true;
-  const start = Buffer.alloc(256);
   try {
     if (path === "-" || !statSync(path).isFile()) return false;
-    if (PAGE_NAME.test(realpathSync(path))) return true;
-    const descriptor = openSync(path, "r");
-    readSync(descriptor, start);
-    closeSync(descriptor);
+    return PAGE_NAME.test(realpathSync(path)) || startOf(path, 256).toString().trimStart().startsWith("<");
   } catch {
     return false;
   }
-  return start.toString().trimStart().startsWith("<");
 }
 
 export function checkReportFile(

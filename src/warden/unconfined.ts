@@ -1,9 +1,11 @@
 // What the warden starts outside a sandbox must not be an agent's to change.
-import { closeSync, existsSync, openSync, readSync } from "node:fs";
+
+import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import { type Constitution, wasWritable } from "../constitution/index.js";
 import { LoricaError } from "../errors.js";
 import { entryAt, isWithin, tracePath } from "../paths.js";
+import { startOf } from "../streams.js";
 
 export interface Exposure {
   /** Whether an agent can write at that real path now, or once could. */
@@ -70,13 +72,7 @@ export function pathsNamedIn(args: readonly string[]): string[] {
 /** What follows a script's `#!`, up to the line feed. */
 export function shebangOf(program: string): string | undefined {
   if (!entryAt(tracePath(program).real)?.isFile()) return undefined;
-  const head = Buffer.alloc(256);
-  const file = openSync(program, "r");
-  try {
-    return /^#!([^\n]*)/.exec(head.toString("utf8", 0, readSync(file, head)))?.[1];
-  } finally {
-    closeSync(file);
-  }
+  return /^#!([^\n]*)/.exec(startOf(program, 256).toString())?.[1];
 }
 
 function interpreterOf(program: string): string[] {

@@ -10,6 +10,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { walletOf } from "../support/aegis.js";
 import { createMemoryWorld } from "../support/memory.js";
 import { serve } from "../support/warded.js";
 
@@ -102,6 +103,36 @@ test("a backup that was away, or cut, catches up; a link in its place is not fol
   await world.must(["export", "--car", "blocks.car"]);
   await world.must(world.restore());
   expect(await world.texts({}, "new")).toEqual(["one", "two", "three", "four"]);
+});
+
+test("the backup of another vault restores nothing, and says so", async () => {
+  const world = await backedUp();
+  await world.must(["export", "--car", "blocks.car"]);
+  expect((await world.memory(["backup", "other", "--agent", "b"])).stderr).toContain(
+    "agent b has no records",
+  );
+  const restore = world.restore("--backup", "other", "--partial");
+  expect(await world.refusal(restore)).toMatch(/the key of no block.*of one vault/s);
+  await world.json("add", "another's", "--agent", "b");
+  expect(await world.refusal(restore)).toMatch(/block 0 .*of one vault/s);
+  expect(existsSync(join(world.home, "agents/new/memory"))).toBe(false);
+});
+
+test("a second backup says that the first is left behind", async () => {
+  const world = await backedUp();
+  expect((await world.memory(["backup", "stick/keys"])).stderr).not.toContain("no longer");
+  expect((await world.memory(["backup", "stick/second"])).stderr).toContain(
+    `${world.keys} is no longer kept`,
+  );
+});
+
+test("no output replaces a backup or a wallet", async () => {
+  const world = await backedUp();
+  const wallet = world.write("id.json", walletOf(Buffer.alloc(32, 1)).file);
+  const before = [world.keys, wallet].map((path) => readFileSync(path));
+  expect(await world.refusal(["export", "--car", "stick/keys"])).toContain("holds keys");
+  expect(await world.refusal(["card", "--out", "id.json"])).toContain("holds keys");
+  expect([world.keys, wallet].map((path) => readFileSync(path))).toEqual(before);
 });
 
 test("a backup replaces no other file", async () => {

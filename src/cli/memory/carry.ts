@@ -7,6 +7,7 @@ import { count, grouped } from "../../words.js";
 import { EXIT, print, printJson, tell } from "../output.js";
 import { readNewPassphrase, readPassphrase } from "../passphrase.js";
 import { withProgress } from "../progress.js";
+import { tellIfUnknown } from "../unknown-agent.js";
 import { type MemoryFlags, withAnyCustodian, withCustodian, withVault } from "./open.js";
 import { describeQueue } from "./phrases.js";
 
@@ -29,12 +30,22 @@ export async function backup(
     return print("No key backup is kept current. An old file still opens what is forgotten from now on.");
   }
   const { startBackup } = await loadCommands();
+  tellIfUnknown(flags.agent);
   const passphrase = await readNewPassphrase(PASSPHRASE_VARIABLE, "Passphrase for the backup");
-  await withVault(flags, async ({ records }) => {
-    await withProgress(true, () => startBackup(records, path, passphrase), "writing the backup");
+  const abandoned = await withVault(flags, async ({ records }) => {
+    const earlier = await withProgress(
+      true,
+      () => startBackup(records, path, passphrase),
+      "writing the backup",
+    );
     await sealAct(records.custodian, "backup", "a key backup is kept");
+    return earlier;
   });
   print(`Wrote ${path}. Every add and forget keeps it current.`);
+  if (abandoned)
+    tell(
+      `lorica: ${abandoned} is no longer kept current, and will open what is forgotten from now on; remove it`,
+    );
   tell(
     "It holds keys, not blocks. Keep it off IPFS and versioned storage: an older copy still opens what was forgotten later.",
   );
@@ -95,6 +106,7 @@ export async function restore(
       passphrase,
       sources: [car ?? [], replicas].flat(),
       partial: flags.partial ?? false,
+      hasBlocks: Boolean(car?.head),
     };
     const counts = await withProgress(true, (onProgress) =>
       commands.restore(custodian, { ...options, onProgress }),

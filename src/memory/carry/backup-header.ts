@@ -28,19 +28,25 @@ interface Enclosed extends Pick<Custody, "id" | "card" | "isBlackBox"> {
   readonly salt: string;
 }
 
-/** Writes the backup, and keeps it current from then on. */
-export async function startBackup(records: Records, given: string, passphrase: string): Promise<void> {
+/** Writes the backup, and keeps it current from then on. Resolves to the file that was kept so far, if another. */
+export async function startBackup(
+  records: Records,
+  given: string,
+  passphrase: string,
+): Promise<string | undefined> {
   const { store } = records.custodian;
   await records.custodian.settle();
   const { id } = (await records.unlock()).custody;
   const path = await backupPathOf(given, id, store);
   const salt = randomKey();
   const exchange = exchangeKeyOf(stretch(passphrase, salt));
-  await store.database.write((sql) => {
+  return store.database.write((sql) => {
+    const earlier = backupIn(sql)?.path;
     const { secrets, custody } = records.opener.unlock(sql);
     keepHeader(sql, { type: "backup", path, exchange, salt }, secrets, custody);
     const trouble = updateBackup(sql, store);
     if (trouble) throw new LoricaError("WRITE_FAILED", trouble);
+    return earlier === path ? undefined : earlier;
   });
 }
 

@@ -13,6 +13,7 @@ import { openHeader } from "./backup-header.js";
 import { fetchBlock, type Source, tombstoneOf } from "./replica.js";
 
 const AT_ONCE = 32;
+const ANOTHER_VAULT = "check that the backup and the blocks are of one vault; nothing was restored";
 
 export interface RestoreOptions {
   readonly backup: string;
@@ -20,6 +21,8 @@ export interface RestoreOptions {
   readonly sources: readonly Source[];
   /** Stop before the first block that is missing or damaged, and do not fail. */
   readonly partial: boolean;
+  /** A source is known to hold some. */
+  readonly hasBlocks?: boolean;
   onProgress(blocks: number, share: number): void;
 }
 
@@ -45,6 +48,8 @@ export async function restore(custodian: Custodian, options: RestoreOptions): Pr
     );
   const bytes = readBackup(options.backup);
   const { id, card, isBlackBox, secrets, salt } = openHeader(bytes, options.passphrase, options.backup);
+  if (options.hasBlocks && slotsIn(bytes) === 0)
+    throw new LoricaError("RESTORE_INCOMPLETE", `${options.backup} holds the key of no block`, ANOTHER_VAULT);
   removeDraftsOf(folder);
   const draft = new MemoryStore(`${folder}.${randomUUID()}.tmp`);
   try {
@@ -119,6 +124,8 @@ async function fill(
       Array.from({ length: Math.min(AT_ONCE, slots - count) }, (_, offset) => findAt(count + offset)),
     );
     const gap = results.find((result) => typeof result === "string");
+    if (gap && count === 0 && gap === results[0])
+      throw new LoricaError("RESTORE_INCOMPLETE", gap, ANOTHER_VAULT);
     if (gap && !partial)
       throw new LoricaError(
         "RESTORE_INCOMPLETE",
