@@ -129,6 +129,6 @@ function noTool(omitted: Offer["omitted"]): LoricaError {
     causes.length === 0 ? "the agent has no tools" : `no call of any tool could pass: ${causes.join(", ")}`,
     omitted.some(({ rule }) => rule === "learned")
       ? "see lorica agent rules"
-      : "in lorica.yaml, name an MCP server under `servers`, and its tools under `tools.allow`",
+      : "in lorica.yaml, name an MCP server under `servers`, and its tools under `tools.allow`; one that does not start has none",
   );
 }

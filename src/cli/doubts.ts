@@ -1,6 +1,6 @@
 // What a constitution may well say by mistake. Each is valid, and would fail in silence.
 import { existsSync } from "node:fs";
-import type { Constitution } from "../constitution/index.js";
+import { type Constitution, idleKeysOf } from "../constitution/index.js";
 
 export function doubtsAboutDenied(paths: readonly string[]): string[] {
   return paths
@@ -18,6 +18,11 @@ export function doubtsAbout({ files, tools, servers }: Constitution): string[] {
   const astray = names.length > 0 ? [...tools.allow, ...tools.ask, ...tools.deny].filter(isAstray) : [];
   return [
     ...doubtsAboutDenied(files.deny),
+    ...Object.entries(tools.schemas).flatMap(([tool, schema]) =>
+      idleKeysOf(schema).map(
+        (key) => `lorica: in the schema of ${tool}, ${key} is no keyword, and asks for nothing`,
+      ),
+    ),
     ...astray.map((tool) => `lorica: ${tool} is no server's tool; those start with ${prefixes.join(" or ")}`),
   ];
 }

@@ -4,6 +4,7 @@ import { identityPath, PRIMITIVES, readKeyring, readReferenceKeys } from "../key
 import { type Epoch, noChain, readEpochs, rotateKey } from "../ledger/index.js";
 import { type Trust, verifierKey } from "../proof/index.js";
 import { print, printJson } from "./output.js";
+import { tellIfUnknown } from "./unknown-agent.js";
 
 interface Flags {
   readonly agent?: string;
@@ -25,6 +26,7 @@ export async function exportPublicKey(flags: Flags): Promise<void> {
 
 export async function rotate(flags: Flags): Promise<void> {
   const agent = resolveAgent(flags.agent);
+  tellIfUnknown(agent);
   await rotateKey({ agent }, flags.postQuantum ?? false);
   const { epoch, sequence, ed25519, every_record } = await activeEpoch(agent);
   print(

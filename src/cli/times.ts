@@ -15,7 +15,7 @@ export function parseMoment(flag: "--since" | "--until" | "--before" | "--expire
   throw new LoricaError(
     "TIME_INVALID",
     `${flag}: "${text}" is not a time`,
-    "write a date such as 2026-05-01, a time such as 2026-05-01T09:30, or a while ago such as 90m or 2d",
+    `write a date such as 2026-05-01, a time such as 2026-05-01T09:30, or ${flag === "--expires" ? "a while such as 30d" : "a while ago such as 90m or 2d"}`,
   );
 }
 

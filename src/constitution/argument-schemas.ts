@@ -126,3 +126,9 @@ function withinTime<Result>(work: () => Result, timeout: number): Result {
     throw code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? new Error(`its schema took over ${timeout} ms`) : error;
   }
 }
+
+/** The schema's own keys that are no keyword, and so ask for nothing. */
+export function idleKeysOf(schema: unknown): string[] {
+  const { keywords } = createAjv(draftOf(schema), "$id", false).RULES;
+  return Object.keys(schema ?? {}).filter((key) => !keywords[key] && !/^(?:x-|\$)/.test(key));
+}

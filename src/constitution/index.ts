@@ -5,6 +5,7 @@ export {
   type Draft,
   describeFault,
   draftOf,
+  idleKeysOf,
   type Validator,
 } from "./argument-schemas.js";
 export type { ArgumentSchema } from "./cedar-schemas.js";

@@ -150,7 +150,7 @@ class SettingsReader {
         throw this.fault(
           key,
           `duplicate key, first used on line ${this.lineOf(seen.get(name))}`,
-          "merge the two",
+          /^\d+$/.test(name) ? "a comma ends a value here; write a number as 2_000_000" : "merge the two",
         );
       }
       seen.set(name, key);

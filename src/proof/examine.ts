@@ -1,4 +1,11 @@
-import { canonicalize, canonicalTime, contentOf, type Json, type JsonObject } from "../capsule/index.js";
+import {
+  canonicalize,
+  canonicalTime,
+  contentOf,
+  isObject,
+  type Json,
+  type JsonObject,
+} from "../capsule/index.js";
 import { type Entry, parseEntry, type RawEntry } from "./entry.js";
 import { isHex, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
 import { ownFields } from "./succession.js";
@@ -85,6 +92,8 @@ function isOperatorAct(own: JsonObject | undefined): boolean {
 }
 
 function flawOf(record: JsonObject, level: Level, { sha3 }: Primitives): string | undefined {
+  if (record.hash === undefined && isObject(record.act))
+    return "This is a society's record; use lorica society verify";
   if (!isHex(record.hash, 32)) return `Record is not sealed: its hash is ${show(record.hash)}`;
   if (level === "structural") return undefined;
   if (sha3(canonicalize(contentOf(record))) !== record.hash)

@@ -72,7 +72,13 @@ export function findMember({ members }: State, name: string): Member | undefined
 }
 
 export function memberNamed(state: State, name: string): Member {
-  return findMember(state, name) ?? refuse(`${name} is no member`, `lorica society join --agent ${name}`);
+  return (
+    findMember(state, name) ??
+    refuse(
+      `${name} is no member`,
+      `lorica society status lists the members; a new one needs: lorica society join --agent ${name}`,
+    )
+  );
 }
 
 /** First tells the society if the agent was terminated, after which it cannot act. */

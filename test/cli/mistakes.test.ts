@@ -1,6 +1,7 @@
 import { chmodSync, existsSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { call, createAgentWorld, finish } from "../support/agent.js";
 import { eventually } from "../support/confined.js";
 import { connectGateway } from "../support/mcp.js";
 import { createWardedWorld } from "../support/warded.js";
@@ -29,11 +30,19 @@ test("a denied path or a tool that seems misspelt is named", async () => {
     ".evn is denied, but does not exist",
   ]);
 
-  const tools = { allow: ["notes__read", "note__read", "notes_write", "Bash", "mcp__other__x", "*__list"] };
+  const tools = {
+    allow: ["notes__read", "note__read", "notes_write", "Bash", "mcp__other__x", "*__list"],
+    schemas: { deploy: { type: "object", title: "t", propertys: {} } },
+  };
   const servers = { notes: { command: ["cat"] } };
   world.write("lorica.yaml", JSON.stringify({ files: { deny: [".env", ".evn"] }, servers, tools }));
   const { stderr } = await world.lorica(["policy", "trust"]);
-  expect(stderr.match(/[\w.]+(?= is (denied|no server's))/g)).toEqual([".evn", "note__read", "notes_write"]);
+  expect(stderr.match(/[\w.]+(?= is (denied|no server's|no keyword))/g)).toEqual([
+    ".evn",
+    "propertys",
+    "note__read",
+    "notes_write",
+  ]);
 });
 
 test("a path with a space and no quotes starts nothing", async () => {
@@ -131,4 +140,47 @@ test("a choice that holds nothing is said to", async () => {
   );
   expect(await noteOf("report --since 2020-01-01 --out full.html")).not.toContain("no record");
   expect(await noteOf("memory forget --session nope")).toContain("no memory fits");
+});
+
+test("the last run is a task's, and not its check's", async () => {
+  const world = createAgentWorld();
+  const { agent } = await world.open([call("deploy", { replicas: 42 }), finish()]);
+  await agent.do("deploy it", { check: "true" });
+  await agent.close();
+  expect(await world.operate("log", "--run", "last")).toContain('"replicas":42');
+  expect((await world.lorica(["erase", "--run", "last"])).stderr).toContain("--session lorica-tasks");
+  expect(await world.operate("log")).not.toContain('"replicas":42');
+});
+
+test("a summary counts the refusals of each rule apart", async () => {
+  const rules = '@id("small") forbid (principal, action, resource) when { context.args.n > 1 };';
+  const world = createWardedWorld({ tools: { allow: ["deploy"], rules }, budgets: { calls: 1 } });
+  const { stderr } = await world.agent(`const warden = await connectWarden();
+    for (const n of [2, 2, 1, 1]) await warden.propose({ tool: "deploy", arguments: { n } });`);
+  expect(stderr).toMatch(/2 calls of deploy \(tools.rules: small\)\n.*1 call of deploy \(budgets.calls\)/);
+});
+
+test.each([
+  ["keys rotate --agent tpyo", "agent tpyo has no records"],
+  ["agent fund 5 --agent tpyo", "agent tpyo has no records"],
+  ["memory key --key-file --agent tpyo", "agent tpyo has no records"],
+  ["memory import blocks.car", "restore --car"],
+  ["memory import token.jsonl", "--token"],
+  ["memory grant token.jsonl", "lorica memory card"],
+  ["memory guardian set own.card --expires 180", "a while such as 30d"],
+  ["memory search tea --from own.card", "Nothing found"],
+  ["memory profile verify proof.json --challenge 81f3", "cannot read proof.json"],
+  ["society verify act.jsonl --head HASH", "64 hex digits"],
+  ["verify act.jsonl", "lorica society verify"],
+  ["policy trust commas.yaml", "2_000_000"],
+  ['agent rules add few --tool deploy --schema {"replicas":{"maximum":2}}', "replicas is no keyword"],
+])("`lorica %s` is told: %s", async (words, told) => {
+  const world = createWorld();
+  await world.lorica(["memory", "card", "--out", "own.card"]);
+  world.write("blocks.car", "\0");
+  world.write("token.jsonl", '{"format": "lorica-token"}');
+  world.write("act.jsonl", '{"sequence": 0, "act": {"type": "found"}}');
+  world.write("commas.yaml", "budgets: { tokens: 2,000,000 }");
+  const { stdout, stderr } = await world.lorica(words.split(" "));
+  expect(stdout + stderr).toContain(told);
 });

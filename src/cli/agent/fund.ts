@@ -5,12 +5,14 @@ import { readMembership } from "../../society/index.js";
 import { count } from "../../words.js";
 import { wholeNumberIn } from "../numbers.js";
 import { print, printJson } from "../output.js";
+import { tellIfUnknown } from "../unknown-agent.js";
 
 export async function fund(
   amount: string,
   flags: { agent?: string; json?: boolean; take?: boolean },
 ): Promise<void> {
   const given = wholeNumberIn("the amount", amount);
+  tellIfUnknown(flags.agent);
   await withAgent(flags.agent, async ({ home, name, ledger, operator }) => {
     const society = readMembership(home, name)?.society;
     if (society)

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import {
   type ArgumentSchema,
   compileArgumentCheck,
+  idleKeysOf,
   type Limits,
   TOOL_NAME,
 } from "../../constitution/index.js";
@@ -91,6 +92,8 @@ function schemaIn(json: string): ArgumentSchema {
     if (json.length > rules.SCHEMA_CHARACTERS_MAX)
       throw new Error(`it has over ${rules.SCHEMA_CHARACTERS_MAX} characters`);
     compileArgumentCheck(schema);
+    const [idle] = idleKeysOf(schema);
+    if (idle) throw new Error(`${idle} is no keyword of JSON Schema`);
     if (schema !== false) checkEnforceable(schema);
     return schema;
   } catch (error) {

@@ -7,6 +7,7 @@ import { readNewPassphrase } from "../passphrase.js";
 import { withProgress } from "../progress.js";
 import { save } from "../save.js";
 import { localDay, parseExpiry } from "../times.js";
+import { tellIfUnknown } from "../unknown-agent.js";
 import { readCard } from "./documents.js";
 import { type MemoryFlags, requireMemory, withCustodian, withVault } from "./open.js";
 
@@ -19,6 +20,7 @@ interface KeyFlags extends MemoryFlags {
 }
 
 export async function key({ wallet, passphrase, keyFile, ...flags }: KeyFlags): Promise<void> {
+  tellIfUnknown(flags.agent);
   const custody = await withVault(flags, async ({ records }) => {
     const protection = wallet
       ? { wallet }
@@ -47,6 +49,7 @@ export async function appointGuardian(
   flags: MemoryFlags & { readonly expires: string },
 ): Promise<void> {
   const guardian = { card: await readCard(path), untilMs: parseExpiry(flags.expires) as number };
+  tellIfUnknown(flags.agent);
   const fields = { guardian: guardian.card.id, until_ms: guardian.untilMs };
   await withVault(flags, ({ records }) =>
     changeCustody(records, { guardian }, () =>
@@ -69,7 +72,14 @@ export async function dismissGuardian(flags: MemoryFlags): Promise<void> {
 export async function recoverVault(flags: MemoryFlags & { readonly as: string }): Promise<void> {
   const { personaOf, recover } = await loadCommands();
   await requireMemory({ agent: flags.as });
-  const guardian = await withVault({ agent: flags.as }, ({ records }) => personaOf(records));
+  const guardian = await withVault({ agent: flags.as }, ({ records }) => personaOf(records)).catch(
+    (cause) => {
+      if (!(cause instanceof LoricaError)) throw cause;
+      throw new LoricaError(cause.code, `of the guardian ${flags.as}, ${cause.message}`, cause.hint, {
+        cause,
+      });
+    },
+  );
   await withCustodian(flags, (custodian) =>
     recover(custodian, guardian, () =>
       sealAct(custodian, "recover", "the guardian recovered the vault", { guardian: guardian.card.id }),

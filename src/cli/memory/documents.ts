@@ -6,6 +6,7 @@ import { readText } from "../../text.js";
 
 const DOCUMENT_BYTES_MAX = 4 << 20;
 const LIST_BYTES_MAX = 256_000_000;
+const ASK_FOR_CARD = "ask them for the file that `lorica memory card` writes";
 
 export async function readDocument(path: string): Promise<unknown> {
   return parse(await readText(path, DOCUMENT_BYTES_MAX), path);
@@ -23,12 +24,11 @@ export async function readDocuments(path: string): Promise<unknown[]> {
 
 export async function readCard(path: string): Promise<Card> {
   if (didOf(path))
-    throw new LoricaError(
-      "USAGE",
-      "a DID or an address holds no key to encrypt to",
-      "ask them for the file that `lorica memory card` writes",
-    );
-  return (await loadCommands()).parseCard(await readDocument(path));
+    throw new LoricaError("USAGE", "a DID or an address holds no key to encrypt to", ASK_FOR_CARD);
+  const document = await readDocument(path);
+  if ((document as { format?: unknown } | null)?.format !== "lorica-card")
+    throw new LoricaError("USAGE", `${path} is not a key card`, ASK_FOR_CARD);
+  return (await loadCommands()).parseCard(document);
 }
 
 /** From a DID, a wallet's address or a card's file. */

@@ -8,6 +8,7 @@ import {
 import { tell } from "../output.js";
 import { counted, goesToFile, withProgress } from "../progress.js";
 import { OWNER_ONLY, save, saveFile } from "../save.js";
+import { tellIfUnknown } from "../unknown-agent.js";
 import { type MemoryFlags, withCustodian, withVault } from "./open.js";
 
 interface Flags extends MemoryFlags {
@@ -32,6 +33,7 @@ async function write(
   flags: Flags,
   render: (memories: AsyncIterable<StoredMemory>) => AsyncIterable<string>,
 ): Promise<void> {
+  tellIfUnknown(flags.agent);
   await withVault(flags, (vault) =>
     withProgress(goesToFile(flags.out), async (onProgress) =>
       save(flags.out, render(counted(await chosen(vault, flags.cid), onProgress)), OWNER_ONLY),

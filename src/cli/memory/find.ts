@@ -1,8 +1,10 @@
+import { existsSync } from "node:fs";
 import { chooseHits, type Hit, type RecallOptions, type Vault } from "../../memory/index.js";
 import { numberIn } from "../numbers.js";
 import { print, printJson, tell } from "../output.js";
 import { localDay, parseMoment } from "../times.js";
 import { tellIfUnknown } from "../unknown-agent.js";
+import { identityOf } from "./documents.js";
 import { type MemoryFlags, withVault } from "./open.js";
 
 const SHOWN_CHARACTERS_MAX = 400;
@@ -18,7 +20,7 @@ interface Flags
 }
 
 export async function search(words: string[], flags: Flags): Promise<void> {
-  const options = optionsOf(flags);
+  const options = await optionsOf(flags);
   const hits = await asking(flags, (vault) => vault.search(words.join(" "), options));
   if (flags.json) printJson(hits);
   else if (hits.length === 0) tell("Nothing found.");
@@ -26,7 +28,7 @@ export async function search(words: string[], flags: Flags): Promise<void> {
 }
 
 export async function recall(words: string[], flags: Flags): Promise<void> {
-  const [query, options] = [words.join(" "), optionsOf(flags)];
+  const [query, options] = [words.join(" "), await optionsOf(flags)];
   if (flags.json)
     return printJson(chooseHits(await asking(flags, (vault) => vault.candidates(query, options)), options));
   const text = await asking(flags, (vault) => vault.recall(query, options));
@@ -54,10 +56,18 @@ function describe({ score, time, name, role, content, cid, session, from }: Hit)
   ];
 }
 
-function optionsOf({ session, from, role, name, history, format, ...flags }: Flags): RecallOptions {
+async function optionsOf({
+  session,
+  from,
+  role,
+  name,
+  history,
+  format,
+  ...flags
+}: Flags): Promise<RecallOptions> {
   return {
     session,
-    from,
+    from: from && existsSync(from) ? await identityOf(from) : from,
     role,
     name,
     history,

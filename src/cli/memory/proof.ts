@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { errorCode, errorMessage } from "../../errors.js";
 import { loadCommands } from "../../memory/index.js";
 import { count } from "../../words.js";
-import { EXIT, print, printJson } from "../output.js";
+import { EXIT, print, printJson, tell } from "../output.js";
 import { save } from "../save.js";
 import { identityOf, readDocument } from "./documents.js";
 import { type MemoryFlags, withProfiles } from "./open.js";
@@ -34,7 +34,7 @@ export async function proveClaim(
 }
 
 export async function verifyProfile(what: string, flags: Flags): Promise<void> {
-  const finding = await (what === "-" || existsSync(what)
+  const finding = await (what === "-" || existsSync(what) || flags.challenge !== undefined
     ? judgeFile(what, flags)
     : judgeStored(what, flags)
   ).catch((error): Finding => {
@@ -56,6 +56,8 @@ async function judgeFile(path: string, flags: Flags): Promise<Finding> {
     : `profile ${versionOf(document).id} at version ${versionOf(document).version}`;
   if (flags.challenge !== undefined && !(isProof && document.challenge === flags.challenge))
     return { issuer, error: "it does not answer that challenge" };
+  if (isProof && flags.challenge === undefined && !flags.json)
+    tell("lorica: without --challenge, this may be a copy of a proof that the holder gave someone else");
   if (flags.issuer === undefined)
     return {
       issuer,

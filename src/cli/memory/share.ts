@@ -92,6 +92,7 @@ export async function share(cids: string[], flags: ShareFlags): Promise<void> {
     tokens.map((token) => JSON.stringify(token)),
   );
   tell(`Made ${count(tokens.length, "token")}, which only ${to} can open.`);
+  if (tokens.length === 0) tell("Their grants cover no memory; `lorica memory grants` lists them.");
 }
 
 async function makeGrant(vault: Vault, terms: Omit<Grant, "cid">): Promise<void> {

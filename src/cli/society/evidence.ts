@@ -24,6 +24,8 @@ export async function verify(
   flags: SocietyFlags & { head?: string },
 ): Promise<void> {
   const head = flags.head?.trim().toLowerCase();
+  if (head !== undefined && !/^[\da-f]{64}$/.test(head))
+    throw new LoricaError("USAGE", "--head takes a record's hash, of 64 hex digits");
   try {
     const replay = await (file === undefined
       ? withSociety(flags, (society) => replayed(society.lines(), head))

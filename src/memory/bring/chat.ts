@@ -18,6 +18,8 @@ export function parseChat(text: string, path: string, defaultSession: string): B
   for (const [place, entry] of entriesOf(text, path)) {
     try {
       const fields = fieldsOf(entry);
+      if (fields.format === "lorica-token")
+        throw new Error("it is a token, which is imported with --token FILE");
       const session = sessionOf(fields);
       if (Array.isArray(fields.messages)) {
         const { cid, supersedes, expires } = fields as Partial<Brought>;

@@ -1,6 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { errorMessage } from "../../errors.js";
+import { errorMessage, LoricaError } from "../../errors.js";
 import { readText } from "../../text.js";
 import { LABEL_CHARACTERS_MAX } from "../capture.js";
 import { type Brought, inParts, isWorthAdding } from "./brought.js";
@@ -16,6 +16,12 @@ const CHAT = /\.(?:jsonl|ndjson)$/i;
 export async function readMemories(paths: readonly string[]): Promise<Brought[]> {
   const files: Brought[][] = [];
   for (const { path, name } of paths.flatMap(filesAt)) {
+    if (/\.car$/i.test(path))
+      throw new LoricaError(
+        "USAGE",
+        `${path} holds encrypted blocks`,
+        "lorica memory restore --car reads those",
+      );
     const text = await readText(path, FILE_BYTES_MAX);
     const session = name.normalize().slice(-LABEL_CHARACTERS_MAX);
     const isNote = NOTE.test(name);

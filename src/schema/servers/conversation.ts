@@ -111,7 +111,10 @@ export class Conversation {
     if (status < 400) return rejected("a redirect is not followed", "give the final URL");
     // OpenAI quotes both ends of a wrong key.
     if (status === 401)
-      return rejected(this.plan.endpoint.key ? "it does not take this key" : "it wants a key");
+      return rejected(
+        this.plan.endpoint.key ? "it does not take this key" : "it wants a key",
+        "give `key`, or to a command LORICA_MODEL_KEY",
+      );
     return rejected(this.quote(complaint), status === 404 ? "check server, url and model" : undefined);
   }
 
