@@ -48,11 +48,11 @@ export function hasTooManyParts(body: Buffer): boolean {
   return parts > PARTS_MAX;
 }
 
-/** A file's first bytes. */
-export function startOf(path: string, bytesMax: number): Buffer {
-  const [start, file] = [Buffer.alloc(bytesMax), openSync(path, "r")];
+/** Shorter where the file ends. */
+export function readPart(path: string, bytesMax: number, offset = 0): Buffer {
+  const [part, file] = [Buffer.alloc(bytesMax), openSync(path, "r")];
   try {
-    return start.subarray(0, readSync(file, start));
+    return part.subarray(0, readSync(file, part, 0, bytesMax, offset));
   } finally {
     closeSync(file);
   }

@@ -8,7 +8,7 @@ import { syncFolder } from "../files.js";
 import { agentFolder, resolveHome } from "../home.js";
 import { readWallet } from "../keys/index.js";
 import { entryAt, isWithin, tracePath } from "../paths.js";
-import { startOf } from "../streams.js";
+import { readPart } from "../streams.js";
 import { printableJson } from "../words.js";
 import { print } from "./output.js";
 
@@ -40,13 +40,13 @@ export async function saveFile(
   mode: number,
 ): Promise<void> {
   const { real } = tracePath(out);
-  if (isWithin(real, tracePath(agentFolder(resolveHome(), "")).real)) {
+  const home = resolveHome();
+  if (isWithin(real, tracePath(existsSync(real) ? home : agentFolder(home, "")).real))
     throw new LoricaError(
       "WRITE_FAILED",
-      `${out} lies among the agents' keys and ledgers`,
+      `${out} lies among Lorica's own keys and ledgers`,
       "write it elsewhere",
     );
-  }
   if (holdsKeys(real))
     throw new LoricaError("WRITE_FAILED", `${out} holds keys, which would be lost`, "choose another name");
   const draft = `${real}.${randomUUID()}.tmp`;
@@ -77,7 +77,7 @@ function holdsKeys(real: string): boolean {
   if (moved && tracePath(resolve(moved)).real === real) return true;
   try {
     return (
-      startOf(real, KEY_BACKUP_START.length).toString() === KEY_BACKUP_START || Boolean(readWallet(real))
+      readPart(real, KEY_BACKUP_START.length).toString() === KEY_BACKUP_START || Boolean(readWallet(real))
     );
   } catch {
     return false;

@@ -8,7 +8,7 @@ import {
   RangeVerifier,
   type Verdict,
 } from "../proof/index.js";
-import { startOf } from "../streams.js";
+import { readPart } from "../streams.js";
 import { DATA_START, isPageStart, ownPageStart, PAGE_END, REPORT_BYTES_MAX } from "./page.js";
 
 const CRLF_BYTES_MAX = 1 << 20; // What saving it again may add.
@@ -35,7 +35,7 @@ export function isReportFile(path: string): boolean {
   if (PAGE_NAME.test(path)) return true;
   try {
     if (path === "-" || !statSync(path).isFile()) return false;
-    return PAGE_NAME.test(realpathSync(path)) || startOf(path, 256).toString().trimStart().startsWith("<");
+    return PAGE_NAME.test(realpathSync(path)) || readPart(path, 256).toString().trimStart().startsWith("<");
   } catch {
     return false;
   }

@@ -5,7 +5,7 @@ import { delimiter, isAbsolute, join } from "node:path";
 import { type Constitution, wasWritable } from "../constitution/index.js";
 import { LoricaError } from "../errors.js";
 import { entryAt, isWithin, tracePath } from "../paths.js";
-import { startOf } from "../streams.js";
+import { readPart } from "../streams.js";
 
 export interface Exposure {
   /** Whether an agent can write at that real path now, or once could. */
@@ -72,7 +72,7 @@ export function pathsNamedIn(args: readonly string[]): string[] {
 /** What follows a script's `#!`, up to the line feed. */
 export function shebangOf(program: string): string | undefined {
   if (!entryAt(tracePath(program).real)?.isFile()) return undefined;
-  return /^#!([^\n]*)/.exec(startOf(program, 256).toString())?.[1];
+  return /^#!([^\n]*)/.exec(readPart(program, 256).toString())?.[1];
 }
 
 function interpreterOf(program: string): string[] {

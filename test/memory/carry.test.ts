@@ -1,5 +1,6 @@
 import {
   copyFileSync,
+  cpSync,
   existsSync,
   mkdirSync,
   readFileSync,
@@ -111,11 +112,35 @@ test("the backup of another vault restores nothing, and says so", async () => {
   expect((await world.memory(["backup", "other", "--agent", "b"])).stderr).toContain(
     "agent b has no records",
   );
-  const restore = world.restore("--backup", "other", "--partial");
+  const restore = world.restore("--backup", "other");
   expect(await world.refusal(restore)).toMatch(/the key of no block.*of one vault/s);
   await world.json("add", "another's", "--agent", "b");
   expect(await world.refusal(restore)).toMatch(/block 0 .*of one vault/s);
   expect(existsSync(join(world.home, "agents/new/memory"))).toBe(false);
+  expect(await world.json(...restore, "--partial")).toEqual({ restored: 0, forgotten: 0, missing: 1 });
+});
+
+test("a home that was put back to an earlier day leaves the later backup as it is", async () => {
+  const world = await backedUp();
+  const image = join(world.root, "image");
+  cpSync(world.home, image, { recursive: true });
+  await world.json("add", "three");
+  const later = readFileSync(world.keys);
+  rmSync(world.home, { recursive: true });
+  cpSync(image, world.home, { recursive: true });
+  expect((await world.memory(["sync"])).stdout).toContain("keys that this vault lacks");
+  for (const text of ["another third", "a fourth"])
+    expect((await world.memory(["add", text])).stderr).toContain("keys that this vault lacks");
+  expect(readFileSync(world.keys)).toEqual(later);
+});
+
+test("another vault's backup that takes the path is left as it is", async () => {
+  const world = await backedUp();
+  await world.json("add", "another's", "--agent", "b");
+  await world.must(["backup", "other", "--agent", "b"]);
+  copyFileSync(join(world.workspace, "other"), world.keys);
+  expect((await world.memory(["add", "three"])).stderr).toContain("keys that this vault lacks");
+  expect(readFileSync(world.keys)).toEqual(readFileSync(join(world.workspace, "other")));
 });
 
 test("a second backup says that the first is left behind", async () => {
@@ -126,12 +151,13 @@ test("a second backup says that the first is left behind", async () => {
   );
 });
 
-test("no output replaces a backup or a wallet", async () => {
+test("no output replaces a backup, a wallet or the operator's key", async () => {
   const world = await backedUp();
   const wallet = world.write("id.json", walletOf(Buffer.alloc(32, 1)).file);
   const before = [world.keys, wallet].map((path) => readFileSync(path));
   expect(await world.refusal(["export", "--car", "stick/keys"])).toContain("holds keys");
   expect(await world.refusal(["card", "--out", "id.json"])).toContain("holds keys");
+  expect(await world.refusal(["card", "--out", join(world.home, "operator.json")])).toContain("Lorica's own");
   expect([world.keys, wallet].map((path) => readFileSync(path))).toEqual(before);
 });
 

@@ -1,4 +1,5 @@
 // The key backup: a header, then a slot for each block. A slot is one sector, so an add or an erasure writes only that.
+
 import {
   closeSync,
   constants,
@@ -19,14 +20,18 @@ import { isDeepStrictEqual } from "node:util";
 import { errorMessage } from "../../errors.js";
 import { syncFolder } from "../../files.js";
 import type { Queries } from "../../ledger/index.js";
+import { entryAt } from "../../paths.js";
+import { readPart } from "../../streams.js";
 import { decrypt, derive, encrypt, OVERHEAD_BYTES } from "../cipher.js";
 import type { Kind } from "../model.js";
 import { damaged, type MemoryStore } from "../store.js";
 import { saltIn, stateIn } from "../tables.js";
-import { BACKUP, backupIn, debtsTo, noteDelivery } from "./outbox.js";
+import { BACKUP, type BackupSettings, backupIn, debtsTo, noteDelivery } from "./outbox.js";
 
 export const HEADER_BYTES = 8192;
 const SLOT_BYTES = 512;
+const HEADER_ID = /^\{"format":"lorica-key-backup",.*?"id":"([^"]+)"/;
+const DAMAGED_SLOTS_MAX = 64;
 
 /** Of a forgotten block, only the CID. */
 export interface Slot {
@@ -55,6 +60,8 @@ export function updateBackup(sql: Queries, store: MemoryStore, isWhole = false):
     if (realpathSync(dirname(settings.path)) !== dirname(settings.path))
       throw new Error("its folder has become a link");
     rmSync(draftOf(settings.path), { force: true }); // Left by a crash, with shares that may be erased by now.
+    if (holdsOtherKeys(sql, settings, key))
+      throw new Error("it holds keys that this vault lacks; restore from it, or back up under another name");
     const { count } = stateIn(sql);
     if (isWhole || !patch(settings.path, header, count, positions, writeSlot))
       rewrite(settings.path, header, count, writeSlot);
@@ -92,9 +99,27 @@ export function slotKeyOf(salt: string): Buffer {
 }
 
 export function openSlot(bytes: Buffer, key: Buffer, position: number): Slot | undefined {
-  const sealed = bytes.subarray(offsetOf(position), offsetOf(position + 1));
+  return unseal(bytes.subarray(offsetOf(position), offsetOf(position + 1)), key, position);
+}
+
+function unseal(sealed: Buffer, key: Buffer, position: number): Slot | undefined {
   const plain = decrypt(key, sealed, String(position));
   return plain && JSON.parse(plain.toString());
+}
+
+/** So it is once the home was put back to an earlier day, or another vault's backup took the path. It may be the last copy. */
+function holdsOtherKeys(sql: Queries, { path, header }: BackupSettings, key: Buffer): boolean {
+  const entry = entryAt(path);
+  if (!entry?.isFile() || entry.size <= HEADER_BYTES) return false;
+  const last = Math.ceil((entry.size - HEADER_BYTES) / SLOT_BYTES) - 1;
+  for (let position = last; position >= 0 && position > last - DAMAGED_SLOTS_MAX; position--) {
+    const slot = unseal(readPart(path, SLOT_BYTES, offsetOf(position)), key, position);
+    if (slot) return slot.cid !== sql.value<string>("json_quote(cid)", "blocks WHERE position = ?", position);
+  }
+  const [found, own] = [readPart(path, HEADER_BYTES).toString(), header].map(
+    (text) => HEADER_ID.exec(text)?.[1],
+  );
+  return found !== undefined && found !== own;
 }
 
 type SlotWriter = (file: number, position: number) => void;

@@ -1,16 +1,15 @@
-import { createReadStream, existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { buffer } from "node:stream/consumers";
 import { z } from "zod";
 import { errorMessage, LoricaError } from "../../errors.js";
 import type { Queries } from "../../ledger/index.js";
+import { readPart } from "../../streams.js";
 import { stretch } from "../cipher.js";
 import { DID, ENVELOPE, encloseFor, exchangeKeyOf, openEnvelope } from "../custody/card.js";
 import { type Custody, randomKey, type Secrets } from "../custody/custody.js";
 import type { Records } from "../records.js";
-import type { MemoryStore } from "../store.js";
 import { saltIn } from "../tables.js";
-import { HEADER_BYTES, openSlot, slotKeyOf, slotsIn, updateBackup } from "./backup-file.js";
+import { HEADER_BYTES, updateBackup } from "./backup-file.js";
 import { BACKUP, type BackupSettings, backupIn } from "./outbox.js";
 
 const CONTEXT = "lorica memory v1 key backup";
@@ -37,7 +36,7 @@ export async function startBackup(
   const { store } = records.custodian;
   await records.custodian.settle();
   const { id } = (await records.unlock()).custody;
-  const path = await backupPathOf(given, id, store);
+  const path = backupPathOf(given, id);
   const salt = randomKey();
   const exchange = exchangeKeyOf(stretch(passphrase, salt));
   return store.database.write((sql) => {
@@ -89,22 +88,13 @@ function keepHeader(
   );
 }
 
-/** Only a backup that holds nothing which this vault lacks is ever replaced. */
-async function backupPathOf(given: string, id: string, store: MemoryStore): Promise<string> {
+/** No file is replaced but a backup of this vault. */
+function backupPathOf(given: string, id: string): string {
   try {
     const path = join(realpathSync(dirname(resolve(given))), basename(given));
-    if (!existsSync(path)) return path;
-    if (
-      !statSync(path).isFile() ||
-      headerIn(await buffer(createReadStream(path, { end: HEADER_BYTES })))?.id !== id
-    )
-      throw new Error("it exists, and is not a backup of this vault");
-    const bytes = readFileSync(path);
-    const last = slotsIn(bytes) - 1;
-    const cid =
-      last < 0 ? undefined : openSlot(bytes, slotKeyOf(await store.database.read(saltIn)), last)?.cid;
-    if (last < 0 || (cid && (await store.positionOf(cid)) === last)) return path;
-    throw new Error("it holds keys that this vault lacks; restore from it, or choose another name");
+    if (!existsSync(path) || (statSync(path).isFile() && headerIn(readPart(path, HEADER_BYTES))?.id === id))
+      return path;
+    throw new Error("it exists, and is not a backup of this vault");
   } catch (error) {
     throw new LoricaError("WRITE_FAILED", `cannot write ${given}: ${errorMessage(error)}`);
   }

@@ -13,7 +13,8 @@ import { openHeader } from "./backup-header.js";
 import { fetchBlock, type Source, tombstoneOf } from "./replica.js";
 
 const AT_ONCE = 32;
-const ANOTHER_VAULT = "check that the backup and the blocks are of one vault; nothing was restored";
+const ANOTHER_VAULT =
+  "check that the backup and the blocks are of one vault, or name another source; --partial would bring back its identity, and no memory";
 
 export interface RestoreOptions {
   readonly backup: string;
@@ -48,7 +49,7 @@ export async function restore(custodian: Custodian, options: RestoreOptions): Pr
     );
   const bytes = readBackup(options.backup);
   const { id, card, isBlackBox, secrets, salt } = openHeader(bytes, options.passphrase, options.backup);
-  if (options.hasBlocks && slotsIn(bytes) === 0)
+  if (options.hasBlocks && !options.partial && slotsIn(bytes) === 0)
     throw new LoricaError("RESTORE_INCOMPLETE", `${options.backup} holds the key of no block`, ANOTHER_VAULT);
   removeDraftsOf(folder);
   const draft = new MemoryStore(`${folder}.${randomUUID()}.tmp`);
@@ -124,13 +125,14 @@ async function fill(
       Array.from({ length: Math.min(AT_ONCE, slots - count) }, (_, offset) => findAt(count + offset)),
     );
     const gap = results.find((result) => typeof result === "string");
-    if (gap && count === 0 && gap === results[0])
-      throw new LoricaError("RESTORE_INCOMPLETE", gap, ANOTHER_VAULT);
+
     if (gap && !partial)
       throw new LoricaError(
         "RESTORE_INCOMPLETE",
         gap,
-        "name another source too, or restore the blocks before it with --partial",
+        count === 0 && gap === results[0]
+          ? ANOTHER_VAULT
+          : "name another source too, or restore the blocks before it with --partial",
       );
     const found = results.slice(0, gap ? results.indexOf(gap) : undefined) as Found[];
     for (const { cid, block } of found) {
