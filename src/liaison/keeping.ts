@@ -32,8 +32,16 @@ export async function keepLease(link: Link, lease: Lease, asked: Moment): Promis
     const found = readIfSound(home);
     const kept = found?.warden === warden && found.grantor === grantor ? found : undefined;
     const slots = new Map(kept?.orders.map((order) => [slotOf(order), order]));
-    for (const order of lease.orders)
-      if (replaces(link, order, slots.get(slotOf(order)))) slots.set(slotOf(order), order);
+    const vouchedAtMs = { ...kept?.vouchedAtMs };
+    for (const order of lease.orders) {
+      const [slot, signedMs] = [slotOf(order), order.statement.at_ms];
+      // The serial is the overseer's word, which could give an old order a new one.
+      const isPinned = membership.signers.length > 0 && isVouched(link, order);
+      const isReplayed = isPinned && signedMs <= (vouchedAtMs[slot] ?? 0);
+      if (!replaces(link, order, slots.get(slot), isReplayed)) continue;
+      slots.set(slot, order);
+      if (isPinned && !isReplayed) vouchedAtMs[slot] = signedMs;
+    }
 
     const orders = [...slots.values()];
     const unvouched = orders.filter((order) => !isVouched(link, order)).map(({ serial }) => serial);
@@ -42,18 +50,26 @@ export async function keepLease(link: Link, lease: Lease, asked: Moment): Promis
         ? kept
         : { asked, lastsMs: lease.lasts_ms };
     if (isJoined(home))
-      writeLease(home, { warden, grantor, orders, unvouched, asked: term.asked, lastsMs: term.lastsMs });
+      writeLease(home, {
+        warden,
+        grantor,
+        orders,
+        unvouched,
+        vouchedAtMs,
+        asked: term.asked,
+        lastsMs: term.lastsMs,
+      });
   } finally {
     release();
   }
 }
 
-function replaces(link: Link, order: Order, earlier: Order | undefined): boolean {
+function replaces(link: Link, order: Order, earlier: Order | undefined, isReplayed: boolean): boolean {
   const { statement } = order;
   if (earlier && earlier.serial >= order.serial) return false;
-  if (statement.act !== "hold") return statement.act === "constitution";
+  if (statement.act !== "hold") return statement.act === "constitution" && !isReplayed;
   const isEasing = earlier?.statement.act === "hold" && statement.level < earlier.statement.level;
-  return !isEasing || isVouched(link, order);
+  return !isEasing || (isVouched(link, order) && !isReplayed);
 }
 
 function readIfSound(home: string): KeptLease | undefined {

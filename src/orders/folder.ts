@@ -26,6 +26,8 @@ export interface KeptLease {
   readonly orders: readonly Order[];
   /** The serials of those that none of the pinned operators signed. */
   readonly unvouched: readonly number[];
+  /** With pinned operators, when they signed the newest order of each slot. */
+  readonly vouchedAtMs?: Readonly<Record<string, number>>;
   readonly asked: Moment;
   readonly lastsMs: number;
 }

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -303,6 +304,34 @@ test("an operator sees a held call's exact arguments, and answers it from afar; 
     OPERATOR,
   );
   await eventually(() => expect(fleet.database.sql("SELECT count(*) FROM lorica.waiting")).toBe("0"), 300);
+});
+
+test("a pinned operator's old orders do not count again under a new serial", async () => {
+  const fleet = await createFleet(postgres);
+  const operator = await fleet.add("operator", "ops");
+  const warden = await fleet.add("warden", "w", { signers: [new OperatorKey(operator.home).publicKey] });
+  const link = operator.link("person");
+  const order = async (level: number, text: string) => {
+    await give(link, { act: "hold", target: "w", level, reason: "" });
+    await give(link, { act: "constitution", target: "w", hash: hash("sha3-256", text) }, text);
+    await warden.fleet("sync");
+  };
+  const standing = async () => [
+    holdOn(warden.home, "a", false).level,
+    await warden.operate("policy", "show"),
+  ];
+  await order(0, "tools: { allow: [deploy] }");
+  const { items: old } = await link.call("GET", "/v1/orders");
+  await order(2, "tools: { deny: [deploy] }");
+
+  for (const { statement, signature, text } of old)
+    await link.call("POST", "/v1/orders", {
+      body: { order: { statement, signature }, text: text ?? undefined },
+    });
+  await warden.fleet("sync");
+  expect(await standing()).toEqual([2, expect.stringContaining("tools.deny")]);
+  await order(0, "tools: { allow: [deploy] }");
+  expect(await standing()).toEqual([0, expect.stringContaining("tools.allow")]);
 });
 
 test("a signed constitution governs new runs, and neither a flag, an edit nor an unpinned operator changes it", async () => {
