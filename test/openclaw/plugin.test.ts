@@ -143,6 +143,19 @@ test("each call has its effects declared and its outcome sealed, even one that n
   expect((await world.calls()).slice(-3)).toEqual(["bad failure", "good success", "lost failure"]);
 });
 
+test("a patch with more files than can be declared is blocked, since a rule might forbid the last", async () => {
+  const world = await installed({}, {});
+  const patch = (files: number) =>
+    JSON.stringify({
+      toolName: "apply_patch",
+      params: {},
+      derivedPaths: Array.from({ length: files }, (_, n) => `${n}.md`),
+    });
+  const { said } = await world.host(`for (const call of [${patch(64)}, ${patch(65)}])
+    say((await fire("before_tool_call", call))?.blockReason ?? "allowed");`);
+  expect(said).toEqual(["allowed", expect.stringMatching(/gave no verdict.*paths/)]);
+});
+
 test("a held call waits for the operator, and is sealed as failed if OpenClaw gave up first", async () => {
   const world = await installed({}, { tools: { ask: ["exec"] } });
   const host = world.begin(`const call = { toolName: "exec", toolCallId: "1", params: { command: "ls" } };

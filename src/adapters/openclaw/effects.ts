@@ -3,11 +3,7 @@ import type { ProposedAction } from "../../client/index.js";
 import type { ToolCall } from "./api.js";
 import { expandHome } from "./places.js";
 
-// The uplink refuses a message with more. What is left undeclared is a finding at worst.
-const PATHS_MAX = 64;
-const COMMAND_CHARACTERS_MAX = 32_768;
-
-/** What one of OpenClaw's own tools is about to run, write or reach. */
+/** What one of OpenClaw's own tools is about to run, write or reach. Rules read all of it, so the uplink refuses a call with too much. */
 export function effectsOf(
   { toolName, toolKind, params, derivedPaths = [] }: ToolCall,
   workspace: string,
@@ -19,12 +15,12 @@ export function effectsOf(
     case "exec":
       // In code mode, a tool of this name runs JavaScript, whose own calls come here one by one.
       if (toolKind === "code_mode_exec") return undefined;
-      return { commands: texts([params.command]).filter(({ length }) => length <= COMMAND_CHARACTERS_MAX) };
+      return { commands: texts([params.command]) };
     case "write":
     case "edit":
       return { paths: paths([params.path, params.file_path]) };
     case "apply_patch":
-      return { paths: paths(derivedPaths.slice(0, PATHS_MAX)) };
+      return { paths: paths(derivedPaths) };
     case "web_fetch":
       return { hosts: texts([params.url]).flatMap((url) => (URL.canParse(url) && new URL(url).host) || []) };
     default:
