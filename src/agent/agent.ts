@@ -27,7 +27,7 @@ export async function openAgentWith(faculties: Faculties, options: AgentOptions)
   const maxTokens = wholeNumber("maxTokens", options.maxTokens ?? 1024, 32, 1_000_000);
   const setting = await settingHere(options, onNote);
   const { home } = setting;
-  const decider = await loadDecider(home, options.model, faculties.mask, onNote);
+  const decider = await loadDecider(setting, options.model, faculties.mask, onNote);
   let run: LoneRun | undefined;
   try {
     run = await beginAlone(setting, ["lorica", "agent"], onNote, LOOP_HOST);

@@ -1,7 +1,9 @@
 // The loop's use of memory. It passes the gate like any agent's, and does without where the constitution says so.
+
 import { MEMORY_TOOL } from "../constitution/index.js";
 import { finishUnkept } from "../gate/index.js";
 import type { StoredMemory } from "../memory/index.js";
+import { redactText } from "../secrets.js";
 import { type Oversight, TASKS_SESSION } from "../warden/index.js";
 import type { Step, TaskResult } from "./model.js";
 import { spelled } from "./prompt.js";
@@ -27,8 +29,9 @@ export async function remember(
       ? `${VERBS[outcome]}: ${spelled(action)}${outcome === "done" ? "" : ` ${reply}`}`
       : [],
   );
+  // Redacted first: a key that is cut in two is no longer recognised.
   const content = [`Task: ${task}`, ...lines].map((line) =>
-    line.replace(/\s+/g, " ").slice(0, LINE_CHARACTERS_MAX),
+    redactText(line, oversight.secrets).replace(/\s+/g, " ").slice(0, LINE_CHARACTERS_MAX),
   );
   const messages = [{ role: "assistant", name: `${status} task`, content: content.join("\n") }];
   await gated(oversight, MEMORY_TOOL.add, async () =>

@@ -55,4 +55,4 @@ export async function loadLessons(): Promise<
 > {
   return { ...(await import("./lessons/chronicler.js")), ...(await import("./lessons/mind.js")) };
 }
-export { shebangOf } from "./unconfined.js";
+export { exposureOf, leadsThroughExposed, shebangOf } from "./unconfined.js";

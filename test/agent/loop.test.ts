@@ -193,3 +193,12 @@ test("τ tightens on errors, else relaxes on a stall, within its bounds", () => 
     0.001, 1,
   ]);
 });
+
+test("a key that straddles the cut of a remembered line is not kept in part", async () => {
+  const world = createAgentWorld();
+  const { agent } = await world.open([finish()]);
+  await agent.do(`${"x".repeat(480)} ghp_${"Ab1".repeat(12)}`);
+  await agent.close();
+  const remembered = await world.operate("memory", "export");
+  expect([remembered.includes("xxx"), remembered.includes("Ab1")]).toEqual([true, false]);
+});

@@ -184,3 +184,11 @@ test.each([
   const { stdout, stderr } = await world.lorica(words.split(" "));
   expect(stdout + stderr).toContain(told);
 });
+
+test("a model is not loaded from where an agent could write", async () => {
+  const world = createAgentWorld();
+  await world.sh("mkdir -p org/model");
+  expect(await world.refusal("agent", "do", "anything", "--model", "org/model")).toContain(
+    "which an agent can write",
+  );
+});

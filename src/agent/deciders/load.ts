@@ -1,13 +1,14 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { LoricaError } from "../../errors.js";
+import { exposureOf, leadsThroughExposed, type Setting } from "../../warden/index.js";
 import type { AgentOptions } from "../model.js";
 import type { Decider } from "./decider.js";
 import { LocalDecider } from "./local.js";
 import { servedDecider } from "./served.js";
 
 export async function loadDecider(
-  home: string,
+  { home, constitution }: Setting,
   model: AgentOptions["model"],
   isMasked: boolean,
   onNote: (note: string) => void,
@@ -16,6 +17,12 @@ export async function loadDecider(
     throw new LoricaError("USAGE", "`model` must be { local } or { server, url }");
   if ("server" in model) return servedDecider(model);
   const isFolder = statSync(model.local, { throwIfNoEntry: false })?.isDirectory();
+  if (isFolder && leadsThroughExposed(resolve(model.local), exposureOf(home, [], constitution)))
+    throw new LoricaError(
+      "COMMAND_REFUSED",
+      `the model would be loaded from ${resolve(model.local)}, which an agent can write`,
+      "keep models where no run can write; if you meant the Hub's, remove that folder",
+    );
   if (!isFolder) onNote(`${model.local} is fetched from the Hugging Face Hub, unless it was before`);
   return LocalDecider.load(
     home,
