@@ -20,10 +20,10 @@ export function whyNotStarted(
       ? `${program} is not executable; try chmod +x ${word}`
       : undefined;
 
-  const shebang = plainFile ? readableShebangOf(program) : undefined;
+  const shebang = isPath ? readableShebangOf(program) : undefined;
   // Under `#!/usr/bin/env` the program that fails is env, which did start.
   if (shebang?.endsWith("\r"))
-    return `${program} has Windows line ends, which spoil its #! line; try sed -i 's/\\r$//' ${word}`;
+    return `${program} has Windows line ends, which spoil its #! line${plainFile ? `; try sed -i 's/\\r$//' ${word}` : ""}`;
   if (!error) return undefined;
   if (!isPath && entry?.isFile())
     return `${program}: command not found; the file in this folder is ./${word}`;

@@ -125,16 +125,23 @@ function entitiesIn(scope: Cedar.PolicyJson[keyof typeof ENTITY_TYPES]): Cedar.T
 
 /** A forbid that no request can meet would guard nothing, in silence. */
 function requireReachable(policy: Cedar.PolicyJson): void {
-  for (const part of ["principal", "action", "resource"] as const)
-    for (const { type, id } of entitiesIn(policy[part]) ?? []) {
+  for (const part of ["principal", "action", "resource"] as const) {
+    const scope = policy[part];
+    const cure = `the ${part} is ${ENTITY_TYPES[part]}::"NAME"`;
+    if (scope.op === "is" && scope.entity_type !== ENTITY_TYPES[part])
+      throw invalid(`tools.rules: ${part} is ${scope.entity_type} never applies`, cure);
+    for (const { type, id } of entitiesIn(
+      scope.op === "is" && scope.in ? { op: "in", ...scope.in } : scope,
+    ) ?? []) {
       const never = `tools.rules: ${type}::${JSON.stringify(id)} never applies`;
-      if (type !== ENTITY_TYPES[part]) throw invalid(never, `the ${part} is ${ENTITY_TYPES[part]}::"NAME"`);
+      if (type !== ENTITY_TYPES[part]) throw invalid(never, cure);
       if (id.includes("*"))
         throw invalid(
           never,
           `Cedar has no * in a name; list each, leave the ${part} open, or name the Server`,
         );
     }
+  }
 }
 
 type Answer = { type: "success" } | { type: "failure"; errors: Cedar.DetailedError[] };

@@ -19,6 +19,8 @@ function judge(tools: object, tool: string, args: object = {}, more: object = {}
 test.each([
   ['principal, action == Action::"files__*", resource', 'Action::"files__*" never applies'],
   ['principal, action in [Action::"a", Files::Action::"b"], resource', 'Files::Action::"b" never applies'],
+  ["principal is User, action, resource", "principal is User never applies"],
+  ['principal is Agent, action, resource is Server in Server::"f*"', 'Server::"f*" never applies'],
   ['principal == User::"me", action, resource', 'User::"me" never applies'],
   ['principal, action, resource == File::".env"', 'File::".env" never applies'],
 ])("a rule for (%s), which no call can meet, is refused", (scope, message) => {

@@ -26,7 +26,7 @@ export function parseChat(text: string, path: string, defaultSession: string): B
         if (cid) refuseLater("this export", fields.version);
         all.push({
           cid,
-          session,
+          session: session ?? (cid ? undefined : defaultSession), // An exported memory stays as it was.
           supersedes,
           expires: inMilliseconds(expires),
           from: provenanceOf(fields.from),
