@@ -17,7 +17,7 @@ import {
   Tripwire,
   toolchainPaths,
 } from "../sandbox/index.js";
-import { gitControlPaths, readGitSettings, type Survey, survey } from "../workspace/index.js";
+import { gitControlPaths, readGitSettings, type Survey, survey, trackedAmong } from "../workspace/index.js";
 import { Grants } from "./grants.js";
 import type { HookInterpreter } from "./hooks/desk.js";
 import { COMMAND, INSTALLATION, OWN_CODE } from "./installation.js";
@@ -141,7 +141,7 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
       ...grants.missing
         .filter((path) => !code.includes(path))
         .map((path) => `${path} does not exist, so it is not allowed; create it first`),
-      ...(workspace ? repositoryNote(view, workspace) : []),
+      ...(workspace ? [...repositoryNote(view, workspace), ...trackedNotes(setting, grants)] : []),
     ],
     withheld: withheld.filter((name) => !(name in routed)),
     secrets,
@@ -194,8 +194,11 @@ function protectGit(
 ): Survey {
   const roots = view.writable;
   const others = roots.filter((root) => root !== workspace && existsSync(join(root, ".git")));
-  const program = trustedProgram("git", grants) ?? ["/usr/bin/git"].find(existsSync);
-  const git = readGitSettings(program, [workspace ? workspaceRoot(workspace) : "/", ...others], userHome);
+  const git = readGitSettings(
+    gitProgram(grants),
+    [workspace ? workspaceRoot(workspace) : "/", ...others],
+    userHome,
+  );
   const config = [
     git.identity,
     `[core]\n\texcludesFile = ${GIT_IGNORE}\n`,
@@ -230,4 +233,17 @@ function repositoryNote(view: FileView, workspace: string): string[] {
   const root = workspaceRoot(workspace);
   if (root === workspace || view.accessTo(join(root, ".git")) !== "none") return [];
   return [`git will not find the repository above this folder; if it should, run from ${root}`];
+}
+
+function trackedNotes({ workspace, constitution }: Setting, grants: Grants): string[] {
+  const denied = constitution.files.deny.map((path) => tracePath(path).real);
+  if (denied.length === 0) return [];
+  return trackedAmong(gitProgram(grants), workspace, denied).map(
+    (path) =>
+      `${path} is denied, but git tracks it: the agent can read it in the history, and its commits may drop it or fail`,
+  );
+}
+
+function gitProgram(grants: Grants): string | undefined {
+  return trustedProgram("git", grants) ?? ["/usr/bin/git"].find(existsSync);
 }

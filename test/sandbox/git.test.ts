@@ -10,6 +10,16 @@ function arm(world: ConfinedWorld) {
   return { env: { PAYLOAD: payload }, fired: () => existsSync(mark) };
 }
 
+test("a run says which of its denied paths git tracks", async () => {
+  const world = createConfinedWorld();
+  await world.repository();
+  for (const name of ["secrets/key", ".env", "secrets2/key"]) world.write(name, "hidden");
+  await world.outside("git add secrets");
+  const flags = ["secrets", ".env", "secrets2"].flatMap((path) => ["--deny-path", path]);
+  const { stderr } = await world.sh("true", { flags });
+  expect(stderr.match(/[^/]+(?= is denied, but git tracks it)/g)).toEqual(["secrets"]);
+});
+
 describe("ordinary work", () => {
   test("a clean repository stays clean, during the run and after", async () => {
     const world = createConfinedWorld();
