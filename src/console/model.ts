@@ -51,6 +51,8 @@ export interface RunSummary {
   readonly policy: string;
   readonly confined: boolean;
   readonly isReportOnly: boolean;
+  /** For an MCP server, the run that it serves. */
+  readonly serves: string | null;
   /** Null if it has no closing record. */
   readonly ending: { readonly words: string; readonly isGood: boolean } | null;
   readonly tokens: number;

@@ -65,6 +65,7 @@ async function summaryOf(chain: ChainView, opening: SealedCapsule): Promise<RunS
     policy,
     confined: run.sandbox !== undefined,
     isReportOnly: run.mode === "report",
+    serves: run.server ? String(run.server.of) : null,
     ending: end
       ? { words: ending(end, Number(closing?.execution?.duration_ms)), isGood: end.code === 0 }
       : null,

@@ -7,11 +7,13 @@ import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { LocalDesk, serveConsole } from "../../src/console/index.js";
 import { openMemory } from "../../src/memory/public.js";
+import { local } from "../gate/servers.js";
 import { runSql, writeChain } from "../ledger/chains.js";
 import { createAgentWorld, finish, TOKENS } from "../support/agent.js";
 import { eventually } from "../support/confined.js";
 import { startConsole, visit } from "../support/console.js";
 import { createFleet } from "../support/fleet.js";
+import { connectGateway } from "../support/mcp.js";
 import { note } from "../support/memory.js";
 import { startPostgres } from "../support/postgres.mjs";
 import { createWardedWorld, said } from "../support/warded.js";
@@ -191,6 +193,15 @@ test("memory shows no content until its owner opens the vault, and can be forgot
   await sees("Sum <img> a list");
   await sees("helper as code");
   await inspect("society");
+});
+
+test("a server is shown as running for as long as its run is", async () => {
+  const world = createWorld();
+  world.setPolicy({ servers: { a: local() } });
+  await (await connectGateway(world)).names();
+  const { page, follow } = await visit((await startConsole(world)).link);
+  await follow("helper");
+  await page.getByRole("row", { name: /server a: .*running/ }).waitFor();
 });
 
 test("an agent's tokens, credits and tasks are charted", async () => {

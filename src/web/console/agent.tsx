@@ -70,11 +70,11 @@ export function AgentPage({ overview, agent, place }: Props): VNode {
 
 function RunPage({ overview, agent, place: [id = "", tab = "timeline"] }: Props): VNode {
   const { name } = agent;
-  const isLive = agent.runs.some((run) => run.id === id);
   const loaded = useLoaded<RunSummary>(
     agentPath(name, `/runs/${encodeURIComponent(id)}${asOf(agent)}`),
     RELOAD_EVERY_MS,
   );
+  const isLive = agent.runs.some((run) => run.id === (loaded.value?.serves ?? id));
   return (
     <>
       <div class="row apart">

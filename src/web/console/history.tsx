@@ -16,7 +16,7 @@ export function asOf({ runs }: AgentCard): string {
 }
 
 export function RunState({ run, agent }: { run: RunSummary; agent: AgentCard }): VNode {
-  const isLive = agent.runs.some(({ id }) => id === run.id);
+  const isLive = agent.runs.some(({ id }) => id === (run.serves ?? run.id));
   return (
     <span class="row">
       {run.ending && !run.ending.isGood && <Badge tone="bad">failed</Badge>}
