@@ -4,11 +4,13 @@ import { hunksBetween, withAgent } from "../operator/index.js";
 import { some } from "../story/index.js";
 import { confirmed } from "./confirm.js";
 import { print, tell } from "./output.js";
+import { tellIfUnknown } from "./unknown-agent.js";
 
 export async function accept(
   tools: string[],
   flags: { agent?: string; all?: boolean; yes?: boolean },
 ): Promise<void> {
+  tellIfUnknown(flags.agent);
   await withAgent(flags.agent, async ({ name, ledger, operator }) => {
     const pins = new Pins(ledger);
     await pins.catchUp();
@@ -20,7 +22,7 @@ export async function accept(
         `${unknown} is not held`,
         held.length > 0 ? `these are: ${some(held)}` : undefined,
       );
-    if (held.length === 0) return tell(`No tool of agent ${name} is held.`);
+    if (held.length === 0) return tell(`No tool of agent ${name} is held. --agent names another.`);
 
     const accepts = tools.length > 0 || flags.all;
     for (const { accepted, offered } of pins.changes.filter(

@@ -74,7 +74,7 @@ function callLines(
     return verbose ? [["prompt", `${id} ${kept?.text ?? `not kept; its salted hash is ${call.text}`}`]] : [];
   const { arguments: args, effects } = JSON.parse((!isModel && kept?.text) || "{}");
   const shown =
-    isFirst && !call.target
+    isFirst && !call.target && !isModel
       ? ` ${cut(JSON.stringify(args) ?? "(erased)")}${effects && (verbose || !call.host) ? `, declaring ${cut(JSON.stringify(effects))}` : ""}`
       : "";
   const verb =

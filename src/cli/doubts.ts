@@ -8,7 +8,7 @@ export function doubtsAboutDenied(paths: readonly string[]): string[] {
     .map((path) => `lorica: ${path} is denied, but does not exist; check its spelling`);
 }
 
-export function doubtsAbout({ files, tools, servers }: Constitution): string[] {
+export function doubtsAbout({ files, tools, servers, credentials }: Constitution): string[] {
   const names = Object.keys(servers);
   const prefixes = names.map((name) => `${name}__`);
   const known = [...prefixes, "lorica__", "mcp__"]; // The last is how coding agents name their own servers' tools.
@@ -18,6 +18,7 @@ export function doubtsAbout({ files, tools, servers }: Constitution): string[] {
   const astray = names.length > 0 ? [...tools.allow, ...tools.ask, ...tools.deny].filter(isAstray) : [];
   return [
     ...doubtsAboutDenied(files.deny),
+    ...Object.entries(credentials).flatMap(doubtsAboutRoute),
     ...Object.entries(tools.schemas).flatMap(([tool, schema]) =>
       idleKeysOf(schema).map(
         (key) => `lorica: in the schema of ${tool}, ${key} is no keyword, and asks for nothing`,
@@ -25,4 +26,13 @@ export function doubtsAbout({ files, tools, servers }: Constitution): string[] {
     ),
     ...astray.map((tool) => `lorica: ${tool} is no server's tool; those start with ${prefixes.join(" or ")}`),
   ];
+}
+
+function doubtsAboutRoute([name, { url, allow }]: [string, Constitution["credentials"][string]]): string[] {
+  const base = new URL(url).pathname.replace(/\/$/, "");
+  return allow
+    .filter(({ path }) => !path.startsWith(base) && !base.startsWith(path.replace(/\*.*/, "")))
+    .map(
+      ({ path }) => `lorica: credentials.${name}.allow takes whole paths, and ${path} is not under ${base}`,
+    );
 }

@@ -109,7 +109,7 @@ export function readKeptPolicy(home: string, prefix: string): KeptPolicy {
     throw new LoricaError(
       "POLICY_ALTERED",
       `${file} does not match its hash`,
-      "it was changed after it was kept",
+      "it was changed after it was kept; restore it, or run again under that policy, which writes it anew",
     );
   }
   const text = bytes.toString();

@@ -188,8 +188,8 @@ export class Gate {
   async #wait(proposal: Proposal, held: HeldCall): Promise<Answer | Ruling> {
     const { ledger, home, level } = this.parts;
     const whyOver = (): string | undefined => {
-      if (this.#closed || proposal.signal?.aborted) return "the caller stopped waiting for an answer";
       if (level() >= 3) return "this agent was contained meanwhile";
+      if (this.#closed || proposal.signal?.aborted) return "the caller stopped waiting for an answer";
       return hasExpired(held) ? "no operator answered in time" : undefined;
     };
     this.parts.onHeld(held);

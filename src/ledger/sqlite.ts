@@ -105,7 +105,10 @@ function explain(path: string, cause: unknown): [reason: string, hint: string | 
   if (full) return ["the disk is full", full.hint];
   const code = ((cause as { rawCode?: number }).rawCode ?? 0) & 0xff; // The driver cannot name every extended code.
   if (Object.values(DAMAGE_CODES).includes(code) || cause instanceof SyntaxError)
-    return ["it is damaged, or not a database", "keep a copy of it, then restore it from a backup"];
+    return [
+      "it is damaged, or not a database",
+      `keep a copy of it, then restore it from a backup; with none, ${path.endsWith("texts.db") ? "remove it, and lose the kept text" : "go on under a new --agent"}`,
+    ];
   if (Object.values(DISK_CODES).includes(code))
     return [
       "the disk is full, failing or read-only",

@@ -3,6 +3,7 @@ import { timeToEraseBy } from "../clock.js";
 import { LoricaError } from "../errors.js";
 import { agentFolder, memoryFolder, resolveAgent, resolveHome } from "../home.js";
 import { AgentLedger, type LedgerOptions } from "../ledger/index.js";
+import { count as counted } from "../words.js";
 import { invalid, millisecondsOf } from "./capture.js";
 import { dispatch } from "./carry/dispatch.js";
 import type { ForgetTarget, Kind } from "./model.js";
@@ -98,8 +99,8 @@ export class Custodian {
     if (sealed > count && sealed > (await this.store.state()).count)
       throw new LoricaError(
         "MEMORY_ALTERED",
-        `the chain has sealed ${sealed} memories, and ${this.store.folder} holds ${count}`,
-        "restore that folder from a backup",
+        `the chain has sealed ${counted(sealed, "block")}, and ${this.store.folder} holds ${count}`,
+        "restore that folder from a backup; with none, go on under a new --agent",
       );
     if (head && sealed < count) await this.sealUpTo({ position: count - 1, cid: head });
     const certified = (await this.ledger.newest({ domain: ERASURE_DOMAIN }))?.sequence ?? -1;

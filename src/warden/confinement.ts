@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { noteWritable } from "../constitution/index.js";
+import { matchesAny, noteWritable } from "../constitution/index.js";
 import type { Session } from "../gate/index.js";
 import { tracePath } from "../paths.js";
 import { EbpfObserver, Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
@@ -20,6 +20,7 @@ export interface RunReport {
   readonly digest: Digest;
   readonly refusedTools: Oversight["refusedTools"];
   readonly quarantined: readonly Quarantined[];
+  /** The variables that were kept back only because they look secret. */
   readonly withheld: readonly string[];
 }
 
@@ -168,7 +169,7 @@ export class Confinement {
       digest: this.#digest,
       refusedTools: oversight.refusedTools,
       quarantined,
-      withheld: boundary.withheld,
+      withheld: boundary.withheld.filter((name) => !matchesAny(job.constitution.environment.deny, name)),
     };
   }
 }

@@ -14,16 +14,8 @@ export class Digest {
   noteHappening(happening: Happening): void {
     // Python tries to cache bytecode beside every library it imports, and does as well without.
     if (!happening.refused || ("path" in happening && happening.path.includes("/__pycache__"))) return;
-    const subject =
-      "path" in happening
-        ? happening.path
-        : "host" in happening
-          ? happening.host
-          : "name" in happening
-            ? happening.name
-            : "";
     // Allowing a read is not allowing a write.
-    const key = `${happening.op === "read"} ${happening.needs ?? `${subject} ${happening.refused}`}`;
+    const key = `${happening.op === "read"} ${happening.needs ?? `${subjectOf(happening)} ${happening.refused}`}`;
     const known = this.refusals.get(key);
     if (known) known.times++;
     else if (this.refusals.size < KEPT_MAX) this.refusals.set(key, { example: happening, times: 1 });
@@ -33,4 +25,9 @@ export class Digest {
     if (isGitInternal(change.path)) this.gitChanged = true;
     else if (this.changes.length < KEPT_MAX) this.changes.push(change);
   }
+}
+
+function subjectOf(happening: Happening): string | undefined {
+  if ("host" in happening) return `${happening.host} ${happening.request}`;
+  return "path" in happening ? happening.path : "name" in happening ? happening.name : undefined;
 }

@@ -119,15 +119,14 @@ export class Oversight implements Alarm {
         return reason ? { decision: "deny", rule: "decoy", reason } : undefined;
       },
       onHeld: (held) => this.#tellOfHeld(held),
-      // A model's client retries by itself, and that is ordinary.
       onDenied: ({ source, tool }, rule) => {
-        if (source === "proxy") return;
+        if (source === "proxy" && tool === "lorica__connect") return; // The network's own record tells of it.
         const key = `${tool} ${rule}`;
         const known = this.refusedTools.get(key);
         if (known) known.times++;
         else if (this.refusedTools.size < REFUSED_TOOLS_MAX)
           this.refusedTools.set(key, { tool, rule, times: 1 });
-        this.noteDenial();
+        if (source !== "proxy") this.noteDenial(); // A model's client retries by itself, and that is ordinary.
       },
       onFailure,
     });
@@ -240,6 +239,7 @@ export class Oversight implements Alarm {
           own,
           servers: this.parts.servers.addresses(this),
           denied: constitution.tools.deny,
+          guarded: [...constitution.tools.ask, ...constitution.tools.deny],
           secrets: this.parts.servers.secrets,
           screen: (text) => this.screen(text),
           isReachable: (server) => {

@@ -1,10 +1,11 @@
 import { chmodSync, existsSync, mkdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { local } from "../gate/servers.js";
 import { call, createAgentWorld, finish } from "../support/agent.js";
 import { eventually } from "../support/confined.js";
 import { connectGateway } from "../support/mcp.js";
-import { createWardedWorld } from "../support/warded.js";
+import { createWardedWorld, serve } from "../support/warded.js";
 import { createWorld } from "../support/world.js";
 
 test("undo does not call a renamed workspace restored", async () => {
@@ -191,4 +192,30 @@ test("a model is not loaded from where an agent could write", async () => {
   expect(await world.refusal("agent", "do", "anything", "--model", "org/model")).toContain(
     "which an agent can write",
   );
+});
+
+test("a held tool that its server lacks is named, and a call that a freeze cuts short says so", async () => {
+  const tools = { allow: ["a__*"], ask: ["a__reed", "a__read"] };
+  const world = createWardedWorld({ tools, servers: { a: local() } });
+  const gateway = await connectGateway(world);
+  const answer = gateway.call("a__read", { path: "/etc/hostname" });
+  await world.waiting();
+  expect(gateway.stderr().match(/\w+(?= is held or denied)/g)).toEqual(["a__reed"]);
+  await world.operate("contain", "4");
+  expect(await answer).toContain("contained meanwhile");
+});
+
+test("a route's rule that leaves out the base path is named, and refused requests stand apart", async () => {
+  const allow = ["GET /invoices/*", "GET /v2/rates", "HEAD /*"];
+  const billing = { kind: "http", url: `${(await serve()).url}/v2`, key: "BILLING_KEY", allow };
+  const world = createWardedWorld({ credentials: { billing }, environment: { deny: ["FOOD"] } });
+  const { stderr } = await world.lorica(["policy", "trust", world.policy]);
+  expect(stderr.match(/\S+(?= is not under \/v2)/g)).toEqual(["/invoices/*"]);
+  const run = await world.agent(
+    `for (const method of ["GET", "DELETE"]) await fetch(process.env.LORICA_URL_BILLING + "/invoices/1", { method });
+    process.exit(1);`,
+    { env: { BILLING_KEY: "a long secret", FOOD: "rice" } },
+  );
+  expect(run.stderr).toMatch(/refused +GET .*\n +refused +DELETE /);
+  expect(run.stderr).not.toContain("FOOD");
 });

@@ -133,11 +133,12 @@ test.each([
 ])("%j stops model calls", async (policy, message, passed) => {
   const models = await serveModels();
   const world = createWardedWorld({ ...policy, credentials: models.credentials });
-  const { stdout } = await world.agent(
+  const { stdout, stderr } = await world.agent(
     `${CHAT} for (;;) { const answer = await chat(); const { error } = await answer.json(); if (error) { say([answer.status, error.message]); break; } }`,
     models,
   );
   expect(said(stdout)).toEqual([[403, expect.stringContaining(message)]]);
+  expect(stderr).toContain("refused  1 call of lorica__model");
   expect(models.requests).toHaveLength(passed);
 });
 

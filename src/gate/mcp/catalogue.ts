@@ -1,5 +1,5 @@
 import type { Tool } from "@modelcontextprotocol/client";
-import { type ArgumentCheck, compileArgumentCheck } from "../../constitution/index.js";
+import { type ArgumentCheck, compileArgumentCheck, matchesAny } from "../../constitution/index.js";
 import { errorMessage } from "../../errors.js";
 import { isTooDeep, TOOL_NAME } from "../proposal.js";
 import type { Session } from "../records.js";
@@ -21,6 +21,8 @@ export interface Entry {
 export interface CatalogueParts {
   /** The servers' own, which nothing that they say may show. */
   readonly secrets: readonly string[];
+  /** Patterns of the tools that are held or denied. */
+  readonly guarded: readonly string[];
   /** What the agent may see has changed. */
   onChanged(): void;
   onHeld(pins: readonly Pin[]): void;
@@ -75,8 +77,18 @@ export class Catalogue {
       this.server,
       Array.from(entries.values(), ({ pin }) => pin),
     );
+    if (this.entries.size === 0) this.#tellOfMisspelt([...entries.keys()]);
     [this.trouble, this.entries] = [undefined, entries];
     if (held.length > 0) this.parts.onHeld(held);
+  }
+
+  /** Beside a wide `allow`, the tool that was meant would pass unasked. */
+  #tellOfMisspelt(names: readonly string[]): void {
+    for (const pattern of names.length > 0 ? this.parts.guarded : [])
+      if (pattern.startsWith(`${this.server}__`) && !names.some((name) => matchesAny([pattern], name)))
+        this.parts.onTrouble(
+          `${pattern} is held or denied, but server ${this.server} has no such tool; check its spelling`,
+        );
   }
 
   #entryOf(tool: Tool): Entry {
