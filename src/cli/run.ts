@@ -79,7 +79,9 @@ function summary(
   const id = phrase.shortId(report.id);
   const refusals = Array.from(
     digest.refusals.values(),
-    ({ example, times }) => phrase.refusal(example, workspace) + (times > 1 ? ` ×${times}` : ""),
+    ({ example, times, isVaried }) =>
+      phrase.refusal(example, workspace) +
+      (isVaried ? `, and ${times - 1} like it` : times > 1 ? ` ×${times}` : ""),
   );
   const calls = Array.from(
     report.refusedTools.values(),

@@ -7,7 +7,7 @@ const KEPT_MAX = 200;
 /** The little that is worth saying when a run ends. Its size does not grow with the run's. */
 export class Digest {
   /** One example for each thing that would have to be allowed, and how often it came up. */
-  readonly refusals = new Map<string, { readonly example: Happening; times: number }>();
+  readonly refusals = new Map<string, { readonly example: Happening; times: number; isVaried?: boolean }>();
   readonly changes: Change[] = [];
   gitChanged = false;
 
@@ -17,8 +17,10 @@ export class Digest {
     // Allowing a read is not allowing a write.
     const key = `${happening.op === "read"} ${happening.needs ?? `${subjectOf(happening)} ${happening.refused}`}`;
     const known = this.refusals.get(key);
-    if (known) known.times++;
-    else if (this.refusals.size < KEPT_MAX) this.refusals.set(key, { example: happening, times: 1 });
+    if (known) {
+      known.times++;
+      known.isVaried ||= attemptOf(known.example) !== attemptOf(happening);
+    } else if (this.refusals.size < KEPT_MAX) this.refusals.set(key, { example: happening, times: 1 });
   }
 
   noteChange(change: Change): void {
@@ -28,6 +30,10 @@ export class Digest {
 }
 
 function subjectOf(happening: Happening): string | undefined {
-  if ("host" in happening) return `${happening.host} ${happening.request}`;
+  if ("host" in happening) return happening.host;
   return "path" in happening ? happening.path : "name" in happening ? happening.name : undefined;
+}
+
+function attemptOf(happening: Happening): string {
+  return `${subjectOf(happening)} ${"request" in happening && happening.request}`;
 }

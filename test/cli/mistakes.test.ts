@@ -205,7 +205,7 @@ test("a held tool that its server lacks is named, and a call that a freeze cuts 
   expect(await answer).toContain("contained meanwhile");
 });
 
-test("a route's rule that leaves out the base path is named, and refused requests stand apart", async () => {
+test("a route's rule that leaves out the base path is named, and two refused requests are not told as one", async () => {
   const allow = ["GET /invoices/*", "GET /v2/rates", "HEAD /*"];
   const billing = { kind: "http", url: `${(await serve()).url}/v2`, key: "BILLING_KEY", allow };
   const world = createWardedWorld({ credentials: { billing }, environment: { deny: ["FOOD"] } });
@@ -216,6 +216,6 @@ test("a route's rule that leaves out the base path is named, and refused request
     process.exit(1);`,
     { env: { BILLING_KEY: "a long secret", FOOD: "rice" } },
   );
-  expect(run.stderr).toMatch(/refused +GET .*\n +refused +DELETE /);
+  expect(run.stderr).toMatch(/refused +GET .*, and 1 like it\n/);
   expect(run.stderr).not.toContain("FOOD");
 });
