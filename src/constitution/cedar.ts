@@ -130,9 +130,8 @@ function requireReachable(policy: Cedar.PolicyJson): void {
     const cure = `the ${part} is ${ENTITY_TYPES[part]}::"NAME"`;
     if (scope.op === "is" && scope.entity_type !== ENTITY_TYPES[part])
       throw invalid(`tools.rules: ${part} is ${scope.entity_type} never applies`, cure);
-    for (const { type, id } of entitiesIn(
-      scope.op === "is" && scope.in ? { op: "in", ...scope.in } : scope,
-    ) ?? []) {
+    const named = entitiesIn(scope.op === "is" && scope.in ? { op: "in", ...scope.in } : scope);
+    for (const { type, id } of named ?? []) {
       const never = `tools.rules: ${type}::${JSON.stringify(id)} never applies`;
       if (type !== ENTITY_TYPES[part]) throw invalid(never, cure);
       if (id.includes("*"))

@@ -3,7 +3,7 @@ import type { ProposedAction } from "../../client/index.js";
 import type { ToolCall } from "./api.js";
 import { expandHome } from "./places.js";
 
-/** What one of OpenClaw's own tools is about to run, write or reach. Rules read all of it, so the uplink refuses a call with too much. */
+/** What one of OpenClaw's own tools is about to run, write or reach. Rules read it, so none is left out. */
 export function effectsOf(
   { toolName, toolKind, params, derivedPaths = [] }: ToolCall,
   workspace: string,

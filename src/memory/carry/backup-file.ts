@@ -107,7 +107,7 @@ function unseal(sealed: Buffer, key: Buffer, position: number): Slot | undefined
   return plain && JSON.parse(plain.toString());
 }
 
-/** So it is once the home was put back to an earlier day, or another vault's backup took the path. It may be the last copy. */
+/** The home may have been put back to an earlier day, or another vault's backup moved here. The file is then the last copy. */
 function holdsOtherKeys(sql: Queries, { path, header }: BackupSettings, key: Buffer): boolean {
   const entry = entryAt(path);
   if (!entry?.isFile() || entry.size <= HEADER_BYTES) return false;

@@ -125,7 +125,6 @@ async function fill(
       Array.from({ length: Math.min(AT_ONCE, slots - count) }, (_, offset) => findAt(count + offset)),
     );
     const gap = results.find((result) => typeof result === "string");
-
     if (gap && !partial)
       throw new LoricaError(
         "RESTORE_INCOMPLETE",
