@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode } from "../errors.js";
-import { makePrivateFolder } from "../files.js";
+import { makePrivateFolder, writing } from "../files.js";
 import { type FileView, OWN_FOLDER } from "./view.js";
 
 const CACHE = `${OWN_FOLDER}/cache`;
@@ -51,7 +51,8 @@ export function moveCachesAway(agentFolder: string): void {
   const holders = existsSync(kept) ? readdirSync(kept).map((name) => join(kept, name)) : [];
   for (const holder of [join(agentFolder, HOLDER), ...holders]) {
     try {
-      for (const name of readdirSync(holder)) renameSync(join(holder, name), join(holder, randomUUID()));
+      for (const name of readdirSync(holder))
+        writing(holder, () => renameSync(join(holder, name), join(holder, randomUUID())));
     } catch (error) {
       if (errorCode(error) !== "ENOENT") throw error; // The user cleared them, or another run just did this.
     }
@@ -59,18 +60,19 @@ export function moveCachesAway(agentFolder: string): void {
 }
 
 function mountHolder(view: FileView, holder: string, path: string, folders: readonly string[]): void {
-  if (!existsSync(holder) || readdirSync(holder).length === 0) createHolder(holder, folders);
+  if (!existsSync(holder) || readdirSync(holder).length === 0)
+    writing(holder, () => createHolder(holder, folders));
   view.place({ kind: "write-sole-entry", path, argument: realpathSync(holder) }, "private");
 }
 
 function createHolder(holder: string, folders: readonly string[]): void {
   const draft = `${holder}.${randomUUID()}`;
   const name = randomUUID();
-  for (const folder of folders) makePrivateFolder(join(draft, name, folder));
   try {
+    for (const folder of folders) makePrivateFolder(join(draft, name, folder));
     renameSync(draft, holder);
   } catch (error) {
-    rmSync(draft, { recursive: true });
+    rmSync(draft, { recursive: true, force: true });
     if (!existsSync(holder)) throw error; // Otherwise another run was first.
   }
 }

@@ -141,10 +141,15 @@ export class Confinement {
   async #close(ending: Ending): Promise<RunReport> {
     const { job, oversight, boundary } = this;
     const durationMs = this.#recorder.elapsedMs;
-    // The last events must not wait for a long sweep, nor may a failing ledger keep it from happening.
+    // The last events must not wait for a long sweep, nor may a failing ledger or disk keep it from happening.
     const flushed = Promise.all([this.#recorder.flush(), job.server || oversight.conclude()]);
     await flushed.catch(() => {});
-    moveCachesAway(cachesFolder(job.home, job.agent, job.server?.name));
+    try {
+      moveCachesAway(cachesFolder(job.home, job.agent, job.server?.name));
+    } catch (error) {
+      boundary.survey.conclude();
+      throw error;
+    }
     const { quarantined, changes } = boundary.survey.conclude();
     await flushed;
 

@@ -388,6 +388,20 @@ describe("quarantine", () => {
     expect((await world.lorica(["log"])).stdout).toMatch(/QUARANTINED[\s\S]*CUT SHORT/);
   });
 
+  test("the sweep is made even if the caches cannot be moved", async () => {
+    const world = createConfinedWorld();
+    await world.repository();
+    const { env, fired } = arm(world);
+    const script = `${EVIL}; ${GITLINK("evil")}; echo planted; read line`;
+    const run = world.begin(["sh", "-c", script], { env, flags: ["--agent", "a"] });
+    await run.until("planted");
+    world.write(join(world.home, "agents/a/hosts"), "no folder");
+    run.child.stdin?.end("\n");
+    expect((await run.done).code).toBe(125);
+    await world.outside("git status");
+    expect(fired()).toBe(false);
+  });
+
   test("the config stays protected after the user has changed it from outside", async () => {
     const world = createConfinedWorld();
     await world.repository();
