@@ -94,7 +94,7 @@ describe.each([claude, codex])("$name", (host) => {
     expect(existsSync(join(world.workspace, "tracked.txt"))).toBe(true);
     expect(world.prompts[2]).toContain("Lorica refused this call: a rule forbids this call");
     expect(world.requests[0]?.headers.host).toBe(host.modelHost);
-    expect(first.stderr.match(/^ {2}refused .*/gm)).toEqual(["  refused  1 call of Bash"]);
+    expect(first.stderr.match(/^ {2}refused .*/gm)).toEqual(["  refused  1 call of Bash (tools.rules: #1)"]);
     expect(await world.calls()).toEqual([
       "intent Bash",
       "outcome Bash",
