@@ -1,3 +1,4 @@
+import { types } from "node:util";
 import { canonicalTime } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { redactText, secretValues } from "../secrets.js";
@@ -18,18 +19,17 @@ export function invalid(message: string, hint?: string): LoricaError {
 }
 
 export function millisecondsOf(time: Date | string | number, what: string): number {
-  const [, day, clock = "00:00", seconds = ":00", zone = "Z"] =
-    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?)? ?(Z|[+-]\d\d:?\d\d)?$/.exec(
-      String(time).trim(),
-    ) ?? [];
-  const ms = new Date(
-    typeof time === "string"
-      ? (canonicalTime(`${day}T${clock}${seconds}${zone.replace(/(?<=\d\d)(?=\d\d)/, ":")}`) ?? "")
-      : time,
-  ).getTime();
-  if (Number.isNaN(ms) || time === null)
-    throw invalid(`${what} is not a time`, "write one such as 2026-05-01T09:30:00Z");
+  const given = typeof time === "string" ? canonicalTimeIn(time) : time;
+  const isReadable = typeof given === "string" || typeof given === "number" || types.isDate(given);
+  const ms = isReadable ? new Date(given).getTime() : Number.NaN;
+  if (Number.isNaN(ms)) throw invalid(`${what} is not a time`, "write one such as 2026-05-01T09:30:00Z");
   return ms;
+}
+
+function canonicalTimeIn(text: string): string | undefined {
+  const [, day, clock = "00:00", seconds = ":00", zone = "Z"] =
+    /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?)? ?(Z|[+-]\d\d:?\d\d)?$/.exec(text.trim()) ?? [];
+  return canonicalTime(`${day}T${clock}${seconds}${zone.replace(/(?<=\d\d)(?=\d\d)/, ":")}`);
 }
 
 /** What is to be stored: checked, without secrets, and without what was itself recalled. */

@@ -118,3 +118,13 @@ test("the same words on another day are another memory, and an expiry may be in 
   }
   expect(await world.texts()).toHaveLength(2);
 });
+
+test.each(["time", "id", "name", "content"])(
+  "a %s that is nested very deep is refused in plain words",
+  async (field) => {
+    const world = createMemoryWorld();
+    const deep = `${"[".repeat(20_000)}${"]".repeat(20_000)}`;
+    world.write("chat.json", `[{"role": "user", "content": "tea", "${field}": ${deep}}]`);
+    expect(await world.refusal(["import", "chat.json"])).not.toContain("call stack");
+  },
+);

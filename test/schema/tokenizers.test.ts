@@ -135,3 +135,8 @@ describe("tiktoken ranks", () => {
     expect(() => readTiktoken(text, [9])).toThrow(message);
   });
 });
+
+test("an id that is nested very deep is refused in plain words", () => {
+  const text = JSON.stringify(file(["a"])).replace('"a":1', `"a":${"[".repeat(20_000)}${"]".repeat(20_000)}`);
+  expect(() => spellings(text)).toThrow("a token's id is a list or an object");
+});

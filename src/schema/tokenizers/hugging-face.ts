@@ -1,7 +1,16 @@
 import { z } from "zod";
 import { errorMessage } from "../../errors.js";
 import { decoderFor, isByteLevel, Step, stepsOf } from "./decoders.js";
-import { checkedId, fileText, NO_TEXT, type TokenTable, tableOf, unreadable, unsupported } from "./table.js";
+import {
+  checkedId,
+  fileText,
+  NO_TEXT,
+  shownValue,
+  type TokenTable,
+  tableOf,
+  unreadable,
+  unsupported,
+} from "./table.js";
 
 const AddedToken = z.object({
   id: z.number(),
@@ -38,7 +47,7 @@ export function readTokenizer(
   if (file.decoder?.type === "WordPiece") throw unsupported("a WordPiece tokenizer");
   if (model.type && !["BPE", "Unigram"].includes(model.type)) throw unsupported(`a ${model.type} tokenizer`);
   for (const mark of ["continuing_subword_prefix", "end_of_word_suffix"] as const)
-    if (model[mark]) throw unsupported(`the ${mark} ${JSON.stringify(model[mark])}`);
+    if (model[mark]) throw unsupported(`the ${mark} ${shownValue(model[mark])}`);
 
   const decode = decoderFor(file.decoder);
   const pieces = piecesOf(model.vocab);
@@ -60,7 +69,7 @@ export function readTokenizer(
   });
   const idOf = (name: string): number => {
     if (pieces.includes(name)) return pieces.lastIndexOf(name);
-    throw unreadable(`it has no token ${JSON.stringify(name)} to end with`);
+    throw unreadable(`it has no token ${shownValue(name)} to end with`);
   };
   return tableOf(
     tokens,

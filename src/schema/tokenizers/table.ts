@@ -29,9 +29,14 @@ export function fileText(text: string): string {
   return text.replace(/^\uFEFF/, "");
 }
 
+/** For an error. A list or an object may be nested too deep to print. */
+export function shownValue(value: unknown): string {
+  return typeof value === "object" && value !== null ? "a list or an object" : String(JSON.stringify(value));
+}
+
 export function checkedId(id: unknown): number {
   if (typeof id === "number" && Number.isInteger(id) && id >= 0 && id <= ID_MAX) return id;
-  throw unreadable(`a token's id is ${JSON.stringify(id)}, and not a whole number from 0 to ${ID_MAX}`);
+  throw unreadable(`a token's id is ${shownValue(id)}, and not a whole number from 0 to ${ID_MAX}`);
 }
 
 /** An id that was not given has no text, and nor has an end token. */
