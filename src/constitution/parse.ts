@@ -27,7 +27,12 @@ const QUOTE_IT = 'put quotes around a value that starts with *, [, {, !, @ or %,
 
 /** Checks a file's layout and keys, and lists its values. Without `mayQuote`, no error repeats its text. */
 export function parseSettings(source: Source, { mayQuote }: { mayQuote: boolean }): FileSetting[] {
-  return new SettingsReader(source, mayQuote).read();
+  try {
+    return new SettingsReader(source, mayQuote).read();
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error; // The YAML parser has no bound but the stack.
+    throw invalid(`${source.path}: it is nested too deep`, "look for a line with many colons or dashes");
+  }
 }
 
 class SettingsReader {

@@ -219,3 +219,9 @@ test("a route's rule that leaves out the base path is named, and two refused req
   expect(run.stderr).toMatch(/refused +GET .*, and 1 like it\n/);
   expect(run.stderr).not.toContain("FOOD");
 });
+
+test("a constitution that is nested thousands deep is refused in plain words", async () => {
+  const world = createWorld();
+  world.write("lorica.yaml", `limits: { memory: ${"a: ".repeat(8000)}2G }\nservers:\n`);
+  expect((await world.lorica(["policy", "trust"])).stderr).toContain("lorica.yaml: it is nested too deep");
+});
