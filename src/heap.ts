@@ -1,4 +1,5 @@
 let isOwnProcess = false;
+let collect: (() => void) | undefined;
 let kept: Promise<void> | undefined;
 
 /** For the command to call. V8's settings hold for a whole process, so as a library Lorica leaves them alone. */
@@ -14,8 +15,14 @@ export async function keepHeapSmall(): Promise<void> {
     v8.setFlagsFromString("--heap-growing-percent=30");
     // V8 works out a new bound only after a full collection, and its first bound is high.
     v8.setFlagsFromString("--expose-gc");
-    vm.runInNewContext("gc()");
+    collect = vm.runInNewContext("gc");
+    collect?.();
     v8.setFlagsFromString("--no-expose-gc");
   });
   await kept;
+}
+
+/** After a flood, clears what it left, so that the next large job reuses that room. */
+export function makeRoomInHeap(): void {
+  collect?.();
 }

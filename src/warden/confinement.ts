@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { matchesAny, noteWritable } from "../constitution/index.js";
 import type { Session } from "../gate/index.js";
+import { makeRoomInHeap } from "../heap.js";
 import { tracePath } from "../paths.js";
 import { EbpfObserver, Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
 import type { Quarantined } from "../workspace/index.js";
@@ -150,6 +151,7 @@ export class Confinement {
       boundary.survey.conclude();
       throw error;
     }
+    makeRoomInHeap();
     const { quarantined, changes } = boundary.survey.conclude();
     await flushed;
 
