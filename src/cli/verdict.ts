@@ -19,13 +19,11 @@ const ESTABLISHED: Record<Level, string[]> = {
 
 export const UNCONFIRMED = "self-consistent, signer unconfirmed";
 
-export const MAY_PREDATE =
-  "If the file was made before your checkpoint, that is no fault: ask for a new one.";
-
-export function mayPredate(fault: string | undefined, size: number, outside: readonly Checkpoint[]): boolean {
-  return outside.some(
-    (held) => held.size > size && fault?.startsWith(`Tail cut: a checkpoint covers ${held.size} `),
-  );
+/** A line of advice, if the fault is only that a file ends before a checkpoint that its reader holds. */
+export function adviceOnAge(fault: string | undefined, outside: readonly Checkpoint[]): string[] {
+  return outside.some(({ size }) => fault?.startsWith(`Tail cut: a checkpoint covers ${size} `))
+    ? ["  If the file was made before your checkpoint, that is no fault: ask for a new one."]
+    : [];
 }
 
 /** The shape that the Python reference prints. */

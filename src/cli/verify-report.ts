@@ -6,7 +6,7 @@ import { count } from "../words.js";
 import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import type { ExplainedTrust } from "./trust.js";
-import { describeConfinement, describeSigners, MAY_PREDATE, mayPredate, UNCONFIRMED } from "./verdict.js";
+import { adviceOnAge, describeConfinement, describeSigners, UNCONFIRMED } from "./verdict.js";
 import { judgeWitness } from "./witness-verdict.js";
 
 interface Demands {
@@ -33,9 +33,6 @@ export async function verifyReport(
     checkReportFile(file, demands.checkpoints, onProgress),
   );
   const { error, passed, details } = await judge(check, demands);
-  const advice = mayPredate(error?.message, check.report?.chainSize ?? 0, demands.checkpoints)
-    ? [MAY_PREDATE]
-    : [];
   process.exitCode = error ? EXIT.checkFailed : EXIT.fine;
   if (flags.json) {
     const sequence = (check.report?.header.from ?? 0) + passed;
@@ -53,7 +50,11 @@ export async function verifyReport(
     const headline = error
       ? `FAIL${place}: ${error.message}`
       : `PASS: a report of ${count(passed, "record")} verified`;
-    print(headline, ...[...details, ...advice].map((line) => `  ${line}`));
+    print(
+      headline,
+      ...details.map((line) => `  ${line}`),
+      ...adviceOnAge(error?.message, demands.checkpoints),
+    );
   }
 }
 

@@ -11,7 +11,7 @@ import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import { emptySource, namedSource, type SourceFlags, sourceOf } from "./source.js";
 import { type TrustFlags, trustOf } from "./trust.js";
-import { describeFailure, describePass, MAY_PREDATE, mayPredate, verdictAsJson } from "./verdict.js";
+import { adviceOnAge, describeFailure, describePass, verdictAsJson } from "./verdict.js";
 import { verifyReport } from "./verify-report.js";
 import { judgeWitness } from "./witness-verdict.js";
 
@@ -30,8 +30,9 @@ interface VerifyFlags extends SourceFlags, TrustFlags, AnchorFlags {
 
 export async function verify(file: string | undefined, flags: VerifyFlags): Promise<void> {
   if (flags.report && file === undefined) throw new LoricaError("USAGE", "--report needs a file");
+  const isOwnChain = !namedSource(file, flags);
   if (
-    !namedSource(file, flags) &&
+    isOwnChain &&
     (flags.pubkey ?? flags.pubkeyFile ?? flags.checkpoint) &&
     knownAgents(resolveHome()).length === 0
   )
@@ -41,7 +42,6 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
       "name the file to check: lorica verify FILE",
     );
   const source = sourceOf(file, flags);
-  const isOwnChain = !namedSource(file, flags);
   const level = levelOf(flags);
   const trust = level === "signatures" ? await trustOf(flags, isOwnChain) : { keys: [], reasons: new Map() };
   const checkpoints = await readCheckpoints(flags.checkpoint);
@@ -77,8 +77,7 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
   const message = anchors?.failure ?? witnessed?.failure;
   const fault = message ? { position: verification.total, id: null, message } : verification.fault;
   const failure = describeFailure({ ...verification, fault });
-  if (failure && file && mayPredate(fault?.message, verification.total, checkpoints))
-    failure.push(`  ${MAY_PREDATE}`);
+  if (file) failure?.push(...adviceOnAge(fault?.message, checkpoints));
   process.exitCode = failure ? EXIT.checkFailed : EXIT.fine;
   if (flags.json) printJson(verdictAsJson({ ...verification, fault }));
   else if (!flags.quiet)

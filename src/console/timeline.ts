@@ -46,7 +46,7 @@ export async function detailOf(chain: ChainView, sequence: number): Promise<Deta
   return {
     record,
     row: rowOf(record, workspace),
-    remedy: call && remedyForCall(record),
+    remedy: remedyForCall(record),
     lines: run?.kind === "activity" ? run.events.map((event) => lineOf(event, workspace)) : changes,
     ...(call && { call: await compare(chain, record, call, workspace) }),
   };
