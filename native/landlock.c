@@ -74,7 +74,7 @@ void landlock_confine(const struct plan *plan) {
   allow_path(ruleset, "/", READ);
   for (size_t i = 0; i < plan->mount_count; i++) {
     const char *kind = plan->mounts[i].kind, *path = plan->mounts[i].path;
-    if (!strcmp(kind, "write") || !strcmp(kind, "write-sole-entry") || !strcmp(kind, "scratch")) allow_path(ruleset, path, WRITE);
+    if (!strncmp(kind, "write", strlen("write")) || !strcmp(kind, "scratch")) allow_path(ruleset, path, WRITE);
     if (!strcmp(kind, "device") || !strcmp(kind, "terminals")) allow_path(ruleset, path, WRITE_FILE);
   }
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) allow_redirection(ruleset, fd);

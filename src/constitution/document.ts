@@ -32,7 +32,13 @@ function spelled(policy: Policy, spellPath: (path: string) => string): Section {
     command.map((word) => (word.startsWith("/") ? spellPath(word) : word));
   const time = (ms: number | undefined): string | undefined => inUnits(ms, TIME_UNITS);
   return {
-    files: { read: paths(files.read), write: paths(files.write), deny: paths(files.deny) },
+    files: {
+      read: paths(files.read),
+      write: paths(files.write),
+      deny: paths(files.deny),
+      caches: files.caches,
+      repository: files.repository,
+    },
     network: {
       allow: network.allow.map(formatHostRule),
       ask: network.ask.map(formatHostRule),

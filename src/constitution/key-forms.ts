@@ -19,3 +19,4 @@ export const HOST = {
 };
 
 export const TIME = { type: "string", pattern: DURATION.source };
+export const SWITCH = { enum: [true, false, "yes", "no", "on", "off"] };

@@ -1,6 +1,6 @@
 // The one description of the file's keys. The parser and the JSON Schema both follow it.
 
-import { HOST, type KeyDescription, PATH, TIME, VARIABLE } from "./key-forms.js";
+import { HOST, type KeyDescription, PATH, SWITCH, TIME, VARIABLE } from "./key-forms.js";
 import type { SettingKey } from "./model.js";
 import { PROCESSES_MAX, SIZE } from "./values.js";
 import { WARDEN_KEYS, WARDEN_SECTIONS } from "./warden-keys.js";
@@ -35,9 +35,22 @@ export const KEYS: Record<SettingKey, KeyDescription> = {
   },
   "files.deny": {
     form: "list",
-    description: "Out of reach, even inside a readable or writable folder.",
+    description: "Paths or globs to keep out of reach, even inside a readable or writable folder.",
     example: ".env",
     value: PATH,
+  },
+  "files.caches": {
+    form: "value",
+    description: "Lets the agent read your package caches. What it adds goes to a layer of its own.",
+    example: "true",
+    value: SWITCH,
+  },
+  "files.repository": {
+    form: "value",
+    description:
+      "Whether a run that starts in a subfolder sees the repository around it. The default is true.",
+    example: "false",
+    value: SWITCH,
   },
   "network.allow": {
     form: "list",

@@ -96,8 +96,8 @@ export interface ContainmentPolicy {
 }
 
 export interface Constitution {
-  /** Absolute and normal, with symbolic links left as they are. `deny` holds inside the others too. */
-  files: { read: string[]; write: string[]; deny: string[] };
+  /** Paths are absolute and normal, with symbolic links left as they are. `deny` holds inside the others too. */
+  files: { read: string[]; write: string[]; deny: string[]; caches?: boolean; repository?: boolean };
   network: {
     allow: HostRule[];
     ask: HostRule[];
@@ -126,6 +126,7 @@ export interface PolicyFlags {
   allowRead?: string[];
   allowWrite?: string[];
   denyPath?: string[];
+  allowCaches?: boolean;
   allowEnv?: string[];
   publish?: string[];
   maxProcesses?: string;
@@ -137,7 +138,7 @@ export interface PolicyFlags {
 export type SandboxKey =
   | "version"
   | "include"
-  | `files.${"read" | "write" | "deny"}`
+  | `files.${"read" | "write" | "deny" | "caches" | "repository"}`
   | `network.${"allow" | "ask" | "essential" | "publish"}`
   | `environment.${"allow" | "deny" | "set"}`
   | `limits.${"processes" | "memory" | "time"}`;

@@ -14,6 +14,7 @@ import {
   parseProcesses,
   parsePublish,
   parseSize,
+  parseSwitch,
   parseVariablePattern,
   VARIABLE_NAME,
 } from "./values.js";
@@ -21,7 +22,10 @@ import { APPLY_TO_WARDEN, wardenDefaults } from "./warden-settings.js";
 
 const PROCESSES_DEFAULT = 4096;
 
-const FLAGS: Record<Exclude<keyof PolicyFlags, "policy" | "reportOnly">, [flag: string, key: SettingKey]> = {
+const FLAGS: Record<
+  Exclude<keyof PolicyFlags, "policy" | "reportOnly" | "allowCaches">,
+  [flag: string, key: SettingKey]
+> = {
   allowHost: ["--allow-host", "network.allow"],
   allowRead: ["--allow-read", "files.read"],
   allowWrite: ["--allow-write", "files.write"],
@@ -50,6 +54,7 @@ export function applyFlags(constitution: Constitution, flags: PolicyFlags, cwd: 
       located(flag, () => applySetting(constitution, { key, value }, cwd));
     }
   }
+  if (flags.allowCaches) constitution.files.caches = true;
   if (flags.reportOnly) constitution.containment.mode = "report";
 }
 
@@ -61,6 +66,7 @@ export function flagNames(flags: PolicyFlags): string[] {
   return [
     ...(flags.policy === undefined ? [] : ["--policy"]),
     ...names,
+    ...(flags.allowCaches ? ["--allow-caches"] : []),
     ...(flags.reportOnly ? ["--report-only"] : []),
   ];
 }
@@ -78,6 +84,12 @@ const APPLY: Record<SettingKey, Apply> = {
   "files.read": ({ files }, { value }, folder) => addOnce(files.read, parsePath(value, folder)),
   "files.write": ({ files }, { value }, folder) => addOnce(files.write, parsePath(value, folder)),
   "files.deny": ({ files }, { value }, folder) => addOnce(files.deny, parsePath(value, folder)),
+  "files.caches": ({ files }, { value }) => {
+    files.caches = parseSwitch(value);
+  },
+  "files.repository": ({ files }, { value }) => {
+    files.repository = parseSwitch(value);
+  },
   "network.allow": ({ network }, { value }) => addHost(network.allow, value),
   "network.ask": ({ network }, { value }) => addHost(network.ask, value),
   "network.essential": ({ network }, { value }) => addHost(network.essential, value),

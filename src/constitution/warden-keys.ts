@@ -1,5 +1,5 @@
 // The keys that say how an agent is judged, as against where it may go.
-import { HOST, type KeyDescription, PATH, TIME, VARIABLE } from "./key-forms.js";
+import { HOST, type KeyDescription, PATH, SWITCH, TIME, VARIABLE } from "./key-forms.js";
 import { CREDENTIAL_KINDS, type WardenKey } from "./model.js";
 import { TOOL_PATTERN } from "./values.js";
 
@@ -8,7 +8,6 @@ const WORD = { type: ["string", "number", "boolean"] };
 const TOOL = { type: "string", pattern: TOOL_PATTERN.source };
 const COUNT = { type: ["integer", "string"], minimum: 0, pattern: "^\\d[\\d_]*$" };
 const AMOUNT = { type: "number", minimum: 0 };
-const SWITCH = { enum: [true, false, "yes", "no", "on", "off"] };
 
 const inForm =
   (form: KeyDescription["form"]) =>

@@ -14,6 +14,6 @@ export function placeDecoys(view: FileView, userHome: string): string | undefine
   const secret = randomBytes(20).toString("hex");
   const free = Object.entries(DECOYS).filter(([name]) => view.isVacant(join(userHome, name)));
   for (const [name, content] of free)
-    view.place({ kind: "decoy", path: join(userHome, name), argument: content(secret) }, "protected");
+    view.place({ kind: "decoy", path: join(userHome, name), argument: content(secret) }, "private");
   return free.length > 0 ? secret : undefined;
 }

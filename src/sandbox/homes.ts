@@ -3,7 +3,7 @@ import { isAbsolute, join } from "node:path";
 import { isWithin, tracePath } from "../paths.js";
 
 /** Under a home folder, these hold the private files of many programs. */
-export const CROWDED_PARTS = [".config", ".local/share", ".local/state"];
+const CROWDED_PARTS = [".config", ".local/share", ".local/state"];
 
 let crowded: string[] | undefined;
 

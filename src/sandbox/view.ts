@@ -1,8 +1,7 @@
-import { basename, dirname, join } from "node:path";
+import { basename, dirname } from "node:path";
 import { LoricaError } from "../errors.js";
 import { makePrivateFolder } from "../files.js";
 import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
-import { CROWDED_PARTS } from "./homes.js";
 
 /** What the sandbox holds that is Lorica's own. */
 export const OWN_FOLDER = "/run/lorica";
@@ -17,6 +16,7 @@ export interface Mount {
     | "read"
     | "write"
     | "write-sole-entry"
+    | "write-layered"
     | "device"
     | "cover"
     | "empty"
@@ -39,6 +39,8 @@ export type Access = "write" | "private" | "device" | "read" | "protected" | "hi
 
 interface Region extends Mount {
   readonly access: Access;
+  /** It only fills a gap in the tree, and gives way when the host's folder above it is allowed. */
+  readonly isFiller?: boolean;
 }
 
 /** The file system as the command will see it. Place the base, then grant, then hide and protect. */
@@ -51,14 +53,11 @@ export class FileView {
   readonly #barred: string[] = [];
   readonly #pinned = new Set<string>();
   readonly #guarded = new Map<string, Access>();
+  #home: string | undefined;
 
   place(mount: Mount, access: Access): void {
     this.#regions.set(mount.path, { ...mount, access });
-    // Folders that merely lead to a mount are read-only, under the private /tmp too.
-    for (const path of ancestors(mount.path)) {
-      const inScratch = !this.#regions.has(path) && this.#regions.get(dirname(path))?.kind === "scratch";
-      if (inScratch) this.#regions.set(path, { kind: "empty", path, access: "none" });
-    }
+    this.#fillPathTo(mount.path, access);
   }
 
   /** Adds a link, unless the host's own file comes to show at that path. */
@@ -74,17 +73,14 @@ export class FileView {
     this.#covers.set(path, { kind: "cover", path, argument, access: "protected" });
   }
 
-  /** Puts an empty folder where the user's home is, even if that is under a system folder. */
-  maskHome(path: string, isScratch: boolean): void {
+  /** Puts a private, writable folder where the user's home is, even if that is under a system folder. */
+  maskHome(path: string): void {
     const { real, links } = tracePath(path);
     if (this.#regions.has(real) || (this.#showsHost(real) && !entryAt(real)?.isDirectory())) return;
     for (const link of links) this.link(link.path, link.target);
-    if (isScratch) this.#placeScratch(real);
-    else this.place({ kind: "empty", path: real }, "none");
-    // With these in place, a refused `mkdir -p` names the one program's folder, not everyone's.
-    for (const folder of CROWDED_PARTS.map((part) => join(real, part))) {
-      if (tracePath(folder).links.length === 0) this.place({ kind: "empty", path: folder }, "none");
-    }
+    this.#fillPathTo(real, "private");
+    this.#regions.set(real, { ...this.#scratchAt(real), access: "private", isFiller: true });
+    this.#home = real;
   }
 
   /** Puts a folder that ends with the run in place of one of the host's. Returns its real path. */
@@ -92,7 +88,7 @@ export class FileView {
     const real = this.#holdInPlace(path);
     for (const link of tracePath(path).links) this.link(link.path, link.target);
     if (this.#showsHost(real)) makePrivateFolder(real); // A mount needs a place.
-    this.#placeScratch(real);
+    this.place(this.#scratchAt(real), "private");
     return real;
   }
 
@@ -109,7 +105,8 @@ export class FileView {
         this.place({ kind: "device", path: real }, "device");
       else this.place({ kind: access, path: real, argument: real }, access);
       // What stood in for the host's tree, or showed less of it, gives way.
-      const weaker = (region: Region): boolean => region.access === "none" || region.access === "read";
+      const weaker = (region: Region): boolean =>
+        region.isFiller || region.access === "none" || region.access === "read";
       this.#dropBeneath(
         real,
         (region) =>
@@ -170,13 +167,23 @@ export class FileView {
   /** Whether the kernel will refuse to move or remove this very entry. */
   isFixed(path: string): boolean {
     const region = this.#regions.get(path);
-    const isOwnFile = region?.kind === "file" && region.access === "private";
+    const isOwnFile = (region?.kind === "file" || region?.kind === "decoy") && region.access === "private";
     return this.#pinned.has(path) || (region !== undefined && !isOwnFile);
   }
 
   /** The host's folders and files that the command can change. */
   get writable(): string[] {
     return [...this.#regions.values()].filter(({ access }) => access === "write").map(({ path }) => path);
+  }
+
+  /** The real path of the home folder, while that is private to the run. */
+  get privateHome(): string | undefined {
+    return this.#home && this.#regions.get(this.#home)?.kind === "scratch" ? this.#home : undefined;
+  }
+
+  /** The host's folders and files that the command can see, writable or not. */
+  get visible(): string[] {
+    return [...this.#regions.keys()].filter((path) => this.#showsHost(path));
   }
 
   /** Those that are writable and not the host's. */
@@ -232,8 +239,24 @@ export class FileView {
     return real;
   }
 
-  #placeScratch(path: string): void {
-    this.place({ kind: "scratch", path, argument: this.#regions.get("/dev/shm")?.argument ?? "" }, "private");
+  #scratchAt(path: string): Mount {
+    return { kind: "scratch", path, argument: this.#regions.get("/dev/shm")?.argument ?? "" };
+  }
+
+  /**
+   * Decides what the folders between a private folder and a mount are. They are read-only, so that a file
+   * saved beside the workspace is refused instead of lost, except in the home folder's dot-folders, where
+   * programs keep their state. Those that lead to a writable mount are mounts themselves: renaming one
+   * would change the paths that the observer reports.
+   */
+  #fillPathTo(target: string, access: Access): void {
+    for (const path of ancestors(target).reverse()) {
+      if (this.#regions.has(path) || this.#regions.get(dirname(path))?.kind !== "scratch") continue;
+      const holdsState = this.#home !== undefined && path.startsWith(`${this.#home}/.`);
+      if (!holdsState) this.#regions.set(path, { kind: "empty", path, access: "none" });
+      else if (access === "write")
+        this.#regions.set(path, { ...this.#scratchAt(path), access: "private", isFiller: true });
+    }
   }
 
   #coverUp(path: string): void {

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { type Constitution, filterEnvironment, keptFromAgent } from "../constitution/index.js";
 import type { Route } from "../egress/index.js";
-import { agentFolder, defaultHome, workspaceRoot } from "../home.js";
+import { defaultHome, workspaceRoot } from "../home.js";
 import { isWithin, tracePath } from "../paths.js";
 import {
   type FileView,
@@ -11,13 +11,12 @@ import {
   KERNEL_FOLDERS,
   OWN_FOLDER,
   placeDecoys,
-  provideCaches,
   systemSecrets,
   systemView,
   Tripwire,
-  toolchainPaths,
 } from "../sandbox/index.js";
 import { gitControlPaths, readGitSettings, type Survey, survey, trackedAmong } from "../workspace/index.js";
+import { deniedPaths } from "./denied.js";
 import { Grants } from "./grants.js";
 import type { HookInterpreter } from "./hooks/desk.js";
 import { COMMAND, INSTALLATION, OWN_CODE } from "./installation.js";
@@ -25,6 +24,7 @@ import { liveSweepOrders } from "./marks.js";
 import { furnishProfile } from "./profile/furnish.js";
 import { guardedBy, hiddenBy, protectStartup } from "./profile/guard.js";
 import type { HostProfile } from "./profile/model.js";
+import { provideTools } from "./tools.js";
 import { exposureOf, trustedProgram, trustedSearchPath } from "./unconfined.js";
 
 const GIT_CONFIG = `${OWN_FOLDER}/gitconfig`;
@@ -44,6 +44,8 @@ export interface Setting {
   readonly fixedPaths?: readonly string[];
   /** Where the caches lie, in place of the agent's own. */
   readonly caches?: string;
+  /** A snapshot of the writable folders is taken before the command starts. */
+  readonly snapshot?: boolean;
   /** The run whose task this one checks. */
   readonly checks?: string;
   /** Set if the sandbox is for one of the agent's MCP servers. `writable` is all that the agent can have written. */
@@ -56,6 +58,10 @@ export interface Boundary {
   readonly directory: string;
   readonly environment: Record<string, string>;
   readonly survey: Survey;
+  /** A git that no agent can have written, if one is installed. */
+  readonly git: string | undefined;
+  /** What `files.deny` comes to, with its globs expanded. */
+  readonly denied: readonly string[];
   readonly tripwire: Tripwire;
   /** The names under which the output streams can turn up inside. */
   readonly streams: readonly string[];
@@ -79,30 +85,23 @@ export interface Extras {
   readonly secrets: readonly string[];
 }
 
-export function cachesFolder(home: string, agent: string, server: string | undefined): string {
-  return server ? join(agentFolder(home, agent), "servers", server) : agentFolder(home, agent);
-}
-
 export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras): Boundary {
-  const { home, agent, constitution, server, profile } = setting;
+  const { home, constitution, server, profile } = setting;
   const workspace = server ? undefined : setting.workspace;
   const grants = new Grants(home, workspace, constitution.files);
   const { passed, withheld } = passedEnvironment(setting);
   const userHome = tracePath(homedir()).real;
 
   const view = systemView(constitution.limits.memoryBytes);
-  view.maskHome(homedir(), profile !== undefined); // Agents make their locks beside their settings.
-  view.grant(
-    toolchainPaths(passed, userHome, (path) => grants.isSafeToolchain(path)),
-    "read",
-  );
+  view.maskHome(homedir());
   view.grant(grants.read, "read");
   view.grant(grants.write, "write");
   if (!server) passed.PATH = offerLorica(view, passed.PATH);
-  const caches = provideCaches(view, setting.caches ?? cachesFolder(home, agent, server?.name), userHome);
+  const tools = provideTools(view, setting, grants, passed);
   const guarded = profile ? guardedBy(profile, setting.workspace) : [];
   if (profile) furnishProfile(view, setting, profile, grants);
-  const tripwire = hideSecrets(view, setting, grants);
+  const denied = deniedPaths(constitution.files.deny, view);
+  const tripwire = hideSecrets(view, setting, grants, denied);
   const surveyed = protectGit(view, workspace, userHome, grants, routes, setting);
   if (profile) protectStartup(view, setting.workspace, profile, guarded, surveyed);
   const installation = protectLorica(view, constitution);
@@ -122,7 +121,7 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
     directory,
     environment: {
       ...passed,
-      ...caches,
+      ...tools.variables,
       GIT_CONFIG_GLOBAL: GIT_CONFIG,
       TMPDIR: temporary,
       PWD: directory,
@@ -131,6 +130,8 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
       ...chosen,
     },
     survey: surveyed,
+    git: gitProgram(grants),
+    denied,
     tripwire,
     streams: ["/", ...[1, 2].map((fd) => readlinkSync(`/proc/self/fd/${fd}`))],
     installation,
@@ -138,10 +139,11 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
     routes,
     decoySecret: constitution.containment.decoys && !server ? placeDecoys(view, userHome) : undefined,
     notes: [
+      ...tools.notes,
       ...grants.missing
         .filter((path) => !code.includes(path))
         .map((path) => `${path} does not exist, so it is not allowed; create it first`),
-      ...(workspace ? [...repositoryNote(view, workspace), ...trackedNotes(setting, grants)] : []),
+      ...(workspace ? [...repositoryNote(view, workspace), ...trackedNotes(workspace, denied, grants)] : []),
     ],
     withheld: withheld.filter((name) => !(name in routed)),
     secrets,
@@ -170,15 +172,15 @@ function offerLorica(view: FileView, path = "/usr/bin:/bin"): string {
 
 function hideSecrets(
   view: FileView,
-  { home, constitution, keyPaths = [], profile, workspace }: Setting,
+  { home, keyPaths = [], profile, workspace }: Setting,
   grants: Grants,
+  denied: readonly string[],
 ): Tripwire {
   const named = [...grants.read, ...grants.write].map((path) => tracePath(path).real);
   const rootsOwn = process.getuid?.() === 0 ? systemSecrets() : [];
   const unnamed = rootsOwn.filter((secret) => !named.some((path) => isWithin(path, secret)));
   const logins = profile ? hiddenBy(profile, workspace) : [];
-  for (const path of [home, defaultHome(), ...keyPaths, ...logins, ...constitution.files.deny, ...unnamed])
-    view.hide(path);
+  for (const path of [home, defaultHome(), ...keyPaths, ...logins, ...denied, ...unnamed]) view.hide(path);
   for (const path of hostSockets()) view.hideSocket(path);
   return new Tripwire(view.hidden);
 }
@@ -235,8 +237,8 @@ function repositoryNote(view: FileView, workspace: string): string[] {
   return [`git will not find the repository above this folder; if it should, run from ${root}`];
 }
 
-function trackedNotes({ workspace, constitution }: Setting, grants: Grants): string[] {
-  const denied = constitution.files.deny.map((path) => tracePath(path).real);
+function trackedNotes(workspace: string, paths: readonly string[], grants: Grants): string[] {
+  const denied = paths.map((path) => tracePath(path).real);
   if (denied.length === 0) return [];
   return trackedAmong(gitProgram(grants), workspace, denied).map(
     (path) =>

@@ -5,7 +5,7 @@ import { makeRoomInHeap } from "../heap.js";
 import { tracePath } from "../paths.js";
 import { EbpfObserver, Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
 import type { Quarantined } from "../workspace/index.js";
-import { type Boundary, cachesFolder, type Setting } from "./boundary.js";
+import type { Boundary, Setting } from "./boundary.js";
 import { Digest } from "./digest.js";
 import { markRun, unmarkRun } from "./marks.js";
 import type { Oversight } from "./oversight.js";
@@ -13,6 +13,7 @@ import { Recorder } from "./recorder.js";
 import { type Closing, quarantineRecords } from "./records.js";
 import { recordedCommand, redactChanges, redactNames } from "./redaction.js";
 import { type Ending, Supervisor } from "./supervisor.js";
+import { cachesFolder } from "./tools.js";
 
 export interface RunReport {
   readonly id: string;

@@ -1,9 +1,9 @@
 import { openLedger } from "../ledger/index.js";
 import { moveCachesAway } from "../sandbox/index.js";
 import { type Quarantined, sweep } from "../workspace/index.js";
-import { cachesFolder } from "./boundary.js";
 import { abandonedRuns, unmarkRun } from "./marks.js";
 import { quarantineRecords } from "./records.js";
+import { cachesFolder } from "./tools.js";
 
 /** Sweeps after every run that was cut short, and records what that found in the run's own chain. */
 export async function recoverAbandonedRuns(home: string): Promise<Quarantined[]> {

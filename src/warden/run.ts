@@ -84,7 +84,7 @@ export async function runConfined(given: RunRequest): Promise<RunReport> {
 /** Returns what completes the snapshot once the run is over. Servers write on the agent's word, so theirs counts too. */
 async function takeSnapshot(
   { home, agent, constitution, onNote, keyPaths = [] }: RunRequest,
-  { survey }: Boundary,
+  { survey, denied }: Boundary,
   run: string,
 ): Promise<() => void> {
   const { Snapshots } = await loadSnapshots();
@@ -94,7 +94,7 @@ async function takeSnapshot(
   const served = real(Object.values(constitution.servers).flatMap(({ write }) => write));
   const area = {
     roots: [...new Set([...roots, ...served])],
-    excluded: [...excluded, ...real([home, ...constitution.files.deny, ...keyPaths])],
+    excluded: [...excluded, ...real([home, ...denied, ...keyPaths])],
   };
   snapshots.take(run, area, onNote);
   return () => {

@@ -58,7 +58,7 @@ export class Supervisor implements Ward {
   constructor(private readonly parts: Parts) {
     const { setting, sandbox, boundary, oversight, record } = parts;
     const { network, credentials } = setting.constitution;
-    this.#sentinel = new Sentinel(boundary, setting.constitution, oversight);
+    this.#sentinel = new Sentinel(boundary, setting, oversight);
     this.#access = new Access(network, credentials, () => oversight.level);
     this.#entrance = setting.server
       ? undefined

@@ -1,5 +1,4 @@
 import { basename } from "node:path";
-import type { Constitution } from "../../constitution/index.js";
 import {
   Declarations,
   Destruction,
@@ -13,7 +12,7 @@ import { isWithin, tracePath } from "../../paths.js";
 import { hostAndPort } from "../../places.js";
 import { type Caller, type Observation, unconfinedProcess } from "../../sandbox/index.js";
 import { shellWord } from "../../shell.js";
-import type { Boundary } from "../boundary.js";
+import type { Boundary, Setting } from "../boundary.js";
 import type { FindingSource } from "../level/keeper.js";
 import type { KernelEvent } from "../records.js";
 import { ConstitutionWatch } from "./tampering.js";
@@ -47,9 +46,10 @@ export class Sentinel {
 
   constructor(
     private readonly boundary: Boundary,
-    private readonly constitution: Constitution,
+    private readonly setting: Setting,
     private readonly alarm: Alarm,
   ) {
+    const { constitution } = setting;
     const { massFiles, expendable, declared } = constitution.containment;
     const { before } = boundary.survey;
     this.declarations = declared ? new Declarations() : undefined;
@@ -161,7 +161,7 @@ export class Sentinel {
   #isExcused(path: string): boolean {
     return (
       /\/__pycache__(?:\/|$)|\/\.git\/(?:worktrees\/[^/]+\/)?index(?:\.lock)?$/.test(path) ||
-      this.constitution.containment.expendable.some((folder) => isWithin(path, folder))
+      this.setting.constitution.containment.expendable.some((folder) => isWithin(path, folder))
     );
   }
 
