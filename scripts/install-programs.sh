@@ -5,7 +5,8 @@ set -euo pipefail
 missing=()
 for need in git:git curl:curl ssh:openssh-client openssl:openssl ip:iproute2 go:golang-go python3:python3 \
   nsenter:util-linux bwrap:bubblewrap socat:socat rg:ripgrep make:make cargo:cargo chromium:chromium \
-  swtpm:swtpm tpm2:tpm2-tools; do
+  swtpm:swtpm tpm2:tpm2-tools git-lfs:git-lfs gdb:gdb strace:strace javac:default-jdk-headless mvn:maven \
+  cmake:cmake g++:g++ rbenv:rbenv ruby:ruby; do
   command -v "${need%:*}" > /dev/null || missing+=("${need#*:}")
 done
 python3 -c 'import ensurepip' 2> /dev/null || missing+=(python3-venv)
