@@ -72,7 +72,8 @@ go_build_cache() {
 pom=$OLDPWD/test/integration/differential/jobs/pom.xml
 machine=$(node -p process.arch)
 
-part node from_npm pnpm@10.34.9 yarn@1.22.22 corepack@0.34.7 prettier@3.10.2
+part node from_npm pnpm@10.34.9 yarn@1.22.22 prettier@3.10.2
+part corepack from_npm corepack@0.34.7
 part berry from_npm @yarnpkg/cli-dist@4.18.1
 part native from_npm "@oven/bun-linux-${machine/arm64/aarch64}@1.4.4" "@jdxcode/mise-linux-$machine@2026.9.15" \
   "@pnpm/exe.linux-$machine@12.26.0"
