@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { lstatSync, readdirSync, readlinkSync, type Stats } from "node:fs";
 import { dirname, isAbsolute, join, parse, resolve, sep } from "node:path";
 import { errorCode, LoricaError } from "./errors.js";
@@ -5,6 +6,34 @@ import { errorCode, LoricaError } from "./errors.js";
 const LINKS_MAX = 40; // The kernel's own limit.
 const PATH_BYTES_MAX = 4096;
 const AGENT_STEPS_MAX = 128;
+
+/** Stands for one byte of a name that is not UTF-8, as in Python's surrogateescape. */
+const ESCAPED_BYTE = /([\udc80-\udcff])/u;
+const ESCAPED_BYTE_BASE = 0xdc00;
+
+/** A path as text, from which `encodePath` gives the same bytes back even if they are not UTF-8. */
+export function decodePath(bytes: Buffer): string {
+  if (isUtf8(bytes)) return bytes.toString();
+  let text = "";
+  for (let at = 0; at < bytes.length; ) {
+    const length = [1, 2, 3, 4].find((count) => isUtf8(bytes.subarray(at, at + count)));
+    text += length
+      ? bytes.toString("utf8", at, at + length)
+      : String.fromCharCode(ESCAPED_BYTE_BASE + bytes.readUInt8(at));
+    at += length ?? 1;
+  }
+  return text;
+}
+
+export function encodePath(path: string): Buffer {
+  if (!ESCAPED_BYTE.test(path)) return Buffer.from(path);
+  const parts = path.split(ESCAPED_BYTE);
+  return Buffer.concat(
+    parts.map((part, index) =>
+      index % 2 ? Buffer.of(part.charCodeAt(0) - ESCAPED_BYTE_BASE) : Buffer.from(part),
+    ),
+  );
+}
 
 /** Whether `path` is `folder` or lies under it. Both must be absolute and normal. */
 export function isWithin(path: string, folder: string): boolean {
@@ -25,7 +54,8 @@ export function outermostModules(path: string): string | undefined {
 /** What is at `path`, without following a last link; undefined if this user can reach nothing there. */
 export function entryAt(path: string | Buffer): Stats | undefined {
   try {
-    return lstatSync(path, { throwIfNoEntry: false });
+    const exact = typeof path === "string" && ESCAPED_BYTE.test(path) ? encodePath(path) : path;
+    return lstatSync(exact, { throwIfNoEntry: false });
   } catch (error) {
     if (["ENOTDIR", "EACCES", "ELOOP", "ENAMETOOLONG"].includes(errorCode(error) ?? "")) return undefined;
     throw error;
@@ -54,7 +84,11 @@ export function traceAgentsPath(path: string): string {
   let steps = 0;
   return tracePath(path, (next) => {
     // Past that length the kernel still follows links, and `lstat` no longer sees them.
-    if (++steps > AGENT_STEPS_MAX || Buffer.byteLength(next) >= PATH_BYTES_MAX || /[\0\ufffd]/.test(next))
+    if (
+      ++steps > AGENT_STEPS_MAX ||
+      Buffer.byteLength(next) >= PATH_BYTES_MAX ||
+      /[\0\ufffd\p{Cs}]/u.test(next)
+    )
       throw new LoricaError("PATH_REFUSED", "this path is too long, or too winding, to follow");
   }).real;
 }
@@ -78,7 +112,7 @@ export function tracePath(path: string, onStep?: (next: string) => void): Trace 
         `${path} is a loop of symbolic links`,
         "remove one of them, or name another path",
       );
-    const target = readlinkSync(next);
+    const target = decodePath(readlinkSync(encodePath(next), "buffer"));
     links.push({ path: next, target });
     const { root } = parse(target);
     real = root || real;

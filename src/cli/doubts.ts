@@ -1,11 +1,16 @@
 // What a constitution may well say by mistake. Each is valid, and would fail in silence.
 import { existsSync } from "node:fs";
-import { type Constitution, idleKeysOf } from "../constitution/index.js";
+import { resolve } from "node:path";
+import { type Constitution, globOf, idleKeysOf } from "../constitution/index.js";
+import { matchesNothing } from "../warden/index.js";
 
-export function doubtsAboutDenied(paths: readonly string[]): string[] {
-  return paths
-    .filter((path) => !existsSync(path))
-    .map((path) => `lorica: ${path} is denied, but does not exist; check its spelling`);
+export function doubtsAboutDenied(entries: readonly string[]): string[] {
+  return entries.flatMap((entry) => {
+    const glob = globOf(entry);
+    if (glob ? !matchesNothing(glob) : existsSync(entry)) return [];
+    const fault = glob ? "matches nothing" : "does not exist";
+    return `lorica: ${resolve(entry)} is denied, but ${fault}; check its spelling`;
+  });
 }
 
 export function doubtsAbout({ files, tools, servers, credentials }: Constitution): string[] {

@@ -1,3 +1,4 @@
+import { spellDeniedPath } from "./denied-paths.js";
 import { formatHostRule } from "./hosts.js";
 import type { Constitution } from "./model.js";
 import { defaultConstitution } from "./settings.js";
@@ -35,7 +36,7 @@ function spelled(policy: Policy, spellPath: (path: string) => string): Section {
     files: {
       read: paths(files.read),
       write: paths(files.write),
-      deny: paths(files.deny),
+      deny: files.deny.map((entry) => spellDeniedPath(entry, spellPath)),
       caches: files.caches,
       repository: files.repository,
     },

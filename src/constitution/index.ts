@@ -9,6 +9,7 @@ export {
   type Validator,
 } from "./argument-schemas.js";
 export type { ArgumentSchema } from "./cedar-schemas.js";
+export { type Glob, globOf, literalsAmong } from "./denied-paths.js";
 export { documentOf, isSection } from "./document.js";
 export { filterEnvironment, keptFromAgent } from "./environment.js";
 export {

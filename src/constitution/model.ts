@@ -96,7 +96,7 @@ export interface ContainmentPolicy {
 }
 
 export interface Constitution {
-  /** Paths are absolute and normal, with symbolic links left as they are. `deny` holds inside the others too. */
+  /** Paths are absolute and normal, with symbolic links left as they are. `deny` holds inside the others too, and may hold globs. */
   files: { read: string[]; write: string[]; deny: string[]; caches?: boolean; repository?: boolean };
   network: {
     allow: HostRule[];

@@ -1,3 +1,4 @@
+import { parseDeniedPath } from "./denied-paths.js";
 import { addHost } from "./hosts.js";
 import {
   type Apply,
@@ -83,7 +84,7 @@ const APPLY: Record<SettingKey, Apply> = {
   include: () => {}, // Followed by whoever reads the files.
   "files.read": ({ files }, { value }, folder) => addOnce(files.read, parsePath(value, folder)),
   "files.write": ({ files }, { value }, folder) => addOnce(files.write, parsePath(value, folder)),
-  "files.deny": ({ files }, { value }, folder) => addOnce(files.deny, parsePath(value, folder)),
+  "files.deny": ({ files }, { value }, folder) => addOnce(files.deny, parseDeniedPath(value, folder)),
   "files.caches": ({ files }, { value }) => {
     files.caches = parseSwitch(value);
   },

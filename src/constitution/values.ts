@@ -13,30 +13,34 @@ const PUBLISH = /^(?:([^:]*):)?([^:]*)$/;
 export const VARIABLE_NAME = /^[A-Za-z_][A-Za-z0-9_.-]*$/;
 export const VARIABLE_PATTERN = /^[A-Za-z_*][A-Za-z0-9_.*-]*$/;
 export const TOOL_PATTERN = /^[A-Za-z0-9_.:/*-]{1,200}$/;
+export const GLOB = /[*?]|\[.+\]|\{.+\}/;
 export const PROCESSES_MAX = 4_194_304; // The kernel's own limit.
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const BARE_NUMBER = /^\d+(?:\.\d+)?$/;
 
-export function parsePath(text: string, folder: string): string {
+export function parsePath(text: string, folder: string, { allowGlob = false } = {}): string {
   if (text === "" || text.includes("\0")) throw invalid("a path cannot be empty or hold a NUL character");
   const path =
     text === "~" || text.startsWith("~/") ? resolve(join(homedir(), text.slice(1))) : resolve(folder, text);
   // Taken literally, each of these would make a `deny` that protects nothing.
-  const slip = describeSlip(text);
+  const slip = describeSlip(text, allowGlob);
   if (slip && !entryAt(path)) throw invalid(`"${text}" ${slip.fault}, and no file has that name`, slip.fix);
   return path;
 }
 
-function describeSlip(text: string): { fault: string; fix: string } | undefined {
+function describeSlip(text: string, allowGlob: boolean): { fault: string; fix: string } | undefined {
   if (/\$[{A-Za-z_]/.test(text)) {
     return {
       fault: "holds a variable",
       fix: "variables are not expanded; start with ~/ for the home folder",
     };
   }
-  if (/[*?]|\[.+\]|\{.+\}/.test(text)) {
-    return { fault: "is a glob", fix: "paths are literal: name each file, or the folder that holds them" };
+  if (!allowGlob && GLOB.test(text)) {
+    return {
+      fault: "is a glob",
+      fix: "only files.deny takes globs: name each file, or the folder that holds them",
+    };
   }
   if (/^~[^/]/.test(text)) return { fault: "starts with ~ but not ~/", fix: "write ~/, or the full path" };
   if (/^[“”‘’]|^\s|\s$/.test(text)) {

@@ -1,9 +1,11 @@
+import { encodePath } from "../paths.js";
+
 /** A name and its fields. native/wire.h describes the encoding. */
 export type Frame = readonly string[];
 
 export function encodeFrame(frame: Frame): Buffer {
   if (frame.some((field) => field.includes("\0"))) throw new RangeError("a NUL cannot enter the sandbox");
-  const bytes = Buffer.from(`\0\0\0\0${frame.join("\0")}\0`);
+  const bytes = encodePath(`\0\0\0\0${frame.join("\0")}\0`);
   bytes.writeUInt32LE(bytes.length - 4);
   return bytes;
 }

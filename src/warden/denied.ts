@@ -1,6 +1,110 @@
-import type { FileView } from "../sandbox/index.js";
+import { type Glob, globOf, literalsAmong } from "../constitution/index.js";
+import { LoricaError } from "../errors.js";
+import { workspaceRoot } from "../home.js";
+import { ancestors, isWithin, tracePath } from "../paths.js";
+import { type FileView, KERNEL_FOLDERS, SYSTEM_FOLDERS } from "../sandbox/index.js";
+import { GlobSearch, type Match, obstacleAt, traceUnlessLoop } from "./glob-search.js";
+import type { Grants } from "./grants.js";
+import { OWN_CODE } from "./installation.js";
+
+/** Each match takes a mount, and so does each folder above it. */
+const MATCHES_MAX = 1000;
+/** How far the search for a first match goes when its only purpose is to warn of a typo. */
+const DOUBT_FOLDERS_MAX = 5000;
+
+export interface Denied {
+  /** What to hide. */
+  readonly paths: string[];
+  /** What the user should hear about it. */
+  readonly notes: string[];
+}
 
 /** The paths that `files.deny` names. Call it once everything is granted. */
 export function deniedPaths(deny: readonly string[], _view: FileView): string[] {
   return [...deny];
+}
+
+/** Works out what `files.deny` hides, with its globs expanded. Call it once everything is granted. */
+export function resolveDenied(
+  deny: readonly string[],
+  view: FileView,
+  grants: Grants,
+  workspace: string | undefined,
+): Denied {
+  const literals = literalsAmong(deny);
+  const { visible } = view;
+  const isShown = (real: string): boolean =>
+    visible.some((root) => isWithin(real, root) || isWithin(root, real));
+  const search = new GlobSearch(isShown);
+  const matched = new Set<string>();
+  const paths = new Set<string>();
+  const notes = new Set<string>();
+
+  function add(entry: string, match: Match): void {
+    const { path, real, links, isUnsearchable } = match;
+    if (!isShown(real) || ancestors(real).some((folder) => matched.has(folder))) return;
+    if (links.some((link) => grants.isExposed(link.path)) && !isUsersData(real, grants, workspace)) {
+      notes.add(`${path} is denied, but it leads to ${real}, which the sandbox needs, so that stays visible`);
+      return;
+    }
+    if (workspace && isWithin(workspace, real)) throw workspaceRefusal(entry, match);
+    if (isUnsearchable) notes.add(`${real} cannot be searched for denied files, so all of it is hidden`);
+    matched.add(real);
+    // Hiding it by the path that matched also holds the links in place, so the next run finds it again.
+    paths.add(traceUnlessLoop(path)?.real === real ? path : real);
+    if (matched.size > MATCHES_MAX) {
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `${entry} brings the denied globs to more than ${MATCHES_MAX} matches, such as ${path}`,
+        "deny the folders that hold them, or write a narrower glob",
+      );
+    }
+  }
+
+  for (const entry of deny) {
+    const glob = globOf(entry);
+    for (const match of glob ? search.matches(glob) : []) add(entry, match);
+  }
+  // A file below a locked folder cannot be found and covered, and the command could unlock the folder.
+  for (const path of literals) {
+    for (const folder of obstacleAt({ path, ...tracePath(path) })) add(path, folder);
+  }
+  return { paths: [...literals, ...paths], notes: [...notes] };
+}
+
+/** Whether a glob surely matches nothing. For a tree that is too large to search quickly, the answer is no. */
+export function matchesNothing(glob: Glob): boolean {
+  let folders = 0;
+  const search = new GlobSearch(() => ++folders <= DOUBT_FOLDERS_MAX);
+  return search.matches(glob).next().done === true && folders <= DOUBT_FOLDERS_MAX;
+}
+
+/**
+ * Whether `real` is among the files that the user granted, and no part of what a run needs. A link that an
+ * agent could have made hides nothing else, so that it cannot disable later runs.
+ */
+function isUsersData(real: string, grants: Grants, workspace: string | undefined): boolean {
+  if ((workspace && isWithin(workspace, real)) || real.split("/").includes(".git")) return false;
+  const needed = [...SYSTEM_FOLDERS, ...KERNEL_FOLDERS, ...OWN_CODE];
+  if (needed.some((path) => isWithin(path, real))) return false;
+  const granted = [...grants.read, ...grants.write, ...(workspace ? [workspaceRoot(workspace)] : [])].map(
+    (path) => tracePath(path).real,
+  );
+  // The nearest one decides: a workspace can be under /usr, and Lorica can be installed in a workspace.
+  const nearest = [real, ...ancestors(real)].find((path) => needed.includes(path) || granted.includes(path));
+  return nearest !== undefined && !needed.includes(nearest);
+}
+
+function workspaceRefusal(entry: string, { real, isUnsearchable }: Match): LoricaError {
+  return isUnsearchable
+    ? new LoricaError(
+        "WORKSPACE_REFUSED",
+        `${real} cannot be searched for ${entry}`,
+        "make that folder readable, with chmod u+rx",
+      )
+    : new LoricaError(
+        "WORKSPACE_REFUSED",
+        `the current folder is in ${real}, which ${entry} denies`,
+        "run from another folder, or write a narrower glob",
+      );
 }

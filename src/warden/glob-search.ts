@@ -1,0 +1,173 @@
+import { accessSync, constants, type Dirent, readdirSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import type * as Minimatch from "minimatch";
+import type { Glob } from "../constitution/index.js";
+import { errorCode, LoricaError } from "../errors.js";
+import { decodePath, encodePath, entryAt, isWithin, type Trace, tracePath } from "../paths.js";
+import { bytesOf } from "../workspace/index.js";
+
+/** Leaves room for any name within the kernel's 4,096 bytes. */
+const FOLDER_PATH_BYTES_MAX = 3800;
+const SYNTAX = { dot: true, noext: true, nonegate: true, nocomment: true, optimizationLevel: 0 };
+
+export interface Match extends Trace {
+  /** The path as the pattern spells it, through any links. */
+  readonly path: string;
+  /** Set for a folder that could not be searched, and so may hold a match. */
+  readonly isUnsearchable?: boolean;
+}
+
+/** One component of a pattern: a plain name, `**`, or a test for a name. */
+type Step = { readonly name: string } | "any-depth" | ((name: string) => boolean);
+
+/** A folder that the first `done` steps of a pattern lead to. */
+interface Position extends Match {
+  readonly done: number;
+}
+
+/**
+ * Finds the files that globs match. As in a shell, `**` does not follow links and every other
+ * component does. Each folder is listed once, and each component of a pattern is tried on it at most once.
+ */
+export class GlobSearch {
+  readonly #listings = new Map<string, Dirent[] | undefined>();
+
+  /** `shouldDescend` says whether `**` is to enter the folder with that real path. */
+  constructor(private readonly shouldDescend: (folder: string) => boolean) {}
+
+  /** Yields the shallowest matches first. The same match can come more than once. */
+  *matches({ folder, pattern }: Glob): Generator<Match> {
+    const start = follow({ path: "/", real: "/", links: [] }, folder);
+    if (!start) return;
+    // A file that has the pattern's very name matches too.
+    const named = follow(start, pattern);
+    if (named && entryAt(named.real)) yield named;
+    for (const steps of compile(pattern)) yield* this.#search(start, steps);
+  }
+
+  *#search(start: Match, steps: readonly Step[]): Generator<Match> {
+    const queue: Position[] = [{ ...start, done: 0 }];
+    const seen = new Set<string>();
+    for (const { done, ...here } of queue) {
+      const step = steps[done];
+      if (step === undefined) {
+        if (entryAt(here.real)) yield here;
+        else yield* obstacleAt(here);
+        continue;
+      }
+      const key = `${done}:${here.real}`;
+      if (seen.has(key) || isWithin(here.real, "/proc")) continue;
+      seen.add(key);
+      const add = (next: Match | undefined, count = done + 1): void => {
+        if (next) queue.push({ ...next, done: count });
+      };
+
+      const entries = this.#list(here.real);
+      if (!entries) yield* obstacleAt(here, here.real);
+      else if (step === "any-depth") {
+        add(here);
+        for (const entry of entries) {
+          const child = entry.isDirectory() ? childOf(here, entry) : undefined;
+          if (child && this.shouldDescend(child.real)) add(child, done);
+        }
+      } else if (typeof step === "function") {
+        for (const entry of entries) if (step(nameOf(entry))) add(childOf(here, entry));
+      } else if (step.name === "." || step.name === "..") add(follow(here, step.name));
+      else {
+        const entry = entries.find((candidate) => nameOf(candidate) === step.name);
+        add(entry && childOf(here, entry));
+      }
+    }
+  }
+
+  /** Empty for what is not a folder; undefined if the folder's contents are out of this user's reach. */
+  #list(folder: string): Dirent[] | undefined {
+    if (!this.#listings.has(folder)) this.#listings.set(folder, list(folder));
+    return this.#listings.get(folder);
+  }
+}
+
+/**
+ * Yields the folder that keeps `target` from being examined, if the command could get past it.
+ * That is a locked folder on the way there, or else `otherwise`.
+ */
+export function* obstacleAt(target: Match, otherwise?: string): Generator<Match> {
+  const real = lockedFolderAbove(target.real) ?? otherwise;
+  if (real && couldBeEntered(real)) yield { ...target, real, isUnsearchable: true };
+}
+
+function lockedFolderAbove(real: string): string | undefined {
+  let folder = "/";
+  for (const name of real.split("/").slice(1, -1)) {
+    folder = join(folder, name);
+    if (!entryAt(folder)?.isDirectory()) return undefined;
+    try {
+      accessSync(encodePath(folder), constants.X_OK);
+    } catch {
+      return folder;
+    }
+  }
+  return undefined;
+}
+
+/** Whether the command could open a file in this folder: by its name, or after changing the folder's mode. */
+function couldBeEntered(folder: string): boolean {
+  const status = entryAt(folder);
+  return status !== undefined && (status.uid === process.getuid?.() || (status.mode & 0o011) !== 0);
+}
+
+/** The steps of each pattern that the braces expand to. */
+function compile(pattern: string): Step[][] {
+  const library: typeof Minimatch = createRequire(import.meta.url)("minimatch");
+  const { set, globParts } = new library.Minimatch(pattern, SYNTAX);
+  return set.map((parts, row) =>
+    parts.map((part, column): Step => {
+      if (part === library.GLOBSTAR) return "any-depth";
+      if (typeof part === "string") return { name: part || "." };
+      // A folder that is really named `[id]` matches the component `[id]`.
+      return (name) => part.test(name) || name === globParts[row]?.[column];
+    }),
+  );
+}
+
+function list(folder: string): Dirent[] | undefined {
+  const path = encodePath(folder);
+  try {
+    const entries = readdirSync(path, { withFileTypes: true, encoding: "latin1" });
+    accessSync(path, constants.X_OK);
+    return Buffer.byteLength(path) > FOLDER_PATH_BYTES_MAX ? undefined : entries;
+  } catch (error) {
+    const code = errorCode(error) ?? "";
+    if (["ENOENT", "ENOTDIR"].includes(code)) return [];
+    if (["EACCES", "EPERM", "ENAMETOOLONG"].includes(code)) return undefined;
+    throw error;
+  }
+}
+
+function nameOf({ name }: Dirent): string {
+  return /[\x80-\xff]/.test(name) ? decodePath(bytesOf(name)) : name;
+}
+
+function childOf(parent: Match, entry: Dirent): Match | undefined {
+  const name = nameOf(entry);
+  if (entry.isSymbolicLink()) return follow(parent, name);
+  return { path: join(parent.path, name), real: join(parent.real, name), links: parent.links };
+}
+
+function follow(parent: Match, path: string): Match | undefined {
+  const trace = traceUnlessLoop(`${parent.real}/${path}`);
+  return (
+    trace && { path: join(parent.path, path), real: trace.real, links: [...parent.links, ...trace.links] }
+  );
+}
+
+/** Undefined for a loop of links, which leads to no file. */
+export function traceUnlessLoop(path: string): Trace | undefined {
+  try {
+    return tracePath(path);
+  } catch (error) {
+    if (error instanceof LoricaError && error.code === "PATH_LOOP") return undefined;
+    throw error;
+  }
+}
