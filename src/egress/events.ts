@@ -10,6 +10,8 @@ export interface NetworkEvent {
   readonly refused?: string;
   /** What `--allow-host` would have to name. */
   readonly needs?: string;
+  /** Set if the refused host is a package registry and the run lacked `files.caches`. */
+  readonly registry?: true;
   /** What went wrong that was not Lorica's decision. */
   readonly error?: string;
   /** For a request through a credential route: its name, the method and path, and the upstream's status. */

@@ -5,12 +5,15 @@ import { tracePath } from "../paths.js";
 import { type FileView, provideCaches, toolchainPaths } from "../sandbox/index.js";
 import type { Setting } from "./boundary.js";
 import type { Grants } from "./grants.js";
+import type { Happening } from "./records.js";
 
 export interface Tools {
   /** Added to the command's environment. */
   readonly variables: Readonly<Record<string, string>>;
   /** What the user should hear before the command starts. */
   readonly notes: readonly string[];
+  /** Marks the refusal of a host that the user's package caches could have stood in for. */
+  markRegistry(happening: Happening): Happening;
 }
 
 export function cachesFolder(home: string, agent: string, server: string | undefined): string {
@@ -32,5 +35,6 @@ export function provideTools(
   return {
     variables: provideCaches(view, caches ?? cachesFolder(home, agent, server?.name), userHome),
     notes: [],
+    markRegistry: (happening) => happening,
   };
 }
