@@ -15,6 +15,7 @@
 #include "command.h"
 #include "decoys.h"
 #include "freezer.h"
+#include "guard.h"
 #include "landlock.h"
 #include "mounts.h"
 #include "namespaces.h"
@@ -94,6 +95,7 @@ static void obey_warden(void) {
   else if (frame_is(frame, "restrain", 0)) observer_restrain();
   else if (frame_is(frame, "sync", 0)) report_now("synced", 0);
   else if (frame_is(frame, "settle", 2)) network_settle(strtoull(fields[1], NULL, 10), fields[2]);
+  else if (frame_is(frame, "decide", 3)) guard_settle(strtoull(fields[1], NULL, 10), fields[2], fields[3]);
   else if (frame_is(frame, "dial", 2)) network_dial(fields[1], atoi(fields[2]));
   else if (frame_is(frame, "signal", 1)) {
     // The whole job, as a terminal does it, even if the command has left its first group.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -14,6 +15,7 @@
 #include "landlock.h"
 #include "mounts.h"
 #include "namespaces.h"
+#include "rewrite.h"
 #include "streams.h"
 #include "terminal.h"
 #include "wire.h"
@@ -78,7 +80,8 @@ static _Noreturn void stay_outside(const sigset_t *blocked, bool has_terminal) {
   }
 }
 
-int main(void) {
+int main(int count, char **arguments) {
+  if (count == 2 && !strcmp(arguments[1], "rewrite")) return rewrite_in_place();
   if (fcntl(WIRE_FD, F_SETFL, 0) < 0 || fcntl(HANDOVER_FD, F_SETFL, 0) < 0) {
     fputs("lorica-launcher is started by `lorica run`, not by hand\n", stderr);
     return 2;

@@ -8,6 +8,7 @@
 #include "caller.h"
 #include "calls.h"
 #include "freezer.h"
+#include "guard.h"
 #include "kernel.h"
 #include "lineage.h"
 #include "network.h"
@@ -17,7 +18,6 @@
 enum { ARGUMENT_BYTES_MAX = 32 << 10, ARGUMENTS_MAX = 1024 };
 
 static int listener;
-static struct strings guarded;
 static bool freeze_on_severe, restrained;
 static struct held_answer {
   uint64_t id;
@@ -27,7 +27,7 @@ static size_t held_count;
 
 void observer_start(int listener_fd, const struct plan *plan) {
   listener = listener_fd;
-  guarded = plan->guarded;
+  guard_start(plan);
   freeze_on_severe = plan->freeze_on_severe;
   if (plan->lineage) lineage_enable();
   // Since Linux 6.6: switch straight between the caller and init. Only speed depends on it.
@@ -47,12 +47,9 @@ void observer_answer(uint64_t id, int answer) {
   ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response); // Fails if the caller has died meanwhile.
 }
 
-static bool is_guarded(const char *path) {
-  for (size_t i = 0; i < guarded.count; i++) {
-    size_t length = strlen(guarded.items[i]);
-    if (strncmp(path, guarded.items[i], length) == 0 && (path[length] == '\0' || path[length] == '/')) return true;
-  }
-  return false;
+void observer_answer_with_file(uint64_t id, int fd) {
+  struct seccomp_notif_addfd file = {.id = id, .flags = SECCOMP_ADDFD_FLAG_SEND, .srcfd = fd};
+  if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &file) < 0) observer_answer(id, errno);
 }
 
 static int locate(const struct seccomp_notif *heard, struct path_arguments at, bool follow, struct place *place) {
@@ -62,10 +59,19 @@ static int locate(const struct seccomp_notif *heard, struct path_arguments at, b
   return error ? error : place_locate(heard->pid, folder, path, follow, place);
 }
 
-void observer_begin_event(const char *name, pid_t thread) {
-  wire_begin(name);
+static void add_caller(pid_t thread) {
   wire_number(thread);
   wire_number(lineage_of(thread));
+}
+
+void observer_begin_event(const char *name, pid_t thread) {
+  wire_begin(name);
+  add_caller(thread);
+}
+
+void observer_add_event(const char *name, pid_t thread) {
+  wire_text(name);
+  add_caller(thread);
 }
 
 // Whole arguments only: half of a credential would get past redaction.
@@ -94,12 +100,13 @@ static int report_exec(const struct call *call, const struct seccomp_notif *hear
 }
 
 static int report_change(const char *name, const struct seccomp_notif *heard, const char *path, const char *to) {
-  bool refused = restrained || is_guarded(path) || (to && is_guarded(to));
+  unsigned mode = heard->data.nr == SYS_openat ? heard->data.args[3] & 0777 : 0666;
+  if (!restrained && guard_ask(&(struct change){heard->id, heard->pid, name, path, to, mode})) return ANSWER_LATER;
   observer_begin_event(name, heard->pid);
   wire_text(path);
   if (to) wire_text(to);
   wire_end();
-  return refused ? EROFS : ANSWER_PROCEED;
+  return restrained ? EROFS : ANSWER_PROCEED;
 }
 
 static int observe_path(const struct call *call, const struct seccomp_notif *heard) {

@@ -17,8 +17,14 @@ void observer_restrain(void);
 // Queues the start of an event: its name, the thread, and that thread's lineage.
 void observer_begin_event(const char *name, pid_t thread);
 
+// The same, inside a frame that has begun.
+void observer_add_event(const char *name, pid_t thread);
+
 // Takes one waiting call. With `hold`, its thread waits until observer_release.
 void observer_take(bool hold);
 void observer_release(void);
 
 void observer_answer(uint64_t id, int answer);
+
+// Makes the call return a copy of `fd`.
+void observer_answer_with_file(uint64_t id, int fd);

@@ -18,6 +18,7 @@ struct plan plan_receive(void) {
       plan.mounts = grow(plan.mounts, plan.mount_count, sizeof *plan.mounts);
       plan.mounts[plan.mount_count++] = (struct mount_step){fields[1], fields[2], fields[3]};
     } else if (frame_is(frame, "guard", 0)) plan.guarded = arguments_of(frame);
+    else if (frame_is(frame, "guard-program", 1)) plan.guarded_program = fields[1];
     else if (frame_is(frame, "cgroups", 0)) plan.cgroups = arguments_of(frame);
     else if (frame_is(frame, "freezer", 1)) plan.freezer = fields[1];
     else if (frame_is(frame, "freeze-on-severe", 0)) plan.freeze_on_severe = true;

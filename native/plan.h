@@ -17,7 +17,9 @@ struct mount_step {
 struct plan {
   struct mount_step *mounts; // Parents before children.
   size_t mount_count;
-  struct strings guarded; // Paths that the observer refuses to see changed.
+  // A change under one of these paths, or by a program of this name (if any), waits for the warden.
+  struct strings guarded;
+  const char *guarded_program;
   struct strings cgroups; // Files that move the process writing to them into a cgroup.
   const char *freezer;    // A cgroup v2 folder to start the command in, or NULL.
   bool freeze_on_severe;  // Init freezes the tree itself, without waiting for the warden.

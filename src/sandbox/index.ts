@@ -6,7 +6,7 @@ export { appArmorProfile, describeErrno } from "./failures.js";
 export { homeFolders, isCrowded } from "./homes.js";
 export { type Exit, Sandbox } from "./launcher.js";
 export { canFreezeByCgroup, Limiter, type LimitMethods, type LimitName, limitMethods } from "./limits.js";
-export type { Caller, Observation } from "./observation.js";
+export type { Caller, Decision, FileChange, Observation, Question } from "./observation.js";
 export { listProcesses, type Process, unconfinedProcess } from "./processes.js";
 export { readSetting } from "./settings.js";
 export { hostSockets, SCRATCH_FOLDERS, SYSTEM_FOLDERS, systemSecrets, systemView } from "./system.js";

@@ -6,7 +6,13 @@ import type { Readable, Writable } from "node:stream";
 import { errorCode, LoricaError } from "../errors.js";
 import { type ConnectAttempt, Edge } from "./edge.js";
 import { explainFailure, LAUNCHER, launcherMissing } from "./failures.js";
-import { type Observation, observationIn } from "./observation.js";
+import {
+  type Decision,
+  type FileChange,
+  type Observation,
+  observationIn,
+  type Question,
+} from "./observation.js";
 import { type Plan, planFrames } from "./plan.js";
 import { decodeFrames, encodeFrame, type Frame } from "./wire.js";
 
@@ -18,6 +24,8 @@ export interface Watcher {
   /** Nothing more is read while this is pending, and the agent soon waits too. */
   room(): Promise<void>;
   observe(observation: Observation): void;
+  /** Takes the place of `observe` for a guarded change. */
+  decide(question: Question): Decision;
   connect(attempt: ConnectAttempt): void;
   /** An attempt that was kept inside found no one listening. */
   unanswered(attempt: Pick<ConnectAttempt, "pid" | "address" | "port">): void;
@@ -169,11 +177,20 @@ export class Sandbox {
     const caller = { pid: Number(first), lineage: Number(lineage) };
     const observation = observationIn(frame);
     if (observation) watcher.observe(observation);
+    else if (kind === "question") this.#answer(frame, watcher);
     else if (kind === "connect") watcher.connect(this.edge.attempt(id, caller, address, Number(port)));
     else if (kind === "unanswered") watcher.unanswered({ ...caller, address, port: Number(port) });
     else if (kind === "undelivered") this.edge.deliver(first, undefined);
     else if (kind === "synced") this.#syncing.shift()?.();
     else throw failure(frame);
+  }
+
+  #answer([, id = "", program = "", mode, ...event]: Frame, watcher: Watcher): void {
+    const change = observationIn(event) as FileChange;
+    const decision = watcher.decide({ change, program, mode: Number(mode) });
+    const isErrno = decision !== "proceed" && decision !== "reopen";
+    const answer = isErrno ? String(decision === "done" ? 0 : constants.errno[decision]) : decision;
+    this.#send(["decide", id, answer, change.path]);
   }
 }
 

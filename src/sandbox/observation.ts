@@ -1,3 +1,4 @@
+import type { constants } from "node:os";
 import type { Frame } from "./wire.js";
 
 export interface Caller {
@@ -26,6 +27,27 @@ export type Observation =
   | { readonly kind: "stalled"; readonly ms: number }
   /** Every exec and change after this one was refused. */
   | { readonly kind: "restrained" };
+
+export type FileChange = Caller &
+  (
+    | { readonly kind: "write" | "mkdir" | "remove"; readonly path: string }
+    | { readonly kind: "move"; readonly path: string; readonly to: string }
+  );
+
+/** A change that waits for a decision. */
+export interface Question {
+  readonly change: FileChange;
+  /** The caller's program; empty if that cannot be told. */
+  readonly program: string;
+  /** The mode that a new file would get, before the umask. */
+  readonly mode: number;
+}
+
+/**
+ * `done` reports success for a call that the warden has carried out, or that is to have no effect.
+ * `reopen` makes an exclusive open return the existing file, emptied.
+ */
+export type Decision = "proceed" | "done" | "reopen" | keyof typeof constants.errno;
 
 export function observationIn(frame: Frame): Observation | undefined {
   const [kind, first = "", second, subject = "", detail = ""] = frame;

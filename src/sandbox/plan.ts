@@ -7,7 +7,9 @@ export interface Plan {
   readonly environment: Readonly<Record<string, string>>;
   readonly directory: string;
   readonly mounts: readonly Mount[];
+  /** A change under one of these paths, or by a program of this name, waits for a decision. */
   readonly guarded: readonly string[];
+  readonly guardedProgram?: string | undefined;
   readonly cgroups: readonly string[];
   readonly processes: number;
   /** A cgroup v2 folder. Without one, the tree is frozen with ptrace. */
@@ -24,6 +26,7 @@ export function planFrames(plan: Plan): Frame[] {
   return [
     ...plan.mounts.map(({ kind, path, argument = "" }) => ["mount", kind, path, argument]),
     ["guard", ...plan.guarded],
+    ...(plan.guardedProgram ? [["guard-program", plan.guardedProgram]] : []),
     ["cgroups", ...plan.cgroups],
     ...(plan.freezer ? [["freezer", plan.freezer]] : []),
     ...(plan.freezeOnSevere ? [["freeze-on-severe"]] : []),

@@ -66,6 +66,7 @@ async function runTrial(sandbox: Sandbox): Promise<void> {
   const { code } = await sandbox.run({
     room: async () => {},
     observe: () => {},
+    decide: () => "EROFS",
     connect: (attempt) => attempt.keepInside(),
     unanswered: () => {},
   });

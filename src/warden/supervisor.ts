@@ -177,6 +177,10 @@ export class Supervisor implements Ward {
       .run({
         room: this.parts.record.room,
         observe: (observation) => this.#observe(observation),
+        decide: ({ change }) => {
+          this.#observe(change);
+          return "EROFS";
+        },
         connect: (attempt) => this.#egress.judge(attempt),
         unanswered: (attempt) => this.#egress.noteUnanswered(attempt),
       })
