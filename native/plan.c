@@ -16,7 +16,8 @@ struct plan plan_receive(void) {
     char **fields = frame.fields;
     if (frame_is(frame, "mount", 3)) {
       plan.mounts = grow(plan.mounts, plan.mount_count, sizeof *plan.mounts);
-      plan.mounts[plan.mount_count++] = (struct mount_step){fields[1], fields[2], fields[3]};
+      plan.mounts[plan.mount_count++] =
+          (struct mount_step){fields[1], fields[2], fields[3], {fields + 4, frame.count - 4}};
     } else if (frame_is(frame, "guard", 0)) plan.guarded = arguments_of(frame);
     else if (frame_is(frame, "guard-program", 1)) plan.guarded_program = fields[1];
     else if (frame_is(frame, "cgroups", 0)) plan.cgroups = arguments_of(frame);

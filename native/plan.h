@@ -12,6 +12,7 @@ struct mount_step {
   const char *kind;
   const char *path;     // As the command will see it; has no symbolic link before its last part.
   const char *argument; // A source, a link's target or a file's content, by kind.
+  struct strings details;
 };
 
 struct plan {

@@ -24,7 +24,13 @@ export interface Plan {
 
 export function planFrames(plan: Plan): Frame[] {
   return [
-    ...plan.mounts.map(({ kind, path, argument = "" }) => ["mount", kind, path, argument]),
+    ...plan.mounts.map(({ kind, path, argument = "", details = [] }) => [
+      "mount",
+      kind,
+      path,
+      argument,
+      ...details,
+    ]),
     ["guard", ...plan.guarded],
     ...(plan.guardedProgram ? [["guard-program", plan.guardedProgram]] : []),
     ["cgroups", ...plan.cgroups],

@@ -29,6 +29,8 @@ export interface Mount {
     | "unreadable";
   readonly path: string;
   readonly argument?: string;
+  /** Further arguments, for the kinds that native/mounts.h lists. */
+  readonly details?: readonly string[];
 }
 
 /**
@@ -240,7 +242,8 @@ export class FileView {
   }
 
   #scratchAt(path: string): Mount {
-    return { kind: "scratch", path, argument: this.#regions.get("/dev/shm")?.argument ?? "" };
+    const size = this.#regions.get("/dev/shm")?.argument ?? "";
+    return { kind: "scratch", path, argument: size, details: ["0700"] };
   }
 
   /**

@@ -16,7 +16,7 @@ import {
   Tripwire,
 } from "../sandbox/index.js";
 import { gitControlPaths, readGitSettings, type Survey, survey, trackedAmong } from "../workspace/index.js";
-import { deniedPaths } from "./denied.js";
+import { resolveDenied } from "./denied.js";
 import { Grants } from "./grants.js";
 import type { HookInterpreter } from "./hooks/desk.js";
 import { COMMAND, INSTALLATION, OWN_CODE } from "./installation.js";
@@ -24,7 +24,7 @@ import { liveSweepOrders } from "./marks.js";
 import { furnishProfile } from "./profile/furnish.js";
 import { guardedBy, hiddenBy, protectStartup } from "./profile/guard.js";
 import type { HostProfile } from "./profile/model.js";
-import { provideTools } from "./tools.js";
+import { provideTools, type Tools } from "./tools.js";
 import { exposureOf, trustedProgram, trustedSearchPath } from "./unconfined.js";
 
 const GIT_CONFIG = `${OWN_FOLDER}/gitconfig`;
@@ -57,6 +57,7 @@ export interface Boundary {
   readonly view: FileView;
   readonly directory: string;
   readonly environment: Record<string, string>;
+  readonly tools: Tools;
   readonly survey: Survey;
   /** A git that no agent can have written, if one is installed. */
   readonly git: string | undefined;
@@ -100,7 +101,12 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
   const tools = provideTools(view, setting, grants, passed);
   const guarded = profile ? guardedBy(profile, setting.workspace) : [];
   if (profile) furnishProfile(view, setting, profile, grants);
-  const denied = deniedPaths(constitution.files.deny, view);
+  const { paths: denied, notes: deniedNotes } = resolveDenied(
+    constitution.files.deny,
+    view,
+    grants,
+    workspace,
+  );
   const tripwire = hideSecrets(view, setting, grants, denied);
   const surveyed = protectGit(view, workspace, userHome, grants, routes, setting);
   if (profile) protectStartup(view, setting.workspace, profile, guarded, surveyed);
@@ -129,6 +135,7 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
       ...routed,
       ...chosen,
     },
+    tools,
     survey: surveyed,
     git: gitProgram(grants),
     denied,
@@ -140,6 +147,7 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
     decoySecret: constitution.containment.decoys && !server ? placeDecoys(view, userHome) : undefined,
     notes: [
       ...tools.notes,
+      ...deniedNotes,
       ...grants.missing
         .filter((path) => !code.includes(path))
         .map((path) => `${path} does not exist, so it is not allowed; create it first`),

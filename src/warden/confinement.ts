@@ -94,7 +94,7 @@ export class Confinement {
         flush: () => this.#recorder.flush(),
         isBehind: () => this.#recorder.isBehind,
         add: (happening) => {
-          const redacted = redactNames(happening, boundary.secrets);
+          const redacted = redactNames(boundary.tools.markRegistry(happening), boundary.secrets);
           this.#digest.noteHappening(redacted);
           this.#recorder.add(redacted, oversight.level >= 1);
         },

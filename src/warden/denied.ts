@@ -19,11 +19,6 @@ export interface Denied {
   readonly notes: string[];
 }
 
-/** The paths that `files.deny` names. Call it once everything is granted. */
-export function deniedPaths(deny: readonly string[], _view: FileView): string[] {
-  return [...deny];
-}
-
 /** Works out what `files.deny` hides, with its globs expanded. Call it once everything is granted. */
 export function resolveDenied(
   deny: readonly string[],

@@ -1,4 +1,4 @@
-import { type Constitution, wasWritable } from "../constitution/index.js";
+import { type Constitution, literalsAmong, wasWritable } from "../constitution/index.js";
 import { LoricaError } from "../errors.js";
 import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
 import { homeFolders, KERNEL_FOLDERS } from "../sandbox/index.js";
@@ -33,7 +33,9 @@ export class Grants {
       refuseVastWorkspace(workspace);
     for (const path of [...this.read, ...this.write]) this.#check(path);
     if (!workspace) return;
-    const barred = [home, ...files.deny].find((path) => isWithin(workspace, tracePath(path).real));
+    const barred = [home, ...literalsAmong(files.deny)].find((path) =>
+      isWithin(workspace, tracePath(path).real),
+    );
     if (barred) {
       throw new LoricaError(
         "WORKSPACE_REFUSED",

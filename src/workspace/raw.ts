@@ -1,5 +1,5 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
-import { isWithin, tracePath } from "../paths.js";
+import { encodePath, isWithin, tracePath } from "../paths.js";
 
 /**
  * A path with one character for each byte. Names need not be UTF-8, and one that is not must
@@ -11,7 +11,7 @@ const FILE_BYTES_MAX = 1 << 20;
 const O_PATH = 0o10000000;
 
 export function toRaw(path: string): RawPath {
-  return Buffer.from(path).toString("latin1");
+  return encodePath(path).toString("latin1");
 }
 
 export function bytesOf(path: RawPath): Buffer {
