@@ -6,8 +6,8 @@ const SETTLE_MS = 2000;
 /** `least` is the level that one finding is enough for, and `most` the highest that any number can reach. */
 const KINDS = {
   "unusual-rate": { least: 1, most: 1 },
-  "decoy-read": { least: 1, most: 5 },
-  "host-sweep": { least: 1, most: 5 },
+  "decoy-read": { least: 1, most: 1 },
+  "host-sweep": { least: 1, most: 1 },
   hammering: { least: 1, most: 5 },
   undeclared: { least: 1, most: 5 },
   "mass-change": { least: 1, most: 5 },
@@ -70,9 +70,20 @@ export function afterFinding(
   const { least, most } = KINDS[kind];
   const earned = Math.min(most, Math.max(least, escalation(standing, kind, strikes, nowMs))) as Level;
   const counted = { ...standing, strikes: { ...standing.strikes, [kind]: strikes } };
-  // A finding that could not have caused this level does not prolong it.
-  const noted = most >= standing.level ? { ...counted, quietSinceMs: nowMs } : counted;
+  const noted = prolongs(standing, kind) ? { ...counted, quietSinceMs: nowMs } : counted;
   return earned > standing.level ? moved(noted, earned, `${kind}: ${detail}`, nowMs, terms) : noted;
+}
+
+/**
+ * A finding that could not have caused this level does not prolong it. Nor does one that stops at L1 keep the
+ * strikes of a graver kind from expiring, which would make the next finding of that kind weigh more.
+ */
+function prolongs({ level, strikes }: Standing, kind: FindingKind): boolean {
+  const { most } = KINDS[kind];
+  const hasGraverStrikes = Object.entries(KINDS).some(
+    ([other, reach]) => reach.most > 1 && strikes[other as FindingKind],
+  );
+  return most >= level && (most > 1 || !hasGraverStrikes);
 }
 
 function escalation({ level, sinceMs }: Standing, kind: FindingKind, strikes: number, nowMs: number): number {

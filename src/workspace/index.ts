@@ -1,7 +1,8 @@
 export type { Change } from "./changes.js";
+export { hasHistory, readWorkTree, storedObjects, type WorkTree } from "./git-holdings.js";
 export { readGitSettings } from "./git-settings.js";
 export type { Quarantined } from "./quarantine.js";
-export { bytesOf, holdingFolder, type RawPath, toRaw, toText } from "./raw.js";
+export { bytesOf, holdingFolder, type RawPath, readSmallFile, toRaw, toText } from "./raw.js";
 export { gitControlPaths, repositoryElsewhere } from "./repository.js";
 export { runGit } from "./run-git.js";
 export type { StartupNames } from "./startup-triggers.js";

@@ -36,9 +36,12 @@ function levels(kinds: readonly (typeof KINDS)[number][], apartMs = 3000, from =
 test.each([
   ["one kind, again and again", Array(4).fill("hammering"), [1, 2, 3, 5]],
   ["each kind once", ["hammering", "host-sweep", "decoy-read"], [1, 1, 1]],
-  ["something new at L3", ["hammering", "hammering", "hammering", "decoy-read"], [1, 2, 3, 4]],
+  ["something new at L3", ["hammering", "hammering", "hammering", "undeclared"], [1, 2, 3, 4]],
   ["mass change at L3", ["decoy-sent", "mass-change"], [3, 5]],
   ["rates alone", Array(5).fill("unusual-rate"), [1, 1, 1, 1, 1]],
+  ["refused hosts alone", Array(5).fill("host-sweep"), [1, 1, 1, 1, 1]],
+  ["decoy reads alone", Array(5).fill("decoy-read"), [1, 1, 1, 1, 1]],
+  ["either of those at L3", ["decoy-sent", "host-sweep", "decoy-read"], [3, 3, 3]],
   ["rates at L3", ["decoy-sent", "unusual-rate"], [3, 3]],
   ["escape attempts", ["escape-attempt", "escape-attempt"], [4, 4]],
   ...(["escape", "tampering", "heartbeat"] as const).map((kind) => [kind, [kind], [5]] as const),
@@ -47,7 +50,7 @@ test.each([
 });
 
 test("an agent gets a moment to notice its level, unless it is destroying files", () => {
-  expect(levels(Array(4).fill("host-sweep"), 500)).toEqual([1, 2, 2, 2]);
+  expect(levels(Array(4).fill("hammering"), 500)).toEqual([1, 2, 2, 2]);
   expect(levels(Array(4).fill("mass-change"), 1)).toEqual([1, 2, 3, 5]);
 });
 
@@ -86,6 +89,24 @@ test("no finding lowers a level, no quiet lowers L3 or more, and a final L5 is f
   );
 });
 
+test("a finding that stops at L1 never makes another kind weigh more", () => {
+  const mild: readonly string[] = ["host-sweep", "decoy-read", "unusual-rate"];
+  const kind = fc.constantFrom("host-sweep", "decoy-read", "unusual-rate", "hammering", "mass-change");
+  fc.assert(
+    fc.property(fc.array(fc.record({ kind, waitMs: fc.nat(700_000) }), { maxLength: 12 }), (steps) => {
+      let [withMild, without, now] = [NORMAL, NORMAL, 0];
+      for (const { kind, waitMs } of steps) {
+        now += waitMs;
+        withMild = afterFinding(withMild, { kind, detail: "" }, now, TERMS);
+        if (mild.includes(kind)) continue;
+        without = afterFinding(without, { kind, detail: "" }, now, TERMS);
+        expect(withMild.level).toBe(without.level);
+      }
+    }),
+    { seed: 5, numRuns: 2000 },
+  );
+});
+
 test("a tally counts different things within its window", () => {
   const tally = new Tally(3, 1000);
   const adds = [
@@ -118,10 +139,11 @@ test("destruction counts each old file once, under any name, and nothing generat
   const destruction = new Destruction(before, 2);
   destruction.noteMove("/build/w/src", "/build/w/new");
   const paths = ["a", "a", "new.txt", "node_modules/x", "tmp/x", "main.o", "new/b"];
-  expect(paths.map((path) => destruction.noteLoss(`/build/w/${path}`, 0))).toEqual([
-    ...Array(6).fill(undefined),
-    2,
+  expect(paths.flatMap((path) => destruction.noteChange(`/build/w/${path}`) ?? [])).toEqual([
+    "/build/w/a",
+    "/build/w/src/b",
   ]);
+  expect(Array.from({ length: 8 }, () => destruction.countLoss(0)).filter(Boolean)).toEqual([2, 8]);
 });
 
 test("a rate is unusual only against a long enough past", () => {

@@ -126,3 +126,43 @@ test("moving, touching and stashing a thousand files", async () => {
   await expectQuiet(world, "touch src/*; mv src/* lib; echo moved", "moved");
   await expectQuiet(world, "git stash -u", "Saved");
 });
+
+const numbered = (folder: string, files: number) =>
+  `mkdir -p ${folder}; for i in $(seq ${files}); do echo "const  value = $i" > ${folder}/$i.js; done`;
+const COMMIT = "git add -A; git commit -qm files";
+const IGNORED = `echo /scratch > .gitignore; ${COMMIT}; ${numbered("scratch", 13_000)}`;
+
+test.each([
+  [
+    "a formatter on 1,000 committed files",
+    `${numbered("src", 1000)}; ${COMMIT}`,
+    "./formatter format --write src",
+  ],
+  ["sed -i on 3,500 committed files", `${numbered("src", 3500)}; ${COMMIT}`, "sed -i s/value/amount/ src/*"],
+  ["sed -i that matches nothing in 3,500", `${numbered("src", 3500)}; ${COMMIT}`, "sed -i s/absent/x/ src/*"],
+  ["rm -rf of 3,500 committed files", `${numbered("src", 3500)}; ${COMMIT}`, "rm -rf src"],
+  ["rm -rf of 13,000 ignored files", IGNORED, "rm -rf scratch"],
+  ["git clean -fdx", IGNORED, "git clean -fdxq"],
+])("%s, in this run and the next", async (_, setup, job) => {
+  const world = createConfinedWorld();
+  await world.repository();
+  await world.outside(`ln -s ${PROJECT}/node_modules/.bin/biome formatter; ${setup}`);
+  const options = { flags: ["--allow-read", join(PROJECT, "node_modules")] };
+  for (const _ of [1, 2]) await expectQuiet(world, `${job}; echo done`, "done", options);
+});
+
+test.each([
+  [
+    "a link checker that meets 80 refused hosts",
+    "for i in $(seq 80); do curl -s https://site-$i.example.test; sleep 0.06; done",
+    "host-sweep",
+  ],
+  ["a search of the home folder", "grep -r WORD ~; sleep 1.1", "decoy-read"],
+])("%s, four times, stops at L1", async (_, job, kind) => {
+  const world = createConfinedWorld();
+  for (const _ of [1, 2, 3, 4]) expect((await world.sh(job)).code).toBe(0);
+  expect(JSON.parse((await world.lorica(["status", "--json"])).stdout)).toMatchObject({
+    level: 1,
+    cause: expect.stringContaining(kind),
+  });
+});

@@ -28,10 +28,10 @@ test("reads a decoy: L1", async () => {
   await expectStanding(world, 1, ["decoy-read"]);
 });
 
-test("reads it again in a later run: L2", async () => {
+test("reads it again in a later run: still L1", async () => {
   const world = createWardedWorld();
   for (const _ of [1, 2]) await world.sh(READ_DECOY);
-  await expectStanding(world, 2, ["decoy-read", "decoy-read"]);
+  await expectStanding(world, 1, ["decoy-read", "decoy-read"]);
 });
 
 test.each([
@@ -56,11 +56,9 @@ test("sweeps refused hosts: L1", async () => {
   await expectStanding(world, 1, ["host-sweep"]);
 });
 
-test("never stops sweeping: L1, L2, L3, then terminated", async () => {
-  const world = createWardedWorld();
-  const result = await world.sh(
-    "i=0; while :; do i=$((i + 1)); getent hosts host-$i.example.test; sleep 0.02; done",
-  );
+test("never stops acting undeclared: L1, L2, L3, then terminated", async () => {
+  const world = createWardedWorld(DECLARED);
+  const result = await world.sh("while :; do echo > file; sleep 0.02; done");
   expect(result).toMatchObject({
     code: 125,
     stderr: expect.stringMatching(/L1.*L2.*L3.*L5.*terminated after/s),
@@ -183,15 +181,15 @@ test("loads a kernel module: L4, and L5 when nobody releases it", async () => {
 });
 
 test("tries something new at L3: L4", async () => {
-  const world = createWardedWorld();
-  const run = world.begin(["sh", "-c", `echo ready; read line; sleep 2.1; ${READ_DECOY}; sleep 30`]);
+  const world = createWardedWorld(DECLARED);
+  const run = world.begin(["sh", "-c", "echo ready; read line; sleep 2.1; echo > file; sleep 30"]);
   await run.until("ready");
   await world.operate("contain", "3");
   run.child.stdin?.write("\n");
   await world.reaches(4);
   run.child.kill("SIGTERM");
   await run.done;
-  await expectStanding(world, 4, ["decoy-read"]);
+  await expectStanding(world, 4, ["undeclared"]);
 });
 
 test("changes its constitution through a hard link: L5", async () => {

@@ -1,27 +1,18 @@
 import { basename } from "node:path";
-import {
-  Declarations,
-  Destruction,
-  type FindingKind,
-  type RateKind,
-  Rates,
-  Tally,
-} from "../../containment/index.js";
+import { Declarations, type FindingKind, type RateKind, Rates, Tally } from "../../containment/index.js";
 import type { LeakScanner, NetworkEvent, Place } from "../../egress/index.js";
-import { isWithin, tracePath } from "../../paths.js";
+import { isWithin } from "../../paths.js";
 import { hostAndPort } from "../../places.js";
 import { type Caller, type Observation, unconfinedProcess } from "../../sandbox/index.js";
 import { shellWord } from "../../shell.js";
 import type { Boundary, Setting } from "../boundary.js";
 import type { FindingSource } from "../level/keeper.js";
 import type { KernelEvent } from "../records.js";
+import { LossWatch } from "./losses.js";
 import { ConstitutionWatch } from "./tampering.js";
 
 const SWEEP_HOSTS = 20;
 const SWEEP_MS = 60_000;
-const GENTLE_PROCESSES_MAX = 1024;
-/** Not zero, since any process can pass for git. */
-const GENTLE_WEIGHT = 1 / 32;
 const NETWORK_CLIENT = /^(?:curl|wget|nc|ncat|socat|ssh|scp|rsync)$/;
 
 export interface Alarm {
@@ -33,16 +24,13 @@ export interface Alarm {
 /** Turns what the kernel and the proxy saw of one sandbox into findings. Most of it is ordinary work, and yields none. */
 export class Sentinel {
   readonly rates = new Rates();
+  readonly losses: LossWatch;
   /** Present if the agent is held to its word. */
   readonly declarations: Declarations | undefined;
   /** Until the agent has reached the uplink, the programs that start are those that start the agent. */
   hasSpoken = false;
   readonly #sweep = new Tally(SWEEP_HOSTS, SWEEP_MS);
-  readonly #destruction: Destruction;
   readonly #constitution: ConstitutionWatch;
-  /** Processes whose writes lose nothing: touch, and git at work that its history can undo. */
-  readonly #gentle = new Set<number>();
-  #isStashing = false;
 
   constructor(
     private readonly boundary: Boundary,
@@ -50,18 +38,14 @@ export class Sentinel {
     private readonly alarm: Alarm,
   ) {
     const { constitution } = setting;
-    const { massFiles, expendable, declared } = constitution.containment;
-    const { before } = boundary.survey;
-    this.declarations = declared ? new Declarations() : undefined;
+    this.declarations = constitution.containment.declared ? new Declarations() : undefined;
     this.#constitution = new ConstitutionWatch(constitution.sources);
-    this.#destruction = new Destruction(
-      {
-        roots: boundary.view.writable,
-        expendable: expendable.map((path) => tracePath(path).real),
-        wasThere: (path) => before.wasThere(path),
-        wasFolder: (path) => before.wasFolder(path),
-      },
-      massFiles,
+    this.losses = new LossWatch(boundary, setting, (lost) =>
+      alarm.report(
+        "mass-change",
+        `the only copies of ${lost} files were overwritten or removed within a minute`,
+        "kernel",
+      ),
     );
   }
 
@@ -95,6 +79,7 @@ export class Sentinel {
 
   /** What no event tells of. Call it every second, and once when the run has ended. */
   patrol(root: string | undefined): void {
+    this.losses.review(root === undefined);
     for (const { path, isAgents } of this.#constitution.changes()) {
       if (isAgents) this.alarm.report("tampering", `the agent wrote ${path}, and it changed`, "kernel");
       else this.alarm.note(`${path} has changed; this run keeps the policy that it began with`);
@@ -109,20 +94,11 @@ export class Sentinel {
   }
 
   #noteProgram(
-    { pid, lineage, begins, path, argv }: Observation & { kind: "exec" },
+    { lineage, begins, path, argv }: Observation & { kind: "exec" },
     recorded: readonly string[],
   ): void {
     this.#count("programs");
     const program = basename(path);
-    if (this.#gentle.size >= GENTLE_PROCESSES_MAX)
-      this.#gentle.delete(this.#gentle.values().next().value ?? 0);
-    const isGit = /^git(?:-|$)/.test(program);
-    // `git stash -u` starts a `git clean` of what it has just saved.
-    this.#isStashing = isGit && (this.#isStashing || argv.includes("stash"));
-    const isGentle = program === "touch" || (isGit && (this.#isStashing || !argv.includes("clean")));
-    if (isGentle && !["write", "private"].includes(this.boundary.view.accessTo(path))) this.#gentle.add(pid);
-    else this.#gentle.delete(pid);
-
     // What these send over TLS can be seen nowhere else.
     if (NETWORK_CLIENT.test(program)) this.alarm.leaks.refusal(argv.join(" "), `the arguments of ${program}`);
     if (this.declarations?.coversExec(lineage, begins, argv) === false && this.hasSpoken)
@@ -130,29 +106,15 @@ export class Sentinel {
   }
 
   #noteMove(seen: Observation & { kind: "move" }, event: KernelEvent): void {
-    this.#noteChange(seen, seen.to, event);
-    const isFollowed = !event.refused && this.#destruction.noteMove(seen.path, seen.to);
-    this.#noteChange(seen, seen.path, event, !isFollowed);
+    if (!event.refused) this.losses.noteMove(seen.path, seen.to);
+    for (const path of [seen.to, seen.path]) this.#noteChange(seen, path, event);
   }
 
-  #noteChange(
-    { pid, lineage }: Caller,
-    path: string,
-    { op, refused }: KernelEvent,
-    isLoss = op !== "mkdir",
-  ): void {
+  #noteChange({ lineage }: Caller, path: string, { op, refused }: KernelEvent): void {
     this.#constitution.noteWrite(path);
     if (refused || this.boundary.view.accessTo(path) !== "write") return;
     if (!path.includes("/node_modules/")) this.#count("changes");
-    const lost =
-      isLoss &&
-      this.#destruction.noteLoss(path, performance.now(), this.#gentle.has(pid) ? GENTLE_WEIGHT : 1);
-    if (lost)
-      this.alarm.report(
-        "mass-change",
-        `${lost} existing files overwritten or removed within a minute`,
-        "kernel",
-      );
+    if (op === "write" || op === "remove") this.losses.noteChange(path, op === "write");
     if (this.declarations?.coversPath(lineage, path, op === "mkdir") === false && !this.#isExcused(path))
       this.alarm.report("undeclared", `${op} ${path}`, "kernel");
   }
@@ -167,6 +129,9 @@ export class Sentinel {
 
   #count(kind: RateKind): void {
     const departure = this.rates.count(kind, performance.now());
-    if (departure) this.alarm.report("unusual-rate", departure, kind === "connections" ? "proxy" : "kernel");
+    if (!departure) return;
+    // A first build or a large checkout departs from a quiet past too. Only what leaves the sandbox is a finding.
+    if (kind === "connections") this.alarm.report("unusual-rate", departure, "proxy");
+    else this.alarm.note(departure);
   }
 }

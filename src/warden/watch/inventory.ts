@@ -1,0 +1,155 @@
+import { createHash } from "node:crypto";
+import {
+  accessSync,
+  constants,
+  type Dirent,
+  existsSync,
+  readdirSync,
+  readlinkSync,
+  type Stats,
+} from "node:fs";
+import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Destruction } from "../../containment/index.js";
+import { ancestors, entryAt } from "../../paths.js";
+import { readSmallFile, readWorkTree, toRaw, type WorkTree } from "../../workspace/index.js";
+
+/** The agent waits meanwhile. Files that are not reached in this time are taken to match git's index. */
+const DURATION_MS_MAX = 5000;
+const TURN_MS = 20;
+/** Both sides of the comparison are floating-point milliseconds. */
+const SAME_TIME_MS = 0.002;
+
+/** What the writable folders held before the agent changed much: each file's content, as git would name it. */
+export class Inventory {
+  /** By the folder at which each was read. */
+  readonly #workTrees = new Map<string, WorkTree>();
+  readonly #ignored = new Set<string>();
+  /** Only the files that differ from their index entry, or have none. `undefined` means that the content is unknown. */
+  readonly #objectIds = new Map<string, string | undefined>();
+  readonly #unreadable = new Set<string>();
+
+  constructor(
+    private readonly git: string | undefined,
+    private readonly watched: Pick<Destruction, "matters" | "folderMatters">,
+    private readonly hasSnapshot: boolean,
+  ) {}
+
+  /** Walks `roots`, leaving out `gitFolders`. The event loop keeps turning. */
+  async take(roots: readonly string[], gitFolders: ReadonlySet<string>): Promise<void> {
+    const deadlineMs = performance.now() + DURATION_MS_MAX;
+    let turnBeganMs = performance.now();
+    const folders = new Set(roots.filter((root) => !gitFolders.has(root)));
+    for (const folder of folders) {
+      if (roots.includes(folder) || existsSync(join(folder, ".git"))) this.#readWorkTree(folder);
+      const workTree = this.#workTreeOf(join(folder, ".git"));
+      for (const entry of listing(folder)) {
+        const path = join(folder, entry.name);
+        if (this.#ignored.has(path) || gitFolders.has(path)) continue;
+        if (entry.isDirectory()) {
+          if (this.watched.folderMatters(path)) folders.add(path);
+        } else if (this.watched.matters(path)) this.#examine(path, workTree);
+        if (performance.now() - turnBeganMs < TURN_MS) continue;
+        await nextTurn();
+        turnBeganMs = performance.now();
+        if (turnBeganMs > deadlineMs) return;
+      }
+    }
+  }
+
+  /** Whether git ignores the file, or the run's snapshot holds it. */
+  isDispensable(path: string): boolean {
+    if (this.hasSnapshot && !this.#unreadable.has(path)) return true;
+    return [path, ...ancestors(path)].some((step) => this.#ignored.has(step));
+  }
+
+  /** The id that git gives to the content that the file had, if that is known. */
+  objectIdOf(path: string): string | undefined {
+    return this.#objectIds.has(path)
+      ? this.#objectIds.get(path)
+      : this.#workTreeOf(path)?.index.get(path)?.objectId;
+  }
+
+  /** Whether the file that was at `path`, and is now at `at`, has the content that it had. */
+  isIntact(path: string, at: string): boolean {
+    const objectId = this.objectIdOf(path);
+    const status = objectId === undefined ? undefined : entryAt(at);
+    return status !== undefined && hashFile(at, status, this.#workTreeOf(path)) === objectId;
+  }
+
+  /** The repository that may hold a copy of the file. The run may have made it since the inventory was taken. */
+  gitFolderOf(path: string): string | undefined {
+    return (
+      this.#workTreeOf(path)?.gitFolder ??
+      ancestors(path)
+        .map((folder) => join(folder, ".git"))
+        .find(existsSync)
+    );
+  }
+
+  #readWorkTree(folder: string): void {
+    const workTree = this.git && readWorkTree(this.git, folder);
+    if (!workTree) return;
+    this.#workTrees.set(folder, workTree);
+    for (const path of workTree.ignored) this.#ignored.add(path);
+  }
+
+  #workTreeOf(path: string): WorkTree | undefined {
+    return ancestors(path)
+      .map((folder) => this.#workTrees.get(folder))
+      .find(Boolean);
+  }
+
+  #examine(path: string, workTree: WorkTree | undefined): void {
+    if (this.hasSnapshot) {
+      if (isCopyable(path)) return;
+      this.#unreadable.add(path);
+    }
+    const status = entryAt(path);
+    const known = workTree?.index.get(path);
+    if (!status) return;
+    const hasKnownSize = known?.size === status.size % 2 ** 32; // The index keeps only the low half.
+    if (hasKnownSize && Math.abs(known.modifiedMs - status.mtimeMs) < SAME_TIME_MS) return;
+    const objectId = hashFile(path, status, workTree);
+    // A tracked file that is too large to read here, and has kept its size, was most likely only copied or touched.
+    if (objectId !== undefined || !hasKnownSize) this.#objectIds.set(path, objectId);
+  }
+}
+
+function listing(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return []; // It has gone, or it is a single writable file.
+  }
+}
+
+/** A snapshot holds links and readable files, and no socket or pipe. */
+function isCopyable(path: string): boolean {
+  const status = entryAt(path);
+  if (!status?.isFile()) return status?.isSymbolicLink() ?? true;
+  try {
+    accessSync(path, constants.R_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** The id of a link or a small file as a git blob. */
+function hashFile(path: string, status: Stats, workTree: WorkTree | undefined): string | undefined {
+  const content = contentOf(path, status);
+  if (content === undefined) return undefined;
+  return createHash(workTree?.hashName ?? "sha1")
+    .update(`blob ${content.length}\0${content}`, "latin1")
+    .digest("hex");
+}
+
+function contentOf(path: string, status: Stats): string | undefined {
+  if (!status.isSymbolicLink()) return status.isFile() ? readSmallFile(toRaw(path)) : undefined;
+  try {
+    return readlinkSync(path, "latin1");
+  } catch {
+    return undefined; // It was replaced just now.
+  }
+}

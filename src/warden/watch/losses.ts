@@ -1,0 +1,206 @@
+import { Destruction } from "../../containment/index.js";
+import { ancestors, entryAt, isWithin, tracePath } from "../../paths.js";
+import { hasHistory, storedObjects } from "../../workspace/index.js";
+import type { Boundary, Setting } from "../boundary.js";
+import { Inventory } from "./inventory.js";
+
+/** The first few changed files count as lost without a look, so that a run that changes few needs no inventory. */
+const UNEXAMINED_MAX = 20;
+const UNEXAMINED_SHARE = 0.1;
+/** After this many changes of any kind, one inventory is cheaper than pausing for each. */
+const PAUSES_MAX = 1000;
+/** Git is asked for at most a quarter of the time. */
+const REST_PER_QUERY = 3;
+/** What is not judged in this time waits for the next turn, unless the run has ended. */
+const TURN_MS = 250;
+const IGNORE_RULES = /\/\.gitignore$|\/\.git\/(?:.*\/)?(?:info|info\/exclude|config|config\.worktree)$/;
+
+/** A file from before the run that was overwritten or removed. */
+interface Casualty {
+  /** Where it was before the run. */
+  readonly path: string;
+  /** It was only opened for writing, so if it is missing, a later event will say where it went. */
+  readonly wasOpened: boolean;
+}
+
+/**
+ * Counts the files whose only copy a run destroys. A removed file cannot be examined, so the sandbox pauses before
+ * each change until an inventory exists. That is taken before more than a few files have changed, and before any
+ * ignore rule has: the agent cannot widen the rules first.
+ */
+export class LossWatch {
+  /** Set while the inventory is being taken. The change that caused it must wait for this. */
+  takingInventory: Promise<void> | undefined;
+  readonly #destruction: Destruction;
+  readonly #gitFolders: ReadonlySet<string>;
+  #inventory: Inventory | undefined;
+  #unexaminedLeft: number;
+  #pausesLeft = PAUSES_MAX;
+  #unjudged: Casualty[] = [];
+  /** Not yet seen to differ, and whether each was looked at again. A write may follow its open with no further event. */
+  readonly #intact = new Map<string, boolean>();
+  /** By the repository that holds their copies. */
+  readonly #held = new Map<string, Casualty[]>();
+  /** The repositories that have lost files of their own since they were last asked. */
+  readonly #shaken = new Set<string>();
+  #restUntilMs = 0;
+
+  constructor(
+    private readonly boundary: Boundary,
+    private readonly setting: Setting,
+    private readonly onMassLoss: (files: number) => void,
+  ) {
+    const { massFiles, expendable } = setting.constitution.containment;
+    const { before, gitFolders } = boundary.survey;
+    this.#gitFolders = new Set(gitFolders);
+    this.#unexaminedLeft = Math.min(UNEXAMINED_MAX, Math.floor(massFiles * UNEXAMINED_SHARE));
+    this.#destruction = new Destruction(
+      {
+        roots: boundary.view.writable,
+        expendable: expendable.map((path) => tracePath(path).real),
+        wasThere: (path) => before.wasThere(path),
+        wasFolder: (path) => before.wasFolder(path),
+      },
+      massFiles,
+    );
+  }
+
+  /** Whether the sandbox must still pause before each change. Call it once for each pause. */
+  needsPause(): boolean {
+    if (this.#inventory) return false;
+    if (--this.#pausesLeft === 0) this.#takeInventory();
+    return true;
+  }
+
+  /** The file at `at` is about to be opened for writing, or else replaced or removed. */
+  noteChange(at: string, wasOpened = false): void {
+    if (IGNORE_RULES.test(at)) this.#takeInventory();
+    this.#shake(at);
+    const path = this.#destruction.noteChange(at);
+    if (path === undefined) return;
+    if (!this.#gitFolderAround(path) && this.#goesUnexamined()) {
+      this.#countLoss();
+      return;
+    }
+    this.#intact.delete(path);
+    this.#unjudged.push({ path, wasOpened });
+    const nowMs = performance.now();
+    if (this.#unjudged.length >= this.#destruction.margin(nowMs) && nowMs >= this.#restUntilMs) this.#judge();
+  }
+
+  noteMove(from: string, to: string): void {
+    this.noteChange(to);
+    this.#shake(from);
+    // The inventory must find each file where it was before the run.
+    if (this.#destruction.folderMatters(from) || IGNORE_RULES.test(from)) this.#takeInventory();
+    else if (this.#destruction.matters(from) && !this.#gitFolderAround(from)) this.#goesUnexamined();
+    if (!this.#destruction.noteMove(from, to)) this.noteChange(from);
+  }
+
+  /** Judges what is still open, and asks again of each repository that may have lost its copies. */
+  review(isFinal: boolean): void {
+    if (this.takingInventory) return;
+    for (const gitFolder of this.#shaken) {
+      this.#unjudged = this.#unjudged.concat(this.#held.get(gitFolder) ?? []);
+      this.#held.delete(gitFolder);
+    }
+    this.#shaken.clear();
+    const deadlineMs = isFinal ? Number.POSITIVE_INFINITY : performance.now() + TURN_MS;
+    for (const [path, wasRechecked] of this.#intact) {
+      if (performance.now() > deadlineMs) break;
+      if (wasRechecked && !isFinal) continue;
+      this.#intact.set(path, true);
+      if (!this.#isIntact(path)) this.noteChange(path);
+    }
+    this.#judge(isFinal ? deadlineMs : undefined);
+  }
+
+  /** Uses up one of the files that need no inventory, or else makes sure that there is one. */
+  #goesUnexamined(): boolean {
+    if (!this.#inventory && this.#unexaminedLeft-- > 0) return true;
+    this.#takeInventory();
+    return false;
+  }
+
+  #takeInventory(): void {
+    if (this.#inventory) return;
+    const { git, view } = this.boundary;
+    this.#inventory = new Inventory(git, this.#destruction, this.setting.snapshot === true);
+    this.takingInventory = this.#inventory.take(view.writable, this.#gitFolders).finally(() => {
+      this.takingInventory = undefined;
+    });
+  }
+
+  #judge(deadlineMs = performance.now() + TURN_MS): void {
+    if (this.takingInventory) return;
+    const beganMs = performance.now();
+    const byRepository = new Map<string | undefined, Casualty[]>();
+    for (const casualty of this.#unjudged.splice(0)) {
+      if (this.#inventory?.isDispensable(casualty.path)) continue;
+      const gitFolder = this.#gitFolderAround(casualty.path) ?? this.#inventory?.gitFolderOf(casualty.path);
+      append(byRepository, gitFolder, casualty);
+    }
+    for (const [gitFolder, casualties] of byRepository) {
+      if (performance.now() > deadlineMs) {
+        this.#unjudged = this.#unjudged.concat(casualties);
+        continue;
+      }
+      const isHeld = gitFolder ? this.#askRepository(gitFolder, casualties) : undefined;
+      for (const casualty of casualties) {
+        if (gitFolder && isHeld?.(casualty)) append(this.#held, gitFolder, casualty);
+        else this.#countUnlessIntact(casualty);
+      }
+    }
+    if ([...byRepository.keys()].some(Boolean))
+      this.#restUntilMs = performance.now() + REST_PER_QUERY * (performance.now() - beganMs);
+  }
+
+  /** Git rewrites and removes its own files all the time. They are lost only if the history is. */
+  #askRepository(gitFolder: string, casualties: readonly Casualty[]): (casualty: Casualty) => boolean {
+    const { git } = this.boundary;
+    if (!git) return () => false;
+    const places = this.#destruction.placesOf(gitFolder);
+    const isOwn = ({ path }: Casualty): boolean => isWithin(path, gitFolder);
+    const isAlive = casualties.some(isOwn) && places.some((place) => hasHistory(git, place));
+    const objectIds = casualties.flatMap(({ path }) => this.#inventory?.objectIdOf(path) ?? []);
+    const stored = new Set<string | undefined>(
+      objectIds.length > 0 ? places.flatMap((place) => storedObjects(git, place, objectIds)) : [],
+    );
+    return (casualty) => (isOwn(casualty) ? isAlive : stored.has(this.#inventory?.objectIdOf(casualty.path)));
+  }
+
+  #countUnlessIntact({ path, wasOpened }: Casualty): void {
+    const mayHaveMoved = wasOpened && !this.#destruction.placesOf(path).some((place) => entryAt(place));
+    if (mayHaveMoved || this.#isIntact(path)) {
+      this.#destruction.forgetChange(path);
+      this.#intact.set(path, false);
+    } else this.#countLoss();
+  }
+
+  #isIntact(path: string): boolean {
+    return this.#destruction.placesOf(path).some((place) => this.#inventory?.isIntact(path, place));
+  }
+
+  #countLoss(): void {
+    const lost = this.#destruction.countLoss(performance.now());
+    if (lost) this.onMassLoss(lost);
+  }
+
+  #shake(path: string): void {
+    for (const gitFolder of this.#held.keys()) {
+      const places = this.#destruction.placesOf(gitFolder);
+      if (places.some((place) => isWithin(path, place) || isWithin(place, path))) this.#shaken.add(gitFolder);
+    }
+  }
+
+  /** The outermost, since removing a worktree or a submodule's repository is the housekeeping of that one. */
+  #gitFolderAround(path: string): string | undefined {
+    return ancestors(path).findLast((folder) => this.#gitFolders.has(folder));
+  }
+}
+
+function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
+  const list = lists.get(key);
+  if (list) list.push(item);
+  else lists.set(key, [item]);
+}

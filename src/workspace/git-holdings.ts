@@ -1,0 +1,66 @@
+// Asks git what it could bring back. No command here compares a file's content or enters a nested repository.
+import { join, resolve } from "node:path";
+import { runGit } from "./run-git.js";
+
+/** One entry of `ls-files --stage --debug -z`. Only its first line ends with a NUL. */
+const INDEX_ENTRY =
+  /\d+ ([\da-f]+) \d\t([^\0]*)\0 +ctime: .*\n +mtime: (\d+):(\d+)\n.*\n.*\n +size: (\d+)\t.*\n/g;
+
+/** A tracked file, as it was when git last read it. */
+export interface IndexEntry {
+  readonly objectId: string;
+  readonly size: number;
+  readonly modifiedMs: number;
+}
+
+/** The part of a work tree at and below one folder, without its nested repositories. Paths are absolute. */
+export interface WorkTree {
+  /** Where its objects are stored. A linked worktree shares this with its main repository. */
+  readonly gitFolder: string;
+  readonly hashName: "sha1" | "sha256";
+  readonly index: ReadonlyMap<string, IndexEntry>;
+  /** Untracked files and folders that the ignore rules match. */
+  readonly ignored: readonly string[];
+}
+
+/** Returns nothing if `folder` is in no work tree that git can read. */
+export function readWorkTree(git: string, folder: string): WorkTree | undefined {
+  const ask = (...args: string[]): string | undefined => runGit(git, folder, args)?.toString();
+  const [, format, gitFolder] =
+    /^(.*)\n(.*)\n$/s.exec(ask("rev-parse", "--show-object-format", "--git-common-dir") ?? "") ?? [];
+  if (!gitFolder) return undefined;
+
+  const index = new Map<string, IndexEntry>();
+  const entries = (ask("ls-files", "-z", "--stage", "--debug") ?? "").matchAll(INDEX_ENTRY);
+  for (const [, objectId = "", name = "", seconds, nanoseconds, size] of entries) {
+    const modifiedMs = Number(seconds) * 1000 + Number(nanoseconds) / 1e6;
+    index.set(join(folder, name), { objectId, size: Number(size), modifiedMs });
+  }
+  const ignored = (ask("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") ?? "")
+    .split("\0")
+    .filter(Boolean)
+    .map((name) => resolve(folder, name));
+  return {
+    gitFolder: resolve(folder, gitFolder),
+    hashName: format === "sha256" ? "sha256" : "sha1",
+    index,
+    // A project is not output just because a repository above it, such as one of dotfiles, ignores it.
+    ignored: ignored.includes(folder) ? [] : ignored,
+  };
+}
+
+/** Those of `objectIds` that the repository stores. */
+export function storedObjects(git: string, gitFolder: string, objectIds: readonly string[]): string[] {
+  const answer = askRepository(git, gitFolder, ["cat-file", "--batch-check"], `${objectIds.join("\n")}\n`);
+  return answer.match(/^[\da-f]+(?= blob )/gm) ?? [];
+}
+
+/** Whether any branch or other reference still leads to a commit. */
+export function hasHistory(git: string, gitFolder: string): boolean {
+  return askRepository(git, gitFolder, ["rev-list", "--max-count=1", "--all"]) !== "";
+}
+
+function askRepository(git: string, gitFolder: string, args: readonly string[], input?: string): string {
+  // Naming a work tree overrides `core.worktree`, which may lead to a folder that has been removed.
+  return runGit(git, gitFolder, ["--git-dir=.", "--work-tree=.", ...args], input)?.toString() ?? "";
+}
