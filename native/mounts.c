@@ -2,7 +2,6 @@
 // symbolic links right now, and must not be able to steer a mount.
 #include "mounts.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -14,13 +13,15 @@
 #include <unistd.h>
 
 #include "kernel.h"
+#include "layers.h"
 #include "wire.h"
 
 enum { INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, DETACH = 2 /* MNT_DETACH */ };
 
+// A mount whose files are not the host's, so that mount points may be created in it.
 struct own_mount {
   int fd;
-  dev_t device;
+  unsigned long long id;
   bool writable;
 };
 
@@ -46,16 +47,35 @@ int open_location(int from, const char *path) {
   return syscall(SYS_openat2, from, path, &how, sizeof how);
 }
 
-// `options` holds names and values in turn, and ends with NULL.
-static int create_filesystem(const char *type, unsigned attributes, const char *const *options) {
-  int context = check(syscall(SYS_fsopen, type, FSOPEN_CLOEXEC));
-  for (; *options; options += 2) {
-    check(syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, options[0], options[1], 0));
-  }
-  check(syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0));
-  int mount = check(syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes));
-  close(context);
+static unsigned long long mount_id_of(int fd) {
+  struct statx status;
+  check(statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &status));
+  return status.stx_mnt_id;
+}
+
+static int note_own(int mount, bool writable) {
+  own = grow(own, own_count, sizeof *own);
+  own[own_count++] = (struct own_mount){check(fcntl(mount, F_DUPFD_CLOEXEC, 0)), mount_id_of(mount), writable};
   return mount;
+}
+
+// `options` holds names and values in turn, and ends with NULL. An empty value makes a flag. Returns -1 on failure.
+static int try_filesystem(const char *type, unsigned attributes, const char *const *options) {
+  int context = syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
+  if (context < 0) return -1;
+  long result = 0;
+  for (; *options && result == 0; options += 2) {
+    const char *value = *options[1] ? options[1] : NULL;
+    result = syscall(SYS_fsconfig, context, value ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, options[0], value, 0);
+  }
+  if (result == 0) result = syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0);
+  if (result == 0) result = syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
+  close(context);
+  return result;
+}
+
+static int create_filesystem(const char *type, unsigned attributes, const char *const *options) {
+  return check(try_filesystem(type, attributes, options));
 }
 
 int mounts_create_terminals(void) {
@@ -64,12 +84,9 @@ int mounts_create_terminals(void) {
   return create_filesystem("devpts", MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC, options);
 }
 
-static int create_tmpfs(bool writable, const char *size) {
-  const char *options[] = {"mode", writable ? "1777" : "0755", *size ? "size" : NULL, size, NULL};
-  int mount = create_filesystem("tmpfs", INERT, options);
-  own = grow(own, own_count, sizeof *own);
-  own[own_count++] = (struct own_mount){check(fcntl(mount, F_DUPFD_CLOEXEC, 0)), status_of(mount).st_dev, writable};
-  return mount;
+static int create_tmpfs(bool writable, const char *mode, const char *size) {
+  const char *options[] = {"mode", mode, *size ? "size" : NULL, size, NULL};
+  return note_own(create_filesystem("tmpfs", INERT, options), writable);
 }
 
 static void restrict_mount(int mount, unsigned attributes, unsigned flags) {
@@ -89,22 +106,6 @@ static int clone_tree(int from, const char *source, unsigned attributes) {
   return clone_location(check(open_location(from, source)), attributes);
 }
 
-// Another run may rename the entry at any moment, so it is looked up here, and again if it has gone.
-static int open_sole_entry(const char *folder) {
-  DIR *entries = opendir(folder);
-  if (!entries) return check(-1);
-  int location = -1;
-  for (int tries = 0; tries < 100 && location < 0; tries++) {
-    rewinddir(entries);
-    errno = ENOENT;
-    for (struct dirent *entry; location < 0 && (entry = readdir(entries));) {
-      if (entry->d_name[0] != '.') location = open_location(dirfd(entries), entry->d_name);
-    }
-  }
-  closedir(entries);
-  return check(location);
-}
-
 int mounts_read_only_copy(const char *path) {
   int location = open_location(AT_FDCWD, path);
   building = "a standard stream";
@@ -118,9 +119,9 @@ static int open_own_parent(const char *path) {
   char parent[PATH_MAX];
   snprintf(parent, sizeof parent, "%.*s", (int)(strrchr(path, '/') - path), path);
   int folder = open_or_create(*parent ? parent : "/", S_IFDIR);
-  dev_t device = status_of(folder).st_dev;
+  unsigned long long id = mount_id_of(folder);
   for (size_t i = 0; i < own_count; i++) {
-    if (own[i].device == device) return folder;
+    if (own[i].id == id) return folder;
   }
   errno = ENOENT;
   return check(-1);
@@ -128,23 +129,30 @@ static int open_own_parent(const char *path) {
 
 static const char *last_part(const char *path) { return strrchr(path, '/') + 1; }
 
+// In a folder that it keeps, the agent may have left a link or a file where a folder is needed. That is removed.
 static int open_or_create(const char *path, mode_t type) {
   int location = open_location(root, path);
-  if (location >= 0 || errno != ENOENT) return check(location);
+  if (location >= 0 && (!S_ISDIR(type) || S_ISDIR(status_of(location).st_mode))) return location;
+  if (location >= 0) close(location);
+  else if (errno != ENOENT && errno != ELOOP && errno != ENOTDIR) check(-1);
   int parent = open_own_parent(path);
-  check(S_ISDIR(type) ? mkdirat(parent, last_part(path), 0755) : mknodat(parent, last_part(path), S_IFREG, 0));
+  if (location >= 0) unlinkat(parent, last_part(path), 0);
+  long made = S_ISDIR(type) ? mkdirat(parent, last_part(path), 0755) : mknodat(parent, last_part(path), S_IFREG, 0);
+  if (made < 0 && errno != EEXIST) check(-1); // Another run of the agent may have been first.
   close(parent);
   return check(open_location(root, path));
 }
 
 static void create_link(const char *path, const char *target) {
   int parent = open_own_parent(path);
-  check(symlinkat(target, parent, last_part(path)));
+  unlinkat(parent, last_part(path), 0);
+  if (symlinkat(target, parent, last_part(path)) < 0 && errno != EEXIST) check(-1);
   close(parent);
 }
 
 static void create_file(const char *path, const char *content, mode_t mode) {
   int parent = open_own_parent(path);
+  unlinkat(parent, last_part(path), 0);
   int file = check(openat(parent, last_part(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   check(dprintf(file, "%s", content));
   close(file);
@@ -160,6 +168,75 @@ static void attach(int mount, const char *path) {
   else close(mount);
 }
 
+static const char *detail(struct mount_step step, size_t index, const char *otherwise) {
+  return index < step.details.count ? step.details.items[index] : otherwise;
+}
+
+// Without "volatile", the end of every run would wait for the whole disk to be written. The kernel marks a layer that
+// was mounted so, and refuses it until the mark is removed.
+static void remove_volatile_mark(int work) {
+  int folder = layers_open_folder(work, "work/incompat/volatile");
+  unlinkat(folder, "dirty", 0);
+  close(folder);
+  unlinkat(work, "work/incompat/volatile", AT_REMOVEDIR);
+  unlinkat(work, "work/incompat", AT_REMOVEDIR);
+  unlinkat(work, "work", AT_REMOVEDIR);
+}
+
+// The layers are named by their descriptors, so no link can steer the mount, and no comma or colon can add an option.
+// `bottom` is a further lower layer, or -1. Closes the descriptors of `layer`, and returns whether it worked.
+static bool attach_overlay(const char *path, struct layer layer, int lower, int bottom) {
+  char upper[32], work[32], lowers[64];
+  snprintf(upper, sizeof upper, "/proc/self/fd/%d", layer.upper);
+  snprintf(work, sizeof work, "/proc/self/fd/%d", layer.work);
+  int length = snprintf(lowers, sizeof lowers, "/proc/self/fd/%d", lower);
+  if (bottom >= 0) snprintf(lowers + length, sizeof lowers - length, ":/proc/self/fd/%d", bottom);
+  const char *options[] = {"lowerdir", lowers, "upperdir", upper, "workdir", work, "userxattr", "",
+                           "volatile", "",     "index",    "off", "xino",    "off", NULL};
+  fchmod(layer.upper, (status_of(lower).st_mode & 0777) | 0700);
+  remove_volatile_mark(layer.work);
+  int mount = try_filesystem("overlay", INERT, options);
+  if (mount >= 0) {
+    // The kernel makes this folder with no permissions, which would keep the user from deleting the caches.
+    check(fchmodat(layer.work, "work", 0700, 0));
+    attach(note_own(mount, true), path);
+  }
+  close(layer.upper);
+  close(layer.work);
+  return mount >= 0;
+}
+
+// Shows a folder of the host as writable. The kernel never writes to a lower layer, so the host's files stay as they
+// are. Where the kernel refuses a layer, the next choice gives the command less, never more.
+static void attach_layered(struct mount_step step) {
+  const char *path = step.path, *holder = detail(step, 1, NULL), *name = detail(step, 2, "");
+  int lower = check(open_location(AT_FDCWD, step.argument));
+  errno = ENOTDIR;
+  if (!S_ISDIR(status_of(lower).st_mode)) check(-1);
+  int bottom = holder ? layers_open_kept(holder, name) : -1;
+  if (!holder || !attach_overlay(path, layers_claim(holder, name, lower), lower, bottom)) {
+    int memory = create_tmpfs(true, "0700", detail(step, 0, ""));
+    struct layer layer = {layers_open_folder(memory, "upper"), layers_open_folder(memory, "work")};
+    attach(memory, path); // Before Linux 6.15, a layer must be attached. What follows covers it.
+    if (!attach_overlay(path, layer, lower, -1)) {
+      dprintf(STDERR_FILENO, "lorica: %s is read-only, because the kernel refused an overlay on it (%m)\n", path);
+      attach(clone_location(check(dup(lower)), MOUNT_ATTR_RDONLY | INERT), path);
+    } else if (holder) {
+      dprintf(STDERR_FILENO,
+              "lorica: what this run adds to %s will not be kept, because LORICA_HOME cannot hold an overlay's upper "
+              "layer; put it on a local disk, outside that folder\n",
+              path);
+    }
+  }
+  if (bottom >= 0) close(bottom);
+  close(lower);
+}
+
+static void attach_kept(struct mount_step step) {
+  int folder = check(layers_open_kept(step.argument, detail(step, 0, "")));
+  attach(note_own(clone_location(folder, INERT), true), step.path);
+}
+
 static void carry_out(struct mount_step step, int terminals) {
   const char *path = building = step.path, *argument = step.argument;
   const unsigned read_only = MOUNT_ATTR_RDONLY | INERT;
@@ -168,11 +245,12 @@ static void carry_out(struct mount_step step, int terminals) {
 
   if (!strcmp(step.kind, "read")) attach(clone_tree(AT_FDCWD, argument, read_only), path);
   else if (!strcmp(step.kind, "write")) attach(clone_tree(AT_FDCWD, argument, INERT), path);
-  else if (!strcmp(step.kind, "write-sole-entry")) attach(clone_location(open_sole_entry(argument), INERT), path);
+  else if (!strcmp(step.kind, "write-sole-entry")) attach_kept(step);
+  else if (!strcmp(step.kind, "write-layered")) attach_layered(step);
   else if (!strcmp(step.kind, "device")) attach(clone_tree(AT_FDCWD, path, read_only & ~MOUNT_ATTR_NODEV), path);
   else if (!strcmp(step.kind, "cover")) attach(clone_tree(root, argument, read_only), path);
-  else if (!strcmp(step.kind, "empty")) attach(create_tmpfs(false, ""), path);
-  else if (!strcmp(step.kind, "scratch")) attach(create_tmpfs(true, argument), path);
+  else if (!strcmp(step.kind, "empty")) attach(create_tmpfs(false, "0755", ""), path);
+  else if (!strcmp(step.kind, "scratch")) attach(create_tmpfs(true, detail(step, 0, "1777"), argument), path);
   else if (!strcmp(step.kind, "proc")) attach(create_filesystem("proc", read_only, (const char *[]){NULL}), path);
   else if (!strcmp(step.kind, "terminals")) attach(terminals, path);
   else if (!strcmp(step.kind, "link")) create_link(path, argument);

@@ -1,3 +1,4 @@
+import { withoutLogins } from "../logins.js";
 import { containsSecret, isSecretName } from "../secrets.js";
 import type { Constitution } from "./model.js";
 import { matchesAny } from "./patterns.js";
@@ -12,6 +13,10 @@ const HOST_ONLY = [
   /^(?:npm_config_|yarn_|cargo_)?(?:(?:https?|ftp|all|no)_?)?proxy$/i,
 ];
 
+/** These name package registries. Without one, a tool would silently use the public registry. */
+const REGISTRY =
+  /^(?:GOPROXY|GOSUMDB|(?:PIP|UV|PIPENV|PDM|POETRY|P?NPM_CONFIG|YARN|BUN|COREPACK|CARGO|CONDA|MAMBA|MVNW)_.*(?:INDEX|REGISTRY|REPO|MIRROR|FIND_LINKS|CHANNEL|PYPI_URL).*)$/i;
+
 /** The variables of routes, servers and the webhook are never the agent's, whatever their names. */
 export function keptFromAgent({
   environment,
@@ -25,7 +30,10 @@ export function keptFromAgent({
   return [keys, served.filter((name) => !environment.allow.includes(name)), webhook].flat();
 }
 
-/** `withheld` names the secret-looking and denied variables; those that only work outside go unnamed. */
+/**
+ * `withheld` names the secret-looking and denied variables; those that only work outside go unnamed. A registry's
+ * variable with a login in it is named there too, and passes without the login.
+ */
 export function filterEnvironment(
   environment: Constitution["environment"],
   env: NodeJS.ProcessEnv,
@@ -38,8 +46,12 @@ export function filterEnvironment(
     else if (Object.hasOwn(environment.set, name) || matchesAny(environment.allow, name))
       passed.set(name, value);
     else if (HOST_ONLY.some((pattern) => pattern.test(name))) continue;
-    else if (isSecretName(name) || containsSecret(value)) withheld.push(name);
-    else passed.set(name, value);
+    else {
+      const harmless = REGISTRY.test(name) ? withoutLogins(value) : value;
+      const isSecret = isSecretName(name) || containsSecret(harmless);
+      if (!isSecret) passed.set(name, harmless);
+      if (isSecret || harmless !== value) withheld.push(name);
+    }
   }
   // Git refuses to start when one of the settings that this variable counts is missing.
   if (withheld.some((name) => /^GIT_CONFIG_(?:KEY|VALUE)_\d+$/.test(name))) passed.delete("GIT_CONFIG_COUNT");

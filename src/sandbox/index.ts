@@ -1,4 +1,4 @@
-export { moveCachesAway, provideCaches, provideKeptFolder } from "./caches.js";
+export { cachesHolder, moveCachesAway, provideKeptFolder } from "./caches.js";
 export { placeDecoys } from "./decoys.js";
 export { EbpfObserver, type Open, type OpenCounts } from "./ebpf.js";
 export type { ConnectAttempt, Edge } from "./edge.js";
@@ -11,5 +11,9 @@ export { listProcesses, type Process, unconfinedProcess } from "./processes.js";
 export { readSetting } from "./settings.js";
 export { hostSockets, SCRATCH_FOLDERS, SYSTEM_FOLDERS, systemSecrets, systemView } from "./system.js";
 export { toolchainPaths } from "./toolchains.js";
+export { SettingsCarrier } from "./tools/carry.js";
+export { ToolFolders } from "./tools/folders.js";
+export { isRegistry } from "./tools/registries.js";
+export { UserTools } from "./tools/user.js";
 export { Tripwire } from "./tripwire.js";
 export { type FileView, KERNEL_FOLDERS, OWN_FOLDER } from "./view.js";

@@ -1,10 +1,20 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { agentFolder } from "../home.js";
-import { tracePath } from "../paths.js";
-import { type FileView, provideCaches, toolchainPaths } from "../sandbox/index.js";
+import type { Constitution } from "../constitution/index.js";
+import { agentFolder, defaultHome } from "../home.js";
+import { isWithin, tracePath } from "../paths.js";
+import {
+  cachesHolder,
+  type FileView,
+  isRegistry,
+  SettingsCarrier,
+  ToolFolders,
+  toolchainPaths,
+  UserTools,
+} from "../sandbox/index.js";
 import type { Setting } from "./boundary.js";
 import type { Grants } from "./grants.js";
+import { INSTALLATION, OWN_CODE } from "./installation.js";
 import type { Happening } from "./records.js";
 
 export interface Tools {
@@ -20,21 +30,54 @@ export function cachesFolder(home: string, agent: string, server: string | undef
   return server ? join(agentFolder(home, agent), "servers", server) : agentFolder(home, agent);
 }
 
-/** Gives a run the user's toolchains to read, and caches of its own. Call it once the policy's paths are granted. */
+/** Gives a run the user's toolchains and settings, and caches of its own. Call it once the policy's paths are granted. */
 export function provideTools(
   view: FileView,
-  { home, agent, server, caches }: Setting,
+  { home, agent, server, caches, workspace, constitution, keyPaths = [] }: Setting,
   grants: Grants,
   environment: Readonly<Record<string, string>>,
 ): Tools {
-  const userHome = tracePath(homedir()).real;
-  view.grant(
-    toolchainPaths(environment, userHome, (path) => grants.isSafeToolchain(path)),
-    "read",
+  // An MCP server, and a check that brings its own caches, get the programs on PATH and nothing else of the user's.
+  const isForUser = !server && !caches;
+  const isDenied = denialTest([home, defaultHome(), ...keyPaths], constitution);
+  const user = new UserTools({
+    environment,
+    workspace: server ? undefined : workspace,
+    routes: Object.values(constitution.credentials),
+    readsSettings: isForUser,
+    isExposed: (path) => grants.isExposed(path),
+    isDenied,
+  });
+  const folders = new ToolFolders(view, user, {
+    holder: cachesHolder(caches ?? cachesFolder(home, agent, server?.name)),
+    granted: [...grants.read, ...grants.write].map((path) => tracePath(path).real),
+    shows: !isForUser ? "nothing" : constitution.files.caches ? "caches" : "programs",
+    scratchBytes: constitution.limits.memoryBytes,
+  });
+  folders.provide(
+    toolchainPaths(environment, tracePath(homedir()).real, (path) => grants.isSafeToolchain(path)),
   );
+  // `npm install -g` writes beside Lorica. It does so in a layer of the run's, and Lorica's own code stays read-only.
+  if (!server && INSTALLATION && folders.reopen(INSTALLATION)) view.grant(OWN_CODE, "read");
+  const settings = new SettingsCarrier(view, user, folders);
+  settings.carry();
+
+  let configured: string[] | undefined;
   return {
-    variables: provideCaches(view, caches ?? cachesFolder(home, agent, server?.name), userHome),
-    notes: [],
-    markRegistry: (happening) => happening,
+    variables: { ...settings.variables, ...folders.variables },
+    notes: settings.notes,
+    markRegistry(happening) {
+      if (!isForUser || constitution.files.caches || !("host" in happening) || !happening.needs)
+        return happening;
+      configured ??= user.registries().flatMap(({ registries }) => registries.map(({ url }) => url));
+      return isRegistry(happening.host, happening.port, configured)
+        ? { ...happening, registry: true }
+        : happening;
+    },
   };
+}
+
+function denialTest(hidden: readonly string[], { files }: Constitution): (path: string) => boolean {
+  const denied = [...hidden, ...files.deny].flatMap((path) => [path, tracePath(path).real]);
+  return (path) => denied.some((folder) => isWithin(path, folder));
 }

@@ -1,0 +1,8 @@
+// A password may hold a bare "@", so the login runs to the last one before the path. An ssh login name is no secret.
+const URL_LOGIN = /:\/\/(?!(?<=ssh:\/\/)[\w.-]{1,64}@[^\s/@]*(?:[/\s]|$))(?:(?![,|]\w+:\/\/)[^\s/?#])*@/g;
+const CONDA_TOKEN = /(?<=:\/\/[^\s/]{1,256})\/t\/[\w-]+(?=[/\s"']|$)/g;
+
+/** Removes the user name and password from each URL in `text`, and the token from a conda channel. */
+export function withoutLogins(text: string): string {
+  return text.replace(URL_LOGIN, "://").replace(CONDA_TOKEN, "");
+}

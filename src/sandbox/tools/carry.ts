@@ -1,0 +1,125 @@
+// Puts the user's settings into the sandbox, without their credentials.
+import { basename, dirname, join } from "node:path";
+import { withoutLogins } from "../../logins.js";
+import { entryAt, tracePath } from "../../paths.js";
+import type { FileView } from "../view.js";
+import { matchesKey, withoutRouted } from "./filter.js";
+import type { ToolFolders } from "./folders.js";
+import { CODECS } from "./formats.js";
+import type { SettingsFile, Toolchain } from "./model.js";
+import { TOOLCHAINS } from "./table.js";
+import { readText, type UserFile, type UserTools } from "./user.js";
+
+export class SettingsCarrier {
+  readonly variables: Record<string, string> = {};
+  readonly notes: string[] = [];
+
+  constructor(
+    private readonly view: FileView,
+    private readonly user: UserTools,
+    private readonly folders: ToolFolders,
+  ) {}
+
+  carry(): void {
+    for (const toolchain of TOOLCHAINS) {
+      for (const file of toolchain.settings ?? []) this.#carryFiles(toolchain, file);
+      for (const template of toolchain.scrubbed ?? []) this.#scrub(template);
+      for (const [template, content] of Object.entries(toolchain.files ?? {}))
+        this.#create(this.folders.inside(template), content);
+      for (const [template, target] of Object.entries(toolchain.links ?? {})) {
+        const place = this.#freePlace(this.folders.inside(template));
+        if (place) this.view.link(place, target);
+      }
+      this.#setVariables(toolchain);
+    }
+  }
+
+  #carryFiles(toolchain: Toolchain, file: SettingsFile): void {
+    const { write } = CODECS[file.format];
+    const pins = Object.entries(file.pins ?? {}).flatMap(([key, name]) => {
+      const path = this.folders.inside(`{${name}}`);
+      return path ? [[key, path]] : [];
+    });
+    const found = this.user.files(toolchain, file);
+    if (found.length === 0 && pins.length > 0)
+      this.#create(this.user.locations.path(file.paths[0] ?? ""), write(Object.fromEntries(pins)));
+
+    for (const userFile of found) {
+      const { path, tree, error, withheld } = userFile;
+      const content = write({ ...tree, ...Object.fromEntries(pins) });
+      const isNeeded = Object.keys(tree).length + pins.length > 0;
+      const { real } = tracePath(path);
+      if (this.folders.showsUsers(real)) this.view.replace(real, content);
+      // A tool's folder may have moved, and its settings go with it.
+      const template = file.paths.find((candidate) => this.user.locations.path(candidate) === path);
+      const moved = template && this.folders.inside(template);
+      if (isNeeded) for (const place of new Set([path, moved ?? path])) this.#create(place, content);
+      if (["read", "write"].includes(this.view.accessTo(real))) continue; // The run has the file itself.
+      this.#showCertificates(userFile, file);
+      if (error) this.notes.push(`the settings in ${path} do not apply in the sandbox: ${error}`);
+      for (const key of new Set(withheld))
+        this.notes.push(`${key} in ${path} seems to hold a secret, so it does not apply in the sandbox`);
+    }
+  }
+
+  /** Only a trusted file can make another readable, and only one that holds certificates and no private key. */
+  #showCertificates({ path, isTrusted, settings }: UserFile, file: SettingsFile): void {
+    for (const { key, value } of settings.filter((setting) => matchesKey(file.certificates, setting.key))) {
+      const named = this.user.locations.expand(value);
+      if (!named || this.view.accessTo(tracePath(named).real) === "read") continue;
+      const text = isTrusted && this.user.isDirect(named) ? textOf(tracePath(named).real) : undefined;
+      if (text?.includes("CERTIFICATE-----") && !text.includes("PRIVATE KEY"))
+        this.view.grant([named], "read");
+      else if (entryAt(named) && this.view.accessTo(tracePath(named).real) !== "write")
+        this.notes.push(
+          `the file that ${key} names in ${path} is not readable in the sandbox; allow it with --allow-read`,
+        );
+    }
+  }
+
+  #scrub(template: string): void {
+    for (const path of this.user.locations.existing(template)) {
+      const { real } = tracePath(path);
+      if (!this.folders.showsUsers(real) || !entryAt(real)?.isFile()) continue;
+      const text = textOf(real);
+      if (text === undefined || withoutLogins(text) !== text)
+        this.view.replace(real, withoutLogins(text ?? ""));
+    }
+  }
+
+  #setVariables(toolchain: Toolchain): void {
+    const { environment } = this.user.circumstances;
+    for (const [name, value] of Object.entries(toolchain.variables ?? {}))
+      if (environment[name] === undefined) this.variables[name] = value;
+    const routed = this.user.routed(toolchain);
+    const { default: defaults = [], other = [] } = toolchain.registryVariables ?? {};
+    for (const name of routed.length > 0 ? [...defaults, ...other] : []) {
+      const value = environment[name];
+      if (value) this.variables[name] = defaults.includes(name) ? "" : withoutRouted(value, routed);
+    }
+  }
+
+  #create(path: string | undefined, content: string): void {
+    const place = this.#freePlace(path);
+    if (place) this.view.place({ kind: "file", path: place, argument: content }, "private");
+  }
+
+  /** The real path at which to make `path`, unless the host's own shows there. */
+  #freePlace(path: string | undefined): string | undefined {
+    if (!path || !this.user.isDirect(dirname(path))) return undefined;
+    const place = join(this.folders.follow(dirname(path)), basename(path));
+    if (!this.folders.isFree(place)) return undefined;
+    this.folders.openWayTo(place);
+    return place;
+  }
+}
+
+/** Undefined if it is no small, readable text file. */
+function textOf(real: string): string | undefined {
+  try {
+    const text = entryAt(real)?.isFile() ? readText(real) : undefined;
+    return text?.includes("\0") ? undefined : text;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,92 @@
+// Decides which of a user's settings may enter the sandbox. A value passes only if the table lists its key, or if it is
+// true or false. Logins are then taken out of URLs, and a value that still looks secret is left out.
+import { withoutLogins } from "../../logins.js";
+import { containsSecret, isSecretName } from "../../secrets.js";
+import { isTree, type Tree } from "./formats.js";
+import type { SettingsFile } from "./model.js";
+
+export interface Setting {
+  readonly key: string;
+  readonly value: string;
+}
+
+export interface Filtered {
+  readonly tree: Tree;
+  /** Every text in `tree`. */
+  readonly settings: readonly Setting[];
+  /** Listed keys that were left out because their values look secret. */
+  readonly withheld: readonly string[];
+}
+
+export interface Conditions {
+  /** Whether the file may move folders: no agent can have written it. */
+  readonly isTrusted: boolean;
+  /** The upstreams of the credential routes that take the place of this tool's registry. */
+  readonly routed: readonly string[];
+}
+
+/** Keys that switch logins on, such as `always-auth`, count as secret too: without the login they would fail. */
+function isSwitch(key: string, value: unknown): boolean {
+  return /^(?:true|false)$/i.test(String(value)) && /^[\w.-]+$/.test(key) && !isSecretName(key);
+}
+
+export function matchesKey(patterns: readonly string[] | undefined, key: string): boolean {
+  if (!patterns?.length) return false;
+  const sources = patterns.map((pattern) =>
+    pattern.replaceAll(".", "\\.").replaceAll("*", ".*").replaceAll("?", "[^.]+"),
+  );
+  return new RegExp(`^(?:${sources.join("|")})$`, "i").test(key);
+}
+
+/** Drops from a list of URLs those that a credential route serves, so that the tool uses the route. */
+export function withoutRouted(list: string, routed: readonly string[]): string {
+  const base = (url: string): string => url.replace(/^[\w-]+=/, "").replace(/\/*$/, "/");
+  const isRouted = (url: string): boolean => routed.some((upstream) => base(url).startsWith(base(upstream)));
+  const urls = list.split(/\s+/);
+  return urls.some(isRouted) ? urls.filter((url) => !isRouted(url)).join(" ") : list;
+}
+
+export function filterSettings(
+  parsed: unknown,
+  file: SettingsFile,
+  { isTrusted, routed }: Conditions,
+): Filtered {
+  const { keys = [], defaultRegistry = [], otherRegistries = [], certificates = [], moves = {} } = file;
+  const listed = [
+    ...[...keys, ...otherRegistries, ...certificates],
+    ...(routed.length > 0 ? [] : defaultRegistry),
+    ...(isTrusted ? Object.keys(moves) : []),
+  ];
+  const settings: Setting[] = [];
+  const withheld: string[] = [];
+
+  function filterText(key: string, text: string): string | undefined {
+    const value = withoutRouted(withoutLogins(text), routed);
+    if (value === "" && text !== "") return undefined;
+    if (containsSecret(value) || containsSecret(key) || value.includes("\0")) {
+      withheld.push(containsSecret(key) ? "a setting" : key);
+      return undefined;
+    }
+    settings.push({ key, value });
+    return value;
+  }
+
+  function filter(value: unknown, key: string): unknown {
+    if (Array.isArray(value)) {
+      const items = value.map((item) => filter(item, key)).filter((item) => item !== undefined);
+      return items.length > 0 || (value.length === 0 && matchesKey(listed, key)) ? items : undefined;
+    }
+    if (isTree(value)) {
+      const entries = Object.entries(value)
+        .map(([name, member]) => [name, filter(member, key ? `${key}.${name}` : name)] as const)
+        .filter(([, member]) => member !== undefined);
+      const lostUrl = "url" in value && !entries.some(([name]) => name === "url"); // The rest is of no use then.
+      return entries.length > 0 && !lostUrl ? Object.fromEntries(entries) : undefined;
+    }
+    if (!matchesKey(listed, key)) return !file.listedOnly && isSwitch(key, value) ? value : undefined;
+    return typeof value === "string" ? filterText(key, value) : (value ?? undefined);
+  }
+
+  const tree = filter(parsed, "");
+  return { tree: isTree(tree) ? tree : {}, settings, withheld };
+}

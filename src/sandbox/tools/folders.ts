@@ -1,0 +1,268 @@
+// Mounts the toolchains' folders where they are outside, so that the paths which tools record stay valid on both sides.
+// No mount here lets a run write to the user's files: each is the agent's own folder, or an overlay above the user's.
+import { homedir } from "node:os";
+import { dirname, join, relative } from "node:path";
+import { ancestors, entryAt, isWithin, tracePath } from "../../paths.js";
+import { isCrowded } from "../homes.js";
+import { SCRATCH_FOLDERS, SYSTEM_FOLDERS } from "../system.js";
+import { type FileView, KERNEL_FOLDERS, OWN_FOLDER } from "../view.js";
+import { headOf, isWritable, variablesOf } from "./locations.js";
+import type { Toolchain } from "./model.js";
+import { TOOLCHAINS } from "./table.js";
+import type { UserTools } from "./user.js";
+
+/** Where a cache goes when its usual place is read-only. */
+const ELSEWHERE = `${OWN_FOLDER}/cache`;
+
+export interface Terms {
+  /** The real path of the folder whose sole entry holds the agent's caches. */
+  readonly holder: string;
+  /** The real paths that the policy grants. */
+  readonly granted: readonly string[];
+  /** Which of the user's folders show: `programs` includes downloads, and `caches` includes both. */
+  readonly shows: "nothing" | "programs" | "caches";
+  /** The most that a folder in memory may hold, in bytes. */
+  readonly scratchBytes: number | undefined;
+}
+
+type Placed =
+  { readonly kind: "scratch" | "program" | "layered" } | { readonly kind: "own"; readonly name: string };
+
+interface Cache {
+  readonly name: string;
+  readonly template: string;
+  readonly showsUsers: boolean;
+}
+
+export class ToolFolders {
+  /** The variables that point to folders which could not stay in their usual places. */
+  readonly variables: Record<string, string> = {};
+  readonly #moved = new Map<string, string>();
+  readonly #placed = new Map<string, Placed>();
+  readonly #home = tracePath(homedir()).real;
+  readonly #size: string;
+
+  constructor(
+    private readonly view: FileView,
+    private readonly user: UserTools,
+    private readonly terms: Terms,
+  ) {
+    this.#size = String(terms.scratchBytes ?? "");
+  }
+
+  /** `onPath` holds the toolchains that were found on PATH, which the caller has checked. */
+  provide(onPath: readonly string[]): void {
+    const { locations } = this.user;
+    const caches = TOOLCHAINS.flatMap((toolchain) => this.#cachesOf(toolchain));
+    for (const cache of caches) this.#makeRoomFor(cache);
+    const listed = this.terms.shows === "nothing" ? [] : TOOLCHAINS.flatMap(({ programs = [] }) => programs);
+    const programs = listed
+      .flatMap((template) => locations.existing(template))
+      .filter((path) => this.#mayShow(path));
+
+    // The outer folders come first, since what an inner one needs depends on them. At one path, so does a cache.
+    const steps = [
+      ...caches.map((cache) =>
+        this.#step(this.inside(cache.template), (real) => this.#placeCache(real, cache)),
+      ),
+      ...programs.map((path) => this.#step(path, (real) => this.#placeProgram(real))),
+      ...onPath.map((path) => this.#step(path, (real) => this.#placeOnPath(real), true)),
+      ...TOOLCHAINS.flatMap(({ state = [] }) => state).map((template) =>
+        this.#step(this.inside(template), (real) => this.#placeState(real)),
+      ),
+    ].flat();
+    for (const { real, place } of steps.sort((a, b) => a.real.length - b.real.length)) place(real);
+
+    for (const template of TOOLCHAINS.flatMap(({ masked = [] }) => masked)) {
+      for (const { real } of locations.existing(template).map((path) => tracePath(path)))
+        if (this.showsUsers(real) && entryAt(real)?.isDirectory()) this.#placeScratch(real);
+    }
+    this.#holdWaysToWritable();
+  }
+
+  /** Where a template leads inside the sandbox. */
+  inside(template: string): string | undefined {
+    return this.user.locations.path(template, this.#moved);
+  }
+
+  /** Whether the user's own file shows at a real path because it lies in a toolchain, and not by the policy. */
+  showsUsers(real: string): boolean {
+    const kind = this.#placedAt(real)?.placed.kind;
+    return (kind === "program" || kind === "layered") && !this.#isGranted(real);
+  }
+
+  /** Whether a file can be made at a real path without covering or changing one of the host's. */
+  isFree(real: string): boolean {
+    const kind = this.#placedAt(real)?.placed.kind;
+    return this.#isPrivate(real) && kind !== "program" && kind !== "layered" && !this.view.isFixed(real);
+  }
+
+  /** Repeats inside the links that lead to `path`, and returns its real path. */
+  follow(path: string): string {
+    const { real, links } = tracePath(path);
+    for (const link of links) this.view.link(link.path, link.target);
+    return real;
+  }
+
+  /** Keeps the folders between one of these scratch folders and `real` writable; the view would make them read-only. */
+  openWayTo(real: string): void {
+    const above = this.#placedAt(dirname(real));
+    if (above?.placed.kind !== "scratch" || this.#isInDotFolder(real)) return;
+    for (const folder of ancestors(real).reverse()) {
+      if (folder !== above.path && isWithin(folder, above.path) && this.#isPrivate(folder))
+        this.#mountScratch(folder);
+    }
+  }
+
+  /** Lets a run write, for its own duration, to a folder that was granted for reading and lies among the programs. */
+  reopen(real: string): boolean {
+    if (!this.showsUsers(real) || this.view.accessTo(dirname(real)) !== "private") return false;
+    this.#placeLayer(real, "program");
+    return true;
+  }
+
+  #cachesOf({ caches = {}, downloads = {}, ownCaches = {} }: Toolchain): Cache[] {
+    const { shows } = this.terms;
+    const list = (named: Readonly<Record<string, string>>, showsUsers: boolean): Cache[] =>
+      Object.entries(named).map(([name, template]) => ({ name, template, showsUsers }));
+    return [
+      ...list(ownCaches, false),
+      ...list(downloads, shows !== "nothing"),
+      ...list(caches, shows === "caches"),
+    ];
+  }
+
+  #step(
+    path: string | undefined,
+    place: (real: string) => void,
+    isChecked = false,
+  ): { real: string; place: (real: string) => void }[] {
+    return path && (isChecked || this.user.isDirect(path)) ? [{ real: this.follow(path), place }] : [];
+  }
+
+  /** A cache whose folder the policy or the system shows read-only is layered there if it may be, and moved if not. */
+  #makeRoomFor({ template, showsUsers }: Cache): void {
+    const name = headOf(template);
+    const folder = name && this.user.locations.path(`{${name}}`);
+    const variables = name ? variablesOf(name) : [];
+    if (!name || !folder || variables.length === 0 || name in this.variables) return;
+    const { real } = tracePath(folder);
+    const access = this.view.accessTo(real);
+    if (this.user.isDirect(folder) ? access !== "read" : access === "write") return;
+
+    const isWhole = template === `{${name}}`;
+    const stays = showsUsers && (isWhole || this.terms.shows === "caches") && this.#mayLayer(folder);
+    const path = stays ? folder : join(ELSEWHERE, name);
+    if (!stays) this.#moved.set(name, path);
+    else if (!isWhole) this.#placeLayer(real, "program");
+    for (const variable of variables) this.variables[variable] = path;
+  }
+
+  #placeCache(real: string, { name, showsUsers }: Cache): void {
+    const above = this.#placedAt(real);
+    if (above?.placed.kind === "layered" || above?.path === real || isShared(real)) return;
+    if (this.view.accessTo(real) === "write") return;
+    // Within a folder that the agent keeps, its cache is already a part of that.
+    const kept =
+      above?.placed.kind === "own" ? join(above.placed.name, relative(above.path, real)) : undefined;
+    if (showsUsers && this.#mayLayer(real))
+      this.#placeLayer(real, "layered", [this.terms.holder, kept ?? name]);
+    else if (!kept && this.#isPrivate(real)) {
+      this.openWayTo(real);
+      this.view.place(
+        { kind: "write-sole-entry", path: real, argument: this.terms.holder, details: [name] },
+        "private",
+      );
+      this.#placed.set(real, { kind: "own", name });
+    }
+  }
+
+  #placeProgram(real: string): void {
+    if (this.showsUsers(real) || this.#placed.has(real) || this.#isGranted(real)) return;
+    const holdsWritable = this.view.writable.some((path) => isWithin(path, real));
+    if (this.#mayLayer(real) && isWritable(real) && !holdsWritable) this.#placeLayer(real, "program");
+    else {
+      this.view.grant([real], "read");
+      this.#placed.set(real, { kind: "program" });
+    }
+  }
+
+  #placeOnPath(real: string): void {
+    const isSystem =
+      this.view.accessTo(real) === "read" && SYSTEM_FOLDERS.some((folder) => isWithin(real, folder));
+    if (!isSystem) this.#placeProgram(real);
+  }
+
+  #placeState(real: string): void {
+    const kind = this.#placedAt(real)?.placed.kind;
+    const isWritableAlready = this.#isInDotFolder(real) || (kind !== undefined && kind !== "scratch");
+    if (
+      !isWritableAlready &&
+      this.#isPrivate(real) &&
+      !isWithin(this.#home, real) &&
+      !SCRATCH_FOLDERS.includes(real)
+    )
+      this.#placeScratch(real);
+  }
+
+  #placeLayer(real: string, kind: "program" | "layered", kept: readonly string[] = []): void {
+    this.openWayTo(real);
+    // The argument equals the path, which tells the view that the host's files show here and can be hidden.
+    this.view.place(
+      { kind: "write-layered", path: real, argument: real, details: [this.#size, ...kept] },
+      "private",
+    );
+    this.#placed.set(real, { kind });
+  }
+
+  #placeScratch(real: string): void {
+    this.openWayTo(real);
+    this.#mountScratch(real);
+  }
+
+  #mountScratch(real: string): void {
+    this.view.place({ kind: "scratch", path: real, argument: this.#size, details: ["0700"] }, "private");
+    this.#placed.set(real, { kind: "scratch" });
+  }
+
+  /** The folders that lead to a writable mount must be mounts, or renaming one would falsify the observer's paths. */
+  #holdWaysToWritable(): void {
+    for (const folder of this.view.writable.flatMap((path) => ancestors(path).reverse())) {
+      if (this.view.accessTo(folder) === "private" && !this.view.isFixed(folder)) this.#mountScratch(folder);
+    }
+  }
+
+  #mayShow(path: string): boolean {
+    const { real } = tracePath(path);
+    return this.user.isDirect(path) && !isShared(real) && !this.user.circumstances.isDenied(real);
+  }
+
+  #mayLayer(path: string): boolean {
+    return this.#mayShow(path) && (entryAt(tracePath(path).real)?.isDirectory() ?? false);
+  }
+
+  #isGranted(real: string): boolean {
+    return this.terms.granted.some((granted) => isWithin(real, granted));
+  }
+
+  #isPrivate(real: string): boolean {
+    return ["none", "private"].includes(this.view.accessTo(real));
+  }
+
+  #isInDotFolder(real: string): boolean {
+    return this.view.privateHome !== undefined && real.startsWith(`${this.#home}/.`);
+  }
+
+  #placedAt(real: string): { path: string; placed: Placed } | undefined {
+    for (const path of [real, ...ancestors(real)]) {
+      const placed = this.#placed.get(path);
+      if (placed) return { path, placed };
+    }
+    return undefined;
+  }
+}
+
+/** A variable may name a folder that holds far more than one tool's files. */
+function isShared(real: string): boolean {
+  return isCrowded(real) || [...SCRATCH_FOLDERS, ...KERNEL_FOLDERS, ...SYSTEM_FOLDERS, "/var"].includes(real);
+}

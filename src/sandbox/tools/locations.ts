@@ -1,0 +1,149 @@
+// Works out where the table's templates lead for this user.
+import { hash } from "node:crypto";
+import { accessSync, constants, existsSync, readdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { ancestors, entryAt, tracePath } from "../../paths.js";
+import { account } from "../homes.js";
+import type { Location } from "./model.js";
+import { TOOLCHAINS } from "./table.js";
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+const LOCATIONS: Readonly<Record<string, Location>> = Object.assign(
+  {},
+  ...TOOLCHAINS.map(({ locations }) => locations),
+);
+/** In rising order of precedence. */
+const JAVA_OPTIONS = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "MAVEN_OPTS", "MAVEN_ARGS", "_JAVA_OPTIONS"];
+/** These may hold a list, of which the tool writes to the first. */
+const LISTS = ["GOPATH", "CONDA_PKGS_DIRS", "CONDA_ENVS_PATH"];
+
+/** The environment variables that move a location. */
+export function variablesOf(name: string): string[] {
+  return name.includes(".") ? [] : [name, ...(LOCATIONS[name]?.aliases ?? [])];
+}
+
+/** The location with which a template starts. */
+export function headOf(template: string): string | undefined {
+  return /^\{([\w.]+)\}/.exec(template)?.[1];
+}
+
+export class Locations {
+  readonly #known = new Map<string, string | undefined>();
+
+  constructor(
+    private readonly environment: Environment,
+    private readonly workspace: string | undefined,
+    /** What the user's settings files say about a location. */
+    private readonly configured: (name: string) => string | undefined,
+  ) {}
+
+  /** The absolute path for a template without `*`, if the template applies. `moved` overrides locations. */
+  path(template: string, moved?: ReadonlyMap<string, string>): string | undefined {
+    let applies = true;
+    const path = template.replace(/^~|\$(\w+)|\{([\w.]+)\}/g, (_, variable?: string, name?: string) => {
+      const value = name
+        ? (moved?.get(name) ?? this.#locate(name))
+        : variable
+          ? this.environment[variable]
+          : homedir();
+      applies &&= Boolean(value);
+      return value ?? "";
+    });
+    return applies && isAbsolute(path) ? resolve(path) : undefined;
+  }
+
+  /** The paths that match a template and exist. */
+  existing(template: string): string[] {
+    const [, fixed = template, pattern, rest = ""] = /^([^*]*)\/([^/*]*\*[^/]*)(.*)$/.exec(template) ?? [];
+    const start = this.path(fixed);
+    if (!start || !existsSync(start)) return [];
+    if (!pattern) return [start];
+    const source = pattern.replace(/\{([\w.]+)\}/g, (_, name: string) => this.#locate(name) ?? "/");
+    const matcher = new RegExp(`^${source.replaceAll(".", "\\.").replaceAll("*", ".*")}$`);
+    return namesIn(start).flatMap((name) =>
+      matcher.test(name) && existsSync(join(start, name, rest)) ? join(start, name, rest) : [],
+    );
+  }
+
+  /** A path as a settings file gives it, which may start with the home folder or hold variables. */
+  expand(text: string): string | undefined {
+    const path = text
+      .replace(/^~(?=\/|$)/, () => homedir())
+      .replace(/\$\{(?:env\.)?([\w.]+)\}|\$(\w+)/g, (whole, braced?: string, bare?: string) =>
+        braced === "user.home"
+          ? (this.#locate(braced) ?? whole)
+          : (this.environment[braced ?? bare ?? ""] ?? whole),
+      );
+    return isAbsolute(path) ? resolve(path) : undefined;
+  }
+
+  #locate(name: string): string | undefined {
+    if (!this.#known.has(name)) this.#known.set(name, this.#search(name));
+    return this.#known.get(name);
+  }
+
+  #search(name: string): string | undefined {
+    const location = LOCATIONS[name];
+    const given =
+      variablesOf(name)
+        .map((variable) => this.environment[variable])
+        .find(Boolean) ??
+      this.#javaProperty(name) ??
+      (location && this.configured(name));
+    // A relative path leads into the workspace, and a word such as "off" leads nowhere. Neither needs a mount.
+    if (given) return this.expand(LISTS.includes(name) ? given.replace(/[:,].*/, "") : given);
+    if (!location) return this.#derive(name);
+    return (
+      location.existing?.flatMap((template) => this.existing(template))[0] ??
+      location.defaults.map((template) => this.path(template)).find(Boolean)
+    );
+  }
+
+  #javaProperty(name: string): string | undefined {
+    if (!name.includes(".")) return undefined;
+    const options = JAVA_OPTIONS.flatMap((variable) => this.environment[variable]?.split(/\s+/) ?? []);
+    return options.findLast((option) => option.startsWith(`-D${name}=`))?.slice(`-D${name}=`.length);
+  }
+
+  #derive(name: string): string | undefined {
+    const { workspace } = this;
+    switch (name) {
+      case "user.home": // Java asks the system's accounts, whatever HOME says.
+        return account()?.homedir || homedir();
+      case "node.prefix":
+        return basename(dirname(process.execPath)) === "bin" ? dirname(dirname(process.execPath)) : undefined;
+      case "project.hash": // As Poetry names a project's environments.
+        return workspace && hash("sha256", workspace, "base64url").slice(0, 8);
+      case "project.disk":
+        return workspace && topOfOtherDisk(workspace);
+      default:
+        throw new Error(`the table of toolchains has no location ${name}`);
+    }
+  }
+}
+
+/** For a project on another file system than the home folder, the topmost folder there that the user can write. */
+function topOfOtherDisk(workspace: string): string | undefined {
+  const device = entryAt(workspace)?.dev;
+  if (device === (entryAt(tracePath(homedir()).real)?.dev ?? device)) return undefined;
+  return ancestors(workspace).findLast((folder) => entryAt(folder)?.dev === device && isWritable(folder));
+}
+
+export function isWritable(path: string): boolean {
+  try {
+    accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return []; // It is a file, or not this user's to list.
+  }
+}

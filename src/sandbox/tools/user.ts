@@ -1,0 +1,146 @@
+// Reads how the user has set up their toolchains.
+import { readFileSync } from "node:fs";
+import { errorCode } from "../../errors.js";
+import { withoutLogins } from "../../logins.js";
+import { entryAt, tracePath } from "../../paths.js";
+import { type Filtered, filterSettings, matchesKey } from "./filter.js";
+import { CODECS } from "./formats.js";
+import { type Environment, Locations } from "./locations.js";
+import type { SettingsFile, Toolchain } from "./model.js";
+import { TOOLCHAINS } from "./table.js";
+
+const FILE_BYTES_MAX = 1 << 20;
+
+export interface Circumstances {
+  readonly environment: Environment;
+  readonly workspace: string | undefined;
+  /** The credential routes. */
+  readonly routes: readonly { readonly kind: string; readonly url: string }[];
+  /** If not, the user's settings files count as empty. */
+  readonly readsSettings: boolean;
+  /** Whether an agent can write the real path now, or once could. */
+  isExposed(path: string): boolean;
+  /** Whether nothing may be taken from the real path. */
+  isDenied(path: string): boolean;
+}
+
+export interface UserFile extends Filtered {
+  readonly path: string;
+  /** No agent can have written it, so it may widen what a run sees. */
+  readonly isTrusted: boolean;
+  /** Why it could not be read. Never quotes the file. */
+  readonly error?: string;
+}
+
+/** What the user has configured for a toolchain whose default hosts are `defaults`. */
+export interface ConfiguredRegistries {
+  readonly defaults: readonly string[];
+  readonly registries: readonly {
+    readonly url: string;
+    readonly origin: string;
+    readonly isDefault: boolean;
+  }[];
+}
+
+export class UserTools {
+  readonly locations: Locations;
+  readonly #files = new Map<SettingsFile, UserFile[]>();
+
+  constructor(readonly circumstances: Circumstances) {
+    const { environment, workspace } = circumstances;
+    this.locations = new Locations(environment, workspace, (name) => this.#configured(name));
+  }
+
+  /** Whether `path` leads through no link that an agent could have made. */
+  isDirect(path: string): boolean {
+    return !tracePath(path).links.some((link) => this.circumstances.isExposed(link.path));
+  }
+
+  /** The upstreams of the routes that take the place of a toolchain's registry. */
+  routed({ route }: Toolchain): string[] {
+    return this.circumstances.routes.filter(({ kind }) => kind === route).map(({ url }) => url);
+  }
+
+  /** The user's files of this description, with only what may enter the sandbox. */
+  files(toolchain: Toolchain, file: SettingsFile): UserFile[] {
+    const files =
+      this.#files.get(file) ??
+      [...new Set(file.paths.flatMap((template) => this.locations.existing(template)))].flatMap(
+        (path) => this.#read(path, toolchain, file) ?? [],
+      );
+    this.#files.set(file, files);
+    return files;
+  }
+
+  /** The registries that the user's variables and trusted files name. */
+  registries(): ConfiguredRegistries[] {
+    return TOOLCHAINS.map((toolchain) => {
+      const { registries: defaults = [], registryVariables: variables, settings = [] } = toolchain;
+      const inVariables = [...(variables?.default ?? []), ...(variables?.other ?? [])].map((name) => ({
+        value: withoutLogins(this.circumstances.environment[name] ?? ""),
+        origin: name,
+        isDefault: variables?.default.includes(name) ?? false,
+      }));
+      const inFiles = settings.flatMap((file) =>
+        this.files(toolchain, file).flatMap(({ path, isTrusted, settings }) =>
+          settings.flatMap(({ key, value }) => {
+            const isDefault = matchesKey(file.defaultRegistry, key);
+            return isTrusted && (isDefault || matchesKey(file.otherRegistries, key))
+              ? { value, origin: path, isDefault }
+              : [];
+          }),
+        ),
+      );
+      const registries = [...inVariables, ...inFiles].flatMap(({ value, ...rest }) =>
+        (value.match(/https?:\/\/[^\s,|]+/g) ?? []).map((url) => ({ url, ...rest })),
+      );
+      return { defaults, registries };
+    });
+  }
+
+  #configured(name: string): string | undefined {
+    for (const toolchain of TOOLCHAINS) {
+      for (const file of toolchain.settings ?? []) {
+        const key = Object.keys(file.moves ?? {}).find((candidate) => file.moves?.[candidate] === name);
+        const settings = key ? this.files(toolchain, file).flatMap(({ settings }) => settings) : [];
+        const found = settings.find((setting) => setting.key === key);
+        if (found) return found.value;
+      }
+    }
+    return undefined;
+  }
+
+  #read(path: string, toolchain: Toolchain, file: SettingsFile): UserFile | undefined {
+    const { real } = tracePath(path);
+    const { readsSettings, isDenied, isExposed } = this.circumstances;
+    if (!entryAt(real)?.isFile()) return undefined;
+    const nothing = { path, isTrusted: false, tree: {}, settings: [], withheld: [] };
+    if (!readsSettings || isDenied(real) || isDenied(path)) return nothing;
+    if (!this.isDirect(path))
+      return { ...nothing, error: "it is behind a link that an agent could have made" };
+    const conditions = { isTrusted: !isExposed(real), routed: this.routed(toolchain) };
+    try {
+      const parsed = CODECS[file.format].parse(readText(real));
+      return { path, isTrusted: conditions.isTrusted, ...filterSettings(parsed, file, conditions) };
+    } catch (error) {
+      return { ...nothing, error: describe(error, file) };
+    }
+  }
+}
+
+/** A small file's text, without a byte order mark and with Unix line ends. */
+export function readText(path: string): string {
+  if ((entryAt(path)?.size ?? 0) > FILE_BYTES_MAX) throw new RangeError("it is larger than 1 MiB");
+  const bytes = readFileSync(path);
+  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
+  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
+}
+
+/** A parser's own message may quote a line with a password in it. */
+function describe(error: unknown, { format }: SettingsFile): string {
+  if (error instanceof RangeError) return error.message;
+  if (errorCode(error) === "EACCES") return "you may not read it";
+  if (errorCode(error) === "MODULE_NOT_FOUND") throw error;
+  const line = /\bline (\d+)/.exec(String(error))?.[1] ?? (error as { line?: number }).line;
+  return `it is not valid ${format}${line ? ` (line ${line})` : ""}`;
+}
