@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import type { Constitution } from "../constitution/index.js";
+import { type Constitution, globOf, literalsAmong } from "../constitution/index.js";
 import { agentFolder, defaultHome } from "../home.js";
 import { isWithin, tracePath } from "../paths.js";
 import {
@@ -13,6 +13,7 @@ import {
   UserTools,
 } from "../sandbox/index.js";
 import type { Setting } from "./boundary.js";
+import { GlobSearch } from "./glob-search.js";
 import type { Grants } from "./grants.js";
 import { INSTALLATION, OWN_CODE } from "./installation.js";
 import type { Happening } from "./records.js";
@@ -77,7 +78,15 @@ export function provideTools(
   };
 }
 
+/** The view hides only what it shows, so what is copied from a file that it does not show must be checked here. */
 function denialTest(hidden: readonly string[], { files }: Constitution): (path: string) => boolean {
-  const denied = [...hidden, ...files.deny].flatMap((path) => [path, tracePath(path).real]);
-  return (path) => denied.some((folder) => isWithin(path, folder));
+  const literals = [...hidden, ...literalsAmong(files.deny)].flatMap((path) => [path, tracePath(path).real]);
+  const globs = files.deny.flatMap((entry) => globOf(entry) ?? []);
+  return (path) => {
+    const search = new GlobSearch((folder) => isWithin(path, folder));
+    const matches = globs
+      .flatMap((glob) => [...search.matches(glob)])
+      .flatMap((match) => [match.path, match.real]);
+    return [...literals, ...matches].some((denied) => isWithin(path, denied));
+  };
 }

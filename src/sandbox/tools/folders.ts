@@ -188,9 +188,7 @@ export class ToolFolders {
   }
 
   #placeOnPath(real: string): void {
-    const isSystem =
-      this.view.accessTo(real) === "read" && SYSTEM_FOLDERS.some((folder) => isWithin(real, folder));
-    if (!isSystem) this.#placeProgram(real);
+    if (this.view.accessTo(real) !== "read") this.#placeProgram(real); // Otherwise it is the system's, or Lorica's.
   }
 
   #placeState(real: string): void {
