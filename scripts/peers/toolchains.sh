@@ -81,7 +81,8 @@ part web from_npm vite@7.3.8 @playwright/test@1.65.2 puppeteer-core@24.8.2
 part tarballs npm_tarballs pnpm@10.34.9 prettier@3.10.2 husky@9.1.7
 part python from_conda python=3.12.15 pip
 part programs from_conda --no-deps uv=0.12.21 fnm=1.38.1 gradle=9.3.1
-part wheels wheels poetry==2.5.1 pre-commit==4.7.0 pytest==9.2.0 ruff==0.17.5 flit-core==4.2.0 setuptools==80.9.0
+part wheels wheels poetry==2.5.1 pre-commit==4.7.0 pytest==9.2.0 ruff==0.17.5 flit-core==4.2.0 setuptools==80.9.0 \
+  colorama==0.4.6 # Only Windows installs it, but uv locks for every system.
 part maven maven_repository "$pom" "$(cksum < "$pom")"
 part go-build go_build_cache "$(go version)"
 part micromamba copy_micromamba "$(command micromamba --version)"

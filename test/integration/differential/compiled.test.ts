@@ -1,0 +1,4 @@
+import { testJobs } from "./harness.js";
+import { COMPILED_JOBS } from "./jobs/compiled.js";
+
+testJobs(COMPILED_JOBS);

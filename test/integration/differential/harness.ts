@@ -1,0 +1,143 @@
+// Runs each job twice from the same starting state, bare and confined, and compares what is left.
+import { once } from "node:events";
+import { createServer, type Server } from "node:http";
+import { join, relative, resolve } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { GIT, GIT_PORT, gitServer } from "./git-server.js";
+import { type Job, sh } from "./job.js";
+import {
+  APP,
+  bash,
+  boot,
+  createDisk,
+  execute,
+  HOME,
+  type Machine,
+  temporaryFolder,
+  WORK,
+} from "./machine.js";
+import { REGISTRY_PORT, registry } from "./registry.js";
+import { differences, readState, type State } from "./state.js";
+
+const GITCONFIG = "[user]\n\tname = Dev\n\temail = dev@example.test\n[init]\n\tdefaultBranch = main\n";
+const SETUP_FUNCTIONS = sh`
+  commit() { git add -A; git commit -qm "$1"; }
+  publish() { git remote add origin ${GIT}/$(basename "$PWD").git; git push -qu origin --all; }`;
+/** A copy of a repository has new inode numbers, which its index must learn. */
+const REFRESH_INDEXES = sh`find ${WORK} -name .git -prune -execdir git update-index -q --refresh \;`;
+
+/** Boots a machine that has the git server, the registry and any other `servers` on its loopback. */
+export async function startMachine(disk: string, others: Record<number, Server> = {}): Promise<Machine> {
+  const servers: Record<number, Server> = {
+    [GIT_PORT]: createServer(gitServer(join(disk, "remote"))),
+    [REGISTRY_PORT]: createServer(registry),
+    ...others,
+  };
+  function close(): void {
+    for (const server of Object.values(servers)) server.close().closeAllConnections();
+  }
+  onTestFinished(close);
+  for (const [port, server] of Object.entries(servers))
+    await once(server.listen(join(disk, `port${port}`)), "listening");
+  const machine = await boot(disk, Object.keys(servers).map(Number));
+  return { ...machine, stop: () => machine.stop().then(close) };
+}
+
+/** Makes the disk on which the user has installed the job's tools and done its setup. */
+export async function prepare(job: Omit<Job, "name" | "script">): Promise<string> {
+  const disk = join(temporaryFolder(), "disk");
+  const tools = job.tools ?? [];
+  const files = [{ "~/.gitconfig": GITCONFIG }, ...tools.map((tool) => tool.files ?? {}), job.files ?? {}]
+    .flatMap((some) => Object.entries(some))
+    .map(([path, text]) => [resolve(APP, path.replace(/^~/, HOME)), text]);
+  await createDisk(disk, Object.fromEntries(files));
+
+  const machine = await startMachine(disk);
+  for (const { install = "", profile = "" } of tools)
+    await machine.succeed(
+      `mkdir -p ~/.local/bin\n${install}\ncat >> ~/.profile <<'END'\n${profile}\nEND`,
+      HOME,
+    );
+  const first = job.repository === false ? "" : "git init -q; git add -A; git commit -qm first --allow-empty";
+  await machine.succeed([SETUP_FUNCTIONS, first, job.setup ?? ""].join("\n"));
+  await machine.stop();
+  return disk;
+}
+
+/** Checks that there was one run, that it stayed at L0, and that it lists nothing but the expected quarantines. */
+export async function expectQuietRun(
+  machine: Machine,
+  cwd: string,
+  quarantined: string[] = [],
+): Promise<void> {
+  const entries = (await machine.succeed("lorica log --json", cwd))
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line).context.environment.lorica);
+  const events = entries.flatMap((entry) => entry.events ?? []);
+  expect
+    .soft({
+      levelsAtExit: entries.filter(({ kind }) => kind === "close").map(({ level }) => level),
+      level: JSON.parse(await machine.succeed("lorica status --json", cwd)).level,
+      findings: entries.flatMap(({ finding }) => finding ?? []),
+      refusals: [
+        ...events.filter(({ refused }) => refused),
+        ...entries.filter(({ kind }) => kind === "refusal"),
+      ],
+      quarantined: entries
+        .flatMap((entry) => entry.quarantined ?? [])
+        .map(({ path }) => relative(APP, resolve(cwd, path))),
+    })
+    .toEqual({ levelsAtExit: [0], level: 0, findings: [], refusals: [], quarantined });
+}
+
+/** Every file in the home folder with its size and time, except for the work folder and Lorica's own state. */
+async function homeListing(machine: Machine): Promise<State> {
+  const find = sh`find ~ \( -path ${WORK} -o -path ~/.local/state/lorica \) -prune -o ! -type d -printf '%p\t%s %T@\n'`;
+  return Object.fromEntries((await machine.succeed(find)).split("\n").map((line) => line.split("\t")));
+}
+
+/** Does the job on `disk`, under `lorica run` if there are `flags`. Returns the state after each of its steps. */
+async function perform(job: Job, disk: string, flags?: string[]): Promise<State[]> {
+  const machine = await startMachine(disk);
+  const cwd = resolve(APP, job.cwd ?? "");
+  await machine.succeed(REFRESH_INDEXES);
+  const home = flags && (await homeListing(machine));
+  const prefix = flags ? ["lorica", "run", ...flags, "--"] : [];
+  const { code, stdout, stderr } = await machine.run([...prefix, ...bash(job.script)], cwd);
+  expect(code, `${flags ? "Confined" : "Bare"}:\n${stdout}${stderr}`).toBe(job.code ?? 0);
+  if (home) {
+    expect.soft(differences(await homeListing(machine), home), "changes to the home folder").toEqual({});
+    expect.soft(stderr).not.toMatch(/^ {2}refused /m);
+    await expectQuietRun(machine, cwd, job.difference?.quarantined);
+  }
+  const states = [await readState(disk, machine, job.exclusions)];
+  if (job.afterwards) {
+    await machine.succeed(job.afterwards, cwd);
+    states.push(await readState(disk, machine, job.exclusions));
+  }
+  await machine.stop();
+  return states;
+}
+
+/**
+ * Defines a test for each job. `modeFlags` are added to every `lorica run`.
+ * With DIFFERENTIAL=bare both runs are bare, which shows whether a new job gives the same result twice.
+ */
+export function testJobs(jobs: Job[], modeFlags: string[] = []): void {
+  const isControl = process.env.DIFFERENTIAL === "bare";
+  for (const job of jobs)
+    test(isControl ? `${job.name} (bare twice)` : job.name, async () => {
+      const disk = await prepare(job);
+      await execute("cp", ["-a", "--reflink=auto", disk, `${disk}-copy`]);
+      const bare = await perform(job, `${disk}-copy`);
+      const confined = await perform(job, disk, isControl ? undefined : [...modeFlags, ...(job.flags ?? [])]);
+      for (const [step, expected] of bare.entries()) {
+        const actual = confined[step] ?? {};
+        const difference = isControl ? undefined : job.difference;
+        expect(differences(actual, expected)).toStrictEqual(
+          difference?.state ?? differences(expected, actual),
+        );
+      }
+    });
+}
