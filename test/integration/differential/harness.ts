@@ -93,7 +93,7 @@ export async function expectQuietRun(
 
 /** Every file in the home folder with its size and time, except for the work folder and Lorica's own state. */
 async function homeListing(machine: Machine): Promise<State> {
-  const find = sh`find ~ \( -path ${WORK} -o -path ~/.local/state/lorica \) -prune -o ! -type d -printf '%p\t%s %T@\n'`;
+  const find = sh`find ~ \( -path ${WORK} -o -path ~/.local/share/lorica \) -prune -o ! -type d -printf '%p\t%s %T@\n'`;
   return Object.fromEntries((await machine.succeed(find)).split("\n").map((line) => line.split("\t")));
 }
 
@@ -108,7 +108,7 @@ async function perform(job: Job, disk: string, flags?: string[]): Promise<State[
   expect(code, `${flags ? "Confined" : "Bare"}:\n${stdout}${stderr}`).toBe(job.code ?? 0);
   if (home) {
     expect.soft(differences(await homeListing(machine), home), "changes to the home folder").toEqual({});
-    expect.soft(stderr).not.toMatch(/^ {2}refused /m);
+    expect.soft(stderr.match(/^ {2}refused .*/gm) ?? [], "refusals in the summary").toEqual([]);
     await expectQuietRun(machine, cwd, job.difference?.quarantined);
   }
   const states = [await readState(disk, machine, job.exclusions)];
