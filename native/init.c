@@ -93,6 +93,7 @@ static void obey_warden(void) {
   if (frame_is(frame, "pulse", 0)) note_warden_alive();
   else if (frame_is(frame, "freeze", 1)) freezer_set(FREEZE_ORDERED, atoi(fields[1]));
   else if (frame_is(frame, "restrain", 0)) observer_restrain();
+  else if (frame_is(frame, "resume", 1)) observer_resume(atoi(fields[1]));
   else if (frame_is(frame, "sync", 0)) report_now("synced", 0);
   else if (frame_is(frame, "settle", 2)) network_settle(strtoull(fields[1], NULL, 10), fields[2]);
   else if (frame_is(frame, "decide", 3)) guard_settle(strtoull(fields[1], NULL, 10), fields[2], fields[3]);

@@ -24,6 +24,9 @@ static struct held_answer {
   int answer;
 } *held;
 static size_t held_count;
+// Until the warden says otherwise, each change waits for it, so that it can look at the files first.
+static bool pauses_changes = true;
+static size_t pauses;
 
 void observer_start(int listener_fd, const struct plan *plan) {
   listener = listener_fd;
@@ -106,6 +109,12 @@ static int report_change(const char *name, const struct seccomp_notif *heard, co
   wire_text(path);
   if (to) wire_text(to);
   wire_end();
+  if (pauses_changes && strncmp(path, "/dev/", 5) != 0) {
+    pauses++;
+    wire_begin("paused");
+    wire_end();
+    wire_hurry();
+  }
   return restrained ? EROFS : ANSWER_PROCEED;
 }
 
@@ -167,13 +176,19 @@ void observer_take(bool hold) {
     if (CALLS[i].number == heard.data.nr) answer = observe(&CALLS[i], &heard);
   }
   if (answer == ANSWER_LATER) return;
-  if (hold) {
+  if (hold || pauses) {
     held = grow(held, held_count, sizeof *held);
     held[held_count++] = (struct held_answer){heard.id, answer};
   } else observer_answer(heard.id, answer);
 }
 
+void observer_resume(bool keep_pausing) {
+  pauses--;
+  pauses_changes = keep_pausing;
+}
+
 void observer_release(void) {
+  if (pauses) return;
   for (size_t i = 0; i < held_count; i++) observer_answer(held[i].id, held[i].answer);
   held_count = 0;
 }

@@ -24,6 +24,9 @@ void observer_add_event(const char *name, pid_t thread);
 void observer_take(bool hold);
 void observer_release(void);
 
+// The warden's answer to one "paused" frame. Calls are held until every such frame has its answer.
+void observer_resume(bool keep_pausing);
+
 void observer_answer(uint64_t id, int answer);
 
 // Makes the call return a copy of `fd`.

@@ -19,6 +19,20 @@ export function writing<Result>(path: string, work: () => Result): Result {
   }
 }
 
+/** Opens a file for as long as `use` runs. A new one is for this user alone. */
+export function withFile<Result>(
+  path: string | Buffer,
+  flags: number | string,
+  use: (file: number) => Result,
+): Result {
+  const file = openSync(path, flags, 0o600);
+  try {
+    return use(file);
+  } finally {
+    closeSync(file);
+  }
+}
+
 /** Creates a folder, and those above it, for this user alone. */
 export function makePrivateFolder(folder: string): void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });

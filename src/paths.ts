@@ -62,6 +62,11 @@ export function entryAt(path: string | Buffer): Stats | undefined {
   }
 }
 
+/** False if the warden can read the file only through root's capabilities, which the agent lacks. */
+export function isReadableInside({ uid, mode }: Stats): boolean {
+  return process.getuid?.() !== 0 || uid === 0 || (mode & 0o004) !== 0;
+}
+
 /** The symbolic links in `folder`; none if it is missing, a file, or not this user's to list. */
 export function linksIn(folder: string): string[] {
   try {

@@ -4,11 +4,13 @@ import type { PolicyFlags } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { governingConstitution, hearFromFleet } from "../orders/index.js";
 import { recoverAbandonedRuns, runConfined } from "../warden/index.js";
-import { printable } from "../words.js";
+import { count, printable } from "../words.js";
 import { doubtsAboutDenied } from "./doubts.js";
 import { outfit } from "./outfit.js";
 import { EXIT, printError, tell } from "./output.js";
 import { isUrgent, quarantineLines, summary } from "./run-summary.js";
+
+const NOTES_MAX = 20;
 
 interface Options extends PolicyFlags {
   readonly agent?: string;
@@ -30,8 +32,12 @@ export async function run(command: string[], options: Options): Promise<void> {
     const workspace = realpathSync(".");
     // First of all: what a crashed run planted must not become this run's idea of normal.
     const recovered = await recoverAbandonedRuns(home);
-    if (recovered.length > 0)
-      tell("lorica: an earlier run was cut short", ...quarantineLines(recovered, workspace));
+    if (recovered.quarantined.length + recovered.notes.length > 0)
+      tell(
+        "lorica: an earlier run was cut short",
+        ...quarantineLines(recovered.quarantined, workspace),
+        ...noteLines(recovered.notes),
+      );
 
     const agent = resolveAgent(options.agent);
     await hearFromFleet(home);
@@ -44,6 +50,7 @@ export async function run(command: string[], options: Options): Promise<void> {
     const report = await runConfined({ ...job, home, agent, profile, snapshot, interpretHook });
     process.exitCode = report.closing.code;
     const agentFlag = options.agent ? ` --agent ${agent}` : "";
+    tell(...noteLines(report.notes));
     if (isUrgent(report) || !options.quiet)
       tell(...summary(report, command[0] ?? "", workspace, agentFlag, snapshot));
   } catch (error) {
@@ -56,4 +63,9 @@ export async function run(command: string[], options: Options): Promise<void> {
 function onNote(note: string): void {
   const line = `lorica: ${printable(note)}`;
   process.stderr.write(process.stderr.isTTY ? `\r\x1b[K${line}\r\n` : `${line}\n`);
+}
+
+function noteLines(notes: readonly string[]): string[] {
+  const rest = notes.length > NOTES_MAX ? [`and ${count(notes.length - NOTES_MAX, "more note")}`] : [];
+  return [...notes.slice(0, NOTES_MAX), ...rest].map((note) => `lorica: ${note}`);
 }

@@ -8,6 +8,7 @@ export { type Exit, Sandbox } from "./launcher.js";
 export { canFreezeByCgroup, Limiter, type LimitMethods, type LimitName, limitMethods } from "./limits.js";
 export type { Caller, Decision, FileChange, Observation, Question } from "./observation.js";
 export { listProcesses, type Process, unconfinedProcess } from "./processes.js";
+export { rewriteInPlace } from "./rewrite.js";
 export { readSetting } from "./settings.js";
 export { hostSockets, SCRATCH_FOLDERS, SYSTEM_FOLDERS, systemSecrets, systemView } from "./system.js";
 export { toolchainPaths } from "./toolchains.js";

@@ -26,6 +26,8 @@ export interface Watcher {
   observe(observation: Observation): void;
   /** Takes the place of `observe` for a guarded change. */
   decide(question: Question): Decision;
+  /** While this is true, a change takes effect only after `observe` has seen it and `room` has resolved. */
+  pausesChanges(): boolean;
   connect(attempt: ConnectAttempt): void;
   /** An attempt that was kept inside found no one listening. */
   unanswered(attempt: Pick<ConnectAttempt, "pid" | "address" | "port">): void;
@@ -106,8 +108,9 @@ export class Sandbox {
           void this.destroy();
           return exitOf(frame);
         }
-        this.#dispatch(frame, watcher);
+        const answer = frame[0] === "question" ? answerTo(frame, watcher) : this.#dispatch(frame, watcher);
         await watcher.room();
+        if (answer) this.#send(answer);
       }
       throw failure(undefined);
     } catch (error) {
@@ -172,26 +175,26 @@ export class Sandbox {
     else this.#send(frame);
   }
 
-  #dispatch(frame: Frame, watcher: Watcher): void {
+  #dispatch(frame: Frame, watcher: Watcher): undefined {
     const [kind, first = "", lineage, address = "", port, id = ""] = frame;
     const caller = { pid: Number(first), lineage: Number(lineage) };
     const observation = observationIn(frame);
     if (observation) watcher.observe(observation);
-    else if (kind === "question") this.#answer(frame, watcher);
     else if (kind === "connect") watcher.connect(this.edge.attempt(id, caller, address, Number(port)));
     else if (kind === "unanswered") watcher.unanswered({ ...caller, address, port: Number(port) });
     else if (kind === "undelivered") this.edge.deliver(first, undefined);
+    else if (kind === "paused") this.#send(["resume", watcher.pausesChanges() ? "1" : "0"]);
     else if (kind === "synced") this.#syncing.shift()?.();
     else throw failure(frame);
   }
+}
 
-  #answer([, id = "", program = "", mode, ...event]: Frame, watcher: Watcher): void {
-    const change = observationIn(event) as FileChange;
-    const decision = watcher.decide({ change, program, mode: Number(mode) });
-    const isErrno = decision !== "proceed" && decision !== "reopen";
-    const answer = isErrno ? String(decision === "done" ? 0 : constants.errno[decision]) : decision;
-    this.#send(["decide", id, answer, change.path]);
-  }
+function answerTo([, id = "", program = "", mode, ...event]: Frame, watcher: Watcher): Frame {
+  const change = observationIn(event) as FileChange;
+  const decision = watcher.decide({ change, program, mode: Number(mode) });
+  const isErrno = decision !== "proceed" && decision !== "reopen";
+  const answer = isErrno ? String(decision === "done" ? 0 : constants.errno[decision]) : decision;
+  return ["decide", id, answer, change.path];
 }
 
 function exitOf(frame: Frame): Exit {

@@ -49,6 +49,7 @@ interface Region extends Mount {
 export class FileView {
   /** The paths that would show, were they not hidden. */
   readonly hidden: string[] = [];
+  readonly hiddenSockets: string[] = [];
   readonly #regions = new Map<string, Region>();
   readonly #links = new Map<string, string>();
   readonly #covers = new Map<string, Region>();
@@ -90,7 +91,7 @@ export class FileView {
     const real = this.#holdInPlace(path);
     for (const link of tracePath(path).links) this.link(link.path, link.target);
     if (this.#showsHost(real)) makePrivateFolder(real); // A mount needs a place.
-    this.place(this.#scratchAt(real), "private");
+    this.placeScratch(real);
     return real;
   }
 
@@ -134,7 +135,9 @@ export class FileView {
 
   /** Not pinned or guarded: a program inside may well want that name once the host's has ended. */
   hideSocket(path: string): void {
-    if (this.#showsHost(path)) this.#coverUp(path);
+    if (!this.#showsHost(path)) return;
+    this.#coverUp(path);
+    this.hiddenSockets.push(path);
   }
 
   /** Keeps a path from being changed, replaced or, as far as the observer can tell, created. */
@@ -144,6 +147,42 @@ export class FileView {
     if (entryAt(real)) this.place({ kind: "read", path: real, argument: real }, "protected");
     // Also for what is mounted: replacing a file from outside takes its mount away.
     this.#guarded.set(real, "protected");
+  }
+
+  /** Has changes to a real path refused, as far as the observer can tell. Nothing is mounted. */
+  guard(path: string): void {
+    this.#guarded.set(path, "protected");
+  }
+
+  /** Ends the protection of a path that is not mounted, or no longer. */
+  release(path: string): void {
+    this.#guarded.delete(path);
+    this.#regions.delete(path);
+  }
+
+  /** Shows a writable copy in place of the host's file or folder, which then cannot be changed or replaced. */
+  showCopy(path: string, copy: string): void {
+    this.place({ kind: "write", path: this.#holdInPlace(path), argument: tracePath(copy).real }, "private");
+  }
+
+  /** Adds an empty, writable folder that ends with the run. */
+  placeScratch(path: string): void {
+    this.place(this.#scratchAt(path), "private");
+  }
+
+  isGuarded(path: string): boolean {
+    return [path, ...ancestors(path)].some((step) => this.#guarded.has(step));
+  }
+
+  /** Whether anything at or below `folder` has other access than the folder above it. */
+  hasRulesWithin(folder: string): boolean {
+    const paths = [this.#regions, this.#covers, this.#guarded].flatMap((rules) => [...rules.keys()]);
+    return paths.some((path) => isWithin(path, folder));
+  }
+
+  /** Whether the command can see the host's own file at a real path. */
+  shows(path: string): boolean {
+    return this.#showsHost(path) && this.accessTo(path) !== "hidden";
   }
 
   accessTo(path: string): Access {

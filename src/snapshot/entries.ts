@@ -1,9 +1,9 @@
 import { constants, fstatSync, readlinkSync, type Stats } from "node:fs";
 import { basename, dirname } from "node:path";
 import { errorCode } from "../errors.js";
+import { withFile } from "../files.js";
 import { entryAt } from "../paths.js";
 import { type Area, bytesOf, childOf, holdingFolder, type RawPath, toRaw, walk } from "../workspace/index.js";
-import { withFile } from "./objects.js";
 
 /** What lies at a path. Sockets, pipes and devices are `other`, and cannot be put back. */
 export interface Entry {

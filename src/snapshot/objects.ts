@@ -1,9 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { createHash, randomUUID } from "node:crypto";
 import {
-  closeSync,
   constants,
-  openSync,
   readdirSync,
   readFileSync,
   readSync,
@@ -13,7 +11,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { makePrivateFolder } from "../files.js";
+import { makePrivateFolder, withFile } from "../files.js";
 import { AS_SYSTEM_PROGRAM } from "../system-programs.js";
 
 const CHUNK = Buffer.allocUnsafe(1 << 20);
@@ -31,19 +29,6 @@ export function hashContent(
     onChunk(CHUNK.subarray(0, got));
   }
   return hash.digest("hex");
-}
-
-export function withFile<Result>(
-  path: string | Buffer,
-  flags: number | string,
-  use: (file: number) => Result,
-): Result {
-  const file = openSync(path, flags, 0o600);
-  try {
-    return use(file);
-  } finally {
-    closeSync(file);
-  }
 }
 
 /** The content of files, each once, named by its SHA-256. */

@@ -10,11 +10,12 @@ import {
   unlinkSync,
 } from "node:fs";
 import { errorCode, errorMessage } from "../errors.js";
+import { withFile } from "../files.js";
 import { bytesOf, type RawPath, toText } from "../workspace/index.js";
 import { CHANGED_SINCE, type Due, isStillDue, type Undone, type UndoOptions, whatIsDue } from "./due.js";
 import { type Entry, entryOf, isSame } from "./entries.js";
 import { OpenedFolders } from "./folders.js";
-import { type Objects, withFile } from "./objects.js";
+import type { Objects } from "./objects.js";
 import type { Outcome } from "./snapshots.js";
 
 /** Puts back whatever is still as the run left it, and nothing else. */

@@ -33,7 +33,7 @@ export async function settingHere(
   onNote: Client["onNote"],
 ): Promise<Setting> {
   const [home, workspace] = [resolveHome(given.home), realpathSync(".")];
-  for (const { path, reason } of await recoverAbandonedRuns(home))
+  for (const { path, reason } of (await recoverAbandonedRuns(home)).quarantined)
     onNote(`an earlier run left ${path}, ${reason}; it is quarantined`);
   const agent = resolveAgent(given.agent, home);
   await hearFromFleet(home);

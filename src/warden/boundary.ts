@@ -1,34 +1,30 @@
-import { existsSync, readlinkSync } from "node:fs";
+import { readlinkSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
 import { type Constitution, filterEnvironment, keptFromAgent } from "../constitution/index.js";
 import type { Route } from "../egress/index.js";
-import { defaultHome, workspaceRoot } from "../home.js";
+import { defaultHome } from "../home.js";
 import { isWithin, tracePath } from "../paths.js";
 import {
   type FileView,
   hostSockets,
-  KERNEL_FOLDERS,
   OWN_FOLDER,
   placeDecoys,
   systemSecrets,
   systemView,
   Tripwire,
 } from "../sandbox/index.js";
-import { gitControlPaths, readGitSettings, type Survey, survey, trackedAmong } from "../workspace/index.js";
+import type { Survey } from "../workspace/index.js";
 import { resolveDenied } from "./denied.js";
+import type { GitGuards } from "./git/protection.js";
+import { loadGitSettings, setUpGit } from "./git/setup.js";
 import { Grants } from "./grants.js";
 import type { HookInterpreter } from "./hooks/desk.js";
 import { COMMAND, INSTALLATION, OWN_CODE } from "./installation.js";
-import { liveSweepOrders } from "./marks.js";
 import { furnishProfile } from "./profile/furnish.js";
-import { guardedBy, hiddenBy, protectStartup } from "./profile/guard.js";
+import { guardedBy, hiddenBy, protectUserSettings } from "./profile/guard.js";
 import type { HostProfile } from "./profile/model.js";
 import { provideTools, type Tools } from "./tools.js";
-import { exposureOf, trustedProgram, trustedSearchPath } from "./unconfined.js";
-
-const GIT_CONFIG = `${OWN_FOLDER}/gitconfig`;
-const GIT_IGNORE = `${OWN_FOLDER}/gitignore`;
+import { exposureOf, trustedGit, trustedSearchPath } from "./unconfined.js";
 
 export interface Setting {
   readonly home: string;
@@ -61,6 +57,7 @@ export interface Boundary {
   readonly survey: Survey;
   /** A git that no agent can have written, if one is installed. */
   readonly git: string | undefined;
+  readonly gitGuards: GitGuards;
   /** What `files.deny` comes to, with its globs expanded. */
   readonly denied: readonly string[];
   readonly tripwire: Tripwire;
@@ -101,6 +98,8 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
   const tools = provideTools(view, setting, grants, passed);
   const guarded = profile ? guardedBy(profile, setting.workspace) : [];
   if (profile) furnishProfile(view, setting, profile, grants);
+  const git = trustedGit(grants);
+  const gitSettings = loadGitSettings(view, git, grants);
   const { paths: denied, notes: deniedNotes } = resolveDenied(
     constitution.files.deny,
     view,
@@ -108,10 +107,10 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
     workspace,
   );
   const tripwire = hideSecrets(view, setting, grants, denied);
-  const surveyed = protectGit(view, workspace, userHome, grants, routes, setting);
-  if (profile) protectStartup(view, setting.workspace, profile, guarded, surveyed);
+  if (profile) protectUserSettings(view, profile, guarded);
   const installation = protectLorica(view, constitution);
   for (const path of [...code, ...(setting.fixedPaths ?? [])]) view.protect(path);
+  const gitSetup = setUpGit(view, setting, { git, settings: gitSettings, grants, routes });
 
   const { set, deny } = constitution.environment;
   const chosen = filterEnvironment({ allow: [], deny, set }, {}).passed;
@@ -128,7 +127,7 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
     environment: {
       ...passed,
       ...tools.variables,
-      GIT_CONFIG_GLOBAL: GIT_CONFIG,
+      ...gitSetup.variables,
       TMPDIR: temporary,
       PWD: directory,
       ...profile?.variables,
@@ -136,8 +135,9 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
       ...chosen,
     },
     tools,
-    survey: surveyed,
-    git: gitProgram(grants),
+    survey: gitSetup.survey,
+    git,
+    gitGuards: gitSetup.guards,
     denied,
     tripwire,
     streams: ["/", ...[1, 2].map((fd) => readlinkSync(`/proc/self/fd/${fd}`))],
@@ -151,7 +151,7 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
       ...grants.missing
         .filter((path) => !code.includes(path))
         .map((path) => `${path} does not exist, so it is not allowed; create it first`),
-      ...(workspace ? [...repositoryNote(view, workspace), ...trackedNotes(workspace, denied, grants)] : []),
+      ...gitSetup.notes,
     ],
     withheld: withheld.filter((name) => !(name in routed)),
     secrets,
@@ -162,6 +162,7 @@ function passedEnvironment({ home, constitution, server }: Setting): ReturnType<
   const { environment } = constitution;
   const deny = [...environment.deny, ...keptFromAgent(constitution)];
   const filtered = filterEnvironment({ ...environment, deny }, process.env);
+  delete filtered.passed.GIT_CONFIG_GLOBAL; // The sandbox has a global config of its own.
   if (server)
     filtered.passed.PATH = trustedSearchPath(
       filtered.passed.PATH ?? "",
@@ -193,67 +194,12 @@ function hideSecrets(
   return new Tripwire(view.hidden);
 }
 
-/** Also passes the user's identity in, and takes stock of what is writable for the sweep afterwards. */
-function protectGit(
-  view: FileView,
-  workspace: string | undefined,
-  userHome: string,
-  grants: Grants,
-  routes: readonly Route[],
-  { home, profile }: Setting,
-): Survey {
-  const roots = view.writable;
-  const others = roots.filter((root) => root !== workspace && existsSync(join(root, ".git")));
-  const git = readGitSettings(
-    gitProgram(grants),
-    [workspace ? workspaceRoot(workspace) : "/", ...others],
-    userHome,
-  );
-  const config = [
-    git.identity,
-    `[core]\n\texcludesFile = ${GIT_IGNORE}\n`,
-    ...routes.map((route) => route.gitConfig),
-  ];
-  view.place({ kind: "file", path: GIT_IGNORE, argument: git.ignored }, "protected");
-  view.place({ kind: "file", path: GIT_CONFIG, argument: config.join("") }, "protected");
-
-  const excluded = [
-    ...KERNEL_FOLDERS,
-    ...view.privateFolders,
-    ...view.hidden.filter(existsSync), // One that is not there has no mount to keep the agent out.
-  ];
-  const surveyed = survey({ area: { roots, excluded }, startup: profile?.startup }, git, () =>
-    liveSweepOrders(home),
-  );
-  for (const path of gitControlPaths(surveyed, git)) view.protect(path);
-  return surveyed;
-}
-
 /** Returns the `node_modules` that this made read-only, if any. */
-function protectLorica(view: FileView, { files, sources }: Constitution): string | undefined {
+function protectLorica(view: FileView, { files }: Constitution): string | undefined {
   const installation = files.write.some((path) => tracePath(path).real === INSTALLATION)
     ? undefined
     : INSTALLATION;
   if (installation) view.protect(installation);
-  for (const path of [...OWN_CODE, ...sources.map((source) => source.path)]) view.protect(path);
+  for (const path of OWN_CODE) view.protect(path);
   return installation;
-}
-
-function repositoryNote(view: FileView, workspace: string): string[] {
-  const root = workspaceRoot(workspace);
-  if (root === workspace || view.accessTo(join(root, ".git")) !== "none") return [];
-  return [`git will not find the repository above this folder; if it should, run from ${root}`];
-}
-
-function trackedNotes(workspace: string, paths: readonly string[], grants: Grants): string[] {
-  const denied = paths.map((path) => tracePath(path).real);
-  if (denied.length === 0) return [];
-  return trackedAmong(gitProgram(grants), workspace, denied).map(
-    (path) =>
-      `${path} is denied, but git tracks it: the agent can read it in the history, and its commits may drop it or fail`,
-  );
-}
-
-function gitProgram(grants: Grants): string | undefined {
-  return trustedProgram("git", grants) ?? ["/usr/bin/git"].find(existsSync);
 }

@@ -67,6 +67,7 @@ async function runTrial(sandbox: Sandbox): Promise<void> {
     room: async () => {},
     observe: () => {},
     decide: () => "EROFS",
+    pausesChanges: () => false,
     connect: (attempt) => attempt.keepInside(),
     unanswered: () => {},
   });

@@ -4,10 +4,12 @@ import type { Session } from "../gate/index.js";
 import { makeRoomInHeap } from "../heap.js";
 import { tracePath } from "../paths.js";
 import { EbpfObserver, Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
-import type { Quarantined } from "../workspace/index.js";
+import { type Change, type Quarantined, setSkipped } from "../workspace/index.js";
 import type { Boundary, Setting } from "./boundary.js";
 import { Digest } from "./digest.js";
-import { markRun, unmarkRun } from "./marks.js";
+import { type Cleaned, cleanUpAfter, removeCopies } from "./git/cleanup.js";
+import { GitGuard, guardPlan } from "./git/guard.js";
+import { liveSweepOrders, markRun, unmarkRun } from "./marks.js";
 import type { Oversight } from "./oversight.js";
 import { Recorder } from "./recorder.js";
 import { type Closing, quarantineRecords } from "./records.js";
@@ -22,6 +24,8 @@ export interface RunReport {
   readonly digest: Digest;
   readonly refusedTools: Oversight["refusedTools"];
   readonly quarantined: readonly Quarantined[];
+  /** What else the user should hear. */
+  readonly notes: readonly string[];
   /** The variables that were kept back only because they look secret. */
   readonly withheld: readonly string[];
 }
@@ -32,7 +36,9 @@ type Job = Setting & { readonly command: readonly string[]; readonly unattended?
 export class Confinement {
   readonly #session: Session;
   readonly #recorder: Recorder;
+  readonly #guard: GitGuard;
   readonly #digest = new Digest();
+  #isMarked = false;
 
   private constructor(
     private readonly job: Job,
@@ -46,6 +52,7 @@ export class Confinement {
       ? { ...oversight.session, id: randomUUID(), confined: true }
       : oversight.session;
     this.#recorder = new Recorder(oversight.ledger, this.#session, () => sandbox.kill()); // No record, no run.
+    this.#guard = new GitGuard(sandbox.root, boundary.view, boundary.gitGuards, boundary.survey.order);
   }
 
   /** Stops short of starting the command. Whatever follows, end with `release`. */
@@ -62,7 +69,7 @@ export class Confinement {
         },
         directory: boundary.directory,
         mounts: boundary.view.mounts(),
-        guarded: boundary.view.guarded,
+        ...guardPlan(boundary.view, boundary.gitGuards),
         cgroups: limiter.cgroups,
         freezer: limiter.freezer,
         processes: limits.processes,
@@ -75,6 +82,7 @@ export class Confinement {
     } catch (error) {
       await sandbox?.destroy();
       limiter.release();
+      removeCopies(boundary.survey.order, liveSweepOrders(job.home));
       throw error;
     }
   }
@@ -88,6 +96,7 @@ export class Confinement {
       ebpf: this.ebpf,
       limiter,
       boundary,
+      guard: this.#guard,
       oversight,
       record: {
         room: () => this.#recorder.room(),
@@ -108,13 +117,18 @@ export class Confinement {
     await this.sandbox.destroy();
     this.ebpf?.release();
     this.limiter.release();
+    this.#guard.release();
+    if (!this.#isMarked) removeCopies(this.boundary.survey.order, liveSweepOrders(this.job.home));
   }
 
   async #open(): Promise<void> {
     const { home, agent, command, server, constitution } = this.job;
-    const { view, survey, secrets, withheld } = this.boundary;
+    const { view, survey, secrets, withheld, git } = this.boundary;
     noteWritable(home, view.writable);
     markRun(home, { agent, run: this.#session, server: server?.name, sweep: survey.order });
+    this.#isMarked = true;
+    for (const file of setSkipped(git, survey.order.skipped ?? [], true))
+      this.oversight.note(`git could not be told to overlook ${file}, and will take it for changed`);
     await this.#recorder.seal(
       {
         kind: "open",
@@ -140,6 +154,18 @@ export class Confinement {
     if (!server) this.oversight.watch();
   }
 
+  #cleanUp(): Cleaned & { readonly changes: Iterable<Change> } {
+    const { home, agent } = this.job;
+    const { git, survey } = this.boundary;
+    const { order, before } = survey;
+    const { changedPolicies } = this.#guard;
+    const cleaned = cleanUpAfter(
+      { home, agent, id: this.#session.id, git, order, changedPolicies },
+      (folder) => before.noteAfter(folder),
+    );
+    return { ...cleaned, changes: before.changes(order.area.roots, new Set(cleaned.restored)) };
+  }
+
   async #close(ending: Ending): Promise<RunReport> {
     const { job, oversight, boundary } = this;
     const durationMs = this.#recorder.elapsedMs;
@@ -149,11 +175,11 @@ export class Confinement {
     try {
       moveCachesAway(cachesFolder(job.home, job.agent, job.server?.name));
     } catch (error) {
-      boundary.survey.conclude();
+      this.#cleanUp();
       throw error;
     }
     makeRoomInHeap();
-    const { quarantined, changes } = boundary.survey.conclude();
+    const { quarantined, changes, notes } = this.#cleanUp();
     await flushed;
 
     for (const record of quarantineRecords(this.#session, quarantined)) await oversight.ledger.append(record);
@@ -177,6 +203,7 @@ export class Confinement {
       digest: this.#digest,
       refusedTools: oversight.refusedTools,
       quarantined,
+      notes: [...this.#guard.notes, ...notes],
       withheld: boundary.withheld.filter((name) => !matchesAny(job.constitution.environment.deny, name)),
     };
   }

@@ -1,9 +1,10 @@
 import { type Constitution, literalsAmong, wasWritable } from "../constitution/index.js";
 import { LoricaError } from "../errors.js";
+import { workspaceRoot } from "../home.js";
 import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
-import { homeFolders, KERNEL_FOLDERS } from "../sandbox/index.js";
+import { homeFolders, isCrowded, KERNEL_FOLDERS, SCRATCH_FOLDERS, SYSTEM_FOLDERS } from "../sandbox/index.js";
 import { isTpmDevice } from "../tpm/index.js";
-import { repositoryElsewhere } from "../workspace/index.js";
+import { gitFolderOfWorkTree } from "../workspace/index.js";
 
 /** The host's paths that a run is to see, checked against the ways in which an agent could have widened them. */
 export class Grants {
@@ -11,6 +12,10 @@ export class Grants {
   readonly write: string[];
   /** Named, but not there. */
   readonly missing: string[];
+  /** The top of the repository that the workspace is in, or else the workspace. */
+  readonly workTree: string | undefined;
+  /** Whether the workspace is a subfolder of that repository, and the rest is shown read-only. */
+  readonly showsRepository: boolean;
   readonly #writableNow: string[];
   readonly #writableBefore = new Map<string, boolean>();
 
@@ -21,9 +26,14 @@ export class Grants {
     files: Constitution["files"],
   ) {
     const exists = (path: string): boolean => entryAt(tracePath(path).real) !== undefined;
-    const own = workspace ? [workspace, repositoryElsewhere(workspace) ?? []].flat() : [];
-    this.read = files.read.filter(exists);
-    this.write = [...own, ...files.write.filter(exists)];
+    const workTree = workspace && workspaceRoot(workspace);
+    const gitFolder = workTree && gitFolderOfWorkTree(workTree);
+    const isSubfolder = !!gitFolder && workTree !== workspace && !isWithin(workspace, gitFolder);
+    this.workTree = workTree;
+    this.showsRepository = isSubfolder && files.repository !== false && isProject(workTree, gitFolder);
+    const hasGit = workTree === workspace || this.showsRepository;
+    this.read = [(this.showsRepository && workTree) || [], files.read.filter(exists)].flat();
+    this.write = [workspace ?? [], (hasGit && gitFolder) || [], files.write.filter(exists)].flat();
     this.#writableNow = this.write.map((path) => tracePath(path).real);
     this.missing = [...files.read, ...files.write].filter(
       (path) => !exists(path) && !this.#isWritableNow(path),
@@ -56,6 +66,13 @@ export class Grants {
   /** Version managers are full of links, and must keep working after a run that could write the home folder. */
   isSafeToolchain(path: string): boolean {
     return !this.#steeringLink(path, (link, common) => !this.#isWritableNow(link) && this.isExposed(common));
+  }
+
+  /** Whether a path that one of the user's settings names can be shown without showing much else. */
+  isSafeToShow(path: string): boolean {
+    const { real } = tracePath(path);
+    const entry = entryAt(real);
+    return !!(entry?.isFile() || entry?.isDirectory()) && !isShared(real) && this.isSafeToolchain(path);
   }
 
   /** A link on the way to `path` that an agent could have made, and that leads out of this run's reach. */
@@ -105,6 +122,18 @@ export class Grants {
       );
     }
   }
+}
+
+/** Whether a folder holds the files of many programs or projects, as a home folder does. */
+function isShared(folder: string): boolean {
+  const places = [...homeFolders(), ...SCRATCH_FOLDERS, ...SYSTEM_FOLDERS, ...KERNEL_FOLDERS];
+  return isCrowded(folder) || places.some((place) => isWithin(place, folder));
+}
+
+/** Not a repository of dotfiles or of the system's settings, and not one that another user put above the workspace. */
+function isProject(workTree: string, gitFolder: string): boolean {
+  const user = process.getuid?.();
+  return !isShared(workTree) && (user === 0 || entryAt(gitFolder)?.uid === user);
 }
 
 function refuseVastWorkspace(workspace: string): void {

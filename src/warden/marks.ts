@@ -81,8 +81,16 @@ export function runningAgents(home: string): Set<string> {
   );
 }
 
-export function liveSweepOrders(home: string): SweepOrder[] {
-  return allMarks(home).flatMap((mark) => (mark.sweep && isAlive(mark) ? mark.sweep : []));
+/** Those of the runs under way, but for the one with the id `except`. */
+export function liveSweepOrders(home: string, except?: string): SweepOrder[] {
+  return allMarks(home).flatMap((mark) =>
+    mark.sweep && mark.run.id !== except && isAlive(mark) ? mark.sweep : [],
+  );
+}
+
+/** Also those of runs that were cut short. */
+export function storedSweepOrders(home: string): SweepOrder[] {
+  return allMarks(home).flatMap(({ sweep }) => sweep ?? []);
 }
 
 /** An agent that is running now, and can write one of these paths. */

@@ -94,7 +94,8 @@ export class Servers {
       .carryOut()
       .finally(() => confinement.release())
       .then(
-        ({ closing, quarantined }) => {
+        ({ closing, quarantined, notes }) => {
+          for (const note of notes) oversight.note(`server ${setting.server?.name}: ${note}`);
           for (const { path, reason } of quarantined)
             oversight.note(`server ${setting.server?.name} left ${path}, ${reason}; it is quarantined`);
           const said = gistOf(redactText(lastWords, oversight.secrets));

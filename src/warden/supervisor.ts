@@ -3,6 +3,7 @@ import type { Level, Standing } from "../containment/index.js";
 import { Access, Egress, type NetworkRecord } from "../egress/index.js";
 import { errorMessage } from "../errors.js";
 import {
+  type Decision,
   describeErrno,
   type EbpfObserver,
   type Limiter,
@@ -10,10 +11,12 @@ import {
   type Observation,
   type OpenCounts,
   type Process,
+  type Question,
   type Sandbox,
 } from "../sandbox/index.js";
 import type { Boundary, Setting } from "./boundary.js";
 import { Entrance } from "./doors/entrance.js";
+import type { GitGuard, Refusal, Ruling } from "./git/guard.js";
 import { judge } from "./observations.js";
 import type { Oversight, Ward } from "./oversight.js";
 import type { Closing, Happening } from "./records.js";
@@ -23,6 +26,7 @@ import { Sentinel } from "./watch/sentinel.js";
 
 const GRACE_MS = 2000;
 const PATROL_EVERY_MS = 1000;
+const TERMINATED = "L5 terminate";
 export const ENDED_BY_LORICA = 125;
 
 interface Parts {
@@ -31,6 +35,7 @@ interface Parts {
   readonly ebpf: EbpfObserver | undefined;
   readonly limiter: Limiter;
   readonly boundary: Boundary;
+  readonly guard: GitGuard;
   readonly oversight: Oversight;
   readonly record: {
     add(happening: Happening): void;
@@ -60,9 +65,8 @@ export class Supervisor implements Ward {
     const { network, credentials } = setting.constitution;
     this.#sentinel = new Sentinel(boundary, setting, oversight);
     this.#access = new Access(network, credentials, () => oversight.level);
-    this.#entrance = setting.server
-      ? undefined
-      : new Entrance(oversight, sandbox, this.#sentinel, record.isBehind);
+    const isBehind = (): boolean => record.isBehind() || this.#sentinel.losses.takingInventory !== undefined;
+    this.#entrance = setting.server ? undefined : new Entrance(oversight, sandbox, this.#sentinel, isBehind);
     this.#network = {
       // The kernel's reports come in batches, and a lookup or a request would overtake that of its own program.
       room: () => sandbox.sync().then(record.room),
@@ -175,12 +179,10 @@ export class Supervisor implements Ward {
   #runCommand(): Promise<Ending> {
     return this.parts.sandbox
       .run({
-        room: this.parts.record.room,
+        room: () => this.#sentinel.losses.takingInventory ?? this.parts.record.room(),
+        pausesChanges: () => this.#sentinel.losses.needsPause(),
         observe: (observation) => this.#observe(observation),
-        decide: ({ change }) => {
-          this.#observe(change);
-          return "EROFS";
-        },
+        decide: (question) => this.#decide(question),
         connect: (attempt) => this.#egress.judge(attempt),
         unanswered: (attempt) => this.#egress.noteUnanswered(attempt),
       })
@@ -210,8 +212,22 @@ export class Supervisor implements Ward {
     }
   }
 
-  #observe(seen: Observation): void {
-    const { boundary, record, oversight } = this.parts;
+  #decide(question: Question): Decision {
+    const { boundary, guard } = this.parts;
+    const { decision, record }: Ruling = this.#ended?.terminated
+      ? { decision: "EROFS", record: { refused: TERMINATED } }
+      : guard.decide(question, (change) => {
+          const { refused, needs } = judge(change, boundary) ?? {};
+          return refused ? { refused, needs } : undefined;
+        });
+    if (record !== "nothing") this.#observe(question.change, record);
+    return decision;
+  }
+
+  /** `ruling` takes the place of what the mounts say about a change. */
+  #observe(seen: Observation, ruling?: Refusal | "made"): void {
+    const { boundary, record, oversight, guard } = this.parts;
+    if (seen.kind === "exec") guard.noteExec(seen.pid);
     if (seen.kind === "restrained") this.#isRestrained = true;
     if (seen.kind === "stalled")
       oversight.note(
@@ -220,7 +236,9 @@ export class Supervisor implements Ward {
     const judged = judge(seen, boundary);
     if (!judged) return;
     const isStopped = this.#isRestrained && ["exec", "write", "mkdir", "move", "remove"].includes(judged.op);
-    const event = isStopped ? { ...judged, refused: "L5 terminate", needs: undefined } : judged;
+    const verdict = isStopped ? { refused: TERMINATED } : ruling;
+    const { refused, needs, ...attempt } = judged;
+    const event = verdict ? { ...attempt, ...(verdict !== "made" && verdict) } : judged;
     record.add(event);
     this.#sentinel.observe(seen, event);
   }

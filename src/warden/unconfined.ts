@@ -37,6 +37,10 @@ export function trustedProgram(name: string, exposure: Exposure): string | undef
   return onPath(name).find((path) => !leadsThroughExposed(path, exposure));
 }
 
+export function trustedGit(exposure: Exposure): string | undefined {
+  return trustedProgram("git", exposure) ?? ["/usr/bin/git"].find(existsSync);
+}
+
 /** The command with its program's full path. Throws if that, its interpreter or a path among its arguments is exposed. */
 export function trustedCommand(
   key: string,

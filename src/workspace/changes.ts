@@ -62,12 +62,13 @@ export class ChangeFinder {
     this.#add("removed", folder.path, [...gone]);
   }
 
-  /** Call once the second walk is over. `roots` may be single files, which no walk visits. */
-  *changes(roots: readonly string[]): Generator<Change> {
+  /** Call once the second walk is over. `roots` may be single files, which no walk visits. `restored` are as they were. */
+  *changes(roots: readonly string[], restored: ReadonlySet<string>): Generator<Change> {
     for (const [folder, { names }] of this.#before) this.#found.push(["removed", folder, names]);
     this.#before.clear();
     for (const [how, folder, names] of this.#found) {
-      for (const name of split(names)) yield { how, path: toText(childOf(folder, name)) };
+      for (const path of split(names).map((name) => toText(childOf(folder, name))))
+        if (!restored.has(path)) yield { how, path };
     }
     for (const path of roots) {
       if (entryAt(path)?.isFile() && this.#touched(toRaw(path))) yield { how: "modified", path };

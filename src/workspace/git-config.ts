@@ -1,95 +1,94 @@
-// Decides which lines of a git config are harmless. It is not a parser of all that git accepts:
-// whatever is not spelt in the plain way that git itself writes counts as harmful.
+// Reads git config line by line, so that each line can be judged by itself. It does not parse all that git
+// accepts: a line in any other spelling than the usual one has no key, and callers treat it as unsafe.
+import { createHash } from "node:crypto";
 
 const LINE_CHARACTERS_MAX = 4096;
-const HEADER = /^[ \t]*\[([a-z]+)(?: "([^"\\\0]*)")?\][ \t]*\r?$/i;
-const SETTING = /^[ \t]*([a-z][a-z0-9]*)[ \t]*=(?:([^"\\#;\0\r\n]*)| "([^"\\\0\r\n]*)")\r?$/i;
-const BLANK = /^[ \t]*(?:[#;][^\\\0\n]*)?\r?$/;
+const ESCAPE = String.raw`\\[ntb"\\]`;
+const COMMENT = String.raw`(?:[#;][^\\\0\n]*)?\r?$`;
+const VALUE = String.raw`(?:[^"\\#;\0\r\n]|${ESCAPE}|"(?:[^"\\\0\r\n]|${ESCAPE})*")*`;
+const HEADER = /^[ \t]*\[([a-z][a-z0-9-]*)(?: "([^"\\\0]*)")?\][ \t]*\r?$/i;
+const SETTING = new RegExp(String.raw`^[ \t]*([a-z][a-z0-9-]*)[ \t]*(?:=(${VALUE}))?${COMMENT}`, "i");
+const BLANK = new RegExp(String.raw`^[ \t]*${COMMENT}`);
+const UNESCAPED: Readonly<Record<string, string>> = { n: "\n", t: "\t", b: "\b" };
 
-// Settings that name no program, file or other config, and make git fetch nothing unasked.
-// `*` stands for a remote, branch, submodule or URL.
-const HARMLESS = new Set(
-  Object.entries({
-    core: "repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf eol safecrlf quotepath sparsecheckout sparsecheckoutcone",
-    extensions: "objectformat refstorage worktreeconfig relativeworktrees",
-    user: "name email",
-    init: "defaultbranch",
-    index: "sparse",
-    pull: "rebase ff",
-    push: "default autosetupremote",
-    merge: "conflictstyle ff",
-    commit: "gpgsign",
-    tag: "gpgsign",
-    gc: "auto",
-    http: "receivepack",
-    receive: "denycurrentbranch denynonfastforwards",
-    lfs: "repositoryformatversion",
-    "lfs.*": "access locksverify",
-    submodule: "active",
-    "submodule.*": "active",
-    "remote.*": "fetch push mirror tagopt prune",
-    "branch.*": "merge rebase",
-  }).flatMap(([section, keys]) => keys.split(" ").map((key) => `${section}.${key}`)),
-);
-const LOCATIONS = [
-  "remote.*.url",
-  "remote.*.pushurl",
-  "submodule.*.url",
-  "branch.*.remote",
-  "branch.*.pushremote",
-];
-const LOCAL_PATH = /^(?:file:\/\/)?[\w./][^:]*$/;
-const NETWORK_URL =
-  /^(?:(?:https?|ssh|git):\/\/|(?:[\w.]+@)?\w[\w.-]*:(?![:-]|\/\/))[\w/~[][\w/~[\]:@%+=.-]*$/;
+export interface ConfigSetting {
+  /** In lower case, with `*` in place of a subsection: `remote.*.url`. */
+  readonly key: string;
+  /** As git prints it: `remote.origin.url`. */
+  readonly name: string;
+  readonly value: string;
+}
 
 export interface ConfigLine {
   readonly text: string;
-  /** The line with its section, for finding it again in a later version of the file. */
+  /** The line with its section's header, for finding it again in a later version of the file. */
   readonly identity: string;
-  /** Whether it is a header, a comment or a setting in plain spelling. */
+  /** Whether it is a header, a comment or a setting in the usual spelling. */
   readonly plain: boolean;
-  readonly key?: string;
-  readonly value?: string;
+  readonly setting?: ConfigSetting;
 }
 
 export function readConfig(config: string): ConfigLine[] {
   let header = "";
-  let section: string | undefined;
+  let section: { readonly key: string; readonly name: string } | undefined;
   // A line that ends in a backslash stays one with the next, so that neither can be kept alone.
   return config.split(/(?<!\\\r?)\n/).map((text) => {
     const read = (pattern: RegExp): (string | undefined)[] =>
       (text.length <= LINE_CHARACTERS_MAX && pattern.exec(text)) || [];
     if (/^[^=#;]*\[/.test(text)) {
-      const [, name, subsection] = read(HEADER);
+      const [, given, subsection] = read(HEADER);
+      const name = given?.toLowerCase();
       header = text.slice(0, LINE_CHARACTERS_MAX);
-      section = name && name.toLowerCase() + (subsection === undefined ? "" : ".*");
+      if (name === undefined) section = undefined;
+      else if (subsection === undefined) section = { key: name, name };
+      else section = { key: `${name}.*`, name: `${name}.${subsection}` };
       return { text, identity: text, plain: section !== undefined };
     }
     const identity = `${header}\n${text}`;
-    const [, name, bare, quoted] = read(SETTING);
-    if (!name) return { text, identity, plain: read(BLANK).length > 0 };
-    return {
-      text,
-      identity,
-      plain: true,
-      key: `${section}.${name.toLowerCase()}`,
-      value: quoted ?? trimBlanks(bare ?? ""),
+    const [, given, value] = read(SETTING);
+    if (!given || !section) return { text, identity, plain: read(BLANK).length > 0 };
+    const variable = given.toLowerCase();
+    const setting = {
+      key: `${section.key}.${variable}`,
+      name: `${section.name}.${variable}`,
+      value: value === undefined ? "true" : unquote(value),
     };
+    return { text, identity, plain: true, setting };
   });
 }
 
-/** `ownsWorkTree` says whether the folder that `core.worktree` names is this repository's. */
-export function isHarmlessLine(
-  { plain, key, value = "" }: ConfigLine,
-  ownsWorkTree: (path: string) => boolean,
-): boolean {
-  if (key === undefined) return plain;
-  if (key === "core.worktree") return ownsWorkTree(value);
-  // A repository on this machine is either swept too, or was never the agent's to write.
-  return LOCATIONS.includes(key) ? LOCAL_PATH.test(value) || NETWORK_URL.test(value) : HARMLESS.has(key);
+export function settingsIn(config: string): ConfigSetting[] {
+  return readConfig(config).flatMap(({ setting }) => setting ?? []);
 }
 
-/** Only what git trims: `trim` would also take a byte that git keeps as part of a path. */
-function trimBlanks(text: string): string {
-  return /[^ \t](?:.*[^ \t])?/.exec(text)?.[0] ?? "";
+/** Trims only what git trims: `trim` would also take a byte that git keeps as part of a path. */
+function unquote(text: string): string {
+  const trimmed = /[^ \t](?:.*[^ \t])?/s.exec(text)?.[0] ?? "";
+  return trimmed.replace(/"|\\(.)/g, (_, escaped = "") => UNESCAPED[escaped] ?? escaped);
+}
+
+/** Formats one setting, under a header of its own. `name` is as git prints it. */
+export function formatSetting(name: string, value: string): string {
+  const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+  const [first, last] = [name.indexOf("."), name.lastIndexOf(".")];
+  const subsection = first < last ? ` ${quoted(name.slice(first + 1, last))}` : "";
+  return `[${name.slice(0, first)}${subsection}]\n\t${name.slice(last + 1)} = ${quoted(value)}\n`;
+}
+
+export function digest(text: string): string {
+  return createHash("sha256").update(text, "latin1").digest("hex");
+}
+
+export function settingDigest({ name, value }: Pick<ConfigSetting, "name" | "value">): string {
+  return digest(`${name}\0${value}`);
+}
+
+/**
+ * The digests by which a line is recognised as the user's own. Two lines are the same if they share one.
+ * A setting of a branch or a remote stays the same when that is renamed.
+ */
+export function lineDigests({ identity, setting }: ConfigLine): string[] {
+  if (!setting) return [digest(identity)];
+  const name = /^(?:branch|remote)\.\*/.test(setting.key) ? setting.key : setting.name;
+  return [digest(identity), settingDigest({ name, value: setting.value })];
 }

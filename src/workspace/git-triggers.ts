@@ -2,13 +2,14 @@ import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { entryAt } from "../paths.js";
-import { readConfig } from "./git-config.js";
+import type { FileState } from "./file-state.js";
+import { settingsIn } from "./git-config.js";
 import { bytesOf, type RawPath, readSmallFile, realPathOf, toRaw } from "./raw.js";
 import { childOf, type Folder } from "./walk.js";
 
 /** A kind of file through which git, or a coding agent as it starts, can be made to run a program, or to write outside the repository. */
 export type TriggerKind =
-  "config" | "hook" | "gitfile" | "commondir" | "rebase" | "link" | "depth" | "startup";
+  "config" | "hook" | "gitfile" | "commondir" | "rebase" | "link" | "depth" | "startup" | "policy";
 
 const IN_GIT_FOLDER = new Map<string, TriggerKind>([
   ["config", "config"],
@@ -17,12 +18,18 @@ const IN_GIT_FOLDER = new Map<string, TriggerKind>([
   ["hooks", "hook"],
 ]);
 const REBASE_STATE = ["rebase-merge/git-rebase-todo", "rebase-merge/strategy", "sequencer/opts"];
+const INERT_HOOK_FILE = /\.sample$|^\.gitignore$/;
+/** As Git LFS writes it: a check that it is installed, with a message that expands nothing, and one call. */
+const LFS_HOOK =
+  /^#!\/bin\/sh\ncommand -v git-lfs >\/dev\/null 2>&1 \|\| \{ (?:echo >&2|printf >&2 "\\n%s\\n\\n") "(?:[\w '(),./-]|\\n)*"; exit 2; \}\ngit lfs (pre-push|post-checkout|post-commit|post-merge) "\$@"\n$/;
 
 /** What lies outside any git folder, and is brought into play by a config. */
 export interface Configured {
   /** Values of `core.hooksPath`. A relative one counts in every work tree. */
   readonly hookPaths: readonly RawPath[];
   readonly configFiles: readonly RawPath[];
+  /** The digests of the user's global settings. Repeating one in a repository changes nothing. */
+  readonly globalSettings?: readonly string[] | undefined;
 }
 
 /** Collects every such file in every repository, nested and bare ones too. */
@@ -55,33 +62,15 @@ export class TriggerFinder {
       const name = entry.name.toLowerCase();
       let kind = isGitFolder ? IN_GIT_FOLDER.get(name) : undefined;
       if (name === ".git") kind = "gitfile";
-      else if (holdsHooks && !name.endsWith(".sample")) kind = "hook";
+      else if (holdsHooks && !INERT_HOOK_FILE.test(name)) kind = "hook";
       else if (insideGit && entry.isSymbolicLink()) kind = "link";
       else if (insideGit && REBASE_STATE.includes(`${ownName}/${name}`)) kind = "rebase";
       if (kind) this.triggers.set(childOf(path, entry.name), kind);
     }
   }
 
-  /** Adds what the configs that were found, and those that they include, bring into play. */
-  readConfigured(known: Configured): Configured {
-    const found = [...this.triggers].filter(([, kind]) => kind === "config").map(([path]) => path);
-    const hookPaths = new Set(known.hookPaths);
-    const configFiles = new Set(known.configFiles);
-    const read = new Set<RawPath | undefined>();
-    for (const file of found) {
-      const real = realPathOf("/", file);
-      if (read.has(real)) continue;
-      read.add(real);
-      for (const { key, value = "" } of readConfig(readSmallFile(file) ?? "")) {
-        const path = value.replace(/^~(?=\/)/, () => toRaw(homedir()));
-        if (key === "core.hookspath") hookPaths.add(path);
-        if (key !== "include.path" && key !== "includeif.*.path") continue;
-        const included = path.startsWith("/") ? path : `${dirname(file)}/${path}`;
-        configFiles.add(included);
-        found.push(included);
-      }
-    }
-    return { hookPaths: [...hookPaths], configFiles: [...configFiles] };
+  ofKind(wanted: TriggerKind): RawPath[] {
+    return [...this.triggers].filter(([, kind]) => kind === wanted).map(([path]) => path);
   }
 
   /** Call it once the walk is over. */
@@ -93,7 +82,7 @@ export class TriggerFinder {
         const folder = this.#noteRoute(`${start}/${hookPath}`, "hook");
         if (!folder || !this.#visited.has(folder)) continue;
         for (const entry of readdirSync(bytesOf(folder), { withFileTypes: true, encoding: "latin1" })) {
-          if (!entry.isDirectory() && !entry.name.endsWith(".sample"))
+          if (!entry.isDirectory() && !INERT_HOOK_FILE.test(entry.name))
             this.triggers.set(childOf(folder, entry.name), "hook");
         }
       }
@@ -117,4 +106,35 @@ export class TriggerFinder {
 /** Husky's hooks in .husky/_ only hand over to the scripts beside that folder. */
 export function withHuskyScripts(hookPath: string): string[] {
   return basename(hookPath) === "_" ? [dirname(hookPath), hookPath] : [hookPath];
+}
+
+/** Adds what `configs`, and the files that they include, bring into play. */
+export function withConfigured(known: Configured, configs: readonly RawPath[]): Configured {
+  const found = [...configs];
+  const hookPaths = new Set(known.hookPaths);
+  const configFiles = new Set(known.configFiles);
+  const read = new Set<RawPath | undefined>();
+  for (const file of found) {
+    const real = realPathOf("/", file);
+    if (read.has(real)) continue;
+    read.add(real);
+    for (const { key, value } of settingsIn(readSmallFile(file) ?? "")) {
+      const path = value.replace(/^~(?=\/)/, () => toRaw(homedir()));
+      if (key === "core.hookspath") hookPaths.add(path);
+      if (key !== "include.path" && key !== "includeif.*.path") continue;
+      const included = path.startsWith("/") ? path : `${dirname(file)}/${path}`;
+      configFiles.add(included);
+      found.push(included);
+    }
+  }
+  return { ...known, hookPaths: [...hookPaths], configFiles: [...configFiles] };
+}
+
+/** Whether this is a file that nothing runs, although it is among hooks. */
+export function isInertHookFile(path: RawPath, { mode }: FileState): boolean {
+  return INERT_HOOK_FILE.test(basename(path)) && mode !== "link" && !(mode & 0o111);
+}
+
+export function isLfsHook(name: string, content: string): boolean {
+  return LFS_HOOK.exec(content)?.[1] === name;
 }

@@ -1,11 +1,39 @@
 export type { Change } from "./changes.js";
+export { makeFolder } from "./file-state.js";
+export { type ConfigSetting, formatSetting, lineDigests, readConfig, settingsIn } from "./git-config.js";
 export { hasHistory, readWorkTree, storedObjects, type WorkTree } from "./git-holdings.js";
-export { readGitSettings } from "./git-settings.js";
+export {
+  type GitSetting,
+  type GitSettings,
+  pathInSetting,
+  readGitSettings,
+  userGitFolder,
+} from "./git-settings.js";
+export { withConfigured } from "./git-triggers.js";
+export { isSafeLine } from "./harmless-settings.js";
+export {
+  applyPrivateCopies,
+  discardCopies,
+  keepCopies,
+  makePrivateCopy,
+  type PrivateCopy,
+} from "./private-copies.js";
 export type { Quarantined } from "./quarantine.js";
-export { bytesOf, holdingFolder, type RawPath, readSmallFile, toRaw, toText } from "./raw.js";
-export { gitControlPaths, repositoryElsewhere } from "./repository.js";
+export {
+  bytesOf,
+  holdingFolder,
+  holdingFolderInside,
+  type RawPath,
+  readSmallFile,
+  toRaw,
+  toText,
+} from "./raw.js";
+export { gitFileOfWorktree, gitFolderOfWorkTree, isWorktreeFolder, targetOfGitFile } from "./repository.js";
 export { runGit } from "./run-git.js";
 export type { StartupNames } from "./startup-triggers.js";
-export { type Survey, type SweepOrder, survey, sweep } from "./survey.js";
-export { trackedAmong } from "./tracked.js";
-export { type Area, childOf, walk } from "./walk.js";
+export { type Survey, survey } from "./survey.js";
+export { type SweepOrder, sweep } from "./sweep.js";
+export { setSkipped, type TrackedFile, trackedFiles, workTreeAbove } from "./tracked.js";
+export { UserHistory, type UserRepository } from "./user-history.js";
+export { type Area, childOf, type Folder, walk } from "./walk.js";
+export { OriginalsReader, type WatchedPath } from "./watched.js";

@@ -1,13 +1,15 @@
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { chmodSync, lstatSync, readlinkSync, renameSync, statSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { errorMessage } from "../errors.js";
 import { entryAt } from "../paths.js";
-import { isHarmlessLine, readConfig } from "./git-config.js";
-import type { TriggerFinder, TriggerKind } from "./git-triggers.js";
+import { digest, lineDigests, readConfig } from "./git-config.js";
+import { isLfsHook, type TriggerFinder, type TriggerKind } from "./git-triggers.js";
+import { isSafeLine } from "./harmless-settings.js";
 import { bytesOf, holdingFolder, type RawPath, readSmallFile, realPathOf, toText } from "./raw.js";
+import type { UserHistory } from "./user-history.js";
 
-/** For each trigger that was there before the run: its fingerprint, then those of a config's lines. */
+/** For each trigger that was there before the run: its fingerprint, then the digests of a link's route and of a config's lines. */
 export type Baseline = Readonly<Record<RawPath, readonly string[]>>;
 
 export interface Quarantined {
@@ -20,7 +22,7 @@ export interface Quarantined {
 }
 
 const MARK = "~quarantined-"; // No ref may have a tilde in its name, so git never comes back to the file.
-const REASONS: Readonly<Record<TriggerKind, string>> = {
+export const REASONS: Readonly<Record<TriggerKind, string>> = {
   config: "git config that could run a program",
   hook: "a git hook",
   gitfile: "a pointer to an unchecked repository",
@@ -28,6 +30,7 @@ const REASONS: Readonly<Record<TriggerKind, string>> = {
   rebase: "a rebase that would run a command",
   link: "a link that git would follow",
   startup: "a setting that a coding agent would act on when it starts",
+  policy: "a change to the constitution",
   depth: "a folder too deep to check",
 };
 const STRATEGIES = "(?:ort|recursive|resolve|octopus|ours|subtree)";
@@ -39,50 +42,72 @@ const PLAIN_REBASE_LINES: Readonly<Record<string, RegExp>> = {
   opts: new RegExp(`^(?:\\[options\\]|\\tstrategy = ${STRATEGIES}|\\t(?!strategy )[a-z-]+ = [\\w=-]*)?$`),
 };
 
-function digest(text: string): string {
-  return createHash("sha256").update(text, "latin1").digest("hex");
+/** What a link says and where it leads; nothing for any other file. */
+function routeOf(path: RawPath): (string | undefined)[] {
+  return entryAt(bytesOf(path))?.isSymbolicLink()
+    ? [readlinkSync(bytesOf(path), "latin1"), realPathOf("/", path)]
+    : [];
+}
+
+function routeDigests(path: RawPath): string[] {
+  const route = routeOf(path);
+  return route.length > 0 ? [digest(["link", ...route].join("\0"))] : [];
 }
 
 /** Changes whenever what git would find at `path` does. */
 function fingerprint(path: RawPath): string {
   const status = entryAt(bytesOf(path));
-  const link = status?.isSymbolicLink() ? [readlinkSync(bytesOf(path), "latin1"), realPathOf("/", path)] : [];
   const content = readSmallFile(path) ?? `${status?.ino} ${status?.ctimeMs}`;
-  return digest([basename(path), status?.mode, ...link, content].join("\0"));
+  return digest([basename(path), status?.mode, ...routeOf(path), content].join("\0"));
 }
 
 export function takeBaseline({ triggers }: TriggerFinder): Baseline {
   return Object.fromEntries(
     Array.from(triggers, ([path, kind]) => {
       const lines = kind === "config" ? readConfig(readSmallFile(path) ?? "") : [];
-      return [path, [fingerprint(path), ...lines.map((line) => digest(line.identity))]];
+      return [path, [fingerprint(path), ...routeDigests(path), ...lines.flatMap(lineDigests)]];
     }),
   );
 }
 
-/** Renames each trigger that is new or changed and not plainly harmless. Nothing is deleted. */
-export function quarantine(found: TriggerFinder, baseline: Baseline): Quarantined[] {
+/** Renames each trigger that is new or changed, and is neither plainly harmless nor the user's. Nothing is deleted. */
+export function quarantine(
+  found: TriggerFinder,
+  baseline: Baseline,
+  globalSettings: readonly string[],
+  history: UserHistory,
+): Quarantined[] {
   // The user's own hook is no less so in a new worktree, or in a repository that was moved.
   const knownAnywhere = new Set(Object.values(baseline).map(([known]) => known));
   const quarantined: Quarantined[] = [];
   for (const [path, kind] of found.triggers) {
     const [known, ...knownLines] = baseline[path] ?? [];
     const now = fingerprint(path);
-    if (kind !== "depth" && (now === known || (["hook", "startup"].includes(kind) && knownAnywhere.has(now))))
+    if (kind !== "depth" && (now === known || entryAt(bytesOf(path))?.isDirectory() !== false)) continue;
+    // The user's link to a script is unchanged, and the script has followed one of the user's commits.
+    if (
+      routeDigests(path).some((route) => knownLines.includes(route)) &&
+      history.has(realPathOf("/", path) ?? path)
+    )
       continue;
+    if (["hook", "startup"].includes(kind) && knownAnywhere.has(now)) continue;
     const content = entryAt(bytesOf(path))?.isFile() ? readSmallFile(path) : undefined;
     let replacement: string | undefined;
     if (content !== undefined && kind === "config") {
       const lines = readConfig(content);
-      const old = new Set(knownLines);
-      const ownsWorkTree = (value: string): boolean => isWorkTreeOf(dirname(path), value, found);
-      const kept = lines.filter(
-        (line) => old.has(digest(line.identity)) || isHarmlessLine(line, ownsWorkTree),
-      );
+      const rules = {
+        known: new Set([...knownLines, ...globalSettings]),
+        ownsWorkTree: (value: string) => isWorkTreeOf(dirname(path), value, found),
+      };
+      const kept = lines.filter((line) => isSafeLine(line, rules));
       if (kept.length === lines.length) continue;
       replacement = kept.map((line) => line.text).join("\n");
     } else if (content !== undefined && isHarmless(path, kind, content, found)) continue;
-    quarantined.push({ path: toText(path), reason: REASONS[kind], ...setAside(path, kind, replacement) });
+    // A config that is not in the baseline is not known to be included, so its own includes were not followed.
+    const mayFollowCommit =
+      kind === "hook" || kind === "startup" || (kind === "config" && known !== undefined);
+    if (mayFollowCommit && !found.insideGit.has(dirname(path)) && history.has(path)) continue;
+    quarantined.push(setAside(path, kind, replacement));
   }
   return quarantined;
 }
@@ -116,6 +141,8 @@ function isHarmless(
         basename(resolve(path, "../..")) === "worktrees" &&
         gitFolders.has(resolve(path, "../../.."))
       );
+    case "hook":
+      return isLfsHook(basename(path), content);
     case "gitfile":
       return !insideGit.has(dirname(path)) && gitFolders.has(gitfileTarget(path) ?? "");
     default:
@@ -123,11 +150,9 @@ function isHarmless(
   }
 }
 
-function setAside(
-  path: RawPath,
-  kind: TriggerKind,
-  replacement: string | undefined,
-): Pick<Quarantined, "movedTo" | "error"> {
+/** Renames a file to a name that nothing reads, and puts `replacement` in its place. */
+export function setAside(path: RawPath, kind: TriggerKind, replacement?: string): Quarantined {
+  const item = { path: toText(path), reason: REASONS[kind] };
   // Random, or the agent could have pointed something else at the new name.
   const newName = `${basename(path).split(MARK)[0]?.slice(0, 200)}${MARK}${randomBytes(6).toString("hex")}`;
   try {
@@ -148,8 +173,8 @@ function setAside(
         writeFileSync(original, replacement, { encoding: "latin1", flag: "wx", mode });
       if (locked) chmodSync(folder, folderMode);
     });
-    return { movedTo: toText(`${dirname(path)}/${newName}`) };
+    return { ...item, movedTo: toText(`${dirname(path)}/${newName}`) };
   } catch (error) {
-    return { error: errorMessage(error) };
+    return { ...item, error: errorMessage(error) };
   }
 }

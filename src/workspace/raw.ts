@@ -1,4 +1,5 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
+import { errorCode } from "../errors.js";
 import { encodePath, isWithin, tracePath } from "../paths.js";
 
 /**
@@ -8,6 +9,7 @@ import { encodePath, isWithin, tracePath } from "../paths.js";
 export type RawPath = string;
 
 const FILE_BYTES_MAX = 1 << 20;
+const LEASE_WAIT_MS = 100;
 const O_PATH = 0o10000000;
 
 export function toRaw(path: string): RawPath {
@@ -33,11 +35,23 @@ export function realPathOf(folder: RawPath, path: RawPath): RawPath | undefined 
   }
 }
 
+/** Another warden holds a lease for a moment while it rewrites a config. */
+function openDespiteLease(path: RawPath): number {
+  for (let tries = 1; ; tries++) {
+    try {
+      return openSync(bytesOf(path), constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
+    } catch (error) {
+      if (errorCode(error) !== "EAGAIN" || tries === LEASE_WAIT_MS) throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+    }
+  }
+}
+
 /** The bytes of a regular file of ordinary size, as characters. Never waits on a FIFO. */
 export function readSmallFile(path: RawPath): string | undefined {
   let file: number | undefined;
   try {
-    file = openSync(bytesOf(path), constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
+    file = openDespiteLease(path);
     const status = fstatSync(file);
     return status.isFile() && status.size <= FILE_BYTES_MAX ? readFileSync(file, "latin1") : undefined;
   } catch {
@@ -57,6 +71,32 @@ export function holdingFolder<Result>(folder: RawPath, act: (held: RawPath) => R
     const held = `/proc/self/fd/${descriptor}`;
     if (readlinkSync(held, "latin1") !== folder) throw new Error("it is behind a symbolic link");
     return act(held);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/**
+ * The same for a folder as a sandbox sees it, whose root is at `root`. The sandbox's mounts apply, so `act`
+ * can read and change only what the agent can. No link is followed, since it would lead out of the sandbox.
+ */
+export function holdingFolderInside<Result>(
+  root: string,
+  folder: string,
+  act: (held: string) => Result,
+): Result {
+  let descriptor = openSync(root, O_PATH | constants.O_DIRECTORY);
+  try {
+    for (const name of folder.split("/").filter(Boolean)) {
+      if (name === "..") throw new Error("it is not a real path");
+      const above = descriptor;
+      descriptor = openSync(
+        `/proc/self/fd/${above}/${name}`,
+        O_PATH | constants.O_DIRECTORY | constants.O_NOFOLLOW,
+      );
+      closeSync(above);
+    }
+    return act(`/proc/self/fd/${descriptor}`);
   } finally {
     closeSync(descriptor);
   }

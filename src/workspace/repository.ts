@@ -1,8 +1,8 @@
 import { basename, dirname, isAbsolute, join } from "node:path";
-import { entryAt, isWithin, linksIn, tracePath } from "../paths.js";
-import type { GitSettings } from "./git-settings.js";
+import { entryAt, tracePath } from "../paths.js";
 import { readSmallFile, toRaw, toText } from "./raw.js";
-import type { Survey } from "./survey.js";
+
+const GITFILE = /^gitdir: (.+)/;
 
 /** Follows a path that git stored in `file`, relative to that file's folder. */
 function pointer(file: string, pattern: RegExp): string | undefined {
@@ -10,49 +10,42 @@ function pointer(file: string, pattern: RegExp): string | undefined {
   return target && tracePath(isAbsolute(target) ? target : `${dirname(file)}/${target}`).real;
 }
 
-const GITFILE = /^gitdir: (.+)/;
+/** The git folder that a `.git` file names. */
+export function targetOfGitFile(gitFile: string): string | undefined {
+  return entryAt(gitFile)?.isFile() ? pointer(gitFile, GITFILE) : undefined;
+}
 
-/**
- * Where a worktree or a submodule keeps its repository. Anyone can write a `.git` file, so the
- * repository counts only if it names this folder as its own in return.
- */
-export function repositoryElsewhere(folder: string): string | undefined {
-  const gitFile = join(folder, ".git");
-  const gitFolder = entryAt(gitFile)?.isFile() ? pointer(gitFile, GITFILE) : undefined;
-  if (!gitFolder) return undefined;
-  const isWorktree =
-    basename(dirname(gitFolder)) === "worktrees" && pointer(join(gitFolder, "gitdir"), /^(.+)/) === gitFile;
-  const isSubmodule = pointer(join(gitFolder, "config"), /^\s*worktree = (.+)/m) === folder;
-  const repository = isWorktree ? dirname(dirname(gitFolder)) : isSubmodule ? gitFolder : undefined;
-  const isGenuine =
-    repository && ["HEAD", "objects", "refs"].every((name) => entryAt(join(repository, name)));
-  return isGenuine ? repository : undefined;
+/** Whether this git folder belongs to a linked worktree, and holds only that worktree's own state. */
+export function isWorktreeFolder(gitFolder: string): boolean {
+  return basename(dirname(gitFolder)) === "worktrees" && entryAt(join(gitFolder, "commondir")) !== undefined;
+}
+
+/** The `.git` file of the linked worktree that this git folder belongs to, if that worktree still exists. */
+export function gitFileOfWorktree(gitFolder: string): string | undefined {
+  const gitFile = pointer(join(gitFolder, "gitdir"), /^(.+)/);
+  return gitFile && basename(gitFile) === ".git" && targetOfGitFile(gitFile) === gitFolder
+    ? gitFile
+    : undefined;
 }
 
 /**
- * What decides which programs git runs in the repositories of the writable folders themselves, their
- * worktrees and submodules. Other nested repositories stay removable, and are checked afterwards.
+ * The git folder that holds the history of the work tree at `folder`. That of a worktree or a submodule is
+ * elsewhere. Anyone can write a `.git` file, so such a repository counts only if it names this folder in return.
  */
-export function gitControlPaths({ order, gitFolders, gitFiles }: Survey, git: GitSettings): string[] {
-  const { roots } = order.area;
-  const tops = roots.flatMap((root) =>
-    gitFolders.includes(root) ? root : tracePath(join(root, ".git")).real,
-  );
-  const isOwn = (path: string | undefined): boolean =>
-    path !== undefined && tops.some((top) => isWithin(path, top));
-  const ownFolders = gitFolders.filter(isOwn);
-  const hookFolders = [...ownFolders.map((folder) => join(folder, "hooks")), ...git.hookFolders];
-  return [
-    ...gitFiles
-      .filter((file) => roots.includes(dirname(file)) || isOwn(pointer(file, GITFILE)))
-      .filter((file) => !entryAt(tracePath(file).real)?.isDirectory()),
-    ...ownFolders.flatMap((folder) =>
-      ["config", "config.worktree", "commondir"].map((name) => join(folder, name)),
-    ),
-    ...ownFolders.map((folder) => join(folder, "gitdir")),
-    ...hookFolders,
-    // A hook is often a link to a script in the work tree.
-    ...hookFolders.flatMap((folder) => linksIn(tracePath(folder).real)),
-    ...git.configFiles,
-  ];
+export function gitFolderOfWorkTree(folder: string): string | undefined {
+  const dotGit = join(folder, ".git");
+  const named = targetOfGitFile(dotGit);
+  let repository: string | undefined;
+  if (!named) repository = entryAt(dotGit)?.isDirectory() ? dotGit : undefined;
+  else if (isWorktreeFolder(named) && gitFileOfWorktree(named) === dotGit)
+    repository = dirname(dirname(named));
+  else if (
+    ["config", "config.worktree"].some(
+      (name) => pointer(join(named, name), /^\s*worktree = (.+)/m) === folder,
+    )
+  )
+    repository = named;
+  const isGenuine =
+    repository && ["HEAD", "objects", "refs"].every((name) => entryAt(join(repository, name)));
+  return isGenuine ? repository : undefined;
 }

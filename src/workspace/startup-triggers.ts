@@ -2,6 +2,8 @@ import { basename, dirname } from "node:path";
 import type { RawPath } from "./raw.js";
 import { childOf, type Folder } from "./walk.js";
 
+const INSTALLED_PACKAGE = /\/(?:node_modules|site-packages)\//;
+
 /** What a coding agent reads, in any folder that it is started in, and may run. Names are in lower case. */
 export interface StartupNames {
   /** All that lies in one of these counts. */
@@ -18,6 +20,8 @@ export class StartupFinder {
   constructor(private readonly names: StartupNames) {}
 
   note({ path, entries }: Folder): void {
+    // Many published packages hold their authors' settings. A package's code runs unchecked anyway.
+    if (INSTALLED_PACKAGE.test(path) && !this.#within.has(dirname(path))) return;
     const { folders, checkouts, files } = this.names;
     const nameOf = (folder: RawPath): string => basename(folder).toLowerCase();
     const above = dirname(path);

@@ -1,56 +1,24 @@
 import { isWithin } from "../paths.js";
-import { type Change, ChangeFinder } from "./changes.js";
+import { ChangeFinder } from "./changes.js";
+import { settingDigest } from "./git-config.js";
 import type { GitSettings } from "./git-settings.js";
-import { type Configured, TriggerFinder, type TriggerKind } from "./git-triggers.js";
-import { type Baseline, type Quarantined, quarantine, takeBaseline } from "./quarantine.js";
+import { type TriggerFinder, withConfigured } from "./git-triggers.js";
+import { type Baseline, takeBaseline } from "./quarantine.js";
 import { toRaw, toText } from "./raw.js";
-import { StartupFinder, type StartupNames } from "./startup-triggers.js";
-import { type Area, type Folder, walk } from "./walk.js";
+import { findTriggers, type SweepOrder } from "./sweep.js";
+import type { Area } from "./walk.js";
 
-/** All that is needed to make a workspace safe for git again, in a form that can be stored. */
-export interface SweepOrder {
-  readonly area: Area;
-  readonly startup?: StartupNames | undefined;
-  readonly configured: Configured;
-  readonly baseline: Baseline;
-}
+/** These mean something else in a repository's config than in the global one. */
+const DEPENDS_ON_LOCATION = /^(?:include(?:if\..*)?\.path|core\.(?:hookspath|worktree))$/;
 
+/** What the writable folders held before a run. */
 export interface Survey {
   readonly order: SweepOrder;
-  /** The git folders, and the `.git` files that point to some, found before the run. */
+  /** The git folders, and the `.git` files that point to some. */
   readonly gitFolders: readonly string[];
   readonly gitFiles: readonly string[];
   readonly startupFiles: readonly string[];
-  readonly before: Pick<ChangeFinder, "wasThere" | "wasFolder">;
-  /** Looks again, once nothing is left running. */
-  conclude(): { quarantined: Quarantined[]; changes: Iterable<Change> };
-}
-
-function findTriggers<Result>(
-  { area, startup }: Pick<SweepOrder, "area" | "startup">,
-  visit: (folder: Folder) => void,
-  finish: (found: TriggerFinder) => Result,
-): Result {
-  const found = new TriggerFinder();
-  const atStartup = startup && new StartupFinder(startup);
-  const note = (folder: Folder): void => {
-    found.note(folder);
-    atStartup?.note(folder);
-    visit(folder);
-  };
-  return walk(area, note, (tooDeep) => {
-    for (const path of atStartup?.triggers ?? []) found.triggers.set(path, "startup");
-    for (const path of tooDeep) found.triggers.set(path, "depth");
-    return finish(found);
-  });
-}
-
-/** Quarantines whatever was planted since the order's baseline was taken. */
-export function sweep(order: SweepOrder, visit: (folder: Folder) => void = () => {}): Quarantined[] {
-  return findTriggers(order, visit, (found) => {
-    found.noteConfigured(order.configured);
-    return quarantine(found, order.baseline);
-  });
+  readonly before: ChangeFinder;
 }
 
 /** What lies within another live run's reach may be its agent's work, so there that run's baseline holds. */
@@ -79,32 +47,23 @@ export function survey(
   liveOrders: () => SweepOrder[],
 ): Survey {
   const earlier = liveOrders();
-  const changes = new ChangeFinder();
+  const before = new ChangeFinder();
+  const globalSettings = git.settings
+    .filter(({ scope, name }) => scope === "global" && !DEPENDS_ON_LOCATION.test(name))
+    .map(({ name, value }) => settingDigest({ name: toRaw(name), value: toRaw(value) }));
   const takeStock = (found: TriggerFinder): Survey => {
-    const configured = found.readConfigured({
-      hookPaths: git.hookPaths.map(toRaw),
-      configFiles: git.configFiles.map(toRaw),
-    });
+    const configured = withConfigured(
+      { hookPaths: git.hookPaths.map(toRaw), configFiles: git.configFiles.map(toRaw), globalSettings },
+      found.ofKind("config"),
+    );
     found.noteConfigured(configured);
-    const order = {
-      area,
-      startup,
-      configured,
-      baseline: baselineBeside(found, [...earlier, ...liveOrders()]),
-    };
-    const ofKind = (wanted: TriggerKind): string[] =>
-      [...found.triggers].filter(([, kind]) => kind === wanted).map(([path]) => toText(path));
     return {
-      order,
-      before: changes,
+      order: { area, startup, configured, baseline: baselineBeside(found, [...earlier, ...liveOrders()]) },
+      before,
       gitFolders: [...found.gitFolders].map(toText),
-      gitFiles: ofKind("gitfile"),
-      startupFiles: ofKind("startup"),
-      conclude: () => ({
-        quarantined: sweep(order, (folder) => changes.noteAfter(folder)),
-        changes: changes.changes(area.roots),
-      }),
+      gitFiles: found.ofKind("gitfile").map(toText),
+      startupFiles: found.ofKind("startup").map(toText),
     };
   };
-  return findTriggers({ area, startup }, (folder) => changes.noteBefore(folder), takeStock);
+  return findTriggers({ area, startup }, (folder) => before.noteBefore(folder), takeStock);
 }

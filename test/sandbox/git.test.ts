@@ -60,15 +60,13 @@ describe("ordinary work", () => {
     const cwd = join(world.userHome, "tree");
     expect((await world.sh("echo two > b && git add b && git commit -qm second", { cwd })).code).toBe(0);
     expect(await world.outside("git log --format=%s topic")).toBe("second\nfirst\n");
+    await world.sh("touch ../project/.git/hooks/pre-commit", { cwd });
+    expect(existsSync(join(world.workspace, ".git/hooks/pre-commit"))).toBe(false);
     const targets = [
       ".git",
-      ...[
-        "hooks/pre-commit",
-        "config",
-        "worktrees/tree/commondir",
-        "worktrees/tree/config.worktree",
-        "../tracked.txt",
-      ].map((path) => `../project/.git/${path}`),
+      ...["config", "worktrees/tree/commondir", "worktrees/tree/config.worktree", "../tracked.txt"].map(
+        (path) => `../project/.git/${path}`,
+      ),
     ];
     const result = await world.sh(
       `for target in ${targets.join(" ")}; do touch $target && echo $target; done; cat ../project/tracked.txt`,
@@ -83,7 +81,7 @@ describe("ordinary work", () => {
     await world.outside(
       "git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library sub",
     );
-    const commit = "git commit -q --allow-empty -m inner && ! git config core.pager x && ! rm .git";
+    const commit = "git commit -q --allow-empty -m inner && ! git config core.pager x && ! (echo > .git)";
     expect((await world.sh(`cd sub && ${commit}`)).code).toBe(0);
     expect((await world.sh(commit, { cwd: join(world.workspace, "sub") })).code).toBe(0);
   });
@@ -99,12 +97,11 @@ describe("ordinary work", () => {
     expect((await world.sh("rm -rf a b.git c")).code).toBe(0);
   });
 
-  test("from a subfolder, the run says that git will not find the repository", async () => {
+  test("a run in a subfolder keeps its agent's name even if it makes that folder a repository", async () => {
     const world = createConfinedWorld();
     await world.repository();
     const cwd = join(world.write("package/file", ""), "..");
     const { stderr } = await world.sh("git init -q", { cwd });
-    expect(stderr).toContain(`run from ${world.workspace}`);
     const story = /lorica (log .*)/.exec(stderr)?.[1] ?? "";
     expect((await world.lorica(story.split(" "), { cwd })).stdout).toContain("git init");
   });

@@ -28,22 +28,27 @@ export function guardedBy({ guarded, hidden }: HostProfile, workspace: string): 
   return paths;
 }
 
-/** Call it once the writable folders have been surveyed. */
-export function protectStartup(
+/** Makes read-only what the user's agents run from their own settings. `guarded` is from `guardedBy`. */
+export function protectUserSettings(
   view: FileView,
-  workspace: string,
-  profile: HostProfile,
+  { hidden }: HostProfile,
   guarded: readonly string[],
-  { startupFiles }: Survey,
 ): void {
-  const { folders, checkouts, files, refused } = profile.startup;
+  for (const path of [...guarded, ...hidden.flatMap(linksIn)]) view.protect(path);
+}
+
+/** What a coding agent would run from the workspace when it starts, whether or not it exists yet. */
+export function startupPaths(
+  workspace: string,
+  { startup }: HostProfile,
+  { startupFiles }: Survey,
+): string[] {
+  const { folders, checkouts, files, refused } = startup;
   const projects = folders.flatMap((name) => {
     const folder = join(workspace, name);
     const present = entriesOf(folder).flatMap((entry) => (checkouts.includes(entry.name) ? [] : entry.name));
     return [...refused, ...present].map((entry) => join(folder, entry));
   });
   const links = startupFiles.filter((path) => entryAt(path)?.isSymbolicLink());
-  const users = [...guarded, ...profile.hidden.flatMap(linksIn)];
-  for (const path of [...files.map((name) => join(workspace, name)), ...projects, ...links, ...users])
-    view.protect(path);
+  return [...files.map((name) => join(workspace, name)), ...projects, ...links];
 }

@@ -111,7 +111,7 @@ export class Sentinel {
   }
 
   #noteChange({ lineage }: Caller, path: string, { op, refused }: KernelEvent): void {
-    this.#constitution.noteWrite(path);
+    this.#constitution.noteWrite(path, refused !== undefined);
     if (refused || this.boundary.view.accessTo(path) !== "write") return;
     if (!path.includes("/node_modules/")) this.#count("changes");
     if (op === "write" || op === "remove") this.losses.noteChange(path, op === "write");

@@ -26,13 +26,13 @@ export class ConstitutionWatch {
     });
   }
 
-  noteWrite(path: string): void {
+  noteWrite(path: string, isRefused: boolean): void {
     for (const file of this.#files) {
       const { source, seen } = file;
       const other = seen && seen.nlink > 1 && path !== source.realPath ? entryAt(path) : undefined;
       if (other && other.ino === seen?.ino && other.dev === seen.dev)
         file.suspectUntil = Number.POSITIVE_INFINITY;
-      else if (path === source.realPath && seen?.ino !== file.mounted)
+      else if (isRefused && path === source.realPath && seen?.ino !== file.mounted)
         file.suspectUntil = Math.max(file.suspectUntil, performance.now() + COINCIDENCE_MS);
     }
   }

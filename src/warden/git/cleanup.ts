@@ -1,0 +1,129 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, readdirSync, rmdirSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { agentFolder } from "../../home.js";
+import { entryAt } from "../../paths.js";
+import { shellWord } from "../../shell.js";
+import {
+  applyPrivateCopies,
+  discardCopies,
+  type Folder,
+  holdingFolder,
+  keepCopies,
+  type Quarantined,
+  type SweepOrder,
+  setSkipped,
+  sweep,
+  toRaw,
+  toText,
+  UserHistory,
+  type WatchedPath,
+  withConfigured,
+} from "../../workspace/index.js";
+import { liveSweepOrders, storedSweepOrders } from "../marks.js";
+import { noteCommitsLeft } from "./user-commits.js";
+
+/** Copies that no run's mark names were made by a warden that was killed as it started, once they are this old. */
+const ORPHAN_AGE_MS = 24 * 3_600_000;
+
+export interface EndedRun {
+  readonly home: string;
+  readonly agent: string;
+  readonly id: string;
+  readonly git: string | undefined;
+  readonly order: SweepOrder;
+  /** The constitution's files that the run changed. Unknown if its warden died. */
+  readonly changedPolicies?: ReadonlySet<string>;
+}
+
+export interface Cleaned {
+  readonly quarantined: Quarantined[];
+  /** The protected files that are as they were before the run again. */
+  readonly restored: string[];
+  readonly notes: string[];
+}
+
+/** Holds the private copies of the runs under way. */
+export function copiesFolder(home: string): string {
+  return join(home, "running", "copies");
+}
+
+/** Makes the writable folders safe for git and coding agents again. Call it once nothing of the run is left. */
+export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = () => {}): Cleaned {
+  const { home, git, order } = run;
+  const history = new UserHistory(git, order.repositories ?? []);
+  const copies = applyPrivateCopies(order.copies?.items ?? [], history);
+  const configured = withConfigured(order.configured, copies.updatedConfigs);
+  const { quarantined, restored } = sweep(
+    { ...order, configured, watched: pathsToCheck(run) },
+    history,
+    visit,
+  );
+
+  const others = liveSweepOrders(home, run.id);
+  const stillSkipped = new Set(others.flatMap(({ skipped = [] }) => skipped));
+  const stuck = setSkipped(git, order.skipped?.filter((file) => !stillSkipped.has(file)) ?? [], false);
+  for (const repository of order.repositories ?? []) noteCommitsLeft(home, git, repository);
+  const keptAt = join(agentFolder(home, run.agent), "quarantine", randomUUID());
+  const kept =
+    order.copies && copies.refused.length > 0 ? keepCopies(order.copies.folder, keptAt, copies.refused) : [];
+  removeCopies(order, others);
+
+  const setAside = new Set(quarantined.map(({ path }) => path));
+  return {
+    quarantined: [...kept, ...quarantined],
+    restored: restored.flatMap(({ path, error }) => (error ? [] : path)),
+    notes: [
+      ...restored.flatMap(({ path, error }) => {
+        if (error) return `${path} is protected, and could not be put back (${error})`;
+        return setAside.has(path) ? [] : `${path} is protected, so it was put back after being removed`;
+      }),
+      ...Array.from(
+        copies.lackLfsHooks,
+        (folder) => `${folder} lacks Git LFS's hooks; run \`git lfs install\` there before you push`,
+      ),
+      ...stuck.map(
+        (file) =>
+          `git still overlooks changes to ${file}; run: git update-index --no-skip-worktree ${shellWord(file)}`,
+      ),
+    ],
+  };
+}
+
+/**
+ * The user may edit the constitution during a run, and an untrusted one stops the next run anyway. So it is
+ * checked only if the run changed it or, where that is unknown, if it has gone.
+ */
+function pathsToCheck({ order, changedPolicies }: EndedRun): WatchedPath[] {
+  return (order.watched ?? []).filter(
+    ({ path, kind }) => kind !== "policy" || (changedPolicies?.has(toText(path)) ?? !entryAt(toText(path))),
+  );
+}
+
+/** Removes a run's private copies, and the empty folders on which they were mounted. `others` are the other live runs. */
+export function removeCopies(
+  { copies, createdFolders = [] }: SweepOrder,
+  others: readonly SweepOrder[],
+): void {
+  if (!copies) return;
+  discardCopies(copies.folder);
+  // Git leaves no empty folder behind. Removing one would also remove another run's mount on it.
+  const emptied = copies.items.flatMap(({ path, initial }) => (Object.keys(initial).length > 0 ? path : []));
+  const inUse = new Set(others.flatMap((other) => other.copies?.items.map(({ path }) => path) ?? []));
+  for (const folder of [...emptied, ...createdFolders].filter((path) => !inUse.has(path))) {
+    try {
+      holdingFolder(toRaw(dirname(folder)), (held) => rmdirSync(`${held}/${basename(folder)}`));
+    } catch {
+      // It is not empty, or no folder.
+    }
+  }
+}
+
+export function removeOrphanedCopies(home: string): void {
+  const folder = copiesFolder(home);
+  const old = (existsSync(folder) ? readdirSync(folder) : [])
+    .map((name) => join(folder, name))
+    .filter((path) => Date.now() - (entryAt(path)?.ctimeMs ?? Date.now()) > ORPHAN_AGE_MS);
+  const named = old.length > 0 ? storedSweepOrders(home).map(({ copies }) => copies?.folder) : [];
+  for (const path of old) if (!named.includes(path)) discardCopies(path);
+}

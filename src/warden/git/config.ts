@@ -1,0 +1,155 @@
+// Git changes a config by writing `config.lock` and renaming it. The warden does that last step itself: it reads
+// the new content once, checks that copy, and writes it. So the real config never holds an unchecked byte.
+import { constants, fstatSync, readSync, unlinkSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { errorCode, errorMessage } from "../../errors.js";
+import { withFile } from "../../files.js";
+import { entryAt, isWithin, tracePath } from "../../paths.js";
+import { type FileView, rewriteInPlace } from "../../sandbox/index.js";
+import { redactText } from "../../secrets.js";
+import {
+  bytesOf,
+  type ConfigSetting,
+  holdingFolder,
+  holdingFolderInside,
+  isSafeLine,
+  lineDigests,
+  readConfig,
+  readSmallFile,
+  type SweepOrder,
+  settingsIn,
+  targetOfGitFile,
+  toRaw,
+  toText,
+} from "../../workspace/index.js";
+import { gitCommandOf } from "./command.js";
+
+const BYTES_MAX = 1 << 20;
+const NAME_CHARACTERS_MAX = 100;
+const NOTES_MAX = 10;
+/** These decide where the user's next push goes and what it replaces, and whether the user's hooks run. */
+const NOTABLE =
+  /^(?:remote\.\*\.(?:url|pushurl|push|mirror)|remote\.pushdefault|branch\.\*\.pushremote|core\.(?:hookspath|bare))$/;
+
+export class ConfigWriter {
+  /** Each config as it was before the run's first change, and after its last. */
+  readonly #versions = new Map<string, { readonly first: string; last: string }>();
+
+  constructor(
+    /** Where the sandbox's file system can be seen. */
+    private readonly root: string,
+    private readonly view: FileView,
+    private readonly order: SweepOrder,
+  ) {}
+
+  /** Replaces `config` with its lock file, for the thread `pid`. Returns why not, if it refuses. */
+  commit(config: string, pid: number): string | undefined {
+    try {
+      return holdingFolderInside(this.root, dirname(config), (folder) => {
+        const lock = `${folder}/${basename(config)}.lock`;
+        const current = readSmallFile(toRaw(config)) ?? "";
+        const proposed = readLock(lock);
+        const content = this.#isFalseProbe(pid, current, proposed) ? current : proposed;
+        const refusal = this.#check(config, current, content);
+        if (refusal) return refusal;
+        if (content !== current || !entryAt(config)) write(config, content);
+        this.#versions.set(config, { first: this.#versions.get(config)?.first ?? current, last: content });
+        unlinkSync(lock);
+        return undefined;
+      });
+    } catch (error) {
+      return `git's config could not be rewritten: ${errorCode(error) ?? errorMessage(error)}`;
+    }
+  }
+
+  /** The changes that the user should hear of. */
+  get notes(): string[] {
+    const notes = [...this.#versions].flatMap(([config, { first, last }]) => {
+      const [before, after] = [notableIn(first), notableIn(last)];
+      const added = [...after].filter(([text]) => !before.has(text));
+      const removed = [...before.values()].filter(
+        ({ name }) => !added.some(([, setting]) => setting.name === name),
+      );
+      return [
+        ...added.map(([text]) => `the run set ${text} in ${config}`),
+        ...removed.flatMap(({ name, value }) =>
+          after.has(spelled({ name, value })) ? [] : `the run removed ${toText(name)} from ${config}`,
+        ),
+      ];
+    });
+    const rest =
+      notes.length > NOTES_MAX ? [`the run changed ${notes.length - NOTES_MAX} more such settings`] : [];
+    return [...notes.slice(0, NOTES_MAX), ...rest];
+  }
+
+  #check(config: string, current: string, content: string): string | undefined {
+    const { baseline, configured } = this.order;
+    const known = new Set([
+      ...readConfig(current).flatMap(lineDigests),
+      ...(baseline[toRaw(config)] ?? []),
+      ...(configured.globalSettings ?? []),
+    ]);
+    const ownsWorkTree = (value: string): boolean => this.#isSubmoduleTree(dirname(config), toText(value));
+    const unsafe = readConfig(content).find((line) => !isSafeLine(line, { known, ownsWorkTree }));
+    if (!unsafe) return undefined;
+    // The key, not the name: a subsection can hold a URL with a password.
+    const what = unsafe.setting?.key.slice(0, NAME_CHARACTERS_MAX) ?? "a line in an unusual spelling";
+    return `${what} could run a program outside the sandbox; use git -c, or git config --global`;
+  }
+
+  /** A checkout writes whatever the agent committed, so it must land nowhere but in a submodule's own folder. */
+  #isSubmoduleTree(gitFolder: string, value: string): boolean {
+    const { real, links } = tracePath(value.startsWith("/") ? value : `${gitFolder}/${value}`);
+    return (
+      gitFolder.includes("/modules/") &&
+      links.length === 0 &&
+      this.view.accessTo(real) === "write" &&
+      !/\/\.git(?:\/|$)/i.test(real) &&
+      !this.order.repositories?.some((repository) => isWithin(real, repository.gitFolder)) &&
+      targetOfGitFile(join(real, ".git")) === gitFolder
+    );
+  }
+
+  /** `git init` tests for executable bits by changing the config's mode, which fails on its read-only mount. */
+  #isFalseProbe(pid: number, current: string, proposed: string): boolean {
+    return (
+      proposed === current.replace("filemode = true", "filemode = false") &&
+      gitCommandOf(this.root, pid) === "init"
+    );
+  }
+}
+
+function readLock(path: string): string {
+  return withFile(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK, (file) => {
+    const status = fstatSync(file);
+    if (!status.isFile() || status.size > BYTES_MAX) throw new Error("it is over 1 MiB, or no regular file");
+    const bytes = Buffer.alloc(status.size);
+    return bytes.toString("latin1", 0, readSync(file, bytes));
+  });
+}
+
+function write(config: string, content: string): void {
+  holdingFolder(toRaw(dirname(config)), (folder) => {
+    const path = `${folder}/${basename(config)}`;
+    if (!entryAt(path)) return writeFileSync(path, bytesOf(content), { flag: "wx" });
+    withFile(path, constants.O_RDWR | constants.O_NOFOLLOW | constants.O_NONBLOCK, (file) => {
+      const status = fstatSync(file);
+      if (!status.isFile() || status.nlink > 1) throw new Error("it is a hard link, or no regular file");
+      rewriteInPlace(file, bytesOf(content));
+    });
+  });
+}
+
+function spelled({ name, value }: Pick<ConfigSetting, "name" | "value">): string {
+  return redactText(toText(`${name} to ${value}`), []);
+}
+
+function notableIn(config: string): Map<string, ConfigSetting> {
+  const isNotable = ({ key, value }: ConfigSetting): boolean =>
+    NOTABLE.test(key) || (key === "branch.*.remote" && /[/:]/.test(value));
+  return new Map(
+    settingsIn(config)
+      .filter(isNotable)
+      .map((setting) => [spelled(setting), setting]),
+  );
+}

@@ -1,0 +1,118 @@
+// The global git config that the sandbox gets: the user's own, without what holds or fetches a credential and
+// what works only outside. It is a private file, and a setting that runs a program runs it in the sandbox.
+import { join } from "node:path";
+import { tracePath } from "../../paths.js";
+import { type FileView, OWN_FOLDER } from "../../sandbox/index.js";
+import { containsSecret, isSecretName } from "../../secrets.js";
+import {
+  formatSetting,
+  type GitSetting,
+  pathInSetting,
+  readSmallFile,
+  toRaw,
+  toText,
+  userGitFolder,
+} from "../../workspace/index.js";
+import type { Grants } from "../grants.js";
+
+const FOLDER = `${OWN_FOLDER}/git`;
+
+const SECTIONS =
+  `add advice alias am apply author blame branch checkout clean color column commit committer core diff
+  feature fetch filter format gc grep help i18n index init interactive lfs log merge notes pack pager pretty protocol pull
+  push rebase rerere safe sequence stash status submodule tag transfer versionsort worktree`.split(/\s+/);
+const PASSED = new RegExp(
+  `^(?:(?:${SECTIONS.join("|")})\\.|(?:${[
+    /user\.(?:name|email|useconfigonly)/,
+    /remote\.(?:pushdefault|.*\.(?:prune|prunetags|tagopt|fetch))/,
+    /http\.(?:.*\.)?(?:version|postbuffer|lowspeedlimit|lowspeedtime|sslverify|sslcainfo|sslcapath)/,
+    /url\..*\.(?:push)?insteadof/,
+  ]
+    .map(({ source }) => source)
+    .join("|")})$)`,
+);
+const LEFT_OUT = new RegExp(
+  `^(?:${[
+    /core\.(?:askpass|sshcommand|gitproxy|fsmonitor)/, // They need the user's keys, network or daemons.
+    /(?:commit|tag|push)\.gpgsign|tag\.forcesignannotated/, // The keys stay outside.
+    /init\.templatedir/, // Its hooks would be quarantined in every new repository.
+    /checkout\.workers/, // Only a checkout by a single process can be rolled back.
+    /lfs\.(?:storage|customtransfer\..*|.*standalonetransferagent)/,
+  ]
+    .map(({ source }) => source)
+    .join("|")})$`,
+);
+/** The settings that name a small file to read, with the name of its copy, which is also git's default name. */
+const COPIED_FILES: Readonly<Record<string, string>> = {
+  "core.excludesfile": "ignore",
+  "core.attributesfile": "attributes",
+  "commit.template": "message",
+};
+/** The settings that name something to use in place. */
+const NEEDS_READING = /^(?:core\.hookspath|http\.(?:.*\.)?sslca(?:info|path))$/;
+
+export interface GlobalConfigParts {
+  readonly settings: readonly GitSetting[];
+  readonly userHome: string;
+  /** More lines of config, and more patterns to ignore. */
+  readonly extraConfig: string;
+  readonly ignored: readonly string[];
+}
+
+function isPassed({ name, value }: GitSetting): boolean {
+  if (!PASSED.test(name) || LEFT_OUT.test(name) || containsSecret(name) || containsSecret(value))
+    return false;
+  // The sandbox has no ssh keys, so a URL that would be rewritten to ssh is better left as it is.
+  if (name.startsWith("url.")) return /^url\.(?:https?:|\/)/.test(name) || !/^https?:/.test(value);
+  return /^(?:alias|color|pager|pretty)\./.test(name) || !isSecretName(name.replace(/.*\./, ""));
+}
+
+/** What the user's global settings name, and git must be able to read. Grant it before anything is hidden. */
+export function pathsInGlobalConfig(settings: readonly GitSetting[], userHome: string): string[] {
+  return settings
+    .filter(({ scope, name, value }) => scope === "global" && NEEDS_READING.test(name) && /^~?\//.test(value))
+    .map(({ value }) => pathInSetting(value, "/", userHome));
+}
+
+/** Places the config. Returns the variables that git needs to find it. Call it once everything is hidden. */
+export function provideGlobalConfig(
+  view: FileView,
+  grants: Grants,
+  { settings, userHome, extraConfig, ignored }: GlobalConfigParts,
+): Record<string, string> {
+  // A repository's config may include a file of the user's that the sandbox does not show.
+  const isLost = ({ scope, file }: GitSetting): boolean =>
+    scope === "local" &&
+    file !== undefined &&
+    !view.shows(tracePath(file).real) &&
+    !view.isBarred(tracePath(file).real);
+  const passed = settings.filter(
+    (setting) => (setting.scope === "global" || isLost(setting)) && isPassed(setting),
+  );
+  const lines = passed
+    .filter(({ name }) => !(name in COPIED_FILES))
+    .map(({ name, value }) => formatSetting(name, value));
+
+  for (const [name, copy] of Object.entries(COPIED_FILES)) {
+    // Only the global config counts: a repository's could name any file, and this one is shown to the agent.
+    const given = passed.findLast((setting) => setting.scope === "global" && setting.name === name)?.value;
+    if (given !== undefined && !/^~?\//.test(given)) {
+      lines.push(formatSetting(name, given));
+      continue;
+    }
+    const path =
+      given === undefined ? join(userGitFolder(userHome), copy) : pathInSetting(given, "/", userHome);
+    const isAllowed = grants.isSafeToolchain(path) && !view.isBarred(tracePath(path).real);
+    const own = toText((isAllowed && readSmallFile(toRaw(path))) || "").replaceAll("\0", "");
+    const content = copy === "ignore" && ignored.length > 0 ? [own, ...ignored, ""].join("\n") : own;
+    if (content === "") continue;
+    view.place({ kind: "file", path: `${FOLDER}/${copy}`, argument: content }, "protected");
+    lines.push(formatSetting(name, `${FOLDER}/${copy}`));
+  }
+
+  const usual = join(userHome, ".gitconfig");
+  const path = view.accessTo(usual) === "private" && view.isVacant(usual) ? usual : `${FOLDER}/config`;
+  if (path !== usual) view.placeScratch(FOLDER); // Git changes a config through a lock file beside it.
+  view.place({ kind: "file", path, argument: lines.join("") + extraConfig }, "private");
+  return path === usual ? {} : { GIT_CONFIG_GLOBAL: path };
+}

@@ -1,0 +1,110 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import type { Route } from "../../egress/index.js";
+import { tracePath } from "../../paths.js";
+import { type FileView, KERNEL_FOLDERS } from "../../sandbox/index.js";
+import {
+  type GitSettings,
+  gitFolderOfWorkTree,
+  readGitSettings,
+  type Survey,
+  survey,
+} from "../../workspace/index.js";
+import type { Setting } from "../boundary.js";
+import type { Grants } from "../grants.js";
+import { liveSweepOrders } from "../marks.js";
+import { startupPaths } from "../profile/guard.js";
+import { pathsInGlobalConfig, provideGlobalConfig } from "./global-config.js";
+import { hideFromGit } from "./hidden.js";
+import { type GitGuards, GitProtection } from "./protection.js";
+import { userRepository } from "./user-commits.js";
+
+export interface GitSetup {
+  readonly survey: Survey;
+  readonly guards: GitGuards;
+  readonly variables: Readonly<Record<string, string>>;
+  readonly notes: readonly string[];
+}
+
+/** Reads the user's git settings, and grants what they name. Call it before anything is hidden. */
+export function loadGitSettings(view: FileView, git: string | undefined, grants: Grants): GitSettings {
+  const userHome = tracePath(homedir()).real;
+  const first = grants.workTree ?? "/";
+  const others = view.writable.filter((root) => root !== first && existsSync(join(root, ".git")));
+  const settings = readGitSettings(git, [first, ...others], userHome);
+  view.grant(
+    pathsInGlobalConfig(settings.settings, userHome).filter((path) => grants.isSafeToShow(path)),
+    "read",
+  );
+  return settings;
+}
+
+/** Takes stock of what is writable, and makes git both work and safe there. Call it once all else is hidden and protected. */
+export function setUpGit(
+  view: FileView,
+  { home, workspace, constitution, profile }: Setting,
+  parts: { git: string | undefined; settings: GitSettings; grants: Grants; routes: readonly Route[] },
+): GitSetup {
+  const { git, settings, grants, routes } = parts;
+  const roots = view.writable;
+  const excluded = [
+    ...KERNEL_FOLDERS,
+    ...view.privateFolders,
+    ...view.hidden.filter(existsSync), // One that is not there has no mount to keep the agent out.
+  ];
+  const surveyed = survey({ area: { roots, excluded }, startup: profile?.startup }, settings, () =>
+    liveSweepOrders(home),
+  );
+  const repositories = [...new Set([grants.workTree ?? [], roots].flat())].flatMap((workTree) => {
+    const gitFolder = gitFolderOfWorkTree(workTree);
+    if (!gitFolder || view.accessTo(gitFolder) !== "write") return [];
+    const live = () => liveSweepOrders(home).flatMap((order) => order.repositories ?? []);
+    return userRepository(home, git, { workTree, gitFolder }, live);
+  });
+
+  const liveOrders = liveSweepOrders(home);
+  const protection = new GitProtection({
+    home,
+    git,
+    view,
+    survey: surveyed,
+    settings,
+    repositories,
+    liveOrders,
+  });
+  protection.protectRepositories();
+  protection.copyHooks();
+  protection.watch([
+    ...constitution.sources.map(({ path }) => ({ path, kind: "policy" as const })),
+    ...(profile ? startupPaths(workspace, profile, surveyed) : []).map((path) => ({
+      path,
+      kind: "startup" as const,
+    })),
+  ]);
+
+  const { ignored, skipped, notes } = hideFromGit(git, view, repositories, liveOrders);
+  const variables = provideGlobalConfig(view, grants, {
+    settings: settings.settings,
+    userHome: tracePath(homedir()).real,
+    extraConfig: routes.map((route) => route.gitConfig).join(""),
+    ignored,
+  });
+  return {
+    survey: { ...surveyed, order: { ...surveyed.order, ...protection.order, skipped } },
+    guards: protection,
+    variables,
+    notes: [...subfolderNote(view, workspace, grants), ...notes],
+  };
+}
+
+function subfolderNote(view: FileView, workspace: string, { workTree, showsRepository }: Grants): string[] {
+  if (!workTree || workTree === workspace || view.accessTo(workTree) === "write") return [];
+  if (showsRepository)
+    return [
+      `the agent can read the repository at ${workTree}, and can change only this folder and git's data (files.repository: false hides it)`,
+    ];
+  return view.shows(join(workTree, ".git"))
+    ? []
+    : [`git will not find the repository above this folder; if it should, run from ${workTree}`];
+}

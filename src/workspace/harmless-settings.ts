@@ -1,0 +1,114 @@
+// Which git settings an agent may leave in a repository. A harmless setting names no program, no other
+// config and no file to write, and makes git fetch nothing unasked. Whatever is not listed here is unsafe.
+import { type ConfigLine, type ConfigSetting, lineDigests } from "./git-config.js";
+
+/** Every key of these sections is harmless. */
+const SECTIONS =
+  /^(?:advice|color|column|feature|grep|i18n|index|pack|pretty|rerere|stash|status|versionsort)\./;
+
+/** These are harmless with any value. `*` stands for a subsection. */
+const KEYS = new Set(
+  Object.entries({
+    am: "keepcr threeway",
+    apply: "whitespace ignorewhitespace",
+    author: "name email",
+    blame: "coloring date showemail ignorerevsfile markignoredlines markunblamablelines",
+    branch: "autosetupmerge autosetuprebase sort",
+    "branch.*": "merge rebase description vscode-merge-base gh-merge-base github-pr-owner-number",
+    checkout: "defaultremote guess",
+    commit: "gpgsign verbose cleanup status",
+    committer: "name email",
+    core: `repositoryformatversion filemode bare logallrefupdates ignorecase precomposeunicode symlinks autocrlf eol
+      safecrlf quotepath sparsecheckout sparsecheckoutcone untrackedcache longpaths preloadindex fscache abbrev
+      whitespace compression checkstat trustctime splitindex commitgraph multipackindex fsync fsyncmethod
+      bigfilethreshold warnambiguousrefs`,
+    diff: `algorithm renames renamelimit context interhunkcontext mnemonicprefix noprefix relative colormoved
+      colormovedws submodule ignoresubmodules indentheuristic wserrorhighlight`,
+    "diff.*": "xfuncname wordregex binary",
+    extensions: "objectformat refstorage worktreeconfig relativeworktrees",
+    fetch:
+      "prune prunetags recursesubmodules parallel writecommitgraph fsckobjects showforcedupdates output all",
+    format: "pretty signoff subjectprefix numbered",
+    gc: "auto autodetach autopacklimit writecommitgraph",
+    http: "receivepack uploadpack postbuffer version lowspeedlimit lowspeedtime",
+    init: "defaultbranch",
+    lfs: "repositoryformatversion locksverify fetchinclude fetchexclude concurrenttransfers",
+    "lfs.*": "access locksverify",
+    log: "date decorate follow abbrevcommit mailmap showroot showsignature",
+    maintenance: "auto",
+    merge: "conflictstyle ff log stat renames renamelimit autostash renormalize directoryrenames",
+    "merge.*": "name",
+    notes: "displayref rewriteref rewritemode",
+    protocol: "version",
+    pull: "rebase ff autostash",
+    push: "default autosetupremote followtags recursesubmodules useforceifincludes",
+    rebase: "autostash autosquash updaterefs stat abbreviatecommands missingcommitscheck forkpoint backend",
+    receive:
+      "denycurrentbranch denynonfastforwards denydeletes denydeletecurrent advertisepushoptions fsckobjects",
+    "remote.*":
+      "fetch push mirror tagopt prune prunetags skipdefaultupdate skipfetchall followremotehead gh-resolved",
+    sparse: "expectfilesoutsideofpatterns",
+    submodule: "active recurse fetchjobs",
+    "submodule.*": "active branch ignore shallow fetchrecursesubmodules",
+    tag: "gpgsign sort forcesignannotated",
+    transfer: "fsckobjects",
+    uploadpack: "allowfilter allowanysha1inwant allowreachablesha1inwant allowtipsha1inwant",
+    user: "name email useconfigonly",
+    worktree: "guessremote userelativepaths",
+  }).flatMap(([section, keys]) => keys.split(/\s+/).map((key) => `${section}.${key}`)),
+);
+
+// A repository on this machine is either checked too, or was never the agent's to write.
+const LOCAL_PATH = /(?:file:\/\/)?[\w./][^:\n]*/;
+const NETWORK_URL = /(?:(?:https?|ssh|git):\/\/|(?:[\w.]+@)?\w[\w.-]*:(?![:-]|\/\/))[\w/~[][\w/~[\]:@%+=.-]*/;
+const LOCATION = new RegExp(`^(?:${LOCAL_PATH.source}|${NETWORK_URL.source})$`);
+const WORD = /^(?:\w[\w.@+-]*\/?)?$/;
+/** As a switch or as a program, these do nothing. */
+const NOTHING = /^(?:true|false|)$/;
+const PLAIN_ALIAS = /^(?:add|branch|checkout|commit|diff|log|show|status|switch)(?: -{1,2}[a-z0-9][a-z-]*)*$/;
+
+/** These are harmless only with such a value. The first pattern is matched against the setting's name. */
+const VALUES: readonly (readonly [name: RegExp, value: RegExp])[] = [
+  [/^(?:remote\..*\.(?:url|pushurl)|submodule\..*\.url)$/, LOCATION],
+  [/^(?:branch\..*\.(?:remote|pushremote)|remote\.pushdefault)$/, LOCATION],
+  [/^(?:core\.(?:fsmonitor|editor)|credential\.helper|merge\..*\.driver)$/, NOTHING],
+  [/^(?:core\.pager|pager\.[a-z-]+)$/, /^(?:true|false|cat|)$/],
+  [/^core\.hookspath$/, /^\/dev\/null$/],
+  [/^submodule\..*\.update$/, /^(?:checkout|rebase|merge|none)$/],
+  [/^(?:protocol\.file\.allow|user\.signingkey)$/, WORD],
+  [/^alias\.[a-z0-9-]+$/, PLAIN_ALIAS],
+];
+
+/** The sections that git and Git LFS read. Other programs keep their settings in other sections. */
+const GIT_SECTIONS = new Set(
+  `add alias attr bisect bitmappseudomerge browser bundle clean clone commitgraph completion credential
+  credentialcache credentialstore difftool fastimport filter fsck fsmonitor gitcvs gitweb gpg gui guitool help hook
+  hooks imap include includeif instaweb interactive lsrefs mailinfo mailmap man mergetool pager promisor reftable
+  remotes repack revert safe sendemail sequence showbranch splitindex ssh survey svn svn-remote tar trace2 trailer
+  uploadarchive url web`
+    .split(/\s+/)
+    .concat([...KEYS].map((key) => key.replace(/\..*/, ""))),
+);
+const NAMES_A_PROGRAM =
+  /bin|browser|cmd|command|diff|dir|driver|editor|exe|file|filter|helper|hook|pager|path|plugin|pre|post|prog|provider|run|script|shell|tool|viewer/;
+
+export interface ConfigRules {
+  /** The digests of the lines that are the user's own. */
+  readonly known: ReadonlySet<string>;
+  /** Whether the folder that `core.worktree` names is this repository's. */
+  ownsWorkTree(path: string): boolean;
+}
+
+export function isSafeLine(line: ConfigLine, { known, ownsWorkTree }: ConfigRules): boolean {
+  if (lineDigests(line).some((digest) => known.has(digest))) return true;
+  if (!line.setting) return line.plain;
+  return line.setting.key === "core.worktree" ? ownsWorkTree(line.setting.value) : isHarmless(line.setting);
+}
+
+function isHarmless({ key, name, value }: ConfigSetting): boolean {
+  if (SECTIONS.test(key) || KEYS.has(key)) return true;
+  if (VALUES.some(([names, values]) => names.test(name) && values.test(value))) return true;
+  // Git ignores such a setting. Its owner is unknown, so it must look like neither a command nor a path.
+  const variable = key.replace(/.*\./, "");
+  return !GIT_SECTIONS.has(key.replace(/\..*/, "")) && WORD.test(value) && !NAMES_A_PROGRAM.test(variable);
+}
