@@ -1,12 +1,16 @@
-import { loadAuthoring } from "../constitution/index.js";
+import { realpathSync } from "node:fs";
+import { defaultConstitution, loadAuthoring } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
+import { usersRegistries } from "../warden/index.js";
 import { print, tell } from "./output.js";
 import { sealTrust, tellIfOverruled } from "./policy.js";
 
 export async function init(flags: { agent?: string }): Promise<void> {
   const agent = resolveAgent(flags.agent);
   const { writeStarter } = await loadAuthoring();
-  const { path, proposals, warnings, constitution } = await writeStarter(resolveHome(), process.cwd());
+  const home = resolveHome();
+  const registries = usersRegistries(home, realpathSync("."), defaultConstitution());
+  const { path, proposals, warnings, constitution } = await writeStarter(home, process.cwd(), registries);
   await sealTrust(agent, path, constitution);
   print(`Wrote and trusted ${path}`);
   for (const { host, origin, isLocal } of proposals) {
@@ -20,6 +24,7 @@ export async function init(flags: { agent?: string }): Promise<void> {
     allowsAny
       ? "An allowed host can receive whatever the agent can read: check the list."
       : "It allows no host yet.",
+    "files.caches is on: the agent can read every package in your caches, private ones too, but never writes to them.",
     "After an edit, run `lorica policy trust`.",
   );
   await tellIfOverruled(agent);

@@ -8,8 +8,10 @@ import {
   parseHostRule,
 } from "../constitution/index.js";
 import { Access, placeOf } from "../egress/index.js";
+import { resolveHome } from "../home.js";
 import { entryAt } from "../paths.js";
 import { shellWord } from "../shell.js";
+import { usersRegistries } from "../warden/index.js";
 
 const FILE_BYTES_MAX = 1 << 20;
 /** Where a project names the variables that it reads. */
@@ -21,7 +23,9 @@ export async function preflight(workspace: string, constitution: Constitution): 
   const { network, credentials, environment } = constitution;
   const access = new Access(network, credentials, () => 0);
   const routed = Object.values(credentials).map(({ url }) => placeOf(url).host);
-  const hosts = (await loadAuthoring()).surveyProject(workspace).proposals.flatMap(({ host, origin }) => {
+  const { surveyProject } = await loadAuthoring();
+  const { proposals } = surveyProject(workspace, usersRegistries(resolveHome(), workspace, constitution));
+  const hosts = proposals.flatMap(({ host, origin }) => {
     const place = parseHostRule(host);
     if (routed.includes(place.host) || access.ruleFor(place) === "allow") return [];
     return access.ruleFor(place)

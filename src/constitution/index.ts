@@ -55,3 +55,4 @@ export function loadAuthoring(): Promise<typeof import("./authoring.js")> {
   return import("./authoring.js");
 }
 export type { Needs, Reach } from "./narrow.js";
+export type { UsersRegistry } from "./propose.js";

@@ -8,6 +8,7 @@ import { workspaceRoot } from "../home.js";
 import { entryAt } from "../paths.js";
 import { formatHostRule, hostOfLocation, isLoopback, parseHostRule } from "./hosts.js";
 import type { HostRule } from "./model.js";
+import { matchesAny } from "./patterns.js";
 import { readSource } from "./read.js";
 
 export interface Proposal {
@@ -22,6 +23,17 @@ export interface Survey {
   proposals: Proposal[];
   /** Why a file was passed over. */
   warnings: string[];
+}
+
+/** A package registry that the user's own settings name. */
+export interface UsersRegistry {
+  readonly url: string;
+  /** The file or variable that names it. */
+  readonly origin: string;
+  /** It takes the place of the tool's default registry. */
+  readonly isDefault: boolean;
+  /** Patterns for the names of the project files that it applies to. */
+  readonly manifests: readonly string[];
 }
 
 const FILE_BYTES_MAX = 32 * 1024 * 1024;
@@ -85,7 +97,7 @@ const LOCAL_RANGES = [
   ...["198.18.0.0/15", "224.0.0.0/3", "::/96", "64:ff9b::/32", "2002::/16", "fc00::/6"],
 ];
 
-export function surveyProject(realCwd: string): Survey {
+export function surveyProject(realCwd: string, configured: readonly UsersRegistry[]): Survey {
   const proposals = new Map<string, Proposal>();
   const warnings: string[] = [];
 
@@ -111,10 +123,15 @@ export function surveyProject(realCwd: string): Survey {
   for (const [name, url] of gitRemotes(root, read)) propose(url, `git remote ${name}`);
   for (const folder of new Set([realCwd, root])) {
     const names = readdirSync(folder).sort();
+    const configuredFor = (name: string): UsersRegistry[] =>
+      configured.filter(({ manifests }) => matchesAny(manifests, name));
+    for (const { url, origin } of names.flatMap(configuredFor))
+      propose(url, origin.replace(/[^\w ./~-]/g, "_"));
     for (const { name: pattern, registries = [], locations } of MANIFESTS) {
       for (const name of names.filter((candidate) => pattern.test(candidate))) {
         const origin = relative(realCwd, join(folder, name));
-        for (const registry of registries) propose(`https://${registry}`, origin);
+        const isReplaced = configuredFor(name).some(({ isDefault }) => isDefault);
+        for (const registry of isReplaced ? [] : registries) propose(`https://${registry}`, origin);
         if (!locations) continue;
         for (const [, url = ""] of read(join(folder, name)).matchAll(locations)) propose(url, origin);
       }

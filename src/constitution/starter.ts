@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { errorCode, LoricaError } from "../errors.js";
 import { findPolicy } from "./discover.js";
 import { type Constitution, POLICY_NAME } from "./model.js";
-import { type Proposal, type Survey, surveyProject } from "./propose.js";
+import { type Proposal, type Survey, surveyProject, type UsersRegistry } from "./propose.js";
 import { reviewPolicy } from "./trust.js";
 
 const PROPOSALS_MAX = 40; // More than this, and nobody reads what was allowed.
@@ -12,11 +12,12 @@ const PROPOSALS_MAX = 40; // More than this, and nobody reads what was allowed.
 export async function writeStarter(
   home: string,
   cwd: string,
+  registries: readonly UsersRegistry[],
 ): Promise<Survey & { path: string; constitution: Constitution }> {
   const realCwd = realpathSync(cwd);
   const path = join(realCwd, POLICY_NAME);
   const nearest = findPolicy(home, realCwd);
-  const { proposals: all, warnings } = surveyProject(realCwd);
+  const { proposals: all, warnings } = surveyProject(realCwd, registries);
   const proposals = all.slice(0, PROPOSALS_MAX);
   if (all.length > PROPOSALS_MAX)
     warnings.push(`only the first ${PROPOSALS_MAX} of ${all.length} hosts are listed`);
@@ -62,6 +63,8 @@ ${[...hosts, '    # - "api.example.com:443"'].join("\n")}
 
 # The current folder is writable; the system and the toolchains on PATH are readable.
 files:
+  # The agent can read every package in your caches, private ones too. It never writes to them.
+  caches: true
   # read: [~/datasets]
   # write: [../output]
   # deny: [.env]

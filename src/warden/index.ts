@@ -56,4 +56,5 @@ export async function loadLessons(): Promise<
   return { ...(await import("./lessons/chronicler.js")), ...(await import("./lessons/mind.js")) };
 }
 export { matchesNothing } from "./denied.js";
+export { usersRegistries } from "./tools.js";
 export { exposureOf, leadsThroughExposed, shebangOf } from "./unconfined.js";

@@ -1,6 +1,13 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { type Constitution, globOf, literalsAmong } from "../constitution/index.js";
+import {
+  type Constitution,
+  filterEnvironment,
+  globOf,
+  literalsAmong,
+  type UsersRegistry,
+  wasWritable,
+} from "../constitution/index.js";
 import { agentFolder, defaultHome } from "../home.js";
 import { isWithin, tracePath } from "../paths.js";
 import {
@@ -70,12 +77,28 @@ export function provideTools(
     markRegistry(happening) {
       if (!isForUser || constitution.files.caches || !("host" in happening) || !happening.needs)
         return happening;
-      configured ??= user.registries().flatMap(({ registries }) => registries.map(({ url }) => url));
+      configured ??= user.registries().map(({ url }) => url);
       return isRegistry(happening.host, happening.port, configured)
         ? { ...happening, registry: true }
         : happening;
     },
   };
+}
+
+/** The package registries that the user's own settings would lead a run in `workspace` to. */
+export function usersRegistries(
+  home: string,
+  workspace: string,
+  constitution: Constitution,
+): UsersRegistry[] {
+  return new UserTools({
+    environment: filterEnvironment(constitution.environment, process.env).passed,
+    workspace,
+    routes: Object.values(constitution.credentials),
+    readsSettings: true,
+    isExposed: (path) => isWithin(path, workspace) || wasWritable(home, path),
+    isDenied: denialTest([home], constitution),
+  }).registries();
 }
 
 /** The view hides only what it shows, so what is copied from a file that it does not show must be checked here. */

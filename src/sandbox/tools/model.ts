@@ -44,6 +44,8 @@ export interface SettingsFile {
 
 export interface Toolchain {
   readonly name: string;
+  /** The files of a project for which the tool uses the registries in the user's settings. */
+  readonly manifests?: readonly string[];
   readonly locations?: Readonly<Record<string, Location>>;
   /** Folders that the tool writes its state to. They start empty and end with the run. */
   readonly state?: readonly string[];

@@ -71,6 +71,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
 
   {
     name: "npm",
+    manifests: words("package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml yarn.lock bun.lock*"),
     locations: {
       npm_config_cache: { defaults: ["~/.npm"], aliases: ["NPM_CONFIG_CACHE"] },
       npm_config_userconfig: { defaults: ["~/.npmrc"], aliases: ["NPM_CONFIG_USERCONFIG"] },
@@ -98,6 +99,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
   },
   {
     name: "pnpm",
+    manifests: ["package.json", "pnpm-lock.yaml"],
     locations: {
       PNPM_HOME: at("{XDG_DATA_HOME}/pnpm"),
       pnpm_config_store_dir: {
@@ -137,6 +139,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
   },
   {
     name: "Yarn classic",
+    manifests: ["yarn.lock"],
     locations: { YARN_CACHE_FOLDER: at("{XDG_CACHE_HOME}/yarn") },
     programs: ["{XDG_CONFIG_HOME}/yarn/global/node_modules", "{XDG_DATA_HOME}/yarn/global/node_modules"],
     caches: { yarn: "{YARN_CACHE_FOLDER}" },
@@ -157,6 +160,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
   },
   {
     name: "Yarn Berry",
+    manifests: ["yarn.lock"],
     locations: { YARN_GLOBAL_FOLDER: at("$XDG_DATA_HOME/yarn/berry", "~/.yarn/berry") },
     caches: { "yarn-berry": "{YARN_GLOBAL_FOLDER}" },
     settings: [
@@ -181,6 +185,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
   },
   {
     name: "Bun",
+    manifests: ["bun.lock*"],
     locations: {
       BUN_INSTALL: at("$XDG_CACHE_HOME/.bun", "~/.bun"),
       BUN_INSTALL_CACHE_DIR: at("{BUN_INSTALL}/install/cache"),
@@ -211,6 +216,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
 
   {
     name: "pip",
+    manifests: ["requirements*.txt", "setup.py", "pyproject.toml"],
     locations: { PIP_CACHE_DIR: at("{XDG_CACHE_HOME}/pip") },
     caches: { pip: "{PIP_CACHE_DIR}" },
     settings: [
@@ -233,6 +239,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
   },
   {
     name: "uv",
+    manifests: ["uv.lock", "pyproject.toml"],
     locations: {
       UV_CACHE_DIR: at("{XDG_CACHE_HOME}/uv"),
       UV_PYTHON_INSTALL_DIR: at("{XDG_DATA_HOME}/uv/python"),
@@ -299,6 +306,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
   },
   {
     name: "conda and mamba",
+    manifests: ["environment.yml", "environment.yaml"],
     locations: {
       "conda.root": {
         existing: [
@@ -349,6 +357,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
 
   {
     name: "Cargo and rustup",
+    manifests: ["Cargo.toml", "Cargo.lock"],
     locations: { CARGO_HOME: at("~/.cargo"), RUSTUP_HOME: at("~/.rustup") },
     state: ["{CARGO_HOME}", "{RUSTUP_HOME}"],
     programs: ["{CARGO_HOME}/bin", "{CARGO_HOME}/env", "{RUSTUP_HOME}"],
@@ -376,6 +385,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
   },
   {
     name: "Go",
+    manifests: ["go.mod"],
     locations: {
       GOENV: at("{XDG_CONFIG_HOME}/go/env"),
       GOPATH: at("~/go"),
@@ -405,6 +415,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
 
   {
     name: "Maven",
+    manifests: ["pom.xml"],
     locations: {
       MAVEN_USER_HOME: at("~/.m2"), // Only the wrapper's script goes by this variable, and by HOME.
       "maven.repo.local": at("{user.home}/.m2/repository"),
@@ -424,6 +435,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
   },
   {
     name: "Gradle",
+    manifests: ["build.gradle*"],
     locations: { GRADLE_USER_HOME: at("{user.home}/.gradle") },
     state: ["{GRADLE_USER_HOME}"],
     downloads: { "gradle/wrapper": "{GRADLE_USER_HOME}/wrapper", "gradle/jdks": "{GRADLE_USER_HOME}/jdks" },

@@ -1,5 +1,6 @@
 // Reads how the user has set up their toolchains.
 import { readFileSync } from "node:fs";
+import type { UsersRegistry } from "../../constitution/index.js";
 import { errorCode } from "../../errors.js";
 import { withoutLogins } from "../../logins.js";
 import { entryAt, tracePath } from "../../paths.js";
@@ -30,16 +31,6 @@ export interface UserFile extends Filtered {
   readonly isTrusted: boolean;
   /** Why it could not be read. Never quotes the file. */
   readonly error?: string;
-}
-
-/** What the user has configured for a toolchain whose default hosts are `defaults`. */
-export interface ConfiguredRegistries {
-  readonly defaults: readonly string[];
-  readonly registries: readonly {
-    readonly url: string;
-    readonly origin: string;
-    readonly isDefault: boolean;
-  }[];
 }
 
 export class UserTools {
@@ -73,9 +64,9 @@ export class UserTools {
   }
 
   /** The registries that the user's variables and trusted files name. */
-  registries(): ConfiguredRegistries[] {
-    return TOOLCHAINS.map((toolchain) => {
-      const { registries: defaults = [], registryVariables: variables, settings = [] } = toolchain;
+  registries(): UsersRegistry[] {
+    return TOOLCHAINS.flatMap((toolchain) => {
+      const { manifests = [], registryVariables: variables, settings = [] } = toolchain;
       const inVariables = [...(variables?.default ?? []), ...(variables?.other ?? [])].map((name) => ({
         value: withoutLogins(this.circumstances.environment[name] ?? ""),
         origin: name,
@@ -91,10 +82,9 @@ export class UserTools {
           }),
         ),
       );
-      const registries = [...inVariables, ...inFiles].flatMap(({ value, ...rest }) =>
-        (value.match(/https?:\/\/[^\s,|]+/g) ?? []).map((url) => ({ url, ...rest })),
+      return [...inVariables, ...inFiles].flatMap(({ value, ...rest }) =>
+        (value.match(/https?:\/\/[^\s,|]+/g) ?? []).map((url) => ({ url, manifests, ...rest })),
       );
-      return { defaults, registries };
     });
   }
 
