@@ -173,14 +173,14 @@ static const char *detail(struct mount_step step, size_t index, const char *othe
 }
 
 // Without "volatile", the end of every run would wait for the whole disk to be written. The kernel marks a layer that
-// was mounted so, and refuses it until the mark is removed.
+// was mounted so, and refuses it until the mark is removed. The mark's modes would also keep the user from deleting it.
 static void remove_volatile_mark(int work) {
-  int folder = layers_open_folder(work, "work/incompat/volatile");
-  unlinkat(folder, "dirty", 0);
-  close(folder);
+  unlinkat(work, "work/incompat/volatile/dirty", 0);
   unlinkat(work, "work/incompat/volatile", AT_REMOVEDIR);
   unlinkat(work, "work/incompat", AT_REMOVEDIR);
-  unlinkat(work, "work", AT_REMOVEDIR);
+  int folder = layers_open_folder(work, "work");
+  fchmod(folder, 0700);
+  close(folder);
 }
 
 // The layers are named by their descriptors, so no link can steer the mount, and no comma or colon can add an option.
@@ -194,11 +194,10 @@ static bool attach_overlay(const char *path, struct layer layer, int lower, int 
   const char *options[] = {"lowerdir", lowers, "upperdir", upper, "workdir", work, "userxattr", "",
                            "volatile", "",     "index",    "off", "xino",    "off", NULL};
   fchmod(layer.upper, (status_of(lower).st_mode & 0777) | 0700);
-  remove_volatile_mark(layer.work);
+  remove_volatile_mark(layer.work); // In case a run was killed just after this mount.
   int mount = try_filesystem("overlay", INERT, options);
   if (mount >= 0) {
-    // The kernel makes this folder with no permissions, which would keep the user from deleting the caches.
-    check(fchmodat(layer.work, "work", 0700, 0));
+    remove_volatile_mark(layer.work);
     attach(note_own(mount, true), path);
   }
   close(layer.upper);

@@ -51,7 +51,14 @@ function lineFormat(
 }
 
 const assignment = (key: string, value: string): string => `${key}=${value}`;
-const properties = lineFormat(/^[ \t]*([^\s#!=:]+)[ \t]*[=: \t][ \t]*(.*)$/gm, assignment);
+const propertyLines = lineFormat(/^[ \t]*([^\s#!=:]+)[ \t]*[=: \t][ \t]*(.*)$/gm, assignment, (part) =>
+  part.replace(/\\([:=])/g, "$1"),
+);
+
+/** Java's properties: a backslash at the end of a line continues it, except in a comment. */
+function parseProperties(text: string): unknown {
+  return propertyLines.parse(text.replace(/^[ \t]*[#!].*|\\\n[ \t]*/gm, ""));
+}
 
 /** Python's configparser: a line that is indented further than a key continues its value. */
 function parseSections(text: string): Tree {
@@ -118,13 +125,7 @@ export const CODECS: Readonly<Record<Format, Codec>> = {
   configparser: { parse: parseSections, write: writeSections },
   env: lineFormat(/^(\w+)[ \t]*=[ \t]*(.*?)[ \t]*$/gm, assignment),
   line: { parse: (text) => ({ line: /^[^#\s].*/m.exec(text)?.[0] }), write: ({ line = "" }) => `${line}\n` },
-  properties: {
-    ...properties,
-    parse: (text) =>
-      properties.parse(
-        text.replace(/^(?![ \t]*[#!])(?:.*\\\n)+/gm, (lines) => lines.replace(/\\\n[ \t]*/g, "")),
-      ),
-  },
+  properties: { ...propertyLines, parse: parseProperties },
   toml: {
     parse: (text) => library("smol-toml").parse(text),
     write: (tree) => library("smol-toml").stringify(tree),
