@@ -1,3 +1,4 @@
+import { closeSync, openSync } from "node:fs";
 import { type Cgroup, cgroupPlace, limitCgroup, openCgroup } from "./cgroup.js";
 import { readSetting } from "./settings.js";
 import { countTasks, exceedsMemory } from "./usage.js";
@@ -45,6 +46,7 @@ export class Limiter {
   readonly #memory?: Cgroup;
   readonly #freezer?: Cgroup;
   #timer?: NodeJS.Timeout;
+  #openFolders: number[] = [];
 
   constructor(limits: Limits) {
     this.#limits = limits;
@@ -72,19 +74,23 @@ export class Limiter {
     return this.#memory?.outOfMemory() ?? false;
   }
 
-  /** Calls `onExceeded` at every sample that finds the sandbox at `root` past a limit. */
-  watch(root: string, onExceeded: (limit: LimitName) => void): void {
+  /** Calls `onExceeded` at every sample that finds the sandbox at `root` past a limit. `folders` are kept in memory. */
+  watch(root: string, folders: readonly string[], onExceeded: (limit: LimitName) => void): void {
     const { processes, memoryBytes, timeMs } = this.#limits;
     const samplesProcesses = this.methods.processes === "sampled";
     if (!samplesProcesses && memoryBytes === undefined && timeMs === undefined) return;
 
+    // Opened now, since the command can lock or move the folders that lead to them.
+    if (memoryBytes !== undefined && !this.#memory)
+      this.#openFolders = folders.map((folder) => openSync(root + folder, "r"));
     const began = performance.now();
     this.#timer = setInterval(() => {
       if (timeMs !== undefined && performance.now() - began >= timeMs) onExceeded("time");
       try {
         if (samplesProcesses && countTasks(root) > processes) onExceeded("processes");
         if (memoryBytes === undefined) return;
-        if (this.#memory ? this.outOfMemory : exceedsMemory(root, memoryBytes)) onExceeded("memory");
+        if (this.#memory ? this.outOfMemory : exceedsMemory(root, this.#openFolders, memoryBytes))
+          onExceeded("memory");
       } catch (error) {
         if (readSetting(`${root}/proc/1/status`)) throw error; // Otherwise the sandbox has just ended.
       }
@@ -93,6 +99,7 @@ export class Limiter {
 
   release(): void {
     clearInterval(this.#timer);
+    for (const folder of this.#openFolders.splice(0)) closeSync(folder);
     for (const cgroup of [this.#pids, this.#memory, this.#freezer]) cgroup?.remove();
   }
 }

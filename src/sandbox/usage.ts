@@ -1,7 +1,6 @@
 import { statfsSync } from "node:fs";
 import { processesIn } from "./processes.js";
 import { fieldOf, readSetting } from "./settings.js";
-import { SCRATCH_FOLDERS } from "./system.js";
 
 const TMPFS = 0x01021994;
 
@@ -17,11 +16,11 @@ export function countTasks(root: string): number {
   );
 }
 
-/** Whether what the processes have mapped, with the private temp folders, comes to more than `limit`. */
-export function exceedsMemory(root: string, limit: number): boolean {
+/** Whether what the processes have mapped, with what the open private `folders` hold, comes to more than `limit`. */
+export function exceedsMemory(root: string, folders: readonly number[], limit: number): boolean {
   let room = limit;
-  for (const folder of SCRATCH_FOLDERS) {
-    const { type, blocks, bfree, bsize } = statfsSync(root + folder);
+  for (const folder of folders) {
+    const { type, blocks, bfree, bsize } = statfsSync(`/proc/self/fd/${folder}`);
     if (type === TMPFS) room -= (blocks - bfree) * bsize;
   }
   const resident = processesIn(root).map((folder) => ({

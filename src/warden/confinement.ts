@@ -159,8 +159,9 @@ export class Confinement {
     const { git, survey } = this.boundary;
     const { order, before } = survey;
     const { changedPolicies } = this.#guard;
+    const { isReachable } = this.boundary.gitGuards;
     const cleaned = cleanUpAfter(
-      { home, agent, id: this.#session.id, git, order, changedPolicies },
+      { home, agent, id: this.#session.id, git, order, changedPolicies, isReachable },
       (folder) => before.noteAfter(folder),
     );
     return { ...cleaned, changes: before.changes(order.area.roots, new Set(cleaned.restored)) };

@@ -95,7 +95,7 @@ export class Supervisor implements Ward {
       await this.#egress.open();
       await this.#entrance?.open(boundary.routes, this.#access, this.#network);
       await open();
-      limiter.watch(sandbox.root, (limit) => this.#end({ limit }));
+      limiter.watch(sandbox.root, boundary.view.privateFolders, (limit) => this.#end({ limit }));
       boundary.tripwire.watch((path) =>
         this.abort(`${path} was replaced, and could no longer be kept out of reach`),
       );

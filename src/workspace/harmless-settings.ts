@@ -1,6 +1,6 @@
 // Which git settings an agent may leave in a repository. A harmless setting names no program, no other
-// config and no file to write, and makes git fetch nothing unasked. Whatever is not listed here is unsafe.
-import { type ConfigLine, type ConfigSetting, lineDigests } from "./git-config.js";
+// config and no file to write, and makes git contact no new host unasked. Whatever is not listed here is unsafe.
+import { type ConfigLine, type ConfigSetting, digest, lineDigests } from "./git-config.js";
 
 /** Every key of these sections is harmless. */
 const SECTIONS =
@@ -62,6 +62,7 @@ const KEYS = new Set(
 const LOCAL_PATH = /(?:file:\/\/)?[\w./][^:\n]*/;
 const NETWORK_URL = /(?:(?:https?|ssh|git):\/\/|(?:[\w.]+@)?\w[\w.-]*:(?![:-]|\/\/))[\w/~[][\w/~[\]:@%+=.-]*/;
 const LOCATION = new RegExp(`^(?:${LOCAL_PATH.source}|${NETWORK_URL.source})$`);
+const PARTIAL_CLONE = /^remote\.\*\.(?:promisor|partialclonefilter)$/;
 const WORD = /^(?:\w[\w.@+-]*\/?)?$/;
 /** As a switch or as a program, these do nothing. */
 const NOTHING = /^(?:true|false|)$/;
@@ -97,12 +98,31 @@ export interface ConfigRules {
   readonly known: ReadonlySet<string>;
   /** Whether the folder that `core.worktree` names is this repository's. */
   ownsWorkTree(path: string): boolean;
+  /** Whether the agent could have sent data to this remote itself. */
+  isReachable(url: string): boolean;
 }
 
-export function isSafeLine(line: ConfigLine, { known, ownsWorkTree }: ConfigRules): boolean {
-  if (lineDigests(line).some((digest) => known.has(digest))) return true;
-  if (!line.setting) return line.plain;
-  return line.setting.key === "core.worktree" ? ownsWorkTree(line.setting.value) : isHarmless(line.setting);
+/** The lines of one config that are neither the user's own nor harmless. */
+export function unsafeLines(lines: readonly ConfigLine[], rules: ConfigRules): ConfigLine[] {
+  const isKnown = (line: ConfigLine): boolean => lineDigests(line).some((each) => rules.known.has(each));
+  const remoteOf = ({ name }: ConfigSetting): string => name.slice(0, name.lastIndexOf("."));
+  /** By remote: whether all its URLs lead to where git may fetch from unasked. */
+  const mayFetchFrom = new Map<string, boolean>();
+  for (const line of lines) {
+    if (line.setting?.key !== "remote.*.url") continue;
+    const isAllowed = isKnown(line) || rules.isReachable(line.setting.value);
+    mayFetchFrom.set(remoteOf(line.setting), isAllowed && (mayFetchFrom.get(remoteOf(line.setting)) ?? true));
+  }
+
+  return lines.filter((line) => {
+    const { setting } = line;
+    // In a partial clone, even `git status` can fetch, and a URL can carry whatever the agent has read.
+    if (setting && PARTIAL_CLONE.test(setting.key))
+      return !(mayFetchFrom.get(remoteOf(setting)) ?? rules.known.has(digest(line.identity)));
+    if (isKnown(line)) return false;
+    if (!setting) return !line.plain;
+    return !(setting.key === "core.worktree" ? rules.ownsWorkTree(setting.value) : isHarmless(setting));
+  });
 }
 
 function isHarmless({ key, name, value }: ConfigSetting): boolean {

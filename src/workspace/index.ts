@@ -10,7 +10,7 @@ export {
   userGitFolder,
 } from "./git-settings.js";
 export { withConfigured } from "./git-triggers.js";
-export { isSafeLine } from "./harmless-settings.js";
+export { unsafeLines } from "./harmless-settings.js";
 export {
   applyPrivateCopies,
   discardCopies,

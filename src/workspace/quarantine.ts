@@ -5,12 +5,17 @@ import { errorMessage } from "../errors.js";
 import { entryAt } from "../paths.js";
 import { digest, lineDigests, readConfig } from "./git-config.js";
 import { isLfsHook, type TriggerFinder, type TriggerKind } from "./git-triggers.js";
-import { isSafeLine } from "./harmless-settings.js";
+import { type ConfigRules, unsafeLines } from "./harmless-settings.js";
 import { bytesOf, holdingFolder, type RawPath, readSmallFile, realPathOf, toText } from "./raw.js";
 import type { UserHistory } from "./user-history.js";
 
 /** For each trigger that was there before the run: its fingerprint, then the digests of a link's route and of a config's lines. */
 export type Baseline = Readonly<Record<RawPath, readonly string[]>>;
+
+/** What a sweep knows beside its stored order. */
+export interface SweepContext extends Pick<ConfigRules, "isReachable"> {
+  readonly history: UserHistory;
+}
 
 export interface Quarantined {
   readonly path: string;
@@ -75,7 +80,7 @@ export function quarantine(
   found: TriggerFinder,
   baseline: Baseline,
   globalSettings: readonly string[],
-  history: UserHistory,
+  { history, isReachable }: SweepContext,
 ): Quarantined[] {
   // The user's own hook is no less so in a new worktree, or in a repository that was moved.
   const knownAnywhere = new Set(Object.values(baseline).map(([known]) => known));
@@ -95,13 +100,15 @@ export function quarantine(
     let replacement: string | undefined;
     if (content !== undefined && kind === "config") {
       const lines = readConfig(content);
-      const rules = {
-        known: new Set([...knownLines, ...globalSettings]),
-        ownsWorkTree: (value: string) => isWorkTreeOf(dirname(path), value, found),
-      };
-      const kept = lines.filter((line) => isSafeLine(line, rules));
-      if (kept.length === lines.length) continue;
-      replacement = kept.map((line) => line.text).join("\n");
+      const unsafe = new Set(
+        unsafeLines(lines, {
+          known: new Set([...knownLines, ...globalSettings]),
+          ownsWorkTree: (value) => isWorkTreeOf(dirname(path), value, found),
+          isReachable,
+        }),
+      );
+      if (unsafe.size === 0) continue;
+      replacement = lines.flatMap((line) => (unsafe.has(line) ? [] : line.text)).join("\n");
     } else if (content !== undefined && isHarmless(path, kind, content, found)) continue;
     // A config that is not in the baseline is not known to be included, so its own includes were not followed.
     const mayFollowCommit =

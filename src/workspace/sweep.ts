@@ -1,8 +1,8 @@
 import { type Configured, TriggerFinder } from "./git-triggers.js";
 import type { PrivateCopy } from "./private-copies.js";
-import { type Baseline, type Quarantined, quarantine } from "./quarantine.js";
+import { type Baseline, type Quarantined, quarantine, type SweepContext } from "./quarantine.js";
 import { StartupFinder, type StartupNames } from "./startup-triggers.js";
-import type { UserHistory, UserRepository } from "./user-history.js";
+import type { UserRepository } from "./user-history.js";
 import { type Area, type Folder, walk } from "./walk.js";
 import { quarantineWatched, type Restored, restoreWatched, type WatchedPath } from "./watched.js";
 
@@ -48,14 +48,15 @@ export function findTriggers<Result>(
 }
 
 /** Quarantines whatever was planted since the order's baseline was taken, and puts back what that displaced. */
-export function sweep(order: SweepOrder, history: UserHistory, visit: (folder: Folder) => void): Swept {
+export function sweep(order: SweepOrder, context: SweepContext, visit: (folder: Folder) => void): Swept {
   const { watched = [], configured, baseline } = order;
+  const { history } = context;
   return findTriggers(order, visit, (found) => {
     // These come first, since a link to one is judged by what it leads to.
     const changed = watched.flatMap((path) => quarantineWatched(path, history));
     const restored = restoreWatched(watched, changed, history);
     found.noteConfigured(configured);
-    const planted = quarantine(found, baseline, configured.globalSettings ?? [], history);
+    const planted = quarantine(found, baseline, configured.globalSettings ?? [], context);
     return { quarantined: [...changed, ...planted], restored };
   });
 }

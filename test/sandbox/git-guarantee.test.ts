@@ -44,13 +44,14 @@ describe("the config", () => {
     "lfs.customtransfer.x.path payload",
     "hook.x.event pre-commit",
     "delta.pager sh",
+    "remote.https://example.test/r.promisor true",
   ])("does not take %s", async (setting) => {
     const world = await prepareRepository("git config --global include.path ../shared");
     const read = () => readFileSync(join(world.workspace, ".git/config"), "utf8");
     const before = read();
     const { code, stderr } = await world.sh(`git config ${setting}`);
     expect(code).not.toBe(0);
-    expect(stderr).toMatch(/refused .*could run a program outside the sandbox/);
+    expect(stderr).toMatch(/refused .*is not known to be harmless/);
     expect([read(), existsSync(join(world.workspace, ".git/config.lock"))]).toEqual([before, false]);
   });
 

@@ -309,3 +309,17 @@ test("the user is told where the run has pointed a remote, and no password is sh
   expect(stderr).toContain("the run removed core.hookspath");
   expect(readFileSync(join(world.workspace, ".git/config"), "utf8")).toContain("example.test");
 });
+
+test.each([
+  ["https://git.example.test/r.git", true],
+  ["git@git.example.test:r.git", true],
+  ["../library", true],
+  ["https://other.example.test/r.git", false],
+  ["https://git.example.test@other.example.test/r.git", false],
+  ["git@other.example.test:git.example.test", false],
+])("a partial clone of %s keeps fetching by itself: %s", async (url, isKept) => {
+  const world = await prepareRepository("git config uploadpack.allowFilter true");
+  const script = `git clone -q --filter=blob:none file://$PWD inner && git -C inner remote set-url origin ${url}`;
+  expect((await world.sh(script, { flags: ["--allow-host", "git.example.test"] })).code).toBe(0);
+  expect((await world.outside("git -C inner config --list")).includes("promisor")).toBe(isKept);
+});

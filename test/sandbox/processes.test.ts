@@ -258,9 +258,9 @@ describe("limits", () => {
     expect(result).toMatchObject({ code: 125, stdout: "", stderr: expect.stringContaining("memory limit") });
   });
 
-  test("the temp folder counts as memory", async () => {
+  test("the temp folders and the private home count as memory", async () => {
     const script =
-      "head -c 40m /dev/zero > /tmp/a; head -c 40m /dev/zero > /dev/shm/a; sleep 10; echo survived";
+      "for folder in /tmp /dev/shm ~; do head -c 25m /dev/zero > $folder/a; done; sleep 10; echo survived";
     expect(await createConfinedWorld().sh(script, { flags: ["--max-memory", "64M"] })).toMatchObject({
       code: 125,
       stdout: "",

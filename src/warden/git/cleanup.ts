@@ -34,6 +34,8 @@ export interface EndedRun {
   readonly order: SweepOrder;
   /** The constitution's files that the run changed. Unknown if its warden died. */
   readonly changedPolicies?: ReadonlySet<string>;
+  /** Whether the run could reach a remote. Unknown then too. */
+  readonly isReachable?: (url: string) => boolean;
 }
 
 export interface Cleaned {
@@ -56,7 +58,7 @@ export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = ()
   const configured = withConfigured(order.configured, copies.updatedConfigs);
   const { quarantined, restored } = sweep(
     { ...order, configured, watched: pathsToCheck(run) },
-    history,
+    { history, isReachable: (url) => run.isReachable?.(url) ?? false },
     visit,
   );
 

@@ -12,7 +12,6 @@ import {
   type ConfigSetting,
   holdingFolder,
   holdingFolderInside,
-  isSafeLine,
   lineDigests,
   readConfig,
   readSmallFile,
@@ -21,6 +20,7 @@ import {
   targetOfGitFile,
   toRaw,
   toText,
+  unsafeLines,
 } from "../../workspace/index.js";
 import { gitCommandOf } from "./command.js";
 
@@ -40,6 +40,7 @@ export class ConfigWriter {
     private readonly root: string,
     private readonly view: FileView,
     private readonly order: SweepOrder,
+    private readonly isReachable: (url: string) => boolean,
   ) {}
 
   /** Replaces `config` with its lock file, for the thread `pid`. Returns why not, if it refuses. */
@@ -90,11 +91,11 @@ export class ConfigWriter {
       ...(configured.globalSettings ?? []),
     ]);
     const ownsWorkTree = (value: string): boolean => this.#isSubmoduleTree(dirname(config), toText(value));
-    const unsafe = readConfig(content).find((line) => !isSafeLine(line, { known, ownsWorkTree }));
+    const [unsafe] = unsafeLines(readConfig(content), { known, ownsWorkTree, isReachable: this.isReachable });
     if (!unsafe) return undefined;
     // The key, not the name: a subsection can hold a URL with a password.
     const what = unsafe.setting?.key.slice(0, NAME_CHARACTERS_MAX) ?? "a line in an unusual spelling";
-    return `${what} could run a program outside the sandbox; use git -c, or git config --global`;
+    return `${what} is not known to be harmless outside the sandbox; set it with git -c or git config --global`;
   }
 
   /** A checkout writes whatever the agent committed, so it must land nowhere but in a submodule's own folder. */

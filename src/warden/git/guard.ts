@@ -75,7 +75,7 @@ export class GitGuard {
     private readonly guards: GitGuards,
     order: SweepOrder,
   ) {
-    this.#configs = new ConfigWriter(root, view, order);
+    this.#configs = new ConfigWriter(root, view, order, guards.isReachable);
     this.#rollback = needsRollback(view, guards) ? new Rollback(root) : undefined;
   }
 

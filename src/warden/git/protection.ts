@@ -40,6 +40,7 @@ export interface GitGuards {
   readonly untracked: readonly string[];
   /** The watched files of the constitution. */
   readonly policies: readonly string[];
+  readonly isReachable: (url: string) => boolean;
 }
 
 export interface ProtectionParts {
@@ -52,7 +53,7 @@ export interface ProtectionParts {
   readonly liveOrders: readonly SweepOrder[];
 }
 
-export class GitProtection implements GitGuards {
+export class GitProtection implements Omit<GitGuards, "isReachable"> {
   readonly repositories: readonly UserRepository[];
   readonly configs = new Set<string>();
   readonly pointers = new Set<string>();

@@ -18,6 +18,7 @@ import { startupPaths } from "../profile/guard.js";
 import { pathsInGlobalConfig, provideGlobalConfig } from "./global-config.js";
 import { hideFromGit } from "./hidden.js";
 import { type GitGuards, GitProtection } from "./protection.js";
+import { isReachableRemote } from "./remotes.js";
 import { userRepository } from "./user-commits.js";
 
 export interface GitSetup {
@@ -92,7 +93,7 @@ export function setUpGit(
   });
   return {
     survey: { ...surveyed, order: { ...surveyed.order, ...protection.order, skipped } },
-    guards: protection,
+    guards: { ...protection, isReachable: (url) => isReachableRemote(constitution, url) },
     variables,
     notes: [...subfolderNote(view, workspace, grants), ...notes],
   };
