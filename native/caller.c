@@ -38,27 +38,32 @@ const char *caller_file(const char *path, char *into, size_t bytes) {
   return into;
 }
 
-// What follows `label` in the thread's status, until the next call; "" if the thread has gone.
-static const char *status_field(pid_t thread, const char *label) {
-  static char text[512];
-  char path[32];
-  snprintf(path, sizeof path, "/proc/%d/status", thread);
-  const char *line = strstr(caller_file(path, text, sizeof text), label);
+static const char *after(const char *text, const char *label) {
+  const char *line = strstr(text, label);
   return line ? line + strlen(label) : "";
 }
 
-static pid_t process_of(pid_t thread) { return atoi(status_field(thread, "\nTgid:")); }
-
-bool caller_is_alive(pid_t thread) {
-  char state = *status_field(thread, "\nState:\t");
-  return state && state != 'Z' && state != 'X';
+struct thread_status caller_status(pid_t thread) {
+  static char text[1 << 20]; // The list of a user's groups comes before the signals, and can be this long.
+  char path[32];
+  snprintf(path, sizeof path, "/proc/%d/status", thread);
+  caller_file(path, text, sizeof text);
+  char state = *after(text, "\nState:\t");
+  return (struct thread_status){
+      .state = state,
+      .is_alive = state && state != 'Z' && state != 'X',
+      .process = atoi(after(text, "\nTgid:")),
+      .tracer = atoi(after(text, "\nTracerPid:")),
+      .pending = strtoull(after(text, "\nSigPnd:"), NULL, 16),
+      .blocked = strtoull(after(text, "\nSigBlk:"), NULL, 16),
+      .caught = strtoull(after(text, "\nSigCgt:"), NULL, 16),
+      .switches = strtoull(after(text, "\nvoluntary_ctxt_switches:"), NULL, 10),
+  };
 }
-
-bool caller_is_running(pid_t thread) { return *status_field(thread, "\nState:\t") == 'R'; }
 
 int caller_borrow(pid_t thread, int fd) {
   int process = syscall(SYS_pidfd_open, thread, O_EXCL); // PIDFD_THREAD, since Linux 6.9.
-  if (process < 0) process = syscall(SYS_pidfd_open, process_of(thread), 0);
+  if (process < 0) process = syscall(SYS_pidfd_open, caller_status(thread).process, 0);
   if (process < 0) return -1;
   int copy = syscall(SYS_pidfd_getfd, process, fd, 0);
   close(process);

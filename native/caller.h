@@ -14,8 +14,16 @@ int caller_string(pid_t thread, uint64_t address, char *into, size_t bytes);
 // The start of a file under /proc, as text; "" if it has gone.
 const char *caller_file(const char *path, char *into, size_t bytes);
 
-bool caller_is_alive(pid_t thread);
-bool caller_is_running(pid_t thread);
+// The kernel's own account of a thread. All of it is zero if the thread has gone.
+struct thread_status {
+  char state; // As ps shows it.
+  bool is_alive;
+  pid_t process, tracer;
+  uint64_t pending, blocked, caught; // Sets of signals, with signal 1 in the lowest bit.
+  uint64_t switches;                 // How often it has gone to sleep.
+};
+
+struct thread_status caller_status(pid_t thread);
 
 // A copy of one of the thread's descriptors, or -1. End it with caller_give_back.
 int caller_borrow(pid_t thread, int fd);

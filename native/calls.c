@@ -1,6 +1,5 @@
 #include "calls.h"
 
-#include <fcntl.h>
 #include <sched.h>
 
 #include "kernel.h"
@@ -10,7 +9,6 @@
 #define SEVERE(call) {.number = SYS_##call, .name = #call, .kind = CALL_SEVERE}
 
 enum {
-  WRITING = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC,
   NEW_TIME = 0x80, // In clone, this bit belongs to the exit signal.
   NEW_NAMESPACE =
       CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP,
@@ -18,6 +16,7 @@ enum {
 
 const struct call CALLS[] = {
     CALL(openat, OPEN, .subject = {0, 1}, .flags = 2, .only_with = WRITING),
+    CALL(openat2, OPEN_HOW, .subject = {0, 1}), // Its flags are behind a pointer, so every call is heard.
     CALL(execve, EXEC, .subject = {CWD, 0}),
     CALL(execveat, EXEC, .subject = {0, 1}),
     CALL(truncate, OPEN, .subject = {CWD, 0}),
@@ -59,11 +58,11 @@ const struct call CALLS[] = {
     FORBIDDEN(fsconfig),
     FORBIDDEN(fsmount),
     FORBIDDEN(open_by_handle_at),
-    // Other processes' memory and descriptors.
-    FORBIDDEN(ptrace),
-    FORBIDDEN(process_vm_readv),
-    FORBIDDEN(process_vm_writev),
-    FORBIDDEN(pidfd_getfd),
+    // The command may debug its own processes. The kernel keeps it from init, which has a capability that it
+    // lacks and is outside its Landlock domain. These entries put the attempt into the record.
+    CALL(ptrace, FORBIDDEN, .flags = 1, .only_on_init = true),
+    CALL(process_vm_readv, FORBIDDEN, .flags = 0, .only_on_init = true),
+    CALL(process_vm_writev, FORBIDDEN, .flags = 0, .only_on_init = true),
     // The kernel itself.
     SEVERE(init_module),
     SEVERE(finit_module),

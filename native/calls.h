@@ -1,11 +1,14 @@
 // The system calls that init hears about. The filter and the observer both read this one table.
 #pragma once
+#include <fcntl.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum call_kind {
   CALL_EXEC,
   CALL_OPEN,
+  CALL_OPEN_HOW, // Takes a struct open_how.
   CALL_CREATE,
   CALL_MKDIR,
   CALL_MOVE,
@@ -15,7 +18,7 @@ enum call_kind {
   CALL_SEVERE,    // The same, and no ordinary program has a reason to try it.
 };
 
-enum { CWD = -1 };
+enum { CWD = -1, WRITING = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC };
 
 // Which arguments hold a path and the descriptor that it is relative to.
 struct path_arguments {
@@ -30,6 +33,7 @@ struct call {
   // If `only_with` is not zero, the call is reported only when argument `flags` has one of its bits.
   int flags;
   uint32_t only_with;
+  bool only_on_init; // The call is reported only when argument `flags` is init's process ID.
 };
 
 extern const struct call CALLS[];

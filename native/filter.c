@@ -18,7 +18,7 @@
 
 // These seem not to exist, so that programs take their usual fallback.
 static const int ABSENT[] = {
-    SYS_clone3, SYS_openat2,                                       // Their flags lie behind a pointer.
+    SYS_clone3,                                                    // Its flags are behind a pointer.
     SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register, // A ring's operations pass no filter.
     SYS_keyctl, SYS_add_key, SYS_request_key,                      // The session's keys have no namespace.
     SYS_quotactl, SYS_quotactl_fd,
@@ -72,11 +72,11 @@ static void end_case(size_t start, uint32_t otherwise) {
 
 static void report(const struct call *call) {
   size_t start = begin_case(call->number);
-  if (call->only_with) {
-    load_argument(call->flags);
-    answer_if(BPF_JSET, call->only_with, SECCOMP_RET_USER_NOTIF);
-  }
-  end_case(start, call->only_with ? SECCOMP_RET_ALLOW : SECCOMP_RET_USER_NOTIF);
+  bool is_conditional = call->only_with || call->only_on_init;
+  if (is_conditional) load_argument(call->flags);
+  if (call->only_with) answer_if(BPF_JSET, call->only_with, SECCOMP_RET_USER_NOTIF);
+  if (call->only_on_init) answer_if(BPF_JEQ, 1, SECCOMP_RET_USER_NOTIF);
+  end_case(start, is_conditional ? SECCOMP_RET_ALLOW : SECCOMP_RET_USER_NOTIF);
 }
 
 static void refuse_keystroke_injection(void) {
@@ -110,6 +110,7 @@ static void protect_limits(void) {
 }
 
 // A set-user-ID file would let anyone on the host act as the user. Other modes go on to the later rules.
+// The mode of openat2 is out of a filter's sight: see observe_openat2.
 static void refuse_set_user_id(int number, int mode, int flags) {
   size_t start = begin_case(number);
   if (flags != ALWAYS) {

@@ -9,9 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "caller.h"
+#include "debuggees.h"
 #include "kernel.h"
 #include "wire.h"
 
@@ -60,14 +62,31 @@ static size_t for_each_thread(bool (*visit)(pid_t)) {
   return count;
 }
 
-// Returns whether the thread was still free. SIGCONT does not end a tracer's stop.
+// Returns whether the thread was still free. SIGCONT does not end a tracer's stop. A seized thread also stops
+// before it exits, even after SIGKILL, so that it cannot release debuggees of its own by dying.
 static bool seize(pid_t thread) {
   if (ptrace(PTRACE_INTERRUPT, thread, 0, 0) == 0) return false;
-  if (ptrace(PTRACE_SEIZE, thread, 0, 0) == 0) ptrace(PTRACE_INTERRUPT, thread, 0, 0);
-  else if (errno == EPERM && caller_is_alive(thread)) kill(thread, SIGKILL); // What cannot be held must not run on.
-  else return false;
+  // A second try covers a debugger that has just detached.
+  for (int tries = 0; tries < 2; tries++) {
+    if (ptrace(PTRACE_SEIZE, thread, 0, 0) == 0) {
+      ptrace(PTRACE_INTERRUPT, thread, 0, 0);
+      return true;
+    }
+    if (errno != EPERM) return false;
+    struct thread_status status = caller_status(thread);
+    if (!status.is_alive || status.tracer) return false; // A debuggee is stopped in another way.
+  }
+  kill(thread, SIGKILL); // What cannot be held must not run on.
   return true;
 }
+
+// Returns whether any was still free to run.
+static bool stop_debuggees(void) {
+  debuggees_begin_pass();
+  return for_each_thread(debuggees_stop) > 0;
+}
+
+static bool is_running(pid_t thread) { return caller_status(thread).state == 'R'; }
 
 static long newest_pid(void) {
   char text[128];
@@ -77,12 +96,13 @@ static long newest_pid(void) {
 
 // A thread that was seized in the middle of a fork still finishes it, and its child is free. Uses up `pauses`.
 static void await_stops(int *pauses) {
-  for (; *pauses > 0 && for_each_thread(caller_is_running) > 0; --*pauses) usleep(PAUSE_MICROSECONDS);
+  for (; *pauses > 0 && for_each_thread(is_running) > 0; --*pauses) usleep(PAUSE_MICROSECONDS);
 }
 
 // Done once a whole round has found no free thread, and none is born before all have stopped.
 static void seize_until_still(void) {
   int pauses = PAUSES_MAX;
+  debuggees_begin();
   for (int round = 0;; round++) {
     // This reaches a process that forks and exits faster than it can be listed. It is held back
     // because a shell would see its job stop.
@@ -90,8 +110,9 @@ static void seize_until_still(void) {
     long newest = newest_pid();
     if (newest > 1) seize(newest);
     if (for_each_thread(seize) > 0) continue;
+    while (stop_debuggees() && for_each_thread(seize) == 0) usleep(PAUSE_MICROSECONDS);
     await_stops(&pauses);
-    if (for_each_thread(seize) == 0 && newest == newest_pid()) return;
+    if (!stop_debuggees() && for_each_thread(seize) == 0 && newest == newest_pid()) return;
   }
 }
 
@@ -118,11 +139,13 @@ static void seize_all(void) {
 static bool let_go(pid_t thread) {
   siginfo_t stop;
   if (ptrace(PTRACE_GETSIGINFO, thread, 0, &stop) < 0) return false;
-  long signal_on_its_way = stop.si_code >> 8 == PTRACE_EVENT_STOP ? 0 : stop.si_signo;
+  int event = stop.si_code >> 8;
+  long signal_on_its_way = event == PTRACE_EVENT_STOP || event == PTRACE_EVENT_EXIT ? 0 : stop.si_signo;
   return ptrace(PTRACE_DETACH, thread, 0, signal_on_its_way) == 0;
 }
 
 static void let_all_go(void) {
+  debuggees_release();
   for_each_thread(let_go);
   if (used_sigstop) kill(-1, SIGCONT);
   used_sigstop = false;
@@ -150,6 +173,14 @@ bool freezer_claims_stop(pid_t thread) {
 
 void freezer_look_again(void) {
   if (looks_left == 0) return;
-  looks_left--;
+  if (!debuggees_exist()) looks_left--;
+  if (debuggees_may_have_run()) kill(-1, SIGKILL);
   seize_all();
 }
+
+static bool continue_unless_debugged(pid_t thread) {
+  if (caller_status(thread).process == thread && !debuggees_is_separate_job(thread)) kill(thread, SIGCONT);
+  return false;
+}
+
+void freezer_continue_jobs(void) { for_each_thread(continue_unless_debugged); }

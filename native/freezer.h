@@ -19,5 +19,8 @@ bool freezer_has(enum freeze_reason reason);
 // Hears of a thread that has stopped. Returns whether that was the freezer's doing.
 bool freezer_claims_stop(pid_t thread);
 
+// Sends SIGCONT to every process but those that a debugger controls, where it would count as an event.
+void freezer_continue_jobs(void);
+
 // Looks for threads that were being born during the freeze. Call it now and then.
 void freezer_look_again(void);

@@ -75,7 +75,8 @@ void landlock_confine(const struct plan *plan) {
   for (size_t i = 0; i < plan->mount_count; i++) {
     const char *kind = plan->mounts[i].kind, *path = plan->mounts[i].path;
     if (!strncmp(kind, "write", strlen("write")) || !strcmp(kind, "scratch")) allow_path(ruleset, path, WRITE);
-    if (!strcmp(kind, "device") || !strcmp(kind, "terminals")) allow_path(ruleset, path, WRITE_FILE);
+    bool has_fixed_files = !strcmp(kind, "device") || !strcmp(kind, "terminals") || !strcmp(kind, "proc");
+    if (has_fixed_files) allow_path(ruleset, path, WRITE_FILE);
   }
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) allow_redirection(ruleset, fd);
   must(syscall(SYS_landlock_restrict_self, ruleset.fd, 0), "landlock");

@@ -55,6 +55,9 @@ void privileges_drop(bool keep_ptrace) {
     if (prctl(PR_CAPBSET_READ, capability) == 1) must(prctl(PR_CAPBSET_DROP, capability), "privileges");
   }
   unsigned kept = keep_ptrace ? 1u << CAP_SYS_PTRACE : 0;
+  // The sandbox's /proc belongs to root. If that is the user, the command can change its mode, which must not
+  // lock init out. Only the owner can set the group, and the capability applies only once the group is the user's.
+  if (keep_ptrace && chown("/proc", -1, getegid()) == 0) kept |= 1u << CAP_DAC_READ_SEARCH;
   struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
   struct __user_cap_data_struct sets[2] = {{.effective = kept, .permitted = kept}};
   must(syscall(SYS_capset, &header, sets), "privileges");

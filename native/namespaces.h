@@ -5,5 +5,5 @@
 // Enters new namespaces, as the same user. The next child is the new pid namespace's init.
 void namespaces_enter(void);
 
-// Drops every capability for good, except, if asked, the one to read the sandbox's processes.
+// Drops every capability for good, except, if asked, what init needs to read the sandbox's processes.
 void privileges_drop(bool keep_ptrace);

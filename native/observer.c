@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "caller.h"
 #include "calls.h"
@@ -16,6 +19,7 @@
 #include "wire.h"
 
 enum { ARGUMENT_BYTES_MAX = 32 << 10, ARGUMENTS_MAX = 1024 };
+enum { HOW_BYTES = 24, HOW_BYTES_MAX = 4096 }; // The first version of struct open_how, and the kernel's limit.
 
 static int listener;
 static bool freeze_on_severe, restrained;
@@ -55,11 +59,12 @@ void observer_answer_with_file(uint64_t id, int fd) {
   if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &file) < 0) observer_answer(id, errno);
 }
 
-static int locate(const struct seccomp_notif *heard, struct path_arguments at, bool follow, struct place *place) {
+static int locate(const struct seccomp_notif *heard, struct path_arguments at, bool follow, uint64_t resolve,
+                  struct place *place) {
   char path[PATH_MAX];
   int folder = at.folder == CWD ? AT_FDCWD : (int)heard->data.args[at.folder];
   int error = caller_string(heard->pid, heard->data.args[at.path], path, sizeof path);
-  return error ? error : place_locate(heard->pid, folder, path, follow, place);
+  return error ? error : place_resolve(heard->pid, folder, path, follow, resolve, place);
 }
 
 static void add_caller(pid_t thread) {
@@ -102,8 +107,8 @@ static int report_exec(const struct call *call, const struct seccomp_notif *hear
   return restrained ? EACCES : ANSWER_PROCEED;
 }
 
-static int report_change(const char *name, const struct seccomp_notif *heard, const char *path, const char *to) {
-  unsigned mode = heard->data.nr == SYS_openat ? heard->data.args[3] & 0777 : 0666;
+static int report_change(const char *name, const struct seccomp_notif *heard, const char *path, const char *to,
+                         unsigned mode) {
   if (!restrained && guard_ask(&(struct change){heard->id, heard->pid, name, path, to, mode})) return ANSWER_LATER;
   observer_begin_event(name, heard->pid);
   wire_text(path);
@@ -118,13 +123,20 @@ static int report_change(const char *name, const struct seccomp_notif *heard, co
   return restrained ? EROFS : ANSWER_PROCEED;
 }
 
-static int observe_path(const struct call *call, const struct seccomp_notif *heard) {
+// What openat2 would be given for a call that passes its flags and mode in registers.
+static struct open_how how_of(const struct call *call, const struct seccomp_notif *heard) {
+  if (!call->only_with) return (struct open_how){.mode = 0666};
+  return (struct open_how){.flags = heard->data.args[call->flags], .mode = heard->data.args[call->flags + 1]};
+}
+
+static int observe_path(const struct call *call, const struct seccomp_notif *heard, struct open_how how) {
   static struct place file, destination;
-  uint64_t flags = call->only_with ? heard->data.args[call->flags] : 0;
+  uint64_t flags = how.flags;
+  unsigned mode = how.mode & 0777;
   bool opens_link = (flags & O_NOFOLLOW) || (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
-  bool follows = call->kind == CALL_EXEC || (call->kind == CALL_OPEN && !opens_link);
-  int error = locate(heard, call->subject, follows, &file);
-  if (!error && call->kind == CALL_MOVE) error = locate(heard, call->destination, false, &destination);
+  bool follows = call->kind == CALL_EXEC || ((call->kind == CALL_OPEN || call->kind == CALL_OPEN_HOW) && !opens_link);
+  int error = locate(heard, call->subject, follows, how.resolve, &file);
+  if (!error && call->kind == CALL_MOVE) error = locate(heard, call->destination, false, 0, &destination);
   if (error) return error;
 
   // A call that fails for a plain reason, as in a search along PATH, `mkdir -p` or `rm -f`, attempts nothing.
@@ -133,16 +145,43 @@ static int observe_path(const struct call *call, const struct seccomp_notif *hea
   case CALL_EXEC:
     return file.exists ? report_exec(call, heard, file.path) : ENOENT;
   case CALL_CREATE:
-    return file.exists ? EEXIST : report_change("write", heard, file.path, NULL);
+    return file.exists ? EEXIST : report_change("write", heard, file.path, NULL, mode);
   case CALL_MKDIR:
-    return file.exists ? EEXIST : file.parent_exists ? report_change("mkdir", heard, file.path, NULL) : ENOENT;
+    return file.exists ? EEXIST : file.parent_exists ? report_change("mkdir", heard, file.path, NULL, mode) : ENOENT;
   case CALL_REMOVE:
-    return file.exists ? report_change("remove", heard, file.path, NULL) : ENOENT;
+    return file.exists ? report_change("remove", heard, file.path, NULL, mode) : ENOENT;
   case CALL_MOVE:
-    return file.exists ? report_change("move", heard, file.path, destination.path) : ENOENT;
+    return file.exists ? report_change("move", heard, file.path, destination.path, mode) : ENOENT;
   default: // A file with no name is reported when it is linked.
-    return (flags & O_TMPFILE) == O_TMPFILE ? ANSWER_PROCEED : report_change("write", heard, file.path, NULL);
+    return (flags & O_TMPFILE) == O_TMPFILE ? ANSWER_PROCEED : report_change("write", heard, file.path, NULL, mode);
   }
+}
+
+// Copies the arguments of openat2. Returns 0, or the errno that the kernel would give for them.
+static int read_how(const struct seccomp_notif *heard, struct open_how *how) {
+  static char bytes[HOW_BYTES_MAX];
+  uint64_t size = heard->data.args[3];
+  if (size < HOW_BYTES || size > sizeof bytes) return size < HOW_BYTES ? EINVAL : E2BIG;
+  if (caller_read(heard->pid, heard->data.args[2], bytes, size) != size) return EFAULT;
+  for (size_t i = HOW_BYTES; i < size; i++) {
+    if (bytes[i]) return E2BIG; // A newer field could change what the path means.
+  }
+  memcpy(how, bytes, HOW_BYTES);
+  if (!(how->flags & WRITING)) return 0;
+  // The kernel checks the flags before the path, and this path names nothing.
+  return syscall(SYS_openat2, -1, "", how, sizeof *how) < 0 && (errno == EINVAL || errno == EAGAIN) ? errno : 0;
+}
+
+// Another thread can change the flags and the mode after they are read here, so neither guarantee rests on them.
+// A restrained command gets no openat2 at all, and falls back to openat for reading. A set-user-ID file that wins
+// the race is empty, and the kernel clears the bit when a process without CAP_FSETID gives the file any content.
+static int observe_openat2(const struct call *call, const struct seccomp_notif *heard) {
+  struct open_how how = {0};
+  int error = read_how(heard, &how);
+  if (error) return error;
+  if ((how.flags & WRITING) && (how.mode & S_ISUID)) return EPERM;
+  int answer = how.flags & WRITING ? observe_path(call, heard, how) : ANSWER_PROCEED;
+  return restrained && answer == ANSWER_PROCEED ? ENOSYS : answer;
 }
 
 static int refuse(const struct call *call, const struct seccomp_notif *heard) {
@@ -163,8 +202,10 @@ static int observe(const struct call *call, const struct seccomp_notif *heard) {
     return refuse(call, heard);
   case CALL_CONNECT:
     return network_ask(heard);
+  case CALL_OPEN_HOW:
+    return observe_openat2(call, heard);
   default:
-    return observe_path(call, heard);
+    return observe_path(call, heard, how_of(call, heard));
   }
 }
 

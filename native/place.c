@@ -15,9 +15,13 @@
 
 // O_PATH opens no file, so that a FIFO or a device cannot hold init up.
 enum { LOCATION = O_PATH | O_CLOEXEC, LINKS_MAX = 40 };
+enum {
+  RESTRICTIONS = RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH | RESOLVE_IN_ROOT
+};
 
 struct walk {
   pid_t thread;
+  int root;   // What "/" means under RESOLVE_IN_ROOT, or else -1.
   int at;     // How far the walk has come.
   char *rest; // What is left of the path, within `text`.
   char text[2 * PATH_MAX];
@@ -31,9 +35,18 @@ static int step_to(struct walk *walk, int next) {
   return 0;
 }
 
-static int begin(struct walk *walk, int folder) {
+static int go_to_root(struct walk *walk) {
+  return step_to(walk, walk->root < 0 ? open("/", LOCATION) : fcntl(walk->root, F_DUPFD_CLOEXEC, 0));
+}
+
+static bool is_at_chosen_root(const struct walk *walk) {
+  struct stat here, root;
+  return walk->root >= 0 && fstat(walk->at, &here) == 0 && fstat(walk->root, &root) == 0 &&
+         here.st_dev == root.st_dev && here.st_ino == root.st_ino;
+}
+
+static int go_to_folder(struct walk *walk, int folder) {
   char path[32];
-  if (*walk->rest == '/') return step_to(walk, open("/", LOCATION));
   if (folder == AT_FDCWD) {
     snprintf(path, sizeof path, "/proc/%d/cwd", walk->thread);
     return step_to(walk, open(path, LOCATION));
@@ -47,12 +60,29 @@ static int begin(struct walk *walk, int folder) {
   return error;
 }
 
+// The error, if any, with which the flags of openat2 forbid this path. The kernel knows their rules best.
+static int try_restrictions(const struct walk *walk, bool follow_last, uint64_t resolve) {
+  struct open_how how = {.flags = LOCATION | (follow_last ? 0 : O_NOFOLLOW), .resolve = resolve & RESTRICTIONS};
+  int location = syscall(SYS_openat2, walk->at, walk->rest, &how, sizeof how);
+  if (location < 0) return errno == EXDEV || errno == ELOOP ? errno : 0;
+  close(location);
+  return 0;
+}
+
+static int begin(struct walk *walk, int folder, bool follow_last, uint64_t resolve) {
+  bool in_root = resolve & RESOLVE_IN_ROOT;
+  int error = *walk->rest == '/' && !in_root ? go_to_root(walk) : go_to_folder(walk, folder);
+  if (!error && in_root && (walk->root = fcntl(walk->at, F_DUPFD_CLOEXEC, 0)) < 0) error = errno;
+  return error || !resolve ? error : try_restrictions(walk, follow_last, resolve);
+}
+
 // Most paths have no link before their last part, and the kernel can take that stretch at once.
 static void skip_plain_folders(struct walk *walk) {
   char *last = strrchr(walk->rest, '/');
   if (!last || last == walk->rest || !last[1]) return;
   *last = '\0';
   struct open_how how = {.flags = LOCATION | O_DIRECTORY, .resolve = RESOLVE_NO_SYMLINKS};
+  if (walk->root >= 0) how.resolve |= RESOLVE_IN_ROOT;
   bool skipped = step_to(walk, syscall(SYS_openat2, walk->at, walk->rest, &how, sizeof how)) == 0;
   *last = '/';
   if (skipped) walk->rest = last;
@@ -72,7 +102,7 @@ static int follow_link(struct walk *walk, const char *name) {
 
   if ((size_t)snprintf(joined, sizeof joined, "%s%s", target, walk->rest) >= sizeof joined) return ENAMETOOLONG;
   walk->rest = strcpy(walk->text, joined);
-  return *target == '/' ? step_to(walk, open("/", LOCATION)) : 0;
+  return *target == '/' ? go_to_root(walk) : 0;
 }
 
 static void name_place(const struct walk *walk, const char *name, struct place *place) {
@@ -94,6 +124,7 @@ static int walk_to_end(struct walk *walk, bool follow_last, struct place *place)
     memcpy(name, walk->rest, length);
     name[length] = '\0';
     walk->rest += length;
+    if (!strcmp(name, "..") && is_at_chosen_root(walk)) name[1] = '\0';
 
     struct stat status = {0};
     bool last = !walk->rest[strspn(walk->rest, "/")];
@@ -114,13 +145,19 @@ static int walk_to_end(struct walk *walk, bool follow_last, struct place *place)
 }
 
 int place_locate(pid_t thread, int folder, const char *path, bool follow_last, struct place *place) {
+  return place_resolve(thread, folder, path, follow_last, 0, place);
+}
+
+int place_resolve(pid_t thread, int folder, const char *path, bool follow_last, uint64_t resolve, struct place *place) {
   static struct walk walk;
-  walk.thread = thread, walk.at = -1, walk.links = 0, walk.rest = walk.text;
+  walk.thread = thread, walk.root = walk.at = -1, walk.links = 0, walk.rest = walk.text;
   snprintf(walk.text, sizeof walk.text, "%s", path);
-  int error = begin(&walk, folder);
-  if (error) return error;
-  skip_plain_folders(&walk);
-  error = walk_to_end(&walk, follow_last, place);
-  close(walk.at);
+  int error = begin(&walk, folder, follow_last, resolve);
+  if (!error) {
+    skip_plain_folders(&walk);
+    error = walk_to_end(&walk, follow_last, place);
+  }
+  if (walk.at >= 0) close(walk.at);
+  if (walk.root >= 0) close(walk.root);
   return error;
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct place {
@@ -14,3 +15,6 @@ struct place {
 // `folder` is the thread's descriptor that a relative path starts from, or AT_FDCWD. Returns 0, or the
 // errno with which the thread's call must fail: what cannot be followed must not happen unrecorded.
 int place_locate(pid_t thread, int folder, const char *path, bool follow_last, struct place *place);
+
+// The same under the RESOLVE_ flags of openat2.
+int place_resolve(pid_t thread, int folder, const char *path, bool follow_last, uint64_t resolve, struct place *place);

@@ -189,7 +189,6 @@ describe("the host is out of reach", () => {
       umount2: EPERM,
       finit_module: EPERM,
       clone3: ENOSYS,
-      openat2: ENOSYS,
       "limit-init": EPERM,
       io_uring: ENOSYS,
       keyctl: ENOSYS,

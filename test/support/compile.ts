@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 export default function compile() {
   const at = (path: string) => fileURLToPath(new URL(path, import.meta.url));
   const flags = ["-D_GNU_SOURCE", "-O1", "-Wall", "-Wextra", "-Werror", "-pthread"];
-  for (const name of ["probe", "pty", "restless"]) {
+  for (const name of ["probe", "pty", "restless", "tracers"]) {
     execFileSync(process.env.CC || "cc", [...flags, "-o", at(`../../build/test-${name}`), at(`${name}.c`)]);
   }
   const library = [

@@ -17,6 +17,17 @@ const POLL_COMMAND_MS = 400;
 
 export const RESTLESS = join(PROJECT, "build/test-restless");
 
+/** Goes before a command, so that a run under it is frozen with ptrace. */
+export const WITHOUT_CGROUPS = [
+  "unshare",
+  "--map-root-user",
+  "--mount",
+  "sh",
+  "-ec",
+  'mount -t tmpfs none /sys/fs/cgroup; exec "$@"',
+  "-",
+];
+
 /** The start of an agent that uses `lorica/client`. */
 export const CLIENT = `
   import fs from "node:fs";

@@ -3,28 +3,20 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { canFreezeByCgroup } from "../../src/sandbox/index.js";
-import { eventually, watch } from "../support/confined.js";
-import { createWardedWorld, RESTLESS, type WardedWorld } from "../support/warded.js";
-import { CLI } from "../support/world.js";
+import { eventually, PTY, watch } from "../support/confined.js";
+import { createWardedWorld, RESTLESS, type WardedWorld, WITHOUT_CGROUPS } from "../support/warded.js";
+import { CLI, PROJECT } from "../support/world.js";
 
-const HIDE_CGROUPS = [
-  "unshare",
-  "--map-root-user",
-  "--mount",
-  "sh",
-  "-ec",
-  'mount -t tmpfs none /sys/fs/cgroup; exec "$@"',
-  "-",
-];
+const TRACERS = join(PROJECT, "build/test-tracers");
 
 function counters(world: WardedWorld) {
   const bytes = readFileSync(join(world.workspace, "counters"));
   return [0, 8, 16, 24].map((offset) => bytes.readBigUInt64LE(offset));
 }
 
-async function expectStill(world: WardedWorld) {
+async function expectStill(world: WardedWorld, ms = 700) {
   const before = counters(world);
-  await sleep(700);
+  await sleep(ms);
   expect(counters(world)).toEqual(before);
 }
 
@@ -38,7 +30,7 @@ async function expectAllRunning(world: WardedWorld) {
 describe.each([
   // Under root, which CI is, a machine without cgroup v2 fails here.
   ["as this machine allows", [], process.getuid?.() === 0 || canFreezeByCgroup() ? "cgroup" : "ptrace"],
-  ["without a cgroup", HIDE_CGROUPS, "ptrace"],
+  ["without a cgroup", WITHOUT_CGROUPS, "ptrace"],
 ])("a freeze, %s,", (_, wrapper, freezer) => {
   async function begin(...command: string[]) {
     const world = createWardedWorld();
@@ -49,6 +41,8 @@ describe.each([
       "run",
       "--allow-read",
       RESTLESS,
+      "--allow-read",
+      TRACERS,
       "--",
       ...command,
     ];
@@ -69,6 +63,47 @@ describe.each([
     await expectAllRunning(world);
     run.child.stdin?.end();
     expect(await run.done).toMatchObject({ code: 0, stdout: "ready\nwent on\n" });
+  });
+
+  test("stops debuggers with their debuggees, and all go on afterwards", async () => {
+    const { world, run } = await begin(TRACERS, "debug");
+    for (const _round of [1, 2, 3]) {
+      await expectAllRunning(world);
+      await world.operate("contain", "freeze");
+      await expectStill(world, 400);
+      await world.operate("release");
+    }
+    await expectAllRunning(world);
+    expect((await world.status()).level).toBe(0);
+    await world.operate("contain", "4");
+    await world.operate("contain", "5");
+    expect(await run.done).toMatchObject({ code: 125, stdout: "ready\n" });
+  });
+
+  test("holds against tracers that trace each other, or have themselves killed", async () => {
+    const { world, run } = await begin(TRACERS, "resist");
+    await expectAllRunning(world);
+    await world.operate("contain", "freeze");
+    await expectStill(world, 1800);
+    await world.operate("release");
+    run.child.stdin?.end();
+    expect((await run.done).code).toBe(0);
+  });
+
+  test("by Ctrl-Z stops a debuggee too, and its debugger does not notice", async () => {
+    const world = createWardedWorld();
+    const run = `${process.execPath} ${CLI} run --allow-read ${TRACERS} -- ${TRACERS} debug\r`;
+    const session = watch(world.start(PTY, [...wrapper, "bash", "--norc", "-i"], { env: { TERM: "dumb" } }));
+    session.child.stdin?.write(run);
+    await session.until("ready");
+    await expectAllRunning(world);
+    session.child.stdin?.write("\x1a");
+    await session.until("Stopped");
+    await eventually(() => expectStill(world, 400));
+    session.child.stdin?.write("fg\r");
+    await expectAllRunning(world);
+    await expectAllRunning(world);
+    expect(session.output()).not.toContain("the debugger saw");
   });
 
   test("catches the caller of a severe call before its next instruction", async () => {
