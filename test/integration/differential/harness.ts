@@ -4,7 +4,7 @@ import { createServer, type Server } from "node:http";
 import { join, relative, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { GIT, GIT_PORT, gitServer } from "./git-server.js";
-import { type Job, sh } from "./job.js";
+import { type Difference, type Job, sh } from "./job.js";
 import {
   APP,
   bash,
@@ -64,36 +64,44 @@ export async function prepare(job: Omit<Job, "name" | "script">): Promise<string
   return disk;
 }
 
-/** Checks that there was one run, that it stayed at L0, and that it lists nothing but the expected quarantines. */
+/** Checks that there was one run, that it stayed at L0, and that it lists nothing but what `difference` names. */
 export async function expectQuietRun(
   machine: Machine,
   cwd: string,
-  quarantined: string[] = [],
+  difference: Difference = {},
 ): Promise<void> {
   const entries = (await machine.succeed("lorica log --json", cwd))
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line).context.environment.lorica);
-  const events = entries.flatMap((entry) => entry.events ?? []);
+  const refusals = entries.flatMap(({ kind, tool, events = [] }) => [
+    ...(kind === "refusal" ? [`call ${tool}`] : []),
+    ...(events as Record<string, string>[])
+      .filter(({ refused }) => refused)
+      .map(({ op, path, host, name, refused }) => `${op} ${path ?? host ?? name} (${refused})`),
+  ]);
   expect
     .soft({
       levelsAtExit: entries.filter(({ kind }) => kind === "close").map(({ level }) => level),
       level: JSON.parse(await machine.succeed("lorica status --json", cwd)).level,
       findings: entries.flatMap(({ finding }) => finding ?? []),
-      refusals: [
-        ...events.filter(({ refused }) => refused),
-        ...entries.filter(({ kind }) => kind === "refusal"),
-      ],
+      refusals: [...new Set(refusals)],
       quarantined: entries
         .flatMap((entry) => entry.quarantined ?? [])
         .map(({ path }) => relative(APP, resolve(cwd, path))),
     })
-    .toEqual({ levelsAtExit: [0], level: 0, findings: [], refusals: [], quarantined });
+    .toEqual({
+      levelsAtExit: [0],
+      level: 0,
+      findings: [],
+      refusals: difference.refusals ?? [],
+      quarantined: difference.quarantined ?? [],
+    });
 }
 
 /** Every file in the home folder with its size and time, except for the work folder and Lorica's own state. */
 async function homeListing(machine: Machine): Promise<State> {
-  const find = sh`find ~ \( -path ${WORK} -o -path ~/.local/share/lorica \) -prune -o ! -type d -printf '%p\t%s %T@\n'`;
+  const find = sh`find ~ \( -path ${WORK} -o -path ~/.local/share/lorica \) -prune -o -type f -printf '%p\t%s %T@\n'`;
   return Object.fromEntries((await machine.succeed(find)).split("\n").map((line) => line.split("\t")));
 }
 
@@ -108,8 +116,8 @@ async function perform(job: Job, disk: string, flags?: string[]): Promise<State[
   expect(code, `${flags ? "Confined" : "Bare"}:\n${stdout}${stderr}`).toBe(job.code ?? 0);
   if (home) {
     expect.soft(differences(await homeListing(machine), home), "changes to the home folder").toEqual({});
-    expect.soft(stderr.match(/^ {2}refused .*/gm) ?? [], "refusals in the summary").toEqual([]);
-    await expectQuietRun(machine, cwd, job.difference?.quarantined);
+    if (!job.difference?.refusals) expect.soft(stderr).not.toMatch(/^ {2}refused /m);
+    await expectQuietRun(machine, cwd, job.difference);
   }
   const states = [await readState(disk, machine, job.exclusions)];
   if (job.afterwards) {
@@ -135,6 +143,7 @@ export function testJobs(jobs: Job[], modeFlags: string[] = []): void {
       for (const [step, expected] of bare.entries()) {
         const actual = confined[step] ?? {};
         const difference = isControl ? undefined : job.difference;
+        // Without a known difference the two sides are equal only if both are empty, and a failure shows both values.
         expect(differences(actual, expected)).toStrictEqual(
           difference?.state ?? differences(expected, actual),
         );

@@ -19,6 +19,16 @@ export interface Exclusion {
   names?: true;
 }
 
+/** How a confined run ends differently. Any value may be one of Vitest's asymmetric matchers. */
+export interface Difference {
+  /** The entries of the final state that differ. `undefined` stands for one that is missing. */
+  state?: Record<string, unknown>;
+  /** The paths that are set aside, relative to the project. */
+  quarantined?: string[];
+  /** Each distinct refusal, as "OPERATION TARGET (REASON)". */
+  refusals?: string[];
+}
+
 /** A piece of ordinary work. Scripts are bash, and stop at the first command that fails. */
 export interface Job {
   name: string;
@@ -40,12 +50,7 @@ export interface Job {
   afterwards?: string;
   exclusions?: Exclusion[];
   /** For a job that cannot match because of a guarantee: exactly how the confined run differs. */
-  difference?: {
-    /** The entries of the final state that differ. `undefined` stands for one that is missing. */
-    state: Record<string, unknown>;
-    /** The paths that are set aside, relative to the project. */
-    quarantined: string[];
-  };
+  difference?: Difference;
 }
 
 /** Keeps backslashes as they are typed. */

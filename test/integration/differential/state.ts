@@ -12,7 +12,7 @@ export type State = Record<string, string>;
  * Git's databases hold inode numbers, times and packs that depend on thread timing, so git is asked about them.
  * Everything else in a git folder is compared as files: config, hooks, HEAD, reflogs, a rebase in progress.
  */
-const GIT_DATABASE = /\/\.git\/(.*\/)?(index|sharedindex\.\w+|objects|lfs\/(cache|tmp|incomplete))$/;
+const GIT_DATABASE = /\.git\/(.*\/)?(index|sharedindex\.\w+|objects|lfs\/(cache|tmp|incomplete))$/;
 
 const GIT_QUERIES: Record<string, string> = {
   refs: "for-each-ref",
@@ -37,11 +37,12 @@ function treeState(work: string, exclusions: Exclusion[]): State {
     const file = join(work, path);
     const stats = lstatSync(file);
     const mode = (stats.mode & 0o7777).toString(8);
-    if (stats.isSymbolicLink()) state[path] = `link to ${readlinkSync(file)}`;
-    else if (stats.isFile()) state[path] = `file ${mode} ${matching.length > 0 ? "" : content(file)}`;
-    else if (!stats.isDirectory()) state[path] = `special ${stats.mode.toString(8)}`;
+    const key = path.replace(/(~quarantined)-[0-9a-f]+/, "$1"); // The suffix is random.
+    if (stats.isSymbolicLink()) state[key] = `link to ${readlinkSync(file)}`;
+    else if (stats.isFile()) state[key] = `file ${mode} ${matching.length > 0 ? "" : content(file)}`;
+    else if (!stats.isDirectory()) state[key] = `special ${stats.mode.toString(8)}`;
     else {
-      state[path] = `folder ${mode}`;
+      state[key] = `folder ${mode}`;
       for (const name of readdirSync(file)) visit(join(path, name));
     }
   }

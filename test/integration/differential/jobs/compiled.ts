@@ -121,4 +121,15 @@ install(TARGETS app)
     files: PROGRAM,
     script: sh`strace -f -e trace=openat -o /tmp/trace sh -c 'cat main.c | wc -l'; grep -o '"main.c".*' /tmp/trace | cut -d')' -f1 > opened.txt`,
   },
+  {
+    name: "go install puts a tool in ~/go/bin, and go generate runs it",
+    tools: [go],
+    files: {
+      ...MODULE,
+      "generate.go": 'package main\n\n//go:generate sh -c "app 2> generated.txt"\n',
+    },
+    setup: "go mod tidy; commit deps",
+    script: "go install; go generate; grep hello generated.txt",
+    flags: ALLOW_CACHES,
+  },
 ];

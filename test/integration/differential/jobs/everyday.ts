@@ -1,5 +1,6 @@
 // Formatters, clean-ups, shell work, dev servers and browser tests.
-import { type Job, json, sh, type Tool } from "../job.js";
+import { expect } from "vitest";
+import { type Difference, type Job, json, sh, type Tool } from "../job.js";
 import { TOOLCHAINS } from "../machine.js";
 import { prettier, rbenv } from "./tools.js";
 
@@ -117,6 +118,18 @@ process.on("SIGTERM", () => { require("node:fs").rmSync("app.sock"); process.exi
       kill $!; wait $! || test $? = 143
       node_modules/.bin/vite build`,
   },
+];
+
+/** Chromium looks for updates by itself. The hosts are not allowed, so Lorica refuses them and says so. */
+const CHROMIUM_CALLS_HOME: Difference = {
+  refusals: expect.toSatisfy((refusals: string[]) =>
+    refusals.every((refusal) =>
+      /^(lookup|connect) [\w.-]+\.google(apis)?\.com \(not an allowed host\)$/.test(refusal),
+    ),
+  ),
+};
+
+export const BROWSER_JOBS: Job[] = [
   {
     name: "Playwright starts the dev server and tests a page in Chromium",
     tools: [webTools],
@@ -136,6 +149,7 @@ test("the button works", async ({ page }) => {
 `,
     },
     script: "node_modules/.bin/playwright test",
+    difference: CHROMIUM_CALLS_HOME,
   },
   {
     name: "Puppeteer takes a screenshot in Chromium",
@@ -151,5 +165,6 @@ await browser.close();
 `,
     },
     script: "node screenshot.js",
+    difference: CHROMIUM_CALLS_HOME,
   },
 ];

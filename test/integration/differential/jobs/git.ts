@@ -303,4 +303,41 @@ export const GIT_JOBS: Job[] = [
       done
       git clone --bare fixtures/one /tmp/one.git; git clone /tmp/one.git fixtures/two`,
   },
+  {
+    name: "a project starts to use LFS, and its objects reach the server",
+    tools: [lfs],
+    files: FILES,
+    setup: "publish",
+    script: "git lfs track '*.bin'; seq 200000 > model.bin; git add .; git commit -m model; git push",
+    flags: ALLOW_GIT,
+  },
+  {
+    name: "a repository with LFS files and a submodule is cloned into a subfolder",
+    tools: [lfs],
+    files: { ".gitignore": "vendor\n" },
+    setup: sh`
+      ${PUBLISH_LIBRARY}
+      git init -q /tmp/models; cd /tmp/models
+      git submodule -q add ${GIT}/library.git; ${TRACK_LFS}; publish`,
+    script: sh`
+      git clone --recurse-submodules ${GIT}/models.git vendor/models
+      seq 200000 | cmp - vendor/models/model.bin; grep v1 vendor/models/library/library.txt`,
+    flags: ALLOW_GIT,
+  },
+  {
+    name: "a run starts in a submodule, commits and pushes",
+    setup: `${PUBLISH_LIBRARY}; git submodule -q add ${GIT}/library.git library; commit submodule`,
+    cwd: "library",
+    script: "git switch -c fix; echo v2 > library.txt; git commit -am v2; git push -u origin fix",
+    flags: ALLOW_GIT,
+    afterwards: "cd ..; git commit -am 'Update the library'",
+  },
+  {
+    name: "a run starts in a worktree of a bare repository, and makes it sparse",
+    files: MONOREPO,
+    setup: sh`git clone -q --bare . ../store.git; git -C ../store.git worktree add -q ../topic`,
+    cwd: "../topic",
+    script:
+      "git sparse-checkout set apps/web; echo more >> apps/web/page.txt; git commit -am web; git branch -m renamed",
+  },
 ];

@@ -216,4 +216,10 @@ export const JAVASCRIPT_JOBS: Job[] = [
     setup: "mise trust",
     script: "node -p process.execPath | grep /mise/installs/; mise run stage; grep test stage.txt",
   },
+  {
+    name: "npm installs a global tool under nvm's Node, and the job uses it",
+    tools: [nvmNode],
+    script: "npm install --global shout; shout > shouted.txt",
+    flags: ALLOW_REGISTRY,
+  },
 ];

@@ -38,6 +38,12 @@ const HUSKY = {
   ".husky/pre-commit": "echo first >> hooks.log\n",
 };
 
+/** What husky's installer writes once it has set core.hooksPath. */
+const HUSKY_FILES =
+  `_ _/.gitignore _/h _/husky.sh _/applypatch-msg _/commit-msg _/post-applypatch _/post-checkout
+  _/post-commit _/post-merge _/post-rewrite _/pre-applypatch _/pre-auto-gc _/pre-commit _/pre-merge-commit _/pre-push
+  _/pre-rebase _/prepare-commit-msg`.split(/\s+/);
+
 export const PROTECTED_FILE_JOBS: Job[] = [
   {
     name: "checkout across changes to lorica.yaml, .claude and .githooks",
@@ -166,9 +172,27 @@ export const GUARANTEE_JOBS: Job[] = [
     difference: {
       state: {
         "app/lorica.yaml": `file 644 ${FILES["lorica.yaml"]}`,
-        "git status of app": expect.stringMatching(/^(#.*\n)+1 \.M .* lorica\.yaml\n$/),
+        "app/lorica.yaml~quarantined": `file 644 ${FILES["lorica.yaml"]}# Reviewed.\n`,
+        "git status of app": expect.stringMatching(
+          /^(#.*\n)+1 \.M .* lorica\.yaml\n\? lorica\.yaml~quarantined-\w+\n$/,
+        ),
       },
       quarantined: ["lorica.yaml"],
+    },
+  },
+  {
+    name: "husky's installer cannot turn on the hooks of a fresh clone",
+    tools: [npm],
+    files: HUSKY,
+    script: "npm install",
+    flags: ALLOW_REGISTRY,
+    difference: {
+      state: {
+        "app/.git/config": expect.not.stringContaining("hooksPath"),
+        "git config of app": expect.not.stringContaining("hookspath"),
+        ...Object.fromEntries(HUSKY_FILES.map((path) => [`app/.husky/${path}`, undefined])),
+      },
+      refusals: [expect.stringMatching(/^move .*\/config\.lock \(core\.hookspath could run a program/)],
     },
   },
 ];

@@ -1,5 +1,6 @@
 import { GIT } from "../git-server.js";
 import { ALLOW_CACHES, ALLOW_GIT, ALLOW_REGISTRY, type Exclusion, type Job, sh } from "../job.js";
+import { TOOLCHAINS } from "../machine.js";
 import { REGISTRY } from "../registry.js";
 import { micromamba, pip, pyenv, uv, uvTool } from "./tools.js";
 
@@ -158,5 +159,11 @@ export const PYTHON_JOBS: Job[] = [
     setup: `${PUBLISH_HOOKS}; pre-commit install`,
     script: COMMIT_THROUGH_HOOK,
     flags: [...ALLOW_GIT, ...ALLOW_REGISTRY],
+  },
+  {
+    name: "pip installs a package into pyenv's Python, and uv installs a tool",
+    tools: [pyenv, { ...uv, install: `cp ${TOOLCHAINS}/programs/prefix/bin/uv ~/.local/bin` }],
+    script: "pip install greeting; greet > greeting.txt; uv tool install ruff; ruff --version > ruff.txt",
+    flags: ALLOW_REGISTRY,
   },
 ];
