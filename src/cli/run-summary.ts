@@ -8,12 +8,13 @@ import { whyNotStarted } from "./start-failure.js";
 const LINES_MAX = 5;
 
 /** Whether the summary holds something that even `--quiet` must show. */
-export function isUrgent({ closing, quarantined }: RunReport): boolean {
+export function isUrgent({ closing, digest, quarantined }: RunReport): boolean {
   return Boolean(
     closing.limit ||
       closing.error ||
       phrase.losses(closing).length > 0 ||
       closing.level > 0 ||
+      digest.discarded.length > 0 ||
       quarantined.length > 0,
   );
 }
@@ -27,29 +28,36 @@ export function summary(
   hasSnapshot: boolean,
 ): string[] {
   const { closing, digest, withheld } = report;
+  const governance = { isImposed: digest.isImposed };
   const id = phrase.shortId(report.id);
   const refusals = Array.from(
     digest.refusals.values(),
     ({ example, times, isVaried }) =>
-      phrase.refusal(example, workspace) +
+      phrase.refusal(example, workspace, governance) +
       (isVaried ? `, and ${times - 1} like it` : times > 1 ? ` ×${times}` : ""),
   );
   const calls = Array.from(
     report.refusedTools.values(),
     ({ tool, rule, times }) =>
-      `${count(times, "call")} of ${tool} (${rule === "default" ? "not under tools.allow in lorica.yaml" : rule})`,
+      `${count(times, "call")} of ${tool} (${rule === "default" ? `not under tools.allow in ${phrase.policyName(governance)}` : rule})`,
   );
-  const notStarted = whyNotStarted(program, closing, workspace);
+  const notStarted = whyNotStarted(program, closing, workspace, governance);
   return [
-    `lorica: run ${id}: ${phrase.ending(closing, report.durationMs)}`,
+    `lorica: run ${id}: ${phrase.ending(closing, report.durationMs, governance)}`,
     ...(notStarted ? [`  ${notStarted}`] : []),
     ...changeLines(report, workspace),
+    ...labelled("discarded", discardedLines(digest)),
     ...labelled("refused", [...calls, ...refusals]),
     ...labelled("lost", phrase.losses(closing)),
     ...quarantineLines(report.quarantined, workspace),
     // A missing key is the likeliest reason for an agent's first run to fail.
     ...(closing.code !== 0 && withheld.length > 0
-      ? labelled("withheld", [`${phrase.some(withheld)} (pass one with --allow-env NAME)`])
+      ? labelled("withheld", [
+          `${phrase.some(withheld)} (pass one with ${digest.isImposed ? "environment.allow in the fleet's constitution" : "--allow-env NAME"})`,
+        ])
+      : []),
+    ...(closing.code !== 0 && digest.probes.size > 0
+      ? labelled("stopped", [`${phrase.some([...digest.probes])} (system calls that the sandbox forbids)`])
       : []),
     ...(closing.used?.calls ? labelled("used", [phrase.usage(closing.used)]) : []),
     ...(closing.level > 0
@@ -71,6 +79,15 @@ function changeLines({ closing, digest }: RunReport, workspace: string): string[
   });
   if (digest.gitChanged) return [...lines, ...labelled("changed", ["git's history, index or branches"])];
   return lines.length > 0 ? lines : labelled("changed", ["nothing"]);
+}
+
+function discardedLines({ discarded, isImposed }: RunReport["digest"]): string[] {
+  return discarded.map(({ path, files, hasMore, needs, missing }) => {
+    const name =
+      files === undefined ? path : `${path}/, with ${hasMore ? "at least " : ""}${count(files, "file")}`;
+    const how = needs && phrase.howToAllow({ access: "write", values: [needs], missing }, { isImposed });
+    return `${name} (the home folder is private to the run${how ? `; keep it next time with ${how}` : ""})`;
+  });
 }
 
 export function quarantineLines(quarantined: readonly Quarantined[], workspace: string): string[] {

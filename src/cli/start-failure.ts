@@ -1,8 +1,11 @@
-// The agent may have written the program. So nothing here fails on it, and no path that it names goes into a flag.
+// The agent may have written the program. So nothing here fails on it, and a path that it names goes into a flag only if
+// it is a program.
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
-import { entryAt, isWithin } from "../paths.js";
-import { shellWord } from "../shell.js";
+import { dirname, resolve } from "node:path";
+import { entryAt, isWithin, tracePath } from "../paths.js";
+import { SYSTEM_FOLDERS } from "../sandbox/index.js";
+import { pastedWord } from "../shell.js";
+import { type Governance, howToAllow } from "../story/index.js";
 import { type RunReport, shebangOf } from "../warden/index.js";
 
 /** Why a run's program did not start, and what to do about it. Nothing, if it started. */
@@ -10,9 +13,10 @@ export function whyNotStarted(
   program: string,
   { code, error }: RunReport["closing"],
   workspace: string,
+  governance: Governance,
 ): string | undefined {
   if (code !== 126 && code !== 127) return undefined;
-  const [isPath, word] = [program.includes("/"), shellWord(program)];
+  const [isPath, word] = [program.includes("/"), pastedWord(program.replace(/^-(?=.*\/)/s, "./-"))];
   const entry = entryAt(program);
   const plainFile = isPath && entry?.isFile() ? entry : undefined;
   if (code === 126)
@@ -34,9 +38,26 @@ export function whyNotStarted(
   const [interpreter] = shebang?.trim().split(/\s/) ?? [];
   if (interpreter && !existsSync(interpreter))
     return `${program} names the interpreter ${interpreter}, which does not exist`;
-  return interpreter && isWithin(resolve(program), workspace)
-    ? `${program} names the interpreter ${interpreter}, which the sandbox does not show; if it should, use --allow-read`
-    : `${program}, or its interpreter, is not visible in the sandbox; try --allow-read ${shellWord(resolve(program))}`;
+  const isInterpreter = interpreter && isWithin(tracePath(program).real, workspace);
+  const hidden = isInterpreter ? [interpreter] : [program, ...(interpreter ? [interpreter] : [])];
+  const values = hidden.flatMap((path) => grantForProgram(resolve(path), workspace) ?? []);
+  const advice = values.length > 0 ? `; try ${howToAllow({ access: "read", values }, governance)}` : "";
+  return isInterpreter
+    ? `${program} names the interpreter ${interpreter}, which the sandbox does not show${advice}`
+    : `${program}, or its interpreter, is not visible in the sandbox${advice}`;
+}
+
+/** A link in the workspace cannot be allowed, since an agent could have made it. What it leads to can. */
+function grantForProgram(path: string, workspace: string): string | undefined {
+  const { real, links } = tracePath(path);
+  const entry = entryAt(real);
+  if (!entry?.isFile() || (entry.mode & 0o111) === 0) return undefined;
+  const link = links.findLast((each) => isWithin(each.path, workspace));
+  const target = link ? resolve(dirname(link.path), link.target) : path;
+  const grant = existsSync(target) && tracePath(target).real === real ? target : real;
+  const isShown = (each: string): boolean =>
+    [workspace, ...SYSTEM_FOLDERS].some((folder) => isWithin(each, folder));
+  return isShown(grant) && isShown(real) ? undefined : grant;
 }
 
 function readableShebangOf(program: string): string | undefined {

@@ -49,6 +49,7 @@ export class Story {
   closed = false;
   readonly #began: number;
   readonly #workspace: string;
+  readonly #governance: phrase.Governance;
   readonly #granted: readonly string[];
   readonly #writable: readonly string[];
   readonly #readable: readonly string[];
@@ -69,6 +70,7 @@ export class Story {
     const entry = entryOf(opening);
     this.#began = Date.parse(opening.trigger.timestamp);
     this.#workspace = entry?.kind === "open" ? entry.workspace : "";
+    this.#governance = phrase.governanceOf(entry);
     this.#isHosts = entry?.kind === "open" && entry.host !== undefined;
     this.#granted = entry?.kind === "open" ? entry.writable : [];
     this.#readable = [...this.#granted, ...((entry?.kind === "open" && entry.readable) || [])];
@@ -106,7 +108,7 @@ export class Story {
     this.pause();
     if (entry?.kind === "open") this.#head();
     else if (entry?.kind === "close")
-      this.#line(time, "ended", phrase.ending(entry, record.execution.duration_ms));
+      this.#line(time, "ended", phrase.ending(entry, record.execution.duration_ms, this.#governance));
     else if (entry?.kind !== "quarantine") this.#line(time, record.type, record.outcome.summary);
     else
       for (const item of entry.quarantined)
@@ -174,14 +176,18 @@ export class Story {
   #tellEvent(event: RunEvent, time: number): void {
     const { times = 1 } = event;
     if (event.refused) {
-      // Python's bytecode caches and the like: many files, one cause.
-      const text = phrase.refusal(event, this.#workspace);
+      // Many files that one flag would allow are one cause.
+      const text = phrase.refusal(event, this.#workspace, this.#governance);
       this.#add(
         `refused ${(event.op !== "read" && event.needs) || text}`,
         { time, verb: "REFUSED" },
         text,
         times,
       );
+    } else if (phrase.whyStopped(event)) {
+      // The sandbox stopped something that programs do without.
+      if (this.selection.verbose || event.op === "call")
+        this.#add("stopped", { time, verb: "stopped" }, phrase.failedAttempt(event, this.#workspace), times);
     } else if (event.op === "exec") this.#tellProgram(event, time);
     else if (event.op === "decoy" || event.op === "stall" || event.op === "traffic") {
       const text = phrase.attempt(event, this.#workspace);

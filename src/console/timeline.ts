@@ -1,7 +1,16 @@
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { GATE_DOMAIN, type GateEntry } from "../gate/index.js";
-import { attempt, ownOf, remedyForCall, remedyForEvent, shortPath, tellRecord } from "../story/index.js";
+import {
+  failedAttempt,
+  type Governance,
+  governanceOf,
+  ownOf,
+  remedyForCall,
+  remedyForEvent,
+  shortPath,
+  tellRecord,
+} from "../story/index.js";
 import { RUN_DOMAIN, type RunEvent } from "../warden/index.js";
 import { asText, type ChainView, type Query, TEXT_CHARACTERS_MAX } from "./desk.js";
 import type { Detail, Line, Row } from "./model.js";
@@ -39,6 +48,7 @@ export async function detailOf(chain: ChainView, sequence: number): Promise<Deta
   if (bare.row.verb === "odd") return bare;
   const { run, call } = ownOf(record);
   const workspace = await workspaceOf(chain, record.context?.session_id);
+  const governance = await governanceOfRun(chain, record);
   const changes =
     run?.kind === "changes"
       ? run.changes.map(({ how, path }) => ({ text: `${how} ${shortPath(path, workspace)}` }))
@@ -47,14 +57,20 @@ export async function detailOf(chain: ChainView, sequence: number): Promise<Deta
     record,
     row: rowOf(record, workspace),
     remedy: remedyForCall(record),
-    lines: run?.kind === "activity" ? run.events.map((event) => lineOf(event, workspace)) : changes,
+    lines:
+      run?.kind === "activity" ? run.events.map((event) => lineOf(event, workspace, governance)) : changes,
     ...(call && { call: await compare(chain, record, call, workspace) }),
   };
 }
 
-function lineOf(event: RunEvent, workspace: string): Line {
-  const text = `${event.op === "exec" ? "run " : ""}${attempt(event, workspace)}${event.times ? ` ×${event.times}` : ""}`;
-  return { text, refused: event.refused, remedy: remedyForEvent(event) };
+async function governanceOfRun(chain: ChainView, { context }: SealedCapsule): Promise<Governance> {
+  const [opening] = context?.session_id ? await chain.records({ id: context.session_id }, 1) : [];
+  return governanceOf(opening && ownOf(opening).run);
+}
+
+function lineOf(event: RunEvent, workspace: string, governance: Governance): Line {
+  const text = `${event.op === "exec" ? "run " : ""}${failedAttempt(event, workspace)}${event.times ? ` ×${event.times}` : ""}`;
+  return { text, refused: event.refused, remedy: remedyForEvent(event, governance) };
 }
 
 /** What the agent said of a call, beside what was seen from its intent to its outcome. */
@@ -76,6 +92,7 @@ async function compare(
   };
   const [proposed, result] = [await kept(first), await kept(outcome)];
   const proposal = call.model === undefined && proposed ? JSON.parse(proposed) : {};
+  const governance = await governanceOfRun(chain, record);
   const events = intent ? await eventsDuring(chain, intent, outcome) : [];
   return {
     tool: first.trigger.request,
@@ -84,7 +101,7 @@ async function compare(
     effects: asText(proposal.effects),
     result: cut(result ?? null),
     seen: ownOf(record).confined
-      ? events.slice(0, EVENTS_COMPARED).map((event) => lineOf(event, workspace))
+      ? events.slice(0, EVENTS_COMPARED).map((event) => lineOf(event, workspace, governance))
       : null,
     unshown: Math.max(0, events.length - EVENTS_COMPARED),
   };

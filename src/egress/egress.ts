@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { connect, createServer, isIP, type Server, type Socket } from "node:net";
-import { allowsAddress } from "../constitution/index.js";
+import { hostname } from "node:os";
+import { allowsAddress, parseHostRule } from "../constitution/index.js";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import { hostAndPort } from "../places.js";
 import type { ConnectAttempt, Edge } from "../sandbox/index.js";
@@ -14,6 +15,8 @@ import { serveNames } from "./resolver.js";
 import { ServerNameCheck } from "./server-name.js";
 
 const LOCALHOST = ["127.0.0.1", "::1"];
+/** Connecting to one of these reaches the loopback. */
+const UNSPECIFIED = ["0.0.0.0", "::"];
 const INBOUND: Place = { host: "" }; // Whoever connects to a published port is never essential.
 
 type Destination = Pick<ConnectAttempt, "pid" | "address" | "port">;
@@ -70,8 +73,8 @@ export class Egress {
     const address = unmapped(attempt.address);
     const name = this.#names.nameAt(address);
     // "localhost" is either address to a program, so allowing one of them serves for both.
-    const allowed = (LOCALHOST.includes(address) ? LOCALHOST : [address]).filter((candidate) =>
-      this.access.ruleFor({ host: candidate, port }),
+    const allowed = ([...LOCALHOST, ...UNSPECIFIED].includes(address) ? LOCALHOST : [address]).filter(
+      (candidate) => this.access.ruleFor({ host: candidate, port }),
     );
     const door = this.parts.doors.get(address);
     const barred = this.access.directRoute({ host: name ?? address, port });
@@ -87,9 +90,12 @@ export class Egress {
   /** A connection to the sandbox's own loopback found no one. It was refused if the host has that service. */
   noteUnanswered({ pid, address, port }: Destination): void {
     const host = unmapped(address);
-    const needs = hostAndPort(host.startsWith("127.") ? host : "127.0.0.1", port);
+    const needs = hostAndPort(
+      host.startsWith("127.") ? host : host.includes(":") ? "localhost" : "127.0.0.1",
+      port,
+    );
     const outcome = hostListensOn(port)
-      ? { refused: "a service of the host", needs }
+      ? { refused: "a service of the host", ...(!isConsole(host) && needing(needs)) }
       : { error: "ECONNREFUSED" };
     this.record.add({ op: "connect", pid, host, port, ...outcome });
   }
@@ -97,6 +103,8 @@ export class Egress {
   async #answer(name: string, wantsAddress: boolean): Promise<string | undefined> {
     await this.record.room();
     if (name === "localhost" || name.endsWith(".localhost")) return "127.0.0.1";
+    // The sandbox's hosts file has this name for IPv4 only, so the C library asks here about IPv6.
+    if (name === hostname().toLowerCase() && !this.access.ruleFor({ host: name })) return "127.0.0.1";
     const fail = (outcome: Partial<NetworkEvent>): void => {
       // Programs ask for several kinds of record at once; that is one attempt.
       if (wantsAddress || !this.#reportedLookups.has(name))
@@ -109,7 +117,7 @@ export class Egress {
       this.parts.leaks.refusal(name, "a name lookup") ??
       (rule ? this.access.containment({ host: name }) : this.access.directRoute({ host: name }));
     if (refused || !rule) {
-      fail(refused ? { refused } : { refused: "not an allowed host", needs: name });
+      fail(refused ? { refused } : { refused: "not an allowed host", ...needing(name) });
       return undefined;
     }
     if (rule === "ask") return this.#names.standInFor(name); // No name server hears of it before an operator has.
@@ -172,7 +180,11 @@ export class Egress {
   }
 
   #refuse(attempt: ConnectAttempt, event: NetworkEvent, refused: string, needed?: string): void {
-    this.record.add({ ...event, refused, ...(needed && { needs: hostAndPort(needed, attempt.port) }) });
+    this.record.add({
+      ...event,
+      refused,
+      ...(needed && !(isIP(needed) && isConsole(needed)) && needing(hostAndPort(needed, attempt.port))),
+    });
     attempt.fail("EACCES");
   }
 
@@ -246,6 +258,16 @@ export class Egress {
         `choose another: --publish HOSTPORT:${port}`,
       );
     }
+  }
+}
+
+/** Names the rule that would allow it, unless no policy would accept such a rule. */
+function needing(rule: string): Pick<NetworkEvent, "needs"> {
+  try {
+    parseHostRule(rule);
+    return { needs: rule };
+  } catch {
+    return {};
   }
 }
 

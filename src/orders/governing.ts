@@ -2,7 +2,8 @@ import { readFileSync } from "node:fs";
 import { type Constitution, loadConstitution, loadImposed, type PolicyFlags } from "../constitution/index.js";
 import { errorCode, LoricaError } from "../errors.js";
 import { PRIMITIVES } from "../keys/index.js";
-import { constitutionPath, isJoined, readLease } from "./folder.js";
+import { isWithin } from "../paths.js";
+import { constitutionPath, fleetPath, isJoined, readLease } from "./folder.js";
 import { targetsOf } from "./names.js";
 import { ordersFor } from "./orders.js";
 
@@ -53,6 +54,11 @@ export async function imposedConstitution({
   if (PRIMITIVES.sha3(text) !== hash)
     throw new LoricaError("POLICY_ALTERED", `${path} is not what ${who} signed`, `remove it, and ${SYNC}`);
   return loadImposed({ path, realPath: path, text }, cwd, flags);
+}
+
+/** Whether `constitution` is a fleet's, which no flag can widen. */
+export function isImposed(home: string, { sources }: Constitution): boolean {
+  return sources.some(({ path }) => isWithin(path, fleetPath(home, "constitutions")));
 }
 
 function readIfThere(path: string): string | undefined {

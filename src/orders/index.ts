@@ -15,7 +15,7 @@ export {
   writeLease,
   writeLiaisonState,
 } from "./folder.js";
-export { governingConstitution, imposedConstitution } from "./governing.js";
+export { governingConstitution, imposedConstitution, isImposed } from "./governing.js";
 export { type Hold, holdOn, NO_HOLD } from "./holds.js";
 export {
   CHAIN_NAME,

@@ -1,8 +1,10 @@
+export { type Governance, governanceOf, howToAllow, policyName } from "./grants.js";
 export { type Own, ownOf } from "./own.js";
 export {
   attempt,
   duration,
   ending,
+  failedAttempt,
   losses,
   quarantined,
   refusal,
@@ -10,6 +12,7 @@ export {
   shortPath,
   some,
   usage,
+  whyStopped,
 } from "./phrases.js";
 export { type Remedy, remedyForCall, remedyForEvent } from "./remedies.js";
 export { type Telling, tellRecord } from "./telling.js";

@@ -6,9 +6,9 @@ import { shellWord } from "../shell.js";
 import type { Closing, Happening } from "../warden/index.js";
 import { count, grouped } from "../words.js";
 import type { Quarantined } from "../workspace/index.js";
+import { allowanceFor, type Governance, howToAllow } from "./grants.js";
 
 const EXAMPLES_MAX = 4;
-const LIMIT_FLAGS = { time: "--max-time", memory: "--max-memory", processes: "--max-processes" } as const;
 
 export function shortPath(path: string, workspace: string): string {
   if (workspace === "") return path;
@@ -66,10 +66,25 @@ export function attempt(event: Happening, workspace: string): string {
   }
 }
 
-export function refusal(event: Happening, workspace: string): string {
-  const access = "host" in event ? "host" : event.op === "read" ? "read" : "write";
-  const flag = event.needs && `; allow with --allow-${access} ${shellWord(event.needs)}`;
-  return `${attempt(event, workspace)} (${event.refused}${flag ?? ""})`;
+export function refusal(event: Happening, workspace: string, governance: Governance = {}): string {
+  const allowance = allowanceFor(event);
+  const caches = governance.isImposed ? "files.caches: true" : "--allow-caches";
+  const advice = [
+    ...("registry" in event && !governance.server ? [`use your own package caches with ${caches}`] : []),
+    ...(allowance ? [`allow with ${howToAllow(allowance, governance)}`] : []),
+  ].join(", or ");
+  return `${attempt(event, workspace)} (${event.refused}${advice && `; ${advice}`})`;
+}
+
+/** Why the sandbox stopped something that programs do without, if it did. */
+export function whyStopped(event: Happening): string | undefined {
+  return "host" in event ? undefined : (event as { error?: string }).error;
+}
+
+/** The attempt, and why it was stopped if that was not a refusal. */
+export function failedAttempt(event: Happening, workspace: string): string {
+  const reason = whyStopped(event);
+  return attempt(event, workspace) + (reason ? ` (${reason})` : "");
 }
 
 export function quarantined({ path, reason, movedTo, error }: Quarantined, workspace: string): string {
@@ -79,10 +94,14 @@ export function quarantined({ path, reason, movedTo, error }: Quarantined, works
   return `${shortPath(path, workspace)}: ${reason}; ${fate}`;
 }
 
-export function ending({ code, limit, error, terminated }: Closing, durationMs: number): string {
+export function ending(
+  { code, limit, error, terminated }: Closing,
+  durationMs: number,
+  { isImposed }: Governance = {},
+): string {
   if (terminated) return `terminated after ${duration(durationMs)} (${terminated})`;
   if (limit)
-    return `ended by Lorica at its ${limit} limit after ${duration(durationMs)}; raise it with ${LIMIT_FLAGS[limit]}`;
+    return `ended by Lorica at its ${limit} limit after ${duration(durationMs)}; raise it with ${isImposed ? `limits.${limit} in the fleet's constitution` : `--max-${limit}`}`;
   return `exit ${code} after ${duration(durationMs)}${error ? ` (${error})` : ""}`;
 }
 

@@ -1,6 +1,7 @@
 import type { SealedCapsule } from "../capsule/index.js";
 
 import type { Happening } from "../warden/index.js";
+import { allowanceFor, type Governance, policyKey, policyName, yamlList } from "./grants.js";
 import { ownOf } from "./own.js";
 
 /** What would let a refused thing pass. */
@@ -10,19 +11,19 @@ export interface Remedy {
   readonly yaml?: string;
 }
 
-/** The value is the agent's, and people paste this: it is quoted, with nothing in it that cannot be seen. */
-function lineFor(section: string, key: string, value: string): Remedy {
-  const quoted = JSON.stringify(value).replace(
-    /[^ -~\p{L}\p{N}]/gu,
-    (character) => `\\U${(character.codePointAt(0) ?? 0).toString(16).padStart(8, "0")}`,
-  );
-  return { advice: "To allow it, add to lorica.yaml:", yaml: `${section}:\n  ${key}: [${quoted}]` };
+/** Nested keys, with a list under the last. */
+function yamlFor(keys: readonly string[], values: readonly string[]): string {
+  return `${keys.map((key, depth) => `${"  ".repeat(depth)}${key}:`).join("\n")} ${yamlList(values)}`;
 }
 
-export function remedyForEvent(event: Happening): Remedy | undefined {
-  if (!event.needs) return undefined;
-  if ("host" in event) return lineFor("network", "allow", event.needs);
-  return lineFor("files", event.op === "read" ? "read" : "write", event.needs);
+export function remedyForEvent(event: Happening, governance: Governance = {}): Remedy | undefined {
+  const allowance = allowanceFor(event);
+  if (!allowance) return undefined;
+  const first = allowance.missing ? `create that ${allowance.missing}, and ` : "";
+  return {
+    advice: `To allow it, ${first}add to ${policyName(governance)}:`,
+    yaml: yamlFor(policyKey(allowance, governance), allowance.values),
+  };
 }
 
 export function remedyForCall(record: SealedCapsule): Remedy | undefined {
@@ -31,7 +32,7 @@ export function remedyForCall(record: SealedCapsule): Remedy | undefined {
   const [key = "", name] = call.rule.split(/: (.*)/s);
   if (key === "default")
     return {
-      ...lineFor("tools", "allow", call.tool),
+      yaml: yamlFor(["tools", "allow"], [call.tool]),
       advice: "To allow every call of it, whatever conditions a permit sets, add to lorica.yaml:",
     };
   if (key.endsWith(".ask"))

@@ -4,7 +4,7 @@ import { shellWord } from "../shell.js";
 import type { RunEntry } from "../warden/index.js";
 import { count, grouped } from "../words.js";
 import { type Own, ownOf } from "./own.js";
-import { attempt, ending, quarantined, shortPath, some } from "./phrases.js";
+import { ending, failedAttempt, quarantined, shortPath, some } from "./phrases.js";
 
 const TEXT_CHARACTERS_MAX = 400;
 const EVENTS_NAMED = 4;
@@ -98,7 +98,7 @@ function wordsOfRun(record: SealedCapsule, entry: RunEntry, workspace: string): 
     default: {
       const first = entry.events.slice(0, EVENTS_NAMED);
       const named = first.map(
-        (event) => attempt(event, workspace) + (event.refused ? ` (${event.refused})` : ""),
+        (event) => failedAttempt(event, workspace) + (event.refused ? ` (${event.refused})` : ""),
       );
       return { verb: first[0]?.refused ? "refused" : "saw", text: some(named, entry.events.length) };
     }

@@ -1,4 +1,5 @@
 import type { Change } from "../workspace/index.js";
+import type { Discarded } from "./private-home.js";
 import { isGitInternal } from "./recorder.js";
 import type { Happening } from "./records.js";
 
@@ -9,11 +10,16 @@ export class Digest {
   /** One example for each thing that would have to be allowed, and how often it came up. */
   readonly refusals = new Map<string, { readonly example: Happening; times: number; isVaried?: boolean }>();
   readonly changes: Change[] = [];
+  /** Forbidden system calls that programs usually do without. They may explain a run that failed. */
+  readonly probes = new Set<string>();
   gitChanged = false;
+  discarded: readonly Discarded[] = [];
+  /** Whether a fleet's constitution governs the run, so that no flag can allow anything. */
+  isImposed = false;
 
   noteHappening(happening: Happening): void {
-    // Python tries to cache bytecode beside every library it imports, and does as well without.
-    if (!happening.refused || ("path" in happening && happening.path.includes("/__pycache__"))) return;
+    if (happening.op === "call" && !happening.refused) this.probes.add(happening.name);
+    if (!happening.refused) return;
     // Allowing a read is not allowing a write.
     const key = `${happening.op === "read"} ${happening.needs ?? `${subjectOf(happening)} ${happening.refused}`}`;
     const known = this.refusals.get(key);

@@ -56,5 +56,6 @@ export async function loadLessons(): Promise<
   return { ...(await import("./lessons/chronicler.js")), ...(await import("./lessons/mind.js")) };
 }
 export { matchesNothing } from "./denied.js";
+export type { Grant } from "./path-grants.js";
 export { usersRegistries } from "./tools.js";
 export { exposureOf, leadsThroughExposed, shebangOf } from "./unconfined.js";

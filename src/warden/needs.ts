@@ -28,7 +28,7 @@ export async function needsOf(ledger: Ledger, opening: SealedCapsule): Promise<N
       needs.refused.add(
         `${"host" in event ? key("network.allow", "hosts") : key(`files.${access}`, access)}: ${event.needs}`,
       );
-    if (event.refused) return;
+    if (event.refused || ("path" in event && "error" in event)) return;
     if (event.op === "accept") needs.acceptedPorts.add(event.port ?? 0);
     // A connection that found no one inside the sandbox has an error and went to no address.
     else if (event.op === "connect" && (event.address || !/^(?:127\.|::|0\.)/.test(event.host))) {
@@ -71,6 +71,7 @@ export async function pathsChangedBy(
       for (const { path, movedTo = path } of entry.quarantined) moved.add(path).add(movedTo);
     for (const event of entry?.kind === "activity" ? entry.events : []) {
       if (event.refused || !("path" in event) || event.op === "exec" || event.op === "read") continue;
+      if ("error" in event) continue;
       if (event.op === "move") moved.add(event.path).add(event.to);
       else changed.add(event.path);
     }

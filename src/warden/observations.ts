@@ -1,14 +1,18 @@
 import { dirname } from "node:path";
-import { ancestors, entryAt, isWithin } from "../paths.js";
-import { isCrowded, type Observation } from "../sandbox/index.js";
+import { entryAt, isWithin } from "../paths.js";
+import type { Observation } from "../sandbox/index.js";
 import type { Boundary } from "./boundary.js";
+import { type Grant, writeGrant } from "./path-grants.js";
+import { PrivateHome } from "./private-home.js";
 import type { KernelEvent } from "./records.js";
 import { recordedCommand } from "./redaction.js";
+import { isOptionalSocket, isOptionalWrite, isProbe } from "./routine.js";
 
-// The C library tries these by itself, and does without.
-const SYSTEM_SOCKET = /^\/(?:var\/)?run\/(?:\.?nscd|systemd|avahi-daemon)|^\/var\/lib\/sss\/|^\/dev\/log$/;
+const FORBIDDEN_CALL = "a system call that the sandbox forbids";
+const HOST_SOCKET = "a socket of the host";
 
-type Refusal = Pick<KernelEvent, "refused" | "needs">;
+/** Why the sandbox stopped something: a refusal, or only an error if programs are known to do without. */
+type Refusal = ({ readonly refused: string } & Partial<Grant>) | { readonly error: string };
 
 /** Says what an observation amounts to, given what the sandbox allows. Nothing, if it is no action at all. */
 export function judge(seen: Observation, boundary: Boundary): KernelEvent | undefined {
@@ -21,17 +25,19 @@ export function judge(seen: Observation, boundary: Boundary): KernelEvent | unde
       return { op: "exec", pid, path: seen.path, argv: recordedCommand(seen.argv, boundary.secrets) };
     case "forbidden":
     case "severe":
-      return { op: "call", pid, name: seen.call, refused: "a system call that the sandbox forbids" };
+      return { op: "call", pid, name: seen.call, ...stopped(FORBIDDEN_CALL, isProbe(seen.call)) };
     case "socket":
       return isHostSocket(seen.path, boundary)
-        ? { op: "socket", pid, path: seen.path, refused: "a socket of the host" }
+        ? { op: "socket", pid, path: seen.path, ...stopped(HOST_SOCKET, isOptionalSocket(seen.path)) }
         : undefined;
     case "move": {
-      const refusal = refusalOf(seen.path, boundary, true) ?? refusalOf(seen.to, boundary, true);
+      const refusal = refusalOf(seen.path, "remove", boundary) ?? refusalOf(seen.to, "replace", boundary);
+      if (!refusal) PrivateHome.of(boundary.view)?.noteMove(seen.to);
       return { op: "move", pid, path: seen.path, to: seen.to, ...refusal };
     }
     default: {
-      const refusal = refusalOf(seen.path, boundary, seen.kind === "remove");
+      const refusal = refusalOf(seen.path, seen.kind, boundary);
+      if (seen.kind === "mkdir") PrivateHome.of(boundary.view)?.noteFolder(seen.path);
       return isNoAction(seen, refusal !== undefined, boundary)
         ? undefined
         : { op: seen.kind, pid, path: seen.path, ...refusal };
@@ -51,40 +57,41 @@ function isNoAction(
   return isStream || isWithin(path, "/proc") || view.accessTo(path) === "device";
 }
 
+function stopped(reason: string, isRoutine: boolean): Refusal {
+  return isRoutine ? { error: reason } : { refused: reason };
+}
+
 function isHostSocket(path: string, { view }: Boundary): boolean {
-  const isOwn = ["write", "private"].includes(view.accessTo(path));
-  return !isOwn && !SYSTEM_SOCKET.test(path) && (entryAt(path)?.isSocket() ?? false);
+  // A program inside may have made its own in a private folder, under the same name as one of the host's.
+  const isInRealHome = dirname(path) === view.privateHome || PrivateHome.of(view)?.lacksFolderOf(path);
+  const isOwn = ["write", "private"].includes(view.accessTo(path)) && !isInRealHome;
+  return !isOwn && (entryAt(path)?.isSocket() ?? false);
 }
 
 function refusalOf(
   path: string,
+  action: "write" | "mkdir" | "remove" | "replace",
   { view, installation, serverCode }: Boundary,
-  unlinks: boolean,
 ): Refusal | undefined {
   if (path.startsWith("?")) return undefined; // Too deep to name, and so to judge.
-  switch (view.accessTo(path)) {
-    case "hidden":
-      return { refused: "out of reach" };
-    case "protected":
-      if (serverCode.some((code) => isWithin(path, code))) return { refused: "an MCP server's code" };
-      return installation && isWithin(path, installation)
-        ? { refused: "Lorica itself is installed there", needs: installation }
-        : { refused: "protected" };
-    case "read":
-    case "none":
-      return { refused: "not writable", needs: narrowestGrant(path) };
-    default:
-      return unlinks && view.isFixed(path) ? { refused: "held in place" } : undefined;
+  const access = view.accessTo(path);
+  const isReadOnly = access === "read" || access === "none";
+  if ((isReadOnly || access === "protected") && isOptionalWrite(path)) return { error: "not writable" };
+  if (access === "hidden") return { refused: "out of reach" };
+  if (access === "protected") {
+    if (serverCode.some((code) => isWithin(path, code))) return { refused: "an MCP server's code" };
+    return installation && isWithin(path, installation)
+      ? { refused: "Lorica itself is installed there", needs: installation }
+      : { refused: "protected" };
   }
-}
-
-/** The file's folder, since programs write through neighbours; but never a folder that holds everything. */
-function narrowestGrant(path: string): string {
-  let grant = path;
-  for (const folder of ancestors(path)) {
-    if (dirname(folder) === "/" || isCrowded(folder)) break;
-    grant = folder;
-    if (entryAt(folder)) break;
+  if (
+    isReadOnly ||
+    ((action === "write" || action === "replace") && PrivateHome.of(view)?.failsToWrite(path))
+  ) {
+    if (view.isBarred(path)) return { refused: "out of reach" };
+    return { refused: "not writable", ...writeGrant(path, action === "replace" ? "write" : action, view) };
   }
-  return grant;
+  return (action === "remove" || action === "replace") && view.isFixed(path)
+    ? { refused: "held in place" }
+    : undefined;
 }

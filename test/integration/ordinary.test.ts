@@ -166,3 +166,47 @@ test.each([
     cause: expect.stringContaining(kind),
   });
 });
+
+test.each([
+  ["git", "git init -q; echo a > a; git add a; git commit -qm a; git gc -q; git log"],
+  [
+    "node and npm",
+    "export npm_config_offline=true; npm init -y; npm install; npm ls; node -p 'os.userInfo()'",
+  ],
+  [
+    "Python, importing from a read-only folder",
+    `PYTHONPATH=~/library python -c 'import module, uuid; uuid.uuid1()'`,
+  ],
+  ["go", "go mod init app; echo 'package main; func main() {}' > main.go; go run ."],
+  ["cargo", "cargo init --name app --vcs none; cargo run --offline"],
+  ["make", "printf 'all:\\n\\tcc --version' > Makefile; make -j2"],
+  ["java, with fonts and preferences", "java Fonts.java"],
+  [
+    "Chromium",
+    "chromium --headless --no-sandbox --host-resolver-rules='MAP * ~NOTFOUND' --screenshot about:blank",
+  ],
+  ["curl and ssh", "curl -s file:///etc/passwd; ssh -G example.test; ssh-keygen -q -N '' -f key"],
+  ["the C library", "id; getent hosts $(hostname); getent passwd absent || true; locale -a"],
+  ["manuals and fonts", "man man | cat; less Fonts.java; fc-cache -f || true; fc-match serif"],
+  ["probes", `for call in unshare clone; do ${PROBE} $call; done`],
+])("%s: nothing is listed as refused", async (_, job) => {
+  const world = createConfinedWorld();
+  world.write(join(world.userHome, "library/module.py"), "");
+  world.write(
+    "Fonts.java",
+    `class Fonts { public static void main(String[] arguments) {
+      java.util.prefs.Preferences.userRoot().put("key", "value");
+      java.awt.GraphicsEnvironment.getLocalGraphicsEnvironment().getAllFonts();
+    } }`,
+  );
+  const result = await world.sh(`set -e; ${job}`, {
+    flags: ["--allow-read", "~/library", "--allow-read", PROBE],
+    env: {
+      PATH: `${join(PYTHON, "..")}:${world.env.PATH}`,
+      RUSTUP_HOME: process.env.RUSTUP_HOME ?? join(homedir(), ".rustup"),
+    },
+  });
+  expect(result, result.stderr).toMatchObject({ code: 0 });
+  expect(result.stderr).not.toMatch(/^ {2}(?:refused|discarded|stopped) /m);
+  expect(await world.events("--refusals")).toEqual([]);
+});

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { createConfinedWorld, listen } from "../support/confined.js";
 import { CLI, PROJECT } from "../support/world.js";
@@ -51,13 +51,23 @@ describe("by default", () => {
     expect(readFileSync(file, "utf8")).toBe("changed\n");
   });
 
-  test("every mount of the host but the workspace and the cache is read-only", async () => {
+  test("every mount of the host but the workspace and the agent's own folders is read-only", async () => {
     const world = createConfinedWorld();
     const mounts = (await world.run(["cat", "/proc/self/mountinfo"])).stdout.trim().split("\n");
-    const writable = mounts.map((line) => line.split(" ")).filter((fields) => fields[5]?.startsWith("rw"));
-    expect(writable.map((fields) => fields[4]).sort()).toEqual(
-      ["/dev/pts", "/dev/shm", "/run/lorica/cache", "/tmp", "/var/tmp", world.workspace].sort(),
+    const writable = mounts
+      .map((line) => line.split(" "))
+      .filter((fields) => fields[5]?.startsWith("rw"))
+      .map((fields) => ({
+        source: fields[3] ?? "",
+        path: fields[4],
+        type: fields[fields.indexOf("-") + 1] ?? "",
+      }));
+    const state = `${basename(world.root)}/${basename(world.home)}/agents/`;
+    const ofHost = writable.filter(
+      ({ source, type }) =>
+        !source.includes(state) && !(source === "/" && ["tmpfs", "devpts", "overlay"].includes(type)),
     );
+    expect(ofHost.map(({ path }) => path)).toEqual([world.workspace]);
   });
 
   test("the system's password hashes are unreadable, for root too", async () => {
@@ -123,7 +133,8 @@ describe("allowed and denied paths", () => {
   test("one file can be made writable without its neighbours", async () => {
     const world = createConfinedWorld();
     const file = world.write(join(world.userHome, "state.json"), "old");
-    const result = await world.sh("echo new > ~/state.json; cat ~/.gitconfig", {
+    world.write(join(world.userHome, "other.json"), "private");
+    const result = await world.sh("echo new > ~/state.json; cat ~/other.json", {
       flags: ["--allow-write", file],
     });
     expect(readFileSync(file, "utf8")).toBe("new\n");
@@ -322,16 +333,16 @@ describe("tools", () => {
     expect(result.stdout).toBe(
       ".nvm/versions/node/v20/bin/a\n.pyenv/shims/b\n.cargo/bin/rustup\n.local/share/pipx/venvs/d/bin/d\n",
     );
-    expect(result.code).toBe(1);
+    expect(existsSync(join(world.userHome, ".cargo/bin/x"))).toBe(false);
   });
 
   test("caches are writable, last, and are neither the user's nor another agent's", async () => {
     const world = createConfinedWorld();
     const users = world.write(join(world.userHome, ".npm/entry"), "user's");
-    expect(
-      (await world.sh('echo own > ~/.npm/entry && mkdir -p "$CARGO_HOME" "$PIP_CACHE_DIR" ~/.cache/x')).code,
-    ).toBe(0);
-    expect((await world.sh('cat "$npm_config_cache/entry"')).stdout).toBe("own\n");
+    expect((await world.sh("echo own > ~/.npm/entry && mkdir -p ~/.cargo/registry/x ~/.cache/x")).code).toBe(
+      0,
+    );
+    expect((await world.sh("cat ~/.npm/entry")).stdout).toBe("own\n");
     expect((await world.sh("cat ~/.npm/entry", { flags: ["--agent", "other"] })).stdout).toBe("");
     expect(readFileSync(users, "utf8")).toBe("user's");
   });

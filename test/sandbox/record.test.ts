@@ -168,7 +168,7 @@ describe("log", () => {
   test("groups, and filters by run, refusal and time", async () => {
     const world = createConfinedWorld();
     await world.sh("for i in $(seq 50); do echo > f$i; done");
-    const id = /run (\w+):/.exec((await world.sh("touch ~/outside inside")).stderr)?.[1] ?? "";
+    const id = /run (\w+):/.exec((await world.sh(`touch ${world.root}/outside inside`)).stderr)?.[1] ?? "";
     const log = async (...flags: string[]) => (await world.lorica(["log", ...flags])).stdout;
 
     expect(await log()).toMatch(
@@ -227,7 +227,7 @@ describe("log", () => {
       expect(text).toContain("forged");
       for (const raw of ["\u001b", "\u009b", "\u202e", "\n  forged"]) expect(text).not.toContain(raw);
     }
-    expect(summary).toContain(`--allow-write '${world.userHome}/$(touch pasted)'`);
+    expect(summary).toContain(`--allow-create '${world.userHome}/$(touch pasted)'`);
   });
 
   test("a program cannot pass for another by its first argument", async () => {

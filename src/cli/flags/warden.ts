@@ -6,7 +6,7 @@ import { agentOption, collect, examples, policyOption } from "./common.js";
 
 /** Other programs have flags of these names too. */
 const COMMON_FLAGS = ["--agent", "--policy", "--profile", "--quiet"];
-const PATH_FLAGS = ["--allow-read", "--allow-write", "--deny-path", "--policy"];
+const PATH_FLAGS = ["--allow-read", "--allow-write", "--allow-create", "--deny-path", "--policy"];
 const PATH_WORDS_MAX = 8;
 
 /** The rest of a path that lacks its quotes would be taken for the command. */
@@ -48,6 +48,11 @@ export function addWardenCommands(program: Command): void {
     .option("--allow-host <host[:port]>", "let it reach a name, *.name or address (repeatable)", collect)
     .option("--allow-read <path>", "let it read a file or folder (repeatable)", collect)
     .option("--allow-write <path>", "let it write a file or folder (repeatable)", collect)
+    .option(
+      "--allow-create <path>",
+      "create a missing file or FOLDER/, and let it write there (repeatable)",
+      collect,
+    )
     .option("--deny-path <path>", "hide a path or a quoted glob, even in the workspace (repeatable)", collect)
     .option("--allow-caches", "let it read your package caches; they are never written")
     .option("--allow-env <name>", "pass in a variable that looks secret (repeatable)", collect)
@@ -76,6 +81,10 @@ export function addWardenCommands(program: Command): void {
     .action(async (command, options, run) => {
       refuseSplitPath(command);
       refuseLateFlags(run, command);
+      if (options.allowCreate) {
+        const { createPaths } = await import("../create-paths.js");
+        options.allowWrite = [...(options.allowWrite ?? []), ...createPaths(options.allowCreate)];
+      }
       return (await import("../run.js")).run(command, options);
     });
 

@@ -13,7 +13,7 @@ const PAUSES_MAX = 1000;
 const REST_PER_QUERY = 3;
 /** What is not judged in this time waits for the next turn, unless the run has ended. */
 const TURN_MS = 250;
-const IGNORE_RULES = /\/\.gitignore$|\/\.git\/(?:.*\/)?(?:info|info\/exclude|config|config\.worktree)$/;
+const IGNORE_RULES = /\/\.gitignore$|\/\.git\/(?:.*\/)?(?:info|info\/exclude|config[^/]*)$/;
 
 /** A file from before the run that was overwritten or removed. */
 interface Casualty {

@@ -1,13 +1,16 @@
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { normalize } from "node:path";
-import { entryAt, isWithin, traceAgentsPath } from "../../paths.js";
-import { type FileView, isCrowded, type Open } from "../../sandbox/index.js";
+import { entryAt, traceAgentsPath } from "../../paths.js";
+import type { FileView, Open } from "../../sandbox/index.js";
+import { readGrant } from "../path-grants.js";
 import type { KernelEvent } from "../records.js";
+import { isOptionalRead } from "../routine.js";
 
 const REMEMBERED_CHARACTERS_MAX = 8 << 20;
 const ENTRY_OVERHEAD_CHARACTERS = 64;
 const OUT_OF_REACH = "out of reach";
+const UNSEEN = "not readable";
 const DENIED = "permission denied";
 // The sandbox has its own of the first two. The C library tries the rest by itself, and does without.
 const NEVER_THE_HOSTS = /^\/(?:proc|dev\/(?:fd|pts|std\w+)|(?:var\/)?run\/(?:\.?nscd|systemd))(?:\/|$)/;
@@ -59,7 +62,8 @@ function judge({ kind, pid, errno, path: given }: Open, view: FileView): FileEve
   const unseen = real && [real, named].find((each) => isUnseen(each, view));
   if (!unseen) return undefined;
   if (view.isBarred(real)) return { op: "read", pid, path: real, refused: OUT_OF_REACH };
-  return { op: "read", pid, path: unseen, refused: "not readable", needs: grantFor(unseen) };
+  const outcome = isOptionalRead(named) ? { error: UNSEEN } : { refused: UNSEEN, ...readGrant(unseen, view) };
+  return { op: "read", pid, path: unseen, ...outcome };
 }
 
 /** Where the path leads on the host, if it means anything there. */
@@ -75,9 +79,4 @@ function onHost(path: string): string | undefined {
 
 function isUnseen(path: string, view: FileView): boolean {
   return ["none", "hidden", "private"].includes(view.accessTo(path));
-}
-
-/** The path itself, unless allowing it would fail, or would show the files of many programs. */
-function grantFor(path: string): string | undefined {
-  return isWithin(path, "/dev") || isCrowded(path) || entryAt(path)?.isSocket() ? undefined : path;
 }

@@ -106,7 +106,7 @@ export class Sentinel {
   }
 
   #noteMove(seen: Observation & { kind: "move" }, event: KernelEvent): void {
-    if (!event.refused) this.losses.noteMove(seen.path, seen.to);
+    if (!event.refused && !("error" in event)) this.losses.noteMove(seen.path, seen.to);
     for (const path of [seen.to, seen.path]) this.#noteChange(seen, path, event);
   }
 
