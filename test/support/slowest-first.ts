@@ -4,6 +4,11 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 const SLOWEST = [
   "integration/coding-agents",
   "integration/agent",
+  "differential/java",
+  "differential/javascript",
+  "differential/python",
+  "differential/everyday",
+  "differential/git",
   "integration/fleet-partitions",
   "integration/fleet",
   "integration/ordinary",

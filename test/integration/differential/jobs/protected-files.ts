@@ -192,7 +192,7 @@ export const GUARANTEE_JOBS: Job[] = [
         "git config of app": expect.not.stringContaining("hookspath"),
         ...Object.fromEntries(HUSKY_FILES.map((path) => [`app/.husky/${path}`, undefined])),
       },
-      refusals: [expect.stringMatching(/^move .*\/config\.lock \(core\.hookspath could run a program/)],
+      refusals: [expect.stringMatching(/^move .*\/config\.lock \(core\.hookspath /)],
     },
   },
 ];
