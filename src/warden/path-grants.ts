@@ -30,7 +30,8 @@ export function writeGrant(
   if (["/proc", "/sys", OWN_FOLDER].some((folder) => isWithin(path, folder))) return undefined;
   const entry = entryAt(path);
   // A folder's grant brings neither its devices nor what its links lead to.
-  const standsAlone = isWithin(path, "/dev") || (action === "write" && entry?.isSymbolicLink());
+  const standsAlone =
+    isWithin(path, "/dev") || entry?.isCharacterDevice() || (action === "write" && entry?.isSymbolicLink());
   const needs = standsAlone ? path : narrowestFolder(path);
   // What is allowed by name is a mount point, which cannot be removed.
   if (!isGrantable(needs, view) || (action === "remove" && needs === path)) return undefined;

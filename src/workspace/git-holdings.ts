@@ -1,7 +1,9 @@
 // Asks git what it could bring back. No command here compares a file's content or enters a nested repository.
 import { join, resolve } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { runGit } from "./run-git.js";
 
+const ENTRIES_PER_TURN = 10_000;
 /** One entry of `ls-files --stage --debug -z`. Only its first line ends with a NUL. */
 const INDEX_ENTRY =
   /\d+ ([\da-f]+) \d\t([^\0]*)\0 +ctime: .*\n +mtime: (\d+):(\d+)\n.*\n.*\n +size: (\d+)\t.*\n/g;
@@ -24,10 +26,11 @@ export interface WorkTree {
 }
 
 /** Returns nothing if `folder` is in no work tree that git can read. */
-export function readWorkTree(git: string, folder: string): WorkTree | undefined {
+export async function readWorkTree(git: string, folder: string): Promise<WorkTree | undefined> {
   const ask = (...args: string[]): string | undefined => runGit(git, folder, args)?.toString();
   const [, format, gitFolder] =
     /^(.*)\n(.*)\n$/s.exec(ask("rev-parse", "--show-object-format", "--git-common-dir") ?? "") ?? [];
+  await nextTurn();
   if (!gitFolder) return undefined;
 
   const index = new Map<string, IndexEntry>();
@@ -35,6 +38,7 @@ export function readWorkTree(git: string, folder: string): WorkTree | undefined 
   for (const [, objectId = "", name = "", seconds, nanoseconds, size] of entries) {
     const modifiedMs = Number(seconds) * 1000 + Number(nanoseconds) / 1e6;
     index.set(join(folder, name), { objectId, size: Number(size), modifiedMs });
+    if (index.size % ENTRIES_PER_TURN === 0) await nextTurn();
   }
   const ignored = (ask("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") ?? "")
     .split("\0")

@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { join, relative, sep } from "node:path";
 import { isWithin } from "../../paths.js";
 import { containsSecret } from "../../secrets.js";
+import { pastedWord } from "../../shell.js";
 import { type Hooks, isOurs, withoutHandlers } from "../hooks/registration.js";
 import type { Fitting } from "../hosts.js";
 
@@ -43,7 +44,9 @@ export function entriesNamedIn(
         (place) => place && isWithin(path, place),
       );
       if (!isShown)
-        onNote(`your hooks or status line name ${path}; if they need it, add --allow-read for it`);
+        onNote(
+          `your hooks or status line name ${path}; if they need it, add --allow-read ${pastedWord(path)}`,
+        );
       return [];
     });
   return [...new Set(entries)];

@@ -8,11 +8,11 @@ import {
   readlinkSync,
   type Stats,
 } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Destruction } from "../../containment/index.js";
 import { ancestors, entryAt } from "../../paths.js";
-import { readSmallFile, readWorkTree, toRaw, type WorkTree } from "../../workspace/index.js";
+import { readSmallFile, readWorkTree, type Survey, toRaw, type WorkTree } from "../../workspace/index.js";
 
 /** The agent waits meanwhile. Files that are not reached in this time are taken to match git's index. */
 const DURATION_MS_MAX = 5000;
@@ -35,13 +35,22 @@ export class Inventory {
     private readonly hasSnapshot: boolean,
   ) {}
 
-  /** Walks `roots`, leaving out `gitFolders`. The event loop keeps turning. */
-  async take(roots: readonly string[], gitFolders: ReadonlySet<string>): Promise<void> {
+  /** Walks `roots`, leaving out git's own folders. The event loop keeps turning. */
+  async take(roots: readonly string[], survey: Pick<Survey, "gitFolders" | "gitFiles">): Promise<void> {
+    const gitFolders = new Set(survey.gitFolders);
+    const folders = new Set(roots.filter((root) => !gitFolders.has(root)));
+    const nested = [...gitFolders, ...survey.gitFiles]
+      .filter((path) => basename(path) === ".git")
+      .map(dirname);
+    // Outer ones first, since they may ignore the inner ones.
+    for (const top of [...new Set([...folders, ...nested])].sort((a, b) => a.length - b.length)) {
+      if (folders.has(top) || (this.watched.folderMatters(top) && !this.#isIgnored(top)))
+        await this.#readWorkTree(top);
+    }
+
     const deadlineMs = performance.now() + DURATION_MS_MAX;
     let turnBeganMs = performance.now();
-    const folders = new Set(roots.filter((root) => !gitFolders.has(root)));
     for (const folder of folders) {
-      if (roots.includes(folder) || existsSync(join(folder, ".git"))) this.#readWorkTree(folder);
       const workTree = this.#workTreeOf(join(folder, ".git"));
       for (const entry of listing(folder)) {
         const path = join(folder, entry.name);
@@ -59,8 +68,7 @@ export class Inventory {
 
   /** Whether git ignores the file, or the run's snapshot holds it. */
   isDispensable(path: string): boolean {
-    if (this.hasSnapshot && !this.#unreadable.has(path)) return true;
-    return [path, ...ancestors(path)].some((step) => this.#ignored.has(step));
+    return (this.hasSnapshot && !this.#unreadable.has(path)) || this.#isIgnored(path);
   }
 
   /** The id that git gives to the content that the file had, if that is known. */
@@ -87,8 +95,12 @@ export class Inventory {
     );
   }
 
-  #readWorkTree(folder: string): void {
-    const workTree = this.git && readWorkTree(this.git, folder);
+  #isIgnored(path: string): boolean {
+    return [path, ...ancestors(path)].some((step) => this.#ignored.has(step));
+  }
+
+  async #readWorkTree(folder: string): Promise<void> {
+    const workTree = this.git && (await readWorkTree(this.git, folder));
     if (!workTree) return;
     this.#workTrees.set(folder, workTree);
     for (const path of workTree.ignored) this.#ignored.add(path);

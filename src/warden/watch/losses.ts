@@ -13,6 +13,10 @@ const PAUSES_MAX = 1000;
 const REST_PER_QUERY = 3;
 /** What is not judged in this time waits for the next turn, unless the run has ended. */
 const TURN_MS = 250;
+const FILES_PER_QUERY = 5000;
+/** Within a git folder: what it cannot do without. Temporary files among the objects are left out. */
+const VITAL_PART =
+  /^(?:HEAD|refs|objects(?:\/(?:[\da-f]{2}|pack|info)(?:\/(?:[\da-f]+|pack-.*|alternates))?)?)$/;
 const IGNORE_RULES = /\/\.gitignore$|\/\.git\/(?:.*\/)?(?:info|info\/exclude|config[^/]*)$/;
 
 /** A file from before the run that was overwritten or removed. */
@@ -124,35 +128,39 @@ export class LossWatch {
 
   #takeInventory(): void {
     if (this.#inventory) return;
-    const { git, view } = this.boundary;
+    const { git, view, survey } = this.boundary;
     this.#inventory = new Inventory(git, this.#destruction, this.setting.snapshot === true);
-    this.takingInventory = this.#inventory.take(view.writable, this.#gitFolders).finally(() => {
+    this.takingInventory = this.#inventory.take(view.writable, survey).finally(() => {
       this.takingInventory = undefined;
     });
   }
 
   #judge(deadlineMs = performance.now() + TURN_MS): void {
     if (this.takingInventory) return;
+    while (this.#unjudged.length > 0 && performance.now() <= deadlineMs) {
+      const byRepository = new Map<string | undefined, Casualty[]>();
+      for (const casualty of this.#unjudged.splice(0, FILES_PER_QUERY)) {
+        if (this.#inventory?.isDispensable(casualty.path)) continue;
+        const gitFolder = this.#gitFolderAround(casualty.path) ?? this.#inventory?.gitFolderOf(casualty.path);
+        append(byRepository, gitFolder, casualty);
+      }
+      for (const [gitFolder, casualties] of byRepository) {
+        if (performance.now() > deadlineMs) this.#unjudged.push(...casualties);
+        else this.#judgeWithin(gitFolder, casualties);
+      }
+    }
+  }
+
+  #judgeWithin(gitFolder: string | undefined, casualties: readonly Casualty[]): void {
     const beganMs = performance.now();
-    const byRepository = new Map<string | undefined, Casualty[]>();
-    for (const casualty of this.#unjudged.splice(0)) {
-      if (this.#inventory?.isDispensable(casualty.path)) continue;
-      const gitFolder = this.#gitFolderAround(casualty.path) ?? this.#inventory?.gitFolderOf(casualty.path);
-      append(byRepository, gitFolder, casualty);
+    const isHeld = gitFolder ? this.#askRepository(gitFolder, casualties) : undefined;
+    const tookMs = performance.now() - beganMs;
+    if (gitFolder)
+      this.#restUntilMs = Math.max(this.#restUntilMs, beganMs + tookMs) + REST_PER_QUERY * tookMs;
+    for (const casualty of casualties) {
+      if (gitFolder && isHeld?.(casualty)) append(this.#held, gitFolder, casualty);
+      else this.#countUnlessIntact(casualty);
     }
-    for (const [gitFolder, casualties] of byRepository) {
-      if (performance.now() > deadlineMs) {
-        this.#unjudged = this.#unjudged.concat(casualties);
-        continue;
-      }
-      const isHeld = gitFolder ? this.#askRepository(gitFolder, casualties) : undefined;
-      for (const casualty of casualties) {
-        if (gitFolder && isHeld?.(casualty)) append(this.#held, gitFolder, casualty);
-        else this.#countUnlessIntact(casualty);
-      }
-    }
-    if ([...byRepository.keys()].some(Boolean))
-      this.#restUntilMs = performance.now() + REST_PER_QUERY * (performance.now() - beganMs);
   }
 
   /** Git rewrites and removes its own files all the time. They are lost only if the history is. */
@@ -189,7 +197,13 @@ export class LossWatch {
   #shake(path: string): void {
     for (const gitFolder of this.#held.keys()) {
       const places = this.#destruction.placesOf(gitFolder);
-      if (places.some((place) => isWithin(path, place) || isWithin(place, path))) this.#shaken.add(gitFolder);
+      if (
+        places.some(
+          (place) =>
+            isWithin(place, path) || (isWithin(path, place) && VITAL_PART.test(path.slice(place.length + 1))),
+        )
+      )
+        this.#shaken.add(gitFolder);
     }
   }
 
