@@ -4,6 +4,7 @@ import { workspaceRoot } from "../home.js";
 import { ancestors, isWithin, tracePath } from "../paths.js";
 import { type FileView, KERNEL_FOLDERS, SYSTEM_FOLDERS } from "../sandbox/index.js";
 import { GlobSearch, type Match, obstacleAt, traceUnlessLoop } from "./glob-search.js";
+import { GlobWatch } from "./glob-watch.js";
 import type { Grants } from "./grants.js";
 import { OWN_CODE } from "./installation.js";
 
@@ -17,6 +18,7 @@ export interface Denied {
   readonly paths: string[];
   /** What the user should hear about it. */
   readonly notes: string[];
+  readonly watch: GlobWatch;
 }
 
 /** Works out what `files.deny` hides, with its globs expanded. Call it once everything is granted. */
@@ -30,15 +32,18 @@ export function resolveDenied(
   const { visible } = view;
   const isShown = (real: string): boolean =>
     visible.some((root) => isWithin(real, root) || isWithin(root, real));
-  const search = new GlobSearch(isShown);
+  const mayHide = ({ real, links }: Match): boolean =>
+    !links.some((link) => grants.isExposed(link.path)) || isUsersData(real, grants, workspace);
+  const watch = new GlobWatch(view, isShown, mayHide);
+  const search = watch.search();
   const matched = new Set<string>();
   const paths = new Set<string>();
   const notes = new Set<string>();
 
   function add(entry: string, match: Match): void {
-    const { path, real, links, isUnsearchable } = match;
+    const { path, real, isUnsearchable } = match;
     if (!isShown(real) || ancestors(real).some((folder) => matched.has(folder))) return;
-    if (links.some((link) => grants.isExposed(link.path)) && !isUsersData(real, grants, workspace)) {
+    if (!mayHide(match)) {
       notes.add(`${path} is denied, but it leads to ${real}, which the sandbox needs, so that stays visible`);
       return;
     }
@@ -64,7 +69,7 @@ export function resolveDenied(
   for (const path of literals) {
     for (const folder of obstacleAt({ path, ...tracePath(path) })) add(path, folder);
   }
-  return { paths: [...literals, ...paths], notes: [...notes] };
+  return { paths: [...literals, ...paths], notes: [...notes, ...watch.notes], watch };
 }
 
 /** Whether a glob surely matches nothing. For a tree that is too large to search quickly, the answer is no. */

@@ -1,4 +1,4 @@
-import { accessSync, constants, type Dirent, readdirSync } from "node:fs";
+import { accessSync, constants, type Dirent, readdirSync, type Stats } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import type * as Minimatch from "minimatch";
@@ -21,8 +21,10 @@ export interface Match extends Trace {
 /** One component of a pattern: a plain name, `**`, or a test for a name. */
 type Step = { readonly name: string } | "any-depth" | ((name: string) => boolean);
 
-/** A folder that the first `done` steps of a pattern lead to. */
-interface Position extends Match {
+/** A place that the first `done` steps of a pattern lead to. */
+export interface Position {
+  readonly here: Match;
+  readonly steps: readonly Step[];
   readonly done: number;
 }
 
@@ -33,51 +35,69 @@ interface Position extends Match {
 export class GlobSearch {
   readonly #listings = new Map<string, Dirent[] | undefined>();
 
-  /** `shouldDescend` says whether `**` is to enter the folder with that real path. */
-  constructor(private readonly shouldDescend: (folder: string) => boolean) {}
+  constructor(
+    /** Whether `**` is to enter the folder with that real path. */
+    private readonly shouldDescend: (folder: string) => boolean,
+    /** Hears of each folder in which a new entry could lead to a match, before that folder is read. */
+    private readonly onVisit?: (position: Position) => void,
+  ) {}
 
   /** Yields the shallowest matches first. The same match can come more than once. */
   *matches({ folder, pattern }: Glob): Generator<Match> {
-    const start = follow({ path: "/", real: "/", links: [] }, folder);
-    if (!start) return;
+    const namesIn = (path: string): Step[] => path.split("/").flatMap((name) => (name ? { name } : []));
     // A file that has the pattern's very name matches too.
-    const named = follow(start, pattern);
-    if (named && entryAt(named.real)) yield named;
-    for (const steps of compile(pattern)) yield* this.#search(start, steps);
+    for (const rest of [namesIn(pattern), ...compile(pattern)]) {
+      const steps = [...namesIn(folder), ...rest];
+      yield* this.#search([{ here: { path: "/", real: "/", links: [] }, steps, done: 0 }]);
+    }
   }
 
-  *#search(start: Match, steps: readonly Step[]): Generator<Match> {
-    const queue: Position[] = [{ ...start, done: 0 }];
+  /** The matches at or below one entry of a folder that an earlier search visited. */
+  *matchesThrough({ here, steps, done }: Position, name: string): Generator<Match> {
+    const step = steps[done];
+    if (step === "any-depth") {
+      const entry = entryAt(join(here.real, name));
+      const child = entry?.isDirectory() ? childOf(here, name, entry) : undefined;
+      if (child && this.shouldDescend(child.real)) yield* this.#search([{ here: child, steps, done }]);
+    } else if (typeof step === "function" ? step(name) : step?.name === name) {
+      const child = childOf(here, name, entryAt(join(here.real, name)));
+      if (child) yield* this.#search([{ here: child, steps, done: done + 1 }]);
+    }
+  }
+
+  *#search(queue: Position[]): Generator<Match> {
     const seen = new Set<string>();
-    for (const { done, ...here } of queue) {
+    for (const position of queue) {
+      const { here, steps, done } = position;
       const step = steps[done];
       if (step === undefined) {
-        if (entryAt(here.real)) yield here;
-        else yield* obstacleAt(here);
+        yield* entryAt(here.real) ? [here] : obstacleAt(here);
         continue;
       }
       const key = `${done}:${here.real}`;
       if (seen.has(key) || isWithin(here.real, "/proc")) continue;
       seen.add(key);
+      this.onVisit?.(position);
       const add = (next: Match | undefined, count = done + 1): void => {
-        if (next) queue.push({ ...next, done: count });
+        if (next) queue.push({ here: next, steps, done: count });
       };
 
+      if (typeof step === "object") {
+        const path = `${here.real}/${step.name}`;
+        const entry = entryAt(path);
+        if (entry) add(childOf(here, step.name, entry));
+        else if (!this.#listings.get(here.real)) yield* obstacleAt({ ...here, real: path });
+        continue;
+      }
       const entries = this.#list(here.real);
       if (!entries) yield* obstacleAt(here, here.real);
       else if (step === "any-depth") {
         add(here);
         for (const entry of entries) {
-          const child = entry.isDirectory() ? childOf(here, entry) : undefined;
+          const child = entry.isDirectory() ? childOf(here, nameOf(entry), entry) : undefined;
           if (child && this.shouldDescend(child.real)) add(child, done);
         }
-      } else if (typeof step === "function") {
-        for (const entry of entries) if (step(nameOf(entry))) add(childOf(here, entry));
-      } else if (step.name === "." || step.name === "..") add(follow(here, step.name));
-      else {
-        const entry = entries.find((candidate) => nameOf(candidate) === step.name);
-        add(entry && childOf(here, entry));
-      }
+      } else for (const entry of entries) if (step(nameOf(entry))) add(childOf(here, nameOf(entry), entry));
     }
   }
 
@@ -99,7 +119,7 @@ export function* obstacleAt(target: Match, otherwise?: string): Generator<Match>
 
 function lockedFolderAbove(real: string): string | undefined {
   let folder = "/";
-  for (const name of real.split("/").slice(1, -1)) {
+  for (const name of real.split("/").filter(Boolean).slice(0, -1)) {
     folder = join(folder, name);
     if (!entryAt(folder)?.isDirectory()) return undefined;
     try {
@@ -149,17 +169,12 @@ function nameOf({ name }: Dirent): string {
   return /[\x80-\xff]/.test(name) ? decodePath(bytesOf(name)) : name;
 }
 
-function childOf(parent: Match, entry: Dirent): Match | undefined {
-  const name = nameOf(entry);
-  if (entry.isSymbolicLink()) return follow(parent, name);
-  return { path: join(parent.path, name), real: join(parent.real, name), links: parent.links };
-}
-
-function follow(parent: Match, path: string): Match | undefined {
-  const trace = traceUnlessLoop(`${parent.real}/${path}`);
-  return (
-    trace && { path: join(parent.path, path), real: trace.real, links: [...parent.links, ...trace.links] }
-  );
+/** Undefined if the entry does not exist, or is a loop of links. */
+function childOf(parent: Match, name: string, entry: Dirent | Stats | undefined): Match | undefined {
+  const [path, real] = [join(parent.path, name), join(parent.real, name)];
+  if (!entry?.isSymbolicLink()) return entry && { path, real, links: parent.links };
+  const trace = traceUnlessLoop(real);
+  return trace && { path, real: trace.real, links: [...parent.links, ...trace.links] };
 }
 
 /** Undefined for a loop of links, which leads to no file. */

@@ -47,7 +47,7 @@ describe("a denied glob", () => {
       code: 0,
       stdout: expect.stringContaining(`${world.userHome}/.config/*/token`),
     });
-    expect((await world.sh("cat ~/.config/*/*")).stdout).toBe("user/.config/a/settings\n");
+    expect((await world.sh("cat ~/.config/[ab]/*")).stdout).toBe("user/.config/a/settings\n");
   });
 
   test("takes the folder that it starts from literally", async () => {
@@ -134,11 +134,34 @@ describe("a denied glob", () => {
     ]);
   });
 
+  test.each([
+    ["in a folder that was there", "**/*.pem", "echo secret > old/a.pem", "old/a.pem"],
+    ["in new folders", "**/*.pem", "mkdir -p a/b; sleep 0.1; echo secret > a/b/c.pem", "a/b/c.pem"],
+    [
+      "in a renamed folder",
+      "**/.envrc",
+      "mv old new; sleep 0.1; echo secret > new/sub/.envrc",
+      "new/sub/.envrc",
+    ],
+    ["by moving its folder in", "keys/*", "mkdir ../keys; echo secret > ../keys/a; mv ../keys .", "keys/a"],
+  ])("ends the run if a match is created from outside %s", async (_, glob, script, path) => {
+    const world = createConfinedWorld();
+    plant(world, "old/sub/file");
+    const run = world.begin(["sh", "-c", `echo ready; sleep 20; cat ${path}`], denying(glob));
+    await run.until("ready");
+    await world.outside(`echo harmless > old/other; ${script}`);
+    expect(await run.done).toMatchObject({
+      code: 125,
+      stdout: "ready\n",
+      stderr: expect.stringContaining(`${path} is denied, but was created from outside`),
+    });
+  });
+
   test("leaves the command the matching files that it creates itself", async () => {
     const world = createConfinedWorld();
     mkdirSync(join(world.workspace, "old"));
     const script =
-      "mkdir -p new/deep t; echo 1 > old/a.pem; echo 2 > new/deep/b.pem; echo 3 > t/c.pem; mv t moved; sleep 1; cat old/a.pem new/deep/b.pem moved/c.pem";
+      "mkdir -p new/deep t; echo 1 > old/a.pem; echo 2 > new/deep/b.pem; echo 3 > t/c.pem; mv t moved; ln -s old/a.pem link.pem; mkdir d.pem; touch $(printf '\\377').pem; sleep 1; cat old/a.pem new/deep/b.pem moved/c.pem";
     expect(await world.sh(script, denying("**/*.pem"))).toMatchObject({ code: 0, stdout: "1\n2\n3\n" });
     expect(readFileSync(join(world.workspace, "old/a.pem"), "utf8")).toBe("1\n");
   });
