@@ -23,6 +23,7 @@ static int folder = -1, lever = -1;
 static unsigned reasons;
 static bool used_sigstop;
 static int looks_left;
+static pid_t exiting;
 
 void freezer_open(const char *cgroup) {
   if (!cgroup) return;
@@ -68,7 +69,7 @@ static bool seize(pid_t thread) {
   if (ptrace(PTRACE_INTERRUPT, thread, 0, 0) == 0) return false;
   // A second try covers a debugger that has just detached.
   for (int tries = 0; tries < 2; tries++) {
-    if (ptrace(PTRACE_SEIZE, thread, 0, 0) == 0) {
+    if (ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACEEXIT) == 0) {
       ptrace(PTRACE_INTERRUPT, thread, 0, 0);
       return true;
     }
@@ -164,9 +165,18 @@ void freezer_set(enum freeze_reason reason, bool applies) {
 
 bool freezer_has(enum freeze_reason reason) { return reasons & reason; }
 
-bool freezer_claims_stop(pid_t thread) {
-  if (lever >= 0) return false;
-  if (!reasons) return let_go(thread);
+static bool kill_if_traced_by_exiting(pid_t thread) {
+  return caller_status(thread).tracer == exiting && kill(thread, SIGKILL) == 0;
+}
+
+bool freezer_claims_stop(pid_t thread, int status) {
+  // Init also lets go of a child that has made it a tracer with PTRACE_TRACEME.
+  if (lever >= 0 || !reasons) return let_go(thread);
+  if (status >> 16 == PTRACE_EVENT_EXIT) {
+    exiting = thread;
+    if (debuggees_exist()) for_each_thread(kill_if_traced_by_exiting); // They would run on without it.
+    let_go(thread);
+  }
   looks_left = LOOKS_MAX; // It may have just finished a fork.
   return true;
 }

@@ -16,8 +16,8 @@ const char *freezer_method(void);
 void freezer_set(enum freeze_reason reason, bool applies);
 bool freezer_has(enum freeze_reason reason);
 
-// Hears of a thread that has stopped. Returns whether that was the freezer's doing.
-bool freezer_claims_stop(pid_t thread);
+// Hears of a thread that has stopped, with its wait status. Returns whether that was the freezer's doing.
+bool freezer_claims_stop(pid_t thread, int status);
 
 // Sends SIGCONT to every process but those that a debugger controls, where it would count as an event.
 void freezer_continue_jobs(void);

@@ -58,7 +58,10 @@ static void report_now(const char *name, unsigned long long number) {
 static _Noreturn void finish(int status) {
   kill(-1, SIGKILL);
   // With all gone, the warden can sweep while the kernel takes the namespaces down.
-  while (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR) {}
+  int change;
+  for (pid_t pid; (pid = waitpid(-1, &change, __WALL)) > 0 || errno == EINTR;) {
+    if (pid > 0 && WIFSTOPPED(change)) freezer_claims_stop(pid, change); // It holds threads that are exiting.
+  }
   decoys_report();
   int start_error = 0;
   if (read(command.report, &start_error, sizeof start_error) != sizeof start_error) start_error = 0;
@@ -75,7 +78,7 @@ static void reap(int signals) {
   must(read(signals, &heard, sizeof heard), "signals");
   int status;
   for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
-    if ((WIFSTOPPED(status) && freezer_claims_stop(pid)) || pid != command.pid) continue;
+    if ((WIFSTOPPED(status) && freezer_claims_stop(pid, status)) || pid != command.pid) continue;
     if (!WIFSTOPPED(status)) finish(status);
     if (!paused) send(outside, &(char){COMMAND_STOPPED}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
   }
@@ -117,7 +120,7 @@ static void obey_outside(void) {
   paused = order == PAUSE;
   if (was_paused) warden_heard_at = now_ms();
   freezer_set(FREEZE_SUSPENDED, paused);
-  if (!paused) kill(-1, SIGCONT); // The command may have stopped itself.
+  if (!paused) freezer_continue_jobs(); // The command may have stopped itself.
 }
 
 static void discard_acknowledgements(void) {

@@ -17,6 +17,7 @@ import type { Survey } from "../workspace/index.js";
 import { resolveDenied } from "./denied.js";
 import type { GitGuards } from "./git/protection.js";
 import { loadGitSettings, setUpGit } from "./git/setup.js";
+import type { GlobWatch } from "./glob-watch.js";
 import { Grants } from "./grants.js";
 import type { HookInterpreter } from "./hooks/desk.js";
 import { COMMAND, INSTALLATION, OWN_CODE } from "./installation.js";
@@ -61,6 +62,7 @@ export interface Boundary {
   /** What `files.deny` comes to, with its globs expanded. */
   readonly denied: readonly string[];
   readonly tripwire: Tripwire;
+  readonly globWatch: GlobWatch;
   /** The names under which the output streams can turn up inside. */
   readonly streams: readonly string[];
   /** A `node_modules` that is read-only because Lorica runs from it. */
@@ -100,12 +102,11 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
   if (profile) furnishProfile(view, setting, profile, grants);
   const git = trustedGit(grants);
   const gitSettings = loadGitSettings(view, git, grants);
-  const { paths: denied, notes: deniedNotes } = resolveDenied(
-    constitution.files.deny,
-    view,
-    grants,
-    workspace,
-  );
+  const {
+    paths: denied,
+    notes: deniedNotes,
+    watch: globWatch,
+  } = resolveDenied(constitution.files.deny, view, grants, workspace);
   const tripwire = hideSecrets(view, setting, grants, denied);
   if (profile) protectUserSettings(view, profile, guarded);
   const installation = protectLorica(view, constitution);
@@ -140,6 +141,7 @@ export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras
     gitGuards: gitSetup.guards,
     denied,
     tripwire,
+    globWatch,
     streams: ["/", ...[1, 2].map((fd) => readlinkSync(`/proc/self/fd/${fd}`))],
     installation,
     serverCode: code.map((path) => tracePath(path).real),

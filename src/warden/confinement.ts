@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { matchesAny, noteWritable } from "../constitution/index.js";
 import type { Session } from "../gate/index.js";
 import { makeRoomInHeap } from "../heap.js";
+import { isImposed } from "../orders/index.js";
 import { tracePath } from "../paths.js";
 import { EbpfObserver, Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
 import { type Change, type Quarantined, setSkipped } from "../workspace/index.js";
@@ -11,6 +12,7 @@ import { type Cleaned, cleanUpAfter, removeCopies } from "./git/cleanup.js";
 import { GitGuard, guardPlan } from "./git/guard.js";
 import { liveSweepOrders, markRun, unmarkRun } from "./marks.js";
 import type { Oversight } from "./oversight.js";
+import { PrivateHome } from "./private-home.js";
 import { Recorder } from "./recorder.js";
 import { type Closing, quarantineRecords } from "./records.js";
 import { recordedCommand, redactChanges, redactNames } from "./redaction.js";
@@ -124,6 +126,8 @@ export class Confinement {
   async #open(): Promise<void> {
     const { home, agent, command, server, constitution } = this.job;
     const { view, survey, secrets, withheld, git } = this.boundary;
+    this.#digest.isImposed = isImposed(home, constitution);
+    if (!server) PrivateHome.of(view)?.hold(this.sandbox.root);
     noteWritable(home, view.writable);
     markRun(home, { agent, run: this.#session, server: server?.name, sweep: survey.order });
     this.#isMarked = true;
@@ -147,6 +151,7 @@ export class Confinement {
         },
         level: this.oversight.level,
         mode: constitution.containment.mode,
+        ...(this.#digest.isImposed && { imposed: true }),
         ...(server && { server: { name: server.name, of: this.oversight.session.id } }),
       },
       { source: "operator", status: "pending", summary: "run opened" },
@@ -170,6 +175,7 @@ export class Confinement {
   async #close(ending: Ending): Promise<RunReport> {
     const { job, oversight, boundary } = this;
     const durationMs = this.#recorder.elapsedMs;
+    this.#digest.discarded = PrivateHome.of(boundary.view)?.discard() ?? [];
     // The last events must not wait for a long sweep, nor may a failing ledger or disk keep it from happening.
     const flushed = Promise.all([this.#recorder.flush(), job.server || oversight.conclude()]);
     await flushed.catch(() => {});

@@ -7,18 +7,24 @@ import type { Session, Used } from "../gate/index.js";
 import type { Ledger } from "../ledger/index.js";
 import type { LimitMethods, LimitName, OpenCounts, Process } from "../sandbox/index.js";
 import type { Change, Quarantined } from "../workspace/index.js";
+import type { Grant } from "./path-grants.js";
 
 export const RUN_DOMAIN = "lorica.run";
 const VERSION = 1;
 
 /** What the kernel saw a process attempt. */
-export type KernelEvent = { readonly pid?: number; readonly refused?: string; readonly needs?: string } & (
-  | { readonly op: "exec"; readonly path: string; readonly argv: readonly string[] }
-  | { readonly op: "read" | "write" | "mkdir" | "remove" | "socket" | "decoy"; readonly path: string }
-  | { readonly op: "move"; readonly path: string; readonly to: string }
-  | { readonly op: "call"; readonly name: string }
-  | { readonly op: "stall"; readonly ms: number }
-);
+export type KernelEvent = Partial<Grant> & {
+  readonly pid?: number;
+  readonly refused?: string;
+  /** Why the sandbox stopped something that programs do without. That is not a refusal. */
+  readonly error?: string;
+} & (
+    | { readonly op: "exec"; readonly path: string; readonly argv: readonly string[] }
+    | { readonly op: "read" | "write" | "mkdir" | "remove" | "socket" | "decoy"; readonly path: string }
+    | { readonly op: "move"; readonly path: string; readonly to: string }
+    | { readonly op: "call"; readonly name: string }
+    | { readonly op: "stall"; readonly ms: number }
+  );
 
 export type Happening = KernelEvent | NetworkEvent;
 
@@ -43,6 +49,8 @@ export interface Opening {
   };
   readonly level: Level;
   readonly mode: "enforce" | "report";
+  /** Set if a fleet's constitution governs the run. */
+  readonly imposed?: true;
   /** The known agent whose profile applied or, with no sandbox, whose hooks tell of this run. */
   readonly host?: string | undefined;
   /** Set if this is the check of a task, to the run that has the task. */

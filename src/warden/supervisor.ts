@@ -99,6 +99,12 @@ export class Supervisor implements Ward {
       boundary.tripwire.watch((path) =>
         this.abort(`${path} was replaced, and could no longer be kept out of reach`),
       );
+      boundary.globWatch.start({
+        sync: () => sandbox.sync(),
+        onExposed: (path) =>
+          this.abort(`${path} is denied, but was created from outside and cannot be hidden`),
+        onError: (error) => this.abort(errorMessage(error)),
+      });
       this.#patrol().catch((error) => this.#over.signal.aborted || this.abort(errorMessage(error)));
       const reading = ebpf && this.#recordReads(ebpf);
       const ending = await this.#runCommand();
@@ -118,6 +124,7 @@ export class Supervisor implements Ward {
       oversight.wards.delete(this);
       limiter.release();
       boundary.tripwire.release();
+      boundary.globWatch.release();
       await this.#entrance?.close();
       await this.#egress.close();
     }
@@ -228,6 +235,7 @@ export class Supervisor implements Ward {
   #observe(seen: Observation, ruling?: Refusal | "made"): void {
     const { boundary, record, oversight, guard } = this.parts;
     if (seen.kind === "exec") guard.noteExec(seen.pid);
+    boundary.globWatch.observe(seen);
     if (seen.kind === "restrained") this.#isRestrained = true;
     if (seen.kind === "stalled")
       oversight.note(
