@@ -2,6 +2,7 @@
 // symbolic links right now, and must not be able to steer a mount.
 #include "mounts.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -236,6 +237,26 @@ static void attach_kept(struct mount_step step) {
   attach(note_own(clone_location(folder, INERT), true), step.path);
 }
 
+// Debuggers write to /proc/PID/mem, so the folders of the command's processes are writable. Everything else is
+// covered with a read-only copy of itself: init's folder, and the kernel's settings, which user 0 could change
+// with no capability.
+static void attach_proc(const char *path) {
+  attach(create_filesystem("proc", INERT, (const char *[]){NULL}), path);
+  int location = check(open_location(root, path));
+  DIR *entries = fdopendir(check(openat(location, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
+  if (!entries) fail("mount", path);
+  errno = 0;
+  for (struct dirent *entry; (entry = readdir(entries)); errno = 0) {
+    if (entry->d_type == DT_LNK || entry->d_name[0] == '.') continue;
+    char covered[PATH_MAX];
+    snprintf(covered, sizeof covered, "%s/%s", path, entry->d_name);
+    attach(clone_tree(root, covered, MOUNT_ATTR_RDONLY), covered);
+  }
+  if (errno) fail("mount", path);
+  closedir(entries);
+  close(location);
+}
+
 static void carry_out(struct mount_step step, int terminals) {
   const char *path = building = step.path, *argument = step.argument;
   const unsigned read_only = MOUNT_ATTR_RDONLY | INERT;
@@ -250,7 +271,7 @@ static void carry_out(struct mount_step step, int terminals) {
   else if (!strcmp(step.kind, "cover")) attach(clone_tree(root, argument, read_only), path);
   else if (!strcmp(step.kind, "empty")) attach(create_tmpfs(false, "0755", ""), path);
   else if (!strcmp(step.kind, "scratch")) attach(create_tmpfs(true, detail(step, 0, "1777"), argument), path);
-  else if (!strcmp(step.kind, "proc")) attach(create_filesystem("proc", read_only, (const char *[]){NULL}), path);
+  else if (!strcmp(step.kind, "proc")) attach_proc(path);
   else if (!strcmp(step.kind, "terminals")) attach(terminals, path);
   else if (!strcmp(step.kind, "link")) create_link(path, argument);
   else if (!strcmp(step.kind, "file") || !strcmp(step.kind, "decoy")) create_file(path, argument, 0644);
