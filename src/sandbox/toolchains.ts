@@ -18,6 +18,7 @@ const WHOLE_INSTALLATION_MARKS = ["go.env", "pkg/tool", "lib/jvm.cfg", "conda-me
 const CERTIFICATE_VARIABLES = [
   ...["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"],
   ...["CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "CARGO_HTTP_CAINFO"],
+  ...["npm_config_cafile", "NPM_CONFIG_CAFILE", "YARN_CAFILE", "YARN_HTTPS_CA_FILE_PATH", "CONDA_SSL_VERIFY"],
 ];
 
 /** What must be readable for the programs on PATH to work. `isSafe` vets each path before it is followed. */

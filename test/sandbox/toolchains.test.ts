@@ -276,12 +276,38 @@ describe("--allow-caches", () => {
 });
 
 describe("programs", () => {
+  test("those that PATH leads to run, and the tokens beside them stay out of reach", async () => {
+    const user = createUser();
+    const tool = (path: string, data: string) =>
+      user.put(path, `#!/bin/sh\ncat "${user.put(data, `${path}\n`)}"\n`);
+    const tools = ["node/bin/a", "manager/shims/b", ".cargo/bin/rustup", "venvs/d/bin/d"] as const;
+    tool(tools[0], "node/lib/data");
+    tool(tools[1], "manager/versions/3/data");
+    tool(tools[2], ".rustup/toolchains/stable/data");
+    user.link(".local/bin/d", tool(tools[3], "venvs/d/lib/data"));
+    const tokens = [".cargo/credentials.toml", "node/etc/npmrc", ".local/share/keyrings/login"];
+    const PATH = [
+      ...["node/bin", "manager/shims", ".cargo/bin", ".local/bin", ""].map(user.at),
+      user.env.PATH,
+    ].join(":");
+    const script = `a; b; rustup; d; cat ${tokens.map((path) => user.put(path, "token")).join(" ")}; touch ~/node/bin/x`;
+    expect(await user.sh(script, { env: { PATH } })).toMatchObject({
+      code: 0,
+      stdout: `${tools.join("\n")}\n`,
+    });
+    expect(readdirSync(user.at("node/bin"))).toEqual(["a"]);
+  });
+
   test("interpreters and downloads run without being on PATH, and what is written beside them ends with the run", async () => {
     const programs = [
       ...[".pyenv/versions/3/bin/python", ".nvm/versions/node/v22/bin/node", "miniforge3/envs/a/bin/python"],
-      ...[".rustup/toolchains/a/bin/rustc", ".sdkman/candidates/java/21/bin/java"],
+      ...[
+        ".rustup/toolchains/a/bin/rustc",
+        ".sdkman/candidates/java/21/bin/java",
+        ".cache/ms-playwright/chromium-1/chrome",
+      ],
     ];
-    const downloads = [".local/share/uv/python/3/bin/python", ".cache/ms-playwright/chromium-1/chrome"];
+    const downloads = [".local/share/uv/python/3/bin/python", ".cache/puppeteer/chrome/1/chrome"];
     const user = createUser(
       Object.fromEntries([...programs, ...downloads].map((path) => [path, "#!/bin/sh\necho ran\n"])),
     );
@@ -293,8 +319,8 @@ describe("programs", () => {
     const output = await user.inside(
       each([...programs, ...downloads], "$file; touch $file.new; echo 'echo changed' >> $file"),
     );
-    expect(output).toBe("ran\n".repeat(7));
-    expect(await user.inside(each(programs, "$file; test ! -e $file.new"))).toBe("ran\n".repeat(5));
+    expect(output).toBe("ran\n".repeat(8));
+    expect(await user.inside(each(programs, "$file; test ! -e $file.new"))).toBe("ran\n".repeat(6));
     await user.inside(each(downloads, "test -e $file.new"));
     expect(
       fingerprint(...[...programs, ...downloads].map((path) => user.at(path.split("/")[0] ?? ""))),
@@ -306,6 +332,7 @@ describe("programs", () => {
     const user = createUser({
       ".nvm/versions/node/v22/etc/npmrc": "//a.example/:_authToken=hunter2\n",
       "miniforge3/.condarc": "channels: [https://a.example/t/hunter2/main]\n",
+      "miniforge3/envs/a/conda-meta/state": '{"env_vars": {"A": "hunter2"}}',
       "miniforge3/pkgs/private/a": "hunter2",
       ".local/share/uv/credentials/credentials.toml": "hunter2",
       ".local/share/pipx/venvs/a/pipx_metadata.json": '{"pip_args": ["https://me:hunter2@a.example/simple"]}',
@@ -355,7 +382,7 @@ const SETTINGS: [path: string, outside: string, inside: string][] = [
   [
     ".yarnrc",
     '# ours\nregistry "https://me:hunter2@a.example"\n"@team:registry" "https://b.example"\n"//a.example/:_authToken" hunter2\nstrict-ssl false\n',
-    '"registry" "https://a.example"\n"@team:registry" "https://b.example"\n"strict-ssl" false\n',
+    '"registry" "https://a.example"\n"@team:registry" "https://b.example"\n"strict-ssl" false\n"disable-self-update-check" true\n',
   ],
   [
     ".yarnrc.yml",
@@ -404,7 +431,7 @@ const SETTINGS: [path: string, outside: string, inside: string][] = [
   ],
   [
     ".gradle/gradle.properties",
-    "org.gradle.jvmargs = -Xmx2g \\\n  -Xss4m\nrepoUrl=https\\://me\\:hunter2@a.example/\nrepoPassword=hunter2\nsigning.key=hunter2\n",
+    "org.gradle.jvmargs = -Xmx2g \\\n  -Xss4m\nrepoUrl=https\\://me\\:hunter2@a.example/\nrepoPassword=hunter2\nrepoUser=hunter2\norg.gradle.project.a=hunter2\nsigning.key=hunter2\n",
     "org.gradle.jvmargs=-Xmx2g -Xss4m\nrepoUrl=https://a.example/\n",
   ],
 ];
@@ -481,7 +508,9 @@ describe("settings", () => {
       PIP_EXTRA_INDEX_URL: "https://me:x@a.example/simple https://c.example",
     };
     expect(
-      await user.inside("cat ~/.npmrc; test ! -e ~/.config/uv/uv.toml; echo $PIP_EXTRA_INDEX_URL", { env }),
+      await user.inside("cat ~/.npmrc; test -z $(cat ~/.config/uv/uv.toml); echo $PIP_EXTRA_INDEX_URL", {
+        env,
+      }),
     ).toBe("@other:registry=https://c.example/\nhttps://c.example\n");
   });
 });

@@ -79,7 +79,11 @@ export class Route {
       openai: { OPENAI_BASE_URL: localUrl, ...key("OPENAI_API_KEY") },
       anthropic: { ANTHROPIC_BASE_URL: localUrl, ...key("ANTHROPIC_API_KEY") },
       // With the second, npm fetches tarballs here too, and still writes the upstream into lockfiles.
-      npm: { npm_config_registry: `${localUrl}/`, npm_config_replace_registry_host: this.upstream.hostname },
+      npm: {
+        npm_config_registry: `${localUrl}/`,
+        pnpm_config_registry: `${localUrl}/`,
+        npm_config_replace_registry_host: this.upstream.hostname,
+      },
       pypi: { PIP_INDEX_URL: `${localUrl}/`, UV_DEFAULT_INDEX: `${localUrl}/` },
       git: {},
       http: {},

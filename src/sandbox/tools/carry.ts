@@ -6,6 +6,7 @@ import type { FileView } from "../view.js";
 import { matchesKey, withoutRouted } from "./filter.js";
 import type { ToolFolders } from "./folders.js";
 import { CODECS } from "./formats.js";
+import { variablesOf } from "./locations.js";
 import type { SettingsFile, Toolchain } from "./model.js";
 import { TOOLCHAINS } from "./table.js";
 import { readText, type UserFile, type UserTools } from "./user.js";
@@ -36,30 +37,41 @@ export class SettingsCarrier {
 
   #carryFiles(toolchain: Toolchain, file: SettingsFile): void {
     const { write } = CODECS[file.format];
-    const pins = Object.entries(file.pins ?? {}).flatMap(([key, name]) => {
-      const path = this.folders.inside(`{${name}}`);
-      return path ? [[key, path]] : [];
-    });
+    const forced = { ...file.sets, ...this.#pins(file) };
+    const isForced = Object.keys(forced).length > 0;
     const found = this.user.files(toolchain, file);
-    if (found.length === 0 && pins.length > 0)
-      this.#create(this.user.locations.path(file.paths[0] ?? ""), write(Object.fromEntries(pins)));
+    if (found.length === 0 && isForced)
+      this.#create(this.user.locations.path(file.paths[0] ?? ""), write(forced));
 
     for (const userFile of found) {
-      const { path, tree, error, withheld } = userFile;
-      const content = write({ ...tree, ...Object.fromEntries(pins) });
-      const isNeeded = Object.keys(tree).length + pins.length > 0;
+      const { path, tree, wasRead, error, withheld } = userFile;
+      const content = write({ ...tree, ...forced });
       const { real } = tracePath(path);
       if (this.folders.showsUsers(real)) this.view.replace(real, content);
       // A tool's folder may have moved, and its settings go with it.
       const template = file.paths.find((candidate) => this.user.locations.path(candidate) === path);
       const moved = template && this.folders.inside(template);
-      if (isNeeded) for (const place of new Set([path, moved ?? path])) this.#create(place, content);
+      if (wasRead || isForced)
+        for (const place of new Set([path, moved ?? path])) this.#create(place, content);
       if (["read", "write"].includes(this.view.accessTo(real))) continue; // The run has the file itself.
       this.#showCertificates(userFile, file);
       if (error) this.notes.push(`the settings in ${path} do not apply in the sandbox: ${error}`);
       for (const key of new Set(withheld))
         this.notes.push(`${key} in ${path} seems to hold a secret, so it does not apply in the sandbox`);
     }
+  }
+
+  /** Where the policy shows the user's own file, which cannot take a pin, variables do its work. */
+  #pins({ pins = {}, paths: [template = ""] }: SettingsFile): Record<string, string> {
+    const file = this.user.locations.path(template);
+    const entries = Object.entries(pins).flatMap(([key, name]) => {
+      const path = this.folders.inside(`{${name}}`);
+      if (!path || !file) return [];
+      if (this.view.accessTo(tracePath(file).real) === "read")
+        for (const variable of variablesOf(name)) this.variables[variable] = path;
+      return [[key, path]];
+    });
+    return Object.fromEntries(entries);
   }
 
   /** Only a trusted file can make another readable, and only one that holds certificates and no private key. */

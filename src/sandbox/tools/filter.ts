@@ -53,12 +53,21 @@ export function filterSettings(
 ): Filtered {
   const { keys = [], defaultRegistry = [], otherRegistries = [], certificates = [], moves = {} } = file;
   const listed = [
-    ...[...keys, ...otherRegistries, ...certificates],
+    ...[...otherRegistries, ...certificates],
     ...(routed.length > 0 ? [] : defaultRegistry),
     ...(isTrusted ? Object.keys(moves) : []),
   ];
   const settings: Setting[] = [];
   const withheld: string[] = [];
+
+  function isListed(key: string, value: unknown): boolean {
+    if (matchesKey(listed, key)) return true;
+    if (isSecretName(key.slice(key.lastIndexOf(".") + 1))) return false;
+    return (
+      matchesKey(keys, key) ||
+      (matchesKey(file.registriesIfUrl, key) && /^https?:\/\/\S+$/.test(String(value)))
+    );
+  }
 
   function filterText(key: string, text: string): string | undefined {
     const value = withoutRouted(withoutLogins(text), routed);
@@ -74,7 +83,7 @@ export function filterSettings(
   function filter(value: unknown, key: string): unknown {
     if (Array.isArray(value)) {
       const items = value.map((item) => filter(item, key)).filter((item) => item !== undefined);
-      return items.length > 0 || (value.length === 0 && matchesKey(listed, key)) ? items : undefined;
+      return items.length > 0 || (value.length === 0 && isListed(key, value)) ? items : undefined;
     }
     if (isTree(value)) {
       const entries = Object.entries(value)
@@ -83,7 +92,7 @@ export function filterSettings(
       const lostUrl = "url" in value && !entries.some(([name]) => name === "url"); // The rest is of no use then.
       return entries.length > 0 && !lostUrl ? Object.fromEntries(entries) : undefined;
     }
-    if (!matchesKey(listed, key)) return !file.listedOnly && isSwitch(key, value) ? value : undefined;
+    if (!isListed(key, value)) return !file.listedOnly && isSwitch(key, value) ? value : undefined;
     return typeof value === "string" ? filterText(key, value) : (value ?? undefined);
   }
 

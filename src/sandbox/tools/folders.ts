@@ -74,9 +74,11 @@ export class ToolFolders {
     for (const { real, place } of steps.sort((a, b) => a.real.length - b.real.length)) place(real);
 
     for (const template of TOOLCHAINS.flatMap(({ masked = [] }) => masked)) {
-      for (const { real } of locations.existing(template).map((path) => tracePath(path)))
-        if (this.showsUsers(real) && entryAt(real)?.isDirectory()) this.#placeScratch(real);
+      const path = locations.path(template);
+      const real = path && tracePath(path).real;
+      if (real && this.showsUsers(real) && this.#isPrivate(real)) this.#placeScratch(real);
     }
+    for (const template of listed) this.#pointTo(template);
     this.#holdWaysToWritable();
   }
 
@@ -156,6 +158,16 @@ export class ToolFolders {
     if (!stays) this.#moved.set(name, path);
     else if (!isWhole) this.#placeLayer(real, "program");
     for (const variable of variables) this.variables[variable] = path;
+  }
+
+  /** Programs under the user's cache folder must still be found when that folder's variable leads elsewhere. */
+  #pointTo(template: string): void {
+    const { locations } = this.user;
+    const name = headOf(template);
+    if (!name || name in this.variables || !this.#moved.has("XDG_CACHE_HOME")) return;
+    const [folder, cache] = [locations.path(`{${name}}`), locations.path("{XDG_CACHE_HOME}")];
+    if (!folder || !cache || !isWithin(folder, cache) || locations.existing(template).length === 0) return;
+    for (const variable of variablesOf(name)) this.variables[variable] = folder;
   }
 
   #placeCache(real: string, { name, showsUsers }: Cache): void {

@@ -34,12 +34,16 @@ export interface SettingsFile {
   readonly defaultRegistry?: readonly string[];
   /** Keys that name a further registry. */
   readonly otherRegistries?: readonly string[];
+  /** Keys that name a further registry if their value is a URL. Any other value stays outside. */
+  readonly registriesIfUrl?: readonly string[];
   /** Keys that name a file of certificates. */
   readonly certificates?: readonly string[];
   /** For each key, the location that it moves. */
   readonly moves?: Readonly<Record<string, string>>;
   /** Top-level keys that are always set inside, each to a location. */
   readonly pins?: Readonly<Record<string, string>>;
+  /** Top-level switches that are always set inside. */
+  readonly sets?: Readonly<Record<string, boolean>>;
 }
 
 export interface Toolchain {
@@ -65,7 +69,7 @@ export interface Toolchain {
   readonly links?: Readonly<Record<string, string>>;
   /** Files to make, with their content. */
   readonly files?: Readonly<Record<string, string>>;
-  /** Set inside, unless the user has set them. */
+  /** Set inside, unless the user has set them. Most turn off a check for updates, which would be a refusal. */
   readonly variables?: Readonly<Record<string, string>>;
   /** Where two files set one key, the earlier one counts. */
   readonly settings?: readonly SettingsFile[];

@@ -55,6 +55,7 @@ const MAVEN_SETTINGS: Omit<SettingsFile, "paths"> = {
 };
 
 const CONDA_ROOTS = ["{conda.root}", "{MAMBA_ROOT_PREFIX}"];
+const CONDA_ENVIRONMENTS = [...CONDA_ROOTS.map((root) => `${root}/envs/*`), "{CONDA_ENVS_PATH}/*"];
 
 export const TOOLCHAINS: readonly Toolchain[] = [
   {
@@ -81,6 +82,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     programs: ["{npm_config_prefix}/bin", "{npm_config_prefix}/lib/node_modules"],
     caches: { npm: "{npm_config_cache}" },
     masked: ["{npm_config_cache}/_logs"],
+    variables: { npm_config_update_notifier: "false" },
     settings: [
       {
         ...NPMRC,
@@ -111,6 +113,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     programs: ["{PNPM_HOME}/global", "{PNPM_HOME}/nodejs"],
     downloads: { "pnpm/tools": "{PNPM_HOME}/.tools", "pnpm/managers": "{PNPM_HOME}/package-manager-store" },
     caches: { "pnpm/store": "{pnpm_config_store_dir}", "pnpm/cache": "{XDG_CACHE_HOME}/pnpm" },
+    variables: { pnpm_config_update_notifier: "false" },
     // Inside, the project and the store are on different mounts, so pnpm would pick another store unless told.
     settings: [
       {
@@ -151,6 +154,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
         otherRegistries: ["@*:registry", "disturl", "*_mirror"],
         certificates: ["cafile"],
         keys: words("save-prefix network-timeout network-concurrency lastUpdateCheck init-*"),
+        sets: { "disable-self-update-check": true },
         moves: { "cache-folder": "YARN_CACHE_FOLDER" },
       },
     ],
@@ -163,6 +167,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     manifests: ["yarn.lock"],
     locations: { YARN_GLOBAL_FOLDER: at("$XDG_DATA_HOME/yarn/berry", "~/.yarn/berry") },
     caches: { "yarn-berry": "{YARN_GLOBAL_FOLDER}" },
+    variables: { YARN_ENABLE_TELEMETRY: "0" },
     settings: [
       {
         paths: ["~/.yarnrc.yml"],
@@ -219,6 +224,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     manifests: ["requirements*.txt", "setup.py", "pyproject.toml"],
     locations: { PIP_CACHE_DIR: at("{XDG_CACHE_HOME}/pip") },
     caches: { pip: "{PIP_CACHE_DIR}" },
+    variables: { PIP_DISABLE_PIP_VERSION_CHECK: "1" },
     settings: [
       {
         ...PIP_CONF,
@@ -344,6 +350,13 @@ export const TOOLCHAINS: readonly Toolchain[] = [
           words(".condarc condarc .mambarc condarc.d/*").map((name) => `${root}/${name}`),
         ),
       },
+      { ...CONDARC, paths: CONDA_ENVIRONMENTS.map((folder) => `${folder}/.condarc`) },
+      { ...PIP_CONF, paths: [...CONDA_ROOTS, ...CONDA_ENVIRONMENTS].map((folder) => `${folder}/pip.conf`) },
+      // This holds the variables that an environment sets when it is activated.
+      {
+        format: "yaml",
+        paths: [...CONDA_ROOTS, ...CONDA_ENVIRONMENTS].map((folder) => `${folder}/conda-meta/state`),
+      },
     ],
     registryVariables: { default: ["CONDA_CHANNEL_ALIAS"], other: ["CONDA_CHANNELS"] },
     registries: ["conda.anaconda.org", "repo.anaconda.com"],
@@ -394,7 +407,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
       GOCACHE: at("{XDG_CACHE_HOME}/go-build"),
     },
     state: ["{GOPATH}", "$GOBIN"],
-    programs: ["{GOBIN}", "~/sdk/go*", "{GOMODCACHE}/golang.org/toolchain@*"],
+    programs: ["{GOBIN}", "~/sdk/go*"],
     caches: { "go/pkg": "{GOPATH}/pkg", "go-modules": "{GOMODCACHE}", "go-build": "{GOCACHE}" },
     scrubbed: ["{GOMODCACHE}/cache/vcs/*/config"],
     // In a new home, Go would start its telemetry process in every run.
@@ -444,8 +457,14 @@ export const TOOLCHAINS: readonly Toolchain[] = [
       {
         paths: ["{GRADLE_USER_HOME}/gradle.properties"],
         format: "properties",
-        otherRegistries: words("*repo*url *mirror*url *maven*url *nexus*url *artifactory*url *registry*url"),
-        keys: words("org.gradle.* kotlin.daemon.jvmargs"),
+        // Each build script chooses its own names for these.
+        registriesIfUrl: words("*repo* *mirror* *maven* *nexus* *artifactory* *registry*"),
+        keys: [
+          ...words(
+            "jvmargs workers.max java.* console logging.level warning.mode priority daemon.* configuration-cache*",
+          ).map((key) => `org.gradle.${key}`),
+          "kotlin.daemon.jvmargs",
+        ],
       },
     ],
     registries: [
@@ -523,9 +542,9 @@ export const TOOLCHAINS: readonly Toolchain[] = [
   {
     name: "Playwright",
     locations: { PLAYWRIGHT_BROWSERS_PATH: at("{XDG_CACHE_HOME}/ms-playwright") },
-    downloads: { playwright: "{PLAYWRIGHT_BROWSERS_PATH}" },
-    // Its MCP server and its command line keep browser profiles, with their cookies, beside the browsers.
-    masked: ["{PLAYWRIGHT_BROWSERS_PATH}/mcp-*", "{PLAYWRIGHT_BROWSERS_PATH}/daemon"],
+    state: ["{PLAYWRIGHT_BROWSERS_PATH}"],
+    // Not the whole folder: Playwright keeps browser profiles, with their cookies, beside the browsers.
+    programs: words("chromium* firefox* webkit* ffmpeg*").map((name) => `{PLAYWRIGHT_BROWSERS_PATH}/${name}`),
   },
   {
     name: "Puppeteer",
@@ -541,6 +560,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     name: "Selenium",
     locations: { SE_CACHE_PATH: at("~/.cache/selenium") },
     downloads: { selenium: "{SE_CACHE_PATH}" },
+    variables: { SE_AVOID_STATS: "true" },
     scrubbed: ["{SE_CACHE_PATH}/se-config.toml"],
   },
 ];

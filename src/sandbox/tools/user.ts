@@ -27,6 +27,8 @@ export interface Circumstances {
 
 export interface UserFile extends Filtered {
   readonly path: string;
+  /** If not, it was denied or faulty, and counts as empty. */
+  readonly wasRead: boolean;
   /** No agent can have written it, so it may widen what a run sees. */
   readonly isTrusted: boolean;
   /** Why it could not be read. Never quotes the file. */
@@ -76,7 +78,9 @@ export class UserTools {
         this.files(toolchain, file).flatMap(({ path, isTrusted, settings }) =>
           settings.flatMap(({ key, value }) => {
             const isDefault = matchesKey(file.defaultRegistry, key);
-            return isTrusted && (isDefault || matchesKey(file.otherRegistries, key))
+            return isTrusted &&
+              (isDefault ||
+                matchesKey([...(file.otherRegistries ?? []), ...(file.registriesIfUrl ?? [])], key))
               ? { value, origin: path, isDefault }
               : [];
           }),
@@ -104,14 +108,19 @@ export class UserTools {
     const { real } = tracePath(path);
     const { readsSettings, isDenied, isExposed } = this.circumstances;
     if (!entryAt(real)?.isFile()) return undefined;
-    const nothing = { path, isTrusted: false, tree: {}, settings: [], withheld: [] };
+    const nothing = { path, wasRead: false, isTrusted: false, tree: {}, settings: [], withheld: [] };
     if (!readsSettings || isDenied(real) || isDenied(path)) return nothing;
     if (!this.isDirect(path))
       return { ...nothing, error: "it is behind a link that an agent could have made" };
     const conditions = { isTrusted: !isExposed(real), routed: this.routed(toolchain) };
     try {
       const parsed = CODECS[file.format].parse(readText(real));
-      return { path, isTrusted: conditions.isTrusted, ...filterSettings(parsed, file, conditions) };
+      return {
+        path,
+        wasRead: true,
+        isTrusted: conditions.isTrusted,
+        ...filterSettings(parsed, file, conditions),
+      };
     } catch (error) {
       return { ...nothing, error: describe(error, file) };
     }
