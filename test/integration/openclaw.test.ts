@@ -51,8 +51,6 @@ test("OpenClaw's calls are gated and sealed, and a fact from one conversation re
     network: { allow: [`127.0.0.1:${MODEL_PORT}`] },
     environment: {
       set: {
-        OPENCLAW_FS_SAFE_NATIVE_MODE: "off",
-        OPENCLAW_CHILD_OOM_SCORE_ADJ: "0",
         NODE_DISABLE_COMPILE_CACHE: "1",
       },
     },

@@ -198,7 +198,10 @@ describe("the host is out of reach", () => {
     const script = `for name in ${Object.keys(expected).join(" ")}; do ${PROBE} $name /tmp; done`;
     const result = await world.sh(script, { flags: ["--allow-read", PROBE, "--report-only"] });
     expect(result.stdout.trim().split("\n")).toEqual(Object.values(expected).map(String));
-    expect((await world.events("--refusals")).map(({ name }) => name)).toEqual([
+    const stopped = (await world.events()).filter(
+      ({ op, refused, error }) => op === "call" && (refused || error),
+    );
+    expect(stopped.map(({ name }) => name)).toEqual([
       "unshare",
       "clone",
       "ptrace",
