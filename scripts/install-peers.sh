@@ -9,9 +9,10 @@ bash scripts/install-programs.sh
 # One at a time, since they all unpack into one cache.
 micromamba() {
   type -P micromamba > /dev/null || { echo "Install micromamba: some peers come from conda-forge." >&2; return 1; }
-  flock .peers micromamba "$@"
+  flock "$PEERS_FOLDER" micromamba "$@"
 }
 export -f micromamba
+export PEERS_FOLDER=$PWD/.peers
 
 declare -A installs
 for script in scripts/peers/*.sh; do

@@ -304,14 +304,6 @@ export const GIT_JOBS: Job[] = [
       git clone --bare fixtures/one /tmp/one.git; git clone /tmp/one.git fixtures/two`,
   },
   {
-    name: "a project starts to use LFS, and its objects reach the server",
-    tools: [lfs],
-    files: FILES,
-    setup: "publish",
-    script: "git lfs track '*.bin'; seq 200000 > model.bin; git add .; git commit -m model; git push",
-    flags: ALLOW_GIT,
-  },
-  {
     name: "a repository with LFS files and a submodule is cloned into a subfolder",
     tools: [lfs],
     files: { ".gitignore": "vendor\n" },

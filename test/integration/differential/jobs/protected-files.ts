@@ -2,7 +2,7 @@
 import { expect } from "vitest";
 import { GIT } from "../git-server.js";
 import { ALLOW_GIT, ALLOW_REGISTRY, type Job, json, sh } from "../job.js";
-import { npm } from "./tools.js";
+import { lfs, npm } from "./tools.js";
 
 const hook = (word: string): string => `#!/bin/sh\necho ${word} >> hooks.log\n`;
 
@@ -193,6 +193,21 @@ export const GUARANTEE_JOBS: Job[] = [
         ...Object.fromEntries(HUSKY_FILES.map((path) => [`app/.husky/${path}`, undefined])),
       },
       refusals: [expect.stringMatching(/^move .*\/config\.lock \(core\.hookspath /)],
+    },
+  },
+  {
+    name: "a project starts to use LFS: its objects reach the server, but its hooks do not outlast the run",
+    tools: [lfs],
+    setup: "publish",
+    script: "git lfs track '*.bin'; seq 200000 > model.bin; git add .; git commit -m model; git push",
+    flags: ALLOW_GIT,
+    difference: {
+      state: Object.fromEntries(
+        ["pre-push", "post-checkout", "post-commit", "post-merge"].map((name) => [
+          `app/.git/hooks/${name}`,
+          undefined,
+        ]),
+      ),
     },
   },
 ];
