@@ -90,7 +90,8 @@ static bool address(char *input, size_t length) {
 // A process chooses its name, which comes first in its status.
 static bool status(char *input, size_t length) {
   assert(prctl(PR_SET_NAME, strndup(input, length)) == 0);
-  assert(caller_is_alive(getpid()) && caller_is_running(getpid()));
+  struct thread_status own = caller_status(getpid());
+  assert(own.is_alive && own.state == 'R' && own.process == getpid() && own.tracer == 0);
   return true;
 }
 
