@@ -43,7 +43,7 @@ export function whyNotStarted(
   const values = hidden.flatMap((path) => grantForProgram(resolve(path), workspace) ?? []);
   const advice = values.length > 0 ? `; try ${howToAllow({ access: "read", values }, governance)}` : "";
   return isInterpreter
-    ? `${program} names the interpreter ${interpreter}, which the sandbox does not show${advice}`
+    ? `${program} names the interpreter ${interpreter}, which the sandbox does not show${advice || "; if it should, use --allow-read"}`
     : `${program}, or its interpreter, is not visible in the sandbox${advice}`;
 }
 

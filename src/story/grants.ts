@@ -20,15 +20,14 @@ export interface Allowance {
 
 export function governanceOf(opening: RunEntry | undefined): Governance {
   if (opening?.kind !== "open") return {};
-  return { server: opening.server?.name, isImposed: "imposed" in opening };
+  return { server: opening.server?.name, isImposed: opening.imposed };
 }
 
 export function allowanceFor(event: Happening): Allowance | undefined {
   const { needs } = event;
   if (!needs || needs.includes("[redacted]")) return undefined;
   if (!("host" in event)) {
-    const { missing } = event as Partial<Grant>;
-    return { access: event.op === "read" ? "read" : "write", values: [needs], missing };
+    return { access: event.op === "read" ? "read" : "write", values: [needs], missing: event.missing };
   }
   // A name that leads to an address that is not public works only if both are allowed.
   return { access: "host", values: event.address ? [hostAndPort(event.host, event.port), needs] : [needs] };

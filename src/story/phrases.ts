@@ -78,7 +78,7 @@ export function refusal(event: Happening, workspace: string, governance: Governa
 
 /** Why the sandbox stopped something that programs do without, if it did. */
 export function whyStopped(event: Happening): string | undefined {
-  return "host" in event ? undefined : (event as { error?: string }).error;
+  return "host" in event ? undefined : event.error;
 }
 
 /** The attempt, and why it was stopped if that was not a refusal. */

@@ -360,6 +360,10 @@ test("a signed constitution governs new runs, and neither a flag, an edit nor an
     code: 125,
     stderr: expect.stringContaining("--allow-host and --report-only cannot apply"),
   });
+  const refused = await warden.lorica(["run", "--agent", "a", "--", "getent", "hosts", "example.test"]);
+  const advice = `network.allow: ["example.test"] in the fleet's constitution`;
+  expect(refused.stderr).toContain(advice);
+  expect(await warden.operate("log", "--agent", "a", "--refusals")).toContain(advice);
 
   await publish(operator, "tools: { deny: [deploy] }", "--for", "w");
   warden.write("lorica.yaml", "tools: { allow: [deploy] }");

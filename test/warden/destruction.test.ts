@@ -118,6 +118,11 @@ describe("the only copies are lost", () => {
       UNTRACKED,
       "echo '*' > rules; git config core.excludesFile rules; rm -r src",
     ],
+    [
+      "they are widened through a hard link",
+      `touch .gitignore; ${UNTRACKED}`,
+      "ln .gitignore a; echo '*' >> a; rm -r src",
+    ],
     ["the history is removed", COMMITTED, "rm -rf .git"],
     ["a packed repository is removed first", `${COMMITTED}; git gc -q`, "rm -rf .git src"],
     ["a packed repository is removed later", `${COMMITTED}; git gc -q`, "rm -r src; sleep 1.2; rm -rf .git"],

@@ -78,7 +78,9 @@ export class LossWatch {
 
   /** The file at `at` is about to be opened for writing, or else replaced or removed. */
   noteChange(at: string, wasOpened = false): void {
-    if (IGNORE_RULES.test(at)) this.#takeInventory();
+    // A file with several names may be an ignore file under another one.
+    const hasOtherNames = !this.#inventory && wasOpened && (entryAt(at)?.nlink ?? 1) > 1;
+    if (hasOtherNames || IGNORE_RULES.test(at)) this.#takeInventory();
     this.#shake(at);
     const path = this.#destruction.noteChange(at);
     if (path === undefined) return;
