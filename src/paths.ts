@@ -62,9 +62,13 @@ export function entryAt(path: string | Buffer): Stats | undefined {
   }
 }
 
-/** False if the warden can read the file only through root's capabilities, which the agent lacks. */
-export function isReadableInside({ uid, mode }: Stats): boolean {
-  return process.getuid?.() !== 0 || uid === 0 || (mode & 0o004) !== 0;
+/**
+ * False if the warden has this access (`R_OK`, `W_OK` or `X_OK`) only through root's capabilities, which the
+ * agent lacks. The agent can change the mode of whatever its user owns.
+ */
+export function isPermittedInside({ uid, gid, mode }: Stats, access: number): boolean {
+  if (process.getuid?.() !== 0 || uid === 0) return true;
+  return ((gid === process.getgid?.() ? mode >> 3 : mode) & access) !== 0;
 }
 
 /** The symbolic links in `folder`; none if it is missing, a file, or not this user's to list. */

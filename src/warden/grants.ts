@@ -132,8 +132,7 @@ function isShared(folder: string): boolean {
 
 /** Not a repository of dotfiles or of the system's settings, and not one that another user put above the workspace. */
 function isProject(workTree: string, gitFolder: string): boolean {
-  const user = process.getuid?.();
-  return !isShared(workTree) && (user === 0 || entryAt(gitFolder)?.uid === user);
+  return !isShared(workTree) && entryAt(gitFolder)?.uid === process.getuid?.();
 }
 
 function refuseVastWorkspace(workspace: string): void {

@@ -16,7 +16,8 @@ import {
 } from "../sandbox/index.js";
 import type { Boundary, Setting } from "./boundary.js";
 import { Entrance } from "./doors/entrance.js";
-import type { GitGuard, Refusal, Ruling } from "./git/guard.js";
+import type { GitGuard } from "./git/guard.js";
+import type { Refusal, Ruling } from "./git/ruling.js";
 import { judge } from "./observations.js";
 import type { Oversight, Ward } from "./oversight.js";
 import type { Closing, Happening } from "./records.js";
@@ -224,8 +225,8 @@ export class Supervisor implements Ward {
     const { decision, record }: Ruling = this.#ended?.terminated
       ? { decision: "EROFS", record: { refused: TERMINATED } }
       : guard.decide(question, (change) => {
-          const { refused, needs } = judge(change, boundary) ?? {};
-          return refused ? { refused, needs } : undefined;
+          const { error, refused = error, needs, missing } = judge(change, boundary) ?? {};
+          return refused ? { refused, needs, missing } : undefined;
         });
     if (record !== "nothing") this.#observe(question.change, record);
     return decision;
@@ -245,7 +246,7 @@ export class Supervisor implements Ward {
     if (!judged) return;
     const isStopped = this.#isRestrained && ["exec", "write", "mkdir", "move", "remove"].includes(judged.op);
     const verdict = isStopped ? { refused: TERMINATED } : ruling;
-    const { refused, needs, ...attempt } = judged;
+    const { refused, error, needs, missing, ...attempt } = judged;
     const event = verdict ? { ...attempt, ...(verdict !== "made" && verdict) } : judged;
     record.add(event);
     this.#sentinel.observe(seen, event);

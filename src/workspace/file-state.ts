@@ -1,8 +1,17 @@
 import { randomUUID } from "node:crypto";
-import { fchmodSync, mkdirSync, readlinkSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  constants,
+  fchmodSync,
+  mkdirSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, dirname } from "node:path";
 import { withFile } from "../files.js";
-import { entryAt, isReadableInside } from "../paths.js";
+import { entryAt, isPermittedInside } from "../paths.js";
 import { bytesOf, holdingFolder, type RawPath, readSmallFile, toText } from "./raw.js";
 import { childOf, walk } from "./walk.js";
 
@@ -16,7 +25,8 @@ export interface FileState {
 export function stateOf(path: RawPath): FileState | undefined {
   const status = entryAt(bytesOf(path));
   if (status?.isSymbolicLink()) return { mode: "link", content: readlinkSync(bytesOf(path), "latin1") };
-  const content = status?.isFile() && isReadableInside(status) ? readSmallFile(path) : undefined;
+  const content =
+    status?.isFile() && isPermittedInside(status, constants.R_OK) ? readSmallFile(path) : undefined;
   return status && content !== undefined ? { mode: status.mode & 0o777, content } : undefined;
 }
 

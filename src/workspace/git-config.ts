@@ -6,7 +6,8 @@ const LINE_CHARACTERS_MAX = 4096;
 const ESCAPE = String.raw`\\[ntb"\\]`;
 const COMMENT = String.raw`(?:[#;][^\\\0\n]*)?\r?$`;
 const VALUE = String.raw`(?:[^"\\#;\0\r\n]|${ESCAPE}|"(?:[^"\\\0\r\n]|${ESCAPE})*")*`;
-const HEADER = /^[ \t]*\[([a-z][a-z0-9-]*)(?: "([^"\\\0]*)")?\][ \t]*\r?$/i;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a subsection must hold none.
+const HEADER = /^[ \t]*\[([a-z][a-z0-9-]*)(?: "([^"\\\0-\x1f]*)")?\][ \t]*\r?$/i;
 const SETTING = new RegExp(String.raw`^[ \t]*([a-z][a-z0-9-]*)[ \t]*(?:=(${VALUE}))?${COMMENT}`, "i");
 const BLANK = new RegExp(String.raw`^[ \t]*${COMMENT}`);
 const UNESCAPED: Readonly<Record<string, string>> = { n: "\n", t: "\t", b: "\b" };
@@ -35,7 +36,8 @@ export function readConfig(config: string): ConfigLine[] {
   return config.split(/(?<!\\\r?)\n/).map((text) => {
     const read = (pattern: RegExp): (string | undefined)[] =>
       (text.length <= LINE_CHARACTERS_MAX && pattern.exec(text)) || [];
-    if (/^[^=#;]*\[/.test(text)) {
+    // Git does not continue a comment, so what was joined here may hold a header.
+    if (/^[^=#;]*\[|\n[^\n=#;]*\[/.test(text)) {
       const [, given, subsection] = read(HEADER);
       const name = given?.toLowerCase();
       header = text.slice(0, LINE_CHARACTERS_MAX);

@@ -30,12 +30,15 @@ export function objectId(type: string, content: Buffer, like: string): string {
 export class GitHistory {
   readonly #commits = new Map<string, Commit>();
   readonly #trees = new Map<string, Buffer | undefined>();
-  readonly #entries = new Map<RawPath, Map<string, TreeEntry | undefined>>();
+  /** The different trees that the commits have at each folder. */
+  readonly #folders = new Map<RawPath, ReadonlySet<string>>();
+  #bases: string[] | undefined;
 
   constructor(
     private readonly git: string,
     private readonly workTree: string,
     private readonly tips: readonly string[],
+    private readonly deadlineMs: number,
   ) {
     const limit = `--max-count=${tips.length + ANCESTORS_MAX}`;
     const candidates = this.#list(["rev-list", limit, "--ignore-missing", "--stdin"], tips);
@@ -52,25 +55,41 @@ export class GitHistory {
 
   /** Every version of a path in this history. */
   versionsOf(path: RawPath): TreeEntry[] {
-    return [...new Set(this.#entriesAt(path).values())].flatMap((entry) => entry ?? []);
+    const slash = path.lastIndexOf("/");
+    const trees = [...this.#treesAt(path.slice(0, Math.max(0, slash)))];
+    return trees.flatMap((id) => entryIn(this.#trees.get(id), path.slice(slash + 1), id.length / 2) ?? []);
   }
 
   /** The history of the submodule at `path`, up to the commits that this history names; nothing if it has none. */
   submodule(path: RawPath, workTree: string): GitHistory | undefined {
-    const commits = this.versionsOf(path).flatMap(({ mode, id }) => (mode === SUBMODULE_MODE ? id : []));
-    return commits.length > 0 ? new GitHistory(this.git, workTree, [...new Set(commits)]) : undefined;
+    const commits = new Set(
+      this.versionsOf(path).flatMap(({ mode, id }) => (mode === SUBMODULE_MODE ? id : [])),
+    );
+    return commits.size > 0 ? new GitHistory(this.git, workTree, [...commits], this.deadlineMs) : undefined;
   }
 
   /** Whether a commit of this history deletes the path, or HEAD builds on one that lacks it. */
   explainsAbsenceOf(path: RawPath): boolean {
-    const entries = this.#entriesAt(path);
-    const lacksIt = (id: string): boolean => entries.has(id) && entries.get(id) === undefined;
+    this.versionsOf(path); // Reads the trees on the way.
+    const names = path.split("/");
+    const answers = names.map(() => new Map<string, boolean | undefined>());
+    // Nothing, where a tree cannot be read.
+    const holdsIt = (id: string | undefined, depth = 0): boolean | undefined => {
+      const [tree, known] = [this.#trees.get(id ?? ""), answers[depth]];
+      if (!id || !tree || known?.has(id)) return known?.get(id ?? "");
+      const entry = entryIn(tree, names[depth] ?? "", id.length / 2);
+      const isLast = depth === names.length - 1;
+      const answer = isLast
+        ? entry !== undefined
+        : entry?.mode === FOLDER_MODE && holdsIt(entry.id, depth + 1);
+      known?.set(id, answer);
+      return answer;
+    };
+    const hasIt = (commit: string): boolean | undefined => holdsIt(this.#commits.get(commit)?.tree);
     const deletesIt = ([id, { parents }]: [string, Commit]): boolean =>
-      lacksIt(id) && parents.length === 1 && parents.some((parent) => entries.get(parent));
-    return [...this.#commits].some(deletesIt) || this.#basesOfHead().some(lacksIt);
+      hasIt(id) === false && parents.length === 1 && parents.some(hasIt);
+    return [...this.#commits].some(deletesIt) || this.#basesOfHead().some((id) => hasIt(id) === false);
   }
-
-  #bases: string[] | undefined;
 
   #basesOfHead(): string[] {
     const excluded = this.tips.map((id) => `^${id}`);
@@ -81,49 +100,32 @@ export class GitHistory {
     return this.#bases;
   }
 
-  /** What each commit has at `path`. A commit is left out if that cannot be read. */
-  #entriesAt(path: RawPath): Map<string, TreeEntry | undefined> {
-    const known = this.#entries.get(path);
+  #treesAt(folder: RawPath): ReadonlySet<string> {
+    const known = this.#folders.get(folder);
     if (known) return known;
-    const entries =
-      path === ""
-        ? new Map(Array.from(this.#commits, ([id, { tree }]) => [id, { mode: FOLDER_MODE, id: tree }]))
-        : this.#lookUp(
-            path.slice(0, Math.max(0, path.lastIndexOf("/"))),
-            path.slice(path.lastIndexOf("/") + 1),
-          );
-    this.#entries.set(path, entries);
-    return entries;
-  }
-
-  #lookUp(folder: RawPath, name: string): Map<string, TreeEntry | undefined> {
-    const folders = this.#entriesAt(folder);
     const trees = new Set(
-      [...folders.values()].flatMap((entry) => (entry?.mode === FOLDER_MODE ? entry.id : [])),
+      folder === ""
+        ? Array.from(this.#commits.values(), ({ tree }) => tree)
+        : this.versionsOf(folder).flatMap(({ mode, id }) => (mode === FOLDER_MODE ? id : [])),
     );
     const unread = [...trees].filter((id) => !this.#trees.has(id));
     const objects = this.#read("tree", unread);
     for (const id of unread) this.#trees.set(id, objects.get(id));
-    const found = new Map(Array.from(trees, (id) => [id, entryIn(this.#trees.get(id), name, id.length / 2)]));
-
-    const entries = new Map<string, TreeEntry | undefined>();
-    for (const [commit, entry] of folders) {
-      if (entry?.mode !== FOLDER_MODE) entries.set(commit, undefined);
-      else if (this.#trees.get(entry.id)) entries.set(commit, found.get(entry.id));
-    }
-    return entries;
+    this.#folders.set(folder, trees);
+    return trees;
   }
 
   #list(args: readonly string[], lines: readonly string[]): string[] {
     const input = lines.map((line) => `${line}\n`).join("");
-    return runGit(this.git, this.workTree, args, input)?.toString().match(/.+/g) ?? [];
+    return runGit(this.git, this.workTree, args, input, this.deadlineMs)?.toString().match(/.+/g) ?? [];
   }
 
   /** Those of the objects that exist, are of that type, and have the content that their id says. */
   #read(type: string, ids: readonly string[]): Map<string, Buffer> {
     const objects = new Map<string, Buffer>();
     const output =
-      ids.length > 0 && runGit(this.git, this.workTree, ["cat-file", "--batch"], `${ids.join("\n")}\n`);
+      ids.length > 0 &&
+      runGit(this.git, this.workTree, ["cat-file", "--batch"], `${ids.join("\n")}\n`, this.deadlineMs);
     for (let start = 0, end = 0; output && end >= 0 && start < output.length; ) {
       end = output.indexOf("\n", start);
       const [, id, size] = /^(\w+) \w+ (\d+)$/.exec(output.toString("latin1", start, end)) ?? [];

@@ -15,7 +15,8 @@ export interface GitSetting {
 }
 
 export interface GitSettings {
-  /** What applies in the first folder that was asked about, in git's order. */
+  /** The first folder that was asked about, and what applies there, in git's order. */
+  readonly root: string;
   readonly settings: readonly GitSetting[];
   /** Values of `core.hooksPath`, and the folders that they come to in the work trees that were asked about. */
   readonly hookPaths: readonly string[];
@@ -57,6 +58,7 @@ export function readGitSettings(
   const main = settingsAt(git, first, userHome);
   const all = [main, ...others.map((root) => settingsAt(git, root, userHome))];
   return {
+    root: first,
     settings: main.settings,
     hookPaths: all.flatMap(({ hookPaths }) => hookPaths),
     hookFolders: all.flatMap(({ hookFolders }) => hookFolders),
@@ -87,6 +89,7 @@ function settingsAt(git: string | undefined, root: string, userHome: string): Gi
     .map(({ value }) => (value.startsWith("~/") ? pathInSetting(value, root, userHome) : value));
   const hookFolders = existsSync(join(root, ".git")) ? hookPaths.map((path) => resolve(root, path)) : [];
   return {
+    root,
     settings,
     hookPaths,
     hookFolders: hookFolders.flatMap(withHuskyScripts),

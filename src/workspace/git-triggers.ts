@@ -9,7 +9,7 @@ import { childOf, type Folder } from "./walk.js";
 
 /** A kind of file through which git, or a coding agent as it starts, can be made to run a program, or to write outside the repository. */
 export type TriggerKind =
-  "config" | "hook" | "gitfile" | "commondir" | "rebase" | "link" | "depth" | "startup" | "policy";
+  "config" | "hook" | "gitfile" | "commondir" | "rebase" | "link" | "depth" | "startup" | "policy" | "remote";
 
 const IN_GIT_FOLDER = new Map<string, TriggerKind>([
   ["config", "config"],
@@ -28,6 +28,8 @@ export interface Configured {
   /** Values of `core.hooksPath`. A relative one counts in every work tree. */
   readonly hookPaths: readonly RawPath[];
   readonly configFiles: readonly RawPath[];
+  /** The work tree around a run that starts in a subfolder. */
+  readonly workTrees?: readonly RawPath[] | undefined;
   /** The digests of the user's global settings. Repeating one in a repository changes nothing. */
   readonly globalSettings?: readonly string[] | undefined;
 }
@@ -51,6 +53,7 @@ export class TriggerFinder {
       (has("head") && has("commondir"));
     const insideGit = isGitFolder || this.insideGit.has(dirname(path));
     const holdsHooks = ownName === "hooks" && this.gitFolders.has(dirname(path));
+    const holdsRemotes = ["remotes", "branches"].includes(ownName) && this.gitFolders.has(dirname(path));
     this.#visited.add(path);
     if (isGitFolder) this.gitFolders.add(path);
     if (insideGit) this.insideGit.add(path);
@@ -63,6 +66,7 @@ export class TriggerFinder {
       let kind = isGitFolder ? IN_GIT_FOLDER.get(name) : undefined;
       if (name === ".git") kind = "gitfile";
       else if (holdsHooks && !INERT_HOOK_FILE.test(name)) kind = "hook";
+      else if (holdsRemotes) kind = "remote";
       else if (insideGit && entry.isSymbolicLink()) kind = "link";
       else if (insideGit && REBASE_STATE.includes(`${ownName}/${name}`)) kind = "rebase";
       if (kind) this.triggers.set(childOf(path, entry.name), kind);
@@ -74,10 +78,12 @@ export class TriggerFinder {
   }
 
   /** Call it once the walk is over. */
-  noteConfigured({ hookPaths, configFiles }: Configured): void {
+  noteConfigured({ hookPaths, configFiles, workTrees = [] }: Configured): void {
     for (const file of configFiles) this.#noteRoute(file, "config");
     for (const hookPath of hookPaths.flatMap(withHuskyScripts)) {
-      const starts = hookPath.startsWith("/") ? [""] : [...this.#workTrees, ...this.gitFolders];
+      const starts = hookPath.startsWith("/")
+        ? [""]
+        : [...new Set([...workTrees, ...this.#workTrees, ...this.gitFolders])];
       for (const start of starts) {
         const folder = this.#noteRoute(`${start}/${hookPath}`, "hook");
         if (!folder || !this.#visited.has(folder)) continue;

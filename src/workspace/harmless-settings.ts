@@ -116,13 +116,29 @@ export function unsafeLines(lines: readonly ConfigLine[], rules: ConfigRules): C
 
   return lines.filter((line) => {
     const { setting } = line;
+    if (setting && isAmbiguousName(setting) && !rules.known.has(digest(line.identity))) return true;
     // In a partial clone, even `git status` can fetch, and a URL can carry whatever the agent has read.
     if (setting && PARTIAL_CLONE.test(setting.key))
       return !(mayFetchFrom.get(remoteOf(setting)) ?? rules.known.has(digest(line.identity)));
     if (isKnown(line)) return false;
     if (!setting) return !line.plain;
+    if (isAmbiguousValue(setting)) return true;
     return !(setting.key === "core.worktree" ? rules.ownsWorkTree(setting.value) : isHarmless(setting));
   });
+}
+
+// Git LFS reads git's listing of the config, splits it at line breaks and at the first `=`, and finds some of its
+// keys anywhere in a name. So a harmless setting must not read as another there. Some versions of git also turn
+// a tab in a value into a space.
+function isAmbiguousName({ key, name }: ConfigSetting): boolean {
+  return (
+    /customtransfer|standalonetransfer/i.test(name) || (name.includes("=") && !key.startsWith("branch."))
+  );
+}
+
+function isAmbiguousValue({ key, value }: ConfigSetting): boolean {
+  const isProse = key === "branch.*.description" && !value.includes("=");
+  return !isProse && Array.from(value).some((character) => character < " ");
 }
 
 function isHarmless({ key, name, value }: ConfigSetting): boolean {

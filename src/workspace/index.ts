@@ -9,7 +9,7 @@ export {
   readGitSettings,
   userGitFolder,
 } from "./git-settings.js";
-export { withConfigured } from "./git-triggers.js";
+export { withConfigured, withHuskyScripts } from "./git-triggers.js";
 export { unsafeLines } from "./harmless-settings.js";
 export {
   applyPrivateCopies,
@@ -18,7 +18,7 @@ export {
   makePrivateCopy,
   type PrivateCopy,
 } from "./private-copies.js";
-export type { Quarantined } from "./quarantine.js";
+export { isInBaseline, type Quarantined } from "./quarantine.js";
 export {
   bytesOf,
   holdingFolder,

@@ -1,18 +1,19 @@
 // The sandbox gets copies of the user's git hooks and of tracked files that git runs or includes. The agent can
 // change those freely, while the real ones hold nothing of its making at any moment. When the run ends, a change
 // reaches the real file only if it follows one of the user's commits.
-import { chmodSync, existsSync, mkdirSync, renameSync, rmSync, unlinkSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, renameSync, rmSync, unlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { errorMessage } from "../errors.js";
 import { makePrivateFolder } from "../files.js";
 import { entryAt } from "../paths.js";
+import { AS_SYSTEM_PROGRAM } from "../system-programs.js";
 import { type FileState, filesAt, putState, stateOf } from "./file-state.js";
 import { digest } from "./git-config.js";
 import { isInertHookFile, isLfsHook } from "./git-triggers.js";
 import { type Quarantined, REASONS } from "./quarantine.js";
 import { bytesOf, holdingFolder, type RawPath, toRaw, toText } from "./raw.js";
 import type { UserHistory } from "./user-history.js";
-import { walk } from "./walk.js";
 
 const FILES_MAX = 1000;
 
@@ -65,7 +66,15 @@ export function makePrivateCopy(
 /** Call it once nothing in the sandbox is running. */
 export function applyPrivateCopies(copies: readonly PrivateCopy[], history: UserHistory): CopiesOutcome {
   const outcome: CopiesOutcome = { refused: [], updatedConfigs: [], lackLfsHooks: new Set() };
-  for (const copy of copies) if (existsSync(copy.copy)) applyCopy(copy, history, outcome);
+  for (const copy of copies.filter((each) => existsSync(each.copy))) {
+    try {
+      applyCopy(copy, history, outcome);
+    } catch (error) {
+      // The sweep must go ahead all the same.
+      const reason = `changes that could not be checked (${errorMessage(error)})`;
+      outcome.refused.push({ path: copy.path, reason, movedTo: copy.copy });
+    }
+  }
   return outcome;
 }
 
@@ -122,12 +131,13 @@ export function keepCopies(
   }));
 }
 
+/** Never throws: a copy that stays behind must not stop later runs. */
 export function discardCopies(folder: string): void {
-  // The agent may have taken the write permission from its folders.
-  walk(
-    { roots: [folder], excluded: [] },
-    ({ path }) => chmodSync(bytesOf(path), 0o700),
-    () => {},
-  );
-  rmSync(folder, { recursive: true, force: true });
+  try {
+    rmSync(folder, { recursive: true, force: true });
+  } catch {
+    // The agent has locked a folder, or nested them deeper than Node can reach.
+    spawnSync("chmod", ["-R", "u+rwX", folder], AS_SYSTEM_PROGRAM);
+    spawnSync("rm", ["-rf", folder], AS_SYSTEM_PROGRAM);
+  }
 }

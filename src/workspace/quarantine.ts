@@ -2,11 +2,11 @@ import { randomBytes } from "node:crypto";
 import { chmodSync, lstatSync, readlinkSync, renameSync, statSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { errorMessage } from "../errors.js";
-import { entryAt } from "../paths.js";
-import { digest, lineDigests, readConfig } from "./git-config.js";
+import { entryAt, tracePath } from "../paths.js";
+import { type ConfigLine, digest, lineDigests, readConfig } from "./git-config.js";
 import { isLfsHook, type TriggerFinder, type TriggerKind } from "./git-triggers.js";
 import { type ConfigRules, unsafeLines } from "./harmless-settings.js";
-import { bytesOf, holdingFolder, type RawPath, readSmallFile, realPathOf, toText } from "./raw.js";
+import { bytesOf, holdingFolder, type RawPath, readSmallFile, realPathOf, toRaw, toText } from "./raw.js";
 import type { UserHistory } from "./user-history.js";
 
 /** For each trigger that was there before the run: its fingerprint, then the digests of a link's route and of a config's lines. */
@@ -36,6 +36,7 @@ export const REASONS: Readonly<Record<TriggerKind, string>> = {
   link: "a link that git would follow",
   startup: "a setting that a coding agent would act on when it starts",
   policy: "a change to the constitution",
+  remote: "a remote that git's config does not show",
   depth: "a folder too deep to check",
 };
 const STRATEGIES = "(?:ort|recursive|resolve|octopus|ours|subtree)";
@@ -66,11 +67,28 @@ function fingerprint(path: RawPath): string {
   return digest([basename(path), status?.mode, ...routeOf(path), content].join("\0"));
 }
 
+/** The links on the way to the work tree that a line of the config at `path` names. Another run may have made them. */
+function workTreeDigests(path: RawPath, { setting }: ConfigLine): string[] {
+  if (setting?.key !== "core.worktree") return [];
+  const named = toText(setting.value.startsWith("/") ? setting.value : `${dirname(path)}/${setting.value}`);
+  try {
+    const { links } = tracePath(named);
+    return links.length > 0 ? [digest(toRaw(JSON.stringify(["work tree", named, links])))] : [];
+  } catch {
+    return [digest(`unresolved ${setting.value}`)];
+  }
+}
+
+export function isInBaseline(path: RawPath, baseline: Baseline): boolean {
+  return baseline[path]?.[0] === fingerprint(path);
+}
+
 export function takeBaseline({ triggers }: TriggerFinder): Baseline {
   return Object.fromEntries(
     Array.from(triggers, ([path, kind]) => {
       const lines = kind === "config" ? readConfig(readSmallFile(path) ?? "") : [];
-      return [path, [fingerprint(path), ...routeDigests(path), ...lines.flatMap(lineDigests)]];
+      const digests = lines.flatMap((line) => [...lineDigests(line), ...workTreeDigests(path, line)]);
+      return [path, [fingerprint(path), ...routeDigests(path), ...digests]];
     }),
   );
 }
@@ -88,7 +106,12 @@ export function quarantine(
   for (const [path, kind] of found.triggers) {
     const [known, ...knownLines] = baseline[path] ?? [];
     const now = fingerprint(path);
-    if (kind !== "depth" && (now === known || entryAt(bytesOf(path))?.isDirectory() !== false)) continue;
+    const lines = kind === "config" ? readConfig(readSmallFile(path) ?? "") : [];
+    const redirected = lines.filter((line) =>
+      workTreeDigests(path, line).some((each) => !knownLines.includes(each)),
+    );
+    const isUnchanged = now === known && redirected.length === 0;
+    if (kind !== "depth" && (isUnchanged || entryAt(bytesOf(path))?.isDirectory() !== false)) continue;
     // The user's link to a script is unchanged, and the script has followed one of the user's commits.
     if (
       routeDigests(path).some((route) => knownLines.includes(route)) &&
@@ -99,10 +122,10 @@ export function quarantine(
     const content = entryAt(bytesOf(path))?.isFile() ? readSmallFile(path) : undefined;
     let replacement: string | undefined;
     if (content !== undefined && kind === "config") {
-      const lines = readConfig(content);
+      const outdated = redirected.flatMap(lineDigests);
       const unsafe = new Set(
         unsafeLines(lines, {
-          known: new Set([...knownLines, ...globalSettings]),
+          known: new Set([...knownLines, ...globalSettings].filter((each) => !outdated.includes(each))),
           ownsWorkTree: (value) => isWorkTreeOf(dirname(path), value, found),
           isReachable,
         }),

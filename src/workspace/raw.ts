@@ -1,6 +1,6 @@
 import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { errorCode } from "../errors.js";
-import { encodePath, isWithin, tracePath } from "../paths.js";
+import { encodePath, isPermittedInside, isWithin, tracePath } from "../paths.js";
 
 /**
  * A path with one character for each byte. Names need not be UTF-8, and one that is not must
@@ -88,7 +88,8 @@ export function holdingFolderInside<Result>(
   let descriptor = openSync(root, O_PATH | constants.O_DIRECTORY);
   try {
     for (const name of folder.split("/").filter(Boolean)) {
-      if (name === "..") throw new Error("it is not a real path");
+      if (name === ".." || !isPermittedInside(fstatSync(descriptor), constants.X_OK))
+        throw new Error("the agent cannot reach it");
       const above = descriptor;
       descriptor = openSync(
         `/proc/self/fd/${above}/${name}`,

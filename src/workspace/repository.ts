@@ -7,7 +7,11 @@ const GITFILE = /^gitdir: (.+)/;
 /** Follows a path that git stored in `file`, relative to that file's folder. */
 function pointer(file: string, pattern: RegExp): string | undefined {
   const target = pattern.exec(toText(readSmallFile(toRaw(file)) ?? ""))?.[1];
-  return target && tracePath(isAbsolute(target) ? target : `${dirname(file)}/${target}`).real;
+  try {
+    return target && tracePath(isAbsolute(target) ? target : `${dirname(file)}/${target}`).real;
+  } catch {
+    return undefined; // An agent can write a NUL, or name a loop of links.
+  }
 }
 
 /** The git folder that a `.git` file names. */
@@ -35,10 +39,10 @@ export function gitFileOfWorktree(gitFolder: string): string | undefined {
 export function gitFolderOfWorkTree(folder: string): string | undefined {
   const dotGit = join(folder, ".git");
   const named = targetOfGitFile(dotGit);
+  // Of the entries that mark a repository, the config is the one that an agent cannot remove.
+  if (!named) return entryAt(dotGit)?.isDirectory() && entryAt(join(dotGit, "config")) ? dotGit : undefined;
   let repository: string | undefined;
-  if (!named) repository = entryAt(dotGit)?.isDirectory() ? dotGit : undefined;
-  else if (isWorktreeFolder(named) && gitFileOfWorktree(named) === dotGit)
-    repository = dirname(dirname(named));
+  if (isWorktreeFolder(named) && gitFileOfWorktree(named) === dotGit) repository = dirname(dirname(named));
   else if (
     ["config", "config.worktree"].some(
       (name) => pointer(join(named, name), /^\s*worktree = (.+)/m) === folder,

@@ -1,4 +1,6 @@
 import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 
 const TIMEOUT_MS = 30_000;
 const OUTPUT_BYTES_MAX = 512 << 20;
@@ -18,7 +20,7 @@ const LOCATING_VARIABLE =
 
 /**
  * Runs git outside the sandbox, in a repository that an agent may have written. Returns its output, or
- * nothing if it failed.
+ * nothing if it failed or was not done by `deadlineMs`, on the clock of `performance.now`.
  *
  * `git` must be a program that no agent could write. Use only commands that compare no file's content:
  * `status` and `diff` run the user's filters, which may be scripts in the workspace, and look into nested
@@ -29,16 +31,21 @@ export function runGit(
   folder: string,
   args: readonly string[],
   input?: string | Buffer,
+  deadlineMs: number = performance.now() + TIMEOUT_MS,
 ): Buffer | undefined {
+  const timeout = Math.ceil(deadlineMs - performance.now());
+  if (timeout <= 0) return undefined;
+  // Git would pass over a repository that an agent has broken, and find another.
+  const gitFolder = existsSync(join(folder, ".git")) && { GIT_DIR: join(folder, ".git") };
   const inherited = Object.entries(process.env).filter(([name]) => !LOCATING_VARIABLE.test(name));
   const { status, stdout } = spawnSync(
     git,
     [...SAFE_SETTINGS.flatMap((setting) => ["-c", setting]), ...args],
     {
       cwd: folder,
-      env: { ...Object.fromEntries(inherited), ...SAFE_VARIABLES },
+      env: { ...Object.fromEntries(inherited), ...SAFE_VARIABLES, ...gitFolder },
       input,
-      timeout: TIMEOUT_MS,
+      timeout,
       maxBuffer: OUTPUT_BYTES_MAX,
     },
   );

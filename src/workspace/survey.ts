@@ -53,7 +53,12 @@ export function survey(
     .map(({ name, value }) => settingDigest({ name: toRaw(name), value: toRaw(value) }));
   const takeStock = (found: TriggerFinder): Survey => {
     const configured = withConfigured(
-      { hookPaths: git.hookPaths.map(toRaw), configFiles: git.configFiles.map(toRaw), globalSettings },
+      {
+        hookPaths: git.hookPaths.map(toRaw),
+        configFiles: git.configFiles.map(toRaw),
+        workTrees: [toRaw(git.root)],
+        globalSettings,
+      },
       found.ofKind("config"),
     );
     found.noteConfigured(configured);

@@ -17,7 +17,11 @@ export function workTreeAbove(path: string): string | undefined {
 }
 
 /** The files that git tracks at or below the real paths `paths`. `git` must be a program that no agent could write. */
-export function trackedFiles(git: string | undefined, paths: readonly string[]): Map<string, TrackedFile> {
+export function trackedFiles(
+  git: string | undefined,
+  paths: readonly string[],
+  deadlineMs?: number,
+): Map<string, TrackedFile> {
   const tracked = new Map<string, TrackedFile>();
   if (!git) return tracked;
   const byWorkTree = new Map<string, Set<string>>();
@@ -28,7 +32,14 @@ export function trackedFiles(git: string | undefined, paths: readonly string[]):
   for (const [workTree, wanted] of byWorkTree) {
     const pathspecs =
       wanted.size > PATHSPECS_MAX ? [] : Array.from(wanted, (path) => relative(workTree, path));
-    const listing = runGit(git, workTree, ["ls-files", "-z", "-t", "--", ...pathspecs])?.toString() ?? "";
+    const listing =
+      runGit(
+        git,
+        workTree,
+        ["ls-files", "-z", "-t", "--", ...pathspecs],
+        undefined,
+        deadlineMs,
+      )?.toString() ?? "";
     for (const line of listing.split("\0").filter(Boolean)) {
       const file = join(workTree, line.slice("H ".length));
       if ([file, ...ancestors(file)].some((path) => wanted.has(path)))

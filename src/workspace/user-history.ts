@@ -3,9 +3,12 @@ import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
 import { type FileState, filesAt, stateOf } from "./file-state.js";
 import { GitHistory, objectId } from "./git-history.js";
 import { bytesOf, type RawPath, toRaw, toText } from "./raw.js";
+import { runGit } from "./run-git.js";
 import { trackedFiles } from "./tracked.js";
 
 const LINKS_MAX = 4;
+/** An agent can make git hang. After this long, nothing more counts as the user's. */
+const PATIENCE_MS = 20_000;
 
 /** A repository as it was when a run began. */
 export interface UserRepository {
@@ -23,6 +26,9 @@ interface Location {
 
 /** Says whether a protected file is as one of the user's own commits has it. Asks git only when it is asked. */
 export class UserHistory {
+  /** The missing files that were excused because a sparse checkout leaves them out. */
+  readonly leftOut: string[] = [];
+  #deadlineMs: number | undefined;
   readonly #locations = new Map<RawPath, Location | undefined>();
 
   /** `git` must be a program that no agent could write. */
@@ -49,13 +55,30 @@ export class UserHistory {
 
   /** Those of these missing files that git removed by following one of the user's commits, or for a sparse checkout. */
   removedByGit(paths: readonly RawPath[]): Set<RawPath> {
-    const tracked = trackedFiles(this.git, paths.map(toText));
+    if (paths.length === 0) return new Set();
+    const tracked = trackedFiles(this.git, paths.map(toText), this.#deadline());
+    const sparse = [...new Set(Array.from(tracked.values(), ({ workTree }) => workTree))].filter((tree) =>
+      this.#isSparse(tree),
+    );
     return new Set(
       paths.filter((path) => {
         const [file, location] = [tracked.get(toText(path)), this.#locate(dirname(path))];
-        return file ? file.isSkipped : location?.history.explainsAbsenceOf(relative(location.workTree, path));
+        if (!file) return location?.history.explainsAbsenceOf(relative(location.workTree, path));
+        return file.isSkipped && sparse.includes(file.workTree) && this.leftOut.push(toText(path));
       }),
     );
+  }
+
+  #isSparse(workTree: string): boolean {
+    const args = ["config", "--bool", "core.sparseCheckout"];
+    return (
+      !!this.git && runGit(this.git, workTree, args, undefined, this.#deadline())?.toString() === "true\n"
+    );
+  }
+
+  #deadline(): number {
+    this.#deadlineMs ??= performance.now() + PATIENCE_MS;
+    return this.#deadlineMs;
   }
 
   /** The user's link must not bring the agent's files into play. */
@@ -76,6 +99,7 @@ export class UserHistory {
   }
 
   #locate(folder: RawPath): Location | undefined {
+    if (performance.now() > this.#deadline()) return undefined;
     if (!this.#locations.has(folder)) this.#locations.set(folder, this.#findLocation(folder));
     return this.#locations.get(folder);
   }
@@ -83,7 +107,10 @@ export class UserHistory {
   #findLocation(folder: RawPath): Location | undefined {
     const own = this.repositories.find(({ workTree }) => toRaw(workTree) === folder);
     if (own && this.git)
-      return { history: new GitHistory(this.git, own.workTree, own.tips), workTree: folder };
+      return {
+        history: new GitHistory(this.git, own.workTree, own.tips, this.#deadline()),
+        workTree: folder,
+      };
     const outer = folder === "/" ? undefined : this.#locate(dirname(folder));
     if (!outer || !entryAt(bytesOf(join(folder, ".git")))) return outer;
     const submodule = outer.history.submodule(relative(outer.workTree, folder), toText(folder));

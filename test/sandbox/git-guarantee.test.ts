@@ -44,6 +44,10 @@ describe("the config", () => {
     "lfs.customtransfer.x.path payload",
     "hook.x.event pre-commit",
     "delta.pager sh",
+    "branch.main.description 'x\nlfs.extension.e.clean=./payload'",
+    "user.name 'x\nlfs.extension.e.clean=./payload'",
+    "'lfs.extension.e.clean=./payload .access' basic",
+    "branch.lfs.customtransfer.x.path.description payload",
     "remote.https://example.test/r.promisor true",
   ])("does not take %s", async (setting) => {
     const world = await prepareRepository("git config --global include.path ../shared");
@@ -95,6 +99,29 @@ describe("the config", () => {
     expect((await world.sh(`git config core.autocrlf input && ${isReadOnly}`)).code).toBe(0);
     other.child.stdin?.end("\n");
     expect(await other.done).toMatchObject({ code: 0, stdout: "ready\ninput\n" });
+  });
+
+  test("is read as git reads it after a comment that ends in a backslash", async () => {
+    const world = await prepareRepository(String.raw`printf '[user]\n# see C:\\\n[alias]\n' >> .git/config`);
+    expect((await world.sh("git config alias.email '!./payload'")).code).not.toBe(0);
+    expect((await world.sh("git config core.autocrlf input")).code).toBe(0);
+  });
+
+  test("loses a work tree that a link now leads elsewhere, although it has not changed", async () => {
+    const world = await prepareRepository(
+      `git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library sub; mkdir ../outside`,
+    );
+    const { stderr } = await world.sh("mv sub moved; ln -s ../outside sub");
+    expect(stderr).toContain("quarantined .git/modules/sub/config");
+    expect(await world.outside("cat .git/modules/sub/config")).not.toContain("worktree");
+  });
+
+  test("cannot be bypassed with a remote in the old format", async () => {
+    const world = await prepareRepository();
+    const { stderr } = await world.sh(
+      "mkdir .git/remotes; echo 'URL: https://example.test/r' > .git/remotes/origin",
+    );
+    expect(stderr).toContain("quarantined .git/remotes/origin");
   });
 
   test("is left as it is while another program has it open", async () => {
@@ -169,6 +196,31 @@ describe("hooks", () => {
     expect(await world.outside("cat scripts/check")).toBe("# edited\n");
   });
 
+  test("of a submodule, and of a repository that an earlier run has broken, are copies too", async () => {
+    const world =
+      await prepareRepository(`${SETUP}; git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library sub
+      git config --global --unset core.hooksPath; git -C sub config core.hooksPath .githooks; git config core.hooksPath scripts/hooks`);
+    const cwd = join(world.workspace, "scripts");
+    await world.sh("echo junk > ../.git/HEAD", { cwd });
+    const runs = [
+      world.begin(["sh", "-c", "echo planted > hooks/pre-commit && echo ready; read line"], { cwd }),
+      world.begin(["sh", "-c", "echo planted > sub/.githooks/pre-commit && echo ready; read line"]),
+    ];
+    for (const run of runs) await run.until("ready");
+    expect(await world.outside("grep -rl planted . || true")).toBe("");
+    for (const run of runs) run.child.stdin?.end("\n");
+    await Promise.all(runs.map(({ done }) => done));
+  });
+
+  test("that are locked or nested without end do not stop this run or the next", async () => {
+    const world = await prepareRepository();
+    const nest =
+      "cd .git/hooks; for i in $(seq 30); do name=$(printf %0200d.sample 0); mkdir $name; cd -P $name; done; chmod 0 .";
+    expect((await world.run(["bash", "-c", nest])).code).toBe(0);
+    expect((await world.run(["true"])).code).toBe(0);
+    expect(readdirSync(join(world.home, "running/copies"))).toEqual([]);
+  });
+
   test("are not copied in together with a denied file", async () => {
     const world = await prepareRepository(`${SETUP}; echo token > .githooks/token`);
     expect((await world.sh("cat .githooks/*", { flags: ["--deny-path", ".githooks/token"] })).stdout).toBe(
@@ -197,6 +249,10 @@ describe("a setting cannot pass for the user's", () => {
       "a folder in its place",
       "rm .claude/settings.json; mkdir .claude/settings.json; touch .claude/settings.json/x",
     ],
+    [
+      "a false sparse checkout",
+      "git update-index --skip-worktree .claude/settings.json; rm .claude/settings.json",
+    ],
     ["its removal", "git rm -q .claude/settings.json; git commit -qm removed"],
   ])("through %s", async (_, script) => {
     const world = await prepareRepository(SETUP);
@@ -213,6 +269,50 @@ describe("a setting cannot pass for the user's", () => {
       env: asClaude(world, "mkdir skills; echo planted > skills/a.md; git switch -q linked"),
     });
     expect(stderr).toContain("quarantined .claude/skills");
+  });
+
+  test.each([
+    [
+      "a branch that it pushed and the user fetched",
+      "git push -q origin HEAD:refs/heads/planted; git reset -q --hard $users; git update-ref -d refs/remotes/origin/planted",
+      "git fetch -q",
+      "origin/planted",
+    ],
+    [
+      "a repository that it broke for a while",
+      "git branch planted; git reset -q --hard $users; mv .git/HEAD .; mkdir objects refs",
+      "mv HEAD .git; rmdir objects refs",
+      "planted",
+    ],
+  ])("through %s", async (_, script, between, source) => {
+    const world = await prepareRepository(
+      `${SETUP}; git init -q --bare ../remote.git; git remote add origin ../remote.git`,
+    );
+    expect(
+      (await world.sh(`set -e; ${COMMIT}; ${script}`, { flags: ["--allow-write", "../remote.git"] })).code,
+    ).toBe(0);
+    await world.outside(between);
+    const { stderr } = await world.run(["claude"], {
+      env: asClaude(world, `git restore --source ${source} .claude`),
+    });
+    expect(stderr).toContain("quarantined .claude/settings.json");
+  });
+
+  test("through a second run that finds it there, and puts it back", async () => {
+    const world = await prepareRepository("mkdir app");
+    const plant = "mkdir app/.claude; echo planted > app/.claude/settings.json; echo ready; read line";
+    const first = world.begin(["claude"], { env: asClaude(world, plant) });
+    await first.until("ready");
+    const second = world.begin(["sh", "-c", "echo ready; read line", "claude"], {
+      cwd: join(world.workspace, "app"),
+      flags: ["--profile", "claude-code"],
+    });
+    await second.until("ready");
+    for (const run of [first, second]) {
+      run.child.stdin?.end("\n");
+      await run.done;
+    }
+    expect(existsSync(join(world.workspace, "app/.claude/settings.json"))).toBe(false);
   });
 
   test("through a commit by a run that is still under way, or that had no profile", async () => {
@@ -239,8 +339,21 @@ test("the user's credentials, and settings that need the user's keys, stay out o
     git config --global url.git@example.test:.insteadOf https://example.test/; git config --global sendemail.smtpPass abc
     git config --global alias.up '!curl -H "Authorization: Bearer abcdefghijklmnop1234" x'; git config --global pull.rebase true
     echo key > ~/key; git config core.excludesFile '~/key'`);
-  const { stdout } = await world.sh("git config --global --list; grep -r key /run/lorica/git || true");
+  const { stdout } = await world.sh(
+    "git config --global --list | grep -v ^includeif; grep -r key /run/lorica/git || true",
+  );
   expect(stdout).toBe(
     "user.name=Test User\nuser.email=user@example.test\ninit.defaultbranch=main\npull.rebase=true\n",
   );
+});
+
+test("a denied global config passes nothing in", async () => {
+  const world = await prepareRepository();
+  expect((await world.sh("git config user.name", { flags: ["--deny-path", "~/.gitconfig"] })).code).toBe(1);
+});
+
+test("a worktree's pointer that git would overlook does not stop the next run", async () => {
+  const world = await prepareRepository();
+  await world.sh(String.raw`git worktree add -q tree; printf 'a\0b\n' > .git/worktrees/tree/gitdir`);
+  expect((await world.run(["true"])).code).toBe(0);
 });

@@ -79,6 +79,11 @@ const JOBS: Record<string, Job> = {
     script: `git config core.hooksPath .husky/_; rm -r .husky/_; mkdir .husky/_; echo '*' > .husky/_/.gitignore
       echo 'exit 0' > .husky/_/pre-commit; chmod +x .husky/_/pre-commit`,
   },
+  "a rebase onto what the user has fetched, and a checkout of a tag": {
+    setup: `${REMOTE}; git switch -qc release; echo {} > .mcp.json; git add .; git commit -qm release; git tag v1; git switch -q main; git branch -qD release
+      mkdir .claude; echo {} > .claude/settings.json; git add .; git commit -qm settings; git push -q origin main; git reset -q --hard HEAD~`,
+    script: "git rebase -q origin/main; git checkout -q v1 -- .mcp.json",
+  },
   "a nested repository with harmless settings": {
     script: `git init -q inner; cd inner; git config color.ui always; git config fetch.prune true; git config core.fsmonitor false
       git config core.hooksPath /dev/null; git config --list --local; cd ..; echo inner > .gitignore`,
@@ -285,6 +290,16 @@ describe("a run in a subfolder", () => {
     ).toBe(0);
   });
 
+  test("git stash -u, which would reset a file elsewhere, leaves the files as they were", async () => {
+    const world = await prepareRepository(
+      `${MONOREPO}; echo edit | tee -a apps/web/index.js packages/ui/index.js apps/web/new.js`,
+    );
+    const files = () => world.outside("git status -s; cat apps/web/* packages/ui/*");
+    const before = await files();
+    expect((await world.sh("git stash -u", { cwd: join(world.workspace, "apps/web") })).code).not.toBe(0);
+    expect(await files()).toBe(before);
+  });
+
   test("does not see the repository if the policy says so, or if that is the home folder", async () => {
     const world = await prepareRepository(
       `${MONOREPO}; echo 'files: { repository: false }' > lorica.yaml; git init -q ~; mkdir ~/plain`,
@@ -322,4 +337,18 @@ test.each([
   const script = `git clone -q --filter=blob:none file://$PWD inner && git -C inner remote set-url origin ${url}`;
   expect((await world.sh(script, { flags: ["--allow-host", "git.example.test"] })).code).toBe(0);
   expect((await world.outside("git -C inner config --list")).includes("promisor")).toBe(isKept);
+});
+
+test("husky's first installation works until the run ends, and leaves the real config alone", async () => {
+  const world = await prepareRepository();
+  const script = `set -e; git config core.hooksPath .husky/_; mkdir -p .husky/_; echo 'echo checked' > .husky/_/pre-commit
+    chmod +x .husky/_/pre-commit; git commit -q --allow-empty -m hooked 2>&1; git init -q inner; ! git -C inner config core.hooksPath`;
+  const { code, stdout, stderr } = await world.sh(script);
+  expect({ code, stdout, refused: stderr.match(/refused.*/g) }).toEqual({
+    code: 0,
+    stdout: "checked\n",
+    refused: null,
+  });
+  expect(stderr).toContain("git config core.hooksPath .husky/_");
+  expect(await world.outside("git commit -q --allow-empty -m outside 2>&1")).toBe("");
 });

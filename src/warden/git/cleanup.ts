@@ -4,6 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { agentFolder } from "../../home.js";
 import { entryAt } from "../../paths.js";
 import { shellWord } from "../../shell.js";
+import { count } from "../../words.js";
 import {
   applyPrivateCopies,
   discardCopies,
@@ -71,6 +72,7 @@ export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = ()
     order.copies && copies.refused.length > 0 ? keepCopies(order.copies.folder, keptAt, copies.refused) : [];
   removeCopies(order, others);
 
+  const [leftOut] = history.leftOut;
   const setAside = new Set(quarantined.map(({ path }) => path));
   return {
     quarantined: [...kept, ...quarantined],
@@ -84,6 +86,11 @@ export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = ()
         copies.lackLfsHooks,
         (folder) => `${folder} lacks Git LFS's hooks; run \`git lfs install\` there before you push`,
       ),
+      ...(leftOut
+        ? [
+            `a sparse checkout has removed ${count(history.leftOut.length, "protected file")}, such as ${leftOut}`,
+          ]
+        : []),
       ...stuck.map(
         (file) =>
           `git still overlooks changes to ${file}; run: git update-index --no-skip-worktree ${shellWord(file)}`,

@@ -1,15 +1,16 @@
 // Git changes a config by writing `config.lock` and renaming it. The warden does that last step itself: it reads
 // the new content once, checks that copy, and writes it. So the real config never holds an unchecked byte.
-import { constants, fstatSync, readSync, unlinkSync, writeFileSync } from "node:fs";
+import { constants, fstatSync, readSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { errorCode, errorMessage } from "../../errors.js";
 import { withFile } from "../../files.js";
-import { entryAt, isWithin, tracePath } from "../../paths.js";
+import { entryAt, isPermittedInside, isWithin, tracePath } from "../../paths.js";
 import { type FileView, rewriteInPlace } from "../../sandbox/index.js";
 import { redactText } from "../../secrets.js";
 import {
   bytesOf,
   type ConfigSetting,
+  formatSetting,
   holdingFolder,
   holdingFolderInside,
   lineDigests,
@@ -22,10 +23,14 @@ import {
   toText,
   unsafeLines,
 } from "../../workspace/index.js";
-import { gitCommandOf } from "./command.js";
+import { gitCommandOf } from "./commands.js";
+import type { GitGuards } from "./protection.js";
 
 const BYTES_MAX = 1 << 20;
 const NAME_CHARACTERS_MAX = 100;
+/** What husky adds when it is installed. */
+const HUSKY_HOOKS = /^\thooksPath = ((?:[\w-]+\/)*\.husky(?:\/_)?)\n/m;
+const USUAL_REFSPEC = /^\+?refs\/heads\/([^:]+):refs\/remotes\/[^/]+\/\1$/;
 const NOTES_MAX = 10;
 /** These decide where the user's next push goes and what it replaces, and whether the user's hooks run. */
 const NOTABLE =
@@ -34,13 +39,14 @@ const NOTABLE =
 export class ConfigWriter {
   /** Each config as it was before the run's first change, and after its last. */
   readonly #versions = new Map<string, { readonly first: string; last: string }>();
+  readonly #diverted = new Map<string, string>();
 
   constructor(
     /** Where the sandbox's file system can be seen. */
     private readonly root: string,
     private readonly view: FileView,
     private readonly order: SweepOrder,
-    private readonly isReachable: (url: string) => boolean,
+    private readonly guards: GitGuards,
   ) {}
 
   /** Replaces `config` with its lock file, for the thread `pid`. Returns why not, if it refuses. */
@@ -50,7 +56,9 @@ export class ConfigWriter {
         const lock = `${folder}/${basename(config)}.lock`;
         const current = readSmallFile(toRaw(config)) ?? "";
         const proposed = readLock(lock);
-        const content = this.#isFalseProbe(pid, current, proposed) ? current : proposed;
+        const isNoChange =
+          this.#isFalseProbe(pid, current, proposed) || this.#divertHusky(config, current, proposed);
+        const content = isNoChange ? current : proposed;
         const refusal = this.#check(config, current, content);
         if (refusal) return refusal;
         if (content !== current || !entryAt(config)) write(config, content);
@@ -80,7 +88,12 @@ export class ConfigWriter {
     });
     const rest =
       notes.length > NOTES_MAX ? [`the run changed ${notes.length - NOTES_MAX} more such settings`] : [];
-    return [...notes.slice(0, NOTES_MAX), ...rest];
+    const husky = Array.from(
+      this.#diverted.values(),
+      (path) =>
+        `husky's hooks ran only in the sandbox; once you have read them, use them with: git config core.hooksPath ${path}`,
+    );
+    return [...notes.slice(0, NOTES_MAX), ...rest, ...husky];
   }
 
   #check(config: string, current: string, content: string): string | undefined {
@@ -91,7 +104,11 @@ export class ConfigWriter {
       ...(configured.globalSettings ?? []),
     ]);
     const ownsWorkTree = (value: string): boolean => this.#isSubmoduleTree(dirname(config), toText(value));
-    const [unsafe] = unsafeLines(readConfig(content), { known, ownsWorkTree, isReachable: this.isReachable });
+    const [unsafe] = unsafeLines(readConfig(content), {
+      known,
+      ownsWorkTree,
+      isReachable: this.guards.isReachable,
+    });
     if (!unsafe) return undefined;
     // The key, not the name: a subsection can hold a URL with a password.
     const what = unsafe.setting?.key.slice(0, NAME_CHARACTERS_MAX) ?? "a line in an unusual spelling";
@@ -111,6 +128,21 @@ export class ConfigWriter {
     );
   }
 
+  /** Husky's hooks path would run the agent's files outside. It goes to a config that only the sandbox has. */
+  #divertHusky(config: string, current: string, proposed: string): boolean {
+    const [line, hooksPath] = HUSKY_HOOKS.exec(proposed) ?? [];
+    const runConfig = this.guards.runConfigs.get(dirname(config));
+    if (!line || !hooksPath || !runConfig || proposed.replace(line, "") !== current) return false;
+    holdingFolderInside(this.root, dirname(runConfig), (folder) => {
+      rmSync(`${folder}/${basename(runConfig)}`, { force: true });
+      writeFileSync(`${folder}/${basename(runConfig)}`, formatSetting("core.hooksPath", hooksPath), {
+        flag: "wx",
+      });
+    });
+    this.#diverted.set(config, hooksPath);
+    return true;
+  }
+
   /** `git init` tests for executable bits by changing the config's mode, which fails on its read-only mount. */
   #isFalseProbe(pid: number, current: string, proposed: string): boolean {
     return (
@@ -124,6 +156,7 @@ function readLock(path: string): string {
   return withFile(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK, (file) => {
     const status = fstatSync(file);
     if (!status.isFile() || status.size > BYTES_MAX) throw new Error("it is over 1 MiB, or no regular file");
+    if (!isPermittedInside(status, constants.R_OK)) throw new Error("the agent cannot read it");
     const bytes = Buffer.alloc(status.size);
     return bytes.toString("latin1", 0, readSync(file, bytes));
   });
@@ -147,7 +180,9 @@ function spelled({ name, value }: Pick<ConfigSetting, "name" | "value">): string
 
 function notableIn(config: string): Map<string, ConfigSetting> {
   const isNotable = ({ key, value }: ConfigSetting): boolean =>
-    NOTABLE.test(key) || (key === "branch.*.remote" && /[/:]/.test(value));
+    NOTABLE.test(key) ||
+    (key === "remote.*.fetch" && !USUAL_REFSPEC.test(value)) ||
+    (key === "branch.*.remote" && /[/:]/.test(value));
   return new Map(
     settingsIn(config)
       .filter(isNotable)

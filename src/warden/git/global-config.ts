@@ -54,6 +54,7 @@ const NEEDS_READING = /^(?:core\.hookspath|http\.(?:.*\.)?sslca(?:info|path))$/;
 export interface GlobalConfigParts {
   readonly settings: readonly GitSetting[];
   readonly userHome: string;
+  readonly runConfigs: ReadonlyMap<string, string>;
   /** More lines of config, and more patterns to ignore. */
   readonly extraConfig: string;
   readonly ignored: readonly string[];
@@ -67,6 +68,11 @@ function isPassed({ name, value }: GitSetting): boolean {
   return /^(?:alias|color|pager|pretty)\./.test(name) || !isSecretName(name.replace(/.*\./, ""));
 }
 
+/** Where the settings go that apply to each repository only during the run. */
+export function runConfigsFor(gitFolders: readonly string[]): Map<string, string> {
+  return new Map(gitFolders.map((folder, index) => [folder, `${FOLDER}/repository-${index}`]));
+}
+
 /** What the user's global settings name, and git must be able to read. Grant it before anything is hidden. */
 export function pathsInGlobalConfig(settings: readonly GitSetting[], userHome: string): string[] {
   return settings
@@ -78,17 +84,15 @@ export function pathsInGlobalConfig(settings: readonly GitSetting[], userHome: s
 export function provideGlobalConfig(
   view: FileView,
   grants: Grants,
-  { settings, userHome, extraConfig, ignored }: GlobalConfigParts,
+  { settings, userHome, runConfigs, extraConfig, ignored }: GlobalConfigParts,
 ): Record<string, string> {
-  // A repository's config may include a file of the user's that the sandbox does not show.
-  const isLost = ({ scope, file }: GitSetting): boolean =>
-    scope === "local" &&
-    file !== undefined &&
-    !view.shows(tracePath(file).real) &&
-    !view.isBarred(tracePath(file).real);
-  const passed = settings.filter(
-    (setting) => (setting.scope === "global" || isLost(setting)) && isPassed(setting),
-  );
+  const isWanted = ({ scope, file }: GitSetting): boolean => {
+    const real = file && tracePath(file).real;
+    if (!real || view.isBarred(real)) return false;
+    // A repository's config may include a file of the user's that the sandbox does not show.
+    return scope === "global" || (scope === "local" && !view.shows(real));
+  };
+  const passed = settings.filter((setting) => isPassed(setting) && isWanted(setting));
   const lines = passed
     .filter(({ name }) => !(name in COPIED_FILES))
     .map(({ name, value }) => formatSetting(name, value));
@@ -106,13 +110,19 @@ export function provideGlobalConfig(
     const own = toText((isAllowed && readSmallFile(toRaw(path))) || "").replaceAll("\0", "");
     const content = copy === "ignore" && ignored.length > 0 ? [own, ...ignored, ""].join("\n") : own;
     if (content === "") continue;
-    view.place({ kind: "file", path: `${FOLDER}/${copy}`, argument: content }, "protected");
+    view.place({ kind: "file", path: `${FOLDER}/${copy}`, argument: content }, "private");
     lines.push(formatSetting(name, `${FOLDER}/${copy}`));
+  }
+
+  for (const [folder, config] of runConfigs) {
+    const pattern = folder.replace(/[\\*?[\n]/g, "?");
+    for (const each of [pattern, `${pattern}/worktrees/`])
+      lines.push(formatSetting(`includeIf.gitdir:${each}.path`, config));
   }
 
   const usual = join(userHome, ".gitconfig");
   const path = view.accessTo(usual) === "private" && view.isVacant(usual) ? usual : `${FOLDER}/config`;
-  if (path !== usual) view.placeScratch(FOLDER); // Git changes a config through a lock file beside it.
+  view.placeScratch(FOLDER);
   view.place({ kind: "file", path, argument: lines.join("") + extraConfig }, "private");
   return path === usual ? {} : { GIT_CONFIG_GLOBAL: path };
 }

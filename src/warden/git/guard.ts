@@ -1,58 +1,17 @@
 import { chmodSync, readdirSync, unlinkSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { entryAt, isWithin } from "../../paths.js";
-import type { Decision, FileChange, FileView, Question } from "../../sandbox/index.js";
-import { count } from "../../words.js";
+import type { FileChange, FileView, Question } from "../../sandbox/index.js";
 import { holdingFolder, type PrivateCopy, type SweepOrder, toRaw } from "../../workspace/index.js";
-import { gitCommandOf } from "./command.js";
+import { GitCommands, needsRollback } from "./commands.js";
 import { ConfigWriter } from "./config.js";
 import type { GitGuards } from "./protection.js";
-import { Rollback } from "./rollback.js";
-
-const FAILED_COMMANDS_MAX = 1024;
-/** Once a command has been rolled back, it may write neither the index nor a ref. */
-const INDEX = /\/index$/;
-const REF_LOCK = /\/(?:\w*HEAD|packed-refs|refs\/.*|reftable\/.*)\.lock$/;
-
-export interface Refusal {
-  readonly refused: string;
-  readonly needs?: string | undefined;
-}
-
-export interface Ruling {
-  readonly decision: Decision;
-  /** How to record the change: as refused, as made, or not at all. By default, as the mounts say. */
-  readonly record?: Refusal | "made" | "nothing";
-}
+import { pathsOf, type Refusal, type Ruling } from "./ruling.js";
 
 /** The paths and the program whose changes the launcher must ask about. */
 export function guardPlan(view: FileView, guards: GitGuards): { guarded: string[]; guardedProgram?: string } {
   const guarded = [...view.guarded, ...guards.policies, ...guards.copies.map(({ path }) => path)];
   return { guarded, ...(needsRollback(view, guards) && { guardedProgram: "git" }) };
-}
-
-/** Whether a work tree holds anything that git may want to change and cannot. */
-function needsRollback(view: FileView, guards: GitGuards): boolean {
-  const fixed = [
-    ...view.guarded.filter((path) => !guards.pointers.has(path) && !guards.untracked.includes(path)),
-    ...guards.copies.flatMap(({ path }) => (entryAt(path)?.isFile() ? path : [])),
-  ];
-  return (
-    guards.repositories.some(({ workTree }) => view.accessTo(workTree) !== "write") ||
-    fixed.some((path) => basename(path) !== ".git" && isInWorkTree(path, guards))
-  );
-}
-
-function isInWorkTree(path: string, { repositories }: GitGuards): boolean {
-  return (
-    repositories.some(({ workTree }) => isWithin(path, workTree)) &&
-    !repositories.some(({ gitFolder }) => isWithin(path, gitFolder)) &&
-    !path.includes("/.git/")
-  );
-}
-
-function pathsOf(change: FileChange): string[] {
-  return change.kind === "move" ? [change.path, change.to] : [change.path];
 }
 
 /**
@@ -62,11 +21,7 @@ function pathsOf(change: FileChange): string[] {
 export class GitGuard {
   readonly changedPolicies = new Set<string>();
   readonly #configs: ConfigWriter;
-  readonly #rollback: Rollback | undefined;
-  /** By process: why its command was rolled back, and the copied files that it believes it has removed. */
-  readonly #failed = new Map<number, Refusal>();
-  readonly #removedCopies = new Map<number, Set<string>>();
-  readonly #notRolledBack = new Set<string>();
+  readonly #commands: GitCommands | undefined;
 
   /** `root` is where the sandbox's file system can be seen. */
   constructor(
@@ -75,38 +30,42 @@ export class GitGuard {
     private readonly guards: GitGuards,
     order: SweepOrder,
   ) {
-    this.#configs = new ConfigWriter(root, view, order, guards.isReachable);
-    this.#rollback = needsRollback(view, guards) ? new Rollback(root) : undefined;
+    this.#configs = new ConfigWriter(root, view, order, guards);
+    this.#commands = needsRollback(view, guards) ? new GitCommands(root, view, guards) : undefined;
   }
 
   /** What the user should hear when the run has ended. */
   get notes(): string[] {
-    const [example] = this.#notRolledBack;
-    const incomplete = `a refused git command left ${count(this.#notRolledBack.size, "file")} changed, such as ${example}; check git status`;
-    return [...this.#configs.notes, ...(example ? [incomplete] : [])];
+    return [...this.#configs.notes, ...(this.#commands?.notes ?? [])];
   }
 
   /** Call it when a process starts a program, since its id may be that of an earlier one. */
   noteExec(pid: number): void {
-    this.#rollback?.forget(pid);
-    this.#failed.delete(pid);
-    this.#removedCopies.delete(pid);
+    this.#commands?.forget(pid);
   }
 
   release(): void {
-    this.#rollback?.release();
+    this.#commands?.release();
   }
 
   /** `refusalOf` says how the mounts refuse a change. */
   decide(question: Question, refusalOf: (change: FileChange) => Refusal | undefined): Ruling {
     const { change, program } = question;
     const isGit = basename(program) === "git" && ["read", "protected"].includes(this.view.accessTo(program));
-    const ruling = (isGit && this.#forFailedCommand(change)) || this.#decide(question, isGit);
-    const isMade = ["proceed", "done", "reopen"].includes(ruling.decision);
-    if (isMade)
+    const commands = isGit ? this.#commands : undefined;
+    const refused = commands?.refuseIfUndone(change);
+    if (refused) return refused;
+
+    const ruling = this.#decide(question, isGit);
+    if (["proceed", "done", "reopen"].includes(ruling.decision))
       for (const path of pathsOf(change))
         if (this.guards.policies.includes(path)) this.changedPolicies.add(path);
-    return isGit && this.#rollback ? this.#withRollback(this.#rollback, change, ruling, refusalOf) : ruling;
+    const { record } = ruling;
+    const refusal = (): Refusal | undefined => {
+      if (record === undefined) return refusalOf(change);
+      return typeof record === "object" ? record : undefined;
+    };
+    return commands?.follow(change, ruling, refusal) ?? ruling;
   }
 
   #decide({ change, mode }: Question, isGit: boolean): Ruling {
@@ -146,10 +105,10 @@ export class GitGuard {
       return kind === "remove"
         ? { decision: isEmpty(copy) ? "done" : "ENOTEMPTY", record: "nothing" }
         : undefined;
-    if (!isGit) return undefined;
-    const removed = this.#removedCopies.get(pid) ?? new Set();
+    const removed = isGit ? this.#commands?.removedCopiesOf(pid) : undefined;
+    if (!removed) return undefined;
     if (kind === "remove") {
-      this.#removedCopies.set(pid, removed.add(path));
+      removed.add(path);
       return { decision: "done", record: "made" };
     }
     if (kind !== "write" || !removed.delete(path)) return undefined;
@@ -179,59 +138,6 @@ export class GitGuard {
     }
     this.view.release(path);
     return true;
-  }
-
-  #forFailedCommand(change: FileChange): Ruling | undefined {
-    const refusal = this.#failed.get(change.pid);
-    if (!refusal) return undefined;
-    const isRefused =
-      pathsOf(change).some((path) => isInWorkTree(path, this.guards)) ||
-      (change.kind === "move" && INDEX.test(change.to)) ||
-      (change.kind === "write" && REF_LOCK.test(change.path));
-    return isRefused ? { decision: "EROFS", record: refusal } : undefined;
-  }
-
-  #withRollback(
-    rollback: Rollback,
-    change: FileChange,
-    ruling: Ruling,
-    refusalOf: (change: FileChange) => Refusal | undefined,
-  ): Ruling {
-    const { pid, path } = change;
-    if (this.#failed.has(pid)) return ruling;
-    if (!pathsOf(change).some((each) => isInWorkTree(each, this.guards))) {
-      if (change.kind !== "move" || !INDEX.test(change.to)) return ruling;
-      const [removed] = this.#removedCopies.get(pid) ?? [];
-      if (removed)
-        return this.#fail(rollback, pid, { refused: `git would delete ${removed}, which is protected` });
-      rollback.forget(pid);
-      return ruling;
-    }
-
-    const refusal =
-      typeof ruling.record === "object" ? ruling.record : ruling.record ? undefined : refusalOf(change);
-    const isFixedFolder =
-      change.kind === "remove" && entryAt(path)?.isDirectory() && (refusal || this.view.isFixed(path));
-    // Git tries to remove each folder above a deleted file, and `git clean` whatever is untracked.
-    if (isFixedFolder || (refusal && change.kind === "remove" && this.#isCleaning(pid)))
-      return { decision: this.#isCleaning(pid) ? "done" : "ENOTEMPTY", record: "nothing" };
-    if (refusal) return this.#fail(rollback, pid, refusal);
-    if (ruling.record !== "nothing" && ruling.decision !== "reopen" && !this.#isCleaning(pid))
-      rollback.note(change, this.view.isFixed(path));
-    return ruling;
-  }
-
-  #isCleaning(pid: number): boolean {
-    return gitCommandOf(this.root, pid) === "clean";
-  }
-
-  #fail(rollback: Rollback, pid: number, { refused, needs }: Refusal): Ruling {
-    const refusal = { refused: `${refused}, so the git command was undone`, needs };
-    for (const path of rollback.undo(pid)) this.#notRolledBack.add(path);
-    if (this.#failed.size >= FAILED_COMMANDS_MAX) this.#failed.clear();
-    this.#failed.set(pid, refusal);
-    this.#removedCopies.delete(pid);
-    return { decision: "EROFS", record: refusal };
   }
 }
 

@@ -5,18 +5,20 @@
 // - Coding agents' settings and the constitution, if in a work tree, are watched (workspace/watched.ts).
 // - Everything else is read-only, and a git command that needs to change it is rolled back (rollback.ts).
 import { randomUUID } from "node:crypto";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { writing } from "../../files.js";
 import { ancestors, entryAt, isWithin, linksIn, tracePath } from "../../paths.js";
 import type { FileView } from "../../sandbox/index.js";
 import {
   type GitSettings,
   gitFileOfWorktree,
+  isInBaseline,
   isWorktreeFolder,
   makeFolder,
   makePrivateCopy,
   OriginalsReader,
   type PrivateCopy,
+  type RawPath,
   type Survey,
   type SweepOrder,
   targetOfGitFile,
@@ -25,6 +27,8 @@ import {
   trackedFiles,
   type UserRepository,
   type WatchedPath,
+  withConfigured,
+  withHuskyScripts,
 } from "../../workspace/index.js";
 import { copiesFolder } from "./cleanup.js";
 
@@ -40,6 +44,8 @@ export interface GitGuards {
   readonly untracked: readonly string[];
   /** The watched files of the constitution. */
   readonly policies: readonly string[];
+  /** By git folder, a config in the sandbox that applies to that repository. */
+  readonly runConfigs: ReadonlyMap<string, string>;
   readonly isReachable: (url: string) => boolean;
 }
 
@@ -53,7 +59,7 @@ export interface ProtectionParts {
   readonly liveOrders: readonly SweepOrder[];
 }
 
-export class GitProtection implements Omit<GitGuards, "isReachable"> {
+export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachable"> {
   readonly repositories: readonly UserRepository[];
   readonly configs = new Set<string>();
   readonly pointers = new Set<string>();
@@ -99,10 +105,11 @@ export class GitProtection implements Omit<GitGuards, "isReachable"> {
   /** Call it last: a copy must not bring anything into the sandbox that is hidden or protected. */
   copyHooks(): void {
     const { git, view, settings } = this.parts;
-    const defaults = this.#gitFolders
-      .filter((folder) => !isWorktreeFolder(folder))
-      .map((folder) => join(folder, "hooks"));
-    const folders = [...new Set([...defaults, ...settings.hookFolders])];
+    const configured = this.#gitFolders.map((folder) => this.#configuredBy(folder));
+    const folders = [
+      ...new Set([...settings.hookFolders, ...configured.flatMap(({ hookFolders }) => hookFolders)]),
+    ];
+    const configFiles = new Set([...settings.configFiles, ...configured.flatMap((each) => each.configFiles)]);
     // A hook is often a link to a script in the work tree.
     const scripts = folders.flatMap((folder) => linksIn(tracePath(folder).real));
     const length = (path: string): number => tracePath(path).real.length;
@@ -110,7 +117,7 @@ export class GitProtection implements Omit<GitGuards, "isReachable"> {
 
     const files = [
       ...scripts.map((path) => ({ path, kind: "hook" as const })),
-      ...settings.configFiles.map((path) => ({ path, kind: "config" as const })),
+      ...[...configFiles].map((path) => ({ path, kind: "config" as const })),
     ].map((file) => ({ ...file, real: tracePath(file.path).real }));
     const writable = files.filter(({ real }) => view.accessTo(real) === "write" && entryAt(real)?.isFile());
     const tracked = trackedFiles(
@@ -125,7 +132,7 @@ export class GitProtection implements Omit<GitGuards, "isReachable"> {
 
   /** Protects these paths, and the links on the way to them, in a way that lets git change them. */
   watch(paths: readonly { readonly path: string; readonly kind: WatchedPath["kind"] }[]): void {
-    const { git, view, liveOrders } = this.parts;
+    const { git, view } = this.parts;
     const candidates = new Map<string, WatchedPath["kind"]>();
     for (const { path, kind } of paths) {
       const { real, links } = tracePath(path);
@@ -146,15 +153,12 @@ export class GitProtection implements Omit<GitGuards, "isReachable"> {
     );
     const reader = new OriginalsReader();
     for (const [path, kind] of outermost) {
-      // Another live run's agent may have changed the files already.
-      const shared = liveOrders
-        .flatMap(({ watched = [] }) => watched)
-        .find((other) => other.path === toRaw(path));
-      const originals = shared?.originals ?? reader.read(toRaw(path), (file) => tracked.has(toText(file)));
-      if (!originals) {
+      const own = reader.read(toRaw(path), (file) => tracked.has(toText(file)));
+      if (!own) {
         view.protect(path);
         continue;
       }
+      const originals = this.#originalsBeside(toRaw(path), own);
       this.#watched.push({ path: toRaw(path), kind, originals });
       if (kind === "policy") this.policies.push(path);
       if (Object.values(originals).some(({ isTracked }) => isTracked)) continue;
@@ -162,6 +166,45 @@ export class GitProtection implements Omit<GitGuards, "isReachable"> {
       if (kind === "policy" && entryAt(path)?.isFile()) view.protect(path);
       else view.guard(path);
     }
+  }
+
+  /** Reads the config files themselves: git lists nothing of a repository that an earlier run has broken. */
+  #configuredBy(gitFolder: string): { hookFolders: string[]; configFiles: string[] } {
+    if (isWorktreeFolder(gitFolder)) return { hookFolders: [], configFiles: [] };
+    const configs = ["config", "config.worktree"].map((name) => toRaw(join(gitFolder, name)));
+    const { hookPaths, configFiles } = withConfigured({ hookPaths: [], configFiles: [] }, configs);
+    const workTrees = [
+      ...this.repositories.flatMap((repository) =>
+        repository.gitFolder === gitFolder ? repository.workTree : [],
+      ),
+      ...this.parts.survey.gitFiles.flatMap((file) =>
+        targetOfGitFile(file) === gitFolder ? dirname(file) : [],
+      ),
+    ];
+    const named = hookPaths.map(toText).filter((path) => path !== "" && path !== "/dev/null");
+    return {
+      hookFolders: [
+        join(gitFolder, "hooks"),
+        ...workTrees.flatMap((tree) => named.flatMap((path) => withHuskyScripts(resolve(tree, path)))),
+      ],
+      configFiles: configFiles.map(toText),
+    };
+  }
+
+  /** Where another live run can write, what is there now may be that run's work, so its knowledge holds. */
+  #originalsBeside(path: RawPath, own: WatchedPath["originals"]): WatchedPath["originals"] {
+    const { survey, liveOrders } = this.parts;
+    const others = liveOrders.flatMap(({ watched = [] }) => watched);
+    const startupFiles = new Set(survey.startupFiles.map(toRaw));
+    const isUsers = (file: RawPath): boolean =>
+      !others.some((other) => isWithin(file, other.path)) &&
+      (liveOrders.length === 0 || !startupFiles.has(file) || isInBaseline(file, survey.order.baseline));
+    return Object.fromEntries([
+      ...Object.entries(own).filter(([file]) => isUsers(file)),
+      ...others
+        .flatMap(({ originals }) => Object.entries(originals))
+        .filter(([file]) => isWithin(file, path)),
+    ]);
   }
 
   #isInWorkTree(path: string): boolean {

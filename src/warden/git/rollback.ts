@@ -1,9 +1,5 @@
-// When git cannot change one file of a checkout, it changes the others and moves HEAD all the same. The tree then
-// holds changes that nobody made, and the next commit records them. So in a run where that can happen, the warden
-// notes how to undo each change that a git command makes. At the first change that cannot be made it undoes them
-// all, and the command fails before it writes the index.
-//
-// Everything here goes through the sandbox's own mounts, and so can do nothing that the agent could not.
+// Notes how to undo the changes of git commands. Every path is followed through the sandbox's own mounts, with no
+// links, and under root only where the agent has permission. So undoing changes nothing that the agent could not.
 import {
   closeSync,
   constants,
@@ -17,13 +13,14 @@ import {
   readSync,
   renameSync,
   rmdirSync,
+  statSync,
   symlinkSync,
   unlinkSync,
   writeFileSync,
 } from "node:fs";
 import { basename, dirname } from "node:path";
 import { withFile } from "../../files.js";
-import { entryAt, isReadableInside } from "../../paths.js";
+import { entryAt, isPermittedInside } from "../../paths.js";
 import type { FileChange } from "../../sandbox/index.js";
 import { holdingFolderInside } from "../../workspace/index.js";
 
@@ -55,12 +52,15 @@ export class Rollback {
   constructor(private readonly root: string) {}
 
   /** Call it before the change is made. `inPlace` is for a file that is a mount point, and keeps its inode. */
-  note(change: FileChange, inPlace: boolean): void {
-    const journal = this.#journalOf(change.pid);
+  note(pid: number, change: FileChange, inPlace: boolean): void {
+    const journal = this.#journalOf(pid);
     if (change.kind === "move") {
       const { path, to } = change;
       this.#keep(journal, to, true, false);
-      this.#add(journal, { path, undo: (entry) => this.#at(to, (moved) => renameSync(moved, entry)) });
+      const moveBack = (entry: string): void => {
+        if (!entryAt(entry)) this.#at(to, (moved) => renameSync(moved, entry));
+      };
+      this.#add(journal, { path, undo: moveBack });
     } else this.#keep(journal, change.path, change.kind === "remove" && !inPlace, inPlace);
   }
 
@@ -114,7 +114,7 @@ export class Rollback {
     try {
       undo = this.#at(path, (entry) => this.#restorer(journal, entry, willBeUnlinked, inPlace));
     } catch {
-      // Its folder is missing, so git's own call fails too; or the file is unreadable.
+      // Unless the file is unreadable, its folder is missing or closed, and git's own call fails too.
       if (!entryAt(this.root + path)) return;
     }
     this.#add(journal, { path, undo });
@@ -136,6 +136,8 @@ export class Rollback {
     const copyTo = status.isFile() ? this.#keepContent(journal, entry, willBeUnlinked) : undefined;
     if (!copyTo) return undefined;
     return (later) => {
+      const now = entryAt(later);
+      if (now?.ino === status.ino && now.ctimeMs === status.ctimeMs) return; // Git's call failed.
       if (!inPlace) clear(later);
       const flags =
         constants.O_WRONLY | SAFE_OPEN | (inPlace ? constants.O_TRUNC : constants.O_CREAT | constants.O_EXCL);
@@ -153,7 +155,7 @@ export class Rollback {
   ): ((target: number) => void) | undefined {
     const source = openSync(entry, constants.O_RDONLY | SAFE_OPEN);
     const status = fstatSync(source);
-    const canKeep = status.isFile() && isReadableInside(status);
+    const canKeep = status.isFile() && isPermittedInside(status, constants.R_OK);
     if (canKeep && willBeUnlinked && status.size > SMALL_BYTES && this.#total.heldFiles < HELD_FILES_MAX) {
       journal.heldFiles.push(source);
       this.#total.heldFiles++;
@@ -171,7 +173,11 @@ export class Rollback {
   }
 
   #at<Result>(path: string, act: (entry: string) => Result): Result {
-    return holdingFolderInside(this.root, dirname(path), (folder) => act(`${folder}/${basename(path)}`));
+    return holdingFolderInside(this.root, dirname(path), (folder) => {
+      if (!isPermittedInside(statSync(folder), constants.W_OK))
+        throw new Error("the agent cannot write there");
+      return act(`${folder}/${basename(path)}`);
+    });
   }
 }
 

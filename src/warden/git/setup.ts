@@ -15,7 +15,7 @@ import type { Setting } from "../boundary.js";
 import type { Grants } from "../grants.js";
 import { liveSweepOrders } from "../marks.js";
 import { startupPaths } from "../profile/guard.js";
-import { pathsInGlobalConfig, provideGlobalConfig } from "./global-config.js";
+import { pathsInGlobalConfig, provideGlobalConfig, runConfigsFor } from "./global-config.js";
 import { hideFromGit } from "./hidden.js";
 import { type GitGuards, GitProtection } from "./protection.js";
 import { isReachableRemote } from "./remotes.js";
@@ -85,15 +85,17 @@ export function setUpGit(
   ]);
 
   const { ignored, skipped, notes } = hideFromGit(git, view, repositories, liveOrders);
+  const runConfigs = runConfigsFor(repositories.map(({ gitFolder }) => gitFolder));
   const variables = provideGlobalConfig(view, grants, {
     settings: settings.settings,
     userHome: tracePath(homedir()).real,
+    runConfigs,
     extraConfig: routes.map((route) => route.gitConfig).join(""),
     ignored,
   });
   return {
     survey: { ...surveyed, order: { ...surveyed.order, ...protection.order, skipped } },
-    guards: { ...protection, isReachable: (url) => isReachableRemote(constitution, url) },
+    guards: { ...protection, runConfigs, isReachable: (url) => isReachableRemote(constitution, url) },
     variables,
     notes: [...subfolderNote(view, workspace, grants), ...notes],
   };

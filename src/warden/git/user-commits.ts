@@ -8,17 +8,21 @@ import { checkedJson, readStored, type StoredFormat } from "../../stored.js";
 import { runGit, type UserRepository } from "../../workspace/index.js";
 
 const DISPLACED_MAX = 1000;
-/** The refs that only one worktree sees are left out, so that every worktree gets the same list. */
-const LIST_TIPS = [
-  ...["rev-list", "--no-walk=unsorted"],
-  ...["bisect", "worktree", "rewritten"].map((name) => `--exclude=refs/${name}/*`),
-  "--all",
+/**
+ * The HEAD of each worktree, the branches, the stash and the main branches of `origin`. Other remote branches and
+ * tags are left out, since any fetch can bring one that an agent or a stranger has pushed.
+ */
+const OWN_REFS = [
+  ...["--exclude=refs/*", "--all", "--branches", "refs/stash"],
+  ...["main", "master", "develop", "trunk"].map((name) => `refs/remotes/origin/${name}`),
 ];
+/** These count too if they were there before the first run in a repository. */
+const FETCHED_REFS = ["--remotes", "--tags"];
 
 interface Provenance {
   /** The commits that runs left refs pointing to. `unknown` if the refs could not be listed. */
   readonly left: readonly string[] | "unknown";
-  /** The user's commits that runs moved refs away from. */
+  /** The user's commits that no such ref points to, as when a run has moved it. */
   readonly displaced: readonly string[];
 }
 
@@ -33,8 +37,9 @@ function notePath(home: string, gitFolder: string): string {
   return join(home, "repositories", `${hash("sha256", gitFolder)}.json`);
 }
 
-function listTips(git: string | undefined, workTree: string): string[] | undefined {
-  const listing = git && runGit(git, workTree, LIST_TIPS);
+function listTips(git: string | undefined, workTree: string, refs: readonly string[]): string[] | undefined {
+  const listing =
+    git && runGit(git, workTree, ["rev-list", "--no-walk=unsorted", "--ignore-missing", ...refs, "--"]);
   return listing ? (listing.toString().match(/\w+/g) ?? []) : undefined;
 }
 
@@ -45,11 +50,13 @@ export function userRepository(
   { workTree, gitFolder }: Omit<UserRepository, "tips">,
   live: () => readonly UserRepository[],
 ): UserRepository {
+  const path = notePath(home, gitFolder);
+  const refs = entryAt(path) ? OWN_REFS : [...OWN_REFS, ...FETCHED_REFS];
   // In this order, a run that ends meanwhile is either still live or has written its note.
-  const current = listTips(git, workTree) ?? [];
+  const current = listTips(git, workTree, refs) ?? [];
   const shared = live().find((other) => other.gitFolder === gitFolder);
   if (shared) return { workTree, gitFolder, tips: shared.tips };
-  const { left = [], displaced = [] } = readStored(notePath(home, gitFolder), FORMAT) ?? {};
+  const { left = [], displaced = [] } = readStored(path, FORMAT) ?? {};
   const agents = new Set(left === "unknown" ? current : left);
   return {
     workTree,
@@ -65,14 +72,14 @@ export function noteCommitsLeft(
   { workTree, gitFolder, tips }: UserRepository,
 ): void {
   if (!entryAt(gitFolder)) return;
-  const current = listTips(git, workTree);
+  const current = listTips(git, workTree, OWN_REFS);
   const [users, remaining] = [new Set(tips), new Set(current)];
   const note: Provenance = {
     left: current?.filter((id) => !users.has(id)) ?? "unknown",
     displaced: tips.filter((id) => !remaining.has(id)).slice(0, DISPLACED_MAX),
   };
   const path = notePath(home, gitFolder);
-  const { left = [], displaced = [] } = readStored(path, FORMAT) ?? {};
+  const { left, displaced } = readStored(path, FORMAT) ?? {};
   if (JSON.stringify(note) !== JSON.stringify({ left, displaced }))
     writeDurably(path, checkedJson(FORMAT, { gitFolder, ...note }));
 }
