@@ -26,6 +26,7 @@ const homes = new WeakMap<FileView, PrivateHome>();
 export class PrivateHome {
   /** The folders that exist inside. Those that the run made are remembered only if the host has them too. */
   #folders: Set<string> | undefined;
+  #mountKinds: Map<string, string> | undefined;
   readonly #movedIn = new Set<string>();
   #descriptor: number | undefined;
 
@@ -106,8 +107,13 @@ export class PrivateHome {
     };
   }
 
+  /** Whether `path` is in a part that began empty. A cache, a toolchain or a copy brings folders of its own. */
   #holds(path: string): boolean {
-    return path !== this.path && isWithin(path, this.path) && this.view.accessTo(path) === "private";
+    if (path === this.path || !isWithin(path, this.path) || this.view.accessTo(path) !== "private")
+      return false;
+    this.#mountKinds ??= new Map(this.view.mounts().map((mount) => [mount.path, mount.kind]));
+    const kinds = [path, ...ancestors(path)].map((step) => this.#mountKinds?.get(step));
+    return kinds.find(Boolean) === "scratch";
   }
 
   #knownFolders(): Set<string> {

@@ -136,6 +136,14 @@ describe("the private home", () => {
     expect(stderr).toContain(`discarded ${world.userHome}/out/, with 2 files (`);
   });
 
+  test("takes no write to a kept cache for a refusal", async () => {
+    const world = createConfinedWorld();
+    await world.outside("mkdir -p ~/.npm/deep");
+    await world.sh("mkdir ~/.npm/deep");
+    expect(await world.sh("touch ~/.npm/deep/file", { flags: ["--quiet"] })).toMatchObject({ code: 0 });
+    expect(await world.events("--refusals")).toEqual([]);
+  });
+
   test("says nothing of tools' files, or of what was removed again", async () => {
     const world = createConfinedWorld();
     await world.outside("mkdir -p ~/.config/tool ~/.tool ~/work");
