@@ -206,6 +206,20 @@ static bool attach_overlay(const char *path, struct layer layer, int lower, int 
   return mount >= 0;
 }
 
+// The entries are mounted one by one, so that the folder itself still has room for further mount points.
+static void attach_entries_read_only(int folder, const char *path) {
+  DIR *entries = fdopendir(check(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
+  if (!entries) fail("mount", path);
+  attach(create_tmpfs(false, "0755", ""), path);
+  for (struct dirent *entry; (entry = readdir(entries));) {
+    if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..")) continue;
+    char place[PATH_MAX + NAME_MAX + 1];
+    snprintf(place, sizeof place, "%s/%s", path, entry->d_name);
+    attach(clone_tree(folder, entry->d_name, MOUNT_ATTR_RDONLY | INERT), place);
+  }
+  closedir(entries);
+}
+
 // Shows a folder of the host as writable. The kernel never writes to a lower layer, so the host's files stay as they
 // are. Where the kernel refuses a layer, the next choice gives the command less, never more.
 static void attach_layered(struct mount_step step) {
@@ -220,7 +234,7 @@ static void attach_layered(struct mount_step step) {
     attach(memory, path); // Before Linux 6.15, a layer must be attached. What follows covers it.
     if (!attach_overlay(path, layer, lower, -1)) {
       dprintf(STDERR_FILENO, "lorica: %s is read-only, because the kernel refused an overlay on it (%m)\n", path);
-      attach(clone_location(check(dup(lower)), MOUNT_ATTR_RDONLY | INERT), path);
+      attach_entries_read_only(lower, path);
     } else if (holder) {
       dprintf(STDERR_FILENO,
               "lorica: what this run adds to %s will not be kept, because LORICA_HOME cannot hold an overlay's upper "

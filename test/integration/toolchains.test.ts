@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { createConfinedWorld } from "../support/confined.js";
 import { fingerprint } from "../support/fingerprint.js";
 import { PEERS } from "../support/peers.js";
-import { PROJECT } from "../support/world.js";
+import { CLI, PROJECT } from "../support/world.js";
 
 const TOOLS = join(PEERS, "toolchains");
 const PYTHON = join(TOOLS, "python/prefix/bin/python3");
@@ -170,4 +170,21 @@ test("a pre-commit hook runs from the user's cache", async () => {
     ".local",
   ]);
   expect(output).toMatch(/greeting\.+Passed/);
+});
+
+test("a toolchain that can take no overlay is read-only, and the run says so", async () => {
+  const user = createDeveloper();
+  await user.outside(
+    "mkdir -p ~/pnpm/store ~/pnpm/global; echo tool > ~/pnpm/global/tool; ln -s global/tool ~/pnpm/link",
+  );
+  const env = { PNPM_HOME: user.at("pnpm"), PATH: `${user.at("pnpm")}:${user.env.PATH}` };
+  // The kernel takes no folder with a mount under it as a layer, and containers often have a volume just there.
+  const script = `mount -t tmpfs volume ~/pnpm/store; node ${CLI} run sh -c 'cat ~/pnpm/link; touch ~/pnpm/store/own && ! touch ~/pnpm/global/x'`;
+  expect(
+    await user.exec("unshare", ["--map-root-user", "--mount", "sh", "-ec", script], { env }),
+  ).toMatchObject({
+    code: 0,
+    stdout: "tool\n",
+    stderr: expect.stringContaining(`${user.at("pnpm")} is read-only`),
+  });
 });

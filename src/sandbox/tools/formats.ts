@@ -25,7 +25,8 @@ interface Libraries {
 }
 
 function library<Name extends keyof Libraries>(name: Name): Libraries[Name] {
-  return createRequire(import.meta.url)(name);
+  // The command's bundle has a `require` of its own, which loads its precompiled YAML parser much faster.
+  return (typeof require === "function" ? require : createRequire(import.meta.url))(name);
 }
 
 export function isTree(value: unknown): value is Tree {

@@ -215,8 +215,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
   },
   {
     name: "node-gyp",
-    locations: { npm_config_devdir: at("{XDG_CACHE_HOME}/node-gyp") },
-    downloads: { "node-gyp": "{npm_config_devdir}" },
+    downloads: { "node-gyp": "{XDG_CACHE_HOME}/node-gyp", "node-gyp-devdir": "$npm_config_devdir" },
   },
 
   {
