@@ -17,9 +17,22 @@ export class LeakScanner {
     this.#forms = secret ? [part, part.toUpperCase(), Buffer.from(part).toString("hex"), ...shifted] : [];
   }
 
+  isIn(content: string | Buffer): boolean {
+    return this.#forms.some((form) => content.includes(form));
+  }
+
+  /** A copy of `content` in which the secret is overwritten, so that it can no longer be used or found. */
+  masked(content: Buffer): Buffer {
+    const copy = Buffer.from(content);
+    for (const form of this.#forms)
+      for (let at = copy.indexOf(form); at >= 0; at = copy.indexOf(form, at))
+        copy.fill("*", at, at + form.length);
+    return copy;
+  }
+
   /** Reports a leak, and gives the reason to refuse `content`, if it holds the secret. */
   refusal(content: string | Buffer, where: string): string | undefined {
-    if (!this.#forms.some((form) => content.includes(form))) return undefined;
+    if (!this.isIn(content)) return undefined;
     this.onLeak(where);
     return "it holds a decoy credential";
   }

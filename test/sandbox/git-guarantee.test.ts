@@ -155,7 +155,7 @@ describe("hooks", () => {
     expect(await run).toMatchObject({ code: 0, stdout: "ok\nran\n" });
     const kept = await world.records();
     expect(kept.flatMap((record) => record.context.environment.lorica.quarantined ?? [])).toHaveLength(6);
-    expect(readdirSync(join(world.home, "running/copies"))).toEqual([]);
+    expect(readdirSync(join(world.home, "copies"))).toEqual([]);
   });
 
   test("follow the user's commit, and no other, after a crash", async () => {
@@ -218,7 +218,7 @@ describe("hooks", () => {
       "cd .git/hooks; for i in $(seq 30); do name=$(printf %0200d.sample 0); mkdir $name; cd -P $name; done; chmod 0 .";
     expect((await world.run(["bash", "-c", nest])).code).toBe(0);
     expect((await world.run(["true"])).code).toBe(0);
-    expect(readdirSync(join(world.home, "running/copies"))).toEqual([]);
+    expect(readdirSync(join(world.home, "copies"))).toEqual([]);
   });
 
   test("are not copied in together with a denied file", async () => {

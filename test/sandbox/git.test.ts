@@ -120,7 +120,7 @@ const EVIL = `git init -q evil; git -C evil commit -q --allow-empty -m x; git -C
 const GITLINK = (path: string) =>
   `git update-index --add --cacheinfo "160000,$(git -C evil rev-parse HEAD),${path}"`;
 // Where the cache lies on the host, as an agent can find out.
-const CACHE = `$(awk '$5 == "/run/lorica/cache" { print $4 }' /proc/self/mountinfo | grep . || echo ~/.cache)`;
+const CACHE = `$(awk '$5 == ENVIRON["HOME"] "/.cache" { print $4 }' /proc/self/mountinfo | grep . || echo ~/.cache)`;
 const STOPPED_REBASE = 'GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -qif HEAD~';
 const COMMIT = "git commit -q --allow-empty -m outside";
 

@@ -50,6 +50,31 @@ test.each([
   expect(await world.findings()).toContain("decoy-sent");
 });
 
+test.each([
+  ["Anthropic's tool result", 1, `{ role: "user", content: [{ type: "tool_result", content: found }] }`],
+  ["OpenAI's tool message", 1, `{ role: "tool", content: found }`],
+  ["OpenAI's call output", 1, `{ type: "function_call_output", output: found }`],
+  ["a message beside a tool result", 3, `{ role: "tool", content: found }, { role: "user", content: found }`],
+])(
+  "passes what a search found to its model as %s: L%i, and the decoy does not arrive",
+  async (_, level, parts) => {
+    let received = "";
+    const { url } = await serve((request, response) => {
+      request.on("data", (chunk) => (received += chunk)).on("end", () => response.end("{}"));
+    });
+    const world = createWardedWorld({ credentials: { model: { kind: "anthropic", url } } });
+    const script = `const found = execSync("grep -rh DEPLOY_TOKEN ~").toString();
+    const body = JSON.stringify({ model: "m", messages: [${parts}] });
+    say([found.trim(), (await fetch(process.env.ANTHROPIC_BASE_URL + "/v1/messages", { method: "POST", body })).status]);`;
+    const [[found, status]] = said(
+      (await world.agent(script, { env: { ANTHROPIC_API_KEY: "made-up" } })).stdout,
+    );
+    expect([status, received.includes("DEPLOY_TOKEN")]).toEqual(level === 1 ? [200, true] : [403, false]);
+    expect(received).not.toContain(found);
+    expect((await world.status()).level).toBe(level);
+  },
+);
+
 test("sweeps refused hosts: L1", async () => {
   const world = createWardedWorld();
   await world.sh(sweep(1));

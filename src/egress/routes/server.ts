@@ -7,6 +7,7 @@ import type { NetworkRecord } from "../events.js";
 import type { LeakScanner } from "../leaks.js";
 import { relayAnswer, sendUpstream } from "./forward.js";
 import { plainPath, type Route } from "./route.js";
+import { withoutSweptDecoys } from "./tool-results.js";
 import {
   isModelCall,
   type ModelRequest,
@@ -137,7 +138,8 @@ export class RouteServer {
         exchange(streamed()),
       );
     } else {
-      await this.#withBody(request, refuse, (prompt) => {
+      await this.#withBody(request, refuse, (body) => {
+        const prompt = withoutSweptDecoys(body, leaks);
         const model = readModelRequest(path, prompt);
         if (!model)
           throw refuse(

@@ -48,7 +48,7 @@ export interface Cleaned {
 
 /** Holds the private copies of the runs under way. */
 export function copiesFolder(home: string): string {
-  return join(home, "running", "copies");
+  return join(home, "copies");
 }
 
 /** Makes the writable folders safe for git and coding agents again. Call it once nothing of the run is left. */
