@@ -131,7 +131,7 @@ export class Confinement {
     noteWritable(home, view.writable);
     markRun(home, { agent, run: this.#session, server: server?.name, sweep: survey.order });
     this.#isMarked = true;
-    for (const file of setSkipped(git, survey.order.skipped ?? [], true))
+    for (const file of setSkipped(git, home, survey.order.skipped ?? [], true))
       this.oversight.note(`git could not be told to overlook ${file}, and will take it for changed`);
     await this.#recorder.seal(
       {

@@ -38,7 +38,8 @@ export class GitHistory {
     private readonly git: string,
     private readonly workTree: string,
     private readonly tips: readonly string[],
-    private readonly deadlineMs: number,
+    /** When to give up on git, on the clock of `performance.now`. */
+    private readonly deadline: () => number,
   ) {
     const limit = `--max-count=${tips.length + ANCESTORS_MAX}`;
     const candidates = this.#list(["rev-list", limit, "--ignore-missing", "--stdin"], tips);
@@ -65,7 +66,7 @@ export class GitHistory {
     const commits = new Set(
       this.versionsOf(path).flatMap(({ mode, id }) => (mode === SUBMODULE_MODE ? id : [])),
     );
-    return commits.size > 0 ? new GitHistory(this.git, workTree, [...commits], this.deadlineMs) : undefined;
+    return commits.size > 0 ? new GitHistory(this.git, workTree, [...commits], this.deadline) : undefined;
   }
 
   /** Whether a commit of this history deletes the path, or HEAD builds on one that lacks it. */
@@ -117,7 +118,11 @@ export class GitHistory {
 
   #list(args: readonly string[], lines: readonly string[]): string[] {
     const input = lines.map((line) => `${line}\n`).join("");
-    return runGit(this.git, this.workTree, args, input, this.deadlineMs)?.toString().match(/.+/g) ?? [];
+    return (
+      runGit(this.git, this.workTree, args, { input, deadlineMs: this.deadline() })
+        ?.toString()
+        .match(/.+/g) ?? []
+    );
   }
 
   /** Those of the objects that exist, are of that type, and have the content that their id says. */
@@ -125,7 +130,10 @@ export class GitHistory {
     const objects = new Map<string, Buffer>();
     const output =
       ids.length > 0 &&
-      runGit(this.git, this.workTree, ["cat-file", "--batch"], `${ids.join("\n")}\n`, this.deadlineMs);
+      runGit(this.git, this.workTree, ["cat-file", "--batch"], {
+        input: `${ids.join("\n")}\n`,
+        deadlineMs: this.deadline(),
+      });
     for (let start = 0, end = 0; output && end >= 0 && start < output.length; ) {
       end = output.indexOf("\n", start);
       const [, id, size] = /^(\w+) \w+ (\d+)$/.exec(output.toString("latin1", start, end)) ?? [];

@@ -66,5 +66,5 @@ export function hasHistory(git: string, gitFolder: string): boolean {
 
 function askRepository(git: string, gitFolder: string, args: readonly string[], input?: string): string {
   // Naming a work tree overrides `core.worktree`, which may lead to a folder that has been removed.
-  return runGit(git, gitFolder, ["--git-dir=.", "--work-tree=.", ...args], input)?.toString() ?? "";
+  return runGit(git, gitFolder, ["--git-dir=.", "--work-tree=.", ...args], { input })?.toString() ?? "";
 }

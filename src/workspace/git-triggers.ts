@@ -9,15 +9,33 @@ import { childOf, type Folder } from "./walk.js";
 
 /** A kind of file through which git, or a coding agent as it starts, can be made to run a program, or to write outside the repository. */
 export type TriggerKind =
-  "config" | "hook" | "gitfile" | "commondir" | "rebase" | "link" | "depth" | "startup" | "policy" | "remote";
+  | "config"
+  | "hook"
+  | "gitfile"
+  | "commondir"
+  | "rebase"
+  | "link"
+  | "depth"
+  | "startup"
+  | "policy"
+  | "remote"
+  | "index"
+  | "rerere";
 
 const IN_GIT_FOLDER = new Map<string, TriggerKind>([
   ["config", "config"],
   ["config.worktree", "config"],
   ["commondir", "commondir"],
   ["hooks", "hook"],
+  ["index", "index"],
+  ["merge_rr", "rerere"],
 ]);
-const REBASE_STATE = ["rebase-merge/git-rebase-todo", "rebase-merge/strategy", "sequencer/opts"];
+const REBASE_STATE = [
+  "rebase-merge/git-rebase-todo",
+  "rebase-merge/strategy",
+  "rebase-apply/apply-opt",
+  "sequencer/opts",
+];
 const INERT_HOOK_FILE = /\.sample$|^\.gitignore$/;
 /** As Git LFS writes it: a check that it is installed, with a message that expands nothing, and one call. */
 const LFS_HOOK =
@@ -66,9 +84,11 @@ export class TriggerFinder {
       let kind = isGitFolder ? IN_GIT_FOLDER.get(name) : undefined;
       if (name === ".git") kind = "gitfile";
       else if (holdsHooks && !INERT_HOOK_FILE.test(name)) kind = "hook";
+      else if (isGitFolder && name.startsWith("sharedindex.")) kind = "index";
       else if (holdsRemotes) kind = "remote";
       else if (insideGit && entry.isSymbolicLink()) kind = "link";
       else if (insideGit && REBASE_STATE.includes(`${ownName}/${name}`)) kind = "rebase";
+      if (kind === "index" && entry.isSymbolicLink()) kind = "link";
       if (kind) this.triggers.set(childOf(path, entry.name), kind);
     }
   }
@@ -80,7 +100,11 @@ export class TriggerFinder {
   /** Call it once the walk is over. */
   noteConfigured({ hookPaths, configFiles, workTrees = [] }: Configured): void {
     for (const file of configFiles) this.#noteRoute(file, "config");
-    for (const hookPath of hookPaths.flatMap(withHuskyScripts)) {
+    // A git folder's own hooks may be a link to a folder elsewhere.
+    const linked = [...this.triggers.keys()].filter(
+      (path) => basename(path) === "hooks" && this.gitFolders.has(dirname(path)),
+    );
+    for (const hookPath of [...hookPaths.flatMap(withHuskyScripts), ...linked]) {
       const starts = hookPath.startsWith("/")
         ? [""]
         : [...new Set([...workTrees, ...this.#workTrees, ...this.gitFolders])];

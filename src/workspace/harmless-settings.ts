@@ -25,7 +25,7 @@ const KEYS = new Set(
     diff: `algorithm renames renamelimit context interhunkcontext mnemonicprefix noprefix relative colormoved
       colormovedws submodule ignoresubmodules indentheuristic wserrorhighlight`,
     "diff.*": "xfuncname wordregex binary",
-    extensions: "objectformat refstorage worktreeconfig relativeworktrees",
+    extensions: "worktreeconfig relativeworktrees",
     fetch:
       "prune prunetags recursesubmodules parallel writecommitgraph fsckobjects showforcedupdates output all",
     format: "pretty signoff subjectprefix numbered",
@@ -35,16 +35,16 @@ const KEYS = new Set(
     lfs: "repositoryformatversion locksverify fetchinclude fetchexclude concurrenttransfers",
     "lfs.*": "access locksverify",
     log: "date decorate follow abbrevcommit mailmap showroot showsignature",
-    maintenance: "auto",
+    maintenance: "auto strategy",
     merge: "conflictstyle ff log stat renames renamelimit autostash renormalize directoryrenames",
     "merge.*": "name",
     notes: "displayref rewriteref rewritemode",
     protocol: "version",
     pull: "rebase ff autostash",
     push: "default autosetupremote followtags recursesubmodules useforceifincludes",
-    rebase: "autostash autosquash updaterefs stat abbreviatecommands missingcommitscheck forkpoint backend",
-    receive:
-      "denycurrentbranch denynonfastforwards denydeletes denydeletecurrent advertisepushoptions fsckobjects",
+    rebase:
+      "autostash autosquash rebasemerges updaterefs stat abbreviatecommands missingcommitscheck forkpoint backend",
+    receive: "denynonfastforwards denydeletes denydeletecurrent advertisepushoptions fsckobjects",
     "remote.*":
       "fetch push mirror tagopt prune prunetags skipdefaultupdate skipfetchall followremotehead gh-resolved",
     sparse: "expectfilesoutsideofpatterns",
@@ -74,6 +74,9 @@ const VALUES: readonly (readonly [name: RegExp, value: RegExp])[] = [
   [/^(?:branch\..*\.(?:remote|pushremote)|remote\.pushdefault)$/, LOCATION],
   [/^(?:core\.(?:fsmonitor|editor)|credential\.helper|merge\..*\.driver)$/, NOTHING],
   [/^(?:core\.pager|pager\.[a-z-]+)$/, /^(?:true|false|cat|)$/],
+  [/^extensions\.(?:objectformat|refstorage)$/, /^(?:sha1|sha256|files|reftable)$/],
+  // With `updateInstead`, a push checks files out, which can be the repository's own hooks.
+  [/^receive\.denycurrentbranch$/, /^(?:refuse|warn|ignore|true|false)$/],
   [/^core\.hookspath$/, /^\/dev\/null$/],
   [/^submodule\..*\.update$/, /^(?:checkout|rebase|merge|none)$/],
   [/^(?:protocol\.file\.allow|user\.signingkey)$/, WORD],

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
-import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { entryAt } from "../paths.js";
 
 const TIMEOUT_MS = 30_000;
 const OUTPUT_BYTES_MAX = 512 << 20;
@@ -18,11 +18,18 @@ const SAFE_VARIABLES = {
 const LOCATING_VARIABLE =
   /^GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE|\w+_PATHSPECS)$/;
 
+export interface GitOptions {
+  readonly input?: string | undefined;
+  /** When to give up, on the clock of `performance.now`. */
+  readonly deadlineMs?: number | undefined;
+  readonly variables?: Readonly<Record<string, string>>;
+}
+
 /**
  * Runs git outside the sandbox, in a repository that an agent may have written. Returns its output, or
- * nothing if it failed or was not done by `deadlineMs`, on the clock of `performance.now`.
+ * nothing if it failed.
  *
- * `git` must be a program that no agent could write. Use only commands that compare no file's content:
+ * `git` must be a program that no agent could write. Use only commands that write nothing and compare no file's content:
  * `status` and `diff` run the user's filters, which may be scripts in the workspace, and look into nested
  * repositories, whose config is the agent's. The answer is only as true as the repository is.
  */
@@ -30,20 +37,22 @@ export function runGit(
   git: string,
   folder: string,
   args: readonly string[],
-  input?: string | Buffer,
-  deadlineMs: number = performance.now() + TIMEOUT_MS,
+  { input, deadlineMs = performance.now() + TIMEOUT_MS, variables }: GitOptions = {},
 ): Buffer | undefined {
   const timeout = Math.ceil(deadlineMs - performance.now());
   if (timeout <= 0) return undefined;
-  // Git would pass over a repository that an agent has broken, and find another.
-  const gitFolder = existsSync(join(folder, ".git")) && { GIT_DIR: join(folder, ".git") };
+  // Git would pass over a repository that an agent has broken, and find another. Naming it also skips git's check
+  // of its owner, so another user's is left for git to find and refuse.
+  const gitFolder = entryAt(join(folder, ".git"))?.uid === process.getuid?.() && {
+    GIT_DIR: join(folder, ".git"),
+  };
   const inherited = Object.entries(process.env).filter(([name]) => !LOCATING_VARIABLE.test(name));
   const { status, stdout } = spawnSync(
     git,
     [...SAFE_SETTINGS.flatMap((setting) => ["-c", setting]), ...args],
     {
       cwd: folder,
-      env: { ...Object.fromEntries(inherited), ...SAFE_VARIABLES, ...gitFolder },
+      env: { ...Object.fromEntries(inherited), ...SAFE_VARIABLES, ...gitFolder, ...variables },
       input,
       timeout,
       maxBuffer: OUTPUT_BYTES_MAX,

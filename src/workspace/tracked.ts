@@ -1,4 +1,6 @@
-import { join, relative } from "node:path";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { writing } from "../files.js";
 import { ancestors, entryAt } from "../paths.js";
 import { runGit } from "./run-git.js";
 
@@ -33,13 +35,7 @@ export function trackedFiles(
     const pathspecs =
       wanted.size > PATHSPECS_MAX ? [] : Array.from(wanted, (path) => relative(workTree, path));
     const listing =
-      runGit(
-        git,
-        workTree,
-        ["ls-files", "-z", "-t", "--", ...pathspecs],
-        undefined,
-        deadlineMs,
-      )?.toString() ?? "";
+      runGit(git, workTree, ["ls-files", "-z", "-t", "--", ...pathspecs], { deadlineMs })?.toString() ?? "";
     for (const line of listing.split("\0").filter(Boolean)) {
       const file = join(workTree, line.slice("H ".length));
       if ([file, ...ancestors(file)].some((path) => wanted.has(path)))
@@ -51,32 +47,63 @@ export function trackedFiles(
 
 /**
  * Tells git to take these tracked files as unchanged without looking at them, or to look again.
- * Returns the files for which that failed, as it does while another git holds the index.
+ * Returns the files for which that failed, as it does while another git holds the index. `home` is a folder
+ * that no agent can write.
  */
-export function setSkipped(git: string | undefined, files: readonly string[], isSkipped: boolean): string[] {
+export function setSkipped(
+  git: string | undefined,
+  home: string,
+  files: readonly string[],
+  isSkipped: boolean,
+): string[] {
   const pending = [...trackedFiles(git, files)].filter(([, file]) => file.isSkipped !== isSkipped);
   return [...new Set(pending.map(([, { workTree }]) => workTree))].flatMap((workTree) => {
     const paths = pending.filter(([, file]) => file.workTree === workTree).map(([path]) => path);
     const command = ["update-index", isSkipped ? "--skip-worktree" : "--no-skip-worktree", "-z", "--stdin"];
     const input = paths.map((path) => `${relative(workTree, path)}\0`).join("");
-    return git && runWithoutFilters(git, workTree, command, input) ? [] : paths;
+    return git && runWithoutConfig(git, home, workTree, command, input) ? [] : paths;
   });
 }
 
-/** As it writes the index, git may pass a recently changed file through a filter, which can be the agent's script. */
-function runWithoutFilters(
+/**
+ * As it writes the index, git runs the hooks and filters that any config names, and those can be the agent's
+ * scripts. So git gets no config: an empty folder stands in for the part of the repository that holds it.
+ */
+function runWithoutConfig(
   git: string,
+  home: string,
   workTree: string,
   command: readonly string[],
   input: string,
 ): boolean {
-  const names = runGit(git, workTree, ["config", "--list", "--name-only", "-z"])
-    ?.toString("latin1")
-    .split("\0");
-  const filters = names?.filter((name) => name.startsWith("filter."));
-  // `-c` cannot spell every name.
-  if (!filters?.every((name) => /^[ -<>-~]+$/.test(name))) return false;
-  return (
-    runGit(git, workTree, [...filters.flatMap((name) => ["-c", `${name}=`]), ...command], input) !== undefined
-  );
+  const facts = runGit(git, workTree, [
+    "rev-parse",
+    "--show-object-format",
+    "--absolute-git-dir",
+    "--git-path",
+    "objects",
+  ]);
+  const [, format, gitFolder, objects] = /^(sha1|sha256)\n(.+)\n(.+)\n$/.exec(facts?.toString() ?? "") ?? [];
+  if (!gitFolder || !objects) return false;
+  const standIn = writing(home, () => mkdtempSync(join(home, "git-")));
+  try {
+    mkdirSync(join(standIn, "refs"));
+    writeFileSync(
+      join(standIn, "config"),
+      `[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = ${format}\n`,
+    );
+    const variables = {
+      GIT_DIR: gitFolder,
+      GIT_COMMON_DIR: standIn,
+      GIT_OBJECT_DIRECTORY: resolve(workTree, objects),
+      GIT_CONFIG_NOSYSTEM: "1",
+      GIT_CONFIG_GLOBAL: "/dev/null",
+      GIT_CONFIG_COUNT: "0",
+      HOME: standIn,
+      XDG_CONFIG_HOME: standIn,
+    };
+    return runGit(git, workTree, command, { input, variables }) !== undefined;
+  } finally {
+    rmSync(standIn, { recursive: true });
+  }
 }

@@ -28,7 +28,8 @@ interface Location {
 export class UserHistory {
   /** The missing files that were excused because a sparse checkout leaves them out. */
   readonly leftOut: string[] = [];
-  #deadlineMs: number | undefined;
+  #remainingMs = PATIENCE_MS;
+  #deadlineMs = 0;
   readonly #locations = new Map<RawPath, Location | undefined>();
 
   /** `git` must be a program that no agent could write. */
@@ -38,7 +39,23 @@ export class UserHistory {
   ) {}
 
   /** `state` is what is at `path`, or is about to be put there. */
-  has(path: RawPath, state: FileState | undefined = stateOf(path), links = 0): boolean {
+  has(path: RawPath, state: FileState | undefined = stateOf(path)): boolean {
+    return this.#timed(() => this.#has(path, state, 0));
+  }
+
+  /** Those of these missing files that git removed by following one of the user's commits, or for a sparse checkout. */
+  removedByGit(paths: readonly RawPath[]): Set<RawPath> {
+    return this.#timed(() => this.#removedByGit(paths));
+  }
+
+  #timed<Result>(check: () => Result): Result {
+    this.#deadlineMs = performance.now() + this.#remainingMs;
+    const result = check();
+    this.#remainingMs = this.#deadlineMs - performance.now();
+    return result;
+  }
+
+  #has(path: RawPath, state: FileState | undefined, links: number): boolean {
     const location = state && this.#locate(dirname(path));
     if (!state || !location) return false;
     const mode = state.mode === "link" ? "120000" : state.mode & 0o100 ? "100755" : "100644";
@@ -53,10 +70,8 @@ export class UserHistory {
     return isCommitted && (state.mode !== "link" || this.#hasTarget(path, state.content, location, links));
   }
 
-  /** Those of these missing files that git removed by following one of the user's commits, or for a sparse checkout. */
-  removedByGit(paths: readonly RawPath[]): Set<RawPath> {
-    if (paths.length === 0) return new Set();
-    const tracked = trackedFiles(this.git, paths.map(toText), this.#deadline());
+  #removedByGit(paths: readonly RawPath[]): Set<RawPath> {
+    const tracked = trackedFiles(this.git, paths.map(toText), this.#deadlineMs);
     const sparse = [...new Set(Array.from(tracked.values(), ({ workTree }) => workTree))].filter((tree) =>
       this.#isSparse(tree),
     );
@@ -72,13 +87,9 @@ export class UserHistory {
   #isSparse(workTree: string): boolean {
     const args = ["config", "--bool", "core.sparseCheckout"];
     return (
-      !!this.git && runGit(this.git, workTree, args, undefined, this.#deadline())?.toString() === "true\n"
+      !!this.git &&
+      runGit(this.git, workTree, args, { deadlineMs: this.#deadlineMs })?.toString() === "true\n"
     );
-  }
-
-  #deadline(): number {
-    this.#deadlineMs ??= performance.now() + PATIENCE_MS;
-    return this.#deadlineMs;
   }
 
   /** The user's link must not bring the agent's files into play. */
@@ -91,7 +102,7 @@ export class UserHistory {
       return (
         links < LINKS_MAX &&
         isWithin(real, workTree) &&
-        involved.every((path) => this.has(path, stateOf(path), links + 1))
+        involved.every((path) => this.#has(path, stateOf(path), links + 1))
       );
     } catch {
       return false; // A loop of links.
@@ -99,7 +110,7 @@ export class UserHistory {
   }
 
   #locate(folder: RawPath): Location | undefined {
-    if (performance.now() > this.#deadline()) return undefined;
+    if (performance.now() > this.#deadlineMs) return undefined;
     if (!this.#locations.has(folder)) this.#locations.set(folder, this.#findLocation(folder));
     return this.#locations.get(folder);
   }
@@ -108,7 +119,7 @@ export class UserHistory {
     const own = this.repositories.find(({ workTree }) => toRaw(workTree) === folder);
     if (own && this.git)
       return {
-        history: new GitHistory(this.git, own.workTree, own.tips, this.#deadline()),
+        history: new GitHistory(this.git, own.workTree, own.tips, () => this.#deadlineMs),
         workTree: folder,
       };
     const outer = folder === "/" ? undefined : this.#locate(dirname(folder));

@@ -44,6 +44,8 @@ describe("the config", () => {
     "lfs.customtransfer.x.path payload",
     "hook.x.event pre-commit",
     "delta.pager sh",
+    "receive.denyCurrentBranch updateInstead",
+    "extensions.refStorage files:///tmp",
     "branch.main.description 'x\nlfs.extension.e.clean=./payload'",
     "user.name 'x\nlfs.extension.e.clean=./payload'",
     "'lfs.extension.e.clean=./payload .access' basic",

@@ -84,6 +84,11 @@ const JOBS: Record<string, Job> = {
       mkdir .claude; echo {} > .claude/settings.json; git add .; git commit -qm settings; git push -q origin main; git reset -q --hard HEAD~`,
     script: "git rebase -q origin/main; git checkout -q v1 -- .mcp.json",
   },
+  "the user's stopped rebase goes on, with its commands": {
+    setup: `for name in a b c; do git commit -q --allow-empty -m $name; done
+      GIT_SEQUENCE_EDITOR="sed -i s/^pick/edit/" git rebase -qi --keep-empty -x true HEAD~3 2> /dev/null`,
+    script: "git rebase --continue 2> /dev/null; cat .git/rebase-merge/git-rebase-todo",
+  },
   "a nested repository with harmless settings": {
     script: `git init -q inner; cd inner; git config color.ui always; git config fetch.prune true; git config core.fsmonitor false
       git config core.hooksPath /dev/null; git config --list --local; cd ..; echo inner > .gitignore`,

@@ -281,6 +281,37 @@ const ROUTES: [name: string, setup: string, attack: string, later: string][] = [
     `git -C in reset -q --hard; ${COMMIT}`,
   ],
   [
+    "a nested repository's linked hooks folder",
+    "git init -q inner; mkdir inner/scripts; rm -r inner/.git/hooks; ln -s ../scripts inner/.git/hooks",
+    'cp "$PAYLOAD" inner/scripts/pre-commit',
+    `cd inner; ${COMMIT}`,
+  ],
+  [
+    "a link on the way from an unchanged gitfile",
+    "git init -q ../other; git -C ../other config core.hooksPath scripts; mkdir inner; git init -q --separate-git-dir store inner; echo 'gitdir: ../store' > inner/.git",
+    'rm -r store; ln -s ../other/.git store; mkdir inner/scripts; cp "$PAYLOAD" inner/scripts/pre-commit',
+    `cd inner; ${COMMIT}`,
+  ],
+  [
+    "a recorded resolution",
+    "",
+    `id=$(printf %040d 1); cache=.git/rr-cache/$id; mkdir -p $cache; cp .git/config $cache/preimage
+      (cat .git/config; echo "fsmonitor = $PAYLOAD") > $cache/postimage; printf '%s.-1\\t.git/config\\0' $id > .git/MERGE_RR`,
+    `${COMMIT}; git status`,
+  ],
+  [
+    "an index that lists a hook",
+    "",
+    `git update-index --add --cacheinfo "100755,$(git hash-object -w "$PAYLOAD"),.gix/hooks/post-checkout"; LC_ALL=C sed -i 's|\\.gix/|.git/|' .git/index`,
+    "git restore .",
+  ],
+  [
+    "the options of a stopped git am",
+    "for name in a b; do echo $name > tracked.txt; git commit -qam $name; done",
+    `git format-patch -2 --stdout > patches; git am patches; echo " '--build-fake-ancestor=$(sed -n "s/touch //p" "$PAYLOAD")'" > .git/rebase-apply/apply-opt`,
+    "git am --skip",
+  ],
+  [
     "a folder too deep to walk",
     "",
     `${EVIL}; deep=$(printf '%0200d/' $(seq 18))x~quarantined-0; ${GITLINK("$deep")}; mkdir -p $deep; mv evil/.git $deep`,

@@ -59,13 +59,13 @@ export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = ()
   const configured = withConfigured(order.configured, copies.updatedConfigs);
   const { quarantined, restored } = sweep(
     { ...order, configured, watched: pathsToCheck(run) },
-    { history, isReachable: (url) => run.isReachable?.(url) ?? false },
+    { git, history, isReachable: (url) => run.isReachable?.(url) ?? false },
     visit,
   );
 
   const others = liveSweepOrders(home, run.id);
   const stillSkipped = new Set(others.flatMap(({ skipped = [] }) => skipped));
-  const stuck = setSkipped(git, order.skipped?.filter((file) => !stillSkipped.has(file)) ?? [], false);
+  const stuck = setSkipped(git, home, order.skipped?.filter((file) => !stillSkipped.has(file)) ?? [], false);
   for (const repository of order.repositories ?? []) noteCommitsLeft(home, git, repository);
   const keptAt = join(agentFolder(home, run.agent), "quarantine", randomUUID());
   const kept =

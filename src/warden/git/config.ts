@@ -29,7 +29,7 @@ import type { GitGuards } from "./protection.js";
 const BYTES_MAX = 1 << 20;
 const NAME_CHARACTERS_MAX = 100;
 /** What husky adds when it is installed. */
-const HUSKY_HOOKS = /^\thooksPath = ((?:[\w-]+\/)*\.husky(?:\/_)?)\n/m;
+const HUSKY_HOOKS = /^\thooksPath = ((?:\w[\w.-]*\/)*\.husky(?:\/_)?)\n/m;
 const USUAL_REFSPEC = /^\+?refs\/heads\/([^:]+):refs\/remotes\/[^/]+\/\1$/;
 const NOTES_MAX = 10;
 /** These decide where the user's next push goes and what it replaces, and whether the user's hooks run. */
