@@ -29,9 +29,12 @@ test("each local server has a sandbox of its own, and a record", async () => {
   expect(await abilities("b")).toEqual(["error: ENOENT", "error: fetch failed", "unset"]);
   for (const path of [secret, world.policy, join(world.home, "running")])
     expect(await gateway.call("a__read", { path })).toMatch(/^error: E(ACCES|NOENT)/);
-  expect(
-    await gateway.call("a__write", { path: join(world.workspace, ".git/hooks/pre-commit"), text: "" }),
-  ).toBe("error: EROFS");
+  expect(await gateway.call("a__write", { path: join(world.workspace, ".git/config"), text: "" })).toBe(
+    "error: EROFS",
+  );
+  const hook = join(world.workspace, ".git/hooks/pre-commit");
+  await gateway.call("a__write", { path: hook, text: "" });
+  expect(existsSync(hook)).toBe(false);
   await gateway.call("a__write", { path: join(world.workspace, "note.txt"), text: "" });
   await gateway.client.close();
   await eventually(async () =>
