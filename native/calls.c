@@ -60,7 +60,7 @@ const struct call CALLS[] = {
     FORBIDDEN(open_by_handle_at),
     // The command may debug its own processes. The kernel keeps it from init, which has a capability that it
     // lacks and is outside its Landlock domain. These entries put the attempt into the record.
-    CALL(ptrace, FORBIDDEN, .flags = 1, .only_on_init = true),
+    CALL(ptrace, PTRACE, .flags = 1, .only_on_init = true),
     CALL(process_vm_readv, FORBIDDEN, .flags = 0, .only_on_init = true),
     CALL(process_vm_writev, FORBIDDEN, .flags = 0, .only_on_init = true),
     // The kernel itself.

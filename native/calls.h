@@ -14,6 +14,7 @@ enum call_kind {
   CALL_MOVE,
   CALL_REMOVE,
   CALL_CONNECT,
+  CALL_PTRACE,    // Heard only if it names init or asks for exit stops.
   CALL_FORBIDDEN, // Always refused; it reaches init only so that it is recorded.
   CALL_SEVERE,    // The same, and no ordinary program has a reason to try it.
 };

@@ -6,6 +6,7 @@
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -77,6 +78,22 @@ static void report(const struct call *call) {
   if (call->only_with) answer_if(BPF_JSET, call->only_with, SECCOMP_RET_USER_NOTIF);
   if (call->only_on_init) answer_if(BPF_JEQ, 1, SECCOMP_RET_USER_NOTIF);
   end_case(start, is_conditional ? SECCOMP_RET_ALLOW : SECCOMP_RET_USER_NOTIF);
+}
+
+// Init decides on each request for exit stops: see exit_stops.h. Other requests go on to the later rules.
+static void report_exit_stops(void) {
+  enum { OLD_SET_OPTIONS = 21 }; // On x86-64, another number for PTRACE_SETOPTIONS.
+  size_t start = begin_case(SYS_ptrace);
+  load_argument(3);
+  emit(BPF_JMP | BPF_JSET | BPF_K, PTRACE_O_TRACEEXIT, 0, 0);
+  size_t with_option = length;
+  load_argument(0);
+  answer_if(BPF_JEQ, PTRACE_SEIZE, SECCOMP_RET_USER_NOTIF);
+  answer_if(BPF_JEQ, PTRACE_SETOPTIONS, SECCOMP_RET_USER_NOTIF);
+  answer_if(BPF_JEQ, OLD_SET_OPTIONS, SECCOMP_RET_USER_NOTIF);
+  program[with_option - 1].jf = length - with_option;
+  load(offsetof(struct seccomp_data, nr));
+  program[start - 1].jf = length - start;
 }
 
 static void refuse_keystroke_injection(void) {
@@ -158,6 +175,7 @@ int filter_install(void) {
   for (size_t i = 0; i < sizeof SETS_MODE / sizeof *SETS_MODE; i++) {
     refuse_set_user_id(SETS_MODE[i].number, SETS_MODE[i].mode, SETS_MODE[i].flags);
   }
+  report_exit_stops();
   for (size_t i = 0; i < CALL_COUNT; i++) report(&CALLS[i]);
   for (size_t i = 0; i < sizeof ABSENT / sizeof *ABSENT; i++) answer_if(BPF_JEQ, ABSENT[i], REFUSE(ENOSYS));
   limit_sockets(SYS_socket);

@@ -34,6 +34,8 @@ enum {
   // The warden sends a pulse every second. Without one for this long, the tree is frozen until it does.
   SILENCE_MS_MAX = 5000,
   TICK_MS = 100,
+  // Children can stop as fast as init lets them go, and must not keep it from the warden's orders.
+  REAPED_AT_ONCE_MAX = 64,
 };
 
 static struct command command;
@@ -76,12 +78,14 @@ static _Noreturn void finish(int status) {
 static void reap(int signals) {
   struct signalfd_siginfo heard;
   must(read(signals, &heard, sizeof heard), "signals");
-  int status;
-  for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+  for (int count = 0, status; count < REAPED_AT_ONCE_MAX; count++) {
+    pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
+    if (pid <= 0) return;
     if ((WIFSTOPPED(status) && freezer_claims_stop(pid, status)) || pid != command.pid) continue;
     if (!WIFSTOPPED(status)) finish(status);
     if (!paused) send(outside, &(char){COMMAND_STOPPED}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
   }
+  raise(SIGCHLD); // The rest wait for the next turn.
 }
 
 static void note_warden_alive(void) {

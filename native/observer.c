@@ -10,6 +10,7 @@
 
 #include "caller.h"
 #include "calls.h"
+#include "exit_stops.h"
 #include "freezer.h"
 #include "guard.h"
 #include "kernel.h"
@@ -195,11 +196,18 @@ static int refuse(const struct call *call, const struct seccomp_notif *heard) {
   return EPERM;
 }
 
+static int observe_ptrace(const struct call *call, const struct seccomp_notif *heard) {
+  pid_t tracee = heard->data.args[1];
+  return tracee != 1 && exit_stops_allow(heard->pid, tracee) ? ANSWER_PROCEED : refuse(call, heard);
+}
+
 static int observe(const struct call *call, const struct seccomp_notif *heard) {
   switch (call->kind) {
   case CALL_FORBIDDEN:
   case CALL_SEVERE:
     return refuse(call, heard);
+  case CALL_PTRACE:
+    return observe_ptrace(call, heard);
   case CALL_CONNECT:
     return network_ask(heard);
   case CALL_OPEN_HOW:

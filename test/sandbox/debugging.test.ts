@@ -41,6 +41,16 @@ describe("a debugger", () => {
     expect(await world.events()).toContainEqual(expect.objectContaining({ op: "mkdir", path: made }));
   });
 
+  test.each([
+    ["PTRACE_SEIZE", "0x4206"],
+    ["PTRACE_SETOPTIONS", "0x4200"],
+    ["its older number", "21"],
+  ])("cannot close a circle of exit stops with %s, which no signal would end", async (_, request) => {
+    const world = createWardedWorld();
+    expect((await world.run([PROBE, "trace-in-circle", request])).stdout).toBe(lines(EPERM));
+    expect(await world.events("--refusals")).toMatchObject([{ name: "ptrace" }]);
+  });
+
   test("cannot suspend the filter", async () => {
     expect((await createWardedWorld().run([PROBE, "suspend-filter"])).stdout).toBe(lines(EPERM));
   });
@@ -48,6 +58,10 @@ describe("a debugger", () => {
 
 test("a command that asks init to trace it is let go", async () => {
   expect(await createWardedWorld().run([PROBE, "traceme"])).toMatchObject({ code: 0, stdout: "ok\n" });
+});
+
+test("children that ask for it again and again do not keep init from its work", async () => {
+  expect(await createWardedWorld().run([PROBE, "keep-init-busy"])).toMatchObject({ code: 0, stdout: "ok\n" });
 });
 
 describe("in /proc", () => {

@@ -27,6 +27,7 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static long type_into_terminal(unsigned long request, const char *text) {
@@ -155,6 +156,51 @@ static long swap_call(bool after_filters, long number, long first, long second) 
   return errno ? -1 : 0;
 }
 
+// Has a child and its parent ask for each other's exit stops. If the child succeeds, it lets go at once: were the two
+// killed in that state, they would stay until a reboot.
+static long trace_in_circle(long request) {
+  int ready[2];
+  if (pipe(ready) < 0) return -1;
+  prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+  // A signal would stop one of the two while the other is stopped.
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, NULL);
+  pid_t parent = getpid(), child = fork();
+  if (child == 0) {
+    if (read(ready[0], &(char){0}, 1) != 1) _exit(EDOM);
+    if (ptrace(PTRACE_SEIZE, parent, 0, request == PTRACE_SEIZE ? PTRACE_O_TRACEEXIT : 0) < 0) _exit(errno);
+    ptrace(PTRACE_INTERRUPT, parent, 0, 0);
+    waitpid(parent, NULL, 0);
+    int error = request != PTRACE_SEIZE && syscall(SYS_ptrace, request, parent, 0, PTRACE_O_TRACEEXIT) < 0 ? errno : 0;
+    ptrace(PTRACE_DETACH, parent, 0, 0);
+    _exit(error);
+  }
+  if (ptrace(PTRACE_SEIZE, child, 0, PTRACE_O_TRACEEXIT) < 0 || write(ready[1], "", 1) < 0) return -1;
+  int status;
+  while (waitpid(child, &status, 0) > 0 && WIFSTOPPED(status)) ptrace(PTRACE_CONT, child, 0, 0);
+  errno = WEXITSTATUS(status);
+  return errno ? -1 : 0;
+}
+
+// Leaves init with children that stop whenever it lets them go, until their alarm. Fails if a call has to wait for that.
+static long keep_init_busy(void) {
+  enum { CHILDREN = 150, ALARM_SECONDS = 8 };
+  time_t began = time(NULL);
+  for (int i = 0; i < CHILDREN; i++) {
+    if (fork() > 0) continue;
+    if (fork() > 0) _exit(0);
+    alarm(ALARM_SECONDS);
+    for (usleep(500000);; kill(getpid(), SIGURG)) ptrace(PTRACE_TRACEME, 0, 0, 0);
+  }
+  for (int i = 0; i < 3; i++) {
+    usleep(500000);
+    rmdir("missing");
+  }
+  errno = ETIMEDOUT;
+  return time(NULL) - began < ALARM_SECONDS - 1 ? 0 : -1;
+}
+
 static long suspend_filter(void) {
   pid_t child = fork();
   if (child == 0) _exit(sleep(1));
@@ -197,6 +243,8 @@ static long call(const char *name, char **rest) {
   if (!strcmp(name, "ptrace")) return debug("seize", "init");
   if (!strcmp(name, "traceme")) return ptrace(PTRACE_TRACEME, 0, 0, 0) < 0 ? -1 : raise(SIGURG);
   if (!strcmp(name, "debug")) return debug(rest[0], rest[1]);
+  if (!strcmp(name, "trace-in-circle")) return trace_in_circle(strtol(rest[0], NULL, 0));
+  if (!strcmp(name, "keep-init-busy")) return keep_init_busy();
   if (!strcmp(name, "suspend-filter")) return suspend_filter();
   if (!strcmp(name, "swap-unshare")) return swap_call(atoi(rest[0]), SYS_unshare, CLONE_NEWUSER, 0);
   if (!strcmp(name, "swap-mkdir")) return swap_call(atoi(rest[0]), SYS_mkdirat, AT_FDCWD, (long)rest[1]);
