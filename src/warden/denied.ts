@@ -37,22 +37,33 @@ export function resolveDenied(
   const watch = new GlobWatch(view, isShown, mayHide);
   const search = watch.search();
   const matched = new Set<string>();
+  const heldLinks = new Set<string>();
   const paths = new Set<string>();
   const notes = new Set<string>();
+  let count = 0;
 
   function add(entry: string, match: Match): void {
-    const { path, real, isUnsearchable } = match;
-    if (!isShown(real) || ancestors(real).some((folder) => matched.has(folder))) return;
-    if (!mayHide(match)) {
+    const { path, real, links, isUnsearchable } = match;
+    const isHidden = [real, ...ancestors(real)].some((step) => matched.has(step));
+    const hasNewLink = links.some((link) => !heldLinks.has(link.path));
+    if (!isShown(real) || (isHidden && !hasNewLink)) return;
+    if (!isHidden && !mayHide(match)) {
       notes.add(`${path} is denied, but it leads to ${real}, which the sandbox needs, so that stays visible`);
       return;
     }
     if (workspace && isWithin(workspace, real)) throw workspaceRefusal(entry, match);
-    if (isUnsearchable) notes.add(`${real} cannot be searched for denied files, so all of it is hidden`);
-    matched.add(real);
-    // Hiding it by the path that matched also holds the links in place, so the next run finds it again.
-    paths.add(traceUnlessLoop(path)?.real === real ? path : real);
-    if (matched.size > MATCHES_MAX) {
+    if (!isHidden) {
+      if (isUnsearchable) notes.add(`${real} cannot be searched for denied files, so all of it is hidden`);
+      matched.add(real);
+      paths.add(real);
+    }
+    // Hiding the path that matched holds its links in place. Every route to a match is held, so the next run finds
+    // it again even if the agent has broken a route of its own.
+    if (hasNewLink && isWithin(traceUnlessLoop(path)?.real ?? "/", real)) {
+      paths.add(path);
+      for (const link of links) heldLinks.add(link.path);
+    }
+    if (++count > MATCHES_MAX) {
       throw new LoricaError(
         "PATH_REFUSED",
         `${entry} brings the denied globs to more than ${MATCHES_MAX} matches, such as ${path}`,

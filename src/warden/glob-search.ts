@@ -1,6 +1,6 @@
 import { accessSync, constants, type Dirent, readdirSync, type Stats } from "node:fs";
 import { createRequire } from "node:module";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import type * as Minimatch from "minimatch";
 import type { Glob } from "../constitution/index.js";
 import { errorCode, LoricaError } from "../errors.js";
@@ -28,6 +28,12 @@ export interface Position {
   readonly done: number;
 }
 
+/** A further route to a folder that the search had already reached, at the same step of the pattern. */
+interface Detour {
+  readonly route: Match;
+  readonly first: Match;
+}
+
 /**
  * Finds the files that globs match. As in a shell, `**` does not follow links and every other
  * component does. Each folder is listed once, and each component of a pattern is tried on it at most once.
@@ -42,7 +48,7 @@ export class GlobSearch {
     private readonly onVisit?: (position: Position) => void,
   ) {}
 
-  /** Yields the shallowest matches first. The same match can come more than once. */
+  /** Yields the shallowest matches first. A match comes again for each further link that leads to it. */
   *matches({ folder, pattern }: Glob): Generator<Match> {
     const namesIn = (path: string): Step[] => path.split("/").flatMap((name) => (name ? { name } : []));
     // A file that has the pattern's very name matches too.
@@ -66,17 +72,26 @@ export class GlobSearch {
   }
 
   *#search(queue: Position[]): Generator<Match> {
-    const seen = new Set<string>();
+    const firstRoutes = new Map<string, Match>();
+    const detours: Detour[] = [];
+    const found: Match[] = [];
+    const keep = (matches: Iterable<Match>): Match[] => {
+      const kept = [...matches];
+      found.push(...kept);
+      return kept;
+    };
     for (const position of queue) {
       const { here, steps, done } = position;
       const step = steps[done];
       if (step === undefined) {
-        yield* entryAt(here.real) ? [here] : obstacleAt(here);
+        yield* keep(entryAt(here.real) ? [here] : obstacleAt(here));
         continue;
       }
       const key = `${done}:${here.real}`;
-      if (seen.has(key) || isWithin(here.real, "/proc")) continue;
-      seen.add(key);
+      const first = firstRoutes.get(key);
+      if (first && first.path !== here.path) detours.push({ route: here, first });
+      if (first || isWithin(here.real, "/proc")) continue;
+      firstRoutes.set(key, here);
       this.onVisit?.(position);
       const add = (next: Match | undefined, count = done + 1): void => {
         if (next) queue.push({ here: next, steps, done: count });
@@ -86,11 +101,11 @@ export class GlobSearch {
         const path = `${here.real}/${step.name}`;
         const entry = entryAt(path);
         if (entry) add(childOf(here, step.name, entry));
-        else if (!this.#listings.get(here.real)) yield* obstacleAt({ ...here, real: path });
+        else if (!this.#listings.get(here.real)) yield* keep(obstacleAt({ ...here, real: path }));
         continue;
       }
       const entries = this.#list(here.real);
-      if (!entries) yield* obstacleAt(here, here.real);
+      if (!entries) yield* keep(obstacleAt(here, here.real));
       else if (step === "any-depth") {
         add(here);
         for (const entry of entries) {
@@ -99,12 +114,32 @@ export class GlobSearch {
         }
       } else for (const entry of entries) if (step(nameOf(entry))) add(childOf(here, nameOf(entry), entry));
     }
+    yield* matchesByDetours(detours, found);
   }
 
   /** Empty for what is not a folder; undefined if the folder's contents are out of this user's reach. */
   #list(folder: string): Dirent[] | undefined {
     if (!this.#listings.has(folder)) this.#listings.set(folder, list(folder));
     return this.#listings.get(folder);
+  }
+}
+
+/**
+ * Yields the matches in `found` again, as each detour spells them. If only the first route to a match counted, an
+ * agent could put a link of its own ahead of the user's route, and then remove both.
+ */
+function* matchesByDetours(detours: readonly Detour[], found: Match[]): Generator<Match> {
+  const yielded = new Map(detours.map((detour) => [detour, new Set<string>()]));
+  // This loop also reaches what it appends, because one detour can lead to another.
+  for (const match of found) {
+    for (const [{ route, first }, reals] of yielded) {
+      if (reals.has(match.real) || !isWithin(match.path, first.path)) continue;
+      reals.add(match.real);
+      const path = join(route.path, relative(first.path, match.path));
+      const again = { ...match, path, links: [...route.links, ...match.links.slice(first.links.length)] };
+      found.push(again);
+      yield again;
+    }
   }
 }
 

@@ -95,6 +95,31 @@ describe("a denied glob", () => {
     expect(await readable(world, options)).toEqual(["shown"]);
   });
 
+  test.each([
+    ["a matching link", "*.env", "ln -s real/secret z.env", "mkdir x; ln -s x/../real a.env"],
+    ["a link to its folder", "l*/secret", "ln -s real lz", "mkdir x; ln -s x/../real la"],
+    ["a link into a locked folder", "*.env", "ln -s real/secret z.env", "chmod 0 real"],
+  ])("cannot be dodged by freeing %s in one run and removing it in the next", async (_, glob, mine, its) => {
+    const world = createConfinedWorld();
+    plant(world, "real/secret", "shown");
+    await world.outside(mine);
+    const options = denying(glob);
+    expect((await world.sh(its, options)).code).toBe(0);
+    await world.sh("rm z.env lz; rmdir x; ln -s /usr/lib x", options);
+    expect(await readable(world, options)).toEqual(["shown"]);
+  });
+
+  test("hides a match in .git even if a link of the agent's leads there first", async () => {
+    const world = createConfinedWorld();
+    await world.repository();
+    plant(world, ".git/token");
+    await world.sh("ln -s .git .a", denying("*/token"));
+    expect(await world.sh("cat .git/token .a/token", denying("*/token"))).toMatchObject({
+      code: 1,
+      stdout: "",
+    });
+  });
+
   test("finds matches whose names are not UTF-8, or hold a line break", async () => {
     const world = createConfinedWorld();
     plant(world, "a\nb.pem", "é/ü.pem", "shown");
