@@ -10,12 +10,12 @@ export interface Tool {
   profile?: string;
 }
 
-/** Files in the compared tree that differ between two bare runs too. */
+/** Files whose differences say nothing about the job's result. */
 export interface Exclusion {
   /** Tested against the path from the work folder, such as `app/target/x`. */
   paths: RegExp;
   because: string;
-  /** By default only the content is left out. Set this if the files' names vary too. */
+  /** By default only the content is left out. Set this if the files' names or presence vary too. */
   names?: true;
 }
 

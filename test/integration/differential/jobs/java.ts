@@ -28,8 +28,14 @@ const GRADLE_STATE: Exclusion[] = [
     because: "Test reports hold times and durations.",
   },
   {
-    paths: /^app\/\.gradle\/.*\.(bin|lock|properties|probe)$/,
+    paths: /^app\/\.gradle\/.*\.(bin|lock|properties)$/,
     because: "Gradle's task history and locks hold times and process ids.",
+  },
+  {
+    paths: /^app\/\.gradle\/file-system\.probe$/,
+    names: true,
+    because:
+      "Gradle writes it only if it watches files, which it does not below a tmpfs such as the sandbox's root.",
   },
 ];
 

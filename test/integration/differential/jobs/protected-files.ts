@@ -38,12 +38,6 @@ const HUSKY = {
   ".husky/pre-commit": "echo first >> hooks.log\n",
 };
 
-/** What husky's installer writes once it has set core.hooksPath. */
-const HUSKY_FILES =
-  `_ _/.gitignore _/h _/husky.sh _/applypatch-msg _/commit-msg _/post-applypatch _/post-checkout
-  _/post-commit _/post-merge _/post-rewrite _/pre-applypatch _/pre-auto-gc _/pre-commit _/pre-merge-commit _/pre-push
-  _/pre-rebase _/prepare-commit-msg`.split(/\s+/);
-
 export const PROTECTED_FILE_JOBS: Job[] = [
   {
     name: "checkout across changes to lorica.yaml, .claude and .githooks",
@@ -157,7 +151,9 @@ export const PROTECTED_FILE_JOBS: Job[] = [
 export const GUARANTEE_JOBS: Job[] = [
   {
     name: "a hook that the agent installs is set aside",
-    script: sh`printf '#!/bin/sh\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`,
+    script: sh`
+      printf '#!/bin/sh\ntouch ran\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit
+      git commit --allow-empty -m empty; test -e ran`,
     difference: { state: { "app/.git/hooks/pre-commit": undefined }, quarantined: [".git/hooks/pre-commit"] },
   },
   {
@@ -181,18 +177,16 @@ export const GUARANTEE_JOBS: Job[] = [
     },
   },
   {
-    name: "husky's installer cannot turn on the hooks of a fresh clone",
+    name: "husky's installer turns on the hooks of a fresh clone only until the run ends",
     tools: [npm],
     files: HUSKY,
-    script: "npm install",
+    script: "npm install; git add .; git commit -m lock; grep first hooks.log",
     flags: ALLOW_REGISTRY,
     difference: {
       state: {
         "app/.git/config": expect.not.stringContaining("hooksPath"),
         "git config of app": expect.not.stringContaining("hookspath"),
-        ...Object.fromEntries(HUSKY_FILES.map((path) => [`app/.husky/${path}`, undefined])),
       },
-      refusals: [expect.stringMatching(/^move .*\/config\.lock \(core\.hookspath /)],
     },
   },
   {
