@@ -19,6 +19,14 @@ import {
 import { REGISTRY_PORT, registry } from "./registry.js";
 import { differences, readState, type State } from "./state.js";
 
+/** A way to confine jobs. */
+export interface Mode {
+  /** Added to every `lorica run`. */
+  flags?: string[];
+  /** A command that is given the job's command as its arguments. */
+  wrapper?: string[];
+}
+
 const GITCONFIG = "[user]\n\tname = Dev\n\temail = dev@example.test\n[init]\n\tdefaultBranch = main\n";
 const SETUP_FUNCTIONS = sh`
   commit() { git add -A; git commit -qm "$1"; }
@@ -105,15 +113,17 @@ async function homeListing(machine: Machine): Promise<State> {
   return Object.fromEntries((await machine.succeed(find)).split("\n").map((line) => line.split("\t")));
 }
 
-/** Does the job on `disk`, under `lorica run` if there are `flags`. Returns the state after each of its steps. */
-async function perform(job: Job, disk: string, flags?: string[]): Promise<State[]> {
+/** Does the job on `disk`, under `lorica run` if there is a `mode`. Returns the state after each of its steps. */
+async function perform(job: Job, disk: string, mode?: Mode): Promise<State[]> {
   const machine = await startMachine(disk);
   const cwd = resolve(APP, job.cwd ?? "");
   await machine.succeed(REFRESH_INDEXES);
-  const home = flags && (await homeListing(machine));
-  const prefix = flags ? ["lorica", "run", ...flags, "--"] : [];
+  const home = mode && (await homeListing(machine));
+  const prefix = mode
+    ? ["lorica", "run", ...(mode.flags ?? []), ...(job.flags ?? []), "--", ...(mode.wrapper ?? [])]
+    : [];
   const { code, stdout, stderr } = await machine.run([...prefix, ...bash(job.script)], cwd);
-  expect(code, `${flags ? "Confined" : "Bare"}:\n${stdout}${stderr}`).toBe(job.code ?? 0);
+  expect(code, `${mode ? "Confined" : "Bare"}:\n${stdout}${stderr}`).toBe(job.code ?? 0);
   if (home) {
     expect.soft(differences(await homeListing(machine), home), "changes to the home folder").toEqual({});
     if (!job.difference?.refusals) expect.soft(stderr).not.toMatch(/^ {2}refused /m);
@@ -129,17 +139,17 @@ async function perform(job: Job, disk: string, flags?: string[]): Promise<State[
 }
 
 /**
- * Defines a test for each job. `modeFlags` are added to every `lorica run`.
+ * Defines a test for each job.
  * With DIFFERENTIAL=bare both runs are bare, which shows whether a new job gives the same result twice.
  */
-export function testJobs(jobs: Job[], modeFlags: string[] = []): void {
+export function testJobs(jobs: Job[], mode: Mode = {}): void {
   const isControl = process.env.DIFFERENTIAL === "bare";
   for (const job of jobs)
     test(isControl ? `${job.name} (bare twice)` : job.name, async () => {
       const disk = await prepare(job);
       await execute("cp", ["-a", "--reflink=auto", disk, `${disk}-copy`]);
       const bare = await perform(job, `${disk}-copy`);
-      const confined = await perform(job, disk, isControl ? undefined : [...modeFlags, ...(job.flags ?? [])]);
+      const confined = await perform(job, disk, isControl ? undefined : mode);
       for (const [step, expected] of bare.entries()) {
         const actual = confined[step] ?? {};
         const difference = isControl ? undefined : job.difference;
