@@ -8,11 +8,20 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 enum { FOLDER = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
+
+void layers_clear(int folder, const char *name) {
+  unsigned long long number;
+  if (unlinkat(folder, name, 0) == 0 || errno != EISDIR || getrandom(&number, sizeof number, 0) < 0) return;
+  char aside[32];
+  snprintf(aside, sizeof aside, ".aside-%llx", number);
+  renameat(folder, name, folder, aside);
+}
 
 int layers_open_folder(int from, const char *path) {
   char steps[PATH_MAX], *rest = steps;
@@ -80,8 +89,8 @@ static bool is_older(struct timespec a, struct timespec b) {
   return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
 }
 
-// Forgets what an earlier run removed from the lower layer, and its copies of files that have changed there since.
-// Only folders that both layers have are entered. Closes `upper`.
+// Forgets what an earlier run removed from the lower layer or replaced with another kind of entry, and its copies of
+// files that have changed there since. Only folders that both layers have are entered. Closes `upper`.
 static void uncover(int upper, int lower) {
   DIR *entries = fdopendir(upper);
   if (!entries) return;
@@ -93,11 +102,11 @@ static void uncover(int upper, int lower) {
         fstatat(upper, name, &above, AT_SYMLINK_NOFOLLOW) < 0) {
       continue;
     }
-    if (S_ISDIR(above.st_mode)) {
+    if (S_ISDIR(above.st_mode) && S_ISDIR(below.st_mode)) {
       int next = openat(lower, name, FOLDER);
       if (next >= 0) uncover(openat(upper, name, FOLDER), next), close(next);
-    } else if (S_ISCHR(above.st_mode) || S_ISDIR(below.st_mode) || !is_older(below.st_ctim, above.st_ctim)) {
-      unlinkat(upper, name, 0);
+    } else if ((above.st_mode & S_IFMT) != (below.st_mode & S_IFMT) || !is_older(below.st_ctim, above.st_ctim)) {
+      layers_clear(upper, name);
     }
   }
   closedir(entries);

@@ -12,5 +12,8 @@ struct layer {
 // Either descriptor is -1 on failure.
 struct layer layers_claim(const char *holder, const char *name, int lower);
 
+// Frees the name `name` in `folder`. A folder of that name may be large, so it is only renamed.
+void layers_clear(int folder, const char *name);
+
 // Opens the folder at the relative `path`. Whatever else is in its place is removed. Returns -1 on failure.
 int layers_open_folder(int from, const char *path);

@@ -9,6 +9,7 @@
 #include <linux/mount.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,7 +27,15 @@ struct own_mount {
   bool writable;
 };
 
+// A folder that was mounted inside.
+struct attached {
+  int fd;
+  char *path;
+};
+
 static int root = -1;
+static struct attached *attached;
+static size_t attached_count;
 static struct own_mount *own;
 static size_t own_count;
 static const char *building = "/";
@@ -113,6 +122,17 @@ int mounts_read_only_copy(const char *path) {
   return location < 0 ? -1 : clone_location(location, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
 }
 
+// Opens a path inside, starting from the last mount above it. Another run can rename a mount point in a folder that the
+// agent keeps. What covers a file must still land on the mount that shows the file, wherever that has gone.
+static int open_inside(const char *path) {
+  for (size_t i = attached_count; i-- > 0;) {
+    size_t length = strlen(attached[i].path);
+    if (strncmp(path, attached[i].path, length) || (path[length] && path[length] != '/')) continue;
+    return open_location(attached[i].fd, path[length] ? path + length : "/");
+  }
+  return open_location(root, path);
+}
+
 static int open_or_create(const char *path, mode_t type);
 
 // The folder in which `path` is to be created. It must be ours: no stub may appear on the host.
@@ -130,33 +150,33 @@ static int open_own_parent(const char *path) {
 
 static const char *last_part(const char *path) { return strrchr(path, '/') + 1; }
 
-// In a folder that it keeps, the agent may have left a link or a file where a folder is needed. That is removed.
+// In a folder that it keeps, the agent may have left another kind of entry than is needed. That is cleared away.
 static int open_or_create(const char *path, mode_t type) {
-  int location = open_location(root, path);
-  if (location >= 0 && (!S_ISDIR(type) || S_ISDIR(status_of(location).st_mode))) return location;
+  int location = open_inside(path);
+  if (location >= 0 && S_ISDIR(type) == S_ISDIR(status_of(location).st_mode)) return location;
   if (location >= 0) close(location);
   else if (errno != ENOENT && errno != ELOOP && errno != ENOTDIR) check(-1);
   int parent = open_own_parent(path);
-  if (location >= 0) unlinkat(parent, last_part(path), 0);
+  if (location >= 0) layers_clear(parent, last_part(path));
   long made = S_ISDIR(type) ? mkdirat(parent, last_part(path), 0755) : mknodat(parent, last_part(path), S_IFREG, 0);
   if (made < 0 && errno != EEXIST) check(-1); // Another run of the agent may have been first.
   close(parent);
-  return check(open_location(root, path));
+  return check(open_inside(path));
 }
 
 static void create_link(const char *path, const char *target) {
   int parent = open_own_parent(path);
-  unlinkat(parent, last_part(path), 0);
+  layers_clear(parent, last_part(path));
   if (symlinkat(target, parent, last_part(path)) < 0 && errno != EEXIST) check(-1);
   close(parent);
 }
 
 static void create_file(const char *path, const char *content, mode_t mode) {
   int parent = open_own_parent(path);
-  unlinkat(parent, last_part(path), 0);
-  int file = check(openat(parent, last_part(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  check(dprintf(file, "%s", content));
-  close(file);
+  layers_clear(parent, last_part(path));
+  int file = openat(parent, last_part(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  if (file < 0 && errno != EEXIST) check(-1); // Another run of the agent may have been first.
+  if (file >= 0) check(dprintf(file, "%s", content)), close(file);
   close(parent);
 }
 
@@ -166,7 +186,13 @@ static void attach(int mount, const char *path) {
   check(syscall(SYS_move_mount, mount, "", location, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH));
   close(location);
   if (root < 0) root = mount;
-  else close(mount);
+  else if (!S_ISDIR(status_of(mount).st_mode)) close(mount);
+  else {
+    char *copy = strdup(path);
+    if (!copy) check(-1);
+    attached = grow(attached, attached_count, sizeof *attached);
+    attached[attached_count++] = (struct attached){mount, copy};
+  }
 }
 
 static const char *detail(struct mount_step step, size_t index, const char *otherwise) {
@@ -304,6 +330,7 @@ void mounts_build(const struct plan *plan, int terminals) {
     if (!own[i].writable) restrict_mount(own[i].fd, MOUNT_ATTR_RDONLY, 0);
     close(own[i].fd);
   }
+  for (size_t i = 0; i < attached_count; i++) close(attached[i].fd), free(attached[i].path);
   check(fchdir(root));
   check(syscall(SYS_pivot_root, ".", "."));
   check(syscall(SYS_umount2, ".", DETACH));

@@ -1,4 +1,4 @@
-import { withoutLogins } from "../logins.js";
+import { hasLogin, withoutLogins } from "../logins.js";
 import { containsSecret, isSecretName } from "../secrets.js";
 import type { Constitution } from "./model.js";
 import { matchesAny } from "./patterns.js";
@@ -47,8 +47,9 @@ export function filterEnvironment(
       passed.set(name, value);
     else if (HOST_ONLY.some((pattern) => pattern.test(name))) continue;
     else {
-      const harmless = REGISTRY.test(name) ? withoutLogins(value) : value;
-      const isSecret = isSecretName(name) || containsSecret(harmless);
+      const isRegistry = REGISTRY.test(name);
+      const harmless = isRegistry ? withoutLogins(value) : value;
+      const isSecret = isSecretName(name) || containsSecret(harmless) || (isRegistry && hasLogin(harmless));
       if (!isSecret) passed.set(name, harmless);
       if (isSecret || harmless !== value) withheld.push(name);
     }

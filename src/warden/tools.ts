@@ -50,7 +50,9 @@ export function provideTools(
   const isDenied = denialTest([home, defaultHome(), ...keyPaths], constitution);
   const user = new UserTools({
     environment,
+    outside: process.env,
     workspace: server ? undefined : workspace,
+    onPath: toolchainPaths(environment, tracePath(homedir()).real, (path) => grants.isSafeToolchain(path)),
     routes: Object.values(constitution.credentials),
     readsSettings: isForUser,
     isExposed: (path) => grants.isExposed(path),
@@ -62,9 +64,7 @@ export function provideTools(
     shows: !isForUser ? "nothing" : constitution.files.caches ? "caches" : "programs",
     scratchBytes: constitution.limits.memoryBytes,
   });
-  folders.provide(
-    toolchainPaths(environment, tracePath(homedir()).real, (path) => grants.isSafeToolchain(path)),
-  );
+  folders.provide();
   // `npm install -g` writes beside Lorica. It does so in a layer of the run's, and Lorica's own code stays read-only.
   if (!server && INSTALLATION && folders.reopen(INSTALLATION)) view.grant(OWN_CODE, "read");
   const settings = new SettingsCarrier(view, user, folders);
@@ -73,7 +73,7 @@ export function provideTools(
   let configured: string[] | undefined;
   return {
     variables: { ...settings.variables, ...folders.variables },
-    notes: settings.notes,
+    notes: [...folders.notes, ...settings.notes],
     markRegistry(happening) {
       if (!isForUser || constitution.files.caches || !("host" in happening) || !happening.needs)
         return happening;
@@ -93,7 +93,9 @@ export function usersRegistries(
 ): UsersRegistry[] {
   return new UserTools({
     environment: filterEnvironment(constitution.environment, process.env).passed,
+    outside: process.env,
     workspace,
+    onPath: [],
     routes: Object.values(constitution.credentials),
     readsSettings: true,
     isExposed: (path) => isWithin(path, workspace) || wasWritable(home, path),

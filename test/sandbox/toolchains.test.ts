@@ -81,6 +81,44 @@ describe("the agent's caches", () => {
     expect(fingerprint(join(user.root, "a,b:c d"))).toEqual(before);
   });
 
+  test("a folder that the agent leaves in place of a file stops no later run", async () => {
+    const user = createUser({ ".cache/pypoetry/virtualenvs/envs.toml": "", ".cache/selenium/a": "user's\n" });
+    const files = "~/.cache/pypoetry/virtualenvs/envs.toml ~/.cache/selenium/a ~/.cache/selenium/b";
+    await user.inside(`for file in ${files}; do rm -f $file; mkdir -p $file/full; done`);
+    user.put(".cache/selenium/b", "secret");
+    const flags = ["--deny-path", "~/.cache/selenium/b"];
+    expect(await user.inside("cat ~/.cache/selenium/a; ! cat ~/.cache/selenium/b", { flags })).toBe(
+      "user's\n",
+    );
+  });
+
+  test("a loop of links where a variable puts a cache stops no later run", async () => {
+    const user = createUser();
+    const env = { CARGO_HOME: join(user.workspace, "cargo"), PIP_CACHE_DIR: join(user.workspace, "pip") };
+    await user.inside("ln -s cargo cargo; ln -s pip pip", { env });
+    expect(await user.inside("echo ran", { env })).toBe("ran\n");
+  });
+
+  test("a run that renames their folders uncovers nothing in another that is starting", async () => {
+    const user = createUser({ ".cache/selenium/token": "secret", ".cache/models/token": "secret" });
+    const move = `for (const name of ["selenium", "models"]) try { fs.renameSync(name, name + ++count) } catch {}`;
+    const script = `process.chdir(os.homedir() + "/.cache"); let count = 0; console.log("ready");
+      setInterval(() => { ${move} }, 1); process.stdin.on("end", process.exit).resume()`;
+    // In a run that has a mount on a folder, the folder cannot be renamed.
+    const mover = user.begin(["node", "-e", script], { env: { SE_CACHE_PATH: "elsewhere" } });
+    await mover.until("ready");
+    const flags = [
+      ...["--allow-read", "~/.cache/models"],
+      ...["--deny-path", "~/.cache/models/token", "--deny-path", "~/.cache/selenium/token"],
+    ];
+    let output = "";
+    for (let round = 0; round < 8; round++)
+      output += (await user.sh("for _ in 1 2 3; do cat ~/.cache/*/token; done; echo ran", { flags })).stdout;
+    mover.child.stdin?.end();
+    await mover.done;
+    expect(output).toMatch(/^(?:ran\n)+$/);
+  });
+
   test("a link that the agent leaves in them steers no later mount", async () => {
     const user = createUser({
       ".cache/pip/users": "user's\n",
@@ -142,6 +180,29 @@ describe("--allow-caches", () => {
     const user = createUser({ ".npm/copied": "user's\n", ".npm/removed": "" });
     await user.inside("echo more >> ~/.npm/copied; rm ~/.npm/removed", CACHES);
     expect(await user.inside("find ~/.npm ~/.cache -mindepth 1 ! -type d")).toBe("");
+  });
+
+  test.each<[string, Record<string, string>, Record<string, string>]>([
+    [".npm/_cacache/index-v5/a", { ".npmrc": "@team:registry=https://me:hunter2@a.example/" }, {}],
+    [".npm/_cacache/index-v5/b", {}, { NPM_CONFIG_REGISTRY: "https://me:hunter2@a.example/" }],
+    [".cache/pre-commit/db.db", {}, {}],
+    [
+      ".m2/repository/a/a.pom.lastUpdated",
+      {
+        ".m2/settings.xml":
+          "<settings><mirrors><mirror><url>https://me:hunter2@a.example/</url></mirror></mirrors></settings>",
+      },
+      {},
+    ],
+  ])("leaves out a cache that records a URL's login, as in %s", async (path, settings, env) => {
+    const user = createUser({
+      ...settings,
+      [path]: "\0https://me:hunter2@a.example/",
+      ".cache/uv/a": "shown",
+    });
+    const result = await user.sh(`cat ~/${path} ~/.cache/uv/a`, { env, ...CACHES });
+    expect(result.stdout).toBe("shown");
+    expect(result.stderr).toMatch(/your \S+ cache stays hidden/);
   });
 
   test("gives two runs at once a layer each", async () => {
@@ -349,6 +410,61 @@ describe("programs", () => {
     ]);
   });
 
+  test("so do those in any installation, whichever way it comes to show", async () => {
+    const url = "https://me:hunter2@a.example/";
+    const files = {
+      "micromamba/envs/a/conda-meta/history": `# cmd: micromamba create -c ${url}\n`,
+      "micromamba/envs/a/etc/conda/activate.d/env_vars.sh": "export MY_KEY='hunter2'\n",
+      "micromamba/envs/a/etc/npmrc": "_auth=hunter2\n",
+      ".local/share/pnpm/global/5/node_modules/.modules.yaml": `registries:\n  default: ${url}\n`,
+      ".local/share/pnpm/store/v10/private": "hunter2",
+      ".local/share/mise/installs/python/3/pip.conf": `[global]\nindex-url = ${url}\n`,
+      ".local/share/mise/installs/maven/3/apache-maven-3/conf/settings.xml":
+        "<settings><a>hunter2</a></settings>",
+      ".pyenv/versions/3/envs/a/pip.conf": `[global]\nindex-url = ${url}\n`,
+      ".asdf/plugins/ours/.git/config": `[remote "origin"]\nurl = ${url}\n`,
+      ".cache/selenium/se-config.toml": 'proxy = "me:hunter2@p.example:8080"\n',
+      "venv/pip.conf": `[global]\nindex-url = ${url}\n`,
+      "venv/bin/postactivate": "export API_TOKEN=hunter2\n",
+    };
+    const user = createUser({ ...files, "venv/pyvenv.cfg": "", ".npmrc": "store-dir=~/.store\n" });
+    const PATH = [user.at("venv/bin"), user.at(".local/share/pnpm"), user.env.PATH].join(":");
+    const script = `cd; for file in ${Object.keys(files).join(" ")}; do test -e $file || echo no $file; grep -ls hunter2 $file; done`;
+    expect((await user.sh(script, { env: { PATH } })).stdout).toBe(
+      "no .local/share/pnpm/store/v10/private\n",
+    );
+  });
+
+  test("a link in the project's environment has none of their files replaced", async () => {
+    const user = createUser({ ".pyenv/versions/3/bin/python": "\0program" });
+    const env = { PATH: `${user.workspace}/venv/bin:${user.env.PATH}` };
+    const python = "~/.pyenv/versions/3/bin/python";
+    await user.inside(
+      `mkdir -p venv/bin; cd venv; touch pyvenv.cfg; ln -s ${python} pip.conf; ln -s ${python} bin/activate`,
+    );
+    expect(await user.inside(`cat ${python}`, { env })).toBe("\0program");
+  });
+
+  test("no copy is made of a denied file among them", async () => {
+    const user = createUser({
+      ".local/share/uv/tools/a/uv-receipt.toml": "# private https://me:x@a.example",
+    });
+    const flags = ["--deny-path", "~/.local/share/uv/tools/a"];
+    expect((await user.sh("grep -rs private /run/lorica ~/.local", { flags })).stdout).toBe("");
+  });
+
+  test("a package can be installed beside a coding agent that runs under its profile", async () => {
+    const modules = "node/lib/node_modules";
+    const user = createUser({
+      [`${modules}/agent/cli`]: `#!/bin/sh\nmkdir ~/${modules}/other && echo made\n`,
+    });
+    user.link("node/bin/claude", user.at(`${modules}/agent/cli`));
+    const env = { PATH: `${user.at("node/bin")}:${user.env.PATH}`, ANTHROPIC_API_KEY: "made-up-key" };
+    const result = await user.run(["claude"], { env });
+    expect(result.stdout, result.stderr).toBe("made\n");
+    expect(readdirSync(user.at(modules))).toEqual(["agent"]);
+  });
+
   test("of Poetry's environments, only the project's shows", async () => {
     const user = createUser({ ".cache/pypoetry/virtualenvs/other-AAAAAAAA-py3.12/pyvenv.cfg": "" });
     const name = `app-${hash("sha256", user.workspace, "base64url").slice(0, 8)}-py3.12`;
@@ -460,6 +576,15 @@ describe("settings", () => {
     );
   });
 
+  test("a login does not pass in a URL that lacks its scheme or its slashes", async () => {
+    const user = createUser({
+      ".config/go/env": "GOPROXY=me:hunter2@a.example/go,direct\n",
+      ".npmrc": "registry=https:me:hunter2@a.example/\n",
+    });
+    const env = { GOPROXY: "https://b.example/,me:hunter2@a.example" };
+    expect(await user.inside("cat ~/.config/go/env ~/.npmrc; echo $GOPROXY", { env })).toBe("\n");
+  });
+
   test("a file that cannot be read, and a value that still looks secret, are named without being quoted", async () => {
     const user = createUser({
       ".cargo/config.toml": "\ntoken = hunter2\n",
@@ -532,12 +657,12 @@ describe("advice", () => {
   });
 
   test("init turns the caches on, says what that exposes, and allows the user's registry", async () => {
-    const user = createUser({ ...NPMRC, ".npm/users": "user's" });
+    const user = createUser({ ...NPMRC, ".cache/uv/users": "user's" });
     user.write("package.json", "{}");
     const { stdout, stderr } = await user.lorica(["init"]);
     expect(stdout.match(/allowed: \S+/g)).toEqual(["allowed: packages.example.test:443"]);
     expect(stderr).toContain("can read every package in your caches");
-    expect(await user.inside("cat ~/.npm/users")).toBe("user's");
+    expect(await user.inside("cat ~/.cache/uv/users")).toBe("user's");
   });
 
   test("an unattended run names the user's registry in place of the public one", async () => {

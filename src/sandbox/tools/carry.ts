@@ -1,7 +1,8 @@
 // Puts the user's settings into the sandbox, without their credentials.
 import { basename, dirname, join } from "node:path";
 import { withoutLogins } from "../../logins.js";
-import { entryAt, tracePath } from "../../paths.js";
+import { entryAt } from "../../paths.js";
+import { redactText } from "../../secrets.js";
 import type { FileView } from "../view.js";
 import { matchesKey, withoutRouted } from "./filter.js";
 import type { ToolFolders } from "./folders.js";
@@ -24,7 +25,9 @@ export class SettingsCarrier {
   carry(): void {
     for (const toolchain of TOOLCHAINS) {
       for (const file of toolchain.settings ?? []) this.#carryFiles(toolchain, file);
-      for (const template of toolchain.scrubbed ?? []) this.#scrub(template);
+      for (const template of toolchain.scrubbed ?? []) this.#scrub(template, withoutLogins);
+      for (const template of toolchain.redacted ?? [])
+        this.#scrub(template, (text) => redactText(withoutLogins(text), []));
       for (const [template, content] of Object.entries(toolchain.files ?? {}))
         this.#create(this.folders.inside(template), content);
       for (const [template, target] of Object.entries(toolchain.links ?? {})) {
@@ -46,8 +49,8 @@ export class SettingsCarrier {
     for (const userFile of found) {
       const { path, tree, wasRead, error, withheld } = userFile;
       const content = write({ ...tree, ...forced });
-      const { real } = tracePath(path);
-      if (this.folders.showsUsers(real)) this.view.replace(real, content);
+      const real = this.user.realPath(path);
+      if (this.#mayReplace(path)) this.view.replace(real, content);
       // A tool's folder may have moved, and its settings go with it.
       const template = file.paths.find((candidate) => this.user.locations.path(candidate) === path);
       const moved = template && this.folders.inside(template);
@@ -67,7 +70,7 @@ export class SettingsCarrier {
     const entries = Object.entries(pins).flatMap(([key, name]) => {
       const path = this.folders.inside(`{${name}}`);
       if (!path || !file) return [];
-      if (this.view.accessTo(tracePath(file).real) === "read")
+      if (this.view.accessTo(this.user.realPath(file)) === "read")
         for (const variable of variablesOf(name)) this.variables[variable] = path;
       return [[key, path]];
     });
@@ -78,25 +81,31 @@ export class SettingsCarrier {
   #showCertificates({ path, isTrusted, settings }: UserFile, file: SettingsFile): void {
     for (const { key, value } of settings.filter((setting) => matchesKey(file.certificates, setting.key))) {
       const named = this.user.locations.expand(value);
-      if (!named || this.view.accessTo(tracePath(named).real) === "read") continue;
-      const text = isTrusted && this.user.isDirect(named) ? textOf(tracePath(named).real) : undefined;
+      if (!named || this.view.accessTo(this.user.realPath(named)) === "read") continue;
+      const text = isTrusted && this.user.isDirect(named) ? textOf(this.user.realPath(named)) : undefined;
       if (text?.includes("CERTIFICATE-----") && !text.includes("PRIVATE KEY"))
         this.view.grant([named], "read");
-      else if (entryAt(named) && this.view.accessTo(tracePath(named).real) !== "write")
+      else if (entryAt(named) && this.view.accessTo(this.user.realPath(named)) !== "write")
         this.notes.push(
           `the file that ${key} names in ${path} is not readable in the sandbox; allow it with --allow-read`,
         );
     }
   }
 
-  #scrub(template: string): void {
+  #scrub(template: string, clean: (text: string) => string): void {
     for (const path of this.user.locations.existing(template)) {
-      const { real } = tracePath(path);
-      if (!this.folders.showsUsers(real) || !entryAt(real)?.isFile()) continue;
+      const real = this.user.realPath(path);
+      if (!this.#mayReplace(path) || !entryAt(real)?.isFile()) continue;
       const text = textOf(real);
-      if (text === undefined || withoutLogins(text) !== text)
-        this.view.replace(real, withoutLogins(text ?? ""));
+      const cleaned = clean(text ?? "");
+      // The copy also shows at a path of its own, which hiding the file would not cover.
+      if (cleaned !== text) this.view.replace(real, this.user.circumstances.isDenied(real) ? "" : cleaned);
     }
+  }
+
+  /** Through a link of its own, an agent could have any file of a toolchain emptied in later runs. */
+  #mayReplace(path: string): boolean {
+    return this.user.isDirect(path) && this.folders.showsUsers(this.user.realPath(path));
   }
 
   #setVariables(toolchain: Toolchain): void {

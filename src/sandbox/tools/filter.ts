@@ -1,6 +1,6 @@
 // Decides which of a user's settings may enter the sandbox. A value passes only if the table lists its key, or if it is
 // true or false. Logins are then taken out of URLs, and a value that still looks secret is left out.
-import { withoutLogins } from "../../logins.js";
+import { hasLogin, withoutLogins } from "../../logins.js";
 import { containsSecret, isSecretName } from "../../secrets.js";
 import { isTree, type Tree } from "./formats.js";
 import type { SettingsFile } from "./model.js";
@@ -16,6 +16,8 @@ export interface Filtered {
   readonly settings: readonly Setting[];
   /** Listed keys that were left out because their values look secret. */
   readonly withheld: readonly string[];
+  /** Whether the user's own file has a registry with a login in its URL. */
+  readonly hadLogin: boolean;
 }
 
 export interface Conditions {
@@ -28,6 +30,15 @@ export interface Conditions {
 /** Keys that switch logins on, such as `always-auth`, count as secret too: without the login they would fail. */
 function isSwitch(key: string, value: unknown): boolean {
   return /^(?:true|false)$/i.test(String(value)) && /^[\w.-]+$/.test(key) && !isSecretName(key);
+}
+
+/** The keys of a file that may name a registry. */
+export function registryKeys({
+  defaultRegistry = [],
+  otherRegistries = [],
+  registriesIfUrl = [],
+}: SettingsFile): string[] {
+  return [...defaultRegistry, ...otherRegistries, ...registriesIfUrl];
 }
 
 export function matchesKey(patterns: readonly string[] | undefined, key: string): boolean {
@@ -59,6 +70,8 @@ export function filterSettings(
   ];
   const settings: Setting[] = [];
   const withheld: string[] = [];
+  const registries = registryKeys(file);
+  let hadLogin = false;
 
   function isListed(key: string, value: unknown): boolean {
     if (matchesKey(listed, key)) return true;
@@ -72,7 +85,8 @@ export function filterSettings(
   function filterText(key: string, text: string): string | undefined {
     const value = withoutRouted(withoutLogins(text), routed);
     if (value === "" && text !== "") return undefined;
-    if (containsSecret(value) || containsSecret(key) || value.includes("\0")) {
+    const keepsLogin = matchesKey(registries, key) && hasLogin(value);
+    if (keepsLogin || containsSecret(value) || containsSecret(key) || (key + value).includes("\0")) {
       withheld.push(containsSecret(key) ? "a setting" : key);
       return undefined;
     }
@@ -92,10 +106,11 @@ export function filterSettings(
       const lostUrl = "url" in value && !entries.some(([name]) => name === "url"); // The rest is of no use then.
       return entries.length > 0 && !lostUrl ? Object.fromEntries(entries) : undefined;
     }
+    hadLogin ||= typeof value === "string" && hasLogin(value) && matchesKey(registries, key);
     if (!isListed(key, value)) return !file.listedOnly && isSwitch(key, value) ? value : undefined;
     return typeof value === "string" ? filterText(key, value) : (value ?? undefined);
   }
 
   const tree = filter(parsed, "");
-  return { tree: isTree(tree) ? tree : {}, settings, withheld };
+  return { tree: isTree(tree) ? tree : {}, settings, withheld, hadLogin };
 }

@@ -37,6 +37,7 @@ interface Cache {
 export class ToolFolders {
   /** The variables that point to folders which could not stay in their usual places. */
   readonly variables: Record<string, string> = {};
+  readonly notes: string[] = [];
   readonly #moved = new Map<string, string>();
   readonly #placed = new Map<string, Placed>();
   readonly #home = tracePath(homedir()).real;
@@ -50,9 +51,9 @@ export class ToolFolders {
     this.#size = String(terms.scratchBytes ?? "");
   }
 
-  /** `onPath` holds the toolchains that were found on PATH, which the caller has checked. */
-  provide(onPath: readonly string[]): void {
+  provide(): void {
     const { locations } = this.user;
+    const { onPath } = this.user.circumstances;
     const caches = TOOLCHAINS.flatMap((toolchain) => this.#cachesOf(toolchain));
     for (const cache of caches) this.#makeRoomFor(cache);
     const listed = this.terms.shows === "nothing" ? [] : TOOLCHAINS.flatMap(({ programs = [] }) => programs);
@@ -75,7 +76,7 @@ export class ToolFolders {
 
     for (const template of TOOLCHAINS.flatMap(({ masked = [] }) => masked)) {
       const path = locations.path(template);
-      const real = path && tracePath(path).real;
+      const real = path && this.user.realPath(path);
       if (real && this.showsUsers(real) && this.#isPrivate(real)) this.#placeScratch(real);
     }
     for (const template of listed) this.#pointTo(template);
@@ -101,7 +102,7 @@ export class ToolFolders {
 
   /** Repeats inside the links that lead to `path`, and returns its real path. */
   follow(path: string): string {
-    const { real, links } = tracePath(path);
+    const { real, links } = this.user.locations.trace(path);
     for (const link of links) this.view.link(link.path, link.target);
     return real;
   }
@@ -123,14 +124,25 @@ export class ToolFolders {
     return true;
   }
 
-  #cachesOf({ caches = {}, downloads = {}, ownCaches = {} }: Toolchain): Cache[] {
+  #cachesOf(toolchain: Toolchain): Cache[] {
+    const { caches = {}, downloads = {}, ownCaches = {} } = toolchain;
     const { shows } = this.terms;
+    const isWanted =
+      shows === "caches" &&
+      Object.values(caches).some((template) => this.user.locations.existing(template).length > 0);
+    const login = isWanted ? this.user.loginInCaches(toolchain) : undefined;
+    if (login) {
+      this.notes.push(
+        `your ${toolchain.name} cache stays hidden, because it records logins in URLs, and ${login} has one; ` +
+          "move the login out of the URL, then clear the cache",
+      );
+    }
     const list = (named: Readonly<Record<string, string>>, showsUsers: boolean): Cache[] =>
       Object.entries(named).map(([name, template]) => ({ name, template, showsUsers }));
     return [
       ...list(ownCaches, false),
       ...list(downloads, shows !== "nothing"),
-      ...list(caches, shows === "caches"),
+      ...list(caches, shows === "caches" && !login),
     ];
   }
 
@@ -148,7 +160,7 @@ export class ToolFolders {
     const folder = name && this.user.locations.path(`{${name}}`);
     const variables = name ? variablesOf(name) : [];
     if (!name || !folder || variables.length === 0 || name in this.variables) return;
-    const { real } = tracePath(folder);
+    const real = this.user.realPath(folder);
     const access = this.view.accessTo(real);
     if (this.user.isDirect(folder) ? access !== "read" : access === "write") return;
 
@@ -243,12 +255,12 @@ export class ToolFolders {
   }
 
   #mayShow(path: string): boolean {
-    const { real } = tracePath(path);
+    const real = this.user.realPath(path);
     return this.user.isDirect(path) && !isShared(real) && !this.user.circumstances.isDenied(real);
   }
 
   #mayLayer(path: string): boolean {
-    return this.#mayShow(path) && (entryAt(tracePath(path).real)?.isDirectory() ?? false);
+    return this.#mayShow(path) && (entryAt(this.user.realPath(path))?.isDirectory() ?? false);
   }
 
   #isGranted(real: string): boolean {
@@ -264,7 +276,7 @@ export class ToolFolders {
   }
 
   #placedAt(real: string): { path: string; placed: Placed } | undefined {
-    for (const path of [real, ...ancestors(real)]) {
+    for (let path = real; path !== "/"; path = dirname(path)) {
       const placed = this.#placed.get(path);
       if (placed) return { path, placed };
     }

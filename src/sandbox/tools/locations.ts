@@ -3,7 +3,8 @@ import { hash } from "node:crypto";
 import { accessSync, constants, existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
-import { ancestors, entryAt, tracePath } from "../../paths.js";
+import { LoricaError } from "../../errors.js";
+import { ancestors, entryAt, type Trace, tracePath } from "../../paths.js";
 import { account } from "../homes.js";
 import type { Location } from "./model.js";
 import { TOOLCHAINS } from "./table.js";
@@ -31,10 +32,15 @@ export function headOf(template: string): string | undefined {
 
 export class Locations {
   readonly #known = new Map<string, string | undefined>();
+  readonly #traces = new Map<string, Trace>([["/", { real: "/", links: [] }]]);
+  readonly #home = homedir();
+  #installations: { folder: string; names: Set<string> }[] | undefined;
 
   constructor(
     private readonly environment: Environment,
     private readonly workspace: string | undefined,
+    /** The toolchains that PATH brings in. */
+    private readonly onPath: readonly string[],
     /** What the user's settings files say about a location. */
     private readonly configured: (name: string) => string | undefined,
   ) {}
@@ -47,24 +53,40 @@ export class Locations {
         ? (moved?.get(name) ?? this.#locate(name))
         : variable
           ? this.environment[variable]
-          : homedir();
+          : this.#home;
       applies &&= Boolean(value);
       return value ?? "";
     });
-    return applies && isAbsolute(path) ? resolve(path) : undefined;
+    return applies ? this.#usable(path) : undefined;
+  }
+
+  /**
+   * Where an absolute path leads. Each name is looked at only once, which saves time, and which keeps another run from
+   * putting a link there between a check and the mount that relies on it.
+   */
+  trace(path: string): Trace {
+    let trace = this.#traces.get(path);
+    if (!trace) {
+      const above = this.trace(dirname(path));
+      const real = join(above.real, basename(path));
+      const rest = entryAt(real)?.isSymbolicLink() ? tracePath(real) : { real, links: [] };
+      trace = { real: rest.real, links: [...above.links, ...rest.links] };
+      this.#traces.set(path, trace);
+    }
+    return trace;
   }
 
   /** The paths that match a template and exist. */
   existing(template: string): string[] {
-    const [, fixed = template, pattern, rest = ""] = /^([^*]*)\/([^/*]*\*[^/]*)(.*)$/.exec(template) ?? [];
+    if (template.startsWith("@/")) {
+      const steps = template.split("/").slice(1);
+      return this.#installed().flatMap(({ folder, names }) =>
+        names.has(steps[0] ?? "") ? this.#matches(folder, steps) : [],
+      );
+    }
+    const [, fixed = template, rest] = /^([^*]*)\/([^/*]*\*.*)$/.exec(template) ?? [];
     const start = this.path(fixed);
-    if (!start || !existsSync(start)) return [];
-    if (!pattern) return [start];
-    const source = pattern.replace(/\{([\w.]+)\}/g, (_, name: string) => this.#locate(name) ?? "/");
-    const matcher = new RegExp(`^${source.replaceAll(".", "\\.").replaceAll("*", ".*")}$`);
-    return namesIn(start).flatMap((name) =>
-      matcher.test(name) && existsSync(join(start, name, rest)) ? join(start, name, rest) : [],
-    );
+    return start ? this.#matches(start, rest?.split("/") ?? []) : [];
   }
 
   /** A path as a settings file gives it, which may start with the home folder or hold variables. */
@@ -76,7 +98,43 @@ export class Locations {
           ? (this.#locate(braced) ?? whole)
           : (this.environment[braced ?? bare ?? ""] ?? whole),
       );
-    return isAbsolute(path) ? resolve(path) : undefined;
+    return this.#usable(path);
+  }
+
+  /** A loop of links leads nowhere. It is no error, since an agent may have made it. */
+  #usable(path: string): string | undefined {
+    if (!isAbsolute(path)) return undefined;
+    const normal = resolve(path);
+    try {
+      this.trace(normal);
+      return normal;
+    } catch (error) {
+      if (error instanceof LoricaError && error.code === "PATH_LOOP") return undefined;
+      throw error;
+    }
+  }
+
+  #matches(path: string, [step, ...rest]: readonly string[]): string[] {
+    if (step === undefined) return existsSync(path) ? [path] : [];
+    if (!step.includes("*")) return this.#matches(join(path, step), rest);
+    const names = namesIn(path);
+    if (names.length === 0) return [];
+    const source = step.replace(/\{([\w.]+)\}/g, (_, name: string) => this.#locate(name) ?? "/");
+    const matcher = new RegExp(`^${source.replaceAll(".", "\\.").replaceAll("*", ".*")}$`, "s");
+    return names.flatMap((name) => (matcher.test(name) ? this.#matches(join(path, name), rest) : []));
+  }
+
+  #installed(): { folder: string; names: Set<string> }[] {
+    this.#installations ??= [
+      ...new Set([
+        ...TOOLCHAINS.flatMap(({ installations = [] }) => installations).flatMap((template) =>
+          this.existing(template),
+        ),
+        // Folders of programs are long to list, and hold no settings.
+        ...this.onPath.filter((path) => !/\/(?:s?bin|lib|lib64|include)\/*$/.test(path)),
+      ]),
+    ].map((folder) => ({ folder, names: new Set(namesIn(folder)) }));
+    return this.#installations;
   }
 
   #locate(name: string): string | undefined {
@@ -142,7 +200,7 @@ export function isWritable(path: string): boolean {
 
 function namesIn(folder: string): string[] {
   try {
-    return readdirSync(folder);
+    return existsSync(folder) ? readdirSync(folder) : []; // Asking first is cheaper than an error.
   } catch {
     return []; // It is a file, or not this user's to list.
   }

@@ -3,6 +3,7 @@
 //   $NAME    an environment variable; the template does not apply if it is unset
 //   {NAME}   a location that the table defines, or one that locations.ts works out
 //   *        any characters within one name; such a template only matches what exists
+//   @        at the start, each of the `installations`, and each folder that PATH brings in
 
 export type Format =
   "npmrc" | "yarnrc" | "configparser" | "env" | "line" | "properties" | "toml" | "yaml" | "xml";
@@ -55,6 +56,8 @@ export interface Toolchain {
   readonly state?: readonly string[];
   /** The user's interpreters and programs. What a run writes there ends with the run. */
   readonly programs?: readonly string[];
+  /** Among the programs, the top folders of interpreters and environments. Each may hold settings of its own. */
+  readonly installations?: readonly string[];
   /** Programs that the tool fetches by itself, by the name under which the agent's are kept. The user's show beneath. */
   readonly downloads?: Readonly<Record<string, string>>;
   /** Like downloads, but the user's show only with `files.caches`. */
@@ -65,6 +68,13 @@ export interface Toolchain {
   readonly masked?: readonly string[];
   /** Files among the programs and caches that may hold a URL with a login. They show without it. */
   readonly scrubbed?: readonly string[];
+  /** Like those, but scripts or the like, in which any other value that looks secret is replaced too. */
+  readonly redacted?: readonly string[];
+  /**
+   * Set if the caches record URLs with their logins where no copy can stand in. The user's then stay hidden if one of
+   * the tool's registries has a login in its URL, or if one of the `indexes` holds such a URL.
+   */
+  readonly recordsLogins?: { readonly indexes?: readonly string[] };
   /** Links to make, with their targets. */
   readonly links?: Readonly<Record<string, string>>;
   /** Files to make, with their content. */

@@ -55,7 +55,9 @@ const MAVEN_SETTINGS: Omit<SettingsFile, "paths"> = {
 };
 
 const CONDA_ROOTS = ["{conda.root}", "{MAMBA_ROOT_PREFIX}"];
-const CONDA_ENVIRONMENTS = [...CONDA_ROOTS.map((root) => `${root}/envs/*`), "{CONDA_ENVS_PATH}/*"];
+const YARN_GLOBALS = ["{XDG_CONFIG_HOME}", "{XDG_DATA_HOME}"].map(
+  (base) => `${base}/yarn/global/node_modules`,
+);
 
 export const TOOLCHAINS: readonly Toolchain[] = [
   {
@@ -82,6 +84,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     programs: ["{npm_config_prefix}/bin", "{npm_config_prefix}/lib/node_modules"],
     caches: { npm: "{npm_config_cache}" },
     masked: ["{npm_config_cache}/_logs"],
+    recordsLogins: {},
     variables: { npm_config_update_notifier: "false" },
     settings: [
       {
@@ -93,7 +96,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
           "store-dir": "pnpm_config_store_dir",
         },
       },
-      { ...NPMRC, paths: ["{npm_config_prefix}/etc/npmrc", "{node.prefix}/etc/npmrc"] },
+      { ...NPMRC, paths: ["{npm_config_prefix}/etc/npmrc", "{node.prefix}/etc/npmrc", "@/etc/npmrc"] },
     ],
     registryVariables: { default: ["npm_config_registry", "NPM_CONFIG_REGISTRY"] },
     registries: NPM,
@@ -112,7 +115,16 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     state: ["{PNPM_HOME}"],
     programs: ["{PNPM_HOME}/global", "{PNPM_HOME}/nodejs"],
     downloads: { "pnpm/tools": "{PNPM_HOME}/.tools", "pnpm/managers": "{PNPM_HOME}/package-manager-store" },
-    caches: { "pnpm/store": "{pnpm_config_store_dir}", "pnpm/cache": "{XDG_CACHE_HOME}/pnpm" },
+    caches: {
+      "pnpm/store": "{pnpm_config_store_dir}",
+      "pnpm/home-store": "{PNPM_HOME}/store", // PNPM_HOME is on PATH, so a store that is no longer in use would show.
+      "pnpm/cache": "{XDG_CACHE_HOME}/pnpm",
+    },
+    scrubbed: ["*", "*/*"].flatMap((folder) =>
+      words("package.json pnpm-lock.yaml node_modules/.modules.yaml node_modules/.pnpm/lock.yaml").map(
+        (name) => `{PNPM_HOME}/global/${folder}/${name}`,
+      ),
+    ),
     variables: { pnpm_config_update_notifier: "false" },
     // Inside, the project and the store are on different mounts, so pnpm would pick another store unless told.
     settings: [
@@ -144,8 +156,10 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     name: "Yarn classic",
     manifests: ["yarn.lock"],
     locations: { YARN_CACHE_FOLDER: at("{XDG_CACHE_HOME}/yarn") },
-    programs: ["{XDG_CONFIG_HOME}/yarn/global/node_modules", "{XDG_DATA_HOME}/yarn/global/node_modules"],
+    programs: YARN_GLOBALS,
     caches: { yarn: "{YARN_CACHE_FOLDER}" },
+    scrubbed: YARN_GLOBALS.map((folder) => `${folder}/.yarn-integrity`),
+    recordsLogins: {},
     settings: [
       {
         paths: ["~/.yarnrc"],
@@ -230,7 +244,10 @@ export const TOOLCHAINS: readonly Toolchain[] = [
         paths: ["$PIP_CONFIG_FILE", "{XDG_CONFIG_HOME}/pip/pip.conf", "~/.pip/pip.conf"],
         moves: { "global.cache-dir": "PIP_CACHE_DIR" },
       },
+      { ...PIP_CONF, paths: ["@/pip.conf"] },
     ],
+    // People add their variables to these scripts of a virtual environment.
+    redacted: ["@/bin/activate", "@/bin/postactivate"],
     registryVariables: { default: ["PIP_INDEX_URL"], other: ["PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS"] },
     registries: PYPI,
     route: "pypi",
@@ -240,7 +257,8 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     locations: { PIPX_HOME: { existing: ["~/.local/pipx"], defaults: ["{XDG_DATA_HOME}/pipx"] } },
     state: ["{PIPX_HOME}"],
     programs: ["{PIPX_HOME}/venvs", "{PIPX_HOME}/shared", "{PIPX_HOME}/py"],
-    scrubbed: ["{PIPX_HOME}/venvs/*/pipx_metadata.json"],
+    installations: ["{PIPX_HOME}/venvs/*"],
+    scrubbed: ["@/pipx_metadata.json"],
   },
   {
     name: "uv",
@@ -254,7 +272,8 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     programs: ["{UV_TOOL_DIR}"],
     downloads: { "uv-python": "{UV_PYTHON_INSTALL_DIR}" },
     caches: { uv: "{UV_CACHE_DIR}" },
-    scrubbed: ["{UV_TOOL_DIR}/*/uv-receipt.toml"],
+    installations: ["{UV_TOOL_DIR}/*", "{UV_PYTHON_INSTALL_DIR}/*"],
+    scrubbed: ["@/uv-receipt.toml", "{MISE_DATA_DIR}/installs/pipx-*/*/*/uv-receipt.toml"],
     variables: { UV_LINK_MODE: "copy" }, // No hard link crosses mounts, and uv warns each time one fails.
     settings: [
       {
@@ -289,6 +308,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
       "{POETRY_HOME}/python",
       "{POETRY_VIRTUALENVS_PATH}/*-{project.hash}-py*",
     ],
+    installations: ["{POETRY_HOME}/venv", "{POETRY_VIRTUALENVS_PATH}/*-{project.hash}-py*"],
     caches: {
       "poetry/cache": "{POETRY_CACHE_DIR}/cache",
       "poetry/artifacts": "{POETRY_CACHE_DIR}/artifacts",
@@ -326,14 +346,14 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     },
     state: ["{MAMBA_ROOT_PREFIX}", "{CONDA_ENVS_PATH}"],
     programs: [...CONDA_ROOTS, "{CONDA_ENVS_PATH}"],
+    installations: [...CONDA_ROOTS.flatMap((root) => [root, `${root}/envs/*`]), "{CONDA_ENVS_PATH}/*"],
+    redacted: ["@/etc/conda/activate.d/*"],
     caches: {
       "conda/root": "{conda.root}/pkgs",
       "conda/user": "{CONDA_PKGS_DIRS}",
       "conda/mamba": "{MAMBA_ROOT_PREFIX}/pkgs",
     },
-    scrubbed: [...CONDA_ROOTS.map((root) => `${root}/pkgs`), "{CONDA_PKGS_DIRS}"].map(
-      (pkgs) => `${pkgs}/urls*`,
-    ),
+    scrubbed: ["@/conda-meta/history", "@/pkgs/urls*", "{CONDA_PKGS_DIRS}/urls*"],
     settings: [
       {
         ...CONDARC,
@@ -343,19 +363,9 @@ export const TOOLCHAINS: readonly Toolchain[] = [
         ],
         moves: { pkgs_dirs: "CONDA_PKGS_DIRS", envs_dirs: "CONDA_ENVS_PATH" },
       },
-      {
-        ...CONDARC,
-        paths: CONDA_ROOTS.flatMap((root) =>
-          words(".condarc condarc .mambarc condarc.d/*").map((name) => `${root}/${name}`),
-        ),
-      },
-      { ...CONDARC, paths: CONDA_ENVIRONMENTS.map((folder) => `${folder}/.condarc`) },
-      { ...PIP_CONF, paths: [...CONDA_ROOTS, ...CONDA_ENVIRONMENTS].map((folder) => `${folder}/pip.conf`) },
+      { ...CONDARC, paths: ["@/.condarc", "@/condarc", "@/.mambarc", "@/condarc.d/*"] },
       // This holds the variables that an environment sets when it is activated.
-      {
-        format: "yaml",
-        paths: [...CONDA_ROOTS, ...CONDA_ENVIRONMENTS].map((folder) => `${folder}/conda-meta/state`),
-      },
+      { format: "yaml", paths: ["@/conda-meta/state"] },
     ],
     registryVariables: { default: ["CONDA_CHANNEL_ALIAS"], other: ["CONDA_CHANNELS"] },
     registries: ["conda.anaconda.org", "repo.anaconda.com"],
@@ -365,6 +375,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     locations: { PRE_COMMIT_HOME: at("{XDG_CACHE_HOME}/pre-commit") },
     caches: { "pre-commit": "{PRE_COMMIT_HOME}" },
     scrubbed: ["{PRE_COMMIT_HOME}/repo*/.git/config"],
+    recordsLogins: { indexes: ["{PRE_COMMIT_HOME}/db.db"] },
   },
 
   {
@@ -441,8 +452,9 @@ export const TOOLCHAINS: readonly Toolchain[] = [
         paths: ["{user.home}/.m2/settings.xml", "~/.m2/settings.xml"],
         moves: { "settings.localRepository": "maven.repo.local" },
       },
-      { ...MAVEN_SETTINGS, paths: ["{SDKMAN_DIR}/candidates/maven/*/conf/settings.xml"] },
+      { ...MAVEN_SETTINGS, paths: ["@/conf/settings.xml"] },
     ],
+    recordsLogins: {},
     registries: MAVEN_CENTRAL,
   },
   {
@@ -475,16 +487,20 @@ export const TOOLCHAINS: readonly Toolchain[] = [
   },
 
   {
+    name: "Version managers that are clones",
+    scrubbed: words("NVM_DIR ASDF_DATA_DIR PYENV_ROOT RBENV_ROOT").map((name) => `{${name}}/.git/config`),
+  },
+  {
     name: "nvm",
     locations: { NVM_DIR: { existing: ["{XDG_CONFIG_HOME}/nvm"], defaults: ["~/.nvm"] } },
     programs: ["{NVM_DIR}"],
-    settings: [{ ...NPMRC, paths: ["{NVM_DIR}/versions/node/*/etc/npmrc"] }],
+    installations: ["{NVM_DIR}/versions/node/*"],
   },
   {
     name: "fnm",
     locations: { FNM_DIR: { existing: ["{XDG_DATA_HOME}/fnm", "~/.fnm"], defaults: [] } },
     programs: ["{FNM_DIR}"],
-    settings: [{ ...NPMRC, paths: ["{FNM_DIR}/node-versions/*/installation/etc/npmrc"] }],
+    installations: ["{FNM_DIR}/node-versions/*/installation"],
   },
   {
     name: "Volta",
@@ -492,17 +508,15 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     programs: ["{VOLTA_HOME}"],
     masked: ["{VOLTA_HOME}/log"],
     scrubbed: ["{VOLTA_HOME}/hooks.json"],
-    settings: [{ ...NPMRC, paths: ["{VOLTA_HOME}/tools/image/node/*/etc/npmrc"] }],
+    installations: ["{VOLTA_HOME}/tools/image/node/*"],
   },
   {
     name: "asdf",
     locations: { ASDF_DATA_DIR: at("~/.asdf") },
     programs: ["{ASDF_DATA_DIR}", "~/.tool-versions"],
-    settings: [
-      { paths: ["~/.asdfrc"], format: "env", keys: ["legacy_version_file"] },
-      { ...NPMRC, paths: ["{ASDF_DATA_DIR}/installs/nodejs/*/etc/npmrc"] },
-      { ...MAVEN_SETTINGS, paths: ["{ASDF_DATA_DIR}/installs/maven/*/conf/settings.xml"] },
-    ],
+    installations: ["{ASDF_DATA_DIR}/installs/*/*"],
+    scrubbed: ["{ASDF_DATA_DIR}/plugins/*/.git/config"],
+    settings: [{ paths: ["~/.asdfrc"], format: "env", keys: ["legacy_version_file"] }],
   },
   {
     name: "mise",
@@ -513,6 +527,8 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     },
     state: ["{MISE_STATE_DIR}"],
     programs: ["{MISE_DATA_DIR}", "{MISE_STATE_DIR}/trusted-configs"],
+    installations: ["{MISE_DATA_DIR}/installs/*/*", "{MISE_DATA_DIR}/installs/maven/*/apache-maven*"],
+    scrubbed: ["{MISE_DATA_DIR}/plugins/*/.git/config"],
     settings: [
       {
         paths: ["$MISE_GLOBAL_CONFIG_FILE", "{MISE_CONFIG_DIR}/config.toml"],
@@ -521,22 +537,28 @@ export const TOOLCHAINS: readonly Toolchain[] = [
           "tools.? tools.*.version settings.trusted_config_paths settings.idiomatic_version_file_*",
         ),
       },
-      { ...NPMRC, paths: ["{MISE_DATA_DIR}/installs/node/*/etc/npmrc"] },
     ],
   },
   {
     name: "pyenv",
     locations: { PYENV_ROOT: at("~/.pyenv") },
     programs: ["{PYENV_ROOT}"],
-    settings: [{ ...PIP_CONF, paths: ["{PYENV_ROOT}/versions/*/pip.conf"] }],
+    installations: ["{PYENV_ROOT}/versions/*", "{PYENV_ROOT}/versions/*/envs/*"],
+    scrubbed: ["{PYENV_ROOT}/plugins/*/.git/config"],
   },
   {
     name: "rbenv",
     locations: { RBENV_ROOT: at("~/.rbenv") },
     programs: ["{RBENV_ROOT}"],
+    scrubbed: ["{RBENV_ROOT}/plugins/*/.git/config", "{RBENV_ROOT}/versions/*/etc/gemrc"],
     settings: [{ paths: ["{RBENV_ROOT}/vars"], format: "env" }],
   },
-  { name: "SDKMAN", locations: { SDKMAN_DIR: at("~/.sdkman") }, programs: ["{SDKMAN_DIR}"] },
+  {
+    name: "SDKMAN",
+    locations: { SDKMAN_DIR: at("~/.sdkman") },
+    programs: ["{SDKMAN_DIR}"],
+    installations: ["{SDKMAN_DIR}/candidates/*/*"],
+  },
 
   {
     name: "Playwright",
@@ -560,6 +582,13 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     locations: { SE_CACHE_PATH: at("~/.cache/selenium") },
     downloads: { selenium: "{SE_CACHE_PATH}" },
     variables: { SE_AVOID_STATS: "true" },
-    scrubbed: ["{SE_CACHE_PATH}/se-config.toml"],
+    settings: [
+      {
+        paths: ["{SE_CACHE_PATH}/se-config.toml"],
+        format: "toml",
+        otherRegistries: ["*mirror-url"],
+        keys: words("browser driver *-version *-path os arch timeout ttl"),
+      },
+    ],
   },
 ];

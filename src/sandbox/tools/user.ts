@@ -1,20 +1,30 @@
 // Reads how the user has set up their toolchains.
-import { readFileSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync } from "node:fs";
 import type { UsersRegistry } from "../../constitution/index.js";
 import { errorCode } from "../../errors.js";
-import { withoutLogins } from "../../logins.js";
-import { entryAt, tracePath } from "../../paths.js";
-import { type Filtered, filterSettings, matchesKey } from "./filter.js";
+import { hasLogin, withoutLogins } from "../../logins.js";
+import { entryAt } from "../../paths.js";
+import { type Filtered, filterSettings, matchesKey, registryKeys } from "./filter.js";
 import { CODECS } from "./formats.js";
 import { type Environment, Locations } from "./locations.js";
 import type { SettingsFile, Toolchain } from "./model.js";
 import { TOOLCHAINS } from "./table.js";
 
 const FILE_BYTES_MAX = 1 << 20;
+/** Every setting that moves a location, in order of precedence. */
+const MOVES = TOOLCHAINS.flatMap((toolchain) =>
+  (toolchain.settings ?? []).flatMap((file) =>
+    Object.entries(file.moves ?? {}).map(([key, location]) => ({ toolchain, file, key, location })),
+  ),
+);
 
 export interface Circumstances {
   readonly environment: Environment;
+  /** The user's variables as they are outside, with their logins. */
+  readonly outside: Environment;
   readonly workspace: string | undefined;
+  /** The toolchains that were found on PATH, which the caller has checked. */
+  readonly onPath: readonly string[];
   /** The credential routes. */
   readonly routes: readonly { readonly kind: string; readonly url: string }[];
   /** If not, the user's settings files count as empty. */
@@ -40,13 +50,17 @@ export class UserTools {
   readonly #files = new Map<SettingsFile, UserFile[]>();
 
   constructor(readonly circumstances: Circumstances) {
-    const { environment, workspace } = circumstances;
-    this.locations = new Locations(environment, workspace, (name) => this.#configured(name));
+    const { environment, workspace, onPath } = circumstances;
+    this.locations = new Locations(environment, workspace, onPath, (name) => this.#configured(name));
+  }
+
+  realPath(path: string): string {
+    return this.locations.trace(path).real;
   }
 
   /** Whether `path` leads through no link that an agent could have made. */
   isDirect(path: string): boolean {
-    return !tracePath(path).links.some((link) => this.circumstances.isExposed(link.path));
+    return !this.locations.trace(path).links.some((link) => this.circumstances.isExposed(link.path));
   }
 
   /** The upstreams of the routes that take the place of a toolchain's registry. */
@@ -78,11 +92,7 @@ export class UserTools {
         this.files(toolchain, file).flatMap(({ path, isTrusted, settings }) =>
           settings.flatMap(({ key, value }) => {
             const isDefault = matchesKey(file.defaultRegistry, key);
-            return isTrusted &&
-              (isDefault ||
-                matchesKey([...(file.otherRegistries ?? []), ...(file.registriesIfUrl ?? [])], key))
-              ? { value, origin: path, isDefault }
-              : [];
+            return isTrusted && matchesKey(registryKeys(file), key) ? { value, origin: path, isDefault } : [];
           }),
         ),
       );
@@ -92,23 +102,51 @@ export class UserTools {
     });
   }
 
+  /** The file or variable which suggests that the user's caches for a toolchain hold a login, if one does. */
+  loginInCaches(toolchain: Toolchain): string | undefined {
+    const { recordsLogins } = toolchain;
+    if (!recordsLogins) return undefined;
+    // Yarn also goes by npm's settings.
+    const sources = toolchain.route ? TOOLCHAINS.filter(({ name }) => name === toolchain.route) : [];
+    return (
+      [toolchain, ...sources].map((source) => this.#loginInSettings(source)).find(Boolean) ??
+      recordsLogins.indexes
+        ?.flatMap((template) => this.locations.existing(template))
+        .find((path) => mayHoldLogin(this.realPath(path)))
+    );
+  }
+
+  #loginInSettings(toolchain: Toolchain): string | undefined {
+    const { registryVariables, settings = [] } = toolchain;
+    return (
+      registryVariables?.default.find((name) => hasLogin(this.circumstances.outside[name] ?? "")) ??
+      settings.flatMap((file) => this.files(toolchain, file)).find(({ hadLogin }) => hadLogin)?.path
+    );
+  }
+
   #configured(name: string): string | undefined {
-    for (const toolchain of TOOLCHAINS) {
-      for (const file of toolchain.settings ?? []) {
-        const key = Object.keys(file.moves ?? {}).find((candidate) => file.moves?.[candidate] === name);
-        const settings = key ? this.files(toolchain, file).flatMap(({ settings }) => settings) : [];
-        const found = settings.find((setting) => setting.key === key);
-        if (found) return found.value;
-      }
+    for (const { toolchain, file, key, location } of MOVES) {
+      if (location !== name) continue;
+      const settings = this.files(toolchain, file).flatMap(({ settings }) => settings);
+      const found = settings.find((setting) => setting.key === key);
+      if (found) return found.value;
     }
     return undefined;
   }
 
   #read(path: string, toolchain: Toolchain, file: SettingsFile): UserFile | undefined {
-    const { real } = tracePath(path);
+    const real = this.realPath(path);
     const { readsSettings, isDenied, isExposed } = this.circumstances;
     if (!entryAt(real)?.isFile()) return undefined;
-    const nothing = { path, wasRead: false, isTrusted: false, tree: {}, settings: [], withheld: [] };
+    const nothing = {
+      path,
+      wasRead: false,
+      isTrusted: false,
+      tree: {},
+      settings: [],
+      withheld: [],
+      hadLogin: false,
+    };
     if (!readsSettings || isDenied(real) || isDenied(path)) return nothing;
     if (!this.isDirect(path))
       return { ...nothing, error: "it is behind a link that an agent could have made" };
@@ -127,10 +165,32 @@ export class UserTools {
   }
 }
 
-/** A small file's text, without a byte order mark and with Unix line ends. */
-export function readText(path: string): string {
-  if ((entryAt(path)?.size ?? 0) > FILE_BYTES_MAX) throw new RangeError("it is larger than 1 MiB");
-  const bytes = readFileSync(path);
+/** Another run may be swapping the file for a link or a FIFO, so what was opened is checked, and not the path. */
+function readBytes(real: string): Buffer {
+  const file = openSync(real, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  try {
+    const status = fstatSync(file);
+    if (!status.isFile() || readlinkSync(`/proc/self/fd/${file}`) !== real)
+      throw new RangeError("it changed while it was being read");
+    if (status.size > FILE_BYTES_MAX) throw new RangeError("it is larger than 1 MiB");
+    return readFileSync(file);
+  } finally {
+    closeSync(file);
+  }
+}
+
+function mayHoldLogin(real: string): boolean {
+  try {
+    const text = readBytes(real).toString("latin1");
+    return withoutLogins(text) !== text;
+  } catch {
+    return true;
+  }
+}
+
+/** The text of the small file at a real path, without a byte order mark and with Unix line ends. */
+export function readText(real: string): string {
+  const bytes = readBytes(real);
   const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
   return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
 }

@@ -17,7 +17,7 @@ export function furnishProfile(
 ): void {
   const folder = view.standIn(profile.folder);
   const shown = [...profile.shown.map((name) => join(folder, name)), ...profile.readable];
-  const needed = [...shown, ...shown.flatMap(usersLinks), ...programPaths(profile.command[0] ?? "")];
+  const needed = [...shown, ...shown.flatMap(usersLinks), ...programPaths(profile.command[0] ?? "", view)];
   view.grant(
     needed.filter((path) => grants.isSafeToolchain(path)),
     "read",
@@ -41,8 +41,15 @@ function usersLinks(folder: string): string[] {
   );
 }
 
-/** Package managers lay a program's native part beside its package, anywhere in the outermost `node_modules`. */
-function programPaths(name: string): string[] {
+/**
+ * Package managers lay a program's native part beside its package, anywhere in the outermost `node_modules`. What
+ * shows already is left out, since a grant would make a toolchain's writable layer read-only.
+ */
+function programPaths(name: string, view: FileView): string[] {
   const [program] = onPath(name);
-  return program ? [program, outermostModules(tracePath(program).real) ?? []].flat() : [];
+  if (!program) return [];
+  const { real, links } = tracePath(program);
+  const isShown = [real, ...links.map(({ path }) => path)].every((path) => view.shows(path));
+  const modules = outermostModules(real);
+  return [isShown ? [] : program, modules && !view.shows(modules) ? modules : []].flat();
 }
