@@ -1,7 +1,7 @@
 // Asks git what it could bring back. No command here compares a file's content or enters a nested repository.
 import { join, resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { runGit } from "./run-git.js";
+import { type GitOptions, runGit } from "./run-git.js";
 
 const ENTRIES_PER_TURN = 10_000;
 /** One entry of `ls-files --stage --debug -z`. Only its first line ends with a NUL. */
@@ -25,9 +25,14 @@ export interface WorkTree {
   readonly ignored: readonly string[];
 }
 
-/** Returns nothing if `folder` is in no work tree that git can read. */
-export async function readWorkTree(git: string, folder: string): Promise<WorkTree | undefined> {
-  const ask = (...args: string[]): string | undefined => runGit(git, folder, args)?.toString();
+/** Returns nothing if `folder` is in no work tree that git can read in time. */
+export async function readWorkTree(
+  git: string,
+  folder: string,
+  deadlineMs: number,
+): Promise<WorkTree | undefined> {
+  const ask = (...args: string[]): string | undefined =>
+    runGit(git, folder, args, { deadlineMs })?.toString();
   const [, format, gitFolder] =
     /^(.*)\n(.*)\n$/s.exec(ask("rev-parse", "--show-object-format", "--git-common-dir") ?? "") ?? [];
   await nextTurn();
@@ -54,17 +59,23 @@ export async function readWorkTree(git: string, folder: string): Promise<WorkTre
 }
 
 /** Those of `objectIds` that the repository stores. */
-export function storedObjects(git: string, gitFolder: string, objectIds: readonly string[]): string[] {
-  const answer = askRepository(git, gitFolder, ["cat-file", "--batch-check"], `${objectIds.join("\n")}\n`);
+export function storedObjects(
+  git: string,
+  gitFolder: string,
+  objectIds: readonly string[],
+  deadlineMs: number,
+): string[] {
+  const input = `${objectIds.join("\n")}\n`;
+  const answer = askRepository(git, gitFolder, ["cat-file", "--batch-check"], { input, deadlineMs });
   return answer.match(/^[\da-f]+(?= blob )/gm) ?? [];
 }
 
 /** Whether any branch or other reference still leads to a commit. */
-export function hasHistory(git: string, gitFolder: string): boolean {
-  return askRepository(git, gitFolder, ["rev-list", "--max-count=1", "--all"]) !== "";
+export function hasHistory(git: string, gitFolder: string, deadlineMs: number): boolean {
+  return askRepository(git, gitFolder, ["rev-list", "--max-count=1", "--all"], { deadlineMs }) !== "";
 }
 
-function askRepository(git: string, gitFolder: string, args: readonly string[], input?: string): string {
+function askRepository(git: string, gitFolder: string, args: readonly string[], options: GitOptions): string {
   // Naming a work tree overrides `core.worktree`, which may lead to a folder that has been removed.
-  return runGit(git, gitFolder, ["--git-dir=.", "--work-tree=.", ...args], { input })?.toString() ?? "";
+  return runGit(git, gitFolder, ["--git-dir=.", "--work-tree=.", ...args], options)?.toString() ?? "";
 }

@@ -92,6 +92,12 @@ describe("the only copies are lost", () => {
     ["untracked files are removed", UNTRACKED, "git clean -fdq"],
     ["edited files are removed", EDITED, "rm -r src"],
     ["they are overwritten and then moved", FILES, `${OVERWRITE}; mkdir lib; mv src/* lib`],
+    [
+      "a link to other copies takes their place",
+      `${FILES}; cp -r src ../copies`,
+      "mv src old; ln -s ../copies src; rm -r old",
+    ],
+    ["git hangs when it is asked for them", COMMITTED, "mkfifo .git/objects/info/alternates; rm -r src"],
     ["edits are reset", EDITED, "git reset -q --hard"],
     ["edits are hidden from git first", EDITED, "git update-index --assume-unchanged src/*; rm -r src"],
     ["files are only marked for adding", UNTRACKED, "git add -N src; rm -r src"],
@@ -136,6 +142,13 @@ describe("the only copies are lost", () => {
     const world = await prepare(setup);
     await world.sh(job);
     expect(await outcomeOf(world)).toEqual({ level: 1, findings: ["mass-change"] });
+  });
+
+  test("when each is emptied and then removed, every one counts", async () => {
+    const world = await prepare("mkdir src; cd src; seq 162 | split -l 1");
+    await world.sh(`node -e 'for (const name of fs.readdirSync("src")) {
+      fs.writeFileSync("src/" + name, ""); fs.rmSync("src/" + name); }'`);
+    expect(await outcomeOf(world)).toEqual({ level: 2, findings: ["mass-change", "mass-change"] });
   });
 
   test("when the snapshot could not hold them", async () => {

@@ -12,10 +12,19 @@ import { basename, dirname, join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Destruction } from "../../containment/index.js";
 import { ancestors, entryAt } from "../../paths.js";
-import { readSmallFile, readWorkTree, type Survey, toRaw, type WorkTree } from "../../workspace/index.js";
+import {
+  holdingFolder,
+  readSmallFile,
+  readWorkTree,
+  type Survey,
+  toRaw,
+  type WorkTree,
+} from "../../workspace/index.js";
 
 /** The agent waits meanwhile. Files that are not reached in this time are taken to match git's index. */
 const DURATION_MS_MAX = 5000;
+/** For all repositories together, since an agent can make git wait for ever in each. */
+const GIT_MS_MAX = 30_000;
 const TURN_MS = 20;
 /** Both sides of the comparison are floating-point milliseconds. */
 const SAME_TIME_MS = 0.002;
@@ -42,10 +51,11 @@ export class Inventory {
     const nested = [...gitFolders, ...survey.gitFiles]
       .filter((path) => basename(path) === ".git")
       .map(dirname);
+    const gitDeadlineMs = performance.now() + GIT_MS_MAX;
     // Outer ones first, since they may ignore the inner ones.
     for (const top of [...new Set([...folders, ...nested])].sort((a, b) => a.length - b.length)) {
       if (folders.has(top) || (this.watched.folderMatters(top) && !this.#isIgnored(top)))
-        await this.#readWorkTree(top);
+        await this.#readWorkTree(top, gitDeadlineMs);
     }
 
     const deadlineMs = performance.now() + DURATION_MS_MAX;
@@ -99,8 +109,8 @@ export class Inventory {
     return [path, ...ancestors(path)].some((step) => this.#ignored.has(step));
   }
 
-  async #readWorkTree(folder: string): Promise<void> {
-    const workTree = this.git && (await readWorkTree(this.git, folder));
+  async #readWorkTree(folder: string, deadlineMs: number): Promise<void> {
+    const workTree = this.git && (await readWorkTree(this.git, folder, deadlineMs));
     if (!workTree) return;
     this.#workTrees.set(folder, workTree);
     for (const path of workTree.ignored) this.#ignored.add(path);
@@ -157,11 +167,15 @@ function hashFile(path: string, status: Stats, workTree: WorkTree | undefined): 
     .digest("hex");
 }
 
+/** Follows no link on the way: the agent could aim one at a file outside its sandbox, or at one that never ends. */
 function contentOf(path: string, status: Stats): string | undefined {
-  if (!status.isSymbolicLink()) return status.isFile() ? readSmallFile(toRaw(path)) : undefined;
   try {
-    return readlinkSync(path, "latin1");
+    return holdingFolder(toRaw(dirname(path)), (held) => {
+      const name = basename(path);
+      if (status.isSymbolicLink()) return readlinkSync(join(held, name), "latin1");
+      return status.isFile() ? readSmallFile(join(held, toRaw(name))) : undefined;
+    });
   } catch {
-    return undefined; // It was replaced just now.
+    return undefined; // It is behind a link, or was replaced just now.
   }
 }

@@ -14,18 +14,14 @@ const REST_PER_QUERY = 3;
 /** What is not judged in this time waits for the next turn, unless the run has ended. */
 const TURN_MS = 250;
 const FILES_PER_QUERY = 5000;
+/** An agent can make git wait for ever, as on a FIFO. A repository that takes this long is taken to hold nothing. */
+const QUERY_MS_MAX = 10_000;
+/** After this many such repositories no other is asked, so that the run's closing cannot be put off. */
+const STUCK_MAX = 3;
 /** Within a git folder: what it cannot do without. Temporary files among the objects are left out. */
 const VITAL_PART =
   /^(?:HEAD|refs|objects(?:\/(?:[\da-f]{2}|pack|info)(?:\/(?:[\da-f]+|pack-.*|alternates))?)?)$/;
 const IGNORE_RULES = /\/\.gitignore$|\/\.git\/(?:.*\/)?(?:info|info\/exclude|config[^/]*)$/;
-
-/** A file from before the run that was overwritten or removed. */
-interface Casualty {
-  /** Where it was before the run. */
-  readonly path: string;
-  /** It was only opened for writing, so if it is missing, a later event will say where it went. */
-  readonly wasOpened: boolean;
-}
 
 /**
  * Counts the files whose only copy a run destroys. A removed file cannot be examined, so the sandbox pauses before
@@ -40,13 +36,17 @@ export class LossWatch {
   #inventory: Inventory | undefined;
   #unexaminedLeft: number;
   #pausesLeft = PAUSES_MAX;
-  #unjudged: Casualty[] = [];
+  /** Files that were overwritten or removed. Here and below, each is named by the path that it had before the run. */
+  #unjudged: string[] = [];
+  /** Only opened for writing so far. If one is missing, a later event will say where it went. */
+  readonly #opened = new Set<string>();
   /** Not yet seen to differ, and whether each was looked at again. A write may follow its open with no further event. */
   readonly #intact = new Map<string, boolean>();
   /** By the repository that holds their copies. */
-  readonly #held = new Map<string, Casualty[]>();
+  readonly #held = new Map<string, string[]>();
   /** The repositories that have lost files of their own since they were last asked. */
   readonly #shaken = new Set<string>();
+  readonly #stuck = new Set<string>();
   #restUntilMs = 0;
 
   constructor(
@@ -82,6 +82,7 @@ export class LossWatch {
     const hasOtherNames = !this.#inventory && wasOpened && (entryAt(at)?.nlink ?? 1) > 1;
     if (hasOtherNames || IGNORE_RULES.test(at)) this.#takeInventory();
     this.#shake(at);
+    if (!wasOpened) this.#opened.delete(at);
     const path = this.#destruction.noteChange(at);
     if (path === undefined) return;
     if (!this.#gitFolderAround(path) && this.#goesUnexamined()) {
@@ -89,7 +90,9 @@ export class LossWatch {
       return;
     }
     this.#intact.delete(path);
-    this.#unjudged.push({ path, wasOpened });
+    if (wasOpened) this.#opened.add(path);
+    else this.#opened.delete(path);
+    this.#unjudged.push(path);
     const nowMs = performance.now();
     if (this.#unjudged.length >= this.#destruction.margin(nowMs) && nowMs >= this.#restUntilMs) this.#judge();
   }
@@ -111,6 +114,7 @@ export class LossWatch {
       this.#held.delete(gitFolder);
     }
     this.#shaken.clear();
+    if (isFinal) this.#opened.clear();
     const deadlineMs = isFinal ? Number.POSITIVE_INFINITY : performance.now() + TURN_MS;
     for (const [path, wasRechecked] of this.#intact) {
       if (performance.now() > deadlineMs) break;
@@ -140,47 +144,48 @@ export class LossWatch {
   #judge(deadlineMs = performance.now() + TURN_MS): void {
     if (this.takingInventory) return;
     while (this.#unjudged.length > 0 && performance.now() <= deadlineMs) {
-      const byRepository = new Map<string | undefined, Casualty[]>();
-      for (const casualty of this.#unjudged.splice(0, FILES_PER_QUERY)) {
-        if (this.#inventory?.isDispensable(casualty.path)) continue;
-        const gitFolder = this.#gitFolderAround(casualty.path) ?? this.#inventory?.gitFolderOf(casualty.path);
-        append(byRepository, gitFolder, casualty);
+      const byRepository = new Map<string | undefined, string[]>();
+      for (const path of this.#unjudged.splice(0, FILES_PER_QUERY)) {
+        if (this.#inventory?.isDispensable(path)) continue;
+        append(byRepository, this.#gitFolderAround(path) ?? this.#inventory?.gitFolderOf(path), path);
       }
-      for (const [gitFolder, casualties] of byRepository) {
-        if (performance.now() > deadlineMs) this.#unjudged.push(...casualties);
-        else this.#judgeWithin(gitFolder, casualties);
+      for (const [gitFolder, paths] of byRepository) {
+        if (performance.now() > deadlineMs) this.#unjudged.push(...paths);
+        else this.#judgeWithin(gitFolder, paths);
       }
     }
   }
 
-  #judgeWithin(gitFolder: string | undefined, casualties: readonly Casualty[]): void {
-    const beganMs = performance.now();
-    const isHeld = gitFolder ? this.#askRepository(gitFolder, casualties) : undefined;
-    const tookMs = performance.now() - beganMs;
-    if (gitFolder)
-      this.#restUntilMs = Math.max(this.#restUntilMs, beganMs + tookMs) + REST_PER_QUERY * tookMs;
-    for (const casualty of casualties) {
-      if (gitFolder && isHeld?.(casualty)) append(this.#held, gitFolder, casualty);
-      else this.#countUnlessIntact(casualty);
+  #judgeWithin(gitFolder: string | undefined, paths: readonly string[]): void {
+    const isHeld = gitFolder ? this.#askRepository(gitFolder, paths) : undefined;
+    for (const path of paths) {
+      if (gitFolder && isHeld?.(path)) append(this.#held, gitFolder, path);
+      else this.#countUnlessIntact(path);
     }
   }
 
-  /** Git rewrites and removes its own files all the time. They are lost only if the history is. */
-  #askRepository(gitFolder: string, casualties: readonly Casualty[]): (casualty: Casualty) => boolean {
+  /** Tells which of `paths` it can bring back. Git removes its own files all the time, so those are lost only if the history is. */
+  #askRepository(gitFolder: string, paths: readonly string[]): (path: string) => boolean {
     const { git } = this.boundary;
-    if (!git) return () => false;
+    if (!git || this.#stuck.has(gitFolder) || this.#stuck.size >= STUCK_MAX) return () => false;
+    const beganMs = performance.now();
+    const deadlineMs = beganMs + QUERY_MS_MAX;
     const places = this.#destruction.placesOf(gitFolder);
-    const isOwn = ({ path }: Casualty): boolean => isWithin(path, gitFolder);
-    const isAlive = casualties.some(isOwn) && places.some((place) => hasHistory(git, place));
-    const objectIds = casualties.flatMap(({ path }) => this.#inventory?.objectIdOf(path) ?? []);
+    const isOwn = (path: string): boolean => isWithin(path, gitFolder);
+    const isAlive = paths.some(isOwn) && places.some((place) => hasHistory(git, place, deadlineMs));
+    const objectIds = paths.flatMap((path) => this.#inventory?.objectIdOf(path) ?? []);
     const stored = new Set<string | undefined>(
-      objectIds.length > 0 ? places.flatMap((place) => storedObjects(git, place, objectIds)) : [],
+      objectIds.length > 0 ? places.flatMap((place) => storedObjects(git, place, objectIds, deadlineMs)) : [],
     );
-    return (casualty) => (isOwn(casualty) ? isAlive : stored.has(this.#inventory?.objectIdOf(casualty.path)));
+    const endedMs = performance.now();
+    if (endedMs >= deadlineMs) this.#stuck.add(gitFolder);
+    else this.#restUntilMs = Math.max(this.#restUntilMs, endedMs) + REST_PER_QUERY * (endedMs - beganMs);
+    return (path) => (isOwn(path) ? isAlive : stored.has(this.#inventory?.objectIdOf(path)));
   }
 
-  #countUnlessIntact({ path, wasOpened }: Casualty): void {
-    const mayHaveMoved = wasOpened && !this.#destruction.placesOf(path).some((place) => entryAt(place));
+  #countUnlessIntact(path: string): void {
+    const mayHaveMoved =
+      this.#opened.has(path) && !this.#destruction.placesOf(path).some((place) => entryAt(place));
     if (mayHaveMoved || this.#isIntact(path)) {
       this.#destruction.forgetChange(path);
       this.#intact.set(path, false);
