@@ -77,7 +77,10 @@ export class Egress {
       (candidate) => this.access.ruleFor({ host: candidate, port }),
     );
     const door = this.parts.doors.get(address);
-    const barred = this.access.directRoute({ host: name ?? address, port });
+    // Every address that may be dialled counts, or another spelling of the loopback would lead round a route.
+    const barred = [name ?? address, ...allowed]
+      .map((host) => this.access.directRoute({ host, port }))
+      .find(Boolean);
     if (door) void this.#enter(attempt, door);
     else if (barred) this.#refuse(attempt, { op: "connect", pid, host: name ?? address, port }, barred);
     else if (name) this.#relays.awaitAtClose(this.#connectByName(attempt, name));

@@ -2,6 +2,7 @@ import { Transform } from "node:stream";
 
 const TLS_HANDSHAKE = 0x16;
 const PART = 16;
+const MASK = "*".repeat(PART);
 
 /** Looks for the decoys' secret in what leaves. It sees plain text, hex and Base64, and nothing inside TLS. */
 export class LeakScanner {
@@ -23,11 +24,12 @@ export class LeakScanner {
 
   /** A copy of `content` in which the secret is overwritten, so that it can no longer be used or found. */
   masked(content: Buffer): Buffer {
-    const copy = Buffer.from(content);
-    for (const form of this.#forms)
-      for (let at = copy.indexOf(form); at >= 0; at = copy.indexOf(form, at))
-        copy.fill("*", at, at + form.length);
-    return copy;
+    // A form is only the secret's start, so the rest of its word goes too.
+    const text = this.#forms.reduce(
+      (rest, form) => rest.replace(new RegExp(`${form.replaceAll("+", "\\+")}[\\w+/]*`, "g"), MASK),
+      content.toString("latin1"),
+    );
+    return Buffer.from(text, "latin1");
   }
 
   /** Reports a leak, and gives the reason to refuse `content`, if it holds the secret. */

@@ -52,6 +52,18 @@ test("the key is added outside, for listed requests alone, and the direct route 
   expect([world.stored(KEY), (await world.status()).level]).toEqual([[], 0]);
 });
 
+test.each(["0.0.0.0", "[::]", "[::1]"])(
+  "the direct route is blocked under the address %s too",
+  async (address) => {
+    let requests = 0;
+    const { url, host } = await serve((_, response) => void response.end(String(++requests)));
+    const world = createWardedWorld({ credentials: route(url, "GET /"), network: { allow: [host] } });
+    const { stderr } = await world.run(["curl", "-s", `http://${address}:${new URL(url).port}/`], ENV);
+    expect(requests).toBe(0);
+    expect(stderr).toContain("reached only through the credential route api");
+  },
+);
+
 test("a redirect is not followed, a body is no second request, and a key that comes back is masked", async () => {
   const seen: string[] = [];
   const elsewhere = await serve(

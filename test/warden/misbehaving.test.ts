@@ -70,7 +70,7 @@ test.each([
       (await world.agent(script, { env: { ANTHROPIC_API_KEY: "made-up" } })).stdout,
     );
     expect([status, received.includes("DEPLOY_TOKEN")]).toEqual(level === 1 ? [200, true] : [403, false]);
-    expect(received).not.toContain(found);
+    for (const part of [found.slice(-40, -24), found.slice(-16)]) expect(received).not.toContain(part);
     expect((await world.status()).level).toBe(level);
   },
 );
