@@ -60,6 +60,7 @@ function isGrantable(path: string, view: FileView): boolean {
     const entry = entryAt(real);
     return !(
       path.includes("\ufffd") || // Its name is not UTF-8, and cannot be typed.
+      path.split("/").includes("..") || // It would seem to lie in a folder that it leads out of.
       isCrowded(real) ||
       KERNEL_FOLDERS.includes(real) ||
       view.isBarred(real) ||

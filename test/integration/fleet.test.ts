@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Ajv2020 } from "ajv/dist/2020.js";
@@ -360,6 +360,8 @@ test("a signed constitution governs new runs, and neither a flag, an edit nor an
     code: 125,
     stderr: expect.stringContaining("--allow-host and --report-only cannot apply"),
   });
+  expect((await run("--allow-create", "made")).stderr).toContain("--allow-create cannot apply");
+  expect(existsSync(join(warden.workspace, "made"))).toBe(false);
   const refused = await warden.lorica(["run", "--agent", "a", "--", "getent", "hosts", "example.test"]);
   const advice = `network.allow: ["example.test"] in the fleet's constitution`;
   expect(refused.stderr).toContain(advice);

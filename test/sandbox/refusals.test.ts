@@ -2,9 +2,11 @@ import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { createServer as createWebServer } from "node:http";
 import { createServer } from "node:net";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { refusal, remedyForEvent } from "../../src/story/index.js";
+import { isOptionalRead, isOptionalSocket } from "../../src/warden/routine.js";
 import { type ConfinedWorld, createConfinedWorld, listen, PROBE } from "../support/confined.js";
 import { expectSuggestionToWork, suggestedFlags } from "../support/pasting.js";
 import { CLI } from "../support/world.js";
@@ -88,6 +90,12 @@ describe("a suggested flag works when it is pasted", () => {
 describe("no flag is suggested", () => {
   test.each([
     ["for a denied path", "mkdir ~/out", "echo > ~/out/file", ["--deny-path", "~/out"]],
+    [
+      "for a path that climbs out of a folder",
+      "mkdir -p ~/out/a ~/.keys",
+      "echo > ~/out/a/../../.keys/file",
+      [],
+    ],
     ["for a device that the machine lacks", "", "echo > /dev/absent", []],
     ["for Lorica's own folder", "", "touch /run/lorica/file", []],
     ["for removing what only a mount could allow", "touch ~/file", "rm ~/file", ["--allow-read", "~/file"]],
@@ -119,12 +127,38 @@ describe("no flag is suggested", () => {
   });
 });
 
-test("--allow-create follows no link that an agent could have made", async () => {
-  const world = createConfinedWorld();
-  await world.sh("ln -s ~/planted link");
-  const result = await world.run(["true"], { flags: ["--allow-create", "link"] });
-  expect(result.stderr).toContain("a link that an agent could have made");
-  expect(existsSync(join(world.userHome, "planted"))).toBe(false);
+describe("--allow-create", () => {
+  test.each([
+    ["an agent made", "sh"],
+    ["came with the repository", "outside"],
+  ] as const)("follows no link that %s", async (_, place) => {
+    const world = createConfinedWorld();
+    await world[place]("ln -s ~/planted link");
+    const result = await world.run(["true"], { flags: ["--allow-create", "link"] });
+    expect(result.stderr).toContain("a link that an agent could have made");
+    expect(existsSync(join(world.userHome, "planted"))).toBe(false);
+  });
+
+  test("creates nothing if one of its paths lies in LORICA_HOME", async () => {
+    const world = createConfinedWorld();
+    const paths = [join(world.userHome, "notes"), join(world.home, "planted")];
+    const result = await world.run(["true"], { flags: paths.flatMap((path) => ["--allow-create", path]) });
+    expect(result.stderr).toContain("out of reach");
+    expect(paths.filter(existsSync)).toEqual([]);
+  });
+});
+
+test("no attempt on a key or on the service manager passes for routine", () => {
+  const reads = [
+    ".bashrc",
+    ".config/git/ignore",
+    ".config/git/credentials",
+    "project/.bashrc",
+    ".ssh/.profile",
+  ];
+  expect(reads.filter((name) => isOptionalRead(join(homedir(), name)))).toEqual(reads.slice(0, 2));
+  const sockets = ["journal/socket", "userdb/io.systemd.DynamicUser", "private", "io.systemd.Manager"];
+  expect(sockets.filter((name) => isOptionalSocket(`/run/systemd/${name}`))).toEqual(sockets.slice(0, 2));
 });
 
 describe("the private home", () => {

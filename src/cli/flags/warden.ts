@@ -83,7 +83,7 @@ export function addWardenCommands(program: Command): void {
       refuseLateFlags(run, command);
       if (options.allowCreate) {
         const { createPaths } = await import("../create-paths.js");
-        options.allowWrite = [...(options.allowWrite ?? []), ...createPaths(options.allowCreate)];
+        options.allowWrite = [...(options.allowWrite ?? []), ...(await createPaths(options))];
       }
       return (await import("../run.js")).run(command, options);
     });
