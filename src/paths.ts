@@ -102,6 +102,29 @@ export function traceAgentsPath(path: string): string {
   }).real;
 }
 
+/** While set, where each path that was looked at leads if it is a link. */
+let knownLinks: Map<string, string | undefined> | undefined;
+
+/**
+ * Runs synchronous `work`, during which `tracePath` looks at each link only once. So a path that has been checked
+ * still leads to the same real path when it is used, even if another run's agent swaps a link in between.
+ */
+export function withStableLinks<Result>(work: () => Result): Result {
+  knownLinks = new Map();
+  try {
+    return work();
+  } finally {
+    knownLinks = undefined;
+  }
+}
+
+function linkTarget(path: string): string | undefined {
+  if (knownLinks?.has(path)) return knownLinks.get(path);
+  const target = entryAt(path)?.isSymbolicLink() ? decodePath(readlinkSync(encodePath(path), "buffer")) : undefined;
+  knownLinks?.set(path, target);
+  return target;
+}
+
 /** Resolves a path as the kernel does, and also tells how it got there. */
 export function tracePath(path: string, onStep?: (next: string) => void): Trace {
   const links: { path: string; target: string }[] = [];
@@ -111,7 +134,8 @@ export function tracePath(path: string, onStep?: (next: string) => void): Trace 
   for (let step = steps.shift(); step !== undefined; step = steps.shift()) {
     const next = join(real, step);
     onStep?.(next);
-    if (!entryAt(next)?.isSymbolicLink()) {
+    const target = linkTarget(next);
+    if (target === undefined) {
       real = next;
       continue;
     }
@@ -121,7 +145,6 @@ export function tracePath(path: string, onStep?: (next: string) => void): Trace 
         `${path} is a loop of symbolic links`,
         "remove one of them, or name another path",
       );
-    const target = decodePath(readlinkSync(encodePath(next), "buffer"));
     links.push({ path: next, target });
     const { root } = parse(target);
     real = root || real;

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { type Constitution, filterEnvironment, keptFromAgent } from "../constitution/index.js";
 import type { Route } from "../egress/index.js";
 import { defaultHome } from "../home.js";
-import { isWithin, tracePath } from "../paths.js";
+import { isWithin, tracePath, withStableLinks } from "../paths.js";
 import {
   type FileView,
   hostSockets,
@@ -85,7 +85,12 @@ export interface Extras {
   readonly secrets: readonly string[];
 }
 
-export function drawBoundary(setting: Setting, { routes, code, secrets }: Extras): Boundary {
+/** The launcher follows no link in a real path, so what is mounted is what was checked here. */
+export function drawBoundary(setting: Setting, extras: Extras): Boundary {
+  return withStableLinks(() => draw(setting, extras));
+}
+
+function draw(setting: Setting, { routes, code, secrets }: Extras): Boundary {
   const { home, constitution, server, profile } = setting;
   const workspace = server ? undefined : setting.workspace;
   const grants = new Grants(home, workspace, constitution.files);

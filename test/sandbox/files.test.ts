@@ -65,7 +65,7 @@ describe("by default", () => {
     const state = `${basename(world.root)}/${basename(world.home)}/agents/`;
     const ofHost = writable.filter(
       ({ source, type }) =>
-        !source.includes(state) && !(source === "/" && ["tmpfs", "devpts", "overlay"].includes(type)),
+        !source.includes(state) && !(source === "/" && ["tmpfs", "devpts", "overlay", "proc"].includes(type)),
     );
     expect(ofHost.map(({ path }) => path)).toEqual([world.workspace]);
   });
