@@ -1,7 +1,21 @@
 import { randomUUID } from "node:crypto";
-import { closeSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname } from "node:path";
 import { errorCode, LoricaError } from "./errors.js";
+
+const SMALL_FILE_BYTES_MAX = 1 << 20;
 
 /** Undefined unless that is the cause. */
 export function diskFull(path: string, cause: unknown): LoricaError | undefined {
@@ -31,6 +45,20 @@ export function withFile<Result>(
   } finally {
     closeSync(file);
   }
+}
+
+/**
+ * Reads a small file at a real path that has been checked. Another run may be swapping it for a link or a FIFO,
+ * so this looks at what it has opened. A `RangeError` says why the file was refused.
+ */
+export function readRealFile(real: string): Buffer {
+  return withFile(real, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK, (file) => {
+    const status = fstatSync(file);
+    if (!status.isFile() || readlinkSync(`/proc/self/fd/${file}`) !== real)
+      throw new RangeError("it changed while it was being read");
+    if (status.size > SMALL_FILE_BYTES_MAX) throw new RangeError("it is larger than 1 MiB");
+    return readFileSync(file);
+  });
 }
 
 /** Creates a folder, and those above it, for this user alone. */

@@ -120,7 +120,9 @@ export function withStableLinks<Result>(work: () => Result): Result {
 
 function linkTarget(path: string): string | undefined {
   if (knownLinks?.has(path)) return knownLinks.get(path);
-  const target = entryAt(path)?.isSymbolicLink() ? decodePath(readlinkSync(encodePath(path), "buffer")) : undefined;
+  const target = entryAt(path)?.isSymbolicLink()
+    ? decodePath(readlinkSync(encodePath(path), "buffer"))
+    : undefined;
   knownLinks?.set(path, target);
   return target;
 }

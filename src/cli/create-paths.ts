@@ -3,26 +3,25 @@ import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { wasWritable } from "../constitution/index.js";
 import { errorCode, LoricaError } from "../errors.js";
-import { resolveAgent, resolveHome, workspaceRoot } from "../home.js";
-import { hearFromFleet, imposedConstitution } from "../orders/index.js";
+import { resolveHome, workspaceRoot } from "../home.js";
+import { imposedConstitution } from "../orders/index.js";
 import { entryAt, isWithin, tracePath } from "../paths.js";
 
 interface Options {
-  readonly agent?: string;
+  readonly agent: string;
   readonly allowCreate: readonly string[];
-  readonly allowWrite?: readonly string[];
+  readonly allowWrite: readonly string[];
 }
 
 /**
  * Carries out `--allow-create`: makes each path that is missing, as a folder if it ends with a slash. Returns the
  * paths. Nothing is created unless all of them pass.
  */
-export async function createPaths({ agent, allowCreate, allowWrite = [] }: Options): Promise<string[]> {
+export async function createPaths({ agent, allowCreate, allowWrite }: Options): Promise<string[]> {
   if (allowCreate.includes(""))
     throw new LoricaError("USAGE", "--allow-create needs a path", "name a file, or a FOLDER/");
   const [home, cwd] = [resolveHome(), realpathSync(".")];
-  await hearFromFleet(home);
-  if (await imposedConstitution({ home, agent: resolveAgent(agent), cwd, flags: {} }))
+  if (await imposedConstitution({ home, agent, cwd, flags: {} }))
     throw new LoricaError(
       "PATH_REFUSED",
       "the fleet's constitution governs this agent, so --allow-create cannot apply",

@@ -14,6 +14,7 @@ const NOTES_MAX = 20;
 
 interface Options extends PolicyFlags {
   readonly agent?: string;
+  readonly allowCreate?: string[];
   readonly quiet?: boolean;
   readonly snapshot?: boolean;
   readonly profile?: string;
@@ -41,7 +42,12 @@ export async function run(command: string[], options: Options): Promise<void> {
 
     const agent = resolveAgent(options.agent);
     await hearFromFleet(home);
-    const constitution = await governingConstitution({ home, agent, cwd: workspace, flags: options });
+    const { allowCreate, allowWrite = [] } = options;
+    const created = allowCreate
+      ? await (await import("./create-paths.js")).createPaths({ agent, allowCreate, allowWrite })
+      : [];
+    const flags = { ...options, allowWrite: [...allowWrite, ...created] };
+    const constitution = await governingConstitution({ home, agent, cwd: workspace, flags });
     if (options.denyPath) tell(...doubtsAboutDenied(constitution.files.deny));
     const job = { command, workspace, constitution, unattended, onNote };
     const profile = await outfit({ ...job, profile: options.profile });

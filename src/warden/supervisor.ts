@@ -111,7 +111,11 @@ export class Supervisor implements Ward {
       const ending = await this.#runCommand();
       ebpf?.finish();
       const opens = await reading;
-      this.#sentinel.patrol(undefined);
+      try {
+        this.#sentinel.patrol(undefined);
+      } catch (error) {
+        this.abort(errorMessage(error)); // The sweep and the closing record must still follow.
+      }
       const outOfMemory = limiter.outOfMemory
         ? ({ code: ENDED_BY_LORICA, limit: "memory" } as const)
         : undefined;

@@ -53,7 +53,9 @@ export function readSmallFile(path: RawPath): string | undefined {
   try {
     file = openDespiteLease(path);
     const status = fstatSync(file);
-    return status.isFile() && status.size <= FILE_BYTES_MAX ? readFileSync(file, "latin1") : undefined;
+    if (!status.isFile() || status.size > FILE_BYTES_MAX) return undefined;
+    // Node reads a file of size 0 to its end, and some in /proc have none.
+    return status.size === 0 ? "" : readFileSync(file, "latin1");
   } catch {
     return undefined;
   } finally {

@@ -556,7 +556,6 @@ describe("settings", () => {
   test.each<[string, (text: string) => string | Buffer]>([
     ["plain", (text) => text],
     ["with a byte order mark and CRLF", (text) => `\ufeff${text.replaceAll("\n", "\r\n")}`],
-    ["in UTF-16", (text) => Buffer.from(`\ufeff${text}`, "utf16le")],
   ])("carry in without their credentials: %s", async (_, encode) => {
     const user = createUser();
     for (const [path, outside] of SETTINGS) user.put(path, encode(outside));
@@ -564,6 +563,17 @@ describe("settings", () => {
       `cd; for file in ${SETTINGS.map(([path]) => path).join(" ")}; do cat $file; echo ===; done`,
     );
     expect(output.split("===\n").slice(0, -1)).toEqual(SETTINGS.map(([, , inside]) => inside));
+  });
+
+  test("a file in UTF-16 is left out, and the run says why", async () => {
+    const world = createConfinedWorld();
+    world.write(
+      join(world.userHome, ".npmrc"),
+      Buffer.from("\ufeffregistry=https://a.example/\n", "utf16le"),
+    );
+    const { stdout, stderr } = await world.sh("cat ~/.npmrc");
+    expect(stdout).not.toContain("a.example");
+    expect(stderr).toMatch(/\.npmrc.*save it as UTF-8/);
   });
 
   test("a registry's variable passes without its login", async () => {

@@ -81,10 +81,6 @@ export function addWardenCommands(program: Command): void {
     .action(async (command, options, run) => {
       refuseSplitPath(command);
       refuseLateFlags(run, command);
-      if (options.allowCreate) {
-        const { createPaths } = await import("../create-paths.js");
-        options.allowWrite = [...(options.allowWrite ?? []), ...(await createPaths(options))];
-      }
       return (await import("../run.js")).run(command, options);
     });
 

@@ -138,8 +138,7 @@ export class SettingsCarrier {
 /** Undefined if it is no small, readable text file. */
 function textOf(real: string): string | undefined {
   try {
-    const text = entryAt(real)?.isFile() ? readText(real) : undefined;
-    return text?.includes("\0") ? undefined : text;
+    return entryAt(real)?.isFile() ? readText(real) : undefined;
   } catch {
     return undefined;
   }

@@ -1,16 +1,17 @@
 // Reads how the user has set up their toolchains.
-import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync } from "node:fs";
+
 import type { UsersRegistry } from "../../constitution/index.js";
 import { errorCode } from "../../errors.js";
+import { readRealFile } from "../../files.js";
 import { hasLogin, withoutLogins } from "../../logins.js";
 import { entryAt } from "../../paths.js";
+import { decodeText, normalizeText } from "../../text.js";
 import { type Filtered, filterSettings, matchesKey, registryKeys } from "./filter.js";
 import { CODECS } from "./formats.js";
 import { type Environment, Locations } from "./locations.js";
 import type { SettingsFile, Toolchain } from "./model.js";
 import { TOOLCHAINS } from "./table.js";
 
-const FILE_BYTES_MAX = 1 << 20;
 /** Every setting that moves a location, in order of precedence. */
 const MOVES = TOOLCHAINS.flatMap((toolchain) =>
   (toolchain.settings ?? []).flatMap((file) =>
@@ -165,23 +166,9 @@ export class UserTools {
   }
 }
 
-/** Another run may be swapping the file for a link or a FIFO, so what was opened is checked, and not the path. */
-function readBytes(real: string): Buffer {
-  const file = openSync(real, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-  try {
-    const status = fstatSync(file);
-    if (!status.isFile() || readlinkSync(`/proc/self/fd/${file}`) !== real)
-      throw new RangeError("it changed while it was being read");
-    if (status.size > FILE_BYTES_MAX) throw new RangeError("it is larger than 1 MiB");
-    return readFileSync(file);
-  } finally {
-    closeSync(file);
-  }
-}
-
 function mayHoldLogin(real: string): boolean {
   try {
-    const text = readBytes(real).toString("latin1");
+    const text = readRealFile(real).toString("latin1");
     return withoutLogins(text) !== text;
   } catch {
     return true;
@@ -190,9 +177,7 @@ function mayHoldLogin(real: string): boolean {
 
 /** The text of the small file at a real path, without a byte order mark and with Unix line ends. */
 export function readText(real: string): string {
-  const bytes = readBytes(real);
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
-  return new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
+  return normalizeText(decodeText(readRealFile(real)));
 }
 
 /** A parser's own message may quote a line with a password in it. */

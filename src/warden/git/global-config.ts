@@ -1,18 +1,11 @@
 // The global git config that the sandbox gets: the user's own, without what holds or fetches a credential and
 // what works only outside. It is a private file, and a setting that runs a program runs it in the sandbox.
 import { join } from "node:path";
+import { readRealFile } from "../../files.js";
 import { tracePath } from "../../paths.js";
 import { type FileView, OWN_FOLDER } from "../../sandbox/index.js";
 import { containsSecret, isSecretName } from "../../secrets.js";
-import {
-  formatSetting,
-  type GitSetting,
-  pathInSetting,
-  readSmallFile,
-  toRaw,
-  toText,
-  userGitFolder,
-} from "../../workspace/index.js";
+import { formatSetting, type GitSetting, pathInSetting, userGitFolder } from "../../workspace/index.js";
 import type { Grants } from "../grants.js";
 
 const FOLDER = `${OWN_FOLDER}/git`;
@@ -107,7 +100,7 @@ export function provideGlobalConfig(
     const path =
       given === undefined ? join(userGitFolder(userHome), copy) : pathInSetting(given, "/", userHome);
     const isAllowed = grants.isSafeToolchain(path) && !view.isBarred(tracePath(path).real);
-    const own = toText((isAllowed && readSmallFile(toRaw(path))) || "").replaceAll("\0", "");
+    const own = isAllowed ? contentOf(path) : "";
     const content = copy === "ignore" && ignored.length > 0 ? [own, ...ignored, ""].join("\n") : own;
     if (content === "") continue;
     view.place({ kind: "file", path: `${FOLDER}/${copy}`, argument: content }, "private");
@@ -125,4 +118,13 @@ export function provideGlobalConfig(
   view.placeScratch(FOLDER);
   view.place({ kind: "file", path, argument: lines.join("") + extraConfig }, "private");
   return path === usual ? {} : { GIT_CONFIG_GLOBAL: path };
+}
+
+/** Git does without a file that it cannot read. */
+function contentOf(path: string): string {
+  try {
+    return readRealFile(tracePath(path).real).toString().replaceAll("\0", "");
+  } catch {
+    return "";
+  }
 }

@@ -1,0 +1,7 @@
+import { expect, test } from "vitest";
+import { readSmallFile } from "../../src/workspace/index.js";
+
+// An agent can link a config to /proc/self/pagemap, which also reports no size, and would fill the warden's memory.
+test("the warden reads no more of a file than the size that it reports", () => {
+  expect(readSmallFile("/proc/self/status")).toBe("");
+});
