@@ -16,7 +16,7 @@ import {
   parseUpstream,
 } from "../../../src/constitution/values.js";
 import { redactCommand, redactText } from "../../../src/secrets.js";
-import { isHarmlessLine, readConfig } from "../../../src/workspace/git-config.js";
+import { readConfig, unsafeLines } from "../../../src/workspace/index.js";
 import { createWorld } from "../../support/world.js";
 import type { Targets } from "../campaign.js";
 
@@ -86,7 +86,7 @@ export const SETTINGS: Targets = {
     ],
     parse(_, bytes) {
       const lines = readConfig(bytes.toString("latin1"));
-      for (const line of lines) isHarmlessLine(line, () => true);
+      unsafeLines(lines, { known: new Set(), ownsWorkTree: () => true, isReachable: () => true });
       assert.equal(lines.map(({ text }) => text).join("\n"), bytes.toString("latin1"));
     },
   }),
