@@ -67,8 +67,10 @@ export class ChangeFinder {
     for (const [folder, { names }] of this.#before) this.#found.push(["removed", folder, names]);
     this.#before.clear();
     for (const [how, folder, names] of this.#found) {
-      for (const path of split(names).map((name) => toText(childOf(folder, name))))
+      for (const name of split(names)) {
+        const path = toText(childOf(folder, name));
         if (!restored.has(path)) yield { how, path };
+      }
     }
     for (const path of roots) {
       if (entryAt(path)?.isFile() && this.#touched(toRaw(path))) yield { how: "modified", path };
