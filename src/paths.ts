@@ -118,7 +118,8 @@ export function withStableLinks<Result>(work: () => Result): Result {
   }
 }
 
-function linkTarget(path: string): string | undefined {
+/** What the link at a real path says, if one is there. Within `withStableLinks` the first answer stands. */
+export function linkTarget(path: string): string | undefined {
   if (knownLinks?.has(path)) return knownLinks.get(path);
   const target = entryAt(path)?.isSymbolicLink()
     ? decodePath(readlinkSync(encodePath(path), "buffer"))

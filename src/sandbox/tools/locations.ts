@@ -4,7 +4,7 @@ import { accessSync, constants, existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { LoricaError } from "../../errors.js";
-import { ancestors, entryAt, type Trace, tracePath } from "../../paths.js";
+import { ancestors, entryAt, linkTarget, type Trace, tracePath } from "../../paths.js";
 import { account } from "../homes.js";
 import type { Location } from "./model.js";
 import { TOOLCHAINS } from "./table.js";
@@ -69,7 +69,7 @@ export class Locations {
     if (!trace) {
       const above = this.trace(dirname(path));
       const real = join(above.real, basename(path));
-      const rest = entryAt(real)?.isSymbolicLink() ? tracePath(real) : { real, links: [] };
+      const rest = linkTarget(real) === undefined ? { real, links: [] } : tracePath(real);
       trace = { real: rest.real, links: [...above.links, ...rest.links] };
       this.#traces.set(path, trace);
     }
