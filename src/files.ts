@@ -57,7 +57,8 @@ export function readRealFile(real: string): Buffer {
     if (!status.isFile() || readlinkSync(`/proc/self/fd/${file}`) !== real)
       throw new RangeError("it changed while it was being read");
     if (status.size > SMALL_FILE_BYTES_MAX) throw new RangeError("it is larger than 1 MiB");
-    return readFileSync(file);
+    // Node reads a file of size 0 to its end, and some in /proc have none.
+    return status.size === 0 ? Buffer.alloc(0) : readFileSync(file);
   });
 }
 
