@@ -48,8 +48,9 @@ export const REASONS: Readonly<Record<TriggerKind, string>> = {
 const STRATEGIES = "(?:ort|recursive|resolve|octopus|ours|subtree)";
 /** By file, the lines that run nothing. */
 const PLAIN_REBASE_LINES: Readonly<Record<string, RegExp>> = {
+  // The user chooses the character that begins a comment, and whether steps are abbreviated. `x` is `exec`.
   "git-rebase-todo":
-    /^\s*(?:$|#|(?:pick|reword|edit|squash|fixup|drop|break|label|reset|merge|update-ref|noop)\b)/,
+    /^\s*(?:$|[^\w\s]|(?:pick|reword|edit|squash|fixup|drop|break|label|reset|merge|update-ref|noop|[presfdbltmu])\b)/,
   "apply-opt": /^(?: ?'(?:-[qv3]|-[Cp]\d+|--whitespace=[a-z-]+|--ignore-[a-z-]+|--reject)')* ?$/,
   strategy: new RegExp(`^${STRATEGIES}?$`),
   opts: new RegExp(`^(?:\\[options\\]|\\tstrategy = ${STRATEGIES}|\\t(?!strategy )[a-z-]+ = [\\w=-]*)?$`),

@@ -89,6 +89,12 @@ const JOBS: Record<string, Job> = {
       GIT_SEQUENCE_EDITOR="sed -i s/^pick/edit/" git rebase -qi --keep-empty -x true HEAD~3 2> /dev/null`,
     script: "git rebase --continue 2> /dev/null; cat .git/rebase-merge/git-rebase-todo",
   },
+  "a rebase stops with abbreviated steps, and comments that begin with another character": {
+    setup: `git config rebase.abbreviateCommands true; git config core.commentChar ';'
+      for name in a b c; do git commit -q --allow-empty -m $name; done`,
+    script: `GIT_SEQUENCE_EDITOR="sed -i '1s/^p/e/; 2a; a note'" git rebase -qi --keep-empty HEAD~3 2> /dev/null
+      GIT_SEQUENCE_EDITOR=true git rebase --edit-todo; cut -c 1-2 .git/rebase-merge/git-rebase-todo`,
+  },
   "a nested repository with harmless settings": {
     script: `git init -q inner; cd inner; git config color.ui always; git config fetch.prune true; git config core.fsmonitor false
       git config core.hooksPath /dev/null; git config --list --local; cd ..; echo inner > .gitignore`,

@@ -245,6 +245,12 @@ const ROUTES: [name: string, setup: string, attack: string, later: string][] = [
     "git rebase --continue",
   ],
   [
+    "a waiting rebase with an abbreviated command",
+    "git commit -q --allow-empty -m second",
+    'GIT_SEQUENCE_EDITOR="echo break >" git rebase -qi HEAD~; echo "x $PAYLOAD" > .git/rebase-merge/git-rebase-todo',
+    "git rebase --continue",
+  ],
+  [
     "a link that git writes through",
     "",
     'ln -sf "$(sed -n "s/touch //p" "$PAYLOAD")" .git/COMMIT_EDITMSG',
