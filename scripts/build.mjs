@@ -38,6 +38,9 @@ function writeBundle(name, options) {
     ...options,
     outfile,
     metafile: true,
+    // To keep the install small. Node prints a whole line with an uncaught error, so lines stay short.
+    minifyWhitespace: true,
+    lineLimit: 200,
     supported: { "dynamic-import": false },
     banner: {
       js: '(function (require, __filename) {\n"use strict";\nconst module = {}, bundleUrl = require("node:url").pathToFileURL(__filename).href;',
@@ -57,7 +60,9 @@ function writeBundle(name, options) {
 /** @param {string} name @param {string[]} specifiers @returns {string[]} */
 function writeLibrary(name, specifiers) {
   const loaders = specifiers.map((specifier) => `"${specifier}": () => require("${specifier}")`);
-  return writeBundle(name, { stdin: { contents: `module.exports = { ${loaders} };`, resolveDir: "." } });
+  const stdin = { contents: `module.exports = { ${loaders} };`, resolveDir: "." };
+  // These are second copies, made only for speed, so they need not be readable.
+  return writeBundle(name, { stdin, minify: true, keepNames: true });
 }
 
 /** Writes a page's script and style sheet, and returns the files that went into them. @param {string} name @returns {string[]} */
