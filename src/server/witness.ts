@@ -15,10 +15,7 @@ export interface Submission {
 
 /** The client must try again from the size that was last cosigned. */
 export class SizeConflict extends LoricaError {
-  constructor(
-    readonly size: number,
-    readonly isFork = false,
-  ) {
+  constructor(readonly size: number) {
     super("CHAIN_MOVED", `the last checkpoint that was cosigned covers ${size} records`);
   }
 }
@@ -50,7 +47,8 @@ export function requireExtension(chain: StoredChain, { oldSize, proof, checkpoin
   if (oldSize > checkpoint.size) throw invalid("the old size is larger than the checkpoint's");
   const last = chain.checkpoint === null ? { size: 0, root: "" } : parseCheckpoint(chain.checkpoint);
   if (oldSize !== last.size) throw new SizeConflict(last.size);
-  if (checkpoint.size === last.size && checkpoint.root !== last.root) throw new SizeConflict(last.size, true);
+  if (checkpoint.size === last.size && checkpoint.root !== last.root)
+    throw new LoricaError("CHAIN_FORKED", `a second checkpoint of ${last.size} records has another root`);
   if (!isConsistent(PRIMITIVES.sha256, last, checkpoint, proof))
     throw new LoricaError(
       "CHAIN_FORKED",

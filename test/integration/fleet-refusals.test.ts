@@ -420,7 +420,7 @@ test("the witness cosigns what extends the last checkpoint, and no rewritten or 
 
   for (const [growth, refusal] of [
     [0, 400],
-    [3, 409],
+    [3, 422],
     [5, 422],
   ]) {
     rewind();

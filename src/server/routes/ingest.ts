@@ -144,15 +144,8 @@ async function alarmed<Result>(
   try {
     return await check();
   } catch (error) {
-    const isFork =
-      error instanceof SizeConflict
-        ? error.isFork
-        : ["RECORD_REJECTED", "CHAIN_FORKED"].includes(errorCode(error) ?? "");
-    if (!isFork) throw error;
-    const reason =
-      error instanceof SizeConflict
-        ? `a second checkpoint of ${error.size} records has another root`
-        : errorMessage(error);
+    if (!["RECORD_REJECTED", "CHAIN_FORKED"].includes(errorCode(error) ?? "")) throw error;
+    const reason = errorMessage(error);
     const alarm = `${new Date().toISOString()}: ${reason}`.slice(0, 500);
     await parts.database.query(
       "INSERT INTO lorica.reports (chain, alarm) VALUES ($1, $2) ON CONFLICT (chain) DO UPDATE SET alarm = coalesce(reports.alarm, $2)",
