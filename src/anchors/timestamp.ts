@@ -36,9 +36,7 @@ export async function requestTimestamp(url: string, ca: string, text: string): P
 
 /** Revocation is not checked, and certificates are judged as of the token's own time. */
 export async function checkTimestamp(token: string, text: string, ca?: string): Promise<AnchorCheck> {
-  const trustedCerts = certificatesIn(ca ?? "").map(({ raw }) =>
-    pki.Certificate.fromBER(new Uint8Array(raw)),
-  );
+  const trusted = certificatesIn(ca ?? "");
   try {
     const { signed, info } = readToken(token);
     if ((signed.certificates?.length ?? 0) > CERTIFICATES_MAX)
@@ -57,6 +55,11 @@ export async function checkTimestamp(token: string, text: string, ca?: string): 
 
     const by = `the authority ${signer.subject.split("\n").join(", ")}`;
     if (!ca) return { status: "unconfirmed", reason: `to trust ${by}, give its root with --tsa-ca FILE` };
+    const confirmed = { status: "confirmed", time: info.genTime, by } as const;
+    // The library drops a signer that is also among the trusted, and then validates another certificate.
+    const issuers = trusted.filter(({ raw }) => !raw.equals(signer.raw));
+    if (issuers.length < trusted.length && isOwnRoot(signer, info.genTime)) return confirmed;
+    const trustedCerts = issuers.map(({ raw }) => pki.Certificate.fromBER(new Uint8Array(raw)));
     const path = await signed
       .verify({ ...options, checkChain: true, trustedCerts, findIssuer: boundedIssuerSearch() })
       .then(
@@ -64,12 +67,18 @@ export async function checkTimestamp(token: string, text: string, ca?: string): 
         () => [],
       );
     // The library validates whichever certificate ends its list, so see that this was the signer's.
-    if (path[0] && Buffer.from(path[0].tbsView).equals(signerCertificate.tbsView))
-      return { status: "confirmed", time: info.genTime, by };
+    if (path[0] && Buffer.from(path[0].tbsView).equals(signerCertificate.tbsView)) return confirmed;
     return { status: "unconfirmed", reason: `${by} had no valid certificate from the root that you trust` };
   } catch (error) {
     return { status: "invalid", reason: errorMessage(error) };
   }
+}
+
+/** Whether the certificate signed itself, and was valid at that time. */
+function isOwnRoot(certificate: X509Certificate, time: Date): boolean {
+  const { subject, issuer, publicKey, validFrom, validTo } = certificate;
+  const isValid = new Date(validFrom) <= time && time <= new Date(validTo);
+  return isValid && subject === issuer && certificate.verify(publicKey);
 }
 
 /** The library would follow a circle of certificates for ever. */

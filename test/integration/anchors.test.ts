@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -62,6 +63,34 @@ test.each(["rsa:2048", "ec -pkeyopt ec_paramgen_curve:P-256"])(
     }
   },
 );
+
+test("a trust file may hold the signer too, and the verdict is OpenSSL's", async () => {
+  const { world, lorica, bundle } = await setUp();
+  const authority = await startAuthority(world);
+  const stranger = await startAuthority(world, "stranger");
+  await lorica("anchor", ...authority.flags);
+  async function verdicts(...names: string[]) {
+    const { checkpoints, verify } = await bundle();
+    const { note, anchors } = checkpoints.findLast((each: { anchors?: unknown[] }) => each.anchors?.length);
+    world.write(join(authority.folder, "note"), note);
+    world.write(join(authority.folder, "token"), Buffer.from(anchors[0].token, "base64"));
+    const pem = names.map((name) => (name === "stranger" ? stranger.read("root.pem") : authority.read(`${name}.pem`)));
+    const file = world.write(join(authority.folder, "trust"), Buffer.concat(pem));
+    const args = "ts -verify -data note -in token -token_in -CAfile trust".split(" ");
+    const { status } = spawnSync("openssl", args, { cwd: authority.folder });
+    return [(await verify("--tsa-ca", file)).code, status];
+  }
+  for (const names of ["signer middle root", "root middle signer", "signer root signer"])
+    expect(await verdicts(...names.split(" ")), names).toEqual([0, 0]);
+  for (const names of ["signer", "signer stranger"])
+    expect(await verdicts(...names.split(" ")), names).toEqual([1, 1]);
+
+  authority.certify("signer", undefined, "-addext extendedKeyUsage=critical,timeStamping");
+  await writeChain(world, "a");
+  const own = join(authority.folder, "signer.pem");
+  expect(await lorica("anchor", ...authority.flags.with(3, own))).toMatchObject(says(0, "anchored 8 of 8"));
+  expect(await verdicts("signer")).toEqual([0, 0]);
+});
 
 test("a token that is moved, altered, stripped, a stranger's or not an authority's confirms nothing", async () => {
   const { world, lorica, bundle } = await setUp();
