@@ -27,6 +27,7 @@ const AS_USER =
  * @typedef {object} Postgres
  * @property {(database: string, user?: string) => string} url
  * @property {(database: string, sql: string, user?: string) => string} sql
+ * @property {string} psql The program's path.
  * @property {() => void} start
  * @property {() => void} crash With no checkpoint, so the next start recovers from the log.
  * @property {(dump?: string) => Database} createDatabase
@@ -35,22 +36,29 @@ const AS_USER =
 
 /**
  * A real PostgreSQL server on a Unix socket in a folder of its own and, with `network`, at an address there.
- * @param {{ network?: import("./network.mjs").Host, flushes?: boolean }} options @returns {Postgres}
+ * With `port`, it listens on that port of localhost.
+ * @param {{ network?: import("./network.mjs").Host, flushes?: boolean, port?: number }} options @returns {Postgres}
  */
-export function startPostgres({ network, flushes = false } = {}) {
+export function startPostgres({ network, flushes = false, port } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "lorica-pg-"));
   chmodSync(folder, 0o777);
   const bin = existsSync(DEBIAN) ? join(DEBIAN, readdirSync(DEBIAN).at(-1) ?? "", "bin") : "";
   /** @type {(program: string, ...args: string[]) => string} */
   const run = (program, ...args) => {
     const [first = "", ...rest] = [...(network?.enter ?? []), ...AS_USER, join(bin, program), ...args];
-    return execFileSync(first, rest, { cwd: folder, stdio: "pipe", encoding: "utf8" });
+    return execFileSync(first, rest, {
+      cwd: folder,
+      env: { ...process.env, ...(port && { PGPORT: `${port}` }) },
+      stdio: "pipe",
+      encoding: "utf8",
+    });
   };
-  const settings = `-c listen_addresses=${network?.address ?? ""} -c fsync=${flushes} -k ${folder}`;
+  const settings = `-c listen_addresses=${network?.address ?? (port ? "localhost" : "")} -c fsync=${flushes} -k ${folder}`;
   const start = () => run("pg_ctl", "-D", "data", "-l", "log", "-w", "-o", settings, "start");
   const crash = () => run("pg_ctl", "-D", "data", "-m", "immediate", "stop");
   /** @type {Postgres["url"]} */
-  const url = (database, user = "postgres") => `postgresql://${user}@/${database}?host=${folder}`;
+  const url = (database, user = "postgres") =>
+    `postgresql://${user}@/${database}?host=${folder}${port ? `&port=${port}` : ""}`;
   /** @type {Postgres["sql"]} */
   const sql = (database, sql, user = "postgres") =>
     run("psql", "-h", folder, "-U", user, "-Atc", sql, database).trim();
@@ -62,6 +70,7 @@ export function startPostgres({ network, flushes = false } = {}) {
   return {
     url,
     sql,
+    psql: join(bin, "psql"),
     start,
     crash,
     createDatabase(dump) {

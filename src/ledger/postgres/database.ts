@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import type { Pool, PoolClient, QueryResultRow } from "pg";
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
+import { clientClass } from "./client.js";
 
 const CONNECT_MS_MAX = 15_000;
 const QUERY_MS_MAX = 60_000;
@@ -49,7 +50,7 @@ export class Postgres {
     const types = new pg.TypeOverrides();
     types.setTypeParser(pg.types.builtins.INT8, Number);
     const pool = new pg.Pool({
-      connectionString: postgresUrl(url),
+      Client: clientClass(pg, postgresUrl(url)),
       connectionTimeoutMillis: CONNECT_MS_MAX,
       query_timeout: QUERY_MS_MAX,
       application_name: "lorica",
@@ -59,7 +60,6 @@ export class Postgres {
       types,
     });
     pool.on("error", () => {}); // The pool drops a connection that was lost while idle.
-    pool.on("connect", (client) => client.on("error", () => {})); // The next query reports one that was in use.
     return new Postgres(pool);
   }
 

@@ -2,6 +2,7 @@ import type { Client } from "pg";
 import { type JsonObject, SEAL_KEYS } from "../../capsule/index.js";
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
 import { type RawEntry, RECORD_CHARACTERS_MAX } from "../../proof/index.js";
+import { clientClass } from "../postgres/client.js";
 import { postgresUrl } from "../postgres/database.js";
 import type { Batch } from "./batch.js";
 
@@ -51,12 +52,10 @@ export async function* readReferenceTable(url: string, tenant: string | undefine
 }
 
 async function connect(url: string): Promise<Client> {
-  const client = new (await import("pg")).Client({
-    connectionString: postgresUrl(url),
+  const client = new (clientClass(await import("pg"), postgresUrl(url)))({
     connectionTimeoutMillis: CONNECT_MS_MAX,
     application_name: "lorica",
   });
-  client.on("error", () => {}); // The next query reports a lost connection.
   await client.connect();
   return client;
 }
