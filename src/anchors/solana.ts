@@ -11,17 +11,32 @@ import type { Anchor, AnchorCheck } from "./model.js";
 const MEMO_PROGRAM = base58.decode("MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr");
 const FINALITY_WAIT_MS = 120_000; // A blockhash lasts about a minute, and finality takes seconds more.
 const POLL_MS = 1500;
+const NO_HISTORY = -32011;
+/** A node's codes for a block that it has dropped or never had, and for an archive that it cannot reach. */
+const HISTORY_GAPS = [-32001, -32004, -32007, -32009, -32019];
 
 const BASE58 = z.string().regex(/^[1-9A-HJ-NP-Za-km-z]{32,88}$/);
 const REPLY = z.object({
   result: z.unknown().optional(),
-  error: z.object({ message: z.string() }).nullish(),
+  error: z.object({ code: z.unknown().optional(), message: z.string() }).nullish(),
 });
 const TRANSACTION = z.object({
   blockTime: z.int().min(0).max(1e11).nullish(),
   meta: z.object({ err: z.unknown() }).nullish(),
   transaction: z.tuple([z.string(), z.literal("base64")]),
 });
+
+/** An error that the node itself reported. */
+class NodeRefusal extends LoricaError {
+  constructor(
+    url: string,
+    reason: string,
+    readonly rpcCode: unknown,
+  ) {
+    const { code, message } = serviceError(url, reason);
+    super(code, message);
+  }
+}
 
 export async function requestMemo(url: string, walletFile: string, text: string): Promise<Anchor> {
   const wallet = readWallet(walletFile);
@@ -35,9 +50,12 @@ export async function requestMemo(url: string, walletFile: string, text: string)
   const message = memoMessage(wallet.publicKey, base58.decode(latest.value.blockhash), text);
   const signature = wallet.sign(message);
   const wire = Buffer.concat([Buffer.of(1), signature, message]).toString("base64");
+  const transaction = base58.encode(signature);
+  // Such a node could never show the memo, so each try would spend a fee for nothing.
+  if ((await findTransaction(url, transaction)) === NO_HISTORY)
+    throw serviceError(url, "it keeps no transaction history, so no memo was sent; name a node that does");
   await call(url, "sendTransaction", [wire, { encoding: "base64" }], BASE58);
 
-  const transaction = base58.encode(signature);
   for (const deadline = Date.now() + FINALITY_WAIT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
     // The fee is spent by now, so one lost answer is no reason to give up.
     const check = await readBack(url, transaction, text).catch(() => undefined);
@@ -75,9 +93,26 @@ export async function readBalance(
   };
 }
 
-async function readBack(url: string, id: string, text: string): Promise<AnchorCheck> {
+/** Null if the node lacks this transaction, and `NO_HISTORY` if it keeps none at all. */
+async function findTransaction(
+  url: string,
+  id: string,
+): Promise<z.infer<typeof TRANSACTION> | null | typeof NO_HISTORY> {
   const settings = { encoding: "base64", commitment: "finalized", maxSupportedTransactionVersion: 0 };
-  const found = await call(url, "getTransaction", [id, settings], TRANSACTION.nullable());
+  try {
+    return await call(url, "getTransaction", [id, settings], TRANSACTION.nullable());
+  } catch (error) {
+    const code = error instanceof NodeRefusal ? error.rpcCode : undefined;
+    if (code === NO_HISTORY) return NO_HISTORY;
+    if (HISTORY_GAPS.some((gap) => gap === code)) return null;
+    throw error;
+  }
+}
+
+async function readBack(url: string, id: string, text: string): Promise<AnchorCheck> {
+  const found = await findTransaction(url, id);
+  if (found === NO_HISTORY)
+    return { status: "unconfirmed", reason: "that node keeps no transaction history; name one that does" };
   if (!found?.blockTime || !found.meta)
     return {
       status: "unconfirmed",
@@ -118,9 +153,10 @@ async function call<T>(url: string, method: string, params: unknown[], shape: z.
   );
   try {
     const { result, error } = REPLY.parse(JSON.parse(String(answer)));
-    if (error) throw new Error(error.message.slice(0, 300));
+    if (error) throw new NodeRefusal(url, `${method}: ${error.message.slice(0, 300)}`, error.code);
     return shape.parse(result);
   } catch (error) {
+    if (error instanceof NodeRefusal) throw error;
     const isForeign = error instanceof SyntaxError || error instanceof z.ZodError;
     throw serviceError(url, `${method}: ${isForeign ? "not a Solana node's answer" : errorMessage(error)}`);
   }

@@ -74,7 +74,9 @@ test("a trust file may hold the signer too, and the verdict is OpenSSL's", async
     const { note, anchors } = checkpoints.findLast((each: { anchors?: unknown[] }) => each.anchors?.length);
     world.write(join(authority.folder, "note"), note);
     world.write(join(authority.folder, "token"), Buffer.from(anchors[0].token, "base64"));
-    const pem = names.map((name) => (name === "stranger" ? stranger.read("root.pem") : authority.read(`${name}.pem`)));
+    const pem = names.map((name) =>
+      name === "stranger" ? stranger.read("root.pem") : authority.read(`${name}.pem`),
+    );
     const file = world.write(join(authority.folder, "trust"), Buffer.concat(pem));
     const args = "ts -verify -data note -in token -token_in -CAfile trust".split(" ");
     const { status } = spawnSync("openssl", args, { cwd: authority.folder });
@@ -218,6 +220,34 @@ test("a memo runs on the SVM, and is read back only from the node that the verif
   expect(await verify("--rpc", node.url)).toMatchObject(says(1, "lacks its transaction"));
   node.state = "down";
   expect((await verify("--rpc", node.url)).code).toBe(2);
+});
+
+test("a node that answers 429 is asked again, and one with no history confirms nothing and costs nothing", async () => {
+  const { world, lorica, bundle } = await setUp();
+  const node = await startNode(world);
+  node.fund();
+  node.retryAfters.push("");
+  expect(await lorica("anchor", ...node.flags)).toMatchObject(says(0, "anchored 4 of 4"));
+  const { verify } = await bundle();
+  node.retryAfters.push("2");
+  const start = performance.now();
+  expect(await verify("--rpc", node.url)).toMatchObject(says(0, "Anchored: the first 4"));
+  expect(performance.now() - start).toBeGreaterThan(2000);
+  node.retryAfters.push("3600");
+  expect(await verify("--rpc", node.url)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("HTTP 429"),
+  });
+
+  node.history.error = { code: -32603, message: "Internal error" };
+  expect((await verify("--rpc", node.url)).code).toBe(2);
+  node.history.error = { code: -32019, message: "Failed to query long-term storage" };
+  expect(await verify("--rpc", node.url)).toMatchObject(says(1, "unconfirmed: that node lacks"));
+  node.history.error = { code: -32011, message: "Transaction history is not available from this node" };
+  expect(await verify("--rpc", node.url)).toMatchObject(says(1, "unconfirmed: that node keeps no"));
+  await writeChain(world, "a");
+  expect(await lorica("anchor")).toMatchObject(says(1, "no memo was sent"));
+  expect(node.svm.getBalance(node.payer)).toBe(1_000_000_000n - 5000n);
 });
 
 test("a bad wallet or root is refused before it is kept, and an empty wallet waits in the queue", async () => {

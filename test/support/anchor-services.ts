@@ -12,11 +12,19 @@ import { onTestFinished } from "vitest";
 import type { World } from "./world.js";
 
 async function serve(answer: (body: Buffer) => string | Buffer) {
-  const service = { url: "", requests: 0, state: "up" as "up" | "down" | "silent" };
+  const service = {
+    url: "",
+    requests: 0,
+    retryAfters: [] as string[],
+    state: "up" as "up" | "down" | "silent",
+  };
   const server = createServer(async (request, response) => {
     const body = await buffer(request);
     service.requests++;
-    if (service.state === "down") response.writeHead(503).end();
+    const retryAfter = service.retryAfters.shift();
+    if (retryAfter !== undefined)
+      response.writeHead(429, retryAfter ? { "retry-after": retryAfter } : {}).end();
+    else if (service.state === "down") response.writeHead(503).end();
     else if (service.state === "up") response.end(answer(body));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -68,6 +76,7 @@ export async function startNode(world: World, genesis = "5".repeat(44)) {
   const keypair = Buffer.concat([d, x].map((half) => Buffer.from(half, "base64url")));
   const payer = kit.getAddressDecoder().decode(keypair.subarray(32));
   const landed = new Map<string, string>();
+  const history: { error?: { code: number; message: string } } = {};
   const methods: Record<string, (first: string) => unknown> = {
     getBalance: (address) => ({ context: { slot: 1 }, value: Number(svm.getBalance(kit.address(address))) }),
     getGenesisHash: () => genesis,
@@ -87,6 +96,8 @@ export async function startNode(world: World, genesis = "5".repeat(44)) {
   };
   const service = await serve((body) => {
     const { id, method, params } = JSON.parse(String(body));
+    if (method === "getTransaction" && history.error)
+      return JSON.stringify({ jsonrpc: "2.0", id, ...history });
     try {
       return JSON.stringify({ jsonrpc: "2.0", id, result: methods[method](params[0]) });
     } catch (error) {
@@ -101,6 +112,7 @@ export async function startNode(world: World, genesis = "5".repeat(44)) {
   return Object.assign(service, {
     svm,
     landed,
+    history,
     payer,
     wallet,
     fund: () => svm.airdrop(payer, kit.lamports(1_000_000_000n)),

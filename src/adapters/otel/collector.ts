@@ -4,6 +4,7 @@ import { request as httpsRequest } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
+import { retryAfterMs } from "../../retry-after.js";
 import { readAtMost } from "../../streams.js";
 import { clipped, type Signal } from "./otlp.js";
 import { decodeResponse, decodeStatus, encodeRequest, type Rejection } from "./protobuf.js";
@@ -99,11 +100,10 @@ function judge({ statusCode = 0, headers }: IncomingMessage, body: Buffer): Reje
   if (isTaken && type.includes("html")) return { reason: "it answered with a web page", mayPass: false };
   const said = readAnswer(type, body, isTaken);
   if (isTaken) return said;
-  const after = headers["retry-after"] ?? "";
   return {
     reason: `it answered with HTTP ${statusCode}${said.message && ` (${clipped(said.message)})`}`,
     mayPass: RETRIED_STATUSES.includes(statusCode),
-    waitMs: (/^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now()) || 0,
+    waitMs: retryAfterMs(headers["retry-after"]),
     hint: HINTS[statusCode],
   };
 }
