@@ -13,5 +13,5 @@ export function describeQueue({
   queued: number;
   error: string | null;
 }): string {
-  return `${target}: ${queued > 0 ? `${grouped(queued)} queued` : "current"}${error ? ` (${error})` : ""}`;
+  return `${target}: ${queued > 0 ? `${grouped(queued)} queued` : error ? "not usable" : "current"}${error ? ` (${error})` : ""}`;
 }

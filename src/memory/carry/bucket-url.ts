@@ -17,3 +17,10 @@ export function bucketAt(
   const base = requireHttpUrl(endpoint || `https://s3.${region}.amazonaws.com`, "the S3 endpoint");
   return { type: "s3", url: `${base.replace(/\/$/, "")}/${place}`, region };
 }
+
+/** Whether two replicas differ at most in which of Amazon's regional endpoints they use. */
+export function isSameBucket(one: ReplicaSettings, other: ReplicaSettings): boolean {
+  const place = ({ url }: ReplicaSettings): string =>
+    url.replace(/^https:\/\/s3\.[\w-]+\.amazonaws\.com\//, "s3://");
+  return one.type === other.type && place(one) === place(other);
+}

@@ -1,5 +1,5 @@
 // Stores that hold blocks by their CID. None is trusted: whatever comes back is checked.
-import { createHmac, hash } from "node:crypto";
+import { createHmac, hash, randomBytes } from "node:crypto";
 import { AwsV4Signer } from "aws4fetch";
 import { errorMessage, LoricaError } from "../../errors.js";
 import { takeLogin } from "../../login.js";
@@ -19,6 +19,8 @@ export interface Source {
 
 export interface Replica extends Source {
   put(cid: string, block: Buffer): Promise<void>;
+  /** Throws if a restore could not use it, though it takes blocks. */
+  requireRestorable?(): Promise<void>;
 }
 
 export function replicaOf(settings: ReplicaSettings): Replica {
@@ -113,6 +115,11 @@ class Bucket implements Replica {
     await this.#call("PUT", cid, block);
   }
 
+  /** A restore asks for each block's tombstone, and must be told plainly when there is none. */
+  async requireRestorable(): Promise<void> {
+    await this.get(cidOf(randomBytes(32)));
+  }
+
   async #call(method: string, cid: string, body: Buffer | null): Promise<Buffer | undefined> {
     const {
       AWS_ACCESS_KEY_ID: accessKeyId,
@@ -131,7 +138,11 @@ class Bucket implements Replica {
       sessionToken,
     };
     const { url, headers } = await new AwsV4Signer(request).sign();
-    const { status, bytes } = await exchange(url, {
+    const {
+      status,
+      bytes,
+      headers: answered,
+    } = await exchange(url, {
       method,
       headers,
       body: body as Buffer<ArrayBuffer> | null,
@@ -139,7 +150,22 @@ class Bucket implements Replica {
     if (status === 200) return bytes;
     const code = /<Code>(\w{1,64})</.exec(bytes.toString())?.[1];
     if (method === "GET" && code === "NoSuchKey") return undefined;
-    throw new Error(`it answered with HTTP ${status}${code ? ` ${code}` : ""}`);
+    const answer = `it answered with HTTP ${status}${code ? ` ${code}` : ""}`;
+    const region = answered.get("x-amz-bucket-region") ?? /<Region>([^<]*)</.exec(bytes.toString())?.[1];
+    if (region && region !== this.region && /^[\w-]{1,64}$/.test(region))
+      throw new Error(
+        `${answer}: the bucket is in ${region}, not ${this.region}; name it again with AWS_REGION=${region}`,
+      );
+    if (status === 301 || code === "IllegalLocationConstraintException")
+      throw new Error(
+        `${answer}: the bucket is not at this endpoint for ${this.region}; check AWS_REGION and the endpoint`,
+      );
+    // A refusal is never taken for absence: it could hide a tombstone, and bring back what was forgotten.
+    if (method === "GET" && code === "AccessDenied")
+      throw new Error(
+        `${answer}: a restore needs s3:GetObject, and s3:ListBucket to tell a missing block from a forbidden one`,
+      );
+    throw new Error(answer);
   }
 }
 
@@ -147,14 +173,14 @@ async function exchange(
   url: string | URL,
   init: RequestInit,
   bytesMax = ANSWER_BYTES_MAX,
-): Promise<{ status: number; bytes: Buffer }> {
+): Promise<{ status: number; headers: Headers; bytes: Buffer }> {
   try {
-    const { status, body } = await fetch(url, {
+    const { status, headers, body } = await fetch(url, {
       ...init,
-      redirect: "error",
+      redirect: "manual", // None is followed, but its answer may name the right region.
       signal: AbortSignal.timeout(WAIT_MS),
     });
-    return { status, bytes: await readAtMost(body ?? [], bytesMax) };
+    return { status, headers, bytes: await readAtMost(body ?? [], bytesMax) };
   } catch (error) {
     throw new Error(errorMessage((error as Error).cause ?? error));
   }

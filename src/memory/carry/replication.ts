@@ -3,6 +3,7 @@ import { errorMessage, LoricaError } from "../../errors.js";
 import { cidOf } from "../block.js";
 import type { MemoryStore } from "../store.js";
 import { saltIn } from "../tables.js";
+import { isSameBucket } from "./bucket-url.js";
 import {
   BACKUP,
   debtsTo,
@@ -26,6 +27,9 @@ export async function addReplicas(
     for (const settings of all) {
       const name = replicaName(settings);
       dropTarget(sql, name);
+      // A bucket that was first named with the wrong region would otherwise fail there for ever.
+      for (const earlier of replicasIn(sql))
+        if (earlier.error && isSameBucket(earlier.settings, settings)) dropTarget(sql, earlier.name);
       sql.run("INSERT INTO targets VALUES (?, ?, NULL)", name, JSON.stringify(settings));
       sql.run("INSERT INTO outbox (target, position) SELECT ?, position FROM blocks ORDER BY position", name);
     }
@@ -101,7 +105,7 @@ async function deliverTo(
   };
   for (;;) {
     const debts = await store.database.read((sql) => debtsTo(sql, name, AT_ONCE));
-    if (debts.length === 0) return true;
+    if (debts.length === 0) break;
     const failure = (await Promise.allSettled(debts.map(send))).find(
       (result) => result.status === "rejected",
     );
@@ -116,6 +120,12 @@ async function deliverTo(
     if (failure) return false;
     await report(debts.length);
   }
+  // This comes last, so that a login that may only write still delivers every block.
+  if (replica.requireRestorable) {
+    const trouble = await replica.requireRestorable().then(() => null, errorMessage);
+    await store.database.write((sql) => noteDelivery(sql, name, 0, trouble));
+  }
+  return true;
 }
 
 /** The oldest go first, each only after a replica has given it back whole. */
