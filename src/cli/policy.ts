@@ -42,11 +42,12 @@ export async function trust(
   file: string | undefined,
   options: { dryRun?: boolean; agent?: string; json?: boolean },
 ): Promise<void> {
-  const { reviewPolicy } = await loadAuthoring();
+  const { nearMissesIn, reviewPolicy } = await loadAuthoring();
   const review = await reviewPolicy({ home: resolveHome(), cwd: process.cwd(), file });
   if (options.json) printJson(review.constitution);
   else print(...describeCurrent(review.constitution));
   tell(...doubtsAbout(review.constitution));
+  tell(...nearMissesIn(review.constitution.tools).map((miss) => `lorica: ${miss}`));
   if (options.dryRun) return tell("It is valid. Without --dry-run, this command trusts it.");
   await sealTrust(options.agent, review.path, review.constitution);
   review.trust();
