@@ -19,7 +19,7 @@ function append(bench, agent, records, inFlight) {
 /** @param {Bench} bench @param {string} agent @returns {{ file: string, key: string }} */
 function exportChain(bench, agent) {
   const file = join(bench.root, `${agent}.json`);
-  bench.run([process.execPath, CLI, "export", "--agent", agent, "--out", file]);
+  bench.run([process.execPath, CLI, "export", "--agent", agent, "--out", file, "--force"]);
   return {
     file,
     key: bench.run([process.execPath, CLI, "keys", "export-public", "--agent", agent]).stdout.trim(),

@@ -5,14 +5,16 @@ import { count } from "../words.js";
 import { activeEpoch } from "./keys.js";
 import { tell } from "./output.js";
 import { counted, goesToFile, withProgress } from "./progress.js";
-import { save } from "./save.js";
+import { isContinuation } from "./renewal.js";
+import { save, type Target } from "./save.js";
 
-export async function exportChain(flags: {
-  out: string;
-  bundle?: boolean;
-  withText?: boolean;
-  agent?: string;
-}): Promise<void> {
+export async function exportChain(
+  flags: Target & {
+    bundle?: boolean;
+    withText?: boolean;
+    agent?: string;
+  },
+): Promise<void> {
   const agent = resolveAgent(flags.agent);
   const { ed25519, origin, sequence } = await activeEpoch(agent);
   const ledger = await openLedger({ agent });
@@ -21,7 +23,9 @@ export async function exportChain(flags: {
     const lines = flags.bundle
       ? (await import("./bundle.js")).bundleLines(ledger, agent, written, flags.withText ?? false)
       : arrayLines(ledger, written);
-    await withProgress(goesToFile(flags.out), (onProgress) => save(flags.out, counted(lines, onProgress)));
+    await withProgress(goesToFile(flags.out), (onProgress) =>
+      save(flags, counted(lines, onProgress), { renews: isContinuation }),
+    );
   } finally {
     await ledger.close();
   }

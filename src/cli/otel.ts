@@ -5,6 +5,7 @@ import { count } from "../words.js";
 import { EXIT, tell } from "./output.js";
 import { goesToFile } from "./progress.js";
 import { withAgentAndProgress } from "./reading.js";
+import { isContinuation } from "./renewal.js";
 import { save } from "./save.js";
 import { parseMoment } from "./times.js";
 
@@ -12,6 +13,7 @@ interface Flags {
   readonly agent?: string;
   readonly endpoint?: string;
   readonly out?: string;
+  readonly force?: boolean;
   readonly run?: string;
   readonly since?: string;
   readonly until?: string;
@@ -38,7 +40,7 @@ export async function otel(flags: Flags): Promise<void> {
     const batches = telemetry.batches({ run, since, until, follow });
     const collector = new Collector(settings.destinations, (note) => tell(`lorica: ${note}`), follow);
     if (hosts) for await (const { signal, request } of batches) await collector.send(signal, request);
-    else await save(out, linesOf(batches));
+    else await save({ ...flags, out }, linesOf(batches), { renews: isContinuation });
 
     const { counts, underWay } = telemetry;
     const made = `${count(counts.traces, "span")} and ${count(counts.metrics, "metric")} of agent ${agent.name}`;

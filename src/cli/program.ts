@@ -13,7 +13,7 @@ import { addPolicyCommands } from "./flags/policy.js";
 import { addServeCommands } from "./flags/serve.js";
 import { addSocietyCommands } from "./flags/society.js";
 import { addWardenCommands } from "./flags/warden.js";
-import { GuidingCommand } from "./usage.js";
+import { commandsUnder, GuidingCommand } from "./usage.js";
 
 const HEADINGS = {
   "Run an agent, and see what it did:": ["run", "log", "doctor", "console", "diff", "undo", "init", "policy"],
@@ -55,6 +55,9 @@ export function createProgram(named?: string): Command {
   addPolicyCommands(program);
   addFleetCommands(program);
   addServeCommands(program);
+  for (const command of commandsUnder(program))
+    if (command.options.some(({ long }) => long === "--out"))
+      command.option("--force", "replace the file, though what it holds would be lost");
   for (const [heading, names] of Object.entries(HEADINGS))
     for (const command of program.commands) if (names.includes(command.name())) command.helpGroup(heading);
   return program

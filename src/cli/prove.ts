@@ -5,9 +5,9 @@ import { makeReceipt, openLedger } from "../ledger/index.js";
 import { shellWord } from "../shell.js";
 import { activeEpoch } from "./keys.js";
 import { tell } from "./output.js";
-import { save } from "./save.js";
+import { save, type Target } from "./save.js";
 
-export async function prove(uri: string, flags: { out: string; agent?: string }): Promise<void> {
+export async function prove(uri: string, flags: Target & { agent?: string }): Promise<void> {
   const { chain, fragment } = parseCapsuleUri(uri);
   if (fragment !== null) {
     throw new LoricaError(
@@ -29,7 +29,7 @@ export async function prove(uri: string, flags: { out: string; agent?: string })
 
   const { sequence } = entry.record;
   const receipt = await makeReceipt({ agent }, sequence);
-  await save(flags.out, JSON.stringify(receipt, null, 2).split("\n"));
+  await save(flags, JSON.stringify(receipt, null, 2).split("\n"));
   tell(
     `Receipt for record ${sequence} of agent ${agent}. To check it:`,
     `  lorica verify ${flags.out === "-" ? "FILE" : shellWord(flags.out)} --pubkey ${ed25519}`,

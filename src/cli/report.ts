@@ -7,11 +7,11 @@ import { count } from "../words.js";
 import { readCheckpoints } from "./checkpoint-file.js";
 import { tell } from "./output.js";
 import { withAgentAndProgress } from "./reading.js";
-import { OWNER_ONLY, saveFile } from "./save.js";
+import { isSamePage } from "./renewal.js";
+import { OWNER_ONLY, saveFile, type Target } from "./save.js";
 import { parseMoment } from "./times.js";
 
-interface ReportFlags {
-  readonly out: string;
+interface ReportFlags extends Target {
   readonly run?: string;
   readonly since?: string;
   readonly until?: string;
@@ -22,6 +22,7 @@ interface ReportFlags {
 
 export async function report({
   out,
+  force,
   run,
   since,
   until,
@@ -38,7 +39,8 @@ export async function report({
     const selection = run === undefined ? { sinceMs, untilMs } : { run: (await findRun(agent, run)).id };
     return makeReport(agent, { selection, withText, checkpoints, onNote: (note) => tell(`lorica: ${note}`) });
   });
-  if (out !== "-") await saveFile(out, pieces, withText ? OWNER_ONLY : 0o666);
+  if (out !== "-")
+    await saveFile({ out, force }, pieces, { mode: withText ? OWNER_ONLY : 0o666, renews: isSamePage });
   else
     for await (const piece of pieces) if (!process.stdout.write(piece)) await once(process.stdout, "drain");
 

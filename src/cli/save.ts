@@ -11,6 +11,7 @@ import { entryAt, isWithin, tracePath } from "../paths.js";
 import { readPart } from "../streams.js";
 import { printableJson } from "../words.js";
 import { print } from "./output.js";
+import type { Renewal } from "./renewal.js";
 
 export const OWNER_ONLY = 0o600;
 
@@ -21,12 +22,41 @@ const KEY_BACKUP_START = '{"format":"lorica-key-backup"';
 
 type Lines = AsyncIterable<string> | readonly string[];
 
-/** Writes what `--out` asks for: a file, or stdout for `-`. */
-export function save(out: string, lines: Lines, mode = 0o666): Promise<void> {
-  return out === "-" ? printLines(lines) : saveFile(out, ended(lines), mode);
+/** The flags of a command that writes a named file. */
+export interface Target {
+  readonly out: string;
+  readonly force?: boolean | undefined;
 }
 
-async function printLines(lines: Lines): Promise<void> {
+interface SaveOptions {
+  readonly mode?: number;
+  /** Without it, no file that holds anything is replaced unless `force` is set. */
+  readonly renews?: Renewal;
+}
+
+/** Writes what `--out` asks for: a file, or stdout for `-`. */
+export function save(target: Target, lines: Lines, options?: SaveOptions): Promise<void> {
+  return target.out === "-" ? printLines(lines) : saveFile(target, ended(lines), options);
+}
+
+/** Throws if the name is taken. A command that acts before it writes calls this first. */
+export function requireFree(target: Target): void {
+  if (isTaken(target))
+    throw new LoricaError(
+      "WRITE_FAILED",
+      `${target.out} already exists, and what it holds would be lost`,
+      "choose another name, or add --force to replace it",
+    );
+}
+
+/** An empty file, as `mktemp` makes one, holds nothing to lose. */
+function isTaken({ out, force }: Target): boolean {
+  if (force || out === "-" || !existsSync(out)) return false;
+  const status = statSync(out);
+  return status.isFile() && status.size > 0;
+}
+
+export async function printLines(lines: Lines): Promise<void> {
   for await (const line of lines) {
     print(printableJson(line));
     if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
@@ -35,10 +65,11 @@ async function printLines(lines: Lines): Promise<void> {
 
 /** A file is replaced only by a whole new one. A pipe or a device is written as it is. */
 export async function saveFile(
-  out: string,
+  target: Target,
   pieces: AsyncIterable<string | Uint8Array>,
-  mode: number,
+  { mode = 0o666, renews }: SaveOptions = {},
 ): Promise<void> {
+  const { out } = target;
   const { real } = tracePath(out);
   const home = resolveHome();
   if (isWithin(real, tracePath(existsSync(real) ? home : agentFolder(home, "")).real))
@@ -49,6 +80,7 @@ export async function saveFile(
     );
   if (holdsKeys(real))
     throw new LoricaError("WRITE_FAILED", `${out} holds keys, which would be lost`, "choose another name");
+  if (!renews) requireFree(target);
   const draft = `${real}.${randomUUID()}.tmp`;
   const abandon = (signal: NodeJS.Signals): void => {
     rmSync(draft, { force: true });
@@ -58,6 +90,7 @@ export async function saveFile(
     if (statSync(out, { throwIfNoEntry: false })?.isFile() === false) return await writeFile(out, pieces);
     for (const signal of ENDING_SIGNALS) process.once(signal, abandon);
     await writeFile(draft, pieces, { flag: "wx", mode, flush: true });
+    if (isTaken(target) && !(await renews?.(real, draft))) requireFree(target);
     await rename(draft, real);
     syncFolder(dirname(real));
   } catch (cause) {

@@ -2,7 +2,7 @@
 export { importAegis } from "./aegis/import.js";
 export { mendBackup } from "./carry/backup-file.js";
 export { startBackup } from "./carry/backup-header.js";
-export { carOf, openCar } from "./carry/car.js";
+export { carOf, continuesCar, openCar } from "./carry/car.js";
 export { replicaName, replicaOf } from "./carry/replica.js";
 export { addReplicas, deliver, dropReplicas } from "./carry/replication.js";
 export { restore } from "./carry/restore.js";

@@ -56,7 +56,7 @@ test.each(["rsa:2048", "ec -pkeyopt ec_paramgen_curve:P-256"])(
       [1, says(0, "Anchored: it existed by")],
       [6, says(1, "Anchor missing")],
     ] as const) {
-      await lorica("prove", `capsule://a/${sequence}`, "--out", "receipt");
+      await lorica("prove", `capsule://a/${sequence}`, "--out", "receipt", "--force");
       expect(await world.lorica(["verify", "receipt", ...pin, "--tsa-ca", authority.ca])).toMatchObject(
         verdict,
       );

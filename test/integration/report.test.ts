@@ -18,7 +18,7 @@ const says = (code: number, text: string) => ({ code, stdout: expect.stringConta
 
 async function makeReport(world: Pick<World, "root" | "lorica">, ...flags: string[]) {
   const file = join(world.root, "report.html");
-  const { code, stderr } = await world.lorica(["report", "--out", file, ...flags]);
+  const { code, stderr } = await world.lorica(["report", "--out", file, "--force", ...flags]);
   expect(code, stderr).toBe(0);
   const html = readFileSync(file, "utf8");
   const [, start = "", data = "", end = ""] = /^(.*id="evidence">\n)([^<]*)\n(<.*)$/s.exec(html) ?? [];

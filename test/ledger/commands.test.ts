@@ -139,7 +139,8 @@ test("a copy of a closed ledger is whole, and verifying it leaves no trace", asy
 test("a failed export leaves what was there", async () => {
   const world = createWorld();
   const { database } = await writeChain(world, "a");
-  const exportTo = (out: string): Promise<unknown> => world.lorica(["export", "--agent", "a", "--out", out]);
+  const exportTo = (out: string): Promise<unknown> =>
+    world.lorica(["export", "--agent", "a", "--out", out, "--force"]);
   expect(await exportTo(database)).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("write it elsewhere"),

@@ -95,6 +95,7 @@ test("a profile for its subject alone opens for nobody else, and the subject pro
     agent,
     "--out",
     "proof",
+    "--force",
   ];
   expect(await world.refusal(prove("score above 640"))).toContain("not true");
   expect(await world.refusal(prove("score above 630"))).toContain("has not signed");

@@ -101,7 +101,7 @@ test("--all leaves out what was superseded, and a token for a new term is not ta
   await world.json("add", "The launch is in May", "--session", "plan", "--supersedes", world.cid);
   for (const term of ["1d", "30d"]) {
     await world.must(["grant", "b.card", "--session", "plan", "--expires", term]);
-    await world.must(["share", "--all", "--to", world.b, "--out", "token"]);
+    await world.must(["share", "--all", "--to", world.b, "--out", "token", "--force"]);
     await world.must(world.take());
   }
   expect(await world.texts({}, "b")).toEqual(Array(2).fill("The launch is in May"));

@@ -7,14 +7,13 @@ import { readText } from "../../text.js";
 import { count, grouped } from "../../words.js";
 import { EXIT, print, printError, printJson, tell } from "../output.js";
 import { withProgress } from "../progress.js";
-import { save } from "../save.js";
+import { save, type Target } from "../save.js";
 import { table, tasksOf } from "./metrics.js";
 
 const CARD_BYTES_MAX = 8 << 20;
 
-interface Flags {
+interface Flags extends Target {
   readonly agent?: string;
-  readonly out: string;
   readonly verify?: string;
   readonly chain?: string;
   readonly json?: boolean;
@@ -28,7 +27,7 @@ export async function card(flags: Flags): Promise<void> {
     () => issueCard(resolveHome(), resolveAgent(flags.agent)),
     "reading the chain",
   );
-  await save(flags.out, JSON.stringify(receipt, null, 2).split("\n"));
+  await save(flags, JSON.stringify(receipt, null, 2).split("\n"));
   tell(`To check it: lorica agent card --verify ${flags.out === "-" ? "FILE" : shellWord(flags.out)}`);
 }
 

@@ -7,7 +7,7 @@ import { count } from "../../words.js";
 import { describe } from "../log.js";
 import { tell } from "../output.js";
 import { counted, goesToFile, withProgress } from "../progress.js";
-import { save } from "../save.js";
+import { printLines, save, type Target } from "../save.js";
 import { parseMoment } from "../times.js";
 import { withLink } from "./common.js";
 
@@ -28,10 +28,10 @@ export async function log(
   async function* lines(link: Link): AsyncIterable<string> {
     for await (const json of recordsOf(link, agent, filter)) yield flags.json ? json : lineOf(json);
   }
-  await withLink("person", (link) => save("-", lines(link)));
+  await withLink("person", (link) => printLines(lines(link)));
 }
 
-export async function exportBundle(agent: string, flags: { readonly out: string }): Promise<void> {
+export async function exportBundle(agent: string, flags: Target): Promise<void> {
   await withLink("person", async (link) => {
     const { origin, key, checkpoint } = await link.call<ChainDetail>("GET", chainPath(agent));
     const texts = await allAt<{ hash: string; text: string }>(link, `${chainPath(agent)}/policies`);
@@ -52,7 +52,7 @@ export async function exportBundle(agent: string, flags: { readonly out: string 
         yield json;
       }
     }
-    await withProgress(goesToFile(flags.out), (onProgress) => save(flags.out, counted(lines(), onProgress)));
+    await withProgress(goesToFile(flags.out), (onProgress) => save(flags, counted(lines(), onProgress)));
     const witness = checkpoint?.includes(`— ${link.membership.keys.witness.split("+")[0]} `)
       ? ` --witness ${link.membership.keys.witness}`
       : "";
@@ -63,7 +63,7 @@ export async function exportBundle(agent: string, flags: { readonly out: string 
   });
 }
 
-export async function checkpoint(agent: string, flags: { readonly out: string }): Promise<void> {
+export async function checkpoint(agent: string, flags: Target): Promise<void> {
   const { checkpoint: note } = await withLink("person", (link) =>
     link.call<ChainDetail>("GET", chainPath(agent)),
   );
@@ -73,14 +73,14 @@ export async function checkpoint(agent: string, flags: { readonly out: string })
       `no checkpoint of ${agent} has been cosigned yet`,
       "on its machine: lorica fleet sync",
     );
-  await save(flags.out, note.trimEnd().split("\n"));
+  await save(flags, note.trimEnd().split("\n"));
 }
 
 export async function get(given: string): Promise<void> {
   const path = given.startsWith("capsule://") ? `/v1/resolve?${new URLSearchParams({ uri: given })}` : given;
   if (!/^\/\w/.test(path))
     throw new LoricaError("USAGE", "give a path such as /v1/chains, or a capsule:// URI");
-  await save("-", (await withLink("person", (link) => textAt(link, path))).trimEnd().split("\n"));
+  await printLines((await withLink("person", (link) => textAt(link, path))).trimEnd().split("\n"));
 }
 
 /** Each as it was stored, which `JSON.parse` would not leave it. A page has a line for each, between its first and its last. */

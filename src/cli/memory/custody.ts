@@ -5,7 +5,8 @@ import { confirmed } from "../confirm.js";
 import { print, tell } from "../output.js";
 import { readNewPassphrase } from "../passphrase.js";
 import { withProgress } from "../progress.js";
-import { save } from "../save.js";
+import { isContinuation } from "../renewal.js";
+import { save, type Target } from "../save.js";
 import { localDay, parseExpiry } from "../times.js";
 import { tellIfUnknown } from "../unknown-agent.js";
 import { readCard } from "./documents.js";
@@ -37,10 +38,10 @@ export async function key({ wallet, passphrase, keyFile, ...flags }: KeyFlags): 
   );
 }
 
-export async function card(flags: MemoryFlags & { readonly out: string }): Promise<void> {
+export async function card(flags: MemoryFlags & Target): Promise<void> {
   const { personaOf } = await loadCommands();
   const persona = await withVault(flags, ({ records }) => personaOf(records));
-  await save(flags.out, [JSON.stringify(persona.card)]);
+  await save(flags, [JSON.stringify(persona.card)], { renews: isContinuation });
   if (flags.out !== "-") tell(`Wrote the card of ${persona.card.id}. It holds no secret.`);
 }
 

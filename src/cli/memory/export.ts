@@ -7,36 +7,41 @@ import {
 } from "../../memory/index.js";
 import { tell } from "../output.js";
 import { counted, goesToFile, withProgress } from "../progress.js";
-import { OWNER_ONLY, save, saveFile } from "../save.js";
+import { isContinuation, isSamePage, type Renewal } from "../renewal.js";
+import { OWNER_ONLY, save, saveFile, type Target } from "../save.js";
 import { tellIfUnknown } from "../unknown-agent.js";
 import { type MemoryFlags, withCustodian, withVault } from "./open.js";
 
-interface Flags extends MemoryFlags {
+interface Flags extends MemoryFlags, Target {
   readonly cid?: string;
-  readonly out: string;
 }
 
 export async function exportMemories({ car, ...flags }: Flags & { readonly car?: string }): Promise<void> {
-  if (car === undefined) return write(flags, asJsonArray);
-  const { carOf } = await loadCommands();
+  if (car === undefined) return write(flags, asJsonArray, isContinuation);
+  const { carOf, continuesCar } = await loadCommands();
   await withCustodian(flags, (custodian) =>
-    withProgress(true, () => saveFile(car, carOf(custodian), OWNER_ONLY), "writing the blocks"),
+    withProgress(
+      true,
+      () => saveFile({ ...flags, out: car }, carOf(custodian), { mode: OWNER_ONLY, renews: continuesCar }),
+      "writing the blocks",
+    ),
   );
   tell(`Wrote ${car}. Its blocks are encrypted: a restore needs the key backup too.`);
 }
 
 export function view(flags: Flags): Promise<void> {
-  return write(flags, renderPage);
+  return write(flags, renderPage, isSamePage);
 }
 
 async function write(
   flags: Flags,
   render: (memories: AsyncIterable<StoredMemory>) => AsyncIterable<string>,
+  renews: Renewal,
 ): Promise<void> {
   tellIfUnknown(flags.agent);
   await withVault(flags, (vault) =>
     withProgress(goesToFile(flags.out), async (onProgress) =>
-      save(flags.out, render(counted(await chosen(vault, flags.cid), onProgress)), OWNER_ONLY),
+      save(flags, render(counted(await chosen(vault, flags.cid), onProgress)), { mode: OWNER_ONLY, renews }),
     ),
   );
   if (flags.out !== "-") tell(`Wrote ${flags.out}. It is not encrypted, and forgetting does not reach it.`);

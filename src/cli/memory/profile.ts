@@ -4,7 +4,8 @@ import { certifierOf } from "../../operator/index.js";
 import { count } from "../../words.js";
 import { numberIn } from "../numbers.js";
 import { print, printJson, tell } from "../output.js";
-import { OWNER_ONLY, save } from "../save.js";
+import { isContinuation } from "../renewal.js";
+import { OWNER_ONLY, save, type Target } from "../save.js";
 import { readCard, readDocument } from "./documents.js";
 import { type MemoryFlags, withCustodian, withProfiles } from "./open.js";
 
@@ -71,12 +72,9 @@ export async function list(flags: MemoryFlags): Promise<void> {
   );
 }
 
-export async function exportProfile(
-  id: string,
-  flags: VersionFlags & { readonly out: string },
-): Promise<void> {
+export async function exportProfile(id: string, flags: VersionFlags & Target): Promise<void> {
   const document = await withProfiles(flags, (profiles) => profiles.document(id, numberIn("--at", flags.at)));
-  await save(flags.out, [JSON.stringify(document)], OWNER_ONLY);
+  await save(flags, [JSON.stringify(document)], { mode: OWNER_ONLY, renews: isContinuation });
 }
 
 export async function importProfile(path: string, flags: MemoryFlags): Promise<void> {

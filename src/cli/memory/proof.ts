@@ -3,7 +3,7 @@ import { errorCode, errorMessage } from "../../errors.js";
 import { loadCommands } from "../../memory/index.js";
 import { count } from "../../words.js";
 import { EXIT, print, printJson, tell } from "../output.js";
-import { save } from "../save.js";
+import { save, type Target } from "../save.js";
 import { identityOf, readDocument } from "./documents.js";
 import { type MemoryFlags, withProfiles } from "./open.js";
 
@@ -19,18 +19,14 @@ interface Finding {
   readonly error?: string | undefined;
 }
 
-export async function proveClaim(
-  id: string,
-  words: string[],
-  flags: Flags & { readonly out: string },
-): Promise<void> {
+export async function proveClaim(id: string, words: string[], flags: Flags & Target): Promise<void> {
   const { parseClaim, personaOf, prove } = await loadCommands();
   const claim = parseClaim(words.join(" "));
   const proof = await withProfiles(flags, async (profiles, { records }) => {
     const signed = await profiles.open(await profiles.document(id));
     return prove(await personaOf(records), signed, claim, flags.challenge);
   });
-  await save(flags.out, [JSON.stringify(proof)]);
+  await save(flags, [JSON.stringify(proof)]);
 }
 
 export async function verifyProfile(what: string, flags: Flags): Promise<void> {

@@ -3,7 +3,7 @@ import { CIDS_MAX, type Grant, loadCommands, unknownMemory, type Vault } from ".
 import { certifierOf, sealAct } from "../../operator/index.js";
 import { count } from "../../words.js";
 import { print, printJson, tell } from "../output.js";
-import { save } from "../save.js";
+import { requireFree, save, type Target } from "../save.js";
 import { localDay, parseExpiry } from "../times.js";
 import { identityOf, readCard } from "./documents.js";
 import { type MemoryFlags, withCustodian, withVault } from "./open.js";
@@ -14,12 +14,11 @@ interface GrantFlags extends MemoryFlags {
   readonly expires?: string | undefined;
 }
 
-interface ShareFlags extends MemoryFlags {
+interface ShareFlags extends MemoryFlags, Target {
   readonly to: string;
   readonly all?: boolean;
   readonly grant?: boolean;
   readonly expires?: string;
-  readonly out: string;
 }
 
 export async function grant(path: string, flags: GrantFlags): Promise<void> {
@@ -70,6 +69,7 @@ export async function share(cids: string[], flags: ShareFlags): Promise<void> {
     throw new LoricaError("USAGE", "say what to share", "give CIDs, or --all for all that the grants cover");
   if (flags.expires && !flags.grant)
     throw new LoricaError("USAGE", "--expires belongs to a grant", "add --grant");
+  requireFree(flags);
   const { makeTokens } = await loadCommands();
   const to = await identityOf(flags.to);
   const terms = { cids: flags.all ? undefined : cids, expiresMs: parseExpiry(flags.expires) };
@@ -88,7 +88,7 @@ export async function share(cids: string[], flags: ShareFlags): Promise<void> {
     return made;
   });
   await save(
-    flags.out,
+    flags,
     tokens.map((token) => JSON.stringify(token)),
   );
   tell(`Made ${count(tokens.length, "token")}, which only ${to} can open.`);

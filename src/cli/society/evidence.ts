@@ -3,6 +3,7 @@ import { Replay } from "../../society/index.js";
 import { readText } from "../../text.js";
 import { count } from "../../words.js";
 import { EXIT, printError, tell } from "../output.js";
+import { isContinuation } from "../renewal.js";
 import { save } from "../save.js";
 import { report, type SocietyFlags, withSociety } from "./open.js";
 import { jsonOf, linesOf } from "./status.js";
@@ -14,7 +15,7 @@ type Lines = AsyncIterable<string> | Iterable<string>;
 export function exportRecords(flags: SocietyFlags & { out: string }): Promise<void> {
   return withSociety(flags, async (society) => {
     const { size, head } = society.replay;
-    await save(flags.out, society.lines());
+    await save(flags, society.lines(), { renews: isContinuation });
     tell(`${count(size, "record")}. To replay them: lorica society verify FILE --head ${head}`);
   });
 }

@@ -3,7 +3,7 @@ import { LoricaError } from "../../errors.js";
 import { offerFile } from "../../society/index.js";
 import { count } from "../../words.js";
 import { wholeNumberIn } from "../numbers.js";
-import { saveFile } from "../save.js";
+import { saveFile, type Target } from "../save.js";
 import { acting, findAsset, report, type SocietyFlags } from "./open.js";
 
 export function publish(path: string, flags: SocietyFlags & { royalty: string }): Promise<void> {
@@ -14,7 +14,7 @@ export function publish(path: string, flags: SocietyFlags & { royalty: string })
   });
 }
 
-export async function use(wanted: string, flags: SocietyFlags & { out: string }): Promise<void> {
+export async function use(wanted: string, flags: SocietyFlags & Target): Promise<void> {
   if (flags.out === "-" || statSync(flags.out, { throwIfNoEntry: false })?.isFile() === false)
     throw new LoricaError("USAGE", "--out must be a plain file");
   return acting(flags, async (society, signer) => {
@@ -25,7 +25,7 @@ export async function use(wanted: string, flags: SocietyFlags & { out: string })
       yield* society.assets.read(asset);
       await society.act(signer, { type: "use", asset });
     }
-    await saveFile(flags.out, paidFor(), 0o666);
+    await saveFile(flags, paidFor());
     const paid = owner === signer.id ? 0 : royalty;
     report(flags, { asset, paid }, `Wrote ${flags.out}, for ${count(paid, "credit")}.`);
   });

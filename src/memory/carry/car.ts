@@ -45,3 +45,13 @@ export async function openCar(
     close: () => reader.close(),
   };
 }
+
+/** Whether the file `earlier` is an export of the same vault as `later`, which then has every block of it. */
+export async function continuesCar(earlier: string, later: string): Promise<boolean> {
+  const old = await openCar(earlier).catch(() => undefined);
+  if (!old) return false;
+  await old.close();
+  if (old.head === undefined) return false;
+  const fresh = await openCar(later);
+  return (await fresh.get(old.head).finally(() => fresh.close())) !== undefined;
+}
