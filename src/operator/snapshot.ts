@@ -23,9 +23,11 @@ export async function findSnapshot(
   onNote: (note: string) => void = () => {},
 ): Promise<RunSnapshot> {
   const { home, name, ledger } = agent;
-  const snapshots = new (await loadSnapshots()).Snapshots(agentFolder(home, name));
+  const snapshots = new (await loadSnapshots()).Snapshots(agentFolder(home, name), (run) =>
+    isRunning(home, run),
+  );
   const kept = snapshots.runs();
-  const hint = "start a run with --snapshot; an agent's last five are kept";
+  const hint = "start a run with --snapshot; an agent's last five that changed something are kept";
   if (kept.length === 0) {
     const elsewhere = (await ledger.newest({})) ? undefined : whereOthersAre(home, name);
     throw new LoricaError("SNAPSHOT_MISSING", `agent ${name} has no snapshot`, elsewhere ?? hint);

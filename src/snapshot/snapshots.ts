@@ -13,6 +13,7 @@ import {
   withContent,
   withListing,
 } from "./entries.js";
+import { isIndex } from "./git-state.js";
 import { Objects } from "./objects.js";
 
 const FORMAT = {
@@ -45,14 +46,17 @@ export class Snapshots {
   readonly objects: Objects;
   readonly #folder: string;
 
-  constructor(agentFolder: string) {
+  constructor(
+    agentFolder: string,
+    private readonly isRunning: (run: string) => boolean,
+  ) {
     this.#folder = join(agentFolder, "snapshots");
     this.objects = new Objects(join(this.#folder, "objects"));
   }
 
   /** The runs that have one, newest first. */
   runs(): string[] {
-    return this.#named("before").sort((a, b) => this.#takenMs(b) - this.#takenMs(a));
+    return this.#named("before").sort((a, b) => this.#writtenMs(b, "before") - this.#writtenMs(a, "before"));
   }
 
   take(run: string, area: Area, onNote: (note: string) => void): void {
@@ -80,10 +84,6 @@ export class Snapshots {
       });
       this.objects.flush();
       this.#write(run, "before", { area, entries });
-      // With the clock set back, the newest would pass for the oldest, and be the first to go.
-      const newestMs = Math.max(...this.runs().map((each) => this.#takenMs(each)));
-      const later = new Date(newestMs + 2000); // Some file systems keep only even seconds.
-      if (this.#takenMs(run) < newestMs) utimesSync(this.#path(run, "before"), later, later);
     });
     writing(this.#folder, () => this.#prune());
   }
@@ -91,6 +91,7 @@ export class Snapshots {
   /** Notes what the run changed. Call it as soon as the run is over. */
   complete(run: string): void {
     this.#claiming(run, () => this.#write(run, "after", this.#compare(run, Date.now() + 1)));
+    writing(this.#folder, () => this.#prune());
   }
 
   /** For a run that is under way or was cut short, it compares with the files as they are, and counts only what changed by `lastSeenMs`. */
@@ -145,18 +146,37 @@ export class Snapshots {
       Math.abs(Date.now() - (statSync(this.#path(run, "claim"), { throwIfNoEntry: false })?.mtimeMs ?? 0)) <
       CLAIM_MS;
     if (runs.length <= KEPT || this.#named("claim").some(isClaimed)) return;
-    for (const run of runs.slice(KEPT))
+    const surplus = this.#surplusOf(runs);
+    if (surplus.length === 0) return;
+    for (const run of surplus)
       for (const part of ["after", "before"]) rmSync(this.#path(run, part), { force: true });
     const hashes = new Set<string | undefined>();
     for (const run of this.runs())
-      for (const [, { hash }] of this.#read<Before>(run, "before").entries) hashes.add(hash);
+      for (const [, { hash }] of this.#find<Before>(run, "before")?.entries ?? []) hashes.add(hash);
     for (const run of this.#named("after"))
-      for (const { after } of this.#read<Outcome>(run, "after").changes) hashes.add(after?.hash);
+      for (const { after } of this.#find<Outcome>(run, "after")?.changes ?? []) hashes.add(after?.hash);
     if (!this.#named("claim").some(isClaimed)) this.objects.keepOnly(hashes);
   }
 
-  #takenMs(run: string): number {
-    return statSync(this.#path(run, "before"), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  /** A run under way is never surplus. Any other gives way only to runs of its own kind that ended after it. */
+  #surplusOf(runs: readonly string[]): string[] {
+    const counts = { changed: 0, unchanged: 0, cutShort: 0 };
+    return runs
+      .filter((run) => !this.isRunning(run))
+      .sort((a, b) => this.#latestMs(b) - this.#latestMs(a))
+      .filter((run) => {
+        // Even `git status` rewrites the index.
+        const hasChanged = this.#find<Outcome>(run, "after")?.changes.some(({ path }) => !isIndex(path));
+        return ++counts[hasChanged === undefined ? "cutShort" : hasChanged ? "changed" : "unchanged"] > KEPT;
+      });
+  }
+
+  #writtenMs(run: string, part: string): number {
+    return statSync(this.#path(run, part), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  }
+
+  #latestMs(run: string): number {
+    return Math.max(this.#writtenMs(run, "before"), this.#writtenMs(run, "after"));
   }
 
   #named(part: string): string[] {
@@ -170,15 +190,23 @@ export class Snapshots {
 
   #write(run: string, part: string, content: Before | Outcome): void {
     writeDurably(this.#path(run, part), checkedJson(FORMAT, content));
+    // With the clock set back, the newest would pass for the oldest, and be the first to go.
+    const newestMs = Math.max(...this.runs().map((each) => this.#latestMs(each)));
+    const later = new Date(newestMs + 2000); // Some file systems keep only even seconds.
+    if (this.#writtenMs(run, part) < newestMs) utimesSync(this.#path(run, part), later, later);
+  }
+
+  /** Another run may have removed it just now. */
+  #find<Content>(run: string, part: string): Content | undefined {
+    return readStored<Content>(this.#path(run, part), FORMAT);
   }
 
   #read<Content>(run: string, part: string): Content {
-    const path = this.#path(run, part);
-    const content = readStored<Content>(path, FORMAT);
+    const content = this.#find<Content>(run, part);
     if (content) return content;
     throw new LoricaError(
       FORMAT.code,
-      `${path} has gone`,
+      `${this.#path(run, part)} has gone`,
       "`lorica diff` shows the newest run that has a snapshot",
     );
   }

@@ -8,6 +8,7 @@ import { secretValues } from "../secrets.js";
 import { loadSnapshots } from "../snapshot/index.js";
 import { type Boundary, drawBoundary, type Setting } from "./boundary.js";
 import { Confinement, type RunReport } from "./confinement.js";
+import { isRunning } from "./marks.js";
 import { withKeyPaths } from "./memory/key-paths.js";
 import { Oversight } from "./oversight.js";
 import { Servers } from "./servers.js";
@@ -88,7 +89,7 @@ async function takeSnapshot(
   run: string,
 ): Promise<() => void> {
   const { Snapshots } = await loadSnapshots();
-  const snapshots = new Snapshots(agentFolder(home, agent));
+  const snapshots = new Snapshots(agentFolder(home, agent), (each) => isRunning(home, each));
   const { roots, excluded } = survey.order.area;
   const real = (paths: readonly string[]): string[] => paths.map((path) => tracePath(path).real);
   const served = real(Object.values(constitution.servers).flatMap(({ write }) => write));

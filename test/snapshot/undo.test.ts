@@ -174,3 +174,18 @@ test("what the user edits during the run stays, unless --all is given", async ()
   await world.lorica(["undo", "--all"]);
   expect(read(world, "notes.txt")).toBe("untracked\n");
 });
+
+test("a run can be undone though others ended while it lasted, and others changed nothing after it", async () => {
+  const world = createConfinedWorld();
+  world.write("precious", "mine\n");
+  const long = world.begin(["sh", "-c", "rm precious; echo ready; read line"], SNAPSHOT);
+  await long.until("ready");
+  for (let run = 0; run < 6; run++) await world.sh(`echo ${run} > file`, SNAPSHOT);
+  long.child.stdin?.end("\n");
+  await long.done;
+  for (let run = 0; run < 6; run++) await world.sh("true", SNAPSHOT);
+  const [{ id }] = (await world.records()).filter(({ type }) => type === "workflow");
+  expect((await world.lorica(["undo", "--run", id])).code).toBe(0);
+  expect([read(world, "precious"), read(world, "file")]).toEqual(["mine\n", "5\n"]);
+  expect(await world.outside(`ls ${world.home}/agents/*/snapshots/*.before.json | wc -l`)).toBe("10\n");
+});
