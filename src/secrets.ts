@@ -93,6 +93,16 @@ export function secretValues(env: NodeJS.ProcessEnv): string[] {
   return [...new Set(values)];
 }
 
+/** Such a text no longer says what it stood for, so nothing may be decided by comparing it. */
+export function isRedacted(text: string): boolean {
+  return text.includes(REDACTED);
+}
+
+/** The start of a text, up to its first redacted part. */
+export function beforeRedaction(text: string): string {
+  return text.split(REDACTED, 1)[0] ?? "";
+}
+
 export function redactText(text: string, known: readonly string[]): string {
   return replaceSpans(text, [...findSecrets(text), ...findKnown(text, known)]);
 }

@@ -10,6 +10,7 @@ import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import { compileRuler, Pins, type Proposal, TOOL_NAME } from "../gate/index.js";
 import { findRun, type OpenAgent, proposalOf, withAgent } from "../operator/index.js";
 import { imposedConstitution } from "../orders/index.js";
+import { isRedacted } from "../secrets.js";
 import { entryOf, needsOf } from "../warden/index.js";
 import { findCall } from "./calls.js";
 import { parseLevel } from "./contain.js";
@@ -39,7 +40,9 @@ export async function check(
   await withAgent(flags.agent, async (agent) => {
     const constitution = await constitutionToCheck(agent, flags.policy);
     const asked =
-      flags.call === undefined ? typed(tool ?? "", args ?? "{}") : await recorded(agent, flags.call);
+      flags.call === undefined
+        ? typed(tool ?? "", args ?? "{}")
+        : await recorded(agent, flags.call, constitution);
     const pins = new Pins(agent.ledger);
     await pins.catchUp();
     const pin = pins.acceptedFor(asked.tool);
@@ -100,7 +103,7 @@ function typed(tool: string, args: string): Asked {
   }
 }
 
-async function recorded(agent: OpenAgent, id: string): Promise<Asked> {
+async function recorded(agent: OpenAgent, id: string, { tools }: Constitution): Promise<Asked> {
   const { tool, text, source, rule, host } = await findCall(agent, id);
   if (source === "proxy") throw new LoricaError("USAGE", `that is no tool call; it was decided by ${rule}`);
   const proposal = await proposalOf(agent, text);
@@ -108,6 +111,13 @@ async function recorded(agent: OpenAgent, id: string): Promise<Asked> {
     throw new LoricaError(
       "CALL_UNKNOWN",
       "that call's arguments have been erased",
+      "give the tool and its arguments instead of --call",
+    );
+  const { rules, schemas } = tools;
+  if (rules.length + Object.keys(schemas).length > 0 && isRedacted(JSON.stringify(proposal)))
+    throw new LoricaError(
+      "CALL_UNKNOWN",
+      "part of that call is redacted, so rules and schemas cannot judge it again",
       "give the tool and its arguments instead of --call",
     );
   return { tool, host, ...proposal } as Asked;

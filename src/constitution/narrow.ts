@@ -1,6 +1,7 @@
 import { relative } from "node:path";
 import { stringify } from "yaml";
 import { isWithin, tracePath } from "../paths.js";
+import { beforeRedaction, isRedacted } from "../secrets.js";
 import { documentOf, type Policy } from "./document.js";
 import { keptFromAgent } from "./environment.js";
 import { allowsAddress, allowsName, parseHostRule } from "./hosts.js";
@@ -117,12 +118,19 @@ function filesUsed(
 ): { read: string[]; write: string[] } {
   const isUsed = (root: string): boolean => {
     const { real } = tracePath(root);
-    return [...written].some((path) => isWithin(path, real));
+    return [...written].some((path) => mayBeWithin(path, real));
   };
   return { read: [...read, ...write.filter((root) => !isUsed(root))], write: write.filter(isUsed) };
 }
 
+/** Of a redacted path only the start is known. */
+function mayBeWithin(path: string, root: string): boolean {
+  return isWithin(path, root) || (isRedacted(path) && root.startsWith(beforeRedaction(path)));
+}
+
+/** A redacted host may have needed any of the rules, so they all stay. */
 function hostsUsed(rules: HostRule[], { hosts }: Reach): HostRule[] {
+  if ([...hosts].some(isRedacted)) return rules;
   const reached = [...hosts].sort().map(parseHostRule);
   return reached.filter(({ kind, host, port = 0 }) =>
     kind === "address" ? allowsAddress(rules, host, port) : allowsName(rules, host, port),

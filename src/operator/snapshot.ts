@@ -14,6 +14,7 @@ export interface RunSnapshot {
   readonly opening: SealedCapsule;
   readonly workspace: string;
   readonly objects: Snapshots["objects"];
+  readonly redactedPaths: ReturnType<Snapshots["redactedPathsOf"]>;
   readonly outcome: ReturnType<Snapshots["outcomeOf"]>;
 }
 
@@ -52,6 +53,7 @@ export async function findSnapshot(
     opening,
     workspace: entry?.kind === "open" ? entry.workspace : "",
     objects: snapshots.objects,
+    redactedPaths: snapshots.redactedPathsOf(run),
     outcome,
   };
 }

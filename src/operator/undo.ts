@@ -22,7 +22,11 @@ export async function undoRun(
   const { home, ledger, operator } = agent;
   const dryRun = flags.dryRun ?? false;
   if (!dryRun) await recoverAbandonedRuns(home);
-  const { run, opening, workspace, objects, outcome } = await findSnapshot(agent, flags.run, onNote);
+  const { run, opening, workspace, objects, redactedPaths, outcome } = await findSnapshot(
+    agent,
+    flags.run,
+    onNote,
+  );
   const changed = outcome.changes.map(({ path }) => toText(path));
   // With the folder gone, all that the run added would seem to have been removed already.
   if (!existsSync(workspace) && changed.some((path) => isWithin(path, workspace)))
@@ -38,7 +42,7 @@ export async function undoRun(
       `agent ${busy} is still running there`,
       `wait for it, or end it: lorica contain 5 --agent ${busy}`,
     );
-  const seen = flags.all ? undefined : await pathsChangedBy(ledger, opening);
+  const seen = flags.all ? undefined : redactedPaths.addedTo(await pathsChangedBy(ledger, opening));
   const { undo: carryOut } = await loadSnapshots();
   const intent = dryRun
     ? undefined

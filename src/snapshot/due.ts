@@ -9,11 +9,14 @@ import type { Outcome } from "./snapshots.js";
 
 export const CHANGED_SINCE = "changed since the run";
 
+/** The paths that the run was seen to write or remove, and to move from or to. */
+export type Seen = Readonly<Record<"changed" | "moved", { has(path: string): boolean }>>;
+
 export interface UndoOptions {
   /** Only says what it would do. */
   readonly dryRun: boolean;
-  /** The paths that the run was seen to write or remove, and to move from or to. Without them, every change is the run's. */
-  readonly seen: { readonly changed: ReadonlySet<string>; readonly moved: ReadonlySet<string> } | undefined;
+  /** Without it, every change is the run's. */
+  readonly seen: Seen | undefined;
 }
 
 export interface Undone {

@@ -15,6 +15,7 @@ import {
 } from "./entries.js";
 import { isIndex } from "./git-state.js";
 import { Objects } from "./objects.js";
+import { RedactedPaths } from "./redacted-paths.js";
 
 const FORMAT = {
   version: 1,
@@ -101,6 +102,10 @@ export class Snapshots {
       : this.#compare(run, lastSeenMs);
   }
 
+  redactedPathsOf(run: string): RedactedPaths {
+    return new RedactedPaths(this.#redactedPath(run));
+  }
+
   #compare(run: string, endedMs: number): Outcome {
     const { area, entries } = this.#read<Before>(run, "before");
     const earlier: Listing = new Map(entries);
@@ -149,7 +154,8 @@ export class Snapshots {
     const surplus = this.#surplusOf(runs);
     if (surplus.length === 0) return;
     for (const run of surplus)
-      for (const part of ["after", "before"]) rmSync(this.#path(run, part), { force: true });
+      for (const path of [this.#redactedPath(run), this.#path(run, "after"), this.#path(run, "before")])
+        rmSync(path, { force: true });
     const hashes = new Set<string | undefined>();
     for (const run of this.runs())
       for (const [, { hash }] of this.#find<Before>(run, "before")?.entries ?? []) hashes.add(hash);
@@ -186,6 +192,10 @@ export class Snapshots {
 
   #path(run: string, part: string): string {
     return join(this.#folder, `${run}.${part}.json`);
+  }
+
+  #redactedPath(run: string): string {
+    return join(this.#folder, `${run}.redacted`);
   }
 
   #write(run: string, part: string, content: Before | Outcome): void {

@@ -1,5 +1,6 @@
 // Says how a refused path or host could be allowed. Whatever is suggested here must work when it is pasted.
 import { hostAndPort } from "../places.js";
+import { isRedacted } from "../secrets.js";
 import { pastedWord } from "../shell.js";
 import type { Grant, Happening, RunEntry } from "../warden/index.js";
 
@@ -25,7 +26,7 @@ export function governanceOf(opening: RunEntry | undefined): Governance {
 
 export function allowanceFor(event: Happening): Allowance | undefined {
   const { needs } = event;
-  if (!needs || needs.includes("[redacted]")) return undefined;
+  if (!needs || isRedacted(needs)) return undefined;
   if (!("host" in event)) {
     return { access: event.op === "read" ? "read" : "write", values: [needs], missing: event.missing };
   }

@@ -5,12 +5,14 @@ import { makeRoomInHeap } from "../heap.js";
 import { isImposed } from "../orders/index.js";
 import { tracePath } from "../paths.js";
 import { EbpfObserver, Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
+import { isRedacted } from "../secrets.js";
 import { type Change, type Quarantined, setSkipped } from "../workspace/index.js";
 import type { Boundary, Setting } from "./boundary.js";
 import { Digest } from "./digest.js";
 import { type Cleaned, cleanUpAfter, removeCopies } from "./git/cleanup.js";
 import { GitGuard, guardPlan } from "./git/guard.js";
 import { liveSweepOrders, markRun, unmarkRun } from "./marks.js";
+import { pathsChangedIn } from "./needs.js";
 import type { Oversight } from "./oversight.js";
 import { PrivateHome } from "./private-home.js";
 import { Recorder } from "./recorder.js";
@@ -106,6 +108,8 @@ export class Confinement {
         isBehind: () => this.#recorder.isBehind,
         add: (happening) => {
           const redacted = redactNames(boundary.tools.markRegistry(happening), boundary.secrets);
+          if (pathsChangedIn(redacted).some(([, path]) => isRedacted(path)))
+            for (const [how, path] of pathsChangedIn(happening)) oversight.onRedactedChange?.(how, path);
           this.#digest.noteHappening(redacted);
           this.#recorder.add(redacted, oversight.level >= 1);
         },

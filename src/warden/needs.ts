@@ -3,7 +3,7 @@ import type { Needs, Reach } from "../constitution/index.js";
 import { gateEntryOf } from "../gate/index.js";
 import type { Ledger } from "../ledger/index.js";
 import { hostAndPort } from "../places.js";
-import { entryOf, RUN_DOMAIN, type RunEvent } from "./records.js";
+import { entryOf, type Happening, RUN_DOMAIN, type RunEvent } from "./records.js";
 
 /** What a recorded run, with its servers, used of the policy that it had. */
 export async function needsOf(ledger: Ledger, opening: SealedCapsule): Promise<Needs> {
@@ -69,14 +69,21 @@ export async function pathsChangedBy(
     const entry = entryOf(record);
     if (entry?.kind === "quarantine")
       for (const { path, movedTo = path } of entry.quarantined) moved.add(path).add(movedTo);
-    for (const event of entry?.kind === "activity" ? entry.events : []) {
-      if (event.refused || !("path" in event) || event.op === "exec" || event.op === "read") continue;
-      if ("error" in event) continue;
-      if (event.op === "move") moved.add(event.path).add(event.to);
-      else changed.add(event.path);
-    }
+    for (const event of entry?.kind === "activity" ? entry.events : [])
+      for (const [how, path] of pathsChangedIn(event)) (how === "moved" ? moved : changed).add(path);
   }
   return { changed, moved };
+}
+
+export function pathsChangedIn(event: Happening): [how: "changed" | "moved", path: string][] {
+  if (event.refused || !("path" in event) || event.op === "exec" || event.op === "read") return [];
+  if ("error" in event) return [];
+  return event.op === "move"
+    ? [
+        ["moved", event.path],
+        ["moved", event.to],
+      ]
+    : [["changed", event.path]];
 }
 
 async function* recordsOfRun(

@@ -62,6 +62,8 @@ export interface Ward {
 
 /** What one warden holds for an agent and its servers together: the chain, the level, the gate and the operator's ear. */
 export class Oversight implements Alarm {
+  /** Hears the true name of a path that the run or a server changed, when the record gets a redacted one. */
+  onRedactedChange: ((how: "changed" | "moved", path: string) => void) | undefined;
   readonly setting: Setting;
   readonly session: Session;
   readonly secrets: readonly string[];

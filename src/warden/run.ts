@@ -63,9 +63,7 @@ export async function runConfined(given: RunRequest): Promise<RunReport> {
       admitted.catch(() => {}),
     );
     await admitted;
-    const keepChanges = request.snapshot
-      ? await takeSnapshot(request, boundary, oversight.session.id)
-      : undefined;
+    const keepChanges = request.snapshot ? await takeSnapshot(request, boundary, oversight) : undefined;
     stopForwarding = forwardSignals(confinement.sandbox, oversight, request.unattended);
     if (request.onOutput) relayed = collectOutput(confinement.sandbox, request.onOutput);
     else if (request.unattended) relayed = relayStreams(confinement.sandbox);
@@ -86,8 +84,9 @@ export async function runConfined(given: RunRequest): Promise<RunReport> {
 async function takeSnapshot(
   { home, agent, constitution, onNote, keyPaths = [] }: RunRequest,
   { survey, denied }: Boundary,
-  run: string,
+  oversight: Oversight,
 ): Promise<() => void> {
+  const run = oversight.session.id;
   const { Snapshots } = await loadSnapshots();
   const snapshots = new Snapshots(agentFolder(home, agent), (each) => isRunning(home, each));
   const { roots, excluded } = survey.order.area;
@@ -98,6 +97,15 @@ async function takeSnapshot(
     excluded: [...excluded, ...real([home, ...denied, ...keyPaths])],
   };
   snapshots.take(run, area, onNote);
+  const redactedPaths = snapshots.redactedPathsOf(run);
+  oversight.onRedactedChange = (how, path) => {
+    try {
+      redactedPaths.add(how, path);
+    } catch (error) {
+      oversight.onRedactedChange = undefined;
+      onNote(`some of the run's changes will need \`lorica undo --all\`: ${errorMessage(error)}`);
+    }
+  };
   return () => {
     try {
       snapshots.complete(run);

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { parse } from "yaml";
 import { type ConfinedWorld, createConfinedWorld, eventually } from "../support/confined.js";
 
 const SNAPSHOT = { flags: ["--snapshot"] };
@@ -188,4 +189,35 @@ test("a run can be undone though others ended while it lasted, and others change
   expect((await world.lorica(["undo", "--run", id])).code).toBe(0);
   expect([read(world, "precious"), read(world, "file")]).toEqual(["mine\n", "5\n"]);
   expect(await world.outside(`ls ${world.home}/agents/*/snapshots/*.before.json | wc -l`)).toBe("10\n");
+});
+
+test("paths that hold a secret are undone, and neither they nor the user's edit are taken for another", async () => {
+  const world = createConfinedWorld();
+  for (const path of ["postgres/init.sql", "old/postgres.conf", "mariadb1/init.sql"])
+    world.write(path, "mine\n");
+  const env = { POSTGRES_PASSWORD: "postgres", MARIADB_PASSWORD: "mariadb1" };
+  const script = "rm postgres/init.sql; mv old postgres/new; echo ready; read line";
+  const run = world.begin(["sh"], { ...SNAPSHOT, env });
+  run.child.stdin?.write(`${script}\n`);
+  await run.until("ready");
+  world.write("mariadb1/init.sql", "edited\n");
+  run.child.stdin?.end("\n");
+  await run.done;
+  expect((await world.lorica(["undo"])).code).toBe(0);
+  expect(await world.outside("grep -r . * | sort")).toBe(
+    "mariadb1/init.sql:edited\nold/postgres.conf:mine\npostgres/init.sql:mine\n",
+  );
+  const sealed = JSON.stringify(await world.records());
+  expect(sealed).toContain("[redacted]/init.sql");
+  expect(sealed).not.toContain("postgres");
+});
+
+test("policy suggest keeps a folder writable whose name is redacted in the record", async () => {
+  const world = createConfinedWorld();
+  const [used, unused] = ["data/postgres", "other"].map((name) => join(world.root, name));
+  for (const folder of [used, unused]) world.write(join(folder, "file"), "");
+  const flags = ["--allow-write", used, "--allow-write", unused];
+  await world.sh(`echo x > ${used}/file`, { flags, env: { POSTGRES_PASSWORD: "postgres" } });
+  const { stdout } = await world.lorica(["policy", "suggest", "--run", "last"]);
+  expect(parse(stdout).files).toMatchObject({ write: [used], read: [unused] });
 });
