@@ -1,7 +1,9 @@
 import { realpathSync } from "node:fs";
 import { interpretHook } from "../adapters/index.js";
 import type { PolicyFlags } from "../constitution/index.js";
-import { resolveAgent, resolveHome } from "../home.js";
+import { messageWithHint } from "../errors.js";
+import { agentFolder, resolveAgent, resolveHome } from "../home.js";
+import { RunOutput } from "../ledger/index.js";
 import { governingConstitution, hearFromFleet } from "../orders/index.js";
 import { recoverAbandonedRuns, runConfined } from "../warden/index.js";
 import { count, printable } from "../words.js";
@@ -28,6 +30,13 @@ export async function run(command: string[], options: Options): Promise<void> {
     process.on("SIGHUP", () => {});
     process.stdout.removeAllListeners("error").on("error", () => {});
   }
+  let output: RunOutput | undefined;
+  const keep = (...lines: string[]): void =>
+    output?.add(Buffer.from(lines.map((line) => `${printable(line)}\n`).join("")));
+  const onNote = (note: string): void => {
+    showNote(note);
+    keep(`lorica: ${note}`);
+  };
   try {
     const home = resolveHome();
     const workspace = realpathSync(".");
@@ -53,20 +62,39 @@ export async function run(command: string[], options: Options): Promise<void> {
     const profile = await outfit({ ...job, profile: options.profile });
     if (unattended) tell(...(await (await import("./preflight.js")).preflight(workspace, constitution)));
     if (snapshot && !options.quiet && process.stderr.isTTY) tell("lorica: taking a snapshot first");
-    const report = await runConfined({ ...job, home, agent, profile, snapshot, interpretHook });
+    const keepOutput = (run: string): ((chunk: Buffer) => void) => {
+      const { retentionMs } = constitution.record;
+      output = new RunOutput(agentFolder(home, agent), { run, retentionMs }, showNote);
+      tell(`lorica: the output and the summary are also kept in ${output.path}`);
+      return output.add.bind(output);
+    };
+    const report = await runConfined({
+      ...job,
+      home,
+      agent,
+      profile,
+      snapshot,
+      interpretHook,
+      keepOutput: unattended ? keepOutput : undefined,
+    });
     process.exitCode = report.closing.code;
     const agentFlag = options.agent ? ` --agent ${agent}` : "";
     tell(...noteLines(report.notes));
-    if (isUrgent(report) || !options.quiet)
-      tell(...summary(report, command[0] ?? "", workspace, agentFlag, snapshot));
+    const isShown = isUrgent(report) || !options.quiet;
+    const lines = isShown || output ? summary(report, command[0] ?? "", workspace, agentFlag, snapshot) : [];
+    if (isShown) tell(...lines);
+    keep(...noteLines(report.notes), ...lines);
   } catch (error) {
     printError(error);
+    keep(`lorica: ${messageWithHint(error)}`);
     process.exitCode = EXIT.refused;
+  } finally {
+    output?.close();
   }
 }
 
 /** The terminal may be raw, and in the middle of the agent's line. */
-function onNote(note: string): void {
+function showNote(note: string): void {
   const line = `lorica: ${printable(note)}`;
   process.stderr.write(process.stderr.isTTY ? `\r\x1b[K${line}\r\n` : `${line}\n`);
 }

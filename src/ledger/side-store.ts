@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { timeToEraseBy } from "../clock.js";
 import { LoricaError } from "../errors.js";
 import { PrivateDatabase } from "./private-database.js";
+import { storedOutputs } from "./run-output.js";
 
 export const TEXT_CHARACTERS_MAX = 4 << 20;
 const RUN_CHARACTERS_MAX = 2 ** 30;
@@ -85,16 +86,24 @@ export class SideStore {
     );
   }
 
-  /** Returns how many texts went. Afterwards they are in no page and no log of the database. */
-  erase({ run, call, beforeMs }: TextFilter): Promise<number> {
+  /** Returns how many texts went, counting each run's output as one. Afterwards they are in no page and no log of the database. */
+  async erase({ run, call, beforeMs = Number.MAX_SAFE_INTEGER }: TextFilter): Promise<number> {
+    const outputs = storedOutputs(this.agentFolder).filter(
+      (output) => call === undefined && output.run === (run ?? output.run) && output.madeMs < beforeMs,
+    );
+    for (const output of outputs) output.remove();
     const condition = "run = coalesce(?, run) AND call = coalesce(?, call) AND made_ms < ?";
-    return this.#delete(condition, [run ?? null, call ?? null, beforeMs ?? Number.MAX_SAFE_INTEGER], true);
+    return outputs.length + (await this.#delete(condition, [run ?? null, call ?? null, beforeMs], true));
   }
 
   async purgeExpired(): Promise<number> {
-    if (!this.#database.exists) return 0;
+    const outputs = storedOutputs(this.agentFolder);
+    if (!this.#database.exists && outputs.length === 0) return 0;
     this.#purgedAt = performance.now();
-    return this.#delete("expires_ms <= ?", [timeToEraseBy(this.agentFolder)], false);
+    const nowMs = timeToEraseBy(this.agentFolder);
+    const expired = outputs.filter(({ expiresMs }) => expiresMs <= nowMs);
+    for (const output of expired) output.remove();
+    return expired.length + (await this.#delete("expires_ms <= ?", [nowMs], false));
   }
 
   close(): void {

@@ -26,6 +26,8 @@ export interface RunRequest extends Setting {
   readonly unattended: boolean;
   /** With `unattended`, takes the output in place of the terminal. The command then gets no input. */
   onOutput?(chunk: Buffer): void;
+  /** With `unattended`, hears the run's id once it is admitted, and returns what takes a copy of its output. */
+  readonly keepOutput?: ((run: string) => (chunk: Buffer) => void) | undefined;
   /** Hears what the user should know. */
   onNote(note: string): void;
 }
@@ -63,10 +65,11 @@ export async function runConfined(given: RunRequest): Promise<RunReport> {
       admitted.catch(() => {}),
     );
     await admitted;
+    const keepOutput = request.keepOutput?.(oversight.session.id);
     const keepChanges = request.snapshot ? await takeSnapshot(request, boundary, oversight) : undefined;
     stopForwarding = forwardSignals(confinement.sandbox, oversight, request.unattended);
     if (request.onOutput) relayed = collectOutput(confinement.sandbox, request.onOutput);
-    else if (request.unattended) relayed = relayStreams(confinement.sandbox);
+    else if (request.unattended) relayed = relayStreams(confinement.sandbox, keepOutput);
     const releaseName = holdName(home, workspace);
     const report = await confinement.carryOut();
     releaseName();

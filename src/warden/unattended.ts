@@ -1,14 +1,17 @@
 import type { Readable, Writable } from "node:stream";
 import type { Sandbox } from "../sandbox/index.js";
 
+type Keep = (chunk: Buffer) => void;
+
 /** Stands between a command and a terminal that may go away. Resolves once the command's output has ended. */
-export function relayStreams({ pipes }: Sandbox): Promise<unknown> {
+export function relayStreams({ pipes }: Sandbox, keep: Keep | undefined): Promise<unknown> {
   pipes.stdin.on("error", () => {}); // It need not read.
   if (process.stdin.isTTY) pipes.stdin.end();
   else process.stdin.on("error", () => pipes.stdin.end()).pipe(pipes.stdin);
-  return Promise.all([relay(pipes.stdout, process.stdout), relay(pipes.stderr, process.stderr)]).finally(() =>
-    process.stdin.destroy(),
-  );
+  return Promise.all([
+    relay(pipes.stdout, process.stdout, keep),
+    relay(pipes.stderr, process.stderr, keep),
+  ]).finally(() => process.stdin.destroy());
 }
 
 export function collectOutput({ pipes }: Sandbox, hear: (chunk: Buffer) => void): Promise<unknown> {
@@ -17,6 +20,9 @@ export function collectOutput({ pipes }: Sandbox, hear: (chunk: Buffer) => void)
 }
 
 /** What can no longer be written is dropped, so that the command never notices. */
-async function relay(from: Readable, to: Writable): Promise<void> {
-  for await (const chunk of from) await new Promise((written) => to.write(chunk, written));
+async function relay(from: Readable, to: Writable, keep: Keep | undefined): Promise<void> {
+  for await (const chunk of from) {
+    keep?.(chunk);
+    await new Promise((written) => to.write(chunk, written));
+  }
 }

@@ -1,5 +1,6 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { PTY, watch } from "../support/confined.js";
 import { KEY, serveModels } from "../support/models.js";
@@ -236,6 +237,8 @@ describe("a profile", () => {
 });
 
 describe("--unattended", () => {
+  const outputNamedIn = (told: string) => /also kept in (\S+)/.exec(told)?.[1] ?? "";
+
   test("says what the project lacks, keeps the model at L2, and takes a snapshot", async () => {
     const models = await serveModels();
     const world = createHookWorld({ credentials: models.credentials, network: { allow: ["pypi.org"] } });
@@ -282,5 +285,26 @@ describe("--unattended", () => {
     await world.wardensGone();
     expect((await world.entries()).at(-1)).toMatchObject({ kind: "close", code: 0 });
     expect(await world.operate("diff")).toContain("+finished");
+
+    const file = outputNamedIn((await terminal.done).stdout);
+    const kept = readFileSync(file, "utf8");
+    for (const part of ["began\n", "\n100000\n", "more\n", "lorica undo"]) expect(kept).toContain(part);
+    expect(statSync(file).mode & 0o777).toBe(0o600);
+    await world.operate("erase", "--all");
+    expect(existsSync(file)).toBe(false);
+  });
+
+  test("keeps the start and the end of a long output, until its retention is over", async () => {
+    const world = createHookWorld({ record: { retention: "1s" } });
+    const script = "echo first; head -c 20000000 /dev/zero; echo last";
+    const file = outputNamedIn((await world.sh(script, { flags: ["--unattended"] })).stderr);
+    const kept = readFileSync(file, "utf8");
+    expect(kept.length).toBeLessThan((16 << 20) + 100);
+    expect(kept.replaceAll("\0", "")).toMatch(
+      /^first\n\nlorica: \d+ bytes of output are left out here\nlast\n./,
+    );
+    await sleep(1000);
+    await world.sh("true");
+    expect(existsSync(file)).toBe(false);
   });
 });
