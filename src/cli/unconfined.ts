@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { FORGET_TOOL, MEMORY_TOOL } from "../constitution/index.js";
+import { MEMORY_TOOL } from "../constitution/index.js";
 import { resolveHome } from "../home.js";
 import { type Setting, settingHere } from "../warden/index.js";
 
@@ -20,8 +20,10 @@ export async function unconfinedSetting(
   process.chdir(folder); // The agent is named after it.
   const setting = await settingHere({ home, agent: flags.agent, policy }, onNote);
   const { constitution } = setting;
-  // With no constitution and no sandbox, nobody has asked for limits, and nobody watches for approvals.
+  // With no constitution and no sandbox, nobody has asked for limits. Forgetting cannot be undone, so it is still held.
   if (constitution.sources.length === 0)
-    constitution.tools.allow.push(FORGET_TOOL, ...Object.values(MEMORY_TOOL));
+    constitution.tools.allow.push(
+      ...Object.values(MEMORY_TOOL).filter((tool) => tool !== MEMORY_TOOL.forget),
+    );
   return setting;
 }

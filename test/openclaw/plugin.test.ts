@@ -88,9 +88,9 @@ test("recall keeps to the limits and the format, and each of OpenClaw's agents t
   expect(await world.operate("status", "--all")).toContain("openclaw-work");
 });
 
-test("with both switches off, only the tools reach the memory; with no constitution each of them passes, once", async () => {
+test("with both switches off, only the tools reach the memory; with no constitution each passes once, and forget waits for the operator", async () => {
   const world = await installed({ recallEnabled: false, addEnabled: false });
-  const { said } = await world.host(`${end(FIRST)}
+  const hosted = world.host(`${end(FIRST)}
     const { cid } = JSON.parse(await use("add", { text: "I drink oolong" }));
     say([await recall("drink"), await use("search", { query: "drink" }), await use("recall")]);
     await use("profile_create", { id: "7", score: 5, achievements: ["first"] });
@@ -98,6 +98,11 @@ test("with both switches off, only the tools reach the memory; with no constitut
     await use("profile_update", { id: "7", score: 9, achievements: ["second"] });
     say([await use("profile", { id: "7" }), await use("profile_list", { limit: 1 }), await use("profile_update", { id: "9" })]);
     say([await use("status"), await use("forget", { cids: [cid] })]);`);
+  const [held] = await world.waiting();
+  expect(held).toMatchObject({ tool: "lorica__memory_forget" });
+  expect(await world.operate("memory", "export")).toContain("oolong");
+  await world.operate("approve", held.id);
+  const { said } = await hosted;
   const has = (text: string) => expect.stringContaining(text);
   expect(said).toEqual([
     [null, has('"session":"one"'), has("oolong")],
