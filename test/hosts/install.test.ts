@@ -1,7 +1,10 @@
 import { lstatSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import fc from "fast-check";
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
+import { editJson } from "../../src/adapters/coding/json-edit.js";
+import { parseTree } from "../../src/adapters/json-tree.js";
 import { callOf, createHookWorld } from "./support.js";
 
 const OWN_HOOKS = { PreToolUse: [{ matcher: "Bash", hooks: [{ type: "command", command: "./check" }] }] };
@@ -101,3 +104,30 @@ test.each([
     expect(await world.outside("cd; find . -type f | sort | xargs cksum")).toBe(before);
   },
 );
+
+test.each([
+  ["claude-code", ".claude/settings.json"],
+  ["claude-code", ".claude.json"],
+  ["codex", ".codex/hooks.json"],
+])("%s: nothing else in %s changes", async (host, name) => {
+  const world = createHookWorld();
+  const own = '{"hooks": [{"type": "command", "command": "\\u0078", "timeout": 9007199254740993}]}';
+  const start = `{\n   "id" : 1234567890123456789 , "2": 1.0, "1": [1e999, -0], "2": 1.50,\n\n`;
+  const original = `${start}   "hooks": {\n      "PreToolUse": [ ${own} ]\n   }\n}`;
+  const file = world.write(join(world.userHome, name), original);
+  await world.operate("hook", "install", host);
+  const installed = readFileSync(file, "utf8");
+  for (const part of [start, own, "lorica"]) expect(installed).toContain(part);
+  await world.operate("hook", "uninstall", host);
+  expect(readFileSync(file, "utf8")).toBe(original);
+});
+
+test("an edited JSON text means what was asked for", () => {
+  const object = fc.dictionary(fc.constantFrom("a", "b", "1"), fc.jsonValue({ maxDepth: 3 }));
+  const property = fc.property(object, object, fc.constantFrom("", "\t"), (before, change, indent) => {
+    const [text, after] = [JSON.stringify(before, null, indent), { ...before, b: undefined, ...change }];
+    const root = parseTree(text, (_, expected) => new Error(expected));
+    expect(JSON.parse(editJson(text, root, after))).toEqual(JSON.parse(JSON.stringify(after)));
+  });
+  fc.assert(property, { seed: 1, numRuns: 2000 });
+});

@@ -6,6 +6,8 @@ import { writeDurably } from "../../files.js";
 import { tracePath } from "../../paths.js";
 import { containsSecret, isSecretName } from "../../secrets.js";
 import { decodeText } from "../../text.js";
+import { parseTree } from "../json-tree.js";
+import { editJson } from "./json-edit.js";
 
 const FILE_BYTES_MAX = 256 << 20;
 
@@ -35,12 +37,15 @@ export class SettingsFile {
     this.content = content;
   }
 
-  /** Returns whether that changed anything. It keeps the file's indent and line ends. */
+  /** Returns whether that changed anything. Only what differs is written anew, so no number is rounded. */
   writeJson(content: Settings): boolean {
     if (isDeepStrictEqual(content, this.content)) return false;
-    const indent = /^[ \t]+(?=")/m.exec(this.text)?.[0] ?? "  ";
-    const json = `${JSON.stringify(content, null, indent)}\n`;
-    return this.writeText(this.text.includes("\r\n") ? json.replaceAll("\n", "\r\n") : json);
+    // JSON may not have a byte-order mark, and a host's parser may refuse one.
+    const text = this.text.trim() === "" ? "{}\n" : this.text.replace(/^\ufeff/, "");
+    const root = parseTree(text, (line, expected) =>
+      unusable(this.path, `line ${line} should have ${expected}`),
+    );
+    return this.writeText(editJson(text, root, content));
   }
 
   /** A link to a repository of dotfiles stays a link. */

@@ -1,37 +1,8 @@
 // Changes one member of a JSON5 text and leaves every other byte. OpenClaw's own commands would drop the comments.
 import { LoricaError } from "../../errors.js";
+import { type Member, type Node, parseTree } from "../json-tree.js";
 
-const DEPTH_MAX = 256;
 const REPEATS_MAX = 16; // Of a key that is removed, since each removal reads the whole text again.
-const BLANK = /(?:\s|\/\/[^\r\n\u2028\u2029]*|\/\*[\s\S]*?\*\/)*/y;
-const STRING = /"(?:[^"\\\r\n]|\\\r\n|\\[\s\S])*"|'(?:[^'\\\r\n]|\\\r\n|\\[\s\S])*'/y;
-const NAME = /[\p{ID_Start}$_][\p{ID_Continue}$]*/uy;
-const SCALAR = /true|false|null|[+-]?(?:Infinity|NaN|0x[\da-f]+|(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)/iy;
-const ESCAPES: Readonly<Record<string, string>> = {
-  b: "\b",
-  f: "\f",
-  n: "\n",
-  r: "\r",
-  t: "\t",
-  v: "\v",
-  0: "\0",
-};
-
-interface Node {
-  readonly value: unknown;
-  readonly start: number;
-  readonly end: number;
-  /** Of an object. */
-  readonly members?: readonly Member[];
-}
-
-interface Member {
-  readonly key: string;
-  readonly start: number;
-  /** After its comma, if it has one. */
-  readonly end: number;
-  readonly node: Node;
-}
 
 export type Path = readonly string[];
 
@@ -43,7 +14,7 @@ export class Json5Text {
     public text: string,
     private readonly name: string,
   ) {
-    this.#root = new Parser(text, name).document();
+    this.#root = this.#parse();
   }
 
   get(path: Path): unknown {
@@ -112,103 +83,13 @@ export class Json5Text {
 
   #splice(start: number, end: number, text: string): void {
     this.text = this.text.slice(0, start) + text + this.text.slice(end);
-    this.#root = new Parser(this.text, this.name).document();
-  }
-}
-
-class Parser {
-  #at = 0;
-  #depth = 0;
-
-  constructor(
-    private readonly text: string,
-    private readonly name: string,
-  ) {}
-
-  document(): Node {
-    const root = this.#node();
-    this.#take(BLANK);
-    if (!root.members) throw this.#fault("an object");
-    if (this.#at < this.text.length) throw this.#fault("the end");
-    return root;
+    this.#root = this.#parse();
   }
 
-  #node(): Node {
-    this.#take(BLANK);
-    const start = this.#at;
-    if (this.#skip("{")) {
-      const members = this.#list("}", () => this.#member()).map(([member, end]) => ({ ...member, end }));
-      const value = Object.fromEntries(members.map(({ key, node }) => [key, node.value]));
-      return { value, start, end: this.#at, members };
-    }
-    const value = this.#skip("[")
-      ? this.#list("]", () => this.#node()).map(([node]) => node.value)
-      : this.#scalar();
-    return { value, start, end: this.#at };
-  }
-
-  #member(): Omit<Member, "end"> {
-    this.#take(BLANK);
-    const start = this.#at;
-    const key = this.#string() ?? this.#take(NAME);
-    if (key === undefined) throw this.#fault("a name");
-    if (!this.#skip(":")) throw this.#fault("a colon");
-    return { key, start, node: this.#node() };
-  }
-
-  /** Each item, and where it or its comma ends. */
-  #list<Item>(close: string, read: () => Item): [Item, number][] {
-    if (++this.#depth > DEPTH_MAX) throw this.#fault(`at most ${DEPTH_MAX} levels of nesting`);
-    const items: [Item, number][] = [];
-    for (let hasComma = true; !this.#skip(close); ) {
-      if (!hasComma) throw this.#fault(`a comma or ${close}`);
-      const item = read();
-      const end = this.#at;
-      hasComma = this.#skip(",");
-      items.push([item, hasComma ? this.#at : end]);
-    }
-    this.#depth--;
-    return items;
-  }
-
-  #scalar(): unknown {
-    const string = this.#string();
-    if (string !== undefined) return string;
-    const word = this.#take(SCALAR);
-    if (word === undefined) throw this.#fault("a value");
-    if (["true", "false", "null"].includes(word)) return JSON.parse(word);
-    return (word.startsWith("-") ? -1 : 1) * Number(word.replace(/^[+-]/, ""));
-  }
-
-  #string(): string | undefined {
-    return this.#take(STRING)
-      ?.slice(1, -1)
-      .replace(/\\(u[\da-fA-F]{4}|x[\da-fA-F]{2}|\r\n|[\s\S])/g, (_, code: string) => {
-        if (/^[\r\n\u2028\u2029]/.test(code)) return "";
-        return code.length > 1
-          ? String.fromCharCode(Number.parseInt(code.slice(1), 16))
-          : (ESCAPES[code] ?? code);
-      });
-  }
-
-  #skip(mark: string): boolean {
-    this.#take(BLANK);
-    const isThere = this.text[this.#at] === mark;
-    if (isThere) this.#at++;
-    return isThere;
-  }
-
-  #take(pattern: RegExp): string | undefined {
-    pattern.lastIndex = this.#at;
-    const [found] = pattern.exec(this.text) ?? [];
-    this.#at += found?.length ?? 0;
-    return found;
-  }
-
-  /** It quotes nothing, since the file holds keys. */
-  #fault(expected: string): LoricaError {
-    const line = this.text.slice(0, this.#at).split("\n").length;
-    const message = `${this.name} is not JSON5: line ${line} should have ${expected}`;
-    return new LoricaError("HOST_CONFIG_INVALID", message, "mend it; `openclaw config validate` checks it");
+  #parse(): Node {
+    return parseTree(this.text, (line, expected) => {
+      const message = `${this.name} is not JSON5: line ${line} should have ${expected}`;
+      return new LoricaError("HOST_CONFIG_INVALID", message, "mend it; `openclaw config validate` checks it");
+    });
   }
 }
