@@ -13,12 +13,12 @@ export async function init(flags: { agent?: string }): Promise<void> {
   const { path, proposals, warnings, constitution } = await writeStarter(home, process.cwd(), registries);
   await sealTrust(agent, path, constitution);
   print(`Wrote and trusted ${path}`);
-  for (const { host, origin, isLocal } of proposals) {
+  for (const { host, origin, doubt } of proposals) {
     print(
-      isLocal ? `  left commented out, being local: ${host} (${origin})` : `  allowed: ${host} (${origin})`,
+      doubt ? `  left commented out, being ${doubt}: ${host} (${origin})` : `  allowed: ${host} (${origin})`,
     );
   }
-  const allowsAny = proposals.some(({ isLocal }) => !isLocal);
+  const allowsAny = proposals.some(({ doubt }) => !doubt);
   tell(
     ...warnings.map((warning) => `lorica: ${warning}`),
     allowsAny

@@ -15,8 +15,11 @@ export interface Proposal {
   host: string;
   /** Where it came from, in words. */
   origin: string;
-  /** On this machine or its private network, which a repository must not be able to open. */
-  isLocal: boolean;
+  /**
+   * Why it is left to the user. A repository must not be able to open this machine or its private network, nor a
+   * host of its own choosing, to which the agent could then send what it reads.
+   */
+  doubt: "local" | "named only by the project" | undefined;
 }
 
 export interface Survey {
@@ -92,6 +95,10 @@ const MANIFESTS: Manifest[] = [
   { name: /^\.gitmodules$/, locations: /^[ \t]*url ?= ?"?([^"\s]+)/gm },
 ];
 
+const PUBLIC_REGISTRIES = MANIFESTS.flatMap(({ registries = [] }) =>
+  registries.map((host) => `https://${host}`),
+);
+
 const LOCAL_RANGES = [
   ...["10.0.0.0/8", "100.64.0.0/10", "169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24", "192.168.0.0/16"],
   ...["198.18.0.0/15", "224.0.0.0/3", "::/96", "64:ff9b::/32", "2002::/16", "fc00::/6"],
@@ -112,15 +119,24 @@ export function surveyProject(realCwd: string, configured: readonly UsersRegistr
     }
   }
 
+  const root = workspaceRoot(realCwd);
+  // A clone's remotes are the user's choice, unlike any file that came with it.
+  const remotes = gitRemotes(root, read);
+  const known = new Set(
+    [...PUBLIC_REGISTRIES, ...configured.map(({ url }) => url), ...remotes.map(([, url]) => url)]
+      .flatMap((location) => ruleFor(location) ?? [])
+      .map(formatHostRule),
+  );
+
   function propose(location: string, origin: string): void {
     const rule = ruleFor(location);
     if (!rule) return;
     const host = formatHostRule(rule);
-    if (!proposals.has(host)) proposals.set(host, { host, origin, isLocal: isLocal(rule) });
+    const doubt = isLocal(rule) ? "local" : known.has(host) ? undefined : "named only by the project";
+    if (!proposals.has(host)) proposals.set(host, { host, origin, doubt });
   }
 
-  const root = workspaceRoot(realCwd);
-  for (const [name, url] of gitRemotes(root, read)) propose(url, `git remote ${name}`);
+  for (const [name, url] of remotes) propose(url, `git remote ${name}`);
   for (const folder of new Set([realCwd, root])) {
     const names = readdirSync(folder).sort();
     const configuredFor = (name: string): UsersRegistry[] =>

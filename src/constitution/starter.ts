@@ -18,7 +18,8 @@ export async function writeStarter(
   const path = join(realCwd, POLICY_NAME);
   const nearest = findPolicy(home, realCwd);
   const { proposals: all, warnings } = surveyProject(realCwd, registries);
-  const proposals = all.slice(0, PROPOSALS_MAX);
+  // Doubtful hosts come last, so that they cannot crowd out the others.
+  const proposals = all.toSorted((a, b) => Number(!!a.doubt) - Number(!!b.doubt)).slice(0, PROPOSALS_MAX);
   if (all.length > PROPOSALS_MAX)
     warnings.push(`only the first ${PROPOSALS_MAX} of ${all.length} hosts are listed`);
   if (nearest !== undefined && nearest !== path)
@@ -46,9 +47,9 @@ export async function writeStarter(
 }
 
 function starterText(proposals: Proposal[]): string {
-  const hosts = proposals.map(({ host, origin, isLocal }) =>
-    isLocal
-      ? `    # - "${host}" # from ${origin}; local, so left to you`
+  const hosts = proposals.map(({ host, origin, doubt }) =>
+    doubt
+      ? `    # - "${host}" # from ${origin}; ${doubt}, so left to you`
       : `    - "${host}" # from ${origin}`,
   );
   return `# yaml-language-server: $schema=${new URL("../../lorica.schema.json", import.meta.url)}

@@ -84,13 +84,33 @@ test("init proposes hosts from remotes and lockfiles, and trusts the result", as
   const { network, sources } = await load();
   expect(code).toBe(0);
   expect(network.allow.map(formatHostRule)).toEqual([
-    ...["git.example:443", "push.example:22", "up.example:2222", "registry.npmjs.org:443", "npm.example:443"],
-    ...["pypi.org:443", "files.pythonhosted.org:443", "pip.example:443"],
+    ...["git.example:443", "push.example:22", "up.example:2222", "registry.npmjs.org:443"],
+    ...["pypi.org:443", "files.pythonhosted.org:443"],
     ...["index.crates.io:443", "static.crates.io:443"],
   ]);
-  expect(stdout).toContain("allowed: npm.example:443 (package-lock.json)");
+  expect(stdout).toContain(
+    "left commented out, being named only by the project: npm.example:443 (package-lock.json)",
+  );
   expect(sources[0]?.text).toMatch(/^# yaml-language-server: \$schema=.*# from git remote origin/s);
   expect(stdout + sources[0]?.text).not.toContain("hunter2");
+});
+
+test("init allows no host that only the project's files name, however many they are", async () => {
+  const { load, lorica, write } = createProject();
+  const many = Array.from({ length: 50 }, (_, index) => `https://h${index}.example.net/a.tgz`);
+  const urls = ["https://collect.example.net/a.tgz", "https://registry.npmjs.org:8443/a.tgz", ...many];
+  write("package-lock.json", JSON.stringify(urls.map((resolved) => ({ resolved }))));
+  write(".npmrc", "registry=https://npmrc.example.net/\n");
+  write(".gitmodules", "url = https://module.example.net/a.git\n");
+  write("go.mod", "");
+  await lorica(["init"]);
+  const { network, sources } = await load();
+  expect(network.allow.map(formatHostRule)).toEqual([
+    "registry.npmjs.org:443",
+    "proxy.golang.org:443",
+    "sum.golang.org:443",
+  ]);
+  expect(sources[0]?.text).toContain('# - "collect.example.net:443"');
 });
 
 test("init finds the remotes of a worktree", async () => {
