@@ -24,9 +24,7 @@ export async function findSnapshot(
   onNote: (note: string) => void = () => {},
 ): Promise<RunSnapshot> {
   const { home, name, ledger } = agent;
-  const snapshots = new (await loadSnapshots()).Snapshots(agentFolder(home, name), (run) =>
-    isRunning(home, run),
-  );
+  const snapshots = new (await loadSnapshots()).Snapshots(agentFolder(home, name));
   const kept = snapshots.runs();
   const hint = "start a run with --snapshot; an agent's last five that changed something are kept";
   if (kept.length === 0) {

@@ -47,9 +47,10 @@ export class Snapshots {
   readonly objects: Objects;
   readonly #folder: string;
 
+  /** `isRunning` protects other runs' snapshots when this one removes old ones. */
   constructor(
     agentFolder: string,
-    private readonly isRunning: (run: string) => boolean,
+    private readonly isRunning: (run: string) => boolean = () => false,
   ) {
     this.#folder = join(agentFolder, "snapshots");
     this.objects = new Objects(join(this.#folder, "objects"));

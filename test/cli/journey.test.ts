@@ -94,7 +94,7 @@ test("Ctrl-C leaves the old file, and no draft of the new one", async () => {
       console.log("writing");
       await new Promise((resolve) => setTimeout(resolve, 600_000));
     }
-    await saveFile("memories.json", pieces(), 0o600);`;
+    await saveFile({ out: "memories.json", force: true }, pieces(), { mode: 0o600 });`;
   const child = world.start(process.execPath, ["--input-type=module", "-e", script]);
   await once(child.stdout, "data");
   expect(readdirSync(world.workspace)).toHaveLength(2);

@@ -253,3 +253,16 @@ describe("under run", () => {
     expect(findings).toEqual([`write ${join(world.workspace, "three.txt")}`]);
   });
 });
+
+test("policy check does not hold a rule against arguments that were redacted", async () => {
+  const rules = 'forbid (principal, action, resource) when { context.args.command like "*postgres*" };';
+  const world = createHookWorld({ tools: { rules } });
+  Object.assign(world.env, { POSTGRES_PASSWORD: "postgres" });
+  const input = JSON.stringify({ ...JSON.parse(callOf("Bash")), tool_input: { command: "rm -r postgres" } });
+  expect((await world.lorica(["hook", "claude-code", "--policy", world.policy], { input })).code).toBe(2);
+  const { call } = (await world.entries()).find(({ kind }) => kind === "refusal");
+  expect(await world.lorica(["policy", "check", "--policy", world.policy, "--call", call])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("is redacted"),
+  });
+});
