@@ -8,7 +8,7 @@ const COMMENT = String.raw`(?:[#;][^\\\0\n]*)?\r?$`;
 const VALUE = String.raw`(?:[^"\\#;\0\r\n]|${ESCAPE}|"(?:[^"\\\0\r\n]|${ESCAPE})*")*`;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a subsection must hold none.
 const HEADER = /^[ \t]*\[([a-z][a-z0-9-]*)(?: "([^"\\\0-\x1f]*)")?\][ \t]*\r?$/i;
-const SETTING = new RegExp(String.raw`^[ \t]*([A-Za-z][A-Za-z0-9-]*)[ \t]*(?:=(${VALUE})${COMMENT}|$)`);
+const SETTING = new RegExp(String.raw`^[ \t]*([A-Za-z][A-Za-z0-9-]*)[ \t]*(?:=(${VALUE})${COMMENT}|\r?$)`);
 const BLANK = new RegExp(String.raw`^[ \t]*${COMMENT}`);
 const UNESCAPED: Readonly<Record<string, string>> = { n: "\n", t: "\t", b: "\b" };
 

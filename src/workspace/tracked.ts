@@ -1,6 +1,6 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
-import { writing } from "../files.js";
 import { ancestors, entryAt } from "../paths.js";
 import { runGit } from "./run-git.js";
 
@@ -85,9 +85,9 @@ function runWithoutConfig(
   ]);
   const [, format, gitFolder, objects] = /^(sha1|sha256)\n(.+)\n(.+)\n$/.exec(facts?.toString() ?? "") ?? [];
   if (!gitFolder || !objects) return false;
-  const standIn = writing(home, () => mkdtempSync(join(home, "git-")));
+  const standIn = join(home, `git-${randomUUID()}`);
   try {
-    mkdirSync(join(standIn, "refs"));
+    mkdirSync(join(standIn, "refs"), { recursive: true, mode: 0o700 });
     writeFileSync(
       join(standIn, "config"),
       `[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = ${format}\n`,
@@ -103,7 +103,9 @@ function runWithoutConfig(
       XDG_CONFIG_HOME: standIn,
     };
     return runGit(git, workTree, command, { input, variables }) !== undefined;
+  } catch {
+    return false; // The disk is full.
   } finally {
-    rmSync(standIn, { recursive: true });
+    rmSync(standIn, { recursive: true, force: true });
   }
 }

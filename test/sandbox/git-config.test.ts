@@ -37,7 +37,7 @@ test("git reads from the lines that count as safe exactly the settings that were
     const lines = readConfig(["[user]", ...given].join("\n"));
     const unsafe = unsafeLines(lines, rules);
     const kept = lines.filter((each) => !unsafe.includes(each));
-    const input = kept.map((each) => each.text).join("\n");
+    const input = kept.map((each) => `${each.text}\n`).join("");
     const { status, stdout } = spawnSync("git", ["config", "--file", "-", "--list", "-z"], {
       input,
       encoding: "utf8",
