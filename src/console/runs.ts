@@ -2,7 +2,7 @@ import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { GATE_DOMAIN } from "../gate/index.js";
 import { shellWord } from "../shell.js";
-import { ending, ownOf } from "../story/index.js";
+import { ending, type Governance, governanceOf, ownOf } from "../story/index.js";
 import { RUN_DOMAIN, TASK_DOMAIN, taskEntryOf } from "../warden/index.js";
 import type { ChainView } from "./desk.js";
 import type { History, RunSummary } from "./model.js";
@@ -40,10 +40,19 @@ export async function findRun(chain: ChainView, id: string): Promise<RunSummary>
   throw new LoricaError("RUN_UNKNOWN", "this agent has no such run");
 }
 
-export async function workspaceOf(chain: ChainView, session: string | null | undefined): Promise<string> {
+/** What is needed from a run's opening record to describe its other records. */
+export interface RunContext {
+  readonly workspace: string;
+  readonly governance: Governance;
+}
+
+export async function contextOf(chain: ChainView, session: string | null | undefined): Promise<RunContext> {
   const [opening] = session ? await chain.records({ id: session }, 1) : [];
   const entry = opening && ownOf(opening).run;
-  return entry?.kind === "open" ? String(entry.workspace) : "";
+  return {
+    workspace: entry?.kind === "open" ? String(entry.workspace) : "",
+    governance: governanceOf(entry),
+  };
 }
 
 async function summaryOf(chain: ChainView, opening: SealedCapsule): Promise<RunSummary | undefined> {

@@ -3,8 +3,6 @@ import { LoricaError } from "../errors.js";
 import { GATE_DOMAIN, type GateEntry } from "../gate/index.js";
 import {
   failedAttempt,
-  type Governance,
-  governanceOf,
   ownOf,
   remedyForCall,
   remedyForEvent,
@@ -14,7 +12,7 @@ import {
 import { RUN_DOMAIN, type RunEvent } from "../warden/index.js";
 import { asText, type ChainView, type Query, TEXT_CHARACTERS_MAX } from "./desk.js";
 import type { Detail, Line, Row } from "./model.js";
-import { workspaceOf } from "./runs.js";
+import { contextOf, type RunContext } from "./runs.js";
 
 const ROWS_PER_PAGE = 100;
 const BATCHES_COMPARED = 20;
@@ -35,7 +33,7 @@ export function rowOf(record: SealedCapsule, workspace = ""): Row {
 }
 
 export async function rowsFrom(chain: ChainView, query: Query, from: number): Promise<Row[]> {
-  const workspace = await workspaceOf(chain, query.session);
+  const { workspace } = await contextOf(chain, query.session);
   return (await chain.records({ ...query, afterSequence: from - 1 }, ROWS_PER_PAGE)).map((record) =>
     rowOf(record, workspace),
   );
@@ -47,8 +45,8 @@ export async function detailOf(chain: ChainView, sequence: number): Promise<Deta
   const bare = { record, row: rowOf(record), remedy: undefined, lines: [] };
   if (bare.row.verb === "odd") return bare;
   const { run, call } = ownOf(record);
-  const workspace = await workspaceOf(chain, record.context?.session_id);
-  const governance = await governanceOfRun(chain, record);
+  const context = await contextOf(chain, record.context?.session_id);
+  const { workspace } = context;
   const changes =
     run?.kind === "changes"
       ? run.changes.map(({ how, path }) => ({ text: `${how} ${shortPath(path, workspace)}` }))
@@ -57,18 +55,12 @@ export async function detailOf(chain: ChainView, sequence: number): Promise<Deta
     record,
     row: rowOf(record, workspace),
     remedy: remedyForCall(record),
-    lines:
-      run?.kind === "activity" ? run.events.map((event) => lineOf(event, workspace, governance)) : changes,
-    ...(call && { call: await compare(chain, record, call, workspace) }),
+    lines: run?.kind === "activity" ? run.events.map((event) => lineOf(event, context)) : changes,
+    ...(call && { call: await compare(chain, record, call, context) }),
   };
 }
 
-async function governanceOfRun(chain: ChainView, { context }: SealedCapsule): Promise<Governance> {
-  const [opening] = context?.session_id ? await chain.records({ id: context.session_id }, 1) : [];
-  return governanceOf(opening && ownOf(opening).run);
-}
-
-function lineOf(event: RunEvent, workspace: string, governance: Governance): Line {
+function lineOf(event: RunEvent, { workspace, governance }: RunContext): Line {
   const text = `${event.op === "exec" ? "run " : ""}${failedAttempt(event, workspace)}${event.times ? ` ×${event.times}` : ""}`;
   return { text, refused: event.refused, remedy: remedyForEvent(event, governance) };
 }
@@ -78,7 +70,7 @@ async function compare(
   chain: ChainView,
   record: SealedCapsule,
   call: GateEntry,
-  workspace: string,
+  context: RunContext,
 ): Promise<NonNullable<Detail["call"]>> {
   const childOf = async ({ id }: SealedCapsule): Promise<SealedCapsule | undefined> =>
     (await chain.records({ parent: id, domain: GATE_DOMAIN }, 1))[0];
@@ -92,7 +84,6 @@ async function compare(
   };
   const [proposed, result] = [await kept(first), await kept(outcome)];
   const proposal = call.model === undefined && proposed ? JSON.parse(proposed) : {};
-  const governance = await governanceOfRun(chain, record);
   const events = intent ? await eventsDuring(chain, intent, outcome) : [];
   return {
     tool: first.trigger.request,
@@ -101,7 +92,7 @@ async function compare(
     effects: asText(proposal.effects),
     result: cut(result ?? null),
     seen: ownOf(record).confined
-      ? events.slice(0, EVENTS_COMPARED).map((event) => lineOf(event, workspace, governance))
+      ? events.slice(0, EVENTS_COMPARED).map((event) => lineOf(event, context))
       : null,
     unshown: Math.max(0, events.length - EVENTS_COMPARED),
   };
