@@ -1,5 +1,13 @@
 import { isUtf8 } from "node:buffer";
-import { lstatSync, readdirSync, readlinkSync, type Stats } from "node:fs";
+import {
+  accessSync,
+  type Dirent,
+  existsSync,
+  lstatSync,
+  readdirSync,
+  readlinkSync,
+  type Stats,
+} from "node:fs";
 import { dirname, isAbsolute, join, parse, resolve, sep } from "node:path";
 import { errorCode, LoricaError } from "./errors.js";
 
@@ -62,6 +70,16 @@ export function entryAt(path: string | Buffer): Stats | undefined {
   }
 }
 
+/** Whether this process has this access (`R_OK`, `W_OK` or `X_OK`) to what `path` leads to. */
+export function hasAccess(path: string | Buffer, access: number): boolean {
+  try {
+    accessSync(path, access);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /**
  * False if the warden has this access (`R_OK`, `W_OK` or `X_OK`) only through root's capabilities, which the
  * agent lacks. The agent can change the mode of whatever its user owns.
@@ -71,14 +89,26 @@ export function isPermittedInside({ uid, gid, mode }: Stats, access: number): bo
   return ((gid === process.getgid?.() ? mode >> 3 : mode) & access) !== 0;
 }
 
-/** The symbolic links in `folder`; none if it is missing, a file, or not this user's to list. */
-export function linksIn(folder: string): string[] {
+/** The entries of `folder`; none if it is missing, a file, or not this user's to list. */
+export function entriesIn(folder: string): Dirent[] {
   try {
-    const entries = readdirSync(folder, { withFileTypes: true });
-    return entries.filter((entry) => entry.isSymbolicLink()).map((entry) => join(folder, entry.name));
+    return readdirSync(folder, { withFileTypes: true });
   } catch {
     return [];
   }
+}
+
+/** The same without the entries' types, for which some file systems need a look at each entry. */
+export function namesIn(folder: string): string[] {
+  try {
+    return existsSync(folder) ? readdirSync(folder) : []; // Asking first is cheaper than an error.
+  } catch {
+    return [];
+  }
+}
+
+export function linksIn(folder: string): string[] {
+  return entriesIn(folder).flatMap((entry) => (entry.isSymbolicLink() ? join(folder, entry.name) : []));
 }
 
 export interface Trace {

@@ -1,5 +1,6 @@
-import { accessSync, constants, existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
+import { constants, existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import { hasAccess } from "../paths.js";
 import { fieldOf, readSetting } from "./settings.js";
 
 export type Controller = "memory" | "pids" | "freezer";
@@ -40,17 +41,8 @@ export function cgroupPlace(controller: Controller): Place | undefined {
     legacy ||
     isFreezer ||
     readSetting(join(folder, "cgroup.subtree_control"))?.split(" ").includes(controller);
-  const allowed = [folder, join(folder, "cgroup.procs")].every(isWritable);
+  const allowed = [folder, join(folder, "cgroup.procs")].every((path) => hasAccess(path, constants.W_OK));
   return offered && allowed ? { folder, unified: !legacy } : undefined;
-}
-
-function isWritable(path: string): boolean {
-  try {
-    accessSync(path, constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 /** The cgroup in `place` of this warden's sandbox number `serial`, created if need be. */

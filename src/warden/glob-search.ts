@@ -4,7 +4,7 @@ import { join, relative } from "node:path";
 import type * as Minimatch from "minimatch";
 import type { Glob } from "../constitution/index.js";
 import { errorCode, LoricaError } from "../errors.js";
-import { decodePath, encodePath, entryAt, isWithin, type Trace, tracePath } from "../paths.js";
+import { decodePath, encodePath, entryAt, hasAccess, isWithin, type Trace, tracePath } from "../paths.js";
 import { bytesOf } from "../workspace/index.js";
 
 /** Leaves room for any name within the kernel's 4,096 bytes. */
@@ -157,11 +157,7 @@ function lockedFolderAbove(real: string): string | undefined {
   for (const name of real.split("/").filter(Boolean).slice(0, -1)) {
     folder = join(folder, name);
     if (!entryAt(folder)?.isDirectory()) return undefined;
-    try {
-      accessSync(encodePath(folder), constants.X_OK);
-    } catch {
-      return folder;
-    }
+    if (!hasAccess(encodePath(folder), constants.X_OK)) return folder;
   }
   return undefined;
 }

@@ -1,9 +1,9 @@
 // Finds the path that a flag must name to lift a refusal. No flag is suggested that would be refused or do nothing.
-import { accessSync, constants } from "node:fs";
+import { constants } from "node:fs";
 import { dirname } from "node:path";
 import { wasWritable } from "../constitution/index.js";
 import { resolveHome } from "../home.js";
-import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
+import { ancestors, entryAt, hasAccess, isWithin, tracePath } from "../paths.js";
 import { type FileView, isCrowded, KERNEL_FOLDERS, OWN_FOLDER } from "../sandbox/index.js";
 import { isTpmDevice } from "../tpm/index.js";
 
@@ -72,14 +72,5 @@ function isGrantable(path: string, view: FileView): boolean {
     );
   } catch {
     return false; // A loop of links.
-  }
-}
-
-function hasAccess(path: string, mode: number): boolean {
-  try {
-    accessSync(path, mode);
-    return true;
-  } catch {
-    return false;
   }
 }

@@ -1,6 +1,6 @@
-import { closeSync, constants, fstatSync, openSync, readdirSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { ancestors, entryAt, isWithin } from "../paths.js";
+import { ancestors, entryAt, isWithin, namesIn } from "../paths.js";
 import type { FileView } from "../sandbox/index.js";
 import { type Grant, writeGrant } from "./path-grants.js";
 
@@ -119,13 +119,5 @@ export class PrivateHome {
   #knownFolders(): Set<string> {
     this.#folders ??= new Set(this.view.mounts().flatMap(({ path }) => [path, ...ancestors(path)]));
     return this.#folders;
-  }
-}
-
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return []; // The agent took its permissions away.
   }
 }

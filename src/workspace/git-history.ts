@@ -21,10 +21,13 @@ interface Commit {
   readonly parents: readonly string[];
 }
 
-/** `like` is any id of the same repository, whose length tells the hash function. */
-export function objectId(type: string, content: Buffer, like: string): string {
-  const hash = createHash(like.length === 64 ? "sha256" : "sha1");
-  return hash.update(`${type} ${content.length}\0`).update(content).digest("hex");
+export function objectIdFor(type: string, content: Buffer, hashName: "sha1" | "sha256"): string {
+  return createHash(hashName).update(`${type} ${content.length}\0`).update(content).digest("hex");
+}
+
+/** The length of `id` tells the hash function. */
+export function hasObjectId(type: string, content: Buffer, id: string): boolean {
+  return objectIdFor(type, content, id.length === 64 ? "sha256" : "sha1") === id;
 }
 
 export class GitHistory {
@@ -140,7 +143,7 @@ export class GitHistory {
       start = end + 1;
       if (id === undefined) continue;
       const content = output.subarray(start, start + Number(size));
-      if (objectId(type, content, id) === id) objects.set(id, content);
+      if (hasObjectId(type, content, id)) objects.set(id, content);
       start += content.length + 1;
     }
     return objects;

@@ -1,6 +1,7 @@
 export type { Change } from "./changes.js";
 export { makeFolder } from "./file-state.js";
 export { type ConfigSetting, formatSetting, lineDigests, readConfig, settingsIn } from "./git-config.js";
+export { objectIdFor } from "./git-history.js";
 export { hasHistory, readWorkTree, storedObjects, type WorkTree } from "./git-holdings.js";
 export {
   type GitSetting,

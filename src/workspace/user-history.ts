@@ -1,7 +1,7 @@
 import { basename, dirname, join, relative } from "node:path";
 import { ancestors, entryAt, isWithin, tracePath } from "../paths.js";
 import { type FileState, filesAt, stateOf } from "./file-state.js";
-import { GitHistory, objectId } from "./git-history.js";
+import { GitHistory, hasObjectId } from "./git-history.js";
 import { bytesOf, type RawPath, toRaw, toText } from "./raw.js";
 import { runGit } from "./run-git.js";
 import { trackedFiles } from "./tracked.js";
@@ -63,10 +63,7 @@ export class UserHistory {
     const contents = [state.content, state.content.replaceAll("\r\n", "\n")].map(bytesOf);
     const isCommitted = location.history
       .versionsOf(relative(location.workTree, path))
-      .some(
-        (entry) =>
-          entry.mode === mode && contents.some((bytes) => objectId("blob", bytes, entry.id) === entry.id),
-      );
+      .some((entry) => entry.mode === mode && contents.some((bytes) => hasObjectId("blob", bytes, entry.id)));
     return isCommitted && (state.mode !== "link" || this.#hasTarget(path, state.content, location, links));
   }
 

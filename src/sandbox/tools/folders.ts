@@ -1,12 +1,13 @@
 // Mounts the toolchains' folders where they are outside, so that the paths which tools record stay valid on both sides.
 // No mount here lets a run write to the user's files: each is the agent's own folder, or an overlay above the user's.
+import { constants } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative } from "node:path";
-import { ancestors, entryAt, isWithin, tracePath } from "../../paths.js";
+import { ancestors, entryAt, hasAccess, isWithin, tracePath } from "../../paths.js";
 import { isCrowded } from "../homes.js";
 import { SCRATCH_FOLDERS, SYSTEM_FOLDERS } from "../system.js";
 import { type FileView, KERNEL_FOLDERS, OWN_FOLDER } from "../view.js";
-import { headOf, isWritable, variablesOf } from "./locations.js";
+import { headOf, variablesOf } from "./locations.js";
 import type { Toolchain } from "./model.js";
 import { TOOLCHAINS } from "./table.js";
 import type { UserTools } from "./user.js";
@@ -204,7 +205,8 @@ export class ToolFolders {
   #placeProgram(real: string): void {
     if (this.showsUsers(real) || this.#placed.has(real) || this.#isGranted(real)) return;
     const holdsWritable = this.view.writable.some((path) => isWithin(path, real));
-    if (this.#mayLayer(real) && isWritable(real) && !holdsWritable) this.#placeLayer(real, "program");
+    if (this.#mayLayer(real) && hasAccess(real, constants.W_OK) && !holdsWritable)
+      this.#placeLayer(real, "program");
     else {
       this.view.grant([real], "read");
       this.#placed.set(real, { kind: "program" });

@@ -1,10 +1,10 @@
 // Works out where the table's templates lead for this user.
 import { hash } from "node:crypto";
-import { accessSync, constants, existsSync, readdirSync } from "node:fs";
+import { constants, existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { LoricaError } from "../../errors.js";
-import { ancestors, entryAt, linkTarget, type Trace, tracePath } from "../../paths.js";
+import { ancestors, entryAt, hasAccess, linkTarget, namesIn, type Trace, tracePath } from "../../paths.js";
 import { account } from "../homes.js";
 import type { Location } from "./model.js";
 import { TOOLCHAINS } from "./table.js";
@@ -186,22 +186,7 @@ export class Locations {
 function topOfOtherDisk(workspace: string): string | undefined {
   const device = entryAt(workspace)?.dev;
   if (device === (entryAt(tracePath(homedir()).real)?.dev ?? device)) return undefined;
-  return ancestors(workspace).findLast((folder) => entryAt(folder)?.dev === device && isWritable(folder));
-}
-
-export function isWritable(path: string): boolean {
-  try {
-    accessSync(path, constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-function namesIn(folder: string): string[] {
-  try {
-    return existsSync(folder) ? readdirSync(folder) : []; // Asking first is cheaper than an error.
-  } catch {
-    return []; // It is a file, or not this user's to list.
-  }
+  return ancestors(workspace).findLast(
+    (folder) => entryAt(folder)?.dev === device && hasAccess(folder, constants.W_OK),
+  );
 }

@@ -1,19 +1,12 @@
-import { createHash } from "node:crypto";
-import {
-  accessSync,
-  constants,
-  type Dirent,
-  existsSync,
-  readdirSync,
-  readlinkSync,
-  type Stats,
-} from "node:fs";
+import { constants, existsSync, readlinkSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Destruction } from "../../containment/index.js";
-import { ancestors, entryAt } from "../../paths.js";
+import { ancestors, entriesIn, entryAt, hasAccess } from "../../paths.js";
 import {
+  bytesOf,
   holdingFolder,
+  objectIdFor,
   readSmallFile,
   readWorkTree,
   type Survey,
@@ -62,7 +55,7 @@ export class Inventory {
     let turnBeganMs = performance.now();
     for (const folder of folders) {
       const workTree = this.#workTreeOf(join(folder, ".git"));
-      for (const entry of listing(folder)) {
+      for (const entry of entriesIn(folder)) {
         const path = join(folder, entry.name);
         if (this.#ignored.has(path) || gitFolders.has(path)) continue;
         if (entry.isDirectory()) {
@@ -138,33 +131,19 @@ export class Inventory {
   }
 }
 
-function listing(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return []; // It has gone, or it is a single writable file.
-  }
-}
-
 /** A snapshot holds links and readable files, and no socket or pipe. */
 function isCopyable(path: string): boolean {
   const status = entryAt(path);
   if (!status?.isFile()) return status?.isSymbolicLink() ?? true;
-  try {
-    accessSync(path, constants.R_OK);
-    return true;
-  } catch {
-    return false;
-  }
+  return hasAccess(path, constants.R_OK);
 }
 
 /** The id of a link or a small file as a git blob. */
 function hashFile(path: string, status: Stats, workTree: WorkTree | undefined): string | undefined {
   const content = contentOf(path, status);
-  if (content === undefined) return undefined;
-  return createHash(workTree?.hashName ?? "sha1")
-    .update(`blob ${content.length}\0${content}`, "latin1")
-    .digest("hex");
+  return content === undefined
+    ? undefined
+    : objectIdFor("blob", bytesOf(content), workTree?.hashName ?? "sha1");
 }
 
 /** Follows no link on the way: the agent could aim one at a file outside its sandbox, or at one that never ends. */
