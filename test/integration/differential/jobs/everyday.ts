@@ -38,7 +38,8 @@ export const EVERYDAY_JOBS: Job[] = [
   },
   {
     name: "rm -rf removes 3,500 committed files",
-    setup: `${generateModules("legacy", 3500)}; commit modules`,
+    // This commit starts an automatic gc, which must end before the two sides are copied.
+    setup: `${generateModules("legacy", 3500)}; git config gc.autoDetach false; commit modules`,
     script: "rm -rf legacy; git commit -qam 'Remove the legacy code'",
   },
   {
