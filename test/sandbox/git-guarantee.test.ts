@@ -342,7 +342,7 @@ test("the user's credentials, and settings that need the user's keys, stay out o
     git config --global alias.up '!curl -H "Authorization: Bearer abcdefghijklmnop1234" x'; git config --global pull.rebase true
     echo key > ~/key; git config core.excludesFile '~/key'`);
   const { stdout } = await world.sh(
-    "git config --global --list | grep -v ^includeif; grep -r key /run/lorica/git || true",
+    "git config --global --list | grep -v -e ^includeif -e autodetach; grep -r key /run/lorica/git || true",
   );
   expect(stdout).toBe(
     "user.name=Test User\nuser.email=user@example.test\ninit.defaultbranch=main\npull.rebase=true\n",

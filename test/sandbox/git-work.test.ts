@@ -363,3 +363,12 @@ test("husky's first installation works until the run ends, and leaves the real c
   expect(stderr).toContain("git config core.hooksPath .husky/_");
   expect(await world.outside("git commit -q --allow-empty -m outside 2>&1")).toBe("");
 });
+
+test("an automatic gc ends before the command that started it, and leaves no lock", async () => {
+  const world = await prepareRepository(`git config --global gc.autoDetach true; git config gc.autoPackLimit 1
+    for step in 1 2; do git -c gc.auto=0 commit -q --allow-empty -m $step; git repack -q; done`);
+  const script = `git commit -q --allow-empty -m more; ls .git/objects/pack/*.pack | wc -l
+    git config gc.autoDetach; git config maintenance.autoDetach`;
+  expect((await world.sh(script)).stdout).toBe("1\nfalse\nfalse\n");
+  expect(await world.outside("find .git -name 'gc.*'")).toBe("");
+});

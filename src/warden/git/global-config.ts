@@ -41,6 +41,8 @@ const COPIED_FILES: Readonly<Record<string, string>> = {
   "core.attributesfile": "attributes",
   "commit.template": "message",
 };
+/** The end of a run kills whatever is left, and a killed `git gc` leaves its lock in the user's repository. */
+const FOREGROUND_MAINTENANCE = ["gc.autoDetach", "maintenance.autoDetach"];
 /** The settings that name something to use in place. */
 const NEEDS_READING = /^(?:core\.hookspath|http\.(?:.*\.)?sslca(?:info|path))$/;
 
@@ -89,6 +91,7 @@ export function provideGlobalConfig(
   const lines = passed
     .filter(({ name }) => !(name in COPIED_FILES))
     .map(({ name, value }) => formatSetting(name, value));
+  lines.push(...FOREGROUND_MAINTENANCE.map((name) => formatSetting(name, "false")));
 
   for (const [name, copy] of Object.entries(COPIED_FILES)) {
     // Only the global config counts: a repository's could name any file, and this one is shown to the agent.
