@@ -67,8 +67,10 @@ test.each([
   ["exits", "exit 0"],
   ["loses its warden", "echo ready; sleep 30"],
 ])("the terminal is as it was when a command that changed it %s", async (_, ending) => {
+  // The launcher restores the mode a moment after its warden has died.
+  const wait = 'for _ in $(seq 200); do test "$(stty -g)" = "$before" || sleep 0.1; done';
   const session = script(
-    `stty -g; sh -c 'echo $$ > pid; exec "$@"' - ${LORICA} -- sh -c 'stty raw -echo; ${ending}'; sleep 0.5; stty -g`,
+    `before=$(stty -g); echo $before; sh -c 'echo $$ > pid; exec "$@"' - ${LORICA} -- sh -c 'stty raw -echo; ${ending}'; ${wait}; stty -g`,
   );
   if (ending !== "exit 0") {
     await session.until("ready");

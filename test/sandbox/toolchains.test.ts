@@ -101,22 +101,32 @@ describe("the agent's caches", () => {
 
   test("a run that renames their folders uncovers nothing in another that is starting", async () => {
     const user = createUser({ ".cache/selenium/token": "secret", ".cache/models/token": "secret" });
-    const move = `for (const name of ["selenium", "models"]) try { fs.renameSync(name, name + ++count) } catch {}`;
-    const script = `process.chdir(os.homedir() + "/.cache"); let count = 0; console.log("ready");
-      setInterval(() => { ${move} }, 1); process.stdin.on("end", process.exit).resume()`;
+    // For each line, it renames that folder once, as soon as the starting run has made it as a place to mount on.
+    const script = `process.chdir(os.homedir() + "/.cache"); let count = 0, watcher;
+      readline.createInterface({ input: process.stdin }).on("close", process.exit).on("line", (name) => {
+        const move = () => { try { fs.renameSync(name, name + ++count); return true } catch {} };
+        watcher?.close(); move();
+        watcher = fs.watch(".", () => move() && watcher.close());
+        console.log("waiting", name);
+      })`;
     // In a run that has a mount on a folder, the folder cannot be renamed.
     const mover = user.begin(["node", "-e", script], { env: { SE_CACHE_PATH: "elsewhere" } });
-    await mover.until("ready");
     const flags = [
       ...["--allow-read", "~/.cache/models"],
       ...["--deny-path", "~/.cache/models/token", "--deny-path", "~/.cache/selenium/token"],
     ];
-    let output = "";
-    for (let round = 0; round < 8; round++)
-      output += (await user.sh("for _ in 1 2 3; do cat ~/.cache/*/token; done; echo ran", { flags })).stdout;
+    const look = () => user.sh("cat ~/.cache/*/token; echo ran", { flags });
+    for (let round = 0; round < 8; round++) {
+      mover.child.stdin?.write(round % 2 ? "models\n" : "selenium\n");
+      await mover.until(new RegExp(`(?:waiting \\w+\n){${round + 1}}`));
+      // Whether the run still starts depends on the moment of the rename. Either outcome is safe.
+      const { code, stdout, stderr } = await look();
+      expect(stdout).toBe(code === 0 ? "ran\n" : "");
+      if (code !== 0) expect(stderr).toMatch(/cannot be set up: .*\/\.cache\/.*no such file/);
+    }
     mover.child.stdin?.end();
     await mover.done;
-    expect(output).toMatch(/^(?:ran\n)+$/);
+    expect(await look()).toMatchObject({ code: 0, stdout: "ran\n" });
   });
 
   test("a link that the agent leaves in them steers no later mount", async () => {
