@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { gateEntryOf } from "../gate/index.js";
-import { redactText } from "../secrets.js";
+import { isRedacted, redactText } from "../secrets.js";
 import {
   type Account,
   isRunning,
@@ -16,8 +16,7 @@ import {
   taskRecord,
 } from "../warden/index.js";
 import { amendAccount } from "./account.js";
-import type { Step } from "./model.js";
-import { type Span, stepsIn } from "./transcript.js";
+import { type SealedStep, type Span, stepsIn } from "./transcript.js";
 
 const LOOK_BACK_RECORDS = 1000;
 
@@ -27,7 +26,7 @@ export interface Stint {
   /** Of its first record. */
   readonly id: string;
   /** What earlier stints did. */
-  readonly earlier: readonly Step[];
+  readonly earlier: readonly SealedStep[];
   readonly account: Account;
 }
 
@@ -41,10 +40,11 @@ export class Journal {
   ) {}
 
   async begin(text: string, core: string | null, isFresh: boolean): Promise<Stint> {
-    const { ledger, texts, session, secrets, setting } = this.oversight;
+    const { gate, ledger, texts, session, secrets, setting } = this.oversight;
+    gate.keepFingerprints();
     await this.#closeAbandoned();
     const kept = redactText(text, secrets);
-    const spans = isFresh ? [] : await this.#unfinished(kept);
+    const spans = isFresh ? [] : await this.#unfinished(text);
     const last = spans.at(-1);
     if (last && !last.end) throw busy();
     const earlier = (await Promise.all(spans.map((span) => stepsIn(this.oversight, span)))).flat();
@@ -52,6 +52,7 @@ export class Journal {
     const id = last?.end ? idAfter(last.end.id) : randomUUID();
     const task = last ? taskOf(last.begin) : id;
     const owner = { run: session.id, call: task, retentionMs: setting.constitution.record.retentionMs };
+    if (isRedacted(kept)) await texts.keepFingerprint(text, owner);
     const entry = { kind: "begin", task, text: await texts.keep(kept, owner), core } as const;
     const account = await amendAccount(ledger, (before) => ({
       ...taskRecord(session, { ...before, ...entry }, last ? "task resumed" : "task begun"),
@@ -135,13 +136,21 @@ export class Journal {
     const ofTask = (span: Span): Span[] => spans.filter(({ begin }) => taskOf(begin) === taskOf(span.begin));
     const firstOpen = spans.findIndex(isOpen);
     for (const span of firstOpen < 0 ? [] : spans.slice(firstOpen).reverse()) {
-      const kept = await this.oversight.texts.find((taskEntryOf(span.begin) as TaskBeginning).text);
-      if (kept?.text === text) return isOpen(span) ? ofTask(span) : [];
+      const isSame = await this.#hasText(taskEntryOf(span.begin) as TaskBeginning, text);
+      if (isSame) return isOpen(span) ? ofTask(span) : [];
       // The last task may be this very one. Reading its steps throws if it did something that is now erased.
-      if (!kept && span === spans.at(-1) && isOpen(span))
+      if (isSame === undefined && span === spans.at(-1) && isOpen(span))
         for (const each of ofTask(span)) await stepsIn(this.oversight, each);
     }
     return [];
+  }
+
+  /** Undefined if that can no longer be told. Two tasks may differ only in a part that is kept redacted. */
+  async #hasText(beginning: TaskBeginning, text: string): Promise<boolean | undefined> {
+    const { texts } = this.oversight;
+    const kept = (await texts.find(beginning.text))?.text;
+    if (typeof kept !== "string") return undefined;
+    return isRedacted(kept) ? (await texts.fingerprintOf(beginning.task))?.(text) : kept === text;
   }
 }
 

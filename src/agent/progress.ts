@@ -1,28 +1,25 @@
 // What counts as going round in circles.
-import { isSection } from "../constitution/index.js";
-import { BLAMELESS_RULES } from "../gate/index.js";
-import { redactJson } from "../secrets.js";
+import { BLAMELESS_RULES, callKey } from "../gate/index.js";
 import type { Action, Step } from "./model.js";
+import type { SealedStep } from "./transcript.js";
 
 const STALL_STEPS = 3;
 const IDLE: readonly Step["outcome"][] = ["repeated", "invalid", "premature"];
 
 export class Progress {
+  readonly earlier: readonly Step[];
   readonly steps: Step[] = [];
   /** Sealed before this stint, and so never carried out again. */
-  readonly #sealed: ReadonlySet<string>;
+  readonly #sealed: readonly SealedStep[];
   /** How often each action was tried since the last one that may have changed anything. */
   #tries = new Map<string, number>();
 
   constructor(
-    readonly earlier: readonly Step[],
+    earlier: readonly SealedStep[],
     private readonly readsOnly: (action: Action) => boolean,
-    private readonly secrets: readonly string[],
   ) {
-    const actions = earlier.flatMap(({ action, outcome }) => (action && outcome !== "refused" ? action : []));
-    this.#sealed = new Set(
-      actions.filter((action) => !readsOnly(action)).map((action) => this.#redactedKeyOf(action)),
-    );
+    this.earlier = earlier.map(({ step }) => step);
+    this.#sealed = earlier.filter(({ step }) => step.outcome !== "refused");
   }
 
   get hasStalled(): boolean {
@@ -35,7 +32,9 @@ export class Progress {
   }
 
   isRepeat(action: Action): boolean {
-    return this.#sealed.has(this.#redactedKeyOf(action)) || (this.#tries.get(keyOf(action)) ?? 0) >= 2;
+    const key = keyOf(action);
+    if (!this.readsOnly(action) && this.#sealed.some(({ hasKey }) => hasKey(key))) return true;
+    return (this.#tries.get(key) ?? 0) >= 2;
   }
 
   add(step: Step): void {
@@ -50,16 +49,8 @@ export class Progress {
       (this.#tries.get(key) ?? 0) + (outcome === "failed" || BLAMELESS_RULES.includes(rule) ? 1 : 2),
     );
   }
-
-  /** What was sealed is kept redacted, so it is compared in that form. */
-  #redactedKeyOf({ name, arguments: args }: Action): string {
-    return keyOf({ name, arguments: JSON.parse(redactJson(args, this.secrets)) });
-  }
 }
 
-/** The gateway takes a stated reason out of the arguments. */
-function keyOf({ name, arguments: { _reason, ...args } }: Action): string {
-  const sorted = (_: string, value: unknown): unknown =>
-    isSection(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-  return JSON.stringify([name, args], sorted);
+function keyOf({ name, arguments: args }: Action): string {
+  return callKey(name, args);
 }

@@ -2,6 +2,7 @@
 import { hash, randomUUID } from "node:crypto";
 import { type ArgumentSchema, compileArgumentCheck, isSection } from "../constitution/index.js";
 import { type NewRule, ruleIdOf } from "../rules/index.js";
+import { isRedacted } from "../secrets.js";
 import { type Briefing, loadLessons, type Mind, type Oversight, type Setback } from "../warden/index.js";
 import type { Counsel } from "./counsel.js";
 import { replyOf } from "./prompt.js";
@@ -101,6 +102,10 @@ function soundConstraint(
   successes: readonly unknown[],
 ): ArgumentSchema | undefined {
   if (kind !== "maximum" && kind !== "minimum" && !(Number.isSafeInteger(value) && value >= 0))
+    return undefined;
+  // The size of a redacted value says nothing of the value that the tool got.
+  const values = [failed.arguments, ...successes].map((args) => Object(args)[argument]);
+  if (isRedacted(argument) || values.some((each) => typeof each === "string" && isRedacted(each)))
     return undefined;
   const schema = { properties: { [argument]: { [kind]: value } } };
   const faultIn = compileArgumentCheck(schema);

@@ -43,7 +43,7 @@ export async function carryOutTask(equipment: Equipment, task: string, terms: Te
   if (stint.task !== stint.id)
     oversight.note(`this task was cut short, and goes on; calls so far: ${earlier.length}`);
 
-  const progress = new Progress(earlier, (action) => toolbox.readsOnly(action), oversight.secrets);
+  const progress = new Progress(earlier, (action) => toolbox.readsOnly(action));
   const counsel = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
   const teacher = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
   const effort = (): Pick<TaskEnding, "inference" | "learning" | "steps" | "tools"> => ({

@@ -1,7 +1,16 @@
 // The steps of a task that was cut short, read back from the gate's records and the kept text.
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
-import { explain, GATE_DOMAIN, type GateEntry, gateEntryOf, isToolCall, wasWithheld } from "../gate/index.js";
+import {
+  callKey,
+  explain,
+  GATE_DOMAIN,
+  type GateEntry,
+  gateEntryOf,
+  isToolCall,
+  wasWithheld,
+} from "../gate/index.js";
+import { isRedacted } from "../secrets.js";
 import type { Oversight } from "../warden/index.js";
 import type { Action, Step } from "./model.js";
 import { REPLIES, replyOf } from "./prompt.js";
@@ -12,8 +21,15 @@ export interface Span {
   readonly end: SealedCapsule | undefined;
 }
 
-/** Throws if a call was let through whose arguments are no longer kept. */
-export async function stepsIn({ ledger, texts }: Oversight, { begin, end }: Span): Promise<Step[]> {
+export interface SealedStep {
+  /** Its action is as it was kept, with secrets redacted, so it is only for showing. */
+  readonly step: Step;
+  /** Whether the call that was really made has this `callKey`. */
+  hasKey(key: string): boolean;
+}
+
+/** Throws if a call was let through whose arguments are no longer known. */
+export async function stepsIn({ ledger, texts }: Oversight, { begin, end }: Span): Promise<SealedStep[]> {
   const calls = new Map<string, { first: GateEntry; last: SealedCapsule }>();
   const session = begin.context.session_id ?? "";
   for await (const { record } of ledger.read({
@@ -29,12 +45,16 @@ export async function stepsIn({ ledger, texts }: Oversight, { begin, end }: Span
 
   const keptIn = async (entry: GateEntry | undefined): Promise<unknown> =>
     JSON.parse((await texts.find(entry?.text ?? ""))?.text ?? "null");
-  const steps: Step[] = [];
+  const steps: SealedStep[] = [];
   for (const { first, last } of calls.values()) {
     const args = Object(await keptIn(first)).arguments;
-    steps.push(
-      ...stepOf(args && { name: first.tool, arguments: args }, last, await keptIn(gateEntryOf(last))),
-    );
+    const keptKey = callKey(first.tool, args ?? {});
+    const hasKey = isRedacted(keptKey)
+      ? await texts.fingerprintOf(first.call)
+      : (key: string) => key === keptKey;
+    const action = args && hasKey && { name: first.tool, arguments: args };
+    for (const step of stepOf(action, last, await keptIn(gateEntryOf(last))))
+      if (hasKey) steps.push({ step, hasKey });
   }
   return steps;
 }

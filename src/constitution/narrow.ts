@@ -95,6 +95,8 @@ export function narrowest(policy: Policy, needs: Needs): string {
   for (const [tool, isUnnamed] of needs.hostTools ?? []) if (isUnnamed) narrowed.tools.allow.push(tool);
   if (needs.hostTools && !narrowed.tools.allow.some((tool) => needs.hostTools?.has(tool)))
     narrowed.tools = tools;
+  // A tool with a redacted name may have needed any of the rules and servers, so they all stay.
+  if (passed.some(isRedacted)) Object.assign(narrowed, { tools, servers: policy.servers });
 
   const spellPath = (path: string): string =>
     isWithin(path, needs.workspace) ? `./${relative(needs.workspace, path)}`.replace(/\/$/, "") : path;

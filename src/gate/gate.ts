@@ -3,10 +3,11 @@ import type { SealedCapsule } from "../capsule/index.js";
 import { clockSetting } from "../clock.js";
 import type { Constitution, Verdict } from "../constitution/index.js";
 import type { Level } from "../containment/index.js";
-import { type AgentLedger, type SideStore, TEXT_CHARACTERS_MAX } from "../ledger/index.js";
-import { redactJson, redactText } from "../secrets.js";
+import { type AgentLedger, type SideStore, TEXT_CHARACTERS_MAX, type TextOwner } from "../ledger/index.js";
+import { isRedacted, redactJson, redactText } from "../secrets.js";
 import { type Answer, awaitAnswer, type HeldCall, hasExpired, heldCallIn } from "./approvals.js";
 import { Budget } from "./budget.js";
+import { callKey } from "./call-key.js";
 import type { Past } from "./past.js";
 import {
   isTooDeep,
@@ -61,6 +62,9 @@ export class Gate {
   readonly #standingGrants = new Map<string, Answer & { level: Level }>();
   readonly #busy = new Set<Promise<unknown>>();
   readonly #unfinished = new Set<Permit>();
+  /** Those that a tool's name must not show. */
+  readonly #secretsInNames: readonly string[];
+  #keepsFingerprints = false;
   #held = 0;
   #closed = false;
 
@@ -68,6 +72,15 @@ export class Gate {
     const { constitution, agent, workspace } = parts;
     this.#budget = new Budget(constitution.budgets, constitution.prices);
     this.#ruler = compileRuler(constitution, agent, workspace);
+    // Counts, grants and learned rules find a tool by its recorded name. A word that the constitution uses for
+    // tools, such as `postgres`, is stored in the clear with it, so it stays even if it is also a password.
+    const named = JSON.stringify([constitution.tools, Object.keys(constitution.servers)]);
+    this.#secretsInNames = parts.secrets.filter((secret) => !named.includes(secret));
+  }
+
+  /** From now on, a call whose kept text is redacted also gets a fingerprint of its `callKey`. */
+  keepFingerprints(): void {
+    this.#keepsFingerprints = true;
   }
 
   get used(): Used {
@@ -129,6 +142,11 @@ export class Gate {
     const facts = this.#factsOf({ ...proposal, model: proposal.model?.model });
     const privateText = this.#privateTextOf(proposal);
     const text = await this.#keep(privateText, facts.call);
+    if (this.#keepsFingerprints && !proposal.model && isRedacted(`${facts.tool} ${privateText}`))
+      await this.parts.texts.keepFingerprint(
+        callKey(proposal.tool, Object(proposal.arguments)),
+        this.#ownerOf(facts.call),
+      );
     const statedReason = this.#plain(proposal.reason?.slice(0, 4 * REASON_CHARACTERS_MAX) ?? "");
     const judged = ({ rule }: Verdict) => ({ ...facts, rule, level: this.parts.level(), text });
     let place = { id: facts.call, parent: session.id, statedReason };
@@ -214,7 +232,7 @@ export class Gate {
     return {
       call: randomUUID(),
       source,
-      tool: this.#plain(tool),
+      tool: this.#plain(tool, this.#secretsInNames),
       target: target && this.#plain(target),
       model: model && this.#plain(model),
       host,
@@ -222,8 +240,8 @@ export class Gate {
     };
   }
 
-  #plain(text: string): string {
-    return redactText(text, this.parts.secrets).slice(0, REASON_CHARACTERS_MAX);
+  #plain(text: string, secrets: readonly string[] = this.parts.secrets): string {
+    return redactText(text, secrets).slice(0, REASON_CHARACTERS_MAX);
   }
 
   #permit(
@@ -266,8 +284,12 @@ export class Gate {
   }
 
   #keep(content: string | Buffer, call: string): Promise<string> {
-    const { texts, session, constitution } = this.parts;
-    return texts.keep(content, { run: session.id, call, retentionMs: constitution.record.retentionMs });
+    return this.parts.texts.keep(content, this.#ownerOf(call));
+  }
+
+  #ownerOf(call: string): TextOwner {
+    const { session, constitution } = this.parts;
+    return { run: session.id, call, retentionMs: constitution.record.retentionMs };
   }
 
   #track<T>(work: Promise<T>): Promise<T> {

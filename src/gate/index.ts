@@ -43,3 +43,4 @@ export { finishScreened, wasWithheld } from "./screening.js";
 export function loadGateway(): Promise<typeof import("./mcp/gateway.js")> {
   return import("./mcp/gateway.js");
 }
+export { callKey } from "./call-key.js";

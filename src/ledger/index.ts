@@ -30,7 +30,7 @@ export type { Queries } from "./queries.js";
 export { makeReceipt } from "./receipts.js";
 export { Rereader } from "./rereader.js";
 export { RunOutput } from "./run-output.js";
-export { type KeptText, SideStore, saltedHash, TEXT_CHARACTERS_MAX } from "./side-store.js";
+export { type KeptText, SideStore, saltedHash, TEXT_CHARACTERS_MAX, type TextOwner } from "./side-store.js";
 export type { Batch } from "./sources/batch.js";
 export { type ChainSource, readSource } from "./sources/index.js";
 export { tryLock } from "./sqlite.js";

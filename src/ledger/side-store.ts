@@ -86,6 +86,30 @@ export class SideStore {
     );
   }
 
+  /**
+   * For text that is kept redacted: makes it possible to recognise the original later. No record names the
+   * fingerprint, so no export has it, and it is erased with the rest of its call's text.
+   */
+  async keepFingerprint(original: string, owner: TextOwner): Promise<void> {
+    await this.keep(Buffer.from(original), owner);
+  }
+
+  /** A test for the original text of a call or task. Undefined if it has no fingerprint. */
+  async fingerprintOf(call: string): Promise<((text: string) => boolean) | undefined> {
+    if (!this.#database.exists) return undefined;
+    const found = await this.#database.read((sql) =>
+      sql.value<[hash: string, salt: string][]>(
+        "json_group_array(json_array(hash, salt))",
+        "texts WHERE call = ? AND text IS NULL AND expires_ms > ?",
+        call,
+        Date.now(),
+      ),
+    );
+    return found?.length
+      ? (text) => found.some(([hash, salt]) => saltedHash(salt, text) === hash)
+      : undefined;
+  }
+
   /** Returns how many texts went, counting each run's output as one. Afterwards they are in no page and no log of the database. */
   async erase({ run, call, beforeMs = Number.MAX_SAFE_INTEGER }: TextFilter): Promise<number> {
     const outputs = storedOutputs(this.agentFolder).filter(

@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { nextTau } from "../../src/agent/threshold.js";
 import { compileArgumentCheck } from "../../src/constitution/index.js";
 import { completion, failing } from "../schema/scripted-server.js";
@@ -201,4 +201,66 @@ test("a key that straddles the cut of a remembered line is not kept in part", as
   await agent.close();
   const remembered = await world.operate("memory", "export");
   expect([remembered.includes("xxx"), remembered.includes("Ab1")]).toEqual([true, false]);
+});
+
+describe("text that is kept redacted", () => {
+  const DOWN = failing(500, { error: "down" });
+  const withPassword = (password: string, replicas = 1) => call("deploy", { replicas, password });
+
+  test("after a crash, a call is a repeat only if its secret was the same too", async () => {
+    const world = createAgentWorld();
+    const [first, second] = [withPassword("first-secret"), withPassword("second-secret")];
+    const { agent } = await world.open([first, DOWN, first, second, finish()]);
+    await expect(agent.do("try both")).rejects.toMatchObject({ code: "SERVER_REJECTED" });
+    expect(outcomes(await agent.do("try both"))).toEqual(["done", "repeated", "done", "finished"]);
+    expect([world.deployed, world.stored("first-secret")]).toEqual([[1, 1], []]);
+  });
+
+  test("a task does not resume another that differs only in a secret", async () => {
+    const world = createAgentWorld();
+    const { agent } = await world.open([deploy(1), DOWN, deploy(1), finish(), deploy(1), finish()]);
+    await expect(agent.do("set password=first")).rejects.toMatchObject({ code: "SERVER_REJECTED" });
+    expect(outcomes(await agent.do("set password=second"))).toEqual(["done", "finished"]);
+    expect(outcomes(await agent.do("set password=first"))).toEqual(["done", "repeated", "finished"]);
+  });
+
+  test("a tool whose name holds a password is not called again after a crash", async () => {
+    vi.stubEnv("POSTGRES_PASSWORD", "postgres");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const world = createAgentWorld();
+    const migrate = call("postgres_migrate", { replicas: 1 });
+    const tools = [{ ...world.deploy, name: "postgres_migrate" }];
+    const { agent } = await world.open([migrate, DOWN, migrate, finish()], { tools });
+    await expect(agent.do("migrate")).rejects.toMatchObject({ code: "SERVER_REJECTED" });
+    expect([outcomes(await agent.do("migrate")), world.deployed]).toEqual([
+      ["done", "repeated", "finished"],
+      [1],
+    ]);
+  });
+
+  test("a tool that the constitution names keeps its name, and a suggested policy keeps a redacted one", async () => {
+    vi.stubEnv("POSTGRES_PASSWORD", "postgres").stubEnv("MARIADB_PASSWORD", "mariadb1");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const world = createAgentWorld({ tools: { allow: ["postgres_up", "*_down"] } });
+    const names = ["postgres_up", "mariadb1_down"];
+    const { agent } = await world.open([...names.map((name) => call(name, { replicas: 1 })), finish()], {
+      tools: names.map((name) => ({ ...world.deploy, name })),
+    });
+    await agent.do("both");
+    await agent.close();
+    const log = await world.operate("log");
+    for (const name of ["postgres_up", "[redacted]_down"]) expect(log).toContain(name);
+    expect(await world.operate("policy", "suggest")).toMatch(/- postgres_up\n +- "\*_down"\n/);
+  });
+
+  test("a model's bound on the size of a secret is not enforced", async () => {
+    const world = createAgentWorld();
+    const limit = { argument: "password", kind: "maxLength", value: 9 };
+    const lesson = completion(JSON.stringify({ rule: "Keep passwords short.", limit }));
+    const { agent } = await world.open([withPassword("abc", 60), finish(), lesson]);
+    await agent.do("deploy it");
+    expect((await world.rules()).map(({ origin, schema }) => [origin, schema ?? null])).toEqual([
+      ["model", null],
+    ]);
+  });
 });

@@ -137,3 +137,17 @@ test("an agent cannot erase its core, and a core that has gone stops it", async 
   await world.operate("memory", "forget", cid);
   expect(await gateway.call("lorica__memory_recall")).toContain("does not hold the core");
 });
+
+test("what was redacted teaches no rule", async () => {
+  const schema = { properties: { ...SHORT.properties, password: { minLength: 12 } } };
+  const tools = { allow: ["a__echo"], schemas: { a__echo: schema } };
+  const world = createAgentWorld({ servers: { a: local() }, tools });
+  Object.assign(world.env, { POSTGRES_PASSWORD: "postgres" });
+  const gateway = await connectGateway(world, { confined: true });
+  expect(await gateway.call("a__echo", { text: "too long", password: "long-enough-to-pass" })).toContain(
+    "refused",
+  );
+  await gateway.call("a__postgres");
+  await gateway.client.close();
+  expect((await world.rules()).map(({ text }) => text)).toEqual([SENTENCE]);
+});

@@ -1,10 +1,11 @@
 import type { SealedCapsule } from "../../capsule/index.js";
-import { type Limit, Limits, readKeptPolicy } from "../../constitution/index.js";
+import { isSection, type Limit, Limits, readKeptPolicy } from "../../constitution/index.js";
 import { errorCode } from "../../errors.js";
 import { actOf, GATE_DOMAIN, type GateEntry, gateEntryOf, isToolCall } from "../../gate/index.js";
 import { agentFolder } from "../../home.js";
 import { type AgentLedger, SideStore } from "../../ledger/index.js";
 import { type Chronicle, type Experience, type NewRule, ruleIdOf } from "../../rules/index.js";
+import { isRedacted } from "../../secrets.js";
 import { entryOf, openings } from "../records.js";
 import { LOOP_HOST, TASK_DOMAIN, taskEntryOf } from "../tasks.js";
 
@@ -79,6 +80,7 @@ export class Chronicler implements Chronicle {
     for await (const { record } of this.ledger.read({ domain: GATE_DOMAIN, afterSequence })) {
       const entry = gateEntryOf(record);
       if (!entry || !isToolCall(entry) || !["failure", "blocked"].includes(record.outcome.status)) continue;
+      if (isRedacted(entry.tool)) continue;
       const { rehearsal, ...args } = Object(await this.#argumentsOf(entry.call));
       const error = entry.kind === "outcome" ? await this.#textOf(entry.text) : JSON.stringify(rehearsal);
       if (error)
@@ -121,6 +123,7 @@ export class Chronicler implements Chronicle {
       return { kind: "task", tools: task.tools, passed: task.status === "verified" };
     if (!call || !isToolCall(call) || (call.kind !== "outcome" && call.kind !== "refusal")) return undefined;
     const { tool } = call;
+    if (isRedacted(tool)) return undefined; // It could be any of several tools.
     const isInTask = await this.#isLoops(record.context.session_id ?? "");
     if (call.kind === "outcome")
       return { kind: "call", tool, isInTask, worked: record.outcome.status === "success" };
@@ -131,8 +134,13 @@ export class Chronicler implements Chronicle {
   }
 
   async #limitsBehind({ tool, rule, policy, call }: Judged): Promise<Limit[]> {
+    const behind = (args: unknown): Limit[] => this.limitsOf(policy).behind({ tool, rule, arguments: args });
     const args = rule === "schema" ? await this.#argumentsOf(call) : undefined;
-    return this.limitsOf(policy).behind({ tool, rule, arguments: args });
+    if (!isSection(args)) return behind(args);
+    // A redacted argument may break a limit that the real one met, so a limit must be broken without it too.
+    const intact = Object.entries(args).filter((member) => !isRedacted(JSON.stringify(member)));
+    const certain = new Set(behind(Object.fromEntries(intact)).map(({ key }) => key));
+    return behind(args).filter(({ key }) => certain.has(key));
   }
 
   /** A denial with no reason was of that one call. */
