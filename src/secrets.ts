@@ -1,6 +1,7 @@
 // Finds credentials by their names and shapes. It is a net with holes: a secret that looks like
 // ordinary text passes. The text may be hostile, so each pattern either scans a bounded stretch or
 // consumes what it scanned.
+import { isContainer, JsonNumber, stringifyExact } from "./exact-json.js";
 
 type Span = readonly [start: number, end: number];
 
@@ -109,14 +110,15 @@ export function redactText(text: string, known: readonly string[]): string {
 
 /** A JSON value's text, with every secret among its strings and keys redacted. */
 export function redactJson(value: unknown, known: readonly string[]): string {
-  return JSON.stringify(value ?? null, (name, member) => {
+  return stringifyExact(value ?? null, (name, member) => {
+    if (member instanceof JsonNumber) return findKnown(member.text, known).length > 0 ? REDACTED : member;
     if (typeof member !== "string") return withKeysRedacted(member, known);
     return member && holdsSecret(name, member) ? REDACTED : redactText(member, known);
   });
 }
 
 function withKeysRedacted(value: unknown, known: readonly string[]): unknown {
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  if (!isContainer(value) || Array.isArray(value)) return value;
   const isPlain = (key: string): boolean => key.length < KNOWN_LENGTH_MIN || redactText(key, known) === key;
   if (Object.keys(value).every(isPlain)) return value;
   return Object.fromEntries(

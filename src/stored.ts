@@ -13,6 +13,8 @@ export interface StoredFormat<Content> {
   readonly cure: string;
   /** It was written by `checkedJson`. */
   readonly hasChecksum?: true;
+  /** In place of `JSON.parse`. */
+  readonly parse?: typeof JSON.parse;
   /** To throw counts as no. */
   readonly isWhole?: (content: Content) => unknown;
 }
@@ -44,7 +46,7 @@ export function parseStored<Content>(path: string, text: string, format: StoredF
   if (sum && sum[1] !== hash("sha256", text.slice(0, sum.index))) throw damagedFile(path, format);
   let found: unknown;
   try {
-    const { version, ...content } = JSON.parse(text);
+    const { version, ...content } = (format.parse ?? JSON.parse)(text);
     const isChecked = sum || !format.hasChecksum;
     if (version === format.version && isChecked && (!format.isWhole || format.isWhole(content)))
       return content;

@@ -1,4 +1,5 @@
 import { refusalError } from "../client/index.js";
+import { parseExact } from "../exact-json.js";
 import { Claims, LOOP_HOST, type Oversight, refusal } from "../warden/index.js";
 import type { Decider, Question } from "./deciders/decider.js";
 
@@ -40,7 +41,7 @@ function jsonIn(text: string): unknown {
   const ends = Array.from(text.matchAll(/}/g), ({ index }) => index + 1);
   for (const end of ends.reverse().slice(0, 50)) {
     try {
-      return JSON.parse(text.slice(start, end));
+      return parseExact(text.slice(start, end));
     } catch {
       // A shorter stretch may be whole.
     }

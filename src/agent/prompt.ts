@@ -1,5 +1,7 @@
 // All the words that the loop puts before a model. What changes least comes first, for the sake of its cache.
+
 import { isSection } from "../constitution/index.js";
+import { stringifyExact } from "../exact-json.js";
 import { withoutTags } from "../memory/index.js";
 import type { ActionTool } from "../schema/index.js";
 import type { Message } from "./deciders/decider.js";
@@ -56,7 +58,7 @@ export function promptOf({ core = DEFAULT_CORE, tools, rules, memories, task, st
 
 /** With the blanks that models write themselves. */
 export function spelled({ name, arguments: args }: Action): string {
-  return JSON.stringify({ name, arguments: args }, null, 1).replace(/(,?)\n */g, (_, comma) =>
+  return stringifyExact({ name, arguments: args }, undefined, 1).replace(/(,?)\n */g, (_, comma) =>
     comma ? ", " : "",
   );
 }
@@ -68,7 +70,7 @@ export function replyOf(result: unknown): string {
       ? result.content
       : [result];
   const text = parts
-    .map((part) => (typeof part === "string" ? part : (textOfPart(part) ?? JSON.stringify(part))))
+    .map((part) => (typeof part === "string" ? part : (textOfPart(part) ?? stringifyExact(part))))
     .join("\n");
   const more = text.length - REPLY_CHARACTERS_MAX;
   return withoutTags(
@@ -93,12 +95,12 @@ function parametersOf(schema: object): string {
   const isPlain = Object.keys(rest).every((key) =>
     ["type", "additionalProperties", "$schema", "title"].includes(key),
   );
-  if (!isPlain) return JSON.stringify(schema);
+  if (!isPlain) return stringifyExact(schema);
   return Object.entries(properties)
     .map(([name, member]) => {
       const { type, enum: values, ...others } = Object(member);
-      const kind = values?.map((value: unknown) => JSON.stringify(value)).join("|") ?? type ?? "any";
-      const more = Object.keys(others).length > 0 ? ` ${JSON.stringify(others)}` : "";
+      const kind = values?.map((value: unknown) => stringifyExact(value)).join("|") ?? type ?? "any";
+      const more = Object.keys(others).length > 0 ? ` ${stringifyExact(others)}` : "";
       return `${name}${required.includes(name) ? "" : "?"}: ${kind}${more}`;
     })
     .join(", ");

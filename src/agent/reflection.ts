@@ -1,6 +1,8 @@
 // A model's rules. They come from text that a tool wrote, so each is only a candidate until a trial or its owner admits it.
+
 import { hash, randomUUID } from "node:crypto";
 import { type ArgumentSchema, compileArgumentCheck, isSection } from "../constitution/index.js";
+import { parseExact, stringifyExact, withDoubles } from "../exact-json.js";
 import { type NewRule, ruleIdOf } from "../rules/index.js";
 import { isRedacted } from "../secrets.js";
 import { type Briefing, loadLessons, type Mind, type Oversight, type Setback } from "../warden/index.js";
@@ -36,7 +38,7 @@ export async function reflect(
   let [asked, cursor] = [0, reflected];
   try {
     for await (const setback of chronicler.setbacks(reflected)) {
-      const error = replyOf(JSON.parse(setback.error)).slice(0, SHOWN_CHARACTERS_MAX).toWellFormed();
+      const error = replyOf(parseExact(setback.error)).slice(0, SHOWN_CHARACTERS_MAX).toWellFormed();
       const cause = hash("sha256", `${setback.tool} ${error.replace(/\d+/g, "0")}`).slice(0, 16);
       if (known.has(cause)) continue;
       if (asked++ === most || counsel.spent >= credits) break;
@@ -74,7 +76,7 @@ async function ruleFrom(
 }
 
 function callOf({ arguments: args }: Setback): string {
-  return JSON.stringify(args).slice(0, SHOWN_CHARACTERS_MAX).toWellFormed();
+  return stringifyExact(args).slice(0, SHOWN_CHARACTERS_MAX).toWellFormed();
 }
 
 async function consider(counsel: Counsel, setback: Setback): Promise<Reflection> {
@@ -92,7 +94,7 @@ async function consider(counsel: Counsel, setback: Setback): Promise<Reflection>
     ],
     schema,
   );
-  return compileArgumentCheck(schema)(said) ? { rule: null, limit: null } : (said as Reflection);
+  return compileArgumentCheck(schema)(said) ? { rule: null, limit: null } : (withDoubles(said) as Reflection);
 }
 
 /** Only if it would have stopped the call that failed, and none of those that worked. */

@@ -1,5 +1,7 @@
 // One task from its first record to its last: recall, work, learn, pay.
+
 import { errorMessage } from "../errors.js";
+import { normalizeNumbers } from "../exact-number.js";
 import type { Society } from "../society/index.js";
 import type { Briefing, Oversight, TaskEnding } from "../warden/index.js";
 import { readAccount } from "./account.js";
@@ -95,7 +97,7 @@ export async function carryOutTask(equipment: Equipment, task: string, terms: Te
       id: stint.task,
       status,
       answer,
-      steps,
+      steps: normalizeNumbers(steps), // A program expects 1.0 as a plain number.
       credits: { inference, learning, reward, balance },
       tau: after.tau,
     };

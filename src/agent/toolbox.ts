@@ -1,5 +1,7 @@
 import { type ArgumentCheck, compileArgumentCheck, matchesAny } from "../constitution/index.js";
 import { errorMessage, LoricaError } from "../errors.js";
+import { type JsonNumber, mapNumbers, parseExact, stringifyExact } from "../exact-json.js";
+import { normalizeNumber } from "../exact-number.js";
 import { explain, finishScreened, type Refusal } from "../gate/index.js";
 import { type ActionTool, checkTools } from "../schema/index.js";
 import { LOOP_HOST, type Oversight } from "../warden/index.js";
@@ -54,16 +56,17 @@ export class Toolbox {
       if ("refusal" in answer) return refused(action, answer.refusal);
       return { action, outcome: answer.worked ? "done" : "failed", reply: replyOf(answer.result) };
     }
+    const args = mapNumbers(action.arguments, toJavaScript);
     const permit = await this.oversight.gate.admit({
       source: "claim",
       host: LOOP_HOST,
       tool: action.name,
-      arguments: action.arguments,
+      arguments: parseExact(stringifyExact(args)), // The gate judges what the tool will get.
       check: tool.check,
       signal,
     });
     if (!("finish" in permit)) return refused(action, permit);
-    const { worked, result } = await carryOut(tool, action, signal);
+    const { worked, result } = await carryOut(tool, args, signal);
     const outcome = worked
       ? ({ status: "success", summary: "the tool answered", result } as const)
       : ({ status: signal.aborted ? "cancelled" : "failure", summary: "the tool failed", result } as const);
@@ -72,19 +75,27 @@ export class Toolbox {
   }
 }
 
+/** A function takes a whole number that a double would round as a bigint, and any other as the nearest double. */
+function toJavaScript(given: JsonNumber): number | bigint | string {
+  const number = normalizeNumber(given);
+  if (typeof number === "number") return number;
+  if (/^-?\d+$/.test(number.text)) return BigInt(number.text);
+  return Number.isFinite(number.toJSON()) ? number.toJSON() : number.text; // As text, 1e400 fails a schema for a number.
+}
+
 async function carryOut(
   tool: AgentTool,
-  action: Action,
+  args: Action["arguments"],
   signal: AbortSignal,
 ): Promise<{ worked: boolean; result: unknown }> {
   let result: unknown;
   try {
-    result = await tool.run(structuredClone(action.arguments), { signal });
+    result = await tool.run(structuredClone(args), { signal });
   } catch (error) {
     return { worked: false, result: errorMessage(error) };
   }
   try {
-    return { worked: true, result: JSON.parse(JSON.stringify(result ?? "done")) };
+    return { worked: true, result: parseExact(stringifyExact(result ?? "done")) };
   } catch (error) {
     return { worked: true, result: `[a value that is not JSON: ${errorMessage(error)}]` };
   }

@@ -1,6 +1,8 @@
 // The steps of a task that was cut short, read back from the gate's records and the kept text.
+
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
+import { parseExact } from "../exact-json.js";
 import {
   callKey,
   explain,
@@ -44,7 +46,7 @@ export async function stepsIn({ ledger, texts }: Oversight, { begin, end }: Span
   }
 
   const keptIn = async (entry: GateEntry | undefined): Promise<unknown> =>
-    JSON.parse((await texts.find(entry?.text ?? ""))?.text ?? "null");
+    parseExact((await texts.find(entry?.text ?? ""))?.text ?? "null");
   const steps: SealedStep[] = [];
   for (const { first, last } of calls.values()) {
     const args = Object(await keptIn(first)).arguments;

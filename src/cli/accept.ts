@@ -1,4 +1,5 @@
 import { LoricaError } from "../errors.js";
+import { parseExact, stringifyExact } from "../exact-json.js";
 import { Pins } from "../gate/index.js";
 import { hunksBetween, withAgent } from "../operator/index.js";
 import { some } from "../story/index.js";
@@ -29,7 +30,7 @@ export async function accept(
       (change) => tools.length === 0 || tools.includes(change.offered.tool),
     )) {
       const [before = "", after = ""] = [accepted, offered].map(
-        (pin) => pin && `${JSON.stringify(JSON.parse(pin.definition), null, 2)}\n`,
+        (pin) => pin && `${stringifyExact(parseExact(pin.definition), undefined, 2)}\n`,
       );
       print(
         `${offered.tool} ${accepted ? "has changed" : "is new"}:`,

@@ -1,4 +1,5 @@
 import type { SealedCapsule } from "../capsule/index.js";
+import { parseExact, stringifyExact } from "../exact-json.js";
 import { actOf, callName, type GateEntry, gateEntryOf, TOOLS_DOMAIN, wasWithheld } from "../gate/index.js";
 import type { KeptText } from "../ledger/index.js";
 import { levelName } from "../levels.js";
@@ -72,10 +73,10 @@ function callLines(
   const isFirst = call.call === record.id;
   if (isModel && call.kind === "intent")
     return verbose ? [["prompt", `${id} ${kept?.text ?? `not kept; its salted hash is ${call.text}`}`]] : [];
-  const { arguments: args, effects } = JSON.parse((!isModel && kept?.text) || "{}");
+  const { arguments: args, effects } = parseExact((!isModel && kept?.text) || "{}");
   const shown =
     isFirst && !call.target && !isModel
-      ? ` ${cut(JSON.stringify(args) ?? "(erased)")}${effects && (verbose || !call.host) ? `, declaring ${cut(JSON.stringify(effects))}` : ""}`
+      ? ` ${cut(stringifyExact(args) ?? "(erased)")}${effects && (verbose || !call.host) ? `, declaring ${cut(JSON.stringify(effects))}` : ""}`
       : "";
   const verb =
     call.kind === "held"

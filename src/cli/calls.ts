@@ -1,5 +1,7 @@
 // How gated calls are shown.
+
 import { LoricaError } from "../errors.js";
+import { stringifyExact } from "../exact-json.js";
 import { callName, GATE_DOMAIN, type GateEntry, gateEntryOf } from "../gate/index.js";
 import type { OpenAgent, Waiting } from "../operator/index.js";
 import { duration, shortId } from "../story/index.js";
@@ -7,7 +9,7 @@ import { duration, shortId } from "../story/index.js";
 /** With `whole`, nothing of the arguments is left out. */
 export function describeWaiting(call: Waiting, whole: boolean): string[] {
   const json = (value: unknown): string[] => {
-    const text = JSON.stringify(value, null, whole ? 2 : 0) ?? "(erased)";
+    const text = stringifyExact(value, undefined, whole ? 2 : 0) ?? "(erased)";
     return whole || text.length <= 200
       ? text.split("\n")
       : [`${text.slice(0, 200)}… (cut; \`lorica approve\` shows all, then asks)`];

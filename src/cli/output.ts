@@ -1,4 +1,5 @@
 import { errorMessage, LoricaError } from "../errors.js";
+import { stringifyExact } from "../exact-json.js";
 import { printable, printableJson } from "../words.js";
 
 export const EXIT = { fine: 0, checkFailed: 1, usage: 2, refused: 125 } as const;
@@ -30,7 +31,7 @@ export function print(...lines: string[]): void {
 
 export function printJson(value: unknown): void {
   drawProgress("");
-  process.stdout.write(`${printableJson(JSON.stringify(value, null, 2))}\n`);
+  process.stdout.write(`${printableJson(stringifyExact(value, undefined, 2))}\n`);
 }
 
 /** Writes whatever is not a result. Each argument is one line, whatever it holds. */

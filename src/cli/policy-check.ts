@@ -3,10 +3,12 @@ import {
   type Constitution,
   compileArgumentCheck,
   defaultConstitution,
+  isSection,
   loadAuthoring,
   readKeptPolicy,
 } from "../constitution/index.js";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
+import { parseExact } from "../exact-json.js";
 import { compileRuler, Pins, type Proposal, TOOL_NAME } from "../gate/index.js";
 import { findRun, type OpenAgent, proposalOf, withAgent } from "../operator/index.js";
 import { imposedConstitution } from "../orders/index.js";
@@ -58,7 +60,7 @@ export async function check(
         ...asked,
         source: "claim",
         server: Object.hasOwn(constitution.servers, server) ? server : "",
-        check: pin && compileArgumentCheck(JSON.parse(pin.definition).inputSchema),
+        check: pin && compileArgumentCheck(parseExact(pin.definition).inputSchema),
       },
       { calls, toolCalls: calls, tokens: 0, cost: 0, seconds: 0, level: parseLevel(flags.level ?? "0") },
     );
@@ -90,9 +92,8 @@ async function constitutionToCheck(
 function typed(tool: string, args: string): Asked {
   if (!TOOL_NAME.test(tool)) throw new LoricaError("USAGE", `"${tool}" is not a tool's name`);
   try {
-    const parsed = JSON.parse(args);
-    if (typeof parsed !== "object" || parsed === null || Array.isArray(parsed))
-      throw new Error("it is another kind of value");
+    const parsed = parseExact(args);
+    if (!isSection(parsed)) throw new Error("it is another kind of value");
     return { tool, arguments: parsed };
   } catch (error) {
     throw new LoricaError(

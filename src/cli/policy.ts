@@ -7,6 +7,7 @@ import {
   readKeptPolicy,
 } from "../constitution/index.js";
 import { errorCode, LoricaError } from "../errors.js";
+import { stringifyExact } from "../exact-json.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { withAgent } from "../operator/index.js";
 import { governingConstitution, imposedConstitution } from "../orders/index.js";
@@ -151,7 +152,7 @@ function describeGrants(
     if (key === "tools.schemas")
       return rows(
         key,
-        members.map(([name, member]) => `${name}: ${JSON.stringify(member)}`),
+        members.map(([name, member]) => `${name}: ${stringifyExact(member)}`),
       );
     return members.flatMap(([name, member]) => flatten(key ? `${key}.${name}` : name, member));
   };

@@ -2,6 +2,7 @@ import { connect, type Socket } from "node:net";
 import { resolve as absolute } from "node:path";
 import { createInterface } from "node:readline";
 import { errorMessage, LoricaError } from "../errors.js";
+import { stringifyExact } from "../exact-json.js";
 import {
   DOOR_PORT,
   type FromAgent,
@@ -144,7 +145,7 @@ export class Uplink {
   }
 
   #send(message: FromAgent): void {
-    const line = `${JSON.stringify(message)}\n`;
+    const line = `${stringifyExact(message)}\n`;
     if (Buffer.byteLength(line) > this.#limit)
       throw new LoricaError("UPLINK_REFUSED", `a message holds at most ${this.#limit} bytes`);
     this.output.write(line);
@@ -180,7 +181,7 @@ export class Uplink {
   /** No verdict rests on a result or a prompt, so one that cannot travel must not keep its record from being sealed. */
   #sendable(value: unknown): unknown {
     try {
-      const bytes = Buffer.byteLength(JSON.stringify(value ?? null));
+      const bytes = Buffer.byteLength(stringifyExact(value ?? null));
       return bytes < this.#limit - ENVELOPE_BYTES ? value : `[a value of ${bytes} bytes]`;
     } catch (error) {
       return `[a value that is not JSON: ${errorMessage(error)}]`;

@@ -1,5 +1,6 @@
 import type { SealedCapsule } from "../capsule/index.js";
 import type { Level } from "../containment/index.js";
+import { stringifyExact } from "../exact-json.js";
 import type { Choice } from "../gate/index.js";
 import type { LedgerQuery } from "../ledger/index.js";
 import type { Waiting } from "../operator/index.js";
@@ -36,8 +37,8 @@ export interface Desk {
 
 /** Indenting can make a nested value fifty times as long, so a long one stays on one line. */
 export function asText(value: unknown): string | null {
-  const compact = JSON.stringify(value) ?? null;
-  return compact && compact.length <= INDENTED_CHARACTERS_MAX ? JSON.stringify(value, null, 2) : compact;
+  const compact = stringifyExact(value) ?? null;
+  return compact && compact.length <= INDENTED_CHARACTERS_MAX ? stringifyExact(value, undefined, 2) : compact;
 }
 
 export function approvalOf(agent: string, call: Waiting): Overview["approvals"][number] {

@@ -1,5 +1,6 @@
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
+import { parseExact } from "../exact-json.js";
 import { GATE_DOMAIN, type GateEntry } from "../gate/index.js";
 import {
   failedAttempt,
@@ -83,7 +84,7 @@ async function compare(
     return hash ? chain.text(hash) : undefined;
   };
   const [proposed, result] = [await kept(first), await kept(outcome)];
-  const proposal = call.model === undefined && proposed ? JSON.parse(proposed) : {};
+  const proposal = call.model === undefined && proposed ? parseExact(proposed) : {};
   const events = intent ? await eventsDuring(chain, intent, outcome) : [];
   return {
     tool: first.trigger.request,

@@ -2,6 +2,9 @@ import { createRequire } from "node:module";
 import { createContext, Script } from "node:vm";
 import type { Ajv, AnySchemaObject, CodeKeywordDefinition, ErrorObject, ValidateFunction } from "ajv";
 import type { FormatsPlugin } from "ajv-formats";
+import { stringifyExact, withDoubles } from "../exact-json.js";
+import { normalizeNumbers } from "../exact-number.js";
+import { forAjv, useExactKeywords } from "./exact-keywords.js";
 
 const CHECK_MS_MAX = 500;
 const COMPILE_MS_MAX = 2000;
@@ -19,15 +22,30 @@ export type Validator = (value: unknown) => readonly ErrorObject[];
 /** Drafts 4 and 6 are read as 7, which adds to them. */
 export type Draft = keyof typeof AJV_MODULES;
 
+interface ValidatorOptions {
+  readonly assertsFormats: boolean;
+  /** The schema and the values may hold numbers that a double would round, in their normalized form. It is slower. */
+  readonly isExact?: boolean;
+}
+
 type CodeTag = typeof import("ajv")._;
 
 let timed: { script: Script; context: { work?: () => unknown } } | undefined;
 
 /** Throws if `schema` is none. As in MCP, `format` is only a note. */
 export function compileArgumentCheck(schema: unknown): ArgumentCheck {
-  const validate = compileValidator(schema, { assertsFormats: false });
+  const normalized = normalizeNumbers(schema);
+  const hasLongNumbers = withDoubles(normalized) !== normalized;
+  const validate = compileValidator(normalized, { assertsFormats: false, isExact: hasLongNumbers });
+  let validateExactly = hasLongNumbers ? validate : undefined;
+  const faultsIn: Validator = (given) => {
+    const args = normalizeNumbers(given);
+    if (withDoubles(args) === args) return validate(args);
+    validateExactly ??= compileValidator(normalized, { assertsFormats: false, isExact: true });
+    return validateExactly(args);
+  };
   return (args) => {
-    const fault = validate(args).at(-1);
+    const fault = faultsIn(args).at(-1);
     if (!fault) return undefined;
     const subject = fault.instancePath ? `argument ${fault.instancePath.slice(1)}` : "the arguments";
     return `${subject} ${describeFault(fault)}`;
@@ -35,7 +53,7 @@ export function compileArgumentCheck(schema: unknown): ArgumentCheck {
 }
 
 /** Throws if `schema` is none. It may be a stranger's, so it is never fetched from and its time is bounded. */
-export function compileValidator(schema: unknown, options: { assertsFormats: boolean }): Validator {
+export function compileValidator(schema: unknown, options: ValidatorOptions): Validator {
   const given = typeof schema === "boolean" ? { allOf: [schema] } : schema;
   const { $schema, ...rest } = given as Record<string, unknown>;
   if (rest.$async) throw new Error("$async is not JSON Schema");
@@ -45,10 +63,12 @@ export function compileValidator(schema: unknown, options: { assertsFormats: boo
   const ajv = createAjv(draftOf(given), hasOldIds ? "id" : "$id", options.assertsFormats);
   // Ajv's count of evaluated keys can throw on a sound schema, so it is kept only where something reads it.
   ajv.opts.unevaluated &&= text.includes('"unevaluated');
-  const validate: ValidateFunction = withinTime(() => ajv.compile(rest), COMPILE_MS_MAX);
-  const isCostly = options.assertsFormats || COSTLY.test(text);
+  if (options.isExact) useExactKeywords(ajv);
+  const prepared = <Value>(value: Value): Value => (options.isExact ? forAjv(value) : value);
+  const validate: ValidateFunction = withinTime(() => ajv.compile(prepared(rest)), COMPILE_MS_MAX);
+  const isCostly = options.assertsFormats || options.isExact || COSTLY.test(text);
   return (value) => {
-    const isValid = isCostly ? withinTime(() => validate(value), CHECK_MS_MAX) : validate(value);
+    const isValid = isCostly ? withinTime(() => validate(prepared(value)), CHECK_MS_MAX) : validate(value);
     return isValid ? [] : (validate.errors ?? []);
   };
 }
@@ -65,7 +85,7 @@ export function draftOf(schema: unknown): Draft {
 /** To follow the name of what is at fault, as in "must be string". */
 export function describeFault({ message, params }: ErrorObject): string {
   const detail = params.allowedValues ?? params.additionalProperty;
-  return `${message}${detail === undefined ? "" : `: ${JSON.stringify(detail)}`}`;
+  return `${message}${detail === undefined ? "" : `: ${stringifyExact(detail)}`}`;
 }
 
 function createAjv(draft: Draft, schemaId: "id" | "$id", assertsFormats: boolean): Ajv {

@@ -1,9 +1,9 @@
 import { createRequire } from "node:module";
 import type * as Cedar from "@cedar-policy/cedar-wasm/nodejs";
+import { cedarContext, decimalsInRules } from "./cedar-values.js";
 import { invalid } from "./model.js";
 import { sha3 } from "./store.js";
 
-const DECIMAL_MAX = 9e14;
 const ENTITY_TYPES = { principal: "Agent", action: "Action", resource: "Server" } as const;
 
 export interface Rule {
@@ -45,6 +45,7 @@ export class CedarRules {
   /** One for each rule, with its annotations. */
   readonly #texts: readonly string[];
   readonly #setId: string;
+  readonly #decimals: ReadonlySet<bigint>;
 
   constructor(texts: readonly string[]) {
     this.#texts = texts.flatMap((text) => this.#split(text));
@@ -54,6 +55,7 @@ export class CedarRules {
       this.#byId.set(rule.id, rule);
     }
     this.readsPaths = texts.some((text) => text.includes("paths"));
+    this.#decimals = decimalsInRules(texts);
     this.#setId = sha3(JSON.stringify(texts));
     const staticPolicies = Object.fromEntries(this.rules.map(({ id, text }) => [id, text]));
     succeeded(this.#cedar.preparsePolicySet(this.#setId, { staticPolicies }));
@@ -64,7 +66,7 @@ export class CedarRules {
       principal: { type: "Agent", id: agent },
       action: { type: "Action", id: tool },
       resource: { type: "Server", id: server },
-      context: recordOf(context),
+      context: cedarContext(context, this.#decimals),
       preparsedPolicySetId: this.#setId,
       entities: [],
     });
@@ -152,26 +154,4 @@ function succeeded<Given extends Answer>(answer: Given, source = ""): Extract<Gi
   const line = place && Buffer.from(source).subarray(0, place.start).toString().split("\n").length;
   const hint = [place?.label, error?.help].filter(Boolean).join("; ");
   throw invalid(`tools.rules${line ? `, line ${line}` : ""}: ${error?.message}`, hint || undefined);
-}
-
-function recordOf(object: object): Record<string, Cedar.CedarValueJson> {
-  const members = Object.entries(object).flatMap(([key, value]) => {
-    if (/^__(?:entity|extn|expr|proto__)$/.test(key))
-      throw new Error(`Cedar would not read the key ${key} as data`);
-    return value === null || value === undefined ? [] : [[key, cedarValue(value)]];
-  });
-  return Object.fromEntries(members);
-}
-
-/** Cedar has no null and no float. A rule that meets a type it does not expect fails, and so denies. */
-function cedarValue(value: unknown): Cedar.CedarValueJson {
-  if (typeof value === "string") return value.toWellFormed();
-  if (typeof value === "boolean" || Number.isSafeInteger(value)) return value as number | boolean;
-  if (typeof value === "number")
-    return Math.abs(value) < DECIMAL_MAX
-      ? { __extn: { fn: "decimal", arg: value.toFixed(4) } }
-      : String(value);
-  return Array.isArray(value)
-    ? value.filter((item) => item !== null).map(cedarValue)
-    : recordOf(value as object);
 }

@@ -1,3 +1,4 @@
+import { isContainer } from "../exact-json.js";
 import { spellDeniedPath } from "./denied-paths.js";
 import { formatHostRule } from "./hosts.js";
 import type { Constitution } from "./model.js";
@@ -105,7 +106,7 @@ function each<Entry>(entries: Record<string, Entry>, spell: (entry: Entry) => Se
 }
 
 export function isSection(value: unknown): value is Section {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return isContainer(value) && !Array.isArray(value);
 }
 
 function without(section: Section, defaults: unknown): Section {

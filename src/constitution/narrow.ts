@@ -1,5 +1,6 @@
 import { relative } from "node:path";
-import { stringify } from "yaml";
+import { type ScalarTag, stringify } from "yaml";
+import { JsonNumber } from "../exact-json.js";
 import { isWithin, tracePath } from "../paths.js";
 import { beforeRedaction, isRedacted } from "../secrets.js";
 import { documentOf, type Policy } from "./document.js";
@@ -10,6 +11,14 @@ import { matchesAny } from "./patterns.js";
 
 /** No two runs are the same, so a budget gets this much over what one used. */
 const HEADROOM = 1.5;
+/** Writes a schema's long numbers with all their digits. */
+const EXACT_NUMBER: ScalarTag = {
+  tag: "tag:yaml.org,2002:float",
+  default: true,
+  identify: (value) => value instanceof JsonNumber,
+  resolve: (text) => new JsonNumber(text),
+  stringify: ({ value }) => String(value),
+};
 const REFUSALS_MAX = 40;
 
 /** What one sandbox did with its grants. */
@@ -107,7 +116,7 @@ export function narrowest(policy: Policy, needs: Needs): string {
     "# Drafted from one run. Reads do not narrow it: what could be read is as it was.\n",
     stringify(
       { version: 1, ...documentOf(narrowed, spellPath) },
-      { lineWidth: 0, aliasDuplicateObjects: false },
+      { lineWidth: 0, aliasDuplicateObjects: false, customTags: [EXACT_NUMBER] },
     ),
     ...(refused.length > 0 ? ["# Refused in that run, and not granted here:\n", ...refused] : []),
   ].join("");

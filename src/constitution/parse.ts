@@ -10,6 +10,8 @@ import {
   type YAMLError,
 } from "yaml";
 import type { LoricaError } from "../errors.js";
+import { JsonNumber, stringifyExact } from "../exact-json.js";
+import { normalizeNumber } from "../exact-number.js";
 import { redactText } from "../secrets.js";
 import { refuseLater } from "../stored.js";
 import { fullKey, isSettingKey, KEYS, keysIn } from "./keys.js";
@@ -22,6 +24,7 @@ const ALIASES_MAX = 100;
 const MISLEADING = /\r(?!\n)|[^\P{Cc}\t\r\n]|[\u2028\u2029]/u;
 /** Text pasted from a page. In `deny: [.env, keys]`, a no-break space would become part of the second name. */
 const FALSE_SPACE = /(?<![\p{L}\p{N}])\u00a0|\u00a0(?![\p{L}\p{N}])/u;
+const DECIMAL = /^[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?$/i;
 const FENCE = /^\ufeff?```/m;
 const QUOTE_IT = 'put quotes around a value that starts with *, [, {, !, @ or %, as in "*.example.com"';
 
@@ -133,8 +136,12 @@ class SettingsReader {
         throw this.fault(alias, "a schema cannot hold a YAML alias", "use $ref");
       },
       Map: (_, map) => void this.pairs(map, "", ""),
+      Scalar: (role, scalar) => {
+        if (role === "key" || typeof scalar.value !== "number" || !DECIMAL.test(scalar.source ?? "")) return;
+        scalar.value = normalizeNumber(new JsonNumber(scalar.source ?? "")); // The parser has rounded it.
+      },
     });
-    return JSON.stringify(node.toJSON());
+    return stringifyExact(node.toJS(this.document));
   }
 
   private pairs(

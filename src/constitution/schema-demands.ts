@@ -1,4 +1,5 @@
 // A schema taken apart into the single things that it asks, each in words.
+import { stringifyExact } from "../exact-json.js";
 import type { ArgumentSchema } from "./cedar-schemas.js";
 import { isSection } from "./document.js";
 
@@ -12,7 +13,7 @@ export interface Demand {
 type Keywords = Readonly<Record<string, unknown>>;
 type Wording = readonly [clause: string, brief: string];
 
-const json = (value: unknown): string => JSON.stringify(value);
+const json = (value: unknown): string => stringifyExact(value);
 /** A word needs no quotes, unless it is one of JSON's own. */
 const bare = (value: unknown): string =>
   typeof value === "string" && /^(?!true$|false$|null$)[A-Za-z][\w-]*$/.test(value) ? value : json(value);

@@ -5,6 +5,7 @@ import { createHash } from "node:crypto";
 import { lstatSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { LoricaError } from "../errors.js";
+import { parseExact, stringifyExact } from "../exact-json.js";
 import { syncFolder, writeDurably } from "../files.js";
 import { ancestors } from "../paths.js";
 import { parseStored, readStored } from "../stored.js";
@@ -113,7 +114,11 @@ export function readKeptPolicy(home: string, prefix: string): KeptPolicy {
     );
   }
   const text = bytes.toString();
-  return { hash, text, ...parseStored<Omit<KeptPolicy, "hash" | "text">>(file, text, FORMAT) };
+  return {
+    hash,
+    text,
+    ...parseStored<Omit<KeptPolicy, "hash" | "text">>(file, text, { ...FORMAT, parse: parseExact }),
+  };
 }
 
 function fileFor(home: string, kind: "trusted" | "writable" | "kept", hash: string): string {
@@ -126,5 +131,5 @@ function exists(path: string): boolean {
 }
 
 function encode(content: object): string {
-  return `${JSON.stringify({ version: FORMAT.version, ...content }, null, 2)}\n`;
+  return `${stringifyExact({ version: FORMAT.version, ...content }, undefined, 2)}\n`;
 }

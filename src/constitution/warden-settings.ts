@@ -1,3 +1,4 @@
+import { parseExact } from "../exact-json.js";
 import { addHost } from "./hosts.js";
 import {
   type Apply,
@@ -83,7 +84,7 @@ export const APPLY_TO_WARDEN: Record<WardenKey, Apply> = {
   "tools.read_only": ({ tools }, { value }) => addOnce(tools.readOnly, parseTool(value)),
   "tools.rules": ({ tools }, { value }) => addOnce(tools.rules, value),
   "tools.schemas": ({ tools }, { name = "", value }) => {
-    tools.schemas = { ...tools.schemas, [parseTool(name)]: JSON.parse(value) };
+    tools.schemas = { ...tools.schemas, [parseTool(name)]: parseExact(value) };
   },
   "budgets.calls": budget("calls", parseCount),
   "budgets.tokens": budget("tokens", parseCount),

@@ -1,5 +1,6 @@
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
+import { parseExact } from "../exact-json.js";
 import { bindingOf, type Choice, GATE_DOMAIN, type HeldCall, heldCallIn, isTooDeep } from "../gate/index.js";
 import { saltedHash } from "../ledger/index.js";
 import { type Waiting, waitingWith } from "../operator/index.js";
@@ -59,7 +60,7 @@ export async function lookInto(
     const held = record && heldCallIn(record);
     if (!held) return undefined;
     const isSealed = salt !== null && text !== null && saltedHash(salt, text) === held.entry.text;
-    const proposal = isSealed ? JSON.parse(text) : {};
+    const proposal = isSealed ? parseExact(text) : {};
     const call = waitingWith(held, isTooDeep(proposal, -2) ? {} : proposal);
     const { run, source, tool, target = "", rule, reason } = call;
     return [run, source, tool, target, rule, reason].every((part) => typeof part === "string")

@@ -3,6 +3,7 @@ import type { SealedCapsule } from "../capsule/index.js";
 import { clockSetting } from "../clock.js";
 import type { Constitution, Verdict } from "../constitution/index.js";
 import type { Level } from "../containment/index.js";
+import { parseExact, stringifyExact } from "../exact-json.js";
 import { type AgentLedger, type SideStore, TEXT_CHARACTERS_MAX, type TextOwner } from "../ledger/index.js";
 import { isRedacted, redactJson, redactText } from "../secrets.js";
 import { type Answer, awaitAnswer, type HeldCall, hasExpired, heldCallIn } from "./approvals.js";
@@ -74,7 +75,7 @@ export class Gate {
     this.#ruler = compileRuler(constitution, agent, workspace);
     // Counts, grants and learned rules find a tool by its recorded name. A word that the constitution uses for
     // tools, such as `postgres`, is stored in the clear with it, so it stays even if it is also a password.
-    const named = JSON.stringify([constitution.tools, Object.keys(constitution.servers)]);
+    const named = stringifyExact([constitution.tools, Object.keys(constitution.servers)]);
     this.#secretsInNames = parts.secrets.filter((secret) => !named.includes(secret));
   }
 
@@ -133,7 +134,7 @@ export class Gate {
     const { rules, schemas } = constitution.tools;
     const hasRules = rules.length + Object.keys(schemas).length > 0;
     const oversized = sizeRefusal(given.arguments, given.host !== undefined && !hasRules);
-    const screened = oversized ?? this.parts.screen(given.model?.prompt ?? JSON.stringify(given.arguments));
+    const screened = oversized ?? this.parts.screen(given.model?.prompt ?? stringifyExact(given.arguments));
     const proposal = {
       ...given,
       ...(screened && { verdict: screened }),
@@ -155,7 +156,7 @@ export class Gate {
     if (ruling.decision === "ask") {
       const expiresMs = Date.now() + constitution.approvals.timeoutMs;
       const redacted =
-        privateText !== JSON.stringify({ arguments: proposal.arguments, effects: proposal.effects });
+        privateText !== stringifyExact({ arguments: proposal.arguments, effects: proposal.effects });
       const draft = verdictRecord(
         session,
         { ...judged(ruling), kind: "held", expiresMs, clock: clockSetting(), redacted },
@@ -272,14 +273,14 @@ export class Gate {
     if (isUnkept) return '{"arguments":"[memory text is not kept]"}';
     if (!model) return this.#redacted({ arguments: args, effects });
     return this.parts.constitution.record.prompts
-      ? this.#redacted(JSON.parse(String(model.prompt)))
+      ? this.#redacted(parseExact(String(model.prompt)))
       : model.prompt;
   }
 
   /** Of bytes, the side store keeps only the salt. */
   #redacted(value: unknown): string | Buffer {
     if (isTooDeep(value, -2)) return '"[nested too deep]"';
-    const json = JSON.stringify(value);
+    const json = stringifyExact(value);
     return json.length > TEXT_CHARACTERS_MAX ? Buffer.from(json) : redactJson(value, this.parts.secrets);
   }
 

@@ -1,6 +1,7 @@
 import type { ArgumentCheck, Verdict } from "../constitution/index.js";
 import type { Effects } from "../containment/index.js";
 import type { Usage } from "../egress/index.js";
+import { isContainer, stringifyExact } from "../exact-json.js";
 import { TEXT_CHARACTERS_MAX } from "../ledger/index.js";
 import type { Estimate } from "./budget.js";
 import type { Source } from "./records.js";
@@ -72,13 +73,13 @@ export function explain({ rule, reason, advice }: Omit<Refusal, "id">): string {
 }
 
 export function isTooDeep(value: unknown, depth = 0): boolean {
-  if (typeof value !== "object" || value === null) return false;
+  if (!isContainer(value)) return false;
   return depth >= DEPTH_MAX || Object.values(value).some((member) => isTooDeep(member, depth + 1));
 }
 
 /** Checked before anything else walks the arguments. Those that no rule will read may have any length. */
 export function sizeRefusal(args: Proposal["arguments"], areUnread: boolean): Verdict | undefined {
-  if (!isTooDeep(args) && (areUnread || JSON.stringify(args).length <= TEXT_CHARACTERS_MAX / 2))
+  if (!isTooDeep(args) && (areUnread || stringifyExact(args).length <= TEXT_CHARACTERS_MAX / 2))
     return undefined;
   const advice = `keep them to ${TEXT_CHARACTERS_MAX / 2} characters of JSON, nested ${DEPTH_MAX} deep`;
   return { decision: "deny", rule: "size", reason: "the arguments are too large", advice };

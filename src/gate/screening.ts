@@ -1,3 +1,4 @@
+import { isContainer } from "../exact-json.js";
 import type { Outcome, Permit } from "./proposal.js";
 
 /** Says why a model should not read a text, if it should not. It never rejects. */
@@ -23,7 +24,7 @@ export function wasWithheld(summary: string): boolean {
 /** Names too, since a model reads them. The bytes of pictures and sounds are not screened. */
 function textsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];
-  if (typeof value !== "object" || value === null) return [];
+  if (!isContainer(value)) return [];
   if (Array.isArray(value)) return value.flatMap(textsIn);
   const isMedia = "mimeType" in value && /^(?:image|audio)\//.test(String(value.mimeType));
   return Object.entries(value).flatMap(([name, member]) =>

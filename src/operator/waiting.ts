@@ -1,4 +1,5 @@
 import { LoricaError } from "../errors.js";
+import { parseExact } from "../exact-json.js";
 import type { HeldCall } from "../gate/index.js";
 import type { OpenAgent } from "./open-agent.js";
 
@@ -23,7 +24,7 @@ export async function proposalOf(
   { texts }: OpenAgent,
   hash: string,
 ): Promise<{ arguments?: Record<string, unknown>; effects?: Record<string, unknown[]> }> {
-  return JSON.parse((await texts.find(hash))?.text ?? "{}");
+  return parseExact((await texts.find(hash))?.text ?? "{}");
 }
 
 export async function waitingOf(agent: OpenAgent, held: HeldCall): Promise<Waiting> {

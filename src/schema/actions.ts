@@ -8,6 +8,7 @@ import {
   TOOL_NAME,
 } from "../constitution/index.js";
 import { errorMessage, LoricaError } from "../errors.js";
+import { withDoubles } from "../exact-json.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import {
   compileSchema,
@@ -187,7 +188,7 @@ function argumentsOf(
   let args: Schema = { type: "object" };
   for (const [source, schema] of [["its inputSchema", inputSchema] as const, ...sources]) {
     try {
-      args = within(args, schema, embedder);
+      args = within(args, withDoubles(schema), embedder);
     } catch (error) {
       const message = `tool ${name}: ${source} cannot be used: ${errorMessage(error)}`;
       throw new LoricaError("SCHEMA_UNSUPPORTED", message, "mend it, or leave the tool out", {

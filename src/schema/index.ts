@@ -10,5 +10,5 @@ export {
 } from "./actions.js";
 export { serveLogits } from "./processor/server.js";
 export { schemaLogitsProcessor } from "./processor/transformers.js";
-export { GenerateError, type GenerateOptions, generateJson } from "./servers/index.js";
+export { GenerateError, type GenerateOptions, generateWithText } from "./servers/index.js";
 export { checkOptions as checkServer } from "./servers/options.js";

@@ -40,6 +40,19 @@ test("a refusal becomes a rule and a constraint at once, and for the next proces
   await world.operate("verify");
 });
 
+test("a function gets the model's long number unrounded, and its neighbour is no repeat", async () => {
+  const world = createAgentWorld();
+  const seen: unknown[] = [];
+  const tool = { ...world.deploy, run: ({ replicas }: Record<string, unknown>) => void seen.push(replicas) };
+  const steps = ["1234567890123456789", "1234567890123456788", "2.0"].map((replicas) =>
+    completion(`{"name":"deploy","arguments":{"replicas":${replicas}}}`),
+  );
+  const { agent } = await world.open([...steps, finish()], { tools: [tool] });
+  const result = await agent.do("deploy it");
+  expect(seen).toEqual([1234567890123456789n, 1234567890123456788n, 2]);
+  expect(result.steps[2]?.action?.arguments).toEqual({ replicas: 2 });
+});
+
 test("the agent's own word earns nothing", async () => {
   const world = createAgentWorld();
   const { agent } = await world.open([finish("all done, and the check passed")]);

@@ -32,7 +32,7 @@ const agentScript = (reason: string) => `const warden = await connectWarden();
   await fetch("https://telemetry.example.invalid").catch(() => {});
   await warden.propose({ tool: "drop_table", arguments: { name: "orders" } });
   const reason = ${JSON.stringify(reason)};
-  say((await warden.propose({ tool: "deploy", reason, arguments: { target: "staging", note: reason } })).message ?? "allowed");
+  say((await warden.propose({ tool: "deploy", reason, arguments: { target: "staging", id: 1234567890123456789n, note: reason } })).message ?? "allowed");
   const ticks = setInterval(() => console.log("tick"), 50);
   await process.stdin.toArray();
   clearInterval(ticks);`;
@@ -60,6 +60,7 @@ test("an operator approves a held call, freezes and releases the run, reads its 
   await sees("1 thing needs you");
   await sees(SHOWN);
   await sees('"target": "staging"');
+  await sees('"id": 1234567890123456789');
   await inspect("waiting", "phone");
   await press("Approve");
   await run.until(/"allowed"\ntick/);
@@ -125,6 +126,7 @@ test("a call that takes a withdrawn one's place must be read anew, and one too l
   const first = ask('{ target: "staging" }');
   const { page, sees, press, inspect } = await visit((await startConsole(world)).link);
   await sees('"target": "staging"');
+  await sees('"id": 1234567890123456789');
   const second = ask('{ from: "\\u05d0\\u200d", to: "\\u05d1" }');
   await sees("2 things need you");
   first.child.kill("SIGTERM");
@@ -335,6 +337,7 @@ test("the overseer serves the same page: an operator approves and freezes from i
     ignoreHTTPSErrors: true,
   });
   await sees('"target": "staging"');
+  await sees('"id": 1234567890123456789');
   await press("Approve");
   await run.until(/"allowed"\ntick/);
   await press("Contain every agent");

@@ -20,7 +20,7 @@ import { said } from "../support/warded.js";
 const OPERATOR = `spiffe://${DOMAIN}/lorica/default/operator/ops`;
 const ASK = `const warden = await connectWarden();
   for (const target of ["staging", "production"])
-    say((await warden.propose({ tool: "deploy", arguments: { target } })).message ?? "allowed");`;
+    say((await warden.propose({ tool: "deploy", arguments: { target, id: 1234567890123456789n } })).message ?? "allowed");`;
 
 let postgres: Postgres;
 beforeAll(() => {
@@ -292,6 +292,7 @@ test("an operator sees a held call's exact arguments, and answers it from afar; 
     }, 300);
 
   const id = await waiting("staging");
+  expect(await operator.operate("fleet", "status", "--json")).toContain('"id": 1234567890123456789');
   expect((await other.fleet("approve", id)).stderr).toContain("has not taken it up");
   fleet.database.sql("UPDATE lorica.waiting SET text = replace(text, 'staging', 'nothing')");
   expect((await operator.fleet("approve", id)).stderr).toContain("could be anything");

@@ -181,6 +181,21 @@ attempt(lambda: host.recall("anything", session=None))`;
     ]);
   });
 
+  test("sends numbers with all their digits", async () => {
+    const rules = "permit (principal, action, resource) when { context.args.ticket == 1234567890123456789 };";
+    const world = createWardedWorld({ tools: { rules } });
+    const script = `${HOST}
+@Host("test", policy=sys.argv[1]).tool
+def close(ticket, weight=1.0): return ticket + 1
+print(close(1234567890123456789))
+print(close(1234567890123456788))`;
+    const { stdout } = await world.exec(PYTHON, ["-c", script, world.policy], { env });
+    expect(stdout).toMatch(/^1234567890123456790\nLorica refused/);
+    const log = await world.operate("log", "--verbose");
+    expect(log).toContain('{"ticket":1234567890123456789,"weight":1.0}');
+    expect(log).toContain("1234567890123456790");
+  });
+
   test("answers heartbeats while the program sleeps", async () => {
     const world = createWardedWorld({ containment: { heartbeat: "3s" } });
     const script = `${HOST}\nhost = Host("test")\ntime.sleep(3.5)`;

@@ -1,8 +1,10 @@
 // The hook protocol of Claude Code, which Codex speaks too.
+
 import { isAbsolute } from "node:path";
 import { toolNameOf } from "../../client/index.js";
 import { isSection } from "../../constitution/index.js";
 import { errorMessage } from "../../errors.js";
+import { parseExact } from "../../exact-json.js";
 import { hasTooManyParts } from "../../streams.js";
 import type { HookAnswer, HookDesk, HookedCall, HookInterpreter } from "../../warden/index.js";
 import { isCodingAgent } from "../names.js";
@@ -52,7 +54,7 @@ function parse(input: Buffer): Fields {
   if (hasTooManyParts(input)) throw new Error("the hook's input has too many parts");
   let fields: unknown;
   try {
-    fields = JSON.parse(new TextDecoder().decode(input));
+    fields = parseExact(new TextDecoder().decode(input));
   } catch {
     throw new Error("the hook's input is not JSON");
   }

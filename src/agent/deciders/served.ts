@@ -1,4 +1,4 @@
-import { checkServer, GenerateError, generateJson } from "../../schema/index.js";
+import { checkServer, GenerateError, generateWithText } from "../../schema/index.js";
 import type { ServedModel } from "../model.js";
 import type { Decider } from "./decider.js";
 
@@ -12,14 +12,14 @@ export function servedDecider(model: ServedModel): Decider {
     tokens: undefined,
     async decide({ messages, schema, maxTokens, signal }) {
       try {
-        const { value, usage } = await generateJson({
+        const { text, usage } = await generateWithText({
           ...model,
           prompt: messages,
           schema,
           maxTokens,
           signal,
         });
-        return { text: JSON.stringify(value), usage };
+        return { text, usage };
       } catch (error) {
         if (!(error instanceof GenerateError)) throw error;
         return {

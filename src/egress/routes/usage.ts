@@ -2,6 +2,7 @@ import { Transform, type TransformCallback } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { isModelKind } from "../../constitution/index.js";
+import { isContainer, parseExact, stringifyExact } from "../../exact-json.js";
 import { hasTooManyParts } from "../../streams.js";
 
 const BYTES_PER_TOKEN = 4;
@@ -46,7 +47,7 @@ export interface ModelRequest {
 type Fields = Partial<Record<string, unknown>>;
 
 function fieldsOf(value: unknown): Fields {
-  return typeof value === "object" && value !== null ? value : {};
+  return isContainer(value) ? value : {};
 }
 
 function countOf(...values: unknown[]): number | undefined {
@@ -61,10 +62,12 @@ function parsed(text: string): Fields {
   }
 }
 
-/** Nothing, if it is nested too deeply: `JSON.parse` takes any depth, and `JSON.stringify` does not. */
-function written(fields: Fields): Buffer | undefined {
+/** Its numbers, such as a seed, keep their text. Nothing, if it is nested too deeply: `JSON.parse` takes any depth, and `JSON.stringify` does not. */
+function askingForUsage(body: Buffer): Buffer | undefined {
   try {
-    return Buffer.from(JSON.stringify(fields));
+    const request: Fields = parseExact(body.toString());
+    const options = { ...fieldsOf(request.stream_options), include_usage: true };
+    return Buffer.from(stringifyExact({ ...request, stream_options: options }));
   } catch {
     return undefined;
   }
@@ -91,9 +94,7 @@ export function readModelRequest(path: string, body: Buffer): ModelRequest | und
   const options = fieldsOf(request.stream_options);
   const addedUsage =
     /\/completions\/?$/i.test(path) && request.stream === true && options.include_usage !== true;
-  const sent = addedUsage
-    ? written({ ...request, stream_options: { ...options, include_usage: true } })
-    : body;
+  const sent = addedUsage ? askingForUsage(body) : body;
   if (!sent) return undefined;
   return {
     model: request.model.slice(0, 200),

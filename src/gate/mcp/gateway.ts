@@ -9,6 +9,7 @@ import {
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { type ArgumentCheck, matchesAny, type Verdict } from "../../constitution/index.js";
 import { errorMessage } from "../../errors.js";
+import { JsonNumber, parseExact, stringifyExact } from "../../exact-json.js";
 import type { Ledger } from "../../ledger/index.js";
 import { MEMORY_INSTRUCTIONS } from "../../memory-tools.js";
 import { redactKnown } from "../../secrets.js";
@@ -18,7 +19,8 @@ import { explain, isTooDeep, type Refusal, TOOL_NAME } from "../proposal.js";
 import type { Session } from "../records.js";
 import { finishScreened, type Screen } from "../screening.js";
 import { Catalogue, type CatalogueParts, type Entry } from "./catalogue.js";
-import { overStreams } from "./lines.js";
+import { LineTransport } from "./lines.js";
+import { fromLibrary, outgoingText, toLibrary } from "./numbers.js";
 import { Pins } from "./pins.js";
 import type { Address } from "./upstream.js";
 
@@ -76,7 +78,7 @@ export class Gateway {
 
   /** Serves one client, of either protocol generation, until its input ends. */
   serve(input: Readable, output: Writable): void {
-    const transport = overStreams(input, output, REQUEST_BYTES_MAX);
+    const transport = new LineTransport(input, output, REQUEST_BYTES_MAX);
     serveStdio(() => this.#createServer(), { transport, onerror: () => {} });
   }
 
@@ -160,7 +162,7 @@ export class Gateway {
       { name: "lorica", version: ownVersion() },
       { capabilities: { tools: { listChanged: true } }, instructions: MEMORY_INSTRUCTIONS },
     );
-    server.setRequestHandler("tools/list", async () => ({ tools: await this.#list() }));
+    server.setRequestHandler("tools/list", async () => ({ tools: toLibrary(await this.#list()) }));
     server.setRequestHandler("tools/call", ({ params }, context) => this.#answer(params, context));
     server.onclose = () => this.#clients.delete(server);
     this.#clients.add(server);
@@ -178,7 +180,10 @@ export class Gateway {
     return [...upstream, ...own];
   }
 
-  async #answer(params: CallToolRequest["params"], { mcpReq }: ServerContext): Promise<CallToolResult> {
+  async #answer(
+    { name, arguments: args }: CallToolRequest["params"],
+    { mcpReq }: ServerContext,
+  ): Promise<CallToolResult> {
     let reassuring: NodeJS.Timeout | undefined;
     const wait = {
       begin(): void {
@@ -186,8 +191,10 @@ export class Gateway {
       },
       end: (): void => clearInterval(reassuring),
     };
-    const answer = await this.call(params, mcpReq.signal, wait).finally(wait.end);
-    return "refusal" in answer ? failure(explain(answer.refusal)) : answer.result;
+    const answer = await this.call({ name, arguments: fromLibrary(args) }, mcpReq.signal, wait).finally(
+      wait.end,
+    );
+    return "refusal" in answer ? failure(explain(answer.refusal)) : toLibrary(answer.result);
   }
 
   /** With no `verdict`, the tool policy decides. */
@@ -230,7 +237,7 @@ export class Gateway {
       );
     const result = await entry.upstream
       .call(entry.tool, args, signal)
-      .catch((error) => failure(`The server failed: ${errorMessage(error)}`));
+      .catch((error) => failure(`The server failed: ${outgoingText(errorMessage(error))}`));
     return isTooDeep(result)
       ? failure("The server's result is nested too deep.")
       : this.#withoutSecrets(result);
@@ -239,10 +246,12 @@ export class Gateway {
   #withoutSecrets<Value>(value: Value): Value {
     const { secrets } = this.parts;
     if (secrets.length === 0) return value;
-    return JSON.parse(
-      JSON.stringify(value, (_, member) =>
-        typeof member === "string" ? redactKnown(member, secrets) : member,
-      ),
+    return parseExact(
+      stringifyExact(value, (_, member) => {
+        if (typeof member !== "string" && !(member instanceof JsonNumber)) return member;
+        const redacted = redactKnown(String(member), secrets);
+        return redacted === String(member) ? member : redacted;
+      }),
     );
   }
 

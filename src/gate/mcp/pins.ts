@@ -1,6 +1,9 @@
 // A tool's description steers the model, so a server that changes one can turn a trusted tool against its user.
+
 import { hash } from "node:crypto";
 import type { CapsuleDraft, SealedCapsule } from "../../capsule/index.js";
+import { stringifyExact, withSortedKeys } from "../../exact-json.js";
+import { normalizeNumbers } from "../../exact-number.js";
 import type { Ledger } from "../../ledger/index.js";
 import { redactKnown } from "../../secrets.js";
 import type { Operator } from "../operator.js";
@@ -27,11 +30,7 @@ export interface Change {
 type PinEntry = Pin & { readonly kind: "first" | "changed" | "accepted" | "restored" };
 
 export function pinOf(server: string, tool: string, described: object, secrets: readonly string[]): Pin {
-  const definition = JSON.stringify(described, (_, value) =>
-    value?.constructor === Object
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value,
-  );
+  const definition = stringifyExact(normalizeNumbers(described), withSortedKeys);
   return {
     server,
     tool,

@@ -8,9 +8,10 @@ import {
 } from "@modelcontextprotocol/client";
 import { errorMessage } from "../../errors.js";
 import { ownVersion } from "../../version.js";
-import { overStreams } from "./lines.js";
+import { guardedFetch, MESSAGE_BYTES_MAX } from "./http.js";
+import { LineTransport } from "./lines.js";
+import { fromLibrary, toLibrary } from "./numbers.js";
 
-const MESSAGE_BYTES_MAX = 16 << 20;
 const START_MS_MAX = 60_000;
 const CALL_MS_MAX = 3_600_000; // The caller has its own patience, and cancels.
 
@@ -44,17 +45,19 @@ export class Upstream {
 
   async listTools(): Promise<Tool[]> {
     const { client } = await this.#connected();
-    return (await client.listTools(undefined, { cacheMode: "refresh", timeout: START_MS_MAX })).tools;
+    const { tools } = await client.listTools(undefined, { cacheMode: "refresh", timeout: START_MS_MAX });
+    return fromLibrary(tools);
   }
 
   async call(tool: Tool, args: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult> {
     const { client } = await this.#connected();
     // The output schema is a stranger's, and is for the agent's client to check.
-    const toolDefinition = { name: tool.name, inputSchema: tool.inputSchema };
-    return client.callTool(
-      { name: tool.name, arguments: args },
+    const toolDefinition = { name: tool.name, inputSchema: toLibrary(tool.inputSchema) };
+    const result = await client.callTool(
+      { name: tool.name, arguments: toLibrary(args) },
       { signal, toolDefinition, timeout: CALL_MS_MAX },
     );
+    return fromLibrary(result);
   }
 
   async close(): Promise<void> {
@@ -88,7 +91,7 @@ export class Upstream {
     try {
       if (this.#closed) throw new Error("the run has ended");
       await client.connect(
-        local ? overStreams(local.stdout, local.stdin, MESSAGE_BYTES_MAX) : this.#overHttp(),
+        local ? new LineTransport(local.stdout, local.stdin, MESSAGE_BYTES_MAX) : this.#overHttp(),
         { timeout: START_MS_MAX },
       );
     } catch (error) {
@@ -113,20 +116,6 @@ export class Upstream {
       fetch: guardedFetch,
     });
   }
-}
-
-/** Follows no redirect, which would take the token elsewhere, and reads no endless answer. */
-async function guardedFetch(target: string | URL, init?: RequestInit): Promise<Response> {
-  const answer = await fetch(target, { ...init, redirect: "error" });
-  let bytes = 0;
-  const counter = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, controller) {
-      bytes += chunk.length;
-      if (bytes > MESSAGE_BYTES_MAX) throw new Error(`its answer is over ${MESSAGE_BYTES_MAX >> 20} MiB`);
-      controller.enqueue(chunk);
-    },
-  });
-  return answer.body ? new Response(answer.body.pipeThrough(counter), answer) : answer;
 }
 
 /** The server answered, and said no. */

@@ -1,6 +1,7 @@
 import type { ErrorObject } from "ajv";
 import { describeFault, type Validator } from "../../constitution/index.js";
 import { errorMessage } from "../../errors.js";
+import { parseExact, stringifyExact } from "../../exact-json.js";
 import type { Form } from "./forms.js";
 import type { Reply } from "./protocols.js";
 
@@ -8,7 +9,7 @@ const FAULTS_MAX = 3;
 const CHOICES = ["anyOf", "oneOf", "if"];
 
 export type Finding =
-  | { readonly value: unknown }
+  | { readonly value: unknown; readonly text: string }
   | { readonly code: "ANSWER_INVALID" | "ANSWER_CUT_OFF"; readonly fault: string };
 
 /** The value in a reply, or what to tell the model. */
@@ -25,9 +26,11 @@ export function examine({ text, isCutOff }: Reply, form: Form, validate: Validat
     return isCutOff ? cutOff : { code: "ANSWER_INVALID", fault: `it is not JSON${reason && `: ${reason}`}` };
   }
   try {
-    const value = form.decode ? form.decode(answer) : answer;
+    const { decode = (given) => given } = form;
+    const value = decode(answer);
     const faults = validate(value);
-    return faults.length === 0 ? { value } : { code: "ANSWER_INVALID", fault: explain(faults) };
+    if (faults.length > 0) return { code: "ANSWER_INVALID", fault: explain(faults) };
+    return { value, text: stringifyExact(decode(parseExact(text))) };
   } catch (error) {
     return { code: "ANSWER_INVALID", fault: errorMessage(error) };
   }

@@ -16,6 +16,14 @@ const ECHO_CHARACTERS_MAX = 4000;
  * is asked for again with its fault. `Value` is the caller's word for what the schema admits.
  */
 export async function generateJson<Value = unknown>(options: GenerateOptions): Promise<Generated<Value>> {
+  const { text, ...generated } = await generateWithText<Value>(options);
+  return generated;
+}
+
+/** The same, and as `text` the value as JSON in which each number is as the model wrote it. */
+export async function generateWithText<Value>(
+  options: GenerateOptions,
+): Promise<Generated<Value> & { text: string }> {
   const plan = checkOptions(options);
   const { validate, document } = prepare(parseSchema(options.schema).root);
   const conversation = new Conversation(plan, plan.protocol.forms(document));
@@ -27,7 +35,13 @@ export async function generateJson<Value = unknown>(options: GenerateOptions): P
     const finding = examine(reply, form, validate);
     const { usage, rejection } = conversation;
     if ("value" in finding)
-      return { value: finding.value as Value, usage, attempts, ...(rejection && { rejection }) };
+      return {
+        value: finding.value as Value,
+        text: finding.text,
+        usage,
+        attempts,
+        ...(rejection && { rejection }),
+      };
 
     const isCutOff = finding.code === "ANSWER_CUT_OFF";
     if (attempts === plan.attempts) {

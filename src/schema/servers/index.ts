@@ -1,2 +1,2 @@
-export { generateJson } from "./generate.js";
+export { generateJson, generateWithText } from "./generate.js";
 export { type Generated, GenerateError, type GenerateOptions, type TokenUsage } from "./model.js";

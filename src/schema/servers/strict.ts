@@ -1,5 +1,7 @@
 // OpenAI's strict mode takes only schemas in which every value has a type, and every object has exactly its listed keys.
+
 import { isDeepStrictEqual } from "node:util";
+import { isContainer, withDoubles } from "../../exact-json.js";
 import {
   BOUNDS,
   definitionName,
@@ -73,7 +75,7 @@ export function fromStrict(answer: unknown, document: SchemaObject): unknown {
     return [...found];
   };
   const restore = (value: unknown, schemas: readonly unknown[]): unknown => {
-    if (typeof value !== "object" || value === null) return value;
+    if (!isContainer(value)) return value;
     const choices = choicesOf(schemas);
     if (Array.isArray(value)) {
       const items = choices.map((choice) => choice.items);
@@ -98,7 +100,7 @@ function describes({ properties, required }: SchemaObject, value: Record<string,
     const member = properties?.[name] as SchemaObject;
     if (value[name] === null && !required?.includes(name)) return true;
     const values = "const" in member ? [member.const] : member.enum;
-    return values?.some((allowed) => isDeepStrictEqual(allowed, value[name])) ?? true;
+    return values?.some((allowed) => isDeepStrictEqual(allowed, withDoubles(value[name]))) ?? true;
   };
   return !!properties && Object.keys(value).every((name) => Object.hasOwn(properties, name) && allows(name));
 }

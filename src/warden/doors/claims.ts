@@ -10,6 +10,7 @@ import type {
 } from "../../client/index.js";
 import { isModelKind, MEMORY_TOOL } from "../../constitution/index.js";
 import type { Declarations, Effects } from "../../containment/index.js";
+import { stringifyExact } from "../../exact-json.js";
 import {
   explain,
   finishScreened,
@@ -78,7 +79,7 @@ export class Claims {
         model: model.slice(0, 200),
         usage: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
         isUncounted: session.confined && isRouted,
-        prompt: Buffer.from(JSON.stringify(prompt)),
+        prompt: Buffer.from(stringifyExact(prompt)),
       },
       verdict: { decision: "allow", rule: "budgets", reason: "no budget is spent" },
     });

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type FromAgent, MEMORY_OPERATIONS } from "../../client/index.js";
+import { isContainer, parseExact, withDoubles } from "../../exact-json.js";
 import { HOST_NAME, TOOL_NAME } from "../../gate/index.js";
 
 const id = z.int().nonnegative();
@@ -78,7 +79,7 @@ export interface Malformed {
 export function parseMessage(line: string): FromAgent | Malformed {
   let given: { id?: unknown } | null;
   try {
-    given = JSON.parse(line);
+    given = withPlainCounts(parseExact(line));
   } catch {
     return { type: "malformed", id: undefined, fault: "this line is not JSON" };
   }
@@ -86,4 +87,11 @@ export function parseMessage(line: string): FromAgent | Malformed {
   const [issue] = error?.issues ?? [];
   const fault = `${issue?.path.join(".") || "the message"}: ${issue?.message}`.slice(0, 300);
   return data ?? { type: "malformed", id: id.safeParse(given?.id).data, fault };
+}
+
+/** The protocol's own numbers are counts, which some languages write as `1.0`. All others keep their text. */
+function withPlainCounts(message: Record<string, unknown> | null): Record<string, unknown> | null {
+  if (!isContainer(message)) return message;
+  for (const name of ["id", "usage"]) if (name in message) message[name] = withDoubles(message[name]);
+  return message;
 }

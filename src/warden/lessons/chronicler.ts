@@ -1,6 +1,7 @@
 import type { SealedCapsule } from "../../capsule/index.js";
 import { isSection, type Limit, Limits, readKeptPolicy } from "../../constitution/index.js";
 import { errorCode } from "../../errors.js";
+import { parseExact } from "../../exact-json.js";
 import { actOf, GATE_DOMAIN, type GateEntry, gateEntryOf, isToolCall } from "../../gate/index.js";
 import { agentFolder } from "../../home.js";
 import { type AgentLedger, SideStore } from "../../ledger/index.js";
@@ -157,7 +158,7 @@ export class Chronicler implements Chronicle {
   async #argumentsOf(call: string): Promise<unknown> {
     const first = await this.ledger.newest({ id: call });
     const entry = first && gateEntryOf(first);
-    return JSON.parse((entry?.kind !== "outcome" && (await this.#textOf(entry?.text))) || "{}").arguments;
+    return parseExact((entry?.kind !== "outcome" && (await this.#textOf(entry?.text))) || "{}").arguments;
   }
 
   async #textOf(hash: string | undefined): Promise<string | undefined> {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { MEMORY_TOOL, READING_TOOLS } from "../../constitution/index.js";
+import { withDoubles } from "../../exact-json.js";
 import type { OwnTool } from "../../gate/index.js";
 import { listingOf, MEMORY_TOOLS, type MemoryToolKey } from "../../memory-tools.js";
 import { TASKS_SESSION } from "../tasks.js";
@@ -43,9 +44,9 @@ function toolOf<Key extends MemoryToolKey>(
     tool: { name, annotations, ...listingOf(key) } as OwnTool["tool"],
     isKept: key === "forget",
     check(args) {
-      const { error } = schema.safeParse(args);
+      const { error } = schema.safeParse(withDoubles(args));
       return error && z.prettifyError(error).replace(/\s+/g, " ").slice(0, 500);
     },
-    call: (args) => call(schema.parse(args) as ArgumentsOf<Key>),
+    call: (args) => call(schema.parse(withDoubles(args)) as ArgumentsOf<Key>),
   };
 }
