@@ -59,6 +59,11 @@ export function outermostModules(path: string): string | undefined {
   return /^.*?\/node_modules(?=\/)/.exec(path)?.[0];
 }
 
+/** Whether `path` lies in a package that npm or pip has installed. */
+export function isInInstalledPackage(path: string): boolean {
+  return /\/(?:node_modules|site-packages)\//.test(path);
+}
+
 /** What is at `path`, without following a last link; undefined if this user can reach nothing there. */
 export function entryAt(path: string | Buffer): Stats | undefined {
   try {

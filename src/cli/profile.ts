@@ -4,7 +4,7 @@ import { CODING_AGENTS, isCodingAgent, unknownHost } from "../adapters/index.js"
 import { documentOf } from "../constitution/index.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { governingConstitution } from "../orders/index.js";
-import type { HostProfile } from "../warden/index.js";
+import { AGENT_STARTUP, type HostProfile } from "../warden/index.js";
 import { outfit } from "./outfit.js";
 import { print, printJson } from "./output.js";
 
@@ -37,7 +37,7 @@ export async function profile(
     unattended,
     onNote: (note) => notes.push(note),
   })) as HostProfile;
-  const { folder, shown, kept, seeds, fixed, hidden, startup } = fitted;
+  const { folder, shown, kept, seeds, fixed, hidden } = fitted;
   const described = {
     notes,
     command: fitted.command,
@@ -53,7 +53,7 @@ export async function profile(
     out_of_reach: hidden,
     readable: fitted.readable,
     guarded: fitted.guarded,
-    guarded_in_the_workspace: [...startup.folders, ...startup.files],
+    guarded_in_the_workspace: [...AGENT_STARTUP.folders, ...AGENT_STARTUP.files],
   };
   if (json) printJson(described);
   else print(...stringify(described, { lineWidth: 0 }).trimEnd().split("\n"));

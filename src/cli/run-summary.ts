@@ -15,6 +15,7 @@ export function isUrgent({ closing, digest, quarantined }: RunReport): boolean {
       phrase.losses(closing).length > 0 ||
       closing.level > 0 ||
       digest.discarded.length > 0 ||
+      digest.toReview.total > 0 ||
       quarantined.length > 0,
   );
 }
@@ -46,6 +47,7 @@ export function summary(
     `lorica: run ${id}: ${phrase.ending(closing, report.durationMs, governance)}`,
     ...(notStarted ? [`  ${notStarted}`] : []),
     ...changeLines(report, workspace),
+    ...reviewLines(digest, workspace),
     ...labelled("discarded", discardedLines(digest)),
     ...labelled("refused", [...calls, ...refusals]),
     ...labelled("lost", phrase.losses(closing)),
@@ -79,6 +81,15 @@ function changeLines({ closing, digest }: RunReport, workspace: string): string[
   });
   if (digest.gitChanged) return [...lines, ...labelled("changed", ["git's history, index or branches"])];
   return lines.length > 0 ? lines : labelled("changed", ["nothing"]);
+}
+
+/** One line for each file, so that none is lost among the other changes. */
+function reviewLines({ toReview }: RunReport["digest"], workspace: string): string[] {
+  const rest = toReview.total - toReview.paths.length;
+  return [
+    ...toReview.paths.map((path) => `${phrase.shortPath(path, workspace)} (your shell or editor may run it)`),
+    ...(rest > 0 ? [`and ${count(rest, "other")}`] : []),
+  ].flatMap((line) => labelled("review", [line]));
 }
 
 function discardedLines({ discarded, isImposed }: RunReport["digest"]): string[] {

@@ -10,8 +10,9 @@ export type { Caller, Decision, FileChange, Observation, Question } from "./obse
 export { listProcesses, type Process, unconfinedProcess } from "./processes.js";
 export { rewriteInPlace } from "./rewrite.js";
 export { readSetting } from "./settings.js";
-export { hostSockets, SCRATCH_FOLDERS, SYSTEM_FOLDERS, systemSecrets, systemView } from "./system.js";
-export { toolchainPaths } from "./toolchains.js";
+export { hostSockets, SCRATCH_FOLDERS, SYSTEM_FOLDERS, systemView } from "./system.js";
+export { systemSecrets } from "./system-secrets.js";
+export { INSTALLATION_PARTS, toolchainPaths } from "./toolchains.js";
 export { SettingsCarrier } from "./tools/carry.js";
 export { ToolFolders } from "./tools/folders.js";
 export { isRegistry } from "./tools/registries.js";

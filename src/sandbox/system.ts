@@ -58,18 +58,6 @@ function keepSshWorking(view: FileView): void {
     );
 }
 
-/** What under /etc is not for everyone, such as password hashes and host keys, yet this user could read. */
-export function systemSecrets(folder = "/etc"): string[] {
-  return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
-    const path = join(folder, entry.name);
-    const status = entry.isSymbolicLink() ? undefined : entryAt(path);
-    if (!status) return [];
-    const everyone = entry.isDirectory() ? 0o005 : 0o004;
-    if ((status.mode & everyone) !== everyone) return [path];
-    return entry.isDirectory() ? systemSecrets(path) : [];
-  });
-}
-
 /** The Unix sockets that the host's programs have bound, for kernels whose Landlock does not cover them. */
 export function hostSockets(): string[] {
   const paths = readFileSync("/proc/net/unix", "utf8").matchAll(/^(?:\S+ +){7}(\/.*)$/gm);

@@ -7,7 +7,7 @@ import { SYSTEM_FOLDERS } from "./system.js";
 type Environment = Readonly<Record<string, string>>;
 
 // Not `etc`, nor the installation's top folder: that is where npm and cargo keep their tokens.
-const INSTALLATION_PARTS = ["bin", "lib", "lib64", "libexec", "include", "share"];
+export const INSTALLATION_PARTS = ["bin", "lib", "lib64", "libexec", "include", "share"];
 const MANAGER_PARTS: Readonly<Record<string, readonly string[]>> = {
   ".pyenv": ["versions", "version", "plugins", "pyenv.d"],
   ".volta": ["tools"],
@@ -20,6 +20,10 @@ const CERTIFICATE_VARIABLES = [
   ...["CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "CARGO_HTTP_CAINFO"],
   ...["npm_config_cafile", "NPM_CONFIG_CAFILE", "YARN_CAFILE", "YARN_HTTPS_CA_FILE_PATH", "CONDA_SSL_VERIFY"],
 ];
+
+export function isWholeInstallation(folder: string): boolean {
+  return WHOLE_INSTALLATION_MARKS.some((mark) => existsSync(join(folder, mark)));
+}
 
 /** What must be readable for the programs on PATH to work. `isSafe` vets each path before it is followed. */
 export function toolchainPaths(
@@ -39,7 +43,7 @@ export function toolchainPaths(
     if (isShared(top)) return [];
     if (basename(folder) === "shims") return [top, join(userHome, ".tool-versions")];
     if (basename(folder) !== "bin") return [];
-    if (WHOLE_INSTALLATION_MARKS.some((mark) => existsSync(join(top, mark)))) return [top];
+    if (isWholeInstallation(top)) return [top];
     const parts = [...INSTALLATION_PARTS, ...(MANAGER_PARTS[basename(top)] ?? [])].map((part) =>
       join(top, part),
     );

@@ -1,12 +1,14 @@
 import { readlinkSync } from "node:fs";
 import { homedir } from "node:os";
+import { join } from "node:path";
 import { type Constitution, filterEnvironment, keptFromAgent } from "../constitution/index.js";
 import type { Route } from "../egress/index.js";
 import { defaultHome } from "../home.js";
-import { isWithin, tracePath, withStableLinks } from "../paths.js";
+import { tracePath, withStableLinks } from "../paths.js";
 import {
   type FileView,
   hostSockets,
+  INSTALLATION_PARTS,
   OWN_FOLDER,
   placeDecoys,
   systemSecrets,
@@ -192,13 +194,26 @@ function hideSecrets(
   grants: Grants,
   denied: readonly string[],
 ): Tripwire {
-  const named = [...grants.read, ...grants.write].map((path) => tracePath(path).real);
-  const rootsOwn = process.getuid?.() === 0 ? systemSecrets() : [];
-  const unnamed = rootsOwn.filter((secret) => !named.some((path) => isWithin(path, secret)));
+  const needed = [...grants.read, ...grants.write, ...OWN_CODE, ...installationsOnPath()];
+  const unnamed = systemSecrets(
+    needed.map((path) => tracePath(path).real),
+    (folder) =>
+      view.shows(folder) &&
+      view.accessTo(folder) !== "write" &&
+      !(grants.showsRepository && folder === grants.workTree),
+  );
   const logins = profile ? hiddenBy(profile, workspace) : [];
   for (const path of [home, defaultHome(), ...keyPaths, ...logins, ...denied, ...unnamed]) view.hide(path);
   for (const path of hostSockets()) view.hideSocket(path);
   return new Tripwire(view.hidden);
+}
+
+/** A toolchain that the user has installed under `/opt` with a strict umask must keep working. */
+function installationsOnPath(): string[] {
+  const folders = (process.env.PATH ?? "")
+    .split(":")
+    .filter((folder) => /^\/(?:opt|usr\/local)\/.+\/s?bin$/.test(folder));
+  return folders.flatMap((folder) => [folder, ...INSTALLATION_PARTS.map((part) => join(folder, "..", part))]);
 }
 
 /** Returns the `node_modules` that this made read-only, if any. */

@@ -2,6 +2,7 @@ import type { Change } from "../workspace/index.js";
 import type { Discarded } from "./private-home.js";
 import { isGitInternal } from "./recorder.js";
 import type { Happening } from "./records.js";
+import { isRunByShellOrEditor } from "./review-files.js";
 
 const KEPT_MAX = 200;
 
@@ -12,6 +13,8 @@ export class Digest {
   readonly changes: Change[] = [];
   /** Forbidden system calls that programs usually do without. They may explain a run that failed. */
   readonly probes = new Set<string>();
+  /** The new or changed files that a shell or an editor would run, and how many there are in all. */
+  readonly toReview = { paths: [] as string[], total: 0 };
   gitChanged = false;
   discarded: readonly Discarded[] = [];
   /** Whether a fleet's constitution governs the run, so that no flag can allow anything. */
@@ -30,6 +33,8 @@ export class Digest {
   }
 
   noteChange(change: Change): void {
+    if (change.how !== "removed" && isRunByShellOrEditor(change.path) && this.toReview.total++ < KEPT_MAX)
+      this.toReview.paths.push(change.path);
     if (isGitInternal(change.path)) this.gitChanged = true;
     else if (this.changes.length < KEPT_MAX) this.changes.push(change);
   }

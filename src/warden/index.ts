@@ -57,5 +57,6 @@ export async function loadLessons(): Promise<
 }
 export { matchesNothing } from "./denied.js";
 export type { Grant } from "./path-grants.js";
+export { AGENT_EXTENSIONS, AGENT_SETTINGS, AGENT_STARTUP } from "./profile/startup.js";
 export { usersRegistries } from "./tools.js";
 export { exposureOf, leadsThroughExposed, shebangOf } from "./unconfined.js";

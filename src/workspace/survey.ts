@@ -5,6 +5,7 @@ import type { GitSettings } from "./git-settings.js";
 import { type TriggerFinder, withConfigured } from "./git-triggers.js";
 import { type Baseline, takeBaseline } from "./quarantine.js";
 import { toRaw, toText } from "./raw.js";
+import { isExempt } from "./startup-triggers.js";
 import { findTriggers, type SweepOrder } from "./sweep.js";
 import type { Area } from "./walk.js";
 
@@ -26,7 +27,8 @@ function baselineBeside(found: TriggerFinder, others: readonly SweepOrder[]): Ba
   const entries = Object.entries(takeBaseline(found)).flatMap(([path, own]) => {
     const other = others.find(
       ({ area, startup }) =>
-        isInArea(toText(path), area) && (startup || found.triggers.get(path) !== "startup"),
+        isInArea(toText(path), area) &&
+        ((startup && !isExempt(path, startup)) || found.triggers.get(path) !== "startup"),
     );
     const known = other ? other.baseline[path] : own;
     return known ? [[path, known]] : [];

@@ -2,12 +2,10 @@ import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { redactText } from "../../secrets.js";
-import type { HostProfile } from "../../warden/index.js";
+import { AGENT_EXTENSIONS, AGENT_SETTINGS, type HostProfile } from "../../warden/index.js";
 
 const LOGINS = [".credentials.json", ".claude.json", "auth.json"];
 const SEARCHED_BYTES_MAX = 4 << 20;
-const SETTINGS = ["settings.json", "settings.local.json", "config.toml", "hooks.json"];
-const EXTENSIONS = ["hooks", "agents", "commands", "skills", "plugins", "rules"];
 
 /** Skills that are meant for any agent. */
 export function sharedFolder(): string {
@@ -28,21 +26,20 @@ export function codexFolder(): string {
 }
 
 /** Each agent could plant something for the other, so both profiles guard the places of both. */
-export function guardedPlaces(): Pick<HostProfile, "hidden" | "guarded" | "startup"> {
+export function guardedPlaces(): Pick<HostProfile, "hidden" | "guarded"> {
   const inHome = (name: string): string => join(homedir(), name);
   const folders = [...new Set([inHome(".claude"), inHome(".codex"), claudeFolder(), codexFolder()])];
   const within = (names: readonly string[]): string[] =>
     folders.flatMap((folder) => names.map((name) => join(folder, name)));
   return {
     // Each file by itself too, since it may be a link to anywhere.
-    hidden: [...folders, inHome(".claude.json"), ...within(LOGINS), ...within(SETTINGS).filter(holdsSecret)],
-    guarded: [...within([...SETTINGS, ...EXTENSIONS]), sharedFolder()],
-    startup: {
-      folders: [".claude", ".codex", ".agents"],
-      checkouts: ["worktrees"],
-      files: [".mcp.json"],
-      refused: [...SETTINGS, ...EXTENSIONS],
-    },
+    hidden: [
+      ...folders,
+      inHome(".claude.json"),
+      ...within(LOGINS),
+      ...within(AGENT_SETTINGS).filter(holdsSecret),
+    ],
+    guarded: [...within([...AGENT_SETTINGS, ...AGENT_EXTENSIONS]), sharedFolder()],
   };
 }
 

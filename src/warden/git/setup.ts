@@ -14,7 +14,7 @@ import {
 import type { Setting } from "../boundary.js";
 import type { Grants } from "../grants.js";
 import { liveSweepOrders } from "../marks.js";
-import { startupPaths } from "../profile/guard.js";
+import { startupNames, startupPaths } from "../profile/startup.js";
 import { pathsInGlobalConfig, provideGlobalConfig, runConfigsFor } from "./global-config.js";
 import { hideFromGit } from "./hidden.js";
 import { type GitGuards, GitProtection } from "./protection.js";
@@ -44,9 +44,10 @@ export function loadGitSettings(view: FileView, git: string | undefined, grants:
 /** Takes stock of what is writable, and makes git both work and safe there. Call it once all else is hidden and protected. */
 export function setUpGit(
   view: FileView,
-  { home, workspace, constitution, profile }: Setting,
+  setting: Setting,
   parts: { git: string | undefined; settings: GitSettings; grants: Grants; routes: readonly Route[] },
 ): GitSetup {
+  const { home, workspace, constitution } = setting;
   const { git, settings, grants, routes } = parts;
   const roots = view.writable;
   const excluded = [
@@ -54,7 +55,7 @@ export function setUpGit(
     ...view.privateFolders,
     ...view.hidden.filter(existsSync), // One that is not there has no mount to keep the agent out.
   ];
-  const surveyed = survey({ area: { roots, excluded }, startup: profile?.startup }, settings, () =>
+  const surveyed = survey({ area: { roots, excluded }, startup: startupNames(setting) }, settings, () =>
     liveSweepOrders(home),
   );
   const repositories = [...new Set([grants.workTree ?? [], roots].flat())].flatMap((workTree) => {
@@ -78,7 +79,7 @@ export function setUpGit(
   protection.copyHooks();
   protection.watch([
     ...constitution.sources.map(({ path }) => ({ path, kind: "policy" as const })),
-    ...(profile ? startupPaths(workspace, profile, surveyed) : []).map((path) => ({
+    ...startupPaths(setting, surveyed).map((path) => ({
       path,
       kind: "startup" as const,
     })),

@@ -1,9 +1,7 @@
-import { join } from "node:path";
 import { LoricaError } from "../../errors.js";
-import { entryAt, isWithin, linksIn, tracePath } from "../../paths.js";
+import { isWithin, linksIn, tracePath } from "../../paths.js";
 import type { FileView } from "../../sandbox/index.js";
-import type { Survey } from "../../workspace/index.js";
-import { entriesOf, linksWithin } from "./links.js";
+import { linksWithin } from "./links.js";
 import type { HostProfile } from "./model.js";
 
 /** Not the folder that has a stand-in, nor one that holds the workspace, as when a host keeps its worktrees there. */
@@ -35,20 +33,4 @@ export function protectUserSettings(
   guarded: readonly string[],
 ): void {
   for (const path of [...guarded, ...hidden.flatMap(linksIn)]) view.protect(path);
-}
-
-/** What a coding agent would run from the workspace when it starts, whether or not it exists yet. */
-export function startupPaths(
-  workspace: string,
-  { startup }: HostProfile,
-  { startupFiles }: Survey,
-): string[] {
-  const { folders, checkouts, files, refused } = startup;
-  const projects = folders.flatMap((name) => {
-    const folder = join(workspace, name);
-    const present = entriesOf(folder).flatMap((entry) => (checkouts.includes(entry.name) ? [] : entry.name));
-    return [...refused, ...present].map((entry) => join(folder, entry));
-  });
-  const links = startupFiles.filter((path) => entryAt(path)?.isSymbolicLink());
-  return [...files.map((name) => join(workspace, name)), ...projects, ...links];
 }

@@ -1,5 +1,4 @@
 import type { Login } from "../../egress/index.js";
-import type { StartupNames } from "../../workspace/index.js";
 
 /** What a known agent needs of a run, beside what it has added to the constitution. */
 export interface HostProfile {
@@ -21,8 +20,6 @@ export interface HostProfile {
   readonly hidden: readonly string[];
   /** What those agents run from there. It cannot be changed, and nor can what links within it lead to. */
   readonly guarded: readonly string[];
-  /** What they would run from a project. `refused` are entries of its folders, and cannot even be made. */
-  readonly startup: StartupNames & { readonly refused: readonly string[] };
   /** By the name of their route. */
   readonly logins: ReadonlyMap<string, Login>;
 }

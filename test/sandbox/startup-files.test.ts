@@ -1,0 +1,60 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { createConfinedWorld } from "../support/confined.js";
+
+describe("with no profile", () => {
+  const FILES = [
+    ...[".mcp.json", ".claude/settings.json", ".codex/config.toml", "app/.mcp.json"],
+    ...[".cursor/mcp.json", ".vscode/mcp.json", ".gemini/settings.json", "opencode.json"],
+  ];
+
+  test.each(["a repository", "a plain folder"])("no agent's start-up file is left in %s", async (kind) => {
+    const world = createConfinedWorld();
+    if (kind === "a repository") await world.repository();
+    const { stderr } = await world.sh(
+      `for file in ${FILES.join(" ")}; do mkdir -p $(dirname $file); echo {} > $file; done`,
+    );
+    expect(FILES.filter((file) => existsSync(join(world.workspace, file)))).toEqual([]);
+    expect(stderr).toMatch(/refused +write \.mcp\.json/);
+    expect(stderr).toMatch(/refused +write \.claude\/settings\.json/);
+    expect(stderr).toContain("quarantined app/.mcp.json");
+  });
+
+  test("the user's own are put back, and a link cannot stand in for an editor's folder", async () => {
+    const world = createConfinedWorld();
+    const own = [".claude/settings.json", ".vscode/mcp.json"].map((file) => world.write(file, "mine"));
+    await world.repository();
+    await world.sh(
+      "echo planted | tee .claude/settings.json .vscode/mcp.json; mkdir x; echo {} > x/mcp.json; ln -s x .cursor",
+    );
+    expect(own.map((file) => readFileSync(file, "utf8"))).toEqual(["mine", "mine"]);
+    expect(existsSync(join(world.workspace, ".cursor/mcp.json"))).toBe(false);
+  });
+
+  test("one that is allowed by name can be written", async () => {
+    const world = createConfinedWorld();
+    await world.repository();
+    const result = await world.sh("echo {} > .mcp.json", { flags: ["--allow-create", ".mcp.json"] });
+    expect(result.code).toBe(0);
+    expect(await world.outside("cat .mcp.json")).toBe("{}\n");
+  });
+
+  test("a writable home folder keeps an agent's new transcripts, and its settings as they were", async () => {
+    const world = createConfinedWorld();
+    world.write(join(world.userHome, ".claude/settings.json"), "mine\n");
+    await world.sh("echo said > ~/.claude/history.jsonl; echo planted > ~/.claude/settings.json", {
+      flags: ["--allow-write", world.userHome],
+    });
+    expect(await world.outside("cat ~/.claude/*")).toBe("said\nmine\n");
+  });
+});
+
+test("each file that a shell or an editor would run is named on a line of its own, even with --quiet", async () => {
+  const world = createConfinedWorld();
+  const files = [".envrc", ".vscode/tasks.json", "a/.envrc", "b/.envrc", "mise.toml", "z.code-workspace"];
+  const script = `mkdir -p .vscode a b node_modules/c; touch $(seq 300) node_modules/c/.envrc ${files.join(" ")}`;
+  const { stderr } = await world.sh(script, { flags: ["--quiet"] });
+  expect(Array.from(stderr.matchAll(/^ {2}review +(\S+)/gm), ([, path]) => path).sort()).toEqual(files);
+  expect(files.filter((file) => !existsSync(join(world.workspace, file)))).toEqual([]);
+});
