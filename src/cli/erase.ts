@@ -1,8 +1,9 @@
 import { LoricaError } from "../errors.js";
-import { findRun, requireRecords, withAgent } from "../operator/index.js";
+import { eraseText, findRun, requireRecords, withAgent } from "../operator/index.js";
 import { TASK_DOMAIN, TASKS_SESSION } from "../warden/index.js";
 import { count } from "../words.js";
 import { findCall } from "./calls.js";
+import { describeLeftovers } from "./leftovers.js";
 import { print, printJson, tell } from "./output.js";
 import { parseMoment } from "./times.js";
 
@@ -22,7 +23,8 @@ export async function erase(flags: Flags): Promise<void> {
   await withAgent(flags.agent, async (agent) => {
     await requireRecords(agent);
     const call = flags.call === undefined ? undefined : (await findCall(agent, flags.call)).call;
-    const run = flags.run === undefined ? undefined : (await findRun(agent, flags.run)).id;
+    const opening = flags.run === undefined ? undefined : await findRun(agent, flags.run);
+    const run = opening?.id;
     const scope = [
       call && `of call ${call}`,
       run && `of run ${run}`,
@@ -36,10 +38,11 @@ export async function erase(flags: Flags): Promise<void> {
         `erased the kept text ${scope.filter(Boolean).join(", ") || "of all calls"}`,
       ),
     );
-    const erased = await agent.texts.erase({ call, run, beforeMs });
-    if (flags.json) printJson({ erased });
-    else print(`Erased ${count(erased, "text")}.`);
-    if (!flags.json && (await agent.ledger.newest({ domain: TASK_DOMAIN })))
+    const { erased, files, left } = await eraseText(agent, { call, run: opening, beforeMs });
+    if (flags.json) return printJson({ erased, files, left });
+    const conversations = files > 0 ? ` and ${count(files, "file")} of hosts' conversations` : "";
+    print(`Erased ${count(erased, "text")}${conversations}.`, ...describeLeftovers(left));
+    if (await agent.ledger.newest({ domain: TASK_DOMAIN }))
       tell(
         `lorica: its memory of tasks has their calls too; see lorica memory forget --session ${TASKS_SESSION}`,
       );

@@ -1,4 +1,5 @@
 import { createHash, randomBytes } from "node:crypto";
+import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { timeToEraseBy } from "../clock.js";
 import { LoricaError } from "../errors.js";
@@ -8,6 +9,7 @@ import { storedOutputs } from "./run-output.js";
 export const TEXT_CHARACTERS_MAX = 4 << 20;
 const RUN_CHARACTERS_MAX = 2 ** 30;
 const PURGE_EVERY_MS = 3_600_000;
+const REBUILD_EVERY_MS = 86_400_000;
 const FORMAT = {
   version: 1,
   schema: `
@@ -127,11 +129,30 @@ export class SideStore {
     const nowMs = timeToEraseBy(this.agentFolder);
     const expired = outputs.filter(({ expiresMs }) => expiresMs <= nowMs);
     for (const output of expired) output.remove();
-    return expired.length + (await this.#delete("expires_ms <= ?", [nowMs], false));
+    const count = await this.#delete("expires_ms <= ?", [nowMs], false);
+    await this.#rebuildIfOwed(count > 0).catch(() => {}); // It needs free space, and stays owed without it.
+    return expired.length + count;
   }
 
   close(): void {
     this.#database.close();
+  }
+
+  /**
+   * SQLite leaves a copy behind when it moves a row between pages, and only a rebuild removes that. A rebuild rewrites the
+   * whole file, so for expired text it is done at most once a day.
+   */
+  async #rebuildIfOwed(hasExpired: boolean): Promise<void> {
+    const [owed, done] = ["owed", "done"].map((state) =>
+      join(this.agentFolder, `texts.rebuild-${state}`),
+    ) as [string, string];
+    if (hasExpired) writeFileSync(owed, "", { mode: 0o600 });
+    else if (!existsSync(owed)) return;
+    const doneMs = statSync(done, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    if (Math.abs(Date.now() - doneMs) < REBUILD_EVERY_MS) return;
+    writeFileSync(done, "", { mode: 0o600 }); // First, so that other processes do not start one too.
+    await this.#database.scrub(true);
+    rmSync(owed, { force: true });
   }
 
   /** An erasure on request is thorough even if nothing went: an earlier one may have been cut short. */

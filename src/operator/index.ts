@@ -1,3 +1,4 @@
+export { eraseText, type Leftover, leftAfterForgetting } from "./erasure.js";
 export { certifierOf, sealAct } from "./memory-acts.js";
 export {
   findRun,

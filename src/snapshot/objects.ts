@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { createHash, randomUUID } from "node:crypto";
 import {
   constants,
+  existsSync,
   readdirSync,
   readFileSync,
   readSync,
@@ -76,7 +77,7 @@ export class Objects {
   }
 
   keepOnly(hashes: ReadonlySet<string | undefined>): void {
-    for (const name of readdirSync(this.folder))
+    for (const name of existsSync(this.folder) ? readdirSync(this.folder) : [])
       if (!hashes.has(name)) rmSync(join(this.folder, name), { force: true });
   }
 }

@@ -103,6 +103,13 @@ export class Snapshots {
       : this.#compare(run, lastSeenMs);
   }
 
+  /** Removes the snapshots of finished runs that have expired. False if it must be called again to remove all their content. */
+  expire(hasExpired: (run: string, writtenMs: number) => boolean): boolean {
+    if (!existsSync(this.#folder)) return true;
+    const expired = this.runs().filter((run) => !this.isRunning(run) && hasExpired(run, this.#latestMs(run)));
+    return writing(this.#folder, () => !this.#isClaimed() && this.#remove(expired));
+  }
+
   redactedPathsOf(run: string): RedactedPaths {
     return new RedactedPaths(this.#redactedPath(run));
   }
@@ -148,13 +155,20 @@ export class Snapshots {
 
   #prune(): void {
     const runs = this.runs();
-    const isClaimed = (run: string): boolean =>
-      Math.abs(Date.now() - (statSync(this.#path(run, "claim"), { throwIfNoEntry: false })?.mtimeMs ?? 0)) <
-      CLAIM_MS;
-    if (runs.length <= KEPT || this.#named("claim").some(isClaimed)) return;
+    if (runs.length <= KEPT || this.#isClaimed()) return;
     const surplus = this.#surplusOf(runs);
-    if (surplus.length === 0) return;
-    for (const run of surplus)
+    if (surplus.length > 0) this.#remove(surplus);
+  }
+
+  #isClaimed(): boolean {
+    return this.#named("claim").some(
+      (run) => Math.abs(Date.now() - this.#writtenMs(run, "claim")) < CLAIM_MS,
+    );
+  }
+
+  /** False if their content had to stay, since another run is adding some. */
+  #remove(runs: readonly string[]): boolean {
+    for (const run of runs)
       for (const path of [this.#redactedPath(run), this.#path(run, "after"), this.#path(run, "before")])
         rmSync(path, { force: true });
     const hashes = new Set<string | undefined>();
@@ -162,7 +176,9 @@ export class Snapshots {
       for (const [, { hash }] of this.#find<Before>(run, "before")?.entries ?? []) hashes.add(hash);
     for (const run of this.#named("after"))
       for (const { after } of this.#find<Outcome>(run, "after")?.changes ?? []) hashes.add(after?.hash);
-    if (!this.#named("claim").some(isClaimed)) this.objects.keepOnly(hashes);
+    if (this.#isClaimed()) return false;
+    this.objects.keepOnly(hashes);
+    return true;
   }
 
   /** A run under way is never surplus. Any other gives way only to runs of its own kind that ended after it. */

@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { matchesAny, noteWritable } from "../constitution/index.js";
+import { errorMessage } from "../errors.js";
 import type { Session } from "../gate/index.js";
 import { makeRoomInHeap } from "../heap.js";
+import { agentFolder } from "../home.js";
 import { isImposed } from "../orders/index.js";
 import { tracePath } from "../paths.js";
 import { EbpfObserver, Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
@@ -18,6 +20,7 @@ import { PrivateHome } from "./private-home.js";
 import { Recorder } from "./recorder.js";
 import { type Closing, quarantineRecords } from "./records.js";
 import { recordedCommand, redactChanges, redactNames } from "./redaction.js";
+import { RunNote } from "./retention/notes.js";
 import { type Ending, Supervisor } from "./supervisor.js";
 import { cachesFolder } from "./tools.js";
 
@@ -34,7 +37,11 @@ export interface RunReport {
   readonly withheld: readonly string[];
 }
 
-type Job = Setting & { readonly command: readonly string[]; readonly unattended?: boolean };
+type Job = Setting & {
+  readonly command: readonly string[];
+  readonly unattended?: boolean;
+  readonly snapshot?: boolean;
+};
 
 /** One command in one sandbox, from its opening record to its closing: the agent, or one of its servers. */
 export class Confinement {
@@ -43,6 +50,7 @@ export class Confinement {
   readonly #guard: GitGuard;
   readonly #digest = new Digest();
   #isMarked = false;
+  #retention: RunNote | undefined;
 
   private constructor(
     private readonly job: Job,
@@ -135,6 +143,7 @@ export class Confinement {
     noteWritable(home, view.writable);
     markRun(home, { agent, run: this.#session, server: server?.name, sweep: survey.order });
     this.#isMarked = true;
+    if (!server && (this.job.profile || this.job.snapshot)) this.#noteRetention();
     for (const file of setSkipped(git, home, survey.order.skipped ?? [], true))
       this.oversight.note(`git could not be told to overlook ${file}, and will take it for changed`);
     await this.#recorder.seal(
@@ -161,6 +170,16 @@ export class Confinement {
       { source: "operator", status: "pending", summary: "run opened" },
     );
     if (!server) this.oversight.watch();
+  }
+
+  #noteRetention(): void {
+    const { home, agent, profile, constitution } = this.job;
+    const run = { id: this.#session.id, host: profile?.name, retentionMs: constitution.record.retentionMs };
+    const note = new RunNote(agentFolder(home, agent), run, (error) =>
+      this.oversight.note(`could not note when this run's files expire: ${errorMessage(error)}`),
+    );
+    this.oversight.onConversation = (id) => note.addConversation(id);
+    this.#retention = note;
   }
 
   #cleanUp(): Cleaned & { readonly changes: Iterable<Change> } {
@@ -206,6 +225,7 @@ export class Confinement {
     };
     const status = ending.code === 0 ? "success" : "failure";
     await this.#recorder.seal(closing, { source: "kernel", status, summary: summaryOf(ending), durationMs });
+    this.#retention?.end();
     unmarkRun(job.home, this.#session.id);
     return {
       id: this.#session.id,

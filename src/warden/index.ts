@@ -58,5 +58,8 @@ export async function loadLessons(): Promise<
 export { matchesNothing } from "./denied.js";
 export type { Grant } from "./path-grants.js";
 export { AGENT_EXTENSIONS, AGENT_SETTINGS, AGENT_STARTUP } from "./profile/startup.js";
+export { Conversations } from "./retention/conversations.js";
+export type { HostFile } from "./retention/host-files.js";
+export type { RunSpan } from "./retention/notes.js";
 export { usersRegistries } from "./tools.js";
 export { exposureOf, leadsThroughExposed, shebangOf } from "./unconfined.js";

@@ -25,6 +25,7 @@ import { Notifier } from "./level/notifier.js";
 import { finallyTerminated } from "./level/standing.js";
 import type { MemoryAccess } from "./memory/access.js";
 import { type RunEntry, runRecord, type Telling } from "./records.js";
+import { expireRunFiles } from "./retention/expiry.js";
 import type { Exposure } from "./unconfined.js";
 import type { Alarm } from "./watch/sentinel.js";
 
@@ -62,6 +63,8 @@ export interface Ward {
 
 /** What one warden holds for an agent and its servers together: the chain, the level, the gate and the operator's ear. */
 export class Oversight implements Alarm {
+  /** Hears the host's id for the conversation, at each of its hooks. */
+  onConversation: ((id: string) => void) | undefined;
   /** Hears the true name of a path that the run or a server changed, when the record gets a redacted one. */
   onRedactedChange: ((how: "changed" | "moved", path: string) => void) | undefined;
   readonly setting: Setting;
@@ -148,11 +151,15 @@ export class Oversight implements Alarm {
     return level > 0 && level === this.level ? cure : undefined;
   }
 
-  /** Reads the agent's level, and erases the kept text whose time is up. */
+  /** Reads the agent's level, and erases the kept text, conversations and snapshots whose time is up. */
   async load(): Promise<void> {
     await this.#keeper.load();
     this.#announced = this.level;
     await this.texts.purgeExpired();
+    const { home, agent, constitution } = this.setting;
+    await expireRunFiles(home, agent, constitution.record.retentionMs).catch((error) =>
+      this.note(`conversations or snapshots that have expired could not be removed: ${errorMessage(error)}`),
+    );
   }
 
   /** Throws if the agent's level does not let it start. */

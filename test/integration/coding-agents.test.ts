@@ -125,6 +125,33 @@ describe.each([claude, codex])("$name", (host) => {
     expect(await world.outside("ls -A ..")).toBe(".gitconfig\nproject\n");
   });
 
+  test("erase reaches one run's conversation or all, and the host still starts and resumes", async () => {
+    const world = await createAgentWorld();
+    const talk = (command: string[], word: string) =>
+      world.turn(
+        world.confined([...command, `Say ${word}-prompt.`], UNATTENDED),
+        [host.shell(`echo ${word}-command | tr a-z A-Z; seq 50000`), `${word}-answer`],
+        { env: host.key },
+      );
+    // Command lines in the ledger have a test of their own.
+    const holding = (word: string) =>
+      [word, word.toUpperCase()].flatMap(world.stored).filter((path) => !/\/ledger\.db/.test(path));
+    await talk([host.program], "walrus");
+    await talk([host.program], "narwhal");
+    expect(holding("narwhal").join()).toContain("/hosts/");
+
+    expect(await world.operate("erase", "--run", "last")).toContain("of hosts' conversations");
+    expect(holding("narwhal")).toEqual([]);
+    await talk(host.resume, "manatee");
+    expect(world.prompts.at(-1)).toContain('"text":"walrus-answer"');
+
+    const { left } = JSON.parse(await world.operate("erase", "--all", "--json"));
+    expect(left.map(({ kind }) => kind)).toEqual(expect.arrayContaining(["memories", "snapshots"]));
+    expect(["walrus", "manatee"].flatMap(holding)).toEqual([]);
+    await talk([host.program], "dugong");
+    await world.operate("verify");
+  });
+
   test("a subscription is renewed in mid-run, outside the sandbox, and counts against the budget", async () => {
     const world = await createAgentWorld({ budgets: { tokens: 300 } });
     const file = world.write(

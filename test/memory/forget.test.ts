@@ -27,7 +27,7 @@ test("with the vault key absent, the share and the wrapped key leave every file,
 
   const key = join(world.folder, "vault.key");
   renameSync(key, join(world.root, "away"));
-  expect(await world.json("forget", cid)).toEqual({ forgotten: 1, cids: [cid] });
+  expect(await world.json("forget", cid)).toEqual({ forgotten: 1, cids: [cid], left: [] });
   expect(await world.json("verify")).toMatchObject({ valid: true, forgotten: 1 });
   for (const secret of [share, wrapped]) expect(bytesUnder(world.home).includes(secret)).toBe(false);
   const certificate = (await world.lorica(["log", "--json"])).stdout.trim().split("\n").at(-1);

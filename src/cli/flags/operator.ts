@@ -81,7 +81,7 @@ export function addOperatorCommands(program: Command): void {
 
   command(
     "erase",
-    "erase kept arguments, results and prompts; the chain still verifies",
+    "erase kept text and hosts' conversations; the chain still verifies",
     "lorica erase --run last",
     "lorica erase --before 7d",
   )

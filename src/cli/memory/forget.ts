@@ -1,5 +1,7 @@
 import { LoricaError } from "../../errors.js";
-import { certifierOf } from "../../operator/index.js";
+import { resolveAgent, resolveHome } from "../../home.js";
+import { certifierOf, leftAfterForgetting } from "../../operator/index.js";
+import { describeLeftovers } from "../leftovers.js";
 import { print, printJson, tell } from "../output.js";
 import { withProgress } from "../progress.js";
 import { parseMoment } from "../times.js";
@@ -19,8 +21,9 @@ export async function forget(cids: string[], flags: Flags): Promise<void> {
   const forgotten = await withCustodian(flags, (custodian) =>
     withProgress(true, () => custodian.forget(target, certifierOf(custodian, "forget")), "forgetting"),
   );
-  if (flags.json) printJson({ forgotten: forgotten.length, cids: forgotten });
-  else print(`Forgot ${memories(forgotten.length)}.`);
+  const left = forgotten.length > 0 ? leftAfterForgetting(resolveHome(), resolveAgent(flags.agent)) : [];
+  if (flags.json) printJson({ forgotten: forgotten.length, cids: forgotten, left });
+  else print(`Forgot ${memories(forgotten.length)}.`, ...describeLeftovers(left));
   if (forgotten.length === 0 && cids.length === 0 && !flags.json)
     tell("lorica: no memory fits that; `lorica memory export` shows the session and time of each");
 }

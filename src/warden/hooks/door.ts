@@ -40,7 +40,10 @@ export class HookDoor {
         this.#buffered += bytes;
         reserved = bytes;
       });
-      answer = await this.interpret(host, input, async () => this.#deskFor(hungUp.signal));
+      answer = await this.interpret(host, input, async ({ conversation }) => {
+        this.oversight.onConversation?.(conversation);
+        return this.#deskFor(hungUp.signal);
+      });
     } catch (error) {
       answer = { error: errorMessage(error) };
     }

@@ -1,0 +1,107 @@
+// Erasing an agent's text wherever Lorica keeps it, and naming the places that may still hold some.
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import type { SealedCapsule } from "../capsule/index.js";
+import { agentFolder } from "../home.js";
+import { Conversations, entryOf, type HostFile, type RunSpan } from "../warden/index.js";
+import type { OpenAgent } from "./open-agent.js";
+
+/** A host may write a little after the last record of a run that was cut short. */
+const UNRECORDED_MS = 1500;
+
+/** The folders of an agent in which text can outlast an erasure. */
+const FOLDERS = {
+  memories: "memory",
+  snapshots: "snapshots",
+  quarantine: "quarantine",
+  caches: "cache",
+  "server-caches": "servers",
+} as const;
+
+export interface Leftover {
+  readonly kind: keyof typeof FOLDERS | "kept-text" | "conversations" | "host-memory" | "live-run";
+  readonly path: string;
+  /** Of a `live-run`. */
+  readonly run?: string;
+}
+
+/** Every field that is given must fit. */
+export interface ErasureScope {
+  readonly call?: string | undefined;
+  /** Its opening record. */
+  readonly run?: SealedCapsule | undefined;
+  readonly beforeMs?: number | undefined;
+}
+
+export interface Erasure {
+  /** Kept texts, and then files of hosts' conversations. */
+  readonly erased: number;
+  readonly files: number;
+  readonly left: readonly Leftover[];
+}
+
+/** A conversation goes whole if any part of it is in scope. One call is no reason to remove it, so it is then named as left. */
+export async function eraseText(agent: OpenAgent, { call, run, beforeMs }: ErasureScope): Promise<Erasure> {
+  const folder = agentFolder(agent.home, agent.name);
+  const erased = await agent.texts.erase({ call, run: run?.id, beforeMs });
+  const conversations = new Conversations(agent.home, agent.name, run && (await spanOf(agent, run)));
+  const isInScope = (file: HostFile): boolean =>
+    call === undefined &&
+    (beforeMs === undefined || file.createdMs < beforeMs) &&
+    (run === undefined || conversations.runsOf(file).some(({ id }) => id === run.id));
+  const { removed, inUseBy, left } = conversations.remove(isInScope);
+  const path = join(folder, "hosts");
+  const has = (kind: HostFile["kind"]): boolean => left.some((file) => file.kind === kind);
+  return {
+    erased,
+    files: removed,
+    left: [
+      ...inUseBy.map((id) => ({ kind: "live-run", path, run: id }) as const),
+      ...(call !== undefined && has("conversation") ? [{ kind: "conversations", path } as const] : []),
+      ...(has("memory") ? [{ kind: "host-memory", path } as const] : []),
+      ...foldersInUse(folder),
+    ],
+  };
+}
+
+/** Where the words of a forgotten memory can still be: it was once said, and may have been recalled. */
+export function leftAfterForgetting(home: string, agent: string): Leftover[] {
+  const folder = agentFolder(home, agent);
+  const copies: Leftover[] = [
+    { kind: "kept-text", path: join(folder, "texts.db") },
+    { kind: "conversations", path: join(folder, "hosts") },
+  ];
+  return [
+    ...copies.filter(({ path }) => existsSync(path)),
+    ...foldersInUse(folder).filter(({ kind }) => kind === "snapshots"),
+  ];
+}
+
+function foldersInUse(agentsFolder: string): Leftover[] {
+  return (Object.keys(FOLDERS) as (keyof typeof FOLDERS)[])
+    .map((kind) => ({ kind, path: join(agentsFolder, FOLDERS[kind]) }))
+    .filter(({ path }) => holdsAnything(path, 3));
+}
+
+/** A folder counts if it has a file, or goes deeper than `depth`: Lorica itself makes a few empty ones. */
+function holdsAnything(folder: string, depth: number): boolean {
+  try {
+    return readdirSync(folder, { withFileTypes: true }).some(
+      (entry) => !entry.isDirectory() || depth === 0 || holdsAnything(join(folder, entry.name), depth - 1),
+    );
+  } catch {
+    return existsSync(folder); // What cannot be listed may hold anything.
+  }
+}
+
+async function spanOf({ ledger }: OpenAgent, opening: SealedCapsule): Promise<RunSpan & { id: string }> {
+  const entry = entryOf(opening);
+  const last = (await ledger.newest({ session: opening.id })) ?? opening;
+  return {
+    id: opening.id,
+    host: entry?.kind === "open" ? entry.host : undefined,
+    startedMs: Date.parse(opening.trigger.timestamp),
+    endedMs: Date.parse(last.trigger.timestamp) + (entryOf(last)?.kind === "close" ? 0 : UNRECORDED_MS),
+    conversations: [],
+  };
+}

@@ -1,0 +1,104 @@
+// Which of a known agent's files go with which run, and their removal.
+import { agentFolder } from "../../home.js";
+import { isRunning } from "../marks.js";
+import { type HostFile, isOfHost, removeHostFiles } from "./host-files.js";
+import { listNotes, type NoteFile, type RunSpan, writeNote } from "./notes.js";
+
+/** A file's times come from a coarser clock than a note's. */
+const CLOCK_SLACK_MS = 20;
+/** Starts the name of a reminder that a kept folder's index still holds erased text. */
+const STALE_INDEX = "stale-";
+
+export interface NotedRun extends RunSpan {
+  readonly id: string;
+  readonly expiresMs: number;
+  readonly isLive: boolean;
+  readonly hasNoNote?: true;
+}
+
+export interface Removal {
+  /** How many files went. */
+  readonly removed: number;
+  /** The runs under way that use files which should have gone. */
+  readonly inUseBy: readonly string[];
+  readonly left: readonly HostFile[];
+}
+
+/** The conversations of one agent. */
+export class Conversations {
+  readonly runs: readonly NotedRun[];
+  readonly #folder: string;
+  readonly #staleIndexes: readonly NoteFile[];
+
+  /** `recorded` is a run as the ledger has it, since its note may have expired or lack an end, and version 0.1 wrote none. */
+  constructor(home: string, agent: string, recorded?: RunSpan & { readonly id: string }) {
+    this.#folder = agentFolder(home, agent);
+    const notes = listNotes(this.#folder) ?? [];
+    this.#staleIndexes = notes.filter(({ name }) => isIndexReminder(name));
+    const runs = notes.flatMap(({ name: id, expiresMs, read }): NotedRun[] => {
+      const [span, isLive] = [read(), isRunning(home, id)];
+      const endedMs = span?.endedMs ?? (id === recorded?.id && !isLive ? recorded.endedMs : undefined);
+      return span ? [{ ...span, id, expiresMs, endedMs, isLive }] : [];
+    });
+    if (recorded && !runs.some(({ id }) => id === recorded.id))
+      runs.push({ ...recorded, expiresMs: 0, isLive: isRunning(home, recorded.id), hasNoNote: true });
+    this.runs = runs;
+  }
+
+  /** Those that reported the conversation in the file's name. Where that cannot be told, those under way as it was written. */
+  runsOf(file: HostFile): NotedRun[] {
+    const runs = this.runs.filter(({ host }) => isOfHost(file, host));
+    const reporters = runs.filter(({ conversations }) => conversations.some((id) => file.name.includes(id)));
+    const overlaps = ({ startedMs, endedMs = Number.POSITIVE_INFINITY }: NotedRun): boolean =>
+      file.changedMs >= startedMs - CLOCK_SLACK_MS && file.createdMs <= endedMs;
+    return [
+      ...reporters,
+      ...runs.filter((run) => (reporters.length === 0 || run.hasNoNote) && overlaps(run)),
+    ];
+  }
+
+  /**
+   * Removes the files that are due, and each index that has a copy of their text. What a run under way uses stays, since
+   * its host would fail without it; an index then goes at the first sweep after that run. A host's own memory always stays.
+   */
+  remove(isDue: (file: HostFile) => boolean): Removal {
+    const inUseBy = new Set<string>();
+    const isFree = (users: readonly NotedRun[]): boolean => {
+      const live = users.filter(({ isLive }) => isLive);
+      for (const { id } of live) inUseBy.add(id);
+      return live.length === 0;
+    };
+    const stale = new Set(this.#staleIndexes.map(({ name }) => name.slice(STALE_INDEX.length)));
+    const stillStale = new Set<string>();
+    let left: HostFile[] = [];
+    const removed = removeHostFiles(this.#folder, (all) => {
+      const due = all.filter(
+        (file) => file.kind === "conversation" && isDue(file) && isFree(this.runsOf(file)),
+      );
+      const indexes = all.filter(({ kind }) => kind === "index");
+      for (const file of indexes)
+        if (isDue(file) || due.some((each) => hostOf(each) === hostOf(file))) stale.add(file.holder);
+      for (const file of indexes.filter(({ holder }) => stale.has(holder))) {
+        if (isFree(this.runs.filter(({ host }) => isOfHost(file, host)))) due.push(file);
+        else stillStale.add(STALE_INDEX + file.holder);
+      }
+      // Before anything goes, so that an index is not forgotten if this process is killed halfway.
+      for (const holder of stale) writeNote(this.#folder, STALE_INDEX + holder, 0);
+      const going = new Set(due);
+      left = all.filter((file) => !going.has(file));
+      return due;
+    });
+    for (const { name, remove } of listNotes(this.#folder) ?? [])
+      if (isIndexReminder(name) && !stillStale.has(name)) remove();
+    return { removed: removed.length, inUseBy: [...inUseBy], left };
+  }
+}
+
+export function isIndexReminder(name: string): boolean {
+  return name.startsWith(STALE_INDEX);
+}
+
+/** Only for comparing: the first word of a kept folder's name tells the hosts apart. */
+function hostOf({ holder }: HostFile): string | undefined {
+  return holder.split("-")[0];
+}

@@ -1,0 +1,122 @@
+// A note for each run that leaves conversations or a snapshot behind. It says when they expire, and which conversations
+// are the run's. The expiry is in the file's name, so that a start learns from one listing whether anything is due.
+import { existsSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { writeDurably, writing } from "../../files.js";
+import { readStored, type StoredFormat } from "../../stored.js";
+
+const FILE_NAME = /^([\w-]+)\.(\d+)\.json$/;
+const CONVERSATION = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+const CONVERSATIONS_MAX = 1000;
+const FORMAT: StoredFormat<RunSpan> = {
+  version: 1,
+  code: "FILE_UNREADABLE",
+  cure: "remove it",
+  isWhole: ({ conversations }) => Array.isArray(conversations),
+};
+
+/** When a run took place, and what it had to do with a known agent's files. */
+export interface RunSpan {
+  /** The known agent whose profile applied. */
+  readonly host?: string | undefined;
+  readonly startedMs: number;
+  /** Missing while the run is under way, and if it was cut short. */
+  readonly endedMs?: number | undefined;
+  /** The ids that the host's hooks reported. */
+  readonly conversations: readonly string[];
+}
+
+export interface NoteFile {
+  /** A run's id, or the name of a reminder. */
+  readonly name: string;
+  readonly expiresMs: number;
+  /** Undefined if another process has just removed it. */
+  read(): RunSpan | undefined;
+  remove(): void;
+}
+
+/** Undefined if no note was ever written for this agent. */
+export function listNotes(agentFolder: string): NoteFile[] | undefined {
+  const folder = notesFolder(agentFolder);
+  if (!existsSync(folder)) return undefined;
+  return readdirSync(folder).flatMap((file) => {
+    const [, name, expires] = FILE_NAME.exec(file) ?? [];
+    const path = join(folder, file);
+    if (name === undefined) return [];
+    return {
+      name,
+      expiresMs: Number(expires),
+      read: () => readStored(path, FORMAT),
+      remove: () => removeNote(path),
+    };
+  });
+}
+
+export function notesFolder(agentFolder: string): string {
+  return join(agentFolder, "retention");
+}
+
+/** Returns the file's path. Without a `span` it is a reminder, which only makes a sweep due. */
+export function writeNote(
+  agentFolder: string,
+  name: string,
+  expiresMs: number,
+  span: RunSpan = { startedMs: 0, conversations: [] },
+): string {
+  const path = join(notesFolder(agentFolder), `${name}.${Math.ceil(expiresMs)}.json`);
+  writeDurably(path, JSON.stringify({ version: FORMAT.version, ...span }));
+  return path;
+}
+
+/** The note of a run that is under way. */
+export class RunNote {
+  readonly #startedMs = Date.now();
+  readonly #conversations = new Set<string>();
+  #path: string | undefined;
+
+  constructor(
+    private readonly agentFolder: string,
+    private readonly run: {
+      readonly id: string;
+      readonly host: string | undefined;
+      readonly retentionMs: number;
+    },
+    private readonly onFailure: (error: unknown) => void,
+  ) {
+    this.#write(undefined);
+  }
+
+  /** The id is the agent's claim. At worst it makes this run answer for a file that the agent could rewrite anyway. */
+  addConversation(id: string): void {
+    if (
+      !CONVERSATION.test(id) ||
+      this.#conversations.has(id) ||
+      this.#conversations.size >= CONVERSATIONS_MAX
+    )
+      return;
+    this.#conversations.add(id);
+    this.#write(undefined);
+  }
+
+  /** The time of retention counts from here. */
+  end(): void {
+    this.#write(Date.now());
+  }
+
+  /** A full disk must not stop the run. Files that no note covers expire by their own age. */
+  #write(endedMs: number | undefined): void {
+    const { id, host, retentionMs } = this.run;
+    const span = { host, startedMs: this.#startedMs, endedMs, conversations: [...this.#conversations] };
+    try {
+      const path = writeNote(this.agentFolder, id, Date.now() + retentionMs, span);
+      if (this.#path && this.#path !== path) removeNote(this.#path);
+      this.#path = path;
+    } catch (error) {
+      this.onFailure(error);
+    }
+  }
+}
+
+function removeNote(path: string): void {
+  writing(path, () => rmSync(path, { force: true }));
+}
