@@ -64,12 +64,14 @@ export class Site {
 
   /** @param {import("../src/orders/index.js").Role} role @param {string[]} names @returns {Promise<string[]>} */
   async invite(role, names) {
-    const database = await server.openDatabase(this.databaseUrl, 2);
-    const members = new server.Members(database);
-    const tokens = names.map((name) =>
-      members.invite(this.secrets, { domain: DOMAIN, tenant: "default", role, name }, 3_600_000),
-    );
-    return (await Promise.all(tokens).finally(() => database.close())).map(String);
+    const place = { secrets: this.secrets, databaseUrl: this.databaseUrl, onNote: () => {} };
+    const tokens = await server.Members.during(place, async (members) => {
+      const made = [];
+      for (const name of names)
+        made.push(await members.invite({ domain: DOMAIN, tenant: "default", role, name }, 3_600_000));
+      return made;
+    });
+    return tokens.map(String);
   }
 
   /** Members within this process. @param {import("../src/orders/index.js").Role} role @param {string[]} names @returns {Promise<Link[]>} */

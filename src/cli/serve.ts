@@ -1,11 +1,12 @@
-import { parseDuration } from "../constitution/index.js";
+import { parseDuration, parseSize } from "../constitution/index.js";
 import { LoricaError } from "../errors.js";
 import { hasHybridExchange } from "../fleet/index.js";
 import { resolveHome } from "../home.js";
+import { isSealed } from "../keys/index.js";
 import { overseerPath, type Role, requireName, TRUST_DOMAIN } from "../orders/index.js";
-import { Members, openDatabase, runOverseer, Secrets } from "../server/index.js";
+import { Members, REQUEST_BYTES_MIN, rotateKeys, runOverseer, Secrets } from "../server/index.js";
 import { logLine, parseOverseerUrl, tellInvitation, untilStopped } from "./fleet/common.js";
-import { tell } from "./output.js";
+import { print, tell } from "./output.js";
 
 const LEASE_MS_MIN = 1000;
 const CERTIFICATE_MS_MIN = 5000;
@@ -15,6 +16,8 @@ interface ServeFlags {
   readonly listen?: string;
   readonly lease: string;
   readonly certificateLife: string;
+  readonly memberRate: string;
+  readonly memberStorage: string;
   readonly svid?: string;
 }
 
@@ -26,6 +29,12 @@ export async function serve(flags: ServeFlags): Promise<void> {
   ];
   if (leaseMs < LEASE_MS_MIN || certificateMs < CERTIFICATE_MS_MIN)
     throw new LoricaError("USAGE", "a lease lasts at least 1s, and a certificate 5s");
+  const memberBytesPerSecond = parseSize(flags.memberRate);
+  if (memberBytesPerSecond < REQUEST_BYTES_MIN)
+    throw new LoricaError(
+      "USAGE",
+      `--member-rate is at least ${REQUEST_BYTES_MIN >> 10}K, which is one request a second`,
+    );
   await runOverseer({
     ...parseAddress(flags.listen ?? (new URL(secrets.urls[0] ?? "").port || "443")),
     secrets,
@@ -33,6 +42,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
     svidFolder: flags.svid,
     leaseMs,
     certificateMs,
+    memberBytesPerSecond,
+    memberBytesMax: parseSize(flags.memberStorage),
     signal: untilStopped(),
     onListening: ({ address, port }) =>
       logLine(
@@ -74,12 +85,27 @@ export async function invite(
     name: requireName(name, "a member"),
   };
   const lifeMs = parseDuration(flags.expires, "30d");
-  const database = await openDatabase(requireDatabase(flags), 1);
-  try {
-    tellInvitation(member, await new Members(database).invite(secrets, member, lifeMs), flags.expires);
-  } finally {
-    await database.close();
-  }
+  const place = { secrets, databaseUrl: requireDatabase(flags), onNote: logLine };
+  tellInvitation(
+    member,
+    await Members.during(place, (members) => members.invite(member, lifeMs)),
+    flags.expires,
+  );
+}
+
+export async function rotate(flags: { pg?: string }): Promise<void> {
+  const home = resolveHome();
+  const { publicKeys } = await rotateKeys(home, requireDatabase(flags), logLine);
+  print(`Rotated the fleet's keys. The witness's key is now ${publicKeys.witness}`);
+  tell(
+    `Copy ${overseerPath(home)} to every other overseer now: each stops serving until it has that file.`,
+    ...(isSealed(home)
+      ? [
+          "It is sealed to this machine: run `lorica keys unseal` before you copy it, and seal each home again.",
+        ]
+      : []),
+    "Then back up that file and the database again, and destroy the old file's copies.",
+  );
 }
 
 function requireDatabase({ pg }: { readonly pg?: string }): string {

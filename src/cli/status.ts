@@ -1,6 +1,7 @@
 import { knownAgents, resolveAgent, resolveHome } from "../home.js";
 import { LEVEL_NAMES, levelName } from "../levels.js";
 import { type OpenAgent, type Waiting, waitingOf, withAgent } from "../operator/index.js";
+import { readUnsentReason } from "../orders/index.js";
 import { shellWord } from "../shell.js";
 import { duration, shortId, some, usage } from "../story/index.js";
 import { type LiveRun, overviewOf } from "../warden/index.js";
@@ -19,6 +20,8 @@ interface Status {
   readonly final: boolean;
   /** What lifts the level, if it is a fleet that holds the agent there. */
   readonly fleet_hold: string | null;
+  /** Why the fleet's overseer does not take this agent's records. */
+  readonly fleet_unsent: string | null;
   readonly runs: readonly Omit<LiveRun, "held">[];
   readonly approvals: readonly Waiting[];
   readonly held_tools: readonly string[];
@@ -50,6 +53,7 @@ async function statusOf(agent: OpenAgent): Promise<Status> {
     until: time(changesAtMs),
     final: standing.final,
     fleet_hold: hold?.cure ?? null,
+    fleet_unsent: readUnsentReason(agent.home, agent.name) ?? null,
     runs: runs.map(({ held, ...run }) => run),
     approvals: await Promise.all(runs.flatMap(({ held }) => held.map((call) => waitingOf(agent, call)))),
     held_tools: changedTools.map(({ offered }) => offered.tool),
@@ -57,7 +61,7 @@ async function statusOf(agent: OpenAgent): Promise<Status> {
 }
 
 function describe(status: Status): string[] {
-  const { agent, level, runs, approvals, held_tools: tools } = status;
+  const { agent, level, runs, approvals, held_tools: tools, fleet_unsent: unsent } = status;
   const labelled = (label: string, lines: readonly string[]): string[] =>
     lines.map((line, index) => `  ${(index === 0 ? label : "").padEnd(8)} ${line}`);
   return [
@@ -76,6 +80,10 @@ function describe(status: Status): string[] {
         ...describeWaiting(call, false),
         `  lorica approve ${shortId(call.id)}, or lorica deny ${shortId(call.id)}`,
       ]),
+    ),
+    ...labelled(
+      "unsent",
+      unsent ? ["its newest records are kept here until the overseer takes them", unsent] : [],
     ),
     ...(tools.length > 0 ? labelled("held", [`${some(tools)}: new or changed; see lorica mcp accept`]) : []),
   ];

@@ -35,3 +35,9 @@ export async function loadConstitution(options: {
 export async function loadImposed(source: Source, cwd: string, flags: PolicyFlags): Promise<Constitution> {
   return (await import("./imposed.js")).imposedConstitution(source, realpathSync(cwd), flags);
 }
+
+/** The keys by which a valid constitution gives its author power over the machine, each named once. */
+export async function privilegedKeys(source: Source): Promise<string[]> {
+  const settings = (await import("./privileged.js")).privilegedSettings(source);
+  return [...new Set(settings.map(({ key, name = "*" }) => key.replace("*", () => name)))];
+}

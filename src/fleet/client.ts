@@ -1,6 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { Agent, request } from "node:https";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { TLSSocket } from "node:tls";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import { idOf, type Member, memberIn, overseerId } from "../orders/index.js";
@@ -9,6 +10,7 @@ import { fingerprintOf, keyExchangeOf, lifeOf, type Svid, spiffeIdOf, tlsOptions
 
 const CONNECT_MS_MAX = 3000;
 const SILENCE_MS_MAX = 15_000;
+const PACING_MS_MAX = 20_000;
 const ANSWER_BYTES_MAX = 128 << 20;
 
 export interface Call {
@@ -25,45 +27,33 @@ export interface Answer {
   readonly text: string;
   /** The fingerprint of the key with which the overseer answered. */
   readonly peer: string;
+  readonly retryAfterSeconds?: number | undefined;
 }
 
 /** Speaks to whichever of a fleet's overseers answers. It trusts a SPIFFE ID, and no host name. */
-export class OverseerClient {
-  readonly member: Member;
-  readonly certificate: X509Certificate;
+export class OverseerChannel {
   /** That of the last handshake. */
   keyExchange: string | undefined;
   readonly #agent: Agent;
+  readonly #closed = new AbortController();
   readonly #peers = new WeakMap<TLSSocket, string>();
   #chosen: Promise<string> | undefined;
 
   constructor(
     readonly urls: readonly string[],
     svid: Svid,
+    domain: string,
   ) {
-    this.certificate = new X509Certificate(svid.certificate);
-    const member = memberIn(spiffeIdOf(this.certificate) ?? "");
-    if (!member)
-      throw new LoricaError(
-        "SVID_UNREADABLE",
-        "that certificate is not a fleet member's",
-        "its one URI must be spiffe://DOMAIN/lorica/TENANT/ROLE/NAME",
-      );
-    this.member = member;
     this.#agent = new Agent({
       ...tlsOptions(svid),
       keepAlive: true,
       maxCachedSessions: 0, // A resumed session shows no certificate.
       rejectUnauthorized: true, // Whatever NODE_TLS_REJECT_UNAUTHORIZED says.
       checkServerIdentity: (_host, { raw }) =>
-        spiffeIdOf(new X509Certificate(raw)) === overseerId(member.domain)
+        spiffeIdOf(new X509Certificate(raw)) === overseerId(domain)
           ? undefined
-          : new Error(`it is not ${overseerId(member.domain)}`),
+          : new Error(`it is not ${overseerId(domain)}`),
     });
-  }
-
-  get id(): string {
-    return idOf(this.member);
   }
 
   /** Resolves to the JSON of a success, and throws the overseer's own error for anything else. */
@@ -98,17 +88,27 @@ export class OverseerClient {
   }
 
   close(): void {
+    this.#closed.abort();
     this.#agent.destroy();
   }
 
+  /** Throws if the certificate is known to be of no use. */
+  protected requireUsable(): void {}
+
+  /** Over its rate, a member waits as long as it is told to, so that a backlog is sent at the pace that is allowed. */
   async #exchange(url: string, method: string, path: string, call: Call): Promise<Answer> {
-    const { untilMs } = lifeOf(this.certificate);
-    if (untilMs < Date.now())
-      throw new LoricaError(
-        "FLEET_EXPIRED",
-        `the ${this.member.isJoining ? "token" : "certificate"} of ${this.member.role} ${this.member.name} expired at ${new Date(untilMs).toISOString()}`,
-        "ask an operator for a new token, and join with it",
-      );
+    for (let waitedMs = 0; ; ) {
+      const answer = await this.#exchangeOnce(url, method, path, call);
+      const waitMs = 1000 * (answer.retryAfterSeconds ?? Number.POSITIVE_INFINITY);
+      waitedMs += waitMs;
+      if (waitedMs > PACING_MS_MAX || errorIn(answer).code !== "RATE_LIMITED") return answer;
+      await sleep(waitMs, undefined, { signal: this.#closed.signal }).catch(() => {});
+      if (this.#closed.signal.aborted) return answer;
+    }
+  }
+
+  async #exchangeOnce(url: string, method: string, path: string, call: Call): Promise<Answer> {
+    this.requireUsable();
     let answer: Answer;
     try {
       const response = await this.#request(new URL(path, url), method, call);
@@ -117,6 +117,7 @@ export class OverseerClient {
         status: response.statusCode ?? 0,
         text: String(await readAtMost(response, ANSWER_BYTES_MAX)),
         peer,
+        retryAfterSeconds: Math.max(0, Number(response.headers["retry-after"])) || undefined,
       };
     } catch (cause) {
       const isRefusal = /^ECONNRESET$|ALERT/.test(errorCode(cause) ?? "");
@@ -162,6 +163,40 @@ export class OverseerClient {
       });
       sent.end(isText || body === undefined ? body : JSON.stringify(body));
     });
+  }
+}
+
+/** A member's channel. */
+export class OverseerClient extends OverseerChannel {
+  readonly member: Member;
+  readonly certificate: X509Certificate;
+
+  constructor(urls: readonly string[], svid: Svid) {
+    const certificate = new X509Certificate(svid.certificate);
+    const member = memberIn(spiffeIdOf(certificate) ?? "");
+    if (!member)
+      throw new LoricaError(
+        "SVID_UNREADABLE",
+        "that certificate is not a fleet member's",
+        "its one URI must be spiffe://DOMAIN/lorica/TENANT/ROLE/NAME",
+      );
+    super(urls, svid, member.domain);
+    this.member = member;
+    this.certificate = certificate;
+  }
+
+  get id(): string {
+    return idOf(this.member);
+  }
+
+  protected override requireUsable(): void {
+    const { untilMs } = lifeOf(this.certificate);
+    if (untilMs < Date.now())
+      throw new LoricaError(
+        "FLEET_EXPIRED",
+        `the ${this.member.isJoining ? "token" : "certificate"} of ${this.member.role} ${this.member.name} expired at ${new Date(untilMs).toISOString()}`,
+        "ask an operator for a new token, and join with it",
+      );
   }
 }
 

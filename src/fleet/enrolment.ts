@@ -4,16 +4,14 @@ import type { Member } from "../orders/index.js";
 import { fleetPath, type Seat } from "../orders/index.js";
 import { attestOverseer, quoteIfAsked } from "./attestation.js";
 import { OverseerClient } from "./client.js";
-import {
-  type Demands,
-  type FleetKeys,
-  type Membership,
-  readMembership,
-  writeMembership,
-} from "./membership.js";
+import { firstKeys, laterKeys, type PublishedKeys } from "./key-changes.js";
+import { waitForLock } from "./lock.js";
+import { type Demands, type Membership, readMembership, writeMembership } from "./membership.js";
 import { fingerprintOf, newKey, readSvid, type Svid } from "./svid.js";
 
-type Applicant = Demands & Pick<Membership, "urls" | "svid"> & { readonly keys?: FleetKeys };
+type Applicant = Demands &
+  Pick<Membership, "urls" | "svid" | "inviter"> &
+  Partial<Pick<Membership, "keys" | "formerKeys">>;
 
 function seatOf({ role }: Member): Seat {
   return role === "warden" ? "warden" : "person";
@@ -45,11 +43,30 @@ export function renew(
   });
 }
 
+/** Pins the overseer's new keys, if it has rotated them. It needs no new certificate, so a refused quote cannot stop leases. */
+export async function followKeys(home: string, seat: Seat, published: PublishedKeys): Promise<void> {
+  const release = await waitForLock(lockPath(home, seat));
+  try {
+    const membership = readMembership(home, seat);
+    const known = laterKeys(membership, published);
+    if (known.keys !== membership.keys) writeMembership(home, seat, { ...membership, ...known });
+  } finally {
+    release();
+  }
+}
+
+function lockPath(home: string, seat: Seat): string {
+  return fleetPath(home, `${seat}.lock`);
+}
+
 async function enrol(home: string, client: OverseerClient, applicant: Applicant): Promise<Membership> {
   const url = await client.choose();
-  const { urls, svid, signers, overseers } = applicant;
+  const { urls, signers, inviter, overseers } = applicant;
   // The keys are pinned at joining, so whoever gets an overseer's certificate later still cannot sign a lease.
-  const keys = applicant.keys ?? (await client.call<FleetKeys>("GET", "/v1/keys", { url }));
+  const published = await client.call<PublishedKeys>("GET", "/v1/keys", { url });
+  const { keys, formerKeys, svid } = applicant.keys
+    ? laterKeys({ ...applicant, keys: applicant.keys }, published)
+    : firstKeys(applicant.svid, published);
   if (overseers.length > 0) await attestOverseer(client, url, overseers, keys);
 
   const next = typeof svid === "string" ? undefined : newKey();
@@ -63,12 +80,12 @@ async function enrol(home: string, client: OverseerClient, applicant: Applicant)
   const renewed = next
     ? { certificate: issued.certificate, key: next.key, bundle: (svid as Svid).bundle }
     : svid;
-  return { urls, svid: renewed, signers, overseers, keys, renewedMs: Date.now() };
+  return { urls, svid: renewed, signers, inviter, overseers, keys, formerKeys, renewedMs: Date.now() };
 }
 
 /** Of two renewals at once, the one that the overseer forgets could be the one that is kept. */
 async function exclusively(home: string, seat: Seat, work: () => Promise<void>): Promise<void> {
-  const release = tryLock(fleetPath(home, `${seat}.lock`));
+  const release = tryLock(lockPath(home, seat));
   if (!release)
     throw new LoricaError(
       "FLEET_BUSY",

@@ -1,7 +1,8 @@
 import { errorCode } from "../errors.js";
 import { type Seat, seatPath, stampOf } from "../orders/index.js";
 import type { Call, OverseerClient } from "./client.js";
-import { clientFor, renew } from "./enrolment.js";
+import { clientFor, followKeys, renew } from "./enrolment.js";
+import { cosignerOf } from "./key-changes.js";
 import { type Membership, readMembership } from "./membership.js";
 import { lifeOf, svidStamp } from "./svid.js";
 
@@ -51,6 +52,18 @@ export class Link {
     [this.membership, this.client, this.#stamp] = [membership, client, stamp];
     this.#retired.add(old); // Its calls may still be under way.
     setTimeout(() => this.#retired.delete(old) && old.close(), RETIRE_AFTER_MS).unref();
+  }
+
+  /** Takes up the overseer's new keys, if it has rotated them. */
+  async followKeys(url?: string): Promise<void> {
+    await followKeys(this.home, this.seat, await this.call("GET", "/v1/keys", { url }));
+    this.reload();
+  }
+
+  /** The key with which the fleet's witness cosigned that checkpoint, if it did. */
+  async cosignerOf(note: string): Promise<string | undefined> {
+    if (!cosignerOf(this.membership, note)) await this.followKeys();
+    return cosignerOf(this.membership, note);
   }
 
   /** Halfway through the certificate's life, or after a day. */

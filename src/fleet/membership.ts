@@ -14,6 +14,12 @@ export interface FleetKeys {
   readonly witness: string;
 }
 
+/** Those of before a rotation: the Ed25519 lease key, and the witness's key, under which old cosignatures verify. */
+export interface FormerKeys {
+  readonly lease: string;
+  readonly witness: string;
+}
+
 /** What whoever joins asks of the fleet. */
 export interface Demands {
   /** If there are any, only these operator keys can give this machine a constitution, an approval or a release. */
@@ -26,8 +32,17 @@ export interface Membership extends Demands {
   readonly urls: readonly string[];
   /** The built-in authority's, or the folder that SPIRE keeps current. */
   readonly svid: Svid | string;
+  /** The operator key of whoever made the join token. */
+  readonly inviter?: string | undefined;
   readonly keys: FleetKeys;
+  /** Oldest first. */
+  readonly formerKeys?: readonly FormerKeys[] | undefined;
   readonly renewedMs: number;
+}
+
+/** The operator keys whose constitutions may run programs on this machine. Those that its owner named replace the inviter's. */
+export function pinnedKeys({ signers, inviter }: Membership): readonly string[] {
+  return signers.length > 0 || inviter === undefined ? signers : [inviter];
 }
 
 export function readMembership(home: string, seat: Seat): Membership {

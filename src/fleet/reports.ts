@@ -61,6 +61,8 @@ export interface MemberSummary {
   readonly serial: number;
   readonly key_exchange: string | null;
   readonly attested: string | null;
+  /** What counts against its quota. */
+  readonly stored_bytes: number;
 }
 
 /** `next` is what to pass as `after` for the following page. */

@@ -3,6 +3,7 @@
 import { hash } from "node:crypto";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { LoricaError } from "../errors.js";
+import { isHex } from "../proof/index.js";
 import { refuseLater } from "../stored.js";
 import type { Svid } from "./svid.js";
 
@@ -12,6 +13,8 @@ const BYTES_MAX = 64 << 10;
 
 export interface Token extends Svid {
   readonly urls: readonly string[];
+  /** The operator key that the new member pins. */
+  readonly inviter?: string | undefined;
 }
 
 export function writeToken(token: Token): string {
@@ -48,10 +51,11 @@ export function parseToken(given: string): Token {
 function unpacked(body: string): Token | undefined {
   try {
     const json = inflateRawSync(Buffer.from(body, "base64url"), { maxOutputLength: BYTES_MAX });
-    const { urls, certificate, key, bundle } = JSON.parse(String(json));
+    const { urls, certificate, key, bundle, inviter } = JSON.parse(String(json));
     const isWhole =
       Array.isArray(urls) && [...urls, certificate, key, bundle].every((part) => typeof part === "string");
-    return isWhole ? { urls, certificate, key, bundle } : undefined;
+    if (!isWhole || (inviter !== undefined && !isHex(inviter, 32))) return undefined;
+    return { urls, certificate, key, bundle, ...(inviter && { inviter }) };
   } catch {
     return undefined; // A parser's message may quote the key.
   }

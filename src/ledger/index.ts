@@ -22,7 +22,7 @@ export {
   type StoredChain,
   treeSoFar,
 } from "./postgres/chains.js";
-export { Postgres, planned } from "./postgres/database.js";
+export { Postgres, planned, type Query } from "./postgres/database.js";
 export { Replicas } from "./postgres/replicas.js";
 export { LEDGER_TABLES } from "./postgres/tables.js";
 export { PrivateDatabase } from "./private-database.js";

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { errorCode, errorMessage } from "../errors.js";
+import { errorCode, messageWithHint } from "../errors.js";
 import { type Link, REPORTED, type Report, WAITING_BYTES_MAX } from "../fleet/index.js";
 import type { HeldCall } from "../gate/index.js";
 import { agentFolder } from "../home.js";
 import { AgentLedger, SideStore } from "../ledger/index.js";
-import { chainName } from "../orders/index.js";
+import { chainName, writeUnsentReason } from "../orders/index.js";
 import { shellWord } from "../shell.js";
 import { budgetShareOf, overviewOf } from "../warden/index.js";
 import { Shipper } from "./shipper.js";
@@ -40,24 +40,27 @@ export class Correspondent {
     const { standing, runs } = await overviewOf(ledger, home, this.agent);
     const size = await ledger.size();
     let trouble: unknown;
+    let isSent = false;
     try {
       await this.shipper.shipUpTo(ledger, size);
+      isSent = true;
       if (isToBeCosigned && this.shipper.sent.cosigned < size) await this.shipper.cosign(ledger);
     } catch (error) {
       if (errorCode(error)?.startsWith("FLEET_")) throw error;
       trouble = error;
     }
+    writeUnsentReason(home, this.agent, isSent ? undefined : messageWithHint(trouble));
     const share = budgetShareOf(runs);
     const report: Report = {
       level: standing.level,
       cause: cut(standing.cause),
       runs: runs.slice(0, REPORTED.runs).map(({ id, command, confined }) => ({
         id,
-        command: cut(command.map(shellWord).join(" ")),
+        command: cut(shellWord(command[0] ?? "")), // Its arguments can hold a prompt, which stays on this machine.
         confined,
       })),
       budget: share === undefined ? null : Math.floor(share * BUDGET_STEPS) / BUDGET_STEPS,
-      trouble: trouble ? cut(errorMessage(trouble)) : null,
+      trouble: trouble ? cut(messageWithHint(trouble)) : null,
     };
     const held = runs.flatMap((run) => run.held).slice(0, REPORTED.calls);
     await this.#report(report, held, texts).catch((error) => Promise.reject(trouble ?? error));

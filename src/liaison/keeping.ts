@@ -1,6 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Lease, Link } from "../fleet/index.js";
-import { tryLock } from "../ledger/index.js";
+import { firstLeaseKey, type Lease, type Link, pinnedKeys, waitForLock } from "../fleet/index.js";
 import {
   fleetPath,
   isInForce,
@@ -8,15 +6,23 @@ import {
   isSigned,
   type KeptLease,
   type Moment,
+  memberIn,
   type Order,
   readLease,
   slotOf,
   writeLease,
 } from "../orders/index.js";
 
-/** Whether this machine takes that operator's word for what it may do. */
-export function isVouched({ membership: { signers } }: Link, order: Order): boolean {
-  return signers.length === 0 || (signers.includes(order.statement.key) && isSigned(order));
+/** Whether a pinned key signed the order for this machine's tenant. One key can be an operator's in several. */
+function isPinned({ membership, client: { member } }: Link, order: Order): boolean {
+  const author = memberIn(order.statement.who);
+  const isOwnTenant = author?.domain === member.domain && author.tenant === member.tenant;
+  return isOwnTenant && pinnedKeys(membership).includes(order.statement.key) && isSigned(order);
+}
+
+/** Whether that operator may approve, release and set a constitution here. Any may, unless `--signer` named some. */
+export function isVouched(link: Link, order: Order): boolean {
+  return link.membership.signers.length === 0 || isPinned(link, order);
 }
 
 /**
@@ -25,10 +31,9 @@ export function isVouched({ membership: { signers } }: Link, order: Order): bool
  */
 export async function keepLease(link: Link, lease: Lease, asked: Moment): Promise<void> {
   const { home, client, membership } = link;
-  let release: (() => void) | undefined;
-  while (!release) release = tryLock(fleetPath(home, "lease.lock")) ?? (await sleep(5, undefined));
+  const release = await waitForLock(fleetPath(home, "lease.lock"));
   try {
-    const [warden, grantor] = [client.member.name, membership.keys.lease.ed25519];
+    const [warden, grantor] = [client.member.name, firstLeaseKey(membership)];
     const found = readIfSound(home);
     const kept = found?.warden === warden && found.grantor === grantor ? found : undefined;
     const slots = new Map(kept?.orders.map((order) => [slotOf(order), order]));
@@ -36,15 +41,16 @@ export async function keepLease(link: Link, lease: Lease, asked: Moment): Promis
     for (const order of lease.orders) {
       const [slot, signedMs] = [slotOf(order), order.statement.at_ms];
       // The serial is the overseer's word, which could give an old order a new one.
-      const isPinned = membership.signers.length > 0 && isVouched(link, order);
-      const isReplayed = isPinned && signedMs <= (vouchedAtMs[slot] ?? 0);
+      const isByPinnedKey = isPinned(link, order);
+      const isReplayed = isByPinnedKey && signedMs <= (vouchedAtMs[slot] ?? 0);
       if (!replaces(link, order, slots.get(slot), isReplayed)) continue;
       slots.set(slot, order);
-      if (isPinned && !isReplayed) vouchedAtMs[slot] = signedMs;
+      if (isByPinnedKey && !isReplayed) vouchedAtMs[slot] = signedMs;
     }
 
     const orders = [...slots.values()];
     const unvouched = orders.filter((order) => !isVouched(link, order)).map(({ serial }) => serial);
+    const pinned = orders.filter((order) => isPinned(link, order)).map(slotOf);
     const term =
       kept && isInForce(kept) && kept.asked.uptimeMs > asked.uptimeMs
         ? kept
@@ -55,6 +61,7 @@ export async function keepLease(link: Link, lease: Lease, asked: Moment): Promis
         grantor,
         orders,
         unvouched,
+        pinned,
         vouchedAtMs,
         asked: term.asked,
         lastsMs: term.lastsMs,
@@ -69,7 +76,8 @@ function replaces(link: Link, order: Order, earlier: Order | undefined, isReplay
   if (earlier && earlier.serial >= order.serial) return false;
   if (statement.act !== "hold") return statement.act === "constitution" && !isReplayed;
   const isEasing = earlier?.statement.act === "hold" && statement.level < earlier.statement.level;
-  return !isEasing || (isVouched(link, order) && !isReplayed);
+  // Where any operator may ease a hold, a check for replays would only punish a clock that was set back.
+  return !isEasing || link.membership.signers.length === 0 || (isPinned(link, order) && !isReplayed);
 }
 
 function readIfSound(home: string): KeptLease | undefined {

@@ -12,12 +12,19 @@ const ANSWER_MS_MAX = 3000;
 
 /** With `known`, the overseer answers once it has a later order for this machine, or the lease needs renewing. */
 export async function fetchLease(link: Link, url?: string, known?: Lease): Promise<Lease> {
-  const { client, membership } = link;
+  const { client } = link;
   const [asked, nonce] = [now(), randomBytes(32).toString("hex")];
   const body = { nonce, known: known?.serial, key_exchange: client.keyExchange };
   const silenceMs = ANSWER_MS_MAX + (known?.lasts_ms ?? 0) / 3;
   const signed = await link.call<SignedLease>("POST", "/v1/lease", { url, body, silenceMs });
-  const lease = openLease(signed, membership.keys.lease, { holder: client.id, nonce });
+  const open = (): Lease => openLease(signed, link.membership.keys.lease, { holder: client.id, nonce });
+  let lease: Lease;
+  try {
+    lease = open();
+  } catch {
+    await link.followKeys(url); // The overseer may have rotated its keys.
+    lease = open();
+  }
   await keepLease(link, lease, asked);
   return lease;
 }

@@ -89,11 +89,15 @@ class Liaison {
   async #listen(url: string): Promise<void> {
     this.#listening.add(url);
     let known: Lease | undefined;
+    let leaseKey = this.link.membership.keys.lease.ed25519;
     const step = async (): Promise<void> => {
       const before = known;
       known = undefined; // After a failure, ask for an answer at once.
       try {
         const lease = await fetchLease(this.link, url, before);
+        const keyBefore = leaseKey;
+        leaseKey = this.link.membership.keys.lease.ed25519;
+        if (this.#troubles.get(url) || leaseKey !== keyBefore) this.#rounds.doubtAll();
         if (lease.serial !== before?.serial) this.#rounds.visitAll();
         this.#relay.carryOut(lease).catch((error) => this.#note("orders", error));
         await fetchConstitutions(this.link, lease, url);

@@ -12,6 +12,8 @@ const LIVELY_FOR_MS = 3000;
 const COSIGN_EVERY_MS = 5 * 60_000;
 const DOUBT_EVERY_MS = 10 * 60_000;
 const RETRY_AFTER_MS = 30_000;
+/** The liaison stays to send the records once the overseer takes them again. */
+const PASSING_REFUSALS = ["RATE_LIMITED", "QUOTA_REACHED"];
 
 interface Stop {
   readonly correspondent: Correspondent;
@@ -37,6 +39,11 @@ export class Rounds {
   /** An order may have changed any agent's level. */
   visitAll(): void {
     for (const stop of this.#stops.values()) stop.isOwed = true;
+  }
+
+  /** The overseer may have lost what it was sent, or be unable to read it, so each agent's next visit asks again. */
+  doubtAll(): void {
+    for (const stop of this.#stops.values()) stop.doubtedAt = Number.NEGATIVE_INFINITY;
   }
 
   /** Rejects if no overseer can be reached. One agent's trouble holds up no other. */
@@ -84,6 +91,7 @@ export class Rounds {
         this.busyAt = now;
         throw error;
       }
+      if (PASSING_REFUSALS.includes(errorCode(error) ?? "")) this.busyAt = now;
       stop.failedAt = now;
       this.onTrouble(correspondent.agent, error);
     } finally {

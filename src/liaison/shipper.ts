@@ -1,9 +1,8 @@
 import { readKeptPolicy } from "../constitution/index.js";
 import { errorCode, LoricaError } from "../errors.js";
 import { BATCH_RECORDS_MAX, errorIn, type Link, type Position } from "../fleet/index.js";
-import { PRIMITIVES } from "../keys/index.js";
 import { type AgentLedger, readFirstAnnouncement } from "../ledger/index.js";
-import { cosignedAt, parseCheckpoint, parseWitnessKey } from "../proof/index.js";
+import { parseCheckpoint } from "../proof/index.js";
 
 const BATCH_CHARACTERS = 1 << 20;
 const RACES_MAX = 5;
@@ -67,8 +66,7 @@ export class Shipper {
       if (answer.status === 409 || error.code === "CHAIN_UNEQUAL") return this.shipUpTo(ledger, size);
       throw error;
     }
-    const witness = parseWitnessKey(PRIMITIVES.sha256, this.link.membership.keys.witness);
-    if (cosignedAt(PRIMITIVES, parseCheckpoint(note + answer.text), witness) === undefined)
+    if (!(await this.link.cosignerOf(note + answer.text)))
       throw new LoricaError("FLEET_REFUSED", "the overseer's cosignature does not hold");
     this.#position &&= { ...this.#position, cosigned: size };
   }

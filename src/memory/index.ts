@@ -48,3 +48,4 @@ export { type MemoryVerdict, verifyMemory } from "./verify.js";
 export function loadCommands(): Promise<typeof import("./commands.js")> {
   return import("./commands.js");
 }
+export { decrypt, encrypt } from "./cipher.js";

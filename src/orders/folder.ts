@@ -1,12 +1,12 @@
 // What a machine keeps of its fleet. The liaison writes the lease and its own state here, and wardens read them.
 
-import { existsSync, statSync } from "node:fs";
+import { existsSync, rmSync, statSync } from "node:fs";
 import { uptime } from "node:os";
 import { join } from "node:path";
 import { LoricaError } from "../errors.js";
 import { writeDurably } from "../files.js";
 import { readStored } from "../stored.js";
-import type { Order } from "./orders.js";
+import { type Order, slotOf } from "./orders.js";
 
 const FORMAT = {
   version: 1,
@@ -20,12 +20,14 @@ export type Seat = "warden" | "person";
 /** A lease whose signatures held. */
 export interface KeptLease {
   readonly warden: string;
-  /** The overseer's Ed25519 key. */
+  /** The overseer's first Ed25519 lease key, which names the fleet across rotations. */
   readonly grantor: string;
   /** Holds and constitutions. Each stays until a later order replaces it, whatever a lease leaves out. */
   readonly orders: readonly Order[];
-  /** The serials of those that none of the pinned operators signed. */
+  /** The serials of those that none of the operators named by `--signer` signed, if any are named. */
   readonly unvouched: readonly number[];
+  /** The slots of those that a pinned key signed; an overseer could give two orders one serial. Lorica 0.1 did not write this. */
+  readonly pinned?: readonly string[];
   /** With pinned operators, when they signed the newest order of each slot. */
   readonly vouchedAtMs?: Readonly<Record<string, number>>;
   readonly asked: Moment;
@@ -83,6 +85,11 @@ export function isInForce({ asked, lastsMs }: KeptLease): boolean {
   return wallMs - asked.wallMs < lastsMs && uptimeMs >= asked.uptimeMs && uptimeMs - asked.uptimeMs < lastsMs;
 }
 
+export function isPinnedIn({ pinned, unvouched, vouchedAtMs }: KeptLease, order: Order): boolean {
+  if (pinned) return pinned.includes(slotOf(order));
+  return vouchedAtMs?.[slotOf(order)] === order.statement.at_ms && !unvouched.includes(order.serial);
+}
+
 export function readLease(home: string): KeptLease | undefined {
   return readStored<KeptLease>(fleetPath(home, "lease.json"), FORMAT);
 }
@@ -97,6 +104,20 @@ export function readLiaisonState(home: string): LiaisonState | undefined {
 
 export function writeLiaisonState(home: string, state: LiaisonState): void {
   write(fleetPath(home, "liaison.json"), state);
+}
+
+/** Why the overseer does not take an agent's records, if it does not. They stay on this machine meanwhile. */
+export function readUnsentReason(home: string, agent: string): string | undefined {
+  return isJoined(home) ? readStored<{ reason: string }>(unsentPath(home, agent), FORMAT)?.reason : undefined;
+}
+
+export function writeUnsentReason(home: string, agent: string, reason: string | undefined): void {
+  if (reason === undefined) rmSync(unsentPath(home, agent), { force: true });
+  else write(unsentPath(home, agent), { reason });
+}
+
+function unsentPath(home: string, agent: string): string {
+  return fleetPath(home, "unsent", `${agent}.json`);
 }
 
 function write(path: string, content: object): void {

@@ -1,9 +1,15 @@
 import { readFileSync } from "node:fs";
-import { type Constitution, loadConstitution, loadImposed, type PolicyFlags } from "../constitution/index.js";
+import {
+  type Constitution,
+  loadConstitution,
+  loadImposed,
+  type PolicyFlags,
+  privilegedKeys,
+} from "../constitution/index.js";
 import { errorCode, LoricaError } from "../errors.js";
 import { PRIMITIVES } from "../keys/index.js";
 import { isWithin } from "../paths.js";
-import { constitutionPath, fleetPath, isJoined, readLease } from "./folder.js";
+import { constitutionPath, fleetPath, isJoined, isPinnedIn, readLease } from "./folder.js";
 import { targetsOf } from "./names.js";
 import { ordersFor } from "./orders.js";
 
@@ -53,7 +59,17 @@ export async function imposedConstitution({
     throw new LoricaError("FLEET_UNHEARD", "the fleet's constitution has not arrived yet", SYNC);
   if (PRIMITIVES.sha3(text) !== hash)
     throw new LoricaError("POLICY_ALTERED", `${path} is not what ${who} signed`, `remove it, and ${SYNC}`);
-  return loadImposed({ path, realPath: path, text }, cwd, flags);
+  const source = { path, realPath: path, text };
+  const constitution = await loadImposed(source, cwd, flags);
+  // Only a key that this machine pinned gets power over it. The overseer's word is not enough, and nor is an operator's role.
+  const privileged = isPinnedIn(lease, order) ? [] : await privilegedKeys(source);
+  if (privileged.length > 0)
+    throw new LoricaError(
+      "POLICY_UNTRUSTED",
+      `the fleet's constitution sets ${privileged.join(", ")}, which needs a pinned signer; ${who} signed it with key ${key}, which this machine did not pin`,
+      "have a pinned operator publish it, or check that key with its owner and pin it: lorica fleet renew --signer KEY...",
+    );
+  return constitution;
 }
 
 /** Whether `constitution` is a fleet's, which no flag can widen. */

@@ -9,11 +9,13 @@ export {
   now,
   overseerPath,
   readLease,
+  readUnsentReason,
   type Seat,
   seatPath,
   stampOf,
   writeLease,
   writeLiaisonState,
+  writeUnsentReason,
 } from "./folder.js";
 export { governingConstitution, imposedConstitution, isImposed } from "./governing.js";
 export { type Hold, holdOn, NO_HOLD } from "./holds.js";

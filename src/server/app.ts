@@ -3,9 +3,10 @@ import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { z } from "zod";
 import { errorMessage, LoricaError } from "../errors.js";
-import { identify, requireMember } from "./callers.js";
+import { accountOf, identify, requireMember } from "./callers.js";
 import { mountConsole } from "./console.js";
-import { Load } from "./load.js";
+import { RetryLater } from "./load.js";
+import { PEER_PATH } from "./peers.js";
 import { isText, type Parts, type Route } from "./route.js";
 import { SizeConflict } from "./witness.js";
 
@@ -33,7 +34,10 @@ const STATUSES: Record<string, number> = {
   CHAIN_FORKED: 422,
   CHAIN_UNEQUAL: 422,
   TOO_MANY_REQUESTS: 429,
+  RATE_LIMITED: 429,
+  QUOTA_REACHED: 429,
   OVERSEER_BUSY: 503,
+  KEYS_RETIRED: 503,
   LEDGER_STORAGE: 503,
 };
 
@@ -41,29 +45,31 @@ type Exchange = Context<{ Bindings: HttpBindings }>;
 
 export function createApp(routes: readonly Route[], parts: Parts): Hono<{ Bindings: HttpBindings }> {
   const app = new Hono<{ Bindings: HttpBindings }>();
-  const load = new Load();
   for (const route of routes) {
     app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async (exchange) => {
       const began = performance.now();
-      const response = await answer(exchange, route, parts, load).catch((error) => failure(error, parts));
+      const response = await answer(exchange, route, parts).catch((error) => failure(error, parts));
       const labels = { route: `${route.method} ${route.path}` };
       parts.metrics.add("requests_total", 1, { ...labels, status: response.status });
       parts.metrics.add("request_seconds_total", (performance.now() - began) / 1000, labels);
       return response;
     });
   }
+  app.post(PEER_PATH, ({ req: request, env }) =>
+    parts.peers
+      .answer(env.incoming.socket as TLSSocket, () => request.json())
+      .then(
+        (reply) => respond(200, "application/json", JSON.stringify(reply)),
+        (error) => failure(error, parts),
+      ),
+  );
   mountConsole(app, parts);
   return app.notFound(() =>
     failure(new LoricaError("NOT_FOUND", "there is no such route", "/openapi.json lists them"), parts),
   );
 }
 
-async function answer(
-  { req: request, env }: Exchange,
-  route: Route,
-  parts: Parts,
-  load: Load,
-): Promise<Response> {
+async function answer({ req: request, env }: Exchange, route: Route, parts: Parts): Promise<Response> {
   // A browser that holds a member's certificate would present it for any site's page.
   if (request.header("origin")) throw new LoricaError("FLEET_REFUSED", "a web page cannot call this");
   const caller = identify(env.incoming.socket as TLSSocket, route, parts.secrets.domain);
@@ -75,7 +81,8 @@ async function answer(
     throw new LoricaError("REQUEST_INVALID", "a body needs a Content-Length");
   if (bytes > bytesMax)
     throw new LoricaError("REQUEST_TOO_LARGE", `the body is over the limit of ${bytesMax} bytes`);
-  const result = await load.bearing(caller, bytes, async () => {
+  const demand = { account: accountOf(caller, parts), tenant: caller.tenant, route, bytes };
+  const result = await parts.load.bearing(demand, async () => {
     await requireMember(caller, route, parts);
     const input = checked(
       route.input ?? z.strictObject({}),
@@ -124,7 +131,9 @@ function failure(error: unknown, { onNote }: Parts): Response {
     status === 500
       ? new LoricaError("OVERSEER_FAILED", "the overseer failed; its log says why")
       : (error as LoricaError);
-  return respond(status, "application/json", JSON.stringify({ code, message, hint }));
+  const response = respond(status, "application/json", JSON.stringify({ code, message, hint }));
+  if (error instanceof RetryLater) response.headers.set("retry-after", String(error.seconds));
+  return response;
 }
 
 function respond(status: number, type: string, body: string): Response {

@@ -12,10 +12,12 @@ const SERVER_AND_CLIENT = ["1.3.6.1.5.5.7.3.1", "1.3.6.1.5.5.7.3.2"];
 const USAGE = { digitalSignature: 0x80, keyCertSign: 0x04, cRLSign: 0x02 } as const;
 const NAME_TYPE = { dns: 2, uri: 6, address: 7 } as const;
 
-/** Both in PEM. */
+/** All in PEM. */
 export interface Authority {
   readonly key: string;
   readonly certificate: string;
+  /** Each earlier root, newest first, with the certificate in which it vouches for the key of its successor. */
+  readonly former?: readonly { readonly root: string; readonly link: string }[];
 }
 
 export interface Subject {
@@ -29,39 +31,59 @@ export interface Subject {
 export async function createAuthority(domain: string): Promise<Authority> {
   const { key, publicKey } = newKey();
   const name = organization(`Lorica authority ${fingerprintOf(publicKey).slice(0, 16)}`);
-  const certificate = draft({ id: `spiffe://${domain}`, publicKey, lifeMs: ROOT_LIFE_MS }, name, name, [
+  return { key, certificate: await signed(draftRoot(domain, publicKey, name), key) };
+}
+
+/**
+ * A root with a new key, and a link to it from the old one, by which a member that knows only an earlier root still
+ * trusts the overseer. The name stays, since RFC 5280 does not count such a self-issued link against a path's length.
+ */
+export async function succeedAuthority(old: Authority, domain: string): Promise<Authority> {
+  const { key, publicKey } = newKey();
+  const { name, keyIdentifier } = issuerOf(old);
+  const link = await signed(draftRoot(domain, publicKey, name, keyIdentifier), old.key);
+  const certificate = await signed(draftRoot(domain, publicKey, name), key);
+  return { key, certificate, former: [{ root: old.certificate, link }, ...(old.former ?? [])] };
+}
+
+function draftRoot(
+  domain: string,
+  publicKey: KeyObject,
+  name: pki.RelativeDistinguishedNames,
+  ...more: pki.Extension[]
+): pki.Certificate {
+  return draft({ id: `spiffe://${domain}`, publicKey, lifeMs: ROOT_LIFE_MS }, name, name, [
     extension(
       pki.id_BasicConstraints,
       true,
       new pki.BasicConstraints({ cA: true, pathLenConstraint: 0 }).toSchema(),
     ),
     extension(pki.id_KeyUsage, true, keyUsage(USAGE.keyCertSign | USAGE.cRLSign, 1)),
+    ...more,
   ]);
-  return { key, certificate: await signed(certificate, key) };
+}
+
+/** How a certificate names the authority that signed it. */
+function issuerOf(authority: Authority): {
+  name: pki.RelativeDistinguishedNames;
+  keyIdentifier: pki.Extension;
+} {
+  const root = new X509Certificate(authority.certificate);
+  const identifier = new pki.AuthorityKeyIdentifier({ keyIdentifier: keyIdOf(root.publicKey) });
+  return {
+    name: pki.Certificate.fromBER(new Uint8Array(root.raw)).subject,
+    keyIdentifier: extension(pki.id_AuthorityKeyIdentifier, false, identifier.toSchema()),
+  };
 }
 
 export function issue(authority: Authority, subject: Subject): Promise<string> {
-  const root = new X509Certificate(authority.certificate);
-  const keyIdentifier = keyIdOf(root.publicKey);
-  const certificate = draft(
-    subject,
-    organization("Lorica"),
-    pki.Certificate.fromBER(new Uint8Array(root.raw)).subject,
-    [
-      extension(pki.id_BasicConstraints, true, new pki.BasicConstraints({ cA: false }).toSchema()),
-      extension(pki.id_KeyUsage, true, keyUsage(USAGE.digitalSignature, 7)),
-      extension(
-        pki.id_ExtKeyUsage,
-        false,
-        new pki.ExtKeyUsage({ keyPurposes: SERVER_AND_CLIENT }).toSchema(),
-      ),
-      extension(
-        pki.id_AuthorityKeyIdentifier,
-        false,
-        new pki.AuthorityKeyIdentifier({ keyIdentifier }).toSchema(),
-      ),
-    ],
-  );
+  const { name, keyIdentifier } = issuerOf(authority);
+  const certificate = draft(subject, organization("Lorica"), name, [
+    extension(pki.id_BasicConstraints, true, new pki.BasicConstraints({ cA: false }).toSchema()),
+    extension(pki.id_KeyUsage, true, keyUsage(USAGE.digitalSignature, 7)),
+    extension(pki.id_ExtKeyUsage, false, new pki.ExtKeyUsage({ keyPurposes: SERVER_AND_CLIENT }).toSchema()),
+    keyIdentifier,
+  ]);
   return signed(certificate, authority.key);
 }
 

@@ -5,6 +5,7 @@ import { fingerprintOf, lifeOf, spiffeIdOf } from "../fleet/index.js";
 import { type Expectation, type Member, memberIn, ordersFor } from "../orders/index.js";
 import { isLeaf } from "./authority.js";
 import type { Caller, Parts, Route } from "./route.js";
+import { nameOf } from "./standing.js";
 
 const peers = new WeakMap<TLSSocket, (Caller & { readonly untilMs: number }) | undefined>();
 
@@ -31,10 +32,12 @@ export function identify(socket: TLSSocket, route: Pick<Route, "roles">, domain:
 export async function requireMember(caller: Caller, route: Route, parts: Parts): Promise<void> {
   const { members, secrets } = parts;
   if (caller.isJoining) {
-    if (await members.isTokenUnspent(caller.key)) return;
+    if (await members.isTokenValid(caller, caller.key)) return;
     throw spentToken();
   }
-  const standing = await members.standingOf(caller);
+  const standing = await members.table.read(caller);
+  if (standing?.isForged)
+    throw refused(`no overseer wrote the database's row for ${caller.role} ${caller.name}`);
   if (standing?.removed) throw refused(`${caller.role} ${caller.name} was removed from the fleet`);
   if (standing?.keys.includes(caller.key)) return;
   if (secrets.authority) throw replacedKey(caller);
@@ -45,6 +48,12 @@ export async function requireMember(caller: Caller, route: Route, parts: Parts):
       "this machine's TPM has not vouched for that key",
       "run: lorica fleet renew",
     );
+}
+
+/** Other keys of a member's name share a second account, so that a key which was replaced cannot use up the member's rate. */
+export function accountOf(caller: Caller, { members }: Parts): string {
+  const isCurrent = members.copy.standingOf(caller)?.keys.includes(caller.key);
+  return isCurrent ? nameOf(caller) : `${nameOf(caller)}/other`;
 }
 
 export function expectationOf(member: Member, { book }: Parts): Expectation | undefined {

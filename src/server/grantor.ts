@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Lease, type SignedLease, signLeases } from "../fleet/index.js";
-import type { SigningKey } from "../keys/index.js";
 import { idOf, type Member } from "../orders/index.js";
 import type { OrderBook } from "./order-book.js";
+import type { Secrets } from "./secrets.js";
 
 const SIGN_EVERY_MS = 50;
 
@@ -15,7 +15,7 @@ export class Grantor {
 
   constructor(
     private readonly book: OrderBook,
-    private readonly key: SigningKey,
+    private readonly secrets: Secrets,
     readonly leaseMs: number,
   ) {}
 
@@ -65,7 +65,7 @@ export class Grantor {
     const leases: Lease[] = [];
     const signed = sleep(Math.max(1, this.#signedAt + SIGN_EVERY_MS - performance.now())).then(() => {
       this.#batch = undefined;
-      const all = signLeases(leases, this.key);
+      const all = signLeases(leases, this.secrets.leaseKey);
       this.#signedAt = performance.now();
       return all;
     });

@@ -1,131 +1,137 @@
 import { randomBytes } from "node:crypto";
 import { fingerprintOf, type MemberSummary, newKey, writeToken } from "../fleet/index.js";
-import { type Postgres, planned } from "../ledger/index.js";
+import type { Postgres } from "../ledger/index.js";
 import { idOf, type Member } from "../orders/index.js";
 import { issue } from "./authority.js";
+import { LocalCopy } from "./local-copy.js";
+import { MemberTable, THIS_MEMBER, who } from "./member-table.js";
 import type { Secrets } from "./secrets.js";
+import {
+  advanced,
+  firstStanding,
+  MEMBER_COLUMNS,
+  type MemberRow,
+  type Standing,
+  standingIn,
+} from "./standing.js";
+import { openDatabase } from "./tables.js";
 
-const THIS_MEMBER = "tenant = $1 AND role = $2 AND name = $3";
-const NONCE_LIFE = "2 minutes";
-
-export interface Standing {
-  readonly removed: boolean;
-  /** The fingerprints of its newest key, and of the one that it renewed with, in case the answer was lost. */
-  readonly keys: readonly string[];
-}
-
-function who({ tenant, role, name }: Member): string[] {
-  return [tenant, role, name];
-}
+const NONCE_LIFE_MS = 120_000;
 
 /** Who belongs to the fleet, and with which keys. */
 export class Members {
-  constructor(private readonly database: Postgres) {}
+  readonly table: MemberTable;
+
+  constructor(
+    readonly database: Postgres,
+    private readonly secrets: Secrets,
+    readonly copy: LocalCopy,
+    onNote: (note: string) => void,
+  ) {
+    this.table = new MemberTable(database, secrets, copy, onNote);
+  }
+
+  /** For a command that runs in an overseer's home, whether or not that overseer is running. */
+  static async during<Result>(
+    { secrets, databaseUrl, onNote }: { secrets: Secrets; databaseUrl: string; onNote(note: string): void },
+    work: (members: Members) => Promise<Result>,
+  ): Promise<Result> {
+    const copy = await LocalCopy.open(secrets);
+    let database: Postgres | undefined;
+    try {
+      database = await openDatabase(databaseUrl, 2);
+      const members = new Members(database, secrets, copy, onNote);
+      await members.table.adoptReleasedRows();
+      return await work(members);
+    } finally {
+      copy.close();
+      await database?.close();
+    }
+  }
 
   /** Lets a member in, even one that was removed. The token is null where SPIRE issues the certificates. */
-  async invite({ authority, urls }: Secrets, member: Member, lifeMs: number): Promise<string | null> {
-    const { query } = this.database;
-    await query(
-      "INSERT INTO lorica.members VALUES ($1, $2, $3) ON CONFLICT (tenant, role, name) DO UPDATE SET removed = false",
-      ...who(member),
-    );
-    if (!authority) return null;
+  async invite(member: Member, lifeMs: number, operator?: Member): Promise<string | null> {
+    const asker = operator && (this.copy.standingOf(operator) ?? firstStanding(operator));
+    const inviter = asker && { name: asker.name, admission: asker.rank[0] };
     const { key, publicKey } = newKey();
+    const token = { key: fingerprintOf(publicKey), expiresMs: Date.now() + lifeMs, inviter };
+    await this.table.change(member, (found = firstStanding(member)) => ({
+      ...firstStanding(member),
+      rank: advanced(found.rank, found.removed ? "admission" : "change"),
+      keys: found.keys,
+      tokens: this.secrets.authority ? [...found.tokens.filter(isUnexpired), token] : [],
+      challenge: found.challenge,
+    }));
+    const { authority, urls } = this.secrets;
+    if (!authority) return null;
     const certificate = await issue(authority, {
       id: idOf({ ...member, isJoining: true }),
       publicKey,
       lifeMs,
     });
-    await query(
-      "INSERT INTO lorica.tokens VALUES ($4, $1, $2, $3, $5)",
-      ...who(member),
-      fingerprintOf(publicKey),
-      new Date(Date.now() + lifeMs),
-    );
     return writeToken({ urls, certificate, key, bundle: authority.certificate });
   }
 
-  async isTokenUnspent(key: string): Promise<boolean> {
-    return (await this.database.query("SELECT FROM lorica.tokens WHERE key = $1", key)).length > 0;
+  /** A removed operator's tokens end permanently, or it could come back with one that it had made for another name. */
+  async isTokenValid(member: Member, key: string): Promise<boolean> {
+    const token = (await this.table.read(member))?.tokens.find((each) => each.key === key);
+    if (token?.inviter === undefined) return token !== undefined;
+    const inviter = await this.table.read({
+      tenant: member.tenant,
+      role: "operator",
+      name: token.inviter.name,
+    });
+    return inviter?.removed === false && inviter.rank[0] === token.inviter.admission;
   }
 
   /** Gives a member its first key, which ends any that it had. False if the token has been spent. */
-  async join(member: Member, token: string, key: string, isAttested: boolean): Promise<boolean> {
-    const joined = await this.database.query(
-      `WITH spent AS (DELETE FROM lorica.tokens WHERE key = $4 RETURNING 1)
-       UPDATE lorica.members SET keys = ARRAY[$5], attested = CASE WHEN $6 THEN now() END
-       WHERE ${THIS_MEMBER} AND NOT removed AND EXISTS (SELECT FROM spent) RETURNING 1`,
-      ...who(member),
-      token,
-      key,
-      isAttested,
-    );
-    return joined.length > 0;
+  join(member: Member, token: string, key: string, isAttested: boolean): Promise<boolean> {
+    return this.#certify(member, isAttested, (standing) => {
+      const tokens = standing.tokens.filter((each) => each.key !== token);
+      if (tokens.length === standing.tokens.length) return undefined;
+      return { ...standing, rank: advanced(standing.rank, "joining"), keys: [key], tokens };
+    });
   }
 
   /** `presented` is the key that must still be the member's. Null where SPIRE vouches for it. */
-  async renew(member: Member, presented: string | null, key: string, isAttested: boolean): Promise<boolean> {
-    const renewed = await this.database.query(
-      `UPDATE lorica.members SET keys = array_remove(ARRAY[$5, coalesce($4, keys[1])], NULL), attested = CASE WHEN $6 THEN now() END
-       WHERE ${THIS_MEMBER} AND NOT removed AND ($4::text IS NULL OR $4 = ANY(keys)) RETURNING 1`,
-      ...who(member),
-      presented,
-      key,
-      isAttested,
-    );
-    return renewed.length > 0;
-  }
-
-  async standingOf(member: Member): Promise<Standing | undefined> {
-    return (
-      await this.database.query<Standing>(
-        planned(`SELECT removed, keys FROM lorica.members WHERE ${THIS_MEMBER}`),
-        ...who(member),
-      )
-    )[0];
+  renew(member: Member, presented: string | null, key: string, isAttested: boolean): Promise<boolean> {
+    return this.#certify(member, isAttested, (standing) => {
+      if (presented !== null && !standing.keys.includes(presented)) return undefined;
+      const earlier = presented === null ? standing.keys.slice(0, 1) : [presented];
+      return { ...standing, rank: advanced(standing.rank, "change"), keys: [key, ...earlier] };
+    });
   }
 
   /** For one whose certificate is SPIRE's. */
   async add(member: Member): Promise<void> {
-    await this.database.query(
-      "INSERT INTO lorica.members VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-      ...who(member),
-    );
+    await this.table.change(member, (found) => (found ? undefined : firstStanding(member)));
   }
 
-  /** False if there is no such member. */
-  async remove(member: Member): Promise<boolean> {
-    const removed = await this.database.query(
-      `WITH unspent AS (DELETE FROM lorica.tokens WHERE ${THIS_MEMBER})
-       UPDATE lorica.members SET removed = true, keys = '{}' WHERE ${THIS_MEMBER} RETURNING 1`,
-      ...who(member),
+  /** Resolves once this overseer's own copy has the removal too. Undefined if there is no such member. */
+  async remove(member: Member): Promise<Standing | undefined> {
+    const { standing } = await this.table.change(
+      member,
+      (found) =>
+        found && { ...firstStanding(member), rank: advanced(found.rank, "admission"), removed: true },
     );
-    return removed.length > 0;
+    await this.copy.save();
+    return standing;
   }
 
   async newNonce(member: Member): Promise<string> {
-    const nonce = randomBytes(32).toString("hex");
-    await this.database.query(
-      `UPDATE lorica.members SET nonce = $4, nonce_until = now() + interval '${NONCE_LIFE}' WHERE ${THIS_MEMBER}`,
-      ...who(member),
-      nonce,
-    );
-    return nonce;
+    const challenge = { nonce: randomBytes(32).toString("hex"), expiresMs: Date.now() + NONCE_LIFE_MS };
+    await this.#changeAdmitted(member, (standing) => withChallenge(standing, challenge));
+    return challenge.nonce;
   }
 
   /** Each nonce is given out of here once. */
-  takeNonce(member: Member): Promise<string | undefined> {
-    return this.database.transaction(async (query) => {
-      const [row] = await query(
-        `SELECT nonce FROM lorica.members WHERE ${THIS_MEMBER} AND nonce_until > now() FOR UPDATE`,
-        ...who(member),
-      );
-      await query(
-        `UPDATE lorica.members SET nonce = NULL, nonce_until = NULL WHERE ${THIS_MEMBER}`,
-        ...who(member),
-      );
-      return row?.nonce;
+  async takeNonce(member: Member): Promise<string | undefined> {
+    let nonce: string | undefined;
+    await this.#changeAdmitted(member, (standing) => {
+      if (standing.challenge && isUnexpired(standing.challenge)) nonce = standing.challenge.nonce;
+      return withChallenge(standing, null);
     });
+    return nonce;
   }
 
   async noteSeen(member: Member, serial: number | undefined, keyExchange: string | undefined): Promise<void> {
@@ -137,17 +143,56 @@ export class Members {
     );
   }
 
-  /** `after` is a role, a slash and a name. */
-  list(tenant: string, after: string, limit: number, leaseMs: number): Promise<MemberSummary[]> {
-    return this.database.query<MemberSummary>(
-      `SELECT role, name, removed, seen, serial, key_exchange, attested,
+  /** `after` is a role, a slash and a name. `database` is one that may serve long queries. */
+  async list(
+    database: Postgres,
+    tenant: string,
+    after: string,
+    limit: number,
+    leaseMs: number,
+  ): Promise<MemberSummary[]> {
+    const rows = await database.query<MemberSummary & MemberRow>(
+      `SELECT ${MEMBER_COLUMNS}, seen, serial, key_exchange, attested, coalesce(bytes, 0) AS stored_bytes,
          coalesce(seen > now() - $4 * interval '1 ms', false) AS in_touch
-       FROM lorica.members WHERE tenant = $1 AND (role, name) > (split_part($2, '/', 1), split_part($2, '/', 2))
+       FROM lorica.members LEFT JOIN lorica.storage ON member = concat_ws('/', tenant, role, name)
+       WHERE tenant = $1 AND (role, name) > (split_part($2, '/', 1), split_part($2, '/', 2))
        ORDER BY role, name LIMIT $3`,
       tenant,
       after,
       limit,
       leaseMs,
     );
+    await this.copy.keep(
+      rows
+        .flatMap((row) => standingIn(row, this.secrets) ?? [])
+        .map((standing) => ({ kind: "member", standing })),
+    );
+    return rows.map((row) => {
+      const { tenant: _tenant, keys: _keys, details: _details, tag: _tag, ...summary } = row;
+      return { ...summary, removed: this.copy.standingOf(row)?.removed ?? true };
+    });
   }
+
+  async #certify(member: Member, isAttested: boolean, edit: Edit): Promise<boolean> {
+    if (!(await this.#changeAdmitted(member, edit))) return false;
+    const sql = `UPDATE lorica.members SET attested = CASE WHEN $4 THEN now() END WHERE ${THIS_MEMBER}`;
+    // It is only shown, so a failure must not cost the member the certificate for which its token was spent.
+    await this.database.query(sql, ...who(member), isAttested).catch(() => {});
+    return true;
+  }
+
+  async #changeAdmitted(member: Member, edit: Edit): Promise<boolean> {
+    return (await this.table.change(member, (found) => (found && !found.removed ? edit(found) : undefined)))
+      .isChanged;
+  }
+}
+
+type Edit = (standing: Standing) => Standing | undefined;
+
+function withChallenge(standing: Standing, challenge: Standing["challenge"]): Standing {
+  return { ...standing, rank: advanced(standing.rank, "change"), challenge };
+}
+
+function isUnexpired({ expiresMs }: { readonly expiresMs: number }): boolean {
+  return expiresMs > Date.now();
 }

@@ -4,15 +4,19 @@ import { createServer, type Server, type ServerOptions } from "node:https";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
-import { errorMessage, LoricaError } from "../errors.js";
+import { errorMessage, LoricaError, messageWithHint } from "../errors.js";
 import { type Svid, tlsOptions } from "../fleet/index.js";
 import { Replicas } from "../ledger/index.js";
 import { createApp } from "./app.js";
 import { Credentials } from "./credentials.js";
 import { Grantor } from "./grantor.js";
+import { Load } from "./load.js";
+import { LocalCopy } from "./local-copy.js";
 import { Members } from "./members.js";
 import { Metrics } from "./metrics.js";
 import { OrderBook } from "./order-book.js";
+import { Peers } from "./peers.js";
+import { Quota } from "./quota.js";
 import { Quoter } from "./quoter.js";
 import type { Parts } from "./route.js";
 import { allRoutes } from "./routes/all.js";
@@ -22,7 +26,10 @@ import { dropExpired, openDatabase } from "./tables.js";
 const CONNECTIONS = 10;
 const ORDER_CONNECTIONS = 4;
 const READ_ORDERS_EVERY_MS = 100;
-const RELOAD_EVERY_MS = 1000;
+const RELOAD_EVERY_MS = 250;
+const ASK_PEERS_EVERY_MS = 1000;
+const SAVE_COUNTS_EVERY_MS = 1000;
+const AUDIT_EVERY_MS = 5000;
 const TIDY_EVERY_MS = 60_000;
 const KEEP_ALIVE_MS = 65_000;
 const RECEIVE_MS_MAX = 120_000;
@@ -36,6 +43,8 @@ export interface OverseerOptions {
   readonly svidFolder: string | undefined;
   readonly leaseMs: number;
   readonly certificateMs: number;
+  readonly memberBytesPerSecond: number;
+  readonly memberBytesMax: number;
   /** Ends it. Nothing is lost, as nothing is acknowledged before it is in the database. */
   readonly signal: AbortSignal;
   onListening(address: AddressInfo): void;
@@ -45,44 +54,81 @@ export interface OverseerOptions {
 export async function runOverseer(options: OverseerOptions): Promise<void> {
   const { secrets, databaseUrl, certificateMs, signal, onNote } = options;
   const credentials = new Credentials(secrets, options.svidFolder);
-  let svid = (await credentials.next()) as Svid;
+  await credentials.refresh();
+  const copy = await LocalCopy.open(secrets);
   const database = await openDatabase(databaseUrl, CONNECTIONS);
   const orders = await openDatabase(databaseUrl, ORDER_CONNECTIONS);
-  const book = new OrderBook(orders, secrets, onNote);
+  const book = new OrderBook(orders, secrets, copy, onNote);
   const parts: Parts = {
     secrets,
     database,
     book,
     replicas: await Replicas.open(database),
-    members: new Members(orders),
-    grantor: new Grantor(book, secrets.leaseKey, options.leaseMs),
+    members: new Members(orders, secrets, copy, onNote),
+    peers: new Peers(secrets, credentials, copy, book),
+    load: new Load(options.memberBytesPerSecond),
+    quota: new Quota(database, options.memberBytesMax),
+    grantor: new Grantor(book, secrets, options.leaseMs),
     metrics: new Metrics(),
     quoter: new Quoter(),
     certificateMs,
     onNote,
   };
-  const routes = allRoutes(credentials);
-  const server = createServer(serverOptions(svid), getRequestListener(createApp(routes, parts).fetch));
+  const { members, peers, quota } = parts;
+  const app = createApp(allRoutes(credentials), parts);
+  const server = createServer(serverOptions(credentials.svid), getRequestListener(app.fetch));
   server.on("tlsClientError", () => parts.metrics.add("handshakes_failed_total"));
-
-  const reload = async (): Promise<void> => {
-    const next = await credentials.next();
-    if (!next) return;
-    server.setSecureContext(serverOptions(next));
-    if (next.bundle !== svid.bundle) server.closeAllConnections(); // One of them may rest on a root that has gone.
-    svid = next;
+  credentials.onChange = (svid, before) => {
+    server.setSecureContext(serverOptions(svid));
+    if (!svid.bundle.includes(before.bundle)) server.closeAllConnections(); // One of them may rest on a root that has gone.
   };
+
+  let { epoch } = secrets;
+  const reload = async (): Promise<void> => {
+    try {
+      secrets.reload();
+    } finally {
+      await credentials.refresh(); // A damaged file must not let the certificate run out.
+    }
+    if (secrets.epoch !== epoch) onNote(`using the keys of rotation ${secrets.epoch}`);
+    epoch = secrets.epoch;
+  };
+  const audit = async (): Promise<void> => {
+    await members.table.audit();
+    await book.audit();
+  };
+  const tidy = async (): Promise<void> => {
+    parts.load.tidy();
+    await dropExpired(database).catch(() => {});
+  };
+  const saveCounts = (): Promise<void> => quota.save().catch(() => {}); // They are kept for the next time.
   try {
+    // Before any request, so that a database that was rolled back while this overseer was down lets nobody in.
+    await peers.exchange();
     await book.catchUp();
+    await book.catchUpWithCopy();
+    await members.table.adoptReleasedRows();
+    const isUninformed = copy.standings().length === 0;
+    await members.table.audit();
     options.onListening(await listen(server, options));
+    if (isUninformed && copy.standings().length > 0)
+      onNote(
+        "this overseer had no copy of the members and reached none that has, so it takes the database's word for who was removed",
+      );
     await Promise.all([
-      repeat(() => book.catchUp(), READ_ORDERS_EVERY_MS, "the database is back", signal, onNote),
-      repeat(reload, RELOAD_EVERY_MS, "the SVID can be read again", signal, onNote),
-      repeat(() => dropExpired(database).catch(() => {}), TIDY_EVERY_MS, "", signal, onNote),
+      repeat(() => book.catchUp(), READ_ORDERS_EVERY_MS, "the orders can be read again", signal, onNote),
+      repeat(reload, RELOAD_EVERY_MS, "the keys can be read again", signal, onNote),
+      repeat(() => peers.exchange(), ASK_PEERS_EVERY_MS, "", signal, onNote),
+      repeat(audit, AUDIT_EVERY_MS, "members and orders can be checked again", signal, onNote),
+      repeat(saveCounts, SAVE_COUNTS_EVERY_MS, "", signal, onNote),
+      repeat(tidy, TIDY_EVERY_MS, "", signal, onNote),
     ]);
   } finally {
     server.close().closeAllConnections();
+    peers.close();
+    await saveCounts();
     await Promise.all([parts.replicas.close(), database.close(), orders.close()]);
+    copy.close();
   }
 }
 
@@ -122,7 +168,7 @@ async function repeat(
   onNote: (note: string) => void,
 ): Promise<void> {
   for (let isFailing = false; !signal.aborted; await sleep(everyMs, undefined, { signal }).catch(() => {})) {
-    const failure = await step().then(() => undefined, errorMessage);
+    const failure = await step().then(() => undefined, messageWithHint);
     if (isFailing !== (failure !== undefined)) onNote(failure ?? mended);
     isFailing = failure !== undefined;
   }

@@ -2,19 +2,25 @@ import type { z } from "zod";
 import type { Postgres, Replicas } from "../ledger/index.js";
 import type { Member, Role } from "../orders/index.js";
 import type { Grantor } from "./grantor.js";
+import type { Load } from "./load.js";
 import type { Members } from "./members.js";
 import type { Metrics } from "./metrics.js";
 import type { OrderBook } from "./order-book.js";
+import type { Peers } from "./peers.js";
+import type { Quota } from "./quota.js";
 import type { Quoter } from "./quoter.js";
 import type { Secrets } from "./secrets.js";
 
-/** All that a route works with. Whatever must last is in the database. */
+/** All that a route works with. */
 export interface Parts {
   readonly secrets: Secrets;
   readonly database: Postgres;
   readonly replicas: Replicas;
   readonly members: Members;
   readonly book: OrderBook;
+  readonly peers: Peers;
+  readonly load: Load;
+  readonly quota: Quota;
   readonly grantor: Grantor;
   readonly metrics: Metrics;
   readonly quoter: Quoter;
@@ -41,6 +47,8 @@ export interface Route<Input = unknown, Body = unknown> {
   readonly roles: readonly (Role | "joining")[];
   /** A warden whose TPM has yet to vouch for its key may call it. */
   readonly isBeforeAttestation?: true;
+  /** A lease, a freeze or a removal depends on it, so it does not count against the rate that a member has for the rest. */
+  readonly isUrgent?: true;
   /** The parameters of the path and of the query. */
   readonly input?: z.ZodType<Input>;
   /** A string stands for a body of plain text, here and in `answer`. */

@@ -74,6 +74,7 @@ export const MEMBER_SUMMARY = MEMBER.extend({
   serial: COUNT,
   key_exchange: z.string().nullable(),
   attested: TIME,
+  stored_bytes: COUNT.describe("What counts against its quota."),
 });
 
 const STATED = { target: z.string().regex(TARGET), who: text(2048), key: hex(32), at_ms: COUNT };

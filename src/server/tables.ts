@@ -18,7 +18,21 @@ const FIRST = `
     chain bigint REFERENCES lorica.chains, id text COLLATE "C", expires timestamptz NOT NULL, salt text, text text,
     PRIMARY KEY (chain, id))`;
 
-const OVERSEER_TABLES = { part: "overseer", steps: [FIRST] };
+// Tokens and nonces move under the tag of their member's row. The tags need the keys, so `adoptReleasedRows` adds them.
+// An overseer of 0.1 that is still running would write rows with no tag; without `is_answer` it stops serving.
+const SECOND = `
+  ALTER TABLE lorica.members ADD details text, ADD tag text, ADD released_tokens json, DROP nonce, DROP nonce_until;
+  UPDATE lorica.members m SET released_tokens = (
+    SELECT json_agg(json_build_object('key', t.key, 'expiresMs', floor(extract(epoch FROM t.expires) * 1000)))
+    FROM lorica.tokens t WHERE (t.tenant, t.role, t.name) = (m.tenant, m.role, m.name) AND NOT m.removed);
+  DROP TABLE lorica.tokens;
+  ALTER TABLE lorica.orders RENAME is_answer TO lapses;
+  ALTER TABLE lorica.waiting DROP salt;
+  UPDATE lorica.waiting SET text = NULL;
+  CREATE TABLE lorica.retired_keys (tag text PRIMARY KEY, successor text NOT NULL);
+  CREATE TABLE lorica.storage (member text COLLATE "C" PRIMARY KEY, bytes bigint NOT NULL)`;
+
+const OVERSEER_TABLES = { part: "overseer", steps: [FIRST, SECOND] };
 
 /** Connects, and brings the tables up to date. */
 export async function openDatabase(url: string, connections: number): Promise<Postgres> {
@@ -34,7 +48,5 @@ export async function openDatabase(url: string, connections: number): Promise<Po
 }
 
 export async function dropExpired({ query }: Postgres): Promise<void> {
-  await query(
-    "DELETE FROM lorica.waiting WHERE expires < now(); DELETE FROM lorica.tokens WHERE expires < now()",
-  );
+  await query("DELETE FROM lorica.waiting WHERE expires < now()");
 }

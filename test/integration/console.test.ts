@@ -347,7 +347,7 @@ test("the overseer serves the same page: an operator approves and freezes from i
   await inspect("fleet");
 
   const looking = await visit((await startConsole(auditor, "--fleet")).link);
-  await looking.follow(/^node /);
+  await looking.follow(/^node/);
   await looking.page.getByRole("option", { name: /deploy, approved by spiffe/ }).click();
   await looking.sees("What the kernel saw meanwhile");
   expect(await looking.page.getByRole("button", { name: /Contain|Release/ }).count()).toBe(0);

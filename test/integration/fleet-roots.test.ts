@@ -79,6 +79,33 @@ test("SVID files are taken up as they change on both sides, roots too, and a new
   await warden.reaches(2);
 });
 
+test("with SPIRE, deleting a removal lets nobody back in, and the keys can be rotated", async () => {
+  const issue = createIssuer();
+  const flags = ["--svid", await issue("overseer")];
+  const fleet = await createFleet(postgres, { isSpire: true, flags, replicas: 1 });
+  const [operator, gone, warden] = [createMachine(), createMachine(), createMachine()];
+  for (const [machine, path] of [
+    [operator, "operator/ops"],
+    [gone, "operator/gone"],
+    [warden, "warden/w"],
+  ])
+    await machine.operate("fleet", "join", "--url", fleet.url, "--svid", await issue(`default/${path}`));
+  await operator.operate("fleet", "remove", "operator", "gone");
+  fleet.database.sql("DELETE FROM lorica.members WHERE name = 'gone'");
+  const [other] = fleet.others;
+  await other.serve();
+  for (const url of [other.url, fleet.url])
+    await expect(gone.link("person").call("GET", "/healthz", { url })).rejects.toThrow("was removed");
+
+  expect(await fleet.world.lorica(["serve", "rotate", "--pg", fleet.database.url()])).toMatchObject({
+    code: 0,
+  });
+  await operator.fleet("contain", "2", "w");
+  await warden.operate("fleet", "sync");
+  expect((await warden.status()).level).toBe(2);
+  expect((await gone.fleet("status")).stderr).toContain("was removed");
+});
+
 test("joining and renewing need a fresh quote from the expected TPM, over the expected code and constitution", async () => {
   const fleet = await createFleet(postgres);
   const operator = await fleet.add("operator", "ops");

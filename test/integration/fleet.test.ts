@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Ajv2020 } from "ajv/dist/2020.js";
@@ -255,6 +255,7 @@ test("a hold stays through a restored database and an unpinned release, and the 
 
   await fleet.overseer.kill();
   fleet.database.sql("DELETE FROM lorica.orders");
+  rmSync(join(fleet.world.home, "overseer"), { recursive: true }); // Or the overseer would restore them.
   await fleet.serve();
   expect(await levelNow()).toBe(4);
   await hold(operator, 1);
@@ -294,7 +295,9 @@ test("an operator sees a held call's exact arguments, and answers it from afar; 
   const id = await waiting("staging");
   expect(await operator.operate("fleet", "status", "--json")).toContain('"id": 1234567890123456789');
   expect((await other.fleet("approve", id)).stderr).toContain("has not taken it up");
-  fleet.database.sql("UPDATE lorica.waiting SET text = replace(text, 'staging', 'nothing')");
+  const stored = fleet.database.sql("SELECT text FROM lorica.waiting");
+  expect(stored + Buffer.from(stored, "base64")).not.toContain("staging");
+  fleet.database.sql("UPDATE lorica.waiting SET text = reverse(text)");
   expect((await operator.fleet("approve", id)).stderr).toContain("could be anything");
   expect(await operator.fleet("approve", id, "--unseen")).toMatchObject({ code: 0, stderr: "Approved.\n" });
   expect(

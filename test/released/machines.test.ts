@@ -5,7 +5,7 @@ import { openLease, parseToken, type Svid, spiffeIdOf } from "../../src/fleet/in
 import { readMembership } from "../../src/fleet/membership.js";
 import { OperatorKey, operatorPublicKey, PRIMITIVES, requireOwnSeal } from "../../src/keys/index.js";
 import { openMemory } from "../../src/memory/public.js";
-import { readLiaisonState } from "../../src/orders/folder.js";
+import { isPinnedIn, readLiaisonState } from "../../src/orders/folder.js";
 import * as orders from "../../src/orders/index.js";
 import { cosignedAt, parseCheckpoint, parseWitnessKey } from "../../src/proof/index.js";
 import { Secrets } from "../../src/server/secrets.js";
@@ -52,6 +52,14 @@ test("fleet: the overseer's keys, the seats, a token, a lease and its orders hol
   });
   const digest = orders.constitutionFor(lease.orders, ["laptop"])?.statement.hash ?? "";
   expect(readFileSync(orders.constitutionPath(home, digest), "utf8")).toContain("fleet.example.com");
+  // Without a record that a pinned key signed it, a constitution counts as anyone's.
+  const kept = orders.readLease(home);
+  const [, constitution] = kept.orders;
+  const vouchedAtMs = { "constitution laptop": constitution.statement.at_ms };
+  expect([kept, { ...kept, vouchedAtMs }].map((each) => isPinnedIn(each, constitution))).toEqual([
+    false,
+    true,
+  ]);
   expect(readLiaisonState(home)).toMatchObject({ isInTouch: true });
 });
 

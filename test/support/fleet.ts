@@ -1,11 +1,11 @@
 import { once } from "node:events";
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { join as joinFleet, Link, parseToken } from "../../src/fleet/index.js";
 import { syncAgents } from "../../src/liaison/index.js";
-import { livingLiaison, type Role } from "../../src/orders/index.js";
-import { Members, openDatabase, Secrets } from "../../src/server/index.js";
+import { livingLiaison, overseerPath, type Role } from "../../src/orders/index.js";
+import { Members, Secrets } from "../../src/server/index.js";
 import { eventually } from "./confined.js";
 import type { Postgres } from "./postgres.mjs";
 import { freePorts } from "./stores.js";
@@ -61,25 +61,33 @@ export function createMachine(constitution: object = {}) {
 
 export type Machine = ReturnType<typeof createMachine>;
 
-/** An overseer on the loopback, over a database of its own. */
+/** An overseer on the loopback, over a database of its own, and the homes of `replicas` more. */
 export async function createFleet(
   postgres: Postgres,
-  { flags = [] as string[], isSpire = false, env = {} } = {},
+  { flags = [] as string[], isSpire = false, env = {}, replicas = 0 } = {},
 ) {
   const world = createWorld();
   Object.assign(world.env, env);
   const database = postgres.createDatabase();
-  const [port] = await freePorts(1);
-  const url = `https://127.0.0.1:${port}`;
-  const secrets = await Secrets.create(world.home, { domain: DOMAIN, urls: [url], isSpire });
-  const serve = (node?: string) =>
-    startOverseer(world, ["--pg", database.url(), "--listen", `127.0.0.1:${port}`, ...flags], [], node);
+  const urls = (await freePorts(1 + replicas)).map((port) => `https://127.0.0.1:${port}`);
+  const [url] = urls;
+  const serveAt = (at: string) => ["--pg", database.url(), "--listen", new URL(at).host];
+  const secrets = await Secrets.create(world.home, { domain: DOMAIN, urls, isSpire });
+  const serve = (node?: string, given = flags) => startOverseer(world, [...serveAt(url), ...given], [], node);
+  // Each has a home of its own, and runs only once the test starts it.
+  const others = urls.slice(1).map((at) => {
+    const place = createWorld();
+    const takeKeys = () =>
+      place.write(overseerPath(place.home), readFileSync(overseerPath(world.home), "utf8"));
+    takeKeys();
+    return { world: place, url: at, takeKeys, serve: () => startOverseer(place, [...serveAt(at), ...flags]) };
+  });
   const overseer = await serve();
-  const connection = await openDatabase(database.url(), 1);
-  onTestFinished(() => connection.close());
 
   const invite = async (role: Role, name: string, tenant = "default", lifeMs = 600_000) =>
-    (await new Members(connection).invite(secrets, { domain: DOMAIN, tenant, role, name }, lifeMs)) as string;
+    (await Members.during({ secrets, databaseUrl: database.url(), onNote: () => {} }, (members) =>
+      members.invite({ domain: DOMAIN, tenant, role, name }, lifeMs),
+    )) as string;
   async function add(
     role: Role,
     name: string,
@@ -90,5 +98,5 @@ export async function createFleet(
     await joinFleet(machine.home, { urls, svid, signers, overseers: [] });
     return machine;
   }
-  return { world, database, url, secrets, overseer, serve, invite, add };
+  return { world, database, url, secrets, overseer, serve, others, invite, add };
 }

@@ -36,7 +36,7 @@ function withDemands(command: Command): Command {
     .option("--url <url>", "an overseer, in place of those known so far (repeatable)", collect)
     .option(
       "--signer <key>",
-      "take constitutions, approvals and releases only from this operator key (repeatable)",
+      "take constitutions, approvals and releases only from this operator key, in place of the inviter's (repeatable)",
       collect,
     )
     .option(

@@ -20,6 +20,8 @@ export function addServeCommands(program: Command): void {
     .option("--listen <address>", "PORT or HOST:PORT (default: every address, at the port of the first URL)")
     .option("--lease <time>", "how long a lease lasts", "30s")
     .option("--certificate-life <time>", "how long a member's certificate lasts", "7d")
+    .option("--member-rate <size>", "how much one member may send to this overseer in a second", "4M")
+    .option("--member-storage <size>", "how much one member may store", "64G")
     .option("--svid <folder>", "with SPIRE, where its helper keeps this overseer's SVID")
     .addHelpText("after", examples("lorica serve --pg postgresql://lorica@db/lorica"))
     .action(async (flags) => (await load()).serve(flags));
@@ -32,6 +34,13 @@ export function addServeCommands(program: Command): void {
     .option("--spire", "make no authority, since SPIRE issues the certificates")
     .addHelpText("after", examples("lorica serve init --url https://overseer.example.com:8443"))
     .action(async (flags) => (await load()).init(flags));
+
+  serve
+    .command("rotate")
+    .description("replace the fleet's keys; members follow without joining again")
+    .addOption(databaseOption())
+    .addHelpText("after", examples("lorica serve rotate"))
+    .action(async (flags) => (await load()).rotate(flags));
 
   serve
     .command("invite")

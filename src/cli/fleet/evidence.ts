@@ -53,9 +53,8 @@ export async function exportBundle(agent: string, flags: Target): Promise<void> 
       }
     }
     await withProgress(goesToFile(flags.out), (onProgress) => save(flags, counted(lines(), onProgress)));
-    const witness = checkpoint?.includes(`— ${link.membership.keys.witness.split("+")[0]} `)
-      ? ` --witness ${link.membership.keys.witness}`
-      : "";
+    const cosigner = checkpoint === null ? undefined : await link.cosignerOf(checkpoint);
+    const witness = cosigner ? ` --witness ${cosigner}` : "";
     tell(
       `Exported ${count(records, "record")} of agent ${agent}. To check them, with keys handed over apart from the file:`,
       `  lorica verify ${flags.out === "-" ? "FILE" : shellWord(flags.out)} --pubkey ${key}${witness}`,

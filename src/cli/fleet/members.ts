@@ -1,7 +1,8 @@
 import { parseDuration } from "../../constitution/index.js";
 import { LoricaError } from "../../errors.js";
 import type { MemberSummary } from "../../fleet/index.js";
-import { allAt, give } from "../../fleet/index.js";
+import { allAt, give, parseToken, writeToken } from "../../fleet/index.js";
+import { OperatorKey } from "../../keys/index.js";
 import { type Role, requireName } from "../../orders/index.js";
 import { print, printJson } from "../output.js";
 import { ago, readExpectation, table, tellInvitation, withLink } from "./common.js";
@@ -18,7 +19,10 @@ export async function invite(
   await withLink("person", async (link) => {
     if (expectation) await give(link, { act: "expect", target: name, expectation });
     const { token } = await link.call<{ token: string | null }>("POST", "/v1/invitations", { body });
-    tellInvitation({ ...link.client.member, role, name }, token, flags.expires);
+    // The key goes in here, and not at the overseer, so that a captured overseer cannot choose whom a machine pins.
+    const pinning =
+      token && writeToken({ ...parseToken(token), inviter: new OperatorKey(link.home).publicKey });
+    tellInvitation({ ...link.client.member, role, name }, pinning, flags.expires);
   });
 }
 
@@ -43,7 +47,7 @@ export async function remove(role: Role, name: string): Promise<void> {
     link.call("DELETE", `/v1/members/${role}/${requireName(name, "a member")}`),
   );
   print(
-    `Removed ${role} ${name}.${role === "warden" ? " It hears no more orders, and its agents that need a lease will freeze." : " Its orders stand."}`,
+    `Removed ${role} ${name}.${role === "warden" ? " It hears no more orders, and its agents that need a lease will freeze." : " Its orders stand, and machines that pinned its key keep that until: lorica fleet renew --signer KEY"}`,
   );
 }
 

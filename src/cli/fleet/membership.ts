@@ -32,19 +32,28 @@ export async function join(
       "an operator makes a token with: lorica fleet invite",
     );
   const text = given === "-" ? await readText("-", TOKEN_BYTES_MAX) : given;
-  const { urls = [], ...token } = text === undefined ? {} : fleet.parseToken(text);
+  const { urls = [], inviter, ...token } = text === undefined ? {} : fleet.parseToken(text);
   const svid = flags.svid ? resolve(flags.svid) : (token as fleet.Svid);
   const member = await fleet.join(resolveHome(), {
     urls,
     svid,
+    inviter,
     signers: [],
     overseers: [],
     ...(await demandsIn(flags)),
   });
   print(`Joined as ${idOf(member)}.`);
   if (member.role !== "warden") return;
-  await withLink("warden", hearOrders);
-  tell("From now on this machine sends every agent's records to the overseer, and obeys its operators.");
+  const pinned = await withLink("warden", async (link) => {
+    await hearOrders(link);
+    return fleet.pinnedKeys(link.membership);
+  });
+  tell(
+    "From now on this machine sends every agent's records to the overseer, and obeys its operators.",
+    pinned.length > 0
+      ? `A constitution can run programs here only if it is signed by: ${pinned.join(", ")}`
+      : "No signer is pinned, so no constitution can run programs here. To pin one: lorica fleet renew --signer KEY",
+  );
 }
 
 export async function renew(flags: DemandFlags): Promise<void> {
@@ -63,9 +72,10 @@ export async function whoami(flags: { readonly json?: boolean }): Promise<void> 
   for (const seat of seatsTaken())
     identities.push(
       await withLink(seat, async (link) => {
+        await link.followKeys();
         await link.call("GET", "/healthz");
         const { id, member, keyExchange } = link.client;
-        const { urls, keys } = link.membership;
+        const { urls, keys, formerKeys = [] } = link.membership;
         const signer = member.role === "operator" ? new OperatorKey(link.home).publicKey : null;
         return {
           id,
@@ -73,17 +83,30 @@ export async function whoami(flags: { readonly json?: boolean }): Promise<void> 
           overseers: urls,
           key_exchange: keyExchange,
           witness: keys.witness,
+          former_witnesses: formerKeys.map(({ witness }) => witness),
           signer,
+          pinned: seat === "warden" ? fleet.pinnedKeys(link.membership) : null,
         };
       }),
     );
   if (flags.json) return printJson(identities);
-  for (const { id, expires, overseers, key_exchange, witness, signer } of identities) {
+  for (const {
+    id,
+    expires,
+    overseers,
+    key_exchange,
+    witness,
+    former_witnesses,
+    signer,
+    pinned,
+  } of identities) {
     const rows = [
       ["expires", expires],
       ["overseers", overseers.join(" ")],
       ["key exchange", key_exchange ?? ""],
       ["witness", witness],
+      ...former_witnesses.map((key) => ["former witness", key]),
+      ...(pinned ? [["pinned signers", pinned.join(" ") || "none"]] : []),
     ];
     print(id, ...table([...rows, ...(signer ? [["signs with", signer]] : [])]).map((line) => `  ${line}`));
   }
@@ -99,8 +122,9 @@ export function leave(): void {
       `leaving would lift the fleet's orders from what is running: ${some(running)}`,
       "end those runs first",
     );
-  for (const path of [...seats.map((seat) => seatPath(home, seat)), fleetPath(home, "lease.json")])
-    rmSync(path, { force: true });
+  const state = ["lease.json", "unsent"].map((name) => fleetPath(home, name));
+  for (const path of [...seats.map((seat) => seatPath(home, seat)), ...state])
+    rmSync(path, { force: true, recursive: true });
   print(
     "This machine is in no fleet. The overseer keeps what it was sent, and lists it until: lorica fleet remove",
   );

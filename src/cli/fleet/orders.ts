@@ -3,6 +3,7 @@ import {
   compileToolPolicy,
   loadImposed,
   POLICY_BYTES_MAX,
+  privilegedKeys,
   readPolicyFile,
 } from "../../constitution/index.js";
 import { errorCode, LoricaError } from "../../errors.js";
@@ -10,7 +11,7 @@ import type { ChainDetail, Link, MemberSummary } from "../../fleet/index.js";
 import { allAt, chainPath, give, holdsInForce, patiently } from "../../fleet/index.js";
 import { PRIMITIVES } from "../../keys/index.js";
 import { levelName } from "../../levels.js";
-import { EVERYONE, memberIn, type Order, TARGET, wardenOf } from "../../orders/index.js";
+import { EVERYONE, memberIn, type Order, ordersFor, TARGET, wardenOf } from "../../orders/index.js";
 import { redactText } from "../../secrets.js";
 import { some } from "../../story/index.js";
 import { count } from "../../words.js";
@@ -45,6 +46,7 @@ export async function release(named: string | undefined, flags: Flags): Promise<
     const look = (): Promise<ChainDetail> => link.call("GET", chainPath(target));
     const agent = target.includes(".") ? await look() : undefined;
     const reason = redactText(flags.reason ?? "", []);
+    warnIfBackdated(await holdsInForce(link), "hold", target);
     const serial = await give(link, {
       act: "hold",
       target,
@@ -84,12 +86,19 @@ export async function constitution(
   if (source) compileToolPolicy((await loadImposed(source, ".", {})).tools);
   const hash = source ? PRIMITIVES.sha3(source.text) : null;
   await withLink("person", async (link) => {
+    const earlier = await allAt<Order>(link, "/v1/orders");
+    warnIfBackdated(earlier, "constitution", target);
     const serial = await give(link, { act: "constitution", target, hash }, source?.text);
     print(
       `${hash ? `Making ${hash.slice(0, 12)}` : "Withdrawing"} the constitution of ${describeTarget(target)}. Runs under way keep theirs.`,
     );
     await awaitHearing(link, target, serial);
-    const narrower = await constitutionsWithin(link, target);
+    const privileged = source ? await privilegedKeys(source) : [];
+    if (privileged.length > 0)
+      tell(
+        `It sets ${some(privileged)}, so runs start under it only on machines that you invited or that pinned your key.`,
+      );
+    const narrower = constitutionsWithin(earlier, target);
     if (narrower.length > 0)
       tell(
         "These narrower constitutions remain, and come first:",
@@ -100,9 +109,22 @@ export async function constitution(
   });
 }
 
-async function constitutionsWithin(link: Link, wider: string): Promise<Order[]> {
+/** A machine takes a pinned key's order for a replay if it is dated before the last, yet reports that it has heard it. */
+function warnIfBackdated(earlier: readonly Order[], act: "hold" | "constitution", target: string): void {
+  const latestMs = ordersFor(earlier, act, [target]).reduce(
+    (most, { statement }) => Math.max(most, statement.at_ms),
+    0,
+  );
+  if (latestMs < Date.now()) return;
+  tell(
+    `lorica: an earlier order for ${describeTarget(target)} is dated ${new Date(latestMs).toISOString()}, which is ahead of this clock`,
+    "  machines that pinned its signer may ignore this order; check both clocks, and give it again after that time",
+  );
+}
+
+function constitutionsWithin(orders: readonly Order[], wider: string): Order[] {
   const newest = new Map<string, Order>();
-  for (const order of await allAt<Order>(link, "/v1/orders")) {
+  for (const order of orders) {
     const { act, target } = order.statement;
     const isWithin = target !== wider && [EVERYONE, wardenOf(target)].includes(wider);
     if (act === "constitution" && isWithin && order.serial > (newest.get(target)?.serial ?? 0))

@@ -12,7 +12,6 @@ import { constitutionFor, idOf, targetsOf } from "../../orders/index.js";
 import { quoteFlaw } from "../../tpm/index.js";
 import { issue } from "../authority.js";
 import { expectationOf, replacedKey, spentToken } from "../callers.js";
-import { Members } from "../members.js";
 import { ANYONE, type Caller, type Parts, READERS, type Route, route } from "../route.js";
 import { hex, LIMIT, MEMBER, MEMBER_SUMMARY, NAME_CURSOR, NOTHING, pageOf, QUOTE } from "../shapes.js";
 
@@ -36,9 +35,9 @@ export const ENROLMENT_ROUTES: Route[] = [
     roles: ["operator"],
     body: MEMBER.extend({ life_ms: z.int().min(1000).max(TOKEN_LIFE_MS_MAX) }),
     answer: z.object({ id: z.string(), token: z.string().nullable() }),
-    async handle({ caller, body: { role, name, life_ms } }, { members, secrets, onNote }) {
+    async handle({ caller, body: { role, name, life_ms } }, { members, onNote }) {
       const member = { domain: caller.domain, tenant: caller.tenant, role, name };
-      const token = await members.invite(secrets, member, life_ms);
+      const token = await members.invite(member, life_ms, caller);
       onNote(`${idOf(caller)} invited ${idOf(member)}`);
       return { id: idOf(member), token };
     },
@@ -46,6 +45,7 @@ export const ENROLMENT_ROUTES: Route[] = [
   route({
     method: "POST",
     path: "/v1/challenges",
+    isUrgent: true,
     summary: "The nonce for a warden's next quote, and the constitution that it must show",
     roles: ["joining", "warden"],
     isBeforeAttestation: true,
@@ -62,6 +62,7 @@ export const ENROLMENT_ROUTES: Route[] = [
   route({
     method: "POST",
     path: "/v1/join",
+    isUrgent: true,
     summary: "Trade a join token for a certificate",
     roles: ["joining"],
     body: APPLICATION,
@@ -76,6 +77,7 @@ export const ENROLMENT_ROUTES: Route[] = [
   route({
     method: "POST",
     path: "/v1/renew",
+    isUrgent: true,
     summary: "Get a certificate for a new key, or have the TPM vouch for one of SPIRE's",
     roles: ["warden", ...READERS],
     isBeforeAttestation: true,
@@ -106,8 +108,8 @@ export const ENROLMENT_ROUTES: Route[] = [
     roles: READERS,
     input: z.strictObject({ after: NAME_CURSOR, limit: LIMIT }),
     answer: pageOf(MEMBER_SUMMARY),
-    async handle({ caller, input: { after = "", limit } }, { database, grantor }) {
-      const items = await new Members(database).list(caller.tenant, after, limit, grantor.leaseMs);
+    async handle({ caller, input: { after = "", limit } }, { database, members, grantor }) {
+      const items = await members.list(database, caller.tenant, after, limit, grantor.leaseMs);
       const last = items[limit - 1];
       return { items, next: last ? `${last.role}/${last.name}` : null };
     },
@@ -115,19 +117,22 @@ export const ENROLMENT_ROUTES: Route[] = [
   route({
     method: "DELETE",
     path: "/v1/members/{role}/{name}",
+    isUrgent: true,
     summary: "Refuse a member's certificates and tokens from now on. Its records stay",
     roles: ["operator"],
     input: MEMBER,
     answer: NOTHING,
-    async handle({ caller, input }, { members, onNote }) {
+    async handle({ caller, input }, { members, peers, onNote }) {
       const member = { ...caller, ...input };
-      if (!(await members.remove(member)))
+      const standing = await members.remove(member);
+      if (!standing)
         throw new LoricaError(
           "NOT_FOUND",
           `there is no ${input.role} ${input.name}`,
           "lorica fleet members lists them",
         );
       onNote(`${idOf(caller)} removed ${idOf(member)}`);
+      await peers.exchange([{ kind: "member", standing }]);
       return {};
     },
   }),

@@ -53,6 +53,8 @@ export const INGEST_ROUTES: Route[] = [
       if (lines.length > BATCH_RECORDS_MAX)
         throw new LoricaError("REQUEST_TOO_LARGE", `a batch holds at most ${BATCH_RECORDS_MAX} records`);
       const chain = await requireOwnChain(caller, input.chain, parts);
+      const bytes = Buffer.byteLength(body);
+      await parts.quota.requireRoom(caller, bytes);
       const after =
         chain.size === input.from &&
         (await alarmed(caller, chain, parts, () => parts.replicas.receive(chain, lines)));
@@ -62,6 +64,7 @@ export const INGEST_ROUTES: Route[] = [
           `the chain does not end at record ${input.from}`,
           "ask how much is held, and send from there",
         );
+      parts.quota.count(caller, bytes);
       parts.metrics.add("records_total", lines.length);
       return { size: after.size, head: after.head };
     },
@@ -79,6 +82,10 @@ export const INGEST_ROUTES: Route[] = [
       const { id } = await requireOwnChain(caller, input.chain, parts);
       if (PRIMITIVES.sha3(body) !== input.hash)
         throw new LoricaError("REQUEST_INVALID", "the text has another hash");
+      const sql = "SELECT FROM lorica.policies WHERE chain = $1 AND hash = $2";
+      if ((await parts.database.query(sql, id, input.hash)).length > 0) return {};
+      const bytes = Buffer.byteLength(body);
+      await parts.quota.requireRoom(caller, bytes);
       // An export must hold them all on one line.
       const kept = await parts.database.query(
         `INSERT INTO lorica.policies SELECT $1, $2, $3 WHERE octet_length($3) +
@@ -93,6 +100,7 @@ export const INGEST_ROUTES: Route[] = [
           "LIMIT_REACHED",
           `a chain's policies take at most ${POLICY_BYTES_PER_CHAIN_MAX} bytes`,
         );
+      parts.quota.count(caller, bytes);
       return {};
     },
   }),

@@ -10,6 +10,7 @@ export const ORDER_ROUTES: Route[] = [
   route({
     method: "POST",
     path: "/v1/orders",
+    isUrgent: true,
     summary: "Hold or release agents, answer a call, publish a constitution, or say what a TPM must show",
     roles: ["operator"],
     body: z.strictObject({
@@ -29,7 +30,11 @@ export const ORDER_ROUTES: Route[] = [
       )
         throw invalid("the text is not the one that the order names");
       await requireTarget(caller, order, parts);
-      return { serial: await parts.book.add(caller.tenant, order, text) };
+      const bytes = Buffer.byteLength(JSON.stringify(body));
+      if (statement.act !== "hold") await parts.quota.requireRoom(caller, bytes); // No quota stops a freeze.
+      const serial = await parts.book.add(caller.tenant, order, text);
+      parts.quota.count(caller, bytes);
+      return { serial };
     },
   }),
   route({
@@ -50,6 +55,7 @@ export const ORDER_ROUTES: Route[] = [
   route({
     method: "GET",
     path: "/v1/holds",
+    isUrgent: true,
     summary: "The holds that are in force",
     roles: READERS,
     answer: z.object({ items: z.array(SIGNED_ORDER.extend({ serial: COUNT })) }),
@@ -61,6 +67,7 @@ export const ORDER_ROUTES: Route[] = [
   route({
     method: "POST",
     path: "/v1/lease",
+    isUrgent: true,
     summary:
       "A lease, with the orders in force. With `known`, it comes once there is a later order, or a third of a lease has passed",
     roles: ["warden"],
@@ -88,6 +95,7 @@ export const ORDER_ROUTES: Route[] = [
   route({
     method: "GET",
     path: "/v1/constitutions/{hash}",
+    isUrgent: true,
     summary: "The text of a constitution that is in force on this warden's machine",
     roles: ["warden"],
     input: z.strictObject({ hash: hex(32) }),
@@ -112,7 +120,7 @@ async function requireTarget(caller: Caller, { statement }: SignedOrder, parts: 
   if (!isAgent && (act === "answer" || "release_within" in statement))
     throw invalid("that order is for one agent");
   if (target === EVERYONE || act === "expect") return;
-  if (!(await parts.members.standingOf({ ...caller, role: "warden", name: wardenOf(target) })))
+  if (!(await parts.members.table.read({ ...caller, role: "warden", name: wardenOf(target) })))
     throw new LoricaError(
       "NOT_FOUND",
       `there is no warden ${wardenOf(target)}`,

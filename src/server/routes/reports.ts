@@ -3,8 +3,9 @@ import { LoricaError } from "../../errors.js";
 import { REPORTED, WAITING_BYTES_MAX } from "../../fleet/index.js";
 import { type HeldCall, heldCallIn } from "../../gate/index.js";
 import { saltedHash } from "../../ledger/index.js";
+import { decrypt, encrypt } from "../../memory/index.js";
 import { requireChain, requireOwnChain } from "../chains.js";
-import { type Route, route } from "../route.js";
+import { type Parts, type Route, route } from "../route.js";
 import { CHAIN, hex, ID, LIMIT, NAME_CURSOR, NOTHING, pageOf, REPORT } from "../shapes.js";
 
 const CALLS_PER_WARDEN_MAX = 256;
@@ -15,6 +16,7 @@ export const REPORT_ROUTES: Route[] = [
   route({
     method: "PUT",
     path: "/v1/chains/{chain}/report",
+    isUrgent: true,
     summary: "Say how the agent stands, and which of its calls still wait. The text of the others is deleted",
     roles: ["warden"],
     input: z.strictObject({ chain: CHAIN }),
@@ -52,13 +54,13 @@ export const REPORT_ROUTES: Route[] = [
       if (body && (!hex(16).safeParse(salt).success || saltedHash(salt, text) !== held.entry.text))
         throw new LoricaError("REQUEST_INVALID", "the text is not the one that the record names");
       const kept = await query(
-        `INSERT INTO lorica.waiting SELECT $1, $2, $3, $4, $5 WHERE ${CALLS_PER_WARDEN_MAX} > (
-           SELECT count(*) FROM lorica.waiting w JOIN lorica.chains c ON c.id = w.chain WHERE c.tenant = $6 AND c.warden = $7)
-         ON CONFLICT (chain, id) DO UPDATE SET salt = $4, text = $5 RETURNING 1`,
+        `INSERT INTO lorica.waiting SELECT $1, $2, $3, $4 WHERE ${CALLS_PER_WARDEN_MAX} > (
+           SELECT count(*) FROM lorica.waiting w JOIN lorica.chains c ON c.id = w.chain WHERE c.tenant = $5 AND c.warden = $6)
+         ON CONFLICT (chain, id) DO UPDATE SET text = $4 RETURNING 1`,
         id,
         input.call,
         new Date(Math.max(0, Math.min(Number(held.entry.expiresMs) || 0, Date.now() + WAIT_MS_MAX))),
-        ...(body ? [salt, JSON.stringify(text)] : [null, null]),
+        body ? encrypt(textKey(parts), Buffer.from(body), `${id} ${input.call}`).toString("base64") : null,
         caller.tenant,
         caller.name,
       );
@@ -80,11 +82,16 @@ export const REPORT_ROUTES: Route[] = [
     async handle({ caller, input }, parts) {
       const { id } = await requireChain(caller, input.chain, parts);
       const [row] = await parts.database.query(
-        "SELECT salt, text FROM lorica.waiting WHERE chain = $1 AND id = $2",
+        "SELECT text FROM lorica.waiting WHERE chain = $1 AND id = $2",
         id,
         input.call,
       );
-      return { salt: row?.salt ?? null, text: JSON.parse(row?.text ?? "null") };
+      const kept = decrypt(
+        textKey(parts),
+        Buffer.from(row?.text ?? "", "base64"),
+        `${id} ${input.call}`,
+      )?.toString();
+      return { salt: kept?.slice(0, SALT_CHARACTERS) ?? null, text: kept?.slice(SALT_CHARACTERS) ?? null };
     },
   }),
   route({
@@ -108,6 +115,11 @@ export const REPORT_ROUTES: Route[] = [
     },
   }),
 ];
+
+/** A waiting call's text is encrypted, since the database's log and backups keep it long after the call is settled. */
+function textKey({ secrets }: Parts): Buffer {
+  return Buffer.from(secrets.tagOf("key for waiting calls"), "hex");
+}
 
 function heldCallOf(json: string | undefined): HeldCall {
   try {

@@ -11,6 +11,7 @@ export function withServiceRoutes(others: readonly Route[], credentials: Credent
     route({
       method: "GET",
       path: "/healthz",
+      isUrgent: true,
       summary: "Whether this overseer can reach its database, and knows the orders",
       roles: ANYONE,
       isBeforeAttestation: true,
@@ -47,11 +48,23 @@ export function withServiceRoutes(others: readonly Route[], credentials: Credent
     route({
       method: "GET",
       path: "/v1/keys",
-      summary: "The public keys that sign leases and cosign checkpoints",
+      isUrgent: true,
+      summary:
+        "The public keys that sign leases and cosign checkpoints, and the signed changes that led to them",
       roles: ANYONE,
       isBeforeAttestation: true,
-      answer: z.object({ lease: z.object({ ed25519: hex(32), ml_dsa_65: z.string() }), witness: z.string() }),
-      handle: async (_, { secrets }) => secrets.publicKeys,
+      answer: z.object({
+        lease: z.object({ ed25519: hex(32), ml_dsa_65: z.string() }),
+        witness: z.string(),
+        changes: z.array(
+          z.object({ text: z.string(), signatures: z.object({ ed25519: hex(64), ml_dsa_65: z.string() }) }),
+        ),
+      }),
+      async handle(_, { secrets }) {
+        const published = { ...secrets.publicKeys, changes: secrets.changes };
+        await credentials.refresh(); // The caller will trust the new root alone from now on.
+        return published;
+      },
     }),
     ...others,
   ];

@@ -1,0 +1,45 @@
+import { expect, test } from "vitest";
+import { firstKeys, firstLeaseKey, laterKeys, signKeyChange } from "../../src/fleet/key-changes.js";
+import { Secrets } from "../../src/server/index.js";
+import { createWorld } from "../support/world.js";
+
+async function createHistory() {
+  const founding = { domain: "fleet.test", urls: [], isSpire: false };
+  const first = await Secrets.create(createWorld().home, founding);
+  const second = await first.prepareNext();
+  const third = await second.prepareNext();
+  const known = {
+    keys: first.publicKeys,
+    svid: { certificate: "", key: "", bundle: first.authority.certificate },
+  };
+  return { first, second, third, known, published: { ...third.publicKeys, changes: third.changes } };
+}
+
+test("a member gets from any earlier keys to the current ones, and never back", async () => {
+  const { first, second, third, known, published } = await createHistory();
+  const halfway = laterKeys(known, { ...second.publicKeys, changes: second.changes });
+  const current = laterKeys(known, published);
+  expect(current).toMatchObject({ keys: third.publicKeys, svid: { bundle: third.authority.certificate } });
+  expect(current.formerKeys.map(({ witness }) => witness)).toEqual(
+    [first, second].map((each) => each.publicKeys.witness),
+  );
+  expect(laterKeys(halfway, published)).toEqual(current);
+  expect(firstKeys(known.svid, published)).toEqual(current);
+  expect(laterKeys(current, { ...second.publicKeys, changes: second.changes })).toEqual(current);
+  expect(firstLeaseKey(current)).toBe(firstLeaseKey(known));
+});
+
+test("keys that the pinned ones did not hand over to are not taken", async () => {
+  const { second, known, published } = await createHistory();
+  const [change, later] = published.changes;
+  const forgeries = [
+    signKeyChange(JSON.parse(change.text), second.leaseKey),
+    { ...change, signatures: { ...change.signatures, ml_dsa_65: later.signatures.ml_dsa_65 } },
+    { ...change, signatures: { ...change.signatures, ed25519: later.signatures.ed25519 } },
+    { ...change, text: change.text.replace("BEGIN", "begin") },
+    { ...change, text: "{" },
+  ];
+  for (const forged of forgeries)
+    expect(() => laterKeys(known, { ...published, changes: [forged, later] })).toThrow("was refused");
+  expect(laterKeys(known, { ...published, changes: [later] })).toEqual(known);
+});
