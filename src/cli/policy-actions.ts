@@ -1,6 +1,4 @@
-import { resolveAgent, resolveHome } from "../home.js";
-import { governingConstitution } from "../orders/index.js";
-import { type ActionOptions, type ActionTool, actionsUnder } from "../schema/index.js";
+import { type ActionOptions, type ActionTool, actionSchema } from "../schema/index.js";
 import { readDocument } from "./memory/documents.js";
 import { printJson, tell } from "./output.js";
 
@@ -13,14 +11,7 @@ interface Listing {
 export async function actions(file: string, flags: ActionOptions): Promise<void> {
   const listing = (await readDocument(file)) as Listing | null;
   const tools = listing?.result?.tools ?? listing?.tools ?? listing;
-  const [home, agent] = [resolveHome(), resolveAgent(flags.agent)];
-  const constitution = await governingConstitution({
-    home,
-    agent,
-    cwd: process.cwd(),
-    flags: { policy: flags.policy },
-  });
-  const { schema, omitted } = actionsUnder(tools as ActionTool[], { ...flags, constitution, agent });
+  const { schema, omitted } = await actionSchema(tools as ActionTool[], flags);
   tell(...omitted.map(({ name, rule }) => `left out ${name} (${rule})`));
   printJson(schema);
 }

@@ -3,7 +3,6 @@ import {
   type Constitution,
   compileArgumentCheck,
   compileStandingDenial,
-  loadConstitution,
   matchesAny,
   TOOL_NAME,
 } from "../constitution/index.js";
@@ -84,14 +83,12 @@ export async function actionSchema(
 ): Promise<Actions> {
   const home = resolveHome(options.home);
   const flags = { policy: options.policy };
-  const constitution = await loadConstitution({ home, cwd: process.cwd(), flags });
-  return actionsUnder(tools, { ...options, constitution, agent: resolveAgent(options.agent, home) });
-}
-
-export function actionsUnder(tools: readonly ActionTool[], terms: Terms): Actions {
+  const agent = resolveAgent(options.agent, home);
+  const { governingConstitution } = await import("../orders/index.js");
+  const constitution = await governingConstitution({ home, agent, cwd: process.cwd(), flags });
   checkTools(tools);
-  const { schema, omitted } = offerOf(tools, terms);
-  if (omitted.length === tools.length) throw noTool(omitted, terms.constitution.sources[0]?.path);
+  const { schema, omitted } = offerOf(tools, { ...options, constitution, agent });
+  if (omitted.length === tools.length) throw noTool(omitted, constitution.sources[0]?.path);
   return { schema, omitted };
 }
 

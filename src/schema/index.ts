@@ -1,7 +1,7 @@
 export {
   type ActionOptions,
   type ActionTool,
-  actionsUnder,
+  actionSchema,
   checkEnforceable,
   checkTools,
   type Narrowing,

@@ -9,6 +9,7 @@ import { OperatorKey } from "../../src/keys/index.js";
 import { rotateKey } from "../../src/ledger/index.js";
 import { hearOrders } from "../../src/liaison/index.js";
 import { holdOn, livingLiaison } from "../../src/orders/index.js";
+import { actionSchema } from "../../src/schema/public.js";
 import { beginAlone, settingHere } from "../../src/warden/index.js";
 import { writeChain } from "../ledger/chains.js";
 import { eventually } from "../support/confined.js";
@@ -380,6 +381,9 @@ test("a signed constitution governs new runs, and neither a flag, an edit nor an
     JSON.stringify([{ name: "deploy", inputSchema: { type: "object" } }]),
   );
   expect((await warden.lorica(["policy", "actions", tools])).stderr).toContain("tools.deny: deploy");
+  await expect(
+    actionSchema([{ name: "deploy", inputSchema: { type: "object" } }], { home: warden.home, agent: "a" }),
+  ).rejects.toThrow("tools.deny: deploy");
   expect((await publish(operator, "{}", "--all")).stderr).toMatch(/narrower.*\n.* of every agent on w\n$/);
   expect((await publish(operator, "{}", "--for", "w.typo")).stderr).toContain("no agent w.typo");
 
