@@ -1,5 +1,15 @@
 // What an unattended run printed. It is the agent's text, so it is private, and is erased with all other kept text.
-import { closeSync, existsSync, openSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  ftruncateSync,
+  openSync,
+  readdirSync,
+  readSync,
+  rmSync,
+  statSync,
+  writeSync,
+} from "node:fs";
 import { join } from "node:path";
 import { errorMessage } from "../errors.js";
 import { makePrivateFolder, writing } from "../files.js";
@@ -15,14 +25,15 @@ export interface StoredOutput {
   remove(): void;
 }
 
-/** Of a long output it keeps the start, which is written as it comes, and the end, which is written by `close`. */
+/**
+ * Of a long output it keeps the start and the end. Every piece is written as it comes, and the middle is cut out
+ * afterwards, so the file has the last words even if this process is killed.
+ */
 export class RunOutput {
   readonly path: string;
   readonly #file: number;
-  #room = START_BYTES_MAX;
-  #end: Buffer[] = [];
-  #endBytes = 0;
-  #bytesPastStart = 0;
+  #fileBytes = 0;
+  #outputBytes = 0;
   #hasFailed = false;
 
   constructor(
@@ -33,41 +44,45 @@ export class RunOutput {
     this.path = join(folderOf(agentFolder), `${run}.${Math.ceil(Date.now() + retentionMs)}.log`);
     this.#file = writing(this.path, () => {
       makePrivateFolder(folderOf(agentFolder));
-      return openSync(this.path, "wx", 0o600);
+      return openSync(this.path, "wx+", 0o600);
     });
   }
 
   add(chunk: Buffer): void {
-    const start = chunk.subarray(0, this.#room);
-    this.#room -= start.length;
-    this.#write(start);
-    const rest = chunk.subarray(start.length);
-    if (rest.length === 0) return;
-    this.#end.push(rest);
-    this.#endBytes += rest.length;
-    this.#bytesPastStart += rest.length;
-    if (this.#endBytes > 2 * END_BYTES_MAX) this.#trimEnd();
+    this.#attempt(() => {
+      this.#outputBytes += chunk.length;
+      this.#writeAt(this.#fileBytes, chunk);
+      // By now the end lies clear of the place that it is copied to.
+      if (this.#fileBytes > START_BYTES_MAX + 3 * END_BYTES_MAX) this.#cutMiddle();
+    });
   }
 
   close(): void {
-    this.#trimEnd();
-    const omitted = this.#bytesPastStart - this.#endBytes;
-    if (omitted > 0) this.#write(Buffer.from(`\nlorica: ${omitted} bytes of output are left out here\n`));
-    for (const piece of this.#end) this.#write(piece);
+    if (this.#outputBytes > START_BYTES_MAX + END_BYTES_MAX) this.#attempt(() => this.#cutMiddle());
     closeSync(this.#file);
   }
 
-  #trimEnd(): void {
-    const end = Buffer.concat(this.#end).subarray(-END_BYTES_MAX);
-    this.#end = [end];
-    this.#endBytes = end.length;
+  #cutMiddle(): void {
+    const end = Buffer.alloc(END_BYTES_MAX);
+    readSync(this.#file, end, 0, end.length, this.#fileBytes - end.length);
+    const omitted = this.#outputBytes - START_BYTES_MAX - end.length;
+    const notice = Buffer.from(`\nlorica: ${omitted} bytes of output are left out here\n`);
+    this.#writeAt(START_BYTES_MAX, Buffer.concat([notice, end]));
+    ftruncateSync(this.#file, this.#fileBytes);
+  }
+
+  /** The file's content then ends with these bytes. */
+  #writeAt(position: number, bytes: Buffer): void {
+    for (let done = 0; done < bytes.length; )
+      done += writeSync(this.#file, bytes, done, bytes.length - done, position + done);
+    this.#fileBytes = position + bytes.length;
   }
 
   /** A full disk must not stop the command. */
-  #write(bytes: Buffer): void {
+  #attempt(work: () => void): void {
     if (this.#hasFailed) return;
     try {
-      writeFileSync(this.#file, bytes);
+      work();
     } catch (error) {
       this.#hasFailed = true;
       this.onNote(`no more output is kept in ${this.path}: ${errorMessage(error)}`);
