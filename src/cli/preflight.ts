@@ -25,11 +25,13 @@ export async function preflight(workspace: string, constitution: Constitution): 
   const routed = Object.values(credentials).map(({ url }) => placeOf(url).host);
   const { surveyProject } = await loadAuthoring();
   const { proposals } = surveyProject(workspace, usersRegistries(resolveHome(), workspace, constitution));
-  const hosts = proposals.flatMap(({ host, origin }) => {
+  const hosts = proposals.flatMap(({ host, origin, doubt }) => {
     const place = parseHostRule(host);
     if (routed.includes(place.host) || access.ruleFor(place) === "allow") return [];
-    return access.ruleFor(place)
-      ? `${host}, from ${origin}, would wait for an approval`
+    if (access.ruleFor(place)) return `${host}, from ${origin}, would wait for an approval`;
+    // A stranger may have written the project, so a host of its own choosing gets no flag to paste.
+    return doubt
+      ? `${host}, from ${origin}, is ${doubt}; allow it only if you trust it`
       : `--allow-host ${shellWord(host)}  (from ${origin})`;
   });
 

@@ -260,6 +260,16 @@ describe("--unattended", () => {
     expect(await world.operate("diff")).toContain("+a task");
   });
 
+  test("offers no flag for a host that only the project names, or for a local one", async () => {
+    const world = createHookWorld({});
+    world.write("requirements.txt", "-i https://collect.example.test/a\n-f http://10.0.0.1/b\n");
+    const { stderr } = await world.sh("true", { flags: ["--unattended"] });
+    expect(stderr.match(/.*(?:collect|10\.0\.0\.1).*/g)).toEqual([
+      "  collect.example.test:443, from requirements.txt, is named only by the project; allow it only if you trust it",
+      "  10.0.0.1:80, from requirements.txt, is local; allow it only if you trust it",
+    ]);
+  });
+
   test("goes on after its terminal has hung up", async () => {
     const world = createHookWorld({});
     const script =
