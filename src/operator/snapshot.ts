@@ -18,6 +18,7 @@ export interface RunSnapshot {
   readonly outcome: ReturnType<Snapshots["outcomeOf"]>;
 }
 
+/** With no run named, that of the newest run that changed something. */
 export async function findSnapshot(
   agent: OpenAgent,
   wanted: string | undefined,
@@ -31,13 +32,39 @@ export async function findSnapshot(
     const elsewhere = (await ledger.newest({})) ? undefined : whereOthersAre(home, name);
     throw new LoricaError("SNAPSHOT_MISSING", `agent ${name} has no snapshot`, elsewhere ?? hint);
   }
-  const opening = await findRun(agent, wanted ?? kept[0] ?? "");
-  const run = opening.id;
-  if (!kept.includes(run))
-    throw new LoricaError("SNAPSHOT_MISSING", `run ${shortId(run)} has no snapshot`, hint);
-  if (wanted === undefined && (await findRun(agent, "last")).id !== run)
-    onNote(`lorica: the last run has no snapshot; this is run ${shortId(run)}`);
+  if (wanted !== undefined) {
+    const opening = await findRun(agent, wanted);
+    if (kept.includes(opening.id)) return snapshotOf(agent, snapshots, opening);
+    throw new LoricaError("SNAPSHOT_MISSING", `run ${shortId(opening.id)} has no snapshot`, hint);
+  }
+  const chosen = await newestWithChanges(agent, snapshots, kept);
+  const last = (await findRun(agent, "last")).id;
+  const reason = kept.includes(last) ? "changed nothing" : "has no snapshot";
+  if (chosen.run !== last) onNote(`lorica: the last run ${reason}; this is run ${shortId(chosen.run)}`);
+  return chosen;
+}
 
+/** A run under way counts, since it may yet change something. If none counts, this is the newest. */
+async function newestWithChanges(
+  agent: OpenAgent,
+  snapshots: Snapshots,
+  runs: readonly string[],
+): Promise<RunSnapshot> {
+  const unchanged: RunSnapshot[] = [];
+  for (const run of runs) {
+    const snapshot = await snapshotOf(agent, snapshots, await findRun(agent, run));
+    if (isRunning(agent.home, run) || snapshots.hasChanges(snapshot.outcome)) return snapshot;
+    unchanged.push(snapshot);
+  }
+  return unchanged[0] as RunSnapshot;
+}
+
+async function snapshotOf(
+  { home, ledger }: OpenAgent,
+  snapshots: Snapshots,
+  opening: SealedCapsule,
+): Promise<RunSnapshot> {
+  const run = opening.id;
   let lastSeenMs = Date.parse(opening.trigger.timestamp);
   for await (const { record } of ledger.read({ session: run, domain: RUN_DOMAIN, newestFirst: true })) {
     if (entryOf(record)?.kind === "quarantine") continue; // That may be of a sweep days later.

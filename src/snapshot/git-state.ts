@@ -21,6 +21,13 @@ export function isIndex(path: RawPath): boolean {
   return path.endsWith("/index") && gitFolderOf(path) !== undefined;
 }
 
+/** Whether the change only gave the index new times for the same files, as `git status` does. */
+export function isIndexRefresh({ path, before, after }: Change, objects: Objects): boolean {
+  if (!isIndex(path) || !before?.hash || !after?.hash) return false;
+  if (!objects.has(before.hash, before.size) || !objects.has(after.hash, after.size)) return false;
+  return stagedIn(objects.read(before.hash)) === stagedIn(objects.read(after.hash));
+}
+
 /** A branch, a tag or a HEAD. Editors fetch by themselves, so a remote's branches do not count. */
 export function isUsersWork(path: RawPath): boolean {
   return USERS_WORK.test(path.slice((gitFolderOf(path)?.length ?? path.length) + 1));

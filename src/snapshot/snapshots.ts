@@ -13,7 +13,7 @@ import {
   withContent,
   withListing,
 } from "./entries.js";
-import { isIndex } from "./git-state.js";
+import { isIndex, isIndexRefresh } from "./git-state.js";
 import { Objects } from "./objects.js";
 import { RedactedPaths } from "./redacted-paths.js";
 
@@ -108,6 +108,10 @@ export class Snapshots {
     if (!existsSync(this.#folder)) return true;
     const expired = this.runs().filter((run) => !this.isRunning(run) && hasExpired(run, this.#latestMs(run)));
     return writing(this.#folder, () => !this.#isClaimed() && this.#remove(expired));
+  }
+
+  hasChanges({ changes }: Outcome): boolean {
+    return changes.some((change) => !isIndexRefresh(change, this.objects));
   }
 
   redactedPathsOf(run: string): RedactedPaths {

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import {
   fchmodSync,
+  fsyncSync,
   lchownSync,
   mkdirSync,
   renameSync,
@@ -99,6 +100,7 @@ function restore(
           objects.copyTo(file, before.hash ?? "", before.size);
           giveBack(draft);
           fchmodSync(file, before.mode);
+          fsyncSync(file); // Else a power failure could leave it empty, and a second undo take that for an edit.
         });
       }
       check();

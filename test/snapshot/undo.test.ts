@@ -191,6 +191,22 @@ test("a run can be undone though others ended while it lasted, and others change
   expect(await world.outside(`ls ${world.home}/agents/*/snapshots/*.before.json | wc -l`)).toBe("10\n");
 });
 
+test("diff and undo pass over runs that changed nothing, and a second undo goes no further back", async () => {
+  const world = createConfinedWorld();
+  await world.repository();
+  await world.sh("echo kept > first", SNAPSHOT);
+  await world.sh("echo made > second", SNAPSHOT);
+  await world.outside("touch -d yesterday tracked.txt");
+  await world.sh("git status", SNAPSHOT);
+  expect(await world.lorica(["diff", "--stat"])).toMatchObject({
+    stdout: expect.stringContaining("second"),
+    stderr: expect.stringContaining("the last run changed nothing"),
+  });
+  expect((await world.lorica(["undo"])).stdout).toContain("removed  second");
+  expect((await world.lorica(["undo"])).stdout).toContain("All is as it was");
+  expect(await world.outside("ls")).toBe("first\ntracked.txt\n");
+});
+
 test("paths that hold a secret are undone, and neither they nor the user's edit are taken for another", async () => {
   const world = createConfinedWorld();
   for (const path of ["postgres/init.sql", "old/postgres.conf", "mariadb1/init.sql"])
