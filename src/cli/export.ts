@@ -6,7 +6,7 @@ import { activeEpoch } from "./keys.js";
 import { tell } from "./output.js";
 import { counted, goesToFile, withProgress } from "./progress.js";
 import { isContinuation } from "./renewal.js";
-import { save, type Target } from "./save.js";
+import { OWNER_ONLY, save, type Target } from "./save.js";
 
 export async function exportChain(
   flags: Target & {
@@ -24,7 +24,10 @@ export async function exportChain(
       ? (await import("./bundle.js")).bundleLines(ledger, agent, written, flags.withText ?? false)
       : arrayLines(ledger, written);
     await withProgress(goesToFile(flags.out), (onProgress) =>
-      save(flags, counted(lines, onProgress), { renews: isContinuation }),
+      save(flags, counted(lines, onProgress), {
+        mode: flags.withText ? OWNER_ONLY : 0o666,
+        renews: isContinuation,
+      }),
     );
   } finally {
     await ledger.close();

@@ -70,8 +70,9 @@ export async function saveFile(
   { mode = 0o666, renews }: SaveOptions = {},
 ): Promise<void> {
   const { out } = target;
-  const { real } = tracePath(out);
+  const { real, links } = tracePath(out);
   const home = resolveHome();
+  for (const link of links) await refuseAgentsLink(home, link.path, real);
   if (isWithin(real, tracePath(existsSync(real) ? home : agentFolder(home, "")).real))
     throw new LoricaError(
       "WRITE_FAILED",
@@ -87,9 +88,11 @@ export async function saveFile(
     process.kill(process.pid, signal);
   };
   try {
-    if (statSync(out, { throwIfNoEntry: false })?.isFile() === false) return await writeFile(out, pieces);
+    const earlier = statSync(out, { throwIfNoEntry: false });
+    if (earlier?.isFile() === false) return await writeFile(out, pieces);
     for (const signal of ENDING_SIGNALS) process.once(signal, abandon);
-    await writeFile(draft, pieces, { flag: "wx", mode, flush: true });
+    // A file that was private, as one from `mktemp` is, stays so.
+    await writeFile(draft, pieces, { flag: "wx", mode: mode & (earlier?.mode ?? mode), flush: true });
     if (isTaken(target) && !(await renews?.(real, draft))) requireFree(target);
     await rename(draft, real);
     syncFolder(dirname(real));
@@ -101,6 +104,16 @@ export async function saveFile(
   } finally {
     for (const signal of ENDING_SIGNALS) process.off(signal, abandon);
   }
+}
+
+/** An agent must not choose where its own words are written, such as into a start-up file that does not exist yet. */
+async function refuseAgentsLink(home: string, link: string, real: string): Promise<void> {
+  if (!(await import("../constitution/index.js")).wasWritable(home, link)) return;
+  throw new LoricaError(
+    "WRITE_FAILED",
+    `${link} is a link that an agent could have made, and this would write ${real}`,
+    "remove the link or, if you meant that file, give its own path",
+  );
 }
 
 /** The keys that people keep outside LORICA_HOME: a moved key file, a wallet, a key backup. */

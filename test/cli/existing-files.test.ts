@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { createConfinedWorld } from "../support/confined.js";
 import { createWorld } from "../support/world.js";
 
 async function withMemory() {
@@ -61,4 +62,27 @@ test("a share that cannot be written grants nothing", async () => {
   write("tokens", "mine");
   expect(await type("memory share --all --grant --to b.card --out tokens")).toMatchObject(REFUSED);
   expect(JSON.parse((await type("memory grants --json")).stdout)).toEqual([]);
+});
+
+test("a private file stays private, and a bundle with kept text is private from the start", async () => {
+  const { type, write, workspace } = await withMemory();
+  chmodSync(write("private", ""), 0o600);
+  await type("export --out private");
+  await type("export --bundle --with-text --out bundle");
+  for (const name of ["private", "bundle"]) expect(statSync(join(workspace, name)).mode & 0o777).toBe(0o600);
+});
+
+test("nothing is written through a link that an agent could have made", async () => {
+  const world = createConfinedWorld();
+  const target = join(world.userHome, ".bash_login");
+  await world.sh(`ln -s ${target} night.html; ln -s ${world.userHome} reports`);
+  for (const out of ["night.html", "reports/.bash_login"])
+    expect(await world.lorica(["report", "--out", out, "--force"])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("a link that an agent could have made"),
+    });
+  expect(existsSync(target)).toBe(false);
+  await world.outside(`ln -s ${world.root}/report.html ${world.root}/mine`);
+  expect((await world.lorica(["report", "--out", join(world.root, "mine")])).code).toBe(0);
+  expect(existsSync(join(world.root, "report.html"))).toBe(true);
 });
