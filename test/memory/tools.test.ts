@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { writeAnchorSettings } from "../../src/anchors/index.js";
 import { eventOf } from "../hosts/support.js";
 import { walletOf } from "../support/aegis.js";
 import { eventually, processesMarked } from "../support/confined.js";
@@ -151,6 +152,23 @@ test("a model that the agent can write is not loaded", async () => {
   );
   const gateway = await connectGateway(world, { confined: true });
   expect(await gateway.call("lorica__memory_search", { query: "tea" })).toContain("which an agent can write");
+});
+
+test("another agent's keys and the wallet for anchors are hidden too, unless that very file is allowed", async () => {
+  const world = createWorld();
+  Object.assign(world.env, { LORICA_BACKUP_PASSPHRASE: "a long phrase" });
+  world.write("id.json", walletOf(Buffer.alloc(32, 1)).file);
+  const payer = walletOf(Buffer.alloc(32, 2)).file;
+  const services = [
+    { type: "solana", url: "http://127.0.0.1:1", wallet: world.write("payer.json", payer) },
+  ] as const;
+  await world.operate("memory", "key", "--wallet", "id.json", "--agent", "other");
+  await world.operate("memory", "backup", "keys", "--agent", "other");
+  writeAnchorSettings(join(world.home, "agents/other"), { every: "request", services });
+  world.write(join(world.home, "agents/damaged/anchors.json"), "{");
+  const script = "cat id.json keys payer.json; echo done";
+  expect((await world.sh(script)).stdout).toBe("done\n");
+  expect((await world.sh(script, { flags: ["--allow-read", "payer.json"] })).stdout).toBe(`${payer}done\n`);
 });
 
 test("the vault's wallet and its key backup are hidden, even in the workspace", async () => {
