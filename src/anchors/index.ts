@@ -1,17 +1,22 @@
 // Each kind of anchor loads when it is used: a writer that only queues one should not wait for them.
 import { isObject, type Json, type JsonObject } from "../capsule/index.js";
-import type { Anchor, AnchorCheck, AnchorTrust, Service } from "./model.js";
+import type { Anchor, AnchorCheck, AnchorTrust } from "./model.js";
 
 export { readCertificates } from "./certificates.js";
 export { requireHttpUrl } from "./http.js";
 export { type Anchor, type AnchorCheck, type AnchorTrust, type Service, serviceName } from "./model.js";
+export { forgetSentMemo, readSentMemo, writeSentMemo } from "./sent-memo.js";
 export { type AnchorSettings, NO_ANCHORS, readAnchorSettings, writeAnchorSettings } from "./settings.js";
 
 /** Only the text's SHA-256 leaves the machine. The anchor has been checked when this returns. */
-export async function requestAnchor(service: Service, text: string): Promise<Anchor> {
-  return service.type === "rfc3161"
-    ? (await import("./timestamp.js")).requestTimestamp(service.url, service.ca, text)
-    : (await import("./solana.js")).requestMemo(service.url, service.wallet, text);
+export async function requestTimestamp(url: string, ca: string, text: string): Promise<Anchor> {
+  return (await import("./timestamp.js")).requestTimestamp(url, ca, text);
+}
+
+export function loadMemos(): Promise<
+  Pick<typeof import("./solana.js"), "signMemo" | "sendMemo" | "finishMemo">
+> {
+  return import("./solana.js");
 }
 
 /** Throws only if the node that `trust` names does not answer. */

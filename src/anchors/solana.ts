@@ -7,6 +7,7 @@ import { errorMessage, LoricaError } from "../errors.js";
 import { readWallet } from "../keys/index.js";
 import { post, serviceError } from "./http.js";
 import type { Anchor, AnchorCheck } from "./model.js";
+import type { Memo } from "./sent-memo.js";
 
 const MEMO_PROGRAM = base58.decode("MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr");
 const FINALITY_WAIT_MS = 120_000; // A blockhash lasts about a minute, and finality takes seconds more.
@@ -38,14 +39,15 @@ class NodeRefusal extends LoricaError {
   }
 }
 
-export async function requestMemo(url: string, walletFile: string, text: string): Promise<Anchor> {
+/** Sends nothing, and so costs nothing. */
+export async function signMemo(url: string, walletFile: string, text: string): Promise<Memo> {
   const wallet = readWallet(walletFile);
   const network = await call(url, "getGenesisHash", [], BASE58);
   const latest = await call(
     url,
     "getLatestBlockhash",
     [],
-    z.object({ value: z.object({ blockhash: BASE58 }) }),
+    z.object({ value: z.object({ blockhash: BASE58, lastValidBlockHeight: z.int() }) }),
   );
   const message = memoMessage(wallet.publicKey, base58.decode(latest.value.blockhash), text);
   const signature = wallet.sign(message);
@@ -54,8 +56,43 @@ export async function requestMemo(url: string, walletFile: string, text: string)
   // Such a node could never show the memo, so each try would spend a fee for nothing.
   if ((await findTransaction(url, transaction)) === NO_HISTORY)
     throw serviceError(url, "it keeps no transaction history, so no memo was sent; name a node that does");
-  await call(url, "sendTransaction", [wire, { encoding: "base64" }], BASE58);
+  return { network, transaction, wire, lastValidBlockHeight: latest.value.lastValidBlockHeight };
+}
 
+/** Resolves once the memo is final. `onRefused` hears that the node turned it down, so that no fee was spent. */
+export async function sendMemo(
+  url: string,
+  memo: Memo,
+  text: string,
+  onRefused: () => void,
+): Promise<Anchor> {
+  await submit(url, memo).catch((error) => {
+    if (error instanceof NodeRefusal) onRefused();
+    throw error;
+  });
+  return awaitMemo(url, memo, text);
+}
+
+/** For a memo that may have been sent. Undefined only if it can never become an anchor on this node's network. */
+export async function finishMemo(url: string, memo: Memo, text: string): Promise<Anchor | undefined> {
+  const { network, transaction } = memo;
+  if ((await call(url, "getGenesisHash", [], BASE58)) !== network) return undefined;
+  // The height first: if it is past the memo's last block, the answer that follows is final.
+  const height = await call(url, "getBlockHeight", [{ commitment: "finalized" }], z.int());
+  const { status } = await readBack(url, transaction, text);
+  if (status === "confirmed") return { type: "solana", network, transaction };
+  if (status === "invalid" || height > memo.lastValidBlockHeight) return undefined;
+  await submit(url, memo).catch((error) => {
+    if (!(error instanceof NodeRefusal)) throw error; // A node refuses a transaction that it has already run.
+  });
+  return awaitMemo(url, memo, text);
+}
+
+function submit(url: string, { wire }: Memo): Promise<string> {
+  return call(url, "sendTransaction", [wire, { encoding: "base64" }], BASE58);
+}
+
+async function awaitMemo(url: string, { network, transaction }: Memo, text: string): Promise<Anchor> {
   for (const deadline = Date.now() + FINALITY_WAIT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
     // The fee is spent by now, so one lost answer is no reason to give up.
     const check = await readBack(url, transaction, text).catch(() => undefined);

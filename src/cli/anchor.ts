@@ -29,7 +29,7 @@ interface Flags {
 const SET_UP = "name an authority with --tsa URL --tsa-ca FILE, or a node with --rpc URL --wallet FILE";
 const SCHEDULES: Record<AnchorSettings["every"], string> = {
   request: "The next anchor is made when you run lorica anchor. For a schedule, add --every day.",
-  day: "The first checkpoint a day or more after an anchor is anchored too.",
+  day: "New records are anchored a day after the last anchor.",
   checkpoint: "Every checkpoint is anchored.",
 };
 

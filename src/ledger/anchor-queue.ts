@@ -1,10 +1,14 @@
+import { join } from "node:path";
 import { type Anchor, readAnchorSettings, serviceName } from "../anchors/index.js";
 import type { Json } from "../capsule/index.js";
 import { startDetached } from "../detached.js";
 import { errorMessage } from "../errors.js";
+import { agentFolder as folderOf } from "../home.js";
 import type { Queries } from "./queries.js";
+import { tryLock } from "./sqlite.js";
 
 const COURIER = new URL("../../dist/ledger/courier.js", import.meta.url); // Also from the bundle.
+const TIMER = new URL("../../dist/ledger/anchor-timer.js", import.meta.url);
 const DAY_MS = 24 * 3_600_000;
 export const ANCHORED_CHECKPOINTS_MAX = 1000;
 
@@ -80,19 +84,37 @@ export class AnchorQueue {
     );
   }
 
-  /** Queues what the schedule asks for. Call it in the transaction that made the checkpoint. */
-  schedule(agentFolder: string, size: number): void {
+  /** When the next daily anchor is due. Undefined if `size` records are all anchored or queued. */
+  nextDueMs(agentFolder: string, size: number): number | undefined {
+    const { every, services } = readAnchorSettings(agentFolder);
+    const times = (every === "day" ? services.map(serviceName) : []).flatMap((name) => {
+      const latest = this.latest(name);
+      return (latest?.size ?? 0) >= size || this.#isQueued(name) ? [] : (latest?.madeMs ?? 0) + DAY_MS;
+    });
+    return times.length > 0 ? Math.min(...times) : undefined;
+  }
+
+  /**
+   * Queues what the schedule asks for now, and returns whether it will ask for more later. Call it in the
+   * transaction that made the checkpoint.
+   */
+  schedule(agentFolder: string, size: number): boolean {
     try {
       const { every, services } = readAnchorSettings(agentFolder);
       for (const name of services.map(serviceName)) {
         const sinceMs = Math.abs(Date.now() - (this.latest(name)?.madeMs ?? 0));
-        const isQueued = this.debts().some(({ service }) => service === name);
-        if (every === "checkpoint" || (every === "day" && sinceMs >= DAY_MS && !isQueued))
+        if (every === "checkpoint" || (every === "day" && sinceMs >= DAY_MS && !this.#isQueued(name)))
           this.enqueue(name, size);
       }
+      return this.nextDueMs(agentFolder, size) !== undefined;
     } catch (error) {
       process.emitWarning(`Lorica queued no anchor: ${errorMessage(error)}`);
+      return false;
     }
+  }
+
+  #isQueued(name: string): boolean {
+    return this.debts().some(({ service }) => service === name);
   }
 }
 
@@ -110,4 +132,16 @@ export function isUnclaimed({ claimedUntilMs }: Debt): boolean {
 /** Delivery has a process of its own, so that no writer waits for a service, even to exit. */
 export function sendCourier(home: string, agent: string): void {
   startDetached(COURIER, [home, agent], { cwd: home }, "an anchor");
+}
+
+/** Returns what frees the lock, or undefined if a timer already waits for this agent's daily anchor. */
+export function lockTimer(agentFolder: string): (() => void) | undefined {
+  return tryLock(join(agentFolder, "anchor-timer.lock"));
+}
+
+export function startTimer(home: string, agent: string): void {
+  const unlock = lockTimer(folderOf(home, agent));
+  if (!unlock) return;
+  unlock();
+  startDetached(TIMER, [home, agent], { cwd: home }, "a daily anchor");
 }

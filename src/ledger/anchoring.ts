@@ -1,5 +1,15 @@
-import { readAnchorSettings, requestAnchor, type Service, serviceName } from "../anchors/index.js";
-import { errorCode, errorMessage } from "../errors.js";
+import {
+  type Anchor,
+  forgetSentMemo,
+  loadMemos,
+  readAnchorSettings,
+  readSentMemo,
+  requestTimestamp,
+  type Service,
+  serviceName,
+  writeSentMemo,
+} from "../anchors/index.js";
+import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import { type Anchored, sendCourier, withNewest } from "./anchor-queue.js";
 import { type Chain, type ChainOptions, noChain, withChain } from "./chain.js";
 import { checkpointNow } from "./checkpoints.js";
@@ -16,18 +26,54 @@ export interface AnchorState {
 /** Asks the service to anchor the chain as it is now, if it owes one. After `lost`, a fee may be spent, so do not hurry to retry. */
 export async function deliver(chain: Chain, service: Service): Promise<"done" | "failed" | "lost"> {
   try {
-    const owed = await chain.write((store) => {
-      const isOwed = store.anchors.debts().some((debt) => debt.service === serviceName(service));
-      return isOwed ? checkpointNow(store, chain.sealer, "hand over") : undefined;
-    });
-    if (!owed) return "done";
-    const anchor = await requestAnchor(service, owed.note);
-    await chain.write((store) => store.anchors.settle(serviceName(service), owed.size, anchor));
+    if (service.type === "solana") await deliverMemo(chain, service);
+    else {
+      const owed = await owedTo(chain, service);
+      if (owed)
+        await settle(chain, service, owed, await requestTimestamp(service.url, service.ca, owed.note));
+    }
     return "done";
   } catch (error) {
     await chain.write((store) => store.anchors.fail(serviceName(service), errorMessage(error)));
     return errorCode(error) === "ANCHOR_LOST" ? "lost" : "failed";
   }
+}
+
+/** No memo is signed while an earlier one may still be run, so no checkpoint is paid for twice. */
+async function deliverMemo(chain: Chain, service: Extract<Service, { type: "solana" }>): Promise<void> {
+  const { finishMemo, signMemo, sendMemo } = await loadMemos();
+  const earlier = readSentMemo(chain.folder);
+  if (earlier) {
+    const anchor = await finishMemo(service.url, earlier, earlier.note);
+    if (anchor) await settle(chain, service, earlier, anchor);
+    forgetSentMemo(chain.folder, earlier);
+  }
+
+  const owed = await owedTo(chain, service);
+  if (!owed) return;
+  const memo = await signMemo(service.url, service.wallet, owed.note);
+  const isStillOwed = await chain.write(({ anchors }) => {
+    if ((anchors.latest(serviceName(service))?.size ?? 0) >= owed.size) return false;
+    if (readSentMemo(chain.folder))
+      throw new LoricaError("ANCHOR_SERVICE", "another process is sending a memo");
+    writeSentMemo(chain.folder, { ...memo, ...owed });
+    return true;
+  });
+  if (!isStillOwed) return;
+  const forget = (): void => forgetSentMemo(chain.folder, memo);
+  await settle(chain, service, owed, await sendMemo(service.url, memo, owed.note, forget));
+  forget();
+}
+
+function owedTo(chain: Chain, service: Service): Promise<{ note: string; size: number } | undefined> {
+  return chain.write((store) => {
+    const isOwed = store.anchors.debts().some((debt) => debt.service === serviceName(service));
+    return isOwed ? checkpointNow(store, chain.sealer, "hand over") : undefined;
+  });
+}
+
+function settle(chain: Chain, service: Service, { size }: { size: number }, anchor: Anchor): Promise<void> {
+  return chain.write(({ anchors }) => anchors.settle(serviceName(service), size, anchor));
 }
 
 /** Anchors the chain as it is now with each service that is set up. What fails stays queued. */

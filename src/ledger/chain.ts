@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { errorMessage, LoricaError } from "../errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
-import { isUnclaimed, sendCourier } from "./anchor-queue.js";
+import { isUnclaimed, sendCourier, startTimer } from "./anchor-queue.js";
 import type { Backend, StoredRecord } from "./backend.js";
 import { checkpointNow, type Purpose } from "./checkpoints.js";
 import { lostLedger, openUnlessLost } from "./lost.js";
@@ -125,10 +125,11 @@ export class Chain implements Backend {
     const made = await this.write((store) => {
       const checkpoint = checkpointNow(store, this.sealer, purpose);
       if (!checkpoint) throw noChain(this.agent, this.home);
-      store.anchors.schedule(this.folder, checkpoint.size);
-      return { ...checkpoint, needsCourier: store.anchors.debts().some(isUnclaimed) };
+      const needsTimer = store.anchors.schedule(this.folder, checkpoint.size);
+      return { ...checkpoint, needsTimer, needsCourier: store.anchors.debts().some(isUnclaimed) };
     });
     if (made.needsCourier) sendCourier(this.home, this.agent);
+    if (made.needsTimer) startTimer(this.home, this.agent);
     return made.note;
   }
 

@@ -193,6 +193,35 @@ test("a daily anchor waits for its day, and the queue outlives a courier", async
   expect(await lorica("verify", "--tsa-ca", authority.ca)).toMatchObject(says(0, "In all, 3 anchors held"));
 });
 
+test("a daily anchor is made though the agent has stopped", async () => {
+  const { world, database, lorica, status } = await setUp();
+  const authority = await startAuthority(world);
+  await lorica("anchor", ...authority.flags, "--every", "day");
+  await writeChain(world, "a");
+  runSql(database, `UPDATE anchors SET made_ms = ${Date.now() - 86_400_000 + 4000}`);
+  await lorica("checkpoint");
+  await expect.poll(status, PATIENTLY).toMatchObject({ queued: false, anchored_records: 8 });
+  expect(authority.requests).toBe(2);
+});
+
+test.each([
+  ["answer", 0],
+  ["request", 0],
+  ["request", 200],
+] as const)("a memo whose %s was lost is paid for once, %i blocks later", async (loses, blocks) => {
+  const { world, lorica, status } = await setUp();
+  const node = await startNode(world);
+  node.fund();
+  node.network.loses = loses;
+  expect((await lorica("anchor", ...node.flags)).code).toBe(1);
+  Object.assign(node.network, { loses: undefined, height: node.network.height + blocks });
+  if (blocks > 0) node.svm.expireBlockhash();
+  await lorica("anchor");
+  await expect.poll(status, PATIENTLY).toMatchObject({ queued: false, anchored_records: 4 });
+  expect(node.svm.getBalance(node.payer)).toBe(1_000_000_000n - 5000n);
+  expect((await lorica("verify", "--rpc", node.url)).code).toBe(0);
+});
+
 test("a memo runs on the SVM, and is read back only from the node that the verifier names", async () => {
   const { world, lorica, bundle } = await setUp();
   const [node, other] = [await startNode(world), await startNode(world, "6".repeat(44))];

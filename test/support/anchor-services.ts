@@ -77,10 +77,16 @@ export async function startNode(world: World, genesis = "5".repeat(44)) {
   const payer = kit.getAddressDecoder().decode(keypair.subarray(32));
   const landed = new Map<string, string>();
   const history: { error?: { code: number; message: string } } = {};
+  /** `loses` is what the network drops of `sendTransaction`: every request, or one answer. */
+  const network: { height: number; loses?: "request" | "answer" | undefined } = { height: 1 };
   const methods: Record<string, (first: string) => unknown> = {
     getBalance: (address) => ({ context: { slot: 1 }, value: Number(svm.getBalance(kit.address(address))) }),
+    getBlockHeight: () => network.height,
     getGenesisHash: () => genesis,
-    getLatestBlockhash: () => ({ context: { slot: 1 }, value: { blockhash: svm.latestBlockhash() } }),
+    getLatestBlockhash: () => ({
+      context: { slot: 1 },
+      value: { blockhash: svm.latestBlockhash(), lastValidBlockHeight: network.height + 150 },
+    }),
     getTransaction: (id) =>
       landed.has(id)
         ? { slot: 1, blockTime: 1_800_000_000, meta: { err: null }, transaction: [landed.get(id), "base64"] }
@@ -96,6 +102,14 @@ export async function startNode(world: World, genesis = "5".repeat(44)) {
   };
   const service = await serve((body) => {
     const { id, method, params } = JSON.parse(String(body));
+    if (method === "sendTransaction" && network.loses) {
+      if (network.loses === "answer") {
+        methods.sendTransaction(params[0]);
+        svm.expireBlockhash(); // So a memo that is signed again is another transaction.
+        network.loses = undefined;
+      }
+      return "";
+    }
     if (method === "getTransaction" && history.error)
       return JSON.stringify({ jsonrpc: "2.0", id, ...history });
     try {
@@ -113,6 +127,7 @@ export async function startNode(world: World, genesis = "5".repeat(44)) {
     svm,
     landed,
     history,
+    network,
     payer,
     wallet,
     fund: () => svm.airdrop(payer, kit.lamports(1_000_000_000n)),
