@@ -24,7 +24,8 @@ export async function preflight(workspace: string, constitution: Constitution): 
   const access = new Access(network, credentials, () => 0);
   const routed = Object.values(credentials).map(({ url }) => placeOf(url).host);
   const { surveyProject } = await loadAuthoring();
-  const { proposals } = surveyProject(workspace, usersRegistries(resolveHome(), workspace, constitution));
+  const home = resolveHome();
+  const { proposals } = surveyProject(home, workspace, usersRegistries(home, workspace, constitution));
   const hosts = proposals.flatMap(({ host, origin, doubt }) => {
     const place = parseHostRule(host);
     if (routed.includes(place.host) || access.ruleFor(place) === "allow") return [];

@@ -56,3 +56,4 @@ export function loadAuthoring(): Promise<typeof import("./authoring.js")> {
 }
 export type { Needs, Reach } from "./narrow.js";
 export type { UsersRegistry } from "./propose.js";
+export { noteNewRemotes } from "./remotes.js";

@@ -10,6 +10,7 @@ import { formatHostRule, hostOfLocation, isLoopback, parseHostRule } from "./hos
 import type { HostRule } from "./model.js";
 import { matchesAny } from "./patterns.js";
 import { readSource } from "./read.js";
+import { mayBeRunsRemote, remotesIn } from "./remotes.js";
 
 export interface Proposal {
   host: string;
@@ -104,7 +105,7 @@ const LOCAL_RANGES = [
   ...["198.18.0.0/15", "224.0.0.0/3", "::/96", "64:ff9b::/32", "2002::/16", "fc00::/6"],
 ];
 
-export function surveyProject(realCwd: string, configured: readonly UsersRegistry[]): Survey {
+export function surveyProject(home: string, realCwd: string, configured: readonly UsersRegistry[]): Survey {
   const proposals = new Map<string, Proposal>();
   const warnings: string[] = [];
 
@@ -120,10 +121,14 @@ export function surveyProject(realCwd: string, configured: readonly UsersRegistr
   }
 
   const root = workspaceRoot(realCwd);
-  // A clone's remotes are the user's choice, unlike any file that came with it.
-  const remotes = gitRemotes(root, read);
+  // A clone's remotes are the user's choice, unlike any file that came with it, and any remote that a run added.
+  const remotes = gitRemotes(home, root, read);
   const known = new Set(
-    [...PUBLIC_REGISTRIES, ...configured.map(({ url }) => url), ...remotes.map(([, url]) => url)]
+    [
+      ...PUBLIC_REGISTRIES,
+      ...configured.map(({ url }) => url),
+      ...remotes.flatMap(({ url, isUsers }) => (isUsers ? url : [])),
+    ]
       .flatMap((location) => ruleFor(location) ?? [])
       .map(formatHostRule),
   );
@@ -136,7 +141,8 @@ export function surveyProject(realCwd: string, configured: readonly UsersRegistr
     if (!proposals.has(host)) proposals.set(host, { host, origin, doubt });
   }
 
-  for (const [name, url] of remotes) propose(url, `git remote ${name}`);
+  for (const { name, url, isUsers } of remotes)
+    propose(url, `git remote ${name}${isUsers ? "" : ", which a run may have set"}`);
   for (const folder of new Set([realCwd, root])) {
     const names = readdirSync(folder).sort();
     const configuredFor = (name: string): UsersRegistry[] =>
@@ -156,25 +162,21 @@ export function surveyProject(realCwd: string, configured: readonly UsersRegistr
   return { proposals: [...proposals.values()], warnings };
 }
 
-function gitRemotes(root: string, read: (path: string) => string): [name: string, url: string][] {
+function gitRemotes(
+  home: string,
+  root: string,
+  read: (path: string) => string,
+): { name: string; url: string; isUsers: boolean }[] {
   const dotGit = join(root, ".git");
   // In a worktree or a submodule, `.git` is a file that points to the real folder.
   const pointer = entryAt(dotGit)?.isFile() ? /^gitdir: ([^\0\r\n]+)/.exec(read(dotGit))?.[1] : undefined;
   const gitFolder = pointer ? resolve(root, pointer) : dotGit;
   const commonFolder = resolve(gitFolder, /^[^\0\r\n]*/.exec(read(join(gitFolder, "commondir")))?.[0] ?? "");
-  const remotes: [string, string][] = [];
-  let remote: string | undefined;
-  for (const line of read(join(commonFolder, "config")).split("\n")) {
-    const text = line.trim();
-    if (text.startsWith("["))
-      remote = /^\[remote "([^"]*)"\]/i
-        .exec(text)?.[1]
-        ?.replace(/[^\w.-]/g, "_")
-        .slice(0, 40);
-    const url = /^(?:push)?url\s*=\s*"?([^"\s]+)/i.exec(text)?.[1];
-    if (remote && url) remotes.push([remote, url]);
-  }
-  return remotes;
+  return remotesIn(read(join(commonFolder, "config"))).map(([name, url]) => ({
+    name,
+    url,
+    isUsers: !mayBeRunsRemote(home, commonFolder, url),
+  }));
 }
 
 function ruleFor(location: string): HostRule | undefined {

@@ -17,7 +17,7 @@ export async function writeStarter(
   const realCwd = realpathSync(cwd);
   const path = join(realCwd, POLICY_NAME);
   const nearest = findPolicy(home, realCwd);
-  const { proposals: all, warnings } = surveyProject(realCwd, registries);
+  const { proposals: all, warnings } = surveyProject(home, realCwd, registries);
   // Doubtful hosts come last, so that they cannot crowd out the others.
   const proposals = all.toSorted((a, b) => Number(!!a.doubt) - Number(!!b.doubt)).slice(0, PROPOSALS_MAX);
   if (all.length > PROPOSALS_MAX)

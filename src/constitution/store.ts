@@ -76,6 +76,24 @@ export function wasWritable(home: string, path: string): boolean {
   return [path, ...ancestors(path)].some((folder) => exists(fileFor(home, "writable", sha3(folder))));
 }
 
+/** Whether the entry at `path` was created after its place was noted. False where the file system keeps no such time. */
+export function isBornWritable(home: string, path: string): boolean {
+  const bornMs = lstatSync(path, { throwIfNoEntry: false })?.birthtimeMs ?? 0;
+  return [path, ...ancestors(path)].some((folder) => {
+    const noted = lstatSync(fileFor(home, "writable", sha3(folder)), { throwIfNoEntry: false });
+    return noted !== undefined && noted.mtimeMs < bornMs;
+  });
+}
+
+/** Only a hash is stored, since a URL may hold a login. */
+export function noteRunsRemote(home: string, url: string): void {
+  if (!isRunsRemote(home, url)) writeDurably(fileFor(home, "remotes", sha3(url)), encode({}));
+}
+
+export function isRunsRemote(home: string, url: string): boolean {
+  return exists(fileFor(home, "remotes", sha3(url)));
+}
+
 /** Stores the policy with the text of its files, and returns the stored file's SHA3-256 in hex. */
 export function keepPolicy(home: string, { sources, ...policy }: Constitution): string {
   const document = encode({ policy, sources: sources.map(({ path, text }) => ({ path, text })) });
@@ -121,7 +139,7 @@ export function readKeptPolicy(home: string, prefix: string): KeptPolicy {
   };
 }
 
-function fileFor(home: string, kind: "trusted" | "writable" | "kept", hash: string): string {
+function fileFor(home: string, kind: "trusted" | "writable" | "kept" | "remotes", hash: string): string {
   return join(home, "policy", kind, `${hash}.json`);
 }
 

@@ -372,3 +372,26 @@ test("an automatic gc ends before the command that started it, and leaves no loc
   expect((await world.sh(script)).stdout).toBe("1\nfalse\nfalse\n");
   expect(await world.outside("find .git -name 'gc.*'")).toBe("");
 });
+
+test("the user is told of a remote whose login alone has changed", async () => {
+  const url = (login: string) => `https://${login}@example.test/r.git`;
+  const world = await prepareRepository(`git remote add origin ${url("me:first-secret")}`);
+  const { stderr } = await world.sh(`git remote set-url origin ${url("other:second-secret")}`);
+  expect(stderr).toContain(`the run set remote.origin.url to ${url("[redacted]")}`);
+});
+
+test("init allows the user's remotes, and none that a run has set", async () => {
+  const world = await prepareRepository("git remote add origin https://mine.example.test/r.git");
+  await world.sh(`git remote add backup https://runs.example.test/r.git; git remote rename origin first
+    git init -q made; printf '[remote "origin"]\\n\\turl = https://made.example.test/r.git\\n' >> made/.git/config`);
+  await world.outside("git remote add later https://later.example.test/r.git");
+  const hostsOf = async (cwd: string) => {
+    const { stdout } = await world.lorica(["init"], { cwd });
+    return [/(?<=allowed: )\S+/g, /\S+(?= \(.*a run may have set)/g].map((pattern) => stdout.match(pattern));
+  };
+  expect(await hostsOf(join(world.workspace, "made"))).toEqual([null, ["made.example.test:443"]]);
+  expect(await hostsOf(world.workspace)).toEqual([
+    ["mine.example.test:443", "later.example.test:443"],
+    ["runs.example.test:443"],
+  ]);
+});

@@ -61,6 +61,7 @@ export class ConfigWriter {
         const content = isNoChange ? current : proposed;
         const refusal = this.#check(config, current, content);
         if (refusal) return refusal;
+        this.guards.onConfig(toText(current), toText(content));
         if (content !== current || !entryAt(config)) write(config, content);
         this.#versions.set(config, { first: this.#versions.get(config)?.first ?? current, last: content });
         unlinkSync(lock);
@@ -75,14 +76,14 @@ export class ConfigWriter {
   get notes(): string[] {
     const notes = [...this.#versions].flatMap(([config, { first, last }]) => {
       const [before, after] = [notableIn(first), notableIn(last)];
-      const added = [...after].filter(([text]) => !before.has(text));
+      const added = [...after].filter(([key]) => !before.has(key));
       const removed = [...before.values()].filter(
         ({ name }) => !added.some(([, setting]) => setting.name === name),
       );
       return [
-        ...added.map(([text]) => `the run set ${text} in ${config}`),
+        ...added.map(([, setting]) => `the run set ${spelled(setting)} in ${config}`),
         ...removed.flatMap(({ name, value }) =>
-          after.has(spelled({ name, value })) ? [] : `the run removed ${toText(name)} from ${config}`,
+          after.has(keyOf({ name, value })) ? [] : `the run removed ${toText(name)} from ${config}`,
         ),
       ];
     });
@@ -178,6 +179,11 @@ function spelled({ name, value }: Pick<ConfigSetting, "name" | "value">): string
   return redactText(toText(`${name} to ${value}`), []);
 }
 
+/** Unlike `spelled`, it tells apart two values that differ only in a secret. */
+function keyOf({ name, value }: Pick<ConfigSetting, "name" | "value">): string {
+  return JSON.stringify([name, value]);
+}
+
 function notableIn(config: string): Map<string, ConfigSetting> {
   const isNotable = ({ key, value }: ConfigSetting): boolean =>
     NOTABLE.test(key) ||
@@ -186,6 +192,6 @@ function notableIn(config: string): Map<string, ConfigSetting> {
   return new Map(
     settingsIn(config)
       .filter(isNotable)
-      .map((setting) => [spelled(setting), setting]),
+      .map((setting) => [keyOf(setting), setting]),
   );
 }

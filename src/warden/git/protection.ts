@@ -47,6 +47,8 @@ export interface GitGuards {
   /** By git folder, a config in the sandbox that applies to that repository. */
   readonly runConfigs: ReadonlyMap<string, string>;
   readonly isReachable: (url: string) => boolean;
+  /** Hears of each new version of a config, before it is written. */
+  readonly onConfig: (before: string, after: string) => void;
 }
 
 export interface ProtectionParts {
@@ -59,7 +61,7 @@ export interface ProtectionParts {
   readonly liveOrders: readonly SweepOrder[];
 }
 
-export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachable"> {
+export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachable" | "onConfig"> {
   readonly repositories: readonly UserRepository[];
   readonly configs = new Set<string>();
   readonly pointers = new Set<string>();

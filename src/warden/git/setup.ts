@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { noteNewRemotes } from "../../constitution/index.js";
 import type { Route } from "../../egress/index.js";
 import { tracePath } from "../../paths.js";
 import { type FileView, KERNEL_FOLDERS } from "../../sandbox/index.js";
@@ -96,7 +97,12 @@ export function setUpGit(
   });
   return {
     survey: { ...surveyed, order: { ...surveyed.order, ...protection.order, skipped } },
-    guards: { ...protection, runConfigs, isReachable: (url) => isReachableRemote(constitution, url) },
+    guards: {
+      ...protection,
+      runConfigs,
+      onConfig: (before, after) => noteNewRemotes(home, before, after),
+      isReachable: (url) => isReachableRemote(constitution, url),
+    },
     variables,
     notes: [...subfolderNote(view, workspace, grants), ...notes],
   };

@@ -1,0 +1,30 @@
+// A repository's remotes are the user's choice, and `init` allows their hosts. But a run can add remotes too.
+import { isBornWritable, isRunsRemote, noteRunsRemote } from "./store.js";
+
+/** The names and URLs of the remotes in a git config's text. */
+export function remotesIn(config: string): [name: string, url: string][] {
+  const remotes: [string, string][] = [];
+  let remote: string | undefined;
+  for (const line of config.split("\n")) {
+    const text = line.trim();
+    if (text.startsWith("["))
+      remote = /^\[remote "([^"]*)"\]/i
+        .exec(text)?.[1]
+        ?.replace(/[^\w.-]/g, "_")
+        .slice(0, 40);
+    const url = /^(?:push)?url\s*=\s*"?([^"\s]+)/i.exec(text)?.[1];
+    if (remote && url) remotes.push([remote, url]);
+  }
+  return remotes;
+}
+
+/** Remembers the URLs that a run adds to a config. Call it before the config is written. */
+export function noteNewRemotes(home: string, before: string, after: string): void {
+  const known = new Set(remotesIn(before).map(([, url]) => url));
+  for (const [, url] of remotesIn(after)) if (!known.has(url)) noteRunsRemote(home, url);
+}
+
+/** Whether a run added this URL to a config, or could have made the whole repository. */
+export function mayBeRunsRemote(home: string, gitFolder: string, url: string): boolean {
+  return isRunsRemote(home, url) || isBornWritable(home, gitFolder);
+}
