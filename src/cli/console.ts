@@ -10,10 +10,7 @@ import { wholeNumberIn } from "./numbers.js";
 import { print, tell } from "./output.js";
 
 /** By its whole path, since `PATH` may lead into a workspace. */
-const OPENERS: Partial<Record<NodeJS.Platform, string>> = {
-  linux: "/usr/bin/xdg-open",
-  darwin: "/usr/bin/open",
-};
+const OPENER = "/usr/bin/xdg-open";
 
 interface Flags {
   readonly fleet?: boolean;
@@ -34,9 +31,9 @@ async function serve(desk: Desk, flags: Flags): Promise<void> {
   const served = await serveConsole(desk, flags.port === undefined ? 0 : wholeNumberIn("--port", flags.port));
   print(served.newLink());
   tell("That link works once, within ten minutes. Press Enter for another, and Ctrl-C to end.");
-  const opener = OPENERS[process.platform];
-  if (flags.open && opener && process.stdout.isTTY)
-    spawn(opener, [served.ownLink()], { cwd: "/", stdio: "ignore", detached: true })
+  // Every user can read a command line, and only on Linux can the console tell who redeems the link.
+  if (flags.open && process.platform === "linux" && process.stdout.isTTY)
+    spawn(OPENER, [served.ownLink()], { cwd: "/", stdio: "ignore", detached: true })
       .on("error", () => {}) // The link is on the screen.
       .unref();
   const keys = createInterface({ input: process.stdin, terminal: false }).on("line", () =>
