@@ -14,7 +14,16 @@ const label = z.string().min(1).max(256);
 const cid = z.string().regex(/^b[a-z2-7]{58}$/);
 const time = z.string().max(40);
 const limit = z.int().min(1);
+/** An adapter sets it, to keep a caller among one person's or one chat's memories. A model is not shown it. */
+const SCOPE = {
+  scope: z
+    .string()
+    .max(120)
+    .regex(/^[^/]*$/)
+    .optional(),
+};
 const FILTERS = {
+  ...SCOPE,
   session: label.optional().describe("Only this session. Leave it out to look in all of them"),
   since: time.optional().describe("Only from this time on, in ISO 8601, such as 2026-05-01"),
   until: time.optional().describe("Only up to this time, such as 2026-05-01T09:30:00Z"),
@@ -72,6 +81,7 @@ export const MEMORY_TOOLS = {
         .describe(
           "The cid of a memory that is no longer true. All of it is replaced, so repeat what still holds",
         ),
+      ...SCOPE,
       expires: time.optional().describe("When to forget it, in ISO 8601. Only for what has a known end"),
     }),
   },
@@ -104,6 +114,7 @@ export const MEMORY_TOOLS = {
       "Erase memories for good. Call it only when the user asks you to forget something; a fact that has changed is superseded by an add instead. " +
       "Give either cids, from a search, or a session. All messages with that cid go. It may wait for an operator's approval. Returns how many memories went.",
     schema: z.strictObject({
+      ...SCOPE,
       cids: z.array(cid).min(1).max(1000).optional(),
       session: label.optional().describe("Erases every memory of this session"),
     }),
@@ -148,5 +159,6 @@ export function listingOf(key: MemoryToolKey): Listing {
   const shown =
     key === "add" ? MEMORY_TOOLS.add.schema.omit({ messages: true }).required({ text: true }) : schema;
   const { $schema: _, ...inputSchema } = z.toJSONSchema(shown);
-  return { description, inputSchema: { ...inputSchema, type: "object" } };
+  const { scope: _scope, ...properties } = inputSchema.properties ?? {};
+  return { description, inputSchema: { ...inputSchema, properties, type: "object" } };
 }

@@ -49,3 +49,4 @@ export function loadCommands(): Promise<typeof import("./commands.js")> {
   return import("./commands.js");
 }
 export { decrypt, encrypt } from "./cipher.js";
+export { isInScope, sessionInScope } from "./scope.js";

@@ -58,6 +58,8 @@ export interface SearchOptions {
   /** From 0 to 1. */
   readonly minScore?: number | undefined;
   readonly session?: string | undefined;
+  /** Only sessions named `scope:SCOPE/…`. With "", only those that are in no scope. */
+  readonly scope?: string | undefined;
   readonly role?: string | undefined;
   readonly name?: string | undefined;
   /** Bounds on a message's time, both included. */

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { eventually } from "../support/confined.js";
 import { createClawWorld, MODEL_PORT, PEER, startModel } from "../support/openclaw.js";
 import { CLI } from "../support/world.js";
 
@@ -116,4 +117,79 @@ test("OpenClaw's calls are gated and sealed, and a fact from one conversation re
   expect(memories.match(/I drink sencha|What do I drink\?/g)).toEqual(["I drink sencha", "What do I drink?"]);
   expect(await world.operate("verify")).toContain("PASS");
   expect(await world.operate("memory", "verify")).toContain("PASS");
+});
+
+test("through the real gateway and its Telegram channel, one person's private message is not recalled to another", async () => {
+  const world = createClawWorld();
+  const workspace = join(world.state, "workspace");
+  mkdirSync(workspace, { recursive: true });
+  const channel = `
+    gateway: { mode: "local", auth: { mode: "token", token: "made-up" } },
+    session: { dmScope: "per-channel-peer" },
+    commands: { ownerAllowFrom: ["telegram:1"] },
+    channels: { telegram: {
+      botToken: "7:made-up", apiRoot: "http://127.0.0.1:${MODEL_PORT}", streaming: { mode: "off" },
+      dmPolicy: "open", allowFrom: ["*"], groupPolicy: "open", groups: { "*": { requireMention: false } },
+    } },`;
+  world.write(
+    world.file,
+    CONFIG.replace("  update:", `${channel}\n  update:`).replace(
+      '["aegismemory"]',
+      '["aegismemory", "telegram"]',
+    ),
+  );
+  await world.hook("install");
+  await world.operate("memory", "add", "The old diagnosis was gout.");
+  const search = [["lorica__memory_search", { query: "diagnosis" }]];
+  const model = await startModel(world, { "look it up": search });
+  const gateway = model.beside(workspace, [
+    "env",
+    "-u",
+    "OPENCLAW_SKIP_CHANNELS",
+    "openclaw",
+    "gateway",
+    "run",
+  ]);
+
+  /** What the model was given in that turn. */
+  async function turn(sender: number, text: string, group?: number) {
+    const seen = model.requests().length;
+    const chat = group ? { id: group, type: "supergroup", title: "Club" } : { id: sender, type: "private" };
+    await Promise.race([
+      model.tell({ from: { id: sender, is_bot: false, first_name: `P${sender}` }, chat, text }),
+      gateway.done.then(({ stdout, stderr }) => Promise.reject(new Error(stdout + stderr))),
+    ]);
+    const messages = model
+      .requests()
+      .slice(seen)
+      .flatMap((request) => request.messages);
+    const all = JSON.stringify(messages);
+    const results = JSON.stringify(messages.filter(({ role }) => role === "tool"));
+    return { all, results, recalled: all.match(/<recalled-memories>.*?<\/recalled-memories>/)?.[0] ?? "" };
+  }
+
+  await turn(2, "My diagnosis is measles.");
+  await eventually(async () => expect(await world.operate("memory", "export")).toContain("measles"), 500);
+  expect((await turn(3, "hello")).all).not.toMatch(/measles|gout/);
+  for (const other of [
+    await turn(3, "Any diagnosis? Please look it up."),
+    await turn(2, "Any diagnosis? Please look it up.", -100),
+  ]) {
+    expect(other.results).toContain("recalled-memories");
+    expect(other.all).not.toMatch(/measles|gout/);
+  }
+  const own = await turn(2, "Any diagnosis? Please look it up.");
+  expect(own).toMatchObject({
+    recalled: expect.stringContaining("measles"),
+    results: expect.stringContaining("measles"),
+  });
+  expect(own.all).not.toContain("gout");
+  const owner = await turn(1, "Any diagnosis? Please look it up.");
+  expect(owner).toMatchObject({
+    recalled: expect.stringContaining("gout"),
+    results: expect.stringContaining("gout"),
+  });
+  expect(owner.all).not.toContain("measles");
+  gateway.child.kill();
+  await gateway.done;
 });

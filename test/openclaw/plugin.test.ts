@@ -88,6 +88,76 @@ test("recall keeps to the limits and the format, and each of OpenClaw's agents t
   expect(await world.operate("status", "--all")).toContain("openclaw-work");
 });
 
+const from = (senderId: string, sessionKey = "agent:main:main") => ({
+  sessionKey,
+  senderId,
+  channel: "telegram",
+  requesterSenderId: senderId,
+  messageChannel: "telegram",
+});
+
+test("recall stays with a sender or a group, and what has no scope is the owner's", async () => {
+  const world = await installed({ captureStrategy: "full" });
+  world.write(
+    world.file,
+    JSON.stringify({ ...JSON.parse(world.text() ?? ""), commands: { ownerAllowFrom: ["telegram:1", "*"] } }),
+  );
+  await world.operate("memory", "add", "--session", "old", "tea of release");
+  const group = "agent:main:telegram:group:-5";
+  const places = {
+    alice: from("2"),
+    bob: from("3"),
+    namesake: { ...from("2"), channel: "irc" },
+    group: from("2", group),
+    subagent: { sessionKey: "agent:main:subagent:7" },
+    announcement: { sessionKey: "agent:main:main", inputProvenance: { kind: "inter_session" } },
+    terminal: { sessionKey: "agent:main:main" },
+  };
+  const readers = { ...places, member: from("3", group), owner: from("1"), ownerInGroup: from("1", group) };
+  const { said } = await world.host(`const history = [];
+    for (const [name, place] of Object.entries(${JSON.stringify(places)})) {
+      history.push({ role: "user", content: "tea of " + name, timestamp: history.length + 1 });
+      await end(name === "bob" ? history : history.slice(-1), { ...place, sessionId: name });
+    }
+    for (const [name, place] of Object.entries(${JSON.stringify(readers)}))
+      for (const prompt of ["tea", "hello"])
+        say(name + ": " + (await recall(prompt, place)).match(/(?<=tea of )\\w+/g).sort());`);
+  const expected = [
+    ...["alice", "bob", "namesake", "group", "subagent", "announcement"].map((name) => `${name}: ${name}`),
+    "terminal: release,terminal",
+    "member: group",
+    "owner: release,terminal",
+    "ownerInGroup: group",
+  ];
+  expect(said).toEqual(expected.flatMap((line) => [line, line]));
+});
+
+test("no argument of a memory tool leads into another sender's memories", async () => {
+  const world = await installed({}, { tools: { allow: ["lorica__memory_forget"] } });
+  const { said } = await world.host(`const [alice, bob] = ${JSON.stringify([from("2"), from("3")])};
+    const { cid } = JSON.parse(await use("add", { text: "My tea is sencha" }, alice));
+    const [scope, session] = ["telegram:default:direct:2", "scope:telegram:default:direct:2/one"];
+    say([
+      await use("search", { query: "tea", scope, history: true }, bob),
+      await use("search", { query: "tea", session }, bob),
+      await use("recall", { scope }, bob),
+      await use("recall", {}),
+      await use("add", { text: "Planted tea", session, scope }, bob),
+      await use("forget", { session: "one", scope }, bob),
+    ].join());
+    say([
+      await use("add", { text: "No tea", supersedes: cid }, bob),
+      await use("forget", { cids: [cid] }, bob),
+      await use("forget", { session }),
+    ]);
+    say(await use("search", { query: "tea" }, alice));
+    say([await use("recall", { session }, alice), await use("forget", { cids: [cid] }, alice)]);`);
+  expect(said[0]).not.toContain("sencha");
+  expect(said[1]).toEqual(Array(3).fill(expect.stringMatching(/^error: /)));
+  expect(said[2].match(/"content":"[^"]*"/g)).toEqual(['"content":"My tea is sencha"']);
+  expect(said[3]).toEqual([expect.stringContaining("sencha"), '{"forgotten":1}']);
+});
+
 test("with both switches off, only the tools reach the memory; with no constitution each passes once, and forget waits for the operator", async () => {
   const world = await installed({ recallEnabled: false, addEnabled: false });
   const hosted = world.host(`${end(FIRST)}

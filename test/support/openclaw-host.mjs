@@ -3,11 +3,13 @@ import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
 const state = join(process.env.HOME, ".openclaw");
-const { plugins } = JSON.parse(readFileSync(join(state, "openclaw.json"), "utf8"));
+const config = JSON.parse(readFileSync(join(state, "openclaw.json"), "utf8"));
+const { plugins } = config;
 const hooks = [];
 let toolsFor;
 
 (await import(join(plugins.load.paths[0], "index.js"))).default.register({
+  config,
   pluginConfig: plugins.entries.lorica.config,
   logger: { warn: console.error },
   runtime: {
@@ -34,10 +36,10 @@ export async function fire(hook, event, context) {
   return (await Promise.all(handlers.map(({ handler }) => handler(event, { ...CONTEXT, ...context }))))[0];
 }
 
-export async function use(operation, params = {}) {
+export async function use(operation, params = {}, context = {}) {
   const name = `lorica__memory_${operation}`;
   await fire("before_tool_call", { toolName: name, params });
-  const tool = toolsFor(CONTEXT).find((each) => each.name === name);
+  const tool = toolsFor({ ...CONTEXT, ...context }).find((each) => each.name === name);
   const { content, details } = await tool.execute("call", params);
   return `${details.status === "error" ? "error: " : ""}${content[0].text}`;
 }

@@ -1,11 +1,14 @@
 // A scripted model on the loopback. A request that names a key of the script gets those tool calls, one at a time,
 // and then an answer. Each request is printed as a line of JSON.
 import { createServer } from "node:http";
+import { answerBot } from "./telegram.mjs";
 
 const [port, script] = process.argv.slice(2).map((word) => JSON.parse(word));
 
 createServer(async (request, response) => {
-  const body = JSON.parse(Buffer.concat(await request.toArray()).toString());
+  const text = Buffer.concat(await request.toArray()).toString();
+  if (request.url.startsWith("/bot")) return answerBot(request.url.split("/").at(-1), text, response);
+  const body = JSON.parse(text);
   console.log(JSON.stringify(body));
   const asked = JSON.stringify(body.messages.filter(({ role }) => role === "user"));
   const [, calls = []] = Object.entries(script).findLast(([words]) => asked.includes(words)) ?? [];

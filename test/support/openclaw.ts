@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { watch } from "./confined.js";
 import { PEERS } from "./peers.js";
 import { createWardedWorld, said } from "./warded.js";
@@ -88,6 +88,13 @@ export async function startModel(world: World, script: object) {
   };
   return {
     requests: () => said(model.output()),
+    /** Has the scripted Telegram deliver a message, and resolves once the bot has answered it. */
+    async tell(message: object) {
+      const answers = () => model.output().split("\nsent ").length;
+      const before = answers();
+      model.child.stdin.write(`${JSON.stringify(message)}\n`);
+      await vi.waitUntil(() => answers() > before, { timeout: 280_000, interval: 100 });
+    },
     beside: (folder: string, command: string[]) =>
       watch(world.start("nsenter", [...enter, "env", "-C", folder, ...command], { env })),
   };

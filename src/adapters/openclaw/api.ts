@@ -5,7 +5,17 @@ export interface Context {
   readonly sessionId?: string;
   readonly sessionKey?: string;
   readonly runId?: string;
+  /** Only hooks are given these. */
   readonly trigger?: string;
+  readonly channel?: string;
+  readonly accountId?: string;
+  readonly senderId?: string;
+  readonly inputProvenance?: { readonly kind: string };
+  /** Only tools are given these. */
+  readonly messageChannel?: string;
+  readonly agentAccountId?: string;
+  readonly requesterSenderId?: string;
+  readonly senderIsOwner?: boolean;
 }
 
 export interface ToolCall {

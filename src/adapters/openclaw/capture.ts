@@ -24,6 +24,14 @@ interface Entry {
   readonly timestamp?: unknown;
 }
 
+/** Where a turn is saved. */
+interface Place {
+  readonly session: string | undefined;
+  readonly scope: string;
+  /** If so, only the last turn is known to belong in `scope`. */
+  readonly hasOtherSenders: boolean;
+}
+
 interface Said {
   readonly role: string;
   readonly name: string | undefined;
@@ -44,24 +52,28 @@ export class Capture {
   ) {}
 
   /** One at a time: OpenClaw starts the next turn without waiting. */
-  save(line: HostLine, session: string | undefined, messages: readonly unknown[]): Promise<void> {
+  save(line: HostLine, place: Place, messages: readonly unknown[]): Promise<void> {
     const entries: Entry[] = messages.map((message) => Object(message));
-    const done = this.#saving.then(() => this.#save(line, session, entries));
+    const done = this.#saving.then(() => this.#save(line, place, entries));
     this.#saving = done.catch(() => {});
     return done;
   }
 
-  async #save(line: HostLine, session: string | undefined, entries: readonly Entry[]): Promise<void> {
+  async #save(
+    line: HostLine,
+    { session, scope, hasOtherSenders }: Place,
+    entries: readonly Entry[],
+  ): Promise<void> {
     const mark = join(this.folder, "saved", `${hash("sha256", session ?? "")}.json`);
-    const said = this.#choose(entries, readStored<{ until: string }>(mark, MARK)?.until);
+    const said = this.#choose(entries, readStored<{ until: string }>(mark, MARK)?.until, hasOtherSenders);
     for (const messages of batchesOf(said)) {
-      await line.memory("add", { session, messages });
+      await line.memory("add", { session, scope, messages });
       const time = messages.at(-1)?.time;
       if (time) writeDurably(mark, JSON.stringify({ version: MARK.version, until: time }));
     }
   }
 
-  #choose(entries: readonly Entry[], savedUntil: string | undefined): Said[] {
+  #choose(entries: readonly Entry[], savedUntil: string | undefined, hasOtherSenders: boolean): Said[] {
     const { captureStrategy, maxMessageChars } = this.settings;
     const turn = Math.max(
       0,
@@ -69,7 +81,7 @@ export class Capture {
     );
     const unsaved = firstUnsaved(entries.map(timeOf), savedUntil, turn);
     const said = entries
-      .slice(captureStrategy === "full" ? unsaved : Math.max(unsaved, turn))
+      .slice(captureStrategy === "full" && !hasOtherSenders ? unsaved : Math.max(unsaved, turn))
       .flatMap(saidIn);
     if (captureStrategy === "full") return said.map((each) => cut(each, maxMessageChars));
     const spoken = said.filter(({ role }) => role !== "toolResult");

@@ -4,6 +4,7 @@ import { MEMORY_INSTRUCTIONS } from "../../memory-tools.js";
 import type { Context, PluginApi, Prompt } from "./api.js";
 import { Capture } from "./capture.js";
 import { ToolGate } from "./gate.js";
+import { hasOtherSenders, scopeOf } from "./scope.js";
 import { pendingNotices } from "./set-up.js";
 import { readSettings, type Settings } from "./settings.js";
 import { TOOL_NAMES, toolsFor } from "./tools.js";
@@ -39,9 +40,12 @@ export function register(api: PluginApi, folder: string): void {
   api.on("after_tool_call", (end, context) => gate.finish(end, context));
   api.on("agent_end", (_, context) => gate.endTurn(context));
 
-  api.registerTool((context) => toolsFor(() => lineOf(context), sessionOf(context)), {
-    names: [...TOOL_NAMES],
-  });
+  api.registerTool(
+    (context) => toolsFor(() => lineOf(context), sessionOf(context), scopeOf(context, api.config)),
+    {
+      names: [...TOOL_NAMES],
+    },
+  );
   api.registerMemoryCapability({
     promptBuilder: ({ availableTools }) =>
       TOOL_NAMES.some((name) => availableTools.has(name)) ? ["## Memory", MEMORY_INSTRUCTIONS, ""] : [],
@@ -51,7 +55,7 @@ export function register(api: PluginApi, folder: string): void {
     api.on("before_prompt_build", async (prompt, context) => {
       if (isHeartbeat(context)) return undefined;
       try {
-        const recalled = await recall(lineOf(context), settings, prompt);
+        const recalled = await recall(lineOf(context), settings, prompt, scopeOf(context, api.config));
         return recalled === "" ? undefined : { prependContext: recalled };
       } catch (error) {
         warn(`nothing was recalled for this turn: ${errorMessage(error)}`);
@@ -62,7 +66,12 @@ export function register(api: PluginApi, folder: string): void {
     api.on("agent_end", async ({ messages, success }, context) => {
       if (!success || isHeartbeat(context)) return;
       try {
-        await capture.save(lineOf(context), sessionOf(context), messages);
+        const place = {
+          session: sessionOf(context),
+          scope: scopeOf(context, api.config),
+          hasOtherSenders: hasOtherSenders(context),
+        };
+        await capture.save(lineOf(context), place, messages);
       } catch (error) {
         warn(`this turn was not remembered: ${errorMessage(error)}`);
       }
@@ -97,9 +106,10 @@ function isHeartbeat({ trigger }: Context): boolean {
   return trigger === "heartbeat";
 }
 
-async function recall(line: HostLine, settings: Settings, event: Prompt): Promise<string> {
+async function recall(line: HostLine, settings: Settings, event: Prompt, scope: string): Promise<string> {
   const query = (event.currentUserMessage ?? event.prompt).slice(-10_000);
   const bounds = {
+    scope,
     limit: settings.memoryLimitNumber,
     tokens: Math.ceil(settings.maxPrependChars / TOKEN_CHARACTERS_MAX),
     format: settings.memoryFormat,

@@ -6,7 +6,10 @@ import type { Tool } from "./api.js";
 /** The names that the constitution knows them by. */
 export const TOOL_NAMES: readonly string[] = MEMORY_OPERATIONS.map(nameOf);
 
-export function toolsFor(line: () => HostLine, session: string | undefined): Tool[] {
+/** The others are about profiles and the vault itself, which are the whole agent's. */
+const SCOPED: readonly MemoryOperation[] = ["add", "search", "recall", "forget"];
+
+export function toolsFor(line: () => HostLine, session: string | undefined, scope: string): Tool[] {
   return MEMORY_OPERATIONS.map((operation) => {
     const { description, inputSchema } = listingOf(operation);
     return {
@@ -18,7 +21,11 @@ export function toolsFor(line: () => HostLine, session: string | undefined): Too
       catalogMode: "direct-only",
       async execute(_, params) {
         try {
-          const text = await line().memory(operation, operation === "add" ? { session, ...params } : params);
+          const text = await line().memory(operation, {
+            ...(operation === "add" && { session }),
+            ...params,
+            ...(SCOPED.includes(operation) && { scope }), // Last, so that the model cannot choose another.
+          });
           return { content: [{ type: "text", text: text || NOTHING_RECALLED }], details: {} };
         } catch (error) {
           // If this threw, OpenClaw would write the arguments to its log.

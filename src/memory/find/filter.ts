@@ -1,11 +1,13 @@
 import { invalid, millisecondsOf } from "../capture.js";
 import { requireDid } from "../custody/did.js";
 import type { SearchOptions } from "../model.js";
+import { isInScope } from "../scope.js";
 import type { Corpus } from "./corpus.js";
 
 const HITS_MAX = 1000;
 
-export interface Filter extends Pick<SearchOptions, "session" | "from" | "role" | "name" | "history"> {
+export interface Filter
+  extends Pick<SearchOptions, "session" | "scope" | "from" | "role" | "name" | "history"> {
   readonly sinceMs: number;
   readonly untilMs: number;
   readonly limit: number;
@@ -31,7 +33,7 @@ export function filterOf({ limit = 10, minScore = 0, since, until, from, ...fiel
 /** For each turn, 1 if it passes. */
 export function admit(
   corpus: Corpus,
-  { session, from, role, name, history, sinceMs, untilMs }: Filter,
+  { session, scope, from, role, name, history, sinceMs, untilMs }: Filter,
 ): Uint8Array {
   const { turns } = corpus;
   const admitted = new Uint8Array(corpus.size).fill(1);
@@ -42,6 +44,7 @@ export function admit(
   if (name !== undefined) keep(turns.speaker, (each) => each === speaker);
   if (role !== undefined) keep(turns.role, (each) => each === role);
   if (session !== undefined) keep(turns.entry, (each) => each.session === session);
+  if (scope !== undefined) keep(turns.entry, (each) => isInScope(each.session, scope));
   if (from !== undefined) keep(turns.entry, (each) => each.sender === from);
   if (Number.isFinite(sinceMs) || Number.isFinite(untilMs))
     keep(turns.timeMs, (each) => each >= sinceMs && each <= untilMs);

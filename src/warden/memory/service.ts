@@ -1,9 +1,11 @@
 // The vault's process under a warden. It can add, find, learn, screen and issue profiles: no export, no sharing, no change of keys.
+
 import { messageWithHint } from "../../errors.js";
 import type { Session } from "../../gate/index.js";
 import {
   asData,
   certifierFor,
+  isInScope,
   loadCommands,
   type NewMemory,
   type ProfileChange,
@@ -85,6 +87,14 @@ const operations = {
 
   // The rest are the warden's own. No tool leads to them.
   screen: async ({ text }: { text: string }): Promise<string> => (await vault.safety.screen(text)) ?? "",
+  /** A memory of another scope gets the same answer as one that does not exist. */
+  async requireInScope({ cids, scope }: { cids: readonly string[]; scope: string }): Promise<string> {
+    for (const cid of cids) {
+      const memory = await vault.get(cid);
+      if (!memory || !isInScope(memory.session, scope)) throw new Error(`there is no memory ${cid}`);
+    }
+    return "";
+  },
   addPair: (pair: SafetyPair): Promise<string> => vault.safety.add(pair, true),
   recallMemories: ({ query, ...options }: RecallOptions & { query: string }): Promise<string> =>
     vault.recall(query, options),

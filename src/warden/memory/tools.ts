@@ -2,6 +2,7 @@ import { z } from "zod";
 import { MEMORY_TOOL, READING_TOOLS } from "../../constitution/index.js";
 import { withDoubles } from "../../exact-json.js";
 import type { OwnTool } from "../../gate/index.js";
+import { sessionInScope } from "../../memory/index.js";
 import { listingOf, MEMORY_TOOLS, type MemoryToolKey } from "../../memory-tools.js";
 import { TASKS_SESSION } from "../tasks.js";
 import type { MemoryAccess } from "./access.js";
@@ -9,16 +10,28 @@ import type { MemoryAccess } from "./access.js";
 type ArgumentsOf<Key extends MemoryToolKey> = z.infer<(typeof MEMORY_TOOLS)[Key]["schema"]>;
 
 export function memoryTools(access: MemoryAccess): OwnTool[] {
+  async function requireInScope(cids: readonly string[], scope: string | undefined): Promise<void> {
+    if (scope !== undefined && cids.length > 0) await access.ask("requireInScope", { cids, scope });
+  }
+
   return [
-    toolOf("add", async ({ text, messages, role = "assistant", name, ...memory }) => {
+    toolOf("add", async ({ text, messages, role = "assistant", name, scope, ...memory }) => {
       if (text && messages) throw new Error("give either text or messages");
       if (memory.session === TASKS_SESSION) throw new Error("that session is Lorica's own");
-      return access.ask("add", { ...memory, messages: messages ?? [{ role, name, content: text ?? "" }] });
+      await requireInScope(memory.supersedes ? [memory.supersedes] : [], scope);
+      const session = sessionInScope(memory.session, scope);
+      return access.ask("add", {
+        ...memory,
+        session,
+        messages: messages ?? [{ role, name, content: text ?? "" }],
+      });
     }),
-    toolOf("search", (given) => access.ask("search", given)),
-    toolOf("recall", (given) => access.ask("recall", given)),
-    toolOf("forget", async ({ cids, session }) => {
+    toolOf("search", (given) => access.ask("search", scoped(given))),
+    toolOf("recall", (given) => access.ask("recall", scoped(given))),
+    toolOf("forget", async (given) => {
+      const { cids, session, scope } = scoped(given);
       if (cids && session) throw new Error("give either cids or a session");
+      await requireInScope(cids ?? [], scope);
       return JSON.stringify({ forgotten: await access.forget(cids ?? { session }) });
     }),
     toolOf("status", (given) => access.ask("status", given)),
@@ -27,6 +40,14 @@ export function memoryTools(access: MemoryAccess): OwnTool[] {
     toolOf("profile_create", (given) => access.ask("issueProfile", { ...given, mode: "create" })),
     toolOf("profile_update", (given) => access.ask("issueProfile", { ...given, mode: "update" })),
   ];
+}
+
+function scoped<Given extends { session?: string | undefined; scope?: string | undefined }>(
+  given: Given,
+): Given {
+  return given.session === undefined
+    ? given
+    : { ...given, session: sessionInScope(given.session, given.scope) };
 }
 
 function toolOf<Key extends MemoryToolKey>(
