@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { createHash, randomUUID } from "node:crypto";
 import {
   constants,
@@ -13,7 +12,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { makePrivateFolder, withFile } from "../files.js";
-import { AS_SYSTEM_PROGRAM } from "../system-programs.js";
+import { flushFileSystems } from "./flush.js";
 
 const CHUNK = Buffer.allocUnsafe(1 << 20);
 
@@ -70,10 +69,9 @@ export class Objects {
     if (copied !== hash) throw new Error("its copy in the snapshot is damaged");
   }
 
-  /** One flush of the file system takes a fraction of the time of one for each file, and Node has no call for it. */
   flush(): void {
     makePrivateFolder(this.folder);
-    execFileSync("sync", ["-f", this.folder], AS_SYSTEM_PROGRAM);
+    flushFileSystems([this.folder]);
   }
 
   keepOnly(hashes: ReadonlySet<string | undefined>): void {

@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import {
   fchmodSync,
-  fsyncSync,
   lchownSync,
   mkdirSync,
   renameSync,
@@ -10,11 +9,13 @@ import {
   symlinkSync,
   unlinkSync,
 } from "node:fs";
+import { dirname } from "node:path";
 import { errorCode, errorMessage } from "../errors.js";
 import { withFile } from "../files.js";
 import { bytesOf, type RawPath, toText } from "../workspace/index.js";
 import { CHANGED_SINCE, type Due, isStillDue, type Undone, type UndoOptions, whatIsDue } from "./due.js";
 import { type Entry, entryOf, isSame } from "./entries.js";
+import { flushFileSystems } from "./flush.js";
 import { OpenedFolders } from "./folders.js";
 import type { Objects } from "./objects.js";
 import type { Outcome } from "./snapshots.js";
@@ -65,6 +66,8 @@ export function undo(outcome: Outcome, objects: Objects, { dryRun, seen }: UndoO
   } finally {
     opened.close();
   }
+  // Else a power failure could empty a file after the user was told that it is restored.
+  if (!dryRun) flushFileSystems([...undone.restored, ...undone.removed].map((path) => dirname(path)));
   return undone;
 }
 
@@ -100,7 +103,6 @@ function restore(
           objects.copyTo(file, before.hash ?? "", before.size);
           giveBack(draft);
           fchmodSync(file, before.mode);
-          fsyncSync(file); // Else a power failure could leave it empty, and a second undo take that for an edit.
         });
       }
       check();
