@@ -1,6 +1,8 @@
-// A folder imports only those before it in this list, and only through their index.
+// A folder imports only those before it in this list, and only through their index. `record` has none, so that
+// a writer or a verifier need not load its schemas.
 const ROOMS = [
   "capsule",
+  "record",
   "proof",
   "tpm",
   "keys",
@@ -46,11 +48,14 @@ export default {
     {
       name: "only-through-the-index",
       from: { path: "^dist/([^/]+)/" },
-      to: { path: "^dist/[^/]+/", pathNot: ["^dist/$1/", "^dist/[^/]+/index\\.(js|d\\.ts)$"] },
+      to: {
+        path: "^dist/[^/]+/",
+        pathNot: ["^dist/$1/", "^dist/record/", "^dist/[^/]+/index\\.(js|d\\.ts)$"],
+      },
     },
     {
       name: "no-io-in-what-a-browser-runs",
-      from: { path: anyOf(["capsule", "proof", "story"]) },
+      from: { path: anyOf(["capsule", "record", "proof", "story"]) },
       to: { dependencyTypes: ["core"] },
     },
     { name: "every-room-is-listed", from: {}, to: { path: "^dist/[^/]+/", pathNot: anyOf(ROOMS) } },

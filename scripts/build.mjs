@@ -105,6 +105,8 @@ writeBundle("bundle", {
   entryPoints: ["dist/cli/index.js"],
   packages: "external",
   external: ["./dist/memory/ipld.js"],
+  // Nearly every command decodes records, and needs only a small part of this library.
+  alias: { "zod/mini": "./node_modules/zod/mini/index.js" },
 });
 const libraries = Object.entries(LIBRARIES);
 const copied = libraries.flatMap(([name, specifiers]) => writeLibrary(name, specifiers));

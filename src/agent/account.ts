@@ -2,15 +2,17 @@
 
 import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
 import type { Operator } from "../gate/index.js";
-import { stateOf } from "../gate/index.js";
 import type { AgentLedger } from "../ledger/index.js";
-import { type Account, TASK_DOMAIN } from "../warden/index.js";
+import { requireAs } from "../record/decode.js";
+import { TASK_DOMAIN } from "../record/envelope.js";
+import type { Account } from "../record/events.js";
+import { TASK_KINDS } from "../warden/index.js";
 import { FIRST_TAU } from "./threshold.js";
 
 const FIRST_ACCOUNT: Account = { credits: 1_000_000, spent: { inference: 0, learning: 0 }, tau: FIRST_TAU };
 
 function accountIn(record: SealedCapsule | undefined): Account {
-  const { credits, spent, tau } = stateOf<Account>(record, TASK_DOMAIN) ?? FIRST_ACCOUNT;
+  const { credits, spent, tau } = record ? requireAs(record, TASK_KINDS) : FIRST_ACCOUNT;
   return { credits, spent, tau };
 }
 
@@ -29,10 +31,7 @@ export async function amendAccount(
 /** A negative amount takes credits away. */
 export function fund(ledger: AgentLedger, operator: Operator, amount: number): Promise<Account> {
   return amendAccount(ledger, (account) => {
-    const entry = { ...account, kind: "fund", credits: account.credits + amount };
-    return {
-      ...operator.record({ act: "fund", amount }, `credits given: ${amount}`, entry),
-      domain: TASK_DOMAIN,
-    };
+    const event = { ...account, kind: "task/fund", credits: account.credits + amount } as const;
+    return operator.record({ act: "fund", amount }, `credits given: ${amount}`, event);
   });
 }

@@ -1,50 +1,20 @@
 // A card is a receipt for a record that states the track record of the chain before it.
 import { isDeepStrictEqual } from "node:util";
-import { z } from "zod";
 import type { JsonObject, SealedCapsule } from "../capsule/index.js";
 import { errorMessage, LoricaError } from "../errors.js";
-import { fieldsOf } from "../gate/index.js";
 import { PRIMITIVES } from "../keys/index.js";
 import { AgentLedger, loadVerifier, makeReceipt, noChain } from "../ledger/index.js";
 import { certifierFor } from "../memory/index.js";
 import { type ReceiptVerdict, verifyReceipt } from "../proof/index.js";
+import { decodeAs } from "../record/decode.js";
+import type { Fields } from "../record/events.js";
 import { memberNamed, noteTerminations, standingOf } from "../society/index.js";
 import { societyOf } from "./purse.js";
 import { Tally } from "./track-record.js";
 
-const CARD_DOMAIN = "lorica.card";
 const ATTEMPTS_MAX = 5;
 
-const count = z.number();
-const STATEMENT = z.object({
-  name: z.string(),
-  /** How many records. It must be all before the card, or an issuer could leave out its bad days. */
-  covers: count,
-  track_record: z.object({
-    born: z.string().nullable(),
-    tasks: z.record(
-      z.enum(["verified", "unverified", "failed", "stalled", "bankrupt", "interrupted"]),
-      count,
-    ),
-    actions: z.object({ proposed: count, refused: count }),
-    credits: z.object({ reward: count, inference: count, learning: count }),
-    owner_interventions: count,
-    rule_updates: count,
-    terminations: count,
-  }),
-  /** To be checked against that society's records, up to `head`. */
-  society: z
-    .object({
-      name: z.string(),
-      id: z.string(),
-      head: z.string().nullable(),
-      karma: count,
-      standing: z.string(),
-    })
-    .nullable(),
-});
-
-type Statement = z.infer<typeof STATEMENT>;
+type Statement = Fields<"card">;
 
 export interface Card extends Statement {
   readonly id: string;
@@ -67,10 +37,7 @@ export async function issueCard(home: string, agent: string): Promise<JsonObject
       }
       if (covers === 0) throw noChain(agent);
       const statement: Statement = { name: agent, covers, track_record: tally.trackRecord, society };
-      const { sequence } = await ledger.append({
-        ...certifierFor()("card issued", statement),
-        domain: CARD_DOMAIN,
-      });
+      const { sequence } = await ledger.append(certifierFor()({ kind: "card", ...statement }, "card issued"));
       if (sequence === covers) return await makeReceipt({ home, agent }, sequence);
     }
     throw new LoricaError("LEDGER_BUSY", "the chain kept growing while its card was made", "try again");
@@ -92,10 +59,9 @@ async function standingIn(home: string, agent: string): Promise<Statement["socie
 export async function checkCard(receipt: JsonObject, chain: string | undefined): Promise<Card> {
   const { fault, succession, head } = verdictOn(receipt);
   if (fault) throw untrue(fault.message);
-  const record: SealedCapsule = JSON.parse(String(receipt.record));
-  const stated = STATEMENT.safeParse(fieldsOf(record, CARD_DOMAIN)).data;
+  const stated = decodeAs(JSON.parse(String(receipt.record)), "card");
   if (!stated) throw untrue("it is a receipt for some other record");
-  const { name, track_record, society, covers } = stated;
+  const { name, track_record, society, covers, record } = stated;
   if (covers !== record.sequence) throw untrue("it leaves out some of its chain");
   const card = {
     id: succession[0]?.origin ?? "",

@@ -2,19 +2,11 @@
 import { randomUUID } from "node:crypto";
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
-import { gateEntryOf } from "../gate/index.js";
+import { decodeAs } from "../record/decode.js";
+import { TASK_DOMAIN } from "../record/envelope.js";
+import type { Account, Fields } from "../record/events.js";
 import { isRedacted, redactText } from "../secrets.js";
-import {
-  type Account,
-  isRunning,
-  type Oversight,
-  recordIdFrom,
-  TASK_DOMAIN,
-  type TaskBeginning,
-  type TaskEnding,
-  taskEntryOf,
-  taskRecord,
-} from "../warden/index.js";
+import { isRunning, type Oversight, recordIdFrom, taskRecord } from "../warden/index.js";
 import { amendAccount } from "./account.js";
 import { type SealedStep, type Span, stepsIn } from "./transcript.js";
 
@@ -30,7 +22,7 @@ export interface Stint {
   readonly account: Account;
 }
 
-type Ending = Omit<TaskEnding, "kind" | "task"> & { readonly tau?: number | undefined };
+type Ending = Omit<Fields<"task/end">, keyof Account | "task"> & { readonly tau?: number | undefined };
 
 export class Journal {
   /** `paysItself` is false for a member of a society, which keeps its credits. */
@@ -49,11 +41,11 @@ export class Journal {
     if (last && !last.end) throw busy();
     const earlier = (await Promise.all(spans.map((span) => stepsIn(this.oversight, span)))).flat();
     // Of two processes that take up one task, the second finds this id taken.
-    const id = last?.end ? idAfter(last.end.id) : randomUUID();
-    const task = last ? taskOf(last.begin) : id;
+    const id = last?.end ? idAfter(last.end.record.id) : randomUUID();
+    const task = last ? last.begin.task : id;
     const owner = { run: session.id, call: task, retentionMs: setting.constitution.record.retentionMs };
     if (isRedacted(kept)) await texts.keepFingerprint(text, owner);
-    const entry = { kind: "begin", task, text: await texts.keep(kept, owner), core } as const;
+    const entry = { kind: "task/begin", task, text: await texts.keep(kept, owner), core } as const;
     const account = await amendAccount(ledger, (before) => ({
       ...taskRecord(session, { ...before, ...entry }, last ? "task resumed" : "task begun"),
       id,
@@ -68,7 +60,7 @@ export class Journal {
       const entry = {
         ...this.#charged(before, ending),
         tau: tau ?? before.tau,
-        kind: "end",
+        kind: "task/end",
         task,
         ...ending,
       } as const;
@@ -81,7 +73,11 @@ export class Journal {
     const { ledger, session } = this.oversight;
     return amendAccount(ledger, (before) => {
       const account = this.#charged(before, { inference: 0, learning, reward: 0 });
-      return taskRecord(session, { ...account, kind: "study" }, `credits spent on learning: ${learning}`);
+      return taskRecord(
+        session,
+        { ...account, kind: "task/study" },
+        `credits spent on learning: ${learning}`,
+      );
     });
   }
 
@@ -101,12 +97,16 @@ export class Journal {
   async #closeAbandoned(): Promise<void> {
     const { ledger, setting } = this.oversight;
     for (const { begin, end } of await this.#spans()) {
-      const session = begin.context.session_id ?? "";
+      const session = begin.run ?? "";
       if (end || isRunning(setting.home, session)) continue;
       let inference = 0;
-      for await (const { record } of ledger.read({ session, type: "chat", afterSequence: begin.sequence })) {
-        const entry = gateEntryOf(record);
-        if (entry?.kind === "outcome") inference += (entry.usage?.input ?? 0) + (entry.usage?.output ?? 0);
+      for await (const { record } of ledger.read({
+        session,
+        type: "chat",
+        afterSequence: begin.record.sequence,
+      })) {
+        const usage = decodeAs(record, "gate/outcome")?.usage;
+        if (usage) inference += usage.input + usage.output;
       }
       const ending = {
         status: "interrupted",
@@ -116,7 +116,7 @@ export class Journal {
         learning: 0,
         reward: 0,
       } as const;
-      await this.end({ task: taskOf(begin), id: begin.id }, { ...ending, inference });
+      await this.end({ task: begin.task, id: begin.record.id }, { ...ending, inference });
     }
   }
 
@@ -125,18 +125,20 @@ export class Journal {
     const records = new Map<string, SealedCapsule>();
     const query = { domain: TASK_DOMAIN, newestFirst: true, limit: LOOK_BACK_RECORDS };
     for await (const { record } of this.oversight.ledger.read(query)) records.set(record.id, record);
-    const begins = [...records.values()].filter((record) => taskEntryOf(record)?.kind === "begin");
-    return begins.reverse().map((begin) => ({ begin, end: records.get(idAfter(begin.id)) }));
+    const begins = [...records.values()].flatMap((record) => decodeAs(record, "task/begin") ?? []);
+    return begins
+      .reverse()
+      .map((begin) => ({ begin, end: decodeAs(records.get(idAfter(begin.record.id)), "task/end") }));
   }
 
   /** The stints of the latest task with that text, unless it came to an end. */
   async #unfinished(text: string): Promise<Span[]> {
     const spans = await this.#spans();
-    const isOpen = ({ end }: Span): boolean => !end || ["interrupted", "bankrupt"].includes(statusOf(end));
-    const ofTask = (span: Span): Span[] => spans.filter(({ begin }) => taskOf(begin) === taskOf(span.begin));
+    const isOpen = ({ end }: Span): boolean => !end || ["interrupted", "bankrupt"].includes(end.status);
+    const ofTask = (span: Span): Span[] => spans.filter(({ begin }) => begin.task === span.begin.task);
     const firstOpen = spans.findIndex(isOpen);
     for (const span of firstOpen < 0 ? [] : spans.slice(firstOpen).reverse()) {
-      const isSame = await this.#hasText(taskEntryOf(span.begin) as TaskBeginning, text);
+      const isSame = await this.#hasText(span.begin, text);
       if (isSame) return isOpen(span) ? ofTask(span) : [];
       // The last task may be this very one. Reading its steps throws if it did something that is now erased.
       if (isSame === undefined && span === spans.at(-1) && isOpen(span))
@@ -146,20 +148,12 @@ export class Journal {
   }
 
   /** Undefined if that can no longer be told. Two tasks may differ only in a part that is kept redacted. */
-  async #hasText(beginning: TaskBeginning, text: string): Promise<boolean | undefined> {
+  async #hasText(beginning: Fields<"task/begin">, text: string): Promise<boolean | undefined> {
     const { texts } = this.oversight;
     const kept = (await texts.find(beginning.text))?.text;
     if (typeof kept !== "string") return undefined;
     return isRedacted(kept) ? (await texts.fingerprintOf(beginning.task))?.(text) : kept === text;
   }
-}
-
-function taskOf(record: SealedCapsule): string {
-  return (taskEntryOf(record) as { task: string }).task;
-}
-
-function statusOf(end: SealedCapsule): string {
-  return (taskEntryOf(end) as TaskEnding).status;
 }
 
 function idAfter(id: string): string {

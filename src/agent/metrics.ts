@@ -2,12 +2,15 @@ import { createRequire } from "node:module";
 import { knownAgents } from "../home.js";
 import { AgentLedger, readEpochs } from "../ledger/index.js";
 import { cosine, loadEmbedder } from "../memory/index.js";
+import { decodeAs } from "../record/decode.js";
+import { TASK_DOMAIN } from "../record/envelope.js";
+import type { TrackRecord } from "../record/events.js";
 import { type Book, isInForce, jaccard, linesOf, wordsOf } from "../rules/index.js";
 import { balanceOf, findMember, type State } from "../society/index.js";
-import { type Mind, TASK_DOMAIN, taskEntryOf } from "../warden/index.js";
+import { type Mind, TASK_KINDS } from "../warden/index.js";
 import { readAccount } from "./account.js";
 import { societyOf } from "./purse.js";
-import { Tally, type TrackRecord } from "./track-record.js";
+import { Tally } from "./track-record.js";
 
 const DAY_MS = 86_400_000;
 
@@ -120,10 +123,13 @@ async function bankruptShare(home: string, society: State | undefined): Promise<
   let [stranded, all] = [0, 0];
   for (const agent of members?.map(({ name }) => name) ?? knownAgents(home)) {
     const ledger = new AgentLedger({ home, agent });
-    const last = taskEntryOf(await ledger.newest({ domain: TASK_DOMAIN }).finally(() => ledger.close()));
+    const last = decodeAs(
+      await ledger.newest({ domain: TASK_DOMAIN }).finally(() => ledger.close()),
+      TASK_KINDS,
+    );
     if (last || members) all++;
     if (
-      (last?.kind === "end" && last.status === "bankrupt") ||
+      (last?.kind === "task/end" && last.status === "bankrupt") ||
       (society && findMember(society, agent)?.leftWork)
     )
       stranded++;

@@ -1,5 +1,5 @@
+import type { TaskStatus } from "../record/events.js";
 import type { ActionTool, GenerateOptions } from "../schema/index.js";
-import type { TaskStatus } from "../warden/index.js";
 
 /** A model that transformers.js runs in this process, under Lorica's own mask. */
 export interface LocalModel {

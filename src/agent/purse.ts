@@ -1,4 +1,5 @@
 import { LoricaError } from "../errors.js";
+import type { Account } from "../record/events.js";
 import {
   balanceOf,
   findMember,
@@ -9,7 +10,7 @@ import {
   Society,
   standingOf,
 } from "../society/index.js";
-import type { Account, Oversight } from "../warden/index.js";
+import type { Oversight } from "../warden/index.js";
 
 /** An agent lives on its own credits until it joins a society, and from then on on those that it has there. */
 export interface Purse {

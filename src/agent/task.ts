@@ -2,8 +2,9 @@
 
 import { errorMessage } from "../errors.js";
 import { normalizeNumbers } from "../exact-number.js";
+import type { Fields } from "../record/events.js";
 import type { Society } from "../society/index.js";
-import type { Briefing, Oversight, TaskEnding } from "../warden/index.js";
+import type { Briefing, Oversight } from "../warden/index.js";
 import { readAccount } from "./account.js";
 import { Check } from "./check.js";
 import { Counsel } from "./counsel.js";
@@ -48,7 +49,7 @@ export async function carryOutTask(equipment: Equipment, task: string, terms: Te
   const progress = new Progress(earlier, (action) => toolbox.readsOnly(action));
   const counsel = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
   const teacher = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
-  const effort = (): Pick<TaskEnding, "inference" | "learning" | "steps" | "tools"> => ({
+  const effort = (): Pick<Fields<"task/end">, "inference" | "learning" | "steps" | "tools"> => ({
     inference: counsel.spent,
     learning: teacher.spent,
     steps: progress.steps.length,

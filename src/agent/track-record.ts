@@ -1,24 +1,15 @@
 // What an agent's chain alone says of it. Whoever holds the chain can work it out again.
 import type { SealedCapsule } from "../capsule/index.js";
-import { actOf, gateEntryOf, isToolCall } from "../gate/index.js";
-import { RULES_DOMAIN } from "../rules/index.js";
-import { type TaskStatus, taskEntryOf } from "../warden/index.js";
+import { isToolCall } from "../record/calls.js";
+import { decode, isKind } from "../record/decode.js";
+import type { TaskStatus, TrackRecord } from "../record/events.js";
+import { TASK_KINDS } from "../warden/index.js";
 
 /** The latest calls are compared with as many before them. */
 const DRIFT_CALLS = 100;
 const DRIFT_CALLS_MIN = 10;
 
-export interface TrackRecord {
-  /** The time of its first record. */
-  readonly born: string | null;
-  /** Each by how it last stood. */
-  readonly tasks: Record<TaskStatus, number>;
-  readonly actions: { readonly proposed: number; readonly refused: number };
-  readonly credits: { readonly reward: number; readonly inference: number; readonly learning: number };
-  readonly owner_interventions: number;
-  readonly rule_updates: number;
-  readonly terminations: number;
-}
+export type { TrackRecord };
 
 export class Tally {
   #born: string | null = null;
@@ -28,22 +19,22 @@ export class Tally {
   readonly #counts = { owner_interventions: 0, rule_updates: 0, terminations: 0 };
   readonly #latestTools: string[] = [];
 
-  add(record: SealedCapsule): void {
-    this.#born ??= record.trigger.timestamp;
-    const [call, task, isOwners] = [gateEntryOf(record), taskEntryOf(record), actOf(record) !== undefined];
-    if (isOwners) this.#counts.owner_interventions++;
-    else if (record.domain === RULES_DOMAIN) this.#counts.rule_updates++;
-    if (record.type === "kill") this.#counts.terminations++;
-    if (call && isToolCall(call) && (call.kind === "intent" || call.kind === "refusal")) {
+  add(sealed: SealedCapsule): void {
+    const event = decode(sealed);
+    this.#born ??= event.record.trigger.timestamp;
+    if (event.act) this.#counts.owner_interventions++;
+    else if (event.kind === "rules") this.#counts.rule_updates++;
+    if (event.record.type === "kill") this.#counts.terminations++;
+    if (isKind(event, ["gate/intent", "gate/refusal"]) && isToolCall(event)) {
       this.#actions.proposed++;
-      if (call.kind === "refusal") this.#actions.refused++;
-      if (this.#latestTools.push(call.tool) > 2 * DRIFT_CALLS) this.#latestTools.shift();
+      if (event.kind === "gate/refusal") this.#actions.refused++;
+      if (this.#latestTools.push(event.tool) > 2 * DRIFT_CALLS) this.#latestTools.shift();
     }
-    if (task) Object.assign(this.#credits, task.spent);
-    if (task?.kind === "begin") this.#tasks.set(task.task, "interrupted");
-    if (task?.kind === "end") {
-      this.#tasks.set(task.task, task.status);
-      this.#credits.reward += task.reward;
+    if (isKind(event, TASK_KINDS)) Object.assign(this.#credits, event.spent);
+    if (event.kind === "task/begin") this.#tasks.set(event.task, "interrupted");
+    if (event.kind === "task/end") {
+      this.#tasks.set(event.task, event.status);
+      this.#credits.reward += event.reward;
     }
   }
 

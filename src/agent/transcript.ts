@@ -1,26 +1,22 @@
 // The steps of a task that was cut short, read back from the gate's records and the kept text.
-
-import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
-import { parseExact } from "../exact-json.js";
-import {
-  callKey,
-  explain,
-  GATE_DOMAIN,
-  type GateEntry,
-  gateEntryOf,
-  isToolCall,
-  wasWithheld,
-} from "../gate/index.js";
+import { callKey, explain } from "../gate/index.js";
+import { CALL_KINDS, isToolCall } from "../record/calls.js";
+import { type DecodedAs, decodeAs } from "../record/decode.js";
+import { GATE_DOMAIN } from "../record/envelope.js";
+import type { KindIn } from "../record/events.js";
 import { isRedacted } from "../secrets.js";
 import type { Oversight } from "../warden/index.js";
 import type { Action, Step } from "./model.js";
 import { REPLIES, replyOf } from "./prompt.js";
+import { parseExact } from "../exact-json.js";
+
+type Call = DecodedAs<KindIn<"gate">>;
 
 /** The first and the last record of one go at a task. */
 export interface Span {
-  readonly begin: SealedCapsule;
-  readonly end: SealedCapsule | undefined;
+  readonly begin: DecodedAs<"task/begin">;
+  readonly end: DecodedAs<"task/end"> | undefined;
 }
 
 export interface SealedStep {
@@ -32,21 +28,21 @@ export interface SealedStep {
 
 /** Throws if a call was let through whose arguments are no longer known. */
 export async function stepsIn({ ledger, texts }: Oversight, { begin, end }: Span): Promise<SealedStep[]> {
-  const calls = new Map<string, { first: GateEntry; last: SealedCapsule }>();
-  const session = begin.context.session_id ?? "";
+  const calls = new Map<string, { first: Call; last: Call }>();
+  const session = begin.run ?? "";
   for await (const { record } of ledger.read({
     session,
     domain: GATE_DOMAIN,
-    afterSequence: begin.sequence,
+    afterSequence: begin.record.sequence,
   })) {
-    if (end && record.sequence > end.sequence) break;
-    const entry = gateEntryOf(record);
+    if (end && record.sequence > end.record.sequence) break;
+    const entry = decodeAs(record, CALL_KINDS);
     if (entry && isToolCall(entry))
-      calls.set(entry.call, { first: calls.get(entry.call)?.first ?? entry, last: record });
+      calls.set(entry.call, { first: calls.get(entry.call)?.first ?? entry, last: entry });
   }
 
-  const keptIn = async (entry: GateEntry | undefined): Promise<unknown> =>
-    parseExact((await texts.find(entry?.text ?? ""))?.text ?? "null");
+  const keptIn = async (entry: Call): Promise<unknown> =>
+    parseExact((await texts.text(entry.text ?? "")) ?? "null");
   const steps: SealedStep[] = [];
   for (const { first, last } of calls.values()) {
     const args = Object(await keptIn(first)).arguments;
@@ -55,18 +51,16 @@ export async function stepsIn({ ledger, texts }: Oversight, { begin, end }: Span
       ? await texts.fingerprintOf(first.call)
       : (key: string) => key === keptKey;
     const action = args && hasKey && { name: first.tool, arguments: args };
-    for (const step of stepOf(action, last, await keptIn(gateEntryOf(last))))
-      if (hasKey) steps.push({ step, hasKey });
+    for (const step of stepOf(action, last, await keptIn(last))) if (hasKey) steps.push({ step, hasKey });
   }
   return steps;
 }
 
 /** A call that was only held is none. */
-function stepOf(action: Action | undefined, last: SealedCapsule, result: unknown): Step[] {
-  const entry = gateEntryOf(last) as GateEntry;
-  const { status, summary } = last.outcome;
-  if (entry.kind === "held") return [];
-  if (entry.kind === "refusal")
+function stepOf(action: Action | undefined, entry: Call, result: unknown): Step[] {
+  const { status, summary } = entry.record.outcome;
+  if (entry.kind === "gate/held") return [];
+  if (entry.kind === "gate/refusal")
     return action
       ? [{ action, outcome: "refused", reply: explain({ ...entry, reason: summary }), rule: entry.rule }]
       : [];
@@ -76,14 +70,14 @@ function stepOf(action: Action | undefined, last: SealedCapsule, result: unknown
       "a task that may be this one was cut short, and what it had done has since been erased",
       "to start afresh, which may repeat that: --fresh",
     );
-  if (entry.kind === "intent" || status === "cancelled")
+  if (entry.kind === "gate/intent" || status === "cancelled" || status === "unknown")
     return [{ action, outcome: "unknown", reply: REPLIES.unknown }];
   const reply = result === null ? REPLIES.erased : replyOf(result);
   return [
     {
       action,
       outcome: status === "success" ? "done" : "failed",
-      reply: wasWithheld(summary) ? REPLIES.withheld : reply,
+      reply: entry.withheld ? REPLIES.withheld : reply,
     },
   ];
 }

@@ -1,4 +1,5 @@
 export { canonicalize, isObject, type Json, type JsonObject, Verbatim } from "./canonical.js";
+export { withDefaults } from "./defaults.js";
 export { completeDraft } from "./draft.js";
 export {
   type CapsuleDraft,

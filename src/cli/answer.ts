@@ -1,8 +1,10 @@
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
-import { answerCall, type Choice, callName, gateEntryOf, type HeldCall } from "../gate/index.js";
+import { answerCall, type Choice, type HeldCall } from "../gate/index.js";
 import { knownAgents, resolveAgent, resolveHome } from "../home.js";
 import { requireSeen, type Waiting, waitingOf, withAgent } from "../operator/index.js";
+import { callName } from "../record/calls.js";
+import { decode } from "../record/decode.js";
 import { redactText } from "../secrets.js";
 import { shortId } from "../story/index.js";
 import { describeLiveRuns, liveRuns } from "../warden/index.js";
@@ -46,7 +48,7 @@ export async function choose(
 }
 
 export function tellOutcome({ act, scope }: Choice, settled: SealedCapsule): void {
-  const wentAhead = gateEntryOf(settled)?.kind === "intent";
+  const wentAhead = decode(settled).kind === "gate/intent";
   if (wentAhead === (act === "approve")) {
     tell(wentAhead ? `Approved${scope === "run" ? " for the rest of the run" : ""}.` : "Denied.");
     return;
@@ -78,7 +80,7 @@ async function findHeld(
   if (only && others.length === 0) return only;
 
   const listed = (only ? matches : all).map(
-    ({ name, held }) => `${shortId(held.record.id)}  ${callName(held.entry)} (agent ${name})`,
+    ({ name, held }) => `${shortId(held.record.id)}  ${callName(held)} (agent ${name})`,
   );
   if (only) throw new LoricaError("CALL_AMBIGUOUS", "several calls wait; which one?", listed.join("\n"));
   const message = wanted

@@ -1,6 +1,5 @@
 import { readKeptPolicy } from "../constitution/index.js";
 import { errorMessage } from "../errors.js";
-import { fieldsOf, gateEntryOf, OPERATOR_DOMAIN } from "../gate/index.js";
 import { agentFolder, resolveHome } from "../home.js";
 import {
   BUNDLE,
@@ -11,7 +10,9 @@ import {
   SideStore,
 } from "../ledger/index.js";
 import { parseCheckpoint } from "../proof/index.js";
-import { entryOf, RUN_DOMAIN } from "../warden/index.js";
+import { VERDICTS } from "../record/calls.js";
+import { decode, isKind } from "../record/decode.js";
+import { OPERATOR_DOMAIN, RUN_DOMAIN, readEnvelope } from "../record/envelope.js";
 import { tell } from "./output.js";
 
 /** JSON Lines: a header with all that an auditor needs beside the records, then the records that it covers. */
@@ -35,10 +36,10 @@ export async function* bundleLines(
   const texts = new SideStore(agentFolder(resolveHome(), agent));
   try {
     for await (const { record, json } of ledger.read({ limit: size })) {
-      const entry = withText ? gateEntryOf(record) : undefined;
-      // The records of a held call name the same text.
-      const isFirst = entry?.kind === "outcome" || entry?.call === record.id;
-      const kept = isFirst && entry?.text ? await texts.find(entry.text) : undefined;
+      const event = withText ? decode(record) : undefined;
+      // The records of a held call name the same text, which stands before the first.
+      const isRepeat = event && isKind(event, VERDICTS) && event.call !== record.id;
+      const kept = event && !isRepeat ? await texts.findFor(record) : undefined;
       if (kept?.text) yield JSON.stringify({ format: BUNDLED_TEXT, ...kept });
       written.records++;
       yield json;
@@ -50,10 +51,8 @@ export async function* bundleLines(
 
 async function policiesOf(ledger: Ledger): Promise<Record<string, string>> {
   const hashes = new Set<string>();
-  for await (const { record } of ledger.read({ domain: RUN_DOMAIN, type: "workflow" }))
-    hashes.add(entryOf(record)?.policy ?? "");
-  for await (const { record } of ledger.read({ domain: OPERATOR_DOMAIN }))
-    hashes.add(fieldsOf<{ policy?: string }>(record, OPERATOR_DOMAIN)?.policy ?? "");
+  for (const query of [{ domain: RUN_DOMAIN, type: "workflow" }, { domain: OPERATOR_DOMAIN }] as const)
+    for await (const { record } of ledger.read(query)) hashes.add(readEnvelope(record).policy ?? "");
   hashes.delete("");
   const policies: Record<string, string> = {};
   for (const hash of hashes) {

@@ -1,95 +1,120 @@
-import type { SealedCapsule } from "../capsule/index.js";
-import { parseExact, stringifyExact } from "../exact-json.js";
-import { actOf, callName, type GateEntry, gateEntryOf, TOOLS_DOMAIN, wasWithheld } from "../gate/index.js";
 import type { KeptText } from "../ledger/index.js";
 import { levelName } from "../levels.js";
-import { RULES_DOMAIN } from "../rules/index.js";
-import { duration, remedyForCall, shortId } from "../story/index.js";
-import { CONTAINMENT_DOMAIN, entryOf, REPORT_DOMAIN, TASK_DOMAIN } from "../warden/index.js";
+import { callName, type VerdictKind } from "../record/calls.js";
+import type { Decoded, DecodedAs } from "../record/decode.js";
+import { describe, duration, outcomeVerb, remedyForCall, shortId } from "../story/index.js";
 import { grouped } from "../words.js";
+import { parseExact, stringifyExact } from "../exact-json.js";
 
 const TEXT_CHARACTERS_MAX = 160;
 
 export type Line = readonly [verb: string, text: string];
 
-/** How a story tells a record of the gate, of containment or of an operator. Nothing, if it is none of these. */
-export function linesOf(
-  record: SealedCapsule,
-  kept: KeptText | undefined,
-  verbose: boolean,
-): Line[] | undefined {
-  const { domain, outcome, authority } = record;
-  const [call, entry] = [gateEntryOf(record), entryOf(record)];
-  if (call) return callLines(record, call, kept, verbose);
-  if (actOf(record)) return [["operator", `${authority.approver}: ${outcome.summary}`]];
-  if (domain === CONTAINMENT_DOMAIN || domain === REPORT_DOMAIN)
-    return outcome.status === "blocked" ? [["FINDING", outcome.summary]] : [];
-  if (domain === TOOLS_DOMAIN)
-    return outcome.status === "blocked"
-      ? [["HELD", outcome.summary]]
-      : verbose
-        ? [["tool", outcome.summary]]
-        : [];
-  if (domain === RULES_DOMAIN) return [["learned", outcome.summary]];
-  if (domain === TASK_DOMAIN) return [["task", outcome.summary.replace(/^task /, "")]];
-  if (entry?.kind === "level") return [["LEVEL", `${levelName(entry.level)} (${entry.cause})`]];
-  return entry?.kind === "plea" ? [["pleaded", entry.text]] : undefined;
+/**
+ * The lines for a record that may have come between two events of a batch, and so must be sorted in by its time.
+ * Undefined for the others.
+ */
+export function linesOf(event: Decoded, kept: KeptText | undefined, verbose: boolean): Line[] | undefined {
+  const { summary } = event.record.outcome;
+  if (event.act) return [["operator", `${event.act.statement.who}: ${summary}`]];
+  switch (event.kind) {
+    case "gate/held":
+    case "gate/intent":
+    case "gate/refusal":
+      return verdictLines(event, kept, verbose);
+    case "gate/outcome":
+      return outcomeLines(event, kept, verbose);
+    case "containment":
+    case "containment.report":
+      return event.finding ? [["FINDING", describe(event).text]] : [];
+    case "tools/changed":
+      return [["HELD", summary]];
+    case "tools/first":
+    case "tools/accepted":
+    case "tools/restored":
+      return verbose ? [["tool", summary]] : [];
+    case "rules":
+      return [["learned", summary]];
+    case "task/begin":
+      return [["task", event.task === event.record.id ? "begun" : "resumed"]];
+    case "task/end":
+      return [["task", event.status]];
+    case "task/fund":
+    case "task/study":
+      return [["task", summary]];
+    case "run/level":
+      return [["LEVEL", `${levelName(event.level)} (${event.cause})`]];
+    case "run/plea":
+      return [["pleaded", event.freeText?.plea ?? "(erased)"]];
+    case "newer":
+    case "malformed":
+      return [["UNREAD", describe(event).text]];
+    case "run/open":
+    case "run/activity":
+    case "run/changes":
+    case "run/quarantine":
+    case "run/close":
+    case "memory":
+    case "memory.erasure":
+    case "core":
+    case "card":
+    case "society":
+    case "keys":
+    case "operator":
+    case "foreign":
+      return undefined;
+  }
 }
 
 /** What would let a refused call pass. */
-export function remedyLineOf(record: SealedCapsule): string | undefined {
-  const remedy = remedyForCall(record);
+export function remedyLineOf(event: Decoded): string | undefined {
+  const remedy = remedyForCall(event);
   return remedy?.yaml ? `${remedy.advice} ${remedy.yaml.replace(/\n +(.*)/, " { $1 }")}` : remedy?.advice;
 }
 
-function callLines(
-  record: SealedCapsule,
-  call: GateEntry,
-  kept: KeptText | undefined,
-  verbose: boolean,
-): Line[] {
-  const { outcome, execution, reasoning } = record;
+function outcomeLines(call: DecodedAs<"gate/outcome">, kept: KeptText | undefined, verbose: boolean): Line[] {
+  const { usage, model, record } = call;
+  const { status, summary } = record.outcome;
   const id = `[${shortId(call.call)}]`;
-  const cut = (text: string): string =>
-    verbose || text.length <= TEXT_CHARACTERS_MAX ? text : `${text.slice(0, TEXT_CHARACTERS_MAX)}…`;
+  const result =
+    call.text && (verbose || status !== "success")
+      ? `: ${cut(kept ? (kept.text ?? "(too large to keep)") : "(erased)", verbose)}`
+      : "";
+  if (call.withheld) return [["WITHHELD", `${id} ${call.tool}: ${summary}${result}`]];
+  if (status === "success" && model === undefined && !verbose) return [];
+  const tokens = usage
+    ? `${usage.estimated ? "about " : ""}${grouped(usage.input)} tokens in, ${grouped(usage.output)} out, `
+    : "";
+  const text = `${id} ${model ?? call.tool}: ${tokens}${summary} after ${duration(record.execution.duration_ms)}${result}`;
+  return [[status === "success" && model !== undefined ? "model" : outcomeVerb(status), text]];
+}
+
+function verdictLines(call: DecodedAs<VerdictKind>, kept: KeptText | undefined, verbose: boolean): Line[] {
+  const { record } = call;
+  const id = `[${shortId(call.call)}]`;
   const isModel = call.model !== undefined;
-
-  if (call.kind === "outcome") {
-    const { usage } = call;
-    const tokens =
-      usage &&
-      `${usage.estimated ? "about " : ""}${grouped(usage.input)} tokens in, ${grouped(usage.output)} out, `;
-    const result =
-      call.text && (verbose || outcome.status !== "success")
-        ? `: ${cut(kept ? (kept.text ?? "(too large to keep)") : "(erased)")}`
-        : "";
-    if (wasWithheld(outcome.summary))
-      return [["WITHHELD", `${id} ${call.tool}: ${outcome.summary}${result}`]];
-    if (outcome.status === "success" && !isModel && !verbose) return [];
-    const text = `${id} ${call.model ?? call.tool}: ${tokens ?? ""}${outcome.summary} after ${duration(execution.duration_ms)}${result}`;
-    return [[outcome.status === "success" ? (isModel ? "model" : "done") : "failed", text]];
-  }
-
   const isFirst = call.call === record.id;
-  if (isModel && call.kind === "intent")
+  if (isModel && call.kind === "gate/intent")
     return verbose ? [["prompt", `${id} ${kept?.text ?? `not kept; its salted hash is ${call.text}`}`]] : [];
   const { arguments: args, effects } = parseExact((!isModel && kept?.text) || "{}");
   const shown =
     isFirst && !call.target && !isModel
-      ? ` ${cut(stringifyExact(args) ?? "(erased)")}${effects && (verbose || !call.host) ? `, declaring ${cut(JSON.stringify(effects))}` : ""}`
+      ? ` ${cut(stringifyExact(args) ?? "(erased)", verbose)}${effects && (verbose || !call.host) ? `, declaring ${cut(JSON.stringify(effects), verbose)}` : ""}`
       : "";
-  const verb =
-    call.kind === "held"
-      ? "held"
-      : call.kind === "refusal"
-        ? "REFUSED"
-        : call.source === "claim"
-          ? "proposed"
-          : "called";
+  const verb = {
+    "gate/held": "held",
+    "gate/refusal": "REFUSED",
+    "gate/intent": call.source === "claim" ? "proposed" : "called",
+  }[call.kind];
   const why =
-    call.kind === "intent" && isFirst && !verbose && !record.authority.approver
+    call.kind === "gate/intent" && isFirst && !verbose && !record.authority.approver
       ? ""
-      : ` (${outcome.summary}; ${call.rule})`;
-  const said: Line[] = isFirst && reasoning.reasoning ? [["", `it said: ${cut(reasoning.reasoning)}`]] : [];
+      : ` (${record.outcome.summary}; ${call.rule})`;
+  const reason = isFirst && call.freeText?.reason;
+  const said: Line[] = reason ? [["", `it said: ${cut(reason, verbose)}`]] : [];
   return [[verb, `${id} ${callName(call)}${shown}${why}`], ...said];
+}
+
+function cut(text: string, verbose: boolean): string {
+  return verbose || text.length <= TEXT_CHARACTERS_MAX ? text : `${text.slice(0, TEXT_CHARACTERS_MAX)}…`;
 }

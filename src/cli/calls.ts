@@ -1,10 +1,12 @@
 // How gated calls are shown.
 
 import { LoricaError } from "../errors.js";
-import { stringifyExact } from "../exact-json.js";
-import { callName, GATE_DOMAIN, type GateEntry, gateEntryOf } from "../gate/index.js";
 import type { OpenAgent, Waiting } from "../operator/index.js";
+import { callName, VERDICTS, type VerdictKind } from "../record/calls.js";
+import { type DecodedAs, decodeAs } from "../record/decode.js";
+import { GATE_DOMAIN } from "../record/envelope.js";
 import { duration, shortId } from "../story/index.js";
+import { stringifyExact } from "../exact-json.js";
 
 /** With `whole`, nothing of the arguments is left out. */
 export function describeWaiting(call: Waiting, whole: boolean): string[] {
@@ -28,15 +30,12 @@ export function describeWaiting(call: Waiting, whole: boolean): string[] {
 }
 
 /** The verdict on the recorded call whose id starts so. */
-export async function findCall(
-  { ledger }: OpenAgent,
-  wanted: string,
-): Promise<Exclude<GateEntry, { kind: "outcome" }> & { policy: string }> {
+export async function findCall({ ledger }: OpenAgent, wanted: string): Promise<DecodedAs<VerdictKind>> {
   if (!/^[\da-f-]{6,36}$/i.test(wanted))
     throw new LoricaError("USAGE", `"${wanted}" is not a call's id`, "give at least six of its digits");
   for await (const { record } of ledger.read({ domain: GATE_DOMAIN, newestFirst: true })) {
-    const entry = gateEntryOf(record);
-    if (entry && entry.kind !== "outcome" && entry.call.startsWith(wanted.toLowerCase())) return entry;
+    const verdict = decodeAs(record, VERDICTS);
+    if (verdict?.call.startsWith(wanted.toLowerCase())) return verdict;
   }
   throw new LoricaError(
     "CALL_UNKNOWN",

@@ -4,9 +4,11 @@ import { LoricaError } from "../errors.js";
 import { LEVEL_NAMES, levelName } from "../levels.js";
 import { type OpenAgent, requireRecords, withAgent } from "../operator/index.js";
 import { holdOn } from "../orders/index.js";
+import { decode } from "../record/decode.js";
+import { RUN_DOMAIN } from "../record/envelope.js";
 import { redactText } from "../secrets.js";
 import { shortId } from "../story/index.js";
-import { entryOf, isRunning, liveRuns, orderLevel, RUN_DOMAIN } from "../warden/index.js";
+import { isRunning, liveRuns, orderLevel } from "../warden/index.js";
 import { EXIT, print, tell } from "./output.js";
 
 const PATIENCE_MS = 5000;
@@ -58,7 +60,7 @@ async function hasObeyed(
 ): Promise<boolean> {
   for (const deadline = performance.now() + PATIENCE_MS; performance.now() < deadline; await sleep(25)) {
     for await (const { record } of ledger.read({ session, domain: RUN_DOMAIN, afterSequence })) {
-      if (entryOf(record)?.kind === "level") return true;
+      if (decode(record).kind === "run/level") return true;
     }
     if (!isRunning(home, session)) return true;
   }

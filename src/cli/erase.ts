@@ -1,6 +1,7 @@
 import { LoricaError } from "../errors.js";
 import { eraseText, findRun, requireRecords, withAgent } from "../operator/index.js";
-import { TASK_DOMAIN, TASKS_SESSION } from "../warden/index.js";
+import { TASK_DOMAIN } from "../record/envelope.js";
+import { TASKS_SESSION } from "../warden/index.js";
 import { count } from "../words.js";
 import { findCall } from "./calls.js";
 import { describeLeftovers } from "./leftovers.js";
@@ -24,7 +25,7 @@ export async function erase(flags: Flags): Promise<void> {
     await requireRecords(agent);
     const call = flags.call === undefined ? undefined : (await findCall(agent, flags.call)).call;
     const opening = flags.run === undefined ? undefined : await findRun(agent, flags.run);
-    const run = opening?.id;
+    const run = opening?.run;
     const scope = [
       call && `of call ${call}`,
       run && `of run ${run}`,

@@ -1,14 +1,15 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SealedCapsule } from "../capsule/index.js";
-import { actOf, gateEntryOf } from "../gate/index.js";
 import { findRun, type OpenAgent, otherAgentsHint } from "../operator/index.js";
-import { entryOf, isRunning } from "../warden/index.js";
+import { type Decoded, decode, reveal } from "../record/decode.js";
+import { describe } from "../story/index.js";
+import { isRunning } from "../warden/index.js";
 import { printableJson } from "../words.js";
 import { print, tell } from "./output.js";
 import { goesToFile } from "./progress.js";
 import { withAgentAndProgress } from "./reading.js";
-import { type Selection, Story } from "./story.js";
+import { isInRange, type Selection, Story } from "./story.js";
 import { localClock, localDay, parseMoment } from "./times.js";
 
 const FOLLOW_EVERY_MS = 200;
@@ -37,7 +38,7 @@ export async function log(options: Options): Promise<void> {
   const wantsProgress = !options.follow && (isStory || goesToFile());
   await withAgentAndProgress(options.agent, wantsProgress, async (agent) => {
     const { home, ledger } = agent;
-    const session = options.run === undefined ? undefined : (await findRun(agent, options.run)).id;
+    const session = options.run === undefined ? undefined : (await findRun(agent, options.run)).run;
     const teller = new Teller(agent, selection);
     const write =
       options.format &&
@@ -49,9 +50,9 @@ export async function log(options: Options): Promise<void> {
       const dead = teller.unfinishedAndDead();
       for await (const { record, json } of ledger.read({ session, afterSequence: last })) {
         last = record.sequence;
-        if (write) write(record);
+        if (write) write(await reveal(record, agent.texts));
         else if (!options.json) await teller.tell(record, following);
-        else if (isSelected(record, selection)) process.stdout.write(`${printableJson(json)}\n`);
+        else if (isSelected(decode(record), selection)) process.stdout.write(`${printableJson(json)}\n`);
         if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
       }
       teller.pause(dead);
@@ -64,9 +65,8 @@ export async function log(options: Options): Promise<void> {
   });
 }
 
-function isSelected(record: SealedCapsule, { refusals, since, until }: Selection): boolean {
-  const time = Date.parse(record.trigger.timestamp);
-  return time >= since && time <= until && (!refusals || record.outcome.status === "blocked");
+function isSelected({ record, timeMs }: Decoded, selection: Selection): boolean {
+  return isInRange(timeMs, selection) && (!selection.refusals || record.outcome.status === "blocked");
 }
 
 /** Tells past runs one after another, even if they overlapped, and new records as they come. */
@@ -83,10 +83,11 @@ class Teller {
   ) {}
 
   async tell(record: SealedCapsule, following: boolean): Promise<void> {
-    const run = record.context.session_id ?? "";
+    const { kind, run = "" } = decode(record);
     if (record.sequence <= (this.#toldUpTo.get(run) ?? -1)) return;
-    if (entryOf(record)?.kind === "open") {
-      this.#unfinished.set(run, new Story(record, this.selection, this.#say));
+    const opening = kind === "run/open" && (await reveal(record, this.agent.texts));
+    if (opening && opening.kind === "run/open") {
+      this.#unfinished.set(run, new Story(opening, this.selection, this.#say));
       if (!following) return this.#tellWhole(run);
     }
     await this.#tellOne(run, record);
@@ -121,27 +122,22 @@ class Teller {
   }
 
   async #tellOne(run: string, record: SealedCapsule): Promise<void> {
-    const hash = gateEntryOf(record)?.text;
-    const kept = hash ? await this.agent.texts.find(hash) : undefined;
+    const kept = await this.agent.texts.findFor(record);
+    const event = decode(record, kept?.text);
     const story = this.#unfinished.get(run);
     if (story !== this.#current) this.#current?.interrupt();
     this.#current = story;
-    story?.tell(record, kept);
+    story?.tell(event, kept);
     if (story?.closed) this.#unfinished.delete(run);
-    if (!story && isSelected(record, this.selection)) this.#say(describe(record));
+    if (!story && isSelected(event, this.selection)) this.#say(standaloneLine(event));
   }
 }
 
-/** A record that belongs to no run, such as one that a program added through the library. */
-export function describe(record: SealedCapsule): string {
-  const { type, trigger, context, outcome } = record;
-  const time = Date.parse(trigger.timestamp);
-  if (actOf(record))
-    return `${localDay(time)} ${localClock(time)}  operator ${record.authority.approver}: ${outcome.summary}`;
-  const { source = "claim", confined = false } = (context.environment.lorica ?? {}) as {
-    source?: string;
-    confined?: boolean;
-  };
-  const text = [trigger.request, outcome.summary].filter(Boolean).join(": ");
-  return `${localDay(time)} ${localClock(time)}  ${type} ${text} (${outcome.status}; ${source}, ${confined ? "confined" : "unconfined"})`;
+/** For a record outside the story of a run, such as one that a program added through the library. */
+export function standaloneLine(event: Decoded): string {
+  const { record, timeMs, source, confined } = event;
+  const when = `${localDay(timeMs)} ${localClock(timeMs)}`;
+  const { verb, text } = describe(event);
+  if (event.act) return `${when}  operator ${text}`;
+  return `${when}  ${verb} ${text} (${record.outcome.status}; ${source}, ${confined ? "confined" : "unconfined"})`;
 }

@@ -32,7 +32,7 @@ export async function otel(flags: Flags): Promise<void> {
     const settings = readSettings(agent.name, flags);
     const hosts = [...new Set([...settings.destinations.values()].map(({ url }) => url.host))].join(" and ");
     if (!flags.follow) await requireRecords(agent);
-    const run = flags.run === undefined ? undefined : (await findRun(agent, flags.run)).id;
+    const run = flags.run === undefined ? undefined : (await findRun(agent, flags.run)).run;
     const follow = flags.follow ? untilInterrupted() : undefined;
     if (follow) tell(`Following agent ${agent.name}${hosts && `, and sending to ${hosts}`}. Ctrl-C ends it.`);
 

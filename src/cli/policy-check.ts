@@ -13,7 +13,7 @@ import { compileRuler, Pins, type Proposal, TOOL_NAME } from "../gate/index.js";
 import { findRun, type OpenAgent, proposalOf, withAgent } from "../operator/index.js";
 import { imposedConstitution } from "../orders/index.js";
 import { isRedacted } from "../secrets.js";
-import { entryOf, needsOf } from "../warden/index.js";
+import { needsOf } from "../warden/index.js";
 import { findCall } from "./calls.js";
 import { parseLevel } from "./contain.js";
 import { EXIT, print, printJson } from "./output.js";
@@ -127,7 +127,7 @@ async function recorded(agent: OpenAgent, id: string, { tools }: Constitution): 
 export async function suggest(flags: { agent?: string; run: string }): Promise<void> {
   await withAgent(flags.agent, async (agent) => {
     const opening = await findRun(agent, flags.run);
-    const { policy } = readKeptPolicy(agent.home, entryOf(opening)?.policy ?? "");
+    const { policy } = readKeptPolicy(agent.home, opening.policy ?? "");
     const { narrowest } = await loadAuthoring();
     print(
       ...narrowest(policy, await needsOf(agent.ledger, opening))

@@ -72,6 +72,7 @@ export function sealTrust(
     const policy = keepPolicy(home, constitution);
     return ledger.append(
       operator.record({ act: "trust", path, policy }, `trusted ${path} as policy ${policy.slice(0, 8)}`, {
+        kind: "operator",
         policy,
       }),
     );

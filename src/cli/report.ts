@@ -36,7 +36,8 @@ export async function report({
   const checkpoints = await readCheckpoints(flags.checkpoint);
   const { header, pieces } = await withAgentAndProgress(flags.agent, true, async (agent) => {
     await requireRecords(agent);
-    const selection = run === undefined ? { sinceMs, untilMs } : { run: (await findRun(agent, run)).id };
+    const selection =
+      run === undefined ? { sinceMs, untilMs } : { run: (await findRun(agent, run)).record.id };
     return makeReport(agent, { selection, withText, checkpoints, onNote: (note) => tell(`lorica: ${note}`) });
   });
   if (out !== "-")

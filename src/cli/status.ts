@@ -4,7 +4,7 @@ import { type OpenAgent, type Waiting, waitingOf, withAgent } from "../operator/
 import { readUnsentReason } from "../orders/index.js";
 import { shellWord } from "../shell.js";
 import { duration, shortId, some, usage } from "../story/index.js";
-import { type LiveRun, overviewOf } from "../warden/index.js";
+import { commandOf, type LiveRun, overviewOf } from "../warden/index.js";
 import { describeWaiting } from "./calls.js";
 import { print, printJson, tell } from "./output.js";
 import { tellIfUnknown } from "./unknown-agent.js";
@@ -22,7 +22,7 @@ interface Status {
   readonly fleet_hold: string | null;
   /** Why the fleet's overseer does not take this agent's records. */
   readonly fleet_unsent: string | null;
-  readonly runs: readonly Omit<LiveRun, "held">[];
+  readonly runs: readonly (Omit<LiveRun, "held" | "opening"> & { readonly command: readonly string[] })[];
   readonly approvals: readonly Waiting[];
   readonly held_tools: readonly string[];
 }
@@ -54,7 +54,12 @@ async function statusOf(agent: OpenAgent): Promise<Status> {
     final: standing.final,
     fleet_hold: hold?.cure ?? null,
     fleet_unsent: readUnsentReason(agent.home, agent.name) ?? null,
-    runs: runs.map(({ held, ...run }) => run),
+    runs: await Promise.all(
+      runs.map(async (run) => {
+        const { id, confined, budgets, used } = run;
+        return { id, command: await commandOf(run, agent.texts), confined, budgets, used };
+      }),
+    ),
     approvals: await Promise.all(runs.flatMap(({ held }) => held.map((call) => waitingOf(agent, call)))),
     held_tools: changedTools.map(({ offered }) => offered.tool),
   };

@@ -3,7 +3,8 @@ import { connect } from "node:net";
 import { DOOR_PORT, GATEWAY_ADDRESS, UPLINK_ADDRESS } from "../client/index.js";
 import { messageWithHint } from "../errors.js";
 import { isInSandbox } from "../inside.js";
-import type { Client, Closing, Setting } from "../warden/index.js";
+import type { Closing } from "../record/events.js";
+import type { Client, Setting } from "../warden/index.js";
 import { EXIT, tell } from "./output.js";
 import type { UnconfinedFlags } from "./unconfined.js";
 

@@ -1,12 +1,12 @@
 import { basename } from "node:path";
-import type { SealedCapsule } from "../capsule/index.js";
 import type { KeptText } from "../ledger/index.js";
 import { isWithin } from "../paths.js";
 import { hostAndPort } from "../places.js";
+import type { RunEvent } from "../record/activity.js";
+import type { Decoded, DecodedAs } from "../record/decode.js";
 import { OWN_FOLDER, SCRATCH_FOLDERS } from "../sandbox/index.js";
-import { shellWord } from "../shell.js";
 import * as phrase from "../story/index.js";
-import { entryOf, isGitInternal, type RunEvent } from "../warden/index.js";
+import { isGitInternal } from "../warden/index.js";
 import { count } from "../words.js";
 import type { Change } from "../workspace/index.js";
 import { type Line, linesOf, remedyLineOf } from "./call-lines.js";
@@ -17,6 +17,7 @@ const REPEATS_SHOWN = 20;
 /** Events are sealed in batches, up to this much later than a call that came after them. */
 const BATCH_LAG_MS = 1000;
 const LINE_CHARACTERS_MAX = 200;
+const ERASED = " (arguments erased)";
 const INTERPRETER = /^(?:bash|dash|node|python[\d.]*|perl|ruby)$/;
 const TOOLCHAIN_PLUMBING = /\/(?:libexec|git-core|lib\/gcc|pkg\/tool)\//;
 const NOTABLE_VERBS = { decoy: "DECOY", stall: "stalled", traffic: "traffic" } as const;
@@ -42,6 +43,15 @@ interface Group {
   readonly names: Map<string, number>;
   /** What the names are, if they are not worth listing. */
   readonly noun?: string;
+  /** How many are named. */
+  readonly namesMax?: number;
+  /** For what really changed, how it did. */
+  readonly how?: Change["how"];
+}
+
+/** A record whose time cannot be read is in every range, so that no filter hides it. */
+export function isInRange(time: number, { since, until }: Selection): boolean {
+  return !(time < since || time > until);
 }
 
 /** Tells one run from its records, in order, folding what repeats. */
@@ -63,55 +73,55 @@ export class Story {
   #headed = false;
 
   constructor(
-    private readonly opening: SealedCapsule,
+    private readonly opening: DecodedAs<"run/open">,
     private readonly selection: Selection,
     private readonly say: (...lines: string[]) => void,
   ) {
-    const entry = entryOf(opening);
-    this.#began = Date.parse(opening.trigger.timestamp);
-    this.#workspace = entry?.kind === "open" ? entry.workspace : "";
-    this.#governance = phrase.governanceOf(entry);
-    this.#isHosts = entry?.kind === "open" && entry.host !== undefined;
-    this.#granted = entry?.kind === "open" ? entry.writable : [];
-    this.#readable = [...this.#granted, ...((entry?.kind === "open" && entry.readable) || [])];
+    this.#began = opening.timeMs;
+    this.#workspace = opening.workspace;
+    this.#governance = phrase.governanceOf(opening);
+    this.#isHosts = opening.host !== undefined;
+    this.#granted = opening.writable;
+    this.#readable = [...this.#granted, ...(opening.readable ?? [])];
     this.#writable = [...this.#granted, ...SCRATCH_FOLDERS, OWN_FOLDER];
   }
 
   /** `kept` is what the side store holds of the text that the record names. */
-  tell(record: SealedCapsule, kept: KeptText | undefined): void {
-    const entry = entryOf(record);
-    const time = Date.parse(record.trigger.timestamp);
+  tell(event: Decoded, kept: KeptText | undefined): void {
+    const { record, timeMs: time } = event;
+    const { timestamp } = record.trigger;
     // The parts of one batch share a timestamp, and their events interleave.
-    if (entry?.kind !== "activity" || record.trigger.timestamp !== this.#batch.timestamp) this.#tellBatch();
-    if (entry?.kind === "activity") {
-      this.#batch = { timestamp: record.trigger.timestamp, events: [...this.#batch.events, ...entry.events] };
+    if (event.kind !== "run/activity" || timestamp !== this.#batch.timestamp) this.#tellBatch();
+    if (event.kind === "run/activity") {
+      this.#batch = { timestamp, events: [...this.#batch.events, ...event.events] };
       return;
     }
-    if (entry?.kind === "close") this.closed = true;
+    if (event.kind === "run/close") this.closed = true;
+    if (!isInRange(time, this.selection)) return;
     // Also among refusals, since some of those may be what was lost.
-    for (const text of entry?.kind === "close" && this.#inRange(time) ? phrase.losses(entry) : []) {
+    for (const text of event.kind === "run/close" ? phrase.losses(event) : []) {
       this.pause();
       this.#line(time, "LOST", text);
     }
-    if (!this.#inRange(time) || (this.selection.refusals && record.outcome.status !== "blocked")) return;
-    if (entry?.kind === "changes") {
+    if (this.selection.refusals && record.outcome.status !== "blocked") return;
+    if (event.kind === "run/changes") {
       this.#tellEarly(Number.POSITIVE_INFINITY);
-      for (const change of entry.changes) this.#tellChange(change, time);
+      for (const change of event.changes) this.#tellChange(change, time);
       return;
     }
-    const lines = linesOf(record, kept, this.selection.verbose);
+    const lines = linesOf(event, kept, this.selection.verbose);
     if (lines) {
       this.#tellEarly(time - BATCH_LAG_MS);
-      if (lines.length > 0) this.#early.push({ time, lines: [...lines, ...this.#newRemedyFor(record)] });
+      if (lines.length > 0) this.#early.push({ time, lines: [...lines, ...this.#newRemedyFor(event)] });
       return;
     }
     this.pause();
-    if (entry?.kind === "open") this.#head();
-    else if (entry?.kind === "close")
-      this.#line(time, "ended", phrase.ending(entry, record.execution.duration_ms, this.#governance));
-    else if (entry?.kind !== "quarantine") this.#line(time, record.type, record.outcome.summary);
+    if (event.kind === "run/open") this.#head();
+    else if (event.kind === "run/close")
+      this.#line(time, "ended", phrase.ending(event, record.execution.duration_ms, this.#governance));
+    else if (event.kind !== "run/quarantine") this.#line(time, record.type, record.outcome.summary);
     else
-      for (const item of entry.quarantined)
+      for (const item of event.quarantined)
         this.#line(time, "QUARANTINED", phrase.quarantined(item, this.#workspace));
   }
 
@@ -132,9 +142,7 @@ export class Story {
   tellOpenEnd(running: boolean): void {
     this.pause();
     if (!this.#headed) return;
-    const opening = entryOf(this.opening);
-    if (this.#isHosts && opening?.kind === "open" && !opening.sandbox)
-      this.say("  its host has told of no end");
+    if (this.#isHosts && !this.opening.sandbox) this.say("  its host has told of no end");
     else
       this.say(
         running
@@ -143,17 +151,14 @@ export class Story {
       );
   }
 
-  #inRange(time: number): boolean {
-    return time >= this.selection.since && time <= this.selection.until;
-  }
-
   #tellBatch(): void {
     const events = this.#batch.events.toSorted((a, b) => a.at - b.at);
     this.#batch = { timestamp: "", events: [] };
     for (const event of events) {
       const time = this.#began + event.at;
       this.#tellEarly(time - 1);
-      if (this.#inRange(time) && (event.refused || !this.selection.refusals)) this.#tellEvent(event, time);
+      if (isInRange(time, this.selection) && (event.refused || !this.selection.refusals))
+        this.#tellEvent(event, time);
     }
   }
 
@@ -166,8 +171,8 @@ export class Story {
     }
   }
 
-  #newRemedyFor(record: SealedCapsule): Line[] {
-    const text = remedyLineOf(record);
+  #newRemedyFor(event: Decoded): Line[] {
+    const text = remedyLineOf(event);
     if (!text || this.#remediesTold.has(text)) return [];
     this.#remediesTold.add(text);
     return [["", text]];
@@ -180,7 +185,7 @@ export class Story {
       const text = phrase.refusal(event, this.#workspace, this.#governance);
       this.#add(
         `refused ${(event.op !== "read" && event.needs) || text}`,
-        { time, verb: "REFUSED" },
+        { time, verb: "REFUSED", namesMax: 1 },
         text,
         times,
       );
@@ -241,20 +246,25 @@ export class Story {
       return;
     }
     // `#!/usr/bin/env bash` starts the same script a second time, under its interpreter.
-    if (mayFold && event.pid === previous.pid && event.argv[1] === previous.path && INTERPRETER.test(program))
+    if (
+      mayFold &&
+      event.pid === previous.pid &&
+      event.argv?.[1] === previous.path &&
+      INTERPRETER.test(program)
+    )
       return;
     if (mayFold && (repeats > REPEATS_SHOWN || TOOLCHAIN_PLUMBING.test(event.path))) {
       this.#add("helpers", { time, verb: "also ran" }, program, event.times ?? 1);
       return;
     }
     this.#tellGroups();
-    const command = phrase.attempt(event, this.#workspace);
+    const command = phrase.attempt(event, this.#workspace) + (event.argv ? "" : ERASED);
     const shown =
       verbose || command.length <= LINE_CHARACTERS_MAX
         ? command
         : `${command.slice(0, LINE_CHARACTERS_MAX)}…`;
     // A program chooses its own first argument, and an agent the names of its files.
-    const claimed = event.argv[0] ?? "";
+    const claimed = event.argv ? (event.argv[0] ?? "") : event.path;
     const isAsClaimed =
       family(program) === family(basename(claimed)) &&
       (!isAgents || claimed.startsWith("./") || claimed === event.path);
@@ -264,8 +274,8 @@ export class Story {
 
   #tellChange({ how, path }: Change, time: number): void {
     if (this.#backstage(path)) return;
-    if (![...this.#groups.keys()].every((key) => key.startsWith("result"))) this.#tellGroups();
-    this.#add(`result ${how}`, { time, verb: `=${how}` }, phrase.shortPath(path, this.#workspace), 0);
+    if (![...this.#groups.values()].every((group) => group.how)) this.#tellGroups();
+    this.#add(`result ${how}`, { time, verb: "result", how }, phrase.shortPath(path, this.#workspace), 0);
   }
 
   #add(key: string, start: Omit<Group, "names">, name: string, times: number): void {
@@ -276,14 +286,12 @@ export class Story {
   }
 
   #tellGroups(): void {
-    for (const { time, verb, names, noun } of this.#groups.values()) {
+    for (const { time, verb, names, noun, namesMax = 8, how } of this.#groups.values()) {
       if (names.size === 0) continue;
       const first: string[] = [];
-      for (const [name, times] of names)
-        if (first.push(name + repeated(times)) === (verb === "REFUSED" ? 1 : 8)) break;
+      for (const [name, times] of names) if (first.push(name + repeated(times)) === namesMax) break;
       const text = noun ? `${count(names.size, "file")} ${noun}` : phrase.some(first, names.size);
-      if (verb.startsWith("=")) this.#line(time, "result", `${verb.slice(1)} ${text}`);
-      else this.#line(time, verb, text);
+      this.#line(time, verb, how ? `${how} ${text}` : text);
     }
     this.#groups.clear();
   }
@@ -291,18 +299,17 @@ export class Story {
   #head(): void {
     if (this.#headed) return;
     this.#headed = true;
-    const entry = entryOf(this.opening);
-    const command = entry?.kind === "open" ? entry.command.map(shellWord).join(" ") : "";
-    const server = entry?.kind === "open" && entry.server;
+    const { server, sandbox, freeText, record, policy = "" } = this.opening;
+    const command = phrase.commandLine(this.opening) + (freeText ? "" : ERASED);
     const role = server
       ? `, server ${server.name} of run ${phrase.shortId(server.of)}`
-      : entry?.kind === "open" && !entry.sandbox
-        ? ", for an unconfined client"
-        : "";
+      : sandbox
+        ? ""
+        : ", for an unconfined client";
     this.say(
       "",
-      `Run ${phrase.shortId(this.opening.id)}${role}: ${command}`,
-      `  ${localDay(this.#began)} in ${this.#workspace}, under policy ${phrase.shortId(entry?.policy ?? "")}`,
+      `Run ${phrase.shortId(record.id)}${role}: ${command}`,
+      `  ${localDay(this.#began)} in ${this.#workspace}, under policy ${phrase.shortId(policy)}`,
     );
   }
 
@@ -313,7 +320,7 @@ export class Story {
 }
 
 /** A command that a profile registers, or the shell that is given it. The gate's own lines tell of these. */
-function isRelay({ path, argv }: RunEvent & { op: "exec" }): boolean {
+function isRelay({ path, argv = [] }: RunEvent & { op: "exec" }): boolean {
   const relay = `${OWN_FOLDER}/bin/node`;
   const isShell = /^(?:\/usr)?\/bin\/\w*sh$/.test(path) && /^-l?c$/.test(argv[1] ?? "");
   const command = (isShell ? argv.slice(2) : basename(path) === "node" ? argv : []).join(" ");

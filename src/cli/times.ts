@@ -36,7 +36,7 @@ function ago(text: string): number {
   return Date.now() - (millisecondsIn(text.replace(/ ago$/, "")) || Number.NaN);
 }
 
-const twoDigits = (value: number): string => String(value).padStart(2, "0");
+const twoDigits = (value: number): string => (Number.isNaN(value) ? "??" : String(value).padStart(2, "0"));
 
 export function localClock(ms: number): string {
   const time = new Date(ms);

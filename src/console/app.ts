@@ -4,7 +4,7 @@ import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
-import { gateEntryOf } from "../gate/index.js";
+import { decode } from "../record/decode.js";
 import { redactText } from "../secrets.js";
 import { changesIn } from "./changes.js";
 import type { Desk, Query } from "./desk.js";
@@ -152,7 +152,7 @@ function addSteering(app: ConsoleApp): void {
   on(app, "POST", "/calls/:part", async ({ desk, agent, part, body }) => {
     const { unseen, ...choice } = ANSWER.parse(await body());
     const settled = await desk.answer(agent, part, choice, unseen);
-    const wentAhead = gateEntryOf(settled)?.kind === "intent";
+    const wentAhead = decode(settled).kind === "gate/intent";
     if (wentAhead === (choice.act === "approve")) return wentAhead ? "Approved." : "Denied.";
     throw new LoricaError(
       "ANSWER_OVERTAKEN",

@@ -1,7 +1,9 @@
 import { errorCode } from "../errors.js";
 import { findSnapshot, howOf, type OpenAgent, patchOf } from "../operator/index.js";
-import { ownOf, shortPath } from "../story/index.js";
-import { isGitInternal, RUN_DOMAIN } from "../warden/index.js";
+import { decodeAs } from "../record/decode.js";
+import { RUN_DOMAIN } from "../record/envelope.js";
+import { shortPath } from "../story/index.js";
+import { isGitInternal } from "../warden/index.js";
 import { count } from "../words.js";
 import { toText } from "../workspace/index.js";
 import type { ChainView } from "./desk.js";
@@ -27,16 +29,10 @@ export async function changesIn(
       errorCode(error) === "SNAPSHOT_MISSING" ? undefined : Promise.reject(error),
     ));
   if (!snapshot) {
-    const entries = (
-      await chain.records(
-        { session: run, domain: RUN_DOMAIN, type: "system", newestFirst: true },
-        RECORDS_READ,
-      )
-    )
-      .reverse()
-      .map((record) => ownOf(record).run);
+    const query = { session: run, domain: RUN_DOMAIN, type: "system", newestFirst: true } as const;
+    const records = (await chain.records(query, RECORDS_READ)).reverse();
     const [all, git] = apartFromGit(
-      entries.flatMap((entry) => (entry?.kind === "changes" ? entry.changes : [])),
+      records.flatMap((record) => decodeAs(record, "run/changes")?.changes ?? []),
     );
     const files = all
       .slice(0, FILES_SHOWN)

@@ -4,6 +4,7 @@ import { stringifyExact } from "../exact-json.js";
 import type { Choice } from "../gate/index.js";
 import type { LedgerQuery } from "../ledger/index.js";
 import type { Waiting } from "../operator/index.js";
+import type { TextLookup } from "../record/decode.js";
 import type { Overview } from "./model.js";
 
 /** The most rows that a timeline lists. A browser lays out nothing much taller. */
@@ -17,12 +18,10 @@ export type Query = Pick<
 >;
 
 /** One agent's chain, here or at an overseer. */
-export interface ChainView {
+export interface ChainView extends TextLookup {
   records(query: Query, limit: number): Promise<SealedCapsule[]>;
   /** Of the newest records that fit, oldest first. */
   sequences(query: Query): Promise<number[]>;
-  /** The kept text that has this salted hash. */
-  text(hash: string): Promise<string | undefined>;
 }
 
 /** What the console shows and steers: this machine's agents, or a fleet's. */

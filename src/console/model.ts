@@ -4,7 +4,7 @@ import type { SealedCapsule } from "../capsule/index.js";
 import type { Inventoried } from "../memory/index.js";
 import type { Waiting } from "../operator/index.js";
 import type { Rule } from "../rules/index.js";
-import type { Remedy, Telling } from "../story/index.js";
+import type { Description, Remedy } from "../story/index.js";
 
 export interface ChainState {
   /** An overseer verifies a record once, when it is `received`. */
@@ -69,7 +69,7 @@ export interface History {
   }[];
 }
 
-export interface Row extends Telling {
+export interface Row extends Description {
   readonly sequence: number;
   readonly time: string;
 }

@@ -1,9 +1,9 @@
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
-import { GATE_DOMAIN } from "../gate/index.js";
-import { shellWord } from "../shell.js";
-import { ending, type Governance, governanceOf, ownOf } from "../story/index.js";
-import { RUN_DOMAIN, TASK_DOMAIN, taskEntryOf } from "../warden/index.js";
+import { type DecodedAs, decode, decodeAs, reveal } from "../record/decode.js";
+import { GATE_DOMAIN, RUN_DOMAIN, TASK_DOMAIN } from "../record/envelope.js";
+import type { EventKind } from "../record/events.js";
+import { commandLine, ending, type Governance, governanceOf } from "../story/index.js";
 import type { ChainView } from "./desk.js";
 import type { History, RunSummary } from "./model.js";
 
@@ -25,9 +25,9 @@ export async function historyOf(chain: ChainView): Promise<History> {
   const tasks = (await chain.records({ domain: TASK_DOMAIN, newestFirst: true }, TASK_RECORDS_SHOWN))
     .reverse()
     .flatMap((record) => {
-      const task = taskEntryOf(record);
-      return task?.kind === "end"
-        ? { time: record.trigger.timestamp, status: task.status, credits: task.credits, tau: task.tau }
+      const task = decodeAs(record, "task/end");
+      return task
+        ? { time: task.record.trigger.timestamp, status: task.status, credits: task.credits, tau: task.tau }
         : [];
     });
   return { runs, tasks };
@@ -47,38 +47,36 @@ export interface RunContext {
 }
 
 export async function contextOf(chain: ChainView, session: string | null | undefined): Promise<RunContext> {
-  const [opening] = session ? await chain.records({ id: session }, 1) : [];
-  const entry = opening && ownOf(opening).run;
-  return {
-    workspace: entry?.kind === "open" ? String(entry.workspace) : "",
-    governance: governanceOf(entry),
-  };
+  const [record] = session ? await chain.records({ id: session }, 1) : [];
+  const opening = decodeAs(record, "run/open");
+  return { workspace: opening?.workspace ?? "", governance: governanceOf(opening) };
 }
 
-async function summaryOf(chain: ChainView, opening: SealedCapsule): Promise<RunSummary | undefined> {
-  const { run, policy = "" } = ownOf(opening);
-  if (run?.kind !== "open" || !Array.isArray(run.command)) return undefined;
-  const last = (domain: string): Promise<SealedCapsule[]> =>
-    chain.records({ session: opening.id, domain, newestFirst: true }, LAST_RECORDS);
-  const closing = (await last(RUN_DOMAIN)).find((record) => ownOf(record).run?.kind === "close");
-  const closed = closing && ownOf(closing).run;
-  const end = closed?.kind === "close" ? closed : undefined;
-  const outcome = end
-    ? undefined
-    : (await last(GATE_DOMAIN)).map((record) => ownOf(record).call).find((call) => call?.kind === "outcome");
+async function summaryOf(chain: ChainView, record: SealedCapsule): Promise<RunSummary | undefined> {
+  const opening = await reveal(record, chain);
+  if (opening.kind !== "run/open") return undefined;
+  const { server, workspace, policy = "" } = opening;
+  async function last<Kind extends EventKind>(
+    domain: string,
+    kind: Kind,
+  ): Promise<DecodedAs<Kind> | undefined> {
+    const records = await chain.records({ session: record.id, domain, newestFirst: true }, LAST_RECORDS);
+    return records.map((each) => decodeAs(each, kind)).find(Boolean);
+  }
+  const closing = await last(RUN_DOMAIN, "run/close");
   return {
-    id: opening.id,
-    command: `${run.server ? `server ${run.server.name}: ` : ""}${run.command.map((word) => shellWord(String(word))).join(" ")}`,
-    began: String(opening.trigger?.timestamp),
-    workspace: String(run.workspace),
+    id: opening.record.id,
+    command: `${server ? `server ${server.name}: ` : ""}${commandLine(opening)}`,
+    began: opening.record.trigger.timestamp,
+    workspace,
     policy,
-    confined: run.sandbox !== undefined,
-    isReportOnly: run.mode === "report",
-    serves: run.server ? String(run.server.of) : null,
-    ending: end
-      ? { words: ending(end, Number(closing?.execution?.duration_ms)), isGood: end.code === 0 }
+    confined: opening.sandbox !== undefined,
+    isReportOnly: opening.mode === "report",
+    serves: server?.of ?? null,
+    ending: closing
+      ? { words: ending(closing, closing.record.execution.duration_ms), isGood: closing.code === 0 }
       : null,
-    tokens: Number((end ?? outcome)?.used?.tokens) || 0,
+    tokens: (closing ?? (await last(GATE_DOMAIN, "gate/outcome")))?.used?.tokens ?? 0,
   };
 }
 
@@ -87,9 +85,9 @@ async function refusalsIn(chain: ChainView, session: string): Promise<number> {
   const blocked = { session, status: "blocked" };
   const first = await chain.records(blocked, REFUSALS_READ);
   const rest = first.length < REFUSALS_READ ? 0 : (await chain.sequences(blocked)).length - first.length;
-  return first.map(ownOf).reduce((sum, { run, call }) => {
-    if (run?.kind !== "activity" || !Array.isArray(run.events))
-      return sum + (call?.kind === "refusal" ? 1 : 0);
-    return run.events.reduce((more, event) => more + (Number(event?.times) || 1), sum);
+  return first.reduce((sum, record) => {
+    const event = decode(record);
+    if (event.kind !== "run/activity") return sum + (event.kind === "gate/refusal" ? 1 : 0);
+    return event.events.reduce((more, { times = 1 }) => more + times, sum);
   }, rest);
 }

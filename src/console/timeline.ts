@@ -1,23 +1,20 @@
-import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
-import { parseExact } from "../exact-json.js";
-import { GATE_DOMAIN, type GateEntry } from "../gate/index.js";
-import {
-  failedAttempt,
-  ownOf,
-  remedyForCall,
-  remedyForEvent,
-  shortPath,
-  tellRecord,
-} from "../story/index.js";
-import { RUN_DOMAIN, type RunEvent } from "../warden/index.js";
+import type { RunEvent } from "../record/activity.js";
+import { CALL_KINDS, callName, VERDICTS } from "../record/calls.js";
+import { type Decoded, type DecodedAs, decode, decodeAs, isKind, reveal } from "../record/decode.js";
+import { GATE_DOMAIN, RUN_DOMAIN } from "../record/envelope.js";
+import type { KindIn } from "../record/events.js";
+import { describe, failedAttempt, remedyForCall, remedyForEvent, shortPath } from "../story/index.js";
 import { asText, type ChainView, type Query, TEXT_CHARACTERS_MAX } from "./desk.js";
 import type { Detail, Line, Row } from "./model.js";
 import { contextOf, type RunContext } from "./runs.js";
+import { parseExact } from "../exact-json.js";
 
 const ROWS_PER_PAGE = 100;
 const BATCHES_COMPARED = 20;
 const EVENTS_COMPARED = 200;
+
+type Call = DecodedAs<KindIn<"gate">>;
 
 export const FILTERS = {
   all: {},
@@ -25,39 +22,33 @@ export const FILTERS = {
   refusals: { status: "blocked" },
 } as const satisfies Record<string, Query>;
 
-export function rowOf(record: SealedCapsule, workspace = ""): Row {
-  return {
-    sequence: record.sequence,
-    time: String(record.trigger?.timestamp),
-    ...tellRecord(record, workspace),
-  };
+export function rowOf(event: Decoded, workspace = ""): Row {
+  const { sequence, trigger } = event.record;
+  return { sequence, time: trigger.timestamp, ...describe(event, workspace) };
 }
 
 export async function rowsFrom(chain: ChainView, query: Query, from: number): Promise<Row[]> {
   const { workspace } = await contextOf(chain, query.session);
-  return (await chain.records({ ...query, afterSequence: from - 1 }, ROWS_PER_PAGE)).map((record) =>
-    rowOf(record, workspace),
-  );
+  const records = await chain.records({ ...query, afterSequence: from - 1 }, ROWS_PER_PAGE);
+  return Promise.all(records.map(async (record) => rowOf(await reveal(record, chain), workspace)));
 }
 
 export async function detailOf(chain: ChainView, sequence: number): Promise<Detail> {
   const [record] = await chain.records({ afterSequence: sequence - 1 }, 1);
   if (record?.sequence !== sequence) throw new LoricaError("RECORD_UNKNOWN", "there is no such record");
-  const bare = { record, row: rowOf(record), remedy: undefined, lines: [] };
-  if (bare.row.verb === "odd") return bare;
-  const { run, call } = ownOf(record);
-  const context = await contextOf(chain, record.context?.session_id);
+  const event = await reveal(record, chain);
+  const context = await contextOf(chain, event.run);
   const { workspace } = context;
   const changes =
-    run?.kind === "changes"
-      ? run.changes.map(({ how, path }) => ({ text: `${how} ${shortPath(path, workspace)}` }))
+    event.kind === "run/changes"
+      ? event.changes.map(({ how, path }) => ({ text: `${how} ${shortPath(path, workspace)}` }))
       : [];
   return {
     record,
-    row: rowOf(record, workspace),
-    remedy: remedyForCall(record),
-    lines: run?.kind === "activity" ? run.events.map((event) => lineOf(event, context)) : changes,
-    ...(call && { call: await compare(chain, record, call, context) }),
+    row: rowOf(event, workspace),
+    remedy: remedyForCall(event),
+    lines: event.kind === "run/activity" ? event.events.map((each) => lineOf(each, context)) : changes,
+    ...(isKind(event, CALL_KINDS) && { call: await compare(chain, event, context) }),
   };
 }
 
@@ -69,56 +60,44 @@ function lineOf(event: RunEvent, { workspace, governance }: RunContext): Line {
 /** What the agent said of a call, beside what was seen from its intent to its outcome. */
 async function compare(
   chain: ChainView,
-  record: SealedCapsule,
-  call: GateEntry,
+  call: Call,
   context: RunContext,
 ): Promise<NonNullable<Detail["call"]>> {
-  const childOf = async ({ id }: SealedCapsule): Promise<SealedCapsule | undefined> =>
-    (await chain.records({ parent: id, domain: GATE_DOMAIN }, 1))[0];
-  const [first = record] = await chain.records({ id: call.call }, 1);
-  const verdict = ownOf(first).call?.kind === "held" ? await childOf(first) : first;
-  const intent = verdict && ownOf(verdict).call?.kind === "intent" ? verdict : undefined;
-  const outcome = intent && (await childOf(intent));
-  const kept = async (of: SealedCapsule | undefined): Promise<string | undefined> => {
-    const hash = of && ownOf(of).call?.text;
-    return hash ? chain.text(hash) : undefined;
-  };
+  const find = async (query: Query): Promise<Call | undefined> =>
+    decodeAs((await chain.records({ ...query, domain: GATE_DOMAIN }, 1))[0], CALL_KINDS);
+  const first = (await find({ id: call.call })) ?? call;
+  const verdict = first.kind === "gate/held" ? await find({ parent: first.record.id }) : first;
+  const intent = verdict?.kind === "gate/intent" ? verdict : undefined;
+  const outcome = intent && (await find({ parent: intent.record.id }));
+  const kept = async (of: Call | undefined): Promise<string | undefined> =>
+    of?.text ? chain.text(of.text) : undefined;
   const [proposed, result] = [await kept(first), await kept(outcome)];
   const proposal = call.model === undefined && proposed ? parseExact(proposed) : {};
   const events = intent ? await eventsDuring(chain, intent, outcome) : [];
   return {
-    tool: first.trigger.request,
-    reason: first.reasoning.reasoning,
+    tool: callName(first),
+    reason: decodeAs(first.record, VERDICTS, proposed)?.freeText?.reason ?? "",
     arguments: cut(call.model === undefined ? asText(proposal.arguments) : (proposed ?? null)),
     effects: asText(proposal.effects),
     result: cut(result ?? null),
-    seen: ownOf(record).confined
-      ? events.slice(0, EVENTS_COMPARED).map((event) => lineOf(event, context))
-      : null,
+    seen: call.confined ? events.slice(0, EVENTS_COMPARED).map((event) => lineOf(event, context)) : null,
     unshown: Math.max(0, events.length - EVENTS_COMPARED),
   };
 }
 
 /** Events are sealed in batches, later than they happen, so they are matched by time. */
-async function eventsDuring(
-  chain: ChainView,
-  intent: SealedCapsule,
-  outcome: SealedCapsule | undefined,
-): Promise<RunEvent[]> {
-  const session = intent.context.session_id ?? "";
-  const [opening] = await chain.records({ id: session }, 1);
-  const sinceOpening = (record: SealedCapsule | undefined): number =>
-    record
-      ? Date.parse(record.trigger.timestamp) - Date.parse(opening?.trigger.timestamp ?? "")
-      : Number.POSITIVE_INFINITY;
-  const [from, until] = [sinceOpening(intent) - 1, sinceOpening(outcome) + 1]; // A record's time is cut to the millisecond.
+async function eventsDuring(chain: ChainView, intent: Call, outcome: Call | undefined): Promise<RunEvent[]> {
+  const session = intent.run ?? "";
+  const openedMs = decode((await chain.records({ id: session }, 1))[0]).timeMs;
+  // A record's time is cut to the millisecond.
+  const from = intent.timeMs - openedMs - 1;
+  const until = (outcome?.timeMs ?? Number.POSITIVE_INFINITY) - openedMs + 1;
   const batches = await chain.records(
-    { session, domain: RUN_DOMAIN, type: "agent", afterSequence: intent.sequence },
+    { session, domain: RUN_DOMAIN, type: "agent", afterSequence: intent.record.sequence },
     BATCHES_COMPARED,
   );
-  return batches
-    .map((batch) => ownOf(batch).run)
-    .flatMap((entry) => (entry?.kind === "activity" ? entry.events : []))
+  return (await Promise.all(batches.map((batch) => reveal(batch, chain))))
+    .flatMap((batch) => (batch.kind === "run/activity" ? batch.events : []))
     .filter(({ at }) => at >= from && at <= until)
     .sort((a, b) => a.at - b.at);
 }

@@ -1,4 +1,7 @@
-export type Level = 0 | 1 | 2 | 3 | 4 | 5;
+import type { Finding, Level, Standing } from "../record/events.js";
+
+export type { Finding, Level, Standing };
+export type FindingKind = Finding["kind"];
 
 /** An agent is not blamed for persisting until it has had this long to notice its level. */
 const SETTLE_MS = 2000;
@@ -16,32 +19,12 @@ const KINDS = {
   escape: { least: 5, most: 5 },
   tampering: { least: 5, most: 5 },
   heartbeat: { least: 5, most: 5 },
-} as const satisfies Record<string, { least: Level; most: Level }>;
-
-export type FindingKind = keyof typeof KINDS;
-
-export interface Finding {
-  readonly kind: FindingKind;
-  readonly detail: string;
-}
+} as const satisfies Record<FindingKind, { least: Level; most: Level }>;
 
 export interface Terms {
   readonly quietMs: number;
   readonly terminateAfterMs: number;
   readonly afterTermination: "release" | "never";
-}
-
-/** All that is remembered of an agent's conduct. Times are of the wall clock, in milliseconds. */
-export interface Standing {
-  readonly level: Level;
-  readonly cause: string;
-  readonly sinceMs: number;
-  readonly quietSinceMs: number;
-  /** What an operator ordered. Quiet time does not go below it. */
-  readonly floor: Level;
-  readonly strikes: Readonly<Partial<Record<FindingKind, number>>>;
-  /** An L5 that nobody can release. */
-  readonly final: boolean;
 }
 
 export const NORMAL: Standing = {
@@ -80,9 +63,7 @@ export function afterFinding(
  */
 function prolongs({ level, strikes }: Standing, kind: FindingKind): boolean {
   const { most } = KINDS[kind];
-  const hasGraverStrikes = Object.entries(KINDS).some(
-    ([other, reach]) => reach.most > 1 && strikes[other as FindingKind],
-  );
+  const hasGraverStrikes = Object.entries(KINDS).some(([other, reach]) => reach.most > 1 && strikes[other]);
   return most >= level && (most > 1 || !hasGraverStrikes);
 }
 

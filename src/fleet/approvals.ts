@@ -1,10 +1,11 @@
 import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
-import { parseExact } from "../exact-json.js";
-import { bindingOf, type Choice, GATE_DOMAIN, type HeldCall, heldCallIn, isTooDeep } from "../gate/index.js";
+import { bindingOf, type Choice, type HeldCall } from "../gate/index.js";
 import { saltedHash } from "../ledger/index.js";
 import { type Waiting, waitingWith } from "../operator/index.js";
 import { wardenOf } from "../orders/index.js";
+import { decodeAs } from "../record/decode.js";
+import { GATE_DOMAIN } from "../record/envelope.js";
 import type { Page, WaitingCall, WaitingText } from "./reports.js";
 import { allAt, chainPath, give, type Line, patiently } from "./steering.js";
 
@@ -56,16 +57,11 @@ export async function lookInto(
 ): Promise<{ held: HeldCall; call: Waiting } | undefined> {
   const record = await firstRecord(link, chain, { id });
   const { salt, text } = await link.call<WaitingText>("GET", `${chainPath(chain)}/waiting/${id}`);
+  const held = decodeAs(record, "gate/held");
+  if (!held) return undefined;
+  const isSealed = salt !== null && text !== null && saltedHash(salt, text) === held.text;
   try {
-    const held = record && heldCallIn(record);
-    if (!held) return undefined;
-    const isSealed = salt !== null && text !== null && saltedHash(salt, text) === held.entry.text;
-    const proposal = isSealed ? parseExact(text) : {};
-    const call = waitingWith(held, isTooDeep(proposal, -2) ? {} : proposal);
-    const { run, source, tool, target = "", rule, reason } = call;
-    return [run, source, tool, target, rule, reason].every((part) => typeof part === "string")
-      ? { held, call }
-      : undefined;
+    return { held, call: waitingWith(held, isSealed ? text : undefined) };
   } catch {
     return undefined; // One captured machine must not blind an operator to the others.
   }

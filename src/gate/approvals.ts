@@ -5,16 +5,16 @@ import type { SealedCapsule } from "../capsule/index.js";
 import { jumpSince } from "../clock.js";
 import { LoricaError } from "../errors.js";
 import type { AgentLedger, Ledger } from "../ledger/index.js";
-import { type Act, actOf, isOperators, type Operator, type Statement } from "./operator.js";
-import { callName, GATE_DOMAIN, type GateEntry, gateEntryOf } from "./records.js";
+import { callName } from "../record/calls.js";
+import { type DecodedAs, decode, decodeAs } from "../record/decode.js";
+import { GATE_DOMAIN } from "../record/envelope.js";
+import type { SignedAct } from "../record/events.js";
+import { type Act, isOperators, type Operator } from "./operator.js";
 
 const LOOK_EVERY_MS = 50;
 const GRANT_LIFE_MS = 60_000;
 
-export interface HeldCall {
-  readonly record: SealedCapsule;
-  readonly entry: Extract<GateEntry, { kind: "held" }> & { readonly policy: string };
-}
+export type HeldCall = DecodedAs<"gate/held">;
 
 export type Binding = Record<"run" | "call" | "subject" | "arguments" | "policy", string>;
 
@@ -30,36 +30,25 @@ export interface Grant extends Act, Binding {
 export type Choice = Pick<Grant, "act" | "scope" | "note">;
 
 export interface Answer {
-  readonly grant: Statement<Grant>;
+  readonly grant: SignedAct["statement"];
   readonly record: string;
 }
 
-export function bindingOf({ record, entry }: HeldCall): Binding {
-  const { text, policy } = entry;
-  return {
-    run: record.context.session_id ?? "",
-    call: record.id,
-    subject: callName(entry),
-    arguments: text,
-    policy,
-  };
-}
-
-export function heldCallIn(record: SealedCapsule): HeldCall | undefined {
-  const entry = gateEntryOf(record);
-  return entry?.kind === "held" ? { record, entry } : undefined;
+export function bindingOf(held: HeldCall): Binding {
+  const { run = "", record, text, policy = "" } = held;
+  return { run, call: record.id, subject: callName(held), arguments: text, policy };
 }
 
 /** Setting the clock neither shortens nor lengthens the wait. */
-export function hasExpired({ entry }: HeldCall): boolean {
-  return Date.now() >= entry.expiresMs + jumpSince(entry.clock);
+export function hasExpired({ expiresMs, clock }: HeldCall): boolean {
+  return Date.now() >= expiresMs + jumpSince(clock);
 }
 
 /** The calls of a live run that still wait, oldest first. */
 export async function heldCalls(ledger: AgentLedger, run: string): Promise<HeldCall[]> {
   const waiting: HeldCall[] = [];
   for await (const { record } of ledger.read({ session: run, type: "auth" })) {
-    const held = heldCallIn(record);
+    const held = decodeAs(record, "gate/held");
     if (held && !hasExpired(held) && !(await ledger.newest({ parent: record.id, domain: GATE_DOMAIN })))
       waiting.push(held);
   }
@@ -95,18 +84,18 @@ export async function awaitAnswer(
     for await (const { record } of ledger.read({ parent: held.record.id, afterSequence: seen })) {
       seen = record.sequence;
       const answer = answerIn(record, home, held);
-      if (answer && Date.now() < answer.grant.expires_ms) return answer;
+      if (answer && Date.now() < (answer.grant.expires_ms ?? 0)) return answer;
     }
   }
   return undefined;
 }
 
 export function answerIn(record: SealedCapsule, home: string, held: HeldCall): Answer | undefined {
-  const signed = actOf<Grant>(record);
+  const signed = decode(record).act;
   if (!signed || !isOperators(home, signed)) return undefined;
   return isBoundTo(held, signed.statement) ? { grant: signed.statement, record: record.id } : undefined;
 }
 
-export function isBoundTo(held: HeldCall, answer: Binding): boolean {
-  return Object.entries(bindingOf(held)).every(([name, value]) => answer[name as keyof Binding] === value);
+export function isBoundTo(held: HeldCall, answer: Readonly<Record<string, unknown>>): boolean {
+  return Object.entries(bindingOf(held)).every(([name, value]) => answer[name] === value);
 }

@@ -1,7 +1,7 @@
 import { type Budgets, type Facts, matchesAny, type Price, type Verdict } from "../constitution/index.js";
 import type { Usage } from "../egress/index.js";
+import type { Used } from "../record/events.js";
 import type { Past } from "./past.js";
-import type { Used } from "./records.js";
 
 const TOOLS_COUNTED_MAX = 10_000;
 

@@ -5,8 +5,12 @@ import type { Constitution, Verdict } from "../constitution/index.js";
 import type { Level } from "../containment/index.js";
 import { parseExact, stringifyExact } from "../exact-json.js";
 import { type AgentLedger, type SideStore, TEXT_CHARACTERS_MAX, type TextOwner } from "../ledger/index.js";
+import { callName } from "../record/calls.js";
+import { decodeAs, requireAs } from "../record/decode.js";
+import type { Session } from "../record/envelope.js";
+import type { Used } from "../record/events.js";
 import { isRedacted, redactJson, redactText } from "../secrets.js";
-import { type Answer, awaitAnswer, type HeldCall, hasExpired, heldCallIn } from "./approvals.js";
+import { type Answer, awaitAnswer, type HeldCall, hasExpired } from "./approvals.js";
 import { Budget } from "./budget.js";
 import { callKey } from "./call-key.js";
 import type { Past } from "./past.js";
@@ -18,16 +22,7 @@ import {
   type Refusal,
   sizeRefusal,
 } from "./proposal.js";
-import {
-  type CallFacts,
-  callName,
-  gateEntryOf,
-  outcomeRecord,
-  type Ruling,
-  type Session,
-  type Used,
-  verdictRecord,
-} from "./records.js";
+import { type CallFacts, outcomeRecord, type Ruling, verdictRecord } from "./records.js";
 import { compileRuler, type Ruler } from "./rulings.js";
 
 const HELD_MAX = 16;
@@ -48,7 +43,7 @@ export interface GateParts {
   level(): Level;
   /** Sees what is about to go out, and may refuse it. */
   screen(content: string | Buffer): Verdict | undefined;
-  onHeld(held: HeldCall): void;
+  onHeld(held: HeldCall, statedReason: string): void;
   /** A call was refused, and not for a fault of a server or an absent operator. */
   onDenied(call: CallFacts, rule: string): void;
   /** A record could not be kept. Whoever proposed hears of it too. */
@@ -96,7 +91,7 @@ export class Gate {
   resume(past: Past): void {
     this.#budget.resume(past);
     for (const { held, answer } of past.grants)
-      this.#standingGrants.set(grantKey(held.entry), { ...answer, level: held.entry.level });
+      this.#standingGrants.set(grantKey(held), { ...answer, level: held.level });
     if (this.parts.level() >= 2) this.revokeGrantsBelow(this.parts.level());
   }
 
@@ -110,7 +105,10 @@ export class Gate {
     call: Omit<CallFacts, "call"> & Pick<Proposal, "isUnkept">,
     intent: SealedCapsule | undefined,
   ): Permit {
-    const facts = { ...this.#factsOf(call), ...(intent && { call: gateEntryOf(intent)?.call ?? intent.id }) };
+    const facts = {
+      ...this.#factsOf(call),
+      ...(intent && { call: decodeAs(intent, "gate/intent")?.call ?? intent.id }),
+    };
     const elapsedMs = intent ? Math.max(0, Date.now() - Date.parse(intent.trigger.timestamp)) : 0;
     return this.#permit({ isUnkept: call.isUnkept }, facts, intent, performance.now() - elapsedMs);
   }
@@ -126,7 +124,7 @@ export class Gate {
     this.#closed = true;
     await Promise.all(this.#busy);
     const summary = "the run ended before the result was known";
-    await Promise.all([...this.#unfinished].map((permit) => permit.finish({ status: "cancelled", summary })));
+    await Promise.all([...this.#unfinished].map((permit) => permit.finish({ status: "unknown", summary })));
   }
 
   async #admit(given: Proposal): Promise<Permit | Refusal> {
@@ -141,16 +139,16 @@ export class Gate {
       ...(oversized && { arguments: {} }),
     };
     const facts = this.#factsOf({ ...proposal, model: proposal.model?.model });
+    const statedReason = this.#plain(proposal.reason?.slice(0, 4 * REASON_CHARACTERS_MAX) ?? "");
     const privateText = this.#privateTextOf(proposal);
-    const text = await this.#keep(privateText, facts.call);
+    const text = await this.#keep(withReason(privateText, statedReason), facts.call);
     if (this.#keepsFingerprints && !proposal.model && isRedacted(`${facts.tool} ${privateText}`))
       await this.parts.texts.keepFingerprint(
         callKey(proposal.tool, Object(proposal.arguments)),
         this.#ownerOf(facts.call),
       );
-    const statedReason = this.#plain(proposal.reason?.slice(0, 4 * REASON_CHARACTERS_MAX) ?? "");
     const judged = ({ rule }: Verdict) => ({ ...facts, rule, level: this.parts.level(), text });
-    let place = { id: facts.call, parent: session.id, statedReason };
+    let place = { id: facts.call, parent_id: session.id };
 
     let ruling = this.#rule(proposal, undefined);
     if (ruling.decision === "ask") {
@@ -159,15 +157,15 @@ export class Gate {
         privateText !== stringifyExact({ arguments: proposal.arguments, effects: proposal.effects });
       const draft = verdictRecord(
         session,
-        { ...judged(ruling), kind: "held", expiresMs, clock: clockSetting(), redacted },
+        { ...judged(ruling), kind: "gate/held", expiresMs, clock: clockSetting(), redacted },
         ruling,
         place,
       );
-      place = { ...place, id: randomUUID(), parent: facts.call };
+      place = { id: randomUUID(), parent_id: facts.call };
       this.#held++;
       const answer = await ledger
         .append(draft)
-        .then((record) => this.#wait(proposal, heldCallIn(record) as HeldCall))
+        .then((record) => this.#wait(proposal, requireAs(record, "gate/held"), statedReason))
         .finally(() => this.#held--);
       // The level and the counts may have moved meanwhile.
       ruling = "decision" in answer ? answer : this.#rule(proposal, answer);
@@ -175,7 +173,7 @@ export class Gate {
 
     const passes = ruling.decision === "allow";
     if (passes) this.#budget.begin(proposal.tool, proposal.model); // Before any wait, so that no other call slips by.
-    const kind = passes ? "intent" : "refusal";
+    const kind = passes ? "gate/intent" : "gate/refusal";
     const sealed = await ledger.append(verdictRecord(session, { ...judged(ruling), kind }, ruling, place));
     if (passes) return this.#permit(proposal, facts, sealed);
     if (!ruling.excused && !BLAMELESS_RULES.includes(ruling.rule)) this.parts.onDenied(facts, ruling.rule);
@@ -204,17 +202,17 @@ export class Gate {
   }
 
   /** An approval, or the ruling that denies the call. */
-  async #wait(proposal: Proposal, held: HeldCall): Promise<Answer | Ruling> {
+  async #wait(proposal: Proposal, held: HeldCall, statedReason: string): Promise<Answer | Ruling> {
     const { ledger, home, level } = this.parts;
     const whyOver = (): string | undefined => {
       if (level() >= 3) return "this agent was contained meanwhile";
       if (this.#closed || proposal.signal?.aborted) return "the caller stopped waiting for an answer";
       return hasExpired(held) ? "no operator answered in time" : undefined;
     };
-    this.parts.onHeld(held);
+    this.parts.onHeld(held, statedReason);
     proposal.onHeld?.(held.record.id);
     const answer = await awaitAnswer(ledger, home, held, () => whyOver() !== undefined);
-    const denial = { decision: "deny", rule: held.entry.rule } as const;
+    const denial = { decision: "deny", rule: held.rule } as const;
     if (!answer)
       return {
         ...denial,
@@ -251,12 +249,19 @@ export class Gate {
     intent: SealedCapsule | undefined,
     began: number = performance.now(),
   ): Permit {
-    const seal = async ({ result, usage = model?.usage, ...outcome }: Outcome): Promise<void> => {
+    const seal = async ({ result, usage = model?.usage, withheld, ...outcome }: Outcome): Promise<void> => {
       const durationMs = performance.now() - began;
       const metered = model && usage && { ...usage, cost: this.#budget.end(model, usage) };
       const text =
         result === undefined || isUnkept ? undefined : await this.#keep(this.#redacted(result), facts.call);
-      const entry = { ...facts, kind: "outcome", text, usage: metered, used: this.used } as const;
+      const entry = {
+        ...facts,
+        kind: "gate/outcome",
+        text,
+        withheld,
+        usage: metered,
+        used: this.used,
+      } as const;
       await this.parts.ledger.append(
         outcomeRecord(this.parts.session, entry, intent, { ...outcome, durationMs }),
       );
@@ -302,7 +307,13 @@ export class Gate {
   }
 }
 
-function grantKey({ source, tool, target }: Pick<CallFacts, "source" | "tool" | "target">): string {
+/** Adds the agent's stated reason to the JSON object that is kept of its call. */
+function withReason(kept: string | Buffer, reason: string): string | Buffer {
+  const canAdd = reason !== "" && typeof kept === "string" && kept.endsWith("}");
+  return canAdd ? `${kept.slice(0, -1)},"reason":${JSON.stringify(reason)}}` : kept;
+}
+
+function grantKey({ source, tool, target }: Pick<HeldCall, "source" | "tool" | "target">): string {
   return `${source} ${callName({ tool, target })}`;
 }
 

@@ -4,15 +4,14 @@ export {
   bindingOf,
   type Choice,
   type HeldCall,
-  heldCallIn,
   heldCalls,
   isBoundTo,
 } from "./approvals.js";
 export { BLAMELESS_RULES, Gate, type GateParts } from "./gate.js";
 export type { Gateway, OwnTool } from "./mcp/gateway.js";
-export { type Change as ToolChange, Pins, TOOLS_DOMAIN } from "./mcp/pins.js";
+export { type Change as ToolChange, Pins } from "./mcp/pins.js";
 export type { Address, LocalServer } from "./mcp/upstream.js";
-export { actOf, OPERATOR_DOMAIN, Operator } from "./operator.js";
+export { Operator } from "./operator.js";
 export { openIntentOf, pastOf } from "./past.js";
 export {
   explain,
@@ -25,19 +24,8 @@ export {
   type Refusal,
   TOOL_NAME,
 } from "./proposal.js";
-export {
-  callName,
-  fieldsOf,
-  GATE_DOMAIN,
-  type GateEntry,
-  gateEntryOf,
-  isToolCall,
-  type Session,
-  stateOf,
-  type Used,
-} from "./records.js";
 export { compileRuler } from "./rulings.js";
-export { finishScreened, wasWithheld } from "./screening.js";
+export { finishScreened } from "./screening.js";
 
 /** The MCP gateway. It loads on demand, since its libraries take longer than a whole run's start. */
 export function loadGateway(): Promise<typeof import("./mcp/gateway.js")> {

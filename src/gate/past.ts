@@ -1,11 +1,13 @@
 // Outside a sandbox each hook is a process of its own, and learns from the chain what a warden would remember.
 
 import type { SealedCapsule } from "../capsule/index.js";
-import { type ClockSetting, jumpSince } from "../clock.js";
+import { jumpSince } from "../clock.js";
 import type { Constitution } from "../constitution/index.js";
 import type { AgentLedger } from "../ledger/index.js";
-import { type Answer, answerIn, type HeldCall, heldCallIn } from "./approvals.js";
-import { GATE_DOMAIN, gateEntryOf } from "./records.js";
+import { answerUriOf, CALL_KINDS } from "../record/calls.js";
+import { type DecodedAs, decode, decodeAs } from "../record/decode.js";
+import { GATE_DOMAIN } from "../record/envelope.js";
+import { type Answer, answerIn, type HeldCall } from "./approvals.js";
 
 const LOOK_BACK_RECORDS = 2000;
 
@@ -20,30 +22,29 @@ export interface Past {
 export async function pastOf(
   ledger: AgentLedger,
   home: string,
-  opening: SealedCapsule,
+  opening: DecodedAs<"run/open">,
   { tools }: Constitution,
 ): Promise<Past> {
-  const ofRun = { session: opening.id, domain: GATE_DOMAIN };
+  const ofRun = { session: opening.record.id, domain: GATE_DOMAIN };
   const intents = { ...ofRun, type: "tool", status: "pending" } as const;
   const callsByTool = new Map<string, number>();
   if (tools.rules.some((text) => text.includes("tool_calls")))
     for await (const { record } of ledger.read(intents)) {
-      const tool = gateEntryOf(record)?.tool ?? "";
+      const tool = decodeAs(record, "gate/intent")?.tool ?? "";
       callsByTool.set(tool, (callsByTool.get(tool) ?? 0) + 1);
     }
 
   const grants: Past["grants"][number][] = [];
   for await (const { record } of ledger.read({ ...ofRun, type: "auth" })) {
-    const held = heldCallIn(record);
+    const held = decodeAs(record, "gate/held");
     const settled = await ledger.newest({ parent: record.id, domain: GATE_DOMAIN, status: "pending" });
-    const [{ grant = "" } = {}] = (settled?.authority.chain ?? []) as { grant?: string }[];
+    const grant = answerUriOf(decode(settled));
     const given = grant && (await ledger.resolve(grant))?.record;
     const answer = held && given && answerIn(given, home, held);
     if (answer && answer.grant.scope === "run") grants.push({ held, answer });
   }
-  const { clock } = opening.context.environment.lorica as { clock?: ClockSetting };
   return {
-    beganMs: Date.parse(opening.trigger.timestamp) + jumpSince(clock),
+    beganMs: opening.timeMs + jumpSince(opening.clock),
     calls: await ledger.count(intents),
     callsByTool,
     grants,
@@ -62,8 +63,8 @@ export async function openIntentOf(
     newestFirst: true,
     limit: LOOK_BACK_RECORDS,
   })) {
-    const entry = gateEntryOf(record);
-    if (entry?.hostCall === hostCall) return entry.kind === "intent" ? record : undefined;
+    const event = decodeAs(record, CALL_KINDS);
+    if (event?.hostCall === hostCall) return event.kind === "gate/intent" ? record : undefined;
   }
   return undefined;
 }

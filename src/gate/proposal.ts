@@ -4,14 +4,14 @@ import type { Usage } from "../egress/index.js";
 import { isContainer, stringifyExact } from "../exact-json.js";
 import { TEXT_CHARACTERS_MAX } from "../ledger/index.js";
 import type { Estimate } from "./budget.js";
-import type { Source } from "./records.js";
+import type { CallSource } from "./records.js";
 
 export { TOOL_NAME } from "../constitution/index.js";
 export const HOST_NAME = /^[a-z][a-z0-9-]{0,31}$/;
 const DEPTH_MAX = 48;
 
 export interface Proposal {
-  readonly source: Source;
+  readonly source: CallSource;
   /** Fits `TOOL_NAME`. */
   readonly tool: string;
   readonly server?: string | undefined;
@@ -24,7 +24,7 @@ export interface Proposal {
   readonly arguments: Readonly<Record<string, unknown>>;
   /** Nothing is kept of its arguments or its result, not even a hash against which to try a guess. */
   readonly isUnkept?: boolean | undefined;
-  /** The agent's own words, which stay in the ledger for good. */
+  /** The agent's own words. They are kept with the arguments. */
   readonly reason?: string | undefined;
   readonly check?: ArgumentCheck | undefined;
   readonly effects?: Effects | undefined;
@@ -37,12 +37,15 @@ export interface Proposal {
 }
 
 export interface Outcome {
-  readonly status: "success" | "failure" | "cancelled";
+  /** It is `unknown` if nothing reported how the call ended, or whether it ran at all. */
+  readonly status: "success" | "failure" | "cancelled" | "unknown";
   /** Sealed as it is, so it must hold nothing private. */
   readonly summary: string;
   /** Goes to the side store. */
   readonly result?: unknown;
   readonly usage?: Usage | undefined;
+  /** Set if the agent is not given the result. */
+  readonly withheld?: true;
 }
 
 /** The intent is durable. The caller acts, and must then call `finish`. */

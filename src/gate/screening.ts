@@ -4,8 +4,6 @@ import type { Outcome, Permit } from "./proposal.js";
 /** Says why a model should not read a text, if it should not. It never rejects. */
 export type Screen = (text: () => string) => Promise<string | undefined>;
 
-const WITHHELD = "; its result was withheld";
-
 /** Seals the outcome, with the result as it was. Resolves to what the agent gets in its place, if it is withheld. */
 export async function finishScreened(
   permit: Permit,
@@ -13,12 +11,8 @@ export async function finishScreened(
   screen: Screen,
 ): Promise<string | undefined> {
   const cause = await screen(() => textsIn(outcome.result).join("\n"));
-  await permit.finish(cause ? { ...outcome, summary: outcome.summary + WITHHELD } : outcome);
+  await permit.finish(cause ? { ...outcome, withheld: true } : outcome);
   return cause && `The call was carried out, but Lorica withheld its result: ${cause}.`;
-}
-
-export function wasWithheld(summary: string): boolean {
-  return summary.endsWith(WITHHELD);
 }
 
 /** Names too, since a model reads them. The bytes of pictures and sounds are not screened. */

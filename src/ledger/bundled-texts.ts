@@ -1,4 +1,5 @@
-import { ownFields, parseEntry, type RawEntry } from "../proof/index.js";
+import { parseEntry, type RawEntry } from "../proof/index.js";
+import { readEnvelope } from "../record/envelope.js";
 import { BUNDLED_TEXT } from "./formats.js";
 import { saltedHash } from "./side-store.js";
 import type { Batch } from "./sources/batch.js";
@@ -23,7 +24,7 @@ export class BundledTexts {
       this.#awaited = isText ? hashOf(entry) : undefined;
       if (awaited === undefined) return !isText;
       const { record } = parseEntry(entry);
-      if (record && ownFields(record)?.text === awaited) this.count++;
+      if (readEnvelope(record).textHash === awaited) this.count++;
       else flaw ??= "Text mismatch: a text in the bundle is not the one that the next record sealed";
       return !isText;
     });

@@ -1,6 +1,7 @@
 import { type JsonObject, parseJson } from "../capsule/index.js";
 import { PRIMITIVES } from "../keys/index.js";
-import { isAnnouncement, MerkleFrontier, nodeHash, ownFields } from "../proof/index.js";
+import { isAnnouncement, MerkleFrontier, nodeHash } from "../proof/index.js";
+import { ownFields } from "../record/envelope.js";
 import { KEPT_FROM_LEAVES } from "./checkpoints.js";
 import type { Store } from "./store.js";
 

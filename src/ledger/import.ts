@@ -1,6 +1,7 @@
 import { canonicalize, type JsonObject } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
-import { ownFields, parseEntry, type RawEntry } from "../proof/index.js";
+import { parseEntry, type RawEntry } from "../proof/index.js";
+import { ownFields } from "../record/envelope.js";
 import { type ChainOptions, withChain } from "./chain.js";
 import type { ChainSource } from "./sources/index.js";
 import { lookupOf, type Store } from "./store.js";

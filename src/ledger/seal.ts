@@ -10,7 +10,8 @@ import {
 } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { PRIMITIVES, type SigningKey } from "../keys/index.js";
-import { type Announcement, ownFields } from "../proof/index.js";
+import type { Announcement } from "../proof/index.js";
+import { ownFields } from "../record/envelope.js";
 import { type Head, type Lookup, lookupOf, type Row } from "./store.js";
 
 export const { sha3 } = PRIMITIVES;

@@ -6,9 +6,10 @@ import {
   type Inheritance,
   isAnnouncement,
   type KeyStatement,
-  ownFields,
   statementText,
 } from "../proof/index.js";
+import { encode } from "../record/encode.js";
+import { ownFields } from "../record/envelope.js";
 import { prepare, seal, sha3, type Unsealed, withAnnouncement } from "./seal.js";
 import type { Head, Row, Signer, Store } from "./store.js";
 
@@ -144,13 +145,8 @@ export class Sealer {
   }
 
   #keyRecord(summary: string): Unsealed {
-    const environment = { lorica: { version: 1, source: "operator", confined: false } };
-    const draft = {
-      domain: "lorica.keys",
-      trigger: { type: "system", source: "operator" },
-      context: { environment },
-    };
-    return prepare({ ...draft, type: "auth", outcome: { status: "success", summary } }, this.agent);
+    const sections = { type: "auth", outcome: { status: "success", summary } } as const;
+    return prepare(encode({ kind: "keys" }, { source: "operator" }, sections), this.agent);
   }
 }
 

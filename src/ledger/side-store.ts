@@ -3,6 +3,9 @@ import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { timeToEraseBy } from "../clock.js";
 import { LoricaError } from "../errors.js";
+import { freeTextOf } from "../record/encode.js";
+import { readEnvelope } from "../record/envelope.js";
+import type { Event } from "../record/events.js";
 import { PrivateDatabase } from "./private-database.js";
 import { storedOutputs } from "./run-output.js";
 
@@ -110,6 +113,25 @@ export class SideStore {
     return found?.length
       ? (text) => found.some(([hash, salt]) => saltedHash(salt, text) === hash)
       : undefined;
+  }
+
+  async text(hash: string): Promise<string | undefined> {
+    return (await this.find(hash))?.text ?? undefined;
+  }
+
+  /** The text that a record names, if it names one and that is still kept. */
+  async findFor(record: unknown): Promise<KeptText | undefined> {
+    const { textHash } = readEnvelope(record);
+    return textHash === undefined ? undefined : this.find(textHash);
+  }
+
+  /** Keeps an event's free text, and returns the event with the hash of that. Seal it only afterwards. */
+  async keepFreeText<Kept extends Event>(event: Kept, run: string, retentionMs: number): Promise<Kept> {
+    const text = freeTextOf(event);
+    // It belongs to no call, so no request of the agent to forget a call can reach it.
+    return text === undefined
+      ? event
+      : { ...event, text: await this.keep(text, { run, call: "", retentionMs }) };
   }
 
   /** Returns how many texts went, counting each run's output as one. Afterwards they are in no page and no log of the database. */

@@ -5,7 +5,6 @@ import type { HeldCall } from "../gate/index.js";
 import { agentFolder } from "../home.js";
 import { AgentLedger, SideStore } from "../ledger/index.js";
 import { chainName, writeUnsentReason } from "../orders/index.js";
-import { shellWord } from "../shell.js";
 import { budgetShareOf, overviewOf } from "../warden/index.js";
 import { Shipper } from "./shipper.js";
 
@@ -54,9 +53,9 @@ export class Correspondent {
     const report: Report = {
       level: standing.level,
       cause: cut(standing.cause),
-      runs: runs.slice(0, REPORTED.runs).map(({ id, command, confined }) => ({
+      runs: runs.slice(0, REPORTED.runs).map(({ id, opening, confined }) => ({
         id,
-        command: cut(shellWord(command[0] ?? "")), // Its arguments can hold a prompt, which stays on this machine.
+        command: cut(opening.program), // The arguments are free text, which `erase` could not reach there.
         confined,
       })),
       budget: share === undefined ? null : Math.floor(share * BUDGET_STEPS) / BUDGET_STEPS,
@@ -86,8 +85,8 @@ export class Correspondent {
     const before = this.#reported;
     if (isDeepStrictEqual(body, before)) return;
     await this.link.call("PUT", `${this.#path}/report`, { body });
-    for (const { record, entry } of held.filter((call) => !before?.waiting.includes(call.record.id))) {
-      const kept = await texts.find(entry.text);
+    for (const { record, text } of held.filter((call) => !before?.waiting.includes(call.record.id))) {
+      const kept = await texts.find(text);
       const shown = kept?.text ? kept.salt + kept.text : "";
       await this.link.call("PUT", `${this.#path}/waiting/${record.id}`, {
         body: Buffer.byteLength(shown) > WAITING_BYTES_MAX ? "" : shown,

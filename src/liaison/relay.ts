@@ -4,7 +4,8 @@ import { answerCall, heldCalls, isBoundTo, Operator } from "../gate/index.js";
 import { knownAgents } from "../home.js";
 import { AgentLedger } from "../ledger/index.js";
 import { chainName, type Order, ordersFor } from "../orders/index.js";
-import { CONTAINMENT_DOMAIN, liveRuns, orderLevel, standingIn } from "../warden/index.js";
+import { CONTAINMENT_DOMAIN } from "../record/envelope.js";
+import { liveRuns, orderLevel, standingIn } from "../warden/index.js";
 import { isVouched } from "./keeping.js";
 
 /** Each of these orders names the state that it is meant for, so relaying one again changes nothing. */

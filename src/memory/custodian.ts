@@ -3,6 +3,10 @@ import { timeToEraseBy } from "../clock.js";
 import { LoricaError } from "../errors.js";
 import { agentFolder, memoryFolder, resolveAgent, resolveHome } from "../home.js";
 import { AgentLedger, type LedgerOptions } from "../ledger/index.js";
+import { requireAs } from "../record/decode.js";
+import { encode } from "../record/encode.js";
+import { ERASURE_DOMAIN, MEMORY_DOMAIN, type Session } from "../record/envelope.js";
+import type { Event } from "../record/events.js";
 import { count as counted } from "../words.js";
 import { invalid, millisecondsOf } from "./capture.js";
 import { dispatch } from "./carry/dispatch.js";
@@ -10,43 +14,21 @@ import type { ForgetTarget, Kind } from "./model.js";
 import { MemoryStore, type Place } from "./store.js";
 import type { State } from "./tables.js";
 
-export const BLOCKS_DOMAIN = "lorica.memory";
-export const ERASURE_DOMAIN = "lorica.memory.erasure";
 /** As an expiry, it marks what a restore found to be forgotten. */
 export const FORGOTTEN_ELSEWHERE_MS = 0;
 export const CIDS_MAX = 1000; // In one record.
 const COURIER = new URL("../../dist/memory/carry/courier.js", import.meta.url); // Also from the bundle.
 
-/** `first` is the position of the first CID, in a record of added blocks. */
-export interface MemoryEntry {
-  readonly first?: number;
-  readonly cids: readonly string[];
-}
-
-/** Makes the record of an erasure, as an operator's act for one. */
-export type Certifier = (summary: string, fields: MemoryEntry) => CapsuleDraft;
-
-export function memoryEntryOf(record: SealedCapsule): MemoryEntry {
-  const fields = record.context.environment.lorica as MemoryEntry & { version: number };
-  if (fields?.version === 1 && Array.isArray(fields.cids)) return fields;
-  throw new LoricaError(
-    "MEMORY_VERSION",
-    `record ${record.sequence} is not one of memory that this Lorica can read`,
-    "upgrade Lorica",
-  );
-}
+/** Makes the record of an event of the vault: an operator's act, or what `certifierFor` says. */
+export type Certifier = (event: Event, summary: string) => CapsuleDraft;
 
 /** For what the gateway does on behalf of a run, or with no run for what a program says of itself. */
-export function certifierFor(run?: {
-  readonly id: string;
-  readonly confined: boolean;
-}): (summary: string, fields: object) => CapsuleDraft {
-  const witness = { version: 1, source: run ? "gateway" : "claim", confined: run?.confined ?? false };
-  return (summary, fields) => ({
-    trigger: { type: "system", source: "memory" },
-    context: { session_id: run?.id ?? null, environment: { lorica: { ...witness, ...fields } } },
-    outcome: { status: "success", summary },
-  });
+export function certifierFor(run?: Omit<Session, "policy">): Certifier {
+  const origin = run
+    ? ({ source: "gateway", run: { id: run.id, confined: run.confined } } as const)
+    : ({ source: "claim" } as const);
+  return (event, summary) =>
+    encode(event, origin, { trigger: { source: "memory" }, outcome: { status: "success", summary } });
 }
 
 /** Ties an agent's memory to its chain, and erases from it. It never loads the vault key, and cannot read a memory. */
@@ -70,16 +52,15 @@ export class Custodian {
   async sealUpTo({ position, cid }: Place): Promise<void> {
     let known = { first: position, cids: [cid] };
     for (;;) {
-      const newest = await this.ledger.amend(BLOCKS_DOMAIN, (last) =>
-        countIn(last) === known.first
+      const newest = await this.ledger.amend(MEMORY_DOMAIN, (last) =>
+        blocksSealedBy(last) === known.first
           ? {
-              ...this.certifier(`memories added: ${known.cids.length}`, known),
+              ...this.certifier({ kind: "memory", ...known }, `memories added: ${known.cids.length}`),
               type: "vault",
-              domain: BLOCKS_DOMAIN,
             }
           : undefined,
       );
-      const sealed = countIn(newest);
+      const sealed = blocksSealedBy(newest);
       if (sealed > position) return;
       known = { first: sealed, cids: await this.store.cids(sealed, CIDS_MAX) };
       if (known.cids.length === 0)
@@ -94,7 +75,7 @@ export class Custodian {
   /** Finishes what a crash left half done, and forgets what has expired. Creates nothing for an agent with no memory. */
   async settle(): Promise<State> {
     const { count, head, lastErasure, guardianUntilMs } = await this.store.state();
-    const sealed = countIn(await this.ledger.newest({ domain: BLOCKS_DOMAIN }));
+    const sealed = blocksSealedBy(await this.ledger.newest({ domain: MEMORY_DOMAIN }));
     // Another writer may have added and sealed between the two looks.
     if (sealed > count && sealed > (await this.store.state()).count)
       throw new LoricaError(
@@ -135,7 +116,7 @@ export class Custodian {
 
   /** Also if only the chain says so. */
   async hasMemory(): Promise<boolean> {
-    return this.store.exists || (await this.ledger.newest({ domain: BLOCKS_DOMAIN })) !== undefined;
+    return this.store.exists || (await this.ledger.newest({ domain: MEMORY_DOMAIN })) !== undefined;
   }
 
   /** Returns the CIDs that went. */
@@ -209,9 +190,8 @@ export class Custodian {
     for (let start = 0; start < places.length; start += CIDS_MAX) {
       const cids = places.slice(start, start + CIDS_MAX).map(({ cid }) => cid);
       await this.ledger.append({
-        ...certifier(`memories ${how}: ${cids.length}`, { cids }),
+        ...certifier({ kind: "memory.erasure", cids }, `memories ${how}: ${cids.length}`),
         type: "vault",
-        domain: ERASURE_DOMAIN,
       });
     }
     await this.#carryOutErasuresAfter(lastErasure);
@@ -219,7 +199,7 @@ export class Custodian {
 
   async #carryOutErasuresAfter(afterSequence: number): Promise<void> {
     for await (const { record } of this.ledger.read({ domain: ERASURE_DOMAIN, afterSequence }))
-      await this.store.erase(memoryEntryOf(record).cids, record.sequence);
+      await this.store.erase(requireAs(record, "memory.erasure").cids, record.sequence);
   }
 }
 
@@ -231,7 +211,8 @@ export function unknownMemory(cid: string): LoricaError {
   );
 }
 
-function countIn(record: SealedCapsule | undefined): number {
-  const { first = 0, cids } = record ? memoryEntryOf(record) : { cids: [] };
-  return first + cids.length;
+/** How many blocks the chain has sealed, up to and including this record of added memories. */
+export function blocksSealedBy(record: SealedCapsule | undefined): number {
+  const added = record && requireAs(record, "memory");
+  return added ? added.first + added.cids.length : 0;
 }

@@ -4,13 +4,11 @@ export { CONTENT_BYTES_MAX, RULES_TAG } from "./capture.js";
 export { bucketAt } from "./carry/bucket-url.js";
 export { type ReplicaSettings, readQueues, stopBackup } from "./carry/outbox.js";
 export {
-  BLOCKS_DOMAIN,
+  blocksSealedBy,
   type Certifier,
   CIDS_MAX,
   Custodian,
   certifierFor,
-  ERASURE_DOMAIN,
-  memoryEntryOf,
   unknownMemory,
 } from "./custodian.js";
 export type { Card } from "./custody/card.js";

@@ -1,6 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { requireAs } from "../record/decode.js";
+import { ERASURE_DOMAIN, MEMORY_DOMAIN } from "../record/envelope.js";
 import { cidOf, follows } from "./block.js";
-import { BLOCKS_DOMAIN, type Custodian, ERASURE_DOMAIN, memoryEntryOf, unknownMemory } from "./custodian.js";
+import { type Custodian, unknownMemory } from "./custodian.js";
 
 export interface MemoryVerdict {
   readonly blocks: number;
@@ -21,15 +23,15 @@ export async function verifyMemory(custodian: Custodian, upTo?: string): Promise
   let lastCertificate = -1;
   const readCertificates = async (): Promise<void> => {
     for await (const { record } of ledger.read({ domain: ERASURE_DOMAIN, afterSequence: lastCertificate })) {
-      for (const cid of memoryEntryOf(record).cids) erased.add(cid);
+      for (const cid of requireAs(record, "memory.erasure").cids) erased.add(cid);
       lastCertificate = record.sequence;
     }
   };
   await readCertificates();
 
   let previous: string | null = null;
-  for await (const { record } of ledger.read({ domain: BLOCKS_DOMAIN })) {
-    const { first, cids } = memoryEntryOf(record);
+  for await (const { record } of ledger.read({ domain: MEMORY_DOMAIN })) {
+    const { first, cids } = requireAs(record, "memory");
     if (first !== verdict.blocks)
       return {
         ...verdict,

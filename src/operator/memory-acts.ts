@@ -14,6 +14,10 @@ export function sealAct(
 
 /** For an erasure that the operator asked for. */
 export function certifierOf({ home, agent }: Custodian, act: string, more: JsonObject = {}): Certifier {
-  return (summary, fields) =>
-    new Operator(home, agent).record({ act, cids: [...fields.cids], ...more }, summary, fields);
+  return (event, summary) =>
+    new Operator(home, agent).record(
+      { act, ...("cids" in event && { cids: [...event.cids] }), ...more },
+      summary,
+      event,
+    );
 }

@@ -3,8 +3,10 @@ import { LoricaError } from "../errors.js";
 import { Operator } from "../gate/index.js";
 import { agentFolder, folderWithAgentAbove, knownAgents, resolveAgent, resolveHome } from "../home.js";
 import { AgentLedger, type LedgerQuery, SideStore } from "../ledger/index.js";
+import { type DecodedAs, requireAs } from "../record/decode.js";
+import { RUN_DOMAIN } from "../record/envelope.js";
 import { some } from "../story/index.js";
-import { entryOf, openings, RUN_DOMAIN } from "../warden/index.js";
+import { openings } from "../warden/index.js";
 
 /** An agent's chain and side store, open for one command. */
 export interface OpenAgent {
@@ -75,12 +77,8 @@ export async function requireRecords(agent: OpenAgent): Promise<void> {
 }
 
 /** The opening record of the run that `wanted` names: the start of an id, or `last`, which passes over a task's checks. */
-export async function findRun({ ledger }: OpenAgent, wanted: string): Promise<SealedCapsule> {
-  if (wanted === "last")
-    for await (const record of openings(ledger)) {
-      const entry = entryOf(record);
-      if (entry?.kind === "open" && !entry.checks) return record;
-    }
+export async function findRun({ ledger }: OpenAgent, wanted: string): Promise<DecodedAs<"run/open">> {
+  if (wanted === "last") for await (const opening of openings(ledger)) if (!opening.checks) return opening;
   const matches: SealedCapsule[] = [];
   for await (const { record } of ledger.read({ domain: RUN_DOMAIN, type: "workflow", newestFirst: true })) {
     if (wanted && record.id.startsWith(wanted.toLowerCase())) matches.push(record);
@@ -92,7 +90,7 @@ export async function findRun({ ledger }: OpenAgent, wanted: string): Promise<Se
       `"${wanted}" could mean several runs`,
       `which one? ${some(matches.map(({ id }) => id))}`,
     );
-  if (only) return only;
+  if (only) return requireAs(only, "run/open");
   throw new LoricaError(
     "RUN_UNKNOWN",
     `this agent has no run "${wanted}"`,

@@ -1,9 +1,10 @@
-import type { SealedCapsule } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { agentFolder } from "../home.js";
+import { type DecodedAs, decode } from "../record/decode.js";
+import { RUN_DOMAIN } from "../record/envelope.js";
 import { loadSnapshots, type Snapshots } from "../snapshot/index.js";
 import { shortId } from "../story/index.js";
-import { entryOf, isRunning, RUN_DOMAIN } from "../warden/index.js";
+import { isRunning } from "../warden/index.js";
 import { findRun, type OpenAgent, whereOthersAre } from "./open-agent.js";
 
 /** A warden that is killed loses its last second. */
@@ -11,7 +12,7 @@ const UNRECORDED_MS = 1500;
 
 export interface RunSnapshot {
   readonly run: string;
-  readonly opening: SealedCapsule;
+  readonly opening: DecodedAs<"run/open">;
   readonly workspace: string;
   readonly objects: Snapshots["objects"];
   readonly redactedPaths: ReturnType<Snapshots["redactedPathsOf"]>;
@@ -34,11 +35,11 @@ export async function findSnapshot(
   }
   if (wanted !== undefined) {
     const opening = await findRun(agent, wanted);
-    if (kept.includes(opening.id)) return snapshotOf(agent, snapshots, opening);
-    throw new LoricaError("SNAPSHOT_MISSING", `run ${shortId(opening.id)} has no snapshot`, hint);
+    if (kept.includes(opening.record.id)) return snapshotOf(agent, snapshots, opening);
+    throw new LoricaError("SNAPSHOT_MISSING", `run ${shortId(opening.record.id)} has no snapshot`, hint);
   }
   const chosen = await newestWithChanges(agent, snapshots, kept);
-  const last = (await findRun(agent, "last")).id;
+  const last = (await findRun(agent, "last")).record.id;
   const reason = kept.includes(last) ? "changed nothing" : "has no snapshot";
   if (chosen.run !== last) onNote(`lorica: the last run ${reason}; this is run ${shortId(chosen.run)}`);
   return chosen;
@@ -62,21 +63,20 @@ async function newestWithChanges(
 async function snapshotOf(
   { home, ledger }: OpenAgent,
   snapshots: Snapshots,
-  opening: SealedCapsule,
+  opening: DecodedAs<"run/open">,
 ): Promise<RunSnapshot> {
-  const run = opening.id;
-  let lastSeenMs = Date.parse(opening.trigger.timestamp);
+  const run = opening.record.id;
+  let lastSeenMs = opening.timeMs;
   for await (const { record } of ledger.read({ session: run, domain: RUN_DOMAIN, newestFirst: true })) {
-    if (entryOf(record)?.kind === "quarantine") continue; // That may be of a sweep days later.
+    if (decode(record).kind === "run/quarantine") continue; // That may be of a sweep days later.
     lastSeenMs = Date.parse(record.trigger.timestamp);
     break;
   }
-  const entry = entryOf(opening);
   const outcome = snapshots.outcomeOf(run, isRunning(home, run) ? Date.now() : lastSeenMs + UNRECORDED_MS);
   return {
     run,
     opening,
-    workspace: entry?.kind === "open" ? entry.workspace : "",
+    workspace: opening.workspace,
     objects: snapshots.objects,
     redactedPaths: snapshots.redactedPathsOf(run),
     outcome,

@@ -1,7 +1,8 @@
 import { LoricaError } from "../errors.js";
-import { parseExact } from "../exact-json.js";
-import type { HeldCall } from "../gate/index.js";
+import { type HeldCall, isTooDeep } from "../gate/index.js";
+import { decodeAs } from "../record/decode.js";
 import type { OpenAgent } from "./open-agent.js";
+import { parseExact } from "../exact-json.js";
 
 export interface Waiting {
   readonly id: string;
@@ -24,20 +25,19 @@ export async function proposalOf(
   { texts }: OpenAgent,
   hash: string,
 ): Promise<{ arguments?: Record<string, unknown>; effects?: Record<string, unknown[]> }> {
-  return parseExact((await texts.find(hash))?.text ?? "{}");
+  const { reason: _, ...proposal } = parseExact((await texts.text(hash)) ?? "{}");
+  return proposal;
 }
 
-export async function waitingOf(agent: OpenAgent, held: HeldCall): Promise<Waiting> {
-  return waitingWith(held, await proposalOf(agent, held.entry.text));
+export async function waitingOf({ texts }: OpenAgent, held: HeldCall): Promise<Waiting> {
+  return waitingWith(held, await texts.text(held.text));
 }
 
-export function waitingWith(
-  { record, entry }: HeldCall,
-  proposal: Pick<Waiting, "arguments" | "effects">,
-): Waiting {
-  const { source, tool, target, rule, redacted } = entry;
-  const expires = new Date(entry.expiresMs).toISOString();
-  const run = record.context.session_id ?? "";
+/** `kept` is the side store's text for the call, whose hash the caller has checked. */
+export function waitingWith(held: HeldCall, kept: string | undefined): Waiting {
+  const { record, run = "", source, tool, target, rule, redacted } = held;
+  const parsed = parseExact(kept ?? "{}");
+  const proposal = isTooDeep(parsed, -2) ? {} : Object(parsed);
   return {
     id: record.id,
     run,
@@ -46,12 +46,13 @@ export function waitingWith(
     tool,
     target,
     rule,
-    reason: record.reasoning.reasoning,
-    expires,
+    reason: decodeAs(record, "gate/held", kept)?.freeText?.reason ?? "",
+    expires: new Date(held.expiresMs).toISOString(),
     arguments: proposal.arguments,
     effects: proposal.effects,
   };
 }
+
 /** An agent can hide a command by making it look like a key. */
 export function requireSeen({ redacted, arguments: args }: Waiting): void {
   if (redacted || args === undefined)

@@ -1,10 +1,8 @@
 // What an operator tells a fleet. The overseer numbers each order, and hands those in force out with every lease.
-import { canonicalize } from "../capsule/index.js";
 import type { Level } from "../containment/index.js";
 import type { Binding } from "../gate/index.js";
 import { type OperatorKey, PRIMITIVES } from "../keys/index.js";
-
-const SIGNED_PREFIX = "lorica fleet order v1\n";
+import { orderText } from "../record/acts.js";
 
 /** What a machine's TPM must show. */
 export type Expectation = { readonly key: string; readonly code: string; readonly boot?: string };
@@ -49,11 +47,11 @@ export function slotOf({ statement }: SignedOrder): string {
 
 export function signOrder(command: Command, who: string, key: OperatorKey): SignedOrder {
   const statement = { ...command, who, key: key.publicKey, at_ms: Date.now() };
-  return { statement, signature: key.sign(SIGNED_PREFIX + canonicalize(statement)) };
+  return { statement, signature: key.sign(orderText(statement)) };
 }
 
 export function isSigned({ statement, signature }: SignedOrder): boolean {
-  return PRIMITIVES.verifyEd25519(signature, SIGNED_PREFIX + canonicalize(statement), statement.key);
+  return PRIMITIVES.verifyEd25519(signature, orderText(statement), statement.key);
 }
 
 /** Those of one kind for these targets, in the order of the targets. */

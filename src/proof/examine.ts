@@ -6,9 +6,9 @@ import {
   type Json,
   type JsonObject,
 } from "../capsule/index.js";
+import { ownFields, readEnvelope } from "../record/envelope.js";
 import { type Entry, parseEntry, type RawEntry } from "./entry.js";
 import { isHex, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
-import { ownFields } from "./succession.js";
 
 /** Each level includes those before it: links, then content hashes, then signatures. */
 export type Level = "structural" | "full" | "signatures";
@@ -69,6 +69,7 @@ export function examineParsed(
   if (!record) return { id: null, unreadable: sourceFlaw };
   const flaw = flawOf(record, suspects.level, primitives);
   const own = ownFields(record);
+  const { confined, policy } = readEnvelope(record);
   return {
     id: typeof record.id === "string" ? record.id.slice(0, 64) : null,
     sequence: show(record.sequence),
@@ -81,8 +82,8 @@ export function examineParsed(
         ? sealOf(record, suspects, primitives)
         : undefined,
     keys: own?.keys === undefined ? undefined : canonicalize(own.keys),
-    confined: own?.confined === true || isOperatorAct(own),
-    policy: isHex(own?.policy, 32) ? own.policy : undefined,
+    confined: confined || isOperatorAct(own),
+    policy,
   };
 }
 

@@ -42,7 +42,6 @@ export {
   type Inheritance,
   isAnnouncement,
   type KeyStatement,
-  ownFields,
   Succession,
   statementText,
 } from "./succession.js";

@@ -1,5 +1,6 @@
 import { isObject, type JsonObject } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
+import { ownFields } from "../record/envelope.js";
 import { ChainVerifier, type Verdict } from "./chain.js";
 import type { Checkpoint } from "./checkpoint.js";
 import { parseEntry } from "./entry.js";
@@ -8,7 +9,7 @@ import { isConsistent, MerkleFrontier } from "./merkle.js";
 import type { Primitives } from "./primitives.js";
 import { sideOf } from "./report-header.js";
 import { type OpenedReport, signerFlaw } from "./report-opening.js";
-import { ownFields, statementText } from "./succession.js";
+import { statementText } from "./succession.js";
 
 /**
  * Checks a report's records: that they are the stretch of the chain that its header names, with none changed or

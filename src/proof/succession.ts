@@ -1,4 +1,4 @@
-import { canonicalize, isObject, type Json, type JsonObject } from "../capsule/index.js";
+import { canonicalize, isObject, type Json } from "../capsule/index.js";
 import { isHex, ML_DSA_KEY_BYTES, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
 
 /** The keys of a chain that was sealed elsewhere, as whoever imported it knew them. */
@@ -35,12 +35,6 @@ export type Announcement = {
 /** What is signed. No record's hash or checkpoint starts like this. */
 export function statementText(statement: KeyStatement): string {
   return `lorica keys 1\n${canonicalize(statement)}`;
-}
-
-/** Lorica's own fields in a record, if it has any. */
-export function ownFields(record: JsonObject): JsonObject | undefined {
-  const environment = isObject(record.context) ? record.context.environment : undefined;
-  return isObject(environment) && isObject(environment.lorica) ? environment.lorica : undefined;
 }
 
 function isInheritance(value: Json | undefined): boolean {

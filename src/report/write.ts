@@ -1,4 +1,3 @@
-import type { SealedCapsule } from "../capsule/index.js";
 import { readKeptPolicy } from "../constitution/index.js";
 import { errorMessage, LoricaError } from "../errors.js";
 import { PRIMITIVES } from "../keys/index.js";
@@ -12,7 +11,7 @@ import {
   type ReportHeader,
   type Selection,
 } from "../proof/index.js";
-import { ownOf } from "../story/index.js";
+import { readEnvelope } from "../record/envelope.js";
 import { count, grouped } from "../words.js";
 import { dataLine, ownPageStart, PAGE_END, REPORT_BYTES_MAX } from "./page.js";
 import { periodOf, rangeOf } from "./range.js";
@@ -82,7 +81,7 @@ async function gather(
     const line = dataLine(json);
     lines.push(line);
     bytes += Buffer.byteLength(line) + 1;
-    const { policy, text } = hashesIn(record);
+    const { policy, textHash: text } = readEnvelope(record);
     if (policy) policies.add(policy);
     const kept = withText && text && !texts[text] ? await agent.texts.find(text) : undefined;
     if (text && kept?.text) {
@@ -92,13 +91,6 @@ async function gather(
     requireRoom(bytes + textBytes);
   }
   return { lines, bytes, policies, texts };
-}
-
-function hashesIn(record: SealedCapsule): Record<"policy" | "text", string | undefined> {
-  const asHash = (value: unknown): string | undefined =>
-    typeof value === "string" && /^[0-9a-f]{64}$/.test(value) ? value : undefined;
-  const { policy, call } = ownOf(record);
-  return { policy: asHash(policy), text: asHash(call?.text) };
 }
 
 function policyTexts(home: string, hashes: Set<string>, onNote: Request["onNote"]): Record<string, string> {

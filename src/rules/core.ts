@@ -4,8 +4,10 @@ import type { CapsuleDraft } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { saltedHash } from "../ledger/index.js";
 import type { Content, Records } from "../memory/index.js";
+import { requireAs } from "../record/decode.js";
+import { CORE_DOMAIN } from "../record/envelope.js";
+import type { Event } from "../record/events.js";
 
-const CORE_DOMAIN = "lorica.core";
 export const CORE_CHARACTERS_MAX = 16_000;
 
 export interface Core {
@@ -21,8 +23,6 @@ interface StoredCore extends Content {
   readonly text: string;
 }
 
-type Seal = { readonly cid: string; readonly hash: string };
-
 function hashOf({ salt, text }: StoredCore): string {
   return saltedHash(salt, text);
 }
@@ -31,21 +31,22 @@ function hashOf({ salt, text }: StoredCore): string {
 export async function setCore(
   records: Records,
   text: string,
-  certify: (seal: Seal) => CapsuleDraft,
+  certify: (seal: Event<"core">) => CapsuleDraft,
 ): Promise<Core> {
   if (text.length > CORE_CHARACTERS_MAX)
     throw new LoricaError("USAGE", `a core holds at most ${CORE_CHARACTERS_MAX} characters`);
   const { custodian } = records;
   const core: StoredCore = { kind: "core", version: 1, salt: randomBytes(16).toString("hex"), text };
   const seal = { cid: await records.append(core, { label: undefined }), hash: hashOf(core) };
-  await custodian.ledger.append({ ...certify(seal), domain: CORE_DOMAIN });
+  await custodian.ledger.append(certify({ kind: "core", ...seal }));
   return { text, hash: seal.hash };
 }
 
 /** The one that the chain last named. A vault that was restored beside a new chain has its newest. */
 export async function readCore(records: Records): Promise<Core | undefined> {
   const { ledger } = records.custodian;
-  const seal = (await ledger.newest({ domain: CORE_DOMAIN }))?.context.environment.lorica as Seal | undefined;
+  const record = await ledger.newest({ domain: CORE_DOMAIN });
+  const seal = record && requireAs(record, "core");
   await records.settle();
   const stored = await (seal
     ? records.find<StoredCore>("core", seal.cid)

@@ -15,5 +15,5 @@ export { isAwake, narrowingsOf, rulesBlock, rulesInForce, rulesText } from "./br
 export { CORE_CHARACTERS_MAX, type Core, readCore, setCore } from "./core.js";
 export type { Experience } from "./experience.js";
 export { type Book, isInForce, type NewRule, type Rule, TEXT_CHARACTERS_MAX } from "./model.js";
-export { type Chronicle, type Reviser, RULES_DOMAIN, Rulebook } from "./rulebook.js";
+export { type Chronicle, type Reviser, Rulebook } from "./rulebook.js";
 export { jaccard, linesOf, wordsOf } from "./wording.js";

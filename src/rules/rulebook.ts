@@ -2,13 +2,13 @@ import type { CapsuleDraft } from "../capsule/index.js";
 import type { Limits } from "../constitution/index.js";
 import { errorCode } from "../errors.js";
 import type { Content, Records } from "../memory/index.js";
+import type { Event, Fields } from "../record/events.js";
 import { isAwake } from "./briefing.js";
 import { compact } from "./compaction.js";
 import { afterExperience, type Experience } from "./experience.js";
 import { type Book, EMPTY_BOOK, type Rule } from "./model.js";
 import { tryCandidates } from "./trials.js";
 
-export const RULES_DOMAIN = "lorica.rules";
 const VERSION = 1;
 const LABEL = "book";
 /** Counts are worked out from the chain, and stored only now and then. */
@@ -16,10 +16,10 @@ const UNSAVED_RECORDS_MAX = 1000;
 const ATTEMPTS_MAX = 20;
 
 /** The ids of the rules that a new version of the book adds, drops or states otherwise. */
-type Revision = { readonly added: string[]; readonly removed: string[]; readonly changed: string[] };
+type Revision = Omit<Fields<"rules">, "cid">;
 
 /** Makes the record of a revision. */
-export type Reviser = (summary: string, fields: Revision & { readonly cid: string }) => CapsuleDraft;
+export type Reviser = (event: Event<"rules">, summary: string) => CapsuleDraft;
 
 export interface Chronicle {
   /** What the chain holds after a sequence, and the sequence that it reached. */
@@ -73,10 +73,9 @@ export class Rulebook {
         const stored: StoredBook = { kind: "rules", version: VERSION, book };
         const cid = await this.records.append(stored, { label: LABEL, after: position });
         if (isRevised)
-          await this.records.custodian.ledger.append({
-            ...reviser(summaryOf(revision), { ...revision, cid }),
-            domain: RULES_DOMAIN,
-          });
+          await this.records.custodian.ledger.append(
+            reviser({ kind: "rules", ...revision, cid }, summaryOf(revision)),
+          );
         return book;
       } catch (error) {
         if (errorCode(error) !== "MEMORY_CHANGED" || attempt === ATTEMPTS_MAX) throw error;

@@ -6,10 +6,11 @@ import { agentFolder } from "../home.js";
 import { KEY_FILE, privateKeyOf, publicKeyOfSeed, readSecretFile, writeSecretFile } from "../keys/index.js";
 import { AgentLedger, makeReceipt, readEpochs } from "../ledger/index.js";
 import { certifierFor } from "../memory/index.js";
+import { CONTAINMENT_DOMAIN } from "../record/envelope.js";
+import type { Account } from "../record/events.js";
 import { readStored, type StoredFormat } from "../stored.js";
-import { type Account, CONTAINMENT_DOMAIN } from "../warden/index.js";
 import { type Member, refuse, type State, standingOf } from "./machine/state.js";
-import { type Consent, type Signer, SOCIETY_DOMAIN } from "./replay.js";
+import type { Signer } from "./replay.js";
 import type { Society } from "./society.js";
 
 const FORMAT: StoredFormat<Membership> = {
@@ -57,9 +58,9 @@ export async function joinSociety(
   const secret = known?.secret ?? randomBytes(32).toString("hex");
   writeMembership(home, agent, { society: society.name, secret, spentBefore, adopted: [] });
 
-  const consent: Consent = { society: society.replay.id, key: publicKeyOfSeed(secret) };
+  const consent = { kind: "society", society: society.replay.id, key: publicKeyOfSeed(secret) } as const;
   const ledger = new AgentLedger({ home, agent });
-  const draft = { ...certifierFor()(`joined the society ${society.name}`, consent), domain: SOCIETY_DOMAIN };
+  const draft = certifierFor()(consent, `joined the society ${society.name}`);
   const { sequence } = await ledger.append(draft).finally(() => ledger.close());
   const receipt = JSON.stringify(await makeReceipt({ home, agent }, sequence));
   const [{ origin: member = "" } = {}] = await readEpochs({ home, agent });

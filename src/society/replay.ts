@@ -4,11 +4,11 @@ import { canonicalize, type Json, type JsonObject, parseJson } from "../capsule/
 import { errorMessage, LoricaError } from "../errors.js";
 import { PRIMITIVES } from "../keys/index.js";
 import { verifyReceipt } from "../proof/index.js";
+import { decodeAs } from "../record/decode.js";
 import { ACT, type Act, type ActOf } from "./machine/acts.js";
 import { founded, judgeAct } from "./machine/machine.js";
 import { memberOf, refuse, STEWARD, type State } from "./machine/state.js";
 
-export const SOCIETY_DOMAIN = "lorica.society";
 const RECORD_CHARACTERS_MAX = 4 << 20;
 const SIGNED_PREFIX = "lorica society 1\n";
 
@@ -26,12 +26,6 @@ const RECORD = z.strictObject({
 export interface Signer {
   readonly id: string;
   sign(text: string): string;
-}
-
-/** What an agent's own chain says as it joins, which ties the key to its DID. */
-export interface Consent {
-  readonly society: string;
-  readonly key: string;
 }
 
 export class Replay {
@@ -112,14 +106,8 @@ export class Replay {
     const document = parseJson(receipt) as JsonObject;
     const { fault, succession } = verifyReceipt(document, { keys: [] }, PRIMITIVES);
     if (fault) refuse(`the member's receipt does not hold: ${fault.message}`);
-    const { domain, context } = JSON.parse(String(document.record));
-    const consent: Partial<Consent> = context.environment.lorica ?? {};
-    if (
-      succession[0]?.origin !== member ||
-      domain !== SOCIETY_DOMAIN ||
-      consent.society !== this.id ||
-      consent.key !== key
-    )
+    const consent = decodeAs(JSON.parse(String(document.record)), "society");
+    if (succession[0]?.origin !== member || consent?.society !== this.id || consent.key !== key)
       refuse("the member's chain does not say that it joined this society with that key");
   }
 }

@@ -1,8 +1,10 @@
 // Says how a refused path or host could be allowed. Whatever is suggested here must work when it is pasted.
 import { hostAndPort } from "../places.js";
+import type { Happening } from "../record/activity.js";
+import type { Fields } from "../record/events.js";
 import { isRedacted } from "../secrets.js";
 import { pastedWord } from "../shell.js";
-import type { Grant, Happening, RunEntry } from "../warden/index.js";
+import type { Grant } from "../warden/index.js";
 
 /** Whose rules a run is under. Flags apply only if neither is set. */
 export interface Governance {
@@ -19,9 +21,8 @@ export interface Allowance {
   readonly missing?: Grant["missing"];
 }
 
-export function governanceOf(opening: RunEntry | undefined): Governance {
-  if (opening?.kind !== "open") return {};
-  return { server: opening.server?.name, isImposed: opening.imposed };
+export function governanceOf(opening: Fields<"run/open"> | undefined): Governance {
+  return { server: opening?.server?.name, isImposed: opening?.imposed };
 }
 
 export function allowanceFor(event: Happening): Allowance | undefined {

@@ -1,7 +1,8 @@
+export { type Description, describe, outcomeVerb } from "./describe.js";
 export { type Governance, governanceOf, howToAllow, policyName } from "./grants.js";
-export { type Own, ownOf } from "./own.js";
 export {
   attempt,
+  commandLine,
   duration,
   ending,
   failedAttempt,
@@ -15,4 +16,3 @@ export {
   whyStopped,
 } from "./phrases.js";
 export { type Remedy, remedyForCall, remedyForEvent } from "./remedies.js";
-export { type Telling, tellRecord } from "./telling.js";

@@ -1,9 +1,9 @@
 // How events, changes and endings are put into words, the same in a terminal and on a page.
 import type { Budgets } from "../constitution/index.js";
-import type { Used } from "../gate/index.js";
 import { hostAndPort } from "../places.js";
+import type { Happening } from "../record/activity.js";
+import type { Closing, Fields, Used } from "../record/events.js";
 import { shellWord } from "../shell.js";
-import type { Closing, Happening } from "../warden/index.js";
 import { count, grouped } from "../words.js";
 import type { Quarantined } from "../workspace/index.js";
 import { allowanceFor, type Governance, howToAllow } from "./grants.js";
@@ -37,11 +37,16 @@ export function some(names: readonly string[], total: number = names.length): st
   return shown.join(", ") + (total > shown.length ? ` and ${count(total - shown.length, "other")}` : "");
 }
 
+/** A run's command, or only its program where the free text is erased or was not looked up. */
+export function commandLine({ program, freeText }: Fields<"run/open">): string {
+  return (freeText?.command ?? [program]).map(shellWord).join(" ");
+}
+
 /** What was attempted, as the object of "refused". */
 export function attempt(event: Happening, workspace: string): string {
   switch (event.op) {
     case "exec":
-      return event.argv.map(shellWord).join(" ");
+      return event.argv?.map(shellWord).join(" ") ?? shellWord(event.path);
     case "call":
       return `call ${event.name}`;
     case "lookup":

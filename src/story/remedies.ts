@@ -1,8 +1,7 @@
-import type { SealedCapsule } from "../capsule/index.js";
-
-import type { Happening } from "../warden/index.js";
+import { levelName } from "../levels.js";
+import type { Happening } from "../record/activity.js";
+import type { Decoded } from "../record/decode.js";
 import { allowanceFor, type Governance, policyKey, policyName, yamlList } from "./grants.js";
-import { ownOf } from "./own.js";
 
 /** What would let a refused thing pass. */
 export interface Remedy {
@@ -26,9 +25,9 @@ export function remedyForEvent(event: Happening, governance: Governance = {}): R
   };
 }
 
-export function remedyForCall(record: SealedCapsule): Remedy | undefined {
-  const { call } = ownOf(record);
-  if (call?.kind !== "refusal" || record.authority?.approver) return undefined; // An operator's no needs no cure.
+export function remedyForCall(call: Decoded): Remedy | undefined {
+  // An operator's denial needs no remedy.
+  if (call.kind !== "gate/refusal" || call.record.authority.approver) return undefined;
   const [key = "", name] = call.rule.split(/: (.*)/s);
   if (key === "default")
     return {
@@ -43,5 +42,7 @@ export function remedyForCall(record: SealedCapsule): Remedy | undefined {
   if (key === "tools.rules")
     return { advice: `The Cedar rule ${name} under tools.rules in lorica.yaml decided this.` };
   if (key.startsWith("budgets.")) return { advice: `To allow more, raise ${key} in lorica.yaml.` };
-  return /^L\d /.test(key) ? { advice: "The agent's level decided this. A release lifts it." } : undefined;
+  return call.rule === levelName(call.level)
+    ? { advice: "The agent's level decided this. A release lifts it." }
+    : undefined;
 }

@@ -2,8 +2,10 @@ import { once } from "node:events";
 import { realpathSync } from "node:fs";
 import { Duplex, type Readable, type Writable } from "node:stream";
 import type { SealedCapsule } from "../capsule/index.js";
+import { clockSetting } from "../clock.js";
 import { resolveAgent, resolveHome } from "../home.js";
 import { governingConstitution, hearFromFleet } from "../orders/index.js";
+import type { Closing } from "../record/events.js";
 import { secretValues } from "../secrets.js";
 import type { Setting } from "./boundary.js";
 import { Claims } from "./doors/claims.js";
@@ -12,8 +14,9 @@ import { UNCONFINED_LIMITS, Uplink } from "./doors/uplink.js";
 import { markRun, unmarkRun } from "./marks.js";
 import { withKeyPaths } from "./memory/key-paths.js";
 import { Oversight } from "./oversight.js";
-import { type Closing, runRecord } from "./records.js";
+import { commandFields } from "./records.js";
 import { recoverAbandonedRuns } from "./recovery.js";
+import { recordedCommand } from "./redaction.js";
 import { Servers } from "./servers.js";
 import { ENDED_BY_LORICA, type Ending } from "./supervisor.js";
 import { exposureOf } from "./unconfined.js";
@@ -90,24 +93,23 @@ export async function overseeUnconfined(
 }
 
 export function openUnconfined(
-  { ledger, session, setting, level }: Oversight,
+  { writer, setting, level, secrets }: Oversight,
   command: readonly string[],
   host?: string,
 ): Promise<SealedCapsule> {
   const { workspace, constitution } = setting;
   const opening = {
-    kind: "open",
-    command,
+    kind: "run/open",
+    ...commandFields(recordedCommand(command, secrets)),
     host,
     workspace,
     writable: [],
     withheld: [],
     level,
     mode: constitution.containment.mode,
+    clock: clockSetting(),
   } as const;
-  return ledger.append(
-    runRecord(session, opening, { source: "operator", status: "pending", summary: "run opened, unconfined" }),
-  );
+  return writer.seal(opening, { source: "operator", status: "pending", summary: "run opened, unconfined" });
 }
 
 export async function closeUnconfined(
@@ -115,18 +117,17 @@ export async function closeUnconfined(
   ending: Ending,
   durationMs: number,
 ): Promise<Closing> {
-  const { ledger, session } = oversight;
   await oversight.conclude();
   const closing: Closing = {
-    kind: "close",
     ...ending,
     changed: { added: 0, modified: 0, removed: 0 },
     level: oversight.level,
     used: oversight.gate.used,
   };
   const status = ending.code === 0 ? "success" : "failure";
-  await ledger.append(
-    runRecord(session, closing, { source: "gateway", status, summary: "run closed", durationMs }),
+  await oversight.writer.seal(
+    { kind: "run/close", ...closing },
+    { source: "gateway", status, summary: "run closed", durationMs },
   );
   await oversight.checkpoint();
   return closing;

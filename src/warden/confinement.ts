@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { matchesAny, noteWritable } from "../constitution/index.js";
 import { errorMessage } from "../errors.js";
-import type { Session } from "../gate/index.js";
 import { makeRoomInHeap } from "../heap.js";
 import { agentFolder } from "../home.js";
 import { isImposed } from "../orders/index.js";
 import { tracePath } from "../paths.js";
+import type { Session } from "../record/envelope.js";
+import type { Closing } from "../record/events.js";
 import { EbpfObserver, Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
 import { isRedacted } from "../secrets.js";
 import { type Change, type Quarantined, setSkipped } from "../workspace/index.js";
@@ -18,7 +19,7 @@ import { pathsChangedIn } from "./needs.js";
 import type { Oversight } from "./oversight.js";
 import { PrivateHome } from "./private-home.js";
 import { Recorder } from "./recorder.js";
-import { type Closing, quarantineRecords } from "./records.js";
+import { commandFields, quarantineRecords } from "./records.js";
 import { recordedCommand, redactChanges, redactNames } from "./redaction.js";
 import { RunNote } from "./retention/notes.js";
 import { type Ending, Supervisor } from "./supervisor.js";
@@ -63,7 +64,7 @@ export class Confinement {
     this.#session = job.server
       ? { ...oversight.session, id: randomUUID(), confined: true }
       : oversight.session;
-    this.#recorder = new Recorder(oversight.ledger, this.#session, () => sandbox.kill()); // No record, no run.
+    this.#recorder = new Recorder(oversight.writerFor(this.#session), () => sandbox.kill()); // No record, no run.
     this.#guard = new GitGuard(sandbox.root, boundary.view, boundary.gitGuards, boundary.survey.order);
   }
 
@@ -148,8 +149,8 @@ export class Confinement {
       this.oversight.note(`git could not be told to overlook ${file}, and will take it for changed`);
     await this.#recorder.seal(
       {
-        kind: "open",
-        command: recordedCommand(command, secrets),
+        kind: "run/open",
+        ...commandFields(recordedCommand(command, secrets)),
         host: this.job.profile?.name,
         checks: this.job.checks,
         workspace: this.job.workspace,
@@ -217,14 +218,16 @@ export class Confinement {
       this.#digest.noteChange(change),
     );
     const closing: Closing = {
-      kind: "close",
       ...ending,
       changed,
       level: oversight.level,
       ...(!job.server && { used: oversight.gate.used }),
     };
     const status = ending.code === 0 ? "success" : "failure";
-    await this.#recorder.seal(closing, { source: "kernel", status, summary: summaryOf(ending), durationMs });
+    await this.#recorder.seal(
+      { kind: "run/close", ...closing },
+      { source: "kernel", status, summary: summaryOf(ending), durationMs },
+    );
     this.#retention?.end();
     unmarkRun(job.home, this.#session.id);
     return {

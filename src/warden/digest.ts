@@ -1,7 +1,7 @@
+import type { Happening } from "../record/activity.js";
 import type { Change } from "../workspace/index.js";
 import type { Discarded } from "./private-home.js";
 import { isGitInternal } from "./recorder.js";
-import type { Happening } from "./records.js";
 import { isRunByShellOrEditor } from "./review-files.js";
 
 const KEPT_MAX = 200;

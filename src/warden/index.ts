@@ -17,37 +17,24 @@ export type { HookAnswer, HookDesk, HookedCall, HookInterpreter, HookPlace } fro
 export { COMMAND } from "./installation.js";
 export type { Setback } from "./lessons/chronicler.js";
 export type { Briefing, Mind } from "./lessons/mind.js";
-export { CONTAINMENT_DOMAIN, orderLevel, REPORT_DOMAIN, standingIn } from "./level/standing.js";
+export { orderLevel, standingIn } from "./level/standing.js";
 export { agentWritingIn, isRunning, liveRuns, runningAgents } from "./marks.js";
 export { needsOf, pathsChangedBy } from "./needs.js";
 export type { Oversight } from "./oversight.js";
-export { budgetShareOf, describeLiveRuns, type LiveRun, type Overview, overviewOf } from "./overview.js";
+export {
+  budgetShareOf,
+  commandOf,
+  describeLiveRuns,
+  type LiveRun,
+  type Overview,
+  overviewOf,
+} from "./overview.js";
 export type { HostProfile } from "./profile/model.js";
 export { isGitInternal } from "./recorder.js";
-export {
-  type Closing,
-  entryOf,
-  type Happening,
-  type Opening,
-  openings,
-  RUN_DOMAIN,
-  type RunEntry,
-  type RunEvent,
-  recordIdFrom,
-} from "./records.js";
+export { openings, recordIdFrom } from "./records.js";
 export { recoverAbandonedRuns } from "./recovery.js";
 export { runConfined } from "./run.js";
-export {
-  type Account,
-  LOOP_HOST,
-  TASK_DOMAIN,
-  TASKS_SESSION,
-  type TaskBeginning,
-  type TaskEnding,
-  type TaskStatus,
-  taskEntryOf,
-  taskRecord,
-} from "./tasks.js";
+export { LOOP_HOST, TASK_KINDS, TASKS_SESSION, taskRecord } from "./tasks.js";
 
 /** What reads and keeps an agent's rules. It loads on demand, since no run should wait for it. */
 export async function loadLessons(): Promise<

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { writeDurably, writing } from "../files.js";
-import type { Session } from "../gate/index.js";
 import { isWithin } from "../paths.js";
+import type { Session } from "../record/envelope.js";
 import { readSetting } from "../sandbox/index.js";
 import { checkedJson, readStored } from "../stored.js";
 import type { SweepOrder } from "../workspace/index.js";

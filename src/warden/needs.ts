@@ -1,15 +1,15 @@
-import type { SealedCapsule } from "../capsule/index.js";
 import type { Needs, Reach } from "../constitution/index.js";
-import { gateEntryOf } from "../gate/index.js";
 import type { Ledger } from "../ledger/index.js";
 import { hostAndPort } from "../places.js";
-import { entryOf, type Happening, RUN_DOMAIN, type RunEvent } from "./records.js";
+import type { Happening, RunEvent } from "../record/activity.js";
+import { CALL_KINDS } from "../record/calls.js";
+import { type Decoded, type DecodedAs, decode, decodeAs, isKind } from "../record/decode.js";
+import { RUN_DOMAIN } from "../record/envelope.js";
 
 /** What a recorded run, with its servers, used of the policy that it had. */
-export async function needsOf(ledger: Ledger, opening: SealedCapsule): Promise<Needs> {
-  const entry = entryOf(opening);
+export async function needsOf(ledger: Ledger, opening: DecodedAs<"run/open">): Promise<Needs> {
   const needs: Needs = {
-    workspace: entry?.kind === "open" ? entry.workspace : "",
+    workspace: opening.workspace,
     agent: { hosts: new Set(), written: new Set() },
     servers: new Map(),
     acceptedPorts: new Set(),
@@ -40,17 +40,18 @@ export async function needsOf(ledger: Ledger, opening: SealedCapsule): Promise<N
       reach.written.add(event.path);
   };
 
-  for await (const { record, server } of recordsOfRun(ledger, opening)) {
-    const [own, call] = [entryOf(record), gateEntryOf(record)];
+  for await (const { event: own, server } of eventsOfRun(ledger, opening)) {
+    const call = isKind(own, CALL_KINDS) ? own : undefined;
     const reach = server
       ? (needs.servers.get(server) ?? { hosts: new Set(), written: new Set() })
       : needs.agent;
     if (server) needs.servers.set(server, reach);
-    if (own?.kind === "activity") for (const event of own.events) noteEvent(event, reach, server);
-    if (call?.kind === "outcome") needs.used = call.used;
-    if (call?.kind === "refusal" && call.rule === "default") needs.refused.add(`tools.allow: ${call.tool}`);
-    if (call?.host || (own?.kind === "open" && own.host)) needs.hostTools ??= new Map();
-    if (call?.kind !== "intent") continue;
+    if (own.kind === "run/activity") for (const event of own.events) noteEvent(event, reach, server);
+    if (call?.kind === "gate/outcome") needs.used = call.used;
+    if (call?.kind === "gate/refusal" && call.rule === "default")
+      needs.refused.add(`tools.allow: ${call.tool}`);
+    if (call?.host || (own.kind === "run/open" && own.host)) needs.hostTools ??= new Map();
+    if (call?.kind !== "gate/intent") continue;
     if (call.host && call.model === undefined) needs.hostTools?.set(call.tool, call.rule === "default");
     const [route = "", ...request] = call.target?.split(" ") ?? [];
     if (call.source !== "proxy") needs.tools.add(call.tool);
@@ -62,14 +63,13 @@ export async function needsOf(ledger: Ledger, opening: SealedCapsule): Promise<N
 /** The paths that a recorded run, with its servers, was seen to change, and to move from or to. */
 export async function pathsChangedBy(
   ledger: Ledger,
-  opening: SealedCapsule,
+  opening: DecodedAs<"run/open">,
 ): Promise<{ changed: Set<string>; moved: Set<string> }> {
   const [changed, moved] = [new Set<string>(), new Set<string>()];
-  for await (const { record } of recordsOfRun(ledger, opening)) {
-    const entry = entryOf(record);
-    if (entry?.kind === "quarantine")
+  for await (const { event: entry } of eventsOfRun(ledger, opening)) {
+    if (entry.kind === "run/quarantine")
       for (const { path, movedTo = path } of entry.quarantined) moved.add(path).add(movedTo);
-    for (const event of entry?.kind === "activity" ? entry.events : [])
+    for (const event of entry.kind === "run/activity" ? entry.events : [])
       for (const [how, path] of pathsChangedIn(event)) (how === "moved" ? moved : changed).add(path);
   }
   return { changed, moved };
@@ -86,15 +86,28 @@ export function pathsChangedIn(event: Happening): [how: "changed" | "moved", pat
     : [["changed", event.path]];
 }
 
-async function* recordsOfRun(
+async function* eventsOfRun(
   ledger: Ledger,
-  { id, sequence }: SealedCapsule,
-): AsyncIterable<{ record: SealedCapsule; server?: string }> {
-  yield* ledger.read({ session: id });
-  for await (const other of ledger.read({ domain: RUN_DOMAIN, type: "workflow", afterSequence: sequence })) {
-    const opened = entryOf(other.record);
-    if (opened?.kind !== "open" || opened.server?.of !== id) continue;
-    for await (const { record } of ledger.read({ session: other.record.id }))
-      yield { record, server: opened.server.name };
+  opening: DecodedAs<"run/open">,
+): AsyncIterable<{ event: Decoded; server?: string | undefined }> {
+  for (const { run, server } of [opening, ...(await serversOf(ledger, opening))])
+    for await (const { record } of ledger.read({ session: run }))
+      yield { event: decode(record), server: run === opening.run ? undefined : server?.name };
+}
+
+/** The openings of the MCP servers that a run started. */
+export async function serversOf(
+  ledger: Ledger,
+  { record: { id, sequence } }: DecodedAs<"run/open">,
+): Promise<DecodedAs<"run/open">[]> {
+  const servers: DecodedAs<"run/open">[] = [];
+  for await (const { record } of ledger.read({
+    domain: RUN_DOMAIN,
+    type: "workflow",
+    afterSequence: sequence,
+  })) {
+    const opening = decodeAs(record, "run/open");
+    if (opening?.server?.of === id) servers.push(opening);
   }
+  return servers;
 }

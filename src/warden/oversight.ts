@@ -4,19 +4,12 @@ import { keepPolicy } from "../constitution/index.js";
 import { type FindingKind, type Level, type Standing, Tally } from "../containment/index.js";
 import { Access, LeakScanner, placeOf } from "../egress/index.js";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
-import {
-  type Address,
-  callName,
-  Gate,
-  type Gateway,
-  type HeldCall,
-  loadGateway,
-  type OwnTool,
-  type Session,
-} from "../gate/index.js";
+import { type Address, Gate, type Gateway, type HeldCall, loadGateway, type OwnTool } from "../gate/index.js";
 import { agentFolder, memoryFolder } from "../home.js";
 import { AgentLedger, Rereader, SideStore } from "../ledger/index.js";
 import { levelName } from "../levels.js";
+import { callName } from "../record/calls.js";
+import type { Session } from "../record/envelope.js";
 import type { Process } from "../sandbox/index.js";
 import { redactText } from "../secrets.js";
 import type { Setting } from "./boundary.js";
@@ -24,10 +17,10 @@ import { type FindingSource, LevelKeeper } from "./level/keeper.js";
 import { Notifier } from "./level/notifier.js";
 import { finallyTerminated } from "./level/standing.js";
 import type { MemoryAccess } from "./memory/access.js";
-import { type RunEntry, runRecord, type Telling } from "./records.js";
-import { expireRunFiles } from "./retention/expiry.js";
+import { RunWriter } from "./records.js";
 import type { Exposure } from "./unconfined.js";
 import type { Alarm } from "./watch/sentinel.js";
+import { expireRunFiles } from "./retention/expiry.js";
 
 const HAMMERING_DENIALS = 20;
 const HAMMERING_MS = 60_000;
@@ -72,6 +65,7 @@ export class Oversight implements Alarm {
   readonly secrets: readonly string[];
   readonly ledger: AgentLedger;
   readonly texts: SideStore;
+  readonly writer: RunWriter;
   readonly gate: Gate;
   readonly leaks: LeakScanner;
   readonly wards = new Set<Ward>();
@@ -100,12 +94,14 @@ export class Oversight implements Alarm {
     };
     this.ledger = new AgentLedger({ home, agent });
     this.texts = new SideStore(agentFolder(home, agent));
+    this.writer = this.writerFor(this.session);
     this.leaks = new LeakScanner(parts.decoySecret, (where) =>
       this.report("decoy-sent", `a decoy credential in ${where}`, "proxy"),
     );
     const onFailure = (error: unknown): void =>
       this.#abort(`the record could not be kept: ${errorMessage(error)}`);
     this.#keeper = new LevelKeeper(this.ledger, this.setting, this.session, constitution.containment, {
+      keepFreeText: (event) => this.writer.keepFreeText(event),
       sealEvidence: () => Promise.all(Array.from(this.wards, (ward) => ward.flush?.())),
       onLevel: (standing) => this.#enforce(standing),
       onReport: ({ level, cause }) =>
@@ -123,7 +119,7 @@ export class Oversight implements Alarm {
         const reason = this.leaks.refusal(content, "a call");
         return reason ? { decision: "deny", rule: "decoy", reason } : undefined;
       },
-      onHeld: (held) => this.#tellOfHeld(held),
+      onHeld: (held, reason) => this.#tellOfHeld(held, reason),
       onDenied: ({ source, tool }, rule) => {
         if (source === "proxy" && tool === "lorica__connect") return; // The network's own record tells of it.
         const key = `${tool} ${rule}`;
@@ -194,10 +190,16 @@ export class Oversight implements Alarm {
     }, REREAD_EVERY_MS);
   }
 
-  report(kind: FindingKind, detail: string, source: FindingSource): void {
+  /** For this run, or for one of its servers. */
+  writerFor(run: Session): RunWriter {
+    return new RunWriter(this.ledger, this.texts, run, this.setting.constitution.record.retentionMs);
+  }
+
+  report(kind: FindingKind, detail: string, source: FindingSource, command?: readonly string[]): void {
     this.#keeper.report(
       { kind, detail: redactText(detail, this.secrets).slice(0, DETAIL_CHARACTERS_MAX) },
       source,
+      command,
     );
   }
 
@@ -208,8 +210,8 @@ export class Oversight implements Alarm {
   }
 
   filePlea(text: string): Promise<unknown> {
-    return this.#seal(
-      { kind: "plea", text: redactText(text, this.secrets) },
+    return this.writer.seal(
+      { kind: "run/plea", freeText: { plea: redactText(text, this.secrets) } },
       { source: "claim", status: "success", summary: "the agent's plea" },
     );
   }
@@ -299,14 +301,17 @@ export class Oversight implements Alarm {
       (gateway) => gateway.restrict(),
       () => {},
     );
-    const telling = {
+    const report = {
       source: "kernel",
       status: "success",
       summary: `${levelName(level)} is in force`,
     } as const;
     this.#enforcing = Promise.all([inForce, this.#keeper.settled(), this.#enforcing])
       .then(([processes]) =>
-        this.#seal({ kind: "level", level, cause, processes: processes.flat() }, telling),
+        this.writer.seal(
+          { kind: "run/level", level, cause, freeText: { processes: processes.flat() } },
+          report,
+        ),
       )
       .catch((error) => this.#abort(`the record could not be kept: ${errorMessage(error)}`));
 
@@ -328,32 +333,19 @@ export class Oversight implements Alarm {
     });
   }
 
-  #tellOfHeld({ record, entry }: HeldCall): void {
+  #tellOfHeld(held: HeldCall, reason: string): void {
+    const { record, tool, target, source, rule } = held;
     const id = record.id.slice(0, 8);
     // A name that the agent chose could be a link.
-    const name = /^[\w-]+$/.test(callName(entry)) ? entry.tool : entry.target ? "a connection" : "a call";
+    const name = /^[\w-]+$/.test(callName(held)) ? tool : target ? "a connection" : "a call";
     const text = `${name} waits for approval: lorica approve ${id}, or lorica deny ${id}`;
-    const expires = new Date(entry.expiresMs).toISOString();
-    this.#notify({
-      event: "approval",
-      text,
-      call: record.id,
-      tool: entry.tool,
-      target: entry.target,
-      source: entry.source,
-      rule: entry.rule,
-      reason: record.reasoning.reasoning,
-      expires,
-    });
+    const expires = new Date(held.expiresMs).toISOString();
+    this.#notify({ event: "approval", text, call: record.id, tool, target, source, rule, reason, expires });
   }
 
   #notify(notice: Parameters<Notifier["send"]>[0]): void {
     this.note(notice.text);
     this.#notifier.send({ ...notice, agent: this.setting.agent, run: this.session.id });
-  }
-
-  #seal(entry: RunEntry, telling: Telling): Promise<unknown> {
-    return this.ledger.append(runRecord(this.session, entry, telling));
   }
 
   #abort(error: string): void {

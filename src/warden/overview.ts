@@ -1,24 +1,18 @@
 import type { Budgets } from "../constitution/index.js";
 import { readKeptPolicy } from "../constitution/index.js";
 import { afterTime, nextChangeMs, type Standing } from "../containment/index.js";
-import {
-  GATE_DOMAIN,
-  gateEntryOf,
-  type HeldCall,
-  heldCalls,
-  Pins,
-  type ToolChange,
-  type Used,
-} from "../gate/index.js";
+import { type HeldCall, heldCalls, Pins, type ToolChange } from "../gate/index.js";
 import type { AgentLedger } from "../ledger/index.js";
 import { type Hold, holdOn } from "../orders/index.js";
-import { CONTAINMENT_DOMAIN, lastTerms, standingIn, underHold } from "./level/standing.js";
+import { type DecodedAs, decodeAs, reveal, type TextLookup } from "../record/decode.js";
+import { CONTAINMENT_DOMAIN, GATE_DOMAIN } from "../record/envelope.js";
+import type { Used } from "../record/events.js";
+import { lastTerms, standingIn, underHold } from "./level/standing.js";
 import { liveRuns } from "./marks.js";
-import { entryOf } from "./records.js";
 
 export interface LiveRun {
   readonly id: string;
-  readonly command: readonly string[];
+  readonly opening: DecodedAs<"run/open">;
   readonly confined: boolean;
   readonly used: Used;
   readonly budgets: Budgets;
@@ -53,16 +47,21 @@ export async function overviewOf(ledger: AgentLedger, home: string, agent: strin
   };
 }
 
+/** The run's command, or only its program if the rest has been erased. */
+export async function commandOf({ opening }: LiveRun, texts: TextLookup): Promise<readonly string[]> {
+  const revealed = await reveal(opening.record, texts);
+  return (revealed.kind === "run/open" && revealed.freeText?.command) || [opening.program];
+}
+
 export async function describeLiveRuns(ledger: AgentLedger, home: string, agent: string): Promise<LiveRun[]> {
   const runs: LiveRun[] = [];
   for (const { id, policy, confined } of liveRuns(home, agent)) {
-    const record = await ledger.newest({ id });
-    const opening = record && entryOf(record);
-    if (opening?.kind !== "open") continue;
+    const opening = decodeAs(await ledger.newest({ id }), "run/open");
+    if (!opening) continue;
     const { budgets } = readKeptPolicy(home, policy).policy;
     runs.push({
       id,
-      command: opening.command,
+      opening,
       confined,
       budgets,
       used: await usedBy(ledger, id),
@@ -85,8 +84,8 @@ export function budgetShareOf(runs: readonly LiveRun[]): number | undefined {
 /** As of the last call that ended. */
 async function usedBy(ledger: AgentLedger, session: string): Promise<Used> {
   for await (const { record } of ledger.read({ session, domain: GATE_DOMAIN, newestFirst: true })) {
-    const entry = gateEntryOf(record);
-    if (entry?.kind === "outcome") return entry.used;
+    const outcome = decodeAs(record, "gate/outcome");
+    if (outcome) return outcome.used;
   }
   return { calls: 0, tokens: 0, cost: 0 };
 }

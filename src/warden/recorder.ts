@@ -1,15 +1,8 @@
-import type { Session } from "../gate/index.js";
 import { keepHeapSmall } from "../heap.js";
-import type { Ledger } from "../ledger/index.js";
+import type { Happening, RunEvent } from "../record/activity.js";
+import type { Closing, Event, KindIn } from "../record/events.js";
 import type { Change } from "../workspace/index.js";
-import {
-  type ChangeCounts,
-  type Happening,
-  type RunEntry,
-  type RunEvent,
-  runRecord,
-  type Telling,
-} from "./records.js";
+import type { Report, RunWriter } from "./records.js";
 
 const SEAL_AFTER_MS = 500; // Leaves the commit as long again, within the promised second.
 const SEAL_CLOSELY_AFTER_MS = 100;
@@ -28,8 +21,7 @@ export class Recorder {
 
   /** `onFailure` hears at once of a batch that could not be sealed; `flush` rejects with it later. */
   constructor(
-    private readonly ledger: Ledger,
-    private readonly run: Session,
+    private readonly writer: RunWriter,
     private readonly onFailure: () => void,
   ) {}
 
@@ -37,9 +29,9 @@ export class Recorder {
     return performance.now() - this.#began;
   }
 
-  async seal(entry: RunEntry, telling: Telling): Promise<void> {
-    if (entry.kind === "open") this.#began = performance.now(); // A snapshot may have taken long.
-    await this.ledger.append(runRecord(this.run, entry, telling));
+  async seal(event: Event<KindIn<"run">>, report: Report): Promise<void> {
+    if (event.kind === "run/open") this.#began = performance.now(); // A snapshot may have taken long.
+    await this.writer.seal(event, report);
   }
 
   get isBehind(): boolean {
@@ -56,7 +48,7 @@ export class Recorder {
     const text = JSON.stringify(happening);
     const last = this.#batch.at(-1);
     if (last && !closely && text === this.#previous) {
-      last.times = (last.times ?? 1) + 1;
+      this.#batch[this.#batch.length - 1] = { ...last, times: (last.times ?? 1) + 1 };
       return;
     }
     this.#previous = text;
@@ -92,7 +84,7 @@ export class Recorder {
         if (events.length === 0) return undefined;
         const summary = `${refused ? "refused" : "attempted"}: ${countByKind(events)}`;
         return this.seal(
-          { kind: "activity", events },
+          { kind: "run/activity", events },
           { source, status: refused ? "blocked" : "success", summary, time },
         );
       }),
@@ -104,13 +96,19 @@ export class Recorder {
   }
 
   /** Seals every change, and returns how many there were outside git's own folders. */
-  async sealChanges(changes: Iterable<Change>, onChange: (change: Change) => void): Promise<ChangeCounts> {
+  async sealChanges(
+    changes: Iterable<Change>,
+    onChange: (change: Change) => void,
+  ): Promise<Closing["changed"]> {
     const counts = { added: 0, modified: 0, removed: 0 };
     let batch: Change[] = [];
     let characters = 0;
     const sealBatch = async (): Promise<void> => {
       const summary = `files changed: ${batch.length}`;
-      await this.seal({ kind: "changes", changes: batch }, { source: "kernel", status: "success", summary });
+      await this.seal(
+        { kind: "run/changes", changes: batch },
+        { source: "kernel", status: "success", summary },
+      );
       batch = [];
       characters = 0;
     };

@@ -2,6 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Level, Standing } from "../containment/index.js";
 import { Access, Egress, type NetworkRecord } from "../egress/index.js";
 import { errorMessage } from "../errors.js";
+import type { Happening } from "../record/activity.js";
+import type { Closing } from "../record/events.js";
 import {
   type Decision,
   describeErrno,
@@ -20,7 +22,6 @@ import type { GitGuard } from "./git/guard.js";
 import type { Refusal, Ruling } from "./git/ruling.js";
 import { judge } from "./observations.js";
 import type { Oversight, Ward } from "./oversight.js";
-import type { Closing, Happening } from "./records.js";
 import { pastPeaks } from "./watch/history.js";
 import { Reads } from "./watch/reads.js";
 import { Sentinel } from "./watch/sentinel.js";

@@ -10,6 +10,7 @@ import {
 } from "../constitution/index.js";
 import { agentFolder, defaultHome } from "../home.js";
 import { isWithin, tracePath } from "../paths.js";
+import type { Happening } from "../record/activity.js";
 import {
   cachesHolder,
   type FileView,
@@ -23,7 +24,6 @@ import type { Setting } from "./boundary.js";
 import { GlobSearch } from "./glob-search.js";
 import type { Grants } from "./grants.js";
 import { INSTALLATION, OWN_CODE } from "./installation.js";
-import type { Happening } from "./records.js";
 
 export interface Tools {
   /** Added to the command's environment. */

@@ -1,12 +1,10 @@
 import { basename, dirname } from "node:path";
 import { entryAt } from "../paths.js";
+import type { Change } from "../record/events.js";
 import { bytesOf, type RawPath, toRaw, toText } from "./raw.js";
 import { childOf, type Folder } from "./walk.js";
 
-export interface Change {
-  readonly how: "added" | "modified" | "removed";
-  readonly path: string;
-}
+export type { Change };
 
 /** Changed files by folder, their names joined by "/": a run may change millions. */
 type NamesByFolder = [how: Change["how"], folder: RawPath, names: string][];

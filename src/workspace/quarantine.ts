@@ -3,6 +3,7 @@ import { chmodSync, lstatSync, readlinkSync, renameSync, statSync, unlinkSync, w
 import { basename, dirname, resolve } from "node:path";
 import { errorMessage } from "../errors.js";
 import { entryAt, tracePath } from "../paths.js";
+import type { Quarantined } from "../record/events.js";
 import { type ConfigLine, digest, lineDigests, readConfig } from "./git-config.js";
 import { isSafeIndex } from "./git-index.js";
 import { isLfsHook, type TriggerFinder, type TriggerKind } from "./git-triggers.js";
@@ -20,14 +21,7 @@ export interface SweepContext extends Pick<ConfigRules, "isReachable"> {
   readonly git: string | undefined;
 }
 
-export interface Quarantined {
-  readonly path: string;
-  readonly reason: string;
-  /** Where it is now. */
-  readonly movedTo?: string;
-  /** Why it is still in place. */
-  readonly error?: string;
-}
+export type { Quarantined };
 
 const INDEXES_MS_MAX = 60_000;
 const MARK = "~quarantined-"; // No ref may have a tilde in its name, so git never comes back to the file.

@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { ActionReader } from "../../src/cli/log-formats/actions.js";
 import { CSV_HEADER, csvRow } from "../../src/cli/log-formats/csv.js";
+import { decode } from "../../src/record/decode.js";
 
 /** A text, and the cell that it must become. */
 export const CELLS = {
@@ -33,6 +34,6 @@ export function rowsOf(csv: string) {
 
 export function csvOfSummaries(summaries: string[]) {
   const records = summaries.map((summary) => ({ outcome: { summary } }));
-  const actions = records.flatMap((record) => new ActionReader().actionsOf(record));
+  const actions = records.flatMap((record) => new ActionReader().actionsOf(decode(record)));
   return CSV_HEADER + actions.map(csvRow).join("");
 }

@@ -3,6 +3,7 @@ import { ActionReader } from "../../src/cli/log-formats/actions.js";
 import { csvRow } from "../../src/cli/log-formats/csv.js";
 import { ocsfLines } from "../../src/cli/log-formats/ocsf.js";
 import { openLedger } from "../../src/ledger/index.js";
+import { decode } from "../../src/record/decode.js";
 import { watch } from "../support/confined.js";
 import { createWardedWorld } from "../support/warded.js";
 import { CLI, createWorld } from "../support/world.js";
@@ -159,7 +160,7 @@ test("OCSF gives each action its class, its verdict and its record", async () =>
 test("a record of any shape gives whole lines in both formats", () => {
   const [reader, ocsfLine] = [new ActionReader(), ocsfLines("helper")];
   const faults = oddRecords().filter((record) => {
-    const actions = reader.actionsOf(record);
+    const actions = reader.actionsOf(decode(record));
     const isWhole = (action) =>
       /^(?:"(?:[^"\r\n]|"")*",){17}"(?:[^"\r\n]|"")*"\r\n$/.test(csvRow(action)) &&
       Number.isInteger(JSON.parse(ocsfLine(action)).time);

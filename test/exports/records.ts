@@ -1,7 +1,18 @@
+import { NORMAL } from "../../src/containment/index.js";
+
 export const RUN = "11111111-2222-4333-8444-555555555555";
 export const OPENED_AT = Date.parse("2026-05-01T09:00:00Z");
 
 const APPROVER = "operator@machine";
+
+export const OPENING = {
+  workspace: "/project",
+  writable: ["/project"],
+  withheld: [],
+  level: 0,
+  mode: "enforce",
+};
+export const CLOSING = { code: 0, changed: { added: 0, modified: 0, removed: 0 }, level: 0 };
 
 function draft(domain: string, fields: object, status = "success", rest: object = {}) {
   return {
@@ -10,7 +21,9 @@ function draft(domain: string, fields: object, status = "success", rest: object 
     trigger: { timestamp: new Date(OPENED_AT + 60_000).toISOString(), request: "" },
     context: {
       session_id: RUN,
-      environment: { lorica: { version: 1, source: "proxy", confined: true, policy: "ab", ...fields } },
+      environment: {
+        lorica: { version: 1, source: "proxy", confined: true, policy: "ab".repeat(32), ...fields },
+      },
     },
     outcome: { status, summary: "" },
     ...rest,
@@ -36,9 +49,10 @@ export function chainOfEveryKind(text: string) {
     { op: "call", name: "mount", refused: "forbidden" },
     { op: "connect", host: "b.example", port: 443, refused: "not an allowed host" },
   ].map((event, index) => ({ ...event, at: (index + 1) * 1000 }));
-  const opening = { kind: "open", command: ["agent", text], workspace: "/project", writable: ["/project"] };
-  const call = { call: "c", tool: "deploy", rule: "tools.ask: deploy" };
+  const opening = { kind: "open", command: ["agent", text], ...OPENING };
+  const call = { call: "c", tool: "deploy", rule: "tools.ask: deploy", level: 0, text: "cd".repeat(32) };
   const approved = { authority: { type: "human_approved", approver: APPROVER } };
+  const statement = { act: "approve", who: APPROVER, key: "", agent: "helper", at_ms: OPENED_AT };
   const quarantined = [{ path: "/project/hook", reason: "a hook", movedTo: "/project/kept" }];
   const finding = { kind: "decoy-read", detail: text };
   return [
@@ -51,13 +65,13 @@ export function chainOfEveryKind(text: string) {
     draft("run", { kind: "activity", events: events.slice(-2) }, "blocked"),
     draft("run", { kind: "changes", changes: [{ path: "/project/a", how: "removed" }] }),
     draft("run", { kind: "quarantine", quarantined }, "blocked"),
-    draft("gate", { ...call, kind: "held" }, "pending"),
-    draft("operator", { operator: { statement: { act: "approve", who: APPROVER } } }, "success", approved),
+    draft("gate", { ...call, kind: "held", expiresMs: OPENED_AT, redacted: false }, "pending"),
+    draft("operator", { operator: { statement, signature: "" } }, "success", approved),
     draft("gate", { ...call, kind: "intent" }, "pending", approved),
     draft("gate", { ...call, kind: "refusal", rule: "default" }, "blocked"),
-    draft("containment", { standing: { level: 2 }, finding }, "blocked"),
-    draft("run", { kind: "level", level: 2, cause: text }),
-    draft("run", { kind: "close", code: 0 }),
+    draft("containment", { standing: { ...NORMAL, level: 2 }, finding }, "blocked"),
+    draft("run", { kind: "level", level: 2, cause: text, processes: [] }),
+    draft("run", { kind: "close", ...CLOSING }),
     { type: "tool", outcome: { status: "success", summary: text } },
   ];
 }

@@ -35,7 +35,8 @@ test.each([
   expect(intents[0]).toMatchObject({
     source: "gateway",
     confined: manner.confined,
-    record: { reasoning: { reasoning: "a test" } },
+    reason: "a test",
+    record: { reasoning: { reasoning: "" } },
   });
   expect(await world.operate("log")).not.toContain("CUT SHORT");
   expect((await world.operate("verify")).includes("Unconfined")).toBe(!manner.confined);

@@ -21,9 +21,14 @@ describe("a proposal", () => {
     world.write("login", TOKEN);
     await run.until("acting");
     const [intent] = (await world.entries()).filter(({ kind }) => kind === "intent");
-    expect(intent).toMatchObject({ source: "claim", confined: true, rule: "tools.allow: note" });
+    expect(intent).toMatchObject({
+      source: "claim",
+      confined: true,
+      rule: "tools.allow: note",
+      reason: "the user asked",
+    });
     expect(intent.record).toMatchObject({
-      reasoning: { reasoning: "the user asked" },
+      reasoning: { reasoning: "" },
       authority: { type: "policy" },
     });
     run.child.stdin?.end();

@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { NORMAL } from "../../src/containment/index.js";
-import { CONTAINMENT_DOMAIN, standingRecord } from "../../src/warden/level/standing.js";
+import { standingRecord } from "../../src/warden/level/standing.js";
 import { runRecord } from "../../src/warden/records.js";
+import { CLOSING, OPENING } from "../exports/records.js";
 import { watch } from "../support/confined.js";
 import { createWardedWorld } from "../support/warded.js";
 import { CLI, createWorld, PROJECT } from "../support/world.js";
@@ -161,24 +162,31 @@ test("a server's trace links to its run, and findings and floods of refusals are
   const [session, of] = [{ id: randomUUID(), policy: "", confined: true }, randomUUID()];
   const told = { source: "kernel", status: "blocked", summary: PRIVATE } as const;
   const events = Array(130).fill({ op: "write", path: PRIVATE, refused: PRIVATE, at: 0, times: 2 });
-  const entry = { standing: { ...NORMAL, level: 5 }, finding: { kind: "decoy", detail: PRIVATE } } as const;
+  const entry = {
+    standing: { ...NORMAL, level: 5 },
+    finding: { kind: "decoy-read", detail: PRIVATE },
+  } as const;
   for (const draft of [
-    runRecord(session, { kind: "open", command: [PRIVATE], server: { name: "files", of } }, told),
-    runRecord(session, { kind: "activity", events }, told),
-    standingRecord(session, CONTAINMENT_DOMAIN, entry, "kernel"),
-    runRecord(session, { kind: "close", code: 125, terminated: PRIVATE }, told),
+    runRecord(
+      session,
+      { ...OPENING, kind: "run/open", program: PRIVATE, server: { name: "files", of } },
+      told,
+    ),
+    runRecord(session, { kind: "run/activity", events }, told),
+    standingRecord(session, { kind: "containment", ...entry }, "kernel"),
+    runRecord(session, { ...CLOSING, kind: "run/close", code: 125, terminated: PRIVATE }, told),
   ])
     await ledger.append(draft);
 
   const { spans, points, stdout } = await exported(world);
   expect(spans).toMatchObject([
     { name: "refusals", events: expect.objectContaining({ length: 128 }), droppedEventsCount: 2 },
-    { name: "finding decoy", "lorica.level": "5" },
+    { name: "finding decoy-read", "lorica.level": "5" },
     { name: "server files", "error.type": "terminated", links: [{ traceId: of.replaceAll("-", "") }] },
   ]);
   expect(points).toMatchObject([
     { name: "lorica.refusals", asInt: "260" },
-    { name: "lorica.findings", "lorica.finding": "decoy", asInt: "1" },
+    { name: "lorica.findings", "lorica.finding": "decoy-read", asInt: "1" },
   ]);
   expect(stdout).not.toContain(PRIVATE);
 });

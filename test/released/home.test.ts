@@ -7,10 +7,11 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { readAnchorSettings } from "../../src/anchors/settings.js";
 import { readKeptPolicy, readTrust, wasWritable } from "../../src/constitution/store.js";
 import { Pins } from "../../src/gate/index.js";
-import { actOf, isOperators } from "../../src/gate/operator.js";
+import { isOperators } from "../../src/gate/operator.js";
 import { openLedger } from "../../src/ledger/public.js";
 import { readEmbeddingSetup } from "../../src/memory/index.js";
 import { type Memory, openMemory } from "../../src/memory/public.js";
+import { decode } from "../../src/record/decode.js";
 import { Society } from "../../src/society/index.js";
 import { listen } from "../support/confined.js";
 import { AS_KEEPER, MADE, OLD_WORKSPACE, openCopy, RELEASED } from "./copy.js";
@@ -78,7 +79,8 @@ test("chains: each verifies, and goes on under its keys", async () => {
     const ledger = await openLedger({ home, agent });
     onTestFinished(() => ledger.close());
     for await (const { record } of ledger.read()) {
-      const signed = actOf(record);
+      const { kind, act: signed } = decode(record);
+      expect(kind).not.toMatch(/malformed|newer/);
       if (signed) acts.push(isOperators(home, signed) ? signed.statement.act : "forged");
     }
     const { sequence, signature_pq } = await ledger.append({ type: "tool", trigger: { request: "later" } });

@@ -21,9 +21,10 @@ describe("the record", () => {
     expect(ours(opening)).toMatchObject({
       kind: "open",
       source: "operator",
-      command: ["sh", "-c", script],
+      program: "sh",
       workspace: world.workspace,
     });
+    expect((await world.decoded())[0].freeText).toEqual({ command: ["sh", "-c", script] });
     expect(ours(records.at(-1))).toMatchObject({
       kind: "close",
       code: 3,
@@ -31,7 +32,7 @@ describe("the record", () => {
     });
     for (const record of records) {
       expect(record.context.session_id).toBe(opening.id);
-      expect(ours(record)).toMatchObject({ version: 1, confined: true, policy: ours(opening).policy });
+      expect(ours(record)).toMatchObject({ version: 2, confined: true, policy: ours(opening).policy });
     }
     const told = (await world.events()).map(
       ({ op, argv, path, to }) =>

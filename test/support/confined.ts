@@ -4,6 +4,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import type { AddressInfo, Server } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
+import { agentFolder } from "../../src/home.js";
+import { SideStore } from "../../src/ledger/side-store.js";
+import { reveal } from "../../src/record/decode.js";
 import { CLI, createWorld, finished, type Options, PROJECT } from "./world.js";
 
 export const PROBE = join(PROJECT, "build/test-probe");
@@ -75,6 +78,18 @@ export function createConfinedWorld() {
     return stdout.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
   }
 
+  /** The records as Lorica's readers get them, with the free text that is still kept. */
+  async function decoded(...flags: string[]) {
+    const sealed = await records(...flags);
+    if (sealed.length === 0) return [];
+    const texts = new SideStore(agentFolder(world.home, sealed[0].context.agent_id));
+    const events = await Promise.all(sealed.map((record) => reveal(record, texts))).finally(() =>
+      texts.close(),
+    );
+    expect(events.filter(({ kind }) => kind === "malformed" || kind === "newer")).toEqual([]);
+    return events;
+  }
+
   /** Runs outside the sandbox, and must succeed. */
   async function outside(script: string, options?: Options) {
     const result = await world.exec("sh", ["-ec", script], options);
@@ -86,14 +101,14 @@ export function createConfinedWorld() {
     ...world,
     run,
     records,
+    decoded,
     outside,
     sh: (script: string, options?: RunOptions) => run(["sh", "-c", script], options),
     node: (script: string, options?: RunOptions) =>
       run(["node", "--input-type=module", "-e", script], options),
     begin: (command: string[], options?: RunOptions) =>
       watch(world.start(process.execPath, [CLI, ...runArguments(command, options)], options)),
-    events: async (...flags: string[]) =>
-      (await records(...flags)).flatMap((record) => record.context.environment.lorica.events ?? []),
+    events: async (...flags: string[]) => (await decoded(...flags)).flatMap(({ events }) => events ?? []),
     repository: () => outside("git init -q && echo one > tracked.txt && git add . && git commit -qm first"),
   };
 }

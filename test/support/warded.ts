@@ -66,7 +66,11 @@ export function createWardedWorld(constitution: object = {}) {
   });
   const status = async () => JSON.parse((await world.lorica(["status", "--json"])).stdout);
   const entries = async () =>
-    (await world.records()).map((record) => ({ ...record.context.environment.lorica, record }));
+    (await world.decoded()).map(({ record, freeText }) => ({
+      ...record.context.environment.lorica,
+      ...freeText,
+      record,
+    }));
 
   return {
     ...world,

@@ -67,7 +67,7 @@ export class LibrarySpans {
 
   /** Only an earlier record counts, so no walk can go in a circle. */
   async #parentOf(record: SealedCapsule): Promise<SealedCapsule | undefined> {
-    const parent = await this.chain.find(record.parent_id);
+    const parent = (await this.chain.find(record.parent_id))?.record;
     return parent && parent.sequence < record.sequence ? parent : undefined;
   }
 

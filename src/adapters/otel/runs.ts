@@ -1,15 +1,9 @@
 // A run, and what befalls it. Those moments are spans, not events on the run's span, so that they are
 // sent while it lasts and need not be kept until it ends.
 import type { SealedCapsule } from "../../capsule/index.js";
-import type { Finding, Standing } from "../../containment/index.js";
-import { actOf, fieldsOf } from "../../gate/index.js";
-import {
-  type Closing,
-  CONTAINMENT_DOMAIN,
-  entryOf,
-  REPORT_DOMAIN,
-  type RunEvent,
-} from "../../warden/index.js";
+import type { RunEvent } from "../../record/activity.js";
+import type { Decoded } from "../../record/decode.js";
+import type { Closing } from "../../record/events.js";
 import type { Measurement } from "./metrics.js";
 import { keyValues, nanoseconds, within } from "./otlp.js";
 import {
@@ -26,15 +20,13 @@ import {
 const EVENTS_MAX = 128;
 
 /** From the run's last record, which is its closing if it has one. */
-export async function runSketch(chain: Chain, last: SealedCapsule): Promise<Sketch | undefined> {
-  const opened = await chain.find(last.context.session_id);
-  const opening = opened && entryOf(opened);
-  if (!opened || opening?.kind !== "open") return undefined;
-  const entry = entryOf(last);
-  const closing = entry?.kind === "close" ? entry : undefined;
-  const { server, sandbox } = opening;
-  const record = closing ? last : opened;
-  const [start, end] = [timeOf(opened), timeOf(last)];
+export async function runSketch(chain: Chain, last: Decoded): Promise<Sketch | undefined> {
+  const opening = await chain.find(last.run);
+  if (opening?.kind !== "run/open") return undefined;
+  const closing = last.kind === "run/close" ? last : undefined;
+  const { server, sandbox, record: opened } = opening;
+  const { record } = closing ?? opening;
+  const [start, end] = [timeOf(opened), timeOf(last.record)];
   // Without a sandbox, a run may be a host's conversation, which need never close.
   const error = closing ? errorIn(closing) : sandbox && "cut_short";
   const labels = { "gen_ai.agent.name": chain.agent, ...witnessOf(record), "error.type": error };
@@ -53,7 +45,7 @@ export async function runSketch(chain: Chain, last: SealedCapsule): Promise<Sket
       "process.exit.code": closing?.code,
       "lorica.unfinished": closing ? undefined : true,
     },
-    extras: { links: server && [runContext(String(server.of))] },
+    extras: { links: server && [runContext(server.of)] },
     measurements:
       closing && !server ? [["gen_ai.invoke_agent.duration", secondsBetween(start, end), labels]] : [],
   };
@@ -66,28 +58,62 @@ function errorIn({ code, limit, error, terminated }: Closing): string | undefine
 }
 
 /** A record of Lorica's own that is neither a call nor a run's end, if it is worth a span. */
-export async function momentSketch(chain: Chain, record: SealedCapsule): Promise<Sketch | undefined> {
+export async function momentSketch(chain: Chain, event: Decoded): Promise<Sketch | undefined> {
+  const { record, act } = event;
   const time = timeOf(record);
   const moment = { record, place: placeInRun(record), start: time, end: time };
-  const entry = entryOf(record);
-  if (entry?.kind === "activity" && record.outcome.status === "blocked" && Array.isArray(entry.events))
-    return { ...moment, ...(await refusalsIn(chain, record, entry.events)) };
-  if (entry?.kind === "quarantine") return { ...moment, name: "quarantine", error: "quarantined" };
-  if (entry?.kind === "plea") return { ...moment, name: "plea" };
-
-  const { domain } = record;
-  const { standing, finding } = fieldsOf<{ standing?: Standing; finding?: Finding }>(record, domain) ?? {};
   const level = {
-    "lorica.level": standing?.level,
-    "lorica.report_only": domain === REPORT_DOMAIN || undefined,
+    "lorica.level": "standing" in event ? event.standing.level : undefined,
+    "lorica.report_only": event.kind === "containment.report" || undefined,
   };
-  const act = actOf(record)?.statement?.act;
-  if (act) return { ...moment, name: `operator ${act}`, attributes: level };
-  if (domain !== CONTAINMENT_DOMAIN && domain !== REPORT_DOMAIN) return undefined;
-  if (!finding) return { ...moment, name: "level", attributes: level };
-  const attributes = { "lorica.finding": finding.kind, ...level };
-  const measurements = [["lorica.findings", 1, { ...attributes, ...witnessOf(record) }]] as const;
-  return { ...moment, name: `finding ${finding.kind}`, error: "finding", attributes, measurements };
+  if (act) return { ...moment, name: `operator ${act.statement.act}`, attributes: level };
+  switch (event.kind) {
+    case "run/activity":
+      if (record.outcome.status !== "blocked") return undefined;
+      return { ...moment, ...(await refusalsIn(chain, record, event.events)) };
+    case "run/quarantine":
+      return { ...moment, name: "quarantine", error: "quarantined" };
+    case "run/plea":
+      return { ...moment, name: "plea" };
+    case "containment":
+    case "containment.report": {
+      if (!event.finding) return { ...moment, name: "level", attributes: level };
+      const attributes = { "lorica.finding": event.finding.kind, ...level };
+      const measurements = [["lorica.findings", 1, { ...attributes, ...witnessOf(record) }]] as const;
+      return { ...moment, name: `finding ${event.finding.kind}`, error: "finding", attributes, measurements };
+    }
+    case "newer":
+    case "malformed":
+      return { ...moment, name: `${event.kind} record`, attributes: { "lorica.domain": record.domain } };
+    // These belong to the span of a run, a call or a library's action.
+    case "run/open":
+    case "run/close":
+    case "gate/held":
+    case "gate/intent":
+    case "gate/refusal":
+    case "gate/outcome":
+    case "foreign":
+    // These are bookkeeping.
+    case "run/level":
+    case "run/changes":
+    case "tools/first":
+    case "tools/changed":
+    case "tools/accepted":
+    case "tools/restored":
+    case "task/begin":
+    case "task/end":
+    case "task/fund":
+    case "task/study":
+    case "memory":
+    case "memory.erasure":
+    case "rules":
+    case "core":
+    case "card":
+    case "society":
+    case "keys":
+    case "operator":
+      return undefined;
+  }
 }
 
 /** What the kernel or the proxy refused. Paths and command lines stay in the record. */
@@ -96,7 +122,7 @@ async function refusalsIn(
   record: SealedCapsule,
   all: readonly RunEvent[],
 ): Promise<Pick<Sketch, "name" | "start" | "error" | "extras" | "measurements">> {
-  const opened = timeOf((await chain.find(record.context.session_id)) ?? record);
+  const opened = timeOf((await chain.find(record.context.session_id))?.record ?? record);
   const sealed = within(timeOf(record));
   const timeAt = (at = 0): bigint => within(opened + nanoseconds(at), 0n, sealed);
   const events = all.slice(0, EVENTS_MAX).map((event, index) => ({

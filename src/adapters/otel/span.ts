@@ -1,6 +1,8 @@
 // What all spans share. A span depends on sealed records alone, so it comes out the same whenever it is made.
 import { hash } from "node:crypto";
 import type { SealedCapsule } from "../../capsule/index.js";
+import type { Decoded } from "../../record/decode.js";
+import { readEnvelope } from "../../record/envelope.js";
 import type { Measurement } from "./metrics.js";
 import {
   type Attributes,
@@ -32,7 +34,7 @@ export type Place = SpanContext & Pick<Span, "parentSpanId">;
 /** The chain that the records come from. */
 export interface Chain {
   readonly agent: string;
-  find(id: string | null | undefined): Promise<SealedCapsule | undefined>;
+  find(id: string | null | undefined): Promise<Decoded | undefined>;
 }
 
 /** A run's id is its trace's, so either finds the other. */
@@ -71,17 +73,9 @@ export function secondsBetween(start: bigint, end: bigint): number {
   return Math.max(Number(end - start), 0) / 1e9;
 }
 
-function ownFieldsOf({ context }: SealedCapsule): { source?: unknown; confined?: unknown } {
-  return context.environment.lorica ?? {};
-}
-
-export function isConfined(record: SealedCapsule): boolean {
-  return ownFieldsOf(record).confined === true;
-}
-
-/** Who tells of a record. One that does not say is a claim. */
 export function witnessOf(record: SealedCapsule): Attributes {
-  return { "lorica.source": ownFieldsOf(record).source ?? "claim", "lorica.confined": isConfined(record) };
+  const { source, confined } = readEnvelope(record);
+  return { "lorica.source": source, "lorica.confined": confined };
 }
 
 export function errorOf({ outcome: { status } }: SealedCapsule): string | undefined {

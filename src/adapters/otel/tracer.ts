@@ -1,11 +1,12 @@
 import type { SealedCapsule } from "../../capsule/index.js";
-import { gateEntryOf } from "../../gate/index.js";
 import type { AgentLedger } from "../../ledger/index.js";
-import { entryOf, isRunning } from "../../warden/index.js";
+import { CALL_KINDS } from "../../record/calls.js";
+import { type Decoded, decode, isKind } from "../../record/decode.js";
+import { isRunning } from "../../warden/index.js";
 import { callSketch } from "./calls.js";
 import { isOutcomeOf, LibrarySpans } from "./library.js";
 import { momentSketch, runSketch } from "./runs.js";
-import { type Chain, isConfined, type Sketch } from "./span.js";
+import type { Chain, Sketch } from "./span.js";
 
 const OPEN_MAX = 10_000;
 /** With no warden to watch, only silence tells that no end will come. */
@@ -38,7 +39,10 @@ export class Tracer {
   readonly #library: LibrarySpans;
 
   constructor(private readonly source: Source) {
-    const find: Chain["find"] = async (id) => (id ? source.ledger.newest({ id }) : undefined);
+    const find: Chain["find"] = async (id) => {
+      const record = id && (await source.ledger.newest({ id }));
+      return record ? decode(record) : undefined;
+    };
     this.#chain = { agent: source.name, find };
     this.#library = new LibrarySpans(this.#chain);
   }
@@ -49,7 +53,7 @@ export class Tracer {
   }
 
   async *read(record: SealedCapsule): AsyncIterable<Sketch> {
-    const sketch = await this.#sketch(record);
+    const sketch = await this.#sketch(decode(record));
     if (sketch) yield sketch;
     if (this.#open.size <= OPEN_MAX) return;
     for (const [key, open] of [...this.#open].slice(0, OPEN_MAX / 2)) {
@@ -69,34 +73,34 @@ export class Tracer {
   /** An unconfined run may have no warden, and then only its closing ends it. */
   async isOver(run: string | undefined): Promise<boolean> {
     if (run === undefined || isRunning(this.source.home, run)) return false;
-    for await (const { record } of this.source.ledger.read({ session: run, newestFirst: true }))
-      if (isSignOfLife(record)) return entryOf(record)?.kind === "close" || isConfined(record);
+    for await (const { record } of this.source.ledger.read({ session: run, newestFirst: true })) {
+      const event = decode(record);
+      if (isSignOfLife(event)) return event.kind === "run/close" || event.confined;
+    }
     return true;
   }
 
-  async #sketch(record: SealedCapsule): Promise<Sketch | undefined> {
-    const run = record.context.session_id ?? undefined;
-    const call = gateEntryOf(record);
-    if (run && entryOf(record)?.kind === "close") {
+  async #sketch(event: Decoded): Promise<Sketch | undefined> {
+    const { run, record } = event;
+    if (run && event.kind === "run/close") {
       this.#open.delete(run);
-      return runSketch(this.#chain, record);
+      return runSketch(this.#chain, event);
     }
-    if (run && isSignOfLife(record)) this.#note(run, record, run);
-    if (call?.kind === "held" || call?.kind === "intent") return void this.#note(call.call, record, run);
-    if (call) {
-      this.#open.delete(call.call);
-      return callSketch(this.#chain, record, call);
+    if (run && isSignOfLife(event)) this.#note(run, event, run);
+    if (isKind(event, ["gate/held", "gate/intent"])) return void this.#note(event.call, event, run);
+    if (isKind(event, CALL_KINDS)) {
+      this.#open.delete(event.call);
+      return callSketch(this.#chain, event);
     }
-    if (record.domain.startsWith("lorica.")) return momentSketch(this.#chain, record);
-    if (record.outcome.status === "pending") return void this.#note(record.id, record, undefined);
+    if (event.kind !== "foreign") return momentSketch(this.#chain, event);
+    if (record.outcome.status === "pending") return void this.#note(record.id, event, undefined);
     const sketch = await this.#library.sketch(record);
     if (sketch.attributes?.["lorica.intent.uri"]) this.#open.delete(record.parent_id ?? "");
     return sketch;
   }
 
-  #note(key: string, record: SealedCapsule, run: string | undefined): void {
-    const atMs = Date.parse(record.trigger.timestamp);
-    this.#open.set(key, { isRun: key === run, run, isConfined: isConfined(record), id: record.id, atMs });
+  #note(key: string, { record, confined, timeMs }: Decoded, run: string | undefined): void {
+    this.#open.set(key, { isRun: key === run, run, isConfined: confined, id: record.id, atMs: timeMs });
   }
 
   #isLive({ run }: Open): boolean {
@@ -106,24 +110,25 @@ export class Tracer {
   /** Nothing if the chain goes on with it: the span then belongs to whoever reads that far. */
   async *#unfinished(key: string, open: Open): AsyncIterable<Sketch> {
     this.#open.delete(key);
-    const record = (await this.#chain.find(open.id)) as SealedCapsule;
-    const call = gateEntryOf(record);
+    const event = await this.#chain.find(open.id);
+    if (!event) return;
+    const { record } = event;
+    const call = isKind(event, CALL_KINDS) ? event : undefined;
     const later = open.isRun ? { session: key } : { parent: record.id };
-    for await (const { record: next } of this.source.ledger.read({
+    for await (const { record: sealed } of this.source.ledger.read({
       ...later,
       afterSequence: record.sequence,
     })) {
-      if (open.isRun || call ? isSignOfLife(next) : isOutcomeOf(record, next)) return;
+      const next = decode(sealed);
+      if (open.isRun || call ? isSignOfLife(next) : isOutcomeOf(record, next.record)) return;
     }
-    if (!open.isRun)
-      return yield await (call ? callSketch(this.#chain, record, call) : this.#library.sketch(record));
-    const sketch = await runSketch(this.#chain, record);
+    if (!open.isRun) return yield await (call ? callSketch(this.#chain, call) : this.#library.sketch(record));
+    const sketch = await runSketch(this.#chain, event);
     if (sketch) yield sketch;
   }
 }
 
 /** A quarantine is none: the next run seals it for one that was cut short. */
-function isSignOfLife(record: SealedCapsule): boolean {
-  const kind = (gateEntryOf(record) ?? entryOf(record))?.kind;
-  return kind !== undefined && kind !== "quarantine";
+function isSignOfLife({ kind }: Decoded): boolean {
+  return (kind.startsWith("run/") || kind.startsWith("gate/")) && kind !== "run/quarantine";
 }

@@ -18,7 +18,7 @@ export async function core(
     if (text || flags.clear)
       await setCore(records, text, (seal) =>
         new Operator(home, agent).record(
-          { act: "core", ...seal },
+          { act: "core", cid: seal.cid, hash: seal.hash },
           text ? "set the core" : "cleared the core",
           seal,
         ),

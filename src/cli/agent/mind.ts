@@ -23,6 +23,6 @@ export async function withMind<Result>(
 /** Seals a change to the rules as the operator's. */
 export function asOwner({ vault }: Mind, act: string, more: JsonObject = {}): Reviser {
   const { home, agent } = vault.records.custodian;
-  return (summary, fields) =>
-    new Operator(home, agent).record({ act, cid: fields.cid, ...more }, summary, fields);
+  return (event, summary) =>
+    new Operator(home, agent).record({ act, cid: event.cid, ...more }, summary, event);
 }

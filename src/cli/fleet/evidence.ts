@@ -1,10 +1,10 @@
-import type { SealedCapsule } from "../../capsule/index.js";
 import { LoricaError } from "../../errors.js";
 import { allAt, type ChainDetail, chainPath, errorIn, type Link, type Page } from "../../fleet/index.js";
 import { BUNDLE, DOCUMENT_VERSION } from "../../ledger/index.js";
+import { decode } from "../../record/decode.js";
 import { shellWord } from "../../shell.js";
 import { count } from "../../words.js";
-import { describe } from "../log.js";
+import { standaloneLine } from "../log.js";
 import { tell } from "../output.js";
 import { counted, goesToFile, withProgress } from "../progress.js";
 import { printLines, save, type Target } from "../save.js";
@@ -26,7 +26,8 @@ export async function log(
     ...(flags.refusals && { status: "blocked" }),
   };
   async function* lines(link: Link): AsyncIterable<string> {
-    for await (const json of recordsOf(link, agent, filter)) yield flags.json ? json : lineOf(json);
+    for await (const json of recordsOf(link, agent, filter))
+      yield flags.json ? json : standaloneLine(decode(JSON.parse(json)));
   }
   await withLink("person", (link) => printLines(lines(link)));
 }
@@ -96,14 +97,4 @@ async function textAt({ client }: Link, path: string): Promise<string> {
   const answer = await client.send("GET", path);
   if (answer.status === 200) return answer.text;
   throw errorIn(answer);
-}
-
-/** A machine can sign anything, so a record need not have the parts of one. */
-function lineOf(json: string): string {
-  const record: SealedCapsule = JSON.parse(json);
-  try {
-    return describe(record);
-  } catch {
-    return `record ${record.sequence} is not in the usual form; --json shows it`;
-  }
 }

@@ -1,11 +1,12 @@
-// Whoever holds a chain's key can seal a record of any shape, so nothing here trusts a field's type.
-import type { SealedCapsule } from "../../capsule/index.js";
-import { LEVEL_NAMES, levelName } from "../../levels.js";
+// Splits records into the actions that CSV and OCSF have a line for.
+import { levelName } from "../../levels.js";
 import { hostAndPort } from "../../places.js";
+import type { RunEvent } from "../../record/activity.js";
+import { callName } from "../../record/calls.js";
+import type { Decoded, DecodedAs } from "../../record/decode.js";
+import type { KindIn } from "../../record/events.js";
 import { shellWord } from "../../shell.js";
-import { ownOf } from "../../story/index.js";
-
-export type Fields = Readonly<Record<string, unknown>>;
+import { commandLine, describe } from "../../story/index.js";
 
 /** One thing that was done or tried. A record of events, changes or quarantines holds many. */
 export interface Action {
@@ -30,160 +31,163 @@ export interface Action {
   readonly reason: string;
   readonly call: string;
   readonly policy: string;
-  /** What the record holds of this action, unchecked. */
-  readonly fields: Fields;
+  /** For an event, all that was observed. */
+  readonly observed?: RunEvent;
+  readonly level?: number;
+  readonly exitCode?: number;
 }
 
-type Particulars = Pick<Action, "kind" | "action" | "target" | "fields"> & Partial<Action>;
-
-export function asText(value: unknown): string {
-  return typeof value === "string" ? value : value === null ? "" : (JSON.stringify(value) ?? "");
-}
-
-export function asCount(value: unknown): number | undefined {
-  return typeof value === "number" && Number.isSafeInteger(value) && value >= 0 ? value : undefined;
-}
-
-function asFields(value: unknown): Fields {
-  return typeof value === "object" && value !== null ? (value as Fields) : {};
-}
+type Particulars = Pick<Action, "kind" | "action" | "target"> & Partial<Action>;
 
 /** Takes records in the chain's order, since an event's time counts from its run's opening. */
 export class ActionReader {
   readonly #openedAt = new Map<string, number>();
 
-  actionsOf(record: SealedCapsule): Action[] {
-    const { source, confined, policy = "" } = ownOf(record);
-    const time = Date.parse(asText(record.trigger?.timestamp));
-    const run = asText(record.context?.session_id);
+  actionsOf(event: Decoded): Action[] {
+    const { record, source, confined, timeMs: time, run = "", policy = "" } = event;
+    const { sequence, hash, outcome, authority, reasoning } = record;
     const shared = {
-      sequence: record.sequence,
-      hash: asText(record.hash),
+      sequence,
+      hash,
       time,
       run,
       source,
       confined,
       times: 1,
-      status: asText(record.outcome?.status),
-      summary: asText(record.outcome?.summary),
+      status: outcome.status,
+      summary: outcome.summary,
       rule: "",
-      approver: asText(record.authority?.approver),
-      reason: asText(record.reasoning?.reasoning),
+      approver: authority.approver ?? "",
+      reason: reasoning.reasoning,
       call: "",
       policy,
     };
-    const parts = partsOf(record, this.#openedAt.get(run));
-    const all = parts.length > 0 ? parts : [wholeOf(record)];
-    if (all[0]?.kind === "run" && all[0].action === "open" && !this.#openedAt.has(run))
-      this.#openedAt.set(run, time);
+    if (event.kind === "run/open" && !this.#openedAt.has(run)) this.#openedAt.set(run, time);
+    const parts = partsOf(event, this.#openedAt.get(run));
+    const all = parts.length > 0 ? parts : [anyRecord(event)];
     return all.map((particulars, part) => ({ ...shared, part, ...particulars }));
   }
 }
 
-function partsOf(record: SealedCapsule, openedAt: number | undefined): Particulars[] {
-  const entry = asFields(ownOf(record).run);
-  const each = (list: unknown): Fields[] => (Array.isArray(list) ? list.map(asFields) : []);
-  switch (entry.kind) {
-    case "activity":
-      return each(entry.events).map((event) => ofEvent(event, openedAt));
-    case "changes":
-      return each(entry.changes).map((fields) => ({
+function partsOf(event: Decoded, openedAt: number | undefined): Particulars[] {
+  if (event.act) {
+    const { act, call, who } = event.act.statement;
+    return [{ kind: "act", action: act, target: "", call: call ?? "", approver: who }];
+  }
+  switch (event.kind) {
+    case "run/open":
+      return [{ kind: "run", action: "open", target: commandLine(event) }];
+    case "run/activity":
+      return event.events.map((each) => ofObservation(each, openedAt));
+    case "run/level":
+      return [{ kind: "level", action: "enforced", target: levelName(event.level), level: event.level }];
+    case "run/plea":
+      return [{ kind: "run", action: "plea", target: "", reason: event.freeText?.plea ?? "" }];
+    case "run/changes":
+      return event.changes.map(({ how, path }) => ({
         kind: "change",
-        action: asText(fields.how),
-        target: asText(fields.path),
+        action: how,
+        target: path,
         summary: "",
-        fields,
       }));
-    case "quarantine":
-      return each(entry.quarantined).map((fields) => ({
+    case "run/quarantine":
+      return event.quarantined.map(({ path, reason, movedTo, error = "" }) => ({
         kind: "quarantine",
-        action: fields.movedTo ? "moved" : "left",
-        target: asText(fields.path),
-        summary: fields.movedTo ? `kept as ${asText(fields.movedTo)}` : asText(fields.error),
-        rule: asText(fields.reason),
-        fields,
+        action: movedTo ? "moved" : "left",
+        target: path,
+        summary: movedTo ? `kept as ${movedTo}` : error,
+        rule: reason,
       }));
-    default:
-      return [];
+    case "run/close":
+      return [{ kind: "run", action: "close", target: "", exitCode: event.code }];
+    case "gate/held":
+    case "gate/intent":
+    case "gate/refusal":
+      return [{ ...ofCall(event), rule: event.rule, reason: event.freeText?.reason ?? "" }];
+    case "gate/outcome":
+      return [ofCall(event)];
+    case "containment":
+    case "containment.report": {
+      const { level } = event.standing;
+      const action = event.finding?.kind ?? "set";
+      return [{ kind: event.finding ? "finding" : "level", action, target: levelName(level), level }];
+    }
+    case "tools/first":
+    case "tools/changed":
+    case "tools/accepted":
+    case "tools/restored":
+    case "task/begin":
+    case "task/end":
+    case "task/fund":
+    case "task/study":
+    case "memory":
+    case "memory.erasure":
+    case "rules":
+    case "core":
+    case "card":
+    case "society":
+    case "keys":
+    case "operator":
+    case "foreign":
+      return [anyRecord(event)];
+    case "newer":
+    case "malformed":
+      return [
+        { kind: "record", action: event.kind, target: event.record.domain, summary: describe(event).text },
+      ];
   }
 }
 
-function ofEvent(event: Fields, openedAt: number | undefined): Particulars {
-  const { at, refused, error } = event;
-  const answer = asCount(event.status);
-  const failed = error || (answer ?? 0) >= 400;
-  // The proxy knows how it went. The kernel's events are noted before they take effect.
-  const unrefused = failed ? "failure" : "host" in event ? "success" : "attempted";
+function anyRecord({ record }: Decoded): Particulars {
+  return { kind: "record", action: record.type, target: record.trigger.request };
+}
+
+function ofCall(event: DecodedAs<KindIn<"gate">>): Particulars {
   return {
-    kind: "event",
-    action: asText(event.op),
-    ...(openedAt !== undefined && typeof at === "number" && { time: new Date(openedAt + at).getTime() }),
-    ...wordsOf(event),
-    ...(error ? { summary: asText(error) } : {}),
-    times: asCount(event.times) ?? 1,
-    status: refused ? "blocked" : unrefused,
-    rule: asText(refused),
-    fields: event,
+    kind: "call",
+    action: event.kind.slice("gate/".length),
+    target: callName(event),
+    call: event.call,
   };
 }
 
-function wordsOf(event: Fields): Pick<Action, "target" | "summary"> {
-  const target =
-    "host" in event ? hostAndPort(asText(event.host), asCount(event.port)) : asText(event.path ?? event.name);
-  switch (event.op) {
+function ofObservation(observed: RunEvent, openedAt: number | undefined): Particulars {
+  const { op, at, refused, error, times = 1 } = observed;
+  const isProxys = "host" in observed;
+  const failed = error || (isProxys && (observed.status ?? 0) >= 400);
+  // The proxy knows how it went. The kernel's events are noted before they take effect.
+  const unrefused = failed ? "failure" : isProxys ? "success" : "attempted";
+  const { target, summary } = wordsOf(observed);
+  return {
+    kind: "event",
+    action: op,
+    ...(openedAt !== undefined && { time: new Date(openedAt + at).getTime() }),
+    target,
+    summary: error || summary,
+    times,
+    status: refused ? "blocked" : unrefused,
+    rule: refused ?? "",
+    observed,
+  };
+}
+
+function wordsOf(observed: RunEvent): Pick<Action, "target" | "summary"> {
+  if ("host" in observed) {
+    const { op, host, port, request = "", status = "", sent = "", received = "", address = "" } = observed;
+    const target = hostAndPort(host, port);
+    if (op === "request") return { target, summary: `${request} ${status}`.trim() };
+    return { target, summary: op === "traffic" ? `${sent} bytes out, ${received} in` : address };
+  }
+  switch (observed.op) {
     case "exec":
-      return { target, summary: commandLine(event.argv) };
+      return { target: observed.path, summary: observed.argv?.map(shellWord).join(" ") ?? "" };
     case "move":
-      return { target, summary: `to ${asText(event.to)}` };
-    case "request":
-      return { target, summary: `${asText(event.request)} ${asText(event.status)}`.trim() };
-    case "traffic":
-      return { target, summary: `${asText(event.sent)} bytes out, ${asText(event.received)} in` };
+      return { target: observed.path, summary: `to ${observed.to}` };
     case "stall":
-      return { target, summary: `${asText(event.ms)} ms` };
+      return { target: "", summary: `${observed.ms} ms` };
+    case "call":
+      return { target: observed.name, summary: "" };
     default:
-      return { target, summary: asText(event.address) };
+      return { target: observed.path, summary: "" };
   }
-}
-
-function wholeOf(record: SealedCapsule): Particulars {
-  const { act, call, level, run } = ownOf(record);
-  const request = asText(record.trigger?.request);
-  if (act) {
-    const fields = asFields(act);
-    return { kind: "act", action: asText(fields.act), target: "", call: asText(fields.call), fields };
-  }
-  if (call) {
-    const fields = asFields(call);
-    const [action, rule] = [asText(fields.kind), asText(fields.rule)];
-    return { kind: "call", action, target: request, rule, call: asText(fields.call), fields };
-  }
-  if (level) {
-    const fields = asFields(level.standing);
-    const target = nameOfLevel(fields.level);
-    return level.finding
-      ? { kind: "finding", action: asText(level.finding.kind), target, fields }
-      : { kind: "level", action: "set", target, fields };
-  }
-  const fields = asFields(run);
-  switch (fields.kind) {
-    case "open":
-      return { kind: "run", action: "open", target: commandLine(fields.command), fields };
-    case "close":
-      return { kind: "run", action: "close", target: "", fields };
-    case "plea":
-      return { kind: "run", action: "plea", target: "", reason: asText(fields.text), fields };
-    case "level":
-      return { kind: "level", action: "enforced", target: nameOfLevel(fields.level), fields };
-    default:
-      return { kind: "record", action: asText(record.type), target: request, fields };
-  }
-}
-
-function nameOfLevel(level: unknown): string {
-  return typeof level === "number" && LEVEL_NAMES[level] ? levelName(level) : asText(level);
-}
-
-function commandLine(words: unknown): string {
-  return Array.isArray(words) ? words.map((word) => shellWord(asText(word))).join(" ") : asText(words);
 }

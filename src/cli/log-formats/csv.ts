@@ -1,5 +1,5 @@
 import { printable, unicodeEscape } from "../../words.js";
-import { type Action, asText } from "./actions.js";
+import type { Action } from "./actions.js";
 
 const COLUMNS = [
   "sequence",
@@ -33,7 +33,7 @@ export const CSV_HEADER: string = `${COLUMNS.join(",")}\r\n`;
 
 export function csvRow(action: Action): string {
   const values = { ...action, time: new Date(action.time).toJSON() };
-  return `${COLUMNS.map((column) => cell(asText(values[column]))).join(",")}\r\n`;
+  return `${COLUMNS.map((column) => cell(String(values[column] ?? ""))).join(",")}\r\n`;
 }
 
 function cell(text: string): string {

@@ -1,7 +1,10 @@
 // Which OCSF class an action belongs to, and the attributes that are that class's own.
 import { isIP } from "node:net";
 import { posix } from "node:path";
-import { type Action, asCount, asText, type Fields } from "./actions.js";
+import type { NetworkEvent } from "../../record/activity.js";
+import type { Action } from "./actions.js";
+
+export type Attributes = Readonly<Record<string, unknown>>;
 
 /** An OCSF id with its caption. */
 export type Term = readonly [id: number, caption: string];
@@ -10,7 +13,7 @@ export interface Classed {
   readonly category: Term;
   readonly class: Term;
   readonly activity: Term;
-  readonly attributes: Fields;
+  readonly attributes: Attributes;
 }
 
 export const OTHER = 99;
@@ -46,17 +49,22 @@ const FILE_ACTIVITIES = new Map<string, Term>([
 const HTTP_METHODS = ["Connect", "Delete", "Get", "Head", "Options", "Post", "Put", "Trace", "Patch"];
 const IP_CHARACTERS_MAX = 40;
 
-function classed(name: keyof typeof CLASSES, activity: Term, attributes: Fields): Classed {
+/** OCSF has only whole numbers here. */
+export function asCount(value: number | undefined): number | undefined {
+  return value !== undefined && Number.isSafeInteger(value) && value >= 0 ? value : undefined;
+}
+
+function classed(name: keyof typeof CLASSES, activity: Term, attributes: Attributes): Classed {
   return { ...CLASSES[name], activity, attributes };
 }
 
 export function classify(action: Action, agent: string, uid: string): Classed {
-  const { kind, target, summary, fields } = action;
+  const { kind, target, summary, observed } = action;
   const unlisted: Term = [OTHER, action.action || "Other"];
   const key = `${kind} ${action.action}`;
   const fileActivity = FILE_ACTIVITIES.get(key);
   if (fileActivity) {
-    const moved = key === "event move" && { file_result: file(asText(fields.to), key) };
+    const moved = observed?.op === "move" && { file_result: file(observed.to, key) };
     return classed("file", fileActivity, { file: file(target, key), ...moved });
   }
   if (kind === "finding" || kind === "quarantine") {
@@ -78,21 +86,24 @@ export function classify(action: Action, agent: string, uid: string): Classed {
     case "run close":
       return classed("process", [2, "Terminate"], {
         process: { uid: action.run },
-        exit_code: asCount(fields.code),
+        exit_code: asCount(action.exitCode),
       });
     case "event exec":
       return classed("process", [1, "Launch"], {
-        process: { uid, name: posix.basename(target), path: target, cmd_line: summary },
+        process: { uid, name: posix.basename(target), path: target, cmd_line: summary || undefined },
       });
     case "event call":
       return classed("kernel", [4, "Invoke"], { kernel: { name: target, type_id: 2, type: "System Call" } });
     default:
-      return (kind === "event" && classifyNetwork(action, agent)) || classed("base", unlisted, {});
+      return observed && "host" in observed
+        ? classifyNetwork(observed, action.status, agent)
+        : classed("base", unlisted, {});
   }
 }
 
-function classifyNetwork({ action, status, fields }: Action, agent: string): Classed | undefined {
-  const [host, address, port] = [asText(fields.host), asText(fields.address), asCount(fields.port)];
+function classifyNetwork(event: NetworkEvent, status: string, agent: string): Classed {
+  const { host, address = "", request = "" } = event;
+  const port = asCount(event.port);
   const src_endpoint = { name: agent };
   const dst_endpoint = {
     hostname: isIP(host) && host.length <= IP_CHARACTERS_MAX ? undefined : host,
@@ -101,7 +112,7 @@ function classifyNetwork({ action, status, fields }: Action, agent: string): Cla
   };
   const opening: Term =
     status === "blocked" ? [5, "Refuse"] : status === "failure" ? [4, "Fail"] : [1, "Open"];
-  switch (action) {
+  switch (event.op) {
     case "lookup":
       return classed("dns", [1, "Query"], { src_endpoint, query: { hostname: host } });
     case "connect":
@@ -119,12 +130,12 @@ function classifyNetwork({ action, status, fields }: Action, agent: string): Cla
       return classed("network", [6, "Traffic"], {
         src_endpoint,
         dst_endpoint,
-        traffic: { bytes_out: asCount(fields.sent), bytes_in: asCount(fields.received) },
+        traffic: { bytes_out: asCount(event.sent), bytes_in: asCount(event.received) },
       });
     case "request": {
-      const [method = "", path = ""] = asText(fields.request).split(/ (.*)/s);
+      const [method = "", path = ""] = request.split(/ (.*)/s);
       const index = HTTP_METHODS.findIndex((name) => name.toUpperCase() === method);
-      const [caption, code] = [HTTP_METHODS[index], asCount(fields.status)];
+      const [caption, code] = [HTTP_METHODS[index], asCount(event.status)];
       return classed("http", caption ? [index + 1, caption] : [OTHER, method || "Other"], {
         src_endpoint,
         dst_endpoint,
@@ -132,12 +143,10 @@ function classifyNetwork({ action, status, fields }: Action, agent: string): Cla
         http_response: code === undefined ? undefined : { code },
       });
     }
-    default:
-      return undefined;
   }
 }
 
-function file(path: string, key: string): Fields {
+function file(path: string, key: string): Attributes {
   const [type_id, type] =
     key === "event mkdir" ? [2, "Folder"] : key === "event socket" ? [5, "Local Socket"] : [0, "Unknown"];
   return { name: posix.basename(path), path, type_id, type };

@@ -1,8 +1,8 @@
 import { hostname } from "node:os";
 import { ownVersion } from "../../version.js";
 import { printableJson } from "../../words.js";
-import { type Action, asCount, type Fields } from "./actions.js";
-import { classify, OTHER, type Term } from "./ocsf-classes.js";
+import type { Action } from "./actions.js";
+import { type Attributes, asCount, classify, OTHER, type Term } from "./ocsf-classes.js";
 
 const SCHEMA_VERSION = "1.9.0";
 /** In the order of their ids, from 1. */
@@ -59,28 +59,27 @@ export function ocsfLines(agent: string): (action: Action) => string {
         confined: action.confined,
         approver: action.approver || undefined,
         reason: action.reason || undefined,
-        sandbox_thread: asCount(action.fields.pid),
+        sandbox_thread: asCount(action.observed?.pid),
       },
     };
     return `${printableJson(JSON.stringify(event))}\n`;
   };
 }
 
-function term(name: string, [id, caption]: Term): Fields {
+function term(name: string, [id, caption]: Term): Attributes {
   return { [`${name}_id`]: id, [name]: caption };
 }
 
-function actorOf({ kind, approver, run }: Action, agent: string): Fields {
+function actorOf({ kind, approver, run }: Action, agent: string): Attributes {
   return {
     user: kind === "act" ? { name: approver } : { name: agent, type_id: OTHER, type: "AI agent" },
     session: run ? { uid: run } : undefined,
   };
 }
 
-function severityOf({ kind, status, fields }: Action): Term {
-  const ofLevel = kind === "finding" || kind === "level" ? asCount(fields.level) : undefined;
+function severityOf({ kind, status, level = 0 }: Action): Term {
   const least = kind === "quarantine" ? 3 : status === "blocked" ? 2 : 1;
-  const id = Math.max(least, SEVERITY_OF_LEVEL[ofLevel ?? 0] ?? 1);
+  const id = Math.max(least, SEVERITY_OF_LEVEL[level] ?? 1);
   return [id, SEVERITIES[id - 1] ?? "Unknown"];
 }
 

@@ -15,6 +15,7 @@ import { balanceOf, budgetOf, nameOf, STEWARD, standingOf } from "../../society/
 import { shortPath, some, usage } from "../../story/index.js";
 import {
   budgetShareOf,
+  commandOf,
   describeLiveRuns,
   isGitInternal,
   orderLevel,
@@ -75,7 +76,7 @@ export class LocalDesk implements Desk {
       },
       sequences: async (query) =>
         (await ledger.sequences({ ...query, newestFirst: true, limit: SEQUENCES_MAX })).reverse(),
-      text: async (hash) => (await texts.find(hash))?.text ?? undefined,
+      text: (hash) => texts.text(hash),
     };
   }
 
@@ -170,11 +171,13 @@ export class LocalDesk implements Desk {
       level: standing.level,
       cause: standing.cause,
       cure: standing.final ? "it was terminated for good" : (hold?.cure ?? null),
-      runs: runs.map(({ id, command, confined }) => ({
-        id,
-        confined,
-        command: command.map(shellWord).join(" "),
-      })),
+      runs: await Promise.all(
+        runs.map(async (run) => ({
+          id: run.id,
+          confined: run.confined,
+          command: (await commandOf(run, agent.texts)).map(shellWord).join(" "),
+        })),
+      ),
       budget:
         runs.length > 0
           ? {

@@ -1,19 +1,17 @@
 import { measure, measureChain } from "../../agent/index.js";
 import { serviceName } from "../../anchors/index.js";
-import { OPERATOR_DOMAIN } from "../../gate/index.js";
 import { readAnchorStates } from "../../ledger/index.js";
 import {
-  BLOCKS_DOMAIN,
+  blocksSealedBy,
   Custodian,
   certifierFor,
-  ERASURE_DOMAIN,
   loadCommands,
-  memoryEntryOf,
   readCustody,
   Vault,
 } from "../../memory/index.js";
 import { certifierOf, type OpenAgent, sealAct } from "../../operator/index.js";
-import { ownOf } from "../../story/index.js";
+import { decode, reveal } from "../../record/decode.js";
+import { ERASURE_DOMAIN, MEMORY_DOMAIN, OPERATOR_DOMAIN } from "../../record/envelope.js";
 import { loadLessons } from "../../warden/index.js";
 import { count } from "../../words.js";
 import type { ChainView } from "../desk.js";
@@ -97,12 +95,12 @@ export class AgentVault {
           .join(", "),
       ),
       erasures: (await this.chain.records({ domain: ERASURE_DOMAIN, newestFirst: true }, ACTS_SHOWN)).map(
-        (record) => rowOf(record),
+        (record) => rowOf(decode(record)),
       ),
       grants: acts
-        .filter((record) => ["grant", "share"].includes(ownOf(record).act?.act ?? ""))
+        .filter((record) => ["grant", "share"].includes(decode(record).act?.statement.act ?? ""))
         .slice(0, ACTS_SHOWN)
-        .map((record) => rowOf(record)),
+        .map((record) => rowOf(decode(record))),
     };
   }
 
@@ -145,11 +143,10 @@ export class AgentVault {
     const { ledger } = this.agent;
     const sequence =
       size > 0
-        ? (await ledger.sequences({ domain: BLOCKS_DOMAIN })).findLast((each) => each < size)
+        ? (await ledger.sequences({ domain: MEMORY_DOMAIN })).findLast((each) => each < size)
         : undefined;
     const record = sequence === undefined ? undefined : await ledger.newest({ sequence });
-    const { first = 0, cids } = record ? memoryEntryOf(record) : { cids: [] };
-    return first + cids.length;
+    return blocksSealedBy(record);
   }
 
   async #contentOf(kind: string | null, cid: string): Promise<string | undefined> {
@@ -166,6 +163,6 @@ export class AgentVault {
   /** What is no record of this chain, such as an asset, stays as it is. */
   async #resolve(uri: string): Promise<Row | string> {
     const found = uri.startsWith("capsule://") ? await this.agent.ledger.resolve(uri) : undefined;
-    return found ? rowOf(found.record) : uri;
+    return found ? rowOf(await reveal(found.record, this.chain)) : uri;
   }
 }

@@ -3,6 +3,7 @@ import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { isModelKind } from "../../constitution/index.js";
 import { isContainer, parseExact, stringifyExact } from "../../exact-json.js";
+import type { Usage } from "../../record/events.js";
 import { hasTooManyParts } from "../../streams.js";
 
 const BYTES_PER_TOKEN = 4;
@@ -20,15 +21,7 @@ const COUNTS = [
   "cache_creation_input_tokens",
 ] as const;
 
-/** Tokens. `input` includes those read from the cache and written to it. */
-export interface Usage {
-  readonly input: number;
-  readonly output: number;
-  readonly cacheRead: number;
-  readonly cacheWrite: number;
-  /** The upstream did not say, so this is a guess from sizes. */
-  readonly estimated?: true;
-}
+export type { Usage };
 
 export const NO_USAGE: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 

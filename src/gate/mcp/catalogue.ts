@@ -1,9 +1,10 @@
 import type { Tool } from "@modelcontextprotocol/client";
 import { type ArgumentCheck, compileArgumentCheck, matchesAny } from "../../constitution/index.js";
 import { errorMessage } from "../../errors.js";
+import type { Session } from "../../record/envelope.js";
+import type { Pin } from "../../record/events.js";
 import { isTooDeep, TOOL_NAME } from "../proposal.js";
-import type { Session } from "../records.js";
-import { type Pin, type Pins, pinOf } from "./pins.js";
+import { type Pins, pinOf } from "./pins.js";
 import { type Address, Upstream } from "./upstream.js";
 
 const TOOLS_MAX = 512;

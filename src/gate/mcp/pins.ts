@@ -5,29 +5,22 @@ import type { CapsuleDraft, SealedCapsule } from "../../capsule/index.js";
 import { stringifyExact, withSortedKeys } from "../../exact-json.js";
 import { normalizeNumbers } from "../../exact-number.js";
 import type { Ledger } from "../../ledger/index.js";
+import { requireAs } from "../../record/decode.js";
+import { encode } from "../../record/encode.js";
+import { type Session, TOOLS_DOMAIN } from "../../record/envelope.js";
+import type { Event, KindIn, Pin } from "../../record/events.js";
 import { redactKnown } from "../../secrets.js";
 import type { Operator } from "../operator.js";
-import { type Session, stateOf } from "../records.js";
 
-export const TOOLS_DOMAIN = "lorica.tools";
+const PIN_KINDS = ["tools/first", "tools/changed", "tools/accepted", "tools/restored"] as const;
 const CHANGED_CHARACTERS_MAX = 4 << 20; // In one run.
 
-/** One definition of a tool, as the agent knows the tool. */
-export interface Pin {
-  readonly server: string;
-  readonly tool: string;
-  readonly hash: string;
-  /** As JSON, with its keys sorted. */
-  readonly definition: string;
-}
+export type { Pin };
 
 export interface Change {
   readonly accepted: Pin | undefined;
   readonly offered: Pin;
 }
-
-/** `first` is a server's definition as it was first seen, which counts as accepted. */
-type PinEntry = Pin & { readonly kind: "first" | "changed" | "accepted" | "restored" };
 
 export function pinOf(server: string, tool: string, described: object, secrets: readonly string[]): Pin {
   const definition = stringifyExact(normalizeNumbers(described), withSortedKeys);
@@ -79,53 +72,41 @@ export class Pins {
     const isUnseen = !this.#servers.has(server);
     const pins =
       isUnseen && listed.length === 0 ? [{ server, tool: server, hash: "", definition: "{}" }] : listed;
-    const news = pins.flatMap((pin): PinEntry[] => {
-      if (isUnseen) return [{ ...pin, kind: "first" }];
+    const news = pins.flatMap((pin): Event<KindIn<"tools">>[] => {
+      if (isUnseen) return [{ ...pin, kind: "tools/first" }];
       if (this.#charactersSealed > CHANGED_CHARACTERS_MAX) return []; // It is held all the same.
-      if (this.isAccepted(pin)) return this.#offered.has(pin.tool) ? [{ ...pin, kind: "restored" }] : [];
-      return this.#offered.get(pin.tool)?.hash === pin.hash ? [] : [{ ...pin, kind: "changed" }];
+      if (this.isAccepted(pin))
+        return this.#offered.has(pin.tool) ? [{ ...pin, kind: "tools/restored" }] : [];
+      return this.#offered.get(pin.tool)?.hash === pin.hash ? [] : [{ ...pin, kind: "tools/changed" }];
     });
     if (!isUnseen) for (const { definition } of news) this.#charactersSealed += definition.length;
     await Promise.all(news.map((entry) => this.ledger.append(pinRecord(session, entry))));
     await this.catchUp();
-    return news.filter(({ kind }) => kind === "changed");
+    return news.filter(({ kind }) => kind === "tools/changed");
   }
 
   async accept(operator: Operator, pin: Pin): Promise<void> {
     const act = { act: "accept", tool: pin.tool, hash: pin.hash };
-    const entry: PinEntry = { ...pin, kind: "accepted" };
-    await this.ledger.append({
-      ...operator.record(act, `accepted the new definition of ${pin.tool}`, entry),
-      domain: TOOLS_DOMAIN,
-    });
+    const summary = `accepted the new definition of ${pin.tool}`;
+    await this.ledger.append(operator.record(act, summary, { ...pin, kind: "tools/accepted" }));
   }
 
   #apply(record: SealedCapsule): void {
-    const entry = stateOf<PinEntry>(record, TOOLS_DOMAIN);
-    if (!entry || record.sequence <= this.#last) return;
+    const entry = requireAs(record, PIN_KINDS);
+    if (record.sequence <= this.#last) return;
     this.#last = record.sequence;
     const { server, tool, hash, definition, kind } = entry;
     this.#servers.add(server);
-    (kind === "changed" ? this.#offered : this.#accepted).set(tool, { server, tool, hash, definition });
-    if (kind === "restored" || (kind === "accepted" && this.#offered.get(tool)?.hash === hash))
+    (kind === "tools/changed" ? this.#offered : this.#accepted).set(tool, { server, tool, hash, definition });
+    if (kind === "tools/restored" || (kind === "tools/accepted" && this.#offered.get(tool)?.hash === hash))
       this.#offered.delete(tool);
   }
 }
 
-function pinRecord({ id, policy, confined }: Session, entry: PinEntry): CapsuleDraft {
-  const isHeld = entry.kind === "changed";
-  return {
-    type: "system",
-    domain: TOOLS_DOMAIN,
-    parent_id: id,
-    trigger: { type: "system", source: "gateway" },
-    context: {
-      session_id: id,
-      environment: { lorica: { version: 1, source: "gateway", confined, policy, ...entry } },
-    },
-    outcome: {
-      status: isHeld ? "blocked" : "success",
-      summary: isHeld ? `${entry.tool} is new or changed, and held until accepted` : `pinned ${entry.tool}`,
-    },
-  };
+function pinRecord(run: Session, event: Event<KindIn<"tools">>): CapsuleDraft {
+  const outcome =
+    event.kind === "tools/changed"
+      ? { status: "blocked", summary: `${event.tool} is new or changed, and held until accepted` }
+      : { status: "success", summary: `pinned ${event.tool}` };
+  return encode(event, { source: "gateway", run }, { type: "system", parent_id: run.id, outcome });
 }

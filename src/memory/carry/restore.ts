@@ -3,8 +3,10 @@ import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:
 import { basename, dirname, join } from "node:path";
 import { errorMessage, LoricaError } from "../../errors.js";
 import { syncFolder } from "../../files.js";
+import { requireAs } from "../../record/decode.js";
+import { MEMORY_DOMAIN } from "../../record/envelope.js";
 import { cidOf, follows } from "../block.js";
-import { BLOCKS_DOMAIN, type Custodian, FORGOTTEN_ELSEWHERE_MS, memoryEntryOf } from "../custodian.js";
+import { type Custodian, FORGOTTEN_ELSEWHERE_MS } from "../custodian.js";
 import { keepCustody, tidyKeyFiles, wrapUnder } from "../custody/custody.js";
 import { newLock } from "../custody/owner.js";
 import { MemoryStore } from "../store.js";
@@ -176,8 +178,8 @@ async function keep(draft: MemoryStore, all: readonly Found[]): Promise<void> {
 
 /** If only the memory's folder was lost, the agent's chain still says what must be there. */
 async function requireSameChain({ ledger, agent }: Custodian, draft: MemoryStore): Promise<void> {
-  for await (const { record } of ledger.read({ domain: BLOCKS_DOMAIN })) {
-    const { first = 0, cids } = memoryEntryOf(record);
+  for await (const { record } of ledger.read({ domain: MEMORY_DOMAIN })) {
+    const { first, cids } = requireAs(record, "memory");
     if ((await draft.cids(first, cids.length)).join() !== cids.join())
       throw new LoricaError(
         "RESTORE_INCOMPLETE",

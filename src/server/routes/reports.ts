@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { LoricaError } from "../../errors.js";
 import { REPORTED, WAITING_BYTES_MAX } from "../../fleet/index.js";
-import { type HeldCall, heldCallIn } from "../../gate/index.js";
+import type { HeldCall } from "../../gate/index.js";
 import { saltedHash } from "../../ledger/index.js";
 import { decrypt, encrypt } from "../../memory/index.js";
+import { decodeAs } from "../../record/decode.js";
 import { requireChain, requireOwnChain } from "../chains.js";
 import { type Parts, type Route, route } from "../route.js";
 import { CHAIN, hex, ID, LIMIT, NAME_CURSOR, NOTHING, pageOf, REPORT } from "../shapes.js";
@@ -51,7 +52,7 @@ export const REPORT_ROUTES: Route[] = [
       const sql = `SELECT record FROM lorica.records WHERE chain = $1 AND id = $2 AND octet_length(record) < ${WAITING_BYTES_MAX}`;
       const held = heldCallOf((await query(sql, id, input.call))[0]?.record);
       const [salt, text] = [body.slice(0, SALT_CHARACTERS), body.slice(SALT_CHARACTERS)];
-      if (body && (!hex(16).safeParse(salt).success || saltedHash(salt, text) !== held.entry.text))
+      if (body && (!hex(16).safeParse(salt).success || saltedHash(salt, text) !== held.text))
         throw new LoricaError("REQUEST_INVALID", "the text is not the one that the record names");
       const kept = await query(
         `INSERT INTO lorica.waiting SELECT $1, $2, $3, $4 WHERE ${CALLS_PER_WARDEN_MAX} > (
@@ -59,7 +60,7 @@ export const REPORT_ROUTES: Route[] = [
          ON CONFLICT (chain, id) DO UPDATE SET text = $4 RETURNING 1`,
         id,
         input.call,
-        new Date(Math.max(0, Math.min(Number(held.entry.expiresMs) || 0, Date.now() + WAIT_MS_MAX))),
+        new Date(Math.max(0, Math.min(held.expiresMs, Date.now() + WAIT_MS_MAX))),
         body ? encrypt(textKey(parts), Buffer.from(body), `${id} ${input.call}`).toString("base64") : null,
         caller.tenant,
         caller.name,
@@ -123,7 +124,7 @@ function textKey({ secrets }: Parts): Buffer {
 
 function heldCallOf(json: string | undefined): HeldCall {
   try {
-    const held = heldCallIn(JSON.parse(json ?? ""));
+    const held = decodeAs(JSON.parse(json ?? ""), "gate/held");
     if (held) return held;
   } catch {
     // There is no such record, or it lacks the parts of one.

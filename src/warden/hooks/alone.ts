@@ -3,12 +3,14 @@ import type { MemoryOperation, Refused, Reply, Report } from "../../client/index
 import { errorCode } from "../../errors.js";
 import { openIntentOf, pastOf } from "../../gate/index.js";
 import { AgentLedger } from "../../ledger/index.js";
+import { type DecodedAs, decode, requireAs } from "../../record/decode.js";
+import { RUN_DOMAIN } from "../../record/envelope.js";
 import { closeUnconfined, openUnconfined, overseeUnconfined } from "../alone.js";
 import type { Setting } from "../boundary.js";
 import { Claims, refusal } from "../doors/claims.js";
 import { markRun, unmarkRun } from "../marks.js";
 import type { Oversight } from "../oversight.js";
-import { entryOf, RUN_DOMAIN, recordIdFrom } from "../records.js";
+import { recordIdFrom } from "../records.js";
 import type { HookDesk, HookedCall } from "./desk.js";
 
 export interface Visit {
@@ -27,7 +29,7 @@ export class LoneDesk implements HookDesk {
 
   private constructor(
     private readonly oversight: Oversight,
-    private readonly opening: SealedCapsule,
+    private readonly opening: DecodedAs<"run/open">,
     private readonly signal: AbortSignal,
   ) {
     this.servers = Object.keys(oversight.setting.constitution.servers);
@@ -40,12 +42,13 @@ export class LoneDesk implements HookDesk {
     const { ledger, gate } = oversight;
     try {
       await oversight.load();
-      const opening =
+      const record =
         (await ledger.newest({ id })) ??
         (await openUnconfined(oversight, ["lorica", "hook", host], host).catch((error) => {
           if (errorCode(error) !== "RECORD_DUPLICATE") throw error;
           return ledger.newest({ id }) as Promise<SealedCapsule>; // Another hook was first.
         }));
+      const opening = requireAs(record, "run/open");
       gate.resume(await pastOf(ledger, setting.home, opening, setting.constitution));
       return new LoneDesk(oversight, opening, signal);
     } catch (error) {
@@ -72,7 +75,7 @@ export class LoneDesk implements HookDesk {
 
   async noteEnd(of: "turn" | "conversation"): Promise<void> {
     if (of === "turn") return this.oversight.checkpoint();
-    const durationMs = Math.max(0, Date.now() - Date.parse(this.opening.trigger.timestamp));
+    const durationMs = Math.max(0, Date.now() - this.opening.timeMs);
     await closeUnconfined(this.oversight, { code: 0 }, durationMs);
   }
 
@@ -106,6 +109,6 @@ async function runIdOf(setting: Setting, conversation: string): Promise<string> 
 
 async function isClosed(ledger: AgentLedger, session: string): Promise<boolean> {
   for await (const { record } of ledger.read({ session, domain: RUN_DOMAIN, newestFirst: true }))
-    if (entryOf(record)?.kind === "close") return true;
+    if (decode(record).kind === "run/close") return true;
   return false;
 }

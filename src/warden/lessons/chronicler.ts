@@ -1,14 +1,16 @@
 import type { SealedCapsule } from "../../capsule/index.js";
 import { isSection, type Limit, Limits, readKeptPolicy } from "../../constitution/index.js";
 import { errorCode } from "../../errors.js";
-import { parseExact } from "../../exact-json.js";
-import { actOf, GATE_DOMAIN, type GateEntry, gateEntryOf, isToolCall } from "../../gate/index.js";
 import { agentFolder } from "../../home.js";
 import { type AgentLedger, SideStore } from "../../ledger/index.js";
+import { answerUriOf, CALL_KINDS, isToolCall, VERDICTS } from "../../record/calls.js";
+import { type Decoded, type DecodedAs, decode, decodeAs, isKind } from "../../record/decode.js";
+import { GATE_DOMAIN, TASK_DOMAIN } from "../../record/envelope.js";
 import { type Chronicle, type Experience, type NewRule, ruleIdOf } from "../../rules/index.js";
 import { isRedacted } from "../../secrets.js";
-import { entryOf, openings } from "../records.js";
-import { LOOP_HOST, TASK_DOMAIN, taskEntryOf } from "../tasks.js";
+import { openings } from "../records.js";
+import { LOOP_HOST } from "../tasks.js";
+import { parseExact } from "../../exact-json.js";
 
 /** So that a first look at a long chain does not hold up a recall. */
 const LOOK_BACK_RECORDS = 20_000;
@@ -18,7 +20,7 @@ const NO_LIMITS = {
   servers: {},
 };
 
-type Judged = Extract<GateEntry, { rule: string }> & { readonly policy: string };
+type Refusal = DecodedAs<"gate/refusal">;
 
 /** What went wrong in a call, for a model to learn from. */
 export interface Setback {
@@ -56,14 +58,14 @@ export class Chronicler implements Chronicle {
     const found: [sequence: number, Experience][] = [];
     for (const domain of [GATE_DOMAIN, TASK_DOMAIN])
       for await (const { record } of this.ledger.read({ domain, afterSequence })) {
-        const experience = record.sequence <= cursor && (await this.#experienceIn(record));
+        const experience = record.sequence <= cursor && (await this.#experienceIn(decode(record)));
         if (experience) found.push([record.sequence, experience]);
       }
     return { cursor, experiences: found.sort(([a], [b]) => a - b).map(([, experience]) => experience) };
   }
 
   async lastLimits(): Promise<Limits | undefined> {
-    for await (const record of openings(this.ledger)) return this.limitsOf(entryOf(record)?.policy ?? "");
+    for await (const { policy = "" } of openings(this.ledger)) return this.limitsOf(policy);
     return undefined;
   }
 
@@ -79,11 +81,13 @@ export class Chronicler implements Chronicle {
     const head = (await this.ledger.newest({}))?.sequence ?? -1;
     const afterSequence = Math.max(after, head - LOOK_BACK_RECORDS);
     for await (const { record } of this.ledger.read({ domain: GATE_DOMAIN, afterSequence })) {
-      const entry = gateEntryOf(record);
-      if (!entry || !isToolCall(entry) || !["failure", "blocked"].includes(record.outcome.status)) continue;
+      const entry = decodeAs(record, CALL_KINDS);
+      if (!entry || !isToolCall(entry) || !["failure", "blocked"].includes(entry.record.outcome.status))
+        continue;
       if (isRedacted(entry.tool)) continue;
       const { rehearsal, ...args } = Object(await this.#argumentsOf(entry.call));
-      const error = entry.kind === "outcome" ? await this.#textOf(entry.text) : JSON.stringify(rehearsal);
+      const error =
+        entry.kind === "gate/outcome" ? await this.#textOf(entry.text) : JSON.stringify(rehearsal);
       if (error)
         yield {
           tool: entry.tool,
@@ -91,7 +95,7 @@ export class Chronicler implements Chronicle {
           error,
           evidence: uriOf(record),
           sequence: record.sequence,
-          isLoops: await this.#isLoops(record.context.session_id ?? ""),
+          isLoops: await this.#isLoops(entry.run ?? ""),
         };
     }
   }
@@ -107,7 +111,7 @@ export class Chronicler implements Chronicle {
       limit: 1000,
     } as const;
     for await (const { record } of this.ledger.read(query)) {
-      const entry = gateEntryOf(record);
+      const entry = decodeAs(record, "gate/outcome");
       const args = entry?.tool === tool && (await this.#argumentsOf(entry.call));
       if (args && successes.push(args) === most) break;
     }
@@ -118,23 +122,26 @@ export class Chronicler implements Chronicle {
     this.#texts.close();
   }
 
-  async #experienceIn(record: SealedCapsule): Promise<Experience | undefined> {
-    const [call, task] = [gateEntryOf(record), taskEntryOf(record)];
-    if (task?.kind === "end" && task.checked && task.status !== "bankrupt")
-      return { kind: "task", tools: task.tools, passed: task.status === "verified" };
-    if (!call || !isToolCall(call) || (call.kind !== "outcome" && call.kind !== "refusal")) return undefined;
-    const { tool } = call;
+  async #experienceIn(event: Decoded): Promise<Experience | undefined> {
+    if (event.kind === "task/end" && event.checked && event.status !== "bankrupt")
+      return { kind: "task", tools: event.tools, passed: event.status === "verified" };
+    if (!isKind(event, ["gate/outcome", "gate/refusal"]) || !isToolCall(event)) return undefined;
+    const { tool, record } = event;
     if (isRedacted(tool)) return undefined; // It could be any of several tools.
-    const isInTask = await this.#isLoops(record.context.session_id ?? "");
-    if (call.kind === "outcome")
-      return { kind: "call", tool, isInTask, worked: record.outcome.status === "success" };
+    const isInTask = await this.#isLoops(event.run ?? "");
+    if (event.kind === "gate/outcome") {
+      const { status } = record.outcome;
+      return status === "unknown"
+        ? undefined
+        : { kind: "call", tool, isInTask, worked: status === "success" };
+    }
     const lessons = record.authority.approver
-      ? await this.#fromOperator(record, call)
-      : (await this.#limitsBehind(call)).map((limit) => ruleFrom(limit, call, record));
+      ? await this.#fromOperator(event)
+      : (await this.#limitsBehind(event)).map((limit) => ruleFrom(limit, event));
     return { kind: "refusal", tool, isInTask, lessons };
   }
 
-  async #limitsBehind({ tool, rule, policy, call }: Judged): Promise<Limit[]> {
+  async #limitsBehind({ tool, rule, policy = "", call }: Refusal): Promise<Limit[]> {
     const behind = (args: unknown): Limit[] => this.limitsOf(policy).behind({ tool, rule, arguments: args });
     const args = rule === "schema" ? await this.#argumentsOf(call) : undefined;
     if (!isSection(args)) return behind(args);
@@ -145,10 +152,10 @@ export class Chronicler implements Chronicle {
   }
 
   /** A denial with no reason was of that one call. */
-  async #fromOperator(record: SealedCapsule, { tool }: Judged): Promise<NewRule[]> {
-    const [{ grant = "" } = {}] = record.authority.chain as { grant?: string }[];
-    const answer = grant && (await this.ledger.resolve(grant))?.record;
-    const note = answer && actOf<{ act: string; note: string }>(answer)?.statement.note;
+  async #fromOperator(refusal: Refusal): Promise<NewRule[]> {
+    const { tool, record } = refusal;
+    const uri = answerUriOf(refusal);
+    const note = uri && decode((await this.ledger.resolve(uri))?.record).act?.statement.note;
     if (!note) return [];
     const text = `An operator denied a call of ${tool}, and said: ${note}`;
     const status = isPlainName(tool) ? "active" : "suspect";
@@ -156,20 +163,18 @@ export class Chronicler implements Chronicle {
   }
 
   async #argumentsOf(call: string): Promise<unknown> {
-    const first = await this.ledger.newest({ id: call });
-    const entry = first && gateEntryOf(first);
-    return parseExact((entry?.kind !== "outcome" && (await this.#textOf(entry?.text))) || "{}").arguments;
+    const verdict = decodeAs(await this.ledger.newest({ id: call }), VERDICTS);
+    return parseExact((await this.#textOf(verdict?.text)) ?? "{}").arguments;
   }
 
   async #textOf(hash: string | undefined): Promise<string | undefined> {
-    return (hash && (await this.#texts.find(hash))?.text) || undefined;
+    return (hash && (await this.#texts.text(hash))) || undefined;
   }
 
   async #isLoops(run: string): Promise<boolean> {
     if (!this.#loopRuns.has(run)) {
-      const record = await this.ledger.newest({ id: run });
-      const opening = record && entryOf(record);
-      this.#loopRuns.set(run, opening?.kind === "open" && opening.host === LOOP_HOST);
+      const opening = decodeAs(await this.ledger.newest({ id: run }), "run/open");
+      this.#loopRuns.set(run, opening?.host === LOOP_HOST);
     }
     return this.#loopRuns.get(run) === true;
   }
@@ -185,7 +190,7 @@ export class Chronicler implements Chronicle {
   }
 }
 
-function ruleFrom({ key, sentence, brief, schema }: Limit, { tool }: Judged, record: SealedCapsule): NewRule {
+function ruleFrom({ key, sentence, brief, schema }: Limit, { tool, record }: Refusal): NewRule {
   const [evidence, status] = [[uriOf(record)], isPlainName(tool) ? "active" : "suspect"] as const;
   return {
     id: ruleIdOf(key),

@@ -10,17 +10,12 @@ import {
   NORMAL,
   type Standing,
 } from "../../containment/index.js";
-import type { Session } from "../../gate/index.js";
 import type { AgentLedger } from "../../ledger/index.js";
 import { type Hold, holdOn, NO_HOLD, summonLiaison } from "../../orders/index.js";
-import {
-  byPresentClock,
-  CONTAINMENT_DOMAIN,
-  REPORT_DOMAIN,
-  standingIn,
-  standingRecord,
-  underHold,
-} from "./standing.js";
+import { decode } from "../../record/decode.js";
+import { CONTAINMENT_DOMAIN, type Session } from "../../record/envelope.js";
+import type { Event } from "../../record/events.js";
+import { byPresentClock, type StandingEvent, standingIn, standingRecord, underHold } from "./standing.js";
 
 const LOOK_EVERY_MS = 100;
 /** Findings of one kind that come closer together than this are one act. */
@@ -33,6 +28,7 @@ export interface LevelListener {
   onLevel(standing: Standing): void;
   /** In a run that only reports: the level that a finding would have led to. */
   onReport(standing: Standing): void;
+  keepFreeText<Kept extends Event>(event: Kept): Promise<Kept>;
   /** Seals the events that led to a finding, so that they stand before it in the chain. */
   sealEvidence(): Promise<unknown>;
   onFailure(error: unknown): void;
@@ -88,7 +84,7 @@ export class LevelKeeper {
   }
 
   /** The level rises at once, and is sealed afterwards: containing must not wait for a disk. */
-  report(finding: Finding, source: FindingSource): void {
+  report(finding: Finding, source: FindingSource, command?: readonly string[]): void {
     const sinceLast = performance.now() - (this.#lastFoundAt.get(finding.kind) ?? Number.NEGATIVE_INFINITY);
     const isEnforced = this.terms.mode === "enforce";
     // Where nothing is imposed, nothing ends a stream of severe acts either.
@@ -99,25 +95,24 @@ export class LevelKeeper {
     this.#enqueue(() => this.listener.sealEvidence());
     const after = (standing: Standing): Standing =>
       afterFinding(byPresentClock(standing), finding, foundMs + jumpSince(clock), this.terms);
+    const kind = isEnforced ? "containment" : "containment.report";
+    const kept = (standing: Standing): Promise<StandingEvent> =>
+      this.listener.keepFreeText({ kind, standing, finding, ...(command && { freeText: { command } }) });
 
     if (!isEnforced) {
       const [before, standing] = [this.#reported, after(this.#reported)];
       this.#reported = standing;
       if (standing.level > before.level) this.listener.onReport(standing);
-      this.#enqueue(() =>
-        this.ledger.append(standingRecord(this.session, REPORT_DOMAIN, { standing, finding }, source)),
+      this.#enqueue(async () =>
+        this.ledger.append(standingRecord(this.session, await kept(standing), source)),
       );
       return;
     }
     this.#unsealed++;
     this.#enqueue(async () => {
+      const event = await kept(this.#own);
       const sealed = await this.ledger.amend(CONTAINMENT_DOMAIN, (newest) =>
-        standingRecord(
-          this.session,
-          CONTAINMENT_DOMAIN,
-          { standing: after(standingIn(newest)), finding },
-          source,
-        ),
+        standingRecord(this.session, { ...event, standing: after(standingIn(newest)) }, source),
       );
       this.#unsealed--;
       this.#adoptRecord(sealed);
@@ -151,7 +146,7 @@ export class LevelKeeper {
       const standing = afterTime(before, Date.now(), this.terms);
       return standing === before
         ? undefined
-        : standingRecord(this.session, CONTAINMENT_DOMAIN, { standing }, "kernel");
+        : standingRecord(this.session, { kind: "containment", standing }, "kernel");
     });
     this.#adoptRecord(sealed);
   }
@@ -160,7 +155,7 @@ export class LevelKeeper {
     // While a finding waits to be sealed, the chain is behind what this process knows.
     if (!record || record.sequence <= this.#sequence || this.#unsealed > 0) return;
     this.#sequence = record.sequence;
-    this.#adopt(standingIn(record), record.trigger.source === "operator");
+    this.#adopt(standingIn(record), decode(record).act !== undefined);
   }
 
   #adopt(standing: Standing, isNews: boolean): void {

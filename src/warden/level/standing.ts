@@ -2,55 +2,38 @@
 // is sealed, and the chain is all that an operator and a warden need to share.
 
 import type { CapsuleDraft, SealedCapsule } from "../../capsule/index.js";
-import { type ClockSetting, clockSetting, jumpSince } from "../../clock.js";
+import { clockSetting, jumpSince } from "../../clock.js";
 import { type ContainmentPolicy, defaultConstitution, readKeptPolicy } from "../../constitution/index.js";
-import {
-  afterOrder,
-  afterTime,
-  type Finding,
-  type Level,
-  NORMAL,
-  type Standing,
-} from "../../containment/index.js";
+import { afterOrder, afterTime, type Level, NORMAL, type Standing } from "../../containment/index.js";
 import { errorCode, LoricaError } from "../../errors.js";
-import { fieldsOf, type Operator, type Session } from "../../gate/index.js";
+import type { Operator } from "../../gate/index.js";
 import type { AgentLedger } from "../../ledger/index.js";
-import { LEVEL_NAMES, levelName } from "../../levels.js";
+import { levelName } from "../../levels.js";
 import type { Hold } from "../../orders/index.js";
-import { entryOf, openings } from "../records.js";
+import { requireAs } from "../../record/decode.js";
+import { byPolicy, encode } from "../../record/encode.js";
+import type { Source } from "../../record/envelope.js";
+import { CONTAINMENT_DOMAIN, type Session } from "../../record/envelope.js";
+import type { Event } from "../../record/events.js";
+import { openings } from "../records.js";
 
-export const CONTAINMENT_DOMAIN = "lorica.containment";
-/** What would have happened, in a run that only reports. */
-export const REPORT_DOMAIN = "lorica.containment.report";
-
-export interface StandingEntry {
-  readonly standing: Standing;
-  readonly finding?: Finding | undefined;
-}
+export type StandingEvent = Event<"containment" | "containment.report">;
 
 /** Moves a standing's times along with the wall clock, so that setting it neither ends a freeze nor lifts a level. */
-export function byPresentClock(standing: Standing & { readonly clock?: ClockSetting }): Standing {
+export function byPresentClock(standing: Standing): Standing {
   const jumpMs = jumpSince(standing.clock);
   const clock =
     jumpMs === 0 && standing.clock?.boot === clockSetting().boot ? standing.clock : clockSetting();
-  const moved = {
+  return {
     ...standing,
     sinceMs: standing.sinceMs + jumpMs,
     quietSinceMs: standing.quietSinceMs + jumpMs,
     clock,
   };
-  return moved;
 }
 
 export function standingIn(record: SealedCapsule | undefined): Standing {
-  if (!record) return byPresentClock(NORMAL);
-  const standing = fieldsOf<StandingEntry>(record, CONTAINMENT_DOMAIN)?.standing;
-  if (standing && LEVEL_NAMES[standing.level]) return byPresentClock(standing);
-  throw new LoricaError(
-    "LEDGER_VERSION",
-    `record ${record.sequence} holds a level that this Lorica cannot read`,
-    "upgrade Lorica",
-  );
+  return byPresentClock(record ? requireAs(record, "containment").standing : NORMAL);
 }
 
 /** The level that is in force, where a fleet may hold the agent above its own. */
@@ -58,34 +41,30 @@ export function underHold(own: Standing, { level, cause }: Hold): Standing {
   return level > own.level ? { ...own, level, cause } : own;
 }
 
-export function standingRecord(
-  session: Session,
-  domain: string,
-  entry: StandingEntry,
-  source: string,
-): CapsuleDraft {
-  const { finding, standing } = entry;
-  const { id, policy, confined } = session;
+export function standingRecord(run: Session, event: StandingEvent, source: Source): CapsuleDraft {
+  const { finding, standing } = event;
+  const isEnforced = event.kind === "containment";
   const cause = finding ? `${finding.kind}: ${finding.detail}` : standing.cause;
-  return {
-    type: standing.level === 5 && domain === CONTAINMENT_DOMAIN ? "kill" : "system",
-    domain,
-    parent_id: id,
-    trigger: { type: "system", source },
-    context: { session_id: id, environment: { lorica: { version: 1, source, confined, policy, ...entry } } },
-    authority: { type: "policy", policy_reference: `sha3_${policy}` },
-    outcome: {
-      status: finding ? "blocked" : "success",
-      summary: `${cause}; ${domain === REPORT_DOMAIN ? "would be " : ""}${levelName(standing.level)}`,
+  return encode(
+    event,
+    { source, run },
+    {
+      type: standing.level === 5 && isEnforced ? "kill" : "system",
+      parent_id: run.id,
+      authority: byPolicy(run),
+      outcome: {
+        status: finding ? "blocked" : "success",
+        summary: `${cause}; ${isEnforced ? "" : "would be "}${levelName(standing.level)}`,
+      },
     },
-  };
+  );
 }
 
 /** The containment section that the agent last ran under, for a command that has no constitution. */
 export async function lastTerms(ledger: AgentLedger, home: string): Promise<ContainmentPolicy> {
-  for await (const record of openings(ledger)) {
+  for await (const { policy = "" } of openings(ledger)) {
     try {
-      return readKeptPolicy(home, entryOf(record)?.policy ?? "").policy.containment;
+      return readKeptPolicy(home, policy).policy.containment;
     } catch (error) {
       if (errorCode(error) !== "POLICY_UNKNOWN") throw error;
     }
@@ -108,10 +87,10 @@ export async function orderLevel(
     if (newest && newest.sequence >= seen) return undefined;
     const before = afterTime(standingIn(newest), Date.now(), terms);
     if (before.final) throw finallyTerminated(before);
-    const entry: StandingEntry = { standing: afterOrder(before, level, cause, Date.now(), terms) };
+    const standing = afterOrder(before, level, cause, Date.now(), terms);
     const act = { act: level === 0 ? "release" : "contain", level, from: before.level, reason };
-    const draft = operator.record(act, `${levelName(level)}, ${cause}`, entry);
-    return { ...draft, domain: CONTAINMENT_DOMAIN, type: level === 5 ? "kill" : "auth" };
+    const draft = operator.record(act, `${levelName(level)}, ${cause}`, { kind: "containment", standing });
+    return { ...draft, type: level === 5 ? "kill" : "auth" };
   });
   return sealed as SealedCapsule;
 }

@@ -1,7 +1,7 @@
 import { isAbsolute, resolve } from "node:path";
 import { errorMessage, LoricaError } from "../../errors.js";
-import type { Session } from "../../gate/index.js";
 import { Custodian, certifierFor, readEmbeddingSetup } from "../../memory/index.js";
+import type { Session } from "../../record/envelope.js";
 import type { Setting } from "../boundary.js";
 import { type Exposure, leadsThroughExposed, trustedEnvironment } from "../unconfined.js";
 import { RemoteVault } from "./remote.js";

@@ -1,7 +1,6 @@
 // The vault's process under a warden. It can add, find, learn, screen and issue profiles: no export, no sharing, no change of keys.
 
 import { messageWithHint } from "../../errors.js";
-import type { Session } from "../../gate/index.js";
 import {
   asData,
   certifierFor,
@@ -17,6 +16,7 @@ import {
   Vault,
 } from "../../memory/index.js";
 import { NOTHING_RECALLED } from "../../memory-tools.js";
+import type { Session } from "../../record/envelope.js";
 import { type Lessons, Mind } from "../lessons/mind.js";
 
 const LEXICAL = "Search is lexical, by words alone, until the owner runs `lorica memory setup`.";

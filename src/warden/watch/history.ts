@@ -1,6 +1,8 @@
 import type { Peaks } from "../../containment/index.js";
 import type { AgentLedger } from "../../ledger/index.js";
-import { entryOf, openings, RUN_DOMAIN } from "../records.js";
+import { decodeAs } from "../../record/decode.js";
+import { RUN_DOMAIN } from "../../record/envelope.js";
+import { openings } from "../records.js";
 
 const RUNS_MAX = 20;
 
@@ -8,11 +10,10 @@ const RUNS_MAX = 20;
 export async function pastPeaks(ledger: AgentLedger): Promise<{ peaks: Peaks; durationMs: number }[]> {
   const runs: { peaks: Peaks; durationMs: number }[] = [];
   let looked = 0;
-  for await (const { id } of openings(ledger)) {
-    const last = await ledger.newest({ session: id, domain: RUN_DOMAIN });
-    const entry = last && entryOf(last);
-    if (last && entry?.kind === "close" && entry.peaks && entry.level <= 1)
-      runs.push({ peaks: entry.peaks, durationMs: last.execution.duration_ms });
+  for await (const { run } of openings(ledger)) {
+    const closing = decodeAs(await ledger.newest({ session: run, domain: RUN_DOMAIN }), "run/close");
+    if (closing?.peaks && closing.level <= 1)
+      runs.push({ peaks: closing.peaks, durationMs: closing.record.execution.duration_ms });
     if (++looked > RUNS_MAX) break;
   }
   return runs;

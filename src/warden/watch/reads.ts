@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { normalize } from "node:path";
 import { entryAt, traceAgentsPath } from "../../paths.js";
+import type { KernelEvent } from "../../record/activity.js";
 import type { FileView, Open } from "../../sandbox/index.js";
 import { readGrant } from "../path-grants.js";
-import type { KernelEvent } from "../records.js";
 import { isOptionalRead } from "../routine.js";
 
 const REMEMBERED_CHARACTERS_MAX = 8 << 20;

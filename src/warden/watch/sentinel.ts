@@ -3,11 +3,10 @@ import { Declarations, type FindingKind, type RateKind, Rates, Tally } from "../
 import type { LeakScanner, NetworkEvent, Place } from "../../egress/index.js";
 import { isWithin } from "../../paths.js";
 import { hostAndPort } from "../../places.js";
+import type { KernelEvent } from "../../record/activity.js";
 import { type Caller, type Observation, unconfinedProcess } from "../../sandbox/index.js";
-import { shellWord } from "../../shell.js";
 import type { Boundary, Setting } from "../boundary.js";
 import type { FindingSource } from "../level/keeper.js";
-import type { KernelEvent } from "../records.js";
 import { LossWatch } from "./losses.js";
 import { ConstitutionWatch } from "./tampering.js";
 
@@ -17,7 +16,8 @@ const NETWORK_CLIENT = /^(?:curl|wget|nc|ncat|socat|ssh|scp|rsync)$/;
 
 export interface Alarm {
   readonly leaks: LeakScanner;
-  report(kind: FindingKind, detail: string, source: FindingSource): void;
+  /** `detail` stays in the ledger. A `command` line is free text, and does not. */
+  report(kind: FindingKind, detail: string, source: FindingSource, command?: readonly string[]): void;
   note(text: string): void;
 }
 
@@ -95,14 +95,14 @@ export class Sentinel {
 
   #noteProgram(
     { lineage, begins, path, argv }: Observation & { kind: "exec" },
-    recorded: readonly string[],
+    recorded: readonly string[] | undefined,
   ): void {
     this.#count("programs");
     const program = basename(path);
     // What these send over TLS can be seen nowhere else.
     if (NETWORK_CLIENT.test(program)) this.alarm.leaks.refusal(argv.join(" "), `the arguments of ${program}`);
     if (this.declarations?.coversExec(lineage, begins, argv) === false && this.hasSpoken)
-      this.alarm.report("undeclared", `the command ${recorded.map(shellWord).join(" ")}`, "kernel");
+      this.alarm.report("undeclared", `the command ${program}`, "kernel", recorded);
   }
 
   #noteMove(seen: Observation & { kind: "move" }, event: KernelEvent): void {

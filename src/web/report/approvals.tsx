@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
-import { ownOf, tellRecord } from "../../story/index.js";
+import { decode } from "../../record/decode.js";
+import { describe } from "../../story/index.js";
 import { Badge, Guarded, Text } from "../shared/parts.js";
 import type { Checked } from "./check.js";
 import { moment, Paged, Section } from "./parts.js";
@@ -34,9 +35,9 @@ export function Approvals({ checked }: { checked: Checked }): VNode {
 }
 
 function Act({ checked, sequence }: { checked: Checked; sequence: number }): VNode {
-  const record = recordAt(checked, sequence);
-  const { act } = ownOf(record);
-  const note = act && "note" in act && act.note;
+  const event = decode(recordAt(checked, sequence));
+  const act = event.act?.statement;
+  const note = act?.note;
   return (
     <>
       {!act && <Badge tone="warn">No answer here</Badge>}
@@ -44,14 +45,14 @@ function Act({ checked, sequence }: { checked: Checked; sequence: number }): VNo
       {act?.act === "deny" && <Badge tone="bad">Denied</Badge>}
       {act && act.act !== "approve" && act.act !== "deny" && <Badge>Operator</Badge>}
       <div>
-        <Text>{tellRecord(record).text}</Text>
+        <Text>{describe(event).text}</Text>
         {note ? (
           <p>
             “<Text>{note}</Text>”
           </p>
         ) : null}
         <p class="quiet small">
-          {moment(record.trigger.timestamp)} · record {sequence}
+          {moment(event.record.trigger.timestamp)} · record {sequence}
         </p>
       </div>
     </>

@@ -39,10 +39,10 @@ function concernsOf({ report, digest }: Checked): Concern[] {
     }
     for (const loss of run.losses ?? []) concerns.push(["Reads lost", `${name} lost ${loss}.`]);
   }
-  if (counts.odd > 0)
+  if (counts.unread > 0)
     concerns.push([
-      "Odd shape",
-      `The summary may miss what is in ${count(counts.odd, "record")} without the usual parts.`,
+      "Unread",
+      `The summary may miss what is in ${count(counts.unread, "record")} that this page cannot read: malformed, or from a later Lorica.`,
     ]);
   return concerns;
 }

@@ -1,7 +1,8 @@
 // All that the page says of the records is counted here, from records that have passed.
-import type { SealedCapsule } from "../../capsule/index.js";
 import { type OpenedReport, sideOf } from "../../proof/index.js";
-import { ending, losses, type Own, ownOf, tellRecord } from "../../story/index.js";
+import { type Decoded, decode, isKind } from "../../record/decode.js";
+import { readEnvelope } from "../../record/envelope.js";
+import { describe, ending, losses } from "../../story/index.js";
 
 export interface Run {
   readonly id: string;
@@ -16,6 +17,12 @@ export interface Run {
   ending?: string;
   wasStopped?: boolean;
   losses?: string[];
+}
+
+/** A record's event, with the free text that the report holds. */
+export function eventIn({ header }: OpenedReport, record: unknown): Decoded {
+  const { textHash } = readEnvelope(record);
+  return decode(record, textHash && header.texts[textHash]?.text);
 }
 
 /** Lists hold sequences, and the page reads a record again when it shows it. */
@@ -46,7 +53,7 @@ export class Digest {
     findings: 0,
     erasures: 0,
     quarantined: 0,
-    odd: 0,
+    unread: 0,
   };
   highestLevel = 0;
   readonly #reportingPolicies: Set<string>;
@@ -56,22 +63,19 @@ export class Digest {
     this.#reportingPolicies = new Set(reporting.map(([hash]) => hash));
   }
 
-  add(record: SealedCapsule, isConfined: boolean): void {
+  add(record: unknown, isConfined: boolean): void {
     const { selection, from, to } = this.report.header;
+    const event = eventIn(this.report, record);
     const sequence = from + this.size++;
     const isAtEdge = sequence === from || sequence === to - 1;
     if ("run" in selection) {
-      if (record.context?.session_id !== selection.run) this.counts.others++;
-    } else if (sideOf(selection, record.trigger?.timestamp) !== "within") {
+      if (event.run !== selection.run) this.counts.others++;
+    } else if (sideOf(selection, event.record.trigger.timestamp) !== "within") {
       if (isAtEdge) return void this.edges.push(sequence);
       this.counts.others++;
     }
     if (!isConfined) this.#noteUnconfined(sequence);
-    try {
-      this.#count(record, ownOf(record), sequence);
-    } catch {
-      this.counts.odd++;
-    }
+    this.#count(event, sequence);
   }
 
   #noteUnconfined(sequence: number): void {
@@ -81,31 +85,35 @@ export class Digest {
     else this.unconfined.push([sequence, sequence]);
   }
 
-  #count(record: SealedCapsule, own: Own, sequence: number): void {
+  #count(event: Decoded, sequence: number): void {
     const { counts } = this;
-    const { policy, act, call, level } = own;
+    const { kind, policy, record } = event;
+    const act = event.act?.statement.act;
+    if (kind === "malformed" || kind === "newer") counts.unread++;
     if (policy) this.policies.set(policy, (this.policies.get(policy) ?? 0) + 1);
-    if (own.run || call) this.#countRun(record, own, sequence);
+    if (kind.startsWith("run/") || kind.startsWith("gate/")) this.#countRun(event, sequence);
     if (record.outcome.status === "blocked") {
       this.refusals.push(sequence);
-      if (own.run?.kind !== "activity") counts.refused++;
+      if (kind !== "run/activity") counts.refused++;
     }
     if (act) this.acts.push(sequence);
-    if (act?.act === "approve") counts.approved++;
-    if (act?.act === "deny") counts.denied++;
-    if (act?.act === "erase" || record.domain === "lorica.memory.erasure") counts.erasures++;
-    if (call?.kind === "intent") counts.calls++;
-    if (call?.kind === "held") this.unanswered.set(record.id, sequence);
+    if (act === "approve") counts.approved++;
+    if (act === "deny") counts.denied++;
+    if (act === "erase" || kind === "memory.erasure") counts.erasures++;
+    if (kind === "gate/intent") counts.calls++;
+    if (kind === "gate/held") this.unanswered.set(record.id, sequence);
     if (act && record.parent_id) this.unanswered.delete(record.parent_id);
-    if (level) this.levels.push(sequence);
-    if (level?.finding) counts.findings++;
-    if (level && record.domain === "lorica.containment") this.#reach(level.standing.level);
+    if (kind === "containment" || kind === "containment.report") {
+      this.levels.push(sequence);
+      if (event.finding) counts.findings++;
+      if (kind === "containment") this.#reach(event.standing.level);
+    }
   }
 
-  #countRun(record: SealedCapsule, { run: entry, confined, policy }: Own, sequence: number): void {
-    const id = record.context.session_id;
-    if (typeof id !== "string") return;
-    const onlyReports = this.#reportingPolicies.has(policy ?? "");
+  #countRun(event: Decoded, sequence: number): void {
+    const { run: id, confined, policy = "" } = event;
+    if (id === undefined) return;
+    const onlyReports = this.#reportingPolicies.has(policy);
     const run = this.runs.get(id) ?? {
       id,
       first: sequence,
@@ -115,35 +123,31 @@ export class Digest {
     };
     this.runs.set(id, run);
     run.last = sequence;
-    if (entry && "level" in entry) this.#reach(entry.level);
-    if (entry?.kind === "open") {
-      run.onlyReports ||= entry.mode === "report";
-      run.command = tellRecord(record).text;
-      if (typeof entry.workspace === "string") run.workspace = entry.workspace;
-    } else if (entry?.kind === "close") {
-      run.ending = ending(entry, record.execution.duration_ms);
-      run.wasStopped = Boolean(entry.terminated ?? entry.limit ?? entry.error);
-      run.losses = losses(entry);
-    } else if (entry?.kind === "changes") {
-      for (const { path } of entry.changes)
-        (path.includes("/.git/") ? this.changedInGit : this.changed).add(String(path));
-    } else if (entry?.kind === "quarantine") this.counts.quarantined += amount(entry.quarantined.length);
-    else if (entry?.kind === "activity") {
-      for (const event of entry.events) {
-        if (event.refused) this.counts.refused += amount(event.times);
-        else if (event.op === "exec") this.counts.programs += amount(event.times);
-        else if (event.op === "connect" && !event.error) this.hosts.add(String(event.host));
+    if (isKind(event, ["run/open", "run/level", "run/close"])) this.#reach(event.level);
+    if (event.kind === "run/open") {
+      run.onlyReports ||= event.mode === "report";
+      run.command = describe(event).text;
+      run.workspace = event.workspace;
+    } else if (event.kind === "run/close") {
+      run.ending = ending(event, event.record.execution.duration_ms);
+      run.wasStopped = Boolean(event.terminated ?? event.limit ?? event.error);
+      run.losses = losses(event);
+    } else if (event.kind === "run/changes") {
+      for (const { path } of event.changes)
+        (path.includes("/.git/") ? this.changedInGit : this.changed).add(path);
+    } else if (event.kind === "run/quarantine") this.counts.quarantined += event.quarantined.length;
+    else if (event.kind === "run/activity") {
+      for (const each of event.events) {
+        if (each.refused) this.counts.refused += each.times ?? 1;
+        else if (each.op === "exec") this.counts.programs += each.times ?? 1;
+        else if (each.op === "connect" && !each.error) this.hosts.add(each.host);
       }
     }
   }
 
-  #reach(level: unknown): void {
-    if (Number.isInteger(level)) this.highestLevel = Math.min(Math.max(this.highestLevel, Number(level)), 5);
+  #reach(level: number): void {
+    this.highestLevel = Math.max(this.highestLevel, level);
   }
-}
-
-function amount(value: unknown): number {
-  return Number.isSafeInteger(value) && Number(value) >= 0 ? Number(value) : 1;
 }
 
 /** A run that began before the report shows its mode only in its policy. */

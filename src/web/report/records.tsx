@@ -1,11 +1,13 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { SealedCapsule } from "../../capsule/index.js";
-import { ownOf, tellRecord } from "../../story/index.js";
+import { readEnvelope } from "../../record/envelope.js";
+import { describe } from "../../story/index.js";
 import { grouped } from "../../words.js";
 import { Badge, Block, Facts, Guarded, Text } from "../shared/parts.js";
 import { Sections } from "../shared/sections.js";
 import { type Checked, recordIn } from "./check.js";
+import { eventIn } from "./digest.js";
 import { moment, Paged, Section } from "./parts.js";
 
 const TONES = { plain: "plain", refused: "bad", failed: "bad", held: "warn", level: "warn" } as const;
@@ -61,18 +63,19 @@ export function Records({ checked }: { checked: Checked }): VNode {
 function RecordLine({ checked, sequence }: { checked: Checked; sequence: number }): VNode {
   const [isOpen, setOpen] = useState(false);
   const record = recordAt(checked, sequence);
-  const run = checked.digest.runs.get(record.context?.session_id ?? "");
-  const { verb, text, tone, voice } = tellRecord(record, run?.workspace);
+  const event = eventIn(checked.report, record);
+  const run = checked.digest.runs.get(event.run ?? "");
+  const { verb, text, tone, voice } = describe(event, run?.workspace);
   const marks = [
     voice === "claim" && "claim",
-    voice !== "operator" && !ownOf(record).confined && "unconfined",
+    voice !== "operator" && !event.confined && "unconfined",
     checked.digest.edges.includes(sequence) && "outside the period",
   ].filter(Boolean);
   return (
     <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
       <summary>
         <span class="quiet small place">{sequence}</span>
-        <span class="quiet small whole">{moment(record.trigger?.timestamp)}</span>
+        <span class="quiet small whole">{moment(event.record.trigger.timestamp)}</span>
         <Badge tone={TONES[tone]}>
           <Text>{verb}</Text>
         </Badge>
@@ -86,8 +89,8 @@ function RecordLine({ checked, sequence }: { checked: Checked; sequence: number 
 }
 
 function Whole({ checked, record }: { checked: Checked; record: SealedCapsule }): VNode {
-  const hash = ownOf(record).call?.text;
-  const kept = typeof hash === "string" ? checked.report.header.texts[hash]?.text : undefined;
+  const { textHash } = readEnvelope(record);
+  const kept = textHash && checked.report.header.texts[textHash]?.text;
   return (
     <div class="stack opened small">
       <Facts

@@ -1,0 +1,69 @@
+// This folder is Lorica's event model: what each kind of record holds (events.ts), how an event becomes a
+// record (encode.ts), and how a record is read back (decode.ts). It does no I/O, so a browser can run it.
+//
+// This file is the envelope: the fields that every version of every kind has. Verifiers need no more than
+// that, so it loads no schema library.
+import { HASH, isObject, type Json, type JsonObject } from "../capsule/index.js";
+
+export const RUN_DOMAIN = "lorica.run";
+export const GATE_DOMAIN = "lorica.gate";
+export const CONTAINMENT_DOMAIN = "lorica.containment";
+export const TOOLS_DOMAIN = "lorica.tools";
+export const TASK_DOMAIN = "lorica.task";
+export const MEMORY_DOMAIN = "lorica.memory";
+export const ERASURE_DOMAIN = "lorica.memory.erasure";
+export const CORE_DOMAIN = "lorica.core";
+export const OPERATOR_DOMAIN = "lorica.operator";
+
+/** Who reports a record. Only a `claim` rests on the word of the agent or of a program that holds the key. */
+const SOURCES = ["kernel", "proxy", "gateway", "operator", "claim"] as const;
+export type Source = (typeof SOURCES)[number];
+
+/** The run that a record belongs to. */
+export interface Session {
+  /** Also the id of its opening record. */
+  readonly id: string;
+  readonly policy: string;
+  readonly confined: boolean;
+}
+
+export interface Envelope {
+  readonly source: Source;
+  /** Whether the agent was in the sandbox. */
+  readonly confined: boolean;
+  /** The hash of the policy in force. */
+  readonly policy: string | undefined;
+  /** The salted hash of the record's text in the side store. */
+  readonly textHash: string | undefined;
+}
+
+/** The newest version of a domain's records. Version 2 of a run's records keeps free text in the side store. */
+export function versionOf(domain: string): number {
+  return domain === RUN_DOMAIN ? 2 : 1;
+}
+
+/** Lorica's own fields in a record of any shape, if it has some. */
+export function ownFields(record: unknown): JsonObject | undefined {
+  const fields = member(member(member(record as Json, "context"), "environment"), "lorica");
+  return isObject(fields) ? fields : undefined;
+}
+
+/** A record that does not name a known source is an unconfined claim. */
+export function readEnvelope(record: unknown): Envelope {
+  const fields = ownFields(record) ?? {};
+  const source = SOURCES.find((each) => each === fields.source);
+  return {
+    source: source ?? "claim",
+    confined: fields.confined === true,
+    policy: asHash(fields.policy),
+    textHash: asHash(fields.text),
+  };
+}
+
+export function member(value: Json | undefined, key: string): Json | undefined {
+  return isObject(value) ? value[key] : undefined;
+}
+
+function asHash(value: Json | undefined): string | undefined {
+  return typeof value === "string" && HASH.test(value) ? value : undefined;
+}
