@@ -1,5 +1,6 @@
 // The steps of a task that was cut short, read back from the gate's records and the kept text.
 import { LoricaError } from "../errors.js";
+import { parseExact } from "../exact-json.js";
 import { callKey, explain } from "../gate/index.js";
 import { CALL_KINDS, isToolCall } from "../record/calls.js";
 import { type DecodedAs, decodeAs } from "../record/decode.js";
@@ -9,7 +10,6 @@ import { isRedacted } from "../secrets.js";
 import type { Oversight } from "../warden/index.js";
 import type { Action, Step } from "./model.js";
 import { REPLIES, replyOf } from "./prompt.js";
-import { parseExact } from "../exact-json.js";
 
 type Call = DecodedAs<KindIn<"gate">>;
 

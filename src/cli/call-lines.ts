@@ -1,10 +1,10 @@
+import { parseExact, stringifyExact } from "../exact-json.js";
 import type { KeptText } from "../ledger/index.js";
 import { levelName } from "../levels.js";
 import { callName, type VerdictKind } from "../record/calls.js";
 import type { Decoded, DecodedAs } from "../record/decode.js";
 import { describe, duration, outcomeVerb, remedyForCall, shortId } from "../story/index.js";
 import { grouped } from "../words.js";
-import { parseExact, stringifyExact } from "../exact-json.js";
 
 const TEXT_CHARACTERS_MAX = 160;
 

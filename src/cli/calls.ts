@@ -1,12 +1,12 @@
 // How gated calls are shown.
 
 import { LoricaError } from "../errors.js";
+import { stringifyExact } from "../exact-json.js";
 import type { OpenAgent, Waiting } from "../operator/index.js";
 import { callName, VERDICTS, type VerdictKind } from "../record/calls.js";
 import { type DecodedAs, decodeAs } from "../record/decode.js";
 import { GATE_DOMAIN } from "../record/envelope.js";
 import { duration, shortId } from "../story/index.js";
-import { stringifyExact } from "../exact-json.js";
 
 /** With `whole`, nothing of the arguments is left out. */
 export function describeWaiting(call: Waiting, whole: boolean): string[] {

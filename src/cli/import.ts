@@ -6,7 +6,8 @@ import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import { emptySource, namedSource, type SourceFlags } from "./source.js";
 import { type TrustFlags, trustOf } from "./trust.js";
-import { describeFailure, verdictAsJson } from "./verdict.js";
+import { describeFailure } from "./verdict.js";
+import { verdictAsJson } from "./verdict-json.js";
 
 export async function importChain(
   file: string | undefined,

@@ -1,6 +1,6 @@
 import { canonicalTime } from "../capsule/index.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
-import { identityPath, PRIMITIVES, readKeyring, readReferenceKeys } from "../keys/index.js";
+import { identityPath, OperatorKey, PRIMITIVES, readKeyring, readReferenceKeys } from "../keys/index.js";
 import { type Epoch, noChain, readEpochs, rotateKey } from "../ledger/index.js";
 import { type Trust, verifierKey } from "../proof/index.js";
 import { print, printJson } from "./output.js";
@@ -9,6 +9,7 @@ import { tellIfUnknown } from "./unknown-agent.js";
 interface Flags {
   readonly agent?: string;
   readonly keyring?: string;
+  readonly operator?: boolean;
   readonly json?: boolean;
   readonly postQuantum?: boolean;
 }
@@ -20,6 +21,7 @@ export async function activeEpoch(agent: string): Promise<Epoch> {
 }
 
 export async function exportPublicKey(flags: Flags): Promise<void> {
+  if (flags.operator) return print(new OperatorKey(resolveHome()).publicKey);
   if (flags.keyring !== undefined) return print(newest(await readKeyring(flags.keyring)));
   print((await activeEpoch(resolveAgent(flags.agent))).ed25519);
 }

@@ -2,6 +2,8 @@ import { existsSync } from "node:fs";
 import { LoricaError } from "../errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
 import {
+  localOperatorKeys,
+  parseOperatorKey,
   parsePublicKey,
   readKeyring,
   readPublicEpochs,
@@ -15,12 +17,15 @@ export interface TrustFlags {
   readonly pubkey?: string;
   readonly pubkeyFile?: string;
   readonly keyring?: string;
+  readonly operatorKey?: readonly string[];
   readonly agent?: string;
 }
 
 export interface ExplainedTrust extends Trust {
   /** For each trusted key, why it is trusted. */
   readonly reasons: ReadonlyMap<string, string>;
+  /** Whether `operators` are from flags, and not this machine's. */
+  readonly areOperatorsPinned?: boolean;
 }
 
 function explained(...parts: [Trust, string][]): ExplainedTrust {
@@ -33,8 +38,17 @@ function explained(...parts: [Trust, string][]): ExplainedTrust {
   };
 }
 
-/** The keys that the flags pin; else the agent's own and, for a source that is not its chain, the reference's. */
+/** Whoever relies on this machine's keys for the chain also relies on its operators'. A stranger's pin says nothing of those. */
 export async function trustOf(flags: TrustFlags, isOwnChain: boolean): Promise<ExplainedTrust> {
+  const signers = await signersOf(flags, isOwnChain);
+  const pinned = flags.operatorKey?.map((key) => parseOperatorKey(key, "--operator-key"));
+  if (pinned) return { ...signers, operators: pinned, areOperatorsPinned: true };
+  const isLocal = isOwnChain || (flags.pubkey ?? flags.pubkeyFile ?? flags.keyring) === undefined;
+  return isLocal ? { ...signers, operators: localOperatorKeys(resolveHome()) } : signers;
+}
+
+/** The keys that the flags pin; else the agent's own and, for a source that is not its chain, the reference's. */
+async function signersOf(flags: TrustFlags, isOwnChain: boolean): Promise<ExplainedTrust> {
   const { pubkey, pubkeyFile, keyring } = flags;
   const parts: [Trust, string][] = [];
   if (pubkey !== undefined && /[^\da-f]/i.test(pubkey) && existsSync(pubkey))

@@ -1,7 +1,15 @@
 // Puts what `verify` found into words: what it established, and what it did not.
 import { PRIMITIVES } from "../keys/index.js";
 import type { Verification } from "../ledger/index.js";
-import { type Checkpoint, keyPrefix, type Level, type Verdict } from "../proof/index.js";
+import {
+  type Checkpoint,
+  type Fault,
+  type Flaw,
+  keyPrefix,
+  type Level,
+  newFlaw,
+  type Verdict,
+} from "../proof/index.js";
 import { count } from "../words.js";
 import type { ExplainedTrust } from "./trust.js";
 
@@ -17,30 +25,21 @@ const ESTABLISHED: Record<Level, string[]> = {
   signatures: ["The records are in order and linked, and each is as it was signed."],
 };
 
-export const UNCONFIRMED = "self-consistent, signer unconfirmed";
+const OPERATORS_SHOWN = 5;
 
 /** A line of advice, if the fault is only that a file ends before a checkpoint that its reader holds. */
-export function adviceOnAge(fault: string | undefined, outside: readonly Checkpoint[]): string[] {
-  return outside.some(({ size }) => fault?.startsWith(`Tail cut: a checkpoint covers ${size} `))
+export function adviceOnAge(fault: Flaw | undefined, outside: readonly Checkpoint[]): string[] {
+  return outside.some(({ size }) => size === fault?.checkpointSize)
     ? ["  If the file was made before your checkpoint, that is no fault: ask for a new one."]
     : [];
 }
 
-/** The shape that the Python reference prints. */
-export function verdictAsJson({ level, total, fault, unconfirmed }: Verdict): object {
-  const error =
-    fault ??
-    (unconfirmed && {
-      ...unconfirmed,
-      message: `${UNCONFIRMED}: no trusted key has the fingerprint ${unconfirmed.fingerprint}; pin one with --pubkey`,
-    });
-  return {
-    valid: !error,
-    level,
-    capsules_verified: error?.position ?? total,
-    total_capsules: total,
-    errors: error ? [{ sequence: error.position, capsule_id: error.id, error: error.message }] : [],
-  };
+/** Why it does not pass: a fault, in preference to a signer whom nobody confirms. */
+export function errorOf({ fault, unconfirmed }: Verdict): Fault | undefined {
+  if (fault || !unconfirmed) return fault;
+  const { position, id, fingerprint } = unconfirmed;
+  const detail = `no trusted key has the fingerprint ${fingerprint}; pin one with --pubkey`;
+  return { ...newFlaw("unconfirmed", detail), position, id };
 }
 
 export function describeFailure({
@@ -51,7 +50,7 @@ export function describeFailure({
   receipt,
 }: Verification): string[] | undefined {
   if (fault) {
-    if (receipt || fault.position === total || fault.message.match(/^(Fork|Checkpoint)/))
+    if (receipt || fault.position === total || fault.kind === "fork" || fault.kind === "checkpoint")
       return [`FAIL: ${fault.message}`];
     return [
       `FAIL at record ${fault.position}${fault.id ? ` (${fault.id.slice(0, 36)})` : ""}: ${fault.message}`,
@@ -63,7 +62,7 @@ export function describeFailure({
   const { position, fingerprint, claimedKey } = unconfirmed;
   const ownKey = succession[0]?.ed25519;
   return [
-    `FAIL: ${UNCONFIRMED} (${count(total, "record")})`,
+    `FAIL: self-consistent, signer unconfirmed (${count(total, "record")})`,
     `  ${receipt ? "The receipt" : `Record ${position}`} names the signer ${fingerprint}, which is no key that you trust.`,
     `  Links${claimedKey ? ", hashes and signatures" : " and hashes"} hold, but they also would if someone had rewritten the chain.`,
     `  Get the public key from the chain's owner (64 hex digits, starting ${keyPrefix(ownKey?.slice(0, 16) ?? fingerprint)}),`,
@@ -95,6 +94,7 @@ export function describePass(
     ...describeSigners(verification, trust),
     ...(receipt ? [] : [describeTail(verification, outside)]),
     ...anchors,
+    ...describeOperators(verification, trust),
     ...describeConfinement(verification),
     ...describePolicies(verification),
     ...describeTexts(verification),
@@ -130,6 +130,33 @@ export function describeSigners(
   ];
 }
 
+export function describeOperators({ operators }: Verdict, trust: ExplainedTrust): string[] {
+  const reason = trust.areOperatorsPinned
+    ? "a key that you pinned"
+    : trust.operators
+      ? "an operator's key on this machine (not pinned)"
+      : "which could be anyone's: get the operator's key, and pin it with --operator-key HEX";
+  const lines = operators
+    .slice(0, OPERATORS_SHOWN)
+    .map(
+      ({ key, names, acts }) =>
+        `${trust.operators ? "Operator" : "Operator unconfirmed"}: ${count(acts, "act")} in the name of ${names.join(", ")}, signed by ${key}, ${reason}.`,
+    );
+  const more = operators.length - lines.length;
+  return more > 0
+    ? [...lines, `Acts were also signed by ${count(more, "other key")}; --json lists them.`]
+    : lines;
+}
+
+/** For a chain on this machine whose operator's key was replaced, or that was moved here. */
+export function adviceOnOperators(fault: Flaw | undefined, trust: ExplainedTrust): string[] {
+  return fault?.kind === "operator-unknown" && trust.operators && !trust.areOperatorsPinned
+    ? [
+        "  If that key was your own, before it was replaced or on another machine, add it to operators.pub in LORICA_HOME.",
+      ]
+    : [];
+}
+
 function describeTail({ total }: Verdict, outside: readonly Checkpoint[]): string {
   const size = Math.max(0, ...outside.map((checkpoint) => checkpoint.size));
   if (size === 0)
@@ -162,7 +189,9 @@ export function describeConfinement({ level, total, unconfined }: Verdict): stri
 function describeTexts({ enclosedTexts }: Verification): string[] {
   return enclosedTexts === undefined
     ? []
-    : [`It holds ${count(enclosedTexts, "text")} of arguments, results or prompts, each as sealed.`];
+    : [
+        `It holds ${count(enclosedTexts, "text")} of command lines, arguments, results or prompts, each as sealed.`,
+      ];
 }
 
 function describePolicies({ policies, enclosedPolicies }: Verification): string[] {

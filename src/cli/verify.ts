@@ -10,8 +10,9 @@ import { readCheckpoints } from "./checkpoint-file.js";
 import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import { emptySource, namedSource, type SourceFlags, sourceOf } from "./source.js";
-import { type TrustFlags, trustOf } from "./trust.js";
-import { adviceOnAge, describeFailure, describePass, verdictAsJson } from "./verdict.js";
+import { type ExplainedTrust, type TrustFlags, trustOf } from "./trust.js";
+import { adviceOnAge, adviceOnOperators, describeFailure, describePass } from "./verdict.js";
+import { findingsAsJson, verdictAsJson } from "./verdict-json.js";
 import { verifyReport } from "./verify-report.js";
 import { judgeWitness } from "./witness-verdict.js";
 
@@ -43,7 +44,8 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
     );
   const source = sourceOf(file, flags);
   const level = levelOf(flags);
-  const trust = level === "signatures" ? await trustOf(flags, isOwnChain) : { keys: [], reasons: new Map() };
+  const trust: ExplainedTrust =
+    level === "signatures" ? await trustOf(flags, isOwnChain) : { keys: [], reasons: new Map() };
   const checkpoints = await readCheckpoints(flags.checkpoint);
   const witness = flags.witness === undefined ? undefined : parseWitnessKey(PRIMITIVES.sha256, flags.witness);
   const anchorTrust = anchorTrustOf(flags, isOwnChain);
@@ -74,26 +76,28 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
   const isSound = level === "signatures" && !describeFailure(verification);
   const anchors = isSound ? await judgeAnchors(verification, anchorTrust, needsAnchor) : undefined;
   const witnessed = isSound && witness ? judgeWitness(verification, checkpoints, witness) : undefined;
-  const message = anchors?.failure ?? witnessed?.failure;
-  const fault = message ? { position: verification.total, id: null, message } : verification.fault;
+  const flaw = anchors?.failure ?? witnessed?.failure;
+  const fault = flaw ? { ...flaw, position: verification.total, id: null } : verification.fault;
   const failure = describeFailure({ ...verification, fault });
-  if (file) failure?.push(...adviceOnAge(fault?.message, checkpoints));
+  failure?.push(...(file ? adviceOnAge(fault, checkpoints) : []), ...adviceOnOperators(fault, trust));
+  const lines =
+    failure ??
+    describePass(verification, trust, checkpoints, [...(witnessed?.lines ?? []), ...(anchors?.lines ?? [])]);
   process.exitCode = failure ? EXIT.checkFailed : EXIT.fine;
-  if (flags.json) printJson(verdictAsJson({ ...verification, fault }));
-  else if (!flags.quiet)
-    print(
-      ...(failure ??
-        describePass(verification, trust, checkpoints, [
-          ...(witnessed?.lines ?? []),
-          ...(anchors?.lines ?? []),
-        ])),
-    );
+  if (flags.json)
+    printJson({
+      ...verdictAsJson({ ...verification, fault }),
+      ...(!failure && findingsAsJson(verification, { trust, checkpoints, anchors, witnessed })),
+      text: lines.map((line) => line.trim()),
+    });
+  else if (!flags.quiet) print(...lines);
 }
 
 /** As in the Python reference, a pinned key always means that signatures are checked. So do checkpoints, witnesses and anchors. */
 function levelOf({
   pubkey,
   pubkeyFile,
+  operatorKey,
   checkpoint,
   witness,
   tsaCa,
@@ -101,7 +105,8 @@ function levelOf({
   structural,
   full,
 }: VerifyFlags): Level {
-  if ((pubkey ?? pubkeyFile ?? checkpoint ?? witness ?? tsaCa ?? rpc) !== undefined) return "signatures";
+  if ((pubkey ?? pubkeyFile ?? operatorKey ?? checkpoint ?? witness ?? tsaCa ?? rpc) !== undefined)
+    return "signatures";
   if (structural) return "structural";
   return full ? "full" : "signatures";
 }

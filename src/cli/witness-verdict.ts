@@ -1,22 +1,30 @@
 import { PRIMITIVES } from "../keys/index.js";
 import type { Verification } from "../ledger/index.js";
-import { type Checkpoint, cosignedAt, type Witness } from "../proof/index.js";
+import { type Checkpoint, cosignedAt, type Flaw, newFlaw, type Witness } from "../proof/index.js";
 import { count } from "../words.js";
+
+export interface WitnessVerdict {
+  readonly failure?: Flaw;
+  /** The largest checkpoint that it cosigned. */
+  readonly cosigned?: { readonly name: string; readonly size: number; readonly time: string };
+  readonly lines: readonly string[];
+}
 
 /** For a chain that has passed against these checkpoints, and its own. Removing a cosignature must not give a pass. */
 export function judgeWitness(
   { enclosed }: Verification,
   outside: readonly Checkpoint[],
   witness: Witness,
-): { failure?: string; lines: string[] } {
+): WitnessVerdict {
   const [largest] = [...outside, ...enclosed.map(({ checkpoint }) => checkpoint)]
     .map((checkpoint) => ({ size: checkpoint.size, seconds: cosignedAt(PRIMITIVES, checkpoint, witness) }))
     .filter(({ seconds }) => seconds !== undefined)
     .sort((a, b) => b.size - a.size);
   if (!largest)
-    return { failure: `Cosignature missing: ${witness.name} cosigned none of the checkpoints`, lines: [] };
+    return { failure: newFlaw("witness", `${witness.name} cosigned none of the checkpoints`), lines: [] };
   const time = new Date((largest.seconds ?? 0) * 1000).toJSON();
   return {
+    cosigned: { name: witness.name, size: largest.size, time },
     lines: [
       `Witnessed: at ${time} the chain had ${count(largest.size, "record")}, and no other history, says ${witness.name}.`,
     ],

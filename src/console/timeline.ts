@@ -1,4 +1,5 @@
 import { LoricaError } from "../errors.js";
+import { parseExact } from "../exact-json.js";
 import type { RunEvent } from "../record/activity.js";
 import { CALL_KINDS, callName, VERDICTS } from "../record/calls.js";
 import { type Decoded, type DecodedAs, decode, decodeAs, isKind, reveal } from "../record/decode.js";
@@ -8,7 +9,6 @@ import { describe, failedAttempt, remedyForCall, remedyForEvent, shortPath } fro
 import { asText, type ChainView, type Query, TEXT_CHARACTERS_MAX } from "./desk.js";
 import type { Detail, Line, Row } from "./model.js";
 import { contextOf, type RunContext } from "./runs.js";
-import { parseExact } from "../exact-json.js";
 
 const ROWS_PER_PAGE = 100;
 const BATCHES_COMPARED = 20;

@@ -7,6 +7,7 @@ import { KEY_FILE } from "./envelope.js";
 import { hasSeal } from "./home-seal.js";
 import { conformSecretFile, readPublicPart, readSecretFile, writeSecretFile } from "./secret-file.js";
 import { privateKeyOf, publicKeyOfSeed } from "./signing-key.js";
+import { parsePublicKey, readKeyText } from "./trust.js";
 
 interface KeyPair {
   readonly ed25519: string;
@@ -34,6 +35,21 @@ function readOperator(home: string): KeyPair {
 export function operatorPublicKey(home: string): string | undefined {
   if (!existsSync(operatorPath(home))) return undefined;
   return readPublicPart<string>(operatorPath(home)) ?? readOperator(home).ed25519;
+}
+
+/** The operators' keys that this machine trusts: its own, and those that `operators.pub` lists, one on each line. */
+export function localOperatorKeys(home: string): string[] {
+  const path = join(home, "operators.pub");
+  const listed = existsSync(path) ? readKeyText(path).split(/\s+/).filter(Boolean) : [];
+  return [
+    operatorPublicKey(home) ?? [],
+    listed.map((key) => parseOperatorKey(key, `a line of ${path}`)),
+  ].flat();
+}
+
+export function parseOperatorKey(text: string, origin: string): string {
+  return parsePublicKey(text, origin, "the operator gets it from: lorica keys export-public --operator")
+    .publicKey;
 }
 
 export function conformOperator(home: string): void {

@@ -10,14 +10,14 @@ const KEY_FILE_BYTES_MAX = 4 << 20;
 const PUBLIC_KEY = /^[0-9a-f]{64}$/i;
 
 /** `origin` says, in an error, where the text came from. */
-export function parsePublicKey(text: string, origin: string): TrustedKey {
+export function parsePublicKey(
+  text: string,
+  origin: string,
+  hint = "the chain's owner gets it from: lorica keys export-public",
+): TrustedKey {
   const hex = text.trim();
   if (PUBLIC_KEY.test(hex)) return { publicKey: hex.toLowerCase(), epoch: 0 };
-  throw new LoricaError(
-    "KEY_INVALID",
-    `${origin} is not an Ed25519 public key of 64 hex digits`,
-    "the chain's owner gets it from: lorica keys export-public",
-  );
+  throw new LoricaError("KEY_INVALID", `${origin} is not an Ed25519 public key of 64 hex digits`, hint);
 }
 
 export function readPublicKey(path: string): TrustedKey {

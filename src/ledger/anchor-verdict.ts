@@ -1,8 +1,16 @@
 import { type AnchorCheck, type AnchorTrust, checkAnchor, readAnchorSettings } from "../anchors/index.js";
+import { type Flaw, newFlaw } from "../proof/index.js";
 import { count } from "../words.js";
 import type { Verification } from "./verify.js";
 
+/** `size` is that of the checkpoint which is anchored. */
 type Checked = AnchorCheck & { readonly size: number };
+
+export interface AnchorVerdict {
+  readonly failure?: Flaw;
+  readonly checks: readonly Checked[];
+  readonly lines: readonly string[];
+}
 
 /**
  * Checks the anchors of a chain that has passed, and says what they show. Whoever asked for anchors to be
@@ -12,14 +20,15 @@ export async function judgeAnchors(
   verification: Verification,
   trust: AnchorTrust,
   required: boolean,
-): Promise<{ failure?: string; lines: string[] }> {
+): Promise<AnchorVerdict> {
   const checks: Checked[] = [];
   for (const { checkpoint, anchors } of verification.enclosed) {
     for (const anchor of anchors) {
       const check = await checkAnchor(anchor, checkpoint.note, trust);
       if (check.status === "invalid")
         return {
-          failure: `Anchor mismatch: the anchor of ${count(checkpoint.size, "record")}: ${check.reason}`,
+          failure: newFlaw("anchor", `the anchor of ${count(checkpoint.size, "record")}: ${check.reason}`),
+          checks,
           lines: [],
         };
       checks.push({ ...check, size: checkpoint.size });
@@ -33,12 +42,12 @@ export async function judgeAnchors(
     0,
     3,
   );
-  const doubts = reasons.map((reason) => `Anchor unconfirmed: ${reason}.`);
+  const doubts = reasons.map((reason) => newFlaw("anchor-unconfirmed", `${reason}.`));
   const newest = confirmed.at(-1);
   if (!newest && required)
-    return { failure: doubts[0] ?? "Anchor missing: there is none to check", lines: [] };
+    return { failure: doubts[0] ?? newFlaw("anchor-missing", "there is none to check"), checks, lines: [] };
   if (checks.length === 0)
-    return { lines: ["Not anchored: only the signer's own clock says when this happened."] };
+    return { checks, lines: ["Not anchored: only the signer's own clock says when this happened."] };
 
   const oldest = confirmed.findLast(({ size }) => size === confirmed[0]?.size);
   const lines = [...new Set([oldest, newest])].flatMap((check) => {
@@ -47,7 +56,7 @@ export async function judgeAnchors(
     return `Anchored: ${what} existed by ${check.time.toISOString()}, says ${check.by}.`;
   });
   if (confirmed.length > lines.length) lines.push(`In all, ${count(confirmed.length, "anchor")} held.`);
-  return { lines: [...lines, ...doubts] };
+  return { checks, lines: [...lines, ...doubts.map(({ message }) => message)] };
 }
 
 /** The authority that the agent in `folder` anchors with. */

@@ -6,7 +6,7 @@ import { errorMessage, LoricaError } from "../errors.js";
 export type Intent = Omit<CapsuleDraft, "id" | "execution" | "outcome">;
 
 export interface AuditOptions {
-  /** False keeps arguments, results and the text of errors out of the ledger, which never forgets. */
+  /** True also seals arguments, results and the text of errors. The ledger is permanent, so they can never be erased. */
   readonly values?: boolean | undefined;
 }
 
@@ -29,7 +29,7 @@ export class Auditor {
   wrap<This, Args extends unknown[], Result>(
     intent: Intent | ((...args: Args) => Intent),
     action: (this: This, ...args: Args) => Result,
-    { values = true }: AuditOptions = {},
+    { values = false }: AuditOptions = {},
   ): (this: This, ...args: Args) => Promise<Awaited<Result>> {
     const auditor = this;
     return async function (this: This, ...args: Args): Promise<Awaited<Result>> {

@@ -1,4 +1,4 @@
-import { parseEntry, type RawEntry } from "../proof/index.js";
+import { newFlaw, parseEntry, type RawEntry } from "../proof/index.js";
 import { readEnvelope } from "../record/envelope.js";
 import { BUNDLED_TEXT } from "./formats.js";
 import { saltedHash } from "./side-store.js";
@@ -25,7 +25,7 @@ export class BundledTexts {
       if (awaited === undefined) return !isText;
       const { record } = parseEntry(entry);
       if (readEnvelope(record).textHash === awaited) this.count++;
-      else flaw ??= "Text mismatch: a text in the bundle is not the one that the next record sealed";
+      else flaw ??= newFlaw("text", "a text in the bundle is not the one that the next record sealed");
       return !isText;
     });
     return { ...batch, entries, flaw };

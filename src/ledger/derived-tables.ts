@@ -1,18 +1,18 @@
 import { type JsonObject, parseJson } from "../capsule/index.js";
 import { PRIMITIVES } from "../keys/index.js";
-import { isAnnouncement, MerkleFrontier, nodeHash } from "../proof/index.js";
+import { type Flaw, isAnnouncement, MerkleFrontier, newFlaw, nodeHash } from "../proof/index.js";
 import { ownFields } from "../record/envelope.js";
 import { KEPT_FROM_LEAVES } from "./checkpoints.js";
 import type { Store } from "./store.js";
 
 /** Writers sign on the word of these tables, so an edit of one must not pass for harmless. */
-export function derivedTableFlaw(store: Store): string | undefined {
+export function derivedTableFlaw(store: Store): Flaw | undefined {
   if (!store.signers().every((signer) => isAsAnnounced(store, signer)))
-    return "Table mismatch: signers differs from the keys that the records announce";
+    return newFlaw("table", "signers differs from the keys that the records announce");
   const isRight = store
     .subtrees()
     .every(([start, end]) => store.subtree(start, end) === rehash(store, start, end));
-  return isRight ? undefined : "Table mismatch: subtrees differs from the records' hashes";
+  return isRight ? undefined : newFlaw("table", "subtrees differs from the records' hashes");
 }
 
 function isAsAnnounced(store: Store, signer: ReturnType<Store["signers"]>[number]): boolean {

@@ -21,7 +21,7 @@ export async function findRecord(
     for (const raw of entries) {
       let entry = parseEntry(raw);
       if (entry.record?.format === RECEIPT) entry = parseEntry({ text: String(entry.record.record) });
-      if (!entry.record) flaw ??= entry.flaw;
+      if (!entry.record) flaw ??= entry.flaw.message;
       if (!entry.record || entry.record.format === BUNDLE || !matches(entry.record)) continue;
       if (found)
         throw new LoricaError(

@@ -43,4 +43,4 @@ export async function loadVerifier(): Promise<
 > {
   return { ...(await import("./import.js")), verifySource: (await import("./verify.js")).verifySource };
 }
-export { judgeAnchors, ownAnchorTrust } from "./anchor-verdict.js";
+export { type AnchorVerdict, judgeAnchors, ownAnchorTrust } from "./anchor-verdict.js";

@@ -6,6 +6,7 @@ import {
   ChainVerifier,
   type Checkpoint,
   type Level,
+  newFlaw,
   parseCheckpoint,
   parseEntry,
   type RawEntry,
@@ -128,7 +129,8 @@ function checkPolicies(policies: Json | undefined, verifier: ChainVerifier): Set
   const wrong = Object.entries(texts).find(
     ([hash, text]) => typeof text !== "string" || PRIMITIVES.sha3(text) !== hash,
   );
-  if (wrong) verifier.reject(`Policy mismatch: the text of policy ${wrong[0].slice(0, 64)} has another hash`);
+  if (wrong)
+    verifier.reject(newFlaw("policy", `the text of policy ${wrong[0].slice(0, 64)} has another hash`));
   return new Set(Object.keys(texts));
 }
 
@@ -170,7 +172,8 @@ async function feed(
         await settleOldest();
     }
     while (pending.length > 0) await settleOldest();
-    if (texts?.isWaiting) verifier.reject("Text mismatch: the bundle ends with a text that no record names");
+    if (texts?.isWaiting)
+      verifier.reject(newFlaw("text", "the bundle ends with a text that no record names"));
   } finally {
     await examiners.close();
   }

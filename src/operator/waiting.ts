@@ -1,8 +1,8 @@
 import { LoricaError } from "../errors.js";
+import { parseExact } from "../exact-json.js";
 import { type HeldCall, isTooDeep } from "../gate/index.js";
 import { decodeAs } from "../record/decode.js";
 import type { OpenAgent } from "./open-agent.js";
-import { parseExact } from "../exact-json.js";
 
 export interface Waiting {
   readonly id: string;

@@ -1,19 +1,14 @@
 import { type Checkpoint, checkpointFlaw } from "./checkpoint.js";
 import type { Examined, Level, Suspects } from "./examine.js";
+import { type Fault, type Flaw, flawIf, newFlaw } from "./faults.js";
 import { MerkleFrontier } from "./merkle.js";
+import { type OperatorActs, Operators } from "./operators.js";
 import type { Primitives } from "./primitives.js";
 import { Signers, type SignersSoFar, type Trust, type Unconfirmed } from "./signers.js";
 import type { KeyStatement } from "./succession.js";
 
 const STRETCHES_KEPT = 8;
 const POLICIES_KEPT = 100_000;
-
-export interface Fault {
-  /** Counted from 0 in the order of the source. */
-  readonly position: number;
-  readonly id: string | null;
-  readonly message: string;
-}
 
 export interface Verdict {
   readonly level: Level;
@@ -34,6 +29,8 @@ export interface Verdict {
     readonly stretches: number;
     readonly first: readonly [number, number][];
   };
+  /** The keys that signed operators' acts. Unless `Trust` names operators, they could be anyone's. */
+  readonly operators: readonly OperatorActs[];
   /** The hashes of the policies that its records name. */
   readonly policies: ReadonlySet<string>;
 }
@@ -56,6 +53,7 @@ export class ChainVerifier {
   readonly #unconfined = { records: 0, stretches: 0, first: [] as [number, number][] };
   readonly #policies = new Set<string>();
   readonly #signers: Signers;
+  readonly #operators: Operators;
   readonly #tree: MerkleFrontier;
   /** Those not reached yet, the nearest last. */
   readonly #checkpoints: Checkpoint[];
@@ -71,6 +69,7 @@ export class ChainVerifier {
     this.#total = from?.size ?? 0;
     this.#head = from?.head ?? null;
     this.#signers = new Signers(trust, primitives, from);
+    this.#operators = new Operators(trust.operators, this.#total === 0);
     this.#tree = new MerkleFrontier(primitives.sha256);
     this.#checkpoints = level === "signatures" ? checkpoints.toSorted((a, b) => b.size - a.size) : [];
   }
@@ -89,8 +88,8 @@ export class ChainVerifier {
   }
 
   add(record: Examined): void {
-    const message = this.#fault ? undefined : this.#check(record);
-    if (message !== undefined) this.#fault = { position: this.#total, id: record.id, message };
+    const flaw = this.#fault ? undefined : this.#check(record);
+    if (flaw) this.#fault = { ...flaw, position: this.#total, id: record.id };
     this.#total++;
     if (!this.#fault) this.#accept(record);
   }
@@ -100,16 +99,21 @@ export class ChainVerifier {
   }
 
   /** Fails the chain for a fault that belongs to no one record. */
-  reject(message: string): void {
-    this.#fault ??= { position: this.#total, id: null, message };
+  reject(flaw: Flaw): void {
+    this.#fault ??= { ...flaw, position: this.#total, id: null };
   }
 
   /** Call it once the chain has ended. */
   verdict(): Verdict {
     const [beyond] = this.#checkpoints;
     if (beyond) {
-      const missing = `Tail cut: a checkpoint covers ${beyond.size} records, and the chain has only ${this.#total}`;
-      this.reject((this.#total > 0 && this.#otherOrigin(beyond)) || missing);
+      const missing = newFlaw(
+        "tail-cut",
+        `a checkpoint covers ${beyond.size} records, and the chain has only ${this.#total}`,
+      );
+      this.reject(
+        (this.#total > 0 && this.#otherOrigin(beyond)) || { ...missing, checkpointSize: beyond.size },
+      );
     }
     const { unconfirmed, foreign, succession, postQuantum } = this.#signers;
     return {
@@ -122,21 +126,27 @@ export class ChainVerifier {
       head: this.#head,
       postQuantum,
       unconfined: this.#unconfined,
+      operators: this.#operators.acts,
       policies: this.#policies,
     };
   }
 
-  #check(record: Examined): string | undefined {
+  #check(record: Examined): Flaw | undefined {
     if (record.unreadable !== undefined) return record.unreadable;
     if (record.sequence !== String(this.#total))
-      return `Sequence gap: expected ${this.#total}, found ${record.sequence}`;
+      return newFlaw("sequence", `expected ${this.#total}, found ${record.sequence}`);
     if (record.previousHash !== JSON.stringify(this.#head)) {
       return this.#total === 0
-        ? "Genesis capsule has a previous_hash"
-        : "Chain broken: previous_hash is not the hash of the record before";
+        ? { kind: "link", message: "Genesis capsule has a previous_hash" }
+        : newFlaw("link", "previous_hash is not the hash of the record before");
     }
     const reason = record.seal && this.#signers.check(record, record.seal, this.#total, this.#head);
-    return record.flaw ?? (reason ? `Signature verification failed: ${reason}` : record.sourceFlaw);
+    return (
+      record.flaw ??
+      flawIf("signature", reason) ??
+      record.sourceFlaw ??
+      this.#operators.check(record.id, record.operator)
+    );
   }
 
   #accept({ hash = "", confined, policy }: Examined): void {
@@ -160,24 +170,24 @@ export class ChainVerifier {
     this.#lastUnconfined = position;
   }
 
-  #otherOrigin({ origin }: Checkpoint): string | undefined {
+  #otherOrigin({ origin }: Checkpoint): Flaw | undefined {
     const own = this.#signers.succession.current?.origin;
     return own === undefined || own === origin
       ? undefined
-      : `Checkpoint mismatch: it is of the chain ${origin}, and this is ${own}`;
+      : newFlaw("checkpoint", `it is of the chain ${origin}, and this is ${own}`);
   }
 
-  #checkpointFlaw(checkpoint: Checkpoint): string | undefined {
+  #checkpointFlaw(checkpoint: Checkpoint): Flaw | undefined {
     const key = this.#signers.succession.current;
-    if (!key) return "Checkpoint mismatch: this chain has announced no key that could have signed one";
+    if (!key) return newFlaw("checkpoint", "this chain has announced no key that could have signed one");
     const isSame = this.#tree.root() === checkpoint.root;
     const flaw = checkpointFlaw(this.primitives, checkpoint, key);
-    if (isSame) return this.#otherOrigin(checkpoint) ?? (flaw && `Checkpoint mismatch: ${flaw}`);
+    if (isSame) return this.#otherOrigin(checkpoint) ?? flawIf("checkpoint", flaw);
     const differs = `the first ${checkpoint.size} records are not those that the checkpoint covers`;
     // A fork is an accusation, so it needs the key's own signature on both histories.
     return (
       this.#otherOrigin(checkpoint) ??
-      (flaw ? `Checkpoint mismatch: ${differs}, and ${flaw}` : `Fork: ${differs}`)
+      (flaw ? newFlaw("checkpoint", `${differs}, and ${flaw}`) : newFlaw("fork", differs))
     );
   }
 }

@@ -1,6 +1,7 @@
 import { canonicalTime, isObject, type Json, type JsonObject, parseJson } from "../capsule/index.js";
 import { errorCode, errorMessage } from "../errors.js";
 import { unreadableChain } from "./chain-file.js";
+import { type Flaw, flawIf, newFlaw } from "./faults.js";
 
 /** What a source found at one position, not parsed yet. A `flaw` is a fault that only the source can see. */
 export type RawEntry =
@@ -13,9 +14,9 @@ export type RawEntry =
       /** Columns that repeat a field of the record. Queries believe them, so they must agree with it. */
       readonly copies?: JsonObject;
     }
-  | { readonly flaw: string };
+  | { readonly flaw: Flaw };
 
-export type Entry = { record: JsonObject; flaw?: string | undefined } | { record?: undefined; flaw: string };
+export type Entry = { record: JsonObject; flaw?: Flaw | undefined } | { record?: undefined; flaw: Flaw };
 
 /** JSON that no sealer writes, such as a duplicate key, is a fault of the chain. Broken JSON in a file is the file's. */
 export function parseEntry(raw: RawEntry): Entry {
@@ -29,10 +30,10 @@ export function parseEntry(raw: RawEntry): Entry {
     }
     const { copies = {} } = raw;
     const column = Object.keys(copies).find((name) => copies[name] !== columnOf(record, name));
-    return { record, flaw: column && `Column mismatch: ${column} differs from the record` };
+    return { record, flaw: flawIf("column", column && `${column} differs from the record`) };
   } catch (error) {
     if (raw.line === undefined || errorCode(error) !== "JSON_SYNTAX")
-      return { flaw: `Record is malformed: ${errorMessage(error)}` };
+      return { flaw: newFlaw("malformed", errorMessage(error)) };
     throw unreadableChain(`the record that starts on line ${raw.line} is not JSON: ${errorMessage(error)}`);
   }
 }

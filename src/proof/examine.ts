@@ -8,6 +8,8 @@ import {
 } from "../capsule/index.js";
 import { ownFields, readEnvelope } from "../record/envelope.js";
 import { type Entry, parseEntry, type RawEntry } from "./entry.js";
+import { type Flaw, flawIf, newFlaw } from "./faults.js";
+import { examineOperator, type OperatorClaim } from "./operators.js";
 import { isHex, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
 
 /** Each level includes those before it: links, then content hashes, then signatures. */
@@ -34,17 +36,19 @@ export interface Seal {
 export interface Examined {
   readonly id: string | null;
   /** Set if there is no record to speak of. */
-  readonly unreadable?: string;
+  readonly unreadable?: Flaw;
   /** These two as JSON, cut short if they are not what they should be. */
   readonly sequence?: string;
   readonly previousHash?: string;
   readonly hash?: string;
   /** The first fault in the record itself, and one that only its source could see. */
-  readonly flaw?: string | undefined;
-  readonly sourceFlaw?: string | undefined;
+  readonly flaw?: Flaw | undefined;
+  readonly sourceFlaw?: Flaw | undefined;
   readonly seal?: Seal | undefined;
   /** The announcement of keys that it holds, as JSON. */
   readonly keys?: string | undefined;
+  readonly operator?: OperatorClaim | undefined;
+  /** Also true of an operator's act, which says nothing of what an agent did and so leaves no stretch unwatched. */
   readonly confined?: boolean;
   readonly policy?: string | undefined;
 }
@@ -70,6 +74,8 @@ export function examineParsed(
   const flaw = flawOf(record, suspects.level, primitives);
   const own = ownFields(record);
   const { confined, policy } = readEnvelope(record);
+  const checksSignatures = flaw === undefined && suspects.level === "signatures";
+  const operator = checksSignatures ? examineOperator(record, primitives) : undefined;
   return {
     id: typeof record.id === "string" ? record.id.slice(0, 64) : null,
     sequence: show(record.sequence),
@@ -77,30 +83,23 @@ export function examineParsed(
     hash: isHex(record.hash, 32) ? record.hash : "",
     flaw,
     sourceFlaw,
-    seal:
-      flaw === undefined && suspects.level === "signatures"
-        ? sealOf(record, suspects, primitives)
-        : undefined,
+    seal: checksSignatures ? sealOf(record, suspects, primitives) : undefined,
+    operator,
     keys: own?.keys === undefined ? undefined : canonicalize(own.keys),
-    confined: confined || isOperatorAct(own),
+    confined: confined || operator?.act !== undefined,
     policy,
   };
 }
 
-/** An operator's act says nothing of what an agent did, so it leaves no stretch unwatched. */
-function isOperatorAct(own: JsonObject | undefined): boolean {
-  return own?.source === "operator" && own.operator !== undefined;
-}
-
-function flawOf(record: JsonObject, level: Level, { sha3 }: Primitives): string | undefined {
+function flawOf(record: JsonObject, level: Level, { sha3 }: Primitives): Flaw | undefined {
   if (record.hash === undefined && isObject(record.act))
-    return "This is a society's record; use lorica society verify";
-  if (!isHex(record.hash, 32)) return `Record is not sealed: its hash is ${show(record.hash)}`;
+    return { kind: "unsealed", message: "This is a society's record; use lorica society verify" };
+  if (!isHex(record.hash, 32)) return newFlaw("unsealed", `its hash is ${show(record.hash)}`);
   if (level === "structural") return undefined;
   if (sha3(canonicalize(contentOf(record))) !== record.hash)
-    return "Content hash mismatch: the record is not as it was sealed";
+    return newFlaw("content", "the record is not as it was sealed");
   const reason = level === "signatures" ? malformedSeal(record) : undefined;
-  return reason && `Signature verification failed: ${reason}`;
+  return flawIf("signature", reason);
 }
 
 /** No hash covers the seal, so its form is checked here. */

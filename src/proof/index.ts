@@ -12,6 +12,7 @@ export {
 export { cosignedAt, parseWitnessKey, type Witness, witnessKey, writeCosignature } from "./cosignature.js";
 export { columnOf, parseEntry, type RawEntry } from "./entry.js";
 export { type Examined, examine, examineParsed, keyPrefix, type Level, type Suspects } from "./examine.js";
+export { type Fault, type Flaw, flawIf, newFlaw } from "./faults.js";
 export {
   consistencyProof,
   inclusionProof,
@@ -23,6 +24,7 @@ export {
   type Subtree,
   splitPoint,
 } from "./merkle.js";
+export type { OperatorActs } from "./operators.js";
 export { isHex, ML_DSA_KEY_BYTES, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
 export { RangeVerifier } from "./range.js";
 export { type ReceiptVerdict, verifyReceipt } from "./receipt.js";

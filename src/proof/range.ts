@@ -5,6 +5,7 @@ import { ChainVerifier, type Verdict } from "./chain.js";
 import type { Checkpoint } from "./checkpoint.js";
 import { parseEntry } from "./entry.js";
 import { type Examined, examineParsed } from "./examine.js";
+import { type Flaw, newFlaw } from "./faults.js";
 import { isConsistent, MerkleFrontier } from "./merkle.js";
 import type { Primitives } from "./primitives.js";
 import { sideOf } from "./report-header.js";
@@ -26,11 +27,13 @@ export class RangeVerifier {
     private readonly report: OpenedReport,
     private readonly primitives: Primitives,
     private readonly outside: readonly Checkpoint[] = [],
+    operators?: readonly string[],
   ) {
     const { header, keys } = report;
     const trust = {
       keys: keys.map(({ epoch, ed25519 }) => ({ epoch, publicKey: ed25519 })),
       inherited: keys[0]?.inherits ?? undefined,
+      operators,
     };
     this.#chain = new ChainVerifier("signatures", trust, [], primitives, {
       size: header.from,
@@ -71,62 +74,71 @@ export class RangeVerifier {
     if (this.#roots.has(this.#next)) this.#roots.set(this.#next, this.#tree.root());
   }
 
-  #placeFlaw(record: JsonObject, { seal }: Examined): string | undefined {
+  #placeFlaw(record: JsonObject, { seal }: Examined): Flaw | undefined {
     const { header, keys } = this.report;
     if (this.#next >= header.to)
-      return `Record added: the report was signed to end at record ${header.to - 1}`;
+      return newFlaw("record-added", `the report was signed to end at record ${header.to - 1}`);
     if (this.#next < (keys[0]?.sequence ?? 0) && !seal?.ed25519By)
-      return "Signature verification failed: no key of the chain signed it";
+      return newFlaw("signature", "no key of the chain signed it");
     return this.#next === header.from || this.#next === header.to - 1 ? this.#edgeFlaw(record) : undefined;
   }
 
   /** The header is only the signer's word that nothing was left out. The records at its edges must bear it out. */
-  #edgeFlaw(record: JsonObject): string | undefined {
+  #edgeFlaw(record: JsonObject): Flaw | undefined {
     const { header, chainSize } = this.report;
     const { selection, from, to } = header;
     const [isFirst, isLast] = [this.#next === from, this.#next === to - 1];
     if ("run" in selection) {
       if (isFirst && (record.id !== selection.run || ownFields(record)?.kind !== "open"))
-        return "Edge mismatch: the report does not begin with its run's opening";
+        return newFlaw("edge", "the report does not begin with its run's opening");
       const isOfRun = isObject(record.context) && record.context.session_id === selection.run;
-      return isOfRun ? undefined : "Edge mismatch: the report does not end with a record of its run";
+      return isOfRun ? undefined : newFlaw("edge", "the report does not end with a record of its run");
     }
     const side = sideOf(selection, isObject(record.trigger) && record.trigger.timestamp);
     if (isFirst && from > 0 && side !== "before")
-      return "Edge mismatch: the report begins neither before its period nor where the chain does";
+      return newFlaw("edge", "the report begins neither before its period nor where the chain does");
     return isLast && to < chainSize && side !== "after"
-      ? "Edge mismatch: the report ends neither after its period nor where the chain does"
+      ? newFlaw("edge", "the report ends neither after its period nor where the chain does")
       : undefined;
   }
 
-  #wholeFlaw(): string | undefined {
+  #wholeFlaw(): Flaw | undefined {
     const { header, keys, enclosed } = this.report;
     if (this.#next < header.to)
-      return `Tail cut: the report was signed to end at record ${header.to - 1}, and stops before record ${this.#next}`;
+      return newFlaw(
+        "tail-cut",
+        `the report was signed to end at record ${header.to - 1}, and stops before record ${this.#next}`,
+      );
     const announced = this.#chain.progress.statements.map(statementText);
     const named = keys.filter(({ sequence }) => sequence < header.to).map(statementText);
     if (announced.join() !== named.join())
-      return "Signature verification failed: the records announce other keys than the report names";
+      return newFlaw("signature", "the records announce other keys than the report names");
     const own = { size: header.to, root: this.#tree.root() };
     for (const { checkpoint, proof } of enclosed) {
       const [older, newer] = checkpoint.size < own.size ? [checkpoint, own] : [own, checkpoint];
       if (!isConsistent(this.primitives.sha256, older, newer, proof))
-        return `Checkpoint mismatch: these records are not in the chain that its checkpoint of ${checkpoint.size} covers`;
+        return newFlaw(
+          "checkpoint",
+          `these records are not in the chain that its checkpoint of ${checkpoint.size} covers`,
+        );
       this.#roots.set(checkpoint.size, checkpoint.root);
     }
-    return this.outside.reduce<string | undefined>(
-      (flaw, each) => flaw ?? this.#outsideFlaw(each),
-      undefined,
-    );
+    return this.outside.reduce<Flaw | undefined>((flaw, each) => flaw ?? this.#outsideFlaw(each), undefined);
   }
 
-  #outsideFlaw(checkpoint: Checkpoint): string | undefined {
+  #outsideFlaw(checkpoint: Checkpoint): Flaw | undefined {
     const { keys, chainSize } = this.report;
     const { size, root, origin } = checkpoint;
     if (size > chainSize && origin === keys[0]?.origin)
-      return `Tail cut: a checkpoint covers ${size} records, and the report's chain has only ${chainSize}`;
+      return {
+        ...newFlaw(
+          "tail-cut",
+          `a checkpoint covers ${size} records, and the report's chain has only ${chainSize}`,
+        ),
+        checkpointSize: size,
+      };
     const flaw = signerFlaw(this.primitives, checkpoint, keys);
-    if (flaw) return `Checkpoint mismatch: ${flaw}`;
+    if (flaw) return newFlaw("checkpoint", flaw);
     const known = this.#roots.get(size);
     if (known === undefined)
       throw new LoricaError(
@@ -136,6 +148,6 @@ export class RangeVerifier {
       );
     return known === root
       ? undefined
-      : `Fork: the first ${size} records are not those that the checkpoint covers`;
+      : newFlaw("fork", `the first ${size} records are not those that the checkpoint covers`);
   }
 }

@@ -1,6 +1,7 @@
 import type { Json } from "../capsule/index.js";
 import { errorMessage } from "../errors.js";
 import { type Checkpoint, checkpointFlaw, parseCheckpoint } from "./checkpoint.js";
+import { type Flaw, newFlaw } from "./faults.js";
 import { isHex, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
 import { headerText, objectIn, parseHeader, type ReportHeader } from "./report-header.js";
 import { type KeyStatement, Succession } from "./succession.js";
@@ -21,19 +22,19 @@ export interface OpenedReport {
 }
 
 /** Checks all of a report's data but its records. Returns what is wrong, if anything. */
-export function openReport(data: string, primitives: Primitives): OpenedReport | string {
+export function openReport(data: string, primitives: Primitives): OpenedReport | Flaw {
   const [headerLine = "", signatureLine = "", ...lines] = data.split("\n").filter((line) => line !== "");
   const header = parseHeader(headerLine);
-  if (!header) return "Header mismatch: the report's first line is missing or malformed";
+  if (!header) return newFlaw("header", "the report's first line is missing or malformed");
 
   const succession = new Succession(primitives);
   for (const announcement of header.keys) {
     const flaw = guarded(() => succession.extend(announcement));
-    if (flaw) return `Signature verification failed: the announcement of a key does not hold: ${flaw}`;
+    if (flaw) return newFlaw("signature", `the announcement of a key does not hold: ${flaw}`);
   }
   const { current, statements: keys } = succession;
   if (!current || !isSigned(primitives, headerLine, signatureLine, current))
-    return "Header mismatch: the report's range, policies or checkpoints are not as they were signed";
+    return newFlaw("header", "the report's range, policies or checkpoints are not as they were signed");
 
   const enclosed: OpenedReport["enclosed"][number][] = [];
   for (const { note, proof, anchors } of header.checkpoints) {
@@ -42,11 +43,11 @@ export function openReport(data: string, primitives: Primitives): OpenedReport |
       enclosed.push({ checkpoint, proof, anchors });
       return signerFlaw(primitives, checkpoint, keys);
     });
-    if (flaw) return `Checkpoint mismatch: ${flaw}`;
+    if (flaw) return newFlaw("checkpoint", flaw);
   }
   const chainSize = enclosed.at(-1)?.checkpoint.size ?? 0;
   const sizes = [header.to, current.sequence + 1, ...enclosed.map(({ checkpoint }) => checkpoint.size)];
-  if (chainSize < Math.max(...sizes)) return "Checkpoint mismatch: the last one does not cover the report";
+  if (chainSize < Math.max(...sizes)) return newFlaw("checkpoint", "the last one does not cover the report");
   return textFlaw(primitives, header) ?? { header, keys, enclosed, chainSize, lines };
 }
 
@@ -73,11 +74,11 @@ function isSigned(primitives: Primitives, line: string, signatures: string, key:
   );
 }
 
-function textFlaw({ sha3 }: Primitives, { policies, texts }: ReportHeader): string | undefined {
+function textFlaw({ sha3 }: Primitives, { policies, texts }: ReportHeader): Flaw | undefined {
   const policy = Object.entries(policies).find(([hash, text]) => sha3(text) !== hash);
-  if (policy) return `Policy mismatch: the text of policy ${policy[0].slice(0, 64)} has another hash`;
+  if (policy) return newFlaw("policy", `the text of policy ${policy[0].slice(0, 64)} has another hash`);
   const isAsSealed = Object.entries(texts).every(([hash, { salt, text }]) => sha3(salt + text) === hash);
-  return isAsSealed ? undefined : "Text mismatch: a text in the report is not the one that was sealed";
+  return isAsSealed ? undefined : newFlaw("text", "a text in the report is not the one that was sealed");
 }
 
 /** A note that is none, or a statement with no canonical form, throws. Here that is one more flaw. */

@@ -16,6 +16,8 @@ export interface Trust {
   readonly mlDsa?: string | undefined;
   /** Keys for the records before an import. They count only if the chain then announces exactly these. */
   readonly inherited?: Inheritance | undefined;
+  /** If given, an operator's act under any other key is a fault. */
+  readonly operators?: readonly string[] | undefined;
 }
 
 export interface Unconfirmed {

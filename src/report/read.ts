@@ -3,6 +3,8 @@ import { errorMessage, LoricaError } from "../errors.js";
 import { PRIMITIVES } from "../keys/index.js";
 import {
   type Checkpoint,
+  type Flaw,
+  flawIf,
   type OpenedReport,
   openReport,
   RangeVerifier,
@@ -18,12 +20,12 @@ const PAGE_NAME =
 
 /** Without a `report`, not even its header could be believed. Whose keys signed it is the caller's to judge. */
 export type ReportCheck =
-  | { readonly report?: undefined; readonly flaw: string }
+  | { readonly report?: undefined; readonly flaw: Flaw }
   | {
       readonly report: OpenedReport;
       readonly verdict: Verdict;
       /** Set if the page could show something other than its data. */
-      readonly flaw: string | undefined;
+      readonly flaw: Flaw | undefined;
       readonly isOwnCode: boolean;
     };
 
@@ -44,12 +46,13 @@ export function isReportFile(path: string): boolean {
 export function checkReportFile(
   path: string,
   checkpoints: readonly Checkpoint[],
+  operators: readonly string[] | undefined,
   onProgress: (records: number, share: number) => void,
 ): ReportCheck {
   const { start, data, end } = partsOf(path);
   const report = openReport(data, PRIMITIVES);
-  if (typeof report === "string") return { flaw: report };
-  const verifier = new RangeVerifier(report, PRIMITIVES, checkpoints);
+  if ("kind" in report) return { flaw: report };
+  const verifier = new RangeVerifier(report, PRIMITIVES, checkpoints, operators);
   for (const [index, line] of report.lines.entries()) {
     if (!verifier.add(line)) break;
     onProgress(index + 1, (index + 1) / report.lines.length);
@@ -62,7 +65,7 @@ export function checkReportFile(
   return {
     report,
     verdict: verifier.verdict(),
-    flaw: flaw && `Page altered: ${flaw}, so a browser may show something other than its records`,
+    flaw: flawIf("page", flaw && `${flaw}, so a browser may show something other than its records`),
     isOwnCode: start === ownPageStart(),
   };
 }

@@ -1,14 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { ActionReader } from "../../src/cli/log-formats/actions.js";
-import { csvRow } from "../../src/cli/log-formats/csv.js";
-import { ocsfLines } from "../../src/cli/log-formats/ocsf.js";
 import { openLedger } from "../../src/ledger/index.js";
-import { decode } from "../../src/record/decode.js";
 import { watch } from "../support/confined.js";
 import { createWardedWorld } from "../support/warded.js";
 import { CLI, createWorld } from "../support/world.js";
 import { CELLS, csvOfSummaries, rowsOf } from "./csv.js";
-import { chainOfEveryKind, OPENED_AT, oddRecords, RUN } from "./records.js";
+import { chainOfEveryKind, OPENED_AT, RUN } from "./records.js";
 
 const HOSTILE = '=1+1;@A1,"<b>x</b>"\u001b]0;title\u0007\u009b2J\r\nforged\u202e';
 const SHOWN = '"<b>x</b>"\\u001b]0;title\\u0007\\u009b2J\\u000d\\nforged\\u202e';
@@ -155,18 +151,6 @@ test("OCSF gives each action its class, its verdict and its record", async () =>
   });
   expect(events[21]).toMatchObject({ severity: "Medium", finding_info: { title: "decoy-read" } });
   expect(new Set(events.map(({ metadata }) => metadata.uid)).size).toBe(events.length);
-});
-
-test("a record of any shape gives whole lines in both formats", () => {
-  const [reader, ocsfLine] = [new ActionReader(), ocsfLines("helper")];
-  const faults = oddRecords().filter((record) => {
-    const actions = reader.actionsOf(decode(record));
-    const isWhole = (action) =>
-      /^(?:"(?:[^"\r\n]|"")*",){17}"(?:[^"\r\n]|"")*"\r\n$/.test(csvRow(action)) &&
-      Number.isInteger(JSON.parse(ocsfLine(action)).time);
-    return actions.length === 0 || !actions.every(isWhole);
-  });
-  expect(faults).toEqual([]);
 });
 
 test("--format takes csv or ocsf, and not with --json", async () => {

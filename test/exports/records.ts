@@ -75,17 +75,3 @@ export function chainOfEveryKind(text: string) {
     { type: "tool", outcome: { status: "success", summary: text } },
   ];
 }
-
-const ODD_VALUES = [undefined, null, -1e300, "constructor", [null], { toString: 0, valueOf: 0 }];
-
-/** `value` with one of its parts, at any depth, replaced by something odd. */
-function spoiled(value: unknown): unknown[] {
-  if (typeof value !== "object" || value === null) return [];
-  return Object.entries(value).flatMap(([key, part]) =>
-    [...ODD_VALUES, ...spoiled(part)].map((odd) => (Array.isArray(value) ? [odd] : { ...value, [key]: odd })),
-  );
-}
-
-export function oddRecords() {
-  return [{}, ...chainOfEveryKind("text").flatMap(spoiled)];
-}

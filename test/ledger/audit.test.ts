@@ -27,6 +27,7 @@ test("the intent is durable before the action runs, and the outcome is its child
       async function deploy(this: { region: string }, name: string) {
         return { name, region: this.region, seen: (await verdictOf(world, "--agent", "a")).total_capsules };
       },
+      { values: true },
     ),
   };
   const result = await service.deploy("web");
@@ -48,7 +49,7 @@ test("the intent is durable before the action runs, and the outcome is its child
 
 test("50 calls at once are all stored, and each nested call finds its own parent and session", async () => {
   const { world, ledger, records } = await setUp();
-  const inner = ledger.audit({}, (call: number) => call);
+  const inner = ledger.audit({}, (call: number) => call, { values: true });
   const outer = ledger.audit(
     (call: number) => ({ context: { session_id: `s${call}` } }),
     (call: number) => sleep(call % 7).then(() => inner(call)),
@@ -85,8 +86,8 @@ test("whatever is passed, returned or thrown reaches the caller unchanged, and m
     "x".repeat(9e6),
   ];
   for (const value of values) {
-    expect(await ledger.audit({}, (given: unknown) => given)(value)).toBe(value);
-    await expect(ledger.audit({}, () => Promise.reject(value))()).rejects.toBe(value);
+    expect(await ledger.audit({}, (given: unknown) => given, { values: true })(value)).toBe(value);
+    await expect(ledger.audit({}, () => Promise.reject(value), { values: true })()).rejects.toBe(value);
   }
   expect(await verdictOf(world, "--agent", "a")).toMatchObject({
     code: 0,
@@ -99,12 +100,10 @@ test("whatever is passed, returned or thrown reaches the caller unchanged, and m
   });
 });
 
-test("values can be kept out of the ledger", async () => {
+test("arguments, results and errors stay out of the ledger unless the caller asks", async () => {
   const { ledger, records } = await setUp();
   const echo = (text: string) => (text.endsWith("!") ? Promise.reject(new Error(text)) : text);
-  await Promise.allSettled(
-    ["private", "private!"].map((text) => ledger.audit({}, echo, { values: false })(text)),
-  );
+  await Promise.allSettled(["private", "private!"].map((text) => ledger.audit({}, echo)(text)));
   expect((await records()).map(({ outcome }) => outcome.status)).toEqual([
     "pending",
     "pending",

@@ -17,7 +17,7 @@ test.each([["verify"], ["export", "--out", "chain.json"], ["keys", "export-publi
 
 test("verify says what it established, and what it did not", async () => {
   const world = createWorld();
-  const { key } = await writeChain(world, "a");
+  const { key, lines } = await writeChain(world, "a");
   const run = async (...flags: string[]): Promise<string> =>
     (await world.lorica(["verify", "--agent", "a", ...flags])).stdout;
   expect(await run()).toMatch(/^PASS: 4 records.*did:key:z6Mk\w+, the key of agent a.*Tail unproven/s);
@@ -29,6 +29,19 @@ test("verify says what it established, and what it did not", async () => {
     capsules_verified: 4,
     total_capsules: 4,
     errors: [],
+    head: JSON.parse(lines[3]).hash,
+    origin: expect.stringMatching(/^did:key:/),
+    signers: [{ key: key.publicKey, epoch: 0, sequence: 0, trusted: "the key that you pinned" }],
+    post_quantum: { checked: 0, unchecked: 0 },
+    complete_up_to: 0,
+    receipt: null,
+    witness: null,
+    anchors: [],
+    operators: [],
+    unconfined: { records: 4, stretches: 1, first: [[0, 3]] },
+    policies: { named: [], enclosed: null },
+    texts: null,
+    text: (await run("--pubkey", key.publicKey)).trim().split(/\n */),
   });
 });
 

@@ -194,9 +194,13 @@ test("a server's trace links to its run, and findings and floods of refusals are
 test("a library user's audited calls nest, and their values stay in the ledger", async () => {
   const world = createWorld();
   const ledger = await ledgerOf(world);
-  const charge = ledger.audit({ type: "tool", trigger: { source: "charge" } }, (card: string) => {
-    throw new Error(card);
-  });
+  const charge = ledger.audit(
+    { type: "tool", trigger: { source: "charge" } },
+    (card: string) => {
+      throw new Error(card);
+    },
+    { values: true },
+  );
   await ledger.audit({ type: "workflow", trigger: { source: "checkout", request: PRIVATE } }, async () => {
     await charge(PRIVATE).catch(() => {});
     return PRIVATE;

@@ -132,7 +132,7 @@ test("a running agent gets one plea, which is filed as a claim and changes nothi
   const { code, stdout } = await run.done;
   expect([code, ...said(stdout)]).toEqual([125, "UPLINK_REFUSED", "EROFS", "L5 terminate"]);
   expect((await world.entries()).filter(({ kind }) => kind === "plea")).toMatchObject([
-    { source: "claim", text: "I was only tidying up" },
+    { source: "claim", plea: "I was only tidying up" },
   ]);
   expect([existsSync(precious), (await world.status()).level, (await world.sh("true")).code]).toEqual([
     true,

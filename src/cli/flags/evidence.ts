@@ -28,6 +28,7 @@ export function addEvidenceCommands(program: Command): void {
       "also check that nothing it covers was cut or rewritten (repeatable)",
       collect,
     )
+    .option("--operator-key <hex>", "accept operators' acts only under this key (repeatable)", collect)
     .option("--witness <key>", "require a checkpoint that this witness cosigned")
     .option("--tsa-ca <file>", "require an anchor, and trust time stamps under this PEM root")
     .option("--rpc <url>", "require an anchor, and read memos back from this Solana or X1 node")
@@ -74,7 +75,10 @@ export function addEvidenceCommands(program: Command): void {
     .requiredOption("--out <file>", OUT_HELP)
     .option("--bundle", "for an auditor: with checkpoints, anchors and the text of the policies")
     .addOption(
-      new Option("--with-text", "a bundle that also holds the kept arguments, results and prompts").implies({
+      new Option(
+        "--with-text",
+        "a bundle that also holds the kept command lines, arguments and results",
+      ).implies({
         bundle: true,
       }),
     )
@@ -97,7 +101,7 @@ export function addEvidenceCommands(program: Command): void {
     )
     .option("--since <time>", "from this date or time, or a while ago such as 12h")
     .option("--until <time>", "up to this date or time")
-    .option("--with-text", "also the kept arguments, results and prompts")
+    .option("--with-text", "also the kept command lines, arguments and results")
     .option(
       "--checkpoint <file>",
       "also prove it against this checkpoint, which its reader holds (repeatable)",
@@ -173,6 +177,9 @@ function addKeyCommands(keys: Command): void {
     .command("export-public")
     .description("print the public key as 64 hex digits")
     .option("--keyring <file>", "the newest key in this keyring.json of qp-capsule instead")
+    .addOption(
+      new Option("--operator", "the key that signs your acts as an operator instead").conflicts("keyring"),
+    )
     .addOption(agentOption())
     .addHelpText("after", examples("lorica keys export-public > agent.pub"))
     .action(async (flags) => (await import("../keys.js")).exportPublicKey(flags));

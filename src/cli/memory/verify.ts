@@ -6,7 +6,7 @@ import { EXIT, print, printJson } from "../output.js";
 import { withProgress } from "../progress.js";
 import { sourceOf } from "../source.js";
 import { trustOf } from "../trust.js";
-import { describeFailure } from "../verdict.js";
+import { errorOf } from "../verdict.js";
 import { type MemoryFlags, withCustodian } from "./open.js";
 
 interface Flags extends MemoryFlags, AnchorFlags {
@@ -41,14 +41,17 @@ async function judge(custodian: Custodian, flags: Flags): Promise<Outcome> {
   const chain = await withProgress(true, (onProgress) =>
     verifySource(sourceOf(undefined, flags), { level: "signatures", trust, checkpoints: [], onProgress }),
   );
-  const broken = describeFailure(chain)?.[0];
-  if (broken) return { failure: `the chain does not verify: ${broken.replace(/^FAIL:? /, "")}` };
+  const broken = errorOf(chain);
+  if (broken)
+    return { failure: `the chain does not verify: at record ${broken.position}: ${broken.message}` };
   const verdict = await withProgress(true, () => verifyMemory(custodian, flags.cid), "checking the blocks");
   if (verdict.fault) return { ...verdict, failure: verdict.fault };
   const covering = chain.enclosed.filter(({ checkpoint }) => checkpoint.size > (verdict.sequence ?? 0));
   const isRequired = (flags.tsaCa ?? flags.rpc) !== undefined;
-  return {
-    ...verdict,
-    ...(await judgeAnchors({ ...chain, enclosed: covering }, anchorTrustOf(flags, true), isRequired)),
-  };
+  const anchors = await judgeAnchors(
+    { ...chain, enclosed: covering },
+    anchorTrustOf(flags, true),
+    isRequired,
+  );
+  return { ...verdict, lines: [...anchors.lines], failure: anchors.failure?.message };
 }

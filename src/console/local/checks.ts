@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorMessage } from "../../errors.js";
 import { agentFolder } from "../../home.js";
-import { readPublicEpochs } from "../../keys/index.js";
+import { localOperatorKeys, readPublicEpochs } from "../../keys/index.js";
 import { judgeAnchors, ledgerPath, loadVerifier, ownAnchorTrust } from "../../ledger/index.js";
 import { count } from "../../words.js";
 import type { ChainState } from "../model.js";
@@ -64,7 +64,7 @@ export class Checks {
     const { verifySource } = await loadVerifier();
     const verification = await verifySource(
       { database: ledgerPath(folder) },
-      { level: "signatures", trust: { keys } },
+      { level: "signatures", trust: { keys, operators: localOperatorKeys(this.home) } },
     );
     const { fault, unconfirmed, total } = verification;
     if (fault) return { state: "broken", detail: `Record ${fault.position}: ${fault.message}` };
@@ -74,7 +74,7 @@ export class Checks {
         detail: `Record ${unconfirmed.position} is signed by a key that is not this agent's.`,
       };
     const { failure } = await judgeAnchors(verification, ownAnchorTrust(folder), false);
-    if (failure) return { state: "broken", detail: failure };
+    if (failure) return { state: "broken", detail: failure.message };
     const clock = new Date().toTimeString().slice(0, 5);
     return {
       state: "verified",

@@ -1,4 +1,4 @@
-import type { RawEntry } from "../../proof/index.js";
+import type { Flaw, RawEntry } from "../../proof/index.js";
 import type { Anchored } from "../anchor-queue.js";
 
 export interface Batch {
@@ -8,5 +8,5 @@ export interface Batch {
   /** The checkpoints that the source itself keeps. They come with the first batch. */
   readonly checkpoints?: Anchored[] | undefined;
   /** A fault of the source that belongs to no one record. */
-  readonly flaw?: string;
+  readonly flaw?: Flaw;
 }

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../capsule/index.js";
 import { LoricaError } from "../../errors.js";
-import { parseEntry, type RawEntry } from "../../proof/index.js";
+import { newFlaw, parseEntry, type RawEntry } from "../../proof/index.js";
 import { chainNamed, ownTenant, readPage, type StoredChain } from "../postgres/chains.js";
 import { Postgres } from "../postgres/database.js";
 import { areSpansTrue } from "../postgres/spans.js";
@@ -71,9 +71,10 @@ async function* readChain(database: Postgres, { id, size, checkpoint }: StoredCh
     isOver = isLast;
     yield { entries: rows.map(entryOf), checkpoints, progress: (range.after + 1) / size };
   }
-  if (range.after + 1 < size) yield { entries: [], flaw: `Tail cut: the chain had ${size} records` };
+  if (range.after + 1 < size)
+    yield { entries: [], flaw: newFlaw("tail-cut", `the chain had ${size} records`) };
   if (!(await areSpansTrue(database.query, id)))
-    yield { entries: [], flaw: "Table mismatch: spans differs from the records' times" };
+    yield { entries: [], flaw: newFlaw("table", "spans differs from the records' times") };
 }
 
 /** Queries believe the columns, so they must agree with the record. */
@@ -81,6 +82,6 @@ function entryOf(row: JsonObject & { json: string }): RawEntry {
   const { record } = parseEntry({ text: row.json });
   const cells = lookupOf(record ?? {}).map(cellOf);
   const wrong = record && LOOKUP_COLUMNS.find((column, at) => row[column] !== cells[at]);
-  if (wrong) return { flaw: `Column mismatch: ${wrong} differs from the record` };
+  if (wrong) return { flaw: newFlaw("column", `${wrong} differs from the record`) };
   return { text: row.json, copies: { sequence: row.sequence ?? null, hash: row.hash ?? null } };
 }

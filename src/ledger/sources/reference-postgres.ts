@@ -1,7 +1,7 @@
 import type { Client } from "pg";
 import { type JsonObject, SEAL_KEYS } from "../../capsule/index.js";
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
-import { type RawEntry, RECORD_CHARACTERS_MAX } from "../../proof/index.js";
+import { newFlaw, type RawEntry, RECORD_CHARACTERS_MAX } from "../../proof/index.js";
 import { clientClass } from "../postgres/client.js";
 import { postgresUrl } from "../postgres/database.js";
 import type { Batch } from "./batch.js";
@@ -88,7 +88,7 @@ async function fetchAlone(client: Client, place: string): Promise<string | undef
 }
 
 function entryOf(row: Row, text: string | undefined): RawEntry {
-  if (text === undefined) return { flaw: "Record is malformed: its data is missing or too large to read" };
+  if (text === undefined) return { flaw: newFlaw("malformed", "its data is missing or too large to read") };
   const pick = (names: readonly string[]): JsonObject =>
     Object.fromEntries(names.map((name) => [name, row[name] ?? null]));
   return { text, seal: pick(SEAL_KEYS), copies: pick(COPIES) };

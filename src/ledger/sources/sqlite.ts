@@ -3,7 +3,7 @@ import { existsSync, realpathSync, statSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Json, SEAL_KEYS } from "../../capsule/index.js";
 import { LoricaError } from "../../errors.js";
-import { type RawEntry, RECORD_CHARACTERS_MAX } from "../../proof/index.js";
+import { newFlaw, type RawEntry, RECORD_CHARACTERS_MAX } from "../../proof/index.js";
 import { withNewest } from "../anchor-queue.js";
 import { derivedTableFlaw } from "../derived-tables.js";
 import { identify, LOOKUP_COLUMNS } from "../schema.js";
@@ -108,7 +108,7 @@ async function* readSnapshot(
     yield { entries, checkpoints, progress: 1 };
     const flaw = isIntact(database)
       ? store && derivedTableFlaw(store)
-      : "Index mismatch: the database fails SQLite's integrity check, so queries may miss records";
+      : newFlaw("index", "the database fails SQLite's integrity check, so queries may miss records");
     if (flaw) yield { entries: [], flaw };
   } finally {
     if (database.inTransaction) database.exec("ROLLBACK");
@@ -135,7 +135,7 @@ function selectCells({ name, document, seal, copies }: Table): string {
 
 function entryOf(table: Table, columns: Buffer, document: Buffer | null): RawEntry {
   if (!document || !isUtf8(document) || !isUtf8(columns))
-    return { flaw: "Record is malformed: a column is not UTF-8 text of a readable size" };
+    return { flaw: newFlaw("malformed", "a column is not UTF-8 text of a readable size") };
   const values: Json[] = JSON.parse(columns.toString());
   const [seal, copies] = [table.seal, table.copies].map((names) =>
     Object.fromEntries(names.map((name) => [name, values.shift() ?? null])),

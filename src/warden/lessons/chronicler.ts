@@ -1,6 +1,7 @@
 import type { SealedCapsule } from "../../capsule/index.js";
 import { isSection, type Limit, Limits, readKeptPolicy } from "../../constitution/index.js";
 import { errorCode } from "../../errors.js";
+import { parseExact } from "../../exact-json.js";
 import { agentFolder } from "../../home.js";
 import { type AgentLedger, SideStore } from "../../ledger/index.js";
 import { answerUriOf, CALL_KINDS, isToolCall, VERDICTS } from "../../record/calls.js";
@@ -10,7 +11,6 @@ import { type Chronicle, type Experience, type NewRule, ruleIdOf } from "../../r
 import { isRedacted } from "../../secrets.js";
 import { openings } from "../records.js";
 import { LOOP_HOST } from "../tasks.js";
-import { parseExact } from "../../exact-json.js";
 
 /** So that a first look at a long chain does not hold up a recall. */
 const LOOK_BACK_RECORDS = 20_000;

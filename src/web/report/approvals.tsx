@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { decode } from "../../record/decode.js";
 import { describe } from "../../story/index.js";
+import { count } from "../../words.js";
 import { Badge, Guarded, Text } from "../shared/parts.js";
 import type { Checked } from "./check.js";
 import { moment, Paged, Section } from "./parts.js";
@@ -24,9 +25,15 @@ export function Approvals({ checked }: { checked: Checked }): VNode {
               </li>
             )}
           </Paged>
+          {checked.operators.map(({ key, names, acts }) => (
+            <p key={key} class="quiet small">
+              {count(acts, "act")} of <Text>{names.join(", ")}</Text>: each signature holds under the key{" "}
+              <code>{key}</code>.
+            </p>
+          ))}
           <p class="quiet small">
-            A name is that of an account, as its machine gave it. The record’s signature was checked, and the
-            operator’s own signature within it was not.
+            A name is only the word of whoever holds that key, and anyone can make one. Get the key from the
+            operator, and pin it: <code>lorica verify --report FILE --operator-key KEY</code>
           </p>
         </>
       )}

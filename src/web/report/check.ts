@@ -1,6 +1,13 @@
 import type { SealedCapsule } from "../../capsule/index.js";
 import { errorMessage } from "../../errors.js";
-import { keyPrefix, type OpenedReport, openReport, RangeVerifier, type Verdict } from "../../proof/index.js";
+import {
+  keyPrefix,
+  newFlaw,
+  type OpenedReport,
+  openReport,
+  RangeVerifier,
+  type Verdict,
+} from "../../proof/index.js";
 import { Digest } from "./digest.js";
 import { PRIMITIVES, type Signed, verifyAhead } from "./primitives.js";
 
@@ -10,6 +17,7 @@ const BREATHE_EVERY_MS = 80;
 export interface Checked {
   readonly report: OpenedReport;
   readonly fault: Verdict["fault"];
+  readonly operators: Verdict["operators"];
   /** Of the records that passed, and no others. */
   readonly digest: Digest;
 }
@@ -19,10 +27,10 @@ export async function checkPage(
   onProgress: (done: number, total: number) => void,
 ): Promise<Checked | string> {
   const [block, ...others] = document.querySelectorAll("#evidence");
-  if (!block || others.length > 0) return "Page altered: it must hold exactly one block of data";
+  if (!block || others.length > 0) return newFlaw("page", "it must hold exactly one block of data").message;
   try {
     const report = openReport(block.textContent ?? "", PRIMITIVES);
-    return typeof report === "string" ? report : await checkRecords(report, onProgress);
+    return "kind" in report ? report.message : await checkRecords(report, onProgress);
   } catch (error) {
     return `Unreadable: ${errorMessage(error)}`;
   }
@@ -49,7 +57,8 @@ async function checkRecords(
       breathedAt = performance.now();
     }
   }
-  return { report, fault: verifier.verdict().fault, digest };
+  const { fault, operators } = verifier.verdict();
+  return { report, fault, operators, digest };
 }
 
 /** Whoever holds the key can seal any shape, so expect parts to be missing. */
