@@ -81,7 +81,7 @@ const DATING: Means = {
 };
 const ERASING: Means = {
   shows:
-    "Memories and the kept text of calls can be erased, and the chain still verifies. Forgetting a memory seals a certificate.",
+    "Memories, command lines and the kept text of calls can be erased, and the chain still verifies. Forgetting a memory seals a certificate.",
   evidence: ["erasure"],
 };
 
@@ -191,7 +191,7 @@ export const FRAMEWORKS: readonly Framework[] = [
       control("164.312(a)(1)", "Access control", CONFINING,
         "Grant the rights, and identify each person. An allowed host, such as a model's vendor, can receive any health data that the agent can read."),
       control("164.312(b)", "Audit controls", RECORDING,
-        "Turn on the recording of reads, which needs root. Keep health data out of paths, command lines and stated reasons: those cannot be erased."),
+        "Turn on the recording of reads, which needs root. Keep health data out of paths and the names of hosts and tools: those cannot be erased."),
     ],
   },
   {
@@ -203,13 +203,13 @@ export const FRAMEWORKS: readonly Framework[] = [
         "Data minimisation",
         {
           shows:
-            "Arguments and results of calls enter the ledger only as salted hashes. Their text lies apart, for 30 days by default, and prompts are kept only if you ask.",
+            "Command lines, stated reasons, and the arguments and results of calls enter the ledger only as salted hashes. Their text is kept apart, for 30 days by default. Requests to a model are kept only if you ask.",
           evidence: ["erasure", "policy"],
         },
         "Decide what the agent may read and remember. Expired text is hidden at once, but removed only at the agent's next run.",
       ),
       control("Article 17", "Right to erasure", ERASING,
-        "Find a person's data, and reach backups and exports. Names, paths, hosts, command lines and stated reasons are plain in the ledger, and cannot be erased."),
+        "Find a person's data, and reach backups and exports. Names, paths, hosts and operators' reasons are plain in the ledger, and cannot be erased. Nor can the command lines and reasons that version 0.1.0 recorded."),
       control(
         "Article 32(1)(a), (b)",
         "Security of processing",
@@ -228,7 +228,7 @@ export const FRAMEWORKS: readonly Framework[] = [
       "Version 4.0, requirement 10. Checked against secondary sources: public transcriptions of the standard. The titles are ours.",
     controls: [
       control("10.2.2", "Details of each event", RECORDING,
-        "Tie each agent to a user. A kernel event is an attempt, and does not say whether it succeeded. Keep card data out of paths and command lines."),
+        "Tie each agent to a user. A kernel event is an attempt, and does not say whether it succeeded. Keep card data out of paths, which stay, and out of command lines, which are kept for 30 days by default."),
       control("10.3.3", "Prompt central backup of logs", KEEPING,
         "Run an overseer and secure its database, or copy bundles away. What a machine has not sent is not protected."),
       control("10.3.4", "Detecting changes to logs", SEALING,
@@ -243,7 +243,7 @@ export const FRAMEWORKS: readonly Framework[] = [
       "The Rev 5 Moderate baseline of January 2024. Checked against its OSCAL profile, in GSA/fedramp-automation, and NIST's catalog. Lorica has no authorisation, and cannot stand where validated cryptography is required.",
     controls: [
       control("AU-3(1)", "Additional Audit Information", RECORDING,
-        "The baseline also asks for bytes sent and received, and whole privileged commands. Bytes are recorded only from L1 on, and command lines are redacted and cut at 8,192 characters."),
+        "The baseline also asks for bytes sent and received, and whole privileged commands. Bytes are recorded only from L1 on, and command lines are redacted, cut at 8,192 characters, and kept only as long as record.retention says."),
       control("AU-6", "Audit Record Review, Analysis, and Reporting", READING,
         "Review at least weekly, and report what you find."),
       control("AU-8", "Time Stamps", DATING,

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Tally } from "../../src/agent/track-record.js";
 import { AgentLedger, makeReceipt } from "../../src/ledger/index.js";
+import { CALL } from "../exports/records.js";
 import { completion } from "../schema/scripted-server.js";
 import { call, createAgentWorld, finish, TOKENS } from "../support/agent.js";
 
@@ -66,8 +67,8 @@ test("drift is 0 for the same mix of tools, and 1 for none in common", () => {
     for (const tool of tools)
       tally.add({
         domain: "lorica.gate",
-        trigger: {},
-        context: { environment: { lorica: { version: 1, kind: "intent", tool } } },
+        trigger: { timestamp: "2026-05-01T09:00:00Z" },
+        context: { environment: { lorica: { version: 1, kind: "intent", ...CALL, call: "c", tool } } },
       } as never);
     return tally.drift;
   };

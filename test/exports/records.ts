@@ -12,6 +12,13 @@ export const OPENING = {
   level: 0,
   mode: "enforce",
 };
+/** What the records of a call need beside its id and tool. */
+export const CALL = {
+  rule: "default",
+  level: 0,
+  text: "cd".repeat(32),
+  used: { calls: 1, tokens: 0, cost: 0 },
+};
 export const CLOSING = { code: 0, changed: { added: 0, modified: 0, removed: 0 }, level: 0 };
 
 function draft(domain: string, fields: object, status = "success", rest: object = {}) {
@@ -50,7 +57,7 @@ export function chainOfEveryKind(text: string) {
     { op: "connect", host: "b.example", port: 443, refused: "not an allowed host" },
   ].map((event, index) => ({ ...event, at: (index + 1) * 1000 }));
   const opening = { kind: "open", command: ["agent", text], ...OPENING };
-  const call = { call: "c", tool: "deploy", rule: "tools.ask: deploy", level: 0, text: "cd".repeat(32) };
+  const call = { ...CALL, call: "c", tool: "deploy", rule: "tools.ask: deploy" };
   const approved = { authority: { type: "human_approved", approver: APPROVER } };
   const statement = { act: "approve", who: APPROVER, key: "", agent: "helper", at_ms: OPENED_AT };
   const quarantined = [{ path: "/project/hook", reason: "a hook", movedTo: "/project/kept" }];

@@ -115,6 +115,7 @@ test("changes under a .git folder are counted", async () => {
   const world = createWorld();
   const changes = ["/project/a", "/project/.git/config", "/project/src/.git/hidden"].map((path) => ({
     path,
+    how: "added",
   }));
   const environment = { lorica: { version: 1, kind: "changes", changes } };
   await writeChain(world, "a", [{ domain: "lorica.run", context: { session_id: "night", environment } }]);

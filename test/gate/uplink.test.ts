@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { answerIn } from "../../src/gate/approvals.js";
 import { openLedger } from "../../src/ledger/index.js";
 import { eventually } from "../support/confined.js";
 import { createWardedWorld, said, serve } from "../support/warded.js";
@@ -56,7 +57,7 @@ describe("a proposal", () => {
     await world.agent(script);
     expect(await world.operate("export", "--bundle", "--out", "-")).not.toContain("violet-harbour");
     await world.operate("export", "--with-text", "--out", "bundle");
-    expect(await world.operate("verify", "bundle")).toContain("2 texts");
+    expect(await world.operate("verify", "bundle")).toContain("4 texts");
     world.write(
       "forged",
       readFileSync(join(world.workspace, "bundle"), "utf8").replace("violet-harbour", "yellow-harbour"),
@@ -92,7 +93,7 @@ describe("a proposal", () => {
     expect(said(stdout)).toEqual([[...Array(3).fill("allowed"), ...Array(3).fill("budgets.calls")]]);
     expect(stderr).toContain("3 calls");
     const outcomes = (await world.entries()).filter(({ kind }) => kind === "outcome");
-    expect(outcomes.map(({ record }) => record.outcome.status)).toEqual(Array(3).fill("cancelled"));
+    expect(outcomes.map(({ record }) => record.outcome.status)).toEqual(Array(3).fill("unknown"));
 
     world.setPolicy({ tools: { allow: ["*"] }, budgets: { time: "1ms" } });
     expect(
@@ -188,21 +189,22 @@ describe("a held call", () => {
       call: second.id,
       arguments: entries.findLast(({ kind }) => kind === "held").text,
     };
+    const held = (await world.decoded()).findLast(({ kind }) => kind === "gate/held");
     const ledger = await openLedger({ home: world.home, agent: record.context.agent_id });
     for (const statement of [operator.statement, rebound]) {
       const lorica = { ...record.context.environment.lorica, operator: { ...operator, statement } };
-      await ledger.append({
+      const forged = await ledger.append({
         parent_id: second.id,
         domain: record.domain,
         context: { environment: { lorica } },
       });
+      expect(answerIn(forged, world.home, held)).toBeUndefined();
     }
     await ledger.close();
-    await world.operate("deny", second.id);
-    expect(said((await run.done).stdout)).toEqual([
-      "allowed",
-      expect.stringContaining("an operator denied it"),
-    ]);
+    // The warden rereads its chain, and finds the forgery.
+    const { code, stdout, stderr } = await run.done;
+    expect([code, ...said(stdout)]).toEqual([125, "allowed"]);
+    expect(stderr).toContain("Operator mismatch");
   });
 
   test("can be approved for the run, which covers that tool, in that run, until the level rises", async () => {

@@ -61,7 +61,7 @@ describe("a host outside the sandbox", () => {
     const run = host(world, `await line.propose({ tool: "build" }); tell("acting"); await nudge();`);
     await run.until("acting");
     run.child.kill("SIGKILL");
-    expect(story(await settled(world))).toEqual(["build: cancelled"]);
+    expect(story(await settled(world))).toEqual(["build: unknown"]);
   });
 
   test("is told that its constitution is not trusted, and goes on once it is", async () => {

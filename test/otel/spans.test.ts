@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { NORMAL } from "../../src/containment/index.js";
 import { standingRecord } from "../../src/warden/level/standing.js";
 import { runRecord } from "../../src/warden/records.js";
-import { CLOSING, OPENING } from "../exports/records.js";
+import { CALL, CLOSING, OPENING } from "../exports/records.js";
 import { watch } from "../support/confined.js";
 import { createWardedWorld } from "../support/warded.js";
 import { CLI, createWorld, PROJECT } from "../support/world.js";
@@ -129,8 +129,14 @@ test("a host's conversation needs no closing and an outcome no intent, and windo
       },
       ...rest,
     });
-  const call = (id: string, tool: string) => ({ call: id, tool, host: "editor", hostCall: `use_${tool}` });
-  await seal(0, { kind: "open" }, { id: run, type: "workflow" });
+  const call = (id: string, tool: string) => ({
+    ...CALL,
+    call: id,
+    tool,
+    host: "editor",
+    hostCall: `use_${tool}`,
+  });
+  await seal(0, { ...OPENING, kind: "open", command: ["editor"] }, { id: run, type: "workflow" });
   await seal(1, { kind: "intent", ...call(asked, "Edit") }, { id: asked });
   await seal(2, { kind: "intent", ...call(slow, "Bash") }, { id: slow });
   await seal(

@@ -183,7 +183,7 @@ test("an operator's edit of the constitution during a run is no tampering", asyn
 test.each([
   [
     "an edited record",
-    "UPDATE records SET record = replace(record, 'earlier', 'altered') WHERE sequence = 0",
+    "UPDATE records SET record = replace(record, 'run opened', 'run altered') WHERE sequence = 0",
   ],
   ["a cut tail", "DELETE FROM records WHERE sequence > 1"],
 ])("the warden finds %s in its chain, and ends the run", async (_, sql) => {
