@@ -7,6 +7,7 @@ const WORDS: Readonly<Record<Leftover["kind"], (left: Leftover) => readonly [wha
     "erase again once it has ended",
   ],
   "kept-text": () => ["kept text of prompts and calls", "lorica erase"],
+  "command-lines": () => ["the command lines of the call's run", "lorica erase --run ID"],
   conversations: () => ["the hosts' own conversations", "lorica erase --run ID, or --all"],
   "host-memory": ({ path }) => ["Claude Code's own memory files", `remove each memory folder under ${path}`],
   memories: () => ["memories, which are encrypted", "lorica memory forget"],

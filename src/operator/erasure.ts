@@ -1,9 +1,9 @@
 // Erasing an agent's text wherever Lorica keeps it, and naming the places that may still hold some.
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import type { SealedCapsule } from "../capsule/index.js";
 import { agentFolder } from "../home.js";
-import { Conversations, entryOf, type HostFile, type RunSpan } from "../warden/index.js";
+import { type DecodedAs, decode } from "../record/decode.js";
+import { Conversations, type HostFile, type RunSpan, runsStartedBy } from "../warden/index.js";
 import type { OpenAgent } from "./open-agent.js";
 
 /** A host may write a little after the last record of a run that was cut short. */
@@ -19,7 +19,13 @@ const FOLDERS = {
 } as const;
 
 export interface Leftover {
-  readonly kind: keyof typeof FOLDERS | "kept-text" | "conversations" | "host-memory" | "live-run";
+  readonly kind:
+    | keyof typeof FOLDERS
+    | "kept-text"
+    | "command-lines"
+    | "conversations"
+    | "host-memory"
+    | "live-run";
   readonly path: string;
   /** Of a `live-run`. */
   readonly run?: string;
@@ -28,8 +34,7 @@ export interface Leftover {
 /** Every field that is given must fit. */
 export interface ErasureScope {
   readonly call?: string | undefined;
-  /** Its opening record. */
-  readonly run?: SealedCapsule | undefined;
+  readonly run?: DecodedAs<"run/open"> | undefined;
   readonly beforeMs?: number | undefined;
 }
 
@@ -43,12 +48,14 @@ export interface Erasure {
 /** A conversation goes whole if any part of it is in scope. One call is no reason to remove it, so it is then named as left. */
 export async function eraseText(agent: OpenAgent, { call, run, beforeMs }: ErasureScope): Promise<Erasure> {
   const folder = agentFolder(agent.home, agent.name);
-  const erased = await agent.texts.erase({ call, run: run?.id, beforeMs });
+  let erased = 0;
+  for (const each of run ? [run, ...(await runsStartedBy(agent.ledger, run))] : [undefined])
+    erased += await agent.texts.erase({ call, run: each?.record.id, beforeMs });
   const conversations = new Conversations(agent.home, agent.name, run && (await spanOf(agent, run)));
   const isInScope = (file: HostFile): boolean =>
     call === undefined &&
     (beforeMs === undefined || file.createdMs < beforeMs) &&
-    (run === undefined || conversations.runsOf(file).some(({ id }) => id === run.id));
+    (run === undefined || conversations.runsOf(file).some(({ id }) => id === run.record.id));
   const { removed, inUseBy, left } = conversations.remove(isInScope);
   const path = join(folder, "hosts");
   const has = (kind: HostFile["kind"]): boolean => left.some((file) => file.kind === kind);
@@ -57,6 +64,7 @@ export async function eraseText(agent: OpenAgent, { call, run, beforeMs }: Erasu
     files: removed,
     left: [
       ...inUseBy.map((id) => ({ kind: "live-run", path, run: id }) as const),
+      ...(call !== undefined ? [{ kind: "command-lines", path: join(folder, "texts.db") } as const] : []),
       ...(call !== undefined && has("conversation") ? [{ kind: "conversations", path } as const] : []),
       ...(has("memory") ? [{ kind: "host-memory", path } as const] : []),
       ...foldersInUse(folder),
@@ -94,14 +102,17 @@ function holdsAnything(folder: string, depth: number): boolean {
   }
 }
 
-async function spanOf({ ledger }: OpenAgent, opening: SealedCapsule): Promise<RunSpan & { id: string }> {
-  const entry = entryOf(opening);
-  const last = (await ledger.newest({ session: opening.id })) ?? opening;
+async function spanOf(
+  { ledger }: OpenAgent,
+  opening: DecodedAs<"run/open">,
+): Promise<RunSpan & { id: string }> {
+  const { id } = opening.record;
+  const last = decode(await ledger.newest({ session: id }));
   return {
-    id: opening.id,
-    host: entry?.kind === "open" ? entry.host : undefined,
-    startedMs: Date.parse(opening.trigger.timestamp),
-    endedMs: Date.parse(last.trigger.timestamp) + (entryOf(last)?.kind === "close" ? 0 : UNRECORDED_MS),
+    id,
+    host: opening.host,
+    startedMs: opening.timeMs,
+    endedMs: last.timeMs + (last.kind === "run/close" ? 0 : UNRECORDED_MS),
     conversations: [],
   };
 }

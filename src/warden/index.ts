@@ -31,7 +31,7 @@ export {
 } from "./overview.js";
 export type { HostProfile } from "./profile/model.js";
 export { isGitInternal } from "./recorder.js";
-export { openings, recordIdFrom } from "./records.js";
+export { openings, recordIdFrom, runsStartedBy } from "./records.js";
 export { recoverAbandonedRuns } from "./recovery.js";
 export { runConfined } from "./run.js";
 export { LOOP_HOST, TASK_KINDS, TASKS_SESSION, taskRecord } from "./tasks.js";

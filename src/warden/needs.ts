@@ -3,8 +3,8 @@ import type { Ledger } from "../ledger/index.js";
 import { hostAndPort } from "../places.js";
 import type { Happening, RunEvent } from "../record/activity.js";
 import { CALL_KINDS } from "../record/calls.js";
-import { type Decoded, type DecodedAs, decode, decodeAs, isKind } from "../record/decode.js";
-import { RUN_DOMAIN } from "../record/envelope.js";
+import { type Decoded, type DecodedAs, decode, isKind } from "../record/decode.js";
+import { runsStartedBy } from "./records.js";
 
 /** What a recorded run, with its servers, used of the policy that it had. */
 export async function needsOf(ledger: Ledger, opening: DecodedAs<"run/open">): Promise<Needs> {
@@ -90,24 +90,8 @@ async function* eventsOfRun(
   ledger: Ledger,
   opening: DecodedAs<"run/open">,
 ): AsyncIterable<{ event: Decoded; server?: string | undefined }> {
-  for (const { run, server } of [opening, ...(await serversOf(ledger, opening))])
-    for await (const { record } of ledger.read({ session: run }))
-      yield { event: decode(record), server: run === opening.run ? undefined : server?.name };
-}
-
-/** The openings of the MCP servers that a run started. */
-export async function serversOf(
-  ledger: Ledger,
-  { record: { id, sequence } }: DecodedAs<"run/open">,
-): Promise<DecodedAs<"run/open">[]> {
-  const servers: DecodedAs<"run/open">[] = [];
-  for await (const { record } of ledger.read({
-    domain: RUN_DOMAIN,
-    type: "workflow",
-    afterSequence: sequence,
-  })) {
-    const opening = decodeAs(record, "run/open");
-    if (opening?.server?.of === id) servers.push(opening);
-  }
-  return servers;
+  const servers = (await runsStartedBy(ledger, opening)).filter(({ server }) => server);
+  for (const each of [opening, ...servers])
+    for await (const { record } of ledger.read({ session: each.record.id }))
+      yield { event: decode(record), server: each === opening ? undefined : each.server?.name };
 }

@@ -18,9 +18,9 @@ import { Notifier } from "./level/notifier.js";
 import { finallyTerminated } from "./level/standing.js";
 import type { MemoryAccess } from "./memory/access.js";
 import { RunWriter } from "./records.js";
+import { expireRunFiles } from "./retention/expiry.js";
 import type { Exposure } from "./unconfined.js";
 import type { Alarm } from "./watch/sentinel.js";
-import { expireRunFiles } from "./retention/expiry.js";
 
 const HAMMERING_DENIALS = 20;
 const HAMMERING_MS = 60_000;

@@ -87,6 +87,23 @@ export async function* openings(ledger: Ledger): AsyncIterable<DecodedAs<"run/op
   }
 }
 
+/** The openings of a run's MCP servers, and of the checks of its tasks. */
+export async function runsStartedBy(
+  ledger: Ledger,
+  { record: { id, sequence } }: DecodedAs<"run/open">,
+): Promise<DecodedAs<"run/open">[]> {
+  const started: DecodedAs<"run/open">[] = [];
+  for await (const { record } of ledger.read({
+    domain: RUN_DOMAIN,
+    type: "workflow",
+    afterSequence: sequence,
+  })) {
+    const opening = decodeAs(record, "run/open");
+    if (opening && (opening.server?.of ?? opening.checks) === id) started.push(opening);
+  }
+  return started;
+}
+
 /** In parts, since an agent decides how many there are. */
 export function quarantineRecords(run: Session, all: readonly Quarantined[]): CapsuleDraft[] {
   return Array.from({ length: Math.ceil(all.length / QUARANTINED_PER_RECORD) }, (_, index) => {

@@ -243,7 +243,7 @@ test("a long chain is drawn a screen at a time, a broken one comes first, and a 
   await sees("Its chain does not verify. Record 2: Content hash mismatch");
   await inspect("broken", "dark");
   await page.goto(`${served.origin}/#/agent/edited/records/1`);
-  await sees("Record 1: odd");
+  await sees("Record 1: malformed");
 
   await follow("Lorica");
   await follow("long");

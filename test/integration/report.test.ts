@@ -208,7 +208,7 @@ test("the page copes with odd records, many records, an empty period and no scri
   await writeChain(world, "a", [
     odd({ kind: "open", command: 7, policy: "constructor" }),
     odd({ kind: "activity", events: [null] }),
-    odd({ operator: { statement: { act: { toString: 1 }, note: { toString: 1 } } } }),
+    odd({ version: 3, operator: { statement: { act: { toString: 1 }, note: { toString: 1 } } } }),
     ...Array.from({ length: 300 }, () => ({ outcome: { summary: HOSTILE } })),
   ]);
   const page = await openPage();
@@ -220,7 +220,7 @@ test("the page copes with odd records, many records, an empty period and no scri
   const { file } = await makeReport(world, "--agent", "a");
   const quick = await openPage();
   expect(await verdictAt(quick, file)).toContain("checked 303 records");
-  expect(await quick.innerText("#concerns")).toMatch(/Unconfined.*Cut short.*Odd shape/s);
+  expect(await quick.innerText("#concerns")).toMatch(/Unconfined.*Unread.*3 records/s);
   await quick.getByLabel("Next page of records").press("Enter");
   await quick.emulateMedia({ media: "print" });
   expect(await quick.innerText("#records")).toContain("51 to 100 of 303 are printed");
