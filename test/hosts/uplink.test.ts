@@ -132,7 +132,8 @@ describe("a host outside the sandbox", () => {
     const world = createWardedWorld();
     await host(
       world,
-      `await (await line.propose({ tool: "count" })).report({ ok: true, result: 1n });`,
+      `const result = []; result.push(result);
+      await (await line.propose({ tool: "count" })).report({ ok: true, result });`,
     ).end();
     expect(story(await settled(world))).toEqual(["count: success"]);
     expect(await world.operate("log", "--verbose")).toContain("a value that is not JSON");
