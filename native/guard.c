@@ -22,7 +22,9 @@ void guard_start(const struct plan *plan) {
 }
 
 static bool is_guarded(const char *path) {
-  for (size_t i = 0; path && i < guarded.count; i++) {
+  const char *last = path ? strrchr(path, '/') : NULL;
+  for (size_t i = 0; last && i < guarded.count; i++) {
+    if (!strcmp(last + 1, guarded.items[i])) return true; // A bare name counts in any folder.
     size_t length = strlen(guarded.items[i]);
     if (strncmp(path, guarded.items[i], length) == 0 && (path[length] == '\0' || path[length] == '/')) return true;
   }

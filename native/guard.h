@@ -11,7 +11,7 @@ struct change {
   uint64_t id; // Of the waiting call.
   pid_t thread;
   const char *name, *path, *to; // Only a move has `to`.
-  unsigned mode;                // Of a file that the call would create.
+  unsigned mode;                // Of a file that the call would create. For a move, the flags of renameat2.
 };
 
 void guard_start(const struct plan *plan);

@@ -152,6 +152,7 @@ static int observe_path(const struct call *call, const struct seccomp_notif *hea
   case CALL_REMOVE:
     return file.exists ? report_change("remove", heard, file.path, NULL, mode) : ENOENT;
   case CALL_MOVE:
+    mode = call->number == SYS_renameat2 ? heard->data.args[4] : 0;
     return file.exists ? report_change("move", heard, file.path, destination.path, mode) : ENOENT;
   default: // A file with no name is reported when it is linked.
     return (flags & O_TMPFILE) == O_TMPFILE ? ANSWER_PROCEED : report_change("write", heard, file.path, NULL, mode);

@@ -3,7 +3,7 @@
 // consumes what it scanned.
 import { isContainer, JsonNumber, stringifyExact } from "./exact-json.js";
 
-type Span = readonly [start: number, end: number];
+export type Span = readonly [start: number, end: number];
 
 const REDACTED = "[redacted]";
 const KNOWN_LENGTH_MIN = 8; // Anything shorter turns up in ordinary text.
@@ -70,7 +70,8 @@ const SINGLE_QUOTED = /(?:[^']|'\\''|'"'"'){0,4096}/y;
 const DOUBLE_QUOTED = /(?:[^"\\]|\\.){0,4096}/sy;
 const HEADER_VALUE = /(?:[^\r\n'"\\=]|="[^"\s]{1,512}"|=|\\[^'"rn]){0,4096}/y;
 
-function wordsOf(name: string): string[] {
+/** The words of a name in any style, in lower case. */
+export function wordsOf(name: string): string[] {
   const spaced = name.slice(-NAME_LENGTH_MAX).replace(/([a-z])([A-Z])/g, "$1 $2");
   return spaced.toLowerCase().match(/[a-z]+/g) ?? [];
 }
@@ -196,17 +197,24 @@ class CommandReader {
 }
 
 function findSecrets(text: string): Span[] {
-  const spans = [...findAssigned(text), ...findInCommands(text)];
+  return [...findAssigned(text), ...findInCommands(text), ...findShapes(text)].filter(
+    ([start, end]) => start < end,
+  );
+}
+
+/** The secrets that their own looks give away: well-known kinds of token, private keys and the logins in URLs. */
+export function findShapes(text: string): Span[] {
+  const spans: Span[] = [];
   for (const pattern of SECRET_PATTERNS) {
     pattern.lastIndex = 0;
     for (let match = pattern.exec(text); match?.indices?.[1]; match = pattern.exec(text)) {
       spans.push(match.indices[1]);
     }
   }
-  return spans.filter(([start, end]) => start < end);
+  return spans;
 }
 
-function findKnown(text: string, known: readonly string[]): Span[] {
+export function findKnown(text: string, known: readonly string[]): Span[] {
   const spans: Span[] = [];
   for (const value of known.filter(Boolean)) {
     for (let at = text.indexOf(value); at >= 0; at = text.indexOf(value, at + value.length)) {

@@ -23,7 +23,7 @@ export const KEYS: Record<SettingKey, KeyDescription> = {
   },
   "files.read": {
     form: "list",
-    description: "Files and folders to read.",
+    description: "Files and folders to read. A file that is named here shows with its secrets unmasked.",
     example: "~/datasets",
     value: PATH,
   },

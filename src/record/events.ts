@@ -124,6 +124,8 @@ export const EVENTS = {
     readable: z.optional(texts),
     /** The names of the variables that the agent did not get. */
     withheld: texts,
+    /** The files that the agent got with placeholders for their secrets. */
+    masked: z.optional(texts),
     /** How limits and freezes are enforced. Absent if the agent is in no sandbox. */
     sandbox: z.optional(
       z.object({ landlock: number, freezer: text, processes: text, memory: text, ebpf: flag }),

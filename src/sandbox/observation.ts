@@ -39,7 +39,7 @@ export interface Question {
   readonly change: FileChange;
   /** The caller's program; empty if that cannot be told. */
   readonly program: string;
-  /** The mode that a new file would get, before the umask. */
+  /** The mode that a new file would get, before the umask. For a move, the flags of renameat2. */
   readonly mode: number;
 }
 

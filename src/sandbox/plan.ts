@@ -7,7 +7,7 @@ export interface Plan {
   readonly environment: Readonly<Record<string, string>>;
   readonly directory: string;
   readonly mounts: readonly Mount[];
-  /** A change under one of these paths, or by a program of this name, waits for a decision. */
+  /** A change under one of these paths, to a file of one of these bare names, or by that program waits for a decision. */
   readonly guarded: readonly string[];
   readonly guardedProgram?: string | undefined;
   readonly cgroups: readonly string[];

@@ -1,4 +1,5 @@
 import { entryAt } from "../paths.js";
+import { coverWhileRunning } from "./cover.js";
 
 const CHECK_EVERY_MS = 50;
 
@@ -12,18 +13,27 @@ function identityOf(path: string): string | undefined {
  * the command can read it. This notices.
  */
 export class Tripwire {
-  readonly #hidden: ReadonlyMap<string, string | undefined>;
+  readonly #hidden: Map<string, string | undefined>;
   #timer?: NodeJS.Timeout;
 
-  constructor(hiddenPaths: readonly string[]) {
+  /** A file among `coverable` is hidden again instead: a service that renews its key must not end every run. */
+  constructor(
+    hiddenPaths: readonly string[],
+    private readonly coverable: readonly string[],
+  ) {
     this.#hidden = new Map(hiddenPaths.map((path) => [path, identityOf(path)]));
   }
 
-  watch(onExposed: (path: string) => void): void {
+  watch(root: string, onExposed: (path: string) => void): void {
     if (this.#hidden.size === 0) return;
     this.#timer = setInterval(() => {
       for (const [path, covered] of this.#hidden) {
-        if ((identityOf(path) ?? covered) !== covered) onExposed(path);
+        const now = identityOf(path) ?? covered;
+        if (now === covered) continue;
+        // No device can be opened through such a mount.
+        if (this.coverable.includes(path) && coverWhileRunning(root, path, "/dev/null", "read"))
+          this.#hidden.set(path, now);
+        else onExposed(path);
       }
     }, CHECK_EVERY_MS);
   }

@@ -56,6 +56,7 @@ export class FileView {
   readonly #barred: string[] = [];
   readonly #pinned = new Set<string>();
   readonly #guarded = new Map<string, Access>();
+  readonly #masks = new Map<string, { readonly copy: string; readonly isEditable: boolean }>();
   #home: string | undefined;
 
   place(mount: Mount, access: Access): void {
@@ -165,6 +166,24 @@ export class FileView {
     this.place({ kind: "write", path: this.#holdInPlace(path), argument: tracePath(copy).real }, "private");
   }
 
+  /** Mounts the host's file `copy` on the real path `path`, with the access that the path comes to have. */
+  mask(path: string, copy: string, isEditable: boolean): void {
+    this.#masks.set(path, { copy, isEditable });
+  }
+
+  maskAccess(path: string): "read" | "write" {
+    return this.#masks.get(path)?.isEditable && this.accessTo(path) === "write" ? "write" : "read";
+  }
+
+  get masked(): string[] {
+    return [...this.#masks.keys()];
+  }
+
+  /** Keeps the folders and links that lead to `path` from being moved or removed. */
+  pin(path: string): void {
+    this.#holdInPlace(path);
+  }
+
   /** Adds an empty, writable folder that ends with the run. */
   placeScratch(path: string): void {
     this.place(this.#scratchAt(path), "private");
@@ -176,7 +195,9 @@ export class FileView {
 
   /** Whether anything at or below `folder` has other access than the folder above it. */
   hasRulesWithin(folder: string): boolean {
-    const paths = [this.#regions, this.#covers, this.#guarded].flatMap((rules) => [...rules.keys()]);
+    const paths = [this.#regions, this.#covers, this.#guarded, this.#masks].flatMap((rules) => [
+      ...rules.keys(),
+    ]);
     return paths.some((path) => isWithin(path, folder));
   }
 
@@ -251,6 +272,10 @@ export class FileView {
       ...[...this.#regions.values(), ...links].sort((a, b) => a.path.length - b.path.length),
       { kind: "unreadable", path: UNREADABLE },
       ...[...this.#covers.values()].filter(({ path }) => this.#showsHost(path)),
+      ...Array.from(
+        this.#masks,
+        ([path, { copy }]): Mount => ({ kind: this.maskAccess(path), path, argument: copy }),
+      ),
       ...this.#pins(),
     ];
   }

@@ -18,11 +18,12 @@ import {
 import type { Survey } from "../workspace/index.js";
 import { resolveDenied } from "./denied.js";
 import type { GitGuards } from "./git/protection.js";
-import { loadGitSettings, setUpGit } from "./git/setup.js";
+import { loadGitSettings, setUpGit, takeStock } from "./git/setup.js";
 import type { GlobWatch } from "./glob-watch.js";
 import { Grants } from "./grants.js";
 import type { HookInterpreter } from "./hooks/desk.js";
 import { COMMAND, INSTALLATION, OWN_CODE } from "./installation.js";
+import { MaskPlan, type Masks } from "./masks/plan.js";
 import { furnishProfile } from "./profile/furnish.js";
 import { guardedBy, hiddenBy, protectUserSettings } from "./profile/guard.js";
 import type { HostProfile } from "./profile/model.js";
@@ -63,6 +64,7 @@ export interface Boundary {
   readonly gitGuards: GitGuards;
   /** What `files.deny` comes to, with its globs expanded. */
   readonly denied: readonly string[];
+  readonly masks: Masks;
   readonly tripwire: Tripwire;
   readonly globWatch: GlobWatch;
   /** The names under which the output streams can turn up inside. */
@@ -118,7 +120,11 @@ function draw(setting: Setting, { routes, code, secrets }: Extras): Boundary {
   if (profile) protectUserSettings(view, profile, guarded);
   const installation = protectLorica(view, constitution);
   for (const path of [...code, ...(setting.fixedPaths ?? [])]) view.protect(path);
-  const gitSetup = setUpGit(view, setting, { git, settings: gitSettings, grants, routes });
+  const maskPlan = new MaskPlan(view, setting, grants);
+  const stock = takeStock(view, setting, gitSettings, (folder) => maskPlan.visit(folder));
+  const masks = maskPlan.apply(git, stock);
+  const surveyed = { ...stock, order: { ...stock.order, masks: masks.order } };
+  const gitSetup = setUpGit(view, setting, { git, settings: gitSettings, grants, routes, surveyed });
 
   const { set, deny } = constitution.environment;
   const chosen = filterEnvironment({ allow: [], deny, set }, {}).passed;
@@ -147,6 +153,7 @@ function draw(setting: Setting, { routes, code, secrets }: Extras): Boundary {
     git,
     gitGuards: gitSetup.guards,
     denied,
+    masks,
     tripwire,
     globWatch,
     streams: ["/", ...[1, 2].map((fd) => readlinkSync(`/proc/self/fd/${fd}`))],
@@ -157,13 +164,14 @@ function draw(setting: Setting, { routes, code, secrets }: Extras): Boundary {
     notes: [
       ...tools.notes,
       ...deniedNotes,
+      ...masks.notes,
       ...grants.missing
         .filter((path) => !code.includes(path))
         .map((path) => `${path} does not exist, so it is not allowed; create it first`),
       ...gitSetup.notes,
     ],
     withheld: withheld.filter((name) => !(name in routed)),
-    secrets,
+    secrets: [...new Set([...secrets, ...masks.secrets])],
   };
 }
 
@@ -205,7 +213,7 @@ function hideSecrets(
   const logins = profile ? hiddenBy(profile, workspace) : [];
   for (const path of [home, defaultHome(), ...keyPaths, ...logins, ...denied, ...unnamed]) view.hide(path);
   for (const path of hostSockets()) view.hideSocket(path);
-  return new Tripwire(view.hidden);
+  return new Tripwire(view.hidden, unnamed);
 }
 
 /** A toolchain that the user has installed under `/opt` with a strict umask must keep working. */

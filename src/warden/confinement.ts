@@ -15,6 +15,8 @@ import { Digest } from "./digest.js";
 import { type Cleaned, cleanUpAfter, removeCopies } from "./git/cleanup.js";
 import { GitGuard, guardPlan } from "./git/guard.js";
 import { liveSweepOrders, markRun, unmarkRun } from "./marks.js";
+import { MaskKeeper } from "./masks/keeper.js";
+import { OwnFiles } from "./masks/own-files.js";
 import { pathsChangedIn } from "./needs.js";
 import type { Oversight } from "./oversight.js";
 import { PrivateHome } from "./private-home.js";
@@ -49,6 +51,8 @@ export class Confinement {
   readonly #session: Session;
   readonly #recorder: Recorder;
   readonly #guard: GitGuard;
+  readonly #masks: MaskKeeper;
+  readonly #ownFiles: OwnFiles;
   readonly #digest = new Digest();
   #isMarked = false;
   #retention: RunNote | undefined;
@@ -65,7 +69,15 @@ export class Confinement {
       ? { ...oversight.session, id: randomUUID(), confined: true }
       : oversight.session;
     this.#recorder = new Recorder(oversight.writerFor(this.#session), () => sandbox.kill()); // No record, no run.
-    this.#guard = new GitGuard(sandbox.root, boundary.view, boundary.gitGuards, boundary.survey.order);
+    this.#masks = new MaskKeeper(sandbox.root, boundary.view, boundary.masks);
+    this.#ownFiles = new OwnFiles(boundary);
+    this.#guard = new GitGuard(
+      sandbox.root,
+      boundary.view,
+      boundary.gitGuards,
+      boundary.survey.order,
+      this.#masks,
+    );
   }
 
   /** Stops short of starting the command. Whatever follows, end with `release`. */
@@ -82,7 +94,7 @@ export class Confinement {
         },
         directory: boundary.directory,
         mounts: boundary.view.mounts(),
-        ...guardPlan(boundary.view, boundary.gitGuards),
+        ...guardPlan(boundary.view, boundary.gitGuards, boundary.masks),
         cgroups: limiter.cgroups,
         freezer: limiter.freezer,
         processes: limits.processes,
@@ -110,6 +122,9 @@ export class Confinement {
       limiter,
       boundary,
       guard: this.#guard,
+      masks: this.#masks,
+      ownFiles: this.#ownFiles,
+      renewMark: () => this.#mark(),
       oversight,
       record: {
         room: () => this.#recorder.room(),
@@ -136,14 +151,19 @@ export class Confinement {
     if (!this.#isMarked) removeCopies(this.boundary.survey.order, liveSweepOrders(this.job.home));
   }
 
+  #mark(): void {
+    const { home, agent, server } = this.job;
+    markRun(home, { agent, run: this.#session, server: server?.name, sweep: this.boundary.survey.order });
+    this.#isMarked = true;
+  }
+
   async #open(): Promise<void> {
-    const { home, agent, command, server, constitution } = this.job;
+    const { home, command, server, constitution } = this.job;
     const { view, survey, secrets, withheld, git } = this.boundary;
     this.#digest.isImposed = isImposed(home, constitution);
     if (!server) PrivateHome.of(view)?.hold(this.sandbox.root);
     noteWritable(home, view.writable);
-    markRun(home, { agent, run: this.#session, server: server?.name, sweep: survey.order });
-    this.#isMarked = true;
+    this.#mark();
     if (!server && (this.job.profile || this.job.snapshot)) this.#noteRetention();
     for (const file of setSkipped(git, home, survey.order.skipped ?? [], true))
       this.oversight.note(`git could not be told to overlook ${file}, and will take it for changed`);
@@ -157,6 +177,7 @@ export class Confinement {
         writable: view.writable,
         ...(this.ebpf && { readable: constitution.files.read.map((path) => tracePath(path).real) }),
         withheld,
+        ...(view.masked.length > 0 && { masked: view.masked }),
         sandbox: {
           landlock: this.sandbox.landlockVersion,
           freezer: this.sandbox.freezer,
@@ -189,8 +210,10 @@ export class Confinement {
     const { order, before } = survey;
     const { changedPolicies } = this.#guard;
     const { isReachable } = this.boundary.gitGuards;
+    const { renamed } = this.#masks;
+    this.#ownFiles.finish();
     const cleaned = cleanUpAfter(
-      { home, agent, id: this.#session.id, git, order, changedPolicies, isReachable },
+      { home, agent, id: this.#session.id, git, order, changedPolicies, isReachable, renamed },
       (folder) => before.noteAfter(folder),
     );
     return { ...cleaned, changes: before.changes(order.area.roots, new Set(cleaned.restored)) };
@@ -237,7 +260,7 @@ export class Confinement {
       digest: this.#digest,
       refusedTools: oversight.refusedTools,
       quarantined,
-      notes: [...this.#guard.notes, ...notes],
+      notes: [...this.#guard.notes, ...this.#masks.notes, ...notes, ...this.#ownFiles.notes],
       withheld: boundary.withheld.filter((name) => !matchesAny(job.constitution.environment.deny, name)),
     };
   }

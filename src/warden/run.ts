@@ -48,7 +48,7 @@ export async function runConfined(given: RunRequest): Promise<RunReport> {
   const oversight = new Oversight({
     setting: request,
     confined: true,
-    secrets,
+    secrets: boundary.secrets,
     decoySecret: boundary.decoySecret,
     exposure,
     servers,

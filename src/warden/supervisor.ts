@@ -20,6 +20,8 @@ import type { Boundary, Setting } from "./boundary.js";
 import { Entrance } from "./doors/entrance.js";
 import type { GitGuard } from "./git/guard.js";
 import type { Refusal, Ruling } from "./git/ruling.js";
+import type { MaskKeeper } from "./masks/keeper.js";
+import type { OwnFiles } from "./masks/own-files.js";
 import { judge } from "./observations.js";
 import type { Oversight, Ward } from "./oversight.js";
 import { pastPeaks } from "./watch/history.js";
@@ -38,6 +40,10 @@ interface Parts {
   readonly limiter: Limiter;
   readonly boundary: Boundary;
   readonly guard: GitGuard;
+  readonly masks: MaskKeeper;
+  readonly ownFiles: OwnFiles;
+  /** Stores the sweep's order again. */
+  readonly renewMark: () => void;
   readonly oversight: Oversight;
   readonly record: {
     add(happening: Happening): void;
@@ -98,9 +104,16 @@ export class Supervisor implements Ward {
       await this.#entrance?.open(boundary.routes, this.#access, this.#network);
       await open();
       limiter.watch(sandbox.root, boundary.view.privateFolders, (limit) => this.#end({ limit }));
-      boundary.tripwire.watch((path) =>
+      boundary.tripwire.watch(sandbox.root, (path) =>
         this.abort(`${path} was replaced, and could no longer be kept out of reach`),
       );
+      this.parts.masks.start({
+        onExposed: (reason) => this.abort(reason),
+        onAdded: (note) => {
+          this.parts.renewMark();
+          oversight.note(note);
+        },
+      });
       boundary.globWatch.start({
         sync: () => sandbox.sync(),
         onExposed: (path) =>
@@ -130,6 +143,7 @@ export class Supervisor implements Ward {
       oversight.wards.delete(this);
       limiter.release();
       boundary.tripwire.release();
+      this.parts.masks.release();
       boundary.globWatch.release();
       await this.#entrance?.close();
       await this.#egress.close();
@@ -242,6 +256,7 @@ export class Supervisor implements Ward {
     const { boundary, record, oversight, guard } = this.parts;
     if (seen.kind === "exec") guard.noteExec(seen.pid);
     boundary.globWatch.observe(seen);
+    this.parts.ownFiles.observe(seen);
     if (seen.kind === "restrained") this.#isRestrained = true;
     if (seen.kind === "stalled")
       oversight.note(

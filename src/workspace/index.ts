@@ -12,6 +12,8 @@ export {
 } from "./git-settings.js";
 export { withConfigured, withHuskyScripts } from "./git-triggers.js";
 export { unsafeLines } from "./harmless-settings.js";
+export { keptPathOf, type MaskedFile, type MaskOrder, MaskSettler, takeAway } from "./masked-files.js";
+export { hasPlaceholder, Masker, secretsIn } from "./masking.js";
 export {
   applyPrivateCopies,
   discardCopies,
@@ -25,12 +27,16 @@ export {
   holdingFolder,
   holdingFolderInside,
   type RawPath,
+  readFileInside,
   readSmallFile,
   toRaw,
   toText,
 } from "./raw.js";
 export { gitFileOfWorktree, gitFolderOfWorkTree, isWorktreeFolder, targetOfGitFile } from "./repository.js";
 export { runGit } from "./run-git.js";
+export { holdsNoSecretFiles, type SecretFormat, secretFormatOf } from "./secret-files.js";
+export { type SecretFile, SecretSearch, trackedSecrets } from "./secret-search.js";
+export { isDistinctive } from "./secret-spans.js";
 export type { StartupNames } from "./startup-triggers.js";
 export { type Survey, survey } from "./survey.js";
 export { type SweepOrder, sweep } from "./sweep.js";

@@ -1,5 +1,15 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  openSync,
+  readFileSync,
+  readlinkSync,
+  readSync,
+  realpathSync,
+} from "node:fs";
 import { errorCode } from "../errors.js";
+import { withFile } from "../files.js";
 import { encodePath, isPermittedInside, isWithin, tracePath } from "../paths.js";
 
 /**
@@ -61,6 +71,18 @@ export function readSmallFile(path: RawPath): string | undefined {
   } finally {
     if (file !== undefined) closeSync(file);
   }
+}
+
+/** Reads an entry of a folder that `holdingFolderInside` holds. Throws unless it is a small file that the agent can read. */
+export function readFileInside(entry: string): string {
+  return withFile(entry, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK, (file) => {
+    const status = fstatSync(file);
+    if (!status.isFile() || status.size > FILE_BYTES_MAX)
+      throw new Error("it is over 1 MiB, or no regular file");
+    if (!isPermittedInside(status, constants.R_OK)) throw new Error("the agent cannot read it");
+    const bytes = Buffer.alloc(status.size);
+    return bytes.toString("latin1", 0, readSync(file, bytes));
+  });
 }
 
 /**

@@ -1,13 +1,13 @@
-import { isWithin } from "../paths.js";
+import { decodePath, isWithin } from "../paths.js";
 import { ChangeFinder } from "./changes.js";
 import { settingDigest } from "./git-config.js";
 import type { GitSettings } from "./git-settings.js";
 import { type TriggerFinder, withConfigured } from "./git-triggers.js";
 import { type Baseline, takeBaseline } from "./quarantine.js";
-import { toRaw, toText } from "./raw.js";
+import { bytesOf, toRaw, toText } from "./raw.js";
 import { isExempt } from "./startup-triggers.js";
 import { findTriggers, type SweepOrder } from "./sweep.js";
-import type { Area } from "./walk.js";
+import type { Area, Folder } from "./walk.js";
 
 /** These mean something else in a repository's config than in the global one. */
 const DEPENDS_ON_LOCATION = /^(?:include(?:if\..*)?\.path|core\.(?:hookspath|worktree))$/;
@@ -19,6 +19,8 @@ export interface Survey {
   readonly gitFolders: readonly string[];
   readonly gitFiles: readonly string[];
   readonly startupFiles: readonly string[];
+  /** The folders that the walk could not enter. */
+  readonly tooDeep: readonly string[];
   readonly before: ChangeFinder;
 }
 
@@ -47,6 +49,7 @@ export function survey(
   { area, startup }: Pick<SweepOrder, "area" | "startup">,
   git: GitSettings,
   liveOrders: () => SweepOrder[],
+  visit: (folder: Folder) => void,
 ): Survey {
   const earlier = liveOrders();
   const before = new ChangeFinder();
@@ -69,8 +72,13 @@ export function survey(
       before,
       gitFolders: [...found.gitFolders].map(toText),
       gitFiles: found.ofKind("gitfile").map(toText),
+      tooDeep: found.ofKind("depth").map((path) => decodePath(bytesOf(path))),
       startupFiles: found.ofKind("startup").map(toText),
     };
   };
-  return findTriggers({ area, startup }, (folder) => before.noteBefore(folder), takeStock);
+  const note = (folder: Folder): void => {
+    before.noteBefore(folder);
+    visit(folder);
+  };
+  return findTriggers({ area, startup }, note, takeStock);
 }

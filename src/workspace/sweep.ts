@@ -1,4 +1,5 @@
 import { type Configured, TriggerFinder } from "./git-triggers.js";
+import type { MaskOrder } from "./masked-files.js";
 import type { PrivateCopy } from "./private-copies.js";
 import { type Baseline, type Quarantined, quarantine, type SweepContext } from "./quarantine.js";
 import { StartupFinder, type StartupNames } from "./startup-triggers.js";
@@ -20,6 +21,7 @@ export interface SweepOrder {
   readonly createdFolders?: readonly string[];
   /** Hidden files that git is told not to look at during the run. */
   readonly skipped?: readonly string[];
+  readonly masks?: MaskOrder;
 }
 
 export interface Swept {

@@ -11,6 +11,8 @@ const OWNER_LISTS = 0o500;
 export interface Area {
   readonly roots: readonly string[];
   readonly excluded: readonly string[];
+  /** Leaves out further folders. */
+  readonly passesOver?: (folder: RawPath) => boolean;
 }
 
 export interface Folder {
@@ -68,7 +70,7 @@ export function walk<Result>(
         if (!entry.isDirectory()) continue;
         const child = childOf(path, entry.name);
         if (child.length > FOLDER_PATH_BYTES_MAX) tooDeep.push(child);
-        else if (!passedOver.has(child)) waiting.push(child);
+        else if (!passedOver.has(child) && !area.passesOver?.(child)) waiting.push(child);
       }
     }
     return finish(tooDeep);

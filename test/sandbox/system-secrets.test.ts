@@ -25,6 +25,15 @@ test.each(["--map-user=1000 --map-group=1000", "--map-root-user"])(
   },
 );
 
+test("one that its service replaces during the run is hidden again, and the run goes on", async () => {
+  const renew =
+    "until test -e started; do sleep 0.05; done; (umask 077; echo new > /opt/new); mv /opt/new /opt/shop/db.conf; touch renewed";
+  const script = `touch started; until test -e renewed; do sleep 0.05; done
+    while test -r /opt/shop/db.conf && ! test -c /opt/shop/db.conf; do sleep 0.05; done; cat /opt/shop/db.conf /opt/shop/public`;
+  const { stdout, stderr } = await readWithSystem(`${SHOP}; (${renew}) & true`, script);
+  expect(stdout, stderr).toBe("/opt/shop/public\n");
+});
+
 test("such a file shows if it is allowed by name, and its private neighbours do not", async () => {
   const flags = "--allow-read /opt/shop/db.conf --allow-read /opt/shop/keys/a";
   const { stdout, stderr } = await readWithSystem(`${SHOP}; echo b > /opt/shop/keys/b`, READ_ALL, flags);

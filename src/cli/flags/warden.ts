@@ -46,7 +46,7 @@ export function addWardenCommands(program: Command): void {
     .description("run a command in the sandbox, and record what it does")
     .argument("<command...>", "the command and its arguments, after --")
     .option("--allow-host <host[:port]>", "let it reach a name, *.name or address (repeatable)", collect)
-    .option("--allow-read <path>", "let it read a file or folder (repeatable)", collect)
+    .option("--allow-read <path>", "let it read a file or folder, secrets included (repeatable)", collect)
     .option("--allow-write <path>", "let it write a file or folder (repeatable)", collect)
     .option(
       "--allow-create <path>",

@@ -22,6 +22,7 @@ import {
   withConfigured,
 } from "../../workspace/index.js";
 import { liveSweepOrders, storedSweepOrders } from "../marks.js";
+import { settleMasks } from "../masks/settle.js";
 import { noteCommitsLeft } from "./user-commits.js";
 
 /** Copies that no run's mark names were made by a warden that was killed as it started, once they are this old. */
@@ -37,6 +38,8 @@ export interface EndedRun {
   readonly changedPolicies?: ReadonlySet<string>;
   /** Whether the run could reach a remote. Unknown then too. */
   readonly isReachable?: (url: string) => boolean;
+  /** By copy, the names that the run gave to masked files. Unknown then too. */
+  readonly renamed?: ReadonlyMap<string, string>;
 }
 
 export interface Cleaned {
@@ -54,6 +57,7 @@ export function copiesFolder(home: string): string {
 /** Makes the writable folders safe for git and coding agents again. Call it once nothing of the run is left. */
 export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = () => {}): Cleaned {
   const { home, git, order } = run;
+  const masks = settleMasks(run); // First, so that the sweep checks what this writes.
   const history = new UserHistory(git, order.repositories ?? []);
   const copies = applyPrivateCopies(order.copies?.items ?? [], history);
   const configured = withConfigured(order.configured, copies.updatedConfigs);
@@ -75,9 +79,10 @@ export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = ()
   const [leftOut] = history.leftOut;
   const setAside = new Set(quarantined.map(({ path }) => path));
   return {
-    quarantined: [...kept, ...quarantined],
-    restored: restored.flatMap(({ path, error }) => (error ? [] : path)),
+    quarantined: [...masks.quarantined, ...kept, ...quarantined],
+    restored: [...masks.restored, ...restored.flatMap(({ path, error }) => (error ? [] : path))],
     notes: [
+      ...masks.notes,
       ...restored.flatMap(({ path, error }) => {
         if (error) return `${path} is protected, and could not be put back (${error})`;
         return setAside.has(path) ? [] : `${path} is protected, so it was put back after being removed`;
@@ -111,9 +116,10 @@ function pathsToCheck({ order, changedPolicies }: EndedRun): WatchedPath[] {
 
 /** Removes a run's private copies, and the empty folders on which they were mounted. `others` are the other live runs. */
 export function removeCopies(
-  { copies, createdFolders = [] }: SweepOrder,
+  { copies, masks, createdFolders = [] }: SweepOrder,
   others: readonly SweepOrder[],
 ): void {
+  if (masks) discardCopies(masks.folder);
   if (!copies) return;
   discardCopies(copies.folder);
   // Git leaves no empty folder behind. Removing one would also remove another run's mount on it.
@@ -133,6 +139,9 @@ export function removeOrphanedCopies(home: string): void {
   const old = (existsSync(folder) ? readdirSync(folder) : [])
     .map((name) => join(folder, name))
     .filter((path) => Date.now() - (entryAt(path)?.ctimeMs ?? Date.now()) > ORPHAN_AGE_MS);
-  const named = old.length > 0 ? storedSweepOrders(home).map(({ copies }) => copies?.folder) : [];
+  const named =
+    old.length > 0
+      ? storedSweepOrders(home).flatMap(({ copies, masks }) => [copies?.folder, masks?.folder])
+      : [];
   for (const path of old) if (!named.includes(path)) discardCopies(path);
 }

@@ -1,10 +1,10 @@
 // Git changes a config by writing `config.lock` and renaming it. The warden does that last step itself: it reads
 // the new content once, checks that copy, and writes it. So the real config never holds an unchecked byte.
-import { constants, fstatSync, readSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
+import { constants, fstatSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { errorCode, errorMessage } from "../../errors.js";
 import { withFile } from "../../files.js";
-import { entryAt, isPermittedInside, isWithin, tracePath } from "../../paths.js";
+import { entryAt, isWithin, tracePath } from "../../paths.js";
 import { type FileView, rewriteInPlace } from "../../sandbox/index.js";
 import { redactText } from "../../secrets.js";
 import {
@@ -15,6 +15,7 @@ import {
   holdingFolderInside,
   lineDigests,
   readConfig,
+  readFileInside,
   readSmallFile,
   type SweepOrder,
   settingsIn,
@@ -23,10 +24,10 @@ import {
   toText,
   unsafeLines,
 } from "../../workspace/index.js";
+import type { MaskKeeper } from "../masks/keeper.js";
 import { gitCommandOf } from "./commands.js";
 import type { GitGuards } from "./protection.js";
 
-const BYTES_MAX = 1 << 20;
 const NAME_CHARACTERS_MAX = 100;
 /** What husky adds when it is installed. */
 const HUSKY_HOOKS = /^\thooksPath = ((?:\w[\w.-]*\/)*\.husky(?:\/_)?)\n/m;
@@ -47,6 +48,7 @@ export class ConfigWriter {
     private readonly view: FileView,
     private readonly order: SweepOrder,
     private readonly guards: GitGuards,
+    private readonly masks: MaskKeeper,
   ) {}
 
   /** Replaces `config` with its lock file, for the thread `pid`. Returns why not, if it refuses. */
@@ -55,7 +57,9 @@ export class ConfigWriter {
       return holdingFolderInside(this.root, dirname(config), (folder) => {
         const lock = `${folder}/${basename(config)}.lock`;
         const current = readSmallFile(toRaw(config)) ?? "";
-        const proposed = readLock(lock);
+        const proposed = this.masks.unmaskConfig(config, current, readFileInside(lock));
+        if (proposed === undefined)
+          return "a line with a masked login can be kept or removed, and not changed";
         const isNoChange =
           this.#isFalseProbe(pid, current, proposed) || this.#divertHusky(config, current, proposed);
         const content = isNoChange ? current : proposed;
@@ -63,6 +67,7 @@ export class ConfigWriter {
         if (refusal) return refusal;
         this.guards.onConfig(toText(current), toText(content));
         if (content !== current || !entryAt(config)) write(config, content);
+        this.masks.refresh(config);
         this.#versions.set(config, { first: this.#versions.get(config)?.first ?? current, last: content });
         unlinkSync(lock);
         return undefined;
@@ -151,16 +156,6 @@ export class ConfigWriter {
       gitCommandOf(this.root, pid) === "init"
     );
   }
-}
-
-function readLock(path: string): string {
-  return withFile(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK, (file) => {
-    const status = fstatSync(file);
-    if (!status.isFile() || status.size > BYTES_MAX) throw new Error("it is over 1 MiB, or no regular file");
-    if (!isPermittedInside(status, constants.R_OK)) throw new Error("the agent cannot read it");
-    const bytes = Buffer.alloc(status.size);
-    return bytes.toString("latin1", 0, readSync(file, bytes));
-  });
 }
 
 function write(config: string, content: string): void {

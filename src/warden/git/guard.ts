@@ -3,14 +3,22 @@ import { basename, dirname } from "node:path";
 import { entryAt, isWithin } from "../../paths.js";
 import type { FileChange, FileView, Question } from "../../sandbox/index.js";
 import { holdingFolder, type PrivateCopy, type SweepOrder, toRaw } from "../../workspace/index.js";
+import type { MaskKeeper } from "../masks/keeper.js";
+import type { Masks } from "../masks/plan.js";
 import { GitCommands, needsRollback } from "./commands.js";
 import { ConfigWriter } from "./config.js";
 import type { GitGuards } from "./protection.js";
 import { pathsOf, type Refusal, type Ruling } from "./ruling.js";
 
 /** The paths and the program whose changes the launcher must ask about. */
-export function guardPlan(view: FileView, guards: GitGuards): { guarded: string[]; guardedProgram?: string } {
-  const guarded = [...view.guarded, ...guards.policies, ...guards.copies.map(({ path }) => path)];
+export function guardPlan(
+  view: FileView,
+  guards: GitGuards,
+  { likely }: Masks,
+): { guarded: string[]; guardedProgram?: string } {
+  // By name, since a masked file moves with its folder.
+  const masked = new Set([...view.masked, ...likely].map((path) => basename(path)));
+  const guarded = [...view.guarded, ...guards.policies, ...guards.copies.map(({ path }) => path), ...masked];
   return { guarded, ...(needsRollback(view, guards) && { guardedProgram: "git" }) };
 }
 
@@ -29,8 +37,9 @@ export class GitGuard {
     private readonly view: FileView,
     private readonly guards: GitGuards,
     order: SweepOrder,
+    private readonly masks: MaskKeeper,
   ) {
-    this.#configs = new ConfigWriter(root, view, order, guards);
+    this.#configs = new ConfigWriter(root, view, order, guards, masks);
     this.#commands = needsRollback(view, guards) ? new GitCommands(root, view, guards) : undefined;
   }
 
@@ -55,6 +64,9 @@ export class GitGuard {
     const commands = isGit ? this.#commands : undefined;
     const refused = commands?.refuseIfUndone(change);
     if (refused) return refused;
+
+    const onMasked = this.masks.decide(question);
+    if (onMasked) return onMasked;
 
     const ruling = this.#decide(question, isGit);
     if (["proceed", "done", "reopen"].includes(ruling.decision))

@@ -1,4 +1,4 @@
-// To git, a hidden file seems changed, deleted or unreadable. So git is told to ignore the untracked ones,
+// To git, a hidden or masked file seems changed, deleted or unreadable. So git is told to ignore the untracked ones,
 // and not to look at the tracked ones until the run ends.
 import { relative } from "node:path";
 import { entryAt, isWithin } from "../../paths.js";
@@ -22,7 +22,8 @@ export function hideFromGit(
   const hasWritableIndex = (path: string): boolean =>
     repositories.some(({ workTree }) => isWithin(path, workTree)) ||
     view.accessTo(workTreeAbove(path) ?? "/") === "write";
-  const hidden = [...view.hidden, ...view.hiddenSockets].filter(
+  const masked = view.masked.filter((path) => !path.includes("/.git/"));
+  const hidden = [...view.hidden, ...view.hiddenSockets, ...masked].filter(
     (path) => entryAt(path) && hasWritableIndex(path),
   );
   const tracked = [...trackedFiles(git, hidden)];
@@ -34,7 +35,7 @@ export function hideFromGit(
       !isSkipped || skippedByOthers.has(file) ? file : [],
     ),
     notes: hidden
-      .filter((path) => tracked.some(([file]) => isWithin(file, path)))
+      .filter((path) => !masked.includes(path) && tracked.some(([file]) => isWithin(file, path)))
       .map(
         (path) =>
           `${path} is denied, but git tracks it: the agent can read it in the history, and git overlooks changes to it until the run ends`,

@@ -6,6 +6,7 @@ import type { Route } from "../../egress/index.js";
 import { tracePath } from "../../paths.js";
 import { type FileView, KERNEL_FOLDERS } from "../../sandbox/index.js";
 import {
+  type Folder,
   type GitSettings,
   gitFolderOfWorkTree,
   readGitSettings,
@@ -42,23 +43,37 @@ export function loadGitSettings(view: FileView, git: string | undefined, grants:
   return settings;
 }
 
-/** Takes stock of what is writable, and makes git both work and safe there. Call it once all else is hidden and protected. */
-export function setUpGit(
+/** Takes stock of what is writable. `visit` sees each folder on the way. Call it once everything is hidden. */
+export function takeStock(
   view: FileView,
   setting: Setting,
-  parts: { git: string | undefined; settings: GitSettings; grants: Grants; routes: readonly Route[] },
-): GitSetup {
-  const { home, workspace, constitution } = setting;
-  const { git, settings, grants, routes } = parts;
-  const roots = view.writable;
+  settings: GitSettings,
+  visit: (folder: Folder) => void,
+): Survey {
   const excluded = [
     ...KERNEL_FOLDERS,
     ...view.privateFolders,
     ...view.hidden.filter(existsSync), // One that is not there has no mount to keep the agent out.
   ];
-  const surveyed = survey({ area: { roots, excluded }, startup: startupNames(setting) }, settings, () =>
-    liveSweepOrders(home),
-  );
+  const order = { area: { roots: view.writable, excluded }, startup: startupNames(setting) };
+  return survey(order, settings, () => liveSweepOrders(setting.home), visit);
+}
+
+/** Makes git both work and safe in what is writable. Call it once all else is hidden, masked and protected. */
+export function setUpGit(
+  view: FileView,
+  setting: Setting,
+  parts: {
+    git: string | undefined;
+    settings: GitSettings;
+    grants: Grants;
+    routes: readonly Route[];
+    surveyed: Survey;
+  },
+): GitSetup {
+  const { home, workspace, constitution } = setting;
+  const { git, settings, grants, routes, surveyed } = parts;
+  const { roots } = surveyed.order.area;
   const repositories = [...new Set([grants.workTree ?? [], roots].flat())].flatMap((workTree) => {
     const gitFolder = gitFolderOfWorkTree(workTree);
     if (!gitFolder || view.accessTo(gitFolder) !== "write") return [];

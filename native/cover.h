@@ -1,0 +1,5 @@
+#pragma once
+
+// `lorica-launcher cover PID read|write SOURCE PATH` mounts the host's file SOURCE on the file PATH, in the running
+// sandbox of the launcher PID. Both are real paths. Returns 0 or an errno.
+int cover_in_sandbox(char **arguments);
