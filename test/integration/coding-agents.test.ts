@@ -133,9 +133,7 @@ describe.each([claude, codex])("$name", (host) => {
         [host.shell(`echo ${word}-command | tr a-z A-Z; seq 50000`), `${word}-answer`],
         { env: host.key },
       );
-    // Command lines in the ledger have a test of their own.
-    const holding = (word: string) =>
-      [word, word.toUpperCase()].flatMap(world.stored).filter((path) => !/\/ledger\.db/.test(path));
+    const holding = (word: string) => [word, word.toUpperCase()].flatMap(world.stored);
     await talk([host.program], "walrus");
     await talk([host.program], "narwhal");
     expect(holding("narwhal").join()).toContain("/hosts/");
