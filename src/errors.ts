@@ -1,10 +1,15 @@
+import type { ErrorCode } from "./error-codes.js";
+
+/** The codes of Node's, SQLite's and PostgreSQL's errors, such as `ENOENT` and `23505`. */
+type SystemCode = `E${string}` | `SQLITE_${string}` | `${number}${string}` | "MODULE_NOT_FOUND";
+
 /** A failure that Lorica expects: `code` is for programs, `message` and `hint` are for people. */
 export class LoricaError extends Error {
   override readonly name = "LoricaError";
 
   /** Keep secrets out of `message` and `hint`. The hint is the next step to take. */
   constructor(
-    readonly code: Uppercase<string>,
+    readonly code: ErrorCode,
     message: string,
     readonly hint?: string,
     options?: ErrorOptions,
@@ -13,9 +18,11 @@ export class LoricaError extends Error {
   }
 }
 
-/** The `code` of a system error, such as `ENOENT`. */
-export function errorCode(error: unknown): string | undefined {
-  return error instanceof Error && "code" in error ? String(error.code) : undefined;
+/** The `code` of any error. It is typed as those that Lorica tests for, so that a misspelt one does not compile. */
+export function errorCode(error: unknown): ErrorCode | SystemCode | undefined {
+  return error instanceof Error && "code" in error
+    ? (String(error.code) as ErrorCode | SystemCode)
+    : undefined;
 }
 
 export function errorMessage(error: unknown): string {

@@ -1,6 +1,7 @@
 // The JSON that Lorica stores. It carries its format's version, so that a later one is never taken for damage.
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
+import type { ErrorCode } from "./error-codes.js";
 import { errorCode, errorMessage, LoricaError } from "./errors.js";
 
 const CHECKSUM = /,"checksum":"([0-9a-f]{64})"}$/;
@@ -8,7 +9,7 @@ const CHECKSUM = /,"checksum":"([0-9a-f]{64})"}$/;
 export interface StoredFormat<Content> {
   readonly version: number;
   /** Of the error for a damaged file. */
-  readonly code: Uppercase<string>;
+  readonly code: ErrorCode;
   /** The next step for a damaged file. */
   readonly cure: string;
   /** It was written by `checkedJson`. */

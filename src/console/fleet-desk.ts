@@ -16,7 +16,7 @@ import {
 import type { Choice } from "../gate/index.js";
 import { levelName } from "../levels.js";
 import { requireSeen } from "../operator/index.js";
-import { EVERYONE, memberIn } from "../orders/index.js";
+import { EVERYONE, isHeldAt, memberIn } from "../orders/index.js";
 import { approvalOf, type ChainView, type Desk, type Query } from "./desk.js";
 import type { AgentCard, Overview } from "./model.js";
 
@@ -32,14 +32,18 @@ export class FleetDesk implements Desk {
     const { calls, total } = canAct
       ? await waitingCalls(this.line, APPROVALS_SHOWN)
       : { calls: [], total: 0 };
+    const holds = await holdsInForce(this.line);
     return {
       scope: "fleet",
       place: `${domain}, tenant ${tenant}`,
       canAct,
-      agents: (await allAt<ChainSummary>(this.line, "/v1/chains", { limit: "1000" })).map(cardOf),
+      agents: (await allAt<ChainSummary>(this.line, "/v1/chains", { limit: "1000" })).map((chain) => ({
+        ...cardOf(chain),
+        isHeld: isHeldAt(holds, chain.name, chain.report?.level ?? 0),
+      })),
       approvals: calls.map((call) => approvalOf(call.agent, call)),
       moreApprovals: total - calls.length,
-      holds: (await holdsInForce(this.line)).map(({ statement: { target, level, who, reason } }) => ({
+      holds: holds.map(({ statement: { target, level, who, reason } }) => ({
         target,
         words: `${memberIn(who)?.name} holds ${target === EVERYONE ? "every agent" : target} at ${levelName(level)}${reason && `: ${reason}`}`,
       })),

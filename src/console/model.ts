@@ -19,6 +19,8 @@ export interface AgentCard {
   readonly cause: string;
   /** What lifts the level, if it is not a release from here. */
   readonly cure: string | null;
+  /** Set if one of the listed holds accounts for the level. */
+  readonly isHeld?: boolean;
   readonly size: number;
   readonly runs: readonly { readonly id: string; readonly command: string; readonly confined: boolean }[];
   readonly budget: { readonly share: number | null; readonly words: string } | null;

@@ -3,6 +3,7 @@ import type { IncomingMessage } from "node:http";
 import { Agent, request } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { TLSSocket } from "node:tls";
+import { ERROR_CODES } from "../error-codes.js";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
 import { idOf, type Member, memberIn, overseerId } from "../orders/index.js";
 import { readAtMost } from "../streams.js";
@@ -216,8 +217,13 @@ export function resultOf<Result>(answer: Omit<Answer, "peer">): Result {
 export function errorIn({ status, text }: Omit<Answer, "peer">): LoricaError {
   try {
     const { code, message, hint } = JSON.parse(text);
+    // A later overseer may have a code that this machine does not know.
     if (/^[A-Z_]+$/.test(code))
-      return new LoricaError(code, String(message), hint ? String(hint) : undefined);
+      return new LoricaError(
+        ERROR_CODES.find((known) => known === code) ?? "FLEET_REFUSED",
+        String(message),
+        hint ? String(hint) : undefined,
+      );
   } catch {
     // Not one of the overseer's own errors.
   }

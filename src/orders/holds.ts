@@ -3,7 +3,7 @@
 import type { Level } from "../containment/index.js";
 import { errorMessage } from "../errors.js";
 import { isInForce, isJoined, type KeptLease, readLease } from "./folder.js";
-import { targetsOf } from "./names.js";
+import { targetsOf, wardenOf } from "./names.js";
 import { type Order, ordersFor } from "./orders.js";
 
 export interface Hold {
@@ -33,6 +33,12 @@ export function holdOn(home: string, agent: string, requiresLease: boolean): Hol
   );
   const ordered = highest ? holdIn(highest) : NO_HOLD;
   return requiresLease && ordered.level < 4 && !(lease && isInForce(lease)) ? UNLEASED : ordered;
+}
+
+/** Whether one of these holds accounts for the level that a machine reports of the agent with this chain. */
+export function isHeldAt(holds: readonly Order<"hold">[], chain: string, level: number): boolean {
+  const targets = [chain, ...targetsOf(wardenOf(chain))];
+  return ordersFor(holds, "hold", targets).some(({ statement }) => statement.level === level);
 }
 
 function holdIn({ statement }: Order<"hold">): Hold {

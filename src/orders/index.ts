@@ -18,7 +18,7 @@ export {
   writeUnsentReason,
 } from "./folder.js";
 export { governingConstitution, imposedConstitution, isImposed } from "./governing.js";
-export { type Hold, holdOn, NO_HOLD } from "./holds.js";
+export { type Hold, holdOn, isHeldAt, NO_HOLD } from "./holds.js";
 export {
   CHAIN_NAME,
   chainName,

@@ -1,3 +1,4 @@
+import type { ErrorCode } from "../error-codes.js";
 import { LoricaError } from "../errors.js";
 import { grouped } from "../words.js";
 import type { Route } from "./route.js";
@@ -15,7 +16,7 @@ const BURST_MS = 10_000;
 /** A refusal that the same request may not meet later. */
 export class RetryLater extends LoricaError {
   constructor(
-    code: Uppercase<string>,
+    code: ErrorCode,
     message: string,
     hint: string,
     readonly seconds: number,

@@ -1,6 +1,7 @@
 import type { ChainSummary } from "../../fleet/index.js";
 import { allAt, holdsInForce, waitingCalls } from "../../fleet/index.js";
 import { levelName } from "../../levels.js";
+import { isHeldAt, type Order } from "../../orders/index.js";
 import { shortId } from "../../story/index.js";
 import { grouped } from "../../words.js";
 import { describeWaiting } from "../calls.js";
@@ -27,7 +28,7 @@ export async function status(flags: { readonly json?: boolean }): Promise<void> 
     tell("No agent has sent records yet. `lorica fleet invite warden NAME` lets a machine in.");
   const sections = [
     agents.length > 0 ? table([["AGENT", "LEVEL", "RECORDS", "SEEN", "RUNNING"], ...agents.map(rowOf)]) : [],
-    agents.flatMap((agent) => concernsOf(agent, holds.length > 0)),
+    agents.flatMap((agent) => concernsOf(agent, holds)),
     holds.map((order) => `In force since ${describe(order)}`),
     ...approvals.map((call) => [
       `Waiting, for ${call.agent}:`,
@@ -45,11 +46,11 @@ function rowOf({ name, report, size, seen, warden }: ChainSummary): string[] {
   return [name, report ? levelName(report.level) : "", grouped(size), warden ? ago(seen) : "", running];
 }
 
-function concernsOf({ name, alarm, report }: ChainSummary, areHoldsListed: boolean): string[] {
+function concernsOf({ name, alarm, report }: ChainSummary, holds: readonly Order<"hold">[]): string[] {
   return [
     ...(alarm ? [`ALARM ${name}: ${alarm}`] : []),
     ...(report?.trouble ? [`STUCK ${name}: ${report.trouble}`] : []),
-    ...(report?.level && !(areHoldsListed && report.cause.startsWith("held by spiffe://"))
+    ...(report?.level && !isHeldAt(holds, name, report.level)
       ? [`${levelName(report.level)} ${name}: ${report.cause}`]
       : []),
   ];

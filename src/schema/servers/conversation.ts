@@ -1,5 +1,6 @@
 import { request as http, type IncomingMessage } from "node:http";
 import { request as https } from "node:https";
+import type { ErrorCode } from "../../error-codes.js";
 import { errorCode, errorMessage, LoricaError } from "../../errors.js";
 import { redactText } from "../../secrets.js";
 import { readAtMost } from "../../streams.js";
@@ -57,7 +58,7 @@ export class Conversation {
   }
 
   /** Names the host alone, since the rest of a URL often holds a key. */
-  failure(code: Uppercase<string>, problem: string, hint?: string, status?: number): GenerateError {
+  failure(code: ErrorCode, problem: string, hint?: string, status?: number): GenerateError {
     const error = new LoricaError(code, `${this.plan.endpoint.url.host}: ${problem}`, hint);
     return new GenerateError(error, this.usage, status);
   }

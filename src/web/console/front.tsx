@@ -25,7 +25,7 @@ export interface Concern {
 
 export function concernsOf(agent: AgentCard): Concern[] {
   const { chain, level, cause, cure } = agent;
-  const words = `${sentence(`is at ${levelName(level ?? 0)}: ${cause}`).replace("Is", "It is")}${cure ? ` ${sentence(cure)}` : ""}`;
+  const words = `${sentence(`it is at ${levelName(level ?? 0)}: ${cause}`)}${cure ? ` ${sentence(cure)}` : ""}`;
   return [
     ...(chain.state === "broken"
       ? [{ agent, tone: "bad", words: `Its chain does not verify. ${chain.detail}` } as const]
@@ -36,9 +36,9 @@ export function concernsOf(agent: AgentCard): Concern[] {
 }
 
 /** An agent that a listed hold explains is not listed again. */
-function concernsIn({ agents, holds }: Overview): Concern[] {
+function concernsIn({ agents }: Overview): Concern[] {
   const isListed = ({ agent, isReleasable }: Concern): boolean =>
-    holds.length > 0 && isReleasable === true && agent.cause.startsWith("held by spiffe://");
+    isReleasable === true && agent.isHeld === true;
   return agents.flatMap(concernsOf).filter((concern) => !isListed(concern));
 }
 
