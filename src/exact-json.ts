@@ -26,6 +26,14 @@ export function parseExact(text: string): any {
   return tag.revive(JSON.parse(tag.hide(text)));
 }
 
+/** Like `JSON.parse`, but an integer that a double would round becomes a `JsonNumber`. It suits records, whose floats are doubles. */
+export function parseExactIntegers(text: string): ReturnType<typeof JSON.parse> {
+  if (!/[:,[]\s*-?\d{16}/.test(text)) return JSON.parse(text);
+  return mapNumbers(parseExact(text), (number) =>
+    /^-?\d{16,}$/.test(number.text) ? number : number.toJSON(),
+  );
+}
+
 /** Like `JSON.stringify`, but a `JsonNumber` or a bigint is written with all its digits. `replacer` sees no `toJSON` of them. */
 export function stringifyExact(value: unknown, replacer?: Replacer, indent?: number): string {
   let tag: NumberTag | undefined;

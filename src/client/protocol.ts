@@ -24,7 +24,7 @@ export type MemoryOperation = (typeof MEMORY_OPERATIONS)[number];
 export interface ProposedAction {
   readonly tool: string;
   readonly arguments?: Readonly<Record<string, unknown>> | undefined;
-  /** Why. It stays in the ledger for good, while the arguments can be erased. */
+  /** Why. It is kept and erased with the arguments. */
   readonly reason?: string | undefined;
   /** What the action will run, write and reach, for a constitution that holds the agent to its word. */
   readonly effects?:
@@ -54,7 +54,8 @@ export interface ReportedUsage {
 }
 
 export interface Report {
-  readonly ok: boolean;
+  /** Null if it is not known how the action ended, or whether it ran. */
+  readonly ok: boolean | null;
   readonly result?: unknown;
   /** Of a model call. */
   readonly usage?: ReportedUsage | undefined;

@@ -145,7 +145,7 @@ export class Uplink {
   }
 
   #send(message: FromAgent): void {
-    const line = `${stringifyExact(message)}\n`;
+    const line = `${stringifyExact(message, withContents)}\n`;
     if (Buffer.byteLength(line) > this.#limit)
       throw new LoricaError("UPLINK_REFUSED", `a message holds at most ${this.#limit} bytes`);
     this.output.write(line);
@@ -181,7 +181,7 @@ export class Uplink {
   /** No verdict rests on a result or a prompt, so one that cannot travel must not keep its record from being sealed. */
   #sendable(value: unknown): unknown {
     try {
-      const bytes = Buffer.byteLength(stringifyExact(value ?? null));
+      const bytes = Buffer.byteLength(stringifyExact(value ?? null, withContents));
       return bytes < this.#limit - ENVELOPE_BYTES ? value : `[a value of ${bytes} bytes]`;
     } catch (error) {
       return `[a value that is not JSON: ${errorMessage(error)}]`;
@@ -192,6 +192,17 @@ export class Uplink {
     const why = this.#farewell ? `: ${this.#farewell}` : "";
     return new LoricaError("WARDEN_ABSENT", `the connection to the warden is closed${why}`);
   }
+}
+
+/** JSON would write these as `{}` or `null`, and the gate and an operator would then judge less than the action gets. */
+function withContents(_key: string, value: unknown): unknown {
+  if (value instanceof Set) return [...value];
+  if (value instanceof Map)
+    return [...value.keys()].every((key) => typeof key === "string") ? Object.fromEntries(value) : [...value];
+  if (value instanceof Error) return { ...value, name: value.name, message: value.message };
+  return value instanceof RegExp || (typeof value === "number" && !Number.isFinite(value))
+    ? String(value)
+    : value;
 }
 
 /** Nothing, for the half line that a killed warden may leave. */

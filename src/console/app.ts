@@ -4,6 +4,7 @@ import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
+import { stringifyExact } from "../exact-json.js";
 import { decode } from "../record/decode.js";
 import { redactText } from "../secrets.js";
 import { changesIn } from "./changes.js";
@@ -113,7 +114,9 @@ function on(
       query: exchange.req.query(),
       body: () => exchange.req.json(),
     };
-    return exchange.json(((await answer(ask)) ?? null) as object);
+    return exchange.body(stringifyExact((await answer(ask)) ?? null), 200, {
+      "content-type": "application/json",
+    });
   });
 }
 

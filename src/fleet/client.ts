@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { TLSSocket } from "node:tls";
 import { ERROR_CODES } from "../error-codes.js";
 import { errorCode, errorMessage, LoricaError } from "../errors.js";
+import { parseExactIntegers } from "../exact-json.js";
 import { idOf, type Member, memberIn, overseerId } from "../orders/index.js";
 import { readAtMost } from "../streams.js";
 import { fingerprintOf, keyExchangeOf, lifeOf, type Svid, spiffeIdOf, tlsOptions } from "./svid.js";
@@ -204,7 +205,7 @@ export class OverseerClient extends OverseerChannel {
 export function resultOf<Result>(answer: Omit<Answer, "peer">): Result {
   if (answer.status >= 300) throw errorIn(answer);
   try {
-    return JSON.parse(answer.text);
+    return parseExactIntegers(answer.text);
   } catch {
     throw new LoricaError(
       "FLEET_REFUSED",

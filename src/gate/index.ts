@@ -12,7 +12,7 @@ export type { Gateway, OwnTool } from "./mcp/gateway.js";
 export { type Change as ToolChange, Pins } from "./mcp/pins.js";
 export type { Address, LocalServer } from "./mcp/upstream.js";
 export { Operator } from "./operator.js";
-export { openIntentOf, pastOf } from "./past.js";
+export { openIntentOf, pastOf, unfinishedHostCalls } from "./past.js";
 export {
   explain,
   finishUnkept,

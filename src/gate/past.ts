@@ -68,3 +68,17 @@ export async function openIntentOf(
   }
   return undefined;
 }
+
+/** The calls of a host that were let through in this run, and have no outcome. */
+export async function unfinishedHostCalls(
+  ledger: AgentLedger,
+  session: string,
+): Promise<DecodedAs<"gate/intent">[]> {
+  const open = new Map<string, DecodedAs<"gate/intent">>();
+  for await (const { record } of ledger.read({ session, domain: GATE_DOMAIN })) {
+    const event = decode(record);
+    if (event.kind === "gate/intent" && event.hostCall) open.set(event.call, event);
+    else if (event.kind === "gate/outcome") open.delete(event.call);
+  }
+  return [...open.values()];
+}

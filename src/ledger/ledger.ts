@@ -8,6 +8,7 @@ import {
   type SealedCapsule,
 } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
+import { parseExactIntegers } from "../exact-json.js";
 import { type AuditOptions, Auditor, type Intent } from "./audit.js";
 import type { Backend } from "./backend.js";
 import type { Purpose } from "./checkpoints.js";
@@ -210,7 +211,7 @@ export function entryOf(sequence: number, json: string): LedgerEntry {
     new LoricaError("LEDGER_DAMAGED", `record ${sequence} ${flaw}`, "run lorica verify", { cause });
   let record: SealedCapsule;
   try {
-    record = JSON.parse(json);
+    record = parseExactIntegers(json);
   } catch (cause) {
     throw damaged("is not JSON", cause);
   }

@@ -34,8 +34,9 @@ export function describe(event: Decoded, workspace = ""): Description {
 }
 
 /** How a call ended, as a verb. */
-export function outcomeVerb(status: string): "done" | "unknown" | "failed" {
-  return status === "success" ? "done" : status === "unknown" ? "unknown" : "failed";
+export function outcomeVerb(status: string): "done" | "unknown" | "cancelled" | "failed" {
+  if (status === "unknown" || status === "cancelled") return status;
+  return status === "success" ? "done" : "failed";
 }
 
 function wordsFor(event: Decoded, workspace: string): Words {

@@ -9,8 +9,9 @@ import {
   defaultConstitution,
 } from "../../src/constitution/index.js";
 import { readModelRequest } from "../../src/egress/routes/usage.js";
-import { parseExact } from "../../src/exact-json.js";
+import { parseExact, stringifyExact } from "../../src/exact-json.js";
 import { pinOf } from "../../src/gate/mcp/pins.js";
+import { openLedger } from "../../src/ledger/public.js";
 import { redactJson } from "../../src/secrets.js";
 import { callOf, createHookWorld } from "../hosts/support.js";
 import { answerTo } from "../support/verbatim-server.mjs";
@@ -147,6 +148,28 @@ test("the TypeScript client sends a bigint as a number", async () => {
     await warden.act({ tool: "close", arguments: { id: ${ID}n } }, () => ({ next: ${NEIGHBOUR}n }));`);
   expect(ran.code, ran.stderr).toBe(0);
   expect(await world.operate("log", "--verbose")).toContain(`{"next":${NEIGHBOUR}}`);
+});
+
+test("the TypeScript client hides no member of a set or a map from the gate", async () => {
+  const rules = "forbid (principal, action, resource) when { context.args.ids.contains(7) };";
+  const world = createWardedWorld({ tools: { allow: ["close"], rules } });
+  const ran = await world.agent(`
+    const warden = await connectWarden();
+    say(await warden.propose({ tool: "close", arguments: { ids: new Set([7]), by: new Map([["n", Infinity]]) } }));`);
+  expect(ran.stdout).toContain("a rule forbids this call");
+  expect(await world.operate("log")).toContain('{"ids":[7],"by":{"n":"Infinity"}}');
+});
+
+test("a long integer that a program seals is read back and shown whole", async () => {
+  const world = createWardedWorld();
+  const ledger = await openLedger({ home: world.home, agent: "a" });
+  await ledger.append({ type: "tool", outcome: { result: { id: BigInt(ID), share: 0.5 } } });
+  const results: string[] = [];
+  for await (const { record } of ledger.read({ type: "tool" }))
+    results.push(stringifyExact(record.outcome.result));
+  await ledger.close();
+  expect(results).toEqual([`{"id":${ID},"share":0.5}`]);
+  expect(await world.operate("log", "--agent", "a", "--json")).toContain(ID);
 });
 
 test("a constitution's schema keeps its numbers when it is read, stored and drafted again", async () => {

@@ -42,11 +42,13 @@ describe("with no sandbox", () => {
       "intent pending",
       "outcome failure",
       "outcome success",
+      "outcome unknown",
+      "outcome unknown",
       "close success",
     ]);
     expect(entries[4].record.parent_id).toBe(entries[3].record.id);
     expect(entries[5].record.outcome.summary).toContain("a call that the gate never saw");
-    expect(entries.map(({ confined }) => confined)).toEqual(Array(7).fill(false));
+    expect(entries.map(({ confined }) => confined)).toEqual(Array(9).fill(false));
     expect(JSON.stringify(entries)).not.toContain("private-words");
     expect(await world.operate("log")).toMatch(/unconfined.*private-words/s);
 

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { type AgentWorld, createAgentWorld, KEY, NO_REMOVING } from "../support/coding-agents.js";
-import { PTY, watch } from "../support/confined.js";
+import { eventually, PTY, watch } from "../support/confined.js";
 
 const claude = {
   name: "claude-code",
@@ -12,6 +12,10 @@ const claude = {
   key: { ANTHROPIC_API_KEY: KEY },
   modelHost: "api.anthropic.com",
   writer: "Write",
+  asking: ["claude", "--permission-mode=default"],
+  askedAbout: { tool: "Bash", input: { command: "touch made.txt" } },
+  question: /proceed\?/,
+  declined: /Interrupted/,
   shell: (command: string) => ({ tool: "Bash", input: { command } }),
   write: (path: string) => ({ tool: "Write", input: { file_path: path, content: "new\n" } }),
   remember: (text: string) => ({ tool: "mcp__lorica__lorica__memory_add", input: { text } }),
@@ -40,6 +44,10 @@ const codex = {
   key: { OPENAI_API_KEY: KEY },
   modelHost: "api.openai.com",
   writer: "apply_patch",
+  asking: ["codex", "--ask-for-approval=on-request"],
+  askedAbout: { tool: "exec_command", input: { cmd: "touch made.txt; rm -f tracked.txt" } },
+  question: /Yes,.{1,20}proceed/,
+  declined: /Conversation.{1,20}interrupted/,
   shell: (cmd: string) => ({ tool: "exec_command", input: { cmd } }),
   write: (path: string) => ({
     tool: "apply_patch",
@@ -123,6 +131,32 @@ describe.each([claude, codex])("$name", (host) => {
       (await world.entries()).every(({ confined, record }) => confined || record.domain === "lorica.memory"),
     ).toBe(true);
     expect(await world.outside("ls -A ..")).toBe(".gitconfig\nproject\n");
+  });
+
+  test("a command that exits with 3 is never sealed as a success", async () => {
+    const world = await createAgentWorld();
+    await world.turn(world.confined([host.program, "Work."], UNATTENDED), [host.shell("exit 3"), "Done."], {
+      env: host.key,
+    });
+    expect(await world.endings()).toEqual([host === claude ? "failure" : "unknown"]);
+  });
+
+  test("a call that is declined in the host's own dialog is unknown, and not failed", async () => {
+    const world = await createAgentWorld();
+    world.play(host.askedAbout, "Declined.");
+    const session = watch(
+      world.launch([PTY, ...world.confined([...host.asking, "Work."])], { env: host.key }),
+    );
+    await eventually(async () => expect(await world.calls()).toEqual(["intent Bash"]), 400);
+    await session.until(host.question);
+    // A dialog ignores keys for its first moments.
+    const pressing = setInterval(() => session.child.stdin.write("\u001b"), 1000);
+    await session.until(host.declined).finally(() => clearInterval(pressing));
+    session.child.kill();
+    await world.wardensGone();
+    expect(existsSync(join(world.workspace, "made.txt"))).toBe(false);
+    expect(await world.endings()).toEqual(["unknown"]);
+    expect(await world.operate("log")).not.toMatch(/ failed /);
   });
 
   test("erase reaches one run's conversation or all, and the host still starts and resumes", async () => {

@@ -115,7 +115,7 @@ test("each kind of call is sealed once, and a refused one does not go out", asyn
   expect(story(entries).sort()).toEqual(
     [
       ...[...answered, "async-cached"].map((name) => `${name}: success`),
-      ...failed.map((name) => `${name}: failure`),
+      ...failed.map((name) => `${name}: ${name === "stalls" ? "unknown" : "failure"}`),
       ...times(6, "unpriced: refused by prices"),
     ].sort(),
   );
@@ -181,18 +181,18 @@ attempt(lambda: host.recall("anything", session=None))`;
     ]);
   });
 
-  test("sends numbers with all their digits", async () => {
+  test("sends numbers with all their digits, and sets with their members", async () => {
     const rules = "permit (principal, action, resource) when { context.args.ticket == 1234567890123456789 };";
     const world = createWardedWorld({ tools: { rules } });
     const script = `${HOST}
 @Host("test", policy=sys.argv[1]).tool
-def close(ticket, weight=1.0): return ticket + 1
+def close(ticket, weight=1.0, tags=frozenset(["old"])): return ticket + 1
 print(close(1234567890123456789))
 print(close(1234567890123456788))`;
     const { stdout } = await world.exec(PYTHON, ["-c", script, world.policy], { env });
     expect(stdout).toMatch(/^1234567890123456790\nLorica refused/);
     const log = await world.operate("log", "--verbose");
-    expect(log).toContain('{"ticket":1234567890123456789,"weight":1.0}');
+    expect(log).toContain('{"ticket":1234567890123456789,"weight":1.0,"tags":["old"]}');
     expect(log).toContain("1234567890123456790");
   });
 

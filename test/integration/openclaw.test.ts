@@ -16,6 +16,7 @@ const SCRIPT = {
   "What do I drink": [
     ["exec", { command: "cat notes.txt" }],
     ["lorica__memory_search", { query: "kettle" }],
+    ["exec", { command: "exit 3" }],
   ],
 };
 const CONFIG = `// The owner's own notes.
@@ -103,7 +104,7 @@ test("OpenClaw's calls are gated and sealed, and a fact from one conversation re
     "--",
   );
   expect(second.prompt).toMatch(/<recalled-memories>.*I drink sencha every morning/);
-  expect(second.results).toEqual(["tea", expect.stringContaining("Bertha")]);
+  expect(second.results).toEqual(["tea", expect.stringContaining("Bertha"), expect.stringContaining("3")]);
 
   const ends = (await world.entries()).filter(({ host, kind }) => host === "openclaw" && kind !== "intent");
   expect(ends.map(({ tool, record, confined }) => [tool, record.outcome.status, confined])).toEqual([
@@ -112,6 +113,7 @@ test("OpenClaw's calls are gated and sealed, and a fact from one conversation re
     ["session_status", "success", false],
     ["tool_call", "success", false],
     ["exec", "success", true],
+    ["exec", "failure", true],
   ]);
   const memories = await world.operate("memory", "export");
   expect(memories.match(/I drink sencha|What do I drink\?/g)).toEqual(["I drink sencha", "What do I drink?"]);

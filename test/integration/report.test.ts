@@ -230,3 +230,14 @@ test("the page copes with odd records, many records, an empty period and no scri
   await still.goto(pathToFileURL(file).href);
   expect(await still.innerText("main")).toMatch(/Scripts are off.*lorica verify/s);
 });
+
+test("the page shows a long integer with all its digits", async () => {
+  const world = createWorld();
+  await writeChain(world, "a", [
+    { outcome: { summary: "closed a ticket", result: { id: 1234567890123456789n } } },
+  ]);
+  const page = await openPage();
+  expect(await verdictAt(page, (await makeReport(world, "--agent", "a")).file)).toContain("Intact");
+  await page.locator("#records").getByText("closed a ticket").first().click();
+  await page.getByText('{"id":1234567890123456789}').first().waitFor();
+});

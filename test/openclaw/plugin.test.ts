@@ -206,16 +206,28 @@ test("each call has its effects declared and its outcome sealed, even one that n
     { toolName: "edit", params: { path: "~/.openclaw/main/.env" } },
     { toolName: "apply_patch", params: {}, derivedPaths: [".env"] },
     { toolName: "web_fetch", params: { url: "https://Other.test:8443/page" } },
-    ...["good", "bad", "lost"].map((toolName) => ({ toolName, toolCallId: toolName, params: {} })),
+    ...["good", "bad", "exit", "slow", "lost"].map((toolName) => ({
+      toolName,
+      toolCallId: toolName,
+      params: {},
+    })),
   ];
   const { said } = await world.host(`const blocks = [];
     for (const call of ${JSON.stringify(calls)}) blocks.push(await fire("before_tool_call", call));
     say(blocks.map((block) => block?.blockReason.match(/rules: (\\w+)/)[1]));
     await fire("after_tool_call", { toolName: "bad", toolCallId: "bad", error: "no" });
     await fire("after_tool_call", { toolName: "good", toolCallId: "good", result: "yes" });
+    await fire("after_tool_call", { toolName: "exit", toolCallId: "exit", result: { details: { status: "completed", exitCode: 3 } } });
+    await fire("after_tool_call", { toolName: "slow", toolCallId: "slow", result: { details: { status: "running" } } });
     await end([]);`);
-  expect(said).toEqual([["command", "path", "path", "path", "host", null, null, null]]);
-  expect((await world.calls()).slice(-3)).toEqual(["bad failure", "good success", "lost failure"]);
+  expect(said).toEqual([["command", "path", "path", "path", "host", null, null, null, null, null]]);
+  expect((await world.calls()).slice(-5)).toEqual([
+    "bad failure",
+    "good success",
+    "exit failure",
+    "slow unknown",
+    "lost unknown",
+  ]);
 });
 
 test("a patch with more files than can be declared is blocked, since a rule might forbid the last", async () => {

@@ -164,6 +164,11 @@ export async function createAgentWorld(constitution: object = {}) {
       });
       return result;
     },
+    /** The status with which each of the host's own tool calls ended. */
+    endings: async () =>
+      (await world.entries()).flatMap(({ hostCall, kind, record }) =>
+        hostCall && kind === "outcome" ? record.outcome.status : [],
+      ),
     /** The host's own tool calls, as "KIND TOOL". */
     calls: async () =>
       (await world.entries()).flatMap(({ hostCall, kind, tool }) => (hostCall ? `${kind} ${tool}` : [])),

@@ -2,12 +2,14 @@
 
 import atexit
 import contextlib
+import dataclasses
 import hashlib
 import itertools
 import json
 import os
 import subprocess
 import threading
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
@@ -181,7 +183,14 @@ def _to_json(value: object) -> str:
 
 
 def _plain(value: object) -> object:
-    dump: Callable[[], object] | None = getattr(value, "model_dump", None)
+    """Rules must see a collection's members, which its text would hide or, as for an array, abridge."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset | deque):
+        return list(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    dump: Callable[[], object] | None = getattr(value, "model_dump", None) or getattr(value, "tolist", None)
     return dump() if dump else str(value)
 
 

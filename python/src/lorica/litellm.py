@@ -31,7 +31,7 @@ class _Mark:
 
     def __init__(self, call: Call) -> None:
         self.call = call
-        dropped = {"ok": False, "result": {"error": "the call was dropped before it ended"}}
+        dropped = {"ok": None, "result": {"error": "the call was dropped before it ended"}}
         weakref.finalize(self, call.end, dropped).atexit = False
 
     def __deepcopy__(self, memo: object) -> "_Mark":

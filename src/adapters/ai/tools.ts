@@ -60,8 +60,7 @@ function gateExecute(execute: Execute, admit: Admit): Execute {
     } catch (error) {
       [outcome, failure] = [{ ok: false, result: errorMessage(error) }, { error }];
     } finally {
-      if (!outcome)
-        await permit.report({ ok: false, result: "the caller stopped reading the tool's output" });
+      if (!outcome) await permit.report({ ok: null, result: "the caller stopped reading the tool's output" });
     }
     const notice = await permit.screen(outcome);
     if (notice) throw new LoricaError("RESULT_WITHHELD", notice);

@@ -1,17 +1,20 @@
 // The hook protocol of Claude Code, which Codex speaks too.
 
 import { isAbsolute } from "node:path";
-import { toolNameOf } from "../../client/index.js";
+import { type Report, toolNameOf } from "../../client/index.js";
 import { isSection } from "../../constitution/index.js";
 import { errorMessage } from "../../errors.js";
 import { parseExact } from "../../exact-json.js";
+import { redactText, secretValues } from "../../secrets.js";
 import { hasTooManyParts } from "../../streams.js";
 import type { HookAnswer, HookDesk, HookedCall, HookInterpreter } from "../../warden/index.js";
 import { isCodingAgent } from "../names.js";
 import { failedHook } from "./failure.js";
+import { reportOfFailure, reportOfReturn } from "./outcomes.js";
 import { effectsOf, READING_TOOLS } from "./tools.js";
 
 const SAVED_CHARACTERS_MAX = 100_000;
+const SECRET_CHARACTERS_MAX = 10_000;
 const QUERY_CHARACTERS_MAX = 10_000;
 const SILENCE: HookAnswer = { code: 0, stdout: "", stderr: "" };
 
@@ -27,8 +30,8 @@ interface Event {
 
 const HANDLERS = new Map<string, (event: Event) => Promise<HookAnswer>>([
   ["PreToolUse", judge],
-  ["PostToolUse", (event) => report(event, true, event.fields.tool_response)],
-  ["PostToolUseFailure", (event) => report(event, false, event.fields.error)],
+  ["PostToolUse", (event) => report(event, reportOfReturn(event.host, event.fields))],
+  ["PostToolUseFailure", (event) => report(event, reportOfFailure(event.fields))],
   ["UserPromptSubmit", recall],
   ["Stop", endTurn],
   ["SessionEnd", async ({ desk }) => (await desk()).noteEnd("conversation").then(() => SILENCE)],
@@ -106,10 +109,10 @@ async function judge(event: Event): Promise<HookAnswer> {
   return { ...saying("PreToolUse", decision), code: 2, stderr: `${refused.message}\n` };
 }
 
-async function report(event: Event, ok: boolean, result: unknown): Promise<HookAnswer> {
+async function report(event: Event, outcome: Report): Promise<HookAnswer> {
   const call = callOf(event);
   const desk = await event.desk();
-  if (!isGateways(event, desk)) await desk.report(call, { ok, result });
+  if (!isGateways(event, desk)) await desk.report(call, outcome);
   return SILENCE;
 }
 
@@ -136,7 +139,17 @@ async function endTurn(event: Event): Promise<HookAnswer> {
 
 async function save(desk: HookDesk, { conversation }: Event, role: string, text: string): Promise<void> {
   if (text.trim() === "") return;
-  await desk.useMemory("add", { session: conversation, role, text: text.slice(0, SAVED_CHARACTERS_MAX) });
+  await desk.useMemory("add", { session: conversation, role, text: startOf(text) });
+}
+
+/** Half a secret would no longer be recognised, so secrets are redacted before the cut. */
+function startOf(text: string): string {
+  if (text.length <= SAVED_CHARACTERS_MAX) return text;
+  const known = secretValues(process.env);
+  return redactText(text.slice(0, SAVED_CHARACTERS_MAX + SECRET_CHARACTERS_MAX), known).slice(
+    0,
+    SAVED_CHARACTERS_MAX,
+  );
 }
 
 function saying(hookEventName: string, output: object): HookAnswer {

@@ -41,14 +41,14 @@ export class ToolGate {
 
   async finish(end: ToolEnd, { runId }: Context): Promise<void> {
     const call = [...this.#open].find(({ turn, id }) => turn === runId && id === idOf(end));
-    if (call) await this.#report(call, { ok: !end.error, result: end.result ?? end.error });
+    if (call) await this.#report(call, { ok: hasWorked(end), result: end.result ?? end.error });
   }
 
   /** Or a call that was cut short would stay open, and its effects declared, for as long as OpenClaw runs. */
   async endTurn({ runId }: Context): Promise<void> {
     const left = [...this.#open].filter(({ turn }) => turn === runId);
     const result = "the turn ended, and OpenClaw reported no result";
-    await Promise.all(left.map((call) => this.#report(call, { ok: false, result })));
+    await Promise.all(left.map((call) => this.#report(call, { ok: null, result })));
   }
 
   async #report(call: OpenCall, report: Report): Promise<void> {
@@ -59,6 +59,14 @@ export class ToolGate {
         .report(report)
         .catch((error) => call.warn(`an outcome was not sealed: ${errorMessage(error)}`));
   }
+}
+
+/** OpenClaw names no error for a command that exits with another code than 0, or that has not ended yet. */
+function hasWorked({ error, result }: ToolEnd): Report["ok"] {
+  const { status, exitCode } = Object(Object(result).details);
+  if (error) return false;
+  if (status === "running" || status === "approval-pending") return null;
+  return typeof exitCode !== "number" || exitCode === 0;
 }
 
 function idOf({ toolName, toolCallId }: ToolCall): string {

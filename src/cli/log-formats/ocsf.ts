@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import { stringifyExact } from "../../exact-json.js";
 import { ownVersion } from "../../version.js";
 import { printableJson } from "../../words.js";
 import type { Action } from "./actions.js";
@@ -62,7 +63,7 @@ export function ocsfLines(agent: string): (action: Action) => string {
         sandbox_thread: asCount(action.observed?.pid),
       },
     };
-    return `${printableJson(JSON.stringify(event))}\n`;
+    return `${printableJson(stringifyExact(event))}\n`;
   };
 }
 

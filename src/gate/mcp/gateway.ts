@@ -22,7 +22,7 @@ import { Catalogue, type CatalogueParts, type Entry } from "./catalogue.js";
 import { LineTransport } from "./lines.js";
 import { fromLibrary, outgoingText, toLibrary } from "./numbers.js";
 import { Pins } from "./pins.js";
-import type { Address } from "./upstream.js";
+import { type Address, UnansweredError } from "./upstream.js";
 
 const CALLS_MAX = 64;
 const REQUEST_BYTES_MAX = 4 << 20;
@@ -32,8 +32,14 @@ const MEANT_FOR_MEMORY = /^lorica|memory/i; // Among the names that no tool has.
 const REASON = "_reason";
 const REASON_SCHEMA = {
   type: "string",
-  description: "Why you make this call, in one sentence. It is recorded for good.",
+  description: "Why you make this call, in one sentence. It is recorded.",
 };
+
+const SUMMARIES = {
+  success: "the tool answered",
+  failure: "the tool failed",
+  unknown: "the server never answered",
+} as const;
 
 /** A tool that the warden carries out itself. Its name starts with `lorica__`. */
 export interface OwnTool {
@@ -126,13 +132,9 @@ export class Gateway {
       });
       wait?.end();
       if (!("finish" in admitted)) return { refusal: admitted };
-      const result = await this.#carryOut(entry as Entry | OwnTool, args, call.signal);
-      const status = call.signal.aborted ? "cancelled" : result.isError ? "failure" : "success";
-      const summary = call.signal.aborted
-        ? String(call.signal.reason)
-        : result.isError
-          ? "the tool failed"
-          : "the tool answered";
+      const { result, ending } = await this.#carryOut(entry as Entry | OwnTool, args, call.signal);
+      const status = call.signal.aborted ? "cancelled" : ending;
+      const summary = call.signal.aborted ? String(call.signal.reason) : SUMMARIES[ending];
       const outcome = { status, summary, result } as const;
       const notice = await (entry && "isKept" in entry
         ? admitted.finish(outcome)
@@ -229,18 +231,27 @@ export class Gateway {
     entry: Entry | OwnTool,
     args: Record<string, unknown>,
     signal: AbortSignal,
-  ): Promise<CallToolResult> {
+  ): Promise<{ result: CallToolResult; ending: keyof typeof SUMMARIES }> {
+    const answered = (result: CallToolResult) =>
+      ({ result, ending: result.isError ? "failure" : "success" }) as const;
     if ("isKept" in entry)
       return entry.call(args).then(
-        (text) => ({ content: [{ type: "text", text }] }),
-        (error) => failure(errorMessage(error)),
+        (text) => answered({ content: [{ type: "text", text }] }),
+        (error) => answered(failure(errorMessage(error))),
       );
-    const result = await entry.upstream
-      .call(entry.tool, args, signal)
-      .catch((error) => failure(`The server failed: ${outgoingText(errorMessage(error))}`));
-    return isTooDeep(result)
-      ? failure("The server's result is nested too deep.")
-      : this.#withoutSecrets(result);
+    try {
+      const result = await entry.upstream.call(entry.tool, args, signal);
+      return answered(
+        isTooDeep(result) ? failure("The server's result is nested too deep.") : this.#withoutSecrets(result),
+      );
+    } catch (error) {
+      const isUnknown = error instanceof UnansweredError;
+      const doubt = isUnknown ? " The call may or may not have been carried out." : "";
+      const result = this.#withoutSecrets(
+        failure(`The server failed: ${outgoingText(errorMessage(error))}.${doubt}`),
+      );
+      return { result, ending: isUnknown ? "unknown" : "failure" };
+    }
   }
 
   #withoutSecrets<Value>(value: Value): Value {

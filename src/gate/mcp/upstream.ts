@@ -26,6 +26,9 @@ export interface LocalServer {
 export type Address =
   { readonly url: string; readonly token: string | undefined } | { start(): Promise<LocalServer> };
 
+/** The server was sent the call and gave no answer, so it may have carried it out. */
+export class UnansweredError extends Error {}
+
 interface Connection {
   readonly client: Client;
   readonly local: LocalServer | undefined;
@@ -53,10 +56,14 @@ export class Upstream {
     const { client } = await this.#connected();
     // The output schema is a stranger's, and is for the agent's client to check.
     const toolDefinition = { name: tool.name, inputSchema: toLibrary(tool.inputSchema) };
-    const result = await client.callTool(
-      { name: tool.name, arguments: toLibrary(args) },
-      { signal, toolDefinition, timeout: CALL_MS_MAX },
-    );
+    const result = await client
+      .callTool(
+        { name: tool.name, arguments: toLibrary(args) },
+        { signal, toolDefinition, timeout: CALL_MS_MAX },
+      )
+      .catch((error) =>
+        Promise.reject(isRejection(error) ? error : new UnansweredError(errorMessage(error))),
+      );
     return fromLibrary(result);
   }
 

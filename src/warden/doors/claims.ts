@@ -152,9 +152,10 @@ export class Claims {
 }
 
 function outcomeOf({ ok, result, usage }: Report): Outcome {
+  const status = ok === null ? "unknown" : ok ? "success" : "failure";
   return {
-    status: ok ? "success" : "failure",
-    summary: `the agent reports ${ok ? "success" : "failure"}`,
+    status,
+    summary: ok === null ? "the agent does not report how it ended" : `the agent reports ${status}`,
     result,
     usage: usage && { ...usage, cacheRead: usage.cacheRead ?? 0, cacheWrite: usage.cacheWrite ?? 0 },
   };

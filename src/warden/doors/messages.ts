@@ -45,7 +45,7 @@ const MESSAGE = z.discriminatedUnion("type", [
     type: z.literal("result"),
     id,
     call: z.uuid(),
-    ok: z.boolean(),
+    ok: z.boolean().nullable(),
     result: z.unknown().optional(),
     screen: z.enum(["whole", "cut"]).optional(),
     usage: z

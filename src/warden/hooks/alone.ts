@@ -1,7 +1,7 @@
 import type { SealedCapsule } from "../../capsule/index.js";
 import type { MemoryOperation, Refused, Reply, Report } from "../../client/index.js";
 import { errorCode } from "../../errors.js";
-import { openIntentOf, pastOf } from "../../gate/index.js";
+import { openIntentOf, pastOf, unfinishedHostCalls } from "../../gate/index.js";
 import { AgentLedger } from "../../ledger/index.js";
 import { type DecodedAs, decode, requireAs } from "../../record/decode.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
@@ -11,7 +11,7 @@ import { Claims, refusal } from "../doors/claims.js";
 import { markRun, unmarkRun } from "../marks.js";
 import type { Oversight } from "../oversight.js";
 import { recordIdFrom } from "../records.js";
-import type { HookDesk, HookedCall } from "./desk.js";
+import { type HookDesk, type HookedCall, NEVER_REPORTED } from "./desk.js";
 
 export interface Visit {
   readonly host: string;
@@ -75,6 +75,13 @@ export class LoneDesk implements HookDesk {
 
   async noteEnd(of: "turn" | "conversation"): Promise<void> {
     if (of === "turn") return this.oversight.checkpoint();
+    const { gate, ledger, session } = this.oversight;
+    const unfinished = await unfinishedHostCalls(ledger, session.id);
+    await Promise.all(
+      unfinished.map(({ tool, host, hostCall, record }) =>
+        gate.reopen({ source: "claim", tool, host, hostCall }, record).finish(NEVER_REPORTED),
+      ),
+    );
     const durationMs = Math.max(0, Date.now() - this.opening.timeMs);
     await closeUnconfined(this.oversight, { code: 0 }, durationMs);
   }

@@ -1,5 +1,12 @@
 import type { MemoryOperation, ProposedAction, Refused, Reply, Report } from "../../client/index.js";
+import type { Outcome } from "../../gate/index.js";
 import type { Origin } from "../doors/claims.js";
+
+/** A host says nothing more of a call that its user declined, and Codex says nothing of some that failed. */
+export const NEVER_REPORTED: Outcome = {
+  status: "unknown",
+  summary: "the host never reported whether it ran",
+};
 
 export interface HookedCall extends ProposedAction, Pick<Origin, "readsOnly" | "isUnkept"> {
   readonly host: string;

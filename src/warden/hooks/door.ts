@@ -3,7 +3,7 @@ import { errorMessage } from "../../errors.js";
 import type { Permit } from "../../gate/index.js";
 import { type Claims, refusal } from "../doors/claims.js";
 import type { Oversight } from "../oversight.js";
-import type { HookAnswer, HookDesk, HookInterpreter } from "./desk.js";
+import { type HookAnswer, type HookDesk, type HookInterpreter, NEVER_REPORTED } from "./desk.js";
 
 const CONNECTIONS_MAX = 128;
 const INPUT_BYTES_MAX = 16 << 20;
@@ -80,8 +80,7 @@ export class HookDoor {
     const displaced = this.#open.get(oldest);
     this.#open.delete(oldest);
     this.#open.set(id, permit);
-    if (displaced)
-      await this.claims.end(displaced, { status: "cancelled", summary: "the host never told how it ended" });
+    if (displaced) await this.claims.end(displaced, NEVER_REPORTED);
   }
 }
 

@@ -131,7 +131,7 @@ export class Chronicler implements Chronicle {
     const isInTask = await this.#isLoops(event.run ?? "");
     if (event.kind === "gate/outcome") {
       const { status } = record.outcome;
-      return status === "unknown"
+      return status === "unknown" || status === "cancelled"
         ? undefined
         : { kind: "call", tool, isInTask, worked: status === "success" };
     }

@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import { parseExactIntegers } from "../../exact-json.js";
 
 const KEY_NAME = "lorica key";
 const CHANGED = "lorica changed";
@@ -26,7 +27,8 @@ async function send<Answer>(path: string, init: RequestInit): Promise<Answer> {
     );
   });
   const answer = await response
-    .json()
+    .text()
+    .then(parseExactIntegers)
     .catch(() => ({ code: "FAILED", message: `the console answered with HTTP ${response.status}` }));
   if (response.ok) return answer;
   throw new Failure(answer.code, answer.message, answer.hint);

@@ -1,5 +1,6 @@
 import type { SealedCapsule } from "../../capsule/index.js";
 import { errorMessage } from "../../errors.js";
+import { parseExactIntegers } from "../../exact-json.js";
 import {
   keyPrefix,
   newFlaw,
@@ -64,7 +65,7 @@ async function checkRecords(
 /** Whoever holds the key can seal any shape, so expect parts to be missing. */
 export function recordIn(line: string): SealedCapsule {
   try {
-    return JSON.parse(line) ?? {};
+    return parseExactIntegers(line) ?? {};
   } catch {
     return {} as SealedCapsule;
   }

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { SealedCapsule } from "../../capsule/index.js";
+import { stringifyExact } from "../../exact-json.js";
 import { count } from "../../words.js";
 import { Facts, visibleLines } from "./parts.js";
 
@@ -44,7 +45,7 @@ function fieldsIn(section: unknown): [string, unknown][] {
 }
 
 function Value({ value }: { value: unknown }): VNode {
-  const text = typeof value === "string" ? value : JSON.stringify(value);
+  const text = typeof value === "string" ? value : stringifyExact(value);
   const rest = text.length - VALUE_CHARACTERS_MAX;
   const shown = <bdi>{visibleLines(text.slice(0, VALUE_CHARACTERS_MAX))}</bdi>;
   return (
