@@ -46,6 +46,8 @@ export async function needsOf(ledger: Ledger, opening: DecodedAs<"run/open">): P
       ? (needs.servers.get(server) ?? { hosts: new Set(), written: new Set() })
       : needs.agent;
     if (server) needs.servers.set(server, reach);
+    // Allowing such a folder only for reading would show its secrets.
+    if (own.kind === "run/open") for (const path of own.masked ?? []) reach.written.add(path);
     if (own.kind === "run/activity") for (const event of own.events) noteEvent(event, reach, server);
     if (call?.kind === "gate/outcome") needs.used = call.used;
     if (call?.kind === "gate/refusal" && call.rule === "default")

@@ -11,18 +11,25 @@ const HARMLESS_CHARACTERS_MAX = 512;
 const LOOK_BACK_CHARACTERS = 256;
 
 const ASSIGNMENT =
-  /(?<![\w.-])([\w.-]{1,128})(\\?["'])?(?:[ \t]*=>?|[ \t]*:(?=[ \t"'\\[{])|(?<=_(?:authToken|auth|password)"?)(?= ))[ \t]*/g;
+  /(?<![\w.-])([\w.-]{1,128})(\\?["'])?(?:[ \t]*=>?|[ \t]*:(?=[ \t\r\n"'\\[{])|(?<=_(?:authToken|auth|password)"?)(?= ))[ \t]*/g;
 /** What may stand before a name whose value runs to the end of the line. */
 const LINE_START =
   /(?:^|[\r\n])(?:\xef\xbb\xbf)?[ \t]*([#;]*)[ \t]*(?:(?:export|set|-)[ \t]+)?(?:\/\/[^\s=]*:)?$/;
 const QUOTED = /("""|'''|\\")(.*?)\1|"((?:[^"\\]|\\.)*)"|'([^']*)'|`([^`]*)`/dsy;
 const BLOCK =
-  /[|>][+-]?\r?\n([ \t]+)(.*(?:\r?\n\1.*)*)|<<-?["']?(\w+)["']?\r?\n([\s\S]*?)(?:\r?\n[ \t]*\3|$)/dy;
+  /[|>][+-]?(?:\r\n?|\n)([ \t]+)(.*(?:(?:\r\n?|\n)\1.*)*)|<<-?["']?(\w+)["']?(?:\r\n?|\n)([\s\S]*?)(?:(?:\r\n?|\n)[ \t]*\3|$)/dy;
 const REST_OF_LINE = /(?:\\\r?\n|(?![ \t]#)[^\r\n])*/y;
 const WORD = /[^ \t\r\n;&,"'}]*/y;
+const LIST = /\[[^\]]{0,4096}\]/dy;
+const MAP = /\{[^}]{0,4096}\}/dy;
+/** A line of YAML: its indentation, a list's dash, a name, and a value. */
+const YAML_LINE =
+  /(?:\r\n?|\n)( *)(- +)?([\w."'-]+:(?:[ \t]+|(?![^\r\n])))?["']?((?:(?!["']?(?:[ \t]#|[ \t]*\r?$)).)*).*/dmy;
+/** Everything in a map of such a name is secret, whatever its own name. */
+const PLURAL = /^(?:secrets|passwords|tokens|keys)$/;
 const STRING_IN_LIST = /"((?:[^"\\]|\\.)*)"(\s*[:=])?|'([^']*)'(\s*:)?/dg;
 
-const ALSO_SECRET = /^(?:salt|pepper|pw|psk|pin|passcode|seed)$/;
+const ALSO_SECRET = /^(?:salt|pepper|pw|psk|pin|passcode|seed|tokens)$/;
 /** A name that ends so is about a secret, and does not hold one. */
 const ABOUT_SECRET =
   /(?:^| )(?:url|uri|endpoint|host|domain|port|file|path|dir|type|mode|method|provider|driver|strategy|name|user|username|email|header|prefix|issuer|audience|scopes?|realm|region|algorithm|alg|ttl|expiry|expires|expires in|expiration|lifetime|timeout|age|length|size|limit|count|rounds|enabled|alias|helper|same ?site|(?:client|tenant|project) id|publishable key)$/;
@@ -34,7 +41,7 @@ const NO_SECRET =
 const SWITCH = /^(?:true|false|null|none)$/i;
 const FILE_PATH =
   /^(?:\.{1,2}|~|\$\{?(?:PWD|HOME)\}?)\/[\w./-]*$|^[\w./-]+\.(?:json|pem|key|crt|p8|p12|pfx|jks)$/;
-const QUANTITY = /^\d{1,10} ?(?:ms|[smhdwy])?$/;
+const QUANTITY = /^\d{1,10} ?(?:ms|[smhdwyk])?$/;
 const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const PUBLIC_BLOCK =
   /-----BEGIN (?:CERTIFICATE|[A-Z ]{0,20}PUBLIC|X509|DH |EC PARAM)[\s\S]*?(?:-----END|$)|\b(?:ssh|ecdsa)-[\w-]{1,40} AAAA\S+/g;
@@ -108,11 +115,29 @@ function assigned(text: string): Span[] {
     // Outside YAML and JSON, a colon is prose, as in "# Auth: see the wiki".
     if (whole.includes(":") && !nameQuote && (!lineStart || lineStart[1])) continue;
     if (text[at] === "#" && /[ \t]$/.test(whole)) continue;
-    const span = valueAt(text, at, lineStart !== null);
-    const parts = secretsInValue(text, span, words);
+    const span = valueAt(text, at, lineStart !== null, PLURAL.test(words.at(-1) ?? ""));
+    const isYamlBlock = lineStart && whole.includes(":") && /[\r\n]/.test(text.charAt(at));
+    const parts = isYamlBlock
+      ? inYamlBlock(text, at, /[ \t-]*$/.exec(before(text, match.index))?.[0].length ?? 0, words)
+      : secretsInValue(text, span, words);
     const secrets = parts.length === 0 && span[1] - span[0] > HARMLESS_CHARACTERS_MAX ? [span] : parts;
     for (const secret of secrets) spans.push(secret);
-    assignment.lastIndex = secrets.at(-1)?.[1] ?? at;
+    if (!isYamlBlock) assignment.lastIndex = secrets.at(-1)?.[1] ?? at;
+  }
+  return spans;
+}
+
+/** The secrets in the lines that belong to a name at this depth of indentation, and begin at `at`. */
+function inYamlBlock(text: string, at: number, depth: number, words: readonly string[]): Span[] {
+  const spans: Span[] = [];
+  const line = new RegExp(YAML_LINE);
+  line.lastIndex = at;
+  for (let match = line.exec(text); match; match = line.exec(text)) {
+    const [, indentation = "", dash, name, value = ""] = match;
+    const isInside = indentation.length > depth || (dash !== undefined && indentation.length === depth);
+    if (value.startsWith("#") || !(name || value)) continue;
+    if (!isInside || (name && !PLURAL.test(words.at(-1) ?? ""))) break;
+    if (!/^[|>]/.test(value)) spans.push(...secretsInValue(text, lastGroup(match), words));
   }
   return spans;
 }
@@ -122,7 +147,7 @@ function before(text: string, at: number): string {
 }
 
 /** The value that starts at `at`, without its quotes. */
-function valueAt(text: string, at: number, fillsLine: boolean): Span {
+function valueAt(text: string, at: number, fillsLine: boolean, mayBeMap: boolean): Span {
   const matchAt = (pattern: RegExp, index: number): RegExpExecArray | null => {
     pattern.lastIndex = index;
     return pattern.exec(text);
@@ -133,9 +158,8 @@ function valueAt(text: string, at: number, fillsLine: boolean): Span {
     while (end > from && " \t".includes(text.charAt(end - 1))) end--;
     return [at, end];
   };
-  const list = matchAt(/\[[^\]]{0,4096}\]/y, at);
-  if (list) return [at, at + list[0].length];
-  const enclosed = matchAt(QUOTED, at) ?? matchAt(BLOCK, at);
+  const list = matchAt(LIST, at) ?? (mayBeMap ? matchAt(MAP, at) : null);
+  const enclosed = list ?? matchAt(QUOTED, at) ?? matchAt(BLOCK, at);
   if (!enclosed) return bare(at);
   const end = at + enclosed[0].length;
   // A shell joins `'it'\''s'` into one word.
@@ -150,11 +174,12 @@ function secretsInValue(text: string, [start, end]: Span, words: readonly string
   if (QUANTITY.test(value) && !/pass|pw|pin|secret|key|token$/.test(last)) return [];
   // A field that is called just "key" usually holds the name of something.
   if (words.length === 1 && last === "key" && !/=[ \t"']*$/.test(before(text, start))) return [];
-  if (/^(?:\{\s*(?:["'}]|$)|\[\s*["'{\]])/.test(value))
-    return Array.from(value.matchAll(STRING_IN_LIST)).flatMap((match): Span[] => {
-      const [from, to] = lastGroup(match);
-      return match[2] || match[4] ? [] : [[start + from, start + to]];
-    });
+  if (/^[[\]{}\s]*$/.test(value)) return [];
+  if (/^(?:\{\s*(?:["']|\w+\s*=\s*")|\[\s*["'{])/.test(value)) {
+    const strings = [...value.matchAll(STRING_IN_LIST)];
+    const values = strings.filter((match) => !match[2] && !match[4]).map(lastGroup);
+    if (strings.length > 0) return values.map(([from, to]) => [start + from, start + to]);
+  }
   const [origin, login] = /^\w[\w+.-]*:\/\/([^\s/]*@)?[^\s/]*\/?/.exec(value) ?? [];
   if (origin) return login || !/^http/.test(value) ? [] : [[start + origin.length, end]];
   return [[start + (/^base64:/.exec(value)?.[0].length ?? 0), end]];

@@ -85,6 +85,23 @@ describe("what the agent reads", () => {
     expect(stdout).toBe(MASKED + MASKED);
   });
 
+  test("another repository that is allowed for reading is masked, and a folder of keys is not", async () => {
+    const world = await createProject({ "../library/.env": ENV, "../keys/a.key": "given\n" });
+    await world.outside("git init -q ../library");
+    const flags = ["--allow-read", "../library", "--allow-read", "../keys"];
+    expect((await world.inside("cat ../library/.env ../keys/a.key", { flags })).stdout).toBe(
+      `${MASKED}given\n`,
+    );
+  });
+
+  test("a suggested constitution does not uncover a writable folder's secrets by making it readable", async () => {
+    const world = await createProject({ "../data/.env": ENV });
+    await world.inside("true", { flags: ["--allow-write", "../data"] });
+    world.write("lorica.yaml", (await world.lorica(["policy", "suggest", "--run", "last"])).stdout);
+    await world.lorica(["policy", "trust"]);
+    expect((await world.inside("cat ../data/.env")).stdout).toBe(MASKED);
+  });
+
   test("a file is masked under its links too, and the agent cannot cut them to uncover it", async () => {
     const world = await createProject({ "shared/values": ENV, "b/.env": ENV });
     await world.outside("mkdir a; ln -s ../shared/values a/.env; ln b/.env b/notes.txt");

@@ -7,7 +7,7 @@ import { isRunsChange } from "./own-files.js";
 
 function versionOf(path: string): string | undefined {
   const status = entryAt(path);
-  return status?.isFile() ? `${status.ino} ${status.size} ${status.ctimeMs}` : undefined;
+  return status?.isFile() ? `${status.ino} ${status.size} ${status.mtimeMs}` : undefined;
 }
 
 export class LateSecrets {

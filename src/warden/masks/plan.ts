@@ -7,7 +7,7 @@ import { LoricaError } from "../../errors.js";
 import { makePrivateFolder, writing } from "../../files.js";
 import { agentFolder, workspaceRoot } from "../../home.js";
 import { entryAt, isWithin, tracePath } from "../../paths.js";
-import type { FileView } from "../../sandbox/index.js";
+import { type FileView, isCrowded } from "../../sandbox/index.js";
 import { grouped } from "../../words.js";
 import {
   type Folder,
@@ -53,7 +53,7 @@ export interface Masks {
 /** Create it once all is granted and hidden, let it visit the writable folders, and then `apply` it. */
 export class MaskPlan {
   readonly #search: SecretSearch;
-  /** What the sandbox shows of the project, and cannot write. */
+  /** What the sandbox shows of the project and of other repositories, and cannot write. */
   readonly #readOnlyRoots: string[];
   readonly #revealed: string[];
 
@@ -64,10 +64,16 @@ export class MaskPlan {
   ) {
     const project = grants.workTree ?? workspaceRoot(setting.workspace);
     const shown = view.shows(project) ? [project] : view.visible.filter((path) => isWithin(path, project));
-    this.#readOnlyRoots = shown.filter((path) => !view.writable.some((root) => isWithin(path, root)));
+    const isApart = (path: string): boolean => !view.writable.some((root) => isWithin(path, root));
+    // Another repository is allowed for its code. Any other folder may be allowed for the very key that it holds.
+    const repositories = grants.read
+      .map((path) => tracePath(path).real)
+      .filter((path) => isApart(path) && !isWithin(path, project) && !isWithin(project, path))
+      .filter((path) => !isCrowded(path) && entryAt(join(path, ".git")));
+    this.#readOnlyRoots = [...shown.filter(isApart), ...repositories];
     const roots = [...view.writable, ...this.#readOnlyRoots];
     this.#search = new SecretSearch((path) => view.shows(path) && roots.some((root) => isWithin(path, root)));
-    this.#revealed = revealedBy(setting, grants);
+    this.#revealed = revealedBy(setting, grants).filter((path) => !repositories.includes(path));
   }
 
   visit(folder: Folder): void {
