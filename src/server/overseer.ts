@@ -24,7 +24,9 @@ import type { Secrets } from "./secrets.js";
 import { dropExpired, openDatabase } from "./tables.js";
 
 const CONNECTIONS = 10;
-const ORDER_CONNECTIONS = 4;
+/** Members and orders each have their own, so that no query of records delays a lease, and no crowd of leases a freeze. */
+const MEMBER_CONNECTIONS = 4;
+const ORDER_CONNECTIONS = 3;
 const READ_ORDERS_EVERY_MS = 100;
 const RELOAD_EVERY_MS = 250;
 const ASK_PEERS_EVERY_MS = 1000;
@@ -58,13 +60,14 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
   const copy = await LocalCopy.open(secrets);
   const database = await openDatabase(databaseUrl, CONNECTIONS);
   const orders = await openDatabase(databaseUrl, ORDER_CONNECTIONS);
+  const roster = await openDatabase(databaseUrl, MEMBER_CONNECTIONS);
   const book = new OrderBook(orders, secrets, copy, onNote);
   const parts: Parts = {
     secrets,
     database,
     book,
     replicas: await Replicas.open(database),
-    members: new Members(orders, secrets, copy, onNote),
+    members: new Members(roster, secrets, copy, onNote),
     peers: new Peers(secrets, credentials, copy, book),
     load: new Load(options.memberBytesPerSecond),
     quota: new Quota(database, options.memberBytesMax),
@@ -127,7 +130,7 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
     server.close().closeAllConnections();
     peers.close();
     await saveCounts();
-    await Promise.all([parts.replicas.close(), database.close(), orders.close()]);
+    await Promise.all([parts.replicas.close(), database.close(), roster.close(), orders.close()]);
     copy.close();
   }
 }
