@@ -34,6 +34,7 @@ export async function keepLease(link: Link, lease: Lease, asked: Moment): Promis
   const release = await waitForLock(fleetPath(home, "lease.lock"));
   try {
     const [warden, grantor] = [client.member.name, firstLeaseKey(membership)];
+    if (!takeUpNewPins(link)) return;
     const found = readIfSound(home);
     const kept = found?.warden === warden && found.grantor === grantor ? found : undefined;
     const slots = new Map(kept?.orders.map((order) => [slotOf(order), order]));
@@ -69,6 +70,21 @@ export async function keepLease(link: Link, lease: Lease, asked: Moment): Promis
   } finally {
     release();
   }
+}
+
+/**
+ * A lease that was asked for before `renew --signer` must not be judged by the pins of before. False if the
+ * machine has joined as another member meanwhile, whose lease this is not.
+ */
+function takeUpNewPins(link: Link): boolean {
+  const identity = (): string => `${link.id} ${firstLeaseKey(link.membership)}`;
+  const before = identity();
+  try {
+    link.reload();
+  } catch {
+    // No freeze may wait for a file that is half replaced. The liaison reports it when it next renews.
+  }
+  return identity() === before;
 }
 
 function replaces(link: Link, order: Order, earlier: Order | undefined, isReplayed: boolean): boolean {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { parseToken } from "../../src/fleet/index.js";
 import { OperatorKey } from "../../src/keys/index.js";
+import { hearOrders } from "../../src/liaison/index.js";
 import { keepLease } from "../../src/liaison/keeping.js";
 import { now, signOrder } from "../../src/orders/index.js";
 import { eventually } from "../support/confined.js";
@@ -91,8 +92,10 @@ test("a machine that pinned nobody runs no fleet's program until its owner names
   );
   await publish(inviter, text, warden, unpinned);
   expect(await run(unpinned)).toMatchObject(REFUSED);
+  const openedEarlier = unpinned.link("warden");
   await unpinned.operate("fleet", "renew", "--signer", keyOf(inviter));
-  await eventually(async () => expect(await run(unpinned)).toMatchObject({ code: 0 }));
+  await hearOrders(openedEarlier);
+  expect(await run(unpinned)).toMatchObject({ code: 0 });
 
   await warden.operate("fleet", "renew", "--signer", keyOf(other));
   expect(await run(warden)).toMatchObject({ code: 125, stderr: expect.stringContaining("did not pin") });
