@@ -2,7 +2,7 @@ import { resolveAgent } from "../home.js";
 import { type Ledger, openLedger } from "../ledger/index.js";
 import { shellWord } from "../shell.js";
 import { count } from "../words.js";
-import { activeEpoch } from "./keys.js";
+import { activeEpoch, operatorKeyLines } from "./keys.js";
 import { tell } from "./output.js";
 import { counted, goesToFile, withProgress } from "./progress.js";
 import { isContinuation } from "./renewal.js";
@@ -37,6 +37,7 @@ export async function exportChain(
   tell(
     `Exported ${count(written.records, "record")} of agent ${agent} (${origin}).`,
     `Public key: ${ed25519}`,
+    ...operatorKeyLines(),
     "Hand over the key separately from the file. To check the chain:",
     `  lorica ${check}`,
     ...(hasOneKey && !flags.bundle ? [`  capsule ${check}`] : []),

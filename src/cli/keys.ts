@@ -1,6 +1,13 @@
 import { canonicalTime } from "../capsule/index.js";
 import { agentFolder, resolveAgent, resolveHome } from "../home.js";
-import { identityPath, OperatorKey, PRIMITIVES, readKeyring, readReferenceKeys } from "../keys/index.js";
+import {
+  identityPath,
+  OperatorKey,
+  operatorPublicKey,
+  PRIMITIVES,
+  readKeyring,
+  readReferenceKeys,
+} from "../keys/index.js";
 import { type Epoch, noChain, readEpochs, rotateKey } from "../ledger/index.js";
 import { type Trust, verifierKey } from "../proof/index.js";
 import { print, printJson } from "./output.js";
@@ -18,6 +25,12 @@ export async function activeEpoch(agent: string): Promise<Epoch> {
   const active = (await readEpochs({ agent })).at(-1);
   if (!active) throw noChain(agent);
   return active;
+}
+
+/** For whoever hands a file over: the key that confirms the operator's acts in it. */
+export function operatorKeyLines(): string[] {
+  const key = operatorPublicKey(resolveHome());
+  return key ? [`Operator's key, for --operator-key: ${key}`] : [];
 }
 
 export async function exportPublicKey(flags: Flags): Promise<void> {

@@ -5,6 +5,7 @@ import { makeReport } from "../report/index.js";
 import { shellWord } from "../shell.js";
 import { count } from "../words.js";
 import { readCheckpoints } from "./checkpoint-file.js";
+import { operatorKeyLines } from "./keys.js";
 import { tell } from "./output.js";
 import { withAgentAndProgress } from "./reading.js";
 import { isSamePage } from "./renewal.js";
@@ -50,6 +51,7 @@ export async function report({
   tell(
     `Wrote a report of ${count(to - from, "record")} (${from} to ${to - 1}) of agent ${agent}. Open it in a browser.`,
     `Public key: ${key}`,
+    ...operatorKeyLines(),
     "Hand over the key separately from the file. To check the report without trusting its page:",
     `  lorica verify --report ${out === "-" ? "FILE" : shellWord(out)} --pubkey ${key}`,
   );

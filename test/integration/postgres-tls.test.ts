@@ -94,6 +94,7 @@ test("the variables and ~/.postgresql count, and no slip turns a check off", asy
   rmSync(join(folder, ".postgresql"), { recursive: true });
   vi.stubEnv("PGSSLROOTCERT", undefined);
   expect(await outcome(`${url}?channel_binding=require`)).toBe("refused");
+  expect(await outcome(`${url}?channel_binding=require&sslmode=disable`)).toBe("refused");
 
   const database = await Postgres.open(`${url}?sslrootcert=${folder}/missing.crt&sslmode=require`, 1);
   await expect(database.query(QUESTION)).rejects.toThrow("missing.crt");

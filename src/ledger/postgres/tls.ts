@@ -59,6 +59,8 @@ export function attemptsFor(host: string, given: ReadonlyMap<string, string>): A
     throw new Error("sslnegotiation must be postgres or direct");
   if (sslnegotiation === "direct" && MODES.indexOf(mode) < MODES.indexOf("require"))
     throw new Error("sslnegotiation=direct needs sslmode=require or a stricter one");
+  if (mode === "disable" && setting("channel_binding") === "require")
+    throw new Error("channel_binding=require needs TLS, and sslmode=disable turns that off");
   if (mode === "disable" || host.startsWith("/")) return [PLAIN];
 
   const ca = isSystem ? undefined : readTlsFile(setting("sslrootcert"), "root.crt");
