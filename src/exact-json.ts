@@ -17,13 +17,22 @@ export class JsonNumber {
 
 export type Replacer = (key: string, value: unknown) => unknown;
 
-/** Like `JSON.parse`, but a number whose text would change becomes a `JsonNumber`. */
+/** Each costs some microseconds, so millions in one message from an agent would keep the warden busy for seconds. */
+export const AGENT_NUMBERS_MAX = 500_000;
+
+/** Like `JSON.parse`, but a number whose text would change becomes a `JsonNumber`. Past `numbersMax` of those, it throws a RangeError. */
 // biome-ignore lint/suspicious/noExplicitAny: it stands in for JSON.parse, and has its type.
-export function parseExact(text: string): any {
+export function parseExact(text: string, numbersMax = Number.POSITIVE_INFINITY): any {
   const parsed = JSON.parse(text);
-  if (fragileNumbersIn(text).next().done) return parsed;
-  const tag = new NumberTag();
-  return tag.revive(JSON.parse(tag.hide(text)));
+  let tag: NumberTag | undefined;
+  let count = 0;
+  const hidden = replaceFragileNumbers(text, (number) => {
+    if (++count > numbersMax)
+      throw new RangeError(`it has over ${numbersMax} numbers that a double would change`);
+    tag ??= new NumberTag();
+    return `"${tag.stringFor(number)}"`;
+  });
+  return tag ? tag.revive(JSON.parse(hidden)) : parsed;
 }
 
 /** Like `JSON.parse`, but an integer that a double would round becomes a `JsonNumber`. It suits records, whose floats are doubles. */
@@ -67,10 +76,11 @@ export function isContainer(value: unknown): value is object {
 export function mapNumbers<Value>(value: Value, convert: (number: JsonNumber) => unknown): Value {
   if (value instanceof JsonNumber) return convert(value) as Value;
   if (!isContainer(value)) return value;
-  const members = Object.entries(value);
-  const converted = members.map(([key, member]) => [key, mapNumbers(member, convert)]);
-  if (converted.every(([, member], index) => member === members[index]?.[1])) return value;
-  return (Array.isArray(value) ? converted.map(([, item]) => item) : Object.fromEntries(converted)) as Value;
+  const members: unknown[] = Array.isArray(value) ? value : Object.values(value);
+  const converted = members.map((member) => mapNumbers(member, convert));
+  if (converted.every((member, index) => Object.is(member, members[index]))) return value;
+  if (Array.isArray(value)) return converted as Value;
+  return Object.fromEntries(Object.keys(value).map((key, index) => [key, converted[index]])) as Value;
 }
 
 /** Parsed JSON as `JSON.parse` would have given it. */
@@ -83,10 +93,11 @@ export function withDoubles<Value>(value: Value): Value {
  * JSON cannot guess the tag, so none of its strings is ever taken for a number.
  */
 export class NumberTag {
-  readonly #tag = `number-${crypto.getRandomValues(new Uint32Array(4)).join("-")}:`;
+  /** Short, since a text can hold millions of numbers. */
+  readonly #tag = `#${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}#`;
 
-  stringFor(number: JsonNumber | bigint): string {
-    return `${this.#tag}${number}`;
+  stringFor(number: JsonNumber | bigint | string): string {
+    return this.#tag + String(number);
   }
 
   numberIn(value: unknown): JsonNumber | undefined {
@@ -96,13 +107,7 @@ export class NumberTag {
 
   /** The same text with a tagged string for each number whose text would change. */
   hide(json: string): string {
-    let hidden = "";
-    let copied = 0;
-    for (const { 0: number, index } of fragileNumbersIn(json)) {
-      hidden += `${json.slice(copied, index)}"${this.#tag}${number}"`;
-      copied = index + number.length;
-    }
-    return hidden + json.slice(copied);
+    return replaceFragileNumbers(json, (number) => `"${this.stringFor(number)}"`);
   }
 
   /** The reverse of `hide`. It also reaches JSON that has since been quoted inside a string, and leaves no tag behind. */
@@ -116,8 +121,8 @@ export class NumberTag {
     const root = { value };
     const pending: object[] = [root];
     for (let holder = pending.pop(); holder; holder = pending.pop()) {
-      const members = holder as Record<string, unknown>;
-      for (const key of Object.keys(members)) {
+      const members = holder as Record<string | number, unknown>;
+      for (const key of Array.isArray(holder) ? holder.keys() : Object.keys(holder)) {
         const member = members[key];
         const number = this.numberIn(member);
         if (number) members[key] = number;
@@ -128,13 +133,20 @@ export class NumberTag {
   }
 }
 
-/** The numbers outside strings that `JSON.parse` and `JSON.stringify` together would change. */
-function* fragileNumbersIn(json: string): Generator<RegExpExecArray> {
+/** Replaces the numbers outside strings that `JSON.parse` and `JSON.stringify` together would change. */
+function replaceFragileNumbers(json: string, replace: (number: string) => string): string {
   const next = /"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
+  const parts: string[] = [];
+  let copied = 0;
   for (let match = next.exec(json); match; match = next.exec(json)) {
-    if (match[0] === '"') next.lastIndex = endOfString(json, match.index);
-    else if (String(Number(match[0])) !== match[0]) yield match;
+    const { 0: token, index } = match;
+    if (token === '"') next.lastIndex = endOfString(json, index);
+    else if (String(Number(token)) !== token) {
+      parts.push(json.slice(copied, index), replace(token));
+      copied = index + token.length;
+    }
   }
+  return parts.length > 0 ? parts.join("") + json.slice(copied) : json;
 }
 
 /** A regular expression would overflow its stack on a string with millions of escapes. */

@@ -15,7 +15,7 @@ export interface StoredFormat<Content> {
   /** It was written by `checkedJson`. */
   readonly hasChecksum?: true;
   /** In place of `JSON.parse`. */
-  readonly parse?: typeof JSON.parse;
+  readonly parse?: (text: string) => ReturnType<typeof JSON.parse>;
   /** To throw counts as no. */
   readonly isWhole?: (content: Content) => unknown;
 }

@@ -121,6 +121,10 @@ test("a hook's call is judged and kept with its own numbers", async () => {
   const hook = (args: string) => world.hook(callOf("Ticket", "ARGS").replace('"ARGS"', args));
   expect((await hook(ARGUMENTS)).code).toBe(0);
   expect((await hook(`{"id":${NEIGHBOUR}}`)).code).toBe(2);
+  expect(await hook(`{"a":[${"1.0,".repeat(500_001)}1]}`)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("over 500000 numbers"),
+  });
   expect((await hook("1.0")).stderr).toContain("no object for tool_input");
   expect(await world.operate("log")).toContain(ARGUMENTS);
 });

@@ -4,7 +4,7 @@ import { isAbsolute } from "node:path";
 import { type Report, toolNameOf } from "../../client/index.js";
 import { isSection } from "../../constitution/index.js";
 import { errorMessage } from "../../errors.js";
-import { parseExact } from "../../exact-json.js";
+import { AGENT_NUMBERS_MAX, parseExact } from "../../exact-json.js";
 import { redactText, secretValues } from "../../secrets.js";
 import { hasTooManyParts } from "../../streams.js";
 import type { HookAnswer, HookDesk, HookedCall, HookInterpreter } from "../../warden/index.js";
@@ -57,8 +57,9 @@ function parse(input: Buffer): Fields {
   if (hasTooManyParts(input)) throw new Error("the hook's input has too many parts");
   let fields: unknown;
   try {
-    fields = parseExact(new TextDecoder().decode(input));
-  } catch {
+    fields = parseExact(new TextDecoder().decode(input), AGENT_NUMBERS_MAX);
+  } catch (error) {
+    if (error instanceof RangeError) throw new Error(`the hook's input is too large: ${error.message}`);
     throw new Error("the hook's input is not JSON");
   }
   if (isSection(fields)) return fields;

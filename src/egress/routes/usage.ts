@@ -2,7 +2,7 @@ import { Transform, type TransformCallback } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { isModelKind } from "../../constitution/index.js";
-import { isContainer, parseExact, stringifyExact } from "../../exact-json.js";
+import { AGENT_NUMBERS_MAX, isContainer, parseExact, stringifyExact } from "../../exact-json.js";
 import type { Usage } from "../../record/events.js";
 import { hasTooManyParts } from "../../streams.js";
 
@@ -55,10 +55,10 @@ function parsed(text: string): Fields {
   }
 }
 
-/** Its numbers, such as a seed, keep their text. Nothing, if it is nested too deeply: `JSON.parse` takes any depth, and `JSON.stringify` does not. */
+/** Its numbers, such as a seed, keep their text. Nothing, if it has too many such numbers or is nested too deeply: `JSON.parse` takes any depth, and `JSON.stringify` does not. */
 function askingForUsage(body: Buffer): Buffer | undefined {
   try {
-    const request: Fields = parseExact(body.toString());
+    const request: Fields = parseExact(body.toString(), AGENT_NUMBERS_MAX);
     const options = { ...fieldsOf(request.stream_options), include_usage: true };
     return Buffer.from(stringifyExact({ ...request, stream_options: options }));
   } catch {
