@@ -10,6 +10,10 @@ const WORDS: Readonly<Record<Leftover["kind"], (left: Leftover) => readonly [wha
   "command-lines": () => ["the command lines of the call's run", "lorica erase --run ID"],
   conversations: () => ["the hosts' own conversations", "lorica erase --run ID, or --all"],
   "host-memory": ({ path }) => ["Claude Code's own memory files", `remove each memory folder under ${path}`],
+  "host-files": ({ host }) => [
+    `what ${host} saved when it ran without the sandbox`,
+    "remove it from that program's own folder",
+  ],
   memories: () => ["memories, which are encrypted", "lorica memory forget"],
   snapshots: ({ path }) => [
     "snapshots of the workspace",

@@ -3,11 +3,13 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { agentFolder } from "../home.js";
 import { type DecodedAs, decode } from "../record/decode.js";
-import { Conversations, type HostFile, type RunSpan, runsStartedBy } from "../warden/index.js";
+import { Conversations, type HostFile, openings, type RunSpan, runsStartedBy } from "../warden/index.js";
 import type { OpenAgent } from "./open-agent.js";
 
 /** A host may write a little after the last record of a run that was cut short. */
 const UNRECORDED_MS = 1500;
+
+const HOSTS_WITH_CONVERSATIONS = ["claude-code", "codex", "openclaw"];
 
 /** The folders of an agent in which text can outlast an erasure. */
 const FOLDERS = {
@@ -25,8 +27,12 @@ export interface Leftover {
     | "command-lines"
     | "conversations"
     | "host-memory"
+    | "host-files"
     | "live-run";
-  readonly path: string;
+  /** Missing for `host-files`, which Lorica does not keep. */
+  readonly path?: string;
+  /** Of `host-files`. */
+  readonly host?: string;
   /** Of a `live-run`. */
   readonly run?: string;
 }
@@ -67,6 +73,7 @@ export async function eraseText(agent: OpenAgent, { call, run, beforeMs }: Erasu
       ...(call !== undefined ? [{ kind: "command-lines", path: join(folder, "texts.db") } as const] : []),
       ...(call !== undefined && has("conversation") ? [{ kind: "conversations", path } as const] : []),
       ...(has("memory") ? [{ kind: "host-memory", path } as const] : []),
+      ...(await hostsOutside(agent, run)).map((host) => ({ kind: "host-files", host }) as const),
       ...foldersInUse(folder),
     ],
   };
@@ -75,7 +82,7 @@ export async function eraseText(agent: OpenAgent, { call, run, beforeMs }: Erasu
 /** Where the words of a forgotten memory can still be: it was once said, and may have been recalled. */
 export function leftAfterForgetting(home: string, agent: string): Leftover[] {
   const folder = agentFolder(home, agent);
-  const copies: Leftover[] = [
+  const copies: (Leftover & { path: string })[] = [
     { kind: "kept-text", path: join(folder, "texts.db") },
     { kind: "conversations", path: join(folder, "hosts") },
   ];
@@ -83,6 +90,13 @@ export function leftAfterForgetting(home: string, agent: string): Leftover[] {
     ...copies.filter(({ path }) => existsSync(path)),
     ...foldersInUse(folder).filter(({ kind }) => kind === "snapshots"),
   ];
+}
+
+/** The hosts that ran without the sandbox, and so kept their conversations among the user's own files. */
+async function hostsOutside({ ledger }: OpenAgent, run: ErasureScope["run"]): Promise<string[]> {
+  const hosts = new Set<string | undefined>();
+  for await (const { confined, host } of run ? [run] : openings(ledger)) if (!confined) hosts.add(host);
+  return HOSTS_WITH_CONVERSATIONS.filter((host) => hosts.has(host));
 }
 
 function foldersInUse(agentsFolder: string): Leftover[] {

@@ -160,6 +160,12 @@ test("forget names the conversations and the kept text that it leaves", async ()
   expect(output).toMatch(/Forgot 1 memory.*kept text.*conversations: lorica erase/s);
 });
 
+test("erase names a host that kept its conversations outside Lorica", async () => {
+  const world = createWorld();
+  await world.hook(eventOf("Stop"), "codex");
+  expect(await world.operate("erase", "--all")).toContain("what codex saved when it ran without the sandbox");
+});
+
 test("text that expired or was erased is in no page of the database and not in its log", async () => {
   const { folder, stored } = createWorld();
   const texts = new SideStore(folder);
