@@ -77,9 +77,7 @@ function outcomeLines(call: DecodedAs<"gate/outcome">, kept: KeptText | undefine
   const { status, summary } = record.outcome;
   const id = `[${shortId(call.call)}]`;
   const result =
-    call.text && (verbose || status !== "success")
-      ? `: ${cut(kept ? (kept.text ?? "(too large to keep)") : "(erased)", verbose)}`
-      : "";
+    call.text && (verbose || status !== "success") ? `: ${cut(kept?.text ?? whyMissing(kept), verbose)}` : "";
   if (call.withheld) return [["WITHHELD", `${id} ${call.tool}: ${summary}${result}`]];
   if (status === "success" && model === undefined && !verbose) return [];
   const tokens = usage
@@ -99,7 +97,7 @@ function verdictLines(call: DecodedAs<VerdictKind>, kept: KeptText | undefined, 
   const { arguments: args, effects } = parseExact((!isModel && kept?.text) || "{}");
   const shown =
     isFirst && !call.target && !isModel
-      ? ` ${cut(stringifyExact(args) ?? "(erased)", verbose)}${effects && (verbose || !call.host) ? `, declaring ${cut(JSON.stringify(effects), verbose)}` : ""}`
+      ? ` ${cut(stringifyExact(args) ?? whyMissing(kept), verbose)}${effects && (verbose || !call.host) ? `, declaring ${cut(JSON.stringify(effects), verbose)}` : ""}`
       : "";
   const verb = {
     "gate/held": "held",
@@ -113,6 +111,11 @@ function verdictLines(call: DecodedAs<VerdictKind>, kept: KeptText | undefined, 
   const reason = isFirst && call.freeText?.reason;
   const said: Line[] = reason ? [["", `it said: ${cut(reason, verbose)}`]] : [];
   return [[verb, `${id} ${callName(call)}${shown}${why}`], ...said];
+}
+
+/** The side store keeps the salt of a text that is past one of its limits. */
+function whyMissing(kept: KeptText | undefined): string {
+  return kept ? "(too large to keep)" : "(erased)";
 }
 
 function cut(text: string, verbose: boolean): string {

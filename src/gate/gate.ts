@@ -105,9 +105,11 @@ export class Gate {
     call: Omit<CallFacts, "call"> & Pick<Proposal, "isUnkept">,
     intent: SealedCapsule | undefined,
   ): Permit {
+    // An outcome repeats its intent's approval, which holds only for the tool that the intent names.
+    const begun = decodeAs(intent, "gate/intent");
     const facts = {
       ...this.#factsOf(call),
-      ...(intent && { call: decodeAs(intent, "gate/intent")?.call ?? intent.id }),
+      ...(begun && { call: begun.call, tool: begun.tool, target: begun.target, model: begun.model }),
     };
     const elapsedMs = intent ? Math.max(0, Date.now() - Date.parse(intent.trigger.timestamp)) : 0;
     return this.#permit({ isUnkept: call.isUnkept }, facts, intent, performance.now() - elapsedMs);
@@ -150,7 +152,7 @@ export class Gate {
     const judged = ({ rule }: Verdict) => ({ ...facts, rule, level: this.parts.level(), text });
     let place = { id: facts.call, parent_id: session.id };
 
-    let ruling = this.#rule(proposal, undefined);
+    let ruling = this.#rule(proposal, facts, undefined);
     if (ruling.decision === "ask") {
       const expiresMs = Date.now() + constitution.approvals.timeoutMs;
       const redacted =
@@ -168,7 +170,7 @@ export class Gate {
         .then((record) => this.#wait(proposal, requireAs(record, "gate/held"), statedReason))
         .finally(() => this.#held--);
       // The level and the counts may have moved meanwhile.
-      ruling = "decision" in answer ? answer : this.#rule(proposal, answer);
+      ruling = "decision" in answer ? answer : this.#rule(proposal, facts, answer);
     }
 
     const passes = ruling.decision === "allow";
@@ -180,7 +182,7 @@ export class Gate {
     return { id: facts.call, rule: ruling.rule, reason: ruling.reason, advice: ruling.advice };
   }
 
-  #rule(proposal: Proposal, given: Answer | undefined): Ruling {
+  #rule(proposal: Proposal, facts: CallFacts, given: Answer | undefined): Ruling {
     const level = this.parts.level();
     const verdict = this.#ruler(proposal, { ...this.#budget.factsFor(proposal.tool), level });
     if (verdict.decision === "deny") return verdict;
@@ -189,7 +191,9 @@ export class Gate {
 
     const key = grantKey(proposal);
     if (given?.grant.scope === "run") this.#standingGrants.set(key, { ...given, level });
-    const answer = given ?? (verdict.decision === "ask" ? this.#standingGrants.get(key) : undefined);
+    const standing = verdict.decision === "ask" ? this.#standingGrants.get(key) : undefined;
+    // Another process may redact the name differently, and a record that differs from its answer would not verify.
+    const answer = given ?? (standing?.grant.subject === callName(facts) ? standing : undefined);
     if (answer)
       return { ...verdict, decision: "allow", reason: "an operator approved", answer: answerOf(answer) };
     if (verdict.decision === "allow" || this.#held < HELD_MAX) return verdict;

@@ -49,6 +49,9 @@ export function prepare(draft: CapsuleDraft, agent: string): Unsealed {
       "context.environment.lorica must be an object, and its `keys` are the ledger's to set",
     );
   }
+  // Sealed as a hash, Lorica's fields could never be read back, and an operator's act would fail the chain.
+  if ("lorica_oversized" in own && String(content.domain).startsWith("lorica."))
+    throw new LoricaError("RECORD_INVALID", `this ${content.domain} record would be over 1 MiB`);
   const members: JsonObject = {};
   let bytes = 0;
   for (const [key, value] of Object.entries(content)) {

@@ -50,22 +50,34 @@ export function saltedHash(salt: string, text: string | Uint8Array): string {
  */
 export class SideStore {
   readonly #database: PrivateDatabase;
-  #room = RUN_CHARACTERS_MAX;
+  #room: number;
   #purgedAt = Number.NEGATIVE_INFINITY;
 
-  constructor(private readonly agentFolder: string) {
+  constructor(
+    private readonly agentFolder: string,
+    roomCharacters: number = RUN_CHARACTERS_MAX,
+  ) {
+    this.#room = roomCharacters;
     this.#database = new PrivateDatabase(join(agentFolder, "texts.db"), FORMAT);
   }
 
   /** Resolves to the hash once the text is durable. Of bytes, or of a text past a limit, only the salt is kept. */
-  async keep(content: string | Uint8Array, { run, call, retentionMs }: TextOwner): Promise<string> {
-    const salt = randomBytes(16).toString("hex");
-    const hash = saltedHash(salt, content);
+  async keep(content: string | Uint8Array, owner: TextOwner): Promise<string> {
     const text =
       typeof content === "string" && content.length <= Math.min(TEXT_CHARACTERS_MAX, this.#room)
         ? content
         : null;
     this.#room -= text?.length ?? 0;
+    return this.#insert(content, text, owner);
+  }
+
+  async #insert(
+    content: string | Uint8Array,
+    text: string | null,
+    { run, call, retentionMs }: TextOwner,
+  ): Promise<string> {
+    const salt = randomBytes(16).toString("hex");
+    const hash = saltedHash(salt, content);
     const row = [hash, run, call, Date.now(), Date.now() + retentionMs, salt, text];
     await this.#database.write((sql) => sql.run("INSERT INTO texts VALUES (?, ?, ?, ?, ?, ?, ?)", ...row));
     if (performance.now() - this.#purgedAt > PURGE_EVERY_MS) await this.purgeExpired();
@@ -128,10 +140,10 @@ export class SideStore {
   /** Keeps an event's free text, and returns the event with the hash of that. Seal it only afterwards. */
   async keepFreeText<Kept extends Event>(event: Kept, run: string, retentionMs: number): Promise<Kept> {
     const text = freeTextOf(event);
-    // It belongs to no call, so no request of the agent to forget a call can reach it.
+    // The agent cannot get rid of it: it belongs to no call that could be forgotten, and no limit drops it.
     return text === undefined
       ? event
-      : { ...event, text: await this.keep(text, { run, call: "", retentionMs }) };
+      : { ...event, text: await this.#insert(text, text, { run, call: "", retentionMs }) };
   }
 
   /** Returns how many texts went, counting each run's output as one. Afterwards they are in no page and no log of the database. */

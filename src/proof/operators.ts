@@ -1,8 +1,16 @@
 // Guarantees that a record names an operator only if an operator's key signed for it. Whoever holds the
 // agent's key can seal any record, so without these checks they could put words in an operator's mouth.
-import { isObject, type Json, type JsonObject } from "../capsule/index.js";
-import { actText, isSelfSigned, orderText } from "../record/acts.js";
-import { member, OPERATOR_DOMAIN, ownFields, versionOf } from "../record/envelope.js";
+import { canonicalize, isObject, type Json, type JsonObject } from "../capsule/index.js";
+import { actText, isSelfSigned, orderText, SIGNED_FIELDS } from "../record/acts.js";
+import { callName } from "../record/calls.js";
+import {
+  GATE_DOMAIN,
+  member,
+  OPERATOR_DOMAIN,
+  ownFields,
+  TASK_DOMAIN,
+  versionOf,
+} from "../record/envelope.js";
 import { type Flaw, flawIf } from "./faults.js";
 import type { Primitives } from "./primitives.js";
 
@@ -14,16 +22,24 @@ interface Act {
   readonly who: string;
   readonly key: string;
   /** Set if it approves or denies a call. */
-  readonly answer?: { readonly approves: boolean; readonly run: string; readonly call: string | undefined };
+  readonly answer?: Call & { readonly approves: boolean; readonly isForRun: boolean };
+}
+
+/** The call that an answer or a decision is about. */
+interface Call {
+  readonly run: string;
+  readonly call: string;
+  /** The tool, with its target if it has one. */
+  readonly subject: string;
+  /** Their salted hash. An outcome has none. */
+  readonly arguments: string | undefined;
 }
 
 /** A record that says that an operator decided its call, in the act with the id `answer`. */
-interface Decision {
+interface Decision extends Call {
   readonly who: string;
   readonly answer: string;
   readonly goesAhead: boolean;
-  readonly run: string;
-  readonly call: string;
 }
 
 /** What one record says of operators, as plain data. */
@@ -48,33 +64,45 @@ export interface OperatorActs {
 export function examineOperator(record: JsonObject, primitives: Primitives): OperatorClaim | undefined {
   const domain = textOf(record.domain);
   const fields = ownFields(record) ?? {};
-  // No reader takes an act from another program's record, or from one of a later version.
-  if (
-    !domain.startsWith("lorica.") ||
-    (typeof fields.version === "number" && fields.version > versionOf(domain))
-  )
-    return undefined;
-  if (fields.operator !== undefined || domain === OPERATOR_DOMAIN)
-    return examineAct(record, fields.operator, primitives);
-
   const run = textOf(member(record.context, "session_id"));
+  // No reader takes an act or an approval from a record of a later version, or in any other domain.
+  const isReadable = typeof fields.version !== "number" || fields.version <= versionOf(domain);
+  const isAct = fields.operator !== undefined || fields.source === "operator" || domain === OPERATOR_DOMAIN;
+  const claim = !isReadable
+    ? undefined
+    : domain === GATE_DOMAIN
+      ? examineDecision(record, fields, run)
+      : isAct && SIGNED_FIELDS.has(domain)
+        ? examineAct(record, fields, primitives)
+        : undefined;
+  return record.id === run ? { ...claim, opensRun: true } : claim;
+}
+
+function examineDecision(record: JsonObject, fields: JsonObject, run: string): OperatorClaim | undefined {
   const approver = member(record.authority, "approver") ?? null;
-  if (approver === null) return record.id === run ? { opensRun: true } : undefined;
+  if (approver === null && member(record.authority, "type") !== "human_approved") return undefined;
   const chain = member(record.authority, "chain");
   const grant = textOf(Array.isArray(chain) ? member(chain[0], "grant") : undefined);
   if (typeof approver !== "string" || !grant.startsWith("capsule://"))
     return { mismatch: "it names an approver, and no signed answer" };
-  const answer = grant.slice("capsule://".length);
+  const [target, model] = [fields.target, fields.model].map((name) =>
+    typeof name === "string" ? name : undefined,
+  );
   return {
-    decision: { who: approver, answer, goesAhead: fields.kind !== "refusal", run, call: textOf(fields.call) },
+    decision: {
+      who: approver,
+      answer: grant.slice("capsule://".length),
+      goesAhead: fields.kind !== "refusal",
+      run,
+      call: textOf(fields.call),
+      subject: callName({ tool: textOf(fields.tool), target, model }),
+      arguments: fields.kind === "outcome" ? undefined : textOf(fields.text),
+    },
   };
 }
 
-function examineAct(
-  record: JsonObject,
-  signed: Json | undefined,
-  { verifyEd25519 }: Primitives,
-): OperatorClaim {
+function examineAct(record: JsonObject, fields: JsonObject, { verifyEd25519 }: Primitives): OperatorClaim {
+  const signed = fields.operator;
   const statement = member(signed, "statement");
   if (!isObject(statement) || !isSelfSigned(signed, actText, verifyEd25519))
     return { mismatch: "the operator's signature does not hold" };
@@ -89,7 +117,7 @@ function examineAct(
     ...("summary" in statement && { summary: [statement.summary, member(record.outcome, "summary")] }),
     ...(isAnswer && { call: [statement.call, record.parent_id] }),
   };
-  const [differing] =
+  const [differing = unsignedEffect(textOf(record.domain), fields, statement)] =
     Object.entries(signedAndShown).find(([, [said, shown]]) => typeof said !== "string" || said !== shown) ??
     [];
   if (differing) return { mismatch: `the record names another ${differing} than the operator signed` };
@@ -98,9 +126,24 @@ function examineAct(
     (isSelfSigned(order, orderText, verifyEd25519) && member(member(order, "statement"), "who") === who);
   if (!isRelayedTruly) return { mismatch: "the fleet's order that it relays is not signed by that operator" };
 
-  const call = statement.scope === "run" ? undefined : textOf(statement.call);
-  const answer = { approves: act === "approve", run: textOf(statement.run), call };
+  const answer = {
+    approves: act === "approve",
+    isForRun: act === "approve" && statement.scope === "run",
+    run: textOf(statement.run),
+    call: textOf(statement.call),
+    subject: textOf(statement.subject),
+    arguments: textOf(statement.arguments),
+  };
   return { act: { who: textOf(who), key: textOf(key), ...(isAnswer && { answer }) } };
+}
+
+/** The first field that gives the record its effect, and is not as the statement has it. */
+function unsignedEffect(domain: string, fields: JsonObject, statement: JsonObject): string | undefined {
+  if (domain === TASK_DOMAIN && (fields.kind !== "fund" || statement.act !== "fund")) return "act";
+  return SIGNED_FIELDS.get(domain)?.find((name) => {
+    const shown = name === "level" ? member(fields.standing, name) : fields[name];
+    return shown !== undefined && canonicalize(shown) !== canonicalize(statement[name] ?? null);
+  });
 }
 
 /** Decides, record by record, whether an operator really said it. */
@@ -142,7 +185,8 @@ export class Operators {
     return undefined;
   }
 
-  #checkDecision({ who, answer: id, goesAhead, run, call }: Decision): string | undefined {
+  #checkDecision(decision: Decision): string | undefined {
+    const { who, answer: id, goesAhead, run, call, subject } = decision;
     const act = this.#answers.get(id);
     if (!act?.answer)
       return this.isFromStart || this.#openedRuns.has(run)
@@ -153,7 +197,10 @@ export class Operators {
       act.who === who &&
       answer.approves === goesAhead &&
       answer.run === run &&
-      (answer.call ?? call) === call;
+      answer.subject === subject &&
+      (answer.call === call
+        ? answer.arguments === (decision.arguments ?? answer.arguments)
+        : answer.isForRun);
     return fits ? undefined : "the signed answer that it names is another one";
   }
 }

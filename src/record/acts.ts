@@ -6,6 +6,20 @@ const ORDER_PREFIX = "lorica fleet order v1\n";
 
 type VerifyEd25519 = (signature: string, text: string, publicKey: string) => boolean;
 
+/**
+ * The domains whose records can carry an act. Each lists the fields that the statement must repeat if the record has
+ * them, so that a signature cannot be moved to a record with another effect.
+ */
+export const SIGNED_FIELDS: ReadonlyMap<string, readonly string[]> = new Map([
+  ["lorica.operator", ["policy"]],
+  ["lorica.containment", ["level"]],
+  ["lorica.tools", ["tool", "hash"]],
+  ["lorica.task", []],
+  ["lorica.memory.erasure", ["cids"]],
+  ["lorica.rules", ["cid"]],
+  ["lorica.core", ["cid", "hash"]],
+]);
+
 /** What an operator signs on a machine. No record's hash, checkpoint or order starts like this. */
 export function actText(statement: object): string {
   return ACT_PREFIX + canonicalize(statement as JsonObject);

@@ -4,6 +4,7 @@ import * as z from "zod/mini";
 import { type Json, type JsonObject, type SealedCapsule, withDefaults } from "../capsule/index.js";
 import { LoricaError } from "../errors.js";
 import { texts } from "./activity.js";
+import { SIGNED_FIELDS } from "./acts.js";
 import { type Envelope, ownFields, readEnvelope, versionOf } from "./envelope.js";
 import { EVENTS, type Event, type EventKind, SIGNED_ACT, type SignedAct } from "./events.js";
 import { fromFirstVersion } from "./first-version.js";
@@ -107,7 +108,7 @@ function readEvent(frame: Frame, kept: string | null | undefined): (Event | Unre
 
   const signed =
     (fields.operator !== undefined || kind === "operator") && SIGNED_ACT.safeParse(fields.operator);
-  if (signed && !signed.success) return malformed("operator");
+  if (signed && !(signed.success && SIGNED_FIELDS.has(record.domain))) return malformed("operator");
   // Free text that stands in the ledger is none that Lorica kept.
   const { freeText: _, ...stored }: JsonObject = fields;
   const current = version === 1 ? fromFirstVersion(kind, stored, record) : stored;

@@ -110,7 +110,7 @@ export const FRAMEWORKS: readonly Framework[] = [
       control("AU-9", "Protection of Audit Information", SEALING,
         "Keep checkpoints elsewhere, verify on a schedule, and alert on a failure. Your own OS user can read, rewrite or delete the ledger."),
       control("AU-10", "Non-repudiation", APPROVING,
-        "Bind keys to people. A local approver is an OS user and a host name, and verification checks the record's signature, not the operator's."),
+        "Bind keys to people, and pin each operator's key when you verify. A local approver is an OS user and a host name."),
     ],
   },
   {

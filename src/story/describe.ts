@@ -20,17 +20,22 @@ export interface Description {
 type Words = Pick<Description, "verb" | "text"> & Partial<Pick<Description, "tone" | "voice">>;
 
 export function describe(event: Decoded, workspace = ""): Description {
-  const { source, act, record } = event;
+  const { act, record } = event;
   const { status, summary } = record.outcome;
   const tone = status === "blocked" ? "refused" : status === "failure" ? "failed" : "plain";
-  const voice = source === "operator" || source === "claim" ? source : "seen";
   const words = act
     ? { verb: act.statement.act, text: `${act.statement.who}: ${summary}` }
     : wordsFor(event, workspace);
   const { text } = words;
   const cut =
     text.length > TEXT_CHARACTERS_MAX ? `${text.slice(0, TEXT_CHARACTERS_MAX).toWellFormed()}…` : text;
-  return { voice, tone, ...words, verb: words.verb.slice(0, 20), text: cut };
+  return { voice: voiceOf(event), tone, ...words, verb: words.verb.slice(0, 20), text: cut };
+}
+
+/** Any writer can name the operator as its source. That counts only with a signed act, or where Lorica signs none. */
+function voiceOf({ source, act, kind }: Decoded): Description["voice"] {
+  if (source !== "operator") return source === "claim" ? source : "seen";
+  return act || kind === "run/open" || kind === "keys" ? source : "claim";
 }
 
 /** How a call ended, as a verb. */
@@ -129,6 +134,6 @@ function wordsFor(event: Decoded, workspace: string): Words {
   }
 }
 
-function findingText({ record, freeText }: DecodedAs<"containment" | "containment.report">): string {
+export function findingText({ record, freeText }: DecodedAs<"containment" | "containment.report">): string {
   return record.outcome.summary + (freeText ? ` (${freeText.command.map(shellWord).join(" ")})` : "");
 }

@@ -1,4 +1,4 @@
-export { type Description, describe, outcomeVerb } from "./describe.js";
+export { type Description, describe, findingText, outcomeVerb } from "./describe.js";
 export { type Governance, governanceOf, howToAllow, policyName } from "./grants.js";
 export {
   attempt,

@@ -8,7 +8,7 @@ import { tracePath } from "../paths.js";
 import type { Session } from "../record/envelope.js";
 import type { Closing } from "../record/events.js";
 import { EbpfObserver, Limiter, moveCachesAway, Sandbox } from "../sandbox/index.js";
-import { isRedacted } from "../secrets.js";
+import { isRedacted, redactText } from "../secrets.js";
 import { type Change, type Quarantined, setSkipped } from "../workspace/index.js";
 import type { Boundary, Setting } from "./boundary.js";
 import { Digest } from "./digest.js";
@@ -236,7 +236,10 @@ export class Confinement {
     const { quarantined, changes, notes } = this.#cleanUp();
     await flushed;
 
-    for (const record of quarantineRecords(this.#session, quarantined)) await oversight.ledger.append(record);
+    for (const path of quarantined.flatMap(({ path, movedTo = path }) => [path, movedTo]))
+      if (redactText(path, boundary.secrets) !== path) oversight.onRedactedChange?.("moved", path);
+    for (const record of quarantineRecords(this.#session, quarantined, boundary.secrets))
+      await oversight.ledger.append(record);
     const changed = await this.#recorder.sealChanges(redactChanges(changes, boundary.secrets), (change) =>
       this.#digest.noteChange(change),
     );

@@ -8,8 +8,9 @@ import type { Source } from "../record/envelope.js";
 import { RUN_DOMAIN, type Session } from "../record/envelope.js";
 import type { Event, Fields, KindIn } from "../record/events.js";
 import type { Quarantined } from "../workspace/index.js";
+import { redactNames } from "./redaction.js";
 
-const QUARANTINED_PER_RECORD = 100;
+const QUARANTINE_CHARACTERS_MAX = 48 << 10;
 
 /** What a run's record says beside its event. */
 export interface Report {
@@ -71,7 +72,9 @@ export class RunWriter {
 
 /** The fields of an opening that name its command. Only the program stays readable in the ledger. */
 export function commandFields(command: readonly string[]): Pick<Fields<"run/open">, "program" | "freeText"> {
-  return { program: command[0] ?? "", freeText: { command } };
+  // By mistake it may be a whole command line in quotes, or the assignment of a variable.
+  const [program = ""] = (command[0] ?? "").split(/\s|(?<==)/, 1);
+  return { program, freeText: { command } };
 }
 
 /** The chain takes each id once, so of two processes that derive the same, one is first. */
@@ -104,10 +107,23 @@ export async function runsStartedBy(
   return started;
 }
 
-/** In parts, since an agent decides how many there are. */
-export function quarantineRecords(run: Session, all: readonly Quarantined[]): CapsuleDraft[] {
-  return Array.from({ length: Math.ceil(all.length / QUARANTINED_PER_RECORD) }, (_, index) => {
-    const quarantined = all.slice(index * QUARANTINED_PER_RECORD, (index + 1) * QUARANTINED_PER_RECORD);
+/** In parts, since an agent decides how many paths there are, and how long. */
+export function quarantineRecords(
+  run: Session,
+  all: readonly Quarantined[],
+  secrets: readonly string[],
+): CapsuleDraft[] {
+  const parts: Quarantined[][] = [];
+  let characters = Number.POSITIVE_INFINITY;
+  for (const item of all.map((each) => redactNames(each, secrets))) {
+    if (characters >= QUARANTINE_CHARACTERS_MAX) {
+      parts.push([]);
+      characters = 0;
+    }
+    parts.at(-1)?.push(item);
+    characters += JSON.stringify(item).length;
+  }
+  return parts.map((quarantined) => {
     const summary = `quarantined: ${quarantined.length}`;
     return runRecord(
       run,

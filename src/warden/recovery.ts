@@ -16,7 +16,8 @@ export async function recoverAbandonedRuns(home: string): Promise<Pick<Cleaned, 
     const cleaned = order && cleanUpAfter({ home, agent, id: run.id, git, order });
     const ledger = await openLedger({ home, agent });
     try {
-      for (const record of quarantineRecords(run, cleaned?.quarantined ?? [])) await ledger.append(record);
+      for (const record of quarantineRecords(run, cleaned?.quarantined ?? [], []))
+        await ledger.append(record);
     } finally {
       await ledger.close();
     }

@@ -3,7 +3,7 @@ import { redactCommand, redactText } from "../secrets.js";
 import type { Change } from "../workspace/index.js";
 
 const COMMAND_CHARACTERS_MAX = 8192;
-const NAMING_FIELDS = ["path", "to", "host", "needs", "request"] as const;
+const NAMING_FIELDS = ["path", "to", "host", "needs", "request", "movedTo", "error"] as const;
 
 /** A command line as it may stand in a permanent record. */
 export function recordedCommand(argv: readonly string[], secrets: readonly string[]): string[] {

@@ -142,6 +142,24 @@ describe("with no sandbox", () => {
     expect((await world.told()).slice(-3)).toEqual(["held Bash", "refusal Bash", "refusal Read"]);
   });
 
+  test("an approved call still verifies when later hooks name or redact its tool differently", async () => {
+    const world = createHookWorld({ tools: { ask: ["mcp__*"] }, approvals: { timeout: "1h" } });
+    const call = callOf("mcp__postgres__query");
+    const held = world.beginHook(call);
+    await world.operate("approve", (await world.waiting())[0].id, "--for-run", "--yes");
+    await held.done;
+    await world.hook(callOf("Bash", {}, { tool_response: "" }, "PostToolUse"));
+
+    const again = world.hook(call, "claude-code", { env: { DB_PASSWORD: "postgres" } });
+    await world.operate("approve", (await world.waiting())[0].id, "--yes");
+    await again;
+    expect((await world.told()).slice(2, 4)).toEqual([
+      "outcome mcp__postgres__query",
+      "held mcp__[redacted]__query",
+    ]);
+    await world.operate("verify");
+  });
+
   test("a turn is saved and recalled in its own repository alone", async () => {
     const world = createHookWorld();
     const prompt = (text: string, fields: object = {}) =>

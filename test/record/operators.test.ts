@@ -1,21 +1,27 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { NORMAL } from "../../src/containment/index.js";
 import { Operator } from "../../src/gate/index.js";
 import { OperatorKey } from "../../src/keys/index.js";
 import { signOrder } from "../../src/orders/orders.js";
+import { decode } from "../../src/record/decode.js";
+import { describe } from "../../src/story/index.js";
+import { rowsOf } from "../exports/csv.js";
+import { OPENING } from "../exports/records.js";
 import { verdictOf, writeChain } from "../ledger/chains.js";
 import { createWardedWorld } from "../support/warded.js";
 import { createWorld, type World } from "../support/world.js";
 import { draftOf, RUN } from "./arbitraries.js";
 
 const [CALL, ANSWER, OTHER] = ["a", "b", "c"].map((digit) => RUN.id.replaceAll("1", digit));
+const BINDING = { run: RUN.id, call: CALL, subject: "deploy", arguments: "" };
 const own = (draft) => draft.context.environment.lorica;
 const release = (home: string) =>
   new Operator(home, "a").record({ act: "undo", of_run: RUN.id }, "undoing it");
 
 function answer({ home }: World, act = "approve", scope = "call") {
-  const draft = new Operator(home, "a").record({ act, scope, run: RUN.id, call: CALL }, "answered");
+  const draft = new Operator(home, "a").record({ act, scope, ...BINDING }, "answered");
   return { ...draft, id: ANSWER, parent_id: CALL };
 }
 
@@ -80,6 +86,49 @@ test.each<[string, (world: World) => object[], string]>([
   ["an approval that rests on a denial", (world) => [answer(world, "deny"), intent(world)], "is another one"],
   ["an approval of another call", (world) => [answer(world), intent(world, OTHER)], "is another one"],
   ["an approval by another name", (world) => [answer(world), intent(world, CALL, "cfo")], "is another one"],
+  [
+    "an approval of other arguments",
+    (world) => [answer(world), edited(intent(world), (draft) => (own(draft).text = "cd".repeat(32)))],
+    "is another one",
+  ],
+  [
+    "another tool under an approval for the run",
+    (world) => [
+      answer(world, "approve", "run"),
+      edited(intent(world, OTHER), (draft) => (own(draft).tool = "wipe")),
+    ],
+    "is another one",
+  ],
+  [
+    "an approval by nobody",
+    (world) => [edited(intent(world), ({ authority }) => (authority.approver = null))],
+    "no signed answer",
+  ],
+  [
+    "a release with no act",
+    () => [draftOf({ kind: "containment", standing: { ...NORMAL, cause: "released by cfo" } }, "operator")],
+    "signature does not hold",
+  ],
+  [
+    "a release that carries an order to freeze",
+    ({ home }) => [
+      new Operator(home, "a").record({ act: "contain", level: 4 }, "", {
+        kind: "containment",
+        standing: NORMAL,
+      }),
+    ],
+    "another level",
+  ],
+  [
+    "a definition that carries the acceptance of another",
+    ({ home }) => [
+      new Operator(home, "a").record({ act: "accept", tool: "t", hash: "1" }, "", {
+        kind: "tools/accepted",
+        ...{ server: "s", tool: "t", hash: "2", definition: "{}" },
+      }),
+    ],
+    "another hash",
+  ],
 ])("the agent's key cannot vouch for %s", async (_, forge, message) => {
   const world = createWorld();
   const drafts = [release(world.home), ...forge(world)];
@@ -99,6 +148,35 @@ test.each<[string, (world: World) => object[], string]>([
   expect(await Promise.all(sources.map((source) => verdictOf(world, ...source)))).toMatchObject(
     sources.map(() => failure),
   );
+});
+
+test("a run's report demands its answers, whatever its opening carries", async () => {
+  const world = createWorld();
+  const opening = draftOf({ ...OPENING, kind: "run/open", program: "agent" }, "operator");
+  const { authority } = intent(world);
+  await writeChain(world, "a", [release(world.home), { ...opening, id: RUN.id, authority }, intent(world)]);
+  await world.lorica(["report", "--agent", "a", "--run", RUN.id, "--out", "report.html"]);
+  expect(await verdictOf(world, "report.html", "--agent", "a")).toMatchObject({
+    code: 1,
+    errors: [{ kind: "operator" }],
+  });
+});
+
+test("no view credits an operator with a record that `verify` does not check", async () => {
+  const world = createWorld();
+  const later = edited(intent(world, CALL, "cfo"), (draft) => own(draft).version++);
+  const foreign = edited({ ...release(world.home), domain: "shop" }, (draft) => rename(draft, "cfo"));
+  const activity = edited(release(world.home), (draft) => {
+    draft.domain = "lorica.run";
+    Object.assign(own(draft), { kind: "activity", events: [] });
+  });
+  const { lines } = await writeChain(world, "a", [later, activity, foreign]);
+  const events = lines.map((line) => decode(JSON.parse(line)));
+  expect(events.map(({ kind }) => kind)).toEqual(["newer", "malformed", "foreign"]);
+  expect(events.map((event) => describe(event).voice)).not.toContain("operator");
+  const rows = rowsOf((await world.lorica(["log", "--agent", "a", "--format", "csv"])).stdout);
+  expect(rows.slice(0, 2).map(({ approver }) => approver)).toEqual(["", ""]);
+  expect(await verdictOf(world, "--agent", "a")).toMatchObject({ code: 0, operators: [] });
 });
 
 test("an answer for the run covers its later calls, and a relayed order holds", async () => {

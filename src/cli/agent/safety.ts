@@ -1,6 +1,6 @@
 import { isSection } from "../../constitution/index.js";
 import { errorMessage, LoricaError } from "../../errors.js";
-import { checkPair, type SafetyPair } from "../../memory/index.js";
+import { CIDS_MAX, checkPair, type SafetyPair } from "../../memory/index.js";
 import { certifierOf, sealAct } from "../../operator/index.js";
 import { readText } from "../../text.js";
 import { count } from "../../words.js";
@@ -50,7 +50,10 @@ export async function add(flags: MemoryFlags & PairFlags): Promise<void> {
   const cids: string[] = [];
   await withVault(flags, async ({ safety, records }) => {
     for (const pair of pairs) cids.push(await safety.add(pair));
-    await sealAct(records.custodian, "safety add", `safety pairs added: ${cids.length}`, { cids });
+    for (let first = 0; first < cids.length; first += CIDS_MAX) {
+      const added = cids.slice(first, first + CIDS_MAX);
+      await sealAct(records.custodian, "safety add", `safety pairs added: ${added.length}`, { cids: added });
+    }
   });
   if (flags.json) printJson({ cids });
   else print(...cids);

@@ -2,11 +2,11 @@
 import { levelName } from "../../levels.js";
 import { hostAndPort } from "../../places.js";
 import type { RunEvent } from "../../record/activity.js";
-import { callName } from "../../record/calls.js";
-import type { Decoded, DecodedAs } from "../../record/decode.js";
+import { CALL_KINDS, callName } from "../../record/calls.js";
+import { type Decoded, type DecodedAs, isKind } from "../../record/decode.js";
 import type { KindIn } from "../../record/events.js";
 import { shellWord } from "../../shell.js";
-import { commandLine, describe } from "../../story/index.js";
+import { commandLine, describe, findingText } from "../../story/index.js";
 
 /** One thing that was done or tried. A record of events, changes or quarantines holds many. */
 export interface Action {
@@ -57,7 +57,8 @@ export class ActionReader {
       status: outcome.status,
       summary: outcome.summary,
       rule: "",
-      approver: authority.approver ?? "",
+      // `verify` checks a call's approver. Another program's record is shown as that program wrote it.
+      approver: ((event.kind === "foreign" || isKind(event, CALL_KINDS)) && authority.approver) || "",
       reason: reasoning.reasoning,
       call: "",
       policy,
@@ -110,7 +111,8 @@ function partsOf(event: Decoded, openedAt: number | undefined): Particulars[] {
     case "containment.report": {
       const { level } = event.standing;
       const action = event.finding?.kind ?? "set";
-      return [{ kind: event.finding ? "finding" : "level", action, target: levelName(level), level }];
+      const kind = event.finding ? "finding" : "level";
+      return [{ kind, action, target: levelName(level), level, summary: findingText(event) }];
     }
     case "tools/first":
     case "tools/changed":

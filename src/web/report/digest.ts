@@ -102,7 +102,7 @@ export class Digest {
     if (act === "erase" || kind === "memory.erasure") counts.erasures++;
     if (kind === "gate/intent") counts.calls++;
     if (kind === "gate/held") this.unanswered.set(record.id, sequence);
-    if (act && record.parent_id) this.unanswered.delete(record.parent_id);
+    if ((act === "approve" || act === "deny") && record.parent_id) this.unanswered.delete(record.parent_id);
     if (kind === "containment" || kind === "containment.report") {
       this.levels.push(sequence);
       if (event.finding) counts.findings++;
