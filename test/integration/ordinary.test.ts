@@ -127,6 +127,12 @@ test("moving, touching and stashing a thousand files", async () => {
   await expectQuiet(world, "git stash -u", "Saved");
 });
 
+test("moving files faster than their moves are reported, just after touching them", async () => {
+  const world = createConfinedWorld();
+  await world.outside("git init -q; mkdir src lib; cd src; seq 4000 | xargs touch");
+  await expectQuiet(world, "touch src/*; mv src/* lib; echo moved", "moved");
+});
+
 const numbered = (folder: string, files: number) =>
   `mkdir -p ${folder}; for i in $(seq ${files}); do echo "const  value = $i" > ${folder}/$i.js; done`;
 const COMMIT = "git add -A; git commit -qm files";

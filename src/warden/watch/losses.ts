@@ -120,7 +120,8 @@ export class LossWatch {
       if (performance.now() > deadlineMs) break;
       if (wasRechecked && !isFinal) continue;
       this.#intact.set(path, true);
-      if (!this.#isIntact(path)) this.noteChange(path);
+      // One that is missing may have been moved by a call that has not been reported yet.
+      if (!this.#isIntact(path)) this.noteChange(path, !isFinal);
     }
     this.#judge(isFinal ? deadlineMs : undefined);
   }
