@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { parseExact } from "../../src/exact-json.js";
 import { give } from "../../src/fleet/index.js";
 import { OperatorKey } from "../../src/keys/index.js";
 import { rotateKey } from "../../src/ledger/index.js";
@@ -144,7 +145,7 @@ test("queries page, filter and resolve, and every answer fits the OpenAPI descri
   for (const reference of [all[7].id, `sha3_${all[7].hash}`, "w.a/7", "a/7"])
     expect(await get("/v1/resolve", `?uri=capsule://${reference}`)).toMatchObject({
       chain: "w.a",
-      record: all[7],
+      record: { ...all[7], outcome: parseExact(lines[7]).outcome },
     });
   expect(await auditor.operate("fleet", "get", "capsule://w.a/7#outcome/result/big")).toContain(
     '"value":1152921504606846976}',
