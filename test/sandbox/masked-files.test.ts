@@ -274,6 +274,16 @@ describe("removing and moving", () => {
     },
   );
 
+  test("a masked start-up file stays guarded, and git clean still succeeds", async () => {
+    const settings = `{"env": {"API_KEY": "${SECRET}"}}`;
+    const world = await createProject({ ".mcp.json": settings });
+    const { stdout } = await world.inside(
+      "cat .mcp.json; if (echo {} > .mcp.json); then exit 1; fi; git clean -qfdx",
+    );
+    expect(stdout).toBe(settings.replace(SECRET, "MASK"));
+    expect(world.read(".mcp.json")).toBe(settings);
+  });
+
   test("a renamed file or folder takes its secrets along, and stays masked", async () => {
     const world = await createProject({ ".env": ENV, "web/.env": ENV });
     await world.inside("mv .env .env.local; mv web site; sed -i s/3000/4000/ site/.env");

@@ -65,10 +65,9 @@ export class GitGuard {
     const refused = commands?.refuseIfUndone(change);
     if (refused) return refused;
 
-    const onMasked = this.masks.decide(question);
-    if (onMasked) return onMasked;
-
     const ruling = this.#decide(question, isGit);
+    const onMasked = ruling.decision === "proceed" ? this.masks.decide(question) : undefined;
+    if (onMasked) return onMasked;
     if (["proceed", "done", "reopen"].includes(ruling.decision))
       for (const path of pathsOf(change))
         if (this.guards.policies.includes(path)) this.changedPolicies.add(path);
