@@ -35,7 +35,7 @@ function reporter(world: World) {
 
 function check(data: string) {
   const report = openReport(data, PRIMITIVES);
-  if (typeof report === "string") throw new Error(report);
+  if ("kind" in report) throw new Error(report.message);
   const verifier = new RangeVerifier(report, PRIMITIVES);
   const digest = new Digest(report);
   for (const line of report.lines) if (verifier.add(line)) digest.add(JSON.parse(line), true);

@@ -102,7 +102,7 @@ test("a run's report verifies offline, keeps an agent's text as text, and points
 
   const resaved = world.write("resaved.html", `\ufeff${report.html.replaceAll("\n", "\r\n")}`);
   expect(await verdictAt(page, resaved)).toContain("Intact");
-  expect(checkReportFile(resaved, [], () => {})).toMatchObject({
+  expect(checkReportFile(resaved, [], undefined, () => {})).toMatchObject({
     flaw: undefined,
     verdict: { fault: undefined },
   });
@@ -128,8 +128,8 @@ test("the page and the command find the same fault, and the command finds added 
     return report.with({ ...parts, header: line, signatures });
   };
   const flawIn = (text: string) => {
-    const check = checkReportFile(world.write("changed.html", text), [], () => {});
-    return (check.report && check.verdict.fault?.message) ?? check.flaw;
+    const check = checkReportFile(world.write("changed.html", text), [], undefined, () => {});
+    return ((check.report && check.verdict.fault) ?? check.flaw)?.message;
   };
   const [first = "", second = ""] = records;
   const signatureOf = (line: string): string => JSON.parse(line).signature;

@@ -164,7 +164,7 @@ export const EVIDENCE: Targets = {
     samples: [(await evidence()).report],
     parse(text) {
       const report = openReport(text, SIGNED_ANEW);
-      if (typeof report === "string") return false;
+      if ("kind" in report) return false;
       const verifier = new RangeVerifier(report, SIGNED_ANEW);
       return report.lines.every((line) => verifier.add(line)) && !verifier.verdict().fault;
     },
