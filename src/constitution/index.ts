@@ -21,7 +21,7 @@ export {
   parseHostRule,
 } from "./hosts.js";
 export { type Limit, Limits } from "./limits.js";
-export { loadConstitution, loadImposed, privilegedKeys } from "./load.js";
+export { keepDenials, loadConstitution, loadImposed, privilegedKeys } from "./load.js";
 export type {
   Budgets,
   Constitution,

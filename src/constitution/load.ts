@@ -36,6 +36,15 @@ export async function loadImposed(source: Source, cwd: string, flags: PolicyFlag
   return (await import("./imposed.js")).imposedConstitution(source, realpathSync(cwd), flags);
 }
 
+/** Adds to a constitution what the one that it displaced denies: a fleet's `source`, or else the workspace's. */
+export async function keepDenials(
+  constitution: Constitution,
+  { home, cwd }: { home: string; cwd: string },
+  source?: Source,
+): Promise<void> {
+  (await import("./denials.js")).addDenials(constitution, home, realpathSync(cwd), source);
+}
+
 /** The keys by which a valid constitution gives its author power over the machine, each named once. */
 export async function privilegedKeys(source: Source): Promise<string[]> {
   const settings = (await import("./privileged.js")).privilegedSettings(source);

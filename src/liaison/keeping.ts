@@ -13,6 +13,9 @@ import {
   writeLease,
 } from "../orders/index.js";
 
+/** A serial is the overseer's clock, and certificates do not allow for clocks that differ by this much. */
+const SERIAL_AHEAD_MS_MAX = 3_600_000;
+
 /** Whether a pinned key signed the order for this machine's tenant. One key can be an operator's in several. */
 function isPinned({ membership, client: { member } }: Link, order: Order): boolean {
   const author = memberIn(order.statement.who);
@@ -39,12 +42,21 @@ export async function keepLease(link: Link, lease: Lease, asked: Moment): Promis
     const kept = found?.warden === warden && found.grantor === grantor ? found : undefined;
     const slots = new Map(kept?.orders.map((order) => [slotOf(order), order]));
     const vouchedAtMs = { ...kept?.vouchedAtMs };
+    const displaced = { ...kept?.displaced };
+    // An order that was kept before its key was pinned must stop replays too.
+    for (const [slot, order] of slots)
+      if (order.statement.at_ms > (vouchedAtMs[slot] ?? 0) && isPinned(link, order))
+        vouchedAtMs[slot] = order.statement.at_ms;
     for (const order of lease.orders) {
       const [slot, signedMs] = [slotOf(order), order.statement.at_ms];
       // The serial is the overseer's word, which could give an old order a new one.
       const isByPinnedKey = isPinned(link, order);
       const isReplayed = isByPinnedKey && signedMs <= (vouchedAtMs[slot] ?? 0);
-      if (!replaces(link, order, slots.get(slot), isReplayed)) continue;
+      const earlier = slots.get(slot);
+      if (!replaces(link, order, earlier, isReplayed)) continue;
+      if (isByPinnedKey) delete displaced[slot];
+      else if (earlier?.statement.act === "constitution" && earlier.statement.hash && isPinned(link, earlier))
+        displaced[slot] = earlier.statement.hash;
       slots.set(slot, order);
       if (isByPinnedKey && !isReplayed) vouchedAtMs[slot] = signedMs;
     }
@@ -63,6 +75,7 @@ export async function keepLease(link: Link, lease: Lease, asked: Moment): Promis
         orders,
         unvouched,
         pinned,
+        displaced,
         vouchedAtMs,
         asked: term.asked,
         lastsMs: term.lastsMs,
@@ -89,11 +102,17 @@ function takeUpNewPins(link: Link): boolean {
 
 function replaces(link: Link, order: Order, earlier: Order | undefined, isReplayed: boolean): boolean {
   const { statement } = order;
-  if (earlier && earlier.serial >= order.serial) return false;
+  if (earlier && !isLater(order, earlier)) return false;
   if (statement.act !== "hold") return statement.act === "constitution" && !isReplayed;
   const isEasing = earlier?.statement.act === "hold" && statement.level < earlier.statement.level;
   // Where any operator may ease a hold, a check for replays would only punish a clock that was set back.
   return !isEasing || link.membership.signers.length === 0 || (isPinned(link, order) && !isReplayed);
+}
+
+/** A serial from the future outranks nothing, or an overseer that was captured once could block a slot permanently. */
+function isLater(order: Order, earlier: Order): boolean {
+  const latest = Date.now() + SERIAL_AHEAD_MS_MAX;
+  return order.serial > earlier.serial || (earlier.serial > latest && order.serial <= latest);
 }
 
 function readIfSound(home: string): KeptLease | undefined {

@@ -28,6 +28,8 @@ export interface KeptLease {
   readonly unvouched: readonly number[];
   /** The slots of those that a pinned key signed; an overseer could give two orders one serial. Lorica 0.1 did not write this. */
   readonly pinned?: readonly string[];
+  /** By slot, the hash of the pinned constitution that an unpinned order replaced or withdrew. */
+  readonly displaced?: Readonly<Record<string, string>>;
   /** With pinned operators, when they signed the newest order of each slot. */
   readonly vouchedAtMs?: Readonly<Record<string, number>>;
   readonly asked: Moment;

@@ -2,11 +2,11 @@ import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { parseToken } from "../../src/fleet/index.js";
+import { give, parseToken } from "../../src/fleet/index.js";
 import { OperatorKey } from "../../src/keys/index.js";
 import { hearOrders } from "../../src/liaison/index.js";
 import { keepLease } from "../../src/liaison/keeping.js";
-import { now, signOrder } from "../../src/orders/index.js";
+import { holdOn, now, signOrder } from "../../src/orders/index.js";
 import { eventually } from "../support/confined.js";
 import { createFleet, createMachine, type Machine, TICKER } from "../support/fleet.js";
 import { type Postgres, startPostgres } from "../support/postgres.mjs";
@@ -156,4 +156,83 @@ test("a machine reports the program that runs, and not its arguments", async () 
       expect((await inviter.json("status")).agents[0].report.runs).toMatchObject([{ command: "node" }]),
     300,
   );
+});
+
+const READ_BOTH = ["run", "--", "sh", "-c", "cat plans.txt; echo $PLACE; echo ran"];
+const DENIALS = { files: { deny: ["plans.txt"] }, environment: { deny: ["PLACE"] } };
+
+function plantPrivateThings(machine: Machine) {
+  machine.write("plans.txt", "private file\n");
+  Object.assign(machine.env, { PLACE: "private variable" });
+  return async () => {
+    await machine.operate("fleet", "sync");
+    const { stdout } = await machine.lorica(READ_BOTH);
+    expect(stdout).toContain("ran");
+    return stdout.match(/private \w+/g) ?? [];
+  };
+}
+
+test("an unpinned operator's constitution does not open what the workspace's own denies", async () => {
+  const fleet = await createFleet(postgres);
+  const operator = await fleet.add("operator", "ops");
+  const warden = await fleet.add("warden", "w");
+  warden.write("lorica.yaml", JSON.stringify(DENIALS));
+  await warden.operate("policy", "trust");
+  const exposed = plantPrivateThings(warden);
+  await publish(operator, "network: { allow: [example.test] }");
+  expect(await exposed()).toEqual([]);
+  warden.write("lorica.yaml", "{}"); // As an agent could.
+  expect(await exposed()).toEqual([]);
+});
+
+test("what a pinned signer denied stays denied when another operator narrows, replaces or withdraws its constitution", async () => {
+  const { inviter, other, warden } = await createInvited();
+  const exposed = plantPrivateThings(warden);
+  await publish(inviter, JSON.stringify(DENIALS), warden);
+  const open = other.write("open.yaml", "{}");
+  for (const order of [
+    [open, "--for", "w.a"],
+    ["--off", "--for", "w.a"],
+    [open, "--all"],
+    ["--off", "--all"],
+  ]) {
+    expect((await other.fleet("constitution", ...order)).stdout).toContain("the constitution of");
+    expect(await exposed(), order.join(" ")).toEqual([]);
+  }
+  await inviter.fleet("constitution", "--off", "--all");
+  expect(await exposed()).toEqual(["private file", "private variable"]);
+});
+
+test("an unpinned withdrawal does not put an agent under a wider constitution that runs a program", async () => {
+  const { inviter, other, warden, text } = await createInvited();
+  await inviter.fleet("constitution", inviter.write("strict.yaml", "{}"), "--for", "w.a");
+  await publish(inviter, text, warden);
+  await other.fleet("constitution", "--off", "--for", "w.a");
+  await warden.operate("fleet", "sync");
+  expect(await run(warden)).toMatchObject({ code: 125, stderr: expect.stringContaining("withdrawn by") });
+  await inviter.fleet("constitution", "--off", "--for", "w.a");
+  await warden.operate("fleet", "sync");
+  expect(await run(warden)).toMatchObject({ code: 0 });
+});
+
+test("an order from before a signer was pinned cannot be replayed over that signer's later one", async () => {
+  const { other, warden, text } = await createInvited();
+  await publish(other, text, warden);
+  await publish(other, "{}", warden);
+  const [old, later] = await other.json("orders");
+  await warden.operate("fleet", "renew", "--signer", keyOf(other));
+  const replayed = { statement: old.statement, signature: old.signature, serial: later.serial + 1 };
+  await keepLease(warden.link("warden"), { lasts_ms: 30_000, orders: [replayed] }, now());
+  expect(await warden.operate("policy", "show")).not.toContain("touch");
+});
+
+test("a serial from the far future does not make a machine ignore every later freeze", async () => {
+  const { inviter, warden } = await createInvited();
+  const [link, operator] = [warden.link("warden"), inviter.link("person")];
+  const command = { act: "hold", target: "*", level: 0, reason: "" };
+  const planted = { ...signOrder(command, operator.id, new OperatorKey(warden.home)), serial: 2 ** 52 };
+  await keepLease(link, { lasts_ms: 30_000, orders: [planted] }, now());
+  await give(operator, { ...command, level: 4 });
+  await hearOrders(link);
+  expect(holdOn(warden.home, "a", false).level).toBe(4);
 });
