@@ -90,6 +90,8 @@ async function answer({ req: request, env }: Exchange, route: Route, parts: Part
       "the URL",
     );
     const text = route.body && String(Buffer.from(await request.arrayBuffer().catch(brokenOff)));
+    // An operator could otherwise begin a request, and send its body after being removed.
+    if (route.body && caller.role === "operator") await requireMember(caller, route, parts);
     const body =
       route.body && checked(route.body, isText(route.body) ? text : parsed(text ?? ""), "the body");
     return route.handle({ caller, input, body, hungUp: request.raw.signal }, parts);

@@ -38,7 +38,7 @@ export async function requireMember(caller: Caller, route: Route, parts: Parts):
   const standing = await members.table.read(caller);
   if (standing?.isForged)
     throw refused(`no overseer wrote the database's row for ${caller.role} ${caller.name}`);
-  if (standing?.removed) throw refused(`${caller.role} ${caller.name} was removed from the fleet`);
+  if (standing?.removed) throw removedMember(caller);
   if (standing?.keys.includes(caller.key)) return;
   if (secrets.authority) throw replacedKey(caller);
   if (!standing) await members.add(caller);
@@ -64,6 +64,10 @@ export function expectationOf(member: Member, { book }: Parts): Expectation | un
 
 export function spentToken(): LoricaError {
   return refused("that join token has been used, or was withdrawn");
+}
+
+export function removedMember({ role, name }: Member): LoricaError {
+  return refused(`${role} ${name} was removed from the fleet`);
 }
 
 export function replacedKey({ role, name }: Member): LoricaError {

@@ -52,15 +52,19 @@ export class MemberTable {
     return this.copy.standingOf(member);
   }
 
-  /** Stores what `edit` makes of the member's true standing, unless that is undefined. */
+  /**
+   * Stores what `edit` makes of the member's true standing, unless that is undefined. `edit` also gets the
+   * standing of `askedBy`, which cannot change before the commit.
+   */
   async change(
     member: MemberName,
-    edit: (standing: Found | undefined) => Standing | undefined,
+    edit: (standing: Found | undefined, asker: Found | undefined) => Standing | undefined,
+    askedBy?: MemberName,
   ): Promise<{ standing: Found | undefined; isChanged: boolean }> {
     const { standing, isChanged } = await this.#exclusively(async (query) => {
       await requireCurrentKeys(query, this.secrets);
       const found = await this.#repair(query, member);
-      const edited = edit(found);
+      const edited = edit(found, askedBy && (await this.#repair(query, askedBy)));
       if (edited) await writeRows(query, [rowOf(edited, this.secrets)]);
       return { standing: (edited ?? found) as Found | undefined, isChanged: edited !== undefined };
     });
@@ -149,9 +153,10 @@ function isCurrent(stored: Standing | undefined, known: Standing | undefined): s
   return stored !== undefined && !(known && outranks(known.rank, stored.rank));
 }
 
+/** The name is compared here too, as whoever owns the table decides which rows a query matches. */
 async function rowNamed(query: Query, member: MemberName): Promise<MemberRow | undefined> {
   const sql = planned(`SELECT ${MEMBER_COLUMNS} FROM lorica.members WHERE ${THIS_MEMBER}`);
-  return (await query<MemberRow>(sql, ...who(member)))[0];
+  return (await query<MemberRow>(sql, ...who(member))).find((row) => nameOf(row) === nameOf(member));
 }
 
 export async function writeRows(query: Query, rows: readonly MemberRow[]): Promise<void> {

@@ -3,6 +3,7 @@ import { fingerprintOf, type MemberSummary, newKey, writeToken } from "../fleet/
 import type { Postgres } from "../ledger/index.js";
 import { idOf, type Member } from "../orders/index.js";
 import { issue } from "./authority.js";
+import { removedMember } from "./callers.js";
 import { LocalCopy } from "./local-copy.js";
 import { MemberTable, THIS_MEMBER, who } from "./member-table.js";
 import type { Secrets } from "./secrets.js";
@@ -51,17 +52,21 @@ export class Members {
 
   /** Lets a member in, even one that was removed. The token is null where SPIRE issues the certificates. */
   async invite(member: Member, lifeMs: number, operator?: Member): Promise<string | null> {
-    const asker = operator && (this.copy.standingOf(operator) ?? firstStanding(operator));
-    const inviter = asker && { name: asker.name, admission: asker.rank[0] };
     const { key, publicKey } = newKey();
-    const token = { key: fingerprintOf(publicKey), expiresMs: Date.now() + lifeMs, inviter };
-    await this.table.change(member, (found = firstStanding(member)) => ({
-      ...firstStanding(member),
-      rank: advanced(found.rank, found.removed ? "admission" : "change"),
-      keys: found.keys,
-      tokens: this.secrets.authority ? [...found.tokens.filter(isUnexpired), token] : [],
-      challenge: found.challenge,
-    }));
+    const admit = (found = firstStanding(member), asker?: Standing): Standing => {
+      // Under the lock, so that an invitation which waited behind its operator's removal cannot undo that.
+      if (operator && asker?.removed !== false) throw removedMember(operator);
+      const inviter = asker && { name: asker.name, admission: asker.rank[0] };
+      const token = { key: fingerprintOf(publicKey), expiresMs: Date.now() + lifeMs, inviter };
+      return {
+        ...firstStanding(member),
+        rank: advanced(found.rank, found.removed ? "admission" : "change"),
+        keys: found.keys,
+        tokens: this.secrets.authority ? [...found.tokens.filter(isUnexpired), token] : [],
+        challenge: found.challenge,
+      };
+    };
+    await this.table.change(member, admit, operator);
     const { authority, urls } = this.secrets;
     if (!authority) return null;
     const certificate = await issue(authority, {

@@ -86,13 +86,15 @@ export class OrderBook {
   async audit(): Promise<void> {
     const { epoch } = this.secrets;
     const known = this.copy.orders();
-    const sql = "SELECT serial, tag FROM lorica.orders WHERE serial = ANY($1)";
+    const sql = "SELECT * FROM lorica.orders WHERE serial = ANY($1) AND NOT lapses";
     const stored = await this.database.query<Row>(
       sql,
       known.map(({ serial }) => serial),
     );
-    const tags = new Map(stored.map(({ serial, tag }) => [serial, tag]));
-    const lost = known.filter((row) => tags.get(row.serial) !== tagOfOrder(row, this.secrets));
+    const sound = new Set(
+      stored.filter((row) => row.tag === tagOfOrder(row, this.secrets)).map(({ serial }) => serial),
+    );
+    const lost = known.filter(({ serial }) => !sound.has(serial));
     if (lost.length === 0) return;
     await this.database.transaction(async (query) => {
       await query(LOCK);

@@ -49,13 +49,12 @@ export class Peers {
   async answer(socket: TLSSocket, readQuestion: () => Promise<Question>): Promise<Reply> {
     const { domain, authority, epoch } = this.secrets;
     const certificate = socket.authorized ? socket.getPeerX509Certificate() : undefined;
-    if (!certificate || !isLeaf(certificate) || spiffeIdOf(certificate) !== overseerId(domain))
+    if (!certificate || spiffeIdOf(certificate) !== overseerId(domain) || !isLeaf(certificate))
       throw new LoricaError("ROLE_REFUSED", "only an overseer can call this");
     const reply = { epoch, process: this.#process, changes: [] };
     if (authority && !certificate.verify(new X509Certificate(authority.certificate).publicKey)) return reply;
     const question = await readQuestion();
-    if (question.epoch < epoch) return reply;
-    await this.#take(question.epoch, question.facts);
+    if (!(await this.#take(epoch, question.epoch, question.facts))) return reply;
     return { ...reply, changes: this.copy.since(question.cursors[this.#process] ?? 0, FACTS_AT_ONCE) };
   }
 
@@ -65,28 +64,34 @@ export class Peers {
 
   async #exchangeWith(url: string, facts: readonly Fact[]): Promise<void> {
     for (let isMore = true; isMore; ) {
-      const body: Question = { epoch: this.secrets.epoch, cursors: this.#cursors, facts };
+      const { epoch } = this.secrets;
+      const body: Question = { epoch, cursors: this.#cursors, facts };
       const reply = await this.#channel().call<Reply>("POST", PEER_PATH, {
         url,
         body,
         silenceMs: SILENCE_MS_MAX,
       });
-      if (reply.epoch < this.secrets.epoch) return;
-      await this.#take(
-        reply.epoch,
-        reply.changes.map(({ fact }) => fact),
-      );
+      const told = reply.changes.map(({ fact }) => fact);
+      if (!(await this.#take(epoch, reply.epoch, told))) return;
       const last = reply.changes.at(-1);
       if (last) this.#cursors[reply.process] = last.change;
       isMore = reply.changes.length === FACTS_AT_ONCE;
     }
   }
 
-  async #take(epoch: number, facts: readonly Fact[]): Promise<void> {
-    this.secrets.reportedEpoch = Math.max(this.secrets.reportedEpoch, epoch);
+  /**
+   * False, with nothing learned, unless the peer was checked under keys that are still the fleet's. Facts carry no
+   * tag, so one from a thief of the old keys would be written to the database under the new ones.
+   */
+  async #take(checkedUnder: number, peerEpoch: number, facts: readonly Fact[]): Promise<boolean> {
+    const { secrets } = this;
+    if (checkedUnder !== secrets.epoch || peerEpoch < secrets.epoch) return false;
+    secrets.reportedEpoch = Math.max(secrets.reportedEpoch, peerEpoch);
+    if (secrets.isRetired || secrets.reportedEpoch > secrets.epoch) return false;
     const news = this.copy.learn(facts);
     if (news.some(({ kind }) => kind === "order")) await this.book.catchUpWithCopy();
     await this.copy.save();
+    return true;
   }
 
   /** It trusts the current root alone, where the server also accepts former ones. */

@@ -61,8 +61,10 @@ interface Stored extends Omit<Founding, "isSpire">, StoredKeys {
 export class Secrets {
   leaseKey!: SigningKey;
   publicKeys!: FleetKeys;
-  /** The newest epoch that another overseer has said it has. */
+  /** The newest epoch that another overseer has said it has, since these keys came into use. */
   reportedEpoch = 0;
+  /** Whether the database said, when it was last asked, that these keys have a successor. */
+  isRetired = false;
   #witness!: Witness;
   #stored!: Stored;
   #stamp = "";
@@ -176,6 +178,8 @@ export class Secrets {
   #use(stored: Stored): void {
     const { lease, witness, domain } = stored;
     this.#stored = stored;
+    this.reportedEpoch = 0; // Whoever had the former keys could have reported any number.
+    this.isRetired = false;
     this.#witness = { name: `${domain}/lorica/witness`, publicKey: publicKeyOfSeed(witness) };
     this.leaseKey = new SigningKey(lease, lease.secret as NonNullable<StoredKey["secret"]>);
     this.publicKeys = {
@@ -195,7 +199,9 @@ export async function successorOf(query: Query, secrets: Secrets): Promise<strin
 export async function requireCurrentKeys(query: Query, secrets: Secrets): Promise<void> {
   for (;;) {
     const { epoch } = secrets;
-    if (epoch >= secrets.reportedEpoch && (await successorOf(query, secrets)) === undefined) return;
+    const isRetired = (await successorOf(query, secrets)) !== undefined;
+    if (secrets.epoch === epoch) secrets.isRetired = isRetired;
+    if (!isRetired && epoch >= secrets.reportedEpoch) return;
     secrets.reload();
     if (secrets.epoch === epoch) throw retiredKeys();
   }

@@ -4,8 +4,11 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { fingerprintOf, give, holdsInForce, renew } from "../../src/fleet/index.js";
+import { OperatorKey } from "../../src/keys/index.js";
+import { signOrder } from "../../src/orders/index.js";
+import { Members } from "../../src/server/index.js";
 import { eventually } from "../support/confined.js";
-import { createFleet, createMachine } from "../support/fleet.js";
+import { beginPost, createFleet, createMachine } from "../support/fleet.js";
 import { type Postgres, startPostgres } from "../support/postgres.mjs";
 
 let postgres: Postgres;
@@ -198,4 +201,52 @@ test("a row gives no other role, and a removed operator's tokens end even if it 
   expect(await health((await site.add("operator", "gone")).link("person"))).toBe("passed");
   expect((await createMachine().fleet("join", token)).stderr).toContain("withdrawn");
   expect(await health(site.gone)).toContain("has been replaced");
+});
+
+test("requests that an operator began before its removal neither let it back in nor give an order", async () => {
+  const { url, gone, boss, remove } = await createSite();
+  const { svid } = gone.membership;
+  const invitation = { role: "operator", name: "gone", life_ms: 600_000 };
+  const command = { act: "hold", target: "*", level: 5, reason: "" };
+  const begun = [
+    await beginPost(`${url}/v1/invitations`, svid, invitation),
+    await beginPost(`${url}/v1/invitations`, svid, invitation),
+    await beginPost(`${url}/v1/orders`, svid, {
+      order: signOrder(command, gone.id, new OperatorKey(gone.home)),
+    }),
+  ];
+  await remove();
+  for (const finish of begun) expect(await finish()).toMatchObject({ code: "FLEET_REFUSED" });
+  expect(await health(gone)).toContain("was removed");
+  expect(await holdsInForce(boss)).toEqual([]);
+});
+
+test("an invitation that waited behind its operator's removal is refused", async () => {
+  const { secrets, database, gone, remove } = await createSite();
+  await Members.during({ secrets, databaseUrl: database.url(), onNote: () => {} }, async (members) => {
+    const { member } = gone.client;
+    await remove();
+    await expect(members.invite(member, 600_000, member)).rejects.toThrow("was removed");
+  });
+  expect(await health(gone)).toContain("was removed");
+});
+
+test.each(["body = '{}'", "lapses = true"])(
+  "an order in force is restored after SET %s, which leaves its tag alone",
+  async (edit) => {
+    const { boss, sql } = await createSite();
+    await give(boss, { act: "hold", target: "*", level: 4, reason: "" });
+    const stored = sql("TABLE lorica.orders");
+    sql(`UPDATE lorica.orders SET ${edit}`);
+    await eventually(() => expect(sql("TABLE lorica.orders")).toBe(stored), 300);
+  },
+);
+
+test("a database that answers with another member's row gives nobody that member's standing", async () => {
+  const { boss, sql } = await createSite();
+  sql(`CREATE COLLATION loose (provider = icu, locale = 'und-u-ka-shifted', deterministic = false);
+    ALTER TABLE lorica.members ALTER name TYPE text COLLATE loose`);
+  await eventually(() =>
+    expect(boss.call("DELETE", "/v1/members/operator/go-ne")).rejects.toMatchObject({ code: "NOT_FOUND" }),
+  );
 });

@@ -8,9 +8,10 @@ import { hearOrders } from "../../src/liaison/index.js";
 import { holdOn, overseerId, overseerPath, signOrder } from "../../src/orders/index.js";
 import { issue } from "../../src/server/authority.js";
 import { Secrets } from "../../src/server/index.js";
+import { firstStanding } from "../../src/server/standing.js";
 import { writeChain } from "../ledger/chains.js";
 import { eventually } from "../support/confined.js";
-import { createFleet, createMachine, DOMAIN, startOverseer, TICKER } from "../support/fleet.js";
+import { beginPost, createFleet, createMachine, DOMAIN, startOverseer, TICKER } from "../support/fleet.js";
 import { type Postgres, startPostgres } from "../support/postgres.mjs";
 
 let postgres: Postgres;
@@ -185,4 +186,39 @@ test("a rotation that was cut short, before or after its commit, is finished by 
   moved.write(join(moved.home, "overseer.json"), readFileSync(path, "utf8"));
   await startOverseer(moved, ["--pg", fleet.database.url(), "--listen", new URL(fleet.url).host]);
   expect((await operator.json("status")).holds).toHaveLength(1);
+});
+
+test("the old keys plant no member through a request that spans the rotation, or an overseer that lacks the new file", async () => {
+  const fleet = await createFleet(postgres, { replicas: 1 });
+  const [other] = fleet.others;
+  const second = await other.serve();
+  const link = (await fleet.add("operator", "ops")).link("person");
+  const { key, publicKey } = newKey();
+  const { authority } = fleet.secrets;
+  const subject = { id: overseerId(DOMAIN), publicKey, lifeMs: 600_000 };
+  const stolen = { certificate: await issue(authority, subject), key, bundle: authority.certificate };
+  const plant = (url: string, name: string, epoch: number) => {
+    const standing = firstStanding({ tenant: "default", role: "operator", name });
+    return beginPost(`${url}/v1/peers`, stolen, {
+      epoch,
+      cursors: {},
+      facts: [{ kind: "member", standing }],
+    });
+  };
+
+  const finish = await plant(fleet.url, "early", 0);
+  await rotate(fleet);
+  expect(await finish()).toMatchObject({ changes: [] });
+  await eventually(() => expect(second.log()).toContain("copy overseer.json"));
+  for (const epoch of [0, 9])
+    expect(await (await plant(other.url, "late", epoch))()).toMatchObject({ changes: [] });
+
+  other.takeKeys();
+  for (const url of [other.url, fleet.url]) {
+    await eventually(() => link.call("GET", "/v1/holds", { url }));
+    for (const name of ["early", "late"])
+      await expect(link.call("DELETE", `/v1/members/operator/${name}`, { url })).rejects.toMatchObject({
+        code: "NOT_FOUND",
+      });
+  }
 });

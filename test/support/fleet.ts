@@ -1,8 +1,10 @@
 import { once } from "node:events";
 import { readFileSync, rmSync } from "node:fs";
+import { request } from "node:https";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
-import { join as joinFleet, Link, parseToken } from "../../src/fleet/index.js";
+import { join as joinFleet, Link, parseToken, type Svid } from "../../src/fleet/index.js";
 import { syncAgents } from "../../src/liaison/index.js";
 import { livingLiaison, overseerPath, type Role } from "../../src/orders/index.js";
 import { Members, Secrets } from "../../src/server/index.js";
@@ -30,6 +32,25 @@ export async function startOverseer(
   child.stderr.on("data", (text) => (log += text));
   await eventually(() => expect(log).toContain("listening on"));
   return { child, log: () => log, kill: async () => child.kill("SIGKILL") && once(child, "exit") };
+}
+
+/** Sends a request's headers, and resolves once the overseer has them. The function then sends the body. */
+export async function beginPost(url: string, { certificate, key, bundle }: Svid, body: object) {
+  const json = JSON.stringify(body);
+  const sent = request(url, {
+    method: "POST",
+    agent: false,
+    cert: certificate,
+    key,
+    ca: bundle,
+    headers: { "content-length": Buffer.byteLength(json), expect: "100-continue" },
+  });
+  onTestFinished(() => void sent.destroy());
+  sent.on("error", () => {}); // An overseer may refuse, and hang up, before it has the body.
+  const answered = once(sent, "response").then(async ([response]) => JSON.parse(await text(response)));
+  answered.catch(() => {});
+  await once(sent, "continue");
+  return () => sent.end(json) && answered;
 }
 
 /** A machine whose agent is called "a". Its liaison ends with the test. */
