@@ -123,7 +123,7 @@ test("a call that takes a withdrawn one's place must be read anew, and one too l
   const world = createWorld();
   const ask = (args: string) =>
     world.beginAgent(`await (await connectWarden()).propose({ tool: "deploy", arguments: ${args} });`);
-  const first = ask('{ target: "staging" }');
+  const first = ask('{ target: "staging", id: 1234567890123456789n }');
   const { page, sees, press, inspect } = await visit((await startConsole(world)).link);
   await sees('"target": "staging"');
   await sees('"id": 1234567890123456789');

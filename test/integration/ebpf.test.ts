@@ -21,7 +21,7 @@ function observerOf(warden: number | undefined) {
 
 async function lastRun(world: WardedWorld) {
   const entries = (await world.records("--run", "last")).map((record) => record.context.environment.lorica);
-  const events = entries.flatMap((entry) => entry.events ?? []);
+  const events = await world.events("--run", "last");
   return {
     opening: entries.find(({ kind }) => kind === "open"),
     closing: entries.find(({ kind }) => kind === "close"),

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { SealedCapsule } from "../../capsule/index.js";
-import { readEnvelope } from "../../record/envelope.js";
+import { VERDICTS } from "../../record/calls.js";
+import { isKind } from "../../record/decode.js";
 import { describe } from "../../story/index.js";
 import { grouped } from "../../words.js";
 import { Badge, Block, Facts, Guarded, Text } from "../shared/parts.js";
@@ -89,7 +90,9 @@ function RecordLine({ checked, sequence }: { checked: Checked; sequence: number 
 }
 
 function Whole({ checked, record }: { checked: Checked; record: SealedCapsule }): VNode {
-  const { textHash } = readEnvelope(record);
+  const event = eventIn(checked.report, record);
+  const { textHash } = event;
+  const reason = isKind(event, VERDICTS) && event.freeText?.reason;
   const kept = textHash && checked.report.header.texts[textHash]?.text;
   return (
     <div class="stack opened small">
@@ -97,6 +100,7 @@ function Whole({ checked, record }: { checked: Checked; record: SealedCapsule })
         rows={[
           ["id", <Text key="id">{record.id}</Text>],
           ["hash", <code key="hash">{record.hash}</code>],
+          ["stated reason", reason ? <Text key="reason">{reason}</Text> : undefined],
           ["kept text", kept && <Block>{kept}</Block>],
         ]}
       />
