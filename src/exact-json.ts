@@ -72,6 +72,10 @@ export function isContainer(value: unknown): value is object {
   return typeof value === "object" && value !== null && !(value instanceof JsonNumber);
 }
 
+export function isNumber(value: unknown): value is number | JsonNumber {
+  return Number.isFinite(value) || value instanceof JsonNumber;
+}
+
 /** Parsed JSON with each `JsonNumber` converted. Parts that hold none are shared with `value`. */
 export function mapNumbers<Value>(value: Value, convert: (number: JsonNumber) => unknown): Value {
   if (value instanceof JsonNumber) return convert(value) as Value;

@@ -89,3 +89,14 @@ export function normalizeNumber(number: JsonNumber): JsonNumber | number {
 export function normalizeNumbers<Value>(value: Value): Value {
   return mapNumbers(value, normalizeNumber);
 }
+
+/**
+ * Parsed JSON as most tools will read it: a number with a point or an exponent is the nearest double. It is `value`
+ * itself if that changes no number's value.
+ */
+export function withRoundedFloats<Value>(value: Value): Value {
+  return mapNumbers(value, (number) => {
+    const isRounded = /[.e]/i.test(number.text) && normalizeNumber(number) instanceof JsonNumber;
+    return isRounded && Number.isFinite(number.toJSON()) ? number.toJSON() : number;
+  });
+}

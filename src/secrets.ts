@@ -1,7 +1,7 @@
 // Finds credentials by their names and shapes. It is a net with holes: a secret that looks like
 // ordinary text passes. The text may be hostile, so each pattern either scans a bounded stretch or
 // consumes what it scanned.
-import { isContainer, JsonNumber, stringifyExact } from "./exact-json.js";
+import { isContainer, isNumber, stringifyExact } from "./exact-json.js";
 
 export type Span = readonly [start: number, end: number];
 
@@ -112,7 +112,7 @@ export function redactText(text: string, known: readonly string[]): string {
 /** A JSON value's text, with every secret among its strings and keys redacted. */
 export function redactJson(value: unknown, known: readonly string[]): string {
   return stringifyExact(value ?? null, (name, member) => {
-    if (member instanceof JsonNumber) return findKnown(member.text, known).length > 0 ? REDACTED : member;
+    if (isNumber(member)) return findKnown(String(member), known).length > 0 ? REDACTED : member;
     if (typeof member !== "string") return withKeysRedacted(member, known);
     return member && holdsSecret(name, member) ? REDACTED : redactText(member, known);
   });

@@ -1,7 +1,7 @@
 // A call's context as Cedar values. Cedar has no null and no float: only 64-bit integers, and decimals with four places.
 // Two numbers that differ never get the same value, and a rule that meets a type it does not expect fails, and so denies.
 import type { CedarValueJson } from "@cedar-policy/cedar-wasm/nodejs";
-import { isContainer, JsonNumber } from "../exact-json.js";
+import { isContainer, isNumber } from "../exact-json.js";
 import { ExactNumber } from "../exact-number.js";
 
 const PLACES = 4;
@@ -80,10 +80,6 @@ function standInsFor(context: object, ruleDecimals: ReadonlySet<bigint>): Map<st
 
 function scalarsIn(value: unknown): unknown[] {
   return isContainer(value) ? Object.values(value).flatMap(scalarsIn) : [value];
-}
-
-function isNumber(value: unknown): value is number | JsonNumber {
-  return Number.isFinite(value) || value instanceof JsonNumber;
 }
 
 /** Cedar's binding takes numbers as doubles. A duration is the one way to give it all 64 bits as text. */

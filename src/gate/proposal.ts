@@ -1,7 +1,7 @@
 import type { ArgumentCheck, Verdict } from "../constitution/index.js";
 import type { Effects } from "../containment/index.js";
 import type { Usage } from "../egress/index.js";
-import { isContainer, stringifyExact } from "../exact-json.js";
+import { isContainer, JsonNumber, stringifyExact } from "../exact-json.js";
 import { TEXT_CHARACTERS_MAX } from "../ledger/index.js";
 import type { Estimate } from "./budget.js";
 import type { CallSource } from "./records.js";
@@ -9,6 +9,8 @@ import type { CallSource } from "./records.js";
 export { TOOL_NAME } from "../constitution/index.js";
 export const HOST_NAME = /^[a-z][a-z0-9-]{0,31}$/;
 const DEPTH_MAX = 48;
+/** Each comparison of a number with millions of digits would keep the warden busy for seconds. */
+const NUMBER_CHARACTERS_MAX = 4096;
 
 export interface Proposal {
   readonly source: CallSource;
@@ -80,10 +82,19 @@ export function isTooDeep(value: unknown, depth = 0): boolean {
   return depth >= DEPTH_MAX || Object.values(value).some((member) => isTooDeep(member, depth + 1));
 }
 
+function hasOverlongNumber(value: unknown): boolean {
+  if (value instanceof JsonNumber) return value.text.length > NUMBER_CHARACTERS_MAX;
+  return isContainer(value) && Object.values(value).some(hasOverlongNumber);
+}
+
 /** Checked before anything else walks the arguments. Those that no rule will read may have any length. */
 export function sizeRefusal(args: Proposal["arguments"], areUnread: boolean): Verdict | undefined {
-  if (!isTooDeep(args) && (areUnread || stringifyExact(args).length <= TEXT_CHARACTERS_MAX / 2))
+  if (
+    !isTooDeep(args) &&
+    !hasOverlongNumber(args) &&
+    (areUnread || stringifyExact(args).length <= TEXT_CHARACTERS_MAX / 2)
+  )
     return undefined;
-  const advice = `keep them to ${TEXT_CHARACTERS_MAX / 2} characters of JSON, nested ${DEPTH_MAX} deep`;
+  const advice = `keep them to ${TEXT_CHARACTERS_MAX / 2} characters of JSON, nested ${DEPTH_MAX} deep, and each number to ${NUMBER_CHARACTERS_MAX} characters`;
   return { decision: "deny", rule: "size", reason: "the arguments are too large", advice };
 }

@@ -7,6 +7,7 @@ import {
   READING_TOOLS,
   type Verdict,
 } from "../constitution/index.js";
+import { withRoundedFloats } from "../exact-number.js";
 import { LEVEL_NAMES } from "../levels.js";
 import type { Proposal } from "./proposal.js";
 
@@ -16,6 +17,20 @@ export type Ruler = (proposal: Proposal, facts: Facts) => Verdict;
 export function compileRuler({ tools, servers }: Constitution, agent: string, workspace: string): Ruler {
   const judge: Judge = compileToolPolicy(tools, Object.keys(servers));
   const readOnly = [...tools.readOnly, ...READING_TOOLS];
+  const hasRules = tools.rules.length + Object.keys(tools.schemas).length > 0;
+
+  /** A call passes only if it would also pass as a tool may read it: to most, 22.00000000000000000001 is 22. */
+  function judgeBothReadings(proposal: Proposal, facts: Facts): Verdict {
+    const call = { ...proposal, agent, workspace, effects: proposal.effects && { ...proposal.effects } };
+    const exact = judge(call, facts);
+    if (exact.decision === "deny" || !(hasRules || call.check)) return exact;
+    const args = withRoundedFloats(call.arguments);
+    if (args === call.arguments) return exact;
+    const rounded = judge({ ...call, arguments: args }, facts);
+    if (rounded.decision === "allow" || rounded.decision === exact.decision) return exact;
+    return { ...rounded, reason: `with its numbers rounded to doubles, ${rounded.reason}` };
+  }
+
   return (proposal, facts) => {
     const { level } = facts;
     const rule = `L${level} ${LEVEL_NAMES[level]}`;
@@ -24,10 +39,7 @@ export function compileRuler({ tools, servers }: Constitution, agent: string, wo
       return { decision: "deny", rule, reason: "this agent is contained", advice };
     }
     if (proposal.verdict) return proposal.verdict;
-    const verdict = judge(
-      { ...proposal, agent, workspace, effects: proposal.effects && { ...proposal.effects } },
-      facts,
-    );
+    const verdict = judgeBothReadings(proposal, facts);
     const readsOnly = proposal.readsOnly || matchesAny(readOnly, proposal.tool);
     const needsApproval = level === 2 && verdict.decision === "allow" && !readsOnly;
     return needsApproval

@@ -10,7 +10,9 @@ import {
 } from "../../src/constitution/index.js";
 import { readModelRequest } from "../../src/egress/routes/usage.js";
 import { parseExact, stringifyExact } from "../../src/exact-json.js";
+import { compileRuler } from "../../src/gate/index.js";
 import { pinOf } from "../../src/gate/mcp/pins.js";
+import { sizeRefusal } from "../../src/gate/proposal.js";
 import { openLedger } from "../../src/ledger/public.js";
 import { redactJson } from "../../src/secrets.js";
 import { callOf, createHookWorld } from "../hosts/support.js";
@@ -253,13 +255,47 @@ test.each([
   expect(check(parseExact(`{"v":${invalid}}`))).toContain("argument v");
 });
 
+test.each([
+  ['{"port":22.00000000000000000001}', "deny"],
+  ['{"port":23.00000000000000000001}', "ask"],
+  ['{"port":24.00000000000000000001}', "allow"],
+  ['{"share":0.99999999999999999999}', "deny"],
+  ['{"share":1e-400}', "deny"],
+  ['{"share":0.10000000000000001}', "allow"],
+  ['{"id":1.234567890123456789e18}', "deny"],
+  [`{"id":${ID}}`, "allow"],
+])("a tool may read a fraction as a double, so %s gives %s", (args, decision) => {
+  const constitution = defaultConstitution();
+  const ofPort = (port: number) =>
+    `(principal, action, resource) when { context.args has port && context.args.port == ${port} };`;
+  Object.assign(constitution.tools, {
+    allow: ["t"],
+    rules: [`forbid ${ofPort(22)} @ask permit ${ofPort(23)}`],
+    schemas: {
+      t: parseExact(
+        `{"properties":{"share":{"exclusiveMinimum":0,"exclusiveMaximum":1},"id":{"const":${ID}}}}`,
+      ),
+    },
+  });
+  const facts = { calls: 0, toolCalls: 0, tokens: 0, cost: 0, seconds: 0, level: 0 };
+  const rule = compileRuler(constitution, "a", "/");
+  expect(rule({ source: "claim", tool: "t", arguments: parseExact(args) }, facts).decision).toBe(decision);
+});
+
+test("a number of thousands of characters is refused before anything computes with it", () => {
+  const refusalOf = (digits: number) => sizeRefusal(parseExact(`{"a":[1e${"9".repeat(digits)}]}`), true);
+  expect(refusalOf(4094)).toBeUndefined();
+  expect(refusalOf(4095)).toMatchObject({ decision: "deny", rule: "size" });
+});
+
 test("a tool's pin changes with a number's value, and not with its spelling", () => {
   const hashOf = (number: string) => pinOf("a", "a__t", parseExact(`{"const":${number}}`), []).hash;
   expect(hashOf(ID)).not.toBe(hashOf(NEIGHBOUR));
   expect(hashOf("1.0")).toBe(hashOf("1"));
 });
 
-test("a secret that is given as a long number is not kept", () => {
+test("a secret that is given as a number is not kept", () => {
+  expect(redactJson({ pin: 48151623, id: 7 }, ["48151623"])).toBe('{"pin":"[redacted]","id":7}');
   expect(redactJson(parseExact(`{"pin":${ID},"id":${NEIGHBOUR}}`), [ID])).toBe(
     `{"pin":"[redacted]","id":${NEIGHBOUR}}`,
   );

@@ -9,7 +9,7 @@ import {
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { type ArgumentCheck, matchesAny, type Verdict } from "../../constitution/index.js";
 import { errorMessage } from "../../errors.js";
-import { JsonNumber, parseExact, stringifyExact } from "../../exact-json.js";
+import { isNumber, parseExact, stringifyExact } from "../../exact-json.js";
 import type { Ledger } from "../../ledger/index.js";
 import { MEMORY_INSTRUCTIONS } from "../../memory-tools.js";
 import type { Session } from "../../record/envelope.js";
@@ -259,7 +259,7 @@ export class Gateway {
     if (secrets.length === 0) return value;
     return parseExact(
       stringifyExact(value, (_, member) => {
-        if (typeof member !== "string" && !(member instanceof JsonNumber)) return member;
+        if (typeof member !== "string" && !isNumber(member)) return member;
         const redacted = redactKnown(String(member), secrets);
         return redacted === String(member) ? member : redacted;
       }),
