@@ -108,6 +108,7 @@ test("recall stays with a sender or a group, and what has no scope is the owner'
     alice: from("2"),
     bob: from("3"),
     namesake: { ...from("2"), channel: "irc" },
+    impostor: { ...from("telegram:1"), channel: "irc" },
     group: from("2", group),
     subagent: { sessionKey: "agent:main:subagent:7" },
     announcement: { sessionKey: "agent:main:main", inputProvenance: { kind: "inter_session" } },
@@ -123,7 +124,9 @@ test("recall stays with a sender or a group, and what has no scope is the owner'
       for (const prompt of ["tea", "hello"])
         say(name + ": " + (await recall(prompt, place)).match(/(?<=tea of )\\w+/g).sort());`);
   const expected = [
-    ...["alice", "bob", "namesake", "group", "subagent", "announcement"].map((name) => `${name}: ${name}`),
+    ...["alice", "bob", "namesake", "impostor", "group", "subagent", "announcement"].map(
+      (name) => `${name}: ${name}`,
+    ),
     "terminal: release,terminal",
     "member: group",
     "owner: release,terminal",
@@ -156,6 +159,16 @@ test("no argument of a memory tool leads into another sender's memories", async 
   expect(said[1]).toEqual(Array(3).fill(expect.stringMatching(/^error: /)));
   expect(said[2].match(/"content":"[^"]*"/g)).toEqual(['"content":"My tea is sencha"']);
   expect(said[3]).toEqual([expect.stringContaining("sencha"), '{"forgotten":1}']);
+});
+
+test("a search's scores do not tell which words another sender has used", async () => {
+  const world = await installed({});
+  const { said } = await world.host(`const [alice, bob] = ${JSON.stringify([from("2"), from("3")])};
+    await use("add", { text: "My diagnosis is measles", name: "Alice" }, alice);
+    await use("add", { text: "I drink tea", name: "Bob" }, bob);
+    for (const guess of ["gout", "measles", "Alice"]) say(await use("search", { query: "tea " + guess }, bob));`);
+  expect(said[0]).toContain("I drink tea");
+  expect(said).toEqual(Array(3).fill(said[0]));
 });
 
 test("with both switches off, only the tools reach the memory; with no constitution each passes once, and forget waits for the operator", async () => {

@@ -53,10 +53,9 @@ function isOperators({ trigger = "user", inputProvenance, senderIsOwner }: Conte
 /** By OpenClaw's own list, since its hooks are not told. A wildcard there names nobody. */
 function isOwner(config: unknown, channel: string, sender: string): boolean {
   const owners: unknown = Object(Object(config).commands).ownerAllowFrom;
-  return (
-    Array.isArray(owners) &&
-    owners.some((owner) => [`${channel}:${sender}`, sender].includes(String(owner).trim()))
-  );
+  // On some channels people choose their ids, and one such as `telegram:1` must not pass for another channel's.
+  const names = [`${channel}:${sender}`, ...(/^(?:\*$|[a-z][\w-]*:)/i.test(sender) ? [] : [sender])];
+  return Array.isArray(owners) && owners.some((owner) => names.includes(String(owner).trim()));
 }
 
 /** Two names never become one: a slash, which ends a scope, is escaped, and a long name is replaced by its hash. */

@@ -1,5 +1,6 @@
 // An answer often shares no word with its question: "Since May" follows "How long have you had the dog?". So a turn
 // is scored by its own words and meaning, then by its neighbours', its session's, its speaker and its date.
+import { isInScope } from "../scope.js";
 import type { Corpus } from "./corpus.js";
 import { asksWhen, periodIn } from "./dates.js";
 import type { Embedder } from "./embedder.js";
@@ -50,10 +51,11 @@ export async function rank(
 ): Promise<Ranked[]> {
   const admitted = admit(corpus, filter);
   const all = [...new Set(termsOf(query))];
-  const speakers = new Set(all.flatMap((term) => [...(corpus.speakers.get(term) ?? [])]));
+  const { turnsWith, speakersWith } = vocabularyOf(corpus, filter.scope);
+  const speakers = new Set(all.flatMap(speakersWith));
   // People say each other's names all the time, and seldom their own.
-  const topical = all.filter((term) => !corpus.speakers.has(term));
-  const terms = rarestOf(corpus, topical.some((term) => corpus.postings.of(term).length > 0) ? topical : all);
+  const topical = all.filter((term) => speakersWith(term).length === 0);
+  const terms = rarestOf((topical.some((term) => turnsWith(term).length > 0) ? topical : all).map(turnsWith));
 
   const { own, threads } = matchWords(corpus, terms);
   if (embedder)
@@ -74,8 +76,23 @@ export async function rank(
     .filter(({ score }) => score >= filter.minScore);
 }
 
-function rarestOf({ postings }: Corpus, terms: readonly string[]): (readonly number[])[] {
-  const lists = terms.map((term) => postings.of(term)).filter((list) => list.length > 0);
+/** The turns and the speakers that have a term. Only those in `scope`, or a score would confirm a guess at another person's words. */
+function vocabularyOf(
+  { turns, postings, speakers }: Corpus,
+  scope: string | undefined,
+): Record<"turnsWith" | "speakersWith", (term: string) => readonly number[]> {
+  const namedBy = (term: string): number[] => [...(speakers.get(term) ?? [])];
+  if (scope === undefined) return { turnsWith: (term) => postings.of(term), speakersWith: namedBy };
+  const isVisible = (turn: number): boolean => isInScope(turns.entry[turn]?.session, scope);
+  const visibleSpeakers = new Set(turns.speaker.filter((_, turn) => isVisible(turn)));
+  return {
+    turnsWith: (term) => postings.of(term).filter(isVisible),
+    speakersWith: (term) => namedBy(term).filter((speaker) => visibleSpeakers.has(speaker)),
+  };
+}
+
+function rarestOf(all: readonly (readonly number[])[]): (readonly number[])[] {
+  const lists = all.filter((list) => list.length > 0);
   return lists.sort((a, b) => a.length - b.length).slice(0, QUERY_TERMS_MAX);
 }
 
