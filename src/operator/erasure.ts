@@ -3,11 +3,15 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { agentFolder } from "../home.js";
 import { type DecodedAs, decode } from "../record/decode.js";
-import { Conversations, type HostFile, openings, type RunSpan, runsStartedBy } from "../warden/index.js";
+import {
+  Conversations,
+  type HostFile,
+  openings,
+  type RunSpan,
+  runsStartedBy,
+  UNRECORDED_MS,
+} from "../warden/index.js";
 import type { OpenAgent } from "./open-agent.js";
-
-/** A host may write a little after the last record of a run that was cut short. */
-const UNRECORDED_MS = 1500;
 
 const HOSTS_WITH_CONVERSATIONS = ["claude-code", "codex", "openclaw"];
 
@@ -64,15 +68,17 @@ export async function eraseText(agent: OpenAgent, { call, run, beforeMs }: Erasu
     (run === undefined || conversations.runsOf(file).some(({ id }) => id === run.record.id));
   const { removed, inUseBy, left } = conversations.remove(isInScope);
   const path = join(folder, "hosts");
-  const has = (kind: HostFile["kind"]): boolean => left.some((file) => file.kind === kind);
+  // The agent chooses a file's name and times, so a file that the run could have written is named if it stays.
+  const mayHoldText = ({ kind, touchedMs }: HostFile): boolean =>
+    kind === "conversation" && (call !== undefined || (run !== undefined && touchedMs >= run.timeMs));
   return {
     erased,
     files: removed,
     left: [
       ...inUseBy.map((id) => ({ kind: "live-run", path, run: id }) as const),
       ...(call !== undefined ? [{ kind: "command-lines", path: join(folder, "texts.db") } as const] : []),
-      ...(call !== undefined && has("conversation") ? [{ kind: "conversations", path } as const] : []),
-      ...(has("memory") ? [{ kind: "host-memory", path } as const] : []),
+      ...(left.some(mayHoldText) ? [{ kind: "conversations", path } as const] : []),
+      ...(left.some(({ kind }) => kind === "memory") ? [{ kind: "host-memory", path } as const] : []),
       ...(await hostsOutside(agent, run)).map((host) => ({ kind: "host-files", host }) as const),
       ...foldersInUse(folder),
     ],

@@ -47,6 +47,6 @@ export type { Grant } from "./path-grants.js";
 export { AGENT_EXTENSIONS, AGENT_SETTINGS, AGENT_STARTUP } from "./profile/startup.js";
 export { Conversations } from "./retention/conversations.js";
 export type { HostFile } from "./retention/host-files.js";
-export type { RunSpan } from "./retention/notes.js";
+export { type RunSpan, UNRECORDED_MS } from "./retention/notes.js";
 export { usersRegistries } from "./tools.js";
 export { exposureOf, leadsThroughExposed, shebangOf } from "./unconfined.js";

@@ -9,6 +9,7 @@ import { agentFolder, memoryFolder } from "../home.js";
 import { AgentLedger, Rereader, SideStore } from "../ledger/index.js";
 import { levelName } from "../levels.js";
 import { callName } from "../record/calls.js";
+import { decode } from "../record/decode.js";
 import type { Session } from "../record/envelope.js";
 import type { Process } from "../sandbox/index.js";
 import { redactText } from "../secrets.js";
@@ -153,7 +154,14 @@ export class Oversight implements Alarm {
     this.#announced = this.level;
     await this.texts.purgeExpired();
     const { home, agent, constitution } = this.setting;
-    await expireRunFiles(home, agent, constitution.record.retentionMs).catch((error) =>
+    await expireRunFiles(home, agent, {
+      retentionMs: constitution.record.retentionMs,
+      lastSeenMs: async (session) => {
+        const record = await this.ledger.newest({ session });
+        return record && decode(record).timeMs;
+      },
+      warn: (message) => this.note(message),
+    }).catch((error) =>
       this.note(`conversations or snapshots that have expired could not be removed: ${errorMessage(error)}`),
     );
   }

@@ -134,7 +134,7 @@ test("conversations and snapshots expire with their run, and a resumed conversat
   await world.operate("diff", "--run", third);
 });
 
-test("what version 0.1 left expires by its age", async () => {
+test("what version 0.1 left expires by its age, after a week of warnings", async () => {
   const world = createWorld();
   await world.talk("claude", 1, "touch -d '40 days ago' 1*", ["--snapshot"]);
   await world.talk("claude", 2);
@@ -142,11 +142,43 @@ test("what version 0.1 left expires by its age", async () => {
   const old = new Date(Date.now() - 40 * DAY_MS);
   for (const part of ["before", "after"])
     utimesSync(join(world.folder, `snapshots/${first}.${part}.json`), old, old);
-  rmSync(join(world.folder, "retention"), { recursive: true });
-  await world.sh("true");
+  const notes = join(world.folder, "retention");
+  rmSync(notes, { recursive: true });
+  expect((await world.sh("true")).stderr).toContain("older than record.retention");
+  expect(world.files()).toBe("12");
+  expect(existsSync(join(world.folder, `snapshots/${first}.before.json`))).toBe(true);
+
+  utimesSync(join(notes, "first-sweep"), old, old);
+  const reminder = readdirSync(notes).find((name) => name.startsWith("unnoted")) ?? "";
+  renameSync(join(notes, reminder), join(notes, "unnoted.1.json"));
+  expect((await world.sh("true")).stderr).not.toContain("record.retention");
   expect(world.files()).toBe("2");
   expect(existsSync(join(world.folder, `snapshots/${first}.before.json`))).toBe(false);
-  expect(readdirSync(join(world.folder, "retention"))).toEqual([expect.stringMatching(/^unnoted\./)]);
+  expect(readdirSync(notes).sort()).toEqual(["first-sweep", expect.stringMatching(/^unnoted\./)]);
+});
+
+test("the retention of a run that was cut short counts from its last record, and not from its start", async () => {
+  const world = createWorld();
+  await world.talk("claude", 1, "", ["--snapshot"]);
+  const [run = ""] = await world.runs();
+  world.expire(run);
+  const note = join(world.folder, `retention/${run}.1.json`);
+  world.write(note, JSON.stringify({ ...JSON.parse(readFileSync(note, "utf8")), endedMs: undefined }));
+  await world.sh("true");
+  expect(world.files()).toBe("1");
+  expect(existsSync(join(world.folder, `snapshots/${run}.before.json`))).toBe(true);
+  world.expire(run);
+  await world.sh("true");
+  expect(world.files()).toBe("");
+});
+
+test("erasing a run names what it hid in a backdated file, and erasing all leaves no folder's name", async () => {
+  const world = createWorld();
+  await world.talk("claude", 1, "echo x > hidden; touch -d 2001-01-01 hidden; mkdir -p ../private-words/in");
+  const { left } = JSON.parse(await world.operate("erase", "--run", "last", "--json"));
+  expect(left).toContainEqual(expect.objectContaining({ kind: "conversations" }));
+  await world.operate("erase", "--all");
+  expect(readdirSync(join(world.folder, "hosts"), { recursive: true }).join()).not.toMatch(/private|hidden/);
 });
 
 test("forget names the conversations and the kept text that it leaves", async () => {

@@ -32,6 +32,8 @@ export interface HostFile {
   readonly name: RawPath;
   readonly createdMs: number;
   readonly changedMs: number;
+  /** The kernel's time of the last change, which the agent cannot set back. */
+  readonly touchedMs: number;
 }
 
 export function hostsFolder(agentFolder: string): string {
@@ -68,17 +70,18 @@ function removeUnder(root: string, choose: (all: HostFile[]) => HostFile[]): Hos
   const removed = walk(
     { roots: [root], excluded: [] },
     ({ path: folder, entries }) => {
-      for (const entry of entries) {
-        const path = childOf(folder, entry.name);
+      const files = entries.flatMap((entry) => (entry.isDirectory() ? [] : childOf(folder, entry.name)));
+      // An empty folder counts as a file, since its name can hold text.
+      for (const path of entries.length > 0 ? files : [folder]) {
         const { holder, name, top } = placeOf(path);
-        const status = entry.isDirectory() || !name ? undefined : entryAt(bytesOf(path));
+        const status = name ? entryAt(bytesOf(path)) : undefined;
         if (!status) continue;
         const special = Object.hasOwn(KINDS, holder) ? KINDS[holder] : undefined;
         const kind = special?.paths.test(name) ? special.kind : "conversation";
         // The agent can set the time of a change to any future, but not the kernel's own.
         const changedMs = Math.min(status.mtimeMs, status.ctimeMs);
         const createdMs = Math.min(status.birthtimeMs || changedMs, changedMs);
-        places.set({ kind, holder, name, createdMs, changedMs }, { path, top });
+        places.set({ kind, holder, name, createdMs, changedMs, touchedMs: status.ctimeMs }, { path, top });
       }
     },
     (tooDeep) => {
@@ -100,7 +103,8 @@ function entriesOf(folder: string): string[] {
 
 function remove(path: RawPath, top: RawPath): void {
   inFolderOf(path, (held) => {
-    if (entryAt(held)) unlinkSync(held);
+    const status = entryAt(held);
+    if (status) (status.isDirectory() ? rmdirSync : unlinkSync)(held);
   });
   for (let folder = dirname(path); folder !== top; folder = dirname(folder)) {
     if (readdirSync(bytesOf(folder)).length > 0) return;

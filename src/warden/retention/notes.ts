@@ -15,6 +15,9 @@ const FORMAT: StoredFormat<RunSpan> = {
   isWhole: ({ conversations }) => Array.isArray(conversations),
 };
 
+/** A host may write a little after the last record of a run that was cut short. */
+export const UNRECORDED_MS = 1500;
+
 /** When a run took place, and what it had to do with a known agent's files. */
 export interface RunSpan {
   /** The known agent whose profile applied. */
