@@ -40,3 +40,11 @@ int cover_in_sandbox(char **arguments) {
   unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH;
   return syscall(SYS_move_mount, mount, "", target, "", flags) < 0 ? errno : 0;
 }
+
+int uncover_in_sandbox(char **arguments) {
+  int pid = atoi(arguments[0]), user = open_namespace(pid, "user"), mounts = open_namespace(pid, "mnt");
+  if (user < 0 || mounts < 0 || setns(user, CLONE_NEWUSER) < 0 || setns(mounts, CLONE_NEWNS) < 0) return errno;
+  // No link is followed, so the agent cannot lead this to another mount.
+  int target = open_location(AT_FDCWD, arguments[1]);
+  return target < 0 || fchdir(target) < 0 || syscall(SYS_umount2, ".", DETACH) < 0 ? errno : 0;
+}

@@ -3,3 +3,6 @@
 // `lorica-launcher cover PID read|write SOURCE PATH` mounts the host's file SOURCE on the file PATH, in the running
 // sandbox of the launcher PID. Both are real paths. Returns 0 or an errno.
 int cover_in_sandbox(char **arguments);
+
+// `lorica-launcher uncover PID PATH` removes the mount on the folder PATH in that sandbox, with all mounts below it.
+int uncover_in_sandbox(char **arguments);

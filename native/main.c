@@ -84,6 +84,7 @@ static _Noreturn void stay_outside(const sigset_t *blocked, bool has_terminal) {
 int main(int count, char **arguments) {
   if (count == 2 && !strcmp(arguments[1], "rewrite")) return rewrite_in_place();
   if (count == 6 && !strcmp(arguments[1], "cover")) return cover_in_sandbox(arguments + 2);
+  if (count == 4 && !strcmp(arguments[1], "uncover")) return uncover_in_sandbox(arguments + 2);
   if (fcntl(WIRE_FD, F_SETFL, 0) < 0 || fcntl(HANDOVER_FD, F_SETFL, 0) < 0) {
     fputs("lorica-launcher is started by `lorica run`, not by hand\n", stderr);
     return 2;

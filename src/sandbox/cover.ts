@@ -11,6 +11,15 @@ export function coverWhileRunning(
   source: string,
   access: "read" | "write",
 ): boolean {
+  return changeMounts("cover", root, [access, source, path]);
+}
+
+/** Removes the mount on the folder `path` in that sandbox, with all mounts below it. Returns whether it worked. */
+export function uncoverWhileRunning(root: string, path: string): boolean {
+  return changeMounts("uncover", root, [path]);
+}
+
+function changeMounts(command: string, root: string, args: readonly string[]): boolean {
   const [, , pid = ""] = root.split("/");
-  return spawnSync(LAUNCHER, ["cover", pid, access, source, path], { stdio: "ignore", env: {} }).status === 0;
+  return spawnSync(LAUNCHER, [command, pid, ...args], { stdio: "ignore", env: {} }).status === 0;
 }

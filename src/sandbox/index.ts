@@ -1,5 +1,5 @@
 export { cachesHolder, moveCachesAway, provideKeptFolder } from "./caches.js";
-export { coverWhileRunning } from "./cover.js";
+export { coverWhileRunning, uncoverWhileRunning } from "./cover.js";
 export { placeDecoys } from "./decoys.js";
 export { EbpfObserver, type Open, type OpenCounts } from "./ebpf.js";
 export type { ConnectAttempt, Edge } from "./edge.js";

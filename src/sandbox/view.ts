@@ -57,6 +57,7 @@ export class FileView {
   readonly #pinned = new Set<string>();
   readonly #guarded = new Map<string, Access>();
   readonly #masks = new Map<string, { readonly copy: string; readonly isEditable: boolean }>();
+  readonly #locked: Mount[] = [];
   #home: string | undefined;
 
   place(mount: Mount, access: Access): void {
@@ -155,6 +156,15 @@ export class FileView {
     this.#guarded.set(path, "protected");
   }
 
+  /** Mounts a writable folder read-only until the warden removes that mount. `accessTo` does not change. */
+  lock(folder: string): void {
+    this.#locked.push({ kind: "read", path: this.#holdInPlace(folder), argument: folder });
+  }
+
+  get locked(): string[] {
+    return this.#locked.map(({ path }) => path);
+  }
+
   /** Ends the protection of a path that is not mounted, or no longer. */
   release(path: string): void {
     this.#guarded.delete(path);
@@ -195,9 +205,12 @@ export class FileView {
 
   /** Whether anything at or below `folder` has other access than the folder above it. */
   hasRulesWithin(folder: string): boolean {
-    const paths = [this.#regions, this.#covers, this.#guarded, this.#masks].flatMap((rules) => [
-      ...rules.keys(),
-    ]);
+    return this.hasMountsWithin(folder) || this.guarded.some((path) => isWithin(path, folder));
+  }
+
+  /** The mount of a lock does not count. */
+  hasMountsWithin(folder: string): boolean {
+    const paths = [this.#regions, this.#covers, this.#masks].flatMap((mounts) => [...mounts.keys()]);
     return paths.some((path) => isWithin(path, folder));
   }
 
@@ -269,7 +282,7 @@ export class FileView {
       .filter(([path]) => ![...this.#regions.keys()].some((region) => isWithin(region, path)))
       .map(([path, argument]): Mount => ({ kind: "link", path, argument }));
     return [
-      ...[...this.#regions.values(), ...links].sort((a, b) => a.path.length - b.path.length),
+      ...[...this.#regions.values(), ...links, ...this.#locked].sort((a, b) => a.path.length - b.path.length),
       { kind: "unreadable", path: UNREADABLE },
       ...[...this.#covers.values()].filter(({ path }) => this.#showsHost(path)),
       ...Array.from(

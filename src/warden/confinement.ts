@@ -69,7 +69,7 @@ export class Confinement {
       ? { ...oversight.session, id: randomUUID(), confined: true }
       : oversight.session;
     this.#recorder = new Recorder(oversight.writerFor(this.#session), () => sandbox.kill()); // No record, no run.
-    this.#masks = new MaskKeeper(sandbox.root, boundary.view, boundary.masks);
+    this.#masks = new MaskKeeper(sandbox.root, boundary.view, boundary.masks, boundary.git);
     this.#ownFiles = new OwnFiles(boundary);
     this.#guard = new GitGuard(
       sandbox.root,
@@ -209,11 +209,12 @@ export class Confinement {
     const { git, survey } = this.boundary;
     const { order, before } = survey;
     const { changedPolicies } = this.#guard;
+    const { untouched } = this.#guard.locked;
     const { isReachable } = this.boundary.gitGuards;
     const { renamed } = this.#masks;
     this.#ownFiles.finish();
     const cleaned = cleanUpAfter(
-      { home, agent, id: this.#session.id, git, order, changedPolicies, isReachable, renamed },
+      { home, agent, id: this.#session.id, git, order, changedPolicies, untouched, isReachable, renamed },
       (folder) => before.noteAfter(folder),
     );
     return { ...cleaned, changes: before.changes(order.area.roots, new Set(cleaned.restored)) };

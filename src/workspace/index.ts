@@ -1,5 +1,5 @@
 export type { Change } from "./changes.js";
-export { makeFolder } from "./file-state.js";
+export { filesAt, makeFolder } from "./file-state.js";
 export { type ConfigSetting, formatSetting, lineDigests, readConfig, settingsIn } from "./git-config.js";
 export { objectIdFor } from "./git-history.js";
 export { hasHistory, readWorkTree, storedObjects, type WorkTree } from "./git-holdings.js";
@@ -29,6 +29,7 @@ export {
   type RawPath,
   readFileInside,
   readSmallFile,
+  realPathOf,
   toRaw,
   toText,
 } from "./raw.js";

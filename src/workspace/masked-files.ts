@@ -12,6 +12,7 @@ import {
   renameSync,
   rmdirSync,
   rmSync,
+  statSync,
   unlinkSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -20,7 +21,7 @@ import { makePrivateFolder, syncFolder, withFile, writeDurably } from "../files.
 import { decodePath, entryAt, isWithin } from "../paths.js";
 import { putState, stateOf } from "./file-state.js";
 import type { Masker, UnmaskFault } from "./masking.js";
-import type { Quarantined } from "./quarantine.js";
+import { nameAside, type Quarantined } from "./quarantine.js";
 import { bytesOf, holdingFolder, readSmallFile, realPathOf, toRaw } from "./raw.js";
 import { type SecretFormat, secretFormatOf } from "./secret-files.js";
 import { type Area, walk } from "./walk.js";
@@ -33,6 +34,8 @@ export interface MaskedFile {
   readonly copy: string;
   /** Whether the run can neither remove nor rename it. */
   readonly isFixed: boolean;
+  /** Whether the run sees it empty, because its secrets cannot be told from the rest. */
+  readonly isBlank?: boolean;
   /** Whether it was masked only after the run began. Git has then not been told about it. */
   readonly isLate?: boolean;
   /** The mode with which the copy began. */
@@ -65,7 +68,10 @@ export interface SettlingContext {
   rewrite(file: number, content: Buffer): void;
 }
 
-const FAULTS: Readonly<Record<UnmaskFault, string>> = {
+type Fault = UnmaskFault | "changed-outside";
+
+const FAULTS: Readonly<Record<Fault, string>> = {
+  "changed-outside": "an edit to a file that was also changed outside the run, so that change stays",
   "drops-secret": "an edit that would have removed a secret, so the file is unchanged",
   "exposes-secret": "an edit that would have left a secret unmasked, so the file is unchanged",
   "foreign-placeholder":
@@ -89,7 +95,12 @@ export function takeAway(path: string, kept: string): void {
     if (!state || state.mode === "link") throw new Error("it is no readable file of at most 1 MiB");
     writeDurably(kept, bytesOf(state.content));
     chmodSync(kept, state.mode | 0o400);
+    // The run may have made the folder read-only, so that the file would stay.
+    const { mode } = statSync(folder);
+    const isLocked = !(mode & 0o200);
+    if (isLocked) chmodSync(folder, mode | 0o200);
     unlinkSync(bytesOf(entry));
+    if (isLocked) chmodSync(folder, mode);
   });
 }
 
@@ -104,6 +115,11 @@ function withRealFile<Result>(path: string, access: number, use: (descriptor: nu
   );
 }
 
+function isInPlace({ path, folderInode }: MaskedFile): boolean {
+  const folder = dirname(path);
+  return realPathOf("/", toRaw(folder)) === toRaw(folder) && entryAt(folder)?.ino === folderInode;
+}
+
 export class MaskSettler {
   readonly quarantined: Quarantined[] = [];
   /** The files that are as they were before the run again. */
@@ -113,16 +129,28 @@ export class MaskSettler {
   readonly waiting: MaskedFile[] = [];
   /** Where the real files are now. */
   readonly places = new Map<MaskedFile, string>();
-  #foldersByInode: Map<number, string> | undefined;
+  readonly #foldersByInode = new Map<number, string>();
 
   constructor(
     private readonly order: MaskOrder,
     private readonly context: SettlingContext,
   ) {}
 
-  /** Never throws: the sweep must go ahead whatever happens here. */
+  /** A file that cannot be settled gets a note, and does not hold up the others. */
   settle(): void {
-    for (const file of this.order.items.filter(({ copy }) => existsSync(copy))) {
+    const files = this.order.items.filter(({ copy }) => existsSync(copy));
+    // Until the walk has finished, folders that the run has locked are open, so none can keep a file from this.
+    walk(
+      files.every(isInPlace) ? { roots: [], excluded: [] } : this.context.area,
+      (folder) => this.#foldersByInode.set(folder.inode, folder.path),
+      () => this.#settleEach(files),
+    );
+  }
+
+  #settleEach(files: readonly MaskedFile[]): void {
+    for (const file of files)
+      if (!existsSync(keptPathOf(this.order, file, "real"))) this.places.set(file, this.#placeOf(file));
+    for (const file of files) {
       const kept = keptPathOf(this.order, file, "real");
       try {
         if (existsSync(kept)) this.#settleRemoved(file, kept);
@@ -139,7 +167,6 @@ export class MaskSettler {
   #settleCopy(file: MaskedFile): void {
     const path = this.#placeOf(file);
     const mode = (entryAt(file.copy)?.mode ?? 0) & 0o777;
-    this.places.set(file, path);
     // The run may make a file with secrets more private, and never less.
     if (file.mode & ~mode & 0o077)
       withRealFile(path, constants.O_RDONLY, (real) =>
@@ -173,16 +200,12 @@ export class MaskSettler {
     edited: string | undefined,
   ): string | undefined {
     if (edited === undefined) return "an edit of over 1 MiB, so the file is unchanged";
-    const { masker, rewrite } = this.context;
     try {
       return withRealFile(path, constants.O_RDWR, (descriptor) => {
         const real = readSmallFile(`/proc/self/fd/${descriptor}`) ?? "";
-        const unedited = masker.unmask({ real, shown, edited: shown }, format);
-        if (!("content" in unedited) || unedited.content !== real)
-          return "an edit to a file that was also changed outside the run, so that change stays";
-        const result = masker.unmask({ real, shown, edited }, format);
+        const result = this.#merge(real, shown, edited, format);
         if ("fault" in result) return FAULTS[result.fault];
-        rewrite(descriptor, bytesOf(result.content));
+        this.context.rewrite(descriptor, bytesOf(result.content));
         return undefined;
       });
     } catch (error) {
@@ -190,13 +213,31 @@ export class MaskSettler {
     }
   }
 
+  #merge(
+    real: string,
+    shown: string,
+    edited: string,
+    format: SecretFormat,
+  ): { content: string } | { fault: Fault } {
+    const { masker } = this.context;
+    const unedited = masker.unmask({ real, shown, edited: shown }, format);
+    if (!("content" in unedited) || unedited.content !== real) return { fault: "changed-outside" };
+    return masker.unmask({ real, shown, edited }, format);
+  }
+
   /** The run removed or renamed the file, and may have made it again from its masked copy, as `git stash` does. */
   #settleRemoved(file: MaskedFile, kept: string): void {
     const real = stateOf(toRaw(kept));
     if (!real) throw new Error("its kept copy cannot be read");
     const renamed = this.context.renamed?.get(file.copy);
+    // Another masked file is never taken for the run's version of this one, and so replaced.
+    const taken = new Set(this.places.values());
     const isRenamed =
-      renamed && !entryAt(file.path) && entryAt(renamed) && this.#wouldBeMasked(renamed, file);
+      renamed &&
+      !taken.has(renamed) &&
+      !entryAt(file.path) &&
+      entryAt(renamed) &&
+      this.#wouldBeMasked(renamed, file);
     const path = isRenamed ? renamed : file.path;
     if (this.context.isWatchedByOthers(path)) {
       this.waiting.push(file);
@@ -208,7 +249,7 @@ export class MaskSettler {
     const hasPlace =
       realPathOf("/", toRaw(dirname(path))) === toRaw(dirname(path)) && entryAt(dirname(path))?.isDirectory();
     const found = stateOf(toRaw(path));
-    if (!hasPlace || (entryAt(path) && (!found || found.mode === "link"))) {
+    if (!hasPlace || taken.has(path) || (entryAt(path) && (!found || found.mode === "link"))) {
       this.quarantined.push({ path, reason: "a file with secrets that the run removed", movedTo: kept });
       return;
     }
@@ -217,7 +258,7 @@ export class MaskSettler {
     const result =
       found?.content !== real.content &&
       found &&
-      this.context.masker.unmask({ real: real.content, shown, edited: found.content }, file.format);
+      this.#merge(real.content, shown, found.content, file.format);
     if (found && result && "fault" in result) {
       const movedTo = keptPathOf(this.order, file, "edited");
       writeDurably(movedTo, bytesOf(found.content));
@@ -237,23 +278,15 @@ export class MaskSettler {
   #wouldBeMasked(path: string, { format }: MaskedFile): boolean {
     const { revealed } = this.order;
     const isInArea = this.context.area.roots.some((root) => isWithin(path, root));
-    return isInArea && secretFormatOf(path) === format && !revealed.some((each) => isWithin(path, each));
+    // The sweep that follows may set the file aside, under a shortened name.
+    const names = [path, join(dirname(path), nameAside(toRaw(path)))];
+    const keepsFormat = names.every((each) => secretFormatOf(each) === format);
+    return isInArea && keepsFormat && !revealed.some((each) => isWithin(path, each));
   }
 
   /** Where the real file is now. */
-  #placeOf({ path, folderInode }: MaskedFile): string {
-    const isInPlace = realPathOf("/", toRaw(dirname(path))) === toRaw(dirname(path));
-    if (isInPlace && entryAt(dirname(path))?.ino === folderInode) return path;
-    if (!this.#foldersByInode) {
-      const folders = new Map<number, string>();
-      walk(
-        this.context.area,
-        (folder) => folders.set(folder.inode, folder.path),
-        () => {},
-      );
-      this.#foldersByInode = folders;
-    }
-    const folder = this.#foldersByInode.get(folderInode);
-    return folder === undefined ? path : join(decodePath(bytesOf(folder)), basename(path));
+  #placeOf(file: MaskedFile): string {
+    const folder = isInPlace(file) ? undefined : this.#foldersByInode.get(file.folderInode);
+    return folder === undefined ? file.path : join(decodePath(bytesOf(folder)), basename(file.path));
   }
 }

@@ -2,9 +2,9 @@
 // All content here has one character for each byte, so a file's encoding and line ends pass through unchanged.
 import { createHmac } from "node:crypto";
 import type { Span } from "../secrets.js";
-import { bytesOf } from "./raw.js";
+import { bytesOf, FILE_BYTES_MAX } from "./raw.js";
 import type { SecretFormat } from "./secret-files.js";
-import { secretSpans } from "./secret-spans.js";
+import { evidentSpans, secretSpans } from "./secret-spans.js";
 
 const PLACEHOLDER = /lorica-masked-[\da-f]{24}|0000deadc0de[\da-f]{20,}|LoricaMasked[\da-f]{9,}A={1,2}/g;
 const WHOLE_PLACEHOLDER = new RegExp(`^(?:${PLACEHOLDER.source})$`);
@@ -19,13 +19,13 @@ interface Reading {
   encode(text: string): string;
 }
 
-function read(content: string, format: SecretFormat): Reading {
+function read(content: string, format: SecretFormat, find = secretSpans): Reading {
   const isUtf16 = /^(?:\xff\xfe|\xfe\xff)/.test(content) && content.length % 2 === 0;
   const inOrder = (bytes: Buffer): Buffer => (content.startsWith("\xfe") ? bytes.swap16() : bytes);
   const text = isUtf16 ? inOrder(bytesOf(content).subarray(2)).toString("utf16le") : content;
   const encode = (changed: string): string =>
     isUtf16 ? content.slice(0, 2) + inOrder(Buffer.from(changed, "utf16le")).toString("latin1") : changed;
-  if (!text.includes("\0")) return { text, encode, spans: secretSpans(text, format) };
+  if (!text.includes("\0")) return { text, encode, spans: find(text, format) };
   // Nothing in a binary file can be told to be harmless. Keynote's `.key` files are ZIP archives, and no keys.
   const isSecret = format !== "account" && !content.startsWith("PK\x03\x04");
   return { text, encode, spans: isSecret ? [[0, text.length]] : [] };
@@ -99,6 +99,8 @@ export class Masker {
       return { fault: "exposes-secret" };
 
     const filled: Span[] = [];
+    const onChangedLines: Span[] = [];
+    let line = { end: -1, isChanged: false };
     let [result, done] = ["", 0];
     for (const { 0: placeholder, index } of text.matchAll(PLACEHOLDER)) {
       if (old.has(placeholder) && !secrets.has(placeholder)) continue;
@@ -106,22 +108,31 @@ export class Masker {
       if (value === undefined) return { fault: "foreign-placeholder" };
       missing.delete(placeholder);
       result += text.slice(done, index) + value;
-      filled.push([result.length - value.length, result.length]);
+      const span: Span = [result.length - value.length, result.length];
+      if (index > line.end) {
+        const end = text.includes("\n", index) ? text.indexOf("\n", index) : text.length;
+        line = { end, isChanged: !shownLines.has(text.slice(text.lastIndexOf("\n", index) + 1, end)) };
+      }
+      filled.push(span);
+      if (line.isChanged) onChangedLines.push(span);
+      if (result.length > FILE_BYTES_MAX) return { fault: "exposes-secret" };
       done = index + placeholder.length;
     }
     if (missing.size > 0 && !mayDrop) return { fault: "drops-secret" };
     const content = encode(result + text.slice(done));
     const again = read(content, format);
-    const isHidden = again.text === result + text.slice(done) && covers(again.spans, filled);
+    // Each secret must be a whole value. As a part of one, or as a mere repetition on a line of the agent's, the
+    // verdict could depend on how the secret is spelled. A file that is too large would not be searched at all.
+    const isHidden =
+      content.length <= FILE_BYTES_MAX &&
+      again.text === result + text.slice(done) &&
+      includesAll(again.spans, filled) &&
+      includesAll(read(content, format, evidentSpans).spans, onChangedLines);
     return isHidden ? { content } : { fault: "exposes-secret" };
   }
 }
 
-/** Whether each of `inner` lies within one of `outer`. Both are in order. */
-function covers(outer: readonly Span[], inner: readonly Span[]): boolean {
-  let index = 0;
-  return inner.every(([start, end]) => {
-    while ((outer[index]?.[1] ?? end) < end) index++;
-    return (outer[index]?.[0] ?? end) <= start;
-  });
+function includesAll(spans: readonly Span[], wanted: readonly Span[]): boolean {
+  const ends = new Map(spans);
+  return wanted.every(([start, end]) => ends.get(start) === end);
 }

@@ -213,11 +213,15 @@ function isHarmless(
   }
 }
 
+/** The name that `setAside` gives to a file. It is random, or the agent could have pointed something else at it. */
+export function nameAside(path: RawPath): RawPath {
+  return `${basename(path).split(MARK)[0]?.slice(0, 200)}${MARK}${randomBytes(6).toString("hex")}`;
+}
+
 /** Renames a file to a name that nothing reads, and puts `replacement` in its place. */
 export function setAside(path: RawPath, kind: TriggerKind, replacement?: string): Quarantined {
   const item = { path: toText(path), reason: REASONS[kind] };
-  // Random, or the agent could have pointed something else at the new name.
-  const newName = `${basename(path).split(MARK)[0]?.slice(0, 200)}${MARK}${randomBytes(6).toString("hex")}`;
+  const newName = nameAside(path);
   try {
     holdingFolder(dirname(path), (folder) => {
       const folderMode = statSync(folder).mode;

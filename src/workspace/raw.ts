@@ -18,7 +18,7 @@ import { encodePath, isPermittedInside, isWithin, tracePath } from "../paths.js"
  */
 export type RawPath = string;
 
-const FILE_BYTES_MAX = 1 << 20;
+export const FILE_BYTES_MAX = 1 << 20;
 const LEASE_WAIT_MS = 100;
 const O_PATH = 0o10000000;
 

@@ -40,7 +40,7 @@ const FORMATS: readonly (readonly [SecretFormat, RegExp])[] = [
   ["keystore", /(?!debug\.keystore)[^/]*\.(?:p12|pfx|jks|keystore)/],
 ];
 /** What editors, people and Lorica's quarantine add to the name of a copy. */
-const COPY = /(?:\.(?:bak|backup|old|orig|save)|~(?:quarantined-\w+)?)?/;
+const COPY = /(?:\.(?:bak|backup|old|orig|save)|~)?(?:~quarantined-\w+)?/;
 const atEnd = (source: string): RegExp => new RegExp(`/(?:${source})${COPY.source}$`, "i");
 const PATTERNS = FORMATS.map(([format, { source }]) => [format, atEnd(source)] as const);
 /** A quick test that passes every name above, and turns away most others. */

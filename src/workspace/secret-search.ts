@@ -1,7 +1,8 @@
 // Finds the files that hold secrets, as part of a walk that reads every folder anyway. Only a file with a
 // likely name is opened.
-import { constants, type Stats } from "node:fs";
+import { constants, type Stats, statSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { errorCode } from "../errors.js";
 import { decodePath, entryAt, isPermittedInside } from "../paths.js";
 import { secretsIn } from "./masking.js";
 import { bytesOf, type RawPath, readSmallFile, realPathOf, toRaw } from "./raw.js";
@@ -22,14 +23,16 @@ export interface SecretFile {
   /** Undefined if the file is too large to search, or its mode forbids reading. */
   readonly content: string | undefined;
   readonly secrets: readonly string[];
-  /** Set if the file would not be found under its own name, to the symbolic link that gave it away. */
-  readonly link?: string | undefined;
+  /** If the file would not be found under its own name, the symbolic links that gave it away. */
+  readonly links: readonly string[];
 }
 
 export class SecretSearch {
   readonly files = new Map<string, SecretFile>();
   /** The files that people put secrets in, whether or not they have any now. Some may not exist. */
   readonly likely = new Set<string>();
+  /** The links that lead through a folder whose mode forbids it. */
+  readonly blockedLinks: RawPath[] = [];
   /** By folder, the values in its example files, such as `.env.example`. */
   readonly #examples = new Map<string, Set<string>>();
 
@@ -42,14 +45,33 @@ export class SecretSearch {
       if (entry.isDirectory() || !mayBeSecretFile(entry.name)) continue;
       const path = childOf(folder, entry.name);
       const format = secretFormatOf(path);
-      const real = format && entry.isSymbolicLink() ? realPathOf("/", path) : path;
-      if (!format || real === undefined) continue;
-      const ownFormat = secretFormatOf(real);
-      this.add(textOf(real), ownFormat ?? format, ownFormat ? undefined : textOf(path));
+      if (format && entry.isSymbolicLink()) this.followLink(path);
+      else if (format) this.add(textOf(path), format);
     }
   }
 
-  add(path: string, format: SecretFormat, link?: string): void {
+  /**
+   * A link that an agent adds uncovers nothing. If its target has no telling name, the link's name says how it is
+   * read. So one with an example's name does not count, and a file that links give different formats is hidden whole.
+   */
+  followLink(link: RawPath): void {
+    const real = realPathOf("/", link);
+    if (real === undefined) {
+      if (isBlocked(link)) this.blockedLinks.push(link);
+      return;
+    }
+    const [path, ownFormat, format] = [textOf(real), secretFormatOf(real), secretFormatOf(link)];
+    if (ownFormat) this.add(path, ownFormat);
+    else if (format && format !== "template") {
+      this.add(path, format);
+      const file = this.files.get(path);
+      if (!file) return;
+      const content = file.format === format ? file.content : undefined;
+      this.files.set(path, { ...file, content, links: [...file.links, textOf(link)] });
+    }
+  }
+
+  add(path: string, format: SecretFormat): void {
     const status = this.files.has(path) || !this.isWanted(path) ? undefined : entryAt(path);
     if (!status?.isFile() || !isPermittedInside(status, constants.R_OK)) return;
     const content = readSmallFile(toRaw(path));
@@ -65,7 +87,7 @@ export class SecretSearch {
     const isUnsearched = content === undefined && SURELY_SECRET.includes(format);
     if (secrets.length === 0 && !isUnsearched) return;
     const folderInode = entryAt(dirname(path))?.ino ?? 0;
-    this.files.set(path, { path, format, status, folderInode, content, secrets, link });
+    this.files.set(path, { path, format, status, folderInode, content, secrets, links: [] });
   }
 
   expectIn(folder: string): void {
@@ -128,6 +150,15 @@ export function trackedSecrets(
     }
   }
   return tracked;
+}
+
+function isBlocked(link: RawPath): boolean {
+  try {
+    statSync(bytesOf(link));
+    return false;
+  } catch (error) {
+    return errorCode(error) === "EACCES";
+  }
 }
 
 function textOf(path: RawPath): string {

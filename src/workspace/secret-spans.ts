@@ -17,7 +17,7 @@ const LINE_START =
   /(?:^|[\r\n])(?:\xef\xbb\xbf)?[ \t]*([#;]*)[ \t]*(?:(?:export|set|-)[ \t]+)?(?:\/\/[^\s=]*:)?$/;
 const QUOTED = /("""|'''|\\")(.*?)\1|"((?:[^"\\]|\\.)*)"|'([^']*)'|`([^`]*)`/dsy;
 const BLOCK =
-  /[|>][+-]?(?:\r\n?|\n)([ \t]+)(.*(?:(?:\r\n?|\n)\1.*)*)|<<-?["']?(\w+)["']?(?:\r\n?|\n)([\s\S]*?)(?:(?:\r\n?|\n)[ \t]*\3|$)/dy;
+  /[|>][+-]?(?:\r\n?|\n)([ \t]+)(.*(?:(?:\r\n?|\n)\1.*)*)|<<-?["']?(\w+)["']?(?:\r\n?|\n)([\s\S]*?)(?:(?:\r\n?|\n)[ \t]*\3(?!\w)|$)/dy;
 const REST_OF_LINE = /(?:\\\r?\n|(?![ \t]#)[^\r\n])*/y;
 const WORD = /[^ \t\r\n;&,"'}]*/y;
 const LIST = /\[[^\]]{0,4096}\]/dy;
@@ -29,10 +29,11 @@ const YAML_LINE =
 const PLURAL = /^(?:secrets|passwords|tokens|keys)$/;
 const STRING_IN_LIST = /"((?:[^"\\]|\\.)*)"(\s*[:=])?|'([^']*)'(\s*:)?/dg;
 
-const ALSO_SECRET = /^(?:salt|pepper|pw|psk|pin|passcode|seed|tokens)$/;
+const ALSO_SECRET =
+  /^(?:salt|pepper|pw|psw|pswd|(?:db|admin|user|root|smtp|mail|ftp)pass|psk|pin|passcode|seed|tokens)$/;
 /** A name that ends so is about a secret, and does not hold one. */
 const ABOUT_SECRET =
-  /(?:^| )(?:url|uri|endpoint|host|domain|port|file|path|dir|type|mode|method|provider|driver|strategy|name|user|username|email|header|prefix|issuer|audience|scopes?|realm|region|algorithm|alg|ttl|expiry|expires|expires in|expiration|lifetime|timeout|age|length|size|limit|count|rounds|enabled|alias|helper|same ?site|(?:client|tenant|project) id|publishable key)$/;
+  /(?:^| )(?:url|uri|endpoint|host|domain|port|file|path|dir|type|mode|method|provider|driver|strategy|name|user|username|email|header|prefix|issuer|audience|scopes?|realm|region|algorithm|alg|ttl|expiry|expires|expires in|expiration|lifetime|timeout|age|length|size|limit|count|rounds|enabled|alias|helper|same ?site|secure|algo|redirect|callback|(?:auth|oauth) (?:source|db|database|guard|model|service|server|mechanism|backend|scheme)|(?:client|tenant|project) id|publishable key)$/;
 /** Under such a name, a value that looks random is an identifier. */
 const IDENTIFIER =
   /(?:^| )(?:id|sid|sha|hash|checksum|digest|commit|revision|version|address|arn|bucket|image|fingerprint|(?:public|publishable) key|authority data)$/;
@@ -82,13 +83,22 @@ const READERS: Readonly<Record<SecretFormat, (text: string) => Span[]>> = {
   keystore: (text) => [[0, text.length]],
 };
 
-/** The secrets in `text`, in order and without overlap. */
+/** The secrets that a name or a shape gives away where they stand, in order and without overlap. */
+export function evidentSpans(text: string, format: SecretFormat): Span[] {
+  return merged(READERS[format](text));
+}
+
+/** The evident secrets in `text` and their repetitions, in order and without overlap. */
 export function secretSpans(text: string, format: SecretFormat): Span[] {
-  const found = merged(READERS[format](text));
+  const found = evidentSpans(text, format);
   // An old password in a comment, or one that is part of another value, is often still in use.
   const values = new Set(found.map(([start, end]) => text.slice(start, end)).filter(isDistinctive));
   const repeated = [...values].slice(0, REPEATED_VALUES_MAX).flatMap((value) => findKnown(text, [value]));
-  return merged([...found, ...repeated]);
+  // A value that matches only a part of another secret changes nothing. Otherwise an agent could add `API_KEY=a`
+  // as a value, see whether that name gets masked, and so learn the secret one character at a time.
+  const isInsideSecret = new Uint8Array(text.length + 1);
+  for (const [start, end] of found) isInsideSecret.fill(1, start + 1, end);
+  return merged([...found, ...repeated.filter((span) => span.every((edge) => !isInsideSecret[edge]))]);
 }
 
 /** Whether a secret is unlikely to turn up by chance, as the password `postgres` does. */
@@ -109,7 +119,8 @@ function assigned(text: string): Span[] {
     const [whole, name = "", nameQuote] = match;
     const words = wordsOf(name);
     if (!isSecretName(name) && !ALSO_SECRET.test(words.at(-1) ?? "")) continue;
-    if (ABOUT_SECRET.test(words.join(" ")) && !words.includes("webhook")) continue;
+    if (ABOUT_SECRET.test(words.join(" ")) && !/webhook.* ur[li]$|webhook endpoint$/.test(words.join(" ")))
+      continue;
     const lineStart = LINE_START.exec(before(text, match.index));
     const at = assignment.lastIndex;
     // Outside YAML and JSON, a colon is prose, as in "# Auth: see the wiki".
@@ -171,7 +182,8 @@ function secretsInValue(text: string, [start, end]: Span, words: readonly string
   const value = text.slice(start, end);
   const last = words.at(-1) ?? "";
   if (NO_SECRET.test(value) || SWITCH.test(value) || FILE_PATH.test(value)) return [];
-  if (QUANTITY.test(value) && !/pass|pw|pin|secret|key|token$/.test(last)) return [];
+  if (QUANTITY.test(value) && (words.includes("max") || !/pass|pw|psw|pin|secret|key|token$/.test(last)))
+    return [];
   // A field that is called just "key" usually holds the name of something.
   if (words.length === 1 && last === "key" && !/=[ \t"']*$/.test(before(text, start))) return [];
   if (/^[[\]{}\s]*$/.test(value)) return [];

@@ -23,6 +23,7 @@ export function trackedFiles(
   git: string | undefined,
   paths: readonly string[],
   deadlineMs?: number,
+  variables: Readonly<Record<string, string>> = {},
 ): Map<string, TrackedFile> {
   const tracked = new Map<string, TrackedFile>();
   if (!git) return tracked;
@@ -35,7 +36,10 @@ export function trackedFiles(
     const pathspecs =
       wanted.size > PATHSPECS_MAX ? [] : Array.from(wanted, (path) => relative(workTree, path));
     const listing =
-      runGit(git, workTree, ["ls-files", "-z", "-t", "--", ...pathspecs], { deadlineMs })?.toString() ?? "";
+      runGit(git, workTree, ["ls-files", "-z", "-t", "--", ...pathspecs], {
+        deadlineMs,
+        variables,
+      })?.toString() ?? "";
     for (const line of listing.split("\0").filter(Boolean)) {
       const file = join(workTree, line.slice("H ".length));
       if ([file, ...ancestors(file)].some((path) => wanted.has(path)))

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { createConfinedWorld, eventually } from "../support/confined.js";
+import { CLI } from "../support/world.js";
 
 const SECRET = "violet-harbour-42";
 const ENV = `PORT=3000\nAPI_KEY=${SECRET}\n`;
@@ -24,6 +25,11 @@ async function createProject(files: Record<string, string> = { ".env": ENV }) {
     /** The content of each file that a summary says was kept. */
     kept: (stderr: string) =>
       Array.from(stderr.matchAll(/kept as (\S+)/g), ([, path = ""]) => plain(readFileSync(path, "utf8"))),
+    /** Runs a script as any user but root would, who ignores modes unless it gives up these capabilities. */
+    heedingModes(script: string) {
+      const flags = process.getuid?.() === 0 ? ["--bounding-set=-dac_override,-dac_read_search"] : [];
+      return world.exec("setpriv", [...flags, process.execPath, CLI, "run", "--", "sh", "-c", script]);
+    },
     async inside(script: string, options?: Parameters<typeof world.sh>[1]) {
       const result = await world.sh(`set -e; ${script}`, options);
       expect(result, result.stderr).toMatchObject({ code: 0 });
@@ -109,6 +115,34 @@ describe("what the agent reads", () => {
     const first = await world.sh(`${script}; rm a/.env b/.env; mv shared moved; mv b node_modules`);
     expect(plain(first.stdout)).toBe(MASKED + MASKED);
     expect((await world.inside(script)).stdout).toBe(MASKED + MASKED);
+  });
+
+  test.each(["0.env.example", "z.env.example", "0.key", "z.key"])(
+    "a further link named %s uncovers nothing",
+    async (name) => {
+      const world = await createProject({ "shared/values": `${ENV}TOKEN=q8Zr4TnW2xLk9VbP7mYc3HsD\n` });
+      await world.outside(`ln -s shared/values m.env; ln -s shared/values ${name}`);
+      for (const script of ["cat shared/values; ! rm m.env", "cat shared/values"])
+        expect((await world.inside(script)).stdout).not.toContain(SECRET);
+    },
+  );
+
+  test("a link's target is not uncovered by locking its folder", async () => {
+    const world = await createProject({ "shared/values": ENV });
+    await world.outside("ln -s shared/values .env; chmod 000 shared");
+    const { stdout } = await world.heedingModes("chmod 755 shared; cat .env");
+    await world.outside("chmod 755 shared");
+    expect(stdout).not.toContain(SECRET);
+  });
+
+  test.each([
+    ["mv web own", "true"],
+    ["ln -s web own", "rm own; mv web own"],
+  ])("a secret does not pass for the agent's own after %s", async (first, second) => {
+    const world = await createProject({ "web/.env": "PASSWORD=hunter2\n" });
+    await world.inside(`mkdir own; echo A=1 > own/.env; rm -r own; ${first}`);
+    await world.inside(second);
+    expect((await world.inside("cat own/.env")).stdout).toBe("PASSWORD=MASK\n");
   });
 
   test("a file that is too large to search is empty and read-only", async () => {
@@ -263,6 +297,45 @@ describe("an edit", () => {
 });
 
 describe("removing and moving", () => {
+  test("a secret that the user adds outlasts the run's moving its own edit away and back", async () => {
+    const world = await createProject();
+    const run = world.begin([
+      "sh",
+      "-c",
+      "echo AGENT=1 >> .env; echo ready; read line; mv .env a; mv a .env",
+    ]);
+    await run.until("ready");
+    await world.outside("echo TOKEN=second >> .env");
+    run.child.stdin?.end("\n");
+    expect(world.kept((await run.done).stderr)).toEqual([`${MASKED}AGENT=1\n`]);
+    expect(world.read(".env")).toBe(`${ENV}TOKEN=second\n`);
+  });
+
+  test("a masked file does not replace another's secrets", async () => {
+    const world = await createProject({ ".env": ENV, ".env.local": "TOKEN=other\n" });
+    await world.inside("mv .env .env.local");
+    expect([world.read(".env"), world.read(".env.local")]).toEqual([ENV, "TOKEN=other\n"]);
+  });
+
+  test("a file stays masked if it is renamed so that the sweep sets it aside", async () => {
+    const names = ["a.env.bak", "a~quarantined-b.env", `${"a".repeat(210)}.env`];
+    const world = await createProject(Object.fromEntries(names.map((_, index) => [`${index}.env`, ENV])));
+    const moves = names.map((name, index) => `mv ${index}.env app/.claude/${name}`);
+    await world.inside(`mkdir -p app/.claude; ${moves.join("; ")}`);
+    expect((await world.inside("grep -rl 'violet-[h]' . || true")).stdout).toBe("");
+  });
+
+  test.each(["555", "000"])(
+    "a moved folder with mode %s does not keep its file from the quarantine",
+    async (mode) => {
+      const world = await createProject({ "web/.env": ENV });
+      const { stderr } = await world.heedingModes(`mv web node_modules; chmod ${mode} node_modules`);
+      await world.outside("chmod 755 node_modules");
+      expect(world.has("node_modules/.env")).toBe(false);
+      expect(world.kept(stderr)).toEqual([ENV]);
+    },
+  );
+
   test.each(["rm .env", "git clean -qfdx", "git stash -qa", "mv .env notes.txt"])(
     "after %s the file is put back",
     async (script) => {
@@ -329,7 +402,7 @@ describe("removing and moving", () => {
 });
 
 describe("git", () => {
-  test("commits and stashes no placeholder unless it is forced to, and then the run says so", async () => {
+  test("commits and stashes no placeholder even if it is forced to", async () => {
     const world = await createProject({ ".env.local": ENV });
     await world.inside(
       "touch a b; git add a; git stash -qu; git stash pop -q; git add -A; git commit -qm all",
@@ -337,7 +410,15 @@ describe("git", () => {
     expect(await world.outside("git ls-files; git status -s")).toBe(
       ".gitignore\na\nb\ntracked.txt\n?? .env.local\n",
     );
-    const { stderr } = await world.inside("git add -f .env.local; git commit -qm forced");
+    const forced = await world.inside(
+      "touch c; if git add -f c .env.local; then exit 1; fi; git add c; git status -s",
+    );
+    expect(forced.stdout).toBe("A  c\n");
+    expect(forced.stderr).toContain("git would track .env.local with placeholders");
+
+    const { stderr } = await world.inside(
+      "GIT_INDEX_FILE=.git/other git add -f .env.local; mv .git/other .git/index",
+    );
     expect(stderr).toContain("git rm --cached");
     expect((await world.inside("cat .env.local")).stdout).toBe(MASKED);
     expect(world.read(".env.local")).toBe(ENV);

@@ -32,6 +32,63 @@ describe("with no profile", () => {
     expect(existsSync(join(world.workspace, ".cursor/mcp.json"))).toBe(false);
   });
 
+  test.each(["a repository", "a plain folder"])("the user's edits during a run stay in %s", async (kind) => {
+    const world = createConfinedWorld();
+    for (const name of ["settings.json", "commands/old.md"]) world.write(`.claude/${name}`, "old\n");
+    if (kind === "a repository") await world.repository();
+    const script = "git status -s; echo planted > .claude/hooks.json; echo ready; read line";
+    const run = world.begin(["sh", "-c", script]);
+    await run.until("ready");
+    await world.outside(
+      "cd .claude; sed -i s/old/mine/ settings.json; echo mine > settings.local.json; rm commands/old.md",
+    );
+    run.child.stdin?.end("\n");
+    expect((await run.done).stderr).not.toMatch(/quarantined|put back/);
+    expect(await world.outside("grep -r . .claude | sort")).toBe(
+      ".claude/settings.json:mine\n.claude/settings.local.json:mine\n",
+    );
+  });
+
+  test.each([
+    ["a hard link", "ln .claude/settings.json other", "true", "other"],
+    [
+      "a symbolic link",
+      "mv .claude/settings.json other; ln -s ../other .claude/settings.json",
+      "true",
+      "other",
+    ],
+    [
+      "a folder that the user has replaced",
+      "true",
+      "cp -r .claude new; rm -r .claude; mv new .claude",
+      ".claude/settings.json",
+    ],
+  ])("a write through %s does not pass for the user's", async (_, before, during, target) => {
+    const world = createConfinedWorld();
+    world.write(".claude/settings.json", "mine\n");
+    await world.outside(before);
+    await world.repository();
+    const run = world.begin(["sh", "-c", `echo ready; read line; echo planted > ${target}`]);
+    await run.until("ready");
+    await world.outside(during);
+    run.child.stdin?.end("\n");
+    await run.done;
+    expect(await world.outside("cat .claude/settings.json")).toBe("mine\n");
+  });
+
+  test("git can still change an agent's folder, which is then swept", async () => {
+    const world = createConfinedWorld();
+    await world.repository();
+    await world.outside(
+      "mkdir .claude; echo mine > .claude/settings.json; git add .; git commit -qm settings",
+    );
+    const { stdout, stderr } = await world.sh(
+      "git checkout -q HEAD~; ls -d .claude; git checkout -q main; cat .claude/*; echo planted > .claude/new.md",
+    );
+    expect(stdout).toBe("mine\n");
+    expect(stderr).toContain("quarantined .claude/new.md");
+  });
+
   test("one that is allowed by name can be written", async () => {
     const world = createConfinedWorld();
     await world.repository();

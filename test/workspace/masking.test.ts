@@ -38,6 +38,7 @@ const FILES: [name: string, marked: string][] = [
     `SIGNER="«${PEM}»"\nAPI_KEYS=["«one»", "«two»"]\nCREDENTIALS='{"user": "«me»", "word": "«hunter2»"}'\n`,
   ],
   [".env", `PASSWORD=«hunter2hunter2»\nCOMMAND=login me «hunter2hunter2»\nSECRET=«\${OTHER:-hunter2}»\n`],
+  [".env", "DBPASS=«hunter2»\nSMTP_PSW=«hunter3»\n"],
   [".envrc", 'export GITHUB_TOKEN="«hunter2»"\nexport OTHER_TOKEN=$(pass show other)\nlayout python\n'],
   [
     ".npmrc",
@@ -84,6 +85,13 @@ NEXTAUTH_URL=http://localhost:3000
 AUTH_URL=https://login.example/oauth/authorize
 JWT_EXPIRES_IN=7d
 MAX_TOKENS=4096
+MAX_OUTPUT_TOKEN=2048
+AUTH_REDIRECT=/dashboard
+OAUTH_CALLBACK=http://localhost:3000/auth/callback
+AUTH_GUARD=web
+JWT_ALGO=HS256
+WEBHOOK_HOST=0.0.0.0
+MONGO_URI=mongodb://db/app?authSource=admin
 GOOGLE_APPLICATION_CREDENTIALS=./service-account.json
 DATABASE_URL=postgres://app@localhost:5432/app_development
 OTHER_URL=postgres://\${DB_USER}:\${DB_PASSWORD}@db/app
@@ -141,6 +149,28 @@ test("a JSON file with a likely name and no login is left alone", () => {
   expect(
     secretsIn('{"password": "Password", "token": "Your token"}', formatOf("locales/en/auth.json")),
   ).toEqual([]);
+});
+
+test.each([
+  ["a value that begins with its name", (guess: string) => `X_TOKEN="API_KEY=${guess}"\n`],
+  ["a repetition", (guess: string, secret: string) => `NOTE=${secret}\nX_TOKEN="\nNOTE=${guess}"\n`],
+  ["the end of a block", (guess: string, secret: string) => `X_TOKEN=<<${guess}\n-\n${secret}\n`],
+])("the outcome of an edit does not tell how a secret begins: %s", (_, addition) => {
+  const real = "A=1\nAPI_KEY=violet-harbour-42\n";
+  const shown = masker.mask(real, "settings");
+  const [right, wrong] = ["vio", "abc"].map((guess) => {
+    const edited = shown + addition(guess, masker.placeholderFor("violet-harbour-42"));
+    const result = masker.unmask({ real, shown, edited }, "settings");
+    if ("fault" in result) return result.fault;
+    return masker.mask(result.content, "settings").replace(/lorica-masked-\w+|vio|abc/g, "");
+  });
+  expect(right).toBe(wrong);
+});
+
+test("no edit makes a file too large to be searched", () => {
+  const shown = masker.mask(PEM, "key");
+  const edited = `-----BEGIN CERTIFICATE-----\n${shown}`.padEnd(1 << 20, "\n");
+  expect(masker.unmask({ real: PEM, shown, edited }, "key")).toEqual({ fault: "exposes-secret" });
 });
 
 test("no edit brings a secret to where the next run would show it", () => {

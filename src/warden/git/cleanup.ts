@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync, rmdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { agentFolder } from "../../home.js";
-import { entryAt } from "../../paths.js";
+import { entryAt, isWithin } from "../../paths.js";
 import { shellWord } from "../../shell.js";
 import { count } from "../../words.js";
 import {
@@ -36,6 +36,8 @@ export interface EndedRun {
   readonly order: SweepOrder;
   /** The constitution's files that the run changed. Unknown if its warden died. */
   readonly changedPolicies?: ReadonlySet<string>;
+  /** The agents' folders that the run cannot have changed. Unknown then too. */
+  readonly untouched?: readonly string[];
   /** Whether the run could reach a remote. Unknown then too. */
   readonly isReachable?: (url: string) => boolean;
   /** By copy, the names that the run gave to masked files. Unknown then too. */
@@ -61,8 +63,14 @@ export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = ()
   const history = new UserHistory(git, order.repositories ?? []);
   const copies = applyPrivateCopies(order.copies?.items ?? [], history);
   const configured = withConfigured(order.configured, copies.updatedConfigs);
+  const exempt = [...(order.startup?.exempt ?? []), ...(run.untouched ?? [])];
   const { quarantined, restored } = sweep(
-    { ...order, configured, watched: pathsToCheck(run) },
+    {
+      ...order,
+      configured,
+      startup: order.startup && { ...order.startup, exempt },
+      watched: pathsToCheck(run),
+    },
     { git, history, isReachable: (url) => run.isReachable?.(url) ?? false },
     visit,
   );
@@ -108,9 +116,11 @@ export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = ()
  * The user may edit the constitution during a run, and an untrusted one stops the next run anyway. So it is
  * checked only if the run changed it or, where that is unknown, if it has gone.
  */
-function pathsToCheck({ order, changedPolicies }: EndedRun): WatchedPath[] {
-  return (order.watched ?? []).filter(
-    ({ path, kind }) => kind !== "policy" || (changedPolicies?.has(toText(path)) ?? !entryAt(toText(path))),
+function pathsToCheck({ order, changedPolicies, untouched = [] }: EndedRun): WatchedPath[] {
+  return (order.watched ?? []).filter(({ path, kind }) =>
+    kind === "policy"
+      ? (changedPolicies?.has(toText(path)) ?? !entryAt(toText(path)))
+      : !untouched.some((folder) => isWithin(toText(path), folder)),
   );
 }
 

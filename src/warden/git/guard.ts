@@ -5,8 +5,10 @@ import type { FileChange, FileView, Question } from "../../sandbox/index.js";
 import { holdingFolder, type PrivateCopy, type SweepOrder, toRaw } from "../../workspace/index.js";
 import type { MaskKeeper } from "../masks/keeper.js";
 import type { Masks } from "../masks/plan.js";
+import { INDEX_NAME } from "../masks/staging.js";
 import { GitCommands, needsRollback } from "./commands.js";
 import { ConfigWriter } from "./config.js";
+import { LockedFolders } from "./locked-folders.js";
 import type { GitGuards } from "./protection.js";
 import { pathsOf, type Refusal, type Ruling } from "./ruling.js";
 
@@ -18,7 +20,14 @@ export function guardPlan(
 ): { guarded: string[]; guardedProgram?: string } {
   // By name, since a masked file moves with its folder.
   const masked = new Set([...view.masked, ...likely].map((path) => basename(path)));
-  const guarded = [...view.guarded, ...guards.policies, ...guards.copies.map(({ path }) => path), ...masked];
+  if (view.masked.length > 0) masked.add(INDEX_NAME);
+  const guarded = [
+    ...view.guarded,
+    ...view.locked,
+    ...guards.policies,
+    ...guards.copies.map(({ path }) => path),
+    ...masked,
+  ];
   return { guarded, ...(needsRollback(view, guards) && { guardedProgram: "git" }) };
 }
 
@@ -28,6 +37,7 @@ export function guardPlan(
  */
 export class GitGuard {
   readonly changedPolicies = new Set<string>();
+  readonly locked: LockedFolders;
   readonly #configs: ConfigWriter;
   readonly #commands: GitCommands | undefined;
 
@@ -39,6 +49,7 @@ export class GitGuard {
     order: SweepOrder,
     private readonly masks: MaskKeeper,
   ) {
+    this.locked = new LockedFolders(root, view);
     this.#configs = new ConfigWriter(root, view, order, guards, masks);
     this.#commands = needsRollback(view, guards) ? new GitCommands(root, view, guards) : undefined;
   }
@@ -65,7 +76,9 @@ export class GitGuard {
     const refused = commands?.refuseIfUndone(change);
     if (refused) return refused;
 
-    const ruling = this.#decide(question, isGit);
+    let ruling = this.#decide(question, isGit);
+    if (ruling.decision === "proceed" && !this.locked.unlockFor(change))
+      ruling = { decision: "EROFS", record: { refused: "protected" } };
     const onMasked = ruling.decision === "proceed" ? this.masks.decide(question) : undefined;
     if (onMasked) return onMasked;
     if (["proceed", "done", "reopen"].includes(ruling.decision))

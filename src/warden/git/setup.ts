@@ -19,6 +19,7 @@ import { liveSweepOrders } from "../marks.js";
 import { startupNames, startupPaths } from "../profile/startup.js";
 import { pathsInGlobalConfig, provideGlobalConfig, runConfigsFor } from "./global-config.js";
 import { hideFromGit } from "./hidden.js";
+import { lockableFolders } from "./locked-folders.js";
 import { type GitGuards, GitProtection } from "./protection.js";
 import { isReachableRemote } from "./remotes.js";
 import { userRepository } from "./user-commits.js";
@@ -93,6 +94,7 @@ export function setUpGit(
   });
   protection.protectRepositories();
   protection.copyHooks();
+  for (const folder of lockableFolders(view, setting)) view.lock(folder);
   protection.watch([
     ...constitution.sources.map(({ path }) => ({ path, kind: "policy" as const })),
     ...startupPaths(setting, surveyed).map((path) => ({

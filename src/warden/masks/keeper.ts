@@ -39,6 +39,7 @@ import {
 import { pathsOf, type Ruling } from "../git/ruling.js";
 import { LateSecrets } from "./late.js";
 import type { Masks } from "./plan.js";
+import { isStaging, newlyStaged } from "./staging.js";
 
 /** Inotify tells of a change at once. This is for file systems on which it does not work, and for new secrets. */
 const CHECK_EVERY_MS = 250;
@@ -79,6 +80,7 @@ export class MaskKeeper {
     private readonly root: string,
     private readonly view: FileView,
     private readonly masks: Masks,
+    private readonly git: string | undefined,
   ) {
     this.#late = new LateSecrets(masks.likely);
   }
@@ -118,6 +120,7 @@ export class MaskKeeper {
     this.#late.noteChange(change);
     const paths = pathsOf(change);
     if (!paths.every((path) => ["write", "private"].includes(this.view.accessTo(path)))) return undefined;
+    if (isStaging(this.root, change)) return this.#refuseStaging(change.path);
     const [source, target] = paths.map((path) => this.#heldAt(path));
     const made = change.kind === "move" ? target : change.kind === "write" ? source : undefined;
     if (made?.state === "removed") made.state = "remade";
@@ -161,6 +164,14 @@ export class MaskKeeper {
     if (held) this.#follow(held);
   }
 
+  #refuseStaging(index: string): Ruling | undefined {
+    const masked = this.#held.flatMap((held) => (held.file.format === "git" ? [] : this.#pathOf(held)));
+    const file = newlyStaged(this.git, index, masked);
+    if (!file) return undefined;
+    const refused = `git would track ${basename(file)} with placeholders for its secrets`;
+    return { decision: "EACCES", record: { refused } };
+  }
+
   #hold(file: MaskedFile, check: (held: Held) => void): void {
     const folder = openSync(encodePath(dirname(file.path)), O_PATH | constants.O_DIRECTORY);
     const held: Held = { file, folder, state: "masked" };
@@ -198,7 +209,7 @@ export class MaskKeeper {
     held.state = "masked";
 
     const version = `${status.ino} ${status.size} ${status.ctimeMs}`;
-    if (version === held.version) return;
+    if (version === held.version || file.isBlank) return;
     held.version = version;
     const [shown, copy, real] = [`${file.copy}.shown`, file.copy, entry].map((path) =>
       readSmallFile(toRaw(path)),

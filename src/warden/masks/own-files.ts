@@ -1,10 +1,12 @@
 // A secret that the agent made up, such as the password of its test database, must still work in its next run.
 // This tells such secrets from the user's. When in doubt it takes one for the user's, which only gets it masked.
+import { basename, dirname } from "node:path";
 import { entryAt } from "../../paths.js";
 import type { Observation } from "../../sandbox/index.js";
 import {
   hasPlaceholder,
   readSmallFile,
+  realPathOf,
   secretFormatOf,
   secretsIn,
   toRaw,
@@ -47,10 +49,14 @@ export class OwnFiles {
     clearInterval(this.#timer);
     this.#noticeOthers();
     const { masks, secrets } = this.boundary;
-    const masked = new Set(masks.order.items.map(({ path }) => path));
-    const created = [...this.#written].flatMap(([path, { isOwn }]) =>
-      isOwn && !masked.has(path) ? path : [],
+    // The run can move a masked file's folder, or a link to it, to where it had written a file of its own.
+    const masked = new Set(
+      masks.order.items.map(({ path, folderInode }) => `${folderInode}/${basename(path)}`),
     );
+    const couldRead = (path: string): boolean =>
+      realPathOf("/", toRaw(path)) === toRaw(path) &&
+      !masked.has(`${entryAt(dirname(path))?.ino}/${basename(path)}`);
+    const created = [...this.#written].flatMap(([path, { isOwn }]) => (isOwn && couldRead(path) ? path : []));
     const sources = [...created.map((path) => ({ path, copy: path })), ...masks.order.items];
     try {
       // What the agent was shown in this run, it may have copied, and a later run may not be meant to see it.

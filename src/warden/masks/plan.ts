@@ -169,15 +169,31 @@ export class MaskPlan {
     // A git folder can have any name, as with `git init --separate-git-dir`.
     for (const folder of gitFolders.filter((each) => roots.includes(each)))
       search.add(join(folder, "config"), "git");
+    // An earlier run could have locked the folder of a link's target. Such folders are open at the end of a walk.
+    const blocked = search.blockedLinks.splice(0);
+    if (blocked.length > 0)
+      walk(
+        order.area,
+        () => {},
+        () => {
+          for (const link of blocked) search.followLink(link);
+        },
+      );
     const noteHardLinks = search.hardLinkFinder();
     if (noteHardLinks) walk({ roots: [...roots, ...this.#readOnlyRoots], excluded }, noteHardLinks, () => {});
     // An earlier run could have moved a masked file to where no search reaches.
-    for (const path of tooDeep.slice(0, FILES_MAX)) this.view.place({ kind: "empty", path }, "hidden");
+    if (tooDeep.length > FILES_MAX)
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `more than ${grouped(FILES_MAX)} folders lie too deep to be searched for secrets, such as ${tooDeep[0]}`,
+        "remove them, or hide a folder above them with --deny-path FOLDER",
+      );
+    for (const path of tooDeep) this.view.place({ kind: "empty", path }, "hidden");
     return [...search.files.values()].sort((a, b) => a.path.length - b.path.length);
   }
 
   #mask(
-    { path, format, status, folderInode, content, link }: SecretFile,
+    { path, format, status, folderInode, content, links }: SecretFile,
     copy: string,
     shown: string,
   ): MaskedFile {
@@ -189,9 +205,17 @@ export class MaskPlan {
     });
     // The next run finds such a file only by its present name, or by the link to it, so those are held in place.
     const isFixed = content === undefined || status.nlink > 1 || secretFormatOf(path) !== format;
-    if (isFixed) this.view.pin(link ?? path);
+    if (isFixed) for (const name of [path, ...links]) this.view.pin(name);
     this.view.mask(path, tracePath(copy).real, content !== undefined);
-    return { path, format, copy, isFixed, mode: status.mode & 0o777, folderInode };
+    return {
+      path,
+      format,
+      copy,
+      isFixed,
+      isBlank: content === undefined,
+      mode: status.mode & 0o777,
+      folderInode,
+    };
   }
 }
 
