@@ -37,15 +37,17 @@ export function createPrivateFile(path: string): void {
   }
 }
 
-/** The driver picks its binary from a process report, which would look up every open socket's peer in DNS. */
+/**
+ * The driver asks for a process report to tell glibc from musl. That takes 10 ms, and looks up every open socket's peer
+ * in DNS. Given an empty one, it goes by its second test, which reads a file.
+ */
 function loadDriver(): typeof Libsql {
-  const report = process.report as { excludeNetwork?: boolean };
-  const before = report.excludeNetwork ?? false;
-  report.excludeNetwork = true;
+  const { getReport } = process.report;
+  process.report.getReport = () => ({});
   try {
     return createRequire(import.meta.url)("libsql");
   } finally {
-    report.excludeNetwork = before;
+    process.report.getReport = getReport;
   }
 }
 
