@@ -272,6 +272,26 @@ export type Event<Kind extends EventKind = EventKind> = Kind extends EventKind
 /** The kinds of one domain, such as `KindIn<"gate">`. */
 export type KindIn<Domain extends string> = Extract<EventKind, `${Domain}/${string}`>;
 
+/** The kinds that most views show by their summary alone. */
+export const BOOKKEEPING = [
+  "tools/first",
+  "tools/changed",
+  "tools/accepted",
+  "tools/restored",
+  "task/begin",
+  "task/end",
+  "task/fund",
+  "task/study",
+  "memory",
+  "memory.erasure",
+  "rules",
+  "core",
+  "card",
+  "society",
+  "keys",
+  "operator",
+] as const satisfies EventKind[];
+
 export type SignedAct = Shape<typeof SIGNED_ACT>;
 export type Level = Shape<typeof LEVEL>;
 export type Used = Shape<typeof USED>;

@@ -1,6 +1,7 @@
 import { levelName } from "../levels.js";
 import { callName } from "../record/calls.js";
-import type { Decoded, DecodedAs } from "../record/decode.js";
+import { type Decoded, type DecodedAs, isKind } from "../record/decode.js";
+import { BOOKKEEPING } from "../record/events.js";
 import { shellWord } from "../shell.js";
 import { count, grouped } from "../words.js";
 import { commandLine, ending, failedAttempt, quarantined, shortPath, some } from "./phrases.js";
@@ -46,6 +47,8 @@ export function outcomeVerb(status: string): "done" | "unknown" | "cancelled" | 
 
 function wordsFor(event: Decoded, workspace: string): Words {
   const { type, domain, sequence, trigger, authority, execution, outcome } = event.record;
+  if (event.kind === "foreign" || isKind(event, BOOKKEEPING))
+    return { verb: type, text: [trigger.request, outcome.summary].filter(Boolean).join(": ") };
   switch (event.kind) {
     case "run/open":
       return { verb: "started", text: commandLine(event) + (event.sandbox ? "" : " (with no sandbox)") };
@@ -99,25 +102,6 @@ function wordsFor(event: Decoded, workspace: string): Words {
     case "containment":
     case "containment.report":
       return { tone: "level", verb: event.finding ? "finding" : "level", text: findingText(event) };
-
-    case "tools/first":
-    case "tools/changed":
-    case "tools/accepted":
-    case "tools/restored":
-    case "task/begin":
-    case "task/end":
-    case "task/fund":
-    case "task/study":
-    case "memory":
-    case "memory.erasure":
-    case "rules":
-    case "core":
-    case "card":
-    case "society":
-    case "keys":
-    case "operator":
-    case "foreign":
-      return { verb: type, text: [trigger.request, outcome.summary].filter(Boolean).join(": ") };
 
     case "newer":
       return {

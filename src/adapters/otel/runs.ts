@@ -2,8 +2,9 @@
 // sent while it lasts and need not be kept until it ends.
 import type { SealedCapsule } from "../../capsule/index.js";
 import type { RunEvent } from "../../record/activity.js";
-import type { Decoded } from "../../record/decode.js";
+import { type Decoded, isKind } from "../../record/decode.js";
 import type { Closing } from "../../record/events.js";
+import { BOOKKEEPING } from "../../record/events.js";
 import type { Measurement } from "./metrics.js";
 import { keyValues, nanoseconds, within } from "./otlp.js";
 import {
@@ -67,6 +68,7 @@ export async function momentSketch(chain: Chain, event: Decoded): Promise<Sketch
     "lorica.report_only": event.kind === "containment.report" || undefined,
   };
   if (act) return { ...moment, name: `operator ${act.statement.act}`, attributes: level };
+  if (isKind(event, BOOKKEEPING)) return undefined;
   switch (event.kind) {
     case "run/activity":
       if (record.outcome.status !== "blocked") return undefined;
@@ -85,7 +87,7 @@ export async function momentSketch(chain: Chain, event: Decoded): Promise<Sketch
     case "newer":
     case "malformed":
       return { ...moment, name: `${event.kind} record`, attributes: { "lorica.domain": record.domain } };
-    // These belong to the span of a run, a call or a library's action.
+    // These belong to the span of a run, a call or a library's action, or add nothing to it.
     case "run/open":
     case "run/close":
     case "gate/held":
@@ -93,25 +95,8 @@ export async function momentSketch(chain: Chain, event: Decoded): Promise<Sketch
     case "gate/refusal":
     case "gate/outcome":
     case "foreign":
-    // These are bookkeeping.
     case "run/level":
     case "run/changes":
-    case "tools/first":
-    case "tools/changed":
-    case "tools/accepted":
-    case "tools/restored":
-    case "task/begin":
-    case "task/end":
-    case "task/fund":
-    case "task/study":
-    case "memory":
-    case "memory.erasure":
-    case "rules":
-    case "core":
-    case "card":
-    case "society":
-    case "keys":
-    case "operator":
       return undefined;
   }
 }

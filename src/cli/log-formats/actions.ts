@@ -5,6 +5,7 @@ import type { RunEvent } from "../../record/activity.js";
 import { CALL_KINDS, callName } from "../../record/calls.js";
 import { type Decoded, type DecodedAs, isKind } from "../../record/decode.js";
 import type { KindIn } from "../../record/events.js";
+import { BOOKKEEPING } from "../../record/events.js";
 import { shellWord } from "../../shell.js";
 import { commandLine, describe, findingText } from "../../story/index.js";
 
@@ -75,6 +76,7 @@ function partsOf(event: Decoded, openedAt: number | undefined): Particulars[] {
     const { act, call, who } = event.act.statement;
     return [{ kind: "act", action: act, target: "", call: call ?? "", approver: who }];
   }
+  if (event.kind === "foreign" || isKind(event, BOOKKEEPING)) return [anyRecord(event)];
   switch (event.kind) {
     case "run/open":
       return [{ kind: "run", action: "open", target: commandLine(event) }];
@@ -114,24 +116,6 @@ function partsOf(event: Decoded, openedAt: number | undefined): Particulars[] {
       const kind = event.finding ? "finding" : "level";
       return [{ kind, action, target: levelName(level), level, summary: findingText(event) }];
     }
-    case "tools/first":
-    case "tools/changed":
-    case "tools/accepted":
-    case "tools/restored":
-    case "task/begin":
-    case "task/end":
-    case "task/fund":
-    case "task/study":
-    case "memory":
-    case "memory.erasure":
-    case "rules":
-    case "core":
-    case "card":
-    case "society":
-    case "keys":
-    case "operator":
-    case "foreign":
-      return [anyRecord(event)];
     case "newer":
     case "malformed":
       return [
