@@ -111,7 +111,7 @@ function addOperatorCommands(command: Declare): void {
       "1 to 5, or its name",
     ),
   )
-    .option("--reason <text>", "why; it is sealed")
+    .option("--reason <text>", "your reason, which stays in the record permanently")
     .action(async (level, target, flags) => (await orders()).contain(level, target, flags));
   withTarget(
     command(
@@ -121,7 +121,7 @@ function addOperatorCommands(command: Declare): void {
       "build-1.helper",
     ),
   )
-    .option("--reason <text>", "why; it is sealed")
+    .option("--reason <text>", "your reason, which stays in the record permanently")
     .action(async (target, flags) => (await orders()).release(target, flags));
   command(
     "constitution",
@@ -139,7 +139,12 @@ function addOperatorCommands(command: Declare): void {
   const answer = (act: "approve" | "deny", description: string): Command =>
     command(act, description, "3f2a9c1e")
       .argument("<call>", "the start of its id, as `fleet status` shows it")
-      .option("--reason <text>", act === "deny" ? "what to tell the agent" : "why; it is sealed")
+      .option(
+        "--reason <text>",
+        act === "deny"
+          ? "what to tell the agent; it stays in the record permanently"
+          : "your reason, which stays in the record permanently",
+      )
       .action(async (call, flags) => (await import("../fleet/answer.js")).answer(act, call, flags));
   answer("approve", "let a held call go ahead")
     .option("--for-run", "also later calls of that tool, or to that host, in this run")

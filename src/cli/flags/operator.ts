@@ -35,13 +35,13 @@ export function addOperatorCommands(program: Command): void {
   command("approve", "let a held call go ahead", "lorica approve", "lorica approve 3fa9c2d1 --for-run")
     .argument("[call]", CALL_HELP)
     .option("--for-run", "also later calls of that tool, or to that host, in this run")
-    .option("--reason <text>", "why; it is sealed")
+    .option("--reason <text>", "your reason, which stays in the record permanently")
     .option("--unseen", "even though part of its arguments is redacted")
     .option("-y, --yes", "do not ask, even at a terminal")
     .action(async (call, flags) => (await import("../answer.js")).answer("approve", call, flags));
   command("deny", "refuse a held call", 'lorica deny 3fa9c2d1 --reason "use the staging database"')
     .argument("[call]", CALL_HELP)
-    .option("--reason <text>", "told to the agent, and sealed")
+    .option("--reason <text>", "what to tell the agent; it stays in the record permanently")
     .action(async (call, flags) => (await import("../answer.js")).answer("deny", call, flags));
 
   command(
@@ -51,10 +51,10 @@ export function addOperatorCommands(program: Command): void {
     'lorica contain 2 --reason "odd hosts"',
   )
     .argument("<level>", "1 watch, 2 restrict, 3 isolate, 4 freeze, 5 terminate")
-    .option("--reason <text>", "sealed with your name")
+    .option("--reason <text>", "your reason, which stays in the record permanently")
     .action(async (level, flags) => (await import("../contain.js")).contain(level, flags));
   command("release", "return the agent to L0", 'lorica release --reason "a false alarm"')
-    .option("--reason <text>", "sealed with your name")
+    .option("--reason <text>", "your reason, which stays in the record permanently")
     .action(async (flags) => (await import("../contain.js")).contain("0", flags));
 
   command(
