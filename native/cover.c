@@ -15,6 +15,8 @@
 #include "kernel.h"
 #include "mounts.h"
 
+enum { NO_FOLLOW = 8 /* UMOUNT_NOFOLLOW */ };
+
 static int open_namespace(int pid, const char *kind) {
   char path[64];
   snprintf(path, sizeof path, "/proc/%d/ns/%s", pid, kind);
@@ -45,6 +47,16 @@ int uncover_in_sandbox(char **arguments) {
   int pid = atoi(arguments[0]), user = open_namespace(pid, "user"), mounts = open_namespace(pid, "mnt");
   if (user < 0 || mounts < 0 || setns(user, CLONE_NEWUSER) < 0 || setns(mounts, CLONE_NEWNS) < 0) return errno;
   // No link is followed, so the agent cannot lead this to another mount.
-  int target = open_location(AT_FDCWD, arguments[1]);
-  return target < 0 || fchdir(target) < 0 || syscall(SYS_umount2, ".", DETACH) < 0 ? errno : 0;
+  char *name = strrchr(arguments[1], '/');
+  if (!name) return EINVAL;
+  *name++ = '\0';
+  int parent = open_location(AT_FDCWD, *arguments[1] ? arguments[1] : "/");
+  if (parent < 0 || fchdir(parent) < 0) return errno;
+  // The kernel refuses this while the mount is in use or has another below it. Detaching it anyway would leave
+  // the processes in it with a tree that lacks the masks, and in which Landlock lets them open nothing.
+  if (syscall(SYS_umount2, name, NO_FOLLOW) == 0) return 0;
+  if (errno != EBUSY) return errno;
+  int target = open_location(parent, name);
+  struct mount_attr change = {.attr_clr = MOUNT_ATTR_RDONLY};
+  return target < 0 || syscall(SYS_mount_setattr, target, "", AT_EMPTY_PATH, &change, sizeof change) < 0 ? errno : 0;
 }

@@ -4,5 +4,6 @@
 // sandbox of the launcher PID. Both are real paths. Returns 0 or an errno.
 int cover_in_sandbox(char **arguments);
 
-// `lorica-launcher uncover PID PATH` removes the mount on the folder PATH in that sandbox, with all mounts below it.
+// `lorica-launcher uncover PID PATH` removes the read-only mount on the folder PATH in that sandbox, or makes it
+// writable if it is in use. The mounts below it stay as they are.
 int uncover_in_sandbox(char **arguments);

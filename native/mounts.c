@@ -18,7 +18,7 @@
 #include "layers.h"
 #include "wire.h"
 
-enum { INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
+enum { INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, DETACH = 2 /* MNT_DETACH */ };
 
 // A mount whose files are not the host's, so that mount points may be created in it.
 struct own_mount {

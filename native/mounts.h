@@ -2,8 +2,6 @@
 #pragma once
 #include "plan.h"
 
-enum { DETACH = 2 /* MNT_DETACH */ };
-
 // A private set of pseudo-terminals, not attached anywhere yet.
 int mounts_create_terminals(void);
 

@@ -14,7 +14,7 @@ export function coverWhileRunning(
   return changeMounts("cover", root, [access, source, path]);
 }
 
-/** Removes the mount on the folder `path` in that sandbox, with all mounts below it. Returns whether it worked. */
+/** Removes the read-only mount on the folder `path`, or makes it writable if it is in use. Returns whether it worked. */
 export function uncoverWhileRunning(root: string, path: string): boolean {
   return changeMounts("uncover", root, [path]);
 }

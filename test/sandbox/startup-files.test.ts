@@ -89,6 +89,16 @@ describe("with no profile", () => {
     expect(stderr).toContain("quarantined .claude/new.md");
   });
 
+  test("git can change an agent's folder while a process is in it", async () => {
+    const world = createConfinedWorld();
+    await world.repository();
+    await world.outside(
+      "mkdir .claude; for n in 1 2; do echo $n > .claude/settings.json; git add .; git commit -qm $n; done",
+    );
+    const { stdout } = await world.sh("cd .claude; git checkout -q HEAD~; cat settings.json; git status -s");
+    expect(stdout).toBe("1\n");
+  });
+
   test("one that is allowed by name can be written", async () => {
     const world = createConfinedWorld();
     await world.repository();

@@ -2,7 +2,7 @@
 //
 // Such a folder is mounted read-only until the run is first allowed to change it, as a checkout may be. If that never
 // happens, the kernel has kept the run out, so the sweep passes over the folder. The observer's word decides only when
-// the mount is removed, and from then on the folder is swept as any other.
+// the mount is lifted, and from then on the folder is swept as any other.
 import { join } from "node:path";
 import { entryAt, isWithin } from "../../paths.js";
 import { type FileChange, type FileView, uncoverWhileRunning } from "../../sandbox/index.js";
@@ -56,7 +56,7 @@ export class LockedFolders {
     );
   }
 
-  /** Makes way for a change that is allowed. Returns false if that would also remove a mask or another mount. */
+  /** Makes way for a change that is allowed. Returns false if the folder holds a mask or another mount. */
   unlockFor(change: FileChange): boolean {
     for (const folder of this.#identities.keys()) {
       const isAffected = pathsOf(change).some((path) => isWithin(path, folder));
