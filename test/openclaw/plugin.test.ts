@@ -161,6 +161,15 @@ test("no argument of a memory tool leads into another sender's memories", async 
   expect(said[3]).toEqual([expect.stringContaining("sencha"), '{"forgotten":1}']);
 });
 
+test("a webhook's turn in the main session does not get the owner's memories from a tool", async () => {
+  const world = await installed({});
+  await world.operate("memory", "add", "My tea is sencha");
+  const { said } = await world.host(`for (const senderIsOwner of [true, undefined])
+    say(await use("search", { query: "tea" }, { sessionKey: "agent:main:main", senderIsOwner }));`);
+  expect(said[0]).toContain("sencha");
+  expect(said[1]).not.toContain("sencha");
+});
+
 test("a search's scores do not tell which words another sender has used", async () => {
   const world = await installed({});
   const { said } = await world.host(`const [alice, bob] = ${JSON.stringify([from("2"), from("3")])};

@@ -36,7 +36,8 @@ export async function fire(hook, event, context) {
   return (await Promise.all(handlers.map(({ handler }) => handler(event, { ...CONTEXT, ...context }))))[0];
 }
 
-export async function use(operation, params = {}, context = {}) {
+/** By default as from the command line. */
+export async function use(operation, params = {}, context = { senderIsOwner: true }) {
   const name = `lorica__memory_${operation}`;
   await fire("before_tool_call", { toolName: name, params });
   const tool = toolsFor({ ...CONTEXT, ...context }).find((each) => each.name === name);

@@ -4,7 +4,7 @@ import { MEMORY_INSTRUCTIONS } from "../../memory-tools.js";
 import type { Context, PluginApi, Prompt } from "./api.js";
 import { Capture } from "./capture.js";
 import { ToolGate } from "./gate.js";
-import { hasOtherSenders, scopeOf } from "./scope.js";
+import { hasOtherSenders, scopeOf, toolScopeOf } from "./scope.js";
 import { pendingNotices } from "./set-up.js";
 import { readSettings, type Settings } from "./settings.js";
 import { TOOL_NAMES, toolsFor } from "./tools.js";
@@ -41,7 +41,7 @@ export function register(api: PluginApi, folder: string): void {
   api.on("agent_end", (_, context) => gate.endTurn(context));
 
   api.registerTool(
-    (context) => toolsFor(() => lineOf(context), sessionOf(context), scopeOf(context, api.config)),
+    (context) => toolsFor(() => lineOf(context), sessionOf(context), toolScopeOf(context, api.config)),
     {
       names: [...TOOL_NAMES],
     },

@@ -29,6 +29,14 @@ export function scopeOf(context: Context, config: unknown): string {
   return nameOf(`${channel}:${account}:direct:${sender}`);
 }
 
+/**
+ * A tool is not told what started its turn. OpenClaw says `senderIsOwner` for the command line and the Control UI, and
+ * leaves it out for a timer or a webhook, which can be set to run in the main session.
+ */
+export function toolScopeOf(context: Context, config: unknown): string {
+  return scopeOf({ ...context, senderIsOwner: context.senderIsOwner === true }, config);
+}
+
 /** Whether the conversation's earlier turns may be somebody else's. By default OpenClaw puts all direct messages in one. */
 export function hasOtherSenders(context: Context): boolean {
   const key = keyOf(context);
