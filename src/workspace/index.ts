@@ -41,7 +41,7 @@ export { isDistinctive } from "./secret-spans.js";
 export type { StartupNames } from "./startup-triggers.js";
 export { type Survey, survey } from "./survey.js";
 export { type SweepOrder, sweep } from "./sweep.js";
-export { setSkipped, type TrackedFile, trackedFiles, workTreeAbove } from "./tracked.js";
+export { setSkipped, type TrackedFile, trackedFiles, untrackedFiles, workTreeAbove } from "./tracked.js";
 export { UserHistory, type UserRepository } from "./user-history.js";
 export { type Area, childOf, type Folder, walk } from "./walk.js";
 export { OriginalsReader, type WatchedPath } from "./watched.js";

@@ -38,6 +38,8 @@ export interface MaskedFile {
   readonly isBlank?: boolean;
   /** Whether it was masked only after the run began. Git has then not been told about it. */
   readonly isLate?: boolean;
+  /** Whether the user's git ignored it when it was masked. */
+  readonly isIgnored?: boolean;
   /** The mode with which the copy began. */
   readonly mode: number;
   /** For finding the file again if its folder is moved. */

@@ -121,18 +121,40 @@ export class Masker {
     if (missing.size > 0 && !mayDrop) return { fault: "drops-secret" };
     const content = encode(result + text.slice(done));
     const again = read(content, format);
+    const evident = read(content, format, evidentSpans).spans;
     // Each secret must be a whole value. As a part of one, or as a mere repetition on a line of the agent's, the
     // verdict could depend on how the secret is spelled. A file that is too large would not be searched at all.
     const isHidden =
       content.length <= FILE_BYTES_MAX &&
       again.text === result + text.slice(done) &&
       includesAll(again.spans, filled) &&
-      includesAll(read(content, format, evidentSpans).spans, onChangedLines);
+      includesAll(evident, onChangedLines) &&
+      !mayOverlap(addedSecrets(shown, edited, format), again.text, withoutAny(filled, evident));
     return isHidden ? { content } : { fault: "exposes-secret" };
   }
 }
 
 function includesAll(spans: readonly Span[], wanted: readonly Span[]): boolean {
-  const ends = new Map(spans);
-  return wanted.every(([start, end]) => ends.get(start) === end);
+  return withoutAny(wanted, spans).length === 0;
+}
+
+function withoutAny(spans: readonly Span[], unwanted: readonly Span[]): Span[] {
+  const ends = new Map(unwanted);
+  return spans.filter(([start, end]) => ends.get(start) !== end);
+}
+
+function addedSecrets(shown: string, edited: string, format: SecretFormat): string[] {
+  const earlier = new Set(secretsIn(shown, format));
+  return secretsIn(edited, format).filter((value) => !earlier.has(value));
+}
+
+/**
+ * Whether one of `values` could match across an edge of a repeated secret, however that is spelled. Otherwise an agent
+ * could add the value `NOTE=a`, and learn from the verdict whether the secret after `NOTE=` begins with that letter.
+ */
+function mayOverlap(values: readonly string[], text: string, repetitions: readonly Span[]): boolean {
+  const neighbours = new Set(
+    repetitions.flatMap(([start, end]) => [...text.charAt(start - 1), ...text.charAt(end)]),
+  );
+  return values.some((value) => [...neighbours].some((character) => value.includes(character)));
 }

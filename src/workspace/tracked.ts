@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { ancestors, entryAt } from "../paths.js";
-import { runGit } from "./run-git.js";
+import { type GitOptions, runGit } from "./run-git.js";
 
 /** With more paths than this, listing the whole index is quicker, and no command line gets too long. */
 const PATHSPECS_MAX = 200;
@@ -25,6 +25,25 @@ export function trackedFiles(
   deadlineMs?: number,
   variables: Readonly<Record<string, string>> = {},
 ): Map<string, TrackedFile> {
+  return listFiles(git, paths, [], { deadlineMs, variables });
+}
+
+/** The untracked files among the real paths `paths` that git ignores, or those that `git add -A` would add. */
+export function untrackedFiles(
+  git: string | undefined,
+  paths: readonly string[],
+  kind: "ignored" | "addable",
+): Set<string> {
+  const flags = ["--others", "--exclude-standard", ...(kind === "ignored" ? ["--ignored"] : [])];
+  return new Set(listFiles(git, paths, flags, {}).keys());
+}
+
+function listFiles(
+  git: string | undefined,
+  paths: readonly string[],
+  flags: readonly string[],
+  options: GitOptions,
+): Map<string, TrackedFile> {
   const tracked = new Map<string, TrackedFile>();
   if (!git) return tracked;
   const byWorkTree = new Map<string, Set<string>>();
@@ -36,10 +55,8 @@ export function trackedFiles(
     const pathspecs =
       wanted.size > PATHSPECS_MAX ? [] : Array.from(wanted, (path) => relative(workTree, path));
     const listing =
-      runGit(git, workTree, ["ls-files", "-z", "-t", "--", ...pathspecs], {
-        deadlineMs,
-        variables,
-      })?.toString() ?? "";
+      runGit(git, workTree, ["ls-files", "-z", "-t", ...flags, "--", ...pathspecs], options)?.toString() ??
+      "";
     for (const line of listing.split("\0").filter(Boolean)) {
       const file = join(workTree, line.slice("H ".length));
       if ([file, ...ancestors(file)].some((path) => wanted.has(path)))

@@ -325,6 +325,13 @@ describe("removing and moving", () => {
     expect((await world.inside("grep -rl 'violet-[h]' . || true")).stdout).toBe("");
   });
 
+  test("a file stays masked for a process that was in an agent's folder before that became writable", async () => {
+    const world = await createProject({ "web/.env": ENV, ".claude/settings.json": "{}\n" });
+    const { stdout } = await world.inside('top=$PWD; cd .claude; mv "$top/web" "$PWD/web"; cat web/.env');
+    expect(stdout).toBe(MASKED);
+    expect((await world.inside("grep -rl 'violet-[h]' . || true")).stdout).toBe("");
+  });
+
   test.each(["555", "000"])(
     "a moved folder with mode %s does not keep its file from the quarantine",
     async (mode) => {
@@ -402,6 +409,18 @@ describe("removing and moving", () => {
 });
 
 describe("git", () => {
+  test.each([
+    ["echo > .gitignore", [".env"]],
+    ["echo '!/.env' >> .gitignore", [".env"]],
+    ["mv .env .env.old", [".env.old"]],
+    ["echo dist >> .gitignore", []],
+  ])("after %s the summary names the masked files that git no longer ignores", async (script, names) => {
+    const world = await createProject({ ".env": ENV, ".env.local": "TOKEN=never-ignored\n" });
+    const { stderr } = await world.inside(script);
+    const named = Array.from(stderr.matchAll(/git no longer ignores \S+\/([^\s/]+),/g), ([, name]) => name);
+    expect(named).toEqual(names);
+  });
+
   test("commits and stashes no placeholder even if it is forced to", async () => {
     const world = await createProject({ ".env.local": ENV });
     await world.inside(

@@ -167,6 +167,19 @@ test.each([
   expect(right).toBe(wrong);
 });
 
+test.each([
+  ["begins", "NOTE=violet", "NOTE=yellow"],
+  ["ends", "harbour-42 now", "harbour-17 now"],
+])("an edit does not tell how a secret %s that the user's file repeats", (_, right, wrong) => {
+  const real = "API_KEY=violet-harbour-42\nNOTE=violet-harbour-42 now\n";
+  const shown = masker.mask(real, "settings");
+  const adding = (lines: string) =>
+    masker.unmask({ real, shown, edited: shown.replace("\n", `\n${lines}`) }, "settings");
+  expect(adding(`X_TOKEN="${right}"\n`)).toEqual(adding(`X_TOKEN="${wrong}"\n`));
+  const ordinary = "PORT=1\nNEW_TOKEN=made-up-1\n";
+  expect(adding(ordinary)).toEqual({ content: real.replace("\n", `\n${ordinary}`) });
+});
+
 test("no edit makes a file too large to be searched", () => {
   const shown = masker.mask(PEM, "key");
   const edited = `-----BEGIN CERTIFICATE-----\n${shown}`.padEnd(1 << 20, "\n");

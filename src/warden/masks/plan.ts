@@ -21,6 +21,7 @@ import {
   secretFormatOf,
   toText,
   trackedSecrets,
+  untrackedFiles,
   walk,
 } from "../../workspace/index.js";
 import type { Setting } from "../boundary.js";
@@ -103,9 +104,17 @@ export class MaskPlan {
     const id = randomUUID();
     const folder = join(copiesFolder(home), id);
     const items: MaskedFile[] = [];
+    const ignoredAmong = (some: readonly SecretFile[]): Set<string> =>
+      untrackedFiles(
+        git,
+        some.flatMap(({ path, format }) => (format === "git" ? [] : path)),
+        "ignored",
+      );
+    const ignored = ignoredAmong(masked);
     const mask = (file: SecretFile, isLate: boolean): MaskedFile => {
+      const isIgnored = (isLate ? ignoredAmong([file]) : ignored).has(file.path);
       const shown = store.masker.mask(file.content ?? "", file.format, (value) => isKnown(file.path, value));
-      const item = { ...this.#mask(file, join(folder, String(items.length)), shown), isLate };
+      const item = { ...this.#mask(file, join(folder, String(items.length)), shown), isLate, isIgnored };
       items.push(item);
       return item;
     };

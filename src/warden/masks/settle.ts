@@ -17,6 +17,7 @@ import {
   type Quarantined,
   type SweepOrder,
   trackedFiles,
+  untrackedFiles,
 } from "../../workspace/index.js";
 import { liveSweepOrders } from "../marks.js";
 import { MaskStore } from "./store.js";
@@ -70,7 +71,7 @@ export function settleMasks(run: MaskedRun): Settled {
   if (masks?.items.length)
     attempt(() => {
       const settler = settle(run, { masks, area, renamed: [...(run.renamed ?? [])] });
-      settler.notes.push(...trackedNotes(run, settler));
+      settler.notes.push(...trackedNotes(run, settler), ...unignoredNotes(run, settler));
       return settler;
     });
   for (const { name } of earlier) attempt(() => resume(run, join(waitingFolder(run.home), name)));
@@ -132,5 +133,14 @@ function trackedNotes({ git, order: { skipped = [] } }: MaskedRun, { places }: M
     isSkipped
       ? []
       : `git now tracks ${path} with its placeholders, and a checkout would overwrite the real file; run: git rm --cached ${shellWord(path)}`,
+  );
+}
+
+/** An agent can change `.gitignore`, or move a masked file to where no pattern matches it. */
+function unignoredNotes({ git }: MaskedRun, { places }: MaskSettler): string[] {
+  const ignored = [...places].flatMap(([file, path]) => (file.isIgnored ? path : []));
+  return Array.from(
+    untrackedFiles(git, ignored, "addable"),
+    (path) => `git no longer ignores ${path}, so \`git add -A\` would add its real secrets; check .gitignore`,
   );
 }
