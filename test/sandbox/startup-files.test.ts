@@ -99,6 +99,19 @@ describe("with no profile", () => {
     expect(stdout).toBe("1\n");
   });
 
+  test.each([
+    ["git clean -qfd", "true"],
+    ["git stash -qu", "true"],
+    ["rm -r .claude", "git add .; git commit -qm settings"],
+  ])("an agent's folder that is open as it is emptied can be removed: %s", async (removal, before) => {
+    const world = createConfinedWorld();
+    await world.repository();
+    world.write(".claude/settings.json", "mine\n");
+    await world.outside(before);
+    const { code, stderr } = await world.sh(`${removal} && test ! -e .claude`);
+    expect(code, stderr).toBe(0);
+  });
+
   test("one that is allowed by name can be written", async () => {
     const world = createConfinedWorld();
     await world.repository();

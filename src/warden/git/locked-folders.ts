@@ -58,8 +58,11 @@ export class LockedFolders {
 
   /** Makes way for a change that is allowed. Returns false if the folder holds a mask or another mount. */
   unlockFor(change: FileChange): boolean {
-    for (const folder of this.#identities.keys()) {
-      const isAffected = pathsOf(change).some((path) => isWithin(path, folder));
+    for (const folder of this.view.locked) {
+      // A mount that was in use has only been made writable, and must go before the folder itself can.
+      const isAffected = pathsOf(change).some((path) =>
+        this.#identities.has(folder) ? isWithin(path, folder) : path === folder,
+      );
       if (!isAffected || (change.kind === "mkdir" && change.path === folder)) continue;
       if (this.view.hasMountsWithin(folder)) return false;
       this.#identities.delete(folder);
