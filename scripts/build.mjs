@@ -10,6 +10,7 @@ import {
   rmSync,
   writeFileSync,
 } from "node:fs";
+import { resolve, sep } from "node:path";
 import { buildSync } from "esbuild";
 import { nodeBuild } from "./node-build.cjs";
 
@@ -87,6 +88,27 @@ function writeTiktoken() {
   copyFileSync("scripts/tiktoken/LICENSE", `${folder}/LICENSE`);
 }
 
+/** Keeps out of the package each declaration that no export leads to. The checks still read them all. @returns {void} */
+function ignoreInternalTypes() {
+  /** @type {{ exports: Record<string, { types?: string }> }} */
+  const { exports } = JSON.parse(readFileSync("package.json", "utf8"));
+  const entries = Object.values(exports).flatMap(({ types }) => types ?? []);
+  const listed = execSync(`tsc --listFilesOnly --ignoreConfig --module nodenext ${entries.join(" ")}`, {
+    encoding: "utf8",
+  });
+  const needed = new Set(listed.split(/\r?\n/).map((path) => resolve(path)));
+  const internal = readdirSync("dist", { recursive: true, encoding: "utf8" }).filter(
+    (name) => name.endsWith(".d.ts") && !needed.has(resolve("dist", name)),
+  );
+  writeFileSync(
+    "dist/.npmignore",
+    internal
+      .sort()
+      .map((name) => `/${name.replaceAll(sep, "/")}\n`)
+      .join(""),
+  );
+}
+
 /** The licences of the packages that `files` belong to, which must go with every copy. @param {string[]} files @returns {string} */
 function licencesOf(files) {
   const folders = new Set(files.flatMap((file) => file.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
@@ -101,6 +123,7 @@ function licencesOf(files) {
 
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
+ignoreInternalTypes();
 writeBundle("bundle", {
   entryPoints: ["dist/cli/index.js"],
   packages: "external",

@@ -1,6 +1,6 @@
 // Packs what is built, and checks the tarball.
 import assert from "node:assert/strict";
-import { readdirSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT, run } from "./shell.mjs";
 
@@ -29,6 +29,8 @@ export async function checkTarball(place, tarball) {
     for (const name of readdirSync(join(ROOT, folder), { recursive: true, encoding: "utf8" }))
       if (pattern.test(name) && statSync(join(ROOT, folder, name)).isFile())
         expected.add(`${folder}/${name}`);
+  for (const name of readFileSync(join(ROOT, "dist/.npmignore"), "utf8").split("\n"))
+    expected.delete(`dist${name}`);
   const missing = [...expected].filter((path) => !packed.has(path));
   const stray = [...packed].filter((path) => !expected.has(path));
   assert.deepEqual({ missing, stray }, { missing: [], stray: [] });

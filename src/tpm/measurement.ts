@@ -23,7 +23,7 @@ export function measureCode(): string {
 
 function filesAt(root: string, name: string): string[] {
   const path = join(root, name);
-  if (name.endsWith(".d.ts") || !existsSync(path)) return [];
+  if (/\.(?:d\.ts|npmignore)$/.test(name) || !existsSync(path)) return [];
   if (!statSync(path).isDirectory()) return [name];
   return readdirSync(path)
     .sort()
