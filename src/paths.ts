@@ -75,6 +75,12 @@ export function entryAt(path: string | Buffer): Stats | undefined {
   }
 }
 
+/** Whether both exist and are one file. Links are not followed. */
+export function isSameFile(first: string, second: string): boolean {
+  const [a, b] = [entryAt(first), entryAt(second)];
+  return a !== undefined && a.ino === b?.ino && a.dev === b.dev;
+}
+
 /** Whether this process has this access (`R_OK`, `W_OK` or `X_OK`) to what `path` leads to. */
 export function hasAccess(path: string | Buffer, access: number): boolean {
   try {

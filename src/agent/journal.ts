@@ -150,7 +150,7 @@ export class Journal {
   /** Undefined if that can no longer be told. Two tasks may differ only in a part that is kept redacted. */
   async #hasText(beginning: Fields<"task/begin">, text: string): Promise<boolean | undefined> {
     const { texts } = this.oversight;
-    const kept = (await texts.find(beginning.text))?.text;
+    const kept = await texts.text(beginning.text);
     if (typeof kept !== "string") return undefined;
     return isRedacted(kept) ? (await texts.fingerprintOf(beginning.task))?.(text) : kept === text;
   }

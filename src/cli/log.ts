@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { SealedCapsule } from "../capsule/index.js";
+import { type SealedCapsule, withDefaults } from "../capsule/index.js";
+import type { KeptText } from "../ledger/index.js";
 import { findRun, type OpenAgent, otherAgentsHint } from "../operator/index.js";
 import { type Decoded, decode, reveal } from "../record/decode.js";
 import { describe } from "../story/index.js";
@@ -69,6 +70,12 @@ function isSelected({ record, timeMs }: Decoded, selection: Selection): boolean 
   return isInRange(timeMs, selection) && (!selection.refusals || record.outcome.status === "blocked");
 }
 
+/** A record's event, and what the side store holds of its text. */
+interface Read {
+  readonly event: Decoded;
+  readonly kept: KeptText | undefined;
+}
+
 /** Tells past runs one after another, even if they overlapped, and new records as they come. */
 class Teller {
   hasSpoken = false;
@@ -83,14 +90,14 @@ class Teller {
   ) {}
 
   async tell(record: SealedCapsule, following: boolean): Promise<void> {
-    const { kind, run = "" } = decode(record);
+    const run = withDefaults(record).context.session_id ?? "";
     if (record.sequence <= (this.#toldUpTo.get(run) ?? -1)) return;
-    const opening = kind === "run/open" && (await reveal(record, this.agent.texts));
-    if (opening && opening.kind === "run/open") {
-      this.#unfinished.set(run, new Story(opening, this.selection, this.#say));
+    const read = await this.#read(record);
+    if (read.event.kind === "run/open") {
+      this.#unfinished.set(run, new Story(read.event, this.selection, this.#say));
       if (!following) return this.#tellWhole(run);
     }
-    await this.#tellOne(run, record);
+    this.#tellOne(run, read);
   }
 
   unfinishedAndDead(): string[] {
@@ -111,7 +118,7 @@ class Teller {
     const running = isRunning(this.agent.home, run);
     for await (const { record } of this.agent.ledger.read({ session: run })) {
       this.#toldUpTo.set(run, record.sequence);
-      await this.#tellOne(run, record);
+      this.#tellOne(run, await this.#read(record));
     }
     this.#tellOpenEnd(run, running);
   }
@@ -121,9 +128,12 @@ class Teller {
     if (!running) this.#unfinished.delete(run);
   }
 
-  async #tellOne(run: string, record: SealedCapsule): Promise<void> {
+  async #read(record: SealedCapsule): Promise<Read> {
     const kept = await this.agent.texts.findFor(record);
-    const event = decode(record, kept?.text);
+    return { event: decode(record, kept?.text), kept };
+  }
+
+  #tellOne(run: string, { event, kept }: Read): void {
     const story = this.#unfinished.get(run);
     if (story !== this.#current) this.#current?.interrupt();
     this.#current = story;

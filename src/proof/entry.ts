@@ -1,5 +1,6 @@
 import { canonicalTime, isObject, type Json, type JsonObject, parseJson } from "../capsule/index.js";
 import { errorCode, errorMessage } from "../errors.js";
+import { member } from "../record/envelope.js";
 import { unreadableChain } from "./chain-file.js";
 import { type Flaw, flawIf, newFlaw } from "./faults.js";
 
@@ -40,12 +41,10 @@ export function parseEntry(raw: RawEntry): Entry {
 
 /** What a lookup column of that name must hold for this record. */
 export function columnOf(record: JsonObject, column: string): Json {
-  const member = (section: Json | undefined, key: string): Json =>
-    isObject(section) ? (section[key] ?? null) : null;
-  if (column === "session_id") return member(record.context, column);
-  if (column === "status") return member(record.outcome, column);
-  if (column !== "time") return member(record, column);
+  if (column === "session_id") return member(record.context, column) ?? null;
+  if (column === "status") return member(record.outcome, column) ?? null;
+  if (column !== "time") return member(record, column) ?? null;
   // Times in UTC sort as text.
-  const time = member(record.trigger, "timestamp");
+  const time = member(record.trigger, "timestamp") ?? null;
   return typeof time !== "string" || time.endsWith("+00:00") ? time : (canonicalTime(time) ?? time);
 }

@@ -51,14 +51,14 @@ export function decode(sealed: unknown, kept?: string | null): Decoded {
     timeMs: Date.parse(record.trigger.timestamp),
     ...readEnvelope(record),
   };
-  return { ...readEvent(frame, kept), ...frame };
+  return withFreeText({ ...readEvent(frame), ...frame }, kept);
 }
 
 /** Decodes a record with as much of its free text as `store` still has. */
 export async function reveal(sealed: unknown, store: TextLookup): Promise<Decoded> {
   const event = decode(sealed);
   const hash = hasFreeText(event) ? event.textHash : undefined;
-  return hash === undefined ? event : decode(sealed, await store.text(hash));
+  return hash === undefined ? event : withFreeText(event, await store.text(hash));
 }
 
 /** The record's event, if there is a record and it is of one of these kinds. */
@@ -92,7 +92,7 @@ export function isKind<Kind extends EventKind>(
   return typeof kinds === "string" ? event.kind === kinds : kinds.some((kind) => kind === event.kind);
 }
 
-function readEvent(frame: Frame, kept: string | null | undefined): (Event | Unread) & Pick<Frame, "act"> {
+function readEvent(frame: Frame): (Event | Unread) & Pick<Frame, "act"> {
   const { record, timeMs } = frame;
   const [, domain] = OWN_DOMAIN.exec(record.domain) ?? [];
   if (domain === undefined) return { kind: "foreign" };
@@ -114,11 +114,7 @@ function readEvent(frame: Frame, kept: string | null | undefined): (Event | Unre
   const current = version === 1 ? fromFirstVersion(kind, stored, record) : stored;
   const parsed = EVENTS[kind].safeParse(current);
   if (!parsed.success) return malformed(parsed.error.issues[0]?.path.join(".") ?? "");
-  const event = { ...parsed.data, kind } as Event;
-  return {
-    ...(kept && hasFreeText(event) ? withFreeText(event, kept) : event),
-    ...(signed && { act: signed.data }),
-  };
+  return { ...({ ...parsed.data, kind } as Event), ...(signed && { act: signed.data }) };
 }
 
 function malformed(field: string): Unread {
@@ -126,14 +122,15 @@ function malformed(field: string): Unread {
 }
 
 /** The kept text of the other kinds is a result, a task or a model's prompt, and holds no part of the event. */
-function hasFreeText(event: Event | Unread): boolean {
+function hasFreeText(event: Decoded): event is Frame & Event {
   const kind = KINDS.get(event.kind);
   if (kind === undefined || ("model" in event && event.model !== undefined)) return false;
   return kind === "run/activity" || "freeText" in EVENTS[kind].shape;
 }
 
 /** A kept text of the wrong shape counts as erased. */
-function withFreeText(event: Event, kept: string): Event {
+function withFreeText(event: Decoded, kept: string | null | undefined): Decoded {
+  if (!kept || !hasFreeText(event)) return event;
   if (event.kind === "run/activity") {
     const commands = KEPT_COMMANDS.safeParse(jsonIn(kept)).data?.commands.values();
     const events = event.events.map((each) =>
@@ -143,7 +140,7 @@ function withFreeText(event: Event, kept: string): Event {
   }
   const { shape } = EVENTS[event.kind];
   const restored = "freeText" in shape ? shape.freeText.safeParse(jsonIn(kept)).data : undefined;
-  return { ...event, freeText: ("freeText" in event && event.freeText) || restored } as Event;
+  return { ...event, freeText: ("freeText" in event && event.freeText) || restored } as Decoded;
 }
 
 function jsonIn(text: string): Json | undefined {

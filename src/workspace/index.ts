@@ -26,6 +26,7 @@ export {
   bytesOf,
   holdingFolder,
   holdingFolderInside,
+  O_PATH,
   type RawPath,
   readFileInside,
   readSmallFile,

@@ -20,7 +20,7 @@ export type RawPath = string;
 
 export const FILE_BYTES_MAX = 1 << 20;
 const LEASE_WAIT_MS = 100;
-const O_PATH = 0o10000000;
+export const O_PATH = 0o10000000;
 
 export function toRaw(path: string): RawPath {
   return encodePath(path).toString("latin1");

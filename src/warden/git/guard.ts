@@ -1,6 +1,6 @@
 import { chmodSync, readdirSync, unlinkSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import { entryAt, isWithin } from "../../paths.js";
+import { entryAt, isSameFile, isWithin } from "../../paths.js";
 import type { FileChange, FileView, Question } from "../../sandbox/index.js";
 import { holdingFolder, type PrivateCopy, type SweepOrder, toRaw } from "../../workspace/index.js";
 import type { MaskKeeper } from "../masks/keeper.js";
@@ -114,8 +114,7 @@ export class GitGuard {
   }
 
   #isMounted({ path, copy }: PrivateCopy): boolean {
-    const [inside, kept] = [entryAt(this.root + path), entryAt(copy)];
-    return inside !== undefined && inside.ino === kept?.ino && inside.dev === kept.dev;
+    return isSameFile(this.root + path, copy);
   }
 
   /** A mount point cannot be removed. Git replaces a file by removing and creating it, so both steps are imitated. */

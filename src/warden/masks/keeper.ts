@@ -24,13 +24,14 @@ import {
 import { basename, dirname, join } from "node:path";
 import { errorCode, errorMessage } from "../../errors.js";
 import { withFile, writeDurably } from "../../files.js";
-import { decodePath, encodePath, entryAt, isPermittedInside } from "../../paths.js";
+import { decodePath, encodePath, entryAt, isPermittedInside, isSameFile } from "../../paths.js";
 import { coverWhileRunning, type FileView, type Question } from "../../sandbox/index.js";
 import {
   bytesOf,
   holdingFolderInside,
   keptPathOf,
   type MaskedFile,
+  O_PATH,
   readFileInside,
   readSmallFile,
   takeAway,
@@ -45,7 +46,6 @@ import { isStaging, newlyStaged } from "./staging.js";
 const CHECK_EVERY_MS = 250;
 /** A mount fails if the agent renames the folder at that moment. */
 const COVER_TRIES = 3;
-const O_PATH = 0o10000000;
 /** Flags of renameat2. */
 const [NO_REPLACE, EXCHANGE] = [1, 2];
 
@@ -283,11 +283,6 @@ export class MaskKeeper {
   #isExposed(held: Held, entry: string): boolean {
     return isSameFile(this.root + this.#pathOf(held), entry);
   }
-}
-
-function isSameFile(first: string, second: string): boolean {
-  const [a, b] = [entryAt(first), entryAt(second)];
-  return a !== undefined && a.ino === b?.ino && a.dev === b.dev;
 }
 
 /** Keeps the inode, and so the mount. The file is never empty in between, which git would take for a config. */
