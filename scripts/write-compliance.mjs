@@ -1,4 +1,4 @@
-// Rewrites docs/compliance.md, or the file that is named, from the built code. Run it after a change to the table.
+// Rewrites docs/reference/compliance.md, or the file that is named, from the built code. Run it after a change to the table.
 import { writeFileSync } from "node:fs";
 
 /** @type {typeof import("../src/report/compliance.js")} */
@@ -32,7 +32,7 @@ const sections = FRAMEWORKS.flatMap(({ name, source, controls }) => [
 ]);
 
 writeFileSync(
-  process.argv[2] ?? new URL("../docs/compliance.md", import.meta.url),
+  process.argv[2] ?? new URL("../docs/reference/compliance.md", import.meta.url),
   [
     "<!-- Written by scripts/write-compliance.mjs from src/report/compliance.ts. Edit the table there. -->",
     "",

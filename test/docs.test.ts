@@ -39,12 +39,12 @@ test("the README leads to every page", () => {
 });
 
 test("every promise of the threat model names a test that exists", () => {
-  const promises = read("docs/threat-model.md").match(/^\| (?!Promise).*/gm);
+  const promises = read("docs/concepts/threat-model.md").match(/^\| (?!Promise).*/gm);
   for (const row of promises) {
     const named = linksIn(row).filter(({ target }) => target.endsWith(".test.ts"));
     expect(named, row).not.toEqual([]);
     for (const { label, target } of named)
-      expect(read(join("docs", target)).includes(label), label).toBe(true);
+      expect(read(join("docs/concepts", target)).includes(label), label).toBe(true);
   }
 });
 

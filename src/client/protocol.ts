@@ -1,4 +1,4 @@
-// The uplink: one JSON object on each line, in both directions. docs/uplink.md describes it.
+// The uplink: one JSON object on each line, in both directions. docs/reference/uplink.md describes it.
 import { hash } from "node:crypto";
 
 export const UPLINK_VERSION = 1;

@@ -1,4 +1,4 @@
-"""The line to one `lorica uplink` process. docs/uplink.md describes the protocol."""
+"""The line to one `lorica uplink` process. docs/reference/uplink.md describes the protocol."""
 
 import atexit
 import contextlib

@@ -60,7 +60,7 @@ export function addHostCommands(program: Command): void {
     .description("hold a model's logits to a JSON Schema on stdio, for the Python logits processor")
     .addHelpText(
       "after",
-      "\nlorica.transformers starts this itself. docs/schema-models.md shows how to use that.",
+      "\nlorica.transformers starts this itself. docs/guides/schema-models.md shows how to use that.",
     )
     .addHelpText("after", examples("lorica logits < requests > answers"))
     .action(async () => (await import("../logits.js")).logits());
