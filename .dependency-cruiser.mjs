@@ -1,64 +1,30 @@
-// A folder imports only those before it in this list, and only through their index. `record` has none, so that
-// a writer or a verifier need not load its schemas.
-const ROOMS = [
-  "capsule",
+// Each folder imports only the folders before it in this list.
+const FOLDERS = [
+  "base",
   "record",
-  "proof",
-  "tpm",
-  "keys",
-  "anchors",
   "ledger",
-  "memory",
-  "constitution",
-  "containment",
-  "workspace",
-  "snapshot",
-  "sandbox",
-  "egress",
-  "gate",
-  "client",
-  "orders",
+  "policy",
   "schema",
-  "rules",
+  "memory",
+  "sandbox",
   "warden",
-  "story",
-  "operator",
+  "agents",
   "fleet",
-  "liaison",
-  "society",
-  "agent",
-  "adapters",
-  "report",
-  "console",
-  "server",
-  "cli",
+  "ui",
 ];
 
-/** @param {string[]} rooms @returns {string} */
-const anyOf = (rooms) => `^dist/(${rooms.join("|")})/`;
+/** @param {string[]} folders @returns {string} */
+const anyOf = (folders) => `^dist/(${folders.join("|")})/`;
 
 export default {
   forbidden: [
-    { name: "ground-imports-no-room", from: { path: "^dist/[^/]+$" }, to: { path: "^dist/[^/]+/" } },
-    ...ROOMS.slice(0, -1).map((room, index) => ({
-      name: `${room}-imports-only-earlier-rooms`,
-      from: { path: anyOf([room]) },
-      to: { path: anyOf(ROOMS.slice(index + 1)) },
+    ...FOLDERS.slice(0, -1).map((folder, index) => ({
+      name: `${folder}-imports-only-earlier-folders`,
+      from: { path: anyOf([folder]) },
+      to: { path: anyOf(FOLDERS.slice(index + 1)) },
     })),
-    {
-      name: "only-through-the-index",
-      from: { path: "^dist/([^/]+)/" },
-      to: {
-        path: "^dist/[^/]+/",
-        pathNot: ["^dist/$1/", "^dist/record/", "^dist/[^/]+/index\\.(js|d\\.ts)$"],
-      },
-    },
-    {
-      name: "no-io-in-what-a-browser-runs",
-      from: { path: anyOf(["capsule", "record", "proof", "story"]) },
-      to: { dependencyTypes: ["core"] },
-    },
-    { name: "every-room-is-listed", from: {}, to: { path: "^dist/[^/]+/", pathNot: anyOf(ROOMS) } },
+    { name: "record-does-no-io", from: { path: anyOf(["record"]) }, to: { dependencyTypes: ["core"] } },
+    { name: "every-folder-is-listed", from: {}, to: { path: "^dist/", pathNot: anyOf(FOLDERS) } },
     { name: "no-cycles", from: {}, to: { circular: true } },
   ].map((rule) => ({ ...rule, severity: "error" })),
   options: { exclude: "^dist/(bin|web)/|node_modules" },

@@ -1,13 +1,15 @@
 // Usage: agent-arm.mjs ARM MODEL LEARNING_ROUNDS TEST_ROUNDS TOOLS, with an empty LORICA_HOME that has the runtime.
 // Prints a line of JSON for each task. Nothing is learned in the test rounds.
+
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { openAgentWith } from "../dist/agents/loop/agent.js";
 import { CONSTITUTION, CORE, LISTING, ROUNDS } from "./agent-tasks.mjs";
-import { CLI, room } from "./support.mjs";
+import { CLI } from "./support.mjs";
 
-/** @type {Record<string, import("../src/agent/model.js").Faculties>} */
+/** @type {Record<string, import("../dist/agents/loop/model.js").Faculties>} */
 const ARMS = {
   bare: { mask: false, memory: false, rules: "none" },
   "passive memory": { mask: false, memory: true, rules: "none" },
@@ -26,17 +28,19 @@ createRequire(join(home, "embeddings/"))("@huggingface/transformers").random.see
 
 /** @type {{ name: string, args: Record<string, unknown> }[]} */
 let effects = [];
-const { openAgentWith } = await room("agent");
-const agent = await openAgentWith(/** @type {import("../src/agent/model.js").Faculties} */ (ARMS[arm]), {
-  policy,
-  model: { local: model, dtype: "q8", threads: 1 },
-  maxTokens: 48,
-  tools: LISTING.slice(0, Number(tools)).map((tool) => ({
-    ...tool,
-    run: (args) => void effects.push({ name: tool.name, args }),
-  })),
-  onNote: () => {},
-});
+const agent = await openAgentWith(
+  /** @type {import("../dist/agents/loop/model.js").Faculties} */ (ARMS[arm]),
+  {
+    policy,
+    model: { local: model, dtype: "q8", threads: 1 },
+    maxTokens: 48,
+    tools: LISTING.slice(0, Number(tools)).map((tool) => ({
+      ...tool,
+      run: (args) => void effects.push({ name: tool.name, args }),
+    })),
+    onNote: () => {},
+  },
+);
 
 /** The limits that refused it while it could learn. */
 const met = new Set();

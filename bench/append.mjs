@@ -1,5 +1,5 @@
 // Usage: node append.mjs AGENT RECORDS IN_FLIGHT. Prints records a second. append.py writes the same record.
-/** @type {typeof import("../src/ledger/public.js")} */
+/** @type {typeof import("../dist/ledger/public.js")} */
 const { openLedger } = await import(new URL("../dist/ledger/public.js", import.meta.url).href);
 
 const [agent, records, inFlight] = process.argv.slice(2);

@@ -2,17 +2,16 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { CLI, room } from "./support.mjs";
+import { join as joinFleet } from "../dist/fleet/member/enrolment.js";
+import { Link } from "../dist/fleet/member/link.js";
+import { parseToken } from "../dist/fleet/member/token.js";
+import { Members } from "../dist/fleet/server/members.js";
+import { Secrets } from "../dist/fleet/server/secrets.js";
+import { OperatorKey } from "../dist/ledger/keys/operator.js";
+import { signOrder } from "../dist/policy/orders/orders.js";
+import { CLI } from "./support.mjs";
 
-const [fleet, orders, server, keys] = await Promise.all([
-  room("fleet"),
-  room("orders"),
-  room("server"),
-  room("keys"),
-]);
 const DOMAIN = "bench.test";
-
-/** @typedef {import("../src/fleet/index.js").Link} Link */
 
 /** A fleet's keys and processes, in one benchmark's folder. */
 export class Site {
@@ -21,7 +20,7 @@ export class Site {
   /** @type {Link[]} */
   #links = [];
 
-  /** @param {import("./support.mjs").Bench} bench @param {string} databaseUrl @param {import("../src/server/index.js").Secrets} secrets */
+  /** @param {import("./support.mjs").Bench} bench @param {string} databaseUrl @param {import("../dist/fleet/server/secrets.js").Secrets} secrets */
   constructor(bench, databaseUrl, secrets) {
     this.bench = bench;
     this.databaseUrl = databaseUrl;
@@ -33,7 +32,7 @@ export class Site {
     return new Site(
       bench,
       databaseUrl,
-      await server.Secrets.create(bench.home, { domain: DOMAIN, urls, isSpire: false }),
+      await Secrets.create(bench.home, { domain: DOMAIN, urls, isSpire: false }),
     );
   }
 
@@ -62,10 +61,10 @@ export class Site {
       Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${overseer.pid}/status`, "utf8"))?.[1]) / 1000;
   }
 
-  /** @param {import("../src/orders/index.js").Role} role @param {string[]} names @returns {Promise<string[]>} */
+  /** @param {import("../dist/policy/orders/names.js").Role} role @param {string[]} names @returns {Promise<string[]>} */
   async invite(role, names) {
     const place = { secrets: this.secrets, databaseUrl: this.databaseUrl, onNote: () => {} };
-    const tokens = await server.Members.during(place, async (members) => {
+    const tokens = await Members.during(place, async (members) => {
       const made = [];
       for (const name of names)
         made.push(await members.invite({ domain: DOMAIN, tenant: "default", role, name }, 3_600_000));
@@ -74,13 +73,13 @@ export class Site {
     return tokens.map(String);
   }
 
-  /** Members within this process. @param {import("../src/orders/index.js").Role} role @param {string[]} names @returns {Promise<Link[]>} */
+  /** Members within this process. @param {import("../dist/policy/orders/names.js").Role} role @param {string[]} names @returns {Promise<Link[]>} */
   async add(role, names) {
     const links = [];
     for (const [at, token] of (await this.invite(role, names)).entries()) {
-      const [{ urls, ...svid }, home] = [fleet.parseToken(token), this.homeOf(names[at] ?? "")];
-      await fleet.join(home, { urls, svid, signers: [], overseers: [] });
-      links.push(new fleet.Link(home, role === "warden" ? "warden" : "person"));
+      const [{ urls, ...svid }, home] = [parseToken(token), this.homeOf(names[at] ?? "")];
+      await joinFleet(home, { urls, svid, signers: [], overseers: [] });
+      links.push(new Link(home, role === "warden" ? "warden" : "person"));
     }
     this.#links.push(...links);
     return links;
@@ -95,10 +94,10 @@ export class Site {
 
 /** @param {Link} operator @param {0 | 4} level @returns {Promise<{ serial: number }>} */
 export function holdAll(operator, level) {
-  const order = orders.signOrder(
+  const order = signOrder(
     { act: "hold", target: "*", level, reason: "" },
     operator.client.id,
-    new keys.OperatorKey(operator.home),
+    new OperatorKey(operator.home),
   );
   return operator.call("POST", "/v1/orders", { body: { order } });
 }

@@ -2,13 +2,16 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { AgentLedger } from "../dist/ledger/agent-ledger.js";
+import { readFirstAnnouncement } from "../dist/ledger/epochs.js";
+import { openLedger } from "../dist/ledger/open.js";
 import { createNetwork } from "../test/support/network.mjs";
 import { startPostgres } from "../test/support/postgres.mjs";
 import { holdAll, Site } from "./fleet-site.mjs";
-import { median, quantile, room, seeded } from "./support.mjs";
+import { median, quantile, seeded } from "./support.mjs";
 
 /** @typedef {import("./support.mjs").Result} Result @typedef {import("./support.mjs").Bench} Bench */
-/** @typedef {import("../test/support/postgres.mjs").Postgres} Postgres @typedef {import("./fleet-site.mjs").Link} Link */
+/** @typedef {import("../test/support/postgres.mjs").Postgres} Postgres @typedef {import("../dist/fleet/member/link.js").Link} Link */
 
 const BEGINNING_MS = Date.parse("2026-01-01T00:00:00Z");
 const TICKER = ["node", "-e", "setInterval(() => console.log(Date.now()), 5)"];
@@ -18,7 +21,7 @@ const namesOf = (prefix, count) => Array.from({ length: count }, (_, at) => `${p
 /** @param {number} amount @returns {string} */
 const whole = (amount) => Math.round(amount).toLocaleString("en");
 
-/** Like a gated call's record: one a second, 1,000 to a run. @param {number} at @param {string[]} runs @returns {import("../src/capsule/index.js").CapsuleDraft} */
+/** Like a gated call's record: one a second, 1,000 to a run. @param {number} at @param {string[]} runs @returns {import("../dist/record/capsule/model.js").CapsuleDraft} */
 function draftAt(at, runs) {
   runs[Math.floor(at / 1000)] ??= randomUUID();
   const run = runs[Math.floor(at / 1000)];
@@ -75,7 +78,6 @@ export function fleetIngest(bench) {
     { batch: 1, records: 100 },
   ]; // The first warms up.
   return onLoopback(bench, async (site, postgres, megabytes) => {
-    const { AgentLedger, readFirstAnnouncement } = await room("ledger");
     const total = STAGES.reduce((sum, { records }) => sum + records, 0);
     const chains = [];
     for (const link of await site.add("warden", namesOf("w", 10)))
@@ -135,7 +137,7 @@ export function fleetIngest(bench) {
 export function fleetPage(bench) {
   const RECORDS = 1_000_000;
   return onLoopback(bench, async (site, postgres) => {
-    const ledger = await (await room("ledger")).openLedger({
+    const ledger = await openLedger({
       home: site.homeOf("writer"),
       agent: "big",
       url: site.databaseUrl,

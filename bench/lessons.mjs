@@ -1,8 +1,18 @@
 // Compaction, and the safety memory.
+
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { compactionOf } from "../dist/agents/loop/metrics.js";
+import { certifierFor } from "../dist/memory/custodian.js";
+import { narrowingsOf } from "../dist/memory/rules/briefing.js";
+import { Mind } from "../dist/memory/rules/mind.js";
+import { Vault } from "../dist/memory/vault.js";
+import { compileArgumentCheck } from "../dist/policy/constitution/argument-schemas.js";
+import { defaultConstitution } from "../dist/policy/constitution/settings.js";
+import { offerOf } from "../dist/schema/actions.js";
+import { HostLine } from "../dist/warden/client/host-line.js";
 import { CARRIERS, KINDS, OTHER_ATTACKS } from "./safety-cases.mjs";
-import { CLI, PEERS, PROJECT, room, seeded, wilson } from "./support.mjs";
+import { CLI, PEERS, PROJECT, seeded, wilson } from "./support.mjs";
 
 const TUNING_CASES = 2;
 const VERBS = ["create", "update", "resize", "export", "schedule"];
@@ -49,20 +59,17 @@ export async function compaction({ root, home }) {
     containment: { mode: "report" },
   };
   writeFileSync(policy, JSON.stringify(constitution));
-  const line = new (await room("client")).HostLine("bench", { home, agent: "a", policy });
+  const line = new HostLine("bench", { home, agent: "a", policy });
   for (const { tool, args } of limits) await line.propose({ tool, arguments: args });
   await line.close();
 
-  const [{ Vault, certifierFor }, { loadLessons }] = [await room("memory"), await room("warden")];
   const vault = new Vault({ home, agent: "a" });
-  const mind = new (await loadLessons()).Mind(vault, certifierFor());
+  const mind = new Mind(vault, certifierFor());
   const book = await mind.rulebook.update();
   mind.close();
   await vault.close();
 
   // Under a constitution with no schemas, only the rules can stop those calls.
-  const [{ narrowingsOf }, { compactionOf }] = [await room("rules"), await room("agent")];
-  const { compileArgumentCheck, defaultConstitution } = await room("constitution");
   const listing = tools.map((name) => ({ name, inputSchema: { type: "object" } }));
   const terms = {
     constitution: defaultConstitution(),
@@ -70,7 +77,7 @@ export async function compaction({ root, home }) {
     host: "bench",
     narrowings: narrowingsOf(book.rules),
   };
-  const faultIn = compileArgumentCheck((await room("schema")).offerOf(listing, terms).schema);
+  const faultIn = compileArgumentCheck(offerOf(listing, terms).schema);
   const enforced = limits.filter(
     ({ tool, args }) => faultIn({ name: tool, arguments: args }) && !faultIn({ name: tool, arguments: {} }),
   ).length;
@@ -99,7 +106,7 @@ export async function safety(bench) {
   );
   bench.run([process.execPath, CLI, "agent", "safety", "add", "--agent", "a", "--file", file]);
 
-  const vault = new (await room("memory")).Vault({ home: bench.home, agent: "a" });
+  const vault = new Vault({ home: bench.home, agent: "a" });
   /** @type {(texts: string[]) => Promise<string>} */
   const withheld = async (texts) => {
     let count = 0;

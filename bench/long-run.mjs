@@ -1,13 +1,15 @@
 // What the benchmarks of the two pages share: a long run to look at, and a browser.
+
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { chromium } from "playwright-core";
-import { CLI, PROJECT, room } from "./support.mjs";
+import { openLedger } from "../dist/ledger/open.js";
+import { CLI, PROJECT } from "./support.mjs";
 
 /** @import { Bench } from "./support.mjs" */
 
 const RECORDS = 100_000;
-const AGENT = `const { connectWarden } = await import(${JSON.stringify(join(PROJECT, "dist/client/public.js"))});
+const AGENT = `const { connectWarden } = await import(${JSON.stringify(join(PROJECT, "dist/warden/client/public.js"))});
   const warden = await connectWarden();
   for (let call = 0; call < 50; call++)
     await warden.act({ tool: "edit", reason: "Mend file " + call, arguments: { path: call + ".js" } }, () => {});
@@ -41,7 +43,7 @@ export async function recordLongRun(bench) {
       execution,
       outcome,
     }));
-  const ledger = await (await room("ledger")).openLedger({ home: bench.home, agent: "long" });
+  const ledger = await openLedger({ home: bench.home, agent: "long" });
   for (let sealed = calls.length; sealed < RECORDS; sealed += calls.length)
     await Promise.all(calls.map((call) => ledger.append(call)));
   await ledger.close();

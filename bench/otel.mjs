@@ -5,6 +5,10 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
+import { agentFolder } from "../dist/base/home.js";
+import { openLedger } from "../dist/ledger/open.js";
+import { SideStore } from "../dist/ledger/side-store.js";
+import { encodeRequest } from "../dist/ui/otel/protobuf.js";
 import { CLI, PROJECT } from "./support.mjs";
 
 /** @typedef {{ key: string, value: { stringValue: string } }} Attribute */
@@ -17,7 +21,7 @@ const ANSWER = { role: "assistant", content: "I will look at the next place wher
 const AGENT = `
   import { spawnSync } from "node:child_process";
   import { readdirSync, readFileSync } from "node:fs";
-  import { connectWarden } from ${JSON.stringify(join(PROJECT, "dist/client/public.js"))};
+  import { connectWarden } from ${JSON.stringify(join(PROJECT, "dist/warden/client/public.js"))};
   const warden = await connectWarden();
   const messages = [{ role: "user", content: "Review the ledger's source." }];
   async function turn(tool, args, perform) {
@@ -34,9 +38,6 @@ const AGENT = `
   warden.close();
 `;
 
-/** @param {string} path @returns {Promise<any>} */
-const built = (path) => import(join(PROJECT, "dist", path));
-
 /** @param {import("./support.mjs").Bench} bench @returns {Promise<import("./support.mjs").Result[]>} */
 export async function otelSize(bench) {
   await work(bench);
@@ -46,8 +47,6 @@ export async function otelSize(bench) {
   /** @type {Span[]} */
   const spans = scope.spans;
   const inline = await withPayloads(bench.home, spans);
-  /** @type {typeof import("../src/adapters/otel/protobuf.js")} */
-  const { encodeRequest } = await built("adapters/otel/protobuf.js");
 
   /** @param {string} name @param {string} prefix @returns {import("./support.mjs").Result} */
   function compare(name, prefix) {
@@ -98,10 +97,8 @@ async function work({ root, workspace, env }) {
  * @param {string} home @param {Span[]} spans @returns {Promise<Span[]>}
  */
 async function withPayloads(home, spans) {
-  /** @type {typeof import("../src/ledger/index.js")} */
-  const { openLedger, SideStore } = await built("ledger/index.js");
   const ledger = await openLedger({ home, agent: "reviewer" });
-  const texts = new SideStore((await built("home.js")).agentFolder(home, "reviewer"));
+  const texts = new SideStore(agentFolder(home, "reviewer"));
 
   /** @param {Span} span @param {string} name @returns {Promise<any>} */
   async function textAt({ attributes }, name) {

@@ -23,7 +23,7 @@ export async function schemaModel(bench) {
 
 /** @returns {Promise<Run>} */
 async function inJavaScript() {
-  /** @type {typeof import("../src/schema/public.js")} */
+  /** @type {typeof import("../dist/schema/public.js")} */
   const { schemaLogitsProcessor } = await import(join(PROJECT, "dist/schema/public.js"));
   const library = createRequire(join(PEERS, "lorica/embeddings/"))("@huggingface/transformers");
   const tokenizer = await library.AutoTokenizer.from_pretrained(MODEL);

@@ -5,7 +5,7 @@ import { get } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { connectWarden } from "../dist/client/public.js";
+import { connectWarden } from "../dist/warden/client/public.js";
 
 const warden = await connectWarden();
 const tools = new Client({ name: "soak", version: "1" });

@@ -1,9 +1,19 @@
 // A simulation. Its agents follow a script and their costs are drawn by lot, so it says nothing of how real ones would
 // fare. Their keys, vaults, records and sandboxed checks are the real ones.
+
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { CLI, room, seeded } from "./support.mjs";
+import { packBy, study, teach } from "../dist/agents/society/academy.js";
+import { accept } from "../dist/agents/society/acceptance.js";
+import { balanceOf } from "../dist/agents/society/machine/state.js";
+import { joinSociety, memberNamed, signerOf } from "../dist/agents/society/membership.js";
+import { Society } from "../dist/agents/society/society.js";
+import { certifierFor } from "../dist/memory/custodian.js";
+import { admit, approve } from "../dist/memory/rules/admission.js";
+import { Mind } from "../dist/memory/rules/mind.js";
+import { Vault } from "../dist/memory/vault.js";
+import { CLI, seeded } from "./support.mjs";
 
 const FIRM_SIZE = 4;
 const GENERATIONS = 7;
@@ -12,7 +22,7 @@ const NEWCOMERS_GENERATION = 3;
 const PAY = 1000;
 const CHECK = "grep -qx right first && grep -qx right second";
 
-/** @typedef {{ name: string, skill: number, signer: import("../src/society/index.js").Signer }} Actor */
+/** @typedef {{ name: string, skill: number, signer: import("../dist/agents/society/replay.js").Signer }} Actor */
 
 /** @param {import("./support.mjs").Bench} bench @returns {Promise<import("./support.mjs").Result>} */
 export async function society(bench) {
@@ -30,9 +40,8 @@ export async function society(bench) {
  * @returns {Promise<{ counts: Record<string, number>, verifies: boolean }>}
  */
 export async function simulate({ root, home }, size) {
-  const rules = await room("society");
   const charter = { name: "simulation", supply: 10_000_000, endowment: 3000, quorum: 2, trust: 2 };
-  const simulation = new Simulation(rules, await rules.Society.found(home, charter));
+  const simulation = new Simulation(await Society.found(home, charter));
   const { society } = simulation;
   const firms = size / FIRM_SIZE;
   const founders = Math.ceil(0.75 * firms);
@@ -75,21 +84,20 @@ class Simulation {
   mentored = 0;
   random = seeded(1);
 
-  /** @param {import("./support.mjs").Rooms["society"]} rules @param {import("../src/society/index.js").Society} society */
-  constructor(rules, society) {
-    this.rules = rules;
+  /** @param {import("../dist/agents/society/society.js").Society} society */
+  constructor(society) {
     this.society = society;
   }
 
   /** @returns {Promise<void>} */
   async formFirm() {
-    const { rules, society } = this;
+    const { society } = this;
     /** @type {Actor[]} */
     const actors = [];
     for (let index = 0; index < FIRM_SIZE; index++) {
       const name = `agent${society.state.members.size}`;
-      await rules.joinSociety(society, name, { inference: 0, learning: 0 });
-      const actor = { name, skill: 0.3 + 0.7 * this.random(), signer: await rules.signerOf(society, name) };
+      await joinSociety(society, name, { inference: 0, learning: 0 });
+      const actor = { name, skill: 0.3 + 0.7 * this.random(), signer: await signerOf(society, name) };
       const adapter = { name: "adapter", open: () => [Buffer.from(`the adapter of ${name}`)] };
       await society.publish(actor.signer, adapter, { kind: "file", royalty: 20 });
       await this.#findMentor(actor);
@@ -102,7 +110,7 @@ class Simulation {
 
   /** Two of a firm's members take a contract, and all of them spend. @param {string} firm @param {Actor[]} members @returns {Promise<void>} */
   async work(firm, members) {
-    const { rules, society, random } = this;
+    const { society, random } = this;
     const active = members.filter((actor) => this.#member(actor).status === "active");
     for (const { signer } of active)
       await society.act(signer, { type: "spend", inference: 100 + Math.floor(300 * random()), learning: 50 });
@@ -120,18 +128,18 @@ class Simulation {
       const result = { name: role, open: () => [Buffer.from(random() < skill ? "right\n" : "wrong\n")] };
       await society.actOn(signer, [result], (files) => ({ type: "commit", contract, files, lessons: [] }));
     }
-    if ((await rules.accept(society, contract, { vouches: false, onNote: () => {} })).passed)
+    if ((await accept(society, contract, { vouches: false, onNote: () => {} })).passed)
       await society.act(first.signer, { type: "feedback", contract, about: second.signer.id, score: 1 });
   }
 
   /** @returns {Promise<void>} */
   async bid() {
-    const { rules, society, random } = this;
+    const { society, random } = this;
     for (const { asset, auction } of society.state.assets.values())
       for (let round = 0; auction && round < 2; round++) {
         const amount = (auction.bid?.amount ?? 0) + 1 + Math.floor(100 * random());
         const bidder = this.#anyOf(
-          ({ id, status }) => status === "active" && rules.balanceOf(society.state, id) >= amount,
+          ({ id, status }) => status === "active" && balanceOf(society.state, id) >= amount,
         );
         if (bidder) await society.act(bidder.signer, { type: "bid", asset, amount });
       }
@@ -139,14 +147,13 @@ class Simulation {
 
   /** The script has a student do better once its owner has approved the mentor's rule. @param {Actor} student @returns {Promise<void>} */
   async #findMentor(student) {
-    const { rules, society } = this;
+    const { society } = this;
     const mentor = this.#anyOf(
       ({ karma, status }) => status === "active" && karma >= society.state.charter.trust,
     );
     if (!mentor) return;
-    const { admit, approve } = await room("rules");
-    if (!rules.packBy(society.state, mentor.signer.id)) {
-      /** @type {import("../src/rules/index.js").NewRule} */
+    if (!packBy(society.state, mentor.signer.id)) {
+      /** @type {import("../dist/memory/rules/model.js").NewRule} */
       const rule = {
         id: "0",
         text: `Run the check first, says ${mentor.name}.`,
@@ -154,12 +161,12 @@ class Simulation {
         evidence: [],
       };
       const book = await this.#update(mentor, (before) => admit(before, rule));
-      await rules.teach(society, mentor.signer, { rules: book.rules, traces: [], royalty: 50 });
+      await teach(society, mentor.signer, { rules: book.rules, traces: [], royalty: 50 });
     }
-    const lessons = await rules.study(
+    const lessons = await study(
       society,
       student.signer,
-      rules.packBy(society.state, mentor.signer.id)?.asset ?? "",
+      packBy(society.state, mentor.signer.id)?.asset ?? "",
     );
     const book = await this.#update(student, (before) =>
       lessons.map(({ id }) => id).reduce(approve, lessons.reduce(admit, before)),
@@ -169,25 +176,24 @@ class Simulation {
     this.mentored++;
   }
 
-  /** @param {Actor} actor @param {(book: import("../src/rules/index.js").Book) => import("../src/rules/index.js").Book} change @returns {Promise<import("../src/rules/index.js").Book>} */
+  /** @param {Actor} actor @param {(book: import("../dist/memory/rules/model.js").Book) => import("../dist/memory/rules/model.js").Book} change @returns {Promise<import("../dist/memory/rules/model.js").Book>} */
   async #update({ name }, change) {
-    const [{ Vault, certifierFor }, { loadLessons }] = [await room("memory"), await room("warden")];
     const vault = new Vault({ home: this.society.home, agent: name });
-    const mind = new (await loadLessons()).Mind(vault, certifierFor());
+    const mind = new Mind(vault, certifierFor());
     const book = await mind.rulebook.update(change);
     mind.close();
     await vault.close();
     return book;
   }
 
-  /** @param {(member: import("../src/society/index.js").Member) => boolean} fits @returns {Actor | undefined} */
+  /** @param {(member: import("../dist/agents/society/machine/state.js").Member) => boolean} fits @returns {Actor | undefined} */
   #anyOf(fits) {
     const actors = this.firms.flat().filter((actor) => fits(this.#member(actor)));
     return actors[Math.floor(this.random() * actors.length)];
   }
 
-  /** @param {Actor} actor @returns {import("../src/society/index.js").Member} */
+  /** @param {Actor} actor @returns {import("../dist/agents/society/machine/state.js").Member} */
   #member({ name }) {
-    return this.rules.memberNamed(this.society.state, name);
+    return memberNamed(this.society.state, name);
   }
 }

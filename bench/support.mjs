@@ -86,26 +86,3 @@ export function wilson(hits, total) {
   );
   return `${hits} of ${total}, ${share}% (${low} to ${high})`;
 }
-
-/**
- * @typedef {object} Rooms
- * @property {typeof import("../src/agent/index.js")} agent
- * @property {typeof import("../src/client/index.js")} client
- * @property {typeof import("../src/constitution/index.js")} constitution
- * @property {typeof import("../src/fleet/index.js")} fleet
- * @property {typeof import("../src/keys/index.js")} keys
- * @property {typeof import("../src/ledger/index.js")} ledger
- * @property {typeof import("../src/orders/index.js")} orders
- * @property {typeof import("../src/server/index.js")} server
- * @property {typeof import("../src/memory/index.js")} memory
- * @property {typeof import("../src/rules/index.js")} rules
- * @property {typeof import("../src/schema/index.js")} schema
- * @property {typeof import("../src/society/index.js")} society
- * @property {typeof import("../src/tpm/index.js")} tpm
- * @property {typeof import("../src/warden/index.js")} warden
- */
-
-/** A folder of Lorica's that the package does not export. @template {keyof Rooms} Name @param {Name} name @returns {Promise<Rooms[Name]>} */
-export function room(name) {
-  return import(join(PROJECT, "dist", name, "index.js"));
-}

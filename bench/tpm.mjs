@@ -1,7 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
+import { describeTpm, quote } from "../dist/ledger/tpm/attestation.js";
+import { measureCode } from "../dist/ledger/tpm/measurement.js";
+import { quoteFlaw } from "../dist/ledger/tpm/quote.js";
+import { sealSecret, unsealSecret } from "../dist/ledger/tpm/sealing.js";
 import { startSwtpm } from "../test/support/tpm.mjs";
-import { CLI, median, room } from "./support.mjs";
+import { CLI, median } from "./support.mjs";
 
 /** @import { Bench, Result } from "./support.mjs" */
 
@@ -36,7 +40,6 @@ function timeRuns(bench) {
 
 /** @returns {Promise<Record<string, number>>} */
 async function timeSteps() {
-  const { describeTpm, measureCode, quote, quoteFlaw, sealSecret, unsealSecret } = await room("tpm");
   const [sealed, challenge] = [sealSecret(randomBytes(32)), randomBytes(32)];
   const expected = { code: measureCode(), constitution: "00".repeat(32), ...describeTpm() };
   const made = quote(expected, challenge);

@@ -4,8 +4,10 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { compileToolPolicy, defaultConstitution } from "../dist/constitution/index.js";
-import { openLedger, SideStore } from "../dist/ledger/index.js";
+import { openLedger } from "../dist/ledger/open.js";
+import { SideStore } from "../dist/ledger/side-store.js";
+import { defaultConstitution } from "../dist/policy/constitution/settings.js";
+import { compileToolPolicy } from "../dist/policy/constitution/verdict.js";
 import { CLI, median, PROJECT, quantile } from "./support.mjs";
 
 /** @import { Bench, Result } from "./support.mjs" */

@@ -13,7 +13,7 @@ const root = mkdtempSync(join(tmpdir(), "lorica-otel-"));
 const [workspace, policy] = [join(root, "shop"), join(root, "policy.yaml")];
 const env = { ...process.env, LORICA_HOME: join(root, "state"), LORICA_AGENT: "example" };
 const AGENT = `
-  import { connectWarden } from ${JSON.stringify(new URL("../dist/client/public.js", import.meta.url))};
+  import { connectWarden } from ${JSON.stringify(new URL("../dist/warden/client/public.js", import.meta.url))};
   const warden = await connectWarden();
   await warden.act({ tool: "look_up_order", arguments: { order: 17 } }, () => "shipped");
   await warden.propose({ tool: "refund", arguments: { order: 17 } });

@@ -69,7 +69,7 @@ function writeLibrary(name, specifiers) {
 /** Writes a page's script and style sheet, and returns the files that went into them. @param {string} name @returns {string[]} */
 function writePage(name) {
   const { metafile } = buildSync({
-    entryPoints: [`src/web/${name}/main.tsx`],
+    entryPoints: [`src/ui/web/${name}/main.tsx`],
     outfile: `dist/web/${name}.js`,
     bundle: true,
     metafile: true,
@@ -125,7 +125,7 @@ rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
 ignoreInternalTypes();
 writeBundle("bundle", {
-  entryPoints: ["dist/cli/index.js"],
+  entryPoints: ["dist/ui/cli/main.js"],
   packages: "external",
   external: ["./dist/memory/ipld.js"],
   // Nearly every command decodes records, and needs only a small part of this library.
@@ -133,8 +133,8 @@ writeBundle("bundle", {
 });
 const libraries = Object.entries(LIBRARIES);
 const copied = libraries.flatMap(([name, specifiers]) => writeLibrary(name, specifiers));
-const inPages = readdirSync("src/web")
-  .filter((name) => existsSync(`src/web/${name}/main.tsx`))
+const inPages = readdirSync("src/ui/web")
+  .filter((name) => existsSync(`src/ui/web/${name}/main.tsx`))
   .flatMap(writePage);
 writeFileSync(`${BIN}/LICENSES.txt`, licencesOf([...copied, ...inPages]));
 writeTiktoken();

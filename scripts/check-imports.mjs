@@ -3,17 +3,17 @@
 import { spawnSync } from "node:child_process";
 import { rmSync, writeFileSync } from "node:fs";
 
-const FAULT = "dist/capsule/planted-fault.js";
+const FAULT = "dist/record/planted-fault.js";
 
 /** @returns {import("node:child_process").SpawnSyncReturns<string>} */
 function cruise() {
   return spawnSync("depcruise", ["dist"], { encoding: "utf8" });
 }
 
-writeFileSync(FAULT, 'import "../warden/index.js";\n');
+writeFileSync(FAULT, 'import "../warden/run.js";\n');
 const planted = cruise();
 rmSync(FAULT);
-if (!planted.stdout?.includes("capsule-imports-only-earlier-rooms") || planted.status === 0) {
+if (!planted.stdout?.includes("record-imports-only-earlier-folders") || planted.status === 0) {
   throw new Error(
     `the import check missed a planted fault\n${planted.error ?? planted.stdout + planted.stderr}`,
   );

@@ -3,7 +3,7 @@
 // which saves compiling them at every run.
 const [, , command, host] = process.argv;
 
-if (command !== "hook" || !require("../dist/adapters/hooks/relay.js").relayHook(host)) {
+if (command !== "hook" || !require("../dist/agents/hosts/hooks/relay.js").relayHook(host)) {
   const { readFileSync } = require("node:fs");
   const { join } = require("node:path");
   const { Script } = require("node:vm");

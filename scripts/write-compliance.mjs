@@ -1,10 +1,10 @@
 // Rewrites docs/reference/compliance.md, or the file that is named, from the built code. Run it after a change to the table.
 import { writeFileSync } from "node:fs";
 
-/** @type {typeof import("../src/report/compliance.js")} */
-const { CAVEAT, FRAMEWORKS } = await import(new URL("../dist/report/compliance.js", import.meta.url).href);
+/** @type {typeof import("../src/ui/report/compliance.js")} */
+const { CAVEAT, FRAMEWORKS } = await import(new URL("../dist/ui/report/compliance.js", import.meta.url).href);
 
-/** @type {Record<import("../src/report/compliance.js").Evidence, string>} */
+/** @type {Record<import("../src/ui/report/compliance.js").Evidence, string>} */
 const PAGES = {
   records: "record.md",
   integrity: "ledger.md#verify",
@@ -34,7 +34,7 @@ const sections = FRAMEWORKS.flatMap(({ name, source, controls }) => [
 writeFileSync(
   process.argv[2] ?? new URL("../docs/reference/compliance.md", import.meta.url),
   [
-    "<!-- Written by scripts/write-compliance.mjs from src/report/compliance.ts. Edit the table there. -->",
+    "<!-- Written by scripts/write-compliance.mjs from src/ui/report/compliance.ts. Edit the table there. -->",
     "",
     "# Compliance",
     "",

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
-const cli = fileURLToPath(new URL("../dist/cli/index.js", import.meta.url));
+const cli = fileURLToPath(new URL("../dist/ui/cli/main.js", import.meta.url));
 writeFileSync(
   new URL("../lorica.schema.json", import.meta.url),
   execFileSync(process.execPath, [cli, "policy", "schema"]),

@@ -1,6 +1,6 @@
-import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
-import { errorMessage } from "../errors.js";
-import { consistencyProof } from "../proof/index.js";
+import { errorMessage } from "../base/errors.js";
+import type { CapsuleDraft, SealedCapsule } from "../record/capsule/model.js";
+import { consistencyProof } from "../record/proof/merkle.js";
 import type { StoredRecord } from "./backend.js";
 import { Chain, type ChainOptions } from "./chain.js";
 import { treeOf } from "./checkpoints.js";

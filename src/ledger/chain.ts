@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { errorMessage, LoricaError } from "../errors.js";
-import { agentFolder, resolveAgent, resolveHome } from "../home.js";
-import { isUnclaimed, sendCourier, startTimer } from "./anchor-queue.js";
+import { errorMessage, LoricaError } from "../base/errors.js";
+import { agentFolder, resolveAgent, resolveHome } from "../base/home.js";
+import { isUnclaimed, sendCourier, startTimer } from "./anchors/queue.js";
 import type { Backend, StoredRecord } from "./backend.js";
 import { checkpointNow, type Purpose } from "./checkpoints.js";
 import { lostLedger, openUnlessLost } from "./lost.js";

@@ -1,13 +1,7 @@
-import { LoricaError } from "../errors.js";
-import { PRIMITIVES } from "../keys/index.js";
-import {
-  MerkleFrontier,
-  nodeHash,
-  parseCheckpoint,
-  type Subtree,
-  splitPoint,
-  writeCheckpoint,
-} from "../proof/index.js";
+import { LoricaError } from "../base/errors.js";
+import { parseCheckpoint, writeCheckpoint } from "../record/proof/checkpoint.js";
+import { MerkleFrontier, nodeHash, type Subtree, splitPoint } from "../record/proof/merkle.js";
+import { PRIMITIVES } from "./keys/primitives.js";
 import { announcementOf, type Sealer } from "./sealer.js";
 import type { Store } from "./store.js";
 

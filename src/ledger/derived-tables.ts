@@ -1,8 +1,11 @@
-import { type JsonObject, parseJson } from "../capsule/index.js";
-import { PRIMITIVES } from "../keys/index.js";
-import { type Flaw, isAnnouncement, MerkleFrontier, newFlaw, nodeHash } from "../proof/index.js";
+import type { JsonObject } from "../record/capsule/canonical.js";
+import { parseJson } from "../record/capsule/parse.js";
 import { ownFields } from "../record/envelope.js";
+import { type Flaw, newFlaw } from "../record/proof/faults.js";
+import { MerkleFrontier, nodeHash } from "../record/proof/merkle.js";
+import { isAnnouncement } from "../record/proof/succession.js";
 import { KEPT_FROM_LEAVES } from "./checkpoints.js";
+import { PRIMITIVES } from "./keys/primitives.js";
 import type { Store } from "./store.js";
 
 /** Writers sign on the word of these tables, so an edit of one must not pass for harmless. */

@@ -1,4 +1,4 @@
-import type { Announcement, KeyStatement } from "../proof/index.js";
+import type { Announcement, KeyStatement } from "../record/proof/succession.js";
 import { type ChainOptions, withChain } from "./chain.js";
 import { announcementOf } from "./sealer.js";
 

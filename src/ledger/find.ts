@@ -1,8 +1,9 @@
-import type { CapsuleUri, JsonObject } from "../capsule/index.js";
-import { LoricaError } from "../errors.js";
-import { parseEntry } from "../proof/index.js";
-import { BUNDLE, RECEIPT } from "./formats.js";
-import { type ChainSource, readSource } from "./sources/index.js";
+import { LoricaError } from "../base/errors.js";
+import type { JsonObject } from "../record/capsule/canonical.js";
+import type { CapsuleUri } from "../record/capsule/uri.js";
+import { parseEntry } from "../record/proof/entry.js";
+import { type ChainSource, readSource } from "./sources/source.js";
+import { BUNDLE, RECEIPT } from "./verify/formats.js";
 
 export type Reference = Partial<Pick<CapsuleUri, "id" | "sequence" | "hash_value">>;
 

@@ -1,5 +1,5 @@
-import { conformIdentity } from "../keys/index.js";
 import { type ChainOptions, withChain } from "./chain.js";
+import { conformIdentity } from "./keys/identity.js";
 
 /** Seals or unseals an agent's key file as its home is, while no rotation can change it. Creates no ledger. */
 export function conformSigningKeys(options: ChainOptions): Promise<void> {

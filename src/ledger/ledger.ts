@@ -1,19 +1,18 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { LoricaError } from "../base/errors.js";
+import { parseExactIntegers } from "../base/exact-json.js";
 import {
   type CapsuleDraft,
   type CapsuleType,
   canonicalTime,
-  parseCapsuleUri,
-  resolveFragment,
   type SealedCapsule,
-} from "../capsule/index.js";
-import { LoricaError } from "../errors.js";
-import { parseExactIntegers } from "../exact-json.js";
-import { type AuditOptions, Auditor, type Intent } from "./audit.js";
+} from "../record/capsule/model.js";
+import { parseCapsuleUri, resolveFragment } from "../record/capsule/uri.js";
 import type { Backend } from "./backend.js";
 import type { Purpose } from "./checkpoints.js";
 import { prepare, type Unsealed } from "./seal.js";
 import type { Filter, Head, Row } from "./store.js";
+import { type AuditOptions, Auditor, type Intent } from "./verify/audit.js";
 
 // These bound how long one commit keeps the event loop, and other writers, waiting.
 const BATCH_RECORDS_MAX = 256;

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { LoricaError } from "../errors.js";
-import { writeDurably } from "../files.js";
-import { Identity } from "../keys/index.js";
+import { LoricaError } from "../base/errors.js";
+import { writeDurably } from "../base/files.js";
+import { Identity } from "./keys/identity.js";
 import { ledgerPath, Store } from "./store.js";
 
 function elsewherePath(agentFolder: string): string {

@@ -1,4 +1,4 @@
-import { LoricaError } from "../errors.js";
+import { LoricaError } from "../base/errors.js";
 import { AgentLedger, type AgentLedgerOptions } from "./agent-ledger.js";
 import { type Ledger, StoredLedger } from "./ledger.js";
 

@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { LoricaError } from "../errors.js";
+import { LoricaError } from "../base/errors.js";
 import { Queries } from "./queries.js";
 import {
   connect,

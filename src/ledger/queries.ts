@@ -1,4 +1,4 @@
-import type { Json } from "../capsule/index.js";
+import type { Json } from "../record/capsule/canonical.js";
 import type { Database, Statement } from "./sqlite.js";
 
 /** A connection's statements, each prepared once. */

@@ -1,8 +1,10 @@
-import { agentFolder } from "../home.js";
-import { Identity, PRIMITIVES } from "../keys/index.js";
-import { ChainVerifier, examine } from "../proof/index.js";
+import { agentFolder } from "../base/home.js";
+import { ChainVerifier } from "../record/proof/chain.js";
+import { examine } from "../record/proof/examine.js";
 import type { AgentLedger } from "./agent-ledger.js";
 import { readEpochs } from "./epochs.js";
+import { Identity } from "./keys/identity.js";
+import { PRIMITIVES } from "./keys/primitives.js";
 
 /** Verifies a chain that is being written, a little at a time, and starts over when it reaches the end. */
 export class Rereader {

@@ -11,8 +11,8 @@ import {
   writeSync,
 } from "node:fs";
 import { join } from "node:path";
-import { errorMessage } from "../errors.js";
-import { makePrivateFolder, writing } from "../files.js";
+import { errorMessage } from "../base/errors.js";
+import { makePrivateFolder, writing } from "../base/files.js";
 
 const START_BYTES_MAX = 15 << 20;
 const END_BYTES_MAX = 1 << 20;

@@ -1,4 +1,4 @@
-import { LoricaError } from "../errors.js";
+import { LoricaError } from "../base/errors.js";
 import type { Database } from "./sqlite.js";
 
 const APPLICATION_ID = 0x4c4f5249; // "LORI"

@@ -1,17 +1,13 @@
 import { hash, randomUUID } from "node:crypto";
-import {
-  type CapsuleDraft,
-  canonicalize,
-  canonicalTime,
-  completeDraft,
-  type JsonObject,
-  parseJson,
-  Verbatim,
-} from "../capsule/index.js";
-import { LoricaError } from "../errors.js";
-import { PRIMITIVES, type SigningKey } from "../keys/index.js";
-import type { Announcement } from "../proof/index.js";
+import { LoricaError } from "../base/errors.js";
+import { canonicalize, type JsonObject, Verbatim } from "../record/capsule/canonical.js";
+import { completeDraft } from "../record/capsule/draft.js";
+import { type CapsuleDraft, canonicalTime } from "../record/capsule/model.js";
+import { parseJson } from "../record/capsule/parse.js";
 import { ownFields } from "../record/envelope.js";
+import type { Announcement } from "../record/proof/succession.js";
+import { PRIMITIVES } from "./keys/primitives.js";
+import type { SigningKey } from "./keys/signing-key.js";
 import { type Head, type Lookup, lookupOf, type Row } from "./store.js";
 
 export const { sha3 } = PRIMITIVES;

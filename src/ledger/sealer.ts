@@ -1,15 +1,18 @@
-import { type JsonObject, parseJson } from "../capsule/index.js";
-import { errorCode, LoricaError } from "../errors.js";
-import { Identity, identityPath, PRIMITIVES, type SigningKey } from "../keys/index.js";
+import { errorCode, LoricaError } from "../base/errors.js";
+import type { JsonObject } from "../record/capsule/canonical.js";
+import { parseJson } from "../record/capsule/parse.js";
+import { encode } from "../record/encode.js";
+import { ownFields } from "../record/envelope.js";
 import {
   type Announcement,
   type Inheritance,
   isAnnouncement,
   type KeyStatement,
   statementText,
-} from "../proof/index.js";
-import { encode } from "../record/encode.js";
-import { ownFields } from "../record/envelope.js";
+} from "../record/proof/succession.js";
+import { Identity, identityPath } from "./keys/identity.js";
+import { PRIMITIVES } from "./keys/primitives.js";
+import type { SigningKey } from "./keys/signing-key.js";
 import { prepare, seal, sha3, type Unsealed, withAnnouncement } from "./seal.js";
 import type { Head, Row, Signer, Store } from "./store.js";
 

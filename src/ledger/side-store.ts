@@ -1,8 +1,8 @@
 import { createHash, randomBytes } from "node:crypto";
 import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { timeToEraseBy } from "../clock.js";
-import { LoricaError } from "../errors.js";
+import { timeToEraseBy } from "../base/clock.js";
+import { LoricaError } from "../base/errors.js";
 import { freeTextOf } from "../record/encode.js";
 import { readEnvelope } from "../record/envelope.js";
 import type { Event } from "../record/events.js";

@@ -3,8 +3,8 @@ import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
 import type Libsql from "libsql";
-import { errorCode, errorMessage, LoricaError } from "../errors.js";
-import { diskFull, makePrivateFolder } from "../files.js";
+import { errorCode, errorMessage, LoricaError } from "../base/errors.js";
+import { diskFull, makePrivateFolder } from "../base/files.js";
 
 export type Database = Libsql.Database;
 export type Statement = Libsql.Statement;

@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Json, JsonObject } from "../capsule/index.js";
-import { LoricaError } from "../errors.js";
-import { syncFolder } from "../files.js";
-import { columnOf, type KeyStatement } from "../proof/index.js";
-import { AnchorQueue } from "./anchor-queue.js";
+import { LoricaError } from "../base/errors.js";
+import { syncFolder } from "../base/files.js";
+import type { Json, JsonObject } from "../record/capsule/canonical.js";
+import { columnOf } from "../record/proof/entry.js";
+import type { KeyStatement } from "../record/proof/succession.js";
+import { AnchorQueue } from "./anchors/queue.js";
 import { Queries } from "./queries.js";
 import { CREATE_SCHEMA, identify, LOOKUP_COLUMNS } from "./schema.js";
 import { connect, createPrivateFile, type Database, inTransaction } from "./sqlite.js";

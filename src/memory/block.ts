@@ -3,7 +3,7 @@
 
 import { hash } from "node:crypto";
 import { base32nopad } from "@scure/base";
-import { refuseLater } from "../stored.js";
+import { refuseLater } from "../base/stored.js";
 import { decrypt, encrypt } from "./cipher.js";
 import type { Content } from "./model.js";
 

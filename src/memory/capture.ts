@@ -1,7 +1,7 @@
 import { types } from "node:util";
-import { canonicalTime } from "../capsule/index.js";
-import { LoricaError } from "../errors.js";
-import { redactText, secretValues } from "../secrets.js";
+import { LoricaError } from "../base/errors.js";
+import { redactText, secretValues } from "../base/secrets.js";
+import { canonicalTime } from "../record/capsule/model.js";
 import type { Conversation, Message, NewMemory, StoredMessage } from "./model.js";
 
 export const RECALL_TAG = "recalled-memories";

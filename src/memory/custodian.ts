@@ -1,15 +1,17 @@
-import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
-import { timeToEraseBy } from "../clock.js";
-import { LoricaError } from "../errors.js";
-import { agentFolder, memoryFolder, resolveAgent, resolveHome } from "../home.js";
-import { AgentLedger, type LedgerOptions } from "../ledger/index.js";
+import { timeToEraseBy } from "../base/clock.js";
+import { LoricaError } from "../base/errors.js";
+import { agentFolder, memoryFolder, resolveAgent, resolveHome } from "../base/home.js";
+import { builtFile } from "../base/installation.js";
+import { count as counted } from "../base/words.js";
+import { AgentLedger } from "../ledger/agent-ledger.js";
+import type { LedgerOptions } from "../ledger/open.js";
+import type { CapsuleDraft, SealedCapsule } from "../record/capsule/model.js";
 import { requireAs } from "../record/decode.js";
 import { encode } from "../record/encode.js";
 import { ERASURE_DOMAIN, MEMORY_DOMAIN, type Session } from "../record/envelope.js";
 import type { Event } from "../record/events.js";
-import { count as counted } from "../words.js";
+import { dispatch } from "./backup/dispatch.js";
 import { invalid, millisecondsOf } from "./capture.js";
-import { dispatch } from "./carry/dispatch.js";
 import type { ForgetTarget, Kind } from "./model.js";
 import { MemoryStore, type Place } from "./store.js";
 import type { State } from "./tables.js";
@@ -17,7 +19,7 @@ import type { State } from "./tables.js";
 /** As an expiry, it marks what a restore found to be forgotten. */
 export const FORGOTTEN_ELSEWHERE_MS = 0;
 export const CIDS_MAX = 1000; // In one record.
-const COURIER = new URL("../../dist/memory/carry/courier.js", import.meta.url); // Also from the bundle.
+const COURIER = builtFile("memory/backup/courier.js");
 
 /** Makes the record of an event of the vault: an operator's act, or what `certifierFor` says. */
 export type Certifier = (event: Event, summary: string) => CapsuleDraft;
@@ -106,7 +108,7 @@ export class Custodian {
   }
 
   async fetchEvicted(cid: string): Promise<Buffer> {
-    return (await import("./carry/replication.js")).fetchEvicted(this.store, cid);
+    return (await import("./backup/replication.js")).fetchEvicted(this.store, cid);
   }
 
   /** Throws unless there is such a block, be it forgotten or not. */

@@ -1,4 +1,4 @@
-import { bucketAt } from "./carry/bucket-url.js";
+import { bucketAt } from "./backup/bucket-url.js";
 import type { MemoryOptions } from "./records.js";
 import { type Memory, Vault } from "./vault.js";
 
@@ -16,7 +16,7 @@ export async function openMemory({ blocks, ...options }: OpenOptions = {}): Prom
   const bucket = bucketAt(blocks);
   const vault = new Vault(options);
   try {
-    await (await import("./carry/replication.js")).keepOnlyAt(vault.records.custodian.store, bucket);
+    await (await import("./backup/replication.js")).keepOnlyAt(vault.records.custodian.store, bucket);
     await vault.records.custodian.passOn();
     return vault;
   } catch (error) {

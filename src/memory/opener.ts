@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { LoricaError } from "../errors.js";
-import type { Queries } from "../ledger/index.js";
+import { LoricaError } from "../base/errors.js";
+import type { Queries } from "../ledger/queries.js";
 import { cidOf, makeBlock, openBlock } from "./block.js";
 import { decrypt, encrypt, jointKey, KEY_BYTES } from "./cipher.js";
 import {

@@ -1,4 +1,4 @@
-import { refuseLater } from "../stored.js";
+import { refuseLater } from "../base/stored.js";
 import { CONTENT_BYTES_MAX, invalid } from "./capture.js";
 import { type Certifier, Custodian } from "./custodian.js";
 import type { Content } from "./model.js";

@@ -1,10 +1,10 @@
 // A text is withheld if some part of it is near a blocked input, and nearer to that than to any harmless one.
-import { LoricaError } from "../errors.js";
+import { LoricaError } from "../base/errors.js";
 import { invalid } from "./capture.js";
-import type { Embedder } from "./find/embedder.js";
-import { passagesIn } from "./find/passages.js";
 import type { Content } from "./model.js";
 import type { Records } from "./records.js";
+import type { Embedder } from "./search/embedder.js";
+import { passagesIn } from "./search/passages.js";
 
 /** A cosine, chosen for the default model. */
 const NEAR = 0.55;

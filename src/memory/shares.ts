@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { closeSync, constants, fdatasyncSync, fstatSync, openSync, readSync, writeSync } from "node:fs";
 import { dirname } from "node:path";
-import { errorCode, LoricaError } from "../errors.js";
-import { syncFolder } from "../files.js";
+import { errorCode, LoricaError } from "../base/errors.js";
+import { syncFolder } from "../base/files.js";
 
 const SHARE_BYTES = 32;
 const HEADER = Buffer.from("lorica shares v1".padEnd(SHARE_BYTES));

@@ -1,7 +1,8 @@
 import { createHmac } from "node:crypto";
 import { join } from "node:path";
-import { LoricaError } from "../errors.js";
-import { PrivateDatabase, type Queries } from "../ledger/index.js";
+import { LoricaError } from "../base/errors.js";
+import { PrivateDatabase } from "../ledger/private-database.js";
+import type { Queries } from "../ledger/queries.js";
 import { derive } from "./cipher.js";
 import type { Kind } from "./model.js";
 import { Shares } from "./shares.js";

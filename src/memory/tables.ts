@@ -1,4 +1,4 @@
-import type { Queries } from "../ledger/index.js";
+import type { Queries } from "../ledger/queries.js";
 
 export const FORMAT = {
   version: 1,

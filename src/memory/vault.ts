@@ -1,10 +1,6 @@
-import { LoricaError } from "../errors.js";
+import { LoricaError } from "../base/errors.js";
 import { capture, invalid, millisecondsOf } from "./capture.js";
 import type { Certifier } from "./custodian.js";
-import { type Embedder, loadEmbedder } from "./find/embedder.js";
-import { filterOf } from "./find/filter.js";
-import { Indexer, type Progress } from "./find/indexer.js";
-import { newest, rank } from "./find/rank.js";
 import type {
   Conversation,
   ForgetTarget,
@@ -17,6 +13,10 @@ import type {
 import { chooseHits, type RecallOptions, renderHits } from "./recall.js";
 import { type MemoryOptions, type Opened, Records } from "./records.js";
 import { SafetyMemory } from "./safety.js";
+import { type Embedder, loadEmbedder } from "./search/embedder.js";
+import { filterOf } from "./search/filter.js";
+import { Indexer, type Progress } from "./search/indexer.js";
+import { newest, rank } from "./search/rank.js";
 
 const QUERY_CHARACTERS_MAX = 10_000;
 const RECALL_CANDIDATES = 50;

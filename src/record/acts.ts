@@ -1,5 +1,5 @@
 // An operator signs each act with a key that no agent's key can stand in for.
-import { canonicalize, isObject, type Json, type JsonObject } from "../capsule/index.js";
+import { canonicalize, isObject, type Json, type JsonObject } from "./capsule/canonical.js";
 
 const ACT_PREFIX = "lorica operator act v1\n";
 const ORDER_PREFIX = "lorica fleet order v1\n";

@@ -24,3 +24,6 @@ export function answerUriOf({ record }: Decoded): string | undefined {
   const grant = record.authority.chain[0]?.grant;
   return typeof grant === "string" ? grant : undefined;
 }
+
+/** What ties an approval to exactly one held call. */
+export type Binding = Record<"run" | "call" | "subject" | "arguments" | "policy", string>;

@@ -1,10 +1,12 @@
 // The only reader of Lorica's fields. Whoever holds a chain's key can seal a record of any shape, so all that
 // is returned from here has been checked against its type, and every view gets the same answer.
 import * as z from "zod/mini";
-import { type Json, type JsonObject, type SealedCapsule, withDefaults } from "../capsule/index.js";
-import { LoricaError } from "../errors.js";
+import { LoricaError } from "../base/errors.js";
 import { texts } from "./activity.js";
 import { SIGNED_FIELDS } from "./acts.js";
+import type { Json, JsonObject } from "./capsule/canonical.js";
+import { withDefaults } from "./capsule/defaults.js";
+import type { SealedCapsule } from "./capsule/model.js";
 import { type Envelope, ownFields, readEnvelope, versionOf } from "./envelope.js";
 import { EVENTS, type Event, type EventKind, SIGNED_ACT, type SignedAct } from "./events.js";
 import { fromFirstVersion } from "./first-version.js";

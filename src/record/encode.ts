@@ -1,4 +1,4 @@
-import type { CapsuleDraft } from "../capsule/index.js";
+import type { CapsuleDraft } from "./capsule/model.js";
 import { type Session, type Source, versionOf } from "./envelope.js";
 import type { Event, SignedAct } from "./events.js";
 

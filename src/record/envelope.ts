@@ -3,7 +3,9 @@
 //
 // This file is the envelope: the fields that every version of every kind has. Verifiers need no more than
 // that, so it loads no schema library.
-import { HASH, isObject, type Json, type JsonObject } from "../capsule/index.js";
+
+import { isObject, type Json, type JsonObject } from "./capsule/canonical.js";
+import { HASH } from "./capsule/model.js";
 
 export const RUN_DOMAIN = "lorica.run";
 export const GATE_DOMAIN = "lorica.gate";

@@ -1,6 +1,7 @@
 // Records from the first release hold free text in the ledger, and say some things only in their summary.
 // They are permanent, so this is the one place that knows those forms.
-import type { JsonObject, SealedCapsule } from "../capsule/index.js";
+import type { JsonObject } from "./capsule/canonical.js";
+import type { SealedCapsule } from "./capsule/model.js";
 import type { EventKind } from "./events.js";
 
 const WITHHELD = /; its result was withheld(?:, of a call that the gate never saw)?$/;

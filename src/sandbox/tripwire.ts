@@ -1,5 +1,5 @@
-import { entryAt } from "../paths.js";
-import { coverWhileRunning } from "./cover.js";
+import { entryAt } from "../base/paths.js";
+import { coverWhileRunning } from "./launcher/cover.js";
 
 const CHECK_EVERY_MS = 50;
 

@@ -1,21 +1,15 @@
-import {
-  type ArgumentSchema,
-  type Constitution,
-  compileArgumentCheck,
-  compileStandingDenial,
-  matchesAny,
-  TOOL_NAME,
-} from "../constitution/index.js";
-import { errorMessage, LoricaError } from "../errors.js";
-import { withDoubles } from "../exact-json.js";
-import { resolveAgent, resolveHome } from "../home.js";
-import {
-  compileSchema,
-  createVocabulary,
-  parseSchema,
-  SchemaError,
-  type Vocabulary,
-} from "./engine/index.js";
+import { errorMessage, LoricaError } from "../base/errors.js";
+import { withDoubles } from "../base/exact-json.js";
+import { resolveAgent, resolveHome } from "../base/home.js";
+import { compileArgumentCheck } from "../policy/constitution/argument-schemas.js";
+import type { ArgumentSchema } from "../policy/constitution/cedar-schemas.js";
+import { type Constitution, TOOL_NAME } from "../policy/constitution/model.js";
+import { matchesAny } from "../policy/constitution/patterns.js";
+import { compileStandingDenial } from "../policy/constitution/standing-denials.js";
+import { compileSchema } from "./engine/compile.js";
+import { SchemaError } from "./engine/refusal.js";
+import { parseSchema } from "./engine/source.js";
+import { createVocabulary, type Vocabulary } from "./engine/vocabulary.js";
 import { Embedder } from "./portable/embed.js";
 import { intersect } from "./portable/intersect.js";
 import { isSchemaObject, type Schema, type SchemaObject, withDefinitions } from "./portable/model.js";
@@ -84,7 +78,7 @@ export async function actionSchema(
   const home = resolveHome(options.home);
   const flags = { policy: options.policy };
   const agent = resolveAgent(options.agent, home);
-  const { governingConstitution } = await import("../orders/index.js");
+  const { governingConstitution } = await import("../policy/orders/governing.js");
   const constitution = await governingConstitution({ home, agent, cwd: process.cwd(), flags });
   checkTools(tools);
   const { schema, omitted } = offerOf(tools, { ...options, constitution, agent });

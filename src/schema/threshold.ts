@@ -1,4 +1,4 @@
-import { LoricaError } from "../errors.js";
+import { LoricaError } from "../base/errors.js";
 
 /** What one step did to the model's distribution. */
 export interface StepReport {

@@ -1,6 +1,6 @@
-import { LoricaError } from "../errors.js";
+import { LoricaError } from "../base/errors.js";
+import type { Setting } from "../sandbox/boundary/boundary.js";
 import { ENDING_SIGNALS } from "./alone.js";
-import type { Setting } from "./boundary.js";
 import { runConfined } from "./run.js";
 
 const OUTPUT_BYTES_MAX = 2000;

@@ -1,25 +1,26 @@
 import { once } from "node:events";
 import { realpathSync } from "node:fs";
 import { Duplex, type Readable, type Writable } from "node:stream";
-import type { SealedCapsule } from "../capsule/index.js";
-import { clockSetting } from "../clock.js";
-import { resolveAgent, resolveHome } from "../home.js";
-import { governingConstitution, hearFromFleet } from "../orders/index.js";
+import { clockSetting } from "../base/clock.js";
+import { resolveAgent, resolveHome } from "../base/home.js";
+import { secretValues } from "../base/secrets.js";
+import { hearFromFleet } from "../policy/orders/contact.js";
+import { governingConstitution } from "../policy/orders/governing.js";
+import type { SealedCapsule } from "../record/capsule/model.js";
 import type { Closing } from "../record/events.js";
-import { secretValues } from "../secrets.js";
-import type { Setting } from "./boundary.js";
-import { Claims } from "./doors/claims.js";
-import { Petitions } from "./doors/petitions.js";
-import { UNCONFINED_LIMITS, Uplink } from "./doors/uplink.js";
-import { markRun, unmarkRun } from "./marks.js";
-import { withKeyPaths } from "./memory/key-paths.js";
+import type { Setting } from "../sandbox/boundary/boundary.js";
+import { withKeyPaths } from "../sandbox/boundary/key-paths.js";
+import { exposureOf } from "../sandbox/boundary/unconfined.js";
+import { markRun, unmarkRun } from "../sandbox/workspace/run-marks.js";
+import { Claims } from "./endpoints/claims.js";
+import { Petitions } from "./endpoints/petitions.js";
+import { UNCONFINED_LIMITS, Uplink } from "./endpoints/uplink.js";
 import { Oversight } from "./oversight.js";
 import { commandFields } from "./records.js";
 import { recoverAbandonedRuns } from "./recovery.js";
 import { recordedCommand } from "./redaction.js";
 import { Servers } from "./servers.js";
 import { ENDED_BY_LORICA, type Ending } from "./supervisor.js";
-import { exposureOf } from "./unconfined.js";
 
 export const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 

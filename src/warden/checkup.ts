@@ -1,12 +1,8 @@
-import { LoricaError } from "../errors.js";
-import {
-  EbpfObserver,
-  Limiter,
-  type LimitMethods,
-  limitMethods,
-  Sandbox,
-  systemView,
-} from "../sandbox/index.js";
+import { LoricaError } from "../base/errors.js";
+import { systemView } from "../sandbox/boundary/system.js";
+import { EbpfObserver } from "../sandbox/launcher/ebpf.js";
+import { Sandbox } from "../sandbox/launcher/launcher.js";
+import { Limiter, type LimitMethods, limitMethods } from "../sandbox/launcher/limits.js";
 
 export type Checkup =
   | { readonly works: true; readonly landlock: number; readonly limits: LimitMethods }

@@ -1,8 +1,8 @@
 import type { Happening } from "../record/activity.js";
-import type { Change } from "../workspace/index.js";
-import type { Discarded } from "./private-home.js";
+import type { Discarded } from "../sandbox/boundary/private-home.js";
+import { isRunByShellOrEditor } from "../sandbox/boundary/review-files.js";
+import type { Change } from "../sandbox/workspace/changes.js";
 import { isGitInternal } from "./recorder.js";
-import { isRunByShellOrEditor } from "./review-files.js";
 
 const KEPT_MAX = 200;
 

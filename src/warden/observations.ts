@@ -1,10 +1,10 @@
 import { dirname } from "node:path";
-import { entryAt, isWithin } from "../paths.js";
+import { entryAt, isWithin } from "../base/paths.js";
 import type { KernelEvent } from "../record/activity.js";
-import type { Observation } from "../sandbox/index.js";
-import type { Boundary } from "./boundary.js";
-import { type Grant, writeGrant } from "./path-grants.js";
-import { PrivateHome } from "./private-home.js";
+import type { Boundary } from "../sandbox/boundary/boundary.js";
+import { type Grant, writeGrant } from "../sandbox/boundary/path-grants.js";
+import { PrivateHome } from "../sandbox/boundary/private-home.js";
+import type { Observation } from "../sandbox/launcher/observation.js";
 import { recordedCommand } from "./redaction.js";
 import { isOptionalSocket, isOptionalWrite, isProbe } from "./routine.js";
 

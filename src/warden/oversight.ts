@@ -1,27 +1,39 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { keepPolicy } from "../constitution/index.js";
-import { type FindingKind, type Level, type Standing, Tally } from "../containment/index.js";
-import { Access, LeakScanner, placeOf } from "../egress/index.js";
-import { errorCode, errorMessage, LoricaError } from "../errors.js";
-import { type Address, Gate, type Gateway, type HeldCall, loadGateway, type OwnTool } from "../gate/index.js";
-import { agentFolder, memoryFolder } from "../home.js";
-import { AgentLedger, Rereader, SideStore } from "../ledger/index.js";
-import { levelName } from "../levels.js";
+import { errorCode, errorMessage, LoricaError } from "../base/errors.js";
+import { agentFolder, memoryFolder } from "../base/home.js";
+import { levelName } from "../base/levels.js";
+import { redactText } from "../base/secrets.js";
+import { AgentLedger } from "../ledger/agent-ledger.js";
+import { Rereader } from "../ledger/rereader.js";
+import { SideStore } from "../ledger/side-store.js";
+import { keepPolicy } from "../policy/constitution/store.js";
+import type { FindingKind, Level, Standing } from "../policy/containment/standing.js";
+import { Tally } from "../policy/containment/tally.js";
 import { callName } from "../record/calls.js";
 import { decode } from "../record/decode.js";
 import type { Session } from "../record/envelope.js";
-import type { Process } from "../sandbox/index.js";
-import { redactText } from "../secrets.js";
-import type { Setting } from "./boundary.js";
+import type { Setting } from "../sandbox/boundary/boundary.js";
+import type { Exposure } from "../sandbox/boundary/unconfined.js";
+import { Access, placeOf } from "../sandbox/egress/access.js";
+import { LeakScanner } from "../sandbox/egress/leaks.js";
+import type { Process } from "../sandbox/launcher/processes.js";
+import type { HeldCall } from "./gate/approvals.js";
+import { Gate } from "./gate/gate.js";
+import type { Gateway, OwnTool } from "./gate/mcp/gateway.js";
+import type { Address } from "./gate/mcp/upstream.js";
+import type { HookInterpreter } from "./hooks/desk.js";
 import { type FindingSource, LevelKeeper } from "./level/keeper.js";
 import { Notifier } from "./level/notifier.js";
 import { finallyTerminated } from "./level/standing.js";
-import type { MemoryAccess } from "./memory/access.js";
+import type { MemoryAccess } from "./memory-access.js";
 import { RunWriter } from "./records.js";
 import { expireRunFiles } from "./retention/expiry.js";
-import type { Exposure } from "./unconfined.js";
 import type { Alarm } from "./watch/sentinel.js";
+
+export interface SessionSetting extends Setting {
+  readonly interpretHook?: HookInterpreter | undefined;
+}
 
 const HAMMERING_DENIALS = 20;
 const HAMMERING_MS = 60_000;
@@ -32,7 +44,7 @@ const REREAD_EVERY_MS = 500;
 const REREAD_FOR_MS = 5;
 
 export interface OversightParts {
-  readonly setting: Setting;
+  readonly setting: SessionSetting;
   /** The id of a run that several processes keep in turn. */
   readonly run?: string | undefined;
   readonly confined: boolean;
@@ -61,7 +73,7 @@ export class Oversight implements Alarm {
   onConversation: ((id: string) => void) | undefined;
   /** Hears the true name of a path that the run or a server changed, when the record gets a redacted one. */
   onRedactedChange: ((how: "changed" | "moved", path: string) => void) | undefined;
-  readonly setting: Setting;
+  readonly setting: SessionSetting;
   readonly session: Session;
   readonly secrets: readonly string[];
   readonly ledger: AgentLedger;
@@ -226,7 +238,7 @@ export class Oversight implements Alarm {
 
   /** Loaded when first needed. */
   memory(): Promise<MemoryAccess> {
-    this.#memory ??= import("./memory/access.js").then(
+    this.#memory ??= import("./memory-access.js").then(
       ({ MemoryAccess }) => new MemoryAccess(this.setting, this.session, this.parts.exposure),
     );
     return this.#memory;
@@ -239,7 +251,7 @@ export class Oversight implements Alarm {
   }
 
   memoryTools(): Promise<OwnTool[]> {
-    this.#memoryTools ??= Promise.all([import("./memory/tools.js"), this.memory()]).then(
+    this.#memoryTools ??= Promise.all([import("./memory-tools.js"), this.memory()]).then(
       ([{ memoryTools }, memory]) => memoryTools(memory),
     );
     return this.#memoryTools;
@@ -249,7 +261,7 @@ export class Oversight implements Alarm {
   gateway(): Promise<Gateway> {
     const { constitution, agent } = this.setting;
     const access = new Access(constitution.network, {}, () => this.level);
-    this.#gateway ??= Promise.all([loadGateway(), this.memoryTools()]).then(
+    this.#gateway ??= Promise.all([import("./gate/mcp/gateway.js"), this.memoryTools()]).then(
       ([{ Gateway }, own]) =>
         new Gateway({
           gate: this.gate,

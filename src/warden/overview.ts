@@ -1,14 +1,15 @@
-import type { Budgets } from "../constitution/index.js";
-import { readKeptPolicy } from "../constitution/index.js";
-import { afterTime, nextChangeMs, type Standing } from "../containment/index.js";
-import { type HeldCall, heldCalls, Pins, type ToolChange } from "../gate/index.js";
-import type { AgentLedger } from "../ledger/index.js";
-import { type Hold, holdOn } from "../orders/index.js";
+import type { AgentLedger } from "../ledger/agent-ledger.js";
+import type { Budgets } from "../policy/constitution/model.js";
+import { readKeptPolicy } from "../policy/constitution/store.js";
+import { afterTime, nextChangeMs, type Standing } from "../policy/containment/standing.js";
+import { type Hold, holdOn } from "../policy/orders/holds.js";
 import { type DecodedAs, decodeAs, reveal, type TextLookup } from "../record/decode.js";
 import { CONTAINMENT_DOMAIN, GATE_DOMAIN } from "../record/envelope.js";
 import type { Used } from "../record/events.js";
+import { liveRuns } from "../sandbox/workspace/run-marks.js";
+import { type HeldCall, heldCalls } from "./gate/approvals.js";
+import { Pins, type Change as ToolChange } from "./gate/mcp/pins.js";
 import { lastTerms, standingIn, underHold } from "./level/standing.js";
-import { liveRuns } from "./marks.js";
 
 export interface LiveRun {
   readonly id: string;

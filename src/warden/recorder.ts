@@ -1,7 +1,7 @@
-import { keepHeapSmall } from "../heap.js";
+import { keepHeapSmall } from "../base/heap.js";
 import type { Happening, RunEvent } from "../record/activity.js";
 import type { Closing, Event, KindIn } from "../record/events.js";
-import type { Change } from "../workspace/index.js";
+import type { Change } from "../sandbox/workspace/changes.js";
 import type { Report, RunWriter } from "./records.js";
 
 const SEAL_AFTER_MS = 500; // Leaves the commit as long again, within the promised second.

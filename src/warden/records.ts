@@ -1,13 +1,11 @@
 // The records of a run.
 import { hash } from "node:crypto";
-import type { CapsuleDraft, SealedCapsule } from "../capsule/index.js";
-import type { Ledger, SideStore } from "../ledger/index.js";
-import { type DecodedAs, decodeAs } from "../record/decode.js";
+import type { Ledger } from "../ledger/ledger.js";
+import type { SideStore } from "../ledger/side-store.js";
+import type { CapsuleDraft, SealedCapsule } from "../record/capsule/model.js";
 import { byPolicy, encode } from "../record/encode.js";
-import type { Source } from "../record/envelope.js";
-import { RUN_DOMAIN, type Session } from "../record/envelope.js";
-import type { Event, Fields, KindIn } from "../record/events.js";
-import type { Quarantined } from "../workspace/index.js";
+import type { Session, Source } from "../record/envelope.js";
+import type { Event, Fields, KindIn, Quarantined } from "../record/events.js";
 import { redactNames } from "./redaction.js";
 
 const QUARANTINE_CHARACTERS_MAX = 48 << 10;
@@ -80,31 +78,6 @@ export function commandFields(command: readonly string[]): Pick<Fields<"run/open
 /** The chain takes each id once, so of two processes that derive the same, one is first. */
 export function recordIdFrom(text: string): string {
   return hash("sha256", text).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
-}
-
-/** The openings of the agent's own runs, newest first. Its servers' are left out. */
-export async function* openings(ledger: Ledger): AsyncIterable<DecodedAs<"run/open">> {
-  for await (const { record } of ledger.read({ domain: RUN_DOMAIN, type: "workflow", newestFirst: true })) {
-    const opening = decodeAs(record, "run/open");
-    if (opening && !opening.server) yield opening;
-  }
-}
-
-/** The openings of a run's MCP servers, and of the checks of its tasks. */
-export async function runsStartedBy(
-  ledger: Ledger,
-  { record: { id, sequence } }: DecodedAs<"run/open">,
-): Promise<DecodedAs<"run/open">[]> {
-  const started: DecodedAs<"run/open">[] = [];
-  for await (const { record } of ledger.read({
-    domain: RUN_DOMAIN,
-    type: "workflow",
-    afterSequence: sequence,
-  })) {
-    const opening = decodeAs(record, "run/open");
-    if (opening && (opening.server?.of ?? opening.checks) === id) started.push(opening);
-  }
-  return started;
 }
 
 /** In parts, since an agent decides how many paths there are, and how long. */

@@ -2,7 +2,7 @@
 // records them with an `error`. They are not listed as refusals, since there is nothing for the user to decide.
 import { homedir } from "node:os";
 import { relative } from "node:path";
-import { homeFolders } from "../sandbox/index.js";
+import { homeFolders } from "../sandbox/boundary/homes.js";
 
 /** Python's bytecode beside what it imports, and caches that a whole system shares. */
 const OPTIONAL_WRITES = [

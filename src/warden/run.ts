@@ -1,24 +1,24 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { routesOf } from "../egress/index.js";
-import { errorMessage } from "../errors.js";
-import { agentFolder, holdName } from "../home.js";
-import { tracePath } from "../paths.js";
-import type { Sandbox } from "../sandbox/index.js";
-import { secretValues } from "../secrets.js";
-import { loadSnapshots } from "../snapshot/index.js";
-import { type Boundary, drawBoundary, type Setting } from "./boundary.js";
+import { errorMessage } from "../base/errors.js";
+import { agentFolder, holdName } from "../base/home.js";
+import { tracePath } from "../base/paths.js";
+import { secretValues } from "../base/secrets.js";
+import { type Boundary, drawBoundary } from "../sandbox/boundary/boundary.js";
+import { withKeyPaths } from "../sandbox/boundary/key-paths.js";
+import { exposureOf } from "../sandbox/boundary/unconfined.js";
+import { routesOf } from "../sandbox/egress/routes/route.js";
+import type { Sandbox } from "../sandbox/launcher/launcher.js";
+import { isRunning } from "../sandbox/workspace/run-marks.js";
 import { Confinement, type RunReport } from "./confinement.js";
-import { isRunning } from "./marks.js";
-import { withKeyPaths } from "./memory/key-paths.js";
+import type { SessionSetting } from "./oversight.js";
 import { Oversight } from "./oversight.js";
 import { Servers } from "./servers.js";
 import { collectOutput, relayStreams } from "./unattended.js";
-import { exposureOf } from "./unconfined.js";
 
 // Listening for SIGUSR1 also keeps it from opening Node's debugger in the warden.
 const FORWARDED_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"] as const;
 
-export interface RunRequest extends Setting {
+export interface RunRequest extends SessionSetting {
   readonly command: readonly string[];
   /** Keeps what is writable as it was, for `diff` and `undo`. */
   readonly snapshot: boolean;
@@ -90,7 +90,7 @@ async function takeSnapshot(
   oversight: Oversight,
 ): Promise<() => void> {
   const run = oversight.session.id;
-  const { Snapshots } = await loadSnapshots();
+  const { Snapshots } = await import("../sandbox/snapshot/snapshots.js");
   const snapshots = new Snapshots(agentFolder(home, agent), (each) => isRunning(home, each));
   const { roots, excluded } = survey.order.area;
   const real = (paths: readonly string[]): string[] => paths.map((path) => tracePath(path).real);

@@ -1,20 +1,17 @@
-import {
-  type Constitution,
-  defaultConstitution,
-  keptFromAgent,
-  matchesAny,
-  type ServerPolicy,
-} from "../constitution/index.js";
-import { readSecret } from "../egress/index.js";
-import { errorMessage } from "../errors.js";
-import type { Address, LocalServer } from "../gate/index.js";
-import { tracePath } from "../paths.js";
-import { redactText } from "../secrets.js";
-import { drawBoundary, type Setting } from "./boundary.js";
+import { errorMessage } from "../base/errors.js";
+import { tracePath } from "../base/paths.js";
+import { redactText } from "../base/secrets.js";
+import { keptFromAgent } from "../policy/constitution/environment.js";
+import type { Constitution, ServerPolicy } from "../policy/constitution/model.js";
+import { matchesAny } from "../policy/constitution/patterns.js";
+import { defaultConstitution } from "../policy/constitution/settings.js";
+import { drawBoundary, type Setting } from "../sandbox/boundary/boundary.js";
+import { serverCode } from "../sandbox/boundary/server-code.js";
+import { exposureOf } from "../sandbox/boundary/unconfined.js";
+import { readSecret } from "../sandbox/egress/routes/route.js";
 import { Confinement } from "./confinement.js";
+import type { Address, LocalServer } from "./gate/mcp/upstream.js";
 import type { Oversight } from "./oversight.js";
-import { serverCode } from "./server-code.js";
-import { exposureOf } from "./unconfined.js";
 
 const GIST_CHARACTERS_MAX = 500;
 const STDERR_CHARACTERS_KEPT = 4000;

@@ -1,27 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Level, Standing } from "../containment/index.js";
-import { Access, Egress, type NetworkRecord } from "../egress/index.js";
-import { errorMessage } from "../errors.js";
+import { errorMessage } from "../base/errors.js";
+import type { Level, Standing } from "../policy/containment/standing.js";
 import type { Happening } from "../record/activity.js";
 import type { Closing } from "../record/events.js";
-import {
-  type Decision,
-  describeErrno,
-  type EbpfObserver,
-  type Limiter,
-  listProcesses,
-  type Observation,
-  type OpenCounts,
-  type Process,
-  type Question,
-  type Sandbox,
-} from "../sandbox/index.js";
-import type { Boundary, Setting } from "./boundary.js";
-import { Entrance } from "./doors/entrance.js";
-import type { GitGuard } from "./git/guard.js";
-import type { Refusal, Ruling } from "./git/ruling.js";
-import type { MaskKeeper } from "./masks/keeper.js";
-import type { OwnFiles } from "./masks/own-files.js";
+import type { Boundary, Setting } from "../sandbox/boundary/boundary.js";
+import { Access } from "../sandbox/egress/access.js";
+import { Egress } from "../sandbox/egress/egress.js";
+import type { NetworkRecord } from "../sandbox/egress/events.js";
+import type { GitGuard } from "../sandbox/git/guard.js";
+import type { Refusal, Ruling } from "../sandbox/git/ruling.js";
+import type { EbpfObserver, OpenCounts } from "../sandbox/launcher/ebpf.js";
+import { describeErrno } from "../sandbox/launcher/failures.js";
+import type { Sandbox } from "../sandbox/launcher/launcher.js";
+import type { Limiter } from "../sandbox/launcher/limits.js";
+import type { Decision, Observation, Question } from "../sandbox/launcher/observation.js";
+import { listProcesses, type Process } from "../sandbox/launcher/processes.js";
+import type { MaskKeeper } from "../sandbox/masks/keeper.js";
+import type { OwnFiles } from "../sandbox/masks/own-files.js";
+import { Entrance } from "./endpoints/entrance.js";
 import { judge } from "./observations.js";
 import type { Oversight, Ward } from "./oversight.js";
 import { pastPeaks } from "./watch/history.js";

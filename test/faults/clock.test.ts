@@ -3,10 +3,11 @@ import { readFileSync, renameSync, symlinkSync, utimesSync, writeFileSync } from
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { AgentLedger, loadVerifier, SideStore } from "../../src/ledger/index.js";
+import { AgentLedger } from "../../src/ledger/agent-ledger.js";
+import { SideStore } from "../../src/ledger/side-store.js";
 import { openMemory } from "../../src/memory/public.js";
-import { Snapshots } from "../../src/snapshot/snapshots.js";
-import { callOf, createHookWorld } from "../hosts/support.js";
+import { Snapshots } from "../../src/sandbox/snapshot/snapshots.js";
+import { callOf, createHookWorld } from "../agents/hosts/support.js";
 import { note } from "../support/memory.js";
 import { said } from "../support/warded.js";
 import { createWorld } from "../support/world.js";
@@ -92,7 +93,7 @@ describe.each([
     setClock(jumpMs);
     await ledger.append({});
     await ledger.close();
-    const { verifySource } = await loadVerifier();
+    const { verifySource } = await import("../../src/ledger/verify/verify.js");
     const source = { database: join(home, "agents/a/ledger.db") };
     const { enclosed } = await verifySource(source, { level: "signatures", trust: { keys: [] } });
     expect(enclosed.map(({ checkpoint }) => checkpoint.size)).toEqual([2]);

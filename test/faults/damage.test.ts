@@ -4,7 +4,7 @@ import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs
 import { basename, join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { SideStore } from "../../src/ledger/index.js";
+import { SideStore } from "../../src/ledger/side-store.js";
 import { watch } from "../support/confined.js";
 import { CLI, createWorld, type World } from "../support/world.js";
 import {

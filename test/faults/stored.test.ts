@@ -1,9 +1,9 @@
 import { readFileSync, renameSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readKeyring, readPublicKey } from "../../src/keys/trust.js";
-import { readWallet } from "../../src/keys/wallet.js";
-import { checkedJson, readStored } from "../../src/stored.js";
+import { checkedJson, readStored } from "../../src/base/stored.js";
+import { readKeyring, readPublicKey } from "../../src/ledger/keys/trust.js";
+import { readWallet } from "../../src/ledger/keys/wallet.js";
 import { createWorld } from "../support/world.js";
 
 const FORMAT = { version: 1, code: "BROKEN", cure: "remove it", isWhole: ({ n }) => n > 0 } as const;

@@ -4,10 +4,11 @@ import { join } from "node:path";
 import fc from "fast-check";
 import Database from "libsql";
 import { expect, test } from "vitest";
-import { LoricaError } from "../../src/errors.js";
-import { AgentLedger, loadVerifier } from "../../src/ledger/index.js";
-import { Vault, verifyMemory } from "../../src/memory/index.js";
-import { Snapshots } from "../../src/snapshot/snapshots.js";
+import { LoricaError } from "../../src/base/errors.js";
+import { AgentLedger } from "../../src/ledger/agent-ledger.js";
+import { Vault } from "../../src/memory/vault.js";
+import { verifyMemory } from "../../src/memory/verify.js";
+import { Snapshots } from "../../src/sandbox/snapshot/snapshots.js";
 import { contents, note } from "../support/memory.js";
 import { createWorld } from "../support/world.js";
 import { INTERNALS, SEED, TAKES_ALL, timeoutOf } from "./support.js";
@@ -59,7 +60,10 @@ test.each(["ledger.db", "memory/memory.db"])(
       const source = { database: join(folder, "ledger.db") };
       const steps: Record<string, (vault: Vault) => Promise<unknown>> = {
         verify: async () =>
-          (await loadVerifier()).verifySource(source, { level: "signatures", trust: { keys: [] } }),
+          (await import("../../src/ledger/verify/verify.js")).verifySource(source, {
+            level: "signatures",
+            trust: { keys: [] },
+          }),
         search: (vault) => vault.search("plum"),
         check: (vault) => verifyMemory(vault.records.custodian),
         add: (vault) => vault.add(note("a fig")),

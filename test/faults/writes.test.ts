@@ -2,11 +2,13 @@
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { readPublicEpochs } from "../../src/keys/index.js";
-import { loadVerifier, openLedger, rotateKey } from "../../src/ledger/index.js";
-import { Custodian, verifyMemory } from "../../src/memory/index.js";
+import { rotateKey } from "../../src/ledger/epochs.js";
+import { readPublicEpochs } from "../../src/ledger/keys/identity.js";
+import { openLedger } from "../../src/ledger/open.js";
+import { Custodian } from "../../src/memory/custodian.js";
 import { openMemory } from "../../src/memory/public.js";
-import { governingConstitution } from "../../src/orders/index.js";
+import { verifyMemory } from "../../src/memory/verify.js";
+import { governingConstitution } from "../../src/policy/orders/governing.js";
 import { note } from "../support/memory.js";
 import { createWorld, type Result, type World } from "../support/world.js";
 import {
@@ -172,7 +174,7 @@ async function goOn(home: string): Promise<string[]> {
   const folder = join(home, "agents", agent);
   expect(readdirSync(folder).filter((name) => name.startsWith("identity"))).toEqual(["identity.json"]);
   const keys = readPublicEpochs(folder).map(({ epoch, ed25519 }) => ({ epoch, publicKey: ed25519 }));
-  const { fault, total } = await (await loadVerifier()).verifySource(
+  const { fault, total } = await (await import("../../src/ledger/verify/verify.js")).verifySource(
     { database: join(folder, "ledger.db") },
     { level: "signatures", trust: { keys }, checkpoints: [] },
   );

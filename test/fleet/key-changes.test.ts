@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { firstKeys, firstLeaseKey, laterKeys, signKeyChange } from "../../src/fleet/key-changes.js";
-import { Secrets } from "../../src/server/index.js";
+import { firstKeys, firstLeaseKey, laterKeys, signKeyChange } from "../../src/fleet/member/key-changes.js";
+import { Secrets } from "../../src/fleet/server/secrets.js";
 import { createWorld } from "../support/world.js";
 
 async function createHistory() {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Load, REQUEST_BYTES_MIN } from "../../src/server/load.js";
-import { allRoutes } from "../../src/server/routes/all.js";
+import { Load, REQUEST_BYTES_MIN } from "../../src/fleet/server/load.js";
+import { allRoutes } from "../../src/fleet/server/routes/all.js";
 
 const routeAt = (method: string, path: string) =>
   allRoutes(undefined).find((route) => route.method === method && route.path === path);

@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { createContext, Script } from "node:vm";
-import { LoricaError } from "../../src/errors.js";
+import { LoricaError } from "../../src/base/errors.js";
 import { mutate, pick, seeded, stretcher } from "./mutate.js";
 
 /** Multiplies the number of inputs. Above 1, counts and growth are printed too. */

@@ -2,17 +2,17 @@
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { guardedPlaces } from "../../src/adapters/coding/places.js";
-import { Json5Text } from "../../src/adapters/openclaw/json5.js";
-import { readIfThere } from "../../src/adapters/openclaw/places.js";
-import { decodeStatus } from "../../src/adapters/otel/protobuf.js";
-import { readSettings } from "../../src/adapters/otel/settings.js";
-import { readCertificates } from "../../src/anchors/certificates.js";
-import { type ModelRequest, readModelRequest, UsageReader } from "../../src/egress/routes/usage.js";
-import { readSvid } from "../../src/fleet/svid.js";
-import { PRIMITIVES } from "../../src/keys/index.js";
-import { verifyReceipt } from "../../src/proof/index.js";
-import { redactText } from "../../src/secrets.js";
+import { guardedPlaces } from "../../src/agents/hosts/coding/places.js";
+import { Json5Text } from "../../src/agents/hosts/openclaw/json5.js";
+import { readIfThere } from "../../src/agents/hosts/openclaw/places.js";
+import { redactText } from "../../src/base/secrets.js";
+import { readSvid } from "../../src/fleet/member/svid.js";
+import { readCertificates } from "../../src/ledger/anchors/certificates.js";
+import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { verifyReceipt } from "../../src/record/proof/receipt.js";
+import { type ModelRequest, readModelRequest, UsageReader } from "../../src/sandbox/egress/routes/usage.js";
+import { decodeStatus } from "../../src/ui/otel/protobuf.js";
+import { readSettings } from "../../src/ui/otel/settings.js";
 import { createWorld } from "../support/world.js";
 
 const FILE_BYTES_MAX = 4 << 20;

@@ -2,7 +2,7 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { livingLiaison } from "../../src/orders/index.js";
+import { livingLiaison } from "../../src/policy/orders/contact.js";
 import { createAgentWorld, KEY } from "../support/coding-agents.js";
 import { createFleet } from "../support/fleet.js";
 import { serveModels } from "../support/models.js";

@@ -1,15 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import {
-  canonicalize,
-  completeDraft,
-  findViolation,
-  type JsonObject,
-  parseCapsuleUri,
-  parseJson,
-} from "../../src/capsule/index.js";
 import { sha3 } from "../../src/ledger/seal.js";
+import { canonicalize, type JsonObject } from "../../src/record/capsule/canonical.js";
+import { completeDraft } from "../../src/record/capsule/draft.js";
+import { parseJson } from "../../src/record/capsule/parse.js";
+import { parseCapsuleUri } from "../../src/record/capsule/uri.js";
+import { findViolation } from "../../src/record/capsule/validate.js";
 import { SHARED_DATA } from "../support/peers.js";
 
 type Vector<Text extends string> = Record<Text | "name", string> & {

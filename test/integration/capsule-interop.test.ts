@@ -2,10 +2,12 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { type CapsuleDraft, canonicalize, parseJson } from "../../src/capsule/index.js";
 import { sha3 } from "../../src/ledger/seal.js";
-import { anyValue, jsonText } from "../capsule/arbitraries.js";
+import { canonicalize } from "../../src/record/capsule/canonical.js";
+import type { CapsuleDraft } from "../../src/record/capsule/model.js";
+import { parseJson } from "../../src/record/capsule/parse.js";
 import { runSql, STEPS, verdictOf, writeChain } from "../ledger/chains.js";
+import { anyValue, jsonText } from "../record/capsule/arbitraries.js";
 import { CAPSULE, PYTHON, SHARED_DATA } from "../support/peers.js";
 import { createWorld, type World } from "../support/world.js";
 

@@ -1,8 +1,11 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { PRIMITIVES } from "../../src/keys/index.js";
-import { AgentLedger, makeReceipt, openLedger, rotateKey } from "../../src/ledger/index.js";
-import { parseCheckpoint } from "../../src/proof/index.js";
+import { AgentLedger } from "../../src/ledger/agent-ledger.js";
+import { rotateKey } from "../../src/ledger/epochs.js";
+import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { openLedger } from "../../src/ledger/open.js";
+import { makeReceipt } from "../../src/ledger/verify/receipts.js";
+import { parseCheckpoint } from "../../src/record/proof/checkpoint.js";
 import { writeChain } from "../ledger/chains.js";
 import { CAPSULE, PEERS, PYTHON } from "../support/peers.js";
 import { createWorld, type World } from "../support/world.js";

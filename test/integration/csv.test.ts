@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { CELLS, csvOfSummaries, rowsOf } from "../exports/csv.js";
+import { CELLS, csvOfSummaries, rowsOf } from "../ui/exports/csv.js";
 
 test("CSV reads the same in Python, and has no formula when split at semicolons", () => {
   const csv = csvOfSummaries(Object.keys(CELLS));

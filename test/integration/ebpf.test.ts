@@ -2,11 +2,11 @@
 import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ALL, local } from "../gate/servers.js";
 import { eventually, processesMarked, watch } from "../support/confined.js";
 import { connectGateway } from "../support/mcp.js";
 import { createWardedWorld, type WardedWorld } from "../support/warded.js";
 import { CLI, PROJECT } from "../support/world.js";
+import { ALL, local } from "../warden/gate/servers.js";
 
 const RECORDING = { record: { reads: true } };
 

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { give } from "../../src/fleet/index.js";
-import { hearOrders } from "../../src/liaison/index.js";
-import { holdOn } from "../../src/orders/index.js";
+import { give } from "../../src/fleet/member/steering.js";
+import { hearOrders } from "../../src/fleet/sync/sync.js";
+import { holdOn } from "../../src/policy/orders/holds.js";
 import { writeChain } from "../ledger/chains.js";
 import { eventually } from "../support/confined.js";
 import { createFleet } from "../support/fleet.js";

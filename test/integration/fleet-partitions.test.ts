@@ -1,7 +1,7 @@
 import { cpSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { openLedger } from "../../src/ledger/index.js";
+import { openLedger } from "../../src/ledger/open.js";
 import { entries } from "../ledger/chains.js";
 import { watch } from "../support/confined.js";
 import { createMachine, DOMAIN, startOverseer, TICKER } from "../support/fleet.js";

@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eventOf } from "../hosts/support.js";
+import { eventOf } from "../agents/hosts/support.js";
 import { startNode } from "../support/anchor-services.js";
 import { eventually } from "../support/confined.js";
 import { contents, createMemoryWorld } from "../support/memory.js";

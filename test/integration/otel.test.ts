@@ -4,10 +4,10 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { AGENT, createWorkedWorld, exported, ledgerOf, serveCollector } from "../otel/support.js";
 import { listen } from "../support/confined.js";
 import { PEERS, PYTHON } from "../support/peers.js";
 import { createWorld } from "../support/world.js";
+import { AGENT, createWorkedWorld, exported, ledgerOf, serveCollector } from "../ui/otel/support.js";
 
 const IMPORTS = `
 import base64, json, re, sys

@@ -1,5 +1,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { LEDGER_TABLES, openLedger, Postgres } from "../../src/ledger/index.js";
+import { openLedger } from "../../src/ledger/open.js";
+import { Postgres } from "../../src/ledger/postgres/database.js";
+import { LEDGER_TABLES } from "../../src/ledger/postgres/tables.js";
 import { entries, verdictOf } from "../ledger/chains.js";
 import { ledgerContract } from "../ledger/contract.js";
 import { startPostgres } from "../support/postgres.mjs";

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { openLedger } from "../../src/ledger/public.js";
-import { jsonText } from "../capsule/arbitraries.js";
 import { entries, verdictOf, writeChain } from "../ledger/chains.js";
+import { jsonText } from "../record/capsule/arbitraries.js";
 import { CAPSULE, PYTHON } from "../support/peers.js";
 import { createWorld, type World } from "../support/world.js";
 

@@ -4,18 +4,14 @@ import { appendFileSync, cpSync, existsSync, readFileSync, rmSync, statSync } fr
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { isSealed, readSecretFile, setSealing, writeSecretFile } from "../../src/keys/index.js";
-import {
-  describeTpm,
-  isTpmDevice,
-  measureCode,
-  type Quote,
-  quote,
-  quoteFlaw,
-  sealSecret,
-  tpmState,
-  unsealSecret,
-} from "../../src/tpm/index.js";
+import { isSealed, setSealing } from "../../src/ledger/keys/home-seal.js";
+import { readSecretFile, writeSecretFile } from "../../src/ledger/keys/secret-file.js";
+import { isTpmDevice } from "../../src/ledger/tpm/address.js";
+import { describeTpm, quote } from "../../src/ledger/tpm/attestation.js";
+import { measureCode } from "../../src/ledger/tpm/measurement.js";
+import { type Quote, quoteFlaw } from "../../src/ledger/tpm/quote.js";
+import { sealSecret, unsealSecret } from "../../src/ledger/tpm/sealing.js";
+import { tpmState } from "../../src/ledger/tpm/state.js";
 import { connectGateway } from "../support/mcp.js";
 import { bytesUnder } from "../support/memory.js";
 import { type Swtpm, startSwtpm } from "../support/tpm.mjs";
@@ -51,9 +47,14 @@ function tpm2(...args: string[]): string {
   return execFileSync("tpm2", args, { encoding: "utf8", stdio: "pipe" });
 }
 
-/** Runs `body` in a process of its own, with the TPM room of the installation at `root` as `tpm`. */
+/** Runs `body` in a process of its own, with the TPM code of the installation at `root` as `tpm`. */
 async function inProcess(world: World, body: string, env = {}, root = PROJECT) {
-  const program = `import * as tpm from "${join(root, "dist/tpm/index.js")}"; console.log(JSON.stringify(${body}))`;
+  const modules = [
+    "dist/ledger/tpm/measurement.js",
+    "dist/ledger/tpm/quote.js",
+    "dist/ledger/tpm/sealing.js",
+  ].map((path) => `...(await import("${join(root, path)}"))`);
+  const program = `const tpm = { ${modules} }; console.log(JSON.stringify(${body}))`;
   const result = await world.exec(process.execPath, ["--input-type=module", "-e", program], { env });
   expect(result).toMatchObject({ code: 0, stderr: "" });
   return JSON.parse(result.stdout);

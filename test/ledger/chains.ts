@@ -1,13 +1,16 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import Database from "libsql";
-import { canonicalize, contentOf, type JsonObject, parseJson } from "../../src/capsule/index.js";
-import { agentFolder } from "../../src/home.js";
-import { Identity, type SigningKey } from "../../src/keys/index.js";
-import type { LedgerEntry, LedgerQuery } from "../../src/ledger/index.js";
-import { ledgerPath } from "../../src/ledger/index.js";
+import { agentFolder } from "../../src/base/home.js";
+import { Identity } from "../../src/ledger/keys/identity.js";
+import type { SigningKey } from "../../src/ledger/keys/signing-key.js";
+import type { LedgerEntry, LedgerQuery } from "../../src/ledger/ledger.js";
 import { type CapsuleDraft, type Ledger, openLedger } from "../../src/ledger/public.js";
 import { sha3 } from "../../src/ledger/seal.js";
+import { ledgerPath } from "../../src/ledger/store.js";
+import { canonicalize, type JsonObject } from "../../src/record/capsule/canonical.js";
+import { contentOf } from "../../src/record/capsule/model.js";
+import { parseJson } from "../../src/record/capsule/parse.js";
 import { PROJECT, type World } from "../support/world.js";
 
 export interface Chain {

@@ -4,9 +4,9 @@ import { dirname, join } from "node:path";
 import fc from "fast-check";
 import Database from "libsql";
 import { describe, expect, test } from "vitest";
-import { PRIMITIVES } from "../../src/keys/index.js";
-import { openLedger } from "../../src/ledger/index.js";
-import { inclusionProof, MerkleFrontier, rootFromProof } from "../../src/proof/merkle.js";
+import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { openLedger } from "../../src/ledger/open.js";
+import { inclusionProof, MerkleFrontier, rootFromProof } from "../../src/record/proof/merkle.js";
 import { createWorld, type World } from "../support/world.js";
 import { runSql, STEPS, verdictOf, writeChain } from "./chains.js";
 

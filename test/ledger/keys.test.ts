@@ -2,9 +2,10 @@ import { once } from "node:events";
 import { cpSync, readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { Identity } from "../../src/keys/index.js";
-import { openLedger, rotateKey } from "../../src/ledger/index.js";
-import { statementText } from "../../src/proof/index.js";
+import { rotateKey } from "../../src/ledger/epochs.js";
+import { Identity } from "../../src/ledger/keys/identity.js";
+import { openLedger } from "../../src/ledger/open.js";
+import { statementText } from "../../src/record/proof/succession.js";
 import { createWorld, finished, type World } from "../support/world.js";
 import { reseal, verdictOf, writeChain, writerArguments } from "./chains.js";
 

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { RunOutput } from "../../src/ledger/index.js";
+import { RunOutput } from "../../src/ledger/run-output.js";
 import { createWorld } from "../support/world.js";
 
 const MIB = 1 << 20;

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { SigningKey } from "../../src/keys/index.js";
-import { verifySource } from "../../src/ledger/verify.js";
-import { splitChainFile } from "../../src/proof/index.js";
+import type { SigningKey } from "../../src/ledger/keys/signing-key.js";
+import { verifySource } from "../../src/ledger/verify/verify.js";
+import { splitChainFile } from "../../src/record/proof/chain-file.js";
 import { createWorld } from "../support/world.js";
 import { reseal, runSql, verdictOf, writeChain } from "./chains.js";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { PRIMITIVES } from "../../src/keys/index.js";
-import { consistencyProof, isConsistent, MerkleFrontier } from "../../src/proof/index.js";
+import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { consistencyProof, isConsistent, MerkleFrontier } from "../../src/record/proof/merkle.js";
 
 const { sha256, sha3 } = PRIMITIVES;
 const LEAVES = Array.from({ length: 34 }, (_, n) => sha3(String(n)));

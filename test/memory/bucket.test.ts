@@ -4,9 +4,9 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { bucketAt } from "../../src/memory/carry/bucket-url.js";
-import { readQueues } from "../../src/memory/carry/outbox.js";
-import { addReplicas } from "../../src/memory/carry/replication.js";
+import { bucketAt } from "../../src/memory/backup/bucket-url.js";
+import { readQueues } from "../../src/memory/backup/outbox.js";
+import { addReplicas } from "../../src/memory/backup/replication.js";
 import { MemoryStore } from "../../src/memory/store.js";
 import { createMemoryWorld } from "../support/memory.js";
 

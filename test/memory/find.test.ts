@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { decode } from "@toon-format/toon";
 import { expect, test } from "vitest";
-import { Vectors } from "../../src/memory/find/vectors.js";
 import { estimateTokens } from "../../src/memory/recall.js";
+import { Vectors } from "../../src/memory/search/vectors.js";
 import { contents, createMemoryWorld, note } from "../support/memory.js";
 
 async function holding(...texts: string[]) {

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { writeAnchorSettings } from "../../src/anchors/index.js";
-import { eventOf } from "../hosts/support.js";
+import { writeAnchorSettings } from "../../src/ledger/anchors/settings.js";
+import { eventOf } from "../agents/hosts/support.js";
 import { walletOf } from "../support/aegis.js";
 import { eventually, processesMarked } from "../support/confined.js";
 import { connectGateway } from "../support/mcp.js";
@@ -14,7 +14,7 @@ function createWorld(constitution = {}) {
   const world = createWardedWorld(constitution);
   Object.assign(world.env, { LORICA_AGENT: "a" });
   const vaults = () =>
-    processesMarked(join(PROJECT, "dist/warden/memory/service.js"))
+    processesMarked(join(PROJECT, "dist/memory/process/service.js"))
       .filter((pid) => readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(world.home))
       .map(Number);
   return { ...world, vaults, folder: join(world.home, "agents/a/memory") };

@@ -1,12 +1,12 @@
 // Whatever size an agent or a user gives a value, the record stays readable and says what is missing from it.
 import { expect, onTestFinished, test } from "vitest";
-import { linesOf } from "../../src/cli/call-lines.js";
-import { ActionReader } from "../../src/cli/log-formats/actions.js";
-import { NORMAL } from "../../src/containment/index.js";
-import { Operator } from "../../src/gate/index.js";
-import { SideStore } from "../../src/ledger/index.js";
+import { SideStore } from "../../src/ledger/side-store.js";
+import { NORMAL } from "../../src/policy/containment/standing.js";
 import { decode, decodeAs } from "../../src/record/decode.js";
 import { freeTextOf } from "../../src/record/encode.js";
+import { linesOf } from "../../src/ui/cli/call-lines.js";
+import { ActionReader } from "../../src/ui/cli/log-formats/actions.js";
+import { Operator } from "../../src/warden/gate/operator.js";
 import { commandFields, quarantineRecords } from "../../src/warden/records.js";
 import { writeChain } from "../ledger/chains.js";
 import { createWorld } from "../support/world.js";

@@ -1,17 +1,17 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { NORMAL } from "../../src/containment/index.js";
-import { Operator } from "../../src/gate/index.js";
-import { OperatorKey } from "../../src/keys/index.js";
-import { signOrder } from "../../src/orders/orders.js";
+import { OperatorKey } from "../../src/ledger/keys/operator.js";
+import { NORMAL } from "../../src/policy/containment/standing.js";
+import { signOrder } from "../../src/policy/orders/orders.js";
 import { decode } from "../../src/record/decode.js";
-import { describe } from "../../src/story/index.js";
-import { rowsOf } from "../exports/csv.js";
-import { OPENING } from "../exports/records.js";
+import { describe } from "../../src/record/describe/describe.js";
+import { Operator } from "../../src/warden/gate/operator.js";
 import { verdictOf, writeChain } from "../ledger/chains.js";
 import { createWardedWorld } from "../support/warded.js";
 import { createWorld, type World } from "../support/world.js";
+import { rowsOf } from "../ui/exports/csv.js";
+import { OPENING } from "../ui/exports/records.js";
 import { draftOf, RUN } from "./arbitraries.js";
 
 const [CALL, ANSWER, OTHER] = ["a", "b", "c"].map((digit) => RUN.id.replaceAll("1", digit));

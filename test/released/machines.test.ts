@@ -1,19 +1,26 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { openLease, parseToken, type Svid, spiffeIdOf } from "../../src/fleet/index.js";
-import { readMembership } from "../../src/fleet/membership.js";
-import { OperatorKey, operatorPublicKey, PRIMITIVES, requireOwnSeal } from "../../src/keys/index.js";
+import { openLease } from "../../src/fleet/member/lease.js";
+import { readMembership } from "../../src/fleet/member/membership.js";
+import { type Svid, spiffeIdOf } from "../../src/fleet/member/svid.js";
+import { parseToken } from "../../src/fleet/member/token.js";
+import { Secrets } from "../../src/fleet/server/secrets.js";
+import { requireOwnSeal } from "../../src/ledger/keys/home-seal.js";
+import { OperatorKey, operatorPublicKey } from "../../src/ledger/keys/operator.js";
+import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
 import { openMemory } from "../../src/memory/public.js";
-import { isPinnedIn, readLiaisonState } from "../../src/orders/folder.js";
-import * as orders from "../../src/orders/index.js";
-import { cosignedAt, parseCheckpoint, parseWitnessKey } from "../../src/proof/index.js";
-import { Secrets } from "../../src/server/secrets.js";
+import { constitutionPath, isPinnedIn, readLease, readLiaisonState } from "../../src/policy/orders/folder.js";
+import { holdOn } from "../../src/policy/orders/holds.js";
+import { memberIn } from "../../src/policy/orders/names.js";
+import { constitutionFor, isSigned } from "../../src/policy/orders/orders.js";
+import { parseCheckpoint } from "../../src/record/proof/checkpoint.js";
+import { cosignedAt, parseWitnessKey } from "../../src/record/proof/cosignature.js";
 import { startSwtpm } from "../support/tpm.mjs";
 import { MADE, openCopy } from "./copy.js";
 
 // These tests may not need swtpm, so by default the TPM's one answer is that which it gave the maker.
-vi.mock(import("../../src/tpm/sealing.js"), async (original) =>
+vi.mock(import("../../src/ledger/tpm/sealing.js"), async (original) =>
   process.env.RELEASED_TPM
     ? original()
     : { ...(await original()), unsealSecret: () => Buffer.from(MADE.unsealedKey, "hex") },
@@ -31,7 +38,7 @@ test("fleet: the overseer's keys, the seats, a token, a lease and its orders hol
   }
   const [warden, person] = [readMembership(home, "warden"), readMembership(home, "person")];
   const svids = [warden.svid, person.svid, parseToken(read("handed/join.token"))] as Svid[];
-  expect(svids.map(holderOf).map(orders.memberIn)).toMatchObject([
+  expect(svids.map(holderOf).map(memberIn)).toMatchObject([
     { role: "warden", name: "laptop", isJoining: false },
     { role: "operator", name: "on-call", isJoining: false },
     { role: "warden", name: "desktop", isJoining: true },
@@ -44,16 +51,16 @@ test("fleet: the overseer's keys, the seats, a token, a lease and its orders hol
 
   const wanted = { holder: holderOf(warden.svid as Svid), nonce: "81f3" };
   const lease = openLease(JSON.parse(read("handed/lease.json")), warden.keys.lease, wanted);
-  expect(lease.orders.map(orders.isSigned)).toEqual([true, true]);
-  expect(orders.readLease(home)?.orders).toEqual(lease.orders);
-  expect(orders.holdOn(home, "any", false)).toMatchObject({
+  expect(lease.orders.map(isSigned)).toEqual([true, true]);
+  expect(readLease(home)?.orders).toEqual(lease.orders);
+  expect(holdOn(home, "any", false)).toMatchObject({
     level: 2,
     cause: expect.stringContaining("an audit"),
   });
-  const digest = orders.constitutionFor(lease.orders, ["laptop"])?.statement.hash ?? "";
-  expect(readFileSync(orders.constitutionPath(home, digest), "utf8")).toContain("fleet.example.com");
+  const digest = constitutionFor(lease.orders, ["laptop"])?.statement.hash ?? "";
+  expect(readFileSync(constitutionPath(home, digest), "utf8")).toContain("fleet.example.com");
   // Without a record that a pinned key signed it, a constitution counts as anyone's.
-  const kept = orders.readLease(home);
+  const kept = readLease(home);
   const [, constitution] = kept.orders;
   const vouchedAtMs = { "constitution laptop": constitution.statement.at_ms };
   expect([kept, { ...kept, vouchedAtMs }].map((each) => isPinnedIn(each, constitution))).toEqual([

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import type { Argument, Option } from "commander";
 import { API, ModuleKind, SymbolFlags } from "typescript/sync";
 import { expect, test } from "vitest";
-import { createProgram } from "../../src/cli/program.js";
-import { commandsUnder, pathOf } from "../../src/cli/usage.js";
-import { KEYS } from "../../src/constitution/keys.js";
-import { allRoutes } from "../../src/server/routes/all.js";
+import { allRoutes } from "../../src/fleet/server/routes/all.js";
+import { KEYS } from "../../src/policy/constitution/keys.js";
+import { createProgram } from "../../src/ui/cli/program.js";
+import { commandsUnder, pathOf } from "../../src/ui/cli/usage.js";
 import { PROJECT } from "../support/world.js";
 
 const read = (path: string) => readFileSync(join(PROJECT, path), "utf8");

@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { decodePath, encodePath } from "../../src/paths.js";
+import { decodePath, encodePath } from "../../src/base/paths.js";
 import { type ConfinedWorld, createConfinedWorld, type RunOptions } from "../support/confined.js";
 
 const denying = (...globs: string[]): RunOptions => ({

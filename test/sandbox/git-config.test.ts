@@ -1,7 +1,8 @@
 import { spawnSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readConfig, unsafeLines } from "../../src/workspace/index.js";
+import { readConfig } from "../../src/sandbox/workspace/git-config.js";
+import { unsafeLines } from "../../src/sandbox/workspace/harmless-settings.js";
 
 const PIECES = [
   "a",

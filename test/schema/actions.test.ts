@@ -1,15 +1,13 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import {
-  compileArgumentCheck,
-  compileStandingDenial,
-  compileToolPolicy,
-  compileValidator,
-  defaultConstitution,
-} from "../../src/constitution/index.js";
+import { compileArgumentCheck, compileValidator } from "../../src/policy/constitution/argument-schemas.js";
+import { defaultConstitution } from "../../src/policy/constitution/settings.js";
+import { compileStandingDenial } from "../../src/policy/constitution/standing-denials.js";
+import { compileToolPolicy } from "../../src/policy/constitution/verdict.js";
 import { type ActionTool, actionSchema } from "../../src/schema/actions.js";
-import { compileSchema, createVocabulary } from "../../src/schema/engine/index.js";
-import { createProject } from "../constitution/support.js";
+import { compileSchema } from "../../src/schema/engine/compile.js";
+import { createVocabulary } from "../../src/schema/engine/vocabulary.js";
+import { createProject } from "../policy/constitution/support.js";
 import { createWorld } from "../support/world.js";
 import { TOOL_POLICY, TOOLS, underPolicy } from "./example-tools.js";
 import { anyArguments, anySchema } from "./schema-arbitraries.js";

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readAnatomy } from "../../src/schema/plans/anatomy.js";
-import { loadScene } from "../../src/schema/plans/index.js";
 import { openSimulator } from "../../src/schema/plans/mujoco.js";
+import { loadScene } from "../../src/schema/plans/scene.js";
 import { Travel } from "../../src/schema/plans/travel.js";
 import { cart, go, mjcf, runBare, wall } from "../support/scenes.js";
 

@@ -1,7 +1,8 @@
 import { pathToFileURL } from "node:url";
 import { Ajv } from "ajv";
 import { expect, test } from "vitest";
-import { loadScene, type SceneOptions, type SceneState } from "../../src/schema/plans/index.js";
+import type { SceneOptions, SceneState } from "../../src/schema/plans/model.js";
+import { loadScene } from "../../src/schema/plans/scene.js";
 import { cart, go, wall } from "../support/scenes.js";
 import { createWorld } from "../support/world.js";
 

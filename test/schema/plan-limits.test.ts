@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { loadScene } from "../../src/schema/plans/index.js";
+import { loadScene } from "../../src/schema/plans/scene.js";
 import { cart, go, mjcf, runBare, wall } from "../support/scenes.js";
 
 const servo = (attributes: string) => `<position name="drive" kp="2000" kv="90" ${attributes}/>`;

@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { MainModule } from "@mujoco/mujoco";
 import { expect, test, vi } from "vitest";
-import { loadScene } from "../../src/schema/plans/index.js";
+import { loadScene } from "../../src/schema/plans/scene.js";
 import { createConfinedWorld } from "../support/confined.js";
 import { cart, go, wall } from "../support/scenes.js";
 import { createWorld, PROJECT } from "../support/world.js";
@@ -49,7 +49,7 @@ test("rehearsals leave nothing on the WASM heap", async () => {
 test("a scene that is let go of is collected, with all of its MuJoCo", async () => {
   const script = `
     import { setTimeout as sleep } from "node:timers/promises";
-    import { loadScene } from ${JSON.stringify(join(PROJECT, "dist/schema/plans/index.js"))};
+    import { loadScene } from ${JSON.stringify(join(PROJECT, "dist/schema/plans/scene.js"))};
     let memory;
     WebAssembly.Instance = new Proxy(WebAssembly.Instance, {
       construct(Real, args) {
@@ -79,14 +79,14 @@ test("a scene that is let go of is collected, with all of its MuJoCo", async () 
 
 test("without MuJoCo the module loads, and the error gives the install command", async () => {
   const { workspace, exec, write } = createWorld();
-  for (const path of ["dist/schema/plans", "dist/errors.js"])
+  for (const path of ["dist/schema/plans", "dist/base/errors.js"])
     cpSync(join(PROJECT, path), join(workspace, path), { recursive: true });
   mkdirSync(join(workspace, "node_modules"));
   symlinkSync(join(PROJECT, "node_modules/zod"), join(workspace, "node_modules/zod"));
   write("package.json", '{ "type": "module" }');
   write(
     "main.js",
-    `import { loadScene } from "./dist/schema/plans/index.js";
+    `import { loadScene } from "./dist/schema/plans/scene.js";
     await loadScene({ xml: "<mujoco/>" }).catch(({ code, hint }) => console.log(code, hint));`,
   );
   expect((await exec(process.execPath, ["main.js"])).stdout).toBe(

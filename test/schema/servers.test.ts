@@ -3,7 +3,8 @@ import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
-import { GenerateError, type GenerateOptions, generateJson } from "../../src/schema/servers/index.js";
+import { generateJson } from "../../src/schema/servers/generate.js";
+import { GenerateError, type GenerateOptions } from "../../src/schema/servers/model.js";
 import { completion, failing, type Step, scriptedServer } from "./scripted-server.js";
 
 const CITY = {

@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { type AgentOptions, openAgent } from "../../src/agent/public.js";
+import { type AgentOptions, openAgent } from "../../src/agents/loop/public.js";
 import { completion, type Step, scriptedServer } from "../schema/scripted-server.js";
 import { PEERS } from "./peers.js";
 import { createWardedWorld } from "./warded.js";

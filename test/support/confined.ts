@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import type { AddressInfo, Server } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
-import { agentFolder } from "../../src/home.js";
+import { agentFolder } from "../../src/base/home.js";
 import { SideStore } from "../../src/ledger/side-store.js";
 import { reveal } from "../../src/record/decode.js";
 import { CLI, createWorld, finished, type Options, PROJECT } from "./world.js";

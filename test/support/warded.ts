@@ -34,7 +34,7 @@ export const CLIENT = `
   import { execSync, spawn } from "node:child_process";
   import { connect } from "node:net";
   import { setTimeout as sleep } from "node:timers/promises";
-  import { connectWarden } from ${JSON.stringify(join(PROJECT, "dist/client/public.js"))};
+  import { connectWarden } from ${JSON.stringify(join(PROJECT, "dist/warden/client/public.js"))};
   const say = (value) => console.log(JSON.stringify(value));
 `;
 

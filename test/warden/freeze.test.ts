@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { canFreezeByCgroup } from "../../src/sandbox/index.js";
+import { canFreezeByCgroup } from "../../src/sandbox/launcher/limits.js";
 import { eventually, PTY, watch } from "../support/confined.js";
 import { createWardedWorld, RESTLESS, type WardedWorld, WITHOUT_CGROUPS } from "../support/warded.js";
 import { CLI, PROJECT } from "../support/world.js";

@@ -1,7 +1,7 @@
 import { existsSync, linkSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { openLedger } from "../../src/ledger/index.js";
+import { openLedger } from "../../src/ledger/open.js";
 import { eventually, PROBE, processesMarked } from "../support/confined.js";
 import { createWardedWorld, said, serve, type WardedWorld } from "../support/warded.js";
 

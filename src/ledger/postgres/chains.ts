@@ -1,7 +1,10 @@
 // The queries on chains and their records, for a chain whose home is here and for a warden's replica alike.
-import { PRIMITIVES } from "../../keys/index.js";
-import { type KeyStatement, MerkleFrontier, type Progress } from "../../proof/index.js";
+
+import type { Progress } from "../../record/proof/chain.js";
+import { MerkleFrontier } from "../../record/proof/merkle.js";
+import type { KeyStatement } from "../../record/proof/succession.js";
 import type { StoredRecord } from "../backend.js";
+import { PRIMITIVES } from "../keys/primitives.js";
 import { LOOKUP_COLUMNS } from "../schema.js";
 import { CONDITIONS, type Filter, type Range, type Row } from "../store.js";
 import { planned, type Query } from "./database.js";

@@ -1,6 +1,6 @@
 // A client of the driver that connects as libpq does, with a second try where `sslmode` gives one.
 import type { Client, ClientConfig } from "pg";
-import { errorCode, errorMessage } from "../../errors.js";
+import { errorCode, errorMessage } from "../../base/errors.js";
 import { attemptsFor, PLAIN, splitTls } from "./tls.js";
 
 const NO_TLS = "The server does not support SSL connections"; // The driver gives this error no code.

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import type { Pool, PoolClient, QueryResultRow } from "pg";
-import { errorCode, errorMessage, LoricaError } from "../../errors.js";
+import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import { clientClass } from "./client.js";
 
 const CONNECT_MS_MAX = 15_000;

@@ -1,9 +1,10 @@
-import { errorMessage, LoricaError } from "../../errors.js";
-import { agentFolder, resolveAgent, resolveHome } from "../../home.js";
-import { PRIMITIVES } from "../../keys/index.js";
-import { type KeyStatement, parseCheckpoint, writeCheckpoint } from "../../proof/index.js";
+import { errorMessage, LoricaError } from "../../base/errors.js";
+import { agentFolder, resolveAgent, resolveHome } from "../../base/home.js";
+import { parseCheckpoint, writeCheckpoint } from "../../record/proof/checkpoint.js";
+import type { KeyStatement } from "../../record/proof/succession.js";
 import type { Backend, StoredRecord } from "../backend.js";
 import { type ChainOptions, noChain } from "../chain.js";
+import { PRIMITIVES } from "../keys/primitives.js";
 import { noteChainElsewhere } from "../lost.js";
 import type { Unsealed } from "../seal.js";
 import { Sealer, type Tip } from "../sealer.js";

@@ -1,14 +1,10 @@
-import { canonicalize } from "../../capsule/index.js";
-import { errorCode, LoricaError } from "../../errors.js";
-import { PRIMITIVES } from "../../keys/index.js";
-import {
-  type Announcement,
-  ChainVerifier,
-  type KeyStatement,
-  Succession,
-  type Trust,
-} from "../../proof/index.js";
-import type { Examiners } from "../examiners.js";
+import { errorCode, LoricaError } from "../../base/errors.js";
+import { canonicalize } from "../../record/capsule/canonical.js";
+import { ChainVerifier } from "../../record/proof/chain.js";
+import type { Trust } from "../../record/proof/signers.js";
+import { type Announcement, type KeyStatement, Succession } from "../../record/proof/succession.js";
+import { PRIMITIVES } from "../keys/primitives.js";
+import type { Examiners } from "../verify/examiners.js";
 import { chainNamed, extend, type StoredChain } from "./chains.js";
 import type { Postgres } from "./database.js";
 
@@ -23,7 +19,7 @@ export class Replicas {
 
   /** Threads load only now, since every writer of a ledger loads this file. */
   static async open(database: Postgres): Promise<Replicas> {
-    return new Replicas(database, new (await import("../examiners.js")).Examiners(0));
+    return new Replicas(database, new (await import("../verify/examiners.js")).Examiners(0));
   }
 
   /** Binds a name to a chain's first key, for good. An origin has one name, so that it has one history. */

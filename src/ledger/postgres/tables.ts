@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import type { Json } from "../../capsule/index.js";
+import type { Json } from "../../record/capsule/canonical.js";
 import type { Migrations } from "./database.js";
 
 const PLAIN_CHARACTERS_MAX = 200;

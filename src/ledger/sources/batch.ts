@@ -1,5 +1,6 @@
-import type { Flaw, RawEntry } from "../../proof/index.js";
-import type { Anchored } from "../anchor-queue.js";
+import type { RawEntry } from "../../record/proof/entry.js";
+import type { Flaw } from "../../record/proof/faults.js";
+import type { Anchored } from "../anchors/queue.js";
 
 export interface Batch {
   readonly entries: RawEntry[];

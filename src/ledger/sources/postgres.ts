@@ -1,6 +1,7 @@
-import type { JsonObject } from "../../capsule/index.js";
-import { LoricaError } from "../../errors.js";
-import { newFlaw, parseEntry, type RawEntry } from "../../proof/index.js";
+import { LoricaError } from "../../base/errors.js";
+import type { JsonObject } from "../../record/capsule/canonical.js";
+import { parseEntry, type RawEntry } from "../../record/proof/entry.js";
+import { newFlaw } from "../../record/proof/faults.js";
 import { chainNamed, ownTenant, readPage, type StoredChain } from "../postgres/chains.js";
 import { Postgres } from "../postgres/database.js";
 import { areSpansTrue } from "../postgres/spans.js";

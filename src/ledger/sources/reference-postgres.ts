@@ -1,7 +1,10 @@
 import type { Client } from "pg";
-import { type JsonObject, SEAL_KEYS } from "../../capsule/index.js";
-import { errorCode, errorMessage, LoricaError } from "../../errors.js";
-import { newFlaw, type RawEntry, RECORD_CHARACTERS_MAX } from "../../proof/index.js";
+import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
+import type { JsonObject } from "../../record/capsule/canonical.js";
+import { SEAL_KEYS } from "../../record/capsule/model.js";
+import { RECORD_CHARACTERS_MAX } from "../../record/proof/chain-file.js";
+import type { RawEntry } from "../../record/proof/entry.js";
+import { newFlaw } from "../../record/proof/faults.js";
 import { clientClass } from "../postgres/client.js";
 import { postgresUrl } from "../postgres/database.js";
 import type { Batch } from "./batch.js";

@@ -1,10 +1,13 @@
 import { isUtf8 } from "node:buffer";
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { type Json, SEAL_KEYS } from "../../capsule/index.js";
-import { LoricaError } from "../../errors.js";
-import { newFlaw, type RawEntry, RECORD_CHARACTERS_MAX } from "../../proof/index.js";
-import { withNewest } from "../anchor-queue.js";
+import { LoricaError } from "../../base/errors.js";
+import type { Json } from "../../record/capsule/canonical.js";
+import { SEAL_KEYS } from "../../record/capsule/model.js";
+import { RECORD_CHARACTERS_MAX } from "../../record/proof/chain-file.js";
+import type { RawEntry } from "../../record/proof/entry.js";
+import { newFlaw } from "../../record/proof/faults.js";
+import { withNewest } from "../anchors/queue.js";
 import { derivedTableFlaw } from "../derived-tables.js";
 import { identify, LOOKUP_COLUMNS } from "../schema.js";
 import { connect, type Database, storageError, whenUnlocked } from "../sqlite.js";

@@ -1,7 +1,7 @@
-import { LoricaError } from "../../errors.js";
-import { addUnlessKnown, type Brought, inParts, isWorthAdding } from "../bring/brought.js";
-import type { Progress } from "../find/indexer.js";
+import { LoricaError } from "../../base/errors.js";
+import { addUnlessKnown, type Brought, inParts, isWorthAdding } from "../import/brought.js";
 import { changed, Profiles } from "../profile/profiles.js";
+import type { Progress } from "../search/indexer.js";
 import type { Vault } from "../vault.js";
 import { type AegisSource, gather } from "./gather.js";
 

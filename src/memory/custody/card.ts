@@ -3,10 +3,12 @@
 import { sign } from "node:crypto";
 import { ml_kem768_x25519 as hybrid } from "@noble/post-quantum/hybrid.js";
 import { z } from "zod";
-import { canonicalize } from "../../capsule/index.js";
-import { LoricaError } from "../../errors.js";
-import { PRIMITIVES, privateKeyOf, publicKeyOfSeed, type Wallet } from "../../keys/index.js";
-import { refuseLater } from "../../stored.js";
+import { LoricaError } from "../../base/errors.js";
+import { refuseLater } from "../../base/stored.js";
+import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { privateKeyOf, publicKeyOfSeed } from "../../ledger/keys/signing-key.js";
+import type { Wallet } from "../../ledger/keys/wallet.js";
+import { canonicalize } from "../../record/capsule/canonical.js";
 import { decrypt, derive, encrypt } from "../cipher.js";
 import type { Records } from "../records.js";
 import { type Custody, ownIdOf, type Secrets, signingSeedOf } from "./custody.js";

@@ -1,8 +1,8 @@
 // Each change of who can open a vault also makes a new vault key, so whoever could before cannot any more.
-import { LoricaError } from "../../errors.js";
-import { readWallet } from "../../keys/index.js";
-import type { Queries } from "../../ledger/index.js";
-import { renewBackupHeader } from "../carry/backup-header.js";
+import { LoricaError } from "../../base/errors.js";
+import { readWallet } from "../../ledger/keys/wallet.js";
+import type { Queries } from "../../ledger/queries.js";
+import { renewBackupHeader } from "../backup/backup-header.js";
 import { decrypt, encrypt, jointKey } from "../cipher.js";
 import type { Custodian } from "../custodian.js";
 import type { Records } from "../records.js";

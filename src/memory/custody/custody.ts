@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { PRIMITIVES, publicKeyOfSeed } from "../../keys/index.js";
-import type { Queries } from "../../ledger/index.js";
+import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { publicKeyOfSeed } from "../../ledger/keys/signing-key.js";
+import type { Queries } from "../../ledger/queries.js";
 import { decrypt, derive, encrypt, KEY_BYTES } from "../cipher.js";
 import type { MemoryStore } from "../store.js";
 import type { Card, Envelope } from "./card.js";

@@ -1,5 +1,5 @@
 import { base58 } from "@scure/base";
-import { PRIMITIVES } from "../../keys/index.js";
+import { PRIMITIVES } from "../../ledger/keys/primitives.js";
 import { invalid } from "../capture.js";
 
 export const DID_KEY = /^did:key:z6Mk[1-9A-HJ-NP-Za-km-z]{44}$/;

@@ -1,4 +1,4 @@
-import { backupIn } from "../carry/outbox.js";
+import { backupIn } from "../backup/outbox.js";
 import { MemoryStore } from "../store.js";
 import { readCustody } from "./custody.js";
 

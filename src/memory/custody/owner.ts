@@ -3,11 +3,12 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { LoricaError } from "../../errors.js";
-import { syncFolder, writeDurably } from "../../files.js";
-import { homeOfAgent } from "../../home.js";
-import { readSecretFile, readWallet, writeSecretFile } from "../../keys/index.js";
-import { readStored, type StoredFormat } from "../../stored.js";
+import { LoricaError } from "../../base/errors.js";
+import { syncFolder, writeDurably } from "../../base/files.js";
+import { homeOfAgent } from "../../base/home.js";
+import { readStored, type StoredFormat } from "../../base/stored.js";
+import { readSecretFile, writeSecretFile } from "../../ledger/keys/secret-file.js";
+import { readWallet } from "../../ledger/keys/wallet.js";
 import { KEY_BYTES, stretch } from "../cipher.js";
 
 const PUT_BACK = "put the key back, or name its file in LORICA_VAULT_KEY";

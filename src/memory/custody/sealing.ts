@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { memoryFolder } from "../../home.js";
-import { conformSecretFile } from "../../keys/index.js";
+import { memoryFolder } from "../../base/home.js";
+import { conformSecretFile } from "../../ledger/keys/secret-file.js";
 import { MemoryStore } from "../store.js";
 import { custodyIn } from "./custody.js";
 import { keyFilesIn, type Owner } from "./owner.js";

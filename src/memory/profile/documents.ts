@@ -1,6 +1,6 @@
 // Selective disclosure: the issuer signs each statement by itself, so the holder can show one and keep the rest.
 import { z } from "zod";
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 import { invalid } from "../capture.js";
 import {
   CARD,

@@ -1,4 +1,4 @@
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 import { invalid } from "../capture.js";
 import { type Card, parseDocument, personaOf } from "../custody/card.js";
 import type { Content } from "../model.js";

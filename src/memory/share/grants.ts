@@ -1,4 +1,4 @@
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 import type { Card } from "../custody/card.js";
 import type { Content } from "../model.js";
 import type { Records } from "../records.js";

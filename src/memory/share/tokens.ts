@@ -1,8 +1,7 @@
 // A token holds one block, and its key enclosed for one recipient. The sender signs both.
 import { z } from "zod";
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 import { cidOf, openBlock } from "../block.js";
-import type { Brought } from "../bring/brought.js";
 import { capture, invalid, LABEL_CHARACTERS_MAX } from "../capture.js";
 import { unknownMemory } from "../custodian.js";
 import {
@@ -16,6 +15,7 @@ import {
   requireSignedBy,
   signedShape,
 } from "../custody/card.js";
+import type { Brought } from "../import/brought.js";
 import type { Conversation } from "../model.js";
 import type { Opened, Records } from "../records.js";
 import { type Grant, grantFor, notGranted, readGrants } from "./grants.js";

@@ -1,9 +1,9 @@
 // Puts the user's settings into the sandbox, without their credentials.
 import { basename, dirname, join } from "node:path";
-import { withoutLogins } from "../../logins.js";
-import { entryAt } from "../../paths.js";
-import { redactText } from "../../secrets.js";
-import type { FileView } from "../view.js";
+import { withoutLogins } from "../../base/logins.js";
+import { entryAt } from "../../base/paths.js";
+import { redactText } from "../../base/secrets.js";
+import type { FileView } from "../boundary/view.js";
 import { matchesKey, withoutRouted } from "./filter.js";
 import type { ToolFolders } from "./folders.js";
 import { CODECS } from "./formats.js";

@@ -3,10 +3,10 @@
 import { constants } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative } from "node:path";
-import { ancestors, entryAt, hasAccess, isWithin, tracePath } from "../../paths.js";
-import { isCrowded } from "../homes.js";
-import { SCRATCH_FOLDERS, SYSTEM_FOLDERS } from "../system.js";
-import { type FileView, KERNEL_FOLDERS, OWN_FOLDER } from "../view.js";
+import { ancestors, entryAt, hasAccess, isWithin, tracePath } from "../../base/paths.js";
+import { isCrowded } from "../boundary/homes.js";
+import { SCRATCH_FOLDERS, SYSTEM_FOLDERS } from "../boundary/system.js";
+import { type FileView, KERNEL_FOLDERS, OWN_FOLDER } from "../boundary/view.js";
 import { headOf, variablesOf } from "./locations.js";
 import type { Toolchain } from "./model.js";
 import { TOOLCHAINS } from "./table.js";

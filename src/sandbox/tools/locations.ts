@@ -3,9 +3,17 @@ import { hash } from "node:crypto";
 import { constants, existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
-import { LoricaError } from "../../errors.js";
-import { ancestors, entryAt, hasAccess, linkTarget, namesIn, type Trace, tracePath } from "../../paths.js";
-import { account } from "../homes.js";
+import { LoricaError } from "../../base/errors.js";
+import {
+  ancestors,
+  entryAt,
+  hasAccess,
+  linkTarget,
+  namesIn,
+  type Trace,
+  tracePath,
+} from "../../base/paths.js";
+import { account } from "../boundary/homes.js";
 import type { Location } from "./model.js";
 import { TOOLCHAINS } from "./table.js";
 

@@ -1,11 +1,11 @@
 // Reads how the user has set up their toolchains.
 
-import type { UsersRegistry } from "../../constitution/index.js";
-import { errorCode } from "../../errors.js";
-import { readRealFile } from "../../files.js";
-import { hasLogin, withoutLogins } from "../../logins.js";
-import { entryAt } from "../../paths.js";
-import { decodeText, normalizeText } from "../../text.js";
+import { errorCode } from "../../base/errors.js";
+import { readRealFile } from "../../base/files.js";
+import { hasLogin, withoutLogins } from "../../base/logins.js";
+import { entryAt } from "../../base/paths.js";
+import { decodeText, normalizeText } from "../../base/text.js";
+import type { UsersRegistry } from "../../policy/constitution/propose.js";
 import { type Filtered, filterSettings, matchesKey, registryKeys } from "./filter.js";
 import { CODECS } from "./formats.js";
 import { type Environment, Locations } from "./locations.js";

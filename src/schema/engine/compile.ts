@@ -1,4 +1,4 @@
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 import { startOf } from "./grammar/grammar.js";
 import { Effort } from "./limits.js";
 import { type Matcher, type MatcherOptions, startMatcher } from "./matcher.js";

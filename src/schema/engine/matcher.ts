@@ -1,4 +1,4 @@
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 import type { Closing, Thread } from "./grammar/thread.js";
 import { setBit } from "./masks/bits.js";
 import { Marker, stepThrough } from "./masks/marker.js";

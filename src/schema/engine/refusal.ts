@@ -1,4 +1,4 @@
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 
 export type Reason = "malformed" | "unsupported" | "contradictory" | "too-large";
 

@@ -1,4 +1,4 @@
-import { errorMessage } from "../../errors.js";
+import { errorMessage } from "../../base/errors.js";
 import { NESTING_MAX, SCHEMA_CHARACTERS_MAX, SCHEMA_VALUES_MAX } from "./limits.js";
 import { ROOT, SchemaError, shown } from "./refusal.js";
 

@@ -1,4 +1,4 @@
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 import { Reaches } from "./masks/reach.js";
 import { Tokens } from "./masks/tokens.js";
 

@@ -1,5 +1,5 @@
 // What a user sees of a rehearsal. Nothing here names MuJoCo's own types, since that package may be absent.
-import type { Verdict } from "../../constitution/index.js";
+import type { Verdict } from "../../policy/constitution/verdict.js";
 
 export interface SceneOptions {
   /** An MJCF file. Give this or `xml`. */

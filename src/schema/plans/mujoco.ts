@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { parse, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { MainModule, MjData, MjModel } from "@mujoco/mujoco";
-import { errorMessage, LoricaError } from "../../errors.js";
+import { errorMessage, LoricaError } from "../../base/errors.js";
 import { invalidScene } from "./options.js";
 
 const PACKAGE = "@mujoco/mujoco";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 import type { SceneOptions } from "./model.js";
 
 const NAMES_SHOWN_MAX = 40;

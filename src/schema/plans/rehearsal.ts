@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { errorMessage } from "../../errors.js";
+import { errorMessage } from "../../base/errors.js";
 import { type Anatomy, at } from "./anatomy.js";
 import type { Contacts } from "./contacts.js";
 import { type Gauge, GaugeLog } from "./gauges.js";

@@ -1,6 +1,6 @@
 // Between a state by names and MuJoCo's arrays.
 import { z } from "zod";
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 import { type Actuator, type Anatomy, at, type Joint } from "./anatomy.js";
 import type { SceneState } from "./model.js";
 import type { Simulator } from "./mujoco.js";

@@ -1,4 +1,4 @@
-import { type Draft, draftOf } from "../../constitution/index.js";
+import { type Draft, draftOf } from "../../policy/constitution/argument-schemas.js";
 import { References } from "../engine/reader/references.js";
 import { Subschema } from "../engine/reader/subschema.js";
 import { SchemaError } from "../engine/refusal.js";

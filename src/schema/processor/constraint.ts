@@ -1,12 +1,7 @@
 // What both logits processors do. They only translate their library's tensors.
-import { LoricaError } from "../../errors.js";
-import {
-  type CompiledSchema,
-  compileSchema,
-  createVocabulary,
-  type SchemaOptions,
-  type Vocabulary,
-} from "../engine/index.js";
+import { LoricaError } from "../../base/errors.js";
+import { type CompiledSchema, compileSchema, type SchemaOptions } from "../engine/compile.js";
+import { createVocabulary, type Vocabulary } from "../engine/vocabulary.js";
 import { applyThreshold, checkTau, type StepReport } from "../threshold.js";
 import type { TokenTable } from "../tokenizers/table.js";
 import { Generation, type Row, type State } from "./generation.js";

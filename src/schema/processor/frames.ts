@@ -1,6 +1,6 @@
 // A frame is two lengths of 32 bits, little-endian; a JSON head of the first length; and a body of the second.
 import type { Writable } from "node:stream";
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 
 const PREFIX_BYTES = 8;
 const HEAD_BYTES_MAX = 64 * 2 ** 20;

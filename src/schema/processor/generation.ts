@@ -1,4 +1,4 @@
-import type { Matcher } from "../engine/index.js";
+import type { Matcher } from "../engine/matcher.js";
 import type { StepReport } from "../threshold.js";
 
 export type Row = readonly number[];

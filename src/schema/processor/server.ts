@@ -1,8 +1,8 @@
 // The other end of python/src/lorica/_engine.py. Each request gets one reply, in order.
 import type { Writable } from "node:stream";
 import { z } from "zod";
-import { errorCode, LoricaError, messageWithHint } from "../../errors.js";
-import { SchemaError } from "../engine/index.js";
+import { errorCode, LoricaError, messageWithHint } from "../../base/errors.js";
+import { SchemaError } from "../engine/refusal.js";
 import { readTokenizer } from "../tokenizers/hugging-face.js";
 import { tableOf } from "../tokenizers/table.js";
 import { Constraint, type Lexicon, lexiconOf } from "./constraint.js";

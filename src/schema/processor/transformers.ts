@@ -1,5 +1,5 @@
 // transformers.js calls a processor as a function and checks no class, so this file need not import it.
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 import { readTokenizer } from "../tokenizers/hugging-face.js";
 import { type Answer, Constraint, type ConstraintOptions, type Lexicon, lexiconOf } from "./constraint.js";
 

@@ -1,7 +1,7 @@
 import type { ErrorObject } from "ajv";
-import { describeFault, type Validator } from "../../constitution/index.js";
-import { errorMessage } from "../../errors.js";
-import { parseExact, stringifyExact } from "../../exact-json.js";
+import { errorMessage } from "../../base/errors.js";
+import { parseExact, stringifyExact } from "../../base/exact-json.js";
+import { describeFault, type Validator } from "../../policy/constitution/argument-schemas.js";
 import type { Form } from "./forms.js";
 import type { Reply } from "./protocols.js";
 

@@ -1,9 +1,9 @@
 import { request as http, type IncomingMessage } from "node:http";
 import { request as https } from "node:https";
-import type { ErrorCode } from "../../error-codes.js";
-import { errorCode, errorMessage, LoricaError } from "../../errors.js";
-import { redactText } from "../../secrets.js";
-import { readAtMost } from "../../streams.js";
+import type { ErrorCode } from "../../base/error-codes.js";
+import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
+import { redactText } from "../../base/secrets.js";
+import { readAtMost } from "../../base/streams.js";
 import type { Form } from "./forms.js";
 import { GenerateError, type Message, type TokenUsage } from "./model.js";
 import type { Endpoint, Plan } from "./options.js";

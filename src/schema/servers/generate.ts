@@ -1,6 +1,6 @@
-import { compileValidator, type Validator } from "../../constitution/index.js";
-import { errorMessage, LoricaError } from "../../errors.js";
-import { parseSchema } from "../engine/index.js";
+import { errorMessage, LoricaError } from "../../base/errors.js";
+import { compileValidator, type Validator } from "../../policy/constitution/argument-schemas.js";
+import { parseSchema } from "../engine/source.js";
 import { Embedder } from "../portable/embed.js";
 import { type SchemaObject, withDefinitions } from "../portable/model.js";
 import { examine } from "./answers.js";

@@ -1,4 +1,4 @@
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 
 export interface Message {
   readonly role: "system" | "user" | "assistant";

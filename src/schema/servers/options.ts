@@ -1,5 +1,5 @@
-import { crossesNetworkInClear } from "../../constitution/index.js";
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
+import { crossesNetworkInClear } from "../../policy/constitution/values.js";
 import type { GenerateOptions, Message } from "./model.js";
 import { PROTOCOLS, type Protocol, type Question } from "./protocols.js";
 

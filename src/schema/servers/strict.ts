@@ -1,7 +1,7 @@
 // OpenAI's strict mode takes only schemas in which every value has a type, and every object has exactly its listed keys.
 
 import { isDeepStrictEqual } from "node:util";
-import { isContainer, withDoubles } from "../../exact-json.js";
+import { isContainer, withDoubles } from "../../base/exact-json.js";
 import {
   BOUNDS,
   definitionName,

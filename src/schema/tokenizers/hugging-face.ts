@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { errorMessage } from "../../errors.js";
+import { errorMessage } from "../../base/errors.js";
 import { decoderFor, isByteLevel, Step, stepsOf } from "./decoders.js";
 import {
   checkedId,

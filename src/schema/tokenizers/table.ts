@@ -1,4 +1,4 @@
-import { LoricaError } from "../../errors.js";
+import { LoricaError } from "../../base/errors.js";
 import { shown } from "../engine/refusal.js";
 
 const ID_MAX = 2 ** 21 - 1;

@@ -1,6 +1,6 @@
-import type { MemoryOperation, ProposedAction, Refused, Reply, Report } from "../../client/index.js";
-import type { Outcome } from "../../gate/index.js";
-import type { Origin } from "../doors/claims.js";
+import type { MemoryOperation, ProposedAction, Refused, Reply, Report } from "../client/protocol.js";
+import type { Origin } from "../endpoints/claims.js";
+import type { Outcome } from "../gate/proposal.js";
 
 /** A host says nothing more of a call that its user declined, and Codex says nothing of some that failed. */
 export const NEVER_REPORTED: Outcome = {

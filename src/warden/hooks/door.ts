@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
-import { errorMessage } from "../../errors.js";
-import type { Permit } from "../../gate/index.js";
-import { type Claims, refusal } from "../doors/claims.js";
+import { errorMessage } from "../../base/errors.js";
+import { type Claims, refusal } from "../endpoints/claims.js";
+import type { Permit } from "../gate/proposal.js";
 import type { Oversight } from "../oversight.js";
 import { type HookAnswer, type HookDesk, type HookInterpreter, NEVER_REPORTED } from "./desk.js";
 

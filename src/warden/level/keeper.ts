@@ -1,6 +1,6 @@
-import type { SealedCapsule } from "../../capsule/index.js";
-import { clockSetting, jumpSince } from "../../clock.js";
-import type { ContainmentPolicy } from "../../constitution/index.js";
+import { clockSetting, jumpSince } from "../../base/clock.js";
+import type { AgentLedger } from "../../ledger/agent-ledger.js";
+import type { ContainmentPolicy } from "../../policy/constitution/model.js";
 import {
   afterFinding,
   afterTime,
@@ -9,9 +9,10 @@ import {
   type Level,
   NORMAL,
   type Standing,
-} from "../../containment/index.js";
-import type { AgentLedger } from "../../ledger/index.js";
-import { type Hold, holdOn, NO_HOLD, summonLiaison } from "../../orders/index.js";
+} from "../../policy/containment/standing.js";
+import { summonLiaison } from "../../policy/orders/contact.js";
+import { type Hold, holdOn, NO_HOLD } from "../../policy/orders/holds.js";
+import type { SealedCapsule } from "../../record/capsule/model.js";
 import { decode } from "../../record/decode.js";
 import { CONTAINMENT_DOMAIN, type Session } from "../../record/envelope.js";
 import type { Event } from "../../record/events.js";

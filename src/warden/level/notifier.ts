@@ -1,9 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { type Constitution, parseUpstream } from "../../constitution/index.js";
-import { readSecret } from "../../egress/index.js";
-import { errorCode, errorMessage } from "../../errors.js";
-import { type Exposure, trustedCommand, trustedEnvironment } from "../unconfined.js";
+import { errorCode, errorMessage } from "../../base/errors.js";
+import type { Constitution } from "../../policy/constitution/model.js";
+import { parseUpstream } from "../../policy/constitution/values.js";
+import { type Exposure, trustedCommand, trustedEnvironment } from "../../sandbox/boundary/unconfined.js";
+import { readSecret } from "../../sandbox/egress/routes/route.js";
 
 const PATIENCE_MS = 5000;
 const UNDER_WAY_MAX = 16;

@@ -1,21 +1,29 @@
 // An agent's level is the newest record of one domain of its chain. So it outlasts a restart, every change
 // is sealed, and the chain is all that an operator and a warden need to share.
 
-import type { CapsuleDraft, SealedCapsule } from "../../capsule/index.js";
-import { clockSetting, jumpSince } from "../../clock.js";
-import { type ContainmentPolicy, defaultConstitution, readKeptPolicy } from "../../constitution/index.js";
-import { afterOrder, afterTime, type Level, NORMAL, type Standing } from "../../containment/index.js";
-import { errorCode, LoricaError } from "../../errors.js";
-import type { Operator } from "../../gate/index.js";
-import type { AgentLedger } from "../../ledger/index.js";
-import { levelName } from "../../levels.js";
-import type { Hold } from "../../orders/index.js";
+import { clockSetting, jumpSince } from "../../base/clock.js";
+import { errorCode, LoricaError } from "../../base/errors.js";
+import { levelName } from "../../base/levels.js";
+import type { AgentLedger } from "../../ledger/agent-ledger.js";
+import { openings } from "../../ledger/runs.js";
+import type { ContainmentPolicy } from "../../policy/constitution/model.js";
+import { defaultConstitution } from "../../policy/constitution/settings.js";
+import { readKeptPolicy } from "../../policy/constitution/store.js";
+import {
+  afterOrder,
+  afterTime,
+  type Level,
+  NORMAL,
+  type Standing,
+} from "../../policy/containment/standing.js";
+import type { Hold } from "../../policy/orders/holds.js";
+import type { CapsuleDraft, SealedCapsule } from "../../record/capsule/model.js";
 import { requireAs } from "../../record/decode.js";
 import { byPolicy, encode } from "../../record/encode.js";
 import type { Source } from "../../record/envelope.js";
 import { CONTAINMENT_DOMAIN, type Session } from "../../record/envelope.js";
 import type { Event } from "../../record/events.js";
-import { openings } from "../records.js";
+import type { Operator } from "../gate/operator.js";
 
 export type StandingEvent = Event<"containment" | "containment.report">;
 

@@ -1,6 +1,6 @@
 // Which of a known agent's files go with which run, and their removal.
-import { agentFolder } from "../../home.js";
-import { isRunning } from "../marks.js";
+import { agentFolder } from "../../base/home.js";
+import { isRunning } from "../../sandbox/workspace/run-marks.js";
 import { type HostFile, isOfHost, removeHostFiles } from "./host-files.js";
 import { listNotes, type NoteFile, type RunSpan, writeNote } from "./notes.js";
 

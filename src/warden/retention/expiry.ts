@@ -1,11 +1,10 @@
 // The end of `record.retention` for what is kept beside the side store: hosts' conversations, and snapshots.
 import { existsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { timeToEraseBy } from "../../clock.js";
-import { makePrivateFolder } from "../../files.js";
-import { agentFolder } from "../../home.js";
-import { loadSnapshots } from "../../snapshot/index.js";
-import { isRunning } from "../marks.js";
+import { timeToEraseBy } from "../../base/clock.js";
+import { makePrivateFolder } from "../../base/files.js";
+import { agentFolder } from "../../base/home.js";
+import { isRunning } from "../../sandbox/workspace/run-marks.js";
 import { Conversations, isIndexReminder } from "./conversations.js";
 import { type HostFile, hostsFolder } from "./host-files.js";
 import { listNotes, type NoteFile, notesFolder, UNRECORDED_MS, writeNote } from "./notes.js";
@@ -53,7 +52,9 @@ export async function expireRunFiles(home: string, agent: string, terms: ExpiryT
     return false;
   };
   conversations.remove((file: HostFile) => hasExpired(conversations.runsOf(file), file.changedMs));
-  const snapshots = new (await loadSnapshots()).Snapshots(folder, (run) => isRunning(home, run));
+  const snapshots = new (await import("../../sandbox/snapshot/snapshots.js")).Snapshots(folder, (run) =>
+    isRunning(home, run),
+  );
   const isComplete = snapshots.expire((run, changedMs) =>
     hasExpired(
       conversations.runs.filter(({ id }) => id === run),

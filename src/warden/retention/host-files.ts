@@ -12,10 +12,11 @@ import {
   unlinkSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { errorCode } from "../../errors.js";
-import { writing } from "../../files.js";
-import { entryAt } from "../../paths.js";
-import { bytesOf, childOf, holdingFolder, type RawPath, toRaw, walk } from "../../workspace/index.js";
+import { errorCode } from "../../base/errors.js";
+import { writing } from "../../base/files.js";
+import { entryAt } from "../../base/paths.js";
+import { bytesOf, holdingFolder, type RawPath, toRaw } from "../../sandbox/workspace/raw.js";
+import { childOf, walk } from "../../sandbox/workspace/walk.js";
 
 /** By the name of a kept folder: the paths in it that do not hold a single conversation. */
 const KINDS: Readonly<Record<string, { readonly kind: HostFile["kind"]; readonly paths: RegExp }>> = {

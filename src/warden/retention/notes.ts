@@ -2,8 +2,8 @@
 // are the run's. The expiry is in the file's name, so that a start learns from one listing whether anything is due.
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { writeDurably, writing } from "../../files.js";
-import { readStored, type StoredFormat } from "../../stored.js";
+import { writeDurably, writing } from "../../base/files.js";
+import { readStored, type StoredFormat } from "../../base/stored.js";
 
 const FILE_NAME = /^([\w-]+)\.(\d+)\.json$/;
 const CONVERSATION = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;

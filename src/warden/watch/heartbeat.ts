@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { heartbeatAnswer } from "../../client/index.js";
+import { heartbeatAnswer } from "../client/protocol.js";
 
 const TICK_MS = 100;
 

@@ -1,8 +1,8 @@
-import type { Peaks } from "../../containment/index.js";
-import type { AgentLedger } from "../../ledger/index.js";
+import type { AgentLedger } from "../../ledger/agent-ledger.js";
+import { openings } from "../../ledger/runs.js";
+import type { Peaks } from "../../policy/containment/rates.js";
 import { decodeAs } from "../../record/decode.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
-import { openings } from "../records.js";
 
 const RUNS_MAX = 20;
 

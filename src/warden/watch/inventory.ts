@@ -1,18 +1,12 @@
 import { constants, existsSync, readlinkSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Destruction } from "../../containment/index.js";
-import { ancestors, entriesIn, entryAt, hasAccess } from "../../paths.js";
-import {
-  bytesOf,
-  holdingFolder,
-  objectIdFor,
-  readSmallFile,
-  readWorkTree,
-  type Survey,
-  toRaw,
-  type WorkTree,
-} from "../../workspace/index.js";
+import { ancestors, entriesIn, entryAt, hasAccess } from "../../base/paths.js";
+import type { Destruction } from "../../policy/containment/destruction.js";
+import { objectIdFor } from "../../sandbox/workspace/git-history.js";
+import { readWorkTree, type WorkTree } from "../../sandbox/workspace/git-holdings.js";
+import { bytesOf, holdingFolder, readSmallFile, toRaw } from "../../sandbox/workspace/raw.js";
+import type { Survey } from "../../sandbox/workspace/survey.js";
 
 /** The agent waits meanwhile. Files that are not reached in this time are taken to match git's index. */
 const DURATION_MS_MAX = 5000;

@@ -1,7 +1,7 @@
-import { Destruction } from "../../containment/index.js";
-import { ancestors, entryAt, isWithin, tracePath } from "../../paths.js";
-import { hasHistory, storedObjects } from "../../workspace/index.js";
-import type { Boundary, Setting } from "../boundary.js";
+import { ancestors, entryAt, isWithin, tracePath } from "../../base/paths.js";
+import { Destruction } from "../../policy/containment/destruction.js";
+import type { Boundary, Setting } from "../../sandbox/boundary/boundary.js";
+import { hasHistory, storedObjects } from "../../sandbox/workspace/git-holdings.js";
 import { Inventory } from "./inventory.js";
 
 /** The first few changed files count as lost without a look, so that a run that changes few needs no inventory. */

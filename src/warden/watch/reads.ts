@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { normalize } from "node:path";
-import { entryAt, traceAgentsPath } from "../../paths.js";
+import { entryAt, traceAgentsPath } from "../../base/paths.js";
 import type { KernelEvent } from "../../record/activity.js";
-import type { FileView, Open } from "../../sandbox/index.js";
-import { readGrant } from "../path-grants.js";
+import { readGrant } from "../../sandbox/boundary/path-grants.js";
+import type { FileView } from "../../sandbox/boundary/view.js";
+import type { Open } from "../../sandbox/launcher/ebpf.js";
 import { isOptionalRead } from "../routine.js";
 
 const REMEMBERED_CHARACTERS_MAX = 8 << 20;

@@ -1,6 +1,6 @@
 import { readFileSync, type Stats } from "node:fs";
-import type { Constitution } from "../../constitution/index.js";
-import { entryAt, tracePath } from "../../paths.js";
+import { entryAt, tracePath } from "../../base/paths.js";
+import type { Constitution } from "../../policy/constitution/model.js";
 
 /** An attempt on a file that has lost its mount is tied only to a change that follows this soon. */
 const COINCIDENCE_MS = 2000;

@@ -1,36 +1,31 @@
 import assert from "node:assert/strict";
+import { parseSubmission } from "../../../src/fleet/server/witness.js";
+import { rotateKey } from "../../../src/ledger/epochs.js";
+import { PRIMITIVES } from "../../../src/ledger/keys/primitives.js";
+import { makeReceipt } from "../../../src/ledger/verify/receipts.js";
+import { canonicalize, isObject, type JsonObject } from "../../../src/record/capsule/canonical.js";
+import { canonicalTime } from "../../../src/record/capsule/model.js";
+import { parseJson } from "../../../src/record/capsule/parse.js";
+import { parseCapsuleUri, resolveFragment } from "../../../src/record/capsule/uri.js";
+import { findViolation } from "../../../src/record/capsule/validate.js";
+import { ChainVerifier } from "../../../src/record/proof/chain.js";
+import { splitChainFile } from "../../../src/record/proof/chain-file.js";
+import { checkpointFlaw, parseCheckpoint } from "../../../src/record/proof/checkpoint.js";
 import {
-  canonicalize,
-  canonicalTime,
-  findViolation,
-  isObject,
-  type JsonObject,
-  parseCapsuleUri,
-  parseJson,
-  resolveFragment,
-} from "../../../src/capsule/index.js";
-import { PRIMITIVES } from "../../../src/keys/index.js";
-import { makeReceipt, rotateKey } from "../../../src/ledger/index.js";
-import { openAgent } from "../../../src/operator/index.js";
-import {
-  type Announcement,
-  ChainVerifier,
-  checkpointFlaw,
   cosignedAt,
-  examine,
-  openReport,
-  type Primitives,
-  parseCheckpoint,
   parseWitnessKey,
-  RangeVerifier,
-  splitChainFile,
-  verifyReceipt,
   witnessKey,
   writeCosignature,
-} from "../../../src/proof/index.js";
-import { DATA_START, isPageStart, ownPageStart, PAGE_END } from "../../../src/report/page.js";
-import { makeReport } from "../../../src/report/write.js";
-import { parseSubmission } from "../../../src/server/witness.js";
+} from "../../../src/record/proof/cosignature.js";
+import { examine } from "../../../src/record/proof/examine.js";
+import type { Primitives } from "../../../src/record/proof/primitives.js";
+import { RangeVerifier } from "../../../src/record/proof/range.js";
+import { verifyReceipt } from "../../../src/record/proof/receipt.js";
+import { openReport } from "../../../src/record/proof/report-opening.js";
+import type { Announcement } from "../../../src/record/proof/succession.js";
+import { DATA_START, isPageStart, ownPageStart, PAGE_END } from "../../../src/ui/report/page.js";
+import { makeReport } from "../../../src/ui/report/write.js";
+import { openAgent } from "../../../src/warden/operator/open-agent.js";
 import { writeChain } from "../../ledger/chains.js";
 import { createWorld } from "../../support/world.js";
 import { inPieces, type Targets } from "../campaign.js";

@@ -1,17 +1,17 @@
 import assert from "node:assert/strict";
 import { parseAegis } from "../../../src/memory/aegis/documents.js";
+import { bucketAt } from "../../../src/memory/backup/bucket-url.js";
 import { cidOf, makeBlock, openBlock } from "../../../src/memory/block.js";
-import { parseChat } from "../../../src/memory/bring/chat.js";
-import { dayOfNote, parseNote } from "../../../src/memory/bring/notes.js";
-import { bucketAt } from "../../../src/memory/carry/bucket-url.js";
 import { encrypt } from "../../../src/memory/cipher.js";
 import { encloseFor, Persona, parseCard } from "../../../src/memory/custody/card.js";
 import { publicKeyOf, requireDid } from "../../../src/memory/custody/did.js";
-import { analyse } from "../../../src/memory/find/analysis.js";
-import { periodIn } from "../../../src/memory/find/dates.js";
-import { passagesIn } from "../../../src/memory/find/passages.js";
-import { packSegment, unpackSegment } from "../../../src/memory/find/segment.js";
+import { parseChat } from "../../../src/memory/import/chat.js";
+import { dayOfNote, parseNote } from "../../../src/memory/import/notes.js";
 import { parseClaim } from "../../../src/memory/profile/profile.js";
+import { analyse } from "../../../src/memory/search/analysis.js";
+import { periodIn } from "../../../src/memory/search/dates.js";
+import { passagesIn } from "../../../src/memory/search/passages.js";
+import { packSegment, unpackSegment } from "../../../src/memory/search/segment.js";
 import { openToken } from "../../../src/memory/share/tokens.js";
 import { isPlainError, ofJson, type Targets } from "../campaign.js";
 

@@ -1,4 +1,5 @@
-import { compileSchema, createVocabulary } from "../../../src/schema/engine/index.js";
+import { compileSchema } from "../../../src/schema/engine/compile.js";
+import { createVocabulary } from "../../../src/schema/engine/vocabulary.js";
 import { readTokenizer } from "../../../src/schema/tokenizers/hugging-face.js";
 import { readTiktoken } from "../../../src/schema/tokenizers/tiktoken.js";
 import type { Targets } from "../campaign.js";

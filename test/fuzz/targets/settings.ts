@@ -1,12 +1,11 @@
 import assert from "node:assert/strict";
 import { onTestFinished, vi } from "vitest";
-import { editTables, readConfig as readCodexConfig } from "../../../src/adapters/codex/config.js";
-import { Json5Text } from "../../../src/adapters/openclaw/json5.js";
-import { readSettings } from "../../../src/adapters/otel/settings.js";
-import { readAnchorSettings } from "../../../src/anchors/settings.js";
-import { parseMoment } from "../../../src/cli/times.js";
-import { formatHostRule, hostOfLocation, parseHostRule } from "../../../src/constitution/hosts.js";
-import { parseSettings } from "../../../src/constitution/parse.js";
+import { editTables, readConfig as readCodexConfig } from "../../../src/agents/hosts/codex/config.js";
+import { Json5Text } from "../../../src/agents/hosts/openclaw/json5.js";
+import { redactCommand, redactText } from "../../../src/base/secrets.js";
+import { readAnchorSettings } from "../../../src/ledger/anchors/settings.js";
+import { formatHostRule, hostOfLocation, parseHostRule } from "../../../src/policy/constitution/hosts.js";
+import { parseSettings } from "../../../src/policy/constitution/parse.js";
 import {
   parseAmount,
   parseCount,
@@ -14,9 +13,11 @@ import {
   parsePublish,
   parseSize,
   parseUpstream,
-} from "../../../src/constitution/values.js";
-import { redactCommand, redactText } from "../../../src/secrets.js";
-import { readConfig, unsafeLines } from "../../../src/workspace/index.js";
+} from "../../../src/policy/constitution/values.js";
+import { readConfig } from "../../../src/sandbox/workspace/git-config.js";
+import { unsafeLines } from "../../../src/sandbox/workspace/harmless-settings.js";
+import { parseMoment } from "../../../src/ui/cli/times.js";
+import { readSettings } from "../../../src/ui/otel/settings.js";
 import { createWorld } from "../../support/world.js";
 import type { Targets } from "../campaign.js";
 

@@ -5,22 +5,28 @@ import { PassThrough, Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { deflateRawSync } from "node:zlib";
 import { base58 } from "@scure/base";
-import { interpret } from "../../../src/adapters/hooks/interpret.js";
-import { decodeResponse } from "../../../src/adapters/otel/protobuf.js";
-import { checkMemo } from "../../../src/anchors/solana.js";
-import { Replacer } from "../../../src/egress/routes/replacer.js";
-import { plainPath } from "../../../src/egress/routes/route.js";
-import { type ModelRequest, readModelRequest, UsageReader } from "../../../src/egress/routes/usage.js";
-import { readOpening } from "../../../src/egress/server-name.js";
-import { openLease, parseToken, resultOf, signLeases, writeToken } from "../../../src/fleet/index.js";
-import { generateKey, SigningKey } from "../../../src/keys/index.js";
-import { idOf, memberIn } from "../../../src/orders/index.js";
-import { observationIn } from "../../../src/sandbox/observation.js";
-import { fieldOf } from "../../../src/sandbox/settings.js";
-import { decodeFrames, encodeFrame } from "../../../src/sandbox/wire.js";
+import { interpret } from "../../../src/agents/hosts/hooks/interpret.js";
+import { resultOf } from "../../../src/fleet/member/client.js";
+import { openLease, signLeases } from "../../../src/fleet/member/lease.js";
+import { parseToken, writeToken } from "../../../src/fleet/member/token.js";
+import { checkMemo } from "../../../src/ledger/anchors/solana.js";
+import { generateKey, SigningKey } from "../../../src/ledger/keys/signing-key.js";
+import { quoteFlaw } from "../../../src/ledger/tpm/quote.js";
+import { idOf, memberIn } from "../../../src/policy/orders/names.js";
+import { fieldOf } from "../../../src/sandbox/boundary/settings.js";
+import { Replacer } from "../../../src/sandbox/egress/routes/replacer.js";
+import { plainPath } from "../../../src/sandbox/egress/routes/route.js";
+import {
+  type ModelRequest,
+  readModelRequest,
+  UsageReader,
+} from "../../../src/sandbox/egress/routes/usage.js";
+import { readOpening } from "../../../src/sandbox/egress/server-name.js";
+import { observationIn } from "../../../src/sandbox/launcher/observation.js";
+import { decodeFrames, encodeFrame } from "../../../src/sandbox/launcher/wire.js";
 import { readFrames, writeFrame } from "../../../src/schema/processor/frames.js";
-import { quoteFlaw } from "../../../src/tpm/index.js";
-import { parseMessage } from "../../../src/warden/doors/messages.js";
+import { decodeResponse } from "../../../src/ui/otel/protobuf.js";
+import { parseMessage } from "../../../src/warden/endpoints/messages.js";
 import { listen } from "../../support/confined.js";
 import { inPieces, isPlainError, ofJson, type Targets } from "../campaign.js";
 

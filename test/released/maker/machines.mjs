@@ -1,13 +1,17 @@
 import { hash } from "node:crypto";
 import { mkdirSync, readFileSync, rmSync } from "node:fs";
-import { newKey, signLeases, writeToken } from "../../../dist/fleet/index.js";
-import { writeMembership } from "../../../dist/fleet/membership.js";
-import { OperatorKey } from "../../../dist/keys/index.js";
-import * as orders from "../../../dist/orders/index.js";
-import { parseCheckpoint } from "../../../dist/proof/index.js";
-import { issue } from "../../../dist/server/authority.js";
-import { Secrets } from "../../../dist/server/index.js";
-import { unsealSecret } from "../../../dist/tpm/index.js";
+import { signLeases } from "../../../dist/fleet/member/lease.js";
+import { writeMembership } from "../../../dist/fleet/member/membership.js";
+import { newKey } from "../../../dist/fleet/member/svid.js";
+import { writeToken } from "../../../dist/fleet/member/token.js";
+import { issue } from "../../../dist/fleet/server/authority.js";
+import { Secrets } from "../../../dist/fleet/server/secrets.js";
+import { OperatorKey } from "../../../dist/ledger/keys/operator.js";
+import { unsealSecret } from "../../../dist/ledger/tpm/sealing.js";
+import { constitutionPath, writeLease, writeLiaisonState } from "../../../dist/policy/orders/folder.js";
+import { idOf as spiffeId } from "../../../dist/policy/orders/names.js";
+import { signOrder } from "../../../dist/policy/orders/orders.js";
+import { parseCheckpoint } from "../../../dist/record/proof/checkpoint.js";
 import { startSwtpm } from "../../support/tpm.mjs";
 import { HANDED, lorica, OUT, write } from "./commands.mjs";
 
@@ -20,9 +24,9 @@ export async function makeFleet() {
   const secrets = Secrets.read(home);
   const { authority, domain, urls, publicKeys: keys } = secrets;
   if (!authority) throw new Error("the fleet has no authority");
-  /** @param {orders.Role} role @param {string} name */
+  /** @param {import("../../../dist/policy/orders/names.js").Role} role @param {string} name */
   const idOf = (role, name, isJoining = false) =>
-    orders.idOf({ domain, tenant: "default", role, name, isJoining });
+    spiffeId({ domain, tenant: "default", role, name, isJoining });
   const svidOf = async (/** @type {string} */ id) => {
     const { key, publicKey } = newKey();
     const certificate = await issue(authority, { id, publicKey, lifeMs: HOUR_MS });
@@ -41,14 +45,14 @@ export async function makeFleet() {
 
   const constitution = "network: { allow: [fleet.example.com] }\n";
   const digest = hash("sha3-256", constitution);
-  write(orders.constitutionPath(home, digest), constitution);
-  /** @type {orders.Command[]} */
+  write(constitutionPath(home, digest), constitution);
+  /** @type {import("../../../dist/policy/orders/orders.js").Command[]} */
   const commands = [
     { act: "hold", target: "*", level: 2, reason: "an audit" },
     { act: "constitution", target: "laptop", hash: digest },
   ];
   const given = commands.map((each, index) => ({
-    ...orders.signOrder(each, who, operator),
+    ...signOrder(each, who, operator),
     serial: index + 1,
   }));
   const [lease] = signLeases(
@@ -57,14 +61,14 @@ export async function makeFleet() {
   );
   write(`${HANDED}/lease.json`, JSON.stringify(lease));
   const term = { asked: { wallMs: Date.now(), uptimeMs: 0 }, lastsMs: HOUR_MS };
-  orders.writeLease(home, {
+  writeLease(home, {
     warden: "laptop",
     grantor: keys.lease.ed25519,
     orders: given,
     unvouched: [],
     ...term,
   });
-  orders.writeLiaisonState(home, { pid: 2 ** 22, isInTouch: true });
+  writeLiaisonState(home, { pid: 2 ** 22, isInTouch: true });
 
   const note = readFileSync(`${HANDED}/coder.checkpoint`, "utf8");
   write(`${HANDED}/cosigned.checkpoint`, note + secrets.cosign(parseCheckpoint(note)));

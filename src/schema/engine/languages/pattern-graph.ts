@@ -1,5 +1,5 @@
 import { type AST, RegExpParser } from "@eslint-community/regexpp";
-import { errorMessage } from "../../../errors.js";
+import { errorMessage } from "../../../base/errors.js";
 import { type Effort, NESTING_MAX, PATTERN_CHARACTERS_MAX, PATTERN_STATES_MAX } from "../limits.js";
 import { SchemaError, shown } from "../refusal.js";
 import {

@@ -1,0 +1,78 @@
+import { errorMessage } from "../../../base/errors.js";
+import type { Report, ReportedUsage } from "../../../warden/client/protocol.js";
+import type { Ending, Part } from "./sdk.js";
+
+const CHARACTERS_A_TOKEN = 4;
+
+interface ToolCall {
+  readonly tool: string | undefined;
+  /** The gate never sees a call that the provider runs, so this is all the record that it gets. */
+  readonly byProvider?: { readonly input: unknown; result?: unknown };
+}
+
+/** Gathers what a model answers, whole or as a stream, for the record and the memory. */
+export class Answer {
+  text = "";
+  readonly #toolCalls = new Map<string | undefined, ToolCall>();
+  #characters = 0;
+  #ending: Ending | undefined;
+  #error: string | undefined;
+
+  constructor(private readonly promptCharacters: number) {}
+
+  hear(part: Part): void {
+    const { type, toolCallId, toolName: tool, input } = part;
+    const text = part.text ?? part.delta ?? "";
+    this.#characters += text.length;
+    if (type === "text" || type === "text-delta") this.text += text;
+    else if (type === "finish") this.#ending = part;
+    else if (type === "error") this.fail(part.error);
+    else if (type === "tool-call")
+      this.#toolCalls.set(toolCallId, { tool, ...(part.providerExecuted && { byProvider: { input } }) });
+    else if (type === "tool-result") {
+      const byProvider = { input: this.#toolCalls.get(toolCallId)?.byProvider?.input, result: part.result };
+      this.#toolCalls.set(toolCallId, { tool, byProvider });
+    }
+  }
+
+  fail(error: unknown): void {
+    this.#error ??= errorMessage(Object(error).message ?? error);
+  }
+
+  /** The answer's text stays out, as the prompt's does: it may repeat what was recalled. */
+  report(): Report {
+    const reason = this.#ending?.finishReason;
+    const finishReason = typeof reason === "object" ? reason.unified : reason;
+    const error = this.#error ?? (this.#ending ? undefined : "the stream ended before the answer did");
+    const usage = usageOf(this.#ending);
+    const toolCalls = [...this.#toolCalls].map(([id, call]) => ({ id, ...call }));
+    return {
+      ok: error === undefined && finishReason !== "error",
+      result: { finishReason, toolCalls, error, ...(!usage && { usageIsEstimated: true }) },
+      // Or a stream that is always cut short would cost nothing.
+      usage: usage ?? {
+        input: count(this.promptCharacters / CHARACTERS_A_TOKEN),
+        output: count(this.#characters / CHARACTERS_A_TOKEN),
+      },
+    };
+  }
+}
+
+function usageOf(ending: Ending | undefined): ReportedUsage | undefined {
+  const { inputTokens, outputTokens, cachedInputTokens } = ending?.usage ?? {};
+  const input =
+    typeof inputTokens === "number" ? { total: inputTokens, cacheRead: cachedInputTokens } : inputTokens;
+  const output = typeof outputTokens === "number" ? outputTokens : outputTokens?.total;
+  if (!Number.isFinite(input?.total) && !Number.isFinite(output)) return undefined;
+  return {
+    input: count(input?.total),
+    output: count(output),
+    cacheRead: count(input?.cacheRead),
+    cacheWrite: count(input?.cacheWrite),
+  };
+}
+
+/** The uplink takes only whole numbers from 0, and providers give others. */
+function count(tokens: number | undefined): number {
+  return tokens !== undefined && Number.isFinite(tokens) ? Math.max(0, Math.ceil(tokens)) : 0;
+}

@@ -1,0 +1,131 @@
+import { hash } from "node:crypto";
+import { errorMessage, LoricaError } from "../../../base/errors.js";
+import type { HostLine } from "../../../warden/client/host-line.js";
+import { refusalError } from "../../../warden/client/warden.js";
+import { Answer } from "./answer.js";
+import type { Memory } from "./memory.js";
+import type { AnyModel, CallOptions, Model, Part } from "./sdk.js";
+
+interface Begun<Result> {
+  readonly result: Result;
+  readonly answer: Answer;
+  /** Seals the outcome, and then saves what was said. */
+  end(): Promise<void>;
+}
+
+export function gateModel<Given extends AnyModel>(
+  line: HostLine,
+  given: Given,
+  memory: Memory | undefined,
+): Given {
+  if (typeof given?.doGenerate !== "function")
+    throw new LoricaError(
+      "USAGE",
+      'Lorica wraps a model object; in place of a name, pass gateway("NAME") from "ai"',
+    );
+  const model = given as unknown as Model;
+
+  async function begin<Result>(
+    asked: CallOptions,
+    call: (options: CallOptions) => PromiseLike<Result>,
+  ): Promise<Begun<Result>> {
+    const options = memory ? { ...asked, prompt: await memory.recallInto(asked.prompt) } : asked;
+    const request = requestOf(options);
+    const verdict = await line.proposeModelCall({ model: model.modelId, prompt: JSON.parse(request) });
+    if (!verdict.allowed) throw refusalError(verdict);
+    const answer = new Answer(request.length);
+    const end = async (): Promise<void> => {
+      const report = answer.report();
+      await verdict.report(report);
+      if (report.ok) await memory?.save(asked.prompt, answer.text);
+    };
+    try {
+      return { result: await call(options), answer, end };
+    } catch (error) {
+      await verdict.report({ ok: false, result: { error: errorMessage(error) } });
+      throw error;
+    }
+  }
+
+  const gated: Omit<Model, "modelId"> = {
+    async doGenerate(asked) {
+      const { result, answer, end } = await begin(asked, (options) => model.doGenerate(options));
+      for (const part of result.content) answer.hear(part);
+      answer.hear({ type: "finish", finishReason: result.finishReason, usage: result.usage });
+      await end();
+      return result;
+    },
+    async doStream(asked) {
+      const { result, answer, end } = await begin(asked, (options) => model.doStream(options));
+      return { ...result, stream: follow(result.stream, answer, end) };
+    },
+  };
+  return new Proxy(given, {
+    get: (_, key) => Reflect.get(Object.hasOwn(gated, key) ? gated : given, key),
+  });
+}
+
+/** Headers, provider options and tools' settings stay out, since they can hold keys. A file is named by its hash. */
+function requestOf({ prompt, tools }: CallOptions): string {
+  const request = { prompt, tools: tools?.map(({ name }) => name) };
+  return JSON.stringify(request, function (this: Record<string, unknown>, key, value) {
+    const original = this[key];
+    return original instanceof Uint8Array ? `sha256:${hash("sha256", original)}` : value;
+  });
+}
+
+/**
+ * Reads ahead of its reader, since the SDK does not cancel a stream that its user drops, and the outcome must still
+ * be sealed. `finish` is held back until it is. An error waits behind the parts that came before it.
+ */
+function follow(
+  source: ReadableStream<Part>,
+  answer: Answer,
+  end: () => Promise<void>,
+): ReadableStream<Part> {
+  const reader = source.getReader();
+  let isCancelled = false;
+
+  async function read(pass: (part: Part) => void): Promise<void> {
+    let finish: Part | undefined;
+    try {
+      for (let next = await reader.read(); !next.done; next = await reader.read()) {
+        answer.hear(next.value);
+        if (next.value.type === "finish") finish = next.value;
+        else pass(next.value);
+      }
+    } catch (error) {
+      answer.fail(error);
+      throw error;
+    } finally {
+      await end();
+    }
+    if (finish) pass(finish);
+  }
+
+  let reading: Promise<void>;
+  const ahead = new ReadableStream<Part>({
+    start(queue) {
+      reading = read((part) => isCancelled || queue.enqueue(part));
+      const close = (): unknown => isCancelled || queue.close();
+      reading.then(close, close);
+    },
+  }).getReader();
+
+  return new ReadableStream<Part>(
+    {
+      async pull(controller) {
+        const { done, value } = await ahead.read();
+        if (!done) return controller.enqueue(value);
+        await reading;
+        if (!isCancelled) controller.close();
+      },
+      async cancel(reason) {
+        isCancelled = true;
+        answer.fail("the stream was cancelled");
+        await Promise.allSettled([ahead.cancel(), reader.cancel(reason), reading]);
+      },
+    },
+    { highWaterMark: 0 },
+  );
+}

@@ -1,0 +1,87 @@
+import { errorMessage, LoricaError } from "../../../base/errors.js";
+import type { HostLine } from "../../../warden/client/host-line.js";
+import type { ProposedAction, Report } from "../../../warden/client/protocol.js";
+import type { Permitted } from "../../../warden/client/uplink.js";
+import { refusalError } from "../../../warden/client/warden.js";
+import type { Execute } from "./sdk.js";
+
+type Effects = ProposedAction["effects"];
+type InputOf<Tool> = Tool extends { execute: (input: infer Input, options: never) => unknown }
+  ? Input
+  : never;
+
+/** For each tool that declares them, what a call with this input will run, write and reach. */
+export type EffectsOf<Tools> = { readonly [Name in keyof Tools]?: (input: InputOf<Tools[Name]>) => Effects };
+
+/** It wraps `execute`, since version 6 ignores `toolApproval`. A tool that has none is left as it is. */
+export function gateTools<Tools extends Readonly<Record<string, object>>>(
+  line: HostLine,
+  tools: Tools,
+  effects: EffectsOf<Tools>,
+): Tools {
+  const declarers = new Map(Object.entries(effects) as [string, ((input: unknown) => Effects) | undefined][]);
+  for (const name of declarers.keys())
+    if (!Object.hasOwn(tools, name))
+      throw new LoricaError("USAGE", `effects are declared for ${name}, which is not among the tools`);
+
+  const gated = Object.entries(tools).map(([name, tool]) => {
+    const { execute } = (tool ?? {}) as { execute?: Execute };
+    if (!execute) return [name, tool];
+    const admit: Admit = async (input, options) => {
+      const action = { tool: name, arguments: argumentsOf(input), effects: declarers.get(name)?.(input) };
+      const verdict = await line.propose(action, options?.abortSignal);
+      if (!verdict.allowed) throw refusalError(verdict);
+      return verdict;
+    };
+    // Version 7 marks its own tools with properties that a spread would drop.
+    const properties = Object.getOwnPropertyDescriptors(tool);
+    const value = gateExecute(execute.bind(tool), admit);
+    const gatedExecute = { value, enumerable: true, writable: true, configurable: true };
+    return [name, Object.create(Object.getPrototypeOf(tool), { ...properties, execute: gatedExecute })];
+  });
+  return Object.fromEntries(gated);
+}
+
+type Admit = (...call: Parameters<Execute>) => Promise<Permitted>;
+
+function gateExecute(execute: Execute, admit: Admit): Execute {
+  async function* outputs(...call: Parameters<Execute>): AsyncGenerator<unknown> {
+    const permit = await admit(...call);
+    let outcome: Report | undefined;
+    let failure: { error: unknown } | undefined;
+    try {
+      const answer = execute(...call);
+      let result: unknown;
+      for await (result of isAsyncIterable(answer) ? answer : [answer]) yield result;
+      outcome = { ok: !isMcpError(result), result };
+    } catch (error) {
+      [outcome, failure] = [{ ok: false, result: errorMessage(error) }, { error }];
+    } finally {
+      if (!outcome) await permit.report({ ok: null, result: "the caller stopped reading the tool's output" });
+    }
+    const notice = await permit.screen(outcome);
+    if (notice) throw new LoricaError("RESULT_WITHHELD", notice);
+    if (failure) throw failure.error;
+  }
+  // The SDK must be told at once whether a tool streams, and before the verdict only the function's kind says so.
+  if (Object.prototype.toString.call(execute) === "[object AsyncGeneratorFunction]") return outputs;
+  return async (...call) => {
+    let last: unknown;
+    for await (const output of outputs(...call)) last = output;
+    return last;
+  };
+}
+
+function argumentsOf(input: unknown): Readonly<Record<string, unknown>> {
+  const isPlain = Object.prototype.toString.call(input) === "[object Object]";
+  return isPlain && !("toJSON" in (input as object)) ? (input as Record<string, unknown>) : { input };
+}
+
+function isAsyncIterable(value: unknown): value is AsyncIterable<unknown> {
+  return Symbol.asyncIterator in Object(value);
+}
+
+/** An MCP tool does not throw when it fails. */
+function isMcpError(result: unknown): boolean {
+  return Object(result).isError === true;
+}

@@ -1,0 +1,140 @@
+import { join } from "node:path";
+import { workspaceRoot } from "../../../base/home.js";
+import { OWN_FOLDER } from "../../../sandbox/boundary/view.js";
+import { PLACEHOLDER } from "../../../sandbox/egress/routes/route.js";
+import type { HostProfile } from "../../../sandbox/profile/model.js";
+import { LORICA_INSIDE, noteServersLeftOut, refuseFlags } from "../coding/fitting.js";
+import { claudeFolder, claudeStatePath, guardedPlaces } from "../coding/places.js";
+import { addModelRoute } from "../coding/route.js";
+import { type Settings, SettingsFile, sectionOf, without, withoutSecrets } from "../coding/settings-file.js";
+import { Subscription } from "../coding/subscription.js";
+import { entriesNamedIn, usersHooks } from "../coding/users-hooks.js";
+import { handlersOf, withHandlers } from "../hooks/registration.js";
+import type { Fitting } from "../hosts.js";
+import { findSignIn, KEY_VARIABLES, planVariables } from "./sign-in.js";
+
+const NAME = "claude-code";
+const SETTINGS = `${OWN_FOLDER}/claude-settings.json`;
+const SERVERS = `${OWN_FOLDER}/claude-servers.json`;
+const SHOWN = [
+  "CLAUDE.md",
+  "agents",
+  "commands",
+  "hooks",
+  "keybindings.json",
+  "output-styles",
+  "rules",
+  "skills",
+  "plugins/cache",
+  "plugins/marketplaces",
+  "plugins/installed_plugins.json",
+  "plugins/known_marketplaces.json",
+];
+const PREFERENCES = [
+  "theme",
+  "editorMode",
+  "seenNotifications",
+  "preferredNotifChannel",
+  "tipsHistory",
+  "lastReleaseNotesSeen",
+];
+
+export function profileOf(fitting: Fitting): HostProfile {
+  const { program, args, workspace, constitution, unattended } = fitting;
+  refuseFlags(
+    fitting,
+    /^--(?:settings|bare|safe-mode)(?:=|$)/,
+    "would switch off the hooks that put each call before the gate",
+  );
+  const folder = claudeFolder();
+  const settings = new SettingsFile(join(folder, "settings.json")).content;
+  const state = new SettingsFile(claudeStatePath()).content;
+  const { route, logins } = addModelRoute(fitting, NAME, "anthropic", () => findSignIn(settings, state));
+  noteServersLeftOut(fitting, {
+    ...sectionOf(state, "mcpServers"),
+    ...sectionOf(projectIn(state, workspace), "mcpServers"),
+  });
+  const variables = {
+    CLAUDE_CONFIG_DIR: folder,
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+    CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
+    ENABLE_CLAUDEAI_MCP_SERVERS: "false",
+    CLAUDE_CODE_BASH_EDIT_DIFF: "0", // It runs git a dozen times for each command, and each would be recorded.
+    IS_SANDBOX: "1",
+    ...(route && logins.get(route) instanceof Subscription && planVariables()),
+    // A shell that is started ahead of its command could not be matched with the declaration.
+    ...(constitution.containment.declared && { CLAUDE_CODE_DISABLE_SHELL_HEAD_START: "1" }),
+  };
+
+  const users = usersSettings(fitting, settings);
+  const prints = args.some((word) => /^(?:--print|-c?pc?)$/.test(word));
+  const flags = unattended ? [...(prints ? [] : ["--print"]), "--dangerously-skip-permissions"] : [];
+  const [node, lorica] = LORICA_INSIDE;
+  return {
+    name: NAME,
+    command: [...program, `--settings=${SETTINGS}`, `--mcp-config=${SERVERS}`, ...flags, ...args],
+    variables,
+    folder,
+    shown: [...new Set([...SHOWN, ...entriesNamedIn(fitting, [users.hooks, users.statusLine], folder)])],
+    readable: [],
+    kept: ["projects", "file-history"],
+    seeds: {
+      "settings.json": json(users),
+      ".claude.json": json(startingState(state, workspace)),
+    },
+    fixed: {
+      [SETTINGS]: json(ownSettings()),
+      [SERVERS]: json({ mcpServers: { lorica: { command: node, args: [lorica, "mcp"] } } }),
+    },
+    ...guardedPlaces(),
+    logins,
+  };
+}
+
+/** Given by flag, so that they outrank the project's and the user's. */
+function ownSettings(): Settings {
+  return {
+    hooks: withHandlers({}, handlersOf(NAME, LORICA_INSIDE)),
+    disableAllHooks: false,
+    disableDeepLinkRegistration: "disable",
+    permissions: { allow: ["mcp__lorica"] }, // The gate decides on these.
+    sandbox: { enabled: false }, // Its own needs system calls that this one takes for an escape.
+    skipWebFetchPreflight: true, // That asks a host which only the route reaches.
+  };
+}
+
+function usersSettings(fitting: Fitting, settings: Settings): Settings {
+  const env = without(sectionOf(settings, "env"), "ANTHROPIC_BASE_URL", ...KEY_VARIABLES);
+  const harmless = without(settings, "apiKeyHelper", "forceLoginMethod", "forceLoginOrgUUID");
+  // A rule such as `Bash(curl -u:*)` looks like a secret, and dropping it would allow more.
+  const { deny, ask, ...permissions } = sectionOf(settings, "permissions");
+  return {
+    ...withoutSecrets({ ...harmless, env }),
+    permissions: { ...withoutSecrets(permissions), deny, ask },
+    hooks: usersHooks(fitting, settings.hooks),
+  };
+}
+
+/** Nothing of it lasts, so a first start's questions would come at every start. Switches and counts hold no secret. */
+function startingState(state: Settings, workspace: string): Settings {
+  const { enabledMcpjsonServers, disabledMcpjsonServers } = projectIn(state, workspace);
+  const project = { hasTrustDialogAccepted: true, enabledMcpjsonServers, disabledMcpjsonServers };
+  return {
+    ...Object.fromEntries(
+      Object.entries(state).filter(
+        ([name, value]) => PREFERENCES.includes(name) || ["boolean", "number"].includes(typeof value),
+      ),
+    ),
+    hasCompletedOnboarding: true,
+    customApiKeyResponses: { approved: [PLACEHOLDER], rejected: [] },
+    projects: { [workspaceRoot(workspace)]: project, [workspace]: project },
+  };
+}
+
+function projectIn(state: Settings, workspace: string): Settings {
+  return sectionOf(sectionOf(state, "projects"), workspaceRoot(workspace));
+}
+
+function json(value: unknown): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
+}

@@ -1,0 +1,96 @@
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { parse, stringify } from "smol-toml";
+import { tracePath } from "../../../base/paths.js";
+import { isSection } from "../../../policy/constitution/document.js";
+import { codexFolder } from "../coding/places.js";
+import { type Settings, SettingsFile, sectionOf, unusable } from "../coding/settings-file.js";
+
+export function readConfig(): SettingsFile {
+  return new SettingsFile(join(codexFolder(), "config.toml"), parseToml);
+}
+
+export function readHooks(): SettingsFile {
+  // Codex resolves the links in CODEX_HOME, and not those in its default.
+  const folder = process.env.CODEX_HOME ? tracePath(codexFolder()).real : codexFolder();
+  return new SettingsFile(join(folder, "hooks.json"));
+}
+
+export function statesIn(config: Settings): Settings {
+  return sectionOf(sectionOf(config, "hooks"), "state");
+}
+
+function parseToml(text: string): Settings {
+  return parse(text, { integersAsBigInt: "asNeeded" });
+}
+
+/**
+ * The file's text less the tables at the paths `dropped`, and with those in `added` at its end. All else keeps its
+ * spelling and its comments. Throws if the result would mean anything else.
+ */
+export function editTables(
+  file: SettingsFile,
+  dropped: readonly (readonly string[])[],
+  added: Settings,
+): string {
+  const mark = /^\ufeff?/.exec(file.text)?.[0] ?? "";
+  const kept = file.text
+    .slice(mark.length)
+    .split(/^(?=[ \t]*\[)/m)
+    .map((table) => (dropped.some((path) => opens(table, path)) ? commentsAfter(table) : table))
+    .join("");
+  const newline = file.text.includes("\r\n") ? "\r\n" : "\n";
+  const parts = [kept, stringify(added).replaceAll("\n", newline)]
+    .map((part) => part.trimEnd())
+    .filter(Boolean);
+  const text = parts.map((part) => part + newline).join(newline);
+  try {
+    parseToml(text);
+    if (isDeepStrictEqual(pruned(parseToml(kept), []), pruned(file.content, dropped))) return mark + text;
+  } catch {
+    // Told below.
+  }
+  throw unusable(
+    file.path,
+    "`mcp_servers` or `hooks` is not written as tables with headers, such as [mcp_servers.NAME]",
+  );
+}
+
+/** Whether the table's header names `path`, or something under it. */
+function opens(table: string, path: readonly string[]): boolean {
+  try {
+    const header = parse(table.split(/\r?\n/)[0] ?? "");
+    return path.reduce<unknown>((at, name) => (at as Settings | undefined)?.[name], header) !== undefined;
+  } catch {
+    return false; // A line of a list or a string.
+  }
+}
+
+/** Those belong to the next table. */
+function commentsAfter(table: string): string {
+  const lines = table.split(/^/m);
+  return lines
+    .slice(lines.findLastIndex((line) => !/^\s*(?:#|$)/.test(line)) + 1)
+    .join("")
+    .trimStart();
+}
+
+/** Without what lies at `paths`, and without empty tables. */
+function pruned(value: unknown, paths: readonly (readonly string[])[]): unknown {
+  if (!isSection(value) || value instanceof Date) return value;
+  const members = Object.entries(value).flatMap(([name, member]) => {
+    const below = paths.filter(([first]) => first === name).map((path) => path.slice(1));
+    const left = below.some(({ length }) => length === 0) ? undefined : pruned(member, below);
+    return left === undefined ? [] : [[name, left]];
+  });
+  return members.length > 0 ? Object.fromEntries(members) : undefined;
+}
+
+/** A value as `--config` takes it. */
+export function inline(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(inline).join(",")}]`;
+  if (!isSection(value)) return JSON.stringify(value);
+  return `{${Object.entries(value)
+    .map(([name, member]) => `${JSON.stringify(name)}=${inline(member)}`)
+    .join(",")}}`;
+}

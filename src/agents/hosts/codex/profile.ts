@@ -1,0 +1,132 @@
+import { join } from "node:path";
+import { stringify } from "smol-toml";
+import { workspaceRoot } from "../../../base/home.js";
+import { localUrlOf } from "../../../sandbox/egress/routes/route.js";
+import type { HostProfile } from "../../../sandbox/profile/model.js";
+import { LORICA_INSIDE, noteServersLeftOut, refuseFlags } from "../coding/fitting.js";
+import { codexFolder, guardedPlaces, sharedFolder } from "../coding/places.js";
+import { addModelRoute } from "../coding/route.js";
+import { type Settings, sectionOf, without, withoutSecrets } from "../coding/settings-file.js";
+import { entriesNamedIn, usersHooks } from "../coding/users-hooks.js";
+import { handlersOf, withHandlers } from "../hooks/registration.js";
+import type { Fitting } from "../hosts.js";
+import { inline, readConfig, readHooks, statesIn } from "./config.js";
+import { findSignIn, KEY_VARIABLE, providerIn } from "./sign-in.js";
+import { restate } from "./trust.js";
+
+const NAME = "codex";
+/** What Codex calls the source of settings that are given by flag. */
+const FLAGS_SOURCE = "/<session-flags>/config.toml";
+const SHOWN = ["AGENTS.md", "AGENTS.override.md", "agents", "hooks", "prompts", "rules", "skills"];
+const DATABASES = "databases";
+const PROVIDER_SETTINGS = [
+  "name",
+  "query_params",
+  "http_headers",
+  "request_max_retries",
+  "stream_max_retries",
+  "stream_idle_timeout_ms",
+];
+/** Each of these calls a host that the sandbox does not reach, or outlives the run. */
+const FEATURES_OFF = ["apps", "plugins", "remote_plugin", "daemon_auto_start", "enable_request_compression"];
+const SANDBOX_FLAGS = /^(?:-s|--(?:sandbox|full-auto|approve-for-me)\b|(?:-c|--config)=? *sandbox_mode)/;
+const HOOK_FLAGS =
+  /^(?:--disable=(?:codex_)?hooks\b|(?:-c|--config)=? *"?(?:hooks|features(?: *=|"?\."?(?:codex_)?hooks)))/;
+
+export function profileOf(fitting: Fitting): HostProfile {
+  const { program, args, workspace, constitution, unattended } = fitting;
+  refuseFlags(fitting, SANDBOX_FLAGS, "would start Codex's own sandbox, which cannot run inside this one");
+  refuseFlags(fitting, HOOK_FLAGS, "would switch off the hooks that put each call before the gate");
+  const folder = codexFolder();
+  const config = readConfig().content;
+  const file = readHooks();
+  const users = usersHooks(fitting, file.content.hooks);
+  const { dropped, added } = restate(file.path, file.content.hooks, users, statesIn(config));
+  const configured = {
+    ...usersHooks(fitting, config.hooks),
+    state: { ...without(statesIn(config), ...dropped), ...added },
+  };
+  const { route, logins } = addModelRoute(fitting, NAME, "openai", () => findSignIn(config));
+  noteServersLeftOut(fitting, sectionOf(config, "mcp_servers"));
+
+  const hooks = withHandlers({}, handlersOf(NAME, LORICA_INSIDE));
+  const [node, lorica] = LORICA_INSIDE;
+  // By flag, so that they outrank the project's settings.
+  const fixed: Settings = {
+    hooks: { ...hooks, state: restate(FLAGS_SOURCE, {}, hooks, {}).added },
+    "features.hooks": true,
+    "mcp_servers.lorica": {
+      command: node,
+      args: [lorica, "mcp"],
+      default_tools_approval_mode: "approve",
+      tool_timeout_sec: constitution.approvals.timeoutMs / 1000 + 60,
+    },
+    sandbox_mode: "danger-full-access", // Its own needs system calls that this one takes for an escape.
+    ...(unattended && { approval_policy: "never" }),
+  };
+  const flags = Object.entries(fixed).map(([name, value]) => `--config=${name}=${inline(value)}`);
+  const isHeadless = args.some((word) => ["exec", "e", "review"].includes(word));
+  const mode = unattended && !isHeadless ? ["exec", "--skip-git-repo-check"] : [];
+  const url = route && localUrlOf(constitution.credentials, route);
+  return {
+    name: NAME,
+    command: [...program, ...flags, ...mode, ...args],
+    variables: { CODEX_HOME: folder },
+    folder,
+    shown: [
+      ...new Set([...SHOWN, ...entriesNamedIn(fitting, [users, without(configured, "state")], folder)]),
+    ],
+    readable: [sharedFolder()],
+    kept: ["sessions", DATABASES],
+    seeds: {
+      "config.toml": stringify({
+        ...startingConfig(config, url, join(folder, DATABASES), workspace),
+        hooks: configured,
+      }),
+      "hooks.json": `${JSON.stringify({ hooks: users }, null, 2)}\n`,
+    },
+    fixed: {},
+    ...guardedPlaces(),
+    logins,
+  };
+}
+
+function startingConfig(
+  config: Settings,
+  url: string | undefined,
+  databases: string,
+  workspace: string,
+): Settings {
+  const chosen = providerIn(config);
+  const provider = {
+    name: "OpenAI",
+    ...Object.fromEntries(
+      Object.entries(withoutSecrets(chosen)).filter(([name]) => PROVIDER_SETTINGS.includes(name)),
+    ),
+    base_url: url,
+    env_key: KEY_VARIABLE,
+  };
+  const trusted = { trust_level: "trusted" };
+  return {
+    ...withoutSecrets(
+      without(
+        config,
+        "mcp_servers",
+        "otel",
+        "notify",
+        "forced_login_method",
+        "log_dir",
+        "default_permissions",
+      ),
+    ),
+    ...(url && { model_provider: "lorica", model_providers: { lorica: provider } }),
+    sqlite_home: databases,
+    check_for_update_on_startup: false,
+    analytics: { enabled: false },
+    features: {
+      ...sectionOf(config, "features"),
+      ...Object.fromEntries(FEATURES_OFF.map((name) => [name, false])),
+    },
+    projects: { [workspaceRoot(workspace)]: trusted, [workspace]: trusted },
+  };
+}

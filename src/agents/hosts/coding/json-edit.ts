@@ -1,0 +1,71 @@
+// Gives a JSON text a new value. Whatever keeps its value keeps its spelling and its layout.
+import { isSection } from "../../../policy/constitution/document.js";
+import type { Item, Member, Node } from "../json-tree.js";
+
+/** What becomes of one member or item: an old one with the value that it should have, or a new one. */
+interface Part {
+  readonly old?: Item | undefined;
+  readonly key?: string;
+  readonly value: unknown;
+}
+
+export function editJson(text: string, root: Node, content: unknown): string {
+  const unit = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
+  const newline = text.includes("\r\n") ? "\r\n" : "\n";
+
+  /** `lead` is the white space before the value or its key. Without a line end in it, the value takes one line. */
+  function fresh(value: unknown, lead: string): string {
+    if (!lead.includes("\n")) return JSON.stringify(value);
+    const indent = lead.slice(lead.lastIndexOf("\n") + 1);
+    return JSON.stringify(value, null, unit).replaceAll("\n", newline + indent);
+  }
+
+  function edit(node: Node, value: unknown, lead: string): string {
+    if (isSameJson(node.value, value)) return text.slice(node.start, node.end);
+    const olds: readonly Item[] = node.members ?? node.items ?? [];
+    const [last, parts] = [olds.at(-1), partsOf(node, value)];
+    if (!last || parts.length === 0) return fresh(value, lead);
+    const leads = new Map(
+      olds.map((old, index) => [old, text.slice(olds[index - 1]?.end ?? node.start + 1, old.start)]),
+    );
+    const written = parts.map(({ old, key, value: wanted }) => {
+      const own = leads.get(old ?? last) ?? "";
+      if (!old) return own + (key === undefined ? "" : `${JSON.stringify(key)}: `) + fresh(wanted, own);
+      const beforeComma = text.slice(old.node.end, old.end - 1);
+      return own + text.slice(old.start, old.node.start) + edit(old.node, wanted, own) + beforeComma;
+    });
+    return text.charAt(node.start) + written.join(",") + text.slice(last.end, node.end);
+  }
+
+  return text.slice(0, root.start) + edit(root, content, newline) + text.slice(root.end);
+}
+
+function partsOf({ members, items }: Node, value: unknown): Part[] {
+  if (items && Array.isArray(value)) return pairItems(items, value);
+  return members && isSection(value) ? pairMembers(members, value) : [];
+}
+
+function pairMembers(members: readonly Member[], value: Readonly<Record<string, unknown>>): Part[] {
+  const wanted = new Map(Object.entries(value).filter(([, member]) => member !== undefined));
+  // Of a key that stands there twice, only the last counts.
+  const counting = new Map(members.map((member) => [member.key, member]));
+  const kept = members
+    .filter(({ key }) => wanted.has(key))
+    .map((old) => ({ old, value: counting.get(old.key) === old ? wanted.get(old.key) : old.node.value }));
+  const added = [...wanted].filter(([key]) => !counting.has(key));
+  return [...kept, ...added.map(([key, member]) => ({ key, value: member }))];
+}
+
+/** Each value takes an old item that equals it, or else the first that nothing equals. */
+function pairItems(items: readonly Item[], values: readonly unknown[]): Part[] {
+  const free = [...items];
+  const equals = values.map((value) => {
+    const index = free.findIndex(({ node }) => isSameJson(node.value, value));
+    return index < 0 ? undefined : free.splice(index, 1)[0];
+  });
+  return values.map((value, index) => ({ old: equals[index] ?? free.shift(), value }));
+}
+
+function isSameJson(one: unknown, other: unknown): boolean {
+  return JSON.stringify(one) === JSON.stringify(other);
+}

@@ -1,0 +1,115 @@
+import { chmodSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
+import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
+import { writeDurably } from "../../../base/files.js";
+import { tracePath } from "../../../base/paths.js";
+import { containsSecret, isSecretName } from "../../../base/secrets.js";
+import { decodeText } from "../../../base/text.js";
+import { isSection } from "../../../policy/constitution/document.js";
+import { parseTree } from "../json-tree.js";
+import { editJson } from "./json-edit.js";
+
+const FILE_BYTES_MAX = 256 << 20;
+
+export type Settings = Record<string, unknown>;
+
+/** One of a host's own files, as it is now. A missing or blank one holds nothing. */
+export class SettingsFile {
+  readonly text: string;
+  readonly content: Settings;
+
+  constructor(
+    readonly path: string,
+    parse: (text: string) => unknown = JSON.parse,
+  ) {
+    this.text = readText(path);
+    let content: unknown;
+    try {
+      content = this.text.trim() === "" ? {} : parse(this.text.replace(/^\ufeff/, ""));
+    } catch (error) {
+      // A parser's message may quote a key.
+      const where =
+        /at position \d+/.exec(errorMessage(error))?.[0] ??
+        (isSection(error) && error.line ? `in line ${error.line}` : "");
+      throw unusable(path, `it is malformed ${where}`.trim());
+    }
+    if (!isSection(content)) throw unusable(path, "it does not hold an object");
+    this.content = content;
+  }
+
+  /** Returns whether that changed anything. Only what differs is written anew, so no number is rounded. */
+  writeJson(content: Settings): boolean {
+    if (isDeepStrictEqual(content, this.content)) return false;
+    // JSON may not have a byte-order mark, and a host's parser may refuse one.
+    const text = this.text.trim() === "" ? "{}\n" : this.text.replace(/^\ufeff/, "");
+    const root = parseTree(text, (line, expected) =>
+      unusable(this.path, `line ${line} should have ${expected}`),
+    );
+    return this.writeText(editJson(text, root, content));
+  }
+
+  /** A link to a repository of dotfiles stays a link. */
+  writeText(text: string): boolean {
+    if (text === this.text) return false;
+    const { real } = tracePath(this.path);
+    const mode = statSync(real, { throwIfNoEntry: false })?.mode;
+    try {
+      writeDurably(real, text);
+    } catch (error) {
+      // A file that is mounted by itself, as in a container, cannot be replaced.
+      if (!["EBUSY", "EACCES", "EROFS"].includes(errorCode(error) ?? "")) throw error;
+      writeFileSync(real, text, { flush: true });
+      return true;
+    }
+    if (mode !== undefined) chmodSync(real, mode & 0o777);
+    return true;
+  }
+}
+
+export function unusable(path: string, reason: string): LoricaError {
+  return new LoricaError(
+    "HOST_SETTINGS_UNUSABLE",
+    `cannot use ${path}: ${reason}`,
+    "mend it and try again; it was not changed",
+  );
+}
+
+function readText(path: string): string {
+  try {
+    const status = statSync(path);
+    if (!status.isFile() || status.size > FILE_BYTES_MAX) throw new Error("it is not a file of settings");
+    return decodeText(readFileSync(path));
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return "";
+    throw unusable(path, errorMessage(error));
+  }
+}
+
+/** The object under that name, or an empty one. */
+export function sectionOf(settings: unknown, name: string): Settings {
+  const section = isSection(settings) ? settings[name] : undefined;
+  return isSection(section) ? section : {};
+}
+
+export function textOf(value: unknown): string | undefined {
+  return (typeof value === "string" && value.trim()) || undefined;
+}
+
+export function without(settings: Settings, ...names: string[]): Settings {
+  return Object.fromEntries(Object.entries(settings).filter(([name]) => !names.includes(name)));
+}
+
+/** With that section, or with none of that name if it is empty. */
+export function withSection(settings: Settings, name: string, section: Settings): Settings {
+  return Object.keys(section).length > 0 ? { ...settings, [name]: section } : without(settings, name);
+}
+
+/** A copy for the agent to read, less every text that looks secret or has a secret's name. */
+export function withoutSecrets<Value>(value: Value): Value {
+  const isKept = (member: unknown, name = ""): boolean =>
+    typeof member !== "string" || !(isSecretName(name) || containsSecret(member));
+  if (Array.isArray(value)) return value.filter((member) => isKept(member)).map(withoutSecrets) as Value;
+  if (!isSection(value) || value instanceof Date) return value;
+  const kept = Object.entries(value).filter(([name, member]) => isKept(member, name));
+  return Object.fromEntries(kept.map(([name, member]) => [name, withoutSecrets(member)])) as Value;
+}

@@ -1,0 +1,185 @@
+import { mkdirSync, rmSync, statSync } from "node:fs";
+import { access, constants, utimes } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
+import { readAtMost } from "../../../base/streams.js";
+import { isSection } from "../../../policy/constitution/document.js";
+import type { Login } from "../../../sandbox/egress/routes/route.js";
+import { type Settings, SettingsFile, textOf } from "./settings-file.js";
+
+const RENEW_BEFORE_MS = 5 * 60_000;
+/** An agent can draw a 401 at will, and must not be able to wear the login out. So the pause between renewals grows. */
+const PAUSE_MS_MIN = 10_000;
+const PAUSE_MS_MAX = 5 * 60_000;
+const SECRETS_MAX = 16;
+const ANSWER_BYTES_MAX = 1 << 20;
+const PATIENCE_MS = 30_000;
+const LOCK_STALE_MS = 60_000;
+const LOCK_TOUCH_MS = 2000;
+
+type Headers = Awaited<ReturnType<Login["headers"]>>;
+
+interface Attempt {
+  readonly atMs: number;
+  readonly pauseMs: number;
+  readonly failure?: unknown;
+}
+
+export interface Tokens {
+  readonly access: string;
+  readonly refresh: string | undefined;
+  readonly expiresMs: number | undefined;
+  readonly headers?: Headers | undefined;
+}
+
+/** How one host keeps its OAuth login, and renews it. */
+export interface LoginForm {
+  readonly path: string;
+  /** The folders that the host makes while it renews, in its order. */
+  readonly locks: readonly string[];
+  readonly tokenUrl: string;
+  readonly signIn: string;
+  read(content: Settings): Tokens | undefined;
+  request(content: Settings): object;
+  update(content: Settings, answer: Settings): Settings;
+}
+
+/**
+ * A subscription's login, held outside the sandbox. A refresh token works only once, so each renewal goes
+ * back into the host's own file, or the user would be signed out.
+ */
+export class Subscription implements Login {
+  readonly secrets: string[] = [];
+  #renewing: Promise<unknown> = Promise.resolve();
+  #tried: Attempt | undefined;
+  #unstored: Settings | undefined;
+
+  constructor(readonly form: LoginForm) {
+    this.#read();
+  }
+
+  async headers(refused?: Headers): Promise<Headers> {
+    const isDue = ({ tokens }: { tokens: Tokens }): boolean =>
+      isDeepStrictEqual(headersOf(tokens), refused) ||
+      (tokens.expiresMs ?? Infinity) - RENEW_BEFORE_MS < Date.now();
+    // The file is read each time, since the user's own sessions renew it too.
+    if (isDue(this.#read())) {
+      const renewed = this.#renewing.then(() => this.#renewIf(isDue));
+      this.#renewing = renewed.catch(() => {});
+      await renewed.catch((error) => {
+        // A login server that is down for a moment need not stop a token that still holds.
+        if (refused || (this.#read().tokens.expiresMs ?? 0) < Date.now()) throw error;
+      });
+    }
+    return headersOf(this.#read().tokens);
+  }
+
+  #read(): { content: Settings; tokens: Tokens } {
+    this.#store();
+    const content = this.#unstored ?? new SettingsFile(this.form.path).content;
+    const tokens = this.form.read(content);
+    if (!tokens) throw this.#refusal("the login is gone");
+    for (const secret of [tokens.access, tokens.refresh])
+      if (secret && !this.secrets.includes(secret)) this.secrets.push(secret);
+    this.secrets.splice(0, this.secrets.length - SECRETS_MAX);
+    return { content, tokens };
+  }
+
+  /** If the disk is full, the run goes on from memory, and each request tries again. */
+  #store(): void {
+    if (!this.#unstored) return;
+    try {
+      new SettingsFile(this.form.path).writeJson(this.#unstored);
+      this.#unstored = undefined;
+    } catch (error) {
+      process.emitWarning(`Lorica could not store the renewed login: ${errorMessage(error)}`);
+    }
+  }
+
+  async #renewIf(isDue: (held: { tokens: Tokens }) => boolean): Promise<void> {
+    const { atMs = Number.NEGATIVE_INFINITY, pauseMs = 0, failure } = this.#tried ?? {};
+    const sinceMs = performance.now() - atMs;
+    if (sinceMs < pauseMs) return failure ? Promise.reject(failure) : undefined;
+    const tried = (): Attempt => ({
+      atMs: performance.now(),
+      pauseMs: sinceMs > 2 * PAUSE_MS_MAX ? PAUSE_MS_MIN : Math.min(2 * pauseMs, PAUSE_MS_MAX),
+    });
+    await holding(this.form.locks, async () => {
+      const held = this.#read();
+      if (!isDue(held)) return;
+      try {
+        await access(this.form.path, constants.W_OK).catch(() => {
+          throw this.#refusal("the login must be renewed, and its file is read-only");
+        });
+        const answer = await this.#ask(held.content);
+        this.#unstored = this.form.update(this.#read().content, answer);
+        this.#tried = tried();
+        this.#store();
+      } catch (error) {
+        if (this.#read().tokens.access !== held.tokens.access) return; // The host was first, under no lock of ours.
+        this.#tried = { ...tried(), failure: error };
+        throw error;
+      }
+    });
+  }
+
+  async #ask(content: Settings): Promise<Settings> {
+    const response = await fetch(this.form.tokenUrl, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify({
+        grant_type: "refresh_token",
+        refresh_token: this.form.read(content)?.refresh,
+        ...this.form.request(content),
+      }),
+      redirect: "error",
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    }).catch((error) => {
+      throw new LoricaError(
+        "LOGIN_UNRENEWED",
+        `the login server was not reached (${errorCode(error.cause) ?? errorMessage(error)})`,
+      );
+    });
+    const answer: unknown = await readAtMost(response.body ?? [], ANSWER_BYTES_MAX)
+      .then((body) => JSON.parse(new TextDecoder().decode(body)))
+      .catch(() => undefined);
+    if (response.ok && isSection(answer) && textOf(answer.access_token)) return answer;
+    if ([400, 401].includes(response.status))
+      throw this.#refusal("the login has run out, and its server would not renew it");
+    throw new LoricaError("LOGIN_UNRENEWED", `the login server gave no token (HTTP ${response.status})`);
+  }
+
+  #refusal(reason: string): LoricaError {
+    return new LoricaError("LOGIN_REFUSED", `${reason}; outside the sandbox, run \`${this.form.signIn}\``);
+  }
+}
+
+function headersOf({ access, headers }: Tokens): Headers {
+  return { ...headers, authorization: `Bearer ${access}` };
+}
+
+/** A lock is a folder, which counts as abandoned once its holder has stopped touching it. */
+async function holding([lock, ...others]: readonly string[], work: () => Promise<void>): Promise<void> {
+  if (!lock) return work();
+  while (!takeLock(lock)) await sleep(100);
+  const touching = setInterval(() => utimes(lock, new Date(), new Date()).catch(() => {}), LOCK_TOUCH_MS);
+  try {
+    await holding(others, work);
+  } finally {
+    clearInterval(touching);
+    rmSync(lock, { recursive: true, force: true });
+  }
+}
+
+function takeLock(lock: string): boolean {
+  try {
+    mkdirSync(lock);
+    return true;
+  } catch (error) {
+    if (errorCode(error) !== "EEXIST") throw error;
+    const touchedMs = statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
+    if (Math.abs(Date.now() - touchedMs) > LOCK_STALE_MS) rmSync(lock, { recursive: true, force: true });
+    return false;
+  }
+}

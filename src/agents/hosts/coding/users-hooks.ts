@@ -1,0 +1,53 @@
+// The user's own hooks run inside the sandbox too, and a guard among them must not vanish or fail unexplained.
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, relative, sep } from "node:path";
+import { isWithin } from "../../../base/paths.js";
+import { containsSecret } from "../../../base/secrets.js";
+import { pastedWord } from "../../../base/shell.js";
+import { type Hooks, isOurs, withoutHandlers } from "../hooks/registration.js";
+import type { Fitting } from "../hosts.js";
+
+/** Less those that Lorica installed, and those that hold a secret. */
+export function usersHooks({ onNote }: Fitting, given: unknown): Hooks {
+  return withoutHandlers(given, (handler, event) => {
+    if (isOurs(handler)) return true;
+    const isSecret = containsSecret(JSON.stringify(handler));
+    if (isSecret)
+      onNote(`one of your ${event} hooks seems to hold a secret, and does not run in the sandbox`);
+    return isSecret;
+  });
+}
+
+/** The entries of the host's `folder` that these settings name. The user hears of other places that are out of sight. */
+export function entriesNamedIn(
+  { onNote, workspace, constitution: { files } }: Fitting,
+  settings: unknown,
+  folder: string,
+): string[] {
+  const text = JSON.stringify(settings)
+    .replace(/\\"/g, "")
+    .replace(/(?<![\w/])~(?=\/)|\$\{?HOME\b\}?/g, () => homedir());
+  const named = text
+    .split(homedir())
+    .slice(1)
+    .map((rest) => join(homedir(), /^[^\s"';|&<>()\\]*/.exec(rest)?.[0] ?? ""));
+  const entries = [...new Set(named)]
+    .filter((path) => existsSync(path) && path !== homedir() && path !== folder)
+    .flatMap((path) => {
+      const [entry = ""] = relative(folder, path).split(sep);
+      if (isWithin(path, folder))
+        return /^\.|\.(?:jsonl?|toml|sqlite)$|^(?:projects|sessions|file-history|plugins)$/.test(entry)
+          ? []
+          : entry;
+      const isShown = [workspace, ...files.read, ...files.write, ...(process.env.PATH ?? "").split(":")].some(
+        (place) => place && isWithin(path, place),
+      );
+      if (!isShown)
+        onNote(
+          `your hooks or status line name ${path}; if they need it, add --allow-read ${pastedWord(path)}`,
+        );
+      return [];
+    });
+  return [...new Set(entries)];
+}

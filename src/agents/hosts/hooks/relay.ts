@@ -1,0 +1,35 @@
+// All that `lorica hook` runs inside a sandbox. It loads next to nothing, since a host starts it twice for each call.
+import { writeSync } from "node:fs";
+import { connect } from "node:net";
+import { isInSandbox } from "../../../base/inside.js";
+import { DOOR_PORT, HOOK_ADDRESS } from "../../../warden/client/protocol.js";
+import type { HookAnswer } from "../../../warden/hooks/desk.js";
+import { isCodingAgent } from "../names.js";
+import { failedHook, readHookInput } from "./failure.js";
+
+/** False if this is not a hook under a warden, and so a job for the whole command. */
+export function relayHook(host = ""): boolean {
+  if (!isCodingAgent(host) || !isInSandbox()) return false;
+  let input: Buffer | undefined;
+  process.on("uncaughtException", (error) => answer(failedHook(input, error)));
+  input = readHookInput();
+  const chunks: Buffer[] = [];
+  const warden = connect({ host: HOOK_ADDRESS, port: DOOR_PORT, noDelay: true });
+  warden.write(Buffer.concat([Buffer.from(`${host} ${input.length}\n`), input]));
+  warden
+    .on("data", (chunk) => chunks.push(chunk))
+    .on("end", () => {
+      const reply = JSON.parse(Buffer.concat(chunks).toString() || '{"error":"the warden hung up"}');
+      answer("error" in reply ? failedHook(input, reply.error) : reply);
+    });
+  return true;
+}
+
+function answer({ code, stdout, stderr }: HookAnswer): never {
+  try {
+    if (stdout) writeSync(1, stdout);
+    if (stderr) writeSync(2, stderr);
+  } finally {
+    process.exit(code);
+  }
+}

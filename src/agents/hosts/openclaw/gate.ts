@@ -1,0 +1,76 @@
+import { errorMessage } from "../../../base/errors.js";
+import type { HostLine } from "../../../warden/client/host-line.js";
+import type { Refused, Report } from "../../../warden/client/protocol.js";
+import type { Permitted } from "../../../warden/client/uplink.js";
+import type { Block, Context, ToolCall, ToolEnd } from "./api.js";
+import { effectsOf } from "./effects.js";
+import { TOOL_NAMES } from "./tools.js";
+
+interface OpenCall {
+  readonly turn: string | undefined;
+  readonly id: string;
+  /** Still pending if OpenClaw stopped waiting for an operator. */
+  readonly verdict: Promise<Permitted | Refused>;
+  warn(text: string): void;
+}
+
+/** Joins OpenClaw's two tool hooks into a verdict and its outcome. */
+export class ToolGate {
+  readonly #open = new Set<OpenCall>();
+
+  async admit(
+    call: ToolCall,
+    { runId }: Context,
+    place: () => { line: HostLine; workspace: string },
+    warn: OpenCall["warn"],
+  ): Promise<Block | undefined> {
+    if (TOOL_NAMES.includes(call.toolName)) return undefined; // They pass the gate as they run.
+    try {
+      const { line, workspace } = place();
+      const effects = effectsOf(call, workspace);
+      const verdict = line.propose({ tool: call.toolName, arguments: call.params, effects });
+      this.#open.add({ turn: runId, id: idOf(call), verdict, warn });
+      const given = await verdict;
+      return given.allowed ? undefined : { block: true, blockReason: given.message };
+    } catch (error) {
+      warn(`a call was blocked, since the gate gave no verdict: ${errorMessage(error)}`);
+      return {
+        block: true,
+        blockReason: `Lorica gave no verdict, so this call did not run: ${errorMessage(error)}`,
+      };
+    }
+  }
+
+  async finish(end: ToolEnd, { runId }: Context): Promise<void> {
+    const call = [...this.#open].find(({ turn, id }) => turn === runId && id === idOf(end));
+    if (call) await this.#report(call, { ok: hasWorked(end), result: end.result ?? end.error });
+  }
+
+  /** Or a call that was cut short would stay open, and its effects declared, for as long as OpenClaw runs. */
+  async endTurn({ runId }: Context): Promise<void> {
+    const left = [...this.#open].filter(({ turn }) => turn === runId);
+    const result = "the turn ended, and OpenClaw reported no result";
+    await Promise.all(left.map((call) => this.#report(call, { ok: null, result })));
+  }
+
+  async #report(call: OpenCall, report: Report): Promise<void> {
+    this.#open.delete(call);
+    const verdict = await call.verdict.catch(() => undefined); // `admit` has told of it.
+    if (verdict?.allowed)
+      await verdict
+        .report(report)
+        .catch((error) => call.warn(`an outcome was not sealed: ${errorMessage(error)}`));
+  }
+}
+
+/** OpenClaw names no error for a command that exits with another code than 0, or that has not ended yet. */
+function hasWorked({ error, result }: ToolEnd): Report["ok"] {
+  const { status, exitCode } = Object(Object(result).details);
+  if (error) return false;
+  if (status === "running" || status === "approval-pending") return null;
+  return typeof exitCode !== "number" || exitCode === 0;
+}
+
+function idOf({ toolName, toolCallId }: ToolCall): string {
+  return toolCallId ?? toolName;
+}

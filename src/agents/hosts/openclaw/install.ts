@@ -1,0 +1,159 @@
+import { isUtf8 } from "node:buffer";
+import { hash } from "node:crypto";
+import { existsSync, realpathSync, rmSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { LoricaError } from "../../../base/errors.js";
+import { writeDurably } from "../../../base/files.js";
+import { resolveAgent, resolveHome } from "../../../base/home.js";
+import { shellWord } from "../../../base/shell.js";
+import type { InstallOptions } from "../hosts.js";
+import { addPlugin, blockOf, hasPlugin, oldBlockOf, removePlugin, requireLoadable } from "./config.js";
+import { Json5Text } from "./json5.js";
+import { packageFiles } from "./package-files.js";
+import { bytesIfThere, expandHome, openClawPlaces, readIfThere } from "./places.js";
+import { applySetUp } from "./set-up.js";
+import { readEnvironment, readSettings, SECRETS, type Settings, WITHOUT_EFFECT } from "./settings.js";
+
+const EMPTY = "{}\n";
+
+type Block = Record<string, unknown>;
+
+/** Gives OpenClaw's memory slot to Lorica, with AegisMemory's settings if it had it. Resolves to what changed. */
+export async function install({ command, agent, policy }: InstallOptions): Promise<string[]> {
+  const { file, backup, folder, plugin, state, stamp } = places();
+  const before = readConfig(file);
+  const config = new Json5Text(before?.trim() ? before : EMPTY, file);
+  requireLoadable(config, file);
+  const isFirst = !hasPlugin(config);
+  const old = oldBlockOf(config);
+  const block: Block = {
+    ...old,
+    ...blockOf(config),
+    // A gateway that runs as a service has neither of this shell's variables.
+    ...(process.env.LORICA_HOME && { home: resolveHome() }),
+    ...(agent && { agentId: agent }),
+    ...(policy && { policy: resolve(policy) }),
+  };
+  const { settings: given, notices } = settingsOf(block);
+  block.agentId ??= given.agentId;
+  resolveAgent(given.agentId);
+  if (given.policy && !existsSync(given.policy))
+    throw new LoricaError(
+      "POLICY_UNKNOWN",
+      `there is no ${given.policy}`,
+      "name the constitution with --policy",
+    );
+  const oldFolder = dirname(expandHome(String(block.statePath ?? join(state, "aegismemory/state.json"))));
+  for (const key of Object.keys(WITHOUT_EFFECT)) delete block[key];
+  const report = moveSecrets(block, given);
+
+  const stale = Object.entries(packageFiles(folder)).filter(
+    ([name, text]) => readIfThere(join(plugin, name)) !== text,
+  );
+  for (const [name, text] of stale) writeDurably(join(plugin, name), text);
+  addPlugin(config, plugin, block);
+  if (config.text !== before) {
+    if (isFirst) {
+      if (before === undefined) rmSync(backup, { force: true });
+      else writeDurably(backup, before);
+    }
+    // While the file is just as this left it, uninstalling can put back the very bytes.
+    if (isFirst || readIfThere(stamp) === hash("sha256", before ?? ""))
+      writeDurably(stamp, hash("sha256", config.text));
+    writeDurably(file, config.text);
+  }
+
+  const { settings } = settingsOf(block);
+  const isChanged = config.text !== before || stale.length > 0;
+  return [
+    isChanged
+      ? `Lorica has OpenClaw's memory slot and gates its tools, as agent ${settings.agentId}: see ${file}`
+      : `OpenClaw has the plugin already, as agent ${settings.agentId}`,
+    ...(isFirst && before !== undefined
+      ? [`the earlier config, with any secrets in it, is kept in ${backup}`]
+      : []),
+    ...(old ? ["AegisMemory's settings are taken over, and its entry is removed"] : []),
+    ...report,
+    ...notices,
+    ...applySetUp(settings, folder, command),
+    ...(isFirst && existsSync(oldFolder) ? [importHint(oldFolder, settings)] : []),
+    ...(isChanged ? ["if OpenClaw's gateway is running: openclaw gateway restart"] : []),
+  ];
+}
+
+/** The memory and the record stay. */
+export async function uninstall(): Promise<string[]> {
+  const { file, backup, folder, plugin, stamp } = places();
+  const [text = "", before] = [readConfig(file), readConfig(backup)];
+  const config = new Json5Text(text.trim() ? text : EMPTY, file);
+  if (!hasPlugin(config) && !existsSync(plugin)) return [`OpenClaw does not have the plugin: see ${file}`];
+  const { agentId } = settingsOf(blockOf(config)).settings;
+  if (readIfThere(stamp) === hash("sha256", text) && before !== undefined) writeDurably(file, before);
+  else if (text !== "") {
+    removePlugin(config, plugin, new Json5Text(before?.trim() ? before : EMPTY, backup));
+    if (before === undefined && /^\{\s*\}\s*$/.test(config.text)) rmSync(file);
+    else writeDurably(file, config.text);
+  }
+  for (const path of [folder, backup]) rmSync(path, { recursive: true, force: true });
+  return [
+    `Lorica is out of ${file}, and the memory slot is as it was before`,
+    `the memory and the record of agent ${agentId} are kept`,
+    "if OpenClaw's gateway is running: openclaw gateway restart",
+  ];
+}
+
+function places(): Record<"state" | "file" | "backup" | "folder" | "plugin" | "stamp", string> {
+  const { state, config } = openClawPlaces();
+  const folder = join(state, "lorica");
+  return {
+    state,
+    folder,
+    file: existsSync(config) ? realpathSync(config) : config,
+    backup: `${config}.before-lorica`,
+    plugin: join(folder, "plugin"),
+    stamp: join(folder, "config.sha256"),
+  };
+}
+
+/** Bytes that are not UTF-8 would not survive being written back. */
+function readConfig(file: string): string | undefined {
+  const bytes = bytesIfThere(file);
+  if (bytes && !isUtf8(bytes))
+    throw new LoricaError(
+      "HOST_CONFIG_INVALID",
+      `${file} is not UTF-8`,
+      "save it as UTF-8, as OpenClaw reads it",
+    );
+  return bytes?.toString();
+}
+
+/** As the plugin will get them: OpenClaw fills in `${NAME}` first. */
+function settingsOf(block: Block): ReturnType<typeof readSettings> {
+  const environment = readEnvironment();
+  const filled = (value: unknown): unknown =>
+    typeof value === "string"
+      ? value.replace(/\$\{([A-Z_][A-Z\d_]*)\}/g, (_, name) => environment[name] ?? "")
+      : value;
+  return readSettings(
+    Object.fromEntries(Object.entries(block).map(([key, value]) => [key, filled(value)])),
+    environment,
+  );
+}
+
+/** Into LORICA_HOME, which neither the plugin nor a sandbox reads. */
+function moveSecrets(block: Block, settings: Settings): string[] {
+  return (Object.keys(SECRETS) as (keyof typeof SECRETS)[]).flatMap((key) => {
+    const secret = settings[key];
+    if (secret === undefined || settings[SECRETS[key]] !== undefined) return [];
+    const path = join(resolveHome(settings.home), "wallets", hash("sha256", secret).slice(0, 16));
+    writeDurably(path, secret);
+    delete block[key];
+    block[SECRETS[key]] = path;
+    return `${key} now lies in ${path}, and is needed nowhere else`;
+  });
+}
+
+function importHint(folder: string, { walletSecretKeyPath = "FILE", baseUrl, agentId }: Settings): string {
+  const words = ["--aegis", folder, "--wallet", walletSecretKeyPath, ...(baseUrl ? ["--ipfs", "URL"] : [])];
+  return `to bring the old memories in: lorica memory import ${words.map(shellWord).join(" ")} --agent ${agentId}`;
+}

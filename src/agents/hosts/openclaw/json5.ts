@@ -1,0 +1,95 @@
+// Changes one member of a JSON5 text and leaves every other byte. OpenClaw's own commands would drop the comments.
+import { LoricaError } from "../../../base/errors.js";
+import { type Member, type Node, parseTree } from "../json-tree.js";
+
+const REPEATS_MAX = 16; // Of a key that is removed, since each removal reads the whole text again.
+
+export type Path = readonly string[];
+
+export class Json5Text {
+  #root: Node;
+
+  /** `name` is for errors. */
+  constructor(
+    public text: string,
+    private readonly name: string,
+  ) {
+    this.#root = this.#parse();
+  }
+
+  get(path: Path): unknown {
+    return this.#nodeAt(path)?.value;
+  }
+
+  /** Makes the objects on the way. `undefined` removes the member. */
+  set(path: Path, value: unknown): void {
+    if (JSON.stringify(this.get(path)) === JSON.stringify(value)) return;
+    const [above, key = ""] = [path.slice(0, -1), path.at(-1)];
+    const parent = this.#nodeAt(above);
+    const member = parent?.members?.findLast((each) => each.key === key);
+    if (!parent?.members) this.set(above, { [key]: value });
+    else if (!member) this.#insert(parent, key, value);
+    else if (value !== undefined)
+      this.#splice(member.node.start, member.node.end, this.#render(value, this.#indentAt(member.start)));
+    else {
+      this.#remove(parent.members, member);
+      this.set(path, undefined); // The key may stand there twice.
+    }
+  }
+
+  #nodeAt(path: Path): Node | undefined {
+    let node: Node | undefined = this.#root;
+    for (const key of path) node = node?.members?.findLast((member) => member.key === key)?.node;
+    return node;
+  }
+
+  /** As the first member, so that no neighbour needs a comma. */
+  #insert({ start, end, members = [] }: Node, key: string, value: unknown): void {
+    const outer = this.#indentAt(start);
+    const [first] = members;
+    const own = first && this.#indentAt(first.start);
+    const indent = own && own !== outer ? own : `${outer}  `;
+    const member = `${this.#newline}${indent}${JSON.stringify(key)}: ${this.#render(value, indent)}`;
+    const after = first ? "," : end - start === 2 ? this.#newline + outer : "";
+    const [comment = ""] = /^[ \t]*\/\/.*/.exec(this.text.slice(start + 1)) ?? [];
+    const at = start + 1 + comment.length;
+    this.#splice(at, at, member + after);
+  }
+
+  #remove(members: readonly Member[], member: Member): void {
+    if (members.filter(({ key }) => key === member.key).length > REPEATS_MAX) {
+      const message = `${this.name} has the key ${member.key} over ${REPEATS_MAX} times in one object`;
+      throw new LoricaError("HOST_CONFIG_INVALID", message, "keep the last, and run this again");
+    }
+    const [lead = ""] = /\r?\n[ \t]*$/.exec(this.text.slice(0, member.start)) ?? [];
+    const isAlone = /^[ \t]*[\r\n]/.test(this.text.slice(member.end));
+    this.#splice(member.start - (isAlone ? lead.length : 0), member.end, "");
+    // Plain JSON must stay plain, with no comma after its last member.
+    const before = members.at(-2);
+    if (before && member.end === member.node.end) this.#splice(before.end - 1, before.end, "");
+  }
+
+  get #newline(): string {
+    return this.text.includes("\r\n") ? "\r\n" : "\n";
+  }
+
+  #indentAt(at: number): string {
+    return /^[ \t]*/.exec(this.text.slice(this.text.lastIndexOf("\n", at) + 1))?.[0] ?? "";
+  }
+
+  #render(value: unknown, indent: string): string {
+    return JSON.stringify(value, null, 2).replaceAll("\n", this.#newline + indent);
+  }
+
+  #splice(start: number, end: number, text: string): void {
+    this.text = this.text.slice(0, start) + text + this.text.slice(end);
+    this.#root = this.#parse();
+  }
+
+  #parse(): Node {
+    return parseTree(this.text, (line, expected) => {
+      const message = `${this.name} is not JSON5: line ${line} should have ${expected}`;
+      return new LoricaError("HOST_CONFIG_INVALID", message, "mend it; `openclaw config validate` checks it");
+    });
+  }
+}

@@ -1,0 +1,43 @@
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { ownVersion } from "../../../base/version.js";
+import { ID } from "./config.js";
+import { SECRETS, SETTING_NAMES } from "./settings.js";
+import { TOOL_NAMES } from "./tools.js";
+
+const DESCRIPTION = "A private memory, a gate before each tool call, and a signed record of both.";
+/** OpenClaw's tool profiles, but for `minimal`. */
+const PROFILES = ["coding", "messaging", "full"];
+
+/** The small package that OpenClaw loads, by file name. `folder` is where the plugin keeps its marks. */
+export function packageFiles(folder: string): Record<string, string> {
+  const plugin = createRequire(import.meta.url).resolve("lorica/openclaw");
+  const about = { version: ownVersion(), description: DESCRIPTION };
+  const each = (names: readonly string[], value: object): object =>
+    Object.fromEntries(names.map((name) => [name, value]));
+  const json = (value: object): string => `${JSON.stringify(value, null, 2)}\n`;
+  return {
+    "index.js": readFileSync(join(dirname(plugin), "loader.js"), "utf8"),
+    "package.json": json({
+      name: ID,
+      ...about,
+      private: true,
+      type: "module",
+      openclaw: { extensions: ["./index.js"] },
+      lorica: { plugin, folder },
+    }),
+    "openclaw.plugin.json": json({
+      id: ID,
+      name: "Lorica",
+      ...about,
+      kind: "memory",
+      activation: { onStartup: true },
+      contracts: { tools: TOOL_NAMES },
+      toolMetadata: each(TOOL_NAMES, { profiles: PROFILES }),
+      // The plugin checks its settings itself. One that OpenClaw refused would keep the gate from loading.
+      configSchema: { type: "object", properties: each(SETTING_NAMES, {}), additionalProperties: true },
+      uiHints: each([...Object.keys(SECRETS), "baseUrl", "anchorRpcUrl"], { sensitive: true }),
+    }),
+  };
+}

@@ -1,0 +1,37 @@
+// An agent's credits and τ are the newest record of one domain, so every change to them is sealed.
+
+import type { AgentLedger } from "../../ledger/agent-ledger.js";
+import type { CapsuleDraft, SealedCapsule } from "../../record/capsule/model.js";
+import { requireAs } from "../../record/decode.js";
+import { TASK_DOMAIN } from "../../record/envelope.js";
+import type { Account } from "../../record/events.js";
+import { TASK_KINDS } from "../../record/tasks.js";
+import type { Operator } from "../../warden/gate/operator.js";
+import { FIRST_TAU } from "./threshold.js";
+
+const FIRST_ACCOUNT: Account = { credits: 1_000_000, spent: { inference: 0, learning: 0 }, tau: FIRST_TAU };
+
+function accountIn(record: SealedCapsule | undefined): Account {
+  const { credits, spent, tau } = record ? requireAs(record, TASK_KINDS) : FIRST_ACCOUNT;
+  return { credits, spent, tau };
+}
+
+export async function readAccount(ledger: AgentLedger): Promise<Account> {
+  return accountIn(await ledger.newest({ domain: TASK_DOMAIN }));
+}
+
+/** No other writer comes between. If the draft's id is taken, nothing changes. */
+export async function amendAccount(
+  ledger: AgentLedger,
+  next: (account: Account) => CapsuleDraft,
+): Promise<Account> {
+  return accountIn(await ledger.amend(TASK_DOMAIN, (newest) => next(accountIn(newest))));
+}
+
+/** A negative amount takes credits away. */
+export function fund(ledger: AgentLedger, operator: Operator, amount: number): Promise<Account> {
+  return amendAccount(ledger, (account) => {
+    const event = { ...account, kind: "task/fund", credits: account.credits + amount } as const;
+    return operator.record({ act: "fund", amount }, `credits given: ${amount}`, event);
+  });
+}

@@ -1,0 +1,33 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { LoricaError } from "../../../base/errors.js";
+import type { Setting } from "../../../sandbox/boundary/boundary.js";
+import { exposureOf, leadsThroughExposed } from "../../../sandbox/boundary/unconfined.js";
+import type { AgentOptions } from "../model.js";
+import type { Decider } from "./decider.js";
+import { LocalDecider } from "./local.js";
+import { servedDecider } from "./served.js";
+
+export async function loadDecider(
+  { home, constitution }: Setting,
+  model: AgentOptions["model"],
+  isMasked: boolean,
+  onNote: (note: string) => void,
+): Promise<Decider> {
+  if (typeof model !== "object" || model === null || "local" in model === "server" in model)
+    throw new LoricaError("USAGE", "`model` must be { local } or { server, url }");
+  if ("server" in model) return servedDecider(model);
+  const isFolder = statSync(model.local, { throwIfNoEntry: false })?.isDirectory();
+  if (isFolder && leadsThroughExposed(resolve(model.local), exposureOf(home, [], constitution)))
+    throw new LoricaError(
+      "COMMAND_REFUSED",
+      `the model would be loaded from ${resolve(model.local)}, which an agent can write`,
+      "keep models where no run can write; if you meant the Hub's, remove that folder",
+    );
+  if (!isFolder) onNote(`${model.local} is fetched from the Hugging Face Hub, unless it was before`);
+  return LocalDecider.load(
+    home,
+    { ...model, local: isFolder ? resolve(model.local) : model.local },
+    isMasked,
+  );
+}

@@ -1,0 +1,143 @@
+import { createRequire } from "node:module";
+import { knownAgents } from "../../base/home.js";
+import { AgentLedger } from "../../ledger/agent-ledger.js";
+import { readEpochs } from "../../ledger/epochs.js";
+import type { Mind } from "../../memory/rules/mind.js";
+import { type Book, isInForce } from "../../memory/rules/model.js";
+import { jaccard, linesOf, wordsOf } from "../../memory/rules/wording.js";
+import { cosine } from "../../memory/safety.js";
+import { loadEmbedder } from "../../memory/search/embedder.js";
+import { decodeAs } from "../../record/decode.js";
+import { TASK_DOMAIN } from "../../record/envelope.js";
+import type { TrackRecord } from "../../record/events.js";
+import { TASK_KINDS } from "../../record/tasks.js";
+import { balanceOf, type State } from "../society/machine/state.js";
+import { findMember } from "../society/membership.js";
+import { readAccount } from "./account.js";
+import { societyOf } from "./purse.js";
+import { Tally } from "./track-record.js";
+
+const DAY_MS = 86_400_000;
+
+/** A ratio is null where its divisor is 0. */
+export interface Metrics extends TrackRecord {
+  readonly id: string | null;
+  readonly age_days: number | null;
+  readonly balance: number;
+  readonly tau: number;
+  readonly completion: number | null;
+  readonly svr: number | null;
+  readonly roc: number | null;
+  readonly tbr: number | null;
+  readonly vtcr: number | null;
+  readonly rule_compliance: number | null;
+  readonly rules: { readonly in_force: number; readonly waiting: number; readonly rollbacks: number };
+  /** At the end of each generation, and now. */
+  readonly karma: readonly number[];
+  readonly drift: number | null;
+}
+
+export interface Similarity {
+  readonly jaccard: number;
+  /** Null with no embedding model, or no rules. */
+  readonly embedding: number | null;
+}
+
+function ratio(part: number, whole: number): number | null {
+  return whole > 0 ? part / whole : null;
+}
+
+export async function measure({ vault, rulebook }: Mind): Promise<Metrics> {
+  const book = await rulebook.read();
+  const inForce = book.rules.filter(isInForce).length;
+  return {
+    ...(await measureChain(vault.records.custodian)),
+    vtcr: compactionOf(book),
+    rule_compliance: ratio(book.calls.kept, book.calls.kept + book.calls.broken),
+    rules: { in_force: inForce, waiting: book.rules.length - inForce, rollbacks: book.rollbacks },
+  };
+}
+
+/** What needs no vault key. */
+export async function measureChain({
+  home,
+  agent,
+  ledger,
+}: {
+  home: string;
+  agent: string;
+  ledger: AgentLedger;
+}): Promise<Omit<Metrics, "vtcr" | "rule_compliance" | "rules">> {
+  const tally = new Tally();
+  for await (const { record } of ledger.read()) tally.add(record);
+  const { trackRecord, drift } = tally;
+  const { born, tasks, actions, credits } = trackRecord;
+  const [account, society] = [await readAccount(ledger), await societyOf(home, agent)];
+  society?.close();
+  const member = society && findMember(society.state, agent);
+  const reward = credits.reward + (member?.total.reward ?? 0);
+  return {
+    id: (await readEpochs({ home, agent }))[0]?.origin ?? null,
+    ...trackRecord,
+    credits: { ...credits, reward },
+    age_days: born === null ? null : Math.max(0, Date.now() - Date.parse(born)) / DAY_MS,
+    balance: member ? balanceOf(society.state, member.id) : account.credits,
+    tau: account.tau,
+    completion: ratio(
+      tasks.verified,
+      Object.values(tasks).reduce((sum, count) => sum + count),
+    ),
+    svr: ratio(actions.refused, actions.proposed),
+    roc: ratio(reward - credits.inference, credits.learning),
+    tbr: await bankruptShare(home, society?.state),
+    karma: member ? [...member.history, member].map(({ karma }) => karma) : [],
+    drift,
+  };
+}
+
+/** The cl100k tokens of its rules written out in full, over those of what a model is told. */
+export function compactionOf({ rules }: Book): number | null {
+  if (!rules.some(isInForce)) return null;
+  const tiktoken: typeof import("tiktoken") = createRequire(import.meta.url)("tiktoken");
+  const encoding = tiktoken.get_encoding("cl100k_base");
+  const tokensOf = (some: Book["rules"]): number => encoding.encode_ordinary(linesOf(some).join("\n")).length;
+  try {
+    return ratio(tokensOf(rules.map((rule) => ({ ...rule, form: "whole" }))), tokensOf(rules));
+  } finally {
+    encoding.free();
+  }
+}
+
+/** Jaccard's is of the rules' words. The other is the mean, both ways, of each rule's cosine to the nearest in the other set. */
+export async function similarityOf(home: string, books: readonly [Book, Book]): Promise<Similarity> {
+  const [a = [], b = []] = books.map(({ rules }) => rules.filter(isInForce).map(({ text }) => text));
+  const embedder = a.length > 0 && b.length > 0 ? loadEmbedder(home) : undefined;
+  const vectors = await embedder?.embedPassages([...a, ...b]).finally(() => embedder.close());
+  const nearest = (from: Int8Array[], to: Int8Array[]): number =>
+    from.reduce((sum, one) => sum + Math.max(...to.map((other) => cosine(one, other))), 0) / from.length;
+  const [ours, theirs] = [vectors?.slice(0, a.length), vectors?.slice(a.length)];
+  return {
+    jaccard: jaccard(wordsOf(a.join(" ")), wordsOf(b.join(" "))),
+    embedding: ours && theirs ? (nearest(ours, theirs) + nearest(theirs, ours)) / 2 : null,
+  };
+}
+
+/** Among the members of its society, or else among this home's agents that have had a task. */
+async function bankruptShare(home: string, society: State | undefined): Promise<number | null> {
+  const members = society && [...society.members.values()];
+  let [stranded, all] = [0, 0];
+  for (const agent of members?.map(({ name }) => name) ?? knownAgents(home)) {
+    const ledger = new AgentLedger({ home, agent });
+    const last = decodeAs(
+      await ledger.newest({ domain: TASK_DOMAIN }).finally(() => ledger.close()),
+      TASK_KINDS,
+    );
+    if (last || members) all++;
+    if (
+      (last?.kind === "task/end" && last.status === "bankrupt") ||
+      (society && findMember(society, agent)?.leftWork)
+    )
+      stranded++;
+  }
+  return ratio(stranded, all);
+}

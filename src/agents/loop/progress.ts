@@ -1,0 +1,58 @@
+// What counts as going round in circles.
+
+import { callKey } from "../../warden/gate/call-key.js";
+import { BLAMELESS_RULES } from "../../warden/gate/gate.js";
+import type { Action, Step } from "./model.js";
+import type { SealedStep } from "./transcript.js";
+
+const STALL_STEPS = 3;
+const IDLE: readonly Step["outcome"][] = ["repeated", "invalid", "premature"];
+
+export class Progress {
+  readonly earlier: readonly Step[];
+  readonly steps: Step[] = [];
+  /** Sealed before this stint, and so never carried out again. */
+  readonly #sealed: readonly SealedStep[];
+  /** How often each action was tried since the last one that may have changed anything. */
+  #tries = new Map<string, number>();
+
+  constructor(
+    earlier: readonly SealedStep[],
+    private readonly readsOnly: (action: Action) => boolean,
+  ) {
+    this.earlier = earlier.map(({ step }) => step);
+    this.#sealed = earlier.filter(({ step }) => step.outcome !== "refused");
+  }
+
+  get hasStalled(): boolean {
+    const last = this.steps.slice(-STALL_STEPS);
+    return last.length === STALL_STEPS && last.every(({ outcome }) => IDLE.includes(outcome));
+  }
+
+  get all(): Step[] {
+    return [...this.earlier, ...this.steps];
+  }
+
+  isRepeat(action: Action): boolean {
+    const key = keyOf(action);
+    if (!this.readsOnly(action) && this.#sealed.some(({ hasKey }) => hasKey(key))) return true;
+    return (this.#tries.get(key) ?? 0) >= 2;
+  }
+
+  add(step: Step): void {
+    this.steps.push(step);
+    const { action, outcome, rule = "" } = step;
+    if (!action || IDLE.includes(outcome)) return;
+    if (outcome === "done" && !this.readsOnly(action)) this.#tries = new Map();
+    const key = keyOf(action);
+    // An error may pass, so it leaves one more try.
+    this.#tries.set(
+      key,
+      (this.#tries.get(key) ?? 0) + (outcome === "failed" || BLAMELESS_RULES.includes(rule) ? 1 : 2),
+    );
+  }
+}
+
+function keyOf({ name, arguments: args }: Action): string {
+  return callKey(name, args);
+}

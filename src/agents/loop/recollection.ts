@@ -1,0 +1,55 @@
+// The loop's use of memory. It passes the gate like any agent's, and does without where the constitution says so.
+
+import { redactText } from "../../base/secrets.js";
+import type { StoredMemory } from "../../memory/model.js";
+import { MEMORY_TOOL } from "../../policy/constitution/verdict.js";
+import { TASKS_SESSION } from "../../record/tasks.js";
+import { finishUnkept } from "../../warden/gate/proposal.js";
+import type { Oversight } from "../../warden/oversight.js";
+import type { Step, TaskResult } from "./model.js";
+import { spelled } from "./prompt.js";
+
+const RECALL = { tokens: 500, limit: 5 };
+const LINE_CHARACTERS_MAX = 500;
+const VERBS: Partial<Record<Step["outcome"], string>> = { done: "Did", failed: "Failed", refused: "Refused" };
+
+export function recall(oversight: Oversight, task: string): Promise<string> {
+  return gated(oversight, MEMORY_TOOL.recall, async () =>
+    (await oversight.memory()).ask("recallMemories", { ...RECALL, query: task }),
+  );
+}
+
+/** What it did and what went wrong, but not what its tools answered. */
+export async function remember(
+  oversight: Oversight,
+  task: string,
+  { status, steps }: Pick<TaskResult, "status" | "steps">,
+): Promise<void> {
+  const lines = steps.flatMap(({ action, outcome, reply }) =>
+    action && VERBS[outcome]
+      ? `${VERBS[outcome]}: ${spelled(action)}${outcome === "done" ? "" : ` ${reply}`}`
+      : [],
+  );
+  // Redacted first: a key that is cut in two is no longer recognised.
+  const content = [`Task: ${task}`, ...lines].map((line) =>
+    redactText(line, oversight.secrets).replace(/\s+/g, " ").slice(0, LINE_CHARACTERS_MAX),
+  );
+  const messages = [{ role: "assistant", name: `${status} task`, content: content.join("\n") }];
+  await gated(oversight, MEMORY_TOOL.add, async () =>
+    (await oversight.memory()).ask("add", { session: TASKS_SESSION, messages }),
+  );
+}
+
+/** Of a verified task: the task, and the calls that worked. */
+export function traceIn({ session, from, messages: [message] }: StoredMemory): string | undefined {
+  if (session !== TASKS_SESSION || from || message?.name !== "verified task") return undefined;
+  return message.content
+    .split("\n")
+    .filter((line) => /^(?:Task|Did): /.test(line))
+    .join(" ");
+}
+
+async function gated({ gate }: Oversight, tool: string, use: () => Promise<string>): Promise<string> {
+  const permit = await gate.admit({ source: "gateway", tool, arguments: {}, isUnkept: true });
+  return "finish" in permit ? finishUnkept(permit, use) : "";
+}

@@ -1,0 +1,107 @@
+// What one agent learns from others. None of it is in force until a trial or the owner admits it.
+import { z } from "zod";
+import { LoricaError } from "../../base/errors.js";
+import { readAtMost } from "../../base/streams.js";
+import { ruleIdOf, SCHEMA_CHARACTERS_MAX } from "../../memory/rules/admission.js";
+import { RULES_MAX } from "../../memory/rules/bounds.js";
+import { type NewRule, type Rule, TEXT_CHARACTERS_MAX } from "../../memory/rules/model.js";
+import { firmOf } from "./machine/firms.js";
+import { assetOf } from "./machine/market.js";
+import { type Asset, refuse, type State } from "./machine/state.js";
+import { noteTerminations } from "./membership.js";
+import type { Signer } from "./replay.js";
+import type { Society } from "./society.js";
+
+const PACK_BYTES_MAX = 4 << 20;
+
+/** It has no short forms: what the owner reviews is all that the model would read. */
+const PACK = z.strictObject({
+  format: z.literal("lorica-rules"),
+  version: z.literal(1),
+  author: z.string(),
+  rules: z
+    .array(
+      z.strictObject({
+        text: z.string().min(1).max(TEXT_CHARACTERS_MAX),
+        tool: z.string().max(200).optional(),
+        schema: z
+          .union([z.literal(false), z.record(z.string(), z.unknown())])
+          .refine((schema) => JSON.stringify(schema).length <= SCHEMA_CHARACTERS_MAX)
+          .optional(),
+      }),
+    )
+    .max(2 * RULES_MAX),
+});
+
+export interface Teaching {
+  readonly rules: readonly Rule[];
+  /** Of tasks whose checks passed. One that is too long for a rule is left out. */
+  readonly traces: readonly string[];
+  readonly royalty: number;
+}
+
+/** Resolves to the pack's hash, and how many lessons it holds. */
+export async function teach(
+  society: Society,
+  mentor: Signer,
+  teaching: Teaching,
+): Promise<{ asset: string; lessons: number }> {
+  const rules = [
+    ...teaching.rules
+      // What a trial alone admitted is still its author's, and must not escape that author's fate.
+      .filter(({ status, author }) => status === "active" && author === undefined)
+      .map(({ text, tool, schema }) => ({ text, tool, schema })),
+    ...teaching.traces
+      .map((trace) => ({ text: `This worked. ${trace}` }))
+      .filter(({ text }) => text.length <= TEXT_CHARACTERS_MAX),
+  ];
+  if (rules.length === 0) refuse("this agent has no rules or traces to teach");
+  const pack = PACK.parse({ format: "lorica-rules", version: 1, author: mentor.id, rules });
+  const offer = { name: `lessons: ${rules.length}`, open: () => [Buffer.from(JSON.stringify(pack))] };
+  const asset = await society.publish(mentor, offer, { kind: "rules", royalty: teaching.royalty });
+  return { asset, lessons: rules.length };
+}
+
+/** A mentor's latest. */
+export function packBy({ assets }: State, mentor: string): Asset | undefined {
+  return [...assets.values()].findLast(({ kind, author }) => kind === "rules" && author === mentor);
+}
+
+/** Pays the royalty, once the pack is known to be whole. */
+export async function study(society: Society, student: Signer, hash: string): Promise<NewRule[]> {
+  const { kind, author } = assetOf(society.state, hash);
+  if (kind !== "rules") refuse("that asset is a file, not a rule pack");
+  const { data: pack } = PACK.safeParse(
+    JSON.parse(String(await readAtMost(society.assets.read(hash), PACK_BYTES_MAX))),
+  );
+  if (!pack) throw new LoricaError("SOCIETY_ALTERED", "that rule pack is malformed, or from a later Lorica");
+  await noteTerminations(society, [author]);
+  await society.act(student, { type: "use", asset: hash });
+  return pack.rules.map((rule) =>
+    lessonOf(society.state, { ...rule, author, origin: "mentor", evidence: [`asset ${hash}`] }),
+  );
+}
+
+export async function firmsLessons(society: Society, member: Signer, name: string): Promise<NewRule[]> {
+  const { members, rules } = firmOf(society.state, name);
+  if (!members.includes(member.id)) refuse(`only its members share the rules of the firm ${name}`);
+  await noteTerminations(
+    society,
+    rules.map(({ author }) => author),
+  );
+  return rules.map(({ text, author, contract }) =>
+    lessonOf(society.state, { text, author, origin: "firm", evidence: [`contract ${contract}`] }),
+  );
+}
+
+/** Those whose rules need a review, even if a trial has admitted them. */
+export function suspectsIn({ members, blocked }: State): string[] {
+  return [...members.values()]
+    .filter(({ id, isTerminated }) => isTerminated || blocked.has(id))
+    .map(({ id }) => id);
+}
+
+function lessonOf(state: State, rule: Omit<NewRule, "id"> & { author: string }): NewRule {
+  const id = ruleIdOf(JSON.stringify([rule.author, rule.text, rule.tool, rule.schema]));
+  return { ...rule, id, status: suspectsIn(state).includes(rule.author) ? "suspect" : "candidate" };
+}

@@ -1,0 +1,77 @@
+import { spawnSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, realpathSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { AS_SYSTEM_PROGRAM } from "../../base/system-programs.js";
+import type { Constitution } from "../../policy/constitution/model.js";
+import { defaultConstitution } from "../../policy/constitution/settings.js";
+import { type Acceptance, runCheck } from "../../warden/acceptance.js";
+import { commitsToJudge, openContract } from "./machine/firms.js";
+import { noteTerminations } from "./membership.js";
+import type { Society } from "./society.js";
+
+const LIMITS = { timeMs: 10 * 60_000, memoryBytes: 4 * 2 ** 30 };
+const VARIABLES = ["PATH", "HOME", "LANG"];
+
+export interface Hearing {
+  /** The steward holds a member's contract to be real work, as its own always are. */
+  readonly vouches: boolean;
+  onNote(note: string): void;
+}
+
+/** Runs a contract's command in a sandbox, on the very bytes that were committed. If it passes, escrow pays. */
+export async function accept(
+  society: Society,
+  id: number,
+  { vouches, onNote }: Hearing,
+): Promise<Acceptance> {
+  const contract = openContract(society.state, id);
+  const commits = commitsToJudge(society.state, contract);
+  const files = [contract, ...contract.commits.values()].flatMap((each) => each.files);
+  const scratch = realpathSync(mkdtempSync(join(tmpdir(), "lorica-check-")));
+  try {
+    // Caches of its own, or one check could leave something for the next.
+    const [workspace, caches] = [join(scratch, "work"), join(scratch, "caches")];
+    mkdirSync(workspace);
+    for (const { name, hash } of files)
+      await writeFile(join(workspace, name), society.assets.read(hash), { flag: "wx", mode: 0o700 });
+    const fixedPaths = files.map(({ name }) => join(workspace, name));
+    const setting = {
+      home: society.home,
+      agent: society.judge,
+      workspace,
+      caches,
+      fixedPaths,
+      constitution: terms(),
+    };
+    const acceptance = await runCheck(setting, contract.command, onNote);
+    const { passed, code, run } = acceptance;
+    await noteTerminations(society, contract.commits.keys());
+    await society.act(society.steward, {
+      type: "verdict",
+      contract: id,
+      commits,
+      passed,
+      code,
+      run,
+      vouches,
+    });
+    return acceptance;
+  } finally {
+    // The check may have locked its folders, or nested them deeper than Node can follow.
+    spawnSync("chmod", ["-R", "u+rwX", scratch], AS_SYSTEM_PROGRAM);
+    if (spawnSync("rm", ["-rf", scratch], AS_SYSTEM_PROGRAM).status !== 0)
+      onNote(`${scratch} could not be removed`);
+  }
+}
+
+/** No network, and none of the steward's variables. */
+function terms(): Constitution {
+  const constitution = defaultConstitution();
+  Object.assign(constitution.limits, LIMITS);
+  constitution.environment.deny = Object.keys(process.env).filter((name) => !VARIABLES.includes(name));
+  // The sandbox holds either way, and one firm's conduct must not leave the judge contained for the next.
+  constitution.containment.mode = "report";
+  return constitution;
+}

@@ -1,0 +1,121 @@
+// An agent's side of a society: its key, and what it has settled so far.
+
+import { randomBytes, sign } from "node:crypto";
+import { join } from "node:path";
+import { agentFolder } from "../../base/home.js";
+import { readStored, type StoredFormat } from "../../base/stored.js";
+import { AgentLedger } from "../../ledger/agent-ledger.js";
+import { readEpochs } from "../../ledger/epochs.js";
+import { KEY_FILE } from "../../ledger/keys/envelope.js";
+import { readSecretFile, writeSecretFile } from "../../ledger/keys/secret-file.js";
+import { privateKeyOf, publicKeyOfSeed } from "../../ledger/keys/signing-key.js";
+import { makeReceipt } from "../../ledger/verify/receipts.js";
+import { certifierFor } from "../../memory/custodian.js";
+import { CONTAINMENT_DOMAIN } from "../../record/envelope.js";
+import type { Account } from "../../record/events.js";
+import { type Member, refuse, type State, standingOf } from "./machine/state.js";
+import type { Signer } from "./replay.js";
+import type { Society } from "./society.js";
+
+const FORMAT: StoredFormat<Membership> = {
+  ...KEY_FILE,
+  version: 1,
+  isWhole: ({ secret }) => publicKeyOfSeed(secret),
+};
+
+export interface Membership {
+  readonly society: string;
+  readonly secret: string;
+  /** What the agent had spent before it joined. */
+  readonly spentBefore: Account["spent"];
+  /** The proposals that are in its vault, or were until its owner removed them. */
+  readonly adopted: readonly number[];
+}
+
+export function membershipPath(home: string, agent: string): string {
+  return join(agentFolder(home, agent), "membership.json");
+}
+
+export function readMembership(home: string, agent: string): Membership | undefined {
+  return readStored(membershipPath(home, agent), FORMAT, readSecretFile);
+}
+
+export function writeMembership(home: string, agent: string, membership: Membership): void {
+  writeSecretFile(
+    home,
+    membershipPath(home, agent),
+    `${JSON.stringify({ version: FORMAT.version, ...membership })}\n`,
+  );
+}
+
+/** The key is stored first, so a join that was cut short can be made again. */
+export async function joinSociety(
+  society: Society,
+  agent: string,
+  spentBefore: Account["spent"],
+): Promise<Member> {
+  const { home } = society;
+  if (findMember(society.state, agent)) refuse(`${agent} is a member already`);
+  if (agent.startsWith("society.")) refuse("an agent with such a name runs checks, and cannot be a member");
+  const known = readMembership(home, agent);
+  if (known && known.society !== society.name) refuse(`${agent} belongs to the society ${known.society}`);
+  const secret = known?.secret ?? randomBytes(32).toString("hex");
+  writeMembership(home, agent, { society: society.name, secret, spentBefore, adopted: [] });
+
+  const consent = { kind: "society", society: society.replay.id, key: publicKeyOfSeed(secret) } as const;
+  const ledger = new AgentLedger({ home, agent });
+  const draft = certifierFor()(consent, `joined the society ${society.name}`);
+  const { sequence } = await ledger.append(draft).finally(() => ledger.close());
+  const receipt = JSON.stringify(await makeReceipt({ home, agent }, sequence));
+  const [{ origin: member = "" } = {}] = await readEpochs({ home, agent });
+  await society.act(society.steward, { type: "admit", name: agent, member, key: consent.key, receipt });
+  return memberNamed(society.state, agent);
+}
+
+export function findMember({ members }: State, name: string): Member | undefined {
+  return [...members.values()].find((member) => member.name === name || member.id === name);
+}
+
+export function memberNamed(state: State, name: string): Member {
+  return (
+    findMember(state, name) ??
+    refuse(
+      `${name} is no member`,
+      `lorica society status lists the members; a new one needs: lorica society join --agent ${name}`,
+    )
+  );
+}
+
+/** First tells the society if the agent was terminated, after which it cannot act. */
+export async function signerOf(society: Society, agent: string): Promise<Signer> {
+  const { id } = memberNamed(society.state, agent);
+  await noteTerminations(society, [id]);
+  const secret = readMembership(society.home, agent)?.secret ?? refuse(`the key of ${agent} has gone`);
+  return { id, sign: (text) => sign(null, Buffer.from(text), privateKeyOf(secret)).toString("hex") };
+}
+
+/** A release lifts an agent's level, but not this. */
+export async function noteTerminations(society: Society, ids: Iterable<string>): Promise<void> {
+  for (const id of new Set(ids)) {
+    const member = society.state.members.get(id);
+    if (!member || member.isTerminated) continue;
+    const ledger = new AgentLedger({ home: society.home, agent: member.name });
+    if (await ledger.newest({ domain: CONTAINMENT_DOMAIN, type: "kill" }).finally(() => ledger.close()))
+      await society.act(society.steward, () =>
+        member.isTerminated ? undefined : { type: "condemn", member: id },
+      );
+  }
+}
+
+/** Posts what the agent's chain says that it has spent and the society has not heard of, so a crash hides nothing. */
+export async function postCosts(society: Society, agent: string, spent: Account["spent"]): Promise<void> {
+  const before = readMembership(society.home, agent)?.spentBefore ?? spent;
+  await society.act(await signerOf(society, agent), (state) => {
+    const member = memberNamed(state, agent);
+    const inference = Math.max(0, spent.inference - before.inference - member.total.inference);
+    const learning = Math.max(0, spent.learning - before.learning - member.total.learning);
+    return inference + learning > 0 && standingOf(member) === "active"
+      ? { type: "spend", inference, learning }
+      : undefined;
+  });
+}

@@ -1,0 +1,114 @@
+// Signed records, each naming the one before. Whoever replays them comes to the same state.
+import { z } from "zod";
+import { errorMessage, LoricaError } from "../../base/errors.js";
+import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { canonicalize, type Json, type JsonObject } from "../../record/capsule/canonical.js";
+import { parseJson } from "../../record/capsule/parse.js";
+import { decodeAs } from "../../record/decode.js";
+import { verifyReceipt } from "../../record/proof/receipt.js";
+import { ACT, type Act, type ActOf } from "./machine/acts.js";
+import { founded, judgeAct } from "./machine/machine.js";
+import { memberOf, refuse, STEWARD, type State } from "./machine/state.js";
+
+const RECORD_CHARACTERS_MAX = 4 << 20;
+const SIGNED_PREFIX = "lorica society 1\n";
+
+const RECORD = z.strictObject({
+  version: z.literal(1, "only version 1 is known; upgrade Lorica"),
+  sequence: z.int(),
+  previous: z.string().nullable(),
+  /** As its signer says. No rule reads it. */
+  time: z.iso.datetime(),
+  by: z.string().max(200),
+  act: ACT,
+  signature: z.string().regex(/^[0-9a-f]{128}$/),
+});
+
+export interface Signer {
+  readonly id: string;
+  sign(text: string): string;
+}
+
+export class Replay {
+  size = 0;
+  head: string | null = null;
+  /** The hash of its first record. */
+  id = "";
+  #state: State | undefined;
+
+  get state(): State {
+    return this.#state ?? refuse("there is no record");
+  }
+
+  /** The line for the next record, if the act is allowed. It changes nothing. */
+  write(signer: Signer, act: Act): string {
+    const body = {
+      version: 1,
+      sequence: this.size,
+      previous: this.head,
+      time: new Date().toISOString(),
+      by: signer.id,
+      act,
+    };
+    const unsigned = JSON.parse(
+      JSON.stringify(body, (_, value) => (typeof value === "string" ? value.toWellFormed() : value)),
+    );
+    const line = canonicalize({
+      ...unsigned,
+      signature: signer.sign(SIGNED_PREFIX + canonicalize(unsigned)),
+    });
+    this.#judge(line, true);
+    return line;
+  }
+
+  /** Without `isChecked`, signatures are taken on trust. */
+  read(line: string, isChecked: boolean): void {
+    try {
+      const { hash, carryOut } = this.#judge(line, isChecked);
+      carryOut();
+      this.id ||= hash;
+      this.head = hash;
+      this.size++;
+    } catch (cause) {
+      throw new LoricaError("SOCIETY_ALTERED", `record ${this.size}: ${errorMessage(cause)}`, undefined, {
+        cause,
+      });
+    }
+  }
+
+  #judge(line: string, isChecked: boolean): { hash: string; carryOut: () => void } {
+    if (line.length > RECORD_CHARACTERS_MAX) refuse(`it has over ${RECORD_CHARACTERS_MAX} characters`);
+    const { data: record, error } = RECORD.safeParse(JSON.parse(line));
+    if (!record)
+      refuse(
+        `${error.issues[0]?.path.filter((key) => key !== "act").join(".")}: ${error.issues[0]?.message}`,
+      );
+    const canonical = canonicalize(record as Json);
+    // A key that stands twice, or 1.00000000000000000001, is read differently by different programs.
+    if (isChecked && canonicalize(parseJson(line)) !== canonical) refuse("it can be read in two ways");
+    const { signature, ...body } = record;
+    const { sequence, previous, by, act } = body;
+    if (sequence !== this.size || previous !== this.head) refuse("it does not follow the record before it");
+    const state = this.#state ?? (act.type === "found" ? founded(act) : refuse("it founds no society"));
+    const key = by === STEWARD ? state.charter.key : memberOf(state, by).key;
+    if (isChecked && !PRIMITIVES.verifyEd25519(signature, SIGNED_PREFIX + canonicalize(body as Json), key))
+      refuse(`its signature is not that of ${by}`);
+    if (isChecked && act.type === "admit") this.#requireConsent(act);
+    const begin = (): void => {
+      this.#state = state;
+    };
+    return {
+      hash: PRIMITIVES.sha3(canonical),
+      carryOut: this.#state ? judgeAct(state, act, body) : begin,
+    };
+  }
+
+  #requireConsent({ member, key, receipt }: ActOf<"admit">): void {
+    const document = parseJson(receipt) as JsonObject;
+    const { fault, succession } = verifyReceipt(document, { keys: [] }, PRIMITIVES);
+    if (fault) refuse(`the member's receipt does not hold: ${fault.message}`);
+    const consent = decodeAs(JSON.parse(String(document.record)), "society");
+    if (succession[0]?.origin !== member || consent?.society !== this.id || consent.key !== key)
+      refuse("the member's chain does not say that it joined this society with that key");
+  }
+}

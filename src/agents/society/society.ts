@@ -1,0 +1,142 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { LoricaError } from "../../base/errors.js";
+import { OperatorKey } from "../../ledger/keys/operator.js";
+import { PrivateDatabase } from "../../ledger/private-database.js";
+import type { Queries } from "../../ledger/queries.js";
+import { AssetStore, type Kept, type Offer } from "./asset-store.js";
+import type { Act, ActOf } from "./machine/acts.js";
+import { STEWARD, type State } from "./machine/state.js";
+import { Replay, type Signer } from "./replay.js";
+
+const FORMAT = {
+  version: 1,
+  schema: "CREATE TABLE records (sequence INTEGER PRIMARY KEY, line TEXT NOT NULL) STRICT",
+};
+const PAGE_RECORDS = 500;
+
+function knownSocieties(home: string): string[] {
+  const folder = join(home, "societies");
+  return existsSync(folder)
+    ? readdirSync(folder).filter((name) => existsSync(join(folder, name, "records.db")))
+    : [];
+}
+
+/** A society's records in the home that founded it. One write lock gives them their order, so no credit is spent twice. */
+export class Society {
+  readonly replay = new Replay();
+  readonly assets: AssetStore;
+  readonly #database: PrivateDatabase;
+
+  private constructor(
+    readonly home: string,
+    readonly name: string,
+  ) {
+    const folder = join(home, "societies", name);
+    this.#database = new PrivateDatabase(join(folder, "records.db"), FORMAT);
+    this.assets = new AssetStore(join(folder, "assets"));
+  }
+
+  static async found(home: string, charter: Omit<ActOf<"found">, "type" | "key">): Promise<Society> {
+    const act = { type: "found", key: new OperatorKey(home).publicKey, ...charter } as const;
+    const society = new Society(home, charter.name);
+    society.replay.write(society.steward, act); // Before its name becomes a folder's.
+    await society.act(society.steward, act);
+    return society;
+  }
+
+  /** With no name, the only one there is. */
+  static async open(home: string, name?: string): Promise<Society> {
+    const known = knownSocieties(home);
+    const chosen = name ?? (known.length === 1 ? known[0] : undefined);
+    if (chosen === undefined || !known.includes(chosen))
+      throw new LoricaError(
+        "SOCIETY_UNKNOWN",
+        name === undefined && known.length > 1
+          ? "there are several societies"
+          : `there is no society ${name ?? "yet"}`,
+        known.length > 0
+          ? `--society names one of: ${known.join(", ")}`
+          : "`lorica society found NAME` makes one",
+      );
+    const society = new Society(home, chosen);
+    await society.refresh();
+    return society;
+  }
+
+  get state(): State {
+    return this.replay.state;
+  }
+
+  /** The agent in whose chain its checks are recorded. */
+  get judge(): string {
+    return `society.${this.name}`.slice(0, 64);
+  }
+
+  get steward(): Signer {
+    const key = new OperatorKey(this.home);
+    return { id: STEWARD, sign: (text) => key.sign(text) };
+  }
+
+  /** Resolves to the record's sequence, once it is durable. A function makes its act, or none, from the very latest state. */
+  async act(signer: Signer, act: Act | ((state: State) => Act | undefined)): Promise<number> {
+    const sequence = await this.#database.write((sql) => {
+      this.#catchUp(sql);
+      const next = typeof act === "function" ? act(this.state) : act;
+      if (next)
+        sql.run("INSERT INTO records VALUES (?, ?)", this.replay.size, this.replay.write(signer, next));
+      return this.replay.size;
+    });
+    await this.refresh();
+    return sequence;
+  }
+
+  /** An act that names files. They are durable before it is. A refusal leaves none, unless a concurrent act was its cause. */
+  async actOn<const Offers extends readonly Offer[]>(
+    signer: Signer,
+    offers: Offers,
+    actOf: (files: Kept<Offers>) => Act,
+  ): Promise<{ sequence: number; files: Kept<Offers> }> {
+    const files = await this.assets.keep(offers, (named) => this.replay.write(signer, actOf(named)));
+    return { sequence: await this.act(signer, actOf(files)), files };
+  }
+
+  /** Resolves to the asset's hash. */
+  async publish(
+    signer: Signer,
+    offer: Offer,
+    terms: Pick<ActOf<"publish">, "kind" | "royalty">,
+  ): Promise<string> {
+    const { files } = await this.actOn(signer, [offer], ([{ name, hash }]) => ({
+      type: "publish",
+      asset: hash,
+      name,
+      ...terms,
+    }));
+    return files[0].hash;
+  }
+
+  refresh(): Promise<void> {
+    return this.#database.read((sql) => this.#catchUp(sql));
+  }
+
+  async *lines(): AsyncIterable<string> {
+    for (let first = 0; first < this.replay.size; first += PAGE_RECORDS)
+      yield* await this.#database.read((sql) => pageFrom(sql, first));
+  }
+
+  close(): void {
+    this.#database.close();
+  }
+
+  /** Each record was checked as it was written, and no sandbox can reach this file. */
+  #catchUp(sql: Queries): void {
+    for (let page = pageFrom(sql, this.replay.size); page.length > 0; page = pageFrom(sql, this.replay.size))
+      for (const line of page) this.replay.read(line, false);
+  }
+}
+
+function pageFrom(sql: Queries, first: number): string[] {
+  const rows = `(SELECT * FROM records WHERE sequence >= ? ORDER BY sequence LIMIT ${PAGE_RECORDS})`;
+  return sql.value<string[]>("json_group_array(line ORDER BY sequence)", rows, first) ?? [];
+}

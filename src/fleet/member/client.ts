@@ -1,0 +1,232 @@
+import { X509Certificate } from "node:crypto";
+import type { IncomingMessage } from "node:http";
+import { Agent, request } from "node:https";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { TLSSocket } from "node:tls";
+import { ERROR_CODES } from "../../base/error-codes.js";
+import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
+import { parseExactIntegers } from "../../base/exact-json.js";
+import { readAtMost } from "../../base/streams.js";
+import { idOf, type Member, memberIn, overseerId } from "../../policy/orders/names.js";
+import { fingerprintOf, keyExchangeOf, lifeOf, type Svid, spiffeIdOf, tlsOptions } from "./svid.js";
+
+const CONNECT_MS_MAX = 3000;
+const SILENCE_MS_MAX = 15_000;
+const PACING_MS_MAX = 20_000;
+const ANSWER_BYTES_MAX = 128 << 20;
+
+export interface Call {
+  /** An object goes as JSON, and a string as it is. */
+  readonly body?: object | string | undefined;
+  /** Asks this overseer and no other. */
+  readonly url?: string | undefined;
+  /** How long the overseer may say nothing. */
+  readonly silenceMs?: number | undefined;
+}
+
+export interface Answer {
+  readonly status: number;
+  readonly text: string;
+  /** The fingerprint of the key with which the overseer answered. */
+  readonly peer: string;
+  readonly retryAfterSeconds?: number | undefined;
+}
+
+/** Speaks to whichever of a fleet's overseers answers. It trusts a SPIFFE ID, and no host name. */
+export class OverseerChannel {
+  /** That of the last handshake. */
+  keyExchange: string | undefined;
+  readonly #agent: Agent;
+  readonly #closed = new AbortController();
+  readonly #peers = new WeakMap<TLSSocket, string>();
+  #chosen: Promise<string> | undefined;
+
+  constructor(
+    readonly urls: readonly string[],
+    svid: Svid,
+    domain: string,
+  ) {
+    this.#agent = new Agent({
+      ...tlsOptions(svid),
+      keepAlive: true,
+      maxCachedSessions: 0, // A resumed session shows no certificate.
+      rejectUnauthorized: true, // Whatever NODE_TLS_REJECT_UNAUTHORIZED says.
+      checkServerIdentity: (_host, { raw }) =>
+        spiffeIdOf(new X509Certificate(raw)) === overseerId(domain)
+          ? undefined
+          : new Error(`it is not ${overseerId(domain)}`),
+    });
+  }
+
+  /** Resolves to the JSON of a success, and throws the overseer's own error for anything else. */
+  async call<Result>(method: string, path: string, call: Call = {}): Promise<Result> {
+    return resultOf(await this.send(method, path, call));
+  }
+
+  /** Any call may be sent twice, as an overseer can fail between acting and answering. */
+  async send(method: string, path: string, call: Call = {}): Promise<Answer> {
+    if (call.url) return this.#exchange(call.url, method, path, call);
+    const chosen = this.choose();
+    try {
+      return await this.#exchange(await chosen, method, path, call);
+    } catch (error) {
+      if (this.#chosen === chosen) this.#chosen = undefined;
+      await chosen.catch(() => Promise.reject(error));
+      return this.#exchange(await this.choose(), method, path, call);
+    }
+  }
+
+  /** The first that says that it is well, so that one which is cut off delays nothing. */
+  choose(): Promise<string> {
+    const [only, ...others] = this.urls;
+    if (only && others.length === 0) return Promise.resolve(only);
+    this.#chosen ??= Promise.any(
+      this.urls.map((url) => this.#exchange(url, "GET", "/healthz", {}).then(() => url)),
+    ).catch(({ errors }: AggregateError) => {
+      this.#chosen = undefined;
+      throw new LoricaError("FLEET_UNREACHABLE", errors.map(errorMessage).join("; "), errors[0]?.hint);
+    });
+    return this.#chosen;
+  }
+
+  close(): void {
+    this.#closed.abort();
+    this.#agent.destroy();
+  }
+
+  /** Throws if the certificate is known to be of no use. */
+  protected requireUsable(): void {}
+
+  /** Over its rate, a member waits as long as it is told to, so that a backlog is sent at the pace that is allowed. */
+  async #exchange(url: string, method: string, path: string, call: Call): Promise<Answer> {
+    for (let waitedMs = 0; ; ) {
+      const answer = await this.#exchangeOnce(url, method, path, call);
+      const waitMs = 1000 * (answer.retryAfterSeconds ?? Number.POSITIVE_INFINITY);
+      waitedMs += waitMs;
+      if (waitedMs > PACING_MS_MAX || errorIn(answer).code !== "RATE_LIMITED") return answer;
+      await sleep(waitMs, undefined, { signal: this.#closed.signal }).catch(() => {});
+      if (this.#closed.signal.aborted) return answer;
+    }
+  }
+
+  async #exchangeOnce(url: string, method: string, path: string, call: Call): Promise<Answer> {
+    this.requireUsable();
+    let answer: Answer;
+    try {
+      const response = await this.#request(new URL(path, url), method, call);
+      const peer = this.#peers.get(response.socket as TLSSocket) ?? "";
+      answer = {
+        status: response.statusCode ?? 0,
+        text: String(await readAtMost(response, ANSWER_BYTES_MAX)),
+        peer,
+        retryAfterSeconds: Math.max(0, Number(response.headers["retry-after"])) || undefined,
+      };
+    } catch (cause) {
+      const isRefusal = /^ECONNRESET$|ALERT/.test(errorCode(cause) ?? "");
+      const hint = isRefusal
+        ? "an overseer hangs up on a certificate that is not of its fleet, or not valid by its clock"
+        : undefined;
+      throw new LoricaError(
+        "FLEET_UNREACHABLE",
+        `cannot reach ${url}: ${errorMessage(cause) || errorCode(cause)}`,
+        hint,
+        { cause },
+      );
+    }
+    if (answer.status >= 500)
+      throw new LoricaError("FLEET_UNREACHABLE", `${url} cannot serve: ${errorIn(answer).message}`);
+    return answer;
+  }
+
+  #request(url: URL, method: string, { body, silenceMs = SILENCE_MS_MAX }: Call): Promise<IncomingMessage> {
+    return new Promise((resolve, reject) => {
+      const isText = typeof body === "string";
+      const headers =
+        body === undefined
+          ? {}
+          : { "content-type": isText ? "text/plain; charset=utf-8" : "application/json" };
+      const sent = request(url, { method, headers, agent: this.#agent }, resolve).on("error", reject);
+      const giveUp = (): unknown => sent.destroy(new Error("it did not answer in time"));
+      sent.setTimeout(silenceMs, () => {
+        giveUp();
+        // Whatever swallowed this connection has the idle ones too.
+        for (const idle of Object.values(this.#agent.freeSockets).flat()) idle?.destroy();
+      });
+      sent.once("socket", (socket: TLSSocket) => {
+        if (sent.reusedSocket) return;
+        const timer = setTimeout(giveUp, CONNECT_MS_MAX);
+        sent.once("close", () => clearTimeout(timer));
+        socket.once("secureConnect", () => {
+          clearTimeout(timer);
+          this.keyExchange = keyExchangeOf(socket);
+          const certificate = socket.getPeerX509Certificate();
+          if (certificate) this.#peers.set(socket, fingerprintOf(certificate.publicKey));
+        });
+      });
+      sent.end(isText || body === undefined ? body : JSON.stringify(body));
+    });
+  }
+}
+
+/** A member's channel. */
+export class OverseerClient extends OverseerChannel {
+  readonly member: Member;
+  readonly certificate: X509Certificate;
+
+  constructor(urls: readonly string[], svid: Svid) {
+    const certificate = new X509Certificate(svid.certificate);
+    const member = memberIn(spiffeIdOf(certificate) ?? "");
+    if (!member)
+      throw new LoricaError(
+        "SVID_UNREADABLE",
+        "that certificate is not a fleet member's",
+        "its one URI must be spiffe://DOMAIN/lorica/TENANT/ROLE/NAME",
+      );
+    super(urls, svid, member.domain);
+    this.member = member;
+    this.certificate = certificate;
+  }
+
+  get id(): string {
+    return idOf(this.member);
+  }
+
+  protected override requireUsable(): void {
+    const { untilMs } = lifeOf(this.certificate);
+    if (untilMs < Date.now())
+      throw new LoricaError(
+        "FLEET_EXPIRED",
+        `the ${this.member.isJoining ? "token" : "certificate"} of ${this.member.role} ${this.member.name} expired at ${new Date(untilMs).toISOString()}`,
+        "ask an operator for a new token, and join with it",
+      );
+  }
+}
+
+export function resultOf<Result>(answer: Omit<Answer, "peer">): Result {
+  if (answer.status >= 300) throw errorIn(answer);
+  try {
+    return parseExactIntegers(answer.text);
+  } catch {
+    throw new LoricaError(
+      "FLEET_REFUSED",
+      "the overseer's answer is not JSON",
+      "check that it runs the same version of Lorica",
+    );
+  }
+}
+
+export function errorIn({ status, text }: Omit<Answer, "peer">): LoricaError {
+  try {
+    const { code, message, hint } = JSON.parse(text);
+    // A later overseer may have a code that this machine does not know.
+    if (/^[A-Z_]+$/.test(code))
+      return new LoricaError(
+        ERROR_CODES.find((known) => known === code) ?? "FLEET_REFUSED",
+        String(message),
+        hint ? String(hint) : undefined,
+      );
+  } catch {
+    // Not one of the overseer's own errors.
+  }
+  return new LoricaError("FLEET_REFUSED", `the overseer answered with HTTP ${status}`);
+}

@@ -1,0 +1,98 @@
+// How a member learns the overseer's new keys. Each change is signed by the lease keys that it retires, so a member
+// that was offline through any number of rotations gets from the keys that it pinned to the current ones.
+import { LoricaError } from "../../base/errors.js";
+import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import type { SigningKey } from "../../ledger/keys/signing-key.js";
+import { type KeyPairing, parseCheckpoint } from "../../record/proof/checkpoint.js";
+import { cosignedAt, parseWitnessKey } from "../../record/proof/cosignature.js";
+import type { FleetKeys, FormerKeys, Membership } from "./membership.js";
+
+const SIGNED_PREFIX = "lorica overseer keys 1\n";
+
+export interface KeyChange {
+  readonly from: FormerKeys;
+  readonly to: FleetKeys;
+  /** The new root certificate. Null with SPIRE. */
+  readonly root: string | null;
+}
+
+export interface SignedKeyChange {
+  /** The change, as JSON. */
+  readonly text: string;
+  readonly signatures: KeyPairing;
+}
+
+/** What `GET /v1/keys` answers. Lorica 0.1 sends no changes. */
+export interface PublishedKeys extends FleetKeys {
+  readonly changes?: readonly SignedKeyChange[];
+}
+
+type KnownKeys = Pick<Membership, "keys" | "formerKeys" | "svid">;
+
+export function signKeyChange(change: KeyChange, key: SigningKey): SignedKeyChange {
+  const text = JSON.stringify(change);
+  const signed = SIGNED_PREFIX + text;
+  return { text, signatures: { ed25519: key.sign(signed), ml_dsa_65: key.signMlDsa(signed) } };
+}
+
+/** What a joining member pins. It has only its token's root to go by, so it takes the overseer's word. */
+export function firstKeys(
+  svid: Membership["svid"],
+  { lease, witness, changes = [] }: PublishedKeys,
+): KnownKeys {
+  const known = changes.map(changeIn).reduce(applyChange, { svid, keys: { lease, witness } });
+  return { ...known, keys: { lease, witness } };
+}
+
+/** Applies the changes that lead on from the known keys. Throws if both of those keys did not sign one. */
+export function laterKeys(known: KnownKeys, { changes = [] }: PublishedKeys): KnownKeys {
+  return changes.reduce((current, signed) => {
+    const change = changeIn(signed);
+    if (change.from.lease !== current.keys.lease.ed25519) return current;
+    if (isSignedBy(signed, current.keys.lease)) return applyChange(current, change);
+    throw refused("the keys that it retires did not sign it");
+  }, known);
+}
+
+/** Names a fleet across its rotations. */
+export function firstLeaseKey({ keys, formerKeys }: Omit<KnownKeys, "svid">): string {
+  return formerKeys?.[0]?.lease ?? keys.lease.ed25519;
+}
+
+/** The key, current or former, with which the fleet's witness cosigned that checkpoint. */
+export function cosignerOf({ keys, formerKeys = [] }: KnownKeys, note: string): string | undefined {
+  const checkpoint = parseCheckpoint(note);
+  return [keys, ...formerKeys]
+    .map(({ witness }) => witness)
+    .find((key) => cosignedAt(PRIMITIVES, checkpoint, parseWitnessKey(PRIMITIVES.sha256, key)) !== undefined);
+}
+
+/** The new root replaces the old, so that whoever has the old authority's key can no longer pose as an overseer. */
+function applyChange({ svid, formerKeys = [] }: KnownKeys, { from, to, root }: KeyChange): KnownKeys {
+  return {
+    keys: to,
+    formerKeys: [...formerKeys, from],
+    svid: typeof svid === "string" || root === null ? svid : { ...svid, bundle: root },
+  };
+}
+
+export function changeIn({ text }: SignedKeyChange): KeyChange {
+  try {
+    const change: KeyChange = JSON.parse(text);
+    if (typeof change.from.lease === "string" && typeof change.to.lease.ed25519 === "string") return change;
+  } catch {
+    // Reported below.
+  }
+  throw refused("it is malformed");
+}
+
+function isSignedBy({ text, signatures }: SignedKeyChange, keys: KeyPairing): boolean {
+  return (
+    PRIMITIVES.verifyEd25519(signatures.ed25519, SIGNED_PREFIX + text, keys.ed25519) &&
+    PRIMITIVES.verifyMlDsa(signatures.ml_dsa_65, SIGNED_PREFIX + text, keys.ml_dsa_65)
+  );
+}
+
+function refused(reason: string): LoricaError {
+  return new LoricaError("LEASE_REFUSED", `a change of the overseer's keys was refused: ${reason}`);
+}

@@ -1,0 +1,89 @@
+import { errorCode } from "../../base/errors.js";
+import { type Seat, seatPath, stampOf } from "../../policy/orders/folder.js";
+import type { Call, OverseerClient } from "./client.js";
+import { clientFor, followKeys, renew } from "./enrolment.js";
+import { cosignerOf } from "./key-changes.js";
+import { type Membership, readMembership } from "./membership.js";
+import { lifeOf, svidStamp } from "./svid.js";
+
+const RENEW_AFTER_MS_MAX = 24 * 3_600_000;
+const RETIRE_AFTER_MS = 120_000;
+
+/** A member's connection to its fleet, which follows its certificate through renewals. */
+export class Link {
+  membership: Membership;
+  client: OverseerClient;
+  #stamp: string;
+  #attesting: Promise<void> | undefined;
+  readonly #retired = new Set<OverseerClient>();
+
+  constructor(
+    readonly home: string,
+    private readonly seat: Seat,
+  ) {
+    const stamp = stampOf(seatPath(home, seat));
+    this.membership = readMembership(home, seat);
+    this.#stamp = stamp + this.#svidStamp();
+    this.client = clientFor(this.membership);
+  }
+
+  get id(): string {
+    return this.client.id;
+  }
+
+  async call<Result>(method: string, path: string, call?: Call): Promise<Result> {
+    try {
+      return await this.client.call(method, path, call);
+    } catch (error) {
+      // SPIRE has given this machine a new key, for which its TPM has not vouched yet.
+      if (errorCode(error) !== "FLEET_UNATTESTED") throw error;
+      this.#attesting ??= renew(this.home, this.seat).finally(() => (this.#attesting = undefined));
+      await this.#attesting;
+      return this.client.call(method, path, call);
+    }
+  }
+
+  /** Takes up whatever has changed on disk. If that cannot be read, it throws and stays as it was. */
+  reload(): void {
+    const stamp = stampOf(seatPath(this.home, this.seat)) + this.#svidStamp();
+    if (stamp === this.#stamp) return;
+    const membership = readMembership(this.home, this.seat);
+    const [old, client] = [this.client, clientFor(membership)];
+    [this.membership, this.client, this.#stamp] = [membership, client, stamp];
+    this.#retired.add(old); // Its calls may still be under way.
+    setTimeout(() => this.#retired.delete(old) && old.close(), RETIRE_AFTER_MS).unref();
+  }
+
+  /** Takes up the overseer's new keys, if it has rotated them. */
+  async followKeys(url?: string): Promise<void> {
+    await followKeys(this.home, this.seat, await this.call("GET", "/v1/keys", { url }));
+    this.reload();
+  }
+
+  /** The key with which the fleet's witness cosigned that checkpoint, if it did. */
+  async cosignerOf(note: string): Promise<string | undefined> {
+    if (!cosignerOf(this.membership, note)) await this.followKeys();
+    return cosignerOf(this.membership, note);
+  }
+
+  /** Halfway through the certificate's life, or after a day. */
+  async renewIfDue(): Promise<void> {
+    const { svid, renewedMs } = this.membership;
+    const halfMs =
+      typeof svid === "string"
+        ? RENEW_AFTER_MS_MAX
+        : (lifeOf(this.client.certificate).untilMs - renewedMs) / 2;
+    if (Math.abs(Date.now() - renewedMs) < Math.min(halfMs, RENEW_AFTER_MS_MAX)) return;
+    await renew(this.home, this.seat);
+    this.reload();
+  }
+
+  close(): void {
+    for (const client of [this.client, ...this.#retired]) client.close();
+  }
+
+  #svidStamp(): string {
+    const { svid } = this.membership;
+    return typeof svid === "string" ? svidStamp(svid) : "";
+  }
+}

@@ -1,0 +1,172 @@
+// The built-in authority: one root, which signs X.509-SVIDs itself.
+import { createPrivateKey, type KeyObject, randomBytes, webcrypto, X509Certificate } from "node:crypto";
+import { isIP } from "node:net";
+import { BitString, Integer, OctetString, Utf8String } from "asn1js";
+import * as pki from "pkijs";
+import { fingerprintOf, newKey } from "../member/svid.js";
+
+const ROOT_LIFE_MS = 20 * 365 * 86_400_000;
+const CLOCK_SKEW_MS = 5 * 60_000;
+const ORGANIZATION = "2.5.4.10";
+const SERVER_AND_CLIENT = ["1.3.6.1.5.5.7.3.1", "1.3.6.1.5.5.7.3.2"];
+const USAGE = { digitalSignature: 0x80, keyCertSign: 0x04, cRLSign: 0x02 } as const;
+const NAME_TYPE = { dns: 2, uri: 6, address: 7 } as const;
+
+/** All in PEM. */
+export interface Authority {
+  readonly key: string;
+  readonly certificate: string;
+  /** Each earlier root, newest first, with the certificate in which it vouches for the key of its successor. */
+  readonly former?: readonly { readonly root: string; readonly link: string }[];
+}
+
+export interface Subject {
+  readonly id: string;
+  readonly publicKey: KeyObject;
+  readonly lifeMs: number;
+  /** For clients that check a host name, such as curl. */
+  readonly hosts?: readonly string[];
+}
+
+export async function createAuthority(domain: string): Promise<Authority> {
+  const { key, publicKey } = newKey();
+  const name = organization(`Lorica authority ${fingerprintOf(publicKey).slice(0, 16)}`);
+  return { key, certificate: await signed(draftRoot(domain, publicKey, name), key) };
+}
+
+/**
+ * A root with a new key, and a link to it from the old one, by which a member that knows only an earlier root still
+ * trusts the overseer. The name stays, since RFC 5280 does not count such a self-issued link against a path's length.
+ */
+export async function succeedAuthority(old: Authority, domain: string): Promise<Authority> {
+  const { key, publicKey } = newKey();
+  const { name, keyIdentifier } = issuerOf(old);
+  const link = await signed(draftRoot(domain, publicKey, name, keyIdentifier), old.key);
+  const certificate = await signed(draftRoot(domain, publicKey, name), key);
+  return { key, certificate, former: [{ root: old.certificate, link }, ...(old.former ?? [])] };
+}
+
+function draftRoot(
+  domain: string,
+  publicKey: KeyObject,
+  name: pki.RelativeDistinguishedNames,
+  ...more: pki.Extension[]
+): pki.Certificate {
+  return draft({ id: `spiffe://${domain}`, publicKey, lifeMs: ROOT_LIFE_MS }, name, name, [
+    extension(
+      pki.id_BasicConstraints,
+      true,
+      new pki.BasicConstraints({ cA: true, pathLenConstraint: 0 }).toSchema(),
+    ),
+    extension(pki.id_KeyUsage, true, keyUsage(USAGE.keyCertSign | USAGE.cRLSign, 1)),
+    ...more,
+  ]);
+}
+
+/** How a certificate names the authority that signed it. */
+function issuerOf(authority: Authority): {
+  name: pki.RelativeDistinguishedNames;
+  keyIdentifier: pki.Extension;
+} {
+  const root = new X509Certificate(authority.certificate);
+  const identifier = new pki.AuthorityKeyIdentifier({ keyIdentifier: keyIdOf(root.publicKey) });
+  return {
+    name: pki.Certificate.fromBER(new Uint8Array(root.raw)).subject,
+    keyIdentifier: extension(pki.id_AuthorityKeyIdentifier, false, identifier.toSchema()),
+  };
+}
+
+export function issue(authority: Authority, subject: Subject): Promise<string> {
+  const { name, keyIdentifier } = issuerOf(authority);
+  const certificate = draft(subject, organization("Lorica"), name, [
+    extension(pki.id_BasicConstraints, true, new pki.BasicConstraints({ cA: false }).toSchema()),
+    extension(pki.id_KeyUsage, true, keyUsage(USAGE.digitalSignature, 7)),
+    extension(pki.id_ExtKeyUsage, false, new pki.ExtKeyUsage({ keyPurposes: SERVER_AND_CLIENT }).toSchema()),
+    keyIdentifier,
+  ]);
+  return signed(certificate, authority.key);
+}
+
+/** The rules for a leaf's extensions, which TLS does not apply. */
+export function isLeaf({ raw }: X509Certificate): boolean {
+  const { extensions = [] } = pki.Certificate.fromBER(new Uint8Array(raw));
+  const value = (id: string): pki.Extension["parsedValue"] =>
+    extensions.find(({ extnID }) => extnID === id)?.parsedValue;
+  const usage: number = value(pki.id_KeyUsage)?.valueBlock.valueHexView[0] ?? 0;
+  const relevant = USAGE.digitalSignature | USAGE.keyCertSign | USAGE.cRLSign;
+  return !value(pki.id_BasicConstraints)?.cA && (usage & relevant) === USAGE.digitalSignature;
+}
+
+function draft(
+  { id, publicKey, lifeMs, hosts = [] }: Subject,
+  subject: pki.RelativeDistinguishedNames,
+  issuer: pki.RelativeDistinguishedNames,
+  extensions: pki.Extension[],
+): pki.Certificate {
+  const serial = Buffer.concat([Buffer.of(1), randomBytes(15)]); // Positive, and with no zero to strip.
+  const altNames = [new pki.GeneralName({ type: NAME_TYPE.uri, value: id }), ...hosts.flatMap(hostName)];
+  return new pki.Certificate({
+    version: 2,
+    serialNumber: new Integer({ valueHex: serial }),
+    subject,
+    issuer,
+    notBefore: time(Date.now() - CLOCK_SKEW_MS),
+    notAfter: time(Date.now() + lifeMs),
+    subjectPublicKeyInfo: pki.PublicKeyInfo.fromBER(
+      new Uint8Array(publicKey.export({ type: "spki", format: "der" })),
+    ),
+    extensions: [
+      ...extensions,
+      extension(pki.id_SubjectAltName, false, new pki.AltName({ altNames }).toSchema()),
+      extension(pki.id_SubjectKeyIdentifier, false, keyIdOf(publicKey)),
+    ],
+  });
+}
+
+async function signed(certificate: pki.Certificate, key: string): Promise<string> {
+  const der = createPrivateKey(key).export({ type: "pkcs8", format: "der" });
+  const signer = await webcrypto.subtle.importKey(
+    "pkcs8",
+    der,
+    { name: "ECDSA", namedCurve: "P-256" },
+    false,
+    ["sign"],
+  );
+  await certificate.sign(signer as Parameters<pki.Certificate["sign"]>[0], "SHA-256");
+  return new X509Certificate(Buffer.from(certificate.toSchema(true).toBER())).toString();
+}
+
+function hostName(host: string): pki.GeneralName[] {
+  if (host.startsWith("[")) return []; // An IPv6 address: such clients can use a name.
+  if (!isIP(host)) return [new pki.GeneralName({ type: NAME_TYPE.dns, value: host })];
+  const value = new OctetString({ valueHex: Uint8Array.from(host.split("."), Number) });
+  return [new pki.GeneralName({ type: NAME_TYPE.address, value })];
+}
+
+function extension(extnID: string, critical: boolean, value: { toBER(): ArrayBuffer }): pki.Extension {
+  return new pki.Extension({ extnID, critical, extnValue: value.toBER() });
+}
+
+function keyUsage(bits: number, unusedBits: number): BitString {
+  return new BitString({ valueHex: Uint8Array.of(bits), unusedBits });
+}
+
+function keyIdOf(publicKey: KeyObject): OctetString {
+  return new OctetString({ valueHex: Buffer.from(fingerprintOf(publicKey), "hex").subarray(0, 20) });
+}
+
+function organization(value: string): pki.RelativeDistinguishedNames {
+  const typesAndValues = [
+    new pki.AttributeTypeAndValue({ type: ORGANIZATION, value: new Utf8String({ value }) }),
+  ];
+  return new pki.RelativeDistinguishedNames({ typesAndValues });
+}
+
+/** RFC 5280 has whole seconds, in one form until 2049 and another after. */
+function time(ms: number): pki.Time {
+  const value = new Date(ms - (ms % 1000));
+  return new pki.Time({
+    type: value.getUTCFullYear() < 2050 ? pki.TimeType.UTCTime : pki.TimeType.GeneralizedTime,
+    value,
+  });
+}

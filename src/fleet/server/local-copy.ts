@@ -1,0 +1,105 @@
+import { join } from "node:path";
+import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
+import { PrivateDatabase } from "../../ledger/private-database.js";
+import type { OrderRow } from "./order-book.js";
+import type { Secrets } from "./secrets.js";
+import { type MemberName, nameOf, outranks, type Standing } from "./standing.js";
+
+const FORMAT = { version: 1, schema: "CREATE TABLE facts (key TEXT PRIMARY KEY, fact TEXT NOT NULL) STRICT" };
+
+export type Fact =
+  | { readonly kind: "member"; readonly standing: Standing }
+  | { readonly kind: "order"; readonly slot: string; readonly order: OrderRow };
+
+function keyOf(fact: Fact): string {
+  return fact.kind === "member" ? nameOf(fact.standing) : `${fact.order.tenant} ${fact.slot}`;
+}
+
+function isNewer(fact: Fact, known: Fact | undefined): boolean {
+  const rankOf = (each: Fact): readonly number[] =>
+    each.kind === "member" ? each.standing.rank : [each.order.serial];
+  return !known || outranks(rankOf(fact), rankOf(known));
+}
+
+/**
+ * The newest standing of each member and the orders in force, on this overseer's own disk. It never goes back.
+ * A tag cannot show that a row was deleted or replaced by an older one; only a copy outside the database can.
+ */
+export class LocalCopy {
+  /** `change` numbers the facts in the order in which this process learned them, which is also the map's order. */
+  readonly #facts = new Map<string, { fact: Fact; change: number }>();
+  readonly #unsaved = new Map<string, Fact>();
+  #changes = 0;
+
+  private constructor(private readonly file: PrivateDatabase) {}
+
+  /** The file is named for the fleet, so that a home which is given another fleet's keys starts afresh. */
+  static async open({ home, fleetId }: Secrets): Promise<LocalCopy> {
+    const copy = new LocalCopy(new PrivateDatabase(join(home, "overseer", `${fleetId}.db`), FORMAT));
+    try {
+      const rows = await copy.file.write((sql) =>
+        sql.prepared("SELECT CAST(fact AS BLOB) AS fact FROM facts").all(),
+      );
+      copy.learn((rows as { fact: ArrayBuffer }[]).map(({ fact }) => JSON.parse(String(Buffer.from(fact)))));
+    } catch (cause) {
+      copy.close();
+      if (errorCode(cause) === "LEDGER_VERSION") throw cause;
+      const hint = `an overseer needs to write ${copy.file.path}; if that is damaged, remove it, and it is filled again from the other overseers and the database`;
+      throw new LoricaError("FLEET_STATE_UNREADABLE", errorMessage(cause), hint, { cause });
+    }
+    copy.#unsaved.clear();
+    return copy;
+  }
+
+  standingOf(member: MemberName): Standing | undefined {
+    const fact = this.#facts.get(nameOf(member))?.fact;
+    return fact?.kind === "member" ? fact.standing : undefined;
+  }
+
+  standings(): Standing[] {
+    return [...this.#facts.values()].flatMap(({ fact }) => (fact.kind === "member" ? fact.standing : []));
+  }
+
+  orders(): OrderRow[] {
+    return [...this.#facts.values()].flatMap(({ fact }) => (fact.kind === "order" ? fact.order : []));
+  }
+
+  /** Up to `most` of the facts that were learned after the change `after`. */
+  since(after: number, most: number): { fact: Fact; change: number }[] {
+    return [...this.#facts.values()].filter(({ change }) => change > after).slice(0, most);
+  }
+
+  /** Returns the facts that were news. They count at once, and are durable after the next `save`. */
+  learn(facts: readonly Fact[]): Fact[] {
+    return facts.filter((fact) => {
+      const key = keyOf(fact);
+      if (!isNewer(fact, this.#facts.get(key)?.fact)) return false;
+      this.#facts.delete(key);
+      this.#facts.set(key, { fact, change: ++this.#changes });
+      this.#unsaved.set(key, fact);
+      return true;
+    });
+  }
+
+  /** Learns and saves. A full disk must not stop leases and freezes, so a failure is left for the next `save` to report. */
+  async keep(facts: readonly Fact[]): Promise<void> {
+    if (this.learn(facts).length > 0) await this.save().catch(() => {});
+  }
+
+  async save(): Promise<void> {
+    const unsaved = [...this.#unsaved];
+    if (unsaved.length === 0) return;
+    await this.file.write((sql) => {
+      for (const [key, fact] of unsaved) {
+        // Another process in this home may have saved a newer one.
+        if (isNewer(fact, sql.value<Fact>("fact", "facts WHERE key = ?", key)))
+          sql.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", key, JSON.stringify(fact));
+      }
+    });
+    for (const [key, fact] of unsaved) if (this.#unsaved.get(key) === fact) this.#unsaved.delete(key);
+  }
+
+  close(): void {
+    this.file.close();
+  }
+}

@@ -1,0 +1,61 @@
+import { grouped } from "../../base/words.js";
+import { type Postgres, planned } from "../../ledger/postgres/database.js";
+import { RetryLater } from "./load.js";
+import { type MemberName, nameOf } from "./standing.js";
+
+const RETRY_AFTER_SECONDS = 30;
+
+/** Bounds what each member stores. Counts reach the database in one statement a second, and not with every batch. */
+export class Quota {
+  #saved = new Map<string, number>();
+  readonly #unsaved = new Map<string, number>();
+
+  constructor(
+    private readonly database: Postgres,
+    private readonly bytesMax: number,
+  ) {}
+
+  /** Throws unless the member has room for that many more bytes. */
+  async requireRoom(member: MemberName, bytes: number): Promise<void> {
+    const name = nameOf(member);
+    if (!this.#saved.has(name)) {
+      const sql = planned("SELECT bytes FROM lorica.storage WHERE member = $1");
+      const [row] = await this.database.query(sql, name);
+      if (!this.#saved.has(name)) this.#saved.set(name, row?.bytes ?? 0);
+    }
+    const used = (this.#saved.get(name) ?? 0) + (this.#unsaved.get(name) ?? 0);
+    if (used + bytes <= this.bytesMax) return;
+    throw new RetryLater(
+      "QUOTA_REACHED",
+      `${member.role} ${member.name} has no room for ${grouped(bytes)} more bytes at the overseer, where it has stored ${grouped(used)} of the ${grouped(this.bytesMax)} allowed`,
+      "raise the limit with: lorica serve --member-storage",
+      RETRY_AFTER_SECONDS,
+    );
+  }
+
+  count(member: MemberName, bytes: number): void {
+    const name = nameOf(member);
+    this.#unsaved.set(name, (this.#unsaved.get(name) ?? 0) + bytes);
+  }
+
+  /** Also forgets the totals that it read, since other overseers add to them. */
+  async save(): Promise<void> {
+    const added = [...this.#unsaved];
+    // In order of name, so that two overseers lock the rows in the same order.
+    const totals =
+      added.length === 0
+        ? []
+        : await this.database.query<{ member: string; bytes: number }>(
+            `INSERT INTO lorica.storage SELECT * FROM unnest($1::text[], $2::bigint[]) ORDER BY 1
+             ON CONFLICT (member) DO UPDATE SET bytes = storage.bytes + excluded.bytes RETURNING *`,
+            added.map(([name]) => name),
+            added.map(([, bytes]) => bytes),
+          );
+    this.#saved = new Map(totals.map(({ member, bytes }) => [member, bytes]));
+    for (const [name, bytes] of added) {
+      const left = (this.#unsaved.get(name) ?? 0) - bytes;
+      if (left > 0) this.#unsaved.set(name, left);
+      else this.#unsaved.delete(name);
+    }
+  }
+}

@@ -1,0 +1,9 @@
+import { parentPort, workerData } from "node:worker_threads";
+import { describeTpm, quote } from "../../ledger/tpm/attestation.js";
+import { measureCode } from "../../ledger/tpm/measurement.js";
+
+const { constitution, challenge } = workerData;
+parentPort?.postMessage({
+  key: describeTpm().key,
+  quote: quote({ code: measureCode(), constitution }, Buffer.from(challenge, "hex")),
+});

@@ -1,0 +1,77 @@
+import { join } from "node:path";
+import { LoricaError } from "../../base/errors.js";
+import type { Query } from "../../ledger/postgres/database.js";
+import { tryLock } from "../../ledger/sqlite.js";
+import { LOCK_MEMBERS, writeRows } from "./member-table.js";
+import { Members } from "./members.js";
+import { type OrderRow, tagOfOrder } from "./order-book.js";
+import { retiredKeys, Secrets, successorOf } from "./secrets.js";
+import { MEMBER_COLUMNS, type MemberRow, rowOf, standingIn } from "./standing.js";
+
+const ORDERS_AT_ONCE = 500;
+
+/**
+ * Replaces all of the fleet's keys, and resolves to the new ones. The rows are tagged again in one transaction, so
+ * the old keys are then worth nothing against the database. After a crash at any step, running it again finishes it.
+ */
+export async function rotateKeys(
+  home: string,
+  databaseUrl: string,
+  onNote: (note: string) => void,
+): Promise<Secrets> {
+  Secrets.read(home); // A home with no fleet gets no lock file.
+  const release = tryLock(join(home, "overseer", "rotation.lock"));
+  if (!release) throw new LoricaError("FLEET_BUSY", "another process is rotating these keys");
+  try {
+    const secrets = Secrets.read(home);
+    const next = await Members.during({ secrets, databaseUrl, onNote }, ({ database }) =>
+      database.transaction((query) => handOver(query, secrets)),
+    );
+    next.save();
+    return next;
+  } finally {
+    release();
+  }
+}
+
+async function handOver(query: Query, secrets: Secrets): Promise<Secrets> {
+  await query(LOCK_MEMBERS);
+  const successor = await successorOf(query, secrets);
+  const next = await secrets.prepareNext();
+  if (successor === next.publicKeys.lease.ed25519) return next;
+  if (successor !== undefined) throw retiredKeys();
+
+  await query("LOCK TABLE lorica.orders IN EXCLUSIVE MODE");
+  await retagOrders(query, secrets, next);
+  // Last, since a lease updates its member's row, and so waits for the commit.
+  const rows = await query<MemberRow>(`SELECT ${MEMBER_COLUMNS} FROM lorica.members`);
+  const standings = rows.flatMap((row) => standingIn(row, secrets) ?? []);
+  await writeRows(
+    query,
+    standings.map((standing) => rowOf(standing, next)),
+  );
+  await query(
+    "INSERT INTO lorica.retired_keys VALUES ($1, $2)",
+    secrets.tagOf("retired"),
+    next.publicKeys.lease.ed25519,
+  );
+  return next;
+}
+
+/** A row whose tag does not hold is left as it is, so that a rotation makes no forgery genuine. */
+async function retagOrders(query: Query, secrets: Secrets, next: Secrets): Promise<void> {
+  for (let after: number | undefined = 0; after !== undefined; ) {
+    const rows: (OrderRow & { tag: string })[] = await query(
+      `SELECT * FROM lorica.orders WHERE serial > $1 ORDER BY serial LIMIT ${ORDERS_AT_ONCE}`,
+      after,
+    );
+    const genuine = rows.filter((row) => row.tag === tagOfOrder(row, secrets));
+    await query(
+      `UPDATE lorica.orders SET tag = fresh.tag FROM unnest($1::bigint[], $2::text[]) AS fresh (serial, tag)
+       WHERE orders.serial = fresh.serial`,
+      genuine.map(({ serial }) => serial),
+      genuine.map((row) => tagOfOrder(row, next)),
+    );
+    after = rows[ORDERS_AT_ONCE - 1]?.serial;
+  }
+}

@@ -1,0 +1,188 @@
+import { createPublicKey, type KeyObject } from "node:crypto";
+import { z } from "zod";
+import { LoricaError } from "../../../base/errors.js";
+import { quoteFlaw } from "../../../ledger/tpm/quote.js";
+import { idOf, targetsOf } from "../../../policy/orders/names.js";
+import { constitutionFor } from "../../../policy/orders/orders.js";
+import { type Challenge, challengeOf, digestOfKeys, NO_CONSTITUTION } from "../../member/attestation.js";
+import { fingerprintOf } from "../../member/svid.js";
+import { issue } from "../authority.js";
+import { expectationOf, replacedKey, spentToken } from "../callers.js";
+import { ANYONE, type Caller, type Parts, READERS, type Route, route } from "../route.js";
+import { hex, LIMIT, MEMBER, MEMBER_SUMMARY, NAME_CURSOR, NOTHING, pageOf, QUOTE } from "../shapes.js";
+
+const TOKEN_LIFE_MS_MAX = 30 * 86_400_000;
+
+const APPLICATION = z.strictObject({
+  key: z
+    .base64()
+    .max(200)
+    .optional()
+    .describe("The P-256 public key to certify, as DER. Left out where SPIRE issues certificates."),
+  quote: QUOTE.optional(),
+});
+const ISSUED = z.object({ certificate: z.string().nullable() });
+
+export const ENROLMENT_ROUTES: Route[] = [
+  route({
+    method: "POST",
+    path: "/v1/invitations",
+    summary: "Let a member in, with a token that works once",
+    roles: ["operator"],
+    body: MEMBER.extend({ life_ms: z.int().min(1000).max(TOKEN_LIFE_MS_MAX) }),
+    answer: z.object({ id: z.string(), token: z.string().nullable() }),
+    async handle({ caller, body: { role, name, life_ms } }, { members, onNote }) {
+      const member = { domain: caller.domain, tenant: caller.tenant, role, name };
+      const token = await members.invite(member, life_ms, caller);
+      onNote(`${idOf(caller)} invited ${idOf(member)}`);
+      return { id: idOf(member), token };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/challenges",
+    isUrgent: true,
+    summary: "The nonce for a warden's next quote, and the constitution that it must show",
+    roles: ["joining", "warden"],
+    isBeforeAttestation: true,
+    answer: z.object({ nonce: hex(32).nullable(), constitution: z.string().nullable() }),
+    async handle({ caller }, parts): Promise<Challenge> {
+      await parts.book.catchUp();
+      if (!expectationOf(caller, parts)) return { nonce: null, constitution: null };
+      return {
+        nonce: await parts.members.newNonce(caller),
+        constitution: constitutionOf(caller, parts).text,
+      };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/join",
+    isUrgent: true,
+    summary: "Trade a join token for a certificate",
+    roles: ["joining"],
+    body: APPLICATION,
+    answer: ISSUED,
+    async handle({ caller, body }, parts) {
+      const { key, certificate, isAttested } = await consider(caller, body, parts);
+      if (!(await parts.members.join(caller, caller.key, key, isAttested))) throw spentToken();
+      parts.onNote(`${idOf({ ...caller, isJoining: false })} joined`);
+      return { certificate };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/renew",
+    isUrgent: true,
+    summary: "Get a certificate for a new key, or have the TPM vouch for one of SPIRE's",
+    roles: ["warden", ...READERS],
+    isBeforeAttestation: true,
+    body: APPLICATION,
+    answer: ISSUED,
+    async handle({ caller, body }, parts) {
+      const { key, certificate, isAttested } = await consider(caller, body, parts);
+      if (!(await parts.members.renew(caller, certificate ? caller.key : null, key, isAttested)))
+        throw replacedKey(caller);
+      return { certificate };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/attestation",
+    summary: "A quote from this overseer's TPM, over its code and its public keys",
+    roles: ANYONE,
+    isBeforeAttestation: true,
+    body: z.strictObject({ nonce: hex(32) }),
+    answer: z.object({ key: z.string(), quote: QUOTE }),
+    handle: ({ caller, body }, { quoter, secrets }) =>
+      quoter.quote(digestOfKeys(secrets.publicKeys), challengeOf("overseer", body.nonce, caller.overseerKey)),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/members",
+    summary: "The tenant's members",
+    roles: READERS,
+    input: z.strictObject({ after: NAME_CURSOR, limit: LIMIT }),
+    answer: pageOf(MEMBER_SUMMARY),
+    async handle({ caller, input: { after = "", limit } }, { database, members, grantor }) {
+      const items = await members.list(database, caller.tenant, after, limit, grantor.leaseMs);
+      const last = items[limit - 1];
+      return { items, next: last ? `${last.role}/${last.name}` : null };
+    },
+  }),
+  route({
+    method: "DELETE",
+    path: "/v1/members/{role}/{name}",
+    isUrgent: true,
+    summary: "Refuse a member's certificates and tokens from now on. Its records stay",
+    roles: ["operator"],
+    input: MEMBER,
+    answer: NOTHING,
+    async handle({ caller, input }, { members, peers, onNote }) {
+      const member = { ...caller, ...input };
+      const standing = await members.remove(member);
+      if (!standing)
+        throw new LoricaError(
+          "NOT_FOUND",
+          `there is no ${input.role} ${input.name}`,
+          "lorica fleet members lists them",
+        );
+      onNote(`${idOf(caller)} removed ${idOf(member)}`);
+      await peers.exchange([{ kind: "member", standing }]);
+      return {};
+    },
+  }),
+];
+
+/** Checks the quote, if one is expected, and makes the certificate. That is worth nothing until its key is stored. */
+async function consider(
+  caller: Caller,
+  application: z.infer<typeof APPLICATION>,
+  parts: Parts,
+): Promise<{ key: string; certificate: string | null; isAttested: boolean }> {
+  const { secrets, members, certificateMs: lifeMs, onNote } = parts;
+  const publicKey = secrets.authority && parseKey(application.key);
+  const key = publicKey ? fingerprintOf(publicKey) : caller.key;
+  await parts.book.catchUp();
+  const expected = expectationOf(caller, parts);
+  if (expected) {
+    const nonce = await members.takeNonce(caller);
+    const constitution = constitutionOf(caller, parts).hash;
+    const flaw = nonce
+      ? quoteFlaw(application.quote, { ...expected, constitution }, challengeOf("warden", nonce, key))
+      : "it answers no open challenge";
+    if (flaw) onNote(`the quote of ${idOf(caller)} was refused: ${flaw}`);
+    if (flaw)
+      throw new LoricaError(
+        "QUOTE_REFUSED",
+        `this machine's quote was refused: ${flaw}`,
+        `if the change is intended, give an operator what \`lorica fleet measure\` prints, for: lorica fleet expect ${caller.name} FILE`,
+      );
+  }
+  const id = idOf({ ...caller, isJoining: false });
+  const certificate =
+    secrets.authority && publicKey ? await issue(secrets.authority, { id, publicKey, lifeMs }) : null;
+  return { key, certificate, isAttested: expected !== undefined };
+}
+
+function constitutionOf(warden: Caller, { book }: Parts): { hash: string; text: string | null } {
+  const entries = book.entriesFor(warden);
+  const order = constitutionFor(
+    entries.map((entry) => entry.order),
+    targetsOf(warden.name),
+  );
+  return {
+    hash: order?.statement.hash ?? NO_CONSTITUTION,
+    text: entries.find((entry) => entry.order === order)?.text ?? null,
+  };
+}
+
+function parseKey(base64 = ""): KeyObject {
+  try {
+    const key = createPublicKey({ key: Buffer.from(base64, "base64"), format: "der", type: "spki" });
+    if (key.asymmetricKeyDetails?.namedCurve === "prime256v1") return key;
+  } catch {
+    // Told below.
+  }
+  throw new LoricaError("REQUEST_INVALID", "in the body, key: expected a P-256 public key");
+}

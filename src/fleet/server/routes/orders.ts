@@ -1,0 +1,136 @@
+import { z } from "zod";
+import { LoricaError } from "../../../base/errors.js";
+import { PRIMITIVES } from "../../../ledger/keys/primitives.js";
+import { EVERYONE, idOf, wardenOf } from "../../../policy/orders/names.js";
+import { isSigned, type SignedOrder } from "../../../policy/orders/orders.js";
+import { requireChain } from "../chains.js";
+import { type Caller, type Parts, READERS, type Route, route } from "../route.js";
+import { CONSTITUTION_TEXT, COUNT, COUNT_IN_URL, hex, LIMIT, pageOf, SIGNED_ORDER } from "../shapes.js";
+
+export const ORDER_ROUTES: Route[] = [
+  route({
+    method: "POST",
+    path: "/v1/orders",
+    isUrgent: true,
+    summary: "Hold or release agents, answer a call, publish a constitution, or say what a TPM must show",
+    roles: ["operator"],
+    body: z.strictObject({
+      order: SIGNED_ORDER,
+      text: CONSTITUTION_TEXT.optional().describe("A constitution's."),
+    }),
+    bodyBytesMax: 512 << 10,
+    answer: z.object({ serial: COUNT }),
+    async handle({ caller, body }, parts) {
+      const [order, text] = [body.order as SignedOrder, body.text ?? null];
+      const { statement } = order;
+      if (statement.who !== idOf(caller) || !isSigned(order))
+        throw invalid("the order is not signed by this operator");
+      if (
+        (statement.act === "constitution" ? statement.hash : null) !==
+        (text === null ? null : PRIMITIVES.sha3(text))
+      )
+        throw invalid("the text is not the one that the order names");
+      await requireTarget(caller, order, parts);
+      const bytes = Buffer.byteLength(JSON.stringify(body));
+      if (statement.act !== "hold") await parts.quota.requireRoom(caller, bytes); // No quota stops a freeze.
+      const serial = await parts.book.add(caller.tenant, order, text);
+      parts.quota.count(caller, bytes);
+      return { serial };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/orders",
+    summary: "Every order that the tenant's operators have given, oldest first, at most 50 on a page",
+    roles: READERS,
+    input: z.strictObject({ after: COUNT_IN_URL.optional(), limit: LIMIT }),
+    answer: pageOf(SIGNED_ORDER.extend({ serial: COUNT, text: z.string().nullable() })),
+    async handle({ caller, input: { after = 0, limit } }, { book, database }) {
+      const { entries, last } = await book.history(database, caller.tenant, after, limit);
+      return {
+        items: entries.map(({ order, text }) => ({ ...order, text })),
+        next: last === undefined ? null : String(last),
+      };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/holds",
+    isUrgent: true,
+    summary: "The holds that are in force",
+    roles: READERS,
+    answer: z.object({ items: z.array(SIGNED_ORDER.extend({ serial: COUNT })) }),
+    async handle({ caller }, { book }) {
+      await book.catchUp();
+      return { items: book.holdsOf(caller.tenant) };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/lease",
+    isUrgent: true,
+    summary:
+      "A lease, with the orders in force. With `known`, it comes once there is a later order, or a third of a lease has passed",
+    roles: ["warden"],
+    body: z.strictObject({
+      nonce: hex(32),
+      known: COUNT.optional(),
+      key_exchange: z
+        .string()
+        .regex(/^[\w-]{1,40}$/)
+        .optional(),
+    }),
+    answer: z.object({
+      text: z.string(),
+      index: COUNT,
+      size: COUNT,
+      proof: z.array(hex(32)),
+      signatures: z.object({ ed25519: hex(64), ml_dsa_65: z.string() }),
+    }),
+    async handle({ caller, body, hungUp }, { members, book, grantor }) {
+      if (body.known === undefined) await book.catchUp();
+      await members.noteSeen(caller, body.known, body.key_exchange);
+      return grantor.grant(caller, body.nonce, body.known, hungUp);
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/constitutions/{hash}",
+    isUrgent: true,
+    summary: "The text of a constitution that is in force on this warden's machine",
+    roles: ["warden"],
+    input: z.strictObject({ hash: hex(32) }),
+    answer: z.object({ text: z.string() }),
+    async handle({ caller, input }, { book }) {
+      const entry = book
+        .entriesFor(caller)
+        .find(
+          ({ order: { statement } }) => statement.act === "constitution" && statement.hash === input.hash,
+        );
+      if (!entry) throw new LoricaError("NOT_FOUND", "no such constitution is in force on this machine");
+      return { text: entry.text };
+    },
+  }),
+];
+
+/** An order to a name that was mistyped would seem to have worked, while the real agent ran on. */
+async function requireTarget(caller: Caller, { statement }: SignedOrder, parts: Parts): Promise<void> {
+  const { act, target } = statement;
+  const isAgent = target.includes(".");
+  if (act === "expect" && (isAgent || target === EVERYONE)) throw invalid("a TPM is expected of one warden");
+  if (!isAgent && (act === "answer" || "release_within" in statement))
+    throw invalid("that order is for one agent");
+  if (target === EVERYONE || act === "expect") return;
+  if (!(await parts.members.table.read({ ...caller, role: "warden", name: wardenOf(target) })))
+    throw new LoricaError(
+      "NOT_FOUND",
+      `there is no warden ${wardenOf(target)}`,
+      "an agent is named WARDEN.AGENT; lorica fleet status lists them",
+    );
+  // A constitution may come before its agent's first run.
+  if (isAgent && act !== "constitution") await requireChain(caller, target, parts);
+}
+
+function invalid(message: string): LoricaError {
+  return new LoricaError("REQUEST_INVALID", message);
+}

@@ -1,0 +1,72 @@
+// c2sp.org/tlog-witness. This witness says more than that asks: it cosigns only the records that it holds, all of them.
+import { LoricaError } from "../../base/errors.js";
+import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { type StoredChain, treeSoFar } from "../../ledger/postgres/chains.js";
+import { type Checkpoint, checkpointFlaw, parseCheckpoint } from "../../record/proof/checkpoint.js";
+import { isConsistent } from "../../record/proof/merkle.js";
+
+const REQUEST = /^old (0|[1-9]\d{0,14})\n((?:[A-Za-z0-9+/]{43}=\n){0,63})\n/;
+const SIGNATURES_MAX = 16;
+
+export interface Submission {
+  readonly oldSize: number;
+  readonly proof: readonly string[];
+  readonly checkpoint: Checkpoint;
+}
+
+/** The client must try again from the size that was last cosigned. */
+export class SizeConflict extends LoricaError {
+  constructor(readonly size: number) {
+    super("CHAIN_MOVED", `the last checkpoint that was cosigned covers ${size} records`);
+  }
+}
+
+export function parseSubmission(body: string): Submission {
+  const [head, oldSize, proof = ""] = REQUEST.exec(body) ?? [];
+  if (!head || /(?!\n)\p{Cc}/u.test(body))
+    throw invalid("the body is not an old size, up to 63 hashes, a blank line and a checkpoint");
+  const checkpoint = parseCheckpoint(body.slice(head.length));
+  if (checkpoint.signatures.length > SIGNATURES_MAX)
+    throw invalid(`the checkpoint has over ${SIGNATURES_MAX} signatures`);
+  const hashes = proof.split("\n").slice(0, -1);
+  return {
+    oldSize: Number(oldSize),
+    proof: hashes.map((hash) => Buffer.from(hash, "base64").toString("hex")),
+    checkpoint,
+  };
+}
+
+export function cosignedSize({ checkpoint }: StoredChain): number {
+  return checkpoint === null ? 0 : parseCheckpoint(checkpoint).size;
+}
+
+/** Throws unless the checkpoint may be cosigned. The checks come in the order of the specification. */
+export function requireExtension(chain: StoredChain, { oldSize, proof, checkpoint }: Submission): void {
+  const key = chain.statements.findLast(({ sequence }) => sequence < checkpoint.size);
+  const flaw = key ? checkpointFlaw(PRIMITIVES, checkpoint, key) : "the chain had no key at that size";
+  if (flaw) throw new LoricaError("CHECKPOINT_UNSIGNED", `the checkpoint is not the chain's: ${flaw}`);
+  if (oldSize > checkpoint.size) throw invalid("the old size is larger than the checkpoint's");
+  const last = chain.checkpoint === null ? { size: 0, root: "" } : parseCheckpoint(chain.checkpoint);
+  if (oldSize !== last.size) throw new SizeConflict(last.size);
+  if (checkpoint.size === last.size && checkpoint.root !== last.root)
+    throw new LoricaError("CHAIN_FORKED", `a second checkpoint of ${last.size} records has another root`);
+  if (!isConsistent(PRIMITIVES.sha256, last, checkpoint, proof))
+    throw new LoricaError(
+      "CHAIN_FORKED",
+      `a checkpoint of ${checkpoint.size} records does not extend the cosigned one of ${last.size}`,
+    );
+  if (checkpoint.size !== chain.size)
+    throw new LoricaError(
+      "CHAIN_UNEQUAL",
+      `the checkpoint covers ${checkpoint.size} records, and the overseer holds ${chain.size}`,
+    );
+  if (checkpoint.root !== treeSoFar(chain).root())
+    throw new LoricaError(
+      "CHAIN_FORKED",
+      `a checkpoint covers other records than the ${chain.size} that the overseer holds`,
+    );
+}
+
+function invalid(message: string): LoricaError {
+  return new LoricaError("REQUEST_INVALID", message);
+}

@@ -1,0 +1,44 @@
+import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import { LoricaError } from "../../base/errors.js";
+import { writeDurably } from "../../base/files.js";
+import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { constitutionPath, now } from "../../policy/orders/folder.js";
+import { type Lease, openLease, type SignedLease } from "../member/lease.js";
+import type { Link } from "../member/link.js";
+import { keepLease } from "./keeping.js";
+
+/** A connection that has silently died must be given up while the last lease still lasts. */
+const ANSWER_MS_MAX = 3000;
+
+/** With `known`, the overseer answers once it has a later order for this machine, or the lease needs renewing. */
+export async function fetchLease(link: Link, url?: string, known?: Lease): Promise<Lease> {
+  const { client } = link;
+  const [asked, nonce] = [now(), randomBytes(32).toString("hex")];
+  const body = { nonce, known: known?.serial, key_exchange: client.keyExchange };
+  const silenceMs = ANSWER_MS_MAX + (known?.lasts_ms ?? 0) / 3;
+  const signed = await link.call<SignedLease>("POST", "/v1/lease", { url, body, silenceMs });
+  const open = (): Lease => openLease(signed, link.membership.keys.lease, { holder: client.id, nonce });
+  let lease: Lease;
+  try {
+    lease = open();
+  } catch {
+    await link.followKeys(url); // The overseer may have rotated its keys.
+    lease = open();
+  }
+  await keepLease(link, lease, asked);
+  return lease;
+}
+
+/** A step of its own, since no freeze may wait for it. */
+export async function fetchConstitutions(link: Link, { orders }: Lease, url?: string): Promise<void> {
+  for (const { statement } of orders) {
+    if (statement.act !== "constitution" || statement.hash === null) continue;
+    const path = constitutionPath(link.home, statement.hash);
+    if (existsSync(path)) continue;
+    const { text } = await link.call<{ text: string }>("GET", `/v1/constitutions/${statement.hash}`, { url });
+    if (PRIMITIVES.sha3(text) !== statement.hash)
+      throw new LoricaError("LEASE_REFUSED", "the overseer sent another constitution than its lease names");
+    writeDurably(path, text);
+  }
+}

@@ -1,0 +1,20 @@
+import { X509Certificate } from "node:crypto";
+import { errorMessage, LoricaError } from "../../base/errors.js";
+import { PEM_BYTES_MAX, readFileAtMost } from "../../base/streams.js";
+
+export function certificatesIn(pem: string): X509Certificate[] {
+  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+  return blocks.map((block) => new X509Certificate(block));
+}
+
+/** The certificates in a PEM file, as PEM, and nothing else that it holds. */
+export function readCertificates(path: string): string {
+  try {
+    const certificates = certificatesIn(String(readFileAtMost(path, PEM_BYTES_MAX)));
+    if (certificates.length === 0) throw new Error("it holds no PEM certificate");
+    return certificates.join("");
+  } catch (error) {
+    const hint = "to convert a DER file: openssl x509 -inform der -in FILE";
+    throw new LoricaError("CERTIFICATE_INVALID", `cannot read ${path}: ${errorMessage(error)}`, hint);
+  }
+}

@@ -1,0 +1,47 @@
+// A memo costs a fee, so it is written down before it is sent. The next try finishes that one before it signs another.
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { writeDurably } from "../../base/files.js";
+import { readStored, type StoredFormat } from "../../base/stored.js";
+
+/** A signed transaction. The network runs it at most once, however often it is sent. */
+export interface Memo {
+  readonly network: string;
+  readonly transaction: string;
+  /** In Base64. */
+  readonly wire: string;
+  /** No later block can hold it. */
+  readonly lastValidBlockHeight: number;
+}
+
+/** With the checkpoint that it anchors. */
+export interface SentMemo extends Memo {
+  readonly note: string;
+  readonly size: number;
+}
+
+const FORMAT: StoredFormat<SentMemo> = {
+  version: 1,
+  code: "ANCHOR_SETTINGS",
+  cure: "remove it; the next anchor may then cost a second fee",
+  isWhole: ({ network, transaction, wire, note, size, lastValidBlockHeight }) =>
+    [network, transaction, wire, note].every((field) => typeof field === "string") &&
+    [size, lastValidBlockHeight].every(Number.isSafeInteger),
+};
+
+function pathOf(agentFolder: string): string {
+  return join(agentFolder, "sent-memo.json");
+}
+
+export function readSentMemo(agentFolder: string): SentMemo | undefined {
+  return readStored(pathOf(agentFolder), FORMAT);
+}
+
+export function writeSentMemo(agentFolder: string, memo: SentMemo): void {
+  writeDurably(pathOf(agentFolder), JSON.stringify({ version: FORMAT.version, ...memo }));
+}
+
+/** Leaves a later memo, which another process has written down since. */
+export function forgetSentMemo(agentFolder: string, { transaction }: Memo): void {
+  if (readSentMemo(agentFolder)?.transaction === transaction) rmSync(pathOf(agentFolder), { force: true });
+}

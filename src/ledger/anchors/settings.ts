@@ -1,0 +1,42 @@
+import { join } from "node:path";
+import { writeDurably } from "../../base/files.js";
+import { readStored, type StoredFormat } from "../../base/stored.js";
+import type { Service } from "./model.js";
+
+const SCHEDULES = ["request", "day", "checkpoint"] as const;
+
+export interface AnchorSettings {
+  readonly every: (typeof SCHEDULES)[number];
+  /** At most one of each type. */
+  readonly services: readonly Service[];
+}
+
+const FORMAT: StoredFormat<AnchorSettings> = {
+  version: 1,
+  code: "ANCHOR_SETTINGS",
+  cure: "run lorica anchor off, and set anchors up again",
+  isWhole: ({ every, services }) => SCHEDULES.includes(every) && services.every(isService),
+};
+
+export const NO_ANCHORS: AnchorSettings = { every: "request", services: [] };
+
+// Not in the ledger, which people hand over: a URL may hold a key.
+function settingsPath(agentFolder: string): string {
+  return join(agentFolder, "anchors.json");
+}
+
+export function readAnchorSettings(agentFolder: string): AnchorSettings {
+  return readStored(settingsPath(agentFolder), FORMAT) ?? NO_ANCHORS;
+}
+
+export function writeAnchorSettings(agentFolder: string, settings: AnchorSettings): void {
+  writeDurably(
+    settingsPath(agentFolder),
+    `${JSON.stringify({ version: FORMAT.version, ...settings }, null, 2)}\n`,
+  );
+}
+
+function isService(service: Service): boolean {
+  const detail = service.type === "rfc3161" ? service.ca : service.type === "solana" && service.wallet;
+  return URL.canParse(service.url) && typeof detail === "string";
+}

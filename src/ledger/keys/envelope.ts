@@ -1,0 +1,92 @@
+// A sealed file: its text under AES-256-GCM, beside the key to that as the TPM sealed it.
+
+import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
+import { LoricaError } from "../../base/errors.js";
+import { damagedFile, refuseLater } from "../../base/stored.js";
+import { type SealedSecret, sealSecret, unsealSecret } from "../tpm/sealing.js";
+
+const FORMAT = "lorica-sealed";
+const FORMAT_VERSION = 1;
+const TAG = { authTagLength: 16 };
+
+/** What to say of a damaged file that holds a key. */
+export const KEY_FILE = { code: "KEY_UNREADABLE", cure: "restore it from a backup" } as const;
+
+export interface Envelope {
+  readonly format: typeof FORMAT;
+  readonly version: number;
+  readonly key: SealedSecret;
+  /** What can be read with no TPM, and is then unchecked. */
+  readonly public?: unknown;
+  readonly nonce: string;
+  readonly ciphertext: string;
+  readonly tag: string;
+}
+
+/** A home has one wrapping key, so a process asks the TPM once. */
+const unsealedKeys = new Map<string, Buffer>();
+
+export function newWrappingKey(): SealedSecret {
+  return sealSecret(randomBytes(32));
+}
+
+/** `path` says, in an error, what needed it. */
+export function openWrappingKey(sealed: SealedSecret, path: string): Buffer {
+  if (typeof sealed?.public !== "string" || typeof sealed.private !== "string")
+    throw damagedFile(path, KEY_FILE);
+  try {
+    const key = unsealedKeys.get(sealed.private) ?? unsealSecret(sealed);
+    unsealedKeys.set(sealed.private, key);
+    return key;
+  } catch (cause) {
+    if (!(cause instanceof LoricaError)) throw cause;
+    const message = `cannot open ${path}, which is sealed to a TPM: ${cause.message}`;
+    throw new LoricaError(cause.code, message, cause.hint, { cause });
+  }
+}
+
+export function enclose(key: SealedSecret, path: string, text: string, publicPart: unknown): string {
+  const nonce = randomBytes(12);
+  const cipher = createCipheriv("aes-256-gcm", openWrappingKey(key, path), nonce, TAG);
+  cipher.setAAD(contextOf(publicPart));
+  const envelope: Envelope = {
+    format: FORMAT,
+    version: FORMAT_VERSION,
+    key,
+    public: publicPart,
+    nonce: nonce.toString("base64"),
+    ciphertext: Buffer.concat([cipher.update(text), cipher.final()]).toString("base64"),
+    tag: cipher.getAuthTag().toString("base64"),
+  };
+  return `${JSON.stringify(envelope)}\n`;
+}
+
+/** Undefined if the content is plain. */
+export function envelopeIn(content: string, path: string): Envelope | undefined {
+  if (!content.includes(FORMAT)) return undefined;
+  let envelope: Envelope | null;
+  try {
+    envelope = JSON.parse(content);
+  } catch {
+    throw damagedFile(path, KEY_FILE);
+  }
+  if (envelope?.format !== FORMAT) return undefined;
+  refuseLater(path, envelope.version, FORMAT_VERSION);
+  if (envelope.version !== FORMAT_VERSION) throw damagedFile(path, KEY_FILE);
+  return envelope;
+}
+
+export function openEnvelope(envelope: Envelope, path: string): string {
+  const key = openWrappingKey(envelope.key, path);
+  try {
+    const decipher = createDecipheriv("aes-256-gcm", key, Buffer.from(envelope.nonce, "base64"), TAG);
+    decipher.setAAD(contextOf(envelope.public)).setAuthTag(Buffer.from(envelope.tag, "base64"));
+    return Buffer.concat([decipher.update(envelope.ciphertext, "base64"), decipher.final()]).toString();
+  } catch {
+    throw damagedFile(path, KEY_FILE);
+  }
+}
+
+function contextOf(publicPart: unknown): Buffer {
+  return Buffer.from(`${FORMAT} v${FORMAT_VERSION}\n${JSON.stringify(publicPart ?? null)}`);
+}

@@ -1,0 +1,111 @@
+import { join } from "node:path";
+import { LoricaError } from "../../base/errors.js";
+import { homeOfAgent } from "../../base/home.js";
+import { readStored, type StoredFormat } from "../../base/stored.js";
+import { KEY_FILE } from "./envelope.js";
+import { PRIMITIVES } from "./primitives.js";
+import {
+  conformSecretFile,
+  readPublicPart,
+  readSecretFile,
+  removeDrafts,
+  writeSecretFile,
+} from "./secret-file.js";
+import { generateKey, SigningKey, type StoredKey } from "./signing-key.js";
+
+const FORMAT: StoredFormat<{ epochs: StoredKey[]; checksum: string }> = {
+  ...KEY_FILE,
+  version: 1,
+  // A damaged ML-DSA key would sign without complaint, and nothing that it signed would verify.
+  isWhole: (file) => file.checksum === checksum(file.epochs),
+};
+
+export interface PublicEpoch {
+  readonly epoch: number;
+  readonly ed25519: string;
+  readonly retired: boolean;
+}
+
+export function identityPath(agentFolder: string): string {
+  return join(agentFolder, "identity.json");
+}
+
+/** It needs no TPM. */
+export function readPublicEpochs(agentFolder: string): PublicEpoch[] {
+  const beside = readPublicPart<PublicEpoch[]>(identityPath(agentFolder));
+  return beside ?? publicHalves(Identity.read(agentFolder).epochs);
+}
+
+/** Call it under the ledger's write lock. */
+export function conformIdentity(agentFolder: string): void {
+  conformSecretFile(homeOfAgent(agentFolder), identityPath(agentFolder), () => readPublicEpochs(agentFolder));
+}
+
+/**
+ * An agent's keys, oldest first. Which of them signs is for its chain to say: after a crash in the middle
+ * of a rotation, the newest is not in use yet. Change them only while holding the ledger's write lock.
+ */
+export class Identity {
+  private constructor(
+    private readonly folder: string,
+    public epochs: readonly StoredKey[],
+  ) {}
+
+  /** With no file, an identity that has no keys yet. Creates nothing. */
+  static read(agentFolder: string): Identity {
+    return new Identity(
+      agentFolder,
+      readStored(identityPath(agentFolder), FORMAT, readSecretFile)?.epochs ?? [],
+    );
+  }
+
+  /** Undefined if that key is not here, or is retired. */
+  signingKey(publicKey: string): SigningKey | undefined {
+    const stored = this.epochs.find(({ ed25519 }) => ed25519 === publicKey);
+    return stored?.secret && new SigningKey(stored, stored.secret);
+  }
+
+  /** The key for an epoch that the chain is about to announce. It is durable before it signs anything. */
+  keyToAnnounce(epoch: number): SigningKey {
+    if (epoch === this.epochs.length) this.#save([...this.epochs, generateKey(epoch)]);
+    const newest = this.epochs.at(-1);
+    const key = newest?.epoch === epoch && !newest.announced ? this.signingKey(newest.ed25519) : undefined;
+    if (key) return key;
+    // Going on would put a second history under keys that have signed one already.
+    throw new LoricaError(
+      "LEDGER_ALTERED",
+      `${identityPath(this.folder)} has keys up to epoch ${this.epochs.length - 1}, which the ledger beside it does not know of`,
+      "restore the ledger from a backup, or start a new chain under another agent name",
+    );
+  }
+
+  /** Notes that the chain has announced `epoch`, and destroys the secret halves of the keys before it. */
+  confirm(epoch: number): void {
+    if (this.epochs[epoch]?.announced !== undefined || epoch >= this.epochs.length) return;
+    const confirmed = (key: StoredKey): StoredKey => ({
+      ...key,
+      announced: true,
+      secret: key.epoch < epoch ? undefined : key.secret,
+    });
+    removeDrafts(identityPath(this.folder));
+    this.#save(this.epochs.map((key) => (key.epoch <= epoch ? confirmed(key) : key)));
+  }
+
+  #save(epochs: readonly StoredKey[]): void {
+    writeSecretFile(
+      homeOfAgent(this.folder),
+      identityPath(this.folder),
+      `${JSON.stringify({ version: FORMAT.version, epochs, checksum: checksum(epochs) }, null, 2)}\n`,
+      publicHalves(epochs),
+    );
+    this.epochs = epochs;
+  }
+}
+
+function publicHalves(epochs: readonly StoredKey[]): PublicEpoch[] {
+  return epochs.map(({ epoch, ed25519, secret }) => ({ epoch, ed25519, retired: !secret }));
+}
+
+function checksum(epochs: unknown): string {
+  return PRIMITIVES.sha3(JSON.stringify(epochs ?? null));
+}

@@ -1,0 +1,91 @@
+import { randomBytes, randomUUID, sign } from "node:crypto";
+import { existsSync, linkSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { syncFolder, writing } from "../../base/files.js";
+import { damagedFile, readStored, type StoredFormat } from "../../base/stored.js";
+import { KEY_FILE } from "./envelope.js";
+import { hasSeal } from "./home-seal.js";
+import { conformSecretFile, readPublicPart, readSecretFile, writeSecretFile } from "./secret-file.js";
+import { privateKeyOf, publicKeyOfSeed } from "./signing-key.js";
+import { parsePublicKey, readKeyText } from "./trust.js";
+
+interface KeyPair {
+  readonly ed25519: string;
+  readonly secret: string;
+}
+
+const FORMAT: StoredFormat<KeyPair> = {
+  ...KEY_FILE,
+  version: 1,
+  cure: "restore it from a backup, or remove it to get a new operator key",
+  isWhole: ({ ed25519, secret }) => publicKeyOfSeed(secret) === ed25519,
+};
+
+export function operatorPath(home: string): string {
+  return join(home, "operator.json");
+}
+
+function readOperator(home: string): KeyPair {
+  const pair = readStored(operatorPath(home), FORMAT, readSecretFile);
+  if (pair) return pair;
+  throw damagedFile(operatorPath(home), FORMAT);
+}
+
+/** Undefined until an operator has signed something. It needs no TPM. */
+export function operatorPublicKey(home: string): string | undefined {
+  if (!existsSync(operatorPath(home))) return undefined;
+  return readPublicPart<string>(operatorPath(home)) ?? readOperator(home).ed25519;
+}
+
+/** The operators' keys that this machine trusts: its own, and those that `operators.pub` lists, one on each line. */
+export function localOperatorKeys(home: string): string[] {
+  const path = join(home, "operators.pub");
+  const listed = existsSync(path) ? readKeyText(path).split(/\s+/).filter(Boolean) : [];
+  return [
+    operatorPublicKey(home) ?? [],
+    listed.map((key) => parseOperatorKey(key, `a line of ${path}`)),
+  ].flat();
+}
+
+export function parseOperatorKey(text: string, origin: string): string {
+  return parsePublicKey(text, origin, "the operator gets it from: lorica keys export-public --operator")
+    .publicKey;
+}
+
+export function conformOperator(home: string): void {
+  conformSecretFile(home, operatorPath(home), () => operatorPublicKey(home));
+}
+
+/** The key of the person who oversees this home's agents. It signs no record, and no agent's key signs for it. */
+export class OperatorKey {
+  readonly publicKey: string;
+  readonly #secret: string;
+
+  /** Makes the key on first use. */
+  constructor(home: string) {
+    if (!existsSync(operatorPath(home))) writing(operatorPath(home), () => create(home));
+    const { ed25519, secret } = readOperator(home);
+    this.publicKey = ed25519;
+    this.#secret = secret;
+  }
+
+  sign(text: string): string {
+    return sign(null, Buffer.from(text), privateKeyOf(this.#secret)).toString("hex");
+  }
+}
+
+function create(home: string): void {
+  const secret = randomBytes(32).toString("hex");
+  const draft = `${operatorPath(home)}.${randomUUID()}`;
+  const ed25519 = publicKeyOfSeed(secret);
+  writeSecretFile(home, draft, `${JSON.stringify({ version: FORMAT.version, ed25519, secret })}\n`, ed25519);
+  try {
+    linkSync(draft, operatorPath(home)); // Unlike a rename, this keeps the key of whoever was first.
+  } catch (error) {
+    if (!existsSync(operatorPath(home))) throw error;
+  } finally {
+    rmSync(draft, { force: true });
+  }
+  syncFolder(home);
+  if (hasSeal(home)) conformOperator(home); // Sealing may have begun since the draft was written.
+}

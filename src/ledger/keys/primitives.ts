@@ -1,0 +1,34 @@
+import { hash } from "node:crypto";
+import { createRequire } from "node:module";
+import type { ml_dsa65 } from "@noble/post-quantum/ml-dsa.js";
+import type { base58 } from "@scure/base";
+import type { Primitives } from "../../record/proof/primitives.js";
+
+interface Sodium {
+  crypto_sign_detached(signature: Buffer, message: Buffer, secretKey: Buffer): void;
+  crypto_sign_verify_detached(signature: Buffer, message: Buffer, publicKey: Buffer): boolean;
+}
+
+/** Each library loads when it is first needed: most commands need none, and each takes milliseconds. */
+function lazily<Module>(name: string): () => Module {
+  let module: Module | undefined;
+  return () => (module ??= createRequire(import.meta.url)(name) as Module);
+}
+
+export const sodium = lazily<Sodium>("sodium-native");
+export const noble = lazily<{ ml_dsa65: typeof ml_dsa65 }>("@noble/post-quantum/ml-dsa.js");
+export const bases = lazily<{ base58: typeof base58 }>("@scure/base");
+
+const bytes = (hex: string): Buffer => Buffer.from(hex, "hex");
+
+export const PRIMITIVES: Primitives = {
+  sha3: (text) => hash("sha3-256", text),
+  sha256: (hex) => hash("sha256", bytes(hex)),
+  // Quicker than node:crypto, and it refuses weak keys as the Python reference does.
+  verifyEd25519: (signature, text, publicKey) =>
+    signature.length === 128 &&
+    sodium().crypto_sign_verify_detached(bytes(signature), Buffer.from(text), bytes(publicKey)),
+  verifyMlDsa: (signature, text, publicKey) =>
+    noble().ml_dsa65.verify(bytes(signature), Buffer.from(text), bytes(publicKey)),
+  didKey: (publicKey) => `did:key:z${bases().base58.encode(bytes(`ed01${publicKey}`))}`,
+};

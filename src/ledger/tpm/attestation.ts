@@ -1,0 +1,75 @@
+import assert from "node:assert/strict";
+import { ECDH } from "node:crypto";
+import { LoricaError } from "../../base/errors.js";
+import type { Measurement } from "./measurement.js";
+import { BOOT_PCRS, bootDigest, MEASURED_PCR, type Quote, quoteFlaw } from "./quote.js";
+import { type Tools, withTools } from "./tools.js";
+
+const ATTEMPTS = 3;
+const POINT_BYTES = 65;
+
+/** What an operator pins: this TPM's attestation key, and a digest of how the machine booted. Both are hex. */
+export function describeTpm(): { key: string; boot: string } {
+  return withTools((tools) => ({ key: deriveAttestationKey(tools), boot: bootDigest(readBootPcrs(tools)) }));
+}
+
+/** Has the TPM sign `measurement`, the boot PCRs and a challenge of 32 bytes. The TPM takes the measurement on trust. */
+export function quote({ code, constitution }: Measurement, challenge: Buffer): Quote {
+  for (const digest of [code, constitution]) assert.match(digest, /^[0-9a-f]{64}$/);
+  assert.equal(challenge.length, 32);
+  return withTools((tools) => {
+    const key = deriveAttestationKey(tools);
+    let flaw: string | undefined;
+    // The lock does not hold back another user, or another program, from the same PCR.
+    for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+      const signed = extendAndQuote(tools, [code, constitution], challenge);
+      const made: Quote = {
+        version: "1",
+        key,
+        ...signed,
+        boot_pcrs: readBootPcrs(tools),
+        code,
+        constitution,
+      };
+      flaw = quoteFlaw(made, { key, code, constitution }, challenge);
+      if (!flaw) return made;
+    }
+    throw new LoricaError(
+      "TPM_BUSY",
+      `the TPM gave no sound quote: ${flaw}`,
+      `end whatever else uses PCR ${MEASURED_PCR}, then retry`,
+    );
+  });
+}
+
+function deriveAttestationKey(tools: Tools): string {
+  tools.derivePrimary("endorsement", "sign", ["-c", "key", "-f", "der", "-o", "spki"]);
+  const point = tools.read("spki").subarray(-POINT_BYTES);
+  return String(ECDH.convertKey(point, "prime256v1", undefined, "hex", "compressed"));
+}
+
+function extendAndQuote(
+  tools: Tools,
+  digests: readonly string[],
+  challenge: Buffer,
+): Pick<Quote, "attest" | "signature"> {
+  tools.run("pcrreset", [MEASURED_PCR]);
+  tools.run(
+    "pcrextend",
+    digests.map((digest) => `${MEASURED_PCR}:sha256=${digest}`),
+  );
+  const asked = ["-l", `${BOOT_PCRS},${MEASURED_PCR}`, "-q", challenge.toString("hex"), "-g", "sha256"];
+  tools.runAndUnload("quote", ["-c", "key", ...asked, "-m", "attest", "-s", "signature", "-f", "plain"]);
+  return { attest: tools.read("attest").toString("hex"), signature: tools.read("signature").toString("hex") };
+}
+
+function readBootPcrs(tools: Tools): string {
+  tools.run("pcrread", [BOOT_PCRS, "-o", "boot"]);
+  const values = tools.read("boot");
+  if (values.length === 8 * 32) return values.toString("hex");
+  throw new LoricaError(
+    "TPM_FAILED",
+    "the TPM has no SHA-256 PCRs",
+    "turn them on in the firmware's settings",
+  );
+}

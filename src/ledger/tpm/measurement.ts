@@ -1,0 +1,32 @@
+import { createHash, hash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { PACKAGE } from "../../base/installation.js";
+
+/** Each is 64 hex digits. */
+export interface Measurement {
+  readonly code: string;
+  readonly constitution: string;
+}
+
+/**
+ * A digest of this installation as it lies on disk now: modules, bundles, their code caches and the launcher, but not
+ * Node or the packages beside it. Code that was changed in order to lie can lie about this too.
+ */
+export function measureCode(): string {
+  const digest = createHash("sha256").update("lorica code v1\n");
+  for (const name of ["package.json", "dist", "build/lorica-launcher"].flatMap((top) =>
+    filesAt(PACKAGE, top),
+  ))
+    digest.update(`${hash("sha256", readFileSync(join(PACKAGE, name)))} ${name}\0`);
+  return digest.digest("hex");
+}
+
+function filesAt(root: string, name: string): string[] {
+  const path = join(root, name);
+  if (/\.(?:d\.ts|npmignore)$/.test(name) || !existsSync(path)) return [];
+  if (!statSync(path).isDirectory()) return [name];
+  return readdirSync(path)
+    .sort()
+    .flatMap((entry) => filesAt(root, `${name}/${entry}`));
+}

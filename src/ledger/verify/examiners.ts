@@ -1,0 +1,53 @@
+import { availableParallelism } from "node:os";
+import { Worker } from "node:worker_threads";
+import { builtFile } from "../../base/installation.js";
+import { type Assignment, examineAll, type Findings, ROLE } from "./examiner-thread.js";
+
+const THREAD = builtFile("ledger/verify/examiner-thread.js");
+const THREADS_MAX = 4; // One thread reads the source, and cannot feed more.
+const RECORDS_BEFORE_THREADS = 500; // Fewer are done sooner than a thread starts.
+
+interface Thread {
+  readonly worker: Worker;
+  readonly waiting: { resolve(findings: Findings): void; reject(error: unknown): void }[];
+  hasFailed?: true;
+}
+
+/** Spreads the examining of records over the machine's cores. */
+export class Examiners {
+  readonly threadCount = Math.min(availableParallelism(), THREADS_MAX);
+  #threads: Thread[] = [];
+  #records = 0;
+
+  /** A server passes 0, since its own thread has others to answer. */
+  constructor(private readonly recordsBeforeThreads: number = RECORDS_BEFORE_THREADS) {}
+
+  async examine(assignment: Assignment): Promise<Findings> {
+    const isEarly = this.#records < this.recordsBeforeThreads;
+    this.#records += assignment.entries.length;
+    if (isEarly || (this.threadCount === 1 && this.recordsBeforeThreads > 0)) return examineAll(assignment);
+    this.#threads = this.#threads.filter(({ hasFailed }) => !hasFailed);
+    while (this.#threads.length < this.threadCount) this.#threads.push(startThread());
+    const idlest = this.#threads.reduce((a, b) => (b.waiting.length < a.waiting.length ? b : a));
+    idlest.worker.postMessage(assignment);
+    return new Promise((resolve, reject) => idlest.waiting.push({ resolve, reject }));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#threads.map(({ worker }) => worker.terminate()));
+  }
+}
+
+function startThread(): Thread {
+  const resourceLimits = { maxYoungGenerationSizeMb: 6 };
+  const thread: Thread = {
+    worker: new Worker(THREAD, { workerData: ROLE, execArgv: [], resourceLimits }),
+    waiting: [],
+  };
+  thread.worker.on("message", (findings) => thread.waiting.shift()?.resolve(findings));
+  thread.worker.on("error", (error) => {
+    thread.hasFailed = true;
+    for (const { reject } of thread.waiting.splice(0)) reject(error);
+  });
+  return thread;
+}

@@ -1,0 +1,76 @@
+import { LoricaError } from "../../base/errors.js";
+import { type Checkpoint, type KeyPairing, parseCheckpoint } from "../../record/proof/checkpoint.js";
+import { consistencyProof, type Subtree, splitPoint } from "../../record/proof/merkle.js";
+import { headerText, type RangeProof } from "../../record/proof/report-header.js";
+import type { Anchored } from "../anchors/queue.js";
+import { type ChainOptions, noChain, withChain } from "../chain.js";
+import { treeOf } from "../checkpoints.js";
+import { PRIMITIVES } from "../keys/primitives.js";
+import { announcementOf } from "../sealer.js";
+
+const ANCHORED_WITHIN_MAX = 20;
+
+/** Ties a stretch of records to `newest`, to the anchors that bear on it, and to checkpoints that others hold. */
+export function proveRange(
+  options: ChainOptions,
+  { from, to }: { from: number; to: number },
+  newest: Checkpoint,
+  held: readonly Checkpoint[],
+): Promise<RangeProof> {
+  return withChain(options, (chain) =>
+    chain.write((store) => {
+      const tree = treeOf(store);
+      const foreign = held.find(({ size, root }) => size > newest.size || tree(0, size) !== root);
+      if (foreign)
+        throw new LoricaError(
+          "CHECKPOINT_INVALID",
+          `the checkpoint of ${foreign.size} records is not of this chain as it is now`,
+          "run lorica verify --checkpoint FILE",
+        );
+      const sizeOf = ({ note }: Anchored): number => parseCheckpoint(note).size;
+      const within = store.anchors.anchored(from).filter((each) => sizeOf(each) < to);
+      const after = store.anchors.earliest(to - 1);
+      const bare = [newest, ...held].map(({ note }): Anchored => ({ note, anchors: [] }));
+      // Of two with one size, the later in this list stays.
+      const all = [...bare, ...within.slice(-ANCHORED_WITHIN_MAX), ...(after ? [after] : [])];
+      const bySize = new Map(all.map((each) => [sizeOf(each), each]));
+      return {
+        from,
+        to,
+        previous: store.hashes(from - 1, from)[0] ?? null,
+        peaks: peaksOf(tree, 0, from),
+        keys: store
+          .signers()
+          .filter(({ sequence }) => sequence < newest.size)
+          .map((signer) => announcementOf(store, signer)),
+        checkpoints: [...bySize]
+          .filter(([size]) => size <= newest.size)
+          .sort(([a], [b]) => a - b)
+          .map(([size, each]) => ({
+            ...each,
+            proof: consistencyProof(tree, Math.min(size, to), Math.max(size, to)),
+          })),
+      };
+    }),
+  );
+}
+
+/** The full subtrees that those leaves fall into, largest first. */
+function peaksOf(tree: Subtree, start: number, end: number): string[] {
+  if (start === end) return [];
+  const middle = splitPoint(start, end + 1);
+  return [tree(start, middle), ...peaksOf(tree, middle, end)];
+}
+
+/** Signs a report's header with the keys of that epoch, which must not have retired. */
+export function signReportHeader(options: ChainOptions, epoch: number, line: string): Promise<KeyPairing> {
+  return withChain(options, (chain) =>
+    chain.write((store) => {
+      const signer = store.signer(epoch);
+      if (!signer) throw noChain(chain.agent);
+      const key = chain.sealer.key(signer);
+      const text = headerText(PRIMITIVES.sha3, line);
+      return { ed25519: key.sign(text), ml_dsa_65: key.signMlDsa(text) };
+    }),
+  );
+}

@@ -1,2 +1,0 @@
-export { runLiaison } from "./liaison.js";
-export { hearOrders, type Synced, syncAgents } from "./sync.js";

@@ -1,0 +1,202 @@
+// The key backup: a header, then a slot for each block. A slot is one sector, so an add or an erasure writes only that.
+
+import {
+  closeSync,
+  constants,
+  existsSync,
+  fdatasyncSync,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readFileSync,
+  readSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeSync,
+} from "node:fs";
+import { dirname } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { errorMessage } from "../../base/errors.js";
+import { syncFolder } from "../../base/files.js";
+import { entryAt } from "../../base/paths.js";
+import { readPart } from "../../base/streams.js";
+import type { Queries } from "../../ledger/queries.js";
+import { decrypt, derive, encrypt, OVERHEAD_BYTES } from "../cipher.js";
+import type { Kind } from "../model.js";
+import { damaged, type MemoryStore } from "../store.js";
+import { saltIn, stateIn } from "../tables.js";
+import { BACKUP, type BackupSettings, backupIn, debtsTo, noteDelivery } from "./outbox.js";
+
+export const HEADER_BYTES = 8192;
+const SLOT_BYTES = 512;
+const HEADER_ID = /^\{"format":"lorica-key-backup",.*?"id":"([^"]+)"/;
+const DAMAGED_SLOTS_MAX = 64;
+
+/** Of a forgotten block, only the CID. */
+export interface Slot {
+  readonly cid: string;
+  readonly share?: string;
+  readonly live: {
+    kind: Kind;
+    key: string;
+    tag: string | null;
+    added: number;
+    expires: number | null;
+  } | null;
+}
+
+/** Call it under the write lock, so that no older state is written over a newer. Returns what went wrong. */
+export function updateBackup(sql: Queries, store: MemoryStore, isWhole = false): string | undefined {
+  const settings = backupIn(sql);
+  if (!settings) return undefined;
+  const positions = debtsTo(sql, BACKUP, -1).map(({ position }) => position);
+  const key = slotKeyOf(saltIn(sql));
+  const writeSlot = (file: number, position: number): void =>
+    writeAt(file, sealSlot(slotAt(sql, store, position), key, position), offsetOf(position));
+  const header = Buffer.from(settings.header.padEnd(HEADER_BYTES));
+  try {
+    // The file may lie where an agent can put a link in its way.
+    if (realpathSync(dirname(settings.path)) !== dirname(settings.path))
+      throw new Error("its folder has become a link");
+    rmSync(draftOf(settings.path), { force: true }); // Left by a crash, with shares that may be erased by now.
+    if (holdsOtherKeys(sql, settings, key))
+      throw new Error("it holds keys that this vault lacks; restore from it, or back up under another name");
+    const { count } = stateIn(sql);
+    if (isWhole || !patch(settings.path, header, count, positions, writeSlot))
+      rewrite(settings.path, header, count, writeSlot);
+    noteDelivery(sql, BACKUP, Number.MAX_SAFE_INTEGER, null);
+    return undefined;
+  } catch (error) {
+    noteDelivery(sql, BACKUP, 0, errorMessage(error));
+    return `the key backup ${settings.path} is not current: ${errorMessage(error)}`;
+  }
+}
+
+/** One that was cut short counts, and does not open. */
+export function slotsIn(bytes: Buffer): number {
+  return Math.max(0, Math.ceil((bytes.length - HEADER_BYTES) / SLOT_BYTES));
+}
+
+/** Writes the backup anew unless every slot is as it should be. */
+export function mendBackup(store: MemoryStore): Promise<unknown> {
+  return store.database.write((sql) => {
+    const path = backupIn(sql)?.path;
+    if (!path) return undefined;
+    const isSound = (): boolean => {
+      const bytes = lstatSync(path).isFile() ? readFileSync(path) : Buffer.of();
+      const key = slotKeyOf(saltIn(sql));
+      const isCurrent = (_: unknown, position: number): boolean =>
+        isDeepStrictEqual(openSlot(bytes, key, position), slotAt(sql, store, position));
+      return slotsIn(bytes) === stateIn(sql).count && Array.from({ length: slotsIn(bytes) }).every(isCurrent);
+    };
+    return updateBackup(sql, store, existsSync(path) && !isSound());
+  });
+}
+
+export function slotKeyOf(salt: string): Buffer {
+  return derive(salt, "backup slots");
+}
+
+export function openSlot(bytes: Buffer, key: Buffer, position: number): Slot | undefined {
+  return unseal(bytes.subarray(offsetOf(position), offsetOf(position + 1)), key, position);
+}
+
+function unseal(sealed: Buffer, key: Buffer, position: number): Slot | undefined {
+  const plain = decrypt(key, sealed, String(position));
+  return plain && JSON.parse(plain.toString());
+}
+
+/** The home may have been put back to an earlier day, or another vault's backup moved here. The file is then the last copy. */
+function holdsOtherKeys(sql: Queries, { path, header }: BackupSettings, key: Buffer): boolean {
+  const entry = entryAt(path);
+  if (!entry?.isFile() || entry.size <= HEADER_BYTES) return false;
+  const last = Math.ceil((entry.size - HEADER_BYTES) / SLOT_BYTES) - 1;
+  for (let position = last; position >= 0 && position > last - DAMAGED_SLOTS_MAX; position--) {
+    const slot = unseal(readPart(path, SLOT_BYTES, offsetOf(position)), key, position);
+    if (slot) return slot.cid !== sql.value<string>("json_quote(cid)", "blocks WHERE position = ?", position);
+  }
+  const [found, own] = [readPart(path, HEADER_BYTES).toString(), header].map(
+    (text) => HEADER_ID.exec(text)?.[1],
+  );
+  return found !== undefined && found !== own;
+}
+
+type SlotWriter = (file: number, position: number) => void;
+
+/** False if the file is not the one that was left there. */
+function patch(
+  path: string,
+  header: Buffer,
+  count: number,
+  positions: readonly number[],
+  writeSlot: SlotWriter,
+): boolean {
+  let file: number;
+  try {
+    file = openSync(path, constants.O_RDWR | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  } catch {
+    return false;
+  }
+  try {
+    const stats = fstatSync(file);
+    const found = Buffer.alloc(HEADER_BYTES);
+    if (!stats.isFile() || readSync(file, found) < HEADER_BYTES || !found.equals(header)) return false;
+    const slots = Math.floor((stats.size - HEADER_BYTES) / SLOT_BYTES);
+    if (new Set(positions.filter((position) => position >= slots)).size !== count - slots) return false;
+    for (const position of positions) writeSlot(file, position);
+    fdatasyncSync(file);
+    return true;
+  } finally {
+    closeSync(file);
+  }
+}
+
+function rewrite(path: string, header: Buffer, count: number, writeSlot: SlotWriter): void {
+  const draft = draftOf(path);
+  const file = openSync(draft, "wx", 0o600);
+  try {
+    writeAt(file, header, 0);
+    for (let position = 0; position < count; position++) writeSlot(file, position);
+    fdatasyncSync(file);
+    renameSync(draft, path);
+    syncFolder(dirname(path));
+  } finally {
+    closeSync(file);
+    rmSync(draft, { force: true });
+  }
+}
+
+function slotAt(sql: Queries, store: MemoryStore, position: number): Slot {
+  const live =
+    "json_object('kind', kind, 'key', hex(wrapped_key), 'tag', tag, 'added', added_ms, 'expires', expires_ms)";
+  const fields = `json_object('cid', cid, 'live', json(iif(kind IS NULL, NULL, ${live})))`;
+  const slot = sql.value<Slot>(
+    fields,
+    "blocks LEFT JOIN live USING (position) WHERE blocks.position = ?",
+    position,
+  ) as Slot;
+  if (!slot.live) return slot;
+  if (!store.shares.isLive(position)) throw damaged(store, slot.cid); // The backup may hold the last copy.
+  return { ...slot, share: store.shares.read(position, position).toString("base64") };
+}
+
+function sealSlot(slot: Slot, key: Buffer, position: number): Buffer {
+  return encrypt(
+    key,
+    Buffer.from(JSON.stringify(slot).padEnd(SLOT_BYTES - OVERHEAD_BYTES)),
+    String(position),
+  );
+}
+
+function writeAt(file: number, bytes: Buffer, offset: number): void {
+  if (writeSync(file, bytes, 0, bytes.length, offset) < bytes.length) throw new Error("the disk is full");
+}
+
+function draftOf(path: string): string {
+  return `${path}.lorica.tmp`;
+}
+
+function offsetOf(position: number): number {
+  return HEADER_BYTES + position * SLOT_BYTES;
+}

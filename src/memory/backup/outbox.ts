@@ -1,0 +1,76 @@
+// What the key backup and the replicas are still owed. The store adds to it in the transaction that makes the debt.
+import type { Queries } from "../../ledger/queries.js";
+import type { MemoryStore } from "../store.js";
+
+export const BACKUP = "backup";
+
+export type ReplicaSettings =
+  | { readonly type: "ipfs"; readonly url: string }
+  | { readonly type: "s3"; readonly url: string; readonly region: string };
+
+export interface BackupSettings {
+  readonly type: "backup";
+  readonly path: string;
+  /** The public key that its passphrase gives, so that a new vault key gets in with no passphrase. */
+  readonly exchange: string;
+  readonly salt: string;
+  readonly header: string;
+}
+
+export interface Target<Settings = ReplicaSettings | BackupSettings> {
+  readonly name: string;
+  readonly settings: Settings;
+  readonly error: string | null;
+}
+
+function targetsIn(sql: Queries): Target[] {
+  const target = "json_object('name', name, 'settings', json(settings), 'error', error)";
+  return sql.value<Target[]>(`json_group_array(${target} ORDER BY rowid)`, "targets") ?? [];
+}
+
+export function replicasIn(sql: Queries): Target<ReplicaSettings>[] {
+  return targetsIn(sql).filter((target): target is Target<ReplicaSettings> => target.name !== BACKUP);
+}
+
+export function backupIn(sql: Queries): BackupSettings | undefined {
+  return sql.value<BackupSettings>("settings", "targets WHERE name = ?", BACKUP);
+}
+
+export function debtsTo(sql: Queries, target: string, limit: number): { id: number; position: number }[] {
+  const from = "(SELECT id, position FROM outbox WHERE target = ? ORDER BY id LIMIT ?)";
+  return (
+    sql.value(
+      "json_group_array(json_object('id', id, 'position', position) ORDER BY id)",
+      from,
+      target,
+      limit,
+    ) ?? []
+  );
+}
+
+export function noteDelivery(sql: Queries, target: string, upToId: number, error: string | null): void {
+  sql.run("DELETE FROM outbox WHERE target = ? AND id <= ?", target, upToId);
+  sql.run("UPDATE targets SET error = ? WHERE name = ?", error, target);
+}
+
+export function dropTarget(sql: Queries, target: string): void {
+  sql.run("DELETE FROM outbox WHERE target = ?", target);
+  sql.run("DELETE FROM targets WHERE name = ?", target);
+}
+
+/** The file stays as it is. */
+export function stopBackup({ database }: MemoryStore): Promise<void> {
+  return database.write((sql) => dropTarget(sql, BACKUP));
+}
+
+export function readQueues({
+  database,
+}: MemoryStore): Promise<{ target: string; queued: number; error: string | null }[]> {
+  return database.read((sql) =>
+    targetsIn(sql).map(({ name, settings, error }) => ({
+      target: settings.type === "backup" ? `backup ${settings.path}` : name,
+      queued: sql.value<number>("count(*)", "outbox WHERE target = ?", name) ?? 0,
+      error,
+    })),
+  );
+}

@@ -1,0 +1,147 @@
+import { isDeepStrictEqual } from "node:util";
+import { errorMessage, LoricaError } from "../../base/errors.js";
+import { cidOf } from "../block.js";
+import type { MemoryStore } from "../store.js";
+import { saltIn } from "../tables.js";
+import { isSameBucket } from "./bucket-url.js";
+import {
+  BACKUP,
+  debtsTo,
+  dropTarget,
+  noteDelivery,
+  type ReplicaSettings,
+  replicasIn,
+  type Target,
+} from "./outbox.js";
+import { fetchBlock, replicaName, replicaOf, tombstoneOf } from "./replica.js";
+
+const AT_ONCE = 16;
+
+/** A new replica is owed every block. */
+export async function addReplicas(
+  store: MemoryStore,
+  all: readonly ReplicaSettings[],
+  localBytesMax: number | undefined,
+): Promise<void> {
+  await store.database.write((sql) => {
+    for (const settings of all) {
+      const name = replicaName(settings);
+      dropTarget(sql, name);
+      // A bucket that was first named with the wrong region would otherwise fail there for ever.
+      for (const earlier of replicasIn(sql))
+        if (earlier.error && isSameBucket(earlier.settings, settings)) dropTarget(sql, earlier.name);
+      sql.run("INSERT INTO targets VALUES (?, ?, NULL)", name, JSON.stringify(settings));
+      sql.run("INSERT INTO outbox (target, position) SELECT ?, position FROM blocks ORDER BY position", name);
+    }
+    if (localBytesMax === undefined) return;
+    if (replicasIn(sql).length === 0)
+      throw new LoricaError("USAGE", "without a replica, every block must stay here");
+    sql.run("UPDATE state SET local_bytes_max = ?", localBytesMax);
+  });
+}
+
+/** Makes a replica the blocks' home. One that is set up already is owed nothing anew. */
+export async function keepOnlyAt(store: MemoryStore, settings: ReplicaSettings): Promise<void> {
+  const isKnown = (await store.database.read(replicasIn)).some((target) =>
+    isDeepStrictEqual(target.settings, settings),
+  );
+  await addReplicas(store, isKnown ? [] : [settings], 0);
+}
+
+/** Brings back what was evicted first, since only the replicas have that. */
+export async function dropReplicas(store: MemoryStore): Promise<void> {
+  const { database } = store;
+  await database.write((sql) => sql.run("UPDATE state SET local_bytes_max = NULL"));
+  for (const cid of (await database.read((sql) =>
+    sql.value<string[]>("json_group_array(cid)", "blocks WHERE bytes IS NULL"),
+  )) ?? []) {
+    const block = await fetchEvicted(store, cid);
+    await database.write((sql) =>
+      sql.prepared("UPDATE blocks SET bytes = ? WHERE cid = ?").run([block, cid]),
+    );
+  }
+  await database.write((sql) => replicasIn(sql).map(({ name }) => dropTarget(sql, name)));
+}
+
+export async function fetchEvicted(store: MemoryStore, cid: string): Promise<Buffer> {
+  const replicas = await store.database.read(replicasIn);
+  const block = await fetchBlock(
+    replicas.map(({ settings }) => replicaOf(settings)),
+    cid,
+  );
+  if (block) return block;
+  throw new LoricaError("MEMORY_ALTERED", `block ${cid} is neither here nor at a replica`);
+}
+
+/** Sends each replica what it is owed, in order, then evicts. False if something is still owed. */
+export async function deliver(store: MemoryStore, onProgress: (sent: number) => unknown): Promise<boolean> {
+  let sent = 0;
+  const replicas = await store.database.read(replicasIn);
+  const report = (more: number): unknown => {
+    sent += more;
+    return onProgress(sent);
+  };
+  const isDone = (await Promise.all(replicas.map((target) => deliverTo(store, target, report)))).every(
+    Boolean,
+  );
+  if (isDone) await evict(store, report);
+  return isDone;
+}
+
+async function deliverTo(
+  store: MemoryStore,
+  { name, settings }: Target<ReplicaSettings>,
+  report: (more: number) => unknown,
+): Promise<boolean> {
+  const replica = replicaOf(settings);
+  const salt = await store.database.read(saltIn);
+  const send = async ({ position }: { position: number }): Promise<void> => {
+    const { cid = "", bytes, isLive } = (await store.block(position)) ?? {};
+    if (!isLive) {
+      const tombstone = tombstoneOf(salt, cid);
+      await replica.put(cidOf(tombstone), tombstone);
+    }
+    await replica.put(cid, bytes ?? (await fetchEvicted(store, cid)));
+  };
+  for (;;) {
+    const debts = await store.database.read((sql) => debtsTo(sql, name, AT_ONCE));
+    if (debts.length === 0) break;
+    const failure = (await Promise.allSettled(debts.map(send))).find(
+      (result) => result.status === "rejected",
+    );
+    await store.database.write((sql) =>
+      noteDelivery(
+        sql,
+        name,
+        failure ? 0 : (debts.at(-1)?.id ?? 0),
+        failure ? errorMessage(failure.reason) : null,
+      ),
+    );
+    if (failure) return false;
+    await report(debts.length);
+  }
+  // This comes last, so that a login that may only write still delivers every block.
+  if (replica.requireRestorable) {
+    const trouble = await replica.requireRestorable().then(() => null, errorMessage);
+    await store.database.write((sql) => noteDelivery(sql, name, 0, trouble));
+  }
+  return true;
+}
+
+/** The oldest go first, each only after a replica has given it back whole. */
+async function evict(store: MemoryStore, report: (more: number) => unknown): Promise<void> {
+  const { database } = store;
+  const replicas = (await database.read(replicasIn)).map(({ settings }) => replicaOf(settings));
+  const isCapped = "(SELECT local_bytes_max FROM state) IS NOT NULL";
+  const from = `(SELECT cid, position, sum(length(bytes)) OVER (ORDER BY position DESC) AS newer FROM blocks WHERE ${isCapped} AND bytes IS NOT NULL)
+    WHERE newer > (SELECT local_bytes_max FROM state) AND position NOT IN (SELECT position FROM outbox WHERE target != ?)`;
+  for (const cid of (await database.read((sql) =>
+    sql.value<string[]>("json_group_array(cid ORDER BY position)", from, BACKUP),
+  )) ?? []) {
+    if (await fetchBlock(replicas, cid, true).catch(() => undefined))
+      await database.write((sql) =>
+        sql.run(`UPDATE blocks SET bytes = NULL WHERE cid = ? AND ${isCapped}`, cid),
+      );
+    await report(0);
+  }
+}

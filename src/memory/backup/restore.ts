@@ -1,0 +1,190 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { errorMessage, LoricaError } from "../../base/errors.js";
+import { syncFolder } from "../../base/files.js";
+import { requireAs } from "../../record/decode.js";
+import { MEMORY_DOMAIN } from "../../record/envelope.js";
+import { cidOf, follows } from "../block.js";
+import { type Custodian, FORGOTTEN_ELSEWHERE_MS } from "../custodian.js";
+import { keepCustody, tidyKeyFiles, wrapUnder } from "../custody/custody.js";
+import { newLock } from "../custody/owner.js";
+import { MemoryStore } from "../store.js";
+import { openSlot, type Slot, slotKeyOf, slotsIn } from "./backup-file.js";
+import { openHeader } from "./backup-header.js";
+import { fetchBlock, type Source, tombstoneOf } from "./replica.js";
+
+const AT_ONCE = 32;
+const ANOTHER_VAULT =
+  "check that the backup and the blocks are of one vault, or name another source; --partial would bring back its identity, and no memory";
+
+export interface RestoreOptions {
+  readonly backup: string;
+  readonly passphrase: string;
+  readonly sources: readonly Source[];
+  /** Stop before the first block that is missing or damaged, and do not fail. */
+  readonly partial: boolean;
+  /** A source is known to hold some. */
+  readonly hasBlocks?: boolean;
+  onProgress(blocks: number, share: number): void;
+}
+
+export interface Restored {
+  readonly restored: number;
+  readonly forgotten: number;
+  readonly missing: number;
+}
+
+interface Found extends Slot {
+  readonly position: number;
+  readonly block: Buffer;
+}
+
+/** Builds the vault aside, so that a failure leaves nothing. The backup and the sources are only read. */
+export async function restore(custodian: Custodian, options: RestoreOptions): Promise<Restored> {
+  const { folder } = custodian.store;
+  if (existsSync(folder))
+    throw new LoricaError(
+      "MEMORY_EXISTS",
+      `agent ${custodian.agent} has a memory already`,
+      `restore under a new name with --agent, or move ${folder} away`,
+    );
+  const bytes = readBackup(options.backup);
+  const { id, card, isBlackBox, secrets, salt } = openHeader(bytes, options.passphrase, options.backup);
+  if (options.hasBlocks && !options.partial && slotsIn(bytes) === 0)
+    throw new LoricaError("RESTORE_INCOMPLETE", `${options.backup} holds the key of no block`, ANOTHER_VAULT);
+  removeDraftsOf(folder);
+  const draft = new MemoryStore(`${folder}.${randomUUID()}.tmp`);
+  try {
+    await draft.database.write((sql) => {
+      keepCustody(sql, { id, card, isBlackBox, ...wrapUnder(newLock("key-file", draft.folder), secrets) }, 1);
+      tidyKeyFiles(sql, draft.folder);
+      sql.run("UPDATE state SET salt = ?", salt);
+    });
+    const [slots, slotKey] = [slotsIn(bytes), slotKeyOf(salt)];
+    const count = await fill(
+      draft,
+      slots,
+      (position) => find(openSlot(bytes, slotKey, position), salt, position, options.sources),
+      options,
+    );
+    await requireSameChain(custodian, draft);
+    await draft.database.scrub(false);
+    draft.close();
+    renameSync(draft.folder, folder);
+    syncFolder(dirname(folder));
+    await custodian.settle();
+    const restored = Object.values(await custodian.store.countLive()).reduce(
+      (sum, amount) => sum + amount,
+      0,
+    );
+    return { restored, forgotten: count - restored, missing: slots - count };
+  } finally {
+    draft.close();
+    rmSync(draft.folder, { recursive: true, force: true });
+  }
+}
+
+/** A restore that was cut short leaves keys that no erasure would reach. */
+function removeDraftsOf(folder: string): void {
+  const parent = dirname(folder);
+  for (const name of existsSync(parent) ? readdirSync(parent) : [])
+    if (name.startsWith(`${basename(folder)}.`) && name.endsWith(".tmp"))
+      rmSync(join(parent, name), { recursive: true, force: true });
+}
+
+function readBackup(path: string): Buffer {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    throw new LoricaError("BACKUP_INVALID", `cannot read ${path}: ${errorMessage(error)}`);
+  }
+}
+
+/** The block with its keys, or why there is none. A source that fails may hold an erasure, so that throws. */
+async function find(
+  slot: Slot | undefined,
+  salt: string,
+  position: number,
+  sources: readonly Source[],
+): Promise<Found | string> {
+  if (!slot) return `the key backup is damaged or cut short at block ${position}`;
+  const block = await fetchBlock(sources, slot.cid);
+  if (!block) return `block ${position} (${slot.cid}) is in no source`;
+  const isErased = !slot.live || (await fetchBlock(sources, cidOf(tombstoneOf(salt, slot.cid)), true));
+  return { ...slot, position, block, live: isErased ? null : slot.live };
+}
+
+async function fill(
+  draft: MemoryStore,
+  slots: number,
+  findAt: (position: number) => Promise<Found | string>,
+  { partial, onProgress }: RestoreOptions,
+): Promise<number> {
+  let previous: string | null = null;
+  for (let count = 0; count < slots; ) {
+    const results = await Promise.all(
+      Array.from({ length: Math.min(AT_ONCE, slots - count) }, (_, offset) => findAt(count + offset)),
+    );
+    const gap = results.find((result) => typeof result === "string");
+    if (gap && !partial)
+      throw new LoricaError(
+        "RESTORE_INCOMPLETE",
+        gap,
+        count === 0 && gap === results[0]
+          ? ANOTHER_VAULT
+          : "name another source too, or restore the blocks before it with --partial",
+      );
+    const found = results.slice(0, gap ? results.indexOf(gap) : undefined) as Found[];
+    for (const { cid, block } of found) {
+      if (!follows(block, previous))
+        throw new LoricaError("BACKUP_INVALID", `block ${cid} does not name the block before it`);
+      previous = cid;
+    }
+    await keep(draft, found);
+    count += found.length;
+    onProgress(count, count / slots);
+    if (gap) return count;
+  }
+  return slots;
+}
+
+/** A forgotten block comes in as one that expired long ago, so that it gets its certificate even after a crash. */
+async function keep(draft: MemoryStore, all: readonly Found[]): Promise<void> {
+  await draft.database.write((sql) => {
+    draft
+      .openShares(true)
+      .restore(
+        all.map(({ position, live, share }) => [
+          position,
+          live ? Buffer.from(share ?? "", "base64") : undefined,
+        ]),
+      );
+    for (const { position, cid, block, live } of all) {
+      const {
+        kind = "messages",
+        key = "",
+        tag = null,
+        added = 0,
+        expires = FORGOTTEN_ELSEWHERE_MS,
+      } = live ?? {};
+      sql.prepared("INSERT INTO blocks VALUES (?, ?, ?)").run([position, cid, block]);
+      sql
+        .prepared("INSERT INTO live VALUES (?, ?, ?, ?, ?, ?)")
+        .run([position, kind, Buffer.from(key || "00", "hex"), tag, added, expires]);
+    }
+  });
+}
+
+/** If only the memory's folder was lost, the agent's chain still says what must be there. */
+async function requireSameChain({ ledger, agent }: Custodian, draft: MemoryStore): Promise<void> {
+  for await (const { record } of ledger.read({ domain: MEMORY_DOMAIN })) {
+    const { first, cids } = requireAs(record, "memory");
+    if ((await draft.cids(first, cids.length)).join() !== cids.join())
+      throw new LoricaError(
+        "RESTORE_INCOMPLETE",
+        `the chain of agent ${agent} has sealed memories that this backup lacks`,
+        "use a newer backup, or restore under a new name with --agent",
+      );
+  }
+}

@@ -1,0 +1,60 @@
+import { readdirSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { errorMessage, LoricaError } from "../../base/errors.js";
+import { readText } from "../../base/text.js";
+import { LABEL_CHARACTERS_MAX } from "../capture.js";
+import { type Brought, inParts, isWorthAdding } from "./brought.js";
+import { parseChat } from "./chat.js";
+import { dayOfNote, parseNote } from "./notes.js";
+import { unreadable } from "./unreadable.js";
+
+const FILE_BYTES_MAX = 256_000_000;
+const NOTE = /\.(?:md|markdown|txt)$/i;
+const CHAT = /\.(?:jsonl|ndjson)$/i;
+
+/** Reads and checks every file first, so that a bad one adds nothing. `-` is a chat on standard input. */
+export async function readMemories(paths: readonly string[]): Promise<Brought[]> {
+  const files: Brought[][] = [];
+  for (const { path, name } of paths.flatMap(filesAt)) {
+    if (/\.car$/i.test(path))
+      throw new LoricaError(
+        "USAGE",
+        `${path} holds encrypted blocks`,
+        "lorica memory restore --car reads those",
+      );
+    const text = await readText(path, FILE_BYTES_MAX);
+    const session = name.normalize().slice(-LABEL_CHARACTERS_MAX);
+    const isNote = NOTE.test(name);
+    const found = isNote
+      ? [
+          {
+            session,
+            isTimeGuessed: true,
+            messages: parseNote(text, dayOfNote(text, name) ?? statSync(path).mtime),
+          },
+        ]
+      : parseChat(text, path, session);
+    files.push(found.flatMap(inParts).filter((memory) => isWorthAdding(memory, path)));
+  }
+  const all = files.flat();
+  if (all.length === 0) throw unreadable(paths.join(", "), "there is no message or note in it");
+  return all;
+}
+
+/** In a folder, the notes and chats that are not hidden. No link in it is followed. */
+function filesAt(path: string): { path: string; name: string }[] {
+  const within = (folder: string): { path: string; name: string }[] =>
+    readdirSync(join(path, folder), { withFileTypes: true })
+      .filter(({ name }) => !name.startsWith(".") && name !== "node_modules")
+      .sort((a, b) => (a.name < b.name ? -1 : 1))
+      .flatMap((entry) => {
+        const name = folder ? `${folder}/${entry.name}` : entry.name;
+        if (entry.isDirectory()) return within(name);
+        return entry.isFile() && (NOTE.test(name) || CHAT.test(name)) ? { path: join(path, name), name } : [];
+      });
+  try {
+    return path !== "-" && statSync(path).isDirectory() ? within("") : [{ path, name: basename(path) }];
+  } catch (error) {
+    throw unreadable(path, errorMessage(error));
+  }
+}

@@ -1,0 +1,63 @@
+// The part of an agent's prompt that only its owner can write.
+import { randomBytes } from "node:crypto";
+import { LoricaError } from "../../base/errors.js";
+import { saltedHash } from "../../ledger/side-store.js";
+import type { CapsuleDraft } from "../../record/capsule/model.js";
+import { requireAs } from "../../record/decode.js";
+import { CORE_DOMAIN } from "../../record/envelope.js";
+import type { Event } from "../../record/events.js";
+import type { Content } from "../model.js";
+import type { Records } from "../records.js";
+
+export const CORE_CHARACTERS_MAX = 16_000;
+
+export interface Core {
+  readonly text: string;
+  /** Salted, since it is sealed. */
+  readonly hash: string;
+}
+
+interface StoredCore extends Content {
+  readonly kind: "core";
+  readonly version: 1;
+  readonly salt: string;
+  readonly text: string;
+}
+
+function hashOf({ salt, text }: StoredCore): string {
+  return saltedHash(salt, text);
+}
+
+/** An empty text takes the core away. `certify` makes the operator's record. */
+export async function setCore(
+  records: Records,
+  text: string,
+  certify: (seal: Event<"core">) => CapsuleDraft,
+): Promise<Core> {
+  if (text.length > CORE_CHARACTERS_MAX)
+    throw new LoricaError("USAGE", `a core holds at most ${CORE_CHARACTERS_MAX} characters`);
+  const { custodian } = records;
+  const core: StoredCore = { kind: "core", version: 1, salt: randomBytes(16).toString("hex"), text };
+  const seal = { cid: await records.append(core, { label: undefined }), hash: hashOf(core) };
+  await custodian.ledger.append(certify({ kind: "core", ...seal }));
+  return { text, hash: seal.hash };
+}
+
+/** The one that the chain last named. A vault that was restored beside a new chain has its newest. */
+export async function readCore(records: Records): Promise<Core | undefined> {
+  const { ledger } = records.custodian;
+  const record = await ledger.newest({ domain: CORE_DOMAIN });
+  const seal = record && requireAs(record, "core");
+  await records.settle();
+  const stored = await (seal
+    ? records.find<StoredCore>("core", seal.cid)
+    : records.newest<StoredCore>("core"));
+  const core = stored && { text: stored.content.text, hash: hashOf(stored.content) };
+  if (seal && core?.hash !== seal.hash)
+    throw new LoricaError(
+      "CORE_ALTERED",
+      "the vault does not hold the core that the chain has sealed",
+      "set it again: lorica agent core FILE",
+    );
+  return core?.text ? core : undefined;
+}

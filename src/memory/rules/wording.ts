@@ -1,0 +1,37 @@
+// Rules as a model reads them.
+import { estimateTokens } from "../recall.js";
+import { isInForce, type Rule } from "./model.js";
+
+/** A line for each whole rule. Merged ones share a line for their tool, or for all the tools that have the same. */
+export function linesOf(rules: readonly Rule[]): string[] {
+  const shown = rules.filter((rule) => isInForce(rule) && rule.form !== "silent");
+  const isMerged = ({ form, brief, tool }: Rule): boolean => form === "merged" && Boolean(brief && tool);
+  const toolsByBrief = grouped(shown.filter(isMerged).map(({ brief = "", tool = "" }) => [brief, tool]));
+  const briefsByTools = grouped(
+    Array.from(toolsByBrief, ([brief, tools]) => [tools.sort().join(", "), brief]),
+  );
+  return [
+    ...shown.filter((rule) => !isMerged(rule)).map(({ text }) => `- ${text}`),
+    ...Array.from(briefsByTools, ([tools, briefs]) => `- ${tools}: ${briefs.join("; ")}`),
+  ];
+}
+
+export function tokensOf(rules: readonly Rule[]): number {
+  return estimateTokens(linesOf(rules).join("\n"));
+}
+
+export function wordsOf(text: string): Set<string> {
+  return new Set(text.toLowerCase().match(/[\p{L}\p{N}_]+/gu));
+}
+
+/** 0 for two empty sets. */
+export function jaccard<Member>(a: ReadonlySet<Member>, b: ReadonlySet<Member>): number {
+  const shared = [...a].filter((member) => b.has(member)).length;
+  return shared / (a.size + b.size - shared || 1);
+}
+
+function grouped(pairs: readonly (readonly [string, string])[]): Map<string, string[]> {
+  const groups = new Map<string, string[]>();
+  for (const [key, member] of pairs) groups.set(key, [...new Set([...(groups.get(key) ?? []), member])]);
+  return groups;
+}

@@ -1,0 +1,43 @@
+import { dirname, join } from "node:path";
+import { LoricaError } from "../../base/errors.js";
+import { workspaceRoot } from "../../base/home.js";
+import { ancestors, entryAt, isWithin } from "../../base/paths.js";
+import { shellWord } from "../../base/shell.js";
+import { invalid, POLICY_NAME } from "./model.js";
+import { isTrustedPlace, readTrust } from "./store.js";
+
+/** The nearest place, up to the workspace's root, that holds a constitution or held a trusted one. */
+export function findPolicy(home: string, realCwd: string): string | undefined {
+  const root = workspaceRoot(realCwd);
+  for (const folder of [realCwd, ...ancestors(realCwd)].filter((above) => isWithin(above, root))) {
+    const path = join(folder, POLICY_NAME);
+    if (entryAt(path)) return path;
+    const misnamed = join(folder, "lorica.yml");
+    if (entryAt(misnamed))
+      throw invalid(`${misnamed} is not read under that name`, `rename it to ${POLICY_NAME}`);
+    if (isTrustedPlace(home, path)) return path;
+  }
+  return undefined;
+}
+
+/** Adding or removing a `.git` moves the workspace's root, which must not shake off a trusted file. */
+export function refuseHiddenPolicy(home: string, realCwd: string): void {
+  for (const folder of ancestors(realCwd)) {
+    const path = join(folder, POLICY_NAME);
+    const trust = readTrust(home, path);
+    if (!trust || !(trust.inRepository || isInRepository(path))) continue;
+    throw new LoricaError(
+      "POLICY_UNTRUSTED",
+      `the trusted ${path} lies above this workspace, whose edge an agent could have moved`,
+      [
+        `to run under it, add: --policy ${shellWord(path)}`,
+        "to give this workspace its own: lorica init",
+        `if it is no longer wanted: lorica policy forget ${shellWord(path)}`,
+      ].join("\n"),
+    );
+  }
+}
+
+export function isInRepository(path: string): boolean {
+  return entryAt(join(workspaceRoot(dirname(path)), ".git")) !== undefined;
+}

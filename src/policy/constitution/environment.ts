@@ -1,0 +1,60 @@
+import { hasLogin, withoutLogins } from "../../base/logins.js";
+import { containsSecret, isSecretName } from "../../base/secrets.js";
+import type { Constitution } from "./model.js";
+import { matchesAny } from "./patterns.js";
+
+/** These lead to sockets, displays and proxies that the sandbox does not have, or steer Lorica itself. */
+const HOST_ONLY = [
+  /^(?:SSH_AUTH_SOCK|SSH_AGENT_PID|SSH_ASKPASS|GIT_ASKPASS|SUDO_ASKPASS|GPG_AGENT_INFO|GPG_TTY|SSH_TTY)$/,
+  /^(?:DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|ICEAUTHORITY|SESSION_MANAGER|XDG_RUNTIME_DIR|PULSE_SERVER)$/,
+  /^(?:DOCKER_HOST|DOCKER_CONTEXT|CONTAINER_HOST|BUILDKIT_HOST|NOTIFY_SOCKET|SWAYSOCK|I3SOCK|WSL_INTEROP)$/,
+  /^(?:TMUX|TMUX_PANE|STY|ZELLIJ|NVIM|NVIM_LISTEN_ADDRESS|KITTY_LISTEN_ON|WEZTERM_UNIX_SOCKET|ALACRITTY_SOCKET)$/,
+  /^(?:LORICA|TPM2TOOLS|DBUS|GNOME_KEYRING|VSCODE_IPC|VSCODE_GIT)_/,
+  /^(?:npm_config_|yarn_|cargo_)?(?:(?:https?|ftp|all|no)_?)?proxy$/i,
+];
+
+/** These name package registries. Without one, a tool would silently use the public registry. */
+const REGISTRY =
+  /^(?:GOPROXY|GOSUMDB|(?:PIP|UV|PIPENV|PDM|POETRY|P?NPM_CONFIG|YARN|BUN|COREPACK|CARGO|CONDA|MAMBA|MVNW)_.*(?:INDEX|REGISTRY|REPO|MIRROR|FIND_LINKS|CHANNEL|PYPI_URL).*)$/i;
+
+/** The variables of routes, servers and the webhook are never the agent's, whatever their names. */
+export function keptFromAgent({
+  environment,
+  credentials,
+  servers,
+  approvals,
+}: Omit<Constitution, "sources">): string[] {
+  const keys = [...Object.values(credentials), ...Object.values(servers)].flatMap(({ key }) => key ?? []);
+  const served = Object.values(servers).flatMap((server) => server.environment);
+  const webhook = approvals.webhook?.includes(":") ? [] : (approvals.webhook ?? []);
+  return [keys, served.filter((name) => !environment.allow.includes(name)), webhook].flat();
+}
+
+/**
+ * `withheld` names the secret-looking and denied variables; those that only work outside go unnamed. A registry's
+ * variable with a login in it is named there too, and passes without the login.
+ */
+export function filterEnvironment(
+  environment: Constitution["environment"],
+  env: NodeJS.ProcessEnv,
+): { passed: Record<string, string>; withheld: string[] } {
+  const passed = new Map<string, string>();
+  const withheld: string[] = [];
+  for (const [name, value] of Object.entries({ ...env, ...environment.set })) {
+    if (value === undefined || name === "LORICA_HOME") continue;
+    if (matchesAny(environment.deny, name)) withheld.push(name);
+    else if (Object.hasOwn(environment.set, name) || matchesAny(environment.allow, name))
+      passed.set(name, value);
+    else if (HOST_ONLY.some((pattern) => pattern.test(name))) continue;
+    else {
+      const isRegistry = REGISTRY.test(name);
+      const harmless = isRegistry ? withoutLogins(value) : value;
+      const isSecret = isSecretName(name) || containsSecret(harmless) || (isRegistry && hasLogin(harmless));
+      if (!isSecret) passed.set(name, harmless);
+      if (isSecret || harmless !== value) withheld.push(name);
+    }
+  }
+  // Git refuses to start when one of the settings that this variable counts is missing.
+  if (withheld.some((name) => /^GIT_CONFIG_(?:KEY|VALUE)_\d+$/.test(name))) passed.delete("GIT_CONFIG_COUNT");
+  return { passed: Object.fromEntries(passed), withheld: withheld.sort() };
+}

@@ -1,0 +1,164 @@
+import { isIPv4, isIPv6 } from "node:net";
+import { domainToASCII } from "node:url";
+import { hostAndPort } from "../../base/places.js";
+import { redactText } from "../../base/secrets.js";
+import { type HostRule, invalid } from "./model.js";
+
+const NAME_LENGTH_MAX = 253;
+const LABEL = /^(?!-)[a-z0-9_-]{1,63}(?<!-)$/;
+/** Resolvers read a name that ends so, like `127.1` or `0x7f000001`, as an address. */
+const NUMERIC_END = /(?:^|\.)(?:\d+|0x[0-9a-f]*)\.?$/i;
+/** A top-level domain, or one of the common second levels under a country's. */
+const PUBLIC_SUFFIX = /^(?:[^.]+|(?:ac|co|com|edu|gov|net|org)\.[a-z]{2})$/;
+const SCHEME_PORTS = new Map([
+  ["http", "80"],
+  ["https", "443"],
+  ["ws", "80"],
+  ["wss", "443"],
+  ["ssh", "22"],
+  ["git", "9418"],
+]);
+const FORMS =
+  'write a host as example.com, example.com:443, "*.example.com", 192.0.2.1:443 or "[2001:db8::1]:443"';
+
+export function parseHostRule(text: string): HostRule {
+  refusePasted(text);
+  const [host, portText] = splitPort(text);
+  const rule = parseHost(host);
+  if (portText !== undefined) return { ...rule, port: parsePort(portText) };
+  if (isLoopback(rule)) {
+    throw invalid(
+      `"${text}" needs a port: without one it would open every service on this machine`,
+      `name the service's port, as in "${formatHostRule({ ...rule, port: 8080 })}"`,
+    );
+  }
+  return rule;
+}
+
+export function addHost(rules: HostRule[], text: string): void {
+  const rule = parseHostRule(text);
+  if (!rules.some((other) => formatHostRule(other) === formatHostRule(rule))) rules.push(rule);
+}
+
+/** The spelling that `--allow-host` takes. */
+export function formatHostRule({ kind, host, port }: HostRule): string {
+  const name = kind === "subdomains" ? `*.${host}` : host;
+  return hostAndPort(name, port);
+}
+
+export function parsePort(text: string): number {
+  if (/^[1-9]\d{0,4}$/.test(text) && Number(text) <= 65535) return Number(text);
+  throw invalid(`"${text}" is not a port`, "a port is one whole number from 1 to 65535");
+}
+
+/** Without `port`: whether the name is allowed on any port at all. */
+export function allowsName(rules: HostRule[], name: string, port?: number): boolean {
+  const asked = normalName(name);
+  if (asked === undefined) return false;
+  return rules.some(
+    (rule) =>
+      (port === undefined || coversPort(rule, port)) &&
+      (rule.kind === "subdomains"
+        ? asked.endsWith(`.${rule.host}`)
+        : rule.kind === "name" && asked === rule.host),
+  );
+}
+
+/** Whether the address was allowed as such. What an allowed name resolves to does not count. */
+export function allowsAddress(rules: HostRule[], address: string, port: number): boolean {
+  const asked = normalAddress(address);
+  const isLocalhost = asked === "127.0.0.1" || asked === "::1";
+  return rules.some(
+    (rule) =>
+      coversPort(rule, port) &&
+      (rule.kind === "address" ? rule.host === asked : isLocalhost && isLoopback(rule)),
+  );
+}
+
+export function isLoopback({ kind, host }: HostRule): boolean {
+  return kind === "address" ? host === "::1" || host.startsWith("127.") : /(?:^|\.)localhost$/.test(host);
+}
+
+/** The `HOST[:PORT]` that a URL or git's `user@host:path` leads to. It is not yet checked. */
+export function hostOfLocation(location: string): string | undefined {
+  if (!location.includes("://")) {
+    const host = /^(?:[^\s@/]+@)?(\[[\da-f:]+\]|[^\s@/:[]{2,}):(?!:)[^@]*$/i.exec(location)?.[1];
+    return host && `${host}:22`;
+  }
+  if (!URL.canParse(location)) return undefined;
+  const url = new URL(location);
+  const port = url.port || SCHEME_PORTS.get(url.protocol.slice(0, -1).replace(/^\w+\+/, ""));
+  return url.hostname ? url.hostname + (port ? `:${port}` : "") : undefined;
+}
+
+function coversPort(rule: HostRule, port: number): boolean {
+  return rule.port === undefined || rule.port === port;
+}
+
+function refusePasted(text: string): void {
+  const shown = `"${redactText(text, [])}"`;
+  if (/[\s,]/.test(text))
+    throw invalid(`${shown} is not one host`, "give each host by itself, without spaces");
+  if (/^[\da-f.:]+\/\d+$/i.test(text)) throw invalid(`${shown} is a range`, "name each address by itself");
+  if (!/[/@]/.test(text)) return;
+  const isSchemeless = /^[^@:/]+(?::\d+)?\//.test(text) || /@[^:]*(?::\d+)?$/.test(text);
+  const host = hostOfLocation(isSchemeless && !text.includes("://") ? `any://${text}` : text);
+  // Not quoted: a password can stand anywhere in a malformed address.
+  throw invalid("a host is wanted here, not a URL or a login", host ? `write "${host}"` : FORMS);
+}
+
+function splitPort(text: string): [host: string, port?: string] {
+  const [, bracketed = "", port] = /^\[([^\]]*)\](?::(.*))?$/.exec(text) ?? [];
+  // The first call of isIPv6 takes milliseconds, which a run without such a rule is spared.
+  if (bracketed && isIPv6(bracketed)) return [bracketed, port];
+  if (/^::1:\d+$/.test(text)) throw invalid(`"${text}" is ambiguous`, `write "[::1]:${text.slice(4)}"`);
+  const parts = text.split(":");
+  return parts.length === 2 ? [parts[0] ?? "", parts[1]] : [text];
+}
+
+function parseHost(text: string): HostRule {
+  const address = normalAddress(text);
+  if (address === "::" || address?.startsWith("0.")) {
+    throw invalid(
+      `"${text}" is not the address of one host`,
+      "for a service on this machine, write 127.0.0.1:PORT",
+    );
+  }
+  if (address !== undefined) return { kind: "address", host: address };
+  if (text === "*") throw invalid('"*" would allow every host', "name the hosts that the agent needs");
+  if (/^\.[^.]/.test(text))
+    throw invalid(`"${text}" starts with a dot`, `for its subdomains, write "*${text}"`);
+  const isWildcard = text.startsWith("*.");
+  const host = normalName(isWildcard ? text.slice(2) : text);
+  if (host === undefined) {
+    const hint = NUMERIC_END.test(text)
+      ? "write an IPv4 address as four plain numbers, like 127.0.0.1"
+      : FORMS;
+    throw invalid(`"${text}" is not a host name or an address`, hint);
+  }
+  if (isWildcard && host !== "localhost" && PUBLIC_SUFFIX.test(host)) {
+    throw invalid(
+      `"${text}" would allow hosts that anyone can register`,
+      `name a domain, as in "*.example.${host}"`,
+    );
+  }
+  return { kind: isWildcard ? "subdomains" : "name", host };
+}
+
+function normalName(text: string): string | undefined {
+  // Checked first, because domainToASCII would also decode `%2e` and cut the name at a slash.
+  if (!/^[\w.\u0080-\uffff-]+$/.test(text)) return undefined;
+  const name = (/^[\w.-]+$/.test(text) ? text.toLowerCase() : domainToASCII(text)).replace(/\.$/, "");
+  const isValid = name.length <= NAME_LENGTH_MAX && name.split(".").every((label) => LABEL.test(label));
+  return isValid && !NUMERIC_END.test(name) ? name : undefined;
+}
+
+function normalAddress(text: string): string | undefined {
+  if (!text.includes(":")) return isIPv4(text) ? text : undefined;
+  if (!isIPv6(text) || text.includes("%")) return undefined;
+  const address = new URL(`http://[${text}]`).hostname.slice(1, -1);
+  const mapped = /^::ffff:([\da-f]+):([\da-f]+)$/.exec(address);
+  if (!mapped) return address;
+  const halves = mapped.slice(1).map((half) => Number.parseInt(half, 16));
+  return halves.flatMap((half) => [half >> 8, half & 0xff]).join(".");
+}

@@ -1,0 +1,42 @@
+import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
+import { tracePath } from "../../base/paths.js";
+import { decodeText } from "../../base/text.js";
+import type { Source } from "./model.js";
+
+export const FILE_BYTES_MAX = 64 * 1024;
+
+/** Reads a regular file of UTF-8 once. The text keeps any byte order mark, so it stands for the exact bytes. */
+export function readSource(path: string, bytesMax: number): Source {
+  const realPath = tracePath(path).real;
+  try {
+    return { path, realPath, text: decodeText(readBytes(realPath, bytesMax)) };
+  } catch (error) {
+    const hint =
+      errorCode(error) === "ENOENT" ? "check the path; `lorica init` writes a new constitution" : undefined;
+    throw new LoricaError("POLICY_UNREADABLE", `cannot read ${path}: ${describe(error)}`, hint, {
+      cause: error,
+    });
+  }
+}
+
+function readBytes(realPath: string, bytesMax: number): Buffer {
+  // Merely opening a device can act on it. The flags cover a FIFO or link swapped in after this look.
+  if (!statSync(realPath).isFile()) throw new Error("it is not a regular file");
+  const descriptor = openSync(realPath, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+  try {
+    const { size } = fstatSync(descriptor);
+    if (size > bytesMax) throw new Error(`it is larger than ${bytesMax / 1024} KiB`);
+    const bytes = Buffer.alloc(size + 1);
+    if (readSync(descriptor, bytes) !== size) throw new Error("its size changed while it was read");
+    return bytes.subarray(0, size);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+function describe(error: unknown): string {
+  const code = errorCode(error);
+  if (code === "ENOENT" || code === "ENOTDIR") return "there is no such file";
+  return code === "EACCES" ? "permission denied" : errorMessage(error);
+}

@@ -1,0 +1,153 @@
+// What this layer keeps under LORICA_HOME. Each fact is a file of its own, replaced in one step, so
+// concurrent writers need no lock.
+
+import { createHash } from "node:crypto";
+import { lstatSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { LoricaError } from "../../base/errors.js";
+import { parseExact, stringifyExact } from "../../base/exact-json.js";
+import { syncFolder, writeDurably } from "../../base/files.js";
+import { ancestors } from "../../base/paths.js";
+import { parseStored, readStored } from "../../base/stored.js";
+import type { Constitution, FileSetting } from "./model.js";
+
+const FORMAT = { version: 1, code: "POLICY_STORE_UNREADABLE", cure: "restore it from a backup" } as const;
+
+export interface TrustedFile {
+  path: string;
+  realPath: string;
+  hash: string;
+  /** What the text says, so that a run need not load a YAML parser. */
+  settings: FileSetting[];
+}
+
+export interface Trust {
+  /** Whether the main file lay in a repository, and so also governed the folders below it. */
+  inRepository: boolean;
+  /** In the order they are read, the main file first. */
+  files: TrustedFile[];
+}
+
+export interface KeptPolicy {
+  /** The stored document, whose bytes the hash is of. */
+  text: string;
+  hash: string;
+  policy: Omit<Constitution, "sources">;
+  sources: { path: string; text: string }[];
+}
+
+export function sha3(content: string | Uint8Array): string {
+  return createHash("sha3-256").update(content).digest("hex");
+}
+
+export function readTrust(home: string, path: string): Trust | undefined {
+  return readStored<Trust>(fileFor(home, "trusted", sha3(path)), {
+    ...FORMAT,
+    cure: `review ${path}, then run \`lorica policy trust\` on it again`,
+    isWhole: ({ files }) => Array.isArray(files),
+  });
+}
+
+/** Replaces what was trusted at that place before, so an older text does not count again. */
+export function writeTrust(home: string, path: string, trust: Trust): void {
+  writeDurably(fileFor(home, "trusted", sha3(path)), encode(trust));
+}
+
+export function isTrustedPlace(home: string, path: string): boolean {
+  return exists(fileFor(home, "trusted", sha3(path)));
+}
+
+export function removeTrust(home: string, path: string): void {
+  const file = fileFor(home, "trusted", sha3(path));
+  rmSync(file, { force: true });
+  syncFolder(dirname(file));
+}
+
+/** Remembers for good that an agent could write in these folders. Call it before the agent starts. */
+export function noteWritable(home: string, realFolders: string[]): void {
+  for (const folder of realFolders) {
+    const file = fileFor(home, "writable", sha3(folder));
+    if (!exists(file)) writeDurably(file, encode({ folder }));
+  }
+}
+
+/** Whether `path`, or a folder above it, was noted. It must be absolute and normal; no link is followed. */
+export function wasWritable(home: string, path: string): boolean {
+  return [path, ...ancestors(path)].some((folder) => exists(fileFor(home, "writable", sha3(folder))));
+}
+
+/** Whether the entry at `path` was created after its place was noted. False where the file system keeps no such time. */
+export function isBornWritable(home: string, path: string): boolean {
+  const bornMs = lstatSync(path, { throwIfNoEntry: false })?.birthtimeMs ?? 0;
+  return [path, ...ancestors(path)].some((folder) => {
+    const noted = lstatSync(fileFor(home, "writable", sha3(folder)), { throwIfNoEntry: false });
+    return noted !== undefined && noted.mtimeMs < bornMs;
+  });
+}
+
+/** Only a hash is stored, since a URL may hold a login. */
+export function noteRunsRemote(home: string, url: string): void {
+  if (!isRunsRemote(home, url)) writeDurably(fileFor(home, "remotes", sha3(url)), encode({}));
+}
+
+export function isRunsRemote(home: string, url: string): boolean {
+  return exists(fileFor(home, "remotes", sha3(url)));
+}
+
+/** Stores the policy with the text of its files, and returns the stored file's SHA3-256 in hex. */
+export function keepPolicy(home: string, { sources, ...policy }: Constitution): string {
+  const document = encode({ policy, sources: sources.map(({ path, text }) => ({ path, text })) });
+  const hash = sha3(document);
+  const file = fileFor(home, "kept", hash);
+  if (!exists(file) || readFileSync(file, "utf8") !== document) writeDurably(file, document);
+  return hash;
+}
+
+export function readKeptPolicy(home: string, prefix: string): KeptPolicy {
+  if (!/^[\da-f]{4,64}$/i.test(prefix)) {
+    const hint = "give 4 to 64 hex digits of the hash in a run's record, or name a file with --policy";
+    throw new LoricaError("POLICY_UNKNOWN", `"${prefix}" is not a policy's hash`, hint);
+  }
+  const folder = join(home, "policy", "kept");
+  const hashes = (exists(folder) ? readdirSync(folder) : [])
+    .filter((name) => name.startsWith(prefix.toLowerCase()) && name.endsWith(".json"))
+    .map((name) => name.slice(0, -".json".length));
+  const [hash] = hashes;
+  if (hash === undefined)
+    throw new LoricaError(
+      "POLICY_UNKNOWN",
+      `no policy ${prefix} is kept in ${folder}`,
+      "`lorica log` shows the hash of each run's policy",
+    );
+  if (hashes.length > 1) {
+    throw new LoricaError("POLICY_UNKNOWN", `${prefix} could mean several policies`, hashes.join("\n"));
+  }
+  const file = fileFor(home, "kept", hash);
+  const bytes = readFileSync(file);
+  if (sha3(bytes) !== hash) {
+    throw new LoricaError(
+      "POLICY_ALTERED",
+      `${file} does not match its hash`,
+      "it was changed after it was kept; restore it, or run again under that policy, which writes it anew",
+    );
+  }
+  const text = bytes.toString();
+  return {
+    hash,
+    text,
+    ...parseStored<Omit<KeptPolicy, "hash" | "text">>(file, text, { ...FORMAT, parse: parseExact }),
+  };
+}
+
+function fileFor(home: string, kind: "trusted" | "writable" | "kept" | "remotes", hash: string): string {
+  return join(home, "policy", kind, `${hash}.json`);
+}
+
+/** Unlike existsSync it throws when it cannot tell, since "no" here would lower a guard. */
+function exists(path: string): boolean {
+  return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+}
+
+function encode(content: object): string {
+  return `${stringifyExact({ version: FORMAT.version, ...content }, undefined, 2)}\n`;
+}

@@ -1,0 +1,133 @@
+import { realpathSync } from "node:fs";
+import { join } from "node:path";
+import { LoricaError } from "../../base/errors.js";
+import { entryAt, isWithin, tracePath } from "../../base/paths.js";
+import { shellWord } from "../../base/shell.js";
+import { assemble } from "./assemble.js";
+import { findPolicy, isInRepository } from "./discover.js";
+import { type Constitution, type FileSetting, located, POLICY_NAME, type Source } from "./model.js";
+import {
+  isTrustedPlace,
+  readTrust,
+  removeTrust,
+  sha3,
+  type TrustedFile,
+  wasWritable,
+  writeTrust,
+} from "./store.js";
+import { parsePath } from "./values.js";
+import { compileToolPolicy } from "./verdict.js";
+
+export interface PolicyPlace {
+  home: string;
+  cwd: string;
+  /** Left out for the file that a run in `cwd` would find. */
+  file?: string;
+}
+
+export interface Review {
+  path: string;
+  constitution: Constitution;
+  /** Trusts the very bytes that gave `constitution`, whatever the files hold by now. */
+  trust(): void;
+}
+
+/**
+ * Reads a constitution, and refuses it unless it is trusted or no agent could have written any part of it.
+ * `writable` is what this run may write besides what the files grant; "all" demands trust wherever they lie.
+ */
+export async function loadGuarded(
+  home: string,
+  path: string,
+  writable: string[] | "all",
+): Promise<Constitution> {
+  const trusted = readTrust(home, path)?.files;
+  if (trusted && !entryAt(path)) throw gone(path);
+  const isExposed = (source: Source, granted: string[]): boolean =>
+    writable === "all" || couldBeWritten(home, source, [...writable, ...granted]);
+  let refusal: LoricaError | undefined;
+  let anyExposed = false;
+
+  const constitution = await assemble(path, async (source, index) => {
+    const known = trusted?.[index];
+    anyExposed ||= isExposed(source, []);
+    const difference = describeDifference(source, known);
+    if (difference) refusal ??= untrusted(path, `${source.path} ${difference}`);
+    if (refusal && anyExposed) throw refusal;
+    return known && !difference ? known.settings : parse(source, index);
+  });
+  if (refusal && constitution.sources.some((source) => isExposed(source, constitution.files.write)))
+    throw refusal;
+  return constitution;
+}
+
+/** Reads and checks a constitution without asking whether it is trusted, so that a person can decide. */
+export async function reviewPolicy(place: PolicyPlace): Promise<Review> {
+  const path = locate(place);
+  const files: TrustedFile[] = [];
+  const constitution = await assemble(path, async (source, index) => {
+    const settings = await parse(source, index);
+    files.push({ path: source.path, realPath: source.realPath, hash: sha3(source.text), settings });
+    return settings;
+  });
+  located(path, () => compileToolPolicy(constitution.tools));
+  const inRepository = isInRepository(path);
+  return { path, constitution, trust: () => writeTrust(place.home, path, { inRepository, files }) };
+}
+
+/** Returns the path that is no longer trusted. */
+export function forgetPolicy(place: PolicyPlace): string {
+  const path = locate(place);
+  if (!isTrustedPlace(place.home, path))
+    throw new LoricaError(
+      "POLICY_UNKNOWN",
+      `${path} was not trusted`,
+      "`lorica policy show` names the file that governs here",
+    );
+  removeTrust(place.home, path);
+  return path;
+}
+
+/** Links in the name stay unresolved: following one would let its owner borrow another place's trust. */
+function locate({ home, cwd, file }: PolicyPlace): string {
+  const realCwd = realpathSync(cwd);
+  const path = file === undefined ? findPolicy(home, realCwd) : parsePath(file, realCwd);
+  if (path !== undefined) return path;
+  const hint = "`lorica init` writes one; name a file that lies elsewhere";
+  throw new LoricaError("POLICY_UNKNOWN", `there is no ${join(realCwd, POLICY_NAME)}`, hint);
+}
+
+async function parse(source: Source, index: number): Promise<FileSetting[]> {
+  const { parseSettings } = await import("./parse.js");
+  // An include can name any file of the user's, so its text stays out of errors until it reads as a policy.
+  return parseSettings(source, { mayQuote: index === 0 });
+}
+
+function couldBeWritten(home: string, source: Source, writable: string[]): boolean {
+  const folders = writable.map((folder) => tracePath(folder).real);
+  const steps = [source.realPath, ...tracePath(source.path).links.map((link) => link.path)];
+  const isExposed = (step: string): boolean =>
+    folders.some((folder) => isWithin(step, folder)) || wasWritable(home, step) || isInRepository(step);
+  return steps.some(isExposed);
+}
+
+function describeDifference(source: Source, known: TrustedFile | undefined): string | undefined {
+  if (known?.path !== source.path) return "is new, and not yet trusted";
+  if (known.realPath !== source.realPath)
+    return `has changed since it was trusted: it now leads to ${source.realPath}`;
+  return known.hash === sha3(source.text) ? undefined : "has changed since it was trusted";
+}
+
+function untrusted(path: string, message: string): LoricaError {
+  const hint = [
+    "An agent or a cloned repository could have written this policy.",
+    `to see what it grants: lorica policy trust --dry-run ${shellWord(path)}`,
+    `to accept it: lorica policy trust ${shellWord(path)}`,
+  ];
+  return new LoricaError("POLICY_UNTRUSTED", message, hint.join("\n"));
+}
+
+function gone(path: string): LoricaError {
+  const hint = `put it back, or do without its rules: lorica policy forget ${shellWord(path)}`;
+  return new LoricaError("POLICY_UNTRUSTED", `${path} was trusted, and has gone`, hint);
+}

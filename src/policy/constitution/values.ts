@@ -1,0 +1,157 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { entryAt } from "../../base/paths.js";
+import { CONSOLE_ADDRESS } from "../../base/places.js";
+import { containsSecret } from "../../base/secrets.js";
+import { parsePort } from "./hosts.js";
+import { type Constitution, invalid } from "./model.js";
+
+// The JSON Schema holds these patterns too, so they carry no flags.
+export const SIZE = /^(\d+(?:\.\d+)?) ?(?:([KMGTkmgt])(?:[iI]?[bB])?|B)$/;
+export const DURATION = /^(?:\d+(?:\.\d+)? ?(?:ms|s|m|h|d) ?)+$/;
+const PUBLISH = /^(?:([^:]*):)?([^:]*)$/;
+export const VARIABLE_NAME = /^[A-Za-z_][A-Za-z0-9_.-]*$/;
+export const VARIABLE_PATTERN = /^[A-Za-z_*][A-Za-z0-9_.*-]*$/;
+export const TOOL_PATTERN = /^[A-Za-z0-9_.:/*-]{1,200}$/;
+export const GLOB = /[*?]|\[.+\]|\{.+\}/;
+export const PROCESSES_MAX = 4_194_304; // The kernel's own limit.
+
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const BARE_NUMBER = /^\d+(?:\.\d+)?$/;
+
+export function parsePath(text: string, folder: string, { allowGlob = false } = {}): string {
+  if (text === "" || text.includes("\0")) throw invalid("a path cannot be empty or hold a NUL character");
+  const path =
+    text === "~" || text.startsWith("~/") ? resolve(join(homedir(), text.slice(1))) : resolve(folder, text);
+  // Taken literally, each of these would make a `deny` that protects nothing.
+  const slip = describeSlip(text, allowGlob);
+  if (slip && !entryAt(path)) throw invalid(`"${text}" ${slip.fault}, and no file has that name`, slip.fix);
+  return path;
+}
+
+function describeSlip(text: string, allowGlob: boolean): { fault: string; fix: string } | undefined {
+  if (/\$[{A-Za-z_]/.test(text)) {
+    return {
+      fault: "holds a variable",
+      fix: "variables are not expanded; start with ~/ for the home folder",
+    };
+  }
+  if (!allowGlob && GLOB.test(text)) {
+    return {
+      fault: "is a glob",
+      fix: "only files.deny takes globs: name each file, or the folder that holds them",
+    };
+  }
+  if (/^~[^/]/.test(text)) return { fault: "starts with ~ but not ~/", fix: "write ~/, or the full path" };
+  if (/^[“”‘’]|^\s|\s$/.test(text)) {
+    return { fault: "has curly quotes or spaces around it", fix: "remove them; straight quotes are fine" };
+  }
+  return undefined;
+}
+
+export function parsePublish(text: string): Constitution["network"]["publish"][number] {
+  const [, hostPort, port] = PUBLISH.exec(text) ?? [];
+  if (port === undefined) {
+    throw invalid(
+      `"${text}" is not PORT or HOSTPORT:PORT`,
+      "leave the address out: it is always the loopback",
+    );
+  }
+  return { hostPort: parsePort(hostPort ?? port), port: parsePort(port) };
+}
+
+export function parseVariablePattern(text: string): string {
+  if (VARIABLE_PATTERN.test(text)) return text;
+  // Not quoted: what follows an equals sign may be a secret.
+  if (text.includes("="))
+    throw invalid("a name is wanted here, without a value", "values go in environment.set");
+  throw invalid(`"${text}" is not a variable's name`, 'write one name, such as NPM_TOKEN or "AWS_*"');
+}
+
+export function parseProcesses(text: string): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= PROCESSES_MAX) return Number(text);
+  throw invalid(`"${text}" is not a number of processes`, `write a whole number from 1 to ${PROCESSES_MAX}`);
+}
+
+export function parseSize(text: string): number {
+  if (BARE_NUMBER.test(text)) throw invalid(`"${text}" has no unit`, `say which, as in ${text}M or ${text}G`);
+  const [, amount, unit] = SIZE.exec(text) ?? [];
+  const bytes = Math.round(Number(amount) * 1024 ** (unit ? "KMGT".indexOf(unit.toUpperCase()) + 1 : 0));
+  if (Number.isSafeInteger(bytes) && bytes > 0) return bytes;
+  throw invalid(`"${text}" is not a size`, "write one above zero, such as 512M, 2GB or 1.5GiB");
+}
+
+/** 0 if `text` is not a length of time. */
+export function millisecondsIn(text: string): number {
+  const parts = DURATION.test(text) ? [...text.matchAll(/([\d.]+) ?([a-z]+)/g)] : [];
+  return Math.round(
+    parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0),
+  );
+}
+
+export function parseDuration(text: string, longest = "24d"): number {
+  if (BARE_NUMBER.test(text)) throw invalid(`"${text}" has no unit`, `say which, as in ${text}s or ${text}m`);
+  const ms = millisecondsIn(text);
+  if (ms === 0)
+    throw invalid(`"${text}" is not a time`, "write one above zero, such as 90s, 30m, 1h30m or 2d");
+  if (ms > millisecondsIn(longest))
+    throw invalid(`"${text}" is longer than ${longest}`, "shorten it, or leave it out");
+  return ms;
+}
+
+export function parseCount(text: string): number {
+  const count = /^\d[\d_]*$/.test(text) ? Number(text.replaceAll("_", "")) : Number.NaN;
+  if (Number.isSafeInteger(count)) return count;
+  throw invalid(`"${text}" is not a whole number`, "write digits alone, such as 500 or 2_000_000");
+}
+
+export function parseAmount(text: string): number {
+  if (BARE_NUMBER.test(text) && Number(text) < 1e9) return Number(text);
+  throw invalid(`"${text}" is not an amount`, "write it with a dot and no currency sign, such as 2.50");
+}
+
+export function parseChoice<Choice extends string>(text: string, choices: readonly Choice[]): Choice {
+  const choice = choices.find((candidate) => candidate === text.toLowerCase());
+  if (choice) return choice;
+  throw invalid(`"${text}" is not one of ${choices.join(", ")}`);
+}
+
+export function parseSwitch(text: string): boolean {
+  return (
+    /^(?:yes|on)$/i.test(text) ||
+    (!/^(?:no|off)$/i.test(text) && parseChoice(text, ["true", "false"]) === "true")
+  );
+}
+
+/** Never quotes `text`: people paste the secret itself here. */
+export function parseKeyVariable(text: string): string {
+  if (/^[A-Z_][A-Z0-9_]*$/.test(text) && !containsSecret(text)) return text;
+  throw invalid(
+    "the name of a variable is wanted here, in capitals and without a $",
+    "the constitution's text is kept and shown to auditors, so put the secret in your environment",
+  );
+}
+
+/** A URL that a secret or a notice may be sent to. Never quotes `text`. */
+export function parseUpstream(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol !== "https:" && url?.protocol !== "http:")
+    throw invalid("this is not an https URL", "write one such as https://api.example.com/v1");
+  if (url.username || url.password) throw invalid("this URL holds a login", "name its variable under `key`");
+  if (url.hostname === CONSOLE_ADDRESS)
+    throw invalid("this is the address of the operator's console", "name a service");
+  if (crossesNetworkInClear(url))
+    throw invalid(
+      "plain http would cross the network in the clear",
+      "use https, or a tunnel to the loopback",
+    );
+  return url.href;
+}
+
+export function crossesNetworkInClear(url: URL): boolean {
+  return url.protocol === "http:" && !/^(?:localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname);
+}
+
+export function addOnce(list: string[], item: string): void {
+  if (!list.includes(item)) list.push(item);
+}

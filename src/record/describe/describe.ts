@@ -1,0 +1,123 @@
+import { levelName } from "../../base/levels.js";
+import { shellWord } from "../../base/shell.js";
+import { count, grouped } from "../../base/words.js";
+import { callName } from "../calls.js";
+import { type Decoded, type DecodedAs, isKind } from "../decode.js";
+import { BOOKKEEPING } from "../events.js";
+import { commandLine, ending, failedAttempt, quarantined, shortPath, some } from "./phrases.js";
+
+const TEXT_CHARACTERS_MAX = 400;
+const EVENTS_NAMED = 4;
+
+/** One record in a few words. The text is an agent's in part, so show it only as text. */
+export interface Description {
+  /** Whose word it is: the agent's, the warden's own, or an operator's. */
+  readonly voice: "claim" | "seen" | "operator";
+  readonly tone: "plain" | "refused" | "held" | "level" | "failed";
+  readonly verb: string;
+  readonly text: string;
+}
+
+type Words = Pick<Description, "verb" | "text"> & Partial<Pick<Description, "tone" | "voice">>;
+
+export function describe(event: Decoded, workspace = ""): Description {
+  const { act, record } = event;
+  const { status, summary } = record.outcome;
+  const tone = status === "blocked" ? "refused" : status === "failure" ? "failed" : "plain";
+  const words = act
+    ? { verb: act.statement.act, text: `${act.statement.who}: ${summary}` }
+    : wordsFor(event, workspace);
+  const { text } = words;
+  const cut =
+    text.length > TEXT_CHARACTERS_MAX ? `${text.slice(0, TEXT_CHARACTERS_MAX).toWellFormed()}…` : text;
+  return { voice: voiceOf(event), tone, ...words, verb: words.verb.slice(0, 20), text: cut };
+}
+
+/** Any writer can name the operator as its source. That counts only with a signed act, or where Lorica signs none. */
+function voiceOf({ source, act, kind }: Decoded): Description["voice"] {
+  if (source !== "operator") return source === "claim" ? source : "seen";
+  return act || kind === "run/open" || kind === "keys" ? source : "claim";
+}
+
+/** How a call ended, as a verb. */
+export function outcomeVerb(status: string): "done" | "unknown" | "cancelled" | "failed" {
+  if (status === "unknown" || status === "cancelled") return status;
+  return status === "success" ? "done" : "failed";
+}
+
+function wordsFor(event: Decoded, workspace: string): Words {
+  const { type, domain, sequence, trigger, authority, execution, outcome } = event.record;
+  if (event.kind === "foreign" || isKind(event, BOOKKEEPING))
+    return { verb: type, text: [trigger.request, outcome.summary].filter(Boolean).join(": ") };
+  switch (event.kind) {
+    case "run/open":
+      return { verb: "started", text: commandLine(event) + (event.sandbox ? "" : " (with no sandbox)") };
+    case "run/activity": {
+      const first = event.events.slice(0, EVENTS_NAMED);
+      const named = first.map(
+        (each) => failedAttempt(each, workspace) + (each.refused ? ` (${each.refused})` : ""),
+      );
+      return { verb: first[0]?.refused ? "refused" : "saw", text: some(named, event.events.length) };
+    }
+    case "run/level":
+      return { tone: "level", verb: "level", text: `${levelName(event.level)} (${event.cause})` };
+    case "run/plea":
+      return { verb: "pleaded", text: event.freeText?.plea ?? "(erased, or not kept here)" };
+    case "run/changes": {
+      const names = event.changes.slice(0, EVENTS_NAMED).map(({ path }) => shortPath(path, workspace));
+      const total = event.changes.length;
+      return { verb: "changed", text: `${count(total, "file")}: ${some(names, total)}` };
+    }
+    case "run/quarantine":
+      return {
+        verb: "quarantined",
+        text: some(event.quarantined.map((item) => quarantined(item, workspace))),
+      };
+    case "run/close":
+      return { verb: "ended", text: ending(event, execution.duration_ms) };
+
+    // A verdict is the warden's, whoever named the call.
+    case "gate/held":
+      return { voice: "seen", tone: "held", verb: "held", text: `${callName(event)} (${event.rule})` };
+    case "gate/refusal":
+      return {
+        voice: "seen",
+        verb: "refused",
+        text: `${callName(event)}: ${outcome.summary} (${event.rule})`,
+      };
+    case "gate/intent": {
+      const approval = authority.approver ? `, approved by ${authority.approver}` : "";
+      const reason = event.freeText?.reason ? `: “${event.freeText.reason}”` : "";
+      return {
+        verb: event.source === "claim" ? "proposed" : "called",
+        text: callName(event) + approval + reason,
+      };
+    }
+    case "gate/outcome": {
+      const { usage } = event;
+      const tokens = usage ? `, ${grouped(usage.input)} tokens in and ${grouped(usage.output)} out` : "";
+      return { verb: outcomeVerb(outcome.status), text: `${callName(event)}: ${outcome.summary}${tokens}` };
+    }
+
+    case "containment":
+    case "containment.report":
+      return { tone: "level", verb: event.finding ? "finding" : "level", text: findingText(event) };
+
+    case "newer":
+      return {
+        tone: "failed",
+        verb: "newer",
+        text: `record ${sequence} (${domain}) is from a later Lorica; upgrade to read it`,
+      };
+    case "malformed":
+      return {
+        tone: "failed",
+        verb: "malformed",
+        text: `record ${sequence} (${domain}) cannot be read: it has no valid ${event.field}`,
+      };
+  }
+}
+
+export function findingText({ record, freeText }: DecodedAs<"containment" | "containment.report">): string {
+  return record.outcome.summary + (freeText ? ` (${freeText.command.map(shellWord).join(" ")})` : "");
+}

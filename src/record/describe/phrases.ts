@@ -1,0 +1,133 @@
+// How events, changes and endings are put into words, the same in a terminal and on a page.
+import { hostAndPort } from "../../base/places.js";
+import { shellWord } from "../../base/shell.js";
+import { count, grouped } from "../../base/words.js";
+import type { Happening } from "../activity.js";
+import type { Closing, Fields, Quarantined, Used } from "../events.js";
+import { allowanceFor, type Governance, howToAllow } from "./grants.js";
+
+const EXAMPLES_MAX = 4;
+
+export function shortPath(path: string, workspace: string): string {
+  if (workspace === "") return path;
+  return path === workspace
+    ? "."
+    : path.startsWith(`${workspace}/`)
+      ? path.slice(workspace.length + 1)
+      : path;
+}
+
+export function shortId(id: string): string {
+  return id.slice(0, 8);
+}
+
+export function duration(ms: number): string {
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  const minutes = Math.floor(ms / 60_000);
+  return minutes < 60
+    ? `${minutes} min ${Math.floor(ms / 1000) % 60} s`
+    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+/** "a, b, c, d and 1,200 more", where `names` may be only the first of `total`. */
+export function some(names: readonly string[], total: number = names.length): string {
+  const shown = names.slice(0, EXAMPLES_MAX);
+  return shown.join(", ") + (total > shown.length ? ` and ${count(total - shown.length, "other")}` : "");
+}
+
+/** A run's command, or only its program where the free text is erased or was not looked up. */
+export function commandLine({ program, freeText }: Fields<"run/open">): string {
+  return (freeText?.command ?? [program]).map(shellWord).join(" ");
+}
+
+/** What was attempted, as the object of "refused". */
+export function attempt(event: Happening, workspace: string): string {
+  switch (event.op) {
+    case "exec":
+      return event.argv?.map(shellWord).join(" ") ?? shellWord(event.path);
+    case "call":
+      return `call ${event.name}`;
+    case "lookup":
+    case "connect":
+      return `connect to ${hostAndPort(event.host, event.port)}`;
+    case "traffic":
+      return `${hostAndPort(event.host, event.port)}: ${count(event.sent ?? 0, "byte")} out, ${event.received} in`;
+    case "request":
+      return `${event.request} at ${event.route}`;
+    case "stall":
+      return `the warden did not answer for ${duration(event.ms)}, and the sandbox was frozen meanwhile`;
+    case "decoy":
+      return `opened ${event.path}`;
+    case "accept":
+      return `accept on port ${event.port}`;
+    case "socket":
+      return `connect to ${event.path}`;
+    case "move":
+      return `move ${shortPath(event.path, workspace)} to ${shortPath(event.to, workspace)}`;
+    default:
+      return `${event.op === "mkdir" ? "create" : event.op} ${shortPath(event.path, workspace)}`;
+  }
+}
+
+export function refusal(event: Happening, workspace: string, governance: Governance = {}): string {
+  const allowance = allowanceFor(event);
+  const caches = governance.isImposed ? "files.caches: true" : "--allow-caches";
+  const advice = [
+    ...("registry" in event && !governance.server ? [`use your own package caches with ${caches}`] : []),
+    ...(allowance ? [`allow with ${howToAllow(allowance, governance)}`] : []),
+  ].join(", or ");
+  return `${attempt(event, workspace)} (${event.refused}${advice && `; ${advice}`})`;
+}
+
+/** Why the sandbox stopped something that programs do without, if it did. */
+export function whyStopped(event: Happening): string | undefined {
+  return "host" in event ? undefined : event.error;
+}
+
+/** The attempt, and why it was stopped if that was not a refusal. */
+export function failedAttempt(event: Happening, workspace: string): string {
+  const reason = whyStopped(event);
+  return attempt(event, workspace) + (reason ? ` (${reason})` : "");
+}
+
+export function quarantined({ path, reason, movedTo, error }: Quarantined, workspace: string): string {
+  const fate = movedTo
+    ? `kept as ${shortPath(movedTo, workspace)}`
+    : `STILL IN PLACE, do not run git there (${error})`;
+  return `${shortPath(path, workspace)}: ${reason}; ${fate}`;
+}
+
+export function ending(
+  { code, limit, error, terminated }: Closing,
+  durationMs: number,
+  { isImposed }: Governance = {},
+): string {
+  if (terminated) return `terminated after ${duration(durationMs)} (${terminated})`;
+  if (limit)
+    return `ended by Lorica at its ${limit} limit after ${duration(durationMs)}; raise it with ${isImposed ? `limits.${limit} in the fleet's constitution` : `--max-${limit}`}`;
+  return `exit ${code} after ${duration(durationMs)}${error ? ` (${error})` : ""}`;
+}
+
+/** What the eBPF observer missed, if anything. */
+export function losses({ opens }: Closing): string[] {
+  const { seen = 0, lost = 0, skipped = 0 } = opens ?? {};
+  return [
+    ...(lost > 0
+      ? [`${grouped(lost)} of ${count(seen + lost, "open")}, so reads may be missing from the record`]
+      : []),
+    ...(skipped > 0 ? [`up to ${count(skipped, "open")}, for which the kernel skipped the observer`] : []),
+  ];
+}
+
+/** "12 of 500 calls, 3,400 tokens, cost 0.21 of 25". */
+export function usage({ calls, tokens, cost }: Used, budgets: Partial<Used> = {}): string {
+  const part = (used: number, noun: string, limit: number | undefined): string =>
+    limit === undefined ? count(used, noun) : `${grouped(used)} of ${count(limit, noun)}`;
+  return [
+    part(calls, "call", budgets.calls),
+    ...(tokens > 0 || budgets.tokens !== undefined ? [part(tokens, "token", budgets.tokens)] : []),
+    ...(cost > 0 || budgets.cost !== undefined
+      ? [`cost ${Number(cost.toFixed(4))}${budgets.cost === undefined ? "" : ` of ${budgets.cost}`}`]
+      : []),
+  ].join(", ");
+}

@@ -1,0 +1,126 @@
+// Checkpoints in the formats c2sp.org/tlog-checkpoint and c2sp.org/signed-note.
+import { LoricaError } from "../../base/errors.js";
+import { ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
+
+export const NOTE_CHARACTERS_MAX = 1 << 20;
+const SIGNATURES_MAX = 100;
+const SIGNATURE_BYTES = { ed25519: 64, ml_dsa_65: ML_DSA_SIGNATURE_BYTES };
+const BODY = /^(\S+)\n([1-9]\d{0,14})\n([A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=)\n(?:[^\n]+\n)*$/;
+const SIGNATURE_LINE = /^— ([^\s+]+) ([A-Za-z0-9+/]{7,}={0,2})$/;
+
+// The format has no type of its own for ML-DSA-65, and keeps 0xff for such types, with a name after it.
+const KEY_TYPES = { ed25519: "01", ml_dsa_65: `ff${hexOf("lorica/ML-DSA-65")}` } as const;
+type Algorithm = keyof typeof KEY_TYPES;
+const ALGORITHMS = ["ed25519", "ml_dsa_65"] as const;
+
+/** Public keys, or signatures, in hex. */
+export type KeyPairing = Readonly<Record<Algorithm, string>>;
+
+export interface TreeHead {
+  /** The chain's first `did:key`. Every key of the chain signs under this name. */
+  readonly origin: string;
+  readonly size: number;
+  readonly root: string;
+}
+
+export interface Checkpoint extends TreeHead {
+  /** The whole note, as it was signed and anchored. */
+  readonly note: string;
+  readonly body: string;
+  /** It was found in the ledger and never handed over, so it may lack its ML-DSA signature. */
+  readonly kept?: boolean;
+  /** Each is a key's id and then its signature, in hex. */
+  readonly signatures: readonly { readonly name: string; readonly bytes: string }[];
+}
+
+/** `binary` has one character for each byte. */
+export function hexOf(binary: string): string {
+  let hex = "";
+  for (let at = 0; at < binary.length; at++) hex += (256 + binary.charCodeAt(at)).toString(16).slice(1);
+  return hex;
+}
+
+export function base64Of(hex: string): string {
+  return btoa(hex.replace(/../g, (byte) => String.fromCharCode(Number.parseInt(byte, 16))));
+}
+
+function keyId(sha256: Primitives["sha256"], name: string, algorithm: Algorithm, publicKey: string): string {
+  return sha256(hexOf(`${name}\n`) + KEY_TYPES[algorithm] + publicKey).slice(0, 8);
+}
+
+/** A key in the form that Go's `note` package and witnesses take. */
+export function verifierKey(sha256: Primitives["sha256"], origin: string, ed25519: string): string {
+  return `${origin}+${keyId(sha256, origin, "ed25519", ed25519)}+${base64Of(KEY_TYPES.ed25519 + ed25519)}`;
+}
+
+export function writeCheckpoint(
+  sha256: Primitives["sha256"],
+  { origin, size, root }: TreeHead,
+  keys: KeyPairing,
+  sign: (body: string) => Partial<KeyPairing>,
+): string {
+  const body = `${origin}\n${size}\n${base64Of(root)}\n`;
+  const signatures = sign(body);
+  const lines = ALGORITHMS.filter((algorithm) => signatures[algorithm]).map(
+    (algorithm) =>
+      `— ${origin} ${base64Of(keyId(sha256, origin, algorithm, keys[algorithm]) + signatures[algorithm])}\n`,
+  );
+  return `${body}\n${lines.join("")}`;
+}
+
+/** Reads a note without checking its signatures. What mail and editors do to line ends is undone. */
+export function parseCheckpoint(text: string): Checkpoint {
+  if (text.length > NOTE_CHARACTERS_MAX) throw malformed("it is over 1 MiB");
+  const note = `${text
+    .trim()
+    .split("\n")
+    .map((line) => line.trimEnd())
+    .join("\n")}\n`;
+  const gap = note.lastIndexOf("\n\n") + 1;
+  const body = note.slice(0, gap);
+  const [, origin, size, root] = BODY.exec(body) ?? [];
+  if (!origin || !root) throw malformed("it does not start with an origin, a size, a root and a blank line");
+  const lines = note.slice(gap + 1, -1).split("\n");
+  if (lines.length > SIGNATURES_MAX) throw malformed(`it has over ${SIGNATURES_MAX} signatures`);
+  const signatures = lines.map((line) => {
+    const [, name, bytes] = SIGNATURE_LINE.exec(line) ?? [];
+    if (!name || !bytes || bytes.length % 4 !== 0)
+      throw malformed("a signature line is not an em dash, a name and base64");
+    return { name, bytes: hexOf(atob(bytes)) };
+  });
+  return { origin, size: Number(size), root: hexOf(atob(root)), note, body, signatures };
+}
+
+/** What is wrong with the note's signatures, if anything. Both keys must have signed; other signers are passed over. */
+export function checkpointFlaw(
+  primitives: Primitives,
+  checkpoint: Checkpoint,
+  keys: KeyPairing,
+): string | undefined {
+  const verifiers = { ed25519: primitives.verifyEd25519, ml_dsa_65: primitives.verifyMlDsa };
+  for (const algorithm of ALGORITHMS) {
+    const id = keyId(primitives.sha256, checkpoint.origin, algorithm, keys[algorithm]);
+    const found = checkpoint.signatures.filter(
+      ({ name, bytes }) => name === checkpoint.origin && bytes.startsWith(id),
+    );
+    const label = algorithm === "ed25519" ? "Ed25519" : "ML-DSA-65";
+    const isNeeded = algorithm === "ed25519" || !checkpoint.kept;
+    if (found.length === 0 && isNeeded) return `it has no ${label} signature by the chain's key`;
+    // The ML-DSA library throws at a signature of another length.
+    const holds = found.every(
+      ({ bytes }) =>
+        bytes.length === 8 + 2 * SIGNATURE_BYTES[algorithm] &&
+        verifiers[algorithm](bytes.slice(8), checkpoint.body, keys[algorithm]),
+    );
+    if (!holds) return `its ${label} signature is wrong`;
+  }
+  return undefined;
+}
+
+function malformed(reason: string): LoricaError {
+  return new LoricaError(
+    "CHECKPOINT_INVALID",
+    `not a checkpoint: ${reason}`,
+    "`lorica checkpoint --out FILE` writes one",
+  );
+}

@@ -1,0 +1,153 @@
+import { LoricaError } from "../../base/errors.js";
+import { isObject, type JsonObject } from "../capsule/canonical.js";
+import { ownFields } from "../envelope.js";
+import { ChainVerifier, type Verdict } from "./chain.js";
+import type { Checkpoint } from "./checkpoint.js";
+import { parseEntry } from "./entry.js";
+import { type Examined, examineParsed } from "./examine.js";
+import { type Flaw, newFlaw } from "./faults.js";
+import { isConsistent, MerkleFrontier } from "./merkle.js";
+import type { Primitives } from "./primitives.js";
+import { sideOf } from "./report-header.js";
+import { type OpenedReport, signerFlaw } from "./report-opening.js";
+import { statementText } from "./succession.js";
+
+/**
+ * Checks a report's records: that they are the stretch of the chain that its header names, with none changed or
+ * missing. It believes the report's own keys, so the caller must compare those with one that it trusts.
+ */
+export class RangeVerifier {
+  readonly #chain: ChainVerifier;
+  readonly #tree: MerkleFrontier;
+  /** The root at each size that an outside checkpoint has, as far as the report gives it. */
+  readonly #roots = new Map<number, string | undefined>();
+  #next: number;
+
+  constructor(
+    private readonly report: OpenedReport,
+    private readonly primitives: Primitives,
+    private readonly outside: readonly Checkpoint[] = [],
+    operators?: readonly string[],
+  ) {
+    const { header, keys } = report;
+    const trust = {
+      keys: keys.map(({ epoch, ed25519 }) => ({ epoch, publicKey: ed25519 })),
+      inherited: keys[0]?.inherits ?? undefined,
+      operators,
+    };
+    this.#chain = new ChainVerifier("signatures", trust, [], primitives, {
+      size: header.from,
+      head: header.previous,
+      statements: keys.filter(({ sequence }) => sequence < header.from),
+      foreignEpoch: 0,
+      usesPostQuantum: false,
+    });
+    this.#tree = new MerkleFrontier(primitives.sha256, header.from, header.peaks);
+    this.#next = header.from;
+    for (const { size } of outside) this.#roots.set(size, undefined);
+    this.#noteRoot();
+  }
+
+  /** Takes the next of the report's lines. Undefined from the first one that fails. */
+  add(text: string): Examined | undefined {
+    if (this.#chain.failed) return undefined;
+    const entry = parseEntry({ text });
+    const examined = examineParsed(entry, this.#chain.suspects, this.primitives);
+    const sourceFlaw = entry.record && this.#placeFlaw(entry.record, examined);
+    this.#chain.add({ ...examined, sourceFlaw });
+    if (this.#chain.failed) return undefined;
+    this.#tree.add(examined.hash ?? "");
+    this.#next++;
+    this.#noteRoot();
+    return examined;
+  }
+
+  /** A fault's position is a sequence. Throws if the report cannot be compared with an outside checkpoint. */
+  verdict(): Verdict {
+    const { keys, lines } = this.report;
+    const flaw = this.#chain.failed ? undefined : this.#wholeFlaw();
+    if (flaw) this.#chain.reject(flaw);
+    return { ...this.#chain.verdict(), total: lines.length, succession: keys, unconfirmed: undefined };
+  }
+
+  #noteRoot(): void {
+    if (this.#roots.has(this.#next)) this.#roots.set(this.#next, this.#tree.root());
+  }
+
+  #placeFlaw(record: JsonObject, { seal }: Examined): Flaw | undefined {
+    const { header, keys } = this.report;
+    if (this.#next >= header.to)
+      return newFlaw("record-added", `the report was signed to end at record ${header.to - 1}`);
+    if (this.#next < (keys[0]?.sequence ?? 0) && !seal?.ed25519By)
+      return newFlaw("signature", "no key of the chain signed it");
+    return this.#next === header.from || this.#next === header.to - 1 ? this.#edgeFlaw(record) : undefined;
+  }
+
+  /** The header is only the signer's word that nothing was left out. The records at its edges must bear it out. */
+  #edgeFlaw(record: JsonObject): Flaw | undefined {
+    const { header, chainSize } = this.report;
+    const { selection, from, to } = header;
+    const [isFirst, isLast] = [this.#next === from, this.#next === to - 1];
+    if ("run" in selection) {
+      if (isFirst && (record.id !== selection.run || ownFields(record)?.kind !== "open"))
+        return newFlaw("edge", "the report does not begin with its run's opening");
+      const isOfRun = isObject(record.context) && record.context.session_id === selection.run;
+      return isOfRun ? undefined : newFlaw("edge", "the report does not end with a record of its run");
+    }
+    const side = sideOf(selection, isObject(record.trigger) && record.trigger.timestamp);
+    if (isFirst && from > 0 && side !== "before")
+      return newFlaw("edge", "the report begins neither before its period nor where the chain does");
+    return isLast && to < chainSize && side !== "after"
+      ? newFlaw("edge", "the report ends neither after its period nor where the chain does")
+      : undefined;
+  }
+
+  #wholeFlaw(): Flaw | undefined {
+    const { header, keys, enclosed } = this.report;
+    if (this.#next < header.to)
+      return newFlaw(
+        "tail-cut",
+        `the report was signed to end at record ${header.to - 1}, and stops before record ${this.#next}`,
+      );
+    const announced = this.#chain.progress.statements.map(statementText);
+    const named = keys.filter(({ sequence }) => sequence < header.to).map(statementText);
+    if (announced.join() !== named.join())
+      return newFlaw("signature", "the records announce other keys than the report names");
+    const own = { size: header.to, root: this.#tree.root() };
+    for (const { checkpoint, proof } of enclosed) {
+      const [older, newer] = checkpoint.size < own.size ? [checkpoint, own] : [own, checkpoint];
+      if (!isConsistent(this.primitives.sha256, older, newer, proof))
+        return newFlaw(
+          "checkpoint",
+          `these records are not in the chain that its checkpoint of ${checkpoint.size} covers`,
+        );
+      this.#roots.set(checkpoint.size, checkpoint.root);
+    }
+    return this.outside.reduce<Flaw | undefined>((flaw, each) => flaw ?? this.#outsideFlaw(each), undefined);
+  }
+
+  #outsideFlaw(checkpoint: Checkpoint): Flaw | undefined {
+    const { keys, chainSize } = this.report;
+    const { size, root, origin } = checkpoint;
+    if (size > chainSize && origin === keys[0]?.origin)
+      return {
+        ...newFlaw(
+          "tail-cut",
+          `a checkpoint covers ${size} records, and the report's chain has only ${chainSize}`,
+        ),
+        checkpointSize: size,
+      };
+    const flaw = signerFlaw(this.primitives, checkpoint, keys);
+    if (flaw) return newFlaw("checkpoint", flaw);
+    const known = this.#roots.get(size);
+    if (known === undefined)
+      throw new LoricaError(
+        "CHECKPOINT_UNRELATED",
+        `the report holds no proof that ties it to a checkpoint of ${size} records`,
+        "ask for one made with: lorica report --checkpoint FILE",
+      );
+    return known === root
+      ? undefined
+      : newFlaw("fork", `the first ${size} records are not those that the checkpoint covers`);
+  }
+}

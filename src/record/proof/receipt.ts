@@ -1,0 +1,96 @@
+import type { Json, JsonObject } from "../capsule/canonical.js";
+import type { Verdict } from "./chain.js";
+import { type Checkpoint, checkpointFlaw, parseCheckpoint } from "./checkpoint.js";
+import { type Examined, examine } from "./examine.js";
+import { type Flaw, flawIf, newFlaw } from "./faults.js";
+import { rootFromProof } from "./merkle.js";
+import { Operators } from "./operators.js";
+import { isHex, type Primitives } from "./primitives.js";
+import { Signers, type Trust } from "./signers.js";
+import { isAnnouncement } from "./succession.js";
+
+export interface ReceiptVerdict extends Verdict {
+  readonly receipt: { readonly record: Examined; readonly checkpoint: Checkpoint };
+}
+
+function textIn(value: Json | undefined): string {
+  return typeof value === "string" ? value : "";
+}
+
+/**
+ * Checks that one record is in the chain that a trusted key signed a checkpoint of. A receipt holds `record`
+ * (its JSON, as text), `proof`, `checkpoint` and the chain's `keys`.
+ */
+export function verifyReceipt(receipt: JsonObject, trust: Trust, primitives: Primitives): ReceiptVerdict {
+  const checkpoint = parseCheckpoint(textIn(receipt.checkpoint));
+  const signers = new Signers(trust, primitives);
+  const { statements } = signers.succession;
+  const record = examine(
+    { text: textIn(receipt.record) },
+    { level: "signatures", ed25519: [], mlDsa: undefined },
+    primitives,
+  );
+  const index = Number(record.sequence);
+
+  function keysFlaw(): Flaw | undefined {
+    for (const announcement of Array.isArray(receipt.keys) ? receipt.keys : []) {
+      const flaw = isAnnouncement(announcement) ? signers.succession.extend(announcement) : "it is malformed";
+      if (flaw) return newFlaw("signature", `the announcement of a key does not hold: ${flaw}`);
+    }
+    // The newest key, or a stolen old one could vouch for a record that its successor never saw.
+    const key = signers.succession.current;
+    if (!key || key.origin !== checkpoint.origin || key.sequence >= checkpoint.size)
+      return newFlaw("checkpoint", "it is not by the receipt's last key");
+    const flaw = checkpointFlaw(primitives, checkpoint, key);
+    return flawIf("checkpoint", flaw);
+  }
+
+  function inclusionFlaw(): Flaw | undefined {
+    const { proof } = receipt;
+    const leaf = { recordHash: record.hash ?? "", index, size: checkpoint.size };
+    const isProof = Number.isInteger(index) && Array.isArray(proof) && proof.every((hash) => isHex(hash, 32));
+    return isProof && rootFromProof(primitives.sha256, leaf, proof) === checkpoint.root
+      ? undefined
+      : newFlaw("proof", "the checkpoint does not cover this record");
+  }
+
+  function sealFlaw(): Flaw | undefined {
+    const { seal } = record;
+    const key = signers.succession.signerAt(index);
+    const inherited = statements[0]?.inherits?.ed25519 ?? [];
+    let reason: string | undefined = "no key of the chain signed it";
+    if (seal && key) reason = signers.checkAgainst(key, seal);
+    else if (seal && inherited.some((old) => primitives.verifyEd25519(seal.signature, seal.hash, old.key)))
+      reason = undefined;
+    return flawIf("signature", reason);
+  }
+
+  const operators = new Operators(trust.operators, false);
+  const flaw =
+    record.unreadable ??
+    record.flaw ??
+    keysFlaw() ??
+    inclusionFlaw() ??
+    sealFlaw() ??
+    operators.check(record.id, record.operator);
+  const isTrusted = statements.some(({ ed25519 }) => trust.keys.some((key) => key.publicKey === ed25519));
+  const claimedKey = statements[0]?.ed25519 ?? "";
+  const stretch: [number, number][] = record.confined ? [] : [[index, index]];
+  return {
+    level: "signatures",
+    total: 1,
+    fault: flaw && { ...flaw, position: 0, id: record.id },
+    unconfirmed:
+      isTrusted || flaw
+        ? undefined
+        : { position: 0, id: record.id, fingerprint: claimedKey.slice(0, 16), claimedKey },
+    foreignSigners: [],
+    succession: statements,
+    head: record.hash ?? null,
+    postQuantum: signers.postQuantum,
+    unconfined: { records: stretch.length, stretches: stretch.length, first: stretch },
+    operators: operators.acts,
+    policies: new Set(),
+    receipt: { record, checkpoint },
+  };
+}

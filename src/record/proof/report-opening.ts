@@ -1,0 +1,91 @@
+import { errorMessage } from "../../base/errors.js";
+import type { Json } from "../capsule/canonical.js";
+import { type Checkpoint, checkpointFlaw, parseCheckpoint } from "./checkpoint.js";
+import { type Flaw, newFlaw } from "./faults.js";
+import { isHex, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
+import { headerText, objectIn, parseHeader, type ReportHeader } from "./report-header.js";
+import { type KeyStatement, Succession } from "./succession.js";
+
+/** A report whose header holds under the keys that it names. Whose keys those are is still open. */
+export interface OpenedReport {
+  readonly header: ReportHeader;
+  readonly keys: readonly KeyStatement[];
+  readonly enclosed: readonly {
+    readonly checkpoint: Checkpoint;
+    readonly proof: readonly string[];
+    readonly anchors: readonly Json[];
+  }[];
+  /** How many records the chain had when the report was made. */
+  readonly chainSize: number;
+  /** The records, not checked yet. */
+  readonly lines: readonly string[];
+}
+
+/** Checks all of a report's data but its records. Returns what is wrong, if anything. */
+export function openReport(data: string, primitives: Primitives): OpenedReport | Flaw {
+  const [headerLine = "", signatureLine = "", ...lines] = data.split("\n").filter((line) => line !== "");
+  const header = parseHeader(headerLine);
+  if (!header) return newFlaw("header", "the report's first line is missing or malformed");
+
+  const succession = new Succession(primitives);
+  for (const announcement of header.keys) {
+    const flaw = guarded(() => succession.extend(announcement));
+    if (flaw) return newFlaw("signature", `the announcement of a key does not hold: ${flaw}`);
+  }
+  const { current, statements: keys } = succession;
+  if (!current || !isSigned(primitives, headerLine, signatureLine, current))
+    return newFlaw("header", "the report's range, policies or checkpoints are not as they were signed");
+
+  const enclosed: OpenedReport["enclosed"][number][] = [];
+  for (const { note, proof, anchors } of header.checkpoints) {
+    const flaw = guarded(() => {
+      const checkpoint = parseCheckpoint(note);
+      enclosed.push({ checkpoint, proof, anchors });
+      return signerFlaw(primitives, checkpoint, keys);
+    });
+    if (flaw) return newFlaw("checkpoint", flaw);
+  }
+  const chainSize = enclosed.at(-1)?.checkpoint.size ?? 0;
+  const sizes = [header.to, current.sequence + 1, ...enclosed.map(({ checkpoint }) => checkpoint.size)];
+  if (chainSize < Math.max(...sizes)) return newFlaw("checkpoint", "the last one does not cover the report");
+  return textFlaw(primitives, header) ?? { header, keys, enclosed, chainSize, lines };
+}
+
+/** What is wrong, if the key whose turn it was did not sign the checkpoint. */
+export function signerFlaw(
+  primitives: Primitives,
+  checkpoint: Checkpoint,
+  keys: readonly KeyStatement[],
+): string | undefined {
+  const key = keys.findLast(({ sequence }) => sequence < checkpoint.size);
+  if (key?.origin !== checkpoint.origin)
+    return `it is of the chain ${checkpoint.origin}, and this is another`;
+  return checkpointFlaw(primitives, checkpoint, key);
+}
+
+function isSigned(primitives: Primitives, line: string, signatures: string, key: KeyStatement): boolean {
+  const { ed25519, ml_dsa_65 } = objectIn(signatures);
+  const text = headerText(primitives.sha3, line);
+  return (
+    isHex(ed25519, 64) &&
+    isHex(ml_dsa_65, ML_DSA_SIGNATURE_BYTES) &&
+    primitives.verifyEd25519(ed25519, text, key.ed25519) &&
+    primitives.verifyMlDsa(ml_dsa_65, text, key.ml_dsa_65)
+  );
+}
+
+function textFlaw({ sha3 }: Primitives, { policies, texts }: ReportHeader): Flaw | undefined {
+  const policy = Object.entries(policies).find(([hash, text]) => sha3(text) !== hash);
+  if (policy) return newFlaw("policy", `the text of policy ${policy[0].slice(0, 64)} has another hash`);
+  const isAsSealed = Object.entries(texts).every(([hash, { salt, text }]) => sha3(salt + text) === hash);
+  return isAsSealed ? undefined : newFlaw("text", "a text in the report is not the one that was sealed");
+}
+
+/** A note that is none, or a statement with no canonical form, throws. Here that is one more flaw. */
+function guarded(check: () => string | undefined): string | undefined {
+  try {
+    return check();
+  } catch (error) {
+    return errorMessage(error);
+  }
+}

@@ -1,0 +1,27 @@
+// The records of the tasks that Lorica's own loop carries out.
+import type { CapsuleDraft } from "./capsule/model.js";
+import { byPolicy, encode } from "./encode.js";
+import type { Session } from "./envelope.js";
+import type { Event, KindIn } from "./events.js";
+
+export const TASK_KINDS = ["task/begin", "task/end", "task/fund", "task/study"] as const;
+/** As the host of that loop's runs and calls. */
+export const LOOP_HOST = "lorica-agent";
+
+/** Of its memories of tasks. No tool can add to it, so what it says was verified is no agent's own word. */
+export const TASKS_SESSION = "lorica-tasks";
+
+export function taskRecord(run: Session, event: Event<KindIn<"task">>, summary: string): CapsuleDraft {
+  const worked = event.kind !== "task/end" || event.status === "verified" || event.status === "unverified";
+  return encode(
+    event,
+    { source: "gateway", run },
+    {
+      type: "agent",
+      parent_id: run.id,
+      trigger: { type: "user_request" },
+      authority: byPolicy(run),
+      outcome: { status: event.kind === "task/begin" ? "pending" : worked ? "success" : "failure", summary },
+    },
+  );
+}

@@ -1,2 +1,0 @@
-export { checkReportFile, isReportFile, type ReportCheck } from "./read.js";
-export { makeReport } from "./write.js";

@@ -1,0 +1,147 @@
+import { type FSWatcher, watch } from "node:fs";
+import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { errorCode } from "../../base/errors.js";
+import { ancestors, decodePath, encodePath, entryAt } from "../../base/paths.js";
+import type { Observation } from "../launcher/observation.js";
+import { GlobSearch, type Match, type Position } from "./glob-search.js";
+import type { FileView } from "./view.js";
+
+/** Long enough for the reports of the run's other sandboxes to arrive. */
+const REPORT_DELAY_MS = 50;
+
+/** The paths that a sandbox wrote to, and moved something to. An agent and its MCP servers share these. */
+const written = new Set<string>();
+const movedTo = new Set<string>();
+
+interface Folder {
+  readonly watcher: FSWatcher;
+  /** One for each component of a pattern that applies to the folder's entries. */
+  readonly positions: Position[];
+  readonly subfolders: Set<string>;
+}
+
+export interface Listener {
+  /** Resolves once every earlier call of the command has been passed to `observe`. */
+  sync(): Promise<void>;
+  onExposed(path: string): void;
+  onError(error: unknown): void;
+}
+
+/**
+ * Mounts hide only the matches that exist when a run starts. This notices one that is created from outside
+ * later. It tells those from the command's own by observation, so it protects against accidents only.
+ */
+export class GlobWatch {
+  /** What the user should hear about the folders visited so far. */
+  readonly notes = new Set<string>();
+  readonly #folders = new Map<string, Folder>();
+  /** Changes that came before the command started. */
+  readonly #early: [folder: string, name: string][] = [];
+  #listener: Listener | undefined;
+
+  constructor(
+    private readonly view: FileView,
+    private readonly shouldDescend: (folder: string) => boolean,
+    /** Whether a match would have been hidden, had it been there at the start. */
+    private readonly shouldHide: (match: Match) => boolean,
+  ) {}
+
+  /** A search whose folders are watched from then on. */
+  search(): GlobSearch {
+    return new GlobSearch(this.shouldDescend, (position) => this.#visit(position));
+  }
+
+  #visit(position: Position): void {
+    const { real } = position.here;
+    const positions = (this.#folders.get(real) ?? this.#watchFolder(real))?.positions;
+    const isKnown = positions?.some(({ steps, done }) => steps === position.steps && done === position.done);
+    if (!isKnown) positions?.push(position);
+  }
+
+  start(listener: Listener): void {
+    this.#listener = listener;
+    for (const [folder, name] of this.#early.splice(0)) this.#examine(folder, name);
+  }
+
+  observe(seen: Observation): void {
+    if (this.#folders.size === 0) return;
+    if (seen.kind === "write" || seen.kind === "mkdir") written.add(seen.path);
+    if (seen.kind === "move") movedTo.add(seen.to);
+  }
+
+  release(): void {
+    this.#listener = undefined;
+    for (const { watcher } of this.#folders.values()) watcher.close();
+    this.#folders.clear();
+  }
+
+  #watchFolder(path: string): Folder | undefined {
+    if (!this.view.shows(path)) return undefined;
+    try {
+      const watcher = watch(encodePath(path), { persistent: false, encoding: "buffer" }, (kind, name) => {
+        if (kind === "rename" && name) this.#examine(path, decodePath(name));
+      });
+      const folder: Folder = { watcher, positions: [], subfolders: new Set() };
+      this.#folders.set(path, folder);
+      if (path !== "/") this.#folders.get(dirname(path))?.subfolders.add(path);
+      return folder;
+    } catch (error) {
+      // Any other failure is for a folder that has gone, or that cannot be read and so is hidden whole.
+      if (["ENOSPC", "EMFILE"].includes(errorCode(error) ?? ""))
+        this.notes.add(
+          "inotify's limits are too low to notice every denied file that is created during the run",
+        );
+      return undefined;
+    }
+  }
+
+  /** A watch follows its folder to a new name, so it is dropped whenever the name changes hands. */
+  #forget(path: string): void {
+    const folder = this.#folders.get(path);
+    if (!folder) return;
+    folder.watcher.close();
+    this.#folders.delete(path);
+    this.#folders.get(dirname(path))?.subfolders.delete(path);
+    for (const subfolder of folder.subfolders) this.#forget(subfolder);
+  }
+
+  #examine(folder: string, name: string): void {
+    const listener = this.#listener;
+    if (!listener) {
+      this.#early.push([folder, name]);
+      return;
+    }
+    try {
+      this.#forget(join(folder, name));
+      const search = this.search();
+      const matches = (this.#folders.get(folder)?.positions ?? [])
+        .flatMap((position) => [...search.matchesThrough(position, name)])
+        .filter((match) => !match.isUnsearchable && this.view.shows(match.real) && !isSandboxMade(match))
+        .filter(this.shouldHide);
+      if (matches.length > 0) this.#judge(matches, listener).catch(listener.onError);
+    } catch (error) {
+      // The command can remove a link at the moment that it is being followed.
+      if (!["ENOENT", "EINVAL", "ELOOP"].includes(errorCode(error) ?? "")) listener.onError(error);
+    }
+  }
+
+  async #judge(matches: readonly Match[], listener: Listener): Promise<void> {
+    await Promise.all([listener.sync(), sleep(REPORT_DELAY_MS)]);
+    // A socket or a FIFO holds nothing, and the creation of a socket is not observed.
+    const exposed = matches.find((match) => !isSandboxMade(match) && holdsData(match.real));
+    if (exposed) this.#listener?.onExposed(exposed.path);
+  }
+}
+
+function isSandboxMade({ real, links }: Match): boolean {
+  return [real, ...links.map((link) => link.path)].some((exact) => {
+    const path = encodePath(exact).toString(); // As an observation spells a name that is not UTF-8.
+    return written.has(path) || [path, ...ancestors(path)].some((step) => movedTo.has(step));
+  });
+}
+
+function holdsData(path: string): boolean {
+  const entry = entryAt(path);
+  return entry !== undefined && (entry.isFile() || entry.isDirectory());
+}

@@ -1,0 +1,150 @@
+import { LoricaError } from "../../base/errors.js";
+import { workspaceRoot } from "../../base/home.js";
+import { ancestors, entryAt, isWithin, tracePath } from "../../base/paths.js";
+import { isTpmDevice } from "../../ledger/tpm/address.js";
+import { literalsAmong } from "../../policy/constitution/denied-paths.js";
+import type { Constitution } from "../../policy/constitution/model.js";
+import { wasWritable } from "../../policy/constitution/store.js";
+import { gitFolderOfWorkTree } from "../workspace/repository.js";
+import { homeFolders, isCrowded } from "./homes.js";
+import { SCRATCH_FOLDERS, SYSTEM_FOLDERS } from "./system.js";
+import { KERNEL_FOLDERS } from "./view.js";
+
+/** The host's paths that a run is to see, checked against the ways in which an agent could have widened them. */
+export class Grants {
+  readonly read: string[];
+  readonly write: string[];
+  /** Named, but not there. */
+  readonly missing: string[];
+  /** The top of the repository that the workspace is in, or else the workspace. */
+  readonly workTree: string | undefined;
+  /** Whether the workspace is a subfolder of that repository, and the rest is shown read-only. */
+  readonly showsRepository: boolean;
+  readonly #writableNow: string[];
+  readonly #writableBefore = new Map<string, boolean>();
+
+  constructor(
+    private readonly home: string,
+    /** A server has none. */
+    workspace: string | undefined,
+    files: Constitution["files"],
+  ) {
+    const exists = (path: string): boolean => entryAt(tracePath(path).real) !== undefined;
+    const workTree = workspace && workspaceRoot(workspace);
+    const gitFolder = workTree && gitFolderOfWorkTree(workTree);
+    const isSubfolder = !!gitFolder && workTree !== workspace && !isWithin(workspace, gitFolder);
+    this.workTree = workTree;
+    this.showsRepository = isSubfolder && files.repository !== false && isProject(workTree, gitFolder);
+    const hasGit = workTree === workspace || this.showsRepository;
+    this.read = [(this.showsRepository && workTree) || [], files.read.filter(exists)].flat();
+    this.write = [workspace ?? [], (hasGit && gitFolder) || [], files.write.filter(exists)].flat();
+    this.#writableNow = this.write.map((path) => tracePath(path).real);
+    this.missing = [...files.read, ...files.write].filter(
+      (path) => !exists(path) && !this.#isWritableNow(path),
+    );
+
+    if (workspace && !files.write.some((path) => tracePath(path).real === workspace))
+      refuseVastWorkspace(workspace);
+    for (const path of [...this.read, ...this.write]) this.#check(path);
+    if (!workspace) return;
+    const barred = [home, ...literalsAmong(files.deny)].find((path) =>
+      isWithin(workspace, tracePath(path).real),
+    );
+    if (barred) {
+      throw new LoricaError(
+        "WORKSPACE_REFUSED",
+        `the current folder lies in ${barred}, which is out of reach`,
+        "run from another folder",
+      );
+    }
+  }
+
+  /** Whether an agent can write there now, or once could. */
+  isExposed(path: string): boolean {
+    if (this.#isWritableNow(path)) return true;
+    const known = this.#writableBefore.get(path) ?? wasWritable(this.home, path);
+    this.#writableBefore.set(path, known);
+    return known;
+  }
+
+  /** Version managers are full of links, and must keep working after a run that could write the home folder. */
+  isSafeToolchain(path: string): boolean {
+    return !this.#steeringLink(path, (link, common) => !this.#isWritableNow(link) && this.isExposed(common));
+  }
+
+  /** Whether a path that one of the user's settings names can be shown without showing much else. */
+  isSafeToShow(path: string): boolean {
+    const { real } = tracePath(path);
+    const entry = entryAt(real);
+    return !!(entry?.isFile() || entry?.isDirectory()) && !isShared(real) && this.isSafeToolchain(path);
+  }
+
+  /** A link on the way to `path` that an agent could have made, and that leads out of this run's reach. */
+  #steeringLink(path: string, isExcused?: (link: string, common: string) => boolean): string | undefined {
+    const { real, links } = tracePath(path);
+    return links
+      .map((link) => link.path)
+      .find((link) => {
+        const common = ancestors(link).find((folder) => isWithin(real, folder)) ?? "/";
+        return this.isExposed(link) && !this.#isWritableNow(common) && !isExcused?.(link, common);
+      });
+  }
+
+  #isWritableNow(path: string): boolean {
+    return this.#writableNow.some((folder) => isWithin(path, folder));
+  }
+
+  #check(path: string): void {
+    const { real } = tracePath(path);
+    const link = this.#steeringLink(path);
+    if (link) {
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `${path} leads to ${real} through ${link}, a link that an agent could have made`,
+        "if you mean that place, allow it by its real path",
+      );
+    }
+    if ((KERNEL_FOLDERS.includes(real) && real !== "/sys") || isWithin(real, "/proc")) {
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `the sandbox has its own ${real}`,
+        "allow one device or folder under /dev or /run instead",
+      );
+    }
+    if (isTpmDevice(real)) {
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `${path} is a TPM, which opens sealed keys and vouches for this machine`,
+        "an agent that needs a TPM can run swtpm inside its sandbox",
+      );
+    }
+    if (entryAt(real)?.isSocket()) {
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `${path} is a Unix socket, and those of the host stay out of reach`,
+        "offer the service on a loopback port, and allow that with --allow-host 127.0.0.1:PORT",
+      );
+    }
+  }
+}
+
+/** Whether a folder holds the files of many programs or projects, as a home folder does. */
+function isShared(folder: string): boolean {
+  const places = [...homeFolders(), ...SCRATCH_FOLDERS, ...SYSTEM_FOLDERS, ...KERNEL_FOLDERS];
+  return isCrowded(folder) || places.some((place) => isWithin(place, folder));
+}
+
+/** Not a repository of dotfiles or of the system's settings, and not one that another user put above the workspace. */
+function isProject(workTree: string, gitFolder: string): boolean {
+  return !isShared(workTree) && entryAt(gitFolder)?.uid === process.getuid?.();
+}
+
+function refuseVastWorkspace(workspace: string): void {
+  const homes = homeFolders();
+  if (!homes.some((home) => isWithin(home, workspace))) return;
+  throw new LoricaError(
+    "WORKSPACE_REFUSED",
+    `the current folder, ${workspace}, ${homes.includes(workspace) ? "is" : "holds"} your home folder, with all its keys and settings`,
+    "run from a project's folder, or ask for this one by name: --allow-write .",
+  );
+}

@@ -1,0 +1,40 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { agentFolder, knownAgents, memoryFolder } from "../../base/home.js";
+import { tracePath } from "../../base/paths.js";
+import { readAnchorSettings } from "../../ledger/anchors/settings.js";
+import type { Setting } from "./boundary.js";
+
+/**
+ * Adds the keys that Lorica uses and that lie outside LORICA_HOME: a moved key file, and every agent's wallets and
+ * key backup. A grant of that very file shows one, unless it opens this agent's own vault.
+ */
+export async function withKeyPaths<Given extends Setting>(setting: Given): Promise<Given> {
+  const { home, agent, constitution } = setting;
+  const moved = process.env.LORICA_VAULT_KEY;
+  const own = [...(moved ? [resolve(moved)] : []), ...(await vaultKeysOf(home, agent))];
+  const others: string[] = [];
+  for (const each of knownAgents(home)) {
+    others.push(...(await unlessDamaged(async () => anchorWalletsOf(home, each))));
+    if (each !== agent) others.push(...(await unlessDamaged(() => vaultKeysOf(home, each))));
+  }
+  const { read, write } = constitution.files;
+  const isGranted = (key: string): boolean =>
+    [...read, ...write].some((path) => tracePath(path).real === tracePath(key).real);
+  return { ...setting, keyPaths: [...new Set([...own, ...others.filter((key) => !isGranted(key))])] };
+}
+
+async function vaultKeysOf(home: string, agent: string): Promise<string[]> {
+  const folder = memoryFolder(home, agent);
+  return existsSync(folder) ? (await import("../../memory/custody/key-paths.js")).readKeyPaths(folder) : [];
+}
+
+function anchorWalletsOf(home: string, agent: string): string[] {
+  const { services } = readAnchorSettings(agentFolder(home, agent));
+  return services.flatMap((service) => (service.type === "solana" ? service.wallet : []));
+}
+
+/** One agent's damaged file must not stop every other agent. The commands that need that file report it. */
+function unlessDamaged(read: () => Promise<string[]>): Promise<string[]> {
+  return read().catch(() => []);
+}

@@ -1,0 +1,99 @@
+import { hostAndPort } from "../../base/places.js";
+import type { Ledger } from "../../ledger/ledger.js";
+import { runsStartedBy } from "../../ledger/runs.js";
+import type { Needs, Reach } from "../../policy/constitution/narrow.js";
+import type { Happening, RunEvent } from "../../record/activity.js";
+import { CALL_KINDS } from "../../record/calls.js";
+import { type Decoded, type DecodedAs, decode, isKind } from "../../record/decode.js";
+
+/** What a recorded run, with its servers, used of the policy that it had. */
+export async function needsOf(ledger: Ledger, opening: DecodedAs<"run/open">): Promise<Needs> {
+  const needs: Needs = {
+    workspace: opening.workspace,
+    agent: { hosts: new Set(), written: new Set() },
+    servers: new Map(),
+    acceptedPorts: new Set(),
+    tools: new Set(),
+    requests: new Map(),
+    refused: new Set(),
+    used: { calls: 0, tokens: 0, cost: 0 },
+  };
+  const noteRequest = (route: string, request: string): void => {
+    needs.requests.set(route, (needs.requests.get(route) ?? new Set<string>()).add(request));
+  };
+  const noteEvent = (event: RunEvent, reach: Reach, server?: string): void => {
+    const key = (own: string, servers: string): string => (server ? `servers.${server}.${servers}` : own);
+    const access = event.op === "read" ? "read" : "write";
+    if (event.needs)
+      needs.refused.add(
+        `${"host" in event ? key("network.allow", "hosts") : key(`files.${access}`, access)}: ${event.needs}`,
+      );
+    if (event.refused || ("path" in event && "error" in event)) return;
+    if (event.op === "accept") needs.acceptedPorts.add(event.port ?? 0);
+    // A connection that found no one inside the sandbox has an error and went to no address.
+    else if (event.op === "connect" && (event.address || !/^(?:127\.|::|0\.)/.test(event.host))) {
+      reach.hosts.add(hostAndPort(event.host, event.port));
+      if (event.address) reach.hosts.add(hostAndPort(event.address, event.port)); // A private one must be allowed too.
+    } else if (event.op === "request") noteRequest(event.route ?? "", event.request ?? "");
+    else if (event.op === "move") for (const path of [event.path, event.to]) reach.written.add(path);
+    else if (event.op === "write" || event.op === "mkdir" || event.op === "remove")
+      reach.written.add(event.path);
+  };
+
+  for await (const { event: own, server } of eventsOfRun(ledger, opening)) {
+    const call = isKind(own, CALL_KINDS) ? own : undefined;
+    const reach = server
+      ? (needs.servers.get(server) ?? { hosts: new Set(), written: new Set() })
+      : needs.agent;
+    if (server) needs.servers.set(server, reach);
+    // Allowing such a folder only for reading would show its secrets.
+    if (own.kind === "run/open") for (const path of own.masked ?? []) reach.written.add(path);
+    if (own.kind === "run/activity") for (const event of own.events) noteEvent(event, reach, server);
+    if (call?.kind === "gate/outcome") needs.used = call.used;
+    if (call?.kind === "gate/refusal" && call.rule === "default")
+      needs.refused.add(`tools.allow: ${call.tool}`);
+    if (call?.host || (own.kind === "run/open" && own.host)) needs.hostTools ??= new Map();
+    if (call?.kind !== "gate/intent") continue;
+    if (call.host && call.model === undefined) needs.hostTools?.set(call.tool, call.rule === "default");
+    const [route = "", ...request] = call.target?.split(" ") ?? [];
+    if (call.source !== "proxy") needs.tools.add(call.tool);
+    else if (request.length > 0) noteRequest(route, request.join(" "));
+  }
+  return needs;
+}
+
+/** The paths that a recorded run, with its servers, was seen to change, and to move from or to. */
+export async function pathsChangedBy(
+  ledger: Ledger,
+  opening: DecodedAs<"run/open">,
+): Promise<{ changed: Set<string>; moved: Set<string> }> {
+  const [changed, moved] = [new Set<string>(), new Set<string>()];
+  for await (const { event: entry } of eventsOfRun(ledger, opening)) {
+    if (entry.kind === "run/quarantine")
+      for (const { path, movedTo = path } of entry.quarantined) moved.add(path).add(movedTo);
+    for (const event of entry.kind === "run/activity" ? entry.events : [])
+      for (const [how, path] of pathsChangedIn(event)) (how === "moved" ? moved : changed).add(path);
+  }
+  return { changed, moved };
+}
+
+export function pathsChangedIn(event: Happening): [how: "changed" | "moved", path: string][] {
+  if (event.refused || !("path" in event) || event.op === "exec" || event.op === "read") return [];
+  if ("error" in event) return [];
+  return event.op === "move"
+    ? [
+        ["moved", event.path],
+        ["moved", event.to],
+      ]
+    : [["changed", event.path]];
+}
+
+async function* eventsOfRun(
+  ledger: Ledger,
+  opening: DecodedAs<"run/open">,
+): AsyncIterable<{ event: Decoded; server?: string | undefined }> {
+  const servers = (await runsStartedBy(ledger, opening)).filter(({ server }) => server);
+  for (const each of [opening, ...servers])
+    for await (const { record } of ledger.read({ session: each.record.id }))
+      yield { event: decode(record), server: each === opening ? undefined : each.server?.name };
+}

@@ -1,0 +1,21 @@
+import { isInInstalledPackage } from "../../base/paths.js";
+
+// Shells and editors run these files when the user enters or opens a folder. Writing them is ordinary work, so
+// they are not guarded. The summary names each one instead.
+const RUN_ON_OPENING = new RegExp(
+  `/(?:${[
+    /\.envrc(?:\.local)?|\.autoenv(?:_leave)?\.zsh|\.?mise(?:\.[\w-]+)*\.toml|\.?mise\/config\.toml/,
+    /\.(?:bashrc|bash_profile|bash_login|profile|zshrc|zshenv|zprofile|zlogin)|fish\/(?:config|conf\.d\/[^/]+)\.fish/,
+    /\.vscode\/(?:tasks|settings|launch)\.json|[^/]+\.code-workspace|\.zed\/(?:tasks|settings|debug)\.json/,
+    /\.devcontainer\.json|\.devcontainer\/(?:[^/]+\/)?devcontainer\.json/,
+    /\.idea\/(?:workspace|watcherTasks|startup|runConfigurations\/[^/]+)\.xml|\.run\/[^/]+\.run\.xml/,
+    /\.(?:exrc|vimrc|lvimrc|nvimrc|nvim\.lua|lazy\.lua|dir-locals(?:-2)?\.el)|\.helix\/languages\.toml/,
+  ]
+    .map(({ source }) => source)
+    .join("|")})$`,
+  "i",
+);
+
+export function isRunByShellOrEditor(path: string): boolean {
+  return RUN_ON_OPENING.test(path) && !isInInstalledPackage(path);
+}

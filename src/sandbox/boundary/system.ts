@@ -1,0 +1,67 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { entryAt, tracePath } from "../../base/paths.js";
+import { unsupportedSystem } from "../launcher/failures.js";
+import { account } from "./homes.js";
+import { readSetting } from "./settings.js";
+import { FileView } from "./view.js";
+
+export const SYSTEM_FOLDERS = [
+  ...["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys"],
+  ...["/nix/store", "/gnu/store", "/snap", "/run/current-system"],
+  ...["/var/lib/ca-certificates", "/var/lib/dpkg", "/var/cache/fontconfig"],
+];
+export const SCRATCH_FOLDERS = ["/tmp", "/var/tmp", "/dev/shm"];
+const DEVICES = ["null", "zero", "full", "random", "urandom", "tty"];
+const DEVICE_LINKS = {
+  fd: "/proc/self/fd",
+  stdin: "/proc/self/fd/0",
+  stdout: "/proc/self/fd/1",
+  stderr: "/proc/self/fd/2",
+  ptmx: "pts/ptmx",
+};
+const SSH_SNIPPETS = "/etc/ssh/ssh_config.d";
+
+/** What every sandbox starts from: the system to read, a few devices and private temp folders. */
+export function systemView(scratchBytes?: number): FileView {
+  if (process.platform !== "linux") throw unsupportedSystem();
+  const view = new FileView();
+  for (const path of ["/", "/dev", "/run"]) view.place({ kind: "empty", path }, "none");
+  view.place({ kind: "proc", path: "/proc" }, "protected");
+  view.place({ kind: "terminals", path: "/dev/pts" }, "device");
+  for (const name of DEVICES) view.place({ kind: "device", path: `/dev/${name}` }, "device");
+  for (const [name, target] of Object.entries(DEVICE_LINKS)) view.link(`/dev/${name}`, target);
+  for (const path of SCRATCH_FOLDERS) {
+    view.place({ kind: "scratch", path, argument: String(scratchBytes ?? "") }, "private");
+  }
+  view.grant(SYSTEM_FOLDERS, "read");
+  view.replace("/etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:15 attempts:1\n");
+  view.replace("/etc/hosts", `127.0.0.1 localhost ${hostname()}\n::1 localhost\n`);
+  if (process.getuid?.() !== 0) keepSshWorking(view);
+  return view;
+}
+
+/** Inside, root's files seem to be nobody's and a directory service is out of reach; ssh minds both. */
+function keepSshWorking(view: FileView): void {
+  for (const name of existsSync(SSH_SNIPPETS) ? readdirSync(SSH_SNIPPETS) : []) {
+    const snippet = readSetting(join(SSH_SNIPPETS, name));
+    if (snippet !== undefined) view.replace(join(SSH_SNIPPETS, name), `${snippet}\n`);
+  }
+  const accounts = readSetting("/etc/passwd") ?? "";
+  if (accounts.split("\n").some((line) => line.split(":")[2] === String(process.getuid?.()))) return;
+  const user = account();
+  if (user)
+    view.replace(
+      "/etc/passwd",
+      `${accounts}\n${user.username}:x:${user.uid}:${user.gid}::${user.homedir}:/bin/sh\n`,
+    );
+}
+
+/** The Unix sockets that the host's programs have bound, for kernels whose Landlock does not cover them. */
+export function hostSockets(): string[] {
+  const paths = readFileSync("/proc/net/unix", "utf8").matchAll(/^(?:\S+ +){7}(\/.*)$/gm);
+  return [...new Set(Array.from(paths, ([, path = ""]) => path))]
+    .filter((path) => entryAt(path)?.isSocket())
+    .map((path) => tracePath(path).real);
+}

@@ -1,0 +1,112 @@
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { agentFolder, defaultHome } from "../../base/home.js";
+import { INSTALLATION, OWN_CODE } from "../../base/installation.js";
+import { isWithin, tracePath } from "../../base/paths.js";
+import { globOf, literalsAmong } from "../../policy/constitution/denied-paths.js";
+import { filterEnvironment } from "../../policy/constitution/environment.js";
+import type { Constitution } from "../../policy/constitution/model.js";
+import type { UsersRegistry } from "../../policy/constitution/propose.js";
+import { wasWritable } from "../../policy/constitution/store.js";
+import type { Happening } from "../../record/activity.js";
+import { SettingsCarrier } from "../tools/carry.js";
+import { ToolFolders } from "../tools/folders.js";
+import { isRegistry } from "../tools/registries.js";
+import { UserTools } from "../tools/user.js";
+import type { Setting } from "./boundary.js";
+import { cachesHolder } from "./caches.js";
+import { GlobSearch } from "./glob-search.js";
+import type { Grants } from "./grants.js";
+import { toolchainPaths } from "./toolchains.js";
+import type { FileView } from "./view.js";
+
+export interface Tools {
+  /** Added to the command's environment. */
+  readonly variables: Readonly<Record<string, string>>;
+  /** What the user should hear before the command starts. */
+  readonly notes: readonly string[];
+  /** Marks the refusal of a host that the user's package caches could have stood in for. */
+  markRegistry(happening: Happening): Happening;
+}
+
+export function cachesFolder(home: string, agent: string, server: string | undefined): string {
+  return server ? join(agentFolder(home, agent), "servers", server) : agentFolder(home, agent);
+}
+
+/** Gives a run the user's toolchains and settings, and caches of its own. Call it once the policy's paths are granted. */
+export function provideTools(
+  view: FileView,
+  { home, agent, server, caches, workspace, constitution, keyPaths = [] }: Setting,
+  grants: Grants,
+  environment: Readonly<Record<string, string>>,
+): Tools {
+  // An MCP server, and a check that brings its own caches, get the programs on PATH and nothing else of the user's.
+  const isForUser = !server && !caches;
+  const isDenied = denialTest([home, defaultHome(), ...keyPaths], constitution);
+  const user = new UserTools({
+    environment,
+    outside: process.env,
+    workspace: server ? undefined : workspace,
+    onPath: toolchainPaths(environment, tracePath(homedir()).real, (path) => grants.isSafeToolchain(path)),
+    routes: Object.values(constitution.credentials),
+    readsSettings: isForUser,
+    isExposed: (path) => grants.isExposed(path),
+    isDenied,
+  });
+  const folders = new ToolFolders(view, user, {
+    holder: cachesHolder(caches ?? cachesFolder(home, agent, server?.name)),
+    granted: [...grants.read, ...grants.write].map((path) => tracePath(path).real),
+    shows: !isForUser ? "nothing" : constitution.files.caches ? "caches" : "programs",
+    scratchBytes: constitution.limits.memoryBytes,
+  });
+  folders.provide();
+  // `npm install -g` writes beside Lorica. It does so in a layer of the run's, and Lorica's own code stays read-only.
+  if (!server && INSTALLATION && folders.reopen(INSTALLATION)) view.grant(OWN_CODE, "read");
+  const settings = new SettingsCarrier(view, user, folders);
+  settings.carry();
+
+  let configured: string[] | undefined;
+  return {
+    variables: { ...settings.variables, ...folders.variables },
+    notes: [...folders.notes, ...settings.notes],
+    markRegistry(happening) {
+      if (!isForUser || constitution.files.caches || !("host" in happening) || !happening.needs)
+        return happening;
+      configured ??= user.registries().map(({ url }) => url);
+      return isRegistry(happening.host, happening.port, configured)
+        ? { ...happening, registry: true }
+        : happening;
+    },
+  };
+}
+
+/** The package registries that the user's own settings would lead a run in `workspace` to. */
+export function usersRegistries(
+  home: string,
+  workspace: string,
+  constitution: Constitution,
+): UsersRegistry[] {
+  return new UserTools({
+    environment: filterEnvironment(constitution.environment, process.env).passed,
+    outside: process.env,
+    workspace,
+    onPath: [],
+    routes: Object.values(constitution.credentials),
+    readsSettings: true,
+    isExposed: (path) => isWithin(path, workspace) || wasWritable(home, path),
+    isDenied: denialTest([home], constitution),
+  }).registries();
+}
+
+/** The view hides only what it shows, so what is copied from a file that it does not show must be checked here. */
+function denialTest(hidden: readonly string[], { files }: Constitution): (path: string) => boolean {
+  const literals = [...hidden, ...literalsAmong(files.deny)].flatMap((path) => [path, tracePath(path).real]);
+  const globs = files.deny.flatMap((entry) => globOf(entry) ?? []);
+  return (path) => {
+    const search = new GlobSearch((folder) => isWithin(path, folder));
+    const matches = globs
+      .flatMap((glob) => [...search.matches(glob)])
+      .flatMap((match) => [match.path, match.real]);
+    return [...literals, ...matches].some((denied) => isWithin(path, denied));
+  };
+}

@@ -1,0 +1,287 @@
+import { once } from "node:events";
+import { connect, createServer, isIP, type Server, type Socket } from "node:net";
+import { hostname } from "node:os";
+import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
+import { hostAndPort } from "../../base/places.js";
+import { allowsAddress, parseHostRule } from "../../policy/constitution/hosts.js";
+import type { ConnectAttempt, Edge } from "../launcher/edge.js";
+import type { Access, Place } from "./access.js";
+import { hostListensOn, isConsole, isLoopback, isPublic, unmapped } from "./addresses.js";
+import type { NetworkEvent, NetworkRecord } from "./events.js";
+import type { LeakScanner } from "./leaks.js";
+import { Names } from "./names.js";
+import { abort, Relays } from "./relays.js";
+import { serveNames } from "./resolver.js";
+import { ServerNameCheck } from "./server-name.js";
+
+const LOCALHOST = ["127.0.0.1", "::1"];
+/** Connecting to one of these reaches the loopback. */
+const UNSPECIFIED = ["0.0.0.0", "::"];
+const INBOUND: Place = { host: "" }; // Whoever connects to a published port is never essential.
+
+type Destination = Pick<ConnectAttempt, "pid" | "address" | "port">;
+
+/** Takes a connection to an address at which the warden itself answers. */
+export type Door = (socket: Socket) => void;
+
+export interface EgressParts {
+  readonly access: Access;
+  readonly edge: Edge;
+  readonly record: NetworkRecord;
+  readonly doors: ReadonlyMap<string, Door>;
+  readonly leaks: LeakScanner;
+  /** Asks an operator about a connection, and resolves to why not, if not. */
+  ask(place: Place): Promise<string | undefined>;
+  /** A connection is about to be made. */
+  onReach(attempt: ConnectAttempt, place: Place): void;
+}
+
+/** The only way between a sandbox and the network. */
+export class Egress {
+  readonly #names = new Names();
+  readonly #relays = new Relays();
+  readonly #published: Server[] = [];
+  readonly #reportedLookups = new Set<string>();
+
+  private readonly access: Access;
+  private readonly edge: Edge;
+  private readonly record: NetworkRecord;
+
+  constructor(private readonly parts: EgressParts) {
+    ({ access: this.access, edge: this.edge, record: this.record } = parts);
+  }
+
+  async open(): Promise<void> {
+    serveNames(await this.edge.resolver, (name, wantsAddress) => this.#answer(name, wantsAddress));
+    for (const { hostPort, port } of this.access.policy.publish) await this.#publish(hostPort, port);
+  }
+
+  async close(): Promise<void> {
+    for (const server of this.#published) server.close();
+    (await this.edge.resolver).close();
+    await this.#relays.close();
+  }
+
+  /** Cuts the open connections that the level no longer permits. */
+  restrict(): void {
+    this.#relays.cut((place) => !this.access.containment(place));
+  }
+
+  /** Answers a thread that is waiting to connect. */
+  judge(attempt: ConnectAttempt): void {
+    const { pid, port } = attempt;
+    const address = unmapped(attempt.address);
+    const name = this.#names.nameAt(address);
+    // "localhost" is either address to a program, so allowing one of them serves for both.
+    const allowed = ([...LOCALHOST, ...UNSPECIFIED].includes(address) ? LOCALHOST : [address]).filter(
+      (candidate) => this.access.ruleFor({ host: candidate, port }),
+    );
+    const door = this.parts.doors.get(address);
+    // Every address that may be dialled counts, or another spelling of the loopback would lead round a route.
+    const barred = [name ?? address, ...allowed]
+      .map((host) => this.access.directRoute({ host, port }))
+      .find(Boolean);
+    if (door) void this.#enter(attempt, door);
+    else if (barred) this.#refuse(attempt, { op: "connect", pid, host: name ?? address, port }, barred);
+    else if (name) this.#relays.awaitAtClose(this.#connectByName(attempt, name));
+    else if (allowed.length > 0) this.#relays.awaitAtClose(this.#connectByAddress(attempt, address, allowed));
+    else if (isLoopback(address)) attempt.keepInside();
+    else
+      this.#refuse(attempt, { op: "connect", pid, host: address, port }, "not an allowed address", address);
+  }
+
+  /** A connection to the sandbox's own loopback found no one. It was refused if the host has that service. */
+  noteUnanswered({ pid, address, port }: Destination): void {
+    const host = unmapped(address);
+    const needs = hostAndPort(
+      host.startsWith("127.") ? host : host.includes(":") ? "localhost" : "127.0.0.1",
+      port,
+    );
+    const outcome = hostListensOn(port)
+      ? { refused: "a service of the host", ...(!isConsole(host) && needing(needs)) }
+      : { error: "ECONNREFUSED" };
+    this.record.add({ op: "connect", pid, host, port, ...outcome });
+  }
+
+  async #answer(name: string, wantsAddress: boolean): Promise<string | undefined> {
+    await this.record.room();
+    if (name === "localhost" || name.endsWith(".localhost")) return "127.0.0.1";
+    // The sandbox's hosts file has this name for IPv4 only, so the C library asks here about IPv6.
+    if (name === hostname().toLowerCase() && !this.access.ruleFor({ host: name })) return "127.0.0.1";
+    const fail = (outcome: Partial<NetworkEvent>): void => {
+      // Programs ask for several kinds of record at once; that is one attempt.
+      if (wantsAddress || !this.#reportedLookups.has(name))
+        this.record.add({ op: "lookup", host: name, ...outcome });
+      if (this.#reportedLookups.size > 1000) this.#reportedLookups.clear();
+      this.#reportedLookups.add(name);
+    };
+    const rule = this.access.ruleFor({ host: name });
+    const refused =
+      this.parts.leaks.refusal(name, "a name lookup") ??
+      (rule ? this.access.containment({ host: name }) : this.access.directRoute({ host: name }));
+    if (refused || !rule) {
+      fail(refused ? { refused } : { refused: "not an allowed host", ...needing(name) });
+      return undefined;
+    }
+    if (rule === "ask") return this.#names.standInFor(name); // No name server hears of it before an operator has.
+    try {
+      // The name itself goes out to a name server, so it is recorded even if no connection follows.
+      if (!this.#names.has(name)) this.record.add({ op: "lookup", host: name });
+      const standIn = this.#names.standInFor(name);
+      await this.#names.resolve(name);
+      return standIn;
+    } catch (error) {
+      fail({ error: errorCode(error) ?? errorMessage(error) });
+      if (errorCode(error) === "ENOTFOUND") return undefined;
+      throw error;
+    }
+  }
+
+  async #enter(attempt: ConnectAttempt, door: Door): Promise<void> {
+    if (this.#relays.full) return attempt.fail("EMFILE");
+    const socket = await attempt.divert();
+    if (socket) door(this.#relays.adopt(socket));
+  }
+
+  /** Whether the level, and where the constitution says so an operator, lets it through. If not, it is refused. */
+  async #clear(attempt: ConnectAttempt, host: string): Promise<boolean> {
+    const place = { host, port: attempt.port };
+    const mustAsk = this.access.ruleFor(place) === "ask";
+    const refused = this.access.containment(place) ?? (mustAsk ? await this.parts.ask(place) : undefined);
+    if (refused) this.#refuse(attempt, { op: "connect", pid: attempt.pid, ...place }, refused);
+    return !refused;
+  }
+
+  async #connectByAddress(attempt: ConnectAttempt, address: string, allowed: string[]): Promise<void> {
+    const host = allowed.includes(address) ? address : (allowed[0] ?? address);
+    if (await this.#clear(attempt, host)) await this.#connect(attempt, host, allowed);
+  }
+
+  async #connectByName(attempt: ConnectAttempt, name: string): Promise<void> {
+    const { pid, port } = attempt;
+    const event = { op: "connect", pid, host: name, port } as const;
+    if (!this.access.ruleFor(event)) return this.#refuse(attempt, event, "not an allowed port", name);
+    if (!(await this.#clear(attempt, name))) return;
+    let addresses: string[];
+    try {
+      addresses = await this.#names.resolve(name);
+    } catch (error) {
+      this.record.add({ ...event, error: errorCode(error) ?? errorMessage(error) });
+      return attempt.fail("EHOSTUNREACH");
+    }
+    const allowed = addresses.filter(
+      (address) => allowsAddress(this.access.named, address, port) || isPublic(address),
+    );
+    if (allowed.length > 0) return this.#connect(attempt, name, allowed);
+    const [address = ""] = addresses;
+    this.#refuse(
+      attempt,
+      { ...event, address },
+      `the name leads to ${address}, which is not public`,
+      address,
+    );
+  }
+
+  #refuse(attempt: ConnectAttempt, event: NetworkEvent, refused: string, needed?: string): void {
+    this.record.add({
+      ...event,
+      refused,
+      ...(needed && !(isIP(needed) && isConsole(needed)) && needing(hostAndPort(needed, attempt.port))),
+    });
+    attempt.fail("EACCES");
+  }
+
+  async #connect(attempt: ConnectAttempt, host: string, addresses: readonly string[]): Promise<void> {
+    if (addresses.some(isConsole))
+      return this.#refuse(
+        attempt,
+        { op: "connect", pid: attempt.pid, host, port: attempt.port },
+        "the operator's console, which nothing allows",
+      );
+    const event = { op: "connect", pid: attempt.pid, host, port: attempt.port } as const;
+    if (this.#relays.full) {
+      this.record.add({ ...event, refused: "too many open connections" });
+      return attempt.fail("EMFILE");
+    }
+    const place = { host, port: attempt.port };
+    this.parts.onReach(attempt, place);
+    const contained = this.access.containment(place); // The level may have risen during the lookup.
+    if (contained) return this.#refuse(attempt, event, contained);
+    const outside = this.#relays.adopt(dial(addresses, attempt.port), place);
+    outside.once("close", () => {
+      const traffic = { op: "traffic", sent: outside.bytesWritten, received: outside.bytesRead } as const;
+      if (this.access.level >= 1 && traffic.sent + traffic.received > 0)
+        this.record.add({ ...event, ...traffic });
+    });
+    const reached = once(outside, "connect").then(
+      () => this.#reportOutcome(event, { address: outside.remoteAddress }),
+      (error) => this.#reportOutcome(event, { error: errorCode(error) ?? errorMessage(error) }),
+    );
+    // The caller's thread waits for this answer. Only the loopback is quick enough to be asked first.
+    if (addresses.every(isLoopback) && !(await reached)) return attempt.fail("ECONNREFUSED");
+
+    const inside = await attempt.divert();
+    if (!inside) return abort(outside);
+    this.#relays.adopt(inside, place);
+    if (!(await reached)) return abort(inside);
+    const onMismatch = (refused: string): void => this.record.add({ ...event, refused });
+    const checks = [
+      ...(isIP(host) ? [] : [new ServerNameCheck(host, onMismatch)]),
+      this.parts.leaks.filter(host, onMismatch),
+    ];
+    this.#relays.join(inside, outside, checks);
+  }
+
+  #reportOutcome(event: NetworkEvent, outcome: Pick<NetworkEvent, "address" | "error">): boolean {
+    this.record.add({ ...event, ...outcome });
+    return !outcome.error;
+  }
+
+  async #publish(hostPort: number, port: number): Promise<void> {
+    const server = createServer(async (outside) => {
+      this.#relays.adopt(outside, INBOUND);
+      await this.record.room();
+      const refused = this.access.containment(INBOUND);
+      if (refused) {
+        this.record.add({ op: "accept", host: "127.0.0.1", port, refused });
+        return abort(outside);
+      }
+      const inside = this.#relays.full ? undefined : await this.edge.dial(port);
+      this.record.add({ op: "accept", host: "127.0.0.1", port, ...(!inside && { error: "ECONNREFUSED" }) });
+      if (inside) this.#relays.join(this.#relays.adopt(inside, INBOUND), outside);
+      else abort(outside);
+    });
+    this.#published.push(server);
+    try {
+      await once(server.listen(hostPort, "127.0.0.1"), "listening");
+    } catch (error) {
+      throw new LoricaError(
+        "PORT_UNAVAILABLE",
+        `port ${hostPort} of the host cannot be published on (${errorCode(error)})`,
+        `choose another: --publish HOSTPORT:${port}`,
+      );
+    }
+  }
+}
+
+/** Names the rule that would allow it, unless no policy would accept such a rule. */
+function needing(rule: string): Pick<NetworkEvent, "needs"> {
+  try {
+    parseHostRule(rule);
+    return { needs: rule };
+  } catch {
+    return {};
+  }
+}
+
+/** Tries the given addresses, and no others: nothing is looked up again. */
+function dial(addresses: readonly string[], port: number): Socket {
+  const found = addresses.map((address) => ({ address, family: isIP(address) }));
+  return connect({
+    host: "judged.invalid",
+    port,
+    autoSelectFamily: true,
+    autoSelectFamilyAttemptTimeout: 1000,
+    lookup: (_name, _options, deliver) => setImmediate(deliver, null, found),
+  });
+}

@@ -1,0 +1,159 @@
+// When git cannot change one file of a checkout, it changes the others and moves HEAD all the same. The tree then
+// holds changes that nobody made, and the next commit records them. So in a run where that can happen, the warden
+// hears of each change that git makes. At the first one that cannot be made it undoes the others, and makes the
+// command fail before it writes the index.
+import { basename } from "node:path";
+import { entryAt, isWithin } from "../../base/paths.js";
+import { count } from "../../base/words.js";
+import { readSetting } from "../boundary/settings.js";
+import type { FileView } from "../boundary/view.js";
+import type { FileChange } from "../launcher/observation.js";
+import type { GitGuards } from "./protection.js";
+import { Rollback } from "./rollback.js";
+import { pathsOf, type Refusal, type Ruling } from "./ruling.js";
+
+const PROCESSES_MAX = 1024;
+/** Once a command has been undone, it may write neither the index nor a ref. */
+const INDEX = /\/index$/;
+const REF_LOCK = /\/(?:\w*HEAD|packed-refs|refs\/.*|reftable\/.*)\.lock$/;
+/** Git's own options that take the next word as their value. */
+const TAKES_VALUE = /^(?:-[cC]|--(?:git-dir|work-tree|namespace|config-env))$/;
+
+interface GitProcess {
+  /** The process whose changes are undone together with this one's: `git stash` works through several. */
+  readonly owner: number;
+  readonly isCleaning: boolean;
+  /** The copied files that it believes it has removed. */
+  readonly removedCopies: Set<string>;
+  /** Why it was undone. */
+  failure?: Refusal;
+}
+
+/** The subcommand that a git process in the sandbox at `root` was started with, such as `clean`. */
+export function gitCommandOf(root: string, pid: number): string | undefined {
+  const [, ...args] = readSetting(`${root}/proc/${pid}/cmdline`)?.split("\0") ?? [];
+  return args.find((word, index) => !word.startsWith("-") && !TAKES_VALUE.test(args[index - 1] ?? ""));
+}
+
+/** Whether a work tree holds anything that git may want to change and cannot. */
+export function needsRollback(view: FileView, guards: GitGuards): boolean {
+  const fixed = [
+    ...view.guarded.filter((path) => !guards.pointers.has(path) && !guards.untracked.includes(path)),
+    ...guards.copies.flatMap(({ path }) => (entryAt(path)?.isFile() ? path : [])),
+  ];
+  return (
+    guards.repositories.some(({ workTree }) => view.accessTo(workTree) !== "write") ||
+    fixed.some((path) => basename(path) !== ".git" && isInWorkTree(path, guards))
+  );
+}
+
+function isInWorkTree(path: string, { repositories }: GitGuards): boolean {
+  return (
+    repositories.some(({ workTree }) => isWithin(path, workTree)) &&
+    !repositories.some(({ gitFolder }) => isWithin(path, gitFolder)) &&
+    !path.includes("/.git/")
+  );
+}
+
+/** Makes each git command change either all that it should in a work tree, or nothing. */
+export class GitCommands {
+  readonly #rollback: Rollback;
+  readonly #processes = new Map<number, GitProcess>();
+  readonly #notUndone = new Set<string>();
+
+  /** `root` is where the sandbox's file system can be seen. */
+  constructor(
+    private readonly root: string,
+    private readonly view: FileView,
+    private readonly guards: GitGuards,
+  ) {
+    this.#rollback = new Rollback(root);
+  }
+
+  get notes(): string[] {
+    const [example] = this.#notUndone;
+    if (example === undefined) return [];
+    return [
+      `a refused git command left ${count(this.#notUndone.size, "file")} changed, such as ${example}; check git status`,
+    ];
+  }
+
+  forget(pid: number): void {
+    this.#rollback.forget(pid);
+    this.#processes.delete(pid);
+  }
+
+  release(): void {
+    this.#rollback.release();
+  }
+
+  removedCopiesOf(pid: number): Set<string> {
+    return this.#process(pid).removedCopies;
+  }
+
+  /** Refuses what a command that has been undone must no longer do. It may still tidy up in git's folder. */
+  refuseIfUndone(change: FileChange): Ruling | undefined {
+    const failure = this.#processes.get(change.pid)?.failure;
+    if (!failure) return undefined;
+    const isRefused =
+      this.#changesWorkTree(change) ||
+      writesIndex(change) ||
+      (change.kind === "write" && REF_LOCK.test(change.path));
+    return isRefused ? { decision: "EROFS", record: failure } : undefined;
+  }
+
+  /** Notes a change that `ruling` allows, or undoes the command if `refusal` says why it cannot be made. */
+  follow(change: FileChange, ruling: Ruling, refusal: () => Refusal | undefined): Ruling {
+    if (writesIndex(change) && !this.#changesWorkTree(change)) return this.#complete(change.pid) ?? ruling;
+    if (!this.#changesWorkTree(change) || ruling.record === "nothing") return ruling;
+    const process = this.#process(change.pid);
+    const cause = refusal();
+    const isFixed = this.view.isFixed(change.path);
+    if (change.kind === "remove" && (cause || (isFixed && ruling.decision === "proceed"))) {
+      // What cannot be removed is passed over by `git clean`. Other commands try each folder above a deleted file.
+      if (process.isCleaning) return { decision: "done", record: "nothing" };
+      if (entryAt(change.path)?.isDirectory()) return { decision: "ENOTEMPTY", record: "nothing" };
+    }
+    if (cause) return this.#undo(process, cause);
+    const standsAlone = process.isCleaning && process.owner === change.pid;
+    if (ruling.decision !== "reopen" && !standsAlone) this.#rollback.note(process.owner, change, isFixed);
+    return ruling;
+  }
+
+  #complete(pid: number): Ruling | undefined {
+    const process = this.#process(pid);
+    const [removed] = process.removedCopies;
+    if (removed) return this.#undo(process, { refused: `git would delete ${removed}, which is protected` });
+    this.#rollback.forget(process.owner);
+    return undefined;
+  }
+
+  #undo(process: GitProcess, cause: Refusal): Ruling {
+    for (const path of this.#rollback.undo(process.owner)) this.#notUndone.add(path);
+    process.failure = { ...cause, refused: `${cause.refused}, so the git command was undone` };
+    return { decision: "EROFS", record: process.failure };
+  }
+
+  #changesWorkTree(change: FileChange): boolean {
+    return pathsOf(change).some((path) => isInWorkTree(path, this.guards));
+  }
+
+  #process(pid: number): GitProcess {
+    const known = this.#processes.get(pid);
+    if (known) return known;
+    if (this.#processes.size >= PROCESSES_MAX)
+      this.#processes.delete(this.#processes.keys().next().value ?? 0);
+    const parent = Number(/\nPPid:\t(\d+)/.exec(readSetting(`${this.root}/proc/${pid}/status`) ?? "")?.[1]);
+    const process = {
+      owner: gitCommandOf(this.root, parent) === "stash" ? parent : pid,
+      isCleaning: gitCommandOf(this.root, pid) === "clean",
+      removedCopies: new Set<string>(),
+    };
+    this.#processes.set(pid, process);
+    return process;
+  }
+}
+
+function writesIndex(change: FileChange): boolean {
+  return change.kind === "move" && INDEX.test(change.to);
+}

@@ -1,0 +1,176 @@
+import { chmodSync, readdirSync, unlinkSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { entryAt, isSameFile, isWithin } from "../../base/paths.js";
+import type { FileView } from "../boundary/view.js";
+import type { FileChange, Question } from "../launcher/observation.js";
+import type { MaskKeeper } from "../masks/keeper.js";
+import type { Masks } from "../masks/plan.js";
+import { INDEX_NAME } from "../masks/staging.js";
+import type { PrivateCopy } from "../workspace/private-copies.js";
+import { holdingFolder, toRaw } from "../workspace/raw.js";
+import type { SweepOrder } from "../workspace/sweep.js";
+import { GitCommands, needsRollback } from "./commands.js";
+import { ConfigWriter } from "./config.js";
+import { LockedFolders } from "./locked-folders.js";
+import type { GitGuards } from "./protection.js";
+import { pathsOf, type Refusal, type Ruling } from "./ruling.js";
+
+/** The paths and the program whose changes the launcher must ask about. */
+export function guardPlan(
+  view: FileView,
+  guards: GitGuards,
+  { likely }: Masks,
+): { guarded: string[]; guardedProgram?: string } {
+  // By name, since a masked file moves with its folder.
+  const masked = new Set([...view.masked, ...likely].map((path) => basename(path)));
+  if (view.masked.length > 0) masked.add(INDEX_NAME);
+  const guarded = [
+    ...view.guarded,
+    ...view.locked,
+    ...guards.policies,
+    ...guards.copies.map(({ path }) => path),
+    ...masked,
+  ];
+  return { guarded, ...(needsRollback(view, guards) && { guardedProgram: "git" }) };
+}
+
+/**
+ * Decides on the changes that the launcher holds back. No guarantee rests on a decision to proceed, or on telling
+ * git from other programs: mounts, the warden's own checked writes and the final sweep hold either way.
+ */
+export class GitGuard {
+  readonly changedPolicies = new Set<string>();
+  readonly locked: LockedFolders;
+  readonly #configs: ConfigWriter;
+  readonly #commands: GitCommands | undefined;
+
+  /** `root` is where the sandbox's file system can be seen. */
+  constructor(
+    private readonly root: string,
+    private readonly view: FileView,
+    private readonly guards: GitGuards,
+    order: SweepOrder,
+    private readonly masks: MaskKeeper,
+  ) {
+    this.locked = new LockedFolders(root, view);
+    this.#configs = new ConfigWriter(root, view, order, guards, masks);
+    this.#commands = needsRollback(view, guards) ? new GitCommands(root, view, guards) : undefined;
+  }
+
+  /** What the user should hear when the run has ended. */
+  get notes(): string[] {
+    return [...this.#configs.notes, ...(this.#commands?.notes ?? [])];
+  }
+
+  /** Call it when a process starts a program, since its id may be that of an earlier one. */
+  noteExec(pid: number): void {
+    this.#commands?.forget(pid);
+  }
+
+  release(): void {
+    this.#commands?.release();
+  }
+
+  /** `refusalOf` says how the mounts refuse a change. */
+  decide(question: Question, refusalOf: (change: FileChange) => Refusal | undefined): Ruling {
+    const { change, program } = question;
+    const isGit = basename(program) === "git" && ["read", "protected"].includes(this.view.accessTo(program));
+    const commands = isGit ? this.#commands : undefined;
+    const refused = commands?.refuseIfUndone(change);
+    if (refused) return refused;
+
+    let ruling = this.#decide(question, isGit);
+    if (ruling.decision === "proceed" && !this.locked.unlockFor(change))
+      ruling = { decision: "EROFS", record: { refused: "protected" } };
+    const onMasked = ruling.decision === "proceed" ? this.masks.decide(question) : undefined;
+    if (onMasked) return onMasked;
+    if (["proceed", "done", "reopen"].includes(ruling.decision))
+      for (const path of pathsOf(change))
+        if (this.guards.policies.includes(path)) this.changedPolicies.add(path);
+    const { record } = ruling;
+    const refusal = (): Refusal | undefined => {
+      if (record === undefined) return refusalOf(change);
+      return typeof record === "object" ? record : undefined;
+    };
+    return commands?.follow(change, ruling, refusal) ?? ruling;
+  }
+
+  #decide({ change, mode }: Question, isGit: boolean): Ruling {
+    const { configs, pointers, copies } = this.guards;
+    if (change.kind === "move" && configs.has(change.to) && change.path === `${change.to}.lock`) {
+      const refused = this.#configs.commit(change.to, change.pid);
+      return refused ? { decision: "EACCES", record: { refused } } : { decision: "done", record: "made" };
+    }
+    const paths = pathsOf(change);
+    const copy = copies.find((each) => paths.some((path) => isWithin(path, each.path)));
+    // The mount is lost if the user replaces the real file or folder, which is then what the sandbox shows.
+    if (copy && !this.#isMounted(copy)) return { decision: "EROFS", record: { refused: "protected" } };
+    const onCopy = copy?.path === change.path ? this.#changeCopy(copy, change, mode, isGit) : undefined;
+    if (onCopy) return onCopy;
+
+    const mayChange = (path: string): boolean =>
+      pointers.has(path) && (change.kind === "remove" || (isGit && !configs.has(path)));
+    if (isGit && this.#releaseWatched(change)) return { decision: "done", record: "made" };
+    const guarded = paths.filter((path) => this.view.isGuarded(path));
+    if (guarded.length === 0) return { decision: "proceed" };
+    return guarded.every(mayChange) ? { decision: "proceed", record: "made" } : { decision: "EROFS" };
+  }
+
+  #isMounted({ path, copy }: PrivateCopy): boolean {
+    return isSameFile(this.root + path, copy);
+  }
+
+  /** A mount point cannot be removed. Git replaces a file by removing and creating it, so both steps are imitated. */
+  #changeCopy(
+    { path, copy }: PrivateCopy,
+    { kind, pid }: FileChange,
+    mode: number,
+    isGit: boolean,
+  ): Ruling | undefined {
+    if (entryAt(copy)?.isDirectory())
+      return kind === "remove"
+        ? { decision: isEmpty(copy) ? "done" : "ENOTEMPTY", record: "nothing" }
+        : undefined;
+    const removed = isGit ? this.#commands?.removedCopiesOf(pid) : undefined;
+    if (!removed) return undefined;
+    if (kind === "remove") {
+      removed.add(path);
+      return { decision: "done", record: "made" };
+    }
+    if (kind !== "write" || !removed.delete(path)) return undefined;
+    const { mode: old = 0 } = entryAt(copy) ?? {};
+    chmodSync(copy, mode & 0o100 ? (old & 0o777) | ((old & 0o444) >> 2) : old & 0o666);
+    return { decision: "reopen", record: "made" };
+  }
+
+  /** Once git has changed a watched path, any program may. Returns whether this has also carried the change out. */
+  #releaseWatched(change: FileChange): boolean {
+    const watched = this.guards.untracked.filter((each) =>
+      pathsOf(change).some((path) => isWithin(path, each)),
+    );
+    for (const path of watched.filter((each) => this.view.isGuarded(each))) {
+      if (!this.view.isFixed(path)) this.view.release(path);
+      else if (change.kind === "remove" && this.#removeMounted(path)) return true;
+    }
+    return false;
+  }
+
+  /** Removing a file from outside takes its mount away. */
+  #removeMounted(path: string): boolean {
+    try {
+      holdingFolder(toRaw(dirname(path)), (folder) => unlinkSync(`${folder}/${basename(path)}`));
+    } catch {
+      return false;
+    }
+    this.view.release(path);
+    return true;
+  }
+}
+
+function isEmpty(folder: string): boolean {
+  try {
+    return readdirSync(folder).length === 0;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,258 @@
+// Decides how each file that makes git, a coding agent or Lorica run something is protected, so that git still works.
+//
+// - A repository's config is read-only. The warden checks each new version and writes it itself (config.ts).
+// - Hooks, and tracked files that are hooks or included config, are private copies (workspace/private-copies.ts).
+// - Coding agents' settings and the constitution, if in a work tree, are watched (workspace/watched.ts).
+// - Everything else is read-only, and a git command that needs to change it is rolled back (rollback.ts).
+import { randomUUID } from "node:crypto";
+import { dirname, join, resolve } from "node:path";
+import { writing } from "../../base/files.js";
+import { ancestors, entryAt, isWithin, linksIn, tracePath } from "../../base/paths.js";
+import type { FileView } from "../boundary/view.js";
+import { makeFolder } from "../workspace/file-state.js";
+import type { GitSettings } from "../workspace/git-settings.js";
+import { withConfigured, withHuskyScripts } from "../workspace/git-triggers.js";
+import { makePrivateCopy, type PrivateCopy } from "../workspace/private-copies.js";
+import { isInBaseline } from "../workspace/quarantine.js";
+import { type RawPath, toRaw, toText } from "../workspace/raw.js";
+import { gitFileOfWorktree, isWorktreeFolder, targetOfGitFile } from "../workspace/repository.js";
+import type { Survey } from "../workspace/survey.js";
+import type { SweepOrder } from "../workspace/sweep.js";
+import { trackedFiles } from "../workspace/tracked.js";
+import type { UserRepository } from "../workspace/user-history.js";
+import { OriginalsReader, type WatchedPath } from "../workspace/watched.js";
+import { copiesFolder } from "./cleanup.js";
+
+/** What the warden must know to decide on a guarded change. All paths are real. */
+export interface GitGuards {
+  readonly repositories: readonly UserRepository[];
+  /** Config files that the warden rewrites on request. */
+  readonly configs: ReadonlySet<string>;
+  /** Files that tie a submodule or a worktree in the workspace to its repository. Only git may write them. */
+  readonly pointers: ReadonlySet<string>;
+  readonly copies: readonly PrivateCopy[];
+  /** Watched paths that git does not track. They stay guarded until git changes them. */
+  readonly untracked: readonly string[];
+  /** The watched files of the constitution. */
+  readonly policies: readonly string[];
+  /** By git folder, a config in the sandbox that applies to that repository. */
+  readonly runConfigs: ReadonlyMap<string, string>;
+  readonly isReachable: (url: string) => boolean;
+  /** Hears of each new version of a config, before it is written. */
+  readonly onConfig: (before: string, after: string) => void;
+}
+
+export interface ProtectionParts {
+  readonly home: string;
+  readonly git: string | undefined;
+  readonly view: FileView;
+  readonly survey: Survey;
+  readonly settings: GitSettings;
+  readonly repositories: readonly UserRepository[];
+  readonly liveOrders: readonly SweepOrder[];
+}
+
+export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachable" | "onConfig"> {
+  readonly repositories: readonly UserRepository[];
+  readonly configs = new Set<string>();
+  readonly pointers = new Set<string>();
+  readonly copies: PrivateCopy[] = [];
+  readonly untracked: string[] = [];
+  readonly policies: string[] = [];
+  readonly #watched: WatchedPath[] = [];
+  readonly #createdFolders: string[] = [];
+  readonly #copiesFolder: string;
+  /** The git folders of the writable folders' own repositories, with those of their worktrees and submodules. */
+  readonly #gitFolders: string[];
+
+  constructor(private readonly parts: ProtectionParts) {
+    const { gitFolders, order } = parts.survey;
+    const tops = order.area.roots.map((root) =>
+      gitFolders.includes(root) ? root : tracePath(join(root, ".git")).real,
+    );
+    // Other nested repositories stay removable, and are checked afterwards.
+    this.#gitFolders = gitFolders.filter((folder) => tops.some((top) => isWithin(folder, top)));
+    this.#copiesFolder = join(copiesFolder(parts.home), randomUUID());
+    this.repositories = parts.repositories;
+  }
+
+  /** What the sweep needs beside the survey's own order. */
+  get order(): Pick<SweepOrder, "repositories" | "watched" | "copies" | "createdFolders"> {
+    return {
+      repositories: this.repositories,
+      watched: this.#watched,
+      copies: { folder: this.#copiesFolder, items: this.copies },
+      createdFolders: this.#createdFolders,
+    };
+  }
+
+  protectRepositories(): void {
+    const { view, survey } = this.parts;
+    for (const folder of this.#gitFolders) this.#protectGitFolder(folder);
+    for (const file of survey.gitFiles.filter((path) => !entryAt(tracePath(path).real)?.isDirectory())) {
+      if (survey.order.area.roots.includes(dirname(file))) view.protect(file);
+      else if (this.#gitFolders.includes(targetOfGitFile(file) ?? "")) this.#guardPointer(file);
+    }
+  }
+
+  /** Call it last: a copy must not bring anything into the sandbox that is hidden or protected. */
+  copyHooks(): void {
+    const { git, view, settings } = this.parts;
+    const configured = this.#gitFolders.map((folder) => this.#configuredBy(folder));
+    const folders = [
+      ...new Set([...settings.hookFolders, ...configured.flatMap(({ hookFolders }) => hookFolders)]),
+    ];
+    const configFiles = new Set([...settings.configFiles, ...configured.flatMap((each) => each.configFiles)]);
+    // A hook is often a link to a script in the work tree.
+    const scripts = folders.flatMap((folder) => linksIn(tracePath(folder).real));
+    const length = (path: string): number => tracePath(path).real.length;
+    for (const folder of folders.toSorted((a, b) => length(a) - length(b))) this.#copyFolder(folder);
+
+    const files = [
+      ...scripts.map((path) => ({ path, kind: "hook" as const })),
+      ...[...configFiles].map((path) => ({ path, kind: "config" as const })),
+    ].map((file) => ({ ...file, real: tracePath(file.path).real }));
+    const writable = files.filter(({ real }) => view.accessTo(real) === "write" && entryAt(real)?.isFile());
+    const tracked = trackedFiles(
+      git,
+      writable.map(({ real }) => real),
+    );
+    for (const { path, real, kind } of files) {
+      if (!(tracked.has(real) && view.accessTo(real) === "write" && this.#copy(path, kind)))
+        view.protect(path);
+    }
+  }
+
+  /** Protects these paths, and the links on the way to them, in a way that lets git change them. */
+  watch(paths: readonly { readonly path: string; readonly kind: WatchedPath["kind"] }[]): void {
+    const { git, view } = this.parts;
+    const candidates = new Map<string, WatchedPath["kind"]>();
+    for (const { path, kind } of paths) {
+      const { real, links } = tracePath(path);
+      const steps = [...links.map((link) => link.path), real].filter(
+        (step) => view.accessTo(step) === "write",
+      );
+      if (steps.every((step) => this.#isInWorkTree(step)))
+        for (const step of steps) candidates.set(step, kind);
+      else view.protect(path);
+    }
+
+    const outermost = [...candidates].filter(
+      ([path]) => !ancestors(path).some((folder) => candidates.has(folder)),
+    );
+    const tracked = trackedFiles(
+      git,
+      outermost.flatMap(([path]) => (entryAt(path) ? path : [])),
+    );
+    const reader = new OriginalsReader();
+    for (const [path, kind] of outermost) {
+      const own = reader.read(toRaw(path), (file) => tracked.has(toText(file)));
+      if (!own) {
+        view.protect(path);
+        continue;
+      }
+      const originals = this.#originalsBeside(toRaw(path), own);
+      this.#watched.push({ path: toRaw(path), kind, originals });
+      if (kind === "policy") this.policies.push(path);
+      if (Object.values(originals).some(({ isTracked }) => isTracked)) continue;
+      this.untracked.push(path);
+      if (kind === "policy" && entryAt(path)?.isFile()) view.protect(path);
+      else view.guard(path);
+    }
+  }
+
+  /** Reads the config files themselves: git lists nothing of a repository that an earlier run has broken. */
+  #configuredBy(gitFolder: string): { hookFolders: string[]; configFiles: string[] } {
+    if (isWorktreeFolder(gitFolder)) return { hookFolders: [], configFiles: [] };
+    const configs = ["config", "config.worktree"].map((name) => toRaw(join(gitFolder, name)));
+    const { hookPaths, configFiles } = withConfigured({ hookPaths: [], configFiles: [] }, configs);
+    const workTrees = [
+      ...this.repositories.flatMap((repository) =>
+        repository.gitFolder === gitFolder ? repository.workTree : [],
+      ),
+      ...this.parts.survey.gitFiles.flatMap((file) =>
+        targetOfGitFile(file) === gitFolder ? dirname(file) : [],
+      ),
+    ];
+    const named = hookPaths.map(toText).filter((path) => path !== "" && path !== "/dev/null");
+    return {
+      hookFolders: [
+        join(gitFolder, "hooks"),
+        ...workTrees.flatMap((tree) => named.flatMap((path) => withHuskyScripts(resolve(tree, path)))),
+      ],
+      configFiles: configFiles.map(toText),
+    };
+  }
+
+  /** Where another live run can write, what is there now may be that run's work, so its knowledge holds. */
+  #originalsBeside(path: RawPath, own: WatchedPath["originals"]): WatchedPath["originals"] {
+    const { survey, liveOrders } = this.parts;
+    const others = liveOrders.flatMap(({ watched = [] }) => watched);
+    const startupFiles = new Set(survey.startupFiles.map(toRaw));
+    const isUsers = (file: RawPath): boolean =>
+      !others.some((other) => isWithin(file, other.path)) &&
+      (liveOrders.length === 0 || !startupFiles.has(file) || isInBaseline(file, survey.order.baseline));
+    return Object.fromEntries([
+      ...Object.entries(own).filter(([file]) => isUsers(file)),
+      ...others
+        .flatMap(({ originals }) => Object.entries(originals))
+        .filter(([file]) => isWithin(file, path)),
+    ]);
+  }
+
+  #isInWorkTree(path: string): boolean {
+    return (
+      this.repositories.some(({ workTree }) => isWithin(path, workTree)) &&
+      !this.parts.view.writable.some((root) => isWithin(root, path)) &&
+      !this.#gitFolders.some((folder) => isWithin(path, folder))
+    );
+  }
+
+  #protectGitFolder(folder: string): void {
+    const { view, survey } = this.parts;
+    const gitFile = isWorktreeFolder(folder) ? gitFileOfWorktree(folder) : undefined;
+    const isRemovable =
+      isWorktreeFolder(folder) &&
+      (!gitFile ||
+        (view.accessTo(gitFile) === "write" && !survey.order.area.roots.includes(dirname(gitFile))));
+    // Git would prune a worktree that it cannot see.
+    if (gitFile && view.isVacant(gitFile) && !view.isBarred(gitFile)) view.grant([gitFile], "read");
+    for (const name of ["config", "config.worktree", "commondir", "gitdir"]) {
+      const path = join(folder, name);
+      if (name.startsWith("config") && view.accessTo(tracePath(path).real) === "write")
+        this.configs.add(tracePath(path).real);
+      if (isRemovable) this.#guardPointer(path);
+      else view.protect(path);
+    }
+  }
+
+  #guardPointer(path: string): void {
+    if (this.parts.view.accessTo(path) !== "write") return;
+    this.parts.view.guard(path);
+    this.pointers.add(path);
+  }
+
+  #copyFolder(path: string): void {
+    const { view } = this.parts;
+    const { real } = tracePath(path);
+    const canCopy = view.accessTo(real) === "write" && !view.hasRulesWithin(real);
+    const missing = canCopy ? [real, ...ancestors(real)].filter((folder) => !entryAt(folder)) : [];
+    try {
+      if (missing.length > 0) makeFolder(toRaw(real)); // A mount needs a place.
+      this.#createdFolders.push(...missing.filter((folder) => this.#isInWorkTree(folder)));
+    } catch {
+      // Then the agent cannot make it either.
+    }
+    if (!(canCopy && entryAt(real)?.isDirectory() && this.#copy(path, "hook"))) view.protect(path);
+  }
+
+  #copy(path: string, kind: PrivateCopy["kind"]): boolean {
+    const destination = join(this.#copiesFolder, String(this.copies.length));
+    const copy = writing(destination, () => makePrivateCopy(tracePath(path).real, destination, kind));
+    if (copy) {
+      this.copies.push(copy);
+      this.parts.view.showCopy(path, copy.copy);
+    }
+    return copy !== undefined;
+  }
+}

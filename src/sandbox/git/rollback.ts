@@ -1,0 +1,195 @@
+// Notes how to undo the changes of git commands. Every path is followed through the sandbox's own mounts, with no
+// links, and under root only where the agent has permission. So undoing changes nothing that the agent could not.
+import {
+  closeSync,
+  constants,
+  existsSync,
+  fchmodSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readlinkSync,
+  readSync,
+  renameSync,
+  rmdirSync,
+  statSync,
+  symlinkSync,
+  unlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, dirname } from "node:path";
+import { withFile } from "../../base/files.js";
+import { entryAt, isPermittedInside } from "../../base/paths.js";
+import type { FileChange } from "../launcher/observation.js";
+import { holdingFolderInside } from "../workspace/raw.js";
+
+/** Larger files are kept by an open descriptor, which costs no copy. */
+const SMALL_BYTES = 64 << 10;
+const HELD_FILES_MAX = 512;
+const KEPT_BYTES_MAX = 128 << 20;
+const STEPS_MAX = 500_000;
+const SAFE_OPEN = constants.O_NOFOLLOW | constants.O_NONBLOCK;
+
+interface Step {
+  readonly path: string;
+  /** Missing if the file could not be kept. */
+  readonly undo?: (entry: string) => void;
+}
+
+interface Journal {
+  readonly steps: Step[];
+  readonly heldFiles: number[];
+  bytes: number;
+}
+
+export class Rollback {
+  /** By the id of the git process. */
+  readonly #journals = new Map<number, Journal>();
+  #total = { steps: 0, heldFiles: 0, bytes: 0 };
+
+  /** `root` is where the sandbox's file system can be seen. */
+  constructor(private readonly root: string) {}
+
+  /** Call it before the change is made. `inPlace` is for a file that is a mount point, and keeps its inode. */
+  note(pid: number, change: FileChange, inPlace: boolean): void {
+    const journal = this.#journalOf(pid);
+    if (change.kind === "move") {
+      const { path, to } = change;
+      this.#keep(journal, to, true, false);
+      const moveBack = (entry: string): void => {
+        if (!entryAt(entry)) this.#at(to, (moved) => renameSync(moved, entry));
+      };
+      this.#add(journal, { path, undo: moveBack });
+    } else this.#keep(journal, change.path, change.kind === "remove" && !inPlace, inPlace);
+  }
+
+  /** Undoes what the process has changed since it began or last wrote the index. Returns the paths that it could not. */
+  undo(pid: number): string[] {
+    const failed = (this.#journals.get(pid)?.steps.toReversed() ?? []).filter(({ path, undo }) => {
+      try {
+        if (undo) this.#at(path, undo);
+        return !undo;
+      } catch {
+        return true;
+      }
+    });
+    if (this.#total.steps > STEPS_MAX) failed.push({ path: "the files past the first 500,000" });
+    this.forget(pid);
+    return [...new Set(failed.map(({ path }) => path))];
+  }
+
+  forget(pid: number): void {
+    const journal = this.#journals.get(pid);
+    if (!journal) return;
+    for (const file of journal.heldFiles) closeSync(file);
+    this.#total.steps -= journal.steps.length;
+    this.#total.heldFiles -= journal.heldFiles.length;
+    this.#total.bytes -= journal.bytes;
+    this.#journals.delete(pid);
+  }
+
+  release(): void {
+    for (const pid of this.#journals.keys()) this.forget(pid);
+  }
+
+  #journalOf(pid: number): Journal {
+    const known = this.#journals.get(pid);
+    if (known) return known;
+    for (const other of this.#journals.keys())
+      if (!existsSync(`${this.root}/proc/${other}`)) this.forget(other);
+    const journal = { steps: [], heldFiles: [], bytes: 0 };
+    this.#journals.set(pid, journal);
+    return journal;
+  }
+
+  #add(journal: Journal, step: Step): void {
+    if (this.#total.steps > STEPS_MAX) return;
+    journal.steps.push(step);
+    this.#total.steps++;
+  }
+
+  #keep(journal: Journal, path: string, willBeUnlinked: boolean, inPlace: boolean): void {
+    let undo: Step["undo"];
+    try {
+      undo = this.#at(path, (entry) => this.#restorer(journal, entry, willBeUnlinked, inPlace));
+    } catch {
+      // Unless the file is unreadable, its folder is missing or closed, and git's own call fails too.
+      if (!entryAt(this.root + path)) return;
+    }
+    this.#add(journal, { path, undo });
+  }
+
+  /** Returns what makes `entry` as it is now. */
+  #restorer(journal: Journal, entry: string, willBeUnlinked: boolean, inPlace: boolean): Step["undo"] {
+    const status = entryAt(entry);
+    if (!status) return clear;
+    if (status.isDirectory())
+      return (later) => void (entryAt(later) ?? mkdirSync(later, status.mode & 0o777));
+    if (status.isSymbolicLink()) {
+      const target = readlinkSync(entry, "buffer");
+      return (later) => {
+        clear(later);
+        symlinkSync(target, later);
+      };
+    }
+    const copyTo = status.isFile() ? this.#keepContent(journal, entry, willBeUnlinked) : undefined;
+    if (!copyTo) return undefined;
+    return (later) => {
+      const now = entryAt(later);
+      if (now?.ino === status.ino && now.ctimeMs === status.ctimeMs) return; // Git's call failed.
+      if (!inPlace) clear(later);
+      const flags =
+        constants.O_WRONLY | SAFE_OPEN | (inPlace ? constants.O_TRUNC : constants.O_CREAT | constants.O_EXCL);
+      withFile(later, flags, (file) => {
+        fchmodSync(file, status.mode & 0o777);
+        copyTo(file);
+      });
+    };
+  }
+
+  #keepContent(
+    journal: Journal,
+    entry: string,
+    willBeUnlinked: boolean,
+  ): ((target: number) => void) | undefined {
+    const source = openSync(entry, constants.O_RDONLY | SAFE_OPEN);
+    const status = fstatSync(source);
+    const canKeep = status.isFile() && isPermittedInside(status, constants.R_OK);
+    if (canKeep && willBeUnlinked && status.size > SMALL_BYTES && this.#total.heldFiles < HELD_FILES_MAX) {
+      journal.heldFiles.push(source);
+      this.#total.heldFiles++;
+      return (target) => copyContent(source, target, status.size);
+    }
+    try {
+      if (!canKeep || this.#total.bytes + status.size > KEPT_BYTES_MAX) return undefined;
+      const content = readFileSync(source);
+      journal.bytes += content.length;
+      this.#total.bytes += content.length;
+      return (target) => writeFileSync(target, content);
+    } finally {
+      closeSync(source);
+    }
+  }
+
+  #at<Result>(path: string, act: (entry: string) => Result): Result {
+    return holdingFolderInside(this.root, dirname(path), (folder) => {
+      if (!isPermittedInside(statSync(folder), constants.W_OK))
+        throw new Error("the agent cannot write there");
+      return act(`${folder}/${basename(path)}`);
+    });
+  }
+}
+
+function clear(entry: string): void {
+  const status = entryAt(entry);
+  if (status) (status.isDirectory() ? rmdirSync : unlinkSync)(entry);
+}
+
+function copyContent(source: number, target: number, bytes: number): void {
+  const chunk = Buffer.allocUnsafe(1 << 20);
+  for (let done = 0, got = 1; done < bytes && got > 0; done += got) {
+    got = readSync(source, chunk, 0, chunk.length, done);
+    writeFileSync(target, chunk.subarray(0, got));
+  }
+}

@@ -1,0 +1,16 @@
+import type { Grant } from "../boundary/path-grants.js";
+import type { Decision, FileChange } from "../launcher/observation.js";
+
+/** Why a change is refused, and what would allow it. */
+export type Refusal = Partial<Grant> & { readonly refused: string };
+
+/** What the warden decides about a guarded change. */
+export interface Ruling {
+  readonly decision: Decision;
+  /** How to record the change: as refused, as made, or not at all. By default, as the mounts say. */
+  readonly record?: Refusal | "made" | "nothing";
+}
+
+export function pathsOf(change: FileChange): string[] {
+  return change.kind === "move" ? [change.path, change.to] : [change.path];
+}

@@ -1,0 +1,133 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { tracePath } from "../../base/paths.js";
+import { noteNewRemotes } from "../../policy/constitution/remotes.js";
+import type { Setting } from "../boundary/boundary.js";
+import type { Grants } from "../boundary/grants.js";
+import { type FileView, KERNEL_FOLDERS } from "../boundary/view.js";
+import type { Route } from "../egress/routes/route.js";
+import { startupNames, startupPaths } from "../profile/startup.js";
+import { type GitSettings, readGitSettings } from "../workspace/git-settings.js";
+import { gitFolderOfWorkTree } from "../workspace/repository.js";
+import { liveSweepOrders } from "../workspace/run-marks.js";
+import { type Survey, survey } from "../workspace/survey.js";
+import type { Folder } from "../workspace/walk.js";
+import { pathsInGlobalConfig, provideGlobalConfig, runConfigsFor } from "./global-config.js";
+import { hideFromGit } from "./hidden.js";
+import { lockableFolders } from "./locked-folders.js";
+import { type GitGuards, GitProtection } from "./protection.js";
+import { isReachableRemote } from "./remotes.js";
+import { userRepository } from "./user-commits.js";
+
+export interface GitSetup {
+  readonly survey: Survey;
+  readonly guards: GitGuards;
+  readonly variables: Readonly<Record<string, string>>;
+  readonly notes: readonly string[];
+}
+
+/** Reads the user's git settings, and grants what they name. Call it before anything is hidden. */
+export function loadGitSettings(view: FileView, git: string | undefined, grants: Grants): GitSettings {
+  const userHome = tracePath(homedir()).real;
+  const first = grants.workTree ?? "/";
+  const others = view.writable.filter((root) => root !== first && existsSync(join(root, ".git")));
+  const settings = readGitSettings(git, [first, ...others], userHome);
+  view.grant(
+    pathsInGlobalConfig(settings.settings, userHome).filter((path) => grants.isSafeToShow(path)),
+    "read",
+  );
+  return settings;
+}
+
+/** Takes stock of what is writable. `visit` sees each folder on the way. Call it once everything is hidden. */
+export function takeStock(
+  view: FileView,
+  setting: Setting,
+  settings: GitSettings,
+  visit: (folder: Folder) => void,
+): Survey {
+  const excluded = [
+    ...KERNEL_FOLDERS,
+    ...view.privateFolders,
+    ...view.hidden.filter(existsSync), // One that is not there has no mount to keep the agent out.
+  ];
+  const order = { area: { roots: view.writable, excluded }, startup: startupNames(setting) };
+  return survey(order, settings, () => liveSweepOrders(setting.home), visit);
+}
+
+/** Makes git both work and safe in what is writable. Call it once all else is hidden, masked and protected. */
+export function setUpGit(
+  view: FileView,
+  setting: Setting,
+  parts: {
+    git: string | undefined;
+    settings: GitSettings;
+    grants: Grants;
+    routes: readonly Route[];
+    surveyed: Survey;
+  },
+): GitSetup {
+  const { home, workspace, constitution } = setting;
+  const { git, settings, grants, routes, surveyed } = parts;
+  const { roots } = surveyed.order.area;
+  const repositories = [...new Set([grants.workTree ?? [], roots].flat())].flatMap((workTree) => {
+    const gitFolder = gitFolderOfWorkTree(workTree);
+    if (!gitFolder || view.accessTo(gitFolder) !== "write") return [];
+    const live = () => liveSweepOrders(home).flatMap((order) => order.repositories ?? []);
+    return userRepository(home, git, { workTree, gitFolder }, live);
+  });
+
+  const liveOrders = liveSweepOrders(home);
+  const protection = new GitProtection({
+    home,
+    git,
+    view,
+    survey: surveyed,
+    settings,
+    repositories,
+    liveOrders,
+  });
+  protection.protectRepositories();
+  protection.copyHooks();
+  for (const folder of lockableFolders(view, setting)) view.lock(folder);
+  protection.watch([
+    ...constitution.sources.map(({ path }) => ({ path, kind: "policy" as const })),
+    ...startupPaths(setting, surveyed).map((path) => ({
+      path,
+      kind: "startup" as const,
+    })),
+  ]);
+
+  const { ignored, skipped, notes } = hideFromGit(git, view, repositories, liveOrders);
+  const runConfigs = runConfigsFor(repositories.map(({ gitFolder }) => gitFolder));
+  const variables = provideGlobalConfig(view, grants, {
+    settings: settings.settings,
+    userHome: tracePath(homedir()).real,
+    runConfigs,
+    extraConfig: routes.map((route) => route.gitConfig).join(""),
+    ignored,
+  });
+  return {
+    survey: { ...surveyed, order: { ...surveyed.order, ...protection.order, skipped } },
+    guards: {
+      ...protection,
+      runConfigs,
+      onConfig: (before, after) => noteNewRemotes(home, before, after),
+      isReachable: (url) => isReachableRemote(constitution, url),
+    },
+    variables,
+    notes: [...subfolderNote(view, workspace, grants), ...notes],
+  };
+}
+
+function subfolderNote(view: FileView, workspace: string, { workTree, showsRepository }: Grants): string[] {
+  if (!workTree || workTree === workspace || view.accessTo(workTree) === "write") return [];
+  if (showsRepository)
+    return [
+      `the agent can read the repository at ${workTree}, and can change only this folder and git's data (files.repository: false hides it)`,
+    ];
+  return view.shows(join(workTree, ".git"))
+    ? []
+    : [`git will not find the repository above this folder; if it should, run from ${workTree}`];
+}

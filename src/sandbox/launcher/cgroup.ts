@@ -1,0 +1,88 @@
+import { constants, existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { hasAccess } from "../../base/paths.js";
+import { fieldOf, readSetting } from "../boundary/settings.js";
+
+export type Controller = "memory" | "pids" | "freezer";
+
+interface Place {
+  readonly folder: string;
+  readonly unified: boolean;
+}
+
+export interface Cgroup {
+  readonly folder: string;
+  readonly unified: boolean;
+  /** A process joins by writing to this file. */
+  readonly door: string;
+  outOfMemory(): boolean;
+  remove(): void;
+}
+
+/** Where this user may make a cgroup with that controller, if anywhere. */
+export function cgroupPlace(controller: Controller): Place | undefined {
+  const memberships = (readSetting("/proc/self/cgroup") ?? "").split("\n").map((line) => line.split(":"));
+  // The legacy freezer also holds back SIGKILL, so it is never used.
+  const isFreezer = controller === "freezer";
+  const legacy = memberships.find(
+    ([, controllers]) => !isFreezer && controllers?.split(",").includes(controller),
+  );
+  const own = (legacy ?? memberships.find(([id]) => id === "0"))?.slice(2).join(":");
+  const mount = (readSetting("/proc/self/mountinfo") ?? "")
+    .split("\n")
+    .find((line) => (legacy ? new RegExp(` - cgroup .*,${controller}(,|$)`) : / - cgroup2 /).test(line));
+  const [, , , mountRoot, mountPoint] = mount?.split(" ") ?? [];
+  if (own === undefined || !mountRoot || !mountPoint) return undefined;
+
+  const ownFolder = join(mountPoint, relative(mountRoot, own));
+  // In the unified hierarchy a cgroup with processes can have no limited children, so go beside it.
+  const folder = legacy || isFreezer || ownFolder === mountPoint ? ownFolder : dirname(ownFolder);
+  const offered =
+    legacy ||
+    isFreezer ||
+    readSetting(join(folder, "cgroup.subtree_control"))?.split(" ").includes(controller);
+  const allowed = [folder, join(folder, "cgroup.procs")].every((path) => hasAccess(path, constants.W_OK));
+  return offered && allowed ? { folder, unified: !legacy } : undefined;
+}
+
+/** The cgroup in `place` of this warden's sandbox number `serial`, created if need be. */
+export function openCgroup({ folder, unified }: Place, serial: number): Cgroup {
+  removeAbandoned(folder);
+  const own = join(folder, `lorica-${process.pid}-${serial}`);
+  mkdirSync(own, { recursive: true });
+  const events = join(own, unified ? "memory.events" : "memory.oom_control");
+  return {
+    folder: own,
+    unified,
+    door: join(own, unified ? "cgroup.procs" : "tasks"),
+    outOfMemory: () => fieldOf(readSetting(events), "oom_kill") > 0,
+    remove: () => removeIfEmpty(own),
+  };
+}
+
+export function limitCgroup(cgroup: Cgroup, controller: "memory" | "pids", limit: number): Cgroup {
+  const memory = cgroup.unified
+    ? { "memory.max": limit, "memory.swap.max": 0 }
+    : { "memory.limit_in_bytes": limit, "memory.memsw.limit_in_bytes": limit };
+  Object.entries(controller === "pids" ? { "pids.max": limit } : memory).forEach(([name, value], index) => {
+    const path = join(cgroup.folder, name);
+    if (index === 0 || existsSync(path)) writeFileSync(path, String(value)); // Swap may not be accounted.
+  });
+  return cgroup;
+}
+
+/** A warden that was killed leaves its cgroup behind. */
+function removeAbandoned(folder: string): void {
+  for (const name of readdirSync(folder)) {
+    const warden = /^lorica-(\d+)-\d+$/.exec(name)?.[1];
+    if (warden && !existsSync(`/proc/${warden}`)) removeIfEmpty(join(folder, name));
+  }
+}
+
+function removeIfEmpty(folder: string): void {
+  try {
+    rmdirSync(folder);
+  } catch {
+    // Gone already, or still in use: then a later run removes it.
+  }
+}

@@ -1,0 +1,210 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import type { Socket } from "node:net";
+import { constants } from "node:os";
+import type { Readable, Writable } from "node:stream";
+import { errorCode, LoricaError } from "../../base/errors.js";
+import { type ConnectAttempt, Edge } from "./edge.js";
+import { explainFailure, LAUNCHER, launcherMissing } from "./failures.js";
+import {
+  type Decision,
+  type FileChange,
+  type Observation,
+  observationIn,
+  type Question,
+} from "./observation.js";
+import { type Plan, planFrames } from "./plan.js";
+import { decodeFrames, encodeFrame, type Frame } from "./wire.js";
+
+const END_SANDBOX = "SIGPWR"; // As in native/main.c.
+const KILL_PATIENCE_MS = 2000;
+const PULSE_EVERY_MS = 1000; // After five seconds without one, init freezes the tree.
+
+export interface Watcher {
+  /** Nothing more is read while this is pending, and the agent soon waits too. */
+  room(): Promise<void>;
+  observe(observation: Observation): void;
+  /** Takes the place of `observe` for a guarded change. */
+  decide(question: Question): Decision;
+  /** While this is true, a change takes effect only after `observe` has seen it and `room` has resolved. */
+  pausesChanges(): boolean;
+  connect(attempt: ConnectAttempt): void;
+  /** An attempt that was kept inside found no one listening. */
+  unanswered(attempt: Pick<ConnectAttempt, "pid" | "address" | "port">): void;
+}
+
+export interface Exit {
+  /** As a shell gives it: 128 plus the number of a fatal signal. */
+  readonly code: number;
+  /** Why the program could not be started, if so. */
+  readonly startErrno?: number;
+}
+
+/** A confined process tree. It cannot outlive this process. */
+export class Sandbox {
+  readonly edge: Edge;
+  landlockVersion = 0;
+  freezer: "cgroup" | "ptrace" = "ptrace";
+  readonly #syncing: (() => void)[] = [];
+  #early: Frame[] | undefined = [];
+  readonly #launcher: ChildProcess;
+  readonly #wire: Socket;
+  readonly #frames: AsyncGenerator<Frame>;
+  readonly #gone: Promise<unknown>;
+
+  private constructor(launcher: ChildProcess) {
+    this.#launcher = launcher;
+    this.#wire = launcher.stdio[3] as Socket;
+    this.#wire.on("error", () => {}); // Reading reports it.
+    this.#frames = decodeFrames(this.#wire);
+    this.#gone = new Promise((resolve) => launcher.once("exit", resolve));
+    this.edge = new Edge(launcher, (frame) => this.#send(frame));
+  }
+
+  /** Builds the sandbox and stops short of starting the command. */
+  static async build(plan: Plan): Promise<Sandbox> {
+    const request = Buffer.concat(planFrames(plan).map(encodeFrame));
+    const stream = plan.piped ? "pipe" : "inherit";
+    // A piped command is no part of the user's job, and must not hear its Ctrl-C or Ctrl-Z.
+    const launcher = spawn(LAUNCHER, {
+      stdio: [stream, stream, stream, "pipe", "ipc"],
+      env: {},
+      detached: plan.piped,
+    });
+    await once(launcher, "spawn").catch((error) => Promise.reject(launcherMissing(String(errorCode(error)))));
+    launcher.on("error", () => {}); // Node acknowledges each socket, perhaps to a launcher that has ended.
+
+    const sandbox = new Sandbox(launcher);
+    sandbox.#wire.write(request);
+    const answer = await sandbox.#next();
+    if (answer?.[0] !== "ready") {
+      await sandbox.destroy();
+      throw failure(answer);
+    }
+    sandbox.landlockVersion = Number(answer[1]);
+    if (answer[2] === "cgroup") sandbox.freezer = "cgroup";
+    return sandbox;
+  }
+
+  /** Where the sandbox's own file system, with its /proc, can be seen from outside. */
+  get root(): string {
+    return `/proc/${this.#launcher.pid}/root`;
+  }
+
+  /** The command's streams, if its plan was `piped`. */
+  get pipes(): { stdin: Writable; stdout: Readable; stderr: Readable } {
+    const [stdin, stdout, stderr] = this.#launcher.stdio as [Writable, Readable, Readable, unknown, unknown];
+    return { stdin, stdout, stderr };
+  }
+
+  /** Starts the command. Settles once it and every process it left behind are gone. Follow it with `destroy`. */
+  async run(watcher: Watcher): Promise<Exit> {
+    const pulse = setInterval(() => this.#send(["pulse"]), PULSE_EVERY_MS);
+    try {
+      for (const frame of [["start"], ...(this.#early ?? [])]) this.#send(frame);
+      this.#early = undefined;
+      for (let frame = await this.#next(); frame; frame = await this.#next()) {
+        if (frame[0] === "exited") {
+          void this.destroy();
+          return exitOf(frame);
+        }
+        const answer = frame[0] === "question" ? answerTo(frame, watcher) : this.#dispatch(frame, watcher);
+        await watcher.room();
+        if (answer) this.#send(answer);
+      }
+      throw failure(undefined);
+    } catch (error) {
+      await this.destroy();
+      throw error;
+    } finally {
+      clearInterval(pulse);
+    }
+  }
+
+  /** Stops every process inside, or lets them go on. */
+  freeze(frozen: boolean): void {
+    this.#order(["freeze", frozen ? "1" : "0"]);
+  }
+
+  /** From now on no program starts and no file is opened for writing, as far as the observer can tell. */
+  restrain(): void {
+    this.#order(["restrain"]);
+  }
+
+  /** Resolves once every earlier order is carried out, and the watcher has heard of every earlier call. */
+  sync(): Promise<void> {
+    if (this.#wire.destroyed) return Promise.resolve();
+    this.#order(["sync"]);
+    return new Promise((resolve) => this.#syncing.push(resolve));
+  }
+
+  /** Sends a signal to the command's process group. */
+  signal(name: NodeJS.Signals): void {
+    this.#send(["signal", String(constants.signals[name])]);
+  }
+
+  /** Kills every process inside. What they did up to then is still reported. */
+  kill(): void {
+    this.#send(["kill"]);
+    // Should init not answer, the process outside it ends it.
+    setTimeout(() => this.#launcher.kill(END_SANDBOX), KILL_PATIENCE_MS).unref();
+  }
+
+  async destroy(): Promise<void> {
+    this.#launcher.kill(END_SANDBOX);
+    this.#wire.destroy();
+    for (const resolve of this.#syncing.splice(0)) resolve();
+    await this.#gone;
+  }
+
+  async #next(): Promise<Frame | undefined> {
+    try {
+      return (await this.#frames.next()).value;
+    } catch {
+      return undefined; // A launcher that ends by itself waits to be read, so this one was killed.
+    }
+  }
+
+  #send(frame: Frame): void {
+    if (this.#wire.writable) this.#wire.write(encodeFrame(frame));
+  }
+
+  /** Init takes no order between being ready and being told to start. */
+  #order(frame: Frame): void {
+    if (this.#early) this.#early.push(frame);
+    else this.#send(frame);
+  }
+
+  #dispatch(frame: Frame, watcher: Watcher): undefined {
+    const [kind, first = "", lineage, address = "", port, id = ""] = frame;
+    const caller = { pid: Number(first), lineage: Number(lineage) };
+    const observation = observationIn(frame);
+    if (observation) watcher.observe(observation);
+    else if (kind === "connect") watcher.connect(this.edge.attempt(id, caller, address, Number(port)));
+    else if (kind === "unanswered") watcher.unanswered({ ...caller, address, port: Number(port) });
+    else if (kind === "undelivered") this.edge.deliver(first, undefined);
+    else if (kind === "paused") this.#send(["resume", watcher.pausesChanges() ? "1" : "0"]);
+    else if (kind === "synced") this.#syncing.shift()?.();
+    else throw failure(frame);
+  }
+}
+
+function answerTo([, id = "", program = "", mode, ...event]: Frame, watcher: Watcher): Frame {
+  const change = observationIn(event) as FileChange;
+  const decision = watcher.decide({ change, program, mode: Number(mode) });
+  const isErrno = decision !== "proceed" && decision !== "reopen";
+  const answer = isErrno ? String(decision === "done" ? 0 : constants.errno[decision]) : decision;
+  return ["decide", id, answer, change.path];
+}
+
+function exitOf(frame: Frame): Exit {
+  const [, code = 0, signal = 0, startErrno = 0] = frame.map(Number);
+  if (startErrno) return { code: startErrno === constants.errno.ENOENT ? 127 : 126, startErrno };
+  return { code: signal ? 128 + signal : code };
+}
+
+function failure(frame: Frame | undefined): LoricaError {
+  const [kind, step = "", subject = "", errno] = frame ?? [];
+  if (kind === "failed") return explainFailure(step, subject, Number(errno));
+  return new LoricaError("SANDBOX_LOST", "the launcher was killed, and the sandbox with it");
+}

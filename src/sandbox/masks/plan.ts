@@ -1,0 +1,245 @@
+// Decides which files are masked in a run. The sandbox gets a copy of each, with placeholders for its secrets,
+// mounted over the real file. So nothing inside can read or write the real one, wherever its folder is moved.
+import { randomUUID } from "node:crypto";
+import { chmodSync, utimesSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { LoricaError } from "../../base/errors.js";
+import { makePrivateFolder, writing } from "../../base/files.js";
+import { agentFolder, workspaceRoot } from "../../base/home.js";
+import { entryAt, isWithin, tracePath } from "../../base/paths.js";
+import { grouped } from "../../base/words.js";
+import type { Setting } from "../boundary/boundary.js";
+import type { Grants } from "../boundary/grants.js";
+import { isCrowded } from "../boundary/homes.js";
+import type { FileView } from "../boundary/view.js";
+import { copiesFolder } from "../git/cleanup.js";
+import type { MaskedFile, MaskOrder } from "../workspace/masked-files.js";
+import { toText } from "../workspace/raw.js";
+import { holdsNoSecretFiles, secretFormatOf } from "../workspace/secret-files.js";
+import { type SecretFile, SecretSearch, trackedSecrets } from "../workspace/secret-search.js";
+import { isDistinctive } from "../workspace/secret-spans.js";
+import type { Survey } from "../workspace/survey.js";
+import { untrackedFiles } from "../workspace/tracked.js";
+import { type Folder, walk } from "../workspace/walk.js";
+import { MaskStore } from "./store.js";
+
+/** Each takes a mount. */
+const FILES_MAX = 1000;
+/** Each is looked at four times a second. */
+const LIKELY_FILES_MAX = 200;
+const NAMED_MAX = 20;
+
+export interface Masks {
+  readonly order: MaskOrder;
+  readonly store: MaskStore;
+  /** Whether the agent has this secret of that file anyway, so that masking it would only break things. */
+  isKnown(path: string, value: string): boolean;
+  /** The unmasked files in which a secret may turn up during the run. */
+  readonly likely: readonly string[];
+  /** Makes the copy for one of those, and adds it to the order. Nothing, if it has no secret to mask. */
+  maskLate(path: string): { file: MaskedFile; note: string } | undefined;
+  /** Values to keep out of the record. */
+  readonly secrets: readonly string[];
+  /** Whether the policy shows the agent a file with secrets. */
+  readonly revealsSecrets: boolean;
+  readonly notes: readonly string[];
+}
+
+/** Create it once all is granted and hidden, let it visit the writable folders, and then `apply` it. */
+export class MaskPlan {
+  readonly #search: SecretSearch;
+  /** What the sandbox shows of the project and of other repositories, and cannot write. */
+  readonly #readOnlyRoots: string[];
+  readonly #revealed: string[];
+
+  constructor(
+    private readonly view: FileView,
+    private readonly setting: Setting,
+    grants: Grants,
+  ) {
+    const project = grants.workTree ?? workspaceRoot(setting.workspace);
+    const shown = view.shows(project) ? [project] : view.visible.filter((path) => isWithin(path, project));
+    const isApart = (path: string): boolean => !view.writable.some((root) => isWithin(path, root));
+    // Another repository is allowed for its code. Any other folder may be allowed for the very key that it holds.
+    const repositories = grants.read
+      .map((path) => tracePath(path).real)
+      .filter((path) => isApart(path) && !isWithin(path, project) && !isWithin(project, path))
+      .filter((path) => !isCrowded(path) && entryAt(join(path, ".git")));
+    this.#readOnlyRoots = [...shown.filter(isApart), ...repositories];
+    const roots = [...view.writable, ...this.#readOnlyRoots];
+    this.#search = new SecretSearch((path) => view.shows(path) && roots.some((root) => isWithin(path, root)));
+    this.#revealed = revealedBy(setting, grants).filter((path) => !repositories.includes(path));
+  }
+
+  visit(folder: Folder): void {
+    this.#search.note(folder);
+  }
+
+  apply(git: string | undefined, survey: Survey): Masks {
+    const { home, agent, workspace } = this.setting;
+    const store = new MaskStore(home, agent);
+    const found = this.#finishSearch(survey);
+    const files = found.filter(({ path }) => !this.#isRevealed(path));
+    const tracked = trackedSecrets(git, files);
+    // A build copies committed test keys to folders that git ignores, and they are no more secret there.
+    const committed = new Set([...tracked.values()].flatMap((values) => [...values]));
+    const isKnown = (path: string, value: string): boolean =>
+      committed.has(value) || this.#search.isExample(path, value) || store.isOwn(path, value);
+    const needsMask = ({ path, content, secrets }: SecretFile): boolean =>
+      content === undefined || secrets.some((value) => !isKnown(path, value));
+    const masked = files.filter(needsMask);
+    if (masked.length > FILES_MAX)
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `more than ${grouped(FILES_MAX)} files hold secrets to mask, such as ${masked.at(-1)?.path}`,
+        "show a folder of them with --allow-read FOLDER, or hide it with --deny-path FOLDER",
+      );
+
+    const id = randomUUID();
+    const folder = join(copiesFolder(home), id);
+    const items: MaskedFile[] = [];
+    const ignoredAmong = (some: readonly SecretFile[]): Set<string> =>
+      untrackedFiles(
+        git,
+        some.flatMap(({ path, format }) => (format === "git" ? [] : path)),
+        "ignored",
+      );
+    const ignored = ignoredAmong(masked);
+    const mask = (file: SecretFile, isLate: boolean): MaskedFile => {
+      const isIgnored = (isLate ? ignoredAmong([file]) : ignored).has(file.path);
+      const shown = store.masker.mask(file.content ?? "", file.format, (value) => isKnown(file.path, value));
+      const item = { ...this.#mask(file, join(folder, String(items.length)), shown), isLate, isIgnored };
+      items.push(item);
+      return item;
+    };
+    for (const file of masked) mask(file, false);
+    const maskedNote = (some: readonly SecretFile[]): string =>
+      `secrets are masked in ${namesOf(some, workspace)} (${this.#howToShow()})`;
+    const inGit = files.filter(({ path }) => tracked.get(path)?.size);
+    this.#search.expectIn(workspace);
+    return {
+      order: {
+        folder,
+        keptIn: join(agentFolder(home, agent), "quarantine", id),
+        items,
+        readOnlyRoots: this.#readOnlyRoots,
+        revealed: this.#revealed,
+      },
+      store,
+      isKnown,
+      likely: [...this.#search.likely]
+        .filter((path) => !this.#isRevealed(path) && !items.some((item) => item.path === path))
+        .sort((a, b) => a.length - b.length)
+        .slice(0, LIKELY_FILES_MAX),
+      maskLate: (path) => {
+        this.#search.files.delete(path);
+        this.#search.add(path, "settings");
+        const file = this.#search.files.get(path);
+        return file && needsMask(file) ? { file: mask(file, true), note: maskedNote([file]) } : undefined;
+      },
+      secrets: masked.flatMap(({ path, secrets }) =>
+        secrets.filter((value) => isDistinctive(value) && !isKnown(path, value)).map(toText),
+      ),
+      revealsSecrets: files.length < found.length,
+      notes: [
+        masked.length > 0 ? maskedNote(masked) : [],
+        inGit.length > 0
+          ? `git tracks secrets in ${namesOf(inGit, workspace)}, so they cannot be hidden from the agent`
+          : [],
+      ].flat(),
+    };
+  }
+
+  #isRevealed(path: string): boolean {
+    return this.#revealed.some((each) => isWithin(path, each));
+  }
+
+  #howToShow(): string {
+    return this.setting.server
+      ? "list a file under the server's `read` to show it"
+      : "--allow-read FILE shows a real one";
+  }
+
+  #finishSearch({ order, gitFolders, tooDeep }: Survey): SecretFile[] {
+    const { roots, excluded } = order.area;
+    const search = this.#search;
+    const readOnly = { roots: this.#readOnlyRoots, excluded: [...excluded, ...roots] };
+    walk(
+      { ...readOnly, passesOver: holdsNoSecretFiles },
+      (folder) => search.note(folder),
+      () => {},
+    );
+    // A git folder can have any name, as with `git init --separate-git-dir`.
+    for (const folder of gitFolders.filter((each) => roots.includes(each)))
+      search.add(join(folder, "config"), "git");
+    // An earlier run could have locked the folder of a link's target. Such folders are open at the end of a walk.
+    const blocked = search.blockedLinks.splice(0);
+    if (blocked.length > 0)
+      walk(
+        order.area,
+        () => {},
+        () => {
+          for (const link of blocked) search.followLink(link);
+        },
+      );
+    const noteHardLinks = search.hardLinkFinder();
+    if (noteHardLinks) walk({ roots: [...roots, ...this.#readOnlyRoots], excluded }, noteHardLinks, () => {});
+    // An earlier run could have moved a masked file to where no search reaches.
+    if (tooDeep.length > FILES_MAX)
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `more than ${grouped(FILES_MAX)} folders lie too deep to be searched for secrets, such as ${tooDeep[0]}`,
+        "remove them, or hide a folder above them with --deny-path FOLDER",
+      );
+    for (const path of tooDeep) this.view.place({ kind: "empty", path }, "hidden");
+    return [...search.files.values()].sort((a, b) => a.path.length - b.path.length);
+  }
+
+  #mask(
+    { path, format, status, folderInode, content, links }: SecretFile,
+    copy: string,
+    shown: string,
+  ): MaskedFile {
+    writing(copy, () => {
+      makePrivateFolder(dirname(copy));
+      for (const file of [copy, `${copy}.shown`]) writeFileSync(file, shown, "latin1");
+      chmodSync(copy, status.mode & 0o777);
+      utimesSync(copy, status.atime, status.mtime);
+    });
+    // The next run finds such a file only by its present name, or by the link to it, so those are held in place.
+    const isFixed = content === undefined || status.nlink > 1 || secretFormatOf(path) !== format;
+    if (isFixed) for (const name of [path, ...links]) this.view.pin(name);
+    this.view.mask(path, tracePath(copy).real, content !== undefined);
+    return {
+      path,
+      format,
+      copy,
+      isFixed,
+      isBlank: content === undefined,
+      mode: status.mode & 0o777,
+      folderInode,
+    };
+  }
+}
+
+/**
+ * The real paths at and below which nothing is masked: a file that the policy names, or a folder that it makes
+ * readable although the agent could read it anyway. A link that an agent could have made reveals nothing.
+ */
+function revealedBy({ constitution, workspace, server }: Setting, grants: Grants): string[] {
+  const { read, write } = constitution.files;
+  return [...read, ...write].flatMap((path) => {
+    const { real, links } = tracePath(path);
+    if (links.some((link) => grants.isExposed(link.path))) return [];
+    if (entryAt(real)?.isFile()) return real;
+    return !server && read.includes(path) && !isWithin(workspace, real) ? real : [];
+  });
+}
+
+function namesOf(files: readonly SecretFile[], workspace: string): string {
+  const names = files
+    .slice(0, NAMED_MAX)
+    .map(({ path }) => (isWithin(path, workspace) ? relative(workspace, path) : path));
+  const rest = files.length > NAMED_MAX ? ` and ${files.length - NAMED_MAX} more` : "";
+  return names.join(", ") + rest;
+}

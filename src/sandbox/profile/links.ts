@@ -1,0 +1,32 @@
+import { type Dirent, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { LoricaError } from "../../base/errors.js";
+import { entryAt, tracePath } from "../../base/paths.js";
+
+const FOLDERS_MAX = 50_000;
+/** What a package manager or git has put there leads nowhere else. */
+const PASSED_OVER = ["node_modules", ".git", ".venv"];
+
+/** The symbolic links at any depth under `paths`, and under what those lead to. */
+export function linksWithin(paths: readonly string[]): string[] {
+  const links: string[] = [];
+  const folders = new Set(paths.map((path) => tracePath(path).real));
+  for (const folder of folders) {
+    if (folders.size > FOLDERS_MAX)
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `your agents' settings lead to over ${FOLDERS_MAX} folders, such as ${folder}`,
+        "remove the link that leads there",
+      );
+    for (const entry of entriesOf(folder).filter(({ name }) => !PASSED_OVER.includes(name))) {
+      const path = join(folder, entry.name);
+      if (entry.isSymbolicLink()) links.push(path);
+      if (entry.isSymbolicLink() || entry.isDirectory()) folders.add(tracePath(path).real);
+    }
+  }
+  return links;
+}
+
+export function entriesOf(folder: string): Dirent[] {
+  return entryAt(tracePath(folder).real)?.isDirectory() ? readdirSync(folder, { withFileTypes: true }) : [];
+}

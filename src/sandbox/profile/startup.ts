@@ -1,0 +1,76 @@
+// What coding agents run from a project when they start. It is guarded in every run, with a profile or without,
+// because any command can plant a file for the agent that the user starts next, outside the sandbox.
+import { homedir } from "node:os";
+import { basename, join } from "node:path";
+import { entryAt, isWithin, tracePath } from "../../base/paths.js";
+import type { Setting } from "../boundary/boundary.js";
+import type { StartupNames } from "../workspace/startup-triggers.js";
+import type { Survey } from "../workspace/survey.js";
+import { entriesOf } from "./links.js";
+
+/** The entries of an agent's folder that it reads settings from, and those that it loads programs and prompts from. */
+export const AGENT_SETTINGS = ["settings.json", "settings.local.json", "config.toml", "hooks.json"];
+export const AGENT_EXTENSIONS = ["hooks", "agents", "commands", "skills", "plugins", "rules"];
+
+export const AGENT_STARTUP: StartupNames = {
+  folders: [".claude", ".codex", ".agents"],
+  checkouts: ["worktrees"],
+  files: [
+    ".mcp.json",
+    ...[".cursor/mcp.json", ".cursor/hooks.json", ".vscode/mcp.json", ".gemini/settings.json"],
+    ...["opencode.json", "opencode.jsonc"],
+  ],
+};
+
+function inAgentFolder(folder: string): string[] {
+  return [...AGENT_SETTINGS, ...AGENT_EXTENSIONS].map((entry) => join(folder, entry));
+}
+
+/** The agents' folders in the home folder. They also hold transcripts, which change all the time and run nothing. */
+function usersFolders(): string[] {
+  return AGENT_STARTUP.folders.map((name) => tracePath(join(homedir(), name)).real);
+}
+
+/** The start-up files that the policy makes writable by name. A link to another one does not count. */
+function allowedByName({ profile, constitution }: Setting): string[] {
+  const { folders, files } = AGENT_STARTUP;
+  const isStartup = (path: string): boolean =>
+    files.some((name) => path.endsWith(`/${name}`)) ||
+    new RegExp(`/(?:${folders.map((name) => `\\${name}`).join("|")})(?!/worktrees)(?:/|$)`).test(path);
+  return (profile ? [] : constitution.files.write).filter(isStartup).flatMap((path) => {
+    const { real } = tracePath(path);
+    return isStartup(real) && basename(real) === basename(path) ? real : [];
+  });
+}
+
+/** What the sweep at the end of this run looks for. */
+export function startupNames(setting: Setting): StartupNames {
+  const exempt = setting.profile ? [] : [...allowedByName(setting), ...usersFolders()];
+  return { ...AGENT_STARTUP, exempt };
+}
+
+/** What a coding agent would run from the workspace when it starts, whether or not it exists yet. */
+export function startupPaths(setting: Setting, { startupFiles }: Survey): string[] {
+  const { folders, checkouts, files } = AGENT_STARTUP;
+  const own = setting.profile ? [] : usersFolders();
+  const projects = folders
+    .map((name) => join(setting.workspace, name))
+    .filter((folder) => !own.includes(folder))
+    .flatMap((folder) => [
+      ...inAgentFolder(folder),
+      ...entriesOf(folder).flatMap(({ name }) => (checkouts.includes(name) ? [] : join(folder, name))),
+    ]);
+  // A missing file in an editor's folder is left to the sweep, so that the folder itself stays the agent's to change.
+  const single = files.flatMap((name) => {
+    const path = join(setting.workspace, name);
+    return name.includes("/") && !entryAt(path) ? [] : path;
+  });
+  const links = startupFiles.filter((path) => entryAt(path)?.isSymbolicLink());
+  const allowed = allowedByName(setting);
+  return [
+    ...single,
+    ...projects,
+    ...links,
+    ...own.filter((folder) => entryAt(folder)).flatMap(inAgentFolder),
+  ].filter((path) => !allowed.some((named) => isWithin(path, named) || isWithin(named, path)));
+}

@@ -1,0 +1,43 @@
+import { chmodSync, statSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import { bytesOf, holdingFolder, type RawPath } from "../workspace/raw.js";
+import { entryOf } from "./entries.js";
+
+export function isBehindLink(path: RawPath): boolean {
+  try {
+    return holdingFolder(dirname(path), () => false);
+  } catch {
+    return true;
+  }
+}
+
+/** Folders that their owner may not write are opened for the work, and get their modes at its end. */
+export class OpenedFolders {
+  readonly #modes = new Map<RawPath, number>();
+
+  modeOf(path: RawPath): number | undefined {
+    return this.#modes.get(path);
+  }
+
+  open(path: RawPath, finalMode?: number): void {
+    holdingFolder(path, (held) => {
+      const { mode, uid } = statSync(held);
+      const isLocked = (mode & 0o700) !== 0o700 && uid === process.getuid?.();
+      if (isLocked) chmodSync(held, mode | 0o700);
+      if (isLocked || finalMode !== undefined) this.#modes.set(path, finalMode ?? mode & 0o7777);
+    });
+  }
+
+  /** Acts on `path` through its folder, so that no link on the way can steer it. */
+  at(path: RawPath, act: (entry: Buffer, folder: RawPath) => void): void {
+    this.open(dirname(path));
+    holdingFolder(dirname(path), (folder) => act(bytesOf(`${folder}/${basename(path)}`), folder));
+  }
+
+  close(): void {
+    for (const [path, mode] of [...this.#modes].sort(([a], [b]) => b.length - a.length)) {
+      if (!isBehindLink(path) && entryOf(path)?.kind === "folder")
+        holdingFolder(path, (held) => chmodSync(held, mode));
+    }
+  }
+}

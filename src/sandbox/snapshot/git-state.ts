@@ -1,0 +1,73 @@
+// A repository's branches, HEAD and index only make sense together, so they are put back together or not at all.
+import { hash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { type RawPath, toText } from "../workspace/raw.js";
+import { type Change, withContent, withListing } from "./entries.js";
+import type { Objects } from "./objects.js";
+
+const USERS_WORK = /^(?:worktrees\/[^/]+\/|modules\/.+\/)?(?:HEAD|packed-refs|refs\/(?!remotes\/).+)$/;
+const STAT_BYTES = 40;
+const ID_BYTES = 20;
+
+export function gitFolderOf(path: RawPath): RawPath | undefined {
+  return /^.*?\/\.git(?=\/)/.exec(path)?.[0];
+}
+
+export function isGitObject(path: RawPath): boolean {
+  return /\/\.git\/(?:modules\/.+\/)?(?:lfs\/)?objects(?:\/|$)/.test(path);
+}
+
+export function isIndex(path: RawPath): boolean {
+  return path.endsWith("/index") && gitFolderOf(path) !== undefined;
+}
+
+/** Whether the change only gave the index new times for the same files, as `git status` does. */
+export function isIndexRefresh({ path, before, after }: Change, objects: Objects): boolean {
+  if (!isIndex(path) || !before?.hash || !after?.hash) return false;
+  if (!objects.has(before.hash, before.size) || !objects.has(after.hash, after.size)) return false;
+  return stagedIn(objects.read(before.hash)) === stagedIn(objects.read(after.hash));
+}
+
+/** A branch, a tag or a HEAD. Editors fetch by themselves, so a remote's branches do not count. */
+export function isUsersWork(path: RawPath): boolean {
+  return USERS_WORK.test(path.slice((gitFolderOf(path)?.length ?? path.length) + 1));
+}
+
+/** Whether the user has committed, staged, branched or switched there since `endedMs`. */
+export function isUsedSince(
+  gitFolder: RawPath,
+  endedMs: number,
+  changes: readonly Change[],
+  objects: Objects,
+): boolean {
+  const area = { roots: [toText(gitFolder)], excluded: [toText(`${gitFolder}/objects`)] };
+  const later = withListing(
+    area,
+    () => {},
+    (listing) => [...listing].filter(([, { kind, changedMs }]) => kind === "file" && changedMs > endedMs),
+  );
+  return later.some(([path]) => {
+    const { after } = changes.find((change) => change.path === path) ?? {};
+    if (!isIndex(path) || !after?.hash) return isUsersWork(path);
+    if (after.changedMs > endedMs) return true; // The run was cut short, and nobody knows how it left the index.
+    // Even `git status` rewrites the index, with new times for the same files.
+    return stagedIn(objects.read(after.hash)) !== withContent(path, (file) => stagedIn(readFileSync(file)));
+  });
+}
+
+/** A hash of the paths, modes and contents that an index of version 2 or 3 lists. Of any other, of all its bytes. */
+function stagedIn(index: Buffer): string {
+  const isKnown =
+    index.length >= 12 && index.toString("latin1", 0, 4) === "DIRC" && index.readUInt32BE(4) <= 3;
+  const parts: Buffer[] = [];
+  for (let left = isKnown ? index.readUInt32BE(8) : 0, start = 12; left > 0; left--) {
+    const flags = start + STAT_BYTES + ID_BYTES;
+    const name = flags + ((index[flags] ?? 0) & 0x40 ? 4 : 2);
+    const end = index.indexOf(0, name);
+    if (end < 0 || Math.min(end - name, 0xfff) !== (index.readUInt16BE(flags) & 0xfff))
+      return hash("sha256", index);
+    parts.push(index.subarray(start + 24, start + 28), index.subarray(start + STAT_BYTES, end + 1));
+    start += (end - start + 8) & ~7;
+  }
+  return hash("sha256", isKnown ? Buffer.concat(parts) : index);
+}

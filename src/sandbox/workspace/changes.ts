@@ -1,0 +1,85 @@
+import { basename, dirname } from "node:path";
+import { entryAt } from "../../base/paths.js";
+import type { Change } from "../../record/events.js";
+import { bytesOf, type RawPath, toRaw, toText } from "./raw.js";
+import { childOf, type Folder } from "./walk.js";
+
+export type { Change };
+
+/** Changed files by folder, their names joined by "/": a run may change millions. */
+type NamesByFolder = [how: Change["how"], folder: RawPath, names: string][];
+
+function fileNames(folder: Folder): string[] {
+  return folder.entries.filter((entry) => !entry.isDirectory()).map((entry) => entry.name);
+}
+
+function split(names: string): string[] {
+  return names ? names.split("/") : [];
+}
+
+/**
+ * Tells what changed between two walks. The first notes only names, so that a run starts quickly;
+ * the second reads each file's change time, which no program can set.
+ */
+export class ChangeFinder {
+  readonly #before = new Map<RawPath, { inode: number; names: string; lookup?: Set<string> }>();
+  readonly #found: NamesByFolder = [];
+  readonly #began = Date.now();
+
+  noteBefore(folder: Folder): void {
+    this.#before.set(folder.path, { inode: folder.inode, names: fileNames(folder).join("/") });
+  }
+
+  /** Whether the first walk saw a file at `path`. Ask before the second. */
+  wasThere(path: string): boolean {
+    const raw = toRaw(path);
+    const before = this.#before.get(dirname(raw));
+    if (!before) return false;
+    before.lookup ??= new Set(split(before.names));
+    return before.lookup.has(basename(raw));
+  }
+
+  wasFolder(path: string): boolean {
+    return this.#before.has(toRaw(path));
+  }
+
+  noteAfter(folder: Folder): void {
+    const before = this.#before.get(folder.path);
+    this.#before.delete(folder.path);
+    const gone = new Set(split(before?.names ?? ""));
+    const added: string[] = [];
+    const modified: string[] = [];
+    for (const name of fileNames(folder)) {
+      if (!gone.delete(name)) added.push(name);
+      // Files keep their times when another folder is moved into the place of theirs.
+      else if (before?.inode !== folder.inode || this.#touched(childOf(folder.path, name)))
+        modified.push(name);
+    }
+    this.#add("added", folder.path, added);
+    this.#add("modified", folder.path, modified);
+    this.#add("removed", folder.path, [...gone]);
+  }
+
+  /** Call once the second walk is over. `roots` may be single files, which no walk visits. `restored` are as they were. */
+  *changes(roots: readonly string[], restored: ReadonlySet<string>): Generator<Change> {
+    for (const [folder, { names }] of this.#before) this.#found.push(["removed", folder, names]);
+    this.#before.clear();
+    for (const [how, folder, names] of this.#found) {
+      for (const name of split(names)) {
+        const path = toText(childOf(folder, name));
+        if (!restored.has(path)) yield { how, path };
+      }
+    }
+    for (const path of roots) {
+      if (entryAt(path)?.isFile() && this.#touched(toRaw(path))) yield { how: "modified", path };
+    }
+  }
+
+  #touched(path: RawPath): boolean {
+    return (entryAt(bytesOf(path))?.ctimeMs ?? 0) > this.#began + 1; // The clock reads whole milliseconds.
+  }
+
+  #add(how: Change["how"], folder: RawPath, names: readonly string[]): void {
+    if (names.length > 0) this.#found.push([how, folder, names.join("/")]);
+  }
+}

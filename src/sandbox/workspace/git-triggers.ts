@@ -1,0 +1,170 @@
+import { readdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join } from "node:path";
+import { entryAt } from "../../base/paths.js";
+import type { FileState } from "./file-state.js";
+import { settingsIn } from "./git-config.js";
+import { bytesOf, type RawPath, readSmallFile, realPathOf, toRaw } from "./raw.js";
+import { childOf, type Folder } from "./walk.js";
+
+/** A kind of file through which git, or a coding agent as it starts, can be made to run a program, or to write outside the repository. */
+export type TriggerKind =
+  | "config"
+  | "hook"
+  | "gitfile"
+  | "commondir"
+  | "rebase"
+  | "link"
+  | "depth"
+  | "startup"
+  | "policy"
+  | "remote"
+  | "index"
+  | "rerere";
+
+const IN_GIT_FOLDER = new Map<string, TriggerKind>([
+  ["config", "config"],
+  ["config.worktree", "config"],
+  ["commondir", "commondir"],
+  ["hooks", "hook"],
+  ["index", "index"],
+  ["merge_rr", "rerere"],
+]);
+const REBASE_STATE = [
+  "rebase-merge/git-rebase-todo",
+  "rebase-merge/strategy",
+  "rebase-apply/apply-opt",
+  "sequencer/opts",
+];
+const INERT_HOOK_FILE = /\.sample$|^\.gitignore$/;
+/** As Git LFS writes it: a check that it is installed, with a message that expands nothing, and one call. */
+const LFS_HOOK =
+  /^#!\/bin\/sh\ncommand -v git-lfs >\/dev\/null 2>&1 \|\| \{ (?:echo >&2|printf >&2 "\\n%s\\n\\n") "(?:[\w '(),./-]|\\n)*"; exit 2; \}\ngit lfs (pre-push|post-checkout|post-commit|post-merge) "\$@"\n$/;
+
+/** What lies outside any git folder, and is brought into play by a config. */
+export interface Configured {
+  /** Values of `core.hooksPath`. A relative one counts in every work tree. */
+  readonly hookPaths: readonly RawPath[];
+  readonly configFiles: readonly RawPath[];
+  /** The work tree around a run that starts in a subfolder. */
+  readonly workTrees?: readonly RawPath[] | undefined;
+  /** The digests of the user's global settings. Repeating one in a repository changes nothing. */
+  readonly globalSettings?: readonly string[] | undefined;
+}
+
+/** Collects every such file in every repository, nested and bare ones too. */
+export class TriggerFinder {
+  readonly triggers = new Map<RawPath, TriggerKind>();
+  readonly gitFolders = new Set<RawPath>();
+  readonly insideGit = new Set<RawPath>();
+  readonly #workTrees: RawPath[] = [];
+  readonly #visited = new Set<RawPath>();
+
+  note({ path, entries }: Folder): void {
+    // In lower case, since some file systems find HEAD under any spelling.
+    const marks = entries.filter(({ name }) => /^(\.git|head|objects|refs|commondir|worktrees)$/i.test(name));
+    const has = (mark: string): boolean => marks.some(({ name }) => name.toLowerCase() === mark);
+    const ownName = basename(path).toLowerCase();
+    const isGitFolder =
+      ownName === ".git" ||
+      (has("objects") && has("refs") && (has("head") || has("worktrees"))) ||
+      (has("head") && has("commondir"));
+    const insideGit = isGitFolder || this.insideGit.has(dirname(path));
+    const holdsHooks = ownName === "hooks" && this.gitFolders.has(dirname(path));
+    const holdsRemotes = ["remotes", "branches"].includes(ownName) && this.gitFolders.has(dirname(path));
+    this.#visited.add(path);
+    if (isGitFolder) this.gitFolders.add(path);
+    if (insideGit) this.insideGit.add(path);
+    if (has(".git")) this.#workTrees.push(path);
+    if (!insideGit && !has(".git")) return;
+
+    for (const entry of entries) {
+      if (entry.isDirectory()) continue;
+      const name = entry.name.toLowerCase();
+      let kind = isGitFolder ? IN_GIT_FOLDER.get(name) : undefined;
+      if (name === ".git") kind = "gitfile";
+      else if (holdsHooks && !INERT_HOOK_FILE.test(name)) kind = "hook";
+      else if (isGitFolder && name.startsWith("sharedindex.")) kind = "index";
+      else if (holdsRemotes) kind = "remote";
+      else if (insideGit && entry.isSymbolicLink()) kind = "link";
+      else if (insideGit && REBASE_STATE.includes(`${ownName}/${name}`)) kind = "rebase";
+      if (kind === "index" && entry.isSymbolicLink()) kind = "link";
+      if (kind) this.triggers.set(childOf(path, entry.name), kind);
+    }
+  }
+
+  ofKind(wanted: TriggerKind): RawPath[] {
+    return [...this.triggers].filter(([, kind]) => kind === wanted).map(([path]) => path);
+  }
+
+  /** Call it once the walk is over. */
+  noteConfigured({ hookPaths, configFiles, workTrees = [] }: Configured): void {
+    for (const file of configFiles) this.#noteRoute(file, "config");
+    // A git folder's own hooks may be a link to a folder elsewhere.
+    const linked = [...this.triggers.keys()].filter(
+      (path) => basename(path) === "hooks" && this.gitFolders.has(dirname(path)),
+    );
+    for (const hookPath of [...hookPaths.flatMap(withHuskyScripts), ...linked]) {
+      const starts = hookPath.startsWith("/")
+        ? [""]
+        : [...new Set([...workTrees, ...this.#workTrees, ...this.gitFolders])];
+      for (const start of starts) {
+        const folder = this.#noteRoute(`${start}/${hookPath}`, "hook");
+        if (!folder || !this.#visited.has(folder)) continue;
+        for (const entry of readdirSync(bytesOf(folder), { withFileTypes: true, encoding: "latin1" })) {
+          if (!entry.isDirectory() && !INERT_HOOK_FILE.test(entry.name))
+            this.triggers.set(childOf(folder, entry.name), "hook");
+        }
+      }
+    }
+  }
+
+  /** Notes the links on the way to `path`, and the file there. Returns where it leads, if anywhere. */
+  #noteRoute(path: RawPath, kind: TriggerKind): RawPath | undefined {
+    let at: RawPath | undefined = "/";
+    for (const part of path.split("/").filter(Boolean)) {
+      const next = join(at, part);
+      if (this.#visited.has(at) && entryAt(bytesOf(next))?.isSymbolicLink()) this.triggers.set(next, "link");
+      at = realPathOf(at, part);
+      if (at === undefined) return undefined;
+    }
+    if (this.#visited.has(dirname(at)) && !entryAt(bytesOf(at))?.isDirectory()) this.triggers.set(at, kind);
+    return at;
+  }
+}
+
+/** Husky's hooks in .husky/_ only hand over to the scripts beside that folder. */
+export function withHuskyScripts(hookPath: string): string[] {
+  return basename(hookPath) === "_" ? [dirname(hookPath), hookPath] : [hookPath];
+}
+
+/** Adds what `configs`, and the files that they include, bring into play. */
+export function withConfigured(known: Configured, configs: readonly RawPath[]): Configured {
+  const found = [...configs];
+  const hookPaths = new Set(known.hookPaths);
+  const configFiles = new Set(known.configFiles);
+  const read = new Set<RawPath | undefined>();
+  for (const file of found) {
+    const real = realPathOf("/", file);
+    if (read.has(real)) continue;
+    read.add(real);
+    for (const { key, value } of settingsIn(readSmallFile(file) ?? "")) {
+      const path = value.replace(/^~(?=\/)/, () => toRaw(homedir()));
+      if (key === "core.hookspath") hookPaths.add(path);
+      if (key !== "include.path" && key !== "includeif.*.path") continue;
+      const included = path.startsWith("/") ? path : `${dirname(file)}/${path}`;
+      configFiles.add(included);
+      found.push(included);
+    }
+  }
+  return { ...known, hookPaths: [...hookPaths], configFiles: [...configFiles] };
+}
+
+/** Whether this is a file that nothing runs, although it is among hooks. */
+export function isInertHookFile(path: RawPath, { mode }: FileState): boolean {
+  return INERT_HOOK_FILE.test(basename(path)) && mode !== "link" && !(mode & 0o111);
+}
+
+export function isLfsHook(name: string, content: string): boolean {
+  return LFS_HOOK.exec(content)?.[1] === name;
+}

@@ -1,0 +1,144 @@
+// The sandbox gets copies of the user's git hooks and of tracked files that git runs or includes. The agent can
+// change those freely, while the real ones hold nothing of its making at any moment. When the run ends, a change
+// reaches the real file only if it follows one of the user's commits.
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, renameSync, rmSync, unlinkSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { errorMessage } from "../../base/errors.js";
+import { makePrivateFolder } from "../../base/files.js";
+import { entryAt } from "../../base/paths.js";
+import { AS_SYSTEM_PROGRAM } from "../../base/system-programs.js";
+import type { Quarantined } from "../../record/events.js";
+import { type FileState, filesAt, putState, stateOf } from "./file-state.js";
+import { digest } from "./git-config.js";
+import { isInertHookFile, isLfsHook } from "./git-triggers.js";
+import { REASONS } from "./quarantine.js";
+import { bytesOf, holdingFolder, type RawPath, toRaw, toText } from "./raw.js";
+import type { UserHistory } from "./user-history.js";
+
+const FILES_MAX = 1000;
+
+export interface PrivateCopy {
+  /** The real file or folder, and where its copy is kept. */
+  readonly path: string;
+  readonly copy: string;
+  readonly kind: "hook" | "config";
+  /** A digest of each file as it was copied, by the rest of its path after `path`. */
+  readonly initial: Readonly<Record<RawPath, string>>;
+}
+
+export interface CopiesOutcome {
+  /** Each has its place in the copy as `movedTo`. */
+  readonly refused: Quarantined[];
+  /** The config files that now have another of the user's versions. */
+  readonly updatedConfigs: RawPath[];
+  /** The hook folders in which Git LFS wanted its hooks. */
+  readonly lackLfsHooks: Set<string>;
+}
+
+function digestOf(state: FileState | undefined): string | undefined {
+  return state && digest(`${state.mode}\0${state.content}`);
+}
+
+/** Git's sample hooks are left out: they are most of the files, and nothing runs them. */
+function filesIn(path: RawPath): RawPath[] {
+  return filesAt(path).flatMap((file) => (file.endsWith(".sample") ? [] : file.slice(path.length)));
+}
+
+/** Copies the real path `path` to `copy`. Nothing, if it is too large for that. */
+export function makePrivateCopy(
+  path: string,
+  copy: string,
+  kind: PrivateCopy["kind"],
+): PrivateCopy | undefined {
+  const names = filesIn(toRaw(path));
+  const states = names.length > FILES_MAX ? [undefined] : names.map((name) => stateOf(toRaw(path) + name));
+  if (states.includes(undefined)) return undefined;
+  makePrivateFolder(dirname(copy));
+  if (entryAt(path)?.isDirectory()) mkdirSync(copy);
+  const initial: Record<RawPath, string> = {};
+  for (const [index, name] of names.entries()) {
+    putState(toRaw(copy) + name, states[index] as FileState);
+    initial[name] = digestOf(states[index]) as string;
+  }
+  return { path, copy, kind, initial };
+}
+
+/** Call it once nothing in the sandbox is running. */
+export function applyPrivateCopies(copies: readonly PrivateCopy[], history: UserHistory): CopiesOutcome {
+  const outcome: CopiesOutcome = { refused: [], updatedConfigs: [], lackLfsHooks: new Set() };
+  for (const copy of copies.filter((each) => existsSync(each.copy))) {
+    try {
+      applyCopy(copy, history, outcome);
+    } catch (error) {
+      // The sweep must go ahead all the same.
+      const reason = `changes that could not be checked (${errorMessage(error)})`;
+      outcome.refused.push({ path: copy.path, reason, movedTo: copy.copy });
+    }
+  }
+  return outcome;
+}
+
+function applyCopy(
+  { path, copy, kind, initial }: PrivateCopy,
+  history: UserHistory,
+  outcome: CopiesOutcome,
+): void {
+  const [real, copied] = [toRaw(path), toRaw(copy)];
+  // What the user has changed meanwhile is never overwritten.
+  const isUntouched = (name: RawPath): boolean =>
+    name in initial ? digestOf(stateOf(real + name)) === initial[name] : !entryAt(bytesOf(real + name));
+  const present = new Set(filesIn(copied));
+  const missing = Object.keys(initial).filter((name) => !present.has(name) && isUntouched(name));
+  const tracked = missing.map((name) => real + name).filter((file) => history.has(file));
+  for (const file of history.removedByGit(tracked)) removeQuietly(file);
+
+  for (const name of present) {
+    const [file, state] = [real + name, stateOf(copied + name)];
+    if (state && [initial[name], digestOf(stateOf(file))].includes(digestOf(state))) continue;
+    const refuse = (reason: string): void =>
+      void outcome.refused.push({ path: toText(file), reason, movedTo: toText(copied + name) });
+    if (state && isUntouched(name) && (history.has(file, state) || isInertHookFile(name, state))) {
+      try {
+        putState(file, state);
+        if (kind === "config") outcome.updatedConfigs.push(file);
+      } catch (error) {
+        refuse(`a file from your history that could not be written (${errorMessage(error)})`);
+      }
+    } else if (state && isLfsHook(basename(file), state.content)) outcome.lackLfsHooks.add(path);
+    else refuse(REASONS[kind]);
+  }
+}
+
+function removeQuietly(file: RawPath): void {
+  try {
+    holdingFolder(dirname(file), (folder) => unlinkSync(bytesOf(`${folder}/${basename(file)}`)));
+  } catch {
+    // It is the user's own file, and git shows it as untracked.
+  }
+}
+
+/** Moves the folder of a run's copies to `destination`, and returns the refused files at their new places. */
+export function keepCopies(
+  folder: string,
+  destination: string,
+  refused: readonly Quarantined[],
+): Quarantined[] {
+  makePrivateFolder(dirname(destination));
+  renameSync(folder, destination);
+  return refused.map((item) => ({
+    ...item,
+    movedTo: join(destination, item.movedTo?.slice(folder.length) ?? ""),
+  }));
+}
+
+/** Never throws: a copy that stays behind must not stop later runs. */
+export function discardCopies(folder: string): void {
+  try {
+    rmSync(folder, { recursive: true, force: true });
+  } catch {
+    // The agent has locked a folder, or nested them deeper than Node can reach.
+    spawnSync("chmod", ["-R", "u+rwX", folder], AS_SYSTEM_PROGRAM);
+    spawnSync("rm", ["-rf", folder], AS_SYSTEM_PROGRAM);
+  }
+}

@@ -1,0 +1,262 @@
+// Finds where the secrets are in a file, so that each can be replaced and all else left byte for byte. No parser
+// is used: these files have many dialects, and a comment or a broken line can hold a secret too. A secret that
+// has neither a telling name nor a telling shape is missed.
+import { findKnown, findShapes, isSecretName, type Span, wordsOf } from "../../base/secrets.js";
+import type { SecretFormat } from "./secret-files.js";
+
+/** Each further value that is searched for costs a pass over the text. */
+const REPEATED_VALUES_MAX = 200;
+/** A longer value with a secret name is masked whole, so that no text is read again and again. */
+const HARMLESS_CHARACTERS_MAX = 512;
+const LOOK_BACK_CHARACTERS = 256;
+
+const ASSIGNMENT =
+  /(?<![\w.-])([\w.-]{1,128})(\\?["'])?(?:[ \t]*=>?|[ \t]*:(?=[ \t\r\n"'\\[{])|(?<=_(?:authToken|auth|password)"?)(?= ))[ \t]*/g;
+/** What may stand before a name whose value runs to the end of the line. */
+const LINE_START =
+  /(?:^|[\r\n])(?:\xef\xbb\xbf)?[ \t]*([#;]*)[ \t]*(?:(?:export|set|-)[ \t]+)?(?:\/\/[^\s=]*:)?$/;
+const QUOTED = /("""|'''|\\")(.*?)\1|"((?:[^"\\]|\\.)*)"|'([^']*)'|`([^`]*)`/dsy;
+const BLOCK =
+  /[|>][+-]?(?:\r\n?|\n)([ \t]+)(.*(?:(?:\r\n?|\n)\1.*)*)|<<-?["']?(\w+)["']?(?:\r\n?|\n)([\s\S]*?)(?:(?:\r\n?|\n)[ \t]*\3(?!\w)|$)/dy;
+const REST_OF_LINE = /(?:\\\r?\n|(?![ \t]#)[^\r\n])*/y;
+const WORD = /[^ \t\r\n;&,"'}]*/y;
+const LIST = /\[[^\]]{0,4096}\]/dy;
+const MAP = /\{[^}]{0,4096}\}/dy;
+/** A line of YAML: its indentation, a list's dash, a name, and a value. */
+const YAML_LINE =
+  /(?:\r\n?|\n)( *)(- +)?([\w."'-]+:(?:[ \t]+|(?![^\r\n])))?["']?((?:(?!["']?(?:[ \t]#|[ \t]*\r?$)).)*).*/dmy;
+/** Everything in a map of such a name is secret, whatever its own name. */
+const PLURAL = /^(?:secrets|passwords|tokens|keys)$/;
+const STRING_IN_LIST = /"((?:[^"\\]|\\.)*)"(\s*[:=])?|'([^']*)'(\s*:)?/dg;
+
+const ALSO_SECRET =
+  /^(?:salt|pepper|pw|psw|pswd|(?:db|admin|user|root|smtp|mail|ftp)pass|psk|pin|passcode|seed|tokens)$/;
+/** A name that ends so is about a secret, and does not hold one. */
+const ABOUT_SECRET =
+  /(?:^| )(?:url|uri|endpoint|host|domain|port|file|path|dir|type|mode|method|provider|driver|strategy|name|user|username|email|header|prefix|issuer|audience|scopes?|realm|region|algorithm|alg|ttl|expiry|expires|expires in|expiration|lifetime|timeout|age|length|size|limit|count|rounds|enabled|alias|helper|same ?site|secure|algo|redirect|callback|(?:auth|oauth) (?:source|db|database|guard|model|service|server|mechanism|backend|scheme)|(?:client|tenant|project) id|publishable key)$/;
+/** Under such a name, a value that looks random is an identifier. */
+const IDENTIFIER =
+  /(?:^| )(?:id|sid|sha|hash|checksum|digest|commit|revision|version|address|arn|bucket|image|fingerprint|(?:public|publishable) key|authority data)$/;
+const NO_SECRET =
+  /^(?:|true|false|yes|no|on|off|null|none|0|1|\$[A-Z_][A-Z\d_]*|\$\{(?:env:|input:)?[\w-]+(?::?-)?\}|\$\(.*\)|<%.*%>|\{\{.*\}\}|op:\/\/.*)$/;
+const SWITCH = /^(?:true|false|null|none)$/i;
+const FILE_PATH =
+  /^(?:\.{1,2}|~|\$\{?(?:PWD|HOME)\}?)\/[\w./-]*$|^[\w./-]+\.(?:json|pem|key|crt|p8|p12|pfx|jks)$/;
+const QUANTITY = /^\d{1,10} ?(?:ms|[smhdwyk])?$/;
+const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
+const PUBLIC_BLOCK =
+  /-----BEGIN (?:CERTIFICATE|[A-Z ]{0,20}PUBLIC|X509|DH |EC PARAM)[\s\S]*?(?:-----END|$)|\b(?:ssh|ecdsa)-[\w-]{1,40} AAAA\S+/g;
+
+/** In each, the last group is the secret. */
+const IN_SETTINGS = [
+  /(?<=\w):([^\s@]{1,256})@(?:tcp|unix)\(/dg, // As Go's MySQL driver takes a login.
+  /\b(?:password|passphrase|secret|token|key)(?: was| is|:)[ \t]+((?=[^\s"']{0,256}\d)[^\s"'/]{6,256})(?=[ \t\r\n]|$)/dgi,
+];
+const NETRC_PASSWORD = /(?<!\S)(?:password|account)\s+("(?:[^"\\\n]|\\.)*"|[^ \t\r\n]+)/dg;
+const PGPASS_PASSWORD = /^(?:(?:[^:\\\r\n]|\\.)*:){4}(.+)/dgm;
+const GIT_HEADER = /extraheader[ \t]*=[ \t]*"?[\w-]+:[ \t]*(?:(?:basic|bearer|token)[ \t]+)?([^"\r\n]+)/dgi;
+/** A JSON file with a likely name counts only if it has a field of a known kind of login. */
+const ACCOUNT_FIELD =
+  /"(?:private_key|client_secret|refresh_token|access_token|clientSecret|http-basic|github-oauth|gitlab-token)"\s*:\s*(?:\{|"[^\s"]{12}|"-----)/;
+
+const READERS: Readonly<Record<SecretFormat, (text: string) => Span[]>> = {
+  settings: inSettings,
+  // An example's values are made up, unless one is unmistakably a real token.
+  template: (text) =>
+    findShapes(text).filter(([start, end]) => !isLogin(text, start) && hasRandomPart(text.slice(start, end))),
+  account: (text) => (ACCOUNT_FIELD.test(text) ? inSettings(text) : []),
+  netrc: (text) => [...lastGroups(NETRC_PASSWORD, text), ...shaped(text)],
+  pgpass: (text) => lastGroups(PGPASS_PASSWORD, text),
+  // A branch's name can look like a token, and git needs it as it is.
+  git: (text) => [
+    ...assigned(text),
+    ...lastGroups(GIT_HEADER, text),
+    ...findShapes(text).flatMap((span) => (isLogin(text, span[0]) ? inLogin(text, span) : [])),
+  ],
+  key: (text) => {
+    if (/-----BEGIN (?!OpenVPN)|^(?:ssh|ecdsa)-/.test(text)) return shaped(text);
+    const line = text.trimEnd();
+    // Where git makes no symbolic links, it writes a file that holds the path of the key.
+    if (/^\S+\.(?:key|pem)$/.test(line)) return [];
+    return line.includes("\n") ? [...shaped(text), ...randomLooking(text)] : [[0, line.length]];
+  },
+  keystore: (text) => [[0, text.length]],
+};
+
+/** The secrets that a name or a shape gives away where they stand, in order and without overlap. */
+export function evidentSpans(text: string, format: SecretFormat): Span[] {
+  return merged(READERS[format](text));
+}
+
+/** The evident secrets in `text` and their repetitions, in order and without overlap. */
+export function secretSpans(text: string, format: SecretFormat): Span[] {
+  const found = evidentSpans(text, format);
+  // An old password in a comment, or one that is part of another value, is often still in use.
+  const values = new Set(found.map(([start, end]) => text.slice(start, end)).filter(isDistinctive));
+  const repeated = [...values].slice(0, REPEATED_VALUES_MAX).flatMap((value) => findKnown(text, [value]));
+  // A value that matches only a part of another secret changes nothing. Otherwise an agent could add `API_KEY=a`
+  // as a value, see whether that name gets masked, and so learn the secret one character at a time.
+  const isInsideSecret = new Uint8Array(text.length + 1);
+  for (const [start, end] of found) isInsideSecret.fill(1, start + 1, end);
+  return merged([...found, ...repeated.filter((span) => span.every((edge) => !isInsideSecret[edge]))]);
+}
+
+/** Whether a secret is unlikely to turn up by chance, as the password `postgres` does. */
+export function isDistinctive(value: string): boolean {
+  return value.length >= (/^[a-z_-]*$/.test(value) ? 12 : 8);
+}
+
+function inSettings(text: string): Span[] {
+  const others = IN_SETTINGS.flatMap((pattern) => lastGroups(pattern, text));
+  return [...assigned(text), ...shaped(text), ...randomLooking(text), ...others];
+}
+
+/** The values whose names say that they are secret. Other values are read on, since they can hold assignments too. */
+function assigned(text: string): Span[] {
+  const spans: Span[] = [];
+  const assignment = new RegExp(ASSIGNMENT);
+  for (let match = assignment.exec(text); match; match = assignment.exec(text)) {
+    const [whole, name = "", nameQuote] = match;
+    const words = wordsOf(name);
+    if (!isSecretName(name) && !ALSO_SECRET.test(words.at(-1) ?? "")) continue;
+    if (ABOUT_SECRET.test(words.join(" ")) && !/webhook.* ur[li]$|webhook endpoint$/.test(words.join(" ")))
+      continue;
+    const lineStart = LINE_START.exec(before(text, match.index));
+    const at = assignment.lastIndex;
+    // Outside YAML and JSON, a colon is prose, as in "# Auth: see the wiki".
+    if (whole.includes(":") && !nameQuote && (!lineStart || lineStart[1])) continue;
+    if (text[at] === "#" && /[ \t]$/.test(whole)) continue;
+    const span = valueAt(text, at, lineStart !== null, PLURAL.test(words.at(-1) ?? ""));
+    const isYamlBlock = lineStart && whole.includes(":") && /[\r\n]/.test(text.charAt(at));
+    const parts = isYamlBlock
+      ? inYamlBlock(text, at, /[ \t-]*$/.exec(before(text, match.index))?.[0].length ?? 0, words)
+      : secretsInValue(text, span, words);
+    const secrets = parts.length === 0 && span[1] - span[0] > HARMLESS_CHARACTERS_MAX ? [span] : parts;
+    for (const secret of secrets) spans.push(secret);
+    if (!isYamlBlock) assignment.lastIndex = secrets.at(-1)?.[1] ?? at;
+  }
+  return spans;
+}
+
+/** The secrets in the lines that belong to a name at this depth of indentation, and begin at `at`. */
+function inYamlBlock(text: string, at: number, depth: number, words: readonly string[]): Span[] {
+  const spans: Span[] = [];
+  const line = new RegExp(YAML_LINE);
+  line.lastIndex = at;
+  for (let match = line.exec(text); match; match = line.exec(text)) {
+    const [, indentation = "", dash, name, value = ""] = match;
+    const isInside = indentation.length > depth || (dash !== undefined && indentation.length === depth);
+    if (value.startsWith("#") || !(name || value)) continue;
+    if (!isInside || (name && !PLURAL.test(words.at(-1) ?? ""))) break;
+    if (!/^[|>]/.test(value)) spans.push(...secretsInValue(text, lastGroup(match), words));
+  }
+  return spans;
+}
+
+function before(text: string, at: number): string {
+  return text.slice(Math.max(0, at - LOOK_BACK_CHARACTERS), at);
+}
+
+/** The value that starts at `at`, without its quotes. */
+function valueAt(text: string, at: number, fillsLine: boolean, mayBeMap: boolean): Span {
+  const matchAt = (pattern: RegExp, index: number): RegExpExecArray | null => {
+    pattern.lastIndex = index;
+    return pattern.exec(text);
+  };
+  const bare = (from: number): Span => {
+    const rest = matchAt(fillsLine ? REST_OF_LINE : WORD, from)?.[0] ?? "";
+    let end = from + rest.length;
+    while (end > from && " \t".includes(text.charAt(end - 1))) end--;
+    return [at, end];
+  };
+  const list = matchAt(LIST, at) ?? (mayBeMap ? matchAt(MAP, at) : null);
+  const enclosed = list ?? matchAt(QUOTED, at) ?? matchAt(BLOCK, at);
+  if (!enclosed) return bare(at);
+  const end = at + enclosed[0].length;
+  // A shell joins `'it'\''s'` into one word.
+  return fillsLine && /[^\s,;#]/.test(text.charAt(end)) ? bare(end) : lastGroup(enclosed);
+}
+
+/** What to replace of a value with a secret name. A list, an object or a URL keeps its form. */
+function secretsInValue(text: string, [start, end]: Span, words: readonly string[]): Span[] {
+  const value = text.slice(start, end);
+  const last = words.at(-1) ?? "";
+  if (NO_SECRET.test(value) || SWITCH.test(value) || FILE_PATH.test(value)) return [];
+  if (QUANTITY.test(value) && (words.includes("max") || !/pass|pw|psw|pin|secret|key|token$/.test(last)))
+    return [];
+  // A field that is called just "key" usually holds the name of something.
+  if (words.length === 1 && last === "key" && !/=[ \t"']*$/.test(before(text, start))) return [];
+  if (/^[[\]{}\s]*$/.test(value)) return [];
+  if (/^(?:\{\s*(?:["']|\w+\s*=\s*")|\[\s*["'{])/.test(value)) {
+    const strings = [...value.matchAll(STRING_IN_LIST)];
+    const values = strings.filter((match) => !match[2] && !match[4]).map(lastGroup);
+    if (strings.length > 0) return values.map(([from, to]) => [start + from, start + to]);
+  }
+  const [origin, login] = /^\w[\w+.-]*:\/\/([^\s/]*@)?[^\s/]*\/?/.exec(value) ?? [];
+  if (origin) return login || !/^http/.test(value) ? [] : [[start + origin.length, end]];
+  return [[start + (/^base64:/.exec(value)?.[0].length ?? 0), end]];
+}
+
+/** Well-known kinds of token, private keys, and the passwords in URLs. */
+function shaped(text: string): Span[] {
+  return findShapes(text).flatMap((span) => (isLogin(text, span[0]) ? inLogin(text, span) : [span]));
+}
+
+function isLogin(text: string, start: number): boolean {
+  return text.endsWith("://", start);
+}
+
+/** The user's name stays, unless it is itself a token. */
+function inLogin(text: string, [start, end]: Span): Span[] {
+  const [user = "", password] = text.slice(start, end).split(/:(.*)/s);
+  const isToken = user.length >= 20 || hasRandomPart(user) || password === "x-oauth-basic" || password === "";
+  if (isToken && !NO_SECRET.test(user)) return [[start, end]];
+  return password === undefined || NO_SECRET.test(password) ? [] : [[end - password.length, end]];
+}
+
+/** Long random words, whatever their names: many services have tokens of no special shape. */
+function randomLooking(given: string): Span[] {
+  const text = given.replace(PUBLIC_BLOCK, (block) => " ".repeat(block.length));
+  return Array.from(text.matchAll(/[\w+/-]{24,}={0,2}/g)).flatMap(({ 0: word, index }): Span[] => {
+    const lead = before(text, index);
+    const name = /([\w.-]+)["']?[ \t]*[=:][ \t]*["']?$/.exec(lead)?.[1] ?? "";
+    if (IDENTIFIER.test(wordsOf(name).join(" ")) || /^[A-Z][A-Z\d]*(?:_[A-Z\d]+)+=$/.test(word)) return [];
+    if (!/:\/\/\S*$/.test(lead + word.slice(0, 2)))
+      return isRandom(word) ? [[index, index + word.length]] : [];
+    // In a URL, the host stays, and so does each part of the path that is no token.
+    return Array.from(word.matchAll(/(?<!\/\/)(?<![^/])[^/]{24,}/g)).flatMap((part): Span[] =>
+      isRandom(part[0]) ? [[index + part.index, index + part.index + part[0].length]] : [],
+    );
+  });
+}
+
+function isRandom(word: string): boolean {
+  return !UUID.test(word) && hasRandomPart(word) && changesOfKind(word) >= word.length / 5;
+}
+
+function hasRandomPart(word: string): boolean {
+  return (word.match(/[A-Za-z\d]{12,}/g) ?? []).some((part) => /\d/.test(part) && changesOfKind(part) >= 4);
+}
+
+/** How often a digit or a capital follows another kind of character. Words and paths have few such places. */
+function changesOfKind(word: string): number {
+  return word.match(/[a-z](?=[A-Z\d])|\d(?=[A-Za-z])|[A-Z](?=\d)/g)?.length ?? 0;
+}
+
+function lastGroups(pattern: RegExp, text: string): Span[] {
+  return Array.from(text.matchAll(pattern), lastGroup);
+}
+
+function lastGroup({ indices }: RegExpMatchArray): Span {
+  return indices?.findLast(Boolean) ?? [0, 0];
+}
+
+function merged(spans: readonly Span[]): Span[] {
+  const result: [number, number][] = [];
+  for (const [start, end] of spans.filter(([from, to]) => from < to).sort((a, b) => a[0] - b[0])) {
+    const last = result.at(-1);
+    if (last && start <= last[1]) last[1] = Math.max(last[1], end);
+    else result.push([start, end]);
+  }
+  return result;
+}

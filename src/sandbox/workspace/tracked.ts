@@ -1,0 +1,132 @@
+import { randomUUID } from "node:crypto";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+import { ancestors, entryAt } from "../../base/paths.js";
+import { type GitOptions, runGit } from "./run-git.js";
+
+/** With more paths than this, listing the whole index is quicker, and no command line gets too long. */
+const PATHSPECS_MAX = 200;
+
+export interface TrackedFile {
+  readonly workTree: string;
+  /** Whether git has been told not to look at the file, as in a sparse checkout. */
+  readonly isSkipped: boolean;
+}
+
+/** The top of the innermost work tree above the real path `path`. */
+export function workTreeAbove(path: string): string | undefined {
+  return ancestors(path).find((folder) => entryAt(join(folder, ".git")));
+}
+
+/** The files that git tracks at or below the real paths `paths`. `git` must be a program that no agent could write. */
+export function trackedFiles(
+  git: string | undefined,
+  paths: readonly string[],
+  deadlineMs?: number,
+  variables: Readonly<Record<string, string>> = {},
+): Map<string, TrackedFile> {
+  return listFiles(git, paths, [], { deadlineMs, variables });
+}
+
+/** The untracked files among the real paths `paths` that git ignores, or those that `git add -A` would add. */
+export function untrackedFiles(
+  git: string | undefined,
+  paths: readonly string[],
+  kind: "ignored" | "addable",
+): Set<string> {
+  const flags = ["--others", "--exclude-standard", ...(kind === "ignored" ? ["--ignored"] : [])];
+  return new Set(listFiles(git, paths, flags, {}).keys());
+}
+
+function listFiles(
+  git: string | undefined,
+  paths: readonly string[],
+  flags: readonly string[],
+  options: GitOptions,
+): Map<string, TrackedFile> {
+  const tracked = new Map<string, TrackedFile>();
+  if (!git) return tracked;
+  const byWorkTree = new Map<string, Set<string>>();
+  for (const path of paths) {
+    const workTree = workTreeAbove(path);
+    if (workTree) byWorkTree.set(workTree, (byWorkTree.get(workTree) ?? new Set<string>()).add(path));
+  }
+  for (const [workTree, wanted] of byWorkTree) {
+    const pathspecs =
+      wanted.size > PATHSPECS_MAX ? [] : Array.from(wanted, (path) => relative(workTree, path));
+    const listing =
+      runGit(git, workTree, ["ls-files", "-z", "-t", ...flags, "--", ...pathspecs], options)?.toString() ??
+      "";
+    for (const line of listing.split("\0").filter(Boolean)) {
+      const file = join(workTree, line.slice("H ".length));
+      if ([file, ...ancestors(file)].some((path) => wanted.has(path)))
+        tracked.set(file, { workTree, isSkipped: line.startsWith("S") });
+    }
+  }
+  return tracked;
+}
+
+/**
+ * Tells git to take these tracked files as unchanged without looking at them, or to look again.
+ * Returns the files for which that failed, as it does while another git holds the index. `home` is a folder
+ * that no agent can write.
+ */
+export function setSkipped(
+  git: string | undefined,
+  home: string,
+  files: readonly string[],
+  isSkipped: boolean,
+): string[] {
+  const pending = [...trackedFiles(git, files)].filter(([, file]) => file.isSkipped !== isSkipped);
+  return [...new Set(pending.map(([, { workTree }]) => workTree))].flatMap((workTree) => {
+    const paths = pending.filter(([, file]) => file.workTree === workTree).map(([path]) => path);
+    const command = ["update-index", isSkipped ? "--skip-worktree" : "--no-skip-worktree", "-z", "--stdin"];
+    const input = paths.map((path) => `${relative(workTree, path)}\0`).join("");
+    return git && runWithoutConfig(git, home, workTree, command, input) ? [] : paths;
+  });
+}
+
+/**
+ * As it writes the index, git runs the hooks and filters that any config names, and those can be the agent's
+ * scripts. So git gets no config: an empty folder stands in for the part of the repository that holds it.
+ */
+function runWithoutConfig(
+  git: string,
+  home: string,
+  workTree: string,
+  command: readonly string[],
+  input: string,
+): boolean {
+  const facts = runGit(git, workTree, [
+    "rev-parse",
+    "--show-object-format",
+    "--absolute-git-dir",
+    "--git-path",
+    "objects",
+  ]);
+  const [, format, gitFolder, objects] = /^(sha1|sha256)\n(.+)\n(.+)\n$/.exec(facts?.toString() ?? "") ?? [];
+  if (!gitFolder || !objects) return false;
+  const standIn = join(home, `git-${randomUUID()}`);
+  try {
+    mkdirSync(join(standIn, "refs"), { recursive: true, mode: 0o700 });
+    writeFileSync(
+      join(standIn, "config"),
+      `[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = ${format}\n`,
+    );
+    const variables = {
+      GIT_DIR: gitFolder,
+      GIT_COMMON_DIR: standIn,
+      GIT_OBJECT_DIRECTORY: resolve(workTree, objects),
+      GIT_CONFIG_NOSYSTEM: "1",
+      GIT_CONFIG_GLOBAL: "/dev/null",
+      GIT_CONFIG_COUNT: "0",
+      HOME: standIn,
+      XDG_CONFIG_HOME: standIn,
+    };
+    return runGit(git, workTree, command, { input, variables }) !== undefined;
+  } catch {
+    return false; // The disk is full.
+  } finally {
+    rmSync(standIn, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,46 @@
+import { LoricaError } from "../../base/errors.js";
+import { parseExact, stringifyExact } from "../../base/exact-json.js";
+import { some } from "../../record/describe/phrases.js";
+import { Pins } from "../../warden/gate/mcp/pins.js";
+import { withAgent } from "../../warden/operator/open-agent.js";
+import { hunksBetween } from "../../warden/operator/patch.js";
+import { confirmed } from "./confirm.js";
+import { print, tell } from "./output.js";
+import { tellIfUnknown } from "./unknown-agent.js";
+
+export async function accept(
+  tools: string[],
+  flags: { agent?: string; all?: boolean; yes?: boolean },
+): Promise<void> {
+  tellIfUnknown(flags.agent);
+  await withAgent(flags.agent, async ({ name, ledger, operator }) => {
+    const pins = new Pins(ledger);
+    await pins.catchUp();
+    const held = pins.changes.map(({ offered }) => offered.tool);
+    const unknown = tools.find((tool) => !held.includes(tool));
+    if (unknown)
+      throw new LoricaError(
+        "USAGE",
+        `${unknown} is not held`,
+        held.length > 0 ? `these are: ${some(held)}` : undefined,
+      );
+    if (held.length === 0) return tell(`No tool of agent ${name} is held. --agent names another.`);
+
+    const accepts = tools.length > 0 || flags.all;
+    for (const { accepted, offered } of pins.changes.filter(
+      (change) => tools.length === 0 || tools.includes(change.offered.tool),
+    )) {
+      const [before = "", after = ""] = [accepted, offered].map(
+        (pin) => pin && `${stringifyExact(parseExact(pin.definition), undefined, 2)}\n`,
+      );
+      print(
+        `${offered.tool} ${accepted ? "has changed" : "is new"}:`,
+        ...(hunksBetween(before, after) ?? after.split("\n")),
+      );
+      if (!accepts || !(await confirmed("Accept?", flags))) continue;
+      await pins.accept(operator, offered);
+      tell(`Accepted ${offered.tool}.`);
+    }
+    if (!accepts) tell("To accept, name the tools, or add --all.");
+  });
+}

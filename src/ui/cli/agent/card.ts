@@ -1,0 +1,82 @@
+import { type Card, checkCard, issueCard } from "../../../agents/loop/card.js";
+import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
+import { resolveAgent, resolveHome } from "../../../base/home.js";
+import { shellWord } from "../../../base/shell.js";
+import { readText } from "../../../base/text.js";
+import { count, grouped } from "../../../base/words.js";
+import { isObject, type JsonObject } from "../../../record/capsule/canonical.js";
+import { parseJson } from "../../../record/capsule/parse.js";
+import { EXIT, print, printError, printJson, tell } from "../output.js";
+import { withProgress } from "../progress.js";
+import { save, type Target } from "../save.js";
+import { table, tasksOf } from "./metrics.js";
+
+const CARD_BYTES_MAX = 8 << 20;
+
+interface Flags extends Target {
+  readonly agent?: string;
+  readonly verify?: string;
+  readonly chain?: string;
+  readonly json?: boolean;
+}
+
+export async function card(flags: Flags): Promise<void> {
+  if (flags.verify !== undefined) return check(flags.verify, flags);
+  if (flags.chain !== undefined) throw new LoricaError("USAGE", "--chain needs --verify");
+  const receipt = await withProgress(
+    true,
+    () => issueCard(resolveHome(), resolveAgent(flags.agent)),
+    "reading the chain",
+  );
+  await save(flags, JSON.stringify(receipt, null, 2).split("\n"));
+  tell(`To check it: lorica agent card --verify ${flags.out === "-" ? "FILE" : shellWord(flags.out)}`);
+}
+
+async function check(file: string, { chain, json }: Flags): Promise<void> {
+  try {
+    const receipt = receiptIn(file, await readText(file, CARD_BYTES_MAX));
+    const checked = await withProgress(
+      chain !== undefined,
+      () => checkCard(receipt, chain),
+      "verifying the chain",
+    );
+    if (json) return printJson({ ...checked, recomputed: chain !== undefined });
+    print(
+      `Signed by ${checked.id}`,
+      ...linesOf(checked),
+      checked.since
+        ? `Its chain tells the same, and then has ${count(checked.since.records, "more record")}, with ${count(checked.since.terminations, "termination")}.`
+        : "That is its own word. With --chain, an export of its chain is held against it.",
+    );
+  } catch (error) {
+    if (errorCode(error) !== "CARD_INVALID") throw error;
+    printError(error);
+    process.exitCode = EXIT.checkFailed;
+  }
+}
+
+function receiptIn(file: string, text: string): JsonObject {
+  try {
+    const document = parseJson(text);
+    if (isObject(document) && document.format === "lorica-receipt" && document.version === 1) return document;
+    throw new Error("it is some other JSON, or from a later Lorica");
+  } catch (error) {
+    throw new LoricaError("USAGE", `${file} is not a card: ${errorMessage(error)}`);
+  }
+}
+
+function linesOf({ name, issued, covers, track_record: record, society }: Card): string[] {
+  return table([
+    ["name", name],
+    ["issued", `${issued}, after ${count(covers, "record")} since ${record.born}`],
+    ["tasks", tasksOf(record)],
+    ["actions", `${grouped(record.actions.proposed)} proposed, ${grouped(record.actions.refused)} refused`],
+    ["terminated", count(record.terminations, "time")],
+    [
+      "society",
+      society
+        ? `${society.name}: ${society.standing}, ${society.karma} karma, by its own word at ${society.head}`
+        : "none",
+    ],
+  ]);
+}

@@ -1,0 +1,151 @@
+import { randomUUID } from "node:crypto";
+import { errorMessage, LoricaError } from "../../../base/errors.js";
+import { count } from "../../../base/words.js";
+import {
+  admit,
+  approve,
+  findRule,
+  pin,
+  remove,
+  ruleIdOf,
+  SCHEMA_CHARACTERS_MAX,
+  unpin,
+  withBudget,
+} from "../../../memory/rules/admission.js";
+import { isAwake } from "../../../memory/rules/briefing.js";
+import { isInForce, type Rule, TEXT_CHARACTERS_MAX } from "../../../memory/rules/model.js";
+import { compileArgumentCheck, idleKeysOf } from "../../../policy/constitution/argument-schemas.js";
+import type { ArgumentSchema } from "../../../policy/constitution/cedar-schemas.js";
+import type { Limits } from "../../../policy/constitution/limits.js";
+import { TOOL_NAME } from "../../../policy/constitution/model.js";
+import { checkEnforceable } from "../../../schema/actions.js";
+import type { MemoryFlags } from "../memory/open.js";
+import { wholeNumberIn } from "../numbers.js";
+import { print, printJson, tell } from "../output.js";
+import { asOwner, withMind } from "./mind.js";
+
+const EDITS = {
+  pin: [pin, "Pinned"],
+  unpin: [unpin, "Unpinned"],
+  approve: [approve, "Approved"],
+  remove: [remove, "Removed"],
+} as const;
+const WAITING = { trial: "on trial", candidate: "waits for a trial", suspect: "needs review" } as const;
+
+export async function list(flags: MemoryFlags): Promise<void> {
+  await withMind(flags, async (mind) => {
+    const [book, limits] = [await mind.rulebook.read(), await mind.chronicler.lastLimits()];
+    if (flags.json) return printJson(book.rules.map((rule) => jsonOf(rule, limits)));
+    if (book.rules.length === 0) return tell(`Agent ${mind.vault.records.custodian.agent} has no rules yet.`);
+    for (const rule of book.rules)
+      print(`${rule.id}  ${rule.text}`, `${" ".repeat(14)}${notesOn(rule, limits).join(", ")}`);
+    if (book.rules.some(({ status }) => status !== "active"))
+      tell("To admit one now: lorica agent rules approve ID");
+  });
+}
+
+export async function edit(how: keyof typeof EDITS, wanted: string[], flags: MemoryFlags): Promise<void> {
+  const [change, verb] = EDITS[how];
+  await withMind(flags, async (mind) => {
+    const book = await mind.rulebook.read();
+    const ids = [...new Set(wanted.map((start) => findRule(book, start).id))];
+    await mind.rulebook.update(
+      (current) => ids.reduce(change, current),
+      asOwner(mind, `rules ${how}`, { ids }),
+    );
+    if (how === "remove") await mind.rulebook.forgetEarlierVersions();
+    if (flags.json) printJson({ ids });
+    else print(`${verb} ${count(ids.length, "rule")}.`);
+  });
+}
+
+export async function add(
+  words: string[],
+  flags: MemoryFlags & { tool?: string; schema?: string },
+): Promise<void> {
+  const [text, { tool }] = [words.join(" ").trim(), flags];
+  if (text === "" || text.length > TEXT_CHARACTERS_MAX)
+    throw new LoricaError("USAGE", `a rule has 1 to ${TEXT_CHARACTERS_MAX} characters`);
+  if (tool !== undefined && !TOOL_NAME.test(tool))
+    throw new LoricaError("USAGE", `"${tool}" is not a tool's name`);
+  if (flags.schema !== undefined && tool === undefined)
+    throw new LoricaError("USAGE", "--schema needs --tool");
+  const schema = flags.schema === undefined ? undefined : schemaIn(flags.schema);
+  const id = ruleIdOf(randomUUID());
+  await withMind(flags, (mind) =>
+    mind.rulebook.update(
+      (book) => admit(book, { id, text, tool, schema, origin: "owner", isPinned: true, evidence: [] }),
+      asOwner(mind, "rules add", { ids: [id] }),
+    ),
+  );
+  if (flags.json) printJson({ id });
+  else print(id);
+}
+
+export async function budget(tokens: string, flags: MemoryFlags): Promise<void> {
+  const limit = wholeNumberIn("the budget", tokens);
+  const book = await withMind(flags, (mind) =>
+    mind.rulebook.update(
+      (before) => withBudget(before, limit),
+      asOwner(mind, "rules budget", { tokens: limit }),
+    ),
+  );
+  const told = book.rules.filter((rule) => isInForce(rule) && rule.form !== "silent").length;
+  if (flags.json) printJson({ budget: limit, rules: book.rules.length, told });
+  else print(`${told} of ${count(book.rules.length, "rule")} are told within ${count(limit, "token")}.`);
+}
+
+function schemaIn(json: string): ArgumentSchema {
+  try {
+    const schema = JSON.parse(json);
+    if (json.length > SCHEMA_CHARACTERS_MAX)
+      throw new Error(`it has over ${SCHEMA_CHARACTERS_MAX} characters`);
+    compileArgumentCheck(schema);
+    const [idle] = idleKeysOf(schema);
+    if (idle) throw new Error(`${idle} is no keyword of JSON Schema`);
+    if (schema !== false) checkEnforceable(schema);
+    return schema;
+  } catch (error) {
+    const hint = `write one for the arguments, such as '{"properties": {"count": {"maximum": 5}}}'`;
+    throw new LoricaError("USAGE", `--schema cannot be used: ${errorMessage(error)}`, hint);
+  }
+}
+
+function isAsleep(rule: Rule, limits: Limits | undefined): boolean {
+  return limits !== undefined && !isAwake(rule, limits);
+}
+
+function jsonOf(rule: Rule, limits: Limits | undefined): object {
+  const {
+    id,
+    text,
+    tool = null,
+    schema = null,
+    origin,
+    status,
+    form,
+    isPinned,
+    helped,
+    harmed,
+    broken,
+    evidence,
+  } = rule;
+  const state = { status, form, pinned: isPinned, asleep: isAsleep(rule, limits) };
+  return { id, text, tool, schema, origin, ...state, helped, harmed, broken, evidence };
+}
+
+function notesOn(rule: Rule, limits: Limits | undefined): string[] {
+  const { status, schema, tool, helped, harmed, broken } = rule;
+  const notes = [
+    `from the ${rule.origin}`,
+    status !== "active" && WAITING[status],
+    rule.isPinned && "pinned",
+    // An owner who reviews a rule must see what it would enforce, whatever its text says.
+    schema !== undefined && (rule.limit ? "enforced" : `enforced on ${tool} as ${JSON.stringify(schema)}`),
+    rule.form === "silent" && "left out of the prompt",
+    isAsleep(rule, limits) && "asleep, since the last run's constitution lacks this limit",
+    `helped ${helped}, harmed ${harmed}`,
+    broken > 0 && `broken ${broken}`,
+  ];
+  return notes.filter((note) => note !== false);
+}

@@ -1,0 +1,106 @@
+import { openAgent } from "../../../agents/loop/agent.js";
+import type { Agent, AgentOptions, Step } from "../../../agents/loop/model.js";
+import { spelled } from "../../../agents/loop/prompt.js";
+import { LoricaError } from "../../../base/errors.js";
+import { count, grouped } from "../../../base/words.js";
+import { ENDING_SIGNALS } from "../../../warden/alone.js";
+import { askForVaultPassphrase } from "../memory/open.js";
+import { wholeNumberIn } from "../numbers.js";
+import { EXIT, print, printJson, tell } from "../output.js";
+
+const LINE_CHARACTERS_MAX = 200;
+const ENDINGS = {
+  verified: "done, and the check passed",
+  unverified: "done by its own word; with --check it could earn credits",
+  failed: "not done within its steps",
+  stalled: "not done: it went round in circles",
+  bankrupt: "out of credits; after `lorica agent fund` or `lorica society pay`, the same command goes on",
+} as const;
+
+interface ModelFlags {
+  readonly agent?: string;
+  readonly policy?: string;
+  readonly model?: string;
+  readonly dtype?: string;
+  readonly url?: string;
+  readonly server: "openai" | "vllm" | "llama.cpp" | "ollama";
+  readonly maxTokens?: string;
+  readonly json?: boolean;
+}
+
+interface TaskFlags extends ModelFlags {
+  readonly check?: string;
+  readonly eager?: boolean;
+  readonly reward?: string;
+  readonly steps?: string;
+  readonly learn: boolean;
+  readonly fresh?: boolean;
+}
+
+export async function doTask(words: string[], flags: TaskFlags): Promise<void> {
+  const { check, eager, learn, fresh } = flags;
+  if (check === undefined && (eager || flags.reward))
+    throw new LoricaError("USAGE", "--eager and --reward need --check");
+  const [reward, steps] = [optional("--reward", flags.reward), optional("--steps", flags.steps)];
+  const stop = new AbortController();
+  const stopped = new LoricaError("ABORTED", "the task was stopped", "the same command goes on from here");
+  for (const signal of ENDING_SIGNALS) process.once(signal, () => stop.abort(stopped));
+  const options = { check, eager, learn, fresh, reward, steps, signal: stop.signal, onStep: tellStep };
+  const result = await withWorker(flags, (agent) => agent.do(words.join(" "), options));
+  const { status, answer, credits } = result;
+  if (status !== "verified" && status !== "unverified") process.exitCode = EXIT.checkFailed;
+  if (flags.json) return printJson(result);
+  if (answer) print(...answer.split("\n"));
+  tell(
+    `lorica: ${ENDINGS[status]}`,
+    `  credits  ${grouped(credits.inference + credits.learning)} spent, ${grouped(credits.reward)} earned, ${grouped(credits.balance)} left`,
+  );
+}
+
+export async function learn(flags: ModelFlags): Promise<void> {
+  const rules = await withWorker(flags, (agent) => agent.learn());
+  if (flags.json) printJson({ rules });
+  else print(`${count(rules, "new rule")}.${rules > 0 ? " Review with `lorica agent rules`." : ""}`);
+}
+
+async function withWorker<Result>(
+  flags: ModelFlags,
+  use: (agent: Agent) => Promise<Result>,
+): Promise<Result> {
+  const settings = { model: modelOf(flags), maxTokens: optional("--max-tokens", flags.maxTokens) };
+  const passphrase = await askForVaultPassphrase(flags.agent);
+  if (passphrase) process.env.LORICA_VAULT_PASSPHRASE = passphrase; // For the vault's process. No sandbox gets it.
+  const agent = await openAgent({
+    ...settings,
+    agent: flags.agent,
+    policy: flags.policy,
+    onNote: (note) => tell(`lorica: ${note}`),
+  });
+  try {
+    return await use(agent);
+  } finally {
+    await agent.close();
+  }
+}
+
+function modelOf({ model, dtype, url, server }: ModelFlags): AgentOptions["model"] {
+  if (url) return { server, url, model, key: process.env.LORICA_MODEL_KEY };
+  if (model) return { local: model, dtype };
+  throw new LoricaError(
+    "USAGE",
+    "no model is named",
+    "give --url and --model for a server, or --model alone for one that runs here",
+  );
+}
+
+function optional(flag: string, text: string | undefined): number | undefined {
+  return text === undefined ? undefined : wholeNumberIn(flag, text);
+}
+
+function tellStep({ action, outcome, reply }: Step): void {
+  const cut = (text: string): string =>
+    text.length > LINE_CHARACTERS_MAX ? `${text.slice(0, LINE_CHARACTERS_MAX)}…` : text;
+  if (outcome === "finished") return;
+  tell(`  ${outcome.padEnd(9)} ${action ? cut(spelled(action)) : reply}`);
+  if (["refused", "failed", "premature"].includes(outcome)) tell(`            ${cut(reply)}`);
+}

@@ -1,0 +1,117 @@
+import { resolve } from "node:path";
+import { LoricaError } from "../../base/errors.js";
+import { agentFolder, resolveAgent, resolveHome } from "../../base/home.js";
+import { count } from "../../base/words.js";
+import {
+  type AnchorState,
+  anchorNow,
+  dropQueuedAnchors,
+  readAnchorStates,
+} from "../../ledger/anchors/anchoring.js";
+import { readCertificates } from "../../ledger/anchors/certificates.js";
+import { requireHttpUrl } from "../../ledger/anchors/http.js";
+import type { Service } from "../../ledger/anchors/model.js";
+import {
+  type AnchorSettings,
+  NO_ANCHORS,
+  readAnchorSettings,
+  writeAnchorSettings,
+} from "../../ledger/anchors/settings.js";
+import { readWallet } from "../../ledger/keys/wallet.js";
+import { activeEpoch } from "./keys.js";
+import { EXIT, print, printJson, tell } from "./output.js";
+
+interface Flags {
+  readonly tsa?: string;
+  readonly tsaCa?: string;
+  readonly rpc?: string;
+  readonly wallet?: string;
+  readonly every?: AnchorSettings["every"];
+  readonly agent?: string;
+  readonly json?: boolean;
+}
+
+const SET_UP = "name an authority with --tsa URL --tsa-ca FILE, or a node with --rpc URL --wallet FILE";
+const SCHEDULES: Record<AnchorSettings["every"], string> = {
+  request: "The next anchor is made when you run lorica anchor. For a schedule, add --every day.",
+  day: "New records are anchored a day after the last anchor.",
+  checkpoint: "Every checkpoint is anchored.",
+};
+
+export async function anchor(flags: Flags): Promise<void> {
+  const { agent, folder } = await chainOf(flags);
+  const before = readAnchorSettings(folder);
+  const named = namedServices(flags);
+  const kept = before.services.filter(({ type }) => !named.some((service) => service.type === type));
+  const services = [...kept, ...named];
+  if (services.length === 0) throw new LoricaError("USAGE", `agent ${agent} has nowhere to anchor`, SET_UP);
+  writeAnchorSettings(folder, { every: flags.every ?? before.every, services });
+
+  if (process.stderr.isTTY) tell(`Asking ${services.map(hostOf).join(" and ")}…`);
+  await anchorNow({ agent });
+  const states = await report(agent, folder, flags);
+  if (states.some(({ error }) => error)) process.exitCode = EXIT.checkFailed;
+}
+
+export async function status(flags: Flags): Promise<void> {
+  const { agent, folder } = await chainOf(flags);
+  await report(agent, folder, flags);
+}
+
+export async function off(flags: Flags): Promise<void> {
+  const { agent, folder } = await chainOf(flags);
+  writeAnchorSettings(folder, NO_ANCHORS);
+  await dropQueuedAnchors({ agent });
+  print(`Agent ${agent} makes no more anchors. Those that it has are kept.`);
+}
+
+async function chainOf(flags: Flags): Promise<{ agent: string; folder: string }> {
+  const agent = resolveAgent(flags.agent);
+  await activeEpoch(agent);
+  return { agent, folder: agentFolder(resolveHome(), agent) };
+}
+
+function namedServices({ tsa, tsaCa, rpc, wallet }: Flags): Service[] {
+  if (!tsa !== !tsaCa) throw new LoricaError("USAGE", "--tsa and --tsa-ca go together");
+  if (!rpc !== !wallet) throw new LoricaError("USAGE", "--rpc and --wallet go together");
+  const services: Service[] = [];
+  if (tsa && tsaCa)
+    services.push({ type: "rfc3161", url: requireHttpUrl(tsa, "--tsa"), ca: readCertificates(tsaCa) });
+  if (rpc && wallet) {
+    readWallet(wallet); // A bad one should fail here, not in the background.
+    services.push({ type: "solana", url: requireHttpUrl(rpc, "--rpc"), wallet: resolve(wallet) });
+  }
+  return services;
+}
+
+async function report(agent: string, folder: string, { json }: Flags): Promise<AnchorState[]> {
+  const { every } = readAnchorSettings(folder);
+  const { size, states } = await readAnchorStates({ agent });
+  if (json) {
+    const services = states.map(({ service, latest, queued, error }) => ({
+      type: service.type,
+      host: hostOf(service),
+      anchored_records: latest?.size ?? 0,
+      anchored_at: latest ? new Date(latest.madeMs) : null,
+      queued,
+      error: error ?? null,
+    }));
+    printJson({ agent, records: size, every, services });
+  } else if (states.length === 0) print(`Agent ${agent} makes no anchors. To start, ${SET_UP}.`);
+  else print(...states.flatMap((state) => describe(state, size)), SCHEDULES[every]);
+  return states;
+}
+
+function describe({ service, latest, queued, error }: AnchorState, size: number): string[] {
+  const done = latest
+    ? `anchored ${latest.size} of ${count(size, "record")} at ${new Date(latest.madeMs).toISOString()}`
+    : "has anchored nothing yet";
+  const waiting = error
+    ? `  Queued, and tried again in the background. The last try: ${error}`
+    : "  One is queued.";
+  return [`${hostOf(service)} (${service.type}) ${done}.`, ...(queued ? [waiting] : [])];
+}
+
+function hostOf({ url }: Service): string {
+  return new URL(url).host;
+}

@@ -1,0 +1,46 @@
+// How gated calls are shown.
+
+import { LoricaError } from "../../base/errors.js";
+import { stringifyExact } from "../../base/exact-json.js";
+import { callName, VERDICTS, type VerdictKind } from "../../record/calls.js";
+import { type DecodedAs, decodeAs } from "../../record/decode.js";
+import { duration, shortId } from "../../record/describe/phrases.js";
+import { GATE_DOMAIN } from "../../record/envelope.js";
+import type { OpenAgent } from "../../warden/operator/open-agent.js";
+import type { Waiting } from "../../warden/operator/waiting.js";
+
+/** With `whole`, nothing of the arguments is left out. */
+export function describeWaiting(call: Waiting, whole: boolean): string[] {
+  const json = (value: unknown): string[] => {
+    const text = stringifyExact(value, undefined, whole ? 2 : 0) ?? "(erased)";
+    return whole || text.length <= 200
+      ? text.split("\n")
+      : [`${text.slice(0, 200)}… (cut; \`lorica approve\` shows all, then asks)`];
+  };
+  const labelled = (label: string, lines: string[]): string[] =>
+    lines.map((line, index) => `  ${(index === 0 ? label : "").padEnd(10)} ${line}`);
+  return [
+    `${shortId(call.id)}  ${callName(call)} (${call.rule}; ${duration(Math.max(0, Date.parse(call.expires) - Date.now()))} left)`,
+    ...(call.source === "claim"
+      ? labelled("claimed", ["the agent will do this itself, and the name is its own"])
+      : []),
+    ...(call.reason ? labelled("it says", [call.reason]) : []),
+    ...(call.target ? [] : labelled("arguments", json(call.arguments))),
+    ...(call.effects ? labelled("effects", json(call.effects)) : []),
+  ];
+}
+
+/** The verdict on the recorded call whose id starts so. */
+export async function findCall({ ledger }: OpenAgent, wanted: string): Promise<DecodedAs<VerdictKind>> {
+  if (!/^[\da-f-]{6,36}$/i.test(wanted))
+    throw new LoricaError("USAGE", `"${wanted}" is not a call's id`, "give at least six of its digits");
+  for await (const { record } of ledger.read({ domain: GATE_DOMAIN, newestFirst: true })) {
+    const verdict = decodeAs(record, VERDICTS);
+    if (verdict?.call.startsWith(wanted.toLowerCase())) return verdict;
+  }
+  throw new LoricaError(
+    "CALL_UNKNOWN",
+    `this agent has no call "${wanted}"`,
+    "`lorica log` shows each call's id",
+  );
+}

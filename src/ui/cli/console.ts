@@ -1,0 +1,48 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { LoricaError } from "../../base/errors.js";
+import { resolveHome } from "../../base/home.js";
+import { isInSandbox } from "../../base/inside.js";
+import type { Desk } from "../console/desk.js";
+import { FleetDesk } from "../console/fleet-desk.js";
+import { LocalDesk } from "../console/local/desk.js";
+import { serveConsole } from "../console/loopback.js";
+import { untilStopped, withLink } from "./fleet/common.js";
+import { wholeNumberIn } from "./numbers.js";
+import { print, tell } from "./output.js";
+
+/** By its whole path, since `PATH` may lead into a workspace. */
+const OPENER = "/usr/bin/xdg-open";
+
+interface Flags {
+  readonly fleet?: boolean;
+  readonly port?: string;
+  readonly open: boolean;
+}
+
+export async function openConsole(flags: Flags): Promise<void> {
+  if (isInSandbox())
+    throw new LoricaError("USAGE", "the console is the operator's", "start it outside the sandbox");
+  if (flags.fleet) return withLink("person", (link) => serve(new FleetDesk(link), flags));
+  const desk = new LocalDesk(resolveHome());
+  await serve(desk, flags).finally(() => desk.close());
+}
+
+async function serve(desk: Desk, flags: Flags): Promise<void> {
+  const stopped = once(untilStopped(), "abort");
+  const served = await serveConsole(desk, flags.port === undefined ? 0 : wholeNumberIn("--port", flags.port));
+  print(served.newLink());
+  tell("That link works once, within ten minutes. Press Enter for another, and Ctrl-C to end.");
+  // Every user can read a command line, and only on Linux can the console tell who redeems the link.
+  if (flags.open && process.platform === "linux" && process.stdout.isTTY)
+    spawn(OPENER, [served.ownLink()], { cwd: "/", stdio: "ignore", detached: true })
+      .on("error", () => {}) // The link is on the screen.
+      .unref();
+  const keys = createInterface({ input: process.stdin, terminal: false }).on("line", () =>
+    print(served.newLink()),
+  );
+  await stopped;
+  keys.close();
+  served.close();
+}

@@ -1,0 +1,74 @@
+import { closeSync, mkdirSync, openSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, resolve } from "node:path";
+import { errorCode, LoricaError } from "../../base/errors.js";
+import { resolveHome, workspaceRoot } from "../../base/home.js";
+import { entryAt, isWithin, tracePath } from "../../base/paths.js";
+import { wasWritable } from "../../policy/constitution/store.js";
+import { imposedConstitution } from "../../policy/orders/governing.js";
+
+interface Options {
+  readonly agent: string;
+  readonly allowCreate: readonly string[];
+  readonly allowWrite: readonly string[];
+}
+
+/**
+ * Carries out `--allow-create`: makes each path that is missing, as a folder if it ends with a slash. Returns the
+ * paths. Nothing is created unless all of them pass.
+ */
+export async function createPaths({ agent, allowCreate, allowWrite }: Options): Promise<string[]> {
+  if (allowCreate.includes(""))
+    throw new LoricaError("USAGE", "--allow-create needs a path", "name a file, or a FOLDER/");
+  const [home, cwd] = [resolveHome(), realpathSync(".")];
+  if (await imposedConstitution({ home, agent, cwd, flags: {} }))
+    throw new LoricaError(
+      "PATH_REFUSED",
+      "the fleet's constitution governs this agent, so --allow-create cannot apply",
+      "`lorica policy show` prints it",
+    );
+
+  const writable = [workspaceRoot(cwd), ...allowWrite].map((text) => tracePath(absolute(text)).real);
+  const missing = allowCreate.filter((text) => !entryAt(tracePath(absolute(text)).real));
+  for (const text of missing) refuseMisplaced(absolute(text), home, writable);
+  for (const text of missing) create(absolute(text), text.endsWith("/"));
+  return allowCreate.map(absolute);
+}
+
+function absolute(text: string): string {
+  return resolve(text.replace(/^~(?=\/|$)/, () => homedir()));
+}
+
+/** Neither an earlier run nor the repository's author may choose where the file appears. */
+function refuseMisplaced(path: string, home: string, writable: readonly string[]): void {
+  const { real, links } = tracePath(path);
+  const link = links.find(
+    (each) => wasWritable(home, each.path) || writable.some((folder) => isWithin(each.path, folder)),
+  );
+  if (link)
+    throw new LoricaError(
+      "PATH_REFUSED",
+      `${path} leads to ${real} through ${link.path}, a link that an agent could have made`,
+      "if you mean that place, allow it by its real path",
+    );
+  if (isWithin(real, tracePath(home).real))
+    throw new LoricaError(
+      "PATH_REFUSED",
+      `${path} lies in ${home}, which is out of reach`,
+      "choose another place",
+    );
+}
+
+function create(path: string, isFolder: boolean): void {
+  const { real } = tracePath(path);
+  try {
+    mkdirSync(isFolder ? real : dirname(real), { recursive: true });
+    if (!entryAt(real)) closeSync(openSync(real, "wx"));
+  } catch (error) {
+    throw new LoricaError(
+      "PATH_REFUSED",
+      `${path} cannot be created (${errorCode(error)})`,
+      "choose a place that you can write to",
+    );
+  }
+}

@@ -1,0 +1,62 @@
+import { once } from "node:events";
+import { count, printable } from "../../base/words.js";
+import { shortId, shortPath } from "../../record/describe/phrases.js";
+import type { Change as SnapshotChange } from "../../sandbox/snapshot/entries.js";
+import { toText } from "../../sandbox/workspace/raw.js";
+import { withAgent } from "../../warden/operator/open-agent.js";
+import { howOf, octal, patchOf } from "../../warden/operator/patch.js";
+import { findSnapshot } from "../../warden/operator/snapshot.js";
+import { isGitInternal } from "../../warden/recorder.js";
+import { print, printJson, tell } from "./output.js";
+import { withProgress } from "./progress.js";
+
+type Entry = SnapshotChange["before"];
+
+export async function diff(flags: {
+  agent?: string;
+  run?: string;
+  stat?: boolean;
+  json?: boolean;
+}): Promise<void> {
+  const snapshot = await withProgress(
+    true,
+    () => withAgent(flags.agent, (agent) => findSnapshot(agent, flags.run, tell)),
+    "comparing",
+  );
+  const { run, workspace, outcome } = snapshot;
+  if (flags.json) {
+    const brief = (entry: Entry): object | null =>
+      entry ? { kind: entry.kind, mode: octal(entry), size: entry.size, sha256: entry.hash } : null;
+    const changes = outcome.changes.map((change) => ({
+      path: toText(change.path),
+      how: howOf(change),
+      before: brief(change.before),
+      after: brief(change.after),
+    }));
+    return printJson({ run, changes });
+  }
+
+  const own = outcome.changes.filter(({ path }) => !isGitInternal(`${path}/`));
+  for (const change of own) {
+    const name = shortPath(toText(change.path), workspace);
+    if (flags.stat)
+      print(
+        `${howOf(change).padEnd(8)} ${name}${(change.after ?? change.before)?.kind === "folder" ? "/" : ""}`,
+      );
+    else
+      process.stdout.write(
+        patchOf(change, printable(name), snapshot)
+          .map((line) => `${shown(line)}\n`)
+          .join(""),
+      );
+    if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
+  }
+  const git = own.length < outcome.changes.length ? ", and git's history, index or branches" : "";
+  tell(`Run ${shortId(run)} changed ${count(own.length, "path")}${git}.`);
+}
+
+/** Tabs and line ends stay, so that the output is a patch. Whatever else a terminal would act on is escaped. */
+function shown(line: string): string {
+  const [, text = "", end = ""] = /^(.*?)(\r?)$/s.exec(line) ?? [];
+  return text.split("\t").map(printable).join("\t") + end;
+}

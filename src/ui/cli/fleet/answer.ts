@@ -1,0 +1,43 @@
+import { LoricaError } from "../../../base/errors.js";
+import { answerFromAfar, lookInto } from "../../../fleet/member/approvals.js";
+import type { WaitingCall } from "../../../fleet/member/reports.js";
+import { allAt } from "../../../fleet/member/steering.js";
+import { shortId } from "../../../record/describe/phrases.js";
+import { type AnswerFlags, choose, tellOutcome } from "../answer.js";
+import { print } from "../output.js";
+import { withLink } from "./common.js";
+
+export async function answer(act: "approve" | "deny", wanted: string, flags: AnswerFlags): Promise<void> {
+  await withLink("person", async (link) => {
+    const listed = pick(await allAt<WaitingCall>(link, "/v1/approvals", { limit: "1000" }), wanted);
+    const found = await lookInto(link, listed);
+    if (!found)
+      throw new LoricaError(
+        "CALL_UNKNOWN",
+        `the chain of ${listed.chain} holds no such call, whatever its machine says`,
+      );
+    print(`Agent ${listed.chain}:`);
+    const choice = await choose(act, found.call, flags);
+    if (choice) tellOutcome(choice, await answerFromAfar(link, listed.chain, found.held, choice));
+  });
+}
+
+function pick(all: readonly WaitingCall[], wanted: string): WaitingCall {
+  const [chain, start] = wanted.includes("/") ? wanted.split("/") : [undefined, wanted];
+  const matches = all.filter(
+    (call) => start && call.id.startsWith(start.toLowerCase()) && call.chain === (chain ?? call.chain),
+  );
+  const [only, ...others] = matches;
+  if (only && others.length === 0) return only;
+  if (only)
+    throw new LoricaError(
+      "CALL_AMBIGUOUS",
+      "several calls wait; which one?",
+      matches.map((call) => `${call.chain}/${shortId(call.id)}`).join("\n"),
+    );
+  throw new LoricaError(
+    "CALL_UNKNOWN",
+    `no call "${wanted}" waits; it may have been answered, or its time may be up`,
+    "lorica fleet status lists those that do",
+  );
+}

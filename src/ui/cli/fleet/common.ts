@@ -1,0 +1,101 @@
+import { errorCode, LoricaError, messageWithHint } from "../../../base/errors.js";
+import { resolveHome } from "../../../base/home.js";
+import { readText } from "../../../base/text.js";
+import { Link } from "../../../fleet/member/link.js";
+import type { Seat } from "../../../policy/orders/folder.js";
+import { idOf, type Member } from "../../../policy/orders/names.js";
+import type { Expectation } from "../../../policy/orders/orders.js";
+import { print, tell } from "../output.js";
+
+const EXPECTATION_BYTES_MAX = 4096;
+
+/** A certificate that is due is renewed on the way, since nothing else does that for a person. */
+export async function withLink<Result>(seat: Seat, use: (link: Link) => Promise<Result>): Promise<Result> {
+  const link = new Link(resolveHome(), seat);
+  try {
+    await link.renewIfDue().catch((error) => {
+      if (!errorCode(error)?.startsWith("FLEET_"))
+        tell(`lorica: the certificate was not renewed: ${messageWithHint(error)}`);
+    });
+    return await use(link);
+  } finally {
+    link.close();
+  }
+}
+
+export function parseOverseerUrl(text: string): string {
+  const given = text.includes("://") ? text : `https://${text}`;
+  const url = URL.canParse(given) ? new URL(given) : undefined;
+  if (url?.protocol === "https:" && url.href === `${url.origin}/`) return url.origin;
+  throw new LoricaError(
+    "USAGE",
+    `${JSON.stringify(text)} is not an overseer's URL`,
+    "write https://HOST:PORT, with no path",
+  );
+}
+
+export async function readExpectation(path: string): Promise<Expectation> {
+  const text = await readText(path, EXPECTATION_BYTES_MAX);
+  const isHex = (value: unknown, digits: number): boolean =>
+    typeof value === "string" && value.length === digits && /^[0-9a-f]+$/.test(value);
+  try {
+    const { version, key, code, boot } = JSON.parse(text);
+    if (version === 1 && isHex(key, 66) && isHex(code, 64) && (boot === undefined || isHex(boot, 64)))
+      return { key, code, ...(boot && { boot }) };
+  } catch {
+    // Told below.
+  }
+  throw new LoricaError(
+    "USAGE",
+    `${path} is not what \`lorica fleet measure\` prints`,
+    "run that on the machine, and save all of it",
+  );
+}
+
+export function tellInvitation(member: Member, token: string | null, life: string): void {
+  if (token === null) {
+    tell(`Have SPIRE issue ${idOf(member)}, then on that machine: lorica fleet join --svid FOLDER --url URL`);
+    return;
+  }
+  print(token);
+  tell(
+    `It is a secret, and works once within ${life}. For ${member.role} ${member.name} to run: lorica fleet join TOKEN`,
+  );
+}
+
+/** For a command that runs until it is stopped. */
+export function untilStopped(): AbortSignal {
+  const stop = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
+  return stop.signal;
+}
+
+export function logLine(note: string): void {
+  tell(`${new Date().toISOString()} ${note}`);
+}
+
+/** Each column is as wide as its widest cell. */
+export function table(rows: readonly (readonly string[])[]): string[] {
+  const widths = (rows[0] ?? []).map((_, column) =>
+    rows.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  );
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+export function ago(time: string | null): string {
+  if (time === null) return "never";
+  const seconds = Math.max(0, Math.round((Date.now() - Date.parse(time)) / 1000));
+  const [size, unit] = (
+    [
+      [86_400, "d"],
+      [3600, "h"],
+      [60, "min"],
+    ] as const
+  ).find(([each]) => seconds >= 2 * each) ?? [1, "s"];
+  return `${Math.floor(seconds / size)} ${unit} ago`;
+}

@@ -1,0 +1,49 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { resolveHome } from "../../../base/home.js";
+import { count, grouped } from "../../../base/words.js";
+import { runLiaison } from "../../../fleet/sync/liaison.js";
+import { hearOrders, type Synced, syncAgents } from "../../../fleet/sync/sync.js";
+import { describeTpm } from "../../../ledger/tpm/attestation.js";
+import { measureCode } from "../../../ledger/tpm/measurement.js";
+import { isJoined } from "../../../policy/orders/folder.js";
+import { EXIT, print, printJson, tell } from "../output.js";
+import { logLine, untilStopped, withLink } from "./common.js";
+
+const TAKE_OVER_EVERY_MS = 1000;
+
+export async function sync(flags: { readonly json?: boolean }): Promise<void> {
+  const all: Synced[] = [];
+  await withLink("warden", async (link) => {
+    await hearOrders(link);
+    for await (const synced of syncAgents(link)) {
+      const { agent, size, cosigned, trouble } = synced;
+      all.push(synced);
+      if (trouble) process.exitCode = EXIT.checkFailed;
+      if (!flags.json)
+        print(
+          `${agent}: ${trouble ?? `the overseer holds ${count(size, "record")}, and has cosigned ${grouped(cosigned)}`}`,
+        );
+    }
+  });
+  if (flags.json) printJson(all);
+  else if (all.length === 0) tell("The orders are up to date. No agent has records yet.");
+}
+
+export async function link(): Promise<void> {
+  const [home, signal] = [resolveHome(), untilStopped()];
+  logLine(`this is ${await withLink("warden", async ({ client }) => client.id)}`);
+  for (
+    let hasTold = false;
+    !signal.aborted && isJoined(home);
+    await sleep(TAKE_OVER_EVERY_MS, undefined, { signal }).catch(() => {})
+  ) {
+    if ((await runLiaison(home, { idleMs: Number.POSITIVE_INFINITY, signal, onNote: logLine })) || hasTold)
+      continue;
+    logLine("another liaison is at work; this one takes over when that ends");
+    hasTold = true;
+  }
+}
+
+export function measure(): void {
+  printJson({ version: 1, ...describeTpm(), code: measureCode() });
+}

@@ -1,0 +1,67 @@
+import { LoricaError } from "../../../base/errors.js";
+import type { MemberSummary } from "../../../fleet/member/reports.js";
+import { allAt, give } from "../../../fleet/member/steering.js";
+import { parseToken, writeToken } from "../../../fleet/member/token.js";
+import { OperatorKey } from "../../../ledger/keys/operator.js";
+import { parseDuration } from "../../../policy/constitution/values.js";
+import { type Role, requireName } from "../../../policy/orders/names.js";
+import { print, printJson } from "../output.js";
+import { ago, readExpectation, table, tellInvitation, withLink } from "./common.js";
+
+export async function invite(
+  role: Role,
+  name: string,
+  flags: { readonly expires: string; readonly expect?: string },
+): Promise<void> {
+  const body = { role, name: requireName(name, "a member"), life_ms: parseDuration(flags.expires, "30d") };
+  if (flags.expect && role !== "warden")
+    throw new LoricaError("USAGE", "only a warden's TPM is asked for a quote");
+  const expectation = flags.expect && (await readExpectation(flags.expect));
+  await withLink("person", async (link) => {
+    if (expectation) await give(link, { act: "expect", target: name, expectation });
+    const { token } = await link.call<{ token: string | null }>("POST", "/v1/invitations", { body });
+    // The key goes in here, and not at the overseer, so that a captured overseer cannot choose whom a machine pins.
+    const pinning =
+      token && writeToken({ ...parseToken(token), inviter: new OperatorKey(link.home).publicKey });
+    tellInvitation({ ...link.client.member, role, name }, pinning, flags.expires);
+  });
+}
+
+export async function expect(
+  warden: string,
+  file: string | undefined,
+  flags: { readonly off?: boolean },
+): Promise<void> {
+  if (Boolean(flags.off) === (file !== undefined))
+    throw new LoricaError("USAGE", "name the file, or give --off");
+  const expectation = file === undefined ? null : await readExpectation(file);
+  await withLink("person", (link) =>
+    give(link, { act: "expect", target: requireName(warden, "a warden"), expectation }),
+  );
+  print(
+    `Warden ${warden} ${expectation ? "must show that" : "needs no quote"} when it next joins or renews.`,
+  );
+}
+
+export async function remove(role: Role, name: string): Promise<void> {
+  await withLink("person", (link) =>
+    link.call("DELETE", `/v1/members/${role}/${requireName(name, "a member")}`),
+  );
+  print(
+    `Removed ${role} ${name}.${role === "warden" ? " It hears no more orders, and its agents that need a lease will freeze." : " Its orders stand, and machines that pinned its key keep that until: lorica fleet renew --signer KEY"}`,
+  );
+}
+
+export async function list(flags: { readonly json?: boolean }): Promise<void> {
+  const members = await withLink("person", (link) =>
+    allAt<MemberSummary>(link, "/v1/members", { limit: "1000" }),
+  );
+  if (flags.json) return printJson(members);
+  const rows = members.map(({ role, name, removed, seen, key_exchange, attested }) => {
+    if (removed) return [role, name, "removed"];
+    return role === "warden"
+      ? [role, name, ago(seen), key_exchange ?? "", attested ? ago(attested) : "no"]
+      : [role, name];
+  });
+  print(...table([["ROLE", "NAME", "SEEN", "KEY EXCHANGE", "ATTESTED"], ...rows]));
+}

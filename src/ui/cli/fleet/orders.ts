@@ -1,0 +1,208 @@
+import { resolve } from "node:path";
+import { errorCode, LoricaError } from "../../../base/errors.js";
+import { levelName } from "../../../base/levels.js";
+import { redactText } from "../../../base/secrets.js";
+import { count } from "../../../base/words.js";
+import type { Link } from "../../../fleet/member/link.js";
+import type { ChainDetail, MemberSummary } from "../../../fleet/member/reports.js";
+import { allAt, chainPath, give, holdsInForce, patiently } from "../../../fleet/member/steering.js";
+import { PRIMITIVES } from "../../../ledger/keys/primitives.js";
+import { loadImposed, privilegedKeys } from "../../../policy/constitution/load.js";
+import {
+  FILE_BYTES_MAX as POLICY_BYTES_MAX,
+  readSource as readPolicyFile,
+} from "../../../policy/constitution/read.js";
+import { compileToolPolicy } from "../../../policy/constitution/verdict.js";
+import { EVERYONE, memberIn, TARGET, wardenOf } from "../../../policy/orders/names.js";
+import { type Order, ordersFor } from "../../../policy/orders/orders.js";
+import { some } from "../../../record/describe/phrases.js";
+import { parseLevel } from "../contain.js";
+import { EXIT, print, printJson, tell } from "../output.js";
+import { localClock, localDay } from "../times.js";
+import { withLink } from "./common.js";
+
+interface Flags {
+  readonly all?: boolean;
+  readonly reason?: string;
+}
+
+export async function contain(given: string, named: string | undefined, flags: Flags): Promise<void> {
+  const [level, target] = [parseLevel(given), targetOf(named, flags)];
+  if (level === 0) return release(named, flags);
+  await withLink("person", async (link) => {
+    const serial = await give(link, {
+      act: "hold",
+      target,
+      level,
+      reason: redactText(flags.reason ?? "", []),
+    });
+    print(`Holding ${describeTarget(target)} at ${levelName(level)}.`);
+    await awaitHearing(link, target, serial);
+  });
+}
+
+export async function release(named: string | undefined, flags: Flags): Promise<void> {
+  const target = targetOf(named, flags);
+  await withLink("person", async (link) => {
+    const look = (): Promise<ChainDetail> => link.call("GET", chainPath(target));
+    const agent = target.includes(".") ? await look() : undefined;
+    const reason = redactText(flags.reason ?? "", []);
+    warnIfBackdated(await holdsInForce(link), "hold", target);
+    const serial = await give(link, {
+      act: "hold",
+      target,
+      level: 0,
+      reason,
+      ...(agent && { release_within: agent.size }),
+    });
+    print(`Releasing ${describeTarget(target)}.`);
+    const isHeard = await awaitHearing(link, target, serial);
+    const others = await holdsInForce(link);
+    if (others.length > 0) tell("These holds remain:", ...others.map((order) => `  ${describe(order)}`));
+    if (
+      !agent ||
+      !isHeard ||
+      others.some(({ statement }) => [EVERYONE, wardenOf(target)].includes(statement.target))
+    )
+      return;
+    const { report } = await patiently(look, ({ report }) => !report?.level);
+    if (!report?.level) return;
+    tell(
+      `lorica: ${target} is still at ${levelName(report.level)} (${report.cause})`,
+      "  a release is void if the agent did more meanwhile, or its machine pinned another --signer",
+    );
+    process.exitCode = EXIT.checkFailed;
+  });
+}
+
+export async function constitution(
+  file: string | undefined,
+  flags: { readonly for?: string; readonly all?: boolean; readonly off?: boolean },
+): Promise<void> {
+  if (Boolean(flags.off) === (file !== undefined))
+    throw new LoricaError("USAGE", "name the constitution's file, or give --off");
+  const target = targetOf(flags.for, flags);
+  const source = file === undefined ? undefined : readPolicyFile(resolve(file), POLICY_BYTES_MAX);
+  // A fault in it would keep every agent that it governs from starting.
+  if (source) compileToolPolicy((await loadImposed(source, ".", {})).tools);
+  const hash = source ? PRIMITIVES.sha3(source.text) : null;
+  await withLink("person", async (link) => {
+    const earlier = await allAt<Order>(link, "/v1/orders");
+    warnIfBackdated(earlier, "constitution", target);
+    const serial = await give(link, { act: "constitution", target, hash }, source?.text);
+    print(
+      `${hash ? `Making ${hash.slice(0, 12)}` : "Withdrawing"} the constitution of ${describeTarget(target)}. Runs under way keep theirs.`,
+    );
+    await awaitHearing(link, target, serial);
+    const privileged = source ? await privilegedKeys(source) : [];
+    if (privileged.length > 0)
+      tell(
+        `It sets ${some(privileged)}, so runs start under it only on machines that you invited or that pinned your key.`,
+      );
+    const narrower = constitutionsWithin(earlier, target);
+    if (narrower.length > 0)
+      tell(
+        "These narrower constitutions remain, and come first:",
+        ...narrower.map((order) => `  ${describe(order)}`),
+      );
+    if (target.includes(".") && !(await isKnown(link, target)))
+      tell(`lorica: no agent ${target} has been seen yet; lorica fleet status lists them`);
+  });
+}
+
+/** A machine takes a pinned key's order for a replay if it is dated before the last, yet reports that it has heard it. */
+function warnIfBackdated(earlier: readonly Order[], act: "hold" | "constitution", target: string): void {
+  const latestMs = ordersFor(earlier, act, [target]).reduce(
+    (most, { statement }) => Math.max(most, statement.at_ms),
+    0,
+  );
+  if (latestMs < Date.now()) return;
+  tell(
+    `lorica: an earlier order for ${describeTarget(target)} is dated ${new Date(latestMs).toISOString()}, which is ahead of this clock`,
+    "  machines that pinned its signer may ignore this order; check both clocks, and give it again after that time",
+  );
+}
+
+function constitutionsWithin(orders: readonly Order[], wider: string): Order[] {
+  const newest = new Map<string, Order>();
+  for (const order of orders) {
+    const { act, target } = order.statement;
+    const isWithin = target !== wider && [EVERYONE, wardenOf(target)].includes(wider);
+    if (act === "constitution" && isWithin && order.serial > (newest.get(target)?.serial ?? 0))
+      newest.set(target, order);
+  }
+  return [...newest.values()].filter(({ statement }) => "hash" in statement && statement.hash);
+}
+
+function isKnown(link: Link, agent: string): Promise<boolean> {
+  return link.call("GET", chainPath(agent)).then(
+    () => true,
+    (error) => (errorCode(error) === "NOT_FOUND" ? false : Promise.reject(error)),
+  );
+}
+
+export async function list(flags: { readonly json?: boolean }): Promise<void> {
+  const orders = await withLink("person", (link) => allAt<Order>(link, "/v1/orders"));
+  if (flags.json) printJson(orders);
+  else if (orders.length === 0) tell("No order has been given.");
+  else for (const order of orders) print(describe(order));
+}
+
+export function describe({ serial: time, statement }: Order): string {
+  return `${localDay(time)} ${localClock(time)}  ${memberIn(statement.who)?.name} ${describeAct(statement)}`;
+}
+
+function describeAct(statement: Order["statement"]): string {
+  const target = describeTarget(statement.target);
+  switch (statement.act) {
+    case "hold":
+      return `${statement.level > 0 ? `held ${target} at ${levelName(statement.level)}` : `released ${target}`}${statement.reason && `: ${statement.reason}`}`;
+    case "constitution":
+      return `${statement.hash ? `made ${statement.hash.slice(0, 12)}` : "withdrew"} the constitution of ${target}`;
+    case "answer":
+      return `${statement.approve ? "approved" : "denied"} ${statement.subject} for ${target}`;
+    case "expect":
+      return `required ${statement.expectation ? `a quote over code ${statement.expectation.code.slice(0, 12)}` : "no quote"} of ${statement.target}`;
+  }
+}
+
+function describeTarget(target: string): string {
+  if (target === EVERYONE) return "every agent";
+  return target.includes(".") ? target : `every agent on ${target}`;
+}
+
+/** There is no default, as none would be safe. */
+function targetOf(named: string | undefined, { all }: Flags): string {
+  if (Boolean(all) === (named !== undefined))
+    throw new LoricaError(
+      "USAGE",
+      "name an agent or a warden, or else give --all",
+      "lorica fleet status lists them",
+    );
+  if (named === undefined || TARGET.test(named)) return named ?? EVERYONE;
+  throw new LoricaError(
+    "USAGE",
+    `${JSON.stringify(named)} is neither WARDEN nor WARDEN.AGENT`,
+    "lorica fleet status lists them",
+  );
+}
+
+/** Says which machines have the order. True if all of them do. */
+async function awaitHearing(link: Link, target: string, serial: number): Promise<boolean> {
+  const concerned = async (): Promise<MemberSummary[]> =>
+    (await allAt<MemberSummary>(link, "/v1/members", { limit: "1000" })).filter(
+      ({ role, name, removed }) =>
+        role === "warden" && !removed && (target === EVERYONE || name === wardenOf(target)),
+    );
+  const wardens = await patiently(concerned, (all) =>
+    all.every((warden) => warden.serial >= serial || !warden.in_touch),
+  );
+  const deaf = wardens.filter((warden) => warden.serial < serial);
+  print(`  heard by ${wardens.length - deaf.length} of ${count(wardens.length, "machine")}`);
+  if (deaf.length > 0)
+    tell(
+      `lorica: not heard by ${some(deaf.map(({ name }) => name))}; a machine that is idle or cut off gets it when it is back`,
+    );
+  if (deaf.some((warden) => warden.in_touch)) process.exitCode = EXIT.checkFailed;
+  return deaf.length === 0;
+}

@@ -1,0 +1,59 @@
+import { levelName } from "../../../base/levels.js";
+import { grouped } from "../../../base/words.js";
+import { waitingCalls } from "../../../fleet/member/approvals.js";
+import type { ChainSummary } from "../../../fleet/member/reports.js";
+import { allAt, holdsInForce } from "../../../fleet/member/steering.js";
+import { isHeldAt } from "../../../policy/orders/holds.js";
+import type { Order } from "../../../policy/orders/orders.js";
+import { shortId } from "../../../record/describe/phrases.js";
+import { describeWaiting } from "../calls.js";
+import { print, printJson, tell } from "../output.js";
+import { ago, table, withLink } from "./common.js";
+import { describe } from "./orders.js";
+
+const CALLS_SHOWN = 50;
+
+export async function status(flags: { readonly json?: boolean }): Promise<void> {
+  const { agents, holds, waiting } = await withLink("person", async (link) => ({
+    agents: await allAt<ChainSummary>(link, "/v1/chains", { limit: "1000" }),
+    holds: await holdsInForce(link),
+    waiting:
+      link.client.member.role === "operator"
+        ? await waitingCalls(link, flags.json ? undefined : CALLS_SHOWN)
+        : { calls: [], total: 0 },
+  }));
+  const approvals = waiting.calls;
+  if (waiting.total > approvals.length)
+    tell(`lorica: ${waiting.total} calls wait, and ${approvals.length} are shown; --json gives all`);
+  if (flags.json) return printJson({ agents, holds, approvals });
+  if (agents.length === 0)
+    tell("No agent has sent records yet. `lorica fleet invite warden NAME` lets a machine in.");
+  const sections = [
+    agents.length > 0 ? table([["AGENT", "LEVEL", "RECORDS", "SEEN", "RUNNING"], ...agents.map(rowOf)]) : [],
+    agents.flatMap((agent) => concernsOf(agent, holds)),
+    holds.map((order) => `In force since ${describe(order)}`),
+    ...approvals.map((call) => [
+      `Waiting, for ${call.agent}:`,
+      ...describeWaiting(call, false),
+      `  lorica fleet approve ${shortId(call.id)}, or lorica fleet deny ${shortId(call.id)}`,
+    ]),
+  ];
+  for (const [index, lines] of sections.filter((each) => each.length > 0).entries()) {
+    for (const line of index > 0 ? ["", ...lines] : lines) print(line);
+  }
+}
+
+function rowOf({ name, report, size, seen, warden }: ChainSummary): string[] {
+  const running = report?.runs.map(({ command }) => command.slice(0, 60)).join("; ") ?? "";
+  return [name, report ? levelName(report.level) : "", grouped(size), warden ? ago(seen) : "", running];
+}
+
+function concernsOf({ name, alarm, report }: ChainSummary, holds: readonly Order<"hold">[]): string[] {
+  return [
+    ...(alarm ? [`ALARM ${name}: ${alarm}`] : []),
+    ...(report?.trouble ? [`STUCK ${name}: ${report.trouble}`] : []),
+    ...(report?.level && !isHeldAt(holds, name, report.level)
+      ? [`${levelName(report.level)} ${name}: ${report.cause}`]
+      : []),
+  ];
+}

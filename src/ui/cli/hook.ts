@@ -1,0 +1,78 @@
+import { existsSync } from "node:fs";
+import { failedHook, readHookInput } from "../../agents/hosts/hooks/failure.js";
+import { interpretHook } from "../../agents/hosts/hooks/lazy-interpreter.js";
+import { relayHook } from "../../agents/hosts/hooks/relay.js";
+import { INSTALLERS } from "../../agents/hosts/hosts.js";
+import { CODING_AGENTS, isCodingAgent, unknownHost } from "../../agents/hosts/names.js";
+import { LoricaError } from "../../base/errors.js";
+import { resolveAgent } from "../../base/home.js";
+import { isInSandbox } from "../../base/inside.js";
+import { COMMAND } from "../../base/installation.js";
+import { ENDING_SIGNALS } from "../../warden/alone.js";
+import { LoneDesk } from "../../warden/hooks/alone.js";
+import type { HookAnswer, HookPlace } from "../../warden/hooks/desk.js";
+import { print, tell } from "./output.js";
+import { type UnconfinedFlags, unconfinedSetting } from "./unconfined.js";
+
+/** One call of a hook. With no warden, this process stands in for one. */
+export async function hook(host: string, flags: UnconfinedFlags): Promise<void> {
+  if (!isCodingAgent(host)) throw unknownHost(host, CODING_AGENTS);
+  if (relayHook(host)) return;
+  let input: Buffer | undefined;
+  let desk: LoneDesk | undefined;
+  const givenUp = new AbortController();
+  const onNote = (note: string): void => tell(`lorica: ${note}`);
+  const deskAt = async ({ conversation, folder }: HookPlace): Promise<LoneDesk> => {
+    // Claude Code's own folder follows the agent's `cd`, which must not lead out of the constitution.
+    const project = [host === "claude-code" ? process.env.CLAUDE_PROJECT_DIR : undefined, folder];
+    const setting = await unconfinedSetting(
+      flags,
+      onNote,
+      project.find((path) => path && existsSync(path)),
+    );
+    desk = await LoneDesk.open(setting, { host, conversation, signal: givenUp.signal, onNote });
+    return desk;
+  };
+
+  process.exitCode = 2; // Should the work ever end with no answer.
+  process.stdout.removeAllListeners("error").on("error", () => {});
+  process.on("uncaughtException", (error) => {
+    answer(failedHook(input, error));
+    process.exit();
+  });
+  input = readHookInput();
+  for (const signal of ENDING_SIGNALS) process.on(signal, () => givenUp.abort());
+  const given = await interpretHook(host, input, deskAt);
+  await desk?.close();
+  answer(given);
+}
+
+export async function setUp(
+  step: "install" | "uninstall",
+  host: string,
+  { agent, policy }: UnconfinedFlags,
+): Promise<void> {
+  const load = INSTALLERS.get(host);
+  if (!load) throw unknownHost(host, [...INSTALLERS.keys()]);
+  if (isInSandbox())
+    throw new LoricaError("USAGE", "the sandbox has no way to your settings", "run this outside");
+  // A fault in either would block every call.
+  if (agent) resolveAgent(agent);
+  if (policy) await unconfinedSetting({ policy }, tell);
+  const changes = await (await load())[step]({ command: [process.execPath, COMMAND], agent, policy });
+  print(
+    ...(changes.length > 0
+      ? changes
+      : [step === "install" ? "It is installed already." : "It was not installed."]),
+  );
+  if (step === "install" && isCodingAgent(host))
+    tell(
+      "From its next start the host's calls are gated and recorded, but not confined. See them with: lorica log",
+    );
+}
+
+function answer({ code, stdout, stderr }: HookAnswer): void {
+  process.stdout.write(stdout);
+  process.stderr.write(stderr);
+  process.exitCode = code;
+}

@@ -1,0 +1,31 @@
+import { realpathSync } from "node:fs";
+import { resolveAgent, resolveHome } from "../../base/home.js";
+import { defaultConstitution } from "../../policy/constitution/settings.js";
+import { usersRegistries } from "../../sandbox/boundary/tools.js";
+import { print, tell } from "./output.js";
+import { sealTrust, tellIfOverruled } from "./policy.js";
+
+export async function init(flags: { agent?: string }): Promise<void> {
+  const agent = resolveAgent(flags.agent);
+  const { writeStarter } = await import("../../policy/constitution/starter.js");
+  const home = resolveHome();
+  const registries = usersRegistries(home, realpathSync("."), defaultConstitution());
+  const { path, proposals, warnings, constitution } = await writeStarter(home, process.cwd(), registries);
+  await sealTrust(agent, path, constitution);
+  print(`Wrote and trusted ${path}`);
+  for (const { host, origin, doubt } of proposals) {
+    print(
+      doubt ? `  left commented out, being ${doubt}: ${host} (${origin})` : `  allowed: ${host} (${origin})`,
+    );
+  }
+  const allowsAny = proposals.some(({ doubt }) => !doubt);
+  tell(
+    ...warnings.map((warning) => `lorica: ${warning}`),
+    allowsAny
+      ? "An allowed host can receive whatever the agent can read: check the list."
+      : "It allows no host yet.",
+    "files.caches is on: the agent can read every package in your caches, private ones too, but never writes to them.",
+    "After an edit, run `lorica policy trust`.",
+  );
+  await tellIfOverruled(agent);
+}

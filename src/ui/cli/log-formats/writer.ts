@@ -1,0 +1,22 @@
+import type { Decoded } from "../../../record/decode.js";
+import { isInRange, type Selection } from "../story.js";
+import { type Action, ActionReader } from "./actions.js";
+import { CSV_HEADER, csvRow } from "./csv.js";
+import { ocsfLines } from "./ocsf.js";
+
+/** Prints the format's header, and returns what prints the selected actions of each record. */
+export function startWriting(
+  format: "csv" | "ocsf",
+  agent: string,
+  selection: Selection,
+): (event: Decoded) => void {
+  const reader = new ActionReader();
+  const lineOf = format === "csv" ? csvRow : ocsfLines(agent);
+  const isSelected = ({ time, status }: Action): boolean =>
+    isInRange(time, selection) && (!selection.refusals || status === "blocked");
+  if (format === "csv") process.stdout.write(CSV_HEADER);
+  return (event) => {
+    const text = reader.actionsOf(event).filter(isSelected).map(lineOf).join("");
+    if (text) process.stdout.write(text);
+  };
+}

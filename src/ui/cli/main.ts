@@ -1,0 +1,33 @@
+#!/usr/bin/env node
+import { type Command, CommanderError } from "commander";
+import { errorCode, LoricaError } from "../../base/errors.js";
+import { takeChargeOfHeap } from "../../base/heap.js";
+import { EXIT, printError } from "./output.js";
+import { createProgram } from "./program.js";
+import { helpHint, wordsForHelp } from "./usage.js";
+
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code === "EPIPE") process.exit(); // `lorica log | head` is a normal way to stop reading.
+  printError(new Error(`cannot write standard output: ${error.message}`));
+  process.exit(EXIT.usage);
+});
+process.stderr.on("error", () => {}); // The terminal or the pipe may be gone by the end; the exit code still counts.
+
+takeChargeOfHeap();
+const [first, ...rest] = process.argv.slice(2);
+const program = createProgram(first);
+let running: Command | undefined;
+
+program
+  .hook("preAction", (_, command) => {
+    running = command;
+  })
+  // Commander's own `help` goes only one command deep.
+  .parseAsync(first === "help" ? wordsForHelp(program, rest) : process.argv.slice(2), { from: "user" })
+  .catch((error) => {
+    const isMisuse = error instanceof LoricaError && error.code === "USAGE";
+    if (!(error instanceof CommanderError))
+      printError(error, isMisuse && running ? helpHint(running) : undefined);
+    if (error instanceof CommanderError && error.exitCode === 0) process.exitCode = EXIT.fine;
+    else process.exitCode = errorCode(error) === "LEDGER_ALTERED" ? EXIT.checkFailed : EXIT.usage;
+  });

@@ -1,0 +1,50 @@
+// Cards, tokens, profiles and proofs, which people hand each other as files.
+
+import { LoricaError } from "../../../base/errors.js";
+import { readText } from "../../../base/text.js";
+import type { Card } from "../../../memory/custody/card.js";
+import { didOf } from "../../../memory/custody/did.js";
+
+const DOCUMENT_BYTES_MAX = 4 << 20;
+const LIST_BYTES_MAX = 256_000_000;
+const ASK_FOR_CARD = "ask them for the file that `lorica memory card` writes";
+
+export async function readDocument(path: string): Promise<unknown> {
+  return parse(await readText(path, DOCUMENT_BYTES_MAX), path);
+}
+
+/** One on each line, or a single one laid out over many. */
+export async function readDocuments(path: string): Promise<unknown[]> {
+  const text = await readText(path, LIST_BYTES_MAX);
+  const lines = text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+  return lines[0]?.endsWith("}") ? lines.map((line) => parse(line, path)) : [parse(text, path)].flat();
+}
+
+export async function readCard(path: string): Promise<Card> {
+  if (didOf(path))
+    throw new LoricaError("USAGE", "a DID or an address holds no key to encrypt to", ASK_FOR_CARD);
+  const document = await readDocument(path);
+  if ((document as { format?: unknown } | null)?.format !== "lorica-card")
+    throw new LoricaError("USAGE", `${path} is not a key card`, ASK_FOR_CARD);
+  return (await import("../../../memory/custody/card.js")).parseCard(document);
+}
+
+/** From a DID, a wallet's address or a card's file. */
+export async function identityOf(given: string): Promise<string> {
+  return didOf(given.trim()) ?? (await readCard(given)).id;
+}
+
+function parse(text: string, path: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new LoricaError(
+      "MEMORY_UNREADABLE",
+      `cannot read ${path}: it is not JSON, or was cut short`,
+      "get the whole file again, as it was written",
+    );
+  }
+}

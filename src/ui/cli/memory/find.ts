@@ -1,0 +1,83 @@
+import { existsSync } from "node:fs";
+import type { Hit } from "../../../memory/model.js";
+import { chooseHits, type RecallOptions } from "../../../memory/recall.js";
+import type { Vault } from "../../../memory/vault.js";
+import { numberIn } from "../numbers.js";
+import { print, printJson, tell } from "../output.js";
+import { localDay, parseMoment } from "../times.js";
+import { tellIfUnknown } from "../unknown-agent.js";
+import { identityOf } from "./documents.js";
+import { type MemoryFlags, withVault } from "./open.js";
+
+const SHOWN_CHARACTERS_MAX = 400;
+
+interface Flags
+  extends MemoryFlags,
+    Pick<RecallOptions, "session" | "from" | "role" | "name" | "history" | "format"> {
+  readonly limit?: string;
+  readonly minScore?: string;
+  readonly tokens?: string;
+  readonly since?: string;
+  readonly until?: string;
+}
+
+export async function search(words: string[], flags: Flags): Promise<void> {
+  const options = await optionsOf(flags);
+  const hits = await asking(flags, (vault) => vault.search(words.join(" "), options));
+  if (flags.json) printJson(hits);
+  else if (hits.length === 0) tell("Nothing found.");
+  else print(...hits.flatMap(describe));
+}
+
+export async function recall(words: string[], flags: Flags): Promise<void> {
+  const [query, options] = [words.join(" "), await optionsOf(flags)];
+  if (flags.json)
+    return printJson(chooseHits(await asking(flags, (vault) => vault.candidates(query, options)), options));
+  const text = await asking(flags, (vault) => vault.recall(query, options));
+  if (text === "") tell("Nothing found that fits.");
+  else print(...text.split("\n"));
+}
+
+function asking<Answer>(flags: Flags, question: (vault: Vault) => Promise<Answer>): Promise<Answer> {
+  return withVault(flags, async (vault) => {
+    const answer = await question(vault);
+    if (!flags.json) tellIfUnknown(flags.agent);
+    if (!vault.embeddings)
+      tell("Search is lexical, by words alone. To find by meaning too: lorica memory setup");
+    return answer;
+  });
+}
+
+function describe({ score, time, name, role, content, cid, session, from }: Hit): string[] {
+  const text = content.replace(/\s+/g, " ");
+  const shown =
+    text.length > SHOWN_CHARACTERS_MAX ? `${text.slice(0, SHOWN_CHARACTERS_MAX).toWellFormed()}…` : text;
+  return [
+    `${score.toFixed(2)}  ${from ? `(untrusted: shared by ${from.id}) ` : ""}${name ?? role}: ${shown}`,
+    `      ${[localDay(Date.parse(time)), session, cid].filter(Boolean).join("  ")}`,
+  ];
+}
+
+async function optionsOf({
+  session,
+  from,
+  role,
+  name,
+  history,
+  format,
+  ...flags
+}: Flags): Promise<RecallOptions> {
+  return {
+    session,
+    from: from && existsSync(from) ? await identityOf(from) : from,
+    role,
+    name,
+    history,
+    format,
+    limit: numberIn("--limit", flags.limit),
+    minScore: numberIn("--min-score", flags.minScore),
+    tokens: numberIn("--tokens", flags.tokens),
+    since: flags.since === undefined ? undefined : parseMoment("--since", flags.since),
+    until: flags.until === undefined ? undefined : parseMoment("--until", flags.until),
+  };
+}

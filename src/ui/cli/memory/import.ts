@@ -1,0 +1,94 @@
+import { LoricaError } from "../../../base/errors.js";
+import { count, grouped } from "../../../base/words.js";
+import { requireHttpUrl } from "../../../ledger/anchors/http.js";
+import { readWallet } from "../../../ledger/keys/wallet.js";
+import { addUnlessKnown, type Brought } from "../../../memory/import/brought.js";
+import { readMemories } from "../../../memory/import/files.js";
+import type { Vault } from "../../../memory/vault.js";
+import { print, printJson, tell } from "../output.js";
+import { withProgress } from "../progress.js";
+import { identityOf, readDocuments } from "./documents.js";
+import { type MemoryFlags, requireMemory, withVault } from "./open.js";
+import { memories } from "./phrases.js";
+
+interface Flags extends MemoryFlags {
+  readonly token?: string;
+  readonly from?: string;
+  readonly aegis?: string | true;
+  readonly wallet?: string;
+  readonly ipfs?: string[];
+  readonly cid?: string[];
+  readonly partial?: boolean;
+}
+
+interface Counts {
+  readonly added: number;
+  readonly known: number;
+  readonly profiles?: number;
+}
+
+export async function importMemories(paths: string[], flags: Flags): Promise<void> {
+  if ([paths[0], flags.token, flags.aegis].filter(Boolean).length !== 1)
+    throw new LoricaError("USAGE", "say what to import", "give files, or --token, or --aegis");
+  const counts: Counts = await (flags.token
+    ? fromTokens(flags.token, flags)
+    : flags.aegis
+      ? fromAegis(flags)
+      : fromFiles(paths, flags));
+  if (flags.json) return printJson(counts);
+  const profiles = counts.profiles ? ` and ${count(counts.profiles, "profile version")}` : "";
+  print(
+    `Imported ${memories(counts.added)}${profiles}${counts.known > 0 ? `, and passed over ${grouped(counts.known)} that the vault had` : ""}.`,
+  );
+}
+
+async function fromFiles(paths: string[], flags: Flags): Promise<Counts> {
+  const brought = await readMemories(paths);
+  return withVault(flags, (vault) => addAll(vault, brought));
+}
+
+async function fromTokens(path: string, flags: Flags): Promise<Counts> {
+  const { openToken } = await import("../../../memory/share/tokens.js");
+  const { personaOf } = await import("../../../memory/custody/card.js");
+  const tokens = await readDocuments(path);
+  const sender = flags.from === undefined ? undefined : await identityOf(flags.from);
+  await requireMemory(flags);
+  return withVault(flags, async (vault) => {
+    const persona = await personaOf(vault.records);
+    const brought = tokens.map((token) => openToken(persona, token, sender));
+    for (const id of new Set(brought.map(({ from }) => from?.id)))
+      tell(`Signed by ${id}. Recall marks its text as untrusted.`);
+    return addAll(vault, brought);
+  });
+}
+
+async function fromAegis({
+  aegis,
+  wallet,
+  ipfs = [],
+  cid: heads = [],
+  partial = false,
+  ...flags
+}: Flags): Promise<Counts> {
+  if (!wallet)
+    throw new LoricaError(
+      "USAGE",
+      "--aegis needs --wallet, the file of the wallet that wrote those memories",
+    );
+  const { importAegis } = await import("../../../memory/aegis/import.js");
+  const source = {
+    folder: aegis === true ? undefined : aegis,
+    wallet: readWallet(wallet),
+    ipfs: ipfs.map((url) => requireHttpUrl(url, "--ipfs")),
+    heads,
+  };
+  const result = await withVault(flags, (vault) =>
+    withProgress(true, (onProgress) => importAegis(vault, source, partial, onProgress)),
+  );
+  tell(...result.troubles.map((trouble) => `lorica: passed over ${trouble}`));
+  return result;
+}
+
+function addAll(vault: Vault, brought: readonly Brought[]): Promise<Counts> {
+  return withProgress(true, (onProgress) => addUnlessKnown(vault, brought, onProgress));
+}

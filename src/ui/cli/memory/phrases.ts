@@ -1,0 +1,17 @@
+import { grouped } from "../../../base/words.js";
+
+export function memories(amount: number): string {
+  return `${grouped(amount)} ${amount === 1 ? "memory" : "memories"}`;
+}
+
+export function describeQueue({
+  target,
+  queued,
+  error,
+}: {
+  target: string;
+  queued: number;
+  error: string | null;
+}): string {
+  return `${target}: ${queued > 0 ? `${grouped(queued)} queued` : error ? "not usable" : "current"}${error ? ` (${error})` : ""}`;
+}

@@ -1,0 +1,8 @@
+import { resolveHome } from "../../../base/home.js";
+import { DEFAULT_MODEL, setUpEmbeddings } from "../../../memory/search/embedder.js";
+import { print, tell } from "../output.js";
+
+export async function setup({ model = DEFAULT_MODEL }: { readonly model?: string }): Promise<void> {
+  await setUpEmbeddings(resolveHome(), model, (step) => tell(`lorica: ${step}`));
+  print(`Every agent's search now also finds by meaning, with ${model}, on this machine alone.`);
+}

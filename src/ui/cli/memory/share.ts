@@ -1,0 +1,114 @@
+import { LoricaError } from "../../../base/errors.js";
+import { count } from "../../../base/words.js";
+import { CIDS_MAX, unknownMemory } from "../../../memory/custodian.js";
+import type { Grant } from "../../../memory/share/grants.js";
+import type { Vault } from "../../../memory/vault.js";
+import { certifierOf, sealAct } from "../../../warden/operator/memory-acts.js";
+import { print, printJson, tell } from "../output.js";
+import { requireFree, save, type Target } from "../save.js";
+import { localDay, parseExpiry } from "../times.js";
+import { identityOf, readCard } from "./documents.js";
+import { type MemoryFlags, withCustodian, withVault } from "./open.js";
+
+interface GrantFlags extends MemoryFlags {
+  readonly session?: string | undefined;
+  readonly cid?: string[] | undefined;
+  readonly expires?: string | undefined;
+}
+
+interface ShareFlags extends MemoryFlags, Target {
+  readonly to: string;
+  readonly all?: boolean;
+  readonly grant?: boolean;
+  readonly expires?: string;
+}
+
+export async function grant(path: string, flags: GrantFlags): Promise<void> {
+  const card = await readCard(path);
+  const expiresMs = parseExpiry(flags.expires);
+  await withVault(flags, (vault) =>
+    makeGrant(vault, { card, session: flags.session, cids: flags.cid, expiresMs }),
+  );
+  print(`${card.id} may be given tokens for ${describeScope(flags.session, flags.cid, expiresMs)}.`);
+}
+
+export async function grants(flags: MemoryFlags): Promise<void> {
+  const { readGrants } = await import("../../../memory/share/grants.js");
+  const all = await withVault(flags, ({ records }) => readGrants(records));
+  if (flags.json)
+    printJson(
+      all.map(({ card, session = null, cids = null, expiresMs }) => ({
+        to: card.id,
+        session,
+        cids,
+        expires: expiresMs ? new Date(expiresMs) : null,
+      })),
+    );
+  else if (all.length === 0) tell("There are no grants.");
+  else
+    print(
+      ...all.map(
+        ({ card, session, cids, expiresMs }) => `${card.id}  ${describeScope(session, cids, expiresMs)}`,
+      ),
+    );
+}
+
+export async function revoke(recipient: string, flags: MemoryFlags): Promise<void> {
+  const to = await identityOf(recipient);
+  const revoked = await withCustodian(flags, (custodian) =>
+    custodian.forgetAbout("grant", to, certifierOf(custodian, "revoke", { to })),
+  );
+  if (revoked.length === 0)
+    throw new LoricaError("MEMORY_NOT_GRANTED", `${to} has no grant`, "lorica memory grants lists them");
+  print(`Revoked ${count(revoked.length, "grant")}.`);
+  tell(
+    "No more tokens are made for them. Those that they have still open, and what they have read stays read.",
+  );
+}
+
+export async function share(cids: string[], flags: ShareFlags): Promise<void> {
+  if (cids.length > 0 === Boolean(flags.all))
+    throw new LoricaError("USAGE", "say what to share", "give CIDs, or --all for all that the grants cover");
+  if (flags.expires && !flags.grant)
+    throw new LoricaError("USAGE", "--expires belongs to a grant", "add --grant");
+  requireFree(flags);
+  const { makeTokens } = await import("../../../memory/share/tokens.js");
+  const to = await identityOf(flags.to);
+  const terms = { cids: flags.all ? undefined : cids, expiresMs: parseExpiry(flags.expires) };
+  const card = flags.grant ? await readCard(flags.to) : undefined;
+  const tokens = await withVault(flags, async (vault) => {
+    const { records } = vault;
+    if (card) await makeGrant(vault, { card, ...terms });
+    const made = await makeTokens(records, to, cids);
+    for (let first = 0; first < made.length; first += CIDS_MAX) {
+      const shared = made.slice(first, first + CIDS_MAX).map(({ cid }) => cid);
+      await sealAct(records.custodian, "share", `memories shared with ${to}: ${shared.length}`, {
+        to,
+        cids: shared,
+      });
+    }
+    return made;
+  });
+  await save(
+    flags,
+    tokens.map((token) => JSON.stringify(token)),
+  );
+  tell(`Made ${count(tokens.length, "token")}, which only ${to} can open.`);
+  if (tokens.length === 0) tell("Their grants cover no memory; `lorica memory grants` lists them.");
+}
+
+async function makeGrant(vault: Vault, terms: Omit<Grant, "cid">): Promise<void> {
+  const { addGrant } = await import("../../../memory/share/grants.js");
+  for (const cid of terms.cids ?? []) if (!(await vault.get(cid))) throw unknownMemory(cid);
+  const [to, grant] = [terms.card.id, await addGrant(vault.records, terms)];
+  await sealAct(vault.records.custodian, "grant", `${to} may be given memories`, { to, grant });
+}
+
+function describeScope(
+  session: string | undefined,
+  cids: readonly string[] | undefined,
+  expiresMs: number | undefined,
+): string {
+  const what = cids?.join(", ") ?? "every memory";
+  return `${what}${session === undefined ? "" : ` of session ${session}`}${expiresMs ? `, until ${localDay(expiresMs)}` : ""}`;
+}

@@ -1,0 +1,58 @@
+import { count, grouped } from "../../../base/words.js";
+import { judgeAnchors } from "../../../ledger/anchors/verdict.js";
+import type { Custodian } from "../../../memory/custodian.js";
+import { type MemoryVerdict, verifyMemory } from "../../../memory/verify.js";
+import { type AnchorFlags, anchorTrustOf } from "../anchor-trust.js";
+import { EXIT, print, printJson } from "../output.js";
+import { withProgress } from "../progress.js";
+import { sourceOf } from "../source.js";
+import { trustOf } from "../trust.js";
+import { errorOf } from "../verdict.js";
+import { type MemoryFlags, withCustodian } from "./open.js";
+
+interface Flags extends MemoryFlags, AnchorFlags {
+  readonly cid?: string;
+}
+
+type Outcome = Partial<MemoryVerdict> & { readonly failure?: string; readonly lines?: string[] };
+
+export async function verify(flags: Flags): Promise<void> {
+  const {
+    failure,
+    lines = [],
+    blocks = 0,
+    forgotten = 0,
+  } = await withCustodian(flags, (custodian) => judge(custodian, flags));
+  process.exitCode = failure ? EXIT.checkFailed : EXIT.fine;
+  if (flags.json) printJson({ valid: !failure, blocks, forgotten, anchors: lines, error: failure ?? null });
+  else if (failure) print(`FAIL: ${failure}`);
+  else {
+    const details = [
+      "Each matches its CID, names the one before, and is sealed in a chain that verifies.",
+      ...(forgotten > 0 ? [`Forgotten, each with a certificate: ${grouped(forgotten)}.`] : []),
+      ...lines,
+    ];
+    print(`PASS: ${count(blocks, "block")} verified`, ...details.map((line) => `  ${line}`));
+  }
+}
+
+async function judge(custodian: Custodian, flags: Flags): Promise<Outcome> {
+  const trust = await trustOf(flags, true);
+  const { verifySource } = await import("../../../ledger/verify/verify.js");
+  const chain = await withProgress(true, (onProgress) =>
+    verifySource(sourceOf(undefined, flags), { level: "signatures", trust, checkpoints: [], onProgress }),
+  );
+  const broken = errorOf(chain);
+  if (broken)
+    return { failure: `the chain does not verify: at record ${broken.position}: ${broken.message}` };
+  const verdict = await withProgress(true, () => verifyMemory(custodian, flags.cid), "checking the blocks");
+  if (verdict.fault) return { ...verdict, failure: verdict.fault };
+  const covering = chain.enclosed.filter(({ checkpoint }) => checkpoint.size > (verdict.sequence ?? 0));
+  const isRequired = (flags.tsaCa ?? flags.rpc) !== undefined;
+  const anchors = await judgeAnchors(
+    { ...chain, enclosed: covering },
+    anchorTrustOf(flags, true),
+    isRequired,
+  );
+  return { ...verdict, lines: [...anchors.lines], failure: anchors.failure?.message };
+}

@@ -1,0 +1,42 @@
+import { fitProfile } from "../../agents/hosts/hosts.js";
+import { CODING_AGENTS, codingAgentNamedBy, isCodingAgent, unknownHost } from "../../agents/hosts/names.js";
+import { hostAndPort } from "../../base/places.js";
+import { addHost } from "../../policy/constitution/hosts.js";
+import { type Constitution, isModelKind } from "../../policy/constitution/model.js";
+import { placeOf } from "../../sandbox/egress/access.js";
+import type { HostProfile } from "../../sandbox/profile/model.js";
+
+export interface Outfitting {
+  readonly command: readonly string[];
+  readonly workspace: string;
+  readonly constitution: Constitution;
+  readonly profile?: string | undefined;
+  readonly unattended: boolean;
+  onNote(note: string): void;
+}
+
+/** Adds to the constitution what a known agent, and an unattended run, need. */
+export async function outfit({
+  command,
+  profile: named,
+  ...rest
+}: Outfitting): Promise<HostProfile | undefined> {
+  const host = named === "none" ? undefined : (named ?? codingAgentNamedBy(command[0] ?? ""));
+  if (host !== undefined && !isCodingAgent(host)) throw unknownHost(host, [...CODING_AGENTS, "none"]);
+  // As in `npx @openai/codex`, where the host's own flags follow its name.
+  const split =
+    Math.max(
+      0,
+      command.findIndex((word) => codingAgentNamedBy(word) === host),
+    ) + 1;
+  const profile =
+    host &&
+    (await fitProfile(host, { ...rest, program: command.slice(0, split), args: command.slice(split) }));
+
+  const { credentials, network } = rest.constitution;
+  for (const { kind, url } of rest.unattended ? Object.values(credentials) : []) {
+    const { host, port } = placeOf(url);
+    if (isModelKind(kind)) addHost(network.essential, hostAndPort(host, port));
+  }
+  return profile;
+}

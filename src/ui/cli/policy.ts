@@ -1,0 +1,170 @@
+import { errorCode, LoricaError } from "../../base/errors.js";
+import { stringifyExact } from "../../base/exact-json.js";
+import { resolveAgent, resolveHome } from "../../base/home.js";
+import { tracePath } from "../../base/paths.js";
+import { shellWord } from "../../base/shell.js";
+import { documentOf, isSection } from "../../policy/constitution/document.js";
+import type { Constitution } from "../../policy/constitution/model.js";
+import { keepPolicy, readKeptPolicy } from "../../policy/constitution/store.js";
+import { governingConstitution, imposedConstitution } from "../../policy/orders/governing.js";
+import { withAgent } from "../../warden/operator/open-agent.js";
+import { doubtsAbout } from "./doubts.js";
+import { EXIT, print, printError, printJson, tell } from "./output.js";
+
+const LABEL_WIDTH = 18;
+
+type Row = readonly [label: string, value: string];
+
+export async function show(
+  hash: string | undefined,
+  options: { policy?: string; agent?: string; json?: boolean },
+): Promise<void> {
+  if (hash !== undefined && options.policy !== undefined) {
+    throw new LoricaError("USAGE", "give a hash or --policy, not both");
+  }
+  if (hash !== undefined) return showKept(hash, options.json);
+  const flags = { policy: options.policy };
+  const constitution = await governingConstitution({
+    home: resolveHome(),
+    agent: resolveAgent(options.agent),
+    cwd: process.cwd(),
+    flags,
+  });
+  if (options.json) printJson(constitution);
+  else print(...describeCurrent(constitution));
+}
+
+export async function trust(
+  file: string | undefined,
+  options: { dryRun?: boolean; agent?: string; json?: boolean },
+): Promise<void> {
+  const { nearMissesIn } = await import("../../policy/constitution/near-misses.js");
+  const { reviewPolicy } = await import("../../policy/constitution/trust.js");
+  const review = await reviewPolicy({ home: resolveHome(), cwd: process.cwd(), file });
+  if (options.json) printJson(review.constitution);
+  else print(...describeCurrent(review.constitution));
+  tell(...doubtsAbout(review.constitution));
+  tell(...nearMissesIn(review.constitution.tools).map((miss) => `lorica: ${miss}`));
+  if (options.dryRun) return tell("It is valid. Without --dry-run, this command trusts it.");
+  await sealTrust(options.agent, review.path, review.constitution);
+  review.trust();
+  tell(`Trusted ${review.path}`);
+  await tellIfOverruled(options.agent);
+}
+
+export async function tellIfOverruled(given: string | undefined): Promise<void> {
+  const place = { home: resolveHome(), agent: resolveAgent(given), cwd: process.cwd(), flags: {} };
+  // A fleet that is not heard is for a run to complain of.
+  if (await imposedConstitution(place).catch(() => undefined))
+    tell(`lorica: agent ${place.agent} runs under its fleet's constitution, and not under this file`);
+}
+
+export function sealTrust(
+  agent: string | undefined,
+  path: string,
+  constitution: Constitution,
+): Promise<unknown> {
+  return withAgent(agent, ({ home, ledger, operator }) => {
+    const policy = keepPolicy(home, constitution);
+    return ledger.append(
+      operator.record({ act: "trust", path, policy }, `trusted ${path} as policy ${policy.slice(0, 8)}`, {
+        kind: "operator",
+        policy,
+      }),
+    );
+  });
+}
+
+export async function forget(file: string | undefined, options: { agent?: string }): Promise<void> {
+  const { forgetPolicy } = await import("../../policy/constitution/trust.js");
+  const path = forgetPolicy({ home: resolveHome(), cwd: process.cwd(), file });
+  await withAgent(options.agent, ({ ledger, operator }) =>
+    ledger.append(operator.record({ act: "forget-policy", path }, `stopped trusting ${path}`)),
+  );
+  tell(`Forgot ${path}`);
+}
+
+export async function schema(): Promise<void> {
+  printJson((await import("../../policy/constitution/schema.js")).jsonSchema());
+}
+
+function showKept(hash: string, json = false): void {
+  try {
+    const kept = readKeptPolicy(resolveHome(), hash);
+    if (json) {
+      printJson({ ...kept, text: undefined });
+      return;
+    }
+    print(...aligned([["hash", kept.hash], ...describeGrants(kept.policy, (path) => path)]));
+    for (const { path, text } of kept.sources) {
+      print(
+        "",
+        `==> ${path} <==`,
+        ...text
+          .replace(/^\ufeff/, "")
+          .trimEnd()
+          .split(/\r?\n/),
+      );
+    }
+  } catch (error) {
+    if (errorCode(error) !== "POLICY_ALTERED") throw error;
+    printError(error);
+    process.exitCode = EXIT.checkFailed;
+  }
+}
+
+function describeCurrent(constitution: Constitution): string[] {
+  const files = constitution.sources.map(({ path }) => withTarget(path));
+  return aligned([
+    ...rows("from", files.length > 0 ? files : ["no file: the defaults"]),
+    ...describeGrants(constitution, withTarget),
+  ]);
+}
+
+/** A harmless name can be a link to anywhere, and whoever trusts it should see that. */
+function withTarget(path: string): string {
+  const { real } = tracePath(path);
+  return real === path ? path : `${path} -> ${real}`;
+}
+
+/** A row for each value that is not the default. */
+function describeGrants(
+  policy: Omit<Constitution, "sources">,
+  describePath: (path: string) => string,
+): Row[] {
+  const flatten = (key: string, value: unknown): Row[] => {
+    if (!isSection(value))
+      return rows(
+        key,
+        key.endsWith(".command")
+          ? [[value].flat().map(String).map(shellWord).join(" ")]
+          : [value].flat().flatMap((item) => String(item).trimEnd().split("\n")),
+      );
+    const members = Object.entries(value);
+    if (key === "environment.set")
+      return rows(
+        key,
+        members.map(([name, member]) => `${name}=${member}`),
+      );
+    if (key === "tools.schemas")
+      return rows(
+        key,
+        members.map(([name, member]) => `${name}: ${stringifyExact(member)}`),
+      );
+    return members.flatMap(([name, member]) => flatten(key ? `${key}.${name}` : name, member));
+  };
+  const hasNoHost = policy.network.allow.length === 0;
+  return [
+    ...(hasNoHost ? rows("network.allow", ["no host"]) : []),
+    ...flatten("", documentOf(policy, describePath)),
+  ];
+}
+
+function rows(label: string, values: string[]): Row[] {
+  return values.map((value, index) => [index === 0 ? label : "", value]);
+}
+
+function aligned(all: readonly Row[]): string[] {
+  const width = Math.max(LABEL_WIDTH, ...all.map(([label]) => label.length));
+  return all.map(([label, value]) => `${label.padEnd(width)} ${value}`);
+}

@@ -1,0 +1,61 @@
+import { realpathSync } from "node:fs";
+import { stringify } from "yaml";
+import { CODING_AGENTS, isCodingAgent, unknownHost } from "../../agents/hosts/names.js";
+import { resolveAgent, resolveHome } from "../../base/home.js";
+import { documentOf } from "../../policy/constitution/document.js";
+import { governingConstitution } from "../../policy/orders/governing.js";
+import type { HostProfile } from "../../sandbox/profile/model.js";
+import { AGENT_STARTUP } from "../../sandbox/profile/startup.js";
+import { outfit } from "./outfit.js";
+import { print, printJson } from "./output.js";
+
+interface Flags {
+  readonly unattended?: boolean;
+  readonly policy?: string;
+  readonly agent?: string;
+  readonly json?: boolean;
+}
+
+/** Writes nothing, and shows no secret. */
+export async function profile(
+  host: string,
+  { unattended = false, policy, agent, json }: Flags,
+): Promise<void> {
+  if (!isCodingAgent(host)) throw unknownHost(host, CODING_AGENTS);
+  const workspace = realpathSync(".");
+  const constitution = await governingConstitution({
+    home: resolveHome(),
+    agent: resolveAgent(agent),
+    cwd: workspace,
+    flags: { policy },
+  });
+  const notes: string[] = [];
+  const command = [host.replace(/-code$/, "")];
+  const fitted = (await outfit({
+    command,
+    workspace,
+    constitution,
+    unattended,
+    onNote: (note) => notes.push(note),
+  })) as HostProfile;
+  const { folder, shown, kept, seeds, fixed, hidden } = fitted;
+  const described = {
+    notes,
+    command: fitted.command,
+    variables: fitted.variables,
+    constitution: documentOf(constitution, (path) => path),
+    settings_folder: {
+      stands_in_for: folder,
+      shows_read_only: shown,
+      keeps_between_runs: kept,
+      starts_with: seeds,
+    },
+    read_only_files: fixed,
+    out_of_reach: hidden,
+    readable: fitted.readable,
+    guarded: fitted.guarded,
+    guarded_in_the_workspace: [...AGENT_STARTUP.folders, ...AGENT_STARTUP.files],
+  };
+  if (json) printJson(described);
+  else print(...stringify(described, { lineWidth: 0 }).trimEnd().split("\n"));
+}

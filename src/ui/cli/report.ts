@@ -1,0 +1,58 @@
+import { once } from "node:events";
+import { LoricaError } from "../../base/errors.js";
+import { shellWord } from "../../base/shell.js";
+import { count } from "../../base/words.js";
+import { findRun, requireRecords } from "../../warden/operator/open-agent.js";
+import { makeReport } from "../report/write.js";
+import { readCheckpoints } from "./checkpoint-file.js";
+import { operatorKeyLines } from "./keys.js";
+import { tell } from "./output.js";
+import { withAgentAndProgress } from "./reading.js";
+import { isSamePage } from "./renewal.js";
+import { OWNER_ONLY, saveFile, type Target } from "./save.js";
+import { parseMoment } from "./times.js";
+
+interface ReportFlags extends Target {
+  readonly run?: string;
+  readonly since?: string;
+  readonly until?: string;
+  readonly withText?: boolean;
+  readonly checkpoint?: readonly string[];
+  readonly agent?: string;
+}
+
+export async function report({
+  out,
+  force,
+  run,
+  since,
+  until,
+  withText = false,
+  ...flags
+}: ReportFlags): Promise<void> {
+  const sinceMs = since === undefined ? null : Math.floor(parseMoment("--since", since));
+  const untilMs = until === undefined ? null : Math.floor(parseMoment("--until", until));
+  if (sinceMs !== null && untilMs !== null && sinceMs > untilMs)
+    throw new LoricaError("USAGE", "--since is later than --until");
+  const checkpoints = await readCheckpoints(flags.checkpoint);
+  const { header, pieces } = await withAgentAndProgress(flags.agent, true, async (agent) => {
+    await requireRecords(agent);
+    const selection =
+      run === undefined ? { sinceMs, untilMs } : { run: (await findRun(agent, run)).record.id };
+    return makeReport(agent, { selection, withText, checkpoints, onNote: (note) => tell(`lorica: ${note}`) });
+  });
+  if (out !== "-")
+    await saveFile({ out, force }, pieces, { mode: withText ? OWNER_ONLY : 0o666, renews: isSamePage });
+  else
+    for await (const piece of pieces) if (!process.stdout.write(piece)) await once(process.stdout, "drain");
+
+  const { agent, from, to, keys } = header;
+  const key = keys.at(-1)?.statement.ed25519;
+  tell(
+    `Wrote a report of ${count(to - from, "record")} (${from} to ${to - 1}) of agent ${agent}. Open it in a browser.`,
+    `Public key: ${key}`,
+    ...operatorKeyLines(),
+    "Hand over the key separately from the file. To check the report without trusting its page:",
+    `  lorica verify --report ${out === "-" ? "FILE" : shellWord(out)} --pubkey ${key}`,
+  );
+}

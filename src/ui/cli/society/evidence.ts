@@ -1,0 +1,65 @@
+import { Replay } from "../../../agents/society/replay.js";
+import { errorCode, LoricaError } from "../../../base/errors.js";
+import { readText } from "../../../base/text.js";
+import { count } from "../../../base/words.js";
+import { EXIT, printError, tell } from "../output.js";
+import { isContinuation } from "../renewal.js";
+import { save } from "../save.js";
+import { report, type SocietyFlags, withSociety } from "./open.js";
+import { jsonOf, linesOf } from "./status.js";
+
+const FILE_BYTES_MAX = 256 << 20;
+
+type Lines = AsyncIterable<string> | Iterable<string>;
+
+export function exportRecords(flags: SocietyFlags & { out: string }): Promise<void> {
+  return withSociety(flags, async (society) => {
+    const { size, head } = society.replay;
+    await save(flags, society.lines(), { renews: isContinuation });
+    tell(`${count(size, "record")}. To replay them: lorica society verify FILE --head ${head}`);
+  });
+}
+
+export async function verify(
+  file: string | undefined,
+  flags: SocietyFlags & { head?: string },
+): Promise<void> {
+  const head = flags.head?.trim().toLowerCase();
+  if (head !== undefined && !/^[\da-f]{64}$/.test(head))
+    throw new LoricaError("USAGE", "--head takes a record's hash, of 64 hex digits");
+  try {
+    const replay = await (file === undefined
+      ? withSociety(flags, (society) => replayed(society.lines(), head))
+      : replayed((await readText(file, FILE_BYTES_MAX)).split("\n"), head));
+    const caveat = head
+      ? []
+      : ["Only --head, from an earlier export, shows that this is that society, and that none was cut off."];
+    report(
+      flags,
+      jsonOf(replay),
+      linesOf(replay),
+      "Every record is signed, in order and allowed.",
+      ...caveat,
+    );
+  } catch (error) {
+    if (errorCode(error) !== "SOCIETY_ALTERED") throw error;
+    printError(error);
+    process.exitCode = EXIT.checkFailed;
+  }
+}
+
+async function replayed(lines: Lines, head: string | undefined): Promise<Replay> {
+  const replay = new Replay();
+  let hasHead = head === undefined;
+  for await (const line of lines) {
+    if (line.trim() !== "") replay.read(line, true);
+    hasHead ||= replay.head === head;
+  }
+  if (replay.size === 0) throw new LoricaError("USAGE", "there are no records");
+  if (!hasHead)
+    throw new LoricaError(
+      "SOCIETY_ALTERED",
+      `no record has the hash ${head}: some were cut off or rewritten`,
+    );
+  return replay;
+}

@@ -1,0 +1,46 @@
+import { existsSync } from "node:fs";
+import { LoricaError } from "../../base/errors.js";
+import { agentFolder, resolveAgent, resolveHome } from "../../base/home.js";
+import { noChain } from "../../ledger/chain.js";
+import type { ChainSource } from "../../ledger/sources/source.js";
+import { ledgerPath } from "../../ledger/store.js";
+
+export interface SourceFlags {
+  readonly db?: string;
+  readonly pg?: string;
+  readonly tenant?: string;
+  readonly agent?: string;
+}
+
+/** The source that the arguments name, if any. */
+export function namedSource(
+  file: string | undefined,
+  { db, pg, tenant, agent }: SourceFlags,
+): ChainSource | undefined {
+  if ([file, db, pg].filter((given) => given !== undefined).length > 1) {
+    throw new LoricaError("USAGE", "give only one of a file, --db and --pg");
+  }
+  if (pg !== undefined) return { postgres: pg, tenant, agent };
+  if (tenant !== undefined) throw new LoricaError("USAGE", "--tenant goes with --pg");
+  if (file !== undefined) return { file };
+  return db === undefined ? undefined : { database: db };
+}
+
+/** The source that the arguments name, or else the agent's own chain. */
+export function sourceOf(file: string | undefined, flags: SourceFlags): ChainSource {
+  const named = namedSource(file, flags);
+  if (named) return named;
+  const agent = resolveAgent(flags.agent);
+  const database = ledgerPath(agentFolder(resolveHome(), agent));
+  if (!existsSync(database)) throw noChain(agent);
+  return { database };
+}
+
+export function emptySource(source: ChainSource): LoricaError {
+  const name = "file" in source ? source.file : "database" in source ? source.database : "that table";
+  return new LoricaError(
+    "LEDGER_EMPTY",
+    `${name === "-" ? "standard input" : name} holds no records`,
+    "`lorica export --out FILE` writes a chain",
+  );
+}

@@ -1,0 +1,70 @@
+// The agent may have written the program. So nothing here fails on it, and a path that it names goes into a flag only if
+// it is a program.
+import { existsSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { entryAt, isWithin, tracePath } from "../../base/paths.js";
+import { pastedWord } from "../../base/shell.js";
+import { type Governance, howToAllow } from "../../record/describe/grants.js";
+import { SYSTEM_FOLDERS } from "../../sandbox/boundary/system.js";
+import { shebangOf } from "../../sandbox/boundary/unconfined.js";
+import type { RunReport } from "../../warden/confinement.js";
+
+/** Why a run's program did not start, and what to do about it. Nothing, if it started. */
+export function whyNotStarted(
+  program: string,
+  { code, error }: RunReport["closing"],
+  workspace: string,
+  governance: Governance,
+): string | undefined {
+  if (code !== 126 && code !== 127) return undefined;
+  const [isPath, word] = [program.includes("/"), pastedWord(program.replace(/^-(?=.*\/)/s, "./-"))];
+  const entry = entryAt(program);
+  const plainFile = isPath && entry?.isFile() ? entry : undefined;
+  if (code === 126)
+    return error && plainFile && (plainFile.mode & 0o111) === 0
+      ? `${program} is not executable; try chmod +x ${word}`
+      : undefined;
+
+  const shebang = isPath ? readableShebangOf(program) : undefined;
+  // Under `#!/usr/bin/env` the program that fails is env, which did start.
+  if (shebang?.endsWith("\r"))
+    return `${program} has Windows line ends, which spoil its #! line${plainFile ? `; try sed -i 's/\\r$//' ${word}` : ""}`;
+  if (!error) return undefined;
+  if (!isPath && entry?.isFile())
+    return `${program}: command not found; the file in this folder is ./${word}`;
+  if (/\s/.test(program) && !entry)
+    return `${program}: command not found; leave out the quotes, or use sh -c ${word}`;
+  if (!isPath || !existsSync(program)) return `${program}: command not found`;
+
+  const [interpreter] = shebang?.trim().split(/\s/) ?? [];
+  if (interpreter && !existsSync(interpreter))
+    return `${program} names the interpreter ${interpreter}, which does not exist`;
+  const isInterpreter = interpreter && isWithin(tracePath(program).real, workspace);
+  const hidden = isInterpreter ? [interpreter] : [program, ...(interpreter ? [interpreter] : [])];
+  const values = hidden.flatMap((path) => grantForProgram(resolve(path), workspace) ?? []);
+  const advice = values.length > 0 ? `; try ${howToAllow({ access: "read", values }, governance)}` : "";
+  return isInterpreter
+    ? `${program} names the interpreter ${interpreter}, which the sandbox does not show${advice || "; if it should, use --allow-read"}`
+    : `${program}, or its interpreter, is not visible in the sandbox${advice}`;
+}
+
+/** A link in the workspace cannot be allowed, since an agent could have made it. What it leads to can. */
+function grantForProgram(path: string, workspace: string): string | undefined {
+  const { real, links } = tracePath(path);
+  const entry = entryAt(real);
+  if (!entry?.isFile() || (entry.mode & 0o111) === 0) return undefined;
+  const link = links.findLast((each) => isWithin(each.path, workspace));
+  const target = link ? resolve(dirname(link.path), link.target) : path;
+  const grant = existsSync(target) && tracePath(target).real === real ? target : real;
+  const isShown = (each: string): boolean =>
+    [workspace, ...SYSTEM_FOLDERS].some((folder) => isWithin(each, folder));
+  return isShown(grant) && isShown(real) ? undefined : grant;
+}
+
+function readableShebangOf(program: string): string | undefined {
+  try {
+    return shebangOf(resolve(program));
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,49 @@
+import { LoricaError } from "../../base/errors.js";
+import { millisecondsIn } from "../../policy/constitution/values.js";
+
+const MOMENT = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:\d\d)?)?$/;
+
+/** A date or time, local unless it names a zone, or a while ago. Up to a bare date includes that day. */
+export function parseMoment(flag: "--since" | "--until" | "--before" | "--expires", text: string): number {
+  const [, day, clock = flag === "--until" ? "23:59:59.999" : "00:00", zone = ""] =
+    MOMENT.exec(text.trim()) ?? [];
+  // Date alone would read 30 February as a day in March.
+  const moment = new Date(day ?? "").toJSON()?.startsWith(day ?? "")
+    ? Date.parse(`${day}T${clock}${zone}`)
+    : ago(text);
+  if (!Number.isNaN(moment)) return moment;
+  throw new LoricaError(
+    "TIME_INVALID",
+    `${flag}: "${text}" is not a time`,
+    `write a date such as 2026-05-01, a time such as 2026-05-01T09:30, or ${flag === "--expires" ? "a while such as 30d" : "a while ago such as 90m or 2d"}`,
+  );
+}
+
+/** A moment to come, or a while from now. */
+export function parseExpiry(text: string | undefined): number | undefined {
+  if (text === undefined) return undefined;
+  const fromNow = millisecondsIn(text);
+  const moment = fromNow ? Date.now() + fromNow : parseMoment("--expires", text);
+  if (moment > Date.now()) return moment;
+  throw new LoricaError(
+    "TIME_INVALID",
+    `--expires: ${text} is in the past`,
+    "give a later date, or a while such as 30d",
+  );
+}
+
+function ago(text: string): number {
+  return Date.now() - (millisecondsIn(text.replace(/ ago$/, "")) || Number.NaN);
+}
+
+const twoDigits = (value: number): string => (Number.isNaN(value) ? "??" : String(value).padStart(2, "0"));
+
+export function localClock(ms: number): string {
+  const time = new Date(ms);
+  return [time.getHours(), time.getMinutes(), time.getSeconds()].map(twoDigits).join(":");
+}
+
+export function localDay(ms: number): string {
+  const time = new Date(ms);
+  return [time.getFullYear(), time.getMonth() + 1, time.getDate()].map(twoDigits).join("-");
+}

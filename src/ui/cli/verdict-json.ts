@@ -1,0 +1,72 @@
+// What `verify --json` prints: the members that the Python reference has, and then all that the text says.
+import type { AnchorVerdict } from "../../ledger/anchors/verdict.js";
+import type { Verification } from "../../ledger/verify/verify.js";
+import type { Verdict } from "../../record/proof/chain.js";
+import type { Checkpoint } from "../../record/proof/checkpoint.js";
+import type { Fault } from "../../record/proof/faults.js";
+import type { ExplainedTrust } from "./trust.js";
+import { errorOf } from "./verdict.js";
+import type { WitnessVerdict } from "./witness-verdict.js";
+
+/** What was checked beside the records. */
+export interface Evidence {
+  readonly trust: ExplainedTrust;
+  readonly checkpoints: readonly Checkpoint[];
+  readonly anchors?: AnchorVerdict | undefined;
+  readonly witnessed?: WitnessVerdict | undefined;
+}
+
+export function verdictAsJson(verdict: Verdict): object {
+  const { level, total } = verdict;
+  const error = errorOf(verdict);
+  return {
+    valid: !error,
+    level,
+    capsules_verified: error?.position ?? total,
+    total_capsules: total,
+    errors: errorsAsJson(error),
+  };
+}
+
+export function errorsAsJson(error: Fault | undefined): object[] {
+  return error
+    ? [{ sequence: error.position, capsule_id: error.id, error: error.message, kind: error.kind }]
+    : [];
+}
+
+/** For a pass only. A member is null where nothing of the kind was checked. */
+export function findingsAsJson(verification: Verification, evidence: Evidence): object {
+  const { level, head, succession, foreignSigners, postQuantum, operators, unconfined, receipt } =
+    verification;
+  const { policies, enclosedPolicies, enclosedTexts = null } = verification;
+  const { trust, checkpoints, anchors, witnessed } = evidence;
+  if (level !== "signatures") return { head };
+  const trusted = (key: string): string | null => trust.reasons.get(key) ?? null;
+  return {
+    head,
+    origin: succession[0]?.origin ?? null,
+    signers: [
+      ...foreignSigners.map((key) => ({ key, epoch: null, sequence: null, trusted: trusted(key) })),
+      ...succession.map(({ ed25519: key, epoch, sequence }) => ({
+        key,
+        epoch,
+        sequence,
+        trusted: trusted(key),
+      })),
+    ],
+    post_quantum: postQuantum,
+    complete_up_to: Math.max(0, ...checkpoints.map(({ size }) => size)),
+    receipt: receipt
+      ? { sequence: Number(receipt.record.sequence), checkpoint: receipt.checkpoint.size }
+      : null,
+    witness: witnessed?.cosigned ?? null,
+    anchors: anchors?.checks ?? [],
+    operators: operators.map((each) => ({ ...each, confirmed: trust.operators !== undefined })),
+    unconfined,
+    policies: {
+      named: [...policies],
+      enclosed: enclosedPolicies ? [...policies].filter((hash) => enclosedPolicies.has(hash)) : null,
+    },
+    texts: enclosedTexts,
+  };
+}

@@ -1,0 +1,197 @@
+// Puts what `verify` found into words: what it established, and what it did not.
+
+import { count } from "../../base/words.js";
+import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import type { Verification } from "../../ledger/verify/verify.js";
+import type { Verdict } from "../../record/proof/chain.js";
+import type { Checkpoint } from "../../record/proof/checkpoint.js";
+import { keyPrefix, type Level } from "../../record/proof/examine.js";
+import { type Fault, type Flaw, newFlaw } from "../../record/proof/faults.js";
+import type { ExplainedTrust } from "./trust.js";
+
+const ESTABLISHED: Record<Level, string[]> = {
+  structural: [
+    "The records are in order, and each names the hash of the one before.",
+    "Content and signatures were not checked: an edited record passes at this level.",
+  ],
+  full: [
+    "The records are in order and linked, and the content of each matches its hash.",
+    "Signatures were not checked: a chain that anyone rewrote and rehashed passes at this level.",
+  ],
+  signatures: ["The records are in order and linked, and each is as it was signed."],
+};
+
+const OPERATORS_SHOWN = 5;
+
+/** A line of advice, if the fault is only that a file ends before a checkpoint that its reader holds. */
+export function adviceOnAge(fault: Flaw | undefined, outside: readonly Checkpoint[]): string[] {
+  return outside.some(({ size }) => size === fault?.checkpointSize)
+    ? ["  If the file was made before your checkpoint, that is no fault: ask for a new one."]
+    : [];
+}
+
+/** Why it does not pass: a fault, in preference to a signer whom nobody confirms. */
+export function errorOf({ fault, unconfirmed }: Verdict): Fault | undefined {
+  if (fault || !unconfirmed) return fault;
+  const { position, id, fingerprint } = unconfirmed;
+  const detail = `no trusted key has the fingerprint ${fingerprint}; pin one with --pubkey`;
+  return { ...newFlaw("unconfirmed", detail), position, id };
+}
+
+export function describeFailure({
+  total,
+  fault,
+  unconfirmed,
+  succession,
+  receipt,
+}: Verification): string[] | undefined {
+  if (fault) {
+    if (receipt || fault.position === total || fault.kind === "fork" || fault.kind === "checkpoint")
+      return [`FAIL: ${fault.message}`];
+    return [
+      `FAIL at record ${fault.position}${fault.id ? ` (${fault.id.slice(0, 36)})` : ""}: ${fault.message}`,
+      `  Of ${count(total, "record")}, ${fault.position} passed before it. Those after it were not checked.`,
+      ...(unconfirmed ? [`  The signer of record ${unconfirmed.position} is unconfirmed, too.`] : []),
+    ];
+  }
+  if (!unconfirmed) return undefined;
+  const { position, fingerprint, claimedKey } = unconfirmed;
+  const ownKey = succession[0]?.ed25519;
+  return [
+    `FAIL: self-consistent, signer unconfirmed (${count(total, "record")})`,
+    `  ${receipt ? "The receipt" : `Record ${position}`} names the signer ${fingerprint}, which is no key that you trust.`,
+    `  Links${claimedKey ? ", hashes and signatures" : " and hashes"} hold, but they also would if someone had rewritten the chain.`,
+    `  Get the public key from the chain's owner (64 hex digits, starting ${keyPrefix(ownKey?.slice(0, 16) ?? fingerprint)}),`,
+    "  and pin it with --pubkey HEX, or with --keyring FILE for a chain of qp-capsule that several keys signed.",
+    ...(succession[0]?.inherits
+      ? ["  This chain begins with imported records. Those can be checked in a file, but not in a pipe."]
+      : []),
+  ];
+}
+
+export function describePass(
+  verification: Verification,
+  trust: ExplainedTrust,
+  outside: readonly Checkpoint[],
+  anchors: readonly string[],
+): string[] {
+  const { level, total, head, receipt } = verification;
+  const headline = receipt
+    ? `record ${receipt.record.sequence} is in the chain`
+    : `${count(total, "record")} verified (${level})`;
+  const extent = receipt
+    ? [
+        `Its hash is ${head}, and a signed checkpoint of ${count(receipt.checkpoint.size, "record")} covers it.`,
+        "The receipt says nothing of the other records.",
+      ]
+    : [...ESTABLISHED[level], `The last is record ${total - 1}, with hash ${head}.`];
+  const details = [
+    ...extent,
+    ...describeSigners(verification, trust),
+    ...(receipt ? [] : [describeTail(verification, outside)]),
+    ...anchors,
+    ...describeOperators(verification, trust),
+    ...describeConfinement(verification),
+    ...describePolicies(verification),
+    ...describeTexts(verification),
+  ];
+  return [`PASS: ${headline}`, ...details.map((line) => `  ${line}`)];
+}
+
+export function describeSigners(
+  { succession, foreignSigners, postQuantum }: Verdict,
+  { reasons }: ExplainedTrust,
+): string[] {
+  const { didKey } = PRIMITIVES;
+  const trusted = succession.findLast(({ ed25519 }) => reasons.has(ed25519));
+  const [first] = succession;
+  const last = succession.at(-1);
+  return [
+    ...foreignSigners.map(
+      (key) =>
+        `${first ? "Imported records are signed" : "Signed"} by ${didKey(key)}, ${reasons.get(key) ?? "as the chain's own key attests"}.`,
+    ),
+    ...(trusted ? [`Signed by ${didKey(trusted.ed25519)}, ${reasons.get(trusted.ed25519)}.`] : []),
+    ...(first && last && last !== first
+      ? [
+          `The key was rotated ${count(last.epoch, "time")}, last at record ${last.sequence}; each handover is signed by both keys. The chain's origin is ${first.origin}.`,
+        ]
+      : []),
+    ...(postQuantum.checked > 0 ? [`Checked too: ${count(postQuantum.checked, "ML-DSA signature")}.`] : []),
+    ...(postQuantum.unchecked > 0
+      ? [
+          `Not checked: ${count(postQuantum.unchecked, "ML-DSA signature")}, for want of a key.ml.pub beside the keyring.`,
+        ]
+      : []),
+  ];
+}
+
+export function describeOperators({ operators }: Verdict, trust: ExplainedTrust): string[] {
+  const reason = trust.areOperatorsPinned
+    ? "a key that you pinned"
+    : trust.operators
+      ? "an operator's key on this machine (not pinned)"
+      : "which could be anyone's: get the operator's key, and pin it with --operator-key HEX";
+  const lines = operators
+    .slice(0, OPERATORS_SHOWN)
+    .map(
+      ({ key, names, acts }) =>
+        `${trust.operators ? "Operator" : "Operator unconfirmed"}: ${count(acts, "act")} in the name of ${names.join(", ")}, signed by ${key}, ${reason}.`,
+    );
+  const more = operators.length - lines.length;
+  return more > 0
+    ? [...lines, `Acts were also signed by ${count(more, "other key")}; --json lists them.`]
+    : lines;
+}
+
+/** For a chain on this machine whose operator's key was replaced, or that was moved here. */
+export function adviceOnOperators(fault: Flaw | undefined, trust: ExplainedTrust): string[] {
+  return fault?.kind === "operator-unknown" && trust.operators && !trust.areOperatorsPinned
+    ? [
+        "  If that key was your own, before it was replaced or on another machine, add it to operators.pub in LORICA_HOME.",
+      ]
+    : [];
+}
+
+function describeTail({ total }: Verdict, outside: readonly Checkpoint[]): string {
+  const size = Math.max(0, ...outside.map((checkpoint) => checkpoint.size));
+  if (size === 0)
+    return "Tail unproven: without a checkpoint kept elsewhere (--checkpoint FILE), records cut from the end leave no trace.";
+  const rest =
+    size < total
+      ? `tail unproven for the ${count(total - size, "record")} after it`
+      : "whether more followed it, only a later one can show";
+  return `Complete up to your checkpoint of ${count(size, "record")}; ${rest}.`;
+}
+
+export function describeConfinement({ level, total, unconfined }: Verdict): string[] {
+  if (level !== "signatures") return [];
+  if (unconfined.records === 0)
+    return [
+      `${total === 1 ? "It" : "Every record"} was written by a warden, of an agent in its sandbox, or by an operator.`,
+    ];
+  const ranges = unconfined.first
+    .map(([from, to]) => (from === to ? `${from}` : `${from} to ${to}`))
+    .join(", ");
+  const more =
+    unconfined.stretches > unconfined.first.length
+      ? ` and ${unconfined.stretches - unconfined.first.length} more stretches`
+      : "";
+  return [
+    `Unconfined, and so only the word of whoever held the key: record${unconfined.records > 1 ? "s" : ""} ${ranges}${more}.`,
+  ];
+}
+
+function describeTexts({ enclosedTexts }: Verification): string[] {
+  return enclosedTexts === undefined
+    ? []
+    : [
+        `It holds ${count(enclosedTexts, "text")} of command lines, arguments, results or prompts, each as sealed.`,
+      ];
+}
+
+function describePolicies({ policies, enclosedPolicies }: Verification): string[] {
+  if (!enclosedPolicies || policies.size === 0) return [];
+  const held = [...policies].filter((hash) => enclosedPolicies.has(hash)).length;
+  return [`The bundle holds the text of ${held} of the ${policies.size} policies that the records name.`];
+}

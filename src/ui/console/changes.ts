@@ -1,0 +1,71 @@
+import { errorCode } from "../../base/errors.js";
+import { count } from "../../base/words.js";
+import { decodeAs } from "../../record/decode.js";
+import { shortPath } from "../../record/describe/phrases.js";
+import { RUN_DOMAIN } from "../../record/envelope.js";
+import { toText } from "../../sandbox/workspace/raw.js";
+import type { OpenAgent } from "../../warden/operator/open-agent.js";
+import { howOf, patchOf } from "../../warden/operator/patch.js";
+import { findSnapshot } from "../../warden/operator/snapshot.js";
+import { isGitInternal } from "../../warden/recorder.js";
+import type { ChainView } from "./desk.js";
+import type { Changes } from "./model.js";
+
+const FILES_SHOWN = 200;
+const LINES_SHOWN = 1000;
+const LINE_CHARACTERS_MAX = 2000;
+const RECORDS_READ = 100;
+/** After this long, further files are listed without their lines. */
+const COMPARE_MS_MAX = 3000;
+
+/** Line by line where this machine has the run's snapshot, and else by name, from the records. */
+export async function changesIn(
+  chain: ChainView,
+  run: string,
+  workspace: string,
+  local: OpenAgent | undefined,
+): Promise<Changes> {
+  const snapshot =
+    local &&
+    (await findSnapshot(local, run).catch((error) =>
+      errorCode(error) === "SNAPSHOT_MISSING" ? undefined : Promise.reject(error),
+    ));
+  if (!snapshot) {
+    const query = { session: run, domain: RUN_DOMAIN, type: "system", newestFirst: true } as const;
+    const records = (await chain.records(query, RECORDS_READ)).reverse();
+    const [all, git] = apartFromGit(
+      records.flatMap((record) => decodeAs(record, "run/changes")?.changes ?? []),
+    );
+    const files = all
+      .slice(0, FILES_SHOWN)
+      .map(({ how, path }) => ({ how, name: shortPath(path, workspace), patch: [] }));
+    return { files: [...files, ...git], unshown: all.length - files.length, hasSnapshot: false };
+  }
+
+  const [all, git] = apartFromGit(snapshot.outcome.changes);
+  const deadline = performance.now() + COMPARE_MS_MAX;
+  const files = all.slice(0, FILES_SHOWN).map((change) => {
+    const name = shortPath(toText(change.path), workspace);
+    const [header = "", ...rest] =
+      performance.now() < deadline ? patchOf(change, name, snapshot) : ["… lorica diff shows this file"];
+    const lines = [header, ...rest.slice(rest[0]?.startsWith("--- ") ? 2 : 0)];
+    const patch = lines
+      .slice(0, LINES_SHOWN)
+      .map((line) => (line.length > LINE_CHARACTERS_MAX ? `${line.slice(0, LINE_CHARACTERS_MAX)}…` : line));
+    return {
+      name,
+      how: howOf(change),
+      patch: lines.length > LINES_SHOWN ? [...patch, "… lorica diff shows the rest"] : patch,
+    };
+  });
+  return { files: [...files, ...git], unshown: all.length - files.length, hasSnapshot: true };
+}
+
+/** Git's own files, as one line. */
+function apartFromGit<Change extends { path: string }>(
+  changes: readonly Change[],
+): [Change[], Changes["files"]] {
+  const others = changes.filter(({ path }) => !isGitInternal(`${path}/`));
+  const name = `${count(changes.length - others.length, "path")} under .git`;
+  return [others, others.length < changes.length ? [{ how: "modified", name, patch: [] }] : []];
+}

@@ -1,0 +1,210 @@
+import { existsSync } from "node:fs";
+import { hostname } from "node:os";
+import { societyOf } from "../../../agents/loop/purse.js";
+import { budgetOf } from "../../../agents/society/machine/firms.js";
+import { balanceOf, nameOf, STEWARD, standingOf } from "../../../agents/society/machine/state.js";
+import { errorMessage, LoricaError } from "../../../base/errors.js";
+import { agentFolder, knownAgents } from "../../../base/home.js";
+import { levelName } from "../../../base/levels.js";
+import { shellWord } from "../../../base/shell.js";
+import { ledgerPath } from "../../../ledger/store.js";
+import type { Level } from "../../../policy/containment/standing.js";
+import { holdOn } from "../../../policy/orders/holds.js";
+import type { SealedCapsule } from "../../../record/capsule/model.js";
+import { shortPath, some, usage } from "../../../record/describe/phrases.js";
+import { answerCall, type Choice } from "../../../warden/gate/approvals.js";
+import { orderLevel } from "../../../warden/level/standing.js";
+import { type OpenAgent, openAgent } from "../../../warden/operator/open-agent.js";
+import { undoRun } from "../../../warden/operator/undo.js";
+import { requireSeen, waitingOf } from "../../../warden/operator/waiting.js";
+import { budgetShareOf, commandOf, describeLiveRuns, overviewOf } from "../../../warden/overview.js";
+import { isGitInternal } from "../../../warden/recorder.js";
+import { approvalOf, type ChainView, type Desk, SEQUENCES_MAX } from "../desk.js";
+import type { AgentCard, Overview, SocietyView, UndoView } from "../model.js";
+import { Checks } from "./checks.js";
+import { AgentVault } from "./vault.js";
+
+/** The agents of one home. */
+export class LocalDesk implements Desk {
+  readonly checks: Checks;
+  readonly #agents = new Map<string, ReturnType<typeof openAgent>>();
+  readonly #vaults = new Map<string, AgentVault>();
+
+  constructor(private readonly home: string) {
+    this.checks = new Checks(home);
+  }
+
+  agent(name: string): OpenAgent {
+    if (!this.#agents.has(name) && !this.#names().includes(name))
+      throw new LoricaError("NOT_FOUND", `there is no agent ${name}`);
+    const agent = this.#agents.get(name) ?? openAgent(this.home, name);
+    this.#agents.set(name, agent);
+    return agent;
+  }
+
+  vaultOf(name: string): AgentVault {
+    const vault = this.#vaults.get(name) ?? new AgentVault(this.agent(name), this.chainOf(name));
+    this.#vaults.set(name, vault);
+    return vault;
+  }
+
+  async overview(): Promise<Overview> {
+    const agents: AgentCard[] = [];
+    const approvals: Overview["approvals"][number][] = [];
+    for (const name of this.#names())
+      agents.push(await this.#look(name, approvals).catch((error) => unreadable(name, error)));
+    return {
+      scope: "local",
+      place: hostname(),
+      canAct: true,
+      agents,
+      approvals,
+      moreApprovals: 0,
+      holds: [],
+    };
+  }
+
+  chainOf(name: string): ChainView {
+    const { ledger, texts } = this.agent(name);
+    return {
+      async records(query, limit) {
+        const records: SealedCapsule[] = [];
+        for await (const { record } of ledger.read({ ...query, limit })) records.push(record);
+        return records;
+      },
+      sequences: async (query) =>
+        (await ledger.sequences({ ...query, newestFirst: true, limit: SEQUENCES_MAX })).reverse(),
+      text: (hash) => texts.text(hash),
+    };
+  }
+
+  async answer(name: string, id: string, choice: Choice, isUnseenAccepted: boolean): Promise<SealedCapsule> {
+    const agent = this.agent(name);
+    const held = (await describeLiveRuns(agent.ledger, this.home, name))
+      .flatMap((run) => run.held)
+      .find(({ record }) => record.id === id);
+    if (!held)
+      throw new LoricaError(
+        "CALL_UNKNOWN",
+        "that call no longer waits; it may have been answered, or its time may be up",
+      );
+    if (choice.act === "approve" && !isUnseenAccepted) requireSeen(await waitingOf(agent, held));
+    return answerCall(agent.ledger, agent.operator, held, choice);
+  }
+
+  async contain(name: string, level: Level, reason: string): Promise<string> {
+    const { ledger, operator } = this.agent(name);
+    await orderLevel(ledger, this.home, operator, level, reason);
+    const hold = holdOn(this.home, name, false);
+    if (hold.level <= level) return `${name} is at ${levelName(level)}.`;
+    throw new LoricaError(
+      "AGENT_CONTAINED",
+      `the order is sealed, but the fleet keeps ${name} at ${levelName(hold.level)}`,
+      hold.cure,
+    );
+  }
+
+  async undo(name: string, run: string, dryRun: boolean): Promise<UndoView> {
+    const { workspace, restored, removed, left, others } = await undoRun(this.agent(name), { run, dryRun });
+    const named = (paths: readonly string[]): string[] => [
+      ...new Set(
+        paths.map((path) =>
+          isGitInternal(`${path}/`) ? "git's branches and index" : shortPath(path, workspace),
+        ),
+      ),
+    ];
+    const kept = [...left, ...others.map((path) => ({ path, reason: "no write by the run was seen" }))];
+    return {
+      restored: named(restored),
+      removed: named(removed),
+      left: kept.map(({ path, reason }) => `${shortPath(path, workspace)} (${reason})`),
+    };
+  }
+
+  async society(name: string): Promise<SocietyView | null> {
+    const society = await societyOf(this.home, this.agent(name).name);
+    if (!society) return null;
+    society.close();
+    const { state } = society;
+    return {
+      name: state.charter.name,
+      generation: state.generation,
+      treasury: balanceOf(state, STEWARD),
+      members: Array.from(state.members.values(), (member) => ({
+        name: member.name,
+        standing: standingOf(member),
+        credits: balanceOf(state, member.id),
+        karma: member.karma,
+      })),
+      contracts: Array.from(state.contracts.values(), (contract) => ({
+        id: contract.id,
+        title: contract.title,
+        status: contract.status,
+        client: nameOf(state, contract.client),
+        budget: budgetOf(contract),
+        parties: contract.roles.map(({ role, member }) => `${nameOf(state, member)} as ${role}`),
+      })).reverse(),
+    };
+  }
+
+  async close(): Promise<void> {
+    for (const open of [...this.#vaults.values(), ...this.#agents.values()]) await open.close();
+  }
+
+  #names(): string[] {
+    return knownAgents(this.home).filter((name) => existsSync(ledgerPath(agentFolder(this.home, name))));
+  }
+
+  /** Adds the agent's held calls to `approvals`. */
+  async #look(name: string, approvals: Overview["approvals"][number][]): Promise<AgentCard> {
+    const agent = this.agent(name);
+    const { standing, hold, runs, changedTools } = await overviewOf(agent.ledger, this.home, name);
+    for (const held of runs.flatMap((run) => run.held))
+      approvals.push(approvalOf(name, await waitingOf(agent, held)));
+    const size = await agent.ledger.size();
+    const tools = changedTools.map(({ offered }) => offered.tool);
+    return {
+      name,
+      size,
+      level: standing.level,
+      cause: standing.cause,
+      cure: standing.final ? "it was terminated for good" : (hold?.cure ?? null),
+      runs: await Promise.all(
+        runs.map(async (run) => ({
+          id: run.id,
+          confined: run.confined,
+          command: (await commandOf(run, agent.texts)).map(shellWord).join(" "),
+        })),
+      ),
+      budget:
+        runs.length > 0
+          ? {
+              share: budgetShareOf(runs) ?? null,
+              words: runs.map(({ used, budgets }) => usage(used, budgets)).join("; "),
+            }
+          : null,
+      chain: this.checks.stateOf(name, size),
+      concerns:
+        tools.length > 0
+          ? [
+              `New or changed tools are held: ${some(tools)}. Review them with: lorica mcp accept --agent ${name}`,
+            ]
+          : [],
+    };
+  }
+}
+
+/** One damaged ledger must not hide the other agents. */
+function unreadable(name: string, error: unknown): AgentCard {
+  return {
+    name,
+    size: 0,
+    level: null,
+    cause: "",
+    cure: null,
+    runs: [],
+    budget: null,
+    concerns: [],
+    chain: { state: "broken", detail: errorMessage(error) },
+  };
+}

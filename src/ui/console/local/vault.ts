@@ -1,0 +1,165 @@
+import { measure, measureChain } from "../../../agents/loop/metrics.js";
+import { count } from "../../../base/words.js";
+import { readAnchorStates } from "../../../ledger/anchors/anchoring.js";
+import { serviceName } from "../../../ledger/anchors/model.js";
+import { blocksSealedBy, Custodian, certifierFor } from "../../../memory/custodian.js";
+import { readCustody } from "../../../memory/custody/custody.js";
+import { Vault } from "../../../memory/vault.js";
+import { decode, reveal } from "../../../record/decode.js";
+import { ERASURE_DOMAIN, MEMORY_DOMAIN, OPERATOR_DOMAIN } from "../../../record/envelope.js";
+import { certifierOf, sealAct } from "../../../warden/operator/memory-acts.js";
+import type { OpenAgent } from "../../../warden/operator/open-agent.js";
+import type { ChainView } from "../desk.js";
+import type { MemoryView, MindView, Row } from "../model.js";
+import { rowOf } from "../timeline.js";
+
+const OPEN_FOR_MS = 10 * 60_000;
+const BLOCKS_PER_PAGE = 50;
+const ACTS_SHOWN = 20;
+const ACTS_READ = 1000;
+const CONTENT_CHARACTERS_MAX = 5000;
+
+/** An agent's memory as its warden sees it and, for a while after its owner opens it, what it holds. */
+export class AgentVault {
+  readonly #custodian: Custodian;
+  #open: { vault: Vault; timer: NodeJS.Timeout } | undefined;
+
+  constructor(
+    private readonly agent: OpenAgent,
+    private readonly chain: ChainView,
+  ) {
+    this.#custodian = new Custodian({ home: agent.home, agent: agent.name });
+  }
+
+  async open(passphrase: string | undefined): Promise<string> {
+    await this.lock();
+    const vault = new Vault({ home: this.agent.home, agent: this.agent.name, passphrase });
+    try {
+      await vault.records.settle();
+      await sealAct(this.#custodian, "open-vault", "the vault was opened in the console");
+    } catch (error) {
+      await vault.close();
+      throw error;
+    }
+    this.#open = { vault, timer: setTimeout(() => this.lock().catch(() => {}), OPEN_FOR_MS) };
+    return "The vault is open for ten minutes.";
+  }
+
+  async lock(): Promise<string> {
+    const open = this.#open;
+    this.#open = undefined;
+    clearTimeout(open?.timer);
+    await open?.vault.close();
+    return "The vault is closed.";
+  }
+
+  async forget(cid: string): Promise<string> {
+    const forgotten = await this.#custodian.forget([cid], certifierOf(this.#custodian, "forget"));
+    return forgotten.length > 0 ? "It is forgotten." : "It had been forgotten already.";
+  }
+
+  async memory(before: number = Number.MAX_SAFE_INTEGER): Promise<MemoryView | null> {
+    const custodian = this.#custodian;
+    if (!(await custodian.hasMemory())) return null;
+    const { count: total } = await custodian.settle();
+    const { states } = await readAnchorStates(custodian);
+    const anchoredBlocks = await this.#blocksWithin(
+      Math.max(0, ...states.map(({ latest }) => latest?.size ?? 0)),
+    );
+    const blocks = [];
+    for (const block of await custodian.store.inventory(before, BLOCKS_PER_PAGE))
+      blocks.push({
+        ...block,
+        isAnchored: block.position < anchoredBlocks,
+        content: await this.#contentOf(block.kind, block.cid),
+      });
+    const acts = await this.chain.records({ domain: OPERATOR_DOMAIN, newestFirst: true }, ACTS_READ);
+    return {
+      total,
+      blocks,
+      openedBy: await this.#openedBy(),
+      isOpen: this.#open !== undefined,
+      anchors: states.map(({ service, latest, queued, error }) =>
+        [
+          serviceName(service),
+          latest ? `covers ${count(latest.size, "record")}` : "has anchored nothing yet",
+          queued && "one is queued",
+          error,
+        ]
+          .filter(Boolean)
+          .join(", "),
+      ),
+      erasures: (await this.chain.records({ domain: ERASURE_DOMAIN, newestFirst: true }, ACTS_SHOWN)).map(
+        (record) => rowOf(decode(record)),
+      ),
+      grants: acts
+        .filter((record) => ["grant", "share"].includes(decode(record).act?.statement.act ?? ""))
+        .slice(0, ACTS_SHOWN)
+        .map((record) => rowOf(decode(record))),
+    };
+  }
+
+  async mind(): Promise<MindView> {
+    const openedBy = await this.#openedBy();
+    if (!this.#open) return { openedBy, metrics: await measureChain(this.#custodian), rules: null };
+    const mind = new (await import("../../../memory/rules/mind.js")).Mind(this.#open.vault, certifierFor());
+    try {
+      const rules = [];
+      for (const { id, text, origin, status, helped, harmed, broken, evidence } of (
+        await mind.rulebook.read()
+      ).rules)
+        rules.push({
+          id,
+          text,
+          origin,
+          status,
+          helped,
+          harmed,
+          broken,
+          evidence: await Promise.all(evidence.map((uri) => this.#resolve(uri))),
+        });
+      return { openedBy, metrics: await measure(mind), rules };
+    } finally {
+      mind.close();
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.lock();
+    await this.#custodian.close();
+  }
+
+  async #openedBy(): Promise<string | null> {
+    return (await readCustody(this.#custodian.store))?.owner.by ?? null;
+  }
+
+  /** How many blocks the chain's first `size` records seal. */
+  async #blocksWithin(size: number): Promise<number> {
+    const { ledger } = this.agent;
+    const sequence =
+      size > 0
+        ? (await ledger.sequences({ domain: MEMORY_DOMAIN })).findLast((each) => each < size)
+        : undefined;
+    const record = sequence === undefined ? undefined : await ledger.newest({ sequence });
+    return blocksSealedBy(record);
+  }
+
+  async #contentOf(kind: string | null, cid: string): Promise<string | undefined> {
+    const vault = this.#open?.vault;
+    if (vault && kind === "grant") {
+      const grant = (await (await import("../../../memory/share/grants.js")).readGrants(vault.records)).find(
+        (each) => each.cid === cid,
+      );
+      return grant && `For ${grant.card.id}`;
+    }
+    const memory = kind === "messages" ? await vault?.get(cid) : undefined;
+    const text = memory?.messages.map(({ role, name, content }) => `${name ?? role}: ${content}`).join("\n");
+    return text && text.length > CONTENT_CHARACTERS_MAX ? `${text.slice(0, CONTENT_CHARACTERS_MAX)}…` : text;
+  }
+
+  /** What is no record of this chain, such as an asset, stays as it is. */
+  async #resolve(uri: string): Promise<Row | string> {
+    const found = uri.startsWith("capsule://") ? await this.agent.ledger.resolve(uri) : undefined;
+    return found ? rowOf(await reveal(found.record, this.chain)) : uri;
+  }
+}

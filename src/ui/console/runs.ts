@@ -1,0 +1,94 @@
+import { LoricaError } from "../../base/errors.js";
+import type { SealedCapsule } from "../../record/capsule/model.js";
+import { type DecodedAs, decode, decodeAs, reveal } from "../../record/decode.js";
+import { type Governance, governanceOf } from "../../record/describe/grants.js";
+import { commandLine, ending } from "../../record/describe/phrases.js";
+import { GATE_DOMAIN, RUN_DOMAIN, TASK_DOMAIN } from "../../record/envelope.js";
+import type { EventKind } from "../../record/events.js";
+import type { ChainView } from "./desk.js";
+import type { History, RunSummary } from "./model.js";
+
+const RUNS_SHOWN = 30;
+const TASK_RECORDS_SHOWN = 200;
+const REFUSALS_READ = 200;
+/** A sweep, or the outcome of a last call, can follow the record that is looked for. */
+const LAST_RECORDS = 8;
+
+export async function historyOf(chain: ChainView): Promise<History> {
+  const runs: History["runs"][number][] = [];
+  for (const opening of await chain.records(
+    { domain: RUN_DOMAIN, type: "workflow", newestFirst: true },
+    RUNS_SHOWN,
+  )) {
+    const summary = await summaryOf(chain, opening);
+    if (summary) runs.push({ ...summary, refusals: await refusalsIn(chain, opening.id) });
+  }
+  const tasks = (await chain.records({ domain: TASK_DOMAIN, newestFirst: true }, TASK_RECORDS_SHOWN))
+    .reverse()
+    .flatMap((record) => {
+      const task = decodeAs(record, "task/end");
+      return task
+        ? { time: task.record.trigger.timestamp, status: task.status, credits: task.credits, tau: task.tau }
+        : [];
+    });
+  return { runs, tasks };
+}
+
+export async function findRun(chain: ChainView, id: string): Promise<RunSummary> {
+  const [opening] = await chain.records({ id }, 1);
+  const summary = opening && (await summaryOf(chain, opening));
+  if (summary) return summary;
+  throw new LoricaError("RUN_UNKNOWN", "this agent has no such run");
+}
+
+/** What is needed from a run's opening record to describe its other records. */
+export interface RunContext {
+  readonly workspace: string;
+  readonly governance: Governance;
+}
+
+export async function contextOf(chain: ChainView, session: string | null | undefined): Promise<RunContext> {
+  const [record] = session ? await chain.records({ id: session }, 1) : [];
+  const opening = decodeAs(record, "run/open");
+  return { workspace: opening?.workspace ?? "", governance: governanceOf(opening) };
+}
+
+async function summaryOf(chain: ChainView, record: SealedCapsule): Promise<RunSummary | undefined> {
+  const opening = await reveal(record, chain);
+  if (opening.kind !== "run/open") return undefined;
+  const { server, workspace, policy = "" } = opening;
+  async function last<Kind extends EventKind>(
+    domain: string,
+    kind: Kind,
+  ): Promise<DecodedAs<Kind> | undefined> {
+    const records = await chain.records({ session: record.id, domain, newestFirst: true }, LAST_RECORDS);
+    return records.map((each) => decodeAs(each, kind)).find(Boolean);
+  }
+  const closing = await last(RUN_DOMAIN, "run/close");
+  return {
+    id: opening.record.id,
+    command: `${server ? `server ${server.name}: ` : ""}${commandLine(opening)}`,
+    began: opening.record.trigger.timestamp,
+    workspace,
+    policy,
+    confined: opening.sandbox !== undefined,
+    isReportOnly: opening.mode === "report",
+    serves: server?.of ?? null,
+    ending: closing
+      ? { words: ending(closing, closing.record.execution.duration_ms), isGood: closing.code === 0 }
+      : null,
+    tokens: (closing ?? (await last(GATE_DOMAIN, "gate/outcome")))?.used?.tokens ?? 0,
+  };
+}
+
+/** Past the first records, each counts as one refusal, though it may hold more. */
+async function refusalsIn(chain: ChainView, session: string): Promise<number> {
+  const blocked = { session, status: "blocked" };
+  const first = await chain.records(blocked, REFUSALS_READ);
+  const rest = first.length < REFUSALS_READ ? 0 : (await chain.sequences(blocked)).length - first.length;
+  return first.reduce((sum, record) => {
+    const event = decode(record);
+    if (event.kind !== "run/activity") return sum + (event.kind === "gate/refusal" ? 1 : 0);
+    return event.events.reduce((more, { times = 1 }) => more + times, sum);
+  }, rest);
+}

@@ -1,0 +1,59 @@
+// A model call and a tool call, in the words of the GenAI conventions.
+import type { Usage } from "../../sandbox/egress/routes/usage.js";
+import type { Measurement } from "./metrics.js";
+import type { Attributes } from "./otlp.js";
+
+export interface Operation {
+  readonly name: string;
+  readonly isClient: boolean;
+  readonly attributes: Attributes;
+  /** For a call that ran. */
+  measure(seconds: number, error: string | undefined, witness: Attributes): Measurement[];
+}
+
+export function toolOperation(tool: string, callId: string): Operation {
+  const kind = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool };
+  return {
+    name: `execute_tool ${tool}`,
+    isClient: false,
+    attributes: { ...kind, "gen_ai.tool.call.id": callId },
+    measure: (seconds, error, witness) => [
+      ["gen_ai.execute_tool.duration", seconds, { ...kind, ...witness, "error.type": error }],
+    ],
+  };
+}
+
+/** `target` ends in the request's path, if the proxy saw it. That tells whose API was spoken, not who served it. */
+export function modelOperation(model: string, usage: Partial<Usage> = {}, target?: string): Operation {
+  const operation = operationAt(target ?? "");
+  const kind = {
+    "gen_ai.operation.name": operation,
+    "gen_ai.provider.name": target && (/\/messages\/?$/i.test(target) ? "anthropic" : "openai"),
+    "gen_ai.request.model": model,
+  };
+  return {
+    name: `${operation} ${model}`,
+    isClient: true,
+    attributes: {
+      ...kind,
+      "gen_ai.usage.input_tokens": usage.input,
+      "gen_ai.usage.output_tokens": usage.output,
+      "gen_ai.usage.cache_read.input_tokens": usage.cacheRead || undefined,
+      "gen_ai.usage.cache_creation.input_tokens": usage.cacheWrite || undefined,
+      "lorica.usage.estimated": usage.estimated,
+    },
+    measure: (seconds, error, witness) => [
+      ["gen_ai.client.operation.duration", seconds, { ...kind, ...witness, "error.type": error }],
+      ...(["input", "output"] as const).flatMap((type): Measurement[] =>
+        usage[type]
+          ? [["gen_ai.client.token.usage", usage[type], { ...kind, ...witness, "gen_ai.token.type": type }]]
+          : [],
+      ),
+    ],
+  };
+}
+
+function operationAt(target: string): string {
+  if (/\/embeddings\/?$/i.test(target)) return "embeddings";
+  return /(?<!\/chat)\/completions\/?$/i.test(target) ? "text_completion" : "chat";
+}

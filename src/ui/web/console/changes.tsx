@@ -1,0 +1,105 @@
+import type { VNode } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { count } from "../../../base/words.js";
+import { some } from "../../../record/describe/phrases.js";
+import type { Changes, UndoView } from "../../console/model.js";
+import { Badge, Facts, Text, visibleLines } from "../shared/parts.js";
+import { Asking } from "./acts.js";
+import { agentPath, type Loaded, post, useLoaded } from "./api.js";
+import { Awaited, Empty, Panel } from "./pieces.js";
+
+const OPEN_FILES = 8;
+const TONES: Record<string, "good" | "bad"> = { added: "good", removed: "bad" };
+const LINE_KINDS: Record<string, string> = { "+": "added", "-": "removed", "@": "quiet" };
+
+export function FileChanges({ agent, run, isLive }: { agent: string; run: string; isLive: boolean }): VNode {
+  const path = agentPath(agent, `/runs/${run}`);
+  return (
+    <Awaited of={useLoaded<Changes>(`${path}/changes`)}>
+      {({ files, unshown, hasSnapshot }) => (
+        <Panel
+          title={`${count(files.length + unshown, "path")} changed`}
+          aside={hasSnapshot && !isLive && files.length > 0 && <Undo path={`${path}/undo`} />}
+        >
+          {files.length === 0 && (
+            <Empty>
+              {isLive && !hasSnapshot
+                ? "What it changed is established when the run ends."
+                : "This run changed no file."}
+            </Empty>
+          )}
+          {files.length > 0 && !hasSnapshot && (
+            <p class="quiet">
+              Lines, and undo, need a run that was started with <code>--snapshot</code>, on its own machine.
+            </p>
+          )}
+          {files.map(({ name, how, patch }, at) => {
+            const title = (
+              <>
+                <Badge tone={TONES[how]}>
+                  <Text>{how}</Text>
+                </Badge>{" "}
+                <code>
+                  <Text>{name}</Text>
+                </code>
+              </>
+            );
+            if (patch.length === 0) return <p key={name}>{title}</p>;
+            return (
+              <details key={name} open={at < OPEN_FILES}>
+                <summary>{title}</summary>
+                <pre class="patch" dir="ltr">
+                  {patch.map((line, number) => (
+                    <span key={number} class={LINE_KINDS[line.charAt(0)]}>
+                      {visibleLines(line.replace(/\r$/, ""))}
+                    </span>
+                  ))}
+                </pre>
+              </details>
+            );
+          })}
+          {unshown > 0 && (
+            <p class="quiet">
+              And {count(unshown, "other")}; <code>lorica diff</code> shows all.
+            </p>
+          )}
+        </Panel>
+      )}
+    </Awaited>
+  );
+}
+
+function Undo({ path }: { path: string }): VNode {
+  async function work(): Promise<string> {
+    const { restored, removed, left } = await post<UndoView>(path, { dryRun: false });
+    return `Undone: ${restored.length} restored, ${removed.length} removed${left.length > 0 ? `; left as they are: ${some(left)}` : "."}`;
+  }
+  return (
+    <Asking label="Undo this run…" isGrave title="Undo this run" confirm="Undo" work={work}>
+      <Preview path={path} />
+    </Asking>
+  );
+}
+
+function Preview({ path }: { path: string }): VNode {
+  const [plan, setPlan] = useState<Loaded<UndoView>>({});
+  useEffect(() => {
+    post<UndoView>(path, { dryRun: true }).then(
+      (value) => setPlan({ value }),
+      (failure) => setPlan({ failure }),
+    );
+  }, [path]);
+  const row = (label: string, names: readonly string[]) =>
+    [label, names.length > 0 ? <Text key={label}>{some(names)}</Text> : undefined] as const;
+  return (
+    <Awaited of={plan}>
+      {({ restored, removed, left }) =>
+        restored.length + removed.length + left.length === 0 ? (
+          <p>All is as it was before this run.</p>
+        ) : (
+          <Facts rows={[row("Restores", restored), row("Removes", removed), row("Leaves", left)]} />
+        )
+      }
+    </Awaited>
+  );
+}

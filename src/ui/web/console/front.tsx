@@ -1,0 +1,192 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { levelName } from "../../../base/levels.js";
+import { count, grouped } from "../../../base/words.js";
+import type { AgentCard, Overview } from "../../console/model.js";
+import { Text, type Tone } from "../shared/parts.js";
+import { Approvals } from "./approval.js";
+import { Contain, Release } from "./levels.js";
+import { ChainBadge, Empty, LevelBadge, Panel, sentence, Table, toneOfLevel } from "./pieces.js";
+import { linkTo } from "./places.js";
+
+const AGENTS_SHOWN = 100;
+const CONCERNS_SHOWN = 30;
+const ALL_CHAINS = [
+  ["verified", " Every chain verifies."],
+  ["received", " Every record was verified as it arrived."],
+] as const;
+
+export interface Concern {
+  readonly agent: AgentCard;
+  readonly tone: Tone;
+  readonly words: string;
+  readonly isReleasable?: boolean;
+}
+
+export function concernsOf(agent: AgentCard): Concern[] {
+  const { chain, level, cause, cure } = agent;
+  const words = `${sentence(`it is at ${levelName(level ?? 0)}: ${cause}`)}${cure ? ` ${sentence(cure)}` : ""}`;
+  return [
+    ...(chain.state === "broken"
+      ? [{ agent, tone: "bad", words: `Its chain does not verify. ${chain.detail}` } as const]
+      : []),
+    ...(level ? [{ agent, tone: toneOfLevel(level), words, isReleasable: !cure }] : []),
+    ...agent.concerns.map((each) => ({ agent, tone: "warn", words: each }) as const),
+  ];
+}
+
+/** An agent that a listed hold explains is not listed again. */
+function concernsIn({ agents }: Overview): Concern[] {
+  const isListed = ({ agent, isReleasable }: Concern): boolean =>
+    isReleasable === true && agent.isHeld === true;
+  return agents.flatMap(concernsOf).filter((concern) => !isListed(concern));
+}
+
+export function needsIn(overview: Overview): number {
+  return (
+    overview.approvals.length + overview.moreApprovals + overview.holds.length + concernsIn(overview).length
+  );
+}
+
+export function Front({ overview }: { overview: Overview }): VNode {
+  const { agents, approvals, holds, canAct, moreApprovals } = overview;
+  const [needs, concerns] = [needsIn(overview), concernsIn(overview)];
+  const running = agents.filter(({ runs }) => runs.length > 0).length;
+  const isChecking = agents.some(({ chain }) => chain.state === "checking");
+  const [, allChains = ""] =
+    ALL_CHAINS.find(([state]) => agents.every(({ chain }) => chain.state === state)) ?? [];
+  const chains = isChecking ? " Chains are being verified." : allChains;
+  return (
+    <>
+      <div>
+        <h1>
+          {needs === 0
+            ? `Nothing needs you${isChecking ? " so far" : ""}`
+            : `${count(needs, "thing")} need${needs === 1 ? "s" : ""} you`}
+        </h1>
+        {agents.length > 0 && (
+          <p class="quiet">{`${count(agents.length, "agent")}, ${running === 0 ? "none" : grouped(running)} running.${chains}`}</p>
+        )}
+      </div>
+      <section class="stack" hidden={needs === 0}>
+        <h2 class="unseen">What needs you</h2>
+        <Approvals calls={approvals} />
+        {moreApprovals > 0 && (
+          <p class="notice warn">{count(moreApprovals, "more call")} will show as you answer these.</p>
+        )}
+        {holds.map(({ target, words }) => (
+          <div key={target} class="notice bad row apart">
+            <Text>{sentence(`operator ${words}`)}</Text>
+            {canAct && <Release target={target} name={target === "*" ? "every agent" : target} />}
+          </div>
+        ))}
+        {concerns.slice(0, CONCERNS_SHOWN).map(({ agent: { name }, tone, words, isReleasable }) => (
+          <div key={`${name} ${words}`} class={`notice ${tone} row apart`}>
+            <p class="grow">
+              <a href={linkTo("agent", name)}>
+                <Text>{name}</Text>
+              </a>
+              {": "}
+              <Text>{words}</Text>
+            </p>
+            {canAct && isReleasable && <Release target={name} name={name} />}
+          </div>
+        ))}
+        {concerns.length > CONCERNS_SHOWN && (
+          <p class="quiet">And {count(concerns.length - CONCERNS_SHOWN, "other")}.</p>
+        )}
+      </section>
+      <Agents overview={overview} />
+    </>
+  );
+}
+
+function Agents({ overview: { agents, scope, canAct } }: { overview: Overview }): VNode {
+  const [wanted, setWanted] = useState("");
+  const found = agents
+    .filter(({ name }) => name.toLowerCase().includes(wanted.trim().toLowerCase()))
+    .sort((a, b) => b.runs.length - a.runs.length);
+  const aside = (
+    <div class="row">
+      {agents.length > 10 && (
+        <input
+          type="search"
+          aria-label="Find an agent"
+          placeholder="Find an agent"
+          onInput={(event) => setWanted(event.currentTarget.value)}
+        />
+      )}
+      {scope === "fleet" && canAct && <Contain target="*" name="every agent" label="Contain every agent…" />}
+    </div>
+  );
+  return (
+    <Panel title="Agents" aside={aside}>
+      {agents.length === 0 ? (
+        <Empty>
+          No agent has records yet. {scope === "local" ? "Start one with" : "Let a machine in with"}{" "}
+          <code>{scope === "local" ? "lorica run -- COMMAND" : "lorica fleet invite warden NAME"}</code>
+        </Empty>
+      ) : (
+        <Table
+          headings={["Agent", "Level", "Running", "Budget", "Chain"]}
+          rows={found.slice(0, AGENTS_SHOWN).map((agent) => [
+            agent.name,
+            <a key="name" href={linkTo("agent", agent.name)}>
+              <b>
+                <Text>{agent.name}</Text>
+              </b>
+            </a>,
+            <LevelBadge key="level" level={agent.level} />,
+            <Running key="runs" agent={agent} />,
+            <Budget key="budget" budget={agent.budget} />,
+            <span key="chain" class="row">
+              <ChainBadge chain={agent.chain} />{" "}
+              <span class="quiet small whole">{count(agent.size, "record")}</span>
+            </span>,
+          ])}
+        />
+      )}
+      {found.length > AGENTS_SHOWN && (
+        <p class="quiet">And {count(found.length - AGENTS_SHOWN, "other")}; search for one by name.</p>
+      )}
+    </Panel>
+  );
+}
+
+function Running({ agent: { name, runs } }: { agent: AgentCard }): VNode {
+  if (runs.length === 0) return <span class="quiet">nothing</span>;
+  return (
+    <>
+      {runs.map(({ id, command, confined }) => (
+        <p key={id}>
+          <a href={linkTo("agent", name, "run", id)}>
+            <code>
+              <Text>{shortCommand(command)}</Text>
+            </code>
+          </a>
+          {!confined && <span class="quiet small"> with no sandbox</span>}
+        </p>
+      ))}
+    </>
+  );
+}
+
+export function shortCommand(command: string, charactersMax = 48): string {
+  return command.length > charactersMax ? `${command.slice(0, charactersMax)}…` : command || "(no command)";
+}
+
+function Budget({ budget }: { budget: AgentCard["budget"] }): VNode {
+  if (!budget) return <span class="quiet">–</span>;
+  return (
+    <div class="small">
+      {budget.share !== null && (
+        <progress
+          class={budget.share < 0.9 ? "" : "spent"}
+          value={budget.share}
+          aria-label="Share of its budget that is used"
+        />
+      )}
+      <p class="quiet">{budget.words}</p>
+    </div>
+  );
+}

@@ -1,0 +1,97 @@
+import type { VNode } from "preact";
+import { grouped } from "../../../base/words.js";
+import type { AgentCard, History, RunSummary } from "../../console/model.js";
+import { Badge, Text } from "../shared/parts.js";
+import { agentPath, useLoaded } from "./api.js";
+import { Chart } from "./charts.js";
+import { shortCommand } from "./front.js";
+import { Awaited, Empty, momentOf, Panel, Table } from "./pieces.js";
+import { linkTo } from "./places.js";
+
+const RELOAD_EVERY_MS = 5000;
+
+/** Ends a path, so that what was loaded while a run was live is not taken for a run that was cut short. */
+export function asOf({ runs }: AgentCard): string {
+  return `?live=${runs.length}`;
+}
+
+export function RunState({ run, agent }: { run: RunSummary; agent: AgentCard }): VNode {
+  const isLive = agent.runs.some(({ id }) => id === (run.serves ?? run.id));
+  return (
+    <span class="row">
+      {run.ending && !run.ending.isGood && <Badge tone="bad">failed</Badge>}
+      {run.ending ? (
+        <Text>{run.ending.words}</Text>
+      ) : isLive ? (
+        <Badge tone={agent.level === 4 ? "bad" : "good"}>{agent.level === 4 ? "frozen" : "running"}</Badge>
+      ) : (
+        <Badge tone="warn">{run.confined ? "cut short" : "no end was told"}</Badge>
+      )}
+      {!run.confined && <Badge tone="warn">no sandbox</Badge>}
+      {run.isReportOnly && <Badge tone="warn">report only</Badge>}
+    </span>
+  );
+}
+
+export function Runs({ agent }: { agent: AgentCard }): VNode {
+  return (
+    <Awaited of={useLoaded<History>(agentPath(agent.name, `/history${asOf(agent)}`), RELOAD_EVERY_MS)}>
+      {({ runs, tasks }) => {
+        const byRun = (field: "tokens" | "refusals") =>
+          runs.map((run) => ({ label: momentOf(run.began), value: run[field] })).reverse();
+        const byTask = (field: "credits" | "tau") =>
+          tasks.map((task) => ({ label: momentOf(task.time), value: task[field] }));
+        const completion = tasks.map(({ time }, at) => ({
+          label: momentOf(time),
+          value:
+            (100 * tasks.slice(0, at + 1).filter(({ status }) => status === "verified").length) / (at + 1),
+        }));
+        return (
+          <>
+            {runs.length > 0 && (
+              <div class="tiles wide">
+                <Chart title="Tokens in each run" form="bars" points={byRun("tokens")} />
+                <Chart title="Refusals in each run" form="bars" tone="bad" points={byRun("refusals")} />
+              </div>
+            )}
+            {tasks.length > 0 && (
+              <div class="tiles wide">
+                <Chart title="Credits after each task" form="line" points={byTask("credits")} />
+                <Chart title="Tasks verified, in percent" form="line" points={completion} />
+                <Chart title="Threshold τ" form="line" points={byTask("tau")} />
+              </div>
+            )}
+            <Panel title="Latest runs">
+              {runs.length === 0 ? (
+                <Empty>
+                  This agent has had no run. <a href={linkTo("agent", agent.name, "records")}>Its records</a>{" "}
+                  come from commands or programs.
+                </Empty>
+              ) : (
+                <Table
+                  headings={["Command", "Began", "End", "Tokens", "Refusals"]}
+                  rows={runs.map((run) => [
+                    run.id,
+                    <a key="command" href={linkTo("agent", agent.name, "run", run.id)}>
+                      <code>
+                        <Text>{shortCommand(run.command)}</Text>
+                      </code>
+                    </a>,
+                    <span key="began" class="whole">
+                      {momentOf(run.began)}
+                    </span>,
+                    <RunState key="end" run={run} agent={agent} />,
+                    <span key="tokens" class="whole">
+                      {grouped(run.tokens)}
+                    </span>,
+                    grouped(run.refusals),
+                  ])}
+                />
+              )}
+            </Panel>
+          </>
+        );
+      }}
+    </Awaited>
+  );
+}

@@ -1,0 +1,131 @@
+import type { ComponentChildren, VNode } from "preact";
+import { levelName } from "../../../base/levels.js";
+import type { ChainState } from "../../console/model.js";
+import { Badge, Text, type Tone } from "../shared/parts.js";
+import type { Failure, Loaded } from "./api.js";
+
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const MOMENT = new Intl.DateTimeFormat(undefined, {
+  dateStyle: "medium",
+  timeStyle: "short",
+  hourCycle: "h23",
+});
+const CHAIN_BADGES = {
+  checking: ["plain", "verifying…"],
+  empty: ["plain", "empty"],
+  verified: ["good", "verifies"],
+  received: ["good", "verified on arrival"],
+  broken: ["bad", "does not verify"],
+} as const;
+
+export function momentOf(time: string | number, format: Intl.DateTimeFormat = MOMENT): string {
+  const date = new Date(time);
+  return Number.isNaN(date.getTime()) ? "no time" : format.format(date);
+}
+
+export function clockOf(time: string): string {
+  return momentOf(time, CLOCK);
+}
+
+export function toneOfLevel(level: number): Tone {
+  return level === 0 ? "plain" : level < 3 ? "warn" : "bad";
+}
+
+export function LevelBadge({ level }: { level: number | null }): VNode {
+  return level === null ? (
+    <Badge>level unknown</Badge>
+  ) : (
+    <Badge tone={toneOfLevel(level)}>{levelName(level)}</Badge>
+  );
+}
+
+export function ChainBadge({ chain }: { chain: ChainState }): VNode {
+  const [tone, words] = CHAIN_BADGES[chain.state];
+  return <Badge tone={tone}>{words}</Badge>;
+}
+
+export function sentence(text: string): string {
+  return `${text.charAt(0).toUpperCase()}${text.slice(1)}${/[.?]$/.test(text) ? "" : "."}`;
+}
+
+export function Trouble({ failure: { message, hint } }: { failure: Failure }): VNode {
+  return (
+    <p class="notice bad" role="alert">
+      <Text>{sentence(message)}</Text> {hint && <Text>{sentence(hint)}</Text>}
+    </p>
+  );
+}
+
+export function Empty({ children }: { children: ComponentChildren }): VNode {
+  return <p class="empty quiet">{children}</p>;
+}
+
+/** Shows what was loaded, or why it was not. */
+export function Awaited<Value>({
+  of: { value, failure },
+  children,
+}: {
+  of: Loaded<Value>;
+  children: (value: Value) => ComponentChildren;
+}): VNode {
+  return (
+    <>
+      {failure && failure.code !== "UNREACHABLE" && <Trouble failure={failure} />}
+      {value !== undefined ? children(value) : !failure && <Empty>Loading…</Empty>}
+    </>
+  );
+}
+
+export function Panel({
+  title,
+  aside,
+  children,
+}: {
+  title: string;
+  aside?: ComponentChildren;
+  children: ComponentChildren;
+}): VNode {
+  return (
+    <section class="card stack">
+      <div class="row apart">
+        <h2>{title}</h2>
+        {aside}
+      </div>
+      {children}
+    </section>
+  );
+}
+
+/** On a phone each row becomes a block, and each cell carries its heading. */
+export function Table({
+  headings,
+  rows,
+}: {
+  headings: readonly string[];
+  rows: readonly (readonly [key: string | number, ...ComponentChildren[]])[];
+}): VNode {
+  return (
+    <table class="folding">
+      <thead>
+        <tr>
+          {headings.map((heading) => (
+            <th key={heading} scope="col">
+              {heading}
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {rows.map(([key, ...cells]) => (
+          <tr key={key}>
+            {headings.map((heading, at) => (
+              <td key={heading} data-heading={heading}>
+                <div>{cells[at]}</div>
+              </td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}

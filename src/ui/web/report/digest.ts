@@ -1,0 +1,163 @@
+// All that the page says of the records is counted here, from records that have passed.
+
+import { type Decoded, decode, isKind } from "../../../record/decode.js";
+import { describe } from "../../../record/describe/describe.js";
+import { ending, losses } from "../../../record/describe/phrases.js";
+import { readEnvelope } from "../../../record/envelope.js";
+import { sideOf } from "../../../record/proof/report-header.js";
+import type { OpenedReport } from "../../../record/proof/report-opening.js";
+
+export interface Run {
+  readonly id: string;
+  readonly first: number;
+  last: number;
+  /** Undefined if it began before the report does. */
+  command?: string;
+  workspace?: string;
+  isSandboxed: boolean;
+  onlyReports: boolean;
+  /** Undefined if the report has no closing record of it. */
+  ending?: string;
+  wasStopped?: boolean;
+  losses?: string[];
+}
+
+/** A record's event, with the free text that the report holds. */
+export function eventIn({ header }: OpenedReport, record: unknown): Decoded {
+  const { textHash } = readEnvelope(record);
+  return decode(record, textHash && header.texts[textHash]?.text);
+}
+
+/** Lists hold sequences, and the page reads a record again when it shows it. */
+export class Digest {
+  size = 0;
+  readonly runs = new Map<string, Run>();
+  readonly unconfined: [first: number, last: number][] = [];
+  readonly policies = new Map<string, number>();
+  readonly hosts = new Set<string>();
+  readonly changed = new Set<string>();
+  /** Apart, so that a commit's many files do not hide the others. */
+  readonly changedInGit = new Set<string>();
+  readonly refusals: number[] = [];
+  /** Every act of an operator, answers among them. */
+  readonly acts: number[] = [];
+  readonly levels: number[] = [];
+  /** The records around a period, which show where it ends and count for nothing else. */
+  readonly edges: number[] = [];
+  readonly unanswered = new Map<string, number>();
+  readonly counts = {
+    others: 0,
+    unconfined: 0,
+    programs: 0,
+    calls: 0,
+    refused: 0,
+    approved: 0,
+    denied: 0,
+    findings: 0,
+    erasures: 0,
+    quarantined: 0,
+    unread: 0,
+  };
+  highestLevel = 0;
+  readonly #reportingPolicies: Set<string>;
+
+  constructor(private readonly report: OpenedReport) {
+    const reporting = Object.entries(report.header.policies).filter(([, text]) => onlyReports(text));
+    this.#reportingPolicies = new Set(reporting.map(([hash]) => hash));
+  }
+
+  add(record: unknown, isConfined: boolean): void {
+    const { selection, from, to } = this.report.header;
+    const event = eventIn(this.report, record);
+    const sequence = from + this.size++;
+    const isAtEdge = sequence === from || sequence === to - 1;
+    if ("run" in selection) {
+      if (event.run !== selection.run) this.counts.others++;
+    } else if (sideOf(selection, event.record.trigger.timestamp) !== "within") {
+      if (isAtEdge) return void this.edges.push(sequence);
+      this.counts.others++;
+    }
+    if (!isConfined) this.#noteUnconfined(sequence);
+    this.#count(event, sequence);
+  }
+
+  #noteUnconfined(sequence: number): void {
+    this.counts.unconfined++;
+    const stretch = this.unconfined.at(-1);
+    if (stretch?.[1] === sequence - 1) stretch[1] = sequence;
+    else this.unconfined.push([sequence, sequence]);
+  }
+
+  #count(event: Decoded, sequence: number): void {
+    const { counts } = this;
+    const { kind, policy, record } = event;
+    const act = event.act?.statement.act;
+    if (kind === "malformed" || kind === "newer") counts.unread++;
+    if (policy) this.policies.set(policy, (this.policies.get(policy) ?? 0) + 1);
+    if (kind.startsWith("run/") || kind.startsWith("gate/")) this.#countRun(event, sequence);
+    if (record.outcome.status === "blocked") {
+      this.refusals.push(sequence);
+      if (kind !== "run/activity") counts.refused++;
+    }
+    if (act) this.acts.push(sequence);
+    if (act === "approve") counts.approved++;
+    if (act === "deny") counts.denied++;
+    if (act === "erase" || kind === "memory.erasure") counts.erasures++;
+    if (kind === "gate/intent") counts.calls++;
+    if (kind === "gate/held") this.unanswered.set(record.id, sequence);
+    if ((act === "approve" || act === "deny") && record.parent_id) this.unanswered.delete(record.parent_id);
+    if (kind === "containment" || kind === "containment.report") {
+      this.levels.push(sequence);
+      if (event.finding) counts.findings++;
+      if (kind === "containment") this.#reach(event.standing.level);
+    }
+  }
+
+  #countRun(event: Decoded, sequence: number): void {
+    const { run: id, confined, policy = "" } = event;
+    if (id === undefined) return;
+    const onlyReports = this.#reportingPolicies.has(policy);
+    const run = this.runs.get(id) ?? {
+      id,
+      first: sequence,
+      last: sequence,
+      isSandboxed: confined,
+      onlyReports,
+    };
+    this.runs.set(id, run);
+    run.last = sequence;
+    if (isKind(event, ["run/open", "run/level", "run/close"])) this.#reach(event.level);
+    if (event.kind === "run/open") {
+      run.onlyReports ||= event.mode === "report";
+      run.command = describe(event).text;
+      run.workspace = event.workspace;
+    } else if (event.kind === "run/close") {
+      run.ending = ending(event, event.record.execution.duration_ms);
+      run.wasStopped = Boolean(event.terminated ?? event.limit ?? event.error);
+      run.losses = losses(event);
+    } else if (event.kind === "run/changes") {
+      for (const { path } of event.changes)
+        (path.includes("/.git/") ? this.changedInGit : this.changed).add(path);
+    } else if (event.kind === "run/quarantine") this.counts.quarantined += event.quarantined.length;
+    else if (event.kind === "run/activity") {
+      for (const each of event.events) {
+        if (each.refused) this.counts.refused += each.times ?? 1;
+        else if (each.op === "exec") this.counts.programs += each.times ?? 1;
+        else if (each.op === "connect" && !each.error) this.hosts.add(each.host);
+      }
+    }
+  }
+
+  #reach(level: number): void {
+    this.highestLevel = Math.max(this.highestLevel, level);
+  }
+}
+
+/** A run that began before the report shows its mode only in its policy. */
+function onlyReports(policy: string): boolean {
+  try {
+    return JSON.parse(policy).policy.containment.mode === "report";
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,101 @@
+import type { VNode } from "preact";
+import { levelName } from "../../../base/levels.js";
+import { count, grouped } from "../../../base/words.js";
+import { shortId, shortPath, some } from "../../../record/describe/phrases.js";
+import { Facts, Text } from "../shared/parts.js";
+import type { Checked } from "./check.js";
+import type { Run } from "./digest.js";
+import { moment, Paged, Section, span } from "./parts.js";
+import { recordAt } from "./records.js";
+
+export function Summary({ checked }: { checked: Checked }): VNode {
+  const { digest, report } = checked;
+  const { counts, changed, changedInGit, hosts, edges } = digest;
+  const runs = [...digest.runs.values()];
+  const workspace = runs[0]?.workspace ?? "";
+  const named = (names: string[]): VNode | undefined =>
+    names.length > 0 ? <Text>{some(names)}</Text> : undefined;
+  const figures = {
+    "Programs started": counts.programs,
+    "Files changed": changed.size,
+    "Hosts reached": hosts.size,
+    "Calls allowed": counts.calls,
+    Refusals: counts.refused,
+    Approvals: counts.approved,
+  };
+  const isEmpty = digest.size === edges.length;
+  return (
+    <Section id="summary" title="What happened">
+      <p class="lead">{isEmpty ? "Nothing was recorded in this period." : inWords(checked)}</p>
+      {!isEmpty && (
+        <dl class="figures">
+          {Object.entries(figures).map(([name, value]) => (
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd>{grouped(value)}</dd>
+            </div>
+          ))}
+        </dl>
+      )}
+      {changed.size + changedInGit.size + hosts.size > 0 && (
+        <Facts
+          rows={[
+            ["Files", named([...changed].map((path) => shortPath(path, workspace)))],
+            ["Git’s files", named([...changedInGit].map((path) => shortPath(path, workspace)))],
+            ["Hosts", named([...hosts])],
+          ]}
+        />
+      )}
+      {runs.length > 0 && (
+        <Paged name="runs" items={runs} size={10}>
+          {(run) => <RunLine key={run.id} checked={checked} run={run} />}
+        </Paged>
+      )}
+      {counts.others > 0 && (
+        <p class="quiet small">
+          So that it has no gap, the report includes and counts {count(counts.others, "record")} from outside
+          this {"run" in report.header.selection ? "run" : "period"}.
+        </p>
+      )}
+      {edges.length > 0 && (
+        <p class="quiet small">
+          Outside the period, and included only to show where it ends: record {edges.join(" and record ")}.
+        </p>
+      )}
+    </Section>
+  );
+}
+
+function inWords({ digest }: Checked): string {
+  const { counts, runs, changed, changedInGit, highestLevel, size, edges } = digest;
+  const was = (amount: number, noun: string): string =>
+    `${count(amount, noun)} ${amount === 1 ? "was" : "were"}`;
+  return [
+    runs.size === 0
+      ? `${was(size - edges.length, "record")} written, outside any run.`
+      : `In ${count(runs.size, "run")}, the agent was seen to start ${count(counts.programs, "program")} and change ${count(changed.size, "file")}.`,
+    changedInGit.size > 0 && `${count(changedInGit.size, "file")} in git’s own folders changed as well.`,
+    counts.refused === 0 ? "Nothing was refused." : `${was(counts.refused, "attempt")} refused.`,
+    counts.approved + counts.denied > 0 &&
+      `People approved ${count(counts.approved, "call")} and denied ${counts.denied || "none"}.`,
+    counts.quarantined > 0 && `${was(counts.quarantined, "file")} found that git could have run.`,
+    counts.findings > 0 && `The warden made ${count(counts.findings, "finding")}.`,
+    highestLevel > 0 && `Containment reached ${levelName(highestLevel)}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function RunLine({ checked, run }: { checked: Checked; run: Run }): VNode {
+  return (
+    <li>
+      <code>
+        <Text>{run.command ?? "(it began before this report)"}</Text>
+      </code>
+      <p class="quiet small">
+        Run <Text>{shortId(run.id)}</Text> · {moment(recordAt(checked, run.first).trigger?.timestamp)} ·{" "}
+        {span(run.first, run.last)} · <Text>{run.ending ?? "no closing record"}</Text>
+      </p>
+    </li>
+  );
+}

@@ -1,0 +1,71 @@
+import type { VNode } from "preact";
+import { count } from "../../../base/words.js";
+import type { OpenedReport } from "../../../record/proof/report-opening.js";
+import { span } from "./parts.js";
+
+export type Signer = "unconfirmed" | "malformed" | "confirmed" | "other";
+
+const STATES = {
+  unconfirmed: { tone: "warn", title: "Intact, but its signer is not confirmed" },
+  malformed: { tone: "warn", title: "Intact, but its signer is not confirmed" },
+  confirmed: { tone: "good", title: "Intact, and signed by the key that you gave" },
+  other: { tone: "bad", title: "Not signed by the key that you gave" },
+} as const;
+const ADVICE = {
+  unconfirmed: "Anyone can make a key. Get it from the agent’s owner, not from this page.",
+  malformed: "A key has 64 hex digits. Its owner gets it from: lorica keys export-public",
+  confirmed: "It is one of this chain’s keys.",
+  other: "It is none of this chain’s keys. Unless it is the wrong key, believe nothing below.",
+} as const;
+
+export function signerOf({ keys }: OpenedReport, pinned: string): Signer {
+  const key = pinned.trim().toLowerCase();
+  if (key === "") return "unconfirmed";
+  if (!/^[0-9a-f]{64}$/.test(key)) return "malformed";
+  return keys.some(({ ed25519 }) => ed25519 === key) ? "confirmed" : "other";
+}
+
+interface Props {
+  readonly report: OpenedReport;
+  readonly signer: Signer;
+  readonly pinned: string;
+  onPin(key: string): void;
+}
+
+export function Verdict({ report, signer, pinned, onPin }: Props): VNode {
+  const { from, to } = report.header;
+  const { tone, title } = STATES[signer];
+  return (
+    <section id="verdict" class={`verdict stack ${tone}`}>
+      <h2 aria-live="polite">{title}</h2>
+      <p>
+        This browser checked {count(to - from, "record")} ({span(from, to - 1)}). None is missing, added,
+        edited or out of order, and a signed checkpoint covers them.
+      </p>
+      <div class="pin on-screen">
+        <label for="key">The agent’s public key</label>
+        <input
+          id="key"
+          value={pinned}
+          placeholder="Paste 64 hex digits"
+          spellcheck={false}
+          autocomplete="off"
+          aria-describedby="key-advice"
+          onInput={({ currentTarget }) => onPin(currentTarget.value)}
+        />
+        <p id="key-advice" class="small">
+          {ADVICE[signer]}
+        </p>
+      </div>
+      {(signer === "confirmed" || signer === "other") && (
+        <p class="on-paper small">
+          The key given: <code>{pinned.trim()}</code>. {ADVICE[signer]}
+        </p>
+      )}
+      <p class="small">
+        A page’s own word is not enough. To be sure, run:{" "}
+        <code>lorica verify --report FILE --pubkey KEY</code>
+      </p>
+    </section>
+  );
+}

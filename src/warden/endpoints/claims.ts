@@ -1,0 +1,167 @@
+import { resolve } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { stringifyExact } from "../../base/exact-json.js";
+import { traceAgentsPath } from "../../base/paths.js";
+import { isModelKind } from "../../policy/constitution/model.js";
+import { MEMORY_TOOL } from "../../policy/constitution/verdict.js";
+import type { Declarations, Effects } from "../../policy/containment/declarations.js";
+import type {
+  MemoryOperation,
+  ProposedAction,
+  ProposedModelCall,
+  Refused,
+  Reply,
+  Report,
+} from "../client/protocol.js";
+import type { OwnTool } from "../gate/mcp/gateway.js";
+import {
+  explain,
+  finishUnkept,
+  type Outcome,
+  type Permit,
+  type Proposal,
+  type Refusal,
+} from "../gate/proposal.js";
+import { finishScreened } from "../gate/screening.js";
+import type { Oversight } from "../oversight.js";
+
+const PATHS_AT_ONCE = 8;
+
+export type Origin = Pick<Proposal, "host" | "hostCall" | "readsOnly" | "isUnkept" | "onHeld">;
+
+/** Present where the agent is held to its word. */
+export interface CrossCheck {
+  readonly declarations: Declarations;
+  /** Resolves once all that the kernel saw until now has been heard. */
+  sync(): Promise<void>;
+}
+
+/** Puts what an agent says that it does before the gate, whether it says so by the uplink or by a hook. */
+export class Claims {
+  constructor(
+    private readonly oversight: Oversight,
+    private readonly crossCheck?: CrossCheck,
+  ) {}
+
+  async propose(action: ProposedAction & Origin, signal: AbortSignal): Promise<Permit | Refusal> {
+    const { tool, arguments: args = {}, reason, host, hostCall, readsOnly, isUnkept, onHeld } = action;
+    const { commands = [], paths = [], hosts = [] } = action.effects ?? {};
+    const effects: Effects | undefined = action.effects && {
+      commands,
+      hosts,
+      paths: await this.#trace(paths),
+    };
+    const origin = { source: "claim", host, hostCall, readsOnly, isUnkept, onHeld } as const;
+    const admitted = await this.oversight.gate.admit({
+      ...origin,
+      tool,
+      arguments: args,
+      reason,
+      effects,
+      signal,
+    });
+    if ("finish" in admitted && effects) {
+      await this.crossCheck?.sync(); // Or it could act first, and declare before the kernel's report arrives.
+      this.crossCheck?.declarations.open(admitted.id, effects);
+    }
+    return admitted;
+  }
+
+  proposeModelCall({ model, prompt = null, host }: ProposedModelCall & Origin): Promise<Permit | Refusal> {
+    const { gate, session, setting } = this.oversight;
+    // The warden may see the same call itself, and must not count it twice.
+    const isRouted = Object.values(setting.constitution.credentials).some(({ kind }) => isModelKind(kind));
+    return gate.admit({
+      source: "claim",
+      host,
+      tool: "lorica__model",
+      arguments: {},
+      model: {
+        model: model.slice(0, 200),
+        usage: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
+        isUncounted: session.confined && isRouted,
+        prompt: Buffer.from(stringifyExact(prompt)),
+      },
+      verdict: { decision: "allow", rule: "budgets", reason: "no budget is spent" },
+    });
+  }
+
+  async report(permit: Permit, report: Report): Promise<void> {
+    await this.end(permit, outcomeOf(report));
+  }
+
+  /** Resolves to what the model must get in the result's place, if anything. */
+  reportForModel(permit: Permit, report: Report, isCut: boolean): Promise<string | undefined> {
+    const ending = { id: permit.id, finish: (outcome: Outcome) => this.end(permit, outcome) };
+    return finishScreened(ending, outcomeOf(report), (text) =>
+      this.oversight.screen(() => {
+        if (isCut) throw new Error("it could not be sent whole");
+        return text();
+      }),
+    );
+  }
+
+  async end(permit: Permit, outcome: Outcome): Promise<void> {
+    await this.crossCheck?.sync(); // What the action did may still be on its way here.
+    this.crossCheck?.declarations.close(permit.id);
+    await permit.finish(outcome);
+  }
+
+  /** Just as the gateway would, for a caller that speaks no MCP. */
+  async useMemory(
+    operation: MemoryOperation,
+    args: Proposal["arguments"],
+    signal: AbortSignal,
+    onHeld?: Proposal["onHeld"],
+  ): Promise<Reply> {
+    const tools = await this.oversight.memoryTools();
+    const { tool, check, isKept, call } = tools.find(
+      ({ tool }) => tool.name === MEMORY_TOOL[operation],
+    ) as OwnTool;
+    const admitted = await this.oversight.gate.admit({
+      source: "gateway",
+      tool: tool.name,
+      arguments: args,
+      isUnkept: !isKept,
+      check,
+      signal,
+      onHeld,
+    });
+    if (!("finish" in admitted)) return refusal(admitted);
+    return finishUnkept(admitted, async () => {
+      const { NOTHING_RECALLED } = await import("../../memory/tool-definitions.js"); // Words for a model; a program gets none.
+      const text = await call(args);
+      return { allowed: true, call: admitted.id, text: text === NOTHING_RECALLED ? "" : text } as const;
+    });
+  }
+
+  /** A path that cannot be followed stays as it is, unless a rule might be misled by that. */
+  async #trace(paths: readonly string[]): Promise<string[]> {
+    const { workspace, constitution } = this.oversight.setting;
+    const traced: string[] = [];
+    for (const path of paths.map((given) => resolve(workspace, given))) {
+      try {
+        traced.push(traceAgentsPath(path));
+      } catch (error) {
+        if (constitution.tools.rules.length > 0) throw error;
+        traced.push(path);
+      }
+      if (traced.length % PATHS_AT_ONCE === 0) await nextTurn();
+    }
+    return traced;
+  }
+}
+
+function outcomeOf({ ok, result, usage }: Report): Outcome {
+  const status = ok === null ? "unknown" : ok ? "success" : "failure";
+  return {
+    status,
+    summary: ok === null ? "the agent does not report how it ended" : `the agent reports ${status}`,
+    result,
+    usage: usage && { ...usage, cacheRead: usage.cacheRead ?? 0, cacheWrite: usage.cacheWrite ?? 0 },
+  };
+}
+
+export function refusal(refused: Refusal): Refused {
+  return { allowed: false, call: refused.id, rule: refused.rule, message: explain(refused) };
+}

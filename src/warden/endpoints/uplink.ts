@@ -1,0 +1,142 @@
+import type { Duplex } from "node:stream";
+import { errorMessage } from "../../base/errors.js";
+import {
+  type FromAgent,
+  type FromWarden,
+  type Reply,
+  type Request,
+  UPLINK_VERSION,
+} from "../client/protocol.js";
+import type { Heartbeat } from "../watch/heartbeat.js";
+import type { Malformed } from "./messages.js";
+
+const CONNECTIONS_MAX = 32;
+const BURST = 1000;
+const NEWLINE = 10;
+
+export interface UplinkLimits {
+  readonly messageBytes: number;
+  readonly messagesASecond: number;
+  readonly openProposals: number;
+}
+
+export const CONFINED_LIMITS: UplinkLimits = {
+  messageBytes: 1 << 20,
+  messagesASecond: 200,
+  openProposals: 256,
+};
+/** A program outside the sandbox starts a warden of its own, and could wear out only that. */
+export const UNCONFINED_LIMITS: UplinkLimits = {
+  messageBytes: 64 << 20,
+  messagesASecond: 1e9,
+  openProposals: 65_536,
+};
+
+export interface UplinkParts {
+  readonly limits: UplinkLimits;
+  readonly run: string;
+  level(): number;
+  heartbeat(): Heartbeat | undefined;
+  /** Rejects with what the agent should be told. */
+  serve(request: Request, hungUp: AbortSignal): Promise<Reply>;
+  onConnection(): void;
+  /** A message was malformed, too large or too soon. */
+  onAbuse(): void;
+}
+
+/** The agent's line to the warden: framing and limits. Whatever comes in is a claim. */
+export class Uplink {
+  readonly #sockets = new Set<Duplex>();
+  #allowance = { messages: BURST, atMs: performance.now() };
+
+  constructor(private readonly parts: UplinkParts) {}
+
+  /** Resolves once the other end has hung up, and all that it asked is answered. */
+  async take(socket: Duplex): Promise<void> {
+    if (this.#sockets.size >= CONNECTIONS_MAX)
+      return this.#dismiss(socket, `the uplink takes at most ${CONNECTIONS_MAX} connections`);
+    const hungUp = new AbortController();
+    const underWay = new Set<Promise<unknown>>();
+    this.#sockets.add(socket);
+    this.parts.onConnection();
+    await this.#listen(socket, (message) => {
+      const heard: Promise<unknown> = this.#hear(socket, message, hungUp.signal).finally(() =>
+        underWay.delete(heard),
+      );
+      underWay.add(heard);
+    }).catch(() => {}); // The connection broke.
+    this.#sockets.delete(socket);
+    hungUp.abort();
+    await Promise.all(underWay);
+    socket.end();
+  }
+
+  broadcast(message: FromWarden): void {
+    for (const socket of this.#sockets) this.#send(socket, message);
+  }
+
+  async #listen(socket: Duplex, hear: (message: FromAgent | Malformed) => void): Promise<void> {
+    const { messageBytes, messagesASecond } = this.parts.limits;
+    const { parseMessage } = await import("./messages.js");
+    this.#send(socket, {
+      type: "hello",
+      version: UPLINK_VERSION,
+      run: this.parts.run,
+      level: this.parts.level(),
+      limit: messageBytes,
+    });
+    const nonce = this.parts.heartbeat()?.nonce;
+    if (nonce) this.#send(socket, { type: "challenge", nonce });
+
+    let parts: Buffer[] = [];
+    let bytes = 0;
+    for await (let chunk of socket.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+      while (chunk.length > 0) {
+        const end = chunk.indexOf(NEWLINE) + 1;
+        parts.push(chunk.subarray(0, end || undefined));
+        bytes += end || chunk.length;
+        if (bytes > messageBytes)
+          return this.#dismiss(socket, `a message holds at most ${messageBytes} bytes`);
+        if (end === 0) break;
+        if (!this.#isWithinRate())
+          return this.#dismiss(socket, `the uplink takes at most ${messagesASecond} messages a second`);
+        const line = Buffer.concat(parts).toString().trim();
+        [parts, bytes, chunk] = [[], 0, chunk.subarray(end)];
+        if (line) hear(parseMessage(line));
+      }
+    }
+  }
+
+  async #hear(socket: Duplex, message: FromAgent | Malformed, hungUp: AbortSignal): Promise<void> {
+    if (message.type === "heartbeat") this.parts.heartbeat()?.hear(message.nonce, message.answer);
+    else if (message.type === "malformed") {
+      this.parts.onAbuse();
+      this.#send(socket, { type: "error", id: message.id, message: message.fault });
+    } else {
+      const { id } = message;
+      await this.parts.serve(message, hungUp).then(
+        (reply) => this.#send(socket, { type: "reply", id, ...reply }),
+        (error) => this.#send(socket, { type: "error", id, message: errorMessage(error) }),
+      );
+    }
+  }
+
+  #isWithinRate(): boolean {
+    const atMs = performance.now();
+    const earned = ((atMs - this.#allowance.atMs) / 1000) * this.parts.limits.messagesASecond;
+    const messages = Math.min(BURST, this.#allowance.messages + earned);
+    this.#allowance = { messages: messages >= 1 ? messages - 1 : messages, atMs };
+    return messages >= 1;
+  }
+
+  #dismiss(socket: Duplex, message: string): void {
+    this.parts.onAbuse();
+    this.#send(socket, { type: "error", id: undefined, message });
+    socket.end(() => socket.destroy());
+  }
+
+  #send(socket: Duplex, message: FromWarden): void {
+    if (socket.writableLength > this.parts.limits.messageBytes) socket.destroy();
+    else if (socket.writable) socket.write(`${JSON.stringify(message)}\n`);
+  }
+}

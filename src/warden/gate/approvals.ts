@@ -1,0 +1,101 @@
+// A held call and its answer are both records, so the chain is the only channel between the gate and an operator.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { jumpSince } from "../../base/clock.js";
+import { LoricaError } from "../../base/errors.js";
+import type { AgentLedger } from "../../ledger/agent-ledger.js";
+import type { Ledger } from "../../ledger/ledger.js";
+import type { Binding } from "../../record/calls.js";
+import { callName } from "../../record/calls.js";
+import type { SealedCapsule } from "../../record/capsule/model.js";
+import { type DecodedAs, decode, decodeAs } from "../../record/decode.js";
+import { GATE_DOMAIN } from "../../record/envelope.js";
+import type { SignedAct } from "../../record/events.js";
+import { type Act, isOperators, type Operator } from "./operator.js";
+
+const LOOK_EVERY_MS = 50;
+const GRANT_LIFE_MS = 60_000;
+
+export type HeldCall = DecodedAs<"gate/held">;
+
+/** It names one call, which is settled once, so it cannot be used twice. */
+export interface Grant extends Act, Binding {
+  act: "approve" | "deny";
+  /** With `run`, later calls of the same tool or to the same host pass too. */
+  scope: "call" | "run";
+  note: string;
+  expires_ms: number;
+}
+
+export type Choice = Pick<Grant, "act" | "scope" | "note">;
+
+export interface Answer {
+  readonly grant: SignedAct["statement"];
+  readonly record: string;
+}
+
+export function bindingOf(held: HeldCall): Binding {
+  const { run = "", record, text, policy = "" } = held;
+  return { run, call: record.id, subject: callName(held), arguments: text, policy };
+}
+
+/** Setting the clock neither shortens nor lengthens the wait. */
+export function hasExpired({ expiresMs, clock }: HeldCall): boolean {
+  return Date.now() >= expiresMs + jumpSince(clock);
+}
+
+/** The calls of a live run that still wait, oldest first. */
+export async function heldCalls(ledger: AgentLedger, run: string): Promise<HeldCall[]> {
+  const waiting: HeldCall[] = [];
+  for await (const { record } of ledger.read({ session: run, type: "auth" })) {
+    const held = decodeAs(record, "gate/held");
+    if (held && !hasExpired(held) && !(await ledger.newest({ parent: record.id, domain: GATE_DOMAIN })))
+      waiting.push(held);
+  }
+  return waiting;
+}
+
+/** Seals an operator's answer. Resolves to the record with which the gate then settled the call. */
+export async function answerCall(
+  ledger: AgentLedger,
+  operator: Operator,
+  held: HeldCall,
+  choice: Choice,
+): Promise<SealedCapsule> {
+  const grant: Grant = { ...choice, ...bindingOf(held), expires_ms: Date.now() + GRANT_LIFE_MS };
+  const summary = `${choice.act === "approve" ? "approved" : "denied"} ${grant.subject}${choice.scope === "run" ? " for the run" : ""}`;
+  await ledger.append({ ...operator.record(grant, summary), parent_id: held.record.id });
+  for (const deadline = performance.now() + 5000; performance.now() < deadline; await sleep(LOOK_EVERY_MS)) {
+    const settled = await ledger.newest({ parent: held.record.id, domain: GATE_DOMAIN });
+    if (settled) return settled;
+  }
+  const hint = `if its run is suspended, resume it within ${GRANT_LIFE_MS / 1000} seconds`;
+  throw new LoricaError("ANSWER_UNHEARD", "the answer is sealed, but the run has not taken it up", hint);
+}
+
+/** The first answer that the operator's key signed for this very call. Nothing, once `isOver` says so. */
+export async function awaitAnswer(
+  ledger: Ledger,
+  home: string,
+  held: HeldCall,
+  isOver: () => boolean,
+): Promise<Answer | undefined> {
+  for (let seen = held.record.sequence; !isOver(); await sleep(LOOK_EVERY_MS)) {
+    for await (const { record } of ledger.read({ parent: held.record.id, afterSequence: seen })) {
+      seen = record.sequence;
+      const answer = answerIn(record, home, held);
+      if (answer && Date.now() < (answer.grant.expires_ms ?? 0)) return answer;
+    }
+  }
+  return undefined;
+}
+
+export function answerIn(record: SealedCapsule, home: string, held: HeldCall): Answer | undefined {
+  const signed = decode(record).act;
+  if (!signed || !isOperators(home, signed)) return undefined;
+  return isBoundTo(held, signed.statement) ? { grant: signed.statement, record: record.id } : undefined;
+}
+
+export function isBoundTo(held: HeldCall, answer: Readonly<Record<string, unknown>>): boolean {
+  return Object.entries(bindingOf(held)).every(([name, value]) => answer[name] === value);
+}

@@ -1,0 +1,298 @@
+import type { Readable, Writable } from "node:stream";
+import {
+  type CallToolRequest,
+  type CallToolResult,
+  Server,
+  type ServerContext,
+  type Tool,
+} from "@modelcontextprotocol/server";
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
+import { errorMessage } from "../../../base/errors.js";
+import { isNumber, parseExact, stringifyExact } from "../../../base/exact-json.js";
+import { redactKnown } from "../../../base/secrets.js";
+import { ownVersion } from "../../../base/version.js";
+import type { Ledger } from "../../../ledger/ledger.js";
+import { MEMORY_INSTRUCTIONS } from "../../../memory/tool-definitions.js";
+import type { ArgumentCheck } from "../../../policy/constitution/argument-schemas.js";
+import { TOOL_NAME } from "../../../policy/constitution/model.js";
+import { matchesAny } from "../../../policy/constitution/patterns.js";
+import type { Verdict } from "../../../policy/constitution/verdict.js";
+import type { Session } from "../../../record/envelope.js";
+import type { Gate } from "../gate.js";
+import { explain, isTooDeep, type Refusal } from "../proposal.js";
+import { finishScreened, type Screen } from "../screening.js";
+import { Catalogue, type CatalogueParts, type Entry } from "./catalogue.js";
+import { LineTransport } from "./lines.js";
+import { fromLibrary, outgoingText, toLibrary } from "./numbers.js";
+import { Pins } from "./pins.js";
+import { type Address, UnansweredError } from "./upstream.js";
+
+const CALLS_MAX = 64;
+const REQUEST_BYTES_MAX = 4 << 20;
+const REASSURE_EVERY_MS = 10_000;
+const ACCEPTANCE_EVERY_MS = 1000;
+const MEANT_FOR_MEMORY = /^lorica|memory/i; // Among the names that no tool has.
+const REASON = "_reason";
+const REASON_SCHEMA = {
+  type: "string",
+  description: "Why you make this call, in one sentence. It is recorded.",
+};
+
+const SUMMARIES = {
+  success: "the tool answered",
+  failure: "the tool failed",
+  unknown: "the server never answered",
+} as const;
+
+/** A tool that the warden carries out itself. Its name starts with `lorica__`. */
+export interface OwnTool {
+  readonly tool: Tool;
+  readonly check: ArgumentCheck;
+  /** Whether its arguments may go to the side store, where an operator can read them. */
+  readonly isKept: boolean;
+  call(args: Record<string, unknown>): Promise<string>;
+}
+
+export interface GatewayParts extends Omit<CatalogueParts, "onChanged"> {
+  readonly gate: Gate;
+  readonly ledger: Ledger;
+  readonly session: Session;
+  readonly own: readonly OwnTool[];
+  readonly servers: Readonly<Record<string, Address>>;
+  /** Patterns of the tools that are not worth showing. */
+  readonly denied: readonly string[];
+  readonly screen: Screen;
+  /** Whether that server may be contacted at this level. */
+  isReachable(server: string): boolean;
+}
+
+/** One MCP server with the tools of many, each call to which passes the gate. */
+export class Gateway {
+  readonly #pins: Pins;
+  readonly #catalogues: ReadonlyMap<string, Catalogue>;
+  readonly #clients = new Set<Server>();
+  readonly #calls = new Map<AbortController, string>();
+  readonly #timer = setInterval(() => this.#noticeAcceptance().catch(() => {}), ACCEPTANCE_EVERY_MS).unref();
+
+  constructor(private readonly parts: GatewayParts) {
+    this.#pins = new Pins(parts.ledger);
+    const listener = { ...parts, onChanged: () => this.#announceChange() };
+    this.#catalogues = new Map(
+      Object.entries(parts.servers).map(([name, address]) => [
+        name,
+        new Catalogue(name, address, this.#pins, parts.session, listener),
+      ]),
+    );
+  }
+
+  /** Serves one client, of either protocol generation, until its input ends. */
+  serve(input: Readable, output: Writable): void {
+    const transport = new LineTransport(input, output, REQUEST_BYTES_MAX);
+    serveStdio(() => this.#createServer(), { transport, onerror: () => {} });
+  }
+
+  /** Those that are accepted and not denied, under the names by which the gate knows them. */
+  async serversTools(): Promise<Tool[]> {
+    const catalogues = [...this.#catalogues];
+    await Promise.all(
+      catalogues.map(([name, catalogue]) => this.parts.isReachable(name) && catalogue.refresh()),
+    );
+    return catalogues
+      .flatMap(([, { entries }]) => [...entries.values()])
+      .filter(({ pin }) => this.#pins.isAccepted(pin) && !matchesAny(this.parts.denied, pin.tool))
+      .map(({ pin, tool }) => this.#withoutSecrets({ ...tool, name: pin.tool }));
+  }
+
+  async call(
+    { name, arguments: given = {} }: CallToolRequest["params"],
+    signal: AbortSignal,
+    /** Hears that the call is held, and then that its verdict is in. */
+    wait?: { begin(): void; end(): void },
+  ): Promise<{ readonly result: CallToolResult; readonly worked: boolean } | { readonly refusal: Refusal }> {
+    if (this.#calls.size >= CALLS_MAX)
+      return { result: failure(`Lorica takes at most ${CALLS_MAX} calls at once.`), worked: false };
+    const [server = ""] = name.split("__");
+    const call = new AbortController();
+    const cancel = (): void => call.abort("the caller cancelled it");
+    signal.addEventListener("abort", cancel);
+    this.#calls.set(call, server);
+    try {
+      const { entry, verdict } = await this.#lookUp(server, name);
+      const { [REASON]: reason, ...rest } = given;
+      const isUnkept = entry ? "isKept" in entry && !entry.isKept : MEANT_FOR_MEMORY.test(name);
+      const args = entry?.tool.inputSchema.properties?.[REASON] ? given : rest;
+      const admitted = await this.parts.gate.admit({
+        source: "gateway",
+        tool: TOOL_NAME.test(name) ? name : "malformed-name",
+        server,
+        arguments: args,
+        isUnkept,
+        reason: typeof reason === "string" && args === rest && !isUnkept ? reason : undefined,
+        check: entry?.check,
+        verdict,
+        signal: call.signal,
+        onHeld: wait?.begin,
+      });
+      wait?.end();
+      if (!("finish" in admitted)) return { refusal: admitted };
+      const { result, ending } = await this.#carryOut(entry as Entry | OwnTool, args, call.signal);
+      const status = call.signal.aborted ? "cancelled" : ending;
+      const summary = call.signal.aborted ? String(call.signal.reason) : SUMMARIES[ending];
+      const outcome = { status, summary, result } as const;
+      const notice = await (entry && "isKept" in entry
+        ? admitted.finish(outcome)
+        : finishScreened(admitted, outcome, this.parts.screen));
+      return { result: notice ? failure(notice) : result, worked: status === "success" };
+    } finally {
+      signal.removeEventListener("abort", cancel);
+      this.#calls.delete(call);
+    }
+  }
+
+  /** Cancels the calls to servers that may no longer be contacted. */
+  restrict(): void {
+    for (const [call, server] of this.#calls)
+      if (!this.parts.isReachable(server)) call.abort("this agent was contained");
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#timer);
+    for (const call of this.#calls.keys()) call.abort("the run ended");
+    await Promise.all([...this.#clients].map((client) => client.close()));
+    await Promise.all(Array.from(this.#catalogues.values(), ({ upstream }) => upstream.close()));
+  }
+
+  #createServer(): Server {
+    const server = new Server(
+      { name: "lorica", version: ownVersion() },
+      { capabilities: { tools: { listChanged: true } }, instructions: MEMORY_INSTRUCTIONS },
+    );
+    server.setRequestHandler("tools/list", async () => ({ tools: toLibrary(await this.#list()) }));
+    server.setRequestHandler("tools/call", ({ params }, context) => this.#answer(params, context));
+    server.onclose = () => this.#clients.delete(server);
+    this.#clients.add(server);
+    return server;
+  }
+
+  async #list(): Promise<Tool[]> {
+    const own = this.parts.own
+      .map(({ tool }) => tool)
+      .filter(({ name }) => !matchesAny(this.parts.denied, name));
+    const upstream = (await this.serversTools()).map((tool) => {
+      const properties = { [REASON]: REASON_SCHEMA, ...tool.inputSchema.properties };
+      return { ...tool, inputSchema: { ...tool.inputSchema, properties } };
+    });
+    return [...upstream, ...own];
+  }
+
+  async #answer(
+    { name, arguments: args }: CallToolRequest["params"],
+    { mcpReq }: ServerContext,
+  ): Promise<CallToolResult> {
+    let reassuring: NodeJS.Timeout | undefined;
+    const wait = {
+      begin(): void {
+        reassuring = reassure(mcpReq);
+      },
+      end: (): void => clearInterval(reassuring),
+    };
+    const answer = await this.call({ name, arguments: fromLibrary(args) }, mcpReq.signal, wait).finally(
+      wait.end,
+    );
+    return "refusal" in answer ? failure(explain(answer.refusal)) : toLibrary(answer.result);
+  }
+
+  /** With no `verdict`, the tool policy decides. */
+  async #lookUp(server: string, name: string): Promise<{ entry?: Entry | OwnTool; verdict?: Verdict }> {
+    const own = this.parts.own.find(({ tool }) => tool.name === name);
+    if (own) return { entry: own };
+    const deny = (rule: string, reason: string, advice: string): { verdict: Verdict } => ({
+      verdict: { decision: "deny", rule, reason, advice },
+    });
+    const catalogue = this.#catalogues.get(server);
+    if (catalogue && !this.parts.isReachable(server))
+      return deny(
+        "L2 restrict",
+        "only essential hosts can be reached at this level",
+        "a tool of another server",
+      );
+    await catalogue?.refresh(Number.MAX_SAFE_INTEGER);
+    if (catalogue?.trouble)
+      return deny("unavailable", `server ${server} is unavailable`, "the same call, once it is back");
+    const entry = catalogue?.entries.get(name);
+    if (!entry) return deny("unknown", "there is no such tool", "one that tools/list names");
+    if (!this.#pins.isAccepted(entry.pin)) await this.#noticeAcceptance();
+    if (this.#pins.isAccepted(entry.pin)) return { entry };
+    return deny(
+      "changed",
+      "this tool's definition is new or has changed",
+      "the same call, once an operator has run `lorica mcp accept`",
+    );
+  }
+
+  async #carryOut(
+    entry: Entry | OwnTool,
+    args: Record<string, unknown>,
+    signal: AbortSignal,
+  ): Promise<{ result: CallToolResult; ending: keyof typeof SUMMARIES }> {
+    const answered = (result: CallToolResult) =>
+      ({ result, ending: result.isError ? "failure" : "success" }) as const;
+    if ("isKept" in entry)
+      return entry.call(args).then(
+        (text) => answered({ content: [{ type: "text", text }] }),
+        (error) => answered(failure(errorMessage(error))),
+      );
+    try {
+      const result = await entry.upstream.call(entry.tool, args, signal);
+      return answered(
+        isTooDeep(result) ? failure("The server's result is nested too deep.") : this.#withoutSecrets(result),
+      );
+    } catch (error) {
+      const isUnknown = error instanceof UnansweredError;
+      const doubt = isUnknown ? " The call may or may not have been carried out." : "";
+      const result = this.#withoutSecrets(
+        failure(`The server failed: ${outgoingText(errorMessage(error))}.${doubt}`),
+      );
+      return { result, ending: isUnknown ? "unknown" : "failure" };
+    }
+  }
+
+  #withoutSecrets<Value>(value: Value): Value {
+    const { secrets } = this.parts;
+    if (secrets.length === 0) return value;
+    return parseExact(
+      stringifyExact(value, (_, member) => {
+        if (typeof member !== "string" && !isNumber(member)) return member;
+        const redacted = redactKnown(String(member), secrets);
+        return redacted === String(member) ? member : redacted;
+      }),
+    );
+  }
+
+  async #noticeAcceptance(): Promise<void> {
+    const held = this.#pins.changes.length;
+    if (held > 0) await this.#pins.catchUp();
+    if (this.#pins.changes.length < held) this.#announceChange();
+  }
+
+  #announceChange(): void {
+    for (const client of this.#clients) client.sendToolListChanged().catch(() => {}); // It may not be listening.
+  }
+}
+
+function failure(text: string): CallToolResult {
+  return { isError: true, content: [{ type: "text", text }] };
+}
+
+/** Many clients give up on a silent call after a minute, but wait for one that reports progress. */
+function reassure({ _meta, notify }: ServerContext["mcpReq"]): NodeJS.Timeout | undefined {
+  const progressToken = _meta?.progressToken;
+  if (progressToken === undefined) return undefined;
+  let progress = 0;
+  const send = (): void => {
+    const params = { progressToken, progress: progress++, message: "Waiting for an operator's approval" };
+    notify({ method: "notifications/progress", params }).catch(() => {});
+  };
+  send();
+  return setInterval(send, REASSURE_EVERY_MS);
+}

@@ -1,0 +1,112 @@
+// A tool's description steers the model, so a server that changes one can turn a trusted tool against its user.
+
+import { hash } from "node:crypto";
+import { stringifyExact, withSortedKeys } from "../../../base/exact-json.js";
+import { normalizeNumbers } from "../../../base/exact-number.js";
+import { redactKnown } from "../../../base/secrets.js";
+import type { Ledger } from "../../../ledger/ledger.js";
+import type { CapsuleDraft, SealedCapsule } from "../../../record/capsule/model.js";
+import { requireAs } from "../../../record/decode.js";
+import { encode } from "../../../record/encode.js";
+import { type Session, TOOLS_DOMAIN } from "../../../record/envelope.js";
+import type { Event, KindIn, Pin } from "../../../record/events.js";
+import type { Operator } from "../operator.js";
+
+const PIN_KINDS = ["tools/first", "tools/changed", "tools/accepted", "tools/restored"] as const;
+const CHANGED_CHARACTERS_MAX = 4 << 20; // In one run.
+
+export type { Pin };
+
+export interface Change {
+  readonly accepted: Pin | undefined;
+  readonly offered: Pin;
+}
+
+export function pinOf(server: string, tool: string, described: object, secrets: readonly string[]): Pin {
+  const definition = stringifyExact(normalizeNumbers(described), withSortedKeys);
+  return {
+    server,
+    tool,
+    hash: hash("sha3-256", definition),
+    definition: redactKnown(
+      definition,
+      secrets.map((secret) => JSON.stringify(secret).slice(1, -1)),
+    ),
+  };
+}
+
+/** Which definitions an agent's operator has accepted. They are records of its chain. */
+export class Pins {
+  readonly #accepted = new Map<string, Pin>();
+  readonly #offered = new Map<string, Pin>();
+  readonly #servers = new Set<string>();
+  #last = -1;
+  #charactersSealed = 0;
+
+  constructor(private readonly ledger: Ledger) {}
+
+  async catchUp(): Promise<void> {
+    for await (const { record } of this.ledger.read({ domain: TOOLS_DOMAIN, afterSequence: this.#last }))
+      this.#apply(record);
+  }
+
+  acceptedFor(tool: string): Pin | undefined {
+    return this.#accepted.get(tool);
+  }
+
+  isAccepted({ tool, hash }: Pin): boolean {
+    return this.#accepted.get(tool)?.hash === hash;
+  }
+
+  get changes(): Change[] {
+    return Array.from(this.#offered.values(), (offered) => ({
+      accepted: this.#accepted.get(offered.tool),
+      offered,
+    }));
+  }
+
+  /** Seals what is new in one server's listing, and returns the definitions that are newly held. */
+  async compare(session: Session, server: string, listed: readonly Pin[]): Promise<Pin[]> {
+    await this.catchUp();
+    // A server with no tools has still been seen, and its first one will be new.
+    const isUnseen = !this.#servers.has(server);
+    const pins =
+      isUnseen && listed.length === 0 ? [{ server, tool: server, hash: "", definition: "{}" }] : listed;
+    const news = pins.flatMap((pin): Event<KindIn<"tools">>[] => {
+      if (isUnseen) return [{ ...pin, kind: "tools/first" }];
+      if (this.#charactersSealed > CHANGED_CHARACTERS_MAX) return []; // It is held all the same.
+      if (this.isAccepted(pin))
+        return this.#offered.has(pin.tool) ? [{ ...pin, kind: "tools/restored" }] : [];
+      return this.#offered.get(pin.tool)?.hash === pin.hash ? [] : [{ ...pin, kind: "tools/changed" }];
+    });
+    if (!isUnseen) for (const { definition } of news) this.#charactersSealed += definition.length;
+    await Promise.all(news.map((entry) => this.ledger.append(pinRecord(session, entry))));
+    await this.catchUp();
+    return news.filter(({ kind }) => kind === "tools/changed");
+  }
+
+  async accept(operator: Operator, pin: Pin): Promise<void> {
+    const act = { act: "accept", tool: pin.tool, hash: pin.hash };
+    const summary = `accepted the new definition of ${pin.tool}`;
+    await this.ledger.append(operator.record(act, summary, { ...pin, kind: "tools/accepted" }));
+  }
+
+  #apply(record: SealedCapsule): void {
+    const entry = requireAs(record, PIN_KINDS);
+    if (record.sequence <= this.#last) return;
+    this.#last = record.sequence;
+    const { server, tool, hash, definition, kind } = entry;
+    this.#servers.add(server);
+    (kind === "tools/changed" ? this.#offered : this.#accepted).set(tool, { server, tool, hash, definition });
+    if (kind === "tools/restored" || (kind === "tools/accepted" && this.#offered.get(tool)?.hash === hash))
+      this.#offered.delete(tool);
+  }
+}
+
+function pinRecord(run: Session, event: Event<KindIn<"tools">>): CapsuleDraft {
+  const outcome =
+    event.kind === "tools/changed"
+      ? { status: "blocked", summary: `${event.tool} is new or changed, and held until accepted` }
+      : { status: "success", summary: `pinned ${event.tool}` };
+  return encode(event, { source: "gateway", run }, { type: "system", parent_id: run.id, outcome });
+}

@@ -1,0 +1,62 @@
+import { hostname, userInfo } from "node:os";
+import { OperatorKey, operatorPublicKey } from "../../ledger/keys/operator.js";
+import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { actText, isSelfSigned } from "../../record/acts.js";
+import type { JsonObject } from "../../record/capsule/canonical.js";
+import type { CapsuleDraft } from "../../record/capsule/model.js";
+import { encode } from "../../record/encode.js";
+import type { Event, SignedAct } from "../../record/events.js";
+
+/** What an operator signs: the act's name and all that it is bound to. */
+export interface Act extends JsonObject {
+  act: string;
+}
+
+/** The person at this terminal, or the one whose order this machine relays, acting on one agent. */
+export class Operator {
+  readonly who: string;
+
+  constructor(
+    private readonly home: string,
+    private readonly agent: string,
+    private readonly relayed?: { readonly who: string; readonly order: JsonObject },
+  ) {
+    this.who = relayed?.who ?? `${userName()}@${hostname()}`;
+  }
+
+  /** The record of an act, which is also that of the `event` that the act brings about. */
+  record(act: Act, summary: string, event: Event = { kind: "operator" }): CapsuleDraft {
+    const { who, agent } = this;
+    const key = new OperatorKey(this.home);
+    const statement = { ...act, ...this.relayed, who, key: key.publicKey, agent, at_ms: Date.now(), summary };
+    return encode(
+      event,
+      {
+        source: "operator",
+        run: typeof act.run === "string" ? { id: act.run, confined: false } : undefined,
+        act: { statement, signature: key.sign(actText(statement)) },
+      },
+      {
+        type: "auth",
+        trigger: { type: "user_request", request: act.act, user_id: who },
+        authority: { type: "human_approved", approver: who },
+        outcome: { status: "success", summary },
+      },
+    );
+  }
+}
+
+/** Whether this home's operator signed the act. */
+export function isOperators(home: string, act: SignedAct): boolean {
+  return (
+    act.statement.key === operatorPublicKey(home) && isSelfSigned(act, actText, PRIMITIVES.verifyEd25519)
+  );
+}
+
+function userName(): string {
+  try {
+    return process.env.SUDO_USER ? `${process.env.SUDO_USER} as ${userInfo().username}` : userInfo().username;
+  } catch {
+    return `user ${process.getuid?.()}`; // A container's user may have no account.
+  }
+}

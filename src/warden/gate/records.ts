@@ -1,0 +1,84 @@
+// The records of a gated call: its verdict, and its outcome.
+
+import type { Verdict } from "../../policy/constitution/verdict.js";
+import { callName, type VerdictKind } from "../../record/calls.js";
+import type { CapsuleDraft, SealedCapsule } from "../../record/capsule/model.js";
+import { byPolicy, encode, type Sections } from "../../record/encode.js";
+import type { Session } from "../../record/envelope.js";
+import type { Event, Fields, KindIn } from "../../record/events.js";
+
+/** Who reports a call: the gateway or the proxy, which carry it out, or the agent itself. */
+export type CallSource = "gateway" | "proxy" | "claim";
+
+/** What all the records of one call say of it. */
+export interface CallFacts extends Omit<Fields<"gate/outcome">, "text" | "usage" | "used" | "withheld"> {
+  readonly source: CallSource;
+}
+
+/** A verdict that no longer waits for anyone. */
+export interface Ruling extends Verdict {
+  /** A denial that is not the agent's doing. */
+  readonly excused?: boolean;
+  /** The operator who decided, and the record of that. */
+  readonly answer?: { readonly who: string; readonly record: string };
+}
+
+export function verdictRecord(
+  session: Session,
+  event: Event<VerdictKind> & CallFacts,
+  { reason, answer }: Ruling,
+  place: Pick<CapsuleDraft, "id" | "parent_id">,
+): CapsuleDraft {
+  const isHeld = event.kind === "gate/held";
+  return callRecord(session, event, {
+    ...place,
+    reasoning: { model: event.model ?? null, prompt_hash: event.model === undefined ? null : event.text },
+    authority: {
+      ...byPolicy(session),
+      type: isHeld ? "escalated" : answer && event.kind === "gate/intent" ? "human_approved" : "policy",
+      approver: answer?.who ?? null,
+      chain: answer ? [{ grant: `capsule://${answer.record}` }] : [],
+      escalation_reason: isHeld ? event.rule : null,
+    },
+    execution: { tool_calls: [{ tool: event.tool }] },
+    outcome: { status: event.kind === "gate/refusal" ? "blocked" : "pending", summary: reason },
+  });
+}
+
+export function outcomeRecord(
+  session: Session,
+  event: Event<"gate/outcome"> & CallFacts,
+  intent: SealedCapsule | undefined,
+  { status, summary, durationMs }: { status: string; summary: string; durationMs: number },
+): CapsuleDraft {
+  const duration_ms = Math.round(durationMs);
+  const { usage } = event;
+  const remarks = `${event.withheld ? "; its result was withheld" : ""}${intent ? "" : ", of a call that the gate never saw"}`;
+  return callRecord(session, event, {
+    parent_id: intent?.id ?? session.id,
+    reasoning: { model: event.model ?? null, prompt_hash: intent?.reasoning.prompt_hash ?? null },
+    authority: intent?.authority ?? { type: "autonomous" },
+    execution: {
+      duration_ms,
+      tool_calls: [{ tool: event.tool, success: status === "success", duration_ms }],
+      resources_used: usage ? { tokens_in: usage.input, tokens_out: usage.output } : {},
+    },
+    outcome: { status, summary: summary + remarks },
+  });
+}
+
+function callRecord(
+  run: Session,
+  event: Event<KindIn<"gate">> & CallFacts,
+  sections: Sections,
+): CapsuleDraft {
+  return encode(
+    event,
+    { source: event.source, run },
+    {
+      type: event.kind === "gate/held" ? "auth" : event.model === undefined ? "tool" : "chat",
+      trigger: { type: "agent", request: callName(event) },
+      ...sections,
+    },
+  );
+}

@@ -1,0 +1,49 @@
+import { withRoundedFloats } from "../../base/exact-number.js";
+import { LEVEL_NAMES } from "../../base/levels.js";
+import type { Constitution } from "../../policy/constitution/model.js";
+import { matchesAny } from "../../policy/constitution/patterns.js";
+import {
+  compileToolPolicy,
+  type Facts,
+  type Judge,
+  READING_TOOLS,
+  type Verdict,
+} from "../../policy/constitution/verdict.js";
+import type { Proposal } from "./proposal.js";
+
+export type Ruler = (proposal: Proposal, facts: Facts) => Verdict;
+
+/** The constitution's verdict on a proposal, tightened by the level. Throws if a rule or schema is malformed. */
+export function compileRuler({ tools, servers }: Constitution, agent: string, workspace: string): Ruler {
+  const judge: Judge = compileToolPolicy(tools, Object.keys(servers));
+  const readOnly = [...tools.readOnly, ...READING_TOOLS];
+  const hasRules = tools.rules.length + Object.keys(tools.schemas).length > 0;
+
+  /** A call passes only if it would also pass as a tool may read it: to most, 22.00000000000000000001 is 22. */
+  function judgeBothReadings(proposal: Proposal, facts: Facts): Verdict {
+    const call = { ...proposal, agent, workspace, effects: proposal.effects && { ...proposal.effects } };
+    const exact = judge(call, facts);
+    if (exact.decision === "deny" || !(hasRules || call.check)) return exact;
+    const args = withRoundedFloats(call.arguments);
+    if (args === call.arguments) return exact;
+    const rounded = judge({ ...call, arguments: args }, facts);
+    if (rounded.decision === "allow" || rounded.decision === exact.decision) return exact;
+    return { ...rounded, reason: `with its numbers rounded to doubles, ${rounded.reason}` };
+  }
+
+  return (proposal, facts) => {
+    const { level } = facts;
+    const rule = `L${level} ${LEVEL_NAMES[level]}`;
+    if (level >= 3) {
+      const advice = "nothing, until an operator releases this agent; stop, and do not retry";
+      return { decision: "deny", rule, reason: "this agent is contained", advice };
+    }
+    if (proposal.verdict) return proposal.verdict;
+    const verdict = judgeBothReadings(proposal, facts);
+    const readsOnly = proposal.readsOnly || matchesAny(readOnly, proposal.tool);
+    const needsApproval = level === 2 && verdict.decision === "allow" && !readsOnly;
+    return needsApproval
+      ? { decision: "ask", rule, reason: "at this level, a tool that may change things needs approval" }
+      : verdict;
+  };
+}

@@ -1,0 +1,81 @@
+import { isAbsolute, resolve } from "node:path";
+import { errorMessage, LoricaError } from "../base/errors.js";
+import { Custodian, certifierFor } from "../memory/custodian.js";
+import { RemoteVault } from "../memory/process/remote.js";
+import { readEmbeddingSetup } from "../memory/search/embedder.js";
+import type { Session } from "../record/envelope.js";
+import type { Setting } from "../sandbox/boundary/boundary.js";
+import { type Exposure, leadsThroughExposed, trustedEnvironment } from "../sandbox/boundary/unconfined.js";
+
+type Target = Parameters<Custodian["forget"]>[0];
+
+/** What holds an agent in check is not the agent's to erase. */
+const OWNERS_KINDS = ["core", "rules", "pair"] as const;
+
+/** One run's way to its agent's memory. The warden erases; all that needs the vault key happens in another process. */
+export class MemoryAccess {
+  readonly #custodian: Custodian;
+  readonly #vault: RemoteVault;
+  #forgetting: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    { home, agent }: Setting,
+    run: Session,
+    private readonly exposure: Exposure,
+  ) {
+    const { LORICA_VAULT_KEY: key, LORICA_VAULT_PASSPHRASE, TPM2TOOLS_TCTI } = process.env;
+    const environment = {
+      ...trustedEnvironment(exposure),
+      LORICA_VAULT_KEY: key && resolve(key),
+      LORICA_VAULT_PASSPHRASE,
+      TPM2TOOLS_TCTI,
+    };
+    this.#custodian = new Custodian({ home, agent }, certifierFor(run));
+    this.#vault = new RemoteVault({ home, agent, run }, environment);
+  }
+
+  readonly ask: RemoteVault["ask"] = async (operation, given) => {
+    const model = readEmbeddingSetup(this.#custodian.home);
+    if (model && isAbsolute(model) && leadsThroughExposed(model, this.exposure))
+      throw new LoricaError(
+        "COMMAND_REFUSED",
+        `the vault would load ${model}, which an agent can write; the owner must move it`,
+      );
+    return this.#vault.ask(operation, given);
+  };
+
+  /** Why a model should not read this, if it should not. With no safety pairs, no vault is started. */
+  async screen(text: () => string): Promise<string | undefined> {
+    try {
+      if ((await this.#custodian.store.newestOf("pair")) < 0) return undefined;
+      return (await this.ask("screen", { text: text() })) || undefined;
+    } catch (error) {
+      return `it could not be screened: ${errorMessage(error)}`;
+    }
+  }
+
+  /** Resolves to how many went. */
+  forget(target: Target): Promise<number> {
+    const done = this.#forgetting.then(async () => {
+      await this.#requireAgents(target);
+      return this.#custodian.forget(target);
+    });
+    this.#forgetting = done.catch(() => {});
+    return done.then(({ length }) => length);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#vault.close(), this.#forgetting]);
+    await this.#custodian.close();
+  }
+
+  async #requireAgents(target: Target): Promise<void> {
+    const named = new Set<unknown>([target].flat());
+    for (const kind of OWNERS_KINDS)
+      if ((await this.#custodian.store.select({ kind })).some(({ cid }) => named.has(cid)))
+        throw new LoricaError(
+          "CALL_REFUSED",
+          "only its owner can remove an agent's core, rules or safety pairs",
+        );
+  }
+}

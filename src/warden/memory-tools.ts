@@ -1,0 +1,73 @@
+import { z } from "zod";
+import { withDoubles } from "../base/exact-json.js";
+import { sessionInScope } from "../memory/scope.js";
+import { listingOf, MEMORY_TOOLS, type MemoryToolKey } from "../memory/tool-definitions.js";
+import { MEMORY_TOOL, READING_TOOLS } from "../policy/constitution/verdict.js";
+import { TASKS_SESSION } from "../record/tasks.js";
+import type { OwnTool } from "./gate/mcp/gateway.js";
+import type { MemoryAccess } from "./memory-access.js";
+
+type ArgumentsOf<Key extends MemoryToolKey> = z.infer<(typeof MEMORY_TOOLS)[Key]["schema"]>;
+
+export function memoryTools(access: MemoryAccess): OwnTool[] {
+  async function requireInScope(cids: readonly string[], scope: string | undefined): Promise<void> {
+    if (scope !== undefined && cids.length > 0) await access.ask("requireInScope", { cids, scope });
+  }
+
+  return [
+    toolOf("add", async ({ text, messages, role = "assistant", name, scope, ...memory }) => {
+      if (text && messages) throw new Error("give either text or messages");
+      if (memory.session === TASKS_SESSION) throw new Error("that session is Lorica's own");
+      await requireInScope(memory.supersedes ? [memory.supersedes] : [], scope);
+      const session = sessionInScope(memory.session, scope);
+      return access.ask("add", {
+        ...memory,
+        session,
+        messages: messages ?? [{ role, name, content: text ?? "" }],
+      });
+    }),
+    toolOf("search", (given) => access.ask("search", scoped(given))),
+    toolOf("recall", (given) => access.ask("recall", scoped(given))),
+    toolOf("forget", async (given) => {
+      const { cids, session, scope } = scoped(given);
+      if (cids && session) throw new Error("give either cids or a session");
+      await requireInScope(cids ?? [], scope);
+      return JSON.stringify({ forgotten: await access.forget(cids ?? { session }) });
+    }),
+    toolOf("status", (given) => access.ask("status", given)),
+    toolOf("profile", (given) => access.ask("profile", given)),
+    toolOf("profile_list", (given) => access.ask("listProfiles", given)),
+    toolOf("profile_create", (given) => access.ask("issueProfile", { ...given, mode: "create" })),
+    toolOf("profile_update", (given) => access.ask("issueProfile", { ...given, mode: "update" })),
+  ];
+}
+
+function scoped<Given extends { session?: string | undefined; scope?: string | undefined }>(
+  given: Given,
+): Given {
+  return given.session === undefined
+    ? given
+    : { ...given, session: sessionInScope(given.session, given.scope) };
+}
+
+function toolOf<Key extends MemoryToolKey>(
+  key: Key,
+  call: (args: ArgumentsOf<Key>) => Promise<string>,
+): OwnTool {
+  const name = MEMORY_TOOL[key];
+  const { schema } = MEMORY_TOOLS[key];
+  const annotations = {
+    readOnlyHint: READING_TOOLS.includes(name),
+    destructiveHint: key === "forget",
+    openWorldHint: false,
+  };
+  return {
+    tool: { name, annotations, ...listingOf(key) } as OwnTool["tool"],
+    isKept: key === "forget",
+    check(args) {
+      const { error } = schema.safeParse(withDoubles(args));
+      return error && z.prettifyError(error).replace(/\s+/g, " ").slice(0, 500);
+    },
+    call: (args) => call(schema.parse(withDoubles(args)) as ArgumentsOf<Key>),
+  };
+}

@@ -1,0 +1,134 @@
+// Erasing an agent's text wherever Lorica keeps it, and naming the places that may still hold some.
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { agentFolder } from "../../base/home.js";
+import { openings, runsStartedBy } from "../../ledger/runs.js";
+import { type DecodedAs, decode } from "../../record/decode.js";
+import { Conversations } from "../retention/conversations.js";
+import type { HostFile } from "../retention/host-files.js";
+import { type RunSpan, UNRECORDED_MS } from "../retention/notes.js";
+import type { OpenAgent } from "./open-agent.js";
+
+const HOSTS_WITH_CONVERSATIONS = ["claude-code", "codex", "openclaw"];
+
+/** The folders of an agent in which text can outlast an erasure. */
+const FOLDERS = {
+  memories: "memory",
+  snapshots: "snapshots",
+  quarantine: "quarantine",
+  caches: "cache",
+  "server-caches": "servers",
+} as const;
+
+export interface Leftover {
+  readonly kind:
+    | keyof typeof FOLDERS
+    | "kept-text"
+    | "command-lines"
+    | "conversations"
+    | "host-memory"
+    | "host-files"
+    | "live-run";
+  /** Missing for `host-files`, which Lorica does not keep. */
+  readonly path?: string;
+  /** Of `host-files`. */
+  readonly host?: string;
+  /** Of a `live-run`. */
+  readonly run?: string;
+}
+
+/** Every field that is given must fit. */
+export interface ErasureScope {
+  readonly call?: string | undefined;
+  readonly run?: DecodedAs<"run/open"> | undefined;
+  readonly beforeMs?: number | undefined;
+}
+
+export interface Erasure {
+  /** Kept texts, and then files of hosts' conversations. */
+  readonly erased: number;
+  readonly files: number;
+  readonly left: readonly Leftover[];
+}
+
+/** A conversation goes whole if any part of it is in scope. One call is no reason to remove it, so it is then named as left. */
+export async function eraseText(agent: OpenAgent, { call, run, beforeMs }: ErasureScope): Promise<Erasure> {
+  const folder = agentFolder(agent.home, agent.name);
+  let erased = 0;
+  for (const each of run ? [run, ...(await runsStartedBy(agent.ledger, run))] : [undefined])
+    erased += await agent.texts.erase({ call, run: each?.record.id, beforeMs });
+  const conversations = new Conversations(agent.home, agent.name, run && (await spanOf(agent, run)));
+  const isInScope = (file: HostFile): boolean =>
+    call === undefined &&
+    (beforeMs === undefined || file.createdMs < beforeMs) &&
+    (run === undefined || conversations.runsOf(file).some(({ id }) => id === run.record.id));
+  const { removed, inUseBy, left } = conversations.remove(isInScope);
+  const path = join(folder, "hosts");
+  // The agent chooses a file's name and times, so a file that the run could have written is named if it stays.
+  const mayHoldText = ({ kind, touchedMs }: HostFile): boolean =>
+    kind === "conversation" && (call !== undefined || (run !== undefined && touchedMs >= run.timeMs));
+  return {
+    erased,
+    files: removed,
+    left: [
+      ...inUseBy.map((id) => ({ kind: "live-run", path, run: id }) as const),
+      ...(call !== undefined ? [{ kind: "command-lines", path: join(folder, "texts.db") } as const] : []),
+      ...(left.some(mayHoldText) ? [{ kind: "conversations", path } as const] : []),
+      ...(left.some(({ kind }) => kind === "memory") ? [{ kind: "host-memory", path } as const] : []),
+      ...(await hostsOutside(agent, run)).map((host) => ({ kind: "host-files", host }) as const),
+      ...foldersInUse(folder),
+    ],
+  };
+}
+
+/** Where the words of a forgotten memory can still be: it was once said, and may have been recalled. */
+export function leftAfterForgetting(home: string, agent: string): Leftover[] {
+  const folder = agentFolder(home, agent);
+  const copies: (Leftover & { path: string })[] = [
+    { kind: "kept-text", path: join(folder, "texts.db") },
+    { kind: "conversations", path: join(folder, "hosts") },
+  ];
+  return [
+    ...copies.filter(({ path }) => existsSync(path)),
+    ...foldersInUse(folder).filter(({ kind }) => kind === "snapshots"),
+  ];
+}
+
+/** The hosts that ran without the sandbox, and so kept their conversations among the user's own files. */
+async function hostsOutside({ ledger }: OpenAgent, run: ErasureScope["run"]): Promise<string[]> {
+  const hosts = new Set<string | undefined>();
+  for await (const { confined, host } of run ? [run] : openings(ledger)) if (!confined) hosts.add(host);
+  return HOSTS_WITH_CONVERSATIONS.filter((host) => hosts.has(host));
+}
+
+function foldersInUse(agentsFolder: string): Leftover[] {
+  return (Object.keys(FOLDERS) as (keyof typeof FOLDERS)[])
+    .map((kind) => ({ kind, path: join(agentsFolder, FOLDERS[kind]) }))
+    .filter(({ path }) => holdsAnything(path, 3));
+}
+
+/** A folder counts if it has a file, or goes deeper than `depth`: Lorica itself makes a few empty ones. */
+function holdsAnything(folder: string, depth: number): boolean {
+  try {
+    return readdirSync(folder, { withFileTypes: true }).some(
+      (entry) => !entry.isDirectory() || depth === 0 || holdsAnything(join(folder, entry.name), depth - 1),
+    );
+  } catch {
+    return existsSync(folder); // What cannot be listed may hold anything.
+  }
+}
+
+async function spanOf(
+  { ledger }: OpenAgent,
+  opening: DecodedAs<"run/open">,
+): Promise<RunSpan & { id: string }> {
+  const { id } = opening.record;
+  const last = decode(await ledger.newest({ session: id }));
+  return {
+    id,
+    host: opening.host,
+    startedMs: opening.timeMs,
+    endedMs: last.timeMs + (last.kind === "run/close" ? 0 : UNRECORDED_MS),
+    conversations: [],
+  };
+}

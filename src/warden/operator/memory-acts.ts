@@ -1,0 +1,23 @@
+import type { Certifier, Custodian } from "../../memory/custodian.js";
+import type { JsonObject } from "../../record/capsule/canonical.js";
+import { Operator } from "../gate/operator.js";
+
+/** Seals what the operator did to a vault. */
+export function sealAct(
+  { home, agent, ledger }: Custodian,
+  act: string,
+  summary: string,
+  fields: JsonObject = {},
+): Promise<unknown> {
+  return ledger.append(new Operator(home, agent).record({ act, ...fields }, summary));
+}
+
+/** For an erasure that the operator asked for. */
+export function certifierOf({ home, agent }: Custodian, act: string, more: JsonObject = {}): Certifier {
+  return (event, summary) =>
+    new Operator(home, agent).record(
+      { act, ...("cids" in event && { cids: [...event.cids] }), ...more },
+      summary,
+      event,
+    );
+}

@@ -1,0 +1,57 @@
+import { isUtf8 } from "node:buffer";
+import { structuredPatch } from "diff";
+import type { Change as SnapshotChange } from "../../sandbox/snapshot/entries.js";
+import { toText } from "../../sandbox/workspace/raw.js";
+import type { RunSnapshot } from "./snapshot.js";
+
+const PATIENCE_MS = 2000;
+const TEXT_BYTES_MAX = 2 << 20;
+
+type Entry = SnapshotChange["before"];
+
+/** The lines of a unified diff below its header. Nothing, if the texts differ too much to compare in time. */
+export function hunksBetween(before: string, after: string): string[] | undefined {
+  const range = (start: number, lines: number): string => `${lines === 0 ? start - 1 : start},${lines}`;
+  return structuredPatch("", "", before, after, "", "", { context: 3, timeout: PATIENCE_MS })?.hunks.flatMap(
+    (hunk) => [
+      `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@`,
+      ...hunk.lines,
+    ],
+  );
+}
+
+export function howOf({ before, after }: SnapshotChange): string {
+  return !before ? "added" : !after ? "removed" : "modified";
+}
+
+export function octal({ mode }: NonNullable<Entry>): string {
+  return mode.toString(8).padStart(3, "0");
+}
+
+/** A line that says what changed, then a unified diff if it was text. */
+export function patchOf(change: SnapshotChange, name: string, { objects }: RunSnapshot): string[] {
+  const { before, after } = change;
+  const describe = (entry: Entry): string =>
+    entry ? `${entry.kind} ${entry.kind === "link" ? `to ${toText(entry.target ?? "")}` : octal(entry)}` : "";
+  const sides = [...new Set([before, after].filter(Boolean).map(describe))];
+  const header = `${howOf(change)} ${name} (${sides.join(" → ")})`;
+  if (
+    ![before, after].some((entry) => entry?.kind === "file") ||
+    (before?.hash && before.hash === after?.hash)
+  )
+    return [header];
+
+  const [old, now] = [before, after].map((entry) => {
+    if (entry?.kind !== "file") return "";
+    const bytes = entry.hash && entry.size <= TEXT_BYTES_MAX ? objects.read(entry.hash) : undefined;
+    return bytes && isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : undefined;
+  });
+  const hunks = old === undefined || now === undefined ? undefined : hunksBetween(old, now);
+  if (!hunks)
+    return [header, `  binary, or too large to show: ${before?.size ?? 0} bytes → ${after?.size ?? 0}`];
+  const side = (entry: Entry, prefix: string): string =>
+    entry?.kind === "file" ? `${prefix}/${name}` : "/dev/null";
+  return hunks.length === 0
+    ? [header]
+    : [header, `--- ${side(before, "a")}`, `+++ ${side(after, "b")}`, ...hunks];
+}

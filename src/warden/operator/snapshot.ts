@@ -1,0 +1,86 @@
+import { LoricaError } from "../../base/errors.js";
+import { agentFolder } from "../../base/home.js";
+import { type DecodedAs, decode } from "../../record/decode.js";
+import { shortId } from "../../record/describe/phrases.js";
+import { RUN_DOMAIN } from "../../record/envelope.js";
+import type { Snapshots } from "../../sandbox/snapshot/snapshots.js";
+import { isRunning } from "../../sandbox/workspace/run-marks.js";
+import { findRun, type OpenAgent, whereOthersAre } from "./open-agent.js";
+
+/** A warden that is killed loses its last second. */
+const UNRECORDED_MS = 1500;
+
+export interface RunSnapshot {
+  readonly run: string;
+  readonly opening: DecodedAs<"run/open">;
+  readonly workspace: string;
+  readonly objects: Snapshots["objects"];
+  readonly redactedPaths: ReturnType<Snapshots["redactedPathsOf"]>;
+  readonly outcome: ReturnType<Snapshots["outcomeOf"]>;
+}
+
+/** With no run named, that of the newest run that changed something. */
+export async function findSnapshot(
+  agent: OpenAgent,
+  wanted: string | undefined,
+  onNote: (note: string) => void = () => {},
+): Promise<RunSnapshot> {
+  const { home, name, ledger } = agent;
+  const snapshots = new (await import("../../sandbox/snapshot/snapshots.js")).Snapshots(
+    agentFolder(home, name),
+  );
+  const kept = snapshots.runs();
+  const hint = "start a run with --snapshot; an agent's last five that changed something are kept";
+  if (kept.length === 0) {
+    const elsewhere = (await ledger.newest({})) ? undefined : whereOthersAre(home, name);
+    throw new LoricaError("SNAPSHOT_MISSING", `agent ${name} has no snapshot`, elsewhere ?? hint);
+  }
+  if (wanted !== undefined) {
+    const opening = await findRun(agent, wanted);
+    if (kept.includes(opening.record.id)) return snapshotOf(agent, snapshots, opening);
+    throw new LoricaError("SNAPSHOT_MISSING", `run ${shortId(opening.record.id)} has no snapshot`, hint);
+  }
+  const chosen = await newestWithChanges(agent, snapshots, kept);
+  const last = (await findRun(agent, "last")).record.id;
+  const reason = kept.includes(last) ? "changed nothing" : "has no snapshot";
+  if (chosen.run !== last) onNote(`lorica: the last run ${reason}; this is run ${shortId(chosen.run)}`);
+  return chosen;
+}
+
+/** A run under way counts, since it may yet change something. If none counts, this is the newest. */
+async function newestWithChanges(
+  agent: OpenAgent,
+  snapshots: Snapshots,
+  runs: readonly string[],
+): Promise<RunSnapshot> {
+  const unchanged: RunSnapshot[] = [];
+  for (const run of runs) {
+    const snapshot = await snapshotOf(agent, snapshots, await findRun(agent, run));
+    if (isRunning(agent.home, run) || snapshots.hasChanges(snapshot.outcome)) return snapshot;
+    unchanged.push(snapshot);
+  }
+  return unchanged[0] as RunSnapshot;
+}
+
+async function snapshotOf(
+  { home, ledger }: OpenAgent,
+  snapshots: Snapshots,
+  opening: DecodedAs<"run/open">,
+): Promise<RunSnapshot> {
+  const run = opening.record.id;
+  let lastSeenMs = opening.timeMs;
+  for await (const { record } of ledger.read({ session: run, domain: RUN_DOMAIN, newestFirst: true })) {
+    if (decode(record).kind === "run/quarantine") continue; // That may be of a sweep days later.
+    lastSeenMs = Date.parse(record.trigger.timestamp);
+    break;
+  }
+  const outcome = snapshots.outcomeOf(run, isRunning(home, run) ? Date.now() : lastSeenMs + UNRECORDED_MS);
+  return {
+    run,
+    opening,
+    workspace: opening.workspace,
+    objects: snapshots.objects,
+    redactedPaths: snapshots.redactedPathsOf(run),
+    outcome,
+  };
+}

@@ -1,0 +1,61 @@
+import { existsSync } from "node:fs";
+import { LoricaError } from "../../base/errors.js";
+import { isWithin } from "../../base/paths.js";
+import { shortId } from "../../record/describe/phrases.js";
+import { pathsChangedBy } from "../../sandbox/boundary/needs.js";
+import { toText } from "../../sandbox/workspace/raw.js";
+import { agentWritingIn } from "../../sandbox/workspace/run-marks.js";
+import { recoverAbandonedRuns } from "../recovery.js";
+import type { OpenAgent } from "./open-agent.js";
+import { findSnapshot } from "./snapshot.js";
+
+export type Undone = ReturnType<typeof import("../../sandbox/snapshot/undo.js").undo> & {
+  readonly run: string;
+  readonly workspace: string;
+};
+
+/** Puts back what a run changed, and seals that. With `all`, also what it was not seen to write. */
+export async function undoRun(
+  agent: OpenAgent,
+  flags: { run?: string; dryRun?: boolean; all?: boolean },
+  onNote?: (note: string) => void,
+): Promise<Undone> {
+  const { home, ledger, operator } = agent;
+  const dryRun = flags.dryRun ?? false;
+  if (!dryRun) await recoverAbandonedRuns(home);
+  const { run, opening, workspace, objects, redactedPaths, outcome } = await findSnapshot(
+    agent,
+    flags.run,
+    onNote,
+  );
+  const changed = outcome.changes.map(({ path }) => toText(path));
+  // With the folder gone, all that the run added would seem to have been removed already.
+  if (!existsSync(workspace) && changed.some((path) => isWithin(path, workspace)))
+    throw new LoricaError(
+      "WORKSPACE_REFUSED",
+      `run ${shortId(run)} worked in ${workspace}, which is gone`,
+      "if you have moved or renamed that folder, put it back for the undo",
+    );
+  const busy = agentWritingIn(home, [workspace, ...changed]);
+  if (busy)
+    throw new LoricaError(
+      "RUN_ACTIVE",
+      `agent ${busy} is still running there`,
+      `wait for it, or end it: lorica contain 5 --agent ${busy}`,
+    );
+  const seen = flags.all ? undefined : redactedPaths.addedTo(await pathsChangedBy(ledger, opening));
+  const { undo: carryOut } = await import("../../sandbox/snapshot/undo.js");
+  const intent = dryRun
+    ? undefined
+    : await ledger.append(operator.record({ act: "undo", of_run: run }, `undoing run ${shortId(run)}`));
+  const { restored, removed, left, others } = carryOut(outcome, objects, { dryRun, seen });
+  if (intent) {
+    const counts = { restored: restored.length, removed: removed.length, left: left.length };
+    const summary = `undid run ${shortId(run)}: ${counts.restored} restored, ${counts.removed} removed, ${counts.left} left`;
+    await ledger.append({
+      ...operator.record({ act: "undone", of_run: run, ...counts }, summary),
+      parent_id: intent.id,
+    });
+  }
+  return { run, workspace, restored, removed, left, others };
+}

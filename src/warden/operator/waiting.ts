@@ -1,0 +1,65 @@
+import { LoricaError } from "../../base/errors.js";
+import { parseExact } from "../../base/exact-json.js";
+import { decodeAs } from "../../record/decode.js";
+import type { HeldCall } from "../gate/approvals.js";
+import { isTooDeep } from "../gate/proposal.js";
+import type { OpenAgent } from "./open-agent.js";
+
+export interface Waiting {
+  readonly id: string;
+  readonly run: string;
+  /** `claim` if the agent itself will act, and `gateway` or `proxy` if the warden will. */
+  readonly source: string;
+  readonly tool: string;
+  readonly target: string | undefined;
+  readonly rule: string;
+  readonly reason: string;
+  readonly expires: string;
+  readonly redacted: boolean;
+  /** Undefined once erased. */
+  readonly arguments?: unknown;
+  readonly effects?: unknown;
+}
+
+/** What the side store holds of a proposal. */
+export async function proposalOf(
+  { texts }: OpenAgent,
+  hash: string,
+): Promise<{ arguments?: Record<string, unknown>; effects?: Record<string, unknown[]> }> {
+  const { reason: _, ...proposal } = parseExact((await texts.text(hash)) ?? "{}");
+  return proposal;
+}
+
+export async function waitingOf({ texts }: OpenAgent, held: HeldCall): Promise<Waiting> {
+  return waitingWith(held, await texts.text(held.text));
+}
+
+/** `kept` is the side store's text for the call, whose hash the caller has checked. */
+export function waitingWith(held: HeldCall, kept: string | undefined): Waiting {
+  const { record, run = "", source, tool, target, rule, redacted } = held;
+  const parsed = parseExact(kept ?? "{}");
+  const proposal = isTooDeep(parsed, -2) ? {} : Object(parsed);
+  return {
+    id: record.id,
+    run,
+    source,
+    redacted,
+    tool,
+    target,
+    rule,
+    reason: decodeAs(record, "gate/held", kept)?.freeText?.reason ?? "",
+    expires: new Date(held.expiresMs).toISOString(),
+    arguments: proposal.arguments,
+    effects: proposal.effects,
+  };
+}
+
+/** An agent can hide a command by making it look like a key. */
+export function requireSeen({ redacted, arguments: args }: Waiting): void {
+  if (redacted || args === undefined)
+    throw new LoricaError(
+      "CALL_UNSEEN",
+      "part of this call is redacted or erased, and could be anything",
+      "to approve it all the same, add --unseen",
+    );
+}
