@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { errorMessage } from "../base/errors.js";
-import { makeRoomInHeap } from "../base/heap.js";
 import { agentFolder } from "../base/home.js";
 import { tracePath } from "../base/paths.js";
 import { isRedacted, redactText } from "../base/secrets.js";
@@ -238,7 +237,6 @@ export class Confinement {
       this.#cleanUp();
       throw error;
     }
-    makeRoomInHeap();
     const { quarantined, changes, notes } = this.#cleanUp();
     await flushed;
 

@@ -1,4 +1,3 @@
-import { keepHeapSmall } from "../base/heap.js";
 import type { Happening, RunEvent } from "../record/activity.js";
 import type { Closing, Event, KindIn } from "../record/events.js";
 import type { Change } from "../sandbox/workspace/changes.js";
@@ -62,7 +61,7 @@ export class Recorder {
       this.#fullBatches++;
       this.#room = this.flush()
         .finally(() => this.#fullBatches--)
-        .then(keepHeapSmall, this.onFailure);
+        .catch(this.onFailure);
     } else
       this.#timer ??= setTimeout(
         () => this.flush().catch(this.onFailure),

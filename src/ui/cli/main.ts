@@ -1,7 +1,6 @@
 #!/usr/bin/env node
 import { type Command, CommanderError } from "commander";
 import { errorCode, LoricaError } from "../../base/errors.js";
-import { takeChargeOfHeap } from "../../base/heap.js";
 import { EXIT, printError } from "./output.js";
 import { createProgram } from "./program.js";
 import { helpHint, wordsForHelp } from "./usage.js";
@@ -13,7 +12,6 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 });
 process.stderr.on("error", () => {}); // The terminal or the pipe may be gone by the end; the exit code still counts.
 
-takeChargeOfHeap();
 const [first, ...rest] = process.argv.slice(2);
 const program = createProgram(first);
 let running: Command | undefined;

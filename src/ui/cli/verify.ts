@@ -1,5 +1,4 @@
 import { LoricaError } from "../../base/errors.js";
-import { keepHeapSmall } from "../../base/heap.js";
 import { knownAgents, resolveAgent, resolveHome } from "../../base/home.js";
 import { judgeAnchors } from "../../ledger/anchors/verdict.js";
 import { noChain } from "../../ledger/chain.js";
@@ -19,7 +18,6 @@ import { verifyReport } from "./verify-report.js";
 import { judgeWitness } from "./witness-verdict.js";
 
 /** By then the examiners' threads have started. Each one that starts lets the heap grow again. */
-const LONG_CHAIN_RECORDS = 2000;
 
 interface VerifyFlags extends SourceFlags, TrustFlags, AnchorFlags {
   readonly report?: boolean;
@@ -64,10 +62,7 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
       level,
       trust,
       checkpoints,
-      onProgress(records, share) {
-        if (records > LONG_CHAIN_RECORDS) void keepHeapSmall();
-        onProgress(records, share);
-      },
+      onProgress,
     }),
   );
   if (verification.total === 0 && !verification.fault)
