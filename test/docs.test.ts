@@ -1,14 +1,15 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { generatePages } from "../scripts/docs/pages.mjs";
 
 const read = (path: string) => readFileSync(path, "utf8");
-const PAGES = [
-  "README.md",
-  ...readdirSync("docs", { recursive: true, encoding: "utf8" }).flatMap((name) =>
-    name.endsWith(".md") ? join("docs", name) : [],
-  ),
-];
+const pagesIn = (folder: string) =>
+  readdirSync(folder, { recursive: true, encoding: "utf8" }).flatMap((name) =>
+    name.endsWith(".md") ? join(folder, name) : [],
+  );
+const MANUAL = pagesIn("docs");
+const PAGES = ["README.md", "CHANGELOG.md", "test/released/README.md", ...MANUAL, ...pagesIn("src")];
 const prose = (page: string) => read(page).replace(/^```.*?^```/gms, "");
 const linksIn = (text: string) =>
   Array.from(text.matchAll(/\[([^\]]*)\]\(([^)\s]+)\)/g), ([, label, target]) => ({ label, target }));
@@ -33,9 +34,17 @@ test("every link leads to a file, and to a heading in it", () => {
   expect(broken).toEqual([]);
 });
 
-test("the README leads to every page", () => {
-  const linked = linksIn(read("README.md")).map(({ target }) => target.split("#")[0]);
-  expect(PAGES.filter((page) => !linked.includes(page))).toEqual(["README.md"]);
+test("the manual's index leads to every page", () => {
+  const linked = linksIn(read("docs/README.md")).map(({ target }) => join("docs", target.split("#")[0]));
+  expect(MANUAL.filter((page) => !linked.includes(page))).toEqual(["docs/README.md"]);
+});
+
+test("the generated pages are current (`npm run docs` rewrites them)", async () => {
+  for (const [path, text] of await generatePages()) expect(read(path), path).toBe(text);
+});
+
+test("the compliance page disclaims certification and FIPS validation", () => {
+  expect(read("docs/reference/compliance.md")).toMatch(/holds no certification.*not FIPS-validated/);
 });
 
 test("every promise of the threat model names a test that exists", () => {
@@ -54,4 +63,10 @@ test("the architecture lists the folders that there are", () => {
     entry.isDirectory() ? entry.name : [],
   );
   expect(listed.toSorted()).toEqual(folders.toSorted());
+});
+
+test("each folder of the source says what it is for, and has a folder of tests", () => {
+  const folders = readdirSync("src");
+  expect(folders.filter((name) => !existsSync(join("src", name, "README.md")))).toEqual([]);
+  expect(folders.filter((name) => !existsSync(join("test", name)))).toEqual([]);
 });

@@ -1,54 +1,33 @@
-import { readFileSync } from "node:fs";
+// Guards what the user docs show, and nothing else: everything outside surface.txt may change freely.
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Argument, Option } from "commander";
-import { API, ModuleKind, SymbolFlags } from "typescript/sync";
 import { expect, test } from "vitest";
 import { allRoutes } from "../../src/fleet/server/routes/all.js";
-import { KEYS } from "../../src/policy/constitution/keys.js";
 import { createProgram } from "../../src/ui/cli/program.js";
 import { commandsUnder, pathOf } from "../../src/ui/cli/usage.js";
 import { PROJECT } from "../support/world.js";
+import { librarySurface } from "./library-surface.js";
 
 const read = (path: string) => readFileSync(join(PROJECT, path), "utf8");
 
-/** Each export of each entry, and the members that Lorica itself declares for it. */
-function exportsOfPackage() {
+const USER_PAGES = readdirSync(join(PROJECT, "docs"), { recursive: true, encoding: "utf8" })
+  .filter((name) => /\/.*\.md$/.test(name)) // The pages at the top are the index and those for contributors.
+  .map((name) => read(`docs/${name}`));
+
+/** The words in the code blocks and code spans of the pages that mention `topic`. */
+function wordsShownAbout(topic: string) {
+  const pages = USER_PAGES.filter((page) => page.includes(topic));
+  const code = pages.flatMap((page) => page.match(/```.*?```|`[^`]+`/gs) ?? []);
+  return new Set(code.join(" ").match(/\w+/g));
+}
+
+function libraries() {
   const entries = Object.entries<Record<string, string>>(JSON.parse(read("package.json")).exports)
-    .filter(([, { types }]) => types)
-    .map(([subpath, { types }]) => [`lorica${subpath.slice(1)}`, join(PROJECT, types)]);
-  const api = new API({ cwd: PROJECT });
-  try {
-    const program = api.createProgram(
-      entries.map(([, file]) => file),
-      { module: ModuleKind.NodeNext, types: ["node"] },
-    );
-    const { checker } = program.getProject();
-    const isOwn = ({ declarations }) =>
-      declarations.some(({ path }) => path.startsWith(join(PROJECT, "dist")));
-    return entries.flatMap(([entry, file]) =>
-      checker
-        .getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(file)))
-        .flatMap((exported) => {
-          const symbol = exported.flags & SymbolFlags.Alias ? checker.getAliasedSymbol(exported) : exported;
-          const type = checker.getDeclaredTypeOfSymbol(symbol);
-          const members = (type.isUnionType() ? type.getTypes() : [type]).flatMap((each) =>
-            checker.getPropertiesOfType(each),
-          );
-          const names = new Set(
-            members
-              .filter(isOwn)
-              .map(({ name }) => name)
-              .filter((name) => /^[a-z]/i.test(name)),
-          );
-          return [
-            `${symbol.flags & SymbolFlags.Value ? "export" : "type"} ${entry} ${exported.name}`,
-            ...Array.from(names, (name) => `member ${entry} ${exported.name} ${name}`),
-          ];
-        }),
-    );
-  } finally {
-    api.close();
-  }
+    .filter(([subpath, { types }]) => types && subpath !== "./openclaw") // Only the installed plugin loads that.
+    .map(([subpath, { types }]): [string, string] => [`lorica${subpath.slice(1)}`, types]);
+  const shown = new Map(entries.map(([entry]) => [entry, wordsShownAbout(entry)]));
+  return librarySurface(PROJECT, entries, (entry, name) => shown.get(entry).has(name));
 }
 
 function exportsOfPython() {
@@ -81,19 +60,46 @@ function commandLine() {
   );
 }
 
+/** Each key of a constitution, with the JSON types and the choices that it takes. */
+function policyKeys(schema, path = []): string[] {
+  const forms = (node) => [node, ...(node.anyOf ?? []).flatMap(forms)];
+  const typesOf = (node) =>
+    forms(node).flatMap(({ type = [], items, enum: choices }) =>
+      choices
+        ? choices.map((choice) => JSON.stringify(choice))
+        : [type].flat().map((name) => (name === "array" && items ? `(${typeOf(items)})[]` : name)),
+    );
+  const typeOf = (node) =>
+    [...new Set(typesOf(node))]
+      .filter((name) => name !== "null")
+      .sort()
+      .join(" | ");
+  const children = forms(schema).flatMap(({ properties = {}, additionalProperties }) =>
+    Object.entries(additionalProperties ? { ...properties, "*": additionalProperties } : properties),
+  );
+  return children.flatMap(([name, child]) => [
+    `key ${[...path, name].join(".")}: ${typeOf(child) || "any"}`,
+    ...policyKeys(child, [...path, name]),
+  ]);
+}
+
+function routes() {
+  return allRoutes(undefined).map(({ method, path }) => `route ${method} ${path}`);
+}
+
 const LISTED = read("test/released/surface.txt").trim().split("\n");
 const PRESENT = [
-  ...exportsOfPackage(),
+  ...libraries(),
   ...exportsOfPython(),
   ...commandLine(),
-  ...Object.keys(KEYS).map((key) => `key ${key}`),
-  ...allRoutes(undefined).map(({ method, path }) => `route ${method} ${path}`),
+  ...policyKeys(JSON.parse(read("lorica.schema.json"))),
+  ...routes(),
 ];
 
-test("nothing that a program may rely on has gone", () => {
+test("nothing that the docs showed has gone, or changed its type", () => {
   expect(LISTED.filter((line) => !PRESENT.includes(line))).toEqual([]);
 });
 
-test("what is new is added to surface.txt", () => {
+test("what the docs newly show is added to surface.txt", () => {
   expect(PRESENT.filter((line) => !LISTED.includes(line))).toEqual([]);
 });
