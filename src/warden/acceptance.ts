@@ -1,5 +1,5 @@
 import { LoricaError } from "../base/errors.js";
-import type { Setting } from "../sandbox/boundary/boundary.js";
+import type { Setting } from "../sandbox/boundary/model.js";
 import { ENDING_SIGNALS } from "./alone.js";
 import { runConfined } from "./run.js";
 

@@ -13,7 +13,7 @@ import { Tally } from "../policy/containment/tally.js";
 import { callName } from "../record/calls.js";
 import { decode } from "../record/decode.js";
 import type { Session } from "../record/envelope.js";
-import type { Setting } from "../sandbox/boundary/boundary.js";
+import type { Setting } from "../sandbox/boundary/model.js";
 import type { Exposure } from "../sandbox/boundary/unconfined.js";
 import { Access, placeOf } from "../sandbox/egress/access.js";
 import { LeakScanner } from "../sandbox/egress/leaks.js";

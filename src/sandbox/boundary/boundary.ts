@@ -12,40 +12,19 @@ import { loadGitSettings, setUpGit, takeStock } from "../git/setup.js";
 import { MaskPlan, type Masks } from "../masks/plan.js";
 import { furnishProfile } from "../profile/furnish.js";
 import { guardedBy, hiddenBy, protectUserSettings } from "../profile/guard.js";
-import type { HostProfile } from "../profile/model.js";
 import { Tripwire } from "../tripwire.js";
 import type { Survey } from "../workspace/survey.js";
 import { placeDecoys } from "./decoys.js";
 import { resolveDenied } from "./denied.js";
 import type { GlobWatch } from "./glob-watch.js";
 import { Grants } from "./grants.js";
+import type { Setting } from "./model.js";
 import { hostSockets, systemView } from "./system.js";
 import { systemSecrets } from "./system-secrets.js";
 import { INSTALLATION_PARTS } from "./toolchains.js";
 import { provideTools, type Tools } from "./tools.js";
 import { exposureOf, trustedGit, trustedSearchPath } from "./unconfined.js";
 import { type FileView, OWN_FOLDER } from "./view.js";
-
-export interface Setting {
-  readonly home: string;
-  readonly agent: string;
-  /** A real path. */
-  readonly workspace: string;
-  readonly constitution: Constitution;
-  readonly profile?: HostProfile | undefined;
-  /** Hidden like a denied file. */
-  readonly keyPaths?: readonly string[];
-  /** Read-only, even in the workspace. */
-  readonly fixedPaths?: readonly string[];
-  /** Where the caches lie, in place of the agent's own. */
-  readonly caches?: string;
-  /** A snapshot of the writable folders is taken before the command starts. */
-  readonly snapshot?: boolean;
-  /** The run whose task this one checks. */
-  readonly checks?: string;
-  /** Set if the sandbox is for one of the agent's MCP servers. `writable` is all that the agent can have written. */
-  readonly server?: { readonly name: string; readonly writable: readonly string[] };
-}
 
 /** A constitution made concrete, for this machine as it is now. */
 export interface Boundary {

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { agentFolder, knownAgents, memoryFolder } from "../../base/home.js";
 import { tracePath } from "../../base/paths.js";
 import { readAnchorSettings } from "../../ledger/anchors/settings.js";
-import type { Setting } from "./boundary.js";
+import type { Setting } from "./model.js";
 
 /**
  * Adds the keys that Lorica uses and that lie outside LORICA_HOME: a moved key file, and every agent's wallets and

@@ -13,10 +13,10 @@ import { SettingsCarrier } from "../tools/carry.js";
 import { ToolFolders } from "../tools/folders.js";
 import { isRegistry } from "../tools/registries.js";
 import { UserTools } from "../tools/user.js";
-import type { Setting } from "./boundary.js";
 import { cachesHolder } from "./caches.js";
 import { GlobSearch } from "./glob-search.js";
 import type { Grants } from "./grants.js";
+import type { Setting } from "./model.js";
 import { toolchainPaths } from "./toolchains.js";
 import type { FileView } from "./view.js";
 

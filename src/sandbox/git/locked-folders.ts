@@ -5,7 +5,7 @@
 // the mount is lifted, and from then on the folder is swept as any other.
 import { join } from "node:path";
 import { entryAt, isWithin } from "../../base/paths.js";
-import type { Setting } from "../boundary/boundary.js";
+import type { Setting } from "../boundary/model.js";
 import type { FileView } from "../boundary/view.js";
 import { uncoverWhileRunning } from "../launcher/cover.js";
 import type { FileChange } from "../launcher/observation.js";

@@ -1,9 +1,9 @@
 import { basename, dirname, join } from "node:path";
 import { agentFolder } from "../../base/home.js";
 import { outermostModules, tracePath } from "../../base/paths.js";
-import type { Setting } from "../boundary/boundary.js";
 import { provideKeptFolder } from "../boundary/caches.js";
 import type { Grants } from "../boundary/grants.js";
+import type { Setting } from "../boundary/model.js";
 import { onPath } from "../boundary/unconfined.js";
 import type { FileView } from "../boundary/view.js";
 import { linksWithin } from "./links.js";

@@ -3,7 +3,7 @@
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { entryAt, isWithin, tracePath } from "../../base/paths.js";
-import type { Setting } from "../boundary/boundary.js";
+import type { Setting } from "../boundary/model.js";
 import type { StartupNames } from "../workspace/startup-triggers.js";
 import type { Survey } from "../workspace/survey.js";
 import { entriesOf } from "./links.js";

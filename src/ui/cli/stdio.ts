@@ -3,7 +3,7 @@ import { connect } from "node:net";
 import { messageWithHint } from "../../base/errors.js";
 import { isInSandbox } from "../../base/inside.js";
 import type { Closing } from "../../record/events.js";
-import type { Setting } from "../../sandbox/boundary/boundary.js";
+import type { Setting } from "../../sandbox/boundary/model.js";
 import type { Client } from "../../warden/alone.js";
 import { DOOR_PORT, GATEWAY_ADDRESS, UPLINK_ADDRESS } from "../../warden/client/protocol.js";
 import { EXIT, tell } from "./output.js";

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { resolveHome } from "../../base/home.js";
 import { MEMORY_TOOL } from "../../policy/constitution/verdict.js";
-import type { Setting } from "../../sandbox/boundary/boundary.js";
+import type { Setting } from "../../sandbox/boundary/model.js";
 import { settingHere } from "../../warden/alone.js";
 
 export interface UnconfinedFlags {

@@ -3,7 +3,7 @@ import { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { type DecodedAs, decode, requireAs } from "../../record/decode.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
-import type { Setting } from "../../sandbox/boundary/boundary.js";
+import type { Setting } from "../../sandbox/boundary/model.js";
 import { markRun, unmarkRun } from "../../sandbox/workspace/run-marks.js";
 import { closeUnconfined, openUnconfined, overseeUnconfined } from "../alone.js";
 import type { MemoryOperation, Refused, Reply, Report } from "../client/protocol.js";

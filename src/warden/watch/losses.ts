@@ -1,6 +1,7 @@
 import { ancestors, entryAt, isWithin, tracePath } from "../../base/paths.js";
 import { Destruction } from "../../policy/containment/destruction.js";
-import type { Boundary, Setting } from "../../sandbox/boundary/boundary.js";
+import type { Boundary } from "../../sandbox/boundary/boundary.js";
+import type { Setting } from "../../sandbox/boundary/model.js";
 import { hasHistory, storedObjects } from "../../sandbox/workspace/git-holdings.js";
 import { Inventory } from "./inventory.js";
 

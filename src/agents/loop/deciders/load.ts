@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { LoricaError } from "../../../base/errors.js";
-import type { Setting } from "../../../sandbox/boundary/boundary.js";
+import type { Setting } from "../../../sandbox/boundary/model.js";
 import { exposureOf, leadsThroughExposed } from "../../../sandbox/boundary/unconfined.js";
 import type { AgentOptions } from "../model.js";
 import type { Decider } from "./decider.js";
