@@ -51,8 +51,10 @@ test.each(["run -- sh", "run sh", "memory add -- hello", "memory forget --sessio
   },
 );
 
-test("the README's commands parse", async () => {
-  const lines = readFileSync(join(PROJECT, "README.md"), "utf8").match(/^lorica .*/gm) ?? [];
+test("the commands of the README and the tutorial parse", async () => {
+  const lines = ["README.md", "docs/getting-started/tutorial.md"].flatMap(
+    (page) => readFileSync(join(PROJECT, page), "utf8").match(/^lorica .*/gm) ?? [],
+  );
   expect(lines.length).toBeGreaterThan(10);
   for (const line of lines) expect(await reachedBy(line), line).toMatch(/^lorica \w/);
 });
