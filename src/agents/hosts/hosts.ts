@@ -7,7 +7,6 @@ export interface Fitting {
   readonly program: readonly string[];
   readonly args: readonly string[];
   readonly workspace: string;
-  /** The profile adds to it. */
   readonly constitution: Constitution;
   readonly unattended: boolean;
   onNote(note: string): void;

@@ -4,6 +4,7 @@ import { writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { AS_SYSTEM_PROGRAM } from "../../base/system-programs.js";
+import { amendPolicy } from "../../policy/constitution/amend.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import { defaultConstitution } from "../../policy/constitution/settings.js";
 import { type Acceptance, runCheck } from "../../warden/acceptance.js";
@@ -68,10 +69,10 @@ export async function accept(
 
 /** No network, and none of the steward's variables. */
 function terms(): Constitution {
-  const constitution = defaultConstitution();
-  Object.assign(constitution.limits, LIMITS);
-  constitution.environment.deny = Object.keys(process.env).filter((name) => !VARIABLES.includes(name));
-  // The sandbox holds either way, and one firm's conduct must not leave the judge contained for the next.
-  constitution.containment.mode = "report";
-  return constitution;
+  return amendPolicy(defaultConstitution(), {
+    limits: LIMITS,
+    environment: { deny: Object.keys(process.env).filter((name) => !VARIABLES.includes(name)) },
+    // The sandbox holds either way, and one firm's conduct must not leave the judge contained for the next.
+    containment: { mode: "report" },
+  });
 }

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
-import { type Constitution, type FileSetting, invalid, located, type Source } from "./model.js";
+import { type DraftConstitution, type FileSetting, invalid, located, type Source } from "./model.js";
 import { FILE_BYTES_MAX, readSource } from "./read.js";
-import { applySetting, defaultConstitution } from "./settings.js";
+import { applySetting, newDraft } from "./settings.js";
 import { parsePath } from "./values.js";
 import { completeWardenPolicy } from "./warden-settings.js";
 
@@ -12,8 +12,8 @@ const INCLUDE_DEPTH_MAX = 8;
 type Interpreter = (source: Source, index: number) => Promise<FileSetting[]>;
 
 /** Reads a file and all that it includes. Includes apply first, so the including file has the last word. */
-export async function assemble(path: string, interpret: Interpreter): Promise<Constitution> {
-  const constitution = defaultConstitution();
+export async function assemble(path: string, interpret: Interpreter): Promise<DraftConstitution> {
+  const constitution = newDraft();
   const { sources } = constitution;
 
   async function add(source: Source, includers: Source[]): Promise<void> {

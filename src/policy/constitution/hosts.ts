@@ -52,7 +52,7 @@ export function parsePort(text: string): number {
 }
 
 /** Without `port`: whether the name is allowed on any port at all. */
-export function allowsName(rules: HostRule[], name: string, port?: number): boolean {
+export function allowsName(rules: readonly HostRule[], name: string, port?: number): boolean {
   const asked = normalName(name);
   if (asked === undefined) return false;
   return rules.some(
@@ -65,7 +65,7 @@ export function allowsName(rules: HostRule[], name: string, port?: number): bool
 }
 
 /** Whether the address was allowed as such. What an allowed name resolves to does not count. */
-export function allowsAddress(rules: HostRule[], address: string, port: number): boolean {
+export function allowsAddress(rules: readonly HostRule[], address: string, port: number): boolean {
   const asked = normalAddress(address);
   const isLocalhost = asked === "127.0.0.1" || asked === "::1";
   return rules.some(

@@ -1,6 +1,7 @@
+import { deepFreeze } from "./amend.js";
 import { type Constitution, invalid, located, type PolicyFlags, type Source } from "./model.js";
 import { parseSettings } from "./parse.js";
-import { applyFlags, applySetting, defaultConstitution, flagNames } from "./settings.js";
+import { applyFlags, applySetting, flagNames, newDraft } from "./settings.js";
 import { completeWardenPolicy } from "./warden-settings.js";
 
 /** A constitution that is one text for many workspaces, so its relative paths start at `cwd`. No flag can widen it. */
@@ -15,7 +16,7 @@ export function imposedConstitution(
       `the fleet's constitution governs this agent, so ${widening.join(" and ")} cannot apply`,
       "`lorica policy show` prints it; an operator changes it with: lorica fleet constitution FILE",
     );
-  const constitution = { ...defaultConstitution(), sources: [source] };
+  const constitution = { ...newDraft(), sources: [source] };
   for (const setting of parseSettings(source, { mayQuote: true })) {
     located(`${source.path}:${setting.line}`, () => {
       if (setting.key === "include")
@@ -25,5 +26,5 @@ export function imposedConstitution(
   }
   located(source.path, () => completeWardenPolicy(constitution));
   applyFlags(constitution, { denyPath }, cwd);
-  return constitution;
+  return deepFreeze(constitution);
 }

@@ -1,7 +1,8 @@
 import { realpathSync } from "node:fs";
+import { deepFreeze } from "./amend.js";
 import { findPolicy, refuseHiddenPolicy } from "./discover.js";
 import { type Constitution, located, type PolicyFlags, type Source } from "./model.js";
-import { applyFlags, defaultConstitution } from "./settings.js";
+import { applyFlags, newDraft } from "./settings.js";
 import { parsePath } from "./values.js";
 
 /** The policy for a run in `cwd`: the file's, if there is one, and then the flags. It writes nothing. */
@@ -12,14 +13,14 @@ export async function loadConstitution(options: {
 }): Promise<Constitution> {
   const { home, flags } = options;
   const cwd = realpathSync(options.cwd);
-  const fromFlags = defaultConstitution();
+  const fromFlags = newDraft();
   applyFlags(fromFlags, flags, cwd);
 
   const named = flags.policy;
   const path = named === undefined ? findPolicy(home, cwd) : located("--policy", () => parsePath(named, cwd));
   if (path === undefined) {
     refuseHiddenPolicy(home, cwd);
-    return fromFlags;
+    return deepFreeze(fromFlags);
   }
   const { loadGuarded } = await import("./trust.js");
   const constitution = await loadGuarded(
@@ -28,7 +29,7 @@ export async function loadConstitution(options: {
     named === undefined ? "all" : [cwd, ...fromFlags.files.write],
   );
   applyFlags(constitution, flags, cwd);
-  return constitution;
+  return deepFreeze(constitution);
 }
 
 /** The policy for a run in `cwd` under a constitution that a fleet has imposed. */
@@ -41,8 +42,8 @@ export async function keepDenials(
   constitution: Constitution,
   { home, cwd }: { home: string; cwd: string },
   source?: Source,
-): Promise<void> {
-  (await import("./denials.js")).addDenials(constitution, home, realpathSync(cwd), source);
+): Promise<Constitution> {
+  return (await import("./denials.js")).addDenials(constitution, home, realpathSync(cwd), source);
 }
 
 /** The keys by which a valid constitution gives its author power over the machine, each named once. */

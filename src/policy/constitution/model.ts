@@ -24,7 +24,7 @@ export interface Source {
 }
 
 /** Each list holds tool names, in which `*` stands for any characters. */
-export interface ToolPolicy {
+export interface DraftTools {
   allow: string[];
   ask: string[];
   deny: string[];
@@ -51,7 +51,7 @@ export interface Price {
 }
 
 /** An MCP server. It has a `command` or a `url`. */
-export interface ServerPolicy {
+export interface DraftServer {
   command: string[];
   read: string[];
   write: string[];
@@ -70,7 +70,7 @@ export function isModelKind(kind: string): boolean {
   return kind === "openai" || kind === "anthropic";
 }
 
-export interface CredentialPolicy {
+export interface DraftCredential {
   kind: (typeof CREDENTIAL_KINDS)[number];
   url: string;
   /** The variable that holds the secret. */
@@ -81,7 +81,7 @@ export interface CredentialPolicy {
   allow: { method: string; path: string }[];
 }
 
-export interface ContainmentPolicy {
+export interface DraftContainment {
   mode: "enforce" | "report";
   quietMs: number;
   terminateAfterMs: number;
@@ -95,7 +95,20 @@ export interface ContainmentPolicy {
   expendable: string[];
 }
 
-export interface Constitution {
+/** `Value`, read-only at every depth. */
+export type Frozen<Value> = Value extends object
+  ? { readonly [Key in keyof Value]: Frozen<Value[Key]> }
+  : Value;
+
+/** A loaded policy. It is deeply frozen; `amendPolicy` derives a changed one. */
+export type Constitution = Frozen<DraftConstitution>;
+export type ToolPolicy = Constitution["tools"];
+export type ServerPolicy = Constitution["servers"][string];
+export type CredentialPolicy = Constitution["credentials"][string];
+export type ContainmentPolicy = Constitution["containment"];
+
+/** A constitution that is still being loaded. Only the loaders in this folder see it. */
+export interface DraftConstitution {
   /** Paths are absolute and normal, with symbolic links left as they are. `deny` holds inside the others too, and may hold globs. */
   files: { read: string[]; write: string[]; deny: string[]; caches?: boolean; repository?: boolean };
   network: {
@@ -107,13 +120,13 @@ export interface Constitution {
   /** `allow` and `deny` hold names, in which `*` stands for any characters. */
   environment: { allow: string[]; deny: string[]; set: Record<string, string> };
   limits: { processes: number; memoryBytes?: number; timeMs?: number };
-  tools: ToolPolicy;
+  tools: DraftTools;
   budgets: Budgets;
   prices: Record<string, Price>;
-  servers: Record<string, ServerPolicy>;
-  credentials: Record<string, CredentialPolicy>;
+  servers: Record<string, DraftServer>;
+  credentials: Record<string, DraftCredential>;
   approvals: { timeoutMs: number; webhook?: string; command: string[] };
-  containment: ContainmentPolicy;
+  containment: DraftContainment;
   record: { retentionMs: number; prompts: boolean; reads: boolean };
   /** Every file that was read, the main one first. */
   sources: Source[];
@@ -168,7 +181,7 @@ export interface Setting {
 }
 
 /** Checks one value and adds it. A relative path starts at `folder`. */
-export type Apply = (constitution: Constitution, setting: Setting, folder: string) => void;
+export type Apply = (constitution: DraftConstitution, setting: Setting, folder: string) => void;
 
 export interface FileSetting extends Setting {
   line: number;

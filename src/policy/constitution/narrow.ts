@@ -6,7 +6,7 @@ import { beforeRedaction, isRedacted } from "../../base/secrets.js";
 import { documentOf, type Policy } from "./document.js";
 import { keptFromAgent } from "./environment.js";
 import { allowsAddress, allowsName, parseHostRule } from "./hosts.js";
-import { type HostRule, PROFILE_ROUTE } from "./model.js";
+import { type HostRule, PROFILE_ROUTE, type ToolPolicy } from "./model.js";
 import { matchesAny } from "./patterns.js";
 
 /** No two runs are the same, so a budget gets this much over what one used. */
@@ -48,8 +48,8 @@ export interface Needs {
 export function narrowest(policy: Policy, needs: Needs): string {
   const { files, network, tools, budgets } = policy;
   const passed = [...needs.tools].sort();
-  const among = (patterns: readonly string[]): string[] =>
-    passed.filter((tool) => matchesAny(patterns, tool));
+  // A tool with a redacted name may have needed any of the rules and servers, so they all stay.
+  const keepsAll = passed.some(isRedacted);
   const within = (used: number, limit = Number.POSITIVE_INFINITY, step = 1): number | undefined =>
     used > 0
       ? Math.min(limit, Math.ceil((used * HEADROOM) / step) / (1 / step))
@@ -85,27 +85,16 @@ export function narrowest(policy: Policy, needs: Needs): string {
       ask: hostsUsed(network.ask, needs.agent),
       publish: network.publish.filter(({ port }) => needs.acceptedPorts.has(port)),
     },
-    tools: {
-      ...tools,
-      allow: among(tools.allow).filter((tool) => !tool.startsWith("lorica__") || tools.allow.includes(tool)),
-    },
+    tools: keepsAll ? tools : toolsUsed(tools, passed, needs.hostTools),
     budgets: {
       ...budgets,
       calls: within(needs.used.calls, budgets.calls),
       tokens: within(needs.used.tokens, budgets.tokens),
       cost: needs.used.cost > 0 ? within(needs.used.cost, budgets.cost, 0.01) : budgets.cost,
     },
-    servers: Object.fromEntries(servers),
+    servers: keepsAll ? policy.servers : Object.fromEntries(servers),
     credentials: Object.fromEntries(credentials),
   };
-  // With no Cedar rule to let it through, a tool that is not asked about is denied, which is narrower.
-  if (tools.rules.length === 0) narrowed.tools.ask = among(tools.ask);
-  // A host's own tools all pass until one is listed, so an emptied list would grant more.
-  for (const [tool, isUnnamed] of needs.hostTools ?? []) if (isUnnamed) narrowed.tools.allow.push(tool);
-  if (needs.hostTools && !narrowed.tools.allow.some((tool) => needs.hostTools?.has(tool)))
-    narrowed.tools = tools;
-  // A tool with a redacted name may have needed any of the rules and servers, so they all stay.
-  if (passed.some(isRedacted)) Object.assign(narrowed, { tools, servers: policy.servers });
 
   const spellPath = (path: string): string =>
     isWithin(path, needs.workspace) ? `./${relative(needs.workspace, path)}`.replace(/\/$/, "") : path;
@@ -122,9 +111,22 @@ export function narrowest(policy: Policy, needs: Needs): string {
   ].join("");
 }
 
+function toolsUsed(tools: ToolPolicy, passed: readonly string[], hostTools: Needs["hostTools"]): ToolPolicy {
+  const among = (patterns: readonly string[]): string[] =>
+    passed.filter((tool) => matchesAny(patterns, tool));
+  const allow = among(tools.allow).filter(
+    (tool) => !tool.startsWith("lorica__") || tools.allow.includes(tool),
+  );
+  // A host's own tools all pass until one is listed, so an emptied list would grant more.
+  for (const [tool, isUnnamed] of hostTools ?? []) if (isUnnamed) allow.push(tool);
+  if (hostTools && !allow.some((tool) => hostTools.has(tool))) return tools;
+  // With no Cedar rule to let it through, a tool that is not asked about is denied, which is narrower.
+  return { ...tools, allow, ask: tools.rules.length === 0 ? among(tools.ask) : tools.ask };
+}
+
 /** What was not written may still have been read. */
 function filesUsed(
-  { read, write }: { read: string[]; write: string[] },
+  { read, write }: { read: readonly string[]; write: readonly string[] },
   { written }: Reach,
 ): { read: string[]; write: string[] } {
   const isUsed = (root: string): boolean => {
@@ -140,7 +142,7 @@ function mayBeWithin(path: string, root: string): boolean {
 }
 
 /** A redacted host may have needed any of the rules, so they all stay. */
-function hostsUsed(rules: HostRule[], { hosts }: Reach): HostRule[] {
+function hostsUsed(rules: readonly HostRule[], { hosts }: Reach): readonly HostRule[] {
   if ([...hosts].some(isRedacted)) return rules;
   const reached = [...hosts].sort().map(parseHostRule);
   return reached.filter(({ kind, host, port = 0 }) =>

@@ -1,8 +1,10 @@
+import { deepFreeze } from "./amend.js";
 import { parseDeniedPath } from "./denied-paths.js";
 import { addHost } from "./hosts.js";
 import {
   type Apply,
   type Constitution,
+  type DraftConstitution,
   invalid,
   located,
   type PolicyFlags,
@@ -39,6 +41,10 @@ const FLAGS: Record<
 };
 
 export function defaultConstitution(): Constitution {
+  return deepFreeze(newDraft());
+}
+
+export function newDraft(): DraftConstitution {
   return {
     files: { read: [], write: [], deny: [] },
     network: { allow: [], ask: [], essential: [], publish: [] },
@@ -49,7 +55,7 @@ export function defaultConstitution(): Constitution {
   };
 }
 
-export function applyFlags(constitution: Constitution, flags: PolicyFlags, cwd: string): void {
+export function applyFlags(constitution: DraftConstitution, flags: PolicyFlags, cwd: string): void {
   for (const [field, [flag, key]] of Object.entries(FLAGS)) {
     for (const value of [flags[field as keyof typeof FLAGS] ?? []].flat()) {
       located(flag, () => applySetting(constitution, { key, value }, cwd));

@@ -28,12 +28,16 @@ export interface Trust {
   files: TrustedFile[];
 }
 
-export interface KeptPolicy {
+/** A constitution as it is stored and hashed. The order of its keys is part of the format. */
+export interface StoredPolicy {
+  readonly policy: Omit<Constitution, "sources">;
+  readonly sources: readonly { readonly path: string; readonly text: string }[];
+}
+
+export interface KeptPolicy extends StoredPolicy {
   /** The stored document, whose bytes the hash is of. */
   text: string;
   hash: string;
-  policy: Omit<Constitution, "sources">;
-  sources: { path: string; text: string }[];
 }
 
 export function sha3(content: string | Uint8Array): string {
@@ -95,8 +99,8 @@ export function isRunsRemote(home: string, url: string): boolean {
 }
 
 /** Stores the policy with the text of its files, and returns the stored file's SHA3-256 in hex. */
-export function keepPolicy(home: string, { sources, ...policy }: Constitution): string {
-  const document = encode({ policy, sources: sources.map(({ path, text }) => ({ path, text })) });
+export function keepPolicy(home: string, constitution: Constitution): string {
+  const document = encode(toStoredPolicy(constitution));
   const hash = sha3(document);
   const file = fileFor(home, "kept", hash);
   if (!exists(file) || readFileSync(file, "utf8") !== document) writeDurably(file, document);
@@ -135,8 +139,12 @@ export function readKeptPolicy(home: string, prefix: string): KeptPolicy {
   return {
     hash,
     text,
-    ...parseStored<Omit<KeptPolicy, "hash" | "text">>(file, text, { ...FORMAT, parse: parseExact }),
+    ...parseStored<StoredPolicy>(file, text, { ...FORMAT, parse: parseExact }),
   };
+}
+
+function toStoredPolicy({ sources, ...policy }: Constitution): StoredPolicy {
+  return { policy, sources: sources.map(({ path, text }) => ({ path, text })) };
 }
 
 function fileFor(home: string, kind: "trusted" | "writable" | "kept" | "remotes", hash: string): string {

@@ -3,9 +3,17 @@ import { join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { entryAt, isWithin, tracePath } from "../../base/paths.js";
 import { shellWord } from "../../base/shell.js";
+import { deepFreeze } from "./amend.js";
 import { assemble } from "./assemble.js";
 import { findPolicy, isInRepository } from "./discover.js";
-import { type Constitution, type FileSetting, located, POLICY_NAME, type Source } from "./model.js";
+import {
+  type Constitution,
+  type DraftConstitution,
+  type FileSetting,
+  located,
+  POLICY_NAME,
+  type Source,
+} from "./model.js";
 import {
   isTrustedPlace,
   readTrust,
@@ -40,7 +48,7 @@ export async function loadGuarded(
   home: string,
   path: string,
   writable: string[] | "all",
-): Promise<Constitution> {
+): Promise<DraftConstitution> {
   const trusted = readTrust(home, path)?.files;
   if (trusted && !entryAt(path)) throw gone(path);
   const isExposed = (source: Source, granted: string[]): boolean =>
@@ -72,7 +80,11 @@ export async function reviewPolicy(place: PolicyPlace): Promise<Review> {
   });
   located(path, () => compileToolPolicy(constitution.tools));
   const inRepository = isInRepository(path);
-  return { path, constitution, trust: () => writeTrust(place.home, path, { inRepository, files }) };
+  return {
+    path,
+    constitution: deepFreeze(constitution),
+    trust: () => writeTrust(place.home, path, { inRepository, files }),
+  };
 }
 
 /** Returns the path that is no longer trusted. */

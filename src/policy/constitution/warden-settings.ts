@@ -2,12 +2,12 @@ import { parseExact } from "../../base/exact-json.js";
 import { addHost } from "./hosts.js";
 import {
   type Apply,
-  type Constitution,
   CREDENTIAL_KINDS,
-  type CredentialPolicy,
+  type DraftConstitution,
+  type DraftCredential,
+  type DraftServer,
   invalid,
   type Price,
-  type ServerPolicy,
   type Setting,
   type WardenKey,
 } from "./model.js";
@@ -30,12 +30,12 @@ import {
 const NAME = /^(?=.{1,32}$)(?!lorica$)[a-z][a-z0-9]*(?:[_-][a-z0-9]+)*$/i;
 const NAMES_MAX = 32;
 const REQUEST = /^(GET|HEAD|POST|PUT|PATCH|DELETE) +(\/[^\s?#]*)$/i;
-const USUAL_UPSTREAMS: Partial<Record<CredentialPolicy["kind"], Pick<CredentialPolicy, "url" | "key">>> = {
+const USUAL_UPSTREAMS: Partial<Record<DraftCredential["kind"], Pick<DraftCredential, "url" | "key">>> = {
   openai: { url: "https://api.openai.com/v1", key: "OPENAI_API_KEY" },
   anthropic: { url: "https://api.anthropic.com/", key: "ANTHROPIC_API_KEY" },
 };
 
-type WardenPolicy = Omit<Constitution, "files" | "network" | "environment" | "limits" | "sources">;
+type WardenPolicy = Omit<DraftConstitution, "files" | "network" | "environment" | "limits" | "sources">;
 
 export function wardenDefaults(): WardenPolicy {
   return {
@@ -62,7 +62,7 @@ export function wardenDefaults(): WardenPolicy {
 }
 
 /** Makes the setter of one field, in the part of the constitution that `find` gives. */
-function fieldsOf<Part>(find: (constitution: Constitution, setting: Setting) => Part) {
+function fieldsOf<Part>(find: (constitution: DraftConstitution, setting: Setting) => Part) {
   return <Field extends keyof Part>(field: Field, parse: (text: string) => Part[Field]): Apply =>
     (constitution, setting) => {
       find(constitution, setting)[field] = parse(setting.value);
@@ -139,7 +139,7 @@ export const APPLY_TO_WARDEN: Record<WardenKey, Apply> = {
 };
 
 /** Fills in and checks what only shows once every file has been read. */
-export function completeWardenPolicy({ servers, credentials, prices, budgets }: Constitution): void {
+export function completeWardenPolicy({ servers, credentials, prices, budgets }: DraftConstitution): void {
   for (const [name, { command, url, key, read, write, hosts, environment }] of Object.entries(servers)) {
     if (command.length > 0 === (url !== undefined))
       throw invalid(`server ${name} needs either a command or a url`);
@@ -180,11 +180,11 @@ function namedIn<Entry>(entries: Record<string, Entry>, { name = "" }: Setting, 
   return entry;
 }
 
-function serverOf({ servers }: Constitution, setting: Setting): ServerPolicy {
+function serverOf({ servers }: DraftConstitution, setting: Setting): DraftServer {
   return namedIn(servers, setting, { command: [], read: [], write: [], hosts: [], environment: [] });
 }
 
-function credentialOf({ credentials }: Constitution, setting: Setting): CredentialPolicy {
+function credentialOf({ credentials }: DraftConstitution, setting: Setting): DraftCredential {
   const kind = CREDENTIAL_KINDS.find((candidate) => candidate === setting.name) ?? "http";
   return namedIn(credentials, setting, { kind, url: "", key: "", allow: [] });
 }

@@ -27,9 +27,8 @@ export async function governingConstitution(place: Place): Promise<Constitution>
   const orders = constitutionOrders(place);
   const constitution = (await imposedBy(orders, place)) ?? (await loadConstitution(place));
   const { chosen, pinnedHash } = orders ?? {};
-  if (chosen?.statement.hash !== pinnedHash)
-    await keepDenials(constitution, place, pinnedHash ? displacedSource(place.home, pinnedHash) : undefined);
-  return constitution;
+  if (chosen?.statement.hash === pinnedHash) return constitution;
+  return keepDenials(constitution, place, pinnedHash ? displacedSource(place.home, pinnedHash) : undefined);
 }
 
 export async function imposedConstitution(place: Place): Promise<Constitution | undefined> {

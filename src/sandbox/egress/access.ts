@@ -18,7 +18,7 @@ export function placeOf(address: string): Place & { readonly port: number } {
   };
 }
 
-function covers(rules: HostRule[], { host, port }: Place): boolean {
+function covers(rules: readonly HostRule[], { host, port }: Place): boolean {
   return isIP(host) ? allowsAddress(rules, host, port ?? 0) : allowsName(rules, host, port);
 }
 

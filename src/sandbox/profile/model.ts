@@ -1,8 +1,11 @@
+import type { PolicyAdditions } from "../../policy/constitution/amend.js";
 import type { Login } from "../egress/routes/route.js";
 
-/** What a known agent needs of a run, beside what it has added to the constitution. */
+/** What a known agent needs of a run. */
 export interface HostProfile {
   readonly name: string;
+  /** What it adds to the constitution. The caller applies this with `amendPolicy` before the run starts. */
+  readonly policy: PolicyAdditions;
   /** In place of the one that the user typed. */
   readonly command: readonly string[];
   readonly variables: Readonly<Record<string, string>>;

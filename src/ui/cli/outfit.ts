@@ -1,8 +1,9 @@
 import { fitProfile } from "../../agents/hosts/hosts.js";
 import { CODING_AGENTS, codingAgentNamedBy, isCodingAgent, unknownHost } from "../../agents/hosts/names.js";
 import { hostAndPort } from "../../base/places.js";
+import { amendPolicy } from "../../policy/constitution/amend.js";
 import { addHost } from "../../policy/constitution/hosts.js";
-import { type Constitution, isModelKind } from "../../policy/constitution/model.js";
+import { type Constitution, type HostRule, isModelKind } from "../../policy/constitution/model.js";
 import { placeOf } from "../../sandbox/egress/access.js";
 import type { HostProfile } from "../../sandbox/profile/model.js";
 
@@ -20,7 +21,7 @@ export async function outfit({
   command,
   profile: named,
   ...rest
-}: Outfitting): Promise<HostProfile | undefined> {
+}: Outfitting): Promise<{ profile: HostProfile | undefined; constitution: Constitution }> {
   const host = named === "none" ? undefined : (named ?? codingAgentNamedBy(command[0] ?? ""));
   if (host !== undefined && !isCodingAgent(host)) throw unknownHost(host, [...CODING_AGENTS, "none"]);
   // As in `npx @openai/codex`, where the host's own flags follow its name.
@@ -33,10 +34,11 @@ export async function outfit({
     host &&
     (await fitProfile(host, { ...rest, program: command.slice(0, split), args: command.slice(split) }));
 
-  const { credentials, network } = rest.constitution;
-  for (const { kind, url } of rest.unattended ? Object.values(credentials) : []) {
+  const constitution = amendPolicy(rest.constitution, profile?.policy ?? {});
+  const essential: HostRule[] = [];
+  for (const { kind, url } of rest.unattended ? Object.values(constitution.credentials) : []) {
     const { host, port } = placeOf(url);
-    if (isModelKind(kind)) addHost(network.essential, hostAndPort(host, port));
+    if (isModelKind(kind)) addHost(essential, hostAndPort(host, port));
   }
-  return profile;
+  return { profile, constitution: amendPolicy(constitution, { network: { essential } }) };
 }

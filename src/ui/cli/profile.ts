@@ -23,7 +23,7 @@ export async function profile(
 ): Promise<void> {
   if (!isCodingAgent(host)) throw unknownHost(host, CODING_AGENTS);
   const workspace = realpathSync(".");
-  const constitution = await governingConstitution({
+  const loaded = await governingConstitution({
     home: resolveHome(),
     agent: resolveAgent(agent),
     cwd: workspace,
@@ -31,13 +31,14 @@ export async function profile(
   });
   const notes: string[] = [];
   const command = [host.replace(/-code$/, "")];
-  const fitted = (await outfit({
+  const { constitution, profile } = await outfit({
     command,
     workspace,
-    constitution,
+    constitution: loaded,
     unattended,
     onNote: (note) => notes.push(note),
-  })) as HostProfile;
+  });
+  const fitted = profile as HostProfile;
   const { folder, shown, kept, seeds, fixed, hidden } = fitted;
   const described = {
     notes,

@@ -58,10 +58,14 @@ export async function run(command: string[], options: Options): Promise<void> {
       ? await (await import("./create-paths.js")).createPaths({ agent, allowCreate, allowWrite })
       : [];
     const flags = { ...options, allowWrite: [...allowWrite, ...created] };
-    const constitution = await governingConstitution({ home, agent, cwd: workspace, flags });
-    if (options.denyPath) tell(...doubtsAboutDenied(constitution.files.deny));
-    const job = { command, workspace, constitution, unattended, onNote };
-    const profile = await outfit({ ...job, profile: options.profile });
+    const loaded = await governingConstitution({ home, agent, cwd: workspace, flags });
+    if (options.denyPath) tell(...doubtsAboutDenied(loaded.files.deny));
+    const job = { command, workspace, unattended, onNote };
+    const { profile, constitution } = await outfit({
+      ...job,
+      constitution: loaded,
+      profile: options.profile,
+    });
     if (unattended) tell(...(await (await import("./preflight.js")).preflight(workspace, constitution)));
     if (snapshot && !options.quiet && process.stderr.isTTY) tell("lorica: taking a snapshot first");
     const keepOutput = (run: string): ((chunk: Buffer) => void) => {
@@ -72,6 +76,7 @@ export async function run(command: string[], options: Options): Promise<void> {
     };
     const report = await runConfined({
       ...job,
+      constitution,
       home,
       agent,
       profile,

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { resolveHome } from "../../base/home.js";
+import { amendPolicy } from "../../policy/constitution/amend.js";
 import { MEMORY_TOOL } from "../../policy/constitution/verdict.js";
 import type { Setting } from "../../sandbox/boundary/model.js";
 import { settingHere } from "../../warden/alone.js";
@@ -22,9 +23,7 @@ export async function unconfinedSetting(
   const setting = await settingHere({ home, agent: flags.agent, policy }, onNote);
   const { constitution } = setting;
   // With no constitution and no sandbox, nobody has asked for limits. Forgetting cannot be undone, so it is still held.
-  if (constitution.sources.length === 0)
-    constitution.tools.allow.push(
-      ...Object.values(MEMORY_TOOL).filter((tool) => tool !== MEMORY_TOOL.forget),
-    );
-  return setting;
+  if (constitution.sources.length > 0) return setting;
+  const allow = Object.values(MEMORY_TOOL).filter((tool) => tool !== MEMORY_TOOL.forget);
+  return { ...setting, constitution: amendPolicy(constitution, { tools: { allow } }) };
 }

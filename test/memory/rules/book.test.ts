@@ -8,6 +8,7 @@ import type { Book, NewRule } from "../../../src/memory/rules/model.js";
 import { EMPTY_BOOK } from "../../../src/memory/rules/model.js";
 import { tryCandidates } from "../../../src/memory/rules/trials.js";
 import { linesOf, tokensOf } from "../../../src/memory/rules/wording.js";
+import { amendPolicy } from "../../../src/policy/constitution/amend.js";
 import { compileArgumentCheck } from "../../../src/policy/constitution/argument-schemas.js";
 import { defaultConstitution } from "../../../src/policy/constitution/settings.js";
 import { offerOf } from "../../../src/schema/actions.js";
@@ -145,8 +146,9 @@ test("a candidate is admitted by checked tasks or by review, and a suspect only 
 });
 
 test("on a conflict an optional rule gives way, a pinned one holds, and none widens the constitution", () => {
-  const constitution = defaultConstitution();
-  Object.assign(constitution.tools, { allow: ["t"], schemas: { t: { properties: { n: { maximum: 9 } } } } });
+  const constitution = amendPolicy(defaultConstitution(), {
+    tools: { allow: ["t"], schemas: { t: { properties: { n: { maximum: 9 } } } } },
+  });
   const inputSchema = { type: "object", properties: { n: { type: "integer" } }, required: ["n"] };
   const about = (id: string, n: object, tool = "t") => prose(id, id, { tool, schema: { properties: { n } } });
   const offer = (book: Book) =>

@@ -1,4 +1,5 @@
 // Numbers keep their text on every way through the gate, and two that differ are never judged as the same.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -6,6 +7,7 @@ import { describe, expect, test } from "vitest";
 import { parseExact, stringifyExact } from "../../../src/base/exact-json.js";
 import { redactJson } from "../../../src/base/secrets.js";
 import { openLedger } from "../../../src/ledger/public.js";
+import { amendPolicy } from "../../../src/policy/constitution/amend.js";
 import { compileArgumentCheck } from "../../../src/policy/constitution/argument-schemas.js";
 import { defaultConstitution } from "../../../src/policy/constitution/settings.js";
 import { compileToolPolicy } from "../../../src/policy/constitution/verdict.js";
@@ -263,16 +265,17 @@ test.each([
   ['{"id":1.234567890123456789e18}', "deny"],
   [`{"id":${ID}}`, "allow"],
 ])("a tool may read a fraction as a double, so %s gives %s", (args, decision) => {
-  const constitution = defaultConstitution();
   const ofPort = (port: number) =>
     `(principal, action, resource) when { context.args has port && context.args.port == ${port} };`;
-  Object.assign(constitution.tools, {
-    allow: ["t"],
-    rules: [`forbid ${ofPort(22)} @ask permit ${ofPort(23)}`],
-    schemas: {
-      t: parseExact(
-        `{"properties":{"share":{"exclusiveMinimum":0,"exclusiveMaximum":1},"id":{"const":${ID}}}}`,
-      ),
+  const constitution = amendPolicy(defaultConstitution(), {
+    tools: {
+      allow: ["t"],
+      rules: [`forbid ${ofPort(22)} @ask permit ${ofPort(23)}`],
+      schemas: {
+        t: parseExact(
+          `{"properties":{"share":{"exclusiveMinimum":0,"exclusiveMaximum":1},"id":{"const":${ID}}}}`,
+        ),
+      },
     },
   });
   const facts = { calls: 0, toolCalls: 0, tokens: 0, cost: 0, seconds: 0, level: 0 };

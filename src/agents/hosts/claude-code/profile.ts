@@ -49,7 +49,9 @@ export function profileOf(fitting: Fitting): HostProfile {
   const folder = claudeFolder();
   const settings = new SettingsFile(join(folder, "settings.json")).content;
   const state = new SettingsFile(claudeStatePath()).content;
-  const { route, logins } = addModelRoute(fitting, NAME, "anthropic", () => findSignIn(settings, state));
+  const { route, policy, logins } = addModelRoute(fitting, NAME, "anthropic", () =>
+    findSignIn(settings, state),
+  );
   noteServersLeftOut(fitting, {
     ...sectionOf(state, "mcpServers"),
     ...sectionOf(projectIn(state, workspace), "mcpServers"),
@@ -88,6 +90,7 @@ export function profileOf(fitting: Fitting): HostProfile {
     },
     ...guardedPlaces(),
     logins,
+    policy,
   };
 }
 

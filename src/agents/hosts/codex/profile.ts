@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { stringify } from "smol-toml";
 import { workspaceRoot } from "../../../base/home.js";
+import { amendPolicy } from "../../../policy/constitution/amend.js";
 import { localUrlOf } from "../../../sandbox/egress/routes/route.js";
 import type { HostProfile } from "../../../sandbox/profile/model.js";
 import { LORICA_INSIDE, noteServersLeftOut, refuseFlags } from "../coding/fitting.js";
@@ -46,7 +47,7 @@ export function profileOf(fitting: Fitting): HostProfile {
     ...usersHooks(fitting, config.hooks),
     state: { ...without(statesIn(config), ...dropped), ...added },
   };
-  const { route, logins } = addModelRoute(fitting, NAME, "openai", () => findSignIn(config));
+  const { route, policy, logins } = addModelRoute(fitting, NAME, "openai", () => findSignIn(config));
   noteServersLeftOut(fitting, sectionOf(config, "mcp_servers"));
 
   const hooks = withHandlers({}, handlersOf(NAME, LORICA_INSIDE));
@@ -67,7 +68,7 @@ export function profileOf(fitting: Fitting): HostProfile {
   const flags = Object.entries(fixed).map(([name, value]) => `--config=${name}=${inline(value)}`);
   const isHeadless = args.some((word) => ["exec", "e", "review"].includes(word));
   const mode = unattended && !isHeadless ? ["exec", "--skip-git-repo-check"] : [];
-  const url = route && localUrlOf(constitution.credentials, route);
+  const url = route && localUrlOf(amendPolicy(constitution, policy).credentials, route);
   return {
     name: NAME,
     command: [...program, ...flags, ...mode, ...args],
@@ -88,6 +89,7 @@ export function profileOf(fitting: Fitting): HostProfile {
     fixed: {},
     ...guardedPlaces(),
     logins,
+    policy,
   };
 }
 

@@ -1,4 +1,5 @@
 import { LoricaError } from "../../../base/errors.js";
+import type { PolicyAdditions } from "../../../policy/constitution/amend.js";
 import { type CredentialPolicy, PROFILE_ROUTE } from "../../../policy/constitution/model.js";
 import { parseUpstream } from "../../../policy/constitution/values.js";
 import { placeOf } from "../../../sandbox/egress/access.js";
@@ -27,26 +28,23 @@ export function fixedLogin(secret: string, header = "authorization"): Login {
   return { secrets: [secret], headers: async () => headers };
 }
 
-/** Gives the host a route to its model, unless the constitution has one of that kind. Returns the route's name, if any. */
+/** Gives the host a route to its model, unless the constitution has one of that kind. Returns the route's name, if any, and what to add to the constitution. */
 export function addModelRoute(
   { constitution: { credentials }, onNote }: Fitting,
   host: string,
   kind: CredentialPolicy["kind"],
   find: () => SignIn | string,
-): { route: string | undefined; logins: Map<string, Login> } {
+): { route: string | undefined; policy: PolicyAdditions; logins: Map<string, Login> } {
   const own = Object.keys(credentials).find((name) => credentials[name]?.kind === kind);
   const found = own ? undefined : find();
   if (typeof found === "string") onNote(found);
-  if (typeof found !== "object") return { route: own, logins: new Map() };
+  if (typeof found !== "object") return { route: own, policy: {}, logins: new Map() };
 
   const { origin, variable, login } = found;
   const url = parseUpstream(found.url);
   const route = PROFILE_ROUTE;
-  Object.defineProperty(credentials, route, {
-    value: { kind, url, key: variable, allow: [] },
-    enumerable: true,
-  });
+  const policy = { credentials: { [route]: { kind, url, key: variable, allow: [] } } };
   const renewal = login instanceof Subscription ? `, renewed at ${placeOf(login.form.tokenUrl).host}` : "";
   onNote(`${host} reaches ${new URL(url).host} with ${origin}${renewal}; the sandbox gets a placeholder`);
-  return { route, logins: new Map([[route, login]]) };
+  return { route, policy, logins: new Map([[route, login]]) };
 }
