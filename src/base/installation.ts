@@ -1,4 +1,5 @@
 // Where Lorica's own files are. All other code asks here, so it works at any depth and from the command's bundle.
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { outermostModules } from "./paths.js";
@@ -27,3 +28,13 @@ export const OWN_CODE = [
   process.execPath,
   ...["package.json", "dist", "build", "node_modules"].map(packageFile),
 ];
+
+/** Where Lorica looks for the system's programs. Not PATH, which often leads through a workspace. */
+export const PROGRAM_FOLDERS = ["/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin"];
+
+/** Options with which to start one of them by name. */
+export const AS_SYSTEM_PROGRAM = { cwd: "/", env: { PATH: PROGRAM_FOLDERS.join(":") } };
+
+export function ownVersion(): string {
+  return createRequire(import.meta.url)("lorica/package.json").version;
+}

@@ -196,3 +196,8 @@ export function tracePath(path: string, onStep?: (next: string) => void): Trace 
   }
   return { real, links };
 }
+
+/** Only a sandbox has this file. MCP clients give their servers a bare environment, so no variable could tell. */
+export function isInSandbox(): boolean {
+  return existsSync("/run/lorica/unreadable");
+}

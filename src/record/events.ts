@@ -305,3 +305,9 @@ export type Account = Shape<typeof ACCOUNT>;
 export type TaskStatus = Shape<typeof TASK_STATUS>;
 export type TrackRecord = Shape<typeof TRACK_RECORD>;
 export type Closing = Fields<"run/close">;
+
+export const LEVEL_NAMES = ["normal", "watch", "restrict", "isolate", "freeze", "terminate"] as const;
+
+export function levelName(level: number): string {
+  return `L${level} ${LEVEL_NAMES[level]}`;
+}

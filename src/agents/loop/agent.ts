@@ -1,5 +1,5 @@
 import { LoricaError } from "../../base/errors.js";
-import { isInSandbox } from "../../base/inside.js";
+import { isInSandbox } from "../../base/paths.js";
 import { LOOP_HOST } from "../../record/tasks.js";
 import { beginAlone, type LoneRun, settingHere } from "../../warden/alone.js";
 import { loadDecider } from "./deciders/load.js";

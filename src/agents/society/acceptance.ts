@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, realpathSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { AS_SYSTEM_PROGRAM } from "../../base/system-programs.js";
+import { AS_SYSTEM_PROGRAM } from "../../base/installation.js";
 import { amendPolicy } from "../../policy/constitution/amend.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import { defaultConstitution } from "../../policy/constitution/settings.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ownVersion } from "../../base/version.js";
+import { ownVersion } from "../../base/installation.js";
 import { isText, type Route } from "./route.js";
 import { FAILURE } from "./shapes.js";
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { takeLogin } from "../../base/login.js";
 import { retryAfterMs } from "../../base/retry-after.js";
 import { readAtMost } from "../../base/streams.js";
+import { takeLogin } from "../../base/urls.js";
 
 const WAIT_MS = 20_000;
 const ANSWER_BYTES_MAX = 1 << 20;

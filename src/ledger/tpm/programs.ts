@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
-import { PROGRAM_FOLDERS } from "../../base/system-programs.js";
+import { PROGRAM_FOLDERS } from "../../base/installation.js";
 
 /** In memory, and no sandbox sees the host's. */
 export const SCRATCH_FOLDER = "/dev/shm";

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode } from "../../base/errors.js";
-import { AS_SYSTEM_PROGRAM } from "../../base/system-programs.js";
+import { AS_SYSTEM_PROGRAM } from "../../base/installation.js";
 import { hasResourceManager, tpmAddress } from "./address.js";
 import { requireDevice, toolFailure } from "./failures.js";
 import { withTpmLock } from "./lock.js";

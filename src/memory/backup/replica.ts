@@ -2,8 +2,8 @@
 import { createHmac, hash, randomBytes } from "node:crypto";
 import { AwsV4Signer } from "aws4fetch";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { takeLogin } from "../../base/login.js";
 import { readAtMost } from "../../base/streams.js";
+import { takeLogin } from "../../base/urls.js";
 import { cidOf } from "../block.js";
 import { derive } from "../cipher.js";
 import type { ReplicaSettings } from "./outbox.js";

@@ -2,7 +2,7 @@ import { dirname, join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { workspaceRoot } from "../../base/home.js";
 import { ancestors, entryAt, isWithin } from "../../base/paths.js";
-import { shellWord } from "../../base/shell.js";
+import { shellWord } from "../../base/words.js";
 import { invalid, POLICY_NAME } from "./model.js";
 import { isTrustedPlace, readTrust } from "./store.js";
 

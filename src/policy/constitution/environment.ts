@@ -1,5 +1,5 @@
-import { hasLogin, withoutLogins } from "../../base/logins.js";
 import { containsSecret, isSecretName } from "../../base/secrets.js";
+import { hasLogin, withoutLogins } from "../../base/urls.js";
 import type { Constitution } from "./model.js";
 import { matchesAny } from "./patterns.js";
 

@@ -1,7 +1,7 @@
 import { isIPv4, isIPv6 } from "node:net";
 import { domainToASCII } from "node:url";
-import { hostAndPort } from "../../base/places.js";
 import { redactText } from "../../base/secrets.js";
+import { hostAndPort } from "../../base/urls.js";
 import { type HostRule, invalid } from "./model.js";
 
 const NAME_LENGTH_MAX = 253;

@@ -2,7 +2,7 @@ import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { entryAt, isWithin, tracePath } from "../../base/paths.js";
-import { shellWord } from "../../base/shell.js";
+import { shellWord } from "../../base/words.js";
 import { deepFreeze } from "./amend.js";
 import { assemble } from "./assemble.js";
 import { findPolicy, isInRepository } from "./discover.js";

@@ -1,8 +1,8 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { entryAt } from "../../base/paths.js";
-import { CONSOLE_ADDRESS } from "../../base/places.js";
 import { containsSecret } from "../../base/secrets.js";
+import { CONSOLE_ADDRESS } from "../../base/urls.js";
 import { parsePort } from "./hosts.js";
 import { type Constitution, invalid } from "./model.js";
 

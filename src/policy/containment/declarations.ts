@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { isWithin } from "../../base/paths.js";
-import { shellWord } from "../../base/shell.js";
+import { shellWord } from "../../base/words.js";
 
 const SHELL = /^(?:ba|da|z|k|a)?sh$/;
 const COMPARED_CHARACTERS_MAX = 4096;

@@ -1,9 +1,7 @@
-import { levelName } from "../../base/levels.js";
-import { shellWord } from "../../base/shell.js";
-import { count, grouped } from "../../base/words.js";
+import { count, grouped, shellWord } from "../../base/words.js";
 import { callName } from "../calls.js";
 import { type Decoded, type DecodedAs, isKind } from "../decode.js";
-import { BOOKKEEPING } from "../events.js";
+import { BOOKKEEPING, levelName } from "../events.js";
 import { commandLine, ending, failedAttempt, quarantined, shortPath, some } from "./phrases.js";
 
 const TEXT_CHARACTERS_MAX = 400;

@@ -1,7 +1,8 @@
 // Says how a refused path or host could be allowed. Whatever is suggested here must work when it is pasted.
-import { hostAndPort } from "../../base/places.js";
+
 import { isRedacted } from "../../base/secrets.js";
-import { pastedWord } from "../../base/shell.js";
+import { hostAndPort } from "../../base/urls.js";
+import { pastedWord } from "../../base/words.js";
 import type { Happening } from "../activity.js";
 import type { Fields } from "../events.js";
 

@@ -1,7 +1,6 @@
 // How events, changes and endings are put into words, the same in a terminal and on a page.
-import { hostAndPort } from "../../base/places.js";
-import { shellWord } from "../../base/shell.js";
-import { count, grouped } from "../../base/words.js";
+import { hostAndPort } from "../../base/urls.js";
+import { count, grouped, shellWord } from "../../base/words.js";
 import type { Happening } from "../activity.js";
 import type { Closing, Fields, Quarantined, Used } from "../events.js";
 import { allowanceFor, type Governance, howToAllow } from "./grants.js";

@@ -1,6 +1,6 @@
-import { levelName } from "../../base/levels.js";
 import type { Happening } from "../activity.js";
 import type { Decoded } from "../decode.js";
+import { levelName } from "../events.js";
 import { allowanceFor, type Governance, policyKey, policyName, yamlList } from "./grants.js";
 
 /** What would let a refused thing pass. */

@@ -1,4 +1,4 @@
-import { hostAndPort } from "../../base/places.js";
+import { hostAndPort } from "../../base/urls.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { runsStartedBy } from "../../ledger/runs.js";
 import type { Needs, Reach } from "../../policy/constitution/narrow.js";

@@ -1,8 +1,8 @@
 import { isIP } from "node:net";
-import { LEVEL_NAMES } from "../../base/levels.js";
 import { allowsAddress, allowsName } from "../../policy/constitution/hosts.js";
 import type { Constitution, HostRule } from "../../policy/constitution/model.js";
 import type { Level } from "../../policy/containment/standing.js";
+import { LEVEL_NAMES } from "../../record/events.js";
 
 /** A name or an address. Without a port, any of its ports. */
 export interface Place {

@@ -1,6 +1,6 @@
 import { BlockList, isIPv4 } from "node:net";
 import { networkInterfaces } from "node:os";
-import { CONSOLE_ADDRESS } from "../../base/places.js";
+import { CONSOLE_ADDRESS } from "../../base/urls.js";
 import { readSetting } from "../boundary/settings.js";
 
 // Loopback, private, shared, link-local, multicast and reserved ranges, and tunnels that embed IPv4.

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { connect, createServer, isIP, type Server, type Socket } from "node:net";
 import { hostname } from "node:os";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
-import { hostAndPort } from "../../base/places.js";
+import { hostAndPort } from "../../base/urls.js";
 import { allowsAddress, parseHostRule } from "../../policy/constitution/hosts.js";
 import type { ConnectAttempt, Edge } from "../launcher/edge.js";
 import type { Access, Place } from "./access.js";

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { constants, statSync } from "node:fs";
+import { AS_SYSTEM_PROGRAM } from "../../base/installation.js";
 import { hasAccess } from "../../base/paths.js";
-import { AS_SYSTEM_PROGRAM } from "../../base/system-programs.js";
 
 /**
  * Flushes each file system that holds one of these folders, passing over folders that are gone or locked. That takes

@@ -1,8 +1,8 @@
 // Puts the user's settings into the sandbox, without their credentials.
 import { basename, dirname, join } from "node:path";
-import { withoutLogins } from "../../base/logins.js";
 import { entryAt } from "../../base/paths.js";
 import { redactText } from "../../base/secrets.js";
+import { withoutLogins } from "../../base/urls.js";
 import type { FileView } from "../boundary/view.js";
 import { matchesKey, withoutRouted } from "./filter.js";
 import type { ToolFolders } from "./folders.js";

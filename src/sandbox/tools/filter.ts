@@ -1,7 +1,8 @@
 // Decides which of a user's settings may enter the sandbox. A value passes only if the table lists its key, or if it is
 // true or false. Logins are then taken out of URLs, and a value that still looks secret is left out.
-import { hasLogin, withoutLogins } from "../../base/logins.js";
+
 import { containsSecret, isSecretName } from "../../base/secrets.js";
+import { hasLogin, withoutLogins } from "../../base/urls.js";
 import { isTree, type Tree } from "./formats.js";
 import type { SettingsFile } from "./model.js";
 

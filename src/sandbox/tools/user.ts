@@ -2,9 +2,9 @@
 
 import { errorCode } from "../../base/errors.js";
 import { readRealFile } from "../../base/files.js";
-import { hasLogin, withoutLogins } from "../../base/logins.js";
 import { entryAt } from "../../base/paths.js";
 import { decodeText, normalizeText } from "../../base/text.js";
+import { hasLogin, withoutLogins } from "../../base/urls.js";
 import type { UsersRegistry } from "../../policy/constitution/propose.js";
 import { type Filtered, filterSettings, matchesKey, registryKeys } from "./filter.js";
 import { CODECS } from "./formats.js";

@@ -1,5 +1,4 @@
 import { parseExact, stringifyExact } from "../../base/exact-json.js";
-import { levelName } from "../../base/levels.js";
 import { grouped } from "../../base/words.js";
 import type { KeptText } from "../../ledger/side-store.js";
 import { callName, type VerdictKind } from "../../record/calls.js";
@@ -7,6 +6,7 @@ import type { Decoded, DecodedAs } from "../../record/decode.js";
 import { describe, outcomeVerb } from "../../record/describe/describe.js";
 import { duration, shortId } from "../../record/describe/phrases.js";
 import { remedyForCall } from "../../record/describe/remedies.js";
+import { levelName } from "../../record/events.js";
 
 const TEXT_CHARACTERS_MAX = 160;
 

@@ -1,6 +1,5 @@
 import { resolveAgent } from "../../base/home.js";
-import { shellWord } from "../../base/shell.js";
-import { count } from "../../base/words.js";
+import { count, shellWord } from "../../base/words.js";
 import { openLedger } from "../../ledger/open.js";
 import { parseCheckpoint } from "../../record/proof/checkpoint.js";
 import { tell } from "./output.js";

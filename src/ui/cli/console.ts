@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { LoricaError } from "../../base/errors.js";
 import { resolveHome } from "../../base/home.js";
-import { isInSandbox } from "../../base/inside.js";
+import { isInSandbox } from "../../base/paths.js";
 import type { Desk } from "../console/desk.js";
 import { FleetDesk } from "../console/fleet-desk.js";
 import { LocalDesk } from "../console/local/desk.js";

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LoricaError } from "../../base/errors.js";
-import { LEVEL_NAMES, levelName } from "../../base/levels.js";
 import { redactText } from "../../base/secrets.js";
 import type { Level } from "../../policy/containment/standing.js";
 import { holdOn } from "../../policy/orders/holds.js";
 import { decode } from "../../record/decode.js";
 import { shortId } from "../../record/describe/phrases.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
+import { LEVEL_NAMES, levelName } from "../../record/events.js";
 import { isRunning, liveRuns } from "../../sandbox/workspace/run-marks.js";
 import { orderLevel } from "../../warden/level/standing.js";
 import { type OpenAgent, requireRecords, withAgent } from "../../warden/operator/open-agent.js";

@@ -1,6 +1,5 @@
 import { resolveAgent } from "../../base/home.js";
-import { shellWord } from "../../base/shell.js";
-import { count } from "../../base/words.js";
+import { count, shellWord } from "../../base/words.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { openLedger } from "../../ledger/open.js";
 import { activeEpoch, operatorKeyLines } from "./keys.js";

@@ -1,6 +1,6 @@
 import { fitProfile } from "../../agents/hosts/hosts.js";
 import { CODING_AGENTS, codingAgentNamedBy, isCodingAgent, unknownHost } from "../../agents/hosts/names.js";
-import { hostAndPort } from "../../base/places.js";
+import { hostAndPort } from "../../base/urls.js";
 import { amendPolicy } from "../../policy/constitution/amend.js";
 import { addHost } from "../../policy/constitution/hosts.js";
 import { type Constitution, type HostRule, isModelKind } from "../../policy/constitution/model.js";

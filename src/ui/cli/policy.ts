@@ -2,7 +2,7 @@ import { errorCode, LoricaError } from "../../base/errors.js";
 import { stringifyExact } from "../../base/exact-json.js";
 import { resolveAgent, resolveHome } from "../../base/home.js";
 import { tracePath } from "../../base/paths.js";
-import { shellWord } from "../../base/shell.js";
+import { shellWord } from "../../base/words.js";
 import { documentOf, isSection } from "../../policy/constitution/document.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import { keepPolicy, readKeptPolicy } from "../../policy/constitution/store.js";

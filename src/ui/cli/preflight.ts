@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { resolveHome } from "../../base/home.js";
 import { entryAt } from "../../base/paths.js";
-import { shellWord } from "../../base/shell.js";
+import { shellWord } from "../../base/words.js";
 import { filterEnvironment, keptFromAgent } from "../../policy/constitution/environment.js";
 import { parseHostRule } from "../../policy/constitution/hosts.js";
 import type { Constitution } from "../../policy/constitution/model.js";

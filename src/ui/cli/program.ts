@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { ownVersion } from "../../base/version.js";
+import { ownVersion } from "../../base/installation.js";
 import { addAgentCommands } from "./flags/agent.js";
 import { addAnchorCommands } from "./flags/anchor.js";
 import { examples } from "./flags/common.js";

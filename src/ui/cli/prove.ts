@@ -1,6 +1,6 @@
 import { LoricaError } from "../../base/errors.js";
 import { resolveAgent } from "../../base/home.js";
-import { shellWord } from "../../base/shell.js";
+import { shellWord } from "../../base/words.js";
 import { openLedger } from "../../ledger/open.js";
 import { makeReceipt } from "../../ledger/verify/receipts.js";
 import { parseCapsuleUri } from "../../record/capsule/uri.js";

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { LoricaError } from "../../base/errors.js";
-import { shellWord } from "../../base/shell.js";
-import { count } from "../../base/words.js";
+import { count, shellWord } from "../../base/words.js";
 import { findRun, requireRecords } from "../../warden/operator/open-agent.js";
 import { makeReport } from "../report/write.js";
 import { readCheckpoints } from "./checkpoint-file.js";

@@ -1,4 +1,3 @@
-import { levelName } from "../../base/levels.js";
 import { count } from "../../base/words.js";
 import { howToAllow, policyName } from "../../record/describe/grants.js";
 import {
@@ -12,6 +11,7 @@ import {
   usage,
 } from "../../record/describe/phrases.js";
 import type { Quarantined } from "../../record/events.js";
+import { levelName } from "../../record/events.js";
 import type { RunReport } from "../../warden/confinement.js";
 import { whyNotStarted } from "./start-failure.js";
 

@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { entryAt, isWithin, tracePath } from "../../base/paths.js";
-import { pastedWord } from "../../base/shell.js";
+import { pastedWord } from "../../base/words.js";
 import { type Governance, howToAllow } from "../../record/describe/grants.js";
 import { SYSTEM_FOLDERS } from "../../sandbox/boundary/system.js";
 import { shebangOf } from "../../sandbox/boundary/unconfined.js";

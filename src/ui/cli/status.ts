@@ -1,8 +1,8 @@
 import { knownAgents, resolveAgent, resolveHome } from "../../base/home.js";
-import { LEVEL_NAMES, levelName } from "../../base/levels.js";
-import { shellWord } from "../../base/shell.js";
+import { shellWord } from "../../base/words.js";
 import { readUnsentReason } from "../../policy/orders/folder.js";
 import { duration, shortId, some, usage } from "../../record/describe/phrases.js";
+import { LEVEL_NAMES, levelName } from "../../record/events.js";
 import { type OpenAgent, withAgent } from "../../warden/operator/open-agent.js";
 import { type Waiting, waitingOf } from "../../warden/operator/waiting.js";
 import { commandOf, type LiveRun, overviewOf } from "../../warden/overview.js";

@@ -1,7 +1,7 @@
 // `lorica mcp` and `lorica uplink`. Under `lorica run` each only relays to the warden.
 import { connect } from "node:net";
 import { messageWithHint } from "../../base/errors.js";
-import { isInSandbox } from "../../base/inside.js";
+import { isInSandbox } from "../../base/paths.js";
 import type { Closing } from "../../record/events.js";
 import type { Setting } from "../../sandbox/boundary/model.js";
 import type { Client } from "../../warden/alone.js";

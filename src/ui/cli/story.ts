@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { isWithin } from "../../base/paths.js";
-import { hostAndPort } from "../../base/places.js";
+import { hostAndPort } from "../../base/urls.js";
 import { count } from "../../base/words.js";
 import type { KeptText } from "../../ledger/side-store.js";
 import type { RunEvent } from "../../record/activity.js";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { LoricaError } from "../../base/errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../../base/home.js";
-import { shellWord } from "../../base/shell.js";
+import { shellWord } from "../../base/words.js";
 import { readPublicEpochs } from "../../ledger/keys/identity.js";
 import { localOperatorKeys, parseOperatorKey } from "../../ledger/keys/operator.js";
 import { parsePublicKey, readKeyring, readPublicKey, readReferenceKeys } from "../../ledger/keys/trust.js";

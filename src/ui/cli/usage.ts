@@ -1,6 +1,6 @@
 import { Command, type ErrorOptions } from "commander";
 import { LoricaError } from "../../base/errors.js";
-import { shellWord } from "../../base/shell.js";
+import { shellWord } from "../../base/words.js";
 
 const ENDING = "lorica contain 5, which ends the agent's runs, and bars new ones until lorica release";
 

@@ -1,5 +1,4 @@
 import { LoricaError } from "../../base/errors.js";
-import { levelName } from "../../base/levels.js";
 import { answerFromAfar, lookInto, waitingCalls } from "../../fleet/member/approvals.js";
 import type { ChainDetail, ChainSummary } from "../../fleet/member/reports.js";
 import { allAt, chainPath, give, holdsInForce, type Line } from "../../fleet/member/steering.js";
@@ -7,6 +6,7 @@ import type { Level } from "../../policy/containment/standing.js";
 import { isHeldAt } from "../../policy/orders/holds.js";
 import { EVERYONE, memberIn } from "../../policy/orders/names.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
+import { levelName } from "../../record/events.js";
 import type { Choice } from "../../warden/gate/approvals.js";
 import { requireSeen } from "../../warden/operator/waiting.js";
 import { approvalOf, type ChainView, type Desk, type Query } from "./desk.js";

@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { CONSOLE_ADDRESS } from "../../base/places.js";
+import { CONSOLE_ADDRESS } from "../../base/urls.js";
 import { createConsole } from "./app.js";
 import type { Desk } from "./desk.js";
 

@@ -1,5 +1,5 @@
 // The part of OTLP that Lorica sends, in the shape of its JSON encoding.
-import { ownVersion } from "../../base/version.js";
+import { ownVersion } from "../../base/installation.js";
 
 const TEXT_CHARACTERS_MAX = 512;
 

@@ -2,8 +2,8 @@
 
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { takeLogin } from "../../base/login.js";
 import { PEM_BYTES_MAX, readFileAtMost } from "../../base/streams.js";
+import { takeLogin } from "../../base/urls.js";
 import { type Attributes, SIGNALS, type Signal } from "./otlp.js";
 
 const PREFIX = "OTEL_EXPORTER_OTLP_";

@@ -1,5 +1,5 @@
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { isInSandbox } from "../../base/inside.js";
+import { isInSandbox } from "../../base/paths.js";
 import type { ProposedAction, Refused } from "./protocol.js";
 import { type Permitted, Uplink } from "./uplink.js";
 

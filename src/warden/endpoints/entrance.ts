@@ -1,4 +1,4 @@
-import { hostAndPort } from "../../base/places.js";
+import { hostAndPort } from "../../base/urls.js";
 import type { Level } from "../../policy/containment/standing.js";
 import type { Access, Place } from "../../sandbox/egress/access.js";
 import type { Door } from "../../sandbox/egress/egress.js";

@@ -1,5 +1,4 @@
 import { withRoundedFloats } from "../../base/exact-number.js";
-import { LEVEL_NAMES } from "../../base/levels.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import { matchesAny } from "../../policy/constitution/patterns.js";
 import {
@@ -9,6 +8,7 @@ import {
   READING_TOOLS,
   type Verdict,
 } from "../../policy/constitution/verdict.js";
+import { LEVEL_NAMES } from "../../record/events.js";
 import type { Proposal } from "./proposal.js";
 
 export type Ruler = (proposal: Proposal, facts: Facts) => Verdict;

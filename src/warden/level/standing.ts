@@ -3,7 +3,6 @@
 
 import { clockSetting, jumpSince } from "../../base/clock.js";
 import { errorCode, LoricaError } from "../../base/errors.js";
-import { levelName } from "../../base/levels.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import { openings } from "../../ledger/runs.js";
 import type { ContainmentPolicy } from "../../policy/constitution/model.js";
@@ -23,6 +22,7 @@ import { byPolicy, encode } from "../../record/encode.js";
 import type { Source } from "../../record/envelope.js";
 import { CONTAINMENT_DOMAIN, type Session } from "../../record/envelope.js";
 import type { Event } from "../../record/events.js";
+import { levelName } from "../../record/events.js";
 import type { Operator } from "../gate/operator.js";
 
 export type StandingEvent = Event<"containment" | "containment.report">;

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { isWithin } from "../../base/paths.js";
-import { hostAndPort } from "../../base/places.js";
+import { hostAndPort } from "../../base/urls.js";
 import { Declarations } from "../../policy/containment/declarations.js";
 import { type RateKind, Rates } from "../../policy/containment/rates.js";
 import type { FindingKind } from "../../policy/containment/standing.js";

@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { join, relative, sep } from "node:path";
 import { isWithin } from "../../../base/paths.js";
 import { containsSecret } from "../../../base/secrets.js";
-import { pastedWord } from "../../../base/shell.js";
+import { pastedWord } from "../../../base/words.js";
 import { type Hooks, isOurs, withoutHandlers } from "../hooks/registration.js";
 import type { Fitting } from "../hosts.js";
 

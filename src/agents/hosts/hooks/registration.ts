@@ -1,6 +1,6 @@
 // The `hooks` section of a host's settings. Both hosts give it the same shape.
 
-import { shellWord } from "../../../base/shell.js";
+import { shellWord } from "../../../base/words.js";
 import { isSection } from "../../../policy/constitution/document.js";
 import { type SettingsFile, unusable } from "../coding/settings-file.js";
 import type { CodingAgent } from "../names.js";

@@ -1,7 +1,7 @@
 // All that `lorica hook` runs inside a sandbox. It loads next to nothing, since a host starts it twice for each call.
 import { writeSync } from "node:fs";
 import { connect } from "node:net";
-import { isInSandbox } from "../../../base/inside.js";
+import { isInSandbox } from "../../../base/paths.js";
 import { DOOR_PORT, HOOK_ADDRESS } from "../../../warden/client/protocol.js";
 import type { HookAnswer } from "../../../warden/hooks/desk.js";
 import { isCodingAgent } from "../names.js";

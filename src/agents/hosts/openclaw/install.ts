@@ -5,7 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { LoricaError } from "../../../base/errors.js";
 import { writeDurably } from "../../../base/files.js";
 import { resolveAgent, resolveHome } from "../../../base/home.js";
-import { shellWord } from "../../../base/shell.js";
+import { shellWord } from "../../../base/words.js";
 import type { InstallOptions } from "../hosts.js";
 import { addPlugin, blockOf, hasPlugin, oldBlockOf, removePlugin, requireLoadable } from "./config.js";
 import { Json5Text } from "./json5.js";

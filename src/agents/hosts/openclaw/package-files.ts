@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { ownVersion } from "../../../base/version.js";
+import { ownVersion } from "../../../base/installation.js";
 import { ID } from "./config.js";
 import { SECRETS, SETTING_NAMES } from "./settings.js";
 import { TOOL_NAMES } from "./tools.js";

@@ -1,9 +1,8 @@
 import { type Card, checkCard, issueCard } from "../../../agents/loop/card.js";
 import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
 import { resolveAgent, resolveHome } from "../../../base/home.js";
-import { shellWord } from "../../../base/shell.js";
 import { readText } from "../../../base/text.js";
-import { count, grouped } from "../../../base/words.js";
+import { count, grouped, shellWord } from "../../../base/words.js";
 import { isObject, type JsonObject } from "../../../record/capsule/canonical.js";
 import { parseJson } from "../../../record/capsule/parse.js";
 import { EXIT, print, printError, printJson, tell } from "../output.js";

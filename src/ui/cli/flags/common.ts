@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { LoricaError } from "../../../base/errors.js";
-import { isInSandbox } from "../../../base/inside.js";
+import { isInSandbox } from "../../../base/paths.js";
 
 export function agentOption(): Option {
   return new Option("--agent <name>", "the agent (default: LORICA_AGENT, else named after the workspace)");

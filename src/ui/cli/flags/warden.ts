@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { type Command, Option } from "commander";
 import { LoricaError } from "../../../base/errors.js";
-import { shellWord } from "../../../base/shell.js";
+import { shellWord } from "../../../base/words.js";
 import { agentOption, collect, examples, policyOption } from "./common.js";
 
 /** Other programs have flags of these names too. */

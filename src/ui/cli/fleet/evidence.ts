@@ -1,6 +1,5 @@
 import { LoricaError } from "../../../base/errors.js";
-import { shellWord } from "../../../base/shell.js";
-import { count } from "../../../base/words.js";
+import { count, shellWord } from "../../../base/words.js";
 import { errorIn } from "../../../fleet/member/client.js";
 import type { Link } from "../../../fleet/member/link.js";
 import type { ChainDetail, Page } from "../../../fleet/member/reports.js";

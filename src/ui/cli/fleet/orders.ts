@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
 import { errorCode, LoricaError } from "../../../base/errors.js";
-import { levelName } from "../../../base/levels.js";
 import { redactText } from "../../../base/secrets.js";
 import { count } from "../../../base/words.js";
 import type { Link } from "../../../fleet/member/link.js";
@@ -16,6 +15,7 @@ import { compileToolPolicy } from "../../../policy/constitution/verdict.js";
 import { EVERYONE, memberIn, TARGET, wardenOf } from "../../../policy/orders/names.js";
 import { type Order, ordersFor } from "../../../policy/orders/orders.js";
 import { some } from "../../../record/describe/phrases.js";
+import { levelName } from "../../../record/events.js";
 import { parseLevel } from "../contain.js";
 import { EXIT, print, printJson, tell } from "../output.js";
 import { localClock, localDay } from "../times.js";

@@ -1,4 +1,3 @@
-import { levelName } from "../../../base/levels.js";
 import { grouped } from "../../../base/words.js";
 import { waitingCalls } from "../../../fleet/member/approvals.js";
 import type { ChainSummary } from "../../../fleet/member/reports.js";
@@ -6,6 +5,7 @@ import { allAt, holdsInForce } from "../../../fleet/member/steering.js";
 import { isHeldAt } from "../../../policy/orders/holds.js";
 import type { Order } from "../../../policy/orders/orders.js";
 import { shortId } from "../../../record/describe/phrases.js";
+import { levelName } from "../../../record/events.js";
 import { describeWaiting } from "../calls.js";
 import { print, printJson, tell } from "../output.js";
 import { ago, table, withLink } from "./common.js";

@@ -1,14 +1,14 @@
 // Splits records into the actions that CSV and OCSF have a line for.
-import { levelName } from "../../../base/levels.js";
-import { hostAndPort } from "../../../base/places.js";
-import { shellWord } from "../../../base/shell.js";
+
+import { hostAndPort } from "../../../base/urls.js";
+import { shellWord } from "../../../base/words.js";
 import type { RunEvent } from "../../../record/activity.js";
 import { CALL_KINDS, callName } from "../../../record/calls.js";
 import { type Decoded, type DecodedAs, isKind } from "../../../record/decode.js";
 import { describe, findingText } from "../../../record/describe/describe.js";
 import { commandLine } from "../../../record/describe/phrases.js";
 import type { KindIn } from "../../../record/events.js";
-import { BOOKKEEPING } from "../../../record/events.js";
+import { BOOKKEEPING, levelName } from "../../../record/events.js";
 
 /** One thing that was done or tried. A record of events, changes or quarantines holds many. */
 export interface Action {

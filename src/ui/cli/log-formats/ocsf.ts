@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import { stringifyExact } from "../../../base/exact-json.js";
-import { ownVersion } from "../../../base/version.js";
+import { ownVersion } from "../../../base/installation.js";
 import { printableJson } from "../../../base/words.js";
 import type { Action } from "./actions.js";
 import { type Attributes, asCount, classify, OTHER, type Term } from "./ocsf-classes.js";

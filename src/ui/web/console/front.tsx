@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { levelName } from "../../../base/levels.js";
 import { count, grouped } from "../../../base/words.js";
+import { levelName } from "../../../record/events.js";
 import type { AgentCard, Overview } from "../../console/model.js";
 import { Text, type Tone } from "../shared/parts.js";
 import { Approvals } from "./approval.js";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { levelName } from "../../../base/levels.js";
+import { levelName } from "../../../record/events.js";
 import { Asking } from "./acts.js";
 import { agentPath, post } from "./api.js";
 

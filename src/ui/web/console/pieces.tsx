@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import { levelName } from "../../../base/levels.js";
+import { levelName } from "../../../record/events.js";
 import type { ChainState } from "../../console/model.js";
 import { Badge, Text, type Tone } from "../shared/parts.js";
 import type { Failure, Loaded } from "./api.js";

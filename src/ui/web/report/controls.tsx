@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { levelName } from "../../../base/levels.js";
 import { count } from "../../../base/words.js";
+import { levelName } from "../../../record/events.js";
 import { CAVEAT, type Evidence, FRAMEWORKS } from "../../report/compliance.js";
 import { Facts } from "../shared/parts.js";
 import type { Checked } from "./check.js";

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
-import { levelName } from "../../../base/levels.js";
 import { count, grouped } from "../../../base/words.js";
 import { shortId, shortPath, some } from "../../../record/describe/phrases.js";
+import { levelName } from "../../../record/events.js";
 import { Facts, Text } from "../shared/parts.js";
 import type { Checked } from "./check.js";
 import type { Run } from "./digest.js";

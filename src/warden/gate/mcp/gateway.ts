@@ -9,8 +9,8 @@ import {
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { errorMessage } from "../../../base/errors.js";
 import { isNumber, parseExact, stringifyExact } from "../../../base/exact-json.js";
+import { ownVersion } from "../../../base/installation.js";
 import { redactKnown } from "../../../base/secrets.js";
-import { ownVersion } from "../../../base/version.js";
 import type { Ledger } from "../../../ledger/ledger.js";
 import { MEMORY_INSTRUCTIONS } from "../../../memory/tool-definitions.js";
 import type { ArgumentCheck } from "../../../policy/constitution/argument-schemas.js";

@@ -7,7 +7,7 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { errorMessage } from "../../../base/errors.js";
-import { ownVersion } from "../../../base/version.js";
+import { ownVersion } from "../../../base/installation.js";
 import { guardedFetch, MESSAGE_BYTES_MAX } from "./http.js";
 import { LineTransport } from "./lines.js";
 import { fromLibrary, toLibrary } from "./numbers.js";
