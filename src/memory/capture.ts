@@ -3,9 +3,8 @@ import { LoricaError } from "../base/errors.js";
 import { redactText, secretValues } from "../base/secrets.js";
 import { canonicalTime } from "../record/capsule/model.js";
 import type { Conversation, Message, NewMemory, StoredMessage } from "./model.js";
+import { removeRecalledBlocks } from "./prompt-tags.js";
 
-export const RECALL_TAG = "recalled-memories";
-export const RULES_TAG = "learned-rules";
 export const CONTENT_BYTES_MAX = 1_000_000; // With its header, a block then fits IPFS's limit of 1 MiB.
 export const LABEL_CHARACTERS_MAX = 256;
 /** A Solana secret key, as a wallet file holds it and in Base58. */
@@ -55,7 +54,7 @@ export function capture({ session, messages, supersedes = [] }: NewMemory): Conv
 function captureMessage(given: Message, index: number): StoredMessage {
   const message = checkMessage({ ...given, id: given?.id ?? String(index) }, `message ${index + 1}`);
   knownSecrets ??= secretValues(process.env);
-  const text = [RECALL_TAG, RULES_TAG].reduce(withoutBlocks, message.content).toWellFormed();
+  const text = removeRecalledBlocks(message.content).toWellFormed();
   return { ...message, content: redactText(text, knownSecrets).replace(WALLET_SECRET, "[redacted]") };
 }
 
@@ -68,16 +67,6 @@ export function checkMessage({ id = "0", role, name, time, content }: Message, w
     time: new Date(millisecondsOf(time ?? Date.now(), `the time of ${what}`)).toISOString(),
     content,
   };
-}
-
-/** A start with no end is somebody writing about the tag, and stays. */
-function withoutBlocks(text: string, tag: string): string {
-  const [first = "", ...rest] = text.split(`<${tag}>`);
-  const after = rest.map((part) => {
-    const end = part.indexOf(`</${tag}>`);
-    return end < 0 ? `<${tag}>${part}` : part.slice(end + tag.length + 3).trimStart();
-  });
-  return first + after.join("");
 }
 
 function isGiven(value: unknown): boolean {

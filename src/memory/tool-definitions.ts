@@ -1,7 +1,10 @@
 // The memory tools as a model meets them. The warden checks calls by these, and adapters list them with no warden at hand.
 import { z } from "zod";
 
-export const NOTHING_RECALLED = "Nothing was found.";
+/** A recall that finds nothing gives a program an empty text, but a model needs to be told in words. */
+export function textForModel(resultText: string): string {
+  return resultText || "Nothing was found.";
+}
 
 export const MEMORY_INSTRUCTIONS = [
   "You have a private memory that lasts between conversations.",

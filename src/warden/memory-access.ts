@@ -48,7 +48,7 @@ export class MemoryAccess {
   async screen(text: () => string): Promise<string | undefined> {
     try {
       if ((await this.#custodian.store.newestOf("pair")) < 0) return undefined;
-      return (await this.ask("screen", { text: text() })) || undefined;
+      return await this.ask("screen", { text: text() });
     } catch (error) {
       return `it could not be screened: ${errorMessage(error)}`;
     }

@@ -2,6 +2,14 @@ import { z } from "zod";
 import { withDoubles } from "../base/exact-json.js";
 import { sessionInScope } from "../memory/scope.js";
 import { listingOf, MEMORY_TOOLS, type MemoryToolKey } from "../memory/tool-definitions.js";
+import {
+  formatPlain,
+  formatRecall,
+  formatSearch,
+  formatStatus,
+  formatStored,
+  type MemoryToolResult,
+} from "../memory/tool-results.js";
 import { MEMORY_TOOL, READING_TOOLS } from "../policy/constitution/verdict.js";
 import { TASKS_SESSION } from "../record/tasks.js";
 import type { OwnTool } from "./gate/mcp/gateway.js";
@@ -20,25 +28,31 @@ export function memoryTools(access: MemoryAccess): OwnTool[] {
       if (memory.session === TASKS_SESSION) throw new Error("that session is Lorica's own");
       await requireInScope(memory.supersedes ? [memory.supersedes] : [], scope);
       const session = sessionInScope(memory.session, scope);
-      return access.ask("add", {
-        ...memory,
-        session,
-        messages: messages ?? [{ role, name, content: text ?? "" }],
-      });
+      return access
+        .ask("add", {
+          ...memory,
+          session,
+          messages: messages ?? [{ role, name, content: text ?? "" }],
+        })
+        .then(formatPlain);
     }),
-    toolOf("search", (given) => access.ask("search", scoped(given))),
-    toolOf("recall", (given) => access.ask("recall", scoped(given))),
+    toolOf("search", (given) => access.ask("search", scoped(given)).then(formatSearch)),
+    toolOf("recall", (given) => access.ask("recall", scoped(given)).then(formatRecall)),
     toolOf("forget", async (given) => {
       const { cids, session, scope } = scoped(given);
       if (cids && session) throw new Error("give either cids or a session");
       await requireInScope(cids ?? [], scope);
-      return JSON.stringify({ forgotten: await access.forget(cids ?? { session }) });
+      return formatPlain({ forgotten: await access.forget(cids ?? { session }) });
     }),
-    toolOf("status", (given) => access.ask("status", given)),
-    toolOf("profile", (given) => access.ask("profile", given)),
-    toolOf("profile_list", (given) => access.ask("listProfiles", given)),
-    toolOf("profile_create", (given) => access.ask("issueProfile", { ...given, mode: "create" })),
-    toolOf("profile_update", (given) => access.ask("issueProfile", { ...given, mode: "update" })),
+    toolOf("status", (given) => access.ask("status", given).then(formatStatus)),
+    toolOf("profile", (given) => access.ask("profile", given).then(formatStored)),
+    toolOf("profile_list", (given) => access.ask("listProfiles", given).then(formatStored)),
+    toolOf("profile_create", (given) =>
+      access.ask("issueProfile", { ...given, mode: "create" }).then(formatPlain),
+    ),
+    toolOf("profile_update", (given) =>
+      access.ask("issueProfile", { ...given, mode: "update" }).then(formatPlain),
+    ),
   ];
 }
 
@@ -52,7 +66,7 @@ function scoped<Given extends { session?: string | undefined; scope?: string | u
 
 function toolOf<Key extends MemoryToolKey>(
   key: Key,
-  call: (args: ArgumentsOf<Key>) => Promise<string>,
+  call: (args: ArgumentsOf<Key>) => Promise<MemoryToolResult>,
 ): OwnTool {
   const name = MEMORY_TOOL[key];
   const { schema } = MEMORY_TOOLS[key];

@@ -1,7 +1,7 @@
 // All the words that the loop puts before a model. What changes least comes first, for the sake of its cache.
 
 import { stringifyExact } from "../../base/exact-json.js";
-import { withoutTags } from "../../memory/recall.js";
+import { withoutTags } from "../../memory/prompt-tags.js";
 import { isSection } from "../../policy/constitution/document.js";
 import type { ActionTool } from "../../schema/actions.js";
 import type { Message } from "./deciders/decider.js";

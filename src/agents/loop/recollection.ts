@@ -35,8 +35,10 @@ export async function remember(
     redactText(line, oversight.secrets).replace(/\s+/g, " ").slice(0, LINE_CHARACTERS_MAX),
   );
   const messages = [{ role: "assistant", name: `${status} task`, content: content.join("\n") }];
-  await gated(oversight, MEMORY_TOOL.add, async () =>
-    (await oversight.memory()).ask("add", { session: TASKS_SESSION, messages }),
+  await gated(
+    oversight,
+    MEMORY_TOOL.add,
+    async () => (await (await oversight.memory()).ask("add", { session: TASKS_SESSION, messages })).cid,
   );
 }
 

@@ -149,5 +149,5 @@ async function learnFrom(
 }
 
 async function briefingOf(oversight: Oversight, isChecked: boolean, learns: boolean): Promise<Briefing> {
-  return JSON.parse(await (await oversight.memory()).ask("brief", { isChecked, learns }));
+  return (await oversight.memory()).ask("brief", { isChecked, learns });
 }

@@ -1,61 +1,75 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
-import { LoricaError } from "../../base/errors.js";
+import { LoricaError, messageWithHint } from "../../base/errors.js";
 import { builtFile } from "../../base/installation.js";
-import type { Answer, Charter, Operations, Question } from "./service.js";
+import type {
+  VaultArguments,
+  VaultOperation,
+  VaultProcessOptions,
+  VaultRequest,
+  VaultResponse,
+  VaultResult,
+} from "./service.js";
 
-const SERVICE = builtFile("memory/process/service.js");
+const SERVICE_SCRIPT = builtFile("memory/process/service.js");
 
 /**
- * A vault in a process of its own, so that whoever asks never holds its key. The channel between the two is the
- * only way in: it has no address, reaches one agent's memory, and ends when either process does.
+ * Client for a vault that runs in a child process, so that the caller never holds the vault key. The IPC
+ * channel is the only way to reach that process: it has no address, serves one agent's memory, and closes
+ * when either side exits.
  */
 export class RemoteVault {
   #child: ChildProcess | undefined;
-  readonly #waiting = new Map<number, (answer: Answer) => void>();
-  #asked = 0;
+  readonly #pending = new Map<number, (response: VaultResponse) => void>();
+  #nextId = 0;
 
   constructor(
-    private readonly charter: Charter,
+    private readonly options: VaultProcessOptions,
     private readonly environment: NodeJS.ProcessEnv,
   ) {}
 
-  ask<Name extends keyof Operations>(
+  /**
+   * Runs an operation, starting the process if necessary. A failure keeps its error code. Its hint is appended
+   * to the message, because tool results and uplink errors carry only a message.
+   */
+  async ask<Name extends VaultOperation>(
     operation: Name,
-    given: Parameters<Operations[Name]>[0],
-  ): Promise<string> {
-    const question: Question = { id: this.#asked++, operation, given };
-    return new Promise((resolve, reject) => {
-      this.#waiting.set(question.id, ({ text, error }) => {
-        this.#waiting.delete(question.id);
-        if (error === undefined) resolve(text ?? "");
-        else reject(new LoricaError("MEMORY_FAILED", error));
-      });
+    args: VaultArguments<Name>,
+  ): Promise<VaultResult<Name>> {
+    const request: VaultRequest = { id: this.#nextId++, operation, args };
+    const { result, error } = await new Promise<VaultResponse>((resolve) => {
+      this.#pending.set(request.id, resolve);
       this.#child ??= this.#start();
-      this.#child.send(question, () => {}); // If it has gone, its end answers.
-    });
+      this.#child.send(request, () => {}); // If the child has died, its exit handler fails the request.
+    }).finally(() => this.#pending.delete(request.id));
+    if (!error) return result as VaultResult<Name>;
+    const cause = new LoricaError(error.code, error.message, error.hint);
+    throw new LoricaError(error.code, messageWithHint(cause), undefined, { cause });
   }
 
-  /** Every add that was answered is durable, and the index is kept as it grows, so nothing needs more time. */
+  /** Kills the process. That is safe, because acknowledged adds are durable and the index is saved as it grows. */
   async close(): Promise<void> {
     const child = this.#child;
     if (child?.kill("SIGKILL")) await once(child, "exit");
   }
 
   #start(): ChildProcess {
-    const options = { cwd: this.charter.home, env: this.environment, execArgv: [], detached: true };
-    const child = fork(SERVICE, [JSON.stringify(this.charter)], {
-      ...options,
+    const child = fork(SERVICE_SCRIPT, [JSON.stringify(this.options)], {
+      cwd: this.options.home,
+      env: this.environment,
+      execArgv: [],
+      detached: true,
       stdio: ["ignore", "ignore", "inherit", "ipc"],
     });
-    const end = (): void => {
+    const failPending = (): void => {
       if (this.#child !== child) return;
       this.#child = undefined;
-      for (const [id, settle] of this.#waiting) settle({ id, error: "the vault's process ended" });
+      for (const [id, resolve] of this.#pending)
+        resolve({ id, error: { code: "MEMORY_FAILED", message: "the vault's process ended" } });
     };
     return child
-      .on("message", (answer: Answer) => this.#waiting.get(answer.id)?.(answer))
-      .on("error", end)
-      .on("exit", end);
+      .on("message", (response: VaultResponse) => this.#pending.get(response.id)?.(response))
+      .on("error", failPending)
+      .on("exit", failPending);
   }
 }

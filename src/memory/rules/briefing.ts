@@ -1,8 +1,8 @@
 // All that an agent is told of its core and its rules.
 import type { Limits } from "../../policy/constitution/limits.js";
 import type { Narrowing } from "../../schema/actions.js";
-import { RULES_TAG } from "../capture.js";
-import { estimateTokens, withoutTags } from "../recall.js";
+import { RULES_TAG, withoutTags } from "../prompt-tags.js";
+import { estimateTokens } from "../recall.js";
 import { withinTokens } from "./compaction.js";
 import { type Book, isInForce, type Rule, worthOf } from "./model.js";
 import { linesOf } from "./wording.js";

@@ -53,14 +53,21 @@ export class Mind {
     }));
   }
 
-  /** The rules come first, and take at most half of the tokens. */
-  async recall(policy: string, query: string | undefined, options: RecallOptions): Promise<string> {
+  /**
+   * Returns the two prompt blocks of a recall, either of which may be empty. The rules get at most half of the
+   * token budget, and the memories get what is left.
+   */
+  async recall(
+    policy: string,
+    query: string | undefined,
+    options: RecallOptions,
+  ): Promise<{ rules: string; memories: string }> {
     const { tokens = RECALL_TOKENS } = options;
     const { core, rules } = await this.#briefingFrom(await this.#bookToRecall(), policy, false);
     const block = rulesBlock(core?.text, rules, tokens / 2);
     const room = Math.max(0, tokens - (block ? estimateTokens(block) + 1 : 0));
     const memories = await this.vault.recall(query, { ...options, tokens: room });
-    return [block, memories].filter(Boolean).join("\n");
+    return { rules: block, memories };
   }
 
   close(): void {

@@ -57,6 +57,13 @@ export class HostLine {
     return reply.text ?? "";
   }
 
+  /** Like `memory("recall", args)`, but also reports whether the text contains memories and not just rules. */
+  async recall(args: Readonly<Record<string, unknown>>): Promise<{ text: string; hasMemories: boolean }> {
+    const reply = await (await this.#reach()).ask({ type: "memory", operation: "recall", arguments: args });
+    if (reply.allowed === false) throw refusalError(reply);
+    return { text: reply.text ?? "", hasMemories: reply.hasMemories ?? false };
+  }
+
   /** Resolves once a run of its own is closed. A later call opens another. */
   async close(): Promise<void> {
     const uplink = this.#uplink;

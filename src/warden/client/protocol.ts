@@ -102,6 +102,8 @@ export type Reply =
       readonly call?: string;
       readonly erased?: number;
       readonly text?: string;
+      /** After a recall: true if `text` contains memories, and not just rules. */
+      readonly hasMemories?: boolean;
       readonly withheld?: string | undefined;
     };
 

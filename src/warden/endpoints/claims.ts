@@ -129,9 +129,7 @@ export class Claims {
     });
     if (!("finish" in admitted)) return refusal(admitted);
     return finishUnkept(admitted, async () => {
-      const { NOTHING_RECALLED } = await import("../../memory/tool-definitions.js"); // Words for a model; a program gets none.
-      const text = await call(args);
-      return { allowed: true, call: admitted.id, text: text === NOTHING_RECALLED ? "" : text } as const;
+      return { allowed: true, call: admitted.id, ...(await call(args)) } as const;
     });
   }
 

@@ -114,8 +114,7 @@ async function recall(line: HostLine, settings: Settings, event: Prompt, scope: 
     tokens: Math.ceil(settings.maxPrependChars / TOKEN_CHARACTERS_MAX),
     format: settings.memoryFormat,
   };
-  const found = await line.memory("recall", { ...bounds, query });
+  const { text, hasMemories } = await line.recall({ ...bounds, query });
   // A conversation that opens with "hello" still starts from where the last one ended.
-  const hasMemories = found.endsWith("</recalled-memories>");
-  return !hasMemories && event.messages.length === 0 ? line.memory("recall", bounds) : found;
+  return !hasMemories && event.messages.length === 0 ? line.memory("recall", bounds) : text;
 }

@@ -1,5 +1,5 @@
 import { errorMessage } from "../../../base/errors.js";
-import { listingOf, NOTHING_RECALLED } from "../../../memory/tool-definitions.js";
+import { listingOf, textForModel } from "../../../memory/tool-definitions.js";
 import type { HostLine } from "../../../warden/client/host-line.js";
 import { MEMORY_OPERATIONS, type MemoryOperation } from "../../../warden/client/protocol.js";
 import type { Tool } from "./api.js";
@@ -27,7 +27,7 @@ export function toolsFor(line: () => HostLine, session: string | undefined, scop
             ...params,
             ...(SCOPED.includes(operation) && { scope }), // Last, so that the model cannot choose another.
           });
-          return { content: [{ type: "text", text: text || NOTHING_RECALLED }], details: {} };
+          return { content: [{ type: "text", text: textForModel(text) }], details: {} };
         } catch (error) {
           // If this threw, OpenClaw would write the arguments to its log.
           return { content: [{ type: "text", text: errorMessage(error) }], details: { status: "error" } };

@@ -12,7 +12,8 @@ import { isNumber, parseExact, stringifyExact } from "../../../base/exact-json.j
 import { ownVersion } from "../../../base/installation.js";
 import { redactKnown } from "../../../base/secrets.js";
 import type { Ledger } from "../../../ledger/ledger.js";
-import { MEMORY_INSTRUCTIONS } from "../../../memory/tool-definitions.js";
+import { MEMORY_INSTRUCTIONS, textForModel } from "../../../memory/tool-definitions.js";
+import type { MemoryToolResult } from "../../../memory/tool-results.js";
 import type { ArgumentCheck } from "../../../policy/constitution/argument-schemas.js";
 import { TOOL_NAME } from "../../../policy/constitution/model.js";
 import { matchesAny } from "../../../policy/constitution/patterns.js";
@@ -50,7 +51,7 @@ export interface OwnTool {
   readonly check: ArgumentCheck;
   /** Whether its arguments may go to the side store, where an operator can read them. */
   readonly isKept: boolean;
-  call(args: Record<string, unknown>): Promise<string>;
+  call(args: Record<string, unknown>): Promise<MemoryToolResult>;
 }
 
 export interface GatewayParts extends Omit<CatalogueParts, "onChanged"> {
@@ -239,7 +240,7 @@ export class Gateway {
       ({ result, ending: result.isError ? "failure" : "success" }) as const;
     if ("isKept" in entry)
       return entry.call(args).then(
-        (text) => answered({ content: [{ type: "text", text }] }),
+        ({ text }) => answered({ content: [{ type: "text", text: textForModel(text) }] }),
         (error) => answered(failure(errorMessage(error))),
       );
     try {
