@@ -3,7 +3,7 @@ import type { IncomingMessage } from "node:http";
 import { Agent, request } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { TLSSocket } from "node:tls";
-import { ERROR_CODES } from "../../base/error-codes.js";
+import { isErrorCode } from "../../base/error-codes.js";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import { parseExactIntegers } from "../../base/exact-json.js";
 import { readAtMost } from "../../base/streams.js";
@@ -221,7 +221,7 @@ export function errorIn({ status, text }: Omit<Answer, "peer">): LoricaError {
     // A later overseer may have a code that this machine does not know.
     if (/^[A-Z_]+$/.test(code))
       return new LoricaError(
-        ERROR_CODES.find((known) => known === code) ?? "FLEET_REFUSED",
+        isErrorCode(code) ? code : "FLEET_REFUSED",
         String(message),
         hint ? String(hint) : undefined,
       );
