@@ -1,6 +1,10 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { CLI, PEERS, PROJECT } from "./support.mjs";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { CLI, median, PEERS, PROJECT } from "./support.mjs";
 
 /** @import { Bench, Result } from "./support.mjs" */
 
@@ -8,6 +12,11 @@ const RUN = [process.execPath, CLI, "run", "--"];
 const WRITES = 100_000;
 const FOLDERS = 200;
 const FILES_EACH = 100;
+const REPLACEMENTS = 21;
+/** Tries to read `.env` every 0.1 ms, and prints the time whenever that works. */
+const READER = `fs.writeSync(2, "ready");
+  for (const pause = new Int32Array(new SharedArrayBuffer(4)); ; Atomics.wait(pause, 0, 0, 0.1))
+    try { fs.readFileSync(".env"); fs.writeSync(1, process.hrtime.bigint() + " "); } catch {}`;
 
 /** @param {Bench} bench @returns {Result} */
 export function startUp(bench) {
@@ -91,5 +100,33 @@ export function recordedReads(bench) {
     figure: `${compare(["grep", "-rL", "ordinary", tree])}; for \`true\`, ${compare(["true"])}`,
     target: "none",
     met: true,
+  };
+}
+
+/** @param {Bench} bench @returns {Promise<Result>} */
+export async function tripwire(bench) {
+  const [file, draft] = [join(bench.workspace, ".env"), join(bench.workspace, "draft")];
+  const windows = [];
+  for (let round = 0; round < REPLACEMENTS; round++) {
+    for (const path of [file, draft]) writeFileSync(path, "secret");
+    const flags = ["--agent", `a-${round}`, "--deny-path", file];
+    const run = spawn(process.execPath, [CLI, "run", ...flags, "--", process.execPath, "-e", READER], {
+      cwd: bench.workspace,
+      env: bench.env,
+    });
+    const [reads, closed] = [text(run.stdout), once(run, "close")];
+    await new Promise((resolve) => run.stderr.on("data", (chunk) => chunk.includes("ready") && resolve(0)));
+    await sleep(200 + Math.random() * 100); // So that the replacement is not in step with a poll.
+    const replacedAt = process.hrtime.bigint();
+    renameSync(draft, file);
+    if ((await closed)[0] !== 125) throw new Error("the run was not ended");
+    const lastRead = (await reads).trim().split(" ").at(-1);
+    windows.push(lastRead ? Number(BigInt(lastRead) - replacedAt) / 1e6 : 0);
+  }
+  return {
+    name: "From replacing a denied file outside the sandbox to the last successful read of it inside",
+    figure: `${median(windows).toFixed(1)} ms (worst of ${REPLACEMENTS}: ${Math.max(...windows).toFixed(1)} ms)`,
+    target: "at most 10 ms",
+    met: median(windows) <= 10,
   };
 }

@@ -1,44 +1,87 @@
-import { entryAt } from "../base/paths.js";
+import { closeSync, constants, openSync } from "node:fs";
+import { errorCode } from "../base/errors.js";
+import { encodePath, entryAt } from "../base/paths.js";
 import { coverWhileRunning } from "./launcher/cover.js";
+import { PathWatcher } from "./watcher.js";
 
-const CHECK_EVERY_MS = 50;
-
-function identityOf(path: string): string | undefined {
-  const entry = entryAt(path);
-  return entry && `${entry.dev}:${entry.ino}`;
-}
+/** Opens a reference to a file without opening its content. Node has no constant for it. */
+const O_PATH = 0o10000000;
 
 /**
- * A mount hides one file, not its name: when the host puts a new file there, as editors do on saving,
- * the command can read it. This notices.
+ * Notices when a hidden file is replaced from outside the sandbox, as editors do when they save. A mount
+ * hides one file and not its name, so the command can read the new file.
+ *
+ * This limits the exposure and cannot prevent it: the kernel removes the mount before it reports the change.
+ * The window is usually a few milliseconds, or up to 50 ms where `PathWatcher` has to poll.
  */
 export class Tripwire {
-  readonly #hidden: Map<string, string | undefined>;
-  #timer?: NodeJS.Timeout;
+  /** The identity of the file that is hidden at each path, or undefined if there was none. */
+  readonly #hidden = new Map<string, string | undefined>();
+  readonly #descriptors = new Map<string, number>();
+  #watcher: PathWatcher | undefined;
 
-  /** A file among `coverable` is hidden again instead: a service that renews its key must not end every run. */
+  /**
+   * Create it before the mounts are made, so that no replacement goes unnoticed, and end with `release`.
+   * A file among `coverable` is hidden again and not reported, so that a system service which renews its key
+   * does not end every run.
+   */
   constructor(
     hiddenPaths: readonly string[],
     private readonly coverable: readonly string[],
   ) {
-    this.#hidden = new Map(hiddenPaths.map((path) => [path, identityOf(path)]));
+    for (const path of hiddenPaths) this.#remember(path);
   }
 
+  /**
+   * Calls `onExposed` for each replaced path, perhaps more than once and perhaps before returning. `root` is
+   * where the sandbox's file system can be seen.
+   */
   watch(root: string, onExposed: (path: string) => void): void {
     if (this.#hidden.size === 0) return;
-    this.#timer = setInterval(() => {
-      for (const [path, covered] of this.#hidden) {
-        const now = identityOf(path) ?? covered;
-        if (now === covered) continue;
-        // No device can be opened through such a mount.
-        if (this.coverable.includes(path) && coverWhileRunning(root, path, "/dev/null", "read"))
-          this.#hidden.set(path, now);
-        else onExposed(path);
+    this.#watcher = new PathWatcher([...this.#hidden.keys()], () => {
+      for (const [path, hidden] of this.#hidden) {
+        const current = readIdentity(path);
+        if (current !== undefined && current !== hidden && !this.#coverAgain(root, path)) onExposed(path);
       }
-    }, CHECK_EVERY_MS);
+    });
+    this.#watcher.start();
   }
 
   release(): void {
-    clearInterval(this.#timer);
+    this.#watcher?.close();
+    for (const path of this.#descriptors.keys()) this.#closeDescriptor(path);
   }
+
+  /** Returns whether the path is out of the command's reach again. */
+  #coverAgain(root: string, path: string): boolean {
+    if (!this.coverable.includes(path)) return false;
+    this.#remember(path);
+    // The mount allows no devices, so the file cannot be opened at all. It fails if the file has gone again.
+    return coverWhileRunning(root, path, "/dev/null", "read") || readIdentity(path) === undefined;
+  }
+
+  /**
+   * Notes which file is at `path`, and holds a reference to it. Otherwise a file that is deleted and created
+   * again could get the same inode number, as it often does on ext4, and pass for the one that was hidden.
+   */
+  #remember(path: string): void {
+    this.#closeDescriptor(path);
+    try {
+      this.#descriptors.set(path, openSync(encodePath(path), O_PATH | constants.O_NOFOLLOW));
+    } catch (error) {
+      if (entryAt(path) && errorCode(error) !== "ENOENT") throw error;
+    }
+    this.#hidden.set(path, readIdentity(path));
+  }
+
+  #closeDescriptor(path: string): void {
+    const descriptor = this.#descriptors.get(path);
+    if (descriptor !== undefined) closeSync(descriptor);
+    this.#descriptors.delete(path);
+  }
+}
+
+function readIdentity(path: string): string | undefined {
+  const entry = entryAt(path);
+  return entry && `${entry.dev}:${entry.ino}`;
 }

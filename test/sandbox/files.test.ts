@@ -154,14 +154,17 @@ describe("allowed and denied paths", () => {
     );
   });
 
-  test("replacing a denied file from outside ends the run", async () => {
+  test.each([
+    ["by renaming", "echo new > draft; mv draft .env"],
+    ["by deleting and creating", "rm .env; sleep 0.2; echo new > .env"],
+  ])("replacing a denied file from outside, %s, ends the run", async (_, replace) => {
     const world = createConfinedWorld();
     world.write(".env", "old");
     const run = world.begin(["sh", "-c", "echo ready; sleep 20; cat .env"], {
       flags: ["--deny-path", ".env"],
     });
     await run.until("ready");
-    await world.outside("echo new > draft; mv draft .env");
+    await world.outside(replace);
     expect(await run.done).toMatchObject({
       code: 125,
       stdout: "ready\n",

@@ -1,9 +1,10 @@
-import { type FSWatcher, watch } from "node:fs";
+import type { FSWatcher } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode } from "../../base/errors.js";
-import { ancestors, decodePath, encodePath, entryAt } from "../../base/paths.js";
+import { ancestors, encodePath, entryAt } from "../../base/paths.js";
 import type { Observation } from "../launcher/observation.js";
+import { watchFolder } from "../watcher.js";
 import { GlobSearch, type Match, type Position } from "./glob-search.js";
 import type { FileView } from "./view.js";
 
@@ -79,8 +80,8 @@ export class GlobWatch {
   #watchFolder(path: string): Folder | undefined {
     if (!this.view.shows(path)) return undefined;
     try {
-      const watcher = watch(encodePath(path), { persistent: false, encoding: "buffer" }, (kind, name) => {
-        if (kind === "rename" && name) this.#examine(path, decodePath(name));
+      const watcher = watchFolder(path, (name, kind) => {
+        if (kind === "rename") this.#examine(path, name);
       });
       const folder: Folder = { watcher, positions: [], subfolders: new Set() };
       this.#folders.set(path, folder);

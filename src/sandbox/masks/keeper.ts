@@ -18,7 +18,6 @@ import {
   rmSync,
   statSync,
   unlinkSync,
-  watch,
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -29,6 +28,7 @@ import type { FileView } from "../boundary/view.js";
 import { pathsOf, type Ruling } from "../git/ruling.js";
 import { coverWhileRunning } from "../launcher/cover.js";
 import type { Question } from "../launcher/observation.js";
+import { watchFolder } from "../watcher.js";
 import { keptPathOf, type MaskedFile, takeAway } from "../workspace/masked-files.js";
 import {
   bytesOf,
@@ -178,7 +178,7 @@ export class MaskKeeper {
     this.#held.push(held);
     if (fstatSync(folder).ino !== file.folderInode) throw new Error("its folder was moved as the run began");
     try {
-      const watcher = watch(`/proc/self/fd/${folder}`, { persistent: false }, (_, name) => {
+      const watcher = watchFolder(`/proc/self/fd/${folder}`, (name) => {
         if (name === basename(file.path)) check(held);
       });
       this.#watchers.push(watcher);
