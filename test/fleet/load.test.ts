@@ -15,7 +15,7 @@ function createLoad(bytesPerSecond: number) {
   const load = new Load(bytesPerSecond, () => clock.ms);
   const ask = (route, { bytes = 0, account = "w", work = async () => "passed" } = {}) =>
     load
-      .bearing({ account, tenant: "t", route, bytes }, work)
+      .admit({ account, tenant: "t", route, bytes }, work)
       .catch(({ code, seconds }) => `${code} ${seconds}`);
   async function passing(route, bytes = 0) {
     let count = 0;
@@ -28,7 +28,7 @@ function createLoad(bytesPerSecond: number) {
 test("a member gets ten seconds of its rate at once, then its rate, however small its requests", async () => {
   const { clock, load, ask, passing } = createLoad(4 * REQUEST_BYTES_MIN);
   expect(await passing(RECORDS)).toBe(41);
-  load.tidy();
+  load.forgetIdle();
   expect(await ask(RECORDS)).toBe("RATE_LIMITED 1");
   expect(await ask(RECORDS, { account: "other" })).toBe("passed");
   clock.ms += 2000;

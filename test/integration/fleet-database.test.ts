@@ -178,7 +178,7 @@ test("what a removed member does at an overseer that had not heard of the remova
   await site.overseer.kill();
   rollBack();
   const uninformed = await second.serve();
-  await eventually(() => expect(uninformed.log()).toContain("takes the database's word"));
+  await eventually(() => expect(uninformed.log()).toContain("trusts the database about who was removed"));
   await renew(site.gone.home, "person");
   site.gone.reload();
 

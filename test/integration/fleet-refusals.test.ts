@@ -356,7 +356,7 @@ test("past its limits a warden is refused at once, and can put no invented call 
   const polls = Array.from({ length: 17 }, () =>
     link.call("POST", "/v1/lease", { body: { nonce: nonce(), known: 0 } }),
   );
-  await expect(Promise.race(polls)).rejects.toThrow("too much is being asked");
+  await expect(Promise.race(polls)).rejects.toThrow("too many requests in progress");
   await give((await fleet.add("operator", "ops")).link("person"), {
     act: "hold",
     target: "*",

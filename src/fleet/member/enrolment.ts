@@ -1,3 +1,5 @@
+// Joins a fleet and renews the membership: gets a certificate, pins the overseer's keys, and exchanges TPM quotes.
+import { setTimeout as sleep } from "node:timers/promises";
 import { LoricaError } from "../../base/errors.js";
 import { tryLock } from "../../ledger/sqlite.js";
 import { fleetPath, type Seat } from "../../policy/orders/folder.js";
@@ -5,11 +7,13 @@ import type { Member } from "../../policy/orders/names.js";
 import { attestOverseer, quoteIfAsked } from "./attestation.js";
 import { OverseerClient } from "./client.js";
 import { firstKeys, laterKeys, type PublishedKeys } from "./key-changes.js";
-import { waitForLock } from "./lock.js";
 import { type Demands, type Membership, readMembership, writeMembership } from "./membership.js";
 import { fingerprintOf, newKey, readSvid, type Svid } from "./svid.js";
 
-type Applicant = Demands &
+const LOCK_RETRY_MS = 5;
+
+/** What is needed to request a certificate. `keys` and `formerKeys` are absent when joining. */
+type EnrolmentRequest = Demands &
   Pick<Membership, "urls" | "svid" | "inviter"> &
   Partial<Pick<Membership, "keys" | "formerKeys">>;
 
@@ -21,16 +25,17 @@ export function clientFor({ urls, svid }: Pick<Membership, "urls" | "svid">): Ov
   return new OverseerClient(urls, typeof svid === "string" ? readSvid(svid) : svid);
 }
 
-/** Trades a token for a certificate, or shows the overseer one of SPIRE's. */
-export async function join(home: string, applicant: Applicant): Promise<Member> {
-  const client = clientFor(applicant);
+/** Joins a fleet, by exchanging a join token for a certificate or by presenting a certificate from SPIRE. */
+export async function join(home: string, request: EnrolmentRequest): Promise<Member> {
+  const client = clientFor(request);
   const seat = seatOf(client.member);
   await exclusively(home, seat, async () => {
-    writeMembership(home, seat, await enrol(home, client, applicant));
+    writeMembership(home, seat, await enrol(home, client, request));
   }).finally(() => client.close());
   return { ...client.member, isJoining: false };
 }
 
+/** Renews the certificate, and stores `changes` in the membership if that succeeds. */
 export function renew(
   home: string,
   seat: Seat,
@@ -43,7 +48,7 @@ export function renew(
   });
 }
 
-/** Pins the overseer's new keys, if it has rotated them. It needs no new certificate, so a refused quote cannot stop leases. */
+/** Pins the overseer's new keys if it has rotated them. This needs no renewal, so a refused TPM quote cannot stop leases. */
 export async function followKeys(home: string, seat: Seat, published: PublishedKeys): Promise<void> {
   const release = await waitForLock(lockPath(home, seat));
   try {
@@ -55,18 +60,27 @@ export async function followKeys(home: string, seat: Seat, published: PublishedK
   }
 }
 
+/** Waits until it has the lock, and returns the function that releases it. */
+export async function waitForLock(path: string): Promise<() => void> {
+  for (;;) {
+    const release = tryLock(path);
+    if (release) return release;
+    await sleep(LOCK_RETRY_MS);
+  }
+}
+
 function lockPath(home: string, seat: Seat): string {
   return fleetPath(home, `${seat}.lock`);
 }
 
-async function enrol(home: string, client: OverseerClient, applicant: Applicant): Promise<Membership> {
+async function enrol(home: string, client: OverseerClient, request: EnrolmentRequest): Promise<Membership> {
   const url = await client.choose();
-  const { urls, signers, inviter, overseers } = applicant;
-  // The keys are pinned at joining, so whoever gets an overseer's certificate later still cannot sign a lease.
+  const { urls, signers, inviter, overseers } = request;
+  // The keys are pinned on joining, so someone who later steals an overseer's certificate still cannot sign a lease.
   const published = await client.call<PublishedKeys>("GET", "/v1/keys", { url });
-  const { keys, formerKeys, svid } = applicant.keys
-    ? laterKeys({ ...applicant, keys: applicant.keys }, published)
-    : firstKeys(applicant.svid, published);
+  const { keys, formerKeys, svid } = request.keys
+    ? laterKeys({ ...request, keys: request.keys }, published)
+    : firstKeys(request.svid, published);
   if (overseers.length > 0) await attestOverseer(client, url, overseers, keys);
 
   const next = typeof svid === "string" ? undefined : newKey();
@@ -83,7 +97,7 @@ async function enrol(home: string, client: OverseerClient, applicant: Applicant)
   return { urls, svid: renewed, signers, inviter, overseers, keys, formerKeys, renewedMs: Date.now() };
 }
 
-/** Of two renewals at once, the one that the overseer forgets could be the one that is kept. */
+/** Allows one renewal at a time. With two at once, this machine could store the key that the overseer has dropped. */
 async function exclusively(home: string, seat: Seat, work: () => Promise<void>): Promise<void> {
   const release = tryLock(lockPath(home, seat));
   if (!release)

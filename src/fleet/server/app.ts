@@ -80,7 +80,7 @@ async function answer({ req: request, env }: Exchange, route: Route, parts: Part
   if (bytes > bytesMax)
     throw new LoricaError("REQUEST_TOO_LARGE", `the body is over the limit of ${bytesMax} bytes`);
   const demand = { account: accountOf(caller, parts), tenant: caller.tenant, route, bytes };
-  const result = await parts.load.bearing(demand, async () => {
+  const result = await parts.load.admit(demand, async () => {
     await requireMember(caller, route, parts);
     const input = checked(
       route.input ?? z.strictObject({}),

@@ -1,3 +1,5 @@
+// Authenticates and authorizes each request: who the client certificate names, whether that role may use the
+// route, and whether the member is still in the fleet with that key.
 import type { X509Certificate } from "node:crypto";
 import type { TLSSocket } from "node:tls";
 import { LoricaError } from "../../base/errors.js";
@@ -5,20 +7,26 @@ import { type Member, memberIn } from "../../policy/orders/names.js";
 import { type Expectation, ordersFor } from "../../policy/orders/orders.js";
 import { fingerprintOf, lifeOf, spiffeIdOf } from "../member/svid.js";
 import { isLeaf } from "./authority.js";
+import type { Found } from "./member-table.js";
+import { callerRefused, removedMemberError, replacedKeyError, spentTokenError } from "./refusals.js";
 import type { Caller, Parts, Route } from "./route.js";
 import { nameOf } from "./standing.js";
 
-const peers = new WeakMap<TLSSocket, (Caller & { readonly untilMs: number }) | undefined>();
+const callersBySocket = new WeakMap<TLSSocket, (Caller & { readonly untilMs: number }) | undefined>();
 
-/** A connection can outlast its certificate and its member, so this and `requireMember` are asked for every request. */
+/**
+ * Returns the caller that the connection's certificate names. Throws if the certificate is not a member's, has
+ * expired, or has a role that the route does not allow. Call this and `requireMember` for every request,
+ * because a connection can stay open after its certificate expires or its member is removed.
+ */
 export function identify(socket: TLSSocket, route: Pick<Route, "roles">, domain: string): Caller {
-  if (!peers.has(socket)) peers.set(socket, peerOf(socket, domain));
-  const caller = peers.get(socket);
+  if (!callersBySocket.has(socket)) callersBySocket.set(socket, readCaller(socket, domain));
+  const caller = callersBySocket.get(socket);
   if (!caller)
-    throw refused(
+    throw callerRefused(
       `that certificate is not an X.509-SVID of the form spiffe://${domain}/lorica/TENANT/ROLE/NAME`,
     );
-  if (caller.untilMs < Date.now()) throw refused("that certificate has expired");
+  if (caller.untilMs < Date.now()) throw callerRefused("that certificate has expired");
   const role = caller.isJoining ? "joining" : caller.role;
   if (!route.roles.includes(role))
     throw new LoricaError(
@@ -30,52 +38,58 @@ export function identify(socket: TLSSocket, route: Pick<Route, "roles">, domain:
   return caller;
 }
 
+/** Throws unless the caller's join token is unspent, or the caller is a current member with an accepted key. */
 export async function requireMember(caller: Caller, route: Route, parts: Parts): Promise<void> {
   const { members, secrets } = parts;
   if (caller.isJoining) {
     if (await members.isTokenValid(caller, caller.key)) return;
-    throw spentToken();
+    throw spentTokenError();
   }
-  const standing = await members.table.read(caller);
-  if (standing?.isForged)
-    throw refused(`no overseer wrote the database's row for ${caller.role} ${caller.name}`);
-  if (standing?.removed) throw removedMember(caller);
-  if (standing?.keys.includes(caller.key)) return;
-  if (secrets.authority) throw replacedKey(caller);
-  if (!standing) await members.add(caller);
+  const state = await members.table.read(caller);
+  if (checkMemberKey(caller, state, secrets.authority !== undefined) === "registered") return;
+  if (!state) await members.add(caller);
   if (!route.isBeforeAttestation && expectationOf(caller, parts))
     throw new LoricaError(
       "FLEET_UNATTESTED",
-      "this machine's TPM has not vouched for that key",
+      "this machine's TPM has not attested that key",
       "run: lorica fleet renew",
     );
 }
 
-/** Other keys of a member's name share a second account, so that a key which was replaced cannot use up the member's rate. */
+/**
+ * Checks the caller's key against its member's state, and throws if the caller must be refused. The built-in
+ * authority registers every key that it certifies, so only a key from SPIRE can be "unregistered".
+ */
+export function checkMemberKey(
+  caller: Caller,
+  state: Found | undefined,
+  hasOwnAuthority: boolean,
+): "registered" | "unregistered" {
+  if (state?.isForged)
+    throw callerRefused(`no overseer wrote the database's row for ${caller.role} ${caller.name}`);
+  if (state?.removed) throw removedMemberError(caller);
+  if (state?.keys.includes(caller.key)) return "registered";
+  if (hasOwnAuthority) throw replacedKeyError(caller);
+  return "unregistered";
+}
+
+/**
+ * The rate-limit account that a request counts against. Keys that are not the member's current ones share a
+ * second account, so that whoever holds a replaced key cannot use up the member's rate.
+ */
 export function accountOf(caller: Caller, { members }: Parts): string {
   const isCurrent = members.copy.standingOf(caller)?.keys.includes(caller.key);
   return isCurrent ? nameOf(caller) : `${nameOf(caller)}/other`;
 }
 
+/** The TPM measurements that an operator requires of this warden, if any. */
 export function expectationOf(member: Member, { book }: Parts): Expectation | undefined {
   if (member.role !== "warden") return undefined;
   const orders = book.entriesFor(member).map(({ order }) => order);
   return ordersFor(orders, "expect", [member.name])[0]?.statement.expectation ?? undefined;
 }
 
-export function spentToken(): LoricaError {
-  return refused("that join token has been used, or was withdrawn");
-}
-
-export function removedMember({ role, name }: Member): LoricaError {
-  return refused(`${role} ${name} was removed from the fleet`);
-}
-
-export function replacedKey({ role, name }: Member): LoricaError {
-  return refused(`that certificate of ${role} ${name} has been replaced by a later one`);
-}
-
-function peerOf(socket: TLSSocket, domain: string): (Caller & { untilMs: number }) | undefined {
+function readCaller(socket: TLSSocket, domain: string): (Caller & { untilMs: number }) | undefined {
   const [certificate, own] = [
     socket.getPeerX509Certificate(),
     socket.getX509Certificate() as X509Certificate,
@@ -85,8 +99,4 @@ function peerOf(socket: TLSSocket, domain: string): (Caller & { untilMs: number 
   if (!member || member.domain !== domain) return undefined;
   const keys = { key: fingerprintOf(certificate.publicKey), overseerKey: fingerprintOf(own.publicKey) };
   return { ...member, ...keys, untilMs: lifeOf(certificate).untilMs };
-}
-
-function refused(message: string): LoricaError {
-  return new LoricaError("FLEET_REFUSED", message, "ask an operator for a new token, and join with it");
 }

@@ -1,18 +1,37 @@
-import { X509Certificate } from "node:crypto";
+import { constants, X509Certificate } from "node:crypto";
+import type { ServerOptions } from "node:https";
 import { LoricaError } from "../../base/errors.js";
 import { overseerId } from "../../policy/orders/names.js";
-import { lifeOf, newKey, readSvid, type Svid, spiffeIdOf, svidStamp } from "../member/svid.js";
+import { lifeOf, newKey, readSvid, type Svid, spiffeIdOf, svidStamp, tlsOptions } from "../member/svid.js";
 import { issue } from "./authority.js";
 import type { Secrets } from "./secrets.js";
 
 const LIFE_MS = 24 * 3_600_000;
+const KEEP_ALIVE_MS = 65_000;
+const RECEIVE_MS_MAX = 120_000;
+const HANDSHAKE_MS_MAX = 10_000;
 
-/** The overseer's own SVID: one that it issues itself, or the one that SPIRE keeps in `folder`. */
+/** The overseer's HTTPS settings. Every connection must present a certificate from a root in the SVID's bundle. */
+export function serverOptions(svid: Svid): ServerOptions {
+  return {
+    ...tlsOptions(svid),
+    requestCert: true,
+    rejectUnauthorized: true,
+    secureOptions: constants.SSL_OP_NO_TICKET, // A resumed session would skip the certificate check.
+    keepAliveTimeout: KEEP_ALIVE_MS,
+    requestTimeout: RECEIVE_MS_MAX,
+    connectionsCheckingInterval: HANDSHAKE_MS_MAX,
+    headersTimeout: HANDSHAKE_MS_MAX,
+    handshakeTimeout: HANDSHAKE_MS_MAX,
+  };
+}
+
+/** The overseer's own certificate and key. It issues them itself, or reads those that SPIRE maintains in `folder`. */
 export class Credentials {
   /** Set by the first `refresh`. */
   svid!: Svid;
   onChange: ((svid: Svid, before: Svid) => void) | undefined;
-  /** When the one in use runs out. */
+  /** When the current certificate expires. */
   untilMs = 0;
   #stamp = "";
   #refreshing: Promise<void> = Promise.resolve();
@@ -26,11 +45,11 @@ export class Credentials {
         "USAGE",
         folder
           ? "this fleet has its own authority, so --svid cannot apply"
-          : "this fleet's certificates are SPIRE's: name their folder with --svid",
+          : "this fleet's certificates come from SPIRE: name their folder with --svid",
       );
   }
 
-  /** Takes up changed files, or issues another once that is due or the authority has changed. */
+  /** Rereads SPIRE's files if they changed, or issues a new certificate if one is due or the authority was rotated. */
   refresh(): Promise<void> {
     const refreshed = this.#refreshing.then(async () => {
       const svid = this.folder ? this.#readIfChanged(this.folder) : await this.#issueIfDue();
@@ -63,7 +82,8 @@ export class Credentials {
     const { key, publicKey } = newKey();
     const hosts = [...new Set(urls.map((url) => new URL(url).hostname))];
     const certificate = await issue(authority, { id: overseerId(domain), publicKey, lifeMs: LIFE_MS, hosts });
-    // Former roots stay, for members that have not renewed. Their keys let nobody in: a member's key must be in its row.
+    // Former roots stay trusted for members that have not renewed yet. A stolen former root key admits nobody,
+    // because a member's key must also be registered in its row.
     const { former = [] } = authority;
     return {
       certificate: [certificate, ...former.map(({ link }) => link)].join(""),

@@ -1,19 +1,18 @@
 import type { ErrorCode } from "../../base/error-codes.js";
 import { LoricaError } from "../../base/errors.js";
 import { grouped } from "../../base/words.js";
-import type { Route } from "./route.js";
 
 const REQUESTS_AT_ONCE_MAX = 16;
-/** Smaller bodies, as of orders and leases, are never turned away for what others are sending. */
+/** A body up to this size, such as an order or a lease request, is never refused because of what others are sending. */
 const SMALL_BYTES = 512 << 10;
 const BYTES_MAX = { member: 32 << 20, tenant: 192 << 20, all: 512 << 20 };
-/** A request counts as at least this much, so that one rate bounds both large bodies and many small ones. */
+/** The minimum size that a request is charged as, so that one rate limits both large bodies and many small ones. */
 export const REQUEST_BYTES_MIN = 16 << 10;
 const URGENT_REQUESTS_PER_SECOND = 100;
-/** A member that was quiet may use this many seconds of its rate at once. */
+/** A member that has been idle may send this much time's worth of its rate in one burst. */
 const BURST_MS = 10_000;
 
-/** A refusal that the same request may not meet later. */
+/** A temporary refusal. The same request may succeed after `seconds`. */
 export class RetryLater extends LoricaError {
   constructor(
     code: ErrorCode,
@@ -25,21 +24,29 @@ export class RetryLater extends LoricaError {
   }
 }
 
+/** The properties of a route that decide how its requests are limited. */
+interface LimitedRoute {
+  readonly method: string;
+  readonly path: string;
+  readonly isUrgent?: true;
+}
+
+/** A request, as the rate limiter sees it. */
 export interface Demand {
-  /** Whose allowance it counts against. */
+  /** The account that the request is charged to. */
   readonly account: string;
   readonly tenant: string;
-  readonly route: Route;
+  readonly route: LimitedRoute;
   readonly bytes: number;
 }
 
 /**
- * Bounds each member's rate, and what is being received and worked on, so that no member and no tenant can crowd
- * out the others. Each urgent route has allowances of its own, so no other request can use up those of a lease or a freeze.
+ * Limits each member's request rate, and the requests and bytes in progress, so that no member or tenant can
+ * starve the others. Each urgent route has its own allowance, so other requests cannot block a lease or a freeze.
  */
 export class Load {
-  readonly #amounts = new Map<string, number>();
-  /** By allowance, the time at which all that was let through so far will have been paid for. */
+  readonly #inProgress = new Map<string, number>();
+  /** For each allowance, the time by which its rate will have covered all the requests admitted so far. */
   readonly #paidAt = new Map<string, number>();
 
   constructor(
@@ -47,7 +54,8 @@ export class Load {
     private readonly now = (): number => performance.now(),
   ) {}
 
-  async bearing<Result>(
+  /** Runs `work` if the request is within every limit, and otherwise throws `RetryLater`. */
+  async admit<Result>(
     { account, tenant, route, bytes }: Demand,
     work: () => Promise<Result>,
   ): Promise<Result> {
@@ -59,8 +67,13 @@ export class Load {
       [`tenant ${tenant}`, large, BYTES_MAX.tenant],
       ["all", large, BYTES_MAX.all],
     ] as const;
-    if (claims.some(([key, amount, most]) => (this.#amounts.get(key) ?? 0) + amount > most))
-      throw new RetryLater("OVERSEER_BUSY", "too much is being asked at once", "try again in a moment", 1);
+    if (claims.some(([key, amount, max]) => (this.#inProgress.get(key) ?? 0) + amount > max))
+      throw new RetryLater(
+        "OVERSEER_BUSY",
+        "the overseer has too many requests in progress",
+        "try again in a moment",
+        1,
+      );
     this.#spend(allowance, route, bytes);
     for (const [key, amount] of claims) this.#add(key, amount);
     try {
@@ -70,13 +83,16 @@ export class Load {
     }
   }
 
-  /** Forgets those who have been quiet. */
-  tidy(): void {
+  /** Frees the entries of idle accounts. */
+  forgetIdle(): void {
     for (const [allowance, paidAt] of this.#paidAt) if (paidAt < this.now()) this.#paidAt.delete(allowance);
   }
 
-  /** A request may overdraw the allowance, so the largest batch gets through at any rate, and later ones wait for it. */
-  #spend(allowance: string, { isUrgent }: Route, bytes: number): void {
+  /**
+   * Charges a request to its allowance. A request may overdraw it, so even the largest batch is admitted
+   * however low the rate is, and later requests wait instead.
+   */
+  #spend(allowance: string, { isUrgent }: LimitedRoute, bytes: number): void {
     const now = this.now();
     const paidAt = Math.max(now, this.#paidAt.get(allowance) ?? now);
     const waitMs = paidAt - now - BURST_MS;
@@ -96,8 +112,8 @@ export class Load {
   }
 
   #add(key: string, amount: number): void {
-    const sum = (this.#amounts.get(key) ?? 0) + amount;
-    if (sum > 0) this.#amounts.set(key, sum);
-    else this.#amounts.delete(key);
+    const sum = (this.#inProgress.get(key) ?? 0) + amount;
+    if (sum > 0) this.#inProgress.set(key, sum);
+    else this.#inProgress.delete(key);
   }
 }

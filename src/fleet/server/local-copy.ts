@@ -1,12 +1,20 @@
 import { join } from "node:path";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import { PrivateDatabase } from "../../ledger/private-database.js";
-import type { OrderRow } from "./order-book.js";
 import type { Secrets } from "./secrets.js";
 import { type MemberName, nameOf, outranks, type Standing } from "./standing.js";
 
 const FORMAT = { version: 1, schema: "CREATE TABLE facts (key TEXT PRIMARY KEY, fact TEXT NOT NULL) STRICT" };
 
+/** An order as it is stored. `body` is the signed order and `text` a constitution's text, both as JSON. */
+export interface OrderRow {
+  readonly serial: number;
+  readonly tenant: string;
+  readonly body: string;
+  readonly text: string | null;
+}
+
+/** One item of the local copy, which overseers also send to each other: a member's state, or an order in force. */
 export type Fact =
   | { readonly kind: "member"; readonly standing: Standing }
   | { readonly kind: "order"; readonly slot: string; readonly order: OrderRow };
@@ -22,8 +30,8 @@ function isNewer(fact: Fact, known: Fact | undefined): boolean {
 }
 
 /**
- * The newest standing of each member and the orders in force, on this overseer's own disk. It never goes back.
- * A tag cannot show that a row was deleted or replaced by an older one; only a copy outside the database can.
+ * The newest state of each member and the orders in force, kept on this overseer's own disk. A fact is only ever
+ * replaced by a newer one. This detects rows that were deleted or rolled back in the database, which a tag cannot.
  */
 export class LocalCopy {
   /** `change` numbers the facts in the order in which this process learned them, which is also the map's order. */
@@ -33,7 +41,7 @@ export class LocalCopy {
 
   private constructor(private readonly file: PrivateDatabase) {}
 
-  /** The file is named for the fleet, so that a home which is given another fleet's keys starts afresh. */
+  /** Opens the copy. Its file is named after the fleet, so a home that is given another fleet's keys starts empty. */
   static async open({ home, fleetId }: Secrets): Promise<LocalCopy> {
     const copy = new LocalCopy(new PrivateDatabase(join(home, "overseer", `${fleetId}.db`), FORMAT));
     try {
@@ -44,7 +52,7 @@ export class LocalCopy {
     } catch (cause) {
       copy.close();
       if (errorCode(cause) === "LEDGER_VERSION") throw cause;
-      const hint = `an overseer needs to write ${copy.file.path}; if that is damaged, remove it, and it is filled again from the other overseers and the database`;
+      const hint = `the overseer must be able to write ${copy.file.path}; if the file is damaged, remove it, and it will be rebuilt from the other overseers and the database`;
       throw new LoricaError("FLEET_STATE_UNREADABLE", errorMessage(cause), hint, { cause });
     }
     copy.#unsaved.clear();
@@ -64,12 +72,12 @@ export class LocalCopy {
     return [...this.#facts.values()].flatMap(({ fact }) => (fact.kind === "order" ? fact.order : []));
   }
 
-  /** Up to `most` of the facts that were learned after the change `after`. */
-  since(after: number, most: number): { fact: Fact; change: number }[] {
-    return [...this.#facts.values()].filter(({ change }) => change > after).slice(0, most);
+  /** Returns up to `limit` of the facts that were learned after change number `after`. */
+  since(after: number, limit: number): { fact: Fact; change: number }[] {
+    return [...this.#facts.values()].filter(({ change }) => change > after).slice(0, limit);
   }
 
-  /** Returns the facts that were news. They count at once, and are durable after the next `save`. */
+  /** Adds the facts that are newer than those known, and returns them. They apply at once, and are durable after `save`. */
   learn(facts: readonly Fact[]): Fact[] {
     return facts.filter((fact) => {
       const key = keyOf(fact);
@@ -81,11 +89,12 @@ export class LocalCopy {
     });
   }
 
-  /** Learns and saves. A full disk must not stop leases and freezes, so a failure is left for the next `save` to report. */
+  /** Learns and saves. A full disk must not stop leases and freezes, so a write error is left for the next `save` to report. */
   async keep(facts: readonly Fact[]): Promise<void> {
     if (this.learn(facts).length > 0) await this.save().catch(() => {});
   }
 
+  /** Writes the unsaved facts to disk. */
   async save(): Promise<void> {
     const unsaved = [...this.#unsaved];
     if (unsaved.length === 0) return;

@@ -14,25 +14,30 @@ import {
   type UnspentToken,
 } from "./standing.js";
 
+/** The SQL condition that selects one member. Its parameters come from `memberParameters`. */
 export const THIS_MEMBER = "tenant = $1 AND role = $2 AND name = $3";
 
-/** Whoever writes a standing or rotates the keys holds this. It is on a table that is otherwise only read, so no lease waits for it. */
+/**
+ * The lock that is held while writing a member's state or rotating the keys. It is taken on a table that is
+ * otherwise only read, so that no lease request waits for it.
+ */
 export const LOCK_MEMBERS = "LOCK TABLE lorica.retired_keys IN EXCLUSIVE MODE";
 
-/** A row that no overseer wrote, for a member of which this one knows nothing. It counts as removed. */
+/** A member's state. `isForged` marks a row with an invalid tag for a member that the local copy lacks; it counts as removed. */
 export type Found = Standing & { readonly isForged?: true };
 
-export function who({ tenant, role, name }: MemberName): string[] {
+export function memberParameters({ tenant, role, name }: MemberName): string[] {
   return [tenant, role, name];
 }
 
 /**
- * Reads and writes members' standings, so that writing the database gains nobody anything. A row counts only if
- * its tag holds and it is no older than this overseer's own copy. Any other is logged, and replaced by that copy.
+ * Reads and writes members' states in such a way that write access to the database gives an attacker nothing.
+ * A row is accepted only if its tag is valid and it is no older than the local copy. Any other row is logged,
+ * and restored from the local copy.
  */
 export class MemberTable {
   readonly #forged = new Set<string>();
-  #turn: Promise<unknown> = Promise.resolve();
+  #queue: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly database: Postgres,
@@ -41,58 +46,57 @@ export class MemberTable {
     private readonly onNote: (note: string) => void,
   ) {}
 
+  /** Returns the member's verified state, repairing its row if necessary. */
   async read(member: MemberName): Promise<Found | undefined> {
-    // The copy learns of a change only after its commit, so a row that is read later is never behind by chance.
+    // The copy is read first. It learns of a change only after the commit, so a race cannot make the row look rolled back.
     const known = this.copy.standingOf(member);
-    const row = await rowNamed(this.database.query, member);
+    const row = await readRow(this.database.query, member);
     if (!row && !known) return undefined;
     const stored = standingIn(row, this.secrets);
-    if (!isCurrent(stored, known)) return (await this.change(member, () => undefined)).standing;
+    if (!isCurrent(stored, known)) return (await this.change(member, () => undefined)).state;
     await this.copy.keep([{ kind: "member", standing: stored }]);
     return this.copy.standingOf(member);
   }
 
   /**
-   * Stores what `edit` makes of the member's true standing, unless that is undefined. `edit` also gets the
-   * standing of `askedBy`, which cannot change before the commit.
+   * Passes the member's verified state to `edit`, and stores the result unless it is undefined. `edit` also
+   * receives the state of `askedBy`, which cannot change before the commit.
    */
   async change(
     member: MemberName,
-    edit: (standing: Found | undefined, asker: Found | undefined) => Standing | undefined,
+    edit: (standing: Found | undefined, requester: Found | undefined) => Standing | undefined,
     askedBy?: MemberName,
-  ): Promise<{ standing: Found | undefined; isChanged: boolean }> {
-    const { standing, isChanged } = await this.#exclusively(async (query) => {
+  ): Promise<{ state: Found | undefined; isChanged: boolean }> {
+    const { state, isChanged } = await this.#exclusively(async (query) => {
       await requireCurrentKeys(query, this.secrets);
       const found = await this.#repair(query, member);
       const edited = edit(found, askedBy && (await this.#repair(query, askedBy)));
       if (edited) await writeRows(query, [rowOf(edited, this.secrets)]);
-      return { standing: (edited ?? found) as Found | undefined, isChanged: edited !== undefined };
+      return { state: (edited ?? found) as Found | undefined, isChanged: edited !== undefined };
     });
-    if (standing && !standing.isForged) await this.copy.keep([{ kind: "member", standing }]);
-    return { standing, isChanged };
+    if (state && !state.isForged) await this.copy.keep([{ kind: "member", standing: state }]);
+    return { state, isChanged };
   }
 
-  /** Learns what other overseers wrote, and repairs the rows of members who are not calling. */
+  /** Checks every row. This learns what other overseers wrote, and repairs the rows of members that make no requests. */
   async audit(): Promise<void> {
-    const doubtful = new Map<string, MemberName>(
-      this.copy.standings().map((known) => [nameOf(known), known]),
-    );
-    const sound: Standing[] = [];
+    const suspect = new Map<string, MemberName>(this.copy.standings().map((known) => [nameOf(known), known]));
+    const valid: Standing[] = [];
     for (const row of await this.database.query<MemberRow>(`SELECT ${MEMBER_COLUMNS} FROM lorica.members`)) {
       const [stored, known] = [standingIn(row, this.secrets), this.copy.standingOf(row)];
       if (isCurrent(stored, known)) {
-        sound.push(stored);
-        doubtful.delete(nameOf(row));
-      } else if (known || !this.#forged.has(nameOf(row))) doubtful.set(nameOf(row), row);
+        valid.push(stored);
+        suspect.delete(nameOf(row));
+      } else if (known || !this.#forged.has(nameOf(row))) suspect.set(nameOf(row), row);
     }
-    this.copy.learn(sound.map((standing) => ({ kind: "member", standing })));
-    for (const member of doubtful.values()) await this.read(member);
+    this.copy.learn(valid.map((standing) => ({ kind: "member", standing })));
+    for (const member of suspect.values()) await this.read(member);
     await this.copy.save();
   }
 
   /**
-   * Tags the rows that Lorica 0.1 wrote, which have to be taken as they are. That happens only for a fleet that 0.1
-   * founded, and only while this overseer knows of no member, so a dump from before the upgrade is not taken again.
+   * Tags the rows that Lorica 0.1 wrote, which cannot be verified. This happens only in a fleet that 0.1 created,
+   * and only while the local copy has no members, so restoring a dump from before the upgrade does not repeat it.
    */
   async adoptReleasedRows(): Promise<void> {
     if (!this.secrets.mayHaveUntaggedMembers || this.copy.standings().length > 0) return;
@@ -116,21 +120,22 @@ export class MemberTable {
     await this.copy.keep(adopted.map((standing) => ({ kind: "member", standing })));
   }
 
-  /** One at a time, so that changes which wait for the lock leave connections for leases and orders. */
+  /** Runs `work` under the lock. Calls are queued in this process, so that those waiting do not use up the connection pool. */
   #exclusively<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
-    const result = this.#turn.then(() =>
+    const result = this.#queue.then(() =>
       this.database.transaction(async (query) => {
         await query(LOCK_MEMBERS);
         return work(query);
       }),
     );
-    this.#turn = result.catch(() => {});
+    this.#queue = result.catch(() => {});
     return result;
   }
 
+  /** Returns the member's verified state, and restores its row from the local copy if the row is missing, forged or old. */
   async #repair(query: Query, member: MemberName): Promise<Found | undefined> {
     const known = this.copy.standingOf(member);
-    const row = await rowNamed(query, member);
+    const row = await readRow(query, member);
     const stored = standingIn(row, this.secrets);
     if (isCurrent(stored, known)) return stored;
     const name = nameOf(member);
@@ -149,14 +154,17 @@ export class MemberTable {
   }
 }
 
+/** True if the row had a valid tag and is no older than the local copy's state. */
 function isCurrent(stored: Standing | undefined, known: Standing | undefined): stored is Standing {
   return stored !== undefined && !(known && outranks(known.rank, stored.rank));
 }
 
-/** The name is compared here too, as whoever owns the table decides which rows a query matches. */
-async function rowNamed(query: Query, member: MemberName): Promise<MemberRow | undefined> {
+/** Reads a member's row. The name is compared again here, because the table's owner controls which rows a query returns. */
+async function readRow(query: Query, member: MemberName): Promise<MemberRow | undefined> {
   const sql = planned(`SELECT ${MEMBER_COLUMNS} FROM lorica.members WHERE ${THIS_MEMBER}`);
-  return (await query<MemberRow>(sql, ...who(member))).find((row) => nameOf(row) === nameOf(member));
+  return (await query<MemberRow>(sql, ...memberParameters(member))).find(
+    (row) => nameOf(row) === nameOf(member),
+  );
 }
 
 export async function writeRows(query: Query, rows: readonly MemberRow[]): Promise<void> {

@@ -5,23 +5,29 @@ import type { MemberSummary } from "../member/reports.js";
 import { fingerprintOf, newKey } from "../member/svid.js";
 import { writeToken } from "../member/token.js";
 import { issue } from "./authority.js";
-import { removedMember } from "./callers.js";
 import { LocalCopy } from "./local-copy.js";
-import { MemberTable, THIS_MEMBER, who } from "./member-table.js";
+import { MemberTable, memberParameters, THIS_MEMBER } from "./member-table.js";
+import { removedMemberError } from "./refusals.js";
 import type { Secrets } from "./secrets.js";
 import {
-  advanced,
+  afterInvitation,
+  afterJoining,
+  afterRemoval,
+  afterRenewal,
   firstStanding,
+  isInviterCurrent,
+  isUnexpired,
   MEMBER_COLUMNS,
   type MemberRow,
   type Standing,
   standingIn,
+  withChallenge,
 } from "./standing.js";
 import { openDatabase } from "./tables.js";
 
 const NONCE_LIFE_MS = 120_000;
 
-/** Who belongs to the fleet, and with which keys. */
+/** Invites, admits, renews and removes the fleet's members. */
 export class Members {
   readonly table: MemberTable;
 
@@ -34,7 +40,7 @@ export class Members {
     this.table = new MemberTable(database, secrets, copy, onNote);
   }
 
-  /** For a command that runs in an overseer's home, whether or not that overseer is running. */
+  /** Opens the member list for the duration of `work`. For commands that run in an overseer's home, even while it serves. */
   static async during<Result>(
     { secrets, databaseUrl, onNote }: { secrets: Secrets; databaseUrl: string; onNote(note: string): void },
     work: (members: Members) => Promise<Result>,
@@ -52,21 +58,15 @@ export class Members {
     }
   }
 
-  /** Lets a member in, even one that was removed. The token is null where SPIRE issues the certificates. */
+  /** Admits a member, even one that was removed. Returns its join token, or null if SPIRE issues the certificates. */
   async invite(member: Member, lifeMs: number, operator?: Member): Promise<string | null> {
     const { key, publicKey } = newKey();
-    const admit = (found = firstStanding(member), asker?: Standing): Standing => {
-      // Under the lock, so that an invitation which waited behind its operator's removal cannot undo that.
-      if (operator && asker?.removed !== false) throw removedMember(operator);
-      const inviter = asker && { name: asker.name, admission: asker.rank[0] };
+    const admit = (found = firstStanding(member), requester?: Standing): Standing => {
+      // This check runs under the lock, so an invitation that was queued behind its operator's removal fails.
+      if (operator && requester?.removed !== false) throw removedMemberError(operator);
+      const inviter = requester && { name: requester.name, admission: requester.rank[0] };
       const token = { key: fingerprintOf(publicKey), expiresMs: Date.now() + lifeMs, inviter };
-      return {
-        ...firstStanding(member),
-        rank: advanced(found.rank, found.removed ? "admission" : "change"),
-        keys: found.keys,
-        tokens: this.secrets.authority ? [...found.tokens.filter(isUnexpired), token] : [],
-        challenge: found.challenge,
-      };
+      return afterInvitation(found, this.secrets.authority && token);
     };
     await this.table.change(member, admit, operator);
     const { authority, urls } = this.secrets;
@@ -79,7 +79,7 @@ export class Members {
     return writeToken({ urls, certificate, key, bundle: authority.certificate });
   }
 
-  /** A removed operator's tokens end permanently, or it could come back with one that it had made for another name. */
+  /** True if the token with that key fingerprint is unspent, and its inviter has not been removed. */
   async isTokenValid(member: Member, key: string): Promise<boolean> {
     const token = (await this.table.read(member))?.tokens.find((each) => each.key === key);
     if (token?.inviter === undefined) return token !== undefined;
@@ -88,69 +88,59 @@ export class Members {
       role: "operator",
       name: token.inviter.name,
     });
-    return inviter?.removed === false && inviter.rank[0] === token.inviter.admission;
+    return isInviterCurrent(token, inviter);
   }
 
-  /** Gives a member its first key, which ends any that it had. False if the token has been spent. */
+  /** Spends a join token and makes `key` the member's only key. False if the token was already spent. */
   join(member: Member, token: string, key: string, isAttested: boolean): Promise<boolean> {
-    return this.#certify(member, isAttested, (standing) => {
-      const tokens = standing.tokens.filter((each) => each.key !== token);
-      if (tokens.length === standing.tokens.length) return undefined;
-      return { ...standing, rank: advanced(standing.rank, "joining"), keys: [key], tokens };
-    });
+    return this.#registerKey(member, isAttested, (state) => afterJoining(state, token, key));
   }
 
-  /** `presented` is the key that must still be the member's. Null where SPIRE vouches for it. */
+  /** Registers the member's next key. False if `presented` has been replaced; see `afterRenewal`. */
   renew(member: Member, presented: string | null, key: string, isAttested: boolean): Promise<boolean> {
-    return this.#certify(member, isAttested, (standing) => {
-      if (presented !== null && !standing.keys.includes(presented)) return undefined;
-      const earlier = presented === null ? standing.keys.slice(0, 1) : [presented];
-      return { ...standing, rank: advanced(standing.rank, "change"), keys: [key, ...earlier] };
-    });
+    return this.#registerKey(member, isAttested, (state) => afterRenewal(state, presented, key));
   }
 
-  /** For one whose certificate is SPIRE's. */
+  /** Adds a member that has a certificate from SPIRE, unless it exists already. */
   async add(member: Member): Promise<void> {
     await this.table.change(member, (found) => (found ? undefined : firstStanding(member)));
   }
 
-  /** Resolves once this overseer's own copy has the removal too. Undefined if there is no such member. */
+  /** Removes a member, and resolves once the local copy has saved that too. Undefined if there is no such member. */
   async remove(member: Member): Promise<Standing | undefined> {
-    const { standing } = await this.table.change(
-      member,
-      (found) =>
-        found && { ...firstStanding(member), rank: advanced(found.rank, "admission"), removed: true },
-    );
+    const { state } = await this.table.change(member, (found) => found && afterRemoval(found));
     await this.copy.save();
-    return standing;
+    return state;
   }
 
+  /** Creates and stores the nonce for the member's next TPM quote. */
   async newNonce(member: Member): Promise<string> {
     const challenge = { nonce: randomBytes(32).toString("hex"), expiresMs: Date.now() + NONCE_LIFE_MS };
-    await this.#changeAdmitted(member, (standing) => withChallenge(standing, challenge));
+    await this.#changeAdmitted(member, (state) => withChallenge(state, challenge));
     return challenge.nonce;
   }
 
-  /** Each nonce is given out of here once. */
+  /** Returns the member's unexpired nonce and deletes it, so that each nonce is used only once. */
   async takeNonce(member: Member): Promise<string | undefined> {
     let nonce: string | undefined;
-    await this.#changeAdmitted(member, (standing) => {
-      if (standing.challenge && isUnexpired(standing.challenge)) nonce = standing.challenge.nonce;
-      return withChallenge(standing, null);
+    await this.#changeAdmitted(member, (state) => {
+      if (state.challenge && isUnexpired(state.challenge)) nonce = state.challenge.nonce;
+      return withChallenge(state, null);
     });
     return nonce;
   }
 
+  /** Records that a warden asked for a lease. These columns are only displayed, so the tag does not cover them. */
   async noteSeen(member: Member, serial: number | undefined, keyExchange: string | undefined): Promise<void> {
     await this.database.query(
       `UPDATE lorica.members SET seen = now(), serial = coalesce($4, serial), key_exchange = coalesce($5, key_exchange) WHERE ${THIS_MEMBER}`,
-      ...who(member),
+      ...memberParameters(member),
       serial,
       keyExchange,
     );
   }
 
-  /** `after` is a role, a slash and a name. `database` is one that may serve long queries. */
+  /** Lists one page of a tenant's members. `after` has the form ROLE/NAME. `database` is the pool for slow queries. */
   async list(
     database: Postgres,
     tenant: string,
@@ -172,7 +162,7 @@ export class Members {
     await this.copy.keep(
       rows
         .flatMap((row) => standingIn(row, this.secrets) ?? [])
-        .map((standing) => ({ kind: "member", standing })),
+        .map((state) => ({ kind: "member", standing: state })),
     );
     return rows.map((row) => {
       const { tenant: _tenant, keys: _keys, details: _details, tag: _tag, ...summary } = row;
@@ -180,26 +170,19 @@ export class Members {
     });
   }
 
-  async #certify(member: Member, isAttested: boolean, edit: Edit): Promise<boolean> {
+  async #registerKey(member: Member, isAttested: boolean, edit: Edit): Promise<boolean> {
     if (!(await this.#changeAdmitted(member, edit))) return false;
     const sql = `UPDATE lorica.members SET attested = CASE WHEN $4 THEN now() END WHERE ${THIS_MEMBER}`;
-    // It is only shown, so a failure must not cost the member the certificate for which its token was spent.
-    await this.database.query(sql, ...who(member), isAttested).catch(() => {});
+    // This column is only displayed. Failing to update it must not cost the member its certificate, as its token is spent.
+    await this.database.query(sql, ...memberParameters(member), isAttested).catch(() => {});
     return true;
   }
 
+  /** Applies `edit` unless the member is unknown or removed. True if the state changed. */
   async #changeAdmitted(member: Member, edit: Edit): Promise<boolean> {
     return (await this.table.change(member, (found) => (found && !found.removed ? edit(found) : undefined)))
       .isChanged;
   }
 }
 
-type Edit = (standing: Standing) => Standing | undefined;
-
-function withChallenge(standing: Standing, challenge: Standing["challenge"]): Standing {
-  return { ...standing, rank: advanced(standing.rank, "change"), challenge };
-}
-
-function isUnexpired({ expiresMs }: { readonly expiresMs: number }): boolean {
-  return expiresMs > Date.now();
-}
+type Edit = (state: Standing) => Standing | undefined;

@@ -3,49 +3,43 @@ import { LoricaError } from "../../base/errors.js";
 import type { Postgres, Query } from "../../ledger/postgres/database.js";
 import { EVERYONE, type Member, wardenOf } from "../../policy/orders/names.js";
 import { type Order, type SignedOrder, slotOf } from "../../policy/orders/orders.js";
-import type { Fact, LocalCopy } from "./local-copy.js";
+import type { Fact, LocalCopy, OrderRow } from "./local-copy.js";
 import { requireCurrentKeys, type Secrets } from "./secrets.js";
 
 const ANSWER_LIFE_MS = 60_000;
-/** An overseer that has not read the orders for this long could be missing a freeze. */
+/** An overseer that has not read the orders for this long could be missing a freeze, so it stops answering. */
 const STALE_AFTER_MS = 2000;
 const HISTORY_TEXTS_MAX = 50;
 const LOCK = "SET LOCAL lock_timeout = '2s'; LOCK TABLE lorica.orders IN EXCLUSIVE MODE";
 
-export interface OrderRow {
-  readonly serial: number;
-  readonly tenant: string;
-  readonly body: string;
-  readonly text: string | null;
-}
-
 type Row = OrderRow & { readonly tag: string };
 
+/** The HMAC that shows that an overseer stored this row. */
 export function tagOfOrder({ serial, tenant, body, text }: OrderRow, secrets: Secrets): string {
   return secrets.tagOf(serial, tenant, body, text);
 }
 
 export interface Entry {
   readonly order: Order;
-  /** A constitution's. */
+  /** The constitution's text, if the order publishes one. */
   readonly text: string | null;
 }
 
-/** The orders in force, in memory, so that a freeze of a whole fleet asks the database nothing. */
+/** Stores orders, and keeps those in force in memory, so that a whole fleet can be sent a freeze without reading it again. */
 export class OrderBook {
-  /** Of the newest order. An order's serial is the time at which it was stored, or one more than the last. */
+  /** The serial of the newest order. A serial is the time when the order was stored, or the last serial plus one. */
   serial = 0;
-  /** By tenant and machine, then by slot. */
+  /** Keyed by "TENANT MACHINE", then by slot. */
   readonly #inForce = new Map<string, Map<string, Entry>>();
   readonly #forged = new Set<number>();
-  readonly #news = new EventEmitter().setMaxListeners(0);
-  /** The newest serial that was read from the database. The copy may know of later ones. */
+  readonly #events = new EventEmitter().setMaxListeners(0);
+  /** The newest serial that was read from the database. The local copy may have later ones. */
   #readUpTo = 0;
   #readAt = Number.NEGATIVE_INFINITY;
   #reading: Promise<void> = Promise.resolve();
   #next: Promise<void> | undefined;
 
-  /** `database` should serve no long query, so that none can delay a freeze. */
+  /** `database` should be a pool that runs no slow queries, so that none can delay a freeze. */
   constructor(
     private readonly database: Postgres,
     private readonly secrets: Secrets,
@@ -53,7 +47,7 @@ export class OrderBook {
     private readonly onNote: (note: string) => void,
   ) {}
 
-  /** Under a lock that lets readers by, so orders become visible in the order of their serials. */
+  /** Stores an order and returns its serial. The lock excludes only other writers, and makes orders visible in serial order. */
   async add(tenant: string, signed: SignedOrder, text: string | null): Promise<number> {
     const row = await this.database.transaction(async (query) => {
       await query(LOCK);
@@ -63,11 +57,11 @@ export class OrderBook {
       await this.#write(query, added);
       return added;
     });
-    await this.#take([row]); // Whether or not the database still has it when it is next read.
+    await this.#apply([row]); // It applies even if the row is deleted before the next read.
     return row.serial;
   }
 
-  /** Call it several times a second, and before an answer that must know of an order just given. */
+  /** Reads new orders from the database. Call it several times a second, and before a response that must reflect the latest order. */
   catchUp(): Promise<void> {
     this.#next ??= this.#reading.then(() => {
       this.#next = undefined;
@@ -77,13 +71,13 @@ export class OrderBook {
     return this.#next;
   }
 
-  /** Also takes the orders that only this overseer's own copy has. The database comes first, so that they arrive in order. */
+  /** Like `catchUp`, but then also applies the orders that only the local copy has. Reading first keeps them in serial order. */
   async catchUpWithCopy(): Promise<void> {
-    await this.catchUp().catch(() => {}); // The next reading reports it.
-    await this.#take(this.copy.orders());
+    await this.catchUp().catch(() => {}); // The next read reports the error.
+    await this.#apply(this.copy.orders());
   }
 
-  /** Puts back the orders in force that have gone from the database, or were changed there. */
+  /** Restores any order in force that was deleted from the database or changed there. */
   async audit(): Promise<void> {
     const { epoch } = this.secrets;
     const known = this.copy.orders();
@@ -92,10 +86,10 @@ export class OrderBook {
       sql,
       known.map(({ serial }) => serial),
     );
-    const sound = new Set(
+    const intact = new Set(
       stored.filter((row) => row.tag === tagOfOrder(row, this.secrets)).map(({ serial }) => serial),
     );
-    const lost = known.filter(({ serial }) => !sound.has(serial));
+    const lost = known.filter(({ serial }) => !intact.has(serial));
     if (lost.length === 0) return;
     await this.database.transaction(async (query) => {
       await query(LOCK);
@@ -110,7 +104,7 @@ export class OrderBook {
     });
   }
 
-  /** Those that concern a warden's machine. */
+  /** The orders in force that are addressed to a warden's machine, to one of its agents, or to its whole tenant. */
   entriesFor({ tenant, name }: Member): Entry[] {
     this.requireFresh();
     return [EVERYONE, name].flatMap((machine) => {
@@ -121,6 +115,7 @@ export class OrderBook {
     });
   }
 
+  /** The tenant's holds that have not been lifted. */
   holdsOf(tenant: string): Order[] {
     this.requireFresh();
     return [...this.#inForce]
@@ -129,7 +124,7 @@ export class OrderBook {
       .filter(({ statement }) => statement.act === "hold" && statement.level > 0);
   }
 
-  /** Every order of a tenant, replaced ones too. `last` is set if there may be more. */
+  /** One page of a tenant's orders, including replaced ones. `last` is set if there may be more. */
   async history(
     { query }: Postgres,
     tenant: string,
@@ -143,24 +138,28 @@ export class OrderBook {
       after,
       size,
     );
-    return { entries: rows.filter((row) => this.#isGenuine(row)).map(entryIn), last: rows[size - 1]?.serial };
-  }
-
-  /** Returns what stops listening. */
-  onOrderFor({ tenant, name }: Member, listener: () => void): () => void {
-    const events = [EVERYONE, name].map((machine) => `${tenant} ${machine}`);
-    for (const event of events) this.#news.on(event, listener);
-    return () => {
-      for (const event of events) this.#news.off(event, listener);
+    return {
+      entries: rows.filter((row) => this.#isGenuine(row)).map(parseOrderRow),
+      last: rows[size - 1]?.serial,
     };
   }
 
+  /** Calls `listener` whenever a new order applies to that warden. Returns a function that unsubscribes. */
+  onOrderFor({ tenant, name }: Member, listener: () => void): () => void {
+    const events = [EVERYONE, name].map((machine) => `${tenant} ${machine}`);
+    for (const event of events) this.#events.on(event, listener);
+    return () => {
+      for (const event of events) this.#events.off(event, listener);
+    };
+  }
+
+  /** Throws if the orders have not been read from the database recently. */
   requireFresh(): void {
     if (performance.now() - this.#readAt > STALE_AFTER_MS)
       throw new LoricaError("LEDGER_STORAGE", "this overseer cannot read the orders from its database");
   }
 
-  /** It forgets nothing that has gone from the database. */
+  /** Applies the rows that are new. An order stays in force even if its row has been deleted. */
   async #read(query: Query): Promise<void> {
     const [began, { epoch }] = [performance.now(), this.secrets];
     const rows = await query<Row>(
@@ -168,13 +167,13 @@ export class OrderBook {
       this.#readUpTo,
       Date.now() - ANSWER_LIFE_MS,
     );
-    // After the rows, so that an order under newer keys is never passed over as a forgery.
+    // Checked after reading the rows, so that an order tagged with newer keys is never skipped as a forgery.
     await requireCurrentKeys(query, this.secrets);
     if (this.secrets.epoch !== epoch) return this.#read(query);
     const genuine = rows.filter((row) => this.#isGenuine(row));
     this.#readUpTo = Math.max(this.#readUpTo, genuine.at(-1)?.serial ?? 0);
     this.#readAt = Math.max(this.#readAt, began);
-    await this.#take(genuine);
+    await this.#apply(genuine);
   }
 
   async #write(query: Query, row: OrderRow): Promise<void> {
@@ -183,25 +182,25 @@ export class OrderBook {
        ON CONFLICT (serial) DO UPDATE SET tenant = $2, lapses = $3, body = $4, text = $5, tag = $6`,
       row.serial,
       row.tenant,
-      lapses(entryIn(row).order),
+      lapses(parseOrderRow(row).order),
       row.body,
       row.text,
       tagOfOrder(row, this.secrets),
     );
   }
 
-  /** Puts each order in force at once, unless a later one has its slot. Resolves when the copy has them too. */
-  #take(rows: readonly OrderRow[]): Promise<void> {
+  /** Puts each order in force at once, unless its slot has a later one. Resolves once the local copy has them too. */
+  #apply(rows: readonly OrderRow[]): Promise<void> {
     const facts: Fact[] = [];
     for (const { serial, tenant, body, text } of rows) {
       const row = { serial, tenant, body, text };
-      const entry = entryIn(row);
+      const entry = parseOrderRow(row);
       const [machine, slot] = [`${tenant} ${wardenOf(entry.order.statement.target)}`, slotOf(entry.order)];
       const slots = this.#inForce.get(machine) ?? new Map<string, Entry>();
       if (serial <= (slots.get(slot)?.order.serial ?? 0)) continue;
       this.serial = Math.max(this.serial, serial);
       this.#inForce.set(machine, slots.set(slot, entry));
-      this.#news.emit(machine);
+      this.#events.emit(machine);
       if (!lapses(entry.order)) facts.push({ kind: "order", slot, order: row });
     }
     return this.copy.keep(facts);
@@ -218,10 +217,11 @@ export class OrderBook {
   }
 }
 
-function entryIn({ serial, body, text }: OrderRow): Entry {
+function parseOrderRow({ serial, body, text }: OrderRow): Entry {
   return { order: { ...JSON.parse(body), serial }, text: JSON.parse(text ?? "null") };
 }
 
+/** True for an order that expires by itself. Only an answer to a held call does. */
 function lapses({ statement }: Order): boolean {
   return statement.act === "answer";
 }

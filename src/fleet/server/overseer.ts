@@ -1,14 +1,13 @@
-import { constants } from "node:crypto";
+// Starts the overseer: connects its services, serves the API, and runs the periodic jobs.
 import { once } from "node:events";
-import { createServer, type Server, type ServerOptions } from "node:https";
+import { createServer, type Server } from "node:https";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { errorMessage, LoricaError, messageWithHint } from "../../base/errors.js";
 import { Replicas } from "../../ledger/postgres/replicas.js";
-import { type Svid, tlsOptions } from "../member/svid.js";
 import { createApp } from "./app.js";
-import { Credentials } from "./credentials.js";
+import { Credentials, serverOptions } from "./credentials.js";
 import { Grantor } from "./grantor.js";
 import { Load } from "./load.js";
 import { LocalCopy } from "./local-copy.js";
@@ -24,7 +23,7 @@ import type { Secrets } from "./secrets.js";
 import { dropExpired, openDatabase } from "./tables.js";
 
 const CONNECTIONS = 10;
-/** Members and orders each have their own, so that no query of records delays a lease, and no crowd of leases a freeze. */
+/** Members and orders have their own pools, so that record queries cannot delay a lease, nor lease requests a freeze. */
 const MEMBER_CONNECTIONS = 4;
 const ORDER_CONNECTIONS = 3;
 const READ_ORDERS_EVERY_MS = 100;
@@ -33,9 +32,6 @@ const ASK_PEERS_EVERY_MS = 1000;
 const SAVE_COUNTS_EVERY_MS = 1000;
 const AUDIT_EVERY_MS = 5000;
 const TIDY_EVERY_MS = 60_000;
-const KEEP_ALIVE_MS = 65_000;
-const RECEIVE_MS_MAX = 120_000;
-const HANDSHAKE_MS_MAX = 10_000;
 
 export interface OverseerOptions {
   /** Adds the web pages that are served beside the API. */
@@ -49,27 +45,28 @@ export interface OverseerOptions {
   readonly certificateMs: number;
   readonly memberBytesPerSecond: number;
   readonly memberBytesMax: number;
-  /** Ends it. Nothing is lost, as nothing is acknowledged before it is in the database. */
+  /** Stops the overseer. Nothing is lost, because nothing is acknowledged before it is in the database. */
   readonly signal: AbortSignal;
   onListening(address: AddressInfo): void;
   onNote(note: string): void;
 }
 
+/** Serves until `options.signal` is aborted. */
 export async function runOverseer(options: OverseerOptions): Promise<void> {
   const { secrets, databaseUrl, certificateMs, signal, onNote } = options;
   const credentials = new Credentials(secrets, options.svidFolder);
   await credentials.refresh();
   const copy = await LocalCopy.open(secrets);
   const database = await openDatabase(databaseUrl, CONNECTIONS);
-  const orders = await openDatabase(databaseUrl, ORDER_CONNECTIONS);
-  const roster = await openDatabase(databaseUrl, MEMBER_CONNECTIONS);
-  const book = new OrderBook(orders, secrets, copy, onNote);
+  const orderDatabase = await openDatabase(databaseUrl, ORDER_CONNECTIONS);
+  const memberDatabase = await openDatabase(databaseUrl, MEMBER_CONNECTIONS);
+  const book = new OrderBook(orderDatabase, secrets, copy, onNote);
   const parts: Parts = {
     secrets,
     database,
     book,
     replicas: await Replicas.open(database),
-    members: new Members(roster, secrets, copy, onNote),
+    members: new Members(memberDatabase, secrets, copy, onNote),
     peers: new Peers(secrets, credentials, copy, book),
     load: new Load(options.memberBytesPerSecond),
     quota: new Quota(database, options.memberBytesMax),
@@ -86,7 +83,7 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
   server.on("tlsClientError", () => parts.metrics.add("handshakes_failed_total"));
   credentials.onChange = (svid, before) => {
     server.setSecureContext(serverOptions(svid));
-    if (!svid.bundle.includes(before.bundle)) server.closeAllConnections(); // One of them may rest on a root that has gone.
+    if (!svid.bundle.includes(before.bundle)) server.closeAllConnections(); // A root that some of them relied on is gone.
   };
 
   let { epoch } = secrets;
@@ -94,7 +91,7 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
     try {
       secrets.reload();
     } finally {
-      await credentials.refresh(); // A damaged file must not let the certificate run out.
+      await credentials.refresh(); // A damaged key file must not let the certificate expire.
     }
     if (secrets.epoch !== epoch) onNote(`using the keys of rotation ${secrets.epoch}`);
     epoch = secrets.epoch;
@@ -104,22 +101,22 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
     await book.audit();
   };
   const tidy = async (): Promise<void> => {
-    parts.load.tidy();
+    parts.load.forgetIdle();
     await dropExpired(database).catch(() => {});
   };
-  const saveCounts = (): Promise<void> => quota.save().catch(() => {}); // They are kept for the next time.
+  const saveCounts = (): Promise<void> => quota.save().catch(() => {}); // Unsaved counts are retried next time.
   try {
-    // Before any request, so that a database that was rolled back while this overseer was down lets nobody in.
+    // Catch up before serving, so that a database that was rolled back during the downtime admits no removed member.
     await peers.exchange();
     await book.catchUp();
     await book.catchUpWithCopy();
     await members.table.adoptReleasedRows();
-    const isUninformed = copy.standings().length === 0;
+    const hadNoCopy = copy.standings().length === 0;
     await members.table.audit();
     options.onListening(await listen(server, options));
-    if (isUninformed && copy.standings().length > 0)
+    if (hadNoCopy && copy.standings().length > 0)
       onNote(
-        "this overseer had no copy of the members and reached none that has, so it takes the database's word for who was removed",
+        "this overseer had no local copy of the members and could not get one from another overseer, so it trusts the database about who was removed",
       );
     await Promise.all([
       repeat(() => book.catchUp(), READ_ORDERS_EVERY_MS, "the orders can be read again", signal, onNote),
@@ -133,23 +130,14 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
     server.close().closeAllConnections();
     peers.close();
     await saveCounts();
-    await Promise.all([parts.replicas.close(), database.close(), roster.close(), orders.close()]);
+    await Promise.all([
+      parts.replicas.close(),
+      database.close(),
+      memberDatabase.close(),
+      orderDatabase.close(),
+    ]);
     copy.close();
   }
-}
-
-function serverOptions(svid: Svid): ServerOptions {
-  return {
-    ...tlsOptions(svid),
-    requestCert: true,
-    rejectUnauthorized: true,
-    secureOptions: constants.SSL_OP_NO_TICKET, // A resumed session would skip the check of its certificate.
-    keepAliveTimeout: KEEP_ALIVE_MS,
-    requestTimeout: RECEIVE_MS_MAX,
-    connectionsCheckingInterval: HANDSHAKE_MS_MAX,
-    headersTimeout: HANDSHAKE_MS_MAX,
-    handshakeTimeout: HANDSHAKE_MS_MAX,
-  };
 }
 
 async function listen(server: Server, { host, port }: OverseerOptions): Promise<AddressInfo> {
@@ -165,17 +153,17 @@ async function listen(server: Server, { host, port }: OverseerOptions): Promise<
   }
 }
 
-/** Tells when the step starts to fail, and when it is `mended`. */
+/** Repeats `step` until `signal` is aborted. Logs the error when it starts to fail, and `recoveryNote` when it recovers. */
 async function repeat(
   step: () => Promise<void>,
   everyMs: number,
-  mended: string,
+  recoveryNote: string,
   signal: AbortSignal,
   onNote: (note: string) => void,
 ): Promise<void> {
   for (let isFailing = false; !signal.aborted; await sleep(everyMs, undefined, { signal }).catch(() => {})) {
     const failure = await step().then(() => undefined, messageWithHint);
-    if (isFailing !== (failure !== undefined)) onNote(failure ?? mended);
+    if (isFailing !== (failure !== undefined)) onNote(failure ?? recoveryNote);
     isFailing = failure !== undefined;
   }
 }

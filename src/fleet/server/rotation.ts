@@ -2,30 +2,31 @@ import { join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import type { Query } from "../../ledger/postgres/database.js";
 import { tryLock } from "../../ledger/sqlite.js";
+import type { OrderRow } from "./local-copy.js";
 import { LOCK_MEMBERS, writeRows } from "./member-table.js";
 import { Members } from "./members.js";
-import { type OrderRow, tagOfOrder } from "./order-book.js";
+import { tagOfOrder } from "./order-book.js";
 import { retiredKeys, Secrets, successorOf } from "./secrets.js";
 import { MEMBER_COLUMNS, type MemberRow, rowOf, standingIn } from "./standing.js";
 
 const ORDERS_AT_ONCE = 500;
 
 /**
- * Replaces all of the fleet's keys, and resolves to the new ones. The rows are tagged again in one transaction, so
- * the old keys are then worth nothing against the database. After a crash at any step, running it again finishes it.
+ * Replaces all of the fleet's keys, and returns the new ones. Every row is retagged in one transaction, after
+ * which the old keys cannot forge rows. If it crashes at any step, running it again completes the rotation.
  */
 export async function rotateKeys(
   home: string,
   databaseUrl: string,
   onNote: (note: string) => void,
 ): Promise<Secrets> {
-  Secrets.read(home); // A home with no fleet gets no lock file.
+  Secrets.read(home); // Throws if this home has no fleet, before a lock file is created there.
   const release = tryLock(join(home, "overseer", "rotation.lock"));
   if (!release) throw new LoricaError("FLEET_BUSY", "another process is rotating these keys");
   try {
     const secrets = Secrets.read(home);
     const next = await Members.during({ secrets, databaseUrl, onNote }, ({ database }) =>
-      database.transaction((query) => handOver(query, secrets)),
+      database.transaction((query) => switchToNextKeys(query, secrets)),
     );
     next.save();
     return next;
@@ -34,7 +35,8 @@ export async function rotateKeys(
   }
 }
 
-async function handOver(query: Query, secrets: Secrets): Promise<Secrets> {
+/** Retags the database with the next keys and retires the current ones, unless an earlier attempt already did. */
+async function switchToNextKeys(query: Query, secrets: Secrets): Promise<Secrets> {
   await query(LOCK_MEMBERS);
   const successor = await successorOf(query, secrets);
   const next = await secrets.prepareNext();
@@ -43,12 +45,12 @@ async function handOver(query: Query, secrets: Secrets): Promise<Secrets> {
 
   await query("LOCK TABLE lorica.orders IN EXCLUSIVE MODE");
   await retagOrders(query, secrets, next);
-  // Last, since a lease updates its member's row, and so waits for the commit.
+  // Members come last, because a lease request updates its member's row and so must wait for this commit.
   const rows = await query<MemberRow>(`SELECT ${MEMBER_COLUMNS} FROM lorica.members`);
-  const standings = rows.flatMap((row) => standingIn(row, secrets) ?? []);
+  const states = rows.flatMap((row) => standingIn(row, secrets) ?? []);
   await writeRows(
     query,
-    standings.map((standing) => rowOf(standing, next)),
+    states.map((standing) => rowOf(standing, next)),
   );
   await query(
     "INSERT INTO lorica.retired_keys VALUES ($1, $2)",
@@ -58,7 +60,7 @@ async function handOver(query: Query, secrets: Secrets): Promise<Secrets> {
   return next;
 }
 
-/** A row whose tag does not hold is left as it is, so that a rotation makes no forgery genuine. */
+/** A row with an invalid tag is left unchanged, so that a rotation never turns a forged row into a valid one. */
 async function retagOrders(query: Query, secrets: Secrets, next: Secrets): Promise<void> {
   for (let after: number | undefined = 0; after !== undefined; ) {
     const rows: (OrderRow & { tag: string })[] = await query(

@@ -1,49 +1,110 @@
-// A member's standing, and the row that holds it. The row carries a tag under the overseers' key, so that someone
-// who can only write the database cannot make one, and a rank, so that an old one can be told from the current one.
+// A member's state, the changes that it can go through, and the database row that stores it.
+// The row carries a tag (an HMAC under the overseers' key), so someone who can only write the database cannot
+// forge one. It also carries a rank, so an old row can be told from the current one.
 import type { Member } from "../../policy/orders/names.js";
 import type { Secrets } from "./secrets.js";
 
 export type MemberName = Pick<Member, "tenant" | "role" | "name">;
 
 /**
- * When the member was last removed or let back in, when it last joined, and when anything else last changed, compared
- * in that order. So nothing that a member does at an overseer that has not heard of its removal outranks the removal.
+ * The version of a member's state. Its parts are the times when the member was last removed or readmitted,
+ * when it last joined, and when anything else last changed, and they are compared in that order. So a
+ * removal outranks anything that the member does at an overseer that has not yet learned of the removal.
  */
 export type Rank = readonly [admission: number, joining: number, change: number];
 
 export interface UnspentToken {
-  /** The fingerprint of its key. */
+  /** The fingerprint of the token's key. */
   readonly key: string;
   readonly expiresMs: number;
-  /** The operator who asked for it, and the first part of its rank then. Undefined if it was made at an overseer. */
+  /**
+   * The operator who requested the token, and the `admission` part of that operator's rank at the time.
+   * Undefined if the token was created with `lorica serve invite`.
+   */
   readonly inviter?: { readonly name: string; readonly admission: number } | undefined;
 }
 
 export interface Standing extends MemberName {
   readonly rank: Rank;
   readonly removed: boolean;
-  /** The fingerprints of its newest key, and of the one that it renewed with, in case the answer was lost. */
+  /**
+   * The fingerprints of the member's newest key and of the key that it last renewed with. The older one stays
+   * valid in case the response to that renewal was lost.
+   */
   readonly keys: readonly string[];
   readonly tokens: readonly UnspentToken[];
-  /** What its next quote must answer. */
+  /** The nonce that the member's next TPM quote must include. */
   readonly challenge: { readonly nonce: string; readonly expiresMs: number } | null;
 }
 
 export interface MemberRow extends MemberName, Pick<Standing, "removed" | "keys"> {
-  /** The rest of the standing, as JSON. Null in a row that Lorica 0.1 wrote, as is the tag. */
+  /** The rest of the state, as JSON. This and `tag` are null in a row that Lorica 0.1 wrote. */
   readonly details: string | null;
   readonly tag: string | null;
 }
 
 export const MEMBER_COLUMNS = "tenant, role, name, removed, keys, details, tag";
 
-/** Its rank falls with time, so that deleting a member's row and having it made again outranks nothing. */
+/**
+ * The state of a new member. Its rank is lower the later it is created, so deleting a member's row and having
+ * it recreated cannot outrank any earlier state.
+ */
 export function firstStanding({ tenant, role, name }: MemberName): Standing {
   const rank = [-Date.now(), 0, 0] as const;
   return { tenant, role, name, rank, removed: false, keys: [], tokens: [], challenge: null };
 }
 
-export function advanced([admission, joining, change]: Rank, by: "admission" | "joining" | "change"): Rank {
+/** The state after an invitation, which also readmits a removed member. There is no `token` with SPIRE. */
+export function afterInvitation(state: Standing, token: UnspentToken | undefined): Standing {
+  return {
+    ...firstStanding(state),
+    rank: advanceRank(state.rank, state.removed ? "admission" : "change"),
+    keys: state.keys,
+    tokens: token ? [...state.tokens.filter(isUnexpired), token] : [],
+    challenge: state.challenge,
+  };
+}
+
+/** The state after joining: the token is spent and `key` replaces all earlier keys. Undefined if there is no such token. */
+export function afterJoining(state: Standing, tokenKey: string, key: string): Standing | undefined {
+  const tokens = state.tokens.filter((token) => token.key !== tokenKey);
+  if (tokens.length === state.tokens.length) return undefined;
+  return { ...state, rank: advanceRank(state.rank, "joining"), keys: [key], tokens };
+}
+
+/**
+ * The state after a renewal for `key`. Undefined if `presented`, the key that the member called with, is no
+ * longer one of its keys. `presented` is null if SPIRE issued the certificate.
+ */
+export function afterRenewal(state: Standing, presented: string | null, key: string): Standing | undefined {
+  if (presented !== null && !state.keys.includes(presented)) return undefined;
+  const earlier = presented === null ? state.keys.slice(0, 1) : [presented];
+  return { ...state, rank: advanceRank(state.rank, "change"), keys: [key, ...earlier] };
+}
+
+/** The state after removal, which has no keys and no tokens. */
+export function afterRemoval(state: Standing): Standing {
+  return { ...firstStanding(state), rank: advanceRank(state.rank, "admission"), removed: true };
+}
+
+export function withChallenge(state: Standing, challenge: Standing["challenge"]): Standing {
+  return { ...state, rank: advanceRank(state.rank, "change"), challenge };
+}
+
+/**
+ * True if the operator who requested the token has not been removed since, even if it was later readmitted.
+ * Otherwise a removed operator could come back with a token that it had created for another name.
+ */
+export function isInviterCurrent(token: UnspentToken, inviter: Standing | undefined): boolean {
+  return inviter?.removed === false && inviter.rank[0] === token.inviter?.admission;
+}
+
+export function isUnexpired({ expiresMs }: { readonly expiresMs: number }): boolean {
+  return expiresMs > Date.now();
+}
+
+/** Each part that advances follows the clock, but still rises if the clock was set back. */
+function advanceRank([admission, joining, change]: Rank, by: "admission" | "joining" | "change"): Rank {
   const next = (last: number): number => Math.max(last + 1, Date.now());
   return [
     by === "admission" ? next(admission) : admission,
@@ -52,6 +113,7 @@ export function advanced([admission, joining, change]: Rank, by: "admission" | "
   ];
 }
 
+/** True if `rank` is strictly later than `other`. */
 export function outranks(rank: readonly number[], other: readonly number[]): boolean {
   return (rank.map((part, at) => part - (other[at] ?? 0)).find((difference) => difference !== 0) ?? 0) > 0;
 }
@@ -60,19 +122,20 @@ export function nameOf({ tenant, role, name }: MemberName): string {
   return `${tenant}/${role}/${name}`;
 }
 
+/** Encodes a state as a row, tagged with the current keys. */
 export function rowOf({ tenant, role, name, removed, keys, ...rest }: Standing, secrets: Secrets): MemberRow {
   const row = { tenant, role, name, removed, keys, details: JSON.stringify(rest) };
-  return { ...row, tag: tagOf(row, secrets) };
+  return { ...row, tag: computeTag(row, secrets) };
 }
 
-/** Undefined unless an overseer with these keys wrote the row. */
+/** Decodes a row. Undefined unless its tag shows that an overseer with these keys wrote it. */
 export function standingIn(row: MemberRow | undefined, secrets: Secrets): Standing | undefined {
-  if (!row?.details || row.tag !== tagOf(row, secrets)) return undefined;
+  if (!row?.details || row.tag !== computeTag(row, secrets)) return undefined;
   const { tenant, role, name, removed, keys, details } = row;
   return { tenant, role, name, removed, keys, ...JSON.parse(details) };
 }
 
-function tagOf(
+function computeTag(
   { tenant, role, name, removed, keys, details }: Omit<MemberRow, "tag">,
   secrets: Secrets,
 ): string {

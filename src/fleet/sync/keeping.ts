@@ -1,3 +1,4 @@
+// Decides which of a lease's orders this machine accepts, and stores them where its wardens read them.
 import {
   fleetPath,
   isInForce,
@@ -9,49 +10,50 @@ import {
 } from "../../policy/orders/folder.js";
 import { memberIn } from "../../policy/orders/names.js";
 import { isSigned, type Order, slotOf } from "../../policy/orders/orders.js";
+import { waitForLock } from "../member/enrolment.js";
 import { firstLeaseKey } from "../member/key-changes.js";
 import type { Lease } from "../member/lease.js";
 import type { Link } from "../member/link.js";
-import { waitForLock } from "../member/lock.js";
 import { pinnedKeys } from "../member/membership.js";
 
-/** A serial is the overseer's clock, and certificates do not allow for clocks that differ by this much. */
+/** How far ahead of this clock a serial may be. Serials follow the overseer's clock, and certificates tolerate far less skew. */
 const SERIAL_AHEAD_MS_MAX = 3_600_000;
 
-/** Whether a pinned key signed the order for this machine's tenant. One key can be an operator's in several. */
+/** True if a pinned key signed the order for this machine's tenant. The tenant matters because one key can be used in several. */
 function isPinned({ membership, client: { member } }: Link, order: Order): boolean {
   const author = memberIn(order.statement.who);
   const isOwnTenant = author?.domain === member.domain && author.tenant === member.tenant;
   return isOwnTenant && pinnedKeys(membership).includes(order.statement.key) && isSigned(order);
 }
 
-/** Whether that operator may approve, release and set a constitution here. Any may, unless `--signer` named some. */
+/** True if the order's signer may approve, release and set a constitution here. Any operator may, unless `--signer` named some. */
 export function isVouched(link: Link, order: Order): boolean {
   return link.membership.signers.length === 0 || isPinned(link, order);
 }
 
 /**
- * Adds a lease to what this machine's wardens read. Only a later order undoes an earlier one, so neither an
- * overseer that lags, nor a database that was restored or edited, sets an agent free.
+ * Merges a verified lease into the stored one. A stored order is undone only by a later order, so an overseer
+ * that lags behind, or a database that was restored or edited, cannot release an agent. `asked` is when the
+ * lease was requested, which is when its term starts.
  */
 export async function keepLease(link: Link, lease: Lease, asked: Moment): Promise<void> {
   const { home, client, membership } = link;
   const release = await waitForLock(fleetPath(home, "lease.lock"));
   try {
     const [warden, grantor] = [client.member.name, firstLeaseKey(membership)];
-    if (!takeUpNewPins(link)) return;
-    const found = readIfSound(home);
+    if (!reloadPins(link)) return;
+    const found = readLeaseIfIntact(home);
     const kept = found?.warden === warden && found.grantor === grantor ? found : undefined;
     const slots = new Map(kept?.orders.map((order) => [slotOf(order), order]));
     const vouchedAtMs = { ...kept?.vouchedAtMs };
     const displaced = { ...kept?.displaced };
-    // An order that was kept before its key was pinned must stop replays too.
+    // An order that was stored before its key was pinned must also prevent replays of older ones.
     for (const [slot, order] of slots)
       if (order.statement.at_ms > (vouchedAtMs[slot] ?? 0) && isPinned(link, order))
         vouchedAtMs[slot] = order.statement.at_ms;
     for (const order of lease.orders) {
       const [slot, signedMs] = [slotOf(order), order.statement.at_ms];
-      // The serial is the overseer's word, which could give an old order a new one.
+      // Replays are detected by the signed time. The serial is not signed, so an overseer could give an old order a new one.
       const isByPinnedKey = isPinned(link, order);
       const isReplayed = isByPinnedKey && signedMs <= (vouchedAtMs[slot] ?? 0);
       const earlier = slots.get(slot);
@@ -88,39 +90,43 @@ export async function keepLease(link: Link, lease: Lease, asked: Moment): Promis
 }
 
 /**
- * A lease that was asked for before `renew --signer` must not be judged by the pins of before. False if the
- * machine has joined as another member meanwhile, whose lease this is not.
+ * Reloads the membership, so that a lease requested before `renew --signer` is checked against the new pins.
+ * Returns false if the machine has meanwhile joined as another member, in which case the lease is not for it.
  */
-function takeUpNewPins(link: Link): boolean {
+function reloadPins(link: Link): boolean {
   const identity = (): string => `${link.id} ${firstLeaseKey(link.membership)}`;
   const before = identity();
   try {
     link.reload();
   } catch {
-    // No freeze may wait for a file that is half replaced. The liaison reports it when it next renews.
+    // A half-replaced file must not delay a freeze. The sync process reports the error at its next renewal check.
   }
   return identity() === before;
 }
 
+/** True if `order` should be stored in place of `earlier`, which is the order that its slot has now. */
 function replaces(link: Link, order: Order, earlier: Order | undefined, isReplayed: boolean): boolean {
   const { statement } = order;
   if (earlier && !isLater(order, earlier)) return false;
   if (statement.act !== "hold") return statement.act === "constitution" && !isReplayed;
-  const isEasing = earlier?.statement.act === "hold" && statement.level < earlier.statement.level;
-  // Where any operator may ease a hold, a check for replays would only punish a clock that was set back.
-  return !isEasing || link.membership.signers.length === 0 || (isPinned(link, order) && !isReplayed);
+  const isLowering = earlier?.statement.act === "hold" && statement.level < earlier.statement.level;
+  // If any operator may lower a hold, checking for replays would only reject orders from a clock that was set back.
+  return !isLowering || link.membership.signers.length === 0 || (isPinned(link, order) && !isReplayed);
 }
 
-/** A serial from the future outranks nothing, or an overseer that was captured once could block a slot permanently. */
+/**
+ * True if `order` is later than `earlier`. A serial from the future yields to any plausible one. Otherwise an
+ * overseer that was compromised once could block a slot permanently.
+ */
 function isLater(order: Order, earlier: Order): boolean {
   const latest = Date.now() + SERIAL_AHEAD_MS_MAX;
   return order.serial > earlier.serial || (earlier.serial > latest && order.serial <= latest);
 }
 
-function readIfSound(home: string): KeptLease | undefined {
+function readLeaseIfIntact(home: string): KeptLease | undefined {
   try {
     return readLease(home);
   } catch {
-    return undefined; // It is about to be written anew.
+    return undefined; // The damaged file is about to be overwritten.
   }
 }

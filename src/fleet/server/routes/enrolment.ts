@@ -1,3 +1,4 @@
+// Routes that invite, certify, attest, list and remove members.
 import { createPublicKey, type KeyObject } from "node:crypto";
 import { z } from "zod";
 import { LoricaError } from "../../../base/errors.js";
@@ -7,13 +8,14 @@ import { constitutionFor } from "../../../policy/orders/orders.js";
 import { type Challenge, challengeOf, digestOfKeys, NO_CONSTITUTION } from "../../member/attestation.js";
 import { fingerprintOf } from "../../member/svid.js";
 import { issue } from "../authority.js";
-import { expectationOf, replacedKey, spentToken } from "../callers.js";
+import { expectationOf } from "../callers.js";
+import { replacedKeyError, spentTokenError } from "../refusals.js";
 import { ANYONE, type Caller, type Parts, READERS, type Route, route } from "../route.js";
 import { hex, LIMIT, MEMBER, MEMBER_SUMMARY, NAME_CURSOR, NOTHING, pageOf, QUOTE } from "../shapes.js";
 
 const TOKEN_LIFE_MS_MAX = 30 * 86_400_000;
 
-const APPLICATION = z.strictObject({
+const CERTIFICATE_REQUEST = z.strictObject({
   key: z
     .base64()
     .max(200)
@@ -27,7 +29,7 @@ export const ENROLMENT_ROUTES: Route[] = [
   route({
     method: "POST",
     path: "/v1/invitations",
-    summary: "Let a member in, with a token that works once",
+    summary: "Invite a member, and get its single-use join token",
     roles: ["operator"],
     body: MEMBER.extend({ life_ms: z.int().min(1000).max(TOKEN_LIFE_MS_MAX) }),
     answer: z.object({ id: z.string(), token: z.string().nullable() }),
@@ -42,7 +44,7 @@ export const ENROLMENT_ROUTES: Route[] = [
     method: "POST",
     path: "/v1/challenges",
     isUrgent: true,
-    summary: "The nonce for a warden's next quote, and the constitution that it must show",
+    summary: "Get the nonce for a warden's next TPM quote, and the constitution that the quote must cover",
     roles: ["joining", "warden"],
     isBeforeAttestation: true,
     answer: z.object({ nonce: hex(32).nullable(), constitution: z.string().nullable() }),
@@ -51,7 +53,7 @@ export const ENROLMENT_ROUTES: Route[] = [
       if (!expectationOf(caller, parts)) return { nonce: null, constitution: null };
       return {
         nonce: await parts.members.newNonce(caller),
-        constitution: constitutionOf(caller, parts).text,
+        constitution: machineConstitution(caller, parts).text,
       };
     },
   }),
@@ -59,13 +61,13 @@ export const ENROLMENT_ROUTES: Route[] = [
     method: "POST",
     path: "/v1/join",
     isUrgent: true,
-    summary: "Trade a join token for a certificate",
+    summary: "Exchange a join token for a certificate",
     roles: ["joining"],
-    body: APPLICATION,
+    body: CERTIFICATE_REQUEST,
     answer: ISSUED,
     async handle({ caller, body }, parts) {
-      const { key, certificate, isAttested } = await consider(caller, body, parts);
-      if (!(await parts.members.join(caller, caller.key, key, isAttested))) throw spentToken();
+      const { key, certificate, isAttested } = await certifyKey(caller, body, parts);
+      if (!(await parts.members.join(caller, caller.key, key, isAttested))) throw spentTokenError();
       parts.onNote(`${idOf({ ...caller, isJoining: false })} joined`);
       return { certificate };
     },
@@ -74,15 +76,15 @@ export const ENROLMENT_ROUTES: Route[] = [
     method: "POST",
     path: "/v1/renew",
     isUrgent: true,
-    summary: "Get a certificate for a new key, or have the TPM vouch for one of SPIRE's",
+    summary: "Get a certificate for a new key, or attest a key from SPIRE with a TPM quote",
     roles: ["warden", ...READERS],
     isBeforeAttestation: true,
-    body: APPLICATION,
+    body: CERTIFICATE_REQUEST,
     answer: ISSUED,
     async handle({ caller, body }, parts) {
-      const { key, certificate, isAttested } = await consider(caller, body, parts);
+      const { key, certificate, isAttested } = await certifyKey(caller, body, parts);
       if (!(await parts.members.renew(caller, certificate ? caller.key : null, key, isAttested)))
-        throw replacedKey(caller);
+        throw replacedKeyError(caller);
       return { certificate };
     },
   }),
@@ -114,7 +116,7 @@ export const ENROLMENT_ROUTES: Route[] = [
     method: "DELETE",
     path: "/v1/members/{role}/{name}",
     isUrgent: true,
-    summary: "Refuse a member's certificates and tokens from now on. Its records stay",
+    summary: "Remove a member, so that its certificates and tokens are refused. Its records are kept",
     roles: ["operator"],
     input: MEMBER,
     answer: NOTHING,
@@ -134,22 +136,25 @@ export const ENROLMENT_ROUTES: Route[] = [
   }),
 ];
 
-/** Checks the quote, if one is expected, and makes the certificate. That is worth nothing until its key is stored. */
-async function consider(
+/**
+ * Verifies the TPM quote, if one is required, and issues the certificate. The certificate is not accepted until
+ * the caller of this function has stored its key in the member's state.
+ */
+async function certifyKey(
   caller: Caller,
-  application: z.infer<typeof APPLICATION>,
+  request: z.infer<typeof CERTIFICATE_REQUEST>,
   parts: Parts,
 ): Promise<{ key: string; certificate: string | null; isAttested: boolean }> {
   const { secrets, members, certificateMs: lifeMs, onNote } = parts;
-  const publicKey = secrets.authority && parseKey(application.key);
+  const publicKey = secrets.authority && parseKey(request.key);
   const key = publicKey ? fingerprintOf(publicKey) : caller.key;
   await parts.book.catchUp();
   const expected = expectationOf(caller, parts);
   if (expected) {
     const nonce = await members.takeNonce(caller);
-    const constitution = constitutionOf(caller, parts).hash;
+    const constitution = machineConstitution(caller, parts).hash;
     const flaw = nonce
-      ? quoteFlaw(application.quote, { ...expected, constitution }, challengeOf("warden", nonce, key))
+      ? quoteFlaw(request.quote, { ...expected, constitution }, challengeOf("warden", nonce, key))
       : "it answers no open challenge";
     if (flaw) onNote(`the quote of ${idOf(caller)} was refused: ${flaw}`);
     if (flaw)
@@ -165,7 +170,8 @@ async function consider(
   return { key, certificate, isAttested: expected !== undefined };
 }
 
-function constitutionOf(warden: Caller, { book }: Parts): { hash: string; text: string | null } {
+/** The fleet constitution that applies to the warden's machine as a whole. */
+function machineConstitution(warden: Caller, { book }: Parts): { hash: string; text: string | null } {
   const entries = book.entriesFor(warden);
   const order = constitutionFor(
     entries.map((entry) => entry.order),
@@ -182,7 +188,7 @@ function parseKey(base64 = ""): KeyObject {
     const key = createPublicKey({ key: Buffer.from(base64, "base64"), format: "der", type: "spki" });
     if (key.asymmetricKeyDetails?.namedCurve === "prime256v1") return key;
   } catch {
-    // Told below.
+    // Reported below.
   }
   throw new LoricaError("REQUEST_INVALID", "in the body, key: expected a P-256 public key");
 }

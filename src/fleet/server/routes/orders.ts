@@ -1,7 +1,8 @@
+// Routes through which operators give orders, and wardens receive them in leases.
 import { z } from "zod";
 import { LoricaError } from "../../../base/errors.js";
 import { PRIMITIVES } from "../../../ledger/keys/primitives.js";
-import { EVERYONE, idOf, wardenOf } from "../../../policy/orders/names.js";
+import { EVERYONE, idOf, type Member, wardenOf } from "../../../policy/orders/names.js";
 import { isSigned, type SignedOrder } from "../../../policy/orders/orders.js";
 import { requireChain } from "../chains.js";
 import { type Caller, type Parts, READERS, type Route, route } from "../route.js";
@@ -12,27 +13,22 @@ export const ORDER_ROUTES: Route[] = [
     method: "POST",
     path: "/v1/orders",
     isUrgent: true,
-    summary: "Hold or release agents, answer a call, publish a constitution, or say what a TPM must show",
+    summary:
+      "Hold or release agents, answer a held call, publish a constitution, or set a TPM's expected measurements",
     roles: ["operator"],
     body: z.strictObject({
       order: SIGNED_ORDER,
-      text: CONSTITUTION_TEXT.optional().describe("A constitution's."),
+      text: CONSTITUTION_TEXT.optional().describe("The constitution's text, if the order publishes one."),
     }),
     bodyBytesMax: 512 << 10,
     answer: z.object({ serial: COUNT }),
     async handle({ caller, body }, parts) {
       const [order, text] = [body.order as SignedOrder, body.text ?? null];
       const { statement } = order;
-      if (statement.who !== idOf(caller) || !isSigned(order))
-        throw invalid("the order is not signed by this operator");
-      if (
-        (statement.act === "constitution" ? statement.hash : null) !==
-        (text === null ? null : PRIMITIVES.sha3(text))
-      )
-        throw invalid("the text is not the one that the order names");
-      await requireTarget(caller, order, parts);
+      requireValidOrder(caller, order, text);
+      await requireTargetExists(caller, order, parts);
       const bytes = Buffer.byteLength(JSON.stringify(body));
-      if (statement.act !== "hold") await parts.quota.requireRoom(caller, bytes); // No quota stops a freeze.
+      if (statement.act !== "hold") await parts.quota.requireRoom(caller, bytes); // A full quota must not block a freeze.
       const serial = await parts.book.add(caller.tenant, order, text);
       parts.quota.count(caller, bytes);
       return { serial };
@@ -70,7 +66,7 @@ export const ORDER_ROUTES: Route[] = [
     path: "/v1/lease",
     isUrgent: true,
     summary:
-      "A lease, with the orders in force. With `known`, it comes once there is a later order, or a third of a lease has passed",
+      "Get a lease with the orders in force. With `known`, the response waits for a later order, or for a third of the lease's duration",
     roles: ["warden"],
     body: z.strictObject({
       nonce: hex(32),
@@ -113,13 +109,25 @@ export const ORDER_ROUTES: Route[] = [
   }),
 ];
 
-/** An order to a name that was mistyped would seem to have worked, while the real agent ran on. */
-async function requireTarget(caller: Caller, { statement }: SignedOrder, parts: Parts): Promise<void> {
+/** Throws unless the caller signed the order, `text` matches its hash, and its kind of target suits its action. */
+export function requireValidOrder(caller: Member, order: SignedOrder, text: string | null): void {
+  const { statement } = order;
   const { act, target } = statement;
+  if (statement.who !== idOf(caller) || !isSigned(order))
+    throw invalid("the order is not signed by this operator");
+  const signedHash = statement.act === "constitution" ? statement.hash : null;
+  if (signedHash !== (text === null ? null : PRIMITIVES.sha3(text)))
+    throw invalid("the text is not the one that the order names");
   const isAgent = target.includes(".");
-  if (act === "expect" && (isAgent || target === EVERYONE)) throw invalid("a TPM is expected of one warden");
+  if (act === "expect" && (isAgent || target === EVERYONE))
+    throw invalid("TPM measurements must target a single warden");
   if (!isAgent && (act === "answer" || "release_within" in statement))
-    throw invalid("that order is for one agent");
+    throw invalid("that order must target a single agent");
+}
+
+/** Without this check, an order to a mistyped name would appear to succeed while the real agent kept running. */
+async function requireTargetExists(caller: Caller, { statement }: SignedOrder, parts: Parts): Promise<void> {
+  const { act, target } = statement;
   if (target === EVERYONE || act === "expect") return;
   if (!(await parts.members.table.read({ ...caller, role: "warden", name: wardenOf(target) })))
     throw new LoricaError(
@@ -127,8 +135,8 @@ async function requireTarget(caller: Caller, { statement }: SignedOrder, parts: 
       `there is no warden ${wardenOf(target)}`,
       "an agent is named WARDEN.AGENT; lorica fleet status lists them",
     );
-  // A constitution may come before its agent's first run.
-  if (isAgent && act !== "constitution") await requireChain(caller, target, parts);
+  // A constitution may be published before its agent's first run.
+  if (target.includes(".") && act !== "constitution") await requireChain(caller, target, parts);
 }
 
 function invalid(message: string): LoricaError {
