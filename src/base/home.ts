@@ -65,6 +65,11 @@ export function memoryFolder(home: string, agent: string): string {
   return join(agentFolder(home, agent), "memory");
 }
 
+/** The file that holds the agent's key as a member of a society. */
+export function societyMembershipPath(home: string, agent: string): string {
+  return join(agentFolder(home, agent), "membership.json");
+}
+
 export function knownAgents(home: string): string[] {
   const folder = agentFolder(home, "");
   return existsSync(folder) ? readdirSync(folder) : [];

@@ -1,8 +1,7 @@
 // An agent's side of a society: its key, and what it has settled so far.
 
 import { randomBytes, sign } from "node:crypto";
-import { join } from "node:path";
-import { agentFolder } from "../../base/home.js";
+import { societyMembershipPath } from "../../base/home.js";
 import { readStored, type StoredFormat } from "../../base/stored.js";
 import { AgentLedger } from "../../ledger/agent-ledger.js";
 import { readEpochs } from "../../ledger/epochs.js";
@@ -32,18 +31,14 @@ export interface Membership {
   readonly adopted: readonly number[];
 }
 
-export function membershipPath(home: string, agent: string): string {
-  return join(agentFolder(home, agent), "membership.json");
-}
-
 export function readMembership(home: string, agent: string): Membership | undefined {
-  return readStored(membershipPath(home, agent), FORMAT, readSecretFile);
+  return readStored(societyMembershipPath(home, agent), FORMAT, readSecretFile);
 }
 
 export function writeMembership(home: string, agent: string, membership: Membership): void {
   writeSecretFile(
     home,
-    membershipPath(home, agent),
+    societyMembershipPath(home, agent),
     `${JSON.stringify({ version: FORMAT.version, ...membership })}\n`,
   );
 }

@@ -4,8 +4,8 @@ import { some } from "../../record/describe/phrases.js";
 import { Pins } from "../../warden/gate/mcp/pins.js";
 import { withAgent } from "../../warden/operator/open-agent.js";
 import { hunksBetween } from "../../warden/operator/patch.js";
-import { confirmed } from "./confirm.js";
 import { print, tell } from "./output.js";
+import { confirmed } from "./passphrase.js";
 import { tellIfUnknown } from "./unknown-agent.js";
 
 export async function accept(

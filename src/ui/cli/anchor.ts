@@ -2,23 +2,14 @@ import { resolve } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../../base/home.js";
 import { count } from "../../base/words.js";
-import {
-  type AnchorState,
-  anchorNow,
-  dropQueuedAnchors,
-  readAnchorStates,
-} from "../../ledger/anchors/anchoring.js";
+import { type AnchorState, anchorNow, readAnchorStates } from "../../ledger/anchors/anchoring.js";
 import { readCertificates } from "../../ledger/anchors/certificates.js";
+import { ANCHOR_SETUP_HINT, configureAnchoring, stopAnchoring } from "../../ledger/anchors/configure.js";
 import { requireHttpUrl } from "../../ledger/anchors/http.js";
 import type { Service } from "../../ledger/anchors/model.js";
-import {
-  type AnchorSettings,
-  NO_ANCHORS,
-  readAnchorSettings,
-  writeAnchorSettings,
-} from "../../ledger/anchors/settings.js";
+import { type AnchorSettings, readAnchorSettings } from "../../ledger/anchors/settings.js";
 import { readWallet } from "../../ledger/keys/wallet.js";
-import { activeEpoch } from "./keys.js";
+import { readActiveEpoch } from "../../ledger/own-chain.js";
 import { EXIT, print, printJson, tell } from "./output.js";
 
 interface Flags {
@@ -31,7 +22,6 @@ interface Flags {
   readonly json?: boolean;
 }
 
-const SET_UP = "name an authority with --tsa URL --tsa-ca FILE, or a node with --rpc URL --wallet FILE";
 const SCHEDULES: Record<AnchorSettings["every"], string> = {
   request: "The next anchor is made when you run lorica anchor. For a schedule, add --every day.",
   day: "New records are anchored a day after the last anchor.",
@@ -39,36 +29,30 @@ const SCHEDULES: Record<AnchorSettings["every"], string> = {
 };
 
 export async function anchor(flags: Flags): Promise<void> {
-  const { agent, folder } = await chainOf(flags);
-  const before = readAnchorSettings(folder);
-  const named = namedServices(flags);
-  const kept = before.services.filter(({ type }) => !named.some((service) => service.type === type));
-  const services = [...kept, ...named];
-  if (services.length === 0) throw new LoricaError("USAGE", `agent ${agent} has nowhere to anchor`, SET_UP);
-  writeAnchorSettings(folder, { every: flags.every ?? before.every, services });
-
+  const agent = await requireAgent(flags);
+  const services = configureAnchoring(agent, namedServices(flags), flags.every);
   if (process.stderr.isTTY) tell(`Asking ${services.map(hostOf).join(" and ")}…`);
   await anchorNow({ agent });
-  const states = await report(agent, folder, flags);
+  const states = await report(agent, flags);
   if (states.some(({ error }) => error)) process.exitCode = EXIT.checkFailed;
 }
 
 export async function status(flags: Flags): Promise<void> {
-  const { agent, folder } = await chainOf(flags);
-  await report(agent, folder, flags);
+  const agent = await requireAgent(flags);
+  await report(agent, flags);
 }
 
 export async function off(flags: Flags): Promise<void> {
-  const { agent, folder } = await chainOf(flags);
-  writeAnchorSettings(folder, NO_ANCHORS);
-  await dropQueuedAnchors({ agent });
+  const agent = await requireAgent(flags);
+  await stopAnchoring(agent);
   print(`Agent ${agent} makes no more anchors. Those that it has are kept.`);
 }
 
-async function chainOf(flags: Flags): Promise<{ agent: string; folder: string }> {
+/** The agent's name. Throws if it has no chain to anchor. */
+async function requireAgent(flags: Flags): Promise<string> {
   const agent = resolveAgent(flags.agent);
-  await activeEpoch(agent);
-  return { agent, folder: agentFolder(resolveHome(), agent) };
+  await readActiveEpoch(agent);
+  return agent;
 }
 
 function namedServices({ tsa, tsaCa, rpc, wallet }: Flags): Service[] {
@@ -84,8 +68,8 @@ function namedServices({ tsa, tsaCa, rpc, wallet }: Flags): Service[] {
   return services;
 }
 
-async function report(agent: string, folder: string, { json }: Flags): Promise<AnchorState[]> {
-  const { every } = readAnchorSettings(folder);
+async function report(agent: string, { json }: Flags): Promise<AnchorState[]> {
+  const { every } = readAnchorSettings(agentFolder(resolveHome(), agent));
   const { size, states } = await readAnchorStates({ agent });
   if (json) {
     const services = states.map(({ service, latest, queued, error }) => ({
@@ -97,7 +81,7 @@ async function report(agent: string, folder: string, { json }: Flags): Promise<A
       error: error ?? null,
     }));
     printJson({ agent, records: size, every, services });
-  } else if (states.length === 0) print(`Agent ${agent} makes no anchors. To start, ${SET_UP}.`);
+  } else if (states.length === 0) print(`Agent ${agent} makes no anchors. To start, ${ANCHOR_SETUP_HINT}.`);
   else print(...states.flatMap((state) => describe(state, size)), SCHEDULES[every]);
   return states;
 }

@@ -1,12 +1,8 @@
 // How gated calls are shown.
 
-import { LoricaError } from "../../base/errors.js";
 import { stringifyExact } from "../../base/exact-json.js";
-import { callName, VERDICTS, type VerdictKind } from "../../record/calls.js";
-import { type DecodedAs, decodeAs } from "../../record/decode.js";
+import { callName } from "../../record/calls.js";
 import { duration, shortId } from "../../record/describe/phrases.js";
-import { GATE_DOMAIN } from "../../record/envelope.js";
-import type { OpenAgent } from "../../warden/operator/open-agent.js";
 import type { Waiting } from "../../warden/operator/waiting.js";
 
 /** With `whole`, nothing of the arguments is left out. */
@@ -28,19 +24,4 @@ export function describeWaiting(call: Waiting, whole: boolean): string[] {
     ...(call.target ? [] : labelled("arguments", json(call.arguments))),
     ...(call.effects ? labelled("effects", json(call.effects)) : []),
   ];
-}
-
-/** The verdict on the recorded call whose id starts so. */
-export async function findCall({ ledger }: OpenAgent, wanted: string): Promise<DecodedAs<VerdictKind>> {
-  if (!/^[\da-f-]{6,36}$/i.test(wanted))
-    throw new LoricaError("USAGE", `"${wanted}" is not a call's id`, "give at least six of its digits");
-  for await (const { record } of ledger.read({ domain: GATE_DOMAIN, newestFirst: true })) {
-    const verdict = decodeAs(record, VERDICTS);
-    if (verdict?.call.startsWith(wanted.toLowerCase())) return verdict;
-  }
-  throw new LoricaError(
-    "CALL_UNKNOWN",
-    `this agent has no call "${wanted}"`,
-    "`lorica log` shows each call's id",
-  );
 }

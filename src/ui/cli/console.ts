@@ -8,9 +8,10 @@ import type { Desk } from "../console/desk.js";
 import { FleetDesk } from "../console/fleet-desk.js";
 import { LocalDesk } from "../console/local/desk.js";
 import { serveConsole } from "../console/loopback.js";
-import { untilStopped, withLink } from "./fleet/common.js";
+import { withLink } from "./fleet/common.js";
 import { wholeNumberIn } from "./numbers.js";
 import { print, tell } from "./output.js";
+import { untilInterrupted } from "./passphrase.js";
 
 /** By its whole path, since `PATH` may lead into a workspace. */
 const OPENER = "/usr/bin/xdg-open";
@@ -30,7 +31,7 @@ export async function openConsole(flags: Flags): Promise<void> {
 }
 
 async function serve(desk: Desk, flags: Flags): Promise<void> {
-  const stopped = once(untilStopped(), "abort");
+  const stopped = once(untilInterrupted(), "abort");
   const served = await serveConsole(desk, flags.port === undefined ? 0 : wholeNumberIn("--port", flags.port));
   print(served.newLink());
   tell("That link works once, within ten minutes. Press Enter for another, and Ctrl-C to end.");

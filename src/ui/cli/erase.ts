@@ -2,9 +2,8 @@ import { LoricaError } from "../../base/errors.js";
 import { count } from "../../base/words.js";
 import { TASK_DOMAIN } from "../../record/envelope.js";
 import { TASKS_SESSION } from "../../record/tasks.js";
-import { eraseText } from "../../warden/operator/erasure.js";
-import { findRun, requireRecords, withAgent } from "../../warden/operator/open-agent.js";
-import { findCall } from "./calls.js";
+import { recordAndErase } from "../../warden/operator/erase-request.js";
+import { requireRecords, withAgent } from "../../warden/operator/open-agent.js";
 import { describeLeftovers } from "./leftovers.js";
 import { print, printJson, tell } from "./output.js";
 import { parseMoment } from "./times.js";
@@ -24,23 +23,7 @@ export async function erase(flags: Flags): Promise<void> {
   const beforeMs = flags.before === undefined ? undefined : parseMoment("--before", flags.before);
   await withAgent(flags.agent, async (agent) => {
     await requireRecords(agent);
-    const call = flags.call === undefined ? undefined : (await findCall(agent, flags.call)).call;
-    const opening = flags.run === undefined ? undefined : await findRun(agent, flags.run);
-    const run = opening?.run;
-    const scope = [
-      call && `of call ${call}`,
-      run && `of run ${run}`,
-      beforeMs && `from before ${new Date(beforeMs).toISOString()}`,
-    ];
-    const act = { act: "erase", call: call ?? null, of_run: run ?? null, before_ms: beforeMs ?? null };
-    // Sealed first: text must not vanish with nothing to say who wanted that.
-    await agent.ledger.append(
-      agent.operator.record(
-        act,
-        `erased the kept text ${scope.filter(Boolean).join(", ") || "of all calls"}`,
-      ),
-    );
-    const { erased, files, left } = await eraseText(agent, { call, run: opening, beforeMs });
+    const { erased, files, left } = await recordAndErase(agent, { ...flags, beforeMs });
     if (flags.json) return printJson({ erased, files, left });
     const conversations = files > 0 ? ` and ${count(files, "file")} of hosts' conversations` : "";
     print(`Erased ${count(erased, "text")}${conversations}.`, ...describeLeftovers(left));

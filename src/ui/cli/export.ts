@@ -1,8 +1,11 @@
-import { resolveAgent } from "../../base/home.js";
+import { errorMessage } from "../../base/errors.js";
+import { resolveAgent, resolveHome } from "../../base/home.js";
 import { count, shellWord } from "../../base/words.js";
-import type { Ledger } from "../../ledger/ledger.js";
 import { openLedger } from "../../ledger/open.js";
-import { activeEpoch, operatorKeyLines } from "./keys.js";
+import { readActiveEpoch } from "../../ledger/own-chain.js";
+import { bundleLines, chainArrayLines } from "../../ledger/verify/export.js";
+import { readKeptPolicy } from "../../policy/constitution/store.js";
+import { operatorKeyLines } from "./keys.js";
 import { tell } from "./output.js";
 import { counted, goesToFile, withProgress } from "./progress.js";
 import { isContinuation } from "./renewal.js";
@@ -16,13 +19,14 @@ export async function exportChain(
   },
 ): Promise<void> {
   const agent = resolveAgent(flags.agent);
-  const { ed25519, origin, sequence } = await activeEpoch(agent);
+  const { ed25519, origin, sequence } = await readActiveEpoch(agent);
   const ledger = await openLedger({ agent });
-  const written = { records: 0 };
+  let records = 0;
+  const onRecord = (): number => records++;
   try {
     const lines = flags.bundle
-      ? (await import("./bundle.js")).bundleLines(ledger, agent, written, flags.withText ?? false)
-      : arrayLines(ledger, written);
+      ? bundleLines(ledger, { agent, withText: flags.withText ?? false, readPolicy, onRecord })
+      : chainArrayLines(ledger, onRecord);
     await withProgress(goesToFile(flags.out), (onProgress) =>
       save(flags, counted(lines, onProgress), {
         mode: flags.withText ? OWNER_ONLY : 0o666,
@@ -35,7 +39,7 @@ export async function exportChain(
   const check = `verify ${flags.out === "-" ? "FILE" : shellWord(flags.out)} --pubkey ${ed25519}`;
   const hasOneKey = sequence === 0;
   tell(
-    `Exported ${count(written.records, "record")} of agent ${agent} (${origin}).`,
+    `Exported ${count(records, "record")} of agent ${agent} (${origin}).`,
     `Public key: ${ed25519}`,
     ...operatorKeyLines(),
     "Hand over the key separately from the file. To check the chain:",
@@ -44,12 +48,11 @@ export async function exportChain(
   );
 }
 
-/** A JSON array with a record on each line. */
-async function* arrayLines(ledger: Ledger, written: { records: number }): AsyncIterable<string> {
-  let previous = "[";
-  for await (const { json } of ledger.read()) {
-    yield written.records++ === 0 ? previous : `${previous},`;
-    previous = json;
+function readPolicy(hash: string): string | undefined {
+  try {
+    return readKeptPolicy(resolveHome(), hash).text;
+  } catch (error) {
+    tell(`lorica: the bundle lacks policy ${hash}: ${errorMessage(error)}`);
+    return undefined;
   }
-  yield* [previous, "]"];
 }

@@ -1,6 +1,7 @@
 import { LoricaError } from "../../base/errors.js";
 import { resolveAgent } from "../../base/home.js";
 import { count } from "../../base/words.js";
+import { findFailure } from "../../ledger/verify/assessment.js";
 import { EXIT, print, printJson } from "./output.js";
 import { withProgress } from "./progress.js";
 import { emptySource, namedSource, type SourceFlags } from "./source.js";
@@ -21,11 +22,11 @@ export async function importChain(
     importChain(source, { agent }, { trust, onProgress }),
   );
 
-  const failure = describeFailure(verification);
+  const failure = findFailure(verification);
   if (failure) process.exitCode = EXIT.checkFailed;
   else if (verification.total === 0) throw emptySource(source);
-  if (flags.json) return printJson(verdictAsJson(verification));
-  if (failure) return print(...failure, "Nothing was imported.");
+  if (flags.json) return printJson(verdictAsJson(verification, failure));
+  if (failure) return print(...describeFailure(verification, failure), "Nothing was imported.");
   print(
     `Verified and imported ${count(verification.total, "record")}. Agent ${agent} continues the chain with its own key.`,
   );

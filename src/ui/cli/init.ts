@@ -2,8 +2,9 @@ import { realpathSync } from "node:fs";
 import { resolveAgent, resolveHome } from "../../base/home.js";
 import { defaultConstitution } from "../../policy/constitution/settings.js";
 import { usersRegistries } from "../../sandbox/boundary/tools.js";
+import { recordPolicyTrusted } from "../../warden/operator/policy-trust.js";
 import { print, tell } from "./output.js";
-import { sealTrust, tellIfOverruled } from "./policy.js";
+import { tellIfOverruled } from "./policy.js";
 
 export async function init(flags: { agent?: string }): Promise<void> {
   const agent = resolveAgent(flags.agent);
@@ -11,7 +12,7 @@ export async function init(flags: { agent?: string }): Promise<void> {
   const home = resolveHome();
   const registries = usersRegistries(home, realpathSync("."), defaultConstitution());
   const { path, proposals, warnings, constitution } = await writeStarter(home, process.cwd(), registries);
-  await sealTrust(agent, path, constitution);
+  await recordPolicyTrusted(agent, path, constitution);
   print(`Wrote and trusted ${path}`);
   for (const { host, origin, doubt } of proposals) {
     print(

@@ -2,13 +2,12 @@ import { LoricaError } from "../../base/errors.js";
 import { resolveAgent } from "../../base/home.js";
 import { printableJson } from "../../base/words.js";
 import { findRecord, type Reference } from "../../ledger/find.js";
-import { openLedger } from "../../ledger/open.js";
+import { findOwnRecord } from "../../ledger/own-chain.js";
 import { canonicalize, isObject, type Json, type JsonObject } from "../../record/capsule/canonical.js";
-import { parseJson } from "../../record/capsule/parse.js";
 import { parseCapsuleUri, resolveFragment } from "../../record/capsule/uri.js";
 import { print } from "./output.js";
 import { withProgress } from "./progress.js";
-import { namedSource, type SourceFlags, sourceOf } from "./source.js";
+import { namedSource, type SourceFlags } from "./source.js";
 
 const HEADER = [
   "id",
@@ -42,7 +41,7 @@ export async function inspect(argument: string | undefined, flags: Flags): Promi
   const source = namedSource(file, flags);
   const record = source
     ? await withProgress(true, () => findRecord(source, reference), "looking for the record")
-    : await findOwn(flags.agent ?? uri?.chain ?? undefined, reference);
+    : await findOwnRecord(resolveAgent(flags.agent ?? uri?.chain ?? undefined), reference);
 
   const value = resolveFragment(record, uri?.fragment ?? null) as Json | undefined;
   if (value === undefined)
@@ -59,26 +58,6 @@ function referenceOf({ seq, id }: Flags): Reference {
   if (seq !== undefined && !/^\d{1,15}$/.test(seq))
     throw new LoricaError("USAGE", "--seq takes a whole number from 0");
   return { sequence: seq === undefined ? null : Number(seq), id: id?.toLowerCase() ?? null };
-}
-
-/** By index, as the agent's own chain may be long. */
-async function findOwn(agent: string | undefined, reference: Reference): Promise<JsonObject> {
-  const source = sourceOf(undefined, { agent });
-  const { id, sequence, hash_value } = reference;
-  if ((id ?? sequence ?? hash_value) == null) return findRecord(source, reference);
-  const ledger = await openLedger({ agent });
-  try {
-    const query = { id: id ?? undefined, sequence: sequence ?? undefined, hash: hash_value ?? undefined };
-    for await (const { json } of ledger.read({ ...query, newestFirst: true, limit: 1 }))
-      return parseJson(json) as JsonObject;
-  } finally {
-    await ledger.close();
-  }
-  throw new LoricaError(
-    "RECORD_UNKNOWN",
-    `agent ${resolveAgent(agent)} has no such record`,
-    "`lorica log --json` lists its records",
-  );
 }
 
 function summary(record: JsonObject): string[] {

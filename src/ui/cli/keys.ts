@@ -1,12 +1,10 @@
 import { agentFolder, resolveAgent, resolveHome } from "../../base/home.js";
-import { noChain } from "../../ledger/chain.js";
-import { type Epoch, readEpochs, rotateKey } from "../../ledger/epochs.js";
+import { readEpochs, rotateKey } from "../../ledger/epochs.js";
+import { toKeyring } from "../../ledger/keyring-export.js";
 import { identityPath } from "../../ledger/keys/identity.js";
 import { OperatorKey, operatorPublicKey } from "../../ledger/keys/operator.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
 import { readKeyring, readReferenceKeys } from "../../ledger/keys/trust.js";
-import { canonicalTime } from "../../record/capsule/model.js";
-import { verifierKey } from "../../record/proof/checkpoint.js";
+import { readActiveEpoch } from "../../ledger/own-chain.js";
 import type { Trust } from "../../record/proof/signers.js";
 import { print, printJson } from "./output.js";
 import { tellIfUnknown } from "./unknown-agent.js";
@@ -19,12 +17,6 @@ interface Flags {
   readonly postQuantum?: boolean;
 }
 
-export async function activeEpoch(agent: string): Promise<Epoch> {
-  const active = (await readEpochs({ agent })).at(-1);
-  if (!active) throw noChain(agent);
-  return active;
-}
-
 /** For whoever hands a file over: the key that confirms the operator's acts in it. */
 export function operatorKeyLines(): string[] {
   const key = operatorPublicKey(resolveHome());
@@ -34,14 +26,14 @@ export function operatorKeyLines(): string[] {
 export async function exportPublicKey(flags: Flags): Promise<void> {
   if (flags.operator) return print(new OperatorKey(resolveHome()).publicKey);
   if (flags.keyring !== undefined) return print(newest(await readKeyring(flags.keyring)));
-  print((await activeEpoch(resolveAgent(flags.agent))).ed25519);
+  print((await readActiveEpoch(resolveAgent(flags.agent))).ed25519);
 }
 
 export async function rotate(flags: Flags): Promise<void> {
   const agent = resolveAgent(flags.agent);
   tellIfUnknown(agent);
   await rotateKey({ agent }, flags.postQuantum ?? false);
-  const { epoch, sequence, ed25519, every_record } = await activeEpoch(agent);
+  const { epoch, sequence, ed25519, every_record } = await readActiveEpoch(agent);
   print(
     `Agent ${agent} signs with the key of epoch ${epoch}, announced in record ${sequence}.`,
     `Public key: ${ed25519}`,
@@ -56,7 +48,7 @@ export async function info(flags: Flags): Promise<void> {
   const agent = resolveAgent(flags.agent);
   const epochs = await readEpochs({ agent });
   const active = epochs.at(-1);
-  if (flags.json) return printJson(asKeyring(agent, epochs));
+  if (flags.json) return printJson(toKeyring(agent, epochs));
   if (!active) {
     const reference = await readReferenceKeys();
     return print(
@@ -93,28 +85,4 @@ function describeKeyring(path: string, trust: Trust): string[] {
     `Public key:  ${newest(trust)}`,
     ...trust.keys.map(({ epoch, publicKey }) => `Epoch ${`${epoch}:`.padEnd(6)} ${publicKey}`),
   ];
-}
-
-/** A keyring that the Python reference can load, with more fields of our own. */
-function asKeyring(agent: string, epochs: readonly Epoch[]): object {
-  const time = (epoch: Epoch | undefined): string | null =>
-    (epoch && canonicalTime(epoch.since.toISOString())) ?? null;
-  return {
-    version: 1,
-    agent,
-    origin: epochs[0]?.origin ?? null,
-    active_epoch: epochs.at(-1)?.epoch ?? null,
-    epochs: epochs.map((each, index) => ({
-      epoch: each.epoch,
-      algorithm: "ed25519",
-      public_key_hex: each.ed25519,
-      fingerprint: each.ed25519.slice(0, 16),
-      created_at: time(each),
-      rotated_at: time(epochs[index + 1]),
-      status: epochs[index + 1] ? "retired" : "active",
-      did: PRIMITIVES.didKey(each.ed25519),
-      note_verifier_key: verifierKey(PRIMITIVES.sha256, each.origin, each.ed25519),
-      ml_dsa_65_public_key_hex: each.ml_dsa_65,
-    })),
-  };
 }

@@ -6,13 +6,14 @@ import { withDefaults } from "../../record/capsule/defaults.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { type Decoded, decode, reveal } from "../../record/decode.js";
 import { describe } from "../../record/describe/describe.js";
+import { passesFilter } from "../../record/filter.js";
 import { isRunning } from "../../sandbox/workspace/run-marks.js";
 import { findRun, type OpenAgent, otherAgentsHint } from "../../warden/operator/open-agent.js";
 import { print, tell } from "./output.js";
 import { goesToFile } from "./progress.js";
-import { withAgentAndProgress } from "./reading.js";
-import { isInRange, type Selection, Story } from "./story.js";
+import { type LogSelection, Story } from "./story.js";
 import { localClock, localDay, parseMoment } from "./times.js";
+import { withAgentAndProgress } from "./unknown-agent.js";
 
 const FOLLOW_EVERY_MS = 200;
 
@@ -29,7 +30,7 @@ interface Options {
 }
 
 export async function log(options: Options): Promise<void> {
-  const selection: Selection = {
+  const selection: LogSelection = {
     refusals: options.refusals ?? false,
     verbose: options.verbose ?? false,
     since: options.since === undefined ? Number.NEGATIVE_INFINITY : parseMoment("--since", options.since),
@@ -67,8 +68,8 @@ export async function log(options: Options): Promise<void> {
   });
 }
 
-function isSelected({ record, timeMs }: Decoded, selection: Selection): boolean {
-  return isInRange(timeMs, selection) && (!selection.refusals || record.outcome.status === "blocked");
+function isSelected({ record, timeMs }: Decoded, selection: LogSelection): boolean {
+  return passesFilter(timeMs, record.outcome.status, selection);
 }
 
 /** A record's event, and what the side store holds of its text. */
@@ -87,7 +88,7 @@ class Teller {
 
   constructor(
     private readonly agent: OpenAgent,
-    private readonly selection: Selection,
+    private readonly selection: LogSelection,
   ) {}
 
   async tell(record: SealedCapsule, following: boolean): Promise<void> {

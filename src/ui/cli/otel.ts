@@ -2,11 +2,12 @@ import { LoricaError } from "../../base/errors.js";
 import { count } from "../../base/words.js";
 import { findRun, requireRecords } from "../../warden/operator/open-agent.js";
 import { EXIT, tell } from "./output.js";
+import { untilInterrupted } from "./passphrase.js";
 import { goesToFile } from "./progress.js";
-import { withAgentAndProgress } from "./reading.js";
 import { isContinuation } from "./renewal.js";
 import { save } from "./save.js";
 import { parseMoment } from "./times.js";
+import { withAgentAndProgress } from "./unknown-agent.js";
 
 interface Flags {
   readonly agent?: string;
@@ -53,11 +54,4 @@ export async function otel(flags: Flags): Promise<void> {
 
 async function* linesOf(batches: AsyncIterable<{ request: object }>): AsyncIterable<string> {
   for await (const { request } of batches) yield JSON.stringify(request);
-}
-
-/** The first signal lets what is left be sent. The same one again ends the process. */
-function untilInterrupted(): AbortSignal {
-  const controller = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => controller.abort());
-  return controller.signal;
 }

@@ -4,6 +4,17 @@ import { LoricaError } from "../../base/errors.js";
 
 const CHARACTERS_MIN = 8;
 
+/** Asks a person who has just been shown something. A script, which has no terminal, is taken at its word. */
+export async function confirmed(question: string, flags: { readonly yes?: boolean }): Promise<boolean> {
+  if (flags.yes || !process.stdin.isTTY) return true;
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  try {
+    return /^y(?:es)?$/i.test((await terminal.question(`${question} [y/N] `)).trim());
+  } finally {
+    terminal.close();
+  }
+}
+
 /** From that variable, or else typed with no echo. Never from a flag, which other processes can see. */
 export async function readPassphrase(variable: string, prompt: string): Promise<string> {
   return process.env[variable] || ask(variable, prompt);
@@ -37,4 +48,11 @@ async function ask(variable: string, prompt: string): Promise<string> {
     terminal.close();
     process.stderr.write("\n");
   }
+}
+
+/** Aborts on the first SIGINT or SIGTERM, so that a command can finish cleanly. The same signal again kills it. */
+export function untilInterrupted(): AbortSignal {
+  const controller = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => controller.abort());
+  return controller.signal;
 }

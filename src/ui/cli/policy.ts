@@ -5,10 +5,10 @@ import { tracePath } from "../../base/paths.js";
 import { shellWord } from "../../base/words.js";
 import { documentOf, isSection } from "../../policy/constitution/document.js";
 import type { Constitution } from "../../policy/constitution/model.js";
-import { keepPolicy, readKeptPolicy } from "../../policy/constitution/store.js";
+import { readKeptPolicy } from "../../policy/constitution/store.js";
 import { governingConstitution, imposedConstitution } from "../../policy/orders/governing.js";
-import { withAgent } from "../../warden/operator/open-agent.js";
-import { doubtsAbout } from "./doubts.js";
+import { recordPolicyForgotten, recordPolicyTrusted } from "../../warden/operator/policy-trust.js";
+import { findPolicyWarnings } from "../../warden/operator/policy-warnings.js";
 import { EXIT, print, printError, printJson, tell } from "./output.js";
 
 const LABEL_WIDTH = 18;
@@ -43,10 +43,10 @@ export async function trust(
   const review = await reviewPolicy({ home: resolveHome(), cwd: process.cwd(), file });
   if (options.json) printJson(review.constitution);
   else print(...describeCurrent(review.constitution));
-  tell(...doubtsAbout(review.constitution));
-  tell(...nearMissesIn(review.constitution.tools).map((miss) => `lorica: ${miss}`));
+  const warnings = [...findPolicyWarnings(review.constitution), ...nearMissesIn(review.constitution.tools)];
+  tell(...warnings.map((warning) => `lorica: ${warning}`));
   if (options.dryRun) return tell("It is valid. Without --dry-run, this command trusts it.");
-  await sealTrust(options.agent, review.path, review.constitution);
+  await recordPolicyTrusted(options.agent, review.path, review.constitution);
   review.trust();
   tell(`Trusted ${review.path}`);
   await tellIfOverruled(options.agent);
@@ -59,28 +59,10 @@ export async function tellIfOverruled(given: string | undefined): Promise<void> 
     tell(`lorica: agent ${place.agent} runs under its fleet's constitution, and not under this file`);
 }
 
-export function sealTrust(
-  agent: string | undefined,
-  path: string,
-  constitution: Constitution,
-): Promise<unknown> {
-  return withAgent(agent, ({ home, ledger, operator }) => {
-    const policy = keepPolicy(home, constitution);
-    return ledger.append(
-      operator.record({ act: "trust", path, policy }, `trusted ${path} as policy ${policy.slice(0, 8)}`, {
-        kind: "operator",
-        policy,
-      }),
-    );
-  });
-}
-
 export async function forget(file: string | undefined, options: { agent?: string }): Promise<void> {
   const { forgetPolicy } = await import("../../policy/constitution/trust.js");
   const path = forgetPolicy({ home: resolveHome(), cwd: process.cwd(), file });
-  await withAgent(options.agent, ({ ledger, operator }) =>
-    ledger.append(operator.record({ act: "forget-policy", path }, `stopped trusting ${path}`)),
-  );
+  await recordPolicyForgotten(options.agent, path);
   tell(`Forgot ${path}`);
 }
 

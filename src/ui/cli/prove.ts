@@ -2,9 +2,9 @@ import { LoricaError } from "../../base/errors.js";
 import { resolveAgent } from "../../base/home.js";
 import { shellWord } from "../../base/words.js";
 import { openLedger } from "../../ledger/open.js";
+import { readActiveEpoch } from "../../ledger/own-chain.js";
 import { makeReceipt } from "../../ledger/verify/receipts.js";
 import { parseCapsuleUri } from "../../record/capsule/uri.js";
-import { activeEpoch } from "./keys.js";
 import { tell } from "./output.js";
 import { save, type Target } from "./save.js";
 
@@ -18,7 +18,7 @@ export async function prove(uri: string, flags: Target & { agent?: string }): Pr
     );
   }
   const agent = resolveAgent(flags.agent ?? chain ?? undefined);
-  const { ed25519 } = await activeEpoch(agent);
+  const { ed25519 } = await readActiveEpoch(agent);
   const ledger = await openLedger({ agent });
   const entry = await ledger.resolve(uri).finally(() => ledger.close());
   if (!entry)

@@ -3,13 +3,13 @@ import { LoricaError } from "../../base/errors.js";
 import { count, shellWord } from "../../base/words.js";
 import { findRun, requireRecords } from "../../warden/operator/open-agent.js";
 import { makeReport } from "../report/write.js";
-import { readCheckpoints } from "./checkpoint-file.js";
 import { operatorKeyLines } from "./keys.js";
 import { tell } from "./output.js";
-import { withAgentAndProgress } from "./reading.js";
 import { isSamePage } from "./renewal.js";
 import { OWNER_ONLY, saveFile, type Target } from "./save.js";
 import { parseMoment } from "./times.js";
+import { readCheckpoints } from "./trust.js";
+import { withAgentAndProgress } from "./unknown-agent.js";
 
 interface ReportFlags extends Target {
   readonly run?: string;

@@ -7,9 +7,9 @@ import { RunOutput } from "../../ledger/run-output.js";
 import type { PolicyFlags } from "../../policy/constitution/model.js";
 import { hearFromFleet } from "../../policy/orders/contact.js";
 import { governingConstitution } from "../../policy/orders/governing.js";
+import { findDeniedPathWarnings } from "../../warden/operator/policy-warnings.js";
 import { recoverAbandonedRuns } from "../../warden/recovery.js";
 import { runConfined } from "../../warden/run.js";
-import { doubtsAboutDenied } from "./doubts.js";
 import { outfit } from "./outfit.js";
 import { EXIT, printError, tell } from "./output.js";
 import { isUrgent, quarantineLines, summary } from "./run-summary.js";
@@ -59,7 +59,8 @@ export async function run(command: string[], options: Options): Promise<void> {
       : [];
     const flags = { ...options, allowWrite: [...allowWrite, ...created] };
     const loaded = await governingConstitution({ home, agent, cwd: workspace, flags });
-    if (options.denyPath) tell(...doubtsAboutDenied(loaded.files.deny));
+    if (options.denyPath)
+      for (const warning of findDeniedPathWarnings(loaded.files.deny)) tell(`lorica: ${warning}`);
     const job = { command, workspace, unattended, onNote };
     const { profile, constitution } = await outfit({
       ...job,

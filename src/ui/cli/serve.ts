@@ -11,8 +11,9 @@ import { parseDuration, parseSize } from "../../policy/constitution/values.js";
 import { overseerPath } from "../../policy/orders/folder.js";
 import { type Role, requireName, TRUST_DOMAIN } from "../../policy/orders/names.js";
 import { mountConsole } from "../console/fleet-mount.js";
-import { logLine, parseOverseerUrl, tellInvitation, untilStopped } from "./fleet/common.js";
+import { logLine, parseOverseerUrl, tellInvitation } from "./fleet/common.js";
 import { print, tell } from "./output.js";
+import { untilInterrupted } from "./passphrase.js";
 
 const LEASE_MS_MIN = 1000;
 const CERTIFICATE_MS_MIN = 5000;
@@ -51,7 +52,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     certificateMs,
     memberBytesPerSecond,
     memberBytesMax: parseSize(flags.memberStorage),
-    signal: untilStopped(),
+    signal: untilInterrupted(),
     onListening: ({ address, port }) =>
       logLine(
         `listening on ${address} port ${port}; ${hasHybridExchange() ? "it offers" : "this Node lacks"} the post-quantum key exchange`,

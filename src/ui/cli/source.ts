@@ -1,9 +1,7 @@
-import { existsSync } from "node:fs";
 import { LoricaError } from "../../base/errors.js";
-import { agentFolder, resolveAgent, resolveHome } from "../../base/home.js";
-import { noChain } from "../../ledger/chain.js";
+import { resolveAgent } from "../../base/home.js";
+import { ownChainSource } from "../../ledger/own-chain.js";
 import type { ChainSource } from "../../ledger/sources/source.js";
-import { ledgerPath } from "../../ledger/store.js";
 
 export interface SourceFlags {
   readonly db?: string;
@@ -28,12 +26,7 @@ export function namedSource(
 
 /** The source that the arguments name, or else the agent's own chain. */
 export function sourceOf(file: string | undefined, flags: SourceFlags): ChainSource {
-  const named = namedSource(file, flags);
-  if (named) return named;
-  const agent = resolveAgent(flags.agent);
-  const database = ledgerPath(agentFolder(resolveHome(), agent));
-  if (!existsSync(database)) throw noChain(agent);
-  return { database };
+  return namedSource(file, flags) ?? ownChainSource(resolveAgent(flags.agent));
 }
 
 export function emptySource(source: ChainSource): LoricaError {

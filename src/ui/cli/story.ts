@@ -19,12 +19,12 @@ import {
   some,
   whyStopped,
 } from "../../record/describe/phrases.js";
+import { isInRange, type LogFilter } from "../../record/filter.js";
 import { SCRATCH_FOLDERS } from "../../sandbox/boundary/system.js";
 import { OWN_FOLDER } from "../../sandbox/boundary/view.js";
 import type { Change } from "../../sandbox/workspace/changes.js";
 import { isGitInternal } from "../../warden/recorder.js";
 import { type Line, linesOf, remedyLineOf } from "./call-lines.js";
-import { isRoutineRead } from "./routine-reads.js";
 import { localClock, localDay } from "./times.js";
 
 const REPEATS_SHOWN = 20;
@@ -34,6 +34,7 @@ const LINE_CHARACTERS_MAX = 200;
 const ERASED = " (arguments erased)";
 const INTERPRETER = /^(?:bash|dash|node|python[\d.]*|perl|ruby)$/;
 const TOOLCHAIN_PLUMBING = /\/(?:libexec|git-core|lib\/gcc|pkg\/tool)\//;
+const LIBRARY = /\/(?:\.git|node_modules|site-packages|__pycache__)(?:\/|$)/;
 const NOTABLE_VERBS = { decoy: "DECOY", stall: "stalled", traffic: "traffic" } as const;
 const FILE_VERBS = {
   read: "read",
@@ -43,11 +44,8 @@ const FILE_VERBS = {
   remove: "removed",
 } as const;
 
-export interface Selection {
-  readonly refusals: boolean;
+export interface LogSelection extends LogFilter {
   readonly verbose: boolean;
-  readonly since: number;
-  readonly until: number;
 }
 
 /** Many like things under one verb: the first few by name, the rest as a number. */
@@ -61,11 +59,6 @@ interface Group {
   readonly namesMax?: number;
   /** For what really changed, how it did. */
   readonly how?: Change["how"];
-}
-
-/** A record whose time cannot be read is in every range, so that no filter hides it. */
-export function isInRange(time: number, { since, until }: Selection): boolean {
-  return !(time < since || time > until);
 }
 
 /** Tells one run from its records, in order, folding what repeats. */
@@ -88,7 +81,7 @@ export class Story {
 
   constructor(
     private readonly opening: DecodedAs<"run/open">,
-    private readonly selection: Selection,
+    private readonly selection: LogSelection,
     private readonly say: (...lines: string[]) => void,
   ) {
     this.#began = opening.timeMs;
@@ -340,6 +333,14 @@ function isRelay({ path, argv = [] }: RunEvent & { op: "exec" }): boolean {
   const command = (isShell ? argv.slice(2) : basename(path) === "node" ? argv : []).join(" ");
   return new RegExp(`^${relay} ${OWN_FOLDER}/bin/lorica (?:mcp|hook [a-z-]+(?: \\|\\| exit 2)?)$`).test(
     command,
+  );
+}
+
+/** What programs read in order to run at all: libraries, and whatever lies outside what the user `allowed`. */
+function isRoutineRead(path: string, allowed: readonly string[]): boolean {
+  return (
+    isWithin(path, OWN_FOLDER) ||
+    !allowed.some((folder) => isWithin(path, folder) && !LIBRARY.test(path.slice(folder.length)))
   );
 }
 

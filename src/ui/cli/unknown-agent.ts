@@ -1,10 +1,21 @@
 import { knownAgents, resolveAgent, resolveHome } from "../../base/home.js";
-import { whereOthersAre } from "../../warden/operator/open-agent.js";
+import { type OpenAgent, whereOthersAre, withAgent } from "../../warden/operator/open-agent.js";
 import { tell } from "./output.js";
+import { withProgress } from "./progress.js";
 
 /** From the wrong folder, or with a mistyped name, "not running" and "nothing found" would mislead. */
 export function tellIfUnknown(given: string | undefined): void {
   const [home, agent] = [resolveHome(), resolveAgent(given)];
   const elsewhere = knownAgents(home).includes(agent) ? undefined : whereOthersAre(home, agent);
   if (elsewhere) tell(`lorica: agent ${agent} has no records; ${elsewhere}`);
+}
+
+/** For a command that may read an agent's whole chain. */
+export function withAgentAndProgress<Result>(
+  given: string | undefined,
+  wanted: boolean,
+  use: (agent: OpenAgent) => Promise<Result>,
+): Promise<Result> {
+  if (!wanted || !process.stderr.isTTY) return withAgent(given, use);
+  return withProgress(true, (onProgress) => withAgent(given, use, onProgress));
 }

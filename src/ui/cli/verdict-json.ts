@@ -1,24 +1,9 @@
 // What `verify --json` prints: the members that the Python reference has, and then all that the text says.
-import type { AnchorVerdict } from "../../ledger/anchors/verdict.js";
-import type { Verification } from "../../ledger/verify/verify.js";
+import type { Assessment } from "../../ledger/verify/assessment.js";
 import type { Verdict } from "../../record/proof/chain.js";
-import type { Checkpoint } from "../../record/proof/checkpoint.js";
 import type { Fault } from "../../record/proof/faults.js";
-import type { ExplainedTrust } from "./trust.js";
-import { errorOf } from "./verdict.js";
-import type { WitnessVerdict } from "./witness-verdict.js";
 
-/** What was checked beside the records. */
-export interface Evidence {
-  readonly trust: ExplainedTrust;
-  readonly checkpoints: readonly Checkpoint[];
-  readonly anchors?: AnchorVerdict | undefined;
-  readonly witnessed?: WitnessVerdict | undefined;
-}
-
-export function verdictAsJson(verdict: Verdict): object {
-  const { level, total } = verdict;
-  const error = errorOf(verdict);
+export function verdictAsJson({ level, total }: Verdict, error: Fault | undefined): object {
   return {
     valid: !error,
     level,
@@ -35,11 +20,16 @@ export function errorsAsJson(error: Fault | undefined): object[] {
 }
 
 /** For a pass only. A member is null where nothing of the kind was checked. */
-export function findingsAsJson(verification: Verification, evidence: Evidence): object {
+export function findingsAsJson({
+  verification,
+  trust,
+  completeUpTo,
+  anchors,
+  witnessed,
+}: Assessment): object {
   const { level, head, succession, foreignSigners, postQuantum, operators, unconfined, receipt } =
     verification;
   const { policies, enclosedPolicies, enclosedTexts = null } = verification;
-  const { trust, checkpoints, anchors, witnessed } = evidence;
   if (level !== "signatures") return { head };
   const trusted = (key: string): string | null => trust.reasons.get(key) ?? null;
   return {
@@ -55,11 +45,11 @@ export function findingsAsJson(verification: Verification, evidence: Evidence): 
       })),
     ],
     post_quantum: postQuantum,
-    complete_up_to: Math.max(0, ...checkpoints.map(({ size }) => size)),
+    complete_up_to: completeUpTo,
     receipt: receipt
       ? { sequence: Number(receipt.record.sequence), checkpoint: receipt.checkpoint.size }
       : null,
-    witness: witnessed?.cosigned ?? null,
+    witness: witnessed ?? null,
     anchors: anchors?.checks ?? [],
     operators: operators.map((each) => ({ ...each, confirmed: trust.operators !== undefined })),
     unconfined,

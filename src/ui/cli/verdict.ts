@@ -2,12 +2,13 @@
 
 import { count } from "../../base/words.js";
 import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import type { Assessment, VerifyFailure } from "../../ledger/verify/assessment.js";
+import type { ExplainedTrust } from "../../ledger/verify/trusted-keys.js";
 import type { Verification } from "../../ledger/verify/verify.js";
 import type { Verdict } from "../../record/proof/chain.js";
 import type { Checkpoint } from "../../record/proof/checkpoint.js";
 import { keyPrefix, type Level } from "../../record/proof/examine.js";
-import { type Fault, type Flaw, newFlaw } from "../../record/proof/faults.js";
-import type { ExplainedTrust } from "./trust.js";
+import type { Fault, Flaw } from "../../record/proof/faults.js";
 
 const ESTABLISHED: Record<Level, string[]> = {
   structural: [
@@ -30,31 +31,20 @@ export function adviceOnAge(fault: Flaw | undefined, outside: readonly Checkpoin
     : [];
 }
 
-/** Why it does not pass: a fault, in preference to a signer whom nobody confirms. */
-export function errorOf({ fault, unconfirmed }: Verdict): Fault | undefined {
-  if (fault || !unconfirmed) return fault;
-  const { position, id, fingerprint } = unconfirmed;
-  const detail = `no trusted key has the fingerprint ${fingerprint}; pin one with --pubkey`;
-  return { ...newFlaw("unconfirmed", detail), position, id };
-}
-
-export function describeFailure({
-  total,
-  fault,
-  unconfirmed,
-  succession,
-  receipt,
-}: Verification): string[] | undefined {
-  if (fault) {
-    if (receipt || fault.position === total || fault.kind === "fork" || fault.kind === "checkpoint")
-      return [`FAIL: ${fault.message}`];
+export function describeFailure(
+  { total, unconfirmed, succession, receipt }: Verification,
+  failure: VerifyFailure,
+): string[] {
+  if (failure.stage !== "signer" || !unconfirmed) {
+    const { position, kind, message } = failure;
+    if (receipt || position === total || kind === "fork" || kind === "checkpoint")
+      return [`FAIL: ${message}`];
     return [
-      `FAIL at record ${fault.position}${fault.id ? ` (${fault.id.slice(0, 36)})` : ""}: ${fault.message}`,
-      `  Of ${count(total, "record")}, ${fault.position} passed before it. Those after it were not checked.`,
+      `FAIL${describePosition(failure)}: ${message}`,
+      `  ${describeUnchecked(total, position)}`,
       ...(unconfirmed ? [`  The signer of record ${unconfirmed.position} is unconfirmed, too.`] : []),
     ];
   }
-  if (!unconfirmed) return undefined;
   const { position, fingerprint, claimedKey } = unconfirmed;
   const ownKey = succession[0]?.ed25519;
   return [
@@ -69,12 +59,16 @@ export function describeFailure({
   ];
 }
 
-export function describePass(
-  verification: Verification,
-  trust: ExplainedTrust,
-  outside: readonly Checkpoint[],
-  anchors: readonly string[],
-): string[] {
+export function describePosition({ position, id }: Fault): string {
+  return ` at record ${position}${id ? ` (${id.slice(0, 36)})` : ""}`;
+}
+
+export function describeUnchecked(total: number, passed: number): string {
+  return `Of ${count(total, "record")}, ${passed} passed before it. Those after it were not checked.`;
+}
+
+export function describePass(assessment: Assessment): string[] {
+  const { verification, trust, completeUpTo } = assessment;
   const { level, total, head, receipt } = verification;
   const headline = receipt
     ? `record ${receipt.record.sequence} is in the chain`
@@ -88,8 +82,8 @@ export function describePass(
   const details = [
     ...extent,
     ...describeSigners(verification, trust),
-    ...(receipt ? [] : [describeTail(verification, outside)]),
-    ...anchors,
+    ...(receipt ? [] : [describeTail(verification, completeUpTo)]),
+    ...describeEvidence(assessment),
     ...describeOperators(verification, trust),
     ...describeConfinement(verification),
     ...describePolicies(verification),
@@ -153,8 +147,19 @@ export function adviceOnOperators(fault: Flaw | undefined, trust: ExplainedTrust
     : [];
 }
 
-function describeTail({ total }: Verdict, outside: readonly Checkpoint[]): string {
-  const size = Math.max(0, ...outside.map((checkpoint) => checkpoint.size));
+/** The lines about the witness and the anchors. */
+export function describeEvidence({ witnessed, anchors }: Assessment): string[] {
+  const lines = [...(anchors?.lines ?? [])];
+  if (!witnessed) return lines;
+  const { time, size, name } = witnessed;
+  return [
+    `Witnessed: at ${time} the chain had ${count(size, "record")}, and no other history, says ${name}.`,
+    ...lines,
+  ];
+}
+
+/** `size` is that of the largest checkpoint that the user supplied, or 0. */
+function describeTail({ total }: Verdict, size: number): string {
   if (size === 0)
     return "Tail unproven: without a checkpoint kept elsewhere (--checkpoint FILE), records cut from the end leave no trace.";
   const rest =

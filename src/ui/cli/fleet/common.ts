@@ -1,13 +1,9 @@
 import { errorCode, LoricaError, messageWithHint } from "../../../base/errors.js";
 import { resolveHome } from "../../../base/home.js";
-import { readText } from "../../../base/text.js";
 import { Link } from "../../../fleet/member/link.js";
 import type { Seat } from "../../../policy/orders/folder.js";
 import { idOf, type Member } from "../../../policy/orders/names.js";
-import type { Expectation } from "../../../policy/orders/orders.js";
 import { print, tell } from "../output.js";
-
-const EXPECTATION_BYTES_MAX = 4096;
 
 /** A certificate that is due is renewed on the way, since nothing else does that for a person. */
 export async function withLink<Result>(seat: Seat, use: (link: Link) => Promise<Result>): Promise<Result> {
@@ -34,24 +30,6 @@ export function parseOverseerUrl(text: string): string {
   );
 }
 
-export async function readExpectation(path: string): Promise<Expectation> {
-  const text = await readText(path, EXPECTATION_BYTES_MAX);
-  const isHex = (value: unknown, digits: number): boolean =>
-    typeof value === "string" && value.length === digits && /^[0-9a-f]+$/.test(value);
-  try {
-    const { version, key, code, boot } = JSON.parse(text);
-    if (version === 1 && isHex(key, 66) && isHex(code, 64) && (boot === undefined || isHex(boot, 64)))
-      return { key, code, ...(boot && { boot }) };
-  } catch {
-    // Told below.
-  }
-  throw new LoricaError(
-    "USAGE",
-    `${path} is not what \`lorica fleet measure\` prints`,
-    "run that on the machine, and save all of it",
-  );
-}
-
 export function tellInvitation(member: Member, token: string | null, life: string): void {
   if (token === null) {
     tell(`Have SPIRE issue ${idOf(member)}, then on that machine: lorica fleet join --svid FOLDER --url URL`);
@@ -61,13 +39,6 @@ export function tellInvitation(member: Member, token: string | null, life: strin
   tell(
     `It is a secret, and works once within ${life}. For ${member.role} ${member.name} to run: lorica fleet join TOKEN`,
   );
-}
-
-/** For a command that runs until it is stopped. */
-export function untilStopped(): AbortSignal {
-  const stop = new AbortController();
-  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
-  return stop.signal;
 }
 
 export function logLine(note: string): void {

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { resolveHome } from "../../../base/home.js";
 import { count, grouped } from "../../../base/words.js";
+import { measureMachine } from "../../../fleet/member/invitations.js";
 import { runLiaison } from "../../../fleet/sync/liaison.js";
 import { hearOrders, type Synced, syncAgents } from "../../../fleet/sync/sync.js";
-import { describeTpm } from "../../../ledger/tpm/attestation.js";
-import { measureCode } from "../../../ledger/tpm/measurement.js";
 import { isJoined } from "../../../policy/orders/folder.js";
 import { EXIT, print, printJson, tell } from "../output.js";
-import { logLine, untilStopped, withLink } from "./common.js";
+import { untilInterrupted } from "../passphrase.js";
+import { logLine, withLink } from "./common.js";
 
 const TAKE_OVER_EVERY_MS = 1000;
 
@@ -30,7 +30,7 @@ export async function sync(flags: { readonly json?: boolean }): Promise<void> {
 }
 
 export async function link(): Promise<void> {
-  const [home, signal] = [resolveHome(), untilStopped()];
+  const [home, signal] = [resolveHome(), untilInterrupted()];
   logLine(`this is ${await withLink("warden", async ({ client }) => client.id)}`);
   for (
     let hasTold = false;
@@ -45,5 +45,5 @@ export async function link(): Promise<void> {
 }
 
 export function measure(): void {
-  printJson({ version: 1, ...describeTpm(), code: measureCode() });
+  printJson(measureMachine());
 }

@@ -1,29 +1,24 @@
 import { LoricaError } from "../../../base/errors.js";
+import { readMeasurement, requestJoinToken } from "../../../fleet/member/invitations.js";
 import type { MemberSummary } from "../../../fleet/member/reports.js";
 import { allAt, give } from "../../../fleet/member/steering.js";
-import { parseToken, writeToken } from "../../../fleet/member/token.js";
-import { OperatorKey } from "../../../ledger/keys/operator.js";
 import { parseDuration } from "../../../policy/constitution/values.js";
 import { type Role, requireName } from "../../../policy/orders/names.js";
 import { print, printJson } from "../output.js";
-import { ago, readExpectation, table, tellInvitation, withLink } from "./common.js";
+import { ago, table, tellInvitation, withLink } from "./common.js";
 
 export async function invite(
   role: Role,
   name: string,
   flags: { readonly expires: string; readonly expect?: string },
 ): Promise<void> {
-  const body = { role, name: requireName(name, "a member"), life_ms: parseDuration(flags.expires, "30d") };
+  const request = { role, name: requireName(name, "a member"), lifeMs: parseDuration(flags.expires, "30d") };
   if (flags.expect && role !== "warden")
     throw new LoricaError("USAGE", "only a warden's TPM is asked for a quote");
-  const expectation = flags.expect && (await readExpectation(flags.expect));
+  const expectation = flags.expect ? await readMeasurement(flags.expect) : undefined;
   await withLink("person", async (link) => {
-    if (expectation) await give(link, { act: "expect", target: name, expectation });
-    const { token } = await link.call<{ token: string | null }>("POST", "/v1/invitations", { body });
-    // The key goes in here, and not at the overseer, so that a captured overseer cannot choose whom a machine pins.
-    const pinning =
-      token && writeToken({ ...parseToken(token), inviter: new OperatorKey(link.home).publicKey });
-    tellInvitation({ ...link.client.member, role, name }, pinning, flags.expires);
+    const token = await requestJoinToken(link, { ...request, expectation });
+    tellInvitation({ ...link.client.member, role, name }, token, flags.expires);
   });
 }
 
@@ -34,7 +29,7 @@ export async function expect(
 ): Promise<void> {
   if (Boolean(flags.off) === (file !== undefined))
     throw new LoricaError("USAGE", "name the file, or give --off");
-  const expectation = file === undefined ? null : await readExpectation(file);
+  const expectation = file === undefined ? null : await readMeasurement(file);
   await withLink("person", (link) =>
     give(link, { act: "expect", target: requireName(warden, "a warden"), expectation }),
   );

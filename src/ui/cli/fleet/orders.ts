@@ -1,22 +1,21 @@
-import { resolve } from "node:path";
-import { errorCode, LoricaError } from "../../../base/errors.js";
+import { LoricaError } from "../../../base/errors.js";
 import { redactText } from "../../../base/secrets.js";
 import { count } from "../../../base/words.js";
 import type { Link } from "../../../fleet/member/link.js";
-import type { ChainDetail, MemberSummary } from "../../../fleet/member/reports.js";
-import { allAt, chainPath, give, holdsInForce, patiently } from "../../../fleet/member/steering.js";
-import { PRIMITIVES } from "../../../ledger/keys/primitives.js";
-import { loadImposed, privilegedKeys } from "../../../policy/constitution/load.js";
 import {
-  FILE_BYTES_MAX as POLICY_BYTES_MAX,
-  readSource as readPolicyFile,
-} from "../../../policy/constitution/read.js";
-import { compileToolPolicy } from "../../../policy/constitution/verdict.js";
+  findFutureOrderTime,
+  findNarrowerConstitutions,
+  isKnownToOverseer,
+  readConstitutionToPublish,
+  waitForDelivery,
+} from "../../../fleet/member/order-checks.js";
+import type { ChainDetail } from "../../../fleet/member/reports.js";
+import { allAt, chainPath, give, holdsInForce, patiently } from "../../../fleet/member/steering.js";
 import { EVERYONE, memberIn, TARGET, wardenOf } from "../../../policy/orders/names.js";
-import { type Order, ordersFor } from "../../../policy/orders/orders.js";
+import type { Order } from "../../../policy/orders/orders.js";
 import { some } from "../../../record/describe/phrases.js";
 import { levelName } from "../../../record/events.js";
-import { parseLevel } from "../contain.js";
+import { parseLevel } from "../numbers.js";
 import { EXIT, print, printJson, tell } from "../output.js";
 import { localClock, localDay } from "../times.js";
 import { withLink } from "./common.js";
@@ -37,7 +36,7 @@ export async function contain(given: string, named: string | undefined, flags: F
       reason: redactText(flags.reason ?? "", []),
     });
     print(`Holding ${describeTarget(target)} at ${levelName(level)}.`);
-    await awaitHearing(link, target, serial);
+    await reportDelivery(link, target, serial);
   });
 }
 
@@ -56,12 +55,12 @@ export async function release(named: string | undefined, flags: Flags): Promise<
       ...(agent && { release_within: agent.size }),
     });
     print(`Releasing ${describeTarget(target)}.`);
-    const isHeard = await awaitHearing(link, target, serial);
+    const isDelivered = await reportDelivery(link, target, serial);
     const others = await holdsInForce(link);
     if (others.length > 0) tell("These holds remain:", ...others.map((order) => `  ${describe(order)}`));
     if (
       !agent ||
-      !isHeard ||
+      !isDelivered ||
       others.some(({ statement }) => [EVERYONE, wardenOf(target)].includes(statement.target))
     )
       return;
@@ -82,10 +81,8 @@ export async function constitution(
   if (Boolean(flags.off) === (file !== undefined))
     throw new LoricaError("USAGE", "name the constitution's file, or give --off");
   const target = targetOf(flags.for, flags);
-  const source = file === undefined ? undefined : readPolicyFile(resolve(file), POLICY_BYTES_MAX);
-  // A fault in it would keep every agent that it governs from starting.
-  if (source) compileToolPolicy((await loadImposed(source, ".", {})).tools);
-  const hash = source ? PRIMITIVES.sha3(source.text) : null;
+  const source = file === undefined ? undefined : await readConstitutionToPublish(file);
+  const { hash = null, privileged = [] } = source ?? {};
   await withLink("person", async (link) => {
     const earlier = await allAt<Order>(link, "/v1/orders");
     warnIfBackdated(earlier, "constitution", target);
@@ -93,51 +90,28 @@ export async function constitution(
     print(
       `${hash ? `Making ${hash.slice(0, 12)}` : "Withdrawing"} the constitution of ${describeTarget(target)}. Runs under way keep theirs.`,
     );
-    await awaitHearing(link, target, serial);
-    const privileged = source ? await privilegedKeys(source) : [];
+    await reportDelivery(link, target, serial);
     if (privileged.length > 0)
       tell(
         `It sets ${some(privileged)}, so runs start under it only on machines that you invited or that pinned your key.`,
       );
-    const narrower = constitutionsWithin(earlier, target);
+    const narrower = findNarrowerConstitutions(earlier, target);
     if (narrower.length > 0)
       tell(
         "These narrower constitutions remain, and come first:",
         ...narrower.map((order) => `  ${describe(order)}`),
       );
-    if (target.includes(".") && !(await isKnown(link, target)))
+    if (target.includes(".") && !(await isKnownToOverseer(link, target)))
       tell(`lorica: no agent ${target} has been seen yet; lorica fleet status lists them`);
   });
 }
 
-/** A machine takes a pinned key's order for a replay if it is dated before the last, yet reports that it has heard it. */
 function warnIfBackdated(earlier: readonly Order[], act: "hold" | "constitution", target: string): void {
-  const latestMs = ordersFor(earlier, act, [target]).reduce(
-    (most, { statement }) => Math.max(most, statement.at_ms),
-    0,
-  );
-  if (latestMs < Date.now()) return;
+  const latestMs = findFutureOrderTime(earlier, act, target);
+  if (latestMs === undefined) return;
   tell(
     `lorica: an earlier order for ${describeTarget(target)} is dated ${new Date(latestMs).toISOString()}, which is ahead of this clock`,
     "  machines that pinned its signer may ignore this order; check both clocks, and give it again after that time",
-  );
-}
-
-function constitutionsWithin(orders: readonly Order[], wider: string): Order[] {
-  const newest = new Map<string, Order>();
-  for (const order of orders) {
-    const { act, target } = order.statement;
-    const isWithin = target !== wider && [EVERYONE, wardenOf(target)].includes(wider);
-    if (act === "constitution" && isWithin && order.serial > (newest.get(target)?.serial ?? 0))
-      newest.set(target, order);
-  }
-  return [...newest.values()].filter(({ statement }) => "hash" in statement && statement.hash);
-}
-
-function isKnown(link: Link, agent: string): Promise<boolean> {
-  return link.call("GET", chainPath(agent)).then(
-    () => true,
-    (error) => (errorCode(error) === "NOT_FOUND" ? false : Promise.reject(error)),
   );
 }
 
@@ -188,21 +162,13 @@ function targetOf(named: string | undefined, { all }: Flags): string {
 }
 
 /** Says which machines have the order. True if all of them do. */
-async function awaitHearing(link: Link, target: string, serial: number): Promise<boolean> {
-  const concerned = async (): Promise<MemberSummary[]> =>
-    (await allAt<MemberSummary>(link, "/v1/members", { limit: "1000" })).filter(
-      ({ role, name, removed }) =>
-        role === "warden" && !removed && (target === EVERYONE || name === wardenOf(target)),
-    );
-  const wardens = await patiently(concerned, (all) =>
-    all.every((warden) => warden.serial >= serial || !warden.in_touch),
-  );
-  const deaf = wardens.filter((warden) => warden.serial < serial);
-  print(`  heard by ${wardens.length - deaf.length} of ${count(wardens.length, "machine")}`);
-  if (deaf.length > 0)
+async function reportDelivery(link: Link, target: string, serial: number): Promise<boolean> {
+  const { machines, missing } = await waitForDelivery(link, target, serial);
+  print(`  heard by ${machines - missing.length} of ${count(machines, "machine")}`);
+  if (missing.length > 0)
     tell(
-      `lorica: not heard by ${some(deaf.map(({ name }) => name))}; a machine that is idle or cut off gets it when it is back`,
+      `lorica: not heard by ${some(missing.map(({ name }) => name))}; a machine that is idle or cut off gets it when it is back`,
     );
-  if (deaf.some((warden) => warden.in_touch)) process.exitCode = EXIT.checkFailed;
-  return deaf.length === 0;
+  if (missing.some((warden) => warden.in_touch)) process.exitCode = EXIT.checkFailed;
+  return missing.length === 0;
 }

@@ -1,5 +1,5 @@
 import type { Decoded } from "../../../record/decode.js";
-import { isInRange, type Selection } from "../story.js";
+import { type LogFilter, passesFilter } from "../../../record/filter.js";
 import { type Action, ActionReader } from "./actions.js";
 import { CSV_HEADER, csvRow } from "./csv.js";
 import { ocsfLines } from "./ocsf.js";
@@ -8,12 +8,11 @@ import { ocsfLines } from "./ocsf.js";
 export function startWriting(
   format: "csv" | "ocsf",
   agent: string,
-  selection: Selection,
+  filter: LogFilter,
 ): (event: Decoded) => void {
   const reader = new ActionReader();
   const lineOf = format === "csv" ? csvRow : ocsfLines(agent);
-  const isSelected = ({ time, status }: Action): boolean =>
-    isInRange(time, selection) && (!selection.refusals || status === "blocked");
+  const isSelected = ({ time, status }: Action): boolean => passesFilter(time, status, filter);
   if (format === "csv") process.stdout.write(CSV_HEADER);
   return (event) => {
     const text = reader.actionsOf(event).filter(isSelected).map(lineOf).join("");

@@ -1,9 +1,8 @@
 import { LoricaError } from "../../../base/errors.js";
 import { readCustody } from "../../../memory/custody/custody.js";
 import { sealAct } from "../../../warden/operator/memory-acts.js";
-import { confirmed } from "../confirm.js";
 import { print, tell } from "../output.js";
-import { readNewPassphrase } from "../passphrase.js";
+import { confirmed, readNewPassphrase } from "../passphrase.js";
 import { withProgress } from "../progress.js";
 import { isContinuation } from "../renewal.js";
 import { save, type Target } from "../save.js";

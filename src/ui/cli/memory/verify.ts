@@ -1,13 +1,12 @@
 import { count, grouped } from "../../../base/words.js";
 import { judgeAnchors } from "../../../ledger/anchors/verdict.js";
+import { findFailure } from "../../../ledger/verify/assessment.js";
 import type { Custodian } from "../../../memory/custodian.js";
 import { type MemoryVerdict, verifyMemory } from "../../../memory/verify.js";
-import { type AnchorFlags, anchorTrustOf } from "../anchor-trust.js";
 import { EXIT, print, printJson } from "../output.js";
 import { withProgress } from "../progress.js";
 import { sourceOf } from "../source.js";
-import { trustOf } from "../trust.js";
-import { errorOf } from "../verdict.js";
+import { type AnchorFlags, anchorTrustOf, trustOf } from "../trust.js";
 import { type MemoryFlags, withCustodian } from "./open.js";
 
 interface Flags extends MemoryFlags, AnchorFlags {
@@ -42,7 +41,7 @@ async function judge(custodian: Custodian, flags: Flags): Promise<Outcome> {
   const chain = await withProgress(true, (onProgress) =>
     verifySource(sourceOf(undefined, flags), { level: "signatures", trust, checkpoints: [], onProgress }),
   );
-  const broken = errorOf(chain);
+  const broken = findFailure(chain);
   if (broken)
     return { failure: `the chain does not verify: at record ${broken.position}: ${broken.message}` };
   const verdict = await withProgress(true, () => verifyMemory(custodian, flags.cid), "checking the blocks");

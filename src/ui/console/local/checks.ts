@@ -1,11 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorMessage } from "../../../base/errors.js";
-import { agentFolder } from "../../../base/home.js";
 import { count } from "../../../base/words.js";
-import { judgeAnchors, ownAnchorTrust } from "../../../ledger/anchors/verdict.js";
-import { readPublicEpochs } from "../../../ledger/keys/identity.js";
-import { localOperatorKeys } from "../../../ledger/keys/operator.js";
-import { ledgerPath } from "../../../ledger/store.js";
+import { assessOwnChain, type VerifyFailure } from "../../../ledger/verify/assessment.js";
 import type { ChainState } from "../model.js";
 
 const AGAIN_AFTER_MS = 5000;
@@ -59,28 +55,17 @@ export class Checks {
   }
 
   async #verify(agent: string): Promise<ChainState> {
-    const folder = agentFolder(this.home, agent);
-    const keys = readPublicEpochs(folder).flatMap(({ epoch, ed25519, retired }) =>
-      retired ? [] : { epoch, publicKey: ed25519 },
-    );
-    const { verifySource } = await import("../../../ledger/verify/verify.js");
-    const verification = await verifySource(
-      { database: ledgerPath(folder) },
-      { level: "signatures", trust: { keys, operators: localOperatorKeys(this.home) } },
-    );
-    const { fault, unconfirmed, total } = verification;
-    if (fault) return { state: "broken", detail: `Record ${fault.position}: ${fault.message}` };
-    if (unconfirmed)
-      return {
-        state: "broken",
-        detail: `Record ${unconfirmed.position} is signed by a key that is not this agent's.`,
-      };
-    const { failure } = await judgeAnchors(verification, ownAnchorTrust(folder), false);
-    if (failure) return { state: "broken", detail: failure.message };
+    const { verification, failure } = await assessOwnChain(this.home, agent);
+    if (failure) return { state: "broken", detail: describeFailure(failure) };
     const clock = new Date().toTimeString().slice(0, 5);
     return {
       state: "verified",
-      detail: `${count(total, "record")} verified at ${clock}, under the key on this machine.`,
+      detail: `${count(verification.total, "record")} verified at ${clock}, under the key on this machine.`,
     };
   }
+}
+
+function describeFailure({ stage, position, message }: VerifyFailure): string {
+  if (stage === "signer") return `Record ${position} is signed by a key that is not this agent's.`;
+  return stage === "records" ? `Record ${position}: ${message}` : message;
 }
