@@ -11,6 +11,10 @@ export const LABEL_CHARACTERS_MAX = 256;
 const WALLET_SECRET =
   /\[(?:\s{0,8}\d{1,3}\s{0,8},){63}\s{0,8}\d{1,3}\s{0,8}\]|(?<![A-Za-z0-9])[1-9A-HJ-NP-Za-km-z]{87,88}(?![A-Za-z0-9])/g;
 
+declare const CAPTURED: unique symbol;
+/** Content that has passed through `capture`. The vault stores no other messages, so none can skip redaction. */
+export type Captured = Conversation & { readonly [CAPTURED]: true };
+
 let knownSecrets: string[] | undefined;
 
 export function invalid(message: string, hint?: string): LoricaError {
@@ -31,24 +35,43 @@ function canonicalTimeIn(text: string): string | undefined {
   return canonicalTime(`${day}T${clock}${seconds}${zone.replace(/(?<=\d\d)(?=\d\d)/, ":")}`);
 }
 
-/** What is to be stored: checked, without secrets, and without what was itself recalled. */
-export function capture({ session, messages, supersedes = [] }: NewMemory): Conversation {
+/** Validates a new memory, redacts secrets, and removes text that was itself recalled from memory. */
+export function capture({ session, messages, supersedes = [] }: NewMemory): Captured {
   if (!Array.isArray(messages)) throw invalid("a memory needs a list of messages");
-  const bytes = messages.reduce((sum, message) => sum + (message?.content?.length ?? 0), 0);
-  const content: Conversation | undefined =
-    bytes > CONTENT_BYTES_MAX
-      ? undefined
-      : {
-          kind: "messages",
-          ...(isGiven(session) && { session: label(session, "the session") }),
-          supersedes: [supersedes].flat(),
-          messages: messages.map(captureMessage).filter((message) => message.content.trim() !== ""),
-        };
-  if (!content || Buffer.byteLength(JSON.stringify(content)) > CONTENT_BYTES_MAX)
-    throw invalid(`a memory holds at most ${CONTENT_BYTES_MAX} bytes`, "add it in parts, under one session");
+  // Check the length first, so that no time is spent on redacting an oversized text.
+  requireWithinLimit(messages.reduce((sum, message) => sum + (message?.content?.length ?? 0), 0));
+  const content: Conversation = {
+    kind: "messages",
+    ...(isGiven(session) && { session: label(session, "the session") }),
+    supersedes: [supersedes].flat(),
+    messages: messages.map(captureMessage).filter((message) => message.content.trim() !== ""),
+  };
+  requireWithinLimit(Buffer.byteLength(JSON.stringify(content)));
   if (content.messages.length === 0)
     throw new LoricaError("MEMORY_EMPTY", "there is no new text to remember");
-  return content;
+  return content as Captured; // The only place where this type is made.
+}
+
+/** Changes the session or the superseded CIDs. The messages stay as they are, so they need no second redaction. */
+export function amendCaptured(
+  content: Captured,
+  {
+    session,
+    supersedes = content.supersedes,
+  }: Pick<NewMemory, "session"> & { supersedes?: readonly string[] },
+): Captured {
+  const amended = {
+    ...content,
+    supersedes,
+    ...(isGiven(session) && { session: label(session, "the session") }),
+  };
+  requireWithinLimit(Buffer.byteLength(JSON.stringify(amended)));
+  return amended;
+}
+
+function requireWithinLimit(bytes: number): void {
+  if (bytes > CONTENT_BYTES_MAX)
+    throw invalid(`a memory holds at most ${CONTENT_BYTES_MAX} bytes`, "add it in parts, under one session");
 }
 
 function captureMessage(given: Message, index: number): StoredMessage {

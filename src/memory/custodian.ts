@@ -1,7 +1,6 @@
 import { timeToEraseBy } from "../base/clock.js";
 import { LoricaError } from "../base/errors.js";
 import { agentFolder, memoryFolder, resolveAgent, resolveHome } from "../base/home.js";
-import { builtFile } from "../base/installation.js";
 import { count as counted } from "../base/words.js";
 import { AgentLedger } from "../ledger/agent-ledger.js";
 import type { LedgerOptions } from "../ledger/open.js";
@@ -19,7 +18,6 @@ import type { State } from "./tables.js";
 /** As an expiry, it marks what a restore found to be forgotten. */
 export const FORGOTTEN_ELSEWHERE_MS = 0;
 export const CIDS_MAX = 1000; // In one record.
-const COURIER = builtFile("memory/backup/courier.js");
 
 /** Makes the record of an event of the vault: an operator's act, or what `certifierFor` says. */
 export type Certifier = (event: Event, summary: string) => CapsuleDraft;
@@ -96,14 +94,14 @@ export class Custodian {
     const nowMs = this.#timeToEraseBy();
     await this.#forgetExpired(nowMs);
     if (guardianUntilMs !== null && guardianUntilMs <= nowMs) await this.#endGuardianship();
-    if (count > 0) await dispatch(this.store, COURIER);
+    if (count > 0) await dispatch(this.store);
     return this.store.state();
   }
 
   /** Hands a change on to the key backup, and to a courier for the replicas. */
   async passOn(): Promise<void> {
     this.#timeToEraseBy(); // The change may be one that expires.
-    const trouble = await dispatch(this.store, COURIER);
+    const trouble = await dispatch(this.store);
     if (trouble) process.emitWarning(trouble, "Lorica");
   }
 

@@ -1,5 +1,6 @@
 import { LoricaError } from "../base/errors.js";
-import { capture, invalid, millisecondsOf } from "./capture.js";
+import { SerialQueue } from "../base/serial-queue.js";
+import { type Captured, capture, invalid, millisecondsOf } from "./capture.js";
 import type { Certifier } from "./custodian.js";
 import type {
   Conversation,
@@ -47,8 +48,8 @@ export class Vault implements Memory {
   readonly #embedder: Embedder | undefined;
   readonly #indexer: Indexer;
   /** Adds keep their order among themselves, and never wait for a search that is embedding. */
-  #writing: Promise<unknown> = Promise.resolve();
-  #reading: Promise<unknown> = Promise.resolve();
+  readonly #writes = new SerialQueue();
+  readonly #searches = new SerialQueue();
   #closed = false;
 
   constructor(options: MemoryOptions, onProgress: Progress = () => {}, certifier?: Certifier) {
@@ -62,14 +63,18 @@ export class Vault implements Memory {
     return this.#embedder?.model;
   }
 
-  add(memory: NewMemory): Promise<{ cid: string }> {
-    return this.addFrom(undefined, memory);
+  async add(memory: NewMemory): Promise<{ cid: string }> {
+    return this.addCaptured(capture(memory), { expires: memory.expires });
   }
 
-  async addFrom(from: Provenance | undefined, memory: NewMemory): Promise<{ cid: string }> {
-    const content: Conversation = { ...capture(memory), ...(from && { from }) };
-    const expiresMs = memory.expires === undefined ? undefined : millisecondsOf(memory.expires, "`expires`");
-    return this.#write(async () => {
+  /** Stores content that `capture` has already validated and redacted. `from` marks it as shared by another vault. */
+  async addCaptured(
+    captured: Captured,
+    { from, expires }: { from?: Provenance | undefined; expires: NewMemory["expires"] },
+  ): Promise<{ cid: string }> {
+    const content: Conversation = { ...captured, ...(from && { from }) };
+    const expiresMs = expires === undefined ? undefined : millisecondsOf(expires, "`expires`");
+    return this.#enqueue(this.#writes, async () => {
       for (const cid of content.supersedes) await this.records.custodian.requireKnown(cid);
       return { cid: await this.records.append(content, { label: content.session, expiresMs }) };
     });
@@ -100,26 +105,26 @@ export class Vault implements Memory {
   }
 
   async get(cid: string): Promise<StoredMemory | undefined> {
-    await this.#write(() => this.records.settle());
+    await this.#enqueue(this.#writes, () => this.records.settle());
     const opened = await this.records.find<Conversation>("messages", String(cid));
     return opened && storedMemoryOf(opened);
   }
 
   async *list(): AsyncIterable<StoredMemory> {
-    const { count } = await this.#write(() => this.records.settle());
+    const { count } = await this.#enqueue(this.#writes, () => this.records.settle());
     yield* this.#memoriesIn(0, count - 1);
   }
 
   async forget(target: ForgetTarget): Promise<string[]> {
-    const cids = await this.#write(() => this.records.custodian.forget(target));
-    if (cids.length > 0) this.#reading = this.#reading.then(() => this.#indexer.drop());
+    const cids = await this.#enqueue(this.#writes, () => this.records.custodian.forget(target));
+    if (cids.length > 0) void this.#searches.run(() => this.#indexer.drop());
     return cids;
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    await this.#reading;
-    await this.#writing;
+    await this.#searches.drained();
+    await this.#writes.drained();
     this.#indexer.drop();
     await this.#embedder?.close();
     await this.records.close();
@@ -129,8 +134,8 @@ export class Vault implements Memory {
     if (typeof query !== "string") throw invalid("the query is not text");
     const filter = filterOf(options);
     const text = query.slice(0, QUERY_CHARACTERS_MAX).toWellFormed().trim();
-    return this.#read(async () => {
-      const corpus = await this.#indexer.catchUp(await this.#write(() => this.records.settle(), true));
+    return this.#enqueue(this.#searches, async () => {
+      const corpus = await this.#indexer.catchUp(await this.#writes.run(() => this.records.settle()));
       if (corpus.size === 0) return [];
       const ranked = text === "" ? ifBlank(corpus, filter) : await rank(corpus, text, this.#embedder, filter);
       const memories = new Map<number, StoredMemory | undefined>();
@@ -163,22 +168,9 @@ export class Vault implements Memory {
       yield storedMemoryOf(opened);
   }
 
-  #write<Result>(work: () => Promise<Result>, isUnderWay = false): Promise<Result> {
-    if (!isUnderWay) this.#requireOpen();
-    const done = this.#writing.then(work);
-    this.#writing = done.catch(() => {});
-    return done;
-  }
-
-  #read<Result>(work: () => Promise<Result>): Promise<Result> {
-    this.#requireOpen();
-    const done = this.#reading.then(work);
-    this.#reading = done.catch(() => {});
-    return done;
-  }
-
-  #requireOpen(): void {
+  #enqueue<Result>(queue: SerialQueue, job: () => Promise<Result>): Promise<Result> {
     if (this.#closed) throw new LoricaError("MEMORY_CLOSED", "the memory is closed");
+    return queue.run(job);
   }
 }
 

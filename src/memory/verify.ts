@@ -1,4 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import type { AnchorTrust } from "../ledger/anchors/model.js";
+import { type AnchorVerdict, judgeAnchors } from "../ledger/anchors/verdict.js";
 import { requireAs } from "../record/decode.js";
 import { ERASURE_DOMAIN, MEMORY_DOMAIN } from "../record/envelope.js";
 import { cidOf, follows } from "./block.js";
@@ -64,4 +66,15 @@ export async function verifyMemory(custodian: Custodian, upTo?: string): Promise
   }
   if (upTo !== undefined) throw unknownMemory(upTo);
   return verdict;
+}
+
+/** Checks the anchors that cover the verified blocks. An earlier anchor says nothing about them, so it is ignored. */
+export function verifyMemoryAnchors(
+  chain: Parameters<typeof judgeAnchors>[0],
+  { sequence = 0 }: MemoryVerdict,
+  trust: AnchorTrust,
+  isRequired: boolean,
+): Promise<AnchorVerdict> {
+  const covering = chain.enclosed.filter(({ checkpoint }) => checkpoint.size > sequence);
+  return judgeAnchors({ ...chain, enclosed: covering }, trust, isRequired);
 }

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { personaOf } from "../../src/memory/custody/card.js";
+import { loadVaultIdentity } from "../../src/memory/custody/identity.js";
 import { Records } from "../../src/memory/records.js";
 import { contents, createMemoryWorld } from "../support/memory.js";
 
@@ -68,7 +68,7 @@ test("a token opens for its recipient alone, unchanged, and in its sender's name
 
   const records = new Records({ home: world.home, agent: "c" });
   onTestFinished(() => records.close());
-  const thief = await personaOf(records);
+  const thief = await loadVaultIdentity(records);
   world.write("token", JSON.stringify(thief.sign(format, { ...body, from: thief.card })));
   expect(await world.refusal(world.take())).toContain("holds no key");
   expect(await world.texts({}, "b")).toEqual([]);

@@ -1,4 +1,5 @@
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
+import type { UploadOutcome } from "../../base/uploader.js";
 import { type Chain, type ChainOptions, noChain, withChain } from "../chain.js";
 import { checkpointNow } from "../checkpoints.js";
 import { type Anchor, type Service, serviceName } from "./model.js";
@@ -17,7 +18,7 @@ export interface AnchorState {
 }
 
 /** Asks the service to anchor the chain as it is now, if it owes one. After `lost`, a fee may be spent, so do not hurry to retry. */
-export async function deliver(chain: Chain, service: Service): Promise<"done" | "failed" | "lost"> {
+export async function deliver(chain: Chain, service: Service): Promise<UploadOutcome> {
   try {
     if (service.type === "solana") await deliverMemo(chain, service);
     else {
@@ -28,7 +29,7 @@ export async function deliver(chain: Chain, service: Service): Promise<"done" | 
     return "done";
   } catch (error) {
     await chain.write((store) => store.anchors.fail(serviceName(service), errorMessage(error)));
-    return errorCode(error) === "ANCHOR_LOST" ? "lost" : "failed";
+    return errorCode(error) === "ANCHOR_LOST" ? "abandoned" : "failed";
   }
 }
 

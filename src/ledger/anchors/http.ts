@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { retryAfterMs } from "../../base/retry-after.js";
 import { readAtMost } from "../../base/streams.js";
+import { retryAfterMs } from "../../base/uploader.js";
 import { takeLogin } from "../../base/urls.js";
 
 const WAIT_MS = 20_000;

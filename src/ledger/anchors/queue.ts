@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { startDetached } from "../../base/detached.js";
 import { errorMessage } from "../../base/errors.js";
 import { agentFolder as folderOf } from "../../base/home.js";
 import { builtFile } from "../../base/installation.js";
+import { isLeaseExpired, startDetached } from "../../base/uploader.js";
 import type { Json } from "../../record/capsule/canonical.js";
 import type { Queries } from "../queries.js";
 import { tryLock } from "../sqlite.js";
@@ -127,8 +127,7 @@ export function withNewest(anchored: Anchored[], note: string | undefined): Anch
 }
 
 export function isUnclaimed({ claimedUntilMs }: Debt): boolean {
-  // A claim far ahead was made before the clock was set back.
-  return claimedUntilMs <= Date.now() || claimedUntilMs > Date.now() + 3_600_000;
+  return isLeaseExpired(claimedUntilMs);
 }
 
 /** Delivery has a process of its own, so that no writer waits for a service, even to exit. */

@@ -8,7 +8,7 @@ import { readText } from "../../base/text.js";
 import type { Wallet } from "../../ledger/keys/wallet.js";
 import { Kubo } from "../backup/replica.js";
 import { decrypt } from "../cipher.js";
-import { unreadable } from "../import/unreadable.js";
+import { unreadableError } from "../import/importer.js";
 import { type AegisDocument, memoryOf, parseAegis } from "./documents.js";
 import { CID_V0, cidV0Of } from "./unixfs.js";
 
@@ -67,7 +67,7 @@ function cidsIn(folder: string): string[] {
   try {
     return readdirSync(folder).filter((name) => CID_V0.test(name));
   } catch (error) {
-    throw unreadable(folder, errorMessage(error));
+    throw unreadableError(folder, errorMessage(error));
   }
 }
 
@@ -99,7 +99,7 @@ async function parseFile<Item>(path: string, parse: (text: string) => Item[]): P
   try {
     return parse(text);
   } catch (error) {
-    throw unreadable(path, error instanceof SyntaxError ? "it is not JSON" : errorMessage(error));
+    throw unreadableError(path, error instanceof SyntaxError ? "it is not JSON" : errorMessage(error));
   }
 }
 

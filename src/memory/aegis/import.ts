@@ -1,5 +1,5 @@
 import { LoricaError } from "../../base/errors.js";
-import { addUnlessKnown, type Brought, inParts, isWorthAdding } from "../import/brought.js";
+import { addUnlessKnown, prepareMemory } from "../import/importer.js";
 import { changed, Profiles } from "../profile/profiles.js";
 import type { Progress } from "../search/indexer.js";
 import type { Vault } from "../vault.js";
@@ -35,11 +35,11 @@ export async function importAegis(
       "found nothing of AegisMemory's",
       "its folder holds state.json, as in ~/.openclaw/aegismemory",
     );
-  const memories = documents
-    .flatMap((each): Brought[] =>
-      "messages" in each ? inParts({ session: each.session, messages: each.messages }) : [],
-    )
-    .filter((memory) => isWorthAdding(memory, "a memory of AegisMemory"));
+  const memories = documents.flatMap((each) =>
+    "messages" in each
+      ? prepareMemory({ session: each.session, messages: each.messages }, "a memory of AegisMemory")
+      : [],
+  );
   const versions = documents.flatMap((each) => ("profile" in each ? each : []));
   for (const { id, profile } of versions) changed(undefined, { ...profile, id, version: 1 });
 

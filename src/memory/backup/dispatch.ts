@@ -1,42 +1,51 @@
-import { startDetached } from "../../base/detached.js";
+import { builtFile } from "../../base/installation.js";
+import { isLeaseExpired, startDetached } from "../../base/uploader.js";
 import type { Queries } from "../../ledger/queries.js";
 import type { MemoryStore } from "../store.js";
 import { updateBackup } from "./backup-file.js";
 import { BACKUP } from "./outbox.js";
 
-export const CLAIM_MS = 90_000;
+const UPLOADER_SCRIPT = builtFile("memory/backup/uploader-main.js");
+/** How long the uploader's lease lasts without progress. */
+export const LEASE_MS = 90_000;
 
-/** Brings the key backup up to date, and leaves the replicas to a courier. Returns what kept the backup from it. */
-export async function dispatch(store: MemoryStore, courier: string): Promise<string | undefined> {
-  if (!(await store.database.read((sql) => isOwed(sql, "=") || needsCourier(sql)))) return undefined;
-  const { trouble, isOurs } = await store.database.write((sql) => ({
-    trouble: isOwed(sql, "=") ? updateBackup(sql, store) : undefined,
-    isOurs: needsCourier(sql) && claim(sql, CLAIM_MS),
+/**
+ * Updates the key backup now, and starts an uploader if the replicas need one. Returns a message if the backup
+ * could not be updated.
+ */
+export async function dispatch(store: MemoryStore): Promise<string | undefined> {
+  if (!(await store.database.read((sql) => hasQueuedFor(sql, "backup") || needsUploader(sql))))
+    return undefined;
+  const { backupError, hasLease } = await store.database.write((sql) => ({
+    backupError: hasQueuedFor(sql, "backup") ? updateBackup(sql, store) : undefined,
+    hasLease: needsUploader(sql) && setLease(sql, Date.now() + LEASE_MS),
   }));
-  if (isOurs)
-    startDetached(courier, [store.folder], { cwd: store.folder, env: courierEnvironment() }, "blocks");
-  return trouble;
+  if (hasLease)
+    startDetached(
+      UPLOADER_SCRIPT,
+      [store.folder],
+      { cwd: store.folder, env: uploaderEnvironment() },
+      "blocks",
+    );
+  return backupError;
 }
 
-export function claim(sql: Queries, forMs: number): boolean {
-  return sql.run("UPDATE state SET courier_until_ms = ?", Date.now() + forMs) > 0;
+export function setLease(sql: Queries, untilMs: number): boolean {
+  return sql.run("UPDATE state SET courier_until_ms = ?", untilMs) > 0;
 }
 
-/** To the backup, or to any other target. */
-export function isOwed(sql: Queries, comparison: "=" | "!="): boolean {
-  const owed = `targets WHERE name ${comparison} ? AND EXISTS (SELECT 1 FROM outbox WHERE target = name) LIMIT 1`;
-  return sql.value("1", owed, BACKUP) !== undefined;
+export function hasQueuedFor(sql: Queries, targets: "backup" | "replicas"): boolean {
+  const comparison = targets === "backup" ? "=" : "!=";
+  const from = `targets WHERE name ${comparison} ? AND EXISTS (SELECT 1 FROM outbox WHERE target = name) LIMIT 1`;
+  return sql.value("1", from, BACKUP) !== undefined;
 }
 
-/** A claim far ahead was made before the clock was set back. */
-function needsCourier(sql: Queries): boolean {
-  if (!isOwed(sql, "!=")) return false;
-  const leftMs = (sql.value<number>("courier_until_ms", "state") ?? 0) - Date.now();
-  return leftMs <= 0 || leftMs > 10 * CLAIM_MS;
+function needsUploader(sql: Queries): boolean {
+  return hasQueuedFor(sql, "replicas") && isLeaseExpired(sql.value<number>("courier_until_ms", "state") ?? 0);
 }
 
-/** No passphrase, which it does not need, and nothing by which Node would load other code. */
-function courierEnvironment(): NodeJS.ProcessEnv {
+/** Leaves out passphrases, which the uploader does not need, and anything that makes Node load other code. */
+function uploaderEnvironment(): NodeJS.ProcessEnv {
   return Object.fromEntries(
     Object.entries(process.env).filter(([name]) =>
       /^(?:AWS_\w+|NODE_EXTRA_CA_CERTS|SYSTEMROOT)$/i.test(name),

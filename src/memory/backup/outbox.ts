@@ -63,9 +63,14 @@ export function stopBackup({ database }: MemoryStore): Promise<void> {
   return database.write((sql) => dropTarget(sql, BACKUP));
 }
 
-export function readQueues({
-  database,
-}: MemoryStore): Promise<{ target: string; queued: number; error: string | null }[]> {
+export interface QueueStatus {
+  readonly target: string;
+  readonly queued: number;
+  /** Why the last delivery failed, if it did. */
+  readonly error: string | null;
+}
+
+export function readQueues({ database }: MemoryStore): Promise<QueueStatus[]> {
   return database.read((sql) =>
     targetsIn(sql).map(({ name, settings, error }) => ({
       target: settings.type === "backup" ? `backup ${settings.path}` : name,

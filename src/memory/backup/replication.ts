@@ -3,13 +3,16 @@ import { errorMessage, LoricaError } from "../../base/errors.js";
 import { cidOf } from "../block.js";
 import type { MemoryStore } from "../store.js";
 import { saltIn } from "../tables.js";
+import { mendBackup } from "./backup-file.js";
 import { isSameBucket } from "./bucket-url.js";
 import {
   BACKUP,
   debtsTo,
   dropTarget,
   noteDelivery,
+  type QueueStatus,
   type ReplicaSettings,
+  readQueues,
   replicasIn,
   type Target,
 } from "./outbox.js";
@@ -71,6 +74,17 @@ export async function fetchEvicted(store: MemoryStore, cid: string): Promise<Buf
   );
   if (block) return block;
   throw new LoricaError("MEMORY_ALTERED", `block ${cid} is neither here nor at a replica`);
+}
+
+/** Delivers to the replicas in this process, repairs the key backup, and reports what is still queued. */
+export async function syncNow(
+  custodian: { readonly store: MemoryStore; settle(): Promise<unknown> },
+  onProgress: (sent: number) => unknown,
+): Promise<QueueStatus[]> {
+  await deliver(custodian.store, onProgress);
+  await custodian.settle();
+  await mendBackup(custodian.store);
+  return readQueues(custodian.store);
 }
 
 /** Sends each replica what it is owed, in order, then evicts. False if something is still owed. */

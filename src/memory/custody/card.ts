@@ -1,17 +1,12 @@
 // A vault's public face. A DID holds no ML-KEM key, so the key that it names signs a card that does.
 
-import { sign } from "node:crypto";
 import { ml_kem768_x25519 as hybrid } from "@noble/post-quantum/hybrid.js";
 import { z } from "zod";
 import { LoricaError } from "../../base/errors.js";
 import { refuseLater } from "../../base/stored.js";
 import { PRIMITIVES } from "../../ledger/keys/primitives.js";
-import { privateKeyOf, publicKeyOfSeed } from "../../ledger/keys/signing-key.js";
-import type { Wallet } from "../../ledger/keys/wallet.js";
 import { canonicalize } from "../../record/capsule/canonical.js";
 import { decrypt, derive, encrypt } from "../cipher.js";
-import type { Records } from "../records.js";
-import { type Custody, ownIdOf, type Secrets, signingSeedOf } from "./custody.js";
 import { DID_KEY, publicKeyOf } from "./did.js";
 
 const SIGNED_PREFIX = "lorica signed document v1\n";
@@ -36,35 +31,7 @@ export const CARD = signedShape("lorica-card", {
 
 export type Card = z.infer<typeof CARD>;
 export type Envelope = z.infer<typeof ENVELOPE>;
-type Signed<Format, Body> = Body & { format: Format; version: 1; signature: string };
-
-/** Holds the private keys of a card. */
-export class Persona {
-  readonly card: Card;
-  readonly #seed: string;
-  readonly #exchangeSeed: Buffer;
-
-  /** With a wallet, that signs a new card and so becomes the identity. */
-  constructor(secrets: Secrets, { card }: Pick<Custody, "card">, wallet?: Wallet) {
-    this.#seed = signingSeedOf(secrets);
-    this.#exchangeSeed = derive(secrets.identity, "exchange");
-    const keys = { signing: publicKeyOfSeed(this.#seed), exchange: exchangeKeyOf(this.#exchangeSeed) };
-    this.card = wallet
-      ? signWith(wallet.sign, "lorica-card", {
-          id: PRIMITIVES.didKey(wallet.publicKey.toString("hex")),
-          ...keys,
-        })
-      : (card ?? this.sign("lorica-card", { id: ownIdOf(secrets), ...keys }));
-  }
-
-  sign<Format extends string, Body extends object>(format: Format, body: Body): Signed<Format, Body> {
-    return signWith((bytes) => sign(null, bytes, privateKeyOf(this.#seed)), format, body);
-  }
-
-  open(envelope: Envelope, context: string): Buffer | undefined {
-    return openEnvelope(this.#exchangeSeed, envelope, context);
-  }
-}
+export type Signed<Format, Body> = Body & { format: Format; version: 1; signature: string };
 
 export function exchangeKeyOf(seed: Buffer): string {
   return Buffer.from(hybrid.keygen(seed).publicKey).toString("base64");
@@ -125,7 +92,7 @@ function requireSignature(
     );
 }
 
-function signWith<Format extends string, Body extends object>(
+export function signWith<Format extends string, Body extends object>(
   signBytes: (bytes: Buffer) => Buffer,
   format: Format,
   given: Body,
@@ -136,10 +103,4 @@ function signWith<Format extends string, Body extends object>(
 
 function signedTextOf(body: object): string {
   return SIGNED_PREFIX + canonicalize(JSON.parse(JSON.stringify(body)));
-}
-
-/** Makes the vault, if there is none. */
-export async function personaOf(records: Records): Promise<Persona> {
-  const { secrets, custody } = await records.unlock();
-  return new Persona(secrets, custody);
 }

@@ -8,7 +8,7 @@ import type { Custodian } from "../custodian.js";
 import type { Records } from "../records.js";
 import { damaged, type MemoryStore } from "../store.js";
 import { stateIn } from "../tables.js";
-import { type Card, encloseFor, Persona } from "./card.js";
+import { type Card, encloseFor } from "./card.js";
 import {
   type Custody,
   custodyIn,
@@ -20,6 +20,7 @@ import {
   tidyKeyFiles,
   wrapUnder,
 } from "./custody.js";
+import { VaultIdentity } from "./identity.js";
 import { type Lock, newLock, type Protection } from "./owner.js";
 
 const GUARDIAN_CONTEXT = "lorica memory v1 guardian";
@@ -55,7 +56,11 @@ export async function changeCustody(records: Records, change: Change, announce: 
 }
 
 /** Gives the vault a key file again, by the guardian's own vault. */
-export async function recover(custodian: Custodian, guardian: Persona, announce: Announce): Promise<void> {
+export async function recover(
+  custodian: Custodian,
+  guardian: VaultIdentity,
+  announce: Announce,
+): Promise<void> {
   const { store } = custodian;
   const opened = (sql: Queries): Secrets => {
     const { guardian: kept, isBlackBox } = custodyIn(sql) ?? {};
@@ -98,7 +103,7 @@ function apply(
     typeof protection === "object" && "key" in protection ? protection : newLock(protection, store.folder);
   const wallet =
     typeof protection === "object" && "wallet" in protection ? readWallet(protection.wallet) : undefined;
-  const card = wallet ? new Persona(secrets, {}, wallet).card : before?.card;
+  const card = wallet ? new VaultIdentity(secrets, {}, wallet).card : before?.card;
   // After a jump of the clock, a guardian whose term has ended is still listed for a day.
   const serving = before?.guardian && before.guardian.untilMs > Date.now() ? before.guardian : undefined;
   const guardian = change.isBlackBox || change.guardian === null ? undefined : (change.guardian ?? serving);

@@ -3,8 +3,8 @@ import { refuseLater } from "../../base/stored.js";
 import { checkMessage } from "../capture.js";
 import { DID_KEY } from "../custody/did.js";
 import type { Message, Provenance } from "../model.js";
-import type { Brought } from "./brought.js";
-import { unreadable } from "./unreadable.js";
+import type { ExternalMemory } from "./importer.js";
+import { unreadableError } from "./importer.js";
 
 /** Smaller times are in seconds: as milliseconds they would be before March 1973. */
 const MILLISECONDS_MIN = 1e11;
@@ -12,8 +12,8 @@ const MILLISECONDS_MIN = 1e11;
 type Fields = Record<string, unknown>;
 
 /** JSON Lines or one JSON value. Each entry is a message, or a conversation with `messages`. */
-export function parseChat(text: string, path: string, defaultSession: string): Brought[] {
-  const all: (Brought & { messages: Message[] })[] = [];
+export function parseChat(text: string, path: string, defaultSession: string): ExternalMemory[] {
+  const all: (ExternalMemory & { messages: Message[] })[] = [];
   let open: (typeof all)[number] | undefined;
   for (const [place, entry] of entriesOf(text, path)) {
     try {
@@ -22,7 +22,7 @@ export function parseChat(text: string, path: string, defaultSession: string): B
         throw new Error("it is a token, which is imported with --token FILE");
       const session = sessionOf(fields);
       if (Array.isArray(fields.messages)) {
-        const { cid, supersedes, expires } = fields as Partial<Brought>;
+        const { cid, supersedes, expires } = fields as Partial<ExternalMemory>;
         if (cid) refuseLater("this export", fields.version);
         all.push({
           cid,
@@ -44,7 +44,7 @@ export function parseChat(text: string, path: string, defaultSession: string): B
         );
       }
     } catch (error) {
-      throw unreadable(path, `${place}: ${messageWithHint(error)}`);
+      throw unreadableError(path, `${place}: ${messageWithHint(error)}`);
     }
   }
   return all;
@@ -54,13 +54,14 @@ function entriesOf(text: string, path: string): [place: string, entry: unknown][
   try {
     return [JSON.parse(text)].flat().map((entry, index) => [`entry ${index + 1}`, entry]);
   } catch {
-    if (text.trimStart().startsWith("[")) throw unreadable(path, "it starts as a JSON array, and is not one");
+    if (text.trimStart().startsWith("["))
+      throw unreadableError(path, "it starts as a JSON array, and is not one");
   }
   return text.split("\n").flatMap((line, index): [string, unknown][] => {
     try {
       return line.trim() === "" ? [] : [[`line ${index + 1}`, JSON.parse(line.trim())]];
     } catch {
-      throw unreadable(path, `line ${index + 1} is not JSON`); // The parser's message would quote private text.
+      throw unreadableError(path, `line ${index + 1} is not JSON`); // The parser's message would quote private text.
     }
   });
 }

@@ -3,18 +3,17 @@ import { basename, join } from "node:path";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { readText } from "../../base/text.js";
 import { LABEL_CHARACTERS_MAX } from "../capture.js";
-import { type Brought, inParts, isWorthAdding } from "./brought.js";
 import { parseChat } from "./chat.js";
+import { type PreparedMemory, prepareMemory, unreadableError } from "./importer.js";
 import { dayOfNote, parseNote } from "./notes.js";
-import { unreadable } from "./unreadable.js";
 
 const FILE_BYTES_MAX = 256_000_000;
 const NOTE = /\.(?:md|markdown|txt)$/i;
 const CHAT = /\.(?:jsonl|ndjson)$/i;
 
 /** Reads and checks every file first, so that a bad one adds nothing. `-` is a chat on standard input. */
-export async function readMemories(paths: readonly string[]): Promise<Brought[]> {
-  const files: Brought[][] = [];
+export async function readMemories(paths: readonly string[]): Promise<PreparedMemory[]> {
+  const files: PreparedMemory[][] = [];
   for (const { path, name } of paths.flatMap(filesAt)) {
     if (/\.car$/i.test(path))
       throw new LoricaError(
@@ -34,10 +33,10 @@ export async function readMemories(paths: readonly string[]): Promise<Brought[]>
           },
         ]
       : parseChat(text, path, session);
-    files.push(found.flatMap(inParts).filter((memory) => isWorthAdding(memory, path)));
+    files.push(found.flatMap((memory) => prepareMemory(memory, path)));
   }
   const all = files.flat();
-  if (all.length === 0) throw unreadable(paths.join(", "), "there is no message or note in it");
+  if (all.length === 0) throw unreadableError(paths.join(", "), "there is no message or note in it");
   return all;
 }
 
@@ -55,6 +54,6 @@ function filesAt(path: string): { path: string; name: string }[] {
   try {
     return path !== "-" && statSync(path).isDirectory() ? within("") : [{ path, name: basename(path) }];
   } catch (error) {
-    throw unreadable(path, errorMessage(error));
+    throw unreadableError(path, errorMessage(error));
   }
 }

@@ -8,11 +8,11 @@ import {
   DID,
   ENVELOPE,
   encloseFor,
-  type Persona,
   parseDocument,
   requireSignedBy,
   signedShape,
 } from "../custody/card.js";
+import type { VaultIdentity } from "../custody/identity.js";
 import { isTrueOf, PROFILE, type Profile, usualClaimsOf } from "./profile.js";
 
 const STATEMENT = signedShape("lorica-statement", {
@@ -49,7 +49,7 @@ export type EnclosedProfile = z.infer<typeof ENCLOSED>;
 export type Proof = z.infer<typeof PROOF>;
 
 export function signProfile(
-  issuer: Persona,
+  issuer: VaultIdentity,
   profile: Profile,
   holder: Card | undefined,
   more: readonly string[],
@@ -64,7 +64,7 @@ export function signProfile(
   });
 }
 
-export function encloseProfile(issuer: Persona, signed: SignedProfile, holder: Card): EnclosedProfile {
+export function encloseProfile(issuer: VaultIdentity, signed: SignedProfile, holder: Card): EnclosedProfile {
   const envelope = encloseFor(holder.exchange, Buffer.from(JSON.stringify(signed)), contextOf(issuer.card));
   return issuer.sign("lorica-enclosed-profile", {
     issuer: issuer.card,
@@ -75,7 +75,7 @@ export function encloseProfile(issuer: Persona, signed: SignedProfile, holder: C
   });
 }
 
-export function openProfile(holder: Persona, enclosed: EnclosedProfile): SignedProfile {
+export function openProfile(holder: VaultIdentity, enclosed: EnclosedProfile): SignedProfile {
   const plain = holder.open(enclosed.envelope, contextOf(enclosed.issuer));
   if (!plain)
     throw new LoricaError(
@@ -90,7 +90,7 @@ export function openProfile(holder: Persona, enclosed: EnclosedProfile): SignedP
 
 /** An issuer can sign whatever is true. Any other holder has only what was signed for them. */
 export function prove(
-  holder: Persona,
+  holder: VaultIdentity,
   signed: SignedProfile,
   claim: string,
   challenge: string | undefined,
@@ -131,7 +131,7 @@ export function checkDocument(value: unknown): z.infer<typeof DOCUMENT> {
   );
 }
 
-function signStatement(issuer: Persona, profile: Profile, holder: Card, claim: string): Statement {
+function signStatement(issuer: VaultIdentity, profile: Profile, holder: Card, claim: string): Statement {
   if (!isTrueOf(profile, claim)) throw untrue(claim, profile);
   return issuer.sign("lorica-statement", {
     issuer: issuer.card.id,

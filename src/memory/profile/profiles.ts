@@ -1,6 +1,7 @@
 import { LoricaError } from "../../base/errors.js";
 import { invalid } from "../capture.js";
-import { type Card, parseDocument, personaOf } from "../custody/card.js";
+import { type Card, parseDocument } from "../custody/card.js";
+import { loadVaultIdentity } from "../custody/identity.js";
 import type { Content } from "../model.js";
 import type { Opened, Records } from "../records.js";
 import {
@@ -78,7 +79,7 @@ export class Profiles {
   async open(document: ProfileDocument): Promise<SignedProfile> {
     return document.format === "lorica-profile"
       ? document
-      : openProfile(await personaOf(this.records), document);
+      : openProfile(await loadVaultIdentity(this.records), document);
   }
 
   async issue(
@@ -107,7 +108,7 @@ export class Profiles {
     const base = mode === "update" ? (before as SignedProfile).profile : undefined;
     const profile = changed(base, { ...change, id, version });
 
-    const issuer = await personaOf(this.records);
+    const issuer = await loadVaultIdentity(this.records);
     if (before && before.issuer.signing !== issuer.card.signing)
       throw invalid(`only its issuer, ${before.issuer.id}, can change profile ${id}`);
     const signed = signProfile(issuer, profile, holder, claims);

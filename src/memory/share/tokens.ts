@@ -2,20 +2,19 @@
 import { z } from "zod";
 import { LoricaError } from "../../base/errors.js";
 import { cidOf, openBlock } from "../block.js";
-import { capture, invalid, LABEL_CHARACTERS_MAX } from "../capture.js";
+import { amendCaptured, capture, invalid, LABEL_CHARACTERS_MAX } from "../capture.js";
 import { unknownMemory } from "../custodian.js";
 import {
   CARD,
   DID,
   ENVELOPE,
   encloseFor,
-  type Persona,
   parseDocument,
-  personaOf,
   requireSignedBy,
   signedShape,
 } from "../custody/card.js";
-import type { Brought } from "../import/brought.js";
+import { loadVaultIdentity, type VaultIdentity } from "../custody/identity.js";
+import type { PreparedMemory } from "../import/importer.js";
 import type { Conversation } from "../model.js";
 import type { Opened, Records } from "../records.js";
 import { type Grant, grantFor, notGranted, readGrants } from "./grants.js";
@@ -36,7 +35,7 @@ type Granted = readonly [Opened<Conversation>, Grant];
 export async function makeTokens(records: Records, to: string, cids: readonly string[]): Promise<Token[]> {
   const grants = await readGrants(records, to);
   if (grants.length === 0) throw notGranted(to, "anything");
-  const sender = await personaOf(records);
+  const sender = await loadVaultIdentity(records);
   const tokenFor = ({ cid, block, key, expiresMs }: Opened<Conversation>, grant: Grant): Token => {
     const untilMs = Math.min(
       expiresMs ?? Number.POSITIVE_INFINITY,
@@ -85,7 +84,11 @@ async function allCovered(records: Records, grants: readonly Grant[]): Promise<G
 }
 
 /** `sender` is whom the recipient expects. What comes out is a stranger's, so it can supersede nothing and joins no session. */
-export function openToken(recipient: Persona, value: unknown, sender: string | undefined): Brought {
+export function openToken(
+  recipient: VaultIdentity,
+  value: unknown,
+  sender: string | undefined,
+): PreparedMemory {
   const token = parseDocument(TOKEN, value, "a token");
   const { from, to, cid, expires } = token;
   requireSignedBy(from, token);
@@ -101,11 +104,12 @@ export function openToken(recipient: Persona, value: unknown, sender: string | u
   const block = Buffer.from(token.block, "base64");
   const content = cidOf(block) === cid ? (openBlock(key, block) as Conversation | undefined) : undefined;
   if (content?.kind !== "messages") throw refused("holds no memory");
-  const { session, messages } = capture({ session: content.session, messages: content.messages });
+  const captured = capture({ session: content.session, messages: content.messages });
+  const session = captured.session && `${from.id}/${captured.session}`.slice(0, LABEL_CHARACTERS_MAX);
   return {
     from: { id: from.id, cid },
-    session: session && `${from.id}/${session}`.slice(0, LABEL_CHARACTERS_MAX),
-    messages,
+    content: amendCaptured(captured, { session }),
+    isDated: true,
     expires,
   };
 }

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { startDetached } from "../../base/detached.js";
 import { builtFile } from "../../base/installation.js";
+import { startDetached } from "../../base/uploader.js";
 import {
   constitutionPath,
   fleetPath,

@@ -3,8 +3,9 @@ import { parseAegis } from "../../../src/memory/aegis/documents.js";
 import { bucketAt } from "../../../src/memory/backup/bucket-url.js";
 import { cidOf, makeBlock, openBlock } from "../../../src/memory/block.js";
 import { encrypt } from "../../../src/memory/cipher.js";
-import { encloseFor, Persona, parseCard } from "../../../src/memory/custody/card.js";
+import { encloseFor, parseCard } from "../../../src/memory/custody/card.js";
 import { publicKeyOf, requireDid } from "../../../src/memory/custody/did.js";
+import { VaultIdentity } from "../../../src/memory/custody/identity.js";
 import { parseChat } from "../../../src/memory/import/chat.js";
 import { dayOfNote, parseNote } from "../../../src/memory/import/notes.js";
 import { parseClaim } from "../../../src/memory/profile/profile.js";
@@ -29,12 +30,12 @@ function conversation(content: string) {
   } as never;
 }
 
-function persona(): Persona {
-  return new Persona({ identity: "ab".repeat(32) } as never, {});
+function identity(): VaultIdentity {
+  return new VaultIdentity({ identity: "ab".repeat(32) } as never, {});
 }
 
 /** A token that `sender` made for itself, and signed, whatever the block holds. */
-function tokenHolding(sender: Persona, plain: Buffer): unknown {
+function tokenHolding(sender: VaultIdentity, plain: Buffer): unknown {
   const header = `${json({ format: "lorica-memory", version: 1, previous: null })}\n`;
   const block = Buffer.concat([Buffer.from(header), encrypt(KEY, plain, header)]);
   const [{ id, exchange }, cid] = [sender.card, cidOf(block)];
@@ -78,7 +79,7 @@ export const MEMORY: Targets = {
       json([
         {
           session: "s",
-          from: { id: persona().card.id, cid: "c" },
+          from: { id: identity().card.id, cid: "c" },
           messages: [{ id: "1", role: "user", text: "a", time: TIME }],
         },
       ]),
@@ -106,16 +107,16 @@ export const MEMORY: Targets = {
     parse: parseClaim,
   }),
   "a DID": () => ({
-    samples: [persona().card.id, "1".repeat(32)],
+    samples: [identity().card.id, "1".repeat(32)],
     parse: (text) => publicKeyOf(requireDid(text, "it")),
   }),
   "a bucket's URL": () => ({
     samples: ["s3://bucket.a/prefix/b/"],
     parse: (text) => bucketAt(text, "https://s3.test"),
   }),
-  "a key card": () => ({ samples: [json(persona().card)], parse: ofJson(parseCard) }),
+  "a key card": () => ({ samples: [json(identity().card)], parse: ofJson(parseCard) }),
   "a share's token": () => {
-    const own = persona();
+    const own = identity();
     return {
       samples: [json(tokenHolding(own, Buffer.from(json(conversation("a")))))],
       runs: 200,
@@ -123,7 +124,7 @@ export const MEMORY: Targets = {
     };
   },
   "a share's content": () => {
-    const own = persona();
+    const own = identity();
     return {
       samples: [json(conversation("a"))],
       runs: 30,

@@ -2,14 +2,13 @@ import { LoricaError } from "../../../base/errors.js";
 import { count, grouped } from "../../../base/words.js";
 import { requireHttpUrl } from "../../../ledger/anchors/http.js";
 import { bucketAt } from "../../../memory/backup/bucket-url.js";
-import { type ReplicaSettings, readQueues, stopBackup } from "../../../memory/backup/outbox.js";
+import { type ReplicaSettings, stopBackup } from "../../../memory/backup/outbox.js";
 import { parseSize } from "../../../policy/constitution/values.js";
-import { sealAct } from "../../../warden/operator/memory-acts.js";
 import { EXIT, print, printJson, tell } from "../output.js";
 import { readNewPassphrase, readPassphrase } from "../passphrase.js";
 import { withProgress } from "../progress.js";
 import { tellIfUnknown } from "../unknown-agent.js";
-import { type MemoryFlags, withAnyCustodian, withCustodian, withVault } from "./open.js";
+import { type MemoryFlags, ownerActions, withAnyCustodian, withCustodian, withVault } from "./open.js";
 import { describeQueue } from "./phrases.js";
 
 const PASSPHRASE_VARIABLE = "LORICA_BACKUP_PASSPHRASE";
@@ -30,18 +29,11 @@ export async function backup(
     await withCustodian(flags, ({ store }) => stopBackup(store));
     return print("No key backup is kept current. An old file still opens what is forgotten from now on.");
   }
-  const { startBackup } = await import("../../../memory/backup/backup-header.js");
   tellIfUnknown(flags.agent);
   const passphrase = await readNewPassphrase(PASSPHRASE_VARIABLE, "Passphrase for the backup");
-  const abandoned = await withVault(flags, async ({ records }) => {
-    const earlier = await withProgress(
-      true,
-      () => startBackup(records, path, passphrase),
-      "writing the backup",
-    );
-    await sealAct(records.custodian, "backup", "a key backup is kept");
-    return earlier;
-  });
+  const abandoned = await withVault(flags, ({ records }) =>
+    withProgress(true, () => ownerActions.startBackup(records, path, passphrase), "writing the backup"),
+  );
   print(`Wrote ${path}. Every add and forget keeps it current.`);
   if (abandoned)
     tell(
@@ -55,38 +47,24 @@ export async function backup(
 export async function replicate(
   flags: StoreFlags & { readonly keep?: string; readonly off?: boolean },
 ): Promise<void> {
-  const { addReplicas, dropReplicas } = await import("../../../memory/backup/replication.js");
-  const { replicaName } = await import("../../../memory/backup/replica.js");
   const replicas = replicasOf(flags);
   if (Boolean(flags.off) === (replicas.length > 0 || flags.keep !== undefined))
     throw new LoricaError("USAGE", "give --ipfs, --s3 or --keep, or else --off");
   if (flags.off) {
+    const { dropReplicas } = await import("../../../memory/backup/replication.js");
     await withCustodian(flags, ({ store }) => dropReplicas(store));
     return print("Every block is here again, and none is sent anywhere. The replicas keep what they have.");
   }
-  await withAnyCustodian(flags, async (custodian) => {
-    await addReplicas(
-      custodian.store,
-      replicas,
-      flags.keep === undefined ? undefined : parseSize(flags.keep),
-    );
-    if (replicas.length > 0)
-      await sealAct(custodian, "replicate", "encrypted blocks are replicated", {
-        replicas: replicas.map(replicaName),
-      });
-  });
+  const localBytesMax = flags.keep === undefined ? undefined : parseSize(flags.keep);
+  await withAnyCustodian(flags, (custodian) => ownerActions.addReplicas(custodian, replicas, localBytesMax));
   await sync(flags);
 }
 
 export async function sync(flags: MemoryFlags): Promise<void> {
-  const { deliver } = await import("../../../memory/backup/replication.js");
-  const { mendBackup } = await import("../../../memory/backup/backup-file.js");
-  const queues = await withCustodian(flags, async (custodian) => {
-    await withProgress(true, (onProgress) => deliver(custodian.store, (sent) => onProgress(sent, undefined)));
-    await custodian.settle();
-    await mendBackup(custodian.store);
-    return readQueues(custodian.store);
-  });
+  const { syncNow } = await import("../../../memory/backup/replication.js");
+  const queues = await withCustodian(flags, (custodian) =>
+    withProgress(true, (onProgress) => syncNow(custodian, (sent) => onProgress(sent, undefined))),
+  );
   process.exitCode = queues.some(({ error }) => error) ? EXIT.checkFailed : EXIT.fine;
   if (flags.json) printJson(queues);
   else if (queues.length > 0) print(...queues.map(describeQueue));
@@ -99,7 +77,6 @@ export async function restore(
 ): Promise<void> {
   const { openCar } = await import("../../../memory/backup/car.js");
   const { replicaOf } = await import("../../../memory/backup/replica.js");
-  const { restore } = await import("../../../memory/backup/restore.js");
   const replicas = replicasOf(flags).map(replicaOf);
   if (replicas.length === 0 && !flags.car)
     throw new LoricaError("USAGE", "say where the blocks are", "give --car, --ipfs or --s3");
@@ -113,8 +90,9 @@ export async function restore(
       partial: flags.partial ?? false,
       hasBlocks: Boolean(car?.head),
     };
-    const counts = await withProgress(true, (onProgress) => restore(custodian, { ...options, onProgress }));
-    await sealAct(custodian, "restore", "the vault was restored from a key backup", { ...counts });
+    const counts = await withProgress(true, (onProgress) =>
+      ownerActions.restore(custodian, { ...options, onProgress }),
+    );
     if (car?.head && counts.missing === 0 && (await custodian.store.positionOf(car.head)) === undefined)
       tell(`lorica: ${flags.car} holds later blocks, whose keys this backup lacks; they are not restored`);
     if (flags.json) return printJson(counts);

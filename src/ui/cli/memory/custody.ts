@@ -1,6 +1,6 @@
 import { LoricaError } from "../../../base/errors.js";
 import { readCustody } from "../../../memory/custody/custody.js";
-import { sealAct } from "../../../warden/operator/memory-acts.js";
+import { BLACK_BOX_WARNING } from "../../../memory/owner-actions.js";
 import { print, tell } from "../output.js";
 import { confirmed, readNewPassphrase } from "../passphrase.js";
 import { withProgress } from "../progress.js";
@@ -9,9 +9,7 @@ import { save, type Target } from "../save.js";
 import { localDay, parseExpiry } from "../times.js";
 import { tellIfUnknown } from "../unknown-agent.js";
 import { readCard } from "./documents.js";
-import { type MemoryFlags, requireMemory, withCustodian, withVault } from "./open.js";
-
-const FOR_GOOD = "No guardian can ever open this vault again. This cannot be undone.";
+import { type MemoryFlags, ownerActions, requireMemory, withCustodian, withVault } from "./open.js";
 
 interface KeyFlags extends MemoryFlags {
   readonly wallet?: string;
@@ -27,9 +25,7 @@ export async function key({ wallet, passphrase, keyFile, ...flags }: KeyFlags): 
       : passphrase
         ? { passphrase: await readNewPassphrase("LORICA_NEW_PASSPHRASE", "New passphrase") }
         : keyFile && "key-file";
-    await changeCustody(records, protection ? { protection } : {}, () =>
-      sealAct(records.custodian, "vault-key", "the vault key was replaced"),
-    );
+    await withKeyProgress(() => ownerActions.rotateKey(records, protection || undefined));
     return readCustody(records.custodian.store);
   });
   print(
@@ -38,10 +34,10 @@ export async function key({ wallet, passphrase, keyFile, ...flags }: KeyFlags): 
 }
 
 export async function card(flags: MemoryFlags & Target): Promise<void> {
-  const { personaOf } = await import("../../../memory/custody/card.js");
-  const persona = await withVault(flags, ({ records }) => personaOf(records));
-  await save(flags, [JSON.stringify(persona.card)], { renews: isContinuation });
-  if (flags.out !== "-") tell(`Wrote the card of ${persona.card.id}. It holds no secret.`);
+  const { loadVaultIdentity } = await import("../../../memory/custody/identity.js");
+  const identity = await withVault(flags, ({ records }) => loadVaultIdentity(records));
+  await save(flags, [JSON.stringify(identity.card)], { renews: isContinuation });
+  if (flags.out !== "-") tell(`Wrote the card of ${identity.card.id}. It holds no secret.`);
 }
 
 export async function appointGuardian(
@@ -50,30 +46,20 @@ export async function appointGuardian(
 ): Promise<void> {
   const guardian = { card: await readCard(path), untilMs: parseExpiry(flags.expires) as number };
   tellIfUnknown(flags.agent);
-  const fields = { guardian: guardian.card.id, until_ms: guardian.untilMs };
-  await withVault(flags, ({ records }) =>
-    changeCustody(records, { guardian }, () =>
-      sealAct(records.custodian, "guardian", `${guardian.card.id} can recover the vault`, fields),
-    ),
-  );
+  await withVault(flags, ({ records }) => withKeyProgress(() => ownerActions.setGuardian(records, guardian)));
   print(`${guardian.card.id} can recover this vault until ${localDay(guardian.untilMs)}.`);
 }
 
 export async function dismissGuardian(flags: MemoryFlags): Promise<void> {
   await requireMemory(flags);
-  await withVault(flags, ({ records }) =>
-    changeCustody(records, { guardian: null }, () =>
-      sealAct(records.custodian, "guardian", "the vault has no guardian", { guardian: null }),
-    ),
-  );
+  await withVault(flags, ({ records }) => withKeyProgress(() => ownerActions.setGuardian(records, null)));
   print("This vault has no guardian.");
 }
 
 export async function recoverVault(flags: MemoryFlags & { readonly as: string }): Promise<void> {
-  const { personaOf } = await import("../../../memory/custody/card.js");
-  const { recover } = await import("../../../memory/custody/changes.js");
+  const { loadVaultIdentity } = await import("../../../memory/custody/identity.js");
   await requireMemory({ agent: flags.as });
-  const guardian = await withVault({ agent: flags.as }, ({ records }) => personaOf(records)).catch(
+  const guardian = await withVault({ agent: flags.as }, ({ records }) => loadVaultIdentity(records)).catch(
     (cause) => {
       if (!(cause instanceof LoricaError)) throw cause;
       throw new LoricaError(cause.code, `of the guardian ${flags.as}, ${cause.message}`, cause.hint, {
@@ -81,33 +67,22 @@ export async function recoverVault(flags: MemoryFlags & { readonly as: string })
       });
     },
   );
-  await withCustodian(flags, (custodian) =>
-    recover(custodian, guardian, () =>
-      sealAct(custodian, "recover", "the guardian recovered the vault", { guardian: guardian.card.id }),
-    ),
-  );
+  await withCustodian(flags, (custodian) => ownerActions.recover(custodian, guardian));
   print("The vault has a new key, opened by its key file.");
 }
 
 export async function blackBox(flags: MemoryFlags & { readonly yes?: boolean }): Promise<void> {
   await requireMemory(flags);
   if (!flags.yes && !process.stdin.isTTY)
-    throw new LoricaError("USAGE", FOR_GOOD, "to confirm that, add --yes");
-  if (!(await confirmed(`${FOR_GOOD} Go on?`, flags))) return tell("Nothing was changed.");
-  await withVault(flags, ({ records }) =>
-    changeCustody(records, { isBlackBox: true }, () =>
-      sealAct(records.custodian, "black-box", FOR_GOOD, { confirmed: FOR_GOOD }),
-    ),
-  );
+    throw new LoricaError("USAGE", BLACK_BOX_WARNING, "to confirm that, add --yes");
+  if (!(await confirmed(`${BLACK_BOX_WARNING} Go on?`, flags))) return tell("Nothing was changed.");
+  await withVault(flags, ({ records }) => withKeyProgress(() => ownerActions.makeBlackBox(records)));
   print(
     "The vault is a black box. A copy of its folder from before still opens for the guardian of that time.",
   );
 }
 
-/** Every record's key is wrapped anew, which takes a while in a large vault. */
-async function changeCustody(
-  ...change: Parameters<typeof import("../../../memory/custody/changes.js").changeCustody>
-): Promise<void> {
-  const changes = await import("../../../memory/custody/changes.js");
-  await withProgress(true, () => changes.changeCustody(...change), "changing the keys");
+/** A key change rewraps the key of every record, which takes a while in a large vault. */
+function withKeyProgress(change: () => Promise<void>): Promise<void> {
+  return withProgress(true, change, "changing the keys");
 }

@@ -1,6 +1,6 @@
 import { unknownMemory } from "../../../memory/custodian.js";
+import { renderJson, renderPage } from "../../../memory/export.js";
 import type { StoredMemory } from "../../../memory/model.js";
-import { renderPage } from "../../../memory/page.js";
 import type { Vault } from "../../../memory/vault.js";
 import { tell } from "../output.js";
 import { counted, goesToFile, withProgress } from "../progress.js";
@@ -14,7 +14,7 @@ interface Flags extends MemoryFlags, Target {
 }
 
 export async function exportMemories({ car, ...flags }: Flags & { readonly car?: string }): Promise<void> {
-  if (car === undefined) return write(flags, asJsonArray, isContinuation);
+  if (car === undefined) return write(flags, renderJson, isContinuation);
   const { carOf, continuesCar } = await import("../../../memory/backup/car.js");
   await withCustodian(flags, (custodian) =>
     withProgress(
@@ -51,14 +51,4 @@ async function chosen(vault: Vault, cid: string | undefined): Promise<AsyncItera
   return (async function* (): AsyncIterable<StoredMemory> {
     yield memory;
   })();
-}
-
-/** A memory on each line, so that a large one never stands whole in memory. */
-async function* asJsonArray(memories: AsyncIterable<StoredMemory>): AsyncIterable<string> {
-  let held: string | undefined;
-  for await (const memory of memories) {
-    yield held === undefined ? "[" : `${held},`;
-    held = JSON.stringify({ version: 1, ...memory });
-  }
-  yield* held === undefined ? ["[]"] : [held, "]"];
 }

@@ -2,8 +2,8 @@ import { LoricaError } from "../../../base/errors.js";
 import { count, grouped } from "../../../base/words.js";
 import { requireHttpUrl } from "../../../ledger/anchors/http.js";
 import { readWallet } from "../../../ledger/keys/wallet.js";
-import { addUnlessKnown, type Brought } from "../../../memory/import/brought.js";
 import { readMemories } from "../../../memory/import/files.js";
+import { addUnlessKnown, type PreparedMemory } from "../../../memory/import/importer.js";
 import type { Vault } from "../../../memory/vault.js";
 import { print, printJson, tell } from "../output.js";
 import { withProgress } from "../progress.js";
@@ -43,22 +43,22 @@ export async function importMemories(paths: string[], flags: Flags): Promise<voi
 }
 
 async function fromFiles(paths: string[], flags: Flags): Promise<Counts> {
-  const brought = await readMemories(paths);
-  return withVault(flags, (vault) => addAll(vault, brought));
+  const prepared = await readMemories(paths);
+  return withVault(flags, (vault) => addAll(vault, prepared));
 }
 
 async function fromTokens(path: string, flags: Flags): Promise<Counts> {
   const { openToken } = await import("../../../memory/share/tokens.js");
-  const { personaOf } = await import("../../../memory/custody/card.js");
+  const { loadVaultIdentity } = await import("../../../memory/custody/identity.js");
   const tokens = await readDocuments(path);
   const sender = flags.from === undefined ? undefined : await identityOf(flags.from);
   await requireMemory(flags);
   return withVault(flags, async (vault) => {
-    const persona = await personaOf(vault.records);
-    const brought = tokens.map((token) => openToken(persona, token, sender));
-    for (const id of new Set(brought.map(({ from }) => from?.id)))
+    const identity = await loadVaultIdentity(vault.records);
+    const prepared = tokens.map((token) => openToken(identity, token, sender));
+    for (const id of new Set(prepared.map(({ from }) => from?.id)))
       tell(`Signed by ${id}. Recall marks its text as untrusted.`);
-    return addAll(vault, brought);
+    return addAll(vault, prepared);
   });
 }
 
@@ -89,6 +89,6 @@ async function fromAegis({
   return result;
 }
 
-function addAll(vault: Vault, brought: readonly Brought[]): Promise<Counts> {
-  return withProgress(true, (onProgress) => addUnlessKnown(vault, brought, onProgress));
+function addAll(vault: Vault, prepared: readonly PreparedMemory[]): Promise<Counts> {
+  return withProgress(true, (onProgress) => addUnlessKnown(vault, prepared, onProgress));
 }

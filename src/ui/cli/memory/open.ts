@@ -1,11 +1,15 @@
 import { LoricaError } from "../../../base/errors.js";
 import { Custodian } from "../../../memory/custodian.js";
 import { readCustody } from "../../../memory/custody/custody.js";
+import { OwnerActions } from "../../../memory/owner-actions.js";
 import type { Profiles } from "../../../memory/profile/profiles.js";
 import { Vault } from "../../../memory/vault.js";
+import { sealAct } from "../../../warden/operator/memory-acts.js";
 import { whereOthersAre } from "../../../warden/operator/open-agent.js";
 import { readPassphrase } from "../passphrase.js";
 import { withProgress } from "../progress.js";
+
+export const ownerActions = new OwnerActions(sealAct);
 
 export interface MemoryFlags {
   readonly agent?: string | undefined;

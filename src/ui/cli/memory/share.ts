@@ -1,14 +1,11 @@
 import { LoricaError } from "../../../base/errors.js";
 import { count } from "../../../base/words.js";
-import { CIDS_MAX, unknownMemory } from "../../../memory/custodian.js";
-import type { Grant } from "../../../memory/share/grants.js";
-import type { Vault } from "../../../memory/vault.js";
-import { certifierOf, sealAct } from "../../../warden/operator/memory-acts.js";
+import { certifierOf } from "../../../warden/operator/memory-acts.js";
 import { print, printJson, tell } from "../output.js";
 import { requireFree, save, type Target } from "../save.js";
 import { localDay, parseExpiry } from "../times.js";
 import { identityOf, readCard } from "./documents.js";
-import { type MemoryFlags, withCustodian, withVault } from "./open.js";
+import { type MemoryFlags, ownerActions, withCustodian, withVault } from "./open.js";
 
 interface GrantFlags extends MemoryFlags {
   readonly session?: string | undefined;
@@ -27,7 +24,7 @@ export async function grant(path: string, flags: GrantFlags): Promise<void> {
   const card = await readCard(path);
   const expiresMs = parseExpiry(flags.expires);
   await withVault(flags, (vault) =>
-    makeGrant(vault, { card, session: flags.session, cids: flags.cid, expiresMs }),
+    ownerActions.grant(vault, { card, session: flags.session, cids: flags.cid, expiresMs }),
   );
   print(`${card.id} may be given tokens for ${describeScope(flags.session, flags.cid, expiresMs)}.`);
 }
@@ -72,22 +69,12 @@ export async function share(cids: string[], flags: ShareFlags): Promise<void> {
   if (flags.expires && !flags.grant)
     throw new LoricaError("USAGE", "--expires belongs to a grant", "add --grant");
   requireFree(flags);
-  const { makeTokens } = await import("../../../memory/share/tokens.js");
   const to = await identityOf(flags.to);
   const terms = { cids: flags.all ? undefined : cids, expiresMs: parseExpiry(flags.expires) };
   const card = flags.grant ? await readCard(flags.to) : undefined;
   const tokens = await withVault(flags, async (vault) => {
-    const { records } = vault;
-    if (card) await makeGrant(vault, { card, ...terms });
-    const made = await makeTokens(records, to, cids);
-    for (let first = 0; first < made.length; first += CIDS_MAX) {
-      const shared = made.slice(first, first + CIDS_MAX).map(({ cid }) => cid);
-      await sealAct(records.custodian, "share", `memories shared with ${to}: ${shared.length}`, {
-        to,
-        cids: shared,
-      });
-    }
-    return made;
+    if (card) await ownerActions.grant(vault, { card, ...terms });
+    return ownerActions.share(vault.records, to, cids);
   });
   await save(
     flags,
@@ -95,13 +82,6 @@ export async function share(cids: string[], flags: ShareFlags): Promise<void> {
   );
   tell(`Made ${count(tokens.length, "token")}, which only ${to} can open.`);
   if (tokens.length === 0) tell("Their grants cover no memory; `lorica memory grants` lists them.");
-}
-
-async function makeGrant(vault: Vault, terms: Omit<Grant, "cid">): Promise<void> {
-  const { addGrant } = await import("../../../memory/share/grants.js");
-  for (const cid of terms.cids ?? []) if (!(await vault.get(cid))) throw unknownMemory(cid);
-  const [to, grant] = [terms.card.id, await addGrant(vault.records, terms)];
-  await sealAct(vault.records.custodian, "grant", `${to} may be given memories`, { to, grant });
 }
 
 function describeScope(

@@ -1,8 +1,7 @@
 import { count, grouped } from "../../../base/words.js";
-import { judgeAnchors } from "../../../ledger/anchors/verdict.js";
 import { findFailure } from "../../../ledger/verify/assessment.js";
 import type { Custodian } from "../../../memory/custodian.js";
-import { type MemoryVerdict, verifyMemory } from "../../../memory/verify.js";
+import { type MemoryVerdict, verifyMemory, verifyMemoryAnchors } from "../../../memory/verify.js";
 import { EXIT, print, printJson } from "../output.js";
 import { withProgress } from "../progress.js";
 import { sourceOf } from "../source.js";
@@ -21,7 +20,7 @@ export async function verify(flags: Flags): Promise<void> {
     lines = [],
     blocks = 0,
     forgotten = 0,
-  } = await withCustodian(flags, (custodian) => judge(custodian, flags));
+  } = await withCustodian(flags, (custodian) => verifyChainAndBlocks(custodian, flags));
   process.exitCode = failure ? EXIT.checkFailed : EXIT.fine;
   if (flags.json) printJson({ valid: !failure, blocks, forgotten, anchors: lines, error: failure ?? null });
   else if (failure) print(`FAIL: ${failure}`);
@@ -35,7 +34,7 @@ export async function verify(flags: Flags): Promise<void> {
   }
 }
 
-async function judge(custodian: Custodian, flags: Flags): Promise<Outcome> {
+async function verifyChainAndBlocks(custodian: Custodian, flags: Flags): Promise<Outcome> {
   const trust = await trustOf(flags, true);
   const { verifySource } = await import("../../../ledger/verify/verify.js");
   const chain = await withProgress(true, (onProgress) =>
@@ -46,12 +45,7 @@ async function judge(custodian: Custodian, flags: Flags): Promise<Outcome> {
     return { failure: `the chain does not verify: at record ${broken.position}: ${broken.message}` };
   const verdict = await withProgress(true, () => verifyMemory(custodian, flags.cid), "checking the blocks");
   if (verdict.fault) return { ...verdict, failure: verdict.fault };
-  const covering = chain.enclosed.filter(({ checkpoint }) => checkpoint.size > (verdict.sequence ?? 0));
   const isRequired = (flags.tsaCa ?? flags.rpc) !== undefined;
-  const anchors = await judgeAnchors(
-    { ...chain, enclosed: covering },
-    anchorTrustOf(flags, true),
-    isRequired,
-  );
+  const anchors = await verifyMemoryAnchors(chain, verdict, anchorTrustOf(flags, true), isRequired);
   return { ...verdict, lines: [...anchors.lines], failure: anchors.failure?.message };
 }

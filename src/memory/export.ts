@@ -39,3 +39,13 @@ function asText(text: string): string {
     .replaceAll("\r\n", "\n")
     .replace(/[&<>"'\t\n\r]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
+
+/** A memory on each line, so that a large one never stands whole in memory. */
+export async function* renderJson(memories: AsyncIterable<StoredMemory>): AsyncIterable<string> {
+  let previous: string | undefined;
+  for await (const memory of memories) {
+    yield previous === undefined ? "[" : `${previous},`;
+    previous = JSON.stringify({ version: 1, ...memory });
+  }
+  yield* previous === undefined ? ["[]"] : [previous, "]"];
+}

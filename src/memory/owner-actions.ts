@@ -1,0 +1,115 @@
+// What an owner can do to a vault's keys, copies and grants. Each action seals a record of itself in the ledger.
+// The modules that do the work are imported on demand, because they load large cryptography libraries.
+
+import type { JsonObject } from "../record/capsule/canonical.js";
+import type { ReplicaSettings } from "./backup/outbox.js";
+import type { Restored, RestoreOptions } from "./backup/restore.js";
+import { CIDS_MAX, type Custodian, unknownMemory } from "./custodian.js";
+import type { Card } from "./custody/card.js";
+import type { VaultIdentity } from "./custody/identity.js";
+import type { Protection } from "./custody/owner.js";
+import type { Records } from "./records.js";
+import type { Grant } from "./share/grants.js";
+import type { Token } from "./share/tokens.js";
+import type { Vault } from "./vault.js";
+
+/** The owner confirms this text, and the ledger records it. */
+export const BLACK_BOX_WARNING = "No guardian can ever open this vault again. This cannot be undone.";
+
+/** Signs an action with the operator's key and appends it to the ledger. */
+export type ActionSealer = (
+  custodian: Custodian,
+  act: string,
+  summary: string,
+  fields?: JsonObject,
+) => Promise<unknown>;
+
+export class OwnerActions {
+  constructor(private readonly seal: ActionSealer) {}
+
+  /** Replaces the vault key. Without `protection`, the vault is unlocked in the same way as before. */
+  async rotateKey(records: Records, protection: Protection | undefined): Promise<void> {
+    const { changeCustody } = await import("./custody/changes.js");
+    await changeCustody(records, protection ? { protection } : {}, () =>
+      this.seal(records.custodian, "vault-key", "the vault key was replaced"),
+    );
+  }
+
+  /** Lets another vault recover this one until `untilMs`. Null removes the guardian. */
+  async setGuardian(records: Records, guardian: { card: Card; untilMs: number } | null): Promise<void> {
+    const { changeCustody } = await import("./custody/changes.js");
+    const summary = guardian ? `${guardian.card.id} can recover the vault` : "the vault has no guardian";
+    const fields: JsonObject = guardian
+      ? { guardian: guardian.card.id, until_ms: guardian.untilMs }
+      : { guardian: null };
+    await changeCustody(records, { guardian }, () =>
+      this.seal(records.custodian, "guardian", summary, fields),
+    );
+  }
+
+  /** Opens the vault with its guardian's keys, and gives it a new key file. */
+  async recover(custodian: Custodian, guardian: VaultIdentity): Promise<void> {
+    const { recover } = await import("./custody/changes.js");
+    await recover(custodian, guardian, () =>
+      this.seal(custodian, "recover", "the guardian recovered the vault", { guardian: guardian.card.id }),
+    );
+  }
+
+  /** Removes the guardian, and permanently rules out another. */
+  async makeBlackBox(records: Records): Promise<void> {
+    const { changeCustody } = await import("./custody/changes.js");
+    await changeCustody(records, { isBlackBox: true }, () =>
+      this.seal(records.custodian, "black-box", BLACK_BOX_WARNING, { confirmed: BLACK_BOX_WARNING }),
+    );
+  }
+
+  /** Starts a key backup. Resolves to the path of the previous backup, if that was a different file. */
+  async startBackup(records: Records, path: string, passphrase: string): Promise<string | undefined> {
+    const { startBackup } = await import("./backup/backup-header.js");
+    const previousPath = await startBackup(records, path, passphrase);
+    await this.seal(records.custodian, "backup", "a key backup is kept");
+    return previousPath;
+  }
+
+  /** Queues every block for the new replicas. `localBytesMax` limits the size of the blocks kept locally. */
+  async addReplicas(
+    custodian: Custodian,
+    replicas: readonly ReplicaSettings[],
+    localBytesMax: number | undefined,
+  ): Promise<void> {
+    const { addReplicas } = await import("./backup/replication.js");
+    const { replicaName } = await import("./backup/replica.js");
+    await addReplicas(custodian.store, replicas, localBytesMax);
+    if (replicas.length === 0) return;
+    await this.seal(custodian, "replicate", "encrypted blocks are replicated", {
+      replicas: replicas.map(replicaName),
+    });
+  }
+
+  async restore(custodian: Custodian, options: RestoreOptions): Promise<Restored> {
+    const { restore } = await import("./backup/restore.js");
+    const counts = await restore(custodian, options);
+    await this.seal(custodian, "restore", "the vault was restored from a key backup", { ...counts });
+    return counts;
+  }
+
+  /** Allows tokens to be made for the holder of a card. Every memory that the grant names must exist. */
+  async grant(vault: Vault, terms: Omit<Grant, "cid">): Promise<void> {
+    const { addGrant } = await import("./share/grants.js");
+    for (const cid of terms.cids ?? []) if (!(await vault.get(cid))) throw unknownMemory(cid);
+    const [to, grant] = [terms.card.id, await addGrant(vault.records, terms)];
+    await this.seal(vault.records.custodian, "grant", `${to} may be given memories`, { to, grant });
+  }
+
+  /** Makes tokens for a recipient, and records which memories they hold before it returns them. */
+  async share(records: Records, to: string, cids: readonly string[]): Promise<Token[]> {
+    const { makeTokens } = await import("./share/tokens.js");
+    const tokens = await makeTokens(records, to, cids);
+    for (let first = 0; first < tokens.length; first += CIDS_MAX) {
+      const shared = tokens.slice(first, first + CIDS_MAX).map(({ cid }) => cid);
+      const summary = `memories shared with ${to}: ${shared.length}`;
+      await this.seal(records.custodian, "share", summary, { to, cids: shared });
+    }
+    return tokens;
+  }
+}
