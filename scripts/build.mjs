@@ -1,15 +1,7 @@
 // Compiles the library, then bundles the command as CommonJS: Node takes longer to load a few dozen
 // modules than Lorica takes to build a sandbox. What a command does not need still never runs.
 import { execFileSync, execSync } from "node:child_process";
-import {
-  chmodSync,
-  copyFileSync,
-  existsSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { resolve, sep } from "node:path";
 import { buildSync } from "esbuild";
 import { nodeBuild } from "./node-build.cjs";
@@ -80,12 +72,21 @@ function writePage(name) {
   return Object.keys(metafile.inputs);
 }
 
-/** Writes the part of tiktoken that Lorica uses. Its package holds no licence file. @returns {void} */
-function writeTiktoken() {
-  const folder = "dist/node_modules/tiktoken";
-  buildSync({ ...NODE, entryPoints: ["scripts/tiktoken/index.cjs"], outfile: `${folder}/index.js` });
-  copyFileSync("node_modules/tiktoken/lite/tiktoken_bg.wasm", `${folder}/tiktoken_bg.wasm`);
-  copyFileSync("scripts/tiktoken/LICENSE", `${folder}/LICENSE`);
+/**
+ * Bundles the one encoding that `lorica agent metrics` counts tokens in, and returns the files that went into it.
+ * The whole package is 30 MB, too large to be a dependency.
+ * @returns {string[]}
+ */
+function writeTokenCounter() {
+  const { metafile } = buildSync({
+    ...NODE,
+    entryPoints: ["gpt-tokenizer/encoding/cl100k_base"],
+    outfile: `${BIN}/cl100k.cjs`,
+    metafile: true,
+    minify: true,
+    lineLimit: 200,
+  });
+  return Object.keys(metafile.inputs);
 }
 
 /** Keeps out of the package each declaration that no export leads to. The checks still read them all. @returns {void} */
@@ -136,8 +137,7 @@ const copied = libraries.flatMap(([name, specifiers]) => writeLibrary(name, spec
 const inPages = readdirSync("src/ui/web")
   .filter((name) => existsSync(`src/ui/web/${name}/main.tsx`))
   .flatMap(writePage);
-writeFileSync(`${BIN}/LICENSES.txt`, licencesOf([...copied, ...inPages]));
-writeTiktoken();
+writeFileSync(`${BIN}/LICENSES.txt`, licencesOf([...copied, ...inPages, ...writeTokenCounter()]));
 
 // The caches are code that a TPM's quote covers. With a fixed seed, two builds of one source give the same bytes.
 const bundles = ["bundle", ...Object.keys(LIBRARIES)].map((name) => `${BIN}/${name}.cjs`);

@@ -47,7 +47,7 @@ export async function useCommands(place) {
   assert.deepEqual(JSON.parse(await lorica(place, "memory", "search", "when do we deploy?", "--json")), []);
   assert.ok((await lorica(place, "log", "--json")).includes(cid));
 
-  // This ratio needs the copy of tiktoken that the build makes.
+  // This ratio needs the token counter that the build bundles.
   await lorica(place, "agent", "rules", "add", "Ask before you delete anything.");
   assert.equal(JSON.parse(await lorica(place, "agent", "metrics", "--json")).vtcr, 1);
 

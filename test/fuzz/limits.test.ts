@@ -56,7 +56,7 @@ test("JSON5 is read 256 levels deep, and a key is removed 16 times over", () => 
   const nested = (depth: number) =>
     new Json5Text(`{a:${"[".repeat(depth - 1)}${"]".repeat(depth - 1)}}`, "f");
   expect(nested(256).get(["a"])).toHaveLength(1);
-  expect(() => nested(257)).toThrow("at most 256 levels");
+  for (const depth of [257, 1e6]) expect(() => nested(depth)).toThrow("at most 256 levels");
   const remove = (times: number) => {
     const config = new Json5Text(`{${"a:1,".repeat(times)}}`, "f");
     config.set(["a"], undefined);

@@ -1,144 +1,90 @@
-// Reads JSON5, and so JSON, and notes where each value stands, so that a file can be edited in place.
+// Parses JSON5, and so JSON, into a tree that records where each value is in the text. The editors use it to
+// change one value and leave the rest of a user's file as it is.
+import { type MemberNode, parse, type ValueNode } from "@humanwhocodes/momoa";
 
 const DEPTH_MAX = 256;
-const BLANK = /(?:\s|\/\/[^\r\n\u2028\u2029]*|\/\*[\s\S]*?\*\/)*/y;
-const STRING = /"[^"\\\r\n]*(?:\\(?:\r\n|[\s\S])[^"\\\r\n]*)*"|'(?:[^'\\\r\n]|\\\r\n|\\[\s\S])*'/y;
-const NAME = /[\p{ID_Start}$_][\p{ID_Continue}$]*/uy;
-const SCALAR = /true|false|null|[+-]?(?:Infinity|NaN|0x[\da-f]+|(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)/iy;
-const ESCAPES: Readonly<Record<string, string>> = {
-  b: "\b",
-  f: "\f",
-  n: "\n",
-  r: "\r",
-  t: "\t",
-  v: "\v",
-  0: "\0",
-};
+/** Whitespace and comments, up to and including a comma. */
+const THROUGH_COMMA = /(?:\s|\/\/[^\r\n\u2028\u2029]*(?![^\r\n\u2028\u2029])|\/\*(?:(?!\*\/)[\s\S])*\*\/)*,/y;
 
-type FaultAt = (line: number, expected: string) => Error;
-
-export interface Node {
+export interface JsonNode {
   readonly value: unknown;
   readonly start: number;
   readonly end: number;
-  /** Of an object. */
-  readonly members?: readonly Member[];
-  /** Of an array. */
-  readonly items?: readonly Item[];
+  /** Set if the value is an object. */
+  readonly members?: readonly JsonMember[];
+  /** Set if the value is an array. */
+  readonly items?: readonly JsonItem[];
 }
 
-export interface Item {
+/** One element of an array or object. */
+export interface JsonItem {
   readonly start: number;
-  /** After its comma, if it has one. */
+  /** The offset after its comma, or after its value if no comma follows. */
   readonly end: number;
-  readonly node: Node;
+  readonly node: JsonNode;
 }
 
-export interface Member extends Item {
+export interface JsonMember extends JsonItem {
   readonly key: string;
 }
 
-/** The text must hold an object. `faultAt` makes the error, which should quote nothing, since such files hold keys. */
-export function parseTree(text: string, faultAt: FaultAt): Node {
-  return new Parser(text, faultAt).document();
+/**
+ * Parses a text that must hold an object, and otherwise throws `errorFor(problem)`. The problem never quotes
+ * the text, since such files hold API keys. A key named `true`, `false` or `null` must be in quotes.
+ */
+export function parseTree(text: string, errorFor: (problem: string) => Error): JsonNode {
+  const tooDeep = `it may have at most ${DEPTH_MAX} levels of nesting`;
+
+  function parseBody(): ValueNode {
+    try {
+      return parse(text, { mode: "json5" }).body;
+    } catch (error) {
+      // The library recurses for each level and for each comment in a row, and sets no limit of its own.
+      if (error instanceof RangeError) throw errorFor(`${tooDeep}, and a few thousand comments in a row`);
+      const { line, column, message } = Object(error);
+      // At the end of the input the library may give a wrong position.
+      if (String(message).startsWith("Unexpected end")) throw errorFor("it ends too early");
+      throw errorFor(`there is a syntax error at line ${line}, column ${column}`);
+    }
+  }
+
+  function toItem(start: number, value: ValueNode, depth: number): JsonItem {
+    const node = toNode(value, depth + 1);
+    THROUGH_COMMA.lastIndex = node.end;
+    return { start, end: THROUGH_COMMA.test(text) ? THROUGH_COMMA.lastIndex : node.end, node };
+  }
+
+  function toNode(parsed: ValueNode, depth: number): JsonNode {
+    const range = { start: parsed.loc.start.offset, end: parsed.loc.end.offset };
+    if (parsed.type !== "Object" && parsed.type !== "Array") return { ...range, value: scalarValue(parsed) };
+    if (depth > DEPTH_MAX) throw errorFor(tooDeep);
+    if (parsed.type === "Array") {
+      const items = parsed.elements.map(({ value }) => toItem(value.loc.start.offset, value, depth));
+      return { ...range, value: items.map(({ node }) => node.value), items };
+    }
+    const members = parsed.members.map(({ name, value }) => ({
+      key: keyText(name),
+      ...toItem(name.loc.start.offset, value, depth),
+    }));
+    return {
+      ...range,
+      value: Object.fromEntries(members.map(({ key, node }) => [key, node.value])),
+      members,
+    };
+  }
+
+  const root = toNode(parseBody(), 1);
+  if (!root.members) throw errorFor("it does not hold an object");
+  return root;
 }
 
-class Parser {
-  #at = 0;
-  #depth = 0;
+function keyText(name: MemberNode["name"]): string {
+  return name.type === "String" ? name.value : name.name;
+}
 
-  constructor(
-    private readonly text: string,
-    private readonly faultAt: FaultAt,
-  ) {}
-
-  document(): Node {
-    const root = this.#node();
-    this.#take(BLANK);
-    if (!root.members) throw this.#fault("an object");
-    if (this.#at < this.text.length) throw this.#fault("the end");
-    return root;
-  }
-
-  #node(): Node {
-    this.#take(BLANK);
-    const start = this.#at;
-    if (this.#skip("{")) {
-      const members = this.#list("}", () => this.#member()).map(([member, end]) => ({ ...member, end }));
-      const value = Object.fromEntries(members.map(({ key, node }) => [key, node.value]));
-      return { value, start, end: this.#at, members };
-    }
-    if (this.#skip("[")) {
-      const items = this.#list("]", () => this.#node()).map(([node, end]) => ({
-        start: node.start,
-        end,
-        node,
-      }));
-      return { value: items.map(({ node }) => node.value), start, end: this.#at, items };
-    }
-    const value = this.#scalar();
-    return { value, start, end: this.#at };
-  }
-
-  #member(): Omit<Member, "end"> {
-    this.#take(BLANK);
-    const start = this.#at;
-    const key = this.#string() ?? this.#take(NAME);
-    if (key === undefined) throw this.#fault("a name");
-    if (!this.#skip(":")) throw this.#fault("a colon");
-    return { key, start, node: this.#node() };
-  }
-
-  /** Each item, and where it or its comma ends. */
-  #list<Item>(close: string, read: () => Item): [Item, number][] {
-    if (++this.#depth > DEPTH_MAX) throw this.#fault(`at most ${DEPTH_MAX} levels of nesting`);
-    const items: [Item, number][] = [];
-    for (let hasComma = true; !this.#skip(close); ) {
-      if (!hasComma) throw this.#fault(`a comma or ${close}`);
-      const item = read();
-      const end = this.#at;
-      hasComma = this.#skip(",");
-      items.push([item, hasComma ? this.#at : end]);
-    }
-    this.#depth--;
-    return items;
-  }
-
-  #scalar(): unknown {
-    const string = this.#string();
-    if (string !== undefined) return string;
-    const word = this.#take(SCALAR);
-    if (word === undefined) throw this.#fault("a value");
-    if (["true", "false", "null"].includes(word)) return JSON.parse(word);
-    return (word.startsWith("-") ? -1 : 1) * Number(word.replace(/^[+-]/, ""));
-  }
-
-  #string(): string | undefined {
-    return this.#take(STRING)
-      ?.slice(1, -1)
-      .replace(/\\(u[\da-fA-F]{4}|x[\da-fA-F]{2}|\r\n|[\s\S])/g, (_, code: string) => {
-        if (/^[\r\n\u2028\u2029]/.test(code)) return "";
-        return code.length > 1
-          ? String.fromCharCode(Number.parseInt(code.slice(1), 16))
-          : (ESCAPES[code] ?? code);
-      });
-  }
-
-  #skip(mark: string): boolean {
-    this.#take(BLANK);
-    const isThere = this.text[this.#at] === mark;
-    if (isThere) this.#at++;
-    return isThere;
-  }
-
-  #take(pattern: RegExp): string | undefined {
-    pattern.lastIndex = this.#at;
-    const [found] = pattern.exec(this.text) ?? [];
-    this.#at += found?.length ?? 0;
-    return found;
-  }
-
-  #fault(expected: string): Error {
-    return this.faultAt(this.text.slice(0, this.#at).split("\n").length, expected);
-  }
+function scalarValue(parsed: Exclude<ValueNode, { type: "Object" | "Array" }>): unknown {
+  if (parsed.type === "Null") return null;
+  if (parsed.type === "NaN") return Number.NaN;
+  if (parsed.type === "Infinity") return Number(`${parsed.sign}Infinity`);
+  return parsed.value;
 }

@@ -27,6 +27,9 @@ export interface LoopParts extends Pick<Situation, "task" | "memories"> {
   readonly stepsMax: number;
   readonly credits: number;
   readonly signal: AbortSignal;
+  /** The core and rules that the task starts with. */
+  readonly briefing: Briefing;
+  /** Reads them again. A refusal may have taught a new rule. */
   brief(): Promise<Briefing>;
   onStep(step: Step): void;
 }
@@ -41,7 +44,7 @@ type Verdict = Pick<TaskResult, "status" | "answer">;
 /** Decide, gate, act, until the task is done or nothing more comes of it. */
 export async function work(parts: LoopParts): Promise<Verdict> {
   const { counsel, progress, check } = parts;
-  let stance = await stanceOf(parts);
+  let stance = await stanceOf(parts, parts.briefing);
   const unlessVerified = async (status: Verdict["status"], answer?: string): Promise<Verdict> => ({
     status: (await check?.passes()) ? "verified" : status,
     answer,
@@ -64,7 +67,7 @@ export async function work(parts: LoopParts): Promise<Verdict> {
     progress.add(step);
     parts.onStep(step);
     if (step.outcome === "finished") return unlessVerified("unverified", String(action?.arguments.answer));
-    if (step.outcome === "refused") stance = await stanceOf(parts);
+    if (step.outcome === "refused") stance = await stanceOf(parts, await parts.brief());
     if (step.outcome === "done" && parts.isEager && (await check?.passes())) break;
   }
   return unlessVerified(progress.hasStalled ? "stalled" : "failed");
@@ -90,8 +93,10 @@ function actionIn(said: unknown, tools: readonly ActionTool[]): Action | undefin
   return tool && { name: tool.name, arguments: said.arguments };
 }
 
-async function stanceOf({ oversight, faculties, toolbox, brief, decider }: LoopParts): Promise<Stance> {
-  const { core, rules, budget } = await brief();
+async function stanceOf(
+  { oversight, faculties, toolbox, decider }: LoopParts,
+  { core, rules, budget }: Briefing,
+): Promise<Stance> {
   const narrowings = faculties.rules === "compiled" ? narrowingsOf(rules) : [];
   const tools = await toolbox.list();
   const terms = {

@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import { knownAgents } from "../../base/home.js";
+import { builtFile } from "../../base/installation.js";
 import { AgentLedger } from "../../ledger/agent-ledger.js";
 import { readEpochs } from "../../ledger/epochs.js";
 import type { Mind } from "../../memory/rules/mind.js";
@@ -98,14 +99,16 @@ export async function measureChain({
 /** The cl100k tokens of its rules written out in full, over those of what a model is told. */
 export function compactionOf({ rules }: Book): number | null {
   if (!rules.some(isInForce)) return null;
-  const tiktoken: typeof import("tiktoken") = createRequire(import.meta.url)("tiktoken");
-  const encoding = tiktoken.get_encoding("cl100k_base");
-  const tokensOf = (some: Book["rules"]): number => encoding.encode_ordinary(linesOf(some).join("\n")).length;
-  try {
-    return ratio(tokensOf(rules.map((rule) => ({ ...rule, form: "whole" }))), tokensOf(rules));
-  } finally {
-    encoding.free();
-  }
+  const tokensOf = (some: Book["rules"]): number => countTokens(linesOf(some).join("\n"));
+  return ratio(tokensOf(rules.map((rule) => ({ ...rule, form: "whole" }))), tokensOf(rules));
+}
+
+/** Counts cl100k tokens with the bundle that scripts/build.mjs writes. Special tokens count as ordinary text. */
+function countTokens(text: string): number {
+  const cl100k: typeof import("gpt-tokenizer/encoding/cl100k_base") = createRequire(import.meta.url)(
+    builtFile("bin/cl100k.cjs"),
+  );
+  return cl100k.countTokens(text, { disallowedSpecial: new Set() });
 }
 
 /** Jaccard's is of the rules' words. The other is the mean, both ways, of each rule's cosine to the nearest in the other set. */

@@ -42,7 +42,8 @@ export async function carryOutTask(equipment: Equipment, task: string, terms: Te
   const brief = (): Promise<Briefing> => briefingOf(oversight, check !== undefined, learn);
   const purse = await openPurse(oversight, society);
   const journal = new Journal(oversight, purse.isOwn);
-  const stint = await journal.begin(task, (await brief()).core?.hash ?? null, fresh);
+  const briefing = await brief();
+  const stint = await journal.begin(task, briefing.core?.hash ?? null, fresh);
   const { earlier, account } = stint;
   if (stint.task !== stint.id)
     oversight.note(`this task was cut short, and goes on; calls so far: ${earlier.length}`);
@@ -70,6 +71,7 @@ export async function carryOutTask(equipment: Equipment, task: string, terms: Te
       check,
       task,
       memories,
+      briefing,
       brief,
       onStep,
     });

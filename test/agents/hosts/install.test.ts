@@ -126,7 +126,7 @@ test("an edited JSON text means what was asked for", () => {
   const object = fc.dictionary(fc.constantFrom("a", "b", "1"), fc.jsonValue({ maxDepth: 3 }));
   const property = fc.property(object, object, fc.constantFrom("", "\t"), (before, change, indent) => {
     const [text, after] = [JSON.stringify(before, null, indent), { ...before, b: undefined, ...change }];
-    const root = parseTree(text, (_, expected) => new Error(expected));
+    const root = parseTree(text, (problem) => new Error(problem));
     expect(JSON.parse(editJson(text, root, after))).toEqual(JSON.parse(JSON.stringify(after)));
   });
   fc.assert(property, { seed: 1, numRuns: 2000 });

@@ -1,15 +1,15 @@
 // Gives a JSON text a new value. Whatever keeps its value keeps its spelling and its layout.
 import { isSection } from "../../../policy/constitution/document.js";
-import type { Item, Member, Node } from "../json-tree.js";
+import type { JsonItem, JsonMember, JsonNode } from "../json-tree.js";
 
 /** What becomes of one member or item: an old one with the value that it should have, or a new one. */
 interface Part {
-  readonly old?: Item | undefined;
+  readonly old?: JsonItem | undefined;
   readonly key?: string;
   readonly value: unknown;
 }
 
-export function editJson(text: string, root: Node, content: unknown): string {
+export function editJson(text: string, root: JsonNode, content: unknown): string {
   const unit = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
   const newline = text.includes("\r\n") ? "\r\n" : "\n";
 
@@ -20,9 +20,9 @@ export function editJson(text: string, root: Node, content: unknown): string {
     return JSON.stringify(value, null, unit).replaceAll("\n", newline + indent);
   }
 
-  function edit(node: Node, value: unknown, lead: string): string {
+  function edit(node: JsonNode, value: unknown, lead: string): string {
     if (isSameJson(node.value, value)) return text.slice(node.start, node.end);
-    const olds: readonly Item[] = node.members ?? node.items ?? [];
+    const olds: readonly JsonItem[] = node.members ?? node.items ?? [];
     const [last, parts] = [olds.at(-1), partsOf(node, value)];
     if (!last || parts.length === 0) return fresh(value, lead);
     const leads = new Map(
@@ -40,12 +40,12 @@ export function editJson(text: string, root: Node, content: unknown): string {
   return text.slice(0, root.start) + edit(root, content, newline) + text.slice(root.end);
 }
 
-function partsOf({ members, items }: Node, value: unknown): Part[] {
+function partsOf({ members, items }: JsonNode, value: unknown): Part[] {
   if (items && Array.isArray(value)) return pairItems(items, value);
   return members && isSection(value) ? pairMembers(members, value) : [];
 }
 
-function pairMembers(members: readonly Member[], value: Readonly<Record<string, unknown>>): Part[] {
+function pairMembers(members: readonly JsonMember[], value: Readonly<Record<string, unknown>>): Part[] {
   const wanted = new Map(Object.entries(value).filter(([, member]) => member !== undefined));
   // Of a key that stands there twice, only the last counts.
   const counting = new Map(members.map((member) => [member.key, member]));
@@ -57,7 +57,7 @@ function pairMembers(members: readonly Member[], value: Readonly<Record<string, 
 }
 
 /** Each value takes an old item that equals it, or else the first that nothing equals. */
-function pairItems(items: readonly Item[], values: readonly unknown[]): Part[] {
+function pairItems(items: readonly JsonItem[], values: readonly unknown[]): Part[] {
   const free = [...items];
   const equals = values.map((value) => {
     const index = free.findIndex(({ node }) => isSameJson(node.value, value));

@@ -42,9 +42,7 @@ export class SettingsFile {
     if (isDeepStrictEqual(content, this.content)) return false;
     // JSON may not have a byte-order mark, and a host's parser may refuse one.
     const text = this.text.trim() === "" ? "{}\n" : this.text.replace(/^\ufeff/, "");
-    const root = parseTree(text, (line, expected) =>
-      unusable(this.path, `line ${line} should have ${expected}`),
-    );
+    const root = parseTree(text, (problem) => unusable(this.path, problem));
     return this.writeText(editJson(text, root, content));
   }
 

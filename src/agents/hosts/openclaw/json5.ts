@@ -1,13 +1,13 @@
 // Changes one member of a JSON5 text and leaves every other byte. OpenClaw's own commands would drop the comments.
 import { LoricaError } from "../../../base/errors.js";
-import { type Member, type Node, parseTree } from "../json-tree.js";
+import { type JsonMember, type JsonNode, parseTree } from "../json-tree.js";
 
 const REPEATS_MAX = 16; // Of a key that is removed, since each removal reads the whole text again.
 
 export type Path = readonly string[];
 
 export class Json5Text {
-  #root: Node;
+  #root: JsonNode;
 
   /** `name` is for errors. */
   constructor(
@@ -37,14 +37,14 @@ export class Json5Text {
     }
   }
 
-  #nodeAt(path: Path): Node | undefined {
-    let node: Node | undefined = this.#root;
+  #nodeAt(path: Path): JsonNode | undefined {
+    let node: JsonNode | undefined = this.#root;
     for (const key of path) node = node?.members?.findLast((member) => member.key === key)?.node;
     return node;
   }
 
   /** As the first member, so that no neighbour needs a comma. */
-  #insert({ start, end, members = [] }: Node, key: string, value: unknown): void {
+  #insert({ start, end, members = [] }: JsonNode, key: string, value: unknown): void {
     const outer = this.#indentAt(start);
     const [first] = members;
     const own = first && this.#indentAt(first.start);
@@ -56,7 +56,7 @@ export class Json5Text {
     this.#splice(at, at, member + after);
   }
 
-  #remove(members: readonly Member[], member: Member): void {
+  #remove(members: readonly JsonMember[], member: JsonMember): void {
     if (members.filter(({ key }) => key === member.key).length > REPEATS_MAX) {
       const message = `${this.name} has the key ${member.key} over ${REPEATS_MAX} times in one object`;
       throw new LoricaError("HOST_CONFIG_INVALID", message, "keep the last, and run this again");
@@ -86,9 +86,9 @@ export class Json5Text {
     this.#root = this.#parse();
   }
 
-  #parse(): Node {
-    return parseTree(this.text, (line, expected) => {
-      const message = `${this.name} is not JSON5: line ${line} should have ${expected}`;
+  #parse(): JsonNode {
+    return parseTree(this.text, (problem) => {
+      const message = `${this.name} cannot be read as JSON5: ${problem}`;
       return new LoricaError("HOST_CONFIG_INVALID", message, "mend it; `openclaw config validate` checks it");
     });
   }

@@ -72,7 +72,9 @@ test("uninstalling keeps what was changed since, and leaves no file where there 
 });
 
 test.each([
-  ['{\n  a: "hush" b: 1 }', {}, "line 2 should have a comma"],
+  ['{\n  a: "hush" b: 1 }', {}, "syntax error at line 2, column 13"],
+  ['{\n  a: "hush', {}, "it ends too early"],
+  ['["hush"]', {}, "it does not hold an object"],
   ["{ plugins: { enabled: false } }", {}, "turns all plugins off"],
   ['{ plugins: { deny: ["lorica"] } }', {}, "denies this plugin"],
   ['{ plugins: { $include: "./more.json5" } }', {}, "by $include"],
