@@ -4,7 +4,7 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { packBy, study, teach } from "../dist/agents/society/academy.js";
+import { latestPackBy, publishLessons, study } from "../dist/agents/society/academy.js";
 import { accept } from "../dist/agents/society/acceptance.js";
 import { balanceOf } from "../dist/agents/society/machine/state.js";
 import { joinSociety, memberNamed, signerOf } from "../dist/agents/society/membership.js";
@@ -96,7 +96,7 @@ class Simulation {
     const actors = [];
     for (let index = 0; index < FIRM_SIZE; index++) {
       const name = `agent${society.state.members.size}`;
-      await joinSociety(society, name, { inference: 0, learning: 0 });
+      await joinSociety(society, name);
       const actor = { name, skill: 0.3 + 0.7 * this.random(), signer: await signerOf(society, name) };
       const adapter = { name: "adapter", open: () => [Buffer.from(`the adapter of ${name}`)] };
       await society.publish(actor.signer, adapter, { kind: "file", royalty: 20 });
@@ -152,7 +152,7 @@ class Simulation {
       ({ karma, status }) => status === "active" && karma >= society.state.charter.trust,
     );
     if (!mentor) return;
-    if (!packBy(society.state, mentor.signer.id)) {
+    if (!latestPackBy(society.state, mentor.signer.id)) {
       /** @type {import("../dist/memory/rules/model.js").NewRule} */
       const rule = {
         id: "0",
@@ -161,12 +161,12 @@ class Simulation {
         evidence: [],
       };
       const book = await this.#update(mentor, (before) => admit(before, rule));
-      await teach(society, mentor.signer, { rules: book.rules, traces: [], royalty: 50 });
+      await publishLessons(society, mentor.signer, { rules: book.rules, traces: [], royalty: 50 });
     }
     const lessons = await study(
       society,
       student.signer,
-      packBy(society.state, mentor.signer.id)?.asset ?? "",
+      latestPackBy(society.state, mentor.signer.id)?.asset ?? "",
     );
     const book = await this.#update(student, (before) =>
       lessons.map(({ id }) => id).reduce(approve, lessons.reduce(admit, before)),

@@ -145,6 +145,7 @@ execFileSync(process.execPath, ["--random-seed=1", "scripts/code-caches.mjs", ..
   stdio: "inherit",
 });
 
+const { CODING_AGENTS, hostNames } = await import("../dist/agents/hosts/hosts.js");
 const bundleOf = libraries.flatMap(([name, specifiers]) => specifiers.map((specifier) => [specifier, name]));
 buildSync({
   ...NODE,
@@ -153,6 +154,7 @@ buildSync({
   packages: "external",
   define: {
     "import.meta.url": JSON.stringify("file:///"), // Only code that the relay leaves out asks.
+    "process.env.HOOK_HOSTS": JSON.stringify(hostNames(CODING_AGENTS).join(" ")),
     "process.env.CACHES_NODE_BUILD": JSON.stringify(nodeBuild()),
     "process.env.BUNDLED_IMPORTS": JSON.stringify(JSON.stringify(Object.fromEntries(bundleOf))),
   },

@@ -1,9 +1,11 @@
 #!/usr/bin/env node
 // Becomes dist/bin/lorica.cjs, with the hooks' relay in it. It starts all else from V8's code caches of the bundles,
 // which saves compiling them at every run.
-const [, , command, host] = process.argv;
+const [, , command, host = ""] = process.argv;
+// The build fills this in. Importing the table of hosts would pull every host's code into this file.
+const isHook = command === "hook" && /** @type {string} */ (process.env.HOOK_HOSTS).split(" ").includes(host);
 
-if (command !== "hook" || !require("../dist/agents/hosts/hooks/relay.js").relayHook(host)) {
+if (!isHook || !require("../dist/agents/hosts/hooks/relay.js").relayHook(host)) {
   const { readFileSync } = require("node:fs");
   const { join } = require("node:path");
   const { Script } = require("node:vm");

@@ -1,8 +1,10 @@
 // Inputs at and past a limit, and those that a campaign once found.
+
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { guardedPlaces } from "../../src/agents/hosts/coding/places.js";
+import { CODING_AGENTS } from "../../src/agents/hosts/hosts.js";
 import { Json5Text } from "../../src/agents/hosts/openclaw/json5.js";
 import { readIfThere } from "../../src/agents/hosts/openclaw/places.js";
 import { redactText } from "../../src/base/secrets.js";
@@ -47,7 +49,7 @@ test("a host's settings that are too large to search for secrets are hidden", ()
   setVariables({ HOME: world.userHome, CODEX_HOME: world.workspace, CLAUDE_CONFIG_DIR: world.workspace });
   world.write("config.toml", "");
   const large = world.write("hooks.json", Buffer.alloc(FILE_BYTES_MAX + 1, " "));
-  const { hidden } = guardedPlaces();
+  const { hidden } = guardedPlaces(CODING_AGENTS);
   expect(hidden).toContain(large);
   expect(hidden).not.toContain(join(world.workspace, "config.toml"));
 });

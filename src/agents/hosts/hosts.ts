@@ -1,42 +1,66 @@
-import type { Constitution } from "../../policy/constitution/model.js";
+// The table of hosts. To add one, give it a folder with a host.ts, and list that entry here.
+
+import { basename } from "node:path";
+import { errorMessage, LoricaError } from "../../base/errors.js";
 import type { HostProfile } from "../../sandbox/profile/model.js";
-import type { CodingAgent } from "./names.js";
+import type { Diagnostic } from "../../warden/operator/diagnostics.js";
+import { CLAUDE_CODE } from "./claude-code/host.js";
+import { CODEX } from "./codex/host.js";
+import type { CodingAgent, Host, ProfileRequest } from "./model.js";
+import { OPENCLAW } from "./openclaw/host.js";
 
-export interface Fitting {
-  /** The words that start the host, and those that follow. */
-  readonly program: readonly string[];
-  readonly args: readonly string[];
-  readonly workspace: string;
-  readonly constitution: Constitution;
-  readonly unattended: boolean;
-  onNote(note: string): void;
+export const HOSTS: readonly Host[] = [CLAUDE_CODE, CODEX, OPENCLAW];
+
+export const CODING_AGENTS = HOSTS.filter((host): host is CodingAgent => "hooks" in host);
+
+export function hostNames(hosts: readonly Host[]): string[] {
+  return hosts.map(({ name }) => name);
 }
 
-export interface InstallOptions {
-  /** What starts this Lorica. */
-  readonly command: readonly string[];
-  readonly agent?: string | undefined;
-  readonly policy?: string | undefined;
+/** Lists the hosts' names and then `otherChoices` for a help text, as in "a, b or c". */
+export function hostChoices(hosts: readonly Host[], ...otherChoices: string[]): string {
+  return [...hostNames(hosts), ...otherChoices].join(", ").replace(/, (?=[^,]*$)/, " or ");
 }
 
-/** Each resolves to lines that say what changed. */
-export interface Installer {
-  install(options: InstallOptions): Promise<string[]>;
-  uninstall(): Promise<string[]>;
+/** Returns the host of that name, or throws a usage error. Its hint lists `hosts`, and then `otherChoices`. */
+export function requireHost<Known extends Host>(
+  hosts: readonly Known[],
+  name: string,
+  ...otherChoices: string[]
+): Known {
+  const host = hosts.find((each) => each.name === name);
+  if (host) return host;
+  throw new LoricaError(
+    "USAGE",
+    `"${name}" is not a host that this command knows`,
+    `these are: ${[...hostNames(hosts), ...otherChoices].join(", ")}`,
+  );
 }
 
-export async function fitProfile(host: CodingAgent, fitting: Fitting): Promise<HostProfile> {
-  const { profileOf } = await (host === "codex"
-    ? import("./codex/profile.js")
-    : import("./claude-code/profile.js"));
-  return profileOf(fitting);
+/** Returns the coding agent that a word of a command line starts, if any. */
+export function codingAgentNamedBy(word: string): CodingAgent | undefined {
+  return CODING_AGENTS.find(({ programPattern }) => programPattern.test(basename(word)));
 }
 
-export const INSTALLERS: ReadonlyMap<string, () => Promise<Installer>> = new Map<
-  string,
-  () => Promise<Installer>
->([
-  ["claude-code", () => import("./claude-code/install.js")],
-  ["codex", () => import("./codex/install.js")],
-  ["openclaw", () => import("./openclaw/install.js")],
-]);
+/** Builds the profile with which `lorica run` starts a coding agent. Writes nothing. */
+export async function buildHostProfile(agent: CodingAgent, request: ProfileRequest): Promise<HostProfile> {
+  const { buildProfile } = await agent.loadProfile();
+  const { guardedPlaces } = await import("./coding/places.js");
+  return { ...buildProfile(request), ...guardedPlaces(CODING_AGENTS) };
+}
+
+/** Reports each host in which an earlier `lorica hook install` no longer works. */
+export async function diagnoseHosts(): Promise<Diagnostic[]> {
+  const broken: Diagnostic[] = [];
+  for (const { name, loadInstaller } of HOSTS) {
+    const { diagnose } = await loadInstaller();
+    let detail: string | undefined;
+    try {
+      detail = diagnose?.();
+    } catch (error) {
+      detail = `what Lorica installed there cannot be read: ${errorMessage(error)}`;
+    }
+    if (detail) broken.push({ name, status: "failed", detail, cure: `lorica hook install ${name}` });
+  }
+  return broken;
+}

@@ -1,6 +1,7 @@
 // Parses JSON5, and so JSON, into a tree that records where each value is in the text. The editors use it to
 // change one value and leave the rest of a user's file as it is.
-import { type MemberNode, parse, type ValueNode } from "@humanwhocodes/momoa";
+import { createRequire } from "node:module";
+import type { MemberNode, ValueNode } from "@humanwhocodes/momoa";
 
 const DEPTH_MAX = 256;
 /** Whitespace and comments, up to and including a comma. */
@@ -36,6 +37,10 @@ export function parseTree(text: string, errorFor: (problem: string) => Error): J
   const tooDeep = `it may have at most ${DEPTH_MAX} levels of nesting`;
 
   function parseBody(): ValueNode {
+    // Loaded here, because every run with a profile imports this module and few of them edit a file.
+    const { parse }: typeof import("@humanwhocodes/momoa") = createRequire(import.meta.url)(
+      "@humanwhocodes/momoa",
+    );
     try {
       return parse(text, { mode: "json5" }).body;
     } catch (error) {

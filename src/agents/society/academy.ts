@@ -1,14 +1,18 @@
 // What one agent learns from others. None of it is in force until a trial or the owner admits it.
+
 import { z } from "zod";
 import { LoricaError } from "../../base/errors.js";
 import { readAtMost } from "../../base/streams.js";
 import { ruleIdOf, SCHEMA_CHARACTERS_MAX } from "../../memory/rules/admission.js";
 import { RULES_MAX } from "../../memory/rules/bounds.js";
+import type { Mind } from "../../memory/rules/mind.js";
 import { type NewRule, type Rule, TEXT_CHARACTERS_MAX } from "../../memory/rules/model.js";
+import { traceIn } from "../loop/recollection.js";
+import { findAsset } from "./assets.js";
 import { firmOf } from "./machine/firms.js";
 import { assetOf } from "./machine/market.js";
 import { type Asset, refuse, type State } from "./machine/state.js";
-import { noteTerminations } from "./membership.js";
+import { findMember, noteTerminations } from "./membership.js";
 import type { Signer } from "./replay.js";
 import type { Society } from "./society.js";
 
@@ -41,7 +45,7 @@ export interface Teaching {
 }
 
 /** Resolves to the pack's hash, and how many lessons it holds. */
-export async function teach(
+export async function publishLessons(
   society: Society,
   mentor: Signer,
   teaching: Teaching,
@@ -62,9 +66,53 @@ export async function teach(
   return { asset, lessons: rules.length };
 }
 
-/** A mentor's latest. */
-export function packBy({ assets }: State, mentor: string): Asset | undefined {
-  return [...assets.values()].findLast(({ kind, author }) => kind === "rules" && author === mentor);
+/** Reads what an agent can teach: its rules, and the traces of its latest verified tasks. */
+export async function collectMaterial(
+  { rulebook, vault }: Mind,
+  tracesMax: number,
+): Promise<Omit<Teaching, "royalty">> {
+  const traces: string[] = [];
+  if (tracesMax > 0)
+    for await (const memory of vault.list()) {
+      const trace = traceIn(memory);
+      if (trace !== undefined) traces.push(trace);
+    }
+  return {
+    rules: (await rulebook.read()).rules,
+    traces: traces.slice(Math.max(0, traces.length - tracesMax)),
+  };
+}
+
+/**
+ * Adds the rules of a firm or a rule pack to the student's own. Resolves to how many new rules can be admitted
+ * by a trial or a review, and how many by a review only.
+ */
+export async function learnFromOthers(
+  society: Society,
+  student: Signer,
+  mind: Mind,
+  source: { readonly firm: string } | { readonly mentorOrPack: string },
+): Promise<{ trial: number; review: number }> {
+  // Reading first also proves that the vault opens, before any royalty is paid.
+  const before = new Set((await mind.rulebook.read()).rules.map(({ id }) => id));
+  const rules = await ("firm" in source
+    ? firmsLessons(society, student, source.firm)
+    : study(society, student, findPack(society.state, source.mentorOrPack)));
+  const added = (await mind.teach({ rules })).rules.filter(({ id }) => !before.has(id));
+  const review = added.filter(({ status }) => status === "suspect").length;
+  return { trial: added.length - review, review };
+}
+
+/** Returns the hash of a mentor's latest rule pack, or of the asset whose hash starts with `wanted`. */
+function findPack(state: State, wanted: string): string {
+  const mentor = findMember(state, wanted);
+  const pack = mentor ? latestPackBy(state, mentor.id) : findAsset(state, wanted);
+  if (pack) return pack.asset;
+  throw new LoricaError(
+    "USAGE",
+    `${wanted} has published no rules`,
+    `lorica society teach --agent ${wanted}`,
+  );
 }
 
 /** Pays the royalty, once the pack is known to be whole. */
@@ -104,4 +152,8 @@ export function suspectsIn({ members, blocked }: State): string[] {
 function lessonOf(state: State, rule: Omit<NewRule, "id"> & { author: string }): NewRule {
   const id = ruleIdOf(JSON.stringify([rule.author, rule.text, rule.tool, rule.schema]));
   return { ...rule, id, status: suspectsIn(state).includes(rule.author) ? "suspect" : "candidate" };
+}
+
+export function latestPackBy({ assets }: State, mentor: string): Asset | undefined {
+  return [...assets.values()].findLast(({ kind, author }) => kind === "rules" && author === mentor);
 }

@@ -12,6 +12,7 @@ import { makeReceipt } from "../../ledger/verify/receipts.js";
 import { certifierFor } from "../../memory/custodian.js";
 import { CONTAINMENT_DOMAIN } from "../../record/envelope.js";
 import type { Account } from "../../record/events.js";
+import { readAccount } from "../loop/account.js";
 import { type Member, refuse, type State, standingOf } from "./machine/state.js";
 import type { Signer } from "./replay.js";
 import type { Society } from "./society.js";
@@ -44,12 +45,9 @@ export function writeMembership(home: string, agent: string, membership: Members
 }
 
 /** The key is stored first, so a join that was cut short can be made again. */
-export async function joinSociety(
-  society: Society,
-  agent: string,
-  spentBefore: Account["spent"],
-): Promise<Member> {
+export async function joinSociety(society: Society, agent: string): Promise<Member> {
   const { home } = society;
+  const spentBefore = await readSpending(home, agent);
   if (findMember(society.state, agent)) refuse(`${agent} is a member already`);
   if (agent.startsWith("society.")) refuse("an agent with such a name runs checks, and cannot be a member");
   const known = readMembership(home, agent);
@@ -113,4 +111,19 @@ export async function postCosts(society: Society, agent: string, spent: Account[
       ? { type: "spend", inference, learning }
       : undefined;
   });
+}
+
+/** Charges every active member's costs, and starts the next generation. Resolves to the names of those who went bankrupt. */
+export async function endGeneration(society: Society): Promise<string[]> {
+  const { state, home } = society;
+  await noteTerminations(society, state.members.keys());
+  const active = [...state.members.values()].filter((member) => standingOf(member) === "active");
+  for (const { name } of active) await postCosts(society, name, await readSpending(home, name));
+  await society.act(society.steward, { type: "generation" });
+  return active.filter(({ status }) => status === "bankrupt").map(({ name }) => name);
+}
+
+async function readSpending(home: string, agent: string): Promise<Account["spent"]> {
+  const ledger = new AgentLedger({ home, agent });
+  return (await readAccount(ledger).finally(() => ledger.close())).spent;
 }

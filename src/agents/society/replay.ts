@@ -112,3 +112,23 @@ export class Replay {
       refuse("the member's chain does not say that it joined this society with that key");
   }
 }
+
+/** Verifies every record of a society. With `head`, also requires that some record has that hash. */
+export async function verifyRecords(
+  lines: AsyncIterable<string> | Iterable<string>,
+  head: string | undefined,
+): Promise<Replay> {
+  const replay = new Replay();
+  let hasHead = head === undefined;
+  for await (const line of lines) {
+    if (line.trim() !== "") replay.read(line, true);
+    hasHead ||= replay.head === head;
+  }
+  if (replay.size === 0) throw new LoricaError("USAGE", "there are no records");
+  if (!hasHead)
+    throw new LoricaError(
+      "SOCIETY_ALTERED",
+      `no record has the hash ${head}: some were cut off or rewritten`,
+    );
+  return replay;
+}

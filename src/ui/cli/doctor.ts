@@ -1,3 +1,4 @@
+import { diagnoseHosts } from "../../agents/hosts/hosts.js";
 import { resolveHome } from "../../base/home.js";
 import { diagnoseFleet } from "../../fleet/member/diagnostics.js";
 import { appArmorProfile } from "../../sandbox/launcher/failures.js";
@@ -12,6 +13,7 @@ export async function doctor(flags: { apparmor?: boolean; json?: boolean }): Pro
   const findings: Diagnostic[] = [
     ...diagnostics,
     ...(await diagnoseFleet(home)),
+    ...(await diagnoseHosts()),
     { name: "state", status: "ok", detail: `kept in ${home}` },
   ];
   if (findings.some(({ status }) => status === "failed")) process.exitCode = EXIT.checkFailed;

@@ -1,3 +1,4 @@
+import { HOSTS, hostNames } from "../../agents/hosts/hosts.js";
 import { LoricaError } from "../../base/errors.js";
 import { count } from "../../base/words.js";
 import { TASK_DOMAIN } from "../../record/envelope.js";
@@ -23,7 +24,7 @@ export async function erase(flags: Flags): Promise<void> {
   const beforeMs = flags.before === undefined ? undefined : parseMoment("--before", flags.before);
   await withAgent(flags.agent, async (agent) => {
     await requireRecords(agent);
-    const { erased, files, left } = await recordAndErase(agent, { ...flags, beforeMs });
+    const { erased, files, left } = await recordAndErase(agent, { ...flags, beforeMs }, hostNames(HOSTS));
     if (flags.json) return printJson({ erased, files, left });
     const conversations = files > 0 ? ` and ${count(files, "file")} of hosts' conversations` : "";
     print(`Erased ${count(erased, "text")}${conversations}.`, ...describeLeftovers(left));

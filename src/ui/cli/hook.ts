@@ -2,8 +2,7 @@ import { existsSync } from "node:fs";
 import { failedHook, readHookInput } from "../../agents/hosts/hooks/failure.js";
 import { interpretHook } from "../../agents/hosts/hooks/lazy-interpreter.js";
 import { relayHook } from "../../agents/hosts/hooks/relay.js";
-import { INSTALLERS } from "../../agents/hosts/hosts.js";
-import { CODING_AGENTS, isCodingAgent, unknownHost } from "../../agents/hosts/names.js";
+import { CODING_AGENTS, HOSTS, requireHost } from "../../agents/hosts/hosts.js";
 import { LoricaError } from "../../base/errors.js";
 import { resolveAgent } from "../../base/home.js";
 import { COMMAND } from "../../base/installation.js";
@@ -16,15 +15,14 @@ import { type UnconfinedFlags, unconfinedSetting } from "./unconfined.js";
 
 /** One call of a hook. With no warden, this process stands in for one. */
 export async function hook(host: string, flags: UnconfinedFlags): Promise<void> {
-  if (!isCodingAgent(host)) throw unknownHost(host, CODING_AGENTS);
+  const { projectVariable } = requireHost(CODING_AGENTS, host).hooks;
   if (relayHook(host)) return;
   let input: Buffer | undefined;
   let desk: LoneDesk | undefined;
   const givenUp = new AbortController();
   const onNote = (note: string): void => tell(`lorica: ${note}`);
   const deskAt = async ({ conversation, folder }: HookPlace): Promise<LoneDesk> => {
-    // Claude Code's own folder follows the agent's `cd`, which must not lead out of the constitution.
-    const project = [host === "claude-code" ? process.env.CLAUDE_PROJECT_DIR : undefined, folder];
+    const project = [projectVariable && process.env[projectVariable], folder];
     const setting = await unconfinedSetting(
       flags,
       onNote,
@@ -52,20 +50,23 @@ export async function setUp(
   host: string,
   { agent, policy }: UnconfinedFlags,
 ): Promise<void> {
-  const load = INSTALLERS.get(host);
-  if (!load) throw unknownHost(host, [...INSTALLERS.keys()]);
+  const entry = requireHost(HOSTS, host);
   if (isInSandbox())
     throw new LoricaError("USAGE", "the sandbox has no way to your settings", "run this outside");
   // A fault in either would block every call.
   if (agent) resolveAgent(agent);
   if (policy) await unconfinedSetting({ policy }, tell);
-  const changes = await (await load())[step]({ command: [process.execPath, COMMAND], agent, policy });
+  const changes = await (await entry.loadInstaller())[step]({
+    command: [process.execPath, COMMAND],
+    agent,
+    policy,
+  });
   print(
     ...(changes.length > 0
       ? changes
       : [step === "install" ? "It is installed already." : "It was not installed."]),
   );
-  if (step === "install" && isCodingAgent(host))
+  if (step === "install" && "hooks" in entry)
     tell(
       "From its next start the host's calls are gated and recorded, but not confined. See them with: lorica log",
     );

@@ -1,5 +1,9 @@
-import { fitProfile } from "../../agents/hosts/hosts.js";
-import { CODING_AGENTS, codingAgentNamedBy, isCodingAgent, unknownHost } from "../../agents/hosts/names.js";
+import {
+  buildHostProfile,
+  CODING_AGENTS,
+  codingAgentNamedBy,
+  requireHost,
+} from "../../agents/hosts/hosts.js";
 import { hostAndPort } from "../../base/urls.js";
 import { amendPolicy } from "../../policy/constitution/amend.js";
 import { addHost } from "../../policy/constitution/hosts.js";
@@ -22,8 +26,9 @@ export async function outfit({
   profile: named,
   ...rest
 }: Outfitting): Promise<{ profile: HostProfile | undefined; constitution: Constitution }> {
-  const host = named === "none" ? undefined : (named ?? codingAgentNamedBy(command[0] ?? ""));
-  if (host !== undefined && !isCodingAgent(host)) throw unknownHost(host, [...CODING_AGENTS, "none"]);
+  const chosen =
+    named === undefined || named === "none" ? undefined : requireHost(CODING_AGENTS, named, "none");
+  const host = named === undefined ? codingAgentNamedBy(command[0] ?? "") : chosen;
   // As in `npx @openai/codex`, where the host's own flags follow its name.
   const split =
     Math.max(
@@ -32,7 +37,7 @@ export async function outfit({
     ) + 1;
   const profile =
     host &&
-    (await fitProfile(host, { ...rest, program: command.slice(0, split), args: command.slice(split) }));
+    (await buildHostProfile(host, { ...rest, program: command.slice(0, split), args: command.slice(split) }));
 
   const constitution = amendPolicy(rest.constitution, profile?.policy ?? {});
   const essential: HostRule[] = [];

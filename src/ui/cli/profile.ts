@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { stringify } from "yaml";
-import { CODING_AGENTS, isCodingAgent, unknownHost } from "../../agents/hosts/names.js";
+import { CODING_AGENTS, requireHost } from "../../agents/hosts/hosts.js";
 import { resolveAgent, resolveHome } from "../../base/home.js";
 import { documentOf } from "../../policy/constitution/document.js";
 import { governingConstitution } from "../../policy/orders/governing.js";
@@ -21,7 +21,7 @@ export async function profile(
   host: string,
   { unattended = false, policy, agent, json }: Flags,
 ): Promise<void> {
-  if (!isCodingAgent(host)) throw unknownHost(host, CODING_AGENTS);
+  const { program } = requireHost(CODING_AGENTS, host);
   const workspace = realpathSync(".");
   const loaded = await governingConstitution({
     home: resolveHome(),
@@ -30,7 +30,7 @@ export async function profile(
     flags: { policy },
   });
   const notes: string[] = [];
-  const command = [host.replace(/-code$/, "")];
+  const command = [program];
   const { constitution, profile } = await outfit({
     command,
     workspace,

@@ -13,7 +13,11 @@ interface EraseRequest {
 }
 
 /** The request is sealed first, so that text never disappears without a record of who asked for that. */
-export async function recordAndErase(agent: OpenAgent, request: EraseRequest): Promise<Erasure> {
+export async function recordAndErase(
+  agent: OpenAgent,
+  request: EraseRequest,
+  knownHosts: readonly string[],
+): Promise<Erasure> {
   const { beforeMs } = request;
   const call = request.call === undefined ? undefined : (await findCall(agent, request.call)).call;
   const opening = request.run === undefined ? undefined : await findRun(agent, request.run);
@@ -26,5 +30,5 @@ export async function recordAndErase(agent: OpenAgent, request: EraseRequest): P
   const act = { act: "erase", call: call ?? null, of_run: run ?? null, before_ms: beforeMs ?? null };
   const summary = `erased the kept text ${scope.filter(Boolean).join(", ") || "of all calls"}`;
   await agent.ledger.append(agent.operator.record(act, summary));
-  return eraseText(agent, { call, run: opening, beforeMs });
+  return eraseText(agent, { call, run: opening, beforeMs }, knownHosts);
 }

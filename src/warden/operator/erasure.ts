@@ -9,8 +9,6 @@ import type { HostFile } from "../retention/host-files.js";
 import { type RunSpan, UNRECORDED_MS } from "../retention/notes.js";
 import type { OpenAgent } from "./open-agent.js";
 
-const HOSTS_WITH_CONVERSATIONS = ["claude-code", "codex", "openclaw"];
-
 /** The folders of an agent in which text can outlast an erasure. */
 const FOLDERS = {
   memories: "memory",
@@ -52,7 +50,12 @@ export interface Erasure {
 }
 
 /** A conversation goes whole if any part of it is in scope. One call is no reason to remove it, so it is then named as left. */
-export async function eraseText(agent: OpenAgent, { call, run, beforeMs }: ErasureScope): Promise<Erasure> {
+export async function eraseText(
+  agent: OpenAgent,
+  { call, run, beforeMs }: ErasureScope,
+  /** The hosts that save conversations of their own. */
+  knownHosts: readonly string[],
+): Promise<Erasure> {
   const folder = agentFolder(agent.home, agent.name);
   let erased = 0;
   for (const each of run ? [run, ...(await runsStartedBy(agent.ledger, run))] : [undefined])
@@ -75,7 +78,7 @@ export async function eraseText(agent: OpenAgent, { call, run, beforeMs }: Erasu
       ...(call !== undefined ? [{ kind: "command-lines", path: join(folder, "texts.db") } as const] : []),
       ...(left.some(mayHoldText) ? [{ kind: "conversations", path } as const] : []),
       ...(left.some(({ kind }) => kind === "memory") ? [{ kind: "host-memory", path } as const] : []),
-      ...(await hostsOutside(agent, run)).map((host) => ({ kind: "host-files", host }) as const),
+      ...(await hostsOutside(agent, run, knownHosts)).map((host) => ({ kind: "host-files", host }) as const),
       ...foldersInUse(folder),
     ],
   };
@@ -95,10 +98,14 @@ export function leftAfterForgetting(home: string, agent: string): Leftover[] {
 }
 
 /** The hosts that ran without the sandbox, and so kept their conversations among the user's own files. */
-async function hostsOutside({ ledger }: OpenAgent, run: ErasureScope["run"]): Promise<string[]> {
+async function hostsOutside(
+  { ledger }: OpenAgent,
+  run: ErasureScope["run"],
+  knownHosts: readonly string[],
+): Promise<string[]> {
   const hosts = new Set<string | undefined>();
   for await (const { confined, host } of run ? [run] : openings(ledger)) if (!confined) hosts.add(host);
-  return HOSTS_WITH_CONVERSATIONS.filter((host) => hosts.has(host));
+  return knownHosts.filter((host) => hosts.has(host));
 }
 
 function foldersInUse(agentsFolder: string): Leftover[] {

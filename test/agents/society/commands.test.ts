@@ -129,8 +129,7 @@ test("nobody signs for another, and the steward cannot claim an agent's identity
     quorum: 1,
     trust: 1,
   });
-  const spent = { inference: 0, learning: 0 };
-  const [a, b] = [await joinSociety(society, "a", spent), await joinSociety(society, "b", spent)];
+  const [a, b] = [await joinSociety(society, "a"), await joinSociety(society, "b")];
   const forger = { ...(await signerOf(society, "b")), id: a.id };
   await expect(society.act(forger, { type: "pay", to: b.id, amount: 5 })).rejects.toThrow(
     "its signature is not",

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { registrationOf, toldOf } from "../coding/install.js";
-import { claudeFolder, claudeStatePath } from "../coding/places.js";
 import { SettingsFile, sectionOf, without, withSection } from "../coding/settings-file.js";
 import { hooksIn, withHandlers, withoutOurs } from "../hooks/registration.js";
-import type { InstallOptions } from "../hosts.js";
+import type { InstallOptions } from "../model.js";
+import { claudeFolder, claudeStatePath, HOOKS } from "./conventions.js";
 
 /** Both are read before either is written. */
 function files(): [settings: SettingsFile, state: SettingsFile] {
@@ -12,7 +12,7 @@ function files(): [settings: SettingsFile, state: SettingsFile] {
 
 export async function install(options: InstallOptions): Promise<string[]> {
   const [settings, state] = files();
-  const { handlers, server } = registrationOf("claude-code", options);
+  const { handlers, server } = registrationOf(HOOKS, options);
   const hooks = withHandlers(hooksIn(settings), handlers);
   const mcpServers = { ...sectionOf(state.content, "mcpServers"), lorica: { type: "stdio", ...server } };
   return [

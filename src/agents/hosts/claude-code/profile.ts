@@ -2,18 +2,16 @@ import { join } from "node:path";
 import { workspaceRoot } from "../../../base/home.js";
 import { OWN_FOLDER } from "../../../sandbox/boundary/view.js";
 import { PLACEHOLDER } from "../../../sandbox/egress/routes/route.js";
-import type { HostProfile } from "../../../sandbox/profile/model.js";
 import { LORICA_INSIDE, noteServersLeftOut, refuseFlags } from "../coding/fitting.js";
-import { claudeFolder, claudeStatePath, guardedPlaces } from "../coding/places.js";
 import { addModelRoute } from "../coding/route.js";
 import { type Settings, SettingsFile, sectionOf, without, withoutSecrets } from "../coding/settings-file.js";
 import { Subscription } from "../coding/subscription.js";
 import { entriesNamedIn, usersHooks } from "../coding/users-hooks.js";
 import { handlersOf, withHandlers } from "../hooks/registration.js";
-import type { Fitting } from "../hosts.js";
+import type { OwnProfile, ProfileRequest } from "../model.js";
+import { claudeFolder, claudeStatePath, HOOKS } from "./conventions.js";
 import { findSignIn, KEY_VARIABLES, planVariables } from "./sign-in.js";
 
-const NAME = "claude-code";
 const SETTINGS = `${OWN_FOLDER}/claude-settings.json`;
 const SERVERS = `${OWN_FOLDER}/claude-servers.json`;
 const SHOWN = [
@@ -39,20 +37,20 @@ const PREFERENCES = [
   "lastReleaseNotesSeen",
 ];
 
-export function profileOf(fitting: Fitting): HostProfile {
-  const { program, args, workspace, constitution, unattended } = fitting;
+export function buildProfile(request: ProfileRequest): OwnProfile {
+  const { program, args, workspace, constitution, unattended } = request;
   refuseFlags(
-    fitting,
+    request,
     /^--(?:settings|bare|safe-mode)(?:=|$)/,
     "would switch off the hooks that put each call before the gate",
   );
   const folder = claudeFolder();
   const settings = new SettingsFile(join(folder, "settings.json")).content;
   const state = new SettingsFile(claudeStatePath()).content;
-  const { route, policy, logins } = addModelRoute(fitting, NAME, "anthropic", () =>
+  const { route, policy, logins } = addModelRoute(request, HOOKS.host, "anthropic", () =>
     findSignIn(settings, state),
   );
-  noteServersLeftOut(fitting, {
+  noteServersLeftOut(request, {
     ...sectionOf(state, "mcpServers"),
     ...sectionOf(projectIn(state, workspace), "mcpServers"),
   });
@@ -68,16 +66,16 @@ export function profileOf(fitting: Fitting): HostProfile {
     ...(constitution.containment.declared && { CLAUDE_CODE_DISABLE_SHELL_HEAD_START: "1" }),
   };
 
-  const users = usersSettings(fitting, settings);
+  const users = usersSettings(request, settings);
   const prints = args.some((word) => /^(?:--print|-c?pc?)$/.test(word));
   const flags = unattended ? [...(prints ? [] : ["--print"]), "--dangerously-skip-permissions"] : [];
   const [node, lorica] = LORICA_INSIDE;
   return {
-    name: NAME,
+    name: HOOKS.host,
     command: [...program, `--settings=${SETTINGS}`, `--mcp-config=${SERVERS}`, ...flags, ...args],
     variables,
     folder,
-    shown: [...new Set([...SHOWN, ...entriesNamedIn(fitting, [users.hooks, users.statusLine], folder)])],
+    shown: [...new Set([...SHOWN, ...entriesNamedIn(request, [users.hooks, users.statusLine], folder)])],
     readable: [],
     kept: ["projects", "file-history"],
     seeds: {
@@ -88,7 +86,6 @@ export function profileOf(fitting: Fitting): HostProfile {
       [SETTINGS]: json(ownSettings()),
       [SERVERS]: json({ mcpServers: { lorica: { command: node, args: [lorica, "mcp"] } } }),
     },
-    ...guardedPlaces(),
     logins,
     policy,
   };
@@ -97,7 +94,7 @@ export function profileOf(fitting: Fitting): HostProfile {
 /** Given by flag, so that they outrank the project's and the user's. */
 function ownSettings(): Settings {
   return {
-    hooks: withHandlers({}, handlersOf(NAME, LORICA_INSIDE)),
+    hooks: withHandlers({}, handlersOf(HOOKS, LORICA_INSIDE)),
     disableAllHooks: false,
     disableDeepLinkRegistration: "disable",
     permissions: { allow: ["mcp__lorica"] }, // The gate decides on these.
@@ -106,7 +103,7 @@ function ownSettings(): Settings {
   };
 }
 
-function usersSettings(fitting: Fitting, settings: Settings): Settings {
+function usersSettings(request: ProfileRequest, settings: Settings): Settings {
   const env = without(sectionOf(settings, "env"), "ANTHROPIC_BASE_URL", ...KEY_VARIABLES);
   const harmless = without(settings, "apiKeyHelper", "forceLoginMethod", "forceLoginOrgUUID");
   // A rule such as `Bash(curl -u:*)` looks like a secret, and dropping it would allow more.
@@ -114,7 +111,7 @@ function usersSettings(fitting: Fitting, settings: Settings): Settings {
   return {
     ...withoutSecrets({ ...harmless, env }),
     permissions: { ...withoutSecrets(permissions), deny, ask },
-    hooks: usersHooks(fitting, settings.hooks),
+    hooks: usersHooks(request, settings.hooks),
   };
 }
 

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { tracePath } from "../../../base/paths.js";
-import { claudeFolder } from "../coding/places.js";
 import { fixedLogin, type SignIn } from "../coding/route.js";
 import { type Settings, SettingsFile, sectionOf, textOf } from "../coding/settings-file.js";
 import { type LoginForm, Subscription } from "../coding/subscription.js";
+import { claudeFolder } from "./conventions.js";
 
 const CLIENT_ID = "9d1c250a-e61b-44d9-88ed-5944d1962f5e";
 const SECTION = "claudeAiOauth";

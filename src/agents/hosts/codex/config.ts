@@ -3,8 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import { parse, stringify } from "smol-toml";
 import { tracePath } from "../../../base/paths.js";
 import { isSection } from "../../../policy/constitution/document.js";
-import { codexFolder } from "../coding/places.js";
 import { type Settings, SettingsFile, sectionOf, unusable } from "../coding/settings-file.js";
+import { codexFolder } from "./conventions.js";
 
 export function readConfig(): SettingsFile {
   return new SettingsFile(join(codexFolder(), "config.toml"), parseToml);

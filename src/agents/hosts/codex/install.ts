@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { registrationOf, toldOf } from "../coding/install.js";
 import { type SettingsFile, sectionOf } from "../coding/settings-file.js";
 import { type Hooks, hooksIn, withHandlers, withoutOurs } from "../hooks/registration.js";
-import type { InstallOptions } from "../hosts.js";
+import type { InstallOptions } from "../model.js";
 import { editTables, readConfig, readHooks, statesIn } from "./config.js";
+import { HOOKS } from "./conventions.js";
 import { restate } from "./trust.js";
 
 const SERVER = ["mcp_servers", "lorica"];
@@ -19,7 +20,7 @@ function configFor(config: SettingsFile, file: SettingsFile, hooks: Hooks, serve
 
 export async function install(options: InstallOptions): Promise<string[]> {
   const [file, config] = [readHooks(), readConfig()];
-  const { handlers, server } = registrationOf("codex", options);
+  const { handlers, server } = registrationOf(HOOKS, options);
   const hooks = withHandlers(hooksIn(file), handlers);
   const text = configFor(config, file, hooks, server);
   return [

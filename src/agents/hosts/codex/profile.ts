@@ -3,19 +3,17 @@ import { stringify } from "smol-toml";
 import { workspaceRoot } from "../../../base/home.js";
 import { amendPolicy } from "../../../policy/constitution/amend.js";
 import { localUrlOf } from "../../../sandbox/egress/routes/route.js";
-import type { HostProfile } from "../../../sandbox/profile/model.js";
-import { LORICA_INSIDE, noteServersLeftOut, refuseFlags } from "../coding/fitting.js";
-import { codexFolder, guardedPlaces, sharedFolder } from "../coding/places.js";
+import { LORICA_INSIDE, noteServersLeftOut, refuseFlags, sharedFolder } from "../coding/fitting.js";
 import { addModelRoute } from "../coding/route.js";
 import { type Settings, sectionOf, without, withoutSecrets } from "../coding/settings-file.js";
 import { entriesNamedIn, usersHooks } from "../coding/users-hooks.js";
 import { handlersOf, withHandlers } from "../hooks/registration.js";
-import type { Fitting } from "../hosts.js";
+import type { OwnProfile, ProfileRequest } from "../model.js";
 import { inline, readConfig, readHooks, statesIn } from "./config.js";
+import { codexFolder, HOOKS } from "./conventions.js";
 import { findSignIn, KEY_VARIABLE, providerIn } from "./sign-in.js";
 import { restate } from "./trust.js";
 
-const NAME = "codex";
 /** What Codex calls the source of settings that are given by flag. */
 const FLAGS_SOURCE = "/<session-flags>/config.toml";
 const SHOWN = ["AGENTS.md", "AGENTS.override.md", "agents", "hooks", "prompts", "rules", "skills"];
@@ -34,23 +32,23 @@ const SANDBOX_FLAGS = /^(?:-s|--(?:sandbox|full-auto|approve-for-me)\b|(?:-c|--c
 const HOOK_FLAGS =
   /^(?:--disable=(?:codex_)?hooks\b|(?:-c|--config)=? *"?(?:hooks|features(?: *=|"?\."?(?:codex_)?hooks)))/;
 
-export function profileOf(fitting: Fitting): HostProfile {
-  const { program, args, workspace, constitution, unattended } = fitting;
-  refuseFlags(fitting, SANDBOX_FLAGS, "would start Codex's own sandbox, which cannot run inside this one");
-  refuseFlags(fitting, HOOK_FLAGS, "would switch off the hooks that put each call before the gate");
+export function buildProfile(request: ProfileRequest): OwnProfile {
+  const { program, args, workspace, constitution, unattended } = request;
+  refuseFlags(request, SANDBOX_FLAGS, "would start Codex's own sandbox, which cannot run inside this one");
+  refuseFlags(request, HOOK_FLAGS, "would switch off the hooks that put each call before the gate");
   const folder = codexFolder();
   const config = readConfig().content;
   const file = readHooks();
-  const users = usersHooks(fitting, file.content.hooks);
+  const users = usersHooks(request, file.content.hooks);
   const { dropped, added } = restate(file.path, file.content.hooks, users, statesIn(config));
   const configured = {
-    ...usersHooks(fitting, config.hooks),
+    ...usersHooks(request, config.hooks),
     state: { ...without(statesIn(config), ...dropped), ...added },
   };
-  const { route, policy, logins } = addModelRoute(fitting, NAME, "openai", () => findSignIn(config));
-  noteServersLeftOut(fitting, sectionOf(config, "mcp_servers"));
+  const { route, policy, logins } = addModelRoute(request, HOOKS.host, "openai", () => findSignIn(config));
+  noteServersLeftOut(request, sectionOf(config, "mcp_servers"));
 
-  const hooks = withHandlers({}, handlersOf(NAME, LORICA_INSIDE));
+  const hooks = withHandlers({}, handlersOf(HOOKS, LORICA_INSIDE));
   const [node, lorica] = LORICA_INSIDE;
   // By flag, so that they outrank the project's settings.
   const fixed: Settings = {
@@ -70,12 +68,12 @@ export function profileOf(fitting: Fitting): HostProfile {
   const mode = unattended && !isHeadless ? ["exec", "--skip-git-repo-check"] : [];
   const url = route && localUrlOf(amendPolicy(constitution, policy).credentials, route);
   return {
-    name: NAME,
+    name: HOOKS.host,
     command: [...program, ...flags, ...mode, ...args],
     variables: { CODEX_HOME: folder },
     folder,
     shown: [
-      ...new Set([...SHOWN, ...entriesNamedIn(fitting, [users, without(configured, "state")], folder)]),
+      ...new Set([...SHOWN, ...entriesNamedIn(request, [users, without(configured, "state")], folder)]),
     ],
     readable: [sharedFolder()],
     kept: ["sessions", DATABASES],
@@ -87,7 +85,6 @@ export function profileOf(fitting: Fitting): HostProfile {
       "hooks.json": `${JSON.stringify({ hooks: users }, null, 2)}\n`,
     },
     fixed: {},
-    ...guardedPlaces(),
     logins,
     policy,
   };

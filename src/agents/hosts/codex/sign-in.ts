@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { parseUpstream } from "../../../policy/constitution/values.js";
-import { codexFolder } from "../coding/places.js";
 import { fixedLogin, type SignIn } from "../coding/route.js";
 import { type Settings, SettingsFile, sectionOf, textOf } from "../coding/settings-file.js";
 import { type LoginForm, Subscription } from "../coding/subscription.js";
+import { codexFolder } from "./conventions.js";
 
 const CLIENT_ID = "app_EMoamEEZ73f0CkXaXp7hrann";
 export const KEY_VARIABLE = "OPENAI_API_KEY";

@@ -1,8 +1,7 @@
 import { resolve } from "node:path";
 import { resolveHome } from "../../../base/home.js";
 import { type Handler, handlersOf } from "../hooks/registration.js";
-import type { InstallOptions } from "../hosts.js";
-import type { CodingAgent } from "../names.js";
+import type { HookDialect, InstallOptions } from "../model.js";
 import type { SettingsFile } from "./settings-file.js";
 
 export interface Registration {
@@ -11,7 +10,10 @@ export interface Registration {
 }
 
 /** A host may be started with another environment than this one, so all that was chosen here is spelt out. */
-export function registrationOf(host: CodingAgent, { command, agent, policy }: InstallOptions): Registration {
+export function registrationOf(
+  dialect: HookDialect,
+  { command, agent, policy }: InstallOptions,
+): Registration {
   const flags = [
     ...(agent ? ["--agent", agent] : []),
     ...(policy ? ["--policy", resolve(policy)] : []),
@@ -19,7 +21,7 @@ export function registrationOf(host: CodingAgent, { command, agent, policy }: In
   ];
   const [program = "", ...rest] = command;
   return {
-    handlers: handlersOf(host, command, flags),
+    handlers: handlersOf(dialect, command, flags),
     server: { command: program, args: [...rest, "mcp", ...flags] },
   };
 }

@@ -1,43 +1,28 @@
 import { readFileSync, statSync } from "node:fs";
-import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { redactText } from "../../../base/secrets.js";
 import type { HostProfile } from "../../../sandbox/profile/model.js";
 import { AGENT_EXTENSIONS, AGENT_SETTINGS } from "../../../sandbox/profile/startup.js";
+import type { CodingAgent } from "../model.js";
+import { sharedFolder } from "./fitting.js";
 
-const LOGINS = [".credentials.json", ".claude.json", "auth.json"];
 const SEARCHED_BYTES_MAX = 4 << 20;
 
-/** Skills that are meant for any agent. */
-export function sharedFolder(): string {
-  return join(homedir(), ".agents");
-}
-
-export function claudeFolder(): string {
-  return resolve(process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"));
-}
-
-/** Its notes on the user and on each project, and the user's MCP servers. */
-export function claudeStatePath(): string {
-  return resolve(process.env.CLAUDE_CONFIG_DIR || homedir(), ".claude.json");
-}
-
-export function codexFolder(): string {
-  return resolve(process.env.CODEX_HOME || join(homedir(), ".codex"));
-}
-
-/** Each agent could plant something for the other, so both profiles guard the places of both. */
-export function guardedPlaces(): Pick<HostProfile, "hidden" | "guarded"> {
-  const inHome = (name: string): string => join(homedir(), name);
-  const folders = [...new Set([inHome(".claude"), inHome(".codex"), claudeFolder(), codexFolder()])];
+/**
+ * Returns the user's files that a profile hides from the agent, and those that it makes unchangeable. Every
+ * profile covers the files of all `agents`, since one agent could plant a hook for another.
+ */
+export function guardedPlaces(agents: readonly CodingAgent[]): Pick<HostProfile, "hidden" | "guarded"> {
+  const files = agents.map((agent) => agent.userFiles());
+  const folders = [...new Set(files.flatMap((each) => each.folders))];
   const within = (names: readonly string[]): string[] =>
     folders.flatMap((folder) => names.map((name) => join(folder, name)));
   return {
-    // Each file by itself too, since it may be a link to anywhere.
+    // Files in a hidden folder are also listed one by one, since each may be a link to somewhere else.
     hidden: [
       ...folders,
-      inHome(".claude.json"),
-      ...within(LOGINS),
+      ...files.flatMap(({ otherPaths }) => otherPaths),
+      ...within(files.flatMap(({ loginNames }) => loginNames)),
       ...within(AGENT_SETTINGS).filter(holdsSecret),
     ],
     guarded: [...within([...AGENT_SETTINGS, ...AGENT_EXTENSIONS]), sharedFolder()],

@@ -4,7 +4,7 @@ import { type CredentialPolicy, PROFILE_ROUTE } from "../../../policy/constituti
 import { parseUpstream } from "../../../policy/constitution/values.js";
 import { placeOf } from "../../../sandbox/egress/access.js";
 import type { Login } from "../../../sandbox/egress/routes/route.js";
-import type { Fitting } from "../hosts.js";
+import type { ProfileRequest } from "../model.js";
 import { Subscription } from "./subscription.js";
 
 /** How the user is signed in to a host's model. */
@@ -30,7 +30,7 @@ export function fixedLogin(secret: string, header = "authorization"): Login {
 
 /** Gives the host a route to its model, unless the constitution has one of that kind. Returns the route's name, if any, and what to add to the constitution. */
 export function addModelRoute(
-  { constitution: { credentials }, onNote }: Fitting,
+  { constitution: { credentials }, onNote }: ProfileRequest,
   host: string,
   kind: CredentialPolicy["kind"],
   find: () => SignIn | string,

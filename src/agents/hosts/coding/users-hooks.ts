@@ -6,10 +6,10 @@ import { isWithin } from "../../../base/paths.js";
 import { containsSecret } from "../../../base/secrets.js";
 import { pastedWord } from "../../../base/words.js";
 import { type Hooks, isOurs, withoutHandlers } from "../hooks/registration.js";
-import type { Fitting } from "../hosts.js";
+import type { ProfileRequest } from "../model.js";
 
 /** Less those that Lorica installed, and those that hold a secret. */
-export function usersHooks({ onNote }: Fitting, given: unknown): Hooks {
+export function usersHooks({ onNote }: ProfileRequest, given: unknown): Hooks {
   return withoutHandlers(given, (handler, event) => {
     if (isOurs(handler)) return true;
     const isSecret = containsSecret(JSON.stringify(handler));
@@ -21,7 +21,7 @@ export function usersHooks({ onNote }: Fitting, given: unknown): Hooks {
 
 /** The entries of the host's `folder` that these settings name. The user hears of other places that are out of sight. */
 export function entriesNamedIn(
-  { onNote, workspace, constitution: { files } }: Fitting,
+  { onNote, workspace, constitution: { files } }: ProfileRequest,
   settings: unknown,
   folder: string,
 ): string[] {

@@ -9,10 +9,10 @@ import { isSection } from "../../../policy/constitution/document.js";
 import { toolNameOf } from "../../../warden/client/host-line.js";
 import type { Report } from "../../../warden/client/protocol.js";
 import type { HookAnswer, HookDesk, HookedCall, HookInterpreter } from "../../../warden/hooks/desk.js";
-import { isCodingAgent } from "../names.js";
+import { CODING_AGENTS } from "../hosts.js";
+import type { HookDialect } from "../model.js";
 import { failedHook } from "./failure.js";
 import { reportOfFailure, reportOfReturn } from "./outcomes.js";
-import { effectsOf, READING_TOOLS } from "./tools.js";
 
 const SAVED_CHARACTERS_MAX = 100_000;
 const SECRET_CHARACTERS_MAX = 10_000;
@@ -22,7 +22,7 @@ const SILENCE: HookAnswer = { code: 0, stdout: "", stderr: "" };
 type Fields = Readonly<Record<string, unknown>>;
 
 interface Event {
-  readonly host: string;
+  readonly dialect: HookDialect;
   readonly fields: Fields;
   readonly conversation: string;
   readonly folder: string | undefined;
@@ -31,7 +31,7 @@ interface Event {
 
 const HANDLERS = new Map<string, (event: Event) => Promise<HookAnswer>>([
   ["PreToolUse", judge],
-  ["PostToolUse", (event) => report(event, reportOfReturn(event.host, event.fields))],
+  ["PostToolUse", (event) => report(event, reportOfReturn(event.dialect, event.fields))],
   ["PostToolUseFailure", (event) => report(event, reportOfFailure(event.fields))],
   ["UserPromptSubmit", recall],
   ["Stop", endTurn],
@@ -40,7 +40,8 @@ const HANDLERS = new Map<string, (event: Event) => Promise<HookAnswer>>([
 
 export const interpret: HookInterpreter = async (host, input, deskAt) => {
   try {
-    if (!isCodingAgent(host)) throw new Error(`${host} has no hooks`);
+    const dialect = CODING_AGENTS.find(({ name }) => name === host)?.hooks;
+    if (!dialect) throw new Error(`${host} has no hooks`);
     const fields = parse(input);
     const name = textIn(fields, "hook_event_name");
     const handler = HANDLERS.get(name);
@@ -48,7 +49,7 @@ export const interpret: HookInterpreter = async (host, input, deskAt) => {
     const conversation = textIn(fields, "session_id", "unnamed").slice(0, 256);
     const folder = [textIn(fields, "cwd", "")].find(isAbsolute);
     const desk = (): Promise<HookDesk> => deskAt({ conversation, folder });
-    return (await handler?.({ host, fields, conversation, folder, desk })) ?? SILENCE;
+    return (await handler?.({ dialect, fields, conversation, folder, desk })) ?? SILENCE;
   } catch (error) {
     return failedHook(input, error);
   }
@@ -81,22 +82,23 @@ function isGateways({ fields }: Event, { servers }: HookDesk): boolean {
   return isOurs && ["lorica", ...servers].some((each) => name.startsWith(`mcp__lorica__${each}__`));
 }
 
-function callOf({ host, fields, folder }: Event): HookedCall {
+function callOf({ dialect, fields, folder }: Event): HookedCall {
   const name = textIn(fields, "tool_name");
   const input =
-    host === "codex" && typeof fields.tool_input === "string"
+    dialect.sendsTextInput && typeof fields.tool_input === "string"
       ? { command: fields.tool_input }
       : fields.tool_input;
   if (!isSection(input)) throw new Error("the hook's input has no object for tool_input");
   const tool = toolNameOf(name);
+  const builtIn = Object.hasOwn(dialect.tools, name) ? dialect.tools[name] : undefined;
   return {
-    host,
+    host: dialect.host,
     hostCall: toolNameOf(textIn(fields, "tool_use_id", tool)),
     tool,
     arguments: input,
-    effects: effectsOf(name, input, folder),
+    effects: builtIn?.effects?.(input, folder),
     isUnkept: name.includes("__lorica__memory_"), // The gateway, under a name or scope of the user's.
-    readsOnly: READING_TOOLS.includes(name),
+    readsOnly: builtIn?.isReadOnly ?? false,
   };
 }
 

@@ -3,13 +3,14 @@
 import { shellWord } from "../../../base/words.js";
 import { isSection } from "../../../policy/constitution/document.js";
 import { type SettingsFile, unusable } from "../coding/settings-file.js";
-import type { CodingAgent } from "../names.js";
+import type { HookDialect } from "../model.js";
 
 /** The gate ends the wait for an approval by itself, and sooner. */
 const APPROVAL_SECONDS = 24 * 3600;
 /** The first search may have much to index. */
 const MEMORY_SECONDS = 120;
-const OURS = /lorica.* hook (?:claude-code|codex)\b/;
+/** A command that runs `lorica hook HOST`, from any installation of Lorica. */
+const OURS = /\blorica(?:\.cjs|@\S+)?["']? hook [a-z]/;
 
 export interface Handler {
   readonly type: "command";
@@ -22,7 +23,7 @@ export type Hooks = Record<string, { readonly hooks: readonly unknown[] }[]>;
 
 /** `lorica` is what starts Lorica, and `flags` follow the host's name. */
 export function handlersOf(
-  host: CodingAgent,
+  { host, reportsFailures }: HookDialect,
   lorica: readonly string[],
   flags: readonly string[] = [],
 ): Record<string, Handler> {
@@ -39,7 +40,7 @@ export function handlersOf(
       onFailure: "block",
     },
     PostToolUse: plain,
-    ...(host === "claude-code" && { PostToolUseFailure: plain }),
+    ...(reportsFailures && { PostToolUseFailure: plain }),
     UserPromptSubmit: plain,
     Stop: plain,
     SessionEnd: { ...plain, timeout: 3 }, // The most that Codex grants.

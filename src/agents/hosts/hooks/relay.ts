@@ -4,12 +4,11 @@ import { connect } from "node:net";
 import { isInSandbox } from "../../../base/paths.js";
 import { DOOR_PORT, HOOK_ADDRESS } from "../../../warden/client/protocol.js";
 import type { HookAnswer } from "../../../warden/hooks/desk.js";
-import { isCodingAgent } from "../names.js";
 import { failedHook, readHookInput } from "./failure.js";
 
 /** False if this is not a hook under a warden, and so a job for the whole command. */
-export function relayHook(host = ""): boolean {
-  if (!isCodingAgent(host) || !isInSandbox()) return false;
+export function relayHook(host: string): boolean {
+  if (!isInSandbox()) return false;
   let input: Buffer | undefined;
   process.on("uncaughtException", (error) => answer(failedHook(input, error)));
   input = readHookInput();

@@ -1,56 +1,55 @@
+// The built-in tools that the hook protocol names. They are Claude Code's; other hosts reuse them and add theirs.
 import { resolve } from "node:path";
 import type { ProposedAction } from "../../../warden/client/protocol.js";
+import type { BuiltInTool, BuiltInTools } from "../model.js";
 
 const PATHS_MAX = 1024;
 const PATH_CHARACTERS_MAX = 4096;
-const PATCHED_FILE = /^[ \t]*\*\*\* (?:(?:Add|Delete|Update) File|Move to): (.+)$/gm;
 
-/** The built-in tools that change nothing, and so need no approval at L2. */
-export const READING_TOOLS: readonly string[] = [
-  ...[
-    "Read",
-    "Glob",
-    "Grep",
-    "LS",
-    "NotebookRead",
-    "ToolSearch",
-    "TodoWrite",
-    "TaskList",
-    "TaskGet",
-    "AskUserQuestion",
-  ],
-  ...["view_image", "update_plan"],
-];
+export const READ_ONLY_TOOL: BuiltInTool = { isReadOnly: true };
 
-/** What a built-in tool will run, write and reach, as far as its arguments say. */
-export function effectsOf(
-  tool: string,
-  input: Readonly<Record<string, unknown>>,
-  folder: string | undefined,
-): ProposedAction["effects"] {
-  const texts = (...values: unknown[]): string[] => values.filter((value) => typeof value === "string");
-  const placed = (paths: readonly string[]): ProposedAction["effects"] => {
-    if (paths.length > PATHS_MAX) throw new Error(`a call may name at most ${PATHS_MAX} files`);
-    if ([folder ?? "", ...paths].some(({ length }) => length > PATH_CHARACTERS_MAX))
-      throw new Error(`a path holds at most ${PATH_CHARACTERS_MAX} characters`);
-    return { paths: paths.map((path) => (folder ? resolve(folder, path) : path)) };
-  };
-  switch (tool) {
-    case "Bash":
-    case "Monitor":
-      return { commands: Array.isArray(input.command) ? [texts(...input.command)] : texts(input.command) };
-    case "Write":
-    case "Edit":
-    case "MultiEdit":
-    case "NotebookEdit":
-      return placed(texts(input.file_path, input.notebook_path));
-    case "apply_patch":
-      return placed(
-        Array.from(texts(input.command).join("").matchAll(PATCHED_FILE), ([, path = ""]) => path.trim()),
-      );
-    case "WebFetch":
-      return { hosts: texts(input.url).flatMap((url) => (URL.canParse(url) ? new URL(url).hostname : [])) };
-    default:
-      return undefined;
-  }
+const SHELL_TOOL: BuiltInTool = {
+  effects: ({ command }) => ({ commands: Array.isArray(command) ? [strings(...command)] : strings(command) }),
+};
+
+const EDITING_TOOL: BuiltInTool = {
+  effects: (input, cwd) => pathEffects(strings(input.file_path, input.notebook_path), cwd),
+};
+
+const FETCHING_TOOL: BuiltInTool = {
+  effects: ({ url }) => ({
+    hosts: strings(url).flatMap((each) => (URL.canParse(each) ? new URL(each).hostname : [])),
+  }),
+};
+
+export const STANDARD_TOOLS: BuiltInTools = {
+  Bash: SHELL_TOOL,
+  Monitor: SHELL_TOOL,
+  Write: EDITING_TOOL,
+  Edit: EDITING_TOOL,
+  MultiEdit: EDITING_TOOL,
+  NotebookEdit: EDITING_TOOL,
+  WebFetch: FETCHING_TOOL,
+  Read: READ_ONLY_TOOL,
+  Glob: READ_ONLY_TOOL,
+  Grep: READ_ONLY_TOOL,
+  LS: READ_ONLY_TOOL,
+  NotebookRead: READ_ONLY_TOOL,
+  ToolSearch: READ_ONLY_TOOL,
+  TodoWrite: READ_ONLY_TOOL,
+  TaskList: READ_ONLY_TOOL,
+  TaskGet: READ_ONLY_TOOL,
+  AskUserQuestion: READ_ONLY_TOOL,
+};
+
+/** Declares that a call writes these paths. Throws if they are too many or too long, which blocks the call. */
+export function pathEffects(paths: readonly string[], cwd: string | undefined): ProposedAction["effects"] {
+  if (paths.length > PATHS_MAX) throw new Error(`a call may name at most ${PATHS_MAX} files`);
+  if ([cwd ?? "", ...paths].some(({ length }) => length > PATH_CHARACTERS_MAX))
+    throw new Error(`a path holds at most ${PATH_CHARACTERS_MAX} characters`);
+  return { paths: paths.map((path) => (cwd ? resolve(cwd, path) : path)) };
+}
+
+function strings(...values: unknown[]): string[] {
+  return values.filter((value) => typeof value === "string");
 }

@@ -6,7 +6,7 @@ import { LoricaError } from "../../../base/errors.js";
 import { writeDurably } from "../../../base/files.js";
 import { resolveAgent, resolveHome } from "../../../base/home.js";
 import { shellWord } from "../../../base/words.js";
-import type { InstallOptions } from "../hosts.js";
+import type { InstallOptions } from "../model.js";
 import { addPlugin, blockOf, hasPlugin, oldBlockOf, removePlugin, requireLoadable } from "./config.js";
 import { Json5Text } from "./json5.js";
 import { packageFiles } from "./package-files.js";
@@ -100,6 +100,15 @@ export async function uninstall(): Promise<string[]> {
     `the memory and the record of agent ${agentId} are kept`,
     "if OpenClaw's gateway is running: openclaw gateway restart",
   ];
+}
+
+/** The installed plugin blocks every tool call if the copy of Lorica that it points to is gone. */
+export function diagnose(): string | undefined {
+  const manifest = readIfThere(join(places().plugin, "package.json"));
+  if (manifest === undefined) return undefined;
+  // Version 0.1.0 stored `plugin`, the path of a file that has since moved.
+  const { plugin, root = plugin } = JSON.parse(manifest).lorica;
+  return existsSync(root) ? undefined : `its plugin blocks every tool call, because ${root} no longer exists`;
 }
 
 function places(): Record<"state" | "file" | "backup" | "folder" | "plugin" | "stamp", string> {

@@ -9,8 +9,9 @@ export default {
   kind: "memory",
   register(api: PluginApi): void {
     try {
-      const { plugin, folder } = createRequire(import.meta.url)("./package.json").lorica;
-      createRequire(plugin)(plugin).register(api, folder);
+      const { root, folder } = createRequire(import.meta.url)("./package.json").lorica;
+      // Only the package's folder is stored, so the plugin keeps working when an upgrade moves files within it.
+      createRequire(`${root}/package.json`)("lorica/openclaw").register(api, folder);
     } catch (error) {
       // OpenClaw would go on without a plugin that throws, and so without a gate.
       const [cause] = String(error).split("\n");

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { ownVersion } from "../../../base/installation.js";
+import { ownVersion, PACKAGE } from "../../../base/installation.js";
 import { ID } from "./config.js";
 import { SECRETS, SETTING_NAMES } from "./settings.js";
 import { TOOL_NAMES } from "./tools.js";
@@ -25,7 +25,7 @@ export function packageFiles(folder: string): Record<string, string> {
       private: true,
       type: "module",
       openclaw: { extensions: ["./index.js"] },
-      lorica: { plugin, folder },
+      lorica: { root: PACKAGE, folder },
     }),
     "openclaw.plugin.json": json({
       id: ID,

@@ -1,35 +1,23 @@
-import { randomUUID } from "node:crypto";
+import {
+  addOwnerRule,
+  editRules,
+  parseRuleSchema,
+  type RuleEdit,
+  setRuleBudget,
+} from "../../../agents/loop/rule-edits.js";
 import { errorMessage, LoricaError } from "../../../base/errors.js";
 import { count } from "../../../base/words.js";
-import {
-  admit,
-  approve,
-  findRule,
-  pin,
-  remove,
-  ruleIdOf,
-  SCHEMA_CHARACTERS_MAX,
-  unpin,
-  withBudget,
-} from "../../../memory/rules/admission.js";
 import { isAwake } from "../../../memory/rules/briefing.js";
 import { isInForce, type Rule, TEXT_CHARACTERS_MAX } from "../../../memory/rules/model.js";
-import { compileArgumentCheck, idleKeysOf } from "../../../policy/constitution/argument-schemas.js";
 import type { ArgumentSchema } from "../../../policy/constitution/cedar-schemas.js";
 import type { Limits } from "../../../policy/constitution/limits.js";
 import { TOOL_NAME } from "../../../policy/constitution/model.js";
-import { checkEnforceable } from "../../../schema/actions.js";
 import type { MemoryFlags } from "../memory/open.js";
 import { wholeNumberIn } from "../numbers.js";
 import { print, printJson, tell } from "../output.js";
-import { asOwner, withMind } from "./mind.js";
+import { withMind } from "./mind.js";
 
-const EDITS = {
-  pin: [pin, "Pinned"],
-  unpin: [unpin, "Unpinned"],
-  approve: [approve, "Approved"],
-  remove: [remove, "Removed"],
-} as const;
+const PAST_TENSE = { pin: "Pinned", unpin: "Unpinned", approve: "Approved", remove: "Removed" } as const;
 const WAITING = { trial: "on trial", candidate: "waits for a trial", suspect: "needs review" } as const;
 
 export async function list(flags: MemoryFlags): Promise<void> {
@@ -44,19 +32,10 @@ export async function list(flags: MemoryFlags): Promise<void> {
   });
 }
 
-export async function edit(how: keyof typeof EDITS, wanted: string[], flags: MemoryFlags): Promise<void> {
-  const [change, verb] = EDITS[how];
-  await withMind(flags, async (mind) => {
-    const book = await mind.rulebook.read();
-    const ids = [...new Set(wanted.map((start) => findRule(book, start).id))];
-    await mind.rulebook.update(
-      (current) => ids.reduce(change, current),
-      asOwner(mind, `rules ${how}`, { ids }),
-    );
-    if (how === "remove") await mind.rulebook.forgetEarlierVersions();
-    if (flags.json) printJson({ ids });
-    else print(`${verb} ${count(ids.length, "rule")}.`);
-  });
+export async function edit(how: RuleEdit, prefixes: string[], flags: MemoryFlags): Promise<void> {
+  const ids = await withMind(flags, (mind) => editRules(mind, how, prefixes));
+  if (flags.json) printJson({ ids });
+  else print(`${PAST_TENSE[how]} ${count(ids.length, "rule")}.`);
 }
 
 export async function add(
@@ -71,25 +50,14 @@ export async function add(
   if (flags.schema !== undefined && tool === undefined)
     throw new LoricaError("USAGE", "--schema needs --tool");
   const schema = flags.schema === undefined ? undefined : schemaIn(flags.schema);
-  const id = ruleIdOf(randomUUID());
-  await withMind(flags, (mind) =>
-    mind.rulebook.update(
-      (book) => admit(book, { id, text, tool, schema, origin: "owner", isPinned: true, evidence: [] }),
-      asOwner(mind, "rules add", { ids: [id] }),
-    ),
-  );
+  const id = await withMind(flags, (mind) => addOwnerRule(mind, { text, tool, schema }));
   if (flags.json) printJson({ id });
   else print(id);
 }
 
 export async function budget(tokens: string, flags: MemoryFlags): Promise<void> {
   const limit = wholeNumberIn("the budget", tokens);
-  const book = await withMind(flags, (mind) =>
-    mind.rulebook.update(
-      (before) => withBudget(before, limit),
-      asOwner(mind, "rules budget", { tokens: limit }),
-    ),
-  );
+  const book = await withMind(flags, (mind) => setRuleBudget(mind, limit));
   const told = book.rules.filter((rule) => isInForce(rule) && rule.form !== "silent").length;
   if (flags.json) printJson({ budget: limit, rules: book.rules.length, told });
   else print(`${told} of ${count(book.rules.length, "rule")} are told within ${count(limit, "token")}.`);
@@ -97,14 +65,7 @@ export async function budget(tokens: string, flags: MemoryFlags): Promise<void> 
 
 function schemaIn(json: string): ArgumentSchema {
   try {
-    const schema = JSON.parse(json);
-    if (json.length > SCHEMA_CHARACTERS_MAX)
-      throw new Error(`it has over ${SCHEMA_CHARACTERS_MAX} characters`);
-    compileArgumentCheck(schema);
-    const [idle] = idleKeysOf(schema);
-    if (idle) throw new Error(`${idle} is no keyword of JSON Schema`);
-    if (schema !== false) checkEnforceable(schema);
-    return schema;
+    return parseRuleSchema(json);
   } catch (error) {
     const hint = `write one for the arguments, such as '{"properties": {"count": {"maximum": 5}}}'`;
     throw new LoricaError("USAGE", `--schema cannot be used: ${errorMessage(error)}`, hint);

@@ -1,14 +1,16 @@
 import type { Command } from "commander";
+import { CODING_AGENTS, HOSTS, hostChoices } from "../../../agents/hosts/hosts.js";
 import { agentOption, commandsOf, examples, homeOption, policyOption } from "./common.js";
 
-const HOST_HELP = "claude-code, codex or openclaw";
+const HOST_HELP = hostChoices(HOSTS);
+const CODING_AGENT_HELP = hostChoices(CODING_AGENTS);
 
 /** The ways in for agents that people already have. */
 export function addHostCommands(program: Command): void {
   program
     .command("profile")
     .description("print what `lorica run` gives a known agent, and what it guards from it")
-    .argument("<host>", "claude-code or codex")
+    .argument("<host>", CODING_AGENT_HELP)
     .option("--unattended", "as for an unattended run")
     .addOption(policyOption())
     .addOption(agentOption())
@@ -19,7 +21,7 @@ export function addHostCommands(program: Command): void {
   const hook = program
     .command("hook")
     .description("answer a host's hook, whose input is on stdin; or set such hooks up")
-    .argument("<host>", "claude-code or codex")
+    .argument("<host>", CODING_AGENT_HELP)
     .addOption(policyOption())
     .addOption(agentOption())
     .addOption(homeOption())

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { type Command, Option } from "commander";
+import { CODING_AGENTS, hostChoices } from "../../../agents/hosts/hosts.js";
 import { LoricaError } from "../../../base/errors.js";
 import { shellWord } from "../../../base/words.js";
 import { agentOption, collect, examples, policyOption } from "./common.js";
@@ -61,7 +62,7 @@ export function addWardenCommands(program: Command): void {
     .option("--max-memory <size>", "cap on memory, such as 2G")
     .option("--max-time <duration>", "cap on wall time, such as 30m")
     .addOption(policyOption())
-    .option("--profile <host>", "claude-code, codex or none (default: by the command's name)")
+    .option("--profile <host>", `${hostChoices(CODING_AGENTS, "none")} (default: by the command's name)`)
     .option("--unattended", "with no terminal and no questions, a snapshot, and past a hang-up")
     .option("--snapshot", "keep what is writable as it was, for `diff` and `undo`")
     .option("--report-only", "record the level that findings would lead to, without imposing it")

@@ -1,4 +1,4 @@
-import { Replay } from "../../../agents/society/replay.js";
+import { verifyRecords } from "../../../agents/society/replay.js";
 import { errorCode, LoricaError } from "../../../base/errors.js";
 import { readText } from "../../../base/text.js";
 import { count } from "../../../base/words.js";
@@ -9,8 +9,6 @@ import { report, type SocietyFlags, withSociety } from "./open.js";
 import { jsonOf, linesOf } from "./status.js";
 
 const FILE_BYTES_MAX = 256 << 20;
-
-type Lines = AsyncIterable<string> | Iterable<string>;
 
 export function exportRecords(flags: SocietyFlags & { out: string }): Promise<void> {
   return withSociety(flags, async (society) => {
@@ -29,8 +27,8 @@ export async function verify(
     throw new LoricaError("USAGE", "--head takes a record's hash, of 64 hex digits");
   try {
     const replay = await (file === undefined
-      ? withSociety(flags, (society) => replayed(society.lines(), head))
-      : replayed((await readText(file, FILE_BYTES_MAX)).split("\n"), head));
+      ? withSociety(flags, (society) => verifyRecords(society.lines(), head))
+      : verifyRecords((await readText(file, FILE_BYTES_MAX)).split("\n"), head));
     const caveat = head
       ? []
       : ["Only --head, from an earlier export, shows that this is that society, and that none was cut off."];
@@ -46,20 +44,4 @@ export async function verify(
     printError(error);
     process.exitCode = EXIT.checkFailed;
   }
-}
-
-async function replayed(lines: Lines, head: string | undefined): Promise<Replay> {
-  const replay = new Replay();
-  let hasHead = head === undefined;
-  for await (const line of lines) {
-    if (line.trim() !== "") replay.read(line, true);
-    hasHead ||= replay.head === head;
-  }
-  if (replay.size === 0) throw new LoricaError("USAGE", "there are no records");
-  if (!hasHead)
-    throw new LoricaError(
-      "SOCIETY_ALTERED",
-      `no record has the hash ${head}: some were cut off or rewritten`,
-    );
-  return replay;
 }

@@ -1,3 +1,4 @@
+import { findAsset } from "../../../agents/society/assets.js";
 import { memberNamed } from "../../../agents/society/membership.js";
 import { hearNews } from "../../../agents/society/news.js";
 import type { Society } from "../../../agents/society/society.js";
@@ -7,7 +8,7 @@ import { withMind } from "../agent/mind.js";
 import { type PairFlags, pairsIn } from "../agent/safety.js";
 import { wholeNumberIn } from "../numbers.js";
 import { EXIT, tell } from "../output.js";
-import { acting, findAsset, report, type SocietyFlags, withSociety } from "./open.js";
+import { acting, report, type SocietyFlags, withSociety } from "./open.js";
 
 interface Blocks {
   readonly blockTool?: string[];

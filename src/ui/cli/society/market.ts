@@ -1,10 +1,11 @@
 import { statSync } from "node:fs";
 import { offerFile } from "../../../agents/society/asset-store.js";
+import { buyAsset, findAsset } from "../../../agents/society/assets.js";
 import { LoricaError } from "../../../base/errors.js";
 import { count } from "../../../base/words.js";
 import { wholeNumberIn } from "../numbers.js";
 import { saveFile, type Target } from "../save.js";
-import { acting, findAsset, report, type SocietyFlags } from "./open.js";
+import { acting, report, type SocietyFlags } from "./open.js";
 
 export function publish(path: string, flags: SocietyFlags & { royalty: string }): Promise<void> {
   const royalty = wholeNumberIn("--royalty", flags.royalty);
@@ -18,16 +19,9 @@ export async function use(wanted: string, flags: SocietyFlags & Target): Promise
   if (flags.out === "-" || statSync(flags.out, { throwIfNoEntry: false })?.isFile() === false)
     throw new LoricaError("USAGE", "--out must be a plain file");
   return acting(flags, async (society, signer) => {
-    const { asset, owner, royalty } = findAsset(society.state, wanted);
-    society.replay.write(signer, { type: "use", asset }); // Throws if it would be refused.
-    // The royalty is paid once the copy is whole, and the copy appears once that is paid.
-    async function* paidFor(): AsyncIterable<Uint8Array> {
-      yield* society.assets.read(asset);
-      await society.act(signer, { type: "use", asset });
-    }
-    await saveFile(flags, paidFor());
-    const paid = owner === signer.id ? 0 : royalty;
-    report(flags, { asset, paid }, `Wrote ${flags.out}, for ${count(paid, "credit")}.`);
+    const found = findAsset(society.state, wanted);
+    const paid = await buyAsset(society, signer, found, (bytes) => saveFile(flags, bytes));
+    report(flags, { asset: found.asset, paid }, `Wrote ${flags.out}, for ${count(paid, "credit")}.`);
   });
 }
 

@@ -1,10 +1,8 @@
-import { readAccount } from "../../../agents/loop/account.js";
-import { balanceOf, standingOf } from "../../../agents/society/machine/state.js";
-import { joinSociety, memberNamed, noteTerminations, postCosts } from "../../../agents/society/membership.js";
+import { balanceOf } from "../../../agents/society/machine/state.js";
+import { endGeneration, joinSociety, memberNamed } from "../../../agents/society/membership.js";
 import { Society } from "../../../agents/society/society.js";
-import { resolveHome } from "../../../base/home.js";
+import { resolveAgent, resolveHome } from "../../../base/home.js";
 import { count } from "../../../base/words.js";
-import { withAgent } from "../../../warden/operator/open-agent.js";
 import { wholeNumberIn } from "../numbers.js";
 import { acting, report, type SocietyFlags, withSociety } from "./open.js";
 
@@ -29,11 +27,8 @@ export async function found(name: string, flags: SocietyFlags & Charter): Promis
 
 export function join(flags: SocietyFlags): Promise<void> {
   return withSociety(flags, async (society) => {
-    const [agent, { spent }] = await withAgent(
-      flags.agent,
-      async ({ name, ledger }) => [name, await readAccount(ledger)] as const,
-    );
-    const { id } = await joinSociety(society, agent, spent);
+    const agent = resolveAgent(flags.agent);
+    const { id } = await joinSociety(society, agent);
     const credits = balanceOf(society.state, id);
     report(
       flags,
@@ -63,13 +58,8 @@ export function retire(flags: SocietyFlags): Promise<void> {
 
 export function generation(flags: SocietyFlags): Promise<void> {
   return withSociety(flags, async (society) => {
+    const bankrupt = await endGeneration(society);
     const { state } = society;
-    await noteTerminations(society, state.members.keys());
-    const active = [...state.members.values()].filter((member) => standingOf(member) === "active");
-    for (const { name } of active)
-      await postCosts(society, name, (await withAgent(name, ({ ledger }) => readAccount(ledger))).spent);
-    await society.act(society.steward, { type: "generation" });
-    const bankrupt = active.filter(({ status }) => status === "bankrupt").map(({ name }) => name);
     const fallen = bankrupt.length > 0 ? [`Bankrupt: ${bankrupt.join(", ")}`] : [];
     report(
       flags,

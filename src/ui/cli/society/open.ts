@@ -1,8 +1,6 @@
-import type { Asset, State } from "../../../agents/society/machine/state.js";
 import { readMembership, signerOf } from "../../../agents/society/membership.js";
 import type { Signer } from "../../../agents/society/replay.js";
 import { Society } from "../../../agents/society/society.js";
-import { LoricaError } from "../../../base/errors.js";
 import { resolveAgent, resolveHome } from "../../../base/home.js";
 import { print, printJson } from "../output.js";
 
@@ -46,14 +44,4 @@ export function report(
 ): void {
   if (json) printJson(fields);
   else for (const line of lines.flat()) print(line);
-}
-
-/** By the start of its hash. */
-export function findAsset({ assets }: State, wanted: string): Asset {
-  const [asset, other] = [...assets.values()].filter(
-    (each) => wanted.length >= 4 && each.asset.startsWith(wanted.toLowerCase()),
-  );
-  if (asset && !other) return asset;
-  const problem = other ? `"${wanted}" could mean several assets` : `there is no asset "${wanted}"`;
-  throw new LoricaError("USAGE", problem, "`lorica society status` lists them");
 }

@@ -2,6 +2,7 @@ import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createClawWorld } from "../../../support/openclaw.js";
+import { PROJECT } from "../../../support/world.js";
 
 async function installed(config: object = {}, constitution?: object) {
   const world = createClawWorld(constitution);
@@ -296,8 +297,33 @@ test("with a broken constitution, or with Lorica gone, every call is blocked", a
     { block: true, blockReason: expect.stringMatching(/gave no verdict.*policy\.yaml/) },
   ]);
   const manifest = join(world.state, "lorica/plugin/package.json");
-  world.write(manifest, readFileSync(manifest, "utf8").replace("plugin.js", "moved.js"));
+  world.write(manifest, readFileSync(manifest, "utf8").replace('"root": "', '"root": "/gone'));
   expect((await world.host(script)).said).toEqual([
     { block: true, blockReason: expect.stringContaining("lorica hook install openclaw") },
   ]);
+});
+
+test("a plugin that 0.1.0 installed blocks every call, and doctor names the fix", async () => {
+  const world = await installed({}, {});
+  const folder = join(world.state, "lorica");
+  const manifest = join(folder, "plugin/package.json");
+  const lorica = { plugin: join(PROJECT, "dist/adapters/openclaw/plugin.js"), folder };
+  world.write(manifest, JSON.stringify({ ...JSON.parse(readFileSync(manifest, "utf8")), lorica }));
+  world.write(
+    join(folder, "plugin/index.js"),
+    readFileSync(join(PROJECT, "test/released/openclaw-loader.txt"), "utf8"),
+  );
+  const script = 'say(await fire("before_tool_call", { toolName: "read", params: {} }));';
+  const findings = async () =>
+    JSON.parse((await world.lorica(["doctor", "--json"])).stdout).findings.filter(
+      ({ name }) => name === "openclaw",
+    );
+
+  expect((await world.host(script)).said).toEqual([
+    { block: true, blockReason: expect.stringMatching(/Cannot find module.*lorica hook install openclaw/) },
+  ]);
+  expect(await findings()).toMatchObject([{ status: "failed", cure: "lorica hook install openclaw" }]);
+  await world.hook("install");
+  expect(await findings()).toEqual([]);
+  expect(JSON.stringify((await world.host(script)).said)).not.toContain("did not load");
 });
