@@ -1,4 +1,4 @@
-// Rewrites lorica.schema.json from the built code. Run it after a change to the constitution's keys.
+// Rewrites lorica.schema.json from the built code. `npm run docs` runs it.
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";

@@ -1,9 +1,9 @@
 import { dirname } from "node:path";
-import { type DraftConstitution, type FileSetting, invalid, located, type Source } from "./model.js";
+import { invalid, located } from "./errors.js";
+import type { DraftConstitution, FileSetting, Source } from "./model.js";
 import { FILE_BYTES_MAX, readSource } from "./read.js";
-import { applySetting, newDraft } from "./settings.js";
+import { applySetting, completeDraft, newDraft } from "./settings.js";
 import { parsePath } from "./values.js";
-import { completeWardenPolicy } from "./warden-settings.js";
 
 const FILES_MAX = 32;
 const INCLUDE_DEPTH_MAX = 8;
@@ -42,6 +42,6 @@ export async function assemble(path: string, interpret: Interpreter): Promise<Dr
   }
 
   await add(readSource(path, FILE_BYTES_MAX), []);
-  located(path, () => completeWardenPolicy(constitution));
+  located(path, () => completeDraft(constitution));
   return constitution;
 }

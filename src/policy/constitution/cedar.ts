@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type * as Cedar from "@cedar-policy/cedar-wasm/nodejs";
 import { cedarContext, decimalsInRules } from "./cedar-values.js";
-import { invalid } from "./model.js";
+import { invalid } from "./errors.js";
 import { sha3 } from "./store.js";
 
 const ENTITY_TYPES = { principal: "Agent", action: "Action", resource: "Server" } as const;

@@ -2,7 +2,7 @@
 import { homedir } from "node:os";
 import { relative, resolve } from "node:path";
 import { ancestors, entryAt, isWithin } from "../../base/paths.js";
-import { invalid } from "./model.js";
+import { invalid } from "./errors.js";
 import { GLOB, parsePath } from "./values.js";
 
 /**

@@ -3,7 +3,8 @@ import { LoricaError } from "../../base/errors.js";
 import { workspaceRoot } from "../../base/home.js";
 import { ancestors, entryAt, isWithin } from "../../base/paths.js";
 import { shellWord } from "../../base/words.js";
-import { invalid, POLICY_NAME } from "./model.js";
+import { invalid } from "./errors.js";
+import { POLICY_NAME } from "./model.js";
 import { isTrustedPlace, readTrust } from "./store.js";
 
 /** The nearest place, up to the workspace's root, that holds a constitution or held a trusted one. */

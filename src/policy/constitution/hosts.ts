@@ -2,7 +2,7 @@ import { isIPv4, isIPv6 } from "node:net";
 import { domainToASCII } from "node:url";
 import { redactText } from "../../base/secrets.js";
 import { hostAndPort } from "../../base/urls.js";
-import { type HostRule, invalid } from "./model.js";
+import { invalid } from "./errors.js";
 
 const NAME_LENGTH_MAX = 253;
 const LABEL = /^(?!-)[a-z0-9_-]{1,63}(?<!-)$/;
@@ -20,6 +20,15 @@ const SCHEME_PORTS = new Map([
 ]);
 const FORMS =
   'write a host as example.com, example.com:443, "*.example.com", 192.0.2.1:443 or "[2001:db8::1]:443"';
+
+export interface HostRule {
+  /** `subdomains` covers the names under `host`, at any depth, but not `host` itself. */
+  readonly kind: "name" | "subdomains" | "address";
+  /** Lower-case ASCII without a trailing dot, or an address in its shortest form without brackets. */
+  readonly host: string;
+  /** Undefined if the rule covers every port. */
+  readonly port?: number;
+}
 
 export function parseHostRule(text: string): HostRule {
   refusePasted(text);

@@ -1,7 +1,8 @@
 import { realpathSync } from "node:fs";
 import { deepFreeze } from "./amend.js";
 import { findPolicy, refuseHiddenPolicy } from "./discover.js";
-import { type Constitution, located, type PolicyFlags, type Source } from "./model.js";
+import { located } from "./errors.js";
+import type { Constitution, PolicyFlags, Source } from "./model.js";
 import { applyFlags, newDraft } from "./settings.js";
 import { parsePath } from "./values.js";
 
@@ -34,7 +35,7 @@ export async function loadConstitution(options: {
 
 /** The policy for a run in `cwd` under a constitution that a fleet has imposed. */
 export async function loadImposed(source: Source, cwd: string, flags: PolicyFlags): Promise<Constitution> {
-  return (await import("./imposed.js")).imposedConstitution(source, realpathSync(cwd), flags);
+  return (await import("./fleet.js")).parseFleetConstitution(source, realpathSync(cwd), flags);
 }
 
 /** Adds to a constitution what the one that it displaced denies: a fleet's `source`, or else the workspace's. */
@@ -43,11 +44,11 @@ export async function keepDenials(
   { home, cwd }: { home: string; cwd: string },
   source?: Source,
 ): Promise<Constitution> {
-  return (await import("./denials.js")).addDenials(constitution, home, realpathSync(cwd), source);
+  return (await import("./fleet.js")).addDenials(constitution, home, realpathSync(cwd), source);
 }
 
 /** The keys by which a valid constitution gives its author power over the machine, each named once. */
 export async function privilegedKeys(source: Source): Promise<string[]> {
-  const settings = (await import("./privileged.js")).privilegedSettings(source);
+  const settings = (await import("./fleet.js")).privilegedSettings(source);
   return [...new Set(settings.map(({ key, name = "*" }) => key.replace("*", () => name)))];
 }

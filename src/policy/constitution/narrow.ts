@@ -5,8 +5,8 @@ import { isWithin, tracePath } from "../../base/paths.js";
 import { beforeRedaction, isRedacted } from "../../base/secrets.js";
 import { documentOf, type Policy } from "./document.js";
 import { keptFromAgent } from "./environment.js";
-import { allowsAddress, allowsName, parseHostRule } from "./hosts.js";
-import { type HostRule, PROFILE_ROUTE, type ToolPolicy } from "./model.js";
+import { allowsAddress, allowsName, type HostRule, parseHostRule } from "./hosts.js";
+import { PROFILE_ROUTE, type ToolPolicy } from "./model.js";
 import { matchesAny } from "./patterns.js";
 
 /** No two runs are the same, so a budget gets this much over what one used. */

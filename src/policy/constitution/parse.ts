@@ -14,8 +14,9 @@ import { JsonNumber, stringifyExact } from "../../base/exact-json.js";
 import { normalizeNumber } from "../../base/exact-number.js";
 import { redactText } from "../../base/secrets.js";
 import { refuseLater } from "../../base/stored.js";
-import { fullKey, isSettingKey, KEYS, keysIn } from "./keys.js";
-import { type FileSetting, invalid, type SettingKey, type Source } from "./model.js";
+import { invalid } from "./errors.js";
+import { fullKey, isSettingKey, KEYS, keysIn, type SettingKey } from "./keys.js";
+import type { FileSetting, Source } from "./model.js";
 import { suggestKey } from "./suggest.js";
 
 // The format has a fixed depth, so an alias repeats at most one list and nothing grows exponentially.
@@ -101,7 +102,8 @@ class SettingsReader {
   }
 
   private readSetting(key: SettingKey, node: unknown, owner: string | undefined): void {
-    const { form, example } = KEYS[key];
+    const { example } = KEYS[key];
+    const { form } = KEYS[key].type;
     if (isEmpty(node) && !isTilde(node)) return;
     if (form === "mapping" || form === "documents") {
       for (const [name, keyNode, value] of this.pairs(node, key, example)) {

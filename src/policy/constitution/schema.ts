@@ -1,26 +1,22 @@
-import type { KeyDescription } from "./key-forms.js";
-import { fullKey, isSettingKey, KEYS, keysIn, SECTIONS } from "./keys.js";
-import { VARIABLE_NAME } from "./values.js";
+// The JSON Schema of a policy file, which `lorica policy schema` prints for editors.
+import { KEYS, type KeyDefinition, type SectionDefinition, sectionEntries } from "./keys.js";
 
 export function jsonSchema(): object {
+  const topKeys = Object.entries(KEYS).filter(([, { section }]) => !section);
   return {
     $schema: "http://json-schema.org/draft-07/schema#",
     title: "Lorica constitution",
-    ...sectionSchema(""),
+    ...objectSchema([
+      ...topKeys.map(([name, key]): Property => [name, keySchema(key)]),
+      ...sectionEntries().map(([name, section]): Property => [name, sectionSchema(section)]),
+    ]),
   };
 }
 
+type Property = [name: string, schema: object];
+
 // Null is allowed throughout, because a key whose lines are all commented out is null in YAML.
-function sectionSchema(section: string): object {
-  if (keysIn(section).includes("*"))
-    return { type: ["object", "null"], additionalProperties: sectionSchema(`${section}.*`) };
-  const properties = keysIn(section).map((name) => {
-    const key = fullKey(section, name);
-    return [
-      name,
-      isSettingKey(key) ? keySchema(KEYS[key]) : { description: SECTIONS[key], ...sectionSchema(key) },
-    ];
-  });
+function objectSchema(properties: Property[]): object {
   return {
     type: ["object", "null"],
     additionalProperties: false,
@@ -28,10 +24,28 @@ function sectionSchema(section: string): object {
   };
 }
 
-function keySchema({ form, description, value }: KeyDescription): object {
-  if (form === "value") return { description, anyOf: [value, { type: "null" }] };
-  if (form === "list") return { description, type: ["array", "null"], items: value };
-  if (form === "documents") return { description, type: ["object", "null"], additionalProperties: value };
-  const propertyNames = { pattern: VARIABLE_NAME.source };
-  return { description, type: ["object", "null"], propertyNames, additionalProperties: value };
+function sectionSchema({ description, names, keys }: SectionDefinition): object {
+  const values = objectSchema(
+    Object.entries(keys).map(([field, key]) => [key.name ?? field, keySchema(key)]),
+  );
+  return { description, ...(names ? { type: ["object", "null"], additionalProperties: values } : values) };
+}
+
+function keySchema(key: KeyDefinition): object {
+  const { form, schema, nameSchema } = key.type;
+  const fallback = describeDefault(key);
+  const description = fallback ? `${key.description} Default: ${fallback}.` : key.description;
+  if (form === "value") return { description, anyOf: [schema, { type: "null" }] };
+  if (form === "list") return { description, type: ["array", "null"], items: schema };
+  return {
+    description,
+    type: ["object", "null"],
+    ...(nameSchema && { propertyNames: nameSchema }),
+    additionalProperties: schema,
+  };
+}
+
+/** What applies when the key is left out, in Markdown. */
+export function describeDefault(key: KeyDefinition): string | undefined {
+  return key.default === undefined ? key.whenUnset : `\`${key.default}\``;
 }

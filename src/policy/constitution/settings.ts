@@ -1,132 +1,124 @@
+// Builds a draft constitution: the defaults first, then each setting from the files and the flags, then the checks
+// that involve several keys. A run without a policy file uses this too, so it must not import the YAML parser.
 import { deepFreeze } from "./amend.js";
-import { parseDeniedPath } from "./denied-paths.js";
-import { addHost } from "./hosts.js";
+import { invalid, located } from "./errors.js";
 import {
-  type Apply,
-  type Constitution,
-  type DraftConstitution,
-  invalid,
-  located,
-  type PolicyFlags,
+  KEYS,
+  SECTIONS,
+  type SectionDefinition,
+  type SectionName,
   type SettingKey,
-} from "./model.js";
-import {
-  addOnce,
-  parseDuration,
-  parsePath,
-  parseProcesses,
-  parsePublish,
-  parseSize,
-  parseSwitch,
-  parseVariablePattern,
-  VARIABLE_NAME,
-} from "./values.js";
-import { APPLY_TO_WARDEN, wardenDefaults } from "./warden-settings.js";
+  sectionEntries,
+} from "./keys.js";
+import type { Constitution, CredentialPolicy, DraftConstitution, PolicyFlags, Setting } from "./model.js";
 
-const PROCESSES_DEFAULT = 4096;
-
-const FLAGS: Record<
-  Exclude<keyof PolicyFlags, "policy" | "reportOnly" | "allowCaches">,
-  [flag: string, key: SettingKey]
-> = {
-  allowHost: ["--allow-host", "network.allow"],
-  allowRead: ["--allow-read", "files.read"],
-  allowWrite: ["--allow-write", "files.write"],
-  denyPath: ["--deny-path", "files.deny"],
-  allowEnv: ["--allow-env", "environment.allow"],
-  publish: ["--publish", "network.publish"],
-  maxProcesses: ["--max-processes", "limits.processes"],
-  maxMemory: ["--max-memory", "limits.memory"],
-  maxTime: ["--max-time", "limits.time"],
+/** The name of a server or a credential. It has no double underscore, so `SERVER__TOOL` splits in only one way. */
+const IDENTIFIER = /^(?=.{1,32}$)(?!lorica$)[a-z][a-z0-9]*(?:[_-][a-z0-9]+)*$/i;
+const IDENTIFIERS_MAX = 32;
+const VENDOR_DEFAULTS: Partial<Record<CredentialPolicy["kind"], Pick<CredentialPolicy, "url" | "key">>> = {
+  openai: { url: "https://api.openai.com/v1", key: "OPENAI_API_KEY" },
+  anthropic: { url: "https://api.anthropic.com/", key: "ANTHROPIC_API_KEY" },
 };
 
+type Values = Record<string, unknown>;
+
+/** The constitution that applies when there is no file and no flag. */
 export function defaultConstitution(): Constitution {
   return deepFreeze(newDraft());
 }
 
 export function newDraft(): DraftConstitution {
-  return {
-    files: { read: [], write: [], deny: [] },
-    network: { allow: [], ask: [], essential: [], publish: [] },
-    environment: { allow: [], deny: [], set: {} },
-    limits: { processes: PROCESSES_DEFAULT },
-    ...wardenDefaults(),
-    sources: [],
-  };
+  const sections = sectionEntries().map(([name, section]) => [
+    name,
+    section.names ? {} : initialValues(section),
+  ]);
+  return { ...Object.fromEntries(sections), sources: [] };
 }
 
-export function applyFlags(constitution: DraftConstitution, flags: PolicyFlags, cwd: string): void {
-  for (const [field, [flag, key]] of Object.entries(FLAGS)) {
-    for (const value of [flags[field as keyof typeof FLAGS] ?? []].flat()) {
-      located(flag, () => applySetting(constitution, { key, value }, cwd));
-    }
+function initialValues({ keys }: SectionDefinition, entryName = ""): Values {
+  const values: Values = {};
+  for (const [field, key] of Object.entries(keys)) {
+    if (key.default !== undefined) values[field] = key.type.merge(undefined, { value: key.default }, "/");
+    else if (key.initial) values[field] = key.initial(entryName);
+    else if (key.type.empty) values[field] = key.type.empty();
   }
-  if (flags.allowCaches) constitution.files.caches = true;
-  if (flags.reportOnly) constitution.containment.mode = "report";
+  return values;
 }
 
-/** Those that were given, as they are typed. */
-export function flagNames(flags: PolicyFlags): string[] {
-  const names = Object.entries(FLAGS).flatMap(([field, [flag]]) =>
-    flags[field as keyof typeof FLAGS]?.length ? flag : [],
-  );
-  return [
-    ...(flags.policy === undefined ? [] : ["--policy"]),
-    ...names,
-    ...(flags.allowCaches ? ["--allow-caches"] : []),
-    ...(flags.reportOnly ? ["--report-only"] : []),
-  ];
+/** Checks one setting, and merges it into the draft. A relative path is resolved from `folder`. */
+export function applySetting(draft: DraftConstitution, setting: Setting, folder: string): void {
+  const { section, field, type } = KEYS[setting.key];
+  // A key at the top of the file is only checked. `assemble` follows the includes.
+  const values = section ? valuesFor(draft, section, setting.name) : {};
+  values[field] = type.merge(values[field], setting, folder);
 }
 
-export const applySetting: Apply = (constitution, setting, folder) =>
-  APPLY[setting.key](constitution, setting, folder);
-
-const APPLY: Record<SettingKey, Apply> = {
-  ...APPLY_TO_WARDEN,
-  version: (_, { value }) => {
-    if (value !== "1")
-      throw invalid(`version "${value}" is unknown`, "write `version: 1`, or upgrade Lorica");
-  },
-  include: () => {}, // Followed by whoever reads the files.
-  "files.read": ({ files }, { value }, folder) => addOnce(files.read, parsePath(value, folder)),
-  "files.write": ({ files }, { value }, folder) => addOnce(files.write, parsePath(value, folder)),
-  "files.deny": ({ files }, { value }, folder) => addOnce(files.deny, parseDeniedPath(value, folder)),
-  "files.caches": ({ files }, { value }) => {
-    files.caches = parseSwitch(value);
-  },
-  "files.repository": ({ files }, { value }) => {
-    files.repository = parseSwitch(value);
-  },
-  "network.allow": ({ network }, { value }) => addHost(network.allow, value),
-  "network.ask": ({ network }, { value }) => addHost(network.ask, value),
-  "network.essential": ({ network }, { value }) => addHost(network.essential, value),
-  "network.publish": ({ network }, { value }) => {
-    const wanted = parsePublish(value);
-    const earlier = network.publish.find(({ hostPort }) => hostPort === wanted.hostPort);
-    if (!earlier) network.publish.push(wanted);
-    else if (earlier.port !== wanted.port) {
+/** The object that holds a section's values. In a section of named entries it is that entry, which is created if new. */
+function valuesFor(draft: DraftConstitution, sectionName: SectionName, name = ""): Values {
+  const section: SectionDefinition = SECTIONS[sectionName];
+  const values: Values = draft[sectionName];
+  if (!section.names) return values;
+  if (Object.hasOwn(values, name)) return values[name] as Values;
+  if (section.names === "identifiers") {
+    if (!IDENTIFIER.test(name))
       throw invalid(
-        `host port ${wanted.hostPort} already leads to port ${earlier.port}`,
-        "pick another host port",
+        `"${name}" cannot be a name here`,
+        "use up to 32 letters, digits, and single dashes or underscores",
       );
-    }
-  },
-  "environment.allow": ({ environment }, { value }) =>
-    addOnce(environment.allow, parseVariablePattern(value)),
-  "environment.deny": ({ environment }, { value }) => addOnce(environment.deny, parseVariablePattern(value)),
-  "environment.set": ({ environment }, { name = "", value }) => {
-    if (!VARIABLE_NAME.test(name)) throw invalid("this is not a variable's name", "write NAME: value");
-    if (name === "LORICA_HOME") throw invalid("LORICA_HOME is never passed to an agent", "remove this line");
-    if (value.includes("\0")) throw invalid(`the value of ${name} holds a NUL character`);
-    environment.set = { ...environment.set, [name]: value };
-  },
-  "limits.processes": ({ limits }, { value }) => {
-    limits.processes = parseProcesses(value);
-  },
-  "limits.memory": ({ limits }, { value }) => {
-    limits.memoryBytes = parseSize(value);
-  },
-  "limits.time": ({ limits }, { value }) => {
-    limits.timeMs = parseDuration(value);
-  },
-};
+    if (Object.keys(values).length === IDENTIFIERS_MAX)
+      throw invalid(`this section holds at most ${IDENTIFIERS_MAX} names`);
+  }
+  const entry = initialValues(section, name);
+  // Not an assignment, because the user chooses the name and it could be `__proto__`.
+  Object.defineProperty(values, name, { value: entry, enumerable: true });
+  return entry;
+}
+
+/** Applies flags as if they were a last file: they add to a list, and replace any other value. */
+export function applyFlags(draft: DraftConstitution, flags: PolicyFlags, cwd: string): void {
+  for (const { flag, ...setting } of flagSettings(flags))
+    located(flag, () => applySetting(draft, setting, cwd));
+}
+
+/** The policy flags that were given, each once, as the user types them. */
+export function flagNames(flags: PolicyFlags): string[] {
+  const given = flagSettings(flags).flatMap(({ flag, value }) => (value ? flag : []));
+  return [...(flags.policy === undefined ? [] : ["--policy"]), ...new Set(given)];
+}
+
+function flagSettings(
+  flags: Record<string, string | string[] | boolean | undefined>,
+): (Setting & { flag: string })[] {
+  return Object.entries(KEYS).flatMap(([key, { flag, flagSets = "" }]) => {
+    if (!flag) return [];
+    const given = flags[flag.slice(2).replace(/-(.)/g, (_, letter: string) => letter.toUpperCase())] ?? false;
+    const values = typeof given === "boolean" ? (given ? [flagSets] : []) : [given].flat();
+    return values.map((value) => ({ flag, key: key as SettingKey, value }));
+  });
+}
+
+/** Fills in the defaults and makes the checks that depend on several keys. Call it once every file has been read. */
+export function completeDraft({ servers, credentials, prices, budgets }: DraftConstitution): void {
+  for (const [name, { command, url, key, read, write, hosts, environment }] of Object.entries(servers)) {
+    if (command.length > 0 === (url !== undefined))
+      throw invalid(`server ${name} needs either a command or a url`);
+    if (!url && key)
+      throw invalid(`server ${name} is local, and takes no key`, "name the variable under environment");
+    if (url && [read, write, hosts, environment].some((grants) => grants.length > 0))
+      throw invalid(`server ${name} is remote, so read, write, hosts and environment cannot apply to it`);
+  }
+  for (const [name, route] of Object.entries(credentials)) {
+    route.url ||= VENDOR_DEFAULTS[route.kind]?.url ?? "";
+    route.key ||= VENDOR_DEFAULTS[route.kind]?.key ?? "";
+    if (!route.url || !route.key) throw invalid(`credential ${name} needs a ${route.url ? "key" : "url"}`);
+    if (route.user && route.header) throw invalid(`credential ${name} takes a user or a header, not both`);
+    if (route.kind === "http" && route.allow.length === 0)
+      throw invalid(`credential ${name} allows no request`, 'list them, as in allow: ["GET /v1/items/*"]');
+  }
+  for (const [model, { input, output }] of Object.entries(prices)) {
+    if (input === undefined || output === undefined)
+      throw invalid(`the price of ${model} needs input and output`);
+  }
+  if (budgets.cost !== undefined && Object.keys(prices).length === 0)
+    throw invalid("budgets.cost needs prices", 'add them, as in prices: { "*": { input: 3, output: 15 } }');
+}

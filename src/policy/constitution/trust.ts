@@ -6,11 +6,11 @@ import { shellWord } from "../../base/words.js";
 import { deepFreeze } from "./amend.js";
 import { assemble } from "./assemble.js";
 import { findPolicy, isInRepository } from "./discover.js";
+import { located } from "./errors.js";
 import {
   type Constitution,
   type DraftConstitution,
   type FileSetting,
-  located,
   POLICY_NAME,
   type Source,
 } from "./model.js";

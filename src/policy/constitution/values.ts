@@ -3,20 +3,19 @@ import { join, resolve } from "node:path";
 import { entryAt } from "../../base/paths.js";
 import { containsSecret } from "../../base/secrets.js";
 import { CONSOLE_ADDRESS } from "../../base/urls.js";
+import { invalid } from "./errors.js";
 import { parsePort } from "./hosts.js";
-import { type Constitution, invalid } from "./model.js";
 
 // The JSON Schema holds these patterns too, so they carry no flags.
-export const SIZE = /^(\d+(?:\.\d+)?) ?(?:([KMGTkmgt])(?:[iI]?[bB])?|B)$/;
-export const DURATION = /^(?:\d+(?:\.\d+)? ?(?:ms|s|m|h|d) ?)+$/;
+export const SIZE_SYNTAX = /^(\d+(?:\.\d+)?) ?(?:([KMGTkmgt])(?:[iI]?[bB])?|B)$/;
+export const DURATION_SYNTAX = /^(?:\d+(?:\.\d+)? ?(?:ms|s|m|h|d) ?)+$/;
 const PUBLISH = /^(?:([^:]*):)?([^:]*)$/;
-export const VARIABLE_NAME = /^[A-Za-z_][A-Za-z0-9_.-]*$/;
 export const VARIABLE_PATTERN = /^[A-Za-z_*][A-Za-z0-9_.*-]*$/;
-export const TOOL_PATTERN = /^[A-Za-z0-9_.:/*-]{1,200}$/;
 export const GLOB = /[*?]|\[.+\]|\{.+\}/;
 export const PROCESSES_MAX = 4_194_304; // The kernel's own limit.
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const UNIT_MS: Record<string, number> = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+const UNIT_BYTES: Record<string, number> = { G: 2 ** 30, M: 2 ** 20, K: 2 ** 10, B: 1 };
 const BARE_NUMBER = /^\d+(?:\.\d+)?$/;
 
 export function parsePath(text: string, folder: string, { allowGlob = false } = {}): string {
@@ -49,7 +48,13 @@ function describeSlip(text: string, allowGlob: boolean): { fault: string; fix: s
   return undefined;
 }
 
-export function parsePublish(text: string): Constitution["network"]["publish"][number] {
+/** A port inside the sandbox, and the port on the host's loopback interface that is forwarded to it. */
+export interface PublishedPort {
+  readonly hostPort: number;
+  readonly port: number;
+}
+
+export function parsePublish(text: string): PublishedPort {
   const [, hostPort, port] = PUBLISH.exec(text) ?? [];
   if (port === undefined) {
     throw invalid(
@@ -75,7 +80,7 @@ export function parseProcesses(text: string): number {
 
 export function parseSize(text: string): number {
   if (BARE_NUMBER.test(text)) throw invalid(`"${text}" has no unit`, `say which, as in ${text}M or ${text}G`);
-  const [, amount, unit] = SIZE.exec(text) ?? [];
+  const [, amount, unit] = SIZE_SYNTAX.exec(text) ?? [];
   const bytes = Math.round(Number(amount) * 1024 ** (unit ? "KMGT".indexOf(unit.toUpperCase()) + 1 : 0));
   if (Number.isSafeInteger(bytes) && bytes > 0) return bytes;
   throw invalid(`"${text}" is not a size`, "write one above zero, such as 512M, 2GB or 1.5GiB");
@@ -83,7 +88,7 @@ export function parseSize(text: string): number {
 
 /** 0 if `text` is not a length of time. */
 export function millisecondsIn(text: string): number {
-  const parts = DURATION.test(text) ? [...text.matchAll(/([\d.]+) ?([a-z]+)/g)] : [];
+  const parts = DURATION_SYNTAX.test(text) ? [...text.matchAll(/([\d.]+) ?([a-z]+)/g)] : [];
   return Math.round(
     parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0),
   );
@@ -97,6 +102,20 @@ export function parseDuration(text: string, longest = "24d"): number {
   if (ms > millisecondsIn(longest))
     throw invalid(`"${text}" is longer than ${longest}`, "shorten it, or leave it out");
   return ms;
+}
+
+export function formatSize(bytes: number): string {
+  return inLargestUnit(bytes, UNIT_BYTES);
+}
+
+export function formatDuration(ms: number): string {
+  return inLargestUnit(ms, UNIT_MS);
+}
+
+/** Uses the first of `units` that gives a whole number, so they must be listed largest first. */
+function inLargestUnit(amount: number, units: Record<string, number>): string {
+  const [suffix, size] = Object.entries(units).find(([, candidate]) => amount % candidate === 0) ?? ["", 1];
+  return `${amount / size}${suffix}`;
 }
 
 export function parseCount(text: string): number {
@@ -150,8 +169,4 @@ export function parseUpstream(text: string): string {
 
 export function crossesNetworkInClear(url: URL): boolean {
   return url.protocol === "http:" && !/^(?:localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname);
-}
-
-export function addOnce(list: string[], item: string): void {
-  if (!list.includes(item)) list.push(item);
 }

@@ -2,7 +2,8 @@ import { errorMessage } from "../../base/errors.js";
 import { traceAgentsPath } from "../../base/paths.js";
 import { type ArgumentCheck, compileArgumentCheck } from "./argument-schemas.js";
 import { CedarRules, type Rule } from "./cedar.js";
-import { invalid, type ToolPolicy } from "./model.js";
+import { invalid } from "./errors.js";
+import type { ToolPolicy } from "./model.js";
 import { matchesAny } from "./patterns.js";
 
 export const FORGET_TOOL = "lorica__forget";

@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
+import type { HostRule } from "../../policy/constitution/hosts.js";
 import { allowsAddress, allowsName } from "../../policy/constitution/hosts.js";
-import type { Constitution, HostRule } from "../../policy/constitution/model.js";
+import type { Constitution } from "../../policy/constitution/model.js";
 import type { Level } from "../../policy/containment/standing.js";
 import { LEVEL_NAMES } from "../../record/events.js";
 

@@ -6,8 +6,8 @@ import {
 } from "../../agents/hosts/hosts.js";
 import { hostAndPort } from "../../base/urls.js";
 import { amendPolicy } from "../../policy/constitution/amend.js";
-import { addHost } from "../../policy/constitution/hosts.js";
-import { type Constitution, type HostRule, isModelKind } from "../../policy/constitution/model.js";
+import { addHost, type HostRule } from "../../policy/constitution/hosts.js";
+import { type Constitution, isModelKind } from "../../policy/constitution/model.js";
 import { placeOf } from "../../sandbox/egress/access.js";
 import type { HostProfile } from "../../sandbox/profile/model.js";
 
