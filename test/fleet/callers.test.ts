@@ -27,7 +27,10 @@ const ROUTES = Object.fromEntries(
   allRoutes(undefined).map((route) => [`${route.method} ${route.path}`, route]),
 );
 
-/** Serves `identify` for the route that the request names. Returns a function that makes a client of that server. */
+/**
+ * Serves `identify` for the route that the request names. Returns a function that makes a client of that
+ * server.
+ */
 async function serveIdentify(svid: Svid) {
   const url = await serve(svid, ({ socket }, { route }) =>
     identify(socket as TLSSocket, ROUTES[route], DOMAIN),

@@ -56,7 +56,10 @@ export async function overseerSvid(secrets: Secrets) {
   return credentials.svid;
 }
 
-/** Serves with the overseer's TLS settings, and returns the URL. What `respond` returns or throws is sent as JSON. */
+/**
+ * Serves with the overseer's TLS settings, and returns the URL. What `respond` returns or throws is sent as
+ * JSON.
+ */
 export async function serve(svid: Svid, respond: (request: IncomingMessage, body) => unknown) {
   const server = createServer(serverOptions(svid), async (request, response) => {
     try {

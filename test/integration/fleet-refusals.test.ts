@@ -194,7 +194,7 @@ test("a token works once, even in a race; a renewed, replaced or removed member'
   expect(await late.fleet("join", unspent)).toMatchObject({ code: 2 });
 });
 
-test("the liaison renews a certificate before it runs out", async () => {
+test("fleet sync renews a certificate before it runs out", async () => {
   const fleet = await createFleet(postgres, { flags: ["--certificate-life", "8s"] });
   const warden = await fleet.add("warden", "w");
   const { serialNumber } = warden.link("warden").client.certificate;
@@ -435,7 +435,7 @@ test("the witness cosigns what extends the last checkpoint, and no rewritten or 
   }
   expect(await warden.fleet("sync")).toMatchObject({
     code: 1,
-    stdout: expect.stringContaining("has others in their place"),
+    stdout: expect.stringContaining("has different records in their place"),
   });
   const auditor = await fleet.add("auditor", "audit");
   expect(await auditor.operate("fleet", "status")).toMatch(/ALARM w\.a: .* other records .*\nSTUCK w\.a/);

@@ -172,7 +172,7 @@ test("a warden can ask the same of the overseer", async () => {
     /not as expected: .*code/,
   );
   expect((await joinExpecting(await measured(await withTpm(createMachine())))).stderr).toContain(
-    "none of those that were pinned",
+    "not one of the pinned ones",
   );
   expect(await joinExpecting(measurement)).toMatchObject({ code: 0 });
 

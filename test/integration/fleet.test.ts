@@ -161,7 +161,7 @@ test("queries page, filter and resolve, and every answer fits the OpenAPI descri
   expect(curl).toMatch(/^lorica_cosignatures_total 2$/m);
 });
 
-test("a hold outlasts a local release and a killed liaison, and lifting it frees no agent that earned its level", async () => {
+test("a hold outlasts a local release and a killed sync process, and lifting it frees no agent that earned its level", async () => {
   const fleet = await createFleet(postgres);
   const [operator, warden] = [await fleet.add("operator", "ops"), await fleet.add("warden", "w")];
   const run = warden.begin(TICKER);
@@ -297,7 +297,7 @@ test("an operator sees a held call's exact arguments, and answers it from afar; 
 
   const id = await waiting("staging");
   expect(await operator.operate("fleet", "status", "--json")).toContain('"id": 1234567890123456789');
-  expect((await other.fleet("approve", id)).stderr).toContain("has not taken it up");
+  expect((await other.fleet("approve", id)).stderr).toContain("has not applied it");
   const stored = fleet.database.sql("SELECT text FROM lorica.waiting");
   expect(stored + Buffer.from(stored, "base64")).not.toContain("staging");
   fleet.database.sql("UPDATE lorica.waiting SET text = reverse(text)");

@@ -59,14 +59,14 @@ export async function beginPost(url: string, { certificate, key, bundle }: Svid,
   return () => sent.end(json) && answered;
 }
 
-/** A machine whose agent is called "a". Its liaison ends with the test. */
+/** A machine whose agent is called "a". Its sync process ends with the test. */
 export function createMachine(constitution: object = {}) {
   const world = createWardedWorld(constitution);
   Object.assign(world.env, { LORICA_AGENT: "a" });
   onTestFinished(() => {
-    const liaison = livingLiaison(world.home);
+    const sync = livingLiaison(world.home);
     rmSync(join(world.home, "fleet/warden.json"), { force: true }); // So that no warden starts another.
-    if (liaison) process.kill(liaison.pid, "SIGKILL");
+    if (sync) process.kill(sync.pid, "SIGKILL");
   });
   const link = (seat: "warden" | "person") => {
     const opened = new Link(world.home, seat);

@@ -1,3 +1,4 @@
+// Lets an operator list, inspect and answer the held tool calls of agents on other machines.
 import { LoricaError } from "../../base/errors.js";
 import { saltedHash } from "../../ledger/side-store.js";
 import { wardenOf } from "../../policy/orders/names.js";
@@ -9,21 +10,26 @@ import { type Waiting, waitingWith } from "../../warden/operator/waiting.js";
 import type { Page, WaitingCall, WaitingText } from "./reports.js";
 import { allAt, chainPath, give, type Line, patiently } from "./steering.js";
 
-/** The first `most` of the calls that wait, and how many there are. */
+/**
+ * Returns up to `limit` of the fleet's calls that are waiting for approval, and how many there are in total.
+ */
 export async function waitingCalls(
   link: Line,
-  most?: number,
+  limit?: number,
 ): Promise<{ calls: (Waiting & { agent: string })[]; total: number }> {
-  const all = inTurns(await allAt<WaitingCall>(link, "/v1/approvals", { limit: "1000" }));
+  const all = interleaveByMachine(await allAt<WaitingCall>(link, "/v1/approvals", { limit: "1000" }));
   const calls: (Waiting & { agent: string })[] = [];
-  for (const listed of all.slice(0, most)) {
+  for (const listed of all.slice(0, limit)) {
     const found = await lookInto(link, listed);
     if (found) calls.push({ agent: listed.chain, ...found.call });
   }
   return { calls, total: all.length };
 }
 
-/** Resolves to the record with which the gate then settled the call. */
+/**
+ * Approves or denies a held call through the overseer. Returns the record in which the agent's gate applied
+ * the answer.
+ */
 export async function answerFromAfar(
   link: Line,
   chain: string,
@@ -45,12 +51,15 @@ export async function answerFromAfar(
   if (settled) return settled;
   throw new LoricaError(
     "ANSWER_UNHEARD",
-    "the answer is with the overseer, but the run has not taken it up",
-    "it lapses in 60 seconds; its machine may be cut off, or have pinned another --signer",
+    "the overseer has the answer, but the run has not applied it",
+    "the answer expires in 60 seconds; the agent's machine may be disconnected, or may have pinned another --signer",
   );
 }
 
-/** What is shown comes from the sealed record, and from no text but the one whose hash that holds. */
+/**
+ * Fetches a waiting call for display. The details come from its sealed record, and its text is included only
+ * if it matches the hash in that record. Undefined if the record is not a well-formed held call.
+ */
 export async function lookInto(
   link: Line,
   { chain, id }: WaitingCall,
@@ -59,11 +68,12 @@ export async function lookInto(
   const { salt, text } = await link.call<WaitingText>("GET", `${chainPath(chain)}/waiting/${id}`);
   const held = decodeAs(record, "gate/held");
   if (!held) return undefined;
-  const isSealed = salt !== null && text !== null && saltedHash(salt, text) === held.text;
+  const matchesRecord = salt !== null && text !== null && saltedHash(salt, text) === held.text;
   try {
-    return { held, call: waitingWith(held, isSealed ? text : undefined) };
+    return { held, call: waitingWith(held, matchesRecord ? text : undefined) };
   } catch {
-    return undefined; // One captured machine must not blind an operator to the others.
+    // A malformed record from one compromised machine must not hide the other machines' calls.
+    return undefined;
   }
 }
 
@@ -76,8 +86,10 @@ async function firstRecord(
   return (await link.call<Page<SealedCapsule>>("GET", `${chainPath(chain)}/records?${query}`)).items[0];
 }
 
-/** Each machine's first call comes before any machine's second, so that none can crowd the others out. */
-function inTurns(calls: readonly WaitingCall[]): WaitingCall[] {
+/**
+ * Orders the calls round-robin by machine, so that one machine cannot push the others' calls out of the list.
+ */
+function interleaveByMachine(calls: readonly WaitingCall[]): WaitingCall[] {
   const counts = new Map<string, number>();
   const ranked = calls.map((call) => {
     const turn = counts.get(wardenOf(call.chain)) ?? 0;

@@ -1,4 +1,5 @@
-// Each side's quote is bound to the other's nonce and to its own TLS key, so it serves once, and for nobody else.
+// Mutual TPM attestation between a warden and an overseer. Each side's quote covers the other side's nonce
+// and its own TLS key, so a quote cannot be replayed, or used by anyone else.
 import { hash, randomBytes } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { LoricaError } from "../../base/errors.js";
@@ -13,24 +14,27 @@ import { canonicalize } from "../../record/capsule/canonical.js";
 import { type OverseerClient, resultOf } from "./client.js";
 import type { FleetKeys } from "./membership.js";
 
+/** The constitution hash that a quote covers when no fleet constitution applies. */
 export const NO_CONSTITUTION = "0".repeat(64);
 
 export interface Challenge {
-  /** Null if the overseer expects no quote of this member. */
+  /** Null if the overseer requires no quote from this member. */
   readonly nonce: string | null;
+  /** The text of the fleet constitution that the quote must cover, if there is one. */
   readonly constitution: string | null;
 }
 
+/** The value that one side's TPM signs, which binds its quote to the nonce and to that side's TLS key. */
 export function challengeOf(side: "warden" | "overseer", nonce: string, keyFingerprint: string): Buffer {
   return hash("sha256", `lorica quote 1\n${side}\n${nonce}\n${keyFingerprint}\n`, "buffer");
 }
 
-/** An overseer has no constitution. What it shows in that place is the keys that it signs with. */
+/** The hash of the overseer's public keys. Its quote covers this where a warden's covers the constitution. */
 export function digestOfKeys({ lease, witness }: FleetKeys): string {
   return PRIMITIVES.sha3(canonicalize({ ed25519: lease.ed25519, ml_dsa_65: lease.ml_dsa_65, witness }));
 }
 
-/** This machine's quote for the key that it is about to use, if the overseer wants one. */
+/** Returns this machine's TPM quote for the key that it is about to use, if the overseer requires one. */
 export async function quoteIfAsked(
   home: string,
   client: OverseerClient,
@@ -42,19 +46,24 @@ export async function quoteIfAsked(
   if (nonce === null) return undefined;
   const measurement = {
     code: measureCode(),
-    constitution: constitution === null ? NO_CONSTITUTION : measureKept(home, constitution),
+    constitution: constitution === null ? NO_CONSTITUTION : measureStoredConstitution(home, constitution),
   };
   return quote(measurement, challengeOf("warden", nonce, keyFingerprint));
 }
 
-/** What is measured is the copy that runs would read, and not the text that just arrived. */
-function measureKept(home: string, text: string): string {
+/**
+ * Stores the constitution if it is new, and hashes the stored file. Runs read that file, so it is what a
+ * quote must cover.
+ */
+function measureStoredConstitution(home: string, text: string): string {
   const path = constitutionPath(home, PRIMITIVES.sha3(text));
   if (!existsSync(path)) writeDurably(path, text);
   return hash("sha3-256", readFileSync(path));
 }
 
-/** Throws unless the overseer at `url` shows a fresh quote that matches one of the expectations. */
+/**
+ * Throws unless the overseer at `url` returns a fresh quote that matches one of the expected measurements.
+ */
 export async function attestOverseer(
   client: OverseerClient,
   url: string,
@@ -71,7 +80,7 @@ export async function attestOverseer(
   if (flaws.includes(undefined)) return;
   throw new LoricaError(
     "QUOTE_REFUSED",
-    `the overseer at ${url} is not as expected: ${flaws[0] ?? "its TPM is none of those that were pinned"}`,
+    `the overseer at ${url} is not as expected: ${flaws[0] ?? "its TPM is not one of the pinned ones"}`,
     "if it was upgraded or moved, run `lorica fleet measure` there, and here: lorica fleet renew --expect-overseer FILE",
   );
 }

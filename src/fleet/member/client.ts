@@ -1,3 +1,5 @@
+// The HTTPS client for the overseer's API: mutual TLS, failover between overseers, and waiting out rate
+// limits.
 import { X509Certificate } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { Agent, request } from "node:https";
@@ -11,30 +13,33 @@ import { idOf, type Member, memberIn, overseerId } from "../../policy/orders/nam
 import { fingerprintOf, keyExchangeOf, lifeOf, type Svid, spiffeIdOf, tlsOptions } from "./svid.js";
 
 const CONNECT_MS_MAX = 3000;
-const SILENCE_MS_MAX = 15_000;
-const PACING_MS_MAX = 20_000;
-const ANSWER_BYTES_MAX = 128 << 20;
+const IDLE_TIMEOUT_MS = 15_000;
+const RATE_LIMIT_WAIT_MS_MAX = 20_000;
+const RESPONSE_BYTES_MAX = 128 << 20;
 
 export interface Call {
-  /** An object goes as JSON, and a string as it is. */
+  /** An object is sent as JSON, and a string as plain text. */
   readonly body?: object | string | undefined;
-  /** Asks this overseer and no other. */
+  /** Sends the request only to this overseer, with no failover. */
   readonly url?: string | undefined;
-  /** How long the overseer may say nothing. */
+  /** The socket's idle timeout. */
   readonly silenceMs?: number | undefined;
 }
 
 export interface Answer {
   readonly status: number;
   readonly text: string;
-  /** The fingerprint of the key with which the overseer answered. */
+  /** The fingerprint of the TLS key of the overseer that responded. */
   readonly peer: string;
   readonly retryAfterSeconds?: number | undefined;
 }
 
-/** Speaks to whichever of a fleet's overseers answers. It trusts a SPIFFE ID, and no host name. */
+/**
+ * Connects to whichever of a fleet's overseers responds. It authenticates the server by SPIFFE ID, not by
+ * host name.
+ */
 export class OverseerChannel {
-  /** That of the last handshake. */
+  /** The key exchange group of the last TLS handshake. */
   keyExchange: string | undefined;
   readonly #agent: Agent;
   readonly #closed = new AbortController();
@@ -49,8 +54,8 @@ export class OverseerChannel {
     this.#agent = new Agent({
       ...tlsOptions(svid),
       keepAlive: true,
-      maxCachedSessions: 0, // A resumed session shows no certificate.
-      rejectUnauthorized: true, // Whatever NODE_TLS_REJECT_UNAUTHORIZED says.
+      maxCachedSessions: 0, // A resumed session presents no certificate.
+      rejectUnauthorized: true, // Overrides NODE_TLS_REJECT_UNAUTHORIZED.
       checkServerIdentity: (_host, { raw }) =>
         spiffeIdOf(new X509Certificate(raw)) === overseerId(domain)
           ? undefined
@@ -58,12 +63,15 @@ export class OverseerChannel {
     });
   }
 
-  /** Resolves to the JSON of a success, and throws the overseer's own error for anything else. */
+  /** Returns the parsed JSON of a successful response. Otherwise throws the error that the overseer sent. */
   async call<Result>(method: string, path: string, call: Call = {}): Promise<Result> {
     return resultOf(await this.send(method, path, call));
   }
 
-  /** Any call may be sent twice, as an overseer can fail between acting and answering. */
+  /**
+   * Sends a request, and retries it once if the overseer fails. An overseer can fail after acting but before
+   * responding, so every request must be safe to send twice.
+   */
   async send(method: string, path: string, call: Call = {}): Promise<Answer> {
     if (call.url) return this.#exchange(call.url, method, path, call);
     const chosen = this.choose();
@@ -76,7 +84,9 @@ export class OverseerChannel {
     }
   }
 
-  /** The first that says that it is well, so that one which is cut off delays nothing. */
+  /**
+   * Returns the URL of the first overseer to pass a health check, so that an unreachable one causes no delay.
+   */
   choose(): Promise<string> {
     const [only, ...others] = this.urls;
     if (only && others.length === 0) return Promise.resolve(only);
@@ -94,16 +104,19 @@ export class OverseerChannel {
     this.#agent.destroy();
   }
 
-  /** Throws if the certificate is known to be of no use. */
+  /** Runs before each request. A subclass throws here if it knows that its certificate will be refused. */
   protected requireUsable(): void {}
 
-  /** Over its rate, a member waits as long as it is told to, so that a backlog is sent at the pace that is allowed. */
+  /**
+   * Sends a request. If it is rate-limited, waits for Retry-After and resends it, so a backlog drains at the
+   * allowed rate.
+   */
   async #exchange(url: string, method: string, path: string, call: Call): Promise<Answer> {
     for (let waitedMs = 0; ; ) {
       const answer = await this.#exchangeOnce(url, method, path, call);
       const waitMs = 1000 * (answer.retryAfterSeconds ?? Number.POSITIVE_INFINITY);
       waitedMs += waitMs;
-      if (waitedMs > PACING_MS_MAX || errorIn(answer).code !== "RATE_LIMITED") return answer;
+      if (waitedMs > RATE_LIMIT_WAIT_MS_MAX || errorIn(answer).code !== "RATE_LIMITED") return answer;
       await sleep(waitMs, undefined, { signal: this.#closed.signal }).catch(() => {});
       if (this.#closed.signal.aborted) return answer;
     }
@@ -117,14 +130,14 @@ export class OverseerChannel {
       const peer = this.#peers.get(response.socket as TLSSocket) ?? "";
       answer = {
         status: response.statusCode ?? 0,
-        text: String(await readAtMost(response, ANSWER_BYTES_MAX)),
+        text: String(await readAtMost(response, RESPONSE_BYTES_MAX)),
         peer,
         retryAfterSeconds: Math.max(0, Number(response.headers["retry-after"])) || undefined,
       };
     } catch (cause) {
       const isRefusal = /^ECONNRESET$|ALERT/.test(errorCode(cause) ?? "");
       const hint = isRefusal
-        ? "an overseer hangs up on a certificate that is not of its fleet, or not valid by its clock"
+        ? "an overseer closes the connection if the certificate is from another fleet, or is not valid by the overseer's clock"
         : undefined;
       throw new LoricaError(
         "FLEET_UNREACHABLE",
@@ -138,7 +151,7 @@ export class OverseerChannel {
     return answer;
   }
 
-  #request(url: URL, method: string, { body, silenceMs = SILENCE_MS_MAX }: Call): Promise<IncomingMessage> {
+  #request(url: URL, method: string, { body, silenceMs = IDLE_TIMEOUT_MS }: Call): Promise<IncomingMessage> {
     return new Promise((resolve, reject) => {
       const isText = typeof body === "string";
       const headers =
@@ -149,7 +162,7 @@ export class OverseerChannel {
       const giveUp = (): unknown => sent.destroy(new Error("it did not answer in time"));
       sent.setTimeout(silenceMs, () => {
         giveUp();
-        // Whatever swallowed this connection has the idle ones too.
+        // Whatever dropped this connection has probably dropped the idle ones too.
         for (const idle of Object.values(this.#agent.freeSockets).flat()) idle?.destroy();
       });
       sent.once("socket", (socket: TLSSocket) => {
@@ -168,7 +181,7 @@ export class OverseerChannel {
   }
 }
 
-/** A member's channel. */
+/** The channel of a fleet member, whose identity is read from its certificate. */
 export class OverseerClient extends OverseerChannel {
   readonly member: Member;
   readonly certificate: X509Certificate;
@@ -202,6 +215,7 @@ export class OverseerClient extends OverseerChannel {
   }
 }
 
+/** Parses the JSON of a successful response, or throws the error in a failed one. */
 export function resultOf<Result>(answer: Omit<Answer, "peer">): Result {
   if (answer.status >= 300) throw errorIn(answer);
   try {
@@ -215,10 +229,11 @@ export function resultOf<Result>(answer: Omit<Answer, "peer">): Result {
   }
 }
 
+/** Converts a failed response to an error, with the overseer's code, message and hint if it sent them. */
 export function errorIn({ status, text }: Omit<Answer, "peer">): LoricaError {
   try {
     const { code, message, hint } = JSON.parse(text);
-    // A later overseer may have a code that this machine does not know.
+    // A newer overseer may send a code that this version does not know.
     if (/^[A-Z_]+$/.test(code))
       return new LoricaError(
         isErrorCode(code) ? code : "FLEET_REFUSED",

@@ -1,4 +1,5 @@
-// Joins a fleet and renews the membership: gets a certificate, pins the overseer's keys, and exchanges TPM quotes.
+// Joins a fleet and renews the membership: gets a certificate, pins the overseer's keys, and exchanges TPM
+// quotes.
 import { setTimeout as sleep } from "node:timers/promises";
 import { LoricaError } from "../../base/errors.js";
 import { tryLock } from "../../ledger/sqlite.js";
@@ -48,7 +49,10 @@ export function renew(
   });
 }
 
-/** Pins the overseer's new keys if it has rotated them. This needs no renewal, so a refused TPM quote cannot stop leases. */
+/**
+ * Pins the overseer's new keys if it has rotated them. This needs no renewal, so a refused TPM quote cannot
+ * stop leases.
+ */
 export async function followKeys(home: string, seat: Seat, published: PublishedKeys): Promise<void> {
   const release = await waitForLock(lockPath(home, seat));
   try {
@@ -76,7 +80,8 @@ function lockPath(home: string, seat: Seat): string {
 async function enrol(home: string, client: OverseerClient, request: EnrolmentRequest): Promise<Membership> {
   const url = await client.choose();
   const { urls, signers, inviter, overseers } = request;
-  // The keys are pinned on joining, so someone who later steals an overseer's certificate still cannot sign a lease.
+  // The keys are pinned on joining, so someone who later steals an overseer's certificate still cannot sign a
+  // lease.
   const published = await client.call<PublishedKeys>("GET", "/v1/keys", { url });
   const { keys, formerKeys, svid } = request.keys
     ? laterKeys({ ...request, keys: request.keys }, published)
@@ -97,7 +102,10 @@ async function enrol(home: string, client: OverseerClient, request: EnrolmentReq
   return { urls, svid: renewed, signers, inviter, overseers, keys, formerKeys, renewedMs: Date.now() };
 }
 
-/** Allows one renewal at a time. With two at once, this machine could store the key that the overseer has dropped. */
+/**
+ * Allows one renewal at a time. With two at once, this machine could store the key that the overseer has
+ * dropped.
+ */
 async function exclusively(home: string, seat: Seat, work: () => Promise<void>): Promise<void> {
   const release = tryLock(lockPath(home, seat));
   if (!release)

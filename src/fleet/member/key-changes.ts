@@ -1,5 +1,6 @@
-// How a member learns the overseer's new keys. Each change is signed by the lease keys that it retires, so a member
-// that was offline through any number of rotations gets from the keys that it pinned to the current ones.
+// How a member learns the overseer's new keys. Each change is signed by the lease keys that it retires, so a
+// member that was offline for any number of rotations can get from the keys that it pinned to the current
+// ones.
 import { LoricaError } from "../../base/errors.js";
 import { PRIMITIVES } from "../../ledger/keys/primitives.js";
 import type { SigningKey } from "../../ledger/keys/signing-key.js";
@@ -22,7 +23,7 @@ export interface SignedKeyChange {
   readonly signatures: KeyPairing;
 }
 
-/** What `GET /v1/keys` answers. Lorica 0.1 sends no changes. */
+/** The response to `GET /v1/keys`. Lorica 0.1 sends no `changes`. */
 export interface PublishedKeys extends FleetKeys {
   readonly changes?: readonly SignedKeyChange[];
 }
@@ -35,7 +36,10 @@ export function signKeyChange(change: KeyChange, key: SigningKey): SignedKeyChan
   return { text, signatures: { ed25519: key.sign(signed), ml_dsa_65: key.signMlDsa(signed) } };
 }
 
-/** What a joining member pins. It has only its token's root to go by, so it takes the overseer's word. */
+/**
+ * The keys that a joining member pins. It trusts the overseer for them, as it has only its token's root to
+ * check against.
+ */
 export function firstKeys(
   svid: Membership["svid"],
   { lease, witness, changes = [] }: PublishedKeys,
@@ -44,7 +48,10 @@ export function firstKeys(
   return { ...known, keys: { lease, witness } };
 }
 
-/** Applies the changes that lead on from the known keys. Throws if both of those keys did not sign one. */
+/**
+ * Applies each change that follows from the known keys. Throws if one lacks either signature of the keys that
+ * it retires.
+ */
 export function laterKeys(known: KnownKeys, { changes = [] }: PublishedKeys): KnownKeys {
   return changes.reduce((current, signed) => {
     const change = changeIn(signed);
@@ -54,12 +61,12 @@ export function laterKeys(known: KnownKeys, { changes = [] }: PublishedKeys): Kn
   }, known);
 }
 
-/** Names a fleet across its rotations. */
+/** The fleet's original lease key, which identifies the fleet across rotations. */
 export function firstLeaseKey({ keys, formerKeys }: Omit<KnownKeys, "svid">): string {
   return formerKeys?.[0]?.lease ?? keys.lease.ed25519;
 }
 
-/** The key, current or former, with which the fleet's witness cosigned that checkpoint. */
+/** Returns the fleet's current or former witness key that cosigned the checkpoint, if any did. */
 export function cosignerOf({ keys, formerKeys = [] }: KnownKeys, note: string): string | undefined {
   const checkpoint = parseCheckpoint(note);
   return [keys, ...formerKeys]
@@ -67,7 +74,10 @@ export function cosignerOf({ keys, formerKeys = [] }: KnownKeys, note: string): 
     .find((key) => cosignedAt(PRIMITIVES, checkpoint, parseWitnessKey(PRIMITIVES.sha256, key)) !== undefined);
 }
 
-/** The new root replaces the old, so that whoever has the old authority's key can no longer pose as an overseer. */
+/**
+ * The new root replaces the old one, so that whoever has the old root's key can no longer pose as an
+ * overseer.
+ */
 function applyChange({ svid, formerKeys = [] }: KnownKeys, { from, to, root }: KeyChange): KnownKeys {
   return {
     keys: to,
@@ -76,6 +86,7 @@ function applyChange({ svid, formerKeys = [] }: KnownKeys, { from, to, root }: K
   };
 }
 
+/** Parses a change without verifying its signatures. */
 export function changeIn({ text }: SignedKeyChange): KeyChange {
   try {
     const change: KeyChange = JSON.parse(text);

@@ -1,5 +1,6 @@
-// A lease says that a warden was in touch a moment ago, and which orders were in force. The overseer signs the
-// root of a Merkle tree over all the leases that it grants at once, so a whole fleet costs it one ML-DSA signature.
+// A lease states that a warden reached an overseer moments ago, and which orders were then in force. The
+// overseer signs the Merkle root of all the leases that it grants together, so a whole fleet needs one ML-DSA
+// signature.
 import { hash } from "node:crypto";
 import { LoricaError } from "../../base/errors.js";
 import { PRIMITIVES } from "../../ledger/keys/primitives.js";
@@ -22,15 +23,18 @@ export interface Lease {
   readonly version: 1;
   /** The warden's SPIFFE ID. */
   readonly holder: string;
-  /** The warden chose it, so an earlier lease cannot pass for this one. */
+  /** Chosen by the warden for this request, so that an earlier lease cannot be replayed. */
   readonly nonce: string;
-  /** It counts from when the warden asked, so no two clocks need agree. */
+  /** The duration, counted from when the warden sent its request, so the two clocks need not agree. */
   readonly lasts_ms: number;
-  /** Of the newest order that the overseer knew of. */
+  /** The serial of the newest order that the overseer knew. */
   readonly serial: number;
   readonly orders: readonly Order[];
 }
 
+/**
+ * A lease, its Merkle inclusion proof in a batch of `size` leases, and the signatures of that batch's root.
+ */
 export interface SignedLease {
   /** The lease, as JSON. */
   readonly text: string;
@@ -46,7 +50,7 @@ function signedText(root: string): string {
 
 export function signLeases(leases: readonly Lease[], key: SigningKey): SignedLease[] {
   const texts = leases.map((lease) => JSON.stringify(lease));
-  const subtree = treeOver(texts.map((text) => hash("sha256", text)));
+  const subtree = buildTree(texts.map((text) => hash("sha256", text)));
   const size = texts.length;
   const signed = signedText(subtree(0, size));
   const signatures = { ed25519: key.sign(signed), ml_dsa_65: key.signMlDsa(signed) };
@@ -59,7 +63,10 @@ export function signLeases(leases: readonly Lease[], key: SigningKey): SignedLea
   }));
 }
 
-/** Throws unless both of the overseer's keys signed it, for this warden, in answer to this request. */
+/**
+ * Verifies and parses a lease. Throws unless both of the overseer's keys signed it, for this warden and this
+ * request.
+ */
 export function openLease(
   signed: SignedLease,
   keys: KeyPairing,
@@ -93,7 +100,8 @@ function isWellFormed(signed: SignedLease | null): boolean {
   );
 }
 
-function treeOver(leaves: readonly string[]): Subtree {
+/** Returns a memoized function that gives the Merkle root of any range of the leaves. */
+function buildTree(leaves: readonly string[]): Subtree {
   const known = new Map<string, string>();
   return function subtree(start, end): string {
     let root = known.get(`${start} ${end}`);

@@ -9,7 +9,10 @@ import { lifeOf, svidStamp } from "./svid.js";
 const RENEW_AFTER_MS_MAX = 24 * 3_600_000;
 const RETIRE_AFTER_MS = 120_000;
 
-/** A member's connection to its fleet, which follows its certificate through renewals. */
+/**
+ * A member's connection to its fleet. It combines the stored membership with a client, and updates both after
+ * a renewal.
+ */
 export class Link {
   membership: Membership;
   client: OverseerClient;
@@ -31,11 +34,14 @@ export class Link {
     return this.client.id;
   }
 
+  /**
+   * Calls the overseer's API. If the overseer first requires attestation, renews the membership and retries.
+   */
   async call<Result>(method: string, path: string, call?: Call): Promise<Result> {
     try {
       return await this.client.call(method, path, call);
     } catch (error) {
-      // SPIRE has given this machine a new key, for which its TPM has not vouched yet.
+      // SPIRE has given this machine a new key, which its TPM has not attested yet.
       if (errorCode(error) !== "FLEET_UNATTESTED") throw error;
       this.#attesting ??= renew(this.home, this.seat).finally(() => (this.#attesting = undefined));
       await this.#attesting;
@@ -43,30 +49,36 @@ export class Link {
     }
   }
 
-  /** Takes up whatever has changed on disk. If that cannot be read, it throws and stays as it was. */
+  /**
+   * Reloads the membership and certificate if they changed on disk. If they cannot be read, throws and keeps
+   * the old ones.
+   */
   reload(): void {
     const stamp = stampOf(seatPath(this.home, this.seat)) + this.#svidStamp();
     if (stamp === this.#stamp) return;
     const membership = readMembership(this.home, this.seat);
     const [old, client] = [this.client, clientFor(membership)];
     [this.membership, this.client, this.#stamp] = [membership, client, stamp];
-    this.#retired.add(old); // Its calls may still be under way.
+    this.#retired.add(old); // It is closed later, because its requests may still be in progress.
     setTimeout(() => this.#retired.delete(old) && old.close(), RETIRE_AFTER_MS).unref();
   }
 
-  /** Takes up the overseer's new keys, if it has rotated them. */
+  /** Fetches and pins the overseer's new keys, if it has rotated them. */
   async followKeys(url?: string): Promise<void> {
     await followKeys(this.home, this.seat, await this.call("GET", "/v1/keys", { url }));
     this.reload();
   }
 
-  /** The key with which the fleet's witness cosigned that checkpoint, if it did. */
+  /**
+   * Returns the witness key that cosigned the checkpoint, if any did. Checks for a key rotation before giving
+   * up.
+   */
   async cosignerOf(note: string): Promise<string | undefined> {
     if (!cosignerOf(this.membership, note)) await this.followKeys();
     return cosignerOf(this.membership, note);
   }
 
-  /** Halfway through the certificate's life, or after a day. */
+  /** Renews the certificate once half of its life or one day has passed, whichever comes first. */
   async renewIfDue(): Promise<void> {
     const { svid, renewedMs } = this.membership;
     const halfMs =

@@ -1,3 +1,4 @@
+// The file in which a member keeps its certificate, the overseers' URLs, and the keys that it has pinned.
 import { LoricaError } from "../../base/errors.js";
 import { readStored } from "../../base/stored.js";
 import { KEY_FILE } from "../../ledger/keys/envelope.js";
@@ -15,23 +16,27 @@ export interface FleetKeys {
   readonly witness: string;
 }
 
-/** Those of before a rotation: the Ed25519 lease key, and the witness's key, under which old cosignatures verify. */
+/**
+ * The keys from before a rotation: the Ed25519 lease key, and the witness key that verifies old cosignatures.
+ */
 export interface FormerKeys {
   readonly lease: string;
   readonly witness: string;
 }
 
-/** What whoever joins asks of the fleet. */
+/** The restrictions that a machine's owner sets when joining, with `--signer` and `--expect-overseer`. */
 export interface Demands {
-  /** If there are any, only these operator keys can give this machine a constitution, an approval or a release. */
+  /**
+   * If not empty, only these operator keys can give this machine a constitution, an approval or a release.
+   */
   readonly signers: readonly string[];
-  /** If there are any, an overseer's TPM must match one of them. */
+  /** If not empty, an overseer's TPM quote must match one of these. */
   readonly overseers: readonly Expectation[];
 }
 
 export interface Membership extends Demands {
   readonly urls: readonly string[];
-  /** The built-in authority's, or the folder that SPIRE keeps current. */
+  /** The certificate from the built-in authority, or the path of the folder that SPIRE maintains. */
   readonly svid: Svid | string;
   /** The operator key of whoever made the join token. */
   readonly inviter?: string | undefined;
@@ -41,7 +46,10 @@ export interface Membership extends Demands {
   readonly renewedMs: number;
 }
 
-/** The operator keys whose constitutions may run programs on this machine. Those that its owner named replace the inviter's. */
+/**
+ * The operator keys whose constitutions may run programs on this machine: those from `--signer`, or else the
+ * inviter's.
+ */
 export function pinnedKeys({ signers, inviter }: Membership): readonly string[] {
   return signers.length > 0 || inviter === undefined ? signers : [inviter];
 }

@@ -1,34 +1,38 @@
-// What the overseer tells of chains and members, and what a warden tells it.
+// The API's types and size limits, which members and the overseer share.
 
 export const BATCH_RECORDS_MAX = 1000;
 export const BATCH_BYTES_MAX = 16 << 20;
 export const WAITING_BYTES_MAX = 512 << 10;
+/** The most runs and waiting calls in one status report, and the longest text in it. */
 export const REPORTED = { runs: 20, characters: 300, calls: 32 } as const;
 
-/** How much of a chain the overseer holds. */
+/** How many of a chain's records the overseer has, and the hash of the last one. */
 export interface Position {
   readonly size: number;
   readonly head: string | null;
 }
 
-/** A machine's word on one of its agents. Unlike the records, the overseer cannot check it. */
+/** An agent's status, as reported by its machine. Unlike the records, the overseer cannot verify it. */
 export interface Report {
   readonly level: number;
   readonly cause: string;
   readonly runs: readonly { readonly id: string; readonly command: string; readonly confined: boolean }[];
-  /** The largest share of a budget that a run has used, in steps of a twentieth. */
+  /** The largest fraction of a budget that any run has used, rounded down to a multiple of 0.05. */
   readonly budget: number | null;
-  /** Why its records cannot be sent. */
+  /** Why the agent's records cannot be sent, if they cannot. */
   readonly trouble: string | null;
 }
 
-/** A call that waits for an operator. */
+/** A tool call that is waiting for an operator's approval. */
 export interface WaitingCall {
   readonly chain: string;
   readonly id: string;
 }
 
-/** The private text that a held call's record names by a hash. Null if it is erased, or too large to send. */
+/**
+ * The private text whose salted hash is in a held call's record. Null if it was erased or is too large to
+ * send.
+ */
 export interface WaitingText {
   readonly salt: string | null;
   readonly text: string | null;
@@ -39,14 +43,14 @@ export interface ChainSummary extends Position {
   readonly warden: string | null;
   readonly origin: string | null;
   readonly report: Report | null;
-  /** When its machine last asked for a lease. */
+  /** When the agent's machine last asked for a lease. */
   readonly seen: string | null;
-  /** The first sign that its machine offered another history. */
+  /** The time and reason of the first refusal of a conflicting history from the agent's machine. */
   readonly alarm: string | null;
 }
 
 export interface ChainDetail extends ChainSummary {
-  /** The one that it signs with now. */
+  /** The chain's current Ed25519 public key. */
   readonly key: string | null;
   readonly checkpoint: string | null;
 }
@@ -57,11 +61,11 @@ export interface MemberSummary {
   readonly removed: boolean;
   readonly seen: string | null;
   readonly in_touch: boolean;
-  /** The newest order that it has heard of. */
+  /** The serial of the newest order that the member has received. */
   readonly serial: number;
   readonly key_exchange: string | null;
   readonly attested: string | null;
-  /** What counts against its quota. */
+  /** The bytes that count against the member's quota. */
   readonly stored_bytes: number;
 }
 

@@ -1,4 +1,4 @@
-// What an operator asks of an overseer, the same from a terminal and from the console.
+// Helpers for an operator's requests to the overseer, which the CLI and the console share.
 import { setTimeout as sleep } from "node:timers/promises";
 import { LoricaError } from "../../base/errors.js";
 import { OperatorKey } from "../../ledger/keys/operator.js";
@@ -7,13 +7,13 @@ import { type Command, type Order, signOrder } from "../../policy/orders/orders.
 import type { Link } from "./link.js";
 import type { Page } from "./reports.js";
 
-const PATIENCE_MS = 5000;
-const LOOK_EVERY_MS = 100;
+const POLL_TIMEOUT_MS = 5000;
+const POLL_INTERVAL_MS = 100;
 
-/** A way to the overseer for the member `id`. Orders are signed with the operator's key in `home`. */
+/** Access to the overseer's API as the member `id`. Orders are signed with the operator key in `home`. */
 export type Line = Pick<Link, "call" | "id" | "home">;
 
-async function* itemsAt<Item>(
+async function* readPages<Item>(
   link: Line,
   path: string,
   query: Record<string, string> = {},
@@ -27,12 +27,14 @@ async function* itemsAt<Item>(
   }
 }
 
+/** Fetches every page of a paginated route, and returns all the items. */
 export async function allAt<Item>(link: Line, path: string, query?: Record<string, string>): Promise<Item[]> {
   const items: Item[] = [];
-  for await (const item of itemsAt<Item>(link, path, query)) items.push(item);
+  for await (const item of readPages<Item>(link, path, query)) items.push(item);
   return items;
 }
 
+/** The API path of a chain. Throws if `name` is not a valid chain name. */
 export function chainPath(name: string): string {
   if (CHAIN_NAME.test(name)) return `/v1/chains/${name}`;
   throw new LoricaError(
@@ -42,20 +44,25 @@ export function chainPath(name: string): string {
   );
 }
 
-/** Resolves to the order's serial. */
+/**
+ * Signs an order and sends it. `text` is the constitution that it publishes, if any. Returns the order's
+ * serial.
+ */
 export async function give(link: Line, command: Command, text?: string): Promise<number> {
   const order = signOrder(command, link.id, new OperatorKey(link.home));
   return (await link.call<{ serial: number }>("POST", "/v1/orders", { body: { order, text } })).serial;
 }
 
-/** Looks until it is satisfied, or for a few seconds. Resolves to what it last saw. */
-export async function patiently<Seen>(
-  look: () => Promise<Seen>,
-  isDone: (seen: Seen) => boolean,
-): Promise<Seen> {
-  for (const deadline = performance.now() + PATIENCE_MS; ; await sleep(LOOK_EVERY_MS)) {
-    const seen = await look();
-    if (isDone(seen) || performance.now() > deadline) return seen;
+/**
+ * Calls `read` until its result satisfies `isDone` or five seconds have passed, and returns the last result.
+ */
+export async function patiently<Result>(
+  read: () => Promise<Result>,
+  isDone: (result: Result) => boolean,
+): Promise<Result> {
+  for (const deadline = performance.now() + POLL_TIMEOUT_MS; ; await sleep(POLL_INTERVAL_MS)) {
+    const result = await read();
+    if (isDone(result) || performance.now() > deadline) return result;
   }
 }
 

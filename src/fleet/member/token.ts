@@ -1,4 +1,4 @@
-// A join token is a short-lived certificate with its key, so that even joining is mutual TLS.
+// A join token is a short-lived certificate with its private key, so that even joining uses mutual TLS.
 
 import { hash } from "node:crypto";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
@@ -8,7 +8,7 @@ import { isHex } from "../../record/proof/primitives.js";
 import type { Svid } from "./svid.js";
 
 const PREFIX = "lorica1_";
-const CHECK_CHARACTERS = 8;
+const CHECKSUM_CHARACTERS = 8;
 const BYTES_MAX = 64 << 10;
 
 export interface Token extends Svid {
@@ -19,13 +19,15 @@ export interface Token extends Svid {
 
 export function writeToken(token: Token): string {
   const body = deflateRawSync(JSON.stringify(token)).toString("base64url");
-  return PREFIX + body + checkOf(body);
+  return PREFIX + body + checksum(body);
 }
 
-/** Mail and terminals break a long line, so white space counts for nothing. */
+/**
+ * Parses a token and checks its checksum. Whitespace is ignored, because mail and terminals wrap long lines.
+ */
 export function parseToken(given: string): Token {
   const text = given.replace(/\s/g, "");
-  const body = text.slice(PREFIX.length, -CHECK_CHARACTERS);
+  const body = text.slice(PREFIX.length, -CHECKSUM_CHARACTERS);
   refuseLater("that join token", Number(/^lorica(\d+)_/.exec(text)?.[1] ?? 1));
   if (!text.startsWith(PREFIX))
     throw new LoricaError(
@@ -33,34 +35,34 @@ export function parseToken(given: string): Token {
       `that is not a join token, which starts with ${PREFIX}`,
       "an operator makes one with: lorica fleet invite",
     );
-  if (!text.endsWith(checkOf(body)))
+  if (!text.endsWith(checksum(body)))
     throw new LoricaError(
       "TOKEN_INVALID",
       "that join token is cut short or mistyped",
       "copy all of it again",
     );
-  const token = unpacked(body);
+  const token = decodeBody(body);
   if (token) return token;
   throw new LoricaError(
     "TOKEN_INVALID",
-    "that join token holds no addresses and certificate",
+    "that join token does not contain valid URLs and a certificate",
     "ask an operator for a new one",
   );
 }
 
-function unpacked(body: string): Token | undefined {
+function decodeBody(body: string): Token | undefined {
   try {
     const json = inflateRawSync(Buffer.from(body, "base64url"), { maxOutputLength: BYTES_MAX });
     const { urls, certificate, key, bundle, inviter } = JSON.parse(String(json));
-    const isWhole =
+    const isComplete =
       Array.isArray(urls) && [...urls, certificate, key, bundle].every((part) => typeof part === "string");
-    if (!isWhole || (inviter !== undefined && !isHex(inviter, 32))) return undefined;
+    if (!isComplete || (inviter !== undefined && !isHex(inviter, 32))) return undefined;
     return { urls, certificate, key, bundle, ...(inviter && { inviter }) };
   } catch {
-    return undefined; // A parser's message may quote the key.
+    return undefined; // The parser's error is dropped, because it may quote the private key.
   }
 }
 
-function checkOf(body: string): string {
-  return hash("sha256", body).slice(0, CHECK_CHARACTERS);
+function checksum(body: string): string {
+  return hash("sha256", body).slice(0, CHECKSUM_CHARACTERS);
 }

@@ -1,3 +1,5 @@
+// Turns the route table into an HTTP app. Every request passes the same steps: identify the caller, apply the
+// rate limits, check the membership, validate the input, and run the handler.
 import type { TLSSocket } from "node:tls";
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
@@ -9,9 +11,10 @@ import { PEER_PATH } from "./peers.js";
 import { isText, type Parts, type Route } from "./route.js";
 import { SizeConflict } from "./witness.js";
 
-/** JSON is parsed on the thread that grants leases, so there must not be much of it. */
+/** The default limit on a body. It is small because JSON is parsed on the same thread that grants leases. */
 const BODY_BYTES_MAX = 64 << 10;
 
+/** The HTTP status for each error code. Any other error is logged, and sent as a 500 without its details. */
 const STATUSES: Record<string, number> = {
   REQUEST_INVALID: 400,
   QUERY_INVALID: 400,
@@ -40,37 +43,46 @@ const STATUSES: Record<string, number> = {
   LEDGER_STORAGE: 503,
 };
 
-type Exchange = Context<{ Bindings: HttpBindings }>;
+type RequestContext = Context<{ Bindings: HttpBindings }>;
 
-export function createApp(routes: readonly Route[], parts: Parts): Hono<{ Bindings: HttpBindings }> {
+export function createApp(routes: readonly Route[], services: Parts): Hono<{ Bindings: HttpBindings }> {
   const app = new Hono<{ Bindings: HttpBindings }>();
   for (const route of routes) {
-    app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async (exchange) => {
+    app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async (context) => {
       const began = performance.now();
-      const response = await answer(exchange, route, parts).catch((error) => failure(error, parts));
+      const response = await handleRequest(context, route, services).catch((error) =>
+        errorResponse(error, services),
+      );
       const labels = { route: `${route.method} ${route.path}` };
-      parts.metrics.add("requests_total", 1, { ...labels, status: response.status });
-      parts.metrics.add("request_seconds_total", (performance.now() - began) / 1000, labels);
+      services.metrics.add("requests_total", 1, { ...labels, status: response.status });
+      services.metrics.add("request_seconds_total", (performance.now() - began) / 1000, labels);
       return response;
     });
   }
   app.post(PEER_PATH, ({ req: request, env }) =>
-    parts.peers
+    services.peers
       .answer(env.incoming.socket as TLSSocket, () => request.json())
       .then(
         (reply) => respond(200, "application/json", JSON.stringify(reply)),
-        (error) => failure(error, parts),
+        (error) => errorResponse(error, services),
       ),
   );
   return app.notFound(() =>
-    failure(new LoricaError("NOT_FOUND", "there is no such route", "/openapi.json lists them"), parts),
+    errorResponse(
+      new LoricaError("NOT_FOUND", "there is no such route", "/openapi.json lists them"),
+      services,
+    ),
   );
 }
 
-async function answer({ req: request, env }: Exchange, route: Route, parts: Parts): Promise<Response> {
-  // A browser that holds a member's certificate would present it for any site's page.
+async function handleRequest(
+  { req: request, env }: RequestContext,
+  route: Route,
+  services: Parts,
+): Promise<Response> {
+  // A browser that has a member's certificate would present it for requests from any site's page.
   if (request.header("origin")) throw new LoricaError("FLEET_REFUSED", "a web page cannot call this");
-  const caller = identify(env.incoming.socket as TLSSocket, route, parts.secrets.domain);
+  const caller = identify(env.incoming.socket as TLSSocket, route, services.secrets.domain);
   const [bytes, bytesMax] = [
     Number(request.header("content-length") ?? 0),
     route.bodyBytesMax ?? BODY_BYTES_MAX,
@@ -79,20 +91,20 @@ async function answer({ req: request, env }: Exchange, route: Route, parts: Part
     throw new LoricaError("REQUEST_INVALID", "a body needs a Content-Length");
   if (bytes > bytesMax)
     throw new LoricaError("REQUEST_TOO_LARGE", `the body is over the limit of ${bytesMax} bytes`);
-  const demand = { account: accountOf(caller, parts), tenant: caller.tenant, route, bytes };
-  const result = await parts.load.admit(demand, async () => {
-    await requireMember(caller, route, parts);
-    const input = checked(
+  const cost = { account: accountOf(caller, services), tenant: caller.tenant, route, bytes };
+  const result = await services.limiter.admit(cost, async () => {
+    await requireMember(caller, route, services);
+    const input = validate(
       route.input ?? z.strictObject({}),
       { ...request.query(), ...request.param() },
       "the URL",
     );
-    const text = route.body && String(Buffer.from(await request.arrayBuffer().catch(brokenOff)));
-    // An operator could otherwise begin a request, and send its body after being removed.
-    if (route.body && caller.role === "operator") await requireMember(caller, route, parts);
+    const text = route.body && String(Buffer.from(await request.arrayBuffer().catch(throwIncompleteBody)));
+    // Check again, or an operator could begin a request and send its body after being removed.
+    if (route.body && caller.role === "operator") await requireMember(caller, route, services);
     const body =
-      route.body && checked(route.body, isText(route.body) ? text : parsed(text ?? ""), "the body");
-    return route.handle({ caller, input, body, hungUp: request.raw.signal }, parts);
+      route.body && validate(route.body, isText(route.body) ? text : parseBody(text ?? ""), "the body");
+    return route.handle({ caller, input, body, disconnected: request.raw.signal }, services);
   });
   return respond(
     200,
@@ -101,11 +113,11 @@ async function answer({ req: request, env }: Exchange, route: Route, parts: Part
   );
 }
 
-function brokenOff(): never {
-  throw new LoricaError("REQUEST_INVALID", "the body was broken off");
+function throwIncompleteBody(): never {
+  throw new LoricaError("REQUEST_INVALID", "the connection closed before the whole body arrived");
 }
 
-function parsed(body: string): unknown {
+function parseBody(body: string): unknown {
   try {
     return JSON.parse(body);
   } catch {
@@ -113,8 +125,8 @@ function parsed(body: string): unknown {
   }
 }
 
-function checked(shape: z.ZodType, value: unknown, where: string): unknown {
-  const { success, data, error } = shape.safeParse(value);
+function validate(schema: z.ZodType, value: unknown, where: string): unknown {
+  const { success, data, error } = schema.safeParse(value);
   if (success) return data;
   const [{ path = [], message = "" } = {}] = error.issues;
   throw new LoricaError(
@@ -123,7 +135,7 @@ function checked(shape: z.ZodType, value: unknown, where: string): unknown {
   );
 }
 
-function failure(error: unknown, { onNote }: Parts): Response {
+function errorResponse(error: unknown, { onNote }: Parts): Response {
   if (error instanceof SizeConflict) return respond(409, "text/x.tlog.size", `${error.size}\n`);
   const status = (error instanceof LoricaError && STATUSES[error.code]) || 500;
   if (status === 500) onNote(`a request failed: ${errorMessage(error)}`);

@@ -1,4 +1,4 @@
-// The built-in authority: one root, which signs X.509-SVIDs itself.
+// The built-in certificate authority. It has one root, which signs X.509-SVIDs directly.
 import { createPrivateKey, type KeyObject, randomBytes, webcrypto, X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import { BitString, Integer, OctetString, Utf8String } from "asn1js";
@@ -12,11 +12,11 @@ const SERVER_AND_CLIENT = ["1.3.6.1.5.5.7.3.1", "1.3.6.1.5.5.7.3.2"];
 const USAGE = { digitalSignature: 0x80, keyCertSign: 0x04, cRLSign: 0x02 } as const;
 const NAME_TYPE = { dns: 2, uri: 6, address: 7 } as const;
 
-/** All in PEM. */
+/** The root's private key and certificate, in PEM. */
 export interface Authority {
   readonly key: string;
   readonly certificate: string;
-  /** Each earlier root, newest first, with the certificate in which it vouches for the key of its successor. */
+  /** Each earlier root, newest first, with the `link` certificate in which it signed its successor's key. */
   readonly former?: readonly { readonly root: string; readonly link: string }[];
 }
 
@@ -31,18 +31,19 @@ export interface Subject {
 export async function createAuthority(domain: string): Promise<Authority> {
   const { key, publicKey } = newKey();
   const name = organization(`Lorica authority ${fingerprintOf(publicKey).slice(0, 16)}`);
-  return { key, certificate: await signed(draftRoot(domain, publicKey, name), key) };
+  return { key, certificate: await signCertificate(draftRoot(domain, publicKey, name), key) };
 }
 
 /**
- * A root with a new key, and a link to it from the old one, by which a member that knows only an earlier root still
- * trusts the overseer. The name stays, since RFC 5280 does not count such a self-issued link against a path's length.
+ * Creates a root with a new key, and a link certificate for that key signed by the old root, so that a member
+ * that knows only an earlier root still trusts the overseer. The name stays the same, because RFC 5280 does
+ * not count such a self-issued certificate towards the path length limit.
  */
 export async function succeedAuthority(old: Authority, domain: string): Promise<Authority> {
   const { key, publicKey } = newKey();
   const { name, keyIdentifier } = issuerOf(old);
-  const link = await signed(draftRoot(domain, publicKey, name, keyIdentifier), old.key);
-  const certificate = await signed(draftRoot(domain, publicKey, name), key);
+  const link = await signCertificate(draftRoot(domain, publicKey, name, keyIdentifier), old.key);
+  const certificate = await signCertificate(draftRoot(domain, publicKey, name), key);
   return { key, certificate, former: [{ root: old.certificate, link }, ...(old.former ?? [])] };
 }
 
@@ -52,7 +53,7 @@ function draftRoot(
   name: pki.RelativeDistinguishedNames,
   ...more: pki.Extension[]
 ): pki.Certificate {
-  return draft({ id: `spiffe://${domain}`, publicKey, lifeMs: ROOT_LIFE_MS }, name, name, [
+  return draftCertificate({ id: `spiffe://${domain}`, publicKey, lifeMs: ROOT_LIFE_MS }, name, name, [
     extension(
       pki.id_BasicConstraints,
       true,
@@ -63,7 +64,7 @@ function draftRoot(
   ]);
 }
 
-/** How a certificate names the authority that signed it. */
+/** The issuer name and authority key identifier for a certificate that this authority signs. */
 function issuerOf(authority: Authority): {
   name: pki.RelativeDistinguishedNames;
   keyIdentifier: pki.Extension;
@@ -76,18 +77,22 @@ function issuerOf(authority: Authority): {
   };
 }
 
+/** Issues a leaf certificate, in PEM, for both client and server use. */
 export function issue(authority: Authority, subject: Subject): Promise<string> {
   const { name, keyIdentifier } = issuerOf(authority);
-  const certificate = draft(subject, organization("Lorica"), name, [
+  const certificate = draftCertificate(subject, organization("Lorica"), name, [
     extension(pki.id_BasicConstraints, true, new pki.BasicConstraints({ cA: false }).toSchema()),
     extension(pki.id_KeyUsage, true, keyUsage(USAGE.digitalSignature, 7)),
     extension(pki.id_ExtKeyUsage, false, new pki.ExtKeyUsage({ keyPurposes: SERVER_AND_CLIENT }).toSchema()),
     keyIdentifier,
   ]);
-  return signed(certificate, authority.key);
+  return signCertificate(certificate, authority.key);
 }
 
-/** The rules for a leaf's extensions, which TLS does not apply. */
+/**
+ * True if the certificate meets SPIFFE's rules for a leaf, which TLS does not check: it is no CA, and its key
+ * can sign only data.
+ */
 export function isLeaf({ raw }: X509Certificate): boolean {
   const { extensions = [] } = pki.Certificate.fromBER(new Uint8Array(raw));
   const value = (id: string): pki.Extension["parsedValue"] =>
@@ -97,13 +102,14 @@ export function isLeaf({ raw }: X509Certificate): boolean {
   return !value(pki.id_BasicConstraints)?.cA && (usage & relevant) === USAGE.digitalSignature;
 }
 
-function draft(
+function draftCertificate(
   { id, publicKey, lifeMs, hosts = [] }: Subject,
   subject: pki.RelativeDistinguishedNames,
   issuer: pki.RelativeDistinguishedNames,
   extensions: pki.Extension[],
 ): pki.Certificate {
-  const serial = Buffer.concat([Buffer.of(1), randomBytes(15)]); // Positive, and with no zero to strip.
+  // Positive, with no leading zero, as DER requires.
+  const serial = Buffer.concat([Buffer.of(1), randomBytes(15)]);
   const altNames = [new pki.GeneralName({ type: NAME_TYPE.uri, value: id }), ...hosts.flatMap(hostName)];
   return new pki.Certificate({
     version: 2,
@@ -123,7 +129,7 @@ function draft(
   });
 }
 
-async function signed(certificate: pki.Certificate, key: string): Promise<string> {
+async function signCertificate(certificate: pki.Certificate, key: string): Promise<string> {
   const der = createPrivateKey(key).export({ type: "pkcs8", format: "der" });
   const signer = await webcrypto.subtle.importKey(
     "pkcs8",
@@ -137,7 +143,7 @@ async function signed(certificate: pki.Certificate, key: string): Promise<string
 }
 
 function hostName(host: string): pki.GeneralName[] {
-  if (host.startsWith("[")) return []; // An IPv6 address: such clients can use a name.
+  if (host.startsWith("[")) return []; // IPv6 addresses are left out; such clients can use a DNS name.
   if (!isIP(host)) return [new pki.GeneralName({ type: NAME_TYPE.dns, value: host })];
   const value = new OctetString({ valueHex: Uint8Array.from(host.split("."), Number) });
   return [new pki.GeneralName({ type: NAME_TYPE.address, value })];
@@ -162,7 +168,7 @@ function organization(value: string): pki.RelativeDistinguishedNames {
   return new pki.RelativeDistinguishedNames({ typesAndValues });
 }
 
-/** RFC 5280 has whole seconds, in one form until 2049 and another after. */
+/** RFC 5280 requires whole seconds, as UTCTime until 2049 and as GeneralizedTime afterwards. */
 function time(ms: number): pki.Time {
   const value = new Date(ms - (ms % 1000));
   return new pki.Time({

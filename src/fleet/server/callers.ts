@@ -15,8 +15,8 @@ import { nameOf } from "./standing.js";
 const callersBySocket = new WeakMap<TLSSocket, (Caller & { readonly untilMs: number }) | undefined>();
 
 /**
- * Returns the caller that the connection's certificate names. Throws if the certificate is not a member's, has
- * expired, or has a role that the route does not allow. Call this and `requireMember` for every request,
+ * Returns the caller that the connection's certificate names. Throws if the certificate is not a member's,
+ * has expired, or has a role that the route does not allow. Call this and `requireMember` for every request,
  * because a connection can stay open after its certificate expires or its member is removed.
  */
 export function identify(socket: TLSSocket, route: Pick<Route, "roles">, domain: string): Caller {
@@ -38,9 +38,11 @@ export function identify(socket: TLSSocket, route: Pick<Route, "roles">, domain:
   return caller;
 }
 
-/** Throws unless the caller's join token is unspent, or the caller is a current member with an accepted key. */
-export async function requireMember(caller: Caller, route: Route, parts: Parts): Promise<void> {
-  const { members, secrets } = parts;
+/**
+ * Throws unless the caller's join token is unspent, or the caller is a current member with an accepted key.
+ */
+export async function requireMember(caller: Caller, route: Route, services: Parts): Promise<void> {
+  const { members, secrets } = services;
   if (caller.isJoining) {
     if (await members.isTokenValid(caller, caller.key)) return;
     throw spentTokenError();
@@ -48,7 +50,7 @@ export async function requireMember(caller: Caller, route: Route, parts: Parts):
   const state = await members.table.read(caller);
   if (checkMemberKey(caller, state, secrets.authority !== undefined) === "registered") return;
   if (!state) await members.add(caller);
-  if (!route.isBeforeAttestation && expectationOf(caller, parts))
+  if (!route.isBeforeAttestation && expectationOf(caller, services))
     throw new LoricaError(
       "FLEET_UNATTESTED",
       "this machine's TPM has not attested that key",
@@ -83,9 +85,9 @@ export function accountOf(caller: Caller, { members }: Parts): string {
 }
 
 /** The TPM measurements that an operator requires of this warden, if any. */
-export function expectationOf(member: Member, { book }: Parts): Expectation | undefined {
+export function expectationOf(member: Member, { orderStore }: Parts): Expectation | undefined {
   if (member.role !== "warden") return undefined;
-  const orders = book.entriesFor(member).map(({ order }) => order);
+  const orders = orderStore.entriesFor(member).map(({ order }) => order);
   return ordersFor(orders, "expect", [member.name])[0]?.statement.expectation ?? undefined;
 }
 

@@ -1,8 +1,9 @@
+// Looks up a chain for a request, and enforces which chains the caller may use.
 import { LoricaError } from "../../base/errors.js";
 import { chainNamed, type StoredChain } from "../../ledger/postgres/chains.js";
 import type { Caller, Parts } from "./route.js";
 
-/** Another tenant's chain is one that does not exist. */
+/** Returns a chain of the caller's tenant. Another tenant's chain is reported as not found. */
 export async function requireChain(
   { tenant }: Caller,
   name: string,
@@ -17,11 +18,13 @@ export async function requireChain(
   );
 }
 
+/** Throws unless the chain's name starts with the calling warden's name. */
 export function requireOwnName({ name }: Caller, chain: string): void {
   if (!chain.startsWith(`${name}.`))
     throw new LoricaError("ROLE_REFUSED", `warden ${name} can send only chains named ${name}.AGENT`);
 }
 
+/** Returns a chain that the calling warden has registered. */
 export async function requireOwnChain(
   caller: Caller,
   name: string,
@@ -30,5 +33,5 @@ export async function requireOwnChain(
   requireOwnName(caller, name);
   const chain = await chainNamed(database.query, caller.tenant, name);
   if (chain?.warden === caller.name) return chain;
-  throw new LoricaError("NOT_FOUND", `this warden has not named a chain ${name}`);
+  throw new LoricaError("NOT_FOUND", `this warden has not registered a chain named ${name}`);
 }

@@ -11,7 +11,10 @@ const KEEP_ALIVE_MS = 65_000;
 const RECEIVE_MS_MAX = 120_000;
 const HANDSHAKE_MS_MAX = 10_000;
 
-/** The overseer's HTTPS settings. Every connection must present a certificate from a root in the SVID's bundle. */
+/**
+ * The overseer's HTTPS settings. Every connection must present a certificate from a root in the SVID's
+ * bundle.
+ */
 export function serverOptions(svid: Svid): ServerOptions {
   return {
     ...tlsOptions(svid),
@@ -26,7 +29,10 @@ export function serverOptions(svid: Svid): ServerOptions {
   };
 }
 
-/** The overseer's own certificate and key. It issues them itself, or reads those that SPIRE maintains in `folder`. */
+/**
+ * The overseer's own certificate and key. It issues them itself, or reads those that SPIRE maintains in
+ * `folder`.
+ */
 export class Credentials {
   /** Set by the first `refresh`. */
   svid!: Svid;
@@ -49,7 +55,10 @@ export class Credentials {
       );
   }
 
-  /** Rereads SPIRE's files if they changed, or issues a new certificate if one is due or the authority was rotated. */
+  /**
+   * Rereads SPIRE's files if they changed, or issues a new certificate if one is due or the authority was
+   * rotated.
+   */
   refresh(): Promise<void> {
     const refreshed = this.#refreshing.then(async () => {
       const svid = this.folder ? this.#readIfChanged(this.folder) : await this.#issueIfDue();
@@ -82,8 +91,8 @@ export class Credentials {
     const { key, publicKey } = newKey();
     const hosts = [...new Set(urls.map((url) => new URL(url).hostname))];
     const certificate = await issue(authority, { id: overseerId(domain), publicKey, lifeMs: LIFE_MS, hosts });
-    // Former roots stay trusted for members that have not renewed yet. A stolen former root key admits nobody,
-    // because a member's key must also be registered in its row.
+    // Former roots stay trusted for members that have not renewed yet. A stolen former root key admits
+    // nobody, because a member's key must also be registered in its row.
     const { former = [] } = authority;
     return {
       certificate: [certificate, ...former.map(({ link }) => link)].join(""),

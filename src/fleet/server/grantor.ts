@@ -6,54 +6,64 @@ import type { Secrets } from "./secrets.js";
 
 const SIGN_EVERY_MS = 50;
 
-/** Grants leases. It holds a request back until there is news, so a freeze finds every warden listening. */
+/**
+ * Issues leases. Requests are long polls that end when there is a new order, so a freeze reaches every warden
+ * at once.
+ */
 export class Grantor {
-  /** How many requests wait for news. */
+  /** The number of requests that are waiting for a new order. */
   listening = 0;
   #batch: { leases: Lease[]; signed: Promise<SignedLease[]> } | undefined;
   #signedAt = Number.NEGATIVE_INFINITY;
 
   constructor(
-    private readonly book: OrderBook,
+    private readonly orderStore: OrderBook,
     private readonly secrets: Secrets,
     readonly leaseMs: number,
   ) {}
 
-  /** `known` is the serial of the warden's last lease. */
+  /**
+   * Returns a signed lease. If no order is later than `known`, the serial of the warden's last lease, it
+   * first waits for one.
+   */
   async grant(
     warden: Member,
     nonce: string,
     known: number | undefined,
-    hungUp: AbortSignal,
+    disconnected: AbortSignal,
   ): Promise<SignedLease> {
-    const isKnown =
-      known !== undefined && this.book.entriesFor(warden).every(({ order }) => order.serial <= known);
-    if (isKnown) await this.#awaitNews(warden, hungUp);
-    const orders = this.book.entriesFor(warden).map(({ order }) => order);
+    const isUpToDate =
+      known !== undefined && this.orderStore.entriesFor(warden).every(({ order }) => order.serial <= known);
+    if (isUpToDate) await this.#waitForOrder(warden, disconnected);
+    const orders = this.orderStore.entriesFor(warden).map(({ order }) => order);
     return this.#sign({
       version: 1,
       holder: idOf(warden),
       nonce,
       lasts_ms: this.leaseMs,
-      serial: this.book.serial,
+      serial: this.orderStore.serial,
       orders,
     });
   }
 
-  /** For up to a third of a lease. Waits end together, on a tick, so that they share a signature. */
-  async #awaitNews(warden: Member, hungUp: AbortSignal): Promise<void> {
+  /**
+   * Waits for up to a third of a lease. Timeouts are aligned to a common tick, so that many leases share one
+   * signature.
+   */
+  async #waitForOrder(warden: Member, disconnected: AbortSignal): Promise<void> {
     const [longestMs, tickMs] = [this.leaseMs / 3, this.leaseMs / 30];
-    const news = new AbortController();
-    const stopListening = this.book.onOrderFor(warden, () => news.abort());
-    hungUp.addEventListener("abort", () => news.abort());
+    const wakeUp = new AbortController();
+    const stopListening = this.orderStore.onOrderFor(warden, () => wakeUp.abort());
+    disconnected.addEventListener("abort", () => wakeUp.abort());
     this.listening++;
     await sleep(longestMs - ((performance.now() + longestMs) % tickMs), undefined, {
-      signal: news.signal,
+      signal: wakeUp.signal,
     }).catch(() => {});
     this.listening--;
     stopListening();
   }
 
+  /** Adds the lease to the next batch, and resolves once that batch is signed. */
   async #sign(lease: Lease): Promise<SignedLease> {
     this.#batch ??= this.#nextBatch();
     const { leases, signed } = this.#batch;

@@ -3,10 +3,16 @@ import { LoricaError } from "../../base/errors.js";
 import { grouped } from "../../base/words.js";
 
 const REQUESTS_AT_ONCE_MAX = 16;
-/** A body up to this size, such as an order or a lease request, is never refused because of what others are sending. */
+/**
+ * A body up to this size, such as an order or a lease request, is never refused because of what others are
+ * sending.
+ */
 const SMALL_BYTES = 512 << 10;
 const BYTES_MAX = { member: 32 << 20, tenant: 192 << 20, all: 512 << 20 };
-/** The minimum size that a request is charged as, so that one rate limits both large bodies and many small ones. */
+/**
+ * The minimum size that a request is charged as, so that one rate limits both large bodies and many small
+ * ones.
+ */
 export const REQUEST_BYTES_MIN = 16 << 10;
 const URGENT_REQUESTS_PER_SECOND = 100;
 /** A member that has been idle may send this much time's worth of its rate in one burst. */
@@ -42,7 +48,8 @@ export interface Demand {
 
 /**
  * Limits each member's request rate, and the requests and bytes in progress, so that no member or tenant can
- * starve the others. Each urgent route has its own allowance, so other requests cannot block a lease or a freeze.
+ * starve the others. Each urgent route has its own allowance, so other requests cannot block a lease or a
+ * freeze.
  */
 export class Load {
   readonly #inProgress = new Map<string, number>();

@@ -14,7 +14,10 @@ export interface OrderRow {
   readonly text: string | null;
 }
 
-/** One item of the local copy, which overseers also send to each other: a member's state, or an order in force. */
+/**
+ * One item of the local copy, which overseers also send to each other: a member's state, or an order in
+ * force.
+ */
 export type Fact =
   | { readonly kind: "member"; readonly standing: Standing }
   | { readonly kind: "order"; readonly slot: string; readonly order: OrderRow };
@@ -30,18 +33,25 @@ function isNewer(fact: Fact, known: Fact | undefined): boolean {
 }
 
 /**
- * The newest state of each member and the orders in force, kept on this overseer's own disk. A fact is only ever
- * replaced by a newer one. This detects rows that were deleted or rolled back in the database, which a tag cannot.
+ * The newest state of each member and the orders in force, kept on this overseer's own disk. A fact is only
+ * ever replaced by a newer one. This detects rows that were deleted or rolled back in the database, which a
+ * tag cannot.
  */
 export class LocalCopy {
-  /** `change` numbers the facts in the order in which this process learned them, which is also the map's order. */
+  /**
+   * `change` numbers the facts in the order in which this process learned them, which is also the map's
+   * order.
+   */
   readonly #facts = new Map<string, { fact: Fact; change: number }>();
   readonly #unsaved = new Map<string, Fact>();
   #changes = 0;
 
   private constructor(private readonly file: PrivateDatabase) {}
 
-  /** Opens the copy. Its file is named after the fleet, so a home that is given another fleet's keys starts empty. */
+  /**
+   * Opens the copy. Its file is named after the fleet, so a home that is given another fleet's keys starts
+   * empty.
+   */
   static async open({ home, fleetId }: Secrets): Promise<LocalCopy> {
     const copy = new LocalCopy(new PrivateDatabase(join(home, "overseer", `${fleetId}.db`), FORMAT));
     try {
@@ -77,7 +87,10 @@ export class LocalCopy {
     return [...this.#facts.values()].filter(({ change }) => change > after).slice(0, limit);
   }
 
-  /** Adds the facts that are newer than those known, and returns them. They apply at once, and are durable after `save`. */
+  /**
+   * Adds the facts that are newer than those known, and returns them. They apply at once, and are durable
+   * after `save`.
+   */
   learn(facts: readonly Fact[]): Fact[] {
     return facts.filter((fact) => {
       const key = keyOf(fact);
@@ -89,7 +102,10 @@ export class LocalCopy {
     });
   }
 
-  /** Learns and saves. A full disk must not stop leases and freezes, so a write error is left for the next `save` to report. */
+  /**
+   * Learns and saves. A full disk must not stop leases and freezes, so a write error is left for the next
+   * `save` to report.
+   */
   async keep(facts: readonly Fact[]): Promise<void> {
     if (this.learn(facts).length > 0) await this.save().catch(() => {});
   }

@@ -23,7 +23,10 @@ export const THIS_MEMBER = "tenant = $1 AND role = $2 AND name = $3";
  */
 export const LOCK_MEMBERS = "LOCK TABLE lorica.retired_keys IN EXCLUSIVE MODE";
 
-/** A member's state. `isForged` marks a row with an invalid tag for a member that the local copy lacks; it counts as removed. */
+/**
+ * A member's state. `isForged` marks a row with an invalid tag for a member that the local copy lacks; it
+ * counts as removed.
+ */
 export type Found = Standing & { readonly isForged?: true };
 
 export function memberParameters({ tenant, role, name }: MemberName): string[] {
@@ -48,7 +51,8 @@ export class MemberTable {
 
   /** Returns the member's verified state, repairing its row if necessary. */
   async read(member: MemberName): Promise<Found | undefined> {
-    // The copy is read first. It learns of a change only after the commit, so a race cannot make the row look rolled back.
+    // The copy is read first. It learns of a change only after the commit, so a race cannot make the row look
+    // rolled back.
     const known = this.copy.standingOf(member);
     const row = await readRow(this.database.query, member);
     if (!row && !known) return undefined;
@@ -78,7 +82,10 @@ export class MemberTable {
     return { state, isChanged };
   }
 
-  /** Checks every row. This learns what other overseers wrote, and repairs the rows of members that make no requests. */
+  /**
+   * Checks every row. This learns what other overseers wrote, and repairs the rows of members that make no
+   * requests.
+   */
   async audit(): Promise<void> {
     const suspect = new Map<string, MemberName>(this.copy.standings().map((known) => [nameOf(known), known]));
     const valid: Standing[] = [];
@@ -95,8 +102,9 @@ export class MemberTable {
   }
 
   /**
-   * Tags the rows that Lorica 0.1 wrote, which cannot be verified. This happens only in a fleet that 0.1 created,
-   * and only while the local copy has no members, so restoring a dump from before the upgrade does not repeat it.
+   * Tags the rows that Lorica 0.1 wrote, which cannot be verified. This happens only in a fleet that 0.1
+   * created, and only while the local copy has no members, so restoring a dump from before the upgrade does
+   * not repeat it.
    */
   async adoptReleasedRows(): Promise<void> {
     if (!this.secrets.mayHaveUntaggedMembers || this.copy.standings().length > 0) return;
@@ -120,7 +128,10 @@ export class MemberTable {
     await this.copy.keep(adopted.map((standing) => ({ kind: "member", standing })));
   }
 
-  /** Runs `work` under the lock. Calls are queued in this process, so that those waiting do not use up the connection pool. */
+  /**
+   * Runs `work` under the lock. Calls are queued in this process, so that those waiting do not use up the
+   * connection pool.
+   */
   #exclusively<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
     const result = this.#queue.then(() =>
       this.database.transaction(async (query) => {
@@ -132,7 +143,10 @@ export class MemberTable {
     return result;
   }
 
-  /** Returns the member's verified state, and restores its row from the local copy if the row is missing, forged or old. */
+  /**
+   * Returns the member's verified state, and restores its row from the local copy if the row is missing,
+   * forged or old.
+   */
   async #repair(query: Query, member: MemberName): Promise<Found | undefined> {
     const known = this.copy.standingOf(member);
     const row = await readRow(query, member);
@@ -159,7 +173,10 @@ function isCurrent(stored: Standing | undefined, known: Standing | undefined): s
   return stored !== undefined && !(known && outranks(known.rank, stored.rank));
 }
 
-/** Reads a member's row. The name is compared again here, because the table's owner controls which rows a query returns. */
+/**
+ * Reads a member's row. The name is compared again here, because the table's owner controls which rows a
+ * query returns.
+ */
 async function readRow(query: Query, member: MemberName): Promise<MemberRow | undefined> {
   const sql = planned(`SELECT ${MEMBER_COLUMNS} FROM lorica.members WHERE ${THIS_MEMBER}`);
   return (await query<MemberRow>(sql, ...memberParameters(member))).find(

@@ -40,7 +40,10 @@ export class Members {
     this.table = new MemberTable(database, secrets, copy, onNote);
   }
 
-  /** Opens the member list for the duration of `work`. For commands that run in an overseer's home, even while it serves. */
+  /**
+   * Opens the member list for the duration of `work`. For commands that run in an overseer's home, even while
+   * it serves.
+   */
   static async during<Result>(
     { secrets, databaseUrl, onNote }: { secrets: Secrets; databaseUrl: string; onNote(note: string): void },
     work: (members: Members) => Promise<Result>,
@@ -58,7 +61,10 @@ export class Members {
     }
   }
 
-  /** Admits a member, even one that was removed. Returns its join token, or null if SPIRE issues the certificates. */
+  /**
+   * Admits a member, even one that was removed. Returns its join token, or null if SPIRE issues the
+   * certificates.
+   */
   async invite(member: Member, lifeMs: number, operator?: Member): Promise<string | null> {
     const { key, publicKey } = newKey();
     const admit = (found = firstStanding(member), requester?: Standing): Standing => {
@@ -106,7 +112,10 @@ export class Members {
     await this.table.change(member, (found) => (found ? undefined : firstStanding(member)));
   }
 
-  /** Removes a member, and resolves once the local copy has saved that too. Undefined if there is no such member. */
+  /**
+   * Removes a member, and resolves once the local copy has saved that too. Undefined if there is no such
+   * member.
+   */
   async remove(member: Member): Promise<Standing | undefined> {
     const { state } = await this.table.change(member, (found) => found && afterRemoval(found));
     await this.copy.save();
@@ -130,7 +139,10 @@ export class Members {
     return nonce;
   }
 
-  /** Records that a warden asked for a lease. These columns are only displayed, so the tag does not cover them. */
+  /**
+   * Records that a warden asked for a lease. These columns are only displayed, so the tag does not cover
+   * them.
+   */
   async noteSeen(member: Member, serial: number | undefined, keyExchange: string | undefined): Promise<void> {
     await this.database.query(
       `UPDATE lorica.members SET seen = now(), serial = coalesce($4, serial), key_exchange = coalesce($5, key_exchange) WHERE ${THIS_MEMBER}`,
@@ -140,7 +152,10 @@ export class Members {
     );
   }
 
-  /** Lists one page of a tenant's members. `after` has the form ROLE/NAME. `database` is the pool for slow queries. */
+  /**
+   * Lists one page of a tenant's members. `after` has the form ROLE/NAME. `database` is the pool for slow
+   * queries.
+   */
   async list(
     database: Postgres,
     tenant: string,
@@ -173,7 +188,8 @@ export class Members {
   async #registerKey(member: Member, isAttested: boolean, edit: Edit): Promise<boolean> {
     if (!(await this.#changeAdmitted(member, edit))) return false;
     const sql = `UPDATE lorica.members SET attested = CASE WHEN $4 THEN now() END WHERE ${THIS_MEMBER}`;
-    // This column is only displayed. Failing to update it must not cost the member its certificate, as its token is spent.
+    // This column is only displayed. Failing to update it must not cost the member its certificate, as its
+    // token is spent.
     await this.database.query(sql, ...memberParameters(member), isAttested).catch(() => {});
     return true;
   }

@@ -3,15 +3,15 @@ const COUNTERS = {
   request_seconds_total: "Time spent answering, by route.",
   records_total: "Records verified and stored.",
   cosignatures_total: "Checkpoints cosigned.",
-  alarms_total: "Records and checkpoints refused as not of the history that is held.",
-  handshakes_failed_total: "TLS connections refused or broken off.",
+  alarms_total: "Records and checkpoints refused because they conflict with the stored history.",
+  handshakes_failed_total: "TLS handshakes that were refused or interrupted.",
 } as const;
 
-/** This process's counts, in Prometheus's text format. No label tells of a tenant. */
+/** This process's counters, in Prometheus's text format. No label reveals anything about a tenant. */
 export class Metrics {
   readonly #counts = new Map<string, Map<string, number>>();
 
-  /** The values of `labels` must be the overseer's own words. */
+  /** Label values are not escaped, so they must never come from a request. */
   add(name: keyof typeof COUNTERS, amount = 1, labels: Record<string, string | number> = {}): void {
     const pairs = Object.entries(labels).map(([label, value]) => `${label}="${value}"`);
     const key = pairs.length > 0 ? `{${pairs}}` : "";

@@ -3,13 +3,13 @@ import { ownVersion } from "../../base/installation.js";
 import { isText, type Route } from "./route.js";
 import { FAILURE } from "./shapes.js";
 
-function schemaOf(shape: z.ZodType, io: "input" | "output"): z.core.JSONSchema.JSONSchema {
-  const { $schema: _, ...schema } = z.toJSONSchema(shape, { io });
+function schemaOf(zodSchema: z.ZodType, io: "input" | "output"): z.core.JSONSchema.JSONSchema {
+  const { $schema: _, ...schema } = z.toJSONSchema(zodSchema, { io });
   return schema;
 }
 
-function contentOf(shape: z.ZodType, io: "input" | "output"): object {
-  return { [isText(shape) ? "text/plain" : "application/json"]: { schema: schemaOf(shape, io) } };
+function contentOf(zodSchema: z.ZodType, io: "input" | "output"): object {
+  return { [isText(zodSchema) ? "text/plain" : "application/json"]: { schema: schemaOf(zodSchema, io) } };
 }
 
 function parametersOf({ input, path }: Route): object[] {
@@ -22,6 +22,7 @@ function parametersOf({ input, path }: Route): object[] {
   }));
 }
 
+/** Builds the OpenAPI 3.1 document from the route table. */
 export function describeRoutes(routes: readonly Route[], urls: readonly string[]): object {
   const paths: Record<string, object> = {};
   for (const route of routes) {
@@ -33,8 +34,11 @@ export function describeRoutes(routes: readonly Route[], urls: readonly string[]
       parameters: parametersOf(route),
       ...(body && { requestBody: { required: true, content: contentOf(body, "input") } }),
       responses: {
-        200: { description: "Done.", content: contentOf(answer, "output") },
-        default: { description: "Refused, or not possible now.", content: contentOf(FAILURE, "output") },
+        200: { description: "Success.", content: contentOf(answer, "output") },
+        default: {
+          description: "The request was refused, or cannot be served now.",
+          content: contentOf(FAILURE, "output"),
+        },
       },
     };
     paths[path] = { ...paths[path], [method.toLowerCase()]: operation };

@@ -7,7 +7,9 @@ import type { Fact, LocalCopy, OrderRow } from "./local-copy.js";
 import { requireCurrentKeys, type Secrets } from "./secrets.js";
 
 const ANSWER_LIFE_MS = 60_000;
-/** An overseer that has not read the orders for this long could be missing a freeze, so it stops answering. */
+/**
+ * An overseer that has not read the orders for this long could be missing a freeze, so it stops answering.
+ */
 const STALE_AFTER_MS = 2000;
 const HISTORY_TEXTS_MAX = 50;
 const LOCK = "SET LOCAL lock_timeout = '2s'; LOCK TABLE lorica.orders IN EXCLUSIVE MODE";
@@ -25,9 +27,15 @@ export interface Entry {
   readonly text: string | null;
 }
 
-/** Stores orders, and keeps those in force in memory, so that a whole fleet can be sent a freeze without reading it again. */
+/**
+ * Stores orders, and keeps those in force in memory, so that a whole fleet can be sent a freeze without
+ * reading it again.
+ */
 export class OrderBook {
-  /** The serial of the newest order. A serial is the time when the order was stored, or the last serial plus one. */
+  /**
+   * The serial of the newest order. A serial is the time when the order was stored, or the last serial plus
+   * one.
+   */
   serial = 0;
   /** Keyed by "TENANT MACHINE", then by slot. */
   readonly #inForce = new Map<string, Map<string, Entry>>();
@@ -47,7 +55,10 @@ export class OrderBook {
     private readonly onNote: (note: string) => void,
   ) {}
 
-  /** Stores an order and returns its serial. The lock excludes only other writers, and makes orders visible in serial order. */
+  /**
+   * Stores an order and returns its serial. The lock excludes only other writers, and makes orders visible in
+   * serial order.
+   */
   async add(tenant: string, signed: SignedOrder, text: string | null): Promise<number> {
     const row = await this.database.transaction(async (query) => {
       await query(LOCK);
@@ -61,7 +72,10 @@ export class OrderBook {
     return row.serial;
   }
 
-  /** Reads new orders from the database. Call it several times a second, and before a response that must reflect the latest order. */
+  /**
+   * Reads new orders from the database. Call it several times a second, and before a response that must
+   * reflect the latest order.
+   */
   catchUp(): Promise<void> {
     this.#next ??= this.#reading.then(() => {
       this.#next = undefined;
@@ -71,7 +85,10 @@ export class OrderBook {
     return this.#next;
   }
 
-  /** Like `catchUp`, but then also applies the orders that only the local copy has. Reading first keeps them in serial order. */
+  /**
+   * Like `catchUp`, but then also applies the orders that only the local copy has. Reading first keeps them
+   * in serial order.
+   */
   async catchUpWithCopy(): Promise<void> {
     await this.catchUp().catch(() => {}); // The next read reports the error.
     await this.#apply(this.copy.orders());
@@ -104,7 +121,10 @@ export class OrderBook {
     });
   }
 
-  /** The orders in force that are addressed to a warden's machine, to one of its agents, or to its whole tenant. */
+  /**
+   * The orders in force that are addressed to a warden's machine, to one of its agents, or to its whole
+   * tenant.
+   */
   entriesFor({ tenant, name }: Member): Entry[] {
     this.requireFresh();
     return [EVERYONE, name].flatMap((machine) => {
@@ -189,7 +209,10 @@ export class OrderBook {
     );
   }
 
-  /** Puts each order in force at once, unless its slot has a later one. Resolves once the local copy has them too. */
+  /**
+   * Puts each order in force at once, unless its slot has a later one. Resolves once the local copy has them
+   * too.
+   */
   #apply(rows: readonly OrderRow[]): Promise<void> {
     const facts: Fact[] = [];
     for (const { serial, tenant, body, text } of rows) {

@@ -23,7 +23,10 @@ import type { Secrets } from "./secrets.js";
 import { dropExpired, openDatabase } from "./tables.js";
 
 const CONNECTIONS = 10;
-/** Members and orders have their own pools, so that record queries cannot delay a lease, nor lease requests a freeze. */
+/**
+ * Members and orders have their own pools, so that record queries cannot delay a lease, nor lease requests a
+ * freeze.
+ */
 const MEMBER_CONNECTIONS = 4;
 const ORDER_CONNECTIONS = 3;
 const READ_ORDERS_EVERY_MS = 100;
@@ -35,7 +38,7 @@ const TIDY_EVERY_MS = 60_000;
 
 export interface OverseerOptions {
   /** Adds the web pages that are served beside the API. */
-  readonly mountPages: (api: ReturnType<typeof createApp>, parts: Parts) => void;
+  readonly mountPages: (api: ReturnType<typeof createApp>, services: Parts) => void;
   readonly secrets: Secrets;
   readonly databaseUrl: string;
   readonly host: string | undefined;
@@ -60,30 +63,31 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
   const database = await openDatabase(databaseUrl, CONNECTIONS);
   const orderDatabase = await openDatabase(databaseUrl, ORDER_CONNECTIONS);
   const memberDatabase = await openDatabase(databaseUrl, MEMBER_CONNECTIONS);
-  const book = new OrderBook(orderDatabase, secrets, copy, onNote);
-  const parts: Parts = {
+  const orderStore = new OrderBook(orderDatabase, secrets, copy, onNote);
+  const services: Parts = {
     secrets,
     database,
-    book,
+    orderStore,
     replicas: await Replicas.open(database),
     members: new Members(memberDatabase, secrets, copy, onNote),
-    peers: new Peers(secrets, credentials, copy, book),
-    load: new Load(options.memberBytesPerSecond),
+    peers: new Peers(secrets, credentials, copy, orderStore),
+    limiter: new Load(options.memberBytesPerSecond),
     quota: new Quota(database, options.memberBytesMax),
-    grantor: new Grantor(book, secrets, options.leaseMs),
+    leaseIssuer: new Grantor(orderStore, secrets, options.leaseMs),
     metrics: new Metrics(),
     quoter: new Quoter(),
     certificateMs,
     onNote,
   };
-  const { members, peers, quota } = parts;
-  const app = createApp(allRoutes(credentials), parts);
-  options.mountPages(app, parts);
+  const { members, peers, quota } = services;
+  const app = createApp(allRoutes(credentials), services);
+  options.mountPages(app, services);
   const server = createServer(serverOptions(credentials.svid), getRequestListener(app.fetch));
-  server.on("tlsClientError", () => parts.metrics.add("handshakes_failed_total"));
+  server.on("tlsClientError", () => services.metrics.add("handshakes_failed_total"));
   credentials.onChange = (svid, before) => {
     server.setSecureContext(serverOptions(svid));
-    if (!svid.bundle.includes(before.bundle)) server.closeAllConnections(); // A root that some of them relied on is gone.
+    // A root that some of them relied on is gone.
+    if (!svid.bundle.includes(before.bundle)) server.closeAllConnections();
   };
 
   let { epoch } = secrets;
@@ -98,18 +102,20 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
   };
   const audit = async (): Promise<void> => {
     await members.table.audit();
-    await book.audit();
+    await orderStore.audit();
   };
   const tidy = async (): Promise<void> => {
-    parts.load.forgetIdle();
+    services.limiter.forgetIdle();
     await dropExpired(database).catch(() => {});
   };
-  const saveCounts = (): Promise<void> => quota.save().catch(() => {}); // Unsaved counts are retried next time.
+  // Unsaved counts are retried next time.
+  const saveCounts = (): Promise<void> => quota.save().catch(() => {});
   try {
-    // Catch up before serving, so that a database that was rolled back during the downtime admits no removed member.
+    // Catch up before serving, so that a database that was rolled back during the downtime admits no removed
+    // member.
     await peers.exchange();
-    await book.catchUp();
-    await book.catchUpWithCopy();
+    await orderStore.catchUp();
+    await orderStore.catchUpWithCopy();
     await members.table.adoptReleasedRows();
     const hadNoCopy = copy.standings().length === 0;
     await members.table.audit();
@@ -119,7 +125,13 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
         "this overseer had no local copy of the members and could not get one from another overseer, so it trusts the database about who was removed",
       );
     await Promise.all([
-      repeat(() => book.catchUp(), READ_ORDERS_EVERY_MS, "the orders can be read again", signal, onNote),
+      repeat(
+        () => orderStore.catchUp(),
+        READ_ORDERS_EVERY_MS,
+        "the orders can be read again",
+        signal,
+        onNote,
+      ),
       repeat(reload, RELOAD_EVERY_MS, "the keys can be read again", signal, onNote),
       repeat(() => peers.exchange(), ASK_PEERS_EVERY_MS, "", signal, onNote),
       repeat(audit, AUDIT_EVERY_MS, "members and orders can be checked again", signal, onNote),
@@ -131,7 +143,7 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
     peers.close();
     await saveCounts();
     await Promise.all([
-      parts.replicas.close(),
+      services.replicas.close(),
       database.close(),
       memberDatabase.close(),
       orderDatabase.close(),
@@ -153,7 +165,10 @@ async function listen(server: Server, { host, port }: OverseerOptions): Promise<
   }
 }
 
-/** Repeats `step` until `signal` is aborted. Logs the error when it starts to fail, and `recoveryNote` when it recovers. */
+/**
+ * Repeats `step` until `signal` is aborted. Logs the error when it starts to fail, and `recoveryNote` when it
+ * recovers.
+ */
 async function repeat(
   step: () => Promise<void>,
   everyMs: number,

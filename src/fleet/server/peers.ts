@@ -1,5 +1,5 @@
-// Overseers tell each other of members and orders directly. So whoever writes the database cannot hide a removal or
-// a hold from one that was down, is new, or had not read the row yet.
+// Overseers exchange members' states and orders directly. So someone who can write the database cannot hide a
+// removal or a hold from an overseer that was down, is new, or had not read the row yet.
 import { randomUUID, X509Certificate } from "node:crypto";
 import type { TLSSocket } from "node:tls";
 import { LoricaError } from "../../base/errors.js";
@@ -14,16 +14,19 @@ import type { Secrets } from "./secrets.js";
 
 export const PEER_PATH = "/v1/peers";
 const FACTS_AT_ONCE = 500;
-const SILENCE_MS_MAX = 3000;
+const IDLE_TIMEOUT_MS = 3000;
 
-interface Question {
+interface PeerRequest {
   readonly epoch: number;
-  /** By process, the last change that the caller has. One URL can lead to several processes. */
+  /**
+   * For each peer process, the last change number that the caller has received. One URL can lead to several
+   * processes.
+   */
   readonly cursors: Readonly<Record<string, number>>;
   readonly facts: readonly Fact[];
 }
 
-interface Reply {
+interface PeerResponse {
   readonly epoch: number;
   readonly process: string;
   readonly changes: readonly { readonly fact: Fact; readonly change: number }[];
@@ -38,25 +41,28 @@ export class Peers {
     private readonly secrets: Secrets,
     private readonly credentials: Credentials,
     private readonly copy: LocalCopy,
-    private readonly book: OrderBook,
+    private readonly orderStore: OrderBook,
   ) {}
 
-  /** Gives `facts` to each overseer that can be reached, and takes what they have learned since the last time. */
+  /** Sends `facts` to every reachable overseer, and fetches what each has learned since the last exchange. */
   async exchange(facts: readonly Fact[] = []): Promise<void> {
     await Promise.allSettled(this.secrets.urls.map((url) => this.#exchangeWith(url, facts)));
   }
 
-  /** Only an overseer with the current keys is heard or told anything. One with older keys learns that they are retired. */
-  async answer(socket: TLSSocket, readQuestion: () => Promise<Question>): Promise<Reply> {
+  /**
+   * Handles another overseer's request. Facts are exchanged only with one that has the current keys. One with
+   * older keys gets only the current epoch, from which it learns that its keys are retired.
+   */
+  async answer(socket: TLSSocket, readRequest: () => Promise<PeerRequest>): Promise<PeerResponse> {
     const { domain, authority, epoch } = this.secrets;
     const certificate = socket.authorized ? socket.getPeerX509Certificate() : undefined;
     if (!certificate || spiffeIdOf(certificate) !== overseerId(domain) || !isLeaf(certificate))
       throw new LoricaError("ROLE_REFUSED", "only an overseer can call this");
     const reply = { epoch, process: this.#process, changes: [] };
     if (authority && !certificate.verify(new X509Certificate(authority.certificate).publicKey)) return reply;
-    const question = await readQuestion();
-    if (!(await this.#take(epoch, question.epoch, question.facts))) return reply;
-    return { ...reply, changes: this.copy.since(question.cursors[this.#process] ?? 0, FACTS_AT_ONCE) };
+    const request = await readRequest();
+    if (!(await this.#learn(epoch, request.epoch, request.facts))) return reply;
+    return { ...reply, changes: this.copy.since(request.cursors[this.#process] ?? 0, FACTS_AT_ONCE) };
   }
 
   close(): void {
@@ -66,14 +72,14 @@ export class Peers {
   async #exchangeWith(url: string, facts: readonly Fact[]): Promise<void> {
     for (let isMore = true; isMore; ) {
       const { epoch } = this.secrets;
-      const body: Question = { epoch, cursors: this.#cursors, facts };
-      const reply = await this.#channel().call<Reply>("POST", PEER_PATH, {
+      const body: PeerRequest = { epoch, cursors: this.#cursors, facts };
+      const reply = await this.#channel().call<PeerResponse>("POST", PEER_PATH, {
         url,
         body,
-        silenceMs: SILENCE_MS_MAX,
+        silenceMs: IDLE_TIMEOUT_MS,
       });
-      const told = reply.changes.map(({ fact }) => fact);
-      if (!(await this.#take(epoch, reply.epoch, told))) return;
+      const received = reply.changes.map(({ fact }) => fact);
+      if (!(await this.#learn(epoch, reply.epoch, received))) return;
       const last = reply.changes.at(-1);
       if (last) this.#cursors[reply.process] = last.change;
       isMore = reply.changes.length === FACTS_AT_ONCE;
@@ -81,21 +87,25 @@ export class Peers {
   }
 
   /**
-   * False, with nothing learned, unless the peer was checked under keys that are still the fleet's. Facts carry no
-   * tag, so one from a thief of the old keys would be written to the database under the new ones.
+   * Learns a peer's facts. Returns false and learns nothing unless the peer was authenticated under keys that
+   * are still current. Facts carry no tag, so one sent with stolen old keys would be stored under the new
+   * keys.
    */
-  async #take(checkedUnder: number, peerEpoch: number, facts: readonly Fact[]): Promise<boolean> {
+  async #learn(authenticatedEpoch: number, peerEpoch: number, facts: readonly Fact[]): Promise<boolean> {
     const { secrets } = this;
-    if (checkedUnder !== secrets.epoch || peerEpoch < secrets.epoch) return false;
+    if (authenticatedEpoch !== secrets.epoch || peerEpoch < secrets.epoch) return false;
     secrets.reportedEpoch = Math.max(secrets.reportedEpoch, peerEpoch);
     if (secrets.isRetired || secrets.reportedEpoch > secrets.epoch) return false;
-    const news = this.copy.learn(facts);
-    if (news.some(({ kind }) => kind === "order")) await this.book.catchUpWithCopy();
+    const learned = this.copy.learn(facts);
+    if (learned.some(({ kind }) => kind === "order")) await this.orderStore.catchUpWithCopy();
     await this.copy.save();
     return true;
   }
 
-  /** It trusts the current root alone, where the server also accepts former ones. */
+  /**
+   * The channel to the other overseers. Unlike the server, which also accepts former roots, it trusts only
+   * the current one.
+   */
   #channel(): OverseerChannel {
     const { svid } = this.credentials;
     if (this.#open?.svid !== svid) {

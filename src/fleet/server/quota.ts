@@ -5,7 +5,10 @@ import { type MemberName, nameOf } from "./standing.js";
 
 const RETRY_AFTER_SECONDS = 30;
 
-/** Bounds what each member stores. Counts reach the database in one statement a second, and not with every batch. */
+/**
+ * Limits the bytes that each member stores. Usage is written to the database once a second, not with every
+ * batch.
+ */
 export class Quota {
   #saved = new Map<string, number>();
   readonly #unsaved = new Map<string, number>();
@@ -33,15 +36,19 @@ export class Quota {
     );
   }
 
+  /** Adds to the member's usage. Call it once the bytes are stored. */
   count(member: MemberName, bytes: number): void {
     const name = nameOf(member);
     this.#unsaved.set(name, (this.#unsaved.get(name) ?? 0) + bytes);
   }
 
-  /** Also forgets the totals that it read, since other overseers add to them. */
+  /**
+   * Writes the new usage to the database. It also drops the cached totals, because other overseers add to
+   * them.
+   */
   async save(): Promise<void> {
     const added = [...this.#unsaved];
-    // In order of name, so that two overseers lock the rows in the same order.
+    // Sorted by name, so that two overseers lock the rows in the same order and cannot deadlock.
     const totals =
       added.length === 0
         ? []

@@ -1,3 +1,4 @@
+// The entry point of the worker thread that gets one TPM quote for `Quoter`.
 import { parentPort, workerData } from "node:worker_threads";
 import { describeTpm, quote } from "../../ledger/tpm/attestation.js";
 import { measureCode } from "../../ledger/tpm/measurement.js";

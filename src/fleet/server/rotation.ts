@@ -35,7 +35,9 @@ export async function rotateKeys(
   }
 }
 
-/** Retags the database with the next keys and retires the current ones, unless an earlier attempt already did. */
+/**
+ * Retags the database with the next keys and retires the current ones, unless an earlier attempt already did.
+ */
 async function switchToNextKeys(query: Query, secrets: Secrets): Promise<Secrets> {
   await query(LOCK_MEMBERS);
   const successor = await successorOf(query, secrets);
@@ -60,7 +62,9 @@ async function switchToNextKeys(query: Query, secrets: Secrets): Promise<Secrets
   return next;
 }
 
-/** A row with an invalid tag is left unchanged, so that a rotation never turns a forged row into a valid one. */
+/**
+ * A row with an invalid tag is left unchanged, so that a rotation never turns a forged row into a valid one.
+ */
 async function retagOrders(query: Query, secrets: Secrets, next: Secrets): Promise<void> {
   for (let after: number | undefined = 0; after !== undefined; ) {
     const rows: (OrderRow & { tag: string })[] = await query(

@@ -1,3 +1,5 @@
+// The definition of an API route. The access check, input validation and OpenAPI description all derive from
+// it.
 import type { z } from "zod";
 import type { Postgres } from "../../ledger/postgres/database.js";
 import type { Replicas } from "../../ledger/postgres/replicas.js";
@@ -12,27 +14,27 @@ import type { Quota } from "./quota.js";
 import type { Quoter } from "./quoter.js";
 import type { Secrets } from "./secrets.js";
 
-/** All that a route works with. */
+/** The services and settings that route handlers use. */
 export interface Parts {
   readonly secrets: Secrets;
   readonly database: Postgres;
   readonly replicas: Replicas;
   readonly members: Members;
-  readonly book: OrderBook;
+  readonly orderStore: OrderBook;
   readonly peers: Peers;
-  readonly load: Load;
+  readonly limiter: Load;
   readonly quota: Quota;
-  readonly grantor: Grantor;
+  readonly leaseIssuer: Grantor;
   readonly metrics: Metrics;
   readonly quoter: Quoter;
-  /** Of the certificates that it issues. */
+  /** The lifetime of the certificates that the overseer issues. */
   readonly certificateMs: number;
   onNote(note: string): void;
 }
 
-/** Who is asking. The tenant comes from the certificate, and never from a request. */
+/** The member that made a request. Its tenant comes from its certificate, never from the request. */
 export interface Caller extends Member {
-  /** The fingerprints of the two keys of this connection. */
+  /** The fingerprints of the caller's and the overseer's TLS keys on this connection. */
   readonly key: string;
   readonly overseerKey: string;
 }
@@ -42,31 +44,39 @@ export const ANYONE = ["joining", "warden", ...READERS] as const;
 
 export interface Route<Input = unknown, Body = unknown> {
   readonly method: "GET" | "POST" | "PUT" | "DELETE";
-  /** With `{name}` for a parameter. */
+  /** The path, with `{name}` for each parameter. */
   readonly path: string;
   readonly summary: string;
+  /** The roles that may call it. "joining" is the holder of a join token. */
   readonly roles: readonly (Role | "joining")[];
-  /** A warden whose TPM has yet to vouch for its key may call it. */
+  /** Set if a warden may call it before its TPM has attested its key. */
   readonly isBeforeAttestation?: true;
-  /** A lease, a freeze or a removal depends on it, so it does not count against the rate that a member has for the rest. */
+  /**
+   * Set if a lease, a freeze or a removal depends on it. It then has its own rate limit, apart from the
+   * member's other requests.
+   */
   readonly isUrgent?: true;
-  /** The parameters of the path and of the query. */
+  /** The schema of the path and query parameters. */
   readonly input?: z.ZodType<Input>;
-  /** A string stands for a body of plain text, here and in `answer`. */
+  /**
+   * The schema of the request body. Here and in `answer`, a string schema means plain text instead of JSON.
+   */
   readonly body?: z.ZodType<Body>;
   readonly bodyBytesMax?: number;
+  /** The schema of the response. It is used for its content type and for OpenAPI, and is not validated. */
   readonly answer: z.ZodType;
-  /** A string is sent as it is. */
+  /** Handles a validated request. An object is sent as JSON, and a string unchanged. */
   handle(
-    request: { caller: Caller; input: Input; body: Body; hungUp: AbortSignal },
-    parts: Parts,
+    request: { caller: Caller; input: Input; body: Body; disconnected: AbortSignal },
+    services: Parts,
   ): Promise<object | string>;
 }
 
+/** Infers the handler's argument types from the route's schemas. */
 export function route<Input, Body>(definition: Route<Input, Body>): Route {
   return definition as Route;
 }
 
-export function isText(shape: z.ZodType | undefined): boolean {
-  return shape?.def.type === "string";
+export function isText(schema: z.ZodType | undefined): boolean {
+  return schema?.def.type === "string";
 }

@@ -1,4 +1,5 @@
-// The one file that all of a fleet's overseers share. No key is in the database, so whoever has only that can sign nothing.
+// The secret keys in overseer.json, the one file that all of a fleet's overseers share. No key is stored in
+// the database, so access to the database alone lets nobody sign anything.
 
 import { createHmac, randomBytes, sign } from "node:crypto";
 import { existsSync } from "node:fs";
@@ -31,34 +32,39 @@ const FORMAT: StoredFormat<Stored> = {
 
 export interface Founding {
   readonly domain: string;
-  /** Where members find the overseers. */
+  /** The URLs at which members reach the overseers. */
   readonly urls: readonly string[];
-  /** SPIRE issues the certificates, so there is no authority here. */
+  /** True if SPIRE issues the certificates, in which case there is no built-in authority. */
   readonly isSpire: boolean;
 }
 
-/** What a rotation replaces. */
+/** The keys that a rotation replaces. */
 interface StoredKeys {
   readonly authority: Authority | undefined;
   readonly lease: StoredKey;
+  /** The seed of the Ed25519 key that cosigns checkpoints. */
   readonly witness: string;
+  /** The HMAC key for the tags on all database rows, not only on orders. */
   readonly orders: string;
   /** Every rotation so far, oldest first. Lorica 0.1 did not write this. */
   readonly changes?: readonly SignedKeyChange[];
 }
 
 interface Stored extends Omit<Founding, "isSpire">, StoredKeys {
-  /** The keys of a rotation that has begun. */
+  /** The new keys of a rotation that has not finished. */
   readonly next?: StoredKeys;
 }
 
-/** The keys in use. They change when the file does, so read a key where it is needed, and keep no copy. */
+/**
+ * The overseer's current keys. `reload` can replace them, so read a key where it is needed instead of keeping
+ * a copy.
+ */
 export class Secrets {
   leaseKey!: SigningKey;
   publicKeys!: FleetKeys;
-  /** The newest epoch that another overseer has said it has, since these keys came into use. */
+  /** The highest epoch that another overseer has reported since these keys came into use. */
   reportedEpoch = 0;
-  /** Whether the database said, when it was last asked, that these keys have a successor. */
+  /** True if the database said, at the last check, that these keys have been rotated. */
   isRetired = false;
   #witness!: Witness;
   #stored!: Stored;
@@ -99,7 +105,7 @@ export class Secrets {
     return this.#stored.authority;
   }
 
-  /** How many rotations there have been. */
+  /** The number of rotations so far. */
   get epoch(): number {
     return this.#stored.lease.epoch;
   }
@@ -108,17 +114,20 @@ export class Secrets {
     return this.#stored.changes ?? [];
   }
 
+  /** An identifier of the fleet that stays the same across rotations. */
   get fleetId(): string {
     const formerKeys = this.changes.map((change) => changeIn(change).from);
     return firstLeaseKey({ keys: this.publicKeys, formerKeys }).slice(0, 16);
   }
 
-  /** True for a fleet that Lorica 0.1 founded, until its first rotation. */
+  /** True for a fleet that Lorica 0.1 created, until its first rotation. */
   get mayHaveUntaggedMembers(): boolean {
     return this.#stored.changes === undefined;
   }
 
-  /** Takes up the file's keys if they are a later epoch of this fleet's. */
+  /**
+   * Switches to the keys in the file if they are a later epoch of this fleet's. Any other keys are ignored.
+   */
   reload(): void {
     const stamp = stampOf(overseerPath(this.home));
     if (stamp === this.#stamp) return;
@@ -128,18 +137,22 @@ export class Secrets {
     this.#stamp = stamp;
   }
 
-  /** The keys that follow these. They are saved first, so a rotation that is cut short goes on with the same ones. */
+  /**
+   * Returns the next epoch's keys. They are saved as pending first, so an interrupted rotation resumes with
+   * the same ones.
+   */
   async prepareNext(): Promise<Secrets> {
     const next = this.#stored.next ?? (await this.#makeNext());
     write(this.home, { ...this.#stored, next });
     return new Secrets(this.home, { domain: this.domain, urls: this.urls, ...next });
   }
 
-  /** Makes these the keys of the home, which ends all the secret keys that it had. */
+  /** Writes these keys to overseer.json, replacing all the secret keys that it contained. */
   save(): void {
     write(this.home, this.#stored);
   }
 
+  /** Returns the witness's cosignature line for a checkpoint. It does not check the checkpoint. */
   cosign(checkpoint: Checkpoint): string {
     const signText = (text: string): string =>
       sign(null, Buffer.from(text), privateKeyOf(this.#stored.witness)).toString("hex");
@@ -152,7 +165,10 @@ export class Secrets {
     );
   }
 
-  /** Shows that an overseer stored these values. An order's start with its serial, and all others with a word for their kind. */
+  /**
+   * Returns an HMAC that shows that an overseer stored these values. To keep the kinds apart, an order's
+   * values start with its serial, and all others start with a string that names their kind.
+   */
   tagOf(...values: unknown[]): string {
     return createHmac("sha256", Buffer.from(this.#stored.orders, "hex"))
       .update(JSON.stringify(values))
@@ -184,13 +200,19 @@ export class Secrets {
   }
 }
 
-/** The lease key that took over from these keys, if any has. Only a holder of these keys can make the row that says so. */
+/**
+ * Returns the lease key that replaced these keys, if any has. Only a holder of these keys can create the row
+ * that says so.
+ */
 export async function successorOf(query: Query, secrets: Secrets): Promise<string | undefined> {
   const sql = planned("SELECT successor FROM lorica.retired_keys WHERE tag = $1");
   return (await query(sql, secrets.tagOf("retired")))[0]?.successor;
 }
 
-/** An overseer with retired keys would take every new order for a forgery, so it must stop, and let another answer. */
+/**
+ * Throws if the keys have been rotated and the new ones cannot be loaded. An overseer with retired keys would
+ * treat every new order as a forgery, so it must stop serving and let another overseer respond.
+ */
 export async function requireCurrentKeys(query: Query, secrets: Secrets): Promise<void> {
   for (;;) {
     const { epoch } = secrets;
@@ -206,7 +228,7 @@ export function retiredKeys(): LoricaError {
   return new LoricaError(
     "KEYS_RETIRED",
     "this overseer's keys have been rotated, and it does not have the new ones",
-    "copy overseer.json from where `lorica serve rotate` ran; if that command was cut short, run it there again",
+    "copy overseer.json from where `lorica serve rotate` ran; if that command was interrupted, run it there again",
   );
 }
 

@@ -1,4 +1,5 @@
-// What the routes take and give. The same shapes check requests and make the OpenAPI description.
+// The schemas of the routes' requests and responses. They both validate requests and generate the OpenAPI
+// description.
 import { z } from "zod";
 import { FILE_BYTES_MAX as POLICY_BYTES_MAX } from "../../policy/constitution/read.js";
 import { CHAIN_NAME, NAME, ROLES, TARGET } from "../../policy/orders/names.js";
@@ -13,7 +14,7 @@ const text = (charactersMax: number): z.ZodString =>
   z
     .string()
     .max(charactersMax)
-    .refine((value) => value.isWellFormed(), "it has half a character");
+    .refine((value) => value.isWellFormed(), "it contains an unpaired surrogate");
 export const COUNT = z.int().min(0);
 export const COUNT_IN_URL = z
   .string()
@@ -26,11 +27,11 @@ export const NAME_CURSOR = z
   .string()
   .regex(/^[\w./-]{1,200}$/)
   .optional()
-  .describe("The `next` of the page before.");
+  .describe("The `next` value of the previous page.");
 export const CHAIN = z
   .string()
   .regex(CHAIN_NAME)
-  .describe("WARDEN.AGENT, or the name of an agent whose home is the database.");
+  .describe("WARDEN.AGENT, or the name of an agent that writes directly to the database.");
 export const MEMBER = z.object({ role: z.enum(ROLES), name: z.string().regex(NAME) });
 export const NOTHING = z.object({});
 export const RECORD = z
@@ -62,9 +63,9 @@ export const CHAIN_SUMMARY = POSITION.extend({
   name: z.string(),
   warden: z.string().nullable(),
   origin: z.string().nullable(),
-  report: REPORT.nullable().describe("The machine's own word, which the overseer cannot check."),
+  report: REPORT.nullable().describe("Self-reported by the machine. The overseer cannot verify it."),
   seen: TIME,
-  alarm: z.string().nullable().describe("The first sign that the machine offered another history."),
+  alarm: z.string().nullable().describe("When and how the machine first offered a conflicting history."),
 });
 
 export const MEMBER_SUMMARY = MEMBER.extend({
@@ -74,23 +75,23 @@ export const MEMBER_SUMMARY = MEMBER.extend({
   serial: COUNT,
   key_exchange: z.string().nullable(),
   attested: TIME,
-  stored_bytes: COUNT.describe("What counts against its quota."),
+  stored_bytes: COUNT.describe("The bytes that count against the member's quota."),
 });
 
-const STATED = { target: z.string().regex(TARGET), who: text(2048), key: hex(32), at_ms: COUNT };
+const STATEMENT_FIELDS = { target: z.string().regex(TARGET), who: text(2048), key: hex(32), at_ms: COUNT };
 
 export const SIGNED_ORDER = z.strictObject({
   statement: z.discriminatedUnion("act", [
     z.strictObject({
-      ...STATED,
+      ...STATEMENT_FIELDS,
       act: z.literal("hold"),
       level: z.literal([0, 1, 2, 3, 4, 5]),
       reason: text(500),
       release_within: COUNT.optional(),
     }),
-    z.strictObject({ ...STATED, act: z.literal("constitution"), hash: hex(32).nullable() }),
+    z.strictObject({ ...STATEMENT_FIELDS, act: z.literal("constitution"), hash: hex(32).nullable() }),
     z.strictObject({
-      ...STATED,
+      ...STATEMENT_FIELDS,
       act: z.literal("answer"),
       approve: z.boolean(),
       scope: z.enum(["call", "run"]),
@@ -102,13 +103,13 @@ export const SIGNED_ORDER = z.strictObject({
       policy: hex(32),
     }),
     z.strictObject({
-      ...STATED,
+      ...STATEMENT_FIELDS,
       act: z.literal("expect"),
       expectation: z.strictObject({ key: hex(33), code: hex(32), boot: hex(32).optional() }).nullable(),
     }),
   ]),
   signature: hex(64).describe(
-    'Ed25519, by `key`, of "lorica fleet order v1", a line end and the canonical JSON of the statement.',
+    'The Ed25519 signature, by `key`, of "lorica fleet order v1", a newline and the canonical JSON of the statement.',
   ),
 });
 

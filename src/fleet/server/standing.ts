@@ -65,7 +65,10 @@ export function afterInvitation(state: Standing, token: UnspentToken | undefined
   };
 }
 
-/** The state after joining: the token is spent and `key` replaces all earlier keys. Undefined if there is no such token. */
+/**
+ * The state after joining: the token is spent and `key` replaces all earlier keys. Undefined if there is no
+ * such token.
+ */
 export function afterJoining(state: Standing, tokenKey: string, key: string): Standing | undefined {
   const tokens = state.tokens.filter((token) => token.key !== tokenKey);
   if (tokens.length === state.tokens.length) return undefined;

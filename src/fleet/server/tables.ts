@@ -1,8 +1,9 @@
+// The overseer's PostgreSQL tables, as migration steps.
 import { Postgres } from "../../ledger/postgres/database.js";
 import { LEDGER_TABLES } from "../../ledger/postgres/tables.js";
 
-// Text from outside is stored as JSON, which spells out the NUL that PostgreSQL cannot hold.
-const FIRST = `
+// Untrusted text is stored as JSON, which escapes the NUL characters that PostgreSQL cannot store.
+const INITIAL_TABLES = `
   CREATE TABLE lorica.members (
     tenant text COLLATE "C", role text COLLATE "C", name text COLLATE "C",
     keys text[] NOT NULL DEFAULT '{}', removed boolean NOT NULL DEFAULT false, nonce text, nonce_until timestamptz,
@@ -19,9 +20,10 @@ const FIRST = `
     chain bigint REFERENCES lorica.chains, id text COLLATE "C", expires timestamptz NOT NULL, salt text, text text,
     PRIMARY KEY (chain, id))`;
 
-// Tokens and nonces move under the tag of their member's row. The tags need the keys, so `adoptReleasedRows` adds them.
-// An overseer of 0.1 that is still running would write rows with no tag; without `is_answer` it stops serving.
-const SECOND = `
+// Moves tokens and nonces into their member's row, where the tag covers them. Tagging needs the keys, so
+// `adoptUntaggedRows` does that later. Renaming `is_answer` stops any 0.1 overseer that is still running,
+// which would otherwise write untagged rows.
+const TAGGED_MEMBERS = `
   ALTER TABLE lorica.members ADD details text, ADD tag text, ADD released_tokens json, DROP nonce, DROP nonce_until;
   UPDATE lorica.members m SET released_tokens = (
     SELECT json_agg(json_build_object('key', t.key, 'expiresMs', floor(extract(epoch FROM t.expires) * 1000)))
@@ -33,7 +35,7 @@ const SECOND = `
   CREATE TABLE lorica.retired_keys (tag text PRIMARY KEY, successor text NOT NULL);
   CREATE TABLE lorica.storage (member text COLLATE "C" PRIMARY KEY, bytes bigint NOT NULL)`;
 
-const OVERSEER_TABLES = { part: "overseer", steps: [FIRST, SECOND] };
+const OVERSEER_TABLES = { part: "overseer", steps: [INITIAL_TABLES, TAGGED_MEMBERS] };
 
 /** Connects, and brings the tables up to date. */
 export async function openDatabase(url: string, connections: number): Promise<Postgres> {
@@ -48,6 +50,7 @@ export async function openDatabase(url: string, connections: number): Promise<Po
   }
 }
 
+/** Deletes the waiting calls that have expired. */
 export async function dropExpired({ query }: Postgres): Promise<void> {
   await query("DELETE FROM lorica.waiting WHERE expires < now()");
 }

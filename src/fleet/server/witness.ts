@@ -1,4 +1,5 @@
-// c2sp.org/tlog-witness. This witness says more than that asks: it cosigns only the records that it holds, all of them.
+// The checks of a c2sp.org/tlog-witness witness. This one is stricter than the specification: it cosigns a
+// checkpoint only if it covers exactly the records that the overseer has stored.
 import { LoricaError } from "../../base/errors.js";
 import { PRIMITIVES } from "../../ledger/keys/primitives.js";
 import { type StoredChain, treeSoFar } from "../../ledger/postgres/chains.js";
@@ -8,13 +9,16 @@ import { isConsistent } from "../../record/proof/merkle.js";
 const REQUEST = /^old (0|[1-9]\d{0,14})\n((?:[A-Za-z0-9+/]{43}=\n){0,63})\n/;
 const SIGNATURES_MAX = 16;
 
+/**
+ * An add-checkpoint request: a new checkpoint, and a consistency proof from the size that was last cosigned.
+ */
 export interface Submission {
   readonly oldSize: number;
   readonly proof: readonly string[];
   readonly checkpoint: Checkpoint;
 }
 
-/** The client must try again from the size that was last cosigned. */
+/** The request's old size is not the last cosigned one. The client must retry from `size`. */
 export class SizeConflict extends LoricaError {
   constructor(readonly size: number) {
     super("CHAIN_MOVED", `the last checkpoint that was cosigned covers ${size} records`);
@@ -40,7 +44,7 @@ export function cosignedSize({ checkpoint }: StoredChain): number {
   return checkpoint === null ? 0 : parseCheckpoint(checkpoint).size;
 }
 
-/** Throws unless the checkpoint may be cosigned. The checks come in the order of the specification. */
+/** Throws unless the checkpoint may be cosigned. The checks are in the order that the specification gives. */
 export function requireExtension(chain: StoredChain, { oldSize, proof, checkpoint }: Submission): void {
   const key = chain.statements.findLast(({ sequence }) => sequence < checkpoint.size);
   const flaw = key ? checkpointFlaw(PRIMITIVES, checkpoint, key) : "the chain had no key at that size";

@@ -11,12 +11,14 @@ import type { Link } from "../member/link.js";
 import { REPORTED, type Report, WAITING_BYTES_MAX } from "../member/reports.js";
 import { Shipper } from "./shipper.js";
 
-/** A report is sent only when it changes. */
+/** Budget use is rounded to this many steps, because every change to a report causes a request. */
 const BUDGET_STEPS = 20;
 
-/** Keeps the overseer up to date on one agent: its records, its checkpoints, its level and the calls that wait. */
+/**
+ * Keeps the overseer up to date on one agent: its records, checkpoints, containment level and waiting calls.
+ */
 export class Correspondent {
-  readonly shipper: Shipper;
+  readonly uploader: Shipper;
   readonly #path: string;
   #open: { ledger: AgentLedger; texts: SideStore } | undefined;
   #reported: { report: Report; waiting: string[] } | undefined;
@@ -26,11 +28,14 @@ export class Correspondent {
     readonly agent: string,
   ) {
     this.#path = `/v1/chains/${chainName(link.client.member.name, agent)}`;
-    this.shipper = new Shipper(link, agent, this.#path);
+    this.uploader = new Shipper(link, agent, this.#path);
   }
 
-  /** Resolves to how many records the chain had. */
-  async update(isToBeCosigned: boolean): Promise<number> {
+  /**
+   * Sends whatever is new, and returns the chain's size. If sending records fails, it reports that and then
+   * throws.
+   */
+  async update(shouldCosign: boolean): Promise<number> {
     const { home } = this.link;
     this.#open ??= {
       ledger: new AgentLedger({ home, agent: this.agent }),
@@ -38,15 +43,16 @@ export class Correspondent {
     };
     const { ledger, texts } = this.#open;
     if ((await ledger.size()) === 0) return 0;
-    // First, so that each call that it names has been sent by the time that an operator sees it.
+    // Read before the size, so that the record of every reported call is uploaded before an operator sees the
+    // call.
     const { standing, runs } = await overviewOf(ledger, home, this.agent);
     const size = await ledger.size();
     let trouble: unknown;
     let isSent = false;
     try {
-      await this.shipper.shipUpTo(ledger, size);
+      await this.uploader.uploadUpTo(ledger, size);
       isSent = true;
-      if (isToBeCosigned && this.shipper.sent.cosigned < size) await this.shipper.cosign(ledger);
+      if (shouldCosign && this.uploader.sent.cosigned < size) await this.uploader.cosign(ledger);
     } catch (error) {
       if (errorCode(error)?.startsWith("FLEET_")) throw error;
       trouble = error;
@@ -55,14 +61,15 @@ export class Correspondent {
     const share = budgetShareOf(runs);
     const report: Report = {
       level: standing.level,
-      cause: cut(standing.cause),
+      cause: truncate(standing.cause),
       runs: runs.slice(0, REPORTED.runs).map(({ id, opening, confined }) => ({
         id,
-        command: cut(opening.program), // The arguments are free text, which `erase` could not reach there.
+        // No arguments: they are free text, which `erase` cannot remove from the overseer.
+        command: truncate(opening.program),
         confined,
       })),
       budget: share === undefined ? null : Math.floor(share * BUDGET_STEPS) / BUDGET_STEPS,
-      trouble: trouble ? cut(messageWithHint(trouble)) : null,
+      trouble: trouble ? truncate(messageWithHint(trouble)) : null,
     };
     const held = runs.flatMap((run) => run.held).slice(0, REPORTED.calls);
     await this.#report(report, held, texts).catch((error) => Promise.reject(trouble ?? error));
@@ -70,13 +77,14 @@ export class Correspondent {
     return size;
   }
 
-  doubt(): void {
-    this.shipper.doubt();
+  /** Forgets what the overseer is believed to have, so that the next update checks it again. */
+  invalidate(): void {
+    this.uploader.invalidate();
     this.#reported = undefined;
   }
 
-  /** It opens the ledger again when it next needs it. */
-  async rest(): Promise<void> {
+  /** Closes the agent's ledger and side store. The next update reopens them. */
+  async close(): Promise<void> {
     const open = this.#open;
     this.#open = undefined;
     open?.texts.close();
@@ -89,8 +97,8 @@ export class Correspondent {
     if (isDeepStrictEqual(body, before)) return;
     await this.link.call("PUT", `${this.#path}/report`, { body });
     for (const { record, text } of held.filter((call) => !before?.waiting.includes(call.record.id))) {
-      const kept = await texts.find(text);
-      const shown = kept?.text ? kept.salt + kept.text : "";
+      const stored = await texts.find(text);
+      const shown = stored?.text ? stored.salt + stored.text : "";
       await this.link.call("PUT", `${this.#path}/waiting/${record.id}`, {
         body: Buffer.byteLength(shown) > WAITING_BYTES_MAX ? "" : shown,
       });
@@ -99,6 +107,6 @@ export class Correspondent {
   }
 }
 
-function cut(text: string): string {
+function truncate(text: string): string {
   return text.slice(0, REPORTED.characters).toWellFormed();
 }

@@ -16,17 +16,26 @@ import type { Lease } from "../member/lease.js";
 import type { Link } from "../member/link.js";
 import { pinnedKeys } from "../member/membership.js";
 
-/** How far ahead of this clock a serial may be. Serials follow the overseer's clock, and certificates tolerate far less skew. */
+/**
+ * How far ahead of this clock a serial may be. Serials follow the overseer's clock, and certificates tolerate
+ * far less skew.
+ */
 const SERIAL_AHEAD_MS_MAX = 3_600_000;
 
-/** True if a pinned key signed the order for this machine's tenant. The tenant matters because one key can be used in several. */
+/**
+ * True if a pinned key signed the order for this machine's tenant. The tenant matters because one key can be
+ * used in several.
+ */
 function isPinned({ membership, client: { member } }: Link, order: Order): boolean {
   const author = memberIn(order.statement.who);
   const isOwnTenant = author?.domain === member.domain && author.tenant === member.tenant;
   return isOwnTenant && pinnedKeys(membership).includes(order.statement.key) && isSigned(order);
 }
 
-/** True if the order's signer may approve, release and set a constitution here. Any operator may, unless `--signer` named some. */
+/**
+ * True if the order's signer may approve, release and set a constitution here. Any operator may, unless
+ * `--signer` named some.
+ */
 export function isVouched(link: Link, order: Order): boolean {
   return link.membership.signers.length === 0 || isPinned(link, order);
 }
@@ -53,7 +62,8 @@ export async function keepLease(link: Link, lease: Lease, asked: Moment): Promis
         vouchedAtMs[slot] = order.statement.at_ms;
     for (const order of lease.orders) {
       const [slot, signedMs] = [slotOf(order), order.statement.at_ms];
-      // Replays are detected by the signed time. The serial is not signed, so an overseer could give an old order a new one.
+      // Replays are detected by the signed time. The serial is not signed, so an overseer could give an old
+      // order a new one.
       const isByPinnedKey = isPinned(link, order);
       const isReplayed = isByPinnedKey && signedMs <= (vouchedAtMs[slot] ?? 0);
       const earlier = slots.get(slot);
@@ -99,7 +109,8 @@ function reloadPins(link: Link): boolean {
   try {
     link.reload();
   } catch {
-    // A half-replaced file must not delay a freeze. The sync process reports the error at its next renewal check.
+    // A half-replaced file must not delay a freeze. The sync process reports the error at its next renewal
+    // check.
   }
   return identity() === before;
 }
@@ -110,7 +121,8 @@ function replaces(link: Link, order: Order, earlier: Order | undefined, isReplay
   if (earlier && !isLater(order, earlier)) return false;
   if (statement.act !== "hold") return statement.act === "constitution" && !isReplayed;
   const isLowering = earlier?.statement.act === "hold" && statement.level < earlier.statement.level;
-  // If any operator may lower a hold, checking for replays would only reject orders from a clock that was set back.
+  // If any operator may lower a hold, checking for replays would only reject orders from a clock that was set
+  // back.
   return !isLowering || link.membership.signers.length === 0 || (isPinned(link, order) && !isReplayed);
 }
 

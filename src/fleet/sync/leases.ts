@@ -1,3 +1,4 @@
+// Fetches leases, and the constitutions that their orders name, from an overseer.
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { LoricaError } from "../../base/errors.js";
@@ -8,15 +9,21 @@ import { type Lease, openLease, type SignedLease } from "../member/lease.js";
 import type { Link } from "../member/link.js";
 import { keepLease } from "./keeping.js";
 
-/** A connection that has silently died must be given up while the last lease still lasts. */
-const ANSWER_MS_MAX = 3000;
+/**
+ * Extra time allowed for a response. It is short, so that a dead connection is noticed before the last lease
+ * expires.
+ */
+const RESPONSE_MS_MAX = 3000;
 
-/** With `known`, the overseer answers once it has a later order for this machine, or the lease needs renewing. */
+/**
+ * Requests, verifies and stores a lease. With `known`, the previous lease, this is a long poll: the overseer
+ * responds once it has a later order for this machine, or the lease is due for renewal.
+ */
 export async function fetchLease(link: Link, url?: string, known?: Lease): Promise<Lease> {
   const { client } = link;
   const [asked, nonce] = [now(), randomBytes(32).toString("hex")];
   const body = { nonce, known: known?.serial, key_exchange: client.keyExchange };
-  const silenceMs = ANSWER_MS_MAX + (known?.lasts_ms ?? 0) / 3;
+  const silenceMs = RESPONSE_MS_MAX + (known?.lasts_ms ?? 0) / 3;
   const signed = await link.call<SignedLease>("POST", "/v1/lease", { url, body, silenceMs });
   const open = (): Lease => openLease(signed, link.membership.keys.lease, { holder: client.id, nonce });
   let lease: Lease;
@@ -30,7 +37,10 @@ export async function fetchLease(link: Link, url?: string, known?: Lease): Promi
   return lease;
 }
 
-/** A step of its own, since no freeze may wait for it. */
+/**
+ * Downloads the constitutions that are not stored yet. This is separate from `fetchLease` so that it cannot
+ * delay a freeze.
+ */
 export async function fetchConstitutions(link: Link, { orders }: Lease, url?: string): Promise<void> {
   for (const { statement } of orders) {
     if (statement.act !== "constitution" || statement.hash === null) continue;
@@ -38,7 +48,10 @@ export async function fetchConstitutions(link: Link, { orders }: Lease, url?: st
     if (existsSync(path)) continue;
     const { text } = await link.call<{ text: string }>("GET", `/v1/constitutions/${statement.hash}`, { url });
     if (PRIMITIVES.sha3(text) !== statement.hash)
-      throw new LoricaError("LEASE_REFUSED", "the overseer sent another constitution than its lease names");
+      throw new LoricaError(
+        "LEASE_REFUSED",
+        "the constitution that the overseer sent does not match the hash in its lease",
+      );
     writeDurably(path, text);
   }
 }

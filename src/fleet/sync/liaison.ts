@@ -1,3 +1,5 @@
+// The fleet sync process. It runs three kinds of loop at once: a long poll for leases at each overseer,
+// uploads of the agents' records, and certificate renewal.
 import { utimesSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageWithHint } from "../../base/errors.js";
@@ -9,40 +11,41 @@ import { fetchConstitutions, fetchLease } from "./leases.js";
 import { Relay } from "./relay.js";
 import { Rounds } from "./rounds.js";
 
-const ROUND_EVERY_MS = 250;
-const PULSE_EVERY_MS = 1000;
+const UPLOAD_EVERY_MS = 250;
+const HEARTBEAT_EVERY_MS = 1000;
 const RENEWAL_RETRY_MS = 30_000;
 const RETRY_MS_MIN = 100;
 const RETRY_MS_MAX = 2000;
 
 export interface LiaisonOptions {
-  /** It ends once no agent has run, and nothing has been owed, for this long. */
+  /** The process ends once no agent has run, and no upload has been pending, for this long. */
   readonly idleMs: number;
   readonly signal?: AbortSignal;
   onNote(note: string): void;
 }
 
 /**
- * A machine's one connection to its fleet. It outlives the runs, so it catches up on what they could not send.
- * False if another is at work already.
+ * Runs fleet sync for a machine, until it is idle or aborted. It outlives the agents' runs, so it can send
+ * what was left when they ended. Returns false at once if another sync process is already running for this
+ * home.
  */
 export async function runLiaison(home: string, options: LiaisonOptions): Promise<boolean> {
   const release = tryLock(fleetPath(home, "liaison.lock"));
   if (!release) return false;
   try {
-    await new Liaison(new Link(home, "warden"), options).run();
+    await new FleetSync(new Link(home, "warden"), options).run();
     return true;
   } finally {
     release();
   }
 }
 
-class Liaison {
-  readonly #over = new AbortController();
-  readonly #rounds: Rounds;
+class FleetSync {
+  readonly #stopped = new AbortController();
+  readonly #scheduler: Rounds;
   readonly #relay: Relay;
-  /** By overseer: why it grants no lease, if it does not. */
-  readonly #troubles = new Map<string, string | undefined>();
+  /** For each overseer's URL, why the last lease request failed, or undefined if it succeeded. */
+  readonly #failures = new Map<string, string | undefined>();
   readonly #notes = new Map<string, string | undefined>();
   readonly #listening = new Set<string>();
   #published = "";
@@ -52,60 +55,65 @@ class Liaison {
     private readonly link: Link,
     private readonly options: LiaisonOptions,
   ) {
-    this.#rounds = new Rounds(link, (agent, error) => this.#note(`agent ${agent}`, error));
+    this.#scheduler = new Rounds(link, (agent, error) => this.#note(`agent ${agent}`, error));
     this.#relay = new Relay(link);
   }
 
   async run(): Promise<void> {
     const { home, client } = this.link;
     const { id } = client;
-    const rounds = this.#repeat("records", async () => {
-      await this.#rounds.make();
-      await this.#wait(ROUND_EVERY_MS);
+    const uploads = this.#repeat("records", async () => {
+      await this.#scheduler.syncDueAgents();
+      await this.#wait(UPLOAD_EVERY_MS);
     });
     const renewals = this.#repeat("renewal", () => this.#renew());
     try {
-      // Whoever joins anew under another name gets another liaison.
+      // If the machine joins again under another name, this process ends and a new one takes over.
       while (isJoined(home) && this.link.client.id === id && !this.#isDone) {
         for (const url of this.link.membership.urls) if (!this.#listening.has(url)) void this.#listen(url);
         this.#publish();
+        // Wardens take the file's modification time as this process's heartbeat.
         utimesSync(fleetPath(home, "liaison.json"), new Date(), new Date());
-        await sleep(PULSE_EVERY_MS);
+        await sleep(HEARTBEAT_EVERY_MS);
       }
     } finally {
-      this.#over.abort();
+      this.#stopped.abort();
       this.link.close();
-      await Promise.all([rounds, renewals]);
-      await this.#rounds.close();
+      await Promise.all([uploads, renewals]);
+      await this.#scheduler.close();
     }
   }
 
   get #isDone(): boolean {
     return (
-      this.options.signal?.aborted === true || performance.now() - this.#rounds.busyAt > this.options.idleMs
+      this.options.signal?.aborted === true ||
+      performance.now() - this.#scheduler.busyAt > this.options.idleMs
     );
   }
 
-  /** To every overseer at once, so that one which has silently gone delays no order. */
+  /**
+   * Long-polls one overseer for leases. All overseers are polled at once, so that a dead one cannot delay an
+   * order.
+   */
   async #listen(url: string): Promise<void> {
     this.#listening.add(url);
     let known: Lease | undefined;
     let leaseKey = this.link.membership.keys.lease.ed25519;
     const step = async (): Promise<void> => {
       const before = known;
-      known = undefined; // After a failure, ask for an answer at once.
+      known = undefined; // If this attempt fails, the next one asks for an immediate response.
       try {
         const lease = await fetchLease(this.link, url, before);
         const keyBefore = leaseKey;
         leaseKey = this.link.membership.keys.lease.ed25519;
-        if (this.#troubles.get(url) || leaseKey !== keyBefore) this.#rounds.doubtAll();
-        if (lease.serial !== before?.serial) this.#rounds.visitAll();
-        this.#relay.carryOut(lease).catch((error) => this.#note("orders", error));
+        if (this.#failures.get(url) || leaseKey !== keyBefore) this.#scheduler.invalidateAll();
+        if (lease.serial !== before?.serial) this.#scheduler.markAllPending();
+        this.#relay.apply(lease).catch((error) => this.#note("orders", error));
         await fetchConstitutions(this.link, lease, url);
         known = lease;
-        this.#troubles.set(url, undefined);
+        this.#failures.set(url, undefined);
       } catch (error) {
-        this.#troubles.set(url, messageWithHint(error));
+        this.#failures.set(url, messageWithHint(error));
         throw error;
       } finally {
         this.#publish();
@@ -116,7 +124,7 @@ class Liaison {
   }
 
   async #renew(): Promise<void> {
-    await this.#wait(PULSE_EVERY_MS);
+    await this.#wait(HEARTBEAT_EVERY_MS);
     this.link.reload();
     if (performance.now() - this.#renewalFailedAt < RENEWAL_RETRY_MS) return;
     await this.link.renewIfDue().catch((error) => {
@@ -125,27 +133,33 @@ class Liaison {
     });
   }
 
+  /**
+   * Repeats `step` until the process ends or `isWanted` returns false, with exponential backoff after a
+   * failure.
+   */
   async #repeat(what: string, step: () => Promise<void>, isWanted = (): boolean => true): Promise<void> {
-    for (let retryMs = RETRY_MS_MIN; !this.#over.signal.aborted && isWanted(); ) {
+    for (let retryMs = RETRY_MS_MIN; !this.#stopped.signal.aborted && isWanted(); ) {
       try {
         await step();
         this.#note(what, undefined);
         retryMs = RETRY_MS_MIN;
       } catch (error) {
         this.#note(what, error);
-        await this.#wait(retryMs * (0.5 + Math.random() / 2)); // A whole fleet must not come back in step.
+        // The jitter keeps a whole fleet from retrying at once.
+        await this.#wait(retryMs * (0.5 + Math.random() / 2));
         retryMs = Math.min(2 * retryMs, RETRY_MS_MAX);
       }
     }
   }
 
+  /** Writes the connection's state for wardens and the CLI to read, if it has changed. */
   #publish(): void {
     const { home, membership, client } = this.link;
-    const troubles = membership.urls.map((url) => this.#troubles.get(url));
+    const failures = membership.urls.map((url) => this.#failures.get(url));
     const state = {
       pid: process.pid,
-      isInTouch: membership.urls.some((url) => this.#troubles.has(url) && !this.#troubles.get(url)),
-      trouble: troubles.every(Boolean) ? troubles[0] : undefined,
+      isInTouch: membership.urls.some((url) => this.#failures.has(url) && !this.#failures.get(url)),
+      trouble: failures.every(Boolean) ? failures[0] : undefined,
       keyExchange: client.keyExchange,
     };
     if (JSON.stringify(state) === this.#published || !isJoined(home)) return;
@@ -153,15 +167,15 @@ class Liaison {
     this.#published = JSON.stringify(state);
   }
 
-  /** Tells of each trouble once, and of its end. */
+  /** Logs each error once, and logs when it has cleared. */
   #note(what: string, error: unknown): void {
     const note = error === undefined ? undefined : messageWithHint(error);
-    if (note !== this.#notes.get(what) && !this.#over.signal.aborted)
-      this.options.onNote(note ?? `${what}: well again`);
+    if (note !== this.#notes.get(what) && !this.#stopped.signal.aborted)
+      this.options.onNote(note ?? `${what}: working again`);
     this.#notes.set(what, note);
   }
 
   #wait(ms: number): Promise<void> {
-    return sleep(ms, undefined, { signal: this.#over.signal }).catch(() => {});
+    return sleep(ms, undefined, { signal: this.#stopped.signal }).catch(() => {});
   }
 }

@@ -1,4 +1,5 @@
-// The liaison that a warden starts. `lorica fleet sync` shows any trouble that it has.
+// The entry point of the background sync process, which a warden starts. It has no log; `lorica fleet sync`
+// shows errors.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageWithHint } from "../../base/errors.js";
@@ -12,7 +13,8 @@ const [home = ""] = process.argv.slice(2);
 try {
   await runLiaison(home, { idleMs: IDLE_MS, onNote: () => {} });
 } catch (error) {
-  // While this process lives, no warden waits for it in vain, or starts one that fails in the same way.
+  // Publish the error and stay alive for a while, so that wardens neither wait for this process nor start
+  // another that would fail in the same way.
   if (isJoined(home)) writeLiaisonState(home, { pid: process.pid, trouble: messageWithHint(error) });
   await sleep(LINGER_MS);
 }

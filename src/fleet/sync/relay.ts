@@ -1,4 +1,4 @@
-// Answers and releases become records of the agent's chain, as they do when they are typed on this machine.
+// Applies operators' remote answers and releases. They become records in the agent's chain, as local ones do.
 
 import { knownAgents } from "../../base/home.js";
 import { AgentLedger } from "../../ledger/agent-ledger.js";
@@ -13,13 +13,17 @@ import type { Lease } from "../member/lease.js";
 import type { Link } from "../member/link.js";
 import { isVouched } from "./keeping.js";
 
-/** Each of these orders names the state that it is meant for, so relaying one again changes nothing. */
+/** Each answer or release names the state that it applies to, so relaying one twice changes nothing. */
 export class Relay {
   #handled = new Set<number>();
 
   constructor(private readonly link: Link) {}
 
-  async carryOut({ orders }: Lease): Promise<void> {
+  /**
+   * Applies the lease's new answers and releases from allowed signers. One that fails is retried with the
+   * next lease.
+   */
+  async apply({ orders }: Lease): Promise<void> {
     const fresh = orders.filter((order) => !this.#handled.has(order.serial) && isVouched(this.link, order));
     this.#handled = new Set(orders.map(({ serial }) => serial));
     if (fresh.length === 0) return;

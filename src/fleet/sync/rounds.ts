@@ -6,117 +6,137 @@ import { runningAgents } from "../../sandbox/workspace/run-marks.js";
 import type { Link } from "../member/link.js";
 import { Correspondent } from "./correspondent.js";
 
-const AT_ONCE = 4;
-/** A commit shows a little after its file was written, and the next is likely to follow. */
-const LIVELY_FOR_MS = 3000;
+const CONCURRENT_AGENTS = 4;
+/**
+ * How long to keep syncing an agent after a write. A commit becomes visible shortly after it, and more
+ * usually follow.
+ */
+const ACTIVE_FOR_MS = 3000;
 const COSIGN_EVERY_MS = 5 * 60_000;
-const DOUBT_EVERY_MS = 10 * 60_000;
+const INVALIDATE_EVERY_MS = 10 * 60_000;
 const RETRY_AFTER_MS = 30_000;
-/** The liaison stays to send the records once the overseer takes them again. */
-const PASSING_REFUSALS = ["RATE_LIMITED", "QUOTA_REACHED"];
+/**
+ * Refusals that are temporary. The sync process stays alive to send the records once the overseer accepts
+ * them again.
+ */
+const TEMPORARY_REFUSALS = ["RATE_LIMITED", "QUOTA_REACHED"];
 
-interface Stop {
-  readonly correspondent: Correspondent;
+/** What the scheduler tracks for one agent. Times are from `performance.now()`. */
+interface AgentSchedule {
+  readonly agentSync: Correspondent;
+  /** Changes whenever the agent's ledger is written, or the agent starts or stops running. */
   written: string;
   writtenAt: number;
   cosignedAt: number;
-  doubtedAt: number;
-  isOwed: boolean;
+  invalidatedAt: number;
+  isPending: boolean;
   failedAt: number;
 }
 
-/** Visits the agents of this machine that have something to send. */
+/** Decides when each of this machine's agents is synced, and when its chain is cosigned. */
 export class Rounds {
-  /** When an agent last ran or wrote, or something was last owed. */
+  /** When an agent last ran or wrote a record, or an upload last failed for a temporary reason. */
   busyAt = performance.now();
-  readonly #stops = new Map<string, Stop>();
+  readonly #schedules = new Map<string, AgentSchedule>();
 
   constructor(
     private readonly link: Link,
-    private readonly onTrouble: (agent: string, error: unknown) => void,
+    private readonly onError: (agent: string, error: unknown) => void,
   ) {}
 
-  /** An order may have changed any agent's level. */
-  visitAll(): void {
-    for (const stop of this.#stops.values()) stop.isOwed = true;
+  /**
+   * Makes the next pass sync every agent. Call it after an order, which may have changed any agent's level.
+   */
+  markAllPending(): void {
+    for (const schedule of this.#schedules.values()) schedule.isPending = true;
   }
 
-  /** The overseer may have lost what it was sent, or be unable to read it, so each agent's next visit asks again. */
-  doubtAll(): void {
-    for (const stop of this.#stops.values()) stop.doubtedAt = Number.NEGATIVE_INFINITY;
+  /**
+   * Makes the next pass ask the overseer again what it has. It may have lost data, or rotated the key that
+   * decrypts it.
+   */
+  invalidateAll(): void {
+    for (const schedule of this.#schedules.values()) schedule.invalidatedAt = Number.NEGATIVE_INFINITY;
   }
 
-  /** Rejects if no overseer can be reached. One agent's trouble holds up no other. */
-  async make(): Promise<void> {
+  /**
+   * Makes one pass over the agents. Rejects if no overseer can be reached; any other error affects only its
+   * own agent.
+   */
+  async syncDueAgents(): Promise<void> {
     const running = runningAgents(this.link.home);
     const agents = knownAgents(this.link.home).values();
-    const visitEach = async (): Promise<void> => {
-      for (const agent of agents) await this.#visit(this.#stopOf(agent), running.has(agent));
+    const syncEach = async (): Promise<void> => {
+      for (const agent of agents) await this.#syncIfDue(this.#scheduleFor(agent), running.has(agent));
     };
-    const failed = (await Promise.allSettled(Array.from({ length: AT_ONCE }, visitEach))).find(
+    const failed = (await Promise.allSettled(Array.from({ length: CONCURRENT_AGENTS }, syncEach))).find(
       (result) => result.status === "rejected",
     );
     if (!failed) return;
-    for (const { correspondent } of this.#stops.values()) correspondent.doubt();
-    this.visitAll();
+    for (const { agentSync } of this.#schedules.values()) agentSync.invalidate();
+    this.markAllPending();
     throw failed.reason;
   }
 
   async close(): Promise<void> {
-    for (const { correspondent } of this.#stops.values()) await correspondent.rest();
+    for (const { agentSync } of this.#schedules.values()) await agentSync.close();
   }
 
-  async #visit(stop: Stop, isRunning: boolean): Promise<void> {
-    const { correspondent } = stop;
+  async #syncIfDue(schedule: AgentSchedule, isRunning: boolean): Promise<void> {
+    const { agentSync } = schedule;
     const now = performance.now();
-    const written = `${isRunning} ${writtenIn(ledgerPath(agentFolder(this.link.home, correspondent.agent)))}`;
-    if (written !== stop.written) Object.assign(stop, { written, writtenAt: now });
-    if (now - stop.doubtedAt > DOUBT_EVERY_MS) {
-      correspondent.doubt();
-      Object.assign(stop, { doubtedAt: now, isOwed: true });
+    const written = `${isRunning} ${ledgerStamp(ledgerPath(agentFolder(this.link.home, agentSync.agent)))}`;
+    if (written !== schedule.written) Object.assign(schedule, { written, writtenAt: now });
+    if (now - schedule.invalidatedAt > INVALIDATE_EVERY_MS) {
+      agentSync.invalidate();
+      Object.assign(schedule, { invalidatedAt: now, isPending: true });
     }
-    const isLively = now - stop.writtenAt < LIVELY_FOR_MS;
-    const isAtRest = !isLively && !isRunning;
-    if (!isAtRest) this.busyAt = now;
-    if ((!isLively && !stop.isOwed) || now - stop.failedAt < RETRY_AFTER_MS) return;
+    const isActive = now - schedule.writtenAt < ACTIVE_FOR_MS;
+    const isIdle = !isActive && !isRunning;
+    if (!isIdle) this.busyAt = now;
+    if ((!isActive && !schedule.isPending) || now - schedule.failedAt < RETRY_AFTER_MS) return;
 
-    const isToBeCosigned = isAtRest || now - stop.cosignedAt > COSIGN_EVERY_MS;
-    stop.isOwed = true;
+    const shouldCosign = isIdle || now - schedule.cosignedAt > COSIGN_EVERY_MS;
+    schedule.isPending = true;
     try {
-      await correspondent.update(isToBeCosigned);
-      if (isToBeCosigned) stop.cosignedAt = now;
-      stop.isOwed = isLively; // Once it falls quiet, one more visit has the end of its chain cosigned.
+      await agentSync.update(shouldCosign);
+      if (shouldCosign) schedule.cosignedAt = now;
+      // Once the agent is idle, one more pass has the end of its chain cosigned.
+      schedule.isPending = isActive;
     } catch (error) {
       if (errorCode(error) === "FLEET_UNREACHABLE") {
         this.busyAt = now;
         throw error;
       }
-      if (PASSING_REFUSALS.includes(errorCode(error) ?? "")) this.busyAt = now;
-      stop.failedAt = now;
-      this.onTrouble(correspondent.agent, error);
+      if (TEMPORARY_REFUSALS.includes(errorCode(error) ?? "")) this.busyAt = now;
+      schedule.failedAt = now;
+      this.onError(agentSync.agent, error);
     } finally {
-      if (isAtRest) await correspondent.rest();
+      if (isIdle) await agentSync.close();
     }
   }
 
-  #stopOf(agent: string): Stop {
+  #scheduleFor(agent: string): AgentSchedule {
     const now = performance.now();
-    const stop = this.#stops.get(agent) ?? {
-      correspondent: new Correspondent(this.link, agent),
+    const schedule = this.#schedules.get(agent) ?? {
+      agentSync: new Correspondent(this.link, agent),
       written: "",
       writtenAt: now,
       cosignedAt: now,
-      doubtedAt: now,
-      isOwed: true,
+      invalidatedAt: now,
+      isPending: true,
       failedAt: Number.NEGATIVE_INFINITY,
     };
-    this.#stops.set(agent, stop);
-    return stop;
+    this.#schedules.set(agent, schedule);
+    return schedule;
   }
 }
 
-/** Changes with each commit. Merely opening or closing a ledger leaves an empty log, or none. */
-function writtenIn(ledger: string): string {
+/**
+ * A value that changes with each commit, but not when a ledger is only opened or closed, which leaves an
+ * empty WAL or none.
+ */
+function ledgerStamp(ledger: string): string {
   const files = [ledger, `${ledger}-wal`].map((path) => statSync(path, { throwIfNoEntry: false }));
   return files.map((file) => (file?.size ? `${file.size} ${file.mtimeMs}` : "")).join();
 }

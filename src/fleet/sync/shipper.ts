@@ -9,18 +9,21 @@ import { BATCH_RECORDS_MAX, type Position } from "../member/reports.js";
 
 const BATCH_CHARACTERS = 1 << 20;
 const RACES_MAX = 5;
-/** Only a hint of which policies to send: within a string, these quotes would be escaped. */
+/**
+ * Finds the policy hashes in a batch without parsing it. Text within a string cannot match, as its quotes are
+ * escaped.
+ */
 const POLICY = /"policy":"([0-9a-f]{64})"/g;
 
 /**
- * Sends one agent's chain. The overseer says how much it holds, and takes records only from there on,
- * so nothing that is lost or sent twice on the way can leave a gap or a duplicate.
+ * Uploads one agent's chain. The overseer reports how many records it has and accepts only the next ones, so
+ * a lost or repeated request cannot cause a gap or a duplicate.
  */
 export class Shipper {
   #position: (Position & { cosigned: number }) | undefined;
   readonly #sentPolicies = new Set<string>();
 
-  /** `path` is the chain's at the overseer. */
+  /** `path` is the chain's path in the overseer's API. */
   constructor(
     private readonly link: Link,
     private readonly agent: string,
@@ -32,31 +35,41 @@ export class Shipper {
     return this.#position ?? { size: 0, cosigned: 0 };
   }
 
-  /** The next step asks the overseer again, whose database may have been restored. */
-  doubt(): void {
+  /**
+   * Forgets the overseer's position, so that the next upload asks for it again. Its database may have been
+   * restored.
+   */
+  invalidate(): void {
     this.#position = undefined;
     this.#sentPolicies.clear();
   }
 
-  async shipUpTo(ledger: AgentLedger, size: number): Promise<void> {
+  /**
+   * Uploads records until the overseer has `size` of them. Retries if another process uploads at the same
+   * time.
+   */
+  async uploadUpTo(ledger: AgentLedger, size: number): Promise<void> {
     for (let races = 0; ; ) {
       try {
-        this.#position ??= await this.#locate(ledger);
+        this.#position ??= await this.#fetchPosition(ledger);
         if (this.#position.size >= size) return;
-        this.#position = { ...this.#position, ...(await this.#shipBatch(ledger, this.#position.size, size)) };
+        this.#position = {
+          ...this.#position,
+          ...(await this.#uploadBatch(ledger, this.#position.size, size)),
+        };
       } catch (error) {
-        this.doubt();
+        this.invalidate();
         if (errorCode(error) !== "CHAIN_MOVED" || ++races > RACES_MAX) throw error;
       }
     }
   }
 
-  /** Has the overseer witness the chain as it is now. */
+  /** Has the overseer cosign a checkpoint of the chain as it is now, and verifies the cosignature. */
   async cosign(ledger: AgentLedger): Promise<void> {
     const { note, size } = parseCheckpoint(await ledger.checkpoint());
-    await this.shipUpTo(ledger, size);
+    await this.uploadUpTo(ledger, size);
     const { cosigned, size: held } = this.sent;
-    if (cosigned >= size || held > size) return; // Another process was quicker.
+    if (cosigned >= size || held > size) return; // Another process got there first.
     const proof = (await ledger.consistencyProof(cosigned, size)).map(
       (hash) => `${Buffer.from(hash, "hex").toString("base64")}\n`,
     );
@@ -64,17 +77,21 @@ export class Shipper {
       body: `old ${cosigned}\n${proof.join("")}\n${note}`,
     });
     if (answer.status !== 200) {
-      this.doubt();
+      this.invalidate();
       const error = errorIn(answer);
-      if (answer.status === 409 || error.code === "CHAIN_UNEQUAL") return this.shipUpTo(ledger, size);
+      if (answer.status === 409 || error.code === "CHAIN_UNEQUAL") return this.uploadUpTo(ledger, size);
       throw error;
     }
     if (!(await this.link.cosignerOf(note + answer.text)))
-      throw new LoricaError("FLEET_REFUSED", "the overseer's cosignature does not hold");
+      throw new LoricaError("FLEET_REFUSED", "the overseer's cosignature is invalid");
     this.#position &&= { ...this.#position, cosigned: size };
   }
 
-  async #locate(ledger: AgentLedger): Promise<Position & { cosigned: number }> {
+  /**
+   * Registers the chain and returns the overseer's position in it. Throws if the overseer has a different
+   * history.
+   */
+  async #fetchPosition(ledger: AgentLedger): Promise<Position & { cosigned: number }> {
     const body = await readFirstAnnouncement({ home: this.link.home, agent: this.agent });
     const position = await this.link.call<Position & { cosigned: number }>("PUT", this.path, { body });
     const { size, head } = position;
@@ -82,23 +99,26 @@ export class Shipper {
     if (own === head) return position;
     throw new LoricaError(
       "CHAIN_FORKED",
-      `the overseer holds ${size} records of agent ${this.agent}, and the chain here ${own ? "has others in their place" : "is shorter"}`,
+      `the overseer has ${size} records of agent ${this.agent}, and the chain here ${own ? "has different records in their place" : "is shorter"}`,
       "it was altered, or restored from a backup; the overseer keeps its copy, and new work needs a new agent name",
     );
   }
 
-  async #shipBatch(ledger: AgentLedger, from: number, size: number): Promise<Position> {
+  async #uploadBatch(ledger: AgentLedger, from: number, size: number): Promise<Position> {
     let body = "";
     for await (const { json } of ledger.lines(from, Math.min(size, from + BATCH_RECORDS_MAX))) {
       if (body && body.length + json.length > BATCH_CHARACTERS) break;
       body += `${json}\n`;
     }
-    for (const [, hash = ""] of body.matchAll(POLICY)) await this.#shipPolicy(hash);
+    for (const [, hash = ""] of body.matchAll(POLICY)) await this.#uploadPolicy(hash);
     return this.link.call("POST", `${this.path}/records?from=${from}`, { body });
   }
 
-  /** A policy that is gone or damaged must not hold the records back. An export says which it lacks. */
-  async #shipPolicy(hash: string): Promise<void> {
+  /**
+   * Uploads a policy's text. A missing, damaged or oversized one is skipped so that the records still go; an
+   * export lists it as missing.
+   */
+  async #uploadPolicy(hash: string): Promise<void> {
     if (this.#sentPolicies.has(hash)) return;
     try {
       await this.link.call("PUT", `${this.path}/policies/${hash}`, {

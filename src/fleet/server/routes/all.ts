@@ -10,7 +10,9 @@ import { ORDER_ROUTES } from "./orders.js";
 import { QUERY_ROUTES } from "./queries.js";
 import { REPORT_ROUTES } from "./reports.js";
 
-/** The overseer's whole API: the routes about the overseer itself, followed by those of the other files here. */
+/**
+ * The overseer's whole API: the routes about the overseer itself, followed by those of the other files here.
+ */
 export function allRoutes(credentials: Credentials): Route[] {
   const routes: Route[] = [
     route({
@@ -21,8 +23,8 @@ export function allRoutes(credentials: Credentials): Route[] {
       roles: ANYONE,
       isBeforeAttestation: true,
       answer: z.object({ status: z.literal("ok"), caller: z.string() }),
-      async handle({ caller }, { book }) {
-        book.requireFresh();
+      async handle({ caller }, { orderStore }) {
+        orderStore.requireFresh();
         return { status: "ok", caller: idOf(caller) };
       },
     }),
@@ -32,9 +34,12 @@ export function allRoutes(credentials: Credentials): Route[] {
       summary: "This process's metrics, for Prometheus",
       roles: READERS,
       answer: z.string(),
-      handle: async (_, { metrics, grantor }) =>
+      handle: async (_, { metrics, leaseIssuer }) =>
         metrics.render({
-          wardens_listening: ["Wardens that are waiting for a lease from this process.", grantor.listening],
+          wardens_listening: [
+            "Wardens that are waiting for a lease from this process.",
+            leaseIssuer.listening,
+          ],
           certificate_expiry_seconds: [
             "When the overseer's certificate expires, in seconds since 1970.",
             credentials.untilMs / 1000,
@@ -67,7 +72,8 @@ export function allRoutes(credentials: Credentials): Route[] {
       }),
       async handle(_, { secrets }) {
         const published = { ...secrets.publicKeys, changes: secrets.changes };
-        await credentials.refresh(); // From now on the caller trusts only the new root, so serve a certificate from it.
+        // From now on the caller trusts only the new root, so serve a certificate from it.
+        await credentials.refresh();
         return published;
       },
     }),

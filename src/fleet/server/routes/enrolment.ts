@@ -48,12 +48,12 @@ export const ENROLMENT_ROUTES: Route[] = [
     roles: ["joining", "warden"],
     isBeforeAttestation: true,
     answer: z.object({ nonce: hex(32).nullable(), constitution: z.string().nullable() }),
-    async handle({ caller }, parts): Promise<Challenge> {
-      await parts.book.catchUp();
-      if (!expectationOf(caller, parts)) return { nonce: null, constitution: null };
+    async handle({ caller }, services): Promise<Challenge> {
+      await services.orderStore.catchUp();
+      if (!expectationOf(caller, services)) return { nonce: null, constitution: null };
       return {
-        nonce: await parts.members.newNonce(caller),
-        constitution: machineConstitution(caller, parts).text,
+        nonce: await services.members.newNonce(caller),
+        constitution: machineConstitution(caller, services).text,
       };
     },
   }),
@@ -65,10 +65,10 @@ export const ENROLMENT_ROUTES: Route[] = [
     roles: ["joining"],
     body: CERTIFICATE_REQUEST,
     answer: ISSUED,
-    async handle({ caller, body }, parts) {
-      const { key, certificate, isAttested } = await certifyKey(caller, body, parts);
-      if (!(await parts.members.join(caller, caller.key, key, isAttested))) throw spentTokenError();
-      parts.onNote(`${idOf({ ...caller, isJoining: false })} joined`);
+    async handle({ caller, body }, services) {
+      const { key, certificate, isAttested } = await certifyKey(caller, body, services);
+      if (!(await services.members.join(caller, caller.key, key, isAttested))) throw spentTokenError();
+      services.onNote(`${idOf({ ...caller, isJoining: false })} joined`);
       return { certificate };
     },
   }),
@@ -81,9 +81,9 @@ export const ENROLMENT_ROUTES: Route[] = [
     isBeforeAttestation: true,
     body: CERTIFICATE_REQUEST,
     answer: ISSUED,
-    async handle({ caller, body }, parts) {
-      const { key, certificate, isAttested } = await certifyKey(caller, body, parts);
-      if (!(await parts.members.renew(caller, certificate ? caller.key : null, key, isAttested)))
+    async handle({ caller, body }, services) {
+      const { key, certificate, isAttested } = await certifyKey(caller, body, services);
+      if (!(await services.members.renew(caller, certificate ? caller.key : null, key, isAttested)))
         throw replacedKeyError(caller);
       return { certificate };
     },
@@ -106,8 +106,8 @@ export const ENROLMENT_ROUTES: Route[] = [
     roles: READERS,
     input: z.strictObject({ after: NAME_CURSOR, limit: LIMIT }),
     answer: pageOf(MEMBER_SUMMARY),
-    async handle({ caller, input: { after = "", limit } }, { database, members, grantor }) {
-      const items = await members.list(database, caller.tenant, after, limit, grantor.leaseMs);
+    async handle({ caller, input: { after = "", limit } }, { database, members, leaseIssuer }) {
+      const items = await members.list(database, caller.tenant, after, limit, leaseIssuer.leaseMs);
       const last = items[limit - 1];
       return { items, next: last ? `${last.role}/${last.name}` : null };
     },
@@ -137,22 +137,22 @@ export const ENROLMENT_ROUTES: Route[] = [
 ];
 
 /**
- * Verifies the TPM quote, if one is required, and issues the certificate. The certificate is not accepted until
- * the caller of this function has stored its key in the member's state.
+ * Verifies the TPM quote, if one is required, and issues the certificate. The certificate is not accepted
+ * until the caller of this function has stored its key in the member's state.
  */
 async function certifyKey(
   caller: Caller,
   request: z.infer<typeof CERTIFICATE_REQUEST>,
-  parts: Parts,
+  services: Parts,
 ): Promise<{ key: string; certificate: string | null; isAttested: boolean }> {
-  const { secrets, members, certificateMs: lifeMs, onNote } = parts;
+  const { secrets, members, certificateMs: lifeMs, onNote } = services;
   const publicKey = secrets.authority && parseKey(request.key);
   const key = publicKey ? fingerprintOf(publicKey) : caller.key;
-  await parts.book.catchUp();
-  const expected = expectationOf(caller, parts);
+  await services.orderStore.catchUp();
+  const expected = expectationOf(caller, services);
   if (expected) {
     const nonce = await members.takeNonce(caller);
-    const constitution = machineConstitution(caller, parts).hash;
+    const constitution = machineConstitution(caller, services).hash;
     const flaw = nonce
       ? quoteFlaw(request.quote, { ...expected, constitution }, challengeOf("warden", nonce, key))
       : "it answers no open challenge";
@@ -171,8 +171,8 @@ async function certifyKey(
 }
 
 /** The fleet constitution that applies to the warden's machine as a whole. */
-function machineConstitution(warden: Caller, { book }: Parts): { hash: string; text: string | null } {
-  const entries = book.entriesFor(warden);
+function machineConstitution(warden: Caller, { orderStore }: Parts): { hash: string; text: string | null } {
+  const entries = orderStore.entriesFor(warden);
   const order = constitutionFor(
     entries.map((entry) => entry.order),
     targetsOf(warden.name),

@@ -1,3 +1,4 @@
+// Routes through which a warden uploads its chains and policies, and has checkpoints cosigned.
 import { z } from "zod";
 import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
 import { PRIMITIVES } from "../../../ledger/keys/primitives.js";
@@ -18,7 +19,7 @@ export const INGEST_ROUTES: Route[] = [
   route({
     method: "PUT",
     path: "/v1/chains/{chain}",
-    summary: "Name a chain by its first key, and learn how much of it is held",
+    summary: "Register a chain with its first key, and get the number of its records that are stored",
     roles: ["warden"],
     input: z.strictObject({ chain: CHAIN }),
     body: z
@@ -37,57 +38,63 @@ export const INGEST_ROUTES: Route[] = [
   route({
     method: "POST",
     path: "/v1/chains/{chain}/records",
-    summary: "Add the chain's next records. All are verified and durable before the answer, or none is kept",
+    summary:
+      "Append the chain's next records. Either all are verified and durable before the response, or none is stored",
     roles: ["warden"],
     input: z.strictObject({
       chain: CHAIN,
-      from: COUNT_IN_URL.describe("The first one's sequence, which must be the size that is held."),
+      from: COUNT_IN_URL.describe(
+        "The first record's sequence number, which must equal the number of stored records.",
+      ),
     }),
     body: z.string().describe(`Up to ${BATCH_RECORDS_MAX} sealed records, one on each line.`),
     bodyBytesMax: BATCH_BYTES_MAX,
     answer: POSITION,
-    async handle({ caller, input, body }, parts) {
+    async handle({ caller, input, body }, services) {
       if (/[\r\t]/.test(body))
-        throw new LoricaError("REQUEST_INVALID", "a record's line holds no tab and no carriage return");
+        throw new LoricaError(
+          "REQUEST_INVALID",
+          "a record's line must not contain a tab or a carriage return",
+        );
       const lines = body.trimEnd().split("\n", BATCH_RECORDS_MAX + 1);
       if (lines.length > BATCH_RECORDS_MAX)
         throw new LoricaError("REQUEST_TOO_LARGE", `a batch holds at most ${BATCH_RECORDS_MAX} records`);
-      const chain = await requireOwnChain(caller, input.chain, parts);
+      const chain = await requireOwnChain(caller, input.chain, services);
       const bytes = Buffer.byteLength(body);
-      await parts.quota.requireRoom(caller, bytes);
+      await services.quota.requireRoom(caller, bytes);
       const after =
         chain.size === input.from &&
-        (await alarmed(caller, chain, parts, () => parts.replicas.receive(chain, lines)));
+        (await withForkAlarm(caller, chain, services, () => services.replicas.receive(chain, lines)));
       if (!after)
         throw new LoricaError(
           "CHAIN_MOVED",
           `the chain does not end at record ${input.from}`,
-          "ask how much is held, and send from there",
+          "ask how many records are stored, and send from there",
         );
-      parts.quota.count(caller, bytes);
-      parts.metrics.add("records_total", lines.length);
+      services.quota.count(caller, bytes);
+      services.metrics.add("records_total", lines.length);
       return { size: after.size, head: after.head };
     },
   }),
   route({
     method: "PUT",
     path: "/v1/chains/{chain}/policies/{hash}",
-    summary: "Keep the text of a policy that the chain's records name",
+    summary: "Store the text of a policy that the chain's records refer to",
     roles: ["warden"],
     input: z.strictObject({ chain: CHAIN, hash: hex(32) }),
     body: z.string(),
     bodyBytesMax: POLICY_BYTES_MAX,
     answer: NOTHING,
-    async handle({ caller, input, body }, parts) {
-      const { id } = await requireOwnChain(caller, input.chain, parts);
+    async handle({ caller, input, body }, services) {
+      const { id } = await requireOwnChain(caller, input.chain, services);
       if (PRIMITIVES.sha3(body) !== input.hash)
-        throw new LoricaError("REQUEST_INVALID", "the text has another hash");
+        throw new LoricaError("REQUEST_INVALID", "the text does not match the hash");
       const sql = "SELECT FROM lorica.policies WHERE chain = $1 AND hash = $2";
-      if ((await parts.database.query(sql, id, input.hash)).length > 0) return {};
+      if ((await services.database.query(sql, id, input.hash)).length > 0) return {};
       const bytes = Buffer.byteLength(body);
-      await parts.quota.requireRoom(caller, bytes);
-      // An export must hold them all on one line.
-      const kept = await parts.database.query(
+      await services.quota.requireRoom(caller, bytes);
+      // The total is limited because an exported bundle must fit all of a chain's policies on one line.
+      const stored = await services.database.query(
         `INSERT INTO lorica.policies SELECT $1, $2, $3 WHERE octet_length($3) +
            (SELECT coalesce(sum(octet_length(text) + 100), 0) FROM lorica.policies WHERE chain = $1 AND hash <> $2) <= ${POLICY_BYTES_PER_CHAIN_MAX}
          ON CONFLICT (chain, hash) DO UPDATE SET hash = $2 RETURNING 1`,
@@ -95,12 +102,12 @@ export const INGEST_ROUTES: Route[] = [
         input.hash,
         JSON.stringify(body),
       );
-      if (kept.length === 0)
+      if (stored.length === 0)
         throw new LoricaError(
           "LIMIT_REACHED",
           `a chain's policies take at most ${POLICY_BYTES_PER_CHAIN_MAX} bytes`,
         );
-      parts.quota.count(caller, bytes);
+      services.quota.count(caller, bytes);
       return {};
     },
   }),
@@ -112,8 +119,8 @@ export const INGEST_ROUTES: Route[] = [
     roles: ["warden"],
     body: z.string(),
     answer: z.string(),
-    async handle({ caller, body }, parts) {
-      const { query } = parts.database;
+    async handle({ caller, body }, services) {
+      const { query } = services.database;
       const submission = parseSubmission(body);
       const { checkpoint } = submission;
       const find = (): Promise<StoredChain | undefined> =>
@@ -126,27 +133,30 @@ export const INGEST_ROUTES: Route[] = [
         );
       const chain = await find();
       if (!chain) throw new LoricaError("NOT_FOUND", "this warden has no chain of that origin");
-      await alarmed(caller, chain, parts, async () => requireExtension(chain, submission));
+      await withForkAlarm(caller, chain, services, async () => requireExtension(chain, submission));
 
-      const cosignature = parts.secrets.cosign(checkpoint);
-      const kept = await query(
+      const cosignature = services.secrets.cosign(checkpoint);
+      const stored = await query(
         "UPDATE lorica.chains SET checkpoint = $2 WHERE id = $1 AND checkpoint IS NOT DISTINCT FROM $3 RETURNING 1",
         chain.id,
         checkpoint.note + cosignature,
         chain.checkpoint,
       );
-      if (kept.length === 0) throw new SizeConflict(cosignedSize((await find()) ?? chain));
-      parts.metrics.add("cosignatures_total");
+      if (stored.length === 0) throw new SizeConflict(cosignedSize((await find()) ?? chain));
+      services.metrics.add("cosignatures_total");
       return cosignature;
     },
   }),
 ];
 
-/** An honest warden never offers another history, so the first time that one does stays on show. */
-async function alarmed<Result>(
+/**
+ * Runs `check`, and raises an alarm on the chain if it finds a conflicting history. An honest warden never
+ * offers one, so the first alarm is stored permanently.
+ */
+async function withForkAlarm<Result>(
   caller: Caller,
   chain: StoredChain,
-  parts: Parts,
+  services: Parts,
   check: () => Promise<Result>,
 ): Promise<Result> {
   try {
@@ -155,13 +165,13 @@ async function alarmed<Result>(
     if (!["RECORD_REJECTED", "CHAIN_FORKED"].includes(errorCode(error) ?? "")) throw error;
     const reason = errorMessage(error);
     const alarm = `${new Date().toISOString()}: ${reason}`.slice(0, 500);
-    await parts.database.query(
+    await services.database.query(
       "INSERT INTO lorica.reports (chain, alarm) VALUES ($1, $2) ON CONFLICT (chain) DO UPDATE SET alarm = coalesce(reports.alarm, $2)",
       chain.id,
       JSON.stringify(alarm),
     );
-    parts.metrics.add("alarms_total");
-    parts.onNote(`${idOf(caller)} was refused for ${chain.name}: ${reason}`);
+    services.metrics.add("alarms_total");
+    services.onNote(`${idOf(caller)} was refused for ${chain.name}: ${reason}`);
     throw error;
   }
 }

@@ -22,15 +22,16 @@ export const ORDER_ROUTES: Route[] = [
     }),
     bodyBytesMax: 512 << 10,
     answer: z.object({ serial: COUNT }),
-    async handle({ caller, body }, parts) {
+    async handle({ caller, body }, services) {
       const [order, text] = [body.order as SignedOrder, body.text ?? null];
       const { statement } = order;
       requireValidOrder(caller, order, text);
-      await requireTargetExists(caller, order, parts);
+      await requireTargetExists(caller, order, services);
       const bytes = Buffer.byteLength(JSON.stringify(body));
-      if (statement.act !== "hold") await parts.quota.requireRoom(caller, bytes); // A full quota must not block a freeze.
-      const serial = await parts.book.add(caller.tenant, order, text);
-      parts.quota.count(caller, bytes);
+      // A full quota must not block a freeze.
+      if (statement.act !== "hold") await services.quota.requireRoom(caller, bytes);
+      const serial = await services.orderStore.add(caller.tenant, order, text);
+      services.quota.count(caller, bytes);
       return { serial };
     },
   }),
@@ -41,8 +42,8 @@ export const ORDER_ROUTES: Route[] = [
     roles: READERS,
     input: z.strictObject({ after: COUNT_IN_URL.optional(), limit: LIMIT }),
     answer: pageOf(SIGNED_ORDER.extend({ serial: COUNT, text: z.string().nullable() })),
-    async handle({ caller, input: { after = 0, limit } }, { book, database }) {
-      const { entries, last } = await book.history(database, caller.tenant, after, limit);
+    async handle({ caller, input: { after = 0, limit } }, { orderStore, database }) {
+      const { entries, last } = await orderStore.history(database, caller.tenant, after, limit);
       return {
         items: entries.map(({ order, text }) => ({ ...order, text })),
         next: last === undefined ? null : String(last),
@@ -56,9 +57,9 @@ export const ORDER_ROUTES: Route[] = [
     summary: "The holds that are in force",
     roles: READERS,
     answer: z.object({ items: z.array(SIGNED_ORDER.extend({ serial: COUNT })) }),
-    async handle({ caller }, { book }) {
-      await book.catchUp();
-      return { items: book.holdsOf(caller.tenant) };
+    async handle({ caller }, { orderStore }) {
+      await orderStore.catchUp();
+      return { items: orderStore.holdsOf(caller.tenant) };
     },
   }),
   route({
@@ -83,10 +84,10 @@ export const ORDER_ROUTES: Route[] = [
       proof: z.array(hex(32)),
       signatures: z.object({ ed25519: hex(64), ml_dsa_65: z.string() }),
     }),
-    async handle({ caller, body, hungUp }, { members, book, grantor }) {
-      if (body.known === undefined) await book.catchUp();
+    async handle({ caller, body, disconnected }, { members, orderStore, leaseIssuer }) {
+      if (body.known === undefined) await orderStore.catchUp();
       await members.noteSeen(caller, body.known, body.key_exchange);
-      return grantor.grant(caller, body.nonce, body.known, hungUp);
+      return leaseIssuer.grant(caller, body.nonce, body.known, disconnected);
     },
   }),
   route({
@@ -97,8 +98,8 @@ export const ORDER_ROUTES: Route[] = [
     roles: ["warden"],
     input: z.strictObject({ hash: hex(32) }),
     answer: z.object({ text: z.string() }),
-    async handle({ caller, input }, { book }) {
-      const entry = book
+    async handle({ caller, input }, { orderStore }) {
+      const entry = orderStore
         .entriesFor(caller)
         .find(
           ({ order: { statement } }) => statement.act === "constitution" && statement.hash === input.hash,
@@ -109,7 +110,10 @@ export const ORDER_ROUTES: Route[] = [
   }),
 ];
 
-/** Throws unless the caller signed the order, `text` matches its hash, and its kind of target suits its action. */
+/**
+ * Throws unless the caller signed the order, `text` matches its hash, and its kind of target suits its
+ * action.
+ */
 export function requireValidOrder(caller: Member, order: SignedOrder, text: string | null): void {
   const { statement } = order;
   const { act, target } = statement;
@@ -125,18 +129,24 @@ export function requireValidOrder(caller: Member, order: SignedOrder, text: stri
     throw invalid("that order must target a single agent");
 }
 
-/** Without this check, an order to a mistyped name would appear to succeed while the real agent kept running. */
-async function requireTargetExists(caller: Caller, { statement }: SignedOrder, parts: Parts): Promise<void> {
+/**
+ * Without this check, an order to a mistyped name would appear to succeed while the real agent kept running.
+ */
+async function requireTargetExists(
+  caller: Caller,
+  { statement }: SignedOrder,
+  services: Parts,
+): Promise<void> {
   const { act, target } = statement;
   if (target === EVERYONE || act === "expect") return;
-  if (!(await parts.members.table.read({ ...caller, role: "warden", name: wardenOf(target) })))
+  if (!(await services.members.table.read({ ...caller, role: "warden", name: wardenOf(target) })))
     throw new LoricaError(
       "NOT_FOUND",
       `there is no warden ${wardenOf(target)}`,
       "an agent is named WARDEN.AGENT; lorica fleet status lists them",
     );
   // A constitution may be published before its agent's first run.
-  if (target.includes(".") && act !== "constitution") await requireChain(caller, target, parts);
+  if (target.includes(".") && act !== "constitution") await requireChain(caller, target, services);
 }
 
 function invalid(message: string): LoricaError {

@@ -1,3 +1,4 @@
+// Read-only routes through which operators and auditors query their tenant's chains.
 import { z } from "zod";
 import { LoricaError } from "../../../base/errors.js";
 import { filterOf, type LedgerQuery } from "../../../ledger/ledger.js";
@@ -21,25 +22,27 @@ import {
 } from "../shapes.js";
 
 const POLICIES_PER_PAGE = 100;
-const WORD = z.string().max(2000).optional();
-const MOMENT = WORD.describe("A time with its zone, such as 2026-05-01T09:30:00Z. It is included.");
+const FILTER_VALUE = z.string().max(2000).optional();
+const FILTER_TIME = FILTER_VALUE.describe(
+  "A time with its zone, such as 2026-05-01T09:30:00Z. The bound is inclusive.",
+);
 
 const SEQUENCES_MAX = 300_000;
 const SELECTION = z.strictObject({
   chain: CHAIN,
-  after: COUNT_IN_URL.optional().describe("Go on past this sequence, in the order asked for."),
+  after: COUNT_IN_URL.optional().describe("Continue after this sequence number, in the requested order."),
   order: z.enum(["oldest", "newest"]).default("oldest"),
   limit: LIMIT,
   ...{
-    session: WORD,
-    domain: WORD,
-    type: WORD,
-    status: WORD,
-    parent: WORD,
-    id: WORD,
-    hash: WORD,
-    since: MOMENT,
-    until: MOMENT,
+    session: FILTER_VALUE,
+    domain: FILTER_VALUE,
+    type: FILTER_VALUE,
+    status: FILTER_VALUE,
+    parent: FILTER_VALUE,
+    id: FILTER_VALUE,
+    hash: FILTER_VALUE,
+    since: FILTER_TIME,
+    until: FILTER_TIME,
   },
 });
 
@@ -51,9 +54,9 @@ export const QUERY_ROUTES: Route[] = [
     roles: READERS,
     input: z.strictObject({ after: NAME_CURSOR, limit: LIMIT }),
     answer: pageOf(CHAIN_SUMMARY),
-    async handle({ caller, input: { after = "", limit } }, parts) {
-      const items = await summaries(
-        parts,
+    async handle({ caller, input: { after = "", limit } }, services) {
+      const items = await readSummaries(
+        services,
         "c.name > $2 ORDER BY c.name LIMIT $3",
         caller.tenant,
         after,
@@ -69,9 +72,9 @@ export const QUERY_ROUTES: Route[] = [
     roles: READERS,
     input: z.strictObject({ chain: CHAIN }),
     answer: CHAIN_SUMMARY.extend({ key: hex(32).nullable(), checkpoint: z.string().nullable() }),
-    async handle({ caller, input }, parts): Promise<ChainDetail> {
-      const { id, statements, checkpoint } = await requireChain(caller, input.chain, parts);
-      const [summary] = await summaries(parts, "c.id = $2", caller.tenant, id);
+    async handle({ caller, input }, services): Promise<ChainDetail> {
+      const { id, statements, checkpoint } = await requireChain(caller, input.chain, services);
+      const [summary] = await readSummaries(services, "c.id = $2", caller.tenant, id);
       const [first] = statements;
       return {
         ...(summary as ChainSummary),
@@ -84,24 +87,26 @@ export const QUERY_ROUTES: Route[] = [
   route({
     method: "GET",
     path: "/v1/chains/{chain}/records",
-    summary: "The records that fit every filter, each on a line of its own. A page ends early past 4 MiB",
+    summary: "The records that match every filter, one on each line. A page ends early once it exceeds 4 MiB",
     roles: READERS,
     input: SELECTION,
     answer: pageOf(RECORD),
-    async handle({ caller, input }, parts) {
-      const { rows, isLast } = await readPage(...(await selected(caller, input, parts)));
+    async handle({ caller, input }, services) {
+      const { rows, isLast } = await readPage(...(await selectionArguments(caller, input, services)));
       return `{"items":[${rows.map(({ json }) => `\n${json}`)}\n],"next":${isLast ? null : `"${rows.at(-1)?.sequence}"`}}`;
     },
   }),
   route({
     method: "GET",
     path: "/v1/chains/{chain}/sequences",
-    summary: `The sequences alone of the records that fit, up to ${SEQUENCES_MAX}`,
+    summary: `Only the sequence numbers of the matching records, up to ${SEQUENCES_MAX}`,
     roles: READERS,
     input: SELECTION.omit({ limit: true }),
     answer: z.object({ items: z.array(COUNT) }),
-    handle: async ({ caller, input }, parts) => ({
-      items: await readSequences(...(await selected(caller, { ...input, limit: SEQUENCES_MAX }, parts))),
+    handle: async ({ caller, input }, services) => ({
+      items: await readSequences(
+        ...(await selectionArguments(caller, { ...input, limit: SEQUENCES_MAX }, services)),
+      ),
     }),
   }),
   route({
@@ -111,10 +116,10 @@ export const QUERY_ROUTES: Route[] = [
     roles: READERS,
     input: z.strictObject({ chain: CHAIN, after: NAME_CURSOR }),
     answer: pageOf(z.object({ hash: hex(32), text: z.string() })),
-    async handle({ caller, input: { chain, after = "" } }, parts) {
-      const { id } = await requireChain(caller, chain, parts);
+    async handle({ caller, input: { chain, after = "" } }, services) {
+      const { id } = await requireChain(caller, chain, services);
       const sql = `SELECT hash, text FROM lorica.policies WHERE chain = $1 AND hash > $2 ORDER BY hash LIMIT ${POLICIES_PER_PAGE}`;
-      const items = (await parts.database.query(sql, id, after)).map(({ hash, text }) => ({
+      const items = (await services.database.query(sql, id, after)).map(({ hash, text }) => ({
         hash,
         text: JSON.parse(text),
       }));
@@ -124,7 +129,7 @@ export const QUERY_ROUTES: Route[] = [
   route({
     method: "GET",
     path: "/v1/resolve",
-    summary: "The record that a capsule:// URI names, and as `value` the part that its fragment does",
+    summary: "The record that a capsule:// URI names, with the part that its fragment selects as `value`",
     roles: READERS,
     input: z.strictObject({ uri: z.string().max(2000) }),
     answer: z.object({ chain: z.string(), record: RECORD, value: z.unknown() }),
@@ -132,7 +137,7 @@ export const QUERY_ROUTES: Route[] = [
       const { chain, id, hash_value: hash, sequence, fragment } = parseCapsuleUri(input.uri);
       const [column, wanted] =
         id === null ? (hash === null ? ["sequence", sequence] : ["hash", hash]) : ["id", id];
-      // On its own machine, an agent's chain goes by the agent's name alone.
+      // A URI made on the agent's own machine has only the agent's name, without the warden's.
       const [found, other] = await database.query(
         `SELECT c.name, r.record FROM lorica.chains c JOIN lorica.records r ON r.chain = c.id
          WHERE c.tenant = $1 AND r.${column} = $2 AND ($3::text IS NULL OR c.name = $3 OR c.name = c.warden || '.' || $3)
@@ -158,18 +163,23 @@ export const QUERY_ROUTES: Route[] = [
   }),
 ];
 
-async function selected(
+async function selectionArguments(
   caller: Caller,
   { chain, after, order, limit, ...wanted }: z.infer<typeof SELECTION>,
-  parts: Parts,
+  services: Parts,
 ): Promise<Parameters<typeof readSequences>> {
-  const { id, size } = await requireChain(caller, chain, parts);
+  const { id, size } = await requireChain(caller, chain, services);
   const newestFirst = order === "newest";
   const bounds = newestFirst ? { after: -1, before: after ?? size } : { after: after ?? -1, before: size };
-  return [parts.database.query, id, filterOf(wanted as LedgerQuery), { ...bounds, newestFirst, size: limit }];
+  return [
+    services.database.query,
+    id,
+    filterOf(wanted as LedgerQuery),
+    { ...bounds, newestFirst, size: limit },
+  ];
 }
 
-async function summaries(
+async function readSummaries(
   { database }: Parts,
   condition: string,
   tenant: string,

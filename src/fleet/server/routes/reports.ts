@@ -1,3 +1,4 @@
+// Routes for agents' self-reported status, and for the held calls that are waiting for an operator.
 import { z } from "zod";
 import { LoricaError } from "../../../base/errors.js";
 import { saltedHash } from "../../../ledger/side-store.js";
@@ -18,14 +19,15 @@ export const REPORT_ROUTES: Route[] = [
     method: "PUT",
     path: "/v1/chains/{chain}/report",
     isUrgent: true,
-    summary: "Say how the agent stands, and which of its calls still wait. The text of the others is deleted",
+    summary:
+      "Report the agent's status and which of its calls are still waiting. The text of its other calls is deleted",
     roles: ["warden"],
     input: z.strictObject({ chain: CHAIN }),
     body: z.strictObject({ report: REPORT, waiting: z.array(ID).max(REPORTED.calls) }),
     answer: NOTHING,
-    async handle({ caller, input, body: { report, waiting } }, parts) {
-      const { id } = await requireOwnChain(caller, input.chain, parts);
-      await parts.database.query(
+    async handle({ caller, input, body: { report, waiting } }, services) {
+      const { id } = await requireOwnChain(caller, input.chain, services);
+      await services.database.query(
         `WITH settled AS (DELETE FROM lorica.waiting WHERE chain = $1 AND id <> ALL($3))
          INSERT INTO lorica.reports VALUES ($1, $2) ON CONFLICT (chain) DO UPDATE SET report = $2`,
         id,
@@ -38,34 +40,34 @@ export const REPORT_ROUTES: Route[] = [
   route({
     method: "PUT",
     path: "/v1/chains/{chain}/waiting/{call}",
-    summary: "Put a held call before the operators. Its record must have been sent",
+    summary: "Submit a held call for approval. Its record must have been uploaded",
     roles: ["warden"],
     input: z.strictObject({ chain: CHAIN, call: ID }),
     body: z
       .string()
-      .describe("The salt, then the text, whose hash the record holds. Empty if they cannot be shown."),
+      .describe("The salt, then the text, whose hash is in the record. Empty if they cannot be shown."),
     bodyBytesMax: WAITING_BYTES_MAX,
     answer: NOTHING,
-    async handle({ caller, input, body }, parts) {
-      const { query } = parts.database;
-      const { id } = await requireOwnChain(caller, input.chain, parts);
+    async handle({ caller, input, body }, services) {
+      const { query } = services.database;
+      const { id } = await requireOwnChain(caller, input.chain, services);
       const sql = `SELECT record FROM lorica.records WHERE chain = $1 AND id = $2 AND octet_length(record) < ${WAITING_BYTES_MAX}`;
-      const held = heldCallOf((await query(sql, id, input.call))[0]?.record);
+      const held = parseHeldCall((await query(sql, id, input.call))[0]?.record);
       const [salt, text] = [body.slice(0, SALT_CHARACTERS), body.slice(SALT_CHARACTERS)];
       if (body && (!hex(16).safeParse(salt).success || saltedHash(salt, text) !== held.text))
         throw new LoricaError("REQUEST_INVALID", "the text is not the one that the record names");
-      const kept = await query(
+      const stored = await query(
         `INSERT INTO lorica.waiting SELECT $1, $2, $3, $4 WHERE ${CALLS_PER_WARDEN_MAX} > (
            SELECT count(*) FROM lorica.waiting w JOIN lorica.chains c ON c.id = w.chain WHERE c.tenant = $5 AND c.warden = $6)
          ON CONFLICT (chain, id) DO UPDATE SET text = $4 RETURNING 1`,
         id,
         input.call,
         new Date(Math.max(0, Math.min(held.expiresMs, Date.now() + WAIT_MS_MAX))),
-        body ? encrypt(textKey(parts), Buffer.from(body), `${id} ${input.call}`).toString("base64") : null,
+        body ? encrypt(textKey(services), Buffer.from(body), `${id} ${input.call}`).toString("base64") : null,
         caller.tenant,
         caller.name,
       );
-      if (kept.length === 0)
+      if (stored.length === 0)
         throw new LoricaError(
           "LIMIT_REACHED",
           `at most ${CALLS_PER_WARDEN_MAX} calls of one machine can wait here`,
@@ -76,29 +78,32 @@ export const REPORT_ROUTES: Route[] = [
   route({
     method: "GET",
     path: "/v1/chains/{chain}/waiting/{call}",
-    summary: "The private text of a call that waits",
+    summary: "The private text of a waiting call",
     roles: ["operator"],
     input: z.strictObject({ chain: CHAIN, call: ID }),
     answer: z.object({ salt: hex(16).nullable(), text: z.string().nullable() }),
-    async handle({ caller, input }, parts) {
-      const { id } = await requireChain(caller, input.chain, parts);
-      const [row] = await parts.database.query(
+    async handle({ caller, input }, services) {
+      const { id } = await requireChain(caller, input.chain, services);
+      const [row] = await services.database.query(
         "SELECT text FROM lorica.waiting WHERE chain = $1 AND id = $2",
         id,
         input.call,
       );
-      const kept = decrypt(
-        textKey(parts),
+      const stored = decrypt(
+        textKey(services),
         Buffer.from(row?.text ?? "", "base64"),
         `${id} ${input.call}`,
       )?.toString();
-      return { salt: kept?.slice(0, SALT_CHARACTERS) ?? null, text: kept?.slice(SALT_CHARACTERS) ?? null };
+      return {
+        salt: stored?.slice(0, SALT_CHARACTERS) ?? null,
+        text: stored?.slice(SALT_CHARACTERS) ?? null,
+      };
     },
   }),
   route({
     method: "GET",
     path: "/v1/approvals",
-    summary: "The calls that wait for an operator",
+    summary: "The calls that are waiting for an operator",
     roles: ["operator"],
     input: z.strictObject({ after: NAME_CURSOR, limit: LIMIT }),
     answer: pageOf(z.object({ chain: z.string(), id: ID })),
@@ -117,17 +122,20 @@ export const REPORT_ROUTES: Route[] = [
   }),
 ];
 
-/** A waiting call's text is encrypted, since the database's log and backups keep it long after the call is settled. */
+/**
+ * The key that encrypts a waiting call's text. The database's log and backups keep the text long after the
+ * call is answered.
+ */
 function textKey({ secrets }: Parts): Buffer {
   return Buffer.from(secrets.tagOf("key for waiting calls"), "hex");
 }
 
-function heldCallOf(json: string | undefined): HeldCall {
+function parseHeldCall(json: string | undefined): HeldCall {
   try {
     const held = decodeAs(JSON.parse(json ?? ""), "gate/held");
     if (held) return held;
   } catch {
-    // There is no such record, or it lacks the parts of one.
+    // There is no such record, or it is malformed.
   }
   throw new LoricaError("NOT_FOUND", "the chain holds no such held call");
 }
