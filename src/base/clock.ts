@@ -1,5 +1,5 @@
-// The wall clock can be set; the time since the machine started cannot. So a jump shows as a change in when the
-// machine seems to have started, and that can be told from one process to the next.
+// Detects changes to the system clock. The wall clock can be set but uptime cannot, so a jump changes the
+// apparent boot time (now minus uptime). Storing that value lets a later process detect the jump too.
 
 import { existsSync, readFileSync } from "node:fs";
 import { uptime } from "node:os";
@@ -7,25 +7,27 @@ import { join } from "node:path";
 import { writeDurably } from "./files.js";
 import { readStored, type StoredFormat } from "./stored.js";
 
-const FORMAT: StoredFormat<ClockNote> = {
+const FORMAT: StoredFormat<ClockFile> = {
   version: 1,
   code: "FILE_UNREADABLE",
   cure: "remove it",
   isWhole: ({ bootedMs }) => Number.isFinite(bootedMs),
 };
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
-/** The two clocks are not read at the same instant. */
+/** Smaller differences are noise, because the two clocks are not read at the same instant. */
 const JUMP_MS_MIN = 5000;
-const DOUBTED_FROM_MS = 7 * 86_400_000;
-const DOUBTED_FOR_MS = 86_400_000;
+/** A forward jump of at least this size is distrusted for `DISTRUST_FOR_MS`. */
+const DISTRUSTED_JUMP_MS_MIN = 7 * 86_400_000;
+const DISTRUST_FOR_MS = 86_400_000;
 
-/** How the wall clock was set. Keep one beside a time that another process will measure from. */
-export interface ClockSetting {
+/** The boot id and apparent boot time. Store it with any timestamp that another process will measure from. */
+interface ClockSetting {
   readonly boot: string;
   readonly bootedMs: number;
 }
 
-interface ClockNote extends ClockSetting {
+/** The content of an agent's `clock.json`. `doubtedAtUptimeMs` is when a large jump was first noticed. */
+interface ClockFile extends ClockSetting {
   readonly doubtedAtUptimeMs?: number;
 }
 
@@ -36,7 +38,10 @@ export function clockSetting(): ClockSetting {
   return { boot, bootedMs: Math.round(Date.now() - uptime() * 1000) };
 }
 
-/** How far the wall clock has been set forward since. It is 0 after a restart and outside Linux, where nobody can tell. */
+/**
+ * How far the wall clock has been set forward since `earlier`; negative if it was set back. Returns 0 after a
+ * reboot and outside Linux, where a jump cannot be detected.
+ */
 export function jumpSince(earlier: ClockSetting | undefined): number {
   const now = clockSetting();
   const jumpMs = earlier?.boot && earlier.boot === now.boot ? now.bootedMs - earlier.bootedMs : 0;
@@ -44,26 +49,27 @@ export function jumpSince(earlier: ClockSetting | undefined): number {
 }
 
 /**
- * The time by which to destroy what has expired in an agent's folder. A far jump forward is believed only after a day,
- * which leaves time to put the clock right. Call it also when storing what will expire: it notes the clock.
+ * The current time, for deciding which of an agent's data has expired. Erasure is permanent, so a forward
+ * jump of a week or more is ignored for a day, which leaves time to correct the clock. Also call this when
+ * storing data that will expire, because it saves the clock setting that later calls compare with.
  */
 export function timeToEraseBy(agentFolder: string): number {
   const path = join(agentFolder, "clock.json");
-  const noted = readNote(path);
-  const jumpMs = jumpSince(noted);
-  if (noted && jumpMs >= DOUBTED_FROM_MS) {
-    const { doubtedAtUptimeMs = uptime() * 1000 } = noted;
-    if (noted.doubtedAtUptimeMs === undefined) writeNote(path, { ...noted, doubtedAtUptimeMs });
-    if (uptime() * 1000 - doubtedAtUptimeMs < DOUBTED_FOR_MS) return Date.now() - jumpMs;
+  const saved = readClockFile(path);
+  const jumpMs = jumpSince(saved);
+  if (saved && jumpMs >= DISTRUSTED_JUMP_MS_MIN) {
+    const { doubtedAtUptimeMs = uptime() * 1000 } = saved;
+    if (saved.doubtedAtUptimeMs === undefined) writeClockFile(path, { ...saved, doubtedAtUptimeMs });
+    if (uptime() * 1000 - doubtedAtUptimeMs < DISTRUST_FOR_MS) return Date.now() - jumpMs;
   }
   const setting = clockSetting();
-  if (noted?.boot !== setting.boot || jumpMs !== 0 || noted.doubtedAtUptimeMs !== undefined)
-    writeNote(path, setting);
+  if (saved?.boot !== setting.boot || jumpMs !== 0 || saved.doubtedAtUptimeMs !== undefined)
+    writeClockFile(path, setting);
   return Date.now();
 }
 
-/** A note that is missing or damaged is made anew. */
-function readNote(path: string): ClockNote | undefined {
+/** Returns undefined for a missing or damaged file, which the caller then rewrites. */
+function readClockFile(path: string): ClockFile | undefined {
   try {
     return readStored(path, FORMAT);
   } catch {
@@ -71,10 +77,10 @@ function readNote(path: string): ClockNote | undefined {
   }
 }
 
-function writeNote(path: string, note: ClockNote): void {
+function writeClockFile(path: string, content: ClockFile): void {
   try {
-    writeDurably(path, JSON.stringify({ version: FORMAT.version, ...note }));
+    writeDurably(path, JSON.stringify({ version: FORMAT.version, ...content }));
   } catch {
-    // The next call tries again, and a search should not fail for want of a note.
+    // The next call tries again. A memory search should not fail because this file cannot be written.
   }
 }

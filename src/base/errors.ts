@@ -18,7 +18,10 @@ export class LoricaError extends Error {
   }
 }
 
-/** The `code` of any error. It is typed as those that Lorica tests for, so that a misspelt one does not compile. */
+/**
+ * The `code` of any error. The type lists the codes that Lorica tests for, so a misspelled one does not
+ * compile.
+ */
 export function errorCode(error: unknown): ErrorCode | SystemCode | undefined {
   return error instanceof Error && "code" in error
     ? (String(error.code) as ErrorCode | SystemCode)
@@ -29,7 +32,7 @@ export function errorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** For where an error must travel as one text. */
+/** The message and the hint joined into one string, for places that can carry only one. */
 export function messageWithHint(error: unknown): string {
   return [errorMessage(error), error instanceof LoricaError && error.hint].filter(Boolean).join("; ");
 }

@@ -1,11 +1,15 @@
-// JSON whose numbers keep their text. `JSON.parse` rounds 1234567890123456789, and Node 20 has no `JSON.rawJSON`.
-// The built-in parser and writer still do all the work: such numbers pass through them as tagged strings.
+// Parses and writes JSON without changing its numbers. `JSON.parse` rounds 1234567890123456789, and Node 20
+// has no `JSON.rawJSON`. The built-in parser and writer still do the work: such numbers pass through them as
+// tagged strings.
 
-/** A number that JavaScript would not write back as it was given, such as 1234567890123456789, 1.0, 1e400 or -0. */
+/**
+ * A number that JavaScript would not write back as it was given, such as 1234567890123456789, 1.0, 1e400 or
+ * -0.
+ */
 export class JsonNumber {
   constructor(readonly text: string) {}
 
-  /** The nearest double, for code that needs no more. Use `stringifyExact` to keep the text. */
+  /** The nearest double, for code that needs no more precision. Use `stringifyExact` to keep the text. */
   toJSON(): number {
     return Number(this.text);
   }
@@ -17,10 +21,16 @@ export class JsonNumber {
 
 export type Replacer = (key: string, value: unknown) => unknown;
 
-/** Each costs some microseconds, so millions in one message from an agent would keep the warden busy for seconds. */
+/**
+ * The most `JsonNumber`s allowed in one message from an agent. Each costs some microseconds, so millions
+ * would keep the warden busy for seconds.
+ */
 export const AGENT_NUMBERS_MAX = 500_000;
 
-/** Like `JSON.parse`, but a number whose text would change becomes a `JsonNumber`. Past `numbersMax` of those, it throws a RangeError. */
+/**
+ * Like `JSON.parse`, but a number whose text would change becomes a `JsonNumber`. Throws a `RangeError` if
+ * there are more than `numbersMax` of those.
+ */
 // biome-ignore lint/suspicious/noExplicitAny: it stands in for JSON.parse, and has its type.
 export function parseExact(text: string, numbersMax = Number.POSITIVE_INFINITY): any {
   const parsed = JSON.parse(text);
@@ -35,7 +45,10 @@ export function parseExact(text: string, numbersMax = Number.POSITIVE_INFINITY):
   return tag ? tag.revive(JSON.parse(hidden)) : parsed;
 }
 
-/** Like `JSON.parse`, but an integer that a double would round becomes a `JsonNumber`. It suits records, whose floats are doubles. */
+/**
+ * Like `JSON.parse`, but an integer that a double would round becomes a `JsonNumber`. Use it for records,
+ * whose floats are doubles anyway.
+ */
 export function parseExactIntegers(text: string): ReturnType<typeof JSON.parse> {
   if (!/[:,[]\s*-?\d{16}/.test(text)) return JSON.parse(text);
   return mapNumbers(parseExact(text), (number) =>
@@ -43,7 +56,10 @@ export function parseExactIntegers(text: string): ReturnType<typeof JSON.parse> 
   );
 }
 
-/** Like `JSON.stringify`, but a `JsonNumber` or a bigint is written with all its digits. `replacer` sees no `toJSON` of them. */
+/**
+ * Like `JSON.stringify`, but a `JsonNumber` or a bigint is written with all its digits. `replacer` receives
+ * the `JsonNumber` itself, not the result of its `toJSON`.
+ */
 export function stringifyExact(value: unknown, replacer?: Replacer, indent?: number): string {
   let tag: NumberTag | undefined;
   const text = JSON.stringify(
@@ -61,13 +77,13 @@ export function stringifyExact(value: unknown, replacer?: Replacer, indent?: num
   return tag ? tag.reveal(text) : text;
 }
 
-/** A replacer under which the order of keys makes no difference. */
+/** A replacer that sorts object keys, so that equal objects give equal text. */
 export function withSortedKeys(_key: string, value: unknown): unknown {
   if (!isContainer(value) || Array.isArray(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-/** Whether it is an object or an array, as opposed to a scalar. */
+/** True for a JSON object or array. A `JsonNumber` counts as a scalar. */
 export function isContainer(value: unknown): value is object {
   return typeof value === "object" && value !== null && !(value instanceof JsonNumber);
 }
@@ -76,7 +92,7 @@ export function isNumber(value: unknown): value is number | JsonNumber {
   return Number.isFinite(value) || value instanceof JsonNumber;
 }
 
-/** Parsed JSON with each `JsonNumber` converted. Parts that hold none are shared with `value`. */
+/** Applies `convert` to each `JsonNumber` in parsed JSON. Parts that contain none are shared with `value`. */
 export function mapNumbers<Value>(value: Value, convert: (number: JsonNumber) => unknown): Value {
   if (value instanceof JsonNumber) return convert(value) as Value;
   if (!isContainer(value)) return value;
@@ -87,40 +103,46 @@ export function mapNumbers<Value>(value: Value, convert: (number: JsonNumber) =>
   return Object.fromEntries(Object.keys(value).map((key, index) => [key, converted[index]])) as Value;
 }
 
-/** Parsed JSON as `JSON.parse` would have given it. */
+/** Replaces each `JsonNumber` with the nearest double, giving what `JSON.parse` would have returned. */
 export function withDoubles<Value>(value: Value): Value {
   return mapNumbers(value, (number) => number.toJSON());
 }
 
 /**
- * Carries numbers through code that knows only doubles, as strings that start with a random tag. Whoever supplies the
- * JSON cannot guess the tag, so none of its strings is ever taken for a number.
+ * Carries numbers through code that knows only doubles, as strings that start with a random tag. Whoever
+ * supplies the JSON cannot guess the tag, so none of their strings is ever mistaken for a number.
  */
 export class NumberTag {
-  /** Short, since a text can hold millions of numbers. */
+  /** The tag is short, because one text can contain millions of numbers. */
   readonly #tag = `#${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}#`;
 
   stringFor(number: JsonNumber | bigint | string): string {
     return this.#tag + String(number);
   }
 
+  /** The number that a tagged string stands for, or undefined for any other value. */
   numberIn(value: unknown): JsonNumber | undefined {
     const isTagged = typeof value === "string" && value.startsWith(this.#tag);
     return isTagged ? new JsonNumber(value.slice(this.#tag.length)) : undefined;
   }
 
-  /** The same text with a tagged string for each number whose text would change. */
+  /** Replaces each number in JSON text that parsing would change with a tagged string. */
   hide(json: string): string {
     return replaceFragileNumbers(json, (number) => `"${this.stringFor(number)}"`);
   }
 
-  /** The reverse of `hide`. It also reaches JSON that has since been quoted inside a string, and leaves no tag behind. */
+  /**
+   * Reverses `hide`. It also handles JSON that has since been quoted inside a string, and removes every tag.
+   */
   reveal(json: string): string {
     if (!json.includes(this.#tag)) return json;
     return json.replace(new RegExp(`(\\\\?")${this.#tag}([-+.\\deE]+)\\1|${this.#tag}`, "g"), "$2");
   }
 
-  /** Turns the tagged strings of parsed JSON into numbers, in place. It does not recurse, so any depth will do. */
+  /**
+   * Turns the tagged strings in parsed JSON into numbers, in place. It does not recurse, so depth is
+   * unlimited.
+   */
   revive<Value>(value: Value): Value {
     const root = { value };
     const pending: object[] = [root];
@@ -153,7 +175,10 @@ function replaceFragileNumbers(json: string, replace: (number: string) => string
   return parts.length > 0 ? parts.join("") + json.slice(copied) : json;
 }
 
-/** A regular expression would overflow its stack on a string with millions of escapes. */
+/**
+ * The index just past the string that opens at `start`. A regular expression would overflow its stack on a
+ * string with millions of escapes.
+ */
 function endOfString(json: string, start: number): number {
   for (let quote = json.indexOf('"', start + 1); quote >= 0; quote = json.indexOf('"', quote + 1)) {
     let backslashes = 0;

@@ -1,17 +1,20 @@
-// The exact value of a number in JSON, so that two numbers that differ never compare as equal.
+// Exact decimal arithmetic on JSON numbers, so that two different numbers never compare as equal.
 import { JsonNumber, mapNumbers } from "./exact-json.js";
 
 /** Past this many zeros a number is written with an exponent, so that 1e999999999 stays short. */
 const ZEROS_MAX = 64n;
 
-/** `digits` times ten to the `exponent`. Each value has one such form, so 1.0, 1 and 10e-1 are equal. */
+/**
+ * A number stored as `digits` × 10^`exponent`. Each value has only one such form, so 1.0, 1 and 10e-1 are
+ * equal.
+ */
 export class ExactNumber {
   readonly sign: -1 | 0 | 1;
-  /** With no zero at either end, and so empty for zero. */
+  /** Has no leading or trailing zeros, so it is empty for the number zero. */
   readonly #digits: string;
   readonly #exponent: bigint;
 
-  /** A double stands for its shortest text, so 0.1 is a tenth. It must be finite. */
+  /** A double is read as its shortest decimal text, so 0.1 is exactly one tenth. It must be finite. */
   constructor(number: JsonNumber | number | string) {
     const [mantissa = "", power = "0"] = String(number).split(/e/i);
     const [whole = "", fraction = ""] = mantissa.split(".");
@@ -31,7 +34,9 @@ export class ExactNumber {
     return this.#exponent >= -places;
   }
 
-  /** Negative if this is the smaller one, and zero if they are equal. */
+  /**
+   * Negative if this number is smaller than `other`, zero if they are equal, and positive if it is larger.
+   */
   compare(other: ExactNumber): number {
     if (this.sign !== other.sign) return this.sign - other.sign;
     const [own, others] = [this.#wholeDigits, other.#wholeDigits];
@@ -45,14 +50,14 @@ export class ExactNumber {
     if (this.sign === 0) return true;
     const shift = this.#exponent - step.#exponent;
     if (shift < 0n) return false;
-    // The step has fewer than four factors of 2 or 5 for each of its digits, so more zeros change nothing.
+    // The step has fewer than four factors of 2 or 5 per digit, so further zeros cannot change the answer.
     const zerosMax = BigInt(4 * step.#digits.length);
     return (
       (BigInt(this.#digits) * 10n ** (shift < zerosMax ? shift : zerosMax)) % BigInt(step.#digits) === 0n
     );
   }
 
-  /** In units of the last of `places` decimal places, rounded down. Undefined if that does not fit in 64 bits. */
+  /** The value times 10^`places`, rounded down. Undefined if that does not fit in a signed 64-bit integer. */
   toInt64(places = 0): bigint | undefined {
     const length = this.#wholeDigits + BigInt(places);
     if (length > 19n) return undefined;
@@ -62,7 +67,7 @@ export class ExactNumber {
     return BigInt.asIntN(64, units) === units ? units : undefined;
   }
 
-  /** Valid JSON, and the same text for equal values. */
+  /** The number as valid JSON. Equal values give the same text. */
   toString(): string {
     if (this.sign === 0) return "0";
     const [minus, digits, point] = [this.sign < 0 ? "-" : "", this.#digits, Number(this.#wholeDigits)];
@@ -72,27 +77,35 @@ export class ExactNumber {
     return `${minus}${digits.slice(0, point)}.${digits.slice(point)}`;
   }
 
-  /** How many digits stand before the decimal point, or minus the zeros right after it. */
+  /**
+   * The number of digits before the decimal point. Below 1, it is minus the number of zeros right after the
+   * point.
+   */
   get #wholeDigits(): bigint {
     return BigInt(this.#digits.length) + this.#exponent;
   }
 }
 
-/** The one form of a value: the double whose text has that value if there is one, as for 1.0, and else its own digits. */
+/**
+ * The canonical form of a number: a double if its text has exactly that value (as for 1.0), otherwise a
+ * `JsonNumber` with canonical digits.
+ */
 export function normalizeNumber(number: JsonNumber): JsonNumber | number {
   const [exact, double] = [new ExactNumber(number), number.toJSON()];
   const isDouble = Number.isFinite(double) && exact.compare(new ExactNumber(double)) === 0;
   return isDouble ? double : new JsonNumber(String(exact));
 }
 
-/** Parsed JSON in which only the numbers that a double would round are still a `JsonNumber`. */
+/**
+ * Normalizes every number in parsed JSON, so that only those that a double would round remain a `JsonNumber`.
+ */
 export function normalizeNumbers<Value>(value: Value): Value {
   return mapNumbers(value, normalizeNumber);
 }
 
 /**
- * Parsed JSON as most tools will read it: a number with a point or an exponent is the nearest double. It is `value`
- * itself if that changes no number's value.
+ * Rounds parsed JSON as most tools will read it: a number with a decimal point or an exponent becomes the
+ * nearest double. Returns `value` itself if no number's value changes.
  */
 export function withRoundedFloats<Value>(value: Value): Value {
   return mapNumbers(value, (number) => {

@@ -1,3 +1,4 @@
+// Helpers for files that must be private to this user, survive a crash, or be read safely next to an agent.
 import { randomUUID } from "node:crypto";
 import {
   closeSync,
@@ -17,14 +18,14 @@ import { errorCode, LoricaError } from "./errors.js";
 
 const SMALL_FILE_BYTES_MAX = 1 << 20;
 
-/** Undefined unless that is the cause. */
+/** A `WRITE_FAILED` error if `cause` is a full disk or an exceeded quota, otherwise undefined. */
 export function diskFull(path: string, cause: unknown): LoricaError | undefined {
   if (!["ENOSPC", "EDQUOT", "SQLITE_FULL"].includes(errorCode(cause) ?? "")) return undefined;
   const hint = "free some space there, then try again";
   return new LoricaError("WRITE_FAILED", `cannot write ${path}: the disk is full`, hint, { cause });
 }
 
-/** Runs `work`, which changes `path`, and explains a full disk. */
+/** Runs `work`, which changes `path`. If the disk is full, it throws an error that names the path. */
 export function writing<Result>(path: string, work: () => Result): Result {
   try {
     return work();
@@ -33,7 +34,7 @@ export function writing<Result>(path: string, work: () => Result): Result {
   }
 }
 
-/** Opens a file for as long as `use` runs. A new one is for this user alone. */
+/** Opens a file, calls `use` and closes it. A file that it creates has mode 0600. */
 export function withFile<Result>(
   path: string | Buffer,
   flags: number | string,
@@ -48,8 +49,9 @@ export function withFile<Result>(
 }
 
 /**
- * Reads a small file at a real path that has been checked. Another run may be swapping it for a link or a FIFO,
- * so this looks at what it has opened. A `RangeError` says why the file was refused.
+ * Reads a small regular file at a symlink-free path that the caller has already checked. Guarantees that the
+ * bytes come from that path: another run may swap in a symlink or a FIFO, so this checks the descriptor that
+ * it opened. Throws a `RangeError` that says why a file was refused.
  */
 export function readRealFile(real: string): Buffer {
   return withFile(real, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK, (file) => {
@@ -57,33 +59,33 @@ export function readRealFile(real: string): Buffer {
     if (!status.isFile() || readlinkSync(`/proc/self/fd/${file}`) !== real)
       throw new RangeError("it changed while it was being read");
     if (status.size > SMALL_FILE_BYTES_MAX) throw new RangeError("it is larger than 1 MiB");
-    // Node reads a file of size 0 to its end, and some in /proc have none.
+    // Node reads a file of size 0 until EOF, and some files in /proc never end.
     return status.size === 0 ? Buffer.alloc(0) : readFileSync(file);
   });
 }
 
-/** Creates a folder, and those above it, for this user alone. */
+/** Creates a folder and any missing parents with mode 0700. */
 export function makePrivateFolder(folder: string): void {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
 }
 
-/** Replaces a private file so that a crash leaves the old content or the new, never a part of either. */
+/** Atomically replaces a file (mode 0600) and syncs it. A crash leaves either the old content or the new. */
 export function writeDurably(path: string, content: string | Uint8Array): void {
-  const draft = `${path}.${randomUUID()}.tmp`;
+  const temporary = `${path}.${randomUUID()}.tmp`;
   writing(path, () => {
     makePrivateFolder(dirname(path));
     try {
-      writeFileSync(draft, content, { mode: 0o600, flag: "wx", flush: true });
-      renameSync(draft, path);
+      writeFileSync(temporary, content, { mode: 0o600, flag: "wx", flush: true });
+      renameSync(temporary, path);
     } catch (error) {
-      rmSync(draft, { force: true });
+      rmSync(temporary, { force: true });
       throw error;
     }
     syncFolder(dirname(path));
   });
 }
 
-/** A new name is durable only once its folder is. */
+/** Syncs a folder. A new or renamed file is durable only once its folder has been synced. */
 export function syncFolder(folder: string): void {
   if (process.platform === "win32") return; // Windows cannot flush a folder.
   const descriptor = openSync(folder, "r");

@@ -1,3 +1,4 @@
+// Locates Lorica's state folder (the "home"), the workspace, and the agent that a command applies to.
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
@@ -8,7 +9,7 @@ import { ancestors } from "./paths.js";
 import { readStored, type StoredFormat } from "./stored.js";
 
 const AGENT_NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/;
-const HELD_NAME: StoredFormat<{ agent: string }> = {
+const PINNED_NAME: StoredFormat<{ agent: string }> = {
   version: 1,
   code: "AGENT_NAME_INVALID",
   cure: "name the agent with --agent, or remove that file to give this folder a new one",
@@ -29,7 +30,10 @@ export function resolveHome(home?: string): string {
   return resolve(home || process.env.LORICA_HOME || defaultHome());
 }
 
-/** The repository around `folder`, or else `folder`. A repository of dotfiles in the home folder is not one. */
+/**
+ * The root of the repository that contains `folder`, or `folder` itself if there is none. A dotfiles
+ * repository in the user's home folder does not count.
+ */
 export function workspaceRoot(folder: string = process.cwd()): string {
   const start = realpathSync(folder);
   const userHome = existsSync(homedir()) ? realpathSync(homedir()) : homedir();
@@ -39,7 +43,7 @@ export function workspaceRoot(folder: string = process.cwd()): string {
   return start;
 }
 
-/** The name given, else `LORICA_AGENT`, else one that only this workspace has. */
+/** The agent's name: `agent` if given, then `LORICA_AGENT`, then a name derived from the workspace's path. */
 export function resolveAgent(agent?: string, home?: string): string {
   const name = agent ?? (process.env.LORICA_AGENT || derivedName(resolveHome(home)));
   if (!AGENT_NAME.test(name)) {
@@ -52,7 +56,7 @@ export function resolveAgent(agent?: string, home?: string): string {
   return name;
 }
 
-/** Holds everything that belongs to one agent. Only a command that writes may create it. */
+/** The folder with all of one agent's state. Only a command that writes may create it. */
 export function agentFolder(home: string, agent: string): string {
   return join(home, "agents", agent);
 }
@@ -75,37 +79,42 @@ export function knownAgents(home: string): string[] {
   return existsSync(folder) ? readdirSync(folder) : [];
 }
 
-/** The nearest folder above the workspace that has an agent, as when a project is no repository. */
+/**
+ * The nearest folder above the workspace that has an agent. This finds the project's agent when a command is
+ * run in a subfolder of a project that is not a repository.
+ */
 export function folderWithAgentAbove(home: string): string | undefined {
-  return ancestors(workspaceRoot()).find((folder) => existsSync(agentFolder(home, nameAfter(folder))));
+  return ancestors(workspaceRoot()).find((folder) => existsSync(agentFolder(home, nameFromPath(folder))));
 }
 
 /**
- * An agent in a repository's subfolder could run `git init`, and come back under a new name with a clean slate.
- * So the folder keeps its name. Returns what lifts that again, which it does only if no such thing happened.
+ * Pins the agent name of a repository's subfolder. Otherwise an agent there could run `git init`, which moves
+ * the workspace root, and return under a new name with a clean record. Returns a function that removes the
+ * pin, unless the workspace root has moved by then.
  */
 export function holdName(home: string, folder: string): () => void {
   const root = workspaceRoot(folder);
   if (root === folder) return () => {};
   writeDurably(
-    heldNamePath(home, folder),
-    JSON.stringify({ version: HELD_NAME.version, folder, agent: derivedName(home, folder) }),
+    pinnedNamePath(home, folder),
+    JSON.stringify({ version: PINNED_NAME.version, folder, agent: derivedName(home, folder) }),
   );
   return () => {
-    if (workspaceRoot(folder) === root) rmSync(heldNamePath(home, folder), { force: true });
+    if (workspaceRoot(folder) === root) rmSync(pinnedNamePath(home, folder), { force: true });
   };
 }
 
 function derivedName(home: string, folder?: string): string {
   const root = workspaceRoot(folder);
-  return readStored(heldNamePath(home, root), HELD_NAME)?.agent ?? nameAfter(root);
+  return readStored(pinnedNamePath(home, root), PINNED_NAME)?.agent ?? nameFromPath(root);
 }
 
-function heldNamePath(home: string, folder: string): string {
-  return join(home, "names", `${nameAfter(folder)}.json`);
+function pinnedNamePath(home: string, folder: string): string {
+  return join(home, "names", `${nameFromPath(folder)}.json`);
 }
 
-function nameAfter(root: string): string {
+/** The folder's name in letters and digits, followed by a hash of its whole path to make it unique. */
+function nameFromPath(root: string): string {
   const words = basename(root).match(/[A-Za-z0-9]+/g) ?? ["agent"];
   return `${words.join("-").slice(0, 40)}-${createHash("sha256").update(root).digest("hex").slice(0, 12)}`;
 }

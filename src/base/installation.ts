@@ -1,4 +1,5 @@
-// Where Lorica's own files are. All other code asks here, so it works at any depth and from the command's bundle.
+// Locates Lorica's own files and the system's programs. Other code gets these paths here, so that it works at
+// any folder depth and from the command's bundle.
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -17,22 +18,28 @@ export function builtFile(name: string): string {
   return join(PACKAGE, "dist", name);
 }
 
-/** The outermost `node_modules` that holds Lorica. Any package in it could be made to load in the warden. */
+/**
+ * The outermost `node_modules` that contains Lorica, if any. An agent that could write any package in it
+ * could get its code loaded by the warden.
+ */
 export const INSTALLATION = outermostModules(PACKAGE);
 
 /** The script of the `lorica` command. */
 export const COMMAND = builtFile("bin/lorica.cjs");
 
-/** The code that the next `lorica` will run, outside any sandbox. */
+/** The paths of the code that the next `lorica` command will run, outside any sandbox. */
 export const OWN_CODE = [
   process.execPath,
   ...["package.json", "dist", "build", "node_modules"].map(packageFile),
 ];
 
-/** Where Lorica looks for the system's programs. Not PATH, which often leads through a workspace. */
+/**
+ * Where Lorica looks for system programs. It ignores PATH, which often includes folders that an agent can
+ * write.
+ */
 export const PROGRAM_FOLDERS = ["/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin"];
 
-/** Options with which to start one of them by name. */
+/** Spawn options for running a system program by name, with a fixed PATH and no other environment. */
 export const AS_SYSTEM_PROGRAM = { cwd: "/", env: { PATH: PROGRAM_FOLDERS.join(":") } };
 
 export function ownVersion(): string {

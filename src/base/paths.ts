@@ -1,3 +1,4 @@
+// Inspects and resolves file paths, including ones that an agent controls and ones that are not UTF-8.
 import { isUtf8 } from "node:buffer";
 import {
   accessSync,
@@ -19,7 +20,7 @@ const AGENT_STEPS_MAX = 128;
 const ESCAPED_BYTE = /([\udc80-\udcff])/u;
 const ESCAPED_BYTE_BASE = 0xdc00;
 
-/** A path as text, from which `encodePath` gives the same bytes back even if they are not UTF-8. */
+/** Converts a path's bytes to a string. `encodePath` returns the same bytes, even if they are not UTF-8. */
 export function decodePath(bytes: Buffer): string {
   if (isUtf8(bytes)) return bytes.toString();
   let text = "";
@@ -43,7 +44,7 @@ export function encodePath(path: string): Buffer {
   );
 }
 
-/** Whether `path` is `folder` or lies under it. Both must be absolute and normal. */
+/** True if `path` is `folder` or is inside it. Both must be absolute and normalized. */
 export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 }
@@ -54,17 +55,17 @@ export function ancestors(path: string): string[] {
   return parent === path ? [] : [parent, ...ancestors(parent)];
 }
 
-/** The outermost `node_modules` that `path` lies in. */
+/** The outermost `node_modules` folder that contains `path`. */
 export function outermostModules(path: string): string | undefined {
   return /^.*?\/node_modules(?=\/)/.exec(path)?.[0];
 }
 
-/** Whether `path` lies in a package that npm or pip has installed. */
+/** True if `path` is inside a package that npm or pip installed. */
 export function isInInstalledPackage(path: string): boolean {
   return /\/(?:node_modules|site-packages)\//.test(path);
 }
 
-/** What is at `path`, without following a last link; undefined if this user can reach nothing there. */
+/** `lstat`, but returns undefined if nothing is at `path` or this user cannot reach it. */
 export function entryAt(path: string | Buffer): Stats | undefined {
   try {
     const exact = typeof path === "string" && ESCAPED_BYTE.test(path) ? encodePath(path) : path;
@@ -75,13 +76,13 @@ export function entryAt(path: string | Buffer): Stats | undefined {
   }
 }
 
-/** Whether both exist and are one file. Links are not followed. */
+/** True if both paths exist and are the same inode. Symlinks are not followed. */
 export function isSameFile(first: string, second: string): boolean {
   const [a, b] = [entryAt(first), entryAt(second)];
   return a !== undefined && a.ino === b?.ino && a.dev === b.dev;
 }
 
-/** Whether this process has this access (`R_OK`, `W_OK` or `X_OK`) to what `path` leads to. */
+/** True if this process has `access` (`R_OK`, `W_OK` or `X_OK`) to `path`, following symlinks. */
 export function hasAccess(path: string | Buffer, access: number): boolean {
   try {
     accessSync(path, access);
@@ -92,15 +93,16 @@ export function hasAccess(path: string | Buffer, access: number): boolean {
 }
 
 /**
- * False if the warden has this access (`R_OK`, `W_OK` or `X_OK`) only through root's capabilities, which the
- * agent lacks. The agent can change the mode of whatever its user owns.
+ * False if the warden has `access` (`R_OK`, `W_OK` or `X_OK`) only through root's capabilities, which the
+ * agent lacks. A file that the agent's user owns always counts as permitted, because the agent can change its
+ * mode.
  */
 export function isPermittedInside({ uid, gid, mode }: Stats, access: number): boolean {
   if (process.getuid?.() !== 0 || uid === 0) return true;
   return ((gid === process.getgid?.() ? mode >> 3 : mode) & access) !== 0;
 }
 
-/** The entries of `folder`; none if it is missing, a file, or not this user's to list. */
+/** The entries of `folder`. Empty if it is missing, is a file, or cannot be listed by this user. */
 export function entriesIn(folder: string): Dirent[] {
   try {
     return readdirSync(folder, { withFileTypes: true });
@@ -109,31 +111,37 @@ export function entriesIn(folder: string): Dirent[] {
   }
 }
 
-/** The same without the entries' types, for which some file systems need a look at each entry. */
+/**
+ * Like `entriesIn`, but returns only names. Some file systems need an extra call per entry to give its type.
+ */
 export function namesIn(folder: string): string[] {
   try {
-    return existsSync(folder) ? readdirSync(folder) : []; // Asking first is cheaper than an error.
+    return existsSync(folder) ? readdirSync(folder) : []; // Checking first is cheaper than an exception.
   } catch {
     return [];
   }
 }
 
+/** The paths of the symlinks directly inside `folder`. */
 export function linksIn(folder: string): string[] {
   return entriesIn(folder).flatMap((entry) => (entry.isSymbolicLink() ? join(folder, entry.name) : []));
 }
 
 export interface Trace {
-  /** Where the path ends up, whether or not anything is there. */
+  /** The fully resolved path, whether or not anything exists there. */
   readonly real: string;
-  /** The symbolic links on the way. Whoever can replace one decides where the path leads. */
+  /** The symlinks that were followed. Whoever can replace one of them controls where the path leads. */
   readonly links: readonly { readonly path: string; readonly target: string }[];
 }
 
-/** The real path of one that an agent names, through links that it may have made. Throws if that is far or costly. */
+/**
+ * Resolves a path that an agent supplied, through symlinks that it may have made. Throws `PATH_REFUSED` if
+ * that takes too many steps, or reaches a name that is too long or is not valid text.
+ */
 export function traceAgentsPath(path: string): string {
   let steps = 0;
   return tracePath(path, (next) => {
-    // Past that length the kernel still follows links, and `lstat` no longer sees them.
+    // Beyond PATH_MAX the kernel still follows symlinks, but `lstat` can no longer see them.
     if (
       ++steps > AGENT_STEPS_MAX ||
       Buffer.byteLength(next) >= PATH_BYTES_MAX ||
@@ -143,12 +151,16 @@ export function traceAgentsPath(path: string): string {
   }).real;
 }
 
-/** While set, where each path that was looked at leads if it is a link. */
+/**
+ * During `withStableLinks`, maps each inspected path to its symlink target, or to undefined if it is not a
+ * link.
+ */
 let knownLinks: Map<string, string | undefined> | undefined;
 
 /**
- * Runs synchronous `work`, during which `tracePath` looks at each link only once. So a path that has been checked
- * still leads to the same real path when it is used, even if another run's agent swaps a link in between.
+ * Runs synchronous `work`, during which each symlink is read only once. This guarantees that a path resolves
+ * to the same real path when it is used as when it was checked, even if another run's agent swaps a link in
+ * between.
  */
 export function withStableLinks<Result>(work: () => Result): Result {
   knownLinks = new Map();
@@ -159,7 +171,10 @@ export function withStableLinks<Result>(work: () => Result): Result {
   }
 }
 
-/** What the link at a real path says, if one is there. Within `withStableLinks` the first answer stands. */
+/**
+ * The target of the symlink at `path`, or undefined if it is not one. The answer is cached during
+ * `withStableLinks`.
+ */
 export function linkTarget(path: string): string | undefined {
   if (knownLinks?.has(path)) return knownLinks.get(path);
   const target = entryAt(path)?.isSymbolicLink()
@@ -169,7 +184,7 @@ export function linkTarget(path: string): string | undefined {
   return target;
 }
 
-/** Resolves a path as the kernel does, and also tells how it got there. */
+/** Resolves a path as the kernel does, and also returns the symlinks that it followed. */
 export function tracePath(path: string, onStep?: (next: string) => void): Trace {
   const links: { path: string; target: string }[] = [];
   const absolute = isAbsolute(path) ? path : resolve(path);
@@ -197,7 +212,10 @@ export function tracePath(path: string, onStep?: (next: string) => void): Trace 
   return { real, links };
 }
 
-/** Only a sandbox has this file. MCP clients give their servers a bare environment, so no variable could tell. */
+/**
+ * True inside Lorica's sandbox, the only place where this file exists. An environment variable would not
+ * work, because MCP clients start their servers with a bare environment.
+ */
 export function isInSandbox(): boolean {
   return existsSync("/run/lorica/unreadable");
 }

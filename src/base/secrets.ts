@@ -1,6 +1,6 @@
-// Finds credentials by their names and shapes. It is a net with holes: a secret that looks like
-// ordinary text passes. The text may be hostile, so each pattern either scans a bounded stretch or
-// consumes what it scanned.
+// Finds and redacts credentials by their names and formats. This is best effort: a secret that looks like
+// ordinary text is missed. The input may be hostile, so to keep matching fast, each pattern either scans a
+// bounded length or consumes what it scanned.
 import { isContainer, isNumber, stringifyExact } from "./exact-json.js";
 
 export type Span = readonly [start: number, end: number];
@@ -16,7 +16,7 @@ const SECRET_WORD = new RegExp(
 const NOT_SECRET_NAME =
   /^(?:PWD|GIT_CONFIG_KEY_\d+)$|(?:public|primary|foreign|sort|cache|host)[_.-]?key(?:[_.-]?checking)?$/i;
 const SESSION_NAME = /^(?:BW_SESSION$|OP_SESSION_)/;
-/** A name that starts or ends so tells about a secret without holding it, as `--token-file` does. */
+/** Matches a name that refers to a secret without containing it, such as `--token-file`. */
 const ABOUT_SECRET =
   /^(?:no|max|ask|use|with|skip) | (?:file|path|dir|sock|stdin|env|type|mode|method|name|limit|count|length|helper|jar)$/;
 
@@ -29,7 +29,7 @@ const TOKEN_SHAPES = [
   /(?<![_-])eyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*/,
 ];
 
-/** In each, the first group is the secret. */
+/** In each pattern, the first group is the secret. */
 const SECRET_PATTERNS = [
   // A token starts a word, or follows an escape such as %3A or \n, or a one-letter flag.
   new RegExp(
@@ -37,16 +37,16 @@ const SECRET_PATTERNS = [
     "dg",
   ),
   /(-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z0-9 ]{0,60}-----|$))/dgs,
-  /:\/\/(?!(?<=ssh:\/\/)[\w.-]{1,64}@)([^\s/?#'"]+)@/dg, // An ssh login name is no secret.
+  /:\/\/(?!(?<=ssh:\/\/)[\w.-]{1,64}@)([^\s/?#'"]+)@/dg, // An ssh user name is not a secret.
   /:\/\/([^\s/:['"]{0,64}:(?!\d{1,5}[/?#])[^\s@'"]{1,128})@/dg, // A password with a bare slash in it.
-  /(?<=^|[\s'"])pass:([^\s'";&|]+)/dg, // As openssl takes one.
+  /(?<=^|[\s'"])pass:([^\s'";&|]+)/dg, // The form that openssl accepts.
   /-H(?:[Pp]roxy-)?[Aa]uthorization: {0,8}([^\r\n'"]+)/dg,
   /\bBearer ((?=[\w.~+/-]{0,40}\d)[\w.~+/=-]{16,})/dg,
   /(?:hooks\.slack\.com\/services|discord\.com\/api\/webhooks)\/([\w/-]{16,})/dg,
 ];
 
 const MYSQL_FLAG = /^-p(?=.)/;
-/** By program, the flags that take a credential. A value that is attached starts where the match ends. */
+/** For each program, the flags that take a credential. An attached value starts where the match ends. */
 const CREDENTIAL_FLAGS = new Map<string, RegExp | undefined>([
   ["curl", /^(?:-[sSfLkviIgGOJNqn46]{0,8}[uUb]|--(?:proxy-)?user(?:=|$))/],
   ...["mysql", "mysqldump", "mysqladmin", "mariadb", "mariadb-dump"].map(
@@ -60,23 +60,24 @@ const CREDENTIAL_FLAGS = new Map<string, RegExp | undefined>([
 const HEADER_NAME = /^(?:(?:proxy-)?authorization|(?:set-)?cookie|x-.*|api-?key|private-token)$/i;
 const QUERY_NAME = /^(?:key|code|sig|(?:x-\w+-)?signature)$/i;
 const RANDOM_LOOKING = /^(?=[\w+=-]*\d)[\w+=-]{16}/;
-/** A shell's reference to a secret, which the record should show. */
+/** A shell variable or substitution. It only refers to a secret, so the record should show it. */
 const REFERENCE = /^(?:\$\(|\$\{?[A-Z_][A-Z0-9_]*\}?(?![^\s'";&|\\]))/;
 const ANOTHER_FLAG = /^-(?:-|[A-Za-z]?(?!\S))/;
 
-// Each takes a value a stretch at a time: millions of steps in one match overflow the stack.
+// Each pattern matches a value 4,096 steps at a time, because millions of steps in one match overflow the
+// stack.
 const BARE_VALUE = /(?:[^\s'"`;&|\\]|\\[^'"\n]){0,4096}/y;
 const SINGLE_QUOTED = /(?:[^']|'\\''|'"'"'){0,4096}/y;
 const DOUBLE_QUOTED = /(?:[^"\\]|\\.){0,4096}/sy;
 const HEADER_VALUE = /(?:[^\r\n'"\\=]|="[^"\s]{1,512}"|=|\\[^'"rn]){0,4096}/y;
 
-/** The words of a name in any style, in lower case. */
+/** Splits a name in any style (camelCase, snake_case, kebab-case) into lower-case words. */
 export function wordsOf(name: string): string[] {
   const spaced = name.slice(-NAME_LENGTH_MAX).replace(/([a-z])([A-Z])/g, "$1 $2");
   return spaced.toLowerCase().match(/[a-z]+/g) ?? [];
 }
 
-/** Whether a variable of this name holds a secret or leads to one. */
+/** True if a variable with this name probably contains a secret or gives access to one. */
 export function isSecretName(name: string): boolean {
   if (SESSION_NAME.test(name)) return true;
   if (name === "PWD") return false; // But `Pwd` in a connection string is a password.
@@ -95,7 +96,10 @@ export function secretValues(env: NodeJS.ProcessEnv): string[] {
   return [...new Set(values)];
 }
 
-/** Such a text no longer says what it stood for, so nothing may be decided by comparing it. */
+/**
+ * True if part of the text was redacted. Different originals then look the same, so never base a decision on
+ * comparing it.
+ */
 export function isRedacted(text: string): boolean {
   return text.includes(REDACTED);
 }
@@ -105,11 +109,12 @@ export function beforeRedaction(text: string): string {
   return text.split(REDACTED, 1)[0] ?? "";
 }
 
+/** Redacts whatever looks like a secret, and every occurrence of the `known` values. */
 export function redactText(text: string, known: readonly string[]): string {
   return replaceSpans(text, [...findSecrets(text), ...findKnown(text, known)]);
 }
 
-/** A JSON value's text, with every secret among its strings and keys redacted. */
+/** Serializes a value as JSON, with secrets redacted from its strings, numbers and keys. */
 export function redactJson(value: unknown, known: readonly string[]): string {
   return stringifyExact(value ?? null, (name, member) => {
     if (isNumber(member)) return findKnown(String(member), known).length > 0 ? REDACTED : member;
@@ -130,11 +135,12 @@ function withKeysRedacted(value: unknown, known: readonly string[]): unknown {
   );
 }
 
-/** Redacts these very values, and nothing for its looks. */
+/** Redacts only the `known` values, without looking for anything else that resembles a secret. */
 export function redactKnown(text: string, known: readonly string[]): string {
   return replaceSpans(text, findKnown(text, known));
 }
 
+/** Redacts a command line, including values that are secret only because of the flag before them. */
 export function redactCommand(argv: readonly string[], known: readonly string[]): string[] {
   const command = new CommandReader();
   return argv.map((argument, index) => {
@@ -146,27 +152,33 @@ export function redactCommand(argv: readonly string[], known: readonly string[])
   });
 }
 
-/** `value` need only be the start of the value. */
+/** True if a field with this name and value is a secret. `value` need only be the start of the value. */
 function holdsSecret(name: string, value: string): boolean {
   if (!isSecretName(name) || ABOUT_SECRET.test(wordsOf(name).join(" "))) return false;
   // `sort --key=2` and {"key": "colour"} are far more common than a credential of that name.
   return /^-{0,2}[Kk]eys?$/.test(name) ? RANDOM_LOOKING.test(value) : true;
 }
 
-/** An argument `NAME=value` is one value to its end, spaces and all, unless it is a shell's script. */
+/**
+ * Where the secret starts in an argument `NAME=value`. The value runs to the end of the argument, spaces
+ * included, unless the argument is a shell script after `-c`.
+ */
 function assignedSecretStart(argument: string, previous: string): number | undefined {
   const [assignment, name = ""] = /^([\w.-]+)=/.exec(argument) ?? [];
   if (!assignment || /^-[a-z]{0,4}c$/.test(previous)) return undefined;
   return holdsSecret(name, preview(argument, assignment.length)) ? assignment.length : undefined;
 }
 
-/** Follows a command word by word, to find the credentials that only their position gives away. */
+/** Reads a command word by word, to find credentials that can be recognized only by their position. */
 class CommandReader {
   private flag: RegExp | undefined;
   private previous = "";
   private beforePrevious = "";
 
-  /** Where in `word` a secret starts. `value` is the text from the word's start on. */
+  /**
+   * The offset in `word` at which a secret starts, if any. `value` is the text from the start of the word
+   * onwards.
+   */
   secretStart(word: string, value: string): number | undefined {
     const isValue = this.expectsSecret(value.slice(0, NAME_LENGTH_MAX));
     this.beforePrevious = this.previous;
@@ -190,7 +202,7 @@ class CommandReader {
   private expectsSecret(value: string): boolean {
     const { previous } = this;
     if (this.flag?.exec(previous)?.[0] === previous) return true;
-    // `npm config set NAME VALUE` names its value as a flag does.
+    // In `npm config set NAME VALUE`, NAME describes the next word just as a flag would.
     const namesValue = /^--?[A-Za-z][\w.-]+$/.test(previous) || this.beforePrevious === "set";
     return namesValue && !previous.includes("=") && !ANOTHER_FLAG.test(value) && holdsSecret(previous, value);
   }
@@ -202,7 +214,7 @@ function findSecrets(text: string): Span[] {
   );
 }
 
-/** The secrets that their own looks give away: well-known kinds of token, private keys and the logins in URLs. */
+/** Finds secrets that have a recognizable format: well-known tokens, private keys and credentials in URLs. */
 export function findShapes(text: string): Span[] {
   const spans: Span[] = [];
   for (const pattern of SECRET_PATTERNS) {
@@ -224,7 +236,9 @@ export function findKnown(text: string, known: readonly string[]): Span[] {
   return spans;
 }
 
-/** `NAME=value`, `--flag=value`, query parameters, headers and the fields of JSON and YAML. */
+/**
+ * Finds secret values in `NAME=value`, `--flag=value`, query parameters, headers, and JSON or YAML fields.
+ */
 function findAssigned(text: string): Span[] {
   const spans: Span[] = [];
   const assignment = /(?<![\w.-])([\w.-]+)(\\{0,7}["'])?(=| {1,8}= {1,8}|(?<=["'])\s{1,8}:\s{0,8}|: {0,8})/g;
@@ -240,7 +254,7 @@ function findAssigned(text: string): Span[] {
     if (quote || separator.includes("=") || isShellWord) span = valueSpan(text, at);
     else if (nameQuote) span = [at, endOf(/-?\d*/y, text, at)];
     else if (HEADER_NAME.test(name)) span = [at, endOfValue(HEADER_VALUE, text, at)];
-    // Not `auth:latest`, nor a commit's subject such as "auth: check the expiry".
+    // This must not match `auth:latest`, or a commit subject such as "auth: check the expiry".
     else if (separator !== ":" && /pass|secret|token|key/i.test(name)) span = valueSpan(text, at);
     else continue;
     spans.push(span);
@@ -249,7 +263,10 @@ function findAssigned(text: string): Span[] {
   return spans;
 }
 
-/** Reads text as shell commands. Quotes do not group words here, so a script in a script is read too. */
+/**
+ * Finds secrets by reading text as shell commands. Quotes do not group words here, so nested scripts are read
+ * too.
+ */
 function findInCommands(text: string): Span[] {
   const spans: Span[] = [];
   const command = new CommandReader();
@@ -260,7 +277,7 @@ function findInCommands(text: string): Span[] {
     if (word === "'" || word === '"') openQuote = openQuote === word ? "" : openQuote || word;
     else if (/^[;|&\n]$/.test(word) && !openQuote) command.end();
     else if (!/^[;|&\n\\]/.test(word)) {
-      // In ["-p", "x"] the quote after the flag closes it, and is no attached value.
+      // In ["-p", "x"], the quote after the flag closes it, and does not start an attached value.
       const closed = openQuote !== "" && text[token.lastIndex] === openQuote;
       if (CREDENTIAL_FLAGS.has(word) && !closed) openQuote = ""; // That quote is around the whole script.
       const start = command.secretStart(word, closed ? word : preview(text, match.index));
@@ -275,7 +292,10 @@ function findInCommands(text: string): Span[] {
   return spans;
 }
 
-/** The quote at `at`, with any escapes. One before a space closes a string, as in `grep "token=" .`. */
+/**
+ * The opening quote at `at` with any backslashes, or "". A quote before a space is a closing one, as in
+ * `grep "token=" .`.
+ */
 function openingQuote(text: string, at: number): string {
   return text.slice(at, endOf(/(?:\\{0,7}["'](?=\S))?/y, text, at));
 }
@@ -295,16 +315,16 @@ function preview(text: string, at: number): string {
   return text.slice(at, at + NAME_LENGTH_MAX);
 }
 
-/** `pattern` must be sticky, and match the empty text. */
+/** Where a match of `pattern` at `at` ends. The pattern must be sticky, and must match the empty string. */
 function endOf(pattern: RegExp, text: string, at: number): number {
   pattern.lastIndex = at;
   pattern.test(text);
   return pattern.lastIndex;
 }
 
-function endOfValue(stretch: RegExp, text: string, start: number): number {
+function endOfValue(chunkPattern: RegExp, text: string, start: number): number {
   let end = start;
-  while (endOf(stretch, text, end) > end) end = stretch.lastIndex;
+  while (endOf(chunkPattern, text, end) > end) end = chunkPattern.lastIndex;
   return end;
 }
 

@@ -1,4 +1,5 @@
-// The JSON that Lorica stores. It carries its format's version, so that a later one is never taken for damage.
+// Reads Lorica's JSON state files. Each stores its format version, so that a file from a newer Lorica is
+// never mistaken for a damaged one.
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import type { ErrorCode } from "./error-codes.js";
@@ -6,27 +7,34 @@ import { errorCode, errorMessage, LoricaError } from "./errors.js";
 
 const CHECKSUM = /,"checksum":"([0-9a-f]{64})"}$/;
 
+/** Describes one kind of state file: its version, how to validate it, and what to report if it is damaged. */
 export interface StoredFormat<Content> {
   readonly version: number;
-  /** Of the error for a damaged file. */
+  /** The error code for a damaged or unreadable file. */
   readonly code: ErrorCode;
-  /** The next step for a damaged file. */
+  /** The hint that tells the user how to recover from a damaged file. */
   readonly cure: string;
-  /** It was written by `checkedJson`. */
+  /** Set if the file is written by `stringifyWithChecksum`, and so must have a checksum. */
   readonly hasChecksum?: true;
-  /** In place of `JSON.parse`. */
+  /** A parser to use instead of `JSON.parse`. */
   readonly parse?: (text: string) => ReturnType<typeof JSON.parse>;
-  /** To throw counts as no. */
+  /** Validates the content. A falsy result or an exception means that the file is damaged. */
   readonly isWhole?: (content: Content) => unknown;
 }
 
+/**
+ * Throws `FORMAT_VERSION` if the version `found` is newer than `known`. `what` names the file in the message.
+ */
 export function refuseLater(what: string, found: unknown, known = 1): void {
   if (typeof found !== "number" || found <= known) return;
   const message = `${what} is from a later Lorica: its format has version ${found}`;
   throw new LoricaError("FORMAT_VERSION", message, "upgrade Lorica");
 }
 
-/** The content, without its version. Undefined if there is no such file. */
+/**
+ * Reads and validates a state file. Returns its content without `version`, or undefined if there is no such
+ * file.
+ */
 export function readStored<Content>(
   path: string,
   format: StoredFormat<Content>,
@@ -42,6 +50,7 @@ export function readStored<Content>(
   }
 }
 
+/** Like `readStored`, for text that is already in memory. `path` is used only in errors. */
 export function parseStored<Content>(path: string, text: string, format: StoredFormat<Content>): Content {
   const sum = CHECKSUM.exec(text);
   if (sum && sum[1] !== hash("sha256", text.slice(0, sum.index))) throw damagedFile(path, format);
@@ -53,7 +62,7 @@ export function parseStored<Content>(path: string, text: string, format: StoredF
       return content;
     found = version;
   } catch {
-    // A parser's message may quote the file, which may be secret.
+    // The parser's error is dropped, because it may quote the file, which may be secret.
   }
   refuseLater(path, found, format.version);
   throw damagedFile(path, format);
@@ -66,7 +75,7 @@ export function damagedFile(
   return new LoricaError(code, `${path} is damaged`, cure);
 }
 
-/** JSON that ends in its own checksum, for a file in which one wrong byte would do harm and still parse. */
+/** Writes JSON that ends with its own checksum. Use it where one wrong byte could do harm and still parse. */
 export function checkedJson({ version }: StoredFormat<never>, content: object): string {
   const open = JSON.stringify({ version, ...content }).slice(0, -1);
   return `${open},"checksum":"${hash("sha256", open)}"}`;

@@ -1,11 +1,12 @@
+// Reads streams and files with a size limit, so that no input can exhaust memory.
 import { closeSync, openSync, readSync } from "node:fs";
 
-const PARTS_MAX = 500_000;
+const CONTAINERS_MAX = 500_000;
 
-/** Of certificates or keys. All the roots that a system trusts take about 220 KB. */
+/** The size limit for a file of certificates or keys. A system's whole root store takes about 220 KB. */
 export const PEM_BYTES_MAX = 4 << 20;
 
-/** All of a stream. Throws as soon as that is too much. */
+/** Reads a whole stream. Throws as soon as it exceeds `bytesMax`. */
 export async function readAtMost(
   stream: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
   bytesMax: number,
@@ -20,7 +21,10 @@ export async function readAtMost(
   return Buffer.concat(chunks);
 }
 
-/** The same for a file, which may be a pipe or a device that never ends. */
+/**
+ * Reads a whole file, and throws if it exceeds `bytesMax`. The file may be a pipe, or a device that never
+ * ends.
+ */
 export function readFileAtMost(path: string, bytesMax: number): Buffer {
   const file = openSync(path, "r");
   try {
@@ -38,17 +42,24 @@ export function readFileAtMost(path: string, bytesMax: number): Buffer {
   }
 }
 
-/** Parsing millions of empty objects would keep the warden busy for seconds. */
+/**
+ * True if a JSON body has too many `{` and `[`. Parsing millions of empty objects would keep the warden busy
+ * for seconds.
+ */
 export function hasTooManyParts(body: Buffer): boolean {
-  let parts = 0;
+  let containers = 0;
   for (const opening of "{[") {
-    for (let at = body.indexOf(opening); at >= 0 && parts <= PARTS_MAX; at = body.indexOf(opening, at + 1))
-      parts++;
+    for (
+      let at = body.indexOf(opening);
+      at >= 0 && containers <= CONTAINERS_MAX;
+      at = body.indexOf(opening, at + 1)
+    )
+      containers++;
   }
-  return parts > PARTS_MAX;
+  return containers > CONTAINERS_MAX;
 }
 
-/** Shorter where the file ends. */
+/** Reads `bytesMax` bytes at `offset`, or fewer if the file ends first. */
 export function readPart(path: string, bytesMax: number, offset = 0): Buffer {
   const [part, file] = [Buffer.alloc(bytesMax), openSync(path, "r")];
   try {

@@ -1,9 +1,12 @@
-// Text that people bring in files. All of it is UTF-8: another encoding is refused, and never guessed.
+// Reads text files that users supply. They must be UTF-8: any other encoding is refused, never guessed.
 import { createReadStream } from "node:fs";
 import { errorMessage, LoricaError } from "./errors.js";
 import { readAtMost } from "./streams.js";
 
-/** The one way from a user's bytes to text. It keeps a byte-order mark and line ends, so it stands for the exact bytes. */
+/**
+ * Decodes a user's bytes as strict UTF-8; all such decoding goes through here. It keeps any byte-order mark
+ * and the line endings, so the result represents the exact bytes.
+ */
 export function decodeText(bytes: Uint8Array): string {
   if (bytes.includes(0))
     throw new RangeError(
@@ -16,12 +19,12 @@ export function decodeText(bytes: Uint8Array): string {
   }
 }
 
-/** Without a byte-order mark, and with Unix line ends. */
+/** Removes a byte-order mark, and converts line endings to `\n`. */
 export function normalizeText(text: string): string {
   return text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
 }
 
-/** All of a file, with no byte-order mark and with Unix line ends. `-` is standard input. */
+/** Reads a whole file as normalized text. The path `-` means standard input. */
 export async function readText(path: string, bytesMax: number): Promise<string> {
   try {
     const bytes = await readAtMost(path === "-" ? process.stdin : createReadStream(path), bytesMax);

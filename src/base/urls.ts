@@ -1,15 +1,18 @@
-// Hosts, ports and the credentials that URLs carry. The web pages import this, so it imports nothing.
+// Hosts, ports, and credentials inside URLs. The web pages import this file, so it must not import Node's
+// modules.
 
-// A password may hold a bare "@", so the login runs to the last one before the path. An ssh login name is no secret.
+// A password may contain a bare "@", so the match runs to the last one before the path. An ssh user name is
+// not a secret.
 const URL_LOGIN = /:\/\/(?!(?<=ssh:\/\/)[\w.-]{1,64}@[^\s/@]*(?:[/\s]|$))(?:(?![,|]\w+:\/\/)[^\s/?#])*@/g;
 const CONDA_TOKEN = /(?<=:\/\/[^\s/]{1,256})\/t\/[\w-]+(?=[/\s"']|$)/g;
-// The second form is a token alone. It does not match `git@host:path`.
+// Credentials without a scheme: `user:password@`, or `token@host`. It does not match `git@host:path`.
 const BARE_LOGIN =
   /(?:^|[\s,|/])[^\s,|/@:]+:[^\s,|/@]*@|(?:^|[\s,|])[^\s,|/@:]+@[\w.-]+(?::\d+)?(?:[\s,|/]|$)/;
 
 /**
- * Where the console listens on Linux. No warden dials it, whatever is allowed and whichever home or user it serves.
- * Other systems have only one loopback address, and no sandbox.
+ * The address that the console listens on under Linux. No warden connects to it for an agent, whatever the
+ * policy allows and whichever home or user the console serves. Other systems have only one loopback address,
+ * and no sandbox.
  */
 export const CONSOLE_ADDRESS = "127.76.0.1";
 
@@ -18,7 +21,10 @@ export function hostAndPort(host: string, port: number | undefined): string {
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
-/** `fetch` refuses a URL with a login in it, so that goes into a header. */
+/**
+ * Moves a URL's user name and password into a Basic `authorization` header, because `fetch` refuses such
+ * URLs.
+ */
 export function takeLogin(given: string): { url: URL; headers: Record<string, string> } {
   const url = new URL(given);
   if (!url.username && !url.password) return { url, headers: {} };
@@ -32,7 +38,10 @@ export function withoutLogins(text: string): string {
   return text.replace(URL_LOGIN, "://").replace(CONDA_TOKEN, "");
 }
 
-/** Whether a list of registries holds a login in any form. Go takes a URL with no scheme, and npm one with no slashes. */
+/**
+ * True if a list of registry URLs contains credentials in any form. Go accepts a URL with no scheme, and npm
+ * accepts one with no slashes.
+ */
 export function hasLogin(registries: string): boolean {
   return withoutLogins(registries) !== registries || BARE_LOGIN.test(registries);
 }

@@ -12,11 +12,14 @@ const CHECKPOINT_EVERY_RECORDS = 10_000;
 const CHECKPOINT_EVERY_MS = 10 * 60_000;
 
 export interface AgentLedgerOptions extends ChainOptions {
-  /** Signs each record with ML-DSA-65 too. It stays on for the chain, for every writer. */
+  /** Also signs each record with ML-DSA-65. Once turned on, it stays on for every writer of the chain. */
   readonly postQuantum?: boolean | undefined;
 }
 
-/** A chain in SQLite. Lorica's own writers use this class; programs get the `Ledger` interface. */
+/**
+ * An agent's ledger in SQLite, with periodic checkpoints. Lorica's own code uses this class; library users
+ * get the narrower `Ledger` interface.
+ */
 export class AgentLedger extends StoredLedger<Chain> {
   private nextCheckpoint: { size: number; atMs: number } | undefined;
 
@@ -25,8 +28,9 @@ export class AgentLedger extends StoredLedger<Chain> {
   }
 
   /**
-   * Appends what `next` makes of the newest record in `domain`, with no other writer in between. Resolves
-   * to the domain's newest record afterwards. `next` may be called more than once.
+   * An atomic read-then-append: passes the newest record in `domain` to `next`, and appends the draft that it
+   * returns, if any, with no other writer in between. Resolves to the domain's newest record afterwards.
+   * `next` may be called more than once.
    */
   async amend(
     domain: string,
@@ -53,7 +57,7 @@ export class AgentLedger extends StoredLedger<Chain> {
     return (await this.sequences(query)).length;
   }
 
-  /** Of the records that `read` would give. */
+  /** The sequence numbers of the records that `read` would return. */
   async sequences(query: LedgerQuery): Promise<number[]> {
     const { afterSequence: after = -1, newestFirst = false, limit: size = -1 } = query;
     this.requireOpen();
@@ -61,7 +65,7 @@ export class AgentLedger extends StoredLedger<Chain> {
     return (await this.chain.consult((store) => store.find(filterOf(query), range))) ?? [];
   }
 
-  /** The records from that sequence on, unparsed. */
+  /** The unparsed records with sequences from `from` up to, but not including, `before`. */
   lines(from: number, before: number): AsyncIterable<StoredRecord> {
     this.requireOpen();
     return this.chain.rows({}, { after: from - 1, before, newestFirst: false, size: before - from });
@@ -72,20 +76,22 @@ export class AgentLedger extends StoredLedger<Chain> {
     return this.chain.size();
   }
 
-  /** Shows that the first `size` records begin with the first `oldSize`. */
+  /** A Merkle proof that the first `size` records start with the first `oldSize`. */
   consistencyProof(oldSize: number, size: number): Promise<string[]> {
     this.requireOpen();
     return this.chain.write((store) => consistencyProof(treeOf(store), oldSize, size));
   }
 
-  /** Makes a checkpoint if one is due. The records are durable by now, so a failure here is only a warning. */
+  /**
+   * Makes a checkpoint if one is due. The records are already durable, so a failure here is only a warning.
+   */
   protected override async afterCommit(last: Row): Promise<void> {
     const isDue = (): boolean => {
       const { size = 0, atMs = 0 } = this.nextCheckpoint ?? {};
-      const leftMs = atMs - Date.now(); // More than a whole term, if the clock was set back.
+      const leftMs = atMs - Date.now(); // This exceeds the interval if the clock was set back.
       return last.sequence + 1 >= size || leftMs <= 0 || leftMs > CHECKPOINT_EVERY_MS;
     };
-    const after = (size: number, ms: number): void => {
+    const scheduleAfter = (size: number, ms: number): void => {
       this.nextCheckpoint = { size: size + CHECKPOINT_EVERY_RECORDS, atMs: ms + CHECKPOINT_EVERY_MS };
     };
     try {
@@ -93,10 +99,10 @@ export class AgentLedger extends StoredLedger<Chain> {
       // Another writer may have made one since.
       await this.chain.consult((store) => {
         const made = store.lastCheckpoint();
-        after(made?.size ?? 0, made?.madeMs ?? store.signer(0)?.sinceMs ?? 0);
+        scheduleAfter(made?.size ?? 0, made?.madeMs ?? store.signer(0)?.sinceMs ?? 0);
       });
       if (!isDue()) return;
-      after(last.sequence, Date.now());
+      scheduleAfter(last.sequence, Date.now());
       await this.chain.checkpoint("keep");
     } catch (error) {
       process.emitWarning(`Lorica made no checkpoint: ${errorMessage(error)}`);

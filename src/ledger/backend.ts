@@ -4,12 +4,15 @@ import type { Filter, Range, Row } from "./store.js";
 
 export type StoredRecord = Pick<Row, "sequence" | "json">;
 
-/** The home of one agent's chain, which assigns its sequences: SQLite or PostgreSQL. */
+/** The database that stores one agent's chain and assigns its sequence numbers: SQLite or PostgreSQL. */
 export interface Backend {
   readonly agent: string;
   size(): Promise<number>;
   rows(filter: Filter, range: Range): AsyncIterable<StoredRecord>;
-  /** Resolves, once they are durable, to a row for each record, or undefined for one whose id is taken. */
+  /**
+   * Seals and stores records. Once they are durable, resolves to a row for each, or undefined for a duplicate
+   * id.
+   */
   append(records: readonly Unsealed[], postQuantum: boolean): Promise<(Row | undefined)[]>;
   checkpoint(purpose: Purpose): Promise<string>;
   close(): void | Promise<void>;

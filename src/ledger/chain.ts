@@ -19,6 +19,7 @@ export interface ChainOptions {
   readonly agent?: string | undefined;
 }
 
+/** The error for an agent that has no ledger: it either never had one, or has lost it. */
 export function noChain(agent: string, home: string = resolveHome()): LoricaError {
   const hint = "its first record makes one, as with lorica run; or name another agent with --agent";
   return (
@@ -27,7 +28,10 @@ export function noChain(agent: string, home: string = resolveHome()): LoricaErro
   );
 }
 
-/** One agent's store and keys. Each step waits for other processes' locks, and only `write` creates anything. */
+/**
+ * The SQLite backend: one agent's database and signing keys. Each operation waits for other processes' locks,
+ * and only writing creates files.
+ */
 export class Chain implements Backend {
   readonly home: string;
   readonly agent: string;
@@ -46,15 +50,18 @@ export class Chain implements Backend {
     this.#path = ledgerPath(this.folder);
   }
 
-  /** Undefined if there is no store yet. */
-  consult<T>(question: (store: Store) => T): Promise<T | undefined> {
+  /** Runs a query on the store. Resolves to undefined if the ledger does not exist yet. */
+  consult<T>(query: (store: Store) => T): Promise<T | undefined> {
     return this.#attempt("read", () => {
       this.#store ??= openUnlessLost(this.folder);
-      return this.#store && question(this.#store);
+      return this.#store && query(this.#store);
     });
   }
 
-  /** What `work` reads stays true until it returns, and what it wrote is then durable. */
+  /**
+   * Runs `work` in a write transaction, creating the ledger if needed. Its changes are durable when this
+   * resolves.
+   */
   write<T>(work: (store: Store) => T): Promise<T> {
     return this.#attempt("write", () => {
       const store = this.#open();
@@ -62,6 +69,7 @@ export class Chain implements Backend {
     });
   }
 
+  /** Like `write`, for asynchronous work. Nothing else may use this chain until it ends. */
   async writeSlowly<T>(work: (store: Store) => Promise<T>): Promise<T> {
     const store = await this.#attempt("write", () => this.#open());
     return store
@@ -81,7 +89,7 @@ export class Chain implements Backend {
       for (const [index, sequence] of page.entries()) {
         yield { sequence, json: (await this.consult((store) => store.json(sequence))) ?? "" };
         range[range.newestFirst ? "before" : "after"] = sequence;
-        if (index % 16 === 15) await nextTurn(); // The driver frees its memory only between turns.
+        if (index % 16 === 15) await nextTurn(); // The driver frees memory only between event loop turns.
       }
       if (page.length < range.size) return;
     }
@@ -91,13 +99,13 @@ export class Chain implements Backend {
     return this.appendWith(() => records, postQuantum);
   }
 
-  /** `records` is called under the write lock. */
+  /** Like `append`, but calls `records` under the write lock, so that it can depend on the chain's state. */
   async appendWith(
     records: (store: Store) => readonly Unsealed[],
     postQuantum: boolean,
   ): Promise<(Row | undefined)[]> {
     const rows = await this.write((store) => this.sealer.append(store, records(store), postQuantum));
-    // The records are durable by now, so a failure here is only a warning.
+    // The records are already durable, so a failure here is only a warning.
     if (this.sealer.epoch > this.#confirmedEpoch)
       await this.confirmKey().catch((error) =>
         process.emitWarning(`Lorica could not update a key file: ${errorMessage(error)}`),
@@ -110,7 +118,10 @@ export class Chain implements Backend {
     await this.confirmKey();
   }
 
-  /** Every writer does this once, since the one that announced the key may have died first. */
+  /**
+   * Marks the current key as announced in the key file, and destroys older secret keys. Every writer does
+   * this once, because the process that announced the key may have died before it could.
+   */
   async confirmKey(): Promise<void> {
     this.#confirmedEpoch = await this.write((store) => {
       const epoch = store.signer()?.epoch ?? -1;
@@ -119,6 +130,7 @@ export class Chain implements Backend {
     });
   }
 
+  /** Returns a checkpoint of the whole chain, and starts anchoring it if anchors are set up. */
   async checkpoint(purpose: Purpose = "hand over"): Promise<string> {
     const exists = await this.consult(() => true);
     if (!exists) throw noChain(this.agent, this.home);
@@ -139,7 +151,7 @@ export class Chain implements Backend {
     try {
       if (this.#wrote) store?.settle();
     } catch (error) {
-      // The records are durable in the log, so a failure here is only a warning.
+      // The records are durable in the write-ahead log, so a failure here is only a warning.
       const { message } = storageError("write", this.#path, error);
       process.emitWarning(`${message}; the newest records stay in ${this.#path}-wal`, "Lorica");
     } finally {

@@ -1,3 +1,4 @@
+// Computes the Merkle tree of a chain in SQLite, and signs checkpoints of it.
 import { LoricaError } from "../base/errors.js";
 import { parseCheckpoint, writeCheckpoint } from "../record/proof/checkpoint.js";
 import { MerkleFrontier, nodeHash, type Subtree, splitPoint } from "../record/proof/merkle.js";
@@ -6,7 +7,9 @@ import { announcementOf, type Sealer } from "./sealer.js";
 import type { Store } from "./store.js";
 
 const { sha256 } = PRIMITIVES;
-// Smaller subtrees are hashed anew from their records. Full ones from this size up are kept.
+/**
+ * Complete subtrees with at least this many leaves are cached. Smaller ones are rehashed from their records.
+ */
 export const KEPT_FROM_LEAVES = 256;
 
 function altered(what: string): LoricaError {
@@ -17,12 +20,15 @@ function altered(what: string): LoricaError {
   );
 }
 
-/** The chain's Merkle tree. Appends do not maintain it, so it may write: use it in a write transaction. */
+/**
+ * The chain's Merkle tree. It is computed on demand and cached in the store, so use it in a write
+ * transaction.
+ */
 export function treeOf(store: Store): Subtree {
   return function subtree(start, end): string {
     const leaves = end - start;
-    const isKept = leaves >= KEPT_FROM_LEAVES && Number.isInteger(Math.log2(leaves));
-    let hash = isKept ? store.subtree(start, end) : undefined;
+    const isCached = leaves >= KEPT_FROM_LEAVES && Number.isInteger(Math.log2(leaves));
+    let hash = isCached ? store.subtree(start, end) : undefined;
     if (hash) return hash;
     if (leaves > KEPT_FROM_LEAVES) {
       const middle = splitPoint(start, end);
@@ -34,18 +40,20 @@ export function treeOf(store: Store): Subtree {
       for (const each of hashes) tree.add(each);
       hash = tree.root();
     }
-    if (isKept) store.addSubtree(start, end, hash);
+    if (isCached) store.addSubtree(start, end, hash);
     return hash;
   };
 }
 
 /**
- * A process's first ML-DSA signature costs a third of a short run, and protects nothing while the note lies
- * beside the key. So a checkpoint that is only kept gets its second signature when it is first handed over.
+ * Whether a checkpoint only stays in the ledger ("keep") or is given to someone ("hand over"). One that stays
+ * is signed with Ed25519 alone, and gets its ML-DSA signature when it is first given out. A process's first
+ * ML-DSA signature costs a third of a short run, and protects nothing while the note is stored next to the
+ * key.
  */
 export type Purpose = "keep" | "hand over";
 
-/** The checkpoint of the chain as it is now, signed if there is none yet. Undefined for an empty chain. */
+/** Returns a checkpoint of the whole chain, signing a new one if needed. Undefined for an empty chain. */
 export function checkpointNow(
   store: Store,
   sealer: Sealer,
@@ -55,7 +63,7 @@ export function checkpointNow(
   const subtree = treeOf(store);
   const last = store.lastCheckpoint();
   const made = last && parseCheckpoint(last.note);
-  // The key must never put its name to two histories.
+  // The key must never sign two conflicting histories, so the chain must still extend its last checkpoint.
   if (last && last.size > size) throw altered("its last records are gone");
   if (last && subtree(0, last.size) !== made?.root) throw altered("its records differ");
   if (last?.size === size && (purpose === "keep" || made?.signatures.length !== 1)) return last;

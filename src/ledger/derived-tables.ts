@@ -8,7 +8,10 @@ import { KEPT_FROM_LEAVES } from "./checkpoints.js";
 import { PRIMITIVES } from "./keys/primitives.js";
 import type { Store } from "./store.js";
 
-/** Writers sign on the word of these tables, so an edit of one must not pass for harmless. */
+/**
+ * Checks the cached `signers` and `subtrees` tables against the records. Signing trusts these tables, so
+ * verification must report an edit to either.
+ */
 export function derivedTableFlaw(store: Store): Flaw | undefined {
   if (!store.signers().every((signer) => isAsAnnounced(store, signer)))
     return newFlaw("table", "signers differs from the keys that the records announce");
@@ -29,7 +32,9 @@ function isAsAnnounced(store: Store, signer: ReturnType<Store["signers"]>[number
   }
 }
 
-/** From its two halves, which are checked in their turn, or else from its records. */
+/**
+ * Recomputes a cached subtree's hash from its two halves, which are checked separately, or from its records.
+ */
 function rehash(store: Store, start: number, end: number): string | undefined {
   if (end - start > KEPT_FROM_LEAVES) {
     const middle = (start + end) / 2;

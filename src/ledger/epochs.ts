@@ -1,5 +1,8 @@
+// Reads and manages the signing keys of an agent's chain. An epoch is the period during which one key signs.
+
 import type { Announcement, KeyStatement } from "../record/proof/succession.js";
 import { type ChainOptions, withChain } from "./chain.js";
+import { conformIdentity } from "./keys/identity.js";
 import { announcementOf } from "./sealer.js";
 
 export interface Epoch extends KeyStatement {
@@ -18,7 +21,10 @@ export function readEpochs(options: ChainOptions): Promise<Epoch[]> {
   });
 }
 
-/** What a stranger needs in order to check the chain's first record. Undefined if there is no chain. */
+/**
+ * The chain's first key announcement, which someone else needs to verify its first record. Undefined if there
+ * is no chain.
+ */
 export function readFirstAnnouncement(options: ChainOptions): Promise<Announcement | undefined> {
   return withChain(options, (chain) =>
     chain.consult((store) => {
@@ -28,7 +34,18 @@ export function readFirstAnnouncement(options: ChainOptions): Promise<Announceme
   );
 }
 
-/** Hands the chain over to a new key and destroys the old one. An agent with no chain gets its first key. */
+/** Switches the chain to a new key and destroys the old one. An agent with no chain gets its first key. */
 export function rotateKey(options: ChainOptions, postQuantum: boolean): Promise<void> {
   return withChain(options, (chain) => chain.rotate(postQuantum));
+}
+
+/**
+ * Seals an agent's key file to the TPM, or unseals it, to match the home's setting. It holds the ledger's
+ * write lock, so that no rotation changes the file meanwhile, and never creates a ledger.
+ */
+export function conformSigningKeys(options: ChainOptions): Promise<void> {
+  return withChain(options, async (chain) => {
+    const apply = (): void => conformIdentity(chain.folder);
+    return (await chain.consult(() => true)) ? chain.write(apply) : apply();
+  });
 }

@@ -7,7 +7,10 @@ import { BUNDLE, RECEIPT } from "./verify/formats.js";
 
 export type Reference = Partial<Pick<CapsuleUri, "id" | "sequence" | "hash_value">>;
 
-/** The one record of a source that matches. It is not verified, so that a broken chain can be looked into. */
+/**
+ * Finds the one record in a source that matches. It verifies nothing, so that a broken chain can be
+ * inspected.
+ */
 export async function findRecord(
   source: ChainSource,
   { id, sequence, hash_value }: Reference,

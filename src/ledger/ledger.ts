@@ -1,3 +1,4 @@
+// The public `Ledger` interface, and the part of its implementation that SQLite and PostgreSQL share.
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { LoricaError } from "../base/errors.js";
 import { parseExactIntegers } from "../base/exact-json.js";
@@ -38,25 +39,30 @@ export interface LedgerQuery {
 }
 
 export interface LedgerEntry {
-  /** Ordinary values: `1.0` reads as `1` and a huge integer is rounded, so do not hash this. */
+  /**
+   * The record as ordinary values. `1.0` reads as `1` and a huge integer as a `JsonNumber`, so check hashes
+   * against `json`, not this.
+   */
   readonly record: SealedCapsule;
   /** The sealed record on one line, exactly as it verifies. */
   readonly json: string;
 }
 
-export interface Resolved extends LedgerEntry {
+interface Resolved extends LedgerEntry {
   readonly value: unknown;
 }
 
 export interface Ledger {
   /**
-   * Resolves once the record is durable. The draft is copied at once, and the order of calls is the order
-   * in the chain. Appends in flight share a commit and wait in memory, so await them to slow a producer.
+   * Seals a record, and resolves once it is durable. The draft is copied immediately, and records enter the
+   * chain in the order of the calls. Concurrent appends share a commit and wait in memory, so await them to
+   * apply backpressure.
    */
   append(draft: CapsuleDraft): Promise<SealedCapsule>;
   /**
-   * Wraps `action`, so that each call seals its intent before it runs and its outcome, a child record, after.
-   * Audited calls made meanwhile become children too. If the intent cannot be sealed, the action does not run.
+   * Wraps `action`, so that each call seals an intent record before it runs, and an outcome record, as a
+   * child, afterwards. Audited calls that it makes become children too. If the intent cannot be sealed, the
+   * action does not run.
    */
   audit<This, Args extends unknown[], Result>(
     intent: Intent | ((...args: Args) => Intent),
@@ -66,27 +72,30 @@ export interface Ledger {
   /** The matching records that exist when iteration starts. It does not verify them. */
   read(query?: LedgerQuery): AsyncIterable<LedgerEntry>;
   /**
-   * The record that a `capsule://` URI names, if this chain has it, and as `value` the part that the fragment
-   * names. A chain's name is its agent's.
+   * Finds the record that a `capsule://` URI names, if this chain has it. `value` is the part that the URI's
+   * fragment names. In a URI, a chain has the name of its agent.
    */
   resolve(uri: string): Promise<Resolved | undefined>;
-  /** A signed note of the chain's size and Merkle root. Kept elsewhere, it shows any later cut or rewrite. */
+  /**
+   * A signed note of the chain's size and Merkle root. Store it elsewhere to detect any later truncation or
+   * rewrite.
+   */
   checkpoint(): Promise<string>;
-  /** Waits for the appends and audited calls in flight. */
+  /** Waits for pending appends and audited calls, then closes the ledger. */
   close(): Promise<void>;
 }
 
-interface Waiting {
+interface PendingAppend {
   readonly record: Unsealed;
   resolve(sealed: SealedCapsule): void;
   reject(error: Error): void;
 }
 
-/** All of a ledger that is the same wherever its chain lies. */
+/** Implements `Ledger` over any backend. It queues appends and commits them in batches. */
 export class StoredLedger<Stored extends Backend> implements Ledger {
   /** The last record that `append` wrote. */
   lastSealed: Head | undefined;
-  private readonly queue: Waiting[] = [];
+  private readonly queue: PendingAppend[] = [];
   private draining: Promise<void> | undefined;
   private lastAppend: Promise<unknown> = Promise.resolve();
   private closed = false;
@@ -140,7 +149,7 @@ export class StoredLedger<Stored extends Backend> implements Ledger {
 
   async checkpointTo(purpose: Purpose): Promise<string> {
     this.requireOpen();
-    // It covers every append made before this call, and does not wait for later ones.
+    // The checkpoint covers every append made before this call, and does not wait for later ones.
     await this.lastAppend.catch(() => {});
     return this.chain.checkpoint(purpose);
   }
@@ -158,7 +167,7 @@ export class StoredLedger<Stored extends Backend> implements Ledger {
 
   private async drain(): Promise<void> {
     do {
-      await nextTurn(); // Lets this turn's other appends join the commit.
+      await nextTurn(); // Lets other appends from this event loop turn join the commit.
       const batch = this.takeBatch();
       try {
         const rows = await this.chain.append(
@@ -181,7 +190,7 @@ export class StoredLedger<Stored extends Backend> implements Ledger {
     this.draining = undefined;
   }
 
-  private takeBatch(): Waiting[] {
+  private takeBatch(): PendingAppend[] {
     let bytes = 0;
     const last = this.queue.findIndex(({ record }, index) => {
       bytes += record.bytes;
@@ -205,6 +214,10 @@ export function filterOf(query: LedgerQuery): Filter {
   return { ...query, since, until, id: query.id?.toLowerCase(), parent: query.parent?.toLowerCase() };
 }
 
+/**
+ * Parses a stored record. Throws `LEDGER_DAMAGED` if it is not JSON, or is one of Lorica's and lacks a
+ * section.
+ */
 export function entryOf(sequence: number, json: string): LedgerEntry {
   const damaged = (flaw: string, cause?: unknown): LoricaError =>
     new LoricaError("LEDGER_DAMAGED", `record ${sequence} ${flaw}`, "run lorica verify", { cause });
@@ -214,11 +227,19 @@ export function entryOf(sequence: number, json: string): LedgerEntry {
   } catch (cause) {
     throw damaged("is not JSON", cause);
   }
-  if (String(record?.domain).startsWith("lorica.") && !isWhole(record)) throw damaged("lacks a section");
+  if (String(record?.domain).startsWith("lorica.") && !hasAllSections(record))
+    throw damaged("lacks a section");
   return { record, json };
 }
 
-/** Lorica's readers take these parts of its own records for granted. */
-function isWhole({ trigger, context, reasoning, authority, execution, outcome }: SealedCapsule): boolean {
+/** Lorica's readers assume that its own records have these sections. */
+function hasAllSections({
+  trigger,
+  context,
+  reasoning,
+  authority,
+  execution,
+  outcome,
+}: SealedCapsule): boolean {
   return [trigger?.timestamp, context?.environment, reasoning, authority, execution, outcome].every(Boolean);
 }

@@ -1,3 +1,5 @@
+// Tells a new agent from one whose ledger was deleted. Otherwise deleting the file would reset the agent's
+// history and return it to containment level L0.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { LoricaError } from "../base/errors.js";
@@ -5,18 +7,21 @@ import { writeDurably } from "../base/files.js";
 import { Identity } from "./keys/identity.js";
 import { ledgerPath, Store } from "./store.js";
 
-function elsewherePath(agentFolder: string): string {
+function postgresMarkerPath(agentFolder: string): string {
   return join(agentFolder, "chain-in-postgres");
 }
 
-/** Such an agent has keys that have signed, and rightly no ledger beside them. */
+/**
+ * Marks an agent whose chain is in PostgreSQL. Its keys have signed records, but it correctly has no local
+ * ledger.
+ */
 export function noteChainElsewhere(agentFolder: string): void {
-  if (!existsSync(elsewherePath(agentFolder))) writeDurably(elsewherePath(agentFolder), "");
+  if (!existsSync(postgresMarkerPath(agentFolder))) writeDurably(postgresMarkerPath(agentFolder), "");
 }
 
-/** For an agent that was found to have no ledger: the error, if it once had one. It must not pass for new, and at L0. */
+/** For an agent that has no ledger file: returns an error if its keys show that it once had one. */
 export function lostLedger(agentFolder: string): LoricaError | undefined {
-  if (existsSync(elsewherePath(agentFolder))) return undefined;
+  if (existsSync(postgresMarkerPath(agentFolder))) return undefined;
   if (!Identity.read(agentFolder).epochs.some(({ announced }) => announced)) return undefined;
   return new LoricaError(
     "LEDGER_ALTERED",
@@ -25,11 +30,12 @@ export function lostLedger(agentFolder: string): LoricaError | undefined {
   );
 }
 
-/** Undefined for an agent that never had a ledger. */
+/** Opens the agent's store. Returns undefined if it never had one, and throws if it has lost it. */
 export function openUnlessLost(agentFolder: string): Store | undefined {
   const store = Store.open(ledgerPath(agentFolder));
   const lost = store ? undefined : lostLedger(agentFolder);
   if (!lost) return store;
+  // Another process may have created the ledger and its keys since the first look.
   const madeMeanwhile = Store.open(ledgerPath(agentFolder));
   if (madeMeanwhile) return madeMeanwhile;
   throw lost;

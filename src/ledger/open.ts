@@ -3,9 +3,14 @@ import { AgentLedger, type AgentLedgerOptions } from "./agent-ledger.js";
 import { type Ledger, StoredLedger } from "./ledger.js";
 
 export interface LedgerOptions extends AgentLedgerOptions {
-  /** A `postgresql://` URL makes that database the chain's home. Its keys stay under `home`. Default: SQLite. */
+  /**
+   * A `postgresql://` URL, to store the chain in that database. Its keys stay under `home`. Default: SQLite.
+   */
   readonly url?: string | undefined;
-  /** With `url`, whose chain it is. Default: the login's name or, for the owner of the tables, `default`. */
+  /**
+   * With `url`, the tenant that owns the chain. Default: the database user's name or, for the tables' owner,
+   * `default`.
+   */
   readonly tenant?: string | undefined;
 }
 

@@ -10,11 +10,13 @@ import {
   whenUnlocked,
 } from "./sqlite.js";
 
-// Without `secure_delete`, what is deleted would stay in free pages.
+// Without `secure_delete`, deleted data would remain in free pages.
 const SETTINGS =
   "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA cache_size = -1024";
 
-/** A durable SQLite file beside the ledger, for what must be erasable. It is created when first used. */
+/**
+ * A durable SQLite database next to the ledger, for data that must be erasable. It is created on first use.
+ */
 export class PrivateDatabase {
   #open: { database: Database; sql: Queries } | undefined;
 
@@ -23,16 +25,20 @@ export class PrivateDatabase {
     private readonly format: { readonly version: number; readonly schema: string },
   ) {}
 
-  /** An empty file is none, so that no reader makes tables in what may be the remains of one. */
+  /**
+   * An empty file counts as missing, so that a reader never creates tables in what may be a damaged database.
+   */
   get exists(): boolean {
     return this.#open !== undefined || Boolean(statSync(this.path, { throwIfNoEntry: false })?.size);
   }
 
-  read<T>(question: (sql: Queries) => T): Promise<T> {
-    return this.#attempt("read", () => question(this.#connect().sql));
+  read<T>(query: (sql: Queries) => T): Promise<T> {
+    return this.#attempt("read", () => query(this.#connect().sql));
   }
 
-  /** What `work` reads stays true until it returns, and what it wrote is then durable. It may be called again. */
+  /**
+   * Runs `work` in a write transaction. Its changes are durable when this resolves. `work` may be retried.
+   */
   write<T>(work: (sql: Queries) => T): Promise<T> {
     return this.#attempt("write", () => {
       const { database, sql } = this.#connect();
@@ -40,7 +46,10 @@ export class PrivateDatabase {
     });
   }
 
-  /** Leaves what was deleted in no log, and with `rebuild` in no gap that a moved row left in a page. */
+  /**
+   * Removes deleted data from the write-ahead log. With `rebuild`, it also removes the stale copies that
+   * moved rows leave in pages.
+   */
   scrub(rebuild: boolean): Promise<void> {
     return this.#attempt("write", () => {
       const { database, sql } = this.#connect();

@@ -1,7 +1,7 @@
 import type { Json } from "../record/capsule/canonical.js";
 import type { Database, Statement } from "./sqlite.js";
 
-/** A connection's statements, each prepared once. */
+/** Runs SQL on one SQLite connection, and caches its prepared statements. */
 export class Queries {
   readonly #statements = new Map<string, Statement>();
 
@@ -12,7 +12,10 @@ export class Queries {
     return this.prepared(sql).run(parameters).changes;
   }
 
-  /** One value, passed as JSON since the driver cannot be trusted with text. */
+  /**
+   * Runs `SELECT json FROM from`, and parses the first row's JSON. The value travels as bytes, because the
+   * driver mishandles text (see `connect`).
+   */
   value<T>(json: string, from: string, ...parameters: Json[]): T | undefined {
     const sql = `SELECT CAST(${json} AS BLOB) AS value FROM ${from}`;
     const row = this.prepared(sql).get(parameters) as { value: Buffer } | undefined;
@@ -28,7 +31,7 @@ export class Queries {
     return statement;
   }
 
-  /** The driver closes a database only once its statements are collected. */
+  /** Drops the cached statements. The driver closes a database only once they have been garbage collected. */
   forget(): void {
     this.#statements.clear();
   }

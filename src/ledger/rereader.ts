@@ -6,7 +6,9 @@ import { readEpochs } from "./epochs.js";
 import { Identity } from "./keys/identity.js";
 import { PRIMITIVES } from "./keys/primitives.js";
 
-/** Verifies a chain that is being written, a little at a time, and starts over when it reaches the end. */
+/**
+ * Detects tampering during a run. It verifies the live chain a slice at a time, and starts over at the end.
+ */
 export class Rereader {
   #verifier: ChainVerifier | undefined;
   #last = -1;
@@ -16,7 +18,9 @@ export class Rereader {
     private readonly place: { readonly home: string; readonly agent: string },
   ) {}
 
-  /** Works for about that long, and returns the fault that it found, if any. */
+  /**
+   * Verifies records for about `ms` milliseconds. Returns a description of the fault that it found, if any.
+   */
   async step(ms: number): Promise<string | undefined> {
     const own = this.ledger.lastSealed;
     if (own && (await this.ledger.newest({ sequence: own.sequence }))?.hash !== own.hash)

@@ -1,4 +1,5 @@
-// What an unattended run printed. It is the agent's text, so it is private, and is erased with all other kept text.
+// Stores what an unattended run printed. This is the agent's text, so it is private, and is erased along with
+// the side store's text.
 import {
   closeSync,
   existsSync,
@@ -18,7 +19,7 @@ const START_BYTES_MAX = 15 << 20;
 const END_BYTES_MAX = 1 << 20;
 const FILE_NAME = /^([\w-]+)\.(\d+)\.log$/;
 
-export interface StoredOutput {
+interface StoredOutput {
   readonly run: string;
   readonly madeMs: number;
   readonly expiresMs: number;
@@ -26,8 +27,9 @@ export interface StoredOutput {
 }
 
 /**
- * Of a long output it keeps the start and the end. Every piece is written as it comes, and the middle is cut out
- * afterwards, so the file has the last words even if this process is killed.
+ * Writes a run's output to a file, keeping only the start and the end of a long one. Each chunk is written as
+ * it arrives and the middle is cut out later, so the file has the latest output even if this process is
+ * killed.
  */
 export class RunOutput {
   readonly path: string;
@@ -52,7 +54,7 @@ export class RunOutput {
     this.#attempt(() => {
       this.#outputBytes += chunk.length;
       this.#writeAt(this.#fileBytes, chunk);
-      // By now the end lies clear of the place that it is copied to.
+      // At this size, the end no longer overlaps the place that it is copied to.
       if (this.#fileBytes > START_BYTES_MAX + 3 * END_BYTES_MAX) this.#cutMiddle();
     });
   }
@@ -71,14 +73,16 @@ export class RunOutput {
     ftruncateSync(this.#file, this.#fileBytes);
   }
 
-  /** The file's content then ends with these bytes. */
+  /** Writes `bytes` at `position`, and treats the end of them as the end of the file. */
   #writeAt(position: number, bytes: Buffer): void {
     for (let done = 0; done < bytes.length; )
       done += writeSync(this.#file, bytes, done, bytes.length - done, position + done);
     this.#fileBytes = position + bytes.length;
   }
 
-  /** A full disk must not stop the command. */
+  /**
+   * Runs a write, and stops storing output after the first failure. A full disk must not stop the command.
+   */
   #attempt(work: () => void): void {
     if (this.#hasFailed) return;
     try {
@@ -97,7 +101,7 @@ export function storedOutputs(agentFolder: string): StoredOutput[] {
     const path = join(folder, name);
     const status = statSync(path, { throwIfNoEntry: false });
     if (run === undefined || !status) return [];
-    const madeMs = status.birthtimeMs || status.mtimeMs; // Not every file system knows the first.
+    const madeMs = status.birthtimeMs || status.mtimeMs; // Not every file system records a creation time.
     return { run, madeMs, expiresMs: Number(expires), remove: () => rmSync(path, { force: true }) };
   });
 }

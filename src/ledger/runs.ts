@@ -3,7 +3,7 @@ import { type DecodedAs, decodeAs } from "../record/decode.js";
 import { RUN_DOMAIN } from "../record/envelope.js";
 import type { Ledger } from "./ledger.js";
 
-/** The openings of the agent's own runs, newest first. Its servers' are left out. */
+/** The opening records of the agent's runs, newest first. The runs of its MCP servers are left out. */
 export async function* openings(ledger: Ledger): AsyncIterable<DecodedAs<"run/open">> {
   for await (const { record } of ledger.read({ domain: RUN_DOMAIN, type: "workflow", newestFirst: true })) {
     const opening = decodeAs(record, "run/open");
@@ -11,7 +11,7 @@ export async function* openings(ledger: Ledger): AsyncIterable<DecodedAs<"run/op
   }
 }
 
-/** The openings of a run's MCP servers, and of the checks of its tasks. */
+/** The opening records of the runs that a run started: its MCP servers, and the checks of its tasks. */
 export async function runsStartedBy(
   ledger: Ledger,
   { record: { id, sequence } }: DecodedAs<"run/open">,

@@ -1,13 +1,14 @@
+// The tables of a SQLite ledger.
 import { LoricaError } from "../base/errors.js";
 import type { Database } from "./sqlite.js";
 
 const APPLICATION_ID = 0x4c4f5249; // "LORI"
 const FORMAT_VERSION = 1;
 
-/** Fields of a record that have a column of their own, to look it up by. */
+/** The fields of a record that are copied into columns, so that queries can filter on them. */
 export const LOOKUP_COLUMNS = ["id", "type", "domain", "parent_id", "session_id", "status", "time"] as const;
 
-// This text is part of the format: a ledger is compared with it.
+// Do not reformat this SQL: it is part of the stored format, and each ledger's schema is compared with it.
 // `record` comes last, so that reading the other columns never walks its overflow pages.
 const OBJECTS = [
   "CREATE TABLE records (sequence INTEGER PRIMARY KEY, hash TEXT NOT NULL, id TEXT NOT NULL UNIQUE, type TEXT, " +
@@ -30,7 +31,10 @@ export const CREATE_SCHEMA = [
   `PRAGMA user_version = ${FORMAT_VERSION}`,
 ].join(";");
 
-/** Whose database this is. A ledger that is of another version, or has been restructured, is an error. */
+/**
+ * Says whether a database is a ledger, is empty, or belongs to another program. Throws for a ledger of
+ * another version, or one whose schema was changed.
+ */
 export function identify(database: Database, path: string): "ledger" | "blank" | "other" {
   const { application, version, objects } = database
     .prepare(
@@ -44,7 +48,7 @@ export function identify(database: Database, path: string): "ledger" | "blank" |
     const message = `${path} is a ledger of version ${version}; this Lorica reads version ${FORMAT_VERSION}`;
     throw new LoricaError("LEDGER_VERSION", message, "upgrade Lorica, or restore the file if it is damaged");
   }
-  // A view or a trigger could show `verify` one thing and `log` another.
+  // The schema must match exactly, because a view or trigger could show `verify` one thing and `log` another.
   if (String(objects) === OBJECTS.toSorted().join(";")) return "ledger";
   throw new LoricaError(
     "LEDGER_ALTERED",

@@ -1,3 +1,5 @@
+// Turns a draft into a signed record in two steps: `prepareRecord` before the write lock, and `sealRecord`
+// under it.
 import { hash, randomUUID } from "node:crypto";
 import { LoricaError } from "../base/errors.js";
 import { canonicalize, type JsonObject, Verbatim } from "../record/capsule/canonical.js";
@@ -13,23 +15,29 @@ import { type Head, type Lookup, lookupOf, type Row } from "./store.js";
 export const { sha3 } = PRIMITIVES;
 const digest = (data: string | Uint8Array): string => hash("sha3-256", data);
 
-/** A writer that says nothing of where its record comes from has only made a claim. */
+/** The default envelope. A record that does not say where it comes from counts as self-reported. */
 const UNCONFINED_CLAIM = { lorica: { version: 1, source: "claim", confined: false } };
 
-/** A record that lacks only its place in the chain and its seal. */
+/** A record that lacks only its position in the chain and its seal. */
 export interface Unsealed {
   readonly lookup: Lookup;
   readonly members: JsonObject;
   readonly bytes: number;
 }
 
-/** A version 7 UUID. Ids that rise keep the index of ids from rewriting a page for each record. */
+/**
+ * A version 7 UUID. With increasing ids, the id index does not have to rewrite a different page for each
+ * record.
+ */
 function timeOrderedId(): string {
   const time = Date.now().toString(16).padStart(12, "0");
   return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
 }
 
-/** Does the slow part of sealing, so that it happens before the write lock is taken. */
+/**
+ * Validates and serializes a draft. This is the slow part of sealing, so it is done before taking the write
+ * lock.
+ */
 export function prepare(draft: CapsuleDraft, agent: string): Unsealed {
   const content = completeDraft(draft, {
     id: timeOrderedId(),
@@ -45,7 +53,8 @@ export function prepare(draft: CapsuleDraft, agent: string): Unsealed {
       "context.environment.lorica must be an object, and its `keys` are the ledger's to set",
     );
   }
-  // Sealed as a hash, Lorica's fields could never be read back, and an operator's act would fail the chain.
+  // If Lorica's fields were replaced by a hash, they could never be read back, and an operator's act would
+  // make the chain fail verification.
   if ("lorica_oversized" in own && String(content.domain).startsWith("lorica."))
     throw new LoricaError("RECORD_INVALID", `this ${content.domain} record would be over 1 MiB`);
   const members: JsonObject = {};
@@ -58,6 +67,7 @@ export function prepare(draft: CapsuleDraft, agent: string): Unsealed {
   return { lookup: lookupOf(content), members, bytes };
 }
 
+/** Adds a key announcement to a record. Drafts cannot carry one, so only the ledger can announce a key. */
 export function withAnnouncement(record: Unsealed, keys: Announcement): Unsealed {
   const members = { ...record.members, context: parseJson(canonicalize(record.members.context ?? null)) };
   Object.assign(ownFields(members) ?? {}, { keys });
@@ -72,6 +82,7 @@ function now(): string {
   return clock.text;
 }
 
+/** Links a record to `head`, then hashes and signs it. */
 export function seal(record: Unsealed, head: Head | undefined, key: SigningKey, postQuantum: boolean): Row {
   const sequence = head ? head.sequence + 1 : 0;
   const content = canonicalize({ ...record.members, sequence, previous_hash: head?.hash ?? null });

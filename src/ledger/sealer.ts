@@ -16,9 +16,10 @@ import type { SigningKey } from "./keys/signing-key.js";
 import { prepare, seal, sha3, type Unsealed, withAnnouncement } from "./seal.js";
 import type { Head, Row, Signer, Store } from "./store.js";
 
-/** What sealing needs of a store. */
+/** The store operations that sealing needs. */
 export type Tip = Pick<Store, "head" | "signer" | "json" | "insert" | "addSigner">;
 
+/** Reads the announcement of a key from the record that carries it. */
 export function announcementOf(store: Tip, { sequence }: Signer): Announcement {
   try {
     const keys = ownFields(parseJson(store.json(sequence)) as JsonObject)?.keys;
@@ -34,8 +35,9 @@ export function announcementOf(store: Tip, { sequence }: Signer): Announcement {
 }
 
 /**
- * Signs with whichever key the chain names, and makes the records that name one. Every method runs inside
- * the store's write transaction: that is what makes a rotation safe under other writers.
+ * Signs records with the chain's current key, and writes the records that announce keys. Every method must
+ * run inside the store's write transaction, so that no writer can sign with a key that another has just
+ * retired.
  */
 export class Sealer {
   #key: SigningKey | undefined;
@@ -45,12 +47,15 @@ export class Sealer {
     private readonly folder: string,
   ) {}
 
-  /** Of the key that it last signed with. */
+  /** The epoch of the key that it last signed with. */
   get epoch(): number {
     return this.#key?.epoch ?? 0;
   }
 
-  /** A row for each record, or undefined for one whose id is taken. The chain's first also announces its keys. */
+  /**
+   * Seals and inserts records. Returns a row for each, or undefined for a duplicate id. The first record of a
+   * chain also announces its keys.
+   */
   append(store: Tip, records: readonly Unsealed[], postQuantum: boolean): (Row | undefined)[] {
     const [first, ...others] = records;
     let signer = store.signer();
@@ -70,12 +75,15 @@ export class Sealer {
     });
   }
 
-  /** Takes over records that were sealed elsewhere. */
+  /**
+   * Continues an imported chain, by announcing this agent's first key along with the keys that signed before
+   * it.
+   */
   inherit(store: Tip, inherits: Inheritance, postQuantum: boolean, summary: string): void {
     this.#begin(store, this.#keyRecord(summary), postQuantum, inherits);
   }
 
-  /** Hands the chain over to a new key, or gives an empty chain its first. */
+  /** Switches the chain to a new key, or gives an empty chain its first key. */
   rotate(store: Tip, postQuantum: boolean): Signer {
     const signer = store.signer();
     if (!signer) this.#begin(store, this.#keyRecord("first key"), postQuantum, null);
@@ -107,12 +115,18 @@ export class Sealer {
     return store.signer() as Signer;
   }
 
-  /** Call it only in a transaction after the one that announced the key: until that is durable, the old key is the chain's. */
+  /**
+   * Destroys the secret keys before `epoch`. Call it only in a later transaction than the one that announced
+   * the key, because the old key is still needed until that one is durable.
+   */
   confirmKey(epoch: number): void {
     Identity.read(this.folder).confirm(epoch);
   }
 
-  /** The chain says which key signs next. Any other would leave records that never verify. */
+  /**
+   * Loads the secret key for a public key that the chain names. Records signed with any other would never
+   * verify.
+   */
   key({ publicKey }: Pick<Signer, "publicKey">): SigningKey {
     if (this.#key?.publicKey !== publicKey) this.#key = Identity.read(this.folder).signingKey(publicKey);
     if (this.#key) return this.#key;

@@ -23,7 +23,10 @@ const FORMAT = {
 
 export interface KeptText {
   readonly salt: string;
-  /** Null if only the salt was kept, with which a holder of the text can prove it. */
+  /**
+   * Null if only the salt was stored. Someone who has the text can still use the salt to prove that it
+   * matches.
+   */
   readonly text: string | null;
 }
 
@@ -33,8 +36,8 @@ export interface TextOwner {
   readonly retentionMs: number;
 }
 
-/** Every field that is given must fit. */
-export interface TextFilter {
+/** Selects texts. Every field that is given must match. */
+interface TextFilter {
   readonly run?: string | undefined;
   readonly call?: string | undefined;
   readonly beforeMs?: number | undefined;
@@ -45,29 +48,33 @@ export function saltedHash(salt: string, text: string | Uint8Array): string {
 }
 
 /**
- * The private text that records name by a salted hash. Once text and salt are erased, the hash tells nothing
- * even of a text that could be guessed. Nothing is created on disk until the first `keep`.
+ * Erasable storage for the private text that records refer to by a salted hash. Once the text and its random
+ * salt are erased, the hash reveals nothing, even about a text that could be guessed. Nothing is created on
+ * disk until the first `keep`.
  */
 export class SideStore {
   readonly #database: PrivateDatabase;
-  #room: number;
+  #charactersLeft: number;
   #purgedAt = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly agentFolder: string,
-    roomCharacters: number = RUN_CHARACTERS_MAX,
+    charactersMax: number = RUN_CHARACTERS_MAX,
   ) {
-    this.#room = roomCharacters;
+    this.#charactersLeft = charactersMax;
     this.#database = new PrivateDatabase(join(agentFolder, "texts.db"), FORMAT);
   }
 
-  /** Resolves to the hash once the text is durable. Of bytes, or of a text past a limit, only the salt is kept. */
+  /**
+   * Stores text, and resolves to its salted hash once it is durable. For binary content, or text over a size
+   * limit, it stores only the salt.
+   */
   async keep(content: string | Uint8Array, owner: TextOwner): Promise<string> {
     const text =
-      typeof content === "string" && content.length <= Math.min(TEXT_CHARACTERS_MAX, this.#room)
+      typeof content === "string" && content.length <= Math.min(TEXT_CHARACTERS_MAX, this.#charactersLeft)
         ? content
         : null;
-    this.#room -= text?.length ?? 0;
+    this.#charactersLeft -= text?.length ?? 0;
     return this.#insert(content, text, owner);
   }
 
@@ -84,7 +91,7 @@ export class SideStore {
     return hash;
   }
 
-  /** Undefined once it is erased or has expired. */
+  /** Looks up a text, and checks it against its hash. Undefined if it was erased or has expired. */
   async find(hash: string): Promise<KeptText | undefined> {
     if (!this.#database.exists) return undefined;
     const kept = await this.#database.read((sql) =>
@@ -104,14 +111,18 @@ export class SideStore {
   }
 
   /**
-   * For text that is kept redacted: makes it possible to recognise the original later. No record names the
-   * fingerprint, so no export has it, and it is erased with the rest of its call's text.
+   * Stores only a salted hash of `original`, so that it can be recognized later although the stored text is
+   * redacted. No record refers to this fingerprint, so it is never exported. It is erased with the rest of
+   * its call's text.
    */
   async keepFingerprint(original: string, owner: TextOwner): Promise<void> {
     await this.keep(Buffer.from(original), owner);
   }
 
-  /** A test for the original text of a call or task. Undefined if it has no fingerprint. */
+  /**
+   * Returns a function that recognizes the original text of a call or task. Undefined if there is no
+   * fingerprint.
+   */
   async fingerprintOf(call: string): Promise<((text: string) => boolean) | undefined> {
     if (!this.#database.exists) return undefined;
     const found = await this.#database.read((sql) =>
@@ -131,22 +142,29 @@ export class SideStore {
     return (await this.find(hash))?.text ?? undefined;
   }
 
-  /** The text that a record names, if it names one and that is still kept. */
+  /** The text that a record refers to, if it refers to one and that is still stored. */
   async findFor(record: unknown): Promise<KeptText | undefined> {
     const { textHash } = readEnvelope(record);
     return textHash === undefined ? undefined : this.find(textHash);
   }
 
-  /** Keeps an event's free text, and returns the event with the hash of that. Seal it only afterwards. */
+  /**
+   * Stores an event's free text, and returns the event with its hash in `text`. Seal the event only after
+   * this.
+   */
   async keepFreeText<Kept extends Event>(event: Kept, run: string, retentionMs: number): Promise<Kept> {
     const text = freeTextOf(event);
-    // The agent cannot get rid of it: it belongs to no call that could be forgotten, and no limit drops it.
+    // The agent cannot get rid of this text: it belongs to no call that could be forgotten, and no size limit
+    // applies.
     return text === undefined
       ? event
       : { ...event, text: await this.#insert(text, text, { run, call: "", retentionMs }) };
   }
 
-  /** Returns how many texts went, counting each run's output as one. Afterwards they are in no page and no log of the database. */
+  /**
+   * Erases the matching texts, leaving no copy in any page or log of the database. Returns how many were
+   * erased, counting each run's output as one.
+   */
   async erase({ run, call, beforeMs = Number.MAX_SAFE_INTEGER }: TextFilter): Promise<number> {
     const outputs = storedOutputs(this.agentFolder).filter(
       (output) => call === undefined && output.run === (run ?? output.run) && output.madeMs < beforeMs,
@@ -164,7 +182,7 @@ export class SideStore {
     const expired = outputs.filter(({ expiresMs }) => expiresMs <= nowMs);
     for (const output of expired) output.remove();
     const count = await this.#delete("expires_ms <= ?", [nowMs], false);
-    await this.#rebuildIfOwed(count > 0).catch(() => {}); // It needs free space, and stays owed without it.
+    await this.#rebuildIfDue(count > 0).catch(() => {}); // It needs free space, and is retried later.
     return expired.length + count;
   }
 
@@ -173,10 +191,11 @@ export class SideStore {
   }
 
   /**
-   * SQLite leaves a copy behind when it moves a row between pages, and only a rebuild removes that. A rebuild rewrites the
-   * whole file, so for expired text it is done at most once a day.
+   * Runs VACUUM if expired text was deleted since the last one. SQLite leaves a copy behind when it moves a
+   * row between pages, and only VACUUM removes it. That rewrites the whole file, so it runs at most once a
+   * day.
    */
-  async #rebuildIfOwed(hasExpired: boolean): Promise<void> {
+  async #rebuildIfDue(hasExpired: boolean): Promise<void> {
     const [owed, done] = ["owed", "done"].map((state) =>
       join(this.agentFolder, `texts.rebuild-${state}`),
     ) as [string, string];
@@ -184,12 +203,15 @@ export class SideStore {
     else if (!existsSync(owed)) return;
     const doneMs = statSync(done, { throwIfNoEntry: false })?.mtimeMs ?? 0;
     if (Math.abs(Date.now() - doneMs) < REBUILD_EVERY_MS) return;
-    writeFileSync(done, "", { mode: 0o600 }); // First, so that other processes do not start one too.
+    writeFileSync(done, "", { mode: 0o600 }); // Written first, so that other processes do not also start one.
     await this.#database.scrub(true);
     rmSync(owed, { force: true });
   }
 
-  /** An erasure on request is thorough even if nothing went: an earlier one may have been cut short. */
+  /**
+   * Deletes rows. A requested erasure scrubs the file even if nothing matched, because an earlier one may
+   * have been interrupted.
+   */
   async #delete(
     condition: string,
     parameters: (string | number | null)[],

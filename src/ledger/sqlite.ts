@@ -1,3 +1,4 @@
+// Wraps the SQLite driver (libsql): connecting, waiting for locks, transactions and error messages.
 import { closeSync, openSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
@@ -9,12 +10,18 @@ import { diskFull, makePrivateFolder } from "../base/files.js";
 export type Database = Libsql.Database;
 export type Statement = Libsql.Statement;
 
-/** SQLite waits with the event loop stopped, so it gets a moment and `whenUnlocked` does the real waiting. */
+/**
+ * SQLite blocks the event loop while it waits for a lock, so it waits only briefly, and `whenUnlocked`
+ * retries.
+ */
 const BLOCKING_WAIT_MS = 10;
 const LOCK_WAIT_MS = 60_000;
-/** SQLite's result codes. Lorica's statements are fixed, so one that no longer fits the tables has met damage too. */
+/**
+ * The SQLite result codes that mean a damaged file. Lorica's SQL is fixed, so a statement that no longer fits
+ * the tables also means damage.
+ */
 const DAMAGE_CODES = { error: 1, corrupt: 11, tooBig: 18, constraint: 19, mismatch: 20, notADatabase: 26 };
-/** SQLite reports a full disk in these ways too. */
+/** Other result codes that SQLite may give for a full disk. */
 const DISK_CODES = { readOnly: 8, io: 10, cannotOpen: 14 };
 
 /**
@@ -26,11 +33,12 @@ export function connect(path: string, access: "mode=rw" | "mode=ro" | "mode=ro&i
   return new Driver(`${pathToFileURL(path)}?${access}`, { timeout: BLOCKING_WAIT_MS });
 }
 
-/** SQLite gives its log the mode of the main file. */
+/** Creates an empty file with mode 0600, unless it exists. SQLite gives its log files the same mode. */
 export function createPrivateFile(path: string): void {
   makePrivateFolder(dirname(path));
   try {
-    // Only ever a new file: closing a descriptor of a database in use would drop this process's locks.
+    // Never open an existing file here: closing any descriptor of a database in use drops this process's
+    // locks.
     closeSync(openSync(path, "wx", 0o600));
   } catch (error) {
     if (errorCode(error) !== "EEXIST") throw error;
@@ -38,8 +46,8 @@ export function createPrivateFile(path: string): void {
 }
 
 /**
- * The driver asks for a process report to tell glibc from musl. That takes 10 ms, and looks up every open socket's peer
- * in DNS. Given an empty one, it goes by its second test, which reads a file.
+ * Loads the driver with process reports disabled. It requests one to tell glibc from musl, which takes 10 ms
+ * and does a DNS lookup for every open socket. Given an empty report, it falls back to reading a file.
  */
 function loadDriver(): typeof Libsql {
   const { getReport } = process.report;
@@ -51,7 +59,9 @@ function loadDriver(): typeof Libsql {
   }
 }
 
-/** Runs `attempt` again for as long as another process holds the lock that it needs. */
+/**
+ * Retries `attempt` while another process holds the lock that it needs. Throws `LEDGER_BUSY` after a minute.
+ */
 export async function whenUnlocked<T>(attempt: () => T): Promise<T> {
   const deadline = performance.now() + LOCK_WAIT_MS;
   for (;;) {
@@ -68,7 +78,10 @@ export async function whenUnlocked<T>(attempt: () => T): Promise<T> {
   }
 }
 
-/** A lock that the kernel frees when this process dies. Returns what frees it sooner; undefined if another has it. */
+/**
+ * Takes a lock that the kernel releases when this process dies. Returns a function that releases it sooner,
+ * or undefined if it is already held.
+ */
 export function tryLock(path: string): (() => void) | undefined {
   createPrivateFile(path);
   const database = connect(path, "mode=rw");
@@ -95,7 +108,7 @@ export function inTransaction<T>(database: Database, work: () => T): T {
   }
 }
 
-/** The driver's errors name neither the file nor what to do. */
+/** Wraps a driver error in one that names the file and says what to do. */
 export function storageError(action: "read" | "write", path: string, cause: unknown): LoricaError {
   if (cause instanceof LoricaError) return cause;
   const [reason, hint] = explain(path, cause);

@@ -33,13 +33,14 @@ export interface Row extends Head {
 export interface Signer {
   readonly epoch: number;
   readonly publicKey: string;
-  /** Of the record that announced it. */
+  /** The sequence of the record that announced this key. */
   readonly sequence: number;
+  /** True if every record must also have an ML-DSA signature. */
   readonly everyRecord: boolean;
   readonly sinceMs: number;
 }
 
-/** Each is an SQL test with one parameter. Those that narrow a search most come first. */
+/** The SQL condition for each filter, with one parameter. The most selective come first. */
 export const CONDITIONS = {
   sequence: "sequence = ?",
   id: "id = ?",
@@ -55,7 +56,7 @@ export const CONDITIONS = {
 
 export type Filter = { readonly [Name in keyof typeof CONDITIONS]?: string | number | undefined };
 
-/** At most `size` sequences, strictly between two others. */
+/** Selects at most `size` records, with sequences strictly between `after` and `before`. */
 export interface Range {
   readonly after: number;
   readonly before: number;
@@ -71,7 +72,10 @@ export function ledgerPath(agentFolder: string): string {
   return join(agentFolder, "ledger.db");
 }
 
-/** One chain in SQLite. Any method may throw `SQLITE_BUSY`, and can then be called again. */
+/**
+ * The SQL operations on one chain's SQLite database. Any method may throw `SQLITE_BUSY`, and can then be
+ * retried.
+ */
 export class Store {
   readonly anchors: AnchorQueue;
   private readonly sql: Queries;
@@ -82,7 +86,7 @@ export class Store {
     this.anchors = new AnchorQueue(this.sql);
   }
 
-  /** The store at `path`, if one was ever made there. */
+  /** Opens the store at `path`. Returns undefined if the file is missing or has no tables. */
   static open(path: string): Store | undefined {
     return existsSync(path) ? Store.attach(path, false) : undefined;
   }
@@ -113,12 +117,12 @@ export class Store {
     }
   }
 
-  /** What `work` reads stays true until it returns, and what it wrote is then durable. */
+  /** Runs `work` in a write transaction. Its changes are durable when this returns. */
   write<T>(work: () => T): T {
     return inTransaction(this.database, work);
   }
 
-  /** The same, for work that waits on input. Nothing else may use this store meanwhile. */
+  /** Like `write`, for asynchronous work. Nothing else may use this store until it ends. */
   async writeSlowly<T>(work: () => Promise<T>): Promise<T> {
     this.database.exec("BEGIN IMMEDIATE");
     try {
@@ -148,7 +152,7 @@ export class Store {
     );
   }
 
-  /** Oldest first. */
+  /** All of the chain's keys, oldest first. */
   signers(): Signer[] {
     return Array.from(
       { length: (this.signer()?.epoch ?? -1) + 1 },
@@ -167,7 +171,7 @@ export class Store {
     );
   }
 
-  /** False, and no change, if the chain has a record with this id. */
+  /** Inserts a record. Returns false, and changes nothing, if the chain already has one with this id. */
   insert({ sequence, hash, lookup, json }: Row): boolean {
     const sql = "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING";
     return this.sql.run(sql, sequence, hash, ...lookup, json) === 1;
@@ -181,7 +185,7 @@ export class Store {
         ? []
         : { test, value: typeof value === "number" ? value : String(value).toWellFormed() };
     });
-    // A plus sign keeps SQLite off a column's index.
+    // A unary plus stops SQLite from using a column's index, so it uses that of the most selective condition.
     const conditions = wanted.map(({ test }, index) => `AND ${index > 0 ? "+" : ""}${test}`);
     const order = `ORDER BY sequence ${page.newestFirst ? "DESC" : "ASC"}`;
     const from = `(SELECT sequence FROM records WHERE sequence > ? AND sequence < ? ${conditions.join(" ")} ${order} LIMIT ?)`;
@@ -240,14 +244,17 @@ export class Store {
     this.database.close();
   }
 
-  /** Moves the log into the main file. The driver would do so only once its statements are collected. */
+  /**
+   * Moves the write-ahead log into the main file. The driver would do so only after its statements are
+   * garbage collected.
+   */
   settle(): void {
     this.database.exec("PRAGMA wal_checkpoint(PASSIVE)");
   }
 }
 
 function createTables(database: Database, path: string): void {
-  // The agent's folder, that of all agents and the home may each be new. SQLite flushes the first.
+  // The agent's folder, `agents` and the home may all be new. SQLite syncs only the first of them.
   const agents = dirname(dirname(path));
   for (const folder of [agents, dirname(agents)]) syncFolder(folder);
   database.exec("PRAGMA journal_mode = WAL");

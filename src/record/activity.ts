@@ -1,4 +1,5 @@
-// What the kernel and the proxy observe of a sandbox. A `run/activity` event holds a batch of these.
+// The schema of what the kernel and the proxy observe in a sandbox. A `run/activity` event holds a batch of
+// these observations.
 import * as z from "zod/mini";
 
 /** The type of the values that a schema accepts, with every part read-only. */
@@ -7,6 +8,7 @@ type DeepReadonly<Value> = Value extends object
   ? { readonly [Key in keyof Value]: DeepReadonly<Value[Key]> }
   : Value;
 
+// Short names for common schemas, shared with events.ts.
 export const text = z.string();
 export const texts = z.array(text);
 export const number = z.number();
@@ -23,15 +25,15 @@ const COMMON = {
   pid: optionalNumber,
   /** Why Lorica refused it. */
   refused: optionalText,
-  /** The path or host that a flag would have to name to allow it. */
+  /** The path or host that would have to be allowed for it to succeed. */
   needs: optionalText,
-  /** Why it failed, if that was no refusal: the network's error, or a probe that programs do without. */
+  /** Why it failed, if not by a refusal: a network error, or a blocked probe that programs cope without. */
   error: optionalText,
 };
 
 const KERNEL = {
   ...COMMON,
-  /** Set if what it `needs` does not exist yet. */
+  /** Set if the path in `needs` does not exist yet. */
   missing: z.optional(z.enum(["file", "folder"])),
 };
 
@@ -47,7 +49,7 @@ export const ACTIVITY = z.discriminatedUnion("op", [
     op: z.enum(["lookup", "connect", "accept", "request", "traffic"]),
     host: text,
     port: optionalNumber,
-    /** Where the name led. */
+    /** The IP address that the host name resolved to. */
     address: optionalText,
     /** Set if the refused host is a package registry and the run lacked `files.caches`. */
     registry: flag,
@@ -55,7 +57,7 @@ export const ACTIVITY = z.discriminatedUnion("op", [
     route: optionalText,
     request: optionalText,
     status: optionalNumber,
-    /** For the traffic of a connection that has ended, in bytes. */
+    /** For `traffic`, the bytes sent and received over a connection that has ended. */
     sent: optionalNumber,
     received: optionalNumber,
   }),

@@ -1,4 +1,5 @@
-// An operator signs each act with a key that no agent's key can stand in for.
+// How operators' actions ("acts") and fleet orders are signed. An operator has a key of their own, so an
+// agent's key cannot forge either.
 import { canonicalize, isObject, type Json, type JsonObject } from "./capsule/canonical.js";
 
 const ACT_PREFIX = "lorica operator act v1\n";
@@ -7,8 +8,8 @@ const ORDER_PREFIX = "lorica fleet order v1\n";
 type VerifyEd25519 = (signature: string, text: string, publicKey: string) => boolean;
 
 /**
- * The domains whose records can carry an act. Each lists the fields that the statement must repeat if the record has
- * them, so that a signature cannot be moved to a record with another effect.
+ * The domains whose records can carry an act. Each lists the fields that the signed statement must repeat if
+ * the record has them, so that a signature cannot be moved to a record with a different effect.
  */
 export const SIGNED_FIELDS: ReadonlyMap<string, readonly string[]> = new Map([
   ["lorica.operator", ["policy"]],
@@ -20,17 +21,23 @@ export const SIGNED_FIELDS: ReadonlyMap<string, readonly string[]> = new Map([
   ["lorica.core", ["cid", "hash"]],
 ]);
 
-/** What an operator signs on a machine. No record's hash, checkpoint or order starts like this. */
+/**
+ * The text that an operator signs for a local act. Its prefix keeps the signature from being valid for a
+ * record's hash, a checkpoint or an order.
+ */
 export function actText(statement: object): string {
   return ACT_PREFIX + canonicalize(statement as JsonObject);
 }
 
-/** What an operator signs for a fleet. */
+/** The text that an operator signs for a fleet order. */
 export function orderText(statement: object): string {
   return ORDER_PREFIX + canonicalize(statement as JsonObject);
 }
 
-/** Whether `signed` is `{statement, signature}` by the key that its statement names. Whose key that is stays open. */
+/**
+ * True if `signed` is `{statement, signature}`, validly signed by the key that the statement names. The
+ * caller must still decide whether to trust that key.
+ */
 export function isSelfSigned(signed: unknown, textOf: typeof actText, verify: VerifyEd25519): boolean {
   const { statement, signature } = isObject(signed as Json) ? (signed as JsonObject) : ({} as JsonObject);
   if (!isObject(statement) || typeof signature !== "string" || typeof statement.key !== "string")

@@ -1,11 +1,13 @@
-// What readers of a gated call's records share.
+// Helpers for reading the records of a call that passed through the gate.
 import type { Decoded, DecodedAs } from "./decode.js";
 import type { Fields, KindIn } from "./events.js";
 
+/** The kinds of record that state the gate's decision: held for approval, allowed, or refused. */
 export const VERDICTS = ["gate/held", "gate/intent", "gate/refusal"] as const;
 export const CALL_KINDS = [...VERDICTS, "gate/outcome"] as const;
 export type VerdictKind = (typeof VERDICTS)[number];
 
+/** The call's display name: the tool, followed by the model or target if it has one. */
 export function callName({
   tool,
   target,
@@ -14,7 +16,9 @@ export function callName({
   return [tool, model ?? target].filter(Boolean).join(" ");
 }
 
-/** Whether it is a call of a tool, and not of a model, a route or the warden's own. */
+/**
+ * True for a call to a tool, as opposed to a model call, a proxied request or one of the warden's own tools.
+ */
 export function isToolCall({ tool, source }: DecodedAs<KindIn<"gate">>): boolean {
   return source !== "proxy" && !tool.startsWith("lorica__");
 }
@@ -25,5 +29,5 @@ export function answerUriOf({ record }: Decoded): string | undefined {
   return typeof grant === "string" ? grant : undefined;
 }
 
-/** What ties an approval to exactly one held call. */
+/** The fields that tie an approval to exactly one held call. */
 export type Binding = Record<"run" | "call" | "subject" | "arguments" | "policy", string>;

@@ -1,5 +1,6 @@
-// The only reader of Lorica's fields. Whoever holds a chain's key can seal a record of any shape, so all that
-// is returned from here has been checked against its type, and every view gets the same answer.
+// Turns a stored record back into a typed event. Whoever holds a chain's key can seal a record of any shape,
+// so everything returned here has been validated. All views read records through this file, and so they
+// agree.
 import * as z from "zod/mini";
 import { LoricaError } from "../base/errors.js";
 import { texts } from "./activity.js";
@@ -16,16 +17,17 @@ const KEPT_COMMANDS = z.object({ commands: z.array(z.nullable(texts)) });
 const KINDS = new Map(Object.keys(EVENTS).map((kind) => [kind, kind as EventKind]));
 const DOMAINS_WITH_KINDS = new Set([...KINDS.keys()].flatMap((kind) => kind.match(/^.*(?=\/)/) ?? []));
 
-/** A record that holds no event which this Lorica can read. */
-type Unread =
+/** The result for a record that contains no event that this version can read. */
+type Undecodable =
   /** Another program wrote it, through the library or before an import. */
   | { readonly kind: "foreign" }
-  /** A later Lorica wrote it. */
+  /** A newer version of Lorica wrote it. */
   | { readonly kind: "newer" }
-  /** It is in a domain of Lorica's, but `field` is missing or of the wrong type. */
+  /** It is in one of Lorica's domains, but `field` is missing or has the wrong type. */
   | { readonly kind: "malformed"; readonly field: string };
 
-interface Frame extends Envelope {
+/** The fields that every decoded record has, whatever its kind. */
+interface CommonFields extends Envelope {
   /** A copy in which each missing or mistyped part has its default. Do not hash it. */
   readonly record: SealedCapsule;
   /** The id of its run. */
@@ -36,24 +38,27 @@ interface Frame extends Envelope {
   readonly act?: SignedAct;
 }
 
-export type Decoded = Frame & (Event | Unread);
-export type DecodedAs<Kind extends EventKind> = Frame & Event<Kind>;
+export type Decoded = CommonFields & (Event | Undecodable);
+export type DecodedAs<Kind extends EventKind> = CommonFields & Event<Kind>;
 
 export interface TextLookup {
-  /** The kept text that has this salted hash. */
+  /** The side store's text for this salted hash, if it still has it. */
   text(hash: string): Promise<string | undefined>;
 }
 
-/** Never throws. `kept` is the side store's text for the record, from which the free text is restored. */
+/**
+ * Decodes any value as a record, and never throws. `kept` is the record's text from the side store, from
+ * which the event's free text is restored.
+ */
 export function decode(sealed: unknown, kept?: string | null): Decoded {
   const record = withDefaults(sealed);
-  const frame = {
+  const common = {
     record,
     run: record.context.session_id ?? undefined,
     timeMs: Date.parse(record.trigger.timestamp),
     ...readEnvelope(record),
   };
-  return withFreeText({ ...readEvent(frame), ...frame }, kept);
+  return withFreeText({ ...readEvent(common), ...common }, kept);
 }
 
 /** Decodes a record with as much of its free text as `store` still has. */
@@ -63,7 +68,7 @@ export async function reveal(sealed: unknown, store: TextLookup): Promise<Decode
   return hash === undefined ? event : withFreeText(event, await store.text(hash));
 }
 
-/** The record's event, if there is a record and it is of one of these kinds. */
+/** Decodes a record if it is of one of these kinds. Returns undefined otherwise, or if there is no record. */
 export function decodeAs<Kind extends EventKind>(
   sealed: unknown,
   kinds: Kind | readonly Kind[],
@@ -73,7 +78,10 @@ export function decodeAs<Kind extends EventKind>(
   return isKind(event, kinds) ? event : undefined;
 }
 
-/** For a record that state follows from. To pass over one that cannot be read would be to forget that state. */
+/**
+ * Like `decodeAs`, but throws if the record is not of these kinds. Use it for records that state is derived
+ * from, where skipping an unreadable one would silently lose that state.
+ */
 export function requireAs<Kind extends EventKind>(
   sealed: SealedCapsule,
   kinds: Kind | readonly Kind[],
@@ -94,8 +102,8 @@ export function isKind<Kind extends EventKind>(
   return typeof kinds === "string" ? event.kind === kinds : kinds.some((kind) => kind === event.kind);
 }
 
-function readEvent(frame: Frame): (Event | Unread) & Pick<Frame, "act"> {
-  const { record, timeMs } = frame;
+function readEvent(common: CommonFields): (Event | Undecodable) & Pick<CommonFields, "act"> {
+  const { record, timeMs } = common;
   const [, domain] = OWN_DOMAIN.exec(record.domain) ?? [];
   if (domain === undefined) return { kind: "foreign" };
   const fields = ownFields(record) ?? {};
@@ -111,7 +119,7 @@ function readEvent(frame: Frame): (Event | Unread) & Pick<Frame, "act"> {
   const signed =
     (fields.operator !== undefined || kind === "operator") && SIGNED_ACT.safeParse(fields.operator);
   if (signed && !(signed.success && SIGNED_FIELDS.has(record.domain))) return malformed("operator");
-  // Free text that stands in the ledger is none that Lorica kept.
+  // Ignore any `freeText` stored in the record itself. Lorica only ever puts it in the side store.
   const { freeText: _, ...stored }: JsonObject = fields;
   const current = version === 1 ? fromFirstVersion(kind, stored, record) : stored;
   const parsed = EVENTS[kind].safeParse(current);
@@ -119,33 +127,36 @@ function readEvent(frame: Frame): (Event | Unread) & Pick<Frame, "act"> {
   return { ...({ ...parsed.data, kind } as Event), ...(signed && { act: signed.data }) };
 }
 
-function malformed(field: string): Unread {
+function malformed(field: string): Undecodable {
   return { kind: "malformed", field };
 }
 
-/** The kept text of the other kinds is a result, a task or a model's prompt, and holds no part of the event. */
-function hasFreeText(event: Decoded): event is Frame & Event {
+/**
+ * True if the record's side-store text is part of its event. For other records it is a result, a task or a
+ * model's prompt.
+ */
+function hasFreeText(event: Decoded): event is CommonFields & Event {
   const kind = KINDS.get(event.kind);
   if (kind === undefined || ("model" in event && event.model !== undefined)) return false;
   return kind === "run/activity" || "freeText" in EVENTS[kind].shape;
 }
 
-/** A kept text of the wrong shape counts as erased. */
+/** Merges side-store text into an event. Text of the wrong shape is treated as erased. */
 function withFreeText(event: Decoded, kept: string | null | undefined): Decoded {
   if (!kept || !hasFreeText(event)) return event;
   if (event.kind === "run/activity") {
-    const commands = KEPT_COMMANDS.safeParse(jsonIn(kept)).data?.commands.values();
+    const commands = KEPT_COMMANDS.safeParse(tryParseJson(kept)).data?.commands.values();
     const events = event.events.map((each) =>
       each.op === "exec" ? { ...each, argv: commands?.next().value ?? undefined } : each,
     );
     return { ...event, events };
   }
   const { shape } = EVENTS[event.kind];
-  const restored = "freeText" in shape ? shape.freeText.safeParse(jsonIn(kept)).data : undefined;
+  const restored = "freeText" in shape ? shape.freeText.safeParse(tryParseJson(kept)).data : undefined;
   return { ...event, freeText: ("freeText" in event && event.freeText) || restored } as Decoded;
 }
 
-function jsonIn(text: string): Json | undefined {
+function tryParseJson(text: string): Json | undefined {
   try {
     return JSON.parse(text);
   } catch {

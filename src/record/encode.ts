@@ -1,3 +1,4 @@
+// Turns a typed event into a draft record. decode.ts does the reverse.
 import type { CapsuleDraft } from "./capsule/model.js";
 import { type Session, type Source, versionOf } from "./envelope.js";
 import type { Event, SignedAct } from "./events.js";
@@ -9,12 +10,13 @@ export interface Origin {
   readonly act?: SignedAct;
 }
 
-/** The parts of a record that the Capsule Protocol defines, and that any of its readers can show. */
+/** The standard sections of a record, which any Capsule Protocol reader can show. */
 export type Sections = Omit<CapsuleDraft, "domain" | "context">;
 
 /**
- * The record of an event. It never holds the event's free text, whatever the caller passes: to keep that, put
- * `freeTextOf(event)` in the side store first, and give the event its salted hash as `text`.
+ * Builds the draft record for an event. Guarantees that the event's free text is left out, whatever the
+ * caller passes, because the ledger is permanent. To keep that text, first put `freeTextOf(event)` in the
+ * side store, and set the event's `text` to its salted hash.
  */
 export function encode(event: Event, { source, run, act }: Origin, sections: Sections): CapsuleDraft {
   const [name, kind] = event.kind.split("/");
@@ -40,14 +42,14 @@ export function encode(event: Event, { source, run, act }: Origin, sections: Sec
   };
 }
 
-/** What the side store must keep for an event, if anything. `decode` takes it back. */
+/** The text to put in the side store for an event, if any. `decode` restores the event from it. */
 export function freeTextOf(event: Event): string | undefined {
   if (event.kind !== "run/activity") return "freeText" in event ? JSON.stringify(event.freeText) : undefined;
   const commands = event.events.flatMap((each) => (each.op === "exec" ? [each.argv ?? null] : []));
   return commands.length > 0 ? JSON.stringify({ commands }) : undefined;
 }
 
-/** The authority of what a run's policy decides. */
+/** The `authority` section for something that the run's policy decided. */
 export function byPolicy({ policy }: Session): { type: string; policy_reference: string } {
   return { type: "policy", policy_reference: `sha3_${policy}` };
 }

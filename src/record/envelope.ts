@@ -1,8 +1,5 @@
-// This folder is Lorica's event model: what each kind of record holds (events.ts), how an event becomes a
-// record (encode.ts), and how a record is read back (decode.ts). It does no I/O, so a browser can run it.
-//
-// This file is the envelope: the fields that every version of every kind has. Verifiers need no more than
-// that, so it loads no schema library.
+// The envelope: the fields that every version of every kind of Lorica record has. Verifiers need nothing
+// more, so this file loads no schema library.
 
 import { isObject, type Json, type JsonObject } from "./capsule/canonical.js";
 import { HASH } from "./capsule/model.js";
@@ -17,14 +14,17 @@ export const ERASURE_DOMAIN = "lorica.memory.erasure";
 export const CORE_DOMAIN = "lorica.core";
 export const OPERATOR_DOMAIN = "lorica.operator";
 
-/** Who reports a record. Only a `claim` rests on the word of the agent or of a program that holds the key. */
+/**
+ * Who reported a record. Only a `claim` is self-reported, by the agent or by a program that holds the key.
+ */
 const SOURCES = ["kernel", "proxy", "gateway", "operator", "claim"] as const;
 export type Source = (typeof SOURCES)[number];
 
 /** The run that a record belongs to. */
 export interface Session {
-  /** Also the id of its opening record. */
+  /** The run's id, which is also the id of its opening record. */
   readonly id: string;
+  /** The hash of the policy in force. */
   readonly policy: string;
   readonly confined: boolean;
 }
@@ -39,18 +39,25 @@ export interface Envelope {
   readonly textHash: string | undefined;
 }
 
-/** The newest version of a domain's records. Version 2 of a run's records keeps free text in the side store. */
+/**
+ * The newest version of a domain's records. Version 2 of a run's records keeps free text in the side store.
+ */
 export function versionOf(domain: string): number {
   return domain === RUN_DOMAIN ? 2 : 1;
 }
 
-/** Lorica's own fields in a record of any shape, if it has some. */
+/**
+ * Lorica's own fields (`context.environment.lorica`), if the value has them. It accepts a value of any shape.
+ */
 export function ownFields(record: unknown): JsonObject | undefined {
   const fields = member(member(member(record as Json, "context"), "environment"), "lorica");
   return isObject(fields) ? fields : undefined;
 }
 
-/** A record that does not name a known source is an unconfined claim. */
+/**
+ * Reads the envelope from a value of any shape. An unknown source reads as `claim`, and a record is
+ * unconfined unless it says otherwise.
+ */
 export function readEnvelope(record: unknown): Envelope {
   const fields = ownFields(record) ?? {};
   const source = SOURCES.find((each) => each === fields.source);
@@ -62,6 +69,7 @@ export function readEnvelope(record: unknown): Envelope {
   };
 }
 
+/** `value[key]` if `value` is a JSON object, otherwise undefined. */
 export function member(value: Json | undefined, key: string): Json | undefined {
   return isObject(value) ? value[key] : undefined;
 }

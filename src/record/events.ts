@@ -1,53 +1,60 @@
 // Every kind of record that Lorica writes. To add a kind, add an entry to EVENTS: the compiler then finds
 // the readers that must handle it.
 //
-// A kind named `run/open` is stored in the domain `lorica.run` with the field `kind: "open"`; one with no
-// slash has a domain to itself. Whatever stands under `freeText` never enters the ledger. It goes to the side
-// store, the record holds its salted hash as `text`, and a reader gets it back only until it is erased.
+// A kind named `run/open` is stored in the domain `lorica.run` with the field `kind: "open"`. A kind with no
+// slash has a domain to itself. Fields under `freeText` never enter the ledger: they go to the side store,
+// the record holds their salted hash as `text`, and readers get them back only until they are erased.
 import * as z from "zod/mini";
 import { ACTIVITY, flag, number, optionalNumber, optionalText, type Shape, text, texts } from "./activity.js";
 
 const LEVEL = z.literal([0, 1, 2, 3, 4, 5]);
 /** Milliseconds since 1970, within what a `Date` can hold. */
 const TIME = number.check(z.gte(-8e15), z.lte(8e15));
+/** The clock setting when the record was written, so that a later jump can be detected. See base/clock.ts. */
 const CLOCK = z.optional(z.object({ boot: text, bootedMs: number }));
 
+/** A run's running totals, which count against its budgets. */
 const USED = z.object({ calls: number, tokens: number, cost: number });
+/** The tokens and cost of one model call. */
 const USAGE = z.object({
   /** Includes the tokens read from the cache and written to it. */
   input: number,
   output: number,
   cacheRead: number,
   cacheWrite: number,
-  /** The upstream did not say, so this is a guess from sizes. */
+  /** Set if the model's server reported no usage, so that this is an estimate from sizes. */
   estimated: flag,
   cost: optionalNumber,
 });
 
 const CHANGE = z.object({ how: z.enum(["added", "modified", "removed"]), path: text });
-/** `movedTo` is where it is now, and `error` why it is still in place. */
+/** `movedTo` is where the file is now. If it could not be moved, `error` says why. */
 const QUARANTINED = z.object({ path: text, reason: text, movedTo: optionalText, error: optionalText });
 
 function freeText<Fields extends z.core.$ZodLooseShape>(fields: Fields) {
   return { text: optionalText, freeText: z.optional(z.object(fields)) };
 }
 
-/** What all the records of one call have. */
+/** The fields that every record of a gated call has. */
 const CALL = {
-  /** The id of its first record. */
+  /** The id of the call's first record. */
   call: text,
   tool: text,
   /** The host, or the method and path, for a call that the proxy makes. */
   target: optionalText,
   model: optionalText,
-  /** The program whose own tool this is, and that program's id for the call. */
+  /** For a tool built into an agent host: that host, and its own id for the call. */
   host: optionalText,
   hostCall: optionalText,
 };
 
-/** The kept text is the call's arguments or prompt. The agent's stated reason is a part of it. */
+/**
+ * The gate's decision. Its side-store text is the call's arguments or prompt, and includes the agent's stated
+ * reason.
+ */
 const VERDICT = { ...CALL, ...freeText({ reason: optionalText }), text, rule: text, level: LEVEL };
 
+/** Suspicious behavior that the warden detected. */
 const FINDING = z.object({
   kind: z.enum([
     "unusual-rate",
@@ -65,17 +72,17 @@ const FINDING = z.object({
   detail: text,
 });
 
-/** All that is remembered of an agent's conduct. */
+/** An agent's containment state, which carries over from one run to the next. */
 const STANDING = z.object({
   level: LEVEL,
   cause: text,
   sinceMs: TIME,
   quietSinceMs: TIME,
-  /** What an operator ordered. Quiet time does not go below it. */
+  /** The level that an operator set. Time without findings never lowers the level below it. */
   floor: LEVEL,
-  /** How many findings of each kind count against it. */
+  /** How many findings of each kind count against the agent. */
   strikes: z.record(text, number),
-  /** An L5 that nobody can release. */
+  /** True for a termination (L5) that nobody can release. */
   final: z.boolean(),
   clock: CLOCK,
 });
@@ -90,15 +97,16 @@ const CONTAINMENT = z.object({
 /** One definition of an MCP tool: JSON with sorted keys, and its hash before redaction. */
 const PIN = z.object({ server: text, tool: text, hash: text, definition: text });
 
-/** Every record of a task holds the agent's account, so the newest gives its state. */
+/** The agent's account. Every task record holds it, so the newest one gives the current state. */
 const ACCOUNT = z.object({
   credits: number,
-  /** In all its life. */
+  /** The credits spent over the agent's lifetime. */
   spent: z.object({ inference: number, learning: number }),
+  /** The agent's adaptive threshold for sampling tokens. */
   tau: number,
 });
 
-/** After the last two, the task can be resumed. */
+/** A task that ended as `bankrupt` or `interrupted` can be resumed. */
 const TASK_STATUS = z.enum(["verified", "unverified", "failed", "stalled", "bankrupt", "interrupted"]);
 
 const TRACK_RECORD = z.object({
@@ -120,13 +128,13 @@ export const EVENTS = {
     ...freeText({ command: texts }),
     workspace: text,
     writable: texts,
-    /** What was allowed for reading by name. Set if reads are recorded. */
+    /** The paths explicitly allowed for reading. Set only if reads are recorded. */
     readable: z.optional(texts),
-    /** The names of the variables that the agent did not get. */
+    /** The names of the environment variables that were withheld from the agent. */
     withheld: texts,
-    /** The files that the agent got with placeholders for their secrets. */
+    /** The files in which the agent saw placeholders instead of secrets. */
     masked: z.optional(texts),
-    /** How limits and freezes are enforced. Absent if the agent is in no sandbox. */
+    /** How limits and freezes are enforced. Absent if the agent is not sandboxed. */
     sandbox: z.optional(
       z.object({ landlock: number, freezer: text, processes: text, memory: text, ebpf: flag }),
     ),
@@ -134,22 +142,23 @@ export const EVENTS = {
     mode: z.enum(["enforce", "report"]),
     /** Set if a fleet's constitution governs the run. */
     imposed: flag,
-    /** The known agent whose profile applied or, with no sandbox, whose hooks report this run. */
+    /** The agent host whose profile applied or, without a sandbox, whose hooks report this run. */
     host: optionalText,
-    /** For the check of a task, the run that has the task. */
+    /** If this run checks a task's result, the id of the task's run. */
     checks: optionalText,
     /** For an MCP server, its name and the run that it serves. */
     server: z.optional(z.object({ name: text, of: text })),
     clock: CLOCK,
   }),
-  /** The kept text holds the `argv` of its programs. */
+  /** Its side-store text holds the `argv` of each `exec`. */
   "run/activity": z.object({ events: z.array(ACTIVITY), text: optionalText }),
-  /** A level has come into force. */
+  /** A containment level took effect in this run. */
   "run/level": z.object({
     level: LEVEL,
     cause: text,
     ...freeText({ processes: z.array(z.object({ pid: number, parent: number, name: text })) }),
   }),
+  /** The final statement that an agent may make before it is terminated. */
   "run/plea": z.object(freeText({ plea: text })),
   "run/changes": z.object({ changes: z.array(CHANGE) }),
   "run/quarantine": z.object({ quarantined: z.array(QUARANTINED) }),
@@ -161,26 +170,30 @@ export const EVENTS = {
     error: optionalText,
     /** The cause, if the agent reached L5. */
     terminated: optionalText,
-    /** Outside git's own folders. */
+    /** Counts of changed files, not including git's own folders. */
     changed: z.object({ added: number, modified: number, removed: number }),
     level: LEVEL,
-    /** The most of each kind in any one minute. */
+    /** The highest count of each in any one minute. */
     peaks: z.optional(z.object({ programs: number, changes: number, connections: number })),
     used: z.optional(USED),
-    /** Set if the eBPF observer was on, and lasted. */
+    /** Counts of file opens. Set if the eBPF observer ran until the end. */
     opens: z.optional(z.object({ seen: number, lost: number, skipped: number })),
   }),
 
+  /** The call is waiting for an operator's approval. */
   "gate/held": z.object({
     ...VERDICT,
     expiresMs: TIME,
     clock: CLOCK,
-    /** Something looked secret, so an operator cannot see all that would run. */
+    /** True if something that looked secret was redacted, so an operator cannot see all that would run. */
     redacted: z.boolean(),
   }),
+  /** The call was allowed. This is sealed before the call runs. */
   "gate/intent": z.object(VERDICT),
   "gate/refusal": z.object(VERDICT),
-  /** The record's status is `success`, `failure`, `cancelled` or `unknown`. The kept text is the result. */
+  /**
+   * The record's status is `success`, `failure`, `cancelled` or `unknown`. Its side-store text is the result.
+   */
   "gate/outcome": z.object({
     ...CALL,
     text: optionalText,
@@ -190,27 +203,30 @@ export const EVENTS = {
     withheld: flag,
   }),
 
-  /** The newest is the agent's level. */
+  /** The newest of these records gives the agent's current containment state. */
   containment: CONTAINMENT,
-  /** What would have happened, in a run that only reports. */
+  /** What would have happened, in a run whose mode is `report`. */
   "containment.report": CONTAINMENT,
 
-  /** A server's definition as it was first seen counts as accepted. */
+  /** The first definition seen of an MCP tool counts as accepted. */
   "tools/first": PIN,
   "tools/changed": PIN,
   "tools/accepted": PIN,
   "tools/restored": PIN,
 
-  /** `task` stays the same when it is resumed. `text` and `core` are the salted hashes of its text and the core. */
+  /**
+   * `task` is an id that stays the same when the task is resumed. `text` and `core` are the salted hashes of
+   * the task's text and of the agent's core.
+   */
   "task/begin": z.extend(ACCOUNT, { task: text, text, core: z.nullable(text) }),
   "task/end": z.extend(ACCOUNT, {
     task: text,
     status: TASK_STATUS,
-    /** Whether a check ran, and the run in which it did if it was a command. */
+    /** Whether a check ran. If the check was a command, this is the id of its run. */
     checked: z.union([z.boolean(), text]),
     steps: number,
     tools: texts,
-    /** In credits. */
+    /** These three amounts are in credits. */
     inference: number,
     learning: number,
     reward: number,
@@ -218,31 +234,37 @@ export const EVENTS = {
   "task/fund": ACCOUNT,
   "task/study": ACCOUNT,
 
-  /** Memories were added, from the position `first` on. */
+  /** Memories were added. `first` is the position of the first of them. */
   memory: z.object({ first: number, cids: texts }),
   "memory.erasure": z.object({ cids: texts }),
-  /** A new version of the rules, with the ids of those that differ. */
+  /** A new version of the learned rules, with the ids of the rules that changed. */
   rules: z.object({ cid: text, added: texts, removed: texts, changed: texts }),
   core: z.object({ cid: text, hash: text }),
   card: z.object({
     name: text,
-    /** It must cover all records before the card, or an issuer could leave out its bad days. */
+    /**
+     * How many records the card covers. It must be all those before it, or an issuer could leave out
+     * failures.
+     */
     covers: number,
     track_record: TRACK_RECORD,
-    /** To be checked against that society's records, up to `head`. */
+    /** Verify this against the society's own records, up to `head`. */
     society: z.nullable(
       z.object({ name: text, id: text, head: z.nullable(text), karma: number, standing: text }),
     ),
   }),
-  /** The agent joined a society, and ties its key there to its own. */
+  /** The agent joined a society. This links its key in that society to its own chain. */
   society: z.object({ society: text, key: text }),
-  /** It carries an announcement of keys, which the verifier checks. */
+  /** Carries a key announcement, which the verifier checks. */
   keys: z.object({}),
-  /** An operator's act that belongs to no other kind. `policy` is the one that the act trusts. */
+  /**
+   * An operator's act that fits no other kind. `policy` is the hash of the policy that the act trusts, if
+   * any.
+   */
   operator: z.object({ policy: optionalText }),
 };
 
-/** An operator's statement and signature, which a record of any kind may carry. */
+/** An operator's signed statement. Records in the domains of `SIGNED_FIELDS` may carry one. */
 export const SIGNED_ACT = z.object({
   statement: z.looseObject({
     act: text,
@@ -250,9 +272,9 @@ export const SIGNED_ACT = z.object({
     key: text,
     agent: text,
     at_ms: number,
-    /** The call that it answers or erases. */
+    /** The call that the act approves, denies or erases. */
     call: z.nullish(text),
-    /** With `run`, later calls of the same tool or to the same host pass too. */
+    /** If this is "run", the approval also covers the run's later calls to the same tool or host. */
     scope: optionalText,
     note: optionalText,
     expires_ms: optionalNumber,
@@ -306,6 +328,7 @@ export type TaskStatus = Shape<typeof TASK_STATUS>;
 export type TrackRecord = Shape<typeof TRACK_RECORD>;
 export type Closing = Fields<"run/close">;
 
+/** The names of the containment levels L0 to L5. */
 export const LEVEL_NAMES = ["normal", "watch", "restrict", "isolate", "freeze", "terminate"] as const;
 
 export function levelName(level: number): string {

@@ -1,5 +1,5 @@
-// Records from the first release hold free text in the ledger, and say some things only in their summary.
-// They are permanent, so this is the one place that knows those forms.
+// Reads version 1 records, which hold free text in the ledger and state some facts only in their English
+// summary. Records are permanent, so these forms must stay readable, and only this file knows them.
 import type { JsonObject } from "./capsule/canonical.js";
 import type { SealedCapsule } from "./capsule/model.js";
 import type { EventKind } from "./events.js";
@@ -7,7 +7,9 @@ import type { EventKind } from "./events.js";
 const WITHHELD = /; its result was withheld(?:, of a call that the gate never saw)?$/;
 const NEVER_REPORTED = "the run ended before the result was known";
 
-/** The fields of a version 1 record in today's form. It may also correct the status in `record`. */
+/**
+ * Converts the fields of a version 1 record to the current form. It may also correct the status in `record`.
+ */
 export function fromFirstVersion(kind: EventKind, fields: JsonObject, record: SealedCapsule): object {
   switch (kind) {
     case "run/open": {

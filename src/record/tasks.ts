@@ -5,10 +5,13 @@ import type { Session } from "./envelope.js";
 import type { Event, KindIn } from "./events.js";
 
 export const TASK_KINDS = ["task/begin", "task/end", "task/fund", "task/study"] as const;
-/** As the host of that loop's runs and calls. */
+/** The `host` that the runs and calls of Lorica's own loop are recorded under. */
 export const LOOP_HOST = "lorica-agent";
 
-/** Of its memories of tasks. No tool can add to it, so what it says was verified is no agent's own word. */
+/**
+ * The memory session in which the loop stores finished tasks. No tool can add to it, so an agent cannot forge
+ * a memory that says a task was verified.
+ */
 export const TASKS_SESSION = "lorica-tasks";
 
 export function taskRecord(run: Session, event: Event<KindIn<"task">>, summary: string): CapsuleDraft {

@@ -1,4 +1,6 @@
-// A sealed file: its text under AES-256-GCM, beside the key to that as the TPM sealed it.
+// The format of a TPM-sealed file. Its text is encrypted with AES-256-GCM under a wrapping key, which is
+// stored in the file in a form that only this machine's TPM can open. A copy of the file is therefore useless
+// elsewhere.
 
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import { LoricaError } from "../../base/errors.js";
@@ -9,28 +11,28 @@ const FORMAT = "lorica-sealed";
 const FORMAT_VERSION = 1;
 const TAG = { authTagLength: 16 };
 
-/** What to say of a damaged file that holds a key. */
+/** The error code and hint for a damaged key file. */
 export const KEY_FILE = { code: "KEY_UNREADABLE", cure: "restore it from a backup" } as const;
 
 export interface Envelope {
   readonly format: typeof FORMAT;
   readonly version: number;
   readonly key: SealedSecret;
-  /** What can be read with no TPM, and is then unchecked. */
+  /** Data that can be read without the TPM. It is authenticated only when the file is decrypted. */
   readonly public?: unknown;
   readonly nonce: string;
   readonly ciphertext: string;
   readonly tag: string;
 }
 
-/** A home has one wrapping key, so a process asks the TPM once. */
+/** Caches unsealed wrapping keys. A home has only one, so a process asks the TPM once. */
 const unsealedKeys = new Map<string, Buffer>();
 
 export function newWrappingKey(): SealedSecret {
   return sealSecret(randomBytes(32));
 }
 
-/** `path` says, in an error, what needed it. */
+/** Has the TPM unseal a wrapping key. `path` is used only in errors, to say what needed the key. */
 export function openWrappingKey(sealed: SealedSecret, path: string): Buffer {
   if (typeof sealed?.public !== "string" || typeof sealed.private !== "string")
     throw damagedFile(path, KEY_FILE);
@@ -48,7 +50,7 @@ export function openWrappingKey(sealed: SealedSecret, path: string): Buffer {
 export function enclose(key: SealedSecret, path: string, text: string, publicPart: unknown): string {
   const nonce = randomBytes(12);
   const cipher = createCipheriv("aes-256-gcm", openWrappingKey(key, path), nonce, TAG);
-  cipher.setAAD(contextOf(publicPart));
+  cipher.setAAD(associatedData(publicPart));
   const envelope: Envelope = {
     format: FORMAT,
     version: FORMAT_VERSION,
@@ -61,7 +63,7 @@ export function enclose(key: SealedSecret, path: string, text: string, publicPar
   return `${JSON.stringify(envelope)}\n`;
 }
 
-/** Undefined if the content is plain. */
+/** Parses a file's content as a sealed file. Returns undefined if it is not sealed. */
 export function envelopeIn(content: string, path: string): Envelope | undefined {
   if (!content.includes(FORMAT)) return undefined;
   let envelope: Envelope | null;
@@ -80,13 +82,13 @@ export function openEnvelope(envelope: Envelope, path: string): string {
   const key = openWrappingKey(envelope.key, path);
   try {
     const decipher = createDecipheriv("aes-256-gcm", key, Buffer.from(envelope.nonce, "base64"), TAG);
-    decipher.setAAD(contextOf(envelope.public)).setAuthTag(Buffer.from(envelope.tag, "base64"));
+    decipher.setAAD(associatedData(envelope.public)).setAuthTag(Buffer.from(envelope.tag, "base64"));
     return Buffer.concat([decipher.update(envelope.ciphertext, "base64"), decipher.final()]).toString();
   } catch {
     throw damagedFile(path, KEY_FILE);
   }
 }
 
-function contextOf(publicPart: unknown): Buffer {
+function associatedData(publicPart: unknown): Buffer {
   return Buffer.from(`${FORMAT} v${FORMAT_VERSION}\n${JSON.stringify(publicPart ?? null)}`);
 }

@@ -1,4 +1,4 @@
-// Whether a home's secrets are to be sealed, and under which key.
+// A home's `tpm.json`, which says whether its secret files are sealed to the TPM, and holds the wrapping key.
 
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
@@ -24,7 +24,7 @@ function sealPath(home: string): string {
   return join(home, "tpm.json");
 }
 
-/** Also while the home is being unsealed. */
+/** True if the home has a wrapping key. Unlike `isSealed`, it stays true while the home is being unsealed. */
 export function hasSeal(home: string): boolean {
   return existsSync(sealPath(home));
 }
@@ -33,29 +33,29 @@ export function isSealed(home: string): boolean {
   return wrappingKeyOf(home) !== undefined;
 }
 
-/** Undefined if secrets are to be written plain. */
+/** The key to seal new secrets with. Undefined if they are to be written unencrypted. */
 export function wrappingKeyOf(home: string): SealedSecret | undefined {
   const seal = readSeal(home);
   return seal?.in_force ? seal.key : undefined;
 }
 
-/** Throws if the home has a seal that this machine's TPM does not open. */
+/** Throws if the home has a wrapping key that this machine's TPM cannot open. */
 export function requireOwnSeal(home: string): void {
   const seal = readSeal(home);
   if (seal) openWrappingKey(seal.key, home);
 }
 
-/** From now on secrets are written sealed, or plain. Those that are there already are the caller's to rewrite. */
+/** Sets whether secrets are sealed from now on. The caller must rewrite the files that already exist. */
 export function setSealing(home: string, inForce: boolean): void {
   withTpmLock(() => {
     const key = readSeal(home)?.key ?? (inForce ? newWrappingKey() : undefined);
     if (!key) return;
-    openWrappingKey(key, home); // Nothing is entrusted to a key before the TPM has given it back.
+    openWrappingKey(key, home); // Prove that the TPM can unseal the key before anything depends on it.
     writeDurably(sealPath(home), `${JSON.stringify({ version: FORMAT.version, key, in_force: inForce })}\n`);
   });
 }
 
-/** The last step of unsealing. */
+/** Deletes the wrapping key, as the last step of unsealing. It does nothing if sealing is on again. */
 export function removeSeal(home: string): void {
   withTpmLock(() => {
     if (readSeal(home)?.in_force !== false) return;

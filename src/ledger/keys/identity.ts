@@ -1,3 +1,4 @@
+// An agent's `identity.json`, which holds its signing keys.
 import { join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { homeOfAgent } from "../../base/home.js";
@@ -16,11 +17,12 @@ import { generateKey, SigningKey, type StoredKey } from "./signing-key.js";
 const FORMAT: StoredFormat<{ epochs: StoredKey[]; checksum: string }> = {
   ...KEY_FILE,
   version: 1,
-  // A damaged ML-DSA key would sign without complaint, and nothing that it signed would verify.
+  // Without the checksum, a damaged ML-DSA key would sign without error, and nothing that it signed would
+  // verify.
   isWhole: (file) => file.checksum === checksum(file.epochs),
 };
 
-export interface PublicEpoch {
+interface PublicEpoch {
   readonly epoch: number;
   readonly ed25519: string;
   readonly retired: boolean;
@@ -30,20 +32,20 @@ export function identityPath(agentFolder: string): string {
   return join(agentFolder, "identity.json");
 }
 
-/** It needs no TPM. */
+/** The agent's public keys, oldest first. It works without the TPM, even if the file is sealed. */
 export function readPublicEpochs(agentFolder: string): PublicEpoch[] {
   const beside = readPublicPart<PublicEpoch[]>(identityPath(agentFolder));
   return beside ?? publicHalves(Identity.read(agentFolder).epochs);
 }
 
-/** Call it under the ledger's write lock. */
+/** Seals or unseals the key file to match the home's setting. Call it under the ledger's write lock. */
 export function conformIdentity(agentFolder: string): void {
   conformSecretFile(homeOfAgent(agentFolder), identityPath(agentFolder), () => readPublicEpochs(agentFolder));
 }
 
 /**
- * An agent's keys, oldest first. Which of them signs is for its chain to say: after a crash in the middle
- * of a rotation, the newest is not in use yet. Change them only while holding the ledger's write lock.
+ * An agent's keys, oldest first. The chain decides which of them signs, because after a crash during a
+ * rotation the newest key is not in use yet. Change them only while holding the ledger's write lock.
  */
 export class Identity {
   private constructor(
@@ -51,7 +53,7 @@ export class Identity {
     public epochs: readonly StoredKey[],
   ) {}
 
-  /** With no file, an identity that has no keys yet. Creates nothing. */
+  /** Reads the key file. If there is none, the identity has no keys yet. Creates nothing. */
   static read(agentFolder: string): Identity {
     return new Identity(
       agentFolder,
@@ -59,19 +61,23 @@ export class Identity {
     );
   }
 
-  /** Undefined if that key is not here, or is retired. */
+  /** The secret key for `publicKey`. Undefined if that key is unknown or retired. */
   signingKey(publicKey: string): SigningKey | undefined {
     const stored = this.epochs.find(({ ed25519 }) => ed25519 === publicKey);
     return stored?.secret && new SigningKey(stored, stored.secret);
   }
 
-  /** The key for an epoch that the chain is about to announce. It is durable before it signs anything. */
+  /**
+   * Returns the key for an epoch that the chain is about to announce, generating it if needed. The key is
+   * durable before it signs anything, so a crash cannot leave the chain with a key that is lost.
+   */
   keyToAnnounce(epoch: number): SigningKey {
     if (epoch === this.epochs.length) this.#save([...this.epochs, generateKey(epoch)]);
     const newest = this.epochs.at(-1);
     const key = newest?.epoch === epoch && !newest.announced ? this.signingKey(newest.ed25519) : undefined;
     if (key) return key;
-    // Going on would put a second history under keys that have signed one already.
+    // The ledger is older than the keys. Continuing would sign a second history with keys that already signed
+    // one.
     throw new LoricaError(
       "LEDGER_ALTERED",
       `${identityPath(this.folder)} has keys up to epoch ${this.epochs.length - 1}, which the ledger beside it does not know of`,
@@ -79,7 +85,7 @@ export class Identity {
     );
   }
 
-  /** Notes that the chain has announced `epoch`, and destroys the secret halves of the keys before it. */
+  /** Records that the chain has announced `epoch`, and destroys the secret keys of earlier epochs. */
   confirm(epoch: number): void {
     if (this.epochs[epoch]?.announced !== undefined || epoch >= this.epochs.length) return;
     const confirmed = (key: StoredKey): StoredKey => ({

@@ -31,13 +31,13 @@ function readOperator(home: string): KeyPair {
   throw damagedFile(operatorPath(home), FORMAT);
 }
 
-/** Undefined until an operator has signed something. It needs no TPM. */
+/** This home's operator key. Undefined until an operator has signed something. It works without the TPM. */
 export function operatorPublicKey(home: string): string | undefined {
   if (!existsSync(operatorPath(home))) return undefined;
   return readPublicPart<string>(operatorPath(home)) ?? readOperator(home).ed25519;
 }
 
-/** The operators' keys that this machine trusts: its own, and those that `operators.pub` lists, one on each line. */
+/** The operator keys that this machine trusts: its own, and those listed in `operators.pub`, one per line. */
 export function localOperatorKeys(home: string): string[] {
   const path = join(home, "operators.pub");
   const listed = existsSync(path) ? readKeyText(path).split(/\s+/).filter(Boolean) : [];
@@ -52,16 +52,20 @@ export function parseOperatorKey(text: string, origin: string): string {
     .publicKey;
 }
 
+/** Seals or unseals the operator's key file to match the home's setting. */
 export function conformOperator(home: string): void {
   conformSecretFile(home, operatorPath(home), () => operatorPublicKey(home));
 }
 
-/** The key of the person who oversees this home's agents. It signs no record, and no agent's key signs for it. */
+/**
+ * The key of the person who oversees this home's agents. It signs acts, never records. It is separate from
+ * every agent's key, so that someone who holds one of those cannot forge an approval.
+ */
 export class OperatorKey {
   readonly publicKey: string;
   readonly #secret: string;
 
-  /** Makes the key on first use. */
+  /** Loads the key, generating it on first use. */
   constructor(home: string) {
     if (!existsSync(operatorPath(home))) writing(operatorPath(home), () => create(home));
     const { ed25519, secret } = readOperator(home);
@@ -76,16 +80,21 @@ export class OperatorKey {
 
 function create(home: string): void {
   const secret = randomBytes(32).toString("hex");
-  const draft = `${operatorPath(home)}.${randomUUID()}`;
+  const temporary = `${operatorPath(home)}.${randomUUID()}`;
   const ed25519 = publicKeyOfSeed(secret);
-  writeSecretFile(home, draft, `${JSON.stringify({ version: FORMAT.version, ed25519, secret })}\n`, ed25519);
+  writeSecretFile(
+    home,
+    temporary,
+    `${JSON.stringify({ version: FORMAT.version, ed25519, secret })}\n`,
+    ed25519,
+  );
   try {
-    linkSync(draft, operatorPath(home)); // Unlike a rename, this keeps the key of whoever was first.
+    linkSync(temporary, operatorPath(home)); // Unlike a rename, this never replaces another process's key.
   } catch (error) {
     if (!existsSync(operatorPath(home))) throw error;
   } finally {
-    rmSync(draft, { force: true });
+    rmSync(temporary, { force: true });
   }
   syncFolder(home);
-  if (hasSeal(home)) conformOperator(home); // Sealing may have begun since the draft was written.
+  if (hasSeal(home)) conformOperator(home); // Sealing may have begun since the file was written.
 }

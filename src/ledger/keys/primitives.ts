@@ -1,3 +1,4 @@
+// Node's implementation of the cryptography that record/proof needs.
 import { hash } from "node:crypto";
 import { createRequire } from "node:module";
 import type { ml_dsa65 } from "@noble/post-quantum/ml-dsa.js";
@@ -9,7 +10,7 @@ interface Sodium {
   crypto_sign_verify_detached(signature: Buffer, message: Buffer, publicKey: Buffer): boolean;
 }
 
-/** Each library loads when it is first needed: most commands need none, and each takes milliseconds. */
+/** Loads a library on first use. Most commands need none of these, and each takes milliseconds to load. */
 function lazily<Module>(name: string): () => Module {
   let module: Module | undefined;
   return () => (module ??= createRequire(import.meta.url)(name) as Module);
@@ -24,7 +25,8 @@ const bytes = (hex: string): Buffer => Buffer.from(hex, "hex");
 export const PRIMITIVES: Primitives = {
   sha3: (text) => hash("sha3-256", text),
   sha256: (hex) => hash("sha256", bytes(hex)),
-  // Quicker than node:crypto, and it refuses weak keys as the Python reference does.
+  // Use libsodium, not node:crypto. It is faster, and like the Python reference it rejects weak keys, such as
+  // the identity point, under which anyone can forge a signature.
   verifyEd25519: (signature, text, publicKey) =>
     signature.length === 128 &&
     sodium().crypto_sign_verify_detached(bytes(signature), Buffer.from(text), bytes(publicKey)),

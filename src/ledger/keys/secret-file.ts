@@ -1,3 +1,5 @@
+// Reads and writes files that hold secrets. They are sealed to the TPM if the home is, and unencrypted
+// otherwise.
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { writeDurably } from "../../base/files.js";
@@ -5,20 +7,26 @@ import { withTpmLock } from "../tpm/lock.js";
 import { enclose, envelopeIn, openEnvelope } from "./envelope.js";
 import { hasSeal, isSealed, wrappingKeyOf } from "./home-seal.js";
 
-const DRAFT_SUFFIX = /^\.[0-9a-f-]{36}(?:\.tmp)?$/;
+const TEMPORARY_SUFFIX = /^\.[0-9a-f-]{36}(?:\.tmp)?$/;
 
-/** The text, whether the file is sealed or plain. Sealing keeps it from being read elsewhere, not from being replaced. */
+/**
+ * Reads a secret file, sealed or not. Sealing stops the file from being read on another machine, but not from
+ * being replaced.
+ */
 export function readSecretFile(path: string): string {
   const content = readFileSync(path, "utf8");
   const envelope = envelopeIn(content, path);
   return envelope ? openEnvelope(envelope, path) : content;
 }
 
-/** Durable, private, and sealed if the home is. `publicPart` is JSON that stays readable with no TPM. */
+/**
+ * Writes a private file durably, and seals it if the home is sealed. `publicPart` stays readable without the
+ * TPM.
+ */
 export function writeSecretFile(home: string, path: string, text: string, publicPart?: unknown): void {
   if (!hasSeal(home)) {
     writeDurably(path, text);
-    if (!hasSeal(home)) return; // Or else sealing began meanwhile, and may have passed this file.
+    if (!hasSeal(home)) return; // Otherwise sealing began meanwhile, and may have missed this file.
   }
   withTpmLock(() => {
     const key = wrappingKeyOf(home);
@@ -26,7 +34,10 @@ export function writeSecretFile(home: string, path: string, text: string, public
   });
 }
 
-/** It needs no TPM. Undefined if the file is plain, or unreadable, which reading it whole will explain. */
+/**
+ * Reads a sealed file's public part without the TPM. Undefined if the file is not sealed or is unreadable;
+ * `readSecretFile` reports why.
+ */
 export function readPublicPart<Part>(path: string): Part | undefined {
   try {
     return envelopeIn(readFileSync(path, "utf8"), path)?.public as Part | undefined;
@@ -39,7 +50,10 @@ export function isSealedFile(path: string): boolean {
   return envelopeIn(readFileSync(path, "utf8"), path) !== undefined;
 }
 
-/** Makes a file, if it is there, sealed or plain as its home is. `publicPart` is asked for only then. */
+/**
+ * Seals or unseals a file, if it exists, to match the home's setting. `publicPart` is called only if the file
+ * is rewritten.
+ */
 export function conformSecretFile(home: string, path: string, publicPart?: () => unknown): void {
   withTpmLock(() => {
     if (!existsSync(path)) return;
@@ -49,9 +63,12 @@ export function conformSecretFile(home: string, path: string, publicPart?: () =>
   });
 }
 
-/** A writer that crashed may have left the secret in a draft. No other writer may be at work. */
+/**
+ * Removes temporary files, in which a writer that crashed may have left the secret. No other writer may be
+ * running.
+ */
 export function removeDrafts(path: string): void {
   for (const name of readdirSync(dirname(path)))
-    if (name.startsWith(basename(path)) && DRAFT_SUFFIX.test(name.slice(basename(path).length)))
+    if (name.startsWith(basename(path)) && TEMPORARY_SUFFIX.test(name.slice(basename(path).length)))
       rmSync(join(dirname(path), name), { force: true });
 }

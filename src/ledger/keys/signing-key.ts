@@ -2,7 +2,8 @@ import { createPrivateKey, createPublicKey, type KeyObject, randomBytes, sign } 
 import { noble, sodium } from "./primitives.js";
 
 const PKCS8_ED25519_PREFIX = "302e020100300506032b657004220420"; // RFC 8410, section 7.
-const SIGNATURES_BEFORE_SODIUM = 200; // It signs faster, but takes as long to load as this many take.
+// libsodium signs faster than node:crypto, but loading it takes as long as making this many signatures.
+const SIGNATURES_BEFORE_SODIUM = 200;
 
 /** One epoch's keys as they are stored, in hex. A retired epoch has no `secret`. */
 export interface StoredKey {
@@ -10,7 +11,7 @@ export interface StoredKey {
   readonly created_at: string;
   readonly ed25519: string;
   readonly ml_dsa_65: string;
-  /** A chain has durably named it. */
+  /** True once a chain has durably announced this key. */
   readonly announced?: boolean;
   readonly secret?: { readonly ed25519: string; readonly ml_dsa_65: string } | undefined;
 }
@@ -38,12 +39,12 @@ export function generateKey(epoch: number): StoredKey {
     created_at: new Date().toISOString(),
     ed25519: publicKeyOfSeed(seed),
     ml_dsa_65: Buffer.from(publicKey).toString("hex"),
-    // The expanded ML-DSA key: expanding a seed would double what a process pays for its first signature.
+    // Store the expanded ML-DSA key. Expanding a seed would double the cost of a process's first signature.
     secret: { ed25519: seed, ml_dsa_65: Buffer.from(secretKey).toString("hex") },
   };
 }
 
-/** Signs a text's UTF-8 bytes, and gives hex. */
+/** One epoch's Ed25519 and ML-DSA-65 secret keys. Each method signs a text's UTF-8 bytes, and returns hex. */
 export class SigningKey {
   readonly epoch: number;
   readonly publicKey: string;

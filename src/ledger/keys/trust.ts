@@ -1,3 +1,5 @@
+// Reads the public keys that a verifier is told to trust, including those of the Python reference
+// (qp-capsule).
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
@@ -10,7 +12,9 @@ import { publicKeyOfSeed } from "./signing-key.js";
 const KEY_FILE_BYTES_MAX = 4 << 20;
 const PUBLIC_KEY = /^[0-9a-f]{64}$/i;
 
-/** `origin` says, in an error, where the text came from. */
+/**
+ * Parses an Ed25519 public key in hex. `origin` is used only in the error, to say where the text came from.
+ */
 export function parsePublicKey(
   text: string,
   origin: string,
@@ -25,12 +29,12 @@ export function readPublicKey(path: string): TrustedKey {
   return parsePublicKey(readKeyText(path), path);
 }
 
-/** Where the Python reference keeps its keys, and what is there; undefined if it has none. Writes nothing. */
+/** The Python reference's keys on this machine, and their path. Undefined if it has none. Writes nothing. */
 export async function readReferenceKeys(): Promise<(Trust & { readonly path: string }) | undefined> {
   const folder = process.env.QUANTUMPIPES_DATA_DIR || join(homedir(), ".quantumpipes");
   const keyring = join(folder, "keyring.json");
   if (existsSync(keyring)) return { ...(await readKeyring(keyring)), path: keyring };
-  // Its high-level API makes only the key's seed, and no keyring.
+  // The reference's high-level API writes only the key's seed, and no keyring.
   const path = join(folder, "key");
   const seed = readRawKey(path, 32);
   return seed
@@ -38,7 +42,7 @@ export async function readReferenceKeys(): Promise<(Trust & { readonly path: str
     : undefined;
 }
 
-/** The keys of every epoch in a keyring of the Python reference, and the ML-DSA key beside it. */
+/** Reads the keys of every epoch from a keyring of the Python reference, and the ML-DSA key next to it. */
 export async function readKeyring(path: string): Promise<Trust> {
   return { keys: await readEpochs(path), mlDsa: mlDsaKeyIn(dirname(path)) };
 }

@@ -4,14 +4,21 @@ import { bases } from "./primitives.js";
 import { privateKeyOf, publicKeyOfSeed } from "./signing-key.js";
 import { readKeyText } from "./trust.js";
 
+/** A Solana keypair. */
 export interface Wallet {
   readonly publicKey: Buffer;
   sign(message: Uint8Array): Buffer;
-  /** A key for one purpose. It comes from the seed: a signature is something that any site can ask a wallet for. */
+  /**
+   * Derives a secret key for one purpose. It comes from the seed and not from a signature, because any
+   * website can ask a wallet for a signature.
+   */
   derive(purpose: string): Buffer;
 }
 
-/** Reads an Ed25519 seed, then its public key: as the JSON array that solana-keygen writes, or in Base58. */
+/**
+ * Reads a keypair (an Ed25519 seed, then its public key), as the JSON array that solana-keygen writes or in
+ * Base58.
+ */
 export function readWallet(path: string): Wallet {
   const keypair = bytesIn(readKeyText(path).trim());
   const seed = keypair.toString("hex", 0, 32);

@@ -1,4 +1,5 @@
-// The queries on chains and their records, for a chain whose home is here and for a warden's replica alike.
+// Queries on chains and their records. They serve both chains written directly to PostgreSQL and replicas of
+// wardens' chains.
 
 import type { Progress } from "../../record/proof/chain.js";
 import { MerkleFrontier } from "../../record/proof/merkle.js";
@@ -16,16 +17,19 @@ const PAGE_BYTES_MAX = 4 << 20;
 export interface StoredChain extends Progress {
   readonly id: number;
   readonly name: string;
-  /** The machine that is this chain's home. Null if the database is. */
+  /**
+   * For a replica, the machine that writes the chain. Null for a chain that is written directly to this
+   * database.
+   */
   readonly warden: string | null;
-  /** What a warden said that the chain's first key is, before it sent any record. */
+  /** For a replica, the first key that the warden registered, before it sent any record. */
   readonly firstKey: KeyStatement | null;
   readonly peaks: readonly string[];
-  /** The newest one. A replica's is cosigned. */
+  /** The newest checkpoint. For a replica, it is cosigned. */
   readonly checkpoint: string | null;
 }
 
-/** `condition` is SQL, with the parameters from $1. */
+/** Finds a chain by an SQL `condition`, whose parameters are numbered from $1. */
 export async function chainWhere(
   query: Query,
   condition: string,
@@ -47,7 +51,9 @@ export function chainNamed(query: Query, tenant: string, name: string): Promise<
   return chainWhere(query, "tenant = $1 AND name = $2", tenant, name);
 }
 
-/** The tenant of a login that names none. */
+/**
+ * The default tenant: the database user's name, or `default` for a user that row security does not apply to.
+ */
 export async function ownTenant(query: Query): Promise<string> {
   const sql =
     "SELECT CASE WHEN row_security_active('lorica.chains') THEN current_user ELSE 'default' END AS tenant";
@@ -58,7 +64,10 @@ export function treeSoFar({ size, peaks }: StoredChain): MerkleFrontier {
   return new MerkleFrontier(PRIMITIVES.sha256, size, peaks);
 }
 
-/** Adds records in one statement. False, and no change, if another writer has moved the chain meanwhile. */
+/**
+ * Appends records in one statement. Returns false, and changes nothing, if another writer has appended
+ * meanwhile.
+ */
 export async function extend(
   query: Query,
   chain: StoredChain,
@@ -69,7 +78,7 @@ export async function extend(
   for (const { hash } of rows) tree.add(hash);
   const cells = LOOKUP_COLUMNS.map((_, column) => rows.map(({ lookup }) => cellOf(lookup[column])));
   const keys = after.statements.length > chain.statements.length ? JSON.stringify(after.statements) : null;
-  // The records travel as one text, since an array would have each of their quotes escaped.
+  // The records are sent as one string, because in an array each of their quotes would be escaped.
   const moved = await query(
     planned(`WITH moved AS (
        UPDATE lorica.chains SET size = $3, head = $4, peaks = $5, foreign_epoch = $6, post_quantum = $7, keys = coalesce($8, keys)
@@ -96,7 +105,7 @@ export async function extend(
   return moved.length > 0;
 }
 
-/** Matching records, and whether there may be more. Large records end a page early. */
+/** Reads one page of matching records, and says whether it is the last. Large records end a page early. */
 export async function readPage<More extends object = object>(
   query: Query,
   chain: number,

@@ -1,4 +1,5 @@
-// A client of the driver that connects as libpq does, with a second try where `sslmode` gives one.
+// Wraps the `pg` client to connect as libpq does, including the second attempt that some `sslmode` values
+// allow.
 import type { Client, ClientConfig } from "pg";
 import { errorCode, errorMessage } from "../../base/errors.js";
 import { attemptsFor, PLAIN, splitTls } from "./tls.js";
@@ -10,8 +11,8 @@ const SECOND_TRY_MS_MIN = 1000;
 type Driver = typeof import("pg");
 
 /**
- * A class for the driver's pool, or for use alone. The driver's client can connect only once, so each
- * instance stands for the client of its latest try.
+ * Returns a client class, for the driver's pool or for direct use. A `pg` client can connect only once, so
+ * each instance is a proxy for the client of its latest attempt.
  */
 export function clientClass(pg: Driver, url: string): new (config?: ClientConfig) => Client {
   const { rest: connectionString, given } = splitTls(url);
@@ -26,7 +27,7 @@ export function clientClass(pg: Driver, url: string): new (config?: ClientConfig
         for (const attempt of attempts) {
           client = new pg.Client({ ...config, connectionString, ...attempt });
           client.on("error", () => {}); // The next query reports a lost connection.
-          const allowsSecondTry = watch(pg, client);
+          const allowsSecondTry = watchAttempt(pg, client);
           try {
             await client.connect();
             return;
@@ -55,8 +56,11 @@ export function clientClass(pg: Driver, url: string): new (config?: ClientConfig
   });
 }
 
-/** As in libpq, only a server without TLS, a failed handshake or a refused login earns a second try. */
-function watch(pg: Driver, { connection }: Client): (error: unknown) => boolean {
+/**
+ * Watches a connection attempt, and returns a test of whether its error allows a second one. As in libpq,
+ * only a server without TLS, a failed handshake or a refused login does.
+ */
+function watchAttempt(pg: Driver, { connection }: Client): (error: unknown) => boolean {
   let [isShakingHands, isLoggedIn] = [false, false];
   connection.once("sslconnect", () => {
     isShakingHands = true;

@@ -6,45 +6,58 @@ import { clientClass } from "./client.js";
 const CONNECT_MS_MAX = 15_000;
 const QUERY_MS_MAX = 60_000;
 const MIGRATION_LOCK = 0x4c4f5249; // "LORI"
-// A commit must not be acknowledged before it is on disk, nor a writer that was cut off keep its chain locked.
+// A commit must not be acknowledged before it is on disk, and a disconnected writer must not keep its chain
+// locked.
 const SETTINGS = `SET idle_in_transaction_session_timeout = ${QUERY_MS_MAX};
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
 export type Query = <Row extends QueryResultRow>(
-  sql: string | Planned,
+  sql: string | NamedStatement,
   ...values: unknown[]
 ) => Promise<Row[]>;
 
-interface Planned {
+interface NamedStatement {
   readonly name: string;
   readonly text: string;
 }
 
-/** For a query that is asked often, and whose best plan does not depend on its values: each connection plans it once. */
-export function planned(text: string): Planned {
+/**
+ * Makes a named statement, which each connection plans once. Use it for a frequent query whose best plan does
+ * not depend on its values.
+ */
+export function planned(text: string): NamedStatement {
   return { name: hash("sha256", text).slice(0, 32), text };
 }
 
-/** One part's tables. Step N brings them to version N, and is never changed once it is released. */
+/**
+ * The migrations for one group of tables. Step N brings them to version N, and must never change once
+ * released.
+ */
 export interface Migrations {
   readonly part: string;
   readonly steps: readonly string[];
 }
 
-/** The URL as the driver takes it. The Python reference's may name its own, as in postgresql+asyncpg://. */
+/**
+ * Normalizes a URL for the driver. The Python reference's URLs may name a driver, as in
+ * postgresql+asyncpg://.
+ */
 export function postgresUrl(url: string): string {
   const [scheme] = /^postgres(?:ql)?(?:\+\w+)?:\/\//.exec(url) ?? [];
   if (scheme) return `postgresql://${url.slice(scheme.length)}`;
   throw new LoricaError("USAGE", "a database is named by a URL such as postgresql://user@host/database");
 }
 
-/** Connections that come back by themselves after a restart. No error names the URL, which may hold a password. */
+/**
+ * A connection pool that reconnects after a server restart. No error includes the URL, which may contain a
+ * password.
+ */
 export class Postgres {
   readonly #prepared = new WeakSet<PoolClient>();
 
   private constructor(private readonly pool: Pool) {}
 
-  /** Connects when it is first used. */
+  /** Creates the pool. It connects on first use. */
   static async open(url: string, connections: number): Promise<Postgres> {
     const pg = await import("pg");
     const types = new pg.TypeOverrides();
@@ -65,7 +78,7 @@ export class Postgres {
 
   readonly query: Query = (sql, ...values) => this.#session((query) => query(sql, ...values));
 
-  /** Keeps all of its changes or none. */
+  /** Runs `work` in a transaction, which is rolled back if it throws. */
   transaction<T>(work: (query: Query) => Promise<T>): Promise<T> {
     return this.#session(async (query) => {
       await query("BEGIN ISOLATION LEVEL READ COMMITTED");
@@ -75,7 +88,10 @@ export class Postgres {
     });
   }
 
-  /** The version of a part's tables, or 0 if there are none. Throws if it is one that this Lorica does not know. */
+  /**
+   * The version of a part's tables, or 0 if there are none. Throws if it is one that this Lorica does not
+   * know.
+   */
   async versionOf({ part, steps }: Migrations, query: Query = this.query): Promise<number> {
     const catalog =
       "SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'lorica' AND tablename = 'migrations'";
@@ -87,7 +103,9 @@ export class Postgres {
     throw new LoricaError("LEDGER_VERSION", message, "upgrade Lorica");
   }
 
-  /** Of several processes that start together, one migrates and the others wait. */
+  /**
+   * Applies any missing migrations. If several processes start together, one migrates and the others wait.
+   */
   async migrate(migrations: Migrations): Promise<void> {
     const { part, steps } = migrations;
     if ((await this.versionOf(migrations)) === steps.length) return;
@@ -116,25 +134,25 @@ export class Postgres {
   }
 
   async #session<T>(work: (query: Query) => Promise<T>): Promise<T> {
-    const client = await this.pool.connect().catch(failed);
+    const client = await this.pool.connect().catch(throwStorageError);
     try {
-      if (!this.#prepared.has(client)) await client.query(SETTINGS).catch(failed);
+      if (!this.#prepared.has(client)) await client.query(SETTINGS).catch(throwStorageError);
       this.#prepared.add(client);
       const result = await work((sql, ...values) =>
         client
           .query({ ...(typeof sql === "string" ? { text: sql } : sql), values })
-          .then(({ rows }) => rows, failed),
+          .then(({ rows }) => rows, throwStorageError),
       );
       client.release();
       return result;
     } catch (error) {
-      client.release(true); // Hanging up rolls back whatever state the connection is in.
+      client.release(true); // Closing the connection rolls back whatever state it is in.
       throw error;
     }
   }
 }
 
-function failed(cause: unknown): never {
+function throwStorageError(cause: unknown): never {
   const code = errorCode(cause);
   const hint =
     code === "42501"

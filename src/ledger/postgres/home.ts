@@ -25,7 +25,10 @@ const CONNECTIONS = 2;
 const PAGE_RECORDS = 512;
 const TENANT = /^[a-z0-9][a-z0-9_-]{0,62}$/;
 
-/** A chain whose sequences PostgreSQL assigns. The lock on its row is the write lock. */
+/**
+ * The PostgreSQL backend. A lock on the chain's row serves as its write lock. The keys stay in the agent's
+ * folder.
+ */
 export class PostgresChain implements Backend {
   readonly #sealer: Sealer;
   #confirmedEpoch = -1;
@@ -79,19 +82,19 @@ export class PostgresChain implements Backend {
   async append(records: readonly Unsealed[], postQuantum: boolean): Promise<(Row | undefined)[]> {
     const rows = await this.database.transaction(async (query) => {
       const chain = (await this.#lock(query)) ?? (await this.#create(query));
-      const tip = await PendingTip.read(query, chain, records, postQuantum);
-      const sealed = this.#sealer.append(tip, records, postQuantum);
-      const last = tip.rows.at(-1);
+      const buffer = await BufferedStore.read(query, chain, records, postQuantum);
+      const sealed = this.#sealer.append(buffer, records, postQuantum);
+      const last = buffer.rows.at(-1);
       if (last)
-        await extend(query, chain, tip.rows, {
+        await extend(query, chain, buffer.rows, {
           ...chain,
           size: last.sequence + 1,
           head: last.hash,
-          statements: tip.statements,
+          statements: buffer.statements,
         });
       return sealed;
     });
-    // The records are durable by now, so a failure here is only a warning.
+    // The records are already durable, so a failure here is only a warning.
     if (this.#sealer.epoch > this.#confirmedEpoch)
       await this.#confirmKey().catch((error) =>
         process.emitWarning(`Lorica could not update a key file: ${errorMessage(error)}`),
@@ -107,7 +110,7 @@ export class PostgresChain implements Backend {
       const last = chain.checkpoint === null ? undefined : parseCheckpoint(chain.checkpoint);
       const head = { origin: statement.origin, size: chain.size, root: treeSoFar(chain).root() };
       if (last?.root === head.root) return last.note;
-      // The key must never put its name to two histories.
+      // The key must never sign two conflicting histories.
       if (last && last.size >= head.size)
         throw new LoricaError(
           "LEDGER_ALTERED",
@@ -160,8 +163,11 @@ export class PostgresChain implements Backend {
   }
 }
 
-/** The end of a locked chain, in memory, since sealing does not wait for a network. */
-class PendingTip implements Tip {
+/**
+ * An in-memory view of the end of a locked chain, which collects new rows. Sealing is synchronous, so it
+ * cannot query the database.
+ */
+class BufferedStore implements Tip {
   readonly rows: Row[] = [];
   readonly statements: KeyStatement[];
 
@@ -178,7 +184,7 @@ class PendingTip implements Tip {
     chain: StoredChain,
     records: readonly Unsealed[],
     postQuantum: boolean,
-  ): Promise<PendingTip> {
+  ): Promise<BufferedStore> {
     const ids = records.map(({ lookup }) => cellOf(lookup[0]));
     const taken = await query(
       "SELECT id FROM lorica.records WHERE chain = $1 AND id = ANY($2)",
@@ -189,7 +195,7 @@ class PendingTip implements Tip {
     const sql = "SELECT record FROM lorica.records WHERE chain = $1 AND sequence = $2";
     const [announcing] =
       postQuantum && key?.every_record === false ? await query(sql, chain.id, key.sequence) : [];
-    return new PendingTip(chain, new Set(taken.map(({ id }) => id)), announcing?.record ?? "");
+    return new BufferedStore(chain, new Set(taken.map(({ id }) => id)), announcing?.record ?? "");
   }
 
   head(): Head | undefined {
@@ -210,7 +216,7 @@ class PendingTip implements Tip {
     );
   }
 
-  /** Sealing asks only for the record that announced the outgoing key. */
+  /** Sealing reads only one record: the one that announced the outgoing key. */
   json(): string {
     return this.announcing;
   }

@@ -10,26 +10,36 @@ import type { Postgres } from "./database.js";
 
 const CHAINS_PER_WARDEN_MAX = 10_000;
 
-/** Copies of chains whose home is a warden's machine. Nothing gets in that does not verify. */
+/**
+ * The overseer's copies of chains that wardens write. Guarantees that only verified records are stored, each
+ * signed under the key that its chain was registered with or a successor, or an inherited key.
+ */
 export class Replicas {
   private constructor(
     private readonly database: Postgres,
     private readonly examiners: Examiners,
   ) {}
 
-  /** Threads load only now, since every writer of a ledger loads this file. */
+  /**
+   * The thread pool is imported here and not at the top, to keep it out of the start-up of programs that load
+   * this file.
+   */
   static async open(database: Postgres): Promise<Replicas> {
     return new Replicas(database, new (await import("../verify/examiners.js")).Examiners(0));
   }
 
-  /** Binds a name to a chain's first key, for good. An origin has one name, so that it has one history. */
+  /**
+   * Permanently binds a name to a chain's first key. An origin can have only one name, so that it has only
+   * one history.
+   */
   async register(tenant: string, warden: string, name: string, first: Announcement): Promise<StoredChain> {
     const flaw = new Succession(PRIMITIVES).extend(first);
     if (flaw)
       throw new LoricaError("RECORD_REJECTED", `the announcement of the first key does not hold: ${flaw}`);
     const { query } = this.database;
     const { statement } = first;
-    // Anyone can claim to inherit a key, so such a chain gets its origin only with a record that this key signed.
+    // Anyone can claim to inherit a key, so an imported chain gets its origin only once it sends a record
+    // signed by that key.
     await query(
       `INSERT INTO lorica.chains (tenant, name, warden, origin, first_key) SELECT $1, $2, $3, $4, $5
        WHERE (SELECT count(*) FROM lorica.chains WHERE tenant = $1 AND warden = $3) < ${CHAINS_PER_WARDEN_MAX} ON CONFLICT DO NOTHING`,
@@ -48,7 +58,10 @@ export class Replicas {
     );
   }
 
-  /** Verifies the lines as the chain's next records, then stores them. Undefined if the chain has moved meanwhile. */
+  /**
+   * Verifies the lines as the chain's next records, then stores them. Undefined if another writer has
+   * appended meanwhile.
+   */
   async receive(
     chain: StoredChain,
     lines: readonly string[],

@@ -1,5 +1,6 @@
-// A record's time is its writer's word, so times need not rise. The earliest and latest of each span of records
-// say where a search by time can start and stop, which no index on time could do for a page in the chain's order.
+// Speeds up queries by time. Writers choose their records' times, so times need not increase, and an index on
+// time cannot serve a page in chain order. Instead, the earliest and latest time in each span of 1,024
+// records show where a search can start and stop.
 import type { Filter, Range } from "../store.js";
 import type { Query } from "./database.js";
 import { cellOf } from "./tables.js";
@@ -7,7 +8,10 @@ import { cellOf } from "./tables.js";
 const SPAN = 1024;
 const SUMMARY = `SELECT sequence / ${SPAN} AS span, min(time) AS earliest, max(time) AS latest FROM lorica.records WHERE chain = $1`;
 
-/** Where the summaries end. It is asked apart, since the planner would take it for a third of the chain and scan all. */
+/**
+ * The sequence at which the stored summaries end. As a subquery, the planner would estimate a third of the
+ * chain for it and scan everything, so it is queried separately.
+ */
 async function summarisedUpTo(query: Query, chain: number): Promise<number> {
   const [{ spans } = {}] = await query(
     "SELECT coalesce(max(span) + 1, 0) AS spans FROM lorica.spans WHERE chain = $1",
@@ -16,7 +20,10 @@ async function summarisedUpTo(query: Query, chain: number): Promise<number> {
   return spans * SPAN;
 }
 
-/** Summarises the spans that a chain has filled. One that is missed now is made with the next. */
+/**
+ * Stores a summary for each span that the chain has filled. A span that is missed now is summarized with the
+ * next one.
+ */
 export async function closeSpans(query: Query, chain: number, oldSize: number, size: number): Promise<void> {
   const filled = size - (size % SPAN);
   if (filled <= oldSize) return;
@@ -28,7 +35,7 @@ export async function closeSpans(query: Query, chain: number, oldSize: number, s
   );
 }
 
-/** The part of a range outside which no record has a time that fits. */
+/** Narrows a range to the spans that can contain records between `since` and `until`. */
 export async function narrowByTime(
   query: Query,
   chain: number,
@@ -54,6 +61,7 @@ export async function narrowByTime(
   };
 }
 
+/** True if the stored summaries match the records. A wrong one would hide records from queries by time. */
 export async function areSpansTrue(query: Query, chain: number): Promise<boolean> {
   const kept = "SELECT span, earliest, latest FROM lorica.spans WHERE chain = $1";
   const real = `${SUMMARY} AND sequence < (SELECT (max(span) + 1) * ${SPAN} FROM lorica.spans WHERE chain = $1) GROUP BY 1`;

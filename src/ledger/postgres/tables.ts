@@ -5,9 +5,9 @@ import type { Migrations } from "./database.js";
 const PLAIN_CHARACTERS_MAX = 200;
 const DIGEST_MARK = "sha256:";
 
-// The owner of the tables sees every tenant. Any other login that is given USAGE on the schema sees the tenant
-// of its own name, can add only to chains whose home is here, and can change or remove no record.
-const FIRST = `
+// The owner of the tables sees every tenant. Any other user with USAGE on the schema sees only the tenant of
+// the same name, cannot append to replicas, and cannot change or remove any record.
+const VERSION_1 = `
   CREATE TABLE lorica.chains (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     tenant text COLLATE "C" NOT NULL,
@@ -49,9 +49,12 @@ const FIRST = `
     ON lorica.chains TO PUBLIC;
   GRANT SELECT, INSERT ON lorica.records, lorica.spans TO PUBLIC`;
 
-export const LEDGER_TABLES: Migrations = { part: "ledger", steps: [FIRST] };
+export const LEDGER_TABLES: Migrations = { part: "ledger", steps: [VERSION_1] };
 
-/** What a lookup column holds for a value. PostgreSQL can store no NUL and index no long text, so those go by their digest. */
+/**
+ * The lookup column's value for a field. PostgreSQL cannot store NUL or index long text, so such values are
+ * replaced by their digest.
+ */
 export function cellOf(value: Json | undefined): string | null {
   if (typeof value !== "string") return null;
   const isPlain =

@@ -1,4 +1,5 @@
-// What `sslmode` and its companions mean in libpq. The driver gives them other meanings, so it never sees them.
+// Interprets `sslmode` and the related parameters as libpq does. The driver gives them other meanings, so
+// they are removed from the URL before it sees them.
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -19,7 +20,7 @@ const VARIABLES = {
 } as const;
 const PARAMETERS = [...Object.keys(VARIABLES), "ssl", "sslpassword"];
 
-/** The driver's settings for one try at connecting. */
+/** The driver's settings for one connection attempt. */
 export interface Attempt {
   readonly ssl: ConnectionOptions | false;
   readonly sslnegotiation: "postgres" | "direct";
@@ -27,7 +28,7 @@ export interface Attempt {
 
 export const PLAIN: Attempt = { ssl: false, sslnegotiation: "postgres" };
 
-/** Takes the parameters that concern TLS out of a URL. Of a repeated one, the last counts. */
+/** Separates the TLS parameters from the rest of a URL. If one is repeated, the last value counts. */
 export function splitTls(url: string): { rest: string; given: ReadonlyMap<string, string> } {
   const [, base = url, query = ""] = /^([^?]*)\?(.*)$/s.exec(url) ?? [];
   const given = new Map<string, string>();
@@ -40,7 +41,10 @@ export function splitTls(url: string): { rest: string; given: ReadonlyMap<string
   return { rest: others.length > 0 ? `${base}?${others.join("&")}` : base, given };
 }
 
-/** The ways to connect, in order. Only `allow` and `prefer` have two, and no mode checks less than libpq's. */
+/**
+ * The connection attempts to make, in order. Only `allow` and `prefer` have two. No mode checks less than it
+ * does in libpq.
+ */
 export function attemptsFor(host: string, given: ReadonlyMap<string, string>): Attempt[] {
   const setting = (name: keyof typeof VARIABLES): string | undefined =>
     given.get(name) || process.env[VARIABLES[name]] || undefined;
@@ -51,7 +55,7 @@ export function attemptsFor(host: string, given: ReadonlyMap<string, string>): A
     impliedMode(given) ??
     setting("sslmode") ??
     (isSystem ? "verify-full" : isRequired ? "require" : "prefer");
-  const mode = named === "no-verify" ? "require" : named; // That is the driver's own word.
+  const mode = named === "no-verify" ? "require" : named; // `no-verify` is the driver's own mode.
   if (!MODES.includes(mode)) throw new Error(`sslmode must be one of ${MODES.join(", ")}`);
   if (isSystem && mode !== "verify-full") throw new Error("sslrootcert=system needs sslmode=verify-full");
   const sslnegotiation = setting("sslnegotiation") ?? "postgres";
@@ -67,7 +71,7 @@ export function attemptsFor(host: string, given: ReadonlyMap<string, string>): A
   if (mode === "verify-ca" && !ca)
     throw new Error("sslmode=verify-ca needs a root: name it with sslrootcert, or use sslmode=verify-full");
   if (setting("sslcrldir")) throw new Error("sslcrldir is not supported; name one file with sslcrl");
-  // The driver cannot insist on channel binding, so the certificate must prove who the server is instead.
+  // The driver cannot require channel binding, so the certificate must prove the server's identity instead.
   const isFull = mode === "verify-full" || setting("channel_binding") === "require";
   const cert = readTlsFile(setting("sslcert"), "postgresql.crt");
   const ssl: ConnectionOptions = {
@@ -88,7 +92,10 @@ export function attemptsFor(host: string, given: ReadonlyMap<string, string>): A
   return mode === "allow" ? [PLAIN, secure] : mode === "prefer" ? [secure, PLAIN] : [secure];
 }
 
-/** A URL that asks for TLS in another way than `sslmode` never falls back to plain text. */
+/**
+ * The mode implied by a URL's other TLS parameters. A URL that asks for TLS in this way never falls back to
+ * plain text.
+ */
 function impliedMode(given: ReadonlyMap<string, string>): string | undefined {
   const ssl = given.get("ssl");
   if (["sslrootcert", "sslcert", "sslkey"].some((name) => given.get(name))) return "verify-full";
@@ -98,7 +105,10 @@ function impliedMode(given: ReadonlyMap<string, string>): string | undefined {
   return given.get("requiressl")?.startsWith("1") ? "require" : undefined;
 }
 
-/** A file that was named must exist, so that a slip in its name cannot turn a check off. */
+/**
+ * Reads the named file, or the default one if it exists. A named file must exist, so that a typo cannot turn
+ * a check off.
+ */
 function readTlsFile(named: string | undefined, usualName: string): string | undefined {
   const path = named ?? join(homedir(), ".postgresql", usualName);
   if (named === undefined && !existsSync(path)) return undefined;

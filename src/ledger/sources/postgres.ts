@@ -20,7 +20,7 @@ export interface PostgresSource {
   readonly agent?: string | undefined;
 }
 
-/** Reads one of Lorica's chains or, from a database that holds none, one of the Python reference's. */
+/** Reads a chain from PostgreSQL: one of Lorica's, or one from the Python reference's table. */
 export async function* readPostgres(source: PostgresSource): AsyncIterable<Batch> {
   const database = await Postgres.open(source.postgres, 1);
   try {
@@ -31,7 +31,10 @@ export async function* readPostgres(source: PostgresSource): AsyncIterable<Batch
   }
 }
 
-/** There is no default agent: a pass for one could be taken for a pass for all. */
+/**
+ * Finds the Lorica chain to read. Returns undefined if the Python reference's table should be read instead.
+ * There is no default agent, because a pass for one chain could be mistaken for a pass for all.
+ */
 async function chooseChain(
   database: Postgres,
   { tenant, agent }: PostgresSource,
@@ -78,7 +81,7 @@ async function* readChain(database: Postgres, { id, size, checkpoint }: StoredCh
     yield { entries: [], flaw: newFlaw("table", "spans differs from the records' times") };
 }
 
-/** Queries believe the columns, so they must agree with the record. */
+/** Converts a row to an entry. Queries trust the lookup columns, so they must agree with the record. */
 function entryOf(row: JsonObject & { json: string }): RawEntry {
   const { record } = parseEntry({ text: row.json });
   const cells = lookupOf(record ?? {}).map(cellOf);

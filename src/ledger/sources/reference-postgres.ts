@@ -18,7 +18,10 @@ const TENANTS_SHOWN = 10;
 
 type Row = JsonObject & { readonly place: string; readonly data: string | null };
 
-/** Reads one chain of the Python reference's table, from one snapshot. The tenant `""` is that of rows with none. */
+/**
+ * Reads one chain from the Python reference's table, in a single snapshot. The tenant `""` selects rows that
+ * have none.
+ */
 export async function* readReferenceTable(url: string, tenant: string | undefined): AsyncIterable<Batch> {
   let client: Client | undefined;
   try {
@@ -63,7 +66,10 @@ async function connect(url: string): Promise<Client> {
   return client;
 }
 
-/** With several chains there is no default: a pass for one could be taken for a pass for all. */
+/**
+ * Picks the tenant's chain. With several there is no default, because a pass for one could be mistaken for a
+ * pass for all.
+ */
 async function chooseChain(
   client: Client,
   wanted: string | undefined,

@@ -7,10 +7,10 @@ import { readSqlite } from "./sqlite.js";
 
 const CHUNK_BYTES = 96 << 10; // Text of this size is still cheap for V8 to collect.
 
-/** `-` as a file is standard input. */
+/** Where to read a chain from: a file (`-` is standard input), a SQLite database, or PostgreSQL. */
 export type ChainSource = { readonly file: string } | { readonly database: string } | PostgresSource;
 
-/** A chain's records in order, a few at a time. The source is never changed. */
+/** Reads a chain's records in order, in batches. It never changes the source. */
 export function readSource(source: ChainSource): AsyncIterable<Batch> {
   if ("file" in source) return readFile(source.file);
   return "database" in source ? readSqlite(source.database) : readPostgres(source);

@@ -42,25 +42,26 @@ const REFERENCE: Table = {
 };
 
 /**
- * Reads a Lorica ledger, or the Python reference's store. Even a read-only connection leaves log files beside
- * a WAL database, so one at rest is read without locks, for as long as no writer comes.
+ * Reads a Lorica ledger, or the Python reference's SQLite store. Even a read-only connection leaves log files
+ * next to a WAL database, so an idle one is opened as immutable, without locks. If a writer appears, reading
+ * continues over a normal read-only connection.
  */
 export async function* readSqlite(given: string): AsyncIterable<Batch> {
   try {
     const path = realpathSync(given);
     if (!statSync(path).isFile()) throw new Error("it is not a file");
-    const resting = restingState(path);
+    const idle = idleFingerprint(path);
     let done = 0;
-    if (resting !== undefined) {
+    if (idle !== undefined) {
       try {
         for await (const batch of readSnapshot(path, "mode=ro&immutable=1", 0)) {
-          if (restingState(path) !== resting) break;
+          if (idleFingerprint(path) !== idle) break;
           yield batch;
           done += batch.entries.length;
         }
-        if (restingState(path) === resting) return;
+        if (idleFingerprint(path) === idle) return;
       } catch (error) {
-        if (restingState(path) === resting) throw error;
+        if (idleFingerprint(path) === idle) throw error;
       }
     }
     yield* readSnapshot(path, "mode=ro", done);
@@ -69,8 +70,10 @@ export async function* readSqlite(given: string): AsyncIterable<Batch> {
   }
 }
 
-/** Something that changes when the database does; undefined while a writer's log lies beside it. */
-function restingState(path: string): string | undefined {
+/**
+ * The file's size and modification time, to detect changes. Undefined while a writer's log or journal exists.
+ */
+function idleFingerprint(path: string): string | undefined {
   if (existsSync(`${path}-wal`) || existsSync(`${path}-journal`)) return undefined;
   const { size, mtimeNs } = statSync(path, { bigint: true });
   return `${size} ${mtimeNs}`;
@@ -106,7 +109,7 @@ async function* readSnapshot(
       if (entries.length < BATCH_RECORDS_MAX && bytes < BATCH_BYTES_MAX) continue;
       yield { entries, checkpoints, progress: Number(row) / last };
       [entries, bytes, checkpoints] = [[], 0, undefined];
-      await nextTurn(); // The driver frees its memory only between turns.
+      await nextTurn(); // The driver frees memory only between event loop turns.
     }
     yield { entries, checkpoints, progress: 1 };
     const flaw = isIntact(database)
@@ -127,7 +130,10 @@ function tableOf(database: Database, path: string): Table | undefined {
   throw new LoricaError("LEDGER_FOREIGN", `${path} is neither a Lorica ledger nor a store of capsules`);
 }
 
-/** Text comes as bytes. A blob never equals text in a query, so here too it must equal nothing. */
+/**
+ * The SQL that reads one row as bytes. A blob never equals text in a query, so it is replaced with a value
+ * that matches no field. So is an oversized value.
+ */
 function selectCells({ name, document, seal, copies }: Table): string {
   const isOdd = (column: string): string =>
     `typeof(${column}) = 'blob' OR octet_length(${column}) > ${RECORD_CHARACTERS_MAX}`;
@@ -146,7 +152,10 @@ function entryOf(table: Table, columns: Buffer, document: Buffer | null): RawEnt
   return { text: document.toString(), seal, copies };
 }
 
-/** An index that lacks a row hides it from queries, though every column is right. */
+/**
+ * Runs SQLite's integrity check. An index that lacks a row hides it from queries, even if every column is
+ * right.
+ */
 function isIntact(database: Database): boolean {
   const sql = "SELECT 1 FROM pragma_integrity_check WHERE integrity_check <> 'ok'";
   return database.prepare(sql).all().length === 0;

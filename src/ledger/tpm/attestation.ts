@@ -1,3 +1,4 @@
+// Makes TPM quotes: signed statements of how this machine booted, and which code and constitution it runs.
 import assert from "node:assert/strict";
 import { ECDH } from "node:crypto";
 import { LoricaError } from "../../base/errors.js";
@@ -8,19 +9,26 @@ import { type Tools, withTools } from "./tools.js";
 const ATTEMPTS = 3;
 const POINT_BYTES = 65;
 
-/** What an operator pins: this TPM's attestation key, and a digest of how the machine booted. Both are hex. */
+/**
+ * The values that an operator pins, in hex: this TPM's attestation key, and a digest of how the machine
+ * booted.
+ */
 export function describeTpm(): { key: string; boot: string } {
   return withTools((tools) => ({ key: deriveAttestationKey(tools), boot: bootDigest(readBootPcrs(tools)) }));
 }
 
-/** Has the TPM sign `measurement`, the boot PCRs and a challenge of 32 bytes. The TPM takes the measurement on trust. */
+/**
+ * Has the TPM sign a measurement, the boot PCRs and a 32-byte challenge. The TPM cannot check that the
+ * measurement is true.
+ */
 export function quote({ code, constitution }: Measurement, challenge: Buffer): Quote {
   for (const digest of [code, constitution]) assert.match(digest, /^[0-9a-f]{64}$/);
   assert.equal(challenge.length, 32);
   return withTools((tools) => {
     const key = deriveAttestationKey(tools);
     let flaw: string | undefined;
-    // The lock does not hold back another user, or another program, from the same PCR.
+    // The lock does not stop another user or program from changing the same PCR, so check the quote and
+    // retry.
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
       const signed = extendAndQuote(tools, [code, constitution], challenge);
       const made: Quote = {

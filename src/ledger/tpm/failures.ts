@@ -1,3 +1,4 @@
+// Turns TPM failures into errors with a code and a hint.
 import { accessSync, constants } from "node:fs";
 import { errorCode, LoricaError } from "../../base/errors.js";
 import { tpmAddress, tpmDevice } from "./address.js";
@@ -23,7 +24,10 @@ export function requireDevice(): void {
   }
 }
 
-/** Explains what a tool printed. The numbers are the response codes of TPM 2.0, part 2. */
+/**
+ * The error for a tool that failed, based on what it printed. The numbers are response codes from TPM 2.0,
+ * part 2.
+ */
 export function toolFailure(tool: string, stderr: string): LoricaError {
   if (stderr.includes("Could not load tcti"))
     return new LoricaError("TPM_ABSENT", `no TPM answers at ${tpmAddress()}`, `start it; ${NAME_ANOTHER}`);

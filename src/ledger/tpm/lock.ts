@@ -2,19 +2,22 @@ import { spawnSync } from "node:child_process";
 import { closeSync, constants, fstatSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { SCRATCH_FOLDER, systemProgram } from "./programs.js";
+import { SCRATCH_FOLDER, systemProgram } from "./address.js";
 
 const WAIT_SECONDS = 30;
 
 let isHeld = false;
 
-/** Runs `work` while no other Lorica of this user does. It may be nested. The kernel frees the lock of one that dies. */
+/**
+ * Runs `work` under a lock that all of this user's Lorica processes share. Calls may be nested. The kernel
+ * releases the lock if the process dies.
+ */
 export function withTpmLock<T>(work: () => T): T {
   if (isHeld) return work();
   const flock = systemProgram("flock", "util-linux");
   const file = openLockFile();
   try {
-    // The lock belongs to the open file, so it stays ours when the program has ended.
+    // The lock belongs to the open file description, so this process keeps it after `flock` exits.
     const { status } = spawnSync(flock, ["-w", String(WAIT_SECONDS), "3"], {
       env: {},
       stdio: ["ignore", "ignore", "ignore", file],

@@ -3,15 +3,15 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { PACKAGE } from "../../base/installation.js";
 
-/** Each is 64 hex digits. */
+/** The digests of Lorica's code and of the constitution that a quote attests. Each is 64 hex digits. */
 export interface Measurement {
   readonly code: string;
   readonly constitution: string;
 }
 
 /**
- * A digest of this installation as it lies on disk now: modules, bundles, their code caches and the launcher, but not
- * Node or the packages beside it. Code that was changed in order to lie can lie about this too.
+ * Hashes this installation as it is on disk now: modules, bundles, their code caches and the launcher, but
+ * not Node or other packages. Lorica measures itself, so maliciously changed code can report a false digest.
  */
 export function measureCode(): string {
   const digest = createHash("sha256").update("lorica code v1\n");

@@ -1,3 +1,5 @@
+import { messageWithHint } from "../../base/errors.js";
+import { tpmAddress } from "./address.js";
 import { OBJECT_ATTRIBUTES, type Tools, withTools } from "./tools.js";
 
 /** A TPM2B_PUBLIC and a TPM2B_PRIVATE, in Base64. Only the TPM that made them can load them. */
@@ -6,7 +8,10 @@ export interface SealedSecret {
   readonly private: string;
 }
 
-/** Of up to 128 bytes. It is bound to no PCR, so it survives updates, and any system booted on this machine opens it. */
+/**
+ * Seals a secret of up to 128 bytes, so that only this TPM can recover it. It is not bound to any PCR, so it
+ * survives updates, but any system booted on this machine can unseal it.
+ */
 export function sealSecret(secret: Buffer): SealedSecret {
   return underStorageKey((tools) => {
     const parent = ["-C", "parent", "-P", "session:session"];
@@ -28,7 +33,10 @@ export function unsealSecret(sealed: SealedSecret): Buffer {
   });
 }
 
-/** The session is salted to the storage key and encrypts both ways, so a listener on the bus learns no secret. */
+/**
+ * Runs `work` with the storage key loaded and a session open. The session is salted with that key and
+ * encrypts in both directions, so someone listening on the TPM's bus learns no secret.
+ */
 function underStorageKey<T>(work: (tools: Tools) => T): T {
   return withTools((tools) => {
     tools.derivePrimary("owner", "decrypt", ["-c", "parent"]);
@@ -39,4 +47,25 @@ function underStorageKey<T>(work: (tools: Tools) => T): T {
       tools.flush("session");
     }
   });
+}
+
+/**
+ * Whether keys can be sealed on this machine, with a description of the TPM or the reason why not. The
+ * maker's name is as the TPM reports it, and is not verified.
+ */
+export function tpmState(): { usable: boolean; detail: string } {
+  try {
+    const properties = withTools((tools) => {
+      tools.derivePrimary("owner", "decrypt", ["-c", "parent"]);
+      return tools.run("getcap", ["properties-fixed"]).toString();
+    });
+    const [maker, model] = ["MANUFACTURER", "VENDOR_STRING_1"].map((name) =>
+      new RegExp(`^TPM2_PT_${name}:\\n.*\\n *value: "(.*)"`, "m").exec(properties)?.[1]?.trim(),
+    );
+    const kind =
+      maker === "IBM" && model === "SW" ? "a software TPM" : `a TPM by ${maker || "an unknown maker"}`;
+    return { usable: true, detail: `${kind} at ${tpmAddress()}` };
+  } catch (error) {
+    return { usable: false, detail: messageWithHint(error) };
+  }
 }

@@ -3,24 +3,29 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode } from "../../base/errors.js";
 import { AS_SYSTEM_PROGRAM } from "../../base/installation.js";
-import { hasResourceManager, tpmAddress } from "./address.js";
+import { hasResourceManager, SCRATCH_FOLDER, systemProgram, tpmAddress } from "./address.js";
 import { requireDevice, toolFailure } from "./failures.js";
 import { withTpmLock } from "./lock.js";
-import { SCRATCH_FOLDER, systemProgram } from "./programs.js";
 
 const TOOL_MS_MAX = 20_000;
 
-/** Bound to this TPM, and with no password to guess, so that a lockout which others cause does not reach it. */
+/**
+ * Objects are bound to this TPM. They have no password, and are exempt from lockouts that other programs
+ * cause.
+ */
 export const OBJECT_ATTRIBUTES = "fixedtpm|fixedparent|userwithauth|noda";
 
-/** One turn at the TPM. The tools hand objects to each other as files, which lie in a folder of the turn's own. */
+/**
+ * Runs tpm2-tools while the TPM lock is held. The tools pass objects to each other as files in a private
+ * folder.
+ */
 export class Tools {
   constructor(
     private readonly program: string,
     private readonly folder: string,
   ) {}
 
-  /** Returns what the tool printed. A secret goes in `input`, never in `args` or a file. */
+  /** Runs a tool and returns its output. Pass a secret in `input`, never in `args` or a file. */
   run(tool: string, args: readonly string[], input?: Buffer): Buffer {
     const { status, stdout, stderr } = spawnSync(this.program, [tool, ...args], {
       cwd: this.folder,
@@ -33,7 +38,10 @@ export class Tools {
     return stdout;
   }
 
-  /** For a tool that loads objects. A TPM has room for three, and the tools never unload one. */
+  /**
+   * Like `run`, for a tool that loads objects. A TPM has room for only three, and the tools never unload
+   * them.
+   */
   runAndUnload(tool: string, args: readonly string[], input?: Buffer): Buffer {
     try {
       return this.run(tool, args, input);
@@ -42,14 +50,20 @@ export class Tools {
     }
   }
 
-  /** A failure here must not hide the one before it, and a later turn clears what is left. */
+  /**
+   * Unloads objects or sessions. It ignores failure, which must not hide an earlier error; a later call
+   * clears what is left.
+   */
   flush(what: string): void {
     try {
       this.run("flushcontext", [what]);
     } catch {}
   }
 
-  /** The TPM derives the same key from the same template every time, so none is stored in it. */
+  /**
+   * Derives a primary key. The same template always gives the same key, so nothing has to be stored in the
+   * TPM.
+   */
   derivePrimary(hierarchy: "owner" | "endorsement", use: "decrypt" | "sign", args: readonly string[]): void {
     const algorithm = use === "sign" ? "ecc256:ecdsa-sha256:null" : "ecc256:null:aes128cfb";
     const attributes = `${OBJECT_ATTRIBUTES}|sensitivedataorigin|restricted|${use}`;
@@ -66,21 +80,24 @@ export class Tools {
   }
 }
 
-/** `work` may be called again. */
+/**
+ * Runs `work` under the TPM lock, with a fresh scratch folder. `work` is retried once if the TPM was full.
+ */
 export function withTools<T>(work: (tools: Tools) => T): T {
   requireDevice();
   const program = systemProgram("tpm2", "tpm2-tools");
   return withTpmLock(() => {
-    // Always the same name, so that what a killed process left goes too.
+    // The name is fixed, so that files left by a killed process are removed too.
     const folder = join(SCRATCH_FOLDER, `lorica-tpm-${process.geteuid?.()}`);
     rmSync(folder, { recursive: true, force: true });
-    mkdirSync(folder, { mode: 0o700 }); // It fails if another user got in between.
+    mkdirSync(folder, { mode: 0o700 }); // This fails if another user has just created it.
     const tools = new Tools(program, folder);
     try {
       return work(tools);
     } catch (error) {
       if (errorCode(error) !== "TPM_FULL" || hasResourceManager()) throw error;
-      // Nothing else clears up after a process that was killed in its turn.
+      // Without a resource manager, nothing else cleans up after a process that was killed while using the
+      // TPM.
       for (const what of ["--transient-object", "--loaded-session", "--saved-session"]) tools.flush(what);
       return work(tools);
     } finally {

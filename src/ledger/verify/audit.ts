@@ -1,3 +1,4 @@
+// Implements `ledger.audit`, which records a function's intent before it runs and its outcome afterwards.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import type { CapsuleDraft, SealedCapsule } from "../../record/capsule/model.js";
@@ -6,7 +7,10 @@ import type { CapsuleDraft, SealedCapsule } from "../../record/capsule/model.js"
 export type Intent = Omit<CapsuleDraft, "id" | "execution" | "outcome">;
 
 export interface AuditOptions {
-  /** True also seals arguments, results and the text of errors. The ledger is permanent, so they can never be erased. */
+  /**
+   * If true, also seals arguments, results and error text. The ledger is permanent, so they can never be
+   * erased.
+   */
   readonly values?: boolean | undefined;
 }
 
@@ -15,9 +19,9 @@ interface Call {
   readonly intent: Promise<SealedCapsule>;
 }
 
-type Ending = { readonly result: unknown } | { readonly error: unknown };
+type Outcome = { readonly result: unknown } | { readonly error: unknown };
 
-// One for all ledgers, so that work handed to another agent still names its cause.
+// Shared by all ledgers, so that work handed to another agent still names its parent record.
 const currentCall = new AsyncLocalStorage<Call & { readonly sealed: SealedCapsule }>();
 
 /** Seals the intent and the outcome of calls. */
@@ -42,7 +46,10 @@ export class Auditor {
     };
   }
 
-  /** The calls whose outcomes are still to come, but for those that wait for whoever asks. */
+  /**
+   * The calls whose outcomes are not sealed yet. It omits those that enclose the caller, because waiting for
+   * them would deadlock.
+   */
   unfinished(): Promise<unknown>[] {
     const others = new Map(this.#running);
     for (let call: Call | undefined = currentCall.getStore(); call; call = call.caller)
@@ -53,21 +60,21 @@ export class Auditor {
   async #run<Result>(intent: Call["intent"], act: () => Result, values: boolean): Promise<Awaited<Result>> {
     const sealed = await intent;
     const began = performance.now();
-    let ending: Ending;
+    let settled: Outcome;
     try {
-      ending = { result: await currentCall.run({ caller: currentCall.getStore(), intent, sealed }, act) };
+      settled = { result: await currentCall.run({ caller: currentCall.getStore(), intent, sealed }, act) };
     } catch (error) {
-      ending = { error };
+      settled = { error };
     }
     try {
-      await this.append(outcomeDraft(sealed, ending, Math.round(performance.now() - began), values));
+      await this.append(outcomeDraft(sealed, settled, Math.round(performance.now() - began), values));
     } catch (failure) {
       const message = `the action of record ${sealed.sequence} ran, but its outcome is not sealed: ${errorMessage(failure)}`;
       const hint = "do not just run it again; the cause holds its result or error";
-      throw new LoricaError("OUTCOME_UNSEALED", message, hint, { cause: ending });
+      throw new LoricaError("OUTCOME_UNSEALED", message, hint, { cause: settled });
     }
-    if ("error" in ending) throw ending.error;
-    return ending.result as Awaited<Result>;
+    if ("error" in settled) throw settled.error;
+    return settled.result as Awaited<Result>;
   }
 }
 
@@ -86,13 +93,13 @@ function intentDraft(stated: Intent, name: string, args: Record<string, unknown>
 
 function outcomeDraft(
   intent: SealedCapsule,
-  ending: Ending,
+  settled: Outcome,
   duration_ms: number,
   values: boolean,
 ): CapsuleDraft {
   const { type, domain, trigger, context, authority } = intent;
-  const success = "result" in ending;
-  const detail = success ? ending : { error: textOf(ending.error), result: ending.error };
+  const success = "result" in settled;
+  const detail = success ? settled : { error: textOf(settled.error), result: settled.error };
   return {
     type,
     domain,

@@ -7,16 +7,20 @@ import { BUNDLED_TEXT } from "./formats.js";
 
 const START = `{"format":"${BUNDLED_TEXT}",`;
 
-/** Checks the side store's texts in a bundle. Each stands right before the record that names it. */
+/**
+ * Guarantees that each side-store text in a bundle is the one that was sealed. Each text comes directly
+ * before its record, and must match the salted hash in it.
+ */
 export class BundledTexts {
   count = 0;
   #awaited: string | undefined;
 
+  /** True if the last entry was a text whose record has not been seen yet. */
   get isWaiting(): boolean {
     return this.#awaited !== undefined;
   }
 
-  /** The batch without its texts, and with a flaw if one of them is not as sealed. */
+  /** Returns the batch without its texts, and with a flaw if one of them does not match its record. */
   takeOut(batch: Batch): Batch {
     let { flaw } = batch;
     const entries = batch.entries.filter((entry) => {
@@ -35,7 +39,7 @@ export class BundledTexts {
 
 function hashOf(entry: RawEntry): string {
   const { salt, text } = parseEntry(entry).record ?? {};
-  // With a salt of any length, the start of a text could be hidden in it.
+  // The salt's length is fixed. Otherwise the start of a text could be hidden by moving it into the salt.
   const isWellFormed = typeof salt === "string" && /^[0-9a-f]{32}$/.test(salt) && typeof text === "string";
   return isWellFormed ? saltedHash(salt, text) : "malformed";
 }

@@ -1,3 +1,5 @@
+// The worker thread that runs the per-record checks. The main thread also calls `examineAll` for short
+// chains.
 import { parentPort, workerData } from "node:worker_threads";
 import { errorMessage } from "../../base/errors.js";
 import { parseEntry, type RawEntry } from "../../record/proof/entry.js";
@@ -10,7 +12,7 @@ export const ROLE = "lorica examiner";
 export interface Assignment {
   readonly entries: readonly RawEntry[];
   readonly suspects: Suspects;
-  /** For records that are to be stored. */
+  /** Also return each record's lookup columns, for a caller that will store the records. */
   readonly withLookups?: boolean;
 }
 

@@ -4,8 +4,8 @@ import { builtFile } from "../../base/installation.js";
 import { type Assignment, examineAll, type Findings, ROLE } from "./examiner-thread.js";
 
 const THREAD = builtFile("ledger/verify/examiner-thread.js");
-const THREADS_MAX = 4; // One thread reads the source, and cannot feed more.
-const RECORDS_BEFORE_THREADS = 500; // Fewer are done sooner than a thread starts.
+const THREADS_MAX = 4; // A single thread reads the source, and cannot keep more than this busy.
+const RECORDS_BEFORE_THREADS = 500; // Fewer records take less time than starting a thread.
 
 interface Thread {
   readonly worker: Worker;
@@ -13,13 +13,13 @@ interface Thread {
   hasFailed?: true;
 }
 
-/** Spreads the examining of records over the machine's cores. */
+/** A pool of worker threads that checks records' hashes and signatures in parallel. */
 export class Examiners {
   readonly threadCount = Math.min(availableParallelism(), THREADS_MAX);
   #threads: Thread[] = [];
   #records = 0;
 
-  /** A server passes 0, since its own thread has others to answer. */
+  /** A server passes 0 to always use threads, because its main thread must keep answering requests. */
   constructor(private readonly recordsBeforeThreads: number = RECORDS_BEFORE_THREADS) {}
 
   async examine(assignment: Assignment): Promise<Findings> {

@@ -1,3 +1,4 @@
+// Builds and signs the proof in a report's header. record/proof/range.ts verifies it.
 import { LoricaError } from "../../base/errors.js";
 import { type Checkpoint, type KeyPairing, parseCheckpoint } from "../../record/proof/checkpoint.js";
 import { consistencyProof, type Subtree, splitPoint } from "../../record/proof/merkle.js";
@@ -10,7 +11,10 @@ import { announcementOf } from "../sealer.js";
 
 const ANCHORED_WITHIN_MAX = 20;
 
-/** Ties a stretch of records to `newest`, to the anchors that bear on it, and to checkpoints that others hold. */
+/**
+ * Proves that a range of records is consistent with the `newest` checkpoint, with the anchored checkpoints in
+ * and just after the range, and with the `held` checkpoints that other people have.
+ */
 export function proveRange(
   options: ChainOptions,
   { from, to }: { from: number; to: number },
@@ -31,7 +35,7 @@ export function proveRange(
       const within = store.anchors.anchored(from).filter((each) => sizeOf(each) < to);
       const after = store.anchors.earliest(to - 1);
       const bare = [newest, ...held].map(({ note }): Anchored => ({ note, anchors: [] }));
-      // Of two with one size, the later in this list stays.
+      // If two checkpoints have the same size, the later one in this list wins.
       const all = [...bare, ...within.slice(-ANCHORED_WITHIN_MAX), ...(after ? [after] : [])];
       const bySize = new Map(all.map((each) => [sizeOf(each), each]));
       return {
@@ -55,14 +59,14 @@ export function proveRange(
   );
 }
 
-/** The full subtrees that those leaves fall into, largest first. */
+/** The roots of the complete subtrees that the leaves from `start` to `end` divide into, largest first. */
 function peaksOf(tree: Subtree, start: number, end: number): string[] {
   if (start === end) return [];
   const middle = splitPoint(start, end + 1);
   return [tree(start, middle), ...peaksOf(tree, middle, end)];
 }
 
-/** Signs a report's header with the keys of that epoch, which must not have retired. */
+/** Signs a report's header with the keys of `epoch`, which must not be retired. */
 export function signReportHeader(options: ChainOptions, epoch: number, line: string): Promise<KeyPairing> {
   return withChain(options, (chain) =>
     chain.write((store) => {

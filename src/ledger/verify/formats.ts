@@ -1,4 +1,5 @@
-/** The `format` of the two documents that `verify` takes besides a plain chain. */
+// The `format` values of what `verify` accepts besides a plain chain. A bundle is a whole chain with its
+// checkpoints and policies, and optionally its texts. A receipt proves one record.
 export const BUNDLE = "lorica-bundle";
 export const RECEIPT = "lorica-receipt";
 export const DOCUMENT_VERSION = 1;

@@ -7,6 +7,7 @@ import type { ChainSource } from "../sources/source.js";
 import { lookupOf, type Store } from "../store.js";
 import { type Verification, type VerifyOptions, verifySource } from "./verify.js";
 
+/** Thrown to roll back the import's transaction, and then turned back into a result. */
 class Rejected extends LoricaError {
   constructor(readonly verification: Verification) {
     super("IMPORT_REJECTED", "the chain did not verify");
@@ -14,8 +15,9 @@ class Rejected extends LoricaError {
 }
 
 /**
- * Copies a chain that was sealed elsewhere into an agent that has none, and continues it under the agent's key.
- * The very bytes that are verified are stored, and nothing is unless all of them pass.
+ * Copies a chain that was sealed elsewhere into an agent that has none, and continues it under the agent's
+ * key. Guarantees that only verified records are stored: the source is read once, each record is stored from
+ * the bytes that were verified, and the transaction commits only if all of them pass.
  */
 export async function importChain(
   source: ChainSource,

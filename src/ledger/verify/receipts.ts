@@ -6,10 +6,11 @@ import { treeOf } from "../checkpoints.js";
 import { announcementOf } from "../sealer.js";
 import { DOCUMENT_VERSION, RECEIPT } from "./formats.js";
 
-/** Shows that one record is in the chain, and discloses no other. */
+/** Makes a receipt, which proves that one record is in the chain without disclosing any other. */
 export function makeReceipt(options: ChainOptions, sequence: number): Promise<JsonObject> {
   return withChain(options, async (chain) => {
-    // Under the present key, since that is the one that people are handed.
+    // Prefer an anchored checkpoint, but only one signed by the current key, because that is the key people
+    // are given.
     const anchored = await chain.consult((store) =>
       store.anchors.earliest(Math.max(sequence, store.signer()?.sequence ?? 0)),
     );
@@ -18,7 +19,8 @@ export function makeReceipt(options: ChainOptions, sequence: number): Promise<Js
     return chain.write((store) => ({
       format: RECEIPT,
       version: DOCUMENT_VERSION,
-      // As text, so that no tool that reads the receipt can respell its numbers.
+      // The record is a string, so that no tool that rewrites the receipt's JSON can change how its numbers
+      // are written.
       record: store.json(sequence),
       proof: inclusionProof(treeOf(store), sequence, size),
       checkpoint,

@@ -1,3 +1,5 @@
+// Verifies a file or database: reads it in batches, checks records on worker threads, and feeds the results
+// to `ChainVerifier` in order.
 import { statSync } from "node:fs";
 import { LoricaError } from "../../base/errors.js";
 import { isObject, type Json, type JsonObject } from "../../record/capsule/canonical.js";
@@ -25,7 +27,7 @@ export interface VerifyOptions {
   readonly trust: Trust;
   readonly checkpoints?: readonly Checkpoint[];
   onProgress?(records: number, share: number | undefined): void;
-  /** Sees each stretch of records once it has passed. */
+  /** Called with each batch of records once it has passed. */
   onPassed?(entries: readonly RawEntry[]): void;
 }
 
@@ -38,10 +40,14 @@ export interface Verification extends Verdict, Partial<Pick<ReceiptVerdict, "rec
   readonly enclosedTexts?: number;
 }
 
-/** Verifies a chain, a bundle or a receipt, and changes nothing. */
+/**
+ * Verifies a chain, a bundle or a receipt, and changes nothing. It has passed only if the result has neither
+ * `fault` nor `unconfirmed`.
+ */
 export async function verifySource(source: ChainSource, options: VerifyOptions): Promise<Verification> {
   const verification = await verifyOnce(source, options);
-  // An imported chain names its former keys only after their records, so those take a second reading.
+  // An imported chain announces its earlier keys only after the records that they signed. If a trusted key
+  // vouches for that announcement, a second pass can confirm those records.
   const { succession, unconfirmed, fault, receipt } = verification;
   const { inherits: inherited, sequence: takeover = 0 } = succession[0] ?? {};
   const isVouchedFor = succession.some(({ ed25519 }) =>
@@ -128,7 +134,7 @@ function checkPolicies(policies: Json | undefined, verifier: ChainVerifier): Set
   return new Set(Object.keys(texts));
 }
 
-/** Reads ahead while threads examine, and hands their findings to the verifier in order. */
+/** Reads ahead while threads check records, and passes their results to the verifier in chain order. */
 async function feed(
   verifier: ChainVerifier,
   first: Batch,
@@ -159,9 +165,9 @@ async function feed(
       const findings = verifier.failed
         ? undefined
         : examiners.examine({ entries: batch.entries, suspects: verifier.suspects });
-      findings?.catch(() => {}); // It is awaited in its turn.
+      findings?.catch(() => {}); // `settleOldest` handles a rejection later.
       pending.push({ batch, findings });
-      // The first records announce the key that the threads should try.
+      // Wait for the first batch, because it announces the key that the threads should try.
       while (pending.length > (records === 0 ? 0 : examiners.threadCount * BATCHES_PER_THREAD))
         await settleOldest();
     }

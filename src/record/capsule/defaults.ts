@@ -1,25 +1,27 @@
 import { isObject, type Json, type JsonObject } from "./canonical.js";
 import { CAPSULE, type Field, SEAL_KEYS, type SealedCapsule } from "./model.js";
 
-/** A copy of a record of any shape that has the type of one: each missing or mistyped part gets its default. */
+/**
+ * Copies any value into a well-typed record, replacing each missing or mistyped field with an empty value.
+ * Readers can then use its fields without checks. The copy must not be hashed.
+ */
 export function withDefaults(record: unknown): SealedCapsule {
   const given = record as Json | undefined;
-  const copy = conform(given, CAPSULE) as JsonObject;
-  for (const key of SEAL_KEYS)
-    copy[key] = conform(isObject(given) ? given[key] : undefined, { kind: "text" });
+  const copy = coerce(given, CAPSULE) as JsonObject;
+  for (const key of SEAL_KEYS) copy[key] = coerce(isObject(given) ? given[key] : undefined, { kind: "text" });
   return copy as unknown as SealedCapsule;
 }
 
-function conform(value: Json | undefined, field: Field): Json {
+function coerce(value: Json | undefined, field: Field): Json {
   switch (field.kind) {
     case "section": {
       const given = isObject(value) ? value : {};
       const section: JsonObject = {};
-      for (const key of field.keys) section[key] = conform(given[key], field.fields[key] as Field);
+      for (const key of field.keys) section[key] = coerce(given[key], field.fields[key] as Field);
       return section;
     }
     case "list":
-      return Array.isArray(value) ? value.map((item) => conform(item, field.of)) : [];
+      return Array.isArray(value) ? value.map((item) => coerce(item, field.of)) : [];
     case "object":
       return isObject(value) ? value : {};
     case "any":

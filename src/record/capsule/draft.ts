@@ -1,3 +1,4 @@
+// Turns a writer's draft into the complete, valid content of a record.
 import { LoricaError } from "../../base/errors.js";
 import { canonicalize, float, isObject, type Json, type JsonObject } from "./canonical.js";
 import { CAPSULE, type CapsuleDraft, canonicalTime, type Field, OPTIONS } from "./model.js";
@@ -12,20 +13,23 @@ const OVERSIZED = '{"lorica_oversized":';
 
 type Members = Record<string, unknown>;
 
-/** What the protocol leaves to the writer. */
-export interface DraftDefaults {
+/** The values that the protocol has no default for, which the ledger supplies. */
+interface DraftDefaults {
   readonly id: string;
   readonly timestamp: string;
   readonly agentId: string;
-  /** Each member is used unless the draft's environment has its own, which then outlives an oversized rest. */
+  /**
+   * Defaults for keys of `context.environment`. These keys, or the draft's own values for them, survive even
+   * if the rest of the environment is oversized and replaced by a hash.
+   */
   readonly environment: JsonObject;
   readonly digest: Digest;
 }
 
-/** The valid content that a draft stands for, at sequence 0. It shares nothing with the draft. */
+/** Returns the valid record content for a draft, at sequence 0, as a deep copy. Throws `RECORD_INVALID`. */
 export function completeDraft(draft: CapsuleDraft, defaults: DraftDefaults): JsonObject {
   if (!hasMembers(draft)) throw invalidDraft("a draft must be an object");
-  refuseStrayKeys(draft, DRAFT_KEYS);
+  rejectUnknownKeys(draft, DRAFT_KEYS);
   const copier = new Copier(defaults.digest);
   const content = fill(draft, CAPSULE, copier) as JsonObject;
   const { trigger, context, reasoning } = content;
@@ -46,7 +50,9 @@ export function completeDraft(draft: CapsuleDraft, defaults: DraftDefaults): Jso
   return content;
 }
 
-/** The Python reference derives each of these two fields from the other, so they must agree. */
+/**
+ * Makes `options` and `options_considered` agree, because the Python reference derives each from the other.
+ */
 function alignOptions(reasoning: JsonObject, copier: Copier): void {
   const { options, options_considered: considered } = reasoning;
   if (!Array.isArray(options) || !Array.isArray(considered) || options.length + considered.length === 0)
@@ -73,12 +79,15 @@ function alignOptions(reasoning: JsonObject, copier: Copier): void {
   reasoning.options_considered = descriptions;
 }
 
-/** Copies, adds defaults and settles spellings. What cannot be mended is left for validation to name. */
+/**
+ * Copies a field, adding defaults and normalizing values. Anything that cannot be fixed is left for
+ * validation to report.
+ */
 function fill(given: unknown, field: Field, copier: Copier): Json {
   if (field.kind === "section" && (given == null || hasMembers(given))) {
     const section: JsonObject = {};
     copier.count(field.keys.length);
-    if (given) refuseStrayKeys(given, field.keys);
+    if (given) rejectUnknownKeys(given, field.keys);
     for (const key of field.keys) section[key] = fill(given?.[key], field.fields[key] as Field, copier);
     return section;
   }
@@ -90,18 +99,18 @@ function fill(given: unknown, field: Field, copier: Copier): Json {
     () =>
       field.kind === "list" && Array.isArray(given)
         ? Array.from(given, (item) => fill(item, field.of, copier))
-        : spelled(copier.copy(given) ?? initialOf(field), field),
-    (oversized) => standIn(oversized, field, copier),
+        : normalized(copier.copy(given) ?? initialOf(field), field),
+    (oversized) => placeholderFor(oversized, field, copier),
   );
 }
 
 function initialOf(field: Field): Json {
   if (field.kind === "list") return [];
   if (field.kind === "object") return {};
-  return field.kind === "section" ? null : spelled(field.initial ?? null, field);
+  return field.kind === "section" ? null : normalized(field.initial ?? null, field);
 }
 
-function spelled(value: Json, { kind }: Field): Json {
+function normalized(value: Json, { kind }: Field): Json {
   if (kind === "text" && value !== null && typeof value !== "string") return canonicalize(value);
   if (kind === "ratio" && typeof value === "number") return float(value);
   if (kind === "uuid" && typeof value === "string") return value.toLowerCase();
@@ -109,10 +118,10 @@ function spelled(value: Json, { kind }: Field): Json {
   return value;
 }
 
-/** A hash and a length, in a form that the field can hold. */
-function standIn(oversized: JsonObject, field: Field, copier: Copier): Json {
-  if (field.kind === "list") return [standIn(oversized, field.of, copier)];
-  if (field.kind !== "section") return spelled(oversized, field);
+/** Wraps the hash and length of an oversized value in a form that is valid for the field. */
+function placeholderFor(oversized: JsonObject, field: Field, copier: Copier): Json {
+  if (field.kind === "list") return [placeholderFor(oversized, field.of, copier)];
+  if (field.kind !== "section") return normalized(oversized, field);
   return fill({ ["tool" in field.fields ? "tool" : "description"]: oversized }, field, copier);
 }
 
@@ -120,12 +129,15 @@ function hasMembers(value: unknown): value is Members {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** The Python reference fails a record that has a key which the protocol lacks, however well it is sealed. */
-function refuseStrayKeys(section: Members, keys: readonly string[]): void {
-  const stray = Object.keys(section).find((key) => !keys.includes(key) && section[key] !== undefined);
-  if (stray === undefined) return;
+/**
+ * Rejects keys that the protocol does not define. The Python reference fails such a record even if its seal
+ * is valid.
+ */
+function rejectUnknownKeys(section: Members, keys: readonly string[]): void {
+  const unknownKey = Object.keys(section).find((key) => !keys.includes(key) && section[key] !== undefined);
+  if (unknownKey === undefined) return;
   const hint = `the keys at that place are ${keys.join(", ")}; put your own under context.environment`;
-  throw invalidDraft(`a draft cannot set ${JSON.stringify(stray)}`, hint);
+  throw invalidDraft(`a draft cannot set ${JSON.stringify(unknownKey)}`, hint);
 }
 
 function invalidDraft(message: string, hint?: string): LoricaError {

@@ -1,3 +1,4 @@
+// The Capsule Protocol's record format, as TypeScript types and as a table of fields.
 import type { Json, JsonObject } from "./canonical.js";
 
 export const CAPSULE_TYPES = [
@@ -33,7 +34,7 @@ export interface ToolCall {
   error: string | null;
 }
 
-/** The content of a Capsule Protocol 1.0 record: all that its hash covers. */
+/** The content of a Capsule Protocol 1.0 record, which is everything that its hash covers. */
 export interface Capsule {
   id: string;
   type: CapsuleType;
@@ -79,7 +80,10 @@ export interface Capsule {
   };
 }
 
-/** Neither hashed nor signed, so `signed_at` proves nothing. */
+/**
+ * The hash and signatures added to a record. These fields are not hashed or signed themselves, so `signed_at`
+ * proves nothing.
+ */
 export interface Seal {
   hash: string;
   signature: string;
@@ -92,7 +96,7 @@ export interface SealedCapsule extends Capsule, Seal {}
 
 type Draft<Section, Wider = unknown> = Partial<Omit<Section, keyof Wider> & Wider>;
 
-/** What a writer says; the rest defaults, and the chain supplies the position. */
+/** What a writer supplies. Other fields get defaults, and the ledger sets the position in the chain. */
 export interface CapsuleDraft extends Partial<Pick<Capsule, "id" | "type" | "domain" | "parent_id">> {
   trigger?: Draft<Capsule["trigger"], { timestamp: string | Date }>;
   context?: Draft<Capsule["context"]>;
@@ -106,7 +110,10 @@ export const SEAL_KEYS: readonly string[] = ["hash", "signature", "signature_pq"
 export const HASH = /^[0-9a-f]{64}$/;
 export const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
-/** A stored record without its seal. Nothing is filled in or dropped: the hash is of what was stored. */
+/**
+ * A stored record without its seal. Nothing is filled in or dropped, because the hash covers exactly what was
+ * stored.
+ */
 export function contentOf(record: JsonObject): JsonObject {
   const { hash, signature, signature_pq, signed_at, signed_by, ...content } = record;
   return content;
@@ -126,7 +133,7 @@ export type Kind =
   | "object"
   | "any";
 
-/** A field whose default is null may be null. */
+/** Describes one field. `initial` is its default; a field whose default is null may be null. */
 export type Field =
   | { readonly kind: Kind; readonly initial?: Json }
   | { readonly kind: "list"; readonly of: Field }
@@ -163,7 +170,7 @@ export const OPTIONS: Field = list(
   }),
 );
 
-/** `Capsule` as data, in the protocol's order. Defaults and validation both follow it. */
+/** The fields of `Capsule` as a table, in the protocol's order. Defaults and validation both use it. */
 export const CAPSULE: Field = section({
   id: { kind: "uuid" },
   type: { kind: "type", initial: "agent" },
@@ -223,11 +230,14 @@ export const CAPSULE: Field = section({
 });
 
 const TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.(\d+))?(Z|[+-]\d\d:\d\d)$/;
-// Most times need no calendar to be seen as right.
+// A fast path: matches times that are canonical and valid without consulting a calendar.
 const PLAINLY_CANONICAL =
   /^[1-9]\d{3}-(?!02-(?:29|3)|(?:0[469]|11)-31)(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.(?!0{6})\d{6})?\+00:00$/;
 
-/** An ISO time with a zone as Python writes it in UTC: six fraction digits or none. Else undefined. */
+/**
+ * Converts an ISO time with a zone to UTC as Python writes it, with six fraction digits or none. Returns
+ * undefined for any other text.
+ */
 export function canonicalTime(time: string): string | undefined {
   if (PLAINLY_CANONICAL.test(time)) return time;
   const [, day, clock, fraction = "", zone] = TIME.exec(time) ?? [];

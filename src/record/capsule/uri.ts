@@ -40,7 +40,10 @@ export function parseCapsuleUri(uri: string): CapsuleUri {
   throw invalidUri(uri, `its reference is neither sha3_ with 64 lowercase hex digits nor ${other}`);
 }
 
-/** The part of a record that a URI's fragment names, as a JSON Pointer without its first slash; undefined if there is none. */
+/**
+ * The part of a record that a URI's fragment names, or undefined if there is none. The fragment is a JSON
+ * Pointer without its leading slash.
+ */
 export function resolveFragment(record: unknown, fragment: string | null): unknown {
   return (fragment?.split("/") ?? []).reduce((value, step) => {
     const key = decodeURIComponent(step).replaceAll("~1", "/").replaceAll("~0", "~");

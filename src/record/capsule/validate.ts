@@ -43,7 +43,10 @@ const RULES: Record<Exclude<Kind, "any"> | "list" | "section", Rule> = {
   list: ["array", "a list"],
 };
 
-/** The first way in which a record breaks the protocol, if any. With `claim`, its hash is checked too. */
+/**
+ * Returns the first way in which a record breaks the protocol, if any. If `claim` is given, also checks that
+ * the content has that hash.
+ */
 export function findViolation(record: Json, claim?: { hash: string; sha3: Sha3 }): Violation | undefined {
   const violation = checkField(record, CAPSULE, "");
   if (violation || !isObject(record)) return violation;

@@ -1,10 +1,13 @@
+// Converts arbitrary JavaScript values, such as an audited function's arguments, into JSON that a record can
+// hold.
 import { canonicalize, type Json, type JsonObject, setMember, Verbatim } from "./canonical.js";
 
 const VALUE_BYTES_MAX = 1024 * 1024;
 const DEPTH_MAX = 100;
 const INTEGER_DIGITS_MAX = 4300; // Python refuses to read a longer integer.
 
-// Work is counted in characters, so that a value which shares its parts cannot unfold without end.
+// Work is counted in characters and capped, so that a value with many shared references cannot expand without
+// limit.
 const WORK_MAX = 64 * 1024 * 1024;
 const WORK_PER_PART = 8;
 const BYTES_PER_WORK_MAX = 6; // An escaped control character.
@@ -23,8 +26,10 @@ export class Copier {
 
   constructor(private readonly digest: Digest) {}
 
-  /** What `make` copies or, if that is too large, `standIn` of its hash and length. */
-  bounded(make: () => Json, standIn: (oversized: JsonObject) => Json): Json {
+  /**
+   * Returns the result of `make`. If that is too large, returns `placeholder` applied to its hash and length.
+   */
+  bounded(make: () => Json, placeholder: (oversized: JsonObject) => Json): Json {
     if (this.openFields++ === 0) this.work = 0;
     const before = this.work;
     let oversized: JsonObject | undefined;
@@ -32,7 +37,8 @@ export class Copier {
       const json = make();
       if ((this.work - before) * BYTES_PER_WORK_MAX > VALUE_BYTES_MAX) {
         const text = canonicalize(json);
-        // Escapes count, or a record could grow past what a verifier reads.
+        // Escape sequences count towards the size. Otherwise a record could grow beyond what a verifier
+        // reads.
         if (typeof json !== "string") oversized = this.oversized(text);
         else if (utf8.encode(text).length > VALUE_BYTES_MAX + 2) oversized = this.oversized(json, 0);
       }
@@ -44,15 +50,15 @@ export class Copier {
     } finally {
       this.openFields--;
     }
-    return standIn(oversized);
+    return placeholder(oversized);
   }
 
-  /** Counts parts that were not copied, such as defaults, towards the size of the field that is open. */
+  /** Counts parts that were not copied, such as defaults, towards the size of the field being built. */
   count(parts: number): void {
     if (this.openFields > 0) this.spend(parts * WORK_PER_PART);
   }
 
-  /** Call it within `bounded`. */
+  /** Copies a value as JSON. Call it only inside `bounded`, which handles the work limit. */
   copy(value: unknown): Json | undefined {
     this.spend(WORK_PER_PART);
     switch (typeof value) {
@@ -144,7 +150,7 @@ export class Copier {
       if (member === undefined) continue;
       this.spend(key.length);
       let name = key.toWellFormed();
-      // Mending lone surrogates can make two keys equal.
+      // Replacing lone surrogates can make two keys equal.
       while (Object.hasOwn(object, name)) name = `${key.toWellFormed()}#${++collisions}`;
       setMember(object, name, member);
     }
@@ -159,7 +165,10 @@ export class Copier {
     }
   }
 
-  /** Stands in for a value whose getter, proxy or `toJSON` threw. If the limit on work threw, it throws again. */
+  /**
+   * The placeholder for a value whose getter, proxy or `toJSON` threw. If it was the work limit that threw,
+   * `spend` throws it again.
+   */
   private unreadable(): string {
     this.spend(1);
     return "[unreadable]";

@@ -1,3 +1,4 @@
+// Summarizes any record as one line, for `lorica log`, the console and reports.
 import { count, grouped, shellWord } from "../../base/words.js";
 import { callName } from "../calls.js";
 import { type Decoded, type DecodedAs, isKind } from "../decode.js";
@@ -7,9 +8,9 @@ import { commandLine, ending, failedAttempt, quarantined, shortPath, some } from
 const TEXT_CHARACTERS_MAX = 400;
 const EVENTS_NAMED = 4;
 
-/** One record in a few words. The text is an agent's in part, so show it only as text. */
+/** A one-line summary of a record. An agent controls parts of `text`, so never render it as markup. */
 export interface Description {
-  /** Whose word it is: the agent's, the warden's own, or an operator's. */
+  /** Who vouches for it: the agent ("claim"), the warden, which observed it ("seen"), or an operator. */
   readonly voice: "claim" | "seen" | "operator";
   readonly tone: "plain" | "refused" | "held" | "level" | "failed";
   readonly verb: string;
@@ -31,7 +32,10 @@ export function describe(event: Decoded, workspace = ""): Description {
   return { voice: voiceOf(event), tone, ...words, verb: words.verb.slice(0, 20), text: cut };
 }
 
-/** Any writer can name the operator as its source. That counts only with a signed act, or where Lorica signs none. */
+/**
+ * Any writer can name the operator as its source. That is believed only if the record has a signed act, or is
+ * of a kind for which Lorica signs none.
+ */
 function voiceOf({ source, act, kind }: Decoded): Description["voice"] {
   if (source !== "operator") return source === "claim" ? source : "seen";
   return act || kind === "run/open" || kind === "keys" ? source : "claim";
@@ -74,7 +78,7 @@ function wordsFor(event: Decoded, workspace: string): Words {
     case "run/close":
       return { verb: "ended", text: ending(event, execution.duration_ms) };
 
-    // A verdict is the warden's, whoever named the call.
+    // The warden makes the decision, even if it was the agent that reported the call.
     case "gate/held":
       return { voice: "seen", tone: "held", verb: "held", text: `${callName(event)} (${event.rule})` };
     case "gate/refusal":
@@ -116,6 +120,7 @@ function wordsFor(event: Decoded, workspace: string): Words {
   }
 }
 
+/** A containment record's summary, followed by the command line that caused it if that is still stored. */
 export function findingText({ record, freeText }: DecodedAs<"containment" | "containment.report">): string {
   return record.outcome.summary + (freeText ? ` (${freeText.command.map(shellWord).join(" ")})` : "");
 }

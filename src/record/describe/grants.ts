@@ -1,4 +1,4 @@
-// Says how a refused path or host could be allowed. Whatever is suggested here must work when it is pasted.
+// Suggests how to allow a path or host that was refused. Every suggestion must work when pasted as it is.
 
 import { isRedacted } from "../../base/secrets.js";
 import { hostAndPort } from "../../base/urls.js";
@@ -6,16 +6,16 @@ import { pastedWord } from "../../base/words.js";
 import type { Happening } from "../activity.js";
 import type { Fields } from "../events.js";
 
-/** Whose rules a run is under. Flags apply only if neither is set. */
+/** Where a run's rules come from. Command-line flags can allow something only if neither field is set. */
 export interface Governance {
-  /** The MCP server whose run it is. */
+  /** The name of the MCP server, if this is a server's run. */
   readonly server?: string | undefined;
-  /** Whether a fleet's constitution governs it. */
+  /** True if a fleet's constitution governs the run. */
   readonly isImposed?: boolean | undefined;
 }
 
 /** What would have to be added to a policy. */
-export interface Allowance {
+interface Allowance {
   readonly access: "host" | "read" | "write";
   readonly values: readonly string[];
   readonly missing?: "file" | "folder" | undefined;
@@ -31,11 +31,12 @@ export function allowanceFor(event: Happening): Allowance | undefined {
   if (!("host" in event)) {
     return { access: event.op === "read" ? "read" : "write", values: [needs], missing: event.missing };
   }
-  // A name that leads to an address that is not public works only if both are allowed.
+  // A host name that resolves to a non-public address works only if both the name and the address are
+  // allowed.
   return { access: "host", values: event.address ? [hostAndPort(event.host, event.port), needs] : [needs] };
 }
 
-/** The key of the constitution, from its section down. */
+/** The path of the constitution key to add to, such as `["network", "allow"]`. */
 export function policyKey({ access }: Allowance, { server }: Governance): string[] {
   if (server) return ["servers", server, access === "host" ? "hosts" : access];
   return access === "host" ? ["network", "allow"] : ["files", access];
@@ -45,7 +46,10 @@ export function policyName({ isImposed }: Governance): string {
   return isImposed ? "the fleet's constitution" : "lorica.yaml";
 }
 
-/** The flags, or where none applies the policy's entry, as the object of "with". */
+/**
+ * The flags that would allow it or, where flags do not apply, the policy entry. It completes "allow with
+ * ...".
+ */
 export function howToAllow(allowance: Allowance, governance: Governance): string {
   const { access, values, missing } = allowance;
   if (governance.server || governance.isImposed) {
@@ -56,7 +60,10 @@ export function howToAllow(allowance: Allowance, governance: Governance): string
   return values.map((value) => `--allow-${access} ${pastedWord(value)}`).join(" ");
 }
 
-/** The values are the agent's, and people paste this: they are quoted, with nothing in them that cannot be seen. */
+/**
+ * Formats a YAML list. An agent chose the values and people paste the result, so they are quoted, and
+ * invisible characters are escaped.
+ */
 export function yamlList(values: readonly string[]): string {
   const quoted = values.map((value) =>
     JSON.stringify(value).replace(

@@ -1,4 +1,4 @@
-// How events, changes and endings are put into words, the same in a terminal and on a page.
+// Phrases for observations, changes and the end of a run. The CLI and the web pages share them.
 import { hostAndPort } from "../../base/urls.js";
 import { count, grouped, shellWord } from "../../base/words.js";
 import type { Happening } from "../activity.js";
@@ -7,6 +7,7 @@ import { allowanceFor, type Governance, howToAllow } from "./grants.js";
 
 const EXAMPLES_MAX = 4;
 
+/** The path relative to the workspace if it is inside it, otherwise unchanged. */
 export function shortPath(path: string, workspace: string): string {
   if (workspace === "") return path;
   return path === workspace
@@ -28,18 +29,20 @@ export function duration(ms: number): string {
     : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-/** "a, b, c, d and 1,200 more", where `names` may be only the first of `total`. */
+/**
+ * Lists the first few names, as in "a, b, c, d and 1,200 others". `names` may be only the first of `total`.
+ */
 export function some(names: readonly string[], total: number = names.length): string {
   const shown = names.slice(0, EXAMPLES_MAX);
   return shown.join(", ") + (total > shown.length ? ` and ${count(total - shown.length, "other")}` : "");
 }
 
-/** A run's command, or only its program where the free text is erased or was not looked up. */
+/** A run's command line, or only its program if the free text was erased or not looked up. */
 export function commandLine({ program, freeText }: Fields<"run/open">): string {
   return (freeText?.command ?? [program]).map(shellWord).join(" ");
 }
 
-/** What was attempted, as the object of "refused". */
+/** What was attempted, such as "connect to example.com:443". It reads correctly after "refused". */
 export function attempt(event: Happening, workspace: string): string {
   switch (event.op) {
     case "exec":
@@ -68,6 +71,7 @@ export function attempt(event: Happening, workspace: string): string {
   }
 }
 
+/** A refused attempt, with the reason and how to allow it. */
 export function refusal(event: Happening, workspace: string, governance: Governance = {}): string {
   const allowance = allowanceFor(event);
   const caches = governance.isImposed ? "files.caches: true" : "--allow-caches";
@@ -78,12 +82,12 @@ export function refusal(event: Happening, workspace: string, governance: Governa
   return `${attempt(event, workspace)} (${event.refused}${advice && `; ${advice}`})`;
 }
 
-/** Why the sandbox stopped something that programs do without, if it did. */
+/** Why the sandbox blocked a probe that programs cope without. Undefined for any other observation. */
 export function whyStopped(event: Happening): string | undefined {
   return "host" in event ? undefined : event.error;
 }
 
-/** The attempt, and why it was stopped if that was not a refusal. */
+/** The attempt, followed by the reason if it was a blocked probe. */
 export function failedAttempt(event: Happening, workspace: string): string {
   const reason = whyStopped(event);
   return attempt(event, workspace) + (reason ? ` (${reason})` : "");
@@ -107,7 +111,7 @@ export function ending(
   return `exit ${code} after ${duration(durationMs)}${error ? ` (${error})` : ""}`;
 }
 
-/** What the eBPF observer missed, if anything. */
+/** Describes the file opens that the eBPF observer missed, if any. */
 export function losses({ opens }: Closing): string[] {
   const { seen = 0, lost = 0, skipped = 0 } = opens ?? {};
   return [
@@ -118,7 +122,7 @@ export function losses({ opens }: Closing): string[] {
   ];
 }
 
-/** "12 of 500 calls, 3,400 tokens, cost 0.21 of 25". */
+/** Usage against budgets, such as "12 of 500 calls, 3,400 tokens, cost 0.21 of 25". */
 export function usage({ calls, tokens, cost }: Used, budgets: Partial<Used> = {}): string {
   const part = (used: number, noun: string, limit: number | undefined): string =>
     limit === undefined ? count(used, noun) : `${grouped(used)} of ${count(limit, noun)}`;

@@ -3,14 +3,14 @@ import type { Decoded } from "../decode.js";
 import { levelName } from "../events.js";
 import { allowanceFor, type Governance, policyKey, policyName, yamlList } from "./grants.js";
 
-/** What would let a refused thing pass. */
+/** Advice on how to allow something that was refused. */
 export interface Remedy {
   readonly advice: string;
-  /** For `lorica.yaml`. */
+  /** A snippet to add to the constitution. */
   readonly yaml?: string;
 }
 
-/** Nested keys, with a list under the last. */
+/** Writes YAML with `keys` nested inside each other, and the list of values under the last. */
 function yamlFor(keys: readonly string[], values: readonly string[]): string {
   return `${keys.map((key, depth) => `${"  ".repeat(depth)}${key}:`).join("\n")} ${yamlList(values)}`;
 }

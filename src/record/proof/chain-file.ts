@@ -1,14 +1,21 @@
+// Splits a chain file into records as it streams in, so that a file of any size can be verified.
 import { LoricaError } from "../../base/errors.js";
 
-/** Well above what a ledger writes, as a file may be indented or escaped. */
+/**
+ * The largest record that is read. It is far above what a ledger writes, because a file may be indented or
+ * escaped.
+ */
 export const RECORD_CHARACTERS_MAX = 64 * 1024 * 1024;
 
-export interface FileEntry {
+interface FileEntry {
   readonly text: string;
   readonly line: number;
 }
 
-/** Cuts a UTF-8 chain file into records: a JSON array, one record or JSON Lines. Yields those that each chunk completes. */
+/**
+ * Splits a UTF-8 chain file (a JSON array, one record, or JSON Lines) into records. For each chunk, it yields
+ * the records that the chunk completes.
+ */
 export async function* splitChainFile(
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
 ): AsyncGenerator<FileEntry[]> {
@@ -36,10 +43,10 @@ const BACKSLASH = 0x5c;
 const OPEN = 0x7b;
 const CLOSE = 0x7d;
 
-type Place = "start" | "lines" | "arrayStart" | "afterItem" | "afterComma" | "afterArray";
+type State = "start" | "lines" | "arrayStart" | "afterItem" | "afterComma" | "afterArray";
 
-/** What may come between records. For `{`, the place is the one that follows the record. */
-const NEXT: Record<Place, Record<string, Place>> = {
+/** A state machine for the text between records. For `{`, the next state is the one after that record. */
+const NEXT: Record<State, Record<string, State>> = {
   start: { "{": "lines", "[": "arrayStart" },
   lines: { "{": "lines" },
   arrayStart: { "{": "afterItem", "]": "afterArray" },
@@ -48,9 +55,9 @@ const NEXT: Record<Place, Record<string, Place>> = {
   afterArray: {},
 };
 
-/** Finds where each record ends, by its braces. What lies within them is for the parser to judge. */
+/** Finds where each record ends by counting braces. The parser validates the content later. */
 class RecordSplitter {
-  private place: Place = "start";
+  private state: State = "start";
   private line = 1;
   private recordLine = 1;
   private record = "";
@@ -69,7 +76,7 @@ class RecordSplitter {
   end(): void {
     if (this.depth > 0)
       throw unreadableChain(`it ends inside the record that starts on line ${this.recordLine}`);
-    if (!["start", "lines", "afterArray"].includes(this.place))
+    if (!["start", "lines", "afterArray"].includes(this.state))
       throw unreadableChain("it ends before the closing ]");
   }
 
@@ -77,12 +84,12 @@ class RecordSplitter {
     const character = text.charAt(at);
     if (character === "\n") this.line++;
     if (" \t\r\n".includes(character)) return at + 1;
-    const next = NEXT[this.place][character];
+    const next = NEXT[this.state][character];
     if (!next) {
-      const expected = Object.keys(NEXT[this.place]).join(" or ") || "nothing more";
+      const expected = Object.keys(NEXT[this.state]).join(" or ") || "nothing more";
       throw unreadableChain(`line ${this.line}: expected ${expected}, found ${JSON.stringify(character)}`);
     }
-    this.place = next;
+    this.state = next;
     if (character === "{") {
       this.depth = 1;
       this.record = "{";

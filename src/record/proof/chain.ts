@@ -1,3 +1,4 @@
+// The verifier for a whole chain. It combines the checks in the other files of this folder.
 import { type Checkpoint, checkpointFlaw } from "./checkpoint.js";
 import type { Examined, Level, Suspects } from "./examine.js";
 import { type Fault, type Flaw, flawIf, newFlaw } from "./faults.js";
@@ -7,43 +8,53 @@ import type { Primitives } from "./primitives.js";
 import { Signers, type SignersSoFar, type Trust, type Unconfirmed } from "./signers.js";
 import type { KeyStatement } from "./succession.js";
 
-const STRETCHES_KEPT = 8;
-const POLICIES_KEPT = 100_000;
+const UNCONFINED_RANGES_MAX = 8;
+const POLICIES_MAX = 100_000;
 
 export interface Verdict {
   readonly level: Level;
   readonly total: number;
-  /** The first thing that is wrong. Nothing after it was checked. */
+  /** The first fault found. Nothing after it was checked. */
   readonly fault: Fault | undefined;
-  /** The first record that no trusted key answers for. It does not stop the other checks. */
+  /**
+   * The first record that no trusted key vouches for. Unlike a fault, this does not stop the other checks.
+   */
   readonly unconfirmed: Unconfirmed | undefined;
-  /** The keys that signed before the chain announced any, and then those that it announced. */
+  /** The keys that signed records before the chain announced any key, as in an imported chain. */
   readonly foreignSigners: readonly string[];
+  /** The keys that the chain announced, oldest first. */
   readonly succession: readonly KeyStatement[];
   /** The hash of the last record that passed. */
   readonly head: string | null;
   readonly postQuantum: { readonly checked: number; readonly unchecked: number };
-  /** The records that were not written from outside a sandbox, and the first few stretches of them. */
+  /**
+   * The records that are self-reported, because no warden wrote them for a sandboxed agent: their number, the
+   * number of consecutive ranges that they form, and the first few ranges.
+   */
   readonly unconfined: {
     readonly records: number;
     readonly stretches: number;
     readonly first: readonly [number, number][];
   };
-  /** The keys that signed operators' acts. Unless `Trust` names operators, they could be anyone's. */
+  /**
+   * The keys that signed operators' acts. Unless the caller listed trusted operators, they could be anyone's.
+   */
   readonly operators: readonly OperatorActs[];
   /** The hashes of the policies that its records name. */
   readonly policies: ReadonlySet<string>;
 }
 
-/** Where the check of a chain stands, so that another can go on from there. */
+/** A verifier's state, from which another verifier can resume. */
 export interface Progress extends SignersSoFar {
   readonly size: number;
   readonly head: string | null;
 }
 
 /**
- * Checks a chain one record at a time, in constant memory. A chain cut short looks valid, and so does one
- * rewritten by a holder of a trusted key: only a checkpoint kept elsewhere shows either.
+ * Verifies a chain one record at a time, without keeping the records. At the level `signatures`, it detects
+ * any record that was edited, inserted, removed or reordered, because each record's signed hash covers its
+ * sequence and the hash of the record before it. It cannot detect a chain that was cut short, or rewritten by
+ * the holder of a trusted key, unless it is given a checkpoint that was stored elsewhere.
  */
 export class ChainVerifier {
   #total: number;
@@ -55,10 +66,10 @@ export class ChainVerifier {
   readonly #signers: Signers;
   readonly #operators: Operators;
   readonly #tree: MerkleFrontier;
-  /** Those not reached yet, the nearest last. */
+  /** The checkpoints not reached yet, with the next one last. */
   readonly #checkpoints: Checkpoint[];
 
-  /** Checkpoints count only at the level of signatures. With `from`, there must be none. */
+  /** Checkpoints are checked only at the level `signatures`. Do not pass any when resuming with `from`. */
   constructor(
     private readonly level: Level,
     trust: Trust,
@@ -74,7 +85,7 @@ export class ChainVerifier {
     this.#checkpoints = level === "signatures" ? checkpoints.toSorted((a, b) => b.size - a.size) : [];
   }
 
-  /** After a fault, the rest of the chain need only be counted. */
+  /** True after a fault. The remaining records then only need to be counted, with `skip`. */
   get failed(): boolean {
     return this.#fault !== undefined;
   }
@@ -98,12 +109,15 @@ export class ChainVerifier {
     this.#total += records;
   }
 
-  /** Fails the chain for a fault that belongs to no one record. */
+  /** Fails the chain for a flaw that does not belong to any one record. */
   reject(flaw: Flaw): void {
     this.#fault ??= { ...flaw, position: this.#total, id: null };
   }
 
-  /** Call it once the chain has ended. */
+  /**
+   * The result. Call it after the last record, because a checkpoint that was not reached counts as a cut
+   * tail.
+   */
   verdict(): Verdict {
     const [beyond] = this.#checkpoints;
     if (beyond) {
@@ -151,7 +165,7 @@ export class ChainVerifier {
 
   #accept({ hash = "", confined, policy }: Examined): void {
     this.#head = hash;
-    if (policy && this.#policies.size < POLICIES_KEPT) this.#policies.add(policy);
+    if (policy && this.#policies.size < POLICIES_MAX) this.#policies.add(policy);
     if (!confined) this.#noteUnconfined(this.#total - 1);
     if (this.#checkpoints.length > 0) this.#tree.add(hash);
     while (this.#checkpoints.at(-1)?.size === this.#total) {
@@ -162,7 +176,7 @@ export class ChainVerifier {
 
   #noteUnconfined(position: number): void {
     const unconfined = this.#unconfined;
-    if (position !== this.#lastUnconfined + 1 && unconfined.stretches++ < STRETCHES_KEPT)
+    if (position !== this.#lastUnconfined + 1 && unconfined.stretches++ < UNCONFINED_RANGES_MAX)
       unconfined.first.push([position, position]);
     const stretch = unconfined.first[unconfined.stretches - 1];
     if (stretch) stretch[1] = position;
@@ -184,7 +198,7 @@ export class ChainVerifier {
     const flaw = checkpointFlaw(this.primitives, checkpoint, key);
     if (isSame) return this.#otherOrigin(checkpoint) ?? flawIf("checkpoint", flaw);
     const differs = `the first ${checkpoint.size} records are not those that the checkpoint covers`;
-    // A fork is an accusation, so it needs the key's own signature on both histories.
+    // A fork accuses the key's holder, so report one only if that key signed both histories.
     return (
       this.#otherOrigin(checkpoint) ??
       (flaw ? newFlaw("checkpoint", `${differs}, and ${flaw}`) : newFlaw("fork", differs))

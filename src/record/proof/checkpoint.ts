@@ -1,4 +1,6 @@
-// Checkpoints in the formats c2sp.org/tlog-checkpoint and c2sp.org/signed-note.
+// Writes and checks checkpoints: signed statements of a chain's size and Merkle root. One that is stored
+// elsewhere exposes any later truncation or rewrite of the records that it covers. The formats are
+// c2sp.org/tlog-checkpoint and c2sp.org/signed-note.
 import { LoricaError } from "../../base/errors.js";
 import { ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
 
@@ -8,15 +10,15 @@ const SIGNATURE_BYTES = { ed25519: 64, ml_dsa_65: ML_DSA_SIGNATURE_BYTES };
 const BODY = /^(\S+)\n([1-9]\d{0,14})\n([A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=)\n(?:[^\n]+\n)*$/;
 const SIGNATURE_LINE = /^— ([^\s+]+) ([A-Za-z0-9+/]{7,}={0,2})$/;
 
-// The format has no type of its own for ML-DSA-65, and keeps 0xff for such types, with a name after it.
+// The format defines no type for ML-DSA-65. It reserves 0xff, followed by a name, for such algorithms.
 const KEY_TYPES = { ed25519: "01", ml_dsa_65: `ff${hexOf("lorica/ML-DSA-65")}` } as const;
 type Algorithm = keyof typeof KEY_TYPES;
 const ALGORITHMS = ["ed25519", "ml_dsa_65"] as const;
 
-/** Public keys, or signatures, in hex. */
+/** One public key, or one signature, for each algorithm, in hex. */
 export type KeyPairing = Readonly<Record<Algorithm, string>>;
 
-export interface TreeHead {
+interface TreeHead {
   /** The chain's first `did:key`. Every key of the chain signs under this name. */
   readonly origin: string;
   readonly size: number;
@@ -26,14 +28,15 @@ export interface TreeHead {
 export interface Checkpoint extends TreeHead {
   /** The whole note, as it was signed and anchored. */
   readonly note: string;
+  /** The part of the note that the signatures cover. */
   readonly body: string;
-  /** It was found in the ledger and never handed over, so it may lack its ML-DSA signature. */
+  /** True if it was read from the ledger and never exported, so that it may lack its ML-DSA signature. */
   readonly kept?: boolean;
-  /** Each is a key's id and then its signature, in hex. */
+  /** `bytes` is the key's id followed by the signature, in hex. */
   readonly signatures: readonly { readonly name: string; readonly bytes: string }[];
 }
 
-/** `binary` has one character for each byte. */
+/** Converts a binary string, which has one character per byte, to hex. */
 export function hexOf(binary: string): string {
   let hex = "";
   for (let at = 0; at < binary.length; at++) hex += (256 + binary.charCodeAt(at)).toString(16).slice(1);
@@ -48,7 +51,7 @@ function keyId(sha256: Primitives["sha256"], name: string, algorithm: Algorithm,
   return sha256(hexOf(`${name}\n`) + KEY_TYPES[algorithm] + publicKey).slice(0, 8);
 }
 
-/** A key in the form that Go's `note` package and witnesses take. */
+/** Formats a public key as Go's `note` package and witnesses expect it. */
 export function verifierKey(sha256: Primitives["sha256"], origin: string, ed25519: string): string {
   return `${origin}+${keyId(sha256, origin, "ed25519", ed25519)}+${base64Of(KEY_TYPES.ed25519 + ed25519)}`;
 }
@@ -68,7 +71,10 @@ export function writeCheckpoint(
   return `${body}\n${lines.join("")}`;
 }
 
-/** Reads a note without checking its signatures. What mail and editors do to line ends is undone. */
+/**
+ * Parses a note without checking its signatures. It undoes the changes that mail and editors make to line
+ * endings.
+ */
 export function parseCheckpoint(text: string): Checkpoint {
   if (text.length > NOTE_CHARACTERS_MAX) throw malformed("it is over 1 MiB");
   const note = `${text
@@ -91,7 +97,10 @@ export function parseCheckpoint(text: string): Checkpoint {
   return { origin, size: Number(size), root: hexOf(atob(root)), note, body, signatures };
 }
 
-/** What is wrong with the note's signatures, if anything. Both keys must have signed; other signers are passed over. */
+/**
+ * Returns what is wrong with the note's signatures, if anything. Both of `keys` must have signed, so that
+ * breaking one algorithm is not enough; only a `kept` checkpoint may lack ML-DSA. Other signers are ignored.
+ */
 export function checkpointFlaw(
   primitives: Primitives,
   checkpoint: Checkpoint,
@@ -106,13 +115,13 @@ export function checkpointFlaw(
     const label = algorithm === "ed25519" ? "Ed25519" : "ML-DSA-65";
     const isNeeded = algorithm === "ed25519" || !checkpoint.kept;
     if (found.length === 0 && isNeeded) return `it has no ${label} signature by the chain's key`;
-    // The ML-DSA library throws at a signature of another length.
-    const holds = found.every(
+    // Check the length first, because the ML-DSA library throws on a wrong one.
+    const isValid = found.every(
       ({ bytes }) =>
         bytes.length === 8 + 2 * SIGNATURE_BYTES[algorithm] &&
         verifiers[algorithm](bytes.slice(8), checkpoint.body, keys[algorithm]),
     );
-    if (!holds) return `its ${label} signature is wrong`;
+    if (!isValid) return `its ${label} signature is wrong`;
   }
   return undefined;
 }

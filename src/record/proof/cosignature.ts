@@ -1,4 +1,5 @@
-// A witness's signature on a checkpoint: the Ed25519 type of c2sp.org/tlog-cosignature.
+// Witness cosignatures, in the Ed25519 form of c2sp.org/tlog-cosignature. A cosignature shows that a second
+// party saw a checkpoint at a given time.
 import { LoricaError } from "../../base/errors.js";
 import { base64Of, type Checkpoint, hexOf } from "./checkpoint.js";
 import type { Primitives } from "./primitives.js";
@@ -19,6 +20,7 @@ function signedText({ body }: Checkpoint, seconds: number): string {
   return `cosignature/v1\ntime ${seconds}\n${body}`;
 }
 
+/** Formats a witness's public key as NAME+ID+KEY. */
 export function witnessKey(sha256: Primitives["sha256"], witness: Witness): string {
   return `${witness.name}+${keyId(sha256, witness)}+${base64Of(KEY_TYPE + witness.publicKey)}`;
 }
@@ -34,7 +36,7 @@ export function parseWitnessKey(sha256: Primitives["sha256"], text: string): Wit
   );
 }
 
-/** The line to add to the note. */
+/** Returns the signature line to append to the checkpoint's note. */
 export function writeCosignature(
   sha256: Primitives["sha256"],
   checkpoint: Checkpoint,
@@ -46,7 +48,9 @@ export function writeCosignature(
   return `— ${witness.name} ${base64Of(keyId(sha256, witness) + time + sign(signedText(checkpoint, seconds)))}\n`;
 }
 
-/** When, in seconds since 1970, that witness cosigned the checkpoint. Undefined if it did not. */
+/**
+ * When the witness cosigned the checkpoint, in seconds since 1970. Undefined if it has no valid cosignature.
+ */
 export function cosignedAt(
   primitives: Primitives,
   checkpoint: Checkpoint,

@@ -1,3 +1,4 @@
+// Parses what a file or database holds at one position of a chain.
 import { errorCode, errorMessage } from "../../base/errors.js";
 import { isObject, type Json, type JsonObject } from "../capsule/canonical.js";
 import { canonicalTime } from "../capsule/model.js";
@@ -6,22 +7,27 @@ import { member } from "../envelope.js";
 import { unreadableChain } from "./chain-file.js";
 import { type Flaw, flawIf, newFlaw } from "./faults.js";
 
-/** What a source found at one position, not parsed yet. A `flaw` is a fault that only the source can see. */
+/** One unparsed record from a source, or a flaw that kept the source from reading it. */
 export type RawEntry =
   | {
       readonly text: string;
-      /** Where it starts, if in a file. */
+      /** The line on which it starts, if the source is a file. */
       readonly line?: number;
-      /** The seal, where a table keeps it apart. */
+      /** The seal's fields, if a table stores them in separate columns. */
       readonly seal?: JsonObject;
-      /** Columns that repeat a field of the record. Queries believe them, so they must agree with it. */
+      /**
+       * Columns that repeat a field of the record. Queries trust them, so they must agree with the record.
+       */
       readonly copies?: JsonObject;
     }
   | { readonly flaw: Flaw };
 
 export type Entry = { record: JsonObject; flaw?: Flaw | undefined } | { record?: undefined; flaw: Flaw };
 
-/** JSON that no sealer writes, such as a duplicate key, is a fault of the chain. Broken JSON in a file is the file's. */
+/**
+ * Parses an entry. JSON that no ledger would write, such as a duplicate key, is returned as a flaw in the
+ * chain. A syntax error in a file throws instead, because then the file is unreadable.
+ */
 export function parseEntry(raw: RawEntry): Entry {
   if ("flaw" in raw) return raw;
   try {
@@ -41,12 +47,12 @@ export function parseEntry(raw: RawEntry): Entry {
   }
 }
 
-/** What a lookup column of that name must hold for this record. */
+/** The value that the named lookup column must have for this record. */
 export function columnOf(record: JsonObject, column: string): Json {
   if (column === "session_id") return member(record.context, column) ?? null;
   if (column === "status") return member(record.outcome, column) ?? null;
   if (column !== "time") return member(record, column) ?? null;
-  // Times in UTC sort as text.
+  // Times are converted to UTC, so that they sort correctly as text.
   const time = member(record.trigger, "timestamp") ?? null;
   return typeof time !== "string" || time.endsWith("+00:00") ? time : (canonicalTime(time) ?? time);
 }

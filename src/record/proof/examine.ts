@@ -1,3 +1,5 @@
+// The checks on a single record: its hash, the form of its seal, and its signatures. They need no other
+// record, so they can run in parallel. `ChainVerifier` then decides whether the right key signed.
 import { canonicalize, isObject, type Json, type JsonObject } from "../capsule/canonical.js";
 import { canonicalTime, contentOf } from "../capsule/model.js";
 import { ownFields, readEnvelope } from "../envelope.js";
@@ -6,10 +8,12 @@ import { type Flaw, flawIf, newFlaw } from "./faults.js";
 import { examineOperator, type OperatorClaim } from "./operators.js";
 import { isHex, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
 
-/** Each level includes those before it: links, then content hashes, then signatures. */
+/**
+ * How much to verify. Each level includes the ones before it: links, then content hashes, then signatures.
+ */
 export type Level = "structural" | "full" | "signatures";
 
-/** Which keys are likely to have signed. A wrong guess costs time and nothing else. */
+/** The keys that probably signed, so that signatures can be checked early. A wrong hint only costs time. */
 export interface Suspects {
   readonly level: Level;
   readonly ed25519: readonly string[];
@@ -21,40 +25,47 @@ export interface Seal {
   readonly signature: string;
   readonly signedBy: string;
   readonly signaturePq: string;
-  /** The suspects that were found to have signed. */
+  /** The hinted keys under which the signatures were found to be valid, if any. */
   readonly ed25519By: string | undefined;
   readonly mlDsaBy: string | undefined;
 }
 
-/** All that the chain needs to know of one record, as plain data. */
+/**
+ * Everything that `ChainVerifier` needs to know about one record, as plain data that can pass between
+ * threads.
+ */
 export interface Examined {
   readonly id: string | null;
-  /** Set if there is no record to speak of. */
+  /** Set if the entry could not be parsed as a record. */
   readonly unreadable?: Flaw;
-  /** These two as JSON, cut short if they are not what they should be. */
+  /** `sequence` and `previousHash` are JSON text, truncated if it is unexpectedly long. */
   readonly sequence?: string;
   readonly previousHash?: string;
   readonly hash?: string;
-  /** The first fault in the record itself, and one that only its source could see. */
+  /** The first flaw in the record itself. */
   readonly flaw?: Flaw | undefined;
+  /** A flaw in how the source stores the record, such as a column that disagrees with it. */
   readonly sourceFlaw?: Flaw | undefined;
   readonly seal?: Seal | undefined;
-  /** The announcement of keys that it holds, as JSON. */
+  /** The key announcement that the record carries, as JSON. */
   readonly keys?: string | undefined;
   readonly operator?: OperatorClaim | undefined;
-  /** Also true of an operator's act, which says nothing of what an agent did and so leaves no stretch unwatched. */
+  /**
+   * Also true for an operator's signed act. That reports nothing that an agent did, so it is not
+   * self-reported.
+   */
   readonly confined?: boolean;
   readonly policy?: string | undefined;
 }
 
 const FINGERPRINT = /^(?:[0-9a-f]{16}|qp_key_[0-9a-f]{4})$/;
 
-/** The hex digits with which the public key that a fingerprint names begins. */
+/** The hex digits at the start of the public key that a fingerprint refers to. */
 export function keyPrefix(fingerprint: string): string {
   return fingerprint.replace("qp_key_", "");
 }
 
-/** The costly part of checking a record. It needs no other record, so many can be examined at once. */
+/** Does the expensive part of verifying a record. */
 export function examine(raw: RawEntry, suspects: Suspects, primitives: Primitives): Examined {
   return examineParsed(parseEntry(raw), suspects, primitives);
 }
@@ -96,7 +107,9 @@ function flawOf(record: JsonObject, level: Level, { sha3 }: Primitives): Flaw | 
   return flawIf("signature", reason);
 }
 
-/** No hash covers the seal, so its form is checked here. */
+/**
+ * Returns what is wrong with the form of the seal. No hash covers the seal, so this is checked separately.
+ */
 function malformedSeal({ signature, signed_by, signature_pq, signed_at }: JsonObject): string | undefined {
   if (!isHex(signature, 64)) return "signature is not 128 lowercase hex digits";
   if (typeof signed_by !== "string" || !FINGERPRINT.test(signed_by))

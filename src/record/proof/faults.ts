@@ -28,13 +28,13 @@ const TITLES = {
   unconfirmed: "self-consistent, signer unconfirmed",
 } as const;
 
-export type FaultKind = keyof typeof TITLES;
+type FaultKind = keyof typeof TITLES;
 
-/** Something that is wrong. */
+/** A reason why verification fails. */
 export interface Flaw {
   readonly kind: FaultKind;
   readonly message: string;
-  /** For a tail that was cut, the size of the checkpoint that shows it. */
+  /** For `tail-cut`, the size of the checkpoint that proves it. */
   readonly checkpointSize?: number;
 }
 
@@ -49,7 +49,7 @@ export function newFlaw(kind: FaultKind, detail: string): Flaw {
   return { kind, message: `${TITLES[kind]}: ${detail}` };
 }
 
-/** The flaw, if a check gave a reason for one. */
+/** Makes a flaw from a check's result, or returns undefined if the check gave no reason to fail. */
 export function flawIf(kind: FaultKind, reason: string | undefined): Flaw | undefined {
   return reason === undefined ? undefined : newFlaw(kind, reason);
 }

@@ -15,19 +15,24 @@ export function nodeHash(sha256: Sha256, left: string, right: string): string {
   return sha256(`01${left}${right}`);
 }
 
-/** Where the left branch ends: after the largest power of two that leaves some for the right. */
+/**
+ * Where the left subtree ends. Its size is the largest power of two that is less than the number of leaves.
+ */
 export function splitPoint(start: number, end: number): number {
   let left = 1;
   while (left * 2 < end - start) left *= 2;
   return start + left;
 }
 
-/** Keeps the root of a growing tree, in memory that grows with its height. */
+/**
+ * Tracks the root of a growing tree in O(log n) memory. It keeps only the "peaks": the roots of the complete
+ * subtrees that the leaves so far divide into.
+ */
 export class MerkleFrontier {
   #size: number;
   readonly #peaks: string[];
 
-  /** With `size` and `peaks`, it goes on from where another left off. */
+  /** Pass the `size` and `peaks` of an earlier frontier to resume from it. */
   constructor(
     private readonly sha256: Sha256,
     size = 0,
@@ -49,13 +54,13 @@ export class MerkleFrontier {
     this.#peaks.push(hash);
   }
 
-  /** Needs at least one leaf. */
+  /** The root hash. The tree must have at least one leaf. */
   root(): string {
     return this.#peaks.reduceRight((right, left) => nodeHash(this.sha256, left, right));
   }
 }
 
-/** From the leaf upwards, the subtree beside each step of the way to the root. */
+/** The sibling subtree at each step from a leaf up to the root. */
 function siblings(index: number, size: number): Range[] {
   const ranges: Range[] = [];
   for (let start = 0, end = size; end - start > 1; ) {
@@ -71,7 +76,10 @@ export function inclusionProof(subtree: Subtree, index: number, size: number): s
   return siblings(index, size).map(([start, end]) => subtree(start, end));
 }
 
-/** The root that a proof leads to; undefined if it cannot be one for that place in a tree of that size. */
+/**
+ * The root that an inclusion proof leads to. Undefined if the proof cannot be for that index in a tree of
+ * that size.
+ */
 export function rootFromProof(
   sha256: Sha256,
   leaf: { recordHash: string; index: number; size: number },
@@ -89,37 +97,44 @@ export function rootFromProof(
 }
 
 /**
- * The way down to the last full subtree of the older tree: that subtree, and from there upwards the one beside
- * each step. If it is the whole older tree, the verifier has its hash already, and a proof leaves it out.
+ * The subtrees in a consistency proof: the last complete subtree of the older tree, and its sibling at each
+ * step up to the new root. If that subtree is the whole older tree, the verifier already has its hash, and
+ * the proof omits it.
  */
-function seam(oldSize: number, size: number): { last: Range; beside: Range[] } {
-  const beside: Range[] = [];
+function consistencyPath(oldSize: number, size: number): { last: Range; siblingRanges: Range[] } {
+  const siblingRanges: Range[] = [];
   let [start, end] = [0, size];
   while (end !== oldSize) {
     const middle = splitPoint(start, end);
-    beside.unshift(oldSize <= middle ? [middle, end] : [start, middle]);
+    siblingRanges.unshift(oldSize <= middle ? [middle, end] : [start, middle]);
     if (oldSize <= middle) end = middle;
     else start = middle;
   }
-  return { last: [start, end], beside };
+  return { last: [start, end], siblingRanges };
 }
 
-/** Shows that the tree of `size` leaves begins with that of `oldSize`, which must not be larger. */
+/**
+ * Proves that the tree of `size` leaves starts with the tree of `oldSize` leaves. `oldSize` must not exceed
+ * `size`.
+ */
 export function consistencyProof(subtree: Subtree, oldSize: number, size: number): string[] {
   if (oldSize === 0) return [];
-  const { last, beside } = seam(oldSize, size);
-  return (last[0] === 0 ? beside : [last, ...beside]).map(([start, end]) => subtree(start, end));
+  const { last, siblingRanges } = consistencyPath(oldSize, size);
+  return (last[0] === 0 ? siblingRanges : [last, ...siblingRanges]).map(([start, end]) =>
+    subtree(start, end),
+  );
 }
 
+/** True if `proof` shows that `newer` only appends leaves to `older`. */
 export function isConsistent(sha256: Sha256, older: Root, newer: Root, proof: readonly string[]): boolean {
   if (older.size > newer.size) return false;
   if (older.size === 0) return proof.length === 0;
-  const { last, beside } = seam(older.size, newer.size);
+  const { last, siblingRanges } = consistencyPath(older.size, newer.size);
   const [first, ...hashes] = last[0] === 0 ? [older.root, ...proof] : proof;
-  if (first === undefined || hashes.length !== beside.length) return false;
+  if (first === undefined || hashes.length !== siblingRanges.length) return false;
   let [oldRoot, newRoot] = [first, first];
   for (const [step, hash] of hashes.entries()) {
-    const isLeft = (beside[step] as Range)[0] < older.size;
+    const isLeft = (siblingRanges[step] as Range)[0] < older.size;
     if (isLeft) oldRoot = nodeHash(sha256, hash, oldRoot);
     newRoot = isLeft ? nodeHash(sha256, hash, newRoot) : nodeHash(sha256, newRoot, hash);
   }

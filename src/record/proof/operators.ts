@@ -1,5 +1,5 @@
-// Guarantees that a record names an operator only if an operator's key signed for it. Whoever holds the
-// agent's key can seal any record, so without these checks they could put words in an operator's mouth.
+// Guarantees that a record attributes an act or approval to an operator only if an operator's key signed it.
+// Whoever holds the agent's key can seal any record, so without these checks they could forge approvals.
 
 import { actText, isSelfSigned, orderText, SIGNED_FIELDS } from "../acts.js";
 import { callName } from "../calls.js";
@@ -8,10 +8,10 @@ import { GATE_DOMAIN, member, OPERATOR_DOMAIN, ownFields, TASK_DOMAIN, versionOf
 import { type Flaw, flawIf } from "./faults.js";
 import type { Primitives } from "./primitives.js";
 
-const NAMES_KEPT = 8;
+const NAMES_MAX = 8;
 const NAME_CHARACTERS_MAX = 200;
 
-/** An act whose signature holds under `key`. */
+/** An operator's act whose signature is valid under `key`. */
 interface Act {
   readonly who: string;
   readonly key: string;
@@ -25,41 +25,44 @@ interface Call {
   readonly call: string;
   /** The tool, with its target if it has one. */
   readonly subject: string;
-  /** Their salted hash. An outcome has none. */
+  /** The salted hash of the call's arguments. An outcome record has none. */
   readonly arguments: string | undefined;
 }
 
-/** A record that says that an operator decided its call, in the act with the id `answer`. */
+/**
+ * A gate record's claim that an operator decided its call. `answer` is the id of the record with that act.
+ */
 interface Decision extends Call {
   readonly who: string;
   readonly answer: string;
-  readonly goesAhead: boolean;
+  readonly isAllowed: boolean;
 }
 
-/** What one record says of operators, as plain data. */
+/** What one record claims about operators, as plain data. */
 export interface OperatorClaim {
   readonly act?: Act;
   readonly decision?: Decision;
   /** Set if it is the first record of a run. */
   readonly opensRun?: true;
-  /** Why the claim is false on its face. */
+  /** Why the claim is false, if the record alone shows that. */
   readonly mismatch?: string;
 }
 
 /** The acts that one key signed. */
 export interface OperatorActs {
   readonly key: string;
-  /** The first few names that it signed under. A name is only the word of the key's holder. */
+  /** The first few names that the key signed under. The key's holder chooses them, so they prove nothing. */
   readonly names: string[];
   acts: number;
 }
 
-/** The part of the check that needs no other record. */
+/** Runs the operator checks that need no other record, and extracts the claim for `OperatorVerifier`. */
 export function examineOperator(record: JsonObject, primitives: Primitives): OperatorClaim | undefined {
   const domain = textOf(record.domain);
   const fields = ownFields(record) ?? {};
   const run = textOf(member(record.context, "session_id"));
-  // No reader takes an act or an approval from a record of a later version, or in any other domain.
+  // Records of a newer version or in other domains need no check: no reader accepts an act or approval from
+  // them.
   const isReadable = typeof fields.version !== "number" || fields.version <= versionOf(domain);
   const isAct = fields.operator !== undefined || fields.source === "operator" || domain === OPERATOR_DOMAIN;
   const claim = !isReadable
@@ -86,7 +89,7 @@ function examineDecision(record: JsonObject, fields: JsonObject, run: string): O
     decision: {
       who: approver,
       answer: grant.slice("capsule://".length),
-      goesAhead: fields.kind !== "refusal",
+      isAllowed: fields.kind !== "refusal",
       run,
       call: textOf(fields.call),
       subject: callName({ tool: textOf(fields.tool), target, model }),
@@ -95,6 +98,7 @@ function examineDecision(record: JsonObject, fields: JsonObject, run: string): O
   };
 }
 
+/** Checks an act's signature, and that the record shows exactly what the operator signed. */
 function examineAct(record: JsonObject, fields: JsonObject, { verifyEd25519 }: Primitives): OperatorClaim {
   const signed = fields.operator;
   const statement = member(signed, "statement");
@@ -107,7 +111,7 @@ function examineAct(record: JsonObject, fields: JsonObject, { verifyEd25519 }: P
     user: [who, member(record.trigger, "user_id")],
     act: [act, member(record.trigger, "request")],
     agent: [statement.agent, member(record.context, "agent_id")],
-    // The first release did not sign it.
+    // The first release did not sign the summary.
     ...("summary" in statement && { summary: [statement.summary, member(record.outcome, "summary")] }),
     ...(isAnswer && { call: [statement.call, record.parent_id] }),
   };
@@ -115,10 +119,10 @@ function examineAct(record: JsonObject, fields: JsonObject, { verifyEd25519 }: P
     Object.entries(signedAndShown).find(([, [said, shown]]) => typeof said !== "string" || said !== shown) ??
     [];
   if (differing) return { mismatch: `the record names another ${differing} than the operator signed` };
-  const isRelayedTruly =
+  const isOrderValid =
     order === undefined ||
     (isSelfSigned(order, orderText, verifyEd25519) && member(member(order, "statement"), "who") === who);
-  if (!isRelayedTruly) return { mismatch: "the fleet's order that it relays is not signed by that operator" };
+  if (!isOrderValid) return { mismatch: "the fleet's order that it relays is not signed by that operator" };
 
   const answer = {
     approves: act === "approve",
@@ -131,7 +135,7 @@ function examineAct(record: JsonObject, fields: JsonObject, { verifyEd25519 }: P
   return { act: { who: textOf(who), key: textOf(key), ...(isAnswer && { answer }) } };
 }
 
-/** The first field that gives the record its effect, and is not as the statement has it. */
+/** The first field that determines the record's effect and differs from the signed statement, if any. */
 function unsignedEffect(domain: string, fields: JsonObject, statement: JsonObject): string | undefined {
   if (domain === TASK_DOMAIN && (fields.kind !== "fund" || statement.act !== "fund")) return "act";
   return SIGNED_FIELDS.get(domain)?.find((name) => {
@@ -140,15 +144,19 @@ function unsignedEffect(domain: string, fields: JsonObject, statement: JsonObjec
   });
 }
 
-/** Decides, record by record, whether an operator really said it. */
+/**
+ * Checks, record by record, that each act is by a trusted key and each approval matches an earlier signed
+ * answer.
+ */
 export class Operators {
   readonly #byKey = new Map<string, OperatorActs>();
   readonly #answers = new Map<string, Act>();
   readonly #openedRuns = new Set<string>();
 
   /**
-   * With no `trusted` keys at all, any key passes, and the caller must say that it is unconfirmed. Unless the
-   * records start at the chain's start, an answer may lie before them, and is demanded only within a whole run.
+   * If `trusted` is undefined, any key passes, and the caller must report the operators as unconfirmed. If
+   * the records do not start at the beginning of the chain, an answer may precede them, so one is required
+   * only for runs whose opening record was seen.
    */
   constructor(
     private readonly trusted: readonly string[] | undefined,
@@ -173,14 +181,14 @@ export class Operators {
       return `the act of ${who} is signed by ${key}, which is no operator's key that you trust`;
     const known = this.#byKey.get(key) ?? { key, names: [], acts: 0 };
     known.acts++;
-    if (known.names.length < NAMES_KEPT && !known.names.includes(who)) known.names.push(who);
+    if (known.names.length < NAMES_MAX && !known.names.includes(who)) known.names.push(who);
     this.#byKey.set(key, known);
     if (act.answer && id !== null) this.#answers.set(id, act);
     return undefined;
   }
 
   #checkDecision(decision: Decision): string | undefined {
-    const { who, answer: id, goesAhead, run, call, subject } = decision;
+    const { who, answer: id, isAllowed, run, call, subject } = decision;
     const act = this.#answers.get(id);
     if (!act?.answer)
       return this.isFromStart || this.#openedRuns.has(run)
@@ -189,7 +197,7 @@ export class Operators {
     const { answer } = act;
     const fits =
       act.who === who &&
-      answer.approves === goesAhead &&
+      answer.approves === isAllowed &&
       answer.run === run &&
       answer.subject === subject &&
       (answer.call === call

@@ -1,10 +1,12 @@
 import type { Sha3 } from "../capsule/validate.js";
 
-/** The cryptography that checking needs, so that any platform can supply its own. Bytes are written in hex. */
+/**
+ * The cryptography that verification needs. Node and the browser each supply their own. All bytes are hex.
+ */
 export interface Primitives {
   readonly sha3: Sha3;
   sha256(bytes: string): string;
-  /** Each checks a signature of the text's UTF-8 bytes. */
+  /** Both verify a signature over the UTF-8 bytes of `text`. */
   verifyEd25519(signature: string, text: string, publicKey: string): boolean;
   verifyMlDsa(signature: string, text: string, publicKey: string): boolean;
   didKey(ed25519PublicKey: string): string;

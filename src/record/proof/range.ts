@@ -13,13 +13,14 @@ import { type OpenedReport, signerFlaw } from "./report-opening.js";
 import { statementText } from "./succession.js";
 
 /**
- * Checks a report's records: that they are the stretch of the chain that its header names, with none changed or
- * missing. It believes the report's own keys, so the caller must compare those with one that it trusts.
+ * Verifies a report's records. Guarantees that they are exactly the range of the chain that the signed header
+ * names, with none changed, added or missing. It takes the report's own keys at face value, so the caller
+ * must compare them with a key that it trusts.
  */
 export class RangeVerifier {
   readonly #chain: ChainVerifier;
   readonly #tree: MerkleFrontier;
-  /** The root at each size that an outside checkpoint has, as far as the report gives it. */
+  /** The Merkle root at the size of each checkpoint that the caller supplied, where the report proves it. */
   readonly #roots = new Map<number, string | undefined>();
   #next: number;
 
@@ -45,36 +46,41 @@ export class RangeVerifier {
     this.#tree = new MerkleFrontier(primitives.sha256, header.from, header.peaks);
     this.#next = header.from;
     for (const { size } of outside) this.#roots.set(size, undefined);
-    this.#noteRoot();
+    this.#rememberRoot();
   }
 
-  /** Takes the next of the report's lines. Undefined from the first one that fails. */
+  /**
+   * Checks the report's next record. Returns undefined for the first one that fails, and for all after it.
+   */
   add(text: string): Examined | undefined {
     if (this.#chain.failed) return undefined;
     const entry = parseEntry({ text });
     const examined = examineParsed(entry, this.#chain.suspects, this.primitives);
-    const sourceFlaw = entry.record && this.#placeFlaw(entry.record, examined);
+    const sourceFlaw = entry.record && this.#positionFlaw(entry.record, examined);
     this.#chain.add({ ...examined, sourceFlaw });
     if (this.#chain.failed) return undefined;
     this.#tree.add(examined.hash ?? "");
     this.#next++;
-    this.#noteRoot();
+    this.#rememberRoot();
     return examined;
   }
 
-  /** A fault's position is a sequence. Throws if the report cannot be compared with an outside checkpoint. */
+  /**
+   * The result, in which a fault's position is a sequence number. Throws if the report cannot be compared
+   * with a checkpoint that the caller supplied.
+   */
   verdict(): Verdict {
     const { keys, lines } = this.report;
-    const flaw = this.#chain.failed ? undefined : this.#wholeFlaw();
+    const flaw = this.#chain.failed ? undefined : this.#finalFlaw();
     if (flaw) this.#chain.reject(flaw);
     return { ...this.#chain.verdict(), total: lines.length, succession: keys, unconfirmed: undefined };
   }
 
-  #noteRoot(): void {
+  #rememberRoot(): void {
     if (this.#roots.has(this.#next)) this.#roots.set(this.#next, this.#tree.root());
   }
 
-  #placeFlaw(record: JsonObject, { seal }: Examined): Flaw | undefined {
+  #positionFlaw(record: JsonObject, { seal }: Examined): Flaw | undefined {
     const { header, keys } = this.report;
     if (this.#next >= header.to)
       return newFlaw("record-added", `the report was signed to end at record ${header.to - 1}`);
@@ -83,7 +89,10 @@ export class RangeVerifier {
     return this.#next === header.from || this.#next === header.to - 1 ? this.#edgeFlaw(record) : undefined;
   }
 
-  /** The header is only the signer's word that nothing was left out. The records at its edges must bear it out. */
+  /**
+   * Checks that the first and last records match the selected run or period. The header alone is only the
+   * signer's claim that nothing was left out.
+   */
   #edgeFlaw(record: JsonObject): Flaw | undefined {
     const { header, chainSize } = this.report;
     const { selection, from, to } = header;
@@ -102,7 +111,7 @@ export class RangeVerifier {
       : undefined;
   }
 
-  #wholeFlaw(): Flaw | undefined {
+  #finalFlaw(): Flaw | undefined {
     const { header, keys, enclosed } = this.report;
     if (this.#next < header.to)
       return newFlaw(

@@ -18,8 +18,9 @@ function textIn(value: Json | undefined): string {
 }
 
 /**
- * Checks that one record is in the chain that a trusted key signed a checkpoint of. A receipt holds `record`
- * (its JSON, as text), `proof`, `checkpoint` and the chain's `keys`.
+ * Verifies a receipt. Guarantees that its one record is in a chain whose checkpoint was signed by the
+ * receipt's newest key; the verdict is `unconfirmed` unless one of its keys is trusted. A receipt holds
+ * `record` (JSON as text), an inclusion `proof`, the `checkpoint` and the chain's `keys`.
  */
 export function verifyReceipt(receipt: JsonObject, trust: Trust, primitives: Primitives): ReceiptVerdict {
   const checkpoint = parseCheckpoint(textIn(receipt.checkpoint));
@@ -37,7 +38,8 @@ export function verifyReceipt(receipt: JsonObject, trust: Trust, primitives: Pri
       const flaw = isAnnouncement(announcement) ? signers.succession.extend(announcement) : "it is malformed";
       if (flaw) return newFlaw("signature", `the announcement of a key does not hold: ${flaw}`);
     }
-    // The newest key, or a stolen old one could vouch for a record that its successor never saw.
+    // The newest key must have signed. Otherwise a stolen old key could vouch for a record that its successor
+    // never saw.
     const key = signers.succession.current;
     if (!key || key.origin !== checkpoint.origin || key.sequence >= checkpoint.size)
       return newFlaw("checkpoint", "it is not by the receipt's last key");

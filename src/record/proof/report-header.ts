@@ -1,3 +1,5 @@
+// The signed first line of a report's data. It says which records the report holds, and links them to the
+// chain.
 import { LoricaError } from "../../base/errors.js";
 import { isObject, type Json } from "../capsule/canonical.js";
 import { isHex, type Primitives } from "./primitives.js";
@@ -8,7 +10,7 @@ export const REPORT = { format: "lorica-report", version: 1 } as const;
 export const REPORT_RECORDS_MAX = 125_000;
 const CHECKPOINTS_MAX = 100;
 
-/** In milliseconds, with both ends included. A period with no ends is the whole chain. */
+/** Milliseconds since 1970, with both ends included. A period with neither end selects the whole chain. */
 interface Period {
   readonly sinceMs: number | null;
   readonly untilMs: number | null;
@@ -16,12 +18,12 @@ interface Period {
 
 export type Selection = { readonly run: string } | Period;
 
-/** What ties a stretch of records to its chain. */
+/** The evidence that a range of records belongs to a chain. */
 export interface RangeProof {
-  /** The first sequence, and the one after the last. */
+  /** The range of sequence numbers: `from` is included, and `to` is not. */
   readonly from: number;
   readonly to: number;
-  /** The hash of the record before the first, and the Merkle peaks of all those before it. */
+  /** The hash of the record before `from`. `peaks` are the Merkle peaks of all the records before `from`. */
   readonly previous: string | null;
   readonly peaks: readonly string[];
   readonly keys: readonly Announcement[];
@@ -33,7 +35,10 @@ export interface RangeProof {
   }[];
 }
 
-/** The chain's key signs this. Merkle proofs alone would let any holder of a report cut it and prove the rest. */
+/**
+ * The chain's key signs this header. With Merkle proofs alone, anyone holding a report could cut records off
+ * it and still prove the rest.
+ */
 export interface ReportHeader extends RangeProof {
   readonly agent: string;
   readonly madeMs: number;
@@ -44,12 +49,18 @@ export interface ReportHeader extends RangeProof {
   readonly texts: Readonly<Record<string, { readonly salt: string; readonly text: string }>>;
 }
 
-/** What is signed. No record's hash, checkpoint or announcement starts like this. */
+/**
+ * The text that is signed for a header. Its prefix keeps the signature from being valid for a record's hash,
+ * a checkpoint or a key announcement.
+ */
 export function headerText(sha3: Primitives["sha3"], line: string): string {
   return `lorica report 1\n${sha3(line)}`;
 }
 
-/** Undefined for what is no time, unless the period has no ends. */
+/**
+ * Where a timestamp falls relative to a period. Undefined for an invalid time, unless the period is
+ * unbounded.
+ */
 export function sideOf(
   { sinceMs, untilMs }: Period,
   timestamp: unknown,
@@ -60,7 +71,7 @@ export function sideOf(
   return Number.isNaN(ms) && (sinceMs ?? untilMs) !== null ? undefined : "within";
 }
 
-/** Undefined if it is malformed. Its signature is not checked here. */
+/** Parses a header without checking its signature. Returns undefined if it is malformed. */
 export function parseHeader(line: string): ReportHeader | undefined {
   const header = objectIn(line);
   if (header.format !== REPORT.format) return undefined;
@@ -76,7 +87,7 @@ export function parseHeader(line: string): ReportHeader | undefined {
     isObject(policies) &&
     Object.values(policies).every((text) => typeof text === "string") &&
     isObject(texts) &&
-    // With a salt of any length, the start of a text could be hidden in it.
+    // The salt's length is fixed. Otherwise the start of a text could be hidden by moving it into the salt.
     Object.values(texts).every(
       (kept) => isObject(kept) && isHex(kept.salt, 16) && typeof kept.text === "string",
     ) &&
@@ -95,7 +106,7 @@ export function parseHeader(line: string): ReportHeader | undefined {
   return isWellFormed ? (header as unknown as ReportHeader) : undefined;
 }
 
-/** Empty, if the line holds none. */
+/** Parses a line as a JSON object. Returns an empty object if it is anything else. */
 export function objectIn(line: string): Readonly<Record<string, Json | undefined>> {
   try {
     const value: Json = JSON.parse(line);

@@ -1,3 +1,4 @@
+// The first step in verifying a report. `RangeVerifier` then checks its records.
 import { errorMessage } from "../../base/errors.js";
 import type { Json } from "../capsule/canonical.js";
 import { type Checkpoint, checkpointFlaw, parseCheckpoint } from "./checkpoint.js";
@@ -6,7 +7,10 @@ import { isHex, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js"
 import { headerText, objectIn, parseHeader, type ReportHeader } from "./report-header.js";
 import { type KeyStatement, Succession } from "./succession.js";
 
-/** A report whose header holds under the keys that it names. Whose keys those are is still open. */
+/**
+ * A report whose header is validly signed by the keys that it names. Whether to trust them is not decided
+ * yet.
+ */
 export interface OpenedReport {
   readonly header: ReportHeader;
   readonly keys: readonly KeyStatement[];
@@ -21,7 +25,10 @@ export interface OpenedReport {
   readonly lines: readonly string[];
 }
 
-/** Checks all of a report's data but its records. Returns what is wrong, if anything. */
+/**
+ * Verifies everything in a report's data except its records: keys, header, checkpoints and texts. Returns the
+ * first flaw, or else the opened report.
+ */
 export function openReport(data: string, primitives: Primitives): OpenedReport | Flaw {
   const [headerLine = "", signatureLine = "", ...lines] = data.split("\n").filter((line) => line !== "");
   const header = parseHeader(headerLine);
@@ -29,7 +36,7 @@ export function openReport(data: string, primitives: Primitives): OpenedReport |
 
   const succession = new Succession(primitives);
   for (const announcement of header.keys) {
-    const flaw = guarded(() => succession.extend(announcement));
+    const flaw = reasonOrError(() => succession.extend(announcement));
     if (flaw) return newFlaw("signature", `the announcement of a key does not hold: ${flaw}`);
   }
   const { current, statements: keys } = succession;
@@ -38,7 +45,7 @@ export function openReport(data: string, primitives: Primitives): OpenedReport |
 
   const enclosed: OpenedReport["enclosed"][number][] = [];
   for (const { note, proof, anchors } of header.checkpoints) {
-    const flaw = guarded(() => {
+    const flaw = reasonOrError(() => {
       const checkpoint = parseCheckpoint(note);
       enclosed.push({ checkpoint, proof, anchors });
       return signerFlaw(primitives, checkpoint, keys);
@@ -51,7 +58,7 @@ export function openReport(data: string, primitives: Primitives): OpenedReport |
   return textFlaw(primitives, header) ?? { header, keys, enclosed, chainSize, lines };
 }
 
-/** What is wrong, if the key whose turn it was did not sign the checkpoint. */
+/** Returns what is wrong, unless the checkpoint was signed by the key that was current at its size. */
 export function signerFlaw(
   primitives: Primitives,
   checkpoint: Checkpoint,
@@ -81,8 +88,11 @@ function textFlaw({ sha3 }: Primitives, { policies, texts }: ReportHeader): Flaw
   return isAsSealed ? undefined : newFlaw("text", "a text in the report is not the one that was sealed");
 }
 
-/** A note that is none, or a statement with no canonical form, throws. Here that is one more flaw. */
-function guarded(check: () => string | undefined): string | undefined {
+/**
+ * Runs a check, and returns an exception's message as its reason. A malformed note throws, and so does a
+ * statement with no canonical form.
+ */
+function reasonOrError(check: () => string | undefined): string | undefined {
   try {
     return check();
   } catch (error) {

@@ -7,36 +7,45 @@ import { type Inheritance, isAnnouncement, type KeyStatement, Succession } from 
 export interface TrustedKey {
   /** 64 lowercase hex digits. */
   readonly publicKey: string;
-  /** Once a key has signed, those of earlier epochs may not. */
+  /** The key's position in the order of rotation. Once a key has signed, keys of earlier epochs may not. */
   readonly epoch: number;
 }
 
+/** The keys that the person verifying trusts. */
 export interface Trust {
   readonly keys: readonly TrustedKey[];
-  /** For a chain that does not announce its own. */
+  /** The ML-DSA key for a chain that does not announce its own. */
   readonly mlDsa?: string | undefined;
-  /** Keys for the records before an import. They count only if the chain then announces exactly these. */
+  /** The keys for the records before an import. They count only if the chain then announces exactly these. */
   readonly inherited?: Inheritance | undefined;
-  /** If given, an operator's act under any other key is a fault. */
+  /** If given, an operator's act signed by any other key is a fault. */
   readonly operators?: readonly string[] | undefined;
 }
 
+/** A record whose signer is not among the trusted keys. */
 export interface Unconfirmed {
   readonly position: number;
   readonly id: string | null;
   readonly fingerprint: string;
-  /** The whole key, if the chain states it. The signatures hold under it, but anyone can make a key. */
+  /**
+   * The whole key, if the chain announces it. The signatures are valid under it, but anyone can make a key.
+   */
   readonly claimedKey?: string | undefined;
 }
 
-/** All that must be remembered of the signers so far, to check the next record. */
+/** The state needed to check the signer of the next record. */
 export interface SignersSoFar {
   readonly statements: readonly KeyStatement[];
   readonly foreignEpoch: number;
   readonly usesPostQuantum: boolean;
 }
 
-/** Decides, record by record, whether the right key signed. */
+/**
+ * Guarantees that each record is signed by the key that was current at its position, so a retired key cannot
+ * add records after its successor. Once a chain uses ML-DSA, every later record must too, so those signatures
+ * cannot be stripped from its end. "Foreign" records are those before the first key announcement, as in a
+ * chain from the Python reference.
+ */
 export class Signers {
   readonly succession: Succession;
   /** The keys that signed before the chain announced any. */
@@ -72,7 +81,7 @@ export class Signers {
     return { ed25519: this.#foreignKeys.map((key) => key.publicKey), mlDsa: this.#foreignMlDsa };
   }
 
-  /** The first record that no trusted key answers for. */
+  /** The first record that no trusted key vouches for. */
   get unconfirmed(): Unconfirmed | undefined {
     const trusted = new Set(this.trust.keys.map((key) => key.publicKey));
     if (this.succession.statements.some(({ ed25519 }) => trusted.has(ed25519))) return this.#unknown;
@@ -83,7 +92,9 @@ export class Signers {
     return this.trust.inherited?.ml_dsa_65 ?? this.trust.mlDsa;
   }
 
-  /** Returns what is wrong, if anything. */
+  /**
+   * Checks the next record's signatures and any key announcement in it. Returns what is wrong, if anything.
+   */
   check(record: Examined, seal: Seal, position: number, previousHash: string | null): string | undefined {
     const here = { position, id: record.id, fingerprint: seal.signedBy };
     this.#first ??= here;
@@ -96,6 +107,7 @@ export class Signers {
     return this.checkAgainst(key, seal);
   }
 
+  /** Returns what is wrong, unless `key` made the seal. */
   checkAgainst(key: KeyStatement, seal: Seal): string | undefined {
     const isNamed = key.ed25519.startsWith(keyPrefix(seal.signedBy));
     if (this.#signed(seal, key.ed25519)) {

@@ -1,13 +1,16 @@
+// Key rotation. A chain announces each of its keys in a record, and the outgoing key signs for the new one.
 import { canonicalize, isObject, type Json } from "../capsule/canonical.js";
 import { isHex, ML_DSA_KEY_BYTES, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
 
-/** The keys of a chain that was sealed elsewhere, as whoever imported it knew them. */
+/** The keys that signed an imported chain's records, as the importer knew them. */
 export type Inheritance = {
   readonly ed25519: { readonly epoch: number; readonly key: string }[];
   readonly ml_dsa_65: string | null;
 };
 
-/** What a chain says about the keys of one epoch. It stands in a record, and can also be checked without it. */
+/**
+ * A chain's statement of the keys for one epoch. It is stored in a record, but can be verified without it.
+ */
 export type KeyStatement = {
   readonly origin: string;
   readonly epoch: number;
@@ -15,10 +18,12 @@ export type KeyStatement = {
   readonly ml_dsa_65: string;
   /** Whether each record must have an ML-DSA signature. Once true, always true. */
   readonly every_record: boolean;
-  /** The place of the record that holds it. */
+  /**
+   * The position of the record that holds this statement. With `previous_hash`, it prevents replay elsewhere.
+   */
   readonly sequence: number;
   readonly previous_hash: string | null;
-  /** The hash of the epoch before's statement, so that a key vouches for all that came before it. */
+  /** The hash of the previous epoch's statement, so that each key vouches for all the keys before it. */
   readonly succeeds: string | null;
   readonly inherits: Inheritance | null;
 };
@@ -32,17 +37,20 @@ export type Announcement = {
   };
 };
 
-/** What is signed. No record's hash or checkpoint starts like this. */
+/**
+ * The text that is signed for a statement. Its prefix keeps the signature from being valid for a record's
+ * hash or a checkpoint.
+ */
 export function statementText(statement: KeyStatement): string {
   return `lorica keys 1\n${canonicalize(statement)}`;
 }
 
 function isInheritance(value: Json | undefined): boolean {
   if (!isObject(value) || !Array.isArray(value.ed25519)) return false;
-  const keysHold = value.ed25519.every(
+  const areKeysValid = value.ed25519.every(
     (entry) => isObject(entry) && Number.isSafeInteger(entry.epoch) && isHex(entry.key, 32),
   );
-  return keysHold && (value.ml_dsa_65 === null || isHex(value.ml_dsa_65, ML_DSA_KEY_BYTES));
+  return areKeysValid && (value.ml_dsa_65 === null || isHex(value.ml_dsa_65, ML_DSA_KEY_BYTES));
 }
 
 export function isAnnouncement(value: Json | undefined): value is Announcement {
@@ -63,12 +71,15 @@ export function isAnnouncement(value: Json | undefined): value is Announcement {
   );
 }
 
-/** A chain's keys, each handed over by the one before. Trust in any one of them is trust in all. */
+/**
+ * A chain's verified keys, in order. Each statement is signed by both the new key and the outgoing keys, and
+ * hashes the statement before it. Trusting any one of the keys therefore means trusting all of them.
+ */
 export class Succession {
   readonly statements: KeyStatement[];
   readonly #keys: Set<string>;
 
-  /** `checked` are the statements that another has taken already. */
+  /** `checked` are statements that were verified earlier. They are not verified again. */
   constructor(
     private readonly primitives: Primitives,
     checked: readonly KeyStatement[] = [],
@@ -81,14 +92,19 @@ export class Succession {
     return this.statements.at(-1);
   }
 
-  /** The key whose turn it is at `sequence`. A handover itself is signed by the outgoing key. */
+  /**
+   * The key that must sign the record at `sequence`. The record of a rotation is signed by the outgoing key.
+   */
   signerAt(sequence: number): KeyStatement | undefined {
     return this.statements.findLast(
       (statement) => statement.sequence < sequence + (statement.epoch === 0 ? 1 : 0),
     );
   }
 
-  /** Returns what is wrong with the announcement, or takes it as the next. */
+  /**
+   * Verifies an announcement and adds it as the next epoch. If it is invalid, returns the reason and adds
+   * nothing.
+   */
   extend({ statement, signatures }: Announcement): string | undefined {
     const { verifyEd25519, verifyMlDsa, sha3, didKey } = this.primitives;
     const previous = this.current;

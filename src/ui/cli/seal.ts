@@ -1,7 +1,7 @@
 import { messageWithHint } from "../../base/errors.js";
 import { resolveHome } from "../../base/home.js";
 import { count } from "../../base/words.js";
-import { tpmState } from "../../ledger/tpm/state.js";
+import { tpmState } from "../../ledger/tpm/sealing.js";
 import {
   listKeyFiles,
   sealKeys,

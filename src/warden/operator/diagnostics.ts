@@ -2,7 +2,7 @@
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { isSealed, requireOwnSeal } from "../../ledger/keys/home-seal.js";
 import { isSealedFile } from "../../ledger/keys/secret-file.js";
-import { tpmState } from "../../ledger/tpm/state.js";
+import { tpmState } from "../../ledger/tpm/sealing.js";
 import { some } from "../../record/describe/phrases.js";
 import { canFreezeByCgroup, type LimitMethods } from "../../sandbox/launcher/limits.js";
 import { checkEbpf, checkSandbox } from "../checkup.js";

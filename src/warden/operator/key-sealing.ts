@@ -2,7 +2,7 @@
 // atomically and can be opened in either form, so after a crash it is enough to repeat the operation.
 import { existsSync, statSync } from "node:fs";
 import { agentFolder, knownAgents, societyMembershipPath } from "../../base/home.js";
-import { conformSigningKeys } from "../../ledger/key-file.js";
+import { conformSigningKeys } from "../../ledger/epochs.js";
 import { hasSeal, isSealed, removeSeal, setSealing } from "../../ledger/keys/home-seal.js";
 import { identityPath } from "../../ledger/keys/identity.js";
 import { conformOperator, operatorPath } from "../../ledger/keys/operator.js";
