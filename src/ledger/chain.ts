@@ -21,7 +21,7 @@ export interface ChainOptions {
 
 /** The error for an agent that has no ledger: it either never had one, or has lost it. */
 export function noChain(agent: string, home: string = resolveHome()): LoricaError {
-  const hint = "its first record makes one, as with lorica run; or name another agent with --agent";
+  const hint = "`lorica run` starts one; or name another agent with --agent";
   return (
     lostLedger(agentFolder(home, agent)) ??
     new LoricaError("LEDGER_EMPTY", `agent ${agent} has no chain yet`, hint)

@@ -142,7 +142,7 @@ export class Sealer {
     if (head && !inherits)
       throw new LoricaError(
         "LEDGER_ALTERED",
-        "the ledger has records, but no longer says whose",
+        "the ledger has records, but its table of signing keys is empty",
         "restore it from a backup",
       );
     const key = Identity.read(this.folder).keyToAnnounce(0);

@@ -122,7 +122,7 @@ function explain(path: string, cause: unknown): [reason: string, hint: string | 
   if (Object.values(DAMAGE_CODES).includes(code) || cause instanceof SyntaxError)
     return [
       "it is damaged, or not a database",
-      `keep a copy of it, then restore it from a backup; with none, ${path.endsWith("texts.db") ? "remove it, and lose the kept text" : "go on under a new --agent"}`,
+      `keep a copy of it, then restore it from a backup; with none, ${path.endsWith("texts.db") ? "remove it, and lose the kept text" : "start a new chain with --agent"}`,
     ];
   if (Object.values(DISK_CODES).includes(code))
     return [

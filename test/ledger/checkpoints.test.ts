@@ -73,7 +73,7 @@ describe("a checkpoint", () => {
     const fork = await writeChain(world, "twin", blanks(10));
     expect(await check(fork.lines)).toMatchObject(fails("Fork: the first 12 records"));
     expect(await check((await writeChain(world, "b", blanks(12))).lines)).toMatchObject(
-      fails("it is of the chain did:key:"),
+      fails("it belongs to the chain did:key:"),
     );
   });
 
@@ -208,7 +208,7 @@ describe("a receipt", () => {
     expect(await check({ ...receipt, keys: receipt.keys.slice(1) })).toMatchObject(fails("out of turn"));
     expect(await check({ ...receipt, keys: [] })).toMatchObject(fails("Checkpoint mismatch"));
     expect(await check({ ...early, keys: receipt.keys }, key)).toMatchObject(
-      fails("not by the receipt's last key"),
+      fails("not signed by the receipt's newest key"),
     );
     expect(await check(early, key)).toMatchObject(fails("signer unconfirmed"));
     expect(await check({ ...receipt, version: 2 })).toMatchObject({

@@ -57,7 +57,7 @@ test("a stolen old key cannot put another past under the pinned new one", async 
     lines.slice(0, 5).map((line) => line.replace("step 1", "step 9")),
     Array(5).fill(old),
   );
-  expect(await check(forged, key)).toMatchObject(failsAt(4, "made for another place"));
+  expect(await check(forged, key)).toMatchObject(failsAt(4, "made for another position in the chain"));
   expect(await check(forged.slice(0, 4), key)).toMatchObject(failsAt(0, "signer unconfirmed"));
 });
 

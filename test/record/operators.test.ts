@@ -58,7 +58,7 @@ test.each<[string, (world: World) => object[], string]>([
   [
     "another name in the statement",
     ({ home }) => [edited(release(home), (draft) => rename(draft, "cfo"))],
-    "signature does not hold",
+    "signature is invalid",
   ],
   [
     "another name beside the statement",
@@ -73,7 +73,7 @@ test.each<[string, (world: World) => object[], string]>([
   [
     "no signature",
     ({ home }) => [edited(release(home), (draft) => (own(draft).operator = undefined))],
-    "signature does not hold",
+    "signature is invalid",
   ],
   [
     "an act on another agent",
@@ -107,7 +107,7 @@ test.each<[string, (world: World) => object[], string]>([
   [
     "a release with no act",
     () => [draftOf({ kind: "containment", standing: { ...NORMAL, cause: "released by cfo" } }, "operator")],
-    "signature does not hold",
+    "signature is invalid",
   ],
   [
     "a release that carries an order to freeze",

@@ -34,8 +34,7 @@ export class Replicas {
    */
   async register(tenant: string, warden: string, name: string, first: Announcement): Promise<StoredChain> {
     const flaw = new Succession(PRIMITIVES).extend(first);
-    if (flaw)
-      throw new LoricaError("RECORD_REJECTED", `the announcement of the first key does not hold: ${flaw}`);
+    if (flaw) throw new LoricaError("RECORD_REJECTED", `the first key's announcement is invalid: ${flaw}`);
     const { query } = this.database;
     const { statement } = first;
     // Anyone can claim to inherit a key, so an imported chain gets its origin only once it sends a record

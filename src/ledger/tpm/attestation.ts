@@ -44,7 +44,7 @@ export function quote({ code, constitution }: Measurement, challenge: Buffer): Q
     }
     throw new LoricaError(
       "TPM_BUSY",
-      `the TPM gave no sound quote: ${flaw}`,
+      `the TPM gave no valid quote: ${flaw}`,
       `end whatever else uses PCR ${MEASURED_PCR}, then retry`,
     );
   });

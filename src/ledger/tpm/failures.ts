@@ -3,7 +3,7 @@ import { accessSync, constants } from "node:fs";
 import { errorCode, LoricaError } from "../../base/errors.js";
 import { tpmAddress, tpmDevice } from "./address.js";
 
-const NAME_ANOTHER = "TPM2TOOLS_TCTI names another TPM";
+const NAME_ANOTHER = "to use another TPM, set TPM2TOOLS_TCTI";
 
 export function requireDevice(): void {
   const device = tpmDevice();

@@ -28,7 +28,7 @@ export function proveRange(
       if (foreign)
         throw new LoricaError(
           "CHECKPOINT_INVALID",
-          `the checkpoint of ${foreign.size} records is not of this chain as it is now`,
+          `the checkpoint of ${foreign.size} records does not match this chain as it is now`,
           "run lorica verify --checkpoint FILE",
         );
       const sizeOf = ({ note }: Anchored): number => parseCheckpoint(note).size;

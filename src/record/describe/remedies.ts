@@ -43,6 +43,6 @@ export function remedyForCall(call: Decoded): Remedy | undefined {
     return { advice: `The Cedar rule ${name} under tools.rules in lorica.yaml decided this.` };
   if (key.startsWith("budgets.")) return { advice: `To allow more, raise ${key} in lorica.yaml.` };
   return call.rule === levelName(call.level)
-    ? { advice: "The agent's level decided this. A release lifts it." }
+    ? { advice: "The agent's containment level blocked this. Release the agent to allow it." }
     : undefined;
 }

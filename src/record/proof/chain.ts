@@ -188,7 +188,7 @@ export class ChainVerifier {
     const own = this.#signers.succession.current?.origin;
     return own === undefined || own === origin
       ? undefined
-      : newFlaw("checkpoint", `it is of the chain ${origin}, and this is ${own}`);
+      : newFlaw("checkpoint", `it belongs to the chain ${origin}, but this is ${own}`);
   }
 
   #checkpointFlaw(checkpoint: Checkpoint): Flaw | undefined {

@@ -103,7 +103,7 @@ function examineAct(record: JsonObject, fields: JsonObject, { verifyEd25519 }: P
   const signed = fields.operator;
   const statement = member(signed, "statement");
   if (!isObject(statement) || !isSelfSigned(signed, actText, verifyEd25519))
-    return { mismatch: "the operator's signature does not hold" };
+    return { mismatch: "the operator's signature is invalid" };
   const { act, who, key, order } = statement;
   const isAnswer = act === "approve" || act === "deny";
   const signedAndShown: Record<string, [signed: Json | undefined, shown: Json | undefined]> = {
@@ -203,7 +203,7 @@ export class Operators {
       (answer.call === call
         ? answer.arguments === (decision.arguments ?? answer.arguments)
         : answer.isForRun);
-    return fits ? undefined : "the signed answer that it names is another one";
+    return fits ? undefined : "the signed answer that it names does not match this call";
   }
 }
 

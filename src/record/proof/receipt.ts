@@ -36,13 +36,13 @@ export function verifyReceipt(receipt: JsonObject, trust: Trust, primitives: Pri
   function keysFlaw(): Flaw | undefined {
     for (const announcement of Array.isArray(receipt.keys) ? receipt.keys : []) {
       const flaw = isAnnouncement(announcement) ? signers.succession.extend(announcement) : "it is malformed";
-      if (flaw) return newFlaw("signature", `the announcement of a key does not hold: ${flaw}`);
+      if (flaw) return newFlaw("signature", `a key announcement is invalid: ${flaw}`);
     }
     // The newest key must have signed. Otherwise a stolen old key could vouch for a record that its successor
     // never saw.
     const key = signers.succession.current;
     if (!key || key.origin !== checkpoint.origin || key.sequence >= checkpoint.size)
-      return newFlaw("checkpoint", "it is not by the receipt's last key");
+      return newFlaw("checkpoint", "it is not signed by the receipt's newest key");
     const flaw = checkpointFlaw(primitives, checkpoint, key);
     return flawIf("checkpoint", flaw);
   }

@@ -37,7 +37,7 @@ export function openReport(data: string, primitives: Primitives): OpenedReport |
   const succession = new Succession(primitives);
   for (const announcement of header.keys) {
     const flaw = reasonOrError(() => succession.extend(announcement));
-    if (flaw) return newFlaw("signature", `the announcement of a key does not hold: ${flaw}`);
+    if (flaw) return newFlaw("signature", `a key announcement is invalid: ${flaw}`);
   }
   const { current, statements: keys } = succession;
   if (!current || !isSigned(primitives, headerLine, signatureLine, current))
@@ -66,7 +66,7 @@ export function signerFlaw(
 ): string | undefined {
   const key = keys.findLast(({ sequence }) => sequence < checkpoint.size);
   if (key?.origin !== checkpoint.origin)
-    return `it is of the chain ${checkpoint.origin}, and this is another`;
+    return `it belongs to the chain ${checkpoint.origin}, not to this one`;
   return checkpointFlaw(primitives, checkpoint, key);
 }
 

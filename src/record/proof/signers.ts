@@ -100,7 +100,7 @@ export class Signers {
     this.#first ??= here;
     const outgoing = this.succession.current;
     const flaw = record.keys === undefined ? undefined : this.#announce(record.keys, position, previousHash);
-    if (flaw) return `the announcement of a key does not hold: ${flaw}`;
+    if (flaw) return `a key announcement is invalid: ${flaw}`;
     const key = outgoing ?? this.succession.current;
     if (!key) return this.#checkForeign(seal, here);
     this.#announced ??= { ...here, claimedKey: key.ed25519 };
@@ -126,7 +126,8 @@ export class Signers {
     const announcement = parseJson(json);
     if (!isAnnouncement(announcement)) return "it is malformed";
     const { epoch, sequence, previous_hash, inherits } = announcement.statement;
-    if (sequence !== position || previous_hash !== previousHash) return "it was made for another place";
+    if (sequence !== position || previous_hash !== previousHash)
+      return "it was made for another position in the chain";
     const { inherited } = this.trust;
     if (epoch === 0 && inherited && canonicalize(inherited) !== canonicalize(inherits))
       return "it inherits other keys";

@@ -109,10 +109,10 @@ export class Succession {
     const { verifyEd25519, verifyMlDsa, sha3, didKey } = this.primitives;
     const previous = this.current;
     const text = statementText(statement);
-    if (statement.epoch !== this.statements.length) return `epoch ${statement.epoch} is out of turn`;
+    if (statement.epoch !== this.statements.length) return `epoch ${statement.epoch} is out of order`;
     if (statement.succeeds !== (previous ? sha3(statementText(previous)) : null))
-      return "it succeeds another key";
-    if (this.#keys.has(statement.ed25519)) return "it brings back a retired key";
+      return "it does not follow the chain's previous key";
+    if (this.#keys.has(statement.ed25519)) return "it reuses a retired key";
     if (!verifyEd25519(signatures.ed25519, text, statement.ed25519)) return "the new key did not sign it";
     if (previous) {
       if (statement.origin !== previous.origin || statement.inherits) return "it changes the chain's origin";
