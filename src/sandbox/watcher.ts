@@ -54,7 +54,9 @@ export function watchFolder(
  */
 export class PathWatcher {
   readonly #paths: ReadonlySet<string>;
-  /** Each comes after its parent, so a folder that appears during `#watchAll` is either watched or reported. */
+  /**
+   * Each comes after its parent, so a folder that appears during `#watchAll` is either watched or reported.
+   */
   readonly #folders: ReadonlySet<string>;
   #watchers: FSWatcher[] = [];
   readonly #eventCounts = new Map<string, number>();
@@ -91,7 +93,9 @@ export class PathWatcher {
     this.#fastPoll ??= setInterval(this.check, FAST_POLL_MS);
   };
 
-  /** Makes up for any lost events by renewing the watches and checking, after which the fast poll can stop. */
+  /**
+   * Makes up for any lost events by renewing the watches and checking, after which the fast poll can stop.
+   */
   #refresh(): void {
     this.#eventCounts.clear();
     this.#watchAll();
@@ -123,7 +127,8 @@ export class PathWatcher {
       const watcher = watchFolder(folder, (name, kind) => {
         this.#eventCounts.set(folder, (this.#eventCounts.get(folder) ?? 0) + 1);
         if (kind === "rename") this.#noteRenamed(join(folder, name));
-        if (this.#isBusy(folder)) watcher.close(); // The fast poll runs until the next slow one watches again.
+        // The fast poll runs until the next slow one watches again.
+        if (this.#isBusy(folder)) watcher.close();
       });
       return watcher;
     } catch (error) {

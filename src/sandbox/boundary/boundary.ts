@@ -1,3 +1,5 @@
+// Turns a run's constitution into the mounts and environment of its sandbox. The order of the steps matters:
+// everything is granted first, and hiding and protecting come afterwards, so that no grant can undo them.
 import { readlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -26,49 +28,57 @@ import { provideTools, type Tools } from "./tools.js";
 import { exposureOf, trustedGit, trustedSearchPath } from "./unconfined.js";
 import { type FileView, OWN_FOLDER } from "./view.js";
 
-/** A constitution made concrete, for this machine as it is now. */
+/** What a run may see and change: its constitution applied to this machine's files as they are now. */
 export interface Boundary {
   readonly view: FileView;
+  /** The command's working directory. */
   readonly directory: string;
   readonly environment: Record<string, string>;
   readonly tools: Tools;
+  /** The state of the writable folders before the run, for comparison when it ends. */
   readonly survey: Survey;
-  /** A git that no agent can have written, if one is installed. */
+  /** The path of a git that no agent can have written, if one is installed. */
   readonly git: string | undefined;
   readonly gitGuards: GitGuards;
-  /** What `files.deny` comes to, with its globs expanded. */
+  /** The paths that `files.deny` matches, with its globs expanded. */
   readonly denied: readonly string[];
   readonly masks: Masks;
   readonly tripwire: Tripwire;
   readonly globWatch: GlobWatch;
-  /** The names under which the output streams can turn up inside. */
+  /** The paths that stdout and stderr can resolve to inside the sandbox. */
   readonly streams: readonly string[];
   /** A `node_modules` that is read-only because Lorica runs from it. */
   readonly installation: string | undefined;
+  /** The real paths of the MCP servers' code, which is read-only. */
   readonly serverCode: readonly string[];
   readonly routes: readonly Route[];
+  /** The fake secret in the decoy files, if any were placed. */
   readonly decoySecret: string | undefined;
-  /** What the user should hear before the command starts. */
+  /** Warnings to show the user before the command starts. */
   readonly notes: readonly string[];
+  /** The names of the environment variables that were kept from the command. */
   readonly withheld: readonly string[];
-  /** Values to keep out of the record. */
+  /** Secret values to redact from the record. */
   readonly secrets: readonly string[];
 }
 
-/** What the rest of the constitution adds to a boundary. */
-export interface Extras {
+/** The inputs that the caller derives from the constitution's credentials and servers. */
+interface BoundaryExtras {
   readonly routes: readonly Route[];
-  /** Of every MCP server. */
+  /** The paths of every MCP server's code. */
   readonly code: readonly string[];
   readonly secrets: readonly string[];
 }
 
-/** The launcher follows no link in a real path, so what is mounted is what was checked here. */
-export function drawBoundary(setting: Setting, extras: Extras): Boundary {
-  return withStableLinks(() => draw(setting, extras));
+/**
+ * Works out a run's boundary. What is mounted is what was checked here: links are resolved only once, and the
+ * launcher follows no link in a real path.
+ */
+export function drawBoundary(setting: Setting, extras: BoundaryExtras): Boundary {
+  return withStableLinks(() => build(setting, extras));
 }
 
-function draw(setting: Setting, { routes, code, secrets }: Extras): Boundary {
+function build(setting: Setting, { routes, code, secrets }: BoundaryExtras): Boundary {
   const { home, constitution, server, profile } = setting;
   const workspace = server ? undefined : setting.workspace;
   const grants = new Grants(home, workspace, constitution.files);
@@ -79,7 +89,7 @@ function draw(setting: Setting, { routes, code, secrets }: Extras): Boundary {
   view.maskHome(homedir());
   view.grant(grants.read, "read");
   view.grant(grants.write, "write");
-  if (!server) passed.PATH = offerLorica(view, passed.PATH);
+  if (!server) passed.PATH = addLoricaCommand(view, passed.PATH);
   const tools = provideTools(view, setting, grants, passed);
   const guarded = profile ? guardedBy(profile, setting.workspace) : [];
   if (profile) furnishProfile(view, setting, profile, grants);
@@ -101,7 +111,7 @@ function draw(setting: Setting, { routes, code, secrets }: Extras): Boundary {
   const gitSetup = setUpGit(view, setting, { git, settings: gitSettings, grants, routes, surveyed });
 
   const { set, deny } = constitution.environment;
-  const chosen = filterEnvironment({ allow: [], deny, set }, {}).passed;
+  const fromPolicy = filterEnvironment({ allow: [], deny, set }, {}).passed;
   const routed: Record<string, string> = Object.assign(
     {},
     ...routes.toReversed().map((route) => route.environment),
@@ -120,7 +130,7 @@ function draw(setting: Setting, { routes, code, secrets }: Extras): Boundary {
       PWD: directory,
       ...profile?.variables,
       ...routed,
-      ...chosen,
+      ...fromPolicy,
     },
     tools,
     survey: gitSetup.survey,
@@ -162,14 +172,19 @@ function passedEnvironment({ home, constitution, server }: Setting): ReturnType<
   return filtered;
 }
 
-/** Lets the agent run `lorica mcp`, wherever Lorica is installed. Returns its PATH. */
-function offerLorica(view: FileView, path = "/usr/bin:/bin"): string {
+/**
+ * Lets the agent run `lorica mcp`, wherever Lorica is installed. Returns the PATH with that command added.
+ */
+function addLoricaCommand(view: FileView, path = "/usr/bin:/bin"): string {
   view.grant([...OWN_CODE, ...(INSTALLATION ? [INSTALLATION] : [])], "read");
   view.link(`${OWN_FOLDER}/bin/lorica`, COMMAND);
   view.link(`${OWN_FOLDER}/bin/node`, process.execPath);
   return `${path}:${OWN_FOLDER}/bin`;
 }
 
+/**
+ * Hides Lorica's state and keys, coding agents' logins, denied paths, private system files and host sockets.
+ */
 function hideSecrets(
   view: FileView,
   { home, keyPaths = [], profile, workspace }: Setting,
@@ -177,7 +192,7 @@ function hideSecrets(
   denied: readonly string[],
 ): Tripwire {
   const needed = [...grants.read, ...grants.write, ...OWN_CODE, ...installationsOnPath()];
-  const unnamed = systemSecrets(
+  const privateSystemFiles = systemSecrets(
     needed.map((path) => tracePath(path).real),
     (folder) =>
       view.shows(folder) &&
@@ -185,12 +200,16 @@ function hideSecrets(
       !(grants.showsRepository && folder === grants.workTree),
   );
   const logins = profile ? hiddenBy(profile, workspace) : [];
-  for (const path of [home, defaultHome(), ...keyPaths, ...logins, ...denied, ...unnamed]) view.hide(path);
+  for (const path of [home, defaultHome(), ...keyPaths, ...logins, ...denied, ...privateSystemFiles])
+    view.hide(path);
   for (const path of hostSockets()) view.hideSocket(path);
-  return new Tripwire(view.hidden, unnamed);
+  return new Tripwire(view.hidden, privateSystemFiles);
 }
 
-/** A toolchain that the user has installed under `/opt` with a strict umask must keep working. */
+/**
+ * The toolchains on PATH under `/opt` and `/usr/local`. They stay visible even if a strict umask makes them
+ * look like private files.
+ */
 function installationsOnPath(): string[] {
   const folders = (process.env.PATH ?? "")
     .split(":")
@@ -198,7 +217,10 @@ function installationsOnPath(): string[] {
   return folders.flatMap((folder) => [folder, ...INSTALLATION_PARTS.map((part) => join(folder, "..", part))]);
 }
 
-/** Returns the `node_modules` that this made read-only, if any. */
+/**
+ * Makes Lorica's own code read-only, since it also runs outside the sandbox. Returns the `node_modules` that
+ * this made read-only, if any.
+ */
 function protectLorica(view: FileView, { files }: Constitution): string | undefined {
   const installation = files.write.some((path) => tracePath(path).real === INSTALLATION)
     ? undefined

@@ -1,3 +1,5 @@
+// Stores the folders that an agent keeps between runs. Each is the only entry of a "holder" folder, and has a
+// random name that changes after each run. The launcher mounts whichever entry it finds there.
 import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
@@ -5,15 +7,15 @@ import { errorCode } from "../../base/errors.js";
 import { makePrivateFolder, writing } from "../../base/files.js";
 import type { FileView } from "./view.js";
 
-const HOLDER = "cache"; // Has one entry, of a name that keeps changing.
-const KEPT = "hosts"; // Has a holder for each kept folder.
+const HOLDER = "cache"; // The holder of the package caches.
+const KEPT = "hosts"; // Contains one holder for each folder that a host profile keeps.
 
-/** The real path of the folder whose sole entry holds the agent's package caches. */
+/** Creates the holder of the agent's package caches if necessary, and returns its real path. */
 export function cachesHolder(agentFolder: string): string {
   return openHolder(join(agentFolder, HOLDER));
 }
 
-/** A folder of the agent's own at `path`, which is there again in its next run. */
+/** Mounts at `path` a folder that belongs to the agent and persists between its runs. */
 export function provideKeptFolder(view: FileView, agentFolder: string, name: string, path: string): void {
   view.place(
     { kind: "write-sole-entry", path, argument: openHolder(join(agentFolder, KEPT, name)) },
@@ -22,8 +24,9 @@ export function provideKeptFolder(view: FileView, agentFolder: string, name: str
 }
 
 /**
- * Gives the caches and the kept folders a new name that the agent cannot know. They are never swept, so no link, gitfile or
- * remote that it left in a workspace may lead to them afterwards.
+ * Gives the caches and the kept folders new random names, which the agent cannot know. The end-of-run sweep
+ * does not check these folders, so no link, gitfile or git remote that the agent left in a workspace may
+ * still lead to them.
  */
 export function moveCachesAway(agentFolder: string): void {
   const kept = join(agentFolder, KEPT);
@@ -50,6 +53,6 @@ function createHolder(holder: string): void {
     renameSync(draft, holder);
   } catch (error) {
     rmSync(draft, { recursive: true, force: true });
-    if (!existsSync(holder)) throw error; // Otherwise another run was first.
+    if (!existsSync(holder)) throw error; // If it exists, another run created it first.
   }
 }

@@ -9,15 +9,15 @@ import type { Grants } from "./grants.js";
 import { SYSTEM_FOLDERS } from "./system.js";
 import { type FileView, KERNEL_FOLDERS } from "./view.js";
 
-/** Each match takes a mount, and so does each folder above it. */
+/** The number of matches is limited because each needs a mount, and so does each folder above it. */
 const MATCHES_MAX = 1000;
-/** How far the search for a first match goes when its only purpose is to warn of a typo. */
-const DOUBT_FOLDERS_MAX = 5000;
+/** How many folders `matchesNothing` searches. Its only purpose is to warn of a typo. */
+const TYPO_CHECK_FOLDERS_MAX = 5000;
 
 export interface Denied {
-  /** What to hide. */
+  /** The paths to hide. */
   readonly paths: string[];
-  /** What the user should hear about it. */
+  /** Warnings for the user. */
   readonly notes: string[];
   readonly watch: GlobWatch;
 }
@@ -38,7 +38,7 @@ export function resolveDenied(
   const watch = new GlobWatch(view, isShown, mayHide);
   const search = watch.search();
   const matched = new Set<string>();
-  const heldLinks = new Set<string>();
+  const pinnedLinks = new Set<string>();
   const paths = new Set<string>();
   const notes = new Set<string>();
   let count = 0;
@@ -46,7 +46,7 @@ export function resolveDenied(
   function add(entry: string, match: Match): void {
     const { path, real, links, isUnsearchable } = match;
     const isHidden = [real, ...ancestors(real)].some((step) => matched.has(step));
-    const hasNewLink = links.some((link) => !heldLinks.has(link.path));
+    const hasNewLink = links.some((link) => !pinnedLinks.has(link.path));
     if (!isShown(real) || (isHidden && !hasNewLink)) return;
     if (!isHidden && !mayHide(match)) {
       notes.add(`${path} is denied, but it leads to ${real}, which the sandbox needs, so that stays visible`);
@@ -58,11 +58,11 @@ export function resolveDenied(
       matched.add(real);
       paths.add(real);
     }
-    // Hiding the path that matched holds its links in place. Every route to a match is held, so the next run finds
-    // it again even if the agent has broken a route of its own.
+    // Hiding the path as it matched also pins the links in it. Every route to a match is pinned, so that the
+    // next run finds the match again even if the agent has removed a route that it created.
     if (hasNewLink && isWithin(traceUnlessLoop(path)?.real ?? "/", real)) {
       paths.add(path);
-      for (const link of links) heldLinks.add(link.path);
+      for (const link of links) pinnedLinks.add(link.path);
     }
     if (++count > MATCHES_MAX) {
       throw new LoricaError(
@@ -77,23 +77,24 @@ export function resolveDenied(
     const glob = globOf(entry);
     for (const match of glob ? search.matches(glob) : []) add(entry, match);
   }
-  // A file below a locked folder cannot be found and covered, and the command could unlock the folder.
+  // A file below an unreadable folder cannot be found and covered, but the command could chmod the folder. So
+  // the whole folder is hidden.
   for (const path of literals) {
     for (const folder of obstacleAt({ path, ...tracePath(path) })) add(path, folder);
   }
   return { paths: [...literals, ...paths], notes: [...notes, ...watch.notes], watch };
 }
 
-/** Whether a glob surely matches nothing. For a tree that is too large to search quickly, the answer is no. */
+/** True if a glob certainly matches nothing. Returns false for a tree that is too large to search quickly. */
 export function matchesNothing(glob: Glob): boolean {
   let folders = 0;
-  const search = new GlobSearch(() => ++folders <= DOUBT_FOLDERS_MAX);
-  return search.matches(glob).next().done === true && folders <= DOUBT_FOLDERS_MAX;
+  const search = new GlobSearch(() => ++folders <= TYPO_CHECK_FOLDERS_MAX);
+  return search.matches(glob).next().done === true && folders <= TYPO_CHECK_FOLDERS_MAX;
 }
 
 /**
- * Whether `real` is among the files that the user granted, and no part of what a run needs. A link that an
- * agent could have made hides nothing else, so that it cannot disable later runs.
+ * True if `real` is among the files that the user granted, and is not something that a run needs. A link that
+ * an agent could have made may hide only such files, so that the agent cannot use one to break later runs.
  */
 function isUsersData(real: string, grants: Grants, workspace: string | undefined): boolean {
   if ((workspace && isWithin(workspace, real)) || real.split("/").includes(".git")) return false;
@@ -102,7 +103,7 @@ function isUsersData(real: string, grants: Grants, workspace: string | undefined
   const granted = [...grants.read, ...grants.write, ...(workspace ? [workspaceRoot(workspace)] : [])].map(
     (path) => tracePath(path).real,
   );
-  // The nearest one decides: a workspace can be under /usr, and Lorica can be installed in a workspace.
+  // The nearest folder decides: a workspace can be under /usr, and Lorica can be installed in a workspace.
   const nearest = [real, ...ancestors(real)].find((path) => needed.includes(path) || granted.includes(path));
   return nearest !== undefined && !needed.includes(nearest);
 }

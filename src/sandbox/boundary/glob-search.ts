@@ -1,3 +1,5 @@
+// Expands the globs of `files.deny`. Unlike a glob library, it reports the links on the way to each match and
+// the folders that it could not search, since an agent could use either to keep a file from being hidden.
 import { accessSync, constants, type Dirent, readdirSync, type Stats } from "node:fs";
 import { createRequire } from "node:module";
 import { join, relative } from "node:path";
@@ -15,28 +17,28 @@ import {
 import type { Glob } from "../../policy/constitution/denied-paths.js";
 import { bytesOf } from "../workspace/raw.js";
 
-/** Leaves room for any name within the kernel's 4,096 bytes. */
+/** The longest folder path that is searched. It leaves room for any name within the kernel's 4,096 bytes. */
 const FOLDER_PATH_BYTES_MAX = 3800;
 const SYNTAX = { dot: true, noext: true, nonegate: true, nocomment: true, optimizationLevel: 0 };
 
 export interface Match extends Trace {
   /** The path as the pattern spells it, through any links. */
   readonly path: string;
-  /** Set for a folder that could not be searched, and so may hold a match. */
+  /** Set for a folder that could not be searched, and so may contain a match. */
   readonly isUnsearchable?: boolean;
 }
 
 /** One component of a pattern: a plain name, `**`, or a test for a name. */
 type Step = { readonly name: string } | "any-depth" | ((name: string) => boolean);
 
-/** A place that the first `done` steps of a pattern lead to. */
+/** A state of the search: the first `done` steps of a pattern have led to `here`. */
 export interface Position {
   readonly here: Match;
   readonly steps: readonly Step[];
   readonly done: number;
 }
 
-/** A further route to a folder that the search had already reached, at the same step of the pattern. */
+/** Another route to a folder that the search has already reached at the same step of the pattern. */
 interface Detour {
   readonly route: Match;
   readonly first: Match;
@@ -50,23 +52,23 @@ export class GlobSearch {
   readonly #listings = new Map<string, Dirent[] | undefined>();
 
   constructor(
-    /** Whether `**` is to enter the folder with that real path. */
+    /** Decides whether `**` enters the folder with this real path. */
     private readonly shouldDescend: (folder: string) => boolean,
-    /** Hears of each folder in which a new entry could lead to a match, before that folder is read. */
+    /** Called for each folder in which a new entry could lead to a match, before that folder is read. */
     private readonly onVisit?: (position: Position) => void,
   ) {}
 
-  /** Yields the shallowest matches first. A match comes again for each further link that leads to it. */
+  /** Yields the shallowest matches first. A match is yielded again for each further link that leads to it. */
   *matches({ folder, pattern }: Glob): Generator<Match> {
     const namesIn = (path: string): Step[] => path.split("/").flatMap((name) => (name ? { name } : []));
-    // A file that has the pattern's very name matches too.
+    // A file whose name is literally the pattern matches too.
     for (const rest of [namesIn(pattern), ...compile(pattern)]) {
       const steps = [...namesIn(folder), ...rest];
       yield* this.#search([{ here: { path: "/", real: "/", links: [] }, steps, done: 0 }]);
     }
   }
 
-  /** The matches at or below one entry of a folder that an earlier search visited. */
+  /** Yields the matches at or below one entry of a folder that an earlier search visited. */
   *matchesThrough({ here, steps, done }: Position, name: string): Generator<Match> {
     const step = steps[done];
     if (step === "any-depth") {
@@ -125,7 +127,10 @@ export class GlobSearch {
     yield* matchesByDetours(detours, found);
   }
 
-  /** Empty for what is not a folder; undefined if the folder's contents are out of this user's reach. */
+  /**
+   * Lists a folder, with caching. Returns no entries for a non-folder, and undefined if it cannot be
+   * searched.
+   */
   #list(folder: string): Dirent[] | undefined {
     if (!this.#listings.has(folder)) this.#listings.set(folder, list(folder));
     return this.#listings.get(folder);
@@ -133,8 +138,8 @@ export class GlobSearch {
 }
 
 /**
- * Yields the matches in `found` again, as each detour spells them. If only the first route to a match counted, an
- * agent could put a link of its own ahead of the user's route, and then remove both.
+ * Yields the matches in `found` again, under the path that each detour gives them. If only the first route to
+ * a match counted, an agent could add a link that is found before the user's route, and then remove both.
  */
 function* matchesByDetours(detours: readonly Detour[], found: Match[]): Generator<Match> {
   const yielded = new Map(detours.map((detour) => [detour, new Set<string>()]));
@@ -152,8 +157,8 @@ function* matchesByDetours(detours: readonly Detour[], found: Match[]): Generato
 }
 
 /**
- * Yields the folder that keeps `target` from being examined, if the command could get past it.
- * That is a locked folder on the way there, or else `otherwise`.
+ * Yields the folder that prevents `target` from being examined, if the command could still get into it. That
+ * is the first folder on the way without search permission, or else `otherwise`.
  */
 export function* obstacleAt(target: Match, otherwise?: string): Generator<Match> {
   const real = lockedFolderAbove(target.real) ?? otherwise;
@@ -170,13 +175,15 @@ function lockedFolderAbove(real: string): string | undefined {
   return undefined;
 }
 
-/** Whether the command could open a file in this folder: by its name, or after changing the folder's mode. */
+/**
+ * True if the command could open a file in this folder, either by name or after changing the folder's mode.
+ */
 function couldBeEntered(folder: string): boolean {
   const status = entryAt(folder);
   return status !== undefined && (status.uid === process.getuid?.() || (status.mode & 0o011) !== 0);
 }
 
-/** The steps of each pattern that the braces expand to. */
+/** Expands a pattern's braces, and returns the steps of each resulting pattern. */
 function compile(pattern: string): Step[][] {
   const library: typeof Minimatch = createRequire(import.meta.url)("minimatch");
   const { set, globParts } = new library.Minimatch(pattern, SYNTAX);
@@ -208,7 +215,7 @@ function nameOf({ name }: Dirent): string {
   return /[\x80-\xff]/.test(name) ? decodePath(bytesOf(name)) : name;
 }
 
-/** Undefined if the entry does not exist, or is a loop of links. */
+/** Steps to an entry of `parent`, following a link. Returns undefined if it is missing or is a link loop. */
 function childOf(parent: Match, name: string, entry: Dirent | Stats | undefined): Match | undefined {
   const [path, real] = [join(parent.path, name), join(parent.real, name)];
   if (!entry?.isSymbolicLink()) return entry && { path, real, links: parent.links };
@@ -216,7 +223,7 @@ function childOf(parent: Match, name: string, entry: Dirent | Stats | undefined)
   return trace && { path, real: trace.real, links: [...parent.links, ...trace.links] };
 }
 
-/** Undefined for a loop of links, which leads to no file. */
+/** Like `tracePath`, but returns undefined for a link loop, which leads to no file. */
 export function traceUnlessLoop(path: string): Trace | undefined {
   try {
     return tracePath(path);

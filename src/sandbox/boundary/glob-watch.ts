@@ -8,21 +8,23 @@ import { watchFolder } from "../watcher.js";
 import { GlobSearch, type Match, type Position } from "./glob-search.js";
 import type { FileView } from "./view.js";
 
-/** Long enough for the reports of the run's other sandboxes to arrive. */
+/** How long to wait for observations from the run's other sandboxes, one of which may have made the file. */
 const REPORT_DELAY_MS = 50;
 
-/** The paths that a sandbox wrote to, and moved something to. An agent and its MCP servers share these. */
+/**
+ * The paths that any sandbox in this process wrote or moved to. An agent and its MCP servers share the sets.
+ */
 const written = new Set<string>();
 const movedTo = new Set<string>();
 
 interface Folder {
   readonly watcher: FSWatcher;
-  /** One for each component of a pattern that applies to the folder's entries. */
+  /** One position for each pattern component that applies to the folder's entries. */
   readonly positions: Position[];
   readonly subfolders: Set<string>;
 }
 
-export interface Listener {
+interface Listener {
   /** Resolves once every earlier call of the command has been passed to `observe`. */
   sync(): Promise<void>;
   onExposed(path: string): void;
@@ -30,25 +32,26 @@ export interface Listener {
 }
 
 /**
- * Mounts hide only the matches that exist when a run starts. This notices one that is created from outside
- * later. It tells those from the command's own by observation, so it protects against accidents only.
+ * Notices a new match of a denied glob that is created from outside during a run. Mounts hide only the
+ * matches that exist at the start. It relies on observed system calls to recognise the command's own files,
+ * so it protects against accidents only.
  */
 export class GlobWatch {
-  /** What the user should hear about the folders visited so far. */
+  /** Warnings for the user about the folders visited so far. */
   readonly notes = new Set<string>();
   readonly #folders = new Map<string, Folder>();
-  /** Changes that came before the command started. */
+  /** The changes that arrived before `start`. */
   readonly #early: [folder: string, name: string][] = [];
   #listener: Listener | undefined;
 
   constructor(
     private readonly view: FileView,
     private readonly shouldDescend: (folder: string) => boolean,
-    /** Whether a match would have been hidden, had it been there at the start. */
+    /** Decides whether a match would have been hidden if it had existed at the start. */
     private readonly shouldHide: (match: Match) => boolean,
   ) {}
 
-  /** A search whose folders are watched from then on. */
+  /** Returns a search that sets a watch on every folder that it visits. */
   search(): GlobSearch {
     return new GlobSearch(this.shouldDescend, (position) => this.#visit(position));
   }
@@ -65,6 +68,7 @@ export class GlobWatch {
     for (const [folder, name] of this.#early.splice(0)) this.#examine(folder, name);
   }
 
+  /** Notes a path that the command itself changes, so that it is not reported. */
   observe(seen: Observation): void {
     if (this.#folders.size === 0) return;
     if (seen.kind === "write" || seen.kind === "mkdir") written.add(seen.path);
@@ -88,7 +92,7 @@ export class GlobWatch {
       if (path !== "/") this.#folders.get(dirname(path))?.subfolders.add(path);
       return folder;
     } catch (error) {
-      // Any other failure is for a folder that has gone, or that cannot be read and so is hidden whole.
+      // Any other failure means that the folder is gone, or is unreadable and therefore hidden entirely.
       if (["ENOSPC", "EMFILE"].includes(errorCode(error) ?? ""))
         this.notes.add(
           "inotify's limits are too low to notice every denied file that is created during the run",
@@ -97,7 +101,9 @@ export class GlobWatch {
     }
   }
 
-  /** A watch follows its folder to a new name, so it is dropped whenever the name changes hands. */
+  /**
+   * Drops the watches at and below `path`. A watch follows a renamed folder, so its path would become wrong.
+   */
   #forget(path: string): void {
     const folder = this.#folders.get(path);
     if (!folder) return;
@@ -120,16 +126,16 @@ export class GlobWatch {
         .flatMap((position) => [...search.matchesThrough(position, name)])
         .filter((match) => !match.isUnsearchable && this.view.shows(match.real) && !isSandboxMade(match))
         .filter(this.shouldHide);
-      if (matches.length > 0) this.#judge(matches, listener).catch(listener.onError);
+      if (matches.length > 0) this.#reportIfExposed(matches, listener).catch(listener.onError);
     } catch (error) {
       // The command can remove a link at the moment that it is being followed.
       if (!["ENOENT", "EINVAL", "ELOOP"].includes(errorCode(error) ?? "")) listener.onError(error);
     }
   }
 
-  async #judge(matches: readonly Match[], listener: Listener): Promise<void> {
+  async #reportIfExposed(matches: readonly Match[], listener: Listener): Promise<void> {
     await Promise.all([listener.sync(), sleep(REPORT_DELAY_MS)]);
-    // A socket or a FIFO holds nothing, and the creation of a socket is not observed.
+    // Sockets and FIFOs are ignored: they store no data, and the creation of a socket is not observed.
     const exposed = matches.find((match) => !isSandboxMade(match) && holdsData(match.real));
     if (exposed) this.#listener?.onExposed(exposed.path);
   }

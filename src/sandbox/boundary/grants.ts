@@ -10,22 +10,26 @@ import { homeFolders, isCrowded } from "./homes.js";
 import { SCRATCH_FOLDERS, SYSTEM_FOLDERS } from "./system.js";
 import { KERNEL_FOLDERS } from "./view.js";
 
-/** The host's paths that a run is to see, checked against the ways in which an agent could have widened them. */
+/**
+ * The host paths that a run may read and write. The constructor refuses a path that an agent could have
+ * redirected with a link in an earlier run, and paths that would defeat the sandbox, such as /proc, a TPM or
+ * a socket.
+ */
 export class Grants {
   readonly read: string[];
   readonly write: string[];
-  /** Named, but not there. */
+  /** The paths that the policy allows but that do not exist. */
   readonly missing: string[];
   /** The top of the repository that the workspace is in, or else the workspace. */
   readonly workTree: string | undefined;
-  /** Whether the workspace is a subfolder of that repository, and the rest is shown read-only. */
+  /** True if the workspace is a subfolder of that repository, and the rest of it is shown read-only. */
   readonly showsRepository: boolean;
   readonly #writableNow: string[];
   readonly #writableBefore = new Map<string, boolean>();
 
   constructor(
     private readonly home: string,
-    /** A server has none. */
+    /** Undefined for an MCP server. */
     workspace: string | undefined,
     files: Constitution["files"],
   ) {
@@ -44,22 +48,22 @@ export class Grants {
     );
 
     if (workspace && !files.write.some((path) => tracePath(path).real === workspace))
-      refuseVastWorkspace(workspace);
+      refuseHomeAsWorkspace(workspace);
     for (const path of [...this.read, ...this.write]) this.#check(path);
     if (!workspace) return;
-    const barred = [home, ...literalsAmong(files.deny)].find((path) =>
+    const hidden = [home, ...literalsAmong(files.deny)].find((path) =>
       isWithin(workspace, tracePath(path).real),
     );
-    if (barred) {
+    if (hidden) {
       throw new LoricaError(
         "WORKSPACE_REFUSED",
-        `the current folder lies in ${barred}, which is out of reach`,
+        `the current folder is in ${hidden}, which is hidden from the agent`,
         "run from another folder",
       );
     }
   }
 
-  /** Whether an agent can write there now, or once could. */
+  /** True if an agent can write to `path` in this run, or could in an earlier one. */
   isExposed(path: string): boolean {
     if (this.#isWritableNow(path)) return true;
     const known = this.#writableBefore.get(path) ?? wasWritable(this.home, path);
@@ -67,20 +71,29 @@ export class Grants {
     return known;
   }
 
-  /** Version managers are full of links, and must keep working after a run that could write the home folder. */
+  /**
+   * True if no suspect link leads to `path`. This is more lenient than the check of a grant: version managers
+   * are full of links, and must keep working after a run that could write to the home folder.
+   */
   isSafeToolchain(path: string): boolean {
-    return !this.#steeringLink(path, (link, common) => !this.#isWritableNow(link) && this.isExposed(common));
+    return !this.#findSuspectLink(
+      path,
+      (link, common) => !this.#isWritableNow(link) && this.isExposed(common),
+    );
   }
 
-  /** Whether a path that one of the user's settings names can be shown without showing much else. */
+  /** True if a path named in the user's settings can be shown without exposing many unrelated files. */
   isSafeToShow(path: string): boolean {
     const { real } = tracePath(path);
     const entry = entryAt(real);
     return !!(entry?.isFile() || entry?.isDirectory()) && !isShared(real) && this.isSafeToolchain(path);
   }
 
-  /** A link on the way to `path` that an agent could have made, and that leads out of this run's reach. */
-  #steeringLink(path: string, isExcused?: (link: string, common: string) => boolean): string | undefined {
+  /**
+   * Finds a link on the way to `path` that an agent could have made, and that leads out of the writable
+   * folders.
+   */
+  #findSuspectLink(path: string, isExcused?: (link: string, common: string) => boolean): string | undefined {
     const { real, links } = tracePath(path);
     return links
       .map((link) => link.path)
@@ -96,7 +109,7 @@ export class Grants {
 
   #check(path: string): void {
     const { real } = tracePath(path);
-    const link = this.#steeringLink(path);
+    const link = this.#findSuspectLink(path);
     if (link) {
       throw new LoricaError(
         "PATH_REFUSED",
@@ -114,32 +127,35 @@ export class Grants {
     if (isTpmDevice(real)) {
       throw new LoricaError(
         "PATH_REFUSED",
-        `${path} is a TPM, which opens sealed keys and vouches for this machine`,
+        `${path} is a TPM, which can unseal keys and attest to this machine's identity`,
         "an agent that needs a TPM can run swtpm inside its sandbox",
       );
     }
     if (entryAt(real)?.isSocket()) {
       throw new LoricaError(
         "PATH_REFUSED",
-        `${path} is a Unix socket, and those of the host stay out of reach`,
+        `${path} is a Unix socket, and the host's sockets cannot be allowed`,
         "offer the service on a loopback port, and allow that with --allow-host 127.0.0.1:PORT",
       );
     }
   }
 }
 
-/** Whether a folder holds the files of many programs or projects, as a home folder does. */
+/** True if a folder contains the files of many programs or projects, as a home folder does. */
 function isShared(folder: string): boolean {
   const places = [...homeFolders(), ...SCRATCH_FOLDERS, ...SYSTEM_FOLDERS, ...KERNEL_FOLDERS];
   return isCrowded(folder) || places.some((place) => isWithin(place, folder));
 }
 
-/** Not a repository of dotfiles or of the system's settings, and not one that another user put above the workspace. */
+/**
+ * False for a repository of dotfiles or system settings, and for one that another user put above the
+ * workspace.
+ */
 function isProject(workTree: string, gitFolder: string): boolean {
   return !isShared(workTree) && entryAt(gitFolder)?.uid === process.getuid?.();
 }
 
-function refuseVastWorkspace(workspace: string): void {
+function refuseHomeAsWorkspace(workspace: string): void {
   const homes = homeFolders();
   if (!homes.some((home) => isWithin(home, workspace))) return;
   throw new LoricaError(

@@ -2,12 +2,12 @@ import { homedir, type UserInfo, userInfo } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { isWithin, tracePath } from "../../base/paths.js";
 
-/** Under a home folder, these hold the private files of many programs. */
-const CROWDED_PARTS = [".config", ".local/share", ".local/state"];
+/** The folders under a home folder that contain the private files of many programs. */
+const XDG_FOLDERS = [".config", ".local/share", ".local/state"];
 
-let crowded: string[] | undefined;
+let xdgFolders: string[] | undefined;
 
-/** The user's entry in the system's accounts; a container's user may have none. */
+/** The user's entry in the account database. A user in a container may have none. */
 export function account(): UserInfo<string> | undefined {
   try {
     return userInfo();
@@ -21,14 +21,19 @@ export function homeFolders(): string[] {
   return [homedir(), account()?.homedir || "/"].map((home) => tracePath(home).real);
 }
 
-/** Whether the real path `folder` is, or holds, a home folder or one of its crowded parts. */
+/**
+ * True if the real path `folder` is, or contains, a home folder or one of the XDG config, data and state
+ * folders.
+ */
 export function isCrowded(folder: string): boolean {
   const { XDG_CONFIG_HOME, XDG_DATA_HOME, XDG_STATE_HOME } = process.env;
-  crowded ??= [
-    ...homeFolders().flatMap((home) => CROWDED_PARTS.map((part) => join(home, part))),
+  xdgFolders ??= [
+    ...homeFolders().flatMap((home) => XDG_FOLDERS.map((part) => join(home, part))),
     ...[XDG_CONFIG_HOME, XDG_DATA_HOME, XDG_STATE_HOME].flatMap((path) =>
       path && isAbsolute(path) ? path : [],
     ),
   ].flatMap((path) => [path, tracePath(path).real]);
-  return /\/\.(?:config|local(?:\/share)?)$/.test(folder) || crowded.some((path) => isWithin(path, folder));
+  return (
+    /\/\.(?:config|local(?:\/share)?)$/.test(folder) || xdgFolders.some((path) => isWithin(path, folder))
+  );
 }

@@ -6,8 +6,9 @@ import { readAnchorSettings } from "../../ledger/anchors/settings.js";
 import type { Setting } from "./model.js";
 
 /**
- * Adds the keys that Lorica uses and that lie outside LORICA_HOME: a moved key file, and every agent's wallets and
- * key backup. A grant of that very file shows one, unless it opens this agent's own vault.
+ * Fills in `keyPaths` with the keys that Lorica uses outside LORICA_HOME, so that the sandbox hides them: a
+ * relocated vault key, and every agent's wallets and key backup. A grant that names one of these files
+ * exactly makes it visible, unless the key opens this agent's own vault.
  */
 export async function withKeyPaths<Given extends Setting>(setting: Given): Promise<Given> {
   const { home, agent, constitution } = setting;

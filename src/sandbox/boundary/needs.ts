@@ -1,3 +1,4 @@
+// Reads from the ledger which hosts, paths and tools a past run used.
 import { hostAndPort } from "../../base/urls.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { runsStartedBy } from "../../ledger/runs.js";
@@ -6,7 +7,7 @@ import type { Happening, RunEvent } from "../../record/activity.js";
 import { CALL_KINDS } from "../../record/calls.js";
 import { type Decoded, type DecodedAs, decode, isKind } from "../../record/decode.js";
 
-/** What a recorded run, with its servers, used of the policy that it had. */
+/** Collects what a recorded run and its MCP servers used of their policy, and what they were refused. */
 export async function needsOf(ledger: Ledger, opening: DecodedAs<"run/open">): Promise<Needs> {
   const needs: Needs = {
     workspace: opening.workspace,
@@ -30,10 +31,11 @@ export async function needsOf(ledger: Ledger, opening: DecodedAs<"run/open">): P
       );
     if (event.refused || ("path" in event && "error" in event)) return;
     if (event.op === "accept") needs.acceptedPorts.add(event.port ?? 0);
-    // A connection that found no one inside the sandbox has an error and went to no address.
+    // A loopback connection without an `address` stayed inside the sandbox, so it needs no rule.
     else if (event.op === "connect" && (event.address || !/^(?:127\.|::|0\.)/.test(event.host))) {
       reach.hosts.add(hostAndPort(event.host, event.port));
-      if (event.address) reach.hosts.add(hostAndPort(event.address, event.port)); // A private one must be allowed too.
+      // A private address needs a rule too.
+      if (event.address) reach.hosts.add(hostAndPort(event.address, event.port));
     } else if (event.op === "request") noteRequest(event.route ?? "", event.request ?? "");
     else if (event.op === "move") for (const path of [event.path, event.to]) reach.written.add(path);
     else if (event.op === "write" || event.op === "mkdir" || event.op === "remove")
@@ -46,7 +48,8 @@ export async function needsOf(ledger: Ledger, opening: DecodedAs<"run/open">): P
       ? (needs.servers.get(server) ?? { hosts: new Set(), written: new Set() })
       : needs.agent;
     if (server) needs.servers.set(server, reach);
-    // Allowing such a folder only for reading would show its secrets.
+    // A folder with masked files counts as written, because allowing it only for reading would show its
+    // secrets.
     if (own.kind === "run/open") for (const path of own.masked ?? []) reach.written.add(path);
     if (own.kind === "run/activity") for (const event of own.events) noteEvent(event, reach, server);
     if (call?.kind === "gate/outcome") needs.used = call.used;
@@ -62,7 +65,7 @@ export async function needsOf(ledger: Ledger, opening: DecodedAs<"run/open">): P
   return needs;
 }
 
-/** The paths that a recorded run, with its servers, was seen to change, and to move from or to. */
+/** The paths that a recorded run and its MCP servers were seen to change, and to move from or to. */
 export async function pathsChangedBy(
   ledger: Ledger,
   opening: DecodedAs<"run/open">,
@@ -77,6 +80,7 @@ export async function pathsChangedBy(
   return { changed, moved };
 }
 
+/** The paths that one event changed or moved. A refused or failed event has none. */
 export function pathsChangedIn(event: Happening): [how: "changed" | "moved", path: string][] {
   if (event.refused || !("path" in event) || event.op === "exec" || event.op === "read") return [];
   if ("error" in event) return [];

@@ -1,4 +1,5 @@
-// Finds the path that a flag must name to lift a refusal. No flag is suggested that would be refused or do nothing.
+// Suggests the path to pass to --allow-read or --allow-write after a refusal. It never suggests one that
+// would be refused or have no effect.
 import { constants } from "node:fs";
 import { dirname } from "node:path";
 import { resolveHome } from "../../base/home.js";
@@ -9,8 +10,9 @@ import { isCrowded } from "./homes.js";
 import { type FileView, KERNEL_FOLDERS, OWN_FOLDER } from "./view.js";
 
 export interface Grant {
+  /** The path to allow. */
   readonly needs: string;
-  /** Set if nothing is there yet, to what must be created before it can be allowed. */
+  /** Set if the path does not exist yet, to what must be created before it can be allowed. */
   readonly missing?: "file" | "folder";
 }
 
@@ -20,8 +22,8 @@ export function readGrant(path: string, view: FileView): Grant | undefined {
 }
 
 /**
- * Usually the file's folder, since programs write through neighbours, but never a folder that holds everything.
- * `action` is what the program tried to do at `path`.
+ * Suggests what to allow so that `action` at `path` succeeds. That is usually the file's folder, since
+ * programs write temporary files beside their target, but never a top-level or home folder.
  */
 export function writeGrant(
   path: string,
@@ -30,17 +32,17 @@ export function writeGrant(
 ): Grant | undefined {
   if (["/proc", "/sys", OWN_FOLDER].some((folder) => isWithin(path, folder))) return undefined;
   const entry = entryAt(path);
-  // A folder's grant brings neither its devices nor what its links lead to.
-  const standsAlone =
+  // Allowing a folder gives no access to the devices in it, or to the targets of its links.
+  const needsOwnGrant =
     isWithin(path, "/dev") || entry?.isCharacterDevice() || (action === "write" && entry?.isSymbolicLink());
-  const needs = standsAlone ? path : narrowestFolder(path);
-  // What is allowed by name is a mount point, which cannot be removed.
+  const needs = needsOwnGrant ? path : narrowestFolder(path);
+  // A path that is allowed by name becomes a mount point, which cannot be removed.
   if (!isGrantable(needs, view) || (action === "remove" && needs === path)) return undefined;
 
   const changed = entry && action === "write" ? path : ancestors(path).find((folder) => entryAt(folder));
   if (!changed || !hasAccess(changed, constants.W_OK)) return undefined; // It would fail outside too.
   if (entryAt(needs)) return { needs };
-  if (standsAlone) return undefined;
+  if (needsOwnGrant) return undefined;
   return { needs, missing: needs === path && action === "write" ? "file" : "folder" };
 }
 
@@ -54,14 +56,14 @@ function narrowestFolder(path: string): string {
   return grant;
 }
 
-/** Whether a run would accept this path, and then show it without showing the files of many programs. */
+/** True if a run would accept this path, and allowing it would not expose the files of many programs. */
 function isGrantable(path: string, view: FileView): boolean {
   try {
     const { real, links } = tracePath(path);
     const entry = entryAt(real);
     return !(
       path.includes("\ufffd") || // Its name is not UTF-8, and cannot be typed.
-      path.split("/").includes("..") || // It would seem to lie in a folder that it leads out of.
+      path.split("/").includes("..") || // It would appear to be in a folder that it leads out of.
       isCrowded(real) ||
       KERNEL_FOLDERS.includes(real) ||
       view.isBarred(real) ||

@@ -4,17 +4,17 @@ import { ancestors, entryAt, isWithin, namesIn } from "../../base/paths.js";
 import { type Grant, writeGrant } from "./path-grants.js";
 import type { FileView } from "./view.js";
 
-/** Tools keep their state and downloads in dot-folders, and in these. */
-const TOOLS_OWN = /^(?:\..*|go|sdk|snap|micromamba|node_modules|nltk_data)$/s;
-/** Programs often try a file here first, and create its folder when that fails. */
+/** The entries in which tools keep their state and downloads. Discarding them is not reported. */
+const TOOL_STATE = /^(?:\..*|go|sdk|snap|micromamba|node_modules|nltk_data)$/s;
+/** Programs often try to write a file here first, and create its folder when that fails. */
 const CREATED_ON_DEMAND = /^\.(?:config|cache|local)\//;
 const ENTRIES_MAX = 10_000;
 const MOVES_MAX = 1000;
 
-/** A file or folder directly in the private home that ended with the run. */
+/** A file or folder directly in the private home that was discarded when the run ended. */
 export interface Discarded extends Partial<Grant> {
   readonly path: string;
-  /** Set for a folder, to how many files it held. */
+  /** For a folder, the number of files that it contained. */
   readonly files?: number;
   /** Set if there were too many to count them all. */
   readonly hasMore?: boolean;
@@ -22,9 +22,13 @@ export interface Discarded extends Partial<Grant> {
 
 const homes = new WeakMap<FileView, PrivateHome>();
 
-/** What is known of a run's private home folder, where work can go missing without any error. */
+/**
+ * Tracks a run's private home folder, which is a tmpfs. Writing there succeeds, but the files are lost when
+ * the run ends, so the user must be told. It also explains failures caused by folders that exist only in the
+ * real home.
+ */
 export class PrivateHome {
-  /** The folders that exist inside. Those that the run made are remembered only if the host has them too. */
+  /** The folders that exist inside. One that the run created is remembered only if the host has it too. */
   #folders: Set<string> | undefined;
   #mountKinds: Map<string, string> | undefined;
   readonly #movedIn = new Set<string>();
@@ -35,70 +39,76 @@ export class PrivateHome {
     private readonly view: FileView,
   ) {}
 
-  /** The same one each time. Nothing, if the run sees the user's real home folder. */
+  /** Returns the view's single instance, or undefined if the run sees the user's real home folder. */
   static of(view: FileView): PrivateHome | undefined {
     if (view.privateHome && !homes.has(view)) homes.set(view, new PrivateHome(view.privateHome, view));
     return homes.get(view);
   }
 
   noteFolder(path: string): void {
-    if (this.#holds(path) && entryAt(path)) this.#knownFolders().add(path);
+    if (this.#startedEmpty(path) && entryAt(path)) this.#knownFolders().add(path);
   }
 
   noteMove(to: string): void {
-    if (this.#holds(to) && this.#movedIn.size < MOVES_MAX && entryAt(to)) this.#movedIn.add(to);
+    if (this.#startedEmpty(to) && this.#movedIn.size < MOVES_MAX && entryAt(to)) this.#movedIn.add(to);
   }
 
-  /** Whether the folder of `path` exists only in the user's real home, so that nothing can be there inside. */
+  /**
+   * True if the parent folder of `path` exists only in the user's real home, so `path` cannot exist inside.
+   */
   lacksFolderOf(path: string): boolean {
     const folder = dirname(path);
-    if (!this.#holds(folder) || !entryAt(folder) || this.#knownFolders().has(folder)) return false;
+    if (!this.#startedEmpty(folder) || !entryAt(folder) || this.#knownFolders().has(folder)) return false;
     return !ancestors(path).some((step) => this.#movedIn.has(step));
   }
 
-  /** Whether a write to `path` fails for that reason, and its program is unlikely to recover. */
+  /** True if a write to `path` fails for lack of its folder, and the program is unlikely to create that. */
   failsToWrite(path: string): boolean {
     return !CREATED_ON_DEMAND.test(relative(this.path, path)) && this.lacksFolderOf(path);
   }
 
-  /** Keeps the folder readable after its sandbox has ended. `root` is where that sandbox's files can be seen. */
+  /**
+   * Opens the folder so that it stays readable after the sandbox ends. `root` is the sandbox's root, from
+   * outside.
+   */
   hold(root: string): void {
     this.#descriptor = openSync(root + this.path, constants.O_RDONLY | constants.O_DIRECTORY);
   }
 
-  /** Lists the work that is left in it, and lets go of it. Call it once nothing runs in the sandbox. */
+  /** Lists the work that is left in the folder, and closes it. Call it once nothing runs in the sandbox. */
   discard(): Discarded[] {
     if (this.#descriptor === undefined) return [];
     const held = `/proc/self/fd/${this.#descriptor}`;
     try {
       const { dev } = fstatSync(this.#descriptor);
-      const room = { entries: ENTRIES_MAX };
+      const budget = { entries: ENTRIES_MAX };
       return namesIn(held)
-        .filter((name) => !TOOLS_OWN.test(name))
+        .filter((name) => !TOOL_STATE.test(name))
         .slice(0, ENTRIES_MAX)
-        .flatMap((name) => this.#describe(held, name, dev, room) ?? []);
+        .flatMap((name) => this.#describe(held, name, dev, budget) ?? []);
     } finally {
       closeSync(this.#descriptor);
       this.#descriptor = undefined;
     }
   }
 
-  #describe(held: string, name: string, device: number, room: { entries: number }): Discarded | undefined {
+  #describe(held: string, name: string, device: number, budget: { entries: number }): Discarded | undefined {
     const { view } = this;
     const names = [name];
     let files = 0;
     for (const next of names) {
       const inside = join(this.path, next);
       const entry = entryAt(join(held, next));
-      // What the sandbox placed there, such as the workspace and the way to it, is not the agent's work.
+      // What the sandbox placed there, such as the workspace and its parent folders, is not the agent's work.
       if (entry?.dev !== device || !view.isVacant(inside) || view.isFixed(inside)) continue;
       if (entry.isFile()) files++;
-      else if (entry.isDirectory() && room.entries > 0)
-        for (const child of namesIn(join(held, next))) if (room.entries-- > 0) names.push(join(next, child));
+      else if (entry.isDirectory() && budget.entries > 0)
+        for (const child of namesIn(join(held, next)))
+          if (budget.entries-- > 0) names.push(join(next, child));
     }
     const path = join(this.path, name);
     const isFolder = entryAt(join(held, name))?.isDirectory();
-    const hasMore = isFolder && room.entries <= 0 && !view.isFixed(path);
+    const hasMore = isFolder && budget.entries <= 0 && !view.isFixed(path);
     if (files === 0 && !hasMore) return undefined;
     return {
       path,
@@ -107,8 +117,10 @@ export class PrivateHome {
     };
   }
 
-  /** Whether `path` is in a part that began empty. A cache, a toolchain or a copy brings folders of its own. */
-  #holds(path: string): boolean {
+  /**
+   * True if `path` is in a part of the home that started empty, unlike a mounted cache, toolchain or copy.
+   */
+  #startedEmpty(path: string): boolean {
     if (path === this.path || !isWithin(path, this.path) || this.view.accessTo(path) !== "private")
       return false;
     this.#mountKinds ??= new Map(this.view.mounts().map((mount) => [mount.path, mount.kind]));

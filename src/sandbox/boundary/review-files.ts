@@ -1,7 +1,7 @@
 import { isInInstalledPackage } from "../../base/paths.js";
 
-// Shells and editors run these files when the user enters or opens a folder. Writing them is ordinary work, so
-// they are not guarded. The summary names each one instead.
+// Shells and editors run these files when the user enters or opens a folder. Writing them is ordinary work,
+// so it is not refused. The run's summary names each one instead, for the user to review.
 const RUN_ON_OPENING = new RegExp(
   `/(?:${[
     /\.envrc(?:\.local)?|\.autoenv(?:_leave)?\.zsh|\.?mise(?:\.[\w-]+)*\.toml|\.?mise\/config\.toml/,

@@ -1,4 +1,5 @@
-// A server holds grants that the agent does not, so the agent must not be able to change what the server runs.
+// Finds the code that an MCP server runs, so that it can be made read-only. A server has grants that the
+// agent lacks, so an agent that could change that code would gain them.
 import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
@@ -11,14 +12,17 @@ import { type Exposure, onPath, pathsNamedIn, trustedProgram } from "./unconfine
 const SCRIPT = /\.(?:[cm]?[jt]s|py|sh|rb|jar)$/;
 const MANIFESTS = ["package.json", "pyproject.toml"];
 
-export interface ServerCode {
-  /** With its program's full path. */
+interface ServerCode {
+  /** The server's command, with the full path of its program. */
   readonly command: readonly string[];
   /** The server can read these, and nobody can write them. Some may not exist. */
   readonly paths: readonly string[];
 }
 
-/** `writable` is what the agent and the servers can write, as real paths. */
+/**
+ * Throws if an agent could have planted the server's program, or could add files beside it. `writable` lists
+ * the real paths that the agent and the servers can write to.
+ */
 export function serverCode(
   name: string,
   server: ServerPolicy,
@@ -40,33 +44,35 @@ export function serverCode(
     paths.map((path) => tracePath(path).real),
   );
   const isVisible = (path: string): boolean => [...readable, ...own].some((root) => isWithin(path, root));
-  const holdsTheWork = (folder: string): boolean => writable.some((root) => isWithin(root, folder));
-  const isApart = (folder: string): boolean =>
-    !holdsTheWork(folder) && !isCrowded(folder) && dirname(folder) !== "/";
+  const containsWritable = (folder: string): boolean => writable.some((root) => isWithin(root, folder));
+  const isDedicated = (folder: string): boolean =>
+    !containsWritable(folder) && !isCrowded(folder) && dirname(folder) !== "/";
   const isProject = (folder: string): boolean =>
-    isApart(folder) && MANIFESTS.some((manifest) => existsSync(join(folder, manifest)));
+    isDedicated(folder) && MANIFESTS.some((manifest) => existsSync(join(folder, manifest)));
 
-  /** The file, with all that it would load. */
+  /** Returns the file and everything that it could load: its project, virtual environment and packages. */
   function codeAround(file: string): string[] {
     const { real } = tracePath(file);
     const folder = dirname(real);
-    if (holdsTheWork(folder) && isVisible(folder)) {
+    if (containsWritable(folder) && isVisible(folder)) {
       throw new LoricaError(
         "COMMAND_REFUSED",
         `server ${name} could load what the agent writes beside ${real}`,
         "move the server into a folder of its own, which is then read-only",
       );
     }
-    const isSystems = SYSTEM_FOLDERS.some((system) => isWithin(real, system));
+    const isSystemFile = SYSTEM_FOLDERS.some((system) => isWithin(real, system));
     const whole =
       outermostModules(real) ??
-      (isSystems ? real : (ancestors(real).slice(0, 2).find(isProject) ?? (isApart(folder) ? folder : real)));
+      (isSystemFile
+        ? real
+        : (ancestors(real).slice(0, 2).find(isProject) ?? (isDedicated(folder) ? folder : real)));
     const environment = ancestors(file)
       .slice(0, 2)
       .filter((each) => existsSync(join(each, "pyvenv.cfg")));
     // Node looks for packages in every folder above a script.
     const packages =
-      file === program && isSystems ? [] : ancestors(real).map((each) => join(each, "node_modules"));
+      file === program && isSystemFile ? [] : ancestors(real).map((each) => join(each, "node_modules"));
     return [file, whole, ...environment, ...packages.filter((each) => entryAt(each) || isVisible(each))];
   }
 
@@ -74,7 +80,8 @@ export function serverCode(
     const { real } = tracePath(path);
     const entry = entryAt(real);
     if (entry?.isFile() && (SCRIPT.test(real) || entry.mode & 0o111)) return codeAround(path);
-    // What the server may write is its data. Any other file that it is given may well be its settings.
+    // A file that the server may write is its data. Any other file among its arguments may be its
+    // configuration.
     if (own.some((root) => isWithin(real, root))) return [];
     return entry?.isFile() || (entry?.isDirectory() && isProject(real)) ? path : [];
   });

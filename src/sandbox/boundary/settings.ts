@@ -1,6 +1,9 @@
 import { readFileSync } from "node:fs";
 
-/** The text of a file under /proc or /sys, which this kernel may lack and a process may take with it. */
+/**
+ * Reads a system file, usually under /proc or /sys. Returns undefined on any error, since this kernel may
+ * lack the file or its process may have ended.
+ */
 export function readSetting(path: string): string | undefined {
   try {
     return readFileSync(path, "utf8").trim();
@@ -9,8 +12,10 @@ export function readSetting(path: string): string | undefined {
   }
 }
 
-/** The number after `name` in a file of "name value" or "Name: value" lines, or 0. */
+/**
+ * Returns the number after `name` in text with "name value" or "Name: value" lines, or 0 if there is none.
+ */
 export function fieldOf(text: string | undefined, name: string): number {
-  // Not the m flag: a process can put a carriage return into its name.
+  // The `m` flag would be unsafe: a process can put a carriage return into its name, and so forge a line.
   return Number(new RegExp(`(?:^|\\n)${name}:?\\s+(\\d+)`).exec(text ?? "")?.[1] ?? 0);
 }

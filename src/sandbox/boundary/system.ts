@@ -7,11 +7,13 @@ import { account } from "./homes.js";
 import { readSetting } from "./settings.js";
 import { FileView } from "./view.js";
 
+/** Every sandbox can read these. */
 export const SYSTEM_FOLDERS = [
   ...["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys"],
   ...["/nix/store", "/gnu/store", "/snap", "/run/current-system"],
   ...["/var/lib/ca-certificates", "/var/lib/dpkg", "/var/cache/fontconfig"],
 ];
+/** Every sandbox gets its own empty, writable folder at each of these paths. */
 export const SCRATCH_FOLDERS = ["/tmp", "/var/tmp", "/dev/shm"];
 const DEVICES = ["null", "zero", "full", "random", "urandom", "tty"];
 const DEVICE_LINKS = {
@@ -23,7 +25,10 @@ const DEVICE_LINKS = {
 };
 const SSH_SNIPPETS = "/etc/ssh/ssh_config.d";
 
-/** What every sandbox starts from: the system to read, a few devices and private temp folders. */
+/**
+ * Creates the view that every sandbox starts from: read-only system folders, a few devices and private temp
+ * folders.
+ */
 export function systemView(scratchBytes?: number): FileView {
   if (process.platform !== "linux") throw unsupportedSystem();
   const view = new FileView();
@@ -42,7 +47,11 @@ export function systemView(scratchBytes?: number): FileView {
   return view;
 }
 
-/** Inside, root's files seem to be nobody's and a directory service is out of reach; ssh minds both. */
+/**
+ * Works around two things that make ssh fail in a user namespace. Root's config files appear to belong to
+ * `nobody`, so they are replaced by copies. A directory service such as LDAP is unreachable, so the user is
+ * added to /etc/passwd.
+ */
 function keepSshWorking(view: FileView): void {
   for (const name of existsSync(SSH_SNIPPETS) ? readdirSync(SSH_SNIPPETS) : []) {
     const snippet = readSetting(join(SSH_SNIPPETS, name));
@@ -58,7 +67,10 @@ function keepSshWorking(view: FileView): void {
     );
 }
 
-/** The Unix sockets that the host's programs have bound, for kernels whose Landlock does not cover them. */
+/**
+ * Lists the Unix sockets that the host's programs have bound. They are hidden because Landlock does not
+ * restrict them on every kernel.
+ */
 export function hostSockets(): string[] {
   const paths = readFileSync("/proc/net/unix", "utf8").matchAll(/^(?:\S+ +){7}(\/.*)$/gm);
   return [...new Set(Array.from(paths, ([, path = ""]) => path))]

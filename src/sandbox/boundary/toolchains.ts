@@ -6,14 +6,16 @@ import { SYSTEM_FOLDERS } from "./system.js";
 
 type Environment = Readonly<Record<string, string>>;
 
-// Not `etc`, nor the installation's top folder: that is where npm and cargo keep their tokens.
+// The subfolders of an installation that are shown. `etc` and the top folder are not, because npm and cargo
+// keep their tokens there.
 export const INSTALLATION_PARTS = ["bin", "lib", "lib64", "libexec", "include", "share"];
 const MANAGER_PARTS: Readonly<Record<string, readonly string[]>> = {
   ".pyenv": ["versions", "version", "plugins", "pyenv.d"],
   ".volta": ["tools"],
   ".linuxbrew": ["Cellar", "opt"],
 };
-// A folder with one of these is a toolchain from top to bottom: Go, a JDK, conda, a virtual environment.
+// A folder that contains one of these is a toolchain and nothing else: Go, a JDK, conda or a virtual
+// environment.
 const WHOLE_INSTALLATION_MARKS = ["go.env", "pkg/tool", "lib/jvm.cfg", "conda-meta", "pyvenv.cfg"];
 const CERTIFICATE_VARIABLES = [
   ...["SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"],
@@ -21,11 +23,15 @@ const CERTIFICATE_VARIABLES = [
   ...["npm_config_cafile", "NPM_CONFIG_CAFILE", "YARN_CAFILE", "YARN_HTTPS_CA_FILE_PATH", "CONDA_SSL_VERIFY"],
 ];
 
+/** True if everything in `folder` belongs to one toolchain, so that all of it can be shown. */
 export function isWholeInstallation(folder: string): boolean {
   return WHOLE_INSTALLATION_MARKS.some((mark) => existsSync(join(folder, mark)));
 }
 
-/** What must be readable for the programs on PATH to work. `isSafe` vets each path before it is followed. */
+/**
+ * Lists what must be readable for the programs on PATH to work. `isSafe` checks each path before it is
+ * followed.
+ */
 export function toolchainPaths(
   env: Environment,
   userHome: string,
@@ -52,7 +58,7 @@ export function toolchainPaths(
       : parts;
   }
 
-  /** Installers such as pipx and npm put only a link on PATH. */
+  /** Finds what the links in `folder` need. Installers such as pipx and npm put only a link on PATH. */
   function linkedPrograms(folder: string): string[] {
     return linksIn(folder)
       .filter(usable)

@@ -11,8 +11,7 @@ import { wasWritable } from "../../policy/constitution/store.js";
 import type { Happening } from "../../record/activity.js";
 import { SettingsCarrier } from "../tools/carry.js";
 import { ToolFolders } from "../tools/folders.js";
-import { isRegistry } from "../tools/registries.js";
-import { UserTools } from "../tools/user.js";
+import { isRegistry, UserTools } from "../tools/user.js";
 import { cachesHolder } from "./caches.js";
 import { GlobSearch } from "./glob-search.js";
 import type { Grants } from "./grants.js";
@@ -23,24 +22,29 @@ import type { FileView } from "./view.js";
 export interface Tools {
   /** Added to the command's environment. */
   readonly variables: Readonly<Record<string, string>>;
-  /** What the user should hear before the command starts. */
+  /** Warnings to show the user before the command starts. */
   readonly notes: readonly string[];
-  /** Marks the refusal of a host that the user's package caches could have stood in for. */
+  /** Flags a refused host that is a package registry, if the user's caches could have been used instead. */
   markRegistry(happening: Happening): Happening;
 }
 
+/** The folder under which the caches of an agent, or of one of its MCP servers, are stored. */
 export function cachesFolder(home: string, agent: string, server: string | undefined): string {
   return server ? join(agentFolder(home, agent), "servers", server) : agentFolder(home, agent);
 }
 
-/** Gives a run the user's toolchains and settings, and caches of its own. Call it once the policy's paths are granted. */
+/**
+ * Gives a run the user's toolchains and settings, and its own caches. Call it after granting the policy's
+ * paths.
+ */
 export function provideTools(
   view: FileView,
   { home, agent, server, caches, workspace, constitution, keyPaths = [] }: Setting,
   grants: Grants,
   environment: Readonly<Record<string, string>>,
 ): Tools {
-  // An MCP server, and a check that brings its own caches, get the programs on PATH and nothing else of the user's.
+  // An MCP server, or a check with its own caches, gets the programs on PATH but none of the user's other
+  // files.
   const isForUser = !server && !caches;
   const isDenied = denialTest([home, defaultHome(), ...keyPaths], constitution);
   const user = new UserTools({
@@ -60,7 +64,8 @@ export function provideTools(
     scratchBytes: constitution.limits.memoryBytes,
   });
   folders.provide();
-  // `npm install -g` writes beside Lorica. It does so in a layer of the run's, and Lorica's own code stays read-only.
+  // `npm install -g` writes beside Lorica. Those writes go to an overlay, and Lorica's own code stays
+  // read-only.
   if (!server && INSTALLATION && folders.reopen(INSTALLATION)) view.grant(OWN_CODE, "read");
   const settings = new SettingsCarrier(view, user, folders);
   settings.carry();
@@ -80,7 +85,7 @@ export function provideTools(
   };
 }
 
-/** The package registries that the user's own settings would lead a run in `workspace` to. */
+/** The package registries that a run in `workspace` would use, according to the user's own settings. */
 export function usersRegistries(
   home: string,
   workspace: string,
@@ -98,7 +103,10 @@ export function usersRegistries(
   }).registries();
 }
 
-/** The view hides only what it shows, so what is copied from a file that it does not show must be checked here. */
+/**
+ * Returns a test for denied paths. The view hides only files that it mounts, so a file whose content is
+ * copied into the sandbox must be checked with this.
+ */
 function denialTest(hidden: readonly string[], { files }: Constitution): (path: string) => boolean {
   const literals = [...hidden, ...literalsAmong(files.deny)].flatMap((path) => [path, tracePath(path).real]);
   const globs = files.deny.flatMap((entry) => globOf(entry) ?? []);

@@ -1,4 +1,6 @@
-// What the warden starts outside a sandbox must not be an agent's to change.
+// Chooses the programs, arguments and environment for what the warden runs outside a sandbox. None may come
+// from a path that an agent can write or once could (an "exposed" path), or the agent could run code
+// unconfined.
 
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
@@ -9,11 +11,14 @@ import type { Constitution } from "../../policy/constitution/model.js";
 import { wasWritable } from "../../policy/constitution/store.js";
 
 export interface Exposure {
-  /** Whether an agent can write at that real path now, or once could. */
+  /** True if an agent can write to this real path now, or could in an earlier run. */
   isExposed(path: string): boolean;
 }
 
-/** Counts the constitution's servers too, since they write on the agent's word. */
+/**
+ * Also counts the paths that the constitution's MCP servers can write, since they write at the agent's
+ * request.
+ */
 export function exposureOf(home: string, writable: readonly string[], { servers }: Constitution): Exposure {
   const folders = [...writable, ...Object.values(servers).flatMap(({ write }) => write)].map(
     (path) => tracePath(path).real,
@@ -21,11 +26,13 @@ export function exposureOf(home: string, writable: readonly string[], { servers 
   return { isExposed: (path) => folders.some((folder) => isWithin(path, folder)) || wasWritable(home, path) };
 }
 
+/** True if the target of `path`, or any link on the way to it, is exposed. */
 export function leadsThroughExposed(path: string, exposure: Exposure): boolean {
   const { real, links } = tracePath(path);
   return [real, ...links.map((link) => link.path)].some((step) => exposure.isExposed(step));
 }
 
+/** Lists every existing match for a program name on PATH, in order. An absolute name matches only itself. */
 export function onPath(name: string): string[] {
   const candidates = isAbsolute(name)
     ? [name]
@@ -33,7 +40,7 @@ export function onPath(name: string): string[] {
   return candidates.filter((path) => isAbsolute(path) && existsSync(path));
 }
 
-/** PATH often leads through a workspace, as with node_modules/.bin. */
+/** Finds the first match on PATH that is not exposed. PATH often includes a workspace's node_modules/.bin. */
 export function trustedProgram(name: string, exposure: Exposure): string | undefined {
   return onPath(name).find((path) => !leadsThroughExposed(path, exposure));
 }
@@ -42,7 +49,10 @@ export function trustedGit(exposure: Exposure): string | undefined {
   return trustedProgram("git", exposure) ?? ["/usr/bin/git"].find(existsSync);
 }
 
-/** The command with its program's full path. Throws if that, its interpreter or a path among its arguments is exposed. */
+/**
+ * Returns the command with its program's full path. Throws if the program, its interpreter or a path among
+ * the arguments is exposed. `key` names the setting in the error.
+ */
 export function trustedCommand(
   key: string,
   [name = "", ...args]: readonly string[],
@@ -66,7 +76,9 @@ export function trustedCommand(
   );
 }
 
-/** The absolute paths among the arguments, or within one, as in `--config=/etc/a` or a shell's script. */
+/**
+ * Finds the absolute paths among the arguments, and inside them, as in `--config=/etc/a` or a shell script.
+ */
 export function pathsNamedIn(args: readonly string[]): string[] {
   const within = (argument: string): string[] => argument.match(/(?<![\w:/.])\/[^\s'";|&<>()]+/g) ?? [];
   return args.flatMap((argument) =>
@@ -74,7 +86,7 @@ export function pathsNamedIn(args: readonly string[]): string[] {
   );
 }
 
-/** What follows a script's `#!`, up to the line feed. */
+/** Returns what follows a script's `#!`, up to the line feed. */
 export function shebangOf(program: string): string | undefined {
   if (!entryAt(tracePath(program).real)?.isFile()) return undefined;
   return /^#!([^\n]*)/.exec(readPart(program, 256).toString())?.[1];
@@ -84,6 +96,7 @@ function interpreterOf(program: string): string[] {
   return shebangOf(program)?.trim().split(/\s+/) ?? [];
 }
 
+/** Removes the relative and the exposed folders from a PATH value. */
 export function trustedSearchPath(path: string, exposure: Exposure): string {
   return path
     .split(delimiter)
@@ -91,7 +104,7 @@ export function trustedSearchPath(path: string, exposure: Exposure): string {
     .join(delimiter);
 }
 
-/** The user's, without the variables through which a program could load what an agent wrote. */
+/** The user's environment, without the variables through which a program could load what an agent wrote. */
 export function trustedEnvironment(exposure: Exposure): NodeJS.ProcessEnv {
   const isSafe = (value = ""): boolean =>
     !value.match(/\/[^\s:'"=]*/g)?.some((path) => leadsThroughExposed(path, exposure));

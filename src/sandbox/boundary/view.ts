@@ -3,14 +3,14 @@ import { LoricaError } from "../../base/errors.js";
 import { makePrivateFolder } from "../../base/files.js";
 import { ancestors, entryAt, isWithin, tracePath } from "../../base/paths.js";
 
-/** What the sandbox holds that is Lorica's own. */
+/** The folder inside the sandbox for Lorica's own files. */
 export const OWN_FOLDER = "/run/lorica";
 const PINS = `${OWN_FOLDER}/pins`;
-/** These are the sandbox's own, or at most read, even when a folder above them is allowed. */
+/** The sandbox has its own version of these, or a read-only one, even when a folder above them is allowed. */
 export const KERNEL_FOLDERS = ["/dev", "/proc", "/run", "/sys"];
 const UNREADABLE = `${OWN_FOLDER}/unreadable`;
 
-/** One step of building the sandbox's file system; native/mounts.c carries it out. */
+/** One step of building the sandbox's file system. native/mounts.c carries it out. */
 export interface Mount {
   readonly kind:
     | "read"
@@ -28,49 +28,59 @@ export interface Mount {
     | "decoy"
     | "unreadable";
   readonly path: string;
+  /** Depends on the kind: the host path to mount, a link's target, a file's content or a tmpfs size. */
   readonly argument?: string;
   /** Further arguments, for the kinds that native/mounts.h lists. */
   readonly details?: readonly string[];
 }
 
 /**
- * `private` is writable and not the host's. `protected` and `hidden` stay so whatever is allowed.
- * `none` means that the host's file is not there at all.
+ * What the command can do at a path.
+ * - `write` and `read`: it sees the host's file.
+ * - `private`: it can write, but the host's file does not change.
+ * - `protected` (read-only) and `hidden`: no grant changes these.
+ * - `none`: the host's file is not there at all.
  */
 export type Access = "write" | "private" | "device" | "read" | "protected" | "hidden" | "none";
 
+/** A mount, with the access that applies at and below its path. */
 interface Region extends Mount {
   readonly access: Access;
-  /** It only fills a gap in the tree, and gives way when the host's folder above it is allowed. */
+  /** True if it only fills a gap in the tree, and is dropped when a host folder above it is granted. */
   readonly isFiller?: boolean;
 }
 
-/** The file system as the command will see it. Place the base, then grant, then hide and protect. */
+/**
+ * A model of the file system as the command will see it. `mounts` turns it into steps for the launcher, and
+ * the warden asks it what a path allows. Place the base mounts first, then grant, then hide and protect: a
+ * later grant could undo hiding.
+ */
 export class FileView {
-  /** The paths that would show, were they not hidden. */
+  /** The hidden paths that would otherwise be visible. */
   readonly hidden: string[] = [];
   readonly hiddenSockets: string[] = [];
   readonly #regions = new Map<string, Region>();
   readonly #links = new Map<string, string>();
   readonly #covers = new Map<string, Region>();
-  readonly #barred: string[] = [];
+  readonly #hideRequests: string[] = [];
   readonly #pinned = new Set<string>();
   readonly #guarded = new Map<string, Access>();
   readonly #masks = new Map<string, { readonly copy: string; readonly isEditable: boolean }>();
   readonly #locked: Mount[] = [];
   #home: string | undefined;
 
+  /** Adds a mount, replacing any other at its path. */
   place(mount: Mount, access: Access): void {
     this.#regions.set(mount.path, { ...mount, access });
     this.#fillPathTo(mount.path, access);
   }
 
-  /** Adds a link, unless the host's own file comes to show at that path. */
+  /** Adds a symbolic link. It is left out if the host's own file ends up visible at that path. */
   link(path: string, target: string): void {
     this.#links.set(path, target);
   }
 
-  /** Shows other content in place of a host's file, which is left as it is. */
+  /** Shows read-only `content` in place of a host file, which is left unchanged. */
   replace(path: string, content: string): void {
     if (!entryAt(path)) return;
     const argument = `${OWN_FOLDER}${path}`;
@@ -88,16 +98,16 @@ export class FileView {
     this.#home = real;
   }
 
-  /** Puts a folder that ends with the run in place of one of the host's. Returns its real path. */
+  /** Mounts an empty temporary folder in place of a host folder. Returns its real path. */
   standIn(path: string): string {
-    const real = this.#holdInPlace(path);
+    const real = this.#pinPathTo(path);
     for (const link of tracePath(path).links) this.link(link.path, link.target);
-    if (this.#showsHost(real)) makePrivateFolder(real); // A mount needs a place.
+    if (this.#showsHost(real)) makePrivateFolder(real); // The mount point must exist.
     this.placeScratch(real);
     return real;
   }
 
-  /** Shows the host's `paths`, with the links that lead to them. Paths that do not exist are passed over. */
+  /** Shows the host's `paths`, with the links that lead to them. Paths that do not exist are skipped. */
   grant(paths: readonly string[], access: "read" | "write"): void {
     const traces = paths.map((path) => tracePath(path)).sort((a, b) => a.real.length - b.real.length);
     for (const { real, links } of traces) {
@@ -109,7 +119,7 @@ export class FileView {
       if (entry.isCharacterDevice() && access === "write")
         this.place({ kind: "device", path: real }, "device");
       else this.place({ kind: access, path: real, argument: real }, access);
-      // What stood in for the host's tree, or showed less of it, gives way.
+      // Drop the mounts below it that were placeholders for the host's tree, or that gave less access.
       const weaker = (region: Region): boolean =>
         region.isFiller || region.access === "none" || region.access === "read";
       this.#dropBeneath(
@@ -120,10 +130,10 @@ export class FileView {
     }
   }
 
-  /** Puts a path out of reach, whatever was granted above or below it. */
+  /** Makes a path inaccessible, whatever was granted above or below it. */
   hide(path: string): void {
-    const real = this.#holdInPlace(path);
-    this.#barred.push(real);
+    const real = this.#pinPathTo(path);
+    this.#hideRequests.push(real);
     this.#dropBeneath(real, (region) => region.argument === region.path);
     if (this.#regions.get(real)?.argument === real) this.#regions.delete(real);
     if (this.#showsHost(real)) {
@@ -135,48 +145,59 @@ export class FileView {
     }
   }
 
-  /** Not pinned or guarded: a program inside may well want that name once the host's has ended. */
+  /**
+   * Hides a host socket. Its name is not pinned or guarded, since a program inside may want to use that name
+   * after the host's socket is gone.
+   */
   hideSocket(path: string): void {
     if (!this.#showsHost(path)) return;
     this.#coverUp(path);
     this.hiddenSockets.push(path);
   }
 
-  /** Keeps a path from being changed, replaced or, as far as the observer can tell, created. */
+  /**
+   * Prevents a path from being changed or replaced. If it does not exist, no mount can protect it, so
+   * creating it is refused only as far as the system call observer can tell.
+   */
   protect(path: string): void {
-    const real = this.#holdInPlace(path);
+    const real = this.#pinPathTo(path);
     if (this.accessTo(real) !== "write") return;
     if (entryAt(real)) this.place({ kind: "read", path: real, argument: real }, "protected");
-    // Also for what is mounted: replacing a file from outside takes its mount away.
+    // A mounted path is guarded too, because replacing a file from outside removes its mount.
     this.#guarded.set(real, "protected");
   }
 
-  /** Has changes to a real path refused, as far as the observer can tell. Nothing is mounted. */
+  /**
+   * Has the system call observer refuse changes to a real path. Nothing is mounted, so this is best effort.
+   */
   guard(path: string): void {
     this.#guarded.set(path, "protected");
   }
 
   /** Mounts a writable folder read-only until the warden removes that mount. `accessTo` does not change. */
   lock(folder: string): void {
-    this.#locked.push({ kind: "read", path: this.#holdInPlace(folder), argument: folder });
+    this.#locked.push({ kind: "read", path: this.#pinPathTo(folder), argument: folder });
   }
 
   get locked(): string[] {
     return this.#locked.map(({ path }) => path);
   }
 
-  /** Ends the protection of a path that is not mounted, or no longer. */
+  /** Ends the protection of a path that has no mount, or whose mount has been removed. */
   release(path: string): void {
     this.#guarded.delete(path);
     this.#regions.delete(path);
   }
 
-  /** Shows a writable copy in place of the host's file or folder, which then cannot be changed or replaced. */
+  /** Shows a writable copy in place of a host file or folder. The original cannot be changed or replaced. */
   showCopy(path: string, copy: string): void {
-    this.place({ kind: "write", path: this.#holdInPlace(path), argument: tracePath(copy).real }, "private");
+    this.place({ kind: "write", path: this.#pinPathTo(path), argument: tracePath(copy).real }, "private");
   }
 
-  /** Mounts the host's file `copy` on the real path `path`, with the access that the path comes to have. */
+  /**
+   * Mounts the host file `copy` on the real path `path`. The copy is writable if it is editable and the path
+   * ends up writable.
+   */
   mask(path: string, copy: string, isEditable: boolean): void {
     this.#masks.set(path, { copy, isEditable });
   }
@@ -189,12 +210,12 @@ export class FileView {
     return [...this.#masks.keys()];
   }
 
-  /** Keeps the folders and links that lead to `path` from being moved or removed. */
+  /** Prevents the folders and links that lead to `path` from being moved or removed. */
   pin(path: string): void {
-    this.#holdInPlace(path);
+    this.#pinPathTo(path);
   }
 
-  /** Adds an empty, writable folder that ends with the run. */
+  /** Adds an empty, writable folder that is discarded when the run ends. */
   placeScratch(path: string): void {
     this.place(this.#scratchAt(path), "private");
   }
@@ -203,22 +224,23 @@ export class FileView {
     return [path, ...ancestors(path)].some((step) => this.#guarded.has(step));
   }
 
-  /** Whether anything at or below `folder` has other access than the folder above it. */
+  /** True if anything at or below `folder` has different access from the folder above it. */
   hasRulesWithin(folder: string): boolean {
     return this.hasMountsWithin(folder) || this.guarded.some((path) => isWithin(path, folder));
   }
 
-  /** The mount of a lock does not count. */
+  /** True if there is a mount at or below `folder`, other than one made by `lock`. */
   hasMountsWithin(folder: string): boolean {
     const paths = [this.#regions, this.#covers, this.#masks].flatMap((mounts) => [...mounts.keys()]);
     return paths.some((path) => isWithin(path, folder));
   }
 
-  /** Whether the command can see the host's own file at a real path. */
+  /** True if the command can see the host's own file at this real path. */
   shows(path: string): boolean {
     return this.#showsHost(path) && this.accessTo(path) !== "hidden";
   }
 
+  /** The access at a real path, which comes from the nearest rule at or above it. */
   accessTo(path: string): Access {
     for (let at = path; ; at = dirname(at)) {
       const access = this.#guarded.get(at) ?? (this.#covers.get(at) ?? this.#regions.get(at))?.access;
@@ -226,12 +248,14 @@ export class FileView {
     }
   }
 
-  /** Whether `path` was hidden, even if it would not have shown anyway. */
+  /**
+   * True if `hide` was called for `path` or a folder above it, even if it would not have been visible anyway.
+   */
   isBarred(path: string): boolean {
-    return this.#barred.some((barred) => isWithin(path, barred));
+    return this.#hideRequests.some((hideRequests) => isWithin(path, hideRequests));
   }
 
-  /** Whether nothing of the host's, and no link, lies at `path` or on the way to it. */
+  /** True if no host file is visible at `path`, and there is no link at it or on the way to it. */
   isVacant(path: string): boolean {
     return (
       ["none", "private"].includes(this.accessTo(path)) &&
@@ -239,7 +263,7 @@ export class FileView {
     );
   }
 
-  /** Whether the kernel will refuse to move or remove this very entry. */
+  /** True if the kernel will refuse to move or remove this entry, as it does for a mount point. */
   isFixed(path: string): boolean {
     const region = this.#regions.get(path);
     const isOwnFile = (region?.kind === "file" || region?.kind === "decoy") && region.access === "private";
@@ -251,7 +275,7 @@ export class FileView {
     return [...this.#regions.values()].filter(({ access }) => access === "write").map(({ path }) => path);
   }
 
-  /** The real path of the home folder, while that is private to the run. */
+  /** The real path of the home folder, if the run has a private one. */
   get privateHome(): string | undefined {
     return this.#home && this.#regions.get(this.#home)?.kind === "scratch" ? this.#home : undefined;
   }
@@ -261,7 +285,7 @@ export class FileView {
     return [...this.#regions.keys()].filter((path) => this.#showsHost(path));
   }
 
-  /** Those that are writable and not the host's. */
+  /** The writable tmpfs folders, whose content counts as memory. */
   get privateFolders(): string[] {
     return [...this.#regions.values()].filter(({ kind }) => kind === "scratch").map(({ path }) => path);
   }
@@ -270,12 +294,13 @@ export class FileView {
     return [...this.#guarded.keys()];
   }
 
-  /** Whether the command sees the host's own file at `path`. */
+  /** True if the nearest mount at or above `path` shows the host's own tree. Covers are not considered. */
   #showsHost(path: string): boolean {
     const region = [path, ...ancestors(path)].map((at) => this.#regions.get(at)).find(Boolean);
     return region !== undefined && region.argument === region.path;
   }
 
+  /** The launcher's steps, with outer mounts before inner ones. */
   mounts(): Mount[] {
     const links = [...this.#links]
       .filter(([path]) => !this.#showsHost(path) && !this.#regions.has(path))
@@ -294,8 +319,9 @@ export class FileView {
   }
 
   /**
-   * The kernel moves and removes nothing that is a mount point anywhere in the namespace. So the pins
-   * are made on copies that are then covered, and files still move freely in and out of a pinned folder.
+   * The mounts that pin entries. The kernel refuses to move or remove anything that is a mount point anywhere
+   * in the namespace. So each pin is made in a second mount of the parent folder, which is then covered. A
+   * mount at the visible path would make renames into and out of the pinned folder fail.
    */
   #pins(): Mount[] {
     if (this.#pinned.size === 0) return [];
@@ -306,8 +332,11 @@ export class FileView {
     return [...pins, { kind: "empty", path: PINS }];
   }
 
-  /** Pins the folders and links that lead to `path`, or it could be swapped for another. Returns its real path. */
-  #holdInPlace(path: string): string {
+  /**
+   * Pins the folders and links that lead to `path`, so that it cannot be swapped for another. Returns its
+   * real path.
+   */
+  #pinPathTo(path: string): string {
     const { real, links } = tracePath(path);
     if (real === "/") throw new LoricaError("PATH_REFUSED", `${path} is the whole file system`);
     const steps = [...ancestors(real), ...links.flatMap((link) => [link.path, ...ancestors(link.path)])];
@@ -324,10 +353,10 @@ export class FileView {
   }
 
   /**
-   * Decides what the folders between a private folder and a mount are. They are read-only, so that a file
-   * saved beside the workspace is refused instead of lost, except in the home folder's dot-folders, where
-   * programs keep their state. Those that lead to a writable mount are mounts themselves: renaming one
-   * would change the paths that the observer reports.
+   * Adds the folders between a private folder and a mount below it. They are read-only, so that a file saved
+   * beside the workspace is refused instead of silently lost. The home folder's dot-folders stay writable,
+   * since programs keep their state there. Those that lead to a writable mount are mounts themselves, because
+   * renaming one would change the paths that the observer reports.
    */
   #fillPathTo(target: string, access: Access): void {
     for (const path of ancestors(target).reverse()) {
@@ -344,7 +373,7 @@ export class FileView {
   }
 
   #dropBeneath(folder: string, matches: (region: Region) => boolean): void {
-    // The outer ones first, since what shows at an inner one may depend on them.
+    // Outer mounts go first, since what is visible at an inner one may depend on them.
     for (const region of [...this.#regions.values()].sort((a, b) => a.path.length - b.path.length)) {
       if (region.path !== folder && isWithin(region.path, folder) && matches(region))
         this.#regions.delete(region.path);

@@ -5,12 +5,13 @@ import type { Constitution } from "../../policy/constitution/model.js";
 import type { Level } from "../../policy/containment/standing.js";
 import { LEVEL_NAMES } from "../../record/events.js";
 
-/** A name or an address. Without a port, any of its ports. */
+/** A host name or IP address, with a port. Without a port, it stands for any port of that host. */
 export interface Place {
   readonly host: string;
   readonly port?: number | undefined;
 }
 
+/** Extracts the host and port from an HTTP or HTTPS URL. */
 export function placeOf(address: string): Place & { readonly port: number } {
   const { hostname, port, protocol } = new URL(address);
   return {
@@ -23,11 +24,14 @@ function covers(rules: readonly HostRule[], { host, port }: Place): boolean {
   return isIP(host) ? allowsAddress(rules, host, port ?? 0) : allowsName(rules, host, port);
 }
 
-/** Which hosts can be reached, at the agent's present level. */
+/** Decides which hosts the agent can reach, given its constitution and its current containment level. */
 export class Access {
-  /** Every rule that the constitution has for a host. */
+  /** All of the constitution's `allow` and `ask` rules. */
   readonly named: HostRule[];
-  /** The upstreams that a credential route replaces. One that stores code has other uses, and is not among them. */
+  /**
+   * The upstreams that may be reached only through their credential route. Git hosts and package registries
+   * have other uses, so they are not included.
+   */
   readonly #routed: readonly (readonly [name: string, rule: HostRule])[];
 
   constructor(
@@ -48,22 +52,27 @@ export class Access {
     return this.currentLevel();
   }
 
+  /** Which kind of rule covers a host, if any. `ask` takes precedence. */
   ruleFor(place: Place): "allow" | "ask" | undefined {
     if (covers(this.policy.ask, place)) return "ask";
     return covers(this.policy.allow, place) ? "allow" : undefined;
   }
 
-  /** Why the agent may not go there by itself, whatever is allowed, if so. */
+  /**
+   * Returns the reason to refuse a direct connection, if the host may be reached only through a credential
+   * route. This overrides any `allow` rule.
+   */
   directRoute(place: Place): string | undefined {
     const [name] = this.#routed.find(([, rule]) => covers([rule], place)) ?? [];
     return name && `reached only through the credential route ${name}`;
   }
 
+  /** True if the host stays reachable at level 2. */
   isEssential(place: Place): boolean {
     return covers(this.policy.essential, place);
   }
 
-  /** Why the level keeps the agent from there, if it does. */
+  /** Returns the reason to refuse a connection, if the containment level forbids it. */
   containment(place: Place): string | undefined {
     const { level } = this;
     if (level < 2 || (level === 2 && this.isEssential(place))) return undefined;

@@ -24,7 +24,7 @@ function blockList(): BlockList {
   return list;
 }
 
-/** An IPv4 address in its own form, even if it came as an IPv6 one. */
+/** Converts an IPv4-mapped IPv6 address to plain IPv4. Any other address is returned unchanged. */
 export function unmapped(address: string): string {
   return address.replace(/^::ffff:(?=\d+\.)/i, "");
 }
@@ -34,13 +34,17 @@ export function isLoopback(address: string): boolean {
   return address.startsWith("127.") || ["::1", "0.0.0.0", "::"].includes(address);
 }
 
+/** True for the address of the operator's console, in any spelling. No rule can allow it. */
 export function isConsole(address: string): boolean {
   const list = new BlockList();
   list.addAddress(CONSOLE_ADDRESS);
   return list.check(address, isIPv4(address) ? "ipv4" : "ipv6");
 }
 
-/** Whether a name may lead there without the address being allowed as such. This machine never counts. */
+/**
+ * True if an allowed name may resolve to this address without a rule for the address itself. Private ranges
+ * and this machine's own addresses are not public, so DNS cannot be used to point an allowed name at them.
+ */
 export function isPublic(address: string): boolean {
   notPublic ??= blockList();
   if (address.includes("%") || notPublic.check(address, isIPv4(address) ? "ipv4" : "ipv6")) return false;
@@ -49,7 +53,7 @@ export function isPublic(address: string): boolean {
 
 let listening = { ports: new Set<number>(), readAt: Number.NEGATIVE_INFINITY };
 
-/** Whether a service of the host listens on that port. Read from the kernel's table: nothing is contacted. */
+/** True if a service on the host listens on this port. It reads the kernel's table, and contacts nothing. */
 export function hostListensOn(port: number): boolean {
   if (performance.now() - listening.readAt > 500) {
     const table = ["tcp", "tcp6"].map((name) => readSetting(`/proc/net/${name}`)).join("\n");

@@ -4,10 +4,10 @@ import { hostname } from "node:os";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import { hostAndPort } from "../../base/urls.js";
 import { allowsAddress, parseHostRule } from "../../policy/constitution/hosts.js";
+import type { NetworkEvent } from "../../record/activity.js";
 import type { ConnectAttempt, Edge } from "../launcher/edge.js";
 import type { Access, Place } from "./access.js";
 import { hostListensOn, isConsole, isLoopback, isPublic, unmapped } from "./addresses.js";
-import type { NetworkEvent, NetworkRecord } from "./events.js";
 import type { LeakScanner } from "./leaks.js";
 import { Names } from "./names.js";
 import { abort, Relays } from "./relays.js";
@@ -17,26 +17,44 @@ import { ServerNameCheck } from "./server-name.js";
 const LOCALHOST = ["127.0.0.1", "::1"];
 /** Connecting to one of these reaches the loopback. */
 const UNSPECIFIED = ["0.0.0.0", "::"];
-const INBOUND: Place = { host: "" }; // Whoever connects to a published port is never essential.
+const INBOUND: Place = { host: "" }; // Stands for a client of a published port, which is never essential.
 
 type Destination = Pick<ConnectAttempt, "pid" | "address" | "port">;
 
-/** Takes a connection to an address at which the warden itself answers. */
+/** Handles a connection to an address at which the warden itself is the server. */
 export type Door = (socket: Socket) => void;
 
-export interface EgressParts {
+/** Where network events are recorded. */
+export interface NetworkRecord {
+  add(event: NetworkEvent): void;
+  /**
+   * Applies backpressure: await it before adding an event. It is pending while the record is behind, or lacks
+   * a system call that the sandbox has already made.
+   */
+  room(): Promise<void>;
+}
+
+interface EgressParts {
   readonly access: Access;
   readonly edge: Edge;
   readonly record: NetworkRecord;
+  /** The warden's own endpoints, by their address inside the sandbox. */
   readonly doors: ReadonlyMap<string, Door>;
   readonly leaks: LeakScanner;
-  /** Asks an operator about a connection, and resolves to why not, if not. */
+  /**
+   * Asks an operator to approve a connection. Resolves to the reason for refusal, or undefined if approved.
+   */
   ask(place: Place): Promise<string | undefined>;
-  /** A connection is about to be made. */
+  /** Called just before a connection is made. */
   onReach(attempt: ConnectAttempt, place: Place): void;
 }
 
-/** The only way between a sandbox and the network. */
+/**
+ * The only path between a sandbox and the network. It answers the sandbox's DNS queries and decides on each
+ * `connect`. For an allowed one it opens the outside connection itself, to an address that it has checked,
+ * and relays the bytes. The agent never holds an outside socket, so a connection can be inspected, and cut at
+ * any time.
+ */
 export class Egress {
   readonly #names = new Names();
   readonly #relays = new Relays();
@@ -67,22 +85,24 @@ export class Egress {
     this.#relays.cut((place) => !this.access.containment(place));
   }
 
-  /** Answers a thread that is waiting to connect. */
+  /** Decides on a `connect` call, whose thread is waiting for the answer. */
   judge(attempt: ConnectAttempt): void {
     const { pid, port } = attempt;
     const address = unmapped(attempt.address);
     const name = this.#names.nameAt(address);
-    // "localhost" is either address to a program, so allowing one of them serves for both.
+    // A program may use either address for "localhost", so a rule for one of them covers both.
     const allowed = ([...LOCALHOST, ...UNSPECIFIED].includes(address) ? LOCALHOST : [address]).filter(
       (candidate) => this.access.ruleFor({ host: candidate, port }),
     );
-    const door = this.parts.doors.get(address);
-    // Every address that may be dialled counts, or another spelling of the loopback would lead round a route.
-    const barred = [name ?? address, ...allowed]
+    const endpoint = this.parts.doors.get(address);
+    // Every address that might be dialled is checked, or another spelling of the loopback could bypass a
+    // route.
+    const routeRefusal = [name ?? address, ...allowed]
       .map((host) => this.access.directRoute({ host, port }))
       .find(Boolean);
-    if (door) void this.#enter(attempt, door);
-    else if (barred) this.#refuse(attempt, { op: "connect", pid, host: name ?? address, port }, barred);
+    if (endpoint) void this.#connectToEndpoint(attempt, endpoint);
+    else if (routeRefusal)
+      this.#refuse(attempt, { op: "connect", pid, host: name ?? address, port }, routeRefusal);
     else if (name) this.#relays.awaitAtClose(this.#connectByName(attempt, name));
     else if (allowed.length > 0) this.#relays.awaitAtClose(this.#connectByAddress(attempt, address, allowed));
     else if (isLoopback(address)) attempt.keepInside();
@@ -90,7 +110,10 @@ export class Egress {
       this.#refuse(attempt, { op: "connect", pid, host: address, port }, "not an allowed address", address);
   }
 
-  /** A connection to the sandbox's own loopback found no one. It was refused if the host has that service. */
+  /**
+   * Records a connection to the sandbox's own loopback that found nothing listening. It counts as refused if
+   * the host has a service on that port, since that is probably what the program wanted.
+   */
   noteUnanswered({ pid, address, port }: Destination): void {
     const host = unmapped(address);
     const needs = hostAndPort(
@@ -98,18 +121,19 @@ export class Egress {
       port,
     );
     const outcome = hostListensOn(port)
-      ? { refused: "a service of the host", ...(!isConsole(host) && needing(needs)) }
+      ? { refused: "a service of the host", ...(!isConsole(host) && suggestRule(needs)) }
       : { error: "ECONNREFUSED" };
     this.record.add({ op: "connect", pid, host, port, ...outcome });
   }
 
+  /** Resolves a name for the sandbox. Only an allowed name is ever sent to a real name server. */
   async #answer(name: string, wantsAddress: boolean): Promise<string | undefined> {
     await this.record.room();
     if (name === "localhost" || name.endsWith(".localhost")) return "127.0.0.1";
     // The sandbox's hosts file has this name for IPv4 only, so the C library asks here about IPv6.
     if (name === hostname().toLowerCase() && !this.access.ruleFor({ host: name })) return "127.0.0.1";
     const fail = (outcome: Partial<NetworkEvent>): void => {
-      // Programs ask for several kinds of record at once; that is one attempt.
+      // Programs ask for several record types at once, which is recorded as one attempt.
       if (wantsAddress || !this.#reportedLookups.has(name))
         this.record.add({ op: "lookup", host: name, ...outcome });
       if (this.#reportedLookups.size > 1000) this.#reportedLookups.clear();
@@ -120,10 +144,11 @@ export class Egress {
       this.parts.leaks.refusal(name, "a name lookup") ??
       (rule ? this.access.containment({ host: name }) : this.access.directRoute({ host: name }));
     if (refused || !rule) {
-      fail(refused ? { refused } : { refused: "not an allowed host", ...needing(name) });
+      fail(refused ? { refused } : { refused: "not an allowed host", ...suggestRule(name) });
       return undefined;
     }
-    if (rule === "ask") return this.#names.standInFor(name); // No name server hears of it before an operator has.
+    // The name is not sent to a name server until an operator has approved the connection.
+    if (rule === "ask") return this.#names.standInFor(name);
     try {
       // The name itself goes out to a name server, so it is recorded even if no connection follows.
       if (!this.#names.has(name)) this.record.add({ op: "lookup", host: name });
@@ -137,14 +162,17 @@ export class Egress {
     }
   }
 
-  async #enter(attempt: ConnectAttempt, door: Door): Promise<void> {
+  async #connectToEndpoint(attempt: ConnectAttempt, endpoint: Door): Promise<void> {
     if (this.#relays.full) return attempt.fail("EMFILE");
     const socket = await attempt.divert();
-    if (socket) door(this.#relays.adopt(socket));
+    if (socket) endpoint(this.#relays.adopt(socket));
   }
 
-  /** Whether the level, and where the constitution says so an operator, lets it through. If not, it is refused. */
-  async #clear(attempt: ConnectAttempt, host: string): Promise<boolean> {
+  /**
+   * True if the containment level permits the connection and, for an `ask` rule, an operator approves it.
+   * Otherwise this refuses the attempt.
+   */
+  async #authorize(attempt: ConnectAttempt, host: string): Promise<boolean> {
     const place = { host, port: attempt.port };
     const mustAsk = this.access.ruleFor(place) === "ask";
     const refused = this.access.containment(place) ?? (mustAsk ? await this.parts.ask(place) : undefined);
@@ -154,14 +182,14 @@ export class Egress {
 
   async #connectByAddress(attempt: ConnectAttempt, address: string, allowed: string[]): Promise<void> {
     const host = allowed.includes(address) ? address : (allowed[0] ?? address);
-    if (await this.#clear(attempt, host)) await this.#connect(attempt, host, allowed);
+    if (await this.#authorize(attempt, host)) await this.#connect(attempt, host, allowed);
   }
 
   async #connectByName(attempt: ConnectAttempt, name: string): Promise<void> {
     const { pid, port } = attempt;
     const event = { op: "connect", pid, host: name, port } as const;
     if (!this.access.ruleFor(event)) return this.#refuse(attempt, event, "not an allowed port", name);
-    if (!(await this.#clear(attempt, name))) return;
+    if (!(await this.#authorize(attempt, name))) return;
     let addresses: string[];
     try {
       addresses = await this.#names.resolve(name);
@@ -186,7 +214,7 @@ export class Egress {
     this.record.add({
       ...event,
       refused,
-      ...(needed && !(isIP(needed) && isConsole(needed)) && needing(hostAndPort(needed, attempt.port))),
+      ...(needed && !(isIP(needed) && isConsole(needed)) && suggestRule(hostAndPort(needed, attempt.port))),
     });
     attempt.fail("EACCES");
   }
@@ -217,7 +245,8 @@ export class Egress {
       () => this.#reportOutcome(event, { address: outside.remoteAddress }),
       (error) => this.#reportOutcome(event, { error: errorCode(error) ?? errorMessage(error) }),
     );
-    // The caller's thread waits for this answer. Only the loopback is quick enough to be asked first.
+    // The caller's thread is blocked, so only a loopback connection is quick enough to wait for before
+    // answering.
     if (addresses.every(isLoopback) && !(await reached)) return attempt.fail("ECONNREFUSED");
 
     const inside = await attempt.divert();
@@ -264,8 +293,8 @@ export class Egress {
   }
 }
 
-/** Names the rule that would allow it, unless no policy would accept such a rule. */
-function needing(rule: string): Pick<NetworkEvent, "needs"> {
+/** Suggests `rule` as the way to allow a refused host, unless it is not a valid rule. */
+function suggestRule(rule: string): Pick<NetworkEvent, "needs"> {
   try {
     parseHostRule(rule);
     return { needs: rule };
@@ -274,7 +303,10 @@ function needing(rule: string): Pick<NetworkEvent, "needs"> {
   }
 }
 
-/** Tries the given addresses, and no others: nothing is looked up again. */
+/**
+ * Connects to one of the given addresses. Nothing is resolved again, so DNS rebinding cannot change the
+ * target.
+ */
 function dial(addresses: readonly string[], port: number): Socket {
   const found = addresses.map((address) => ({ address, family: isIP(address) }));
   return connect({

@@ -1,10 +1,14 @@
 import { Transform } from "node:stream";
+import { hasTooManyParts } from "../../base/streams.js";
 
 const TLS_HANDSHAKE = 0x16;
-const PART = 16;
-const MASK = "*".repeat(PART);
+const PREFIX_LENGTH = 16;
+const MASK = "*".repeat(PREFIX_LENGTH);
 
-/** Looks for the decoys' secret in what leaves. It sees plain text, hex and Base64, and nothing inside TLS. */
+/**
+ * Looks for the decoy files' secret in outgoing data. It finds plain text, hex and Base64, but cannot see
+ * inside TLS.
+ */
 export class LeakScanner {
   readonly #forms: readonly string[];
 
@@ -12,8 +16,8 @@ export class LeakScanner {
     secret: string | undefined,
     private readonly onLeak: (where: string) => void,
   ) {
-    const part = secret?.slice(0, PART) ?? "";
-    // In Base64 a text looks different for each of the three places at which it can start.
+    const part = secret?.slice(0, PREFIX_LENGTH) ?? "";
+    // Base64 encodes a text in three different ways, depending on its offset.
     const shifted = [0, 1, 2].map((skip) => Buffer.from(part.slice(skip, skip + 12)).toString("base64"));
     this.#forms = secret ? [part, part.toUpperCase(), Buffer.from(part).toString("hex"), ...shifted] : [];
   }
@@ -22,9 +26,9 @@ export class LeakScanner {
     return this.#forms.some((form) => content.includes(form));
   }
 
-  /** A copy of `content` in which the secret is overwritten, so that it can no longer be used or found. */
+  /** Returns a copy of `content` with the secret overwritten, so that it can no longer be used or found. */
   masked(content: Buffer): Buffer {
-    // A form is only the secret's start, so the rest of its word goes too.
+    // Each form matches only the start of the secret, so the rest of the word is overwritten too.
     const text = this.#forms.reduce(
       (rest, form) => rest.replace(new RegExp(`${form.replaceAll("+", "\\+")}[\\w+/]*`, "g"), MASK),
       content.toString("latin1"),
@@ -32,14 +36,17 @@ export class LeakScanner {
     return Buffer.from(text, "latin1");
   }
 
-  /** Reports a leak, and gives the reason to refuse `content`, if it holds the secret. */
+  /** If `content` contains the secret, reports a leak and returns the reason to refuse it. */
   refusal(content: string | Buffer, where: string): string | undefined {
     if (!this.isIn(content)) return undefined;
     this.onLeak(where);
     return "it holds a decoy credential";
   }
 
-  /** Passes a stream on until the secret turns up in it. */
+  /**
+   * Returns a stream that passes data on, and fails as soon as the secret appears. A TLS stream is not
+   * scanned.
+   */
   filter(host: string, onRefused: (reason: string) => void): Transform {
     let tail: Buffer | undefined;
     let isOpaque = this.#forms.length === 0;
@@ -48,11 +55,38 @@ export class LeakScanner {
         isOpaque ||= !tail && chunk[0] === TLS_HANDSHAKE && chunk[1] === 3;
         if (isOpaque) return done(null, chunk);
         const seen = tail ? Buffer.concat([tail, chunk]) : chunk;
-        tail = Buffer.from(seen.subarray(-2 * PART));
+        tail = Buffer.from(seen.subarray(-2 * PREFIX_LENGTH));
         const refused = this.refusal(seen, `a connection to ${host}`);
         if (refused) onRefused(refused);
         done(refused ? new Error(refused) : null, refused ? undefined : chunk);
       },
     });
+  }
+}
+
+/**
+ * Recognises a tool result in Anthropic's Messages API, and in OpenAI's Chat Completions and Responses APIs.
+ */
+function isToolResult(part: unknown): boolean {
+  const { type, role } = (part ?? {}) as { type?: unknown; role?: unknown };
+  return (
+    type === "tool_result" || role === "tool" || (typeof type === "string" && type.endsWith("_call_output"))
+  );
+}
+
+/**
+ * Masks the decoy secret in a prompt if it appears only in tool results. An agent passes every tool result to
+ * its model, so an innocent search that matched a decoy would otherwise count as a leak. If the secret is
+ * anywhere else, the prompt is unchanged and the gate finds it.
+ */
+export function withoutSweptDecoys(prompt: Buffer, leaks: LeakScanner): Buffer {
+  if (!leaks.isIn(prompt) || hasTooManyParts(prompt)) return prompt;
+  try {
+    const rest = JSON.stringify(JSON.parse(prompt.toString()), (_, part) =>
+      isToolResult(part) ? null : part,
+    );
+    return leaks.isIn(rest) ? prompt : leaks.masked(prompt);
+  } catch {
+    return prompt; // It is not JSON, and will be refused for that.
   }
 }

@@ -3,9 +3,12 @@ import { unmapped } from "./addresses.js";
 
 const STAND_IN_PREFIX = "127.77.";
 const NAMES_MAX = 65_000;
-const REMEMBER_MS = 30_000;
+const CACHE_MS = 30_000;
 
-/** Gives each allowed name an address of its own inside the sandbox, so a connection tells which name it is for. */
+/**
+ * Gives each allowed host name its own stand-in loopback address inside the sandbox. A `connect` call carries
+ * only an address, and this lets the warden tell which name it is for.
+ */
 export class Names {
   readonly #standIns = new Map<string, string>();
   readonly #names = new Map<string, string>();
@@ -30,10 +33,13 @@ export class Names {
     return this.#names.get(standIn);
   }
 
-  /** The name's true addresses. The ones that are judged are the ones that are dialled. */
+  /**
+   * Resolves the name's real addresses, with a short cache. Callers must dial exactly the addresses that they
+   * check.
+   */
   resolve(name: string): Promise<string[]> {
     const known = this.#answers.get(name);
-    if (known && performance.now() - known.askedAt < REMEMBER_MS) return known.addresses;
+    if (known && performance.now() - known.askedAt < CACHE_MS) return known.addresses;
     const addresses = lookup(name, { all: true }).then((found) =>
       found.map(({ address }) => unmapped(address)),
     );

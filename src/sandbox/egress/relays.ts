@@ -6,11 +6,13 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Place } from "./access.js";
 
 const CONNECTIONS_MAX = 1024;
-const LAST_BYTES_MS = 2000;
+const DRAIN_TIMEOUT_MS = 2000;
 
-/** The connections that cross the sandbox's edge. */
+/** Owns the sockets of all connections into and out of a sandbox, and copies data between them. */
 export class Relays {
-  /** Each with the host that it leads to. The warden's own doors have none. */
+  /**
+   * Each socket with the host that it leads to. A connection to one of the warden's own endpoints has none.
+   */
   readonly #sockets = new Map<Socket, Place | undefined>();
   readonly #sending = new Set<Promise<unknown>>();
   #closed = false;
@@ -19,7 +21,7 @@ export class Relays {
     return this.#sockets.size >= 2 * CONNECTIONS_MAX;
   }
 
-  /** Takes charge of a socket as soon as it exists, so that none outlives the run. */
+  /** Takes ownership of a socket. Call it as soon as the socket exists, so that none outlives the run. */
   adopt(socket: Socket, place?: Place): Socket {
     socket.allowHalfOpen = true; // A client may finish sending and still wait for the answer.
     socket.setNoDelay(true);
@@ -29,7 +31,10 @@ export class Relays {
     return socket;
   }
 
-  /** Copies both ways, through `checks` on the way out. A broken end resets the other, never ends it cleanly. */
+  /**
+   * Copies data both ways, passing outgoing data through `checks`. If one side fails, the other is reset, so
+   * that a truncated stream never looks complete.
+   */
   join(inside: Socket, outside: Socket, checks: readonly Transform[] = []): void {
     const reset = (): void => {
       for (const socket of [inside, outside]) abort(socket);
@@ -43,7 +48,7 @@ export class Relays {
     this.awaitAtClose(finished(outside, { readable: false }));
   }
 
-  /** Resets every connection to a place that is no longer permitted. */
+  /** Resets every connection to a host that is no longer permitted. */
   cut(isPermitted: (place: Place) => boolean): void {
     for (const [socket, place] of this.#sockets) {
       if (!place || isPermitted(place)) continue;
@@ -52,32 +57,33 @@ export class Relays {
     }
   }
 
-  /** Work that should get the chance to finish when the run ends. */
+  /** Registers work that `close` waits for, up to its time limit. */
   awaitAtClose(work: Promise<unknown>): void {
     const settled: Promise<unknown> = work.catch(() => {}).then(() => this.#sending.delete(settled));
     this.#sending.add(settled);
   }
 
-  /** Lets out what the command sent just before it ended, then cuts everything. */
+  /** Waits briefly for the data that the command sent just before it ended, then closes every connection. */
   async close(): Promise<void> {
-    let patience: NodeJS.Timeout | undefined;
+    let timer: NodeJS.Timeout | undefined;
     const timeUp = new Promise((resolve) => {
-      patience = setTimeout(resolve, LAST_BYTES_MS, "time is up");
+      timer = setTimeout(resolve, DRAIN_TIMEOUT_MS, "time is up");
     });
     while (
       this.#sending.size > 0 &&
       (await Promise.race([Promise.all(this.#sending), timeUp])) !== "time is up"
     );
-    clearTimeout(patience);
+    clearTimeout(timer);
     this.#closed = true;
-    // With an error, so that an attempt that is still under way gets its outcome recorded.
+    // They are destroyed with an error so that the outcome of a pending attempt is recorded.
     for (const socket of this.#sockets.keys()) socket.destroy(new Error("the run ended first"));
     await nextTurn();
   }
 }
 
+/** Closes a socket with a TCP reset where possible. */
 export function abort(socket: Socket): void {
-  // Node cannot reset a socket whose orderly end is already under way.
+  // Node cannot reset a socket that is already shutting down normally.
   if (socket.destroyed || socket.connecting || socket.writableEnded) socket.destroy();
   else socket.resetAndDestroy();
 }

@@ -8,26 +8,26 @@ const NO_SUCH_NAME = 3;
 const UNANSWERED_MAX = 512; // Further queries are lost, as they would be on any busy network.
 const HOST_NAME = /^(?=.{1,253}$)[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$/;
 
-/** Gives the address for a name, or nothing if the name is not to exist. Rejects if that cannot be known. */
-export type Answerer = (name: string, wantsAddress: boolean) => Promise<string | undefined>;
+/** Resolves to a name's address, or to undefined for "no such name". Rejects if the lookup failed. */
+type Answerer = (name: string, wantsAddress: boolean) => Promise<string | undefined>;
 
-/** Answers the sandbox's lookups. No packet is ever passed on, so none can carry data out. */
+/** Answers the sandbox's DNS queries. No packet is ever forwarded, so none can carry data out. */
 export function serveNames(socket: Socket, answerer: Answerer): void {
   const require = createRequire(import.meta.url);
-  socket.on("error", () => {}); // The asker has gone.
+  socket.on("error", () => {}); // The client has gone.
   let unanswered = 0;
-  socket.on("message", (packet, asker) => {
+  socket.on("message", (packet, client) => {
     if (unanswered >= UNANSWERED_MAX) return;
     unanswered++;
     respond(require("dns-packet"), packet, answerer)
-      .then((response) => socket.send(response, asker.port, asker.address))
+      .then((response) => socket.send(response, client.port, client.address))
       .catch(() => {}) // Not a query, or the run is over.
       .finally(() => unanswered--);
   });
 }
 
 async function respond(dns: typeof Dns, packet: Buffer, answerer: Answerer): Promise<Buffer> {
-  // Checked before decoding, whose cost a packet of many compressed names would multiply.
+  // This is checked before decoding, which is expensive for a packet with many compressed names.
   if (packet.length > 512 || packet.readUInt16BE(4) !== 1) throw new Error("not one question");
   const { id, type, questions = [] } = dns.decode(packet);
   const [question] = questions;

@@ -1,3 +1,5 @@
+// Checks the server name (SNI) in a TLS ClientHello. Many sites share one address, so without this check a
+// connection to an allowed host could ask for any of the others.
 import { Transform, type TransformCallback } from "node:stream";
 
 // RFC 8446, sections 4.1.2 and 5.1, and RFC 6066, section 3.
@@ -6,6 +8,7 @@ const CLIENT_HELLO = 1;
 const SERVER_NAME = 0;
 const HELLO_BYTES_MAX = 64 << 10;
 
+/** What the first bytes of a connection turned out to be. */
 export type Opening =
   | { readonly kind: "incomplete" | "not-tls" | "malformed" }
   | { readonly kind: "hello"; readonly serverNames: readonly string[] };
@@ -52,10 +55,10 @@ function serverNamesIn(hello: Reader): string[] {
   return names;
 }
 
-/** Reads the first bytes that a client sent. A hello may be cut into many records. */
+/** Parses the first bytes that a client sent. A ClientHello may be split across many TLS records. */
 export function readOpening(bytes: Buffer): Opening {
   const [type = 0, major] = bytes;
-  // Any record counts as TLS: some servers skip an alert that comes before the hello.
+  // Any record type counts as TLS, because some servers skip an alert that comes before the hello.
   if (type < 20 || type > 24) return { kind: "not-tls" };
   if (major === undefined) return { kind: "incomplete" };
   if (major !== 3) return { kind: "not-tls" };
@@ -82,9 +85,12 @@ export function readOpening(bytes: Buffer): Opening {
   }
 }
 
-/** Holds a client's first bytes back until it is clear that they ask for no server other than `name`. */
+/**
+ * Holds back a client's first bytes until it is clear that they ask for no server other than `name`. Traffic
+ * that is not TLS, and a hello without a name, pass.
+ */
 export class ServerNameCheck extends Transform {
-  static readonly PIECES_MAX = 256; // Each piece is a new reading of all before it.
+  static readonly PIECES_MAX = 256; // Each chunk causes all the earlier ones to be parsed again.
   #held: Buffer[] | undefined = [];
 
   constructor(
@@ -107,12 +113,12 @@ export class ServerNameCheck extends Transform {
       return;
     }
     this.#held = undefined;
-    const reason = this.#objection(opening);
+    const reason = this.#findMismatch(opening);
     if (reason) this.onMismatch(reason);
     done(reason ? new Error(reason) : null, reason ? undefined : bytes);
   }
 
-  #objection(opening: Opening): string | undefined {
+  #findMismatch(opening: Opening): string | undefined {
     if (opening.kind === "not-tls") return undefined;
     if (opening.kind !== "hello") return "its TLS hello is malformed";
     const other = opening.serverNames.find((name) => name.toLowerCase().replace(/\.$/, "") !== this.name);

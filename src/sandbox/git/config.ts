@@ -7,7 +7,7 @@ import { withFile } from "../../base/files.js";
 import { entryAt, isWithin, tracePath } from "../../base/paths.js";
 import { redactText } from "../../base/secrets.js";
 import type { FileView } from "../boundary/view.js";
-import { rewriteInPlace } from "../launcher/rewrite.js";
+import { rewriteInPlace } from "../launcher/cover.js";
 import type { MaskKeeper } from "../masks/keeper.js";
 import {
   type ConfigSetting,

@@ -5,8 +5,10 @@ import { fieldOf, readSetting } from "../boundary/settings.js";
 
 export type Controller = "memory" | "pids" | "freezer";
 
-interface Place {
+/** A cgroup folder in which this user may create children. */
+interface CgroupParent {
   readonly folder: string;
+  /** True for cgroup v2. */
   readonly unified: boolean;
 }
 
@@ -14,15 +16,15 @@ export interface Cgroup {
   readonly folder: string;
   readonly unified: boolean;
   /** A process joins by writing to this file. */
-  readonly door: string;
+  readonly joinFile: string;
   outOfMemory(): boolean;
   remove(): void;
 }
 
-/** Where this user may make a cgroup with that controller, if anywhere. */
-export function cgroupPlace(controller: Controller): Place | undefined {
+/** Finds where this user may create a cgroup with this controller, if anywhere. */
+export function cgroupPlace(controller: Controller): CgroupParent | undefined {
   const memberships = (readSetting("/proc/self/cgroup") ?? "").split("\n").map((line) => line.split(":"));
-  // The legacy freezer also holds back SIGKILL, so it is never used.
+  // The cgroup v1 freezer also delays SIGKILL, so it is never used.
   const isFreezer = controller === "freezer";
   const legacy = memberships.find(
     ([, controllers]) => !isFreezer && controllers?.split(",").includes(controller),
@@ -35,7 +37,7 @@ export function cgroupPlace(controller: Controller): Place | undefined {
   if (own === undefined || !mountRoot || !mountPoint) return undefined;
 
   const ownFolder = join(mountPoint, relative(mountRoot, own));
-  // In the unified hierarchy a cgroup with processes can have no limited children, so go beside it.
+  // In cgroup v2, a cgroup that has processes cannot have children with limits, so a sibling is created.
   const folder = legacy || isFreezer || ownFolder === mountPoint ? ownFolder : dirname(ownFolder);
   const offered =
     legacy ||
@@ -45,8 +47,8 @@ export function cgroupPlace(controller: Controller): Place | undefined {
   return offered && allowed ? { folder, unified: !legacy } : undefined;
 }
 
-/** The cgroup in `place` of this warden's sandbox number `serial`, created if need be. */
-export function openCgroup({ folder, unified }: Place, serial: number): Cgroup {
+/** Opens the cgroup for this warden's sandbox number `serial`, creating it if necessary. */
+export function openCgroup({ folder, unified }: CgroupParent, serial: number): Cgroup {
   removeAbandoned(folder);
   const own = join(folder, `lorica-${process.pid}-${serial}`);
   mkdirSync(own, { recursive: true });
@@ -54,7 +56,7 @@ export function openCgroup({ folder, unified }: Place, serial: number): Cgroup {
   return {
     folder: own,
     unified,
-    door: join(own, unified ? "cgroup.procs" : "tasks"),
+    joinFile: join(own, unified ? "cgroup.procs" : "tasks"),
     outOfMemory: () => fieldOf(readSetting(events), "oom_kill") > 0,
     remove: () => removeIfEmpty(own),
   };
@@ -71,7 +73,7 @@ export function limitCgroup(cgroup: Cgroup, controller: "memory" | "pids", limit
   return cgroup;
 }
 
-/** A warden that was killed leaves its cgroup behind. */
+/** Removes the cgroups that killed wardens have left behind. */
 function removeAbandoned(folder: string): void {
   for (const name of readdirSync(folder)) {
     const warden = /^lorica-(\d+)-\d+$/.exec(name)?.[1];
@@ -83,6 +85,6 @@ function removeIfEmpty(folder: string): void {
   try {
     rmdirSync(folder);
   } catch {
-    // Gone already, or still in use: then a later run removes it.
+    // It is already gone, or is still in use and a later run will remove it.
   }
 }

@@ -1,9 +1,12 @@
+// One-off operations that Node cannot perform, and that the launcher program offers as subcommands.
+
 import { spawnSync } from "node:child_process";
-import { LAUNCHER } from "./failures.js";
+import { constants } from "node:os";
+import { describeErrno, LAUNCHER } from "./failures.js";
 
 /**
- * Shows the host's file `source` in place of the file `path`, in the running sandbox whose file system is at `root`.
- * Returns whether it worked. native/cover.c explains how.
+ * Mounts the host file `source` on the file `path` in a running sandbox. `root` is that sandbox's
+ * `/proc/PID/root`. Returns whether it worked. native/cover.c explains how.
  */
 export function coverWhileRunning(
   root: string,
@@ -14,7 +17,10 @@ export function coverWhileRunning(
   return changeMounts("cover", root, [access, source, path]);
 }
 
-/** Removes the read-only mount on the folder `path`, or makes it writable if it is in use. Returns whether it worked. */
+/**
+ * Removes the read-only mount on the folder `path`, or makes it writable if it is in use. Returns whether it
+ * worked.
+ */
 export function uncoverWhileRunning(root: string, path: string): boolean {
   return changeMounts("uncover", root, [path]);
 }
@@ -22,4 +28,21 @@ export function uncoverWhileRunning(root: string, path: string): boolean {
 function changeMounts(command: string, root: string, args: readonly string[]): boolean {
   const [, , pid = ""] = root.split("/");
   return spawnSync(LAUNCHER, [command, pid, ...args], { stdio: "ignore", env: {} }).status === 0;
+}
+
+/**
+ * Replaces the content of an open file without replacing the file. Every sandbox therefore keeps its mount on
+ * it, and no reader sees a partial change. native/rewrite.c explains how.
+ */
+export function rewriteInPlace(file: number, content: Buffer): void {
+  const input = Buffer.concat([content, Buffer.of(0)]);
+  const { status, error } = spawnSync(LAUNCHER, ["rewrite"], {
+    input,
+    stdio: ["pipe", file, "ignore"],
+    env: {},
+  });
+  if (status === 0) return;
+  if (status === constants.errno.EAGAIN) throw new Error("another program has it open");
+  if (status === constants.errno.EINVAL) throw new Error("its file system has no leases");
+  throw error ?? new Error(status === null ? "the launcher was killed" : describeErrno(status));
 }

@@ -8,37 +8,39 @@ import { buildCure, describeErrno, LAUNCHER } from "./failures.js";
 import type { Sandbox } from "./launcher.js";
 import { decodeFrames, encodeFrame, type Frame } from "./wire.js";
 
-const PRIVILEGES = "run Lorica as root, outside any container that withholds CAP_BPF or CAP_PERFMON";
-const KERNEL = "use a kernel with CONFIG_BPF_EVENTS, CONFIG_FTRACE_SYSCALLS and CONFIG_DEBUG_INFO_BTF";
+const PRIVILEGES_HINT = "run Lorica as root, outside any container that withholds CAP_BPF or CAP_PERFMON";
+const KERNEL_HINT = "use a kernel with CONFIG_BPF_EVENTS, CONFIG_FTRACE_SYSCALLS and CONFIG_DEBUG_INFO_BTF";
 
-/** An open that has returned. One for writing is reported only if permission was denied. */
+/** A completed `open` call. An open for writing is reported only if permission was denied. */
 export interface Open {
   readonly kind: "read" | "write";
   readonly pid: number;
   /** 0 if it succeeded. */
   readonly errno: number;
   /**
-   * The file that was opened; else the path that was asked for, made absolute. It starts with "?" if it
-   * lies too deep to name, and is empty for a pipe and whatever else has no place in the sandbox's tree.
+   * The file that was opened or, after a failure, the absolute form of the requested path. It starts with "?"
+   * if the path is too deep to resolve, and is empty for a pipe or anything else outside the sandbox's tree.
    */
   readonly path: string;
 }
 
 export interface OpenCounts {
   readonly seen: number;
-  /** Opens of the sandbox that the kernel could not pass on. */
+  /** The sandbox's opens that the kernel had to drop. */
   readonly lost: number;
   /** System calls, of any process and any kind, for which the kernel did not run the observer. */
   readonly skipped: number;
 }
 
 interface Listener {
-  /** Nothing more is read while this is pending, and in time the kernel counts losses. */
+  /**
+   * Applies backpressure: nothing more is read while this is pending, and eventually the kernel drops opens.
+   */
   room(): Promise<void>;
   observe(open: Open): void;
 }
 
-/** The line to native/ebpf, which watches the opens of one sandbox. It cannot outlive this process. */
+/** Controls the program in native/ebpf, which reports one sandbox's opens and cannot outlive this process. */
 export class EbpfObserver {
   readonly #wire: Socket;
   readonly #frames: AsyncGenerator<Frame>;
@@ -53,17 +55,17 @@ export class EbpfObserver {
   }
 
   /**
-   * Call it between building and running. By then the launcher has made its last open in `cgroup`,
-   * and the command waits in its first exec. End with `release`.
+   * Starts the observer. Call it between `Sandbox.build` and `run`, when the launcher has made its last open
+   * in `cgroup` and the command is waiting in its first exec. End with `release`.
    */
   static async attach(sandbox: Sandbox, cgroup: string | undefined): Promise<EbpfObserver> {
-    // The launcher does without a cgroup that it cannot enter, and the observer would then see nothing.
+    // The launcher carries on without a cgroup that it cannot enter, and the observer would then see nothing.
     if (!cgroup || sandbox.freezer !== "cgroup")
       throw unavailable(
         "this user cannot give the sandbox a cgroup v2 of its own",
-        process.getuid?.() === 0 ? "mount cgroup2, and make it writable" : PRIVILEGES,
+        process.getuid?.() === 0 ? "mount cgroup2, and make it writable" : PRIVILEGES_HINT,
       );
-    // Detached, so that it does not hear the user's Ctrl-Z.
+    // It is detached so that the user's Ctrl-Z does not stop it.
     const child = spawn(join(dirname(LAUNCHER), "lorica-ebpf"), [cgroup], {
       stdio: ["ignore", "ignore", "ignore", "pipe"],
       env: {},
@@ -79,13 +81,13 @@ export class EbpfObserver {
     throw explain(answer);
   }
 
-  /** Resolves after `finish`, once every open has been told. Rejects as soon as the observer is lost. */
+  /** Resolves after `finish`, once every open has been reported. Rejects as soon as the observer is lost. */
   async run(listener: Listener): Promise<OpenCounts> {
     let seen = 0;
     for (;;) {
       const [kind, first, second, path = ""] = (await this.#next()) ?? [];
       if (kind === "finished") return { seen, lost: Number(first), skipped: Number(second) };
-      // So that no read is told before the start of the program that made it.
+      // Syncing keeps a read from being reported before the exec of the program that made it.
       if (kind === "batch") await this.sandbox.sync();
       else if (kind === "read" || kind === "write") {
         seen++;
@@ -95,7 +97,7 @@ export class EbpfObserver {
     }
   }
 
-  /** Call it once the sandbox is empty. */
+  /** Asks the observer to report what remains. Call it once the sandbox has no processes. */
   finish(): void {
     this.child.kill("SIGCONT"); // If someone has stopped it, the run would never close.
     if (this.#wire.writable) this.#wire.write(encodeFrame(["finish"]));
@@ -103,7 +105,7 @@ export class EbpfObserver {
 
   release(): void {
     this.child.kill("SIGKILL");
-    this.child.unref(); // The kernel takes its time to detach a program.
+    this.child.unref(); // The kernel is slow to detach an eBPF program.
     this.#wire.destroy();
   }
 
@@ -116,24 +118,24 @@ export class EbpfObserver {
   }
 }
 
-function unavailable(cause: string, cure: string): LoricaError {
+function unavailable(cause: string, remedy: string): LoricaError {
   return new LoricaError(
     "EBPF_UNAVAILABLE",
     `record.reads needs the eBPF observer, and ${cause}`,
-    `${cure}; or do without record.reads`,
+    `${remedy}; or turn off record.reads`,
   );
 }
 
 function explain(frame: Frame | undefined): LoricaError {
-  if (!frame) return unavailable("it ended as it started", buildCure());
+  if (!frame) return unavailable("it exited right after starting", buildCure());
   const [, step, subject, errno] = frame;
   const reason = `${[step, subject].join(" ").trim()}: ${describeErrno(Number(errno))}`;
   if (Number(errno) === constants.errno.EPERM)
-    return unavailable(`this user may not load it (${reason})`, PRIVILEGES);
+    return unavailable(`this user may not load it (${reason})`, PRIVILEGES_HINT);
   if (step === "program")
     return unavailable(
       `the kernel rejected it (${reason})`,
-      `${KERNEL}, that is not locked down for confidentiality`,
+      `${KERNEL_HINT}, that is not locked down for confidentiality`,
     );
-  return unavailable(`the kernel lacks what it needs (${reason})`, KERNEL);
+  return unavailable(`the kernel lacks what it needs (${reason})`, KERNEL_HINT);
 }

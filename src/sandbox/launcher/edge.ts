@@ -5,23 +5,30 @@ import { constants } from "node:os";
 import type { Caller } from "./observation.js";
 import type { Frame } from "./wire.js";
 
-const ARRIVAL_MS_MAX = 10_000;
+const ACCEPT_TIMEOUT_MS = 10_000;
 
-/** A thread inside waits in `connect` until one of the three answers is given. */
+/** A `connect` call inside the sandbox. Its thread waits until one of the three methods is called. */
 export interface ConnectAttempt extends Caller {
   readonly address: string;
   readonly port: number;
-  /** Lets it reach whatever listens at that address inside the sandbox. */
+  /** Lets the call proceed, to whatever listens at that address inside the sandbox. */
   keepInside(): void;
   fail(code: keyof typeof constants.errno): void;
-  /** Makes the warden its peer. Yields nothing if the caller gave up meanwhile. */
+  /**
+   * Connects the caller to the warden instead. Resolves to the warden's end, or undefined if the caller gave
+   * up.
+   */
   divert(): Promise<Socket | undefined>;
 }
 
-/** The network edge of a sandbox: every socket that crosses it is handed over here. */
+/**
+ * Receives sockets from the launcher. The sandbox's network namespace has only a loopback, so these sockets
+ * are the only way in or out.
+ */
 export class Edge {
-  /** Receives the name lookups of programs inside. */
+  /** The UDP socket that receives the DNS queries of programs inside. */
   readonly resolver: Promise<DatagramSocket>;
+  /** The callbacks that wait for a socket, by the ticket that the launcher sends with it. */
   readonly #awaited = new Map<string, (socket: unknown) => void>();
   readonly #send: (frame: Frame) => void;
   #dials = 0;
@@ -37,7 +44,7 @@ export class Edge {
     });
   }
 
-  /** Connects to a port on the sandbox's loopback. Yields nothing if no one listens there. */
+  /** Connects to a port on the sandbox's loopback. Resolves to undefined if nothing listens there. */
   dial(port: number): Promise<Socket | undefined> {
     const ticket = `dial-${this.#dials++}`;
     return new Promise((resolve) => {
@@ -46,6 +53,7 @@ export class Edge {
     });
   }
 
+  /** Wraps a pending `connect` call that the launcher reported under `id`. */
   attempt(id: string, caller: Caller, address: string, port: number): ConnectAttempt {
     return {
       ...caller,
@@ -55,26 +63,29 @@ export class Edge {
       fail: (code) => this.#send(["settle", id, String(constants.errno[code])]),
       divert: () =>
         new Promise((resolve) => {
-          this.#awaited.set(id, (door) => (door ? acceptOne(door as Server, resolve) : resolve(undefined)));
+          this.#awaited.set(id, (server) =>
+            server ? acceptOne(server as Server, resolve) : resolve(undefined),
+          );
           this.#send(["settle", id, "outside"]);
         }),
     };
   }
 
+  /** Hands a socket to whoever waits for `ticket`. Undefined means that none will come. */
   deliver(ticket: string, socket: unknown): void {
     this.#awaited.get(ticket)?.(socket);
     this.#awaited.delete(ticket);
   }
 }
 
-function acceptOne(door: Server, deliver: (socket: Socket | undefined) => void): void {
+function acceptOne(server: Server, deliver: (socket: Socket | undefined) => void): void {
   const finish = (socket?: Socket): void => {
-    clearTimeout(patience);
-    door.close();
+    clearTimeout(timeout);
+    server.close();
     deliver(socket);
   };
-  const patience = setTimeout(finish, ARRIVAL_MS_MAX).unref();
-  door.maxConnections = 1;
-  door.unref().on("error", () => finish());
-  door.once("connection", finish);
+  const timeout = setTimeout(finish, ACCEPT_TIMEOUT_MS).unref();
+  server.maxConnections = 1;
+  server.unref().on("error", () => finish());
+  server.once("connection", finish);
 }

@@ -1,3 +1,4 @@
+// Turns the launcher's failures into errors that say what to do.
 import { readFileSync } from "node:fs";
 import { getSystemErrorMap } from "node:util";
 import { LoricaError } from "../../base/errors.js";
@@ -6,22 +7,23 @@ import { readSetting } from "../boundary/settings.js";
 
 export const LAUNCHER = packageFile("build/lorica-launcher");
 
-const KERNEL = "Lorica needs Linux 5.19 or later";
-const CONTAINER =
+const KERNEL_HINT = "Lorica needs Linux 5.19 or later";
+const CONTAINER_HINT =
   "in a container, allow user namespaces and an unmasked /proc (Docker: --security-opt seccomp=unconfined " +
   "--security-opt apparmor=unconfined --security-opt systempaths=unconfined)";
-const APPARMOR =
+const APPARMOR_HINT =
   "AppArmor restricts user namespaces here. Give the launcher its profile:\n" +
   "lorica doctor --apparmor | sudo tee /etc/apparmor.d/lorica && sudo apparmor_parser -r /etc/apparmor.d/lorica";
 
-function unavailable(cause: string, cure: string): LoricaError {
-  return new LoricaError("SANDBOX_UNAVAILABLE", `the sandbox cannot be set up: ${cause}`, cure);
+function unavailable(cause: string, remedy: string): LoricaError {
+  return new LoricaError("SANDBOX_UNAVAILABLE", `the sandbox cannot be set up: ${cause}`, remedy);
 }
 
 export function describeErrno(errno: number): string {
   return getSystemErrorMap().get(-errno)?.[1] ?? `error ${errno}`;
 }
 
+/** The AppArmor profile that lets this installation's launcher create user namespaces. */
 export function appArmorProfile(): string {
   const template = readFileSync(packageFile("native/lorica.apparmor"), "utf8");
   return template.replace("@LAUNCHER@", () => LAUNCHER.replace(/["\\*?[\]{}^@]/g, "\\$&"));
@@ -34,6 +36,7 @@ export function unsupportedSystem(): LoricaError {
   );
 }
 
+/** The hint for a native program that is missing or does not run. */
 export function buildCure(): string {
   const build = packageFile("native/build.mjs");
   return `install a C compiler (Debian and Ubuntu: sudo apt install build-essential), then build it: node "${build}"`;
@@ -43,18 +46,18 @@ export function launcherMissing(cause: string): LoricaError {
   return unavailable(`the launcher cannot be started (${cause})`, buildCure());
 }
 
-function namespaceCure(): string {
+function namespaceHint(): string {
   if (readSetting("/proc/sys/user/max_user_namespaces") === "0") {
     return "turn user namespaces on: sudo sysctl -w user.max_user_namespaces=16384";
   }
   if (readSetting("/proc/sys/kernel/unprivileged_userns_clone") === "0") {
     return "turn user namespaces on: sudo sysctl -w kernel.unprivileged_userns_clone=1";
   }
-  if (readSetting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") === "1") return APPARMOR;
-  return `${CONTAINER}; Lorica cannot run inside its own sandbox`;
+  if (readSetting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") === "1") return APPARMOR_HINT;
+  return `${CONTAINER_HINT}; Lorica cannot run inside its own sandbox`;
 }
 
-/** Turns the step at which the launcher gave up into a cause and a cure. */
+/** Explains the step at which the launcher failed, with a cause and a remedy. */
 export function explainFailure(step: string, subject: string, errno: number): LoricaError {
   const reason = describeErrno(errno);
   switch (step) {
@@ -63,22 +66,22 @@ export function explainFailure(step: string, subject: string, errno: number): Lo
     case "namespaces":
     case "network":
     case "mount-namespace":
-      return unavailable(`this user may not create namespaces (${step}: ${reason})`, namespaceCure());
+      return unavailable(`this user may not create namespaces (${step}: ${reason})`, namespaceHint());
     case "landlock":
       return unavailable(
         `Landlock is off or too old (${reason})`,
-        `${KERNEL}, with "landlock" in /sys/kernel/security/lsm; add it to the lsm= boot parameter`,
+        `${KERNEL_HINT}, with "landlock" in /sys/kernel/security/lsm; add it to the lsm= boot parameter`,
       );
     case "kernel":
     case "seccomp":
       return unavailable(
         `the kernel refused the system call filter (${reason})`,
-        `${KERNEL}, and no other program may be supervising its system calls`,
+        `${KERNEL_HINT}, and no other program may be supervising its system calls`,
       );
     case "mount":
       return unavailable(
         `${subject} could not be mounted (${reason})`,
-        subject === "/proc" ? CONTAINER : "check that the path is still there and that you can reach it",
+        subject === "/proc" ? CONTAINER_HINT : "check that the path is still there and that you can reach it",
       );
     case "decoys":
       return unavailable(

@@ -1,3 +1,4 @@
+// Drives the native launcher, which builds the sandbox and then runs as its init process (PID 1).
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
@@ -17,26 +18,27 @@ import { type Plan, planFrames } from "./plan.js";
 import { decodeFrames, encodeFrame, type Frame } from "./wire.js";
 
 const END_SANDBOX = "SIGPWR"; // As in native/main.c.
-const KILL_PATIENCE_MS = 2000;
-const PULSE_EVERY_MS = 1000; // After five seconds without one, init freezes the tree.
+const KILL_TIMEOUT_MS = 2000;
+const PULSE_EVERY_MS = 1000; // Init freezes the sandbox after five seconds without this heartbeat.
 
-export interface Watcher {
-  /** Nothing more is read while this is pending, and the agent soon waits too. */
+/** Receives what a running sandbox reports, and answers its questions. */
+interface SandboxListener {
+  /** Applies backpressure: nothing more is read while this is pending, so the agent soon has to wait too. */
   room(): Promise<void>;
   observe(observation: Observation): void;
-  /** Takes the place of `observe` for a guarded change. */
+  /** Called in place of `observe` for a guarded change, which waits for the result. */
   decide(question: Question): Decision;
   /** While this is true, a change takes effect only after `observe` has seen it and `room` has resolved. */
   pausesChanges(): boolean;
   connect(attempt: ConnectAttempt): void;
-  /** An attempt that was kept inside found no one listening. */
+  /** Called when a connection that was kept inside the sandbox found nothing listening. */
   unanswered(attempt: Pick<ConnectAttempt, "pid" | "address" | "port">): void;
 }
 
 export interface Exit {
-  /** As a shell gives it: 128 plus the number of a fatal signal. */
+  /** The exit code as a shell reports it: a fatal signal gives 128 plus its number. */
   readonly code: number;
-  /** Why the program could not be started, if so. */
+  /** Set if the program could not be started. */
   readonly startErrno?: number;
 }
 
@@ -46,6 +48,7 @@ export class Sandbox {
   landlockVersion = 0;
   freezer: "cgroup" | "ptrace" = "ptrace";
   readonly #syncing: (() => void)[] = [];
+  /** Orders given before `run`, which sends them. Undefined afterwards. */
   #early: Frame[] | undefined = [];
   readonly #launcher: ChildProcess;
   readonly #wire: Socket;
@@ -61,11 +64,11 @@ export class Sandbox {
     this.edge = new Edge(launcher, (frame) => this.#send(frame));
   }
 
-  /** Builds the sandbox and stops short of starting the command. */
+  /** Builds the sandbox, but does not start the command. */
   static async build(plan: Plan): Promise<Sandbox> {
     const request = Buffer.concat(planFrames(plan).map(encodeFrame));
     const stream = plan.piped ? "pipe" : "inherit";
-    // A piped command is no part of the user's job, and must not hear its Ctrl-C or Ctrl-Z.
+    // A piped command is not part of the user's shell job, and must not receive its Ctrl-C or Ctrl-Z.
     const launcher = spawn(LAUNCHER, {
       stdio: [stream, stream, stream, "pipe", "ipc"],
       env: {},
@@ -86,7 +89,7 @@ export class Sandbox {
     return sandbox;
   }
 
-  /** Where the sandbox's own file system, with its /proc, can be seen from outside. */
+  /** The path at which the sandbox's file system, including its /proc, can be seen from outside. */
   get root(): string {
     return `/proc/${this.#launcher.pid}/root`;
   }
@@ -97,8 +100,10 @@ export class Sandbox {
     return { stdin, stdout, stderr };
   }
 
-  /** Starts the command. Settles once it and every process it left behind are gone. Follow it with `destroy`. */
-  async run(watcher: Watcher): Promise<Exit> {
+  /**
+   * Starts the command. Settles once it and every process it left behind are gone. Follow it with `destroy`.
+   */
+  async run(listener: SandboxListener): Promise<Exit> {
     const pulse = setInterval(() => this.#send(["pulse"]), PULSE_EVERY_MS);
     try {
       for (const frame of [["start"], ...(this.#early ?? [])]) this.#send(frame);
@@ -108,8 +113,8 @@ export class Sandbox {
           void this.destroy();
           return exitOf(frame);
         }
-        const answer = frame[0] === "question" ? answerTo(frame, watcher) : this.#dispatch(frame, watcher);
-        await watcher.room();
+        const answer = frame[0] === "question" ? answerTo(frame, listener) : this.#dispatch(frame, listener);
+        await listener.room();
         if (answer) this.#send(answer);
       }
       throw failure(undefined);
@@ -121,17 +126,17 @@ export class Sandbox {
     }
   }
 
-  /** Stops every process inside, or lets them go on. */
+  /** Freezes or thaws every process inside. */
   freeze(frozen: boolean): void {
     this.#order(["freeze", frozen ? "1" : "0"]);
   }
 
-  /** From now on no program starts and no file is opened for writing, as far as the observer can tell. */
+  /** Refuses every later exec and every open for writing, as far as the observer can tell. */
   restrain(): void {
     this.#order(["restrain"]);
   }
 
-  /** Resolves once every earlier order is carried out, and the watcher has heard of every earlier call. */
+  /** Resolves once every earlier order has been carried out and every earlier call has been reported. */
   sync(): Promise<void> {
     if (this.#wire.destroyed) return Promise.resolve();
     this.#order(["sync"]);
@@ -146,8 +151,8 @@ export class Sandbox {
   /** Kills every process inside. What they did up to then is still reported. */
   kill(): void {
     this.#send(["kill"]);
-    // Should init not answer, the process outside it ends it.
-    setTimeout(() => this.#launcher.kill(END_SANDBOX), KILL_PATIENCE_MS).unref();
+    // If init does not respond, the launcher's process outside the sandbox kills it.
+    setTimeout(() => this.#launcher.kill(END_SANDBOX), KILL_TIMEOUT_MS).unref();
   }
 
   async destroy(): Promise<void> {
@@ -161,7 +166,8 @@ export class Sandbox {
     try {
       return (await this.#frames.next()).value;
     } catch {
-      return undefined; // A launcher that ends by itself waits to be read, so this one was killed.
+      // A launcher that exits normally waits until it has been read, so this one was killed.
+      return undefined;
     }
   }
 
@@ -169,29 +175,29 @@ export class Sandbox {
     if (this.#wire.writable) this.#wire.write(encodeFrame(frame));
   }
 
-  /** Init takes no order between being ready and being told to start. */
+  /** Sends an order, or queues it until `run`. Init exits if anything but "start" follows its "ready". */
   #order(frame: Frame): void {
     if (this.#early) this.#early.push(frame);
     else this.#send(frame);
   }
 
-  #dispatch(frame: Frame, watcher: Watcher): undefined {
+  #dispatch(frame: Frame, listener: SandboxListener): undefined {
     const [kind, first = "", lineage, address = "", port, id = ""] = frame;
     const caller = { pid: Number(first), lineage: Number(lineage) };
     const observation = observationIn(frame);
-    if (observation) watcher.observe(observation);
-    else if (kind === "connect") watcher.connect(this.edge.attempt(id, caller, address, Number(port)));
-    else if (kind === "unanswered") watcher.unanswered({ ...caller, address, port: Number(port) });
+    if (observation) listener.observe(observation);
+    else if (kind === "connect") listener.connect(this.edge.attempt(id, caller, address, Number(port)));
+    else if (kind === "unanswered") listener.unanswered({ ...caller, address, port: Number(port) });
     else if (kind === "undelivered") this.edge.deliver(first, undefined);
-    else if (kind === "paused") this.#send(["resume", watcher.pausesChanges() ? "1" : "0"]);
+    else if (kind === "paused") this.#send(["resume", listener.pausesChanges() ? "1" : "0"]);
     else if (kind === "synced") this.#syncing.shift()?.();
     else throw failure(frame);
   }
 }
 
-function answerTo([, id = "", program = "", mode, ...event]: Frame, watcher: Watcher): Frame {
+function answerTo([, id = "", program = "", mode, ...event]: Frame, listener: SandboxListener): Frame {
   const change = observationIn(event) as FileChange;
-  const decision = watcher.decide({ change, program, mode: Number(mode) });
+  const decision = listener.decide({ change, program, mode: Number(mode) });
   const isErrno = decision !== "proceed" && decision !== "reopen";
   const answer = isErrno ? String(decision === "done" ? 0 : constants.errno[decision]) : decision;
   return ["decide", id, answer, change.path];

@@ -13,15 +13,17 @@ export interface Limits {
   readonly timeMs?: number;
 }
 
-export type LimitName = "processes" | "memory" | "time";
+type LimitName = "processes" | "memory" | "time";
 
-/** How each cap is held. `sampled` ends the run after the fact; the others are the kernel's. */
+/** How each limit is enforced. `sampled` ends the run after the fact, and the kernel enforces the others. */
 export interface LimitMethods {
   readonly processes: "rlimit" | "cgroup" | "sampled";
   readonly memory: "cgroup" | "sampled";
 }
 
-/** The machine's own root, whom the kernel exempts from RLIMIT_NPROC; not root of a user's namespace. */
+/**
+ * True for the machine's real root, which is exempt from RLIMIT_NPROC. False for root in a user namespace.
+ */
 function isRealRoot(): boolean {
   return process.getuid?.() === 0 && /^\s*0\s+0\s/m.test(readSetting("/proc/self/uid_map") ?? "0 0 ");
 }
@@ -38,7 +40,7 @@ export function canFreezeByCgroup(): boolean {
   return cgroupPlace("freezer") !== undefined;
 }
 
-/** Holds one run to its limits. */
+/** Enforces one run's limits on processes, memory and time, and owns its cgroups. */
 export class Limiter {
   readonly methods = limitMethods();
   readonly #limits: Limits;
@@ -55,32 +57,38 @@ export class Limiter {
     if (pids) this.#pids = limitCgroup(openCgroup(pids, serial), "pids", limits.processes);
     const memory = limits.memoryBytes !== undefined && cgroupPlace("memory");
     if (memory) this.#memory = limitCgroup(openCgroup(memory, serial), "memory", limits.memoryBytes);
-    // A process is in one cgroup of the unified hierarchy, so that which limits it must also freeze it.
+    // A process is in only one v2 cgroup, so the cgroup that limits it must also be the one that freezes it.
     const limiting = [this.#pids, this.#memory].find((cgroup) => cgroup?.unified);
     const freezer = !limiting && cgroupPlace("freezer");
     this.#freezer = freezer ? openCgroup(freezer, serial) : limiting;
   }
 
+  /** The folder of the cgroup that can freeze the sandbox, if there is one. */
   get freezer(): string | undefined {
     return this.#freezer?.folder;
   }
 
+  /** The files that the command must write to in order to join its cgroups. */
   get cgroups(): string[] {
-    return [this.#pids, this.#memory].flatMap((cgroup) => cgroup?.door ?? []);
+    return [this.#pids, this.#memory].flatMap((cgroup) => cgroup?.joinFile ?? []);
   }
 
-  /** Whether the kernel has killed a process for the memory limit. */
+  /** True if the kernel has killed a process for exceeding the memory limit. */
   get outOfMemory(): boolean {
     return this.#memory?.outOfMemory() ?? false;
   }
 
-  /** Calls `onExceeded` at every sample that finds the sandbox at `root` past a limit. `folders` are kept in memory. */
+  /**
+   * Samples the sandbox at `root`, and calls `onExceeded` each time that it is over a limit. `folders` are
+   * its tmpfs folders, whose content counts as memory. The kernel has no event for these totals, so this
+   * polls.
+   */
   watch(root: string, folders: readonly string[], onExceeded: (limit: LimitName) => void): void {
     const { processes, memoryBytes, timeMs } = this.#limits;
     const samplesProcesses = this.methods.processes === "sampled";
     if (!samplesProcesses && memoryBytes === undefined && timeMs === undefined) return;
 
-    // Opened now, since the command can lock or move the folders that lead to them.
+    // They are opened now, since the command can later chmod or move the folders that lead to them.
     if (memoryBytes !== undefined && !this.#memory)
       this.#openFolders = folders.map((folder) => openSync(root + folder, "r"));
     const began = performance.now();

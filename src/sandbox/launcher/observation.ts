@@ -1,18 +1,25 @@
+// The events that the launcher reports about the system calls made inside a sandbox.
 import type { constants } from "node:os";
 import type { Frame } from "./wire.js";
 
 export interface Caller {
-  /** The thread's, inside the sandbox. */
+  /** The id of the calling thread, inside the sandbox. */
   readonly pid: number;
-  /** The number of the last exec by its process or that one's ancestors; 0 unless the plan asks for it. */
+  /**
+   * The serial number of the last exec by this process or its ancestors. It is 0 unless the plan sets
+   * `lineage`.
+   */
   readonly lineage: number;
 }
 
-/** An attempt as the kernel showed it. Paths are best effort: another thread can change them afterwards. */
+/**
+ * A system call as the observer read it. Paths are best effort: another thread can change them afterwards.
+ */
 type Attempt =
   | {
       readonly kind: "exec";
       readonly path: string;
+      /** The lineage number that this exec starts. */
       readonly begins: number;
       readonly argv: readonly string[];
     }
@@ -23,9 +30,9 @@ type Attempt =
 export type Observation =
   | (Caller & Attempt)
   | { readonly kind: "decoy"; readonly path: string }
-  /** The warden sent no pulse for this long, and the tree was frozen until it did. */
+  /** The warden sent no heartbeat for this long, and the sandbox was frozen until it did. */
   | { readonly kind: "stalled"; readonly ms: number }
-  /** Every exec and change after this one was refused. */
+  /** Every exec and file change after this event was refused. */
   | { readonly kind: "restrained" };
 
 export type FileChange = Caller &
@@ -34,21 +41,23 @@ export type FileChange = Caller &
     | { readonly kind: "move"; readonly path: string; readonly to: string }
   );
 
-/** A change that waits for a decision. */
+/** A file change that waits for the warden's decision. */
 export interface Question {
   readonly change: FileChange;
-  /** The caller's program; empty if that cannot be told. */
+  /** The path of the calling program, or empty if it is unknown. */
   readonly program: string;
   /** The mode that a new file would get, before the umask. For a move, the flags of renameat2. */
   readonly mode: number;
 }
 
 /**
- * `done` reports success for a call that the warden has carried out, or that is to have no effect.
- * `reopen` makes an exclusive open return the existing file, emptied.
+ * The answer to a guarded change. `proceed` lets the call run, and an errno name fails it. `done` reports
+ * success for a call that the warden has carried out itself, or that should have no effect. `reopen` makes an
+ * exclusive open return the existing file, truncated.
  */
 export type Decision = "proceed" | "done" | "reopen" | keyof typeof constants.errno;
 
+/** Returns undefined for a frame that is not an observation. */
 export function observationIn(frame: Frame): Observation | undefined {
   const [kind, first = "", second, subject = "", detail = ""] = frame;
   const [pid, lineage] = [Number(first), Number(second)];

@@ -1,24 +1,30 @@
 import type { Mount } from "../boundary/view.js";
 import type { Frame } from "./wire.js";
 
-/** What the launcher is to build. */
+/** Describes the sandbox that the launcher should build. */
 export interface Plan {
   readonly command: readonly string[];
   readonly environment: Readonly<Record<string, string>>;
   readonly directory: string;
   readonly mounts: readonly Mount[];
-  /** A change under one of these paths, to a file of one of these bare names, or by that program waits for a decision. */
+  /**
+   * Paths and bare file names. A change under such a path, or to a file with such a name, waits for a
+   * decision.
+   */
   readonly guarded: readonly string[];
+  /** Every change by this program waits for a decision too. */
   readonly guardedProgram?: string | undefined;
+  /** The files to write to in order to join the run's cgroups. */
   readonly cgroups: readonly string[];
+  /** The limit on processes and threads. */
   readonly processes: number;
-  /** A cgroup v2 folder. Without one, the tree is frozen with ptrace. */
+  /** A cgroup v2 folder. Without one, the sandbox is frozen with ptrace. */
   readonly freezer?: string | undefined;
-  /** A severe call freezes the tree before its caller gets an answer. */
+  /** If set, a severe system call freezes the sandbox before the call returns. */
   readonly freezeOnSevere?: boolean;
-  /** Observations say which exec their process descends from. */
+  /** If set, observations say which exec their process descends from. */
   readonly lineage?: boolean;
-  /** The command's streams lead to this process, and are not the user's. */
+  /** If set, the command's standard streams are pipes to this process instead of the user's own. */
   readonly piped?: boolean;
 }
 

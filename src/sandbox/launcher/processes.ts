@@ -1,8 +1,9 @@
+// Inspects a sandbox's processes from outside, through the sandbox's own /proc.
 import { readdirSync } from "node:fs";
 import { basename } from "node:path";
 import { fieldOf, readSetting } from "../boundary/settings.js";
 
-const LOOKED_AT_MAX = 128;
+const SAMPLE_SIZE_MAX = 128;
 
 export interface Process {
   readonly pid: number;
@@ -10,14 +11,17 @@ export interface Process {
   readonly name: string;
 }
 
-/** Each process of the sandbox at `root` but its init, as a folder of /proc. */
+/** Lists the /proc folder of each process in the sandbox at `root`, except its init. */
 export function processesIn(root: string): string[] {
   return readdirSync(`${root}/proc`)
     .filter((name) => Number(name) > 1)
     .map((pid) => `${root}/proc/${pid}`);
 }
 
-/** The living processes, or some of them if they are many. None once the sandbox has ended. */
+/**
+ * Reads the live processes, or a randomly placed range of them if there are many. Returns none once the
+ * sandbox has ended.
+ */
 function sample(root: string): (Process & { readonly status: string })[] {
   let folders: string[];
   try {
@@ -25,8 +29,8 @@ function sample(root: string): (Process & { readonly status: string })[] {
   } catch {
     return [];
   }
-  const start = Math.floor(Math.random() * folders.length * Number(folders.length > LOOKED_AT_MAX));
-  return [...folders.slice(start), ...folders.slice(0, start)].slice(0, LOOKED_AT_MAX).flatMap((folder) => {
+  const start = Math.floor(Math.random() * folders.length * Number(folders.length > SAMPLE_SIZE_MAX));
+  return [...folders.slice(start), ...folders.slice(0, start)].slice(0, SAMPLE_SIZE_MAX).flatMap((folder) => {
     const status = readSetting(`${folder}/status`) ?? "";
     const name = /^Name:\t([^\n]*)\n(?:[^\n]*\n)?State:\t[^ZX]/.exec(status)?.[1];
     return name === undefined
@@ -39,12 +43,15 @@ export function listProcesses(root: string): Process[] {
   return sample(root).map(({ status, ...process }) => process);
 }
 
-/** A process inside that has a capability, or lacks the filter that every descendant of the command has. */
+/**
+ * Finds a process that has a capability, or lacks the seccomp filter that every descendant of the command
+ * inherits. Either would mean that confinement has failed.
+ */
 export function unconfinedProcess(root: string): Process | undefined {
   const init = readSetting(`${root}/proc/1/status`);
-  // An exiting process gives up its filter together with its memory.
-  const isFree = (status: string): boolean =>
+  // An exiting process loses its filter together with its memory, so one without VmSize is ignored.
+  const isUnconfined = (status: string): boolean =>
     /\nCapEff:\t0*[1-9a-f]/.test(status) ||
     (status.includes("\nVmSize:") && fieldOf(status, "Seccomp_filters") <= fieldOf(init, "Seccomp_filters"));
-  return init === undefined ? undefined : sample(root).find(({ status }) => isFree(status));
+  return init === undefined ? undefined : sample(root).find(({ status }) => isUnconfined(status));
 }

@@ -1,14 +1,15 @@
+// Measures a sandbox's tasks and memory, for machines on which no cgroup can limit them.
 import { statfsSync } from "node:fs";
 import { fieldOf, readSetting } from "../boundary/settings.js";
 import { processesIn } from "./processes.js";
 
 const TMPFS = 0x01021994;
 
-function kilobytes(text: string | undefined, ...names: string[]): number {
+function sumKilobyteFields(text: string | undefined, ...names: string[]): number {
   return 1024 * names.reduce((sum, name) => sum + fieldOf(text, name), 0);
 }
 
-/** Threads count, as they do for the kernel's own limits. */
+/** Counts processes and their threads, as the kernel's own limits do. */
 export function countTasks(root: string): number {
   return processesIn(root).reduce(
     (sum, folder) => sum + fieldOf(readSetting(`${folder}/status`), "Threads"),
@@ -16,23 +17,26 @@ export function countTasks(root: string): number {
   );
 }
 
-/** Whether what the processes have mapped, with what the open private `folders` hold, comes to more than `limit`. */
+/**
+ * True if the processes' memory plus the content of the tmpfs `folders` (open descriptors) exceeds `limit`
+ * bytes.
+ */
 export function exceedsMemory(root: string, folders: readonly number[], limit: number): boolean {
-  let room = limit;
+  let bytesLeft = limit;
   for (const folder of folders) {
     const { type, blocks, bfree, bsize } = statfsSync(`/proc/self/fd/${folder}`);
-    if (type === TMPFS) room -= (blocks - bfree) * bsize;
+    if (type === TMPFS) bytesLeft -= (blocks - bfree) * bsize;
   }
   const resident = processesIn(root).map((folder) => ({
     folder,
-    bytes: kilobytes(readSetting(`${folder}/status`), "RssAnon", "RssShmem", "VmSwap"),
+    bytes: sumKilobyteFields(readSetting(`${folder}/status`), "RssAnon", "RssShmem", "VmSwap"),
   }));
-  if (resident.reduce((sum, { bytes }) => sum + bytes, 0) <= room) return false;
+  if (resident.reduce((sum, { bytes }) => sum + bytes, 0) <= bytesLeft) return false;
 
-  // That counted a page once for each process that shares it. The exact figure is slower to get.
+  // RSS counts a shared page once for each process. PSS is exact but slower, so it is read only now.
   const shares = resident.map(({ folder, bytes }) => {
     const rollup = readSetting(`${folder}/smaps_rollup`);
-    return rollup ? kilobytes(rollup, "Pss_Anon", "Pss_Shmem", "SwapPss") : bytes;
+    return rollup ? sumKilobyteFields(rollup, "Pss_Anon", "Pss_Shmem", "SwapPss") : bytes;
   });
-  return shares.reduce((sum, bytes) => sum + bytes, 0) > room;
+  return shares.reduce((sum, bytes) => sum + bytes, 0) > bytesLeft;
 }

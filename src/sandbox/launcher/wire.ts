@@ -1,6 +1,6 @@
 import { encodePath } from "../../base/paths.js";
 
-/** A name and its fields. native/wire.h describes the encoding. */
+/** One message to or from a native program: a name, then its fields. native/wire.h describes the encoding. */
 export type Frame = readonly string[];
 
 export function encodeFrame(frame: Frame): Buffer {
@@ -10,7 +10,7 @@ export function encodeFrame(frame: Frame): Buffer {
   return bytes;
 }
 
-/** Reads no further than its consumer has got, which is how a slow ledger slows the agent. */
+/** Reads only as fast as its consumer, which is how a slow ledger slows the agent down. */
 export async function* decodeFrames(chunks: AsyncIterable<Buffer>): AsyncGenerator<Frame> {
   let rest: Buffer = Buffer.alloc(0);
   for await (const chunk of chunks) {

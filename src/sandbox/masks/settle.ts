@@ -9,7 +9,7 @@ import { entriesIn, isWithin } from "../../base/paths.js";
 import { checkedJson, readStored } from "../../base/stored.js";
 import { shellWord } from "../../base/words.js";
 import type { Quarantined } from "../../record/events.js";
-import { rewriteInPlace } from "../launcher/rewrite.js";
+import { rewriteInPlace } from "../launcher/cover.js";
 import { type MaskOrder, MaskSettler } from "../workspace/masked-files.js";
 import { discardCopies } from "../workspace/private-copies.js";
 import { liveSweepOrders } from "../workspace/run-marks.js";

@@ -9,7 +9,10 @@ import type { FileView } from "../boundary/view.js";
 import { linksWithin } from "./links.js";
 import type { HostProfile } from "./model.js";
 
-/** Gives the agent its folder of settings. Call it once all is granted. */
+/**
+ * Builds the agent's settings folder inside the sandbox, and shows its program. Call it after all other
+ * grants.
+ */
 export function furnishProfile(
   view: FileView,
   { home, agent }: Setting,
@@ -32,8 +35,9 @@ export function furnishProfile(
 }
 
 /**
- * Those that the user made: right in that folder, or into its like among their dotfiles. One that came with a
- * stranger's skill could lead to anything.
+ * Finds the links under `folder` that the user probably made: those directly in it, and those that lead into
+ * a folder of the same name, as in a dotfiles repository. Other links are not followed, because one that came
+ * with a third party's skill could lead anywhere.
  */
 function usersLinks(folder: string): string[] {
   const { real } = tracePath(folder);
@@ -43,8 +47,9 @@ function usersLinks(folder: string): string[] {
 }
 
 /**
- * Package managers lay a program's native part beside its package, anywhere in the outermost `node_modules`. What
- * shows already is left out, since a grant would make a toolchain's writable layer read-only.
+ * The paths to show so that the agent's program runs. That includes the whole outermost `node_modules`, since
+ * package managers may put a program's native part anywhere in it. Paths that are already visible are left
+ * out, because granting one would make a toolchain's writable overlay read-only.
  */
 function programPaths(name: string, view: FileView): string[] {
   const [program] = onPath(name);

@@ -1,18 +1,26 @@
+// Keeps a sandboxed coding agent from reading the user's logins, and from changing what the user's agents
+// run.
 import { LoricaError } from "../../base/errors.js";
 import { isWithin, linksIn, tracePath } from "../../base/paths.js";
 import type { FileView } from "../boundary/view.js";
 import { linksWithin } from "./links.js";
 import type { HostProfile } from "./model.js";
 
-/** Not the folder that has a stand-in, nor one that holds the workspace, as when a host keeps its worktrees there. */
+/**
+ * Lists the agents' settings and login paths to hide. It leaves out the profile's own folder, which is
+ * replaced anyway, and any folder that contains the workspace, as when a host keeps its worktrees there.
+ */
 export function hiddenBy({ hidden, folder }: HostProfile, workspace: string): string[] {
   const own = tracePath(folder).real;
   return hidden.filter((path) => tracePath(path).real !== own && !isWithin(workspace, tracePath(path).real));
 }
 
-/** What the user's agents run from their own settings, with the links in it. Throws if the workspace is among that. */
+/**
+ * Lists the paths that the user's agents run code from, including the links in them. Throws if the workspace
+ * is inside one.
+ */
 export function guardedBy({ guarded, hidden }: HostProfile, workspace: string): string[] {
-  // These are often links into a repository of dotfiles, which may be this very workspace.
+  // These are often links into a dotfiles repository, which may be the workspace itself.
   const paths = [...guarded, ...linksWithin(guarded)];
   const isSettings =
     hidden.some((path) => tracePath(path).real === workspace) ||
@@ -20,13 +28,15 @@ export function guardedBy({ guarded, hidden }: HostProfile, workspace: string): 
   if (isSettings)
     throw new LoricaError(
       "WORKSPACE_REFUSED",
-      "the current folder holds what a coding agent runs at its start, outside the sandbox too",
+      "the current folder holds files that a coding agent runs when it starts, even outside the sandbox",
       "run from a project's folder, or work on a copy",
     );
   return paths;
 }
 
-/** Makes read-only what the user's agents run from their own settings. `guarded` is from `guardedBy`. */
+/**
+ * Makes read-only the paths that the user's agents run code from. `guarded` comes from `listGuardedSettings`.
+ */
 export function protectUserSettings(
   view: FileView,
   { hidden }: HostProfile,

@@ -4,10 +4,10 @@ import { LoricaError } from "../../base/errors.js";
 import { entryAt, tracePath } from "../../base/paths.js";
 
 const FOLDERS_MAX = 50_000;
-/** What a package manager or git has put there leads nowhere else. */
-const PASSED_OVER = ["node_modules", ".git", ".venv"];
+/** These are not searched, since links made by a package manager or git do not lead elsewhere. */
+const SKIPPED = ["node_modules", ".git", ".venv"];
 
-/** The symbolic links at any depth under `paths`, and under what those lead to. */
+/** Finds the symbolic links at any depth under `paths`, and under the targets of those links. */
 export function linksWithin(paths: readonly string[]): string[] {
   const links: string[] = [];
   const folders = new Set(paths.map((path) => tracePath(path).real));
@@ -18,7 +18,7 @@ export function linksWithin(paths: readonly string[]): string[] {
         `your agents' settings lead to over ${FOLDERS_MAX} folders, such as ${folder}`,
         "remove the link that leads there",
       );
-    for (const entry of entriesOf(folder).filter(({ name }) => !PASSED_OVER.includes(name))) {
+    for (const entry of entriesOf(folder).filter(({ name }) => !SKIPPED.includes(name))) {
       const path = join(folder, entry.name);
       if (entry.isSymbolicLink()) links.push(path);
       if (entry.isSymbolicLink() || entry.isDirectory()) folders.add(tracePath(path).real);
@@ -27,6 +27,7 @@ export function linksWithin(paths: readonly string[]): string[] {
   return links;
 }
 
+/** Lists a folder, following links. Returns no entries for a non-folder, and throws if it cannot be read. */
 export function entriesOf(folder: string): Dirent[] {
   return entryAt(tracePath(folder).real)?.isDirectory() ? readdirSync(folder, { withFileTypes: true }) : [];
 }

@@ -1,28 +1,35 @@
 import type { PolicyAdditions } from "../../policy/constitution/amend.js";
 import type { Login } from "../egress/routes/route.js";
 
-/** What a known agent needs of a run. */
+/** Describes what a known coding agent (a "host", such as Claude Code or Codex) needs from its sandbox. */
 export interface HostProfile {
   readonly name: string;
-  /** What it adds to the constitution. The caller applies this with `amendPolicy` before the run starts. */
+  /**
+   * What the profile adds to the constitution. The caller applies this with `amendPolicy` before the run
+   * starts.
+   */
   readonly policy: PolicyAdditions;
-  /** In place of the one that the user typed. */
+  /** The command to run, in place of the one that the user typed. */
   readonly command: readonly string[];
   readonly variables: Readonly<Record<string, string>>;
-  /** The user's folder of settings. The agent gets a stand-in, which ends with the run. */
+  /** The user's settings folder. The agent gets a temporary folder in its place. */
   readonly folder: string;
-  /** Entries of the stand-in: the user's own, to read; folders that last between runs; and files to start with. */
+  /** Entries of that folder that show the user's own files, read-only. */
   readonly shown: readonly string[];
+  /** Subfolders of that folder that belong to the agent and persist between its runs. */
   readonly kept: readonly string[];
+  /** Files that the folder starts with, by name, with their content. */
   readonly seeds: Readonly<Record<string, string>>;
-  /** What it needs to read besides. */
+  /** Other paths that the agent needs to read. */
   readonly readable: readonly string[];
-  /** Files that the agent cannot change, by their paths under `OWN_FOLDER`. */
+  /** Read-only files to create, by their paths under `OWN_FOLDER`, with their content. */
   readonly fixed: Readonly<Record<string, string>>;
-  /** Where any known agent keeps the user's settings and logins. */
+  /** The paths at which any known agent keeps the user's settings and logins. They are hidden. */
   readonly hidden: readonly string[];
-  /** What those agents run from there. It cannot be changed, and nor can what links within it lead to. */
+  /**
+   * The paths there that those agents run code from. They are read-only, as are the targets of links in them.
+   */
   readonly guarded: readonly string[];
-  /** By the name of their route. */
+  /** The sign-ins for credential routes, by the name of the route. */
   readonly logins: ReadonlyMap<string, Login>;
 }

@@ -1,5 +1,6 @@
-// What coding agents run from a project when they start. It is guarded in every run, with a profile or without,
-// because any command can plant a file for the agent that the user starts next, outside the sandbox.
+// Start-up files are the files in a project that a coding agent runs when it starts. They are guarded in
+// every run, with or without a profile, because any command could plant one for an agent that the user later
+// starts unconfined.
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { entryAt, isWithin, tracePath } from "../../base/paths.js";
@@ -8,8 +9,9 @@ import type { StartupNames } from "../workspace/startup-triggers.js";
 import type { Survey } from "../workspace/survey.js";
 import { entriesOf } from "./links.js";
 
-/** The entries of an agent's folder that it reads settings from, and those that it loads programs and prompts from. */
+/** The entries of an agent's folder that it reads settings from. */
 export const AGENT_SETTINGS = ["settings.json", "settings.local.json", "config.toml", "hooks.json"];
+/** The entries of an agent's folder that it loads programs and prompts from. */
 export const AGENT_EXTENSIONS = ["hooks", "agents", "commands", "skills", "plugins", "rules"];
 
 export const AGENT_STARTUP: StartupNames = {
@@ -26,12 +28,18 @@ function inAgentFolder(folder: string): string[] {
   return [...AGENT_SETTINGS, ...AGENT_EXTENSIONS].map((entry) => join(folder, entry));
 }
 
-/** The agents' folders in the home folder. They also hold transcripts, which change all the time and run nothing. */
+/**
+ * The agents' folders in the home folder. They get narrower rules because they also contain transcripts,
+ * which change all the time and run nothing.
+ */
 function usersFolders(): string[] {
   return AGENT_STARTUP.folders.map((name) => tracePath(join(homedir(), name)).real);
 }
 
-/** The start-up files that the policy makes writable by name. A link to another one does not count. */
+/**
+ * The start-up files that the policy makes writable by name. A link to a different start-up file does not
+ * count.
+ */
 function allowedByName({ profile, constitution }: Setting): string[] {
   const { folders, files } = AGENT_STARTUP;
   const isStartup = (path: string): boolean =>
@@ -43,13 +51,16 @@ function allowedByName({ profile, constitution }: Setting): string[] {
   });
 }
 
-/** What the sweep at the end of this run looks for. */
+/** The names that the end-of-run sweep looks for, and the paths that it exempts. */
 export function startupNames(setting: Setting): StartupNames {
   const exempt = setting.profile ? [] : [...allowedByName(setting), ...usersFolders()];
   return { ...AGENT_STARTUP, exempt };
 }
 
-/** What a coding agent would run from the workspace when it starts, whether or not it exists yet. */
+/**
+ * Lists the paths that a coding agent would run from the workspace at start-up, whether or not they exist
+ * yet.
+ */
 export function startupPaths(setting: Setting, { startupFiles }: Survey): string[] {
   const { folders, checkouts, files } = AGENT_STARTUP;
   const own = setting.profile ? [] : usersFolders();
@@ -60,7 +71,8 @@ export function startupPaths(setting: Setting, { startupFiles }: Survey): string
       ...inAgentFolder(folder),
       ...entriesOf(folder).flatMap(({ name }) => (checkouts.includes(name) ? [] : join(folder, name))),
     ]);
-  // A missing file in an editor's folder is left to the sweep, so that the folder itself stays the agent's to change.
+  // A missing file in an editor's folder is left to the sweep, so that the agent can still change that
+  // folder.
   const single = files.flatMap((name) => {
     const path = join(setting.workspace, name);
     return name.includes("/") && !entryAt(path) ? [] : path;

@@ -1,4 +1,4 @@
-// Puts the user's settings into the sandbox, without their credentials.
+// Copies the user's toolchain settings into the sandbox, without their credentials.
 import { basename, dirname, join } from "node:path";
 import { entryAt } from "../../base/paths.js";
 import { redactText } from "../../base/secrets.js";
@@ -13,6 +13,7 @@ import { TOOLCHAINS } from "./table.js";
 import { readText, type UserFile, type UserTools } from "./user.js";
 
 export class SettingsCarrier {
+  /** Variables to add to the command's environment. */
   readonly variables: Record<string, string> = {};
   readonly notes: string[] = [];
 
@@ -24,21 +25,21 @@ export class SettingsCarrier {
 
   carry(): void {
     for (const toolchain of TOOLCHAINS) {
-      for (const file of toolchain.settings ?? []) this.#carryFiles(toolchain, file);
+      for (const file of toolchain.settings ?? []) this.#copyFiles(toolchain, file);
       for (const template of toolchain.scrubbed ?? []) this.#scrub(template, withoutLogins);
       for (const template of toolchain.redacted ?? [])
         this.#scrub(template, (text) => redactText(withoutLogins(text), []));
       for (const [template, content] of Object.entries(toolchain.files ?? {}))
         this.#create(this.folders.inside(template), content);
       for (const [template, target] of Object.entries(toolchain.links ?? {})) {
-        const place = this.#freePlace(this.folders.inside(template));
+        const place = this.#findFreePath(this.folders.inside(template));
         if (place) this.view.link(place, target);
       }
       this.#setVariables(toolchain);
     }
   }
 
-  #carryFiles(toolchain: Toolchain, file: SettingsFile): void {
+  #copyFiles(toolchain: Toolchain, file: SettingsFile): void {
     const { write } = CODECS[file.format];
     const forced = { ...file.sets, ...this.#pins(file) };
     const isForced = Object.keys(forced).length > 0;
@@ -51,12 +52,12 @@ export class SettingsCarrier {
       const content = write({ ...tree, ...forced });
       const real = this.user.realPath(path);
       if (this.#mayReplace(path)) this.view.replace(real, content);
-      // A tool's folder may have moved, and its settings go with it.
+      // If the tool's folder was relocated inside the sandbox, its settings are written there too.
       const template = file.paths.find((candidate) => this.user.locations.path(candidate) === path);
       const moved = template && this.folders.inside(template);
       if (wasRead || isForced)
         for (const place of new Set([path, moved ?? path])) this.#create(place, content);
-      if (["read", "write"].includes(this.view.accessTo(real))) continue; // The run has the file itself.
+      if (["read", "write"].includes(this.view.accessTo(real))) continue; // The run sees the original file.
       this.#showCertificates(userFile, file);
       if (error) this.notes.push(`the settings in ${path} do not apply in the sandbox: ${error}`);
       for (const key of new Set(withheld))
@@ -64,7 +65,10 @@ export class SettingsCarrier {
     }
   }
 
-  /** Where the policy shows the user's own file, which cannot take a pin, variables do its work. */
+  /**
+   * Returns the settings that pin a tool's folders. If the policy shows the user's own file, they cannot be
+   * added to it, so environment variables are set instead.
+   */
   #pins({ pins = {}, paths: [template = ""] }: SettingsFile): Record<string, string> {
     const file = this.user.locations.path(template);
     const entries = Object.entries(pins).flatMap(([key, name]) => {
@@ -77,7 +81,10 @@ export class SettingsCarrier {
     return Object.fromEntries(entries);
   }
 
-  /** Only a trusted file can make another readable, and only one that holds certificates and no private key. */
+  /**
+   * Shows the certificate files that a settings file names. The settings file must be trusted, and the named
+   * file must contain certificates and no private key, so that this cannot be used to expose a secret.
+   */
   #showCertificates({ path, isTrusted, settings }: UserFile, file: SettingsFile): void {
     for (const { key, value } of settings.filter((setting) => matchesKey(file.certificates, setting.key))) {
       const named = this.user.locations.expand(value);
@@ -92,24 +99,29 @@ export class SettingsCarrier {
     }
   }
 
+  /** Shows a cleaned copy in place of each file that matches `template`, if `clean` changes its text. */
   #scrub(template: string, clean: (text: string) => string): void {
     for (const path of this.user.locations.existing(template)) {
       const real = this.user.realPath(path);
       if (!this.#mayReplace(path) || !entryAt(real)?.isFile()) continue;
       const text = textOf(real);
       const cleaned = clean(text ?? "");
-      // The copy also shows at a path of its own, which hiding the file would not cover.
-      if (cleaned !== text) this.view.replace(real, this.user.circumstances.isDenied(real) ? "" : cleaned);
+      // A denied file gets an empty copy, because the copy is also visible at its own path, which is not
+      // hidden.
+      if (cleaned !== text) this.view.replace(real, this.user.context.isDenied(real) ? "" : cleaned);
     }
   }
 
-  /** Through a link of its own, an agent could have any file of a toolchain emptied in later runs. */
+  /**
+   * False for a path behind a link that an agent could have made. With such a link, it could have any file of
+   * a toolchain emptied in later runs.
+   */
   #mayReplace(path: string): boolean {
     return this.user.isDirect(path) && this.folders.showsUsers(this.user.realPath(path));
   }
 
   #setVariables(toolchain: Toolchain): void {
-    const { environment } = this.user.circumstances;
+    const { environment } = this.user.context;
     for (const [name, value] of Object.entries(toolchain.variables ?? {}))
       if (environment[name] === undefined) this.variables[name] = value;
     const routed = this.user.routed(toolchain);
@@ -121,12 +133,12 @@ export class SettingsCarrier {
   }
 
   #create(path: string | undefined, content: string): void {
-    const place = this.#freePlace(path);
+    const place = this.#findFreePath(path);
     if (place) this.view.place({ kind: "file", path: place, argument: content }, "private");
   }
 
-  /** The real path at which to make `path`, unless the host's own shows there. */
-  #freePlace(path: string | undefined): string | undefined {
+  /** Returns the real path at which to create `path`, or undefined if a host file is visible there. */
+  #findFreePath(path: string | undefined): string | undefined {
     if (!path || !this.user.isDirect(dirname(path))) return undefined;
     const place = join(this.folders.follow(dirname(path)), basename(path));
     if (!this.folders.isFree(place)) return undefined;
@@ -135,7 +147,7 @@ export class SettingsCarrier {
   }
 }
 
-/** Undefined if it is no small, readable text file. */
+/** Returns undefined unless the path is a small, readable text file. */
 function textOf(real: string): string | undefined {
   try {
     return entryAt(real)?.isFile() ? readText(real) : undefined;

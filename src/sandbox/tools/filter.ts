@@ -1,5 +1,6 @@
-// Decides which of a user's settings may enter the sandbox. A value passes only if the table lists its key, or if it is
-// true or false. Logins are then taken out of URLs, and a value that still looks secret is left out.
+// Decides which of a user's settings may enter the sandbox. A value passes only if the toolchain table lists
+// its key, or if it is a boolean. Logins are then removed from URLs, and a value that still looks secret is
+// dropped.
 
 import { containsSecret, isSecretName } from "../../base/secrets.js";
 import { hasLogin, withoutLogins } from "../../base/urls.js";
@@ -13,22 +14,25 @@ export interface Setting {
 
 export interface Filtered {
   readonly tree: Tree;
-  /** Every text in `tree`. */
+  /** Every string value in `tree`, with its key. */
   readonly settings: readonly Setting[];
   /** Listed keys that were left out because their values look secret. */
   readonly withheld: readonly string[];
-  /** Whether the user's own file has a registry with a login in its URL. */
+  /** True if the user's original file has a registry with a login in its URL. */
   readonly hadLogin: boolean;
 }
 
-export interface Conditions {
-  /** Whether the file may move folders: no agent can have written it. */
+interface FilterOptions {
+  /** True if no agent can have written the file. Only then may it relocate folders. */
   readonly isTrusted: boolean;
-  /** The upstreams of the credential routes that take the place of this tool's registry. */
+  /** The upstream URLs of the credential routes that replace this tool's registry. */
   readonly routed: readonly string[];
 }
 
-/** Keys that switch logins on, such as `always-auth`, count as secret too: without the login they would fail. */
+/**
+ * True for a harmless boolean setting. Keys that turn logins on, such as `always-auth`, are excluded, since
+ * they would fail without the login.
+ */
 function isSwitch(key: string, value: unknown): boolean {
   return /^(?:true|false)$/i.test(String(value)) && /^[\w.-]+$/.test(key) && !isSecretName(key);
 }
@@ -42,6 +46,7 @@ export function registryKeys({
   return [...defaultRegistry, ...otherRegistries, ...registriesIfUrl];
 }
 
+/** True if `key` matches one of the patterns, whose syntax model.ts describes. */
 export function matchesKey(patterns: readonly string[] | undefined, key: string): boolean {
   if (!patterns?.length) return false;
   const sources = patterns.map((pattern) =>
@@ -61,7 +66,7 @@ export function withoutRouted(list: string, routed: readonly string[]): string {
 export function filterSettings(
   parsed: unknown,
   file: SettingsFile,
-  { isTrusted, routed }: Conditions,
+  { isTrusted, routed }: FilterOptions,
 ): Filtered {
   const { keys = [], defaultRegistry = [], otherRegistries = [], certificates = [], moves = {} } = file;
   const listed = [
@@ -104,7 +109,8 @@ export function filterSettings(
       const entries = Object.entries(value)
         .map(([name, member]) => [name, filter(member, key ? `${key}.${name}` : name)] as const)
         .filter(([, member]) => member !== undefined);
-      const lostUrl = "url" in value && !entries.some(([name]) => name === "url"); // The rest is of no use then.
+      // The rest is of no use then.
+      const lostUrl = "url" in value && !entries.some(([name]) => name === "url");
       return entries.length > 0 && !lostUrl ? Object.fromEntries(entries) : undefined;
     }
     hadLogin ||= typeof value === "string" && hasLogin(value) && matchesKey(registries, key);

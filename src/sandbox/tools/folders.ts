@@ -1,5 +1,6 @@
-// Mounts the toolchains' folders where they are outside, so that the paths which tools record stay valid on both sides.
-// No mount here lets a run write to the user's files: each is the agent's own folder, or an overlay above the user's.
+// Mounts the toolchains' folders at the same paths as outside, so that the paths which tools record stay
+// valid on both sides. No mount here lets a run write to the user's files: each is read-only, a tmpfs, the
+// agent's own folder, or an overlay.
 import { constants } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative } from "node:path";
@@ -13,25 +14,31 @@ import { TOOLCHAINS } from "./table.js";
 import type { UserTools } from "./user.js";
 
 /** Where a cache goes when its usual place is read-only. */
-const ELSEWHERE = `${OWN_FOLDER}/cache`;
+const RELOCATED_CACHES = `${OWN_FOLDER}/cache`;
 
-export interface Terms {
-  /** The real path of the folder whose sole entry holds the agent's caches. */
+interface ToolFolderOptions {
+  /** The real path of the folder whose only entry contains the agent's caches. */
   readonly holder: string;
   /** The real paths that the policy grants. */
   readonly granted: readonly string[];
-  /** Which of the user's folders show: `programs` includes downloads, and `caches` includes both. */
+  /** Which of the user's folders are visible. `programs` includes downloads, and `caches` includes both. */
   readonly shows: "nothing" | "programs" | "caches";
-  /** The most that a folder in memory may hold, in bytes. */
+  /** The size limit of each tmpfs, in bytes. */
   readonly scratchBytes: number | undefined;
 }
 
+/**
+ * What is mounted at a path: an empty tmpfs (`scratch`), the user's programs, read-only or under a temporary
+ * overlay (`program`), the user's cache under a persistent overlay (`layered`), or the agent's own cache
+ * (`own`).
+ */
 type Placed =
   { readonly kind: "scratch" | "program" | "layered" } | { readonly kind: "own"; readonly name: string };
 
 interface Cache {
   readonly name: string;
   readonly template: string;
+  /** True if the user's cache is visible beneath the agent's. */
   readonly showsUsers: boolean;
 }
 
@@ -47,22 +54,24 @@ export class ToolFolders {
   constructor(
     private readonly view: FileView,
     private readonly user: UserTools,
-    private readonly terms: Terms,
+    private readonly options: ToolFolderOptions,
   ) {
-    this.#size = String(terms.scratchBytes ?? "");
+    this.#size = String(options.scratchBytes ?? "");
   }
 
   provide(): void {
     const { locations } = this.user;
-    const { onPath } = this.user.circumstances;
+    const { onPath } = this.user.context;
     const caches = TOOLCHAINS.flatMap((toolchain) => this.#cachesOf(toolchain));
-    for (const cache of caches) this.#makeRoomFor(cache);
-    const listed = this.terms.shows === "nothing" ? [] : TOOLCHAINS.flatMap(({ programs = [] }) => programs);
+    for (const cache of caches) this.#relocateIfReadOnly(cache);
+    const listed =
+      this.options.shows === "nothing" ? [] : TOOLCHAINS.flatMap(({ programs = [] }) => programs);
     const programs = listed
       .flatMap((template) => locations.existing(template))
       .filter((path) => this.#mayShow(path));
 
-    // The outer folders come first, since what an inner one needs depends on them. At one path, so does a cache.
+    // Outer folders are mounted first, since inner ones depend on them. At the same path, a cache comes
+    // first.
     const steps = [
       ...caches.map((cache) =>
         this.#step(this.inside(cache.template), (real) => this.#placeCache(real, cache)),
@@ -81,34 +90,40 @@ export class ToolFolders {
       if (real && this.showsUsers(real) && this.#isPrivate(real)) this.#placeScratch(real);
     }
     for (const template of listed) this.#pointTo(template);
-    this.#holdWaysToWritable();
+    this.#pinParentsOfWritable();
   }
 
-  /** Where a template leads inside the sandbox. */
+  /** Resolves a path template as it applies inside the sandbox, where some folders are relocated. */
   inside(template: string): string | undefined {
     return this.user.locations.path(template, this.#moved);
   }
 
-  /** Whether the user's own file shows at a real path because it lies in a toolchain, and not by the policy. */
+  /**
+   * True if the user's own file is visible at this real path as part of a toolchain, and not through the
+   * policy.
+   */
   showsUsers(real: string): boolean {
     const kind = this.#placedAt(real)?.placed.kind;
     return (kind === "program" || kind === "layered") && !this.#isGranted(real);
   }
 
-  /** Whether a file can be made at a real path without covering or changing one of the host's. */
+  /** True if a file can be created at this real path without covering or changing a host file. */
   isFree(real: string): boolean {
     const kind = this.#placedAt(real)?.placed.kind;
     return this.#isPrivate(real) && kind !== "program" && kind !== "layered" && !this.view.isFixed(real);
   }
 
-  /** Repeats inside the links that lead to `path`, and returns its real path. */
+  /** Recreates inside the sandbox the links that lead to `path`, and returns its real path. */
   follow(path: string): string {
     const { real, links } = this.user.locations.trace(path);
     for (const link of links) this.view.link(link.path, link.target);
     return real;
   }
 
-  /** Keeps the folders between one of these scratch folders and `real` writable; the view would make them read-only. */
+  /**
+   * Keeps the folders between an enclosing scratch folder and `real` writable. The view would make them
+   * read-only.
+   */
   openWayTo(real: string): void {
     const above = this.#placedAt(dirname(real));
     if (above?.placed.kind !== "scratch" || this.#isInDotFolder(real)) return;
@@ -118,7 +133,7 @@ export class ToolFolders {
     }
   }
 
-  /** Lets a run write, for its own duration, to a folder that was granted for reading and lies among the programs. */
+  /** Puts a temporary overlay on a read-only folder among the user's programs. Returns whether it did. */
   reopen(real: string): boolean {
     if (!this.showsUsers(real) || this.view.accessTo(dirname(real)) !== "private") return false;
     this.#placeLayer(real, "program");
@@ -127,7 +142,7 @@ export class ToolFolders {
 
   #cachesOf(toolchain: Toolchain): Cache[] {
     const { caches = {}, downloads = {}, ownCaches = {} } = toolchain;
-    const { shows } = this.terms;
+    const { shows } = this.options;
     const isWanted =
       shows === "caches" &&
       Object.values(caches).some((template) => this.user.locations.existing(template).length > 0);
@@ -155,8 +170,11 @@ export class ToolFolders {
     return path && (isChecked || this.user.isDirect(path)) ? [{ real: this.follow(path), place }] : [];
   }
 
-  /** A cache whose folder the policy or the system shows read-only is layered there if it may be, and moved if not. */
-  #makeRoomFor({ template, showsUsers }: Cache): void {
+  /**
+   * Handles a cache whose usual folder is read-only because of the policy or the system. It gets an overlay
+   * there if that is allowed, and is relocated otherwise.
+   */
+  #relocateIfReadOnly({ template, showsUsers }: Cache): void {
     const name = headOf(template);
     const folder = name && this.user.locations.path(`{${name}}`);
     const variables = name ? variablesOf(name) : [];
@@ -166,14 +184,17 @@ export class ToolFolders {
     if (this.user.isDirect(folder) ? access !== "read" : access === "write") return;
 
     const isWhole = template === `{${name}}`;
-    const stays = showsUsers && (isWhole || this.terms.shows === "caches") && this.#mayLayer(folder);
-    const path = stays ? folder : join(ELSEWHERE, name);
+    const stays = showsUsers && (isWhole || this.options.shows === "caches") && this.#mayLayer(folder);
+    const path = stays ? folder : join(RELOCATED_CACHES, name);
     if (!stays) this.#moved.set(name, path);
     else if (!isWhole) this.#placeLayer(real, "program");
     for (const variable of variables) this.variables[variable] = path;
   }
 
-  /** Programs under the user's cache folder must still be found when that folder's variable leads elsewhere. */
+  /**
+   * Sets a tool's variables so that it still finds its programs in the user's cache folder after
+   * XDG_CACHE_HOME has been relocated.
+   */
   #pointTo(template: string): void {
     const { locations } = this.user;
     const name = headOf(template);
@@ -187,15 +208,15 @@ export class ToolFolders {
     const above = this.#placedAt(real);
     if (above?.placed.kind === "layered" || above?.path === real || isShared(real)) return;
     if (this.view.accessTo(real) === "write") return;
-    // Within a folder that the agent keeps, its cache is already a part of that.
+    // A cache inside one of the agent's own folders is already stored as part of that folder.
     const kept =
       above?.placed.kind === "own" ? join(above.placed.name, relative(above.path, real)) : undefined;
     if (showsUsers && this.#mayLayer(real))
-      this.#placeLayer(real, "layered", [this.terms.holder, kept ?? name]);
+      this.#placeLayer(real, "layered", [this.options.holder, kept ?? name]);
     else if (!kept && this.#isPrivate(real)) {
       this.openWayTo(real);
       this.view.place(
-        { kind: "write-sole-entry", path: real, argument: this.terms.holder, details: [name] },
+        { kind: "write-sole-entry", path: real, argument: this.options.holder, details: [name] },
         "private",
       );
       this.#placed.set(real, { kind: "own", name });
@@ -214,7 +235,8 @@ export class ToolFolders {
   }
 
   #placeOnPath(real: string): void {
-    if (this.view.accessTo(real) !== "read") this.#placeProgram(real); // Otherwise it is the system's, or Lorica's.
+    // A path that is already readable belongs to the system or to Lorica.
+    if (this.view.accessTo(real) !== "read") this.#placeProgram(real);
   }
 
   #placeState(real: string): void {
@@ -231,7 +253,7 @@ export class ToolFolders {
 
   #placeLayer(real: string, kind: "program" | "layered", kept: readonly string[] = []): void {
     this.openWayTo(real);
-    // The argument equals the path, which tells the view that the host's files show here and can be hidden.
+    // An argument equal to the path tells the view that host files are visible here and can be hidden.
     this.view.place(
       { kind: "write-layered", path: real, argument: real, details: [this.#size, ...kept] },
       "private",
@@ -249,8 +271,10 @@ export class ToolFolders {
     this.#placed.set(real, { kind: "scratch" });
   }
 
-  /** The folders that lead to a writable mount must be mounts, or renaming one would falsify the observer's paths. */
-  #holdWaysToWritable(): void {
+  /**
+   * Turns the folders above each writable mount into mounts. Renaming one would falsify the observer's paths.
+   */
+  #pinParentsOfWritable(): void {
     for (const folder of this.view.writable.flatMap((path) => ancestors(path).reverse())) {
       if (this.view.accessTo(folder) === "private" && !this.view.isFixed(folder)) this.#mountScratch(folder);
     }
@@ -258,7 +282,7 @@ export class ToolFolders {
 
   #mayShow(path: string): boolean {
     const real = this.user.realPath(path);
-    return this.user.isDirect(path) && !isShared(real) && !this.user.circumstances.isDenied(real);
+    return this.user.isDirect(path) && !isShared(real) && !this.user.context.isDenied(real);
   }
 
   #mayLayer(path: string): boolean {
@@ -266,7 +290,7 @@ export class ToolFolders {
   }
 
   #isGranted(real: string): boolean {
-    return this.terms.granted.some((granted) => isWithin(real, granted));
+    return this.options.granted.some((granted) => isWithin(real, granted));
   }
 
   #isPrivate(real: string): boolean {
@@ -286,7 +310,10 @@ export class ToolFolders {
   }
 }
 
-/** A variable may name a folder that holds far more than one tool's files. */
+/**
+ * True for a folder that contains far more than one tool's files. A tool's variable may point at such a
+ * folder.
+ */
 function isShared(real: string): boolean {
   return isCrowded(real) || [...SCRATCH_FOLDERS, ...KERNEL_FOLDERS, ...SYSTEM_FOLDERS, "/var"].includes(real);
 }

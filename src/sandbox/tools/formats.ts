@@ -2,6 +2,7 @@
 import { createRequire } from "node:module";
 import type { Format } from "./model.js";
 
+/** The parsed content of a settings file. */
 export type Tree = Record<string, unknown>;
 
 interface Codec {
@@ -25,7 +26,7 @@ interface Libraries {
 }
 
 function library<Name extends keyof Libraries>(name: Name): Libraries[Name] {
-  // The command's bundle has a `require` of its own, which loads its precompiled YAML parser much faster.
+  // The CLI bundle has its own `require`, which loads its precompiled YAML parser much faster.
   return (typeof require === "function" ? require : createRequire(import.meta.url))(name);
 }
 
@@ -98,7 +99,9 @@ function writeSections(tree: Tree): string {
     .join("");
 }
 
-/** An element becomes its text, or a list of its children for each of their names. Attributes are dropped. */
+/**
+ * Converts an element to its text, or to an object that lists its children by name. Attributes are dropped.
+ */
 function xmlValue(node: XmlNode): unknown {
   const elements = node.children.filter(({ type }) => type === "element");
   if (elements.length === 0) return node.text.trim();
@@ -142,7 +145,8 @@ export const CODECS: Readonly<Record<Format, Codec>> = {
   },
 };
 
-// These two are written in every run, for pnpm, so they do without a library. Both formats take JSON's values.
+// YAML and npmrc are written in every run, for pnpm, so no library is loaded for them. Both accept JSON
+// values.
 function writeYaml(tree: Tree): string {
   const lines = Object.entries(tree).map(
     ([key, value]) => `${quoted(key, /^\w[\w-]*$/)}: ${JSON.stringify(value)}\n`,

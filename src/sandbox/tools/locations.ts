@@ -1,4 +1,4 @@
-// Works out where the table's templates lead for this user.
+// Resolves the path templates of the toolchain table for this user. model.ts describes their syntax.
 import { hash } from "node:crypto";
 import { constants, existsSync } from "node:fs";
 import { homedir } from "node:os";
@@ -23,17 +23,17 @@ const LOCATIONS: Readonly<Record<string, Location>> = Object.assign(
   {},
   ...TOOLCHAINS.map(({ locations }) => locations),
 );
-/** In rising order of precedence. */
+/** The variables that can set Java properties, from lowest to highest precedence. */
 const JAVA_OPTIONS = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "MAVEN_OPTS", "MAVEN_ARGS", "_JAVA_OPTIONS"];
-/** These may hold a list, of which the tool writes to the first. */
+/** These variables may contain a list of folders. The tool writes to the first. */
 const LISTS = ["GOPATH", "CONDA_PKGS_DIRS", "CONDA_ENVS_PATH"];
 
-/** The environment variables that move a location. */
+/** The environment variables that can relocate the named location. */
 export function variablesOf(name: string): string[] {
   return name.includes(".") ? [] : [name, ...(LOCATIONS[name]?.aliases ?? [])];
 }
 
-/** The location with which a template starts. */
+/** The name of the location that a template starts with, if any. */
 export function headOf(template: string): string | undefined {
   return /^\{([\w.]+)\}/.exec(template)?.[1];
 }
@@ -47,13 +47,16 @@ export class Locations {
   constructor(
     private readonly environment: Environment,
     private readonly workspace: string | undefined,
-    /** The toolchains that PATH brings in. */
+    /** The folders of the toolchains that were found through PATH. */
     private readonly onPath: readonly string[],
-    /** What the user's settings files say about a location. */
+    /** Looks up a location in the user's settings files. */
     private readonly configured: (name: string) => string | undefined,
   ) {}
 
-  /** The absolute path for a template without `*`, if the template applies. `moved` overrides locations. */
+  /**
+   * Resolves a template without `*` to an absolute path, if the template applies. `moved` overrides
+   * locations.
+   */
   path(template: string, moved?: ReadonlyMap<string, string>): string | undefined {
     let applies = true;
     const path = template.replace(/^~|\$(\w+)|\{([\w.]+)\}/g, (_, variable?: string, name?: string) => {
@@ -69,8 +72,8 @@ export class Locations {
   }
 
   /**
-   * Where an absolute path leads. Each name is looked at only once, which saves time, and which keeps another run from
-   * putting a link there between a check and the mount that relies on it.
+   * Resolves the links in an absolute path. Each component is examined only once. That saves time, and keeps
+   * another run from swapping in a link between a check and the mount that relies on it.
    */
   trace(path: string): Trace {
     let trace = this.#traces.get(path);
@@ -97,7 +100,10 @@ export class Locations {
     return start ? this.#matches(start, rest?.split("/") ?? []) : [];
   }
 
-  /** A path as a settings file gives it, which may start with the home folder or hold variables. */
+  /**
+   * Expands `~` and variables in a path from a settings file. Returns undefined unless the result is
+   * absolute.
+   */
   expand(text: string): string | undefined {
     const path = text
       .replace(/^~(?=\/|$)/, () => homedir())
@@ -109,7 +115,10 @@ export class Locations {
     return this.#usable(path);
   }
 
-  /** A loop of links leads nowhere. It is no error, since an agent may have made it. */
+  /**
+   * Normalises an absolute path. Returns undefined for a relative one, and for a link loop, which is not an
+   * error because an agent may have made it.
+   */
   #usable(path: string): string | undefined {
     if (!isAbsolute(path)) return undefined;
     const normal = resolve(path);
@@ -138,7 +147,7 @@ export class Locations {
         ...TOOLCHAINS.flatMap(({ installations = [] }) => installations).flatMap((template) =>
           this.existing(template),
         ),
-        // Folders of programs are long to list, and hold no settings.
+        // These folders are slow to list, and contain no settings.
         ...this.onPath.filter((path) => !/\/(?:s?bin|lib|lib64|include)\/*$/.test(path)),
       ]),
     ].map((folder) => ({ folder, names: new Set(namesIn(folder)) }));
@@ -158,7 +167,7 @@ export class Locations {
         .find(Boolean) ??
       this.#javaProperty(name) ??
       (location && this.configured(name));
-    // A relative path leads into the workspace, and a word such as "off" leads nowhere. Neither needs a mount.
+    // A relative path is in the workspace, and a word such as "off" is not a path. Neither needs a mount.
     if (given) return this.expand(LISTS.includes(name) ? given.replace(/[:,].*/, "") : given);
     if (!location) return this.#derive(name);
     return (
@@ -173,14 +182,15 @@ export class Locations {
     return options.findLast((option) => option.startsWith(`-D${name}=`))?.slice(`-D${name}=`.length);
   }
 
+  /** Computes one of the built-in locations, which the table does not define. */
   #derive(name: string): string | undefined {
     const { workspace } = this;
     switch (name) {
-      case "user.home": // Java asks the system's accounts, whatever HOME says.
+      case "user.home": // Java uses the account database, and ignores HOME.
         return account()?.homedir || homedir();
       case "node.prefix":
         return basename(dirname(process.execPath)) === "bin" ? dirname(dirname(process.execPath)) : undefined;
-      case "project.hash": // As Poetry names a project's environments.
+      case "project.hash": // Poetry uses this hash in the names of a project's environments.
         return workspace && hash("sha256", workspace, "base64url").slice(0, 8);
       case "project.disk":
         return workspace && topOfOtherDisk(workspace);
@@ -190,7 +200,10 @@ export class Locations {
   }
 }
 
-/** For a project on another file system than the home folder, the topmost folder there that the user can write. */
+/**
+ * If the project is on a different file system from the home folder, returns the topmost writable folder
+ * there.
+ */
 function topOfOtherDisk(workspace: string): string | undefined {
   const device = entryAt(workspace)?.dev;
   if (device === (entryAt(tracePath(homedir()).real)?.dev ?? device)) return undefined;

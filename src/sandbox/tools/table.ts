@@ -117,7 +117,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     downloads: { "pnpm/tools": "{PNPM_HOME}/.tools", "pnpm/managers": "{PNPM_HOME}/package-manager-store" },
     caches: {
       "pnpm/store": "{pnpm_config_store_dir}",
-      "pnpm/home-store": "{PNPM_HOME}/store", // PNPM_HOME is on PATH, so a store that is no longer in use would show.
+      "pnpm/home-store": "{PNPM_HOME}/store", // PNPM_HOME is on PATH, so an old store there would be visible.
       "pnpm/cache": "{XDG_CACHE_HOME}/pnpm",
     },
     scrubbed: ["*", "*/*"].flatMap((folder) =>
@@ -126,7 +126,8 @@ export const TOOLCHAINS: readonly Toolchain[] = [
       ),
     ),
     variables: { pnpm_config_update_notifier: "false" },
-    // Inside, the project and the store are on different mounts, so pnpm would pick another store unless told.
+    // Inside, the project and the store are on different mounts, so pnpm would pick another store unless
+    // told.
     settings: [
       {
         ...NPMRC,
@@ -274,7 +275,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     caches: { uv: "{UV_CACHE_DIR}" },
     installations: ["{UV_TOOL_DIR}/*", "{UV_PYTHON_INSTALL_DIR}/*"],
     scrubbed: ["@/uv-receipt.toml", "{MISE_DATA_DIR}/installs/pipx-*/*/*/uv-receipt.toml"],
-    variables: { UV_LINK_MODE: "copy" }, // No hard link crosses mounts, and uv warns each time one fails.
+    variables: { UV_LINK_MODE: "copy" }, // Hard links cannot cross mounts, and uv warns each time one fails.
     settings: [
       {
         paths: ["$UV_CONFIG_FILE", "{XDG_CONFIG_HOME}/uv/uv.toml"],
@@ -397,7 +398,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
         defaultRegistry: ["source.*.registry"],
         otherRegistries: ["registries.*.index", "source.*.git"],
         certificates: ["http.cainfo"],
-        // With other flags or profiles than outside, Cargo would rebuild everything.
+        // If the flags or profiles differed from those outside, Cargo would rebuild everything.
         keys: words(`source.*.replace-with source.*.directory source.*.local-registry source.*.branch source.*.tag
           source.*.rev registries.*.protocol registry.default net.retry http.timeout build.jobs build.target
           build.rustflags build.rustdocflags target.*.rustflags target.*.linker target.*.runner profile.* alias.*
@@ -440,7 +441,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     name: "Maven",
     manifests: ["pom.xml"],
     locations: {
-      MAVEN_USER_HOME: at("~/.m2"), // Only the wrapper's script goes by this variable, and by HOME.
+      MAVEN_USER_HOME: at("~/.m2"), // Only the Maven wrapper script uses this variable, or HOME.
       "maven.repo.local": at("{user.home}/.m2/repository"),
     },
     state: ["{user.home}/.m2", "{user.home}/.java", "{MAVEN_USER_HOME}"],
@@ -564,7 +565,7 @@ export const TOOLCHAINS: readonly Toolchain[] = [
     name: "Playwright",
     locations: { PLAYWRIGHT_BROWSERS_PATH: at("{XDG_CACHE_HOME}/ms-playwright") },
     state: ["{PLAYWRIGHT_BROWSERS_PATH}"],
-    // Not the whole folder: Playwright keeps browser profiles, with their cookies, beside the browsers.
+    // Only the browsers are shown, because Playwright keeps profiles with cookies in the same folder.
     programs: words("chromium* firefox* webkit* ffmpeg*").map((name) => `{PLAYWRIGHT_BROWSERS_PATH}/${name}`),
   },
   {

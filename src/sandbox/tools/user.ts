@@ -12,37 +12,39 @@ import { type Environment, Locations } from "./locations.js";
 import type { SettingsFile, Toolchain } from "./model.js";
 import { TOOLCHAINS } from "./table.js";
 
-/** Every setting that moves a location, in order of precedence. */
+/** Every setting that relocates a location, in order of precedence. */
 const MOVES = TOOLCHAINS.flatMap((toolchain) =>
   (toolchain.settings ?? []).flatMap((file) =>
     Object.entries(file.moves ?? {}).map(([key, location]) => ({ toolchain, file, key, location })),
   ),
 );
 
-export interface Circumstances {
+interface UserContext {
+  /** The filtered environment that the command gets. */
   readonly environment: Environment;
-  /** The user's variables as they are outside, with their logins. */
+  /** The user's unfiltered environment, which may contain logins. */
   readonly outside: Environment;
   readonly workspace: string | undefined;
   /** The toolchains that were found on PATH, which the caller has checked. */
   readonly onPath: readonly string[];
   /** The credential routes. */
   readonly routes: readonly { readonly kind: string; readonly url: string }[];
-  /** If not, the user's settings files count as empty. */
+  /** If false, the user's settings files are treated as empty. */
   readonly readsSettings: boolean;
-  /** Whether an agent can write the real path now, or once could. */
+  /** True if an agent can write to this real path now, or could in an earlier run. */
   isExposed(path: string): boolean;
-  /** Whether nothing may be taken from the real path. */
+  /** True if nothing may be copied or shown from this real path. */
   isDenied(path: string): boolean;
 }
 
+/** One of the user's settings files, after filtering. */
 export interface UserFile extends Filtered {
   readonly path: string;
-  /** If not, it was denied or faulty, and counts as empty. */
+  /** False if the file was denied or invalid. It is then treated as empty. */
   readonly wasRead: boolean;
-  /** No agent can have written it, so it may widen what a run sees. */
+  /** True if no agent can have written the file. Only then may it widen what a run sees. */
   readonly isTrusted: boolean;
-  /** Why it could not be read. Never quotes the file. */
+  /** Why the file could not be read. This never quotes its content. */
   readonly error?: string;
 }
 
@@ -50,8 +52,8 @@ export class UserTools {
   readonly locations: Locations;
   readonly #files = new Map<SettingsFile, UserFile[]>();
 
-  constructor(readonly circumstances: Circumstances) {
-    const { environment, workspace, onPath } = circumstances;
+  constructor(readonly context: UserContext) {
+    const { environment, workspace, onPath } = context;
     this.locations = new Locations(environment, workspace, onPath, (name) => this.#configured(name));
   }
 
@@ -59,17 +61,17 @@ export class UserTools {
     return this.locations.trace(path).real;
   }
 
-  /** Whether `path` leads through no link that an agent could have made. */
+  /** True if `path` passes through no link that an agent could have made. */
   isDirect(path: string): boolean {
-    return !this.locations.trace(path).links.some((link) => this.circumstances.isExposed(link.path));
+    return !this.locations.trace(path).links.some((link) => this.context.isExposed(link.path));
   }
 
-  /** The upstreams of the routes that take the place of a toolchain's registry. */
+  /** The upstream URLs of the credential routes that replace a toolchain's registry. */
   routed({ route }: Toolchain): string[] {
-    return this.circumstances.routes.filter(({ kind }) => kind === route).map(({ url }) => url);
+    return this.context.routes.filter(({ kind }) => kind === route).map(({ url }) => url);
   }
 
-  /** The user's files of this description, with only what may enter the sandbox. */
+  /** Reads the user's files that match this description, keeping only what may enter the sandbox. */
   files(toolchain: Toolchain, file: SettingsFile): UserFile[] {
     const files =
       this.#files.get(file) ??
@@ -85,7 +87,7 @@ export class UserTools {
     return TOOLCHAINS.flatMap((toolchain) => {
       const { manifests = [], registryVariables: variables, settings = [] } = toolchain;
       const inVariables = [...(variables?.default ?? []), ...(variables?.other ?? [])].map((name) => ({
-        value: withoutLogins(this.circumstances.environment[name] ?? ""),
+        value: withoutLogins(this.context.environment[name] ?? ""),
         origin: name,
         isDefault: variables?.default.includes(name) ?? false,
       }));
@@ -103,11 +105,14 @@ export class UserTools {
     });
   }
 
-  /** The file or variable which suggests that the user's caches for a toolchain hold a login, if one does. */
+  /**
+   * Returns the file or variable which suggests that the user's caches for a toolchain contain a login, if
+   * any.
+   */
   loginInCaches(toolchain: Toolchain): string | undefined {
     const { recordsLogins } = toolchain;
     if (!recordsLogins) return undefined;
-    // Yarn also goes by npm's settings.
+    // Yarn also uses npm's settings.
     const sources = toolchain.route ? TOOLCHAINS.filter(({ name }) => name === toolchain.route) : [];
     return (
       [toolchain, ...sources].map((source) => this.#loginInSettings(source)).find(Boolean) ??
@@ -120,7 +125,7 @@ export class UserTools {
   #loginInSettings(toolchain: Toolchain): string | undefined {
     const { registryVariables, settings = [] } = toolchain;
     return (
-      registryVariables?.default.find((name) => hasLogin(this.circumstances.outside[name] ?? "")) ??
+      registryVariables?.default.find((name) => hasLogin(this.context.outside[name] ?? "")) ??
       settings.flatMap((file) => this.files(toolchain, file)).find(({ hadLogin }) => hadLogin)?.path
     );
   }
@@ -137,7 +142,7 @@ export class UserTools {
 
   #read(path: string, toolchain: Toolchain, file: SettingsFile): UserFile | undefined {
     const real = this.realPath(path);
-    const { readsSettings, isDenied, isExposed } = this.circumstances;
+    const { readsSettings, isDenied, isExposed } = this.context;
     if (!entryAt(real)?.isFile()) return undefined;
     const nothing = {
       path,
@@ -175,16 +180,37 @@ function mayHoldLogin(real: string): boolean {
   }
 }
 
-/** The text of the small file at a real path, without a byte order mark and with Unix line ends. */
+/** Reads the small file at a real path, without a byte order mark and with Unix line endings. */
 export function readText(real: string): string {
   return normalizeText(decodeText(readRealFile(real)));
 }
 
-/** A parser's own message may quote a line with a password in it. */
+/**
+ * Describes a read error without the parser's own message, which may quote a line that contains a password.
+ */
 function describe(error: unknown, { format }: SettingsFile): string {
   if (error instanceof RangeError) return error.message;
   if (errorCode(error) === "EACCES") return "you may not read it";
   if (errorCode(error) === "MODULE_NOT_FOUND") throw error;
   const line = /\bline (\d+)/.exec(String(error))?.[1] ?? (error as { line?: number }).line;
   return `it is not valid ${format}${line ? ` (line ${line})` : ""}`;
+}
+
+/**
+ * True if a host is a toolchain's default registry, or the host of one of the `configured` URLs. `port` is
+ * undefined for a DNS lookup.
+ */
+export function isRegistry(host: string, port: number | undefined, configured: readonly string[]): boolean {
+  const name = (text: string): string => (text === "localhost" ? "127.0.0.1" : text.replace(/^\[|\]$/g, ""));
+  return (
+    TOOLCHAINS.some(({ registries }) => registries?.includes(host)) ||
+    configured
+      .filter((url) => URL.canParse(url))
+      .map((url) => new URL(url))
+      .some(
+        (url) =>
+          name(url.hostname) === name(host) &&
+          (port === undefined || port === Number(url.port || (url.protocol === "http:" ? 80 : 443))),
+      )
+  );
 }

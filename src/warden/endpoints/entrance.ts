@@ -1,8 +1,7 @@
 import { hostAndPort } from "../../base/urls.js";
 import type { Level } from "../../policy/containment/standing.js";
 import type { Access, Place } from "../../sandbox/egress/access.js";
-import type { Door } from "../../sandbox/egress/egress.js";
-import type { NetworkRecord } from "../../sandbox/egress/events.js";
+import type { Door, NetworkRecord } from "../../sandbox/egress/egress.js";
 import type { Route } from "../../sandbox/egress/routes/route.js";
 import type { RouteCall, RouteServer } from "../../sandbox/egress/routes/server.js";
 import type { Sandbox } from "../../sandbox/launcher/launcher.js";

@@ -128,7 +128,7 @@ describe("a profile", () => {
     };
     expect(await world.run(["claude"], within)).toMatchObject({
       code: 125,
-      stderr: expect.stringContaining("runs at its start"),
+      stderr: expect.stringContaining("runs when it starts"),
     });
     within.cwd = dirname(world.write(join(world.userHome, ".codex/worktrees/one/file"), ""));
     expect(await world.run(["claude"], within)).toMatchObject({ code: 0 });

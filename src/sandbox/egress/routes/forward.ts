@@ -1,3 +1,5 @@
+// Forwards a request to a credential route's upstream with the real secret, and keeps that secret out of the
+// response.
 import { once } from "node:events";
 import http, {
   type IncomingHttpHeaders,
@@ -13,7 +15,10 @@ import { Replacer } from "./replacer.js";
 import type { Route } from "./route.js";
 
 const HOP_BY_HOP = /^(?:connection|keep-alive|te|trailer|transfer-encoding|upgrade|proxy-.*)$/;
-/** Other logins, whatever makes a server see another method, path or host, and ways to get an answer in pieces. */
+/**
+ * Request headers that are dropped: other credentials, overrides of the method, path or host, and ranges,
+ * which could fetch the secret in pieces too small to be recognised.
+ */
 const NOT_FORWARDED =
   /^(?:host|expect|authorization|cookie|(?:x-)?api-key|(?:if-)?range|forwarded|x-(?:forwarded-.*|(?:http-)?method.*|original-.*|rewrite-url|host))$/;
 const NOT_RETURNED = /^(?:set-cookie|www-authenticate|alt-svc|strict-transport-security)$/;
@@ -25,7 +30,10 @@ function without(headers: IncomingHttpHeaders, unwanted: RegExp): OutgoingHttpHe
   return Object.fromEntries(Object.entries(headers).filter(([name]) => isWanted(name)));
 }
 
-/** Sends the agent's request on with the real secret, and once more if that had run out and could be renewed. */
+/**
+ * Forwards the agent's request with the real secret. After a 401 it retries once, if the body is buffered and
+ * the login could be renewed.
+ */
 export async function sendUpstream(
   route: Route,
   request: IncomingMessage,
@@ -44,7 +52,9 @@ export async function sendUpstream(
   return send(route, request, renewed, body, signal);
 }
 
-/** Node's client never follows a redirect. */
+/**
+ * Sends one request. Node's client never follows a redirect, so the secret goes only to the route's upstream.
+ */
 async function send(
   route: Route,
   request: IncomingMessage,
@@ -53,9 +63,9 @@ async function send(
   signal: AbortSignal,
 ): Promise<IncomingMessage> {
   const headers = { ...without(request.headers, NOT_FORWARDED), ...login };
-  headers["accept-encoding"] = "identity"; // Or the secret could come back where it cannot be seen.
+  headers["accept-encoding"] = "identity"; // The secret could not be found in a compressed response.
   if (Buffer.isBuffer(body)) headers["content-length"] = body.length;
-  // Node frames no body of a GET by itself, and the upstream would read it as a second request.
+  // Node does not frame the body of a GET by itself, and the upstream would read it as a second request.
   else if (request.headers["transfer-encoding"]) headers["transfer-encoding"] = "chunked";
   const client = route.upstream.protocol === "https:" ? https : http;
   const outgoing = client.request(route.upstream, {
@@ -64,7 +74,7 @@ async function send(
     headers,
     signal,
   });
-  outgoing.on("error", () => {}); // After the answer has begun, that stream reports it.
+  outgoing.on("error", () => {}); // Once the response has begun, its stream reports the error.
   if (Buffer.isBuffer(body)) outgoing.end(body);
   else pipeline(body, outgoing).catch(() => {});
   const [answer] = (await once(outgoing, "response")) as [IncomingMessage];
@@ -73,25 +83,28 @@ async function send(
   throw new Error("the upstream compressed its answer, which could then not be checked for the secret");
 }
 
-/** Passes the answer back as it arrives, without the secret. */
+/**
+ * Streams the response back to the agent with the secret masked. Upstream URLs in a redirect or a PyPI index
+ * are rewritten to the route's address.
+ */
 export async function relayAnswer(
   route: Route,
   answer: IncomingMessage,
   response: ServerResponse,
   reader?: Transform,
 ): Promise<void> {
-  // As long as the secret, so that lengths and offsets hold.
+  // Each mask is as long as its secret, so that lengths and offsets stay valid.
   const masks = route.secrets.map((secret) => [secret, "*".repeat(secret.length)] as const);
-  const homeward = [`${route.upstream.origin}/`, `http://${route.door}/`] as const;
+  const toLocalUrl = [`${route.upstream.origin}/`, `http://${route.door}/`] as const;
   const isIndex = route.kind === "pypi" && /html|json/.test(answer.headers["content-type"] ?? "");
-  const replacer = new Replacer(isIndex ? [...masks, homeward] : masks);
+  const replacer = new Replacer(isIndex ? [...masks, toLocalUrl] : masks);
 
   for (const [name, value] of Object.entries(without(answer.headers, NOT_RETURNED))) {
     if (name === "content-length" && (isIndex || reader)) continue;
     const text = replacer.replace([value].flat().join(", "));
     response.setHeader(
       name,
-      name === "location" && text.startsWith(homeward[0]) ? text.replace(...homeward) : text,
+      name === "location" && text.startsWith(toLocalUrl[0]) ? text.replace(...toLocalUrl) : text,
     );
   }
   response.writeHead(answer.statusCode ?? 502).flushHeaders();

@@ -1,6 +1,9 @@
 import { Transform, type TransformCallback } from "node:stream";
 
-/** Replaces texts in a stream. It holds back only an end that may be the start of one, so events pass at once. */
+/**
+ * Replaces strings in a stream, even across chunks. It holds back only a chunk's tail that could be the start
+ * of a match, so server-sent events are not delayed.
+ */
 export class Replacer extends Transform {
   #held = "";
 

@@ -3,13 +3,14 @@ import type { Constitution, CredentialPolicy } from "../../../policy/constitutio
 import { matchesAny } from "../../../policy/constitution/patterns.js";
 import { type Place, placeOf } from "../access.js";
 
+/** The value that the agent sees in place of a route's secret. */
 export const PLACEHOLDER = "lorica-placeholder";
-const FIRST_DOOR = 10;
+const FIRST_ADDRESS = 10;
 
 type Kind = CredentialPolicy["kind"];
 
-/** Relative to the base URL. */
-const USUAL_REQUESTS: Record<Kind, readonly string[]> = {
+/** The requests that each kind of route allows by default, relative to its base URL. */
+const DEFAULT_REQUESTS: Record<Kind, readonly string[]> = {
   openai: ["POST /chat/completions", "POST /responses", "POST /embeddings", "GET /models", "GET /models/*"],
   anthropic: ["POST /v1/messages", "POST /v1/messages/count_tokens", "GET /v1/models", "GET /v1/models/*"],
   git: ["GET /info/refs", "POST /git-upload-pack", "POST /git-receive-pack"],
@@ -17,23 +18,30 @@ const USUAL_REQUESTS: Record<Kind, readonly string[]> = {
   pypi: ["GET /*"],
   http: [],
 };
-const USUAL_USERS: Partial<Record<Kind, string>> = { git: "x-access-token", pypi: "__token__" };
+const DEFAULT_USERS: Partial<Record<Kind, string>> = { git: "x-access-token", pypi: "__token__" };
 
-/** A secret that comes from elsewhere than a variable, and may change during a run. */
+/** Supplies a route's credentials. They may come from a host's sign-in, and may change during a run. */
 export interface Login {
-  /** Every form that it has had. */
+  /** Every value and encoding that the secret has had, for masking. */
   readonly secrets: readonly string[];
-  /** What signs a request in. It renews itself if that is due, or if the upstream turned down those given. */
+  /**
+   * Returns the headers that authenticate a request. It first renews the login if that is due, or if the
+   * upstream has rejected the headers in `refused`.
+   */
   headers(refused?: Headers): Promise<Headers>;
 }
 
 type Headers = Readonly<Record<string, string>>;
 
-/** One upstream, its secret, and the address inside the sandbox that leads to it. */
+/**
+ * A credential route: an address inside the sandbox that forwards allowed requests to one upstream and adds
+ * its secret. The agent can use the credential without ever seeing it.
+ */
 export class Route {
   readonly kind: Kind;
   readonly upstream: URL;
   readonly place: Place;
+  /** The route's IP address inside the sandbox. */
   readonly door: string;
   readonly login: Login;
   readonly requests: CredentialPolicy["allow"];
@@ -49,14 +57,14 @@ export class Route {
     this.kind = kind;
     this.upstream = new URL(url);
     this.place = placeOf(url);
-    this.door = doorAt(index);
-    this.login = givenLogin ?? loginOf(name, policy);
+    this.door = routeAddress(index);
+    this.login = givenLogin ?? createLogin(name, policy);
     this.#basePath = this.upstream.pathname.replace(/\/$/, "");
-    // An index lies at /simple, and its files beside it.
+    // A PyPI index is at /simple, and its files are beside that.
     const root = decodeURIComponent(
       kind === "pypi" ? this.#basePath.replace(/\/\+?simple$/, "") : this.#basePath,
     );
-    const usual = USUAL_REQUESTS[kind].map((request) => request.split(" "));
+    const usual = DEFAULT_REQUESTS[kind].map((request) => request.split(" "));
     this.requests =
       allow.length > 0 ? allow : usual.map(([method = "", path]) => ({ method, path: root + path }));
   }
@@ -66,20 +74,23 @@ export class Route {
     return [...new Set(this.login.secrets.flatMap((secret) => [secret, encodeURIComponent(secret)]))];
   }
 
-  /** It has the upstream's own path, so that paths in answers stay right. */
+  /**
+   * The route's URL inside the sandbox. It keeps the upstream's path, so that paths in responses stay valid.
+   */
   get localUrl(): string {
     return `http://${this.door}${this.#basePath}`;
   }
 
-  /** What points the usual clients here. */
+  /** The environment variables that point the usual clients at this route. */
   get environment(): Record<string, string> {
     const { localUrl } = this;
-    // A host tells how it is signed in by which variable is set.
+    // A host infers its sign-in method from which variable is set, so no API key is set if it has a login.
     const key = (name: string): Record<string, string> => (this.givenLogin ? {} : { [name]: PLACEHOLDER });
     const usual: Record<Kind, Record<string, string>> = {
       openai: { OPENAI_BASE_URL: localUrl, ...key("OPENAI_API_KEY") },
       anthropic: { ANTHROPIC_BASE_URL: localUrl, ...key("ANTHROPIC_API_KEY") },
-      // With the second, npm fetches tarballs here too, and still writes the upstream into lockfiles.
+      // With `replace_registry_host`, npm fetches tarballs here too, but still writes the upstream into
+      // lockfiles.
       npm: {
         npm_config_registry: `${localUrl}/`,
         pnpm_config_registry: `${localUrl}/`,
@@ -93,6 +104,7 @@ export class Route {
     return { ...usual[this.kind], [this.policy.key]: PLACEHOLDER, [variable]: localUrl };
   }
 
+  /** The git configuration that redirects the upstream's HTTPS and SSH URLs to this route. */
   get gitConfig(): string {
     if (this.kind !== "git") return "";
     const { origin, hostname } = this.upstream;
@@ -118,20 +130,20 @@ export function routesOf(
   );
 }
 
-/** Where a route will be found inside the sandbox. */
+/** The URL that a route will have inside the sandbox. Unlike creating the route, this needs no secret. */
 export function localUrlOf(credentials: Constitution["credentials"], name: string): string {
   const { pathname } = new URL(credentials[name]?.url ?? "");
-  return `http://${doorAt(Object.keys(credentials).indexOf(name))}${pathname.replace(/\/$/, "")}`;
+  return `http://${routeAddress(Object.keys(credentials).indexOf(name))}${pathname.replace(/\/$/, "")}`;
 }
 
-function doorAt(index: number): string {
-  return `127.77.255.${FIRST_DOOR + index}`;
+function routeAddress(index: number): string {
+  return `127.77.255.${FIRST_ADDRESS + index}`;
 }
 
-function loginOf(name: string, policy: CredentialPolicy): Login {
+function createLogin(name: string, policy: CredentialPolicy): Login {
   const { kind, header = kind === "anthropic" && !policy.user ? "x-api-key" : undefined } = policy;
   const secret = readSecret(policy.key, `credential ${name}`);
-  const user = header ? undefined : (policy.user ?? USUAL_USERS[kind]);
+  const user = header ? undefined : (policy.user ?? DEFAULT_USERS[kind]);
   const basic = user && Buffer.from(`${user}:${secret}`).toString("base64");
   const headers = header
     ? { [header]: secret }
@@ -139,17 +151,21 @@ function loginOf(name: string, policy: CredentialPolicy): Login {
   return { secrets: [secret, ...(basic ? [basic] : [])], headers: async () => headers };
 }
 
+/** Reads a secret from an environment variable. `user` names what needs it, for the error message. */
 export function readSecret(variable: string, user: string): string {
   const secret = process.env[variable]?.trim();
   if (secret && /^[\x20-\x7e]+$/.test(secret)) return secret;
   throw new LoricaError(
     "CREDENTIAL_MISSING",
-    `${user} needs the variable ${variable}, which ${secret ? "holds a character that no header can" : "is not set"}`,
+    `${user} needs the variable ${variable}, which ${secret ? "contains a character that is not allowed in an HTTP header" : "is not set"}`,
     "set it where you start Lorica; the agent never sees it",
   );
 }
 
-/** The decoded path of a request. Nothing, if two servers could disagree about where it leads. */
+/**
+ * Decodes the path of a request. Returns undefined if two servers could interpret it differently, since such
+ * a path could pass the allow list and then reach something else.
+ */
 export function plainPath(target: string): string | undefined {
   try {
     const path = decodeURIComponent(target.split("?")[0] ?? "");

@@ -2,12 +2,11 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { Readable } from "node:stream";
 import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
 import type { Access } from "../access.js";
-import type { Door } from "../egress.js";
-import type { NetworkRecord } from "../events.js";
+import type { Door, NetworkRecord } from "../egress.js";
 import type { LeakScanner } from "../leaks.js";
+import { withoutSweptDecoys } from "../leaks.js";
 import { relayAnswer, sendUpstream } from "./forward.js";
 import { plainPath, type Route } from "./route.js";
-import { withoutSweptDecoys } from "./tool-results.js";
 import {
   isModelCall,
   type ModelRequest,
@@ -22,6 +21,7 @@ const PROMPT_BYTES_MAX = 32 << 20;
 const BUFFERED_BYTES_MAX = 128 << 20;
 const TARGET_CHARACTERS_MAX = 500;
 
+/** A request that needs the gate's verdict. */
 export interface RouteCall {
   readonly route: string;
   /** The method and the path. */
@@ -29,7 +29,7 @@ export interface RouteCall {
   readonly model: (Pick<ModelRequest, "model" | "usage"> & { readonly prompt: Buffer }) | undefined;
 }
 
-export interface RouteOutcome {
+interface RouteOutcome {
   readonly status: "success" | "failure" | "cancelled";
   readonly summary: string;
   readonly usage?: Usage | undefined;
@@ -38,12 +38,12 @@ export interface RouteOutcome {
 type Admission =
   { finish(outcome: RouteOutcome): Promise<void> } | { readonly refused: string; readonly mayRetry: boolean };
 
-export interface RouteParts {
+interface RouteParts {
   readonly access: Access;
   readonly record: NetworkRecord;
   readonly leaks: LeakScanner;
   readonly hasBudget: boolean;
-  /** Seals the intent of a request that may change something, or refuses it. */
+  /** Submits a request that may change something to the gate, which seals its intent or refuses it. */
   admit(call: RouteCall): Promise<Admission>;
 }
 
@@ -56,31 +56,35 @@ class Refused extends Error {
   }
 }
 
-/** Answers at the credential routes' addresses. */
+/**
+ * The HTTP server behind the credential routes. It forwards only the requests that a route lists. Any request
+ * but GET and HEAD is sealed in the ledger before it is sent, and model calls are metered.
+ */
 export class RouteServer {
-  readonly #underWay = new Map<AbortController, { route: Route; done: Promise<void> }>();
+  readonly #inFlight = new Map<AbortController, { route: Route; done: Promise<void> }>();
   #buffered = 0;
 
   constructor(private readonly parts: RouteParts) {}
 
+  /** Returns the handler for connections to the route's address. */
   doorOf(route: Route): Door {
-    const server = createServer((request, response) => this.#take(route, request, response));
+    const server = createServer((request, response) => this.#accept(route, request, response));
     return (socket) => server.emit("connection", socket);
   }
 
-  /** Cuts off the requests that the level no longer permits. */
+  /** Aborts the requests that the containment level no longer permits. */
   restrict(): void {
-    for (const [call, { route }] of this.#underWay)
+    for (const [call, { route }] of this.#inFlight)
       if (this.parts.access.containment(route.place)) call.abort();
   }
 
   async close(): Promise<void> {
-    for (const call of this.#underWay.keys()) call.abort();
-    await Promise.all(Array.from(this.#underWay.values(), ({ done }) => done));
+    for (const call of this.#inFlight.keys()) call.abort();
+    await Promise.all(Array.from(this.#inFlight.values(), ({ done }) => done));
   }
 
-  #take(route: Route, request: IncomingMessage, response: ServerResponse): void {
-    if (this.#underWay.size >= REQUESTS_MAX) {
+  #accept(route: Route, request: IncomingMessage, response: ServerResponse): void {
+    if (this.#inFlight.size >= REQUESTS_MAX) {
       answerError(response, 429, `Lorica takes at most ${REQUESTS_MAX} requests at once.`);
       return;
     }
@@ -90,8 +94,8 @@ export class RouteServer {
       .catch((error) =>
         answerError(response, error instanceof Refused ? error.status : 502, errorMessage(error)),
       )
-      .finally(() => this.#underWay.delete(call));
-    this.#underWay.set(call, { route, done });
+      .finally(() => this.#inFlight.delete(call));
+    this.#inFlight.set(call, { route, done });
   }
 
   async #serve(
@@ -114,10 +118,10 @@ export class RouteServer {
       return new Refused(status, `Lorica refused this request: ${refused}.${advice}`);
     };
     await record.room();
-    const barred =
+    const refusal =
       leaks.refusal([url, ...request.rawHeaders].join("\n"), `a request to ${route.name}`) ??
       access.containment(route.place);
-    if (barred) throw refuse(403, barred);
+    if (refusal) throw refuse(403, refusal);
     if (!path || !route.allows(method, path) || /[?&]_method=/i.test(url)) {
       const listed = route.requests.map((each) => `${each.method} ${each.path}`).join(", ");
       throw refuse(403, `not listed in credentials.${route.name}.allow`, ` These pass: ${listed}`);
@@ -156,9 +160,10 @@ export class RouteServer {
         return this.#sealed(call, () => exchange(model.body, model));
       });
     }
-    response.end(); // Only now, so that the agent's next call meets counts that include this one.
+    response.end(); // This comes last, so that the agent's next call is checked against up-to-date usage.
   }
 
+  /** Seals the call's intent, performs it, and seals its outcome. */
   async #sealed(call: RouteCall, act: () => Promise<RouteOutcome>): Promise<void> {
     const admission = await this.parts.admit(call);
     // Clients retry a 429 by themselves, and give up on a 403.
@@ -166,6 +171,7 @@ export class RouteServer {
     await admission.finish(await act());
   }
 
+  /** Buffers the request's body for `use`, within the limits for one request and for all of them together. */
   async #withBody(
     request: IncomingMessage,
     refuse: (status: number, why: string) => Refused,
@@ -188,7 +194,7 @@ export class RouteServer {
     }
   }
 
-  /** Never throws: whatever happens is the outcome. */
+  /** Forwards the request and relays the response. It never throws: a failure is returned as the outcome. */
   async #exchange(
     {
       route,
@@ -215,17 +221,17 @@ export class RouteServer {
     } catch (error) {
       const cause = error instanceof LoricaError ? error.message : (errorCode(error) ?? errorMessage(error));
       const wasCut = signal.aborted;
-      // A client tries again after a 502, and only the user can mend a login.
+      // Clients retry after a 502, which is pointless for a refused login, since only the user can fix that.
       const status = errorCode(error) === "LOGIN_REFUSED" ? 403 : 502;
       answerError(response, status, `Lorica could not complete this request: ${cause}.`);
-      // An upstream goes on working, and charging, for a caller that has hung up.
+      // An upstream keeps working, and charging, after its caller has disconnected.
       const usage = reader?.usage ?? (wasCut ? model?.usage : NO_USAGE);
       return { status: wasCut ? "cancelled" : "failure", summary: wasCut ? "cut off" : cause, usage };
     }
   }
 }
 
-/** In a shape that the model vendors' clients show to their caller. */
+/** Sends an error in the format that the model vendors' client libraries show to their caller. */
 function answerError(response: ServerResponse, status: number, message: string): void {
   if (response.headersSent) {
     response.destroy();

@@ -1,3 +1,4 @@
+// Counts the tokens of model calls that pass through a credential route, so that budgets can be enforced.
 import { Transform, type TransformCallback } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
@@ -7,9 +8,12 @@ import { isModelKind } from "../../../policy/constitution/model.js";
 import type { Usage } from "../../../record/events.js";
 
 const BYTES_PER_TOKEN = 4;
-const OUTPUT_EXPECTED = 4096;
+const DEFAULT_OUTPUT_TOKENS = 4096;
 const READ_CHARACTERS_MAX = 32 << 20;
-/** No others are kept, as a stream could name new ones without end. */
+/**
+ * The usage fields that are kept. The list is fixed because a stream could otherwise add new ones without
+ * limit.
+ */
 const COUNTS = [
   "prompt_tokens",
   "input_tokens",
@@ -27,13 +31,15 @@ export const NO_USAGE: Usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 
 
 export interface ModelRequest {
   readonly model: string;
-  /** The most that it is expected to use. */
+  /** An estimate of the most that the call will use. */
   readonly usage: Usage;
-  /** What to send. */
+  /** The body to send upstream. */
   readonly body: Buffer;
-  /** The warden asked for a usage event that the client does not expect. */
+  /** True if the warden asked for a usage event that the client does not expect. */
   readonly addedUsage: boolean;
-  /** The upstream will work on after its answer, and that will not say how much. */
+  /**
+   * True for a background call. The upstream keeps working after it responds, and does not report that usage.
+   */
   readonly isDetached: boolean;
 }
 
@@ -55,8 +61,12 @@ function parsed(text: string): Fields {
   }
 }
 
-/** Its numbers, such as a seed, keep their text. Nothing, if it has too many such numbers or is nested too deeply: `JSON.parse` takes any depth, and `JSON.stringify` does not. */
-function askingForUsage(body: Buffer): Buffer | undefined {
+/**
+ * Adds `stream_options.include_usage` to a request, keeping the exact text of its numbers, such as a seed.
+ * Returns undefined if it has too many such numbers, or is nested too deeply: `JSON.parse` accepts any depth,
+ * but `JSON.stringify` does not.
+ */
+function addUsageOption(body: Buffer): Buffer | undefined {
   try {
     const request: Fields = parseExact(body.toString(), AGENT_NUMBERS_MAX);
     const options = { ...fieldsOf(request.stream_options), include_usage: true };
@@ -71,7 +81,10 @@ export function isModelCall(kind: string, method: string, path: string): boolean
   return isModelKind(kind) && method === "POST" && isModelPath;
 }
 
-/** Nothing, if the body is not JSON that names a model: such a call could not be counted. */
+/**
+ * Parses a model call. Returns undefined unless the body is JSON that names a model, since it could not be
+ * counted.
+ */
 export function readModelRequest(path: string, body: Buffer): ModelRequest | undefined {
   const request = hasTooManyParts(body) ? {} : parsed(body.toString());
   if (typeof request.model !== "string") return undefined;
@@ -80,14 +93,14 @@ export function readModelRequest(path: string, body: Buffer): ModelRequest | und
   const usage = {
     ...NO_USAGE,
     input: Math.ceil(body.length / BYTES_PER_TOKEN),
-    output: (limit || OUTPUT_EXPECTED) * largest(1, request.n, request.best_of),
+    output: (limit || DEFAULT_OUTPUT_TOKENS) * largest(1, request.n, request.best_of),
     estimated: true,
   } as const;
   // A chat stream reports its usage only when asked to.
   const options = fieldsOf(request.stream_options);
   const addedUsage =
     /\/completions\/?$/i.test(path) && request.stream === true && options.include_usage !== true;
-  const sent = addedUsage ? askingForUsage(body) : body;
+  const sent = addedUsage ? addUsageOption(body) : body;
   if (!sent) return undefined;
   return {
     model: request.model.slice(0, 200),
@@ -98,7 +111,10 @@ export function readModelRequest(path: string, body: Buffer): ModelRequest | und
   };
 }
 
-/** Reads the usage out of an answer as it passes, be that one JSON document or a stream of events. */
+/**
+ * Extracts the token usage from a response as it passes through, whether it is one JSON document or an event
+ * stream.
+ */
 export class UsageReader extends Transform {
   readonly #decoder = new StringDecoder();
   readonly #events = createParser({ onEvent: (event) => this.#noteEvent(event) });
@@ -118,11 +134,14 @@ export class UsageReader extends Transform {
     this.#rewrites = isStream && request.addedUsage;
   }
 
-  /** An answer that was cut off, or that says nothing, must not be free. */
+  /**
+   * The reported usage. If the response was cut off or reported none, this is an estimate, so that no call is
+   * free.
+   */
   get usage(): Usage {
     const reported = this.#reported;
     const details = fieldsOf(reported.prompt_tokens_details ?? reported.input_tokens_details);
-    // Anthropic counts cached tokens beside the input, and OpenAI within it.
+    // Anthropic counts cached tokens separately from the input, and OpenAI as part of it.
     const [cacheRead, cacheWrite] = [
       reported.cache_read_input_tokens,
       reported.cache_creation_input_tokens,
