@@ -205,7 +205,7 @@ describe("a receipt", () => {
     );
     expect(await check({ ...receipt, record: lines[3] })).toMatchObject(fails("Proof mismatch"));
     expect(await check({ ...receipt, proof: receipt.proof.slice(1) })).toMatchObject(fails("Proof mismatch"));
-    expect(await check({ ...receipt, keys: receipt.keys.slice(1) })).toMatchObject(fails("out of turn"));
+    expect(await check({ ...receipt, keys: receipt.keys.slice(1) })).toMatchObject(fails("out of order"));
     expect(await check({ ...receipt, keys: [] })).toMatchObject(fails("Checkpoint mismatch"));
     expect(await check({ ...early, keys: receipt.keys }, key)).toMatchObject(
       fails("not signed by the receipt's newest key"),

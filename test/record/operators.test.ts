@@ -83,13 +83,25 @@ test.each<[string, (world: World) => object[], string]>([
   ["an answer to another call", (world) => [{ ...answer(world), parent_id: OTHER }], "another call"],
   ["an order that somebody else gave", (world) => [relayed(world, "bob")], "not signed by that operator"],
   ["an approval with no answer", (world) => [intent(world)], "no signed answer"],
-  ["an approval that rests on a denial", (world) => [answer(world, "deny"), intent(world)], "is another one"],
-  ["an approval of another call", (world) => [answer(world), intent(world, OTHER)], "is another one"],
-  ["an approval by another name", (world) => [answer(world), intent(world, CALL, "cfo")], "is another one"],
+  [
+    "an approval that rests on a denial",
+    (world) => [answer(world, "deny"), intent(world)],
+    "does not match this call",
+  ],
+  [
+    "an approval of another call",
+    (world) => [answer(world), intent(world, OTHER)],
+    "does not match this call",
+  ],
+  [
+    "an approval by another name",
+    (world) => [answer(world), intent(world, CALL, "cfo")],
+    "does not match this call",
+  ],
   [
     "an approval of other arguments",
     (world) => [answer(world), edited(intent(world), (draft) => (own(draft).text = "cd".repeat(32)))],
-    "is another one",
+    "does not match this call",
   ],
   [
     "another tool under an approval for the run",
@@ -97,7 +109,7 @@ test.each<[string, (world: World) => object[], string]>([
       answer(world, "approve", "run"),
       edited(intent(world, OTHER), (draft) => (own(draft).tool = "wipe")),
     ],
-    "is another one",
+    "does not match this call",
   ],
   [
     "an approval by nobody",
