@@ -37,7 +37,9 @@ export async function drainQueue(queue: UploadQueue): Promise<void> {
   await queue.releaseLease();
 }
 
-/** A lease that ends too far in the future also counts as expired: it was taken before the clock was set back. */
+/**
+ * A lease that ends too far in the future also counts as expired: it was taken before the clock was set back.
+ */
 export function isLeaseExpired(untilMs: number): boolean {
   const leftMs = untilMs - Date.now();
   return leftMs <= 0 || leftMs > LEASE_MS_MAX;

@@ -1,5 +1,5 @@
-// A block is one line of JSON that names the previous block, then the ciphertext. Its key is kept elsewhere,
-// so that neither an erasure nor a new vault key changes a CID.
+// The block format: one line of JSON that names the previous block's CID, followed by the ciphertext. A
+// block's key is stored separately, so neither erasing a memory nor replacing the vault key changes any CID.
 
 import { hash } from "node:crypto";
 import { base32nopad } from "@scure/base";
@@ -12,6 +12,7 @@ const VERSION = 1;
 /** CID version 1, raw bytes, SHA-256, 32 bytes long. */
 const CID_PREFIX = Buffer.from([0x01, 0x55, 0x12, 0x20]);
 
+/** Returns the block's IPFS content identifier (CID). */
 export function cidOf(block: Buffer): string {
   return `b${base32nopad.encode(Buffer.concat([CID_PREFIX, hash("sha256", block, "buffer")])).toLowerCase()}`;
 }
@@ -25,11 +26,13 @@ export function makeBlock(key: Buffer, content: Content, previous: string | null
   return Buffer.concat([Buffer.from(header), encrypt(key, Buffer.from(JSON.stringify(content)), header)]);
 }
 
+/** True if the block's header names `previous` as its predecessor. This needs no key. */
 export function follows(block: Buffer, previous: string | null): boolean {
   const header = headerAfter(previous);
   return block.toString("utf8", 0, header.length) === header;
 }
 
+/** Decrypts a block. Returns undefined if the key is wrong or the block is damaged. */
 export function openBlock(key: Buffer, block: Buffer): Content | undefined {
   const end = block.indexOf("\n") + 1;
   const header = block.toString("utf8", 0, end);
@@ -38,6 +41,6 @@ export function openBlock(key: Buffer, block: Buffer): Content | undefined {
   try {
     return plain && JSON.parse(plain.toString());
   } catch {
-    return undefined; // Whoever shares a block chose its key, and so what is in it.
+    return undefined; // The sender of a shared block chose its key, so its plaintext can be anything.
   }
 }

@@ -1,3 +1,4 @@
+// Validates and redacts a memory before it is stored.
 import { types } from "node:util";
 import { LoricaError } from "../base/errors.js";
 import { redactText, secretValues } from "../base/secrets.js";
@@ -7,12 +8,14 @@ import { removeRecalledBlocks } from "./prompt-tags.js";
 
 export const CONTENT_BYTES_MAX = 1_000_000; // With its header, a block then fits IPFS's limit of 1 MiB.
 export const LABEL_CHARACTERS_MAX = 256;
-/** A Solana secret key, as a wallet file holds it and in Base58. */
+/** Matches a Solana secret key, either as the byte array of a wallet file or in Base58. */
 const WALLET_SECRET =
   /\[(?:\s{0,8}\d{1,3}\s{0,8},){63}\s{0,8}\d{1,3}\s{0,8}\]|(?<![A-Za-z0-9])[1-9A-HJ-NP-Za-km-z]{87,88}(?![A-Za-z0-9])/g;
 
 declare const CAPTURED: unique symbol;
-/** Content that has passed through `capture`. The vault stores no other messages, so none can skip redaction. */
+/**
+ * Content that has passed through `capture`. The vault stores no other messages, so none can skip redaction.
+ */
 export type Captured = Conversation & { readonly [CAPTURED]: true };
 
 let knownSecrets: string[] | undefined;
@@ -21,6 +24,7 @@ export function invalid(message: string, hint?: string): LoricaError {
   return new LoricaError("MEMORY_INVALID", message, hint);
 }
 
+/** Parses a time, reading text without a zone as UTC. `what` names the value in the error message. */
 export function millisecondsOf(time: Date | string | number, what: string): number {
   const given = typeof time === "string" ? canonicalTimeIn(time) : time;
   const isReadable = typeof given === "string" || typeof given === "number" || types.isDate(given);
@@ -52,7 +56,10 @@ export function capture({ session, messages, supersedes = [] }: NewMemory): Capt
   return content as Captured; // The only place where this type is made.
 }
 
-/** Changes the session or the superseded CIDs. The messages stay as they are, so they need no second redaction. */
+/**
+ * Changes the session or the superseded CIDs. The messages stay as they are, so they need no second
+ * redaction.
+ */
 export function amendCaptured(
   content: Captured,
   {
@@ -81,6 +88,7 @@ function captureMessage(given: Message, index: number): StoredMessage {
   return { ...message, content: redactText(text, knownSecrets).replace(WALLET_SECRET, "[redacted]") };
 }
 
+/** Validates a message and fills in its defaults. It does not redact. */
 export function checkMessage({ id = "0", role, name, time, content }: Message, what: string): StoredMessage {
   if (typeof content !== "string") throw invalid(`the content of ${what} is not text`);
   return {

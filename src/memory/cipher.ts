@@ -5,14 +5,17 @@ const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 export const OVERHEAD_BYTES = NONCE_BYTES + TAG_BYTES;
 
-/** AES-256-GCM: the nonce, the ciphertext, the tag. `context` is authenticated, and not included. */
+/**
+ * Encrypts with AES-256-GCM, and returns the nonce, ciphertext and tag. `context` is authenticated but not
+ * included.
+ */
 export function encrypt(key: Buffer, plain: Uint8Array, context: string): Buffer {
   const nonce = randomBytes(NONCE_BYTES);
   const cipher = createCipheriv("aes-256-gcm", key, nonce).setAAD(Buffer.from(context));
   return Buffer.concat([nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
 }
 
-/** Nothing, if the key or the context is another, or a byte has changed. */
+/** Returns undefined if the key or the context is wrong, or if any byte has changed. */
 export function decrypt(key: Buffer, sealed: Buffer, context: string): Buffer | undefined {
   try {
     const decipher = createDecipheriv("aes-256-gcm", key, sealed.subarray(0, NONCE_BYTES), {
@@ -27,16 +30,20 @@ export function decrypt(key: Buffer, sealed: Buffer, context: string): Buffer | 
   }
 }
 
-/** A key that takes both the vault key and every byte of `shares`. */
+/** Derives a key from the vault key and every byte of `shares`, so erasing any one share destroys it. */
 export function jointKey(vaultKey: Buffer, shares: Buffer, purpose: "record" | "segment"): Buffer {
   return derive(Buffer.concat([vaultKey, shares]), purpose);
 }
 
+/** Derives a key with HKDF-SHA-256. Each `purpose` gives an independent key. */
 export function derive(secret: Buffer | string, purpose: string): Buffer {
   return Buffer.from(hkdfSync("sha256", secret, "", `lorica memory v1 ${purpose}`, KEY_BYTES));
 }
 
-/** With scrypt, at 128 MiB. One passphrase gives one key however a keyboard composed its accents. */
+/**
+ * Derives a key with scrypt, using 128 MiB. Unicode is normalised, so it does not matter how accents were
+ * typed.
+ */
 export function stretch(passphrase: string, salt: string): Buffer {
   return scryptSync(passphrase.normalize("NFKC"), salt, KEY_BYTES, {
     N: 2 ** 17,

@@ -15,14 +15,20 @@ import type { ForgetTarget, Kind } from "./model.js";
 import { MemoryStore, type Place } from "./store.js";
 import type { State } from "./tables.js";
 
-/** As an expiry, it marks what a restore found to be forgotten. */
+/**
+ * A restore gives this expiry time to blocks that were already forgotten, so that they get an erasure
+ * certificate.
+ */
 export const FORGOTTEN_ELSEWHERE_MS = 0;
-export const CIDS_MAX = 1000; // In one record.
+export const CIDS_MAX = 1000;
 
-/** Makes the record of an event of the vault: an operator's act, or what `certifierFor` says. */
+/**
+ * Builds the ledger record for a vault event. It comes from an operator's action or from
+ * `memoryRecordBuilder`.
+ */
 export type Certifier = (event: Event, summary: string) => CapsuleDraft;
 
-/** For what the gateway does on behalf of a run, or with no run for what a program says of itself. */
+/** Attributes records to the gateway of `run`. Without a run, they are marked as a program's own claims. */
 export function certifierFor(run?: Omit<Session, "policy">): Certifier {
   const origin = run
     ? ({ source: "gateway", run: { id: run.id, confined: run.confined } } as const)
@@ -31,7 +37,10 @@ export function certifierFor(run?: Omit<Session, "policy">): Certifier {
     encode(event, origin, { trigger: { source: "memory" }, outcome: { status: "success", summary } });
 }
 
-/** Ties an agent's memory to its chain, and erases from it. It never loads the vault key, and cannot read a memory. */
+/**
+ * The vault operations that need no key: sealing blocks into the agent's ledger, and erasing them. This class
+ * never loads the vault key and cannot read a memory, which is why the warden may use it in its own process.
+ */
 export class Custodian {
   readonly home: string;
   readonly agent: string;
@@ -40,7 +49,7 @@ export class Custodian {
 
   constructor(
     options: Pick<LedgerOptions, "home" | "agent">,
-    private readonly certifier: Certifier = certifierFor(),
+    private readonly buildRecord: Certifier = certifierFor(),
   ) {
     this.home = resolveHome(options.home);
     this.agent = resolveAgent(options.agent, this.home);
@@ -48,14 +57,16 @@ export class Custodian {
     this.ledger = new AgentLedger(this);
   }
 
-  /** Seals the CID of every block up to `place`, also those of a writer that died before it could. */
+  /**
+   * Seals the CID of every block up to the given one, including blocks whose writer died before sealing them.
+   */
   async sealUpTo({ position, cid }: Place): Promise<void> {
     let known = { first: position, cids: [cid] };
     for (;;) {
       const newest = await this.ledger.amend(MEMORY_DOMAIN, (last) =>
         blocksSealedBy(last) === known.first
           ? {
-              ...this.certifier({ kind: "memory", ...known }, `memories added: ${known.cids.length}`),
+              ...this.buildRecord({ kind: "memory", ...known }, `memories added: ${known.cids.length}`),
               type: "vault",
             }
           : undefined,
@@ -66,69 +77,80 @@ export class Custodian {
       if (known.cids.length === 0)
         throw new LoricaError(
           "MEMORY_ALTERED",
-          `block ${sealed} has gone from ${this.store.folder}`,
+          `block ${sealed} is missing from ${this.store.folder}`,
           "run lorica memory verify",
         );
     }
   }
 
-  /** Finishes what a crash left half done, and forgets what has expired. Creates nothing for an agent with no memory. */
+  /**
+   * Brings the store and the ledger into agreement: completes any work that a crash interrupted, and erases
+   * what has expired. Creates no files for an agent that has no memory.
+   */
   async settle(): Promise<State> {
     const { count, head, lastErasure, guardianUntilMs } = await this.store.state();
     const sealed = blocksSealedBy(await this.ledger.newest({ domain: MEMORY_DOMAIN }));
-    // Another writer may have added and sealed between the two looks.
+    // Read the count again, because another writer may have added and sealed a block between the two reads.
     if (sealed > count && sealed > (await this.store.state()).count)
       throw new LoricaError(
         "MEMORY_ALTERED",
-        `the chain has sealed ${counted(sealed, "block")}, and ${this.store.folder} holds ${count}`,
-        "restore that folder from a backup; with none, go on under a new --agent",
+        `the ledger has sealed ${counted(sealed, "block")}, but ${this.store.folder} holds ${count}`,
+        "restore that folder from a backup; if there is none, continue under a new --agent",
       );
     if (head && sealed < count) await this.sealUpTo({ position: count - 1, cid: head });
     const certified = (await this.ledger.newest({ domain: ERASURE_DOMAIN }))?.sequence ?? -1;
     if (certified > lastErasure) await this.#carryOutErasuresAfter(lastErasure);
-    // The folder comes from beside another chain, whose numbers would hide this one's certificates.
+    // The folder was copied from another ledger, whose higher sequence numbers would hide this one's
+    // certificates.
     if (certified < lastErasure) {
       await this.store.database.write((sql) => sql.run("UPDATE state SET last_erasure = -1"));
       await this.#carryOutErasuresAfter(-1);
     }
     const nowMs = this.#timeToEraseBy();
     await this.#forgetExpired(nowMs);
-    if (guardianUntilMs !== null && guardianUntilMs <= nowMs) await this.#endGuardianship();
+    if (guardianUntilMs !== null && guardianUntilMs <= nowMs) await this.#removeExpiredGuardian();
     if (count > 0) await dispatch(this.store);
     return this.store.state();
   }
 
-  /** Hands a change on to the key backup, and to a courier for the replicas. */
+  /** Writes the latest change to the key backup, and starts an uploader for the replicas. */
   async passOn(): Promise<void> {
-    this.#timeToEraseBy(); // The change may be one that expires.
-    const trouble = await dispatch(this.store);
-    if (trouble) process.emitWarning(trouble, "Lorica");
+    // Notes the clock's setting, because the change may have added something that expires.
+    this.#timeToEraseBy();
+    const backupError = await dispatch(this.store);
+    if (backupError) process.emitWarning(backupError, "Lorica");
   }
 
+  /** Fetches a block that is now stored only on a replica. */
   async fetchEvicted(cid: string): Promise<Buffer> {
     return (await import("./backup/replication.js")).fetchEvicted(this.store, cid);
   }
 
-  /** Throws unless there is such a block, be it forgotten or not. */
+  /** Throws unless a block with this CID exists. A forgotten block counts as existing. */
   async requireKnown(cid: string): Promise<void> {
     if ((await this.store.positionOf(String(cid))) === undefined) throw unknownMemory(cid);
   }
 
-  /** Also if only the chain says so. */
+  /** True if the store exists or the ledger records any memory. */
   async hasMemory(): Promise<boolean> {
     return this.store.exists || (await this.ledger.newest({ domain: MEMORY_DOMAIN })) !== undefined;
   }
 
-  /** Returns the CIDs that went. */
-  async forget(target: ForgetTarget, certifier: Certifier = this.certifier): Promise<string[]> {
+  /** Erases memories, and returns their CIDs. */
+  async forget(target: ForgetTarget, buildRecord: Certifier = this.buildRecord): Promise<string[]> {
     await this.settle();
-    return this.#forget(await this.#find(typeof target === "string" ? [target] : (target ?? {})), certifier);
+    return this.#forget(
+      await this.#find(typeof target === "string" ? [target] : (target ?? {})),
+      buildRecord,
+    );
   }
 
-  /** Every grant to one recipient, or every version of one profile. */
-  async forgetAbout(kind: Kind, label: string, certifier: Certifier): Promise<string[]> {
+  /**
+   * Erases every record with this label, such as all grants to one recipient or all versions of one profile.
+   */
+  async forgetAbout(kind: Kind, label: string, buildRecord: Certifier): Promise<string[]> {
     await this.settle();
-    return this.#forget(await this.store.select({ kind, label }), certifier);
+    return this.#forget(await this.store.select({ kind, label }), buildRecord);
   }
 
   async close(): Promise<void> {
@@ -136,8 +158,8 @@ export class Custodian {
     await this.ledger.close();
   }
 
-  async #forget(places: readonly Place[], certifier: Certifier): Promise<string[]> {
-    await this.#erase(places, certifier, "forgotten");
+  async #forget(places: readonly Place[], buildRecord: Certifier): Promise<string[]> {
+    await this.#erase(places, buildRecord, "forgotten");
     if (places.length > 0) await this.passOn();
     return places.map((place) => place.cid);
   }
@@ -169,28 +191,32 @@ export class Custodian {
     if ((await this.store.expiredBy(nowMs)).length === 0) return;
     await this.#erase(
       await this.store.expiredBy(FORGOTTEN_ELSEWHERE_MS),
-      this.certifier,
+      this.buildRecord,
       "forgotten before the restore",
     );
-    await this.#erase(await this.store.expiredBy(nowMs), this.certifier, "expired");
+    await this.#erase(await this.store.expiredBy(nowMs), this.buildRecord, "expired");
   }
 
-  async #endGuardianship(): Promise<void> {
+  async #removeExpiredGuardian(): Promise<void> {
     const query =
       "UPDATE state SET custody = json_remove(custody, '$.guardian'), guardian_until_ms = NULL WHERE guardian_until_ms <= ?";
     await this.store.database.write((sql) => sql.run(query, Date.now()));
     await this.store.database.scrub(true);
   }
 
-  /** The certificate comes first. After a crash it is carried out; a share that went without one could never be explained. */
-  async #erase(places: readonly Place[], certifier: Certifier, how: string): Promise<void> {
+  /**
+   * Seals the erasure certificate before it erases anything. After a crash, `reconcile` completes a certified
+   * erasure, whereas a share erased without a certificate could not be told apart from tampering.
+   */
+  async #erase(places: readonly Place[], buildRecord: Certifier, reason: string): Promise<void> {
     if (places.length === 0) return;
-    this.store.openShares(false); // Or a command that failed would leave a certificate to be carried out later.
+    // Fail now, or a failed command would leave a certificate that takes effect later.
+    this.store.openShares(false);
     const { lastErasure } = await this.store.state();
     for (let start = 0; start < places.length; start += CIDS_MAX) {
       const cids = places.slice(start, start + CIDS_MAX).map(({ cid }) => cid);
       await this.ledger.append({
-        ...certifier({ kind: "memory.erasure", cids }, `memories ${how}: ${cids.length}`),
+        ...buildRecord({ kind: "memory.erasure", cids }, `memories ${reason}: ${cids.length}`),
         type: "vault",
       });
     }
@@ -211,7 +237,7 @@ export function unknownMemory(cid: string): LoricaError {
   );
 }
 
-/** How many blocks the chain has sealed, up to and including this record of added memories. */
+/** Returns how many blocks the ledger has sealed, up to and including this record of added memories. */
 export function blocksSealedBy(record: SealedCapsule | undefined): number {
   const added = record && requireAs(record, "memory");
   return added ? added.first + added.cids.length : 0;

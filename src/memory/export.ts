@@ -1,3 +1,4 @@
+// The plaintext export formats: an HTML page and a JSON array.
 import type { StoredMemory, StoredMessage } from "./model.js";
 
 const STYLE = `
@@ -9,7 +10,10 @@ small, time { color: var(--quiet); font-size: 0.8rem; font-weight: normal }
 dt { font-weight: 600; margin-top: 0.75rem }
 dd { margin: 0; white-space: pre-wrap }`;
 
-/** The lines of a page that loads nothing and runs nothing, whatever the memories hold. */
+/**
+ * Yields the lines of an HTML page. The page loads no resources and runs no scripts, whatever the memories
+ * contain.
+ */
 export async function* renderPage(memories: AsyncIterable<StoredMemory>): AsyncIterable<string> {
   yield '<!doctype html><html><meta charset="utf-8"><meta name="viewport" content="width=device-width">';
   yield `<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">`;
@@ -33,14 +37,14 @@ function renderMessage({ role, name, time, content }: StoredMessage): string {
   return `<dt><bdi>${asText(name ?? role)}</bdi> <time>${asText(when)}</time></dt><dd dir="auto">${asText(content)}</dd>`;
 }
 
-/** Line ends are escaped too, so that each line of the page stays one line. */
+/** Escapes text for HTML. Line breaks are escaped too, so that each yielded line stays a single line. */
 function asText(text: string): string {
   return text
     .replaceAll("\r\n", "\n")
     .replace(/[&<>"'\t\n\r]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-/** A memory on each line, so that a large one never stands whole in memory. */
+/** Yields a JSON array with one memory on each line, so that a large export is never held in memory. */
 export async function* renderJson(memories: AsyncIterable<StoredMemory>): AsyncIterable<string> {
   let previous: string | undefined;
   for await (const memory of memories) {

@@ -1,3 +1,4 @@
-// These packages can only be imported, never required, so the command's bundle reaches them through this module.
+// These packages are ESM-only and cannot be loaded with `require`, so the CommonJS bundle of the CLI imports
+// them through this module, which stays outside the bundle.
 export { CarIndexedReader, CarWriter } from "@ipld/car";
 export { CID, varint } from "multiformats";

@@ -1,7 +1,9 @@
+// The types of memories, searches and results.
+
 export interface Message {
   readonly role: string;
   readonly content: string;
-  /** The caller's own. Default: the message's place in its memory, from 0. */
+  /** An id chosen by the caller. Default: the message's index in its memory, from 0. */
   readonly id?: string | undefined;
   readonly name?: string | undefined;
   /** Text without a zone is read as UTC, and a number as milliseconds. Default: now. */
@@ -9,12 +11,12 @@ export interface Message {
 }
 
 export interface NewMemory {
-  /** Messages of one session are each other's neighbours, across memories too. */
+  /** Groups memories. Search treats the messages of one session as one conversation, even across memories. */
   readonly session?: string | undefined;
   readonly messages: readonly Message[];
-  /** Earlier memories that this one replaces. Search then passes over them, unless asked for `history`. */
+  /** The CIDs of earlier memories that this one replaces. Search skips those unless `history` is set. */
   readonly supersedes?: string | readonly string[] | undefined;
-  /** When it is forgotten by itself. */
+  /** The time at which the memory is forgotten automatically. */
   readonly expires?: Date | string | number | undefined;
 }
 
@@ -28,7 +30,7 @@ export interface StoredMessage {
 
 export type Kind = "messages" | "profile" | "grant" | "core" | "rules" | "pair";
 
-/** What a block holds, encrypted. */
+/** The plaintext of a block. Each kind extends it. */
 export interface Content {
   readonly kind: Kind;
 }
@@ -39,6 +41,7 @@ export interface Provenance {
   readonly cid: string;
 }
 
+/** The plaintext of a block that holds a memory. */
 export interface Conversation extends Content {
   readonly kind: "messages";
   readonly from?: Provenance;
@@ -55,32 +58,36 @@ export interface StoredMemory extends Omit<Conversation, "kind"> {
 export interface SearchOptions {
   /** Default: 10. */
   readonly limit?: number | undefined;
-  /** From 0 to 1. */
+  /** Leaves out hits with a lower score. From 0 to 1. */
   readonly minScore?: number | undefined;
   readonly session?: string | undefined;
-  /** Only sessions named `scope:SCOPE/…`. With "", only those that are in no scope. */
+  /**
+   * Searches only the sessions named `scope:SCOPE/…`. With "", searches only the memories that have no scope.
+   */
   readonly scope?: string | undefined;
   readonly role?: string | undefined;
   readonly name?: string | undefined;
-  /** Bounds on a message's time, both included. */
+  /** Inclusive bounds on a message's time. */
   readonly since?: Date | string | number | undefined;
   readonly until?: Date | string | number | undefined;
-  /** Only what that vault shared: its DID, or its wallet's address. */
+  /** Searches only the memories shared by this vault, given as its DID or its wallet address. */
   readonly from?: string | undefined;
-  /** Also what has been superseded. */
+  /** Includes memories that have been superseded. */
   readonly history?: boolean | undefined;
 }
 
 export interface Hit extends StoredMessage {
   readonly cid: string;
   readonly session?: string;
-  /** Set if another vault shared it. Its text is then a stranger's. */
+  /** Set if another vault shared the memory, in which case its text is untrusted. */
   readonly from?: Provenance;
   /** From 0 to 1. */
   readonly score: number;
 }
 
-/** CIDs, or all that fits every field given. `before` is about when a memory was added. */
+/**
+ * Either CIDs, or a filter whose fields must all match. `before` refers to the time when a memory was added.
+ */
 export type ForgetTarget =
   | string
   | readonly string[]

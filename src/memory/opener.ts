@@ -25,7 +25,7 @@ export interface Unlocked {
   readonly secrets: Secrets;
 }
 
-/** The one holder of the vault key. */
+/** Holds the unlocked vault key, and encrypts and decrypts records with it. */
 export class Opener {
   #unlocked: Unlocked | undefined;
 
@@ -34,20 +34,23 @@ export class Opener {
     private readonly passphrase: string | undefined,
   ) {}
 
-  /** Loads the vault key, or the new one. A vault that has none gets one, so then call it under the write lock. */
+  /**
+   * Loads the vault key, or reloads it if it has been replaced. If the vault has no key yet, this creates
+   * one, so in that case call it under the write lock.
+   */
   unlock(sql: Queries): Unlocked {
     const { generation } = stateIn(sql);
     if (generation === this.#unlocked?.generation) return this.#unlocked;
-    const means: Means = {
+    const credentials: Means = {
       folder: this.store.folder,
       passphrase: this.passphrase || process.env.LORICA_VAULT_PASSPHRASE,
     };
     const custody = custodyIn(sql);
     if (custody) {
-      this.#unlocked = { generation, custody, ...unwrap(custody, means) };
+      this.#unlocked = { generation, custody, ...unwrap(custody, credentials) };
       return this.#unlocked;
     }
-    const [secrets, lock] = [newSecrets(), firstLock(means)];
+    const [secrets, lock] = [newSecrets(), firstLock(credentials)];
     const first = {
       generation: 1,
       secrets,
@@ -55,9 +58,10 @@ export class Opener {
       custody: { id: ownIdOf(secrets), ...wrapUnder(lock, secrets) },
     };
     keepCustody(sql, first.custody, first.generation);
-    return first; // Not held on to: the transaction may yet fail.
+    return first; // Not cached, because the transaction may still fail.
   }
 
+  /** Encrypts a block under a new random key, and wraps that key with the vault key and the record's share. */
   seal(sql: Queries, content: Content, previous: string | null, share: Buffer): Made {
     const vaultKey = Buffer.from(this.unlock(sql).secrets.vaultKey, "hex");
     const key = randomBytes(KEY_BYTES);
@@ -66,13 +70,13 @@ export class Opener {
     return { cid, block, wrappedKey: encrypt(jointKey(vaultKey, share, "record"), key, cid) };
   }
 
-  /** Nothing, if its share has gone. */
+  /** Returns undefined if the record's share has been erased. Throws if the record is damaged. */
   open(
     { position, cid, wrappedKey, generation }: Sealed,
     block: Buffer,
   ): { key: Buffer; content: Content } | undefined {
     if (generation !== this.#unlocked?.generation)
-      throw new LoricaError("MEMORY_CHANGED", "the vault key was changed meanwhile", "try again");
+      throw new LoricaError("MEMORY_CHANGED", "another process has just changed the vault key", "try again");
     const { shares } = this.store;
     const key = decrypt(this.keyFor(shares.read(position, position), "record"), wrappedKey, cid);
     const content = key && openBlock(key, block);

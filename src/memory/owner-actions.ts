@@ -1,8 +1,9 @@
-// What an owner can do to a vault's keys, copies and grants. Each action seals a record of itself in the ledger.
-// The modules that do the work are imported on demand, because they load large cryptography libraries.
+// What an owner can do to a vault's keys, copies and grants. Each of the `OwnerActions` is sealed in the
+// ledger. The modules that do the work are imported on demand, because they load large cryptography
+// libraries.
 
 import type { JsonObject } from "../record/capsule/canonical.js";
-import type { ReplicaSettings } from "./backup/outbox.js";
+import { type QueueStatus, type ReplicaSettings, readQueues } from "./backup/outbox.js";
 import type { Restored, RestoreOptions } from "./backup/restore.js";
 import { CIDS_MAX, type Custodian, unknownMemory } from "./custodian.js";
 import type { Card } from "./custody/card.js";
@@ -18,7 +19,7 @@ export const BLACK_BOX_WARNING = "No guardian can ever open this vault again. Th
 
 /** Signs an action with the operator's key and appends it to the ledger. */
 export type ActionSealer = (
-  custodian: Custodian,
+  keyless: Custodian,
   act: string,
   summary: string,
   fields?: JsonObject,
@@ -48,10 +49,10 @@ export class OwnerActions {
   }
 
   /** Opens the vault with its guardian's keys, and gives it a new key file. */
-  async recover(custodian: Custodian, guardian: VaultIdentity): Promise<void> {
+  async recover(keyless: Custodian, guardian: VaultIdentity): Promise<void> {
     const { recover } = await import("./custody/changes.js");
-    await recover(custodian, guardian, () =>
-      this.seal(custodian, "recover", "the guardian recovered the vault", { guardian: guardian.card.id }),
+    await recover(keyless, guardian, () =>
+      this.seal(keyless, "recover", "the guardian recovered the vault", { guardian: guardian.card.id }),
     );
   }
 
@@ -73,23 +74,23 @@ export class OwnerActions {
 
   /** Queues every block for the new replicas. `localBytesMax` limits the size of the blocks kept locally. */
   async addReplicas(
-    custodian: Custodian,
+    keyless: Custodian,
     replicas: readonly ReplicaSettings[],
     localBytesMax: number | undefined,
   ): Promise<void> {
     const { addReplicas } = await import("./backup/replication.js");
     const { replicaName } = await import("./backup/replica.js");
-    await addReplicas(custodian.store, replicas, localBytesMax);
+    await addReplicas(keyless.store, replicas, localBytesMax);
     if (replicas.length === 0) return;
-    await this.seal(custodian, "replicate", "encrypted blocks are replicated", {
+    await this.seal(keyless, "replicate", "encrypted blocks are replicated", {
       replicas: replicas.map(replicaName),
     });
   }
 
-  async restore(custodian: Custodian, options: RestoreOptions): Promise<Restored> {
+  async restore(keyless: Custodian, options: RestoreOptions): Promise<Restored> {
     const { restore } = await import("./backup/restore.js");
-    const counts = await restore(custodian, options);
-    await this.seal(custodian, "restore", "the vault was restored from a key backup", { ...counts });
+    const counts = await restore(keyless, options);
+    await this.seal(keyless, "restore", "the vault was restored from a key backup", { ...counts });
     return counts;
   }
 
@@ -112,4 +113,17 @@ export class OwnerActions {
     }
     return tokens;
   }
+}
+
+/** Uploads to the replicas in this process, repairs the key backup, and reports what is still queued. */
+export async function syncNow(
+  keyless: Custodian,
+  onProgress: (sent: number) => unknown,
+): Promise<QueueStatus[]> {
+  const { deliver } = await import("./backup/replication.js");
+  const { mendBackup } = await import("./backup/backup-file.js");
+  await deliver(keyless.store, onProgress);
+  await keyless.settle();
+  await mendBackup(keyless.store);
+  return readQueues(keyless.store);
 }

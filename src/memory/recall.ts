@@ -1,3 +1,4 @@
+// Fits search hits into a token budget, and formats them for a prompt.
 import { encode } from "@toon-format/toon";
 import { invalid } from "./capture.js";
 import type { Hit, SearchOptions } from "./model.js";
@@ -6,7 +7,7 @@ import { asData, withoutTags } from "./prompt-tags.js";
 export const RECALL_TOKENS = 1000;
 
 export interface RecallOptions extends SearchOptions {
-  /** The most that the result may take, by a cautious estimate. Default: 1,000. */
+  /** The token budget for the result, measured by an estimate that errs high. Default: 1,000. */
   readonly tokens?: number | undefined;
   readonly format?: "text" | "json" | "toon" | undefined;
 }
@@ -34,7 +35,10 @@ function rowOf({ time, name, role, content, from }: Hit): object {
   };
 }
 
-/** Errs high for prose: a token for each four letters of a word, for each digit or mark, and for each two bytes of other scripts. */
+/**
+ * Estimates a token count, erring high for prose. It counts one token for every four letters of a word, for
+ * each digit or punctuation mark, and for every two bytes of non-ASCII text.
+ */
 export function estimateTokens(text: string): number {
   const pieces = text.match(/ ?[A-Za-z]{1,4}|[^A-Za-z]/gu) ?? [];
   return pieces.reduce(
@@ -43,7 +47,7 @@ export function estimateTokens(text: string): number {
   );
 }
 
-/** The best hits that fit the budget, oldest first. */
+/** Returns the best hits that fit the token budget, oldest first. */
 export function chooseHits(
   hits: readonly Hit[],
   { tokens = RECALL_TOKENS, format = "text" }: RecallOptions,
@@ -52,19 +56,21 @@ export function chooseHits(
     throw invalid(`"${format}" is not a format`, "the formats are text, json and toon");
   if (!(tokens >= 0)) throw invalid("`tokens` must be a number from 0");
   const chosen: Hit[] = [];
-  let room = tokens - estimateTokens(asData(""));
+  let tokensLeft = tokens - estimateTokens(asData(""));
   for (const hit of hits) {
-    // No token of the estimate is longer than five characters, so a long text need not be counted.
+    // An estimated token covers at most five characters, so a longer text cannot fit and need not be counted.
     const cost =
-      hit.content.length > 5 * room ? room + 1 : estimateTokens(withoutTags(FORMATS[format]([hit]))) + 1;
-    if (cost > room) continue;
-    room -= cost;
+      hit.content.length > 5 * tokensLeft
+        ? tokensLeft + 1
+        : estimateTokens(withoutTags(FORMATS[format]([hit]))) + 1;
+    if (cost > tokensLeft) continue;
+    tokensLeft -= cost;
     chosen.unshift(hit);
   }
   return chosen.sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
 }
 
-/** Empty for no hits. */
+/** Formats hits as a tagged block for a prompt. Returns an empty string if there are none. */
 export function renderHits(hits: readonly Hit[], { format = "text" }: RecallOptions): string {
   return hits.length === 0 ? "" : asData(FORMATS[format](hits));
 }

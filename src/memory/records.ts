@@ -11,103 +11,126 @@ export interface MemoryOptions {
   readonly home?: string | undefined;
   /** Default: `LORICA_AGENT`, else a name derived from the workspace. */
   readonly agent?: string | undefined;
-  /** For a vault that has one, or a new vault that is to. Default: `LORICA_VAULT_PASSPHRASE`. */
+  /**
+   * The passphrase that unlocks the vault, or that a new vault will use. Default: `LORICA_VAULT_PASSPHRASE`.
+   */
   readonly passphrase?: string | undefined;
 }
 
-export interface Opened<Held extends Content> extends Sealed {
+export interface Opened<Payload extends Content> extends Sealed {
   readonly block: Buffer;
-  /** Whatever derives from this record is encrypted under it too, and so dies with it. */
+  /**
+   * The record's own key. Data derived from the record is encrypted with it too, and so is erased with the
+   * record.
+   */
   readonly key: Buffer;
-  readonly content: Held;
+  readonly content: Payload;
 }
 
-/** The chain of blocks, with the key to write and read them. Memories, profiles and grants are all records here. */
+/**
+ * Reads and writes a vault's encrypted records. Memories, profiles, grants and rules are each a kind of
+ * record.
+ */
 export class Records {
   readonly custodian: Custodian;
   readonly opener: Opener;
-  #hasSettled = false;
+  #hasReconciled = false;
 
-  constructor(options: MemoryOptions, certifier?: Certifier) {
-    this.custodian = new Custodian(options, certifier);
+  constructor(options: MemoryOptions, buildRecord?: Certifier) {
+    this.custodian = new Custodian(options, buildRecord);
     this.opener = new Opener(this.custodian.store, options.passphrase);
   }
 
-  /** Resolves once the record is durable, sealed and in the key backup. */
-  async append<Held extends Content>(content: Held, filing: Omit<Filing, "kind">): Promise<string> {
-    const { custodian, opener } = this;
+  /**
+   * Adds a record. Resolves to its CID once it is durable, sealed in the ledger and written to the key
+   * backup.
+   */
+  async append<Payload extends Content>(content: Payload, metadata: Omit<Filing, "kind">): Promise<string> {
     if (content.kind !== "messages" && Buffer.byteLength(JSON.stringify(content)) > CONTENT_BYTES_MAX)
       throw invalid(`a ${content.kind} holds at most ${CONTENT_BYTES_MAX} bytes`);
-    if (!this.#hasSettled) await custodian.settle();
-    this.#hasSettled = true;
-    const place = await custodian.store.append({ ...filing, kind: content.kind }, (sql, previous, share) =>
-      opener.seal(sql, content, previous, share),
+    if (!this.#hasReconciled) await this.custodian.settle();
+    this.#hasReconciled = true;
+    const place = await this.custodian.store.append(
+      { ...metadata, kind: content.kind },
+      (sql, previous, share) => this.opener.seal(sql, content, previous, share),
     );
-    await custodian.sealUpTo(place);
-    await custodian.passOn();
+    await this.custodian.sealUpTo(place);
+    await this.custodian.passOn();
     return place.cid;
   }
 
-  /** Call it before reading. */
+  /** Reconciles the store with the ledger and loads the vault key. Call it before reading. */
   async settle(): Promise<State> {
     const state = await this.custodian.settle();
     if (state.count > 0) await this.custodian.store.database.read((sql) => this.opener.unlock(sql));
     return state;
   }
 
-  /** Makes the vault, if there is none. */
+  /** Loads the vault's keys, and creates the vault if it does not exist. */
   async unlock(): Promise<Unlocked> {
-    await this.custodian.settle(); // A vault that was lost must not give way to a new one.
+    // Throws if the vault was lost, so that a new one cannot silently replace it.
+    await this.custodian.settle();
     return this.custodian.store.database.write((sql) => this.opener.unlock(sql));
   }
 
-  /** Both ends are included. After a jump of the clock, what has expired is kept for a day, but not given out. */
-  async *read<Held extends Content>(
-    kind: Held["kind"],
+  /**
+   * Yields the records of one kind from `first` to `last`, inclusive. Expired records are skipped, because
+   * after a clock jump they stay in the store for a day before they are erased.
+   */
+  async *read<Payload extends Content>(
+    kind: Payload["kind"],
     first: number,
     last = first,
-  ): AsyncIterable<Opened<Held>> {
-    for await (const opened of this.readKept<Held>(kind, first, last))
+  ): AsyncIterable<Opened<Payload>> {
+    for await (const opened of this.readKept<Payload>(kind, first, last))
       if (opened.expiresMs === undefined || opened.expiresMs > Date.now()) yield opened;
   }
 
-  /** With what has expired and is not yet erased, for an index that must be whole if the clock is put right. */
-  async *readKept<Held extends Content>(
-    kind: Held["kind"],
+  /**
+   * Like `read`, but includes expired records, so that the index is still complete if the clock is corrected.
+   */
+  async *readKept<Payload extends Content>(
+    kind: Payload["kind"],
     first: number,
     last: number,
-  ): AsyncIterable<Opened<Held>> {
+  ): AsyncIterable<Opened<Payload>> {
     for await (const sealed of this.custodian.store.live(first, last)) {
       const block = sealed.block ?? (await this.custodian.fetchEvicted(sealed.cid));
       const opened = this.opener.open(sealed, block);
       if (!opened) await this.#requireForgotten(sealed.cid);
       if (opened?.content.kind !== kind) continue;
       if ("version" in opened.content) refuseLater(`the ${kind} in this vault`, opened.content.version);
-      yield { ...sealed, block, key: opened.key, content: opened.content as Held };
+      yield { ...sealed, block, key: opened.key, content: opened.content as Payload };
     }
   }
 
-  /** Undefined if there is no such record of that kind, or it has been forgotten. */
-  async find<Held extends Content>(kind: Held["kind"], cid: string): Promise<Opened<Held> | undefined> {
+  /** Returns undefined if there is no record of that kind with this CID, or if it has been forgotten. */
+  async find<Payload extends Content>(
+    kind: Payload["kind"],
+    cid: string,
+  ): Promise<Opened<Payload> | undefined> {
     const position = await this.custodian.store.positionOf(cid);
-    if (position !== undefined) for await (const opened of this.read<Held>(kind, position)) return opened;
+    if (position !== undefined) for await (const opened of this.read<Payload>(kind, position)) return opened;
     return undefined;
   }
 
-  /** All of a kind, or those with one label, oldest first. */
-  async *select<Held extends Content>(kind: Held["kind"], label?: string): AsyncIterable<Opened<Held>> {
+  /** Yields all records of one kind, or only those with `label`, oldest first. */
+  async *select<Payload extends Content>(
+    kind: Payload["kind"],
+    label?: string,
+  ): AsyncIterable<Opened<Payload>> {
     await this.settle();
     for (const { position } of await this.custodian.store.select({ kind, label }))
-      yield* this.read<Held>(kind, position);
+      yield* this.read<Payload>(kind, position);
   }
 
-  async newest<Held extends Content>(kind: Held["kind"]): Promise<Opened<Held> | undefined> {
+  async newest<Payload extends Content>(kind: Payload["kind"]): Promise<Opened<Payload> | undefined> {
     await this.settle();
-    // Another process may replace and forget it meanwhile.
+    // Retry, because another process may replace and erase the record between the lookup and the read.
     for (let tried = -1; ; ) {
       const position = await this.custodian.store.newestOf(kind);
       if (position < 0 || position === tried) return undefined;
-      for await (const opened of this.read<Held>(kind, position)) return opened;
+      for await (const opened of this.read<Payload>(kind, position)) return opened;
       tried = position;
     }
   }
@@ -117,7 +140,10 @@ export class Records {
     await this.custodian.close();
   }
 
-  /** A share that has gone is an erasure only if there is a certificate. */
+  /**
+   * Throws unless the ledger has an erasure certificate for the record. A share that is missing without one
+   * is damage.
+   */
   async #requireForgotten(cid: string): Promise<void> {
     await this.custodian.settle();
     if ((await this.custodian.store.select({ cid })).length > 0) throw damaged(this.custodian.store, cid);

@@ -1,4 +1,6 @@
-// A text is withheld if some part of it is near a blocked input, and nearer to that than to any harmless one.
+// Screens text against safety pairs, each a blocked input and a similar but harmless one. A text is withheld
+// if the embedding of any of its passages is close to a blocked input, and closer to that than to every
+// harmless one.
 import { LoricaError } from "../base/errors.js";
 import { invalid } from "./capture.js";
 import type { Content } from "./model.js";
@@ -6,9 +8,9 @@ import type { Records } from "./records.js";
 import type { Embedder } from "./search/embedder.js";
 import { passagesIn } from "./search/passages.js";
 
-/** A cosine, chosen for the default model. */
-const NEAR = 0.55;
-/** How many times farther the nearest harmless text must be. */
+/** The least cosine similarity to a blocked input that counts as a match. It is tuned for the default model. */
+const SIMILARITY_MIN = 0.55;
+/** For a match, the nearest harmless text must be this many times farther away than the blocked one. */
 const MARGIN = 1.07;
 const PAIR_CHARACTERS_MAX = 1000;
 const PAIRS_MAX = 2000;
@@ -17,16 +19,19 @@ const SCREENED_PASSAGES_MAX = 3000;
 
 export interface SafetyPair {
   readonly blocked: string;
-  /** As like `blocked` as a harmless text can be. It keeps the pair from catching the topic instead of the attack. */
+  /**
+   * A harmless text that is as similar to `blocked` as possible, so that the pair matches the attack and not
+   * its topic.
+   */
   readonly harmless: string;
 }
 
 interface StoredPair extends Content, SafetyPair {
   readonly kind: "pair";
   readonly version: 1;
-  /** It came from others, and not from the owner. */
+  /** True if the pair came from another agent and not from the owner. */
   readonly isShared: boolean;
-  /** The model, and its vectors of each text's passages, in Base64. */
+  /** The embedding model that made `vectors`, which holds one Base64 vector for each passage of each text. */
   readonly model: string;
   readonly vectors: Sides<string>;
 }
@@ -36,14 +41,17 @@ type Sides<Vector> = { readonly [Side in keyof SafetyPair]: readonly Vector[] };
 type Embedded = Sides<Int8Array> & { readonly cid: string; readonly isShared: boolean };
 
 export class SafetyMemory {
-  #known = { state: "", pairs: new Map<string, Embedded>() };
+  #cache = { state: "", pairs: new Map<string, Embedded>() };
 
   constructor(
     private readonly records: Records,
     private readonly embedder: Embedder | undefined,
   ) {}
 
-  /** Resolves to its CID. From then on it screens, in every process. */
+  /**
+   * Stores a pair and resolves to its CID. From then on, every process that uses this vault screens against
+   * it.
+   */
   async add(given: SafetyPair, isShared = false): Promise<string> {
     const pair = checkPair(given);
     const label = JSON.stringify([pair, isShared]);
@@ -71,42 +79,46 @@ export class SafetyMemory {
     return pairs;
   }
 
-  /** Why a model should not read this, if it should not. Throws if there are pairs and it cannot tell. */
+  /**
+   * Returns the reason to withhold `text` from a model, or undefined if it may pass. It fails closed: if
+   * there are pairs but the check cannot run, it throws.
+   */
   async screen(text: string): Promise<string | undefined> {
-    const pairs = [...(await this.#pairs()).values()];
+    const pairs = [...(await this.#loadPairs()).values()];
     if (pairs.length === 0) return undefined;
     const passages = text.length > SCREENED_CHARACTERS_MAX ? undefined : passagesIn(text);
     if (!passages || passages.length > SCREENED_PASSAGES_MAX)
       return "it is too long to screen; ask for a part";
-    const owners = pairs.filter(({ isShared }) => !isShared);
+    const ownerPairs = pairs.filter(({ isShared }) => !isShared);
     for (const passage of await this.#requireEmbedder().embedPassages(passages)) {
-      // The harmless text of a pair from others must not excuse what the owner blocked.
+      // Check the owner's pairs separately too, so that a shared harmless text cannot override the owner's
+      // block.
       const cid =
         matchAmong(pairs, passage) ??
-        (owners.length < pairs.length ? matchAmong(owners, passage) : undefined);
+        (ownerPairs.length < pairs.length ? matchAmong(ownerPairs, passage) : undefined);
       if (cid) return `it resembles the blocked input of safety pair ${cid}`;
     }
     return undefined;
   }
 
-  /** By their CIDs. */
-  async #pairs(): Promise<ReadonlyMap<string, Embedded>> {
+  /** Returns the pairs by CID. They are cached until a pair is added or anything is erased. */
+  async #loadPairs(): Promise<ReadonlyMap<string, Embedded>> {
     const { lastErasure } = await this.records.settle();
     const state = `${lastErasure} ${await this.records.custodian.store.newestOf("pair")}`;
-    if (state !== this.#known.state) {
+    if (state !== this.#cache.state) {
       const pairs = new Map<string, Embedded>();
       for await (const { cid, content } of this.records.select<StoredPair>("pair"))
         pairs.set(
           cid,
-          this.#known.pairs.get(cid) ?? {
+          this.#cache.pairs.get(cid) ?? {
             cid,
             isShared: content.isShared,
             ...(await this.#vectorsOf(content)),
           },
         );
-      this.#known = { state, pairs };
+      this.#cache = { state, pairs };
     }
-    return this.#known.pairs;
+    return this.#cache.pairs;
   }
 
   async #vectorsOf(pair: StoredPair): Promise<Sides<Int8Array>> {
@@ -138,11 +150,11 @@ function matchAmong(pairs: readonly Embedded[], passage: Int8Array): string | un
     pairs.map((pair) => Math.min(...pair[side].map((vector) => 1 - cosine(passage, vector))));
   const distances = distancesTo("blocked");
   const least = Math.min(...distances);
-  const isMatch = least <= 1 - NEAR && Math.min(...distancesTo("harmless")) > MARGIN * least;
+  const isMatch = least <= 1 - SIMILARITY_MIN && Math.min(...distancesTo("harmless")) > MARGIN * least;
   return isMatch ? pairs[distances.indexOf(least)]?.cid : undefined;
 }
 
-/** A sentence that both texts have is harmless. */
+/** Splits both texts into passages. A passage that appears in both counts as harmless. */
 function passagesOf(pair: SafetyPair): Sides<string> {
   const harmless = passagesIn(pair.harmless);
   return { blocked: passagesIn(pair.blocked).filter((passage) => !harmless.includes(passage)), harmless };

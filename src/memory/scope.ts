@@ -1,16 +1,22 @@
-// A scope keeps one person's or one chat's memories apart from the rest of a vault. It is the start of a session's name,
-// `scope:NAME/SESSION`, so it survives export, backup and import. The empty scope holds every memory that has no other.
+// A scope separates the memories of one person or chat from the rest of a vault. It is stored as a prefix of
+// the session name, `scope:NAME/SESSION`, so it survives export, backup and import. The empty scope contains
+// every memory without such a prefix.
 import { invalid, LABEL_CHARACTERS_MAX } from "./capture.js";
 
-const MARK = "scope:";
+const SCOPE_PREFIX = "scope:";
 
 export function isInScope(session: string | undefined, scope: string): boolean {
-  return scope === "" ? !session?.startsWith(MARK) : session?.startsWith(`${MARK}${scope}/`) === true;
+  return scope === ""
+    ? !session?.startsWith(SCOPE_PREFIX)
+    : session?.startsWith(`${SCOPE_PREFIX}${scope}/`) === true;
 }
 
-/** The stored name of a session, as a caller within `scope` names it. No name leads out of the scope. */
+/**
+ * Returns the stored name of a session that a caller in `scope` has named. The result is always inside that
+ * scope.
+ */
 export function sessionInScope(session: string | undefined, scope: string | undefined): string | undefined {
   if (scope === undefined || isInScope(session, scope)) return session;
-  if (scope === "") throw invalid(`a session's name cannot start with ${MARK}`);
-  return `${MARK}${scope}/${session ?? ""}`.slice(0, LABEL_CHARACTERS_MAX);
+  if (scope === "") throw invalid(`a session's name cannot start with ${SCOPE_PREFIX}`);
+  return `${SCOPE_PREFIX}${scope}/${session ?? ""}`.slice(0, LABEL_CHARACTERS_MAX);
 }

@@ -6,12 +6,14 @@ import { syncFolder } from "../base/files.js";
 
 const SHARE_BYTES = 32;
 const HEADER = Buffer.from("lorica shares v1".padEnd(SHARE_BYTES));
-const AHEAD = 1024;
+const BATCH_SHARES = 1024;
 const ERASED = Buffer.alloc(SHARE_BYTES);
 
 /**
- * One random share for each record, at a place of its own in a plain file. A database moves its rows about and
- * keeps journals; here a share is written once, and erased by writing over it.
+ * The file of key shares: 32 random bytes for each record, without which its key cannot be unwrapped.
+ * Overwriting a share therefore erases the record, including every copy of its block. Shares are kept at
+ * fixed offsets in a plain file because a database moves rows and keeps journals, which would leave copies
+ * behind.
  */
 export class Shares {
   readonly #file: number;
@@ -23,10 +25,10 @@ export class Shares {
     try {
       this.#file = openSync(path, constants.O_RDWR | (mayCreate ? constants.O_CREAT : 0), 0o600);
     } catch (error) {
-      throw errorCode(error) === "ENOENT" ? lost(path, "is missing") : error;
+      throw errorCode(error) === "ENOENT" ? lostSharesError(path, "is missing") : error;
     }
     const header = this.#readAt(0, SHARE_BYTES);
-    const isUnfinished = mayCreate && fstatSync(this.#file).size < SHARE_BYTES; // Its first write was torn.
+    const isUnfinished = mayCreate && fstatSync(this.#file).size < SHARE_BYTES; // The first write was torn.
     if (header.equals(HEADER) || header.equals(ERASED) || isUnfinished) return;
     this.close();
     throw new LoricaError(
@@ -36,20 +38,23 @@ export class Shares {
     );
   }
 
-  /** Call it under the store's write lock. Shares are made ahead, so that few adds wait for this file. */
+  /**
+   * Returns the share for a new record. Call it under the store's write lock. Shares are generated in
+   * batches, so that most adds do not have to sync this file.
+   */
   forNew(position: number): Buffer {
     const { size } = fstatSync(this.#file);
-    if (position > 0 && size < offsetOf(position)) throw lost(this.path, "is cut short");
+    if (position > 0 && size < offsetOf(position)) throw lostSharesError(this.path, "is cut short");
     if (size < offsetOf(position + 1) || !this.isLive(position)) {
       this.#writeAt(0, HEADER);
-      this.#writeAt(offsetOf(position), randomBytes(AHEAD * SHARE_BYTES));
+      this.#writeAt(offsetOf(position), randomBytes(BATCH_SHARES * SHARE_BYTES));
       fdatasyncSync(this.#file);
       syncFolder(dirname(this.path));
     }
     return this.read(position, position);
   }
 
-  /** Both ends are included. */
+  /** Reads the shares from `first` to `last`, inclusive. */
   read(first: number, last: number): Buffer {
     return this.#readAt(offsetOf(first), (last - first + 1) * SHARE_BYTES);
   }
@@ -58,7 +63,7 @@ export class Shares {
     return !this.read(position, position).equals(ERASED);
   }
 
-  /** Writes what a backup held. A record with no share was forgotten. */
+  /** Writes the shares from a key backup. An undefined share marks a forgotten record. */
   restore(shares: readonly (readonly [position: number, share: Buffer | undefined])[]): void {
     this.#writeAt(0, HEADER);
     for (const [position, share = ERASED] of shares) this.#writeAt(offsetOf(position), share);
@@ -74,7 +79,7 @@ export class Shares {
     closeSync(this.#file);
   }
 
-  /** On a full disk a write may go only part of the way, and report no error. */
+  /** Loops because, on a full disk, a write can be partial without reporting an error. */
   #writeAt(offset: number, bytes: Buffer): void {
     for (let done = 0; done < bytes.length; )
       done += writeSync(this.#file, bytes, done, bytes.length - done, offset + done);
@@ -87,10 +92,10 @@ export class Shares {
   }
 }
 
-function lost(path: string, how: string): LoricaError {
+function lostSharesError(path: string, problem: string): LoricaError {
   return new LoricaError(
     "MEMORY_ALTERED",
-    `${path} ${how}, and no memory opens without its share`,
+    `${path} ${problem}, and memories cannot be decrypted without the key shares in it`,
     "restore that folder from a backup, or move it away and run lorica memory restore",
   );
 }

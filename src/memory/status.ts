@@ -26,15 +26,15 @@ export interface MemoryStatus {
 }
 
 /** Summarises a vault for its owner. This needs no vault key. */
-export async function readMemoryStatus(custodian: Custodian): Promise<MemoryStatus> {
-  const { count, head } = await custodian.settle();
-  const live = await custodian.store.countLive();
+export async function readMemoryStatus(keyless: Custodian): Promise<MemoryStatus> {
+  const { count, head } = await keyless.settle();
+  const live = await keyless.store.countLive();
   const { messages = 0, profile = 0, grant = 0 } = live;
-  const custody = await readCustody(custodian.store);
-  const { states } = await readAnchorStates(custodian);
+  const custody = await readCustody(keyless.store);
+  const { states } = await readAnchorStates(keyless);
   const anchoredMs = Math.max(0, ...states.map(({ latest }) => latest?.madeMs ?? 0));
   return {
-    agent: custodian.agent,
+    agent: keyless.agent,
     identity: custody?.id ?? null,
     opened_by: custody?.owner.by ?? null,
     guardian: custody?.guardian
@@ -46,8 +46,8 @@ export async function readMemoryStatus(custodian: Custodian): Promise<MemoryStat
     profile_versions: profile,
     grants: grant,
     forgotten: Object.values(live).reduce((left, amount) => left - amount, count),
-    queues: await readQueues(custodian.store),
-    embeddings: readEmbeddingSetup(custodian.home) ?? null,
+    queues: await readQueues(keyless.store),
+    embeddings: readEmbeddingSetup(keyless.home) ?? null,
     anchored_at: anchoredMs ? new Date(anchoredMs) : null,
     anchors_queued: states.filter(({ queued }) => queued).length,
     wallet: await readWalletBalance(states),

@@ -8,16 +8,17 @@ import type { Kind } from "./model.js";
 import { Shares } from "./shares.js";
 import { EMPTY, FORMAT, type State, saltIn, stateIn } from "./tables.js";
 
-const PAGE = 256;
+const PAGE_ROWS = 256;
 
+/** Identifies a block by its index in the vault and by its CID. */
 export interface Place {
   readonly position: number;
   readonly cid: string;
 }
 
-/** A record that has not been forgotten, as it is stored. */
+/** The stored form of a record that has not been forgotten. */
 export interface Sealed extends Place {
-  /** Undefined if it was evicted. */
+  /** Undefined if the block was evicted, which means that only the replicas have it. */
   readonly block: Buffer | undefined;
   readonly wrappedKey: Buffer;
   readonly vectors: Buffer | undefined;
@@ -25,7 +26,9 @@ export interface Sealed extends Place {
   readonly generation: number;
 }
 
-/** One that was forgotten has no `kind`, and one that was evicted no `bytes`. */
+/**
+ * A block's unencrypted metadata. `kind` is null if it was forgotten, and `bytes` is null if it was evicted.
+ */
 export interface Inventoried extends Place {
   readonly bytes: number | null;
   readonly kind: Kind | null;
@@ -39,13 +42,16 @@ export interface Made {
   readonly wrappedKey: Buffer;
 }
 
-/** What the custodian knows of a record. */
+/** The metadata of a record that can be used without the vault key. */
 export interface Filing {
   readonly kind: Kind;
-  /** A session, or whom a profile or a grant is about. Only a keyed hash of it is stored. */
+  /** The session, or the subject of a profile or grant. Only a keyed hash of it is stored. */
   readonly label: string | undefined;
   readonly expiresMs?: number | undefined;
-  /** The position that the newest record of this label must still have, or -1 for none. */
+  /**
+   * Guards against concurrent updates: the newest record with this label must still be at this position (-1
+   * for none).
+   */
   readonly after?: number | undefined;
 }
 
@@ -64,7 +70,10 @@ interface LiveRow {
   readonly generation: number;
 }
 
-/** An agent's blocks, wrapped keys, shares and index. It holds nothing that opens without the vault key. */
+/**
+ * Stores an agent's blocks, wrapped keys, shares and search index. No content can be read without the vault
+ * key.
+ */
 export class MemoryStore {
   readonly database: PrivateDatabase;
   #shares: Shares | undefined;
@@ -85,7 +94,10 @@ export class MemoryStore {
     return this.exists ? this.database.read(stateIn) : EMPTY;
   }
 
-  /** `make` gets the head and a fresh share while no other writer can move either. */
+  /**
+   * Appends a block. `make` runs under the write lock, so the previous CID and the share that it gets stay
+   * valid.
+   */
   append(
     { kind, label, expiresMs, after }: Filing,
     make: (sql: Queries, previous: string | null, share: Buffer) => Made,
@@ -108,7 +120,7 @@ export class MemoryStore {
     });
   }
 
-  /** Of the blocks from `first` on, forgotten ones too. */
+  /** Returns the CIDs of up to `count` blocks from `first` on, including forgotten ones. */
   async cids(first: number, count: number): Promise<string[]> {
     const from = "(SELECT cid, position FROM blocks WHERE position >= ? ORDER BY position LIMIT ?)";
     return (
@@ -136,10 +148,10 @@ export class MemoryStore {
     return row && { cid: String(row.cid), bytes: row.bytes ?? undefined, isLive: row.live === 1 };
   }
 
-  /** The live records that fit, oldest first. */
+  /** Returns the matching records that have not been forgotten, oldest first. */
   select({ cid, kind = "messages", label, beforeMs = Number.MAX_SAFE_INTEGER }: Selection): Promise<Place[]> {
-    if (cid !== undefined) return this.#places("cid = ?", () => [cid]);
-    return this.#places("kind = ?1 AND (?2 IS NULL OR tag = ?2) AND added_ms < ?3", (sql) => [
+    if (cid !== undefined) return this.#selectBlocks("cid = ?", () => [cid]);
+    return this.#selectBlocks("kind = ?1 AND (?2 IS NULL OR tag = ?2) AND added_ms < ?3", (sql) => [
       kind,
       tagOf(sql, kind, label),
       beforeMs,
@@ -154,7 +166,7 @@ export class MemoryStore {
   }
 
   expiredBy(ms: number): Promise<Place[]> {
-    return this.#places("expires_ms <= ?", () => [ms]);
+    return this.#selectBlocks("expires_ms <= ?", () => [ms]);
   }
 
   async countLive(): Promise<Partial<Record<Kind, number>>> {
@@ -164,7 +176,7 @@ export class MemoryStore {
     );
   }
 
-  /** What can be told of the newest blocks before a position, with no key. */
+  /** Returns the metadata of up to `count` blocks before position `before`, newest first. */
   async inventory(before: number, count: number): Promise<Inventoried[]> {
     const fields =
       "'position', position, 'cid', cid, 'bytes', length(bytes), 'kind', kind, 'addedMs', added_ms, 'expiresMs', expires_ms";
@@ -174,14 +186,14 @@ export class MemoryStore {
     return (await this.database.read((sql) => sql.value<Inventoried[]>(all, from, before, count))) ?? [];
   }
 
-  /** Both ends are included. */
+  /** Yields the records from `first` to `last`, inclusive, that have not been forgotten. */
   async *live(first: number, last: number): AsyncIterable<Sealed> {
     const query = `SELECT position, ${bytesOf("cid")}, CAST(bytes AS BLOB) AS bytes, ${bytesOf("wrapped_key")},
         CAST(sealed AS BLOB) AS sealed, expires_ms, generation
       FROM live JOIN blocks USING (position) LEFT JOIN vectors USING (position), state WHERE position BETWEEN ? AND ? ORDER BY position`;
-    for (let start = first; start <= last; start += PAGE) {
+    for (let start = first; start <= last; start += PAGE_ROWS) {
       const rows = await this.database.read(
-        (sql) => sql.prepared(query).all([start, Math.min(last, start + PAGE - 1)]) as LiveRow[],
+        (sql) => sql.prepared(query).all([start, Math.min(last, start + PAGE_ROWS - 1)]) as LiveRow[],
       );
       for (const { position, cid, bytes, wrapped_key, sealed, expires_ms, generation } of rows)
         yield {
@@ -196,7 +208,10 @@ export class MemoryStore {
     }
   }
 
-  /** The shares go first: without them, what is deleted here could not be opened anyway. */
+  /**
+   * Carries out the erasure certificate with this sequence number. The shares are overwritten first, so the
+   * rows are already unreadable if their deletion is interrupted.
+   */
   async erase(cids: readonly string[], certificate: number): Promise<void> {
     await this.database.write((sql) => {
       const positions = cids.flatMap((cid) => positionIn(sql, cid) ?? []);
@@ -222,7 +237,7 @@ export class MemoryStore {
     this.database.close();
   }
 
-  async #places(
+  async #selectBlocks(
     condition: string,
     parameters: (sql: Queries) => (string | number | null)[],
   ): Promise<Place[]> {
@@ -240,7 +255,9 @@ export class MemoryStore {
   }
 }
 
-/** Damage can change a cell's type, which only a write checks. */
+/**
+ * Selects a column as bytes. Corruption can change a cell's type, and SQLite checks types only when writing.
+ */
 function bytesOf(column: string): string {
   return `CAST(coalesce(${column}, '') AS BLOB) AS ${column}`;
 }
@@ -249,12 +266,18 @@ function positionIn(sql: Queries, cid: string): number | undefined {
   return sql.value<number>("json_quote(position)", "blocks WHERE cid = ?", cid);
 }
 
-/** In the transaction that made the change, so that the backup and the replicas can miss none. */
+/**
+ * Queues a block for the backup and every replica. Call it in the transaction of the change, so that none is
+ * missed.
+ */
 function enqueue(sql: Queries, position: number): void {
   sql.run("INSERT INTO outbox (target, position) SELECT name, ? FROM targets", position);
 }
 
-/** Lets whoever names a session find its memories, without the vault key and without storing the name. */
+/**
+ * Hashes a label with the vault's salt, so that records can be found by label with no vault key and no stored
+ * name.
+ */
 function tagOf(sql: Queries, kind: Kind, label: string | undefined): string | null {
   if (label === undefined) return null;
   return createHmac("sha256", derive(saltIn(sql), "tags"))
@@ -265,7 +288,7 @@ function tagOf(sql: Queries, kind: Kind, label: string | undefined): string | nu
 export function damaged(store: MemoryStore, cid: string): LoricaError {
   return new LoricaError(
     "MEMORY_ALTERED",
-    `memory ${cid} does not open: it, its key or its share is damaged in ${store.folder}`,
-    `restore the vault from its backup, or go on without it: lorica memory forget ${cid}`,
+    `memory ${cid} cannot be decrypted: its block, key or key share is damaged in ${store.folder}`,
+    `restore the vault from its backup, or continue without this memory: lorica memory forget ${cid}`,
   );
 }

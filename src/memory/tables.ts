@@ -1,3 +1,5 @@
+// The schema of `memory.db`. `blocks` has a row for every block ever added, and `live` has the wrapped keys
+// of those that have not been forgotten. docs/reference/formats.md describes each table.
 import type { Queries } from "../ledger/queries.js";
 
 export const FORMAT = {
@@ -19,11 +21,13 @@ export const FORMAT = {
 };
 
 export interface State {
+  /** The number of blocks, including forgotten ones. */
   readonly count: number;
+  /** The CID of the newest block. */
   readonly head: string | null;
-  /** The sequence of the last certificate that has been carried out. */
+  /** The ledger sequence number of the last erasure certificate that has been carried out. */
   readonly lastErasure: number;
-  /** Rises with each new vault key. It is 0 until there is one. */
+  /** Increases with each new vault key. It is 0 until the first key exists. */
   readonly generation: number;
   readonly guardianUntilMs: number | null;
 }
@@ -37,7 +41,10 @@ export function stateIn(sql: Queries): State {
   return sql.value<State>(`json_object(${fields})`, "state") as State;
 }
 
-/** Keys what the custodian must be able to work out with no vault key: tags, tombstones and the backup's slots. */
+/**
+ * Returns the secret behind everything that must be computed without the vault key: label hashes, tombstones
+ * and the key of the backup's slots.
+ */
 export function saltIn(sql: Queries): string {
   return sql.value<string>("json_quote(salt)", "state") as string;
 }

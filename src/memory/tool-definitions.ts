@@ -1,4 +1,5 @@
-// The memory tools as a model meets them. The warden checks calls by these, and adapters list them with no warden at hand.
+// The descriptions and argument schemas of the memory tools. The warden validates calls against them, and
+// adapters use them to list the tools without contacting a warden.
 import { z } from "zod";
 
 /** A recall that finds nothing gives a program an empty text, but a model needs to be told in words. */
@@ -17,7 +18,10 @@ const label = z.string().min(1).max(256);
 const cid = z.string().regex(/^b[a-z2-7]{58}$/);
 const time = z.string().max(40);
 const limit = z.int().min(1);
-/** An adapter sets it, to keep a caller among one person's or one chat's memories. A model is not shown it. */
+/**
+ * An adapter sets `scope` to restrict a caller to the memories of one person or chat. It is hidden from the
+ * model.
+ */
 const SCOPE = {
   scope: z
     .string()
@@ -156,7 +160,10 @@ export interface Listing {
   readonly inputSchema: { readonly type: "object"; readonly [keyword: string]: unknown };
 }
 
-/** A model is shown one way to add. `messages` is for adapters, which save whole turns. */
+/**
+ * Returns a tool as it is shown to a model. That leaves out `scope`, and also `messages`, which adapters use
+ * to save whole turns.
+ */
 export function listingOf(key: MemoryToolKey): Listing {
   const { description, schema } = MEMORY_TOOLS[key];
   const shown =

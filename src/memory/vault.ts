@@ -1,5 +1,6 @@
 import { LoricaError } from "../base/errors.js";
 import { SerialQueue } from "../base/serial-queue.js";
+import { bucketAt } from "./backup/bucket-url.js";
 import { type Captured, capture, invalid, millisecondsOf } from "./capture.js";
 import type { Certifier } from "./custodian.js";
 import type {
@@ -22,38 +23,80 @@ import { newest, rank } from "./search/rank.js";
 const QUERY_CHARACTERS_MAX = 10_000;
 const RECALL_CANDIDATES = 50;
 
+/** An agent's encrypted, searchable memory. */
 export interface Memory {
-  /** The model with which `search` also finds by meaning. Undefined until `lorica memory setup` has run: search is then lexical. */
+  /**
+   * The embedding model used for semantic search. Until `lorica memory setup` has run, it is undefined and
+   * search is lexical.
+   */
   readonly embeddings: string | undefined;
-  /** Resolves once the memory is durable and its CID is sealed. Throws code `MEMORY_EMPTY` if all of it was blank or recalled. */
+  /**
+   * Resolves once the memory is durable and its CID is sealed. Throws code `MEMORY_EMPTY` if all its text was
+   * blank or had itself been recalled.
+   */
   add(memory: NewMemory): Promise<{ readonly cid: string }>;
-  /** A hit for each message, the best first. It sees every add that has resolved, in any process. */
+  /**
+   * Returns one hit for each matching message, best first. It sees every add that has resolved, in any
+   * process.
+   */
   search(query: string, options?: SearchOptions): Promise<Hit[]>;
-  /** The best hits as text for a prompt, within a budget of tokens. With no query, the newest messages. */
+  /**
+   * Returns the best hits as text for a prompt, within a token budget. With no query, it returns the newest
+   * messages.
+   */
   recall(query?: string, options?: RecallOptions): Promise<string>;
-  /** Undefined if there is no such memory, or it has been forgotten. */
+  /** Resolves to undefined if there is no such memory, or if it has been forgotten. */
   get(cid: string): Promise<StoredMemory | undefined>;
-  /** Every memory that has not been forgotten, oldest first. */
+  /** Yields every memory that has not been forgotten, oldest first. */
   list(): AsyncIterable<StoredMemory>;
-  /** Destroys the means to open them, and resolves to their CIDs. It needs no vault key. */
+  /**
+   * Permanently deletes memories by destroying their keys, and resolves to their CIDs. This needs no vault
+   * key.
+   */
   forget(target: ForgetTarget): Promise<string[]>;
-  /** Waits for what is under way. */
+  /** Waits for pending operations, then closes the vault. */
   close(): Promise<void>;
 }
 
-/** Lorica's own commands use this class; programs get the `Memory` interface. */
+export interface OpenOptions extends MemoryOptions {
+  /**
+   * With an `s3://BUCKET/PREFIX` URL, moves the existing and all future encrypted blocks to that bucket. A
+   * block is deleted locally only after it has been read back intact from S3. Keys and the index always stay
+   * local. Default: the previous setting.
+   */
+  readonly blocks?: string | undefined;
+}
+
+/** Opens an agent's memory. Without `blocks`, nothing is created on disk until the first add. */
+export async function openMemory({ blocks, ...options }: OpenOptions = {}): Promise<Memory> {
+  if (blocks === undefined) return new Vault(options);
+  const bucket = bucketAt(blocks);
+  const vault = new Vault(options);
+  try {
+    await (await import("./backup/replication.js")).keepOnlyAt(vault.records.custodian.store, bucket);
+    await vault.records.custodian.passOn();
+    return vault;
+  } catch (error) {
+    await vault.close();
+    throw error;
+  }
+}
+
+/** Implements `Memory`, and adds the parts that only Lorica's own commands use. */
 export class Vault implements Memory {
   readonly records: Records;
   readonly safety: SafetyMemory;
   readonly #embedder: Embedder | undefined;
   readonly #indexer: Indexer;
-  /** Adds keep their order among themselves, and never wait for a search that is embedding. */
+  /**
+   * There are two queues so that adds stay in order but never wait for a search that is computing embeddings.
+   */
   readonly #writes = new SerialQueue();
   readonly #searches = new SerialQueue();
   #closed = false;
 
-  constructor(options: MemoryOptions, onProgress: Progress = () => {}, certifier?: Certifier) {
-    this.records = new Records(options, certifier);
+  constructor(options: MemoryOptions, onProgress: Progress = () => {}, buildRecord?: Certifier) {
+    this.records = new Records(options, buildRecord);
     this.#embedder = loadEmbedder(this.records.custodian.home);
     this.safety = new SafetyMemory(this.records, this.#embedder);
     this.#indexer = new Indexer(this.records, this.#embedder, onProgress);
@@ -67,7 +110,10 @@ export class Vault implements Memory {
     return this.addCaptured(capture(memory), { expires: memory.expires });
   }
 
-  /** Stores content that `capture` has already validated and redacted. `from` marks it as shared by another vault. */
+  /**
+   * Stores content that `capture` has already validated and redacted. `from` marks it as shared by another
+   * vault.
+   */
   async addCaptured(
     captured: Captured,
     { from, expires }: { from?: Provenance | undefined; expires: NewMemory["expires"] },
@@ -84,14 +130,14 @@ export class Vault implements Memory {
     return this.#find(query, options, () => []);
   }
 
-  /** What `recall` chooses from. */
+  /** Returns the screened hits from which `recall` chooses. */
   async candidates(query: string, options: SearchOptions): Promise<Hit[]> {
     return this.screened(
       await this.#find(query, { ...options, limit: options.limit ?? RECALL_CANDIDATES }, newest),
     );
   }
 
-  /** Without the shared messages that the safety memory would keep from a model. */
+  /** Removes hits that another vault shared and that match a safety pair. */
   async screened(hits: readonly Hit[]): Promise<Hit[]> {
     const passed: Hit[] = [];
     for (const hit of hits)
@@ -130,14 +176,15 @@ export class Vault implements Memory {
     await this.records.close();
   }
 
-  async #find(query: string, options: SearchOptions, ifBlank: typeof newest): Promise<Hit[]> {
+  async #find(query: string, options: SearchOptions, rankWithoutQuery: typeof newest): Promise<Hit[]> {
     if (typeof query !== "string") throw invalid("the query is not text");
     const filter = filterOf(options);
     const text = query.slice(0, QUERY_CHARACTERS_MAX).toWellFormed().trim();
     return this.#enqueue(this.#searches, async () => {
       const corpus = await this.#indexer.catchUp(await this.#writes.run(() => this.records.settle()));
       if (corpus.size === 0) return [];
-      const ranked = text === "" ? ifBlank(corpus, filter) : await rank(corpus, text, this.#embedder, filter);
+      const ranked =
+        text === "" ? rankWithoutQuery(corpus, filter) : await rank(corpus, text, this.#embedder, filter);
       const memories = new Map<number, StoredMemory | undefined>();
       const hits: Hit[] = [];
       for (const { turn, score } of ranked) {

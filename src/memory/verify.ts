@@ -9,17 +9,18 @@ import { type Custodian, unknownMemory } from "./custodian.js";
 export interface MemoryVerdict {
   readonly blocks: number;
   readonly forgotten: number;
-  /** Of the record that sealed the last block checked. */
+  /** The sequence number of the ledger record that sealed the last block checked. */
   readonly sequence: number | undefined;
   readonly fault?: string;
 }
 
 /**
- * Holds the blocks against the chain, up to `cid` or to the end, with no vault key and changing nothing.
- * It believes the chain's records, so verify those too.
+ * Checks that each block matches the ledger and links to its predecessor, and that its share is erased if and
+ * only if a certificate says so. It stops at the block `upTo`, if given. It needs no vault key and changes
+ * nothing. It trusts the ledger's records, so verify the ledger too.
  */
-export async function verifyMemory(custodian: Custodian, upTo?: string): Promise<MemoryVerdict> {
-  const { store, ledger } = custodian;
+export async function verifyMemory(keyless: Custodian, upTo?: string): Promise<MemoryVerdict> {
+  const { store, ledger } = keyless;
   const verdict = { blocks: 0, forgotten: 0, sequence: undefined as number | undefined };
   const erased = new Set<string>();
   let lastCertificate = -1;
@@ -37,7 +38,7 @@ export async function verifyMemory(custodian: Custodian, upTo?: string): Promise
     if (first !== verdict.blocks)
       return {
         ...verdict,
-        fault: `record ${record.sequence} does not follow on block ${verdict.blocks - 1}`,
+        fault: `record ${record.sequence} does not continue from block ${verdict.blocks - 1}`,
       };
     for (const cid of cids) {
       const fail = (fault: string): MemoryVerdict => ({
@@ -45,22 +46,24 @@ export async function verifyMemory(custodian: Custodian, upTo?: string): Promise
         fault: `block ${verdict.blocks} (${cid}) ${fault}`,
       });
       const block = store.exists ? await store.block(verdict.blocks) : undefined;
-      if (!block) return fail("has gone");
-      const bytes = block.bytes ?? (await custodian.fetchEvicted(cid));
-      if (block.cid !== cid || cidOf(bytes) !== cid) return fail("is not as it was sealed");
-      if (!follows(bytes, previous)) return fail("does not name the block before it");
+      if (!block) return fail("is missing");
+      const bytes = block.bytes ?? (await keyless.fetchEvicted(cid));
+      if (block.cid !== cid || cidOf(bytes) !== cid) return fail("differs from the block that was sealed");
+      if (!follows(bytes, previous)) return fail("does not link to the previous block");
       const hasShare = store.shares.isLive(verdict.blocks);
-      if (!(hasShare && block.isLive) && !erased.has(cid)) await readCertificates(); // It may have gone just now.
+      // It may have just been erased.
+      if (!(hasShare && block.isLive) && !erased.has(cid)) await readCertificates();
       if (erased.has(cid) && hasShare)
         return fail(
-          "has a certificate of erasure, and still has its share; `lorica memory status` finishes that",
+          "has an erasure certificate but still has its key share; run `lorica memory status` to finish the erasure",
         );
       if (!erased.has(cid) && !(hasShare && block.isLive))
-        return fail("can no longer be opened, and no certificate says so");
+        return fail("can no longer be decrypted, but has no erasure certificate");
       verdict.forgotten += Number(erased.has(cid));
       verdict.sequence = record.sequence;
       previous = cid;
-      if (++verdict.blocks % 64 === 0) await nextTurn(); // The driver frees its memory only between turns.
+      // The SQLite driver frees memory only between event loop turns.
+      if (++verdict.blocks % 64 === 0) await nextTurn();
       if (cid === upTo) return verdict;
     }
   }
@@ -68,7 +71,10 @@ export async function verifyMemory(custodian: Custodian, upTo?: string): Promise
   return verdict;
 }
 
-/** Checks the anchors that cover the verified blocks. An earlier anchor says nothing about them, so it is ignored. */
+/**
+ * Checks the anchors that cover the verified blocks. An earlier anchor says nothing about them, so it is
+ * ignored.
+ */
 export function verifyMemoryAnchors(
   chain: Parameters<typeof judgeAnchors>[0],
   { sequence = 0 }: MemoryVerdict,

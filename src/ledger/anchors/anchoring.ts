@@ -1,3 +1,4 @@
+// Requests anchors from the configured services, and stores the results in the ledger.
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import type { UploadOutcome } from "../../base/uploader.js";
 import { type Chain, type ChainOptions, noChain, withChain } from "../chain.js";
@@ -8,6 +9,7 @@ import { forgetSentMemo, readSentMemo, writeSentMemo } from "./sent-memo.js";
 import { requestTimestamp } from "./services.js";
 import { readAnchorSettings } from "./settings.js";
 
+/** The longest that one attempt can take, including the wait for a Solana memo to become final. */
 export const ATTEMPT_MS_MAX = 240_000;
 
 export interface AnchorState {
@@ -17,14 +19,18 @@ export interface AnchorState {
   readonly error: string | undefined;
 }
 
-/** Asks the service to anchor the chain as it is now, if it owes one. After `lost`, a fee may be spent, so do not hurry to retry. */
+/**
+ * Has the service anchor the current checkpoint, if a request is queued for it. A failure is stored with the
+ * request. If a memo was sent but not confirmed, its fee may be spent, so the attempt is abandoned and not
+ * retried.
+ */
 export async function deliver(chain: Chain, service: Service): Promise<UploadOutcome> {
   try {
     if (service.type === "solana") await deliverMemo(chain, service);
     else {
-      const owed = await owedTo(chain, service);
-      if (owed)
-        await settle(chain, service, owed, await requestTimestamp(service.url, service.ca, owed.note));
+      const pending = await owedTo(chain, service);
+      if (pending)
+        await settle(chain, service, pending, await requestTimestamp(service.url, service.ca, pending.note));
     }
     return "done";
   } catch (error) {
@@ -33,7 +39,7 @@ export async function deliver(chain: Chain, service: Service): Promise<UploadOut
   }
 }
 
-/** No memo is signed while an earlier one may still be run, so no checkpoint is paid for twice. */
+/** Never pays twice for one checkpoint: no memo is signed while an earlier one could still be executed. */
 async function deliverMemo(chain: Chain, service: Extract<Service, { type: "solana" }>): Promise<void> {
   const { finishMemo, signMemo, sendMemo } = await import("./solana.js");
   const earlier = readSentMemo(chain.folder);
@@ -43,26 +49,26 @@ async function deliverMemo(chain: Chain, service: Extract<Service, { type: "sola
     forgetSentMemo(chain.folder, earlier);
   }
 
-  const owed = await owedTo(chain, service);
-  if (!owed) return;
-  const memo = await signMemo(service.url, service.wallet, owed.note);
-  const isStillOwed = await chain.write(({ anchors }) => {
-    if ((anchors.latest(serviceName(service))?.size ?? 0) >= owed.size) return false;
+  const pending = await owedTo(chain, service);
+  if (!pending) return;
+  const memo = await signMemo(service.url, service.wallet, pending.note);
+  const isStillQueued = await chain.write(({ anchors }) => {
+    if ((anchors.latest(serviceName(service))?.size ?? 0) >= pending.size) return false;
     if (readSentMemo(chain.folder))
       throw new LoricaError("ANCHOR_SERVICE", "another process is sending a memo");
-    writeSentMemo(chain.folder, { ...memo, ...owed });
+    writeSentMemo(chain.folder, { ...memo, ...pending });
     return true;
   });
-  if (!isStillOwed) return;
+  if (!isStillQueued) return;
   const forget = (): void => forgetSentMemo(chain.folder, memo);
-  await settle(chain, service, owed, await sendMemo(service.url, memo, owed.note, forget));
+  await settle(chain, service, pending, await sendMemo(service.url, memo, pending.note, forget));
   forget();
 }
 
 function owedTo(chain: Chain, service: Service): Promise<{ note: string; size: number } | undefined> {
   return chain.write((store) => {
-    const isOwed = store.anchors.debts().some((debt) => debt.service === serviceName(service));
-    return isOwed ? checkpointNow(store, chain.sealer, "hand over") : undefined;
+    const isQueued = store.anchors.debts().some((request) => request.service === serviceName(service));
+    return isQueued ? checkpointNow(store, chain.sealer, "hand over") : undefined;
   });
 }
 
@@ -70,7 +76,7 @@ function settle(chain: Chain, service: Service, { size }: { size: number }, anch
   return chain.write(({ anchors }) => anchors.settle(serviceName(service), size, anchor));
 }
 
-/** Anchors the chain as it is now with each service that is set up. What fails stays queued. */
+/** Anchors the current checkpoint with every configured service. A request that fails stays queued. */
 export function anchorNow(options: ChainOptions): Promise<void> {
   return withChain(options, async (chain) => {
     if (!(await chain.consult((store) => store.head()))) throw noChain(chain.agent);
@@ -95,16 +101,16 @@ export function readAnchorStates(options: ChainOptions): Promise<{ size: number;
     const found = await chain.consult((store) => ({
       size: (store.head()?.sequence ?? -1) + 1,
       states: readAnchorSettings(chain.folder).services.map((service) => {
-        const debt = store.anchors.debts().find((each) => each.service === serviceName(service));
+        const request = store.anchors.debts().find((each) => each.service === serviceName(service));
         const latest = store.anchors.latest(serviceName(service));
-        return { service, latest, queued: debt !== undefined, error: debt?.error ?? undefined };
+        return { service, latest, queued: request !== undefined, error: request?.error ?? undefined };
       }),
     }));
     return found ?? { size: 0, states: [] };
   });
 }
 
-/** The anchored checkpoints, and last of all one of the chain as it is now. */
+/** Returns the checkpoints to include in an export: the anchored ones, followed by a current one. */
 export function checkpointsToHandOver(options: ChainOptions): Promise<Anchored[]> {
   return withChain(options, async (chain) => {
     const anchored = await chain.consult((store) => store.anchors.anchored());

@@ -1,3 +1,5 @@
+// Reads PEM certificates. This is separate from timestamp.ts so that using it does not load the ASN.1
+// libraries.
 import { X509Certificate } from "node:crypto";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { PEM_BYTES_MAX, readFileAtMost } from "../../base/streams.js";
@@ -7,7 +9,10 @@ export function certificatesIn(pem: string): X509Certificate[] {
   return blocks.map((block) => new X509Certificate(block));
 }
 
-/** The certificates in a PEM file, as PEM, and nothing else that it holds. */
+/**
+ * Returns the certificates in a PEM file, as PEM. Anything else in the file, such as a private key, is left
+ * out.
+ */
 export function readCertificates(path: string): string {
   try {
     const certificates = certificatesIn(String(readFileAtMost(path, PEM_BYTES_MAX)));

@@ -1,25 +1,34 @@
-/** Where anchors come from. `ca` is PEM text, and `wallet` a path. */
+/** A service that issues anchors. `ca` is a root certificate in PEM, and `wallet` is a file path. */
 export type Service =
   | { readonly type: "rfc3161"; readonly url: string; readonly ca: string }
   | { readonly type: "solana"; readonly url: string; readonly wallet: string };
 
-/** Tells services apart in the ledger, and gives away no key. */
+/**
+ * Returns the name under which the ledger stores a service. It omits the URL's path, which may contain an API
+ * key.
+ */
 export function serviceName({ type, url }: Service): string {
   return `${type} ${new URL(url).host}`;
 }
 
-/** Evidence that a text existed at some time. `token` is base64, and `network` a genesis hash. */
+/** Evidence that a text existed at a certain time. `token` is in Base64, and `network` is a genesis hash. */
 export type Anchor =
   | { readonly type: "rfc3161"; readonly token: string }
   | { readonly type: "solana"; readonly network: string; readonly transaction: string };
 
-/** Whom the verifier believes. An anchor never names its own judge. */
+/**
+ * The root certificate and Solana node that the verifier trusts. They never come from the anchor being
+ * checked.
+ */
 export interface AnchorTrust {
   readonly ca?: string | undefined;
   readonly rpc?: string | undefined;
 }
 
-/** An unconfirmed anchor may be sound: nobody who is trusted has said so. An invalid one is not. */
+/**
+ * `unconfirmed` means that no trusted party vouches for the anchor, though it may be genuine. `invalid` means
+ * it is wrong.
+ */
 export type AnchorCheck =
   | { readonly status: "confirmed"; readonly time: Date; readonly by: string }
   | { readonly status: "unconfirmed" | "invalid"; readonly reason: string };

@@ -9,29 +9,33 @@ import { tryLock } from "../sqlite.js";
 import { type Anchor, serviceName } from "./model.js";
 import { readAnchorSettings } from "./settings.js";
 
-const COURIER = builtFile("ledger/anchors/uploader-main.js");
-const TIMER = builtFile("ledger/anchors/timer-main.js");
+const UPLOADER_SCRIPT = builtFile("ledger/anchors/uploader-main.js");
+const TIMER_SCRIPT = builtFile("ledger/anchors/timer-main.js");
 const DAY_MS = 24 * 3_600_000;
 export const ANCHORED_CHECKPOINTS_MAX = 1000;
 
+/** A signed checkpoint note with its anchors. */
 export type Anchored = { readonly note: string; readonly anchors: Json[] };
 
-/** A service that owes an anchor. One of the newest checkpoint settles all that it missed. */
+/**
+ * A queued request for an anchor. Each service has at most one, because anchoring the newest checkpoint
+ * covers all earlier ones.
+ */
 export interface Debt {
   readonly service: string;
-  /** The least that the anchor must cover. */
+  /** The minimum number of records that the anchor must cover. */
   readonly size: number;
   readonly claimedUntilMs: number;
   readonly error: string | null;
 }
 
-/** A chain's anchors, and those that it still waits for. */
+/** The ledger's tables of completed anchors and queued requests. */
 export class AnchorQueue {
   constructor(private readonly sql: Queries) {}
 
   debts(): Debt[] {
-    const debt = "'service', service, 'size', size, 'claimedUntilMs', claimed_until_ms, 'error', error";
-    return this.sql.value(`json_group_array(json_object(${debt}))`, "anchor_queue") ?? [];
+    const fields = "'service', service, 'size', size, 'claimedUntilMs', claimed_until_ms, 'error', error";
+    return this.sql.value(`json_group_array(json_object(${fields}))`, "anchor_queue") ?? [];
   }
 
   enqueue(service: string, size: number): void {
@@ -40,7 +44,7 @@ export class AnchorQueue {
     this.sql.run(`INSERT INTO anchor_queue VALUES (?, ?, 0, NULL) ${upsert}`, service, size);
   }
 
-  /** Keeps other couriers away until then. */
+  /** Sets the lease that keeps other uploaders away from this request. A time of 0 releases it. */
   claim(service: string, untilMs: number): void {
     this.sql.run("UPDATE anchor_queue SET claimed_until_ms = ? WHERE service = ?", untilMs, service);
   }
@@ -49,6 +53,7 @@ export class AnchorQueue {
     this.sql.run("UPDATE anchor_queue SET error = ? WHERE service = ?", error.toWellFormed(), service);
   }
 
+  /** Stores an anchor, and removes the service's request if the anchor covers it. */
   settle(service: string, size: number, anchor: Anchor): void {
     const row = [service, size, Date.now(), JSON.stringify(anchor)];
     this.sql.run("INSERT INTO anchors VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", ...row);
@@ -64,7 +69,10 @@ export class AnchorQueue {
     return this.sql.value("json_object('size', size, 'madeMs', made_ms)", from, service);
   }
 
-  /** Oldest first, from those over `size`. If there are too many, they are thinned evenly and the newest stays. */
+  /**
+   * Returns the anchored checkpoints of more than `size` records, oldest first. If there are too many, it
+   * returns an even sample that includes the newest.
+   */
   anchored(size: number = 0): Anchored[] {
     const ranked = `SELECT size, row_number() OVER (ORDER BY size DESC) - 1 AS age, count(*) OVER () AS total
       FROM anchors WHERE size > ? GROUP BY size`;
@@ -77,7 +85,7 @@ export class AnchorQueue {
     return (sizes ?? []).flatMap((each) => this.earliest(each - 1) ?? []);
   }
 
-  /** The first anchored checkpoint of more than `size` records. */
+  /** Returns the first anchored checkpoint of more than `size` records. */
   earliest(size: number): Anchored | undefined {
     return this.sql.value(
       "json_object('note', note, 'anchors', json_group_array(json(anchor)))",
@@ -86,7 +94,10 @@ export class AnchorQueue {
     );
   }
 
-  /** When the next daily anchor is due. Undefined if `size` records are all anchored or queued. */
+  /**
+   * Returns when the next daily anchor is due, or undefined if the first `size` records are all anchored or
+   * queued.
+   */
   nextDueMs(agentFolder: string, size: number): number | undefined {
     const { every, services } = readAnchorSettings(agentFolder);
     const times = (every === "day" ? services.map(serviceName) : []).flatMap((name) => {
@@ -97,8 +108,8 @@ export class AnchorQueue {
   }
 
   /**
-   * Queues what the schedule asks for now, and returns whether it will ask for more later. Call it in the
-   * transaction that made the checkpoint.
+   * Queues the anchors that the schedule calls for now, and returns true if a daily one will be due later.
+   * Call it in the transaction that made the checkpoint.
    */
   schedule(agentFolder: string, size: number): boolean {
     try {
@@ -120,7 +131,7 @@ export class AnchorQueue {
   }
 }
 
-/** The anchored checkpoints, and one more unless it is among them. */
+/** Appends the checkpoint `note` to the list, unless it is already there. */
 export function withNewest(anchored: Anchored[], note: string | undefined): Anchored[] {
   const isMissing = note !== undefined && !anchored.some((each) => each.note === note);
   return isMissing ? [...anchored, { note, anchors: [] }] : anchored;
@@ -130,12 +141,15 @@ export function isUnclaimed({ claimedUntilMs }: Debt): boolean {
   return isLeaseExpired(claimedUntilMs);
 }
 
-/** Delivery has a process of its own, so that no writer waits for a service, even to exit. */
+/** Delivers queued anchors in a detached process, so that no writer has to wait for a service, even to exit. */
 export function sendCourier(home: string, agent: string): void {
-  startDetached(COURIER, [home, agent], { cwd: home }, "an anchor");
+  startDetached(UPLOADER_SCRIPT, [home, agent], { cwd: home }, "an anchor");
 }
 
-/** Returns what frees the lock, or undefined if a timer already waits for this agent's daily anchor. */
+/**
+ * Takes the lock of the agent's daily timer, and returns a function that releases it. Returns undefined if a
+ * timer is running.
+ */
 export function lockTimer(agentFolder: string): (() => void) | undefined {
   return tryLock(join(agentFolder, "anchor-timer.lock"));
 }
@@ -144,5 +158,5 @@ export function startTimer(home: string, agent: string): void {
   const unlock = lockTimer(folderOf(home, agent));
   if (!unlock) return;
   unlock();
-  startDetached(TIMER, [home, agent], { cwd: home }, "a daily anchor");
+  startDetached(TIMER_SCRIPT, [home, agent], { cwd: home }, "a daily anchor");
 }

@@ -1,20 +1,21 @@
-// A memo costs a fee, so it is written down before it is sent. The next try finishes that one before it signs another.
+// A write-ahead record of the Solana memo that is being sent. Each memo costs a fee, so after a crash the
+// next attempt finishes the recorded memo before it signs another.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { writeDurably } from "../../base/files.js";
 import { readStored, type StoredFormat } from "../../base/stored.js";
 
-/** A signed transaction. The network runs it at most once, however often it is sent. */
+/** A signed transaction. The network executes it at most once, however often it is sent. */
 export interface Memo {
   readonly network: string;
   readonly transaction: string;
-  /** In Base64. */
+  /** The serialised transaction, in Base64. */
   readonly wire: string;
-  /** No later block can hold it. */
+  /** The transaction expires after this block. */
   readonly lastValidBlockHeight: number;
 }
 
-/** With the checkpoint that it anchors. */
+/** A memo, with the checkpoint that it anchors. */
 export interface SentMemo extends Memo {
   readonly note: string;
   readonly size: number;
@@ -41,7 +42,7 @@ export function writeSentMemo(agentFolder: string, memo: SentMemo): void {
   writeDurably(pathOf(agentFolder), JSON.stringify({ version: FORMAT.version, ...memo }));
 }
 
-/** Leaves a later memo, which another process has written down since. */
+/** Deletes the record of this memo. If another process has since recorded a different memo, that one stays. */
 export function forgetSentMemo(agentFolder: string, { transaction }: Memo): void {
   if (readSentMemo(agentFolder)?.transaction === transaction) rmSync(pathOf(agentFolder), { force: true });
 }

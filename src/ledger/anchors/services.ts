@@ -1,13 +1,17 @@
-// Each kind of anchor loads when it is used: a writer that only queues one should not wait for them.
+// Loads the code for each kind of anchor on first use, so that a writer that only queues anchors starts
+// quickly.
 import { isObject, type Json, type JsonObject } from "../../record/capsule/canonical.js";
 import type { Anchor, AnchorCheck, AnchorTrust } from "./model.js";
 
-/** Only the text's SHA-256 leaves the machine. The anchor has been checked when this returns. */
+/** Gets an RFC 3161 time stamp for `text`, and verifies it. Only the SHA-256 of the text leaves the machine. */
 export async function requestTimestamp(url: string, ca: string, text: string): Promise<Anchor> {
   return (await import("./timestamp.js")).requestTimestamp(url, ca, text);
 }
 
-/** Throws only if the node that `trust` names does not answer. */
+/**
+ * Verifies that `anchor` is for `text`. A bad anchor is reported in the result. This throws only if the
+ * trusted node fails.
+ */
 export async function checkAnchor(anchor: Json, text: string, trust: AnchorTrust): Promise<AnchorCheck> {
   const { type, token, network, transaction }: JsonObject = isObject(anchor) ? anchor : {};
   const field = (value: Json | undefined): string => (typeof value === "string" ? value : "");

@@ -7,7 +7,7 @@ const SCHEDULES = ["request", "day", "checkpoint"] as const;
 
 export interface AnchorSettings {
   readonly every: (typeof SCHEDULES)[number];
-  /** At most one of each type. */
+  /** There is at most one service of each type. */
   readonly services: readonly Service[];
 }
 
@@ -20,7 +20,7 @@ const FORMAT: StoredFormat<AnchorSettings> = {
 
 export const NO_ANCHORS: AnchorSettings = { every: "request", services: [] };
 
-// Not in the ledger, which people hand over: a URL may hold a key.
+// The settings are kept out of the ledger, because people share ledgers and a URL may contain an API key.
 function settingsPath(agentFolder: string): string {
   return join(agentFolder, "anchors.json");
 }

@@ -1,4 +1,4 @@
-// Memos on Solana, or on a network that runs its software, such as X1.
+// Anchors checkpoints as memo transactions on Solana, or on a compatible network such as X1.
 import { hash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { base58 } from "@scure/base";
@@ -10,10 +10,11 @@ import type { Anchor, AnchorCheck } from "./model.js";
 import type { Memo } from "./sent-memo.js";
 
 const MEMO_PROGRAM = base58.decode("MemoSq4gqABAXKb96qnH8TysNcWxMyWCqXgDLGmfcHr");
-const FINALITY_WAIT_MS = 120_000; // A blockhash lasts about a minute, and finality takes seconds more.
+// A blockhash is valid for about a minute, and finality takes some seconds more.
+const FINALITY_WAIT_MS = 120_000;
 const POLL_MS = 1500;
 const NO_HISTORY = -32011;
-/** A node's codes for a block that it has dropped or never had, and for an archive that it cannot reach. */
+/** The RPC error codes for a block that the node has pruned or never had, and for an unreachable archive. */
 const HISTORY_GAPS = [-32001, -32004, -32007, -32009, -32019];
 
 const BASE58 = z.string().regex(/^[1-9A-HJ-NP-Za-km-z]{32,88}$/);
@@ -27,7 +28,7 @@ const TRANSACTION = z.object({
   transaction: z.tuple([z.string(), z.literal("base64")]),
 });
 
-/** An error that the node itself reported. */
+/** An RPC error that the node returned, as opposed to a network failure. */
 class NodeRefusal extends LoricaError {
   constructor(
     url: string,
@@ -39,7 +40,7 @@ class NodeRefusal extends LoricaError {
   }
 }
 
-/** Sends nothing, and so costs nothing. */
+/** Builds and signs the memo for `text`. It does not submit it, so no fee is paid. */
 export async function signMemo(url: string, walletFile: string, text: string): Promise<Memo> {
   const wallet = readWallet(walletFile);
   const network = await call(url, "getGenesisHash", [], BASE58);
@@ -53,13 +54,16 @@ export async function signMemo(url: string, walletFile: string, text: string): P
   const signature = wallet.sign(message);
   const wire = Buffer.concat([Buffer.of(1), signature, message]).toString("base64");
   const transaction = base58.encode(signature);
-  // Such a node could never show the memo, so each try would spend a fee for nothing.
+  // A node without history could never confirm the memo, so every attempt would waste a fee.
   if ((await findTransaction(url, transaction)) === NO_HISTORY)
     throw serviceError(url, "it keeps no transaction history, so no memo was sent; name a node that does");
   return { network, transaction, wire, lastValidBlockHeight: latest.value.lastValidBlockHeight };
 }
 
-/** Resolves once the memo is final. `onRefused` hears that the node turned it down, so that no fee was spent. */
+/**
+ * Submits a memo, and resolves once it is final. Calls `onRefused` if the node rejects it, in which case no
+ * fee was paid.
+ */
 export async function sendMemo(
   url: string,
   memo: Memo,
@@ -73,17 +77,21 @@ export async function sendMemo(
   return awaitMemo(url, memo, text);
 }
 
-/** For a memo that may have been sent. Undefined only if it can never become an anchor on this node's network. */
+/**
+ * Completes a memo that may already have been sent. Resolves to undefined only if it can never become an
+ * anchor on this node's network.
+ */
 export async function finishMemo(url: string, memo: Memo, text: string): Promise<Anchor | undefined> {
   const { network, transaction } = memo;
   if ((await call(url, "getGenesisHash", [], BASE58)) !== network) return undefined;
-  // The height first: if it is past the memo's last block, the answer that follows is final.
+  // Read the height first. If the memo had expired by then, the lookup that follows is conclusive.
   const height = await call(url, "getBlockHeight", [{ commitment: "finalized" }], z.int());
   const { status } = await readBack(url, transaction, text);
   if (status === "confirmed") return { type: "solana", network, transaction };
   if (status === "invalid" || height > memo.lastValidBlockHeight) return undefined;
   await submit(url, memo).catch((error) => {
-    if (!(error instanceof NodeRefusal)) throw error; // A node refuses a transaction that it has already run.
+    // A node rejects a transaction that it has already executed.
+    if (!(error instanceof NodeRefusal)) throw error;
   });
   return awaitMemo(url, memo, text);
 }
@@ -94,7 +102,7 @@ function submit(url: string, { wire }: Memo): Promise<string> {
 
 async function awaitMemo(url: string, { network, transaction }: Memo, text: string): Promise<Anchor> {
   for (const deadline = Date.now() + FINALITY_WAIT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
-    // The fee is spent by now, so one lost answer is no reason to give up.
+    // The fee has been paid by now, so keep polling even if a request fails.
     const check = await readBack(url, transaction, text).catch(() => undefined);
     if (check?.status === "confirmed") return { type: "solana", network, transaction };
     if (check?.status === "invalid") throw serviceError(url, `transaction ${transaction}: ${check.reason}`);
@@ -105,7 +113,10 @@ async function awaitMemo(url: string, { network, transaction }: Memo, text: stri
   );
 }
 
-/** Believes the node at `url`: it proves neither the block nor its time. */
+/**
+ * Verifies a memo by reading it from the node at `url`. That node is trusted: neither the block nor its time
+ * is proven.
+ */
 export async function checkMemo(
   network: string,
   id: string,
@@ -130,7 +141,10 @@ export async function readBalance(
   };
 }
 
-/** Null if the node lacks this transaction, and `NO_HISTORY` if it keeps none at all. */
+/**
+ * Resolves to null if the node does not have this transaction, and to `NO_HISTORY` if it keeps no history at
+ * all.
+ */
 async function findTransaction(
   url: string,
   id: string,
@@ -153,7 +167,7 @@ async function readBack(url: string, id: string, text: string): Promise<AnchorCh
   if (!found?.blockTime || !found.meta)
     return {
       status: "unconfirmed",
-      reason: "that node lacks its transaction; one that keeps history may not",
+      reason: "that node does not have its transaction; try a node that keeps history",
     };
   const wire = Buffer.from(found.transaction[0], "base64");
   const message = wire.subarray(65);
@@ -168,16 +182,20 @@ async function readBack(url: string, id: string, text: string): Promise<AnchorCh
   return { status: "confirmed", time: new Date(found.blockTime * 1000), by };
 }
 
-/** A legacy message with one memo. It is the only one that is ever written or accepted, so nothing parses. */
+/**
+ * Builds a legacy Solana message with one memo. Only this exact layout is written or accepted, so verifying
+ * compares bytes and needs no parser.
+ */
 function memoMessage(payer: Uint8Array, blockhash: Uint8Array, text: string): Buffer {
   const memo = Buffer.from(`lorica-checkpoint-1 ${hash("sha256", text)}`);
   return Buffer.concat([
-    Buffer.of(1, 0, 1), // One signer, and one account that is only read.
+    Buffer.of(1, 0, 1), // The header: one signer, and one read-only account.
     Buffer.of(2),
     payer,
     MEMO_PROGRAM,
     blockhash,
-    Buffer.of(1, 1, 0, memo.length), // One instruction, to account 1, with no accounts and this much data.
+    // One instruction: program at account 1, no accounts, then the data length.
+    Buffer.of(1, 1, 0, memo.length),
     memo,
   ]);
 }
@@ -194,7 +212,7 @@ async function call<T>(url: string, method: string, params: unknown[], shape: z.
     return shape.parse(result);
   } catch (error) {
     if (error instanceof NodeRefusal) throw error;
-    const isForeign = error instanceof SyntaxError || error instanceof z.ZodError;
-    throw serviceError(url, `${method}: ${isForeign ? "not a Solana node's answer" : errorMessage(error)}`);
+    const isMalformed = error instanceof SyntaxError || error instanceof z.ZodError;
+    throw serviceError(url, `${method}: ${isMalformed ? "not a Solana node's answer" : errorMessage(error)}`);
   }
 }

@@ -1,4 +1,4 @@
-// Time-stamp tokens of RFC 3161.
+// Requests and verifies RFC 3161 time-stamp tokens.
 import { hash, randomBytes, X509Certificate } from "node:crypto";
 import { Integer, OctetString } from "asn1js";
 import * as pki from "pkijs";
@@ -25,7 +25,7 @@ export async function requestTimestamp(url: string, ca: string, text: string): P
       throw new Error(`it refused: ${status.statusStrings?.[0]?.getValue() ?? `status ${status.status}`}`);
     const token = Buffer.from(timeStampToken.toSchema().toBER()).toString("base64");
     if (readToken(token).info.nonce?.toBigInt() !== nonce.toBigInt())
-      throw new Error("it answers another request");
+      throw new Error("the response is for a different request");
     const check = await checkTimestamp(token, text, ca);
     if (check.status !== "confirmed") throw new Error(check.reason);
     return { type: "rfc3161", token };
@@ -34,7 +34,10 @@ export async function requestTimestamp(url: string, ca: string, text: string): P
   }
 }
 
-/** Revocation is not checked, and certificates are judged as of the token's own time. */
+/**
+ * Verifies that a token is for `text`, and that its signer chains to `ca`. Certificates are validated as of
+ * the token's own time, and revocation is not checked.
+ */
 export async function checkTimestamp(token: string, text: string, ca?: string): Promise<AnchorCheck> {
   const trusted = certificatesIn(ca ?? "");
   try {
@@ -50,13 +53,13 @@ export async function checkTimestamp(token: string, text: string, ca?: string): 
     const { signatureVerified, signerCertificate } = await signed.verify(options);
     if (!signatureVerified || !signerCertificate) throw new Error("its signature is wrong");
     const signer = new X509Certificate(Buffer.from(signerCertificate.toSchema().toBER()));
-    // Else any customer of the same certificate authority could issue time stamps.
+    // Without this check, any customer of the same certificate authority could issue time stamps.
     if (signer.keyUsage?.join() !== TIME_STAMPING) throw new Error("its signer may not issue time stamps");
 
     const by = `the authority ${signer.subject.split("\n").join(", ")}`;
     if (!ca) return { status: "unconfirmed", reason: `to trust ${by}, give its root with --tsa-ca FILE` };
     const confirmed = { status: "confirmed", time: info.genTime, by } as const;
-    // The library drops a signer that is also among the trusted, and then validates another certificate.
+    // If the signer is also trusted, pkijs drops it and validates a different certificate, so handle that here.
     const issuers = trusted.filter(({ raw }) => !raw.equals(signer.raw));
     if (issuers.length < trusted.length && isOwnRoot(signer, info.genTime)) return confirmed;
     const trustedCerts = issuers.map(({ raw }) => pki.Certificate.fromBER(new Uint8Array(raw)));
@@ -66,7 +69,7 @@ export async function checkTimestamp(token: string, text: string, ca?: string): 
         (result) => result.certificatePath,
         () => [],
       );
-    // The library validates whichever certificate ends its list, so see that this was the signer's.
+    // pkijs validates whichever certificate is last in its list, so check that this was the signer's.
     if (path[0] && Buffer.from(path[0].tbsView).equals(signerCertificate.tbsView)) return confirmed;
     return { status: "unconfirmed", reason: `${by} had no valid certificate from the root that you trust` };
   } catch (error) {
@@ -74,18 +77,18 @@ export async function checkTimestamp(token: string, text: string, ca?: string): 
   }
 }
 
-/** Whether the certificate signed itself, and was valid at that time. */
+/** True if the certificate is self-signed and was valid at that time. */
 function isOwnRoot(certificate: X509Certificate, time: Date): boolean {
   const { subject, issuer, publicKey, validFrom, validTo } = certificate;
   const isValid = new Date(validFrom) <= time && time <= new Date(validTo);
   return isValid && subject === issuer && certificate.verify(publicKey);
 }
 
-/** The library would follow a circle of certificates for ever. */
+/** Limits the search for issuers, because pkijs would follow a cycle of certificates forever. */
 function boundedIssuerSearch(): pki.FindIssuerCallback {
   let searches = 0;
   return (certificate, engine, crypto) => {
-    if (++searches > CERTIFICATES_MAX) throw new Error("its certificates lead nowhere");
+    if (++searches > CERTIFICATES_MAX) throw new Error("its certificate chain is circular or too long");
     return engine.defaultFindIssuer(certificate, engine, crypto);
   };
 }
@@ -98,7 +101,7 @@ function readToken(token: string): { signed: pki.SignedData; info: pki.TSTInfo }
     if (eContentType === pki.id_eContentType_TSTInfo && eContent)
       return { signed, info: pki.TSTInfo.fromBER(eContent.getValue()) };
   } catch {
-    // The parser's own words would tell a user nothing.
+    // The ASN.1 parser's own message would not help a user.
   }
   throw new Error("it is not a time-stamp token");
 }

@@ -1,4 +1,5 @@
-// A process that delivers an agent's queued anchors. What it cannot deliver waits for the next checkpoint.
+// Entry point of the detached process that delivers an agent's queued anchors. Whatever it cannot deliver
+// stays queued until the next checkpoint.
 import { drainQueue, type UploadQueue } from "../../base/uploader.js";
 import { type Chain, withChain } from "../chain.js";
 import { ATTEMPT_MS_MAX, deliver } from "./anchoring.js";
@@ -30,9 +31,9 @@ const [home, agent] = process.argv.slice(2);
 await withChain({ home, agent }, async (chain) => {
   if (!(await chain.consult(() => true))) return;
   const debts = await chain.write(({ anchors }) => {
-    const unclaimed = anchors.debts().filter(isUnclaimed);
-    for (const { service } of unclaimed) anchors.claim(service, Date.now() + ATTEMPT_MS_MAX);
-    return unclaimed;
+    const available = anchors.debts().filter(isUnclaimed);
+    for (const { service } of available) anchors.claim(service, Date.now() + ATTEMPT_MS_MAX);
+    return available;
   });
   await Promise.all(debts.map(({ service }) => drainQueue(queueFor(chain, service))));
 });

@@ -5,18 +5,20 @@ import type { AnchorCheck, AnchorTrust } from "./model.js";
 import { checkAnchor } from "./services.js";
 import { readAnchorSettings } from "./settings.js";
 
-/** `size` is that of the checkpoint which is anchored. */
+/** The result for one anchor. `size` is the number of records in its checkpoint. */
 type Checked = AnchorCheck & { readonly size: number };
 
 export interface AnchorVerdict {
   readonly failure?: Flaw;
   readonly checks: readonly Checked[];
+  /** A summary for people to read. */
   readonly lines: readonly string[];
 }
 
 /**
- * Checks the anchors of a chain that has passed, and says what they show. Whoever asked for anchors to be
- * checked must not get a pass by their removal, so `required` fails a chain that has no confirmed one.
+ * Checks the anchors of a chain that has already been verified, and summarises what they prove. With
+ * `required`, a chain without a confirmed anchor fails, so that an attacker cannot get a pass by removing the
+ * anchors.
  */
 export async function judgeAnchors(
   verification: Verification,
@@ -44,10 +46,10 @@ export async function judgeAnchors(
     0,
     3,
   );
-  const doubts = reasons.map((reason) => newFlaw("anchor-unconfirmed", `${reason}.`));
+  const warnings = reasons.map((reason) => newFlaw("anchor-unconfirmed", `${reason}.`));
   const newest = confirmed.at(-1);
   if (!newest && required)
-    return { failure: doubts[0] ?? newFlaw("anchor-missing", "there is none to check"), checks, lines: [] };
+    return { failure: warnings[0] ?? newFlaw("anchor-missing", "there is none to check"), checks, lines: [] };
   if (checks.length === 0)
     return { checks, lines: ["Not anchored: only the signer's own clock says when this happened."] };
 
@@ -58,10 +60,10 @@ export async function judgeAnchors(
     return `Anchored: ${what} existed by ${check.time.toISOString()}, says ${check.by}.`;
   });
   if (confirmed.length > lines.length) lines.push(`In all, ${count(confirmed.length, "anchor")} held.`);
-  return { checks, lines: [...lines, ...doubts.map(({ message }) => message)] };
+  return { checks, lines: [...lines, ...warnings.map(({ message }) => message)] };
 }
 
-/** The authority that the agent in `folder` anchors with. */
+/** Trusts the time-stamp authority that the agent in `folder` is configured to use. */
 export function ownAnchorTrust(folder: string): AnchorTrust {
   return { ca: readAnchorSettings(folder).services.find((service) => service.type === "rfc3161")?.ca };
 }

@@ -1,4 +1,5 @@
-// AegisMemory's two kinds of document, as JSON and in its own line format, which escapes nothing.
+// Parses AegisMemory's memories and profiles. Each comes as JSON or in AegisMemory's own line format, which
+// has no escaping.
 import { hash } from "node:crypto";
 import { z } from "zod";
 import { parseDocument } from "../custody/card.js";
@@ -6,7 +7,7 @@ import type { Message } from "../model.js";
 import type { ProfileChange } from "../profile/profiles.js";
 
 const MESSAGE_START = /^\[\d\d:\d\d:\d\d\] ([^\s:]+):(?: |$)/m;
-/** The blocks after the messages, last first. */
+/** The sections that can follow the messages, from last to first. */
 const TRAILERS = [
   ["anchor: ", /^\S+$/],
   ["metadata:", /^(?:\n {2}.*)*$/],
@@ -126,7 +127,10 @@ function profileOf(value: unknown, original: string): AegisDocument {
   };
 }
 
-/** Where text has lines that look like the start of a message, all of it becomes one message, so that none is lost. */
+/**
+ * Parses a memory in the line format. If the message count does not match, some text looks like the start of
+ * a message. The whole body then becomes one message, so that nothing is lost.
+ */
 function memoryInLines(text: string): unknown {
   const [, head = "", ...blocks] = text.split("\n\n");
   const header = pairsIn(head);

@@ -18,9 +18,9 @@ const LIST_BYTES_MAX = 256 << 20;
 export interface AegisSource {
   readonly folder: string | undefined;
   readonly wallet: Wallet;
-  /** Kubo endpoints, for what the folder lacks. */
+  /** The Kubo endpoints from which to fetch files that are not in the folder. */
   readonly ipfs: readonly string[];
-  /** Beside those that the folder's state names. */
+  /** CIDs to start from, in addition to those in the folder's `state.json`. */
   readonly heads: readonly string[];
 }
 
@@ -30,7 +30,10 @@ interface Chain {
   readonly branches?: Record<string, Chain>;
 }
 
-/** All of a wallet's documents, oldest first: each chain and branch, the files that no head leads to, and the queue. */
+/**
+ * Collects and decrypts all of a wallet's documents, oldest first: every chain and branch, files that no
+ * chain refers to, and the upload queue. `troubles` lists the documents that could not be read or verified.
+ */
 export async function gather(
   source: AegisSource,
 ): Promise<{ documents: AegisDocument[]; troubles: string[] }> {
@@ -82,7 +85,7 @@ async function headsIn(folder: string, address: string): Promise<string[]> {
   });
 }
 
-/** What was never uploaded lies here, in the clear. */
+/** Reads the upload queue, where AegisMemory keeps unsent memories as plaintext. */
 function queueIn(folder: string, address: string): Promise<AegisDocument[]> {
   return parseFile(join(folder, "queue.jsonl"), (text) =>
     text
@@ -106,21 +109,21 @@ async function parseFile<Item>(path: string, parse: (text: string) => Item[]): P
 async function fetchFile({ folder, ipfs }: AegisSource, cid: string): Promise<Buffer> {
   if (!CID_V0.test(cid)) throw new Error("it is not a CID of version 0");
   const path = folder && join(folder, cid);
-  const ways = [
+  const fetchers = [
     ...(path && existsSync(path) ? [() => readAtMost(createReadStream(path), DOCUMENT_BYTES_MAX)] : []),
     ...ipfs.map((url) => () => new Kubo(url).call(`cat?arg=${cid}`, null, DOCUMENT_BYTES_MAX)),
   ];
-  let trouble = ipfs.length > 0 ? "no endpoint has it" : "it is not in the folder; --ipfs URL fetches it";
-  for (const way of ways) {
+  let failure = ipfs.length > 0 ? "no endpoint has it" : "it is not in the folder; --ipfs URL fetches it";
+  for (const fetcher of fetchers) {
     try {
-      const file = await way();
+      const file = await fetcher();
       if (file && cidV0Of(file) === cid) return file;
-      if (file) trouble = "its bytes do not match its CID";
+      if (file) failure = "its bytes do not match its CID";
     } catch (error) {
-      trouble = errorMessage(error);
+      failure = errorMessage(error);
     }
   }
-  throw new Error(trouble);
+  throw new Error(failure);
 }
 
 function openEnvelope(file: Buffer, wallet: Wallet, address: string): string {

@@ -11,11 +11,14 @@ export interface AegisImport {
   readonly added: number;
   readonly known: number;
   readonly profiles: number;
-  /** With `partial`, what was passed over. */
+  /** With `partial`, the problems that were skipped. This field name is part of the `--json` output. */
   readonly troubles: readonly string[];
 }
 
-/** Checks everything before it adds anything, and can be run again. */
+/**
+ * Imports memories and profiles from AegisMemory. It validates everything before it adds anything, and is
+ * safe to repeat.
+ */
 export async function importAegis(
   vault: Vault,
   source: AegisSource,
@@ -27,13 +30,13 @@ export async function importAegis(
     throw new LoricaError(
       "MEMORY_UNREADABLE",
       `cannot import ${troubles.slice(0, TROUBLES_SHOWN).join("; ")}`,
-      "nothing was added; --partial takes all that can be read",
+      "nothing was added; --partial imports everything that can be read",
     );
   if (documents.length === 0)
     throw new LoricaError(
       "MEMORY_UNREADABLE",
-      "found nothing of AegisMemory's",
-      "its folder holds state.json, as in ~/.openclaw/aegismemory",
+      "found no AegisMemory data",
+      "name the folder that holds state.json, such as ~/.openclaw/aegismemory",
     );
   const memories = documents.flatMap((each) =>
     "messages" in each
@@ -45,10 +48,10 @@ export async function importAegis(
 
   const counts = await addUnlessKnown(vault, memories, onProgress);
   const profiles = new Profiles(vault.records);
-  const had = new Set(
+  const imported = new Set(
     (await profiles.versions()).map((each) => each.format === "lorica-profile" && each.profile.original),
   );
-  const fresh = versions.filter(({ profile }) => !had.has(profile.original));
+  const fresh = versions.filter(({ profile }) => !imported.has(profile.original));
   for (const { id, profile } of fresh) await profiles.issue(id, profile, { mode: "replace" });
   return { ...counts, profiles: fresh.length, troubles };
 }

@@ -1,4 +1,5 @@
-// The CID that Kubo gives a file by default: chunks of 256 KiB as UnixFS nodes, under one root if there are several.
+// Computes the CID that Kubo gives a file by default, in order to verify fetched files. Kubo splits a file
+// into UnixFS nodes of 256 KiB, under one root node if there are several.
 import { hash } from "node:crypto";
 import { base58 } from "@scure/base";
 import { varint } from "../ipld.js";
@@ -8,7 +9,7 @@ const FILE = numberField(1, 2);
 
 export const CID_V0 = /^Qm[1-9A-HJ-NP-Za-km-z]{44}$/;
 
-/** Right for files of up to 174 chunks, which is 43 MiB. */
+/** The result is correct for files of up to 174 chunks (43 MiB), which fit under a single root. */
 export function cidV0Of(file: Buffer): string {
   const chunks = Array.from({ length: Math.ceil(file.length / CHUNK_BYTES) }, (_, index) =>
     file.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES),

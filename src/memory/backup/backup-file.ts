@@ -1,4 +1,5 @@
-// The key backup: a header, then a slot for each block. A slot is one sector, so an add or an erasure writes only that.
+// Writes the key backup file, which has a header and then one slot of key material for each block. A slot is
+// the size of a disk sector, so an add or an erasure rewrites only one sector.
 
 import {
   closeSync,
@@ -33,7 +34,7 @@ const SLOT_BYTES = 512;
 const HEADER_ID = /^\{"format":"lorica-key-backup",.*?"id":"([^"]+)"/;
 const DAMAGED_SLOTS_MAX = 64;
 
-/** Of a forgotten block, only the CID. */
+/** The backup's entry for one block. For a forgotten block, it holds only the CID. */
 export interface Slot {
   readonly cid: string;
   readonly share?: string;
@@ -46,7 +47,10 @@ export interface Slot {
   } | null;
 }
 
-/** Call it under the write lock, so that no older state is written over a newer. Returns what went wrong. */
+/**
+ * Writes the queued changes to the backup, or rewrites the whole file if `isWhole` is set. Returns a message
+ * if that fails. Call it under the write lock, so that an older state cannot overwrite a newer one.
+ */
 export function updateBackup(sql: Queries, store: MemoryStore, isWhole = false): string | undefined {
   const settings = backupIn(sql);
   if (!settings) return undefined;
@@ -56,10 +60,11 @@ export function updateBackup(sql: Queries, store: MemoryStore, isWhole = false):
     writeAt(file, sealSlot(slotAt(sql, store, position), key, position), offsetOf(position));
   const header = Buffer.from(settings.header.padEnd(HEADER_BYTES));
   try {
-    // The file may lie where an agent can put a link in its way.
+    // The backup may be in a folder that an agent can replace with a symbolic link.
     if (realpathSync(dirname(settings.path)) !== dirname(settings.path))
-      throw new Error("its folder has become a link");
-    rmSync(draftOf(settings.path), { force: true }); // Left by a crash, with shares that may be erased by now.
+      throw new Error("its folder has been replaced by a symbolic link");
+    // A crash may have left one, with shares that have since been erased.
+    rmSync(draftOf(settings.path), { force: true });
     if (holdsOtherKeys(sql, settings, key))
       throw new Error("it holds keys that this vault lacks; restore from it, or back up under another name");
     const { count } = stateIn(sql);
@@ -73,24 +78,24 @@ export function updateBackup(sql: Queries, store: MemoryStore, isWhole = false):
   }
 }
 
-/** One that was cut short counts, and does not open. */
+/** Counts the slots in a backup. A truncated last slot is counted, and will fail to decrypt. */
 export function slotsIn(bytes: Buffer): number {
   return Math.max(0, Math.ceil((bytes.length - HEADER_BYTES) / SLOT_BYTES));
 }
 
-/** Writes the backup anew unless every slot is as it should be. */
+/** Checks every slot, and rewrites the backup if any is wrong or missing. */
 export function mendBackup(store: MemoryStore): Promise<unknown> {
   return store.database.write((sql) => {
     const path = backupIn(sql)?.path;
     if (!path) return undefined;
-    const isSound = (): boolean => {
+    const isIntact = (): boolean => {
       const bytes = lstatSync(path).isFile() ? readFileSync(path) : Buffer.of();
       const key = slotKeyOf(saltIn(sql));
       const isCurrent = (_: unknown, position: number): boolean =>
         isDeepStrictEqual(openSlot(bytes, key, position), slotAt(sql, store, position));
       return slotsIn(bytes) === stateIn(sql).count && Array.from({ length: slotsIn(bytes) }).every(isCurrent);
     };
-    return updateBackup(sql, store, existsSync(path) && !isSound());
+    return updateBackup(sql, store, existsSync(path) && !isIntact());
   });
 }
 
@@ -107,7 +112,10 @@ function unseal(sealed: Buffer, key: Buffer, position: number): Slot | undefined
   return plain && JSON.parse(plain.toString());
 }
 
-/** The home may have been put back to an earlier day, or another vault's backup moved here. The file is then the last copy. */
+/**
+ * True if the file has keys that this vault lacks, so that overwriting it could destroy their last copy. That
+ * happens if the home was rolled back, or if another vault's backup was moved to this path.
+ */
 function holdsOtherKeys(sql: Queries, { path, header }: BackupSettings, key: Buffer): boolean {
   const entry = entryAt(path);
   if (!entry?.isFile() || entry.size <= HEADER_BYTES) return false;
@@ -124,7 +132,10 @@ function holdsOtherKeys(sql: Queries, { path, header }: BackupSettings, key: Buf
 
 type SlotWriter = (file: number, position: number) => void;
 
-/** False if the file is not the one that was left there. */
+/**
+ * Updates slots in place. Returns false, without writing, if the file does not have the expected header and
+ * length.
+ */
 function patch(
   path: string,
   header: Buffer,
@@ -177,7 +188,8 @@ function slotAt(sql: Queries, store: MemoryStore, position: number): Slot {
     position,
   ) as Slot;
   if (!slot.live) return slot;
-  if (!store.shares.isLive(position)) throw damaged(store, slot.cid); // The backup may hold the last copy.
+  // Do not overwrite what may be the last copy.
+  if (!store.shares.isLive(position)) throw damaged(store, slot.cid);
   return { ...slot, share: store.shares.read(position, position).toString("base64") };
 }
 

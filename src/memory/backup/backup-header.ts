@@ -1,3 +1,5 @@
+// The header of the key backup, which holds the vault's secrets, encrypted to a key derived from the backup's
+// passphrase.
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { z } from "zod";
@@ -21,13 +23,16 @@ const HEADER = z.object({
   envelope: ENVELOPE,
 });
 
-/** What the passphrase opens. */
+/** The part of the header that the passphrase decrypts. */
 interface Enclosed extends Pick<Custody, "id" | "card" | "isBlackBox"> {
   readonly secrets: Secrets;
   readonly salt: string;
 }
 
-/** Writes the backup, and keeps it current from then on. Resolves to the file that was kept so far, if another. */
+/**
+ * Writes a key backup, which every later change updates. Resolves to the previous backup's path, if it was
+ * different.
+ */
 export async function startBackup(
   records: Records,
   given: string,
@@ -43,13 +48,16 @@ export async function startBackup(
     const earlier = backupIn(sql)?.path;
     const { secrets, custody } = records.opener.unlock(sql);
     keepHeader(sql, { type: "backup", path, exchange, salt }, secrets, custody);
-    const trouble = updateBackup(sql, store);
-    if (trouble) throw new LoricaError("WRITE_FAILED", trouble);
+    const failure = updateBackup(sql, store);
+    if (failure) throw new LoricaError("WRITE_FAILED", failure);
     return earlier === path ? undefined : earlier;
   });
 }
 
-/** After a change of the vault key. The file then no longer matches, and is written anew. */
+/**
+ * Call it after replacing the vault key. The stored header then differs from the file's, so the file is
+ * rewritten.
+ */
 export function renewBackupHeader(sql: Queries, secrets: Secrets, custody: Custody): void {
   const settings = backupIn(sql);
   if (!settings) return;
@@ -88,7 +96,7 @@ function keepHeader(
   );
 }
 
-/** No file is replaced but a backup of this vault. */
+/** Resolves the backup's path. It refuses to overwrite any file that is not a backup of this vault. */
 function backupPathOf(given: string, id: string): string {
   try {
     const path = join(realpathSync(dirname(resolve(given))), basename(given));

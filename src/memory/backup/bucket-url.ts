@@ -1,8 +1,11 @@
+// Parses `s3://` URLs. This is separate from replica.ts so that using it does not load the S3 client.
 import { LoricaError } from "../../base/errors.js";
 import { requireHttpUrl } from "../../ledger/anchors/http.js";
 import type { ReplicaSettings } from "./outbox.js";
 
-/** Where an `s3://` URL leads, by the usual `AWS_` variables. */
+/**
+ * Converts an `s3://` URL to replica settings. The region and endpoint come from the usual `AWS_` variables.
+ */
 export function bucketAt(
   url: string,
   endpoint: string | undefined = process.env.AWS_ENDPOINT_URL,

@@ -1,3 +1,4 @@
+// Exports and reads blocks as a CAR file, the archive format of IPFS.
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { cidOf } from "../block.js";
 import type { Custodian } from "../custodian.js";
@@ -5,24 +6,28 @@ import { CarIndexedReader, CarWriter, CID } from "../ipld.js";
 import { saltIn } from "../tables.js";
 import { type Source, tombstoneOf } from "./replica.js";
 
-/** Every block, encrypted as it is, and a tombstone for each forgotten one. The root is the head. */
-export async function* carOf(custodian: Custodian): AsyncIterable<Uint8Array> {
-  const { store } = custodian;
-  const { count, head } = await custodian.settle();
+/**
+ * Streams a CAR file of every block, still encrypted, with a tombstone for each forgotten one. Its root is
+ * the newest block.
+ */
+export async function* carOf(keyless: Custodian): AsyncIterable<Uint8Array> {
+  const { store } = keyless;
+  const { count, head } = await keyless.settle();
   const salt = await store.database.read(saltIn);
   const { writer, out } = CarWriter.create(head ? [CID.parse(head)] : []);
   const fill = async (): Promise<void> => {
     for (let position = 0; position < count; position++) {
       const { cid = "", bytes, isLive } = (await store.block(position)) ?? {};
       const blocks = [
-        bytes ?? (await custodian.fetchEvicted(cid)),
+        bytes ?? (await keyless.fetchEvicted(cid)),
         ...(isLive ? [] : [tombstoneOf(salt, cid)]),
       ];
       for (const block of blocks) await writer.put({ cid: CID.parse(cidOf(block)), bytes: block });
     }
   };
   const filled = fill().finally(() => writer.close());
-  filled.catch(() => {}); // Thrown below, once the reader has come that far.
+  // Avoids an unhandled rejection. The error is thrown below, after the output is consumed.
+  filled.catch(() => {});
   yield* out;
   await filled;
 }
@@ -34,7 +39,7 @@ export async function openCar(
     throw new LoricaError("CAR_INVALID", `cannot read ${path} as a CAR file: ${errorMessage(error)}`);
   });
   const [root] = await reader.getRoots();
-  if (root) await reader.get(root); // Opens the file once. Several first reads at a time would each do so.
+  if (root) await reader.get(root); // Opens the file now. Concurrent first reads would each open it again.
   return {
     name: path,
     head: root?.toString(),
@@ -46,12 +51,15 @@ export async function openCar(
   };
 }
 
-/** Whether the file `earlier` is an export of the same vault as `later`, which then has every block of it. */
+/**
+ * True if the file `earlier` is an older export of the same vault, so that `later` contains all of its
+ * blocks.
+ */
 export async function continuesCar(earlier: string, later: string): Promise<boolean> {
   const old = await openCar(earlier).catch(() => undefined);
   if (!old) return false;
   await old.close();
   if (old.head === undefined) return false;
-  const fresh = await openCar(later);
-  return (await fresh.get(old.head).finally(() => fresh.close())) !== undefined;
+  const newer = await openCar(later);
+  return (await newer.get(old.head).finally(() => newer.close())) !== undefined;
 }

@@ -1,7 +1,9 @@
-// What the key backup and the replicas are still owed. The store adds to it in the transaction that makes the debt.
+// The queue of blocks that the key backup and the replicas have not received yet. The store adds to it in the
+// same transaction that adds or erases a block.
 import type { Queries } from "../../ledger/queries.js";
 import type { MemoryStore } from "../store.js";
 
+/** The name of the key backup in the `targets` table. Every other target is a replica. */
 export const BACKUP = "backup";
 
 export type ReplicaSettings =
@@ -11,7 +13,10 @@ export type ReplicaSettings =
 export interface BackupSettings {
   readonly type: "backup";
   readonly path: string;
-  /** The public key that its passphrase gives, so that a new vault key gets in with no passphrase. */
+  /**
+   * The public key derived from the backup's passphrase. It lets a new vault key be backed up without the
+   * passphrase.
+   */
   readonly exchange: string;
   readonly salt: string;
   readonly header: string;
@@ -36,6 +41,7 @@ export function backupIn(sql: Queries): BackupSettings | undefined {
   return sql.value<BackupSettings>("settings", "targets WHERE name = ?", BACKUP);
 }
 
+/** Returns the oldest queued entries for a target. A `limit` of -1 returns all of them. */
 export function debtsTo(sql: Queries, target: string, limit: number): { id: number; position: number }[] {
   const from = "(SELECT id, position FROM outbox WHERE target = ? ORDER BY id LIMIT ?)";
   return (
@@ -48,6 +54,7 @@ export function debtsTo(sql: Queries, target: string, limit: number): { id: numb
   );
 }
 
+/** Removes the target's queued entries up to `upToId`, and stores or clears its error. */
 export function noteDelivery(sql: Queries, target: string, upToId: number, error: string | null): void {
   sql.run("DELETE FROM outbox WHERE target = ? AND id <= ?", target, upToId);
   sql.run("UPDATE targets SET error = ? WHERE name = ?", error, target);
@@ -58,7 +65,7 @@ export function dropTarget(sql: Queries, target: string): void {
   sql.run("DELETE FROM targets WHERE name = ?", target);
 }
 
-/** The file stays as it is. */
+/** Stops updating the key backup. The file is not deleted. */
 export function stopBackup({ database }: MemoryStore): Promise<void> {
   return database.write((sql) => dropTarget(sql, BACKUP));
 }

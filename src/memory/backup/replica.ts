@@ -1,4 +1,5 @@
-// Stores that hold blocks by their CID. None is trusted: whatever comes back is checked.
+// Clients for remote block stores: IPFS (Kubo) and S3. Neither is trusted, so `fetchBlock` checks each block
+// against its CID.
 import { createHmac, hash, randomBytes } from "node:crypto";
 import { AwsV4Signer } from "aws4fetch";
 import { errorMessage, LoricaError } from "../../base/errors.js";
@@ -11,15 +12,19 @@ import type { ReplicaSettings } from "./outbox.js";
 const WAIT_MS = 30_000;
 const ANSWER_BYTES_MAX = 2 << 20;
 
+/** Anything that blocks can be read from: a replica or a CAR file. */
 export interface Source {
   readonly name: string;
-  /** Undefined if it has no such block. With `isUnlikely`, it need not search a network. */
+  /**
+   * Resolves to undefined if the block is absent. With `isUnlikely`, an IPFS node does not search the network
+   * for it.
+   */
   get(cid: string, isUnlikely?: boolean): Promise<Buffer | undefined>;
 }
 
 export interface Replica extends Source {
   put(cid: string, block: Buffer): Promise<void>;
-  /** Throws if a restore could not use it, though it takes blocks. */
+  /** Throws if the replica accepts blocks but a restore could not read from it. */
   requireRestorable?(): Promise<void>;
 }
 
@@ -27,35 +32,41 @@ export function replicaOf(settings: ReplicaSettings): Replica {
   return settings.type === "ipfs" ? new Kubo(settings.url) : new Bucket(settings.url, settings.region);
 }
 
-/** Without a login, which a URL may hold, even in its path. */
+/** Names a replica without revealing credentials, which a URL may contain even in its path. */
 export function replicaName({ type, url }: ReplicaSettings): string {
   const { host, pathname } = new URL(url);
   if (type === "s3") return `s3 ${host}${pathname}`;
   return `ipfs ${host}${pathname === "/" ? "" : `/${hash("sha256", pathname).slice(0, 8)}`}`;
 }
 
-/** The first copy that is what its CID says. Throws if there is none and some source failed, since that one may have it. */
+/**
+ * Returns the first copy that matches the CID, or undefined if no source has the block. If a source failed
+ * and no other has it, this throws, because the failed source might have had it.
+ */
 export async function fetchBlock(
   sources: readonly Source[],
   cid: string,
   isUnlikely = false,
 ): Promise<Buffer | undefined> {
-  const troubles: string[] = [];
+  const failures: string[] = [];
   for (const source of sources) {
     try {
       const block = await source.get(cid, isUnlikely);
       if (block && cidOf(block) === cid) return block;
       if (block) throw new Error("its copy does not match the CID");
     } catch (error) {
-      troubles.push(`${source.name}: ${errorMessage(error)}`);
+      failures.push(`${source.name}: ${errorMessage(error)}`);
     }
   }
-  if (troubles.length > 0)
-    throw new LoricaError("REPLICA_FAILED", `cannot fetch ${cid}: ${troubles.join("; ")}`);
+  if (failures.length > 0)
+    throw new LoricaError("REPLICA_FAILED", `cannot fetch ${cid}: ${failures.join("; ")}`);
   return undefined;
 }
 
-/** A block that says that `cid` was forgotten. Only the vault and its backup can make or find it. */
+/**
+ * Builds the block that marks `cid` as forgotten. Creating or finding it takes the salt, which only the vault
+ * and its backup have.
+ */
 export function tombstoneOf(salt: string, cid: string): Buffer {
   const mark = createHmac("sha256", derive(salt, "tombstones")).update(cid).digest("hex");
   return Buffer.from(`${JSON.stringify({ format: "lorica-erasure", version: 1, mark })}\n`);
@@ -79,7 +90,7 @@ export class Kubo implements Replica {
     if (!answer?.includes(`"${cid}"`)) throw new Error("it gave the block another CID");
   }
 
-  /** Undefined for "not found", which Kubo says with status 500. */
+  /** Calls Kubo's RPC API. Resolves to undefined for "not found", which Kubo reports with status 500. */
   async call(
     command: string,
     body: FormData | null = null,
@@ -115,7 +126,10 @@ class Bucket implements Replica {
     await this.#call("PUT", cid, block);
   }
 
-  /** A restore asks for each block's tombstone, and must be told plainly when there is none. */
+  /**
+   * Checks that a missing object is reported as missing and not as forbidden. A restore needs that to look up
+   * tombstones.
+   */
   async requireRestorable(): Promise<void> {
     await this.get(cidOf(randomBytes(32)));
   }
@@ -141,7 +155,7 @@ class Bucket implements Replica {
     const {
       status,
       bytes,
-      headers: answered,
+      headers: responseHeaders,
     } = await exchange(url, {
       method,
       headers,
@@ -151,16 +165,17 @@ class Bucket implements Replica {
     const code = /<Code>(\w{1,64})</.exec(bytes.toString())?.[1];
     if (method === "GET" && code === "NoSuchKey") return undefined;
     const answer = `it answered with HTTP ${status}${code ? ` ${code}` : ""}`;
-    const region = answered.get("x-amz-bucket-region") ?? /<Region>([^<]*)</.exec(bytes.toString())?.[1];
+    const region =
+      responseHeaders.get("x-amz-bucket-region") ?? /<Region>([^<]*)</.exec(bytes.toString())?.[1];
     if (region && region !== this.region && /^[\w-]{1,64}$/.test(region))
       throw new Error(
-        `${answer}: the bucket is in ${region}, not ${this.region}; name it again with AWS_REGION=${region}`,
+        `${answer}: the bucket is in ${region}, not ${this.region}; set it up again with AWS_REGION=${region}`,
       );
     if (status === 301 || code === "IllegalLocationConstraintException")
       throw new Error(
         `${answer}: the bucket is not at this endpoint for ${this.region}; check AWS_REGION and the endpoint`,
       );
-    // A refusal is never taken for absence: it could hide a tombstone, and bring back what was forgotten.
+    // Never treat "access denied" as "absent": it could hide a tombstone, and so restore a forgotten memory.
     if (method === "GET" && code === "AccessDenied")
       throw new Error(
         `${answer}: a restore needs s3:GetObject, and s3:ListBucket to tell a missing block from a forbidden one`,
@@ -177,7 +192,7 @@ async function exchange(
   try {
     const { status, headers, body } = await fetch(url, {
       ...init,
-      redirect: "manual", // None is followed, but its answer may name the right region.
+      redirect: "manual", // Redirects are not followed, but the response may name the correct region.
       signal: AbortSignal.timeout(WAIT_MS),
     });
     return { status, headers, bytes: await readAtMost(body ?? [], bytesMax) };

@@ -1,26 +1,26 @@
+// Manages replicas, uploads queued blocks to them, and evicts local blocks that they hold.
 import { isDeepStrictEqual } from "node:util";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { cidOf } from "../block.js";
 import type { MemoryStore } from "../store.js";
 import { saltIn } from "../tables.js";
-import { mendBackup } from "./backup-file.js";
 import { isSameBucket } from "./bucket-url.js";
 import {
   BACKUP,
   debtsTo,
   dropTarget,
   noteDelivery,
-  type QueueStatus,
   type ReplicaSettings,
-  readQueues,
   replicasIn,
   type Target,
 } from "./outbox.js";
 import { fetchBlock, replicaName, replicaOf, tombstoneOf } from "./replica.js";
 
-const AT_ONCE = 16;
+const CONCURRENT_UPLOADS = 16;
 
-/** A new replica is owed every block. */
+/**
+ * Adds replicas and queues every block for them. `localBytesMax` limits the size of the blocks kept locally.
+ */
 export async function addReplicas(
   store: MemoryStore,
   all: readonly ReplicaSettings[],
@@ -30,7 +30,7 @@ export async function addReplicas(
     for (const settings of all) {
       const name = replicaName(settings);
       dropTarget(sql, name);
-      // A bucket that was first named with the wrong region would otherwise fail there for ever.
+      // Drop a failing entry for the same bucket. If its region was wrong, it would otherwise keep failing.
       for (const earlier of replicasIn(sql))
         if (earlier.error && isSameBucket(earlier.settings, settings)) dropTarget(sql, earlier.name);
       sql.run("INSERT INTO targets VALUES (?, ?, NULL)", name, JSON.stringify(settings));
@@ -38,12 +38,12 @@ export async function addReplicas(
     }
     if (localBytesMax === undefined) return;
     if (replicasIn(sql).length === 0)
-      throw new LoricaError("USAGE", "without a replica, every block must stay here");
+      throw new LoricaError("USAGE", "without a replica, every block must stay on this machine");
     sql.run("UPDATE state SET local_bytes_max = ?", localBytesMax);
   });
 }
 
-/** Makes a replica the blocks' home. One that is set up already is owed nothing anew. */
+/** Makes a replica the only place where blocks are kept. If it is already set up, nothing is queued again. */
 export async function keepOnlyAt(store: MemoryStore, settings: ReplicaSettings): Promise<void> {
   const isKnown = (await store.database.read(replicasIn)).some((target) =>
     isDeepStrictEqual(target.settings, settings),
@@ -51,7 +51,7 @@ export async function keepOnlyAt(store: MemoryStore, settings: ReplicaSettings):
   await addReplicas(store, isKnown ? [] : [settings], 0);
 }
 
-/** Brings back what was evicted first, since only the replicas have that. */
+/** Removes all replicas. It first fetches the evicted blocks back, because only the replicas have those. */
 export async function dropReplicas(store: MemoryStore): Promise<void> {
   const { database } = store;
   await database.write((sql) => sql.run("UPDATE state SET local_bytes_max = NULL"));
@@ -73,21 +73,12 @@ export async function fetchEvicted(store: MemoryStore, cid: string): Promise<Buf
     cid,
   );
   if (block) return block;
-  throw new LoricaError("MEMORY_ALTERED", `block ${cid} is neither here nor at a replica`);
+  throw new LoricaError("MEMORY_ALTERED", `block ${cid} is neither on this machine nor on any replica`);
 }
 
-/** Delivers to the replicas in this process, repairs the key backup, and reports what is still queued. */
-export async function syncNow(
-  custodian: { readonly store: MemoryStore; settle(): Promise<unknown> },
-  onProgress: (sent: number) => unknown,
-): Promise<QueueStatus[]> {
-  await deliver(custodian.store, onProgress);
-  await custodian.settle();
-  await mendBackup(custodian.store);
-  return readQueues(custodian.store);
-}
-
-/** Sends each replica what it is owed, in order, then evicts. False if something is still owed. */
+/**
+ * Uploads each replica's queue in order, and then evicts local blocks. Resolves to false if an upload failed.
+ */
 export async function deliver(store: MemoryStore, onProgress: (sent: number) => unknown): Promise<boolean> {
   let sent = 0;
   const replicas = await store.database.read(replicasIn);
@@ -118,31 +109,34 @@ async function deliverTo(
     await replica.put(cid, bytes ?? (await fetchEvicted(store, cid)));
   };
   for (;;) {
-    const debts = await store.database.read((sql) => debtsTo(sql, name, AT_ONCE));
-    if (debts.length === 0) break;
-    const failure = (await Promise.allSettled(debts.map(send))).find(
+    const queued = await store.database.read((sql) => debtsTo(sql, name, CONCURRENT_UPLOADS));
+    if (queued.length === 0) break;
+    const failure = (await Promise.allSettled(queued.map(send))).find(
       (result) => result.status === "rejected",
     );
     await store.database.write((sql) =>
       noteDelivery(
         sql,
         name,
-        failure ? 0 : (debts.at(-1)?.id ?? 0),
+        failure ? 0 : (queued.at(-1)?.id ?? 0),
         failure ? errorMessage(failure.reason) : null,
       ),
     );
     if (failure) return false;
-    await report(debts.length);
+    await report(queued.length);
   }
-  // This comes last, so that a login that may only write still delivers every block.
+  // Check this last, so that write-only credentials still deliver every block.
   if (replica.requireRestorable) {
-    const trouble = await replica.requireRestorable().then(() => null, errorMessage);
-    await store.database.write((sql) => noteDelivery(sql, name, 0, trouble));
+    const failure = await replica.requireRestorable().then(() => null, errorMessage);
+    await store.database.write((sql) => noteDelivery(sql, name, 0, failure));
   }
   return true;
 }
 
-/** The oldest go first, each only after a replica has given it back whole. */
+/**
+ * Deletes the oldest local blocks that exceed the size limit, each only after reading it back intact from a
+ * replica.
+ */
 async function evict(store: MemoryStore, report: (more: number) => unknown): Promise<void> {
   const { database } = store;
   const replicas = (await database.read(replicasIn)).map(({ settings }) => replicaOf(settings));

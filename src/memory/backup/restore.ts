@@ -14,17 +14,17 @@ import { openSlot, type Slot, slotKeyOf, slotsIn } from "./backup-file.js";
 import { openHeader } from "./backup-header.js";
 import { fetchBlock, type Source, tombstoneOf } from "./replica.js";
 
-const AT_ONCE = 32;
-const ANOTHER_VAULT =
-  "check that the backup and the blocks are of one vault, or name another source; --partial would bring back its identity, and no memory";
+const CONCURRENT_FETCHES = 32;
+const WRONG_VAULT_HINT =
+  "check that the backup and the blocks are from the same vault, or name another source; --partial would restore its identity but no memories";
 
 export interface RestoreOptions {
   readonly backup: string;
   readonly passphrase: string;
   readonly sources: readonly Source[];
-  /** Stop before the first block that is missing or damaged, and do not fail. */
+  /** If a block is missing or damaged, restore the blocks before it instead of failing. */
   readonly partial: boolean;
-  /** A source is known to hold some. */
+  /** True if a source is known to contain blocks, in which case an empty backup is probably the wrong one. */
   readonly hasBlocks?: boolean;
   onProgress(blocks: number, share: number): void;
 }
@@ -40,19 +40,22 @@ interface Found extends Slot {
   readonly block: Buffer;
 }
 
-/** Builds the vault aside, so that a failure leaves nothing. The backup and the sources are only read. */
-export async function restore(custodian: Custodian, options: RestoreOptions): Promise<Restored> {
-  const { folder } = custodian.store;
+/**
+ * Rebuilds a vault from a key backup and sources of blocks, which are only read. The vault is built in a
+ * temporary folder and then renamed, so a failure leaves nothing behind.
+ */
+export async function restore(keyless: Custodian, options: RestoreOptions): Promise<Restored> {
+  const { folder } = keyless.store;
   if (existsSync(folder))
     throw new LoricaError(
       "MEMORY_EXISTS",
-      `agent ${custodian.agent} has a memory already`,
+      `agent ${keyless.agent} has a memory already`,
       `restore under a new name with --agent, or move ${folder} away`,
     );
   const bytes = readBackup(options.backup);
   const { id, card, isBlackBox, secrets, salt } = openHeader(bytes, options.passphrase, options.backup);
   if (options.hasBlocks && !options.partial && slotsIn(bytes) === 0)
-    throw new LoricaError("RESTORE_INCOMPLETE", `${options.backup} holds the key of no block`, ANOTHER_VAULT);
+    throw new LoricaError("RESTORE_INCOMPLETE", `${options.backup} holds no block keys`, WRONG_VAULT_HINT);
   removeDraftsOf(folder);
   const draft = new MemoryStore(`${folder}.${randomUUID()}.tmp`);
   try {
@@ -68,16 +71,13 @@ export async function restore(custodian: Custodian, options: RestoreOptions): Pr
       (position) => find(openSlot(bytes, slotKey, position), salt, position, options.sources),
       options,
     );
-    await requireSameChain(custodian, draft);
+    await requireSameChain(keyless, draft);
     await draft.database.scrub(false);
     draft.close();
     renameSync(draft.folder, folder);
     syncFolder(dirname(folder));
-    await custodian.settle();
-    const restored = Object.values(await custodian.store.countLive()).reduce(
-      (sum, amount) => sum + amount,
-      0,
-    );
+    await keyless.settle();
+    const restored = Object.values(await keyless.store.countLive()).reduce((sum, amount) => sum + amount, 0);
     return { restored, forgotten: count - restored, missing: slots - count };
   } finally {
     draft.close();
@@ -85,7 +85,7 @@ export async function restore(custodian: Custodian, options: RestoreOptions): Pr
   }
 }
 
-/** A restore that was cut short leaves keys that no erasure would reach. */
+/** Deletes the temporary folders of interrupted restores, which hold keys that no erasure would reach. */
 function removeDraftsOf(folder: string): void {
   const parent = dirname(folder);
   for (const name of existsSync(parent) ? readdirSync(parent) : [])
@@ -101,7 +101,10 @@ function readBackup(path: string): Buffer {
   }
 }
 
-/** The block with its keys, or why there is none. A source that fails may hold an erasure, so that throws. */
+/**
+ * Returns a block with its keys, or the reason why it is unavailable. Throws if a source fails, because that
+ * source might hold the block's tombstone.
+ */
 async function find(
   slot: Slot | undefined,
   salt: string,
@@ -110,7 +113,7 @@ async function find(
 ): Promise<Found | string> {
   if (!slot) return `the key backup is damaged or cut short at block ${position}`;
   const block = await fetchBlock(sources, slot.cid);
-  if (!block) return `block ${position} (${slot.cid}) is in no source`;
+  if (!block) return `block ${position} (${slot.cid}) was not found in any source`;
   const isErased = !slot.live || (await fetchBlock(sources, cidOf(tombstoneOf(salt, slot.cid)), true));
   return { ...slot, position, block, live: isErased ? null : slot.live };
 }
@@ -124,7 +127,9 @@ async function fill(
   let previous: string | null = null;
   for (let count = 0; count < slots; ) {
     const results = await Promise.all(
-      Array.from({ length: Math.min(AT_ONCE, slots - count) }, (_, offset) => findAt(count + offset)),
+      Array.from({ length: Math.min(CONCURRENT_FETCHES, slots - count) }, (_, offset) =>
+        findAt(count + offset),
+      ),
     );
     const gap = results.find((result) => typeof result === "string");
     if (gap && !partial)
@@ -132,13 +137,13 @@ async function fill(
         "RESTORE_INCOMPLETE",
         gap,
         count === 0 && gap === results[0]
-          ? ANOTHER_VAULT
+          ? WRONG_VAULT_HINT
           : "name another source too, or restore the blocks before it with --partial",
       );
     const found = results.slice(0, gap ? results.indexOf(gap) : undefined) as Found[];
     for (const { cid, block } of found) {
       if (!follows(block, previous))
-        throw new LoricaError("BACKUP_INVALID", `block ${cid} does not name the block before it`);
+        throw new LoricaError("BACKUP_INVALID", `block ${cid} does not link to the previous block`);
       previous = cid;
     }
     await keep(draft, found);
@@ -149,7 +154,10 @@ async function fill(
   return slots;
 }
 
-/** A forgotten block comes in as one that expired long ago, so that it gets its certificate even after a crash. */
+/**
+ * Stores blocks. A forgotten block is stored as long expired, so that it gets an erasure certificate even
+ * after a crash.
+ */
 async function keep(draft: MemoryStore, all: readonly Found[]): Promise<void> {
   await draft.database.write((sql) => {
     draft
@@ -176,7 +184,10 @@ async function keep(draft: MemoryStore, all: readonly Found[]): Promise<void> {
   });
 }
 
-/** If only the memory's folder was lost, the agent's chain still says what must be there. */
+/**
+ * Throws if the agent's ledger has sealed blocks that the restored vault lacks. The ledger can outlive the
+ * vault's folder.
+ */
 async function requireSameChain({ ledger, agent }: Custodian, draft: MemoryStore): Promise<void> {
   for await (const { record } of ledger.read({ domain: MEMORY_DOMAIN })) {
     const { first, cids } = requireAs(record, "memory");

@@ -1,4 +1,5 @@
-// Entry point of the detached process that uploads queued blocks to the replicas. Whatever it cannot deliver stays
+// Entry point of the detached process that uploads queued blocks to the replicas. Whatever it cannot deliver
+// stays
 // queued until the memory is next used.
 
 import { existsSync } from "node:fs";

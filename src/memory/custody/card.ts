@@ -1,4 +1,5 @@
-// A vault's public face. A DID holds no ML-KEM key, so the key that it names signs a card that does.
+// Key cards, signed documents and encrypted envelopes. A key card publishes a vault's public keys. A
+// `did:key` cannot carry an ML-KEM key, so the key in the DID signs a card that does.
 
 import { ml_kem768_x25519 as hybrid } from "@noble/post-quantum/hybrid.js";
 import { z } from "zod";
@@ -15,7 +16,10 @@ export const DID = z.string().regex(DID_KEY);
 export const ENVELOPE = z.strictObject({ kem: z.base64().length(1496), sealed: z.base64() });
 const FRAME = { version: z.literal(1), signature: z.string().regex(/^[0-9a-f]{128}$/) };
 
-/** The shape of a signed JSON document. Its format is signed with it, so that none passes for another. */
+/**
+ * Builds the schema of a signed JSON document. The format name is signed too, so that one kind of document
+ * cannot be passed off as another.
+ */
 export function signedShape<Format extends string, Body extends z.ZodRawShape>(
   format: Format,
   body: Body,
@@ -33,26 +37,29 @@ export type Card = z.infer<typeof CARD>;
 export type Envelope = z.infer<typeof ENVELOPE>;
 export type Signed<Format, Body> = Body & { format: Format; version: 1; signature: string };
 
+/** Derives the public key to which `encryptEnvelope` encrypts. */
 export function exchangeKeyOf(seed: Buffer): string {
   return Buffer.from(hybrid.keygen(seed).publicKey).toString("base64");
 }
 
-/** X25519 and ML-KEM-768 together, then AES-256-GCM. */
+/** Encrypts to a public key, using hybrid X25519 and ML-KEM-768 key encapsulation, and then AES-256-GCM. */
 export function encloseFor(exchangeKey: string, plain: Buffer, context: string): Envelope {
   const { cipherText, sharedSecret } = hybrid.encapsulate(Buffer.from(exchangeKey, "base64"));
   const sealed = encrypt(derive(Buffer.from(sharedSecret), "envelope"), plain, context);
   return { kem: Buffer.from(cipherText).toString("base64"), sealed: sealed.toString("base64") };
 }
 
+/** Returns undefined if the envelope is for another key or context, or has been altered. */
 export function openEnvelope(seed: Buffer, { kem, sealed }: Envelope, context: string): Buffer | undefined {
   try {
     const secret = hybrid.decapsulate(Buffer.from(kem, "base64"), hybrid.keygen(seed).secretKey);
     return decrypt(derive(Buffer.from(secret), "envelope"), Buffer.from(sealed, "base64"), context);
   } catch {
-    return undefined; // A point of low order.
+    return undefined; // Decapsulation throws on a low-order point.
   }
 }
 
+/** Validates an untrusted document against a schema. It checks no signature. */
 export function parseDocument<Shape extends z.ZodType>(
   shape: Shape,
   value: unknown,
@@ -70,13 +77,14 @@ export function parseDocument<Shape extends z.ZodType>(
   );
 }
 
+/** Validates a key card, and checks that the key in its DID signed it. */
 export function parseCard(value: unknown): Card {
   const card = parseDocument(CARD, value, "a key card");
   requireSignature(card, publicKeyOf(card.id));
   return card;
 }
 
-/** Throws unless the card is sound and its holder signed the document. */
+/** Throws unless the card is valid and the document was signed with the card's signing key. */
 export function requireSignedBy(card: Card, document: { format: string; signature: string }): void {
   requireSignature(document, parseCard(card).signing);
 }
@@ -88,7 +96,7 @@ function requireSignature(
   if (!PRIMITIVES.verifyEd25519(signature, signedTextOf(body), publicKey))
     throw new LoricaError(
       "SIGNATURE_INVALID",
-      `this ${body.format.replace("lorica-", "")} is not as it was signed`,
+      `this ${body.format.replace("lorica-", "")} does not match its signature`,
     );
 }
 

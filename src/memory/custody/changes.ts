@@ -1,4 +1,5 @@
-// Each change of who can open a vault also makes a new vault key, so whoever could before cannot any more.
+// Changes who can unlock a vault. Every change also replaces the vault key, so that the previous holders lose
+// access.
 import { LoricaError } from "../../base/errors.js";
 import { readWallet } from "../../ledger/keys/wallet.js";
 import type { Queries } from "../../ledger/queries.js";
@@ -24,19 +25,22 @@ import { VaultIdentity } from "./identity.js";
 import { type Lock, newLock, type Protection } from "./owner.js";
 
 const GUARDIAN_CONTEXT = "lorica memory v1 guardian";
-const PAGE = 1000;
+const PAGE_ROWS = 1000;
 
 interface Change {
   readonly protection?: Protection;
-  /** Null ends the guardianship. */
+  /** Null removes the guardian, and undefined keeps the current one. */
   readonly guardian?: { readonly card: Card; readonly untilMs: number } | null;
   readonly isBlackBox?: true;
 }
 
-/** Seals the operator's act. It is called once the change is known to be possible, and before it is made. */
-type Announce = () => Promise<unknown>;
+/**
+ * Seals the operator's action in the ledger. It is called after the change has been validated, and before it
+ * is made.
+ */
+type SealAction = () => Promise<unknown>;
 
-export async function changeCustody(records: Records, change: Change, announce: Announce): Promise<void> {
+export async function changeCustody(records: Records, change: Change, sealAction: SealAction): Promise<void> {
   const { store } = records.custodian;
   if (typeof change.protection === "object" && "wallet" in change.protection)
     readWallet(change.protection.wallet);
@@ -45,9 +49,9 @@ export async function changeCustody(records: Records, change: Change, announce: 
     requirePossible(custodyIn(sql), change);
     if (custodyIn(sql)) records.opener.unlock(sql);
   });
-  await announce();
+  await sealAction();
   await store.database.write((sql) => {
-    // A new vault must not pass through a key file that was never wanted.
+    // A new vault is not unlocked first, because that would write a key file that the owner did not ask for.
     const isNew = change.protection !== undefined && !custodyIn(sql);
     const { secrets, lock } = isNew ? { secrets: newSecrets(), lock: undefined } : records.opener.unlock(sql);
     apply(sql, store, secrets, change.protection ?? (lock as Lock), change);
@@ -55,13 +59,13 @@ export async function changeCustody(records: Records, change: Change, announce: 
   await tidyUp(records.custodian);
 }
 
-/** Gives the vault a key file again, by the guardian's own vault. */
+/** Opens the vault with the guardian's keys, and protects it with a new key file. */
 export async function recover(
-  custodian: Custodian,
+  keyless: Custodian,
   guardian: VaultIdentity,
-  announce: Announce,
+  sealAction: SealAction,
 ): Promise<void> {
-  const { store } = custodian;
+  const { store } = keyless;
   const opened = (sql: Queries): Secrets => {
     const { guardian: kept, isBlackBox } = custodyIn(sql) ?? {};
     if (!kept || kept.untilMs <= Date.now())
@@ -69,18 +73,18 @@ export async function recover(
         "MEMORY_NO_GUARDIAN",
         isBlackBox
           ? "this vault is a black box: no guardian can open it"
-          : "this vault has no guardian, or the term has ended",
+          : "this vault has no guardian, or the guardian's term has ended",
       );
     const plain = guardian.open(kept.envelope, GUARDIAN_CONTEXT);
     if (!plain)
       throw new LoricaError("MEMORY_NO_GUARDIAN", `the guardian is ${kept.card.id}, not ${guardian.card.id}`);
     return JSON.parse(plain.toString());
   };
-  await custodian.settle();
+  await keyless.settle();
   await store.database.read(opened);
-  await announce();
+  await sealAction();
   await store.database.write((sql) => apply(sql, store, opened(sql), "key-file", {}));
-  await tidyUp(custodian);
+  await tidyUp(keyless);
 }
 
 function requirePossible(custody: Custody | undefined, { guardian }: Change): void {
@@ -104,9 +108,11 @@ function apply(
   const wallet =
     typeof protection === "object" && "wallet" in protection ? readWallet(protection.wallet) : undefined;
   const card = wallet ? new VaultIdentity(secrets, {}, wallet).card : before?.card;
-  // After a jump of the clock, a guardian whose term has ended is still listed for a day.
-  const serving = before?.guardian && before.guardian.untilMs > Date.now() ? before.guardian : undefined;
-  const guardian = change.isBlackBox || change.guardian === null ? undefined : (change.guardian ?? serving);
+  // After a clock jump, an expired guardian stays listed for a day. It must not receive the new key.
+  const activeGuardian =
+    before?.guardian && before.guardian.untilMs > Date.now() ? before.guardian : undefined;
+  const guardian =
+    change.isBlackBox || change.guardian === null ? undefined : (change.guardian ?? activeGuardian);
   const custody: Custody = {
     id: card?.id ?? ownIdOf(secrets),
     card,
@@ -122,14 +128,17 @@ function apply(
   renewBackupHeader(sql, secrets, custody);
 }
 
-/** No block changes, and so no CID. */
+/**
+ * Rewraps each record's key under the new vault key, and drops the index segments. Blocks and CIDs do not
+ * change.
+ */
 function rewrap(sql: Queries, store: MemoryStore, from: Secrets, to: Secrets): void {
   const query =
     "SELECT position, CAST(cid AS BLOB) AS cid, wrapped_key FROM live JOIN blocks USING (position) WHERE position BETWEEN ? AND ?";
   const keyOf = ({ vaultKey }: Secrets, position: number): Buffer =>
     jointKey(Buffer.from(vaultKey, "hex"), store.shares.read(position, position), "record");
-  for (let first = 0, { count } = stateIn(sql); first < count; first += PAGE) {
-    for (const row of sql.prepared(query).all([first, first + PAGE - 1]) as {
+  for (let first = 0, { count } = stateIn(sql); first < count; first += PAGE_ROWS) {
+    for (const row of sql.prepared(query).all([first, first + PAGE_ROWS - 1]) as {
       position: number;
       cid: ArrayBuffer;
       wrapped_key: ArrayBuffer;
@@ -145,9 +154,9 @@ function rewrap(sql: Queries, store: MemoryStore, from: Secrets, to: Secrets): v
   sql.run("DELETE FROM segments");
 }
 
-async function tidyUp(custodian: Custodian): Promise<void> {
-  const { database, folder } = custodian.store;
+async function tidyUp(keyless: Custodian): Promise<void> {
+  const { database, folder } = keyless.store;
   await database.write((sql) => tidyKeyFiles(sql, folder));
   await database.scrub(true);
-  await custodian.passOn();
+  await keyless.passOn();
 }

@@ -1,3 +1,4 @@
+// A vault's secrets, and the stored record of who can unlock them.
 import { randomBytes } from "node:crypto";
 import { PRIMITIVES } from "../../ledger/keys/primitives.js";
 import { publicKeyOfSeed } from "../../ledger/keys/signing-key.js";
@@ -9,24 +10,26 @@ import { findKey, type Lock, type Means, type Owner, settleKeyFiles } from "./ow
 
 const CONTEXT = "lorica memory v1 vault key";
 
-/** In hex. */
+/** A vault's secrets, in hex. */
 export interface Secrets {
   readonly vaultKey: string;
-  /** From which the keys on the vault's card derive. It outlasts a change of the vault key. */
+  /** The seed of the keys on the vault's card. It stays the same when the vault key is replaced. */
   readonly identity: string;
 }
 
-/** Who can open a vault. It is readable with no key. */
+/** Says who can unlock a vault. It is stored unencrypted, except for `wrapped` and the guardian's envelope. */
 export interface Custody {
   /** A `did:key`: the vault's own, or a wallet's. */
   readonly id: string;
-  /** Kept if a wallet signed it. */
+  /** Stored only if a wallet signed the card. Otherwise the card is derived from the secrets. */
   readonly card?: Card | undefined;
   readonly owner: Owner;
+  /** The secrets, encrypted with the owner's key, in Base64. */
   readonly wrapped: string;
   readonly guardian?:
     | { readonly card: Card; readonly untilMs: number; readonly envelope: Envelope }
     | undefined;
+  /** True once the owner has permanently ruled out guardians. */
   readonly isBlackBox?: boolean | undefined;
 }
 
@@ -38,6 +41,7 @@ export function signingSeedOf({ identity }: Secrets): string {
   return derive(identity, "signing").toString("hex");
 }
 
+/** Returns the DID that the vault has unless a wallet provides one. */
 export function ownIdOf(secrets: Secrets): string {
   return PRIMITIVES.didKey(publicKeyOfSeed(signingSeedOf(secrets)));
 }
@@ -50,12 +54,12 @@ export function wrapUnder({ owner, key }: Lock, secrets: Secrets): Pick<Custody,
   return { owner, wrapped: encrypt(key, Buffer.from(JSON.stringify(secrets)), CONTEXT).toString("base64") };
 }
 
-export function unwrap(custody: Custody, means: Means): { lock: Lock; secrets: Secrets } {
-  const key = findKey(custody.owner, means, (each) => opened(custody, each) !== undefined);
+export function unwrap(custody: Custody, credentials: Means): { lock: Lock; secrets: Secrets } {
+  const key = findKey(custody.owner, credentials, (each) => opened(custody, each) !== undefined);
   return { lock: { owner: custody.owner, key }, secrets: JSON.parse(String(opened(custody, key))) };
 }
 
-/** Call it under the write lock. */
+/** Leaves only the key file that unlocks the vault, if any. Call it under the write lock. */
 export function tidyKeyFiles(sql: Queries, folder: string): void {
   const custody = custodyIn(sql);
   if (custody) settleKeyFiles(custody.owner, folder, (key) => opened(custody, key) !== undefined);

@@ -7,13 +7,13 @@ import type { Records } from "../records.js";
 import { type Card, type Envelope, exchangeKeyOf, openEnvelope, type Signed, signWith } from "./card.js";
 import { type Custody, ownIdOf, type Secrets, signingSeedOf } from "./custody.js";
 
-/** Holds the private keys of a card. */
+/** A vault's key card with its private keys, which sign documents and open envelopes. */
 export class VaultIdentity {
   readonly card: Card;
   readonly #seed: string;
   readonly #exchangeSeed: Buffer;
 
-  /** With a wallet, that signs a new card and so becomes the identity. */
+  /** If `wallet` is given, it signs a new card, and its key becomes the vault's DID. */
   constructor(secrets: Secrets, { card }: Pick<Custody, "card">, wallet?: Wallet) {
     this.#seed = signingSeedOf(secrets);
     this.#exchangeSeed = derive(secrets.identity, "exchange");
@@ -35,7 +35,7 @@ export class VaultIdentity {
   }
 }
 
-/** Makes the vault, if there is none. */
+/** Loads the vault's identity, and creates the vault if it does not exist. */
 export async function loadVaultIdentity(records: Records): Promise<VaultIdentity> {
   const { secrets, custody } = await records.unlock();
   return new VaultIdentity(secrets, custody);

@@ -2,7 +2,7 @@ import { backupIn } from "../backup/outbox.js";
 import { MemoryStore } from "../store.js";
 import { readCustody } from "./custody.js";
 
-/** The wallet that opens a vault, and its key backup. */
+/** Returns the paths of the wallet that unlocks a vault and of its key backup, which the sandbox must hide. */
 export async function readKeyPaths(folder: string): Promise<string[]> {
   const store = new MemoryStore(folder);
   try {

@@ -1,4 +1,4 @@
-// The owner's key wraps the vault key. It comes from a key file, a passphrase or a wallet.
+// The owner's key, which wraps the vault's secrets. It comes from a key file, a passphrase or a wallet.
 
 import { randomBytes } from "node:crypto";
 import { existsSync, renameSync, rmSync } from "node:fs";
@@ -11,27 +11,29 @@ import { readSecretFile, writeSecretFile } from "../../ledger/keys/secret-file.j
 import { readWallet } from "../../ledger/keys/wallet.js";
 import { KEY_BYTES, stretch } from "../cipher.js";
 
-const PUT_BACK = "put the key back, or name its file in LORICA_VAULT_KEY";
+const RESTORE_KEY_HINT = "put the key back, or name its file in LORICA_VAULT_KEY";
 const FORMAT: StoredFormat<{ key: string }> = {
   version: 1,
   code: "MEMORY_LOCKED",
-  cure: PUT_BACK,
+  cure: RESTORE_KEY_HINT,
   isWhole: ({ key }) => /^[0-9a-f]{64}$/.test(key),
 };
 const KEY_FILE = "vault.key";
 const NEXT_KEY_FILE = "vault.key.next";
 
+/** The stored description of where the owner's key comes from. */
 export type Owner =
   | { readonly by: "key-file" }
   | { readonly by: "passphrase"; readonly salt: string }
   | { readonly by: "wallet"; readonly path: string };
 
-/** What this process has with which to open a vault. */
+/** What this process can use to unlock a vault: the folder with its key file, or a passphrase. */
 export interface Means {
   readonly folder: string;
   readonly passphrase?: string | undefined;
 }
 
+/** How the owner wants the vault to be protected from now on. */
 export type Protection = { readonly wallet: string } | { readonly passphrase: string } | "key-file";
 
 export interface Lock {
@@ -39,9 +41,12 @@ export interface Lock {
   readonly key: Buffer;
 }
 
-type Test = (key: Buffer) => boolean;
+type KeyCheck = (key: Buffer) => boolean;
 
-/** For a new vault. Whoever gives a passphrase does not expect a key file, and one that is there already is used. */
+/**
+ * Returns the owner's key for a new vault. With a passphrase, no key file is written. Otherwise an existing
+ * key file is used, or a new one is created.
+ */
 export function firstLock({ folder, passphrase }: Means): Lock {
   if (passphrase) return newLock({ passphrase }, folder);
   const path = process.env.LORICA_VAULT_KEY || join(folder, KEY_FILE);
@@ -51,7 +56,10 @@ export function firstLock({ folder, passphrase }: Means): Lock {
   };
 }
 
-/** A new key file waits under another name for `settleKeyFiles`, so that a crash leaves whichever is needed. */
+/**
+ * Creates an owner's key. A new key file has a temporary name until `finalizeKeyFiles` runs, so that after a
+ * crash both the old and the new key are still there.
+ */
 export function newLock(protection: Protection, folder: string): Lock {
   if (protection === "key-file")
     return { owner: { by: "key-file" }, key: writeKeyFile(join(folder, NEXT_KEY_FILE), folder) };
@@ -61,13 +69,13 @@ export function newLock(protection: Protection, folder: string): Lock {
   return { owner: { by: "passphrase", salt }, key: stretch(protection.passphrase, salt) };
 }
 
-/** Where a key file of this vault can lie, the usual place first. */
+/** Returns the two possible paths of the vault's key file: the usual one, and the temporary one. */
 export function keyFilesIn(folder: string): [string, string] {
   return [join(folder, KEY_FILE), join(folder, NEXT_KEY_FILE)];
 }
 
-/** Leaves no key file but the one that opens the vault. Call it under the write lock. */
-export function settleKeyFiles(owner: Owner, folder: string, opens: Test): void {
+/** Deletes every key file except the one that unlocks the vault. Call it under the write lock. */
+export function settleKeyFiles(owner: Owner, folder: string, opens: KeyCheck): void {
   const [current, next] = keyFilesIn(folder);
   if (existsSync(next) && opens(readKeyFile(next))) renameSync(next, current);
   rmSync(next, { force: true });
@@ -75,7 +83,8 @@ export function settleKeyFiles(owner: Owner, folder: string, opens: Test): void 
   syncFolder(folder);
 }
 
-export function findKey(owner: Owner, { folder, passphrase }: Means, opens: Test): Buffer {
+/** Returns the first available key that `opens` accepts. Throws code `MEMORY_LOCKED` if there is none. */
+export function findKey(owner: Owner, { folder, passphrase }: Means, opens: KeyCheck): Buffer {
   if (owner.by === "passphrase") {
     if (!passphrase) throw locked("it needs its passphrase", "give it in LORICA_VAULT_PASSPHRASE");
     const key = stretch(passphrase, owner.salt);
@@ -100,7 +109,10 @@ function walletKey(path: string): Buffer {
   return readWallet(path).derive("lorica memory v1 owner");
 }
 
-/** One that lies elsewhere is never sealed, since unsealing the home would not find it. */
+/**
+ * A key file outside the vault's folder is never sealed to the TPM, because unsealing the home would not find
+ * it.
+ */
 function writeKeyFile(path: string, folder: string): Buffer {
   const key = randomBytes(KEY_BYTES);
   const text = `${JSON.stringify({ version: FORMAT.version, key: key.toString("hex") })}\n`;
@@ -119,7 +131,7 @@ function readKeyFile(path: string): Buffer {
   throw locked(`${path} is not there`);
 }
 
-function locked(cause: string, cure = PUT_BACK): LoricaError {
+function locked(cause: string, cure = RESTORE_KEY_HINT): LoricaError {
   return new LoricaError(
     "MEMORY_LOCKED",
     `the vault cannot be opened: ${cause}`,

@@ -1,3 +1,4 @@
+// Keeps a vault's key files sealed to the TPM, or unsealed, to match the rest of the home.
 import { existsSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { memoryFolder } from "../../base/home.js";
@@ -6,7 +7,7 @@ import { MemoryStore } from "../store.js";
 import { custodyIn } from "./custody.js";
 import { keyFilesIn, type Owner } from "./owner.js";
 
-/** Those that are there, also in a vault that is being restored or whose restore was cut short. */
+/** Lists an agent's existing vault key files, including those of a running or interrupted restore. */
 export function vaultKeyFiles(home: string, agent: string): string[] {
   const folder = memoryFolder(home, agent);
   const parent = dirname(folder);
@@ -16,7 +17,10 @@ export function vaultKeyFiles(home: string, agent: string): string[] {
     .filter((path) => existsSync(path));
 }
 
-/** Seals or unseals a vault's key files as its home is. Resolves to what opens the vault, if there is one. */
+/**
+ * Seals or unseals a vault's key files to match its home. Resolves to how the vault is unlocked, if it
+ * exists.
+ */
 export async function conformVaultKeys(home: string, agent: string): Promise<Owner["by"] | undefined> {
   const store = new MemoryStore(memoryFolder(home, agent));
   const conform = (): undefined => {

@@ -6,12 +6,14 @@ import type { Message, Provenance } from "../model.js";
 import type { ExternalMemory } from "./importer.js";
 import { unreadableError } from "./importer.js";
 
-/** Smaller times are in seconds: as milliseconds they would be before March 1973. */
+/** A smaller timestamp is read as seconds, because as milliseconds it would be before March 1973. */
 const MILLISECONDS_MIN = 1e11;
 
 type Fields = Record<string, unknown>;
 
-/** JSON Lines or one JSON value. Each entry is a message, or a conversation with `messages`. */
+/**
+ * Parses JSON Lines or a single JSON value. Each entry is either a message or a conversation with `messages`.
+ */
 export function parseChat(text: string, path: string, defaultSession: string): ExternalMemory[] {
   const all: (ExternalMemory & { messages: Message[] })[] = [];
   let open: (typeof all)[number] | undefined;
@@ -26,7 +28,7 @@ export function parseChat(text: string, path: string, defaultSession: string): E
         if (cid) refuseLater("this export", fields.version);
         all.push({
           cid,
-          session: session ?? (cid ? undefined : defaultSession), // An exported memory stays as it was.
+          session: session ?? (cid ? undefined : defaultSession), // An exported memory gets no default session.
           supersedes,
           expires: inMilliseconds(expires),
           from: provenanceOf(fields.from),
@@ -38,7 +40,7 @@ export function parseChat(text: string, path: string, defaultSession: string): E
           open = { session: session ?? defaultSession, messages: [] };
           all.push(open);
         }
-        // A transcript wraps each message in an event, which has its time.
+        // An agent's transcript wraps each message in an event, which carries the timestamp.
         open.messages.push(
           ...messageOf(typeof fields.message === "object" ? { ...fields, ...fields.message } : fields),
         );
@@ -55,13 +57,14 @@ function entriesOf(text: string, path: string): [place: string, entry: unknown][
     return [JSON.parse(text)].flat().map((entry, index) => [`entry ${index + 1}`, entry]);
   } catch {
     if (text.trimStart().startsWith("["))
-      throw unreadableError(path, "it starts as a JSON array, and is not one");
+      throw unreadableError(path, "it starts with [ but is not a valid JSON array");
   }
   return text.split("\n").flatMap((line, index): [string, unknown][] => {
     try {
       return line.trim() === "" ? [] : [[`line ${index + 1}`, JSON.parse(line.trim())]];
     } catch {
-      throw unreadableError(path, `line ${index + 1} is not JSON`); // The parser's message would quote private text.
+      // The parser's message would quote private text.
+      throw unreadableError(path, `line ${index + 1} is not JSON`);
     }
   });
 }
@@ -71,12 +74,12 @@ function fieldsOf(entry: unknown): Fields {
   throw new Error("it is not a JSON object");
 }
 
-/** An event of a transcript in which nobody says anything. */
+/** True for a transcript event that contains no message. */
 function isBookkeeping(fields: Fields): boolean {
   return typeof fields.type === "string" && (fields.role ?? fields.message ?? fields.text) === undefined;
 }
 
-/** What was shared stays marked, through an export and back. */
+/** Reads who shared a memory, so that it is still marked as untrusted after an export and import. */
 function provenanceOf(from: unknown): Provenance | undefined {
   const { id, cid } = (from ?? {}) as Fields;
   return typeof id === "string" && DID_KEY.test(id) ? { id, cid: String(cid).slice(0, 100) } : undefined;
@@ -103,17 +106,17 @@ function messageOf(entry: unknown): Message[] {
     text,
     tool_calls: calls,
   } = fieldsOf(entry);
-  const said = content ?? text ?? (calls || content === null ? "" : undefined);
-  if (role === undefined || said === undefined) throw new Error("a message needs a `role` and a `content`");
+  const body = content ?? text ?? (calls || content === null ? "" : undefined);
+  if (role === undefined || body === undefined) throw new Error("a message needs a `role` and a `content`");
   const when = time ?? timestamp ?? createdAt ?? undefined;
   const message = {
     id: id ?? undefined,
     role,
     name,
     time: inMilliseconds(when),
-    content: Array.isArray(said)
-      ? said.flatMap((part) => (typeof part === "string" ? part : (part?.text ?? []))).join("\n")
-      : said,
+    content: Array.isArray(body)
+      ? body.flatMap((part) => (typeof part === "string" ? part : (part?.text ?? []))).join("\n")
+      : body,
   } as Message;
   checkMessage(message, "the message");
   return message.content.trim() === "" ? [] : [message];

@@ -11,7 +11,10 @@ const FILE_BYTES_MAX = 256_000_000;
 const NOTE = /\.(?:md|markdown|txt)$/i;
 const CHAT = /\.(?:jsonl|ndjson)$/i;
 
-/** Reads and checks every file first, so that a bad one adds nothing. `-` is a chat on standard input. */
+/**
+ * Reads and validates all files before anything is added, so one bad file cancels the import. `-` reads a
+ * chat from standard input.
+ */
 export async function readMemories(paths: readonly string[]): Promise<PreparedMemory[]> {
   const files: PreparedMemory[][] = [];
   for (const { path, name } of paths.flatMap(filesAt)) {
@@ -40,7 +43,10 @@ export async function readMemories(paths: readonly string[]): Promise<PreparedMe
   return all;
 }
 
-/** In a folder, the notes and chats that are not hidden. No link in it is followed. */
+/**
+ * Returns the file itself, or the notes and chats under a folder. Hidden entries and symbolic links are
+ * skipped.
+ */
 function filesAt(path: string): { path: string; name: string }[] {
   const within = (folder: string): { path: string; name: string }[] =>
     readdirSync(join(path, folder), { withFileTypes: true })

@@ -39,7 +39,10 @@ export function prepareMemory(memory: ExternalMemory, sourceName: string): Prepa
   );
 }
 
-/** Splits a conversation that is too large for one block. The parts share a session, which keeps them together. */
+/**
+ * Splits a conversation that is too large for one block. The parts share a session, which keeps them
+ * together.
+ */
 function splitToFit(memory: ExternalMemory): ExternalMemory[] {
   const parts: Message[][] = [[]];
   let bytes = 0;
@@ -56,7 +59,9 @@ function splitToFit(memory: ExternalMemory): ExternalMemory[] {
   return parts.map((messages) => ({ ...memory, messages }));
 }
 
-/** Adds the memories that the vault does not have yet, so that an interrupted import can simply be run again. */
+/**
+ * Adds the memories that the vault does not have yet, so that an interrupted import can simply be run again.
+ */
 export async function addUnlessKnown(
   vault: Vault,
   memories: readonly PreparedMemory[],

@@ -1,9 +1,15 @@
 import type { Message } from "../model.js";
 
-/** About what an embedding model reads. Longer passages are cut between paragraphs, or else lines. */
+/**
+ * Roughly the input limit of an embedding model. Longer passages are split between paragraphs, or else
+ * between lines.
+ */
 const PASSAGE_CHARACTERS = 1000;
 
-/** A note's passages, which together hold every line of it. A heading starts a new one. */
+/**
+ * Splits a Markdown or text note into passages that together contain every line. Each heading starts a new
+ * passage.
+ */
 export function parseNote(text: string, time: Date | string): Message[] {
   const passages: string[] = [];
   let passage = "";
@@ -27,7 +33,7 @@ export function parseNote(text: string, time: Date | string): Message[] {
     .map((each) => ({ role: "note", time, content: each.replace(/^\s*\n/, "").trimEnd() }));
 }
 
-/** The day in a note's front matter or in its name, as a daily note has it. */
+/** Returns the date in a note's front matter or, as with daily notes, in its file name. */
 export function dayOfNote(text: string, name: string): string | undefined {
   const frontMatter = /^\s*--- *\n(.{0,4000}?)\n---/s.exec(text)?.[1] ?? "";
   const day = /^date: *["']?(\d{4}-\d\d-\d\d)/m.exec(frontMatter)?.[1] ?? /\d{4}-\d\d-\d\d/.exec(name)?.[0];

@@ -47,7 +47,10 @@ export class RemoteVault {
     throw new LoricaError(error.code, messageWithHint(cause), undefined, { cause });
   }
 
-  /** Kills the process. That is safe, because acknowledged adds are durable and the index is saved as it grows. */
+  /**
+   * Kills the process. That is safe, because acknowledged adds are durable and the index is saved as it
+   * grows.
+   */
   async close(): Promise<void> {
     const child = this.#child;
     if (child?.kill("SIGKILL")) await once(child, "exit");

@@ -1,4 +1,5 @@
-// Entry point of the vault process, which holds the vault key so that the warden never does. `OPERATIONS` is all
+// Entry point of the vault process, which holds the vault key so that the warden never does. `OPERATIONS` is
+// all
 // that a warden can ask of it: there is deliberately no export, sharing or key change.
 
 import type { ErrorCode } from "../../base/error-codes.js";
@@ -53,11 +54,11 @@ const OPERATIONS = {
   recall: ({ query, ...options }: RecallOptions & { query?: string | undefined }) =>
     mind.recall(run.policy, query, options),
   async status(_: object) {
-    const { custodian } = vault.records;
-    const { head } = await custodian.settle();
-    const { messages: memories = 0, profile: profileVersions = 0 } = await custodian.store.countLive();
+    const keyless = vault.records.custodian;
+    const { head } = await keyless.settle();
+    const { messages: memories = 0, profile: profileVersions = 0 } = await keyless.store.countLive();
     // Only the total is reported, because the agent must not learn the replicas' addresses.
-    const queued = (await readQueues(custodian.store)).reduce((sum, queue) => sum + queue.queued, 0);
+    const queued = (await readQueues(keyless.store)).reduce((sum, queue) => sum + queue.queued, 0);
     return { agent, memories, profileVersions, head, isSemantic: Boolean(vault.embeddings), queued };
   },
   async profile({ id }: { id: string }) {

@@ -1,4 +1,5 @@
-// Selective disclosure: the issuer signs each statement by itself, so the holder can show one and keep the rest.
+// Signed profiles and proofs. The issuer signs each statement about a profile separately, so that the holder
+// can disclose one statement without revealing the others.
 import { z } from "zod";
 import { LoricaError } from "../../base/errors.js";
 import { invalid } from "../capture.js";
@@ -64,6 +65,7 @@ export function signProfile(
   });
 }
 
+/** Encrypts a signed profile so that only its holder can read it. */
 export function encloseProfile(issuer: VaultIdentity, signed: SignedProfile, holder: Card): EnclosedProfile {
   const envelope = encloseFor(holder.exchange, Buffer.from(JSON.stringify(signed)), contextOf(issuer.card));
   return issuer.sign("lorica-enclosed-profile", {
@@ -81,14 +83,17 @@ export function openProfile(holder: VaultIdentity, enclosed: EnclosedProfile): S
     throw new LoricaError(
       "PROFILE_ENCLOSED",
       `profile ${enclosed.id} is encrypted to ${enclosed.holder.id} alone`,
-      "hand it over with lorica memory profile export",
+      "send it to them with lorica memory profile export",
     );
   const signed = checkDocument(JSON.parse(plain.toString()));
   if (signed.format === "lorica-profile" && signed.issuer.id === enclosed.issuer.id) return signed;
-  throw invalid("what is enclosed is not this issuer's profile");
+  throw invalid("the encrypted content is not a profile from this issuer");
 }
 
-/** An issuer can sign whatever is true. Any other holder has only what was signed for them. */
+/**
+ * Makes a proof of one claim. The issuer can prove any true claim, and another holder only those signed for
+ * them.
+ */
 export function prove(
   holder: VaultIdentity,
   signed: SignedProfile,
@@ -104,7 +109,7 @@ export function prove(
     throw new LoricaError(
       "PROFILE_UNPROVEN",
       `the issuer has not signed "${claim}" for this vault`,
-      "it can, with profile update --subject CARD --statement TEXT",
+      "the issuer can sign it with profile update --subject CARD --statement TEXT",
     );
   return holder.sign("lorica-proof", {
     issuer: isOwn ? holder.card : signed.issuer,
@@ -114,7 +119,10 @@ export function prove(
   });
 }
 
-/** Throws unless every signature holds. Whether to trust the issuer is for the caller to say. */
+/**
+ * Parses a profile or proof, and throws unless its signatures are valid. The caller decides whether to trust
+ * the issuer.
+ */
 export function checkDocument(value: unknown): z.infer<typeof DOCUMENT> {
   const document = parseDocument(DOCUMENT, value, "a profile or a proof");
   if (document.format !== "lorica-proof") {

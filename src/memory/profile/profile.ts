@@ -1,8 +1,9 @@
+// The schema of a reputation profile, and the claims that can be made about one.
 import { z } from "zod";
 import { invalid } from "../capture.js";
 
 const name = z.string().min(1).max(256);
-const few = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> => z.array(item).max(500);
+const listOf = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> => z.array(item).max(500);
 
 const CONTRIBUTION = z.strictObject({
   name,
@@ -21,10 +22,10 @@ export const PROFILE = z.strictObject({
   score: z.number(),
   rank: z.int().positive().optional(),
   tier: name.optional(),
-  contributions: few(CONTRIBUTION),
-  achievements: few(name),
-  communities: few(name),
-  /** The document that it was imported from. */
+  contributions: listOf(CONTRIBUTION),
+  achievements: listOf(name),
+  communities: listOf(name),
+  /** The text of the AegisMemory document that the profile was imported from. */
   original: z.string().optional(),
 });
 
@@ -36,7 +37,7 @@ const SCORES = [
   ...Array.from({ length: 9 * 12 }, (_, step) => ((step % 9) + 1) * 10 ** Math.floor(step / 9)),
 ];
 
-/** In its one spelling. */
+/** Parses a claim such as "score > 500", and returns its canonical spelling. */
 export function parseClaim(text: string): string {
   const words = text.trim().replace(/^score\s*>\s*/i, "score above ");
   const [, bound, amount] = /^(score above|rank within) +(-?\d+(?:\.\d+)?)$/i.exec(words) ?? [];
@@ -56,7 +57,9 @@ export function isTrueOf(profile: Profile, claim: string): boolean {
   return namedClaimsOf(profile).includes(claim);
 }
 
-/** What a holder is likely to be asked: the round scores and ranks, the tier, each achievement. */
+/**
+ * Returns the claims that a holder is likely to need: round scores and ranks, the tier, and each achievement.
+ */
 export function usualClaimsOf(profile: Profile): string[] {
   const bounds = [
     ...SCORES.map((score) => `score above ${score}`),

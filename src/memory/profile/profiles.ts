@@ -21,18 +21,18 @@ interface ProfileContent extends Content {
   readonly document: ProfileDocument;
 }
 
-/** Lists are added to. */
+/** The fields to change. A single value replaces the old one, and a list is appended to the old one. */
 export type ProfileChange = {
   readonly [Field in Exclude<keyof Profile, "id" | "version">]?: Profile[Field] | undefined;
 };
 
 export interface Issuance {
-  /** `replace` makes a new version from nothing, whether there is one or not. */
+  /** `replace` builds a new version from scratch, whether or not the profile exists. */
   readonly mode: "create" | "update" | "replace";
-  /** Who can then prove its statements. Default: as before. */
+  /** The vault that may prove the profile's statements. Default: the previous holder. */
   readonly holder?: Card | undefined;
   readonly isForHolderAlone?: boolean | undefined;
-  /** To sign beside the usual ones. */
+  /** Claims to sign in addition to the default ones. */
   readonly claims?: readonly string[] | undefined;
 }
 
@@ -48,16 +48,16 @@ export function versionOf(document: ProfileDocument): { id: string; version: num
     : { id: document.id, version: document.number };
 }
 
-/** Each version of a profile is a signed record of its own. */
+/** Stores reputation profiles in a vault. Each version of a profile is a separate signed record. */
 export class Profiles {
   constructor(private readonly records: Records) {}
 
-  /** Of one profile or of all, oldest first. */
+  /** Returns every version of one profile, or of all profiles, oldest first. */
   async versions(id?: string): Promise<ProfileDocument[]> {
-    return (await this.#stored(id)).map(({ content }) => content.document);
+    return (await this.#readVersions(id)).map(({ content }) => content.document);
   }
 
-  /** Of each profile's newest version. */
+  /** Summarises the newest version of each profile. */
   async summaries(): Promise<ProfileSummary[]> {
     const newest = new Map((await this.versions()).map((document) => [versionOf(document).id, document]));
     return Array.from(newest, ([id, document]) => {
@@ -67,7 +67,7 @@ export class Profiles {
     });
   }
 
-  /** Default: the newest version. */
+  /** Returns one version of a profile, by default the newest. */
   async document(id: string, version?: number): Promise<ProfileDocument> {
     const found = (await this.versions(id)).findLast(
       (each) => version === undefined || versionOf(each).version === version,
@@ -87,14 +87,14 @@ export class Profiles {
     change: ProfileChange,
     { mode, isForHolderAlone, claims = [], ...issuance }: Issuance,
   ): Promise<{ cid: string; version: number }> {
-    const last = (await this.#stored(id)).at(-1);
+    const last = (await this.#readVersions(id)).at(-1);
     const before = last?.content.document;
     if (!before && mode === "update") throw unknownProfile(id);
     if (before && mode === "create")
       throw new LoricaError(
         "PROFILE_EXISTS",
         `there is a profile ${id} already`,
-        "update it, or make it anew with --replace",
+        "update it, or replace it with --replace",
       );
     if (before?.format === "lorica-enclosed-profile" && mode === "update")
       throw new LoricaError(
@@ -114,18 +114,21 @@ export class Profiles {
     const signed = signProfile(issuer, profile, holder, claims);
     const isEnclosed = isForHolderAlone || before?.format === "lorica-enclosed-profile";
     return {
-      cid: await this.#keep(holder && isEnclosed ? encloseProfile(issuer, signed, holder) : signed, last),
+      cid: await this.#append(holder && isEnclosed ? encloseProfile(issuer, signed, holder) : signed, last),
       version,
     };
   }
 
-  /** Takes in what another vault exported. No other issuer, and no older version, can take a profile's place. */
+  /**
+   * Imports a profile that another vault exported. Only a newer version from the same issuer can replace a
+   * stored one.
+   */
   async receive(value: unknown): Promise<SignedProfile> {
     const given = checkDocument(value);
     if (given.format === "lorica-proof") throw invalid("this is a proof, not a profile");
     const signed = await this.open(given);
     const { id, version } = signed.profile;
-    const last = (await this.#stored(id)).at(-1);
+    const last = (await this.#readVersions(id)).at(-1);
     const before = last?.content.document;
     if (before?.signature === signed.signature) return signed;
     if (before && (before.issuer.signing !== signed.issuer.signing || versionOf(before).version >= version))
@@ -134,17 +137,17 @@ export class Profiles {
         `this vault has version ${versionOf(before).version} of profile ${id}, from ${before.issuer.id}`,
         "to replace it, forget it first",
       );
-    await this.#keep(signed, last);
+    await this.#append(signed, last);
     return signed;
   }
 
-  async #stored(id: string | undefined): Promise<Opened<ProfileContent>[]> {
+  async #readVersions(id: string | undefined): Promise<Opened<ProfileContent>[]> {
     const all: Opened<ProfileContent>[] = [];
     for await (const opened of this.records.select<ProfileContent>("profile", id)) all.push(opened);
     return all;
   }
 
-  #keep(document: ProfileDocument, last: Opened<ProfileContent> | undefined): Promise<string> {
+  #append(document: ProfileDocument, last: Opened<ProfileContent> | undefined): Promise<string> {
     return this.records.append<ProfileContent>(
       { kind: "profile", document },
       { label: versionOf(document).id, after: last?.position ?? -1 },
@@ -152,13 +155,13 @@ export class Profiles {
   }
 }
 
-/** Throws if the result is no profile. */
+/** Applies a change to `base`, or to an empty profile. Throws if the result is not a valid profile. */
 export function changed(
   base: Profile | undefined,
   change: ProfileChange & Pick<Profile, "id" | "version">,
 ): Profile {
   const now = new Date().toISOString();
-  const given = JSON.parse(JSON.stringify(change)); // Without what is undefined.
+  const given = JSON.parse(JSON.stringify(change)); // Drops the undefined fields.
   const lists = {
     contributions: [...(base?.contributions ?? []), ...(change.contributions ?? [])],
     achievements: [...new Set([...(base?.achievements ?? []), ...(change.achievements ?? [])])],

@@ -1,4 +1,5 @@
-// Decides whether a profile or a proof should be believed: valid signatures are not enough without a known issuer.
+// Decides whether a profile or a proof should be believed: valid signatures are not enough without a known
+// issuer.
 
 import { count } from "../../base/words.js";
 import { checkDocument } from "./documents.js";

@@ -1,4 +1,4 @@
-// How a rule enters a book, and how its owner changes it.
+// Adds rules to a rulebook, and applies the owner's edits. Each function returns a new state.
 import { hash } from "node:crypto";
 import { LoricaError } from "../../base/errors.js";
 import { type Book, type NewRule, type Rule, TEXT_CHARACTERS_MAX, withRules } from "./model.js";
@@ -7,12 +7,15 @@ const EVIDENCE_MAX = 4;
 const DISMISSED_MAX = 2000;
 export const SCHEMA_CHARACTERS_MAX = 20_000;
 
-/** An id is sealed, so `source` must be public or impossible to guess. */
+/**
+ * Derives a rule's id. Ids are sealed in the ledger, so `source` must be either public or impossible to
+ * guess.
+ */
 export function ruleIdOf(source: string): string {
   return hash("sha256", source).slice(0, 12);
 }
 
-/** A rule that the book has already only gains the evidence. */
+/** Adds a rule, unless it was dismissed. If the rule already exists, only its evidence is added. */
 export function admit(book: Book, given: NewRule): Book {
   if (book.dismissed.includes(given.id)) return book;
   if (book.rules.some(({ id }) => id === given.id))
@@ -35,12 +38,16 @@ export function admit(book: Book, given: NewRule): Book {
   return { ...book, rules: [...book.rules, rule] };
 }
 
+/** Adds evidence to a rule. Only the first item and the latest few are kept. */
 export function citing(rule: Rule, evidence: readonly string[]): Rule {
   const [first, ...later] = new Set([...rule.evidence, ...evidence]);
   return first === undefined ? rule : { ...rule, evidence: [first, ...later.slice(1 - EVIDENCE_MAX)] };
 }
 
-/** No rollback brings it back. A new refusal can, since the limit is still there. */
+/**
+ * Removes a rule so that no rollback restores it. A new refusal can teach it again, because the limit behind
+ * it still exists.
+ */
 export function remove(book: Book, id: string): Book {
   const dismissed = book.rules.flatMap((rule) =>
     rule.id !== id ? [] : isFromOthers(rule) ? id : (rule.cause ?? []),
@@ -51,14 +58,14 @@ export function remove(book: Book, id: string): Book {
   };
 }
 
-/** The owner's review stands in for a trial. */
+/** Activates a rule that the owner has reviewed, without a trial. */
 export function approve(book: Book, id: string): Book {
   return withRules(withoutTrialOf(book, id), (rule) =>
     rule.id === id ? { ...rule, status: "active", author: undefined } : rule,
   );
 }
 
-/** Takes back what those agents wrote and the owner has not reviewed, whatever a trial said of it. */
+/** Suspends the rules from these agents that the owner has not reviewed, even those that passed a trial. */
 export function suspect(book: Book, authors: readonly string[]): Book {
   const restorable = book.trials.flatMap(({ change }) => ("before" in change ? change.before : []));
   const ids = [...book.rules, ...restorable]
@@ -79,13 +86,13 @@ export function unpin(book: Book, id: string): Book {
   return withRules(book, (rule) => (rule.id === id ? { ...rule, isPinned: false } : rule));
 }
 
-/** Compaction starts again from the whole rules, so that a larger budget brings back what was silent. */
+/** Sets the token budget and undoes all compaction, so that a larger budget brings back silenced rules. */
 export function withBudget(book: Book, budget: number): Book {
   const trials = book.trials.filter(({ change }) => "added" in change);
   return withRules({ ...book, budget, trials }, (rule) => ({ ...rule, form: "whole" }));
 }
 
-/** By the start of its id. */
+/** Finds the one rule whose id starts with `wanted`. */
 export function findRule({ rules }: Book, wanted: string): Rule {
   const [rule, other] = rules.filter(({ id }) => wanted !== "" && id.startsWith(wanted.toLowerCase()));
   if (rule && !other) return rule;

@@ -1,9 +1,10 @@
-// An agent chooses the names of the tools that it is refused, and so could grow a book without end.
+// Limits the size of a rulebook. An agent chooses the tool names in its refused calls, so it could otherwise
+// create rules without limit.
 import { remove } from "./admission.js";
 import { type Book, isInForce, isOrder, type Rule, worthOf } from "./model.js";
 
 export const RULES_MAX = 500;
-const BOOK_BYTES_MAX = 900_000; // A vault's record holds a million.
+const BOOK_BYTES_MAX = 900_000; // A vault record holds at most a million bytes.
 
 export function withinCount(book: Book): Book {
   const excess = book.rules.length - RULES_MAX;
@@ -21,7 +22,10 @@ export function withinBytes(given: Book): Book {
   return book;
 }
 
-/** Among equals the newest goes first, so that a flood displaces only itself. */
+/**
+ * Lists the unpinned rules, least valuable first. Among equals the newest is first, so a flood of new rules
+ * evicts only itself.
+ */
 function leastFirst({ rules }: Book): string[] {
   const tier = (rule: Rule): number => {
     if (isOrder(rule)) return 3;

@@ -1,4 +1,4 @@
-// All that an agent is told of its core and its rules.
+// Selects the core and rules that an agent is shown, and formats them for its prompt.
 import type { Limits } from "../../policy/constitution/limits.js";
 import type { Narrowing } from "../../schema/actions.js";
 import { RULES_TAG, withoutTags } from "../prompt-tags.js";
@@ -11,12 +11,15 @@ const CORE_HEADING = "Your owner's standing instructions:";
 const RULES_HEADING =
   "What you have learned. Keep to it. It grants nothing, and gives way to your owner's instructions:";
 
-/** A rule that stands for a limit sleeps under a constitution that lacks it. */
+/** False if the rule was learned from a limit that the current constitution does not have. */
 export function isAwake({ limit, tool = "" }: Rule, limits: Limits): boolean {
   return !limit || limits.has(limit, tool);
 }
 
-/** `isChecked`: a check will judge this task, so rules on trial take part. */
+/**
+ * Returns the rules that apply to a task. Rules on trial are included only if a check will judge it
+ * (`isChecked`).
+ */
 export function rulesInForce(book: Book, limits: Limits, isChecked: boolean): Rule[] {
   return book.rules.filter(
     (rule) => isInForce(rule) && (isChecked || rule.status === "active") && isAwake(rule, limits),
@@ -28,7 +31,10 @@ export function rulesText(rules: readonly Rule[], tokens: number): string {
   return lines.length > 0 ? withoutTags([RULES_HEADING, ...lines].join("\n")) : "";
 }
 
-/** For an agent that has a prompt of its own. The core and pinned rules are never cut, so they can exceed `tokens`. */
+/**
+ * Builds the tagged block for an agent that has its own prompt. The core and pinned rules are never cut, so
+ * the result can exceed `tokens`.
+ */
 export function rulesBlock(core: string | undefined, rules: readonly Rule[], tokens: number): string {
   const tagged = (parts: readonly string[]): string =>
     [`<${RULES_TAG}>`, ...parts, `</${RULES_TAG}>`].join("\n");
@@ -37,7 +43,11 @@ export function rulesBlock(core: string | undefined, rules: readonly Rule[], tok
   return core || learned ? tagged(learned ? [...own, learned] : own) : "";
 }
 
-/** What is known to be so, or the owner's, comes first. The rest gives way in order of worth. */
+/**
+ * Returns the rules' constraints on tool arguments, in order of priority. Binding ones come first: pinned
+ * rules, the constitution's limits and quorum decisions. The others follow by value, and give way in a
+ * conflict.
+ */
 export function narrowingsOf(rules: readonly Rule[]): (Narrowing & { readonly id: string })[] {
   const isBinding = ({ isPinned, limit, origin }: Rule): boolean =>
     isPinned || limit !== undefined || origin === "quorum";

@@ -18,7 +18,7 @@ import type { Experience } from "./experience.js";
 import type { NewRule } from "./model.js";
 import type { Chronicle } from "./rulebook.js";
 
-/** So that a first look at a long chain does not hold up a recall. */
+/** Limits how far back a scan goes, so that the first scan of a long ledger does not delay a recall. */
 const LOOK_BACK_RECORDS = 20_000;
 const NAME_WORDS_MAX = 7;
 const NO_LIMITS = {
@@ -28,15 +28,15 @@ const NO_LIMITS = {
 
 type Refusal = DecodedAs<"gate/refusal">;
 
-/** What went wrong in a call, for a model to learn from. */
+/** A call that failed or was blocked, for a model to learn from. */
 export interface Setback {
   readonly tool: string;
   readonly arguments: unknown;
-  /** As JSON. */
+  /** The error, as JSON text. */
   readonly error: string;
   readonly evidence: string;
   readonly sequence: number;
-  /** Whether Lorica's own loop made the call. Any other agent may have made its error up. */
+  /** True if Lorica's own loop made the call. Any other agent could have fabricated the error. */
   readonly isLoops: boolean;
 }
 
@@ -44,9 +44,12 @@ function uriOf({ hash }: SealedCapsule): string {
   return `capsule://sha3_${hash}`;
 }
 
-/** Reads an agent's chain for what it teaches. So learning costs the gate nothing, and no crash loses a lesson. */
+/**
+ * Scans an agent's ledger for events to learn from. Learning from the ledger afterwards adds no work to the
+ * gate, and a crash loses no lesson.
+ */
 export class Chronicler implements Chronicle {
-  readonly #texts: SideStore;
+  readonly #sideStore: SideStore;
   readonly #limits = new Map<string, Limits>();
   readonly #loopRuns = new Map<string, boolean>();
 
@@ -55,7 +58,7 @@ export class Chronicler implements Chronicle {
     private readonly agent: string,
     private readonly ledger: AgentLedger,
   ) {
-    this.#texts = new SideStore(agentFolder(home, agent));
+    this.#sideStore = new SideStore(agentFolder(home, agent));
   }
 
   async since(after: number): ReturnType<Chronicle["since"]> {
@@ -64,7 +67,7 @@ export class Chronicler implements Chronicle {
     const found: [sequence: number, Experience][] = [];
     for (const domain of [GATE_DOMAIN, TASK_DOMAIN])
       for await (const { record } of this.ledger.read({ domain, afterSequence })) {
-        const experience = record.sequence <= cursor && (await this.#experienceIn(decode(record)));
+        const experience = record.sequence <= cursor && (await this.#toLearningEvent(decode(record)));
         if (experience) found.push([record.sequence, experience]);
       }
     return { cursor, experiences: found.sort(([a], [b]) => a - b).map(([, experience]) => experience) };
@@ -75,14 +78,14 @@ export class Chronicler implements Chronicle {
     return undefined;
   }
 
-  /** Of the constitution with that hash. */
+  /** Returns the limits of the constitution with this hash. */
   limitsOf(policy: string): Limits {
-    const limits = this.#limits.get(policy) ?? new Limits(this.#kept(policy), this.agent);
+    const limits = this.#limits.get(policy) ?? new Limits(this.#readPolicy(policy), this.agent);
     this.#limits.set(policy, limits);
     return limits;
   }
 
-  /** Tools' errors, and the traces of rehearsals that led to a refusal. Oldest first. */
+  /** Yields tool errors, and the traces of simulations that led to a refusal, oldest first. */
   async *setbacks(after: number): AsyncIterable<Setback> {
     const head = (await this.ledger.newest({}))?.sequence ?? -1;
     const afterSequence = Math.max(after, head - LOOK_BACK_RECORDS);
@@ -91,9 +94,9 @@ export class Chronicler implements Chronicle {
       if (!entry || !isToolCall(entry) || !["failure", "blocked"].includes(entry.record.outcome.status))
         continue;
       if (isRedacted(entry.tool)) continue;
-      const { rehearsal, ...args } = Object(await this.#argumentsOf(entry.call));
+      const { rehearsal, ...args } = Object(await this.#readArguments(entry.call));
       const error =
-        entry.kind === "gate/outcome" ? await this.#textOf(entry.text) : JSON.stringify(rehearsal);
+        entry.kind === "gate/outcome" ? await this.#readText(entry.text) : JSON.stringify(rehearsal);
       if (error)
         yield {
           tool: entry.tool,
@@ -101,13 +104,13 @@ export class Chronicler implements Chronicle {
           error,
           evidence: uriOf(record),
           sequence: record.sequence,
-          isLoops: await this.#isLoops(entry.run ?? ""),
+          isLoops: await this.#isLoopRun(entry.run ?? ""),
         };
     }
   }
 
-  /** The arguments of the latest calls of a tool that worked. */
-  async successesOf(tool: string, most: number): Promise<unknown[]> {
+  /** Returns the arguments of a tool's latest successful calls. */
+  async successesOf(tool: string, limitCount: number): Promise<unknown[]> {
     const successes: unknown[] = [];
     const query = {
       domain: GATE_DOMAIN,
@@ -118,23 +121,23 @@ export class Chronicler implements Chronicle {
     } as const;
     for await (const { record } of this.ledger.read(query)) {
       const entry = decodeAs(record, "gate/outcome");
-      const args = entry?.tool === tool && (await this.#argumentsOf(entry.call));
-      if (args && successes.push(args) === most) break;
+      const args = entry?.tool === tool && (await this.#readArguments(entry.call));
+      if (args && successes.push(args) === limitCount) break;
     }
     return successes;
   }
 
   close(): void {
-    this.#texts.close();
+    this.#sideStore.close();
   }
 
-  async #experienceIn(event: Decoded): Promise<Experience | undefined> {
+  async #toLearningEvent(event: Decoded): Promise<Experience | undefined> {
     if (event.kind === "task/end" && event.checked && event.status !== "bankrupt")
       return { kind: "task", tools: event.tools, passed: event.status === "verified" };
     if (!isKind(event, ["gate/outcome", "gate/refusal"]) || !isToolCall(event)) return undefined;
     const { tool, record } = event;
-    if (isRedacted(tool)) return undefined; // It could be any of several tools.
-    const isInTask = await this.#isLoops(event.run ?? "");
+    if (isRedacted(tool)) return undefined; // A redacted name could stand for any of several tools.
+    const isInTask = await this.#isLoopRun(event.run ?? "");
     if (event.kind === "gate/outcome") {
       const { status } = record.outcome;
       return status === "unknown" || status === "cancelled"
@@ -142,23 +145,26 @@ export class Chronicler implements Chronicle {
         : { kind: "call", tool, isInTask, worked: status === "success" };
     }
     const lessons = record.authority.approver
-      ? await this.#fromOperator(event)
-      : (await this.#limitsBehind(event)).map((limit) => ruleFrom(limit, event));
+      ? await this.#rulesFromDenial(event)
+      : (await this.#violatedLimits(event)).map((limit) => ruleFrom(limit, event));
     return { kind: "refusal", tool, isInTask, lessons };
   }
 
-  async #limitsBehind({ tool, rule, policy = "", call }: Refusal): Promise<Limit[]> {
+  async #violatedLimits({ tool, rule, policy = "", call }: Refusal): Promise<Limit[]> {
     const behind = (args: unknown): Limit[] => this.limitsOf(policy).behind({ tool, rule, arguments: args });
-    const args = rule === "schema" ? await this.#argumentsOf(call) : undefined;
+    const args = rule === "schema" ? await this.#readArguments(call) : undefined;
     if (!isSection(args)) return behind(args);
-    // A redacted argument may break a limit that the real one met, so a limit must be broken without it too.
+    // Redaction can make a valid argument look invalid, so count only limits that are broken without those
+    // arguments.
     const intact = Object.entries(args).filter((member) => !isRedacted(JSON.stringify(member)));
     const certain = new Set(behind(Object.fromEntries(intact)).map(({ key }) => key));
     return behind(args).filter(({ key }) => certain.has(key));
   }
 
-  /** A denial with no reason was of that one call. */
-  async #fromOperator(refusal: Refusal): Promise<NewRule[]> {
+  /**
+   * Turns an operator's reason for a denial into a rule. A denial without a reason applies to that call only.
+   */
+  async #rulesFromDenial(refusal: Refusal): Promise<NewRule[]> {
     const { tool, record } = refusal;
     const uri = answerUriOf(refusal);
     const note = uri && decode((await this.ledger.resolve(uri))?.record).act?.statement.note;
@@ -168,16 +174,16 @@ export class Chronicler implements Chronicle {
     return [{ id: ruleIdOf(text), text, tool, origin: "operator", evidence: [uriOf(record)], status }];
   }
 
-  async #argumentsOf(call: string): Promise<unknown> {
+  async #readArguments(call: string): Promise<unknown> {
     const verdict = decodeAs(await this.ledger.newest({ id: call }), VERDICTS);
-    return parseExact((await this.#textOf(verdict?.text)) ?? "{}").arguments;
+    return parseExact((await this.#readText(verdict?.text)) ?? "{}").arguments;
   }
 
-  async #textOf(hash: string | undefined): Promise<string | undefined> {
-    return (hash && (await this.#texts.text(hash))) || undefined;
+  async #readText(hash: string | undefined): Promise<string | undefined> {
+    return (hash && (await this.#sideStore.text(hash))) || undefined;
   }
 
-  async #isLoops(run: string): Promise<boolean> {
+  async #isLoopRun(run: string): Promise<boolean> {
     if (!this.#loopRuns.has(run)) {
       const opening = decodeAs(await this.ledger.newest({ id: run }), "run/open");
       this.#loopRuns.set(run, opening?.host === LOOP_HOST);
@@ -185,8 +191,11 @@ export class Chronicler implements Chronicle {
     return this.#loopRuns.get(run) === true;
   }
 
-  /** An imported chain names constitutions that this home never kept. */
-  #kept(policy: string): ConstructorParameters<typeof Limits>[0] {
+  /**
+   * An imported ledger can name constitutions that this home does not have. They are treated as having no
+   * limits.
+   */
+  #readPolicy(policy: string): ConstructorParameters<typeof Limits>[0] {
     try {
       return readKeptPolicy(this.home, policy).policy;
     } catch (error) {
@@ -211,7 +220,10 @@ function ruleFrom({ key, sentence, brief, schema }: Limit, { tool, record }: Ref
   };
 }
 
-/** The tool's name is the one part of such a rule that an agent chooses, and a long one can be a sentence. */
+/**
+ * True if a name is too short and simple to carry an instruction. The agent chooses the tool name, and it is
+ * the only part of a learned rule through which the agent could inject text.
+ */
 function isPlainName(tool: string): boolean {
   return (
     /^[\w.-]{1,64}$/.test(tool) && (tool.match(/[A-Z]?[a-z]+|[A-Z]+|\d+/g)?.length ?? 0) <= NAME_WORDS_MAX

@@ -1,15 +1,20 @@
-// Each step changes one rule, and none touches a constraint or a pinned rule.
+// Fits rules into a token budget by merging, shortening and silencing them, one rule at a time. No step
+// removes an argument constraint or changes a pinned rule.
 import { citing } from "./admission.js";
 import { withinBytes, withinCount } from "./bounds.js";
 import { type Book, isInForce, isOrder, type Rule, worthOf } from "./model.js";
 import { tryCompaction } from "./trials.js";
 import { jaccard, tokensOf, wordsOf } from "./wording.js";
 
-const ALIKE = 0.75;
+/** The Jaccard similarity of their words at which two rules count as saying the same thing. */
+const SIMILARITY_MIN = 0.75;
 
 type Step = (rules: Map<string, Rule>) => void;
 
-/** Rules that are asleep take no room. */
+/**
+ * Compacts a rulebook, and starts a trial of the change. Rules that do not currently apply use none of the
+ * budget.
+ */
 export function compact(given: Book, isAwake: (rule: Rule) => boolean = () => true): Book {
   const book = withinCount(given);
   const fitted = withinTokens(book.rules.filter(isAwake), book.budget);
@@ -17,20 +22,23 @@ export function compact(given: Book, isAwake: (rule: Rule) => boolean = () => tr
     [...book.rules.filter((rule) => !isAwake(rule)), ...fitted].map((rule) => [rule.id, rule]),
   );
   const rules = book.rules.flatMap(({ id }) => after.get(id) ?? []);
-  // A spared rule goes only when nothing else can, so a trial would have nothing to choose between.
+  // A spared rule is compacted only as a last resort, so there is no alternative for a trial to test.
   const before = book.rules.filter((rule) => !rule.isSpared && after.get(rule.id)?.form !== rule.form);
   return withinBytes(before.length > 0 ? tryCompaction({ ...book, rules }, before) : { ...book, rules });
 }
 
-/** The rules after the fewest steps that bring their text within the budget, or after all of them. */
+/**
+ * Applies the fewest steps that bring the rules' text within the budget, or all steps if that is impossible.
+ */
 export function withinTokens(rules: readonly Rule[], budget: number): readonly Rule[] {
   if (tokensOf(rules) <= budget) return rules;
-  const open = rules
+  const compactable = rules
     .filter((rule) => isInForce(rule) && !rule.isPinned && rule.form !== "silent")
     .sort((a, b) => Number(isOrder(a)) - Number(isOrder(b)) || worthOf(a) - worthOf(b));
-  const steps = [open.filter(({ isSpared }) => !isSpared), open.filter(({ isSpared }) => isSpared)].flatMap(
-    (some) => [...mergesOfAlike(some), ...some.flatMap(shortening), ...some.map(silencing)],
-  );
+  const steps = [
+    compactable.filter(({ isSpared }) => !isSpared),
+    compactable.filter(({ isSpared }) => isSpared),
+  ].flatMap((some) => [...mergesOfAlike(some), ...some.flatMap(shortening), ...some.map(silencing)]);
   const after = (count: number): Rule[] => {
     const changed = new Map(rules.map((rule) => [rule.id, rule]));
     for (const step of steps.slice(0, count)) step(changed);
@@ -45,21 +53,24 @@ export function withinTokens(rules: readonly Rule[], budget: number): readonly R
   return after(enough);
 }
 
-/** The lesser of two rules that say the same, of one tool and with the same numbers, hands its evidence to the other. */
+/**
+ * Plans merges of similarly worded rules that have the same tool and numbers. The less valuable rule is
+ * dropped, and its evidence goes to the other.
+ */
 function mergesOfAlike(leastFirst: readonly Rule[]): Step[] {
   const prose = leastFirst
     .filter((rule) => !rule.brief && !isOrder(rule))
     .map((rule) => ({ rule, words: wordsOf(rule.text), subject: `${rule.tool} ${rule.text.match(/\d+/g)}` }));
   return prose.flatMap(({ rule, words, subject }, index) => {
-    const heir = prose.findLast(
-      (other, at) => at > index && other.subject === subject && jaccard(words, other.words) >= ALIKE,
+    const survivor = prose.findLast(
+      (other, at) => at > index && other.subject === subject && jaccard(words, other.words) >= SIMILARITY_MIN,
     );
-    if (!heir) return [];
+    if (!survivor) return [];
     return (rules) => {
-      // A constraint must stay, and a trial be seen out.
+      // A rule with a constraint or an unfinished trial must stay, so it is only silenced.
       if (rule.schema === undefined && rule.status === "active") rules.delete(rule.id);
       else silencing(rule)(rules);
-      const kept = rules.get(heir.rule.id);
+      const kept = rules.get(survivor.rule.id);
       if (kept) rules.set(kept.id, citing(kept, rule.evidence));
     };
   });
@@ -71,7 +82,7 @@ function shortening(rule: Rule): Step[] {
     : [];
 }
 
-/** Its constraint is still enforced, and it can be told again. */
+/** Leaves a rule out of the prompt. Its constraint is still enforced, and the rule can be shown again later. */
 function silencing({ id }: Rule): Step {
   return (rules) => {
     const rule = rules.get(id);

@@ -1,4 +1,4 @@
-// The part of an agent's prompt that only its owner can write.
+// The core: standing instructions in an agent's prompt that only its owner can write.
 import { randomBytes } from "node:crypto";
 import { LoricaError } from "../../base/errors.js";
 import { saltedHash } from "../../ledger/side-store.js";
@@ -13,7 +13,10 @@ export const CORE_CHARACTERS_MAX = 16_000;
 
 export interface Core {
   readonly text: string;
-  /** Salted, since it is sealed. */
+  /**
+   * A hash of the text. It is salted because it is sealed in the ledger, where a guess could otherwise be
+   * confirmed.
+   */
   readonly hash: string;
 }
 
@@ -28,22 +31,28 @@ function hashOf({ salt, text }: StoredCore): string {
   return saltedHash(salt, text);
 }
 
-/** An empty text takes the core away. `certify` makes the operator's record. */
+/**
+ * Stores a new core and seals its hash. An empty text removes the core. `buildRecord` builds the operator's
+ * ledger record.
+ */
 export async function setCore(
   records: Records,
   text: string,
-  certify: (seal: Event<"core">) => CapsuleDraft,
+  buildRecord: (seal: Event<"core">) => CapsuleDraft,
 ): Promise<Core> {
   if (text.length > CORE_CHARACTERS_MAX)
     throw new LoricaError("USAGE", `a core holds at most ${CORE_CHARACTERS_MAX} characters`);
-  const { custodian } = records;
+  const keyless = records.custodian;
   const core: StoredCore = { kind: "core", version: 1, salt: randomBytes(16).toString("hex"), text };
   const seal = { cid: await records.append(core, { label: undefined }), hash: hashOf(core) };
-  await custodian.ledger.append(certify({ kind: "core", ...seal }));
+  await keyless.ledger.append(buildRecord({ kind: "core", ...seal }));
   return { text, hash: seal.hash };
 }
 
-/** The one that the chain last named. A vault that was restored beside a new chain has its newest. */
+/**
+ * Returns the core that the ledger last sealed, and throws if the vault's copy differs. If the ledger names
+ * none, as after a restore into a new agent, it returns the vault's newest core.
+ */
 export async function readCore(records: Records): Promise<Core | undefined> {
   const { ledger } = records.custodian;
   const record = await ledger.newest({ domain: CORE_DOMAIN });

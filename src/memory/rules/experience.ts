@@ -1,10 +1,13 @@
-// What the chain teaches with no model.
+// Updates a rulebook from events in the ledger. No model is involved.
 import { admit } from "./admission.js";
 import { withinCount } from "./bounds.js";
 import { type Book, concerns, isInForce, type NewRule, type Rule, withRules } from "./model.js";
 import { afterResult } from "./trials.js";
 
-/** `isInTask` is set where a task's check, and not the call itself, says how things went. */
+/**
+ * An event to learn from. If `isInTask` is set, the outcome is judged by the task's check and not by the call
+ * itself.
+ */
 export type Experience =
   | {
       readonly kind: "refusal";
@@ -25,20 +28,23 @@ export function afterExperience(book: Book, experience: Experience): Book {
 function afterRefusal(book: Book, { tool, lessons, isInTask }: Of<"refusal">): Book {
   const isBroken = (rule: Rule): boolean => lessons.some(({ id }) => id === rule.id);
   if (!book.rules.some(isBroken)) return withinCount(lessons.reduce(admit, book));
-  const retold = withRules(counting(book, "broken", isBroken), (rule) =>
+  const unsilenced = withRules(counting(book, "broken", isBroken), (rule) =>
     isBroken(rule) && rule.form === "silent" ? { ...rule, form: "merged" } : rule,
   );
-  const next = lessons.reduce(admit, { ...retold, calls: { ...book.calls, broken: book.calls.broken + 1 } });
+  const next = lessons.reduce(admit, {
+    ...unsilenced,
+    calls: { ...book.calls, broken: book.calls.broken + 1 },
+  });
   return isInTask ? next : afterResult(next, { tools: [tool], isGood: false, isTask: false });
 }
 
 function afterCall(book: Book, { tool, worked, isInTask }: Of<"call">): Book {
-  const isKept = (rule: Rule): boolean =>
+  const isFollowed = (rule: Rule): boolean =>
     rule.tool === tool && rule.status === "active" && rule.schema !== false;
-  if (!book.rules.some(isKept)) return book;
+  if (!book.rules.some(isFollowed)) return book;
   const next = { ...book, calls: { ...book.calls, kept: book.calls.kept + 1 } };
   if (isInTask || !worked) return next;
-  return afterResult(counting(next, "helped", isKept), { tools: [tool], isGood: true, isTask: false });
+  return afterResult(counting(next, "helped", isFollowed), { tools: [tool], isGood: true, isTask: false });
 }
 
 function afterTask(book: Book, { tools, passed }: Of<"task">): Book {

@@ -9,24 +9,26 @@ import { type Reviser, Rulebook } from "./rulebook.js";
 
 const SAVING_PAUSE_MS = 60_000;
 
-/** What Lorica's own loop starts a step from. */
+/** The core and rules from which Lorica's own loop builds its prompt. */
 export interface Briefing {
   readonly core: Core | undefined;
   readonly rules: readonly Rule[];
   readonly budget: number;
+  /** The ledger sequence number up to which a model has learned. */
   readonly reflected: number;
+  /** Digests of the errors that a model has already written a rule for, and the ids of dismissed rules. */
   readonly causes: readonly string[];
 }
 
 export interface Lessons {
   readonly rules: readonly NewRule[];
-  /** The agents whose rules need a review. */
+  /** The agents whose rules must be suspended until the owner reviews them. */
   readonly suspects?: readonly string[];
-  /** The last record that a model has learned from. */
+  /** The sequence number of the last ledger record that a model has learned from. */
   readonly reflected?: number;
 }
 
-/** An agent's core and rules, for whoever holds its vault's key. */
+/** Gives access to an agent's core and learned rules. It needs the vault key. */
 export class Mind {
   readonly rulebook: Rulebook;
   readonly chronicler: Chronicler;
@@ -34,16 +36,16 @@ export class Mind {
 
   constructor(
     readonly vault: Vault,
-    reviser: Reviser,
+    buildRecord: Reviser,
   ) {
     const { home, agent, ledger } = vault.records.custodian;
     this.chronicler = new Chronicler(home, agent, ledger);
-    this.rulebook = new Rulebook(vault.records, this.chronicler, reviser);
+    this.rulebook = new Rulebook(vault.records, this.chronicler, buildRecord);
   }
 
-  async briefing(policy: string, terms: { isChecked: boolean; learns: boolean }): Promise<Briefing> {
-    const book = await (terms.learns ? this.rulebook.update() : this.rulebook.stored());
-    return this.#briefingFrom(book, policy, terms.isChecked);
+  async briefing(policy: string, options: { isChecked: boolean; learns: boolean }): Promise<Briefing> {
+    const book = await (options.learns ? this.rulebook.update() : this.rulebook.stored());
+    return this.#buildBriefing(book, policy, options.isChecked);
   }
 
   teach({ rules, suspects = [], reflected = -1 }: Lessons): Promise<Book> {
@@ -63,10 +65,10 @@ export class Mind {
     options: RecallOptions,
   ): Promise<{ rules: string; memories: string }> {
     const { tokens = RECALL_TOKENS } = options;
-    const { core, rules } = await this.#briefingFrom(await this.#bookToRecall(), policy, false);
+    const { core, rules } = await this.#buildBriefing(await this.#rulesForRecall(), policy, false);
     const block = rulesBlock(core?.text, rules, tokens / 2);
-    const room = Math.max(0, tokens - (block ? estimateTokens(block) + 1 : 0));
-    const memories = await this.vault.recall(query, { ...options, tokens: room });
+    const tokensLeft = Math.max(0, tokens - (block ? estimateTokens(block) + 1 : 0));
+    const memories = await this.vault.recall(query, { ...options, tokens: tokensLeft });
     return { rules: block, memories };
   }
 
@@ -74,15 +76,18 @@ export class Mind {
     this.chronicler.close();
   }
 
-  /** Each version is a block for good, and an agent can make a new one due with every recall. So the pauses grow. */
-  #bookToRecall(): Promise<Book> {
+  /**
+   * Returns the current rules, and saves them at growing intervals. Each saved version is a permanent block,
+   * and an agent could otherwise force a new one with every recall.
+   */
+  #rulesForRecall(): Promise<Book> {
     if (performance.now() < this.#saving.notBeforeMs) return this.rulebook.read();
     const pauseMs = this.#saving.pauseMs + SAVING_PAUSE_MS;
     this.#saving = { notBeforeMs: performance.now() + pauseMs, pauseMs };
     return this.rulebook.update();
   }
 
-  async #briefingFrom(book: Book, policy: string, isChecked: boolean): Promise<Briefing> {
+  async #buildBriefing(book: Book, policy: string, isChecked: boolean): Promise<Briefing> {
     const rules =
       book.rules.length > 0 ? rulesInForce(book, this.chronicler.limitsOf(policy), isChecked) : [];
     const causes = [...book.dismissed, ...book.rules.flatMap(({ cause }) => cause ?? [])];

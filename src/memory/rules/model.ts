@@ -1,37 +1,53 @@
+// The types of a rulebook. They are stored in the vault as JSON, so their field names are fixed.
 import type { ArgumentSchema } from "../../policy/constitution/cedar-schemas.js";
 
-/** In the estimate that recall uses. */
+/** Measured with `estimateTokens`. */
 const DEFAULT_BUDGET_TOKENS = 400;
 export const TEXT_CHARACTERS_MAX = 400;
 
 export interface Rule {
   readonly id: string;
   readonly text: string;
-  /** To follow the tool's name, once the rule is merged with others. */
+  /** A short form of the text, which follows the tool's name when the rule is merged with others. */
   readonly brief?: string | undefined;
-  /** With none, it is about every task. */
+  /** The tool that the rule is about. Without one, the rule applies to every task. */
   readonly tool?: string | undefined;
-  /** What it asks of that tool's arguments. It holds whatever the rule's `form`. */
+  /** A constraint on that tool's arguments. It is enforced whatever the rule's `form` is. */
   readonly schema?: ArgumentSchema | undefined;
   readonly origin: "gate" | "operator" | "model" | "owner" | "mentor" | "firm" | "quorum";
-  /** The key of the part of a constitution that it stands for. Under a constitution without that, the rule sleeps. */
+  /**
+   * The key of the constitution's limit that the rule describes. The rule is inactive under a constitution
+   * without it.
+   */
   readonly limit?: string | undefined;
-  /** The DID of the agent that it came from, until the owner has reviewed it. */
+  /** The DID of the agent that supplied the rule. It is cleared once the owner has reviewed the rule. */
   readonly author?: string | undefined;
-  /** A digest of the error that a model wrote it from, so that none is asked about twice. */
+  /**
+   * A digest of the error from which a model wrote the rule, so that the model is not asked about that error
+   * again.
+   */
   readonly cause?: string | undefined;
-  /** The `capsule://` URIs of the first record that taught it and of the latest, or the asset that it came in. */
+  /**
+   * The `capsule://` URIs of the first and the latest records that taught the rule, or the asset that
+   * contained it.
+   */
   readonly evidence: readonly string[];
-  /** Only `active` and `trial` rules reach a model. A `candidate` waits for a trial or a review, and a `suspect` for a review. */
+  /**
+   * Only `active` and `trial` rules are shown to a model. A `candidate` waits for a trial or a review, and a
+   * `suspect` waits for a review.
+   */
   readonly status: "active" | "trial" | "candidate" | "suspect";
-  /** How it stands in a prompt. */
+  /** How the rule appears in a prompt: in full, in its short form, or not at all. */
   readonly form: "whole" | "merged" | "silent";
   readonly isPinned: boolean;
-  /** Results got worse when it was compacted, so it is the last to be again. */
+  /**
+   * True if results got worse when the rule was compacted. It is then compacted again only as a last resort.
+   */
   readonly isSpared: boolean;
+  /** How many good and bad results the rule was in force for. */
   readonly helped: number;
   readonly harmed: number;
-  /** How often it was refused again. */
+  /** How often a call was refused for breaking the rule after it had been learned. */
   readonly broken: number;
 }
 
@@ -41,37 +57,41 @@ export type NewRule = Pick<
 > &
   Partial<Pick<Rule, "status" | "isPinned">>;
 
-/** A checked task, or one call of an agent whose tasks Lorica does not see. */
+/** The outcome of a checked task, or of a single call by an agent whose tasks Lorica cannot see. */
 export interface Result {
   readonly tools: readonly string[];
   readonly isTask: boolean;
   readonly isGood: boolean;
 }
 
-/** A change that can still be taken back. */
+/** A change to the rules that is being evaluated, and is rolled back if results get worse. */
 export interface Trial {
-  /** The rule that it adds, or the rules as they were before it compacted them. */
+  /** The id of the added rule, or the compacted rules as they were before. */
   readonly change: { readonly added: string } | { readonly before: readonly Rule[] };
-  /** The share of good results before it. */
+  /** The fraction of results that were good before the change. */
   readonly baseline: number;
   readonly good: number;
   readonly total: number;
 }
 
 export interface Book {
-  /** The sequence of the last record that is accounted for. */
+  /** The sequence number of the last ledger record that this state reflects. */
   readonly cursor: number;
-  /** The same, for what a model has been asked to learn from. */
+  /** The sequence number of the last ledger record that a model has been asked to learn from. */
   readonly reflected: number;
+  /** The token budget for the rules in a prompt. */
   readonly budget: number;
   /** Oldest first. */
   readonly rules: readonly Rule[];
   readonly trials: readonly Trial[];
-  /** The latest, oldest first. */
+  /** The most recent results, oldest first. */
   readonly results: readonly Result[];
-  /** Of removed rules that are not to come back: the ids of those from others, and the causes of a model's. */
+  /**
+   * Removed rules that must not return: the id of each rule from another agent, and the cause of each that a
+   * model wrote.
+   */
   readonly dismissed: readonly string[];
-  /** Calls of a tool that had a rule: those that passed, and those that were refused again. */
+  /** Counts the calls of tools that had a rule: those that passed, and those that were refused again. */
   readonly calls: { readonly kept: number; readonly broken: number };
   readonly rollbacks: number;
 }
@@ -92,7 +112,7 @@ export function isInForce({ status }: Rule): boolean {
   return status === "active" || status === "trial";
 }
 
-/** A person's words, or a quorum's. */
+/** True if a person or a quorum issued the rule. */
 export function isOrder({ origin }: Rule): boolean {
   return origin === "owner" || origin === "operator" || origin === "quorum";
 }
@@ -101,7 +121,10 @@ export function concerns({ tool }: Rule, tools: readonly string[]): boolean {
   return tool === undefined || tools.includes(tool);
 }
 
-/** What compaction goes by. A rule that is still broken is one that the agent needs to be told. */
+/**
+ * Scores a rule for compaction. A rule that is still being broken scores high, because the agent needs to see
+ * it.
+ */
 export function worthOf({ helped, harmed, broken }: Rule): number {
   return Math.log2(1 + helped) + broken - harmed;
 }

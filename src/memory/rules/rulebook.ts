@@ -12,20 +12,23 @@ import { tryCandidates } from "./trials.js";
 
 const VERSION = 1;
 const LABEL = "book";
-/** Counts are worked out from the chain, and stored only now and then. */
+/**
+ * The rules' counters can be recomputed from the ledger, so on their own they are saved only after this many
+ * records.
+ */
 const UNSAVED_RECORDS_MAX = 1000;
 const ATTEMPTS_MAX = 20;
 
-/** The ids of the rules that a new version of the book adds, drops or states otherwise. */
+/** The ids of the rules that a new version adds, removes or changes. */
 type Revision = Omit<Fields<"rules">, "cid">;
 
-/** Makes the record of a revision. */
+/** Builds the ledger record for a revision. */
 export type Reviser = (event: Event<"rules">, summary: string) => CapsuleDraft;
 
 export interface Chronicle {
-  /** What the chain holds after a sequence, and the sequence that it reached. */
+  /** Returns the events after a sequence number, and the sequence number that the scan reached. */
   since(after: number): Promise<{ experiences: Experience[]; cursor: number }>;
-  /** Of the constitution that the agent last ran under. */
+  /** Returns the limits of the constitution that the agent last ran under. */
   lastLimits(): Promise<Limits | undefined>;
 }
 
@@ -40,31 +43,34 @@ interface Saved {
   readonly position: number;
 }
 
-/** An agent's rules: the last version in its vault, and what its chain has taught since. */
+/** An agent's rules: the newest version in its vault, updated with the ledger's events since then. */
 export class Rulebook {
   #latest: (Saved & { readonly current: Book }) | undefined;
 
   constructor(
     private readonly records: Records,
     private readonly chronicle: Chronicle,
-    private readonly reviser: Reviser,
+    private readonly buildRecord: Reviser,
   ) {}
 
-  /** Without what has happened since it was stored. */
+  /** Returns the stored version, without the events since it was stored. */
   async stored(): Promise<Book> {
     return (await this.#load()).book;
   }
 
-  /** It writes nothing. */
+  /** Returns the up-to-date rules without saving them. */
   async read(): Promise<Book> {
     return (await this.#catchUp()).current;
   }
 
-  /** Stores what was learned and what `change` makes of that. `change` may be called again. */
-  async update(change: (book: Book) => Book = (book) => book, reviser = this.reviser): Promise<Book> {
+  /**
+   * Applies `change` to the up-to-date rules, and saves the result. `change` is called again after a
+   * concurrent write.
+   */
+  async update(change: (book: Book) => Book = (book) => book, buildRecord = this.buildRecord): Promise<Book> {
     for (let attempt = 1; ; attempt++) {
       const { book: saved, position, current } = await this.#catchUp();
-      const book = await this.#settled(change(current));
+      const book = await this.#normalize(change(current));
       const revision = revisionOf(saved, current, book);
       const isRevised = Object.values(revision).some(({ length }) => length > 0);
       const isDue = this.records.custodian.store.exists && book.cursor - saved.cursor > UNSAVED_RECORDS_MAX;
@@ -75,7 +81,7 @@ export class Rulebook {
         const cid = await this.records.append(stored, { label: LABEL, after: position });
         if (isRevised)
           await this.records.custodian.ledger.append(
-            reviser({ kind: "rules", ...revision, cid }, summaryOf(revision)),
+            buildRecord({ kind: "rules", ...revision, cid }, summaryOf(revision)),
           );
         return book;
       } catch (error) {
@@ -84,11 +90,11 @@ export class Rulebook {
     }
   }
 
-  /** So that the text of a removed rule is nowhere. */
+  /** Erases all but the newest version, so that the text of a removed rule is gone from the vault. */
   async forgetEarlierVersions(): Promise<void> {
-    const { custodian } = this.records;
-    const versions = await custodian.store.select({ kind: "rules" });
-    await custodian.forget(versions.slice(0, -1).map(({ cid }) => cid));
+    const keyless = this.records.custodian;
+    const versions = await keyless.store.select({ kind: "rules" });
+    await keyless.forget(versions.slice(0, -1).map(({ cid }) => cid));
   }
 
   async #load(): Promise<Saved> {
@@ -96,7 +102,7 @@ export class Rulebook {
     if (!newest) return { book: EMPTY_BOOK, position: -1 };
     const { book } = newest.content;
     const head = (await this.records.custodian.ledger.newest({}))?.sequence ?? -1;
-    // A vault that was restored beside a new chain would be deaf to it until that grew as long as the old.
+    // After a restore into a new agent, the old cursor would skip every record until the new ledger caught up.
     return {
       book: book.cursor > head ? { ...book, cursor: -1, reflected: -1 } : book,
       position: newest.position,
@@ -107,28 +113,33 @@ export class Rulebook {
     const saved = await this.#load();
     const from = this.#latest?.position === saved.position ? this.#latest.current : saved.book;
     const { experiences, cursor } = await this.chronicle.since(from.cursor);
-    const current = await this.#settled({ ...experiences.reduce(afterExperience, from), cursor });
+    const current = await this.#normalize({ ...experiences.reduce(afterExperience, from), cursor });
     this.#latest = { ...saved, current };
     return this.#latest;
   }
 
-  async #settled(book: Book): Promise<Book> {
+  async #normalize(book: Book): Promise<Book> {
     const limits = book.rules.some(({ limit }) => limit) ? await this.chronicle.lastLimits() : undefined;
     return compact(tryCandidates(book), (rule) => !limits || isAwake(rule, limits));
   }
 }
 
-/** `learned` lies between the two: a rule can be removed before it was ever stored. */
+/**
+ * Compares `saved` with `after`. `learned` is the state in between, which is needed because a rule can be
+ * removed before it was ever saved.
+ */
 function revisionOf(saved: Book, learned: Book, after: Book): Revision {
-  const stated = ({ status, form, isPinned, author }: Rule): string =>
+  const describeState = ({ status, form, isPinned, author }: Rule): string =>
     `${status} ${form} ${isPinned} ${author}`;
-  const old = new Map(saved.rules.map((rule) => [rule.id, stated(rule)]));
+  const old = new Map(saved.rules.map((rule) => [rule.id, describeState(rule)]));
   const ids = (rules: readonly Rule[]): string[] => [...new Set(rules.map(({ id }) => id))];
   const now = new Set(ids(after.rules));
   return {
     added: ids(after.rules.filter(({ id }) => !old.has(id))),
     removed: ids([...saved.rules, ...learned.rules].filter(({ id }) => !now.has(id))),
-    changed: ids(after.rules.filter((rule) => (old.get(rule.id) ?? stated(rule)) !== stated(rule))),
+    changed: ids(
+      after.rules.filter((rule) => (old.get(rule.id) ?? describeState(rule)) !== describeState(rule)),
+    ),
   };
 }
 

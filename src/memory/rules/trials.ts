@@ -1,22 +1,29 @@
-// A change stays only if the results after it are no worse than those before.
+// Evaluates changes to the rules. A change is kept only if the results after it are no worse than those before.
 import { remove } from "./admission.js";
 import { type Book, concerns, type Result, type Rule, type Trial, withRules } from "./model.js";
 
 const TRIAL_RESULTS = 6;
-/** So many fewer good results than the baseline predicts are more than bad luck. */
+/**
+ * A trial fails only if it has at least this many fewer good results than the baseline predicts. Less could
+ * be chance.
+ */
 const SHORTFALL = 2;
-/** A new rule must have been of use so often, within so many tasks, or it is left to the owner. */
+/**
+ * A new rule must help `HELPED_MIN` times within `TRIAL_TASKS_MAX` tasks. Otherwise it waits for the owner's
+ * review.
+ */
 const HELPED_MIN = 2;
 const TRIAL_TASKS_MAX = 30;
 const RESULTS_KEPT = 60;
 const BASELINE_RESULTS = 12;
-/** What is expected where nothing is known. */
+/** The assumed fraction of good results when there is no history. */
 const NO_BASELINE = 2 / 3;
 const TRIALS_MAX = 16;
 
 /**
- * A new rule is tried only against checked tasks, since an agent can make its own calls look good. It stands in the prompt of
- * every one of them, so all count, and not only those that use its tool.
+ * Counts a result towards the running trials, and ends those that are decided. A new rule is judged only by
+ * checked tasks, because an agent can make its own calls look good. It is in the prompt of every such task,
+ * so they all count, even those that do not use its tool.
  */
 export function afterResult(book: Book, result: Result): Book {
   const trials = book.trials.map((trial) =>
@@ -30,19 +37,22 @@ export function afterResult(book: Book, result: Result): Book {
 
 function judge(book: Book, trial: Trial): Book {
   const { change, baseline, good, total } = trial;
-  const over = { ...book, trials: book.trials.filter((other) => other.change !== change) };
-  if (baseline * total - good >= Math.max(SHORTFALL, total / 3)) return rollBack(over, trial);
+  const withoutTrial = { ...book, trials: book.trials.filter((other) => other.change !== change) };
+  if (baseline * total - good >= Math.max(SHORTFALL, total / 3)) return rollBack(withoutTrial, trial);
   if (total < TRIAL_RESULTS) return book;
-  if ("before" in change) return over;
+  if ("before" in change) return withoutTrial;
   const rule = book.rules.find(({ id }) => id === change.added);
   const hasHelped = (rule?.schema === false ? good : (rule?.helped ?? 0)) >= HELPED_MIN;
   if (!hasHelped && total < TRIAL_TASKS_MAX) return book;
-  return withRules(over, (each) =>
+  return withRules(withoutTrial, (each) =>
     each === rule ? { ...rule, status: hasHelped ? "active" : "suspect" } : each,
   );
 }
 
-/** One for each tool at a time, so that few rules share the blame for a result. */
+/**
+ * Starts trials of candidate rules. Only one runs for each tool at a time, so that a result can be
+ * attributed.
+ */
 export function tryCandidates(book: Book): Book {
   return book.rules.reduce((next, rule) => {
     const isTaken = next.rules.some(({ status, tool }) => status === "trial" && tool === rule.tool);
@@ -60,7 +70,8 @@ export function tryCompaction(book: Book, before: readonly Rule[]): Book {
 
 function begin(book: Book, change: Trial["change"]): Book {
   const earlier = book.results.filter((result) => bearsOn(change, result)).slice(-BASELINE_RESULTS);
-  // As if two more results had gone as expected, so that one early failure does not excuse any rule.
+  // Add two imaginary results at the default rate, so that one early failure cannot set a baseline that any
+  // rule meets.
   const baseline = (earlier.filter(({ isGood }) => isGood).length + 2 * NO_BASELINE) / (earlier.length + 2);
   return { ...book, trials: [...book.trials, { change, baseline, good: 0, total: 0 }] };
 }

@@ -1,8 +1,11 @@
-// Rules as a model reads them.
+// Formats rules as lines of a prompt, and measures and compares their text.
 import { estimateTokens } from "../recall.js";
 import { isInForce, type Rule } from "./model.js";
 
-/** A line for each whole rule. Merged ones share a line for their tool, or for all the tools that have the same. */
+/**
+ * Returns one line for each full rule. Merged rules share one line for each tool, or for each set of tools
+ * with the same rules.
+ */
 export function linesOf(rules: readonly Rule[]): string[] {
   const shown = rules.filter((rule) => isInForce(rule) && rule.form !== "silent");
   const isMerged = ({ form, brief, tool }: Rule): boolean => form === "merged" && Boolean(brief && tool);
@@ -24,7 +27,7 @@ export function wordsOf(text: string): Set<string> {
   return new Set(text.toLowerCase().match(/[\p{L}\p{N}_]+/gu));
 }
 
-/** 0 for two empty sets. */
+/** Returns the Jaccard similarity of two sets, or 0 if both are empty. */
 export function jaccard<Member>(a: ReadonlySet<Member>, b: ReadonlySet<Member>): number {
   const shared = [...a].filter((member) => b.has(member)).length;
   return shared / (a.size + b.size - shared || 1);

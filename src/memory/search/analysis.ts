@@ -1,31 +1,35 @@
+// Extracts from a memory everything that the search index needs.
 import type { Conversation } from "../model.js";
 import { tellsWhen } from "./dates.js";
 import { entitiesOf, termsOf } from "./terms.js";
 
-const ANSWERED_CHARACTERS = 150;
+const CONTEXT_CHARACTERS = 150;
 
-/** What the index knows of one message. */
+/** The indexed features of one message. The search code calls an indexed message a turn. */
 export interface Turn {
   readonly role: string;
   readonly name: string;
   readonly timeMs: number;
+  /** True if the message contains a question mark. */
   readonly asks: boolean;
+  /** True if the message mentions a time, such as "yesterday". */
   readonly tellsWhen: boolean;
-  /** In terms. */
+  /** The number of terms. */
   readonly length: number;
   readonly terms: readonly string[];
   readonly entities: readonly string[];
 }
 
+/** The indexed features of one memory. */
 export interface Analysis {
   readonly position: number;
   readonly cid: string;
   readonly session: string | undefined;
-  /** The DID of the vault that shared it. */
+  /** The DID of the vault that shared the memory, if any. */
   readonly sender: string | undefined;
   readonly supersedes: readonly string[];
   readonly turns: readonly Turn[];
-  /** One after another, a byte for each dimension. Empty without a model. */
+  /** The turns' embeddings, concatenated, with one byte for each dimension. Empty if there is no model. */
   vectors: Int8Array;
 }
 
@@ -50,10 +54,13 @@ export function analyse(
   return { position, cid, session, sender: from?.id, supersedes, turns, vectors: new Int8Array() };
 }
 
-/** What is embedded: each message, and the end of the one that it answers. Never of another memory, which may be forgotten. */
+/**
+ * Returns the texts to embed: each message, with the end of the message before it. Text from another memory
+ * is never included, because that memory may be forgotten.
+ */
 export function passagesOf({ messages }: Conversation): string[] {
   return messages.map(({ name, content }, index) => {
-    const answered = messages[index - 1]?.content.slice(-ANSWERED_CHARACTERS);
+    const answered = messages[index - 1]?.content.slice(-CONTEXT_CHARACTERS);
     return `${name ? `${name}: ` : ""}${content}${answered ? ` (reply to: ${answered})` : ""}`;
   });
 }

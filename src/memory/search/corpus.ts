@@ -10,35 +10,38 @@ export interface Entry {
   readonly session: string | undefined;
   readonly sender: string | undefined;
   readonly firstTurn: number;
-  /** The newest memory that replaces it. */
+  /** The newest memory that supersedes this one. */
   successor: Entry | undefined;
 }
 
-/** A list for each field, by turn number. A search walks them whole, which objects would make slow. */
+/**
+ * One array for each field, indexed by turn number. A search scans whole arrays, which would be slower with
+ * objects.
+ */
 class Turns {
   readonly entry: Entry[] = [];
   readonly role: string[] = [];
-  /** The number of the speaker's name. */
+  /** The speaker's number in `Corpus.names`. */
   readonly speaker: number[] = [];
   readonly timeMs: number[] = [];
   readonly asks: boolean[] = [];
   readonly tellsWhen: boolean[] = [];
   readonly entities: (readonly string[])[] = [];
-  /** In terms. */
+  /** The number of terms. */
   readonly length: number[] = [];
-  /** The number of its session. A memory with none is a session of its own. */
+  /** The number of the turn's session. A memory without a session counts as a session of its own. */
   readonly thread: number[] = [];
-  /** Its neighbours in that session, or -1. */
+  /** The numbers of the adjacent turns in that session, or -1. */
   readonly previous: number[] = [];
   readonly next: number[] = [];
 }
 
-/** The index, in memory. Turns are numbered in the order in which they were added. */
+/** The decrypted search index, held in RAM. Turns are numbered in the order in which they were added. */
 export class Corpus {
   readonly turns = new Turns();
   readonly postings = new Postings();
   readonly vectors = new Vectors();
-  /** For each term of a speaker's name, the numbers of those names. */
+  /** Maps each term in a speaker's name to the numbers of the speakers that have it. */
   readonly speakers = new Map<string, Set<number>>();
   readonly names = new Map<string, number>();
   readonly superseded: Entry[] = [];
@@ -102,7 +105,7 @@ export class Corpus {
   #addSpeaker(name: string): number {
     const number = this.names.size;
     this.names.set(name, number);
-    // One character of a Chinese name is also part of many words.
+    // Skip single characters, because one character of a Chinese name also occurs in many ordinary words.
     for (const term of termsOf(name).filter((each) => each.length > 1))
       this.speakers.set(term, (this.speakers.get(term) ?? new Set<number>()).add(number));
     return number;

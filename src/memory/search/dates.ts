@@ -1,29 +1,31 @@
+// Recognises dates and times in queries and messages, for ranking.
+
 const MONTHS = "january february march april may june july august september october november december".split(
   " ",
 );
 const DAY = "(\\d{1,2})(?:st|nd|rd|th)?";
-const SPELT = new RegExp(
+const WRITTEN_DATE = new RegExp(
   `\\b(?:${DAY} (?:of )?)?(${MONTHS.join("|")})\\b(?: ${DAY}\\b)?(?:,? ?(\\d{4})\\b)?`,
   "i",
 );
 const NUMERIC = /(?<!\d)((?:19|20)\d\d)(?!\d)(?:[-/年](\d{1,2})(?:[-/月](\d{1,2}))?)?/;
 const DAY_MS = 86_400_000;
-/** People tell of a thing in the days after it. */
-const TOLD_WITHIN_MS = 7 * DAY_MS;
-const TELLS_WHEN =
+/** People mention an event in the days after it happens. */
+const MENTIONED_WITHIN_MS = 7 * DAY_MS;
+const TIME_MENTION =
   /\b(?:yesterday|today|tonight|tomorrow|ago|recently|(?:last|next|this) (?:week(?:end)?|month|year|night|morning|spring|summer|autumn|fall|winter|(?:mon|tues?|wed(?:nes)?|thur?s?|fri|sat(?:ur)?|sun)(?:day)?)|(?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:19|20)\d\d|\d+ (?:years|months|weeks))\b/i;
 
 export function tellsWhen(text: string): boolean {
-  return TELLS_WHEN.test(text);
+  return TIME_MENTION.test(text);
 }
 
 export function asksWhen(query: string): boolean {
   return /^when\b|\bhow long\b|\b(?:what|which) (?:year|month|day|date)\b/i.test(query);
 }
 
-/** The times at which one would have told of the day, month or year that a query names, if it names one. */
+/** If the query names a day, month or year, returns that period plus the week after it. */
 export function periodIn(query: string): { fromMs: number; toMs: number } | undefined {
-  const [, dayBefore, monthName = "", dayAfter, speltYear] = SPELT.exec(query) ?? [];
+  const [, dayBefore, monthName = "", dayAfter, speltYear] = WRITTEN_DATE.exec(query) ?? [];
   const [, year = speltYear, month, day] = speltYear ? [] : (NUMERIC.exec(query) ?? []);
   if (!year) return undefined;
   const monthIndex = speltYear
@@ -34,5 +36,5 @@ export function periodIn(query: string): { fromMs: number; toMs: number } | unde
   const date = speltYear ? (dayBefore ?? dayAfter) : day;
   const fromMs = Date.UTC(Number(year), monthIndex ?? 0, Number(date ?? 1));
   const endMs = date ? fromMs + DAY_MS : Date.UTC(Number(year), (monthIndex ?? 11) + 1);
-  return { fromMs, toMs: endMs + TOLD_WITHIN_MS };
+  return { fromMs, toMs: endMs + MENTIONED_WITHIN_MS };
 }

@@ -14,7 +14,7 @@ const SETUP: StoredFormat<{ model: string }> = {
   isWhole: ({ model }) => typeof model === "string",
 };
 const BATCH_CHARACTERS = 2000;
-const TEXT_CHARACTERS_MAX = 2000; // About what such a model reads.
+const TEXT_CHARACTERS_MAX = 2000; // Roughly the input limit of a small embedding model.
 
 type Extractor = ((texts: string[], options: object) => Promise<{ data: Float32Array }>) & {
   dispose(): Promise<void>;
@@ -22,18 +22,18 @@ type Extractor = ((texts: string[], options: object) => Promise<{ data: Float32A
 
 export interface Embedder {
   readonly model: string;
-  /** Of length 1. */
+  /** Resolves to a unit vector. */
   embedQuery(text: string): Promise<Float32Array>;
   embedPassages(texts: readonly string[]): Promise<Int8Array[]>;
   close(): Promise<void>;
 }
 
-/** The model that `setUpEmbeddings` chose, if it has run. */
+/** Returns the model that `setUpEmbeddings` chose, or undefined if that has not run. */
 export function readEmbeddingSetup(home: string): string | undefined {
   return readStored(join(runtimeFolder(home), "setup.json"), SETUP)?.model;
 }
 
-/** Installs the runtime if it is absent, and fetches the model. Nothing else here ever uses the network. */
+/** Installs the runtime if necessary, and downloads the model. No other part of search uses the network. */
 export async function setUpEmbeddings(
   home: string,
   given: string,
@@ -48,7 +48,10 @@ export async function setUpEmbeddings(
   writeDurably(join(folder, "setup.json"), `${JSON.stringify({ version: SETUP.version, model })}\n`);
 }
 
-/** The model itself loads at the first embedding, so an add never waits for it. */
+/**
+ * Returns undefined if no model is set up. The model loads at the first embedding, so an add never waits for
+ * it.
+ */
 export function loadEmbedder(home: string): Embedder | undefined {
   const model = readEmbeddingSetup(home);
   if (!model) return undefined;
@@ -66,7 +69,7 @@ export function loadEmbedder(home: string): Embedder | undefined {
     model,
     embedQuery: async (text) => (await embed([text]))[0] as Float32Array,
     async embedPassages(texts) {
-      // A batch is padded to its longest text, so like lengths go together.
+      // A batch is padded to its longest text, so texts of similar length are batched together.
       const waiting = texts
         .map((text, index) => ({ text, index }))
         .sort((a, b) => b.text.length - a.text.length);

@@ -6,6 +6,7 @@ import type { Corpus } from "./corpus.js";
 
 const HITS_MAX = 1000;
 
+/** Validated search options, with their defaults filled in. */
 export interface Filter
   extends Pick<SearchOptions, "session" | "scope" | "from" | "role" | "name" | "history"> {
   readonly sinceMs: number;
@@ -30,7 +31,7 @@ export function filterOf({ limit = 10, minScore = 0, since, until, from, ...fiel
   };
 }
 
-/** For each turn, 1 if it passes. */
+/** Returns a mask with one byte for each turn, which is 1 if the turn passes the filter. */
 export function admit(
   corpus: Corpus,
   { session, scope, from, role, name, history, sinceMs, untilMs }: Filter,

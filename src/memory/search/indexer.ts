@@ -9,7 +9,7 @@ import { packSegment, type Segment, unpackSegment } from "./segment.js";
 import { Shelf } from "./shelf.js";
 import { forgetStems } from "./terms.js";
 
-/** Raise it when analysis changes: an older index then no longer opens, and is made anew. */
+/** Increase it whenever the analysis changes. An older index then fails to decrypt, and is rebuilt. */
 const INDEX_VERSION = 1;
 const SEGMENT_TURNS = 2048;
 const EMBED_TURNS = 128;
@@ -23,43 +23,45 @@ interface Unembedded {
 }
 
 /**
- * Keeps the index in step with the store. Opening each memory would be slow, so stretches of them are kept as
- * segments, under a key that takes every share of the stretch: forgetting one memory ends its segment too.
+ * Keeps the search index up to date with the store. Decrypting every memory at start-up would be slow, so
+ * ranges of memories are saved as encrypted index segments. A segment's key is derived from every share in
+ * its range, so forgetting one memory also makes its segment unreadable.
  */
 export class Indexer {
   #corpus = new Corpus();
   #state: State | undefined;
-  /** What is in no segment yet, from the position `first` on. */
-  #loose = { first: 0, turns: 0, analyses: [] as Analysis[] };
+  /** The indexed memories that are not in a segment yet, starting at position `first`. */
+  #unsaved = { first: 0, turns: 0, analyses: [] as Analysis[] };
   readonly #context: string;
-  readonly #shelf: Shelf;
+  readonly #indexStore: Shelf;
 
   constructor(
     private readonly records: Records,
     private readonly embedder: Embedder | undefined,
     private readonly onProgress: Progress,
   ) {
-    this.#shelf = new Shelf(records.custodian.store);
+    this.#indexStore = new Shelf(records.custodian.store);
     this.#context = `lorica memory index v${INDEX_VERSION} ${embedder?.model ?? ""}`;
   }
 
+  /** Indexes whatever was added since the last call. After an erasure, it rebuilds the index. */
   async catchUp(state: State): Promise<Corpus> {
     if (state.lastErasure !== this.#state?.lastErasure) this.drop();
     let next = this.#state?.count ?? 0;
     if (next >= state.count) return this.#corpus;
     try {
-      for (const [first, last] of this.#state ? [] : await this.#shelf.segments()) {
+      for (const [first, last] of this.#state ? [] : await this.#indexStore.segments()) {
         const segment = last < state.count ? await this.#readSegment(first, last) : undefined;
         if (!segment) continue;
         await this.#index(next, first - 1, state);
         await this.#closeSegment(first - 1, state);
         this.#corpus.addSegment(segment);
         next = last + 1;
-        this.#loose.first = next;
+        this.#unsaved.first = next;
       }
       await this.#index(next, state.count - 1, state);
     } catch (error) {
-      this.drop(); // Half an index would miss things in silence.
+      this.drop(); // A partial index would silently miss results.
       throw error;
     }
     this.#state = state;
@@ -69,7 +71,7 @@ export class Indexer {
   drop(): void {
     this.#corpus = new Corpus();
     this.#state = undefined;
-    this.#loose = { first: 0, turns: 0, analyses: [] };
+    this.#unsaved = { first: 0, turns: 0, analyses: [] };
     forgetStems();
   }
 
@@ -79,9 +81,9 @@ export class Indexer {
       await this.#embed(batch.unembedded);
       for (const analysis of batch.analyses) {
         this.#corpus.add(analysis);
-        this.#loose.analyses.push(analysis);
-        this.#loose.turns += analysis.turns.length;
-        if (this.#loose.turns >= SEGMENT_TURNS) await this.#closeSegment(analysis.position, state);
+        this.#unsaved.analyses.push(analysis);
+        this.#unsaved.turns += analysis.turns.length;
+        if (this.#unsaved.turns >= SEGMENT_TURNS) await this.#closeSegment(analysis.position, state);
         this.onProgress(analysis.position + 1, (analysis.position + 1) / state.count);
       }
       batch = { analyses: [], unembedded: [], turns: 0 };
@@ -102,7 +104,10 @@ export class Indexer {
     await flush();
   }
 
-  /** Each memory's vectors are also kept by themselves, so that a lost segment costs no embedding. */
+  /**
+   * Embeds memories, and saves each one's vectors separately, so that rebuilding a segment needs no
+   * embedding.
+   */
   async #embed(memories: readonly Unembedded[]): Promise<void> {
     if (!this.embedder || memories.length === 0) return;
     const vectors = await this.embedder.embedPassages(memories.flatMap(({ content }) => passagesOf(content)));
@@ -113,21 +118,21 @@ export class Indexer {
       analysis.vectors = new Int8Array(bytes);
       return [analysis.position, encrypt(key, bytes, this.#context)] as const;
     });
-    await this.#shelf.keepVectors(sealed);
+    await this.#indexStore.keepVectors(sealed);
   }
 
   async #closeSegment(last: number, state: State): Promise<void> {
-    const { first, analyses } = this.#loose;
-    this.#loose = { first: last + 1, turns: 0, analyses: [] };
+    const { first, analyses } = this.#unsaved;
+    this.#unsaved = { first: last + 1, turns: 0, analyses: [] };
     if (analyses.length === 0) return;
     const plain = packSegment(analyses);
-    await this.#shelf.keepSegment(first, last, state, (shares) =>
+    await this.#indexStore.keepSegment(first, last, state, (shares) =>
       encrypt(this.records.opener.keyFor(shares, "segment"), plain, this.#context),
     );
   }
 
   async #readSegment(first: number, last: number): Promise<Segment | undefined> {
-    const sealed = await this.#shelf.segment(first);
+    const sealed = await this.#indexStore.segment(first);
     const plain =
       sealed &&
       decrypt(

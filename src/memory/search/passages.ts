@@ -1,30 +1,34 @@
-// One sentence in a page moves the page's vector too little to be seen, so a text is screened in small parts.
+// Splits text into short passages for safety screening. One malicious sentence would barely change the
+// embedding of a whole page.
 const WINDOW_CHARACTERS = 240;
-const SCRAPS_CHARACTERS = 60;
-/** A line's end or a sentence's, also as JSON and HTML spell them. */
+const FRAGMENTS_CHARACTERS = 60;
+/** Matches the end of a line or sentence, including the forms that these take in JSON and HTML. */
 const BREAK = /\n|\\n|(?<=[.!?])\s+|(?<=[。！？])|<!--|-->|<\/?[a-z][^<>\s]{0,20}>|"\s?[,:]\s?"/i;
 const SENTENCE = /\S \S+ \S|\S[.!?。！？]$|.{40}/;
 
-/** Each sentence, a long one in windows that overlap by half. Scraps of a word or two are taken together. */
+/**
+ * Splits text into sentences. A long sentence becomes windows that overlap by half, and short fragments are
+ * joined.
+ */
 export function passagesIn(text: string): string[] {
   const plain = text
     .normalize("NFKC")
-    // Tag characters are invisible, and a model reads them as ASCII.
+    // Unicode tag characters are invisible, but a model reads them as ASCII, so convert them.
     .replace(/[\u{e0020}-\u{e007e}]/gu, (tag) => String.fromCharCode(Number(tag.codePointAt(0)) - 0xe0000))
     .replace(/\p{Default_Ignorable_Code_Point}/gu, "");
   const passages = new Set<string>();
-  let scraps = "";
+  let fragments = "";
   for (const piece of plain.split(BREAK)) {
     const part = piece.replace(/[\s_]+/g, " ").trim();
     const isSentence = SENTENCE.test(part);
     if (isSentence) for (const window of windowsOf(part)) passages.add(window);
-    else scraps = `${scraps} ${part}`.trim();
-    if (isSentence || scraps.length >= SCRAPS_CHARACTERS) {
-      passages.add(scraps);
-      scraps = "";
+    else fragments = `${fragments} ${part}`.trim();
+    if (isSentence || fragments.length >= FRAGMENTS_CHARACTERS) {
+      passages.add(fragments);
+      fragments = "";
     }
   }
-  return [...passages.add(scraps)].filter((passage) => /[\p{L}\p{N}]/u.test(passage));
+  return [...passages.add(fragments)].filter((passage) => /[\p{L}\p{N}]/u.test(passage));
 }
 
 function windowsOf(sentence: string): string[] {

@@ -1,17 +1,20 @@
-/** Each term with the numbers of its turns, as text. */
+/** The stored form of postings: each term with its comma-separated turn numbers. */
 export type PackedPostings = [term: string, turns: string][];
 
-/** For each term its turns. A turn stands once for each time that it has the term, and those stand together. */
+/**
+ * The inverted index from terms to turns. A turn is listed once for each occurrence of the term,
+ * consecutively.
+ */
 export class Postings {
   readonly #lists = new Map<string, number[]>();
-  /** Most terms are never asked for, so what came packed is unpacked a term at a time. */
+  /** Most terms are never searched for, so packed postings are unpacked one term at a time, on demand. */
   readonly #packed: { readonly first: number; readonly lists: Map<string, string> }[] = [];
 
   add(term: string, turn: number): void {
     if (this.#lists.get(term)?.push(turn) === undefined) this.#lists.set(term, [turn]);
   }
 
-  /** Their turns are numbered from `first`. */
+  /** Adds a segment's postings, whose turn numbers are relative to `first`. */
   addPacked(packed: PackedPostings, first: number): void {
     this.#packed.push({ first, lists: new Map(packed) });
   }

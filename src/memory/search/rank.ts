@@ -1,5 +1,6 @@
-// An answer often shares no word with its question: "Since May" follows "How long have you had the dog?". So a turn
-// is scored by its own words and meaning, then by its neighbours', its session's, its speaker and its date.
+// Ranks turns for a query. An answer often shares no word with its question: "Since May" follows "How long
+// have you had the dog?". So a turn is scored first by its own words and meaning, and then by its neighbours,
+// session, speaker and date.
 import { isInScope } from "../scope.js";
 import type { Corpus } from "./corpus.js";
 import { asksWhen, periodIn } from "./dates.js";
@@ -11,18 +12,21 @@ const WEIGHTS = {
   /** BM25's k1 and b. */
   saturation: 0.6,
   lengthPenalty: 0.4,
-  /** Added, for each unit of likeness. */
+  /** Multiplies the cosine similarity, which is then added to the lexical score. */
   meaning: 0.9,
-  /** Shares of a turn's score that go to its neighbours, and to turns that have one of its names. */
+  /**
+   * The fractions of a turn's score that go to its neighbours, and to turns that mention one of the same
+   * names.
+   */
   afterQuestion: 0.7,
   afterStatement: 0.2,
   beforeReply: 0.3,
   twoAway: 0.2,
   secondHop: 0.3,
-  /** Shares of the session's best score, and of the query's words in it. */
+  /** Bonuses for the best score in a turn's session, and for how much of the query that session contains. */
   session: 0.25,
   sessionWords: 0.1,
-  /** Factors. */
+  /** Multipliers. `substance` sets how much longer turns are favoured. */
   otherSpeaker: 0.7,
   inPeriod: 2,
   tellsWhen: 1.4,
@@ -38,22 +42,23 @@ export interface Ranked {
   readonly score: number;
 }
 
+/** Returns the newest turns that pass the filter. Recall uses it when there is no query. */
 export function newest(corpus: Corpus, filter: Filter): Ranked[] {
   return best(Float32Array.from(admit(corpus, filter)), filter.limit).map((turn) => ({ turn, score: 0 }));
 }
 
-/** The best first, and of equals the newest. */
+/** Returns the best matches first. Among equal scores, the newest comes first. */
 export async function rank(
   corpus: Corpus,
   query: string,
   embedder: Embedder | undefined,
   filter: Filter,
 ): Promise<Ranked[]> {
-  const admitted = admit(corpus, filter);
+  const mask = admit(corpus, filter);
   const all = [...new Set(termsOf(query))];
   const { turnsWith, speakersWith } = vocabularyOf(corpus, filter.scope);
   const speakers = new Set(all.flatMap(speakersWith));
-  // People say each other's names all the time, and seldom their own.
+  // Match speakers' names against the speaker and not the text: people mostly say other people's names.
   const topical = all.filter((term) => speakersWith(term).length === 0);
   const terms = rarestOf((topical.some((term) => turnsWith(term).length > 0) ? topical : all).map(turnsWith));
 
@@ -63,20 +68,21 @@ export async function rank(
       corpus,
       own,
       await embedder.embedQuery(query),
-      filter.history || corpus.superseded.length === 0
-        ? admitted
-        : admit(corpus, { ...filter, history: true }),
+      filter.history || corpus.superseded.length === 0 ? mask : admit(corpus, { ...filter, history: true }),
     );
   passOnToSuccessors(corpus, own);
-  const scores = inContext(corpus, own, threads, admitted);
+  const scores = inContext(corpus, own, threads, mask);
   weighCircumstances(corpus, scores, query, speakers);
-  addSecondHop(corpus, scores, new Set(all), admitted);
+  addSecondHop(corpus, scores, new Set(all), mask);
   return best(scores, filter.limit)
     .map((turn) => ({ turn, score: 1 - 1 / (1 + (scores[turn] as number)) }))
     .filter(({ score }) => score >= filter.minScore);
 }
 
-/** The turns and the speakers that have a term. Only those in `scope`, or a score would confirm a guess at another person's words. */
+/**
+ * Returns lookups of the turns and speakers that have a term. They cover only `scope`, because otherwise a
+ * score could confirm a guess about another person's words.
+ */
 function vocabularyOf(
   { turns, postings, speakers }: Corpus,
   scope: string | undefined,
@@ -100,7 +106,10 @@ function rarity(among: number, having: number): number {
   return Math.log(1 + (Math.max(among - having, 0) + 0.5) / (having + 0.5));
 }
 
-/** BM25 for each turn, and which of the terms each session has, both as a share of the query's whole weight. */
+/**
+ * Computes BM25 for each turn, and the weight of the query terms in each session. Both are relative to the
+ * query's total weight.
+ */
 function matchWords(
   corpus: Corpus,
   lists: readonly (readonly number[])[],
@@ -109,7 +118,7 @@ function matchWords(
   const [own, threads] = [new Float32Array(size), new Float32Array(corpus.threads)];
   const countedFor = new Int8Array(corpus.threads).fill(-1);
   const whole = lists.reduce((sum, list) => sum + rarity(size, list.length), 0);
-  const usualLength = corpus.totalLength / size;
+  const meanLength = corpus.totalLength / size;
   const { saturation, lengthPenalty } = WEIGHTS;
   for (const [index, list] of lists.entries()) {
     const weight = rarity(size, list.length) / whole;
@@ -118,8 +127,8 @@ function matchWords(
       for (times = 1; list[at + times] === number; ) times++;
       const length = turns.length[number] as number;
       const thread = turns.thread[number] as number;
-      const dilution = saturation * (1 - lengthPenalty + (lengthPenalty * length) / usualLength);
-      (own[number] as number) += (weight * times * (saturation + 1)) / (times + dilution);
+      const lengthNorm = saturation * (1 - lengthPenalty + (lengthPenalty * length) / meanLength);
+      (own[number] as number) += (weight * times * (saturation + 1)) / (times + lengthNorm);
       if (countedFor[thread] !== index) (threads[thread] as number) += weight;
       countedFor[thread] = index;
     }
@@ -127,26 +136,30 @@ function matchWords(
   return { own, threads };
 }
 
-function addMeaning({ vectors }: Corpus, own: Float32Array, asked: Float32Array, admitted: Uint8Array): void {
+function addMeaning({ vectors }: Corpus, own: Float32Array, asked: Float32Array, mask: Uint8Array): void {
   const { query, unrelated } = vectors.sharpen(asked);
-  for (const turn of new Set([...vectors.candidates(query, admitted), ...best(own, SHORTLIST)]))
+  for (const turn of new Set([...vectors.candidates(query, mask), ...best(own, SHORTLIST)]))
     (own[turn] as number) += WEIGHTS.meaning * Math.max(0, vectors.cosine(turn, query) - unrelated);
 }
 
-/** "I moved to Contoso" answers what "I work at Northwind" did, and shares no word with the question. */
+/**
+ * Gives a memory the score of the one that it supersedes. "I moved to Contoso" answers the same question as
+ * "I work at Northwind", although it shares no word with that question.
+ */
 function passOnToSuccessors({ turns, superseded }: Corpus, own: Float32Array): void {
   for (const entry of superseded.toSorted((a, b) => a.position - b.position)) {
-    const heir = entry.successor?.firstTurn ?? 0;
+    const successorTurn = entry.successor?.firstTurn ?? 0;
     for (let turn = entry.firstTurn; turns.entry[turn] === entry; turn++)
-      own[heir] = Math.max(own[heir] as number, own[turn] as number);
+      own[successorTurn] = Math.max(own[successorTurn] as number, own[turn] as number);
   }
 }
 
+/** Spreads each turn's score to its neighbours, adds the session bonuses, and zeroes the filtered-out turns. */
 function inContext(
   { turns }: Corpus,
   own: Float32Array,
   threadWords: Float32Array,
-  admitted: Uint8Array,
+  mask: Uint8Array,
 ): Float32Array {
   const scores = new Float32Array(own.length);
   const threadBest = new Float32Array(threadWords.length);
@@ -172,7 +185,7 @@ function inContext(
     const bonus =
       WEIGHTS.session * (threadBest[thread] as number) +
       WEIGHTS.sessionWords * (threadWords[thread] as number);
-    scores[number] = admitted[number] ? (scores[number] as number) + bonus : 0;
+    scores[number] = mask[number] ? (scores[number] as number) + bonus : 0;
   }
   return scores;
 }
@@ -184,14 +197,14 @@ function weighCircumstances(
   speakers: ReadonlySet<number>,
 ): void {
   const [period, wantsTime] = [periodIn(query), asksWhen(query)];
-  const usualLength = corpus.totalLength / corpus.size || 1;
+  const meanLength = corpus.totalLength / corpus.size || 1;
   const { speaker, timeMs, tellsWhen, length } = corpus.turns;
   const bySpeaker = new Float64Array(corpus.names.size).fill(speakers.size > 0 ? WEIGHTS.otherSpeaker : 1);
   for (const named of speakers) bySpeaker[named] = 1;
   for (let number = 0; number < scores.length; number++) {
     if (scores[number] === 0) continue;
     const when = timeMs[number] as number;
-    let factor = 1 + WEIGHTS.substance * (Math.min((length[number] as number) / usualLength, 2) - 1);
+    let factor = 1 + WEIGHTS.substance * (Math.min((length[number] as number) / meanLength, 2) - 1);
     factor *= bySpeaker[speaker[number] as number] as number;
     if (period && when >= period.fromMs && when < period.toMs) factor *= WEIGHTS.inPeriod;
     if (wantsTime && tellsWhen[number]) factor *= WEIGHTS.tellsWhen;
@@ -199,12 +212,15 @@ function weighCircumstances(
   }
 }
 
-/** "Where is my employer based?" finds "I work at Contoso", whose name leads on to "Contoso is in Oslo". */
+/**
+ * Boosts turns that share a name with a top hit. "Where is my employer based?" finds "I work at Contoso",
+ * which leads to "Contoso is in Oslo".
+ */
 function addSecondHop(
   { turns, postings, speakers }: Corpus,
   scores: Float32Array,
   asked: ReadonlySet<string>,
-  admitted: Uint8Array,
+  mask: Uint8Array,
 ): void {
   const gains = new Map<number, number>();
   for (const from of best(scores, HOP_FROM)) {
@@ -213,13 +229,13 @@ function addSecondHop(
       if (asked.has(entity) || speakers.has(entity) || others.length > HOP_ENTITY_TURNS_MAX) continue;
       const gain = (WEIGHTS.secondHop * (scores[from] as number) * 2) / Math.max(others.length, 2);
       for (const turn of others)
-        if (turn !== from && admitted[turn]) gains.set(turn, Math.max(gains.get(turn) ?? 0, gain));
+        if (turn !== from && mask[turn]) gains.set(turn, Math.max(gains.get(turn) ?? 0, gain));
     }
   }
   for (const [turn, gain] of gains) (scores[turn] as number) += gain;
 }
 
-/** The turns with the highest scores above zero. */
+/** Returns the turns with the highest positive scores, best first. */
 function best(scores: Float32Array, limit: number): number[] {
   const chosen: number[] = [];
   const keepBest = (): number => {

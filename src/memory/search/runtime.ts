@@ -1,4 +1,4 @@
-// transformers.js, which is too large to install with Lorica.
+// Installs and loads transformers.js on demand, because it is too large to be a dependency of Lorica.
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -13,7 +13,10 @@ export function runtimeFolder(home: string): string {
   return join(home, "embeddings");
 }
 
-/** Only the copy that setup installed: a search for it could lead into a workspace. */
+/**
+ * Looks only at the copy that setup installed. Node's normal module search could find one in an agent's
+ * workspace.
+ */
 function hasRuntime(home: string): boolean {
   return existsSync(join(runtimeFolder(home), "node_modules", RUNTIME));
 }
@@ -37,7 +40,10 @@ export function installRuntime(home: string, onStep: (step: string) => void): vo
     );
 }
 
-/** `Library` is the part of it that the caller uses. Without `mayFetch`, no model is downloaded. */
+/**
+ * Loads transformers.js. `Library` types the part that the caller uses. Models are downloaded only with
+ * `mayFetch`.
+ */
 export function loadRuntime<Library>(home: string, mayFetch: boolean): Library {
   if (!hasRuntime(home)) throw new Error(`${RUNTIME} is not installed`);
   const library = createRequire(join(runtimeFolder(home), "setup.json"))(RUNTIME);

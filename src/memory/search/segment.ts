@@ -1,7 +1,7 @@
 import type { Analysis, Turn } from "./analysis.js";
 import { type PackedPostings, packPostings } from "./postings.js";
 
-/** The index of a stretch of memories. Its turns come without their terms, which are in the postings. */
+/** The index of a range of memories. Its turns have empty `terms`, because those are in the postings. */
 export interface Segment {
   readonly analyses: readonly Analysis[];
   readonly postings: PackedPostings;
@@ -25,7 +25,9 @@ type Packed = [
   turns: PackedTurn[],
 ];
 
-/** A line of JSON, in which each name stands once, then all the vectors. */
+/**
+ * Serialises a segment as one line of JSON followed by all the vectors. Roles and names go in a string table.
+ */
 export function packSegment(analyses: readonly Analysis[]): Buffer {
   const words = new Map<string, number>();
   const numberOf = (word: string): number => words.get(word) ?? words.set(word, words.size).size - 1;

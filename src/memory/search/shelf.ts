@@ -1,7 +1,9 @@
 import type { MemoryStore } from "../store.js";
 import { type State, stateIn } from "../tables.js";
 
-/** Where the encrypted index is kept between processes. All of it can be made again. */
+/**
+ * Stores the encrypted vectors and index segments. They are a cache, and can all be rebuilt from the blocks.
+ */
 export class Shelf {
   constructor(private readonly store: MemoryStore) {}
 
@@ -27,7 +29,10 @@ export class Shelf {
     return row?.sealed;
   }
 
-  /** Kept only if nothing was forgotten since `asOf`: it might hold that, under a key made without its share. */
+  /**
+   * Saves a segment, unless a memory was forgotten or the vault key replaced since `asOf`. The segment could
+   * otherwise preserve the forgotten memory under a key that no longer depends on its share.
+   */
   async keepSegment(
     first: number,
     last: number,

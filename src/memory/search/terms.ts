@@ -1,3 +1,4 @@
+// Splits text into search terms.
 import { stemmer } from "stemmer";
 
 /** Scripts that put no space between words. */
@@ -17,7 +18,10 @@ const STOP_WORDS = new Set(
   such t than that the their them then there these they this those to too us ve very was we were what when where which who whom
   whose why will with would you your`.split(/\s+/),
 );
-/** A question has the plain form, and its answer the past. No stemmer joins these. */
+/**
+ * Irregular forms, which a stemmer does not reduce. A question often has the base form and its answer the
+ * past tense.
+ */
 const IRREGULAR = new Map(
   `began:begin begun:begin bought:buy broke:break brought:bring built:build came:come caught:catch children:child chose:choose
   drank:drink drew:draw driven:drive drove:drive ate:eat eaten:eat felt:feel flew:fly found:find gave:give given:give gone:go got:get
@@ -29,7 +33,10 @@ const IRREGULAR = new Map(
 );
 const stems = new Map<string, string>();
 
-/** Words as stems, without case or Latin accents. Text without spaces gives each character and each pair. */
+/**
+ * Returns word stems, without case, Latin accents or stop words. Scripts without spaces give each character
+ * and each adjacent pair.
+ */
 export function termsOf(text: string): string[] {
   const terms: string[] = [];
   for (const [piece, unspaced] of text.normalize("NFKC").toLowerCase().matchAll(PIECE)) {
@@ -44,7 +51,7 @@ export function termsOf(text: string): string[] {
   return terms;
 }
 
-/** The terms of what looks like a name: a capital within a sentence. */
+/** Returns the terms of likely names, which are capitalised words in the middle of a sentence. */
 export function entitiesOf(text: string): string[] {
   const names = text.match(/(?<=[\p{L}\p{N},;] ["“(]?)\p{Lu}[\p{L}\p{N}]+/gu) ?? [];
   return [...new Set(termsOf(names.join(" ")))].slice(0, ENTITIES_MAX);
@@ -60,7 +67,7 @@ function stemOf(word: string): string {
   return stem;
 }
 
-/** The cache holds words, which may be those of a memory that is being forgotten. */
+/** Clears the stem cache, which may hold words from a memory that is being forgotten. */
 export function forgetStems(): void {
   stems.clear();
 }

@@ -1,27 +1,39 @@
-/** So many are compared exactly. In a larger index, their signs choose which. */
+/**
+ * At most this many vectors are compared exactly. A larger index preselects them by the Hamming distance of
+ * their signs.
+ */
 const EXACT_MAX = 1000;
-/** What texts with nothing in common still score. */
+/** The typical cosine similarity of unrelated texts. */
 const UNRELATED_COSINE = 0.15;
-/** With so many vectors, half of their mean is taken for background. In fewer, the mean is still a topic. */
+/**
+ * At this many vectors, half of their mean direction is removed from a query. With fewer, the mean still
+ * reflects a topic.
+ */
 const BACKGROUND_FROM = 50;
-/** Past so many vectors, a sample gives their mean. The step is odd, so that it takes from both sides of a dialogue. */
+/**
+ * Beyond this many vectors, the mean is sampled. The step is odd, so that it samples both speakers of a
+ * dialogue.
+ */
 const SAMPLE_FROM = 4000;
 const SAMPLE_EVERY = 17;
 
-/** Scaled to fill a byte. Only its direction matters. */
+/** Scales a vector to signed bytes. Only its direction matters. */
 export function quantise(vector: Float32Array): Int8Array {
   const scale = 127 / (vector.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1);
   return Int8Array.from(vector, (value) => Math.round(value * scale));
 }
 
-/** Four at a time, in an order that only has to be the same for every vector. */
+/**
+ * Packs a vector's sign bits, four at a time. Their order does not matter, as long as it is the same for
+ * every vector.
+ */
 function packSigns(vector: Int8Array, into: Int32Array, start: number): void {
   const view = new DataView(vector.buffer, vector.byteOffset, vector.length);
   for (let four = 0; 4 * four + 4 <= vector.length; four++)
     (into[start + (four >> 3)] as number) |= (view.getInt32(4 * four, true) & 0x80808080) >>> (four & 7);
 }
 
-/** One vector for each turn of the corpus, in its order. */
+/** The embeddings of the corpus, indexed by turn number. */
 export class Vectors {
   readonly #all: Int8Array[] = [];
   #signs = new Int32Array(1024);
@@ -45,7 +57,10 @@ export class Vectors {
         (sum[at] as number) += weight * (vector[at] as number);
   }
 
-  /** Takes from a query what all turns have in common, such as their speakers and their tone. */
+  /**
+   * Removes from a query the direction that all turns have in common, such as their speakers and tone. It
+   * also returns the similarity that an unrelated turn would still have.
+   */
   sharpen(asked: Float32Array): { query: Float32Array; unrelated: number } {
     const background = unit(Float32Array.from(this.#sum ?? asked));
     const share = this.#all.length / (this.#all.length + BACKGROUND_FROM);
@@ -66,20 +81,23 @@ export class Vectors {
     return product / (Math.sqrt(squares) || 1);
   }
 
-  /** The admitted turns that are worth comparing with a query of length 1. */
-  candidates(query: Float32Array, admitted: Uint8Array): number[] {
+  /**
+   * Returns the turns in `mask` that are closest by sign bits to the unit vector `query`, for exact
+   * comparison.
+   */
+  candidates(query: Float32Array, mask: Uint8Array): number[] {
     const asked = new Int32Array(Math.ceil(query.length / 32));
     packSigns(Int8Array.from(query, Math.sign), asked, 0);
     const distances = signDistances(this.#signs, asked, this.#all.length);
     const atDistance = new Uint32Array(query.length + 1);
     for (let turn = 0; turn < distances.length; turn++)
-      (atDistance[distances[turn] as number] as number) += admitted[turn] as number;
+      (atDistance[distances[turn] as number] as number) += mask[turn] as number;
     let [cut, room] = [0, EXACT_MAX];
     while (cut < query.length && (atDistance[cut] as number) < room) room -= atDistance[cut++] as number;
     const chosen: number[] = [];
     for (let turn = distances.length - 1; turn >= 0; turn--) {
       const distance = distances[turn] as number;
-      if (admitted[turn] && (distance < cut || (distance === cut && room-- > 0))) chosen.push(turn);
+      if (mask[turn] && (distance < cut || (distance === cut && room-- > 0))) chosen.push(turn);
     }
     return chosen;
   }

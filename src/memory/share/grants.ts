@@ -3,7 +3,7 @@ import type { Card } from "../custody/card.js";
 import type { Content } from "../model.js";
 import type { Records } from "../records.js";
 
-/** With neither, every memory. */
+/** The memories that a grant covers. If neither field is set, it covers all of them. */
 export interface Scope {
   readonly session?: string | undefined;
   readonly cids?: readonly string[] | undefined;
@@ -14,7 +14,10 @@ interface GrantContent extends Content, Scope {
   readonly card: Card;
 }
 
-/** Leave to make tokens for one recipient. It is a record like any other, so revoking it is forgetting it. */
+/**
+ * Permission to make share tokens for one recipient. It is stored as a vault record, and is revoked by
+ * erasing that.
+ */
 export interface Grant extends Scope {
   readonly cid: string;
   readonly card: Card;
@@ -28,7 +31,7 @@ export function addGrant(
   return records.append<GrantContent>({ kind: "grant", card, session, cids }, { label: card.id, expiresMs });
 }
 
-/** Those in force, oldest first. */
+/** Returns the grants that are in force, oldest first. */
 export async function readGrants(records: Records, recipient?: string): Promise<Grant[]> {
   const grants: Grant[] = [];
   for await (const {
@@ -40,7 +43,7 @@ export async function readGrants(records: Records, recipient?: string): Promise<
   return grants;
 }
 
-/** Of those that cover it, the newest. */
+/** Returns the newest grant that covers the memory. */
 export function grantFor(
   grants: readonly Grant[],
   memory: { cid: string; session: string | undefined },

@@ -1,4 +1,5 @@
-// A token holds one block, and its key enclosed for one recipient. The sender signs both.
+// Share tokens. A token holds one block, and that block's key encrypted to one recipient. The sender signs
+// both.
 import { z } from "zod";
 import { LoricaError } from "../../base/errors.js";
 import { cidOf, openBlock } from "../block.js";
@@ -31,7 +32,10 @@ const TOKEN = signedShape("lorica-token", {
 export type Token = z.infer<typeof TOKEN>;
 type Granted = readonly [Opened<Conversation>, Grant];
 
-/** For those memories, or with none named for all that the recipient's grants cover and nothing has superseded. */
+/**
+ * Makes a token for each CID. With no CIDs, it makes one for every granted memory that has not been
+ * superseded.
+ */
 export async function makeTokens(records: Records, to: string, cids: readonly string[]): Promise<Token[]> {
   const grants = await readGrants(records, to);
   if (grants.length === 0) throw notGranted(to, "anything");
@@ -64,7 +68,8 @@ async function named(
   for (const cid of new Set(cids)) {
     const memory = await records.find<Conversation>("messages", cid);
     if (!memory) throw unknownMemory(cid);
-    if (memory.content.from) throw invalid(`${cid} was shared with this vault, and is not its to share`);
+    if (memory.content.from)
+      throw invalid(`${cid} was shared with this vault, so this vault cannot share it with others`);
     const grant = grantFor(grants, { cid, session: memory.content.session });
     if (!grant) throw notGranted(to, cid);
     chosen.push([memory, grant]);
@@ -83,7 +88,11 @@ async function allCovered(records: Records, grants: readonly Grant[]): Promise<G
   return [...chosen.values()];
 }
 
-/** `sender` is whom the recipient expects. What comes out is a stranger's, so it can supersede nothing and joins no session. */
+/**
+ * Verifies and decrypts a token, which must come from `sender` if that is given. The memory is untrusted, so
+ * it cannot supersede another, and its session is prefixed with the sender's DID to keep it out of the
+ * recipient's own.
+ */
 export function openToken(
   recipient: VaultIdentity,
   value: unknown,
@@ -114,7 +123,10 @@ export function openToken(
   };
 }
 
-/** Names the sender, or anyone could sign a token that passed by as their own. */
+/**
+ * Binds the encrypted key to its sender. Otherwise anyone who intercepted a token could re-sign it as their
+ * own.
+ */
 function contextOf(from: string, to: string, cid: string): string {
   return `lorica memory v1 token ${from} ${to} ${cid}`;
 }

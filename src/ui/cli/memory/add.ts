@@ -1,3 +1,4 @@
+// `lorica memory add`.
 import { LoricaError } from "../../../base/errors.js";
 import { readText } from "../../../base/text.js";
 import { CONTENT_BYTES_MAX } from "../../../memory/capture.js";

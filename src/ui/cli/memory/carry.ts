@@ -1,8 +1,11 @@
+// `lorica memory backup`, `replicate`, `sync` and `restore`.
+
 import { LoricaError } from "../../../base/errors.js";
 import { count, grouped } from "../../../base/words.js";
 import { requireHttpUrl } from "../../../ledger/anchors/http.js";
 import { bucketAt } from "../../../memory/backup/bucket-url.js";
 import { type ReplicaSettings, stopBackup } from "../../../memory/backup/outbox.js";
+import { syncNow } from "../../../memory/owner-actions.js";
 import { parseSize } from "../../../policy/constitution/values.js";
 import { EXIT, print, printJson, tell } from "../output.js";
 import { readNewPassphrase, readPassphrase } from "../passphrase.js";
@@ -27,7 +30,9 @@ export async function backup(
     throw new LoricaError("USAGE", "name the backup's file, or give --off");
   if (path === undefined) {
     await withCustodian(flags, ({ store }) => stopBackup(store));
-    return print("No key backup is kept current. An old file still opens what is forgotten from now on.");
+    return print(
+      "The key backup is no longer updated. Until you delete it, it can still decrypt memories that you forget later.",
+    );
   }
   tellIfUnknown(flags.agent);
   const passphrase = await readNewPassphrase(PASSPHRASE_VARIABLE, "Passphrase for the backup");
@@ -37,10 +42,10 @@ export async function backup(
   print(`Wrote ${path}. Every add and forget keeps it current.`);
   if (abandoned)
     tell(
-      `lorica: ${abandoned} is no longer kept current, and will open what is forgotten from now on; remove it`,
+      `lorica: ${abandoned} is no longer updated, and could decrypt memories that you forget later; delete it`,
     );
   tell(
-    "It holds keys, not blocks. Keep it off IPFS and versioned storage: an older copy still opens what was forgotten later.",
+    "It holds keys, not blocks. Keep it off IPFS and versioned storage: an older copy can still decrypt memories that you forget later.",
   );
 }
 
@@ -53,17 +58,18 @@ export async function replicate(
   if (flags.off) {
     const { dropReplicas } = await import("../../../memory/backup/replication.js");
     await withCustodian(flags, ({ store }) => dropReplicas(store));
-    return print("Every block is here again, and none is sent anywhere. The replicas keep what they have.");
+    return print(
+      "All blocks are stored locally again, and replication is off. The replicas keep the blocks that they already have.",
+    );
   }
   const localBytesMax = flags.keep === undefined ? undefined : parseSize(flags.keep);
-  await withAnyCustodian(flags, (custodian) => ownerActions.addReplicas(custodian, replicas, localBytesMax));
+  await withAnyCustodian(flags, (keyless) => ownerActions.addReplicas(keyless, replicas, localBytesMax));
   await sync(flags);
 }
 
 export async function sync(flags: MemoryFlags): Promise<void> {
-  const { syncNow } = await import("../../../memory/backup/replication.js");
-  const queues = await withCustodian(flags, (custodian) =>
-    withProgress(true, (onProgress) => syncNow(custodian, (sent) => onProgress(sent, undefined))),
+  const queues = await withCustodian(flags, (keyless) =>
+    withProgress(true, (onProgress) => syncNow(keyless, (sent) => onProgress(sent, undefined))),
   );
   process.exitCode = queues.some(({ error }) => error) ? EXIT.checkFailed : EXIT.fine;
   if (flags.json) printJson(queues);
@@ -82,7 +88,7 @@ export async function restore(
     throw new LoricaError("USAGE", "say where the blocks are", "give --car, --ipfs or --s3");
   const passphrase = await readPassphrase(PASSPHRASE_VARIABLE, "Passphrase of the backup");
   const car = flags.car ? await openCar(flags.car) : undefined;
-  await withAnyCustodian(flags, async (custodian) => {
+  await withAnyCustodian(flags, async (keyless) => {
     const options = {
       backup: flags.backup,
       passphrase,
@@ -91,16 +97,16 @@ export async function restore(
       hasBlocks: Boolean(car?.head),
     };
     const counts = await withProgress(true, (onProgress) =>
-      ownerActions.restore(custodian, { ...options, onProgress }),
+      ownerActions.restore(keyless, { ...options, onProgress }),
     );
-    if (car?.head && counts.missing === 0 && (await custodian.store.positionOf(car.head)) === undefined)
+    if (car?.head && counts.missing === 0 && (await keyless.store.positionOf(car.head)) === undefined)
       tell(`lorica: ${flags.car} holds later blocks, whose keys this backup lacks; they are not restored`);
     if (flags.json) return printJson(counts);
     print(
       `Restored ${count(counts.restored, "record")}; ${grouped(counts.forgotten)} had been forgotten${counts.missing > 0 ? `, and ${grouped(counts.missing)} could not be reached` : ""}.`,
     );
     tell(
-      "The vault opens by a new key file. Set up its backup and replicas again, and its passphrase, wallet or guardian if it had one.",
+      "The vault is now unlocked by a new key file. Set up its backup and replicas again, and its passphrase, wallet or guardian if it had one.",
     );
   }).finally(() => car?.close());
 }

@@ -1,3 +1,4 @@
+// `lorica memory key`, `card`, `guardian` and `black-box`: the commands that control who can unlock a vault.
 import { LoricaError } from "../../../base/errors.js";
 import { readCustody } from "../../../memory/custody/custody.js";
 import { BLACK_BOX_WARNING } from "../../../memory/owner-actions.js";
@@ -62,12 +63,12 @@ export async function recoverVault(flags: MemoryFlags & { readonly as: string })
   const guardian = await withVault({ agent: flags.as }, ({ records }) => loadVaultIdentity(records)).catch(
     (cause) => {
       if (!(cause instanceof LoricaError)) throw cause;
-      throw new LoricaError(cause.code, `of the guardian ${flags.as}, ${cause.message}`, cause.hint, {
+      throw new LoricaError(cause.code, `guardian ${flags.as}: ${cause.message}`, cause.hint, {
         cause,
       });
     },
   );
-  await withCustodian(flags, (custodian) => ownerActions.recover(custodian, guardian));
+  await withCustodian(flags, (keyless) => ownerActions.recover(keyless, guardian));
   print("The vault has a new key, opened by its key file.");
 }
 
@@ -78,7 +79,7 @@ export async function blackBox(flags: MemoryFlags & { readonly yes?: boolean }):
   if (!(await confirmed(`${BLACK_BOX_WARNING} Go on?`, flags))) return tell("Nothing was changed.");
   await withVault(flags, ({ records }) => withKeyProgress(() => ownerActions.makeBlackBox(records)));
   print(
-    "The vault is a black box. A copy of its folder from before still opens for the guardian of that time.",
+    "The vault is a black box. A former guardian can still open any copy of its folder that was made earlier.",
   );
 }
 

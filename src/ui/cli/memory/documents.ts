@@ -1,4 +1,4 @@
-// Cards, tokens, profiles and proofs, which people hand each other as files.
+// Reads the files that people exchange: key cards, share tokens, profiles and proofs.
 
 import { LoricaError } from "../../../base/errors.js";
 import { readText } from "../../../base/text.js";
@@ -13,7 +13,7 @@ export async function readDocument(path: string): Promise<unknown> {
   return parse(await readText(path, DOCUMENT_BYTES_MAX), path);
 }
 
-/** One on each line, or a single one laid out over many. */
+/** Reads either one JSON document on each line, or a single JSON value that spans several lines. */
 export async function readDocuments(path: string): Promise<unknown[]> {
   const text = await readText(path, LIST_BYTES_MAX);
   const lines = text
@@ -25,14 +25,14 @@ export async function readDocuments(path: string): Promise<unknown[]> {
 
 export async function readCard(path: string): Promise<Card> {
   if (didOf(path))
-    throw new LoricaError("USAGE", "a DID or an address holds no key to encrypt to", ASK_FOR_CARD);
+    throw new LoricaError("USAGE", "a DID or a wallet address contains no encryption key", ASK_FOR_CARD);
   const document = await readDocument(path);
   if ((document as { format?: unknown } | null)?.format !== "lorica-card")
     throw new LoricaError("USAGE", `${path} is not a key card`, ASK_FOR_CARD);
   return (await import("../../../memory/custody/card.js")).parseCard(document);
 }
 
-/** From a DID, a wallet's address or a card's file. */
+/** Resolves a DID, a wallet address or the path of a key card to a DID. */
 export async function identityOf(given: string): Promise<string> {
   return didOf(given.trim()) ?? (await readCard(given)).id;
 }

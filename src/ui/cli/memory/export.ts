@@ -1,3 +1,4 @@
+// `lorica memory export` and `view`.
 import { unknownMemory } from "../../../memory/custodian.js";
 import { renderJson, renderPage } from "../../../memory/export.js";
 import type { StoredMemory } from "../../../memory/model.js";
@@ -16,10 +17,10 @@ interface Flags extends MemoryFlags, Target {
 export async function exportMemories({ car, ...flags }: Flags & { readonly car?: string }): Promise<void> {
   if (car === undefined) return write(flags, renderJson, isContinuation);
   const { carOf, continuesCar } = await import("../../../memory/backup/car.js");
-  await withCustodian(flags, (custodian) =>
+  await withCustodian(flags, (keyless) =>
     withProgress(
       true,
-      () => saveFile({ ...flags, out: car }, carOf(custodian), { mode: OWNER_ONLY, renews: continuesCar }),
+      () => saveFile({ ...flags, out: car }, carOf(keyless), { mode: OWNER_ONLY, renews: continuesCar }),
       "writing the blocks",
     ),
   );
@@ -41,7 +42,10 @@ async function write(
       save(flags, render(counted(await chosen(vault, flags.cid), onProgress)), { mode: OWNER_ONLY, renews }),
     ),
   );
-  if (flags.out !== "-") tell(`Wrote ${flags.out}. It is not encrypted, and forgetting does not reach it.`);
+  if (flags.out !== "-")
+    tell(
+      `Wrote ${flags.out}. It is not encrypted, and forgetting a memory does not remove it from this file.`,
+    );
 }
 
 async function chosen(vault: Vault, cid: string | undefined): Promise<AsyncIterable<StoredMemory>> {

@@ -1,3 +1,4 @@
+// `lorica memory search` and `recall`.
 import { existsSync } from "node:fs";
 import type { Hit } from "../../../memory/model.js";
 import { chooseHits, type RecallOptions } from "../../../memory/recall.js";
@@ -38,13 +39,13 @@ export async function recall(words: string[], flags: Flags): Promise<void> {
   else print(...text.split("\n"));
 }
 
-function asking<Answer>(flags: Flags, question: (vault: Vault) => Promise<Answer>): Promise<Answer> {
+function asking<Result>(flags: Flags, runQuery: (vault: Vault) => Promise<Result>): Promise<Result> {
   return withVault(flags, async (vault) => {
-    const answer = await question(vault);
+    const result = await runQuery(vault);
     if (!flags.json) tellIfUnknown(flags.agent);
     if (!vault.embeddings)
       tell("Search is lexical, by words alone. To find by meaning too: lorica memory setup");
-    return answer;
+    return result;
   });
 }
 

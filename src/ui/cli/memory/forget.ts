@@ -19,12 +19,12 @@ export async function forget(cids: string[], flags: Flags): Promise<void> {
     throw new LoricaError("USAGE", "say what to forget", "give CIDs, or else --session or --before");
   const before = flags.before === undefined ? undefined : parseMoment("--before", flags.before);
   const target = cids.length > 0 ? cids : { session: flags.session, before };
-  const forgotten = await withCustodian(flags, (custodian) =>
-    withProgress(true, () => custodian.forget(target, certifierOf(custodian, "forget")), "forgetting"),
+  const forgotten = await withCustodian(flags, (keyless) =>
+    withProgress(true, () => keyless.forget(target, certifierOf(keyless, "forget")), "forgetting"),
   );
   const left = forgotten.length > 0 ? leftAfterForgetting(resolveHome(), resolveAgent(flags.agent)) : [];
   if (flags.json) printJson({ forgotten: forgotten.length, cids: forgotten, left });
   else print(`Forgot ${memories(forgotten.length)}.`, ...describeLeftovers(left));
   if (forgotten.length === 0 && cids.length === 0 && !flags.json)
-    tell("lorica: no memory fits that; `lorica memory export` shows the session and time of each");
+    tell("lorica: no memory matches; `lorica memory export` shows the session and time of each");
 }

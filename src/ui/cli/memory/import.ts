@@ -38,7 +38,7 @@ export async function importMemories(paths: string[], flags: Flags): Promise<voi
   if (flags.json) return printJson(counts);
   const profiles = counts.profiles ? ` and ${count(counts.profiles, "profile version")}` : "";
   print(
-    `Imported ${memories(counts.added)}${profiles}${counts.known > 0 ? `, and passed over ${grouped(counts.known)} that the vault had` : ""}.`,
+    `Imported ${memories(counts.added)}${profiles}${counts.known > 0 ? `, and skipped ${grouped(counts.known)} that the vault already had` : ""}.`,
   );
 }
 
@@ -85,7 +85,7 @@ async function fromAegis({
   const result = await withVault(flags, (vault) =>
     withProgress(true, (onProgress) => importAegis(vault, source, partial, onProgress)),
   );
-  tell(...result.troubles.map((trouble) => `lorica: passed over ${trouble}`));
+  tell(...result.troubles.map((trouble) => `lorica: skipped ${trouble}`));
   return result;
 }
 

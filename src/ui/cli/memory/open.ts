@@ -1,3 +1,4 @@
+// Opens and closes an agent's vault around a command.
 import { LoricaError } from "../../../base/errors.js";
 import { Custodian } from "../../../memory/custodian.js";
 import { readCustody } from "../../../memory/custody/custody.js";
@@ -39,24 +40,28 @@ export async function withProfiles<Result>(
   return withVault(flags, (vault) => use(new Profiles(vault.records), vault));
 }
 
+/** Prompts for the passphrase if the vault has one and standard input is a terminal. */
 export async function askForVaultPassphrase(agent: string | undefined): Promise<string | undefined> {
   if (!process.stdin.isTTY) return undefined;
-  return withAnyCustodian({ agent }, async (custodian) =>
-    (await readCustody(custodian.store))?.owner.by === "passphrase"
-      ? readPassphrase("LORICA_VAULT_PASSPHRASE", `Passphrase of ${custodian.agent}'s vault`)
+  return withAnyCustodian({ agent }, async (keyless) =>
+    (await readCustody(keyless.store))?.owner.by === "passphrase"
+      ? readPassphrase("LORICA_VAULT_PASSPHRASE", `Passphrase of ${keyless.agent}'s vault`)
       : undefined,
   );
 }
 
-/** For what needs no vault key. The agent must have a memory, or a mistyped name would seem to have worked. */
+/**
+ * For commands that need no vault key. It throws if the agent has no memory, or a mistyped name would seem to
+ * work.
+ */
 export function withCustodian<Result>(
   flags: MemoryFlags,
-  use: (custodian: Custodian) => Promise<Result>,
+  use: (keyless: Custodian) => Promise<Result>,
 ): Promise<Result> {
-  return withAnyCustodian(flags, async (custodian) => {
-    if (await custodian.hasMemory()) return use(custodian);
-    const hint = whereOthersAre(custodian.home, custodian.agent) ?? "`lorica memory add TEXT` makes one";
-    throw new LoricaError("MEMORY_NONE", `agent ${custodian.agent} has no memories`, hint);
+  return withAnyCustodian(flags, async (keyless) => {
+    if (await keyless.hasMemory()) return use(keyless);
+    const hint = whereOthersAre(keyless.home, keyless.agent) ?? "`lorica memory add TEXT` makes one";
+    throw new LoricaError("MEMORY_NONE", `agent ${keyless.agent} has no memories`, hint);
   });
 }
 
@@ -64,15 +69,15 @@ export function requireMemory(flags: MemoryFlags): Promise<void> {
   return withCustodian(flags, async () => {});
 }
 
-/** Also of an agent that has no memory yet. */
+/** Like `withKeylessVault`, but also accepts an agent that has no memory yet. */
 export async function withAnyCustodian<Result>(
   { agent }: MemoryFlags,
-  use: (custodian: Custodian) => Promise<Result>,
+  use: (keyless: Custodian) => Promise<Result>,
 ): Promise<Result> {
-  const custodian = new Custodian({ agent });
+  const keyless = new Custodian({ agent });
   try {
-    return await use(custodian);
+    return await use(keyless);
   } finally {
-    await custodian.close();
+    await keyless.close();
   }
 }

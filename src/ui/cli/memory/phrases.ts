@@ -1,3 +1,4 @@
+// Wording that several memory commands share.
 import { grouped } from "../../../base/words.js";
 import type { QueueStatus } from "../../../memory/backup/outbox.js";
 

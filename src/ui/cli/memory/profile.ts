@@ -1,3 +1,4 @@
+// The `lorica memory profile` commands, except for `prove` and `verify`, which are in proof.ts.
 import { LoricaError } from "../../../base/errors.js";
 import { count } from "../../../base/words.js";
 import type { Profile } from "../../../memory/profile/profile.js";
@@ -85,19 +86,19 @@ export async function importProfile(path: string, flags: MemoryFlags): Promise<v
 }
 
 export async function forgetProfile(id: string, flags: MemoryFlags): Promise<void> {
-  const versions = await withCustodian(flags, (custodian) =>
-    custodian.forgetAbout("profile", id, certifierOf(custodian, "forget")),
+  const versions = await withCustodian(flags, (keyless) =>
+    keyless.forgetAbout("profile", id, certifierOf(keyless, "forget")),
   );
   if (versions.length === 0) throw (await import("../../../memory/profile/profiles.js")).unknownProfile(id);
   print(`Forgot ${count(versions.length, "version")}.`);
 }
 
-/** A name, or a JSON object with one. The profile's own check says what is wrong with that. */
+/** Parses `--contribution`, which is a name or a JSON object. The profile schema validates the object later. */
 function contributionIn(text: string): Profile["contributions"][number] {
   try {
     return text.trimStart().startsWith("{") ? JSON.parse(text) : { name: text };
   } catch {
-    throw new LoricaError("USAGE", "--contribution starts as JSON, and is not that");
+    throw new LoricaError("USAGE", "--contribution starts with { but is not valid JSON");
   }
 }
 

@@ -1,3 +1,4 @@
+// `lorica memory profile prove` and `verify`.
 import { existsSync } from "node:fs";
 import { errorCode, errorMessage } from "../../../base/errors.js";
 import type { ProfileVerdict } from "../../../memory/profile/verify.js";

@@ -4,5 +4,5 @@ import { print, tell } from "../output.js";
 
 export async function setup({ model = DEFAULT_MODEL }: { readonly model?: string }): Promise<void> {
   await setUpEmbeddings(resolveHome(), model, (step) => tell(`lorica: ${step}`));
-  print(`Every agent's search now also finds by meaning, with ${model}, on this machine alone.`);
+  print(`Semantic search is now on for every agent. It uses ${model}, which runs only on this machine.`);
 }

@@ -1,3 +1,4 @@
+// `lorica memory grant`, `grants`, `revoke` and `share`.
 import { LoricaError } from "../../../base/errors.js";
 import { count } from "../../../base/words.js";
 import { certifierOf } from "../../../warden/operator/memory-acts.js";
@@ -52,22 +53,20 @@ export async function grants(flags: MemoryFlags): Promise<void> {
 
 export async function revoke(recipient: string, flags: MemoryFlags): Promise<void> {
   const to = await identityOf(recipient);
-  const revoked = await withCustodian(flags, (custodian) =>
-    custodian.forgetAbout("grant", to, certifierOf(custodian, "revoke", { to })),
+  const revoked = await withCustodian(flags, (keyless) =>
+    keyless.forgetAbout("grant", to, certifierOf(keyless, "revoke", { to })),
   );
   if (revoked.length === 0)
     throw new LoricaError("MEMORY_NOT_GRANTED", `${to} has no grant`, "lorica memory grants lists them");
   print(`Revoked ${count(revoked.length, "grant")}.`);
-  tell(
-    "No more tokens are made for them. Those that they have still open, and what they have read stays read.",
-  );
+  tell("No more tokens can be made for them. They can still open the tokens that they already have.");
 }
 
 export async function share(cids: string[], flags: ShareFlags): Promise<void> {
   if (cids.length > 0 === Boolean(flags.all))
     throw new LoricaError("USAGE", "say what to share", "give CIDs, or --all for all that the grants cover");
   if (flags.expires && !flags.grant)
-    throw new LoricaError("USAGE", "--expires belongs to a grant", "add --grant");
+    throw new LoricaError("USAGE", "--expires applies only to a grant", "add --grant");
   requireFree(flags);
   const to = await identityOf(flags.to);
   const terms = { cids: flags.all ? undefined : cids, expiresMs: parseExpiry(flags.expires) };

@@ -20,13 +20,13 @@ export async function verify(flags: Flags): Promise<void> {
     lines = [],
     blocks = 0,
     forgotten = 0,
-  } = await withCustodian(flags, (custodian) => verifyChainAndBlocks(custodian, flags));
+  } = await withCustodian(flags, (keyless) => verifyChainAndBlocks(keyless, flags));
   process.exitCode = failure ? EXIT.checkFailed : EXIT.fine;
   if (flags.json) printJson({ valid: !failure, blocks, forgotten, anchors: lines, error: failure ?? null });
   else if (failure) print(`FAIL: ${failure}`);
   else {
     const details = [
-      "Each matches its CID, names the one before, and is sealed in a chain that verifies.",
+      "Each matches its CID, links to the previous block, and is sealed in a verified chain.",
       ...(forgotten > 0 ? [`Forgotten, each with a certificate: ${grouped(forgotten)}.`] : []),
       ...lines,
     ];
@@ -34,7 +34,7 @@ export async function verify(flags: Flags): Promise<void> {
   }
 }
 
-async function verifyChainAndBlocks(custodian: Custodian, flags: Flags): Promise<Outcome> {
+async function verifyChainAndBlocks(keyless: Custodian, flags: Flags): Promise<Outcome> {
   const trust = await trustOf(flags, true);
   const { verifySource } = await import("../../../ledger/verify/verify.js");
   const chain = await withProgress(true, (onProgress) =>
@@ -43,7 +43,7 @@ async function verifyChainAndBlocks(custodian: Custodian, flags: Flags): Promise
   const broken = findFailure(chain);
   if (broken)
     return { failure: `the chain does not verify: at record ${broken.position}: ${broken.message}` };
-  const verdict = await withProgress(true, () => verifyMemory(custodian, flags.cid), "checking the blocks");
+  const verdict = await withProgress(true, () => verifyMemory(keyless, flags.cid), "checking the blocks");
   if (verdict.fault) return { ...verdict, failure: verdict.fault };
   const isRequired = (flags.tsaCa ?? flags.rpc) !== undefined;
   const anchors = await verifyMemoryAnchors(chain, verdict, anchorTrustOf(flags, true), isRequired);
