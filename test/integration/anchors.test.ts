@@ -246,7 +246,7 @@ test("a memo runs on the SVM, and is read back only from the node that the verif
   first.transaction = second.transaction;
   expect(await verify("--rpc", node.url)).toMatchObject(says(1, "not the memo of this checkpoint"));
   node.landed.clear();
-  expect(await verify("--rpc", node.url)).toMatchObject(says(1, "lacks its transaction"));
+  expect(await verify("--rpc", node.url)).toMatchObject(says(1, "does not have its transaction"));
   node.state = "down";
   expect((await verify("--rpc", node.url)).code).toBe(2);
 });
@@ -271,7 +271,7 @@ test("a node that answers 429 is asked again, and one with no history confirms n
   node.history.error = { code: -32603, message: "Internal error" };
   expect((await verify("--rpc", node.url)).code).toBe(2);
   node.history.error = { code: -32019, message: "Failed to query long-term storage" };
-  expect(await verify("--rpc", node.url)).toMatchObject(says(1, "unconfirmed: that node lacks"));
+  expect(await verify("--rpc", node.url)).toMatchObject(says(1, "unconfirmed: that node does not have"));
   node.history.error = { code: -32011, message: "Transaction history is not available from this node" };
   expect(await verify("--rpc", node.url)).toMatchObject(says(1, "unconfirmed: that node keeps no"));
   await writeChain(world, "a");

@@ -113,9 +113,9 @@ test("the backup of another vault restores nothing, and says so", async () => {
     "agent b has no records",
   );
   const restore = world.restore("--backup", "other");
-  expect(await world.refusal(restore)).toMatch(/the key of no block.*of one vault/s);
+  expect(await world.refusal(restore)).toMatch(/holds no block keys.*from the same vault/s);
   await world.json("add", "another's", "--agent", "b");
-  expect(await world.refusal(restore)).toMatch(/block 0 .*of one vault/s);
+  expect(await world.refusal(restore)).toMatch(/block 0 .*from the same vault/s);
   expect(existsSync(join(world.home, "agents/new/memory"))).toBe(false);
   expect(await world.json(...restore, "--partial")).toEqual({ restored: 0, forgotten: 0, missing: 1 });
 });
@@ -147,7 +147,7 @@ test("a second backup says that the first is left behind", async () => {
   const world = await backedUp();
   expect((await world.memory(["backup", "stick/keys"])).stderr).not.toContain("no longer");
   expect((await world.memory(["backup", "stick/second"])).stderr).toContain(
-    `${world.keys} is no longer kept`,
+    `${world.keys} is no longer updated`,
   );
 });
 

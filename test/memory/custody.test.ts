@@ -101,7 +101,9 @@ test("a guardian's envelope leaves the files when the term ends", async () => {
   const envelope = JSON.parse(world.sql("SELECT custody FROM state")[0].custody).guardian.envelope.sealed;
   expect(bytesUnder(world.folder).includes(envelope)).toBe(true);
   world.sql("UPDATE state SET guardian_until_ms = 1");
-  expect(await world.refusal(["guardian", "recover", "--as", "guardian"])).toContain("the term has ended");
+  expect(await world.refusal(["guardian", "recover", "--as", "guardian"])).toContain(
+    "the guardian's term has ended",
+  );
   expect(bytesUnder(world.folder).includes(envelope)).toBe(false);
 });
 
@@ -136,7 +138,7 @@ test("a card whose key was swapped is refused", async () => {
     JSON.parse(readFileSync(join(world.workspace, `${name}.card`), "utf8")),
   );
   world.write("b.card", JSON.stringify({ ...b, exchange: c.exchange }));
-  expect(await world.refusal(["guardian", "set", "b.card"])).toContain("not as it was signed");
+  expect(await world.refusal(["guardian", "set", "b.card"])).toContain("does not match its signature");
 });
 
 test("a new key file or wallet shuts the old one out, whatever LORICA_VAULT_KEY names", async () => {

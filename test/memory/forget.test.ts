@@ -71,7 +71,7 @@ test("an erasure that a crash cut short after its certificate is finished", asyn
   cpSync(join(world.root, "before"), world.folder, { recursive: true });
   expect(await world.memory(["verify"])).toMatchObject({
     code: 1,
-    stdout: expect.stringContaining("still has its share"),
+    stdout: expect.stringContaining("still has its key share"),
   });
   expect(await world.json("search", "diagnosis")).toEqual([]);
   expect(await world.json("verify")).toMatchObject({ valid: true, forgotten: 1 });

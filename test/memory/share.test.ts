@@ -49,7 +49,7 @@ test("a grant's scope bounds the tokens, and what arrives keeps its provenance a
   expect(await world.must(["recall", "March", "--agent", "c"])).toContain(`untrusted: shared by ${a}`);
   const [{ cid: theirs }] = await memory.search("March");
   expect(await world.refusal(["share", theirs, "--to", "a.card", "--grant", "--agent", "b"])).toContain(
-    "not its to share",
+    "cannot share it with others",
   );
 });
 
@@ -64,7 +64,7 @@ test("a token opens for its recipient alone, unchanged, and in its sender's name
     "token",
     JSON.stringify({ signature, format, version, ...body, expires: "2999-01-01T00:00:00.000Z" }),
   );
-  expect(await world.refusal(world.take())).toContain("not as it was signed");
+  expect(await world.refusal(world.take())).toContain("does not match its signature");
 
   const records = new Records({ home: world.home, agent: "c" });
   onTestFinished(() => records.close());

@@ -96,11 +96,11 @@ test.each([
   [
     "an edited block",
     "UPDATE blocks SET bytes = CAST(bytes || 'x' AS BLOB) WHERE position = 1",
-    "is not as it was sealed",
+    "differs from the block that was sealed",
   ],
-  ["a removed block", "DELETE FROM blocks WHERE position = 1", "has gone"],
-  ["a cut tail", "DELETE FROM blocks WHERE position = 2", "has gone"],
-  ["a key removed in silence", "DELETE FROM live WHERE position = 1", "no certificate says so"],
+  ["a removed block", "DELETE FROM blocks WHERE position = 1", "is missing"],
+  ["a cut tail", "DELETE FROM blocks WHERE position = 2", "is missing"],
+  ["a key removed in silence", "DELETE FROM live WHERE position = 1", "has no erasure certificate"],
 ])("verify finds %s", async (_, statement, fault) => {
   const world = createMemoryWorld();
   const memory = await world.open();

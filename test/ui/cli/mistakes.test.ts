@@ -140,7 +140,7 @@ test("a choice that holds nothing is said to", async () => {
     "no record falls in that period",
   );
   expect(await noteOf("report --since 2020-01-01 --out full.html")).not.toContain("no record");
-  expect(await noteOf("memory forget --session nope")).toContain("no memory fits");
+  expect(await noteOf("memory forget --session nope")).toContain("no memory matches");
 });
 
 test("the last run is a task's, and not its check's", async () => {
