@@ -5,7 +5,7 @@ import { compileArgumentCheck } from "../policy/constitution/argument-schemas.js
 import type { ArgumentSchema } from "../policy/constitution/cedar-schemas.js";
 import { type Constitution, TOOL_NAME } from "../policy/constitution/model.js";
 import { matchesAny } from "../policy/constitution/patterns.js";
-import { compileStandingDenial } from "../policy/constitution/standing-denials.js";
+import { compileStandingDenial } from "../policy/constitution/verdict.js";
 import { compileSchema } from "./engine/compile.js";
 import { SchemaError } from "./engine/refusal.js";
 import { parseSchema } from "./engine/source.js";

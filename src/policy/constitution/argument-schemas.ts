@@ -1,3 +1,5 @@
+// Compiles JSON Schemas into validators, with Ajv. A schema may come from an untrusted server, so nothing is
+// fetched for it, and compiling it or running a costly one has a time limit.
 import { createRequire } from "node:module";
 import { createContext, Script } from "node:vm";
 import type { Ajv, AnySchemaObject, CodeKeywordDefinition, ErrorObject, ValidateFunction } from "ajv";
@@ -9,59 +11,73 @@ import { forAjv, useExactKeywords } from "./exact-keywords.js";
 const CHECK_MS_MAX = 500;
 const COMPILE_MS_MAX = 2000;
 const AJV_MODULES = { 7: "ajv", 2019: "ajv/dist/2019.js", 2020: "ajv/dist/2020.js" } as const;
-/** The keywords with which a small schema can keep a validator busy for hours. */
+/** Matches the keywords with which a small schema can keep a validator busy for hours. */
 const COSTLY =
   /"(?:pattern\w*|items|contains|uniqueItems|propertyNames|unevaluated\w+|\$\w*[rR]ef)":|"additionalProperties":\{/;
 
-/** Says what is wrong with the arguments, if anything. Throws if it cannot tell. */
+/**
+ * Returns what is wrong with the arguments, or undefined if they are valid. Throws if it runs out of time.
+ */
 export type ArgumentCheck = (args: unknown) => string | undefined;
 
-/** Lists a value's faults, the outermost last; none if it is valid. Throws if it cannot tell. */
+/**
+ * Returns a value's validation errors, the outermost last, or none if it is valid. Throws if it runs out of
+ * time.
+ */
 export type Validator = (value: unknown) => readonly ErrorObject[];
 
-/** Drafts 4 and 6 are read as 7, which adds to them. */
+/** A version of JSON Schema. Drafts 4 and 6 are read as draft 7, which extends them. */
 export type Draft = keyof typeof AJV_MODULES;
 
 interface ValidatorOptions {
   readonly assertsFormats: boolean;
-  /** The schema and the values may hold numbers that a double would round, in their normalized form. It is slower. */
+  /**
+   * Compare numbers exactly, which is slower. Set it if the schema or the values may hold numbers that a
+   * double would round. Those numbers must be normalized.
+   */
   readonly isExact?: boolean;
 }
 
 type CodeTag = typeof import("ajv")._;
 
-let timed: { script: Script; context: { work?: () => unknown } } | undefined;
+let timeoutRunner: { script: Script; context: { work?: () => unknown } } | undefined;
 
-/** Throws if `schema` is none. As in MCP, `format` is only a note. */
+/**
+ * Compiles the check of a tool's arguments. Throws if `schema` is not a valid schema. As in MCP, `format` is
+ * not enforced.
+ */
 export function compileArgumentCheck(schema: unknown): ArgumentCheck {
   const normalized = normalizeNumbers(schema);
   const hasLongNumbers = withDoubles(normalized) !== normalized;
   const validate = compileValidator(normalized, { assertsFormats: false, isExact: hasLongNumbers });
   let validateExactly = hasLongNumbers ? validate : undefined;
-  const faultsIn: Validator = (given) => {
+  const errorsIn: Validator = (given) => {
     const args = normalizeNumbers(given);
     if (withDoubles(args) === args) return validate(args);
     validateExactly ??= compileValidator(normalized, { assertsFormats: false, isExact: true });
     return validateExactly(args);
   };
   return (args) => {
-    const fault = faultsIn(args).at(-1);
+    const fault = errorsIn(args).at(-1);
     if (!fault) return undefined;
     const subject = fault.instancePath ? `argument ${fault.instancePath.slice(1)}` : "the arguments";
     return `${subject} ${describeFault(fault)}`;
   };
 }
 
-/** Throws if `schema` is none. It may be a stranger's, so it is never fetched from and its time is bounded. */
+/**
+ * Compiles a validator for any value. Throws if `schema` is not a valid schema, or takes too long to compile.
+ */
 export function compileValidator(schema: unknown, options: ValidatorOptions): Validator {
   const given = typeof schema === "boolean" ? { allOf: [schema] } : schema;
   const { $schema, ...rest } = given as Record<string, unknown>;
   if (rest.$async) throw new Error("$async is not JSON Schema");
   const text = JSON.stringify(rest);
-  // Ajv refuses an id that stands twice, which does no harm where nothing refers.
+  // Draft 4's `id` is honoured only if a `$ref` may need it, because Ajv rejects a duplicate id even where
+  // nothing refers to it.
   const hasOldIds = /draft-04/.test(String($schema)) && text.includes('"$ref":') && !text.includes('"$id":');
   const ajv = createAjv(draftOf(given), hasOldIds ? "id" : "$id", options.assertsFormats);
-  // Ajv's count of evaluated keys can throw on a sound schema, so it is kept only where something reads it.
+  // Ajv's tracking of evaluated keys can throw on a valid schema, so it is on only if a keyword needs it.
   ajv.opts.unevaluated &&= text.includes('"unevaluated');
   if (options.isExact) useExactKeywords(ajv);
   const prepared = <Value>(value: Value): Value => (options.isExact ? forAjv(value) : value);
@@ -73,7 +89,10 @@ export function compileValidator(schema: unknown, options: ValidatorOptions): Va
   };
 }
 
-/** How a schema is read: by its `$schema`, and with none as the latest draft in which its tuples are legal. */
+/**
+ * The draft in which to read a schema: the one that `$schema` names, or else the latest that accepts its
+ * syntax for tuples.
+ */
 export function draftOf(schema: unknown): Draft {
   const declared = String((schema as { $schema?: unknown }).$schema);
   if (/draft-0[4-7]/.test(declared)) return 7;
@@ -82,7 +101,7 @@ export function draftOf(schema: unknown): Draft {
   return declared.includes("2019-09") || hasOldTuples ? 2019 : 2020;
 }
 
-/** To follow the name of what is at fault, as in "must be string". */
+/** Describes an error as a phrase that follows the name of the value, such as "must be string". */
 export function describeFault({ message, params }: ErrorObject): string {
   const detail = params.allowedValues ?? params.additionalProperty;
   return `${message}${detail === undefined ? "" : `: ${stringifyExact(detail)}`}`;
@@ -90,8 +109,8 @@ export function describeFault({ message, params }: ErrorObject): string {
 
 function createAjv(draft: Draft, schemaId: "id" | "$id", assertsFormats: boolean): Ajv {
   const require = createRequire(import.meta.url);
-  const { default: DraftsAjv, _ }: { default: typeof Ajv; _: CodeTag } = require(AJV_MODULES[draft]);
-  const ajv = new DraftsAjv({
+  const { default: AjvForDraft, _ }: { default: typeof Ajv; _: CodeTag } = require(AJV_MODULES[draft]);
+  const ajv = new AjvForDraft({
     strict: false,
     logger: false,
     validateFormats: assertsFormats,
@@ -110,44 +129,54 @@ function createAjv(draft: Draft, schemaId: "id" | "$id", assertsFormats: boolean
     .addKeyword(exclusiveBound("exclusiveMaximum", _));
 }
 
-/** A number, or draft 4's flag on the bound beside it. Schemas that come from OpenAPI have the flag in any draft. */
+/**
+ * Defines a keyword that accepts a number, or draft 4's boolean that makes `minimum` or `maximum` exclusive.
+ * Schemas that come from OpenAPI use the boolean in any draft.
+ */
 function exclusiveBound(
   keyword: "exclusiveMinimum" | "exclusiveMaximum",
   code: CodeTag,
 ): CodeKeywordDefinition {
-  const isLower = keyword === "exclusiveMinimum";
+  const isLowerBound = keyword === "exclusiveMinimum";
   const boundOf = ({
     schema,
     parentSchema,
   }: {
     schema?: unknown;
     parentSchema?: AnySchemaObject;
-  }): unknown => (schema === true ? parentSchema?.[isLower ? "minimum" : "maximum"] : schema);
+  }): unknown => (schema === true ? parentSchema?.[isLowerBound ? "minimum" : "maximum"] : schema);
   return {
     keyword,
     type: "number",
     schemaType: ["number", "boolean"],
-    error: { message: (context) => `must be ${isLower ? ">" : "<"} ${boundOf(context)}` },
+    error: { message: (context) => `must be ${isLowerBound ? ">" : "<"} ${boundOf(context)}` },
     code(context) {
       const bound = boundOf(context);
       if (typeof bound !== "number") return;
-      context.pass(isLower ? code`${context.data} > ${bound}` : code`${context.data} < ${bound}`);
+      context.pass(isLowerBound ? code`${context.data} > ${bound}` : code`${context.data} < ${bound}`);
     },
   };
 }
 
+/**
+ * Runs synchronous `work` with a time limit. A `vm` script's timeout can interrupt it, even inside a regular
+ * expression.
+ */
 function withinTime<Result>(work: () => Result, timeout: number): Result {
-  timed ??= { script: new Script("work()"), context: createContext() };
-  timed.context.work = work;
+  timeoutRunner ??= { script: new Script("work()"), context: createContext() };
+  timeoutRunner.context.work = work;
   try {
-    return timed.script.runInContext(timed.context, { timeout });
+    return timeoutRunner.script.runInContext(timeoutRunner.context, { timeout });
   } catch (error) {
-    const code = (error as { code?: string }).code; // Not an Error of this realm.
+    const code = (error as { code?: string }).code; // It comes from another realm, so `instanceof` fails.
     throw code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? new Error(`its schema took over ${timeout} ms`) : error;
   }
 }
 
-/** The schema's own keys that are no keyword, and so ask for nothing. */
+/**
+ * The schema's top-level keys that are not JSON Schema keywords, and so have no effect. They are usually
+ * typos.
+ */
 export function idleKeysOf(schema: unknown): string[] {
   const { keywords } = createAjv(draftOf(schema), "$id", false).RULES;
   return Object.keys(schema ?? {}).filter((key) => !keywords[key] && !/^(?:x-|\$)/.test(key));

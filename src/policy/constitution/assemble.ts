@@ -1,3 +1,4 @@
+// Reads a policy file and its includes into one draft constitution.
 import { dirname } from "node:path";
 import { invalid, located } from "./errors.js";
 import type { DraftConstitution, FileSetting, Source } from "./model.js";
@@ -8,16 +9,21 @@ import { parsePath } from "./values.js";
 const FILES_MAX = 32;
 const INCLUDE_DEPTH_MAX = 8;
 
-/** Gives a file's settings, or throws to stop before its includes are opened. The main file has index 0. */
-type Interpreter = (source: Source, index: number) => Promise<FileSetting[]>;
+/**
+ * Returns a file's settings. It can throw to stop before the file's includes are opened. The main file has
+ * index 0.
+ */
+type SettingsProvider = (source: Source, index: number) => Promise<FileSetting[]>;
 
-/** Reads a file and all that it includes. Includes apply first, so the including file has the last word. */
-export async function assemble(path: string, interpret: Interpreter): Promise<DraftConstitution> {
-  const constitution = newDraft();
-  const { sources } = constitution;
+/**
+ * Reads a file and everything that it includes. Includes apply first, so the including file overrides them.
+ */
+export async function assemble(path: string, settingsOf: SettingsProvider): Promise<DraftConstitution> {
+  const draft = newDraft();
+  const { sources } = draft;
 
   async function add(source: Source, includers: Source[]): Promise<void> {
-    const settings = await interpret(source, sources.push(source) - 1);
+    const settings = await settingsOf(source, sources.push(source) - 1);
     const chain = [...includers, source];
     const folder = dirname(source.path);
     for (const { value, line } of settings.filter(({ key }) => key === "include")) {
@@ -25,7 +31,7 @@ export async function assemble(path: string, interpret: Interpreter): Promise<Dr
       if (included) await add(included, chain);
     }
     for (const setting of settings) {
-      located(`${source.path}:${setting.line}`, () => applySetting(constitution, setting, folder));
+      located(`${source.path}:${setting.line}`, () => applySetting(draft, setting, folder));
     }
   }
 
@@ -42,6 +48,6 @@ export async function assemble(path: string, interpret: Interpreter): Promise<Dr
   }
 
   await add(readSource(path, FILE_BYTES_MAX), []);
-  located(path, () => completeDraft(constitution));
-  return constitution;
+  located(path, () => completeDraft(draft));
+  return draft;
 }

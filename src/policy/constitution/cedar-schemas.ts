@@ -1,10 +1,10 @@
-// What a Cedar condition says of a call's arguments, as JSON Schema. Where it reads anything else, the schema admits
-// more than the condition does, and never less.
+// Translates a Cedar condition on a call's arguments into JSON Schema. Where a condition cannot be translated
+// exactly, the schema accepts more than the condition does, and never less.
 import type { Clause } from "@cedar-policy/cedar-wasm/nodejs";
 
 export type ArgumentSchema = boolean | { readonly [keyword: string]: unknown };
 
-/** In Cedar's JSON form: one operator, and its operands. */
+/** An expression in Cedar's JSON form: one operator as the key, and its operands as the value. */
 type Expression = Readonly<Record<string, unknown>>;
 
 interface Operands {
@@ -18,43 +18,57 @@ interface Operands {
 const OPPOSITE: Readonly<Record<string, string>> = { "<": ">=", "<=": ">", ">": "<=", ">=": "<" };
 const MIRRORED: Readonly<Record<string, string>> = { "<": ">", "<=": ">=", ">": "<", ">=": "<=" };
 
-/** The arguments for which all of a rule's conditions can hold, or with `holds` false for which they can fail to. */
+/**
+ * A schema for the arguments with which all of a rule's conditions can hold. If `holds` is false, for those
+ * with which at least one can fail.
+ */
 export function argumentsWhere(conditions: readonly Clause[], holds: boolean): ArgumentSchema {
-  const each = conditions.map(({ kind, body }) => where(body as Expression, holds === (kind === "when")));
+  const each = conditions.map(({ kind, body }) =>
+    schemaWhere(body as Expression, holds === (kind === "when")),
+  );
   return holds ? allOf(each) : anyOf(each);
 }
 
 export function anyOf(schemas: readonly ArgumentSchema[]): ArgumentSchema {
-  const live = schemas.filter((schema) => schema !== false);
-  return live.includes(true) || (live.length > 1 ? { anyOf: live } : (live[0] ?? false));
+  const relevant = schemas.filter((schema) => schema !== false);
+  return relevant.includes(true) || (relevant.length > 1 ? { anyOf: relevant } : (relevant[0] ?? false));
 }
 
 function allOf(schemas: readonly ArgumentSchema[]): ArgumentSchema {
-  const live = schemas.filter((schema) => schema !== true);
-  return !live.includes(false) && (live.length > 1 ? { allOf: live } : (live[0] ?? true));
+  const relevant = schemas.filter((schema) => schema !== true);
+  return !relevant.includes(false) && (relevant.length > 1 ? { allOf: relevant } : (relevant[0] ?? true));
 }
 
-/** Where it evaluates to `value`. An error denies the call, so arguments that cause one need not be admitted. */
-function where(expression: Expression, value: boolean): ArgumentSchema {
+/**
+ * A schema for the arguments with which `expression` can evaluate to `value`. An evaluation error denies the
+ * call, so arguments that cause one need not be accepted.
+ */
+function schemaWhere(expression: Expression, value: boolean): ArgumentSchema {
   const [operator = "", operands] = Object.entries(expression)[0] ?? [];
   if (operator === "Value") return operands === value;
   const { left, right, arg, attr, pattern } = operands as Operands;
   switch (operator) {
     case "!":
-      return where(arg, !value);
+      return schemaWhere(arg, !value);
     case "&&":
     case "||":
-      return (value === (operator === "&&") ? allOf : anyOf)([where(left, value), where(right, value)]);
+      return (value === (operator === "&&") ? allOf : anyOf)([
+        schemaWhere(left, value),
+        schemaWhere(right, value),
+      ]);
     case "has":
       return presence(pathOf(left)?.concat(attr), value);
     case "like":
-      return at(pathOf(left), { type: "string", ...unless(value, { pattern: regexOf(pattern) }) });
+      return schemaAt(pathOf(left), {
+        type: "string",
+        ...negatedUnless(value, { pattern: regexOf(pattern) }),
+      });
     case "contains":
-      return among(pathOf(right), (left.Set as Expression[] | undefined)?.map(literalOf), value);
+      return membership(pathOf(right), (left.Set as Expression[] | undefined)?.map(literalOf), value);
     case "==":
     case "!=": {
       const [argument, other] = pathOf(left) ? [left, right] : [right, left];
-      return among(pathOf(argument), [literalOf(other)], value === (operator === "=="));
+      return membership(pathOf(argument), [literalOf(other)], value === (operator === "=="));
     }
     default: {
       const relation = value ? operator : OPPOSITE[operator];
@@ -64,7 +78,7 @@ function where(expression: Expression, value: boolean): ArgumentSchema {
   }
 }
 
-/** The names after `context.args`, if the expression starts with that. */
+/** The property names after `context.args`, or undefined if the expression reads anything else. */
 function pathOf(expression: Expression): string[] | undefined {
   const access = expression["."] as { left: Expression; attr: string } | undefined;
   if (!access) return undefined;
@@ -76,7 +90,10 @@ function literalOf({ Value: value }: Expression): unknown {
   return ["string", "boolean"].includes(typeof value) || Number.isSafeInteger(value) ? value : undefined;
 }
 
-function at(path: readonly string[] | undefined, schema: ArgumentSchema): ArgumentSchema {
+/**
+ * A schema that requires a value at `path`, and applies `schema` to it. With no path it accepts everything.
+ */
+function schemaAt(path: readonly string[] | undefined, schema: ArgumentSchema): ArgumentSchema {
   if (!path?.length) return true;
   return path.reduceRight<ArgumentSchema>(
     (inner, name) => ({ required: [name], properties: { [name]: inner } }),
@@ -84,18 +101,20 @@ function at(path: readonly string[] | undefined, schema: ArgumentSchema): Argume
   );
 }
 
-/** Cedar is not shown a member that is null. */
+/** The schema for `has`. A null member is hidden from Cedar, so it counts as absent. */
 function presence(path: readonly string[] | undefined, isPresent: boolean): ArgumentSchema {
-  if (isPresent || !path) return at(path, true);
+  if (isPresent || !path) return schemaAt(path, true);
   return path.length === 1 ? { properties: { [String(path[0])]: { type: "null" } } } : true;
 }
 
-function among(
+function membership(
   path: readonly string[] | undefined,
   values: readonly unknown[] | undefined,
   isAmong: boolean,
 ): ArgumentSchema {
-  return values?.length && !values.includes(undefined) ? at(path, unless(isAmong, { enum: values })) : true;
+  return values?.length && !values.includes(undefined)
+    ? schemaAt(path, negatedUnless(isAmong, { enum: values }))
+    : true;
 }
 
 function bound(argument: Expression, relation: string, other: Expression): ArgumentSchema {
@@ -103,10 +122,10 @@ function bound(argument: Expression, relation: string, other: Expression): Argum
   if (typeof limit !== "number") return true;
   const gap = relation.endsWith("=") ? 0 : 1;
   const side = relation.startsWith("<") ? { maximum: limit - gap } : { minimum: limit + gap };
-  return at(pathOf(argument), { type: "integer", ...side });
+  return schemaAt(pathOf(argument), { type: "integer", ...side });
 }
 
-function unless(holds: boolean, schema: Record<string, unknown>): Record<string, unknown> {
+function negatedUnless(holds: boolean, schema: Record<string, unknown>): Record<string, unknown> {
   return holds ? schema : { not: schema };
 }
 

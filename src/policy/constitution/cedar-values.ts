@@ -1,5 +1,6 @@
-// A call's context as Cedar values. Cedar has no null and no float: only 64-bit integers, and decimals with four places.
-// Two numbers that differ never get the same value, and a rule that meets a type it does not expect fails, and so denies.
+// Converts a call's context into Cedar values. Cedar has no null and no floats, only 64-bit integers and
+// decimals with four places. Two different numbers never get the same Cedar value. A number that Cedar cannot
+// hold becomes a string, so a rule that compares it fails, and the call is denied.
 import type { CedarValueJson } from "@cedar-policy/cedar-wasm/nodejs";
 import { isContainer, isNumber } from "../../base/exact-json.js";
 import { ExactNumber } from "../../base/exact-number.js";
@@ -8,7 +9,9 @@ const PLACES = 4;
 const UNITS = 10n ** BigInt(PLACES);
 const DECIMAL = /^-?\d+\.\d{1,4}$/;
 
-/** The decimals that rules could compare a number with, in ten-thousandths. */
+/**
+ * The decimal literals in the rules, in ten-thousandths. These are what a rule could compare a number with.
+ */
 export function decimalsInRules(texts: readonly string[]): ReadonlySet<bigint> {
   const literals = texts.flatMap((text) => text.split('"')).filter((part) => DECIMAL.test(part));
   return new Set(literals.flatMap((literal) => new ExactNumber(literal).toInt64(PLACES) ?? []));
@@ -18,13 +21,13 @@ export function cedarContext(
   context: object,
   ruleDecimals: ReadonlySet<bigint>,
 ): Record<string, CedarValueJson> {
-  let standIns: ReadonlyMap<string, bigint> | undefined;
+  let substitutes: ReadonlyMap<string, bigint> | undefined;
 
   function numberValue(number: ExactNumber): CedarValueJson {
     let units = number.toInt64(number.isInteger ? 0 : PLACES);
     if (units !== undefined && !number.hasAtMostPlaces(PLACES)) {
-      standIns ??= standInsFor(context, ruleDecimals);
-      units = standIns.get(String(number));
+      substitutes ??= chooseSubstitutes(context, ruleDecimals);
+      units = substitutes.get(String(number));
     }
     if (units === undefined) return String(number);
     return number.isInteger ? long(units) : decimal(units);
@@ -52,15 +55,15 @@ export function cedarContext(
 }
 
 /**
- * A decimal for each fraction that has more than four places. It is the neighbour below or above, and one that no rule
- * and no other value of this call uses, so every comparison comes out as it would for the exact number. A fraction
- * whose neighbours are both in use gets none.
+ * Chooses a four-place substitute for each number that has more places. The substitute is the nearest decimal
+ * below or above that no rule and no other value of this call uses, so every comparison gives the same result
+ * as for the exact number. A number whose two neighbours are both in use gets no substitute.
  */
-function standInsFor(context: object, ruleDecimals: ReadonlySet<bigint>): Map<string, bigint> {
+function chooseSubstitutes(context: object, ruleDecimals: ReadonlySet<bigint>): Map<string, bigint> {
   const used = new Set(ruleDecimals);
   const fractions: { number: ExactNumber; below: bigint }[] = [];
   for (const value of scalarsIn(context)) {
-    // A rule can make a decimal of a string.
+    // Strings count too, because a rule can convert one to a decimal.
     if (!isNumber(value) && !(typeof value === "string" && DECIMAL.test(value))) continue;
     const number = new ExactNumber(value);
     const below = number.toInt64(PLACES);
@@ -68,21 +71,24 @@ function standInsFor(context: object, ruleDecimals: ReadonlySet<bigint>): Map<st
     if (!number.hasAtMostPlaces(PLACES)) fractions.push({ number, below });
     else if (typeof value === "string" || !number.isInteger) used.add(below);
   }
-  const standIns = new Map<string, bigint>();
+  const substitutes = new Map<string, bigint>();
   for (const { number, below } of fractions.sort((a, b) => a.number.compare(b.number))) {
     const free = [below, below + 1n].find((units) => !used.has(units));
-    if (free === undefined || standIns.has(String(number))) continue;
+    if (free === undefined || substitutes.has(String(number))) continue;
     used.add(free);
-    standIns.set(String(number), free);
+    substitutes.set(String(number), free);
   }
-  return standIns;
+  return substitutes;
 }
 
 function scalarsIn(value: unknown): unknown[] {
   return isContainer(value) ? Object.values(value).flatMap(scalarsIn) : [value];
 }
 
-/** Cedar's binding takes numbers as doubles. A duration is the one way to give it all 64 bits as text. */
+/**
+ * Encodes a 64-bit integer. Cedar's JavaScript binding takes numbers as doubles, so a larger one is passed as
+ * the text of a duration, which is the only way to keep all 64 bits.
+ */
 function long(value: bigint): CedarValueJson {
   if (Number.isSafeInteger(Number(value))) return Number(value);
   return { __extn: { fn: "toMilliseconds", arg: { __extn: { fn: "duration", arg: `${value}ms` } } } };

@@ -1,3 +1,5 @@
+// Parses and evaluates the Cedar policies in `tools.rules`. Rules that could never apply are rejected, so
+// that a typo cannot silently disable a `forbid`.
 import { createRequire } from "node:module";
 import type * as Cedar from "@cedar-policy/cedar-wasm/nodejs";
 import { cedarContext, decimalsInRules } from "./cedar-values.js";
@@ -10,28 +12,31 @@ export interface Rule {
   readonly id: string;
   readonly text: string;
   readonly effect: Cedar.Effect;
-  /** A permit that holds the call for an operator. */
+  /** True for a `permit` with `@ask`, which makes the call wait for an operator's approval. */
   readonly asks: boolean;
   readonly advice: string | undefined;
-  /** The tools that it names; undefined if it is about all. */
+  /** The tools that its scope names, or undefined if it applies to every tool. */
   readonly tools: readonly string[] | undefined;
   readonly conditions: readonly Cedar.Clause[];
 }
 
-export interface Request {
+interface CedarRequest {
   readonly agent: string;
   readonly tool: string;
   readonly server: string;
   readonly context: Record<string, unknown>;
 }
 
-/** The rules whose conditions hold. If a forbid does, no permit is listed. */
-export type Evaluation =
-  { readonly matched: readonly Rule[] } | { readonly error: string; readonly rule?: Rule };
+/**
+ * The rules that matched a call, or the error that stopped the evaluation. If a `forbid` matched, no `permit`
+ * is listed.
+ */
+type Evaluation = { readonly matched: readonly Rule[] } | { readonly error: string; readonly rule?: Rule };
 
 function loadCedar(): typeof Cedar {
   const require = createRequire(import.meta.url);
-  // With such a call inlined, Node 20 aborts when Cedar's memory grows after some thousand verdicts.
+  // If calls into WebAssembly are inlined, Node 20 aborts when Cedar's memory grows, after a few thousand
+  // verdicts.
   (require("node:v8") as typeof import("node:v8")).setFlagsFromString("--no-turbo-inline-js-wasm-calls");
   return require("@cedar-policy/cedar-wasm/nodejs");
 }
@@ -39,17 +44,18 @@ function loadCedar(): typeof Cedar {
 /** A constitution's Cedar policies, parsed once. */
 export class CedarRules {
   readonly rules: readonly Rule[];
+  /** Whether any rule may read `context.paths`. If none does, paths need not be resolved. */
   readonly readsPaths: boolean;
   readonly #cedar = loadCedar();
   readonly #byId = new Map<string, Rule>();
-  /** One for each rule, with its annotations. */
+  /** The text of each rule, with its annotations. */
   readonly #texts: readonly string[];
   readonly #setId: string;
   readonly #decimals: ReadonlySet<bigint>;
 
   constructor(texts: readonly string[]) {
     this.#texts = texts.flatMap((text) => this.#split(text));
-    this.rules = this.#texts.map((text, index) => this.#describe(text, index));
+    this.rules = this.#texts.map((text, index) => this.#parseRule(text, index));
     for (const rule of this.rules) {
       if (this.#byId.has(rule.id)) throw invalid(`tools.rules: two rules have the id "${rule.id}"`);
       this.#byId.set(rule.id, rule);
@@ -58,10 +64,10 @@ export class CedarRules {
     this.#decimals = decimalsInRules(texts);
     this.#setId = sha3(JSON.stringify(texts));
     const staticPolicies = Object.fromEntries(this.rules.map(({ id, text }) => [id, text]));
-    succeeded(this.#cedar.preparsePolicySet(this.#setId, { staticPolicies }));
+    requireSuccess(this.#cedar.preparsePolicySet(this.#setId, { staticPolicies }));
   }
 
-  evaluate({ agent, tool, server, context }: Request): Evaluation {
+  evaluate({ agent, tool, server, context }: CedarRequest): Evaluation {
     const answer = this.#cedar.statefulIsAuthorized({
       principal: { type: "Agent", id: agent },
       action: { type: "Action", id: tool },
@@ -72,38 +78,43 @@ export class CedarRules {
     });
     if (answer.type === "failure") return { error: answer.errors[0]?.message ?? "Cedar failed" };
     const { reason, errors } = answer.response.diagnostics;
-    // Cedar skips a forbid that fails, and would allow.
+    // Any error fails the whole evaluation. Cedar itself would skip a `forbid` that fails, and allow the
+    // call.
     const [failed] = errors;
     if (failed) return { error: failed.error.message, rule: this.#byId.get(failed.policyId) };
     return { matched: this.rules.filter(({ id }) => reason.includes(id)) };
   }
 
-  /** The same rules, as if each call's arguments and counts were the best for it. No call fares better under the real ones. */
-  atBest(): string[] {
+  /**
+   * Returns the rules with each condition on `context` replaced by its most permissive outcome. A call that
+   * these rules deny is denied by the real ones too, whatever its arguments.
+   */
+  mostPermissive(): string[] {
     return this.#texts.map((text) => {
-      const { json } = succeeded(this.#cedar.policyToJson(text));
+      const { json } = requireSuccess(this.#cedar.policyToJson(text));
       const conditions = json.conditions.map((condition) =>
         JSON.stringify(condition).includes('{"Var":"context"}')
           ? { kind: "when" as const, body: { Value: json.effect === "permit" } }
           : condition,
       );
-      return succeeded(this.#cedar.policyToText({ ...json, conditions })).text;
+      return requireSuccess(this.#cedar.policyToText({ ...json, conditions })).text;
     });
   }
 
   #split(text: string): string[] {
-    const { policies, policy_templates } = succeeded(this.#cedar.policySetTextToParts(text), text);
+    const { policies, policy_templates } = requireSuccess(this.#cedar.policySetTextToParts(text), text);
     if (policy_templates.length > 0)
       throw invalid("tools.rules: a template with ?principal or ?resource never applies");
     return policies.toSorted((a, b) => text.indexOf(a) - text.indexOf(b));
   }
 
-  #describe(text: string, index: number): Rule {
-    const { json } = succeeded(this.#cedar.policyToJson(text));
+  #parseRule(text: string, index: number): Rule {
+    const { json } = requireSuccess(this.#cedar.policyToJson(text));
     const { effect, conditions, annotations = {} } = json;
     requireReachable(json);
     const unknown = Object.keys(annotations).find((name) => !["id", "ask", "advice"].includes(name));
-    // A misspelt @ask would allow.
+    // Unknown annotations are rejected, because a `permit` with a misspelt @ask would allow the call
+    // outright.
     if (unknown)
       throw invalid(`tools.rules: @${unknown} is unknown`, "the annotations are @id, @ask and @advice");
     if (effect === "forbid" && "ask" in annotations) throw invalid("tools.rules: @ask belongs on a permit");
@@ -119,23 +130,23 @@ export class CedarRules {
   }
 }
 
-/** Undefined if the scope is about all. */
+/** The entities that a scope names, or undefined if it covers all. */
 function entitiesIn(scope: Cedar.PolicyJson[keyof typeof ENTITY_TYPES]): Cedar.TypeAndId[] | undefined {
   const named = "entities" in scope ? scope.entities : "entity" in scope ? [scope.entity] : undefined;
   return named?.map((entity) => ("__entity" in entity ? entity.__entity : entity));
 }
 
-/** A forbid that no request can meet would guard nothing, in silence. */
+/** Rejects a rule whose scope no request can match. Such a `forbid` would silently protect nothing. */
 function requireReachable(policy: Cedar.PolicyJson): void {
   for (const part of ["principal", "action", "resource"] as const) {
     const scope = policy[part];
-    const cure = `the ${part} is ${ENTITY_TYPES[part]}::"NAME"`;
+    const hint = `the ${part} is ${ENTITY_TYPES[part]}::"NAME"`;
     if (scope.op === "is" && scope.entity_type !== ENTITY_TYPES[part])
-      throw invalid(`tools.rules: ${part} is ${scope.entity_type} never applies`, cure);
+      throw invalid(`tools.rules: ${part} is ${scope.entity_type} never applies`, hint);
     const named = entitiesIn(scope.op === "is" && scope.in ? { op: "in", ...scope.in } : scope);
     for (const { type, id } of named ?? []) {
       const never = `tools.rules: ${type}::${JSON.stringify(id)} never applies`;
-      if (type !== ENTITY_TYPES[part]) throw invalid(never, cure);
+      if (type !== ENTITY_TYPES[part]) throw invalid(never, hint);
       if (id.includes("*"))
         throw invalid(
           never,
@@ -145,9 +156,13 @@ function requireReachable(policy: Cedar.PolicyJson): void {
   }
 }
 
-type Answer = { type: "success" } | { type: "failure"; errors: Cedar.DetailedError[] };
+type CedarAnswer = { type: "success" } | { type: "failure"; errors: Cedar.DetailedError[] };
 
-function succeeded<Given extends Answer>(answer: Given, source = ""): Extract<Given, { type: "success" }> {
+/** Returns a successful answer from Cedar, or throws its error with the line in `source`. */
+function requireSuccess<Given extends CedarAnswer>(
+  answer: Given,
+  source = "",
+): Extract<Given, { type: "success" }> {
   if (answer.type === "success") return answer as Extract<Given, { type: "success" }>;
   const [error] = answer.errors;
   const [place] = error?.sourceLocations ?? [];

@@ -1,4 +1,5 @@
-// The entries of `files.deny`. Each is one absolute string, either a literal path or a glob.
+// Parses the entries of `files.deny`. Each is stored as one absolute string, which is either a literal path
+// or a glob.
 import { homedir } from "node:os";
 import { relative, resolve } from "node:path";
 import { ancestors, entryAt, isWithin } from "../../base/paths.js";
@@ -6,8 +7,8 @@ import { invalid } from "./errors.js";
 import { GLOB, parsePath } from "./values.js";
 
 /**
- * Follows the folder that an entry starts from, if that folder's name could be mistaken for a glob.
- * A normal path never contains it.
+ * Marks the end of the folder that an entry is relative to, if that folder's name could be mistaken for a
+ * glob. A normalized path never contains this.
  */
 const END_OF_FOLDER = "/./";
 const SPECIAL = /[*?[{\\]/;
@@ -19,7 +20,10 @@ export interface Glob {
   readonly pattern: string;
 }
 
-/** Checks one entry. Whether it is a glob depends on its text alone, so no file that an agent creates can turn it off. */
+/**
+ * Checks one entry, and returns its stored form. Whether it is a glob depends only on its text, so an agent
+ * cannot disable a glob by creating a file with that name.
+ */
 export function parseDeniedPath(text: string, folder: string): string {
   const path = parsePath(text, folder, { allowGlob: true });
   if (text.startsWith("!") && GLOB.test(text) && !entryAt(path))
@@ -38,15 +42,15 @@ export function globOf(entry: string): Glob | undefined {
   return { folder: resolve(entry.slice(0, cut)), pattern: entry.slice(cut) };
 }
 
-/** The entries that are not globs, as normal paths. */
+/** The entries that are not globs, as normalized paths. */
 export function literalsAmong(entries: readonly string[]): string[] {
   return entries.filter((entry) => !globOf(entry)).map((entry) => resolve(entry));
 }
 
-/** An entry as a constitution would write it. */
-export function spellDeniedPath(entry: string, spellPath: (path: string) => string): string {
+/** Formats an entry as it would be written in a policy file. */
+export function spellDeniedPath(entry: string, formatPath: (path: string) => string): string {
   const glob = globOf(entry);
-  if (!glob) return spellPath(resolve(entry));
-  const folder = spellPath(glob.folder).replace(/[*?[\]{}\\]/g, "\\$&");
+  if (!glob) return formatPath(resolve(entry));
+  const folder = formatPath(glob.folder).replace(/[*?[\]{}\\]/g, "\\$&");
   return `${folder === "/" ? "" : folder}/${glob.pattern}`;
 }

@@ -1,3 +1,4 @@
+// Finds the `lorica.yaml` that applies in a folder.
 import { dirname, join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { workspaceRoot } from "../../base/home.js";
@@ -7,7 +8,10 @@ import { invalid } from "./errors.js";
 import { POLICY_NAME } from "./model.js";
 import { isTrustedPlace, readTrust } from "./store.js";
 
-/** The nearest place, up to the workspace's root, that holds a constitution or held a trusted one. */
+/**
+ * The path of the nearest `lorica.yaml`, searching up to the workspace's root. A trusted file counts even if
+ * it has been deleted, so that deleting it stops runs instead of lifting its rules.
+ */
 export function findPolicy(home: string, realCwd: string): string | undefined {
   const root = workspaceRoot(realCwd);
   for (const folder of [realCwd, ...ancestors(realCwd)].filter((above) => isWithin(above, root))) {
@@ -21,7 +25,10 @@ export function findPolicy(home: string, realCwd: string): string | undefined {
   return undefined;
 }
 
-/** Adding or removing a `.git` moves the workspace's root, which must not shake off a trusted file. */
+/**
+ * Throws if a repository's trusted policy file is above the workspace. An agent can move the workspace's root
+ * by adding or removing a `.git`, and that must not hide the file.
+ */
 export function refuseHiddenPolicy(home: string, realCwd: string): void {
   for (const folder of ancestors(realCwd)) {
     const path = join(folder, POLICY_NAME);
@@ -29,7 +36,7 @@ export function refuseHiddenPolicy(home: string, realCwd: string): void {
     if (!trust || !(trust.inRepository || isInRepository(path))) continue;
     throw new LoricaError(
       "POLICY_UNTRUSTED",
-      `the trusted ${path} lies above this workspace, whose edge an agent could have moved`,
+      `the trusted ${path} is above this workspace, and an agent could have moved the workspace's root to hide it`,
       [
         `to run under it, add: --policy ${shellWord(path)}`,
         "to give this workspace its own: lorica init",

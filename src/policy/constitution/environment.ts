@@ -1,9 +1,13 @@
+// Decides which environment variables an agent gets.
 import { containsSecret, isSecretName } from "../../base/secrets.js";
 import { hasLogin, withoutLogins } from "../../base/urls.js";
 import type { Constitution } from "./model.js";
 import { matchesAny } from "./patterns.js";
 
-/** These lead to sockets, displays and proxies that the sandbox does not have, or steer Lorica itself. */
+/**
+ * Variables that point to sockets, displays and proxies that the sandbox lacks, or that configure Lorica
+ * itself.
+ */
 const HOST_ONLY = [
   /^(?:SSH_AUTH_SOCK|SSH_AGENT_PID|SSH_ASKPASS|GIT_ASKPASS|SUDO_ASKPASS|GPG_AGENT_INFO|GPG_TTY|SSH_TTY)$/,
   /^(?:DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|ICEAUTHORITY|SESSION_MANAGER|XDG_RUNTIME_DIR|PULSE_SERVER)$/,
@@ -13,11 +17,17 @@ const HOST_ONLY = [
   /^(?:npm_config_|yarn_|cargo_)?(?:(?:https?|ftp|all|no)_?)?proxy$/i,
 ];
 
-/** These name package registries. Without one, a tool would silently use the public registry. */
+/**
+ * Variables that name package registries. If one were withheld, a tool would silently use the public
+ * registry.
+ */
 const REGISTRY =
   /^(?:GOPROXY|GOSUMDB|(?:PIP|UV|PIPENV|PDM|POETRY|P?NPM_CONFIG|YARN|BUN|COREPACK|CARGO|CONDA|MAMBA|MVNW)_.*(?:INDEX|REGISTRY|REPO|MIRROR|FIND_LINKS|CHANNEL|PYPI_URL).*)$/i;
 
-/** The variables of routes, servers and the webhook are never the agent's, whatever their names. */
+/**
+ * The variables that hold the secrets of credential routes, servers and the webhook. They are withheld from
+ * the agent even if their names look harmless.
+ */
 export function keptFromAgent({
   environment,
   credentials,
@@ -25,14 +35,15 @@ export function keptFromAgent({
   approvals,
 }: Omit<Constitution, "sources">): string[] {
   const keys = [...Object.values(credentials), ...Object.values(servers)].flatMap(({ key }) => key ?? []);
-  const served = Object.values(servers).flatMap((server) => server.environment);
+  const forServers = Object.values(servers).flatMap((server) => server.environment);
   const webhook = approvals.webhook?.includes(":") ? [] : (approvals.webhook ?? []);
-  return [keys, served.filter((name) => !environment.allow.includes(name)), webhook].flat();
+  return [keys, forServers.filter((name) => !environment.allow.includes(name)), webhook].flat();
 }
 
 /**
- * `withheld` names the secret-looking and denied variables; those that only work outside go unnamed. A registry's
- * variable with a login in it is named there too, and passes without the login.
+ * Splits `env` into the variables that the agent gets and the names of those withheld as secret or denied.
+ * Variables that only work outside the sandbox are in neither. A registry variable that contains a login is
+ * in both, and is passed without the login.
  */
 export function filterEnvironment(
   environment: Constitution["environment"],
@@ -54,7 +65,7 @@ export function filterEnvironment(
       if (isSecret || harmless !== value) withheld.push(name);
     }
   }
-  // Git refuses to start when one of the settings that this variable counts is missing.
+  // Git refuses to start if one of the settings that GIT_CONFIG_COUNT counts is missing.
   if (withheld.some((name) => /^GIT_CONFIG_(?:KEY|VALUE)_\d+$/.test(name))) passed.delete("GIT_CONFIG_COUNT");
   return { passed: Object.fromEntries(passed), withheld: withheld.sort() };
 }

@@ -1,19 +1,20 @@
-// Ajv compares doubles, so to it 1234567890123456789 equals its neighbours. These keywords compare the exact numbers.
+// Replacements for Ajv's keywords that compare numbers. Ajv compares doubles, so it cannot tell
+// 1234567890123456789 from the integers next to it. These compare the exact values.
 import type { Ajv, AnySchemaObject, ErrorObject, SchemaValidateFunction } from "ajv";
 import { isContainer, JsonNumber, stringifyExact, withSortedKeys } from "../../base/exact-json.js";
 import { ExactNumber } from "../../base/exact-number.js";
 
 type Fault = Pick<ErrorObject, "message"> & { params?: ErrorObject["params"] };
-/** `schema` is the object that holds the keyword. */
+/** Checks a value against one keyword. `schema` is the object that contains the keyword. */
 type Check = (value: unknown, schema: AnySchemaObject) => Fault | false;
 
-/** For each copy that Ajv is given, the object or array with the exact numbers. */
+/** Maps each copy that `forAjv` made to the original object or array, which has the exact numbers. */
 const originals = new WeakMap<object, Record<string | number, unknown>>();
 
 const NUMBER_CHECKS: Readonly<Record<string, Check>> = {
   maximum: (value, schema) => outOfBound(value, "<=", schema.maximum),
   minimum: (value, schema) => outOfBound(value, ">=", schema.minimum),
-  // Draft 4 has a flag on the bound beside it.
+  // In draft 4 these are booleans, which make `maximum` or `minimum` exclusive.
   exclusiveMaximum: (value, { exclusiveMaximum: bound, maximum }) =>
     outOfBound(value, "<", bound === true ? maximum : bound),
   exclusiveMinimum: (value, { exclusiveMinimum: bound, minimum }) =>
@@ -39,17 +40,17 @@ const VALUE_CHECKS: Readonly<Record<string, Check>> = {
     new Set(value.map(identityOf)).size < value.length && { message: "must NOT have duplicate items" },
 };
 
-/** Afterwards, give `ajv` each schema and each value through `forAjv`. */
+/** Installs the exact keywords. From then on, pass every schema and value through `forAjv` first. */
 export function useExactKeywords(ajv: Ajv): void {
   for (const [keyword, check] of Object.entries({ ...NUMBER_CHECKS, ...VALUE_CHECKS })) {
-    const validate: SchemaValidateFunction = (_, data, parentSchema = {}, place) => {
-      const holder = place?.parentData && originals.get(place.parentData);
+    const validate: SchemaValidateFunction = (_, data, parentSchema = {}, context) => {
+      const parent = context?.parentData && originals.get(context.parentData);
       const value = isContainer(data)
         ? originals.get(data)
-        : holder
-          ? holder[place.parentDataProperty]
+        : parent
+          ? parent[context.parentDataProperty]
           : data;
-      // Under `propertyNames` the data is a key, and is not found in its holder.
+      // A string is used as it is: under `propertyNames` it is a key, and cannot be looked up in its parent.
       const fault = check(
         typeof data === "string" ? data : value,
         originals.get(parentSchema) ?? parentSchema,
@@ -63,7 +64,10 @@ export function useExactKeywords(ajv: Ajv): void {
   }
 }
 
-/** A copy with a double in place of each `JsonNumber`. The double is whole only if the number is, for `type: integer`. */
+/**
+ * Returns a copy with a double in place of each `JsonNumber`. The double is an integer only if the exact
+ * number is one, so that `type: integer` still works.
+ */
 export function forAjv<Value>(value: Value): Value {
   if (value instanceof JsonNumber) {
     if (!exact(value).isInteger) return 0.5 as Value;
@@ -89,7 +93,7 @@ function outOfBound(value: unknown, relation: "<" | "<=" | ">" | ">=", bound: un
   return !holds && { message: `must be ${relation} ${bound}` };
 }
 
-/** The same text for equal values, given that their numbers are normalized. */
+/** A string that is the same for equal values, provided that their numbers are normalized. */
 function identityOf(value: unknown): string {
   return stringifyExact(value, withSortedKeys);
 }

@@ -1,3 +1,5 @@
+// Parses the host rules of `network.allow` and similar keys, and matches names and addresses against them.
+// Both sides are normalized first, so that another spelling of a host cannot get around a rule.
 import { isIPv4, isIPv6 } from "node:net";
 import { domainToASCII } from "node:url";
 import { redactText } from "../../base/secrets.js";
@@ -6,9 +8,9 @@ import { invalid } from "./errors.js";
 
 const NAME_LENGTH_MAX = 253;
 const LABEL = /^(?!-)[a-z0-9_-]{1,63}(?<!-)$/;
-/** Resolvers read a name that ends so, like `127.1` or `0x7f000001`, as an address. */
+/** Resolvers treat a name that ends in a number, such as `127.1` or `0x7f000001`, as an address. */
 const NUMERIC_END = /(?:^|\.)(?:\d+|0x[0-9a-f]*)\.?$/i;
-/** A top-level domain, or one of the common second levels under a country's. */
+/** A top-level domain, or a common second-level domain under a country's, such as `co.uk`. */
 const PUBLIC_SUFFIX = /^(?:[^.]+|(?:ac|co|com|edu|gov|net|org)\.[a-z]{2})$/;
 const SCHEME_PORTS = new Map([
   ["http", "80"],
@@ -18,7 +20,7 @@ const SCHEME_PORTS = new Map([
   ["ssh", "22"],
   ["git", "9418"],
 ]);
-const FORMS =
+const SYNTAX_HINT =
   'write a host as example.com, example.com:443, "*.example.com", 192.0.2.1:443 or "[2001:db8::1]:443"';
 
 export interface HostRule {
@@ -31,7 +33,7 @@ export interface HostRule {
 }
 
 export function parseHostRule(text: string): HostRule {
-  refusePasted(text);
+  rejectNonHost(text);
   const [host, portText] = splitPort(text);
   const rule = parseHost(host);
   if (portText !== undefined) return { ...rule, port: parsePort(portText) };
@@ -49,7 +51,7 @@ export function addHost(rules: HostRule[], text: string): void {
   if (!rules.some((other) => formatHostRule(other) === formatHostRule(rule))) rules.push(rule);
 }
 
-/** The spelling that `--allow-host` takes. */
+/** Formats a rule as `--allow-host` takes it. */
 export function formatHostRule({ kind, host, port }: HostRule): string {
   const name = kind === "subdomains" ? `*.${host}` : host;
   return hostAndPort(name, port);
@@ -60,9 +62,9 @@ export function parsePort(text: string): number {
   throw invalid(`"${text}" is not a port`, "a port is one whole number from 1 to 65535");
 }
 
-/** Without `port`: whether the name is allowed on any port at all. */
+/** Whether a rule allows this host name on `port`, or on any port if `port` is undefined. */
 export function allowsName(rules: readonly HostRule[], name: string, port?: number): boolean {
-  const asked = normalName(name);
+  const asked = normalizeName(name);
   if (asked === undefined) return false;
   return rules.some(
     (rule) =>
@@ -73,9 +75,12 @@ export function allowsName(rules: readonly HostRule[], name: string, port?: numb
   );
 }
 
-/** Whether the address was allowed as such. What an allowed name resolves to does not count. */
+/**
+ * Whether a rule allows this IP address itself. An address that an allowed name resolves to does not count,
+ * except that a localhost name allows 127.0.0.1 and ::1.
+ */
 export function allowsAddress(rules: readonly HostRule[], address: string, port: number): boolean {
-  const asked = normalAddress(address);
+  const asked = normalizeAddress(address);
   const isLocalhost = asked === "127.0.0.1" || asked === "::1";
   return rules.some(
     (rule) =>
@@ -88,7 +93,7 @@ export function isLoopback({ kind, host }: HostRule): boolean {
   return kind === "address" ? host === "::1" || host.startsWith("127.") : /(?:^|\.)localhost$/.test(host);
 }
 
-/** The `HOST[:PORT]` that a URL or git's `user@host:path` leads to. It is not yet checked. */
+/** Extracts `HOST[:PORT]` from a URL or from git's `user@host:path`. The result is not validated. */
 export function hostOfLocation(location: string): string | undefined {
   if (!location.includes("://")) {
     const host = /^(?:[^\s@/]+@)?(\[[\da-f:]+\]|[^\s@/:[]{2,}):(?!:)[^@]*$/i.exec(location)?.[1];
@@ -104,7 +109,8 @@ function coversPort(rule: HostRule, port: number): boolean {
   return rule.port === undefined || rule.port === port;
 }
 
-function refusePasted(text: string): void {
+/** Rejects a list, an address range, a URL or a login, and says what to write instead. */
+function rejectNonHost(text: string): void {
   const shown = `"${redactText(text, [])}"`;
   if (/[\s,]/.test(text))
     throw invalid(`${shown} is not one host`, "give each host by itself, without spaces");
@@ -112,13 +118,13 @@ function refusePasted(text: string): void {
   if (!/[/@]/.test(text)) return;
   const isSchemeless = /^[^@:/]+(?::\d+)?\//.test(text) || /@[^:]*(?::\d+)?$/.test(text);
   const host = hostOfLocation(isSchemeless && !text.includes("://") ? `any://${text}` : text);
-  // Not quoted: a password can stand anywhere in a malformed address.
-  throw invalid("a host is wanted here, not a URL or a login", host ? `write "${host}"` : FORMS);
+  // The text is not repeated in the error, because a password could be anywhere in a malformed address.
+  throw invalid("expected a host, not a URL or a login", host ? `write "${host}"` : SYNTAX_HINT);
 }
 
 function splitPort(text: string): [host: string, port?: string] {
   const [, bracketed = "", port] = /^\[([^\]]*)\](?::(.*))?$/.exec(text) ?? [];
-  // The first call of isIPv6 takes milliseconds, which a run without such a rule is spared.
+  // The first call of isIPv6 takes milliseconds, so it is skipped unless there are brackets.
   if (bracketed && isIPv6(bracketed)) return [bracketed, port];
   if (/^::1:\d+$/.test(text)) throw invalid(`"${text}" is ambiguous`, `write "[::1]:${text.slice(4)}"`);
   const parts = text.split(":");
@@ -126,7 +132,7 @@ function splitPort(text: string): [host: string, port?: string] {
 }
 
 function parseHost(text: string): HostRule {
-  const address = normalAddress(text);
+  const address = normalizeAddress(text);
   if (address === "::" || address?.startsWith("0.")) {
     throw invalid(
       `"${text}" is not the address of one host`,
@@ -138,11 +144,11 @@ function parseHost(text: string): HostRule {
   if (/^\.[^.]/.test(text))
     throw invalid(`"${text}" starts with a dot`, `for its subdomains, write "*${text}"`);
   const isWildcard = text.startsWith("*.");
-  const host = normalName(isWildcard ? text.slice(2) : text);
+  const host = normalizeName(isWildcard ? text.slice(2) : text);
   if (host === undefined) {
     const hint = NUMERIC_END.test(text)
       ? "write an IPv4 address as four plain numbers, like 127.0.0.1"
-      : FORMS;
+      : SYNTAX_HINT;
     throw invalid(`"${text}" is not a host name or an address`, hint);
   }
   if (isWildcard && host !== "localhost" && PUBLIC_SUFFIX.test(host)) {
@@ -154,7 +160,7 @@ function parseHost(text: string): HostRule {
   return { kind: isWildcard ? "subdomains" : "name", host };
 }
 
-function normalName(text: string): string | undefined {
+function normalizeName(text: string): string | undefined {
   // Checked first, because domainToASCII would also decode `%2e` and cut the name at a slash.
   if (!/^[\w.\u0080-\uffff-]+$/.test(text)) return undefined;
   const name = (/^[\w.-]+$/.test(text) ? text.toLowerCase() : domainToASCII(text)).replace(/\.$/, "");
@@ -162,7 +168,7 @@ function normalName(text: string): string | undefined {
   return isValid && !NUMERIC_END.test(name) ? name : undefined;
 }
 
-function normalAddress(text: string): string | undefined {
+function normalizeAddress(text: string): string | undefined {
   if (!text.includes(":")) return isIPv4(text) ? text : undefined;
   if (!isIPv6(text) || text.includes("%")) return undefined;
   const address = new URL(`http://[${text}]`).hostname.slice(1, -1);

@@ -215,7 +215,7 @@ export const SECTIONS = {
   },
   limits: {
     description: "Resource limits for the whole run.",
-    guide: "guides/sandbox.md",
+    guide: "guides/sandbox.md#limits",
     isUnprivileged: true,
     keys: {
       processes: {
@@ -283,7 +283,7 @@ export const SECTIONS = {
     },
   },
   budgets: {
-    description: "How many calls, tokens and how much money and time one run may use.",
+    description: "Limits on the calls, tokens, cost and time of one run.",
     guide: "guides/gate.md#budgets",
     isUnprivileged: true,
     keys: {
@@ -595,7 +595,7 @@ export type SettingKey =
     }[SectionName];
 
 /** A key's definition, together with where its value goes in a constitution. */
-export interface PolicyKey extends KeyDefinition {
+interface PolicyKey extends KeyDefinition {
   /** Undefined for a key at the top of the file. */
   readonly section?: SectionName;
   readonly field: string;

@@ -1,42 +1,44 @@
+// Splits a tool policy into single limits, each with a sentence and a schema, so that an agent can learn the
+// one that refused its call. The sentences are sent to models. This is unrelated to the `limits` section.
 import { compileArgumentCheck } from "./argument-schemas.js";
 import { CedarRules, type Rule } from "./cedar.js";
 import { type ArgumentSchema, anyOf, argumentsWhere } from "./cedar-schemas.js";
 import type { Constitution } from "./model.js";
 import { matchesAny } from "./patterns.js";
 import { demandsOf } from "./schema-demands.js";
-import { compileStandingDenial, type StandingDenial } from "./standing-denials.js";
 import { sha3 } from "./store.js";
+import { compileStandingDenial, type StandingDenial } from "./verdict.js";
 
-/** One thing that a constitution asks of one tool. Nothing in it comes from a call's arguments. */
+/** One requirement that a constitution places on one tool. It contains nothing from any call's arguments. */
 export interface Limit {
-  /** The same in every constitution that has this limit. */
+  /** Identifies the limit. It is the same in every constitution that has this limit. */
   readonly key: string;
   readonly sentence: string;
-  /** To follow the tool's name. */
+  /** A short form of the sentence, written to follow the tool's name. */
   readonly brief: string;
-  /** All arguments that could pass meet it. `true`, if no schema can say more than that. */
+  /** A schema that all allowed arguments match. It is `true` if the limit cannot be expressed as a schema. */
   readonly schema: ArgumentSchema;
 }
 
-export interface RefusedCall {
+interface RefusedCall {
   readonly tool: string;
-  /** As the verdict names it. */
+  /** The `rule` of the verdict that refused the call. */
   readonly rule: string;
-  /** Undefined once they are erased. */
+  /** Undefined if the arguments have been erased. */
   readonly arguments?: unknown;
 }
 
 interface Candidate extends Omit<Limit, "key"> {
-  /** What makes it this limit and no other. */
+  /** The part of the policy that the limit comes from. It is hashed into the key. */
   readonly source: unknown;
   explains(call: RefusedCall): boolean;
 }
 
-/** Takes a constitution's tool policy apart, so that an agent can learn the part that refused it. */
+/** The limits that a constitution places on one agent's tool calls. */
 export class Limits {
   readonly #rules: readonly Rule[];
   readonly #denial: StandingDenial;
-  readonly #known = new Map<string, (Candidate & Limit)[]>();
+  readonly #byTool = new Map<string, (Candidate & Limit)[]>();
 
   constructor(
     private readonly constitution: Pick<Constitution, "tools" | "servers">,
@@ -44,29 +46,33 @@ export class Limits {
   ) {
     const { rules } = constitution.tools;
     this.#rules = rules.length > 0 ? new CedarRules(rules).rules : [];
-    // A rule reaches all of an agent's hosts, so a ban must hold even for a host's own tool.
+    // A learned rule applies under every host program, so a tool counts as banned only if it would be denied
+    // even as a host's built-in tool.
     this.#denial = compileStandingDenial(constitution, { agent, host: "any" });
   }
 
-  /** None for a refusal that may not come again, as for a budget or a level. */
+  /**
+   * The limits that explain why this call was refused. There are none if the cause may be temporary, such as
+   * a budget or a containment level.
+   */
   behind(call: RefusedCall): Limit[] {
-    return this.#of(call.tool)
+    return this.#limitsFor(call.tool)
       .filter((limit) => limit.explains(call))
       .map(({ key, sentence, brief, schema }) => ({ key, sentence, brief, schema }));
   }
 
   has(key: string, tool: string): boolean {
-    return this.#of(tool).some((limit) => limit.key === key);
+    return this.#limitsFor(tool).some((limit) => limit.key === key);
   }
 
-  #of(tool: string): (Candidate & Limit)[] {
+  #limitsFor(tool: string): (Candidate & Limit)[] {
     const limits =
-      this.#known.get(tool) ??
-      (this.#ban(tool) ?? [...this.#demands(tool), ...this.#conditions(tool)]).map((limit) => ({
+      this.#byTool.get(tool) ??
+      (this.#ban(tool) ?? [...this.#schemaLimits(tool), ...this.#cedarLimits(tool)]).map((limit) => ({
         ...limit,
         key: sha3(JSON.stringify([tool, limit.source])),
       }));
-    this.#known.set(tool, limits);
+    this.#byTool.set(tool, limits);
     return limits;
   }
 
@@ -83,7 +89,7 @@ export class Limits {
     ];
   }
 
-  #demands(tool: string): Candidate[] {
+  #schemaLimits(tool: string): Candidate[] {
     return Object.entries(this.constitution.tools.schemas)
       .flatMap(([pattern, schema]) => (matchesAny([pattern], tool) ? demandsOf(schema) : []))
       .map(({ clause, brief, schema }) => ({
@@ -91,11 +97,11 @@ export class Limits {
         sentence: `When you call ${tool}, ${clause}.`,
         brief,
         schema,
-        explains: breakerOf(schema),
+        explains: violates(schema),
       }));
   }
 
-  #conditions(tool: string): Candidate[] {
+  #cedarLimits(tool: string): Candidate[] {
     const rules = this.#rules.filter(({ tools }) => tools?.includes(tool) ?? true);
     const forbids = rules
       .filter(({ effect }) => effect === "forbid")
@@ -103,15 +109,15 @@ export class Limits {
         source: [forbid.text, forbid.advice],
         sentence: forbid.advice
           ? `When you call ${tool}: ${forbid.advice}`
-          : `A call of ${tool} is refused ${termsOf(forbid)}.`,
-        brief: forbid.advice ?? `refused ${termsOf(forbid)}`,
+          : `A call of ${tool} is refused ${describeConditions(forbid)}.`,
+        brief: forbid.advice ?? `refused ${describeConditions(forbid)}`,
         schema: argumentsWhere(forbid.conditions, false),
         explains: ({ rule }: RefusedCall) => rule === `tools.rules: ${forbid.id}`,
       }));
     const { allow, ask } = this.constitution.tools;
     const permits = rules.filter(({ effect }) => effect === "permit");
     if (permits.every(({ asks }) => asks) || matchesAny([...allow, ...ask], tool)) return forbids;
-    const terms = permits.map((permit) => permit.advice ?? termsOf(permit)).join(", or ");
+    const terms = permits.map((permit) => permit.advice ?? describeConditions(permit)).join(", or ");
     return [
       ...forbids,
       {
@@ -125,7 +131,8 @@ export class Limits {
   }
 }
 
-function breakerOf(schema: ArgumentSchema): Candidate["explains"] {
+/** Returns a test of whether a call was refused for violating this schema. */
+function violates(schema: ArgumentSchema): Candidate["explains"] {
   let check: ((args: unknown) => string | undefined) | undefined;
   return ({ rule, arguments: args }) => {
     if (rule !== "schema" || args === undefined) return false;
@@ -133,13 +140,13 @@ function breakerOf(schema: ArgumentSchema): Candidate["explains"] {
       check ??= compileArgumentCheck(schema);
       return check(args) !== undefined;
     } catch {
-      return false; // It took too long to tell.
+      return false; // The check ran out of time.
     }
   };
 }
 
-/** A rule's `when` and `unless`, with each argument under its own name. */
-function termsOf({ text }: Rule): string {
+/** A rule's `when` and `unless` clauses on one line, with `context.args.NAME` shortened to `NAME`. */
+function describeConditions({ text }: Rule): string {
   return text
     .replace(/^[^)]*\)\s*|;\s*$/g, "")
     .replace(/context\.args has \w+ &&\s*|context\.args\./g, "")

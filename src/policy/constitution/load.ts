@@ -1,3 +1,5 @@
+// The entry points for loading a constitution. The YAML parser and the trust checks are imported only when
+// there is a file, which keeps start-up short.
 import { realpathSync } from "node:fs";
 import { deepFreeze } from "./amend.js";
 import { findPolicy, refuseHiddenPolicy } from "./discover.js";
@@ -6,7 +8,10 @@ import type { Constitution, PolicyFlags, Source } from "./model.js";
 import { applyFlags, newDraft } from "./settings.js";
 import { parsePath } from "./values.js";
 
-/** The policy for a run in `cwd`: the file's, if there is one, and then the flags. It writes nothing. */
+/**
+ * Loads the policy for a run in `cwd`: the policy file if there is one, and then the flags. It writes
+ * nothing.
+ */
 export async function loadConstitution(options: {
   home: string;
   cwd: string;
@@ -17,8 +22,9 @@ export async function loadConstitution(options: {
   const fromFlags = newDraft();
   applyFlags(fromFlags, flags, cwd);
 
-  const named = flags.policy;
-  const path = named === undefined ? findPolicy(home, cwd) : located("--policy", () => parsePath(named, cwd));
+  const policyFlag = flags.policy;
+  const path =
+    policyFlag === undefined ? findPolicy(home, cwd) : located("--policy", () => parsePath(policyFlag, cwd));
   if (path === undefined) {
     refuseHiddenPolicy(home, cwd);
     return deepFreeze(fromFlags);
@@ -27,18 +33,21 @@ export async function loadConstitution(options: {
   const constitution = await loadGuarded(
     home,
     path,
-    named === undefined ? "all" : [cwd, ...fromFlags.files.write],
+    policyFlag === undefined ? "all" : [cwd, ...fromFlags.files.write],
   );
   applyFlags(constitution, flags, cwd);
   return deepFreeze(constitution);
 }
 
-/** The policy for a run in `cwd` under a constitution that a fleet has imposed. */
+/** Loads the policy for a run in `cwd` from a constitution that a fleet has imposed. */
 export async function loadImposed(source: Source, cwd: string, flags: PolicyFlags): Promise<Constitution> {
   return (await import("./fleet.js")).parseFleetConstitution(source, realpathSync(cwd), flags);
 }
 
-/** Adds to a constitution what the one that it displaced denies: a fleet's `source`, or else the workspace's. */
+/**
+ * Returns `constitution` plus the denials of the policy that it replaced: the fleet constitution `source` if
+ * given, or else the workspace's.
+ */
 export async function keepDenials(
   constitution: Constitution,
   { home, cwd }: { home: string; cwd: string },
@@ -47,7 +56,7 @@ export async function keepDenials(
   return (await import("./fleet.js")).addDenials(constitution, home, realpathSync(cwd), source);
 }
 
-/** The keys by which a valid constitution gives its author power over the machine, each named once. */
+/** The keys by which a valid constitution gives its author power over the machine, without duplicates. */
 export async function privilegedKeys(source: Source): Promise<string[]> {
   const settings = (await import("./fleet.js")).privilegedSettings(source);
   return [...new Set(settings.map(({ key, name = "*" }) => key.replace("*", () => name)))];

@@ -1,3 +1,4 @@
+// Drafts the narrowest policy that would have allowed what one run did.
 import { relative } from "node:path";
 import { type ScalarTag, stringify } from "yaml";
 import { JsonNumber } from "../../base/exact-json.js";
@@ -9,7 +10,7 @@ import { allowsAddress, allowsName, type HostRule, parseHostRule } from "./hosts
 import { PROFILE_ROUTE, type ToolPolicy } from "./model.js";
 import { matchesAny } from "./patterns.js";
 
-/** No two runs are the same, so a budget gets this much over what one used. */
+/** Runs vary, so a drafted budget is this many times what the run used. */
 const HEADROOM = 1.5;
 /** Writes a schema's long numbers with all their digits. */
 const EXACT_NUMBER: ScalarTag = {
@@ -21,36 +22,40 @@ const EXACT_NUMBER: ScalarTag = {
 };
 const REFUSALS_MAX = 40;
 
-/** What one sandbox did with its grants. */
+/** The hosts that one sandbox connected to, and the paths that it wrote. */
 export interface Reach {
-  /** HOST:PORT. */
+  /** Each as HOST:PORT. */
   readonly hosts: Set<string>;
   readonly written: Set<string>;
 }
 
+/** What a run used, collected from its records. */
 export interface Needs {
   readonly workspace: string;
   readonly agent: Reach;
   readonly servers: Map<string, Reach>;
   readonly acceptedPorts: Set<number>;
-  /** The tools that passed. */
+  /** The tools whose calls were allowed. */
   readonly tools: Set<string>;
-  /** If it was a host's run: those of the host's own tools that passed, each with whether no rule named it. */
+  /**
+   * Set if a host program such as Claude Code ran the agent. Maps each of its built-in tools that was allowed
+   * to whether it was allowed by default, with no rule naming it.
+   */
   hostTools?: Map<string, boolean>;
-  /** By route, each "METHOD /path". */
+  /** The requests made through each credential route, each as "METHOD /path". */
   readonly requests: Map<string, Set<string>>;
-  /** What it tried in vain, each as a key and the value that would allow it. */
+  /** What was refused, each as the policy key and value that would allow it. */
   readonly refused: Set<string>;
   used: { readonly calls: number; readonly tokens: number; readonly cost: number };
 }
 
-/** The text of a constitution under which that run would have gone as it did. It never grants more than `policy`. */
+/** Returns the YAML of a policy that allows what the run used. It never grants more than `policy` does. */
 export function narrowest(policy: Policy, needs: Needs): string {
   const { files, network, tools, budgets } = policy;
   const passed = [...needs.tools].sort();
   // A tool with a redacted name may have needed any of the rules and servers, so they all stay.
   const keepsAll = passed.some(isRedacted);
-  const within = (used: number, limit = Number.POSITIVE_INFINITY, step = 1): number | undefined =>
+  const budgetFor = (used: number, limit = Number.POSITIVE_INFINITY, step = 1): number | undefined =>
     used > 0
       ? Math.min(limit, Math.ceil((used * HEADROOM) / step) / (1 / step))
       : Number.isFinite(limit)
@@ -73,7 +78,8 @@ export function narrowest(policy: Policy, needs: Needs): string {
   });
   const narrowed: Policy = {
     ...policy,
-    // These were withheld for a route or a server, which may now be gone.
+    // These were withheld because a route or a server used them. That one may be dropped, so they are now
+    // denied by name.
     environment: {
       ...policy.environment,
       deny: [...new Set([...policy.environment.deny, ...keptFromAgent(policy)])],
@@ -88,23 +94,23 @@ export function narrowest(policy: Policy, needs: Needs): string {
     tools: keepsAll ? tools : toolsUsed(tools, passed, needs.hostTools),
     budgets: {
       ...budgets,
-      calls: within(needs.used.calls, budgets.calls),
-      tokens: within(needs.used.tokens, budgets.tokens),
-      cost: needs.used.cost > 0 ? within(needs.used.cost, budgets.cost, 0.01) : budgets.cost,
+      calls: budgetFor(needs.used.calls, budgets.calls),
+      tokens: budgetFor(needs.used.tokens, budgets.tokens),
+      cost: needs.used.cost > 0 ? budgetFor(needs.used.cost, budgets.cost, 0.01) : budgets.cost,
     },
     servers: keepsAll ? policy.servers : Object.fromEntries(servers),
     credentials: Object.fromEntries(credentials),
   };
 
-  const spellPath = (path: string): string =>
+  const formatPath = (path: string): string =>
     isWithin(path, needs.workspace) ? `./${relative(needs.workspace, path)}`.replace(/\/$/, "") : path;
   const refused = [...needs.refused]
     .slice(0, REFUSALS_MAX)
     .map((line) => `#   ${JSON.stringify(line).slice(1, -1)}\n`);
   return [
-    "# Drafted from one run. Reads do not narrow it: what could be read is as it was.\n",
+    "# Drafted from one run. Read access is not narrowed: whatever could be read still can.\n",
     stringify(
-      { version: 1, ...documentOf(narrowed, spellPath) },
+      { version: 1, ...documentOf(narrowed, formatPath) },
       { lineWidth: 0, aliasDuplicateObjects: false, customTags: [EXACT_NUMBER] },
     ),
     ...(refused.length > 0 ? ["# Refused in that run, and not granted here:\n", ...refused] : []),
@@ -117,14 +123,15 @@ function toolsUsed(tools: ToolPolicy, passed: readonly string[], hostTools: Need
   const allow = among(tools.allow).filter(
     (tool) => !tool.startsWith("lorica__") || tools.allow.includes(tool),
   );
-  // A host's own tools all pass until one is listed, so an emptied list would grant more.
+  // All of a host's built-in tools are allowed until one is listed, so a list that names none would grant
+  // more.
   for (const [tool, isUnnamed] of hostTools ?? []) if (isUnnamed) allow.push(tool);
   if (hostTools && !allow.some((tool) => hostTools.has(tool))) return tools;
-  // With no Cedar rule to let it through, a tool that is not asked about is denied, which is narrower.
+  // A tool that is dropped from `ask` is denied, which is narrower, unless a Cedar rule could then allow it.
   return { ...tools, allow, ask: tools.rules.length === 0 ? among(tools.ask) : tools.ask };
 }
 
-/** What was not written may still have been read. */
+/** A writable path that the run did not write to becomes readable, because the run may have read it. */
 function filesUsed(
   { read, write }: { read: readonly string[]; write: readonly string[] },
   { written }: Reach,
@@ -136,12 +143,15 @@ function filesUsed(
   return { read: [...read, ...write.filter((root) => !isUsed(root))], write: write.filter(isUsed) };
 }
 
-/** Of a redacted path only the start is known. */
+/** Whether `path` could be inside `root`. Only the start of a redacted path is known. */
 function mayBeWithin(path: string, root: string): boolean {
   return isWithin(path, root) || (isRedacted(path) && root.startsWith(beforeRedaction(path)));
 }
 
-/** A redacted host may have needed any of the rules, so they all stay. */
+/**
+ * One rule for each allowed host that was used. If a host was redacted, it could have needed any rule, so all
+ * are kept.
+ */
 function hostsUsed(rules: readonly HostRule[], { hosts }: Reach): readonly HostRule[] {
   if ([...hosts].some(isRedacted)) return rules;
   const reached = [...hosts].sort().map(parseHostRule);

@@ -1,9 +1,41 @@
-// Names in a tool policy that are close to a known one. Names match exactly, so such a rule guards nothing.
+// Warns of probable typos in a tool policy. Names must match exactly, so a misspelt rule protects nothing.
+// The known tools listed here are used only for these warnings, never for a verdict.
 import { distance } from "fastest-levenshtein";
 import { CedarRules, type Rule } from "./cedar.js";
-import { CODING_TOOLS, OPENCLAW_TOOLS } from "./host-tools.js";
 import type { ToolPolicy } from "./model.js";
 import { matchesAny } from "./patterns.js";
+
+/**
+ * Maps a tool's name to its arguments, separated by spaces. They are listed only for tools that rules
+ * commonly test.
+ */
+type Tools = Readonly<Record<string, string>>;
+
+/** The built-in tools of Claude Code and Codex. */
+const CODING_TOOLS: Tools = {
+  Bash: "command timeout description run_in_background dangerouslyDisableSandbox",
+  Monitor: "command description timeout_ms ws",
+  Read: "file_path offset limit pages allow_large",
+  Write: "file_path content",
+  Edit: "file_path old_string new_string replace_all",
+  MultiEdit: "file_path edits",
+  NotebookEdit: "notebook_path cell_id new_source cell_type edit_mode",
+  Glob: "pattern path",
+  Grep: "pattern path glob output_mode context type head_limit offset multiline -A -B -C -i -n -o",
+  WebFetch: "url prompt offset",
+  WebSearch: "query allowed_domains blocked_domains",
+  ...namesOnly("Agent Task Skill ToolSearch TodoWrite AskUserQuestion NotebookRead LS Workflow"),
+  ...namesOnly("TaskCreate TaskGet TaskList TaskStop TaskUpdate CronCreate CronDelete CronList"),
+  ...namesOnly("EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree apply_patch view_image update_plan"),
+};
+
+const OPENCLAW_TOOLS: Tools = namesOnly(
+  "exec process read write edit apply_patch web_fetch web_search x_search browser message gateway",
+);
+
+function namesOnly(names: string): Tools {
+  return Object.fromEntries(names.split(" ").map((name) => [name, ""]));
+}
 
 const CODING = Object.keys(CODING_TOOLS);
 const OPENCLAW = Object.keys(OPENCLAW_TOOLS);
@@ -11,7 +43,7 @@ const KNOWN = [...CODING, ...OPENCLAW];
 const CONTEXT = ["args", "paths", "effects", "calls", "tool_calls", "tokens", "cents", "seconds", "level"];
 const EFFECTS = ["commands", "paths", "hosts"];
 
-/** One sentence for each name that was probably meant to be another. */
+/** Returns one warning for each name that is probably a misspelling of a known one. */
 export function nearMissesIn(policy: ToolPolicy): string[] {
   const rules = policy.rules.length > 0 ? new CedarRules(policy.rules).rules : [];
   const lists: [place: string, names: readonly string[]][] = [
@@ -22,73 +54,78 @@ export function nearMissesIn(policy: ToolPolicy): string[] {
     ["tools.schemas", Object.keys(policy.schemas)],
     ...rules.map((rule): [string, string[]] => [`rule ${rule.id}`, toolsIn(rule)]),
   ];
-  // OpenClaw's "edit" is Claude Code's "Edit", so it is a slip only where nothing else points to OpenClaw.
+  // "edit" is right for OpenClaw but a typo of "Edit" for Claude Code. It counts as a typo unless the policy
+  // names a tool that only OpenClaw has.
   const isForOpenClaw = lists.some(([, names]) =>
     names.some((name) => OPENCLAW.includes(name) && !nearest(name, CODING)),
   );
-  const misses = [
+  const warnings = [
     ...lists.flatMap(([place, names]) =>
-      within(
+      prefixed(
         place,
-        names.flatMap((name) => toolMiss(name, names, isForOpenClaw)),
+        names.flatMap((name) => checkToolName(name, names, isForOpenClaw)),
       ),
     ),
-    ...rules.flatMap((rule) => within(`rule ${rule.id}`, ruleMisses(rule))),
+    ...rules.flatMap((rule) => prefixed(`rule ${rule.id}`, checkRule(rule))),
     ...Object.entries(policy.schemas).flatMap(([tool, schema]) =>
-      within(
+      prefixed(
         `the schema of ${tool}`,
-        propertiesOf(schema).flatMap((name) => argumentMiss(name, [tool])),
+        propertiesOf(schema).flatMap((name) => checkArgumentName(name, [tool])),
       ),
     ),
   ];
-  return [...new Set(misses)];
+  return [...new Set(warnings)];
 }
 
-function within(place: string, misses: readonly string[]): string[] {
-  return misses.map((miss) => `in ${place}, ${miss}`);
+function prefixed(place: string, warnings: readonly string[]): string[] {
+  return warnings.map((warning) => `in ${place}, ${warning}`);
 }
 
-function toolMiss(name: string, beside: readonly string[], isForOpenClaw: boolean): string[] {
+function checkToolName(name: string, sameList: readonly string[], isForOpenClaw: boolean): string[] {
   if (name.includes("__")) return [];
   const fits = (tool: string): boolean => matchesAny([name], tool);
   if ((isForOpenClaw ? KNOWN : CODING).some(fits)) return [];
   const meant = name.includes("*")
     ? KNOWN.find((tool) => !fits(tool) && matchesAny([name.toLowerCase()], tool.toLowerCase()))
     : nearest(name, isForOpenClaw ? [...OPENCLAW, ...CODING] : KNOWN);
-  if (!meant || matchesAny(beside, meant)) return [];
+  if (!meant || matchesAny(sameList, meant)) return [];
   const fault = OPENCLAW.some(fits) ? "matches a tool of OpenClaw only" : "matches no known host's tool";
   return [`${JSON.stringify(name)} ${fault}; did you mean "${meant}"?`];
 }
 
-/** Unless the arguments of all of the tools are listed, only a close name counts as a slip. */
-function argumentMiss(name: string, tools: readonly string[]): string[] {
+/**
+ * Checks an argument's name. If all arguments of all of `tools` are known, any other name gets a warning.
+ * Otherwise only a name that is close to a known one does.
+ */
+function checkArgumentName(name: string, tools: readonly string[]): string[] {
   const argumentsOf = (tool: string): string[] =>
     (CODING.includes(tool) && CODING_TOOLS[tool]?.match(/\S+/g)) || [];
   if (tools.length > 0 && !tools.some((tool) => KNOWN.includes(tool))) return [];
   const isListed = tools.length > 0 && tools.every((tool) => argumentsOf(tool).length > 0);
   const known = [...new Set((isListed ? tools : CODING).flatMap(argumentsOf))];
-  if (isListed) return memberMiss(name, known, `known argument of ${tools.join(" or ")}`);
+  if (isListed) return checkMemberName(name, known, `known argument of ${tools.join(" or ")}`);
   const meant = known.includes(name) ? undefined : nearest(name, known);
   return meant
-    ? [`${JSON.stringify(name)} is no known argument of a host's tool; did you mean "${meant}"?`]
+    ? [`${JSON.stringify(name)} is not a known argument of a host's tool; did you mean "${meant}"?`]
     : [];
 }
 
-function memberMiss(name: string, known: readonly string[], kind: string): string[] {
+function checkMemberName(name: string, known: readonly string[], kind: string): string[] {
   if (known.includes(name)) return [];
   const meant = nearest(name, known);
   return [
-    `${JSON.stringify(name)} is no ${kind}; ${meant ? `did you mean "${meant}"?` : `those are ${known.join(", ")}`}`,
+    `${JSON.stringify(name)} is not a ${kind}; ${meant ? `did you mean "${meant}"?` : `those are ${known.join(", ")}`}`,
   ];
 }
 
-function ruleMisses(rule: Rule): string[] {
+function checkRule(rule: Rule): string[] {
   return nodesIn(rule.conditions).flatMap((node) => {
     const [root, part, member] = pathOf(node) ?? [];
     if (root !== "context" || part === undefined) return [];
-    if (member === undefined || !CONTEXT.includes(part)) return memberMiss(part, CONTEXT, "part of context");
-    if (part === "effects") return memberMiss(member, EFFECTS, "part of context.effects");
-    return part === "args" || part === "paths" ? argumentMiss(member, rule.tools ?? []) : [];
+    if (member === undefined || !CONTEXT.includes(part))
+      return checkMemberName(part, CONTEXT, "part of context");
+    if (part === "effects") return checkMemberName(member, EFFECTS, "part of context.effects");
+    return part === "args" || part === "paths" ? checkArgumentName(member, rule.tools ?? []) : [];
   });
 }
 
@@ -119,16 +156,19 @@ function propertiesOf(schema: unknown): string[] {
   return [...Object.keys(properties ?? {}), ...(Array.isArray(required) ? required.map(String) : [])];
 }
 
-/** Case and punctuation count for nothing, and two letters that changed places count as one slip. */
+/**
+ * The known name that `name` is probably a typo of. Case, dashes and underscores are ignored, and two swapped
+ * letters count as one edit.
+ */
 function nearest(name: string, known: readonly string[]): string | undefined {
   const bare = (word: string): string => word.toLowerCase().replace(/[_-]/g, "");
   const letters = (word: string): string => [...word].sort().join("");
   const typed = bare(name);
-  const slips = (word: string): number => {
+  const typos = (word: string): number => {
     const edits = distance(typed, bare(word));
     return edits === 2 && letters(typed) === letters(bare(word)) ? 1 : edits;
   };
   return known
-    .filter((word) => slips(word) <= (word.length < 4 ? 0 : word.length < 8 ? 1 : 2))
-    .sort((a, b) => slips(a) - slips(b))[0];
+    .filter((word) => typos(word) <= (word.length < 4 ? 0 : word.length < 8 ? 1 : 2))
+    .sort((a, b) => typos(a) - typos(b))[0];
 }

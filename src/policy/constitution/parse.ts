@@ -1,3 +1,5 @@
+// Reads the YAML of one policy file into a list of settings. It checks the layout and the names of keys; the
+// values are checked when they are applied. Errors give the line and the likely fix.
 import {
   isAlias,
   isMap,
@@ -21,20 +23,26 @@ import { suggestKey } from "./suggest.js";
 
 // The format has a fixed depth, so an alias repeats at most one list and nothing grows exponentially.
 const ALIASES_MAX = 100;
-/** Characters that make an editor or a terminal show other lines than the parser reads. */
+/** Characters that make an editor or a terminal show different lines from those that the parser reads. */
 const MISLEADING = /\r(?!\n)|[^\P{Cc}\t\r\n]|[\u2028\u2029]/u;
-/** Text pasted from a page. In `deny: [.env, keys]`, a no-break space would become part of the second name. */
-const FALSE_SPACE = /(?<![\p{L}\p{N}])\u00a0|\u00a0(?![\p{L}\p{N}])/u;
+/**
+ * A no-break space, as in text pasted from a web page. In `deny: [.env, keys]` it would become part of the
+ * second name.
+ */
+const NO_BREAK_SPACE = /(?<![\p{L}\p{N}])\u00a0|\u00a0(?![\p{L}\p{N}])/u;
 const DECIMAL = /^[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?$/i;
 const FENCE = /^\ufeff?```/m;
-const QUOTE_IT = 'put quotes around a value that starts with *, [, {, !, @ or %, as in "*.example.com"';
+const QUOTE_HINT = 'put quotes around a value that starts with *, [, {, !, @ or %, as in "*.example.com"';
 
-/** Checks a file's layout and keys, and lists its values. Without `mayQuote`, no error repeats its text. */
+/**
+ * Checks a file's layout and keys, and lists its values. Unless `mayQuote` is set, no error repeats any of
+ * the file's text.
+ */
 export function parseSettings(source: Source, { mayQuote }: { mayQuote: boolean }): FileSetting[] {
   try {
     return new SettingsReader(source, mayQuote).read();
   } catch (error) {
-    if (!(error instanceof RangeError)) throw error; // The YAML parser has no bound but the stack.
+    if (!(error instanceof RangeError)) throw error; // A RangeError means that the parser's stack overflowed.
     throw invalid(`${source.path}: it is nested too deep`, "look for a line with many colons or dashes");
   }
 }
@@ -59,49 +67,50 @@ class SettingsReader {
   read(): FileSetting[] {
     const misleading = this.source.text.search(MISLEADING);
     if (misleading >= 0) {
-      throw this.fault(
+      throw this.errorAt(
         misleading,
         "this line holds a control character",
         "save the file as UTF-8, with LF or CRLF",
       );
     }
     const uncommented = this.source.text.replace(/#.*/g, (comment) => " ".repeat(comment.length));
-    const falseSpace = uncommented.search(FALSE_SPACE);
-    if (falseSpace >= 0)
-      throw this.fault(falseSpace, "this line holds a no-break space", "type a plain space in its place");
+    const noBreakSpace = uncommented.search(NO_BREAK_SPACE);
+    if (noBreakSpace >= 0)
+      throw this.errorAt(noBreakSpace, "this line holds a no-break space", "type a plain space in its place");
     const fence = uncommented.search(FENCE);
-    if (fence >= 0) throw this.fault(fence, "this line is Markdown's, not YAML", "take out the lines of ```");
+    if (fence >= 0)
+      throw this.errorAt(fence, "this line is a Markdown code fence, not YAML", "remove the lines of ```");
     const [error] = [...this.document.errors, ...this.document.warnings];
-    if (error) throw this.syntaxFault(error);
-    // A later version's keys would be called unknown.
+    if (error) throw this.syntaxError(error);
+    // The version is checked first. Otherwise a later format's keys would be reported as unknown.
     if (isMap(this.document.contents)) refuseLater(this.source.path, this.document.get("version"));
     this.readSection("", this.document.contents);
     return this.settings;
   }
 
-  /** `owner` is the name that the user chose for a section on the way here. */
-  private readSection(section: string, node: unknown, owner?: string): void {
+  /** Reads the keys under `section`. `entryName` is the name that the user chose, as in `servers.NAME`. */
+  private readSection(section: string, node: unknown, entryName?: string): void {
     const known = keysIn(section);
-    const shown = section.replace("*", () => (this.mayQuote && owner) || "NAME");
+    const shown = section.replace("*", () => (this.mayQuote && entryName) || "NAME");
     const example = known.includes("*") ? "a name, and its keys under it" : known.join(", ");
     for (const [name, keyNode, value] of this.pairs(node, shown || "the file", example)) {
       if (known.includes("*")) {
         if (isEmpty(value))
-          throw this.fault(keyNode, "nothing stands under this name", "indent its keys below it");
+          throw this.errorAt(keyNode, "this name has no keys under it", "indent its keys below it");
         this.readSection(`${section}.*`, this.resolve(value), name);
         continue;
       }
       if (!known.includes(name)) {
         const message = `unknown key${this.mayQuote ? ` "${name}"` : ""}${shown && ` in ${shown}`}`;
-        throw this.fault(keyNode, message, suggestKey(section, name));
+        throw this.errorAt(keyNode, message, suggestKey(section, name));
       }
       const key = fullKey(section, name);
-      if (isSettingKey(key)) this.readSetting(key, this.resolve(value), owner);
+      if (isSettingKey(key)) this.readSetting(key, this.resolve(value), entryName);
       else this.readSection(key, this.resolve(value));
     }
   }
 
-  private readSetting(key: SettingKey, node: unknown, owner: string | undefined): void {
+  private readSetting(key: SettingKey, node: unknown, entryName: string | undefined): void {
     const { example } = KEYS[key];
     const { form } = KEYS[key].type;
     if (isEmpty(node) && !isTilde(node)) return;
@@ -113,7 +122,7 @@ class SettingsReader {
       return;
     }
     if (form === "list" && !isSeq(node) && !isTilde(node)) {
-      throw this.fault(
+      throw this.errorAt(
         node,
         `${key} must be a list`,
         `start each item with a dash and a space, as in: - ${example}`,
@@ -122,7 +131,7 @@ class SettingsReader {
     for (const [index, item] of (form === "list" && isSeq(node) ? node.items : [node]).entries()) {
       this.settings.push({
         key,
-        name: owner,
+        name: entryName,
         index,
         value: this.text(key, item, item),
         line: this.lineOf(item),
@@ -132,15 +141,15 @@ class SettingsReader {
 
   private json(place: unknown, written: unknown): string {
     const node = this.resolve(written);
-    if (!isMap(node)) throw this.fault(place, "a JSON Schema is wanted here", "start with `type: object`");
+    if (!isMap(node)) throw this.errorAt(place, "expected a JSON Schema", "start with `type: object`");
     visit(node, {
       Alias: (_, alias) => {
-        throw this.fault(alias, "a schema cannot hold a YAML alias", "use $ref");
+        throw this.errorAt(alias, "a schema cannot hold a YAML alias", "use $ref");
       },
       Map: (_, map) => void this.pairs(map, "", ""),
       Scalar: (role, scalar) => {
         if (role === "key" || typeof scalar.value !== "number" || !DECIMAL.test(scalar.source ?? "")) return;
-        scalar.value = normalizeNumber(new JsonNumber(scalar.source ?? "")); // The parser has rounded it.
+        scalar.value = normalizeNumber(new JsonNumber(scalar.source ?? "")); // YAML rounded it to a double.
       },
     });
     return stringifyExact(node.toJS(this.document));
@@ -154,14 +163,14 @@ class SettingsReader {
     if (isEmpty(node)) return [];
     if (!isMap(node)) {
       const hint = `write \`key: value\` lines, with a space after the colon and no dash (${example})`;
-      throw this.fault(node, `${what} must hold keys with values`, hint);
+      throw this.errorAt(node, `${what} must hold keys with values`, hint);
     }
     const seen = new Map<string, unknown>();
     return node.items.map(({ key, value }) => {
-      if (!isScalar(key)) throw this.fault(key ?? node, "a key must be a plain word");
+      if (!isScalar(key)) throw this.errorAt(key ?? node, "a key must be a plain word");
       const name = key.source ?? "";
       if (seen.has(name)) {
-        throw this.fault(
+        throw this.errorAt(
           key,
           `duplicate key, first used on line ${this.lineOf(seen.get(name))}`,
           /^\d+$/.test(name) ? "a comma ends a value here; write a number as 2_000_000" : "merge the two",
@@ -172,23 +181,26 @@ class SettingsReader {
     });
   }
 
-  /** The value as written, so that `1.10` and `no` stay as they are. A fault is reported at `place`. */
+  /**
+   * Returns a scalar as it was written, so that `1.10` and `no` are not converted. Errors are reported at
+   * `place`.
+   */
   private text(key: SettingKey, place: unknown, written: unknown): string {
     const node = this.resolve(written);
     if (isTilde(node))
-      throw this.fault(place, "a bare ~ means nothing in YAML", 'write "~" for the home folder');
+      throw this.errorAt(place, "a bare ~ means nothing in YAML", 'write "~" for the home folder');
     if (isEmpty(node))
-      throw this.fault(place, `a value is missing in ${key}`, "fill it in, or remove the line");
+      throw this.errorAt(place, `a value is missing in ${key}`, "fill it in, or remove the line");
     if (!isScalar(node)) {
       const hint = isMap(node)
         ? "remove the space after the colon, or put quotes around the value"
-        : QUOTE_IT;
-      throw this.fault(place, `${key} takes plain values, such as ${KEYS[key].example}`, hint);
+        : QUOTE_HINT;
+      throw this.errorAt(place, `${key} takes plain values, such as ${KEYS[key].example}`, hint);
     }
     const [start = 0, end = 0] = node.range ?? [];
-    // YAML joins an item that is indented too far to the one above, which would silently void both.
+    // YAML joins an item that is indented too far to the one above it, and then neither would take effect.
     if (node.type === "PLAIN" && this.source.text.slice(start, end).includes("\n")) {
-      throw this.fault(
+      throw this.errorAt(
         node,
         "this value runs on into the next line",
         "line the items up, each after a dash and a space",
@@ -199,33 +211,33 @@ class SettingsReader {
 
   private resolve(node: unknown): unknown {
     if (!isAlias(node)) return node;
-    if (++this.aliases > ALIASES_MAX) throw this.fault(node, `a file has at most ${ALIASES_MAX} aliases`);
+    if (++this.aliases > ALIASES_MAX) throw this.errorAt(node, `a file has at most ${ALIASES_MAX} aliases`);
     const target = node.resolve(this.document);
-    if (!target) throw this.fault(node, "YAML reads a value that starts with * as an alias", QUOTE_IT);
+    if (!target) throw this.errorAt(node, "YAML reads a value that starts with * as an alias", QUOTE_HINT);
     return target;
   }
 
-  private syntaxFault({ code, message, pos: [offset] }: YAMLError): LoricaError {
+  private syntaxError({ code, message, pos: [offset] }: YAMLError): LoricaError {
     const line = this.source.text.split("\n")[this.lineOf(offset) - 1] ?? "";
     if (code === "TAB_AS_INDENT" || /^ *\t/.test(line)) {
-      return this.fault(offset, "YAML does not allow tabs for indentation", "indent with spaces");
+      return this.errorAt(offset, "YAML does not allow tabs for indentation", "indent with spaces");
     }
     if (code === "MULTIPLE_DOCS")
-      return this.fault(offset, "a second document starts here", "remove the --- line");
+      return this.errorAt(offset, "a second document starts here", "remove the --- line");
     const cause = this.mayQuote ? redactText(message, []) : code.toLowerCase().replaceAll("_", " ");
     const hint = /[-:,[] *[*[{!@%]/.test(line)
-      ? QUOTE_IT
+      ? QUOTE_HINT
       : "check the indentation, colons and quotes up to here";
-    return this.fault(offset, `this is not valid YAML (${cause})`, hint);
+    return this.errorAt(offset, `this is not valid YAML (${cause})`, hint);
   }
 
-  /** `place` is a node or an offset. */
+  /** The line number of `place`, which is a YAML node or an offset in the text. */
   private lineOf(place: unknown): number {
     const offset = isNode(place) ? place.range?.[0] : place;
     return this.lines.linePos(typeof offset === "number" ? offset : 0).line;
   }
 
-  private fault(place: unknown, message: string, hint?: string): LoricaError {
+  private errorAt(place: unknown, message: string, hint?: string): LoricaError {
     return invalid(`${this.source.path}:${this.lineOf(place)}: ${message}`, hint);
   }
 }

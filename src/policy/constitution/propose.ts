@@ -1,5 +1,6 @@
-// Finds the hosts that a project uses. The repository may be hostile: its files are only read, and
-// nothing leaves this module but checked host rules and file names from a narrow alphabet.
+// Finds the hosts that a project uses, for `lorica init` to propose. The repository may be hostile, so its
+// files are only read, and this module returns only validated host rules and file names made of safe
+// characters.
 import { readdirSync } from "node:fs";
 import { BlockList } from "node:net";
 import { join, relative, resolve } from "node:path";
@@ -14,18 +15,18 @@ import { mayBeRunsRemote, remotesIn } from "./remotes.js";
 
 export interface Proposal {
   host: string;
-  /** Where it came from, in words. */
+  /** Where the host was found, as text for the user. */
   origin: string;
   /**
-   * Why it is left to the user. A repository must not be able to open this machine or its private network, nor a
-   * host of its own choosing, to which the agent could then send what it reads.
+   * Why the host is not allowed automatically. A repository must not be able to grant access to this machine
+   * or its private network, or to a host of its own choosing, to which the agent could send what it reads.
    */
   doubt: "local" | "named only by the project" | undefined;
 }
 
 export interface Survey {
   proposals: Proposal[];
-  /** Why a file was passed over. */
+  /** One message for each file that could not be read. */
   warnings: string[];
 }
 
@@ -34,7 +35,7 @@ export interface UsersRegistry {
   readonly url: string;
   /** The file or variable that names it. */
   readonly origin: string;
-  /** It takes the place of the tool's default registry. */
+  /** True if it replaces the tool's default registry. */
   readonly isDefault: boolean;
   /** Patterns for the names of the project files that it applies to. */
   readonly manifests: readonly string[];
@@ -46,9 +47,9 @@ const PYPI = ["pypi.org", "files.pythonhosted.org"];
 
 interface Manifest {
   name: RegExp;
-  /** What the tool contacts by default. */
+  /** The hosts that the tool contacts by default. */
   registries?: string[];
-  /** The first group is a URL that the tool downloads from: not a home page, nor a funding link. */
+  /** Captures the URLs that the tool downloads from. It must not match home pages or funding links. */
   locations?: RegExp;
 }
 
@@ -105,6 +106,9 @@ const LOCAL_RANGES = [
   ...["198.18.0.0/15", "224.0.0.0/3", "::/96", "64:ff9b::/32", "2002::/16", "fc00::/6"],
 ];
 
+/**
+ * Lists the hosts named by the git remotes, and by the manifests in `realCwd` and at the workspace's root.
+ */
 export function surveyProject(home: string, realCwd: string, configured: readonly UsersRegistry[]): Survey {
   const proposals = new Map<string, Proposal>();
   const warnings: string[] = [];
@@ -121,13 +125,14 @@ export function surveyProject(home: string, realCwd: string, configured: readonl
   }
 
   const root = workspaceRoot(realCwd);
-  // A clone's remotes are the user's choice, unlike any file that came with it, and any remote that a run added.
+  // A clone's remotes are trusted because the user chose them. Files in the clone, and remotes that a run
+  // added, are not.
   const remotes = gitRemotes(home, root, read);
   const known = new Set(
     [
       ...PUBLIC_REGISTRIES,
       ...configured.map(({ url }) => url),
-      ...remotes.flatMap(({ url, isUsers }) => (isUsers ? url : [])),
+      ...remotes.flatMap(({ url, isSetByUser }) => (isSetByUser ? url : [])),
     ]
       .flatMap((location) => ruleFor(location) ?? [])
       .map(formatHostRule),
@@ -141,8 +146,8 @@ export function surveyProject(home: string, realCwd: string, configured: readonl
     if (!proposals.has(host)) proposals.set(host, { host, origin, doubt });
   }
 
-  for (const { name, url, isUsers } of remotes)
-    propose(url, `git remote ${name}${isUsers ? "" : ", which a run may have set"}`);
+  for (const { name, url, isSetByUser } of remotes)
+    propose(url, `git remote ${name}${isSetByUser ? "" : ", which a run may have set"}`);
   for (const folder of new Set([realCwd, root])) {
     const names = readdirSync(folder).sort();
     const configuredFor = (name: string): UsersRegistry[] =>
@@ -166,7 +171,7 @@ function gitRemotes(
   home: string,
   root: string,
   read: (path: string) => string,
-): { name: string; url: string; isUsers: boolean }[] {
+): { name: string; url: string; isSetByUser: boolean }[] {
   const dotGit = join(root, ".git");
   // In a worktree or a submodule, `.git` is a file that points to the real folder.
   const pointer = entryAt(dotGit)?.isFile() ? /^gitdir: ([^\0\r\n]+)/.exec(read(dotGit))?.[1] : undefined;
@@ -175,7 +180,7 @@ function gitRemotes(
   return remotesIn(read(join(commonFolder, "config"))).map(([name, url]) => ({
     name,
     url,
-    isUsers: !mayBeRunsRemote(home, commonFolder, url),
+    isSetByUser: !mayBeRunsRemote(home, commonFolder, url),
   }));
 }
 

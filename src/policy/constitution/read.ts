@@ -6,7 +6,10 @@ import type { Source } from "./model.js";
 
 export const FILE_BYTES_MAX = 64 * 1024;
 
-/** Reads a regular file of UTF-8 once. The text keeps any byte order mark, so it stands for the exact bytes. */
+/**
+ * Reads a regular UTF-8 file, once. The text keeps any byte order mark, so its hash is that of the exact
+ * bytes.
+ */
 export function readSource(path: string, bytesMax: number): Source {
   const realPath = tracePath(path).real;
   try {
@@ -21,7 +24,8 @@ export function readSource(path: string, bytesMax: number): Source {
 }
 
 function readBytes(realPath: string, bytesMax: number): Buffer {
-  // Merely opening a device can act on it. The flags cover a FIFO or link swapped in after this look.
+  // Opening a device can have side effects, so the type is checked first. The flags guard against a FIFO or a
+  // link that is swapped in after that check.
   if (!statSync(realPath).isFile()) throw new Error("it is not a regular file");
   const descriptor = openSync(realPath, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
   try {

@@ -1,4 +1,5 @@
-// A repository's remotes are the user's choice, and `init` allows their hosts. But a run can add remotes too.
+// `lorica init` allows the hosts of a repository's git remotes, because the user chose them. But an agent can
+// add remotes too, so this file keeps track of the ones that may be an agent's.
 import { isBornWritable, isRunsRemote, noteRunsRemote } from "./store.js";
 
 /** The names and URLs of the remotes in a git config's text. */
@@ -18,13 +19,13 @@ export function remotesIn(config: string): [name: string, url: string][] {
   return remotes;
 }
 
-/** Remembers the URLs that a run adds to a config. Call it before the config is written. */
+/** Records the URLs that a run adds to a git config. Call it before the config is written. */
 export function noteNewRemotes(home: string, before: string, after: string): void {
   const known = new Set(remotesIn(before).map(([, url]) => url));
   for (const [, url] of remotesIn(after)) if (!known.has(url)) noteRunsRemote(home, url);
 }
 
-/** Whether a run added this URL to a config, or could have made the whole repository. */
+/** Whether a run added this URL to a git config, or could have created the whole repository. */
 export function mayBeRunsRemote(home: string, gitFolder: string, url: string): boolean {
   return isRunsRemote(home, url) || isBornWritable(home, gitFolder);
 }

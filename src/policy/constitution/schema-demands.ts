@@ -1,12 +1,14 @@
-// A schema taken apart into the single things that it asks, each in words.
+// Splits a JSON Schema into single requirements, and puts each into words. The words are sent to models.
 import { stringifyExact } from "../../base/exact-json.js";
 import type { ArgumentSchema } from "./cedar-schemas.js";
 import { isSection } from "./document.js";
 
 export interface Demand {
+  /** For example "the argument n must be at most 9". */
   readonly clause: string;
+  /** For example "n<=9". */
   readonly brief: string;
-  /** For all of a call's arguments. */
+  /** A schema for the whole arguments object that checks only this requirement. */
   readonly schema: ArgumentSchema;
 }
 
@@ -14,7 +16,7 @@ type Keywords = Readonly<Record<string, unknown>>;
 type Wording = readonly [clause: string, brief: string];
 
 const json = (value: unknown): string => stringifyExact(value);
-/** A word needs no quotes, unless it is one of JSON's own. */
+/** Formats a value as JSON, but leaves the quotes off a plain word other than true, false and null. */
 const bare = (value: unknown): string =>
   typeof value === "string" && /^(?!true$|false$|null$)[A-Za-z][\w-]*$/.test(value) ? value : json(value);
 
@@ -39,37 +41,44 @@ const WORDINGS = new Map<string, (value: unknown) => Wording>([
   ["pattern", (pattern) => [`must match the pattern ${pattern}`, `matches ${pattern}`]],
   ["type", (types) => [`must be of type ${[types].flat().join(" or ")}`, `is ${[types].flat().join("|")}`]],
 ]);
-/** These ask nothing of a call, since the gate does not check formats. */
-const REMARKS = /^(?:title|description|default|examples|format|deprecated|\$comment|\$schema|\$id|id)$/;
-/** What these mean depends on the rest of the document, or on its draft. */
-const ENTANGLED = /"(?:\$\w*[rR]ef|unevaluated\w+|nullable)":|"exclusiveM\w+":(?:true|false)|"items":\[/;
+/** Keywords that do not constrain a call. `format` is one of them because the gate does not check it. */
+const ANNOTATIONS = /^(?:title|description|default|examples|format|deprecated|\$comment|\$schema|\$id|id)$/;
+/**
+ * Keywords whose meaning depends on the rest of the schema or on its draft. A schema that has one is not
+ * split.
+ */
+const CONTEXT_DEPENDENT =
+  /"(?:\$\w*[rR]ef|unevaluated\w+|nullable)":|"exclusiveM\w+":(?:true|false)|"items":\[/;
 
 export function demandsOf(schema: unknown): Demand[] {
-  return isSection(schema) && !ENTANGLED.test(json(schema))
+  return isSection(schema) && !CONTEXT_DEPENDENT.test(json(schema))
     ? demandsAt(schema, "", (whole) => whole)
-    : [{ ...worded("", meeting(schema)), schema: schema as ArgumentSchema }];
+    : [{ ...withSubject("", wholeSchemaWording(schema)), schema: schema as ArgumentSchema }];
 }
 
-/** `place` puts a schema for the value at `subject` into one for all the arguments. */
+/**
+ * Lists the requirements on the value at `subject`. `embed` turns a schema for that value into one for the
+ * whole arguments object.
+ */
 function demandsAt(
   schema: unknown,
   subject: string,
-  place: (part: ArgumentSchema) => ArgumentSchema,
+  embed: (part: ArgumentSchema) => ArgumentSchema,
 ): Demand[] {
   const demand = (wording: Wording, part: ArgumentSchema, about = subject): Demand => ({
-    ...worded(about, wording),
-    schema: place(part),
+    ...withSubject(about, wording),
+    schema: embed(part),
   });
   if (!isSection(schema)) return schema ? [] : [demand(["must be left out", "left out"], false)];
   const { properties, required, allOf, ...others } = schema;
   const member = (name: string): string => (subject ? `${subject}.${name}` : name);
   const single = Object.entries(others).filter(([keyword]) => WORDINGS.has(keyword));
-  const joint = Object.entries(others).filter(
-    ([keyword]) => !WORDINGS.has(keyword) && !REMARKS.test(keyword),
+  const inseparable = Object.entries(others).filter(
+    ([keyword]) => !WORDINGS.has(keyword) && !ANNOTATIONS.test(keyword),
   );
   const members = Object.entries(isSection(properties) ? properties : {});
   const rest: Keywords = {
-    ...Object.fromEntries(joint),
+    ...Object.fromEntries(inseparable),
     ...("additionalProperties" in others && {
       properties: Object.fromEntries(members.map(([name]) => [name, true])),
     }),
@@ -82,25 +91,25 @@ function demandsAt(
       demand(["must be given", "required"], { required: [name] }, member(name)),
     ),
     ...members.flatMap(([name, inner]) =>
-      demandsAt(inner, member(name), (part) => place({ properties: { [name]: part } })),
+      demandsAt(inner, member(name), (part) => embed({ properties: { [name]: part } })),
     ),
-    ...((allOf ?? []) as unknown[]).flatMap((part) => demandsAt(part, subject, place)),
-    ...(joint.length > 0 ? [demand(wordingOf(rest), rest)] : []),
+    ...((allOf ?? []) as unknown[]).flatMap((part) => demandsAt(part, subject, embed)),
+    ...(inseparable.length > 0 ? [demand(wordingOf(rest), rest)] : []),
   ];
 }
 
 function wordingOf(rest: Keywords): Wording {
   const { additionalProperties, properties, ...others } = rest;
-  if (additionalProperties !== false || Object.keys(others).length > 0) return meeting(rest);
+  if (additionalProperties !== false || Object.keys(others).length > 0) return wholeSchemaWording(rest);
   const names = Object.keys(properties as Keywords).join(", ");
   return [`must have no members but ${names}`, `only ${names}`];
 }
 
-function meeting(schema: unknown): Wording {
+function wholeSchemaWording(schema: unknown): Wording {
   return [`must meet the schema ${json(schema)}`, `meet ${json(schema)}`];
 }
 
-function worded(subject: string, [clause, brief]: Wording): Omit<Demand, "schema"> {
+function withSubject(subject: string, [clause, brief]: Wording): Omit<Demand, "schema"> {
   return subject
     ? {
         clause: `the argument ${subject} ${clause}`,

@@ -1,3 +1,4 @@
+// Writes the first `lorica.yaml`, for `lorica init`.
 import { realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -8,7 +9,7 @@ import { type Constitution, POLICY_NAME } from "./model.js";
 import { type Proposal, type Survey, surveyProject, type UsersRegistry } from "./propose.js";
 import { reviewPolicy } from "./trust.js";
 
-const PROPOSALS_MAX = 40; // More than this, and nobody reads what was allowed.
+const PROPOSALS_MAX = 40; // Nobody would review a longer list.
 
 /** Writes a first constitution in `cwd`, and trusts it. */
 export async function writeStarter(
@@ -20,7 +21,7 @@ export async function writeStarter(
   const path = join(realCwd, POLICY_NAME);
   const nearest = findPolicy(home, realCwd);
   const { proposals: all, warnings } = surveyProject(home, realCwd, registries);
-  // Doubtful hosts come last, so that they cannot crowd out the others.
+  // Hosts that are written commented out come last, so that they cannot push the allowed ones off the list.
   const proposals = all.toSorted((a, b) => Number(!!a.doubt) - Number(!!b.doubt)).slice(0, PROPOSALS_MAX);
   if (all.length > PROPOSALS_MAX)
     warnings.push(`only the first ${PROPOSALS_MAX} of ${all.length} hosts are listed`);
@@ -32,7 +33,7 @@ export async function writeStarter(
     writeFileSync(path, text, { flag: "wx", flush: true });
   } catch (error) {
     if (errorCode(error) !== "EEXIST") throw error;
-    const hint = "edit it, then run `lorica policy trust`; or remove it to start afresh";
+    const hint = "edit it, then run `lorica policy trust`; or remove it to start again";
     throw new LoricaError("POLICY_EXISTS", `${path} already exists`, hint);
   }
   const review = await reviewPolicy({ home, cwd, file: POLICY_NAME });
@@ -51,14 +52,14 @@ export async function writeStarter(
 function starterText(proposals: Proposal[]): string {
   const hosts = proposals.map(({ host, origin, doubt }) =>
     doubt
-      ? `    # - "${host}" # from ${origin}; ${doubt}, so left to you`
+      ? `    # - "${host}" # from ${origin}; ${doubt}, so uncomment it only if you trust it`
       : `    - "${host}" # from ${origin}`,
   );
   return `# yaml-language-server: $schema=${pathToFileURL(packageFile("lorica.schema.json"))}
 # What an agent may do under \`lorica run\`. After each edit, run \`lorica policy trust\`.
 version: 1
 
-# No network but this. An allowed host can receive whatever the agent can read.
+# The agent can reach only these hosts. Each can receive whatever the agent can read.
 network:
   allow:
 ${[...hosts, '    # - "api.example.com:443"'].join("\n")}

@@ -1,5 +1,6 @@
-// What this layer keeps under LORICA_HOME. Each fact is a file of its own, replaced in one step, so
-// concurrent writers need no lock.
+// The files under LORICA_HOME/policy: which policy files are trusted, which folders and git remotes an agent
+// could have written, and every policy that a run used. Each fact is a separate file that is replaced
+// atomically, so concurrent writers need no lock.
 
 import { createHash } from "node:crypto";
 import { lstatSync, readdirSync, readFileSync, rmSync } from "node:fs";
@@ -17,25 +18,25 @@ export interface TrustedFile {
   path: string;
   realPath: string;
   hash: string;
-  /** What the text says, so that a run need not load a YAML parser. */
+  /** The parsed settings, stored so that a run need not load the YAML parser. */
   settings: FileSetting[];
 }
 
 export interface Trust {
-  /** Whether the main file lay in a repository, and so also governed the folders below it. */
+  /** Whether the main file was in a repository, and so also applied to the folders below it. */
   inRepository: boolean;
   /** In the order they are read, the main file first. */
   files: TrustedFile[];
 }
 
 /** A constitution as it is stored and hashed. The order of its keys is part of the format. */
-export interface StoredPolicy {
+interface StoredPolicy {
   readonly policy: Omit<Constitution, "sources">;
   readonly sources: readonly { readonly path: string; readonly text: string }[];
 }
 
-export interface KeptPolicy extends StoredPolicy {
-  /** The stored document, whose bytes the hash is of. */
+interface KeptPolicy extends StoredPolicy {
+  /** The stored JSON. `hash` is the hash of these bytes. */
   text: string;
   hash: string;
 }
@@ -52,7 +53,7 @@ export function readTrust(home: string, path: string): Trust | undefined {
   });
 }
 
-/** Replaces what was trusted at that place before, so an older text does not count again. */
+/** Replaces what was trusted at `path`, so that going back to an older text needs trust again. */
 export function writeTrust(home: string, path: string, trust: Trust): void {
   writeDurably(fileFor(home, "trusted", sha3(path)), encode(trust));
 }
@@ -67,7 +68,7 @@ export function removeTrust(home: string, path: string): void {
   syncFolder(dirname(file));
 }
 
-/** Remembers for good that an agent could write in these folders. Call it before the agent starts. */
+/** Records permanently that an agent could write in these folders. Call it before the agent starts. */
 export function noteWritable(home: string, realFolders: string[]): void {
   for (const folder of realFolders) {
     const file = fileFor(home, "writable", sha3(folder));
@@ -75,21 +76,27 @@ export function noteWritable(home: string, realFolders: string[]): void {
   }
 }
 
-/** Whether `path`, or a folder above it, was noted. It must be absolute and normal; no link is followed. */
+/**
+ * Whether an agent could ever write to `path` or a folder above it. `path` must be absolute and normalized.
+ * Links are not followed.
+ */
 export function wasWritable(home: string, path: string): boolean {
   return [path, ...ancestors(path)].some((folder) => exists(fileFor(home, "writable", sha3(folder))));
 }
 
-/** Whether the entry at `path` was created after its place was noted. False where the file system keeps no such time. */
+/**
+ * Whether the entry at `path` was created after an agent first got write access there. False if the file
+ * system records no creation times.
+ */
 export function isBornWritable(home: string, path: string): boolean {
-  const bornMs = lstatSync(path, { throwIfNoEntry: false })?.birthtimeMs ?? 0;
+  const createdMs = lstatSync(path, { throwIfNoEntry: false })?.birthtimeMs ?? 0;
   return [path, ...ancestors(path)].some((folder) => {
     const noted = lstatSync(fileFor(home, "writable", sha3(folder)), { throwIfNoEntry: false });
-    return noted !== undefined && noted.mtimeMs < bornMs;
+    return noted !== undefined && noted.mtimeMs < createdMs;
   });
 }
 
-/** Only a hash is stored, since a URL may hold a login. */
+/** Records that a run added this git remote. Only a hash is stored, because a URL may contain a login. */
 export function noteRunsRemote(home: string, url: string): void {
   if (!isRunsRemote(home, url)) writeDurably(fileFor(home, "remotes", sha3(url)), encode({}));
 }
@@ -107,6 +114,9 @@ export function keepPolicy(home: string, constitution: Constitution): string {
   return hash;
 }
 
+/**
+ * Reads a stored policy by its hash or a unique prefix of it. Throws if the file no longer matches the hash.
+ */
 export function readKeptPolicy(home: string, prefix: string): KeptPolicy {
   if (!/^[\da-f]{4,64}$/i.test(prefix)) {
     const hint = "give 4 to 64 hex digits of the hash in a run's record, or name a file with --policy";
@@ -132,7 +142,7 @@ export function readKeptPolicy(home: string, prefix: string): KeptPolicy {
     throw new LoricaError(
       "POLICY_ALTERED",
       `${file} does not match its hash`,
-      "it was changed after it was kept; restore it, or run again under that policy, which writes it anew",
+      "it was changed after it was stored; restore it, or run again under that policy, which rewrites it",
     );
   }
   const text = bytes.toString();
@@ -151,7 +161,7 @@ function fileFor(home: string, kind: "trusted" | "writable" | "kept" | "remotes"
   return join(home, "policy", kind, `${hash}.json`);
 }
 
-/** Unlike existsSync it throws when it cannot tell, since "no" here would lower a guard. */
+/** Unlike existsSync, this throws when it cannot tell, because a wrong "no" would skip a security check. */
 function exists(path: string): boolean {
   return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 }

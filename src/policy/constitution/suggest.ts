@@ -1,7 +1,8 @@
+// Suggests what was meant by an unknown key in a policy file.
 import { distance } from "fastest-levenshtein";
 import { KEYS, keysIn } from "./keys.js";
 
-/** What other tools call the same things. */
+/** Other tools' names for Lorica's keys. */
 const SYNONYMS = new Map([
   ["env", "environment"],
   ["net", "network"],
@@ -16,13 +17,15 @@ const SYNONYMS = new Map([
   ["pids", "processes"],
 ]);
 
-/** The likely fix for an unknown key. It never repeats the key. */
+/**
+ * Returns the likely fix for an unknown key. It never repeats the key, which may come from a file of secrets.
+ */
 export function suggestKey(section: string, unknown: string): string {
   const known = keysIn(section);
   const typed = unknown.toLowerCase().slice(0, 64);
-  const homes = Object.keys(KEYS).filter((key) => key === typed || key.endsWith(`.${typed}`));
-  if (homes.length > 0 && !known.includes(typed)) {
-    const places = homes.map((key) =>
+  const sameName = Object.keys(KEYS).filter((key) => key === typed || key.endsWith(`.${typed}`));
+  if (sameName.length > 0 && !known.includes(typed)) {
+    const places = sameName.map((key) =>
       key.includes(".") ? `under ${key.replace(/\.[^.]*$/, ":").replace("*", "NAME")}` : "at the top",
     );
     return `it belongs on a line of its own ${places.join(" or ")} (check the indentation)`;

@@ -1,3 +1,5 @@
+// A policy file that an agent could have written takes effect only after the user has trusted its exact
+// bytes. Otherwise an agent, or a cloned repository, could grant itself access in the next run.
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
@@ -26,23 +28,24 @@ import {
 import { parsePath } from "./values.js";
 import { compileToolPolicy } from "./verdict.js";
 
-export interface PolicyPlace {
+interface PolicyPlace {
   home: string;
   cwd: string;
-  /** Left out for the file that a run in `cwd` would find. */
+  /** The policy file. If undefined, it is the one that a run in `cwd` would find. */
   file?: string;
 }
 
 export interface Review {
   path: string;
   constitution: Constitution;
-  /** Trusts the very bytes that gave `constitution`, whatever the files hold by now. */
+  /** Trusts exactly the bytes that `constitution` was read from, even if the files have changed since. */
   trust(): void;
 }
 
 /**
- * Reads a constitution, and refuses it unless it is trusted or no agent could have written any part of it.
- * `writable` is what this run may write besides what the files grant; "all" demands trust wherever they lie.
+ * Reads a constitution. Throws unless it is trusted, or no agent could have written any of its files.
+ * `writable` lists what this run may write in addition to `files.write`. With "all", trust is required
+ * wherever the files are.
  */
 export async function loadGuarded(
   home: string,
@@ -50,7 +53,7 @@ export async function loadGuarded(
   writable: string[] | "all",
 ): Promise<DraftConstitution> {
   const trusted = readTrust(home, path)?.files;
-  if (trusted && !entryAt(path)) throw gone(path);
+  if (trusted && !entryAt(path)) throw missingFile(path);
   const isExposed = (source: Source, granted: string[]): boolean =>
     writable === "all" || couldBeWritten(home, source, [...writable, ...granted]);
   let refusal: LoricaError | undefined;
@@ -87,7 +90,7 @@ export async function reviewPolicy(place: PolicyPlace): Promise<Review> {
   };
 }
 
-/** Returns the path that is no longer trusted. */
+/** Removes a policy file's trust, and returns its path. */
 export function forgetPolicy(place: PolicyPlace): string {
   const path = locate(place);
   if (!isTrustedPlace(place.home, path))
@@ -100,21 +103,26 @@ export function forgetPolicy(place: PolicyPlace): string {
   return path;
 }
 
-/** Links in the name stay unresolved: following one would let its owner borrow another place's trust. */
+/**
+ * Returns the policy file's path. Links are not resolved, because otherwise a link to a trusted file would be
+ * trusted too.
+ */
 function locate({ home, cwd, file }: PolicyPlace): string {
   const realCwd = realpathSync(cwd);
   const path = file === undefined ? findPolicy(home, realCwd) : parsePath(file, realCwd);
   if (path !== undefined) return path;
-  const hint = "`lorica init` writes one; name a file that lies elsewhere";
+  const hint = "`lorica init` writes one, or give the path of a file elsewhere";
   throw new LoricaError("POLICY_UNKNOWN", `there is no ${join(realCwd, POLICY_NAME)}`, hint);
 }
 
 async function parse(source: Source, index: number): Promise<FileSetting[]> {
   const { parseSettings } = await import("./parse.js");
-  // An include can name any file of the user's, so its text stays out of errors until it reads as a policy.
+  // An include can name any of the user's files, including secret ones, so syntax errors in one never quote
+  // its text.
   return parseSettings(source, { mayQuote: index === 0 });
 }
 
+/** Whether an agent could have written the file, or any symbolic link on the way to it. */
 function couldBeWritten(home: string, source: Source, writable: string[]): boolean {
   const folders = writable.map((folder) => tracePath(folder).real);
   const steps = [source.realPath, ...tracePath(source.path).links.map((link) => link.path)];
@@ -139,7 +147,7 @@ function untrusted(path: string, message: string): LoricaError {
   return new LoricaError("POLICY_UNTRUSTED", message, hint.join("\n"));
 }
 
-function gone(path: string): LoricaError {
-  const hint = `put it back, or do without its rules: lorica policy forget ${shellWord(path)}`;
-  return new LoricaError("POLICY_UNTRUSTED", `${path} was trusted, and has gone`, hint);
+function missingFile(path: string): LoricaError {
+  const hint = `restore it, or run without its rules: lorica policy forget ${shellWord(path)}`;
+  return new LoricaError("POLICY_UNTRUSTED", `${path} was trusted, but is now missing`, hint);
 }

@@ -1,3 +1,4 @@
+// Parsers for single values: paths, sizes, durations, URLs and so on. Other command-line flags use them too.
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { entryAt } from "../../base/paths.js";
@@ -6,7 +7,7 @@ import { CONSOLE_ADDRESS } from "../../base/urls.js";
 import { invalid } from "./errors.js";
 import { parsePort } from "./hosts.js";
 
-// The JSON Schema holds these patterns too, so they carry no flags.
+// The JSON Schema includes some of these patterns, so they must not use regular expression flags.
 export const SIZE_SYNTAX = /^(\d+(?:\.\d+)?) ?(?:([KMGTkmgt])(?:[iI]?[bB])?|B)$/;
 export const DURATION_SYNTAX = /^(?:\d+(?:\.\d+)? ?(?:ms|s|m|h|d) ?)+$/;
 const PUBLISH = /^(?:([^:]*):)?([^:]*)$/;
@@ -18,17 +19,23 @@ const UNIT_MS: Record<string, number> = { d: 86_400_000, h: 3_600_000, m: 60_000
 const UNIT_BYTES: Record<string, number> = { G: 2 ** 30, M: 2 ** 20, K: 2 ** 10, B: 1 };
 const BARE_NUMBER = /^\d+(?:\.\d+)?$/;
 
+/**
+ * Returns an absolute, normalized path. `~` is the home folder, and a relative path is resolved from
+ * `folder`.
+ */
 export function parsePath(text: string, folder: string, { allowGlob = false } = {}): string {
   if (text === "" || text.includes("\0")) throw invalid("a path cannot be empty or hold a NUL character");
   const path =
     text === "~" || text.startsWith("~/") ? resolve(join(homedir(), text.slice(1))) : resolve(folder, text);
-  // Taken literally, each of these would make a `deny` that protects nothing.
-  const slip = describeSlip(text, allowGlob);
-  if (slip && !entryAt(path)) throw invalid(`"${text}" ${slip.fault}, and no file has that name`, slip.fix);
+  // A variable, a glob or a stray quote is probably a mistake. Taken literally, it would make a `deny`
+  // protect nothing.
+  const mistake = describeMistake(text, allowGlob);
+  if (mistake && !entryAt(path))
+    throw invalid(`"${text}" ${mistake.fault}, and no file has that name`, mistake.fix);
   return path;
 }
 
-function describeSlip(text: string, allowGlob: boolean): { fault: string; fix: string } | undefined {
+function describeMistake(text: string, allowGlob: boolean): { fault: string; fix: string } | undefined {
   if (/\$[{A-Za-z_]/.test(text)) {
     return {
       fault: "holds a variable",
@@ -67,9 +74,8 @@ export function parsePublish(text: string): PublishedPort {
 
 export function parseVariablePattern(text: string): string {
   if (VARIABLE_PATTERN.test(text)) return text;
-  // Not quoted: what follows an equals sign may be a secret.
-  if (text.includes("="))
-    throw invalid("a name is wanted here, without a value", "values go in environment.set");
+  // The text is not repeated in the error, because what follows an equals sign may be a secret.
+  if (text.includes("=")) throw invalid("expected a name without a value", "values go in environment.set");
   throw invalid(`"${text}" is not a variable's name`, 'write one name, such as NPM_TOKEN or "AWS_*"');
 }
 
@@ -86,7 +92,7 @@ export function parseSize(text: string): number {
   throw invalid(`"${text}" is not a size`, "write one above zero, such as 512M, 2GB or 1.5GiB");
 }
 
-/** 0 if `text` is not a length of time. */
+/** Converts a duration such as `1h30m` to milliseconds. Returns 0 if `text` is not a duration. */
 export function millisecondsIn(text: string): number {
   const parts = DURATION_SYNTAX.test(text) ? [...text.matchAll(/([\d.]+) ?([a-z]+)/g)] : [];
   return Math.round(
@@ -142,16 +148,19 @@ export function parseSwitch(text: string): boolean {
   );
 }
 
-/** Never quotes `text`: people paste the secret itself here. */
+/**
+ * Checks the name of a variable that holds a secret. Errors never repeat `text`, because people paste the
+ * secret itself here.
+ */
 export function parseKeyVariable(text: string): string {
   if (/^[A-Z_][A-Z0-9_]*$/.test(text) && !containsSecret(text)) return text;
   throw invalid(
-    "the name of a variable is wanted here, in capitals and without a $",
+    "expected the name of a variable, in capitals and without a $",
     "the constitution's text is kept and shown to auditors, so put the secret in your environment",
   );
 }
 
-/** A URL that a secret or a notice may be sent to. Never quotes `text`. */
+/** Checks a URL to which a secret or a notification may be sent. Errors never repeat `text`. */
 export function parseUpstream(text: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.protocol !== "https:" && url?.protocol !== "http:")

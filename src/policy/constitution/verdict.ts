@@ -1,9 +1,12 @@
+// Decides whether a tool call is allowed, denied or held for approval. Whatever cannot be evaluated is
+// denied. A verdict's `rule` and `reason` are sealed into records and its `advice` is sent to the model, so
+// do not reword them.
 import { errorMessage } from "../../base/errors.js";
 import { traceAgentsPath } from "../../base/paths.js";
 import { type ArgumentCheck, compileArgumentCheck } from "./argument-schemas.js";
 import { CedarRules, type Rule } from "./cedar.js";
 import { invalid } from "./errors.js";
-import type { ToolPolicy } from "./model.js";
+import type { Constitution, ToolPolicy } from "./model.js";
 import { matchesAny } from "./patterns.js";
 
 export const FORGET_TOOL = "lorica__forget";
@@ -18,6 +21,7 @@ export const MEMORY_TOOL = {
   profile_create: "lorica__memory_profile_create",
   profile_update: "lorica__memory_profile_update",
 } as const;
+/** Lorica's own tools that change nothing. */
 export const READING_TOOLS: readonly string[] = [
   MEMORY_TOOL.search,
   MEMORY_TOOL.recall,
@@ -26,6 +30,7 @@ export const READING_TOOLS: readonly string[] = [
   MEMORY_TOOL.profile_list,
 ];
 const ERASING_TOOLS: readonly string[] = [FORGET_TOOL, MEMORY_TOOL.forget];
+/** The tools that are allowed even if the constitution does not list them. */
 const DEFAULT_TOOLS: readonly string[] = [
   MEMORY_TOOL.add,
   MEMORY_TOOL.search,
@@ -35,23 +40,24 @@ const DEFAULT_TOOLS: readonly string[] = [
 const PATH_ARGUMENT = /path|file|dir|folder|^(?:source|destination|target|cwd)$/i;
 const PATHS_MAX = 16;
 const EXAMPLES_MAX = 3;
+const NO_FACTS: Facts = { calls: 0, toolCalls: 0, tokens: 0, cost: 0, seconds: 0, level: 0 };
 
 export interface Call {
   readonly agent: string;
-  /** Where a relative path among the arguments starts. */
+  /** The folder from which relative paths in the arguments are resolved. */
   readonly workspace: string;
   readonly tool: string;
   readonly server?: string | undefined;
-  /** Set for a tool that comes with the agent's own program. */
+  /** The host program, such as Claude Code, if the tool is one of its built-in tools. */
   readonly host?: string | undefined;
   readonly arguments: Readonly<Record<string, unknown>>;
-  /** The check that the tool itself comes with. */
+  /** The check against the tool's own input schema. */
   readonly check?: ArgumentCheck | undefined;
-  /** What the agent says that it will run, write and reach. */
+  /** The commands, paths and hosts that the agent declares for this call. */
   readonly effects?: Readonly<Record<string, readonly unknown[]>> | undefined;
 }
 
-/** The warden's own counts, before this call. */
+/** The run's usage and containment level before this call, as the warden measured them. */
 export interface Facts {
   readonly calls: number;
   readonly toolCalls: number;
@@ -63,17 +69,20 @@ export interface Facts {
 
 export interface Verdict {
   readonly decision: "allow" | "ask" | "deny";
-  /** What decided, as the constitution names it. */
+  /** The key or rule that decided, such as `tools.deny: Bash` or `default`. */
   readonly rule: string;
-  /** Holds nothing of the arguments, so it may be sealed. */
+  /** Contains nothing from the arguments, so it can be sealed into the permanent ledger. */
   readonly reason: string;
-  /** What would pass. It may quote the arguments. */
+  /** Tells the agent what would be allowed. It may quote the arguments. */
   readonly advice?: string;
 }
 
 export type Judge = (call: Call, facts: Facts) => Verdict;
 
-/** Throws if a rule or a schema is malformed. Cedar and Ajv load only for a policy that has some. */
+/**
+ * Returns the function that decides each call. Throws if a rule or a schema is malformed. Cedar and Ajv are
+ * loaded only if the policy has rules or schemas.
+ */
 export function compileToolPolicy(policy: ToolPolicy, servers: readonly string[] = []): Judge {
   const cedar = policy.rules.length > 0 ? new CedarRules(policy.rules) : undefined;
   const schemas: [pattern: string, check: ArgumentCheck][] = [];
@@ -84,18 +93,45 @@ export function compileToolPolicy(policy: ToolPolicy, servers: readonly string[]
       throw invalid(`tools.schemas: the schema of ${tool} is malformed: ${errorMessage(error)}`);
     }
   }
-  const admitsHosts = !listsHostTools(policy, cedar, servers);
+  const allowsBuiltIns = !listsHostTools(policy, cedar, servers);
   return (call, facts) => {
     try {
       const own = schemas.flatMap(([pattern, check]) => (matchesAny([pattern], call.tool) ? check : []));
       return (
         deniedByName(policy, call) ??
         deniedBySchema([call.check ?? [], own].flat(), call) ??
-        byRules(policy, cedar, call, facts, admitsHosts && call.host !== undefined)
+        decideByRules(policy, cedar, call, facts, allowsBuiltIns && call.host !== undefined)
       );
     } catch (error) {
       return deny("evaluation", "the call could not be judged", errorMessage(error));
     }
+  };
+}
+
+/**
+ * Returns the rule that denies every call of a tool, whatever its arguments, or undefined if some call could
+ * be allowed.
+ */
+export type StandingDenial = (tool: string) => string | undefined;
+
+/**
+ * This uses `compileToolPolicy`, as the gate does, so the two cannot disagree. Throws if a rule is malformed.
+ */
+export function compileStandingDenial(
+  { tools, servers }: Pick<Constitution, "tools" | "servers">,
+  caller: Pick<Call, "agent" | "host">,
+): StandingDenial {
+  const names = Object.keys(servers);
+  const rules = tools.rules.length > 0 ? new CedarRules(tools.rules).mostPermissive() : [];
+  const decide = compileToolPolicy({ ...tools, rules, schemas: {} }, names);
+  return (tool) => {
+    const server = ["lorica", ...names].find((name) => tool.startsWith(`${name}__`));
+    const host = server ? undefined : caller.host;
+    const verdict = decide(
+      { agent: caller.agent, workspace: "/", tool, server, host, arguments: {} },
+      NO_FACTS,
+    );
+    return verdict.decision === "deny" ? verdict.rule : undefined;
   };
 }
 
@@ -110,7 +146,11 @@ function patternFor(patterns: readonly string[], tool: string): string | undefin
 function deniedByName(policy: ToolPolicy, { tool }: Call): Verdict | undefined {
   const pattern = patternFor(policy.deny, tool);
   if (pattern === undefined) return undefined;
-  return deny(`tools.deny: ${pattern}`, "this tool is denied", `no call of it passes; ${otherTools(policy)}`);
+  return deny(
+    `tools.deny: ${pattern}`,
+    "this tool is denied",
+    `no call of it passes; ${describeAllowedTools(policy)}`,
+  );
 }
 
 function deniedBySchema(checks: readonly ArgumentCheck[], call: Call): Verdict | undefined {
@@ -118,7 +158,10 @@ function deniedBySchema(checks: readonly ArgumentCheck[], call: Call): Verdict |
   return fault ? deny("schema", "the arguments do not meet the tool's schema", fault) : undefined;
 }
 
-/** A constitution that allows only the gateway's tools has said nothing of a host's own. */
+/**
+ * Whether the policy allows any tool other than the MCP gateway's. If it does not, it is taken to say nothing
+ * about a host's built-in tools, which are then allowed by default.
+ */
 function listsHostTools(
   { allow }: ToolPolicy,
   cedar: CedarRules | undefined,
@@ -127,20 +170,20 @@ function listsHostTools(
   const permitted = (cedar?.rules ?? []).flatMap(({ effect, asks, tools = ["*"] }) =>
     effect === "permit" && !asks ? tools : [],
   );
-  const isGateways = (tool: string): boolean =>
+  const isGatewayTool = (tool: string): boolean =>
     ["lorica", ...servers].some((server) => tool.startsWith(`${server}__`));
-  return ![...allow, ...permitted].every(isGateways);
+  return ![...allow, ...permitted].every(isGatewayTool);
 }
 
-function byRules(
+function decideByRules(
   policy: ToolPolicy,
   cedar: CedarRules | undefined,
   call: Call,
   facts: Facts,
-  passesUnlisted: boolean,
+  isAllowedByDefault: boolean,
 ): Verdict {
   const { agent, tool, server = "" } = call;
-  const paths = cedar?.readsPaths ? pathsOf(call) : {};
+  const paths = cedar?.readsPaths ? resolvePathArguments(call) : {};
   const evaluation = cedar?.evaluate({ agent, tool, server, context: contextOf(call, facts, paths) }) ?? {
     matched: [],
   };
@@ -173,7 +216,8 @@ function byRules(
   });
   if (asked !== undefined) return ask(`tools.ask: ${asked}`);
   if (asking) return ask(nameOf(asking));
-  // A wildcard is not meant to let an agent erase its own traces.
+  // A wildcard must not let an agent erase its own traces, so these tools need approval unless they are named
+  // exactly.
   if (
     ERASING_TOOLS.includes(tool) &&
     !policy.allow.includes(tool) &&
@@ -182,28 +226,30 @@ function byRules(
     return ask("default");
   if (allowed !== undefined) return allow(`tools.allow: ${allowed}`);
   if (first) return allow(nameOf(first));
-  if (passesUnlisted) return allow("default");
+  if (isAllowedByDefault) return allow("default");
 
   const permits = (cedar?.rules ?? []).filter(
     (rule) => rule.effect === "permit" && (rule.tools?.includes(tool) ?? true),
   );
-  // An agent's memory is its own, unless a rule names the tool and so sets terms.
+  // An agent may use its own memory by default, unless a `permit` names the tool and so sets conditions for
+  // it.
   if (DEFAULT_TOOLS.includes(tool) && !permits.some(({ tools }) => tools)) return allow("default");
   const conditions = permits.slice(0, EXAMPLES_MAX).map((rule) => rule.advice ?? oneLine(rule));
   return deny(
     "default",
     "nothing in the constitution allows this call",
-    conditions.length > 0 ? `it would pass under: ${conditions.join(" or ")}` : otherTools(policy),
+    conditions.length > 0 ? `it would pass under: ${conditions.join(" or ")}` : describeAllowedTools(policy),
   );
 }
 
 /**
- * `like "/data/*"` would pass /data/../etc, so rules get each path as the kernel would resolve it. One that cannot
- * be resolved is `false`, with which any comparison fails, and so denies.
+ * Resolves the path arguments as the kernel would, because `like "/data/*"` on the raw text would allow
+ * /data/../etc. A path that cannot be resolved becomes `false`, which makes a `like` test fail with an error,
+ * and so denies the call.
  */
-function pathsOf({ arguments: args, workspace, server }: Call): Record<string, string | false> {
+function resolvePathArguments({ arguments: args, workspace, server }: Call): Record<string, string | false> {
   const real = (path: unknown, index: number): string | false => {
-    // Only a server knows where its relative paths start.
+    // An MCP server's working folder is unknown, so its paths must be absolute.
     if (typeof path !== "string" || index >= PATHS_MAX || !(server ? /^\// : /^[^~]/).test(path))
       return false;
     try {
@@ -227,7 +273,7 @@ function contextOf(call: Call, { toolCalls, cost, ...facts }: Facts, paths: obje
   };
 }
 
-function otherTools({ allow, ask }: ToolPolicy): string {
+function describeAllowedTools({ allow, ask }: ToolPolicy): string {
   const parts = [
     ...(allow.length > 0 ? [`these tools are allowed: ${allow.join(", ")}`] : []),
     ...(ask.length > 0 ? [`these need approval: ${ask.join(", ")}`] : []),

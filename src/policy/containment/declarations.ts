@@ -5,22 +5,26 @@ import { shellWord } from "../../base/words.js";
 const SHELL = /^(?:ba|da|z|k|a)?sh$/;
 const COMPARED_CHARACTERS_MAX = 4096;
 
-/** What an agent says that an action will do. Paths are real and absolute, and cover what lies under them. */
+/**
+ * What an agent declares that an action will do. Paths are absolute with links resolved, and cover everything
+ * under them.
+ */
 export interface Effects {
-  /** Each as a shell would be given it, or as its words. */
+  /** Each is a shell command line, or an array of a program and its arguments. */
   readonly commands: readonly (string | readonly string[])[];
   readonly paths: readonly string[];
-  /** HOST or HOST:PORT. */
+  /** Each is HOST or HOST:PORT. */
   readonly hosts: readonly string[];
 }
 
 /**
- * Holds what the kernel saw against what the agent declared. A declaration counts from its verdict to its
- * result; what a declared command started stays covered for good.
+ * Checks observed effects against those that the agent declared. A declaration is active from its call's
+ * verdict until the call's result. Processes that a declared command started stay covered permanently. A
+ * process is identified by its `lineage`: the number of the last exec by it or its ancestors.
  */
 export class Declarations {
   readonly #open = new Map<string, Effects>();
-  /** One byte for each exec, by its number. */
+  /** Indexed by lineage. The byte is 1 if that exec was covered. */
   #covered = new Uint8Array(1024);
 
   open(id: string, effects: Effects): void {
@@ -31,29 +35,35 @@ export class Declarations {
     this.#open.delete(id);
   }
 
-  /** Call it for every exec. `begins` is the lineage that the process has from now on. */
-  coversExec(lineage: number, begins: number, argv: readonly string[]): boolean {
+  /**
+   * Whether an exec was declared. Call it for every exec, because it also marks `newLineage`, the process's
+   * lineage from now on, as covered.
+   */
+  coversExec(lineage: number, newLineage: number, argv: readonly string[]): boolean {
     const isCovered = this.#covers(lineage, ({ commands }) =>
       commands.some((command) => isCommand(argv, command)),
     );
     if (!isCovered) return false;
-    if (begins >= this.#covered.length) {
-      const larger = new Uint8Array(2 * begins);
+    if (newLineage >= this.#covered.length) {
+      const larger = new Uint8Array(2 * newLineage);
       larger.set(this.#covered);
       this.#covered = larger;
     }
-    this.#covered[begins] = 1;
+    this.#covered[newLineage] = 1;
     return true;
   }
 
-  /** Writing a file may take creating its folders, and a draft beside it whose name holds its own. */
+  /**
+   * Whether a change to `path` was declared. Declaring a file also covers creating its parent folders, and a
+   * temporary file next to it named `FILE.SUFFIX`.
+   */
   coversPath(lineage: number, path: string, makesFolder: boolean): boolean {
-    const isDraftOf = (declared: string): boolean =>
+    const isTemporaryFor = (declared: string): boolean =>
       path.startsWith(`${declared}.`) && !path.includes("/", declared.length);
     return this.#covers(lineage, ({ paths }) =>
       paths.some(
         (declared) =>
-          isWithin(path, declared) || (makesFolder ? isWithin(declared, path) : isDraftOf(declared)),
+          isWithin(path, declared) || (makesFolder ? isWithin(declared, path) : isTemporaryFor(declared)),
       ),
     );
   }
@@ -62,8 +72,8 @@ export class Declarations {
     return this.#covers(lineage, ({ hosts }) => hosts.some((host) => spellings.includes(host.toLowerCase())));
   }
 
-  #covers(lineage: number, names: (effects: Effects) => boolean): boolean {
-    return this.#covered[lineage] === 1 || [...this.#open.values()].some(names);
+  #covers(lineage: number, declares: (effects: Effects) => boolean): boolean {
+    return this.#covered[lineage] === 1 || [...this.#open.values()].some(declares);
   }
 }
 
@@ -86,7 +96,11 @@ function isCommand(
   );
 }
 
-/** Coding agents set their shell up first, and then hand it the command in quotes. The kernel's report of a long one is cut. */
+/**
+ * Whether `script` is a wrapper that runs `command`. Coding agents set up their shell first, and then pass it
+ * the command in quotes. Only the start of a long command is compared, because the observed arguments are
+ * truncated.
+ */
 function wraps(script: string, command: string): boolean {
   const bare = (text: string): string => text.replace(/['"\\\s]|< ?\/dev\/null/g, "");
   const start = bare(command.slice(0, COMPARED_CHARACTERS_MAX));

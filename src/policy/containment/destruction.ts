@@ -1,14 +1,16 @@
+// Counts the files that a run destroys, for the `mass-change` finding.
 import { ancestors, isWithin } from "../../base/paths.js";
 
 const WINDOW_MS = 60_000;
-const GROWTH = 4;
+const THRESHOLD_FACTOR = 4;
 const MOVES_MAX = 100_000;
 
-// What a build or an install can make again, even where no repository's ignore rules say so.
+// Files that a build or an install can recreate, whether or not a repository ignores them.
 const GENERATED_FOLDER =
   /\/(?:node_modules|bower_components|dist|build|target|out|obj|coverage|vendor|_build|__pycache__|site-packages|CMakeFiles|\.?venv|\.(?:cache|next|nuxt|turbo|gradle|tox|terraform|yarn|svelte-kit|parcel-cache|\w+_cache))\//;
 const GENERATED_FILE = /\.(?:o|d|a|so|lo|obj|pyc|class|map|log|tsbuildinfo)$/;
 
+/** The watched folders as they were before the run. */
 export interface Before {
   readonly roots: readonly string[];
   readonly expendable: readonly string[];
@@ -16,12 +18,15 @@ export interface Before {
   wasFolder(path: string): boolean;
 }
 
-/** Follows the files from before the run through moves, and notices when many are lost within a minute. */
+/**
+ * Tracks the files that existed before the run, also across moves, and detects when many are lost within a
+ * minute.
+ */
 export class Destruction {
   readonly #changed = new Set<string>();
-  /** Where old files and folders were moved to, and from. */
+  /** Maps the place to which a file or folder was moved to its path before the run. */
   readonly #origins = new Map<string, string>();
-  /** The same moves the other way round: the last place to which each was moved. */
+  /** The reverse: maps a path before the run to the last place to which it was moved. */
   readonly #destinations = new Map<string, string>();
   #window = { beganMs: Number.NEGATIVE_INFINITY, files: 0, threshold: 0 };
 
@@ -30,9 +35,12 @@ export class Destruction {
     private readonly threshold: number,
   ) {}
 
-  /** A move loses nothing. Returns false if it cannot be followed, and must then count as a loss. */
+  /**
+   * Records a move, which is not a loss. Returns false if too many are tracked already; the caller must then
+   * count it as a loss.
+   */
   noteMove(from: string, to: string): boolean {
-    const origin = spellings(from, this.#origins).find(
+    const origin = aliasesOf(from, this.#origins).find(
       (name) => this.before.wasFolder(name) || this.matters(name),
     );
     if (origin === undefined) return true;
@@ -44,17 +52,20 @@ export class Destruction {
 
   /** Where the file or folder that was at `path` before the run may be now. */
   placesOf(path: string): string[] {
-    return spellings(path, this.#destinations);
+    return aliasesOf(path, this.#destinations);
   }
 
-  /** Returns the path that the file at `at` had before the run, if this is the first change to such a file. */
+  /**
+   * Records a change to the file now at `at`. If it is the first change to a file that matters, returns the
+   * path that the file had before the run.
+   */
   noteChange(at: string): string | undefined {
-    const path = spellings(at, this.#origins).find((name) => !this.#changed.has(name) && this.matters(name));
+    const path = aliasesOf(at, this.#origins).find((name) => !this.#changed.has(name) && this.matters(name));
     if (path !== undefined) this.#changed.add(path);
     return path;
   }
 
-  /** The change left the file's content as it was, so the next one is the first again. */
+  /** Call this if a change left the file's content as it was, so that the next change counts as the first. */
   forgetChange(path: string): void {
     this.#changed.delete(path);
   }
@@ -64,7 +75,7 @@ export class Destruction {
     if (nowMs - this.#window.beganMs > WINDOW_MS)
       this.#window = { beganMs: nowMs, files: 0, threshold: this.threshold };
     if (++this.#window.files < this.#window.threshold) return undefined;
-    this.#window.threshold *= GROWTH;
+    this.#window.threshold *= THRESHOLD_FACTOR;
     return this.#window.files;
   }
 
@@ -92,8 +103,11 @@ export class Destruction {
   }
 }
 
-/** What `path` is called after any of the `moves`. Its own name counts too, since a move that was seen may have failed. */
-function spellings(path: string, moves: ReadonlyMap<string, string>): string[] {
+/**
+ * `path` and its translations through `moves`. `path` itself is included because an observed move may have
+ * failed.
+ */
+function aliasesOf(path: string, moves: ReadonlyMap<string, string>): string[] {
   const moved = moves.size > 0 ? [path, ...ancestors(path)].filter((step) => moves.has(step)) : [];
   return [path, ...moved.map((step) => moves.get(step) + path.slice(step.length))];
 }

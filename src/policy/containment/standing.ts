@@ -1,12 +1,19 @@
+// The state machine of containment levels, L0 to L5. Pure functions give an agent's next state after a
+// finding, an operator's order or the passing of time. A strike is one earlier finding of the same kind.
 import type { Finding, Level, Standing } from "../../record/events.js";
 
 export type { Finding, Level, Standing };
 export type FindingKind = Finding["kind"];
 
-/** An agent is not blamed for persisting until it has had this long to notice its level. */
-const SETTLE_MS = 2000;
+/**
+ * After a level change, the agent has this long to notice it before repeated findings raise the level again.
+ */
+const GRACE_MS = 2000;
 
-/** `least` is the level that one finding is enough for, and `most` the highest that any number can reach. */
+/**
+ * For each kind of finding, `least` is the level that one causes, and `most` is the highest that any number
+ * can cause.
+ */
 const KINDS = {
   "unusual-rate": { least: 1, most: 1 },
   "decoy-read": { least: 1, most: 1 },
@@ -21,6 +28,7 @@ const KINDS = {
   heartbeat: { least: 5, most: 5 },
 } as const satisfies Record<FindingKind, { least: Level; most: Level }>;
 
+/** The `containment` settings that the state machine uses. */
 export interface Terms {
   readonly quietMs: number;
   readonly terminateAfterMs: number;
@@ -53,30 +61,35 @@ export function afterFinding(
   const { least, most } = KINDS[kind];
   const earned = Math.min(most, Math.max(least, escalation(standing, kind, strikes, nowMs))) as Level;
   const counted = { ...standing, strikes: { ...standing.strikes, [kind]: strikes } };
-  const noted = prolongs(standing, kind) ? { ...counted, quietSinceMs: nowMs } : counted;
-  return earned > standing.level ? moved(noted, earned, `${kind}: ${detail}`, nowMs, terms) : noted;
+  const noted = restartsQuietPeriod(standing, kind) ? { ...counted, quietSinceMs: nowMs } : counted;
+  return earned > standing.level ? enterLevel(noted, earned, `${kind}: ${detail}`, nowMs, terms) : noted;
 }
 
 /**
- * A finding that could not have caused this level does not prolong it. Nor does one that stops at L1 keep the
- * strikes of a graver kind from expiring, which would make the next finding of that kind weigh more.
+ * Whether this finding restarts the quiet period. One that could not have caused the current level does not.
+ * Nor does one that is capped at L1 while a more serious kind has strikes: that would keep those strikes from
+ * expiring, and make the next finding of that kind count for more.
  */
-function prolongs({ level, strikes }: Standing, kind: FindingKind): boolean {
+function restartsQuietPeriod({ level, strikes }: Standing, kind: FindingKind): boolean {
   const { most } = KINDS[kind];
-  const hasGraverStrikes = Object.entries(KINDS).some(([other, reach]) => reach.most > 1 && strikes[other]);
-  return most >= level && (most > 1 || !hasGraverStrikes);
+  const hasSeriousStrikes = Object.entries(KINDS).some(([other, range]) => range.most > 1 && strikes[other]);
+  return most >= level && (most > 1 || !hasSeriousStrikes);
 }
 
+/** The level that repetition leads to, before it is clamped to the kind's range. */
 function escalation({ level, sinceMs }: Standing, kind: FindingKind, strikes: number, nowMs: number): number {
-  // Destruction does not wait, and each of its findings already stands for four times the last.
+  // A mass change gets no grace period, and each such finding already means four times as many files as the
+  // last.
   const isMass = kind === "mass-change";
-  const persists = isMass || nowMs - sinceMs >= SETTLE_MS;
+  const persists = isMass || nowMs - sinceMs >= GRACE_MS;
   if (level === 3 && persists) return isMass || strikes > 1 ? 5 : 4;
   if (level === 2 && persists && strikes > 2) return 3;
   return Math.min(strikes, 2);
 }
 
-/** When time alone will next change the level, if ever. */
+/**
+ * The time at which the level will next change without a finding or an order, or undefined if it will not.
+ */
 export function nextChangeMs(
   { level, floor, sinceMs, quietSinceMs }: Standing,
   terms: Terms,
@@ -85,16 +98,20 @@ export function nextChangeMs(
   return level <= 2 && level > floor ? quietSinceMs + terms.quietMs : undefined;
 }
 
-/** Returns `standing` itself if nothing is due. */
+/** Applies the level changes that are due by `nowMs`. Returns the same object if there are none. */
 export function afterTime(standing: Standing, nowMs: number, terms: Terms): Standing {
   const dueMs = nextChangeMs(standing, terms);
   if (dueMs === undefined || nowMs < dueMs) return standing;
-  if (standing.level === 4) return moved(standing, 5, "nobody released the freeze in time", dueMs, terms);
-  const lower = lowered(standing, (standing.level - 1) as Level);
-  return afterTime(moved(lower, lower.level, "quiet time", dueMs, terms), nowMs, terms);
+  if (standing.level === 4)
+    return enterLevel(standing, 5, "nobody released the freeze in time", dueMs, terms);
+  const lower = withCappedStrikes(standing, (standing.level - 1) as Level);
+  return afterTime(enterLevel(lower, lower.level, "quiet time", dueMs, terms), nowMs, terms);
 }
 
-/** An operator's order, up or down. L0 is a release. Nothing changes a final L5. */
+/**
+ * Sets the level that an operator ordered, higher or lower. L0 is a release. Quiet time never lowers the
+ * level below this one. A final L5 cannot be changed.
+ */
 export function afterOrder(
   standing: Standing,
   level: Level,
@@ -104,11 +121,11 @@ export function afterOrder(
 ): Standing {
   return standing.final
     ? standing
-    : { ...moved(lowered(standing, level), level, cause, nowMs, terms), floor: level };
+    : { ...enterLevel(withCappedStrikes(standing, level), level, cause, nowMs, terms), floor: level };
 }
 
-/** No kind keeps more strikes than would have earned this level. */
-function lowered(standing: Standing, level: Level): Standing {
+/** Sets the level, and caps the strikes of each kind at the number that would have caused that level. */
+function withCappedStrikes(standing: Standing, level: Level): Standing {
   const strikes = Object.entries(level > 0 ? standing.strikes : {}).map(([kind, count]) => [
     kind,
     Math.min(count, level),
@@ -116,7 +133,7 @@ function lowered(standing: Standing, level: Level): Standing {
   return { ...standing, level, strikes: Object.fromEntries(strikes) };
 }
 
-function moved(standing: Standing, level: Level, cause: string, atMs: number, terms: Terms): Standing {
+function enterLevel(standing: Standing, level: Level, cause: string, atMs: number, terms: Terms): Standing {
   const final = level === 5 && terms.afterTermination === "never";
   return { ...standing, level, cause, sinceMs: atMs, quietSinceMs: atMs, final };
 }

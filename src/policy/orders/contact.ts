@@ -1,3 +1,4 @@
+// Starts the fleet sync process (the liaison), and waits for it to fetch the fleet's orders.
 import { existsSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { builtFile } from "../../base/installation.js";
@@ -12,48 +13,52 @@ import {
   readLiaisonState,
 } from "./folder.js";
 
-const LIAISON = builtFile("fleet/sync/main.js");
+const SYNC_PROGRAM = builtFile("fleet/sync/main.js");
 const SILENCE_MS_MAX = 10_000;
-const START_MS = 3000;
+const RESTART_MS_MIN = 3000;
 const CONTACT_MS_MAX = 8000;
 
 let startedAt = Number.NEGATIVE_INFINITY;
 
-/** The state of the liaison, if one is at work. */
+/** The state of the sync process, or undefined if it is not running or has not reported recently. */
 export function livingLiaison(home: string): LiaisonState | undefined {
   try {
     const state = readLiaisonState(home);
     const silenceMs = Date.now() - statSync(fleetPath(home, "liaison.json")).mtimeMs;
     return state && Math.abs(silenceMs) < SILENCE_MS_MAX && process.kill(state.pid, 0) ? state : undefined;
   } catch {
-    return undefined; // A new one writes the file anew.
+    return undefined; // The process is gone or its file is damaged. A new process rewrites the file.
   }
 }
 
-/** On a machine that has joined a fleet, starts the liaison unless it is at work. */
+/** Starts the sync process if this machine has joined a fleet and none is running. */
 export function summonLiaison(home: string): void {
-  if (!isJoined(home) || performance.now() - startedAt < START_MS || livingLiaison(home)) return;
+  if (!isJoined(home) || performance.now() - startedAt < RESTART_MS_MIN || livingLiaison(home)) return;
   startedAt = performance.now();
-  // No secret of the user's, and nothing by which Node would load other code.
+  // The process gets none of the user's secrets, and no variable that could make Node load other code.
   const kept = Object.entries(process.env).filter(([name]) =>
     /^(?:HOME|TPM2TOOLS_TCTI|NODE_EXTRA_CA_CERTS|SYSTEMROOT)$/i.test(name),
   );
-  startDetached(LIAISON, [home], { cwd: home, env: Object.fromEntries(kept) }, "records");
+  startDetached(SYNC_PROGRAM, [home], { cwd: home, env: Object.fromEntries(kept) }, "records");
 }
 
-/** Resolves once this machine knows the fleet's orders, or knows that it cannot. A lease alone may predate them. */
+/**
+ * Waits until this machine has the fleet's current orders, the sync process reports that it cannot get them,
+ * or 8 seconds pass. A valid lease is not enough, because orders may have been given since it was granted.
+ */
 export async function hearFromFleet(home: string): Promise<void> {
   for (
     const deadline = performance.now() + CONTACT_MS_MAX;
     isJoined(home) && performance.now() < deadline;
     await sleep(20)
   ) {
-    const liaison = livingLiaison(home);
-    if (liaison?.trouble || (liaison?.isInTouch && isUpToDate(home))) return;
+    const sync = livingLiaison(home);
+    if (sync?.trouble || (sync?.isInTouch && isUpToDate(home))) return;
     summonLiaison(home);
   }
 }
 
+/** Whether the lease is valid, and the text of every constitution that it names has arrived. */
 function isUpToDate(home: string): boolean {
   try {
     const lease = readLease(home);

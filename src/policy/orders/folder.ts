@@ -1,4 +1,5 @@
-// What a machine keeps of its fleet. The liaison writes the lease and its own state here, and wardens read them.
+// The files under LORICA_HOME/fleet. The sync process writes the lease and its own state here, and wardens
+// read them.
 
 import { existsSync, rmSync, statSync } from "node:fs";
 import { uptime } from "node:os";
@@ -11,32 +12,43 @@ import { type Order, slotOf } from "./orders.js";
 const FORMAT = {
   version: 1,
   code: "FLEET_STATE_UNREADABLE",
-  cure: "lorica fleet sync writes it anew",
+  cure: "lorica fleet sync rewrites it",
 } as const;
 
-/** One home can be a warden's, and also an operator's or an auditor's. */
+/**
+ * Which of a home's two fleet memberships is meant: the machine's, or that of a person (an operator or an
+ * auditor).
+ */
 export type Seat = "warden" | "person";
 
-/** A lease whose signatures held. */
+/** A lease whose signatures were verified, as it is stored on this machine. */
 export interface KeptLease {
   readonly warden: string;
-  /** The overseer's first Ed25519 lease key, which names the fleet across rotations. */
+  /** The overseer's first Ed25519 lease key. It identifies the fleet even after that key is rotated. */
   readonly grantor: string;
-  /** Holds and constitutions. Each stays until a later order replaces it, whatever a lease leaves out. */
+  /**
+   * The hold and constitution orders. Each stays until a later order replaces it, even if a lease omits it.
+   */
   readonly orders: readonly Order[];
-  /** The serials of those that none of the operators named by `--signer` signed, if any are named. */
+  /** The serials of the orders that no pinned operator signed. Empty if this machine has pinned none. */
   readonly unvouched: readonly number[];
-  /** The slots of those that a pinned key signed; an overseer could give two orders one serial. Lorica 0.1 did not write this. */
+  /**
+   * The slots of the orders that a pinned key signed. Serials are not used here, because an overseer could
+   * give two orders the same one. Lorica 0.1 did not write this field.
+   */
   readonly pinned?: readonly string[];
-  /** By slot, the hash of the pinned constitution that an unpinned order replaced or withdrew. */
+  /** For each slot, the hash of the pinned constitution that an unpinned order replaced or withdrew. */
   readonly displaced?: Readonly<Record<string, string>>;
-  /** With pinned operators, when they signed the newest order of each slot. */
+  /**
+   * For each slot, when a pinned operator last signed an order for it. This detects replays of older orders.
+   */
   readonly vouchedAtMs?: Readonly<Record<string, number>>;
+  /** When the lease was requested. It expires `lastsMs` after that. */
   readonly asked: Moment;
   readonly lastsMs: number;
 }
 
-/** By both clocks: one can be set back, and the other starts again at each boot. */
+/** A time by two clocks, because the wall clock can be set back and the uptime restarts at each boot. */
 export interface Moment {
   readonly wallMs: number;
   readonly uptimeMs: number;
@@ -44,10 +56,11 @@ export interface Moment {
 
 export interface LiaisonState {
   readonly pid: number;
-  /** An overseer has given it the orders, and is still answering. */
+  /** True if an overseer has sent the orders and is still answering. */
   readonly isInTouch?: boolean;
-  /** Why no overseer grants a lease. */
+  /** The reason, if no overseer is granting a lease. */
   readonly trouble?: string | undefined;
+  /** The TLS key exchange of the connection to the overseer. */
   readonly keyExchange?: string | undefined;
 }
 
@@ -69,10 +82,10 @@ export function isJoined(home: string, seat: Seat = "warden"): boolean {
 
 export function constitutionPath(home: string, hash: string): string {
   if (/^[0-9a-f]{64}$/.test(hash)) return fleetPath(home, "constitutions", `${hash}.yaml`);
-  throw new LoricaError("FLEET_REFUSED", "the overseer named a constitution by something that is no hash");
+  throw new LoricaError("FLEET_REFUSED", "the overseer named a constitution by something that is not a hash");
 }
 
-/** Changes when any of the files does. */
+/** A string that changes whenever any of these files changes. */
 export function stampOf(...paths: string[]): string {
   const stats = paths.map((path) => statSync(path, { throwIfNoEntry: false }));
   return stats.map((stat) => stat && `${stat.ino} ${stat.size} ${stat.ctimeMs}`).join();
@@ -82,11 +95,13 @@ export function now(): Moment {
   return { wallMs: Date.now(), uptimeMs: uptime() * 1000 };
 }
 
+/** Whether the lease is still valid by both clocks. */
 export function isInForce({ asked, lastsMs }: KeptLease): boolean {
   const { wallMs, uptimeMs } = now();
   return wallMs - asked.wallMs < lastsMs && uptimeMs >= asked.uptimeMs && uptimeMs - asked.uptimeMs < lastsMs;
 }
 
+/** Whether a key that this machine pinned signed the order. For a lease from Lorica 0.1, this is inferred. */
 export function isPinnedIn({ pinned, unvouched, vouchedAtMs }: KeptLease, order: Order): boolean {
   if (pinned) return pinned.includes(slotOf(order));
   return vouchedAtMs?.[slotOf(order)] === order.statement.at_ms && !unvouched.includes(order.serial);
@@ -108,7 +123,10 @@ export function writeLiaisonState(home: string, state: LiaisonState): void {
   write(fleetPath(home, "liaison.json"), state);
 }
 
-/** Why the overseer does not take an agent's records, if it does not. They stay on this machine meanwhile. */
+/**
+ * Why the overseer is not accepting an agent's records, or undefined if it is. Until it does, they stay on
+ * this machine.
+ */
 export function readUnsentReason(home: string, agent: string): string | undefined {
   return isJoined(home) ? readStored<{ reason: string }>(unsentPath(home, agent), FORMAT)?.reason : undefined;
 }

@@ -1,18 +1,18 @@
+// Chooses between the fleet's constitution and the workspace's. Only an operator whose key this machine has
+// pinned can gain power over the machine, or lift a denial, by publishing a constitution.
 import { readFileSync } from "node:fs";
 import { errorCode, LoricaError } from "../../base/errors.js";
 import { isWithin } from "../../base/paths.js";
 import { PRIMITIVES } from "../../ledger/keys/primitives.js";
 import { keepDenials, loadConstitution, loadImposed, privilegedKeys } from "../constitution/load.js";
-import type { Constitution, PolicyFlags } from "../constitution/model.js";
+import type { Constitution, PolicyFlags, Source } from "../constitution/model.js";
 import { constitutionPath, fleetPath, isJoined, isPinnedIn, type KeptLease, readLease } from "./folder.js";
 import { targetsOf } from "./names.js";
 import { type Order, ordersFor, slotOf } from "./orders.js";
 
-const SYNC = "run lorica fleet sync once an overseer can be reached";
+const SYNC_HINT = "run lorica fleet sync once an overseer can be reached";
 
-type Source = Constitution["sources"][number];
-
-interface Place {
+interface RunContext {
   readonly home: string;
   readonly agent: string;
   readonly cwd: string;
@@ -20,39 +20,48 @@ interface Place {
 }
 
 /**
- * The fleet's constitution for this agent if it has one, and else the workspace's. It writes nothing.
- * An order that no pinned key signed opens no file or variable that would be denied without it.
+ * Loads the fleet's constitution for this agent if there is one, and otherwise the workspace's. It writes
+ * nothing. An order that no pinned key signed never exposes a file or variable that would be denied without
+ * that order.
  */
-export async function governingConstitution(place: Place): Promise<Constitution> {
-  const orders = constitutionOrders(place);
-  const constitution = (await imposedBy(orders, place)) ?? (await loadConstitution(place));
+export async function governingConstitution(context: RunContext): Promise<Constitution> {
+  const orders = constitutionOrders(context);
+  const constitution = (await loadOrdered(orders, context)) ?? (await loadConstitution(context));
   const { chosen, pinnedHash } = orders ?? {};
   if (chosen?.statement.hash === pinnedHash) return constitution;
-  return keepDenials(constitution, place, pinnedHash ? displacedSource(place.home, pinnedHash) : undefined);
+  return keepDenials(
+    constitution,
+    context,
+    pinnedHash ? displacedSource(context.home, pinnedHash) : undefined,
+  );
 }
 
-export async function imposedConstitution(place: Place): Promise<Constitution | undefined> {
-  return imposedBy(constitutionOrders(place), place);
+/** Loads the fleet's constitution for this agent, or returns undefined if there is none. */
+export async function imposedConstitution(context: RunContext): Promise<Constitution | undefined> {
+  return loadOrdered(constitutionOrders(context), context);
 }
 
 interface ConstitutionOrders {
   readonly lease: KeptLease;
-  /** The narrowest that has not been withdrawn. */
+  /**
+   * The order with the most specific target. Withdrawals are skipped, unless they lack a required pinned
+   * signature.
+   */
   readonly chosen: Order<"constitution"> | undefined;
   /** The hash of the constitution that would govern if only pinned keys had given orders. */
   readonly pinnedHash: string | undefined;
-  /** The unpinned order that displaced that constitution, if one did. */
+  /** The unpinned order that replaced or withdrew that constitution, if there is one. */
   readonly displacing: Order<"constitution"> | undefined;
 }
 
-function constitutionOrders({ home, agent }: Place): ConstitutionOrders | undefined {
+function constitutionOrders({ home, agent }: RunContext): ConstitutionOrders | undefined {
   if (!isJoined(home)) return undefined;
   const lease = readLease(home);
   if (!lease)
     throw new LoricaError(
       "FLEET_UNHEARD",
-      "this machine has joined a fleet, and not yet heard its orders",
-      SYNC,
+      "this machine has joined a fleet, but has not received its orders yet",
+      SYNC_HINT,
     );
   const orders = ordersFor(lease.orders, "constitution", targetsOf(lease.warden, agent));
   const chosen = orders.find(
@@ -65,23 +74,25 @@ function constitutionOrders({ home, agent }: Place): ConstitutionOrders | undefi
   return { lease, chosen, pinnedHash: pinned && pinnedHashOf(pinned), displacing };
 }
 
-async function imposedBy(
+async function loadOrdered(
   orders: ConstitutionOrders | undefined,
-  { home, cwd, flags }: Place,
+  { home, cwd, flags }: RunContext,
 ): Promise<Constitution | undefined> {
   if (!orders?.chosen) return undefined;
   const { lease, chosen: order, displacing } = orders;
   const { hash, who, key } = order.statement;
-  if (hash === null || lease.unvouched.includes(order.serial)) throw unpinnedOrder(order);
-  const source = keptSource(home, hash, `what ${who} signed`);
-  if (!source) throw new LoricaError("FLEET_UNHEARD", "the fleet's constitution has not arrived yet", SYNC);
+  if (hash === null || lease.unvouched.includes(order.serial)) throw unpinnedOrderError(order);
+  const source = readFleetSource(home, hash, `what ${who} signed`);
+  if (!source)
+    throw new LoricaError("FLEET_UNHEARD", "the fleet's constitution has not arrived yet", SYNC_HINT);
   const constitution = await loadImposed(source, cwd, flags);
-  // Only a key that this machine pinned gets power over it. The overseer's word is not enough, and nor is an operator's role.
+  // Privileged settings need a key that this machine pinned. It is not enough that the overseer sent the
+  // order, or that its signer is an operator.
   const isPinned = isPinnedIn(lease, order);
   const privileged = isPinned && !displacing ? [] : await privilegedKeys(source);
   if (privileged.length === 0) return constitution;
-  // Its signer gave this agent a narrower constitution, which someone else withdrew.
-  if (isPinned && displacing) throw unpinnedOrder(displacing);
+  // A pinned operator had given this agent a more specific constitution, and someone else withdrew that one.
+  if (isPinned && displacing) throw unpinnedOrderError(displacing);
   throw new LoricaError(
     "POLICY_UNTRUSTED",
     `the fleet's constitution sets ${privileged.join(", ")}, which needs a pinned signer; ${who} signed it with key ${key}, which this machine did not pin`,
@@ -89,7 +100,7 @@ async function imposedBy(
   );
 }
 
-function unpinnedOrder({ statement: { hash, who, key } }: Order<"constitution">): LoricaError {
+function unpinnedOrderError({ statement: { hash, who, key } }: Order<"constitution">): LoricaError {
   return new LoricaError(
     "POLICY_UNTRUSTED",
     `the fleet's constitution was ${hash ? "signed" : "withdrawn"} by ${who} with key ${key}, which this machine did not pin`,
@@ -98,7 +109,7 @@ function unpinnedOrder({ statement: { hash, who, key } }: Order<"constitution">)
 }
 
 function displacedSource(home: string, hash: string): Source {
-  const source = keptSource(home, hash, "what a pinned operator signed");
+  const source = readFleetSource(home, hash, "what a pinned operator signed");
   if (source) return source;
   throw new LoricaError(
     "FLEET_UNHEARD",
@@ -107,12 +118,13 @@ function displacedSource(home: string, hash: string): Source {
   );
 }
 
-function keptSource(home: string, hash: string, what: string): Source | undefined {
+/** Reads a fleet constitution's text and checks its hash. Returns undefined if the text has not arrived. */
+function readFleetSource(home: string, hash: string, what: string): Source | undefined {
   const path = constitutionPath(home, hash);
   const text = readIfThere(path);
   if (text === undefined) return undefined;
   if (PRIMITIVES.sha3(text) !== hash)
-    throw new LoricaError("POLICY_ALTERED", `${path} is not ${what}`, `remove it, and ${SYNC}`);
+    throw new LoricaError("POLICY_ALTERED", `${path} is not ${what}`, `remove it, and ${SYNC_HINT}`);
   return { path, realPath: path, text };
 }
 

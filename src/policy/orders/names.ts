@@ -1,13 +1,19 @@
+// The names in a fleet: its members' SPIFFE IDs, its agents' chains, and the targets of orders.
 import { LoricaError } from "../../base/errors.js";
 
 export const ROLES = ["warden", "operator", "auditor"] as const;
 export type Role = (typeof ROLES)[number];
 
-/** Of a tenant or a member. It has no dot, so that a chain's name tells its machine. */
+/**
+ * The name of a tenant or a member. It has no dot, so the chain name `WARDEN.AGENT` splits in only one way.
+ */
 export const NAME = /^[a-z0-9][a-z0-9_-]{0,62}$/;
 export const TRUST_DOMAIN = /^[a-z0-9._-]{1,255}$/;
 export const CHAIN_NAME = /^[A-Za-z0-9][\w.-]{0,127}$/;
-/** Whom an order is for: `*` is every agent of the tenant, `WARDEN` those of one machine, `WARDEN.AGENT` one. */
+/**
+ * The target of an order: `*` for every agent of the tenant, `WARDEN` for those on one machine, or
+ * `WARDEN.AGENT`.
+ */
 export const TARGET = /^(?:\*|[a-z0-9][a-z0-9_-]{0,62}(?:\.[A-Za-z0-9][\w.-]{0,63})?)$/;
 export const EVERYONE = "*";
 
@@ -18,7 +24,7 @@ export interface Member {
   readonly tenant: string;
   readonly role: Role;
   readonly name: string;
-  /** It holds a join token, which is good for nothing else. */
+  /** True for the holder of a join token, who can do nothing but join. */
   readonly isJoining?: boolean;
 }
 
@@ -30,7 +36,7 @@ export function overseerId(domain: string): string {
   return `spiffe://${domain}/lorica/overseer`;
 }
 
-/** Undefined if that SPIFFE ID is not one of a fleet's members. */
+/** Parses a member's SPIFFE ID. Returns undefined for any other ID. */
 export function memberIn(id: string): Member | undefined {
   const [, domain = "", tenant = "", joining, role, name = ""] = MEMBER_ID.exec(id) ?? [];
   if (!TRUST_DOMAIN.test(domain) || !NAME.test(tenant) || !NAME.test(name)) return undefined;
@@ -50,11 +56,14 @@ export function chainName(warden: string, agent: string): string {
   return `${warden}.${agent}`;
 }
 
+/** The machine's name in a target or a chain name. */
 export function wardenOf(target: string): string {
   return target.split(".", 1)[0] ?? "";
 }
 
-/** The targets that reach an agent, or with none its machine, the narrowest first. */
+/**
+ * The targets that cover an agent, or a whole machine if `agent` is undefined. The most specific comes first.
+ */
 export function targetsOf(warden: string, agent?: string): string[] {
   return [...(agent === undefined ? [] : [chainName(warden, agent)]), warden, EVERYONE];
 }

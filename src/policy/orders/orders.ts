@@ -1,4 +1,5 @@
-// What an operator tells a fleet. The overseer numbers each order, and hands those in force out with every lease.
+// The signed orders that operators give a fleet. The overseer numbers each order, and sends those in force
+// with every lease.
 
 import type { OperatorKey } from "../../ledger/keys/operator.js";
 import { PRIMITIVES } from "../../ledger/keys/primitives.js";
@@ -6,7 +7,7 @@ import { orderText } from "../../record/acts.js";
 import type { Binding } from "../../record/calls.js";
 import type { Level } from "../containment/standing.js";
 
-/** What a machine's TPM must show. */
+/** The values that a machine's TPM attestation must match. */
 export type Expectation = { readonly key: string; readonly code: string; readonly boot?: string };
 
 export type Command = { readonly target: string } & (
@@ -15,7 +16,10 @@ export type Command = { readonly target: string } & (
       readonly act: "hold";
       readonly level: Level;
       readonly reason: string;
-      /** Also releases one agent from a level that it had earned within this many records. */
+      /**
+       * Also releases one agent from a level that its own findings caused, if it reached that level while its
+       * chain had at most this many records.
+       */
       readonly release_within?: number;
     }
   | { readonly act: "constitution"; readonly hash: string | null }
@@ -28,6 +32,7 @@ export type Command = { readonly target: string } & (
   | { readonly act: "expect"; readonly expectation: Expectation | null }
 );
 
+/** A command together with who gave it and when. This is what gets signed. */
 export type Statement = Command & {
   /** The operator's SPIFFE ID. */
   readonly who: string;
@@ -37,12 +42,15 @@ export type Statement = Command & {
 
 export type SignedOrder = { readonly statement: Statement; readonly signature: string };
 export type Order<Act extends Command["act"] = Command["act"]> = SignedOrder & {
-  /** It only rises, and follows the clock, so it also does after the database was restored. */
+  /**
+   * Increases with each order. It is based on the clock, so it keeps increasing after the database is
+   * restored from a backup.
+   */
   readonly serial: number;
   readonly statement: { readonly act: Act };
 };
 
-/** A later order in the same slot replaces an earlier one. */
+/** Identifies what an order is about. A later order in the same slot replaces an earlier one. */
 export function slotOf({ statement }: SignedOrder): string {
   return `${statement.act} ${statement.target}${statement.act === "answer" ? ` ${statement.call}` : ""}`;
 }
@@ -52,11 +60,15 @@ export function signOrder(command: Command, who: string, key: OperatorKey): Sign
   return { statement, signature: key.sign(orderText(statement)) };
 }
 
+/**
+ * Whether the signature matches the key that the statement names. The caller must decide whether to trust
+ * that key.
+ */
 export function isSigned({ statement, signature }: SignedOrder): boolean {
   return PRIMITIVES.verifyEd25519(signature, orderText(statement), statement.key);
 }
 
-/** Those of one kind for these targets, in the order of the targets. */
+/** The orders of one kind for these targets, sorted as the targets are. */
 export function ordersFor<Act extends Command["act"]>(
   orders: readonly Order[],
   act: Act,
@@ -69,7 +81,7 @@ export function ordersFor<Act extends Command["act"]>(
   );
 }
 
-/** The narrowest that has not been withdrawn. */
+/** The constitution order for the first of `targets` that has one that is not withdrawn. */
 export function constitutionFor(
   orders: readonly Order[],
   targets: readonly string[],

@@ -25,7 +25,7 @@ test("review, trust, show, remove, forget", async () => {
   expect(JSON.parse((await lorica(["policy", "show", "--json"])).stdout).limits.timeMs).toBe(5_400_000);
 
   rmSync(path);
-  expect((await lorica(["policy", "show"])).stderr).toContain("has gone");
+  expect((await lorica(["policy", "show"])).stderr).toContain("is now missing");
   expect((await lorica(["policy", "forget"])).code).toBe(0);
   expect((await lorica(["policy", "show"])).stdout).toContain("the defaults");
 });

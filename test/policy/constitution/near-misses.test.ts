@@ -23,7 +23,7 @@ test.each<[Partial<ToolPolicy>, string]>([
   [forbid("", 'action in [Action::"bash"]'), '"Bash"?'],
   [
     forbid("Bash", "context.args has comand"),
-    '"comand" is no known argument of Bash; did you mean "command"?',
+    '"comand" is not a known argument of Bash; did you mean "command"?',
   ],
   [forbid("", "context has args.comand"), '"command"?'],
   [forbid("exec", "context.args has comand"), '"command"?'],

@@ -59,7 +59,7 @@ test("a nearer file cannot shadow the trusted one, nor a deleted one uncover it"
   expect(await refusal(load({}, cwd))).toMatch(`${nearer} is new`);
   await trust(write(nearer, NARROW));
   rmSync(nearer);
-  expect(await refusal(load({}, cwd))).toMatch(`${nearer} was trusted, and has gone`);
+  expect(await refusal(load({}, cwd))).toMatch(`${nearer} was trusted, but is now missing`);
   (await import("../../../src/policy/constitution/trust.js")).forgetPolicy({ home, cwd });
   expect((await load({}, cwd)).sources[0]?.text).toBe(WIDE);
 });
@@ -75,10 +75,10 @@ test("moving the repository's edge does not shake off the trusted file", async (
   const cwd = join(workspace, "sub");
   await accept("files: { deny: [sub/.env] }");
   mkdirSync(join(cwd, ".git"), { recursive: true });
-  expect(await refusal(load({}, cwd))).toMatch("lies above this workspace");
+  expect(await refusal(load({}, cwd))).toMatch("is above this workspace");
   rmSync(join(cwd, ".git"), { recursive: true });
   renameSync(join(workspace, ".git"), join(workspace, "moved"));
-  expect(await refusal(load({}, cwd))).toMatch("lies above this workspace");
+  expect(await refusal(load({}, cwd))).toMatch("is above this workspace");
 });
 
 test("a file in a plain folder above the repository has no say", async () => {

@@ -1,9 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Destruction } from "../../../src/policy/containment/destruction.js";
-import { Rates } from "../../../src/policy/containment/rates.js";
+import { Rates, Tally } from "../../../src/policy/containment/rates.js";
 import { afterFinding, afterOrder, afterTime, NORMAL } from "../../../src/policy/containment/standing.js";
-import { Tally } from "../../../src/policy/containment/tally.js";
 
 const TERMS = { quietMs: 600_000, terminateAfterMs: 86_400_000, afterTermination: "release" } as const;
 const KINDS = [
