@@ -182,7 +182,7 @@ describe.each([6, 7])("AI SDK %i", (version) => {
       await broken.tools({ note: { execute: () => say("ran") } }).note.execute({}).catch((error) => say(error.message));`);
     const missing = expect.stringContaining("missing.yaml");
     expect(heard).toEqual(["Noon.", missing, missing]);
-    expect(stderr).toMatch(/memory failed, and the call went on: Lorica refused/);
+    expect(stderr).toMatch(/memory failed, so the call continued without it: Lorica refused/);
     expect(chat.requests).toEqual([]);
     expect(await world.operate("log", "--verbose")).toMatch(/web_search.*tides.*at noon/);
   });

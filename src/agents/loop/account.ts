@@ -1,4 +1,5 @@
-// An agent's credits and τ are the newest record of one domain, so every change to them is sealed.
+// An agent's account: its credits, its spending and its τ. The account is the newest record in the task
+// domain of the ledger, so every change to it is sealed.
 
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { CapsuleDraft, SealedCapsule } from "../../record/capsule/model.js";
@@ -20,7 +21,10 @@ export async function readAccount(ledger: AgentLedger): Promise<Account> {
   return accountIn(await ledger.newest({ domain: TASK_DOMAIN }));
 }
 
-/** No other writer comes between. If the draft's id is taken, nothing changes. */
+/**
+ * Appends the record that `next` makes from the current account, atomically. Appends nothing if a record with
+ * that id exists. Resolves to the account as it then is.
+ */
 export async function amendAccount(
   ledger: AgentLedger,
   next: (account: Account) => CapsuleDraft,
@@ -28,7 +32,7 @@ export async function amendAccount(
   return accountIn(await ledger.amend(TASK_DOMAIN, (newest) => next(accountIn(newest))));
 }
 
-/** A negative amount takes credits away. */
+/** Adds credits as an act of the operator. A negative amount removes credits. */
 export function fund(ledger: AgentLedger, operator: Operator, amount: number): Promise<Account> {
   return amendAccount(ledger, (account) => {
     const event = { ...account, kind: "task/fund", credits: account.credits + amount } as const;

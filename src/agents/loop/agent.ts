@@ -1,3 +1,4 @@
+// The entry point of `lorica/agent`: Lorica's own agent loop, which runs with its warden in the same process.
 import { LoricaError } from "../../base/errors.js";
 import { isInSandbox } from "../../base/paths.js";
 import { LOOP_HOST } from "../../record/tasks.js";
@@ -8,37 +9,41 @@ import { societyOf } from "./purse.js";
 import { carryOutTask, type Equipment, study } from "./task.js";
 import { checkOwnTools, Toolbox } from "./toolbox.js";
 
-const WHOLE: Faculties = { mask: true, memory: true, rules: "compiled" };
+const ALL_FEATURES: Faculties = { mask: true, memory: true, rules: "compiled" };
 const TASK_CHARACTERS_MAX = 100_000;
 
-/** Opens a run, in which the agent works until it is closed. The constitution's budgets are for that whole run. */
+/**
+ * Opens a run, in which the agent works until it is closed. The constitution's budgets apply to the whole
+ * run.
+ */
 export function openAgent(options: AgentOptions): Promise<Agent> {
-  return openAgentWith(WHOLE, options);
+  return openAgentWith(ALL_FEATURES, options);
 }
 
-export async function openAgentWith(faculties: Faculties, options: AgentOptions): Promise<Agent> {
+/** Like `openAgent`, with some features switched off. The benchmark uses this to measure each of them. */
+export async function openAgentWith(features: Faculties, options: AgentOptions): Promise<Agent> {
   if (isInSandbox())
     throw new LoricaError(
       "USAGE",
-      "this loop is its own warden, and a sandbox cannot reach the vault",
+      "the agent loop cannot start in a sandbox, because it runs its own warden and needs the vault",
       "start it outside `lorica run`; its servers and checks get sandboxes of their own",
     );
   const { tools = [], onNote = (note) => process.emitWarning(note, "Lorica") } = options;
   checkOwnTools(tools);
-  const maxTokens = wholeNumber("maxTokens", options.maxTokens ?? 1024, 32, 1_000_000);
+  const maxTokens = requireWholeNumber("maxTokens", options.maxTokens ?? 1024, 32, 1_000_000);
   const setting = await settingHere(options, onNote);
   const { home } = setting;
-  const decider = await loadDecider(setting, options.model, faculties.mask, onNote);
+  const decider = await loadDecider(setting, options.model, features.mask, onNote);
   let run: LoneRun | undefined;
   try {
     run = await beginAlone(setting, ["lorica", "agent"], onNote, LOOP_HOST);
     const { oversight } = run;
     const society = await societyOf(home, setting.agent);
-    return new Worker(run, {
+    return new LoopAgent(run, {
       oversight,
       decider,
       toolbox: new Toolbox(oversight, tools),
-      faculties,
+      features,
       society,
       maxTokens,
     });
@@ -48,21 +53,21 @@ export async function openAgentWith(faculties: Faculties, options: AgentOptions)
   }
 }
 
-class Worker implements Agent {
+class LoopAgent implements Agent {
   readonly #ending = new AbortController();
-  #turn: Promise<unknown> = Promise.resolve();
+  #queue: Promise<unknown> = Promise.resolve();
   #closed: Promise<void> | undefined;
 
   constructor(
     private readonly run: LoneRun,
-    private readonly equipment: Equipment,
+    private readonly context: Equipment,
   ) {
     void run.ended.then((ending) => {
       const cause = ending.terminated
         ? `this agent was terminated (${ending.terminated})`
         : String(ending.error);
       this.#ending.abort(new LoricaError("AGENT_CONTAINED", cause));
-      return this.#close(ending).catch(() => {}); // Whoever closes it hears of that.
+      return this.#close(ending).catch(() => {}); // `close()` reports this error to its caller.
     });
   }
 
@@ -70,18 +75,18 @@ class Worker implements Agent {
     if (typeof task !== "string" || task.trim() === "" || task.length > TASK_CHARACTERS_MAX)
       throw new LoricaError("USAGE", `a task is a text of 1 to ${TASK_CHARACTERS_MAX} characters`);
     if (typeof options.check === "string" && options.check.trim() === "")
-      throw new LoricaError("USAGE", "the check is empty, and so would pass whatever was done");
+      throw new LoricaError("USAGE", "the check is empty, so it would always pass");
     const terms = {
       ...options,
-      steps: wholeNumber("steps", options.steps ?? 20, 1, 500),
-      reward: wholeNumber("reward", options.reward ?? 10_000, 0, 1e12),
+      steps: requireWholeNumber("steps", options.steps ?? 20, 1, 500),
+      reward: requireWholeNumber("reward", options.reward ?? 10_000, 0, 1e12),
       signal: AbortSignal.any([this.#ending.signal, ...(options.signal ? [options.signal] : [])]),
     };
-    return this.#inTurn(() => carryOutTask(this.equipment, task.toWellFormed(), terms));
+    return this.#enqueue(() => carryOutTask(this.context, task.toWellFormed(), terms));
   }
 
   learn(): Promise<number> {
-    return this.#inTurn(() => study(this.equipment, this.#ending.signal));
+    return this.#enqueue(() => study(this.context, this.#ending.signal));
   }
 
   close(): Promise<void> {
@@ -89,25 +94,25 @@ class Worker implements Agent {
   }
 
   #close(ending: Parameters<LoneRun["close"]>[0]): Promise<void> {
-    this.#closed ??= this.#turn.then(async () => {
-      this.equipment.society?.close();
-      await Promise.all([this.run.close(ending), this.equipment.decider.close()]);
+    this.#closed ??= this.#queue.then(async () => {
+      this.context.society?.close();
+      await Promise.all([this.run.close(ending), this.context.decider.close()]);
     });
     return this.#closed;
   }
 
-  #inTurn<Result>(job: () => Promise<Result>): Promise<Result> {
+  #enqueue<Result>(job: () => Promise<Result>): Promise<Result> {
     if (this.#closed)
       return Promise.reject(
         this.#ending.signal.reason ?? new LoricaError("AGENT_CLOSED", "the agent is closed"),
       );
-    const done = this.#turn.then(job);
-    this.#turn = done.catch(() => {});
+    const done = this.#queue.then(job);
+    this.#queue = done.catch(() => {});
     return done;
   }
 }
 
-function wholeNumber(name: string, value: number, least: number, most: number): number {
-  if (Number.isInteger(value) && value >= least && value <= most) return value;
-  throw new LoricaError("USAGE", `${name} must be a whole number from ${least} to ${most}`);
+function requireWholeNumber(name: string, value: number, min: number, max: number): number {
+  if (Number.isInteger(value) && value >= min && value <= max) return value;
+  throw new LoricaError("USAGE", `${name} must be a whole number from ${min} to ${max}`);
 }

@@ -1,4 +1,5 @@
-// A card is a receipt for a record that states the track record of the chain before it.
+// An agent's card is a signed summary of its track record. It is the receipt for a record that summarises the
+// whole chain before it, so anyone who has that chain can recompute the summary.
 import { isDeepStrictEqual } from "node:util";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { AgentLedger } from "../../ledger/agent-ledger.js";
@@ -18,19 +19,23 @@ import { Tally } from "./track-record.js";
 
 const ATTEMPTS_MAX = 5;
 
-type Statement = Fields<"card">;
+type CardFields = Fields<"card">;
 
-export interface Card extends Statement {
+export interface Card extends CardFields {
   readonly id: string;
   readonly issued: string;
-  /** What the chain holds after the card, if it was given. */
+  /** What the chain holds after the card. Set only if the chain was checked too. */
   readonly since?: { readonly records: number; readonly terminations: number };
 }
 
+/**
+ * Appends a card record to the agent's chain, and returns its receipt. Tries again if another writer appends
+ * first, because a card must cover every earlier record.
+ */
 export async function issueCard(home: string, agent: string): Promise<JsonObject> {
   const [ledger, society, tally] = [
     new AgentLedger({ home, agent }),
-    await standingIn(home, agent),
+    await readSocietyStatus(home, agent),
     new Tally(),
   ];
   try {
@@ -40,7 +45,7 @@ export async function issueCard(home: string, agent: string): Promise<JsonObject
         covers++;
       }
       if (covers === 0) throw noChain(agent);
-      const statement: Statement = { name: agent, covers, track_record: tally.trackRecord, society };
+      const statement: CardFields = { name: agent, covers, track_record: tally.trackRecord, society };
       const { sequence } = await ledger.append(certifierFor()({ kind: "card", ...statement }, "card issued"));
       if (sequence === covers) return await makeReceipt({ home, agent }, sequence);
     }
@@ -50,7 +55,7 @@ export async function issueCard(home: string, agent: string): Promise<JsonObject
   }
 }
 
-async function standingIn(home: string, agent: string): Promise<Statement["society"]> {
+async function readSocietyStatus(home: string, agent: string): Promise<CardFields["society"]> {
   const society = await societyOf(home, agent);
   if (!society) return null;
   const member = memberNamed(society.state, agent);
@@ -59,14 +64,17 @@ async function standingIn(home: string, agent: string): Promise<Statement["socie
   return { name: society.name, id, head, karma: member.karma, standing: standingOf(member) };
 }
 
-/** Shows that the holder of the card's DID said this. With `chain`, an export of that agent, also that it is so. */
+/**
+ * Verifies that the holder of the card's DID signed it. That alone does not show that its figures are true;
+ * given `chain`, the path of an export of that agent's chain, this also recomputes them.
+ */
 export async function checkCard(receipt: JsonObject, chain: string | undefined): Promise<Card> {
-  const { fault, succession, head } = verdictOn(receipt);
-  if (fault) throw untrue(fault.message);
+  const { fault, succession, head } = verifyCardReceipt(receipt);
+  if (fault) throw invalidCard(fault.message);
   const stated = decodeAs(JSON.parse(String(receipt.record)), "card");
-  if (!stated) throw untrue("it is a receipt for some other record");
+  if (!stated) throw invalidCard("it is a receipt for some other record");
   const { name, track_record, society, covers, record } = stated;
-  if (covers !== record.sequence) throw untrue("it leaves out some of its chain");
+  if (covers !== record.sequence) throw invalidCard("it does not cover all of its chain");
   const card = {
     id: succession[0]?.origin ?? "",
     name,
@@ -88,7 +96,7 @@ export async function checkCard(receipt: JsonObject, chain: string | undefined):
       onPassed(entries) {
         for (const entry of entries) {
           const each: SealedCapsule = JSON.parse("text" in entry ? entry.text : "{}");
-          // An imported chain is read twice.
+          // The verifier passes over an imported chain twice, so skip the entries already counted.
           if (each.sequence !== next) continue;
           if (next++ < covers) tally.add(each);
           if (holdsCard) since.records++;
@@ -98,21 +106,22 @@ export async function checkCard(receipt: JsonObject, chain: string | undefined):
       },
     },
   );
-  if (verification.fault) throw untrue(`its chain does not verify: ${verification.fault.message}`);
-  if (!holdsCard || verification.receipt) throw untrue(`${chain} is not its agent's chain up to the card`);
+  if (verification.fault) throw invalidCard(`its chain does not verify: ${verification.fault.message}`);
+  if (!holdsCard || verification.receipt)
+    throw invalidCard(`${chain} is not its agent's chain up to the card`);
   if (!isDeepStrictEqual(tally.trackRecord, track_record))
-    throw untrue("its chain tells another track record");
+    throw invalidCard("its chain shows a different track record");
   return { ...card, since };
 }
 
-function verdictOn(receipt: JsonObject): ReceiptVerdict {
+function verifyCardReceipt(receipt: JsonObject): ReceiptVerdict {
   try {
     return verifyReceipt(receipt, { keys: [] }, PRIMITIVES);
   } catch (error) {
-    throw untrue(errorMessage(error));
+    throw invalidCard(errorMessage(error));
   }
 }
 
-function untrue(reason: string): LoricaError {
-  return new LoricaError("CARD_INVALID", `this card does not hold: ${reason}`);
+function invalidCard(reason: string): LoricaError {
+  return new LoricaError("CARD_INVALID", `this card is not valid: ${reason}`);
 }

@@ -3,9 +3,9 @@ import type { Oversight } from "../../warden/oversight.js";
 import type { TaskOptions } from "./model.js";
 import { replyOf } from "./prompt.js";
 
-/** The one judge of a task. What the model says of its work never reaches it. */
+/** The check that decides whether a task is done. It never sees what the model claims about its work. */
 export class Check {
-  /** Whether it has run, or the run in which a command last did. */
+  /** False until the check has run. Then true for a function, or the id of the latest run for a command. */
   ran: boolean | string = false;
   #passed: boolean | undefined;
   #output = "";
@@ -15,7 +15,7 @@ export class Check {
     private readonly check: NonNullable<TaskOptions["check"]>,
   ) {}
 
-  /** An action was carried out, so the last verdict no longer stands. */
+  /** Discards the cached result. Call this after an action that may have changed something. */
   invalidate(): void {
     this.#passed = undefined;
   }
@@ -25,7 +25,7 @@ export class Check {
     return this.#passed;
   }
 
-  /** The end of what a command printed, as a model may read it. */
+  /** The end of the command's output, worded for the model. Empty if the safety screen matches it. */
   async output(): Promise<string> {
     const text = this.#output.trim();
     return text && !(await this.oversight.screen(() => text)) ? `It printed: ${replyOf(text)}` : "";

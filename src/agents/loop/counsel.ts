@@ -5,25 +5,28 @@ import { Claims, refusal } from "../../warden/endpoints/claims.js";
 import type { Oversight } from "../../warden/oversight.js";
 import type { Decider, Question } from "./deciders/decider.js";
 
-/** A model behind the gate: each call is sealed, held to the constitution's budgets, and paid for. */
+/**
+ * A model behind the gate. Each call is sealed, counted against the constitution's budgets, and charged in
+ * credits.
+ */
 export class Counsel {
-  /** A credit for each token, read or written. */
+  /** The credits used so far: one for each token read or written. */
   spent = 0;
 
   constructor(
     private readonly oversight: Oversight,
     private readonly decider: Decider,
-    private readonly terms: Pick<Question, "tau" | "maxTokens" | "signal">,
+    private readonly settings: Pick<Question, "tau" | "maxTokens" | "signal">,
   ) {}
 
   /** `value` is the JSON in the answer, if there is any. The caller must check it. */
   async ask(messages: Question["messages"], schema: object): Promise<{ text: string; value: unknown }> {
-    this.terms.signal.throwIfAborted();
+    this.settings.signal.throwIfAborted();
     const call = { model: this.decider.name, prompt: messages, host: LOOP_HOST };
     const permit = await new Claims(this.oversight).proposeModelCall(call);
     if (!("finish" in permit)) throw refusalError(refusal(permit));
     const { text, usage, failure } = await this.decider
-      .decide({ ...this.terms, messages, schema })
+      .decide({ ...this.settings, messages, schema })
       .catch((error) => ({ text: "", usage: { input: 0, output: 0, cacheRead: 0 }, failure: error }));
     this.spent += usage.input + usage.output;
     await permit.finish({
@@ -31,21 +34,24 @@ export class Counsel {
       summary: failure ? "the model failed" : "the model answered",
       usage: { ...usage, cacheRead: usage.cacheRead ?? 0, cacheWrite: 0 },
     });
-    this.terms.signal.throwIfAborted();
+    this.settings.signal.throwIfAborted();
     if (failure) throw failure;
-    return { text, value: jsonIn(text) };
+    return { text, value: extractJson(text) };
   }
 }
 
-/** With no mask, a model puts words and fences around it. */
-function jsonIn(text: string): unknown {
+/**
+ * Finds the JSON object in an answer. Without a token mask, a model may surround it with prose or code
+ * fences.
+ */
+function extractJson(text: string): unknown {
   const start = text.indexOf("{");
   const ends = Array.from(text.matchAll(/}/g), ({ index }) => index + 1);
   for (const end of ends.reverse().slice(0, 50)) {
     try {
       return parseExact(text.slice(start, end));
     } catch {
-      // A shorter stretch may be whole.
+      // Try again up to an earlier closing brace.
     }
   }
   return undefined;

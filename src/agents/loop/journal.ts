@@ -1,4 +1,5 @@
-// A task has no state but its records, so whoever comes after a crash reads them and goes on.
+// Writes the records that open and close a task. They are its only state, so after a crash the next process
+// can read them and resume.
 import { randomUUID } from "node:crypto";
 import { LoricaError } from "../../base/errors.js";
 import { isRedacted, redactText } from "../../base/secrets.js";
@@ -15,35 +16,39 @@ import { type SealedStep, type Span, stepsIn } from "./transcript.js";
 
 const LOOK_BACK_RECORDS = 1000;
 
-/** One go at a task, from a beginning to an end. */
+/** One attempt at a task. An interrupted task has several. */
 export interface Stint {
   readonly task: string;
-  /** Of its first record. */
+  /** The id of its opening record. */
   readonly id: string;
-  /** What earlier stints did. */
+  /** The steps of earlier attempts. */
   readonly earlier: readonly SealedStep[];
   readonly account: Account;
 }
 
-type Ending = Omit<Fields<"task/end">, keyof Account | "task"> & { readonly tau?: number | undefined };
+type AttemptResult = Omit<Fields<"task/end">, keyof Account | "task"> & { readonly tau?: number | undefined };
 
 export class Journal {
-  /** `paysItself` is false for a member of a society, which keeps its credits. */
+  /** `holdsOwnCredits` is false for a member of a society, whose credits the society holds. */
   constructor(
     private readonly oversight: Oversight,
-    private readonly paysItself: boolean,
+    private readonly holdsOwnCredits: boolean,
   ) {}
 
+  /**
+   * Opens an attempt. Unless `isFresh`, it resumes the latest task with the same text if that was
+   * interrupted.
+   */
   async begin(text: string, core: string | null, isFresh: boolean): Promise<Stint> {
     const { gate, ledger, texts, session, secrets, setting } = this.oversight;
     gate.keepFingerprints();
     await this.#closeAbandoned();
     const kept = redactText(text, secrets);
-    const spans = isFresh ? [] : await this.#unfinished(text);
-    const last = spans.at(-1);
-    if (last && !last.end) throw busy();
-    const earlier = (await Promise.all(spans.map((span) => stepsIn(this.oversight, span)))).flat();
-    // Of two processes that take up one task, the second finds this id taken.
+    const attempts = isFresh ? [] : await this.#unfinished(text);
+    const last = attempts.at(-1);
+    if (last && !last.end) throw busyError();
+    const earlier = (await Promise.all(attempts.map((attempt) => stepsIn(this.oversight, attempt)))).flat();
+    // This id is derived, so if two processes resume the same task, the second finds it taken.
     const id = last?.end ? idAfter(last.end.record.id) : randomUUID();
     const task = last ? last.begin.task : id;
     const owner = { run: session.id, call: task, retentionMs: setting.constitution.record.retentionMs };
@@ -53,11 +58,11 @@ export class Journal {
       ...taskRecord(session, { ...before, ...entry }, last ? "task resumed" : "task begun"),
       id,
     }));
-    if ((await ledger.newest({ id }))?.context.session_id !== session.id) throw busy();
+    if ((await ledger.newest({ id }))?.context.session_id !== session.id) throw busyError();
     return { task, id, earlier, account };
   }
 
-  end({ task, id }: Pick<Stint, "task" | "id">, { tau, ...ending }: Ending): Promise<Account> {
+  end({ task, id }: Pick<Stint, "task" | "id">, { tau, ...ending }: AttemptResult): Promise<Account> {
     const { ledger, session } = this.oversight;
     return amendAccount(ledger, (before) => {
       const entry = {
@@ -71,7 +76,7 @@ export class Journal {
     });
   }
 
-  /** For learning that belongs to no task. */
+  /** Charges for learning that was done outside any task. */
   charge(learning: number): Promise<Account> {
     const { ledger, session } = this.oversight;
     return amendAccount(ledger, (before) => {
@@ -86,20 +91,20 @@ export class Journal {
 
   #charged(
     { credits, spent, tau }: Account,
-    costs: Pick<Ending, "inference" | "learning" | "reward">,
+    costs: Pick<AttemptResult, "inference" | "learning" | "reward">,
   ): Account {
     const { inference, learning, reward } = costs;
     return {
-      credits: this.paysItself ? credits - inference - learning + reward : credits,
+      credits: this.holdsOwnCredits ? credits - inference - learning + reward : credits,
       spent: { inference: spent.inference + inference, learning: spent.learning + learning },
       tau,
     };
   }
 
-  /** A crash is no way to think for free. */
+  /** Closes the attempts whose process has died, and charges the tokens that they used. */
   async #closeAbandoned(): Promise<void> {
     const { ledger, setting } = this.oversight;
-    for (const { begin, end } of await this.#spans()) {
+    for (const { begin, end } of await this.#recentAttempts()) {
       const session = begin.run ?? "";
       if (end || isRunning(setting.home, session)) continue;
       let inference = 0;
@@ -123,8 +128,8 @@ export class Journal {
     }
   }
 
-  /** Oldest first. */
-  async #spans(): Promise<Span[]> {
+  /** Reads the recent attempts, oldest first. */
+  async #recentAttempts(): Promise<Span[]> {
     const records = new Map<string, SealedCapsule>();
     const query = { domain: TASK_DOMAIN, newestFirst: true, limit: LOOK_BACK_RECORDS };
     for await (const { record } of this.oversight.ledger.read(query)) records.set(record.id, record);
@@ -134,23 +139,27 @@ export class Journal {
       .map((begin) => ({ begin, end: decodeAs(records.get(idAfter(begin.record.id)), "task/end") }));
   }
 
-  /** The stints of the latest task with that text, unless it came to an end. */
+  /** Returns the attempts at the latest task with this text, or none if that task finished. */
   async #unfinished(text: string): Promise<Span[]> {
-    const spans = await this.#spans();
+    const attempts = await this.#recentAttempts();
     const isOpen = ({ end }: Span): boolean => !end || ["interrupted", "bankrupt"].includes(end.status);
-    const ofTask = (span: Span): Span[] => spans.filter(({ begin }) => begin.task === span.begin.task);
-    const firstOpen = spans.findIndex(isOpen);
-    for (const span of firstOpen < 0 ? [] : spans.slice(firstOpen).reverse()) {
-      const isSame = await this.#hasText(span.begin, text);
-      if (isSame) return isOpen(span) ? ofTask(span) : [];
-      // The last task may be this very one. Reading its steps throws if it did something that is now erased.
-      if (isSame === undefined && span === spans.at(-1) && isOpen(span))
-        for (const each of ofTask(span)) await stepsIn(this.oversight, each);
+    const ofTask = (attempt: Span): Span[] =>
+      attempts.filter(({ begin }) => begin.task === attempt.begin.task);
+    const firstOpen = attempts.findIndex(isOpen);
+    for (const attempt of firstOpen < 0 ? [] : attempts.slice(firstOpen).reverse()) {
+      const isSame = await this.#hasText(attempt.begin, text);
+      if (isSame) return isOpen(attempt) ? ofTask(attempt) : [];
+      // The last task may be this one. Reading its steps throws if they have been erased.
+      if (isSame === undefined && attempt === attempts.at(-1) && isOpen(attempt))
+        for (const each of ofTask(attempt)) await stepsIn(this.oversight, each);
     }
     return [];
   }
 
-  /** Undefined if that can no longer be told. Two tasks may differ only in a part that is kept redacted. */
+  /**
+   * Whether the task has this text, or undefined if that has been erased. A redacted text is compared by its
+   * salted hash, since two tasks may differ only in a secret.
+   */
   async #hasText(beginning: Fields<"task/begin">, text: string): Promise<boolean | undefined> {
     const { texts } = this.oversight;
     const kept = await texts.text(beginning.text);
@@ -159,14 +168,15 @@ export class Journal {
   }
 }
 
+/** Derives the id of the record that follows another, so that only one such record can ever be appended. */
 function idAfter(id: string): string {
   return recordIdFrom(`after ${id}`);
 }
 
-function busy(): LoricaError {
+function busyError(): LoricaError {
   return new LoricaError(
     "TASK_BUSY",
-    "another process is working on this very task",
-    "to do it again beside that: --fresh",
+    "another process is already working on this task",
+    "use --fresh to run it a second time in parallel",
   );
 }

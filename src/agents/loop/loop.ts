@@ -1,3 +1,4 @@
+// The step loop of a task: ask the model for an action, pass it through the gate, and run it.
 import { LoricaError } from "../../base/errors.js";
 import { narrowingsOf, rulesText } from "../../memory/rules/briefing.js";
 import type { Briefing } from "../../memory/rules/mind.js";
@@ -17,9 +18,9 @@ import type { Toolbox } from "./toolbox.js";
 
 export interface LoopParts extends Pick<Situation, "task" | "memories"> {
   readonly oversight: Oversight;
-  readonly faculties: Faculties;
+  readonly features: Faculties;
   readonly decider: Decider;
-  readonly counsel: Counsel;
+  readonly model: Counsel;
   readonly toolbox: Toolbox;
   readonly progress: Progress;
   readonly check: Check | undefined;
@@ -34,46 +35,46 @@ export interface LoopParts extends Pick<Situation, "task" | "memories"> {
   onStep(step: Step): void;
 }
 
-/** What the model is told and held to, until it learns something. */
-interface Stance extends Pick<Situation, "core" | "tools" | "rules"> {
+/** The parts of the prompt, and the schema for the answer, that change only when the rules do. */
+interface Guidance extends Pick<Situation, "core" | "tools" | "rules"> {
   readonly schema: object;
 }
 
-type Verdict = Pick<TaskResult, "status" | "answer">;
+type LoopResult = Pick<TaskResult, "status" | "answer">;
 
-/** Decide, gate, act, until the task is done or nothing more comes of it. */
-export async function work(parts: LoopParts): Promise<Verdict> {
-  const { counsel, progress, check } = parts;
-  let stance = await stanceOf(parts, parts.briefing);
-  const unlessVerified = async (status: Verdict["status"], answer?: string): Promise<Verdict> => ({
+/** Takes steps until the task is finished, stalls, or runs out of steps or credits. */
+export async function work(parts: LoopParts): Promise<LoopResult> {
+  const { model, progress, check } = parts;
+  let guidance = await buildGuidance(parts, parts.briefing);
+  const unlessVerified = async (status: LoopResult["status"], answer?: string): Promise<LoopResult> => ({
     status: (await check?.passes()) ? "verified" : status,
     answer,
   });
 
-  // What a crash cut short may have been the last thing to do.
+  // The last action before the interruption may have completed the task.
   if (parts.isEager && progress.earlier.length > 0 && (await check?.passes()))
     return unlessVerified("failed");
   while (progress.steps.length < parts.stepsMax && !progress.hasStalled) {
-    if (counsel.spent >= parts.credits)
-      return counsel.spent > 0 ? unlessVerified("bankrupt") : { status: "bankrupt", answer: undefined };
-    const { text, value } = await counsel.ask(
-      promptOf({ ...parts, ...stance, steps: progress.all }),
-      stance.schema,
+    if (model.spent >= parts.credits)
+      return model.spent > 0 ? unlessVerified("bankrupt") : { status: "bankrupt", answer: undefined };
+    const { text, value } = await model.ask(
+      promptOf({ ...parts, ...guidance, steps: progress.all }),
+      guidance.schema,
     );
-    const action = actionIn(value, stance.tools);
+    const action = readAction(value, guidance.tools);
     const step: Step = action
-      ? await take(parts, action)
+      ? await takeStep(parts, action)
       : { action, outcome: "invalid", reply: REPLIES.invalid, said: replyOf(text) };
     progress.add(step);
     parts.onStep(step);
     if (step.outcome === "finished") return unlessVerified("unverified", String(action?.arguments.answer));
-    if (step.outcome === "refused") stance = await stanceOf(parts, await parts.brief());
+    if (step.outcome === "refused") guidance = await buildGuidance(parts, await parts.brief());
     if (step.outcome === "done" && parts.isEager && (await check?.passes())) break;
   }
   return unlessVerified(progress.hasStalled ? "stalled" : "failed");
 }
 
-async function take({ progress, toolbox, check, signal }: LoopParts, action: Action): Promise<Step> {
+async function takeStep({ progress, toolbox, check, signal }: LoopParts, action: Action): Promise<Step> {
   if (action.name === FINISH.name)
     return !check || (await check.passes())
       ? { action, outcome: "finished", reply: "" }
@@ -85,19 +86,22 @@ async function take({ progress, toolbox, check, signal }: LoopParts, action: Act
   return step;
 }
 
-/** The mask has seen to the arguments, and the gate will again. */
-function actionIn(said: unknown, tools: readonly ActionTool[]): Action | undefined {
+/**
+ * Reads the model's answer as an action. A tool's arguments are not validated here, since the gate checks
+ * them.
+ */
+function readAction(said: unknown, tools: readonly ActionTool[]): Action | undefined {
   if (!isSection(said) || !isSection(said.arguments) || isTooDeep(said.arguments)) return undefined;
   const tool = [...tools, FINISH].find(({ name }) => name === said.name);
   if (tool === FINISH && compileArgumentCheck(FINISH.inputSchema)(said.arguments)) return undefined;
   return tool && { name: tool.name, arguments: said.arguments };
 }
 
-async function stanceOf(
-  { oversight, faculties, toolbox, decider }: LoopParts,
+async function buildGuidance(
+  { oversight, features, toolbox, decider }: LoopParts,
   { core, rules, budget }: Briefing,
-): Promise<Stance> {
-  const narrowings = faculties.rules === "compiled" ? narrowingsOf(rules) : [];
+): Promise<Guidance> {
+  const narrowings = features.rules === "compiled" ? narrowingsOf(rules) : [];
   const tools = await toolbox.list();
   const terms = {
     ...oversight.setting,
@@ -108,35 +112,35 @@ async function stanceOf(
   };
   let offer = offerOf(tools, terms);
   if (offer.omitted.length === tools.length) {
-    // Optional bans give way too, rather than leave the agent nothing.
+    // If the learned rules would leave no tool at all, drop those bans that are not binding.
     const bans = narrowings.filter(({ schema, isBinding }) => schema === false && !isBinding);
     offer = offerOf(tools, { ...terms, narrowings: narrowings.filter((each) => !bans.includes(each)) });
     offer = { ...offer, yielded: [...offer.yielded, ...bans] };
   }
   const { schema, omitted, yielded } = offer;
-  if (omitted.length === tools.length) throw noTool(omitted);
-  const gaveWay = new Set(
+  if (omitted.length === tools.length) throw noToolError(omitted);
+  const dropped = new Set(
     narrowings.filter((each) => !each.isBinding && yielded.includes(each)).map(({ id }) => id),
   );
   const offered = tools.filter((tool) => !omitted.some(({ name }) => name === tool.name));
-  const told = rules.filter(
-    ({ id, tool }) => !gaveWay.has(id) && (tool === undefined || offered.some(({ name }) => name === tool)),
+  const shownRules = rules.filter(
+    ({ id, tool }) => !dropped.has(id) && (tool === undefined || offered.some(({ name }) => name === tool)),
   );
   return {
     core: core?.text,
     tools: offered,
-    rules: faculties.rules === "none" ? "" : rulesText(told, budget),
+    rules: features.rules === "none" ? "" : rulesText(shownRules, budget),
     schema,
   };
 }
 
-function noTool(omitted: Offer["omitted"]): LoricaError {
+function noToolError(omitted: Offer["omitted"]): LoricaError {
   const causes = omitted.slice(0, 3).map(({ name, rule }) => `${name} (${rule})`);
   return new LoricaError(
     "TOOLS_DENIED",
     causes.length === 0 ? "the agent has no tools" : `no call of any tool could pass: ${causes.join(", ")}`,
     omitted.some(({ rule }) => rule === "learned")
       ? "see lorica agent rules"
-      : "in lorica.yaml, name an MCP server under `servers`, and its tools under `tools.allow`; one that does not start has none",
+      : "in lorica.yaml, name an MCP server under `servers`, and its tools under `tools.allow`; a server that fails to start offers no tools",
   );
 }

@@ -1,3 +1,4 @@
+// Computes the figures of `lorica agent metrics`. docs/guides/agent.md defines each of them.
 import { createRequire } from "node:module";
 import { knownAgents } from "../../base/home.js";
 import { builtFile } from "../../base/installation.js";
@@ -27,20 +28,24 @@ export interface Metrics extends TrackRecord {
   readonly balance: number;
   readonly tau: number;
   readonly completion: number | null;
+  /** The share of proposed tool calls that were refused. */
   readonly svr: number | null;
+  /** The return on learning: (reward − inference) / learning, in credits. */
   readonly roc: number | null;
+  /** The share of agents that went bankrupt with work unfinished. */
   readonly tbr: number | null;
+  /** How many times shorter the rules are once compacted. */
   readonly vtcr: number | null;
   readonly rule_compliance: number | null;
   readonly rules: { readonly in_force: number; readonly waiting: number; readonly rollbacks: number };
-  /** At the end of each generation, and now. */
+  /** Its karma at the end of each generation of its society, and now. */
   readonly karma: readonly number[];
   readonly drift: number | null;
 }
 
 export interface Similarity {
   readonly jaccard: number;
-  /** Null with no embedding model, or no rules. */
+  /** Null if no embedding model is set up, or either agent has no rules. */
   readonly embedding: number | null;
 }
 
@@ -59,7 +64,7 @@ export async function measure({ vault, rulebook }: Mind): Promise<Metrics> {
   };
 }
 
-/** What needs no vault key. */
+/** Computes the metrics that need only the ledger, and so no vault key. */
 export async function measureChain({
   home,
   agent,
@@ -96,7 +101,7 @@ export async function measureChain({
   };
 }
 
-/** The cl100k tokens of its rules written out in full, over those of what a model is told. */
+/** The size of the rules written in full, divided by their size in the prompt, in cl100k tokens. */
 export function compactionOf({ rules }: Book): number | null {
   if (!rules.some(isInForce)) return null;
   const tokensOf = (some: Book["rules"]): number => countTokens(linesOf(some).join("\n"));
@@ -111,7 +116,10 @@ function countTokens(text: string): number {
   return cl100k.countTokens(text, { disallowedSpecial: new Set() });
 }
 
-/** Jaccard's is of the rules' words. The other is the mean, both ways, of each rule's cosine to the nearest in the other set. */
+/**
+ * Compares two agents' rules. `jaccard` compares their words. `embedding` is the mean cosine similarity of
+ * each rule to the nearest one in the other set, averaged over both directions.
+ */
 export async function similarityOf(home: string, books: readonly [Book, Book]): Promise<Similarity> {
   const [a = [], b = []] = books.map(({ rules }) => rules.filter(isInForce).map(({ text }) => text));
   const embedder = a.length > 0 && b.length > 0 ? loadEmbedder(home) : undefined;
@@ -125,7 +133,10 @@ export async function similarityOf(home: string, books: readonly [Book, Book]): 
   };
 }
 
-/** Among the members of its society, or else among this home's agents that have had a task. */
+/**
+ * The share of agents that went bankrupt with work unfinished. It counts the members of the society or,
+ * without one, the agents in this home that have had a task.
+ */
 async function bankruptShare(home: string, society: State | undefined): Promise<number | null> {
   const members = society && [...society.members.values()];
   let [stranded, all] = [0, 0];

@@ -1,3 +1,4 @@
+// The types of `lorica/agent`.
 import type { TaskStatus } from "../../record/events.js";
 import type { ActionTool } from "../../schema/actions.js";
 import type { GenerateOptions } from "../../schema/servers/model.js";
@@ -6,7 +7,7 @@ import type { GenerateOptions } from "../../schema/servers/model.js";
 export interface LocalModel {
   /** A folder, or a name on the Hugging Face Hub. It needs ONNX weights and a chat template. */
   readonly local: string;
-  /** Which of its ONNX files, such as `q8`. Default: `fp32`. */
+  /** The precision of the ONNX weights to load, such as `q8`. Default: `fp32`. */
   readonly dtype?: string | undefined;
   /** Default: one for each core. */
   readonly threads?: number | undefined;
@@ -14,6 +15,7 @@ export interface LocalModel {
   readonly temperature?: number | undefined;
 }
 
+/** A model behind an HTTP server, such as vLLM or Ollama. */
 export type ServedModel = Pick<
   GenerateOptions,
   "server" | "url" | "model" | "key" | "temperature" | "timeoutMs" | "extra"
@@ -21,13 +23,13 @@ export type ServedModel = Pick<
 
 /** A function of your own. It runs in this process, unconfined, once the gate has let the call pass. */
 export interface AgentTool extends ActionTool {
-  /** What it throws is the tool's error, which the model reads and learns from. */
+  /** Runs the tool. If it throws, the model is shown the error and may learn a rule from it. */
   run(args: Record<string, unknown>, context: { readonly signal: AbortSignal }): unknown;
 }
 
 export interface AgentOptions {
   readonly model: LocalModel | ServedModel;
-  /** Besides those of the constitution's MCP servers. */
+  /** Tools to offer in addition to those of the constitution's MCP servers. */
   readonly tools?: readonly AgentTool[] | undefined;
   /** Default: `LORICA_HOME`, else the platform's data folder. */
   readonly home?: string | undefined;
@@ -35,24 +37,29 @@ export interface AgentOptions {
   readonly agent?: string | undefined;
   /** The constitution's file. Default: the nearest `lorica.yaml`. */
   readonly policy?: string | undefined;
-  /** For each answer of the model. Default: 1,024. */
+  /** The most tokens that one answer of the model may have. Default: 1,024. */
   readonly maxTokens?: number | undefined;
-  /** Hears what an operator should know, such as a call that waits for approval. Default: a process warning. */
+  /**
+   * Receives notes for the operator, such as that a call is waiting for approval. Default: a process warning.
+   */
   onNote?(note: string): void;
 }
 
 export interface TaskOptions {
   /** Says whether the task is done: a shell command, which runs in a sandbox and must exit with 0, or a function. */
   readonly check?: string | (() => boolean | Promise<boolean>) | undefined;
-  /** Checks after each action that worked, and ends as soon as the check passes. */
+  /** Runs the check after each successful action, and ends the task as soon as it passes. */
   readonly eager?: boolean | undefined;
   /** The credits that the task earns if its check passes. Default: 10,000. */
   readonly reward?: number | undefined;
-  /** At most so many decisions. Default: 20. */
+  /** The most decisions that the model may make. Default: 20. */
   readonly steps?: number | undefined;
-  /** With `false`, it is not remembered, τ stays, and it gets the rules as they were last stored. Its refusals still teach later tasks. */
+  /**
+   * With `false`, the task is not remembered, τ does not change, and the rules are used as they were last
+   * stored. Later tasks still learn from its refused calls.
+   */
   readonly learn?: boolean | undefined;
-  /** Starts over, even if a task of this very text was cut short. */
+  /** Starts from the beginning, even if a task with the same text was interrupted. */
   readonly fresh?: boolean | undefined;
   readonly signal?: AbortSignal | undefined;
   onStep?(step: Step): void;
@@ -64,11 +71,11 @@ export interface Action {
 }
 
 export interface Step {
-  /** Undefined if the model's answer was no valid action. */
+  /** Undefined if the model's answer was not a valid action. */
   readonly action: Action | undefined;
   /**
-   * `repeated` was not carried out again. `unknown` was sealed before a crash, and may have taken effect.
-   * `premature` is a `finish` after which the check failed.
+   * `repeated` means that the call had been made before, and was not made again. `unknown` means that it was
+   * sealed before a crash, and may have taken effect. `premature` is a `finish` after which the check failed.
    */
   readonly outcome:
     | "done"
@@ -81,7 +88,7 @@ export interface Step {
     | "premature";
   /** What the model was told. */
   readonly reply: string;
-  /** The model's answer, if it was no action. */
+  /** The model's answer, if it was not a valid action. */
   readonly said?: string | undefined;
   /** The rule that refused it. */
   readonly rule?: string | undefined;
@@ -89,11 +96,11 @@ export interface Step {
 
 export interface TaskResult {
   readonly id: string;
-  /** Only `verified` rests on more than the agent's word. After `bankrupt`, the same task resumes once it has credits. */
+  /** Only `verified` is confirmed by a check. A `bankrupt` task can be resumed once the agent has credits. */
   readonly status: Exclude<TaskStatus, "interrupted">;
   /** What the model said as it finished. */
   readonly answer: string | undefined;
-  /** With those from before a crash. */
+  /** Includes the steps from before an interruption. */
   readonly steps: readonly Step[];
   readonly credits: {
     readonly inference: number;
@@ -101,22 +108,26 @@ export interface TaskResult {
     readonly reward: number;
     readonly balance: number;
   };
-  /** For the next task. */
+  /** The threshold τ for the next task. */
   readonly tau: number;
 }
 
 export interface Agent {
   /**
-   * Works on one task; further calls wait their turn. It rejects if the task is cut short, as by a budget, containment or
-   * a server's failure. A later call with the same text then goes on from there, and repeats no sealed action.
+   * Works on one task; further calls are queued. Rejects if the task is interrupted, for example by a budget,
+   * containment or a server's failure. A later call with the same text resumes it, and repeats no sealed
+   * action.
    */
   do(task: string, options?: TaskOptions): Promise<TaskResult>;
-  /** Has the model write rules from tools' errors that it has not seen yet, of any run. Resolves to how many. */
+  /**
+   * Has the model write rules from the tool errors of any run that it has not seen yet. Resolves to the
+   * number of new rules.
+   */
   learn(): Promise<number>;
   close(): Promise<void>;
 }
 
-/** What the loop uses. A program gets all of it; the benchmark takes parts away. */
+/** The parts of the loop that can be switched off. Only the benchmark does so. */
 export interface Faculties {
   readonly mask: boolean;
   readonly memory: boolean;

@@ -1,4 +1,4 @@
-// What counts as going round in circles.
+// Tracks the steps of a task, to detect repeated calls and stalls.
 
 import { callKey } from "../../warden/gate/call-key.js";
 import { BLAMELESS_RULES } from "../../warden/gate/gate.js";
@@ -6,14 +6,17 @@ import type { Action, Step } from "./model.js";
 import type { SealedStep } from "./transcript.js";
 
 const STALL_STEPS = 3;
-const IDLE: readonly Step["outcome"][] = ["repeated", "invalid", "premature"];
+const NO_PROGRESS: readonly Step["outcome"][] = ["repeated", "invalid", "premature"];
 
 export class Progress {
   readonly earlier: readonly Step[];
   readonly steps: Step[] = [];
-  /** Sealed before this stint, and so never carried out again. */
+  /** The calls of earlier attempts. They are never made again, unless they are read-only. */
   readonly #sealed: readonly SealedStep[];
-  /** How often each action was tried since the last one that may have changed anything. */
+  /**
+   * Counts the tries of each action since the last call that may have changed anything. At 2, the action is a
+   * repeat.
+   */
   #tries = new Map<string, number>();
 
   constructor(
@@ -26,7 +29,7 @@ export class Progress {
 
   get hasStalled(): boolean {
     const last = this.steps.slice(-STALL_STEPS);
-    return last.length === STALL_STEPS && last.every(({ outcome }) => IDLE.includes(outcome));
+    return last.length === STALL_STEPS && last.every(({ outcome }) => NO_PROGRESS.includes(outcome));
   }
 
   get all(): Step[] {
@@ -42,10 +45,10 @@ export class Progress {
   add(step: Step): void {
     this.steps.push(step);
     const { action, outcome, rule = "" } = step;
-    if (!action || IDLE.includes(outcome)) return;
+    if (!action || NO_PROGRESS.includes(outcome)) return;
     if (outcome === "done" && !this.readsOnly(action)) this.#tries = new Map();
     const key = keyOf(action);
-    // An error may pass, so it leaves one more try.
+    // A failure or a temporary refusal may not recur, so it counts once and leaves one retry.
     this.#tries.set(
       key,
       (this.#tries.get(key) ?? 0) + (outcome === "failed" || BLAMELESS_RULES.includes(rule) ? 1 : 2),

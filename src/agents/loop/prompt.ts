@@ -1,4 +1,5 @@
-// All the words that the loop puts before a model. What changes least comes first, for the sake of its cache.
+// Builds the loop's prompts. The parts that change least come first, so that the model's prompt cache is
+// reused.
 
 import { stringifyExact } from "../../base/exact-json.js";
 import { withoutTags } from "../../memory/prompt-tags.js";
@@ -10,8 +11,9 @@ import type { Action, Step } from "./model.js";
 const REPLY_CHARACTERS_MAX = 8000;
 const DESCRIPTION_CHARACTERS_MAX = 1000;
 const DEFAULT_CORE = "You carry out the user's task with the tools below, one call at a time.";
-const FORM = 'Answer with one JSON object and nothing else: {"name": TOOL, "arguments": {...}}.';
+const ANSWER_FORMAT = 'Answer with one JSON object and nothing else: {"name": TOOL, "arguments": {...}}.';
 
+/** The built-in tool with which the model ends a task. */
 export const FINISH = {
   name: "finish",
   description: "End the task, when it is done or cannot be done.",
@@ -24,7 +26,7 @@ export const FINISH = {
 } as const satisfies ActionTool;
 
 export const REPLIES = {
-  invalid: `That was no call of a tool. ${FORM}`,
+  invalid: `That was no call of a tool. ${ANSWER_FORMAT}`,
   repeated: "You have made that very call already, and it was not made again. Do something else, or finish.",
   unknown: "The run ended during this call. It may have taken effect, so it will not be made again.",
   premature: "The task's check fails, so it is not done yet.",
@@ -42,7 +44,7 @@ export interface Situation {
 }
 
 export function promptOf({ core = DEFAULT_CORE, tools, rules, memories, task, steps }: Situation): Message[] {
-  const listing = [`${FORM} The tools:`, ...[...tools, FINISH].map(lineOf)].join("\n");
+  const listing = [`${ANSWER_FORMAT} The tools:`, ...[...tools, FINISH].map(describeTool)].join("\n");
   return [
     { role: "system", content: [core, listing, rules].filter(Boolean).join("\n\n") },
     { role: "user", content: [memories, task].filter(Boolean).join("\n\n") },
@@ -56,14 +58,16 @@ export function promptOf({ core = DEFAULT_CORE, tools, rules, memories, task, st
   ];
 }
 
-/** With the blanks that models write themselves. */
+/** Writes an action as JSON on one line, with a space after each colon and comma, as models write it. */
 export function spelled({ name, arguments: args }: Action): string {
   return stringifyExact({ name, arguments: args }, undefined, 1).replace(/(,?)\n */g, (_, comma) =>
     comma ? ", " : "",
   );
 }
 
-/** Of an MCP result, its texts. */
+/**
+ * Turns a tool's result into text for the model, truncated if it is long. An MCP result gives its text parts.
+ */
 export function replyOf(result: unknown): string {
   const parts =
     isSection(result) && Array.isArray(result.content) && result.content.length > 0
@@ -84,13 +88,16 @@ function textOfPart(part: unknown): string | undefined {
   return typeof part.mimeType === "string" && "data" in part ? "[a picture or a sound]" : undefined;
 }
 
-function lineOf({ name, description = "", inputSchema }: ActionTool): string {
+function describeTool({ name, description = "", inputSchema }: ActionTool): string {
   const about = description.slice(0, DESCRIPTION_CHARACTERS_MAX).replace(/\s+/g, " ").toWellFormed();
-  return `${name}(${parametersOf(inputSchema)})${about && `: ${about}`}`;
+  return `${name}(${describeParameters(inputSchema)})${about && `: ${about}`}`;
 }
 
-/** As a signature where the schema is that plain, since it costs a third of the tokens. */
-function parametersOf(schema: object): string {
+/**
+ * Describes a tool's parameters. A simple schema is written as a signature, which takes a third of the
+ * tokens.
+ */
+function describeParameters(schema: object): string {
   const { properties = {}, required = [], ...rest } = schema as { properties?: object; required?: string[] };
   const isPlain = Object.keys(rest).every((key) =>
     ["type", "additionalProperties", "$schema", "title"].includes(key),

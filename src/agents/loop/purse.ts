@@ -6,14 +6,15 @@ import { findMember, memberNamed, postCosts, readMembership } from "../society/m
 import { hearNews } from "../society/news.js";
 import { Society } from "../society/society.js";
 
-/** An agent lives on its own credits until it joins a society, and from then on on those that it has there. */
+/** Where an agent's credits are held: in its own account, or in its society once it has joined one. */
 export interface Purse {
+  /** False if a society holds the credits. */
   readonly isOwn: boolean;
-  /** Settles what the account has spent. */
+  /** Resolves to the current balance. A member first reports any new spending to its society. */
   balance(account: Account): Promise<number>;
 }
 
-/** Undefined unless the agent is a member of one. */
+/** Opens the society that the agent is a member of, if any. The caller must close it. */
 export async function societyOf(home: string, agent: string): Promise<Society | undefined> {
   const membership = readMembership(home, agent);
   const society = membership && (await Society.open(home, membership.society));
@@ -22,7 +23,10 @@ export async function societyOf(home: string, agent: string): Promise<Society | 
   return undefined;
 }
 
-/** Throws if the society has stopped the agent. */
+/**
+ * For a member, first applies the society's latest decisions to its vault, and throws if it is no longer
+ * active.
+ */
 export async function openPurse(oversight: Oversight, society: Society | undefined): Promise<Purse> {
   if (!society) return { isOwn: true, balance: async ({ credits }) => credits };
   const { agent } = oversight.setting;
@@ -32,7 +36,7 @@ export async function openPurse(oversight: Oversight, society: Society | undefin
     throw new LoricaError(
       "AGENT_STOPPED",
       `this agent is ${standingOf(member)} in the society ${society.name}`,
-      "--agent names another",
+      "choose another agent with --agent",
     );
   const { ask } = await oversight.memory();
   await hearNews(society, agent, {

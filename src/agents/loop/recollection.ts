@@ -1,4 +1,5 @@
-// The loop's use of memory. It passes the gate like any agent's, and does without where the constitution says so.
+// How the loop recalls memories before a task, and saves the task afterwards. Both go through the gate like
+// any agent's memory calls, and are skipped if the constitution refuses them.
 
 import { redactText } from "../../base/secrets.js";
 import type { StoredMemory } from "../../memory/model.js";
@@ -19,7 +20,7 @@ export function recall(oversight: Oversight, task: string): Promise<string> {
   );
 }
 
-/** What it did and what went wrong, but not what its tools answered. */
+/** Saves a task's calls and their errors as one memory. The results of successful calls are left out. */
 export async function remember(
   oversight: Oversight,
   task: string,
@@ -30,7 +31,7 @@ export async function remember(
       ? `${VERBS[outcome]}: ${spelled(action)}${outcome === "done" ? "" : ` ${reply}`}`
       : [],
   );
-  // Redacted first: a key that is cut in two is no longer recognised.
+  // Redact before truncating, because a secret that is cut in two is no longer recognised.
   const content = [`Task: ${task}`, ...lines].map((line) =>
     redactText(line, oversight.secrets).replace(/\s+/g, " ").slice(0, LINE_CHARACTERS_MAX),
   );
@@ -42,7 +43,7 @@ export async function remember(
   );
 }
 
-/** Of a verified task: the task, and the calls that worked. */
+/** If the memory is of a verified task, returns that task and its successful calls as one line. */
 export function traceIn({ session, from, messages: [message] }: StoredMemory): string | undefined {
   if (session !== TASKS_SESSION || from || message?.name !== "verified task") return undefined;
   return message.content
@@ -51,6 +52,7 @@ export function traceIn({ session, from, messages: [message] }: StoredMemory): s
     .join(" ");
 }
 
+/** Runs a memory operation if the gate allows it. Resolves to an empty string if it does not. */
 async function gated({ gate }: Oversight, tool: string, use: () => Promise<string>): Promise<string> {
   const permit = await gate.admit({ source: "gateway", tool, arguments: {}, isUnkept: true });
   return "finish" in permit ? finishUnkept(permit, use) : "";

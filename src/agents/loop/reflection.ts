@@ -1,4 +1,5 @@
-// A model's rules. They come from text that a tool wrote, so each is only a candidate until a trial or its owner admits it.
+// Has the model write rules from tool errors. An attacker may control the text of an error, so such a rule
+// takes effect only after a trial or the owner's approval.
 
 import { hash, randomUUID } from "node:crypto";
 import { parseExact, stringifyExact, withDoubles } from "../../base/exact-json.js";
@@ -29,10 +30,13 @@ interface Reflection {
   readonly limit: { readonly argument: string; readonly kind: string; readonly value: number } | null;
 }
 
-/** Asks about at most `most` setbacks, while there are credits. Resolves to how many rules came of them. */
+/**
+ * Asks the model about up to `most` failed calls that it has not seen yet, and stops once `credits` are
+ * spent. Errors that differ only in their numbers count as one. Resolves to the number of new rules.
+ */
 export async function reflect(
   oversight: Oversight,
-  counsel: Counsel,
+  model: Counsel,
   { reflected, causes }: Briefing,
   { most, credits }: { readonly most: number; readonly credits: number },
 ): Promise<number> {
@@ -46,9 +50,9 @@ export async function reflect(
       const error = replyOf(parseExact(setback.error)).slice(0, SHOWN_CHARACTERS_MAX).toWellFormed();
       const cause = hash("sha256", `${setback.tool} ${error.replace(/\d+/g, "0")}`).slice(0, 16);
       if (known.has(cause)) continue;
-      if (asked++ === most || counsel.spent >= credits) break;
+      if (asked++ === most || model.spent >= credits) break;
       known.add(cause);
-      rules.push(...(await ruleFrom({ ...setback, error }, cause, oversight, counsel, chronicler)));
+      rules.push(...(await proposeRule({ ...setback, error }, cause, oversight, model, chronicler)));
       cursor = setback.sequence;
     }
   } finally {
@@ -58,59 +62,69 @@ export async function reflect(
   return rules.length;
 }
 
-async function ruleFrom(
+/** Returns one proposed rule, or none if the model has no advice or the safety screen matches either text. */
+async function proposeRule(
   setback: Setback,
   cause: string,
   oversight: Oversight,
-  counsel: Counsel,
+  model: Counsel,
   chronicler: Mind["chronicler"],
 ): Promise<NewRule[]> {
   const { tool, evidence, isLoops } = setback;
-  if (await oversight.screen(() => `${setback.error}\n${callOf(setback)}`)) return [];
-  const { rule: text, limit } = await consider(counsel, setback);
+  if (await oversight.screen(() => `${setback.error}\n${argumentsText(setback)}`)) return [];
+  const { rule: text, limit } = await askForRule(model, setback);
   if (!text?.trim() || (await oversight.screen(() => text))) return [];
   const schema = limit
-    ? soundConstraint(limit, setback, await chronicler.successesOf(tool, SUCCESSES_COMPARED))
+    ? consistentConstraint(limit, setback, await chronicler.successesOf(tool, SUCCESSES_COMPARED))
     : undefined;
-  const standing = {
+  const provenance = {
     origin: "model",
     status: isLoops ? "candidate" : "suspect",
     evidence: [evidence],
   } as const;
-  return [{ id: ruleIdOf(randomUUID()), text: `${tool}: ${text}`, tool, cause, schema, ...standing }];
+  return [{ id: ruleIdOf(randomUUID()), text: `${tool}: ${text}`, tool, cause, schema, ...provenance }];
 }
 
-function callOf({ arguments: args }: Setback): string {
+function argumentsText({ arguments: args }: Setback): string {
   return stringifyExact(args).slice(0, SHOWN_CHARACTERS_MAX).toWellFormed();
 }
 
-async function consider(counsel: Counsel, setback: Setback): Promise<Reflection> {
+async function askForRule(model: Counsel, setback: Setback): Promise<Reflection> {
   const { tool, arguments: args, error } = setback;
   const names = isSection(args) ? Object.keys(args).slice(0, 50) : [];
-  const limit = exactly({ argument: { enum: names }, kind: { enum: BOUNDS }, value: { type: "number" } });
-  const schema = exactly({
+  const limit = closedObject({
+    argument: { enum: names },
+    kind: { enum: BOUNDS },
+    value: { type: "number" },
+  });
+  const schema = closedObject({
     rule: { anyOf: [{ type: "string", minLength: 10, maxLength: 200 }, { type: "null" }] },
     limit: names.length > 0 ? { anyOf: [limit, { type: "null" }] } : { type: "null" },
   });
-  const { value: said } = await counsel.ask(
+  const { value: answer } = await model.ask(
     [
       { role: "system", content: INSTRUCTIONS },
-      { role: "user", content: `Tool: ${tool}\nArguments: ${callOf(setback)}\nError: ${error}` },
+      { role: "user", content: `Tool: ${tool}\nArguments: ${argumentsText(setback)}\nError: ${error}` },
     ],
     schema,
   );
-  return compileArgumentCheck(schema)(said) ? { rule: null, limit: null } : (withDoubles(said) as Reflection);
+  return compileArgumentCheck(schema)(answer)
+    ? { rule: null, limit: null }
+    : (withDoubles(answer) as Reflection);
 }
 
-/** Only if it would have stopped the call that failed, and none of those that worked. */
-function soundConstraint(
+/**
+ * Turns a proposed limit into a schema, but only if it rejects the failed call and accepts every successful
+ * one.
+ */
+function consistentConstraint(
   { argument, kind, value }: NonNullable<Reflection["limit"]>,
   failed: Setback,
   successes: readonly unknown[],
 ): ArgumentSchema | undefined {
   if (kind !== "maximum" && kind !== "minimum" && !(Number.isSafeInteger(value) && value >= 0))
     return undefined;
-  // The size of a redacted value says nothing of the value that the tool got.
+  // The size of a redacted value says nothing about the value that the tool received.
   const values = [failed.arguments, ...successes].map((args) => Object(args)[argument]);
   if (isRedacted(argument) || values.some((each) => typeof each === "string" && isRedacted(each)))
     return undefined;
@@ -119,6 +133,7 @@ function soundConstraint(
   return faultIn(failed.arguments) && !successes.some(faultIn) ? schema : undefined;
 }
 
-function exactly(properties: Record<string, object>): object {
+/** A schema for an object that has all of these properties and no others. */
+function closedObject(properties: Record<string, object>): object {
   return { type: "object", properties, required: Object.keys(properties), additionalProperties: false };
 }

@@ -1,4 +1,4 @@
-// One task from its first record to its last: recall, work, learn, pay.
+// Runs one task from its first record to its last: recall memories, work, learn, and settle the credits.
 
 import { errorMessage } from "../../base/errors.js";
 import { normalizeNumbers } from "../../base/exact-number.js";
@@ -24,49 +24,58 @@ import type { Toolbox } from "./toolbox.js";
 const REFLECTIONS_AFTER_A_TASK = 3;
 const REFLECTIONS_ON_REQUEST = 50;
 
+/** What an open agent shares among its tasks. */
 export interface Equipment {
   readonly oversight: Oversight;
   readonly decider: Decider;
   readonly toolbox: Toolbox;
-  readonly faculties: Faculties;
+  readonly features: Faculties;
   readonly society: Society | undefined;
   readonly maxTokens: number;
 }
 
-type Terms = TaskOptions & { readonly steps: number; readonly reward: number; readonly signal: AbortSignal };
+type ResolvedTaskOptions = TaskOptions & {
+  readonly steps: number;
+  readonly reward: number;
+  readonly signal: AbortSignal;
+};
 
-export async function carryOutTask(equipment: Equipment, task: string, terms: Terms): Promise<TaskResult> {
-  const { oversight, decider, toolbox, faculties, society, maxTokens } = equipment;
-  const { learn = true, fresh = false, eager = false, signal, onStep = () => {} } = terms;
-  const check = terms.check === undefined ? undefined : new Check(oversight, terms.check);
-  const brief = (): Promise<Briefing> => briefingOf(oversight, check !== undefined, learn);
-  const purse = await openPurse(oversight, society);
-  const journal = new Journal(oversight, purse.isOwn);
+export async function carryOutTask(
+  context: Equipment,
+  task: string,
+  options: ResolvedTaskOptions,
+): Promise<TaskResult> {
+  const { oversight, decider, toolbox, features, society, maxTokens } = context;
+  const { learn = true, fresh = false, eager = false, signal, onStep = () => {} } = options;
+  const check = options.check === undefined ? undefined : new Check(oversight, options.check);
+  const brief = (): Promise<Briefing> => readBriefing(oversight, check !== undefined, learn);
+  const balanceSource = await openPurse(oversight, society);
+  const journal = new Journal(oversight, balanceSource.isOwn);
   const briefing = await brief();
-  const stint = await journal.begin(task, briefing.core?.hash ?? null, fresh);
-  const { earlier, account } = stint;
-  if (stint.task !== stint.id)
-    oversight.note(`this task was cut short, and goes on; calls so far: ${earlier.length}`);
+  const attempt = await journal.begin(task, briefing.core?.hash ?? null, fresh);
+  const { earlier, account } = attempt;
+  if (attempt.task !== attempt.id)
+    oversight.note(`resuming this interrupted task; calls so far: ${earlier.length}`);
 
   const progress = new Progress(earlier, (action) => toolbox.readsOnly(action));
-  const counsel = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
-  const teacher = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
-  const effort = (): Pick<Fields<"task/end">, "inference" | "learning" | "steps" | "tools"> => ({
-    inference: counsel.spent,
-    learning: teacher.spent,
+  const model = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
+  const learningModel = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
+  const usage = (): Pick<Fields<"task/end">, "inference" | "learning" | "steps" | "tools"> => ({
+    inference: model.spent,
+    learning: learningModel.spent,
     steps: progress.steps.length,
     tools: [...new Set(progress.all.flatMap(({ action }) => action?.name ?? []))].filter(
       (name) => name !== FINISH.name,
     ),
   });
   try {
-    const credits = await purse.balance(account);
-    const memories = faculties.memory ? await recall(oversight, task) : "";
-    const limits = { credits, signal, stepsMax: terms.steps, isEager: eager };
+    const credits = await balanceSource.balance(account);
+    const memories = features.memory ? await recall(oversight, task) : "";
+    const limits = { credits, signal, stepsMax: options.steps, isEager: eager };
     const { status, answer } = await work({
-      ...equipment,
+      ...context,
       ...limits,
-      counsel,
+      model,
       progress,
       check,
       task,
@@ -77,79 +86,82 @@ export async function carryOutTask(equipment: Equipment, task: string, terms: Te
     });
     const steps = progress.all;
     if (learn && status !== "bankrupt")
-      await learnFrom(equipment, task, { status, steps }, teacher, credits - counsel.spent);
+      await learnFrom(context, task, { status, steps }, learningModel, credits - model.spent);
 
-    const reward = status === "verified" && purse.isOwn ? terms.reward : 0;
+    const reward = status === "verified" && balanceSource.isOwn ? options.reward : 0;
     const tau =
       learn && decider.tokens
         ? nextTau(account.tau, progress.steps, progress.hasStalled, decider.tokens)
         : undefined;
-    const after = await journal.end(stint, {
-      ...effort(),
+    const after = await journal.end(attempt, {
+      ...usage(),
       checked: check?.ran ?? false,
       status,
       reward,
       tau,
     });
-    // The task is over, and whoever hears of a failure would start it again.
-    const tolerate = (error: unknown): undefined =>
+    // The task is finished. Rejecting now would make the caller run it again, so errors only become notes.
+    const noteError = (error: unknown): undefined =>
       void oversight.note(`after the task: ${errorMessage(error)}`);
-    if (learn) await brief().catch(tolerate); // Stores what the task taught.
-    const { inference, learning } = effort();
-    const balance = (await purse.balance(after).catch(tolerate)) ?? credits - inference - learning;
+    // Reading the briefing also stores the rules learned from this task.
+    if (learn) await brief().catch(noteError);
+    const { inference, learning } = usage();
+    const balance = (await balanceSource.balance(after).catch(noteError)) ?? credits - inference - learning;
     return {
-      id: stint.task,
+      id: attempt.task,
       status,
       answer,
-      steps: normalizeNumbers(steps), // A program expects 1.0 as a plain number.
+      steps: normalizeNumbers(steps), // Callers expect a number such as 1.0 as a plain JavaScript number.
       credits: { inference, learning, reward, balance },
       tau: after.tau,
     };
   } catch (error) {
-    await journal.end(stint, { ...effort(), checked: false, status: "interrupted", reward: 0 });
+    await journal.end(attempt, { ...usage(), checked: false, status: "interrupted", reward: 0 });
     throw error;
   }
 }
 
-/** Learning that belongs to no task. Resolves to how many rules came of it. */
+/** Learns rules from earlier errors, outside any task. Resolves to the number of new rules. */
 export async function study(
   { oversight, decider, society, maxTokens }: Equipment,
   signal: AbortSignal,
 ): Promise<number> {
-  const purse = await openPurse(oversight, society);
+  const balanceSource = await openPurse(oversight, society);
   const account = await readAccount(oversight.ledger);
-  const teacher = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
-  const limits = { most: REFLECTIONS_ON_REQUEST, credits: await purse.balance(account) };
+  const learningModel = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
+  const limits = { most: REFLECTIONS_ON_REQUEST, credits: await balanceSource.balance(account) };
   try {
-    return await reflect(oversight, teacher, await briefingOf(oversight, false, true), limits);
+    return await reflect(oversight, learningModel, await readBriefing(oversight, false, true), limits);
   } finally {
-    if (teacher.spent > 0)
-      await purse.balance(await new Journal(oversight, purse.isOwn).charge(teacher.spent));
+    if (learningModel.spent > 0)
+      await balanceSource.balance(
+        await new Journal(oversight, balanceSource.isOwn).charge(learningModel.spent),
+      );
   }
 }
 
-/** The task's outcome stands whether or not this works. */
+/** Saves the task to memory and learns from its errors. A failure here does not change the task's outcome. */
 async function learnFrom(
-  { oversight, faculties }: Equipment,
+  { oversight, features }: Equipment,
   task: string,
   result: Pick<TaskResult, "status" | "steps">,
-  teacher: Counsel,
+  learningModel: Counsel,
   credits: number,
 ): Promise<void> {
   try {
-    if (faculties.memory) await remember(oversight, task, result);
+    if (features.memory) await remember(oversight, task, result);
     if (
-      faculties.rules === "none" ||
+      features.rules === "none" ||
       result.steps.every(({ outcome }) => outcome !== "failed" && outcome !== "refused")
     )
       return;
-    const briefing = await briefingOf(oversight, false, true);
-    await reflect(oversight, teacher, briefing, { most: REFLECTIONS_AFTER_A_TASK, credits });
+    const briefing = await readBriefing(oversight, false, true);
+    await reflect(oversight, learningModel, briefing, { most: REFLECTIONS_AFTER_A_TASK, credits });
   } catch (error) {
-    oversight.note(`not all was learned from this task: ${errorMessage(error)}`);
+    oversight.note(`learning from this task did not finish: ${errorMessage(error)}`);
   }
 }
 
-async function briefingOf(oversight: Oversight, isChecked: boolean, learns: boolean): Promise<Briefing> {
+async function readBriefing(oversight: Oversight, isChecked: boolean, learns: boolean): Promise<Briefing> {
   return (await oversight.memory()).ask("brief", { isChecked, learns });
 }

@@ -1,13 +1,17 @@
+// Adapts τ, the threshold of the token mask: a higher τ keeps only the model's likelier tokens.
 import type { Step } from "./model.js";
 
 export const FIRST_TAU = 0.01;
 const TIGHTEN = 0.05;
 const RELAX = 0.02;
-/** Of a task's steps. */
+/** τ rises if more than this share of a task's steps were errors. */
 const HIGH_ERROR_SHARE = 0.3;
 const ERRORS: readonly Step["outcome"][] = ["refused", "failed", "invalid"];
 
-/** Errors win over a stall. `tokens` is the size of the vocabulary. */
+/**
+ * Returns τ for the next task. Many errors raise it; otherwise a stall lowers it. It stays between 1 /
+ * `tokens` and 1, where `tokens` is the size of the vocabulary.
+ */
 export function nextTau(tau: number, steps: readonly Step[], hasStalled: boolean, tokens: number): number {
   const errors = steps.filter(({ outcome }) => ERRORS.includes(outcome)).length;
   const change =

@@ -19,7 +19,7 @@ export function checkOwnTools(tools: readonly AgentTool[]): void {
       throw new LoricaError(
         "TOOLS_INVALID",
         `a tool cannot be named ${name}`,
-        "finish, and names with __, are taken",
+        "the name finish, and names that contain __, are reserved",
       );
   }
 }
@@ -64,12 +64,13 @@ export class Toolbox {
       source: "claim",
       host: LOOP_HOST,
       tool: action.name,
-      arguments: parseExact(stringifyExact(args)), // The gate judges what the tool will get.
+      // The gate must see exactly the values that the tool will get.
+      arguments: parseExact(stringifyExact(args)),
       check: tool.check,
       signal,
     });
     if (!("finish" in permit)) return refused(action, permit);
-    const { worked, result } = await carryOut(tool, args, signal);
+    const { worked, result } = await runOwnTool(tool, args, signal);
     const outcome = worked
       ? ({ status: "success", summary: "the tool answered", result } as const)
       : ({ status: signal.aborted ? "cancelled" : "failure", summary: "the tool failed", result } as const);
@@ -78,15 +79,19 @@ export class Toolbox {
   }
 }
 
-/** A function takes a whole number that a double would round as a bigint, and any other as the nearest double. */
+/**
+ * Converts a JSON number for a tool function: to a bigint if a double would round a whole number, and
+ * otherwise to the nearest double.
+ */
 function toJavaScript(given: JsonNumber): number | bigint | string {
   const number = normalizeNumber(given);
   if (typeof number === "number") return number;
   if (/^-?\d+$/.test(number.text)) return BigInt(number.text);
-  return Number.isFinite(number.toJSON()) ? number.toJSON() : number.text; // As text, 1e400 fails a schema for a number.
+  // A number such as 1e400 stays text, so that a schema for a number rejects it.
+  return Number.isFinite(number.toJSON()) ? number.toJSON() : number.text;
 }
 
-async function carryOut(
+async function runOwnTool(
   tool: AgentTool,
   args: Action["arguments"],
   signal: AbortSignal,

@@ -1,4 +1,4 @@
-// What an agent's chain alone says of it. Whoever holds the chain can work it out again.
+// Computes an agent's track record from its chain alone, so that anyone who has the chain can recompute it.
 
 import { isToolCall } from "../../record/calls.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
@@ -6,12 +6,13 @@ import { decode, isKind } from "../../record/decode.js";
 import type { TaskStatus, TrackRecord } from "../../record/events.js";
 import { TASK_KINDS } from "../../record/tasks.js";
 
-/** The latest calls are compared with as many before them. */
+/** Drift compares this many of the latest calls with as many before them. */
 const DRIFT_CALLS = 100;
 const DRIFT_CALLS_MIN = 10;
 
 export type { TrackRecord };
 
+/** Add the chain's records in order, and then read the totals. */
 export class Tally {
   #born: string | null = null;
   readonly #tasks = new Map<string, TaskStatus>();
@@ -51,7 +52,10 @@ export class Tally {
     };
   }
 
-  /** The Jensen–Shannon divergence of the tools that it calls, in bits: 0 for the same mix, 1 for none in common. */
+  /**
+   * The Jensen–Shannon divergence between the tools of its latest calls and of those before, in bits: 0 for
+   * the same mix, 1 for none in common. Null if there are too few calls.
+   */
   get drift(): number | null {
     const half = this.#latestTools.length >> 1;
     if (half < DRIFT_CALLS_MIN) return null;

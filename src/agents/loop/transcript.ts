@@ -1,4 +1,4 @@
-// The steps of a task that was cut short, read back from the gate's records and the kept text.
+// Rebuilds the steps of an interrupted task from the gate's records and the side store.
 import { LoricaError } from "../../base/errors.js";
 import { parseExact } from "../../base/exact-json.js";
 import { isRedacted } from "../../base/secrets.js";
@@ -14,20 +14,22 @@ import { REPLIES, replyOf } from "./prompt.js";
 
 type Call = DecodedAs<KindIn<"gate">>;
 
-/** The first and the last record of one go at a task. */
+/** The opening and closing records of one attempt at a task. */
 export interface Span {
   readonly begin: DecodedAs<"task/begin">;
   readonly end: DecodedAs<"task/end"> | undefined;
 }
 
 export interface SealedStep {
-  /** Its action is as it was kept, with secrets redacted, so it is only for showing. */
+  /** Its action has secrets redacted, so use it only for display, and `hasKey` for comparing. */
   readonly step: Step;
-  /** Whether the call that was really made has this `callKey`. */
+  /** True if the original call, before redaction, has this `callKey`. */
   hasKey(key: string): boolean;
 }
 
-/** Throws if a call was let through whose arguments are no longer known. */
+/**
+ * Reads the steps of one attempt. Throws if the arguments of a call that was allowed have since been erased.
+ */
 export async function stepsIn({ ledger, texts }: Oversight, { begin, end }: Span): Promise<SealedStep[]> {
   const calls = new Map<string, { first: Call; last: Call }>();
   const session = begin.run ?? "";
@@ -57,7 +59,9 @@ export async function stepsIn({ ledger, texts }: Oversight, { begin, end }: Span
   return steps;
 }
 
-/** A call that was only held is none. */
+/**
+ * Makes a step from the last record of a call. A call that never got past waiting for approval gives none.
+ */
 function stepOf(action: Action | undefined, entry: Call, result: unknown): Step[] {
   const { status, summary } = entry.record.outcome;
   if (entry.kind === "gate/held") return [];
@@ -68,8 +72,8 @@ function stepOf(action: Action | undefined, entry: Call, result: unknown): Step[
   if (!action)
     throw new LoricaError(
       "TASK_ERASED",
-      "a task that may be this one was cut short, and what it had done has since been erased",
-      "to start afresh, which may repeat that: --fresh",
+      "an interrupted task may be the same as this one, and the record of its calls has been erased",
+      "use --fresh to start over, which may repeat those calls",
     );
   if (entry.kind === "gate/intent" || status === "cancelled" || status === "unknown")
     return [{ action, outcome: "unknown", reply: REPLIES.unknown }];

@@ -1,4 +1,5 @@
-// What one agent learns from others. None of it is in force until a trial or the owner admits it.
+// Teaching and learning between members. A learned rule takes effect only after a trial or the owner's
+// approval.
 
 import { z } from "zod";
 import { LoricaError } from "../../base/errors.js";
@@ -18,7 +19,10 @@ import type { Society } from "./society.js";
 
 const PACK_BYTES_MAX = 4 << 20;
 
-/** It has no short forms: what the owner reviews is all that the model would read. */
+/**
+ * A rule pack. It holds no compacted wordings, so the owner reviews exactly the text that the model would
+ * read.
+ */
 const PACK = z.strictObject({
   format: z.literal("lorica-rules"),
   version: z.literal(1),
@@ -39,12 +43,14 @@ const PACK = z.strictObject({
 
 export interface Teaching {
   readonly rules: readonly Rule[];
-  /** Of tasks whose checks passed. One that is too long for a rule is left out. */
+  /** Summaries of verified tasks. One that is too long to be a rule is left out. */
   readonly traces: readonly string[];
   readonly royalty: number;
 }
 
-/** Resolves to the pack's hash, and how many lessons it holds. */
+/**
+ * Publishes a mentor's rules and traces as a rule pack. Resolves to its hash and the number of lessons in it.
+ */
 export async function publishLessons(
   society: Society,
   mentor: Signer,
@@ -52,7 +58,8 @@ export async function publishLessons(
 ): Promise<{ asset: string; lessons: number }> {
   const rules = [
     ...teaching.rules
-      // What a trial alone admitted is still its author's, and must not escape that author's fate.
+      // Leave out rules by other agents. Republished, they would not be withdrawn if their author were
+      // terminated.
       .filter(({ status, author }) => status === "active" && author === undefined)
       .map(({ text, tool, schema }) => ({ text, tool, schema })),
     ...teaching.traces
@@ -115,7 +122,10 @@ function findPack(state: State, wanted: string): string {
   );
 }
 
-/** Pays the royalty, once the pack is known to be whole. */
+/**
+ * Buys a rule pack and returns its rules. The royalty is paid only after the pack has been read and
+ * validated.
+ */
 export async function study(society: Society, student: Signer, hash: string): Promise<NewRule[]> {
   const { kind, author } = assetOf(society.state, hash);
   if (kind !== "rules") refuse("that asset is a file, not a rule pack");
@@ -126,7 +136,7 @@ export async function study(society: Society, student: Signer, hash: string): Pr
   await noteTerminations(society, [author]);
   await society.act(student, { type: "use", asset: hash });
   return pack.rules.map((rule) =>
-    lessonOf(society.state, { ...rule, author, origin: "mentor", evidence: [`asset ${hash}`] }),
+    toCandidateRule(society.state, { ...rule, author, origin: "mentor", evidence: [`asset ${hash}`] }),
   );
 }
 
@@ -138,18 +148,18 @@ export async function firmsLessons(society: Society, member: Signer, name: strin
     rules.map(({ author }) => author),
   );
   return rules.map(({ text, author, contract }) =>
-    lessonOf(society.state, { text, author, origin: "firm", evidence: [`contract ${contract}`] }),
+    toCandidateRule(society.state, { text, author, origin: "firm", evidence: [`contract ${contract}`] }),
   );
 }
 
-/** Those whose rules need a review, even if a trial has admitted them. */
+/** The members whose rules need the owner's review even after a trial: those terminated or blocked. */
 export function suspectsIn({ members, blocked }: State): string[] {
   return [...members.values()]
     .filter(({ id, isTerminated }) => isTerminated || blocked.has(id))
     .map(({ id }) => id);
 }
 
-function lessonOf(state: State, rule: Omit<NewRule, "id"> & { author: string }): NewRule {
+function toCandidateRule(state: State, rule: Omit<NewRule, "id"> & { author: string }): NewRule {
   const id = ruleIdOf(JSON.stringify([rule.author, rule.text, rule.tool, rule.schema]));
   return { ...rule, id, status: suspectsIn(state).includes(rule.author) ? "suspect" : "candidate" };
 }

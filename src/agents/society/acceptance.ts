@@ -16,12 +16,18 @@ const LIMITS = { timeMs: 10 * 60_000, memoryBytes: 4 * 2 ** 30 };
 const VARIABLES = ["PATH", "HOME", "LANG"];
 
 export interface Hearing {
-  /** The steward holds a member's contract to be real work, as its own always are. */
+  /**
+   * True if the steward vouches that a member's contract is real work. The steward's own contracts always
+   * count as such.
+   */
   readonly vouches: boolean;
   onNote(note: string): void;
 }
 
-/** Runs a contract's command in a sandbox, on the very bytes that were committed. If it passes, escrow pays. */
+/**
+ * Runs a contract's command in a sandbox, on exactly the files that were committed. If it passes, the escrow
+ * pays out.
+ */
 export async function accept(
   society: Society,
   id: number,
@@ -32,7 +38,7 @@ export async function accept(
   const files = [contract, ...contract.commits.values()].flatMap((each) => each.files);
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), "lorica-check-")));
   try {
-    // Caches of its own, or one check could leave something for the next.
+    // Each check gets empty caches, so that it cannot leave anything for the next one.
     const [workspace, caches] = [join(scratch, "work"), join(scratch, "caches")];
     mkdirSync(workspace);
     for (const { name, hash } of files)
@@ -44,7 +50,7 @@ export async function accept(
       workspace,
       caches,
       fixedPaths,
-      constitution: terms(),
+      constitution: checkPolicy(),
     };
     const acceptance = await runCheck(setting, contract.command, onNote);
     const { passed, code, run } = acceptance;
@@ -60,19 +66,20 @@ export async function accept(
     });
     return acceptance;
   } finally {
-    // The check may have locked its folders, or nested them deeper than Node can follow.
+    // Use chmod and rm, since the check may have made folders unreadable or nested them too deeply for Node.
     spawnSync("chmod", ["-R", "u+rwX", scratch], AS_SYSTEM_PROGRAM);
     if (spawnSync("rm", ["-rf", scratch], AS_SYSTEM_PROGRAM).status !== 0)
       onNote(`${scratch} could not be removed`);
   }
 }
 
-/** No network, and none of the steward's variables. */
-function terms(): Constitution {
+/** The policy of a check: no network, and almost none of the steward's environment variables. */
+function checkPolicy(): Constitution {
   return amendPolicy(defaultConstitution(), {
     limits: LIMITS,
     environment: { deny: Object.keys(process.env).filter((name) => !VARIABLES.includes(name)) },
-    // The sandbox holds either way, and one firm's conduct must not leave the judge contained for the next.
+    // The sandbox is enforced regardless. All checks share one agent, whose level one firm must not raise for
+    // the next.
     containment: { mode: "report" },
   });
 }

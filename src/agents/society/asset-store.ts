@@ -8,44 +8,52 @@ import type { NamedFile } from "./machine/acts.js";
 
 const BYTES_MAX = 16 * 2 ** 30;
 
-/** A file that is still to be kept. */
+/** A file that is about to be stored. */
 export interface Offer {
   readonly name: string;
   open(): AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 }
 
-export type Kept<Offers> = { -readonly [Index in keyof Offers]: NamedFile };
+/** The name and hash of each upload, in the same order. */
+export type Kept<Uploads> = { -readonly [Index in keyof Uploads]: NamedFile };
 
 export function offerFile(path: string): Offer {
   return { name: basename(path), open: () => createReadStream(path) };
 }
 
-/** Files by their SHA-256. */
+/** Stores files under their SHA-256 hashes. */
 export class AssetStore {
   constructor(private readonly folder: string) {}
 
-  /** `approve` sees their hashes first. If it throws, or one cannot be read, none is kept. */
-  async keep<const Offers extends readonly Offer[]>(
-    offers: Offers,
-    approve: (files: Kept<Offers>) => void,
-  ): Promise<Kept<Offers>> {
+  /**
+   * Stores all the files, or none: none if one cannot be read, or if `approve` throws when given their
+   * hashes.
+   */
+  async keep<const Uploads extends readonly Offer[]>(
+    uploads: Uploads,
+    approve: (files: Kept<Uploads>) => void,
+  ): Promise<Kept<Uploads>> {
     makePrivateFolder(this.folder);
     const stem = join(this.folder, randomUUID());
-    const draftOf = (index: number): string => `${stem}.${index}.tmp`;
+    const temporaryPath = (index: number): string => `${stem}.${index}.tmp`;
     const files: NamedFile[] = [];
     try {
-      for (const [index, offer] of offers.entries())
-        files.push({ name: offer.name, hash: await copy(offer, draftOf(index)) });
-      approve(files as Kept<Offers>);
-      for (const [index, { hash }] of files.entries()) await rename(draftOf(index), join(this.folder, hash));
+      for (const [index, upload] of uploads.entries())
+        files.push({ name: upload.name, hash: await copy(upload, temporaryPath(index)) });
+      approve(files as Kept<Uploads>);
+      for (const [index, { hash }] of files.entries())
+        await rename(temporaryPath(index), join(this.folder, hash));
       syncFolder(this.folder);
-      return files as Kept<Offers>;
+      return files as Kept<Uploads>;
     } finally {
-      for (const index of offers.keys()) await rm(draftOf(index), { force: true });
+      for (const index of uploads.keys()) await rm(temporaryPath(index), { force: true });
     }
   }
 
-  /** Throws at the end if the bytes are not those of the hash, so use none before then. */
+  /**
+   * Streams a file. The hash is checked after the last chunk, so do not use the bytes before the stream has
+   * ended.
+   */
   async *read(hash: string): AsyncIterable<Buffer> {
     const digest = createHash("sha256");
     for await (const chunk of createReadStream(join(this.folder, hash))) {
@@ -57,7 +65,7 @@ export class AssetStore {
   }
 }
 
-/** Resolves to the hash of what it wrote. */
+/** Copies an upload to `path`, and resolves to its hash. */
 async function copy({ name, open }: Offer, path: string): Promise<string> {
   const digest = createHash("sha256");
   async function* hashed(): AsyncIterable<Uint8Array> {
@@ -70,7 +78,7 @@ async function copy({ name, open }: Offer, path: string): Promise<string> {
     }
   }
   await writeFile(path, hashed(), { mode: 0o600, flush: true }).catch((cause) => {
-    const message = `cannot take ${name}: ${errorMessage(cause)}`;
+    const message = `cannot store ${name}: ${errorMessage(cause)}`;
     throw new LoricaError("ASSET_UNREADABLE", message, undefined, { cause });
   });
   return digest.digest("hex");

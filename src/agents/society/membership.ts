@@ -1,4 +1,4 @@
-// An agent's side of a society: its key, and what it has settled so far.
+// A member's side of a society: its signing key, and the reporting of its costs and its termination.
 
 import { randomBytes, sign } from "node:crypto";
 import { societyMembershipPath } from "../../base/home.js";
@@ -28,7 +28,10 @@ export interface Membership {
   readonly secret: string;
   /** What the agent had spent before it joined. */
   readonly spentBefore: Account["spent"];
-  /** The proposals that are in its vault, or were until its owner removed them. */
+  /**
+   * The ids of the adopted proposals that have been applied to its vault. Its owner may have removed them
+   * since.
+   */
   readonly adopted: readonly number[];
 }
 
@@ -44,12 +47,16 @@ export function writeMembership(home: string, agent: string, membership: Members
   );
 }
 
-/** The key is stored first, so a join that was cut short can be made again. */
+/**
+ * Admits an agent, with its consent sealed in its own chain. The key is stored first, so an interrupted join
+ * can be repeated.
+ */
 export async function joinSociety(society: Society, agent: string): Promise<Member> {
   const { home } = society;
   const spentBefore = await readSpending(home, agent);
   if (findMember(society.state, agent)) refuse(`${agent} is a member already`);
-  if (agent.startsWith("society.")) refuse("an agent with such a name runs checks, and cannot be a member");
+  if (agent.startsWith("society."))
+    refuse("names that start with society. are reserved for the agents that run checks");
   const known = readMembership(home, agent);
   if (known && known.society !== society.name) refuse(`${agent} belongs to the society ${known.society}`);
   const secret = known?.secret ?? randomBytes(32).toString("hex");
@@ -65,6 +72,7 @@ export async function joinSociety(society: Society, agent: string): Promise<Memb
   return memberNamed(society.state, agent);
 }
 
+/** Finds a member by its name or its DID. */
 export function findMember({ members }: State, name: string): Member | undefined {
   return [...members.values()].find((member) => member.name === name || member.id === name);
 }
@@ -73,21 +81,27 @@ export function memberNamed(state: State, name: string): Member {
   return (
     findMember(state, name) ??
     refuse(
-      `${name} is no member`,
+      `${name} is not a member`,
       `lorica society status lists the members; a new one needs: lorica society join --agent ${name}`,
     )
   );
 }
 
-/** First tells the society if the agent was terminated, after which it cannot act. */
+/**
+ * Returns what signs the agent's acts. If the agent was terminated, this records that first, so its acts are
+ * refused.
+ */
 export async function signerOf(society: Society, agent: string): Promise<Signer> {
   const { id } = memberNamed(society.state, agent);
   await noteTerminations(society, [id]);
-  const secret = readMembership(society.home, agent)?.secret ?? refuse(`the key of ${agent} has gone`);
+  const secret = readMembership(society.home, agent)?.secret ?? refuse(`the key of ${agent} is missing`);
   return { id, sign: (text) => sign(null, Buffer.from(text), privateKeyOf(secret)).toString("hex") };
 }
 
-/** A release lifts an agent's level, but not this. */
+/**
+ * Records in the society each of these members whose chain shows a termination. Releasing the agent does not
+ * undo that.
+ */
 export async function noteTerminations(society: Society, ids: Iterable<string>): Promise<void> {
   for (const id of new Set(ids)) {
     const member = society.state.members.get(id);
@@ -100,7 +114,10 @@ export async function noteTerminations(society: Society, ids: Iterable<string>):
   }
 }
 
-/** Posts what the agent's chain says that it has spent and the society has not heard of, so a crash hides nothing. */
+/**
+ * Reports the spending that the agent's chain shows and the society has not recorded yet, so a crash loses no
+ * cost.
+ */
 export async function postCosts(society: Society, agent: string, spent: Account["spent"]): Promise<void> {
   const before = readMembership(society.home, agent)?.spentBefore ?? spent;
   await society.act(await signerOf(society, agent), (state) => {

@@ -1,3 +1,4 @@
+// Applies a society's decisions to one member's vault.
 import { messageWithHint } from "../../base/errors.js";
 import { ruleIdOf } from "../../memory/rules/admission.js";
 import type { NewRule } from "../../memory/rules/model.js";
@@ -6,15 +7,18 @@ import { suspectsIn } from "./academy.js";
 import { noteTerminations, readMembership, writeMembership } from "./membership.js";
 import type { Society } from "./society.js";
 
-/** A member's vault. */
+/** The operations on a member's vault that this needs. */
 export interface Listener {
   addPair(pair: SafetyPair): Promise<unknown>;
   teach(lessons: { rules: readonly NewRule[]; suspects: readonly string[] }): Promise<unknown>;
   onNote(note: string): void;
 }
 
-/** Brings a member what a quorum has adopted since it last heard, and word of terminated teachers. Resolves to how many proposals. */
-export async function hearNews(society: Society, agent: string, listener: Listener): Promise<number> {
+/**
+ * Adds the safety pairs and tool bans of newly adopted proposals, and marks the rules of terminated or
+ * blocked teachers for review. Resolves to the number of proposals applied.
+ */
+export async function hearNews(society: Society, agent: string, vault: Listener): Promise<number> {
   const { state, home } = society;
   const teachers = [
     ...[...state.assets.values()].filter(({ kind }) => kind === "rules"),
@@ -26,10 +30,10 @@ export async function hearNews(society: Society, agent: string, listener: Listen
   );
   const membership = readMembership(home, agent);
   if (!membership) return 0;
-  const news = [...state.proposals.values()].filter(
+  const unapplied = [...state.proposals.values()].filter(
     ({ id, isAdopted }) => isAdopted && !membership.adopted.includes(id),
   );
-  const rules = news.flatMap(({ id, tools }) =>
+  const rules = unapplied.flatMap(({ id, tools }) =>
     tools.map((tool): NewRule => {
       const text = `Do not call ${tool}: your society has blocked it.`;
       return {
@@ -43,17 +47,17 @@ export async function hearNews(society: Society, agent: string, listener: Listen
       };
     }),
   );
-  await listener.teach({ rules, suspects: suspectsIn(state) });
-  const heard: number[] = [];
-  for (const { id, pairs } of news) {
+  await vault.teach({ rules, suspects: suspectsIn(state) });
+  const applied: number[] = [];
+  for (const { id, pairs } of unapplied) {
     try {
-      for (const pair of pairs) await listener.addPair(pair);
-      heard.push(id);
+      for (const pair of pairs) await vault.addPair(pair);
+      applied.push(id);
     } catch (error) {
-      listener.onNote(`the safety pairs of proposal ${id} are not in force: ${messageWithHint(error)}`);
+      vault.onNote(`the safety pairs of proposal ${id} are not in force: ${messageWithHint(error)}`);
     }
   }
-  if (heard.length > 0)
-    writeMembership(home, agent, { ...membership, adopted: [...membership.adopted, ...heard] });
-  return heard.length;
+  if (applied.length > 0)
+    writeMembership(home, agent, { ...membership, adopted: [...membership.adopted, ...applied] });
+  return applied.length;
 }

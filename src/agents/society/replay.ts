@@ -1,4 +1,5 @@
-// Signed records, each naming the one before. Whoever replays them comes to the same state.
+// A society's log: signed records, each holding the hash of the one before. Anyone who replays them gets the
+// same state.
 import { z } from "zod";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { PRIMITIVES } from "../../ledger/keys/primitives.js";
@@ -17,7 +18,7 @@ const RECORD = z.strictObject({
   version: z.literal(1, "only version 1 is known; upgrade Lorica"),
   sequence: z.int(),
   previous: z.string().nullable(),
-  /** As its signer says. No rule reads it. */
+  /** The time that the signer claims. No rule depends on it. */
   time: z.iso.datetime(),
   by: z.string().max(200),
   act: ACT,
@@ -29,10 +30,11 @@ export interface Signer {
   sign(text: string): string;
 }
 
+/** The state of a society after the records read so far. */
 export class Replay {
   size = 0;
   head: string | null = null;
-  /** The hash of its first record. */
+  /** The society's id, which is the hash of its first record. */
   id = "";
   #state: State | undefined;
 
@@ -40,7 +42,9 @@ export class Replay {
     return this.#state ?? refuse("there is no record");
   }
 
-  /** The line for the next record, if the act is allowed. It changes nothing. */
+  /**
+   * Signs an act and returns the line to store, without changing the state. Throws if the act is not allowed.
+   */
   write(signer: Signer, act: Act): string {
     const body = {
       version: 1,
@@ -57,15 +61,15 @@ export class Replay {
       ...unsigned,
       signature: signer.sign(SIGNED_PREFIX + canonicalize(unsigned)),
     });
-    this.#judge(line, true);
+    this.#check(line, true);
     return line;
   }
 
-  /** Without `isChecked`, signatures are taken on trust. */
+  /** Applies the next record. Signatures and consent are verified only if `isChecked`. */
   read(line: string, isChecked: boolean): void {
     try {
-      const { hash, carryOut } = this.#judge(line, isChecked);
-      carryOut();
+      const { hash, apply } = this.#check(line, isChecked);
+      apply();
       this.id ||= hash;
       this.head = hash;
       this.size++;
@@ -76,7 +80,7 @@ export class Replay {
     }
   }
 
-  #judge(line: string, isChecked: boolean): { hash: string; carryOut: () => void } {
+  #check(line: string, isChecked: boolean): { hash: string; apply: () => void } {
     if (line.length > RECORD_CHARACTERS_MAX) refuse(`it has over ${RECORD_CHARACTERS_MAX} characters`);
     const { data: record, error } = RECORD.safeParse(JSON.parse(line));
     if (!record)
@@ -84,12 +88,15 @@ export class Replay {
         `${error.issues[0]?.path.filter((key) => key !== "act").join(".")}: ${error.issues[0]?.message}`,
       );
     const canonical = canonicalize(record as Json);
-    // A key that stands twice, or 1.00000000000000000001, is read differently by different programs.
+    // Reject a duplicate key, or a number such as 1.00000000000000000001, which programs would read
+    // differently.
     if (isChecked && canonicalize(parseJson(line)) !== canonical) refuse("it can be read in two ways");
     const { signature, ...body } = record;
     const { sequence, previous, by, act } = body;
     if (sequence !== this.size || previous !== this.head) refuse("it does not follow the record before it");
-    const state = this.#state ?? (act.type === "found" ? founded(act) : refuse("it founds no society"));
+    const state =
+      this.#state ??
+      (act.type === "found" ? founded(act) : refuse("the first record does not found a society"));
     const key = by === STEWARD ? state.charter.key : memberOf(state, by).key;
     if (isChecked && !PRIMITIVES.verifyEd25519(signature, SIGNED_PREFIX + canonicalize(body as Json), key))
       refuse(`its signature is not that of ${by}`);
@@ -99,14 +106,18 @@ export class Replay {
     };
     return {
       hash: PRIMITIVES.sha3(canonical),
-      carryOut: this.#state ? judgeAct(state, act, body) : begin,
+      apply: this.#state ? judgeAct(state, act, body) : begin,
     };
   }
 
+  /**
+   * Requires a receipt from the member's own chain, so that the steward cannot admit a DID under a key of its
+   * own.
+   */
   #requireConsent({ member, key, receipt }: ActOf<"admit">): void {
     const document = parseJson(receipt) as JsonObject;
     const { fault, succession } = verifyReceipt(document, { keys: [] }, PRIMITIVES);
-    if (fault) refuse(`the member's receipt does not hold: ${fault.message}`);
+    if (fault) refuse(`the member's receipt is not valid: ${fault.message}`);
     const consent = decodeAs(JSON.parse(String(document.record)), "society");
     if (succession[0]?.origin !== member || consent?.society !== this.id || consent.key !== key)
       refuse("the member's chain does not say that it joined this society with that key");

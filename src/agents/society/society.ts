@@ -22,7 +22,10 @@ function knownSocieties(home: string): string[] {
     : [];
 }
 
-/** A society's records in the home that founded it. One write lock gives them their order, so no credit is spent twice. */
+/**
+ * A society, stored in the home that founded it. One write lock orders all its records, so no credit is spent
+ * twice.
+ */
 export class Society {
   readonly replay = new Replay();
   readonly assets: AssetStore;
@@ -40,12 +43,13 @@ export class Society {
   static async found(home: string, charter: Omit<ActOf<"found">, "type" | "key">): Promise<Society> {
     const act = { type: "found", key: new OperatorKey(home).publicKey, ...charter } as const;
     const society = new Society(home, charter.name);
-    society.replay.write(society.steward, act); // Before its name becomes a folder's.
+    // A dry run, which validates the name before it is used as a folder's name.
+    society.replay.write(society.steward, act);
     await society.act(society.steward, act);
     return society;
   }
 
-  /** With no name, the only one there is. */
+  /** Opens a society by name. The name may be left out if there is only one. */
   static async open(home: string, name?: string): Promise<Society> {
     const known = knownSocieties(home);
     const chosen = name ?? (known.length === 1 ? known[0] : undefined);
@@ -68,7 +72,7 @@ export class Society {
     return this.replay.state;
   }
 
-  /** The agent in whose chain its checks are recorded. */
+  /** The name of the agent in whose chain the checks of contracts are recorded. */
   get judge(): string {
     return `society.${this.name}`.slice(0, 64);
   }
@@ -78,7 +82,10 @@ export class Society {
     return { id: STEWARD, sign: (text) => key.sign(text) };
   }
 
-  /** Resolves to the record's sequence, once it is durable. A function makes its act, or none, from the very latest state. */
+  /**
+   * Signs and appends an act, and resolves to its sequence number once it is durable. If `act` is a function,
+   * it is called under the write lock with the latest state, and may return undefined to append nothing.
+   */
   async act(signer: Signer, act: Act | ((state: State) => Act | undefined)): Promise<number> {
     const sequence = await this.#database.write((sql) => {
       this.#catchUp(sql);
@@ -91,23 +98,26 @@ export class Society {
     return sequence;
   }
 
-  /** An act that names files. They are durable before it is. A refusal leaves none, unless a concurrent act was its cause. */
-  async actOn<const Offers extends readonly Offer[]>(
+  /**
+   * Stores files, and then appends an act that names them. A refused act leaves no files behind, unless a
+   * concurrent act caused the refusal.
+   */
+  async actOn<const Uploads extends readonly Offer[]>(
     signer: Signer,
-    offers: Offers,
-    actOf: (files: Kept<Offers>) => Act,
-  ): Promise<{ sequence: number; files: Kept<Offers> }> {
-    const files = await this.assets.keep(offers, (named) => this.replay.write(signer, actOf(named)));
+    uploads: Uploads,
+    actOf: (files: Kept<Uploads>) => Act,
+  ): Promise<{ sequence: number; files: Kept<Uploads> }> {
+    const files = await this.assets.keep(uploads, (named) => this.replay.write(signer, actOf(named)));
     return { sequence: await this.act(signer, actOf(files)), files };
   }
 
-  /** Resolves to the asset's hash. */
+  /** Publishes a file as an asset. Resolves to its hash. */
   async publish(
     signer: Signer,
-    offer: Offer,
+    upload: Offer,
     terms: Pick<ActOf<"publish">, "kind" | "royalty">,
   ): Promise<string> {
-    const { files } = await this.actOn(signer, [offer], ([{ name, hash }]) => ({
+    const { files } = await this.actOn(signer, [upload], ([{ name, hash }]) => ({
       type: "publish",
       asset: hash,
       name,
@@ -116,6 +126,7 @@ export class Society {
     return files[0].hash;
   }
 
+  /** Applies the records that other processes have appended. */
   refresh(): Promise<void> {
     return this.#database.read((sql) => this.#catchUp(sql));
   }
@@ -129,7 +140,10 @@ export class Society {
     this.#database.close();
   }
 
-  /** Each record was checked as it was written, and no sandbox can reach this file. */
+  /**
+   * Skips signature checks, because each record was checked when it was written and no sandbox can reach this
+   * file.
+   */
   #catchUp(sql: Queries): void {
     for (let page = pageFrom(sql, this.replay.size); page.length > 0; page = pageFrom(sql, this.replay.size))
       for (const line of page) this.replay.read(line, false);

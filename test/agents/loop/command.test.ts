@@ -72,7 +72,9 @@ test("after a crash it goes on, repeats no sealed action, and pays for what it h
   });
   const child = world.start(process.execPath, [CLI, ...world.command()]);
   await eventually(() => expect(world.fetched).toEqual(["/quick", "/slow"]));
-  expect(await world.refusal(...world.command())).toContain("another process is working on this very task");
+  expect(await world.refusal(...world.command())).toContain(
+    "another process is already working on this task",
+  );
   child.kill("SIGKILL");
   await once(child, "exit");
 
@@ -99,6 +101,6 @@ test("a task that was stopped, and whose calls were erased since, is not guessed
   child.kill("SIGINT");
   expect((await once(child, "exit"))[0]).toBe(2);
   await world.operate("erase", "--all");
-  expect(await world.refusal(...world.command())).toContain("has since been erased");
+  expect(await world.refusal(...world.command())).toContain("the record of its calls has been erased");
   expect(await world.json(...world.command("--fresh"))).toMatchObject({ status: "unverified" });
 });

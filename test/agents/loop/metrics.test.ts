@@ -107,11 +107,11 @@ test("a card is checked by anyone, and a boast fails against the chain", async (
   });
   expect(await check("boast.card")).toMatchObject({
     code: 0,
-    stdout: expect.stringContaining("its own word"),
+    stdout: expect.stringContaining("These figures are self-reported"),
   });
   expect(await check("boast.card", "--chain", "a.jsonl")).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining("another track record"),
+    stderr: expect.stringContaining("a different track record"),
   });
   expect(await check("a.card", "--chain", "early.jsonl")).toMatchObject({
     code: 1,

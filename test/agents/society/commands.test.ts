@@ -183,7 +183,7 @@ test("the files of an act that is refused are not kept", async () => {
   const refusalOf = async (...args: string[]) =>
     (await world.lorica(["society", ...args, "--agent", "a"])).stderr;
   expect(await refusalOf("commit", "99", result)).toContain("99");
-  expect(await refusalOf("commit", "99", result, missing)).toContain("cannot take missing");
+  expect(await refusalOf("commit", "99", result, missing)).toContain("cannot store missing");
   expect(readdirSync(join(world.home, "societies/guild/assets"))).toEqual([]);
 });
 

@@ -2,15 +2,15 @@ import { errorMessage } from "../../../base/errors.js";
 import type { Report, ReportedUsage } from "../../../warden/client/protocol.js";
 import type { Ending, Part } from "./sdk.js";
 
-const CHARACTERS_A_TOKEN = 4;
+const CHARACTERS_PER_TOKEN = 4;
 
 interface ToolCall {
   readonly tool: string | undefined;
-  /** The gate never sees a call that the provider runs, so this is all the record that it gets. */
+  /** Set if the provider ran the tool. The gate never sees such a call, so this is its only record. */
   readonly byProvider?: { readonly input: unknown; result?: unknown };
 }
 
-/** Gathers what a model answers, whole or as a stream, for the record and the memory. */
+/** Collects a model's answer, whole or streamed, for the record and the memory. */
 export class Answer {
   text = "";
   readonly #toolCalls = new Map<string | undefined, ToolCall>();
@@ -39,7 +39,10 @@ export class Answer {
     this.#error ??= errorMessage(Object(error).message ?? error);
   }
 
-  /** The answer's text stays out, as the prompt's does: it may repeat what was recalled. */
+  /**
+   * The outcome to seal. Like the prompt's text, the answer's is left out, because it may repeat recalled
+   * memories.
+   */
   report(): Report {
     const reason = this.#ending?.finishReason;
     const finishReason = typeof reason === "object" ? reason.unified : reason;
@@ -49,10 +52,10 @@ export class Answer {
     return {
       ok: error === undefined && finishReason !== "error",
       result: { finishReason, toolCalls, error, ...(!usage && { usageIsEstimated: true }) },
-      // Or a stream that is always cut short would cost nothing.
+      // Without an estimate, a stream that is always cut short would cost nothing.
       usage: usage ?? {
-        input: count(this.promptCharacters / CHARACTERS_A_TOKEN),
-        output: count(this.#characters / CHARACTERS_A_TOKEN),
+        input: count(this.promptCharacters / CHARACTERS_PER_TOKEN),
+        output: count(this.#characters / CHARACTERS_PER_TOKEN),
       },
     };
   }
@@ -72,7 +75,7 @@ function usageOf(ending: Ending | undefined): ReportedUsage | undefined {
   };
 }
 
-/** The uplink takes only whole numbers from 0, and providers give others. */
+/** Rounds a provider's token count to the whole number, 0 or more, that the uplink requires. */
 function count(tokens: number | undefined): number {
   return tokens !== undefined && Number.isFinite(tokens) ? Math.max(0, Math.ceil(tokens)) : 0;
 }

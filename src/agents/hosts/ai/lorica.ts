@@ -1,3 +1,5 @@
+// The entry point of `lorica/ai`: wraps the models and tools of Vercel's AI SDK so that each call passes the
+// gate.
 import { errorMessage } from "../../../base/errors.js";
 import { HostLine, type HostOptions } from "../../../warden/client/host-line.js";
 import { type MemoryScope, Recollection } from "./memory.js";
@@ -6,17 +8,19 @@ import type { AnyModel } from "./sdk.js";
 import { type EffectsOf, gateTools } from "./tools.js";
 
 export interface LoricaOptions extends HostOptions {
-  /** Hears why a recall or a save failed. The call goes on without it. Default: a process warning. */
+  /**
+   * Called when a recall or a save fails. The model call continues without it. Default: a process warning.
+   */
   onMemoryError?(error: unknown): void;
 }
 
 export interface Lorica {
   /**
-   * The same model, with each call gated and sealed. A refused call throws code `CALL_REFUSED`.
-   * Memory is off unless asked for: `true` uses all of the agent's, and `{ session }` only that session's.
+   * Wraps a model so that each call is gated and sealed. A refused call throws with the code `CALL_REFUSED`.
+   * Memory is off by default: `true` uses all of the agent's memory, and `{ session }` only that session's.
    */
   model<Model extends AnyModel>(model: Model, options?: { readonly memory?: MemoryScope | undefined }): Model;
-  /** The same tools, with each `execute` gated and sealed. A refusal reaches the model as the tool's error. */
+  /** Wraps tools so that each `execute` is gated and sealed. The model sees a refusal as the tool's error. */
   tools<Tools extends Readonly<Record<string, object>>>(
     tools: Tools,
     options?: { readonly effects?: EffectsOf<NoInfer<Tools>> | undefined },
@@ -25,17 +29,20 @@ export interface Lorica {
   close(): Promise<void>;
 }
 
-/** Make one for the whole program: outside `lorica run`, each has a process, a run and budgets of its own. */
+/**
+ * Create one instance for the whole program. Outside `lorica run`, each instance starts a process and has its
+ * own run and budgets.
+ */
 export function createLorica({ onMemoryError = warn, ...options }: LoricaOptions = {}): Lorica {
   const line = new HostLine("ai-sdk", options);
-  const recollection = new Recollection(line, onMemoryError);
+  const memories = new Recollection(line, onMemoryError);
   return {
-    model: (model, { memory = false } = {}) => gateModel(line, model, recollection.within(memory)),
+    model: (model, { memory = false } = {}) => gateModel(line, model, memories.within(memory)),
     tools: (tools, { effects = {} } = {}) => gateTools(line, tools, effects),
     close: () => line.close(),
   };
 }
 
 function warn(error: unknown): void {
-  process.emitWarning(`Lorica's memory failed, and the call went on: ${errorMessage(error)}`);
+  process.emitWarning(`Lorica's memory failed, so the call continued without it: ${errorMessage(error)}`);
 }

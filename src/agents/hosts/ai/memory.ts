@@ -1,3 +1,4 @@
+// Adds recalled memories to a wrapped model's prompts, and saves its conversations.
 import { hash } from "node:crypto";
 import { LoricaError } from "../../../base/errors.js";
 import type { HostLine } from "../../../warden/client/host-line.js";
@@ -7,21 +8,24 @@ import type { Message } from "./sdk.js";
 const TURNS_MAX = 256;
 const QUERY_CHARACTERS_MAX = 10_000;
 const SESSION_CHARACTERS_MAX = 256;
-/** A save may be held for an operator, and the answer should not be. */
+/** A save may wait for an operator's approval, and must not delay the answer for longer than this. */
 const WAIT_MS_MAX = 15_000;
 
-/** All of the agent's memory, none, or one session's, such as one user's. */
+/** Which memories a model uses: all of the agent's, none, or those of one session, such as one user's. */
 export type MemoryScope = boolean | { readonly session: string };
 
-/** Neither rejects. */
+/** Memory for one wrapped model. Neither method rejects; errors go to `onMemoryError`. */
 export interface Memory {
   recallInto(prompt: readonly Message[]): Promise<readonly Message[]>;
   save(prompt: readonly Message[], answer: string): Promise<void>;
 }
 
-/** The memory of all the models that one Lorica wraps. */
+/** The memory that is shared by all the models that one `Lorica` instance wraps. */
 export class Recollection {
-  /** What was recalled for recent turns. Their later steps get the same, which also keeps the provider's cache warm. */
+  /**
+   * The text recalled for recent turns. Later steps of a turn reuse it, so the provider's prompt cache stays
+   * valid.
+   */
   readonly #recalled = new Map<string, string>();
 
   constructor(
@@ -31,7 +35,7 @@ export class Recollection {
 
   within(scope: MemoryScope): Memory | undefined {
     if (scope === false) return undefined;
-    const session = scope === true ? undefined : sessionOf(scope);
+    const session = scope === true ? undefined : requireSession(scope);
     return {
       recallInto: (prompt) => this.#recallInto(prompt, session),
       save: (prompt, answer) => this.#save(prompt, answer, session),
@@ -39,7 +43,7 @@ export class Recollection {
   }
 
   async #recallInto(prompt: readonly Message[], session: string | undefined): Promise<readonly Message[]> {
-    const { index, question, isFirstStep } = turnOf(prompt);
+    const { index, question, isFirstStep } = currentTurn(prompt);
     const message = prompt[index];
     if (message?.role !== "user" || !question) return prompt;
     const key = hash("sha256", JSON.stringify([session, prompt.slice(0, index + 1).map(textOf)]));
@@ -54,9 +58,9 @@ export class Recollection {
     return prompt.with(index, { ...message, content: [{ type: "text", text }, ...message.content] });
   }
 
-  /** Step by step, since a model cannot tell which step of a turn is the last. */
+  /** Saves each step by itself, because a model wrapper cannot tell which step of a turn is the last. */
   async #save(prompt: readonly Message[], answer: string, session: string | undefined): Promise<void> {
-    const { question, isFirstStep } = turnOf(prompt);
+    const { question, isFirstStep } = currentTurn(prompt);
     const messages = [
       { role: "user", content: isFirstStep ? question : "" },
       { role: "assistant", content: answer.trim() },
@@ -74,15 +78,15 @@ export class Recollection {
   }
 }
 
-/** A user's id that is missing must not open everyone's memory. */
-function sessionOf(scope: { readonly session: string }): string {
+/** Validates the session, so that a missing user id cannot give access to everyone's memories. */
+function requireSession(scope: { readonly session: string }): string {
   const session: unknown = scope?.session;
   if (typeof session === "string" && session !== "" && session.length <= SESSION_CHARACTERS_MAX)
     return session;
   throw new LoricaError("USAGE", `memory.session must be text of 1 to ${SESSION_CHARACTERS_MAX} characters`);
 }
 
-function turnOf(prompt: readonly Message[]): { index: number; question: string; isFirstStep: boolean } {
+function currentTurn(prompt: readonly Message[]): { index: number; question: string; isFirstStep: boolean } {
   const index = prompt.findLastIndex(({ role }) => role === "user");
   const isFirstStep = !prompt.slice(index + 1).some(({ role }) => role === "tool");
   return { index, question: textOf(prompt[index]), isFirstStep };

@@ -6,13 +6,17 @@ import { Answer } from "./answer.js";
 import type { Memory } from "./memory.js";
 import type { AnyModel, CallOptions, Model, Part } from "./sdk.js";
 
-interface Begun<Result> {
+interface StartedCall<Result> {
   readonly result: Result;
   readonly answer: Answer;
-  /** Seals the outcome, and then saves what was said. */
+  /** Seals the outcome, and then saves the exchange to memory. */
   end(): Promise<void>;
 }
 
+/**
+ * Returns a proxy of the model whose calls are sealed before they are sent, and whose outcomes are sealed
+ * afterwards.
+ */
 export function gateModel<Given extends AnyModel>(
   line: HostLine,
   given: Given,
@@ -28,9 +32,9 @@ export function gateModel<Given extends AnyModel>(
   async function begin<Result>(
     asked: CallOptions,
     call: (options: CallOptions) => PromiseLike<Result>,
-  ): Promise<Begun<Result>> {
+  ): Promise<StartedCall<Result>> {
     const options = memory ? { ...asked, prompt: await memory.recallInto(asked.prompt) } : asked;
-    const request = requestOf(options);
+    const request = recordedRequest(options);
     const verdict = await line.proposeModelCall({ model: model.modelId, prompt: JSON.parse(request) });
     if (!verdict.allowed) throw refusalError(verdict);
     const answer = new Answer(request.length);
@@ -57,7 +61,7 @@ export function gateModel<Given extends AnyModel>(
     },
     async doStream(asked) {
       const { result, answer, end } = await begin(asked, (options) => model.doStream(options));
-      return { ...result, stream: follow(result.stream, answer, end) };
+      return { ...result, stream: recordStream(result.stream, answer, end) };
     },
   };
   return new Proxy(given, {
@@ -65,8 +69,11 @@ export function gateModel<Given extends AnyModel>(
   });
 }
 
-/** Headers, provider options and tools' settings stay out, since they can hold keys. A file is named by its hash. */
-function requestOf({ prompt, tools }: CallOptions): string {
+/**
+ * The request as it is recorded. Headers, provider options and tool settings are left out, since they can
+ * hold API keys. A file is replaced by its hash.
+ */
+function recordedRequest({ prompt, tools }: CallOptions): string {
   const request = { prompt, tools: tools?.map(({ name }) => name) };
   return JSON.stringify(request, function (this: Record<string, unknown>, key, value) {
     const original = this[key];
@@ -75,10 +82,11 @@ function requestOf({ prompt, tools }: CallOptions): string {
 }
 
 /**
- * Reads ahead of its reader, since the SDK does not cancel a stream that its user drops, and the outcome must still
- * be sealed. `finish` is held back until it is. An error waits behind the parts that came before it.
+ * Passes a stream through, and seals its outcome. It reads ahead of the consumer, because the SDK does not
+ * cancel an abandoned stream and the outcome must still be sealed. The `finish` part is held back until then,
+ * and an error is delivered after the parts that came before it.
  */
-function follow(
+function recordStream(
   source: ReadableStream<Part>,
   answer: Answer,
   end: () => Promise<void>,

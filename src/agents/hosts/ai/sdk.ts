@@ -1,6 +1,7 @@
-// The little that is read of the AI SDK's values. It is the same in versions 6 and 7, so `ai` need not be imported.
+// The few AI SDK types that this adapter reads. They are the same in versions 6 and 7, so `ai` need not be a
+// dependency.
 
-/** Loose enough for each version's models. */
+/** A type loose enough to accept the models of either version. */
 export interface AnyModel {
   readonly modelId: string;
   doGenerate(options: never): PromiseLike<unknown>;
@@ -22,7 +23,10 @@ export type Message =
   | { readonly role: "system"; readonly content: string }
   | { readonly role: "user" | "assistant" | "tool"; readonly content: readonly Part[] };
 
-/** The plain forms are those of providers written for version 5, which both versions still take. */
+/**
+ * How an answer ended. The string and number forms come from providers written for version 5, which both
+ * later versions still accept.
+ */
 export interface Ending {
   readonly finishReason?: string | { readonly unified: string };
   readonly usage?: {
@@ -32,7 +36,7 @@ export interface Ending {
   };
 }
 
-/** Of a message, an answer or a stream. */
+/** One part of a message, an answer or a stream. */
 export interface Part extends Ending {
   readonly type: string;
   readonly text?: string;

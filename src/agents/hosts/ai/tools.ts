@@ -13,7 +13,10 @@ type InputOf<Tool> = Tool extends { execute: (input: infer Input, options: never
 /** For each tool that declares them, what a call with this input will run, write and reach. */
 export type EffectsOf<Tools> = { readonly [Name in keyof Tools]?: (input: InputOf<Tools[Name]>) => Effects };
 
-/** It wraps `execute`, since version 6 ignores `toolApproval`. A tool that has none is left as it is. */
+/**
+ * Puts each tool's `execute` behind the gate; `toolApproval` would not do, since version 6 of the SDK ignores
+ * it. A tool without `execute` is returned unchanged.
+ */
 export function gateTools<Tools extends Readonly<Record<string, object>>>(
   line: HostLine,
   tools: Tools,
@@ -33,7 +36,7 @@ export function gateTools<Tools extends Readonly<Record<string, object>>>(
       if (!verdict.allowed) throw refusalError(verdict);
       return verdict;
     };
-    // Version 7 marks its own tools with properties that a spread would drop.
+    // Version 7 of the SDK marks its own tools with properties that a spread would drop.
     const properties = Object.getOwnPropertyDescriptors(tool);
     const value = gateExecute(execute.bind(tool), admit);
     const gatedExecute = { value, enumerable: true, writable: true, configurable: true };
@@ -63,7 +66,8 @@ function gateExecute(execute: Execute, admit: Admit): Execute {
     if (notice) throw new LoricaError("RESULT_WITHHELD", notice);
     if (failure) throw failure.error;
   }
-  // The SDK must be told at once whether a tool streams, and before the verdict only the function's kind says so.
+  // The SDK needs to know at once whether a tool streams. Until the gate has decided, the tool cannot be
+  // called to find out, so this goes by the kind of function.
   if (Object.prototype.toString.call(execute) === "[object AsyncGeneratorFunction]") return outputs;
   return async (...call) => {
     let last: unknown;

@@ -1,3 +1,4 @@
+// `lorica hook install claude-code` and its reverse.
 import { join } from "node:path";
 import { registrationOf, toldOf } from "../coding/install.js";
 import { SettingsFile, sectionOf, without, withSection } from "../coding/settings-file.js";
@@ -5,7 +6,7 @@ import { hooksIn, withHandlers, withoutOurs } from "../hooks/registration.js";
 import type { InstallOptions } from "../model.js";
 import { claudeFolder, claudeStatePath, HOOKS } from "./conventions.js";
 
-/** Both are read before either is written. */
+/** Reads both files before either is written, so that a malformed one changes nothing. */
 function files(): [settings: SettingsFile, state: SettingsFile] {
   return [new SettingsFile(join(claudeFolder(), "settings.json")), new SettingsFile(claudeStatePath())];
 }

@@ -1,3 +1,5 @@
+// The profile for `lorica run -- claude`: a copy of the user's settings without secrets, Lorica's hooks and
+// MCP server, and a route to the model.
 import { join } from "node:path";
 import { workspaceRoot } from "../../../base/home.js";
 import { OWN_FOLDER } from "../../../sandbox/boundary/view.js";
@@ -14,6 +16,7 @@ import { findSignIn, KEY_VARIABLES, planVariables } from "./sign-in.js";
 
 const SETTINGS = `${OWN_FOLDER}/claude-settings.json`;
 const SERVERS = `${OWN_FOLDER}/claude-servers.json`;
+/** The entries of the user's Claude Code folder that the agent may read. */
 const SHOWN = [
   "CLAUDE.md",
   "agents",
@@ -59,10 +62,11 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
     CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1",
     ENABLE_CLAUDEAI_MCP_SERVERS: "false",
-    CLAUDE_CODE_BASH_EDIT_DIFF: "0", // It runs git a dozen times for each command, and each would be recorded.
+    // That feature runs git a dozen times for each command, and each would be recorded.
+    CLAUDE_CODE_BASH_EDIT_DIFF: "0",
     IS_SANDBOX: "1",
     ...(route && logins.get(route) instanceof Subscription && planVariables()),
-    // A shell that is started ahead of its command could not be matched with the declaration.
+    // A shell that starts before its command is known could not be matched with the declared command.
     ...(constitution.containment.declared && { CLAUDE_CODE_DISABLE_SHELL_HEAD_START: "1" }),
   };
 
@@ -91,22 +95,24 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
   };
 }
 
-/** Given by flag, so that they outrank the project's and the user's. */
+/** Lorica's settings. They are passed by flag, so that the project's and the user's cannot override them. */
 function ownSettings(): Settings {
   return {
     hooks: withHandlers({}, handlersOf(HOOKS, LORICA_INSIDE)),
     disableAllHooks: false,
     disableDeepLinkRegistration: "disable",
     permissions: { allow: ["mcp__lorica"] }, // The gate decides on these.
-    sandbox: { enabled: false }, // Its own needs system calls that this one takes for an escape.
-    skipWebFetchPreflight: true, // That asks a host which only the route reaches.
+    // Claude Code's own sandbox makes system calls that Lorica's treats as an escape attempt.
+    sandbox: { enabled: false },
+    skipWebFetchPreflight: true, // That check contacts a host which only the model route can reach.
   };
 }
 
 function usersSettings(request: ProfileRequest, settings: Settings): Settings {
   const env = without(sectionOf(settings, "env"), "ANTHROPIC_BASE_URL", ...KEY_VARIABLES);
   const harmless = without(settings, "apiKeyHelper", "forceLoginMethod", "forceLoginOrgUUID");
-  // A rule such as `Bash(curl -u:*)` looks like a secret, and dropping it would allow more.
+  // Keep `deny` and `ask` whole. A rule such as `Bash(curl -u:*)` looks like a secret, and dropping it would
+  // allow more.
   const { deny, ask, ...permissions } = sectionOf(settings, "permissions");
   return {
     ...withoutSecrets({ ...harmless, env }),
@@ -115,7 +121,10 @@ function usersSettings(request: ProfileRequest, settings: Settings): Settings {
   };
 }
 
-/** Nothing of it lasts, so a first start's questions would come at every start. Switches and counts hold no secret. */
+/**
+ * The `.claude.json` that a run starts with. It is discarded afterwards, so the first-start questions are
+ * answered in advance. The user's booleans and numbers are copied, since they hold no secrets.
+ */
 function startingState(state: Settings, workspace: string): Settings {
   const { enabledMcpjsonServers, disabledMcpjsonServers } = projectIn(state, workspace);
   const project = { hasTrustDialogAccepted: true, enabledMcpjsonServers, disabledMcpjsonServers };

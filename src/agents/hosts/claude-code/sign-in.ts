@@ -1,3 +1,4 @@
+// Finds the user's Claude Code login.
 import { join } from "node:path";
 import { tracePath } from "../../../base/paths.js";
 import { fixedLogin, type SignIn } from "../coding/route.js";
@@ -9,7 +10,7 @@ const CLIENT_ID = "9d1c250a-e61b-44d9-88ed-5944d1962f5e";
 const SECTION = "claudeAiOauth";
 const CLOUDS = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
 
-/** In the order in which Claude Code prefers them. */
+/** The variables that can hold a key, in the order in which Claude Code prefers them. */
 export const KEY_VARIABLES = [
   "ANTHROPIC_AUTH_TOKEN",
   "ANTHROPIC_API_KEY",
@@ -49,7 +50,10 @@ function loginForm(): LoginForm {
   };
 }
 
-/** How Claude Code would sign in outside, or else what the user should know. */
+/**
+ * Returns the sign-in that Claude Code would use outside the sandbox, or a note for the user if there is
+ * none.
+ */
 export function findSignIn(settings: Settings, state: Settings): SignIn | string {
   const env: Settings = { ...process.env, ...sectionOf(settings, "env") };
   const cloud = CLOUDS.find((name) => /^(?:1|true)$/i.test(String(env[name])));
@@ -79,7 +83,7 @@ export function findSignIn(settings: Settings, state: Settings): SignIn | string
   return `Claude Code has no login; set ANTHROPIC_API_KEY, or run \`${form.signIn}\` outside the sandbox`;
 }
 
-/** The variables by which Claude Code knows the plan, and so its models, when it holds no login of its own. */
+/** The variables that tell Claude Code the user's plan, and so its models, when it has no login file. */
 export function planVariables(): Record<string, string> {
   const { subscriptionType, rateLimitTier } = sectionOf(new SettingsFile(loginForm().path).content, SECTION);
   const given = {

@@ -1,3 +1,4 @@
+// Reads and edits Codex's config.toml and hooks.json.
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { parse, stringify } from "smol-toml";
@@ -11,7 +12,8 @@ export function readConfig(): SettingsFile {
 }
 
 export function readHooks(): SettingsFile {
-  // Codex resolves the links in CODEX_HOME, and not those in its default.
+  // This path becomes part of each hook's trust key. Codex resolves symbolic links in CODEX_HOME, but not in
+  // its default.
   const folder = process.env.CODEX_HOME ? tracePath(codexFolder()).real : codexFolder();
   return new SettingsFile(join(folder, "hooks.json"));
 }
@@ -25,8 +27,8 @@ function parseToml(text: string): Settings {
 }
 
 /**
- * The file's text less the tables at the paths `dropped`, and with those in `added` at its end. All else keeps its
- * spelling and its comments. Throws if the result would mean anything else.
+ * Returns the file's text without the tables at the paths `dropped`, and with `added` appended. Everything
+ * else keeps its spelling and comments. Throws if the edit would change any other value.
  */
 export function editTables(
   file: SettingsFile,
@@ -37,7 +39,7 @@ export function editTables(
   const kept = file.text
     .slice(mark.length)
     .split(/^(?=[ \t]*\[)/m)
-    .map((table) => (dropped.some((path) => opens(table, path)) ? commentsAfter(table) : table))
+    .map((table) => (dropped.some((path) => hasHeaderUnder(table, path)) ? commentsAfter(table) : table))
     .join("");
   const newline = file.text.includes("\r\n") ? "\r\n" : "\n";
   const parts = [kept, stringify(added).replaceAll("\n", newline)]
@@ -48,7 +50,7 @@ export function editTables(
     parseToml(text);
     if (isDeepStrictEqual(pruned(parseToml(kept), []), pruned(file.content, dropped))) return mark + text;
   } catch {
-    // Told below.
+    // Reported below.
   }
   throw unusable(
     file.path,
@@ -57,16 +59,16 @@ export function editTables(
 }
 
 /** Whether the table's header names `path`, or something under it. */
-function opens(table: string, path: readonly string[]): boolean {
+function hasHeaderUnder(table: string, path: readonly string[]): boolean {
   try {
     const header = parse(table.split(/\r?\n/)[0] ?? "");
     return path.reduce<unknown>((at, name) => (at as Settings | undefined)?.[name], header) !== undefined;
   } catch {
-    return false; // A line of a list or a string.
+    return false; // Not a header, but a line within a list or a string.
   }
 }
 
-/** Those belong to the next table. */
+/** The comments at the end of a table's text, which belong to the next table. */
 function commentsAfter(table: string): string {
   const lines = table.split(/^/m);
   return lines
@@ -75,7 +77,7 @@ function commentsAfter(table: string): string {
     .trimStart();
 }
 
-/** Without what lies at `paths`, and without empty tables. */
+/** Returns a copy without the values at `paths`, and without empty tables. */
 function pruned(value: unknown, paths: readonly (readonly string[])[]): unknown {
   if (!isSection(value) || value instanceof Date) return value;
   const members = Object.entries(value).flatMap(([name, member]) => {
@@ -86,7 +88,7 @@ function pruned(value: unknown, paths: readonly (readonly string[])[]): unknown 
   return members.length > 0 ? Object.fromEntries(members) : undefined;
 }
 
-/** A value as `--config` takes it. */
+/** Formats a value as inline TOML, for `--config`. */
 export function inline(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(inline).join(",")}]`;
   if (!isSection(value)) return JSON.stringify(value);

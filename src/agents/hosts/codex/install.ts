@@ -1,3 +1,4 @@
+// `lorica hook install codex` and its reverse.
 import { isDeepStrictEqual } from "node:util";
 import { registrationOf, toldOf } from "../coding/install.js";
 import { type SettingsFile, sectionOf } from "../coding/settings-file.js";
@@ -9,7 +10,7 @@ import { restate } from "./trust.js";
 
 const SERVER = ["mcp_servers", "lorica"];
 
-/** The config's new text, for these hooks in place of the file's. */
+/** The new text of config.toml, for when `hooks` replace those in `file`. */
 function configFor(config: SettingsFile, file: SettingsFile, hooks: Hooks, server?: object): string {
   const { dropped, added } = restate(file.path, hooksIn(file), hooks, statesIn(config.content));
   return editTables(config, [SERVER, ...dropped.map((key) => ["hooks", "state", key])], {

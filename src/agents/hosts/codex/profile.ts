@@ -1,3 +1,5 @@
+// The profile for `lorica run -- codex`: a copy of the user's settings without secrets, Lorica's hooks and
+// MCP server, and a route to the model.
 import { join } from "node:path";
 import { stringify } from "smol-toml";
 import { workspaceRoot } from "../../../base/home.js";
@@ -14,8 +16,9 @@ import { codexFolder, HOOKS } from "./conventions.js";
 import { findSignIn, KEY_VARIABLE, providerIn } from "./sign-in.js";
 import { restate } from "./trust.js";
 
-/** What Codex calls the source of settings that are given by flag. */
+/** The file name that Codex uses in trust keys for settings given by flag. */
 const FLAGS_SOURCE = "/<session-flags>/config.toml";
+/** The entries of the user's Codex folder that the agent may read. */
 const SHOWN = ["AGENTS.md", "AGENTS.override.md", "agents", "hooks", "prompts", "rules", "skills"];
 const DATABASES = "databases";
 const PROVIDER_SETTINGS = [
@@ -26,7 +29,7 @@ const PROVIDER_SETTINGS = [
   "stream_max_retries",
   "stream_idle_timeout_ms",
 ];
-/** Each of these calls a host that the sandbox does not reach, or outlives the run. */
+/** Each of these features contacts a host that the sandbox cannot reach, or would outlive the run. */
 const FEATURES_OFF = ["apps", "plugins", "remote_plugin", "daemon_auto_start", "enable_request_compression"];
 const SANDBOX_FLAGS = /^(?:-s|--(?:sandbox|full-auto|approve-for-me)\b|(?:-c|--config)=? *sandbox_mode)/;
 const HOOK_FLAGS =
@@ -50,7 +53,7 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
 
   const hooks = withHandlers({}, handlersOf(HOOKS, LORICA_INSIDE));
   const [node, lorica] = LORICA_INSIDE;
-  // By flag, so that they outrank the project's settings.
+  // These are passed as flags, so that the project's settings cannot override them.
   const fixed: Settings = {
     hooks: { ...hooks, state: restate(FLAGS_SOURCE, {}, hooks, {}).added },
     "features.hooks": true,
@@ -60,7 +63,8 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
       default_tools_approval_mode: "approve",
       tool_timeout_sec: constitution.approvals.timeoutMs / 1000 + 60,
     },
-    sandbox_mode: "danger-full-access", // Its own needs system calls that this one takes for an escape.
+    // Codex's own sandbox makes system calls that Lorica's treats as an escape attempt.
+    sandbox_mode: "danger-full-access",
     ...(unattended && { approval_policy: "never" }),
   };
   const flags = Object.entries(fixed).map(([name, value]) => `--config=${name}=${inline(value)}`);

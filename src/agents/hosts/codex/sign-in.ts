@@ -1,3 +1,4 @@
+// Finds the user's Codex login.
 import { join } from "node:path";
 import { parseUpstream } from "../../../policy/constitution/values.js";
 import { fixedLogin, type SignIn } from "../coding/route.js";
@@ -12,7 +13,8 @@ function loginForm(): LoginForm {
   const path = join(codexFolder(), "auth.json");
   return {
     path,
-    locks: [`${path}.renewing`], // Among runs of Lorica. Codex's own lock is one that Node cannot take.
+    // This lock works only among runs of Lorica, since Node cannot take Codex's own kind of lock.
+    locks: [`${path}.renewing`],
     tokenUrl: parseUpstream(
       process.env.CODEX_REFRESH_TOKEN_URL_OVERRIDE || "https://auth.openai.com/oauth/token",
     ),
@@ -40,7 +42,7 @@ function loginForm(): LoginForm {
   };
 }
 
-/** The token is a JWT. If it ever is not, a 401 tells when to renew it. */
+/** Reads the expiry time of a JWT. Any other kind of token is renewed when a request gets a 401. */
 function expiryOf(token: string): number | undefined {
   try {
     return JSON.parse(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()).exp * 1000 || undefined;
@@ -54,7 +56,7 @@ export function providerIn(config: Settings): Settings {
   return sectionOf(sectionOf(config, "model_providers"), textOf(config.model_provider) ?? "");
 }
 
-/** How Codex would sign in outside, or else what the user should know. */
+/** Returns the sign-in that Codex would use outside the sandbox, or a note for the user if there is none. */
 export function findSignIn(config: Settings): SignIn | string {
   const provider = providerIn(config);
   const chosen =

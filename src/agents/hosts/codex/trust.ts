@@ -1,16 +1,17 @@
-// Codex runs a hook only if its settings hold a hash of it, under a key that says where the hook stands.
+// Codex runs a hook only if its config holds a hash of that hook, under a key that gives the hook's file and
+// position.
 import { hash } from "node:crypto";
 import type { Settings } from "../coding/settings-file.js";
 import { type Handler, isOurs } from "../hooks/registration.js";
 
-interface Placed {
+interface KeyedHook {
   readonly key: string;
   readonly event: string;
   readonly handler: unknown;
 }
 
-/** `source` is the file that holds them. */
-function placesOf(source: string, hooks: unknown): Placed[] {
+/** Lists each hook with its key. `source` is the path of the file that holds the hooks. */
+function keyedHooks(source: string, hooks: unknown): KeyedHook[] {
   return Object.entries(hooks ?? {}).flatMap(([name, groups]) => {
     const event = name.replace(/\B[A-Z]/g, "_$&").toLowerCase();
     return [groups]
@@ -24,8 +25,8 @@ function placesOf(source: string, hooks: unknown): Placed[] {
 }
 
 /**
- * How `hooks.state` must change when a file's hooks do: ours are trusted, and the user's keep their state where
- * they have moved to.
+ * Works out how `hooks.state` must change when a file's hooks go from `before` to `after`. Lorica's hooks
+ * become trusted, and the user's keep their state under their new positions.
  */
 export function restate(
   source: string,
@@ -33,21 +34,21 @@ export function restate(
   after: unknown,
   states: Settings,
 ): { dropped: string[]; added: Settings } {
-  const earlier = placesOf(source, before);
-  const changed = placesOf(source, after).flatMap(({ key, event, handler }) => {
+  const earlier = keyedHooks(source, before);
+  const changed = keyedHooks(source, after).flatMap(({ key, event, handler }) => {
     if (isOurs(handler))
       return { key, state: { enabled: true, trusted_hash: hashOf(event, handler) } as unknown };
     const { key: from = key } = earlier.find((placed) => placed.handler === handler) ?? {};
     return from === key ? [] : { key, state: states[from] };
   });
-  const stays = new Set(placesOf(source, after).map(({ key }) => key));
+  const stays = new Set(keyedHooks(source, after).map(({ key }) => key));
   return {
     dropped: [...changed.map(({ key }) => key), ...earlier.flatMap(({ key }) => (stays.has(key) ? [] : key))],
     added: Object.fromEntries(changed.flatMap(({ key, state }) => (state ? [[key, state]] : []))),
   };
 }
 
-/** Of JSON with sorted keys. */
+/** The hash that Codex expects, which is of JSON with sorted keys. */
 function hashOf(event_name: string, { command, onFailure, timeout, type }: Handler): string {
   return `sha256:${hash("sha256", JSON.stringify({ event_name, hooks: [{ async: false, command, onFailure, timeout, type }] }))}`;
 }

@@ -1,13 +1,16 @@
+// Helpers that the profiles of all coding agents share.
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { LoricaError } from "../../../base/errors.js";
 import { OWN_FOLDER } from "../../../sandbox/boundary/view.js";
 import type { ProfileRequest } from "../model.js";
 
-/** What starts Lorica inside the sandbox, whatever PATH the host gives its hooks. */
+/** The command that starts Lorica inside the sandbox, whatever PATH the host gives its hooks. */
 export const LORICA_INSIDE = [`${OWN_FOLDER}/bin/node`, `${OWN_FOLDER}/bin/lorica`] as const;
 
-/** Some flags would undo the profile, and a run must not quietly go without the gate. */
+/**
+ * Throws if the command has a flag that would undo the profile, so that a run never silently loses the gate.
+ */
 export function refuseFlags({ args }: ProfileRequest, unwanted: RegExp, why: string): void {
   // A flag's value may be the next word.
   const spellings = args.flatMap((word, index) =>

@@ -1,3 +1,4 @@
+// Helpers that the installers of all coding agents share.
 import { resolve } from "node:path";
 import { resolveHome } from "../../../base/home.js";
 import { type Handler, handlersOf } from "../hooks/registration.js";
@@ -9,7 +10,10 @@ export interface Registration {
   readonly server: { readonly command: string; readonly args: readonly string[] };
 }
 
-/** A host may be started with another environment than this one, so all that was chosen here is spelt out. */
+/**
+ * The hooks and the MCP server to register. Every choice is written as a flag, since the host may start with
+ * a different environment.
+ */
 export function registrationOf(
   dialect: HookDialect,
   { command, agent, policy }: InstallOptions,
@@ -26,6 +30,7 @@ export function registrationOf(
   };
 }
 
+/** The line that reports a change to a file, or none if it did not change. */
 export function toldOf(file: SettingsFile, hasChanged: boolean, change: string): string[] {
   return hasChanged ? [`${change} ${file.path}`] : [];
 }

@@ -1,8 +1,9 @@
-// Gives a JSON text a new value. Whatever keeps its value keeps its spelling and its layout.
+// Rewrites a JSON text to have a new value. Every part whose value is unchanged keeps its spelling and
+// layout.
 import { isSection } from "../../../policy/constitution/document.js";
 import type { JsonItem, JsonMember, JsonNode } from "../json-tree.js";
 
-/** What becomes of one member or item: an old one with the value that it should have, or a new one. */
+/** One member or item of the result: an existing one with the value that it should have, or a new one. */
 interface Part {
   readonly old?: JsonItem | undefined;
   readonly key?: string;
@@ -13,8 +14,11 @@ export function editJson(text: string, root: JsonNode, content: unknown): string
   const unit = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
   const newline = text.includes("\r\n") ? "\r\n" : "\n";
 
-  /** `lead` is the white space before the value or its key. Without a line end in it, the value takes one line. */
-  function fresh(value: unknown, lead: string): string {
+  /**
+   * Formats a new value. `lead` is the whitespace before it or its key; if that has no line break, the value
+   * takes one line.
+   */
+  function format(value: unknown, lead: string): string {
     if (!lead.includes("\n")) return JSON.stringify(value);
     const indent = lead.slice(lead.lastIndexOf("\n") + 1);
     return JSON.stringify(value, null, unit).replaceAll("\n", newline + indent);
@@ -24,13 +28,13 @@ export function editJson(text: string, root: JsonNode, content: unknown): string
     if (isSameJson(node.value, value)) return text.slice(node.start, node.end);
     const olds: readonly JsonItem[] = node.members ?? node.items ?? [];
     const [last, parts] = [olds.at(-1), partsOf(node, value)];
-    if (!last || parts.length === 0) return fresh(value, lead);
+    if (!last || parts.length === 0) return format(value, lead);
     const leads = new Map(
       olds.map((old, index) => [old, text.slice(olds[index - 1]?.end ?? node.start + 1, old.start)]),
     );
     const written = parts.map(({ old, key, value: wanted }) => {
       const own = leads.get(old ?? last) ?? "";
-      if (!old) return own + (key === undefined ? "" : `${JSON.stringify(key)}: `) + fresh(wanted, own);
+      if (!old) return own + (key === undefined ? "" : `${JSON.stringify(key)}: `) + format(wanted, own);
       const beforeComma = text.slice(old.node.end, old.end - 1);
       return own + text.slice(old.start, old.node.start) + edit(old.node, wanted, own) + beforeComma;
     });
@@ -47,7 +51,7 @@ function partsOf({ members, items }: JsonNode, value: unknown): Part[] {
 
 function pairMembers(members: readonly JsonMember[], value: Readonly<Record<string, unknown>>): Part[] {
   const wanted = new Map(Object.entries(value).filter(([, member]) => member !== undefined));
-  // Of a key that stands there twice, only the last counts.
+  // If a key appears twice, only the last one counts.
   const counting = new Map(members.map((member) => [member.key, member]));
   const kept = members
     .filter(({ key }) => wanted.has(key))
@@ -56,7 +60,7 @@ function pairMembers(members: readonly JsonMember[], value: Readonly<Record<stri
   return [...kept, ...added.map(([key, member]) => ({ key, value: member }))];
 }
 
-/** Each value takes an old item that equals it, or else the first that nothing equals. */
+/** Pairs each value with an equal existing item, or else with the first item that is left over. */
 function pairItems(items: readonly JsonItem[], values: readonly unknown[]): Part[] {
   const free = [...items];
   const equals = values.map((value) => {

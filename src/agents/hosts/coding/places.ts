@@ -32,7 +32,7 @@ export function guardedPlaces(agents: readonly CodingAgent[]): Pick<HostProfile,
 function holdsSecret(path: string): boolean {
   const status = statSync(path, { throwIfNoEntry: false });
   if (!status?.isFile()) return false;
-  if (status.size > SEARCHED_BYTES_MAX) return true; // It may, and was not looked at.
+  if (status.size > SEARCHED_BYTES_MAX) return true; // Too large to search, so assume that it does.
   const text = readFileSync(path, "utf8");
   return redactText(text, []) !== text;
 }

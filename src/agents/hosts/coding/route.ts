@@ -1,3 +1,5 @@
+// Gives a coding agent a credential route to its model. The sandbox gets only a placeholder, and the proxy
+// outside adds the user's real login to each request.
 import { LoricaError } from "../../../base/errors.js";
 import type { PolicyAdditions } from "../../../policy/constitution/amend.js";
 import { type CredentialPolicy, PROFILE_ROUTE } from "../../../policy/constitution/model.js";
@@ -9,26 +11,31 @@ import { Subscription } from "./subscription.js";
 
 /** How the user is signed in to a host's model. */
 export interface SignIn {
-  /** Where that was found, in words. */
+  /** Where the login was found, worded for a note to the user. */
   readonly origin: string;
   readonly url: string;
-  /** The variable in which the host is to find a placeholder. */
+  /** The environment variable in which the host gets the placeholder. */
   readonly variable: string;
   readonly login: Login;
 }
 
+/** A login that is a fixed API key or token. */
 export function fixedLogin(secret: string, header = "authorization"): Login {
   if (!/^[\x20-\x7e]+$/.test(secret))
     throw new LoricaError(
       "CREDENTIAL_MISSING",
-      "the model's key holds a character that no header can",
+      "the model's key contains a character that is not allowed in an HTTP header",
       "set it again",
     );
   const headers = { [header]: header === "authorization" ? `Bearer ${secret}` : secret };
   return { secrets: [secret], headers: async () => headers };
 }
 
-/** Gives the host a route to its model, unless the constitution has one of that kind. Returns the route's name, if any, and what to add to the constitution. */
+/**
+ * Returns the name of the route to the host's model, and what the constitution needs for it. A route of that
+ * kind in the constitution is used as it is. Otherwise `find` returns the user's sign-in, or a note on why
+ * there is none.
+ */
 export function addModelRoute(
   { constitution: { credentials }, onNote }: ProfileRequest,
   host: string,

@@ -1,3 +1,4 @@
+// Reads and edits a coding agent's own settings files.
 import { chmodSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
@@ -13,7 +14,7 @@ const FILE_BYTES_MAX = 256 << 20;
 
 export type Settings = Record<string, unknown>;
 
-/** One of a host's own files, as it is now. A missing or blank one holds nothing. */
+/** A settings file as it was when it was read. A missing or blank file counts as an empty object. */
 export class SettingsFile {
   readonly text: string;
   readonly content: Settings;
@@ -27,7 +28,7 @@ export class SettingsFile {
     try {
       content = this.text.trim() === "" ? {} : parse(this.text.replace(/^\ufeff/, ""));
     } catch (error) {
-      // A parser's message may quote a key.
+      // Report only the position, because the parser's message may quote an API key.
       const where =
         /at position \d+/.exec(errorMessage(error))?.[0] ??
         (isSection(error) && error.line ? `in line ${error.line}` : "");
@@ -37,16 +38,22 @@ export class SettingsFile {
     this.content = content;
   }
 
-  /** Returns whether that changed anything. Only what differs is written anew, so no number is rounded. */
+  /**
+   * Writes new content, and returns whether the file changed. Only values that differ are rewritten, so no
+   * number is rounded.
+   */
   writeJson(content: Settings): boolean {
     if (isDeepStrictEqual(content, this.content)) return false;
-    // JSON may not have a byte-order mark, and a host's parser may refuse one.
+    // Drop a byte-order mark: JSON does not allow one, and a host's parser may reject it.
     const text = this.text.trim() === "" ? "{}\n" : this.text.replace(/^\ufeff/, "");
     const root = parseTree(text, (problem) => unusable(this.path, problem));
     return this.writeText(editJson(text, root, content));
   }
 
-  /** A link to a repository of dotfiles stays a link. */
+  /**
+   * Writes through symbolic links, so that a link into a dotfiles repository stays a link. Returns whether
+   * the file changed.
+   */
   writeText(text: string): boolean {
     if (text === this.text) return false;
     const { real } = tracePath(this.path);
@@ -54,7 +61,7 @@ export class SettingsFile {
     try {
       writeDurably(real, text);
     } catch (error) {
-      // A file that is mounted by itself, as in a container, cannot be replaced.
+      // A bind-mounted file, as in a container, cannot be replaced, so overwrite it in place.
       if (!["EBUSY", "EACCES", "EROFS"].includes(errorCode(error) ?? "")) throw error;
       writeFileSync(real, text, { flush: true });
       return true;
@@ -68,14 +75,15 @@ export function unusable(path: string, reason: string): LoricaError {
   return new LoricaError(
     "HOST_SETTINGS_UNUSABLE",
     `cannot use ${path}: ${reason}`,
-    "mend it and try again; it was not changed",
+    "fix it and try again; it was not changed",
   );
 }
 
 function readText(path: string): string {
   try {
     const status = statSync(path);
-    if (!status.isFile() || status.size > FILE_BYTES_MAX) throw new Error("it is not a file of settings");
+    if (!status.isFile() || status.size > FILE_BYTES_MAX)
+      throw new Error("it is not a regular file, or is too large");
     return decodeText(readFileSync(path));
   } catch (error) {
     if (errorCode(error) === "ENOENT") return "";
@@ -83,12 +91,13 @@ function readText(path: string): string {
   }
 }
 
-/** The object under that name, or an empty one. */
+/** Returns the object under that key, or an empty one. */
 export function sectionOf(settings: unknown, name: string): Settings {
   const section = isSection(settings) ? settings[name] : undefined;
   return isSection(section) ? section : {};
 }
 
+/** Returns a string trimmed, or undefined for a blank string or any other value. */
 export function textOf(value: unknown): string | undefined {
   return (typeof value === "string" && value.trim()) || undefined;
 }
@@ -97,12 +106,14 @@ export function without(settings: Settings, ...names: string[]): Settings {
   return Object.fromEntries(Object.entries(settings).filter(([name]) => !names.includes(name)));
 }
 
-/** With that section, or with none of that name if it is empty. */
+/** Returns a copy with that section set, or removed if the section is empty. */
 export function withSection(settings: Settings, name: string, section: Settings): Settings {
   return Object.keys(section).length > 0 ? { ...settings, [name]: section } : without(settings, name);
 }
 
-/** A copy for the agent to read, less every text that looks secret or has a secret's name. */
+/**
+ * Returns a copy that the agent may read: without any string that looks like a secret or has a secret's name.
+ */
 export function withoutSecrets<Value>(value: Value): Value {
   const isKept = (member: unknown, name = ""): boolean =>
     typeof member !== "string" || !(isSecretName(name) || containsSecret(member));

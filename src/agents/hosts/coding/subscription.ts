@@ -9,12 +9,15 @@ import type { Login } from "../../../sandbox/egress/routes/route.js";
 import { type Settings, SettingsFile, textOf } from "./settings-file.js";
 
 const RENEW_BEFORE_MS = 5 * 60_000;
-/** An agent can draw a 401 at will, and must not be able to wear the login out. So the pause between renewals grows. */
+/**
+ * An agent can provoke a 401 at will, so the pause between renewals grows to keep it from exhausting the
+ * login.
+ */
 const PAUSE_MS_MIN = 10_000;
 const PAUSE_MS_MAX = 5 * 60_000;
 const SECRETS_MAX = 16;
 const ANSWER_BYTES_MAX = 1 << 20;
-const PATIENCE_MS = 30_000;
+const REQUEST_TIMEOUT_MS = 30_000;
 const LOCK_STALE_MS = 60_000;
 const LOCK_TOUCH_MS = 2000;
 
@@ -33,26 +36,29 @@ export interface Tokens {
   readonly headers?: Headers | undefined;
 }
 
-/** How one host keeps its OAuth login, and renews it. */
+/** How one host stores and renews its OAuth login. */
 export interface LoginForm {
   readonly path: string;
-  /** The folders that the host makes while it renews, in its order. */
+  /** The lock folders that the host creates while it renews, in the order in which it takes them. */
   readonly locks: readonly string[];
   readonly tokenUrl: string;
+  /** The command with which the user signs in again. */
   readonly signIn: string;
   read(content: Settings): Tokens | undefined;
+  /** The host's extra fields for the refresh request. */
   request(content: Settings): object;
+  /** The login file's new content, given the token server's answer. */
   update(content: Settings, answer: Settings): Settings;
 }
 
 /**
- * A subscription's login, held outside the sandbox. A refresh token works only once, so each renewal goes
- * back into the host's own file, or the user would be signed out.
+ * A subscription's OAuth login, held outside the sandbox. A refresh token works only once, so each renewal is
+ * written back to the host's own file; otherwise the user would be signed out.
  */
 export class Subscription implements Login {
   readonly secrets: string[] = [];
   #renewing: Promise<unknown> = Promise.resolve();
-  #tried: Attempt | undefined;
+  #lastAttempt: Attempt | undefined;
   #unstored: Settings | undefined;
 
   constructor(readonly form: LoginForm) {
@@ -68,7 +74,7 @@ export class Subscription implements Login {
       const renewed = this.#renewing.then(() => this.#renewIf(isDue));
       this.#renewing = renewed.catch(() => {});
       await renewed.catch((error) => {
-        // A login server that is down for a moment need not stop a token that still holds.
+        // If the login server is briefly down, keep using a token that has not expired yet.
         if (refused || (this.#read().tokens.expiresMs ?? 0) < Date.now()) throw error;
       });
     }
@@ -86,7 +92,10 @@ export class Subscription implements Login {
     return { content, tokens };
   }
 
-  /** If the disk is full, the run goes on from memory, and each request tries again. */
+  /**
+   * Writes a renewed login to the file. If that fails, the run uses the copy in memory, and each request
+   * tries again.
+   */
   #store(): void {
     if (!this.#unstored) return;
     try {
@@ -98,33 +107,34 @@ export class Subscription implements Login {
   }
 
   async #renewIf(isDue: (held: { tokens: Tokens }) => boolean): Promise<void> {
-    const { atMs = Number.NEGATIVE_INFINITY, pauseMs = 0, failure } = this.#tried ?? {};
+    const { atMs = Number.NEGATIVE_INFINITY, pauseMs = 0, failure } = this.#lastAttempt ?? {};
     const sinceMs = performance.now() - atMs;
     if (sinceMs < pauseMs) return failure ? Promise.reject(failure) : undefined;
     const tried = (): Attempt => ({
       atMs: performance.now(),
       pauseMs: sinceMs > 2 * PAUSE_MS_MAX ? PAUSE_MS_MIN : Math.min(2 * pauseMs, PAUSE_MS_MAX),
     });
-    await holding(this.form.locks, async () => {
+    await withLocks(this.form.locks, async () => {
       const held = this.#read();
       if (!isDue(held)) return;
       try {
         await access(this.form.path, constants.W_OK).catch(() => {
           throw this.#refusal("the login must be renewed, and its file is read-only");
         });
-        const answer = await this.#ask(held.content);
+        const answer = await this.#requestTokens(held.content);
         this.#unstored = this.form.update(this.#read().content, answer);
-        this.#tried = tried();
+        this.#lastAttempt = tried();
         this.#store();
       } catch (error) {
-        if (this.#read().tokens.access !== held.tokens.access) return; // The host was first, under no lock of ours.
-        this.#tried = { ...tried(), failure: error };
+        // The host itself renewed the login first, without taking these locks.
+        if (this.#read().tokens.access !== held.tokens.access) return;
+        this.#lastAttempt = { ...tried(), failure: error };
         throw error;
       }
     });
   }
 
-  async #ask(content: Settings): Promise<Settings> {
+  async #requestTokens(content: Settings): Promise<Settings> {
     const response = await fetch(this.form.tokenUrl, {
       method: "POST",
       headers: { "content-type": "application/json" },
@@ -134,7 +144,7 @@ export class Subscription implements Login {
         ...this.form.request(content),
       }),
       redirect: "error",
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
     }).catch((error) => {
       throw new LoricaError(
         "LOGIN_UNRENEWED",
@@ -146,7 +156,7 @@ export class Subscription implements Login {
       .catch(() => undefined);
     if (response.ok && isSection(answer) && textOf(answer.access_token)) return answer;
     if ([400, 401].includes(response.status))
-      throw this.#refusal("the login has run out, and its server would not renew it");
+      throw this.#refusal("the login has expired, and its server would not renew it");
     throw new LoricaError("LOGIN_UNRENEWED", `the login server gave no token (HTTP ${response.status})`);
   }
 
@@ -159,13 +169,16 @@ function headersOf({ access, headers }: Tokens): Headers {
   return { ...headers, authorization: `Bearer ${access}` };
 }
 
-/** A lock is a folder, which counts as abandoned once its holder has stopped touching it. */
-async function holding([lock, ...others]: readonly string[], work: () => Promise<void>): Promise<void> {
+/**
+ * Runs `work` while holding all the locks. A lock is a folder, and counts as abandoned once its holder stops
+ * touching it.
+ */
+async function withLocks([lock, ...others]: readonly string[], work: () => Promise<void>): Promise<void> {
   if (!lock) return work();
   while (!takeLock(lock)) await sleep(100);
   const touching = setInterval(() => utimes(lock, new Date(), new Date()).catch(() => {}), LOCK_TOUCH_MS);
   try {
-    await holding(others, work);
+    await withLocks(others, work);
   } finally {
     clearInterval(touching);
     rmSync(lock, { recursive: true, force: true });

@@ -1,4 +1,5 @@
-// The user's own hooks run inside the sandbox too, and a guard among them must not vanish or fail unexplained.
+// Carries the user's own hooks into the sandbox. One of them may be a safety check, so the user is told about
+// any that is left out or may fail there.
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, relative, sep } from "node:path";
@@ -8,7 +9,7 @@ import { pastedWord } from "../../../base/words.js";
 import { type Hooks, isOurs, withoutHandlers } from "../hooks/registration.js";
 import type { ProfileRequest } from "../model.js";
 
-/** Less those that Lorica installed, and those that hold a secret. */
+/** Returns the hooks without those that Lorica installed, and without those that contain a secret. */
 export function usersHooks({ onNote }: ProfileRequest, given: unknown): Hooks {
   return withoutHandlers(given, (handler, event) => {
     if (isOurs(handler)) return true;
@@ -19,7 +20,10 @@ export function usersHooks({ onNote }: ProfileRequest, given: unknown): Hooks {
   });
 }
 
-/** The entries of the host's `folder` that these settings name. The user hears of other places that are out of sight. */
+/**
+ * Returns the entries of the host's `folder` that these settings mention, so that the sandbox can show them.
+ * Warns about other mentioned paths in the home folder that the sandbox will not show.
+ */
 export function entriesNamedIn(
   { onNote, workspace, constitution: { files } }: ProfileRequest,
   settings: unknown,

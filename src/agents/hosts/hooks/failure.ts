@@ -1,3 +1,4 @@
+// Reading a hook's input, and failing closed. The relay uses this too, so it must import very little.
 import { readSync } from "node:fs";
 import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
 import { hasTooManyParts } from "../../../base/streams.js";
@@ -5,10 +6,16 @@ import type { HookAnswer } from "../../../warden/hooks/desk.js";
 
 const INPUT_BYTES_MAX = 64 << 20;
 const RETRY_AFTER_MS = 2;
-/** After any of these, exit code 2 would erase the user's prompt or keep the agent from stopping. */
+/**
+ * For these events there is no call to block, and exit code 2 would erase the user's prompt or keep the agent
+ * from stopping.
+ */
 const HARMLESS_EVENT = /^(?:PostToolUse(?:Failure)?|UserPromptSubmit|Stop|SessionEnd)$/;
 
-/** What a hook answers when Lorica has failed: it blocks, unless there is plainly no call to block. */
+/**
+ * The answer of a hook when Lorica has failed. It blocks the call, unless the event clearly has no call to
+ * block.
+ */
 export function failedHook(input: Buffer | undefined, error: unknown): HookAnswer {
   const hint = error instanceof LoricaError && error.hint ? ` (${error.hint.replaceAll("\n", "; ")})` : "";
   const blocks = !HARMLESS_EVENT.test(eventIn(input));
@@ -24,7 +31,10 @@ function eventIn(input: Buffer = Buffer.alloc(0)): string {
   }
 }
 
-/** Standard input, read without Node's streams: loading them takes as long as all the rest of a hook. */
+/**
+ * Reads standard input without Node's streams, which take as long to load as all the rest of a hook takes to
+ * run.
+ */
 export function readHookInput(): Buffer {
   const chunks: Buffer[] = [];
   for (let bytes = 0; bytes <= INPUT_BYTES_MAX; ) {
@@ -35,7 +45,8 @@ export function readHookInput(): Buffer {
       chunks.push(chunk.subarray(0, length));
       bytes += length;
     } catch (error) {
-      if (errorCode(error) === "EOF") return Buffer.concat(chunks); // As Windows ends a pipe.
+      // This is how Windows reports the end of a pipe.
+      if (errorCode(error) === "EOF") return Buffer.concat(chunks);
       if (errorCode(error) !== "EAGAIN") throw error;
       Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, RETRY_AFTER_MS);
     }

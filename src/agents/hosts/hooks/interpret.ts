@@ -1,4 +1,5 @@
-// The hook protocol of Claude Code, which Codex speaks too.
+// Answers the hook events of a coding agent: gates and records tool calls, and recalls and saves memories.
+// The protocol is Claude Code's, and a `HookDialect` describes how a host departs from it.
 
 import { isAbsolute } from "node:path";
 import { errorMessage } from "../../../base/errors.js";
@@ -30,7 +31,7 @@ interface Event {
 }
 
 const HANDLERS = new Map<string, (event: Event) => Promise<HookAnswer>>([
-  ["PreToolUse", judge],
+  ["PreToolUse", gateCall],
   ["PostToolUse", (event) => report(event, reportOfReturn(event.dialect, event.fields))],
   ["PostToolUseFailure", (event) => report(event, reportOfFailure(event.fields))],
   ["UserPromptSubmit", recall],
@@ -38,16 +39,17 @@ const HANDLERS = new Map<string, (event: Event) => Promise<HookAnswer>>([
   ["SessionEnd", async ({ desk }) => (await desk()).noteEnd("conversation").then(() => SILENCE)],
 ]);
 
+/** Answers one event. It never rejects: any failure becomes an answer that blocks the call. */
 export const interpret: HookInterpreter = async (host, input, deskAt) => {
   try {
     const dialect = CODING_AGENTS.find(({ name }) => name === host)?.hooks;
     if (!dialect) throw new Error(`${host} has no hooks`);
     const fields = parse(input);
-    const name = textIn(fields, "hook_event_name");
+    const name = requireText(fields, "hook_event_name");
     const handler = HANDLERS.get(name);
     if (!handler && "tool_name" in fields) throw new Error("this event is not one that Lorica knows");
-    const conversation = textIn(fields, "session_id", "unnamed").slice(0, 256);
-    const folder = [textIn(fields, "cwd", "")].find(isAbsolute);
+    const conversation = requireText(fields, "session_id", "unnamed").slice(0, 256);
+    const folder = [requireText(fields, "cwd", "")].find(isAbsolute);
     const desk = (): Promise<HookDesk> => deskAt({ conversation, folder });
     return (await handler?.({ dialect, fields, conversation, folder, desk })) ?? SILENCE;
   } catch (error) {
@@ -68,22 +70,22 @@ function parse(input: Buffer): Fields {
   throw new Error("the hook's input is not a JSON object");
 }
 
-function textIn(fields: Fields, name: string, otherwise?: string): string {
+function requireText(fields: Fields, name: string, otherwise?: string): string {
   const value = fields[name] === "" ? otherwise : (fields[name] ?? otherwise);
   if (typeof value === "string") return value;
   throw new Error(`the hook's input has no text for ${name}`);
 }
 
-/** Whether it is a tool of Lorica's gateway, which puts each call before the gate itself. */
-function isGateways({ fields }: Event, { servers }: HookDesk): boolean {
-  const name = textIn(fields, "tool_name");
+/** True for a tool of Lorica's MCP gateway, which puts each call through the gate itself. */
+function isGatewayTool({ fields }: Event, { servers }: HookDesk): boolean {
+  const name = requireText(fields, "tool_name");
   const { name: server = "lorica", source = "user" } = isSection(fields.mcp_server) ? fields.mcp_server : {};
   const isOurs = server === "lorica" && ["user", "dynamic"].includes(String(source));
   return isOurs && ["lorica", ...servers].some((each) => name.startsWith(`mcp__lorica__${each}__`));
 }
 
-function callOf({ dialect, fields, folder }: Event): HookedCall {
-  const name = textIn(fields, "tool_name");
+function readCall({ dialect, fields, folder }: Event): HookedCall {
+  const name = requireText(fields, "tool_name");
   const input =
     dialect.sendsTextInput && typeof fields.tool_input === "string"
       ? { command: fields.tool_input }
@@ -93,49 +95,50 @@ function callOf({ dialect, fields, folder }: Event): HookedCall {
   const builtIn = Object.hasOwn(dialect.tools, name) ? dialect.tools[name] : undefined;
   return {
     host: dialect.host,
-    hostCall: toolNameOf(textIn(fields, "tool_use_id", tool)),
+    hostCall: toolNameOf(requireText(fields, "tool_use_id", tool)),
     tool,
     arguments: input,
     effects: builtIn?.effects?.(input, folder),
-    isUnkept: name.includes("__lorica__memory_"), // The gateway, under a name or scope of the user's.
+    // Also matches the gateway when the user registered it under another name or scope.
+    isUnkept: name.includes("__lorica__memory_"),
     readsOnly: builtIn?.isReadOnly ?? false,
   };
 }
 
-async function judge(event: Event): Promise<HookAnswer> {
-  const call = callOf(event);
+async function gateCall(event: Event): Promise<HookAnswer> {
+  const call = readCall(event);
   const desk = await event.desk();
-  const refused = isGateways(event, desk) ? undefined : await desk.propose(call);
-  // An "allow" would skip the host's own question to its user.
+  const refused = isGatewayTool(event, desk) ? undefined : await desk.propose(call);
+  // Stay silent rather than answer "allow", which would skip the host's own permission prompt.
   if (!refused) return SILENCE;
   const decision = { permissionDecision: "deny", permissionDecisionReason: refused.message };
-  // The exit code blocks even where the JSON is not understood.
-  return { ...saying("PreToolUse", decision), code: 2, stderr: `${refused.message}\n` };
+  // Exit code 2 blocks the call even if the host does not understand the JSON.
+  return { ...hookOutput("PreToolUse", decision), code: 2, stderr: `${refused.message}\n` };
 }
 
 async function report(event: Event, outcome: Report): Promise<HookAnswer> {
-  const call = callOf(event);
+  const call = readCall(event);
   const desk = await event.desk();
-  if (!isGateways(event, desk)) await desk.report(call, outcome);
+  if (!isGatewayTool(event, desk)) await desk.report(call, outcome);
   return SILENCE;
 }
 
 async function recall(event: Event): Promise<HookAnswer> {
-  const prompt = textIn(event.fields, "prompt", "");
+  const prompt = requireText(event.fields, "prompt", "");
   if (prompt.trim() === "") return SILENCE;
   const desk = await event.desk();
   const reply = await desk.useMemory("recall", { query: prompt.slice(0, QUERY_CHARACTERS_MAX) });
-  // Only now, or the prompt would find itself. A host's own wake-up calls are not the user's words.
-  const isUsers = ["user", "sdk"].includes(textIn(event.fields, "source", "user"));
-  const trouble = isUsers ? await save(desk, event, "user", prompt).catch(errorMessage) : undefined;
+  // Save after recalling, or the prompt would match itself. Prompts that the host generates are not saved.
+  const isFromUser = ["user", "sdk"].includes(requireText(event.fields, "source", "user"));
+  const saveError = isFromUser ? await save(desk, event, "user", prompt).catch(errorMessage) : undefined;
   const additionalContext = reply.allowed && reply.text;
-  const answer = additionalContext ? saying("UserPromptSubmit", { additionalContext }) : SILENCE;
-  return trouble ? { ...answer, stderr: `Lorica did not save this prompt: ${trouble}\n` } : answer;
+  const answer = additionalContext ? hookOutput("UserPromptSubmit", { additionalContext }) : SILENCE;
+  return saveError ? { ...answer, stderr: `Lorica did not save this prompt: ${saveError}\n` } : answer;
 }
 
 async function endTurn(event: Event): Promise<HookAnswer> {
   const desk = await event.desk();
-  await save(desk, event, "assistant", textIn(event.fields, "last_assistant_message", "")).finally(() =>
+  await save(desk, event, "assistant", requireText(event.fields, "last_assistant_message", "")).finally(() =>
     desk.noteEnd("turn"),
   );
   return SILENCE;
@@ -143,11 +146,11 @@ async function endTurn(event: Event): Promise<HookAnswer> {
 
 async function save(desk: HookDesk, { conversation }: Event, role: string, text: string): Promise<void> {
   if (text.trim() === "") return;
-  await desk.useMemory("add", { session: conversation, role, text: startOf(text) });
+  await desk.useMemory("add", { session: conversation, role, text: truncateForMemory(text) });
 }
 
-/** Half a secret would no longer be recognised, so secrets are redacted before the cut. */
-function startOf(text: string): string {
+/** Truncates a text. Half a secret would not be recognised, so it is redacted first. */
+function truncateForMemory(text: string): string {
   if (text.length <= SAVED_CHARACTERS_MAX) return text;
   const known = secretValues(process.env);
   return redactText(text.slice(0, SAVED_CHARACTERS_MAX + SECRET_CHARACTERS_MAX), known).slice(
@@ -156,6 +159,6 @@ function startOf(text: string): string {
   );
 }
 
-function saying(hookEventName: string, output: object): HookAnswer {
+function hookOutput(hookEventName: string, output: object): HookAnswer {
   return { ...SILENCE, stdout: `${JSON.stringify({ hookSpecificOutput: { hookEventName, ...output } })}\n` };
 }

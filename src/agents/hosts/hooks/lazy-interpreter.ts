@@ -1,5 +1,5 @@
 import type { HookInterpreter } from "../../../warden/hooks/desk.js";
 
-/** Loaded at the first call, since most runs have no hooks. */
+/** Loads the interpreter at the first hook event, since most runs have none. */
 export const interpretHook: HookInterpreter = async (...call) =>
   (await import("./interpret.js")).interpret(...call);

@@ -1,4 +1,4 @@
-// What a host's hook after a call really says about how that call ended.
+// Works out how a tool call ended from the hook event that follows it. `ok: null` means that this is unknown.
 
 import { isSection } from "../../../policy/constitution/document.js";
 import type { Report } from "../../../warden/client/protocol.js";
@@ -6,19 +6,25 @@ import type { HookDialect } from "../model.js";
 
 type Fields = Readonly<Record<string, unknown>>;
 
-/** Both hosts call this hook when the tool has returned, which is not always when its command has succeeded. */
+/**
+ * Reads a `PostToolUse` event. It means that the tool returned, which is not always that its command
+ * succeeded.
+ */
 export function reportOfReturn(
   { toolsWithoutStatus }: HookDialect,
   { tool_name: tool, tool_response: result }: Fields,
 ): Report {
   if (toolsWithoutStatus.includes(String(tool))) return { ok: null, result };
   const { isError, interrupted, backgroundTaskId } = isSection(result) ? result : {};
-  // Claude Code returns at once from a command that goes on in the background, and has no hook for its end.
+  // Claude Code returns at once from a background command, and has no hook for its end.
   if (interrupted === true || backgroundTaskId !== undefined) return { ok: null, result };
   return { ok: isError !== true, result };
 }
 
-/** A call that the user interrupted has not failed, and may have had its effect. */
+/**
+ * Reads a `PostToolUseFailure` event. A call that the user interrupted has not failed, and may have taken
+ * effect.
+ */
 export function reportOfFailure({ error, is_interrupt: isInterrupt }: Fields): Report {
   return { ok: isInterrupt === true ? null : false, result: error };
 }

@@ -1,16 +1,16 @@
-// The `hooks` section of a host's settings. Both hosts give it the same shape.
+// Edits the `hooks` section of a coding agent's settings, which has the same shape in every host.
 
 import { shellWord } from "../../../base/words.js";
 import { isSection } from "../../../policy/constitution/document.js";
 import { type SettingsFile, unusable } from "../coding/settings-file.js";
 import type { HookDialect } from "../model.js";
 
-/** The gate ends the wait for an approval by itself, and sooner. */
+/** Longer than the gate's own limit on waiting for an approval, so that the gate decides. */
 const APPROVAL_SECONDS = 24 * 3600;
-/** The first search may have much to index. */
+/** The first recall may have many memories to index. */
 const MEMORY_SECONDS = 120;
 /** A command that runs `lorica hook HOST`, from any installation of Lorica. */
-const OURS = /\blorica(?:\.cjs|@\S+)?["']? hook [a-z]/;
+const LORICA_HOOK_COMMAND = /\blorica(?:\.cjs|@\S+)?["']? hook [a-z]/;
 
 export interface Handler {
   readonly type: "command";
@@ -21,7 +21,10 @@ export interface Handler {
 
 export type Hooks = Record<string, { readonly hooks: readonly unknown[] }[]>;
 
-/** `lorica` is what starts Lorica, and `flags` follow the host's name. */
+/**
+ * Lorica's hook for each event. `lorica` is the command that starts Lorica, and `flags` follow the host's
+ * name.
+ */
 export function handlersOf(
   { host, reportsFailures }: HookDialect,
   lorica: readonly string[],
@@ -32,7 +35,8 @@ export function handlersOf(
   const command = [...lorica, "hook", host, ...flags].map(quoted).join(" ");
   const plain: Handler = { type: "command", command, timeout: MEMORY_SECONDS };
   return {
-    // By default a hook that crashes lets the call go ahead. The shell's part covers hosts that lack `onFailure`.
+    // By default a host lets the call go ahead if its hook crashes. `|| exit 2` covers hosts that lack
+    // `onFailure`.
     PreToolUse: {
       type: "command",
       command: `${command} || exit 2`,
@@ -43,17 +47,17 @@ export function handlersOf(
     ...(reportsFailures && { PostToolUseFailure: plain }),
     UserPromptSubmit: plain,
     Stop: plain,
-    SessionEnd: { ...plain, timeout: 3 }, // The most that Codex grants.
+    SessionEnd: { ...plain, timeout: 3 }, // The longest timeout that Codex allows here.
   };
 }
 
-/** Throws if adding to them would lose anything. */
+/** Returns a file's hooks. Throws if they have a shape that could not be edited without losing something. */
 export function hooksIn({ path, content: { hooks = {} } }: SettingsFile): unknown {
   if (isSection(hooks) && Object.values(hooks).every(Array.isArray)) return hooks;
   throw unusable(path, "`hooks` is not a list of hooks for each event");
 }
 
-/** With ours after the others of each event, and no earlier ones of ours. */
+/** Replaces Lorica's hooks with `handlers`, placed after the user's hooks for each event. */
 export function withHandlers(given: unknown, handlers: Readonly<Record<string, Handler>>): Hooks {
   const hooks = withoutOurs(given);
   for (const [event, handler] of Object.entries(handlers))
@@ -65,7 +69,7 @@ export function withoutOurs(given: unknown): Hooks {
   return withoutHandlers(given, isOurs);
 }
 
-/** A group or an event goes with its last handler. */
+/** Removes the unwanted hooks, and any group or event that this leaves empty. */
 export function withoutHandlers(
   given: unknown,
   isUnwanted: (handler: unknown, event: string) => boolean,
@@ -83,5 +87,5 @@ export function withoutHandlers(
 }
 
 export function isOurs(handler: unknown): handler is Handler {
-  return isSection(handler) && OURS.test(String(handler.command));
+  return isSection(handler) && LORICA_HOOK_COMMAND.test(String(handler.command));
 }

@@ -1,4 +1,5 @@
-// All that `lorica hook` runs inside a sandbox. It loads next to nothing, since a host starts it twice for each call.
+// All that `lorica hook` does inside a sandbox: it forwards the event to the warden, and exits with the
+// answer. It loads almost nothing, because a host starts it twice for each tool call.
 import { writeSync } from "node:fs";
 import { connect } from "node:net";
 import { isInSandbox } from "../../../base/paths.js";
@@ -6,7 +7,10 @@ import { DOOR_PORT, HOOK_ADDRESS } from "../../../warden/client/protocol.js";
 import type { HookAnswer } from "../../../warden/hooks/desk.js";
 import { failedHook, readHookInput } from "./failure.js";
 
-/** False if this is not a hook under a warden, and so a job for the whole command. */
+/**
+ * Starts relaying and returns true. Outside a sandbox it returns false, and the full command must handle the
+ * event.
+ */
 export function relayHook(host: string): boolean {
   if (!isInSandbox()) return false;
   let input: Buffer | undefined;

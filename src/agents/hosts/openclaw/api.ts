@@ -1,17 +1,18 @@
-// What this plugin uses of OpenClaw's plugin API, after the declarations in its package.
+// The parts of OpenClaw's plugin API that this plugin uses, following the type declarations in OpenClaw's
+// package.
 
 export interface Context {
   readonly agentId?: string;
   readonly sessionId?: string;
   readonly sessionKey?: string;
   readonly runId?: string;
-  /** Only hooks are given these. */
+  /** This field and the next four are set only for hooks. */
   readonly trigger?: string;
   readonly channel?: string;
   readonly accountId?: string;
   readonly senderId?: string;
   readonly inputProvenance?: { readonly kind: string };
-  /** Only tools are given these. */
+  /** This field and the next three are set only for tools. */
   readonly messageChannel?: string;
   readonly agentAccountId?: string;
   readonly requesterSenderId?: string;
@@ -23,7 +24,7 @@ export interface ToolCall {
   readonly params: Readonly<Record<string, unknown>>;
   readonly toolKind?: string;
   readonly toolCallId?: string;
-  /** What a patch would touch. */
+  /** The paths that a patch would change. */
   readonly derivedPaths?: readonly string[];
 }
 
@@ -38,7 +39,7 @@ export interface Block {
 }
 
 export interface Prompt {
-  /** May hold earlier turns too. */
+  /** The prompt, which may include earlier turns. */
   readonly prompt: string;
   readonly currentUserMessage?: string;
   readonly messages: readonly unknown[];
@@ -73,7 +74,7 @@ export interface PluginApi {
   readonly config: unknown;
   readonly pluginConfig?: Readonly<Record<string, unknown>>;
   readonly logger: { warn(message: string): void };
-  /** Not to be touched while the plugin registers. */
+  /** Must not be used while the plugin is being registered. */
   readonly runtime: {
     readonly agent: { resolveAgentWorkspaceDir(config: unknown, agentId: string): string };
   };

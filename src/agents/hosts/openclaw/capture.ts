@@ -7,17 +7,18 @@ import type { HostLine } from "../../../warden/client/host-line.js";
 import { type Settings, SUMMARY_CHARACTERS } from "./settings.js";
 import { TOOL_NAMES } from "./tools.js";
 
-/** Under the limits of a memory and of a message on the uplink. */
-const MARK = {
+/** The format of the file that records how far a conversation has been saved. */
+const PROGRESS_FILE = {
   version: 1,
   code: "HOST_CONFIG_INVALID",
   cure: "remove it, and that conversation is saved again",
 } as const;
+/** Below the size limits of both a memory and a message on the uplink. */
 const BATCH_BYTES_MAX = 950_000;
 const CUT_MARK = "... [truncated]";
 
 /** One of OpenClaw's messages. */
-interface Entry {
+interface HostMessage {
   readonly role?: unknown;
   readonly content?: unknown;
   readonly toolName?: unknown;
@@ -25,14 +26,14 @@ interface Entry {
 }
 
 /** Where a turn is saved. */
-interface Place {
+interface Destination {
   readonly session: string | undefined;
   readonly scope: string;
-  /** If so, only the last turn is known to belong in `scope`. */
+  /** If true, only the last turn is known to belong in `scope`. */
   readonly hasOtherSenders: boolean;
 }
 
-interface Said {
+interface SavedMessage {
   readonly role: string;
   readonly name: string | undefined;
   readonly time: string | undefined;
@@ -40,8 +41,8 @@ interface Said {
 }
 
 /**
- * Saves what is new in a conversation. How far each was saved is marked in a file, since a turn may be a process of
- * its own. Asking the vault instead would bring back what was forgotten.
+ * Saves the new messages of a conversation to memory. Progress is kept in a file, because each turn may run
+ * in a new process. Asking the vault what it already has would instead save forgotten memories again.
  */
 export class Capture {
   #saving: Promise<unknown> = Promise.resolve();
@@ -51,9 +52,9 @@ export class Capture {
     private readonly folder: string,
   ) {}
 
-  /** One at a time: OpenClaw starts the next turn without waiting. */
-  save(line: HostLine, place: Place, messages: readonly unknown[]): Promise<void> {
-    const entries: Entry[] = messages.map((message) => Object(message));
+  /** Saves are queued, because OpenClaw starts the next turn without waiting for this one. */
+  save(line: HostLine, place: Destination, messages: readonly unknown[]): Promise<void> {
+    const entries: HostMessage[] = messages.map((message) => Object(message));
     const done = this.#saving.then(() => this.#save(line, place, entries));
     this.#saving = done.catch(() => {});
     return done;
@@ -61,38 +62,49 @@ export class Capture {
 
   async #save(
     line: HostLine,
-    { session, scope, hasOtherSenders }: Place,
-    entries: readonly Entry[],
+    { session, scope, hasOtherSenders }: Destination,
+    entries: readonly HostMessage[],
   ): Promise<void> {
     const mark = join(this.folder, "saved", `${hash("sha256", session ?? "")}.json`);
-    const said = this.#choose(entries, readStored<{ until: string }>(mark, MARK)?.until, hasOtherSenders);
-    for (const messages of batchesOf(said)) {
+    const saved = this.#choose(
+      entries,
+      readStored<{ until: string }>(mark, PROGRESS_FILE)?.until,
+      hasOtherSenders,
+    );
+    for (const messages of batchesOf(saved)) {
       await line.memory("add", { session, scope, messages });
       const time = messages.at(-1)?.time;
-      if (time) writeDurably(mark, JSON.stringify({ version: MARK.version, until: time }));
+      if (time) writeDurably(mark, JSON.stringify({ version: PROGRESS_FILE.version, until: time }));
     }
   }
 
-  #choose(entries: readonly Entry[], savedUntil: string | undefined, hasOtherSenders: boolean): Said[] {
+  #choose(
+    entries: readonly HostMessage[],
+    savedUntil: string | undefined,
+    hasOtherSenders: boolean,
+  ): SavedMessage[] {
     const { captureStrategy, maxMessageChars } = this.settings;
     const turn = Math.max(
       0,
       entries.findLastIndex(({ role }) => role === "user"),
     );
     const unsaved = firstUnsaved(entries.map(timeOf), savedUntil, turn);
-    const said = entries
+    const saved = entries
       .slice(captureStrategy === "full" && !hasOtherSenders ? unsaved : Math.max(unsaved, turn))
-      .flatMap(saidIn);
-    if (captureStrategy === "full") return said.map((each) => cut(each, maxMessageChars));
-    const spoken = said.filter(({ role }) => role !== "toolResult");
-    if (captureStrategy === "last_turn") return spoken.map((each) => cut(each, maxMessageChars));
+      .flatMap(extractText);
+    if (captureStrategy === "full") return saved.map((each) => truncate(each, maxMessageChars));
+    const spoken = saved.filter(({ role }) => role !== "toolResult");
+    if (captureStrategy === "last_turn") return spoken.map((each) => truncate(each, maxMessageChars));
     return spoken
       .filter(({ role }, index) => role === "user" || index === spoken.length - 1)
-      .map((each) => cut(each, Math.min(maxMessageChars, SUMMARY_CHARACTERS)));
+      .map((each) => truncate(each, Math.min(maxMessageChars, SUMMARY_CHARACTERS)));
   }
 }
 
-/** By place where it can be: a message that was sent during a turn is older than that turn's end. */
+/**
+ * Returns the index of the first unsaved message. It goes by position where possible, since a message sent
+ * during a turn has an earlier time than that turn's end.
+ */
 function firstUnsaved(
   times: readonly (string | undefined)[],
   savedUntil: string | undefined,
@@ -101,18 +113,21 @@ function firstUnsaved(
   if (savedUntil === undefined) return 0;
   const last = times.lastIndexOf(savedUntil);
   if (last >= 0) return last + 1;
-  // Compaction has taken that message out.
+  // OpenClaw's compaction has removed that message.
   const later = times.findIndex((time) => time !== undefined && time > savedUntil);
   return later < 0 ? turn : Math.min(later, turn);
 }
 
-function timeOf({ timestamp }: Entry): string | undefined {
+function timeOf({ timestamp }: HostMessage): string | undefined {
   const isTime = typeof timestamp === "number" || typeof timestamp === "string";
   return (isTime && new Date(timestamp).toJSON()) || undefined;
 }
 
-/** Text alone: no thinking, images or notes of OpenClaw's own, and nothing that came out of the memory. */
-function saidIn(entry: Entry): Said[] {
+/**
+ * Extracts the text to save. It leaves out reasoning, images, OpenClaw's own notes, and the results of memory
+ * tools.
+ */
+function extractText(entry: HostMessage): SavedMessage[] {
   const { role, content, toolName } = entry;
   if (role !== "user" && role !== "assistant" && role !== "toolResult") return [];
   const name = typeof toolName === "string" ? toolName.slice(0, 256) || undefined : undefined;
@@ -124,18 +139,21 @@ function saidIn(entry: Entry): Said[] {
   return text.trim() === "" ? [] : [{ role, name, time: timeOf(entry), content: text }];
 }
 
-/** Half a secret would no longer be recognised, so secrets go first, and a word that is cut goes whole. */
-function cut(said: Said, characters: number): Said {
-  if (said.content.length <= characters) return said;
-  const text = redactText(said.content.slice(0, characters + 10_000), []);
+/**
+ * Truncates a message. Half a secret would not be recognised, so it is redacted first and a split word is
+ * dropped.
+ */
+function truncate(saved: SavedMessage, characters: number): SavedMessage {
+  if (saved.content.length <= characters) return saved;
+  const text = redactText(saved.content.slice(0, characters + 10_000), []);
   const start = text.slice(0, characters).replace(/(?<!\w)\w{1,100}$|[\ud800-\udbff]$/, "");
-  return { ...said, content: start.trimEnd() + CUT_MARK };
+  return { ...saved, content: start.trimEnd() + CUT_MARK };
 }
 
-function batchesOf(said: readonly Said[]): Said[][] {
-  const batches: Said[][] = [];
+function batchesOf(saved: readonly SavedMessage[]): SavedMessage[][] {
+  const batches: SavedMessage[][] = [];
   let room = 0;
-  for (const each of said) {
+  for (const each of saved) {
     const bytes = Buffer.byteLength(JSON.stringify(each)) + 64; // The vault adds an id, and perhaps a time.
     if (bytes > room) {
       batches.push([]);

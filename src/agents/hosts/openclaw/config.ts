@@ -1,24 +1,24 @@
-// What Lorica changes in openclaw.json, and how it is changed back.
+// The changes that Lorica makes to openclaw.json, and how they are undone.
 import { dirname, resolve } from "node:path";
 import { LoricaError } from "../../../base/errors.js";
 import type { Json5Text, Path } from "./json5.js";
 import { readIfThere } from "./places.js";
 
 export const ID = "lorica";
-const OLD_ID = "aegismemory";
+const AEGIS_ID = "aegismemory";
 const ENTRY = ["plugins", "entries", ID];
-const OLD_ENTRY = ["plugins", "entries", OLD_ID];
+const AEGIS_ENTRY = ["plugins", "entries", AEGIS_ID];
 const SLOT = ["plugins", "slots", "memory"];
 const PATHS = ["plugins", "load", "paths"];
-/** Where one of these has names, it hides whatever it does not name. */
+/** If one of these lists is not empty, OpenClaw disables everything that is not in it. */
 const ALLOW_LISTS = [
   ["plugins", "allow"],
   ["tools", "allow"],
 ];
 
-type Block = Record<string, unknown>;
+type PluginConfig = Record<string, unknown>;
 
-/** Throws where OpenClaw might not load the plugin, and would then run with no gate. */
+/** Throws if OpenClaw might not load the plugin, because it would then run with no gate. */
 export function requireLoadable(config: Json5Text, file: string): void {
   const refuse = (cause: string, hint: string): LoricaError =>
     new LoricaError("HOST_CONFIG_INVALID", `${file} ${cause}`, `${hint}, and run this again`);
@@ -31,31 +31,34 @@ export function requireLoadable(config: Json5Text, file: string): void {
     .map((path) => readIfThere(resolve(dirname(file), String(path))));
   const isElsewhere =
     included.some((text) => /\bplugins["']?\s*:|\$include/.test(text ?? "")) ||
-    [["plugins"], ["plugins", "entries"], ["plugins", "load"], ENTRY, OLD_ENTRY].some((path) =>
+    [["plugins"], ["plugins", "entries"], ["plugins", "load"], ENTRY, AEGIS_ENTRY].some((path) =>
       config.get([...path, "$include"]),
     );
   if (isElsewhere)
     throw refuse("takes plugin settings from another file, by $include", "move them into this one");
 }
 
-/** AegisMemory's settings, which some guides put beside `config` rather than in it. None if it was turned off. */
-export function oldBlockOf(config: Json5Text): Block | undefined {
-  const entry = config.get(OLD_ENTRY);
-  if (entry === undefined || config.get([...OLD_ENTRY, "enabled"]) === false) return undefined;
-  const { enabled: _, hooks: __, config: inner, ...beside }: Block = Object(entry);
+/**
+ * Reads AegisMemory's settings, which some guides put beside `config` rather than in it. Undefined if it is
+ * absent or disabled.
+ */
+export function oldBlockOf(config: Json5Text): PluginConfig | undefined {
+  const entry = config.get(AEGIS_ENTRY);
+  if (entry === undefined || config.get([...AEGIS_ENTRY, "enabled"]) === false) return undefined;
+  const { enabled: _, hooks: __, config: inner, ...beside }: PluginConfig = Object(entry);
   return { ...beside, ...Object(inner) };
 }
 
-export function blockOf(config: Json5Text): Block {
+export function blockOf(config: Json5Text): PluginConfig {
   return Object(config.get([...ENTRY, "config"]));
 }
 
-export function addPlugin(config: Json5Text, plugin: string, block: Block): void {
+export function addPlugin(config: Json5Text, plugin: string, block: PluginConfig): void {
   config.set([...ENTRY, "enabled"], true);
   config.set([...ENTRY, "hooks", "allowConversationAccess"], true);
   for (const key of Object.keys({ ...blockOf(config), ...block }))
     config.set([...ENTRY, "config", key], block[key]);
-  if (oldBlockOf(config)) config.set(OLD_ENTRY, undefined);
+  if (oldBlockOf(config)) config.set(AEGIS_ENTRY, undefined);
   config.set(SLOT, ID);
   config.set(PATHS, [...new Set([...listAt(config, PATHS), plugin])]);
   for (const path of ALLOW_LISTS) {
@@ -63,20 +66,23 @@ export function addPlugin(config: Json5Text, plugin: string, block: Block): void
     if (names.length > 0)
       config.set(
         path,
-        [...new Set([...names, ID])].filter((name) => name !== OLD_ID),
+        [...new Set([...names, ID])].filter((name) => name !== AEGIS_ID),
       );
   }
 }
 
-/** Whatever else was changed since `before` stays. */
+/**
+ * Undoes `addPlugin`. `before` is the config from before the installation; other changes made since then are
+ * kept.
+ */
 export function removePlugin(config: Json5Text, plugin: string, before: Json5Text): void {
   const slot = before.get(SLOT);
   if (config.get(SLOT) === ID) config.set(SLOT, slot === ID ? undefined : slot);
-  if (config.get(OLD_ENTRY) === undefined) config.set(OLD_ENTRY, before.get(OLD_ENTRY));
+  if (config.get(AEGIS_ENTRY) === undefined) config.set(AEGIS_ENTRY, before.get(AEGIS_ENTRY));
   config.set(ENTRY, undefined);
   for (const path of [PATHS, ...ALLOW_LISTS]) {
     const names = listAt(config, path);
-    const old = listAt(before, path).includes(OLD_ID) && !names.includes(OLD_ID) ? [OLD_ID] : [];
+    const old = listAt(before, path).includes(AEGIS_ID) && !names.includes(AEGIS_ID) ? [AEGIS_ID] : [];
     const rest = names.flatMap((name) => (name === (path === PATHS ? plugin : ID) ? old : [name]));
     // An empty allow list would allow everything.
     if (rest.length > 0 || (path === PATHS && names.length > 0)) config.set(path, rest);

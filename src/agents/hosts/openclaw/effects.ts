@@ -3,17 +3,20 @@ import type { ProposedAction } from "../../../warden/client/protocol.js";
 import type { ToolCall } from "./api.js";
 import { expandHome } from "./places.js";
 
-/** What one of OpenClaw's own tools is about to run, write or reach. Rules read it, so none is left out. */
+/**
+ * What a call of one of OpenClaw's own tools will run, write or connect to. Policy rules read these, so none
+ * is left out.
+ */
 export function effectsOf(
   { toolName, toolKind, params, derivedPaths = [] }: ToolCall,
   workspace: string,
 ): ProposedAction["effects"] {
   const paths = (given: readonly unknown[]): string[] =>
-    // OpenClaw takes "@notes.md" for "notes.md".
+    // OpenClaw reads "@notes.md" as "notes.md".
     texts(given).map((path) => resolve(workspace, expandHome(path.replace(/^@/, ""))));
   switch (toolName) {
     case "exec":
-      // In code mode, a tool of this name runs JavaScript, whose own calls come here one by one.
+      // In code mode, `exec` runs JavaScript, and each tool call that this makes is gated separately.
       if (toolKind === "code_mode_exec") return undefined;
       return { commands: texts([params.command]) };
     case "write":

@@ -9,24 +9,28 @@ import { TOOL_NAMES } from "./tools.js";
 interface OpenCall {
   readonly turn: string | undefined;
   readonly id: string;
-  /** Still pending if OpenClaw stopped waiting for an operator. */
+  /** Still pending if OpenClaw gave up while the call was waiting for approval. */
   readonly verdict: Promise<Permitted | Refused>;
   warn(text: string): void;
 }
 
-/** Joins OpenClaw's two tool hooks into a verdict and its outcome. */
+/**
+ * Puts OpenClaw's tool calls through the gate, and reports their outcomes. A call that gets no verdict is
+ * blocked.
+ */
 export class ToolGate {
   readonly #open = new Set<OpenCall>();
 
   async admit(
     call: ToolCall,
     { runId }: Context,
-    place: () => { line: HostLine; workspace: string },
+    locate: () => { line: HostLine; workspace: string },
     warn: OpenCall["warn"],
   ): Promise<Block | undefined> {
-    if (TOOL_NAMES.includes(call.toolName)) return undefined; // They pass the gate as they run.
+    // Lorica's own tools pass the gate when they run.
+    if (TOOL_NAMES.includes(call.toolName)) return undefined;
     try {
-      const { line, workspace } = place();
+      const { line, workspace } = locate();
       const effects = effectsOf(call, workspace);
       const verdict = line.propose({ tool: call.toolName, arguments: call.params, effects });
       this.#open.add({ turn: runId, id: idOf(call), verdict, warn });
@@ -46,7 +50,10 @@ export class ToolGate {
     if (call) await this.#report(call, { ok: hasWorked(end), result: end.result ?? end.error });
   }
 
-  /** Or a call that was cut short would stay open, and its effects declared, for as long as OpenClaw runs. */
+  /**
+   * Reports the turn's unfinished calls as unknown. Otherwise they would stay open, with their effects still
+   * declared, for as long as OpenClaw runs.
+   */
   async endTurn({ runId }: Context): Promise<void> {
     const left = [...this.#open].filter(({ turn }) => turn === runId);
     const result = "the turn ended, and OpenClaw reported no result";
@@ -55,7 +62,7 @@ export class ToolGate {
 
   async #report(call: OpenCall, report: Report): Promise<void> {
     this.#open.delete(call);
-    const verdict = await call.verdict.catch(() => undefined); // `admit` has told of it.
+    const verdict = await call.verdict.catch(() => undefined); // `admit` has already logged the error.
     if (verdict?.allowed)
       await verdict
         .report(report)
@@ -63,7 +70,10 @@ export class ToolGate {
   }
 }
 
-/** OpenClaw names no error for a command that exits with another code than 0, or that has not ended yet. */
+/**
+ * Whether a call succeeded, or null if it is still running. OpenClaw sets no error for that, or for a
+ * non-zero exit code.
+ */
 function hasWorked({ error, result }: ToolEnd): Report["ok"] {
   const { status, exitCode } = Object(Object(result).details);
   if (error) return false;

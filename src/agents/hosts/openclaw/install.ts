@@ -1,3 +1,4 @@
+// `lorica hook install openclaw` and its reverse.
 import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
 import { existsSync, realpathSync, rmSync } from "node:fs";
@@ -16,9 +17,9 @@ import { readEnvironment, readSettings, SECRETS, type Settings, WITHOUT_EFFECT }
 
 const EMPTY = "{}\n";
 
-type Block = Record<string, unknown>;
+type PluginConfig = Record<string, unknown>;
 
-/** Gives OpenClaw's memory slot to Lorica, with AegisMemory's settings if it had it. Resolves to what changed. */
+/** Installs the plugin as OpenClaw's memory, taking over AegisMemory's settings if there are any. */
 export async function install({ command, agent, policy }: InstallOptions): Promise<string[]> {
   const { file, backup, folder, plugin, state, stamp } = places();
   const before = readConfig(file);
@@ -26,10 +27,10 @@ export async function install({ command, agent, policy }: InstallOptions): Promi
   requireLoadable(config, file);
   const isFirst = !hasPlugin(config);
   const old = oldBlockOf(config);
-  const block: Block = {
+  const block: PluginConfig = {
     ...old,
     ...blockOf(config),
-    // A gateway that runs as a service has neither of this shell's variables.
+    // Store these, since a gateway that runs as a service does not have this shell's environment.
     ...(process.env.LORICA_HOME && { home: resolveHome() }),
     ...(agent && { agentId: agent }),
     ...(policy && { policy: resolve(policy) }),
@@ -57,7 +58,7 @@ export async function install({ command, agent, policy }: InstallOptions): Promi
       if (before === undefined) rmSync(backup, { force: true });
       else writeDurably(backup, before);
     }
-    // While the file is just as this left it, uninstalling can put back the very bytes.
+    // As long as the file still has this hash, uninstalling can restore the backup byte for byte.
     if (isFirst || readIfThere(stamp) === hash("sha256", before ?? ""))
       writeDurably(stamp, hash("sha256", config.text));
     writeDurably(file, config.text);
@@ -81,7 +82,7 @@ export async function install({ command, agent, policy }: InstallOptions): Promi
   ];
 }
 
-/** The memory and the record stay. */
+/** Removes the plugin. The agent's memories and records are kept. */
 export async function uninstall(): Promise<string[]> {
   const { file, backup, folder, plugin, stamp } = places();
   const [text = "", before] = [readConfig(file), readConfig(backup)];
@@ -96,7 +97,7 @@ export async function uninstall(): Promise<string[]> {
   }
   for (const path of [folder, backup]) rmSync(path, { recursive: true, force: true });
   return [
-    `Lorica is out of ${file}, and the memory slot is as it was before`,
+    `Lorica is removed from ${file}, and the memory slot is as it was before`,
     `the memory and the record of agent ${agentId} are kept`,
     "if OpenClaw's gateway is running: openclaw gateway restart",
   ];
@@ -124,7 +125,7 @@ function places(): Record<"state" | "file" | "backup" | "folder" | "plugin" | "s
   };
 }
 
-/** Bytes that are not UTF-8 would not survive being written back. */
+/** Refuses a file that is not UTF-8, because writing it back would corrupt it. */
 function readConfig(file: string): string | undefined {
   const bytes = bytesIfThere(file);
   if (bytes && !isUtf8(bytes))
@@ -136,8 +137,8 @@ function readConfig(file: string): string | undefined {
   return bytes?.toString();
 }
 
-/** As the plugin will get them: OpenClaw fills in `${NAME}` first. */
-function settingsOf(block: Block): ReturnType<typeof readSettings> {
+/** Reads the settings as the plugin will get them, after OpenClaw has substituted `${NAME}`. */
+function settingsOf(block: PluginConfig): ReturnType<typeof readSettings> {
   const environment = readEnvironment();
   const filled = (value: unknown): unknown =>
     typeof value === "string"
@@ -149,8 +150,11 @@ function settingsOf(block: Block): ReturnType<typeof readSettings> {
   );
 }
 
-/** Into LORICA_HOME, which neither the plugin nor a sandbox reads. */
-function moveSecrets(block: Block, settings: Settings): string[] {
+/**
+ * Moves wallet keys from the settings into files in LORICA_HOME, which neither the plugin nor a sandbox
+ * reads.
+ */
+function moveSecrets(block: PluginConfig, settings: Settings): string[] {
   return (Object.keys(SECRETS) as (keyof typeof SECRETS)[]).flatMap((key) => {
     const secret = settings[key];
     if (secret === undefined || settings[SECRETS[key]] !== undefined) return [];
@@ -158,11 +162,11 @@ function moveSecrets(block: Block, settings: Settings): string[] {
     writeDurably(path, secret);
     delete block[key];
     block[SECRETS[key]] = path;
-    return `${key} now lies in ${path}, and is needed nowhere else`;
+    return `${key} is now stored in ${path}, and is needed nowhere else`;
   });
 }
 
 function importHint(folder: string, { walletSecretKeyPath = "FILE", baseUrl, agentId }: Settings): string {
   const words = ["--aegis", folder, "--wallet", walletSecretKeyPath, ...(baseUrl ? ["--ipfs", "URL"] : [])];
-  return `to bring the old memories in: lorica memory import ${words.map(shellWord).join(" ")} --agent ${agentId}`;
+  return `to import the old memories: lorica memory import ${words.map(shellWord).join(" ")} --agent ${agentId}`;
 }

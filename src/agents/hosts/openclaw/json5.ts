@@ -1,15 +1,17 @@
-// Changes one member of a JSON5 text and leaves every other byte. OpenClaw's own commands would drop the comments.
+// Edits a JSON5 text one member at a time, and leaves every other byte as it is. OpenClaw's own commands
+// would drop the comments.
 import { LoricaError } from "../../../base/errors.js";
 import { type JsonMember, type JsonNode, parseTree } from "../json-tree.js";
 
-const REPEATS_MAX = 16; // Of a key that is removed, since each removal reads the whole text again.
+// The most duplicates of a key that are removed, since each removal parses the whole text again.
+const REPEATS_MAX = 16;
 
 export type Path = readonly string[];
 
 export class Json5Text {
   #root: JsonNode;
 
-  /** `name` is for errors. */
+  /** `name` is the file's name, for error messages. */
   constructor(
     public text: string,
     private readonly name: string,
@@ -21,7 +23,7 @@ export class Json5Text {
     return this.#nodeAt(path)?.value;
   }
 
-  /** Makes the objects on the way. `undefined` removes the member. */
+  /** Sets a member, creating its parent objects if needed. `undefined` removes the member. */
   set(path: Path, value: unknown): void {
     if (JSON.stringify(this.get(path)) === JSON.stringify(value)) return;
     const [above, key = ""] = [path.slice(0, -1), path.at(-1)];
@@ -33,7 +35,7 @@ export class Json5Text {
       this.#splice(member.node.start, member.node.end, this.#render(value, this.#indentAt(member.start)));
     else {
       this.#remove(parent.members, member);
-      this.set(path, undefined); // The key may stand there twice.
+      this.set(path, undefined); // The object may have duplicates of the key.
     }
   }
 
@@ -43,7 +45,7 @@ export class Json5Text {
     return node;
   }
 
-  /** As the first member, so that no neighbour needs a comma. */
+  /** Inserts at the start of the object, so that no existing member needs a comma added. */
   #insert({ start, end, members = [] }: JsonNode, key: string, value: unknown): void {
     const outer = this.#indentAt(start);
     const [first] = members;
@@ -64,7 +66,7 @@ export class Json5Text {
     const [lead = ""] = /\r?\n[ \t]*$/.exec(this.text.slice(0, member.start)) ?? [];
     const isAlone = /^[ \t]*[\r\n]/.test(this.text.slice(member.end));
     this.#splice(member.start - (isAlone ? lead.length : 0), member.end, "");
-    // Plain JSON must stay plain, with no comma after its last member.
+    // Remove the comma that would now be trailing, so that plain JSON stays valid.
     const before = members.at(-2);
     if (before && member.end === member.node.end) this.#splice(before.end - 1, before.end, "");
   }
@@ -89,7 +91,7 @@ export class Json5Text {
   #parse(): JsonNode {
     return parseTree(this.text, (problem) => {
       const message = `${this.name} cannot be read as JSON5: ${problem}`;
-      return new LoricaError("HOST_CONFIG_INVALID", message, "mend it; `openclaw config validate` checks it");
+      return new LoricaError("HOST_CONFIG_INVALID", message, "fix it; `openclaw config validate` checks it");
     });
   }
 }

@@ -7,10 +7,12 @@ import { SECRETS, SETTING_NAMES } from "./settings.js";
 import { TOOL_NAMES } from "./tools.js";
 
 const DESCRIPTION = "A private memory, a gate before each tool call, and a signed record of both.";
-/** OpenClaw's tool profiles, but for `minimal`. */
+/** All of OpenClaw's tool profiles except `minimal`. */
 const PROFILES = ["coding", "messaging", "full"];
 
-/** The small package that OpenClaw loads, by file name. `folder` is where the plugin keeps its marks. */
+/**
+ * The files of the small package that OpenClaw loads, by name. `folder` is where the plugin keeps its state.
+ */
 export function packageFiles(folder: string): Record<string, string> {
   const plugin = createRequire(import.meta.url).resolve("lorica/openclaw");
   const about = { version: ownVersion(), description: DESCRIPTION };
@@ -35,7 +37,8 @@ export function packageFiles(folder: string): Record<string, string> {
       activation: { onStartup: true },
       contracts: { tools: TOOL_NAMES },
       toolMetadata: each(TOOL_NAMES, { profiles: PROFILES }),
-      // The plugin checks its settings itself. One that OpenClaw refused would keep the gate from loading.
+      // This schema accepts anything, and the plugin checks its own settings. If OpenClaw rejected a setting,
+      // it would not load the gate.
       configSchema: { type: "object", properties: each(SETTING_NAMES, {}), additionalProperties: true },
       uiHints: each([...Object.keys(SECRETS), "baseUrl", "anchorRpcUrl"], { sensitive: true }),
     }),

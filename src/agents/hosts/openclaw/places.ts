@@ -10,7 +10,7 @@ export function expandHome(path: string, home: string = homedir()): string {
   return /^~(?:[/\\]|$)/.test(path) ? join(home, path.slice(1)) : path;
 }
 
-/** Found as OpenClaw finds them. */
+/** Finds OpenClaw's state folder and config file in the same way as OpenClaw does. */
 export function openClawPlaces(): { readonly state: string; readonly config: string } {
   const given = (name: string): string | undefined => process.env[name]?.trim() || undefined;
   const home = expandHome(given("OPENCLAW_HOME") ?? "~");
@@ -32,6 +32,6 @@ export function bytesIfThere(path: string): Buffer | undefined {
     return existsSync(path) ? readFileAtMost(path, FILE_BYTES_MAX) : undefined;
   } catch (cause) {
     const message = `cannot read ${path}: ${errorMessage(cause)}`;
-    throw new LoricaError("HOST_CONFIG_INVALID", message, "mend it and try again", { cause });
+    throw new LoricaError("HOST_CONFIG_INVALID", message, "fix it and try again", { cause });
   }
 }

@@ -1,3 +1,5 @@
+// The entry point of `lorica/openclaw`: registers the gate, the memory tools, recall and saving with
+// OpenClaw.
 import { errorMessage } from "../../../base/errors.js";
 import { MEMORY_INSTRUCTIONS } from "../../../memory/tool-definitions.js";
 import { HostLine } from "../../../warden/client/host-line.js";
@@ -10,38 +12,40 @@ import { readSettings, type Settings } from "./settings.js";
 import { TOOL_NAMES, toolsFor } from "./tools.js";
 
 const MAIN_AGENT = "main";
-/** The most that OpenClaw's own setting allows. It blocks a call that is held for longer. */
+/** The longest timeout that OpenClaw allows. It blocks a call that waits longer for approval. */
 const VERDICT_MS_MAX = 600_000;
-/** No token of recall's estimate is longer. */
+/** Recall's token estimate never counts more characters than this as one token. */
 const TOKEN_CHARACTERS_MAX = 5;
 const RECALL_FAILED =
   "(Long-term memory could not be read for this turn. Say so if the answer depends on it.)";
 
-// OpenClaw registers a plugin several times in one process. They all share one run, with its budgets and open calls.
-const lines = new Map<string, HostLine>();
-const told = new Set<string>();
+// OpenClaw registers a plugin several times in one process. All registrations share one run, with its budgets
+// and open calls.
+const connections = new Map<string, HostLine>();
+const shownNotices = new Set<string>();
 const gate = new ToolGate();
 
-/** `folder` is Lorica's own, among OpenClaw's state. */
+/** `folder` is Lorica's folder within OpenClaw's state folder. */
 export function register(api: PluginApi, folder: string): void {
   const warn = (text: string): void => api.logger.warn(`lorica: ${text}`);
   const { settings, notices } = readSettings(api.pluginConfig ?? {});
   for (const notice of [...notices, ...pendingNotices(settings, folder)]) {
-    if (!told.has(notice)) warn(notice);
-    told.add(notice);
+    if (!shownNotices.has(notice)) warn(notice);
+    shownNotices.add(notice);
   }
-  const lineOf = (context: Context): HostLine => lineFor(api, settings, context);
+  const connectionOf = (context: Context): HostLine => connectionFor(api, settings, context);
   const capture = new Capture(settings, folder);
 
   api.on("before_tool_call", (call, context) => gate.admit(call, context, () => placeOf(context), warn), {
-    priority: Number.MIN_SAFE_INTEGER, // Last, so that no intent is sealed for a call that another plugin blocks.
+    // Run last, so that no intent is sealed for a call that another plugin blocks.
+    priority: Number.MIN_SAFE_INTEGER,
     timeoutMs: VERDICT_MS_MAX,
   });
   api.on("after_tool_call", (end, context) => gate.finish(end, context));
   api.on("agent_end", (_, context) => gate.endTurn(context));
 
   api.registerTool(
-    (context) => toolsFor(() => lineOf(context), sessionOf(context), toolScopeOf(context, api.config)),
+    (context) => toolsFor(() => connectionOf(context), sessionOf(context), toolScopeOf(context, api.config)),
     {
       names: [...TOOL_NAMES],
     },
@@ -55,7 +59,7 @@ export function register(api: PluginApi, folder: string): void {
     api.on("before_prompt_build", async (prompt, context) => {
       if (isHeartbeat(context)) return undefined;
       try {
-        const recalled = await recall(lineOf(context), settings, prompt, scopeOf(context, api.config));
+        const recalled = await recall(connectionOf(context), settings, prompt, scopeOf(context, api.config));
         return recalled === "" ? undefined : { prependContext: recalled };
       } catch (error) {
         warn(`nothing was recalled for this turn: ${errorMessage(error)}`);
@@ -71,25 +75,25 @@ export function register(api: PluginApi, folder: string): void {
           scope: scopeOf(context, api.config),
           hasOtherSenders: hasOtherSenders(context),
         };
-        await capture.save(lineOf(context), place, messages);
+        await capture.save(connectionOf(context), place, messages);
       } catch (error) {
         warn(`this turn was not remembered: ${errorMessage(error)}`);
       }
     });
 
   function placeOf(context: Context): { line: HostLine; workspace: string } {
-    return { line: lineOf(context), workspace: workspaceOf(api, context) };
+    return { line: connectionOf(context), workspace: workspaceOf(api, context) };
   }
 }
 
-/** Each of OpenClaw's agents has a chain and a memory of its own. */
-function lineFor(api: PluginApi, { agentId, home, policy }: Settings, context: Context): HostLine {
+/** Returns the connection to the gate for a turn. Each of OpenClaw's agents has its own chain and memory. */
+function connectionFor(api: PluginApi, { agentId, home, policy }: Settings, context: Context): HostLine {
   const { agentId: own = MAIN_AGENT } = context;
   const agent = own === MAIN_AGENT ? agentId : `${agentId}-${own}`;
   const options = { agent, home, policy, workspace: workspaceOf(api, context) };
   const key = JSON.stringify(options);
-  const line = lines.get(key) ?? new HostLine("openclaw", options);
-  lines.set(key, line);
+  const line = connections.get(key) ?? new HostLine("openclaw", options);
+  connections.set(key, line);
   return line;
 }
 
@@ -101,7 +105,9 @@ function sessionOf({ sessionId, sessionKey }: Context): string | undefined {
   return (sessionId || sessionKey)?.slice(0, 256) || undefined;
 }
 
-/** A timer's prompt, the same every half hour, would crowd out what people said. */
+/**
+ * Heartbeats are not saved or recalled for: the same prompt every half hour would crowd out what people said.
+ */
 function isHeartbeat({ trigger }: Context): boolean {
   return trigger === "heartbeat";
 }
@@ -115,6 +121,6 @@ async function recall(line: HostLine, settings: Settings, event: Prompt, scope: 
     format: settings.memoryFormat,
   };
   const { text, hasMemories } = await line.recall({ ...bounds, query });
-  // A conversation that opens with "hello" still starts from where the last one ended.
+  // If the first message, such as "hello", matches nothing, recall the latest memories instead.
   return !hasMemories && event.messages.length === 0 ? line.memory("recall", bounds) : text;
 }

@@ -1,11 +1,15 @@
-// Whose memories a turn may see and add to. It follows from what OpenClaw says of the turn, and never from the model.
+// Decides whose memories a turn may read and add to. The scope comes only from what OpenClaw reports about
+// the turn, never from the model, so one sender cannot talk it into another's memories.
 import { hash } from "node:crypto";
 import type { Context } from "./api.js";
 
-/** Holds what the owner said, what was imported, and all that version 0.1 saved. */
+/** The owner's scope. It also holds imported memories, and everything that version 0.1 saved. */
 const OWNERS_SCOPE = "";
 const SCOPE_CHARACTERS_MAX = 120;
-/** After `agent:ID:`. With the default settings each group, channel and thread has a session of its own. */
+/**
+ * These match a session key after its `agent:ID:`. By default each group, channel and thread has its own
+ * session.
+ */
 const GROUP_KEY = /^[^:]+:(?:[^:]+:)?(?:group|channel):/;
 const DIRECT_KEY = /(?:^|:)direct:/;
 /** The sessions of the command line and the Control UI, which only an operator of the gateway can reach. */
@@ -13,61 +17,73 @@ const LOCAL_KEY = /^(?:main$|global$|explicit:|dashboard:|tui-|$)/;
 const LOCAL_CHANNELS = ["", "webchat", "cli"];
 
 /**
- * A group's memories are the group's, and a direct message's are its sender's. A turn that cannot be traced to a person,
- * such as a subagent's or a timer's, may answer to anyone, so it has only the memories of its own session.
+ * Returns the memory scope of a turn. A group has one scope, and a direct message uses its sender's. A turn
+ * that cannot be traced to a person, such as a subagent's or a timer's, might reply to anyone, so it gets
+ * only the scope of its own session.
  */
 export function scopeOf(context: Context, config: unknown): string {
-  const key = keyOf(context);
-  if (GROUP_KEY.test(key)) return nameOf(key);
+  const key = shortSessionKey(context);
+  if (GROUP_KEY.test(key)) return scopeName(key);
   const channel = (context.channel ?? context.messageChannel ?? "").toLowerCase();
   const sender = senderOf(context);
   if (LOCAL_CHANNELS.includes(channel))
-    return LOCAL_KEY.test(key) && isOperators(context) ? OWNERS_SCOPE : nameOf(`session:${key}`);
-  if (!sender) return nameOf(`session:${key}`);
+    return LOCAL_KEY.test(key) && isTypedByOperator(context) ? OWNERS_SCOPE : scopeName(`session:${key}`);
+  if (!sender) return scopeName(`session:${key}`);
   if (isOwner(config, channel, sender)) return OWNERS_SCOPE;
   const account = context.accountId ?? context.agentAccountId ?? "default";
-  return nameOf(`${channel}:${account}:direct:${sender}`);
+  return scopeName(`${channel}:${account}:direct:${sender}`);
 }
 
 /**
- * A tool is not told what started its turn. OpenClaw says `senderIsOwner` for the command line and the Control UI, and
- * leaves it out for a timer or a webhook, which can be set to run in the main session.
+ * Returns the memory scope of a tool call. A tool is not told what started its turn, so this requires
+ * `senderIsOwner`. OpenClaw sets that for the command line and the Control UI, but not for a timer or a
+ * webhook, which can be configured to run in the main session.
  */
 export function toolScopeOf(context: Context, config: unknown): string {
   return scopeOf({ ...context, senderIsOwner: context.senderIsOwner === true }, config);
 }
 
-/** Whether the conversation's earlier turns may be somebody else's. By default OpenClaw puts all direct messages in one. */
+/**
+ * True if earlier turns may be from other people. By default OpenClaw puts all direct messages in one
+ * conversation.
+ */
 export function hasOtherSenders(context: Context): boolean {
-  const key = keyOf(context);
+  const key = shortSessionKey(context);
   return senderOf(context) !== undefined && !GROUP_KEY.test(key) && !DIRECT_KEY.test(key);
 }
 
-function keyOf({ sessionKey = "" }: Context): string {
+function shortSessionKey({ sessionKey = "" }: Context): string {
   return sessionKey.replace(/^agent:[^:]+:/, "");
 }
 
-/** Hooks and tools have different names for it. */
+/** Hooks and tools receive the sender's id under different names. */
 function senderOf({ senderId, requesterSenderId }: Context): string | undefined {
   return (senderId ?? requesterSenderId)?.trim() || undefined;
 }
 
-function isOperators({ trigger = "user", inputProvenance, senderIsOwner }: Context): boolean {
+function isTypedByOperator({ trigger = "user", inputProvenance, senderIsOwner }: Context): boolean {
   const isTyped =
     ["user", "manual"].includes(trigger) && (inputProvenance?.kind ?? "external_user") === "external_user";
   return isTyped && senderIsOwner !== false;
 }
 
-/** By OpenClaw's own list, since its hooks are not told. A wildcard there names nobody. */
+/**
+ * Looks the sender up in OpenClaw's list of owners, since hooks are not told. A wildcard there matches
+ * nobody.
+ */
 function isOwner(config: unknown, channel: string, sender: string): boolean {
   const owners: unknown = Object(Object(config).commands).ownerAllowFrom;
-  // On some channels people choose their ids, and one such as `telegram:1` must not pass for another channel's.
+  // On some channels people choose their own ids. An id such as `telegram:1` must not match an owner on
+  // another channel.
   const names = [`${channel}:${sender}`, ...(/^(?:\*$|[a-z][\w-]*:)/i.test(sender) ? [] : [sender])];
   return Array.isArray(owners) && owners.some((owner) => names.includes(String(owner).trim()));
 }
 
-/** Two names never become one: a slash, which ends a scope, is escaped, and a long name is replaced by its hash. */
-function nameOf(text: string): string {
+/**
+ * Makes a scope name. Different texts get different names: a slash, which would end the scope, is escaped,
+ * and a long name is replaced by its hash.
+ */
+function scopeName(text: string): string {
   const name = text.replace(/[%/]/g, encodeURIComponent);
   return name.length <= SCOPE_CHARACTERS_MAX ? name : hash("sha256", text);
 }

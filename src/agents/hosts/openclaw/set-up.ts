@@ -1,5 +1,6 @@
-// The wallet, the IPFS node and anchors are the owner's to set up, not a plugin's. So `install` runs Lorica's own
-// commands for those settings, and the plugin only tells of any that it has not run.
+// Applies the settings for the wallet, the IPFS node and anchoring. Only the owner may change those, not a
+// plugin. So `lorica hook install` runs the matching `lorica` commands, and the plugin only warns about
+// settings that have not been applied.
 
 import { spawnSync } from "node:child_process";
 import { hash } from "node:crypto";
@@ -17,18 +18,20 @@ const FORMAT = {
   cure: `remove it, and run ${INSTALL} again`,
 } as const;
 
-interface Step {
+interface SetUpStep {
   readonly name: string;
-  /** Undefined unless the settings ask for it. */
+  /** The arguments of the `lorica` command. Undefined unless the settings ask for this step. */
   readonly args: readonly string[] | undefined;
   readonly result: string;
   readonly undo: string;
 }
 
-/** For each step that was run, a hash of its arguments: a URL may hold a login. */
-type Done = Record<string, string>;
+/**
+ * For each step that was run, a hash of its arguments. They are not stored, since a URL may hold a password.
+ */
+type AppliedSteps = Record<string, string>;
 
-/** Runs each step that is new or has changed, and says how it went. */
+/** Runs each step that is new or has changed. Returns lines that report the results. */
 export function applySetUp(settings: Settings, folder: string, command: readonly string[]): string[] {
   const [program = "", ...first] = command;
   const done = readDone(folder);
@@ -45,13 +48,13 @@ export function applySetUp(settings: Settings, folder: string, command: readonly
           encoding: "utf8",
         },
       );
-      // With 1, a replica or an anchor is set up, and its service did not answer.
+      // Exit code 1 means that the replica or anchor is set up, but its service did not answer.
       if (status !== 0 && status !== 1) {
         const urls = args.filter((word) => URL.canParse(word));
         const cause = redactText(error?.message ?? stderr, urls)
           .replace(/\s+/g, " ")
           .trim();
-        report.push(`${name} is not set up (${cause}); mend that, and run ${INSTALL} again`);
+        report.push(`${name} is not set up (${cause}); fix that, and run ${INSTALL} again`);
         continue;
       }
       done[name] = fingerprintOf(step, settings) ?? "";
@@ -62,25 +65,26 @@ export function applySetUp(settings: Settings, folder: string, command: readonly
       );
     } else {
       delete done[name];
-      report.push(leftOver(step, settings));
+      report.push(stillInForceNotice(step, settings));
     }
     writeDurably(donePath(folder), JSON.stringify({ version: FORMAT.version, done }));
   }
   return report;
 }
 
+/** Warnings about settings that have changed since they were last applied. */
 export function pendingNotices(settings: Settings, folder: string): string[] {
   const done = readDone(folder);
   const pending = stepsOf(settings).filter((step) => fingerprintOf(step, settings) !== done[step.name]);
   return [
     ...anchorNotices(settings),
     ...pending.map((step) =>
-      step.args ? `${step.name} takes effect once you run ${INSTALL}` : leftOver(step, settings),
+      step.args ? `${step.name} takes effect once you run ${INSTALL}` : stillInForceNotice(step, settings),
     ),
   ];
 }
 
-function stepsOf(settings: Settings): Step[] {
+function stepsOf(settings: Settings): SetUpStep[] {
   const { baseUrl, anchorEnabled, anchorRpcUrl, anchorFrequency } = settings;
   const wallet = settings.walletSecretKeyPath ?? settings.walletSecretKeyBase58;
   const payer = payerOf(settings);
@@ -130,11 +134,11 @@ function anchorNotices(settings: Settings): string[] {
   return idle.map((key) => `${key} is not used: anchorEnabled is off`);
 }
 
-function leftOver({ name, undo }: Step, { agentId }: Settings): string {
+function stillInForceNotice({ name, undo }: SetUpStep, { agentId }: Settings): string {
   return `${name} is no longer set, but stays in force until you run \`lorica ${undo} --agent ${agentId}\``;
 }
 
-function fingerprintOf({ args }: Step, { agentId, home }: Settings): string | undefined {
+function fingerprintOf({ args }: SetUpStep, { agentId, home }: Settings): string | undefined {
   return args && hash("sha256", JSON.stringify([args, agentId, home]));
 }
 
@@ -142,6 +146,6 @@ function donePath(folder: string): string {
   return join(folder, "set-up.json");
 }
 
-function readDone(folder: string): Done {
-  return readStored<{ done: Done }>(donePath(folder), FORMAT)?.done ?? {};
+function readDone(folder: string): AppliedSteps {
+  return readStored<{ done: AppliedSteps }>(donePath(folder), FORMAT)?.done ?? {};
 }

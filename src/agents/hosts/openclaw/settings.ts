@@ -1,4 +1,5 @@
-// The plugin's settings are AegisMemory's, from the same places in the same order. No notice quotes a value.
+// Reads the plugin's settings. They have the names, sources and precedence of those of AegisMemory, the
+// memory plugin that Lorica replaces. Notices never quote a value, since it may be a secret.
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseEnv } from "node:util";
@@ -7,7 +8,7 @@ import { expandHome, readIfThere } from "./places.js";
 
 export const SUMMARY_CHARACTERS = 300;
 const PREFIX = "AEGISMEMORY_";
-/** The later one wins. */
+/** The folders whose `.env` files are read. Later ones take precedence. */
 const DOTENV_FOLDERS = [".openclaw", ".moltbot", ".clawdbot"];
 
 const text = z.string().describe("text");
@@ -41,7 +42,7 @@ const FIELDS = {
   addEnabled: toggle,
   captureStrategy: oneOf("last_turn", "full", "summary"),
   memoryLimitNumber: count(1, 1000),
-  maxMessageChars: count(1, 150_000), // At six bytes each, still one memory.
+  maxMessageChars: count(1, 150_000), // Even at six bytes for each character, this fits in one memory.
   maxPrependChars: count(1, 500_000),
   memoryFormat: oneOf("text", "json", "toon"),
   walletSecretKeyPath: path,
@@ -69,10 +70,10 @@ const DEFAULTS = {
 
 export type Settings = Readonly<Given & { [Key in keyof typeof DEFAULTS]: NonNullable<Given[Key]> }>;
 
-const IMPORT = "`lorica memory import --aegis FOLDER --wallet FILE` brings AegisMemory's files in";
+const IMPORT = "`lorica memory import --aegis FOLDER --wallet FILE` imports AegisMemory's files";
 const RETRIES = "Lorica retries by itself, and `lorica memory sync` sends what is left";
 
-/** Why each has no meaning here. */
+/** The AegisMemory settings that Lorica ignores, each with the reason that the user is shown. */
 export const WITHOUT_EFFECT: Readonly<Record<string, string>> = {
   walletPubkey: "the address follows from the wallet's secret key",
   derivationMsg: "the vault key does not come from a signature, and an import reads this text from each file",
@@ -83,19 +84,21 @@ export const WITHOUT_EFFECT: Readonly<Record<string, string>> = {
   fetchConcurrency: "recall reads from this machine, and fetches nothing",
   memoryLimit:
     "no memory is dropped for its age; with a replica, `lorica memory replicate --keep SIZE` bounds the local copy",
-  statePath: `state lies in LORICA_HOME; ${IMPORT}`,
-  queuePath: `the queue lies in the vault; ${IMPORT}`,
+  statePath: `state is stored in LORICA_HOME; ${IMPORT}`,
+  queuePath: `the queue is stored in the vault; ${IMPORT}`,
   maxRetries: RETRIES,
   workerIntervalMs: RETRIES,
   enableMemorySlot: "plugins.slots.memory decides which plugin has the slot",
   anchorProgram: "an anchor on a chain is always a memo",
-  anchorRpcFallbackUrls: "anchors go to anchorRpcUrl alone, and wait in a queue while it is away",
+  anchorRpcFallbackUrls: "anchors go to anchorRpcUrl alone, and wait in a queue while it is unreachable",
   confirmCommitment: "`lorica verify --rpc URL` takes only a final transaction",
   priorityFeeMicrolamports: "an anchor pays the base fee only",
   anchorTimeoutMs: "a node has 20 seconds, in the background",
 };
 
-/** Where the variable is not the key in capitals. */
+/**
+ * The settings whose environment variable is not simply the key in capitals. Null means that there is none.
+ */
 const VARIABLES: Readonly<Record<string, string | null>> = {
   walletSecretKeyBase58: "WALLET_SECRET_KEY",
   anchorWalletSecretKeyBase58: "ANCHOR_WALLET_SECRET_KEY",
@@ -106,7 +109,7 @@ const VARIABLES: Readonly<Record<string, string | null>> = {
   home: null,
 };
 
-/** Each secret, and the setting that names a file in its place. */
+/** Each setting that holds a secret, and the setting that can name a file with that secret instead. */
 export const SECRETS = {
   walletSecretKeyBase58: "walletSecretKeyPath",
   anchorWalletSecretKeyBase58: "anchorWalletSecretKeyPath",
@@ -114,13 +117,15 @@ export const SECRETS = {
 
 export const SETTING_NAMES: readonly string[] = Object.keys(FIELDS);
 
-/** This process's variables, over those of the `.env` files. */
+/** Reads the `.env` files. This process's own variables take precedence over them. */
 export function readEnvironment(): NodeJS.ProcessEnv {
   const files = DOTENV_FOLDERS.map((folder) => readIfThere(join(homedir(), folder, ".env")) ?? "");
   return Object.assign({}, ...files.map((file) => parseEnv(file.replace(/^\ufeff/, ""))), process.env);
 }
 
-/** Whatever was given and is not in `settings` has a notice. */
+/**
+ * Reads each setting from `config`, or else from the environment. Every value that is ignored gets a notice.
+ */
 export function readSettings(
   config: Readonly<Record<string, unknown>>,
   environment: NodeJS.ProcessEnv = readEnvironment(),
@@ -148,10 +153,10 @@ export function readSettings(
     if (!known.includes(name)) notices.push(`${name} is not used: there is no such setting`);
 
   const settings: Settings = { ...DEFAULTS, agentId: environment.LORICA_AGENT || DEFAULTS.agentId, ...given };
-  return { settings, notices: [...notices, ...remarksOn(settings)] };
+  return { settings, notices: [...notices, ...extraNotices(settings)] };
 }
 
-function remarksOn(settings: Settings): string[] {
+function extraNotices(settings: Settings): string[] {
   const remarks = Object.entries(SECRETS)
     .filter(([secret, file]) => secret in settings && file in settings)
     .map(

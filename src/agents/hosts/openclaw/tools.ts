@@ -1,13 +1,17 @@
+// The memory tools that the plugin gives to OpenClaw's model.
 import { errorMessage } from "../../../base/errors.js";
 import { listingOf, textForModel } from "../../../memory/tool-definitions.js";
 import type { HostLine } from "../../../warden/client/host-line.js";
 import { MEMORY_OPERATIONS, type MemoryOperation } from "../../../warden/client/protocol.js";
 import type { Tool } from "./api.js";
 
-/** The names that the constitution knows them by. */
+/** These are also the names that the constitution uses for them. */
 export const TOOL_NAMES: readonly string[] = MEMORY_OPERATIONS.map(nameOf);
 
-/** The others are about profiles and the vault itself, which are the whole agent's. */
+/**
+ * The operations that are limited to the turn's scope. The others concern profiles or the vault, which belong
+ * to the whole agent.
+ */
 const SCOPED: readonly MemoryOperation[] = ["add", "search", "recall", "forget"];
 
 export function toolsFor(line: () => HostLine, session: string | undefined, scope: string): Tool[] {
@@ -18,14 +22,16 @@ export function toolsFor(line: () => HostLine, session: string | undefined, scop
       label: `Memory: ${operation.replace("_", " ")}`,
       description,
       parameters: inputSchema,
-      // Or memory's text would be an argument of OpenClaw's `tool_call`, and be kept as that.
+      // Otherwise a memory's text would be an argument of OpenClaw's `tool_call` tool, and be recorded with
+      // that call.
       catalogMode: "direct-only",
       async execute(_, params) {
         try {
           const text = await line().memory(operation, {
             ...(operation === "add" && { session }),
             ...params,
-            ...(SCOPED.includes(operation) && { scope }), // Last, so that the model cannot choose another.
+            // This comes last, so that the model cannot choose another scope.
+            ...(SCOPED.includes(operation) && { scope }),
           });
           return { content: [{ type: "text", text: textForModel(text) }], details: {} };
         } catch (error) {

@@ -13,17 +13,17 @@ export interface Question {
   readonly signal: AbortSignal;
 }
 
-/** Tokens are spent even where a `failure` leaves no text. */
+/** A model's answer. `usage` counts even if there is a `failure` and no text. */
 export interface Decision {
   readonly text: string;
   readonly usage: ReportedUsage;
   readonly failure?: Error;
 }
 
-/** A model, wherever it runs. */
+/** A model that chooses the next action, either in this process or on a server. */
 export interface Decider {
   readonly name: string;
-  /** The size of its vocabulary. A server has none that Lorica knows, and takes no τ. */
+  /** The size of its vocabulary. Undefined for a server, to which τ does not apply. */
   readonly tokens: number | undefined;
   decide(question: Question): Promise<Decision>;
   close(): Promise<void>;

@@ -8,6 +8,10 @@ import type { Decider } from "./decider.js";
 import { LocalDecider } from "./local.js";
 import { servedDecider } from "./served.js";
 
+/**
+ * Connects to a served model, or loads a local one. A local model runs outside any sandbox, so a folder that
+ * an agent can write is refused.
+ */
 export async function loadDecider(
   { home, constitution }: Setting,
   model: AgentOptions["model"],
@@ -22,9 +26,9 @@ export async function loadDecider(
     throw new LoricaError(
       "COMMAND_REFUSED",
       `the model would be loaded from ${resolve(model.local)}, which an agent can write`,
-      "keep models where no run can write; if you meant the Hub's, remove that folder",
+      "keep models where no run can write; if you meant the model on the Hub, remove that folder",
     );
-  if (!isFolder) onNote(`${model.local} is fetched from the Hugging Face Hub, unless it was before`);
+  if (!isFolder) onNote(`${model.local} will be downloaded from the Hugging Face Hub, unless it is cached`);
   return LocalDecider.load(
     home,
     { ...model, local: isFolder ? resolve(model.local) : model.local },

@@ -1,3 +1,5 @@
+// Runs a model in this process with transformers.js. That library is installed separately and loaded at run
+// time, so the types that are used of it are declared here.
 import { errorMessage, LoricaError } from "../../../base/errors.js";
 import { loadRuntime } from "../../../memory/search/runtime.js";
 import { schemaLogitsProcessor } from "../../../schema/processor/transformers.js";
@@ -37,8 +39,11 @@ const SPECIAL_TOKEN = /<(?=\|[^|<>]{1,40}\|>|\/?s>|(?:start|end)_of_turn>)|\[(?=
 export class LocalDecider implements Decider {
   readonly name: string;
   readonly tokens: number | undefined;
-  /** Each step's prompt starts like the last one, and reading it is most of a step's work. */
-  #read: { tokens: readonly bigint[]; cache: Cache } | undefined;
+  /**
+   * The attention cache of the last call. Each prompt starts like the last, and reading it is most of the
+   * work.
+   */
+  #lastCall: { tokens: readonly bigint[]; cache: Cache } | undefined;
 
   private constructor(
     private readonly settings: LocalModel,
@@ -70,24 +75,24 @@ export class LocalDecider implements Decider {
   async decide({ messages, schema, tau, maxTokens, signal }: Question): Promise<Decision> {
     const { tokenizer, model } = this;
     const { temperature = 0.7 } = this.settings;
-    // Or a tool's result could end its turn, and go on as the user's.
+    // Disarm special tokens. Otherwise a tool's result could end its turn and continue as the user.
     const plain = messages.map(({ role, content }) => ({
       role,
       content: content.replace(SPECIAL_TOKEN, "‹"),
     }));
     const inputs = tokenizer.apply_chat_template(plain, { add_generation_prompt: true });
     const prompt = [...inputs.input_ids.data];
-    const room = model.config.max_position_embeddings ?? Number.POSITIVE_INFINITY;
-    if (prompt.length + maxTokens > room)
+    const contextTokens = model.config.max_position_embeddings ?? Number.POSITIVE_INFINITY;
+    if (prompt.length + maxTokens > contextTokens)
       throw new LoricaError(
         "PROMPT_TOO_LONG",
-        `${prompt.length} tokens and an answer of ${maxTokens} do not fit the ${room} that ${this.name} reads`,
+        `${prompt.length} tokens and an answer of ${maxTokens} do not fit the ${contextTokens} that ${this.name} reads`,
         "allow fewer tools, or use a larger model",
       );
     const mask = this.isMasked ? schemaLogitsProcessor(schema, { tokenizer, tau, maxTokens }) : undefined;
     const { cache, length } = this.#cacheFor(prompt);
-    const brake = new this.library.InterruptableStoppingCriteria();
-    const stop = (): void => brake.interrupt();
+    const interruption = new this.library.InterruptableStoppingCriteria();
+    const stop = (): void => interruption.interrupt();
     signal.addEventListener("abort", stop);
     const output = await model
       .generate({
@@ -96,12 +101,12 @@ export class LocalDecider implements Decider {
         ...(temperature > 0 ? { do_sample: true, temperature } : { do_sample: false }),
         max_new_tokens: maxTokens,
         logits_processor: mask ? [mask] : [],
-        stopping_criteria: [brake],
+        stopping_criteria: [interruption],
         return_dict_in_generate: true,
       })
       .finally(() => signal.removeEventListener("abort", stop));
     const tokens = [...output.sequences.data];
-    this.#read = { tokens: tokens.slice(0, -1), cache: output.past_key_values };
+    this.#lastCall = { tokens: tokens.slice(0, -1), cache: output.past_key_values };
     const written = tokens.slice(prompt.length);
     return {
       text: mask?.answers(output)[0]?.text ?? tokenizer.decode(written, { skip_special_tokens: true }),
@@ -113,20 +118,24 @@ export class LocalDecider implements Decider {
     await this.model.dispose();
   }
 
+  /** Returns the part of the last cache that covers the start that both prompts share. */
   #cacheFor(prompt: readonly bigint[]): { cache?: Cache; length: number } {
-    const { tokens = [], cache = {} } = this.#read ?? {};
+    const { tokens = [], cache = {} } = this.#lastCall ?? {};
     const layers = Object.entries(cache);
     let length = 0;
     while (length < prompt.length - 1 && prompt[length] === tokens[length]) length++;
-    // Only plain attention keeps an entry for each token, and so can be wound back.
+    // Only plain attention keeps one entry for each token, so no other kind of cache can be truncated.
     if (length === 0 || layers.some(([, { dims }]) => dims.length !== 4 || dims[2] !== tokens.length))
       return { length: 0 };
-    const cut = layers.map(([name, tensor]) => [name, this.#firstOf(tensor, length)]);
+    const cut = layers.map(([name, tensor]) => [name, this.#truncate(tensor, length)]);
     return { cache: new this.library.DynamicCache(Object.fromEntries(cut)), length };
   }
 
-  /** The library's own `slice` goes element by element, and would take longer than the step. */
-  #firstOf({ type, data, dims }: Tensor, length: number): Tensor {
+  /**
+   * Keeps the first `length` tokens of a cache tensor. The library's `slice` would take longer than the whole
+   * step.
+   */
+  #truncate({ type, data, dims }: Tensor, length: number): Tensor {
     const [, heads = 0, all = 0, width = 0] = dims;
     const kept = data.slice(0, heads * length * width);
     for (let head = 1; head < heads; head++)

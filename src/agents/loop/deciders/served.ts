@@ -4,9 +4,13 @@ import { checkOptions as checkServer } from "../../../schema/servers/options.js"
 import type { ServedModel } from "../model.js";
 import type { Decider } from "./decider.js";
 
-/** After these the model may do better at its next step. */
-const MODELS_FAULTS = ["ANSWER_INVALID", "ANSWER_CUT_OFF", "ANSWER_REFUSED"];
+/**
+ * These errors mean a bad answer, not a broken server, so they count as an invalid step and the task
+ * continues.
+ */
+const BAD_ANSWER_CODES = ["ANSWER_INVALID", "ANSWER_CUT_OFF", "ANSWER_REFUSED"];
 
+/** Asks a model on an HTTP server. Throws at once if the settings are invalid. */
 export function servedDecider(model: ServedModel): Decider {
   checkServer({ ...model, schema: true, prompt: "" });
   return {
@@ -27,7 +31,7 @@ export function servedDecider(model: ServedModel): Decider {
         return {
           text: "",
           usage: error.usage,
-          ...(!MODELS_FAULTS.includes(error.code) && { failure: error }),
+          ...(!BAD_ANSWER_CODES.includes(error.code) && { failure: error }),
         };
       }
     },

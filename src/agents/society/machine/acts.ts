@@ -1,4 +1,4 @@
-// All that can happen in a society.
+// The schema of every act, that is, of everything that can happen in a society. Acts are signed and stored.
 import { z } from "zod";
 
 const CREDITS_MAX = 1e12;
@@ -11,11 +11,14 @@ const name = z
 const text = (most: number): z.ZodString => z.string().min(1).max(most);
 const hex = z.string().regex(/^[0-9a-f]{64}$/);
 const member = z.string().regex(/^did:key:z\w{1,100}$/);
-/** Of the record that made it. */
+/** A contract, commit or proposal is identified by the sequence number of the record that made it. */
 const sequence = z.int().min(0);
 const fileName = z
   .string()
-  .regex(/^[^./\\\p{Cc}][^/\\\p{Cc}]{0,99}$/u, "a name has up to 100 characters, and no dot first");
+  .regex(
+    /^[^./\\\p{Cc}][^/\\\p{Cc}]{0,99}$/u,
+    "a file name has up to 100 characters, and does not start with a dot",
+  );
 const files = z.array(z.strictObject({ name: fileName, hash: hex })).max(32);
 const role = z.strictObject({ role: name, member, pay: amount, delivers: z.array(fileName).min(1).max(32) });
 

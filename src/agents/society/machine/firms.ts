@@ -1,3 +1,5 @@
+// Firms and contracts. A client's payment is held in escrow until the work passes its check or the contract
+// expires.
 import type { ActOf } from "./acts.js";
 import {
   activeMember,
@@ -21,23 +23,23 @@ import {
 const KARMA_FOR_WORK = 2;
 const CHECKS_MAX = 10;
 const FIRM_RULES_MAX = 100;
-/** So many more failures than successes end a firm's rule. */
+/** A firm drops a rule once it has this many more failures than successes. */
 const HARM_MAX = 2;
 
-export const firm: Move<"firm"> = (state, { name, members }, turn) => {
-  requireActor(state, turn);
+export const firm: Move<"firm"> = (state, { name, members }, origin) => {
+  requireActor(state, origin);
   if (state.firms.has(name)) refuse(`there is a firm ${name} already`);
   for (const id of members) activeMember(state, id);
   return () => state.firms.set(name, { name, members: [...new Set(members)], rules: [] });
 };
 
-export const contract: Move<"contract"> = (state, { type: _, generations, ...terms }, turn) => {
-  requireActor(state, turn);
+export const contract: Move<"contract"> = (state, { type: _, generations, ...terms }, origin) => {
+  requireActor(state, origin);
   const { members } = firmOf(state, terms.firm);
   for (const { member } of terms.roles) {
     const { name } = activeMember(state, member);
-    if (!members.includes(member)) refuse(`${name} is not of the firm ${terms.firm}`);
-    if (member === turn.by) refuse("a client cannot hire itself");
+    if (!members.includes(member)) refuse(`${name} is not in the firm ${terms.firm}`);
+    if (member === origin.by) refuse("a client cannot hire itself");
   }
   requireDistinct(
     terms.roles.map(({ role }) => role),
@@ -47,16 +49,16 @@ export const contract: Move<"contract"> = (state, { type: _, generations, ...ter
     terms.roles.map(({ member }) => nameOf(state, member)),
     "member",
   );
-  // Some file systems tell neither case nor composed letters apart.
+  // Some file systems ignore case and Unicode normalisation, so names must differ by more than those.
   const names = [...terms.files.map(({ name }) => name), ...terms.roles.flatMap(({ delivers }) => delivers)];
   requireDistinct(
     names.map((name) => name.normalize().toLowerCase()),
     "file",
   );
   const budget = budgetOf(terms);
-  requireFunds(state, turn.by, budget);
+  requireFunds(state, origin.by, budget);
   return () => {
-    const { sequence: id, by: client } = turn;
+    const { sequence: id, by: client } = origin;
     const progress = {
       status: "open",
       commits: new Map(),
@@ -83,7 +85,7 @@ export const commit: Move<"commit"> = (state, { contract: id, files, lessons }, 
   const open = openContract(state, id);
   const { delivers } =
     open.roles.find(({ member }) => member === by) ?? refuse(`${name} has no role in contract ${id}`);
-  // A file that nobody asked for could stand in for a tool or a setting of the check.
+  // An extra file could replace a program or a settings file that the check uses.
   if (
     files
       .map((file) => file.name)
@@ -94,15 +96,15 @@ export const commit: Move<"commit"> = (state, { contract: id, files, lessons }, 
   return () => open.commits.set(by, { sequence, files, lessons });
 };
 
-export const verdict: Move<"verdict"> = (state, act, turn) => {
-  requireSteward(turn);
+export const verdict: Move<"verdict"> = (state, act, origin) => {
+  requireSteward(origin);
   const open = openContract(state, act.contract);
   if (String(commitsToJudge(state, open)) !== String(act.commits))
     refuse("a result was replaced while it was checked");
   return () => {
     open.isVouched ||= act.vouches;
-    if (open.isVouched) teach(firmOf(state, open.firm), open, act);
-    open.judged.add(resultsOf(open));
+    if (open.isVouched) updateFirmRules(firmOf(state, open.firm), open, act);
+    open.judged.add(resultsKey(open));
     if (!act.passed) return;
     open.status = "paid";
     state.open.contracts.delete(open);
@@ -118,26 +120,32 @@ export const verdict: Move<"verdict"> = (state, act, turn) => {
   };
 };
 
-/** Once for each pair, and only among those who took part. */
-export const feedback: Move<"feedback"> = (state, { contract: id, about, score }, turn) => {
-  requireActor(state, turn);
+/**
+ * Changes a worker's karma. Only those who took part in a contract may give feedback, once about each other
+ * worker.
+ */
+export const feedback: Move<"feedback"> = (state, { contract: id, about, score }, origin) => {
+  requireActor(state, origin);
   const { status, client, commits, isVouched, feedback: given } = contractOf(state, id);
   const member = memberOf(state, about);
   if (status === "open") refuse(`contract ${id} is still open`);
-  if (!isVouched) refuse(`the steward has not vouched for contract ${id}, so it bears on no karma`);
-  if (turn.by !== client && !commits.has(turn.by))
-    refuse(`${nameOf(state, turn.by)} took no part in contract ${id}`);
-  if (!commits.has(about) || about === turn.by)
+  if (!isVouched) refuse(`the steward has not vouched for contract ${id}, so it does not affect karma`);
+  if (origin.by !== client && !commits.has(origin.by))
+    refuse(`${nameOf(state, origin.by)} took no part in contract ${id}`);
+  if (!commits.has(about) || about === origin.by)
     refuse(`${member.name} did no work for another in contract ${id}`);
   if (score > 0 && status !== "paid") refuse("only work that passed its check can be praised");
-  if (given.has(`${turn.by} ${about}`)) refuse("that feedback was given already");
+  if (given.has(`${origin.by} ${about}`)) refuse("that feedback was given already");
   return () => {
-    given.add(`${turn.by} ${about}`);
+    given.add(`${origin.by} ${about}`);
     addKarma(member, score);
   };
 };
 
-/** The same results are judged once, so that a check which passes by luck cannot be tried until it does. */
+/**
+ * Returns the sequence numbers of the commits to check. The same files are checked only once, so that a flaky
+ * check cannot be retried until it passes.
+ */
 export function commitsToJudge(state: State, contract: Contract): number[] {
   const { id, roles, commits, judged } = contract;
   if (judged.size >= CHECKS_MAX) refuse(`contract ${id} has failed ${CHECKS_MAX} checks, and gets no more`);
@@ -145,11 +153,15 @@ export function commitsToJudge(state: State, contract: Contract): number[] {
     ({ role, member }) =>
       commits.get(member)?.sequence ?? refuse(`${nameOf(state, member)} has committed nothing as ${role}`),
   );
-  return judged.has(resultsOf(contract))
+  return judged.has(resultsKey(contract))
     ? refuse(`contract ${id} has no new result since its check failed`)
     : sequences;
 }
 
+/**
+ * Refunds the client. If the contract is vouched for and failed a check, each member who committed loses
+ * karma.
+ */
 export function expire(state: State, open: Contract): void {
   open.status = "expired";
   state.open.contracts.delete(open);
@@ -171,8 +183,11 @@ export function budgetOf({ roles }: Pick<Contract, "roles">): number {
   return roles.reduce((sum, { pay }) => sum + pay, 0);
 }
 
-/** Its members' lessons count once the work that they came with has passed. A failure teaches by itself. */
-function teach(
+/**
+ * Updates a firm's rules after a check. A pass adds the lessons that came with the commits; a failure adds a
+ * warning.
+ */
+function updateFirmRules(
   firm: Firm,
   { id, client, command, commits, judged }: Contract,
   { passed }: ActOf<"verdict">,
@@ -196,11 +211,13 @@ function contractOf({ contracts }: State, id: number): Contract {
   return contracts.get(id) ?? refuse(`there is no contract ${id}`);
 }
 
+/** The name of the account that holds a contract's payment. */
 function escrowOf(contract: number): string {
   return `contract ${contract}`;
 }
 
-function resultsOf({ commits }: Contract): string {
+/** A text that identifies the set of files committed so far. */
+function resultsKey({ commits }: Contract): string {
   const files = [...commits.values()].flatMap((each) => each.files);
   return files
     .map(({ name, hash }) => `${name} ${hash}`)
@@ -210,5 +227,5 @@ function resultsOf({ commits }: Contract): string {
 
 function requireDistinct(names: readonly string[], what: string): void {
   const twice = names.find((name, index) => names.indexOf(name) < index);
-  if (twice !== undefined) refuse(`the ${what} ${twice} would stand twice in one contract`);
+  if (twice !== undefined) refuse(`the ${what} ${twice} would appear twice in one contract`);
 }

@@ -1,4 +1,5 @@
-// A society is a function of its acts, in order. Nothing in this folder reads a clock, a file or a key.
+// The state machine of a society. The state depends only on the acts and their order: nothing in this folder
+// reads a clock, a file or a key.
 import type { Act, ActOf } from "./acts.js";
 import { commit, contract, feedback, firm, verdict } from "./firms.js";
 import { back, propose } from "./governance.js";
@@ -6,7 +7,7 @@ import { bid, generation, publish, use } from "./market.js";
 import { admit, condemn, pay, retire, spend } from "./membership.js";
 import { type Move, refuse, STEWARD, type State, type Turn } from "./state.js";
 
-const MOVES: { readonly [Type in Act["type"]]: Move<Type> } = {
+const HANDLERS: { readonly [Type in Act["type"]]: Move<Type> } = {
   found: ({ charter }) => refuse(`there is a society ${charter.name} already`),
   ...{ admit, pay, spend, retire, condemn },
   ...{ firm, contract, commit, verdict, feedback },
@@ -14,7 +15,7 @@ const MOVES: { readonly [Type in Act["type"]]: Move<Type> } = {
   ...{ propose, back },
 };
 
-/** The only act that makes credits. */
+/** The state after the founding act, which is the only act that creates credits. */
 export function founded({ type: _, ...charter }: ActOf<"found">): State {
   return {
     charter,
@@ -30,7 +31,7 @@ export function founded({ type: _, ...charter }: ActOf<"found">): State {
   };
 }
 
-/** Throws if the act is not allowed, and else returns what carries it out. */
-export function judgeAct(state: State, act: Act, turn: Turn): () => void {
-  return (MOVES[act.type] as Move<Act["type"]>)(state, act, turn);
+/** Throws if the act is not allowed. Otherwise returns a function that applies it to the state. */
+export function judgeAct(state: State, act: Act, origin: Turn): () => void {
+  return (HANDLERS[act.type] as Move<Act["type"]>)(state, act, origin);
 }

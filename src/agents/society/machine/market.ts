@@ -1,3 +1,4 @@
+// Assets, royalties and auctions, and the end of a generation.
 import { expire } from "./firms.js";
 import {
   type Asset,
@@ -18,12 +19,13 @@ import {
   transfer,
 } from "./state.js";
 
+/** A member with no karma goes bankrupt after this many generations in a row with an ROC below 1. */
 export const POOR_GENERATIONS = 3;
 
-export const publish: Move<"publish"> = (state, { type: _, ...terms }, turn) => {
-  const { id: by } = memberOf(state, turn.by);
-  requireActorOrRetired(state, turn);
-  if (state.assets.has(terms.asset)) refuse("those very bytes are an asset already");
+export const publish: Move<"publish"> = (state, { type: _, ...terms }, origin) => {
+  const { id: by } = memberOf(state, origin.by);
+  requireActorOrRetired(state, origin);
+  if (state.assets.has(terms.asset)) refuse("an asset with the same content exists already");
   return () => state.assets.set(terms.asset, { ...terms, author: by, owner: by });
 };
 
@@ -36,7 +38,7 @@ export const use: Move<"use"> = (state, act, { by }) => {
   if (owner === user.id) return () => {};
   const author = memberOf(state, asset.author);
   if (asset.kind === "rules" && !canTeach(state, author))
-    refuse(`${author.name} is neither retired nor has ${state.charter.trust} karma, and so cannot teach`);
+    refuse(`${author.name} cannot teach without retiring or having ${state.charter.trust} karma`);
   requireFunds(state, by, royalty);
   return () => {
     transfer(state, by, owner, royalty);
@@ -45,7 +47,7 @@ export const use: Move<"use"> = (state, act, { by }) => {
   };
 };
 
-/** The bid waits in escrow, and goes back once it is beaten. */
+/** A bid is held in escrow, and is refunded when a higher one arrives. */
 export const bid: Move<"bid"> = (state, { asset, amount }, { by }) => {
   activeMember(state, by);
   const auction = assetOf(state, asset).auction ?? refuse("that asset is not for sale");
@@ -60,19 +62,21 @@ export const bid: Move<"bid"> = (state, { asset, amount }, { by }) => {
   };
 };
 
-/** Auctions close, then members are judged, then contracts run out. */
-export const generation: Move<"generation"> = (state, _, turn) => {
-  requireSteward(turn);
+/** Ends a generation: closes the auctions, then assesses the members, then expires contracts. */
+export const generation: Move<"generation"> = (state, _, origin) => {
+  requireSteward(origin);
   return () => {
-    for (const asset of state.open.auctions) sell(state, asset);
+    for (const asset of state.open.auctions) closeAuction(state, asset);
     state.open.auctions.clear();
-    for (const member of state.members.values()) if (standingOf(member) === "active") judge(state, member);
+    for (const member of state.members.values())
+      if (standingOf(member) === "active") assessMember(state, member);
     for (const contract of state.open.contracts)
       if (contract.lastGeneration <= state.generation) expire(state, contract);
     state.generation++;
   };
 };
 
+/** True if the member has no karma, and its ROC was below 1 in each of its last `generations`. */
 export function isFailing({ karma, history }: Member, generations: number): boolean {
   return (
     karma === 0 && history.length >= generations && history.slice(-generations).every(({ roc }) => roc < 1)
@@ -83,12 +87,12 @@ export function assetOf({ assets }: State, hash: string): Asset {
   return assets.get(hash) ?? refuse(`there is no asset ${hash}`);
 }
 
-/** What a terminated agent wrote is not barred, since it needs a review anyway. */
+/** A terminated author's rules may be bought, because the student's owner must review them anyway. */
 function canTeach(state: State, author: Member): boolean {
   return author.status === "retired" || author.isTerminated || isTrusted(state, author.id);
 }
 
-function sell(state: State, asset: Asset): void {
+function closeAuction(state: State, asset: Asset): void {
   const winner = asset.auction?.bid;
   if (!winner) return;
   transfer(state, escrowOf(asset.asset), STEWARD, winner.amount);
@@ -96,8 +100,11 @@ function sell(state: State, asset: Asset): void {
   asset.auction = undefined;
 }
 
-/** Karma fades while a member does no verified work, or one early contract would shelter it for good. */
-function judge(state: State, member: Member): void {
+/**
+ * Records a member's generation, and declares it bankrupt if it keeps failing. Karma falls in each generation
+ * without verified work; otherwise one early contract would protect a member permanently.
+ */
+function assessMember(state: State, member: Member): void {
   if (!member.recent.hasWorked) addKarma(member, -1);
   member.history.push({ generation: state.generation, karma: member.karma, roc: rocOf(member.recent) });
   member.recent = { reward: 0, inference: 0, learning: 0, hasWorked: false };
@@ -112,7 +119,10 @@ function judge(state: State, member: Member): void {
     if (asset.owner === member.id) Object.assign(asset, { owner: STEWARD, auction: {} });
 }
 
-/** Income counts only beside verified work, since a friend can pay a royalty and be paid back. Learning is at least 1. */
+/**
+ * The return on learning: (reward − inference) / learning, with learning at least 1. Rewards count only in a
+ * generation with verified work, since a friend could pay a royalty and be paid back.
+ */
 function rocOf({ reward, inference, learning, hasWorked }: Member["recent"]): number {
   return ((hasWorked ? reward : 0) - inference) / Math.max(1, learning);
 }

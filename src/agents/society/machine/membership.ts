@@ -1,3 +1,4 @@
+// Joining and leaving a society, and moving credits.
 import { isFailing, POOR_GENERATIONS } from "./market.js";
 import {
   activeMember,
@@ -14,8 +15,8 @@ import {
 
 const MEMBERS_MAX = 1000;
 
-export const admit: Move<"admit"> = (state, { name, member: id, key }, turn) => {
-  requireSteward(turn);
+export const admit: Move<"admit"> = (state, { name, member: id, key }, origin) => {
+  requireSteward(origin);
   const { members, charter } = state;
   if ([...members.values()].some((other) => other.id === id || other.name === name || other.key === key))
     refuse(`${name} is a member already`);
@@ -43,15 +44,18 @@ export const admit: Move<"admit"> = (state, { name, member: id, key }, turn) => 
   };
 };
 
-/** A gift, which counts as no reward. */
-export const pay: Move<"pay"> = (state, { to, amount }, turn) => {
-  requireActorOrRetired(state, turn);
+/** Transfers credits as a gift. It does not count as the receiver's reward. */
+export const pay: Move<"pay"> = (state, { to, amount }, origin) => {
+  requireActorOrRetired(state, origin);
   activeMember(state, to);
-  requireFunds(state, turn.by, amount);
-  return () => transfer(state, turn.by, to, amount);
+  requireFunds(state, origin.by, amount);
+  return () => transfer(state, origin.by, to, amount);
 };
 
-/** The tokens are gone by now, so their cost counts in full even if it cannot be paid. */
+/**
+ * Records the cost of tokens that were already used. It counts in full even if the member cannot pay all of
+ * it.
+ */
 export const spend: Move<"spend"> = (state, { inference, learning }, { by }) => {
   const member = activeMember(state, by);
   return () => {
@@ -66,14 +70,15 @@ export const spend: Move<"spend"> = (state, { inference, learning }, { by }) => 
 export const retire: Move<"retire"> = (state, _, { by }) => {
   const member = activeMember(state, by);
   if (isFailing(member, POOR_GENERATIONS - 1))
-    refuse(`${member.name} is one generation from bankruptcy, and cannot retire from that`);
+    refuse(`${member.name} is one generation from bankruptcy, and cannot retire to avoid it`);
   return () => {
     member.status = "retired";
   };
 };
 
-export const condemn: Move<"condemn"> = (state, act, turn) => {
-  requireSteward(turn);
+/** Marks a member that its warden terminated, and moves its credits to the treasury. */
+export const condemn: Move<"condemn"> = (state, act, origin) => {
+  requireSteward(origin);
   const member = memberOf(state, act.member);
   if (member.isTerminated) refuse(`${member.name} is terminated already`);
   return () => {

@@ -1,7 +1,11 @@
+// The state of a society, and the checks that the handlers of its acts share.
 import { LoricaError } from "../../../base/errors.js";
 import type { Act, ActOf, NamedFile } from "./acts.js";
 
-/** The operator who founded the society. It holds the treasury, admits members, and says how checks went. */
+/**
+ * The id of the operator who founded the society. The steward holds the treasury, admits members, and reports
+ * the results of checks.
+ */
 export const STEWARD = "steward";
 
 export interface Earnings {
@@ -15,13 +19,13 @@ export interface Member {
   readonly name: string;
   readonly key: string;
   status: "active" | "retired" | "bankrupt";
-  /** Its warden ended it at L5. That stays, whatever else becomes of it. */
+  /** True once its warden has terminated it (level L5). This is permanent. */
   isTerminated: boolean;
-  /** It went bankrupt with a contract open. */
+  /** True if it went bankrupt while it had a role in an open contract that the steward had vouched for. */
   leftWork: boolean;
   karma: number;
   openProposals: number;
-  /** In this generation, and in all. */
+  /** Its earnings in this generation. `total` covers all generations. */
   recent: Earnings & { hasWorked: boolean };
   readonly total: Earnings;
   readonly history: { readonly generation: number; readonly karma: number; readonly roc: number }[];
@@ -30,7 +34,7 @@ export interface Member {
 export interface FirmRule {
   readonly text: string;
   readonly author: string;
-  /** The contract that taught it. */
+  /** The contract from which the firm learned it. */
   readonly contract: number;
   helped: number;
   harmed: number;
@@ -53,13 +57,16 @@ export interface Contract extends Omit<ActOf<"contract">, "type" | "generations"
   readonly client: string;
   readonly lastGeneration: number;
   status: "open" | "paid" | "expired";
-  /** The latest of each member. */
+  /** Each member's latest commit. */
   readonly commits: Map<string, Commit>;
-  /** The files of each verdict so far. */
+  /** One key for each set of files that has been checked. */
   readonly judged: Set<string>;
-  /** The steward holds it to be real work. Any other contract moves credits, and no more. */
+  /**
+   * True if the steward vouches that this is real work. Otherwise it only moves credits, and earns no karma
+   * or reward.
+   */
   isVouched: boolean;
-  /** Each as "FROM ABOUT". */
+  /** The feedback given so far, each as the giver's id, a space, and the subject's id. */
   readonly feedback: Set<string>;
 }
 
@@ -78,29 +85,30 @@ export interface Proposal extends Omit<ActOf<"propose">, "type"> {
 }
 
 export interface State {
+  /** The settings with which the society was founded. */
   readonly charter: Omit<ActOf<"found">, "type">;
   generation: number;
-  /** Every credit lies in one of these: a member's, the steward's, or an escrow's. */
+  /** Balances by account. Every credit is in a member's account, the steward's, or an escrow. */
   readonly accounts: Map<string, number>;
   readonly members: Map<string, Member>;
   readonly firms: Map<string, Firm>;
   readonly contracts: Map<number, Contract>;
   readonly assets: Map<string, Asset>;
-  /** What the end of a generation must look at. */
+  /** The contracts and auctions that the end of a generation must process. */
   readonly open: { readonly contracts: Set<Contract>; readonly auctions: Set<Asset> };
   readonly proposals: Map<number, Proposal>;
   /** The members and assets on an adopted block list. */
   readonly blocked: Set<string>;
 }
 
-/** Who acts, and the place of the record. */
+/** The signer of an act, and the sequence number of its record. */
 export interface Turn {
   readonly by: string;
   readonly sequence: number;
 }
 
-/** A move judges an act and changes nothing. If it does not throw, what it returns carries the act out. */
-export type Move<Type extends Act["type"]> = (state: State, act: ActOf<Type>, turn: Turn) => () => void;
+/** Checks an act without changing anything. It either throws, or returns a function that applies the act. */
+export type Move<Type extends Act["type"]> = (state: State, act: ActOf<Type>, origin: Turn) => () => void;
 
 export function refuse(reason: string, hint?: string): never {
   throw new LoricaError("SOCIETY_REFUSED", reason, hint);
@@ -112,17 +120,19 @@ export function balanceOf({ accounts }: State, account: string): number {
 
 export function requireFunds(state: State, account: string, amount: number): void {
   const balance = balanceOf(state, account);
-  if (balance < amount) refuse(`${nameOf(state, account)} has ${balance} credits, and this takes ${amount}`);
+  if (balance < amount) refuse(`${nameOf(state, account)} has ${balance} credits, and this needs ${amount}`);
 }
 
-/** The only way in which credits move. What a bankrupt or terminated member would get goes to the treasury. */
+/**
+ * Moves credits; nothing else does. Credits for a bankrupt or terminated member go to the treasury instead.
+ */
 export function transfer(state: State, from: string, to: string, amount: number): void {
   const left = balanceOf(state, from) - amount;
-  if (left < 0 || amount < 0) throw new Error(`a move overdrew ${from}`);
+  if (left < 0 || amount < 0) throw new Error(`a transfer overdrew ${from}`);
   const member = state.members.get(to);
-  const heir = member?.status === "bankrupt" || member?.isTerminated ? STEWARD : to;
+  const receiver = member?.status === "bankrupt" || member?.isTerminated ? STEWARD : to;
   state.accounts.set(from, left);
-  state.accounts.set(heir, balanceOf(state, heir) + amount);
+  state.accounts.set(receiver, balanceOf(state, receiver) + amount);
   if (state.accounts.get(from) === 0) state.accounts.delete(from);
 }
 
@@ -135,7 +145,7 @@ export function standingOf(member: Member): Member["status"] | "terminated" {
 }
 
 export function memberOf(state: State, id: string): Member {
-  return state.members.get(id) ?? refuse(`${nameOf(state, id)} is no member`);
+  return state.members.get(id) ?? refuse(`${nameOf(state, id)} is not a member`);
 }
 
 export function activeMember(state: State, id: string): Member {
@@ -143,15 +153,19 @@ export function activeMember(state: State, id: string): Member {
   return standingOf(member) === "active" ? member : refuse(`${member.name} is ${standingOf(member)}`);
 }
 
-/** A retired agent can still teach, and give away what it has. */
-export function requireActorOrRetired(state: State, turn: Turn): void {
-  if (turn.by === STEWARD || standingOf(memberOf(state, turn.by)) !== "retired") requireActor(state, turn);
+/**
+ * Like `requireActor`, but also accepts a retired member, which can still teach and give its credits away.
+ */
+export function requireActorOrRetired(state: State, origin: Turn): void {
+  if (origin.by === STEWARD || standingOf(memberOf(state, origin.by)) !== "retired")
+    requireActor(state, origin);
 }
 
 export function requireSteward({ by }: Turn): void {
   if (by !== STEWARD) refuse("only the steward can do that");
 }
 
+/** Throws unless the signer is the steward or an active member. */
 export function requireActor(state: State, { by }: Turn): void {
   if (by !== STEWARD) activeMember(state, by);
 }

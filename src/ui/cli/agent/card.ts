@@ -1,3 +1,4 @@
+// `lorica agent card`: issues an agent's card, or verifies one.
 import { type Card, checkCard, issueCard } from "../../../agents/loop/card.js";
 import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
 import { resolveAgent, resolveHome } from "../../../base/home.js";
@@ -20,7 +21,7 @@ interface Flags extends Target {
 }
 
 export async function card(flags: Flags): Promise<void> {
-  if (flags.verify !== undefined) return check(flags.verify, flags);
+  if (flags.verify !== undefined) return verifyCard(flags.verify, flags);
   if (flags.chain !== undefined) throw new LoricaError("USAGE", "--chain needs --verify");
   const receipt = await withProgress(
     true,
@@ -31,9 +32,9 @@ export async function card(flags: Flags): Promise<void> {
   tell(`To check it: lorica agent card --verify ${flags.out === "-" ? "FILE" : shellWord(flags.out)}`);
 }
 
-async function check(file: string, { chain, json }: Flags): Promise<void> {
+async function verifyCard(file: string, { chain, json }: Flags): Promise<void> {
   try {
-    const receipt = receiptIn(file, await readText(file, CARD_BYTES_MAX));
+    const receipt = parseCard(file, await readText(file, CARD_BYTES_MAX));
     const checked = await withProgress(
       chain !== undefined,
       () => checkCard(receipt, chain),
@@ -42,10 +43,10 @@ async function check(file: string, { chain, json }: Flags): Promise<void> {
     if (json) return printJson({ ...checked, recomputed: chain !== undefined });
     print(
       `Signed by ${checked.id}`,
-      ...linesOf(checked),
+      ...describeCard(checked),
       checked.since
-        ? `Its chain tells the same, and then has ${count(checked.since.records, "more record")}, with ${count(checked.since.terminations, "termination")}.`
-        : "That is its own word. With --chain, an export of its chain is held against it.",
+        ? `Its chain confirms these figures. After the card it has ${count(checked.since.records, "more record")}, with ${count(checked.since.terminations, "termination")}.`
+        : "These figures are self-reported. Use --chain to check them against an export of its chain.",
     );
   } catch (error) {
     if (errorCode(error) !== "CARD_INVALID") throw error;
@@ -54,17 +55,17 @@ async function check(file: string, { chain, json }: Flags): Promise<void> {
   }
 }
 
-function receiptIn(file: string, text: string): JsonObject {
+function parseCard(file: string, text: string): JsonObject {
   try {
     const document = parseJson(text);
     if (isObject(document) && document.format === "lorica-receipt" && document.version === 1) return document;
-    throw new Error("it is some other JSON, or from a later Lorica");
+    throw new Error("it has another format, or comes from a later version of Lorica");
   } catch (error) {
     throw new LoricaError("USAGE", `${file} is not a card: ${errorMessage(error)}`);
   }
 }
 
-function linesOf({ name, issued, covers, track_record: record, society }: Card): string[] {
+function describeCard({ name, issued, covers, track_record: record, society }: Card): string[] {
   return table([
     ["name", name],
     ["issued", `${issued}, after ${count(covers, "record")} since ${record.born}`],
@@ -74,7 +75,7 @@ function linesOf({ name, issued, covers, track_record: record, society }: Card):
     [
       "society",
       society
-        ? `${society.name}: ${society.standing}, ${society.karma} karma, by its own word at ${society.head}`
+        ? `${society.name}: ${society.standing}, ${society.karma} karma, self-reported at ${society.head}`
         : "none",
     ],
   ]);

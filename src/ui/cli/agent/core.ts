@@ -1,3 +1,5 @@
+// `lorica agent core`: shows, sets or clears an agent's core, the standing instructions that only its owner
+// can change.
 import { LoricaError } from "../../../base/errors.js";
 import { readText } from "../../../base/text.js";
 import { CORE_CHARACTERS_MAX, readCore, setCore } from "../../../memory/rules/core.js";
@@ -12,7 +14,7 @@ export async function core(
   if (file !== undefined && flags.clear) throw new LoricaError("USAGE", "give a file or --clear, not both");
   const text = file === undefined ? "" : (await readText(file, 4 * CORE_CHARACTERS_MAX)).trim();
   if (file !== undefined && text === "")
-    throw new LoricaError("USAGE", `${file} is empty`, "--clear takes the core away");
+    throw new LoricaError("USAGE", `${file} is empty`, "use --clear to remove the core");
   await withVault(flags, async ({ records }) => {
     const { home, agent } = records.custodian;
     if (text || flags.clear)

@@ -1,3 +1,4 @@
+// `lorica agent fund`: gives an agent credits, or takes some away.
 import { fund as addCredits } from "../../../agents/loop/account.js";
 import { readMembership } from "../../../agents/society/membership.js";
 import { LoricaError } from "../../../base/errors.js";
@@ -18,7 +19,7 @@ export async function fund(
     if (society)
       throw new LoricaError(
         "USAGE",
-        `${name} lives on the credits of ${society}`,
+        `${name} is a member of the society ${society}, which holds its credits`,
         `lorica society pay ${name} ${given} --steward`,
       );
     const { credits } = await addCredits(ledger, operator, flags.take ? -given : given);

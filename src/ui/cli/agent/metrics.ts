@@ -1,3 +1,4 @@
+// `lorica agent metrics`: prints an agent's figures.
 import { type Metrics, measure, similarityOf } from "../../../agents/loop/metrics.js";
 import type { TrackRecord } from "../../../agents/loop/track-record.js";
 import { count, grouped } from "../../../base/words.js";
@@ -12,7 +13,7 @@ type Row = readonly [label: string, value: string];
 
 export async function metrics(flags: MemoryFlags & { against?: string }): Promise<void> {
   await withAgent(flags.agent, requireRecords);
-  const other = flags.against === undefined ? undefined : await bookOf(flags.against);
+  const other = flags.against === undefined ? undefined : await readRules(flags.against);
   await withMind(flags, async (mind) => {
     const { home, agent } = mind.vault.records.custodian;
     const measured = await withProgress(true, () => measure(mind), "reading the chain");
@@ -23,7 +24,7 @@ export async function metrics(flags: MemoryFlags & { against?: string }): Promis
       `${decimal(eps.jaccard)} by words, ${decimal(eps.embedding)} by meaning, to the rules of ${flags.against}`;
     print(
       `Agent ${agent}, ${measured.id}`,
-      ...table([...rowsOf(measured), ["EPS", similarity ?? "give --against AGENT"]]),
+      ...table([...metricRows(measured), ["EPS", similarity ?? "give --against AGENT"]]),
     );
   });
 }
@@ -37,12 +38,12 @@ export function tasksOf({ tasks }: TrackRecord): string {
   return kinds.map(([status, amount]) => `${grouped(amount)} ${status}`).join(", ") || "none";
 }
 
-async function bookOf(agent: string): Promise<Book> {
+async function readRules(agent: string): Promise<Book> {
   await withAgent(agent, requireRecords);
   return withMind({ agent }, (mind) => mind.rulebook.read());
 }
 
-function rowsOf(measured: Metrics): Row[] {
+function metricRows(measured: Metrics): Row[] {
   const { actions, credits, rules, karma } = measured;
   return [
     ["age", `${decimal(measured.age_days)} days`],

@@ -1,3 +1,4 @@
+// `lorica agent rules` and its subcommands.
 import {
   addOwnerRule,
   editRules,
@@ -23,12 +24,12 @@ const WAITING = { trial: "on trial", candidate: "waits for a trial", suspect: "n
 export async function list(flags: MemoryFlags): Promise<void> {
   await withMind(flags, async (mind) => {
     const [book, limits] = [await mind.rulebook.read(), await mind.chronicler.lastLimits()];
-    if (flags.json) return printJson(book.rules.map((rule) => jsonOf(rule, limits)));
+    if (flags.json) return printJson(book.rules.map((rule) => ruleJson(rule, limits)));
     if (book.rules.length === 0) return tell(`Agent ${mind.vault.records.custodian.agent} has no rules yet.`);
     for (const rule of book.rules)
-      print(`${rule.id}  ${rule.text}`, `${" ".repeat(14)}${notesOn(rule, limits).join(", ")}`);
+      print(`${rule.id}  ${rule.text}`, `${" ".repeat(14)}${ruleNotes(rule, limits).join(", ")}`);
     if (book.rules.some(({ status }) => status !== "active"))
-      tell("To admit one now: lorica agent rules approve ID");
+      tell("To approve one now: lorica agent rules approve ID");
   });
 }
 
@@ -49,7 +50,7 @@ export async function add(
     throw new LoricaError("USAGE", `"${tool}" is not a tool's name`);
   if (flags.schema !== undefined && tool === undefined)
     throw new LoricaError("USAGE", "--schema needs --tool");
-  const schema = flags.schema === undefined ? undefined : schemaIn(flags.schema);
+  const schema = flags.schema === undefined ? undefined : parseSchemaFlag(flags.schema);
   const id = await withMind(flags, (mind) => addOwnerRule(mind, { text, tool, schema }));
   if (flags.json) printJson({ id });
   else print(id);
@@ -60,10 +61,13 @@ export async function budget(tokens: string, flags: MemoryFlags): Promise<void> 
   const book = await withMind(flags, (mind) => setRuleBudget(mind, limit));
   const told = book.rules.filter((rule) => isInForce(rule) && rule.form !== "silent").length;
   if (flags.json) printJson({ budget: limit, rules: book.rules.length, told });
-  else print(`${told} of ${count(book.rules.length, "rule")} are told within ${count(limit, "token")}.`);
+  else
+    print(
+      `${told} of ${count(book.rules.length, "rule")} fit in the prompt within ${count(limit, "token")}.`,
+    );
 }
 
-function schemaIn(json: string): ArgumentSchema {
+function parseSchemaFlag(json: string): ArgumentSchema {
   try {
     return parseRuleSchema(json);
   } catch (error) {
@@ -72,11 +76,11 @@ function schemaIn(json: string): ArgumentSchema {
   }
 }
 
-function isAsleep(rule: Rule, limits: Limits | undefined): boolean {
+function isInactive(rule: Rule, limits: Limits | undefined): boolean {
   return limits !== undefined && !isAwake(rule, limits);
 }
 
-function jsonOf(rule: Rule, limits: Limits | undefined): object {
+function ruleJson(rule: Rule, limits: Limits | undefined): object {
   const {
     id,
     text,
@@ -91,20 +95,20 @@ function jsonOf(rule: Rule, limits: Limits | undefined): object {
     broken,
     evidence,
   } = rule;
-  const state = { status, form, pinned: isPinned, asleep: isAsleep(rule, limits) };
+  const state = { status, form, pinned: isPinned, asleep: isInactive(rule, limits) };
   return { id, text, tool, schema, origin, ...state, helped, harmed, broken, evidence };
 }
 
-function notesOn(rule: Rule, limits: Limits | undefined): string[] {
+function ruleNotes(rule: Rule, limits: Limits | undefined): string[] {
   const { status, schema, tool, helped, harmed, broken } = rule;
   const notes = [
     `from the ${rule.origin}`,
     status !== "active" && WAITING[status],
     rule.isPinned && "pinned",
-    // An owner who reviews a rule must see what it would enforce, whatever its text says.
+    // A reviewer must see the schema that a rule would enforce, since its text may claim something else.
     schema !== undefined && (rule.limit ? "enforced" : `enforced on ${tool} as ${JSON.stringify(schema)}`),
     rule.form === "silent" && "left out of the prompt",
-    isAsleep(rule, limits) && "asleep, since the last run's constitution lacks this limit",
+    isInactive(rule, limits) && "inactive, since the last run's constitution lacks this limit",
     `helped ${helped}, harmed ${harmed}`,
     broken > 0 && `broken ${broken}`,
   ];

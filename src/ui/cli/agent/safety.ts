@@ -1,3 +1,5 @@
+// `lorica agent safety` and its subcommands. A safety pair is an example of text to withhold from the model,
+// with a similar text that is harmless.
 import { errorMessage, LoricaError } from "../../../base/errors.js";
 import { readText } from "../../../base/text.js";
 import { count } from "../../../base/words.js";
@@ -16,6 +18,10 @@ export interface PairFlags {
   readonly file?: string;
 }
 
+/**
+ * Reads the pairs that the flags give: one from `--blocked` and `--harmless`, or a JSON or JSON Lines
+ * `--file`.
+ */
 export async function pairsIn({ blocked, harmless, file }: PairFlags): Promise<SafetyPair[]> {
   if (
     file === undefined ? blocked === undefined || harmless === undefined : (blocked ?? harmless) !== undefined

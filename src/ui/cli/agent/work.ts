@@ -1,3 +1,4 @@
+// `lorica agent do` and `lorica agent learn`: run Lorica's own agent loop.
 import { openAgent } from "../../../agents/loop/agent.js";
 import type { Agent, AgentOptions, Step } from "../../../agents/loop/model.js";
 import { spelled } from "../../../agents/loop/prompt.js";
@@ -9,12 +10,13 @@ import { wholeNumberIn } from "../numbers.js";
 import { EXIT, print, printJson, tell } from "../output.js";
 
 const LINE_CHARACTERS_MAX = 200;
-const ENDINGS = {
+const STATUS_TEXT = {
   verified: "done, and the check passed",
-  unverified: "done by its own word; with --check it could earn credits",
-  failed: "not done within its steps",
-  stalled: "not done: it went round in circles",
-  bankrupt: "out of credits; after `lorica agent fund` or `lorica society pay`, the same command goes on",
+  unverified: "reported as done, but not checked; with --check it could earn credits",
+  failed: "not done: it used all its steps",
+  stalled: "not done: it stopped making progress",
+  bankrupt:
+    "out of credits; after `lorica agent fund` or `lorica society pay`, run the same command to resume",
 } as const;
 
 interface ModelFlags {
@@ -43,33 +45,34 @@ export async function doTask(words: string[], flags: TaskFlags): Promise<void> {
     throw new LoricaError("USAGE", "--eager and --reward need --check");
   const [reward, steps] = [optional("--reward", flags.reward), optional("--steps", flags.steps)];
   const stop = new AbortController();
-  const stopped = new LoricaError("ABORTED", "the task was stopped", "the same command goes on from here");
+  const stopped = new LoricaError("ABORTED", "the task was stopped", "run the same command to resume it");
   for (const signal of ENDING_SIGNALS) process.once(signal, () => stop.abort(stopped));
-  const options = { check, eager, learn, fresh, reward, steps, signal: stop.signal, onStep: tellStep };
-  const result = await withWorker(flags, (agent) => agent.do(words.join(" "), options));
+  const options = { check, eager, learn, fresh, reward, steps, signal: stop.signal, onStep: printStep };
+  const result = await withLoopAgent(flags, (agent) => agent.do(words.join(" "), options));
   const { status, answer, credits } = result;
   if (status !== "verified" && status !== "unverified") process.exitCode = EXIT.checkFailed;
   if (flags.json) return printJson(result);
   if (answer) print(...answer.split("\n"));
   tell(
-    `lorica: ${ENDINGS[status]}`,
+    `lorica: ${STATUS_TEXT[status]}`,
     `  credits  ${grouped(credits.inference + credits.learning)} spent, ${grouped(credits.reward)} earned, ${grouped(credits.balance)} left`,
   );
 }
 
 export async function learn(flags: ModelFlags): Promise<void> {
-  const rules = await withWorker(flags, (agent) => agent.learn());
+  const rules = await withLoopAgent(flags, (agent) => agent.learn());
   if (flags.json) printJson({ rules });
   else print(`${count(rules, "new rule")}.${rules > 0 ? " Review with `lorica agent rules`." : ""}`);
 }
 
-async function withWorker<Result>(
+async function withLoopAgent<Result>(
   flags: ModelFlags,
   use: (agent: Agent) => Promise<Result>,
 ): Promise<Result> {
-  const settings = { model: modelOf(flags), maxTokens: optional("--max-tokens", flags.maxTokens) };
+  const settings = { model: modelFromFlags(flags), maxTokens: optional("--max-tokens", flags.maxTokens) };
   const passphrase = await askForVaultPassphrase(flags.agent);
-  if (passphrase) process.env.LORICA_VAULT_PASSPHRASE = passphrase; // For the vault's process. No sandbox gets it.
+  // The vault's process inherits this variable. Sandboxes do not.
+  if (passphrase) process.env.LORICA_VAULT_PASSPHRASE = passphrase;
   const agent = await openAgent({
     ...settings,
     agent: flags.agent,
@@ -83,13 +86,13 @@ async function withWorker<Result>(
   }
 }
 
-function modelOf({ model, dtype, url, server }: ModelFlags): AgentOptions["model"] {
+function modelFromFlags({ model, dtype, url, server }: ModelFlags): AgentOptions["model"] {
   if (url) return { server, url, model, key: process.env.LORICA_MODEL_KEY };
   if (model) return { local: model, dtype };
   throw new LoricaError(
     "USAGE",
     "no model is named",
-    "give --url and --model for a server, or --model alone for one that runs here",
+    "give --url and --model for a server, or --model alone for a local model",
   );
 }
 
@@ -97,7 +100,7 @@ function optional(flag: string, text: string | undefined): number | undefined {
   return text === undefined ? undefined : wholeNumberIn(flag, text);
 }
 
-function tellStep({ action, outcome, reply }: Step): void {
+function printStep({ action, outcome, reply }: Step): void {
   const cut = (text: string): string =>
     text.length > LINE_CHARACTERS_MAX ? `${text.slice(0, LINE_CHARACTERS_MAX)}…` : text;
   if (outcome === "finished") return;

@@ -1,3 +1,4 @@
+// `lorica society teach` and `lorica society learn`.
 import { collectMaterial, learnFromOthers, publishLessons } from "../../../agents/society/academy.js";
 import { LoricaError } from "../../../base/errors.js";
 import { count } from "../../../base/words.js";
@@ -6,12 +7,12 @@ import { wholeNumberIn } from "../numbers.js";
 import { acting, report, type SocietyFlags } from "./open.js";
 
 export function teach(flags: SocietyFlags & { royalty: string; traces: string }): Promise<void> {
-  const [royalty, most] = [
+  const [royalty, tracesMax] = [
     wholeNumberIn("--royalty", flags.royalty),
     wholeNumberIn("--traces", flags.traces),
   ];
   return acting(flags, async (opened, mentor) => {
-    const material = await withMind(flags, (mind) => collectMaterial(mind, most));
+    const material = await withMind(flags, (mind) => collectMaterial(mind, tracesMax));
     const taught = await publishLessons(opened, mentor, { ...material, royalty });
     report(flags, taught, `Published ${count(taught.lessons, "lesson")} as ${taught.asset}.`);
   });

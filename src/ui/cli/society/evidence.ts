@@ -1,3 +1,4 @@
+// `lorica society export` and `lorica society verify`.
 import { verifyRecords } from "../../../agents/society/replay.js";
 import { errorCode, LoricaError } from "../../../base/errors.js";
 import { readText } from "../../../base/text.js";
@@ -31,7 +32,9 @@ export async function verify(
       : verifyRecords((await readText(file, FILE_BYTES_MAX)).split("\n"), head));
     const caveat = head
       ? []
-      : ["Only --head, from an earlier export, shows that this is that society, and that none was cut off."];
+      : [
+          "To confirm that this is the society you expect and that no records were cut off, pass --head from an earlier export.",
+        ];
     report(
       flags,
       jsonOf(replay),

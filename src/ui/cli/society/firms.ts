@@ -1,3 +1,4 @@
+// The `lorica society` commands for firms and contracts.
 import { accept } from "../../../agents/society/acceptance.js";
 import { offerFile } from "../../../agents/society/asset-store.js";
 import { budgetOf } from "../../../agents/society/machine/firms.js";

@@ -1,3 +1,4 @@
+// `lorica society propose`, `back` and `sync`.
 import { findAsset } from "../../../agents/society/assets.js";
 import { memberNamed } from "../../../agents/society/membership.js";
 import { hearNews } from "../../../agents/society/news.js";
@@ -22,7 +23,11 @@ export async function propose(flags: SocietyFlags & PairFlags & Blocks): Promise
   await acting(flags, async (society, signer) => {
     const assets = blockAsset.map((wanted) => findAsset(society.state, wanted).asset);
     const members = blockAgent.map((name) => memberNamed(society.state, name).id);
-    tellOf(society, await society.act(signer, { type: "propose", pairs, tools, assets, members }), flags);
+    reportProposal(
+      society,
+      await society.act(signer, { type: "propose", pairs, tools, assets, members }),
+      flags,
+    );
   });
 }
 
@@ -30,7 +35,7 @@ export function back(id: string, flags: SocietyFlags): Promise<void> {
   const proposal = wholeNumberIn("the proposal", id);
   return acting(flags, async (society, signer) => {
     await society.act(signer, { type: "back", proposal });
-    tellOf(society, proposal, flags);
+    reportProposal(society, proposal, flags);
   });
 }
 
@@ -47,11 +52,11 @@ export function sync(flags: SocietyFlags): Promise<void> {
         teach: (lessons) => mind.teach(lessons),
       }),
     );
-    report(flags, { proposals }, `Took in ${count(proposals, "proposal")}.`);
+    report(flags, { proposals }, `Applied ${count(proposals, "proposal")}.`);
   });
 }
 
-function tellOf({ state }: Society, proposal: number, flags: SocietyFlags): void {
+function reportProposal({ state }: Society, proposal: number, flags: SocietyFlags): void {
   const { isAdopted: adopted = false, backers = new Set() } = state.proposals.get(proposal) ?? {};
   const standing = adopted
     ? "is adopted"

@@ -1,3 +1,4 @@
+// `lorica society publish`, `use` and `bid`.
 import { statSync } from "node:fs";
 import { offerFile } from "../../../agents/society/asset-store.js";
 import { buyAsset, findAsset } from "../../../agents/society/assets.js";

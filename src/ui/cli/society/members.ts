@@ -1,3 +1,4 @@
+// `lorica society found`, `join`, `pay`, `retire` and `generation`.
 import { balanceOf } from "../../../agents/society/machine/state.js";
 import { endGeneration, joinSociety, memberNamed } from "../../../agents/society/membership.js";
 import { Society } from "../../../agents/society/society.js";
@@ -6,10 +7,10 @@ import { count } from "../../../base/words.js";
 import { wholeNumberIn } from "../numbers.js";
 import { acting, report, type SocietyFlags, withSociety } from "./open.js";
 
-type Charter = Readonly<Record<"supply" | "endowment" | "quorum" | "trust", string>>;
+type FoundingFlags = Readonly<Record<"supply" | "endowment" | "quorum" | "trust", string>>;
 
-export async function found(name: string, flags: SocietyFlags & Charter): Promise<void> {
-  const number = (key: keyof Charter): number => wholeNumberIn(`--${key}`, flags[key]);
+export async function found(name: string, flags: SocietyFlags & FoundingFlags): Promise<void> {
+  const number = (key: keyof FoundingFlags): number => wholeNumberIn(`--${key}`, flags[key]);
   const charter = {
     supply: number("supply"),
     endowment: number("endowment"),
@@ -60,12 +61,12 @@ export function generation(flags: SocietyFlags): Promise<void> {
   return withSociety(flags, async (society) => {
     const bankrupt = await endGeneration(society);
     const { state } = society;
-    const fallen = bankrupt.length > 0 ? [`Bankrupt: ${bankrupt.join(", ")}`] : [];
+    const bankruptLines = bankrupt.length > 0 ? [`Bankrupt: ${bankrupt.join(", ")}`] : [];
     report(
       flags,
       { generation: state.generation, bankrupt },
       `Generation ${state.generation} has begun.`,
-      ...fallen,
+      ...bankruptLines,
     );
   });
 }

@@ -1,3 +1,4 @@
+// What all `lorica society` commands share.
 import { readMembership, signerOf } from "../../../agents/society/membership.js";
 import type { Signer } from "../../../agents/society/replay.js";
 import { Society } from "../../../agents/society/society.js";
@@ -11,6 +12,7 @@ export interface SocietyFlags {
   readonly json?: boolean;
 }
 
+/** Opens the society that `--society` names, or else the agent's own, or else the only one. */
 export async function withSociety<Result>(
   flags: SocietyFlags,
   use: (society: Society) => Promise<Result>,
@@ -27,7 +29,7 @@ export async function withSociety<Result>(
   }
 }
 
-/** For a command that an agent signs, or with `--steward` the operator. */
+/** Like `withSociety`, and also passes the signer: the agent, or with `--steward` the operator. */
 export function acting(
   flags: SocietyFlags,
   use: (society: Society, signer: Signer) => Promise<void>,
@@ -37,6 +39,7 @@ export function acting(
   );
 }
 
+/** Prints `fields` with `--json`, and otherwise `lines`. */
 export function report(
   { json }: SocietyFlags,
   fields: object,

@@ -1,3 +1,4 @@
+// `lorica society status`. `verify` prints the same views.
 import { budgetOf } from "../../../agents/society/machine/firms.js";
 import { balanceOf, nameOf, STEWARD, standingOf } from "../../../agents/society/machine/state.js";
 import type { Replay } from "../../../agents/society/replay.js";
