@@ -8,18 +8,27 @@ import { addFleetCommands } from "./flags/fleet.js";
 import { addHostCommands } from "./flags/hosts.js";
 import { addMemoryCommands } from "./flags/memory.js";
 import { addOperatorCommands } from "./flags/operator.js";
-import { addOtelCommand } from "./flags/otel.js";
+import { addLogCommand, addOtelCommand } from "./flags/otel.js";
 import { addPolicyCommands } from "./flags/policy.js";
 import { addServeCommands } from "./flags/serve.js";
 import { addSocietyCommands } from "./flags/society.js";
-import { addWardenCommands } from "./flags/warden.js";
+import { addDoctorCommand, addRunCommand } from "./flags/warden.js";
 import { commandsUnder, GuidingCommand } from "./usage.js";
 
 const HEADINGS = {
-  "Run an agent, and see what it did:": ["run", "log", "doctor", "console", "diff", "undo", "init", "policy"],
-  "While it runs:": ["status", "approve", "deny", "contain", "release"],
-  "Memory and learning:": ["memory", "agent", "society", "erase"],
-  "Proof:": [
+  "Run an agent and review what it did:": [
+    "run",
+    "log",
+    "doctor",
+    "console",
+    "diff",
+    "undo",
+    "init",
+    "policy",
+  ],
+  "Supervise a running agent:": ["status", "approve", "deny", "contain", "release"],
+  "Memory, learning and stored text:": ["memory", "agent", "society", "erase"],
+  "Verify and export records:": [
     "verify",
     "inspect",
     "hash",
@@ -31,19 +40,24 @@ const HEADINGS = {
     "keys",
     "anchor",
   ],
-  "Other programs:": ["mcp", "profile", "hook", "uplink", "logits", "otel"],
-  "Many machines:": ["fleet", "serve"],
+  "Connect other programs:": ["mcp", "profile", "hook", "uplink", "logits", "otel"],
+  "Manage many machines:": ["fleet", "serve"],
 };
 
-/** Declares the commands. A command's own file, and all that it needs, loads only when it is run. */
+/**
+ * Declares the commands. A command's implementation is imported only when that command runs. `named` is the first
+ * word on the command line.
+ */
 export function createProgram(named?: string): Command {
   const program = new GuidingCommand("lorica")
-    .description("Run an AI agent inside a boundary it cannot touch, and keep proof of what it did.")
+    .description("Run an AI agent in a sandbox, and keep a signed record of what it did.")
     .version(`lorica ${ownVersion()}`)
     .enablePositionalOptions()
     .exitOverride();
-  addWardenCommands(program);
-  if (named === "run") return program; // Declaring the others would add to the start of every run.
+  addRunCommand(program);
+  if (named === "run") return program; // Declaring the other commands would slow the start of every run.
+  addLogCommand(program);
+  addDoctorCommand(program);
   addOperatorCommands(program);
   addHostCommands(program);
   addMemoryCommands(program);
@@ -55,9 +69,12 @@ export function createProgram(named?: string): Command {
   addPolicyCommands(program);
   addFleetCommands(program);
   addServeCommands(program);
-  for (const command of commandsUnder(program))
+  for (const command of commandsUnder(program)) {
+    // Lists of commands show only the first sentence of a description.
+    command.summary(command.description().replace(/\.(?: .*)?$/, ""));
     if (command.options.some(({ long }) => long === "--out"))
-      command.option("--force", "replace the file, though what it holds would be lost");
+      command.option("--force", "overwrite the output file if it already exists");
+  }
   for (const [heading, names] of Object.entries(HEADINGS))
     for (const command of program.commands) if (names.includes(command.name())) command.helpGroup(heading);
   return program

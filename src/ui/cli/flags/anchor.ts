@@ -4,13 +4,18 @@ import { agentOption, examples } from "./common.js";
 export function addAnchorCommands(program: Command): void {
   const anchor = program
     .command("anchor")
-    .description("fix the chain in time with an outside service, which is then remembered")
-    .option("--tsa <url>", "an RFC 3161 time-stamping authority")
-    .option("--tsa-ca <file>", "its root certificate, as PEM")
-    .option("--rpc <url>", "a Solana or X1 node, to write a memo through")
-    .option("--wallet <file>", "the wallet that pays, as solana-keygen writes it")
+    .description(
+      "Have an outside service timestamp the chain. The result, an anchor, proves that the records existed by that time. It is an RFC 3161 timestamp, or a memo on Solana or X1. The services that you name are saved, so later you can run this with no options.",
+    )
+    .option("--tsa <url>", "the URL of an RFC 3161 timestamp authority (needs --tsa-ca)")
+    .option("--tsa-ca <file>", "that authority's root certificate, in PEM format")
+    .option("--rpc <url>", "the URL of a Solana or X1 node through which to write a memo (needs --wallet)")
+    .option("--wallet <file>", "the wallet that pays the fee, in the format of solana-keygen")
     .addOption(
-      new Option("--every <when>", "when to anchor from now on").choices(["request", "day", "checkpoint"]),
+      new Option(
+        "--every <when>",
+        "when to anchor from now on: on request, daily, or at every checkpoint",
+      ).choices(["request", "day", "checkpoint"]),
     )
     .option("--json", "print the result as JSON")
     .addOption(agentOption())
@@ -21,14 +26,16 @@ export function addAnchorCommands(program: Command): void {
     .action(async (flags) => (await import("../anchor.js")).anchor(flags));
   anchor
     .command("status")
-    .description("show the last anchors, and what is queued")
-    .option("--json", "print it as JSON")
+    .description("Show each service's latest anchor and any queued request.")
+    .option("--json", "print the result as JSON")
     .addOption(agentOption())
     .addHelpText("after", examples("lorica anchor status"))
     .action(async (_, command) => (await import("../anchor.js")).status(command.optsWithGlobals()));
   anchor
     .command("off")
-    .description("forget the services and the queue, and keep the anchors made")
+    .description(
+      "Stop anchoring. This removes the saved services and queued requests. Existing anchors are kept.",
+    )
     .addOption(agentOption())
     .addHelpText("after", examples("lorica anchor off"))
     .action(async (_, command) => (await import("../anchor.js")).off(command.optsWithGlobals()));

@@ -1,39 +1,60 @@
 import { type Command, Option } from "commander";
 import { addSourceOptions, agentOption, collect, examples } from "./common.js";
 
-const FILE_HELP = "a JSON array, one record or JSON Lines; - for stdin";
-const OUT_HELP = "where to write it; - for stdout";
+const FILE_HELP = "a file of records (a JSON array, JSON Lines or a single record), or - for stdin";
+const OUT_HELP = "write to this file, or - for stdout";
 
 function addTrustOptions(command: Command): Command {
   return command
     .addOption(
-      new Option("--pubkey <hex>", "trust this key, and those that it handed over to or from").conflicts(
-        "pubkeyFile",
-      ),
+      new Option(
+        "--pubkey <hex>",
+        "trust this public key, and the keys before and after it in the chain's key rotations",
+      ).conflicts("pubkeyFile"),
     )
-    .option("--pubkey-file <file>", "the same, with the key in a file")
-    .option("--keyring <file>", "trust the keys in this keyring.json of qp-capsule");
+    .option("--pubkey-file <file>", "like --pubkey, but read the key from a file")
+    .option("--keyring <file>", "trust the keys in this qp-capsule keyring.json");
 }
 
 export function addEvidenceCommands(program: Command): void {
   addTrustOptions(addSourceOptions(program.command("verify")))
-    .description("check that a chain, a bundle, a receipt or a report is as it was sealed")
-    .argument("[file]", `${FILE_HELP} (default: the agent's own chain)`)
-    .option("--report", "accept the file only as a report, whatever its name")
-    .addOption(new Option("--structural", "check only order and links").conflicts(["full", "signatures"]))
+    .description(
+      "Check that a chain, bundle, receipt or report has not been altered. The result says who signed it and what remains unproven. Without --pubkey, --pubkey-file or --keyring, this machine's keys are trusted. Exits with 1 if a check fails.",
+    )
+    .argument(
+      "[file]",
+      "an exported chain, a bundle, a receipt or a report, or - for stdin (default: the agent's own chain)",
+    )
+    .option("--report", "require the file to be an HTML report, whatever its name")
+    .addOption(
+      new Option("--structural", "check only the order of the records and the links between them").conflicts([
+        "full",
+        "signatures",
+      ]),
+    )
     .addOption(new Option("--full", "check order, links and content hashes").conflicts("signatures"))
     .option("--signatures", "check order, links, content hashes and signatures (default)")
     .option(
       "--checkpoint <file>",
-      "also check that nothing it covers was cut or rewritten (repeatable)",
+      "also check that no record covered by this checkpoint was removed or rewritten (repeatable)",
       collect,
     )
-    .option("--operator-key <hex>", "accept operators' acts only under this key (repeatable)", collect)
-    .option("--witness <key>", "require a checkpoint that this witness cosigned")
-    .option("--tsa-ca <file>", "require an anchor, and trust time stamps under this PEM root")
-    .option("--rpc <url>", "require an anchor, and read memos back from this Solana or X1 node")
+    .option(
+      "--operator-key <hex>",
+      "accept operator actions only if this public key signed them (repeatable)",
+      collect,
+    )
+    .option(
+      "--witness <key>",
+      "require a checkpoint cosigned by this witness key, which `lorica fleet whoami` shows",
+    )
+    .option(
+      "--tsa-ca <file>",
+      "require an anchor, and trust timestamps issued under this PEM root certificate",
+    )
+    .option("--rpc <url>", "require an anchor, and look up anchor memos on this Solana or X1 node")
     .option("--json", "print the result as JSON")
-    .option("-q, --quiet", "print no result: the exit code tells")
+    .option("-q, --quiet", "print nothing, and report the result only through the exit code")
     .addHelpText(
       "after",
       examples(
@@ -46,12 +67,17 @@ export function addEvidenceCommands(program: Command): void {
     .action(async (file, flags) => (await import("../verify.js")).verify(file, flags));
 
   addSourceOptions(program.command("inspect"))
-    .description("show one record, without verifying it")
-    .argument("[file]", `${FILE_HELP}; or a capsule:// URI (default: the agent's own chain)`)
-    .addOption(new Option("--seq <n>", "the record with this sequence").conflicts(["id", "uri"]))
-    .addOption(new Option("--id <uuid>", "the record with this id").conflicts("uri"))
-    .option("--uri <uri>", "the record that a capsule:// URI names, or the part that its fragment does")
-    .option("--json", "print it as JSON")
+    .description("Show one record without verifying it.")
+    .argument("[file]", `${FILE_HELP}; a capsule:// URI also works here (default: the agent's own chain)`)
+    .addOption(
+      new Option("--seq <n>", "select the record by its sequence number, counted from 0").conflicts([
+        "id",
+        "uri",
+      ]),
+    )
+    .addOption(new Option("--id <uuid>", "select the record by its id").conflicts("uri"))
+    .option("--uri <uri>", "select the record by a capsule:// URI; a #fragment selects one part of it")
+    .option("--json", "print the whole record as JSON")
     .addHelpText(
       "after",
       examples(
@@ -64,20 +90,23 @@ export function addEvidenceCommands(program: Command): void {
 
   program
     .command("hash")
-    .description("print the SHA3-256 of a file's bytes")
-    .argument("<file>", "- for stdin")
+    .description("Print the SHA3-256 hash of a file.")
+    .argument("<file>", "the file to hash, or - for stdin")
     .addHelpText("after", examples("lorica hash report.pdf"))
     .action(async (file) => (await import("../hash.js")).hash(file));
 
   program
     .command("export")
-    .description("write the agent's chain to a file that anyone can verify")
+    .description("Export the agent's chain of signed records to a file that anyone can verify.")
     .requiredOption("--out <file>", OUT_HELP)
-    .option("--bundle", "for an auditor: with checkpoints, anchors and the text of the policies")
+    .option(
+      "--bundle",
+      "write a bundle for an auditor, which also has checkpoints, anchors and the text of the policies",
+    )
     .addOption(
       new Option(
         "--with-text",
-        "a bundle that also holds the kept command lines, arguments and results",
+        "write a bundle that also has the stored command lines, arguments and results",
       ).implies({
         bundle: true,
       }),
@@ -91,20 +120,20 @@ export function addEvidenceCommands(program: Command): void {
 
   program
     .command("report")
-    .description("write one HTML file that tells of a run or a period, and verifies itself")
+    .description("Write a self-verifying HTML report on a run or a period.")
     .requiredOption("--out <file>", OUT_HELP)
     .addOption(
       new Option(
         "--run <id>",
-        "one run: `last`, or the start of its id (default: the whole chain)",
+        "report on one run: the first characters of its id, or `last` (default: the whole chain)",
       ).conflicts(["since", "until"]),
     )
-    .option("--since <time>", "from this date or time, or a while ago such as 12h")
-    .option("--until <time>", "up to this date or time")
-    .option("--with-text", "also the kept command lines, arguments and results")
+    .option("--since <time>", "start at this date or time, or this long ago, such as 12h")
+    .option("--until <time>", "end at this date or time")
+    .option("--with-text", "include the stored command lines, arguments and results")
     .option(
       "--checkpoint <file>",
-      "also prove it against this checkpoint, which its reader holds (repeatable)",
+      "include proof that the report agrees with this checkpoint, which the reader already has (repeatable)",
       collect,
     )
     .addOption(agentOption())
@@ -118,15 +147,19 @@ export function addEvidenceCommands(program: Command): void {
     .action(async (flags) => (await import("../report.js")).report(flags));
 
   addTrustOptions(addSourceOptions(program.command("import")))
-    .description("verify a chain of qp-capsule, and continue it as a new agent's")
+    .description(
+      "Import a chain from the Python library qp-capsule. The chain is verified first, and a new agent then continues it with its own key.",
+    )
     .argument("[file]", FILE_HELP)
-    .option("--json", "print the result as JSON, as `verify` does")
+    .option("--json", "print the result as JSON, in the format of `lorica verify --json`")
     .addHelpText("after", examples("lorica import --db ~/.quantumpipes/capsules.db --agent deployer"))
     .action(async (file, flags) => (await import("../import.js")).importChain(file, flags));
 
   program
     .command("checkpoint")
-    .description("write a signed note of the chain as it is now, to keep elsewhere")
+    .description(
+      "Write a checkpoint: a signed summary of the chain as it is now. Keep it on another machine. With it, `lorica verify --checkpoint` detects records that were later removed or rewritten.",
+    )
     .option("--out <file>", OUT_HELP, "-")
     .addOption(agentOption())
     .addHelpText("after", examples("lorica checkpoint --out monday.note"))
@@ -134,8 +167,10 @@ export function addEvidenceCommands(program: Command): void {
 
   program
     .command("prove")
-    .description("write a receipt for one record, which discloses no other")
-    .argument("<uri>", "capsule://ID, capsule://sha3_HASH or capsule://AGENT/SEQUENCE")
+    .description(
+      "Write a receipt that proves one record is in the chain. It reveals the content of no other record. Check it with `lorica verify`.",
+    )
+    .argument("<uri>", "the record: capsule://ID, capsule://sha3_HASH or capsule://AGENT/SEQUENCE")
     .option("--out <file>", OUT_HELP, "-")
     .addOption(agentOption())
     .addHelpText("after", examples("lorica prove capsule://deployer/42 --out receipt.json"))
@@ -145,40 +180,48 @@ export function addEvidenceCommands(program: Command): void {
 }
 
 function addKeyCommands(keys: Command): void {
-  keys.description("the agent's signing keys").addHelpText("after", examples("lorica keys info"));
+  keys
+    .description("Show, rotate and protect signing keys.")
+    .addHelpText("after", examples("lorica keys info"));
   keys
     .command("info")
-    .description("list the keys, past and present")
-    .option("--json", "print them as a keyring that qp-capsule can load")
+    .description("List the agent's current and retired keys.")
+    .option("--json", "print them as a keyring.json that qp-capsule can load")
     .addOption(
-      new Option("--keyring <file>", "those in this keyring.json of qp-capsule instead").conflicts("json"),
+      new Option("--keyring <file>", "list the keys in this qp-capsule keyring.json instead").conflicts(
+        "json",
+      ),
     )
     .addOption(agentOption())
     .addHelpText("after", examples("lorica keys info", "lorica keys info --json > keyring.json"))
     .action(async (flags) => (await import("../keys.js")).info(flags));
   keys
     .command("rotate")
-    .description("hand the chain over to a new key, and destroy the old one")
-    .option("--post-quantum", "from now on, sign every record with ML-DSA-65 too; this cannot be undone")
+    .description(
+      "Switch the agent to a new signing key and destroy the old one. Anyone who has the old public key can still verify the whole chain.",
+    )
+    .option("--post-quantum", "from now on, also sign every record with ML-DSA-65; this cannot be undone")
     .addOption(agentOption())
     .addHelpText("after", examples("lorica keys rotate"))
     .action(async (flags) => (await import("../keys.js")).rotate(flags));
   keys
     .command("seal")
-    .description("seal every key in LORICA_HOME to this machine's TPM, so that copies are useless")
+    .description(
+      "Encrypt the key files in LORICA_HOME with this machine's TPM. Copies of the files are then useless on other machines. If the TPM is cleared or lost, so are the keys.",
+    )
     .addHelpText("after", examples("lorica keys seal"))
     .action(async () => (await import("../seal.js")).seal());
   keys
     .command("unseal")
-    .description("make them plain files again, as before moving to another machine")
+    .description("Turn TPM-sealed keys back into plain files. Do this before you move or repair the machine.")
     .addHelpText("after", examples("lorica keys unseal"))
     .action(async () => (await import("../seal.js")).unseal());
   keys
     .command("export-public")
-    .description("print the public key as 64 hex digits")
-    .option("--keyring <file>", "the newest key in this keyring.json of qp-capsule instead")
+    .description("Print the agent's public key as 64 hex digits.")
+    .option("--keyring <file>", "print the newest key in this qp-capsule keyring.json instead")
     .addOption(
-      new Option("--operator", "the key that signs your acts as an operator instead").conflicts("keyring"),
+      new Option("--operator", "print the key that signs your operator actions instead").conflicts("keyring"),
     )
     .addOption(agentOption())
     .addHelpText("after", examples("lorica keys export-public > agent.pub"))

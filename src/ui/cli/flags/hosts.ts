@@ -2,35 +2,63 @@ import type { Command } from "commander";
 import { CODING_AGENTS, HOSTS, hostChoices } from "../../../agents/hosts/hosts.js";
 import { agentOption, commandsOf, examples, homeOption, policyOption } from "./common.js";
 
-const HOST_HELP = hostChoices(HOSTS);
-const CODING_AGENT_HELP = hostChoices(CODING_AGENTS);
+const HOST_HELP = `the agent program: ${hostChoices(HOSTS)}`;
+const CODING_AGENT_HELP = `the agent program: ${hostChoices(CODING_AGENTS)}`;
 
-/** The ways in for agents that people already have. */
+/** Declares the commands that connect existing agent programs to Lorica. */
 export function addHostCommands(program: Command): void {
+  const mcp = program
+    .command("mcp")
+    .description(
+      "Run an MCP server on stdio that checks and records every tool call. It offers the memory tools and the tools of the MCP servers in the constitution.",
+    )
+    .addOption(agentOption())
+    .addHelpText("after", examples("lorica mcp --policy ~/desktop.yaml --agent desktop"))
+    .addOption(policyOption())
+    .addOption(homeOption())
+    .action(async (flags) => (await import("../stdio.js")).mcp(flags));
+  mcp
+    .command("accept")
+    .description(
+      "Review and accept MCP tools that are new or have changed. Such a tool is held, and cannot be called, until you accept its definition.",
+    )
+    .argument("[tool...]", "the tools to accept (default: only show the changes)")
+    .option("--all", "accept all held tools")
+    .option("-y, --yes", "do not ask for confirmation")
+    .addOption(agentOption())
+    .addHelpText("after", examples("lorica mcp accept", "lorica mcp accept files__read_file"))
+    .action(async (tools, _, accept) =>
+      (await import("../accept.js")).accept(tools, accept.optsWithGlobals()),
+    );
+
   program
     .command("profile")
-    .description("print what `lorica run` gives a known agent, and what it guards from it")
+    .description(
+      "Print the settings that `lorica run` adds for a known coding agent. They include the command line, the variables, and the files that are readable, protected or hidden. This changes nothing.",
+    )
     .argument("<host>", CODING_AGENT_HELP)
-    .option("--unattended", "as for an unattended run")
+    .option("--unattended", "show the settings for `lorica run --unattended`")
     .addOption(policyOption())
     .addOption(agentOption())
-    .option("--json", "print JSON")
+    .option("--json", "print the result as JSON")
     .addHelpText("after", examples("lorica profile claude-code", "lorica profile codex --unattended"))
     .action(async (host, flags) => (await import("../profile.js")).profile(host, flags));
 
   const hook = program
     .command("hook")
-    .description("answer a host's hook, whose input is on stdin; or set such hooks up")
+    .description(
+      "Handle a hook event from a coding agent, or install such hooks. The coding agent runs this command itself, with the event on stdin.",
+    )
     .argument("<host>", CODING_AGENT_HELP)
     .addOption(policyOption())
     .addOption(agentOption())
     .addOption(homeOption())
     .addHelpText("after", examples("lorica hook install claude-code", "lorica hook codex < event.json"))
     .action(async (host, flags) => (await import("../hook.js")).hook(host, flags));
-  const step = commandsOf(hook, "hook");
-  step(
+  const subcommand = commandsOf(hook, "hook");
+  subcommand(
     "install",
-    "give a host the gate, the record and the memory, with no sandbox",
+    "Add Lorica to an agent program's own settings. Its tool calls are then checked and recorded, and it gets Lorica's memory, but it is not sandboxed.",
     "install claude-code",
     "install codex --policy ~/agents.yaml",
   )
@@ -39,9 +67,9 @@ export function addHostCommands(program: Command): void {
     .action(async (host, _, command) =>
       (await import("../hook.js")).setUp("install", host, command.optsWithGlobals()),
     );
-  step(
+  subcommand(
     "uninstall",
-    "take that out of the host's settings again; records and memories stay",
+    "Remove Lorica from an agent program's settings. Records and memories are kept.",
     "uninstall claude-code",
   )
     .argument("<host>", HOST_HELP)
@@ -49,8 +77,10 @@ export function addHostCommands(program: Command): void {
 
   program
     .command("uplink")
-    .description("serve the uplink on stdio, for a program that puts its own calls through the gate")
-    .argument("<name>", "that program's name, for the record")
+    .description(
+      "Let your own program have its calls checked against the constitution and recorded. The program starts this command and speaks the uplink protocol on stdio, which docs/reference/uplink.md describes.",
+    )
+    .argument("<name>", "the program's name, as it should appear in the records")
     .addOption(policyOption())
     .addOption(agentOption())
     .addOption(homeOption())
@@ -59,10 +89,8 @@ export function addHostCommands(program: Command): void {
 
   program
     .command("logits")
-    .description("hold a model's logits to a JSON Schema on stdio, for the Python logits processor")
-    .addHelpText(
-      "after",
-      "\nlorica.transformers starts this itself. docs/guides/schema-models.md shows how to use that.",
+    .description(
+      "Constrain a model's output to a JSON Schema (used by the Python package). It speaks a binary protocol on stdio. lorica.transformers starts it for you; see docs/guides/schema-models.md.",
     )
     .addHelpText("after", examples("lorica logits < requests > answers"))
     .action(async () => (await import("../logits.js")).logits());

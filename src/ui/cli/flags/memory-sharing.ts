@@ -9,43 +9,47 @@ export function addShareCommands(memory: Command): void {
   const command = commandsOf(memory, "memory");
   command(
     "card",
-    "print the vault's signed public keys, to which others can share",
+    "Print the vault's key card: its signed public keys. Others need it to share memories with this vault, or to make it their guardian.",
     "card --out partner.card",
   )
-    .option("--out <file>", "write a file", "-")
+    .option("--out <file>", "write to this file, or - for stdout", "-")
     .action(async (flags) => (await import("../memory/custody.js")).card(flags));
 
   command(
     "grant",
-    "allow tokens to be made for someone",
+    "Allow memories to be shared with a recipient. Without --session or --cid, the grant covers all memories. Nothing is shared until you run `lorica memory share`.",
     "grant partner.card --session project-x --expires 30d",
   )
-    .argument("<card>", "the file that their `memory card` wrote")
-    .option("--session <name>", "only for that session")
-    .option("--cid <cid>", "only for that memory (repeatable)", collect)
-    .option("--expires <time>", "until then: 2027-05-01, or 30d")
+    .argument("<card>", "the recipient's key card, from `lorica memory card`")
+    .option("--session <name>", "cover only the memories of this session")
+    .option("--cid <cid>", "cover only this memory (repeatable)", collect)
+    .option("--expires <time>", "when the grant ends: a date such as 2027-05-01, or a duration such as 30d")
     .action(async (card, flags) => (await sharing()).grant(card, flags));
 
-  command("grants", "list the grants in force", "grants --json")
-    .option("--json", "print JSON")
+  command("grants", "List the active sharing grants.", "grants --json")
+    .option("--json", "print the result as JSON")
     .action(async (flags) => (await sharing()).grants(flags));
 
-  command("revoke", "end someone's grants; tokens that they have still open", "revoke partner.card")
-    .argument("<who>", "a card, a DID or a wallet's address")
+  command(
+    "revoke",
+    "Revoke a recipient's grants. This only prevents new tokens: they can still open the tokens that they have.",
+    "revoke partner.card",
+  )
+    .argument("<who>", "the recipient: a key card, a DID or a wallet address")
     .action(async (who, flags) => (await sharing()).revoke(who, flags));
 
   command(
     "share",
-    "make tokens that one recipient alone can open",
+    "Share memories as encrypted tokens that only one recipient can open. The recipient needs a grant, and reads the tokens with `lorica memory import --token`.",
     "share bafkrei... --to partner.card --grant --out tokens.jsonl",
     "share --all --to did:key:z6Mk...",
   )
-    .argument("[cid...]", "those memories")
-    .requiredOption("--to <who>", "a card, a DID or a wallet's address")
-    .option("--all", "every memory that their grants cover")
-    .option("--grant", "grant them these first")
-    .option("--expires <time>", "of that grant")
-    .option("--out <file>", "write a file", "-")
+    .argument("[cid...]", "the memories to share")
+    .requiredOption("--to <who>", "the recipient: a key card, a DID or a wallet address")
+    .option("--all", "share every memory that the recipient's grants cover")
+    .option("--grant", "first grant the recipient these memories")
+    .option("--expires <time>", "with --grant, when that grant ends")
+    .option("--out <file>", "write the tokens to this file, or - for stdout", "-")
     .action(async (cids, flags) => (await sharing()).share(cids, flags));
 }
 
@@ -53,81 +57,98 @@ export function addProfileCommands(memory: Command): void {
   const command = commandsOf(
     memory
       .command("profile")
-      .description("keep signed, versioned records of users")
+      .description(
+        "Manage signed, versioned profiles of users. A profile holds a score, rank, tier and achievements, and its holder can prove one statement from it without revealing the rest.",
+      )
       .addHelpText(
         "after",
         examples("lorica memory profile create user-7 --score 640", "lorica memory profile list"),
       ),
     "memory profile",
   );
-  withFields(
-    command("create", "make a profile", "create user-7 --score 640 --tier gold --achievement 'Early tester'"),
+  addProfileFields(
+    command(
+      "create",
+      "Create a profile.",
+      "create user-7 --score 640 --tier gold --achievement 'Early tester'",
+    ),
   )
-    .option("--replace", "if there is one, make its next version from nothing")
+    .option("--replace", "if the profile exists, start its next version from scratch")
     .action(async (id, flags) => (await profiles()).issue(id, flags.replace ? "replace" : "create", flags));
-  withFields(
-    command("update", "make its next version; lists are added to", "update user-7 --score 700"),
+  addProfileFields(
+    command(
+      "update",
+      "Create the next version of a profile. New list items are appended to the existing ones.",
+      "update user-7 --score 700",
+    ),
   ).action(async (id, flags) => (await profiles()).issue(id, "update", flags));
 
-  command("get", "show a profile", "get user-7", "get user-7 --at 1 --json")
-    .argument("<id>")
-    .option("--at <version>", "an earlier version")
-    .option("--json", "print JSON")
+  command("get", "Show a profile.", "get user-7", "get user-7 --at 1 --json")
+    .argument("<id>", "the profile's id")
+    .option("--at <version>", "show this earlier version")
+    .option("--json", "print the result as JSON")
     .action(async (id, flags) => (await profiles()).get(id, flags));
-  command("list", "list the profiles", "list")
-    .option("--json", "print JSON")
+  command("list", "List the profiles.", "list")
+    .option("--json", "print the result as JSON")
     .action(async (flags) => (await profiles()).list(flags));
-  command("export", "print a profile with its signatures", "export user-7 --out user-7.json")
-    .argument("<id>")
-    .option("--at <version>", "an earlier version")
-    .option("--out <file>", "write a file that only you can read", "-")
+  command("export", "Export a profile with its signatures.", "export user-7 --out user-7.json")
+    .argument("<id>", "the profile's id")
+    .option("--at <version>", "export this earlier version")
+    .option("--out <file>", "write to this file, which only you can read, or - for stdout", "-")
     .action(async (id, flags) => (await profiles()).exportProfile(id, flags));
-  command("import", "keep a profile that another vault exported", "import user-7.json")
-    .argument("<file>")
+  command("import", "Import a profile that another vault exported.", "import user-7.json")
+    .argument("<file>", "the output of `lorica memory profile export`")
     .action(async (file, flags) => (await profiles()).importProfile(file, flags));
-  command("forget", "forget every version of a profile", "forget user-7")
-    .argument("<id>")
+  command("forget", "Permanently delete every version of a profile.", "forget user-7")
+    .argument("<id>", "the profile's id")
     .action(async (id, flags) => (await profiles()).forgetProfile(id, flags));
 
   command(
     "prove",
-    "disclose one signed statement, and nothing else",
+    "Prove one signed statement from a profile without revealing the others.",
     "prove user-7 score above 500 --challenge 81f3 --out proof.json",
   )
-    .argument("<id>")
-    .argument("<statement...>", "score above N, rank within N, tier is NAME, or achievement NAME")
-    .option("--challenge <text>", "what the asker chose, so that the proof cannot be used again")
-    .option("--out <file>", "write a file", "-")
+    .argument("<id>", "the profile's id")
+    .argument("<statement...>", "one of: score above N, rank within N, tier is NAME, achievement NAME")
+    .option("--challenge <text>", "a value chosen by the verifier, so that the proof cannot be replayed")
+    .option("--out <file>", "write the proof to this file, or - for stdout", "-")
     .action(async (id, words, flags) => (await proofs()).proveClaim(id, words, flags));
   command(
     "verify",
-    "check a proof, an exported profile, or every version of a stored one",
+    "Verify a proof, an exported profile, or every version of a stored profile.",
     "verify proof.json --issuer club.card --challenge 81f3",
     "verify user-7",
   )
-    .argument("<file|id>")
-    .option("--issuer <who>", "whom you trust: a card, a DID or a wallet's address")
-    .option("--challenge <text>", "the one that you set")
-    .option("--json", "print JSON")
+    .argument("<file|id>", "a file with a proof or a profile, or the id of a stored profile")
+    .option("--issuer <who>", "the issuer that you trust: a key card, a DID or a wallet address")
+    .option("--challenge <text>", "the challenge that you gave to the prover")
+    .option("--json", "print the result as JSON")
     .action(async (what, flags) => (await proofs()).verifyProfile(what, flags));
 }
 
-function withFields(command: Command): Command {
+function addProfileFields(command: Command): Command {
   return command
-    .argument("<id>", "whom it is about")
-    .option("--name <name>", "what they are called")
-    .option("--score <number>", "their score")
-    .option("--rank <number>", "their place, from 1")
-    .option("--tier <name>", "their tier")
+    .argument("<id>", "the profile's id, which identifies the user")
+    .option("--name <name>", "the user's display name")
+    .option("--score <number>", "the user's score")
+    .option("--rank <number>", "the user's rank, where 1 is the highest")
+    .option("--tier <name>", "the user's tier, such as gold")
     .option(
       "--contribution <name|json>",
-      "JSON has name, and may have type, description and score (repeatable)",
+      "add a contribution: a name, or a JSON object with name and optionally type, description and score (repeatable)",
       collect,
     )
-    .option("--achievement <text>", "(repeatable)", collect)
-    .option("--community <name>", "(repeatable)", collect)
-    .option("--subject <card>", "their own card, so that they can prove its statements")
-    .option("--subject-only", "encrypt it to that card alone: this vault cannot read it either")
-    .option("--statement <text>", "one to sign beside the usual ones (repeatable)", collect)
-    .option("--json", "print JSON");
+    .option("--achievement <text>", "add an achievement (repeatable)", collect)
+    .option("--community <name>", "add a community that the user belongs to (repeatable)", collect)
+    .option("--subject <card>", "the user's own key card, so that they can prove the profile's statements")
+    .option(
+      "--subject-only",
+      "encrypt the profile to --subject alone, so that even this vault cannot read it",
+    )
+    .option(
+      "--statement <text>",
+      "sign this statement in addition to the standard ones (repeatable)",
+      collect,
+    )
+    .option("--json", "print the result as JSON");
 }

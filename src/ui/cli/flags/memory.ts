@@ -1,12 +1,16 @@
 import { type Command, Option } from "commander";
 import { collect, commandsOf, examples, outsideSandboxOnly } from "./common.js";
-import { addCarryCommands, addCustodyCommands } from "./memory-keys.js";
+import { addBackupCommands, addVaultKeyCommands } from "./memory-keys.js";
 import { addProfileCommands, addShareCommands } from "./memory-sharing.js";
 
 export function addMemoryCommands(program: Command): void {
   const memory = outsideSandboxOnly(
-    program.command("memory").description("keep, find and forget an agent's private memories"),
-    "the agent has memory tools through `lorica mcp`",
+    program
+      .command("memory")
+      .description(
+        "Store, search and delete an agent's private memories. They are kept in an encrypted store, the vault. Each memory is identified by its CID (content identifier).",
+      ),
+    "inside the sandbox, use the memory tools of `lorica mcp`",
   );
   memory.addHelpText(
     "after",
@@ -16,145 +20,165 @@ export function addMemoryCommands(program: Command): void {
 
   command(
     "add",
-    "remember a note, and print its CID",
+    "Store a note as a memory, and print its CID.",
     'add "Deploys go out on Tuesdays"',
     "add --expires 7d < notes.txt",
   )
-    .argument("[text...]", "the note (default: standard input)")
-    .option("--session <name>", "the conversation that it belongs to")
-    .option("--role <role>", "who said it", "user")
+    .argument("[text...]", "the note (default: read stdin)")
+    .option("--session <name>", "the session (conversation) to file it under")
+    .option("--role <role>", "the role of the speaker, such as user or assistant", "user")
     .option("--name <name>", "the speaker's name")
-    .option("--supersedes <cid>", "a memory that it replaces (repeatable)", collect)
-    .option("--expires <time>", "when to forget it: 2027-05-01, or 7d for in a week")
-    .option("--json", "print JSON")
+    .option("--supersedes <cid>", "the CID of an older memory that this one replaces (repeatable)", collect)
+    .option(
+      "--expires <time>",
+      "when to forget it automatically: a date such as 2027-05-01, or a duration such as 7d",
+    )
+    .option("--json", "print the result as JSON")
     .action(async (text, flags) => (await import("../memory/add.js")).add(text, flags));
 
-  withFilters(
+  addSearchFilters(
     command(
       "search",
-      "find messages by their words and meaning",
+      "Search the memories. It matches keywords and, after `lorica memory setup`, also meaning.",
       'search "when do we deploy?"',
       "search invoice --since 30d --json",
     ),
   )
-    .argument("<query...>", "a question, or some words")
-    .option("--json", "print JSON")
+    .argument("<query...>", "a question or keywords")
+    .option("--json", "print the result as JSON")
     .action(async (query, flags) => (await import("../memory/find.js")).search(query, flags));
 
-  withFilters(
+  addSearchFilters(
     command(
       "recall",
-      "print what is relevant, ready for a prompt",
+      "Print the most relevant memories as text for a prompt, within a token budget.",
       'recall "release steps" --tokens 500',
       "recall --limit 5",
     ),
   )
-    .argument("[query...]", "a question, or some words (default: the newest messages)")
-    .option("--tokens <count>", "the most that it may take (default: 1000)")
+    .argument("[query...]", "a question or keywords (default: the newest messages)")
+    .option("--tokens <count>", "maximum number of tokens to print (default: 1000)")
     .addOption(
-      new Option("--format <format>", "of the text between the tags").choices(["text", "json", "toon"]),
+      new Option("--format <format>", "the format of the text inside the enclosing tags").choices([
+        "text",
+        "json",
+        "toon",
+      ]),
     )
-    .option("--json", "print the chosen hits as JSON, with no tags")
+    .option("--json", "print the selected hits as JSON, without the enclosing tags")
     .action(async (query, flags) => (await import("../memory/find.js")).recall(query, flags));
 
   command(
     "forget",
-    "destroy the means to open memories; the chain still verifies",
+    "Permanently delete memories by destroying their keys. The chain can still be verified afterwards.",
     "forget bafkrei...",
     "forget --session support-42",
     "forget --before 90d",
   )
-    .argument("[cid...]", "those memories")
-    .option("--session <name>", "all of that session")
-    .option("--before <time>", "all added before then: 2026-05-01, or 90d for 90 days ago")
-    .option("--json", "print JSON")
+    .argument("[cid...]", "the memories to delete")
+    .option("--session <name>", "delete all memories of this session")
+    .option(
+      "--before <time>",
+      "delete all memories added before this time: 2026-05-01, or 90d for 90 days ago",
+    )
+    .option("--json", "print the result as JSON")
     .action(async (cids, flags) => (await import("../memory/forget.js")).forget(cids, flags));
 
   command(
     "verify",
-    "check the blocks, their links, the chain and its anchors, with no vault key",
+    "Check that the stored memories have not been altered. This checks the encrypted blocks, their links, the chain and its anchors, and does not need the vault key.",
     "verify",
     "verify --cid bafkrei...",
   )
-    .option("--cid <cid>", "only up to that memory")
-    .option("--tsa-ca <file>", "require a timestamp from this authority")
-    .option("--rpc <url>", "require an anchor that this Solana node has")
-    .option("--json", "print JSON")
+    .option("--cid <cid>", "check only up to this memory")
+    .option("--tsa-ca <file>", "require a timestamp issued under this PEM root certificate")
+    .option("--rpc <url>", "require an anchor that this Solana node confirms")
+    .option("--json", "print the result as JSON")
     .action(async (flags) => (await import("../memory/verify.js")).verify(flags));
 
   command(
     "status",
-    "show the identity, the head, the queue, how search works and the last anchor",
+    "Show the vault's identity, newest block, upload queue, search mode and latest anchor.",
     "status --json",
   )
-    .option("--json", "print JSON")
+    .option("--json", "print the result as JSON")
     .action(async (flags) => (await import("../memory/status.js")).status(flags));
 
   command(
     "import",
-    "remember chats in JSON Lines, Markdown notes, an export, tokens, or AegisMemory's",
+    "Import memories. The source can be chats in JSON Lines, Markdown notes, a Lorica export, shared tokens or an AegisMemory store.",
     "import chat.jsonl",
     "import ~/notes",
     "import --token tokens.jsonl --from partner.card",
     "import --aegis ./aegismemory --wallet id.json",
   )
-    .argument("[path...]", "files, or folders of them")
-    .option("--token <file>", "what `memory share` made for this vault")
-    .option("--from <who>", "refuse tokens that this card, DID or wallet did not sign")
-    .option("--aegis [folder]", "AegisMemory's state and files")
-    .option("--wallet <file>", "the wallet that wrote them")
-    .option("--ipfs <url>", "a Kubo endpoint, for files that the folder lacks (repeatable)", collect)
-    .option("--cid <cid>", "the head of a further chain (repeatable)", collect)
-    .option("--partial", "take what can be read, though some files are missing or damaged")
-    .option("--json", "print JSON")
+    .argument("[path...]", "files to import, or folders of them")
+    .option("--token <file>", "import the tokens that `lorica memory share` made for this vault")
+    .option("--from <who>", "accept only tokens signed by this sender: a key card, a DID or a wallet address")
+    .option("--aegis [folder]", "import from the folder that holds AegisMemory's state and files")
+    .option("--wallet <file>", "with --aegis, the wallet that wrote those files")
+    .option(
+      "--ipfs <url>",
+      "with --aegis, an IPFS (Kubo) endpoint for files that the folder lacks (repeatable)",
+      collect,
+    )
+    .option("--cid <cid>", "with --aegis, the newest CID of another chain to import (repeatable)", collect)
+    .option("--partial", "import what can be read, even if some files are missing or damaged")
+    .option("--json", "print the result as JSON")
     .action(async (paths, flags) => (await import("../memory/import.js")).importMemories(paths, flags));
 
   command(
     "export",
-    "print every memory, in the clear, as JSON",
+    "Export all memories as unencrypted JSON.",
     "export --json",
     "export --out memories.json",
     "export --car blocks.car",
   )
-    .option("--cid <cid>", "only that memory")
-    .option("--out <file>", "write a file that only you can read", "-")
-    .option("--json", "the default")
+    .option("--cid <cid>", "export only this memory")
+    .option("--out <file>", "write to this file, which only you can read, or - for stdout", "-")
+    .option("--json", "export as JSON (the default)")
     .addOption(
-      new Option("--car <file>", "write the encrypted blocks instead, for a restore").conflicts([
-        "cid",
-        "out",
-        "json",
-      ]),
+      new Option(
+        "--car <file>",
+        "write the encrypted blocks to this CAR file instead, for `lorica memory restore`",
+      ).conflicts(["cid", "out", "json"]),
     )
     .action(async (flags) => (await import("../memory/export.js")).exportMemories(flags));
 
-  command("view", "write every memory, in the clear, as a page for a browser", "view --out memories.html")
-    .option("--cid <cid>", "only that memory")
-    .option("--out <file>", "the page, which only you can read", "memories.html")
+  command(
+    "view",
+    "Write all memories, unencrypted, to an HTML page for browsing.",
+    "view --out memories.html",
+  )
+    .option("--cid <cid>", "include only this memory")
+    .option("--out <file>", "write the page to this file, which only you can read", "memories.html")
     .action(async (flags) => (await import("../memory/export.js")).view(flags));
 
   memory
     .command("setup")
-    .description("install a local embedding model, so that search also finds by meaning")
-    .option("--model <name|folder>", "one with ONNX weights (default: Xenova/all-MiniLM-L6-v2)")
+    .description("Install a local embedding model, so that search also matches by meaning.")
+    .option(
+      "--model <name|folder>",
+      "a model with ONNX weights: a Hugging Face name or a folder (default: Xenova/all-MiniLM-L6-v2)",
+    )
     .addHelpText("after", examples("lorica memory setup", "lorica memory setup --model ./my-model"))
     .action(async (flags) => (await import("../memory/setup.js")).setup(flags));
 
-  addCustodyCommands(memory);
-  addCarryCommands(memory);
+  addVaultKeyCommands(memory);
+  addBackupCommands(memory);
   addShareCommands(memory);
   addProfileCommands(memory);
 }
 
-function withFilters(command: Command): Command {
+function addSearchFilters(command: Command): Command {
   return command
-    .option("--limit <count>", "at most so many messages")
-    .option("--min-score <score>", "from 0 to 1")
-    .option("--session <name>", "only that session")
-    .option("--from <who>", "only what that DID or wallet shared")
-    .option("--role <role>", "only that role")
-    .option("--name <name>", "only that speaker")
-    .option("--since <time>", "from then on: 2026-05-01, or 30d for 30 days ago")
-    .option("--until <time>", "up to then")
-    .option("--history", "also what has been superseded");
+    .option("--limit <count>", "maximum number of messages")
+    .option("--min-score <score>", "leave out hits that score below this, from 0 to 1")
+    .option("--session <name>", "only memories of this session")
+    .option("--from <who>", "only memories shared by this DID or wallet")
+    .option("--role <role>", "only messages with this role")
+    .option("--name <name>", "only messages from this speaker")
+    .option("--since <time>", "only from this time on: 2026-05-01, or 30d for 30 days ago")
+    .option("--until <time>", "only up to this time")
+    .option("--history", "include memories that newer ones have replaced");
 }

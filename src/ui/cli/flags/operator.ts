@@ -1,114 +1,103 @@
 import type { Command } from "commander";
-import { agentOption, examples, homeOption, policyOption } from "./common.js";
+import { agentOption, examples } from "./common.js";
 
-const CALL_HELP = "the start of a held call's id (default: the only one that waits)";
-const RUN_HELP = "the start of its id, or `last`";
+const CALL_HELP = "the first characters of the call's id (default: the only waiting call)";
+const RUN_HELP = "the first characters of its id, or `last`";
 
-/** What an operator does from another terminal, or the morning after. */
+/** Declares the commands for supervising an agent during a run, and for cleaning up after one. */
 export function addOperatorCommands(program: Command): void {
-  const command = (name: string, description: string, ...shown: string[]): Command =>
+  const command = (name: string, description: string, ...exampleLines: string[]): Command =>
     program
       .command(name)
       .description(description)
       .addOption(agentOption())
-      .addHelpText("after", examples(...shown));
+      .addHelpText("after", examples(...exampleLines));
 
   program
     .command("console")
-    .description("open a page that shows every agent, and what waits for you")
-    .option("--fleet", "show the fleet that you have joined, in place of this machine")
-    .option("--port <port>", "where to listen (default: any that is free)")
-    .option("--no-open", "print the link, and start no browser")
+    .description("Open a local web page to watch agents and approve their calls.")
+    .option("--fleet", "show the fleet that you have joined instead of this machine")
+    .option("--port <port>", "the port to listen on (default: any free port)")
+    .option("--no-open", "print the link without opening a browser")
     .addHelpText("after", examples("lorica console", "lorica console --fleet"))
     .action(async (flags) => (await import("../console.js")).openConsole(flags));
 
   command(
     "status",
-    "show the agent's level, its runs, and what waits for you",
+    "Show the agent's containment level, its active runs, and calls waiting for approval.",
     "lorica status",
     "lorica status --all --json",
   )
-    .option("--all", "every agent")
-    .option("--json", "print JSON")
+    .option("--all", "show every agent on this machine")
+    .option("--json", "print the result as JSON")
     .action(async (flags) => (await import("../status.js")).status(flags));
 
-  command("approve", "let a held call go ahead", "lorica approve", "lorica approve 3fa9c2d1 --for-run")
+  command(
+    "approve",
+    "Approve a call that is waiting. The call is shown first and, in a terminal, you are asked to confirm.",
+    "lorica approve",
+    "lorica approve 3fa9c2d1 --for-run",
+  )
     .argument("[call]", CALL_HELP)
-    .option("--for-run", "also later calls of that tool, or to that host, in this run")
-    .option("--reason <text>", "your reason, which stays in the record permanently")
-    .option("--unseen", "even though part of its arguments is redacted")
-    .option("-y, --yes", "do not ask, even at a terminal")
+    .option("--for-run", "also approve later calls of that tool, or to that host, in the same run")
+    .option("--reason <text>", "your reason; it is recorded permanently")
+    .option("--unseen", "approve even though part of the call is redacted or erased")
+    .option("-y, --yes", "do not ask for confirmation")
     .action(async (call, flags) => (await import("../answer.js")).answer("approve", call, flags));
-  command("deny", "refuse a held call", 'lorica deny 3fa9c2d1 --reason "use the staging database"')
+  command("deny", "Deny a call that is waiting.", 'lorica deny 3fa9c2d1 --reason "use the staging database"')
     .argument("[call]", CALL_HELP)
-    .option("--reason <text>", "what to tell the agent; it stays in the record permanently")
+    .option("--reason <text>", "a message for the agent; it is recorded permanently")
     .action(async (call, flags) => (await import("../answer.js")).answer("deny", call, flags));
 
   command(
     "contain",
-    "set the agent's level until you release it",
+    "Restrict, freeze or terminate an agent by setting its containment level. The level applies to all of the agent's runs, and stays until you run `lorica release`.",
     "lorica contain freeze",
     'lorica contain 2 --reason "odd hosts"',
   )
-    .argument("<level>", "1 watch, 2 restrict, 3 isolate, 4 freeze, 5 terminate")
-    .option("--reason <text>", "your reason, which stays in the record permanently")
+    .argument("<level>", "a number or a name: 1 watch, 2 restrict, 3 isolate, 4 freeze or 5 terminate")
+    .option("--reason <text>", "your reason; it is recorded permanently")
     .action(async (level, flags) => (await import("../contain.js")).contain(level, flags));
-  command("release", "return the agent to L0", 'lorica release --reason "a false alarm"')
-    .option("--reason <text>", "your reason, which stays in the record permanently")
+  command(
+    "release",
+    "Return the agent to the normal containment level, L0.",
+    'lorica release --reason "a false alarm"',
+  )
+    .option("--reason <text>", "your reason; it is recorded permanently")
     .action(async (flags) => (await import("../contain.js")).contain("0", flags));
 
   command(
     "diff",
-    "show what a run with --snapshot changed",
+    "Show the file changes of a run that had --snapshot, as a patch.",
     "lorica diff",
     "lorica diff --stat --run 72ac3788",
   )
-    .option("--run <id>", `${RUN_HELP} (default: the newest with a snapshot)`)
-    .option("--stat", "only the names")
+    .option("--run <id>", `which run: ${RUN_HELP} (default: the newest run whose snapshot has changes)`)
+    .option("--stat", "list only the changed paths")
     .option("--json", "print the changes as JSON")
     .action(async (flags) => (await import("../diff.js")).diff(flags));
   command(
     "undo",
-    "put back what a run with --snapshot changed, keeping your later edits",
+    "Revert the file changes of a run that had --snapshot. Files that you edited after the run are left alone, and the command then exits with 1.",
     "lorica undo --dry-run",
     "lorica undo",
   )
-    .option("--run <id>", `${RUN_HELP} (default: the newest with a snapshot)`)
-    .option("--dry-run", "only say what would happen")
-    .option("--all", "also what changed meanwhile that the run was not seen to write")
+    .option("--run <id>", `which run: ${RUN_HELP} (default: the newest run whose snapshot has changes)`)
+    .option("--dry-run", "show what would be reverted without changing anything")
+    .option("--all", "also revert files that changed during the run but that the run was not seen to write")
     .option("--json", "print the result as JSON")
     .action(async (flags) => (await import("../undo.js")).undo(flags));
 
   command(
     "erase",
-    "erase kept text and hosts' conversations; the chain still verifies",
+    "Permanently erase stored text, such as command lines, arguments and results. Conversations that coding agents saved are erased too. The chain holds only hashes of this text, so it can still be verified.",
     "lorica erase --run last",
     "lorica erase --before 7d",
   )
-    .option("--call <id>", "of one call: the start of its id")
-    .option("--run <id>", `of one run: ${RUN_HELP}`)
-    .option("--before <time>", "from before then: 2026-05-01, or 7d for a week ago")
-    .option("--all", "all of this agent's")
-    .option("--json", "print JSON")
+    .option("--call <id>", "erase the text of one call: the first characters of its id")
+    .option("--run <id>", `erase the text of one run: ${RUN_HELP}`)
+    .option("--before <time>", "erase text from before this time: 2026-05-01, or 7d for a week ago")
+    .option("--all", "erase all of this agent's stored text")
+    .option("--json", "print the result as JSON")
     .action(async (flags) => (await import("../erase.js")).erase(flags));
-
-  const mcp = command(
-    "mcp",
-    "serve the constitution's MCP servers on stdio, through the gate",
-    "lorica mcp --policy ~/desktop.yaml --agent desktop",
-  )
-    .addOption(policyOption())
-    .addOption(homeOption())
-    .action(async (flags) => (await import("../stdio.js")).mcp(flags));
-  mcp
-    .command("accept")
-    .description("show how held tools have changed, and accept their new definitions")
-    .argument("[tool...]", "those to accept (default: only show them)")
-    .option("--all", "accept all that are shown")
-    .option("-y, --yes", "do not ask, even at a terminal")
-    .addOption(agentOption())
-    .addHelpText("after", examples("lorica mcp accept", "lorica mcp accept files__read_file"))
-    .action(async (tools, _, accept) =>
-      (await import("../accept.js")).accept(tools, accept.optsWithGlobals()),
-    );
 }

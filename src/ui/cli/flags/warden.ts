@@ -1,16 +1,16 @@
 import { existsSync } from "node:fs";
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { CODING_AGENTS, hostChoices } from "../../../agents/hosts/hosts.js";
 import { LoricaError } from "../../../base/errors.js";
 import { shellWord } from "../../../base/words.js";
 import { agentOption, collect, examples, policyOption } from "./common.js";
 
-/** Other programs have flags of these names too. */
+/** Other programs also have flags with these names, so after the command they are probably not a mistake. */
 const COMMON_FLAGS = ["--agent", "--policy", "--profile", "--quiet"];
 const PATH_FLAGS = ["--allow-read", "--allow-write", "--allow-create", "--deny-path", "--policy"];
 const PATH_WORDS_MAX = 8;
 
-/** The rest of a path that lacks its quotes would be taken for the command. */
+/** Rejects an unquoted path with spaces, whose later words would otherwise be run as the command. */
 function refuseSplitPath(command: string[]): void {
   const [flag = "", start = ""] = process.argv.slice(-command.length - 2);
   if (!PATH_FLAGS.includes(flag)) return;
@@ -26,7 +26,10 @@ function refuseSplitPath(command: string[]): void {
     );
 }
 
-/** With no `--` before the command, a late `--snapshot` would go to the command in silence, and the run could not be undone. */
+/**
+ * Rejects one of Lorica's flags after the command, unless `--` came before the command. A late `--snapshot` would
+ * otherwise be passed on silently, and the run could not be undone.
+ */
 function refuseLateFlags(run: Command, [program = "", ...args]: string[]): void {
   if (process.argv.at(-args.length - 2) === "--") return;
   const late = args
@@ -41,39 +44,67 @@ function refuseLateFlags(run: Command, [program = "", ...args]: string[]): void 
     );
 }
 
-export function addWardenCommands(program: Command): void {
+export function addRunCommand(program: Command): void {
   program
     .command("run")
-    .description("run a command in the sandbox, and record what it does")
+    .description(
+      "Run a command in the sandbox and record what it does. The command can write to the workspace. Network hosts, and other files of yours, must be allowed with these options or in lorica.yaml. Exits with the command's own code, or with 125 if Lorica refused or ended the run.",
+    )
     .argument("<command...>", "the command and its arguments, after --")
-    .option("--allow-host <host[:port]>", "let it reach a name, *.name or address (repeatable)", collect)
-    .option("--allow-read <path>", "let it read a file or folder, secrets included (repeatable)", collect)
-    .option("--allow-write <path>", "let it write a file or folder (repeatable)", collect)
     .option(
-      "--allow-create <path>",
-      "create a missing file or FOLDER/, and let it write there (repeatable)",
+      "--allow-host <host[:port]>",
+      "allow connections to a host name, *.name or IP address (repeatable)",
       collect,
     )
-    .option("--deny-path <path>", "hide a path or a quoted glob, even in the workspace (repeatable)", collect)
-    .option("--allow-caches", "let it read your package caches; they are never written")
-    .option("--allow-env <name>", "pass in a variable that looks secret (repeatable)", collect)
-    .option("--publish <[hostport:]port>", "offer its server on the host's loopback (repeatable)", collect)
-    .option("--max-processes <count>", "cap on processes and threads (default: 4096)")
-    .option("--max-memory <size>", "cap on memory, such as 2G")
-    .option("--max-time <duration>", "cap on wall time, such as 30m")
+    .option(
+      "--allow-read <path>",
+      "allow reading a file or folder, including any secrets in it (repeatable)",
+      collect,
+    )
+    .option("--allow-write <path>", "allow writing to a file or folder (repeatable)", collect)
+    .option(
+      "--allow-create <path>",
+      "create a missing file, or a folder if the path ends in /, and allow writing to it (repeatable)",
+      collect,
+    )
+    .option(
+      "--deny-path <path>",
+      "hide a path or a quoted glob, even inside the workspace (repeatable)",
+      collect,
+    )
+    .option("--allow-caches", "allow reading your package caches; they are never modified")
+    .option(
+      "--allow-env <name>",
+      "pass in an environment variable that is otherwise withheld because it looks secret (repeatable)",
+      collect,
+    )
+    .option(
+      "--publish <[hostport:]port>",
+      "make a port in the sandbox reachable on this machine's 127.0.0.1 (repeatable)",
+      collect,
+    )
+    .option("--max-processes <count>", "maximum number of processes and threads (default: 4096)")
+    .option("--max-memory <size>", "maximum memory use, such as 2G")
+    .option("--max-time <duration>", "maximum running time, such as 30m")
     .addOption(policyOption())
-    .option("--profile <host>", `${hostChoices(CODING_AGENTS, "none")} (default: by the command's name)`)
-    .option("--unattended", "with no terminal and no questions, a snapshot, and past a hang-up")
-    .option("--snapshot", "keep what is writable as it was, for `diff` and `undo`")
-    .option("--report-only", "record the level that findings would lead to, without imposing it")
-    .option("-q, --quiet", "at the end, say only what needs your attention")
+    .option(
+      "--profile <host>",
+      `built-in settings for a coding agent: ${hostChoices(CODING_AGENTS, "none")} (default: chosen by the command's name)`,
+    )
+    .option("--unattended", "run non-interactively, take a snapshot, and keep running if the terminal closes")
+    .option("--snapshot", "save a copy of the writable files first, for `lorica diff` and `lorica undo`")
+    .option(
+      "--report-only",
+      "record the containment level that suspicious behaviour would cause, but do not enforce it",
+    )
+    .option("-q, --quiet", "print the closing summary only if something needs your attention")
     .addOption(agentOption())
     .passThroughOptions()
     .addHelpText(
       "after",
       examples(
         "lorica run -- claude",
-        'lorica run --unattended -- codex "mend the failing tests" > night.log',
+        'lorica run --unattended -- codex "fix the failing tests" > night.log',
         "lorica run -- npm test",
         "lorica run --allow-host api.example.com --allow-env API_KEY -- ./agent",
         "lorica run --publish 3000 --max-time 8h -- npm run dev",
@@ -84,39 +115,16 @@ export function addWardenCommands(program: Command): void {
       refuseLateFlags(run, command);
       return (await import("../run.js")).run(command, options);
     });
+}
 
-  program
-    .command("log")
-    .description("tell what the agent ran, wrote and contacted, and what was refused")
-    .option("--run <id>", "one run: the start of its id, or `last`")
-    .option("--refusals", "only what was refused")
-    .option("--since <time>", "from then on: 2026-05-01, 2026-05-01T09:30, or 2h for two hours ago")
-    .option("--until <time>", "up to then")
-    .option("-f, --follow", "keep going as records arrive")
-    .option("-v, --verbose", "every event on its own line, with whole arguments and results")
-    .option("--json", "print the sealed records, as JSON Lines")
-    .addOption(
-      new Option("--format <format>", "print a line for each action, for a spreadsheet or a SIEM")
-        .choices(["csv", "ocsf"])
-        .conflicts("json"),
-    )
-    .addOption(agentOption())
-    .addHelpText(
-      "after",
-      examples(
-        "lorica log --run last",
-        "lorica log --refusals --since 12h",
-        "lorica log --follow",
-        "lorica log --format csv > actions.csv",
-      ),
-    )
-    .action(async (options) => (await import("../log.js")).log(options));
-
+export function addDoctorCommand(program: Command): void {
   program
     .command("doctor")
-    .description("say what this machine supports, and how to mend what it does not")
+    .description(
+      "Check which protections this machine supports, and how to fix what is missing. Exits with 1 if a check fails.",
+    )
     .option("--apparmor", "print the AppArmor profile that Ubuntu 24.04 and later need")
-    .option("--json", "print JSON")
+    .option("--json", "print the result as JSON")
     .addHelpText(
       "after",
       examples("lorica doctor", "lorica doctor --apparmor | sudo tee /etc/apparmor.d/lorica"),
