@@ -2,10 +2,12 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { tracePath } from "../../base/paths.js";
+import type { Constitution } from "../../policy/constitution/model.js";
 import { noteNewRemotes } from "../../policy/constitution/remotes.js";
 import type { Grants } from "../boundary/grants.js";
 import type { Setting } from "../boundary/model.js";
 import { type FileView, KERNEL_FOLDERS } from "../boundary/view.js";
+import { Access, placeOf } from "../egress/access.js";
 import type { Route } from "../egress/routes/route.js";
 import { startupNames, startupPaths } from "../profile/startup.js";
 import { type GitSettings, readGitSettings } from "../workspace/git-settings.js";
@@ -17,7 +19,6 @@ import { pathsInGlobalConfig, provideGlobalConfig, runConfigsFor } from "./globa
 import { hideFromGit } from "./hidden.js";
 import { lockableFolders } from "./locked-folders.js";
 import { type GitGuards, GitProtection } from "./protection.js";
-import { isReachableRemote } from "./remotes.js";
 import { userRepository } from "./user-commits.js";
 
 export interface GitSetup {
@@ -40,7 +41,9 @@ export function loadGitSettings(view: FileView, git: string | undefined, grants:
   return settings;
 }
 
-/** Takes stock of what is writable. `visit` sees each folder on the way. Call it once everything is hidden. */
+/**
+ * Takes stock of what is writable. `visit` sees each folder on the way. Call it once everything is hidden.
+ */
 export function takeStock(
   view: FileView,
   setting: Setting,
@@ -56,7 +59,9 @@ export function takeStock(
   return survey(order, settings, () => liveSweepOrders(setting.home), visit);
 }
 
-/** Makes git both work and safe in what is writable. Call it once all else is hidden, masked and protected. */
+/**
+ * Makes git both work and safe in what is writable. Call it once all else is hidden, masked and protected.
+ */
 export function setUpGit(
   view: FileView,
   setting: Setting,
@@ -130,4 +135,24 @@ function subfolderNote(view: FileView, workspace: string, { workTree, showsRepos
   return view.shows(join(workTree, ".git"))
     ? []
     : [`git will not find the repository above this folder; if it should, run from ${workTree}`];
+}
+
+// These patterns are stricter than the parsers of git and curl, so that neither can find a different host in
+// a URL that matches.
+const URL_FORM = /^(https?|ssh|git):\/\/(?:[\w.-]+@)?([a-z0-9.-]+)(?::(\d+))?\//;
+const SCP_FORM = /^(?:[\w.-]+@)?([a-z0-9.-]+):(?!\/\/|:)[^@[]*$/;
+const DEFAULT_PORTS: Readonly<Record<string, number>> = { http: 80, https: 443, ssh: 22, git: 9418 };
+
+/** True if a remote's URL is a local path, or names a host that the constitution lets the agent reach. */
+function isReachableRemote({ network, credentials }: Constitution, url: string): boolean {
+  if (/^(?:file:\/\/\/)?[^:]*$/.test(url)) return true;
+  const [, scheme = "ssh", host = SCP_FORM.exec(url)?.[1], port = DEFAULT_PORTS[scheme]] =
+    URL_FORM.exec(url) ?? [];
+  if (host === undefined) return false;
+  const isRouted = Object.values(credentials).some(
+    ({ kind, url: upstream }) => kind === "git" && placeOf(upstream).host === host,
+  );
+  return (
+    isRouted || new Access(network, credentials, () => 0).ruleFor({ host, port: Number(port) }) === "allow"
+  );
 }

@@ -1,16 +1,14 @@
-// Which of the changes between a run's start and end are the run's, and can be undone without costing the user anything.
+// Which of the changes between a run's start and end are the run's, and can be undone without costing the
+// user anything.
 import { ancestors } from "../../base/paths.js";
 import { type RawPath, toText } from "../workspace/raw.js";
-import { type Change, type Entry, entryOf, isSame, isUntouched, withContent } from "./entries.js";
+import { type Change, type Entry, entryOf, isSame, isUntouched, type Seen, withContent } from "./entries.js";
 import { isBehindLink, type OpenedFolders } from "./folders.js";
 import { gitFolderOf, isGitObject, isIndex, isUsedSince, isUsersWork } from "./git-state.js";
 import { hashContent, type Objects } from "./objects.js";
 import type { Outcome } from "./snapshots.js";
 
 export const CHANGED_SINCE = "changed since the run";
-
-/** The paths that the run was seen to write or remove, and to move from or to. */
-export type Seen = Readonly<Record<"changed" | "moved", { has(path: string): boolean }>>;
 
 export interface UndoOptions {
   /** Only says what it would do. */

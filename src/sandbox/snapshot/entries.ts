@@ -27,6 +27,12 @@ export interface Change {
   readonly after?: Entry | undefined;
 }
 
+/**
+ * The paths that the system call observer saw the run write or remove (`changed`), or rename from or to
+ * (`moved`).
+ */
+export type Seen = Readonly<Record<"changed" | "moved", { has(path: string): boolean }>>;
+
 export function entryOf(path: RawPath): Entry | undefined {
   const status = entryAt(bytesOf(path));
   if (!status) return undefined;

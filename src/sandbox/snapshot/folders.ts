@@ -1,5 +1,8 @@
-import { chmodSync, statSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { chmodSync, constants, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
+import { AS_SYSTEM_PROGRAM } from "../../base/installation.js";
+import { hasAccess } from "../../base/paths.js";
 import { bytesOf, holdingFolder, type RawPath } from "../workspace/raw.js";
 import { entryOf } from "./entries.js";
 
@@ -40,4 +43,16 @@ export class OpenedFolders {
         holdingFolder(path, (held) => chmodSync(held, mode));
     }
   }
+}
+
+/**
+ * Flushes each file system that contains one of these folders, skipping folders that are missing or
+ * unreadable. This is much faster than an fsync for each file. Node has no binding for syncfs, so it runs
+ * `sync -f`.
+ */
+export function flushFileSystems(folders: Iterable<string>): void {
+  const byDevice = new Map<number, string>();
+  for (const folder of new Set(folders))
+    if (hasAccess(folder, constants.R_OK)) byDevice.set(statSync(folder).dev, folder);
+  if (byDevice.size > 0) execFileSync("sync", ["-f", ...byDevice.values()], AS_SYSTEM_PROGRAM);
 }

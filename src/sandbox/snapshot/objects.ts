@@ -12,7 +12,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { makePrivateFolder, withFile } from "../../base/files.js";
-import { flushFileSystems } from "./flush.js";
+import { flushFileSystems } from "./folders.js";
 
 const CHUNK = Buffer.allocUnsafe(1 << 20);
 

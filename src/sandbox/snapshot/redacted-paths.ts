@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
-import type { Seen } from "./due.js";
+import type { Seen } from "./entries.js";
 
 const REMEMBERED_MAX = 100_000;
 

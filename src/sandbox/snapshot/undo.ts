@@ -15,8 +15,7 @@ import { withFile } from "../../base/files.js";
 import { bytesOf, type RawPath, toText } from "../workspace/raw.js";
 import { CHANGED_SINCE, type Due, isStillDue, type Undone, type UndoOptions, whatIsDue } from "./due.js";
 import { type Entry, entryOf, isSame } from "./entries.js";
-import { flushFileSystems } from "./flush.js";
-import { OpenedFolders } from "./folders.js";
+import { flushFileSystems, OpenedFolders } from "./folders.js";
 import type { Objects } from "./objects.js";
 import type { Outcome } from "./snapshots.js";
 

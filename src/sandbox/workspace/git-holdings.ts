@@ -1,6 +1,7 @@
 // Asks git what it could bring back. No command here compares a file's content or enters a nested repository.
 import { join, resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { holdingFolder, type RawPath } from "./raw.js";
 import { type GitOptions, runGit } from "./run-git.js";
 
 const ENTRIES_PER_TURN = 10_000;
@@ -78,4 +79,23 @@ export function hasHistory(git: string, gitFolder: string, deadlineMs: number): 
 function askRepository(git: string, gitFolder: string, args: readonly string[], options: GitOptions): string {
   // Naming a work tree overrides `core.worktree`, which may lead to a folder that has been removed.
   return runGit(git, gitFolder, ["--git-dir=.", "--work-tree=.", ...args], options)?.toString() ?? "";
+}
+
+/** Matches a path in a NUL-separated listing that is absolute, or has `..` or `.git` as a component. */
+const LEAVES_WORK_TREE = /(?:^|\0)\/|(?:^|[\0/])(?:\.\.|\.git)[\0/]/i;
+
+/**
+ * True if every file listed in the index of `gitFolder` is inside the work tree. Git validates a path when it
+ * adds one, but not when it reads an index, so a crafted index can make `git restore` write a hook or any
+ * other file. Git itself reads the index here, because another parser could see different paths. Sweep the
+ * repository's config before calling this.
+ */
+export function isSafeIndex(git: string, gitFolder: RawPath, deadlineMs: number): boolean {
+  const args = ["--git-dir=.", "--work-tree=.", "ls-files", "-z"];
+  try {
+    const listing = holdingFolder(gitFolder, (held) => runGit(git, held, args, { deadlineMs }));
+    return listing !== undefined && !LEAVES_WORK_TREE.test(listing.toString("latin1"));
+  } catch {
+    return false;
+  }
 }

@@ -5,7 +5,7 @@ import { errorMessage } from "../../base/errors.js";
 import { entryAt, tracePath } from "../../base/paths.js";
 import type { Quarantined } from "../../record/events.js";
 import { type ConfigLine, digest, lineDigests, readConfig } from "./git-config.js";
-import { isSafeIndex } from "./git-index.js";
+import { isSafeIndex } from "./git-holdings.js";
 import { isLfsHook, type TriggerFinder, type TriggerKind } from "./git-triggers.js";
 import { type ConfigRules, unsafeLines } from "./harmless-settings.js";
 import { bytesOf, holdingFolder, type RawPath, readSmallFile, realPathOf, toRaw, toText } from "./raw.js";
@@ -67,7 +67,10 @@ function fingerprint(path: RawPath): string {
   return digest([basename(path), status?.mode, ...routeOf(path), content].join("\0"));
 }
 
-/** The links on the way to a path that the file `file` names. A run can redirect an unchanged file by making one. */
+/**
+ * The links on the way to a path that the file `file` names. A run can redirect an unchanged file by making
+ * one.
+ */
 function linkDigests(file: RawPath, named: RawPath): string[] {
   const path = toText(named.startsWith("/") ? named : `${dirname(file)}/${named}`);
   try {
@@ -111,7 +114,10 @@ export function takeBaseline({ triggers }: TriggerFinder): Baseline {
   );
 }
 
-/** Renames each trigger that is new or changed, and is neither plainly harmless nor the user's. Nothing is deleted. */
+/**
+ * Renames each trigger that is new or changed, and is neither plainly harmless nor the user's. Nothing is
+ * deleted.
+ */
 export function quarantine(
   found: TriggerFinder,
   baseline: Baseline,
@@ -150,7 +156,8 @@ export function quarantine(
       if (unsafe.size === 0) continue;
       replacement = lines.flatMap((line) => (unsafe.has(line) ? [] : line.text)).join("\n");
     } else if (content !== undefined && isHarmless(path, kind, content, found, knownParts)) continue;
-    // A config that is not in the baseline is not known to be included, so its own includes were not followed.
+    // A config that is not in the baseline is not known to be included, so its own includes were not
+    // followed.
     const mayFollowCommit =
       kind === "hook" || kind === "startup" || (kind === "config" && known !== undefined);
     if (mayFollowCommit && !found.insideGit.has(dirname(path)) && history.has(path)) continue;
@@ -172,7 +179,9 @@ function gitfileTarget(gitfile: RawPath): RawPath | undefined {
   return target && realPathOf(dirname(gitfile), target);
 }
 
-/** A checkout writes whatever the agent committed, so it must land nowhere but in a submodule's own folder. */
+/**
+ * A checkout writes whatever the agent committed, so it must land nowhere but in a submodule's own folder.
+ */
 function isWorkTreeOf(gitFolder: RawPath, value: string, found: TriggerFinder): boolean {
   const tree = realPathOf(gitFolder, value) ?? "";
   const gitfile = `${tree}/.git`;
@@ -211,7 +220,10 @@ function isHarmless(
   }
 }
 
-/** The name that `setAside` gives to a file. It is random, or the agent could have pointed something else at it. */
+/**
+ * The name that `setAside` gives to a file. It is random, or the agent could have pointed something else at
+ * it.
+ */
 export function nameAside(path: RawPath): RawPath {
   return `${basename(path).split(MARK)[0]?.slice(0, 200)}${MARK}${randomBytes(6).toString("hex")}`;
 }
@@ -229,7 +241,8 @@ export function setAside(path: RawPath, kind: TriggerKind, replacement?: string)
       const status = lstatSync(original);
       const mode = status.mode & 0o777;
       const aside = bytesOf(`${folder}/${newName}`);
-      // An agent takes any folder for a skill, whatever its name. So a link is kept as a note of where it led.
+      // An agent takes any folder for a skill, whatever its name. So a link is kept as a note of where it
+      // led.
       if (kind === "startup" && status.isSymbolicLink()) {
         writeFileSync(aside, readlinkSync(original, "buffer"), { flag: "wx" });
         unlinkSync(original);
