@@ -9,8 +9,8 @@ import type { HookDialect } from "../model.js";
 const APPROVAL_SECONDS = 24 * 3600;
 /** The first recall may have many memories to index. */
 const MEMORY_SECONDS = 120;
-/** A command that runs `lorica hook HOST`, from any installation of Lorica. */
-const LORICA_HOOK_COMMAND = /\blorica(?:\.cjs|@\S+)?["']? hook [a-z]/;
+/** A command that runs `lorica hook HOST`, from any installation or through a wrapper such as `lorica-dev`. */
+const LORICA_HOOK_COMMAND = /\blorica[^\s/\\]* hook [a-z]/;
 
 export interface Handler {
   readonly type: "command";
