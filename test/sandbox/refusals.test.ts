@@ -63,6 +63,17 @@ describe("a suggested flag works when it is pasted", () => {
     expect(existsSync(join(world.root, made))).toBe(true);
   });
 
+  test("for a copy into a folder, and allows only that folder", async () => {
+    const world = createConfinedWorld();
+    const folder = join(world.userHome, "work/data");
+    world.write(join(folder, "other"), "");
+    world.write("file", "");
+    const copy = inShell(world, `cp file ${folder}`);
+    expect((await copy("")).stderr).toContain(`--allow-write ${folder})`);
+    await expectSuggestionToWork(copy);
+    expect(existsSync(join(folder, "file"))).toBe(true);
+  });
+
   test.each([
     ["127.0.0.1", "127.0.0.1"],
     ["127.0.0.1", "localhost"],

@@ -35,7 +35,9 @@ export function writeGrant(
   // Allowing a folder gives no access to the devices in it, or to the targets of its links.
   const needsOwnGrant =
     isWithin(path, "/dev") || entry?.isCharacterDevice() || (action === "write" && entry?.isSymbolicLink());
-  const needs = needsOwnGrant ? path : narrowestFolder(path);
+  // `cp file folder` writes to the folder's own path when it cannot see the folder.
+  const isFolderTarget = action === "write" && entry?.isDirectory();
+  const needs = needsOwnGrant || isFolderTarget ? path : narrowestFolder(path);
   // A path that is allowed by name becomes a mount point, which cannot be removed.
   if (!isGrantable(needs, view) || (action === "remove" && needs === path)) return undefined;
 
