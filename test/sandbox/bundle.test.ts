@@ -8,7 +8,7 @@ test("a run ends in a checkpoint, and a bundle gives a stranger the records, the
   const world = createConfinedWorld();
   await world.run(["true"], { flags: ["--agent", "a", "--allow-host", "api.example.test"] });
   expect((await world.lorica(["verify", "--agent", "a"])).stdout).toContain(
-    "Every record was written by a warden",
+    "Every record was written by the warden of a sandboxed agent",
   );
   const { key, lines: records, database } = await writeChain(world, "a");
   await world.lorica(["export", "--bundle", "--out", "bundle", "--agent", "a"]);

@@ -55,7 +55,7 @@ async function readLocalSigners(home: string, agent: string, isOwnChain: boolean
   if (isOwnChain) return sources;
 
   // An older export can legitimately end under a retired key. The agent's live chain never does.
-  const warning = "this ends before the handover, so a thief of that key could have written it";
+  const warning = "this ends before the key was rotated, so anyone who stole that key could have written it";
   sources.push([own(true), `a RETIRED key of agent ${agent} (not pinned): ${warning}`]);
   const reference = await readReferenceKeys();
   if (reference) sources.push([reference, `a key in ${reference.path} (not pinned)`]);

@@ -1,3 +1,4 @@
+// `lorica mcp accept`: shows how held MCP tools have changed, and accepts their new definitions.
 import { LoricaError } from "../../base/errors.js";
 import { parseExact, stringifyExact } from "../../base/exact-json.js";
 import { some } from "../../record/describe/phrases.js";

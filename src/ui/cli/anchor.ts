@@ -33,19 +33,19 @@ export async function anchor(flags: Flags): Promise<void> {
   const services = configureAnchoring(agent, namedServices(flags), flags.every);
   if (process.stderr.isTTY) tell(`Asking ${services.map(hostOf).join(" and ")}…`);
   await anchorNow({ agent });
-  const states = await report(agent, flags);
+  const states = await printStatus(agent, flags);
   if (states.some(({ error }) => error)) process.exitCode = EXIT.checkFailed;
 }
 
 export async function status(flags: Flags): Promise<void> {
   const agent = await requireAgent(flags);
-  await report(agent, flags);
+  await printStatus(agent, flags);
 }
 
 export async function off(flags: Flags): Promise<void> {
   const agent = await requireAgent(flags);
   await stopAnchoring(agent);
-  print(`Agent ${agent} makes no more anchors. Those that it has are kept.`);
+  print(`Anchoring is off for agent ${agent}. Its existing anchors are kept.`);
 }
 
 /** The agent's name. Throws if it has no chain to anchor. */
@@ -62,13 +62,13 @@ function namedServices({ tsa, tsaCa, rpc, wallet }: Flags): Service[] {
   if (tsa && tsaCa)
     services.push({ type: "rfc3161", url: requireHttpUrl(tsa, "--tsa"), ca: readCertificates(tsaCa) });
   if (rpc && wallet) {
-    readWallet(wallet); // A bad one should fail here, not in the background.
+    readWallet(wallet); // Report an invalid wallet now, not later in the background.
     services.push({ type: "solana", url: requireHttpUrl(rpc, "--rpc"), wallet: resolve(wallet) });
   }
   return services;
 }
 
-async function report(agent: string, { json }: Flags): Promise<AnchorState[]> {
+async function printStatus(agent: string, { json }: Flags): Promise<AnchorState[]> {
   const { every } = readAnchorSettings(agentFolder(resolveHome(), agent));
   const { size, states } = await readAnchorStates({ agent });
   if (json) {

@@ -1,3 +1,4 @@
+// `lorica approve` and `lorica deny`.
 import { redactText } from "../../base/secrets.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { decode } from "../../record/decode.js";
@@ -29,7 +30,9 @@ export async function answer(
   });
 }
 
-/** Shows the call. Undefined if the person, having seen it, leaves it waiting. */
+/**
+ * Shows the call and returns the operator's decision, or undefined if they decline to confirm an approval.
+ */
 export async function choose(
   act: Choice["act"],
   call: Waiting,
@@ -45,13 +48,13 @@ export async function choose(
 }
 
 export function tellOutcome({ act, scope }: Choice, settled: SealedCapsule): void {
-  const wentAhead = decode(settled).kind === "gate/intent";
-  if (wentAhead === (act === "approve")) {
-    tell(wentAhead ? `Approved${scope === "run" ? " for the rest of the run" : ""}.` : "Denied.");
+  const wasAllowed = decode(settled).kind === "gate/intent";
+  if (wasAllowed === (act === "approve")) {
+    tell(wasAllowed ? `Approved${scope === "run" ? " for the rest of the run" : ""}.` : "Denied.");
     return;
   }
   tell(
-    `lorica: the call ${wentAhead ? "had been approved already" : `was refused all the same: ${settled.outcome.summary}`}`,
+    `lorica: the call ${wasAllowed ? "had been approved already" : `was still refused: ${settled.outcome.summary}`}`,
   );
   process.exitCode = EXIT.checkFailed;
 }

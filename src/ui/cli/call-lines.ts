@@ -1,3 +1,4 @@
+// Formats the `lorica log` lines for gated calls, operator actions and other records that stand on their own.
 import { parseExact, stringifyExact } from "../../base/exact-json.js";
 import { grouped } from "../../base/words.js";
 import type { KeptText } from "../../ledger/side-store.js";
@@ -13,8 +14,8 @@ const TEXT_CHARACTERS_MAX = 160;
 export type Line = readonly [verb: string, text: string];
 
 /**
- * The lines for a record that may have come between two events of a batch, and so must be sorted in by its time.
- * Undefined for the others.
+ * Returns the lines for a record that can fall between two events of an activity batch, and so must be merged
+ * with those events by time. Returns undefined for the other kinds, which the caller formats itself.
  */
 export function linesOf(event: Decoded, kept: KeptText | undefined, verbose: boolean): Line[] | undefined {
   const { summary } = event.record.outcome;
@@ -68,7 +69,7 @@ export function linesOf(event: Decoded, kept: KeptText | undefined, verbose: boo
   }
 }
 
-/** What would let a refused call pass. */
+/** One line that says which setting would allow a refused call. */
 export function remedyLineOf(event: Decoded): string | undefined {
   const remedy = remedyForCall(event);
   return remedy?.yaml ? `${remedy.advice} ${remedy.yaml.replace(/\n +(.*)/, " { $1 }")}` : remedy?.advice;
@@ -115,7 +116,9 @@ function verdictLines(call: DecodedAs<VerdictKind>, kept: KeptText | undefined, 
   return [[verb, `${id} ${callName(call)}${shown}${why}`], ...said];
 }
 
-/** The side store keeps the salt of a text that is past one of its limits. */
+/**
+ * For a text over its size limits, the side store keeps only the salt. For an erased text it keeps nothing.
+ */
 function whyMissing(kept: KeptText | undefined): string {
   return kept ? "(too large to keep)" : "(erased)";
 }

@@ -1,11 +1,11 @@
-// How gated calls are shown.
+// Formats a call that is waiting for approval. Shared by the local and fleet `status` and `approve` commands.
 
 import { stringifyExact } from "../../base/exact-json.js";
 import { callName } from "../../record/calls.js";
 import { duration, shortId } from "../../record/describe/phrases.js";
 import type { Waiting } from "../../warden/operator/waiting.js";
 
-/** With `whole`, nothing of the arguments is left out. */
+/** Long arguments are truncated unless `whole` is true. */
 export function describeWaiting(call: Waiting, whole: boolean): string[] {
   const json = (value: unknown): string[] => {
     const text = stringifyExact(value, undefined, whole ? 2 : 0) ?? "(erased)";

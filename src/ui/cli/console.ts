@@ -13,7 +13,7 @@ import { wholeNumberIn } from "./numbers.js";
 import { print, tell } from "./output.js";
 import { untilInterrupted } from "./passphrase.js";
 
-/** By its whole path, since `PATH` may lead into a workspace. */
+/** An absolute path, because `PATH` may include a folder that an agent can write to. */
 const OPENER = "/usr/bin/xdg-open";
 
 interface Flags {
@@ -24,7 +24,7 @@ interface Flags {
 
 export async function openConsole(flags: Flags): Promise<void> {
   if (isInSandbox())
-    throw new LoricaError("USAGE", "the console is the operator's", "start it outside the sandbox");
+    throw new LoricaError("USAGE", "the console is only for the operator", "start it outside the sandbox");
   if (flags.fleet) return withLink("person", (link) => serve(new FleetDesk(link), flags));
   const desk = new LocalDesk(resolveHome());
   await serve(desk, flags).finally(() => desk.close());
@@ -35,10 +35,11 @@ async function serve(desk: Desk, flags: Flags): Promise<void> {
   const served = await serveConsole(desk, flags.port === undefined ? 0 : wholeNumberIn("--port", flags.port));
   print(served.newLink());
   tell("That link works once, within ten minutes. Press Enter for another, and Ctrl-C to end.");
-  // Every user can read a command line, and only on Linux can the console tell who redeems the link.
+  // Every local user can read the link in the browser's command line. Only on Linux can the console check
+  // which user opens it, so the browser is started only there.
   if (flags.open && process.platform === "linux" && process.stdout.isTTY)
     spawn(OPENER, [served.ownLink()], { cwd: "/", stdio: "ignore", detached: true })
-      .on("error", () => {}) // The link is on the screen.
+      .on("error", () => {}) // The link has been printed, so the user can open it.
       .unref();
   const keys = createInterface({ input: process.stdin, terminal: false }).on("line", () =>
     print(served.newLink()),

@@ -1,3 +1,4 @@
+// `lorica contain`, and `lorica release`, which sets level 0.
 import { redactText } from "../../base/secrets.js";
 import { shortId } from "../../record/describe/phrases.js";
 import { levelName } from "../../record/events.js";

@@ -10,7 +10,7 @@ import { isGitInternal } from "../../warden/recorder.js";
 import { print, printJson, tell } from "./output.js";
 import { withProgress } from "./progress.js";
 
-type Entry = SnapshotChange["before"];
+type SnapshotEntry = SnapshotChange["before"];
 
 export async function diff(flags: {
   agent?: string;
@@ -25,7 +25,7 @@ export async function diff(flags: {
   );
   const { run, workspace, outcome } = snapshot;
   if (flags.json) {
-    const brief = (entry: Entry): object | null =>
+    const brief = (entry: SnapshotEntry): object | null =>
       entry ? { kind: entry.kind, mode: octal(entry), size: entry.size, sha256: entry.hash } : null;
     const changes = outcome.changes.map((change) => ({
       path: toText(change.path),
@@ -36,8 +36,8 @@ export async function diff(flags: {
     return printJson({ run, changes });
   }
 
-  const own = outcome.changes.filter(({ path }) => !isGitInternal(`${path}/`));
-  for (const change of own) {
+  const outsideGit = outcome.changes.filter(({ path }) => !isGitInternal(`${path}/`));
+  for (const change of outsideGit) {
     const name = shortPath(toText(change.path), workspace);
     if (flags.stat)
       print(
@@ -46,17 +46,20 @@ export async function diff(flags: {
     else
       process.stdout.write(
         patchOf(change, printable(name), snapshot)
-          .map((line) => `${shown(line)}\n`)
+          .map((line) => `${escapeControls(line)}\n`)
           .join(""),
       );
     if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
   }
-  const git = own.length < outcome.changes.length ? ", and git's history, index or branches" : "";
-  tell(`Run ${shortId(run)} changed ${count(own.length, "path")}${git}.`);
+  const git = outsideGit.length < outcome.changes.length ? ", and git's history, index or branches" : "";
+  tell(`Run ${shortId(run)} changed ${count(outsideGit.length, "path")}${git}.`);
 }
 
-/** Tabs and line ends stay, so that the output is a patch. Whatever else a terminal would act on is escaped. */
-function shown(line: string): string {
+/**
+ * Escapes terminal control characters, but keeps tabs and line endings so that the output is still a valid
+ * patch.
+ */
+function escapeControls(line: string): string {
   const [, text = "", end = ""] = /^(.*?)(\r?)$/s.exec(line) ?? [];
   return text.split("\t").map(printable).join("\t") + end;
 }

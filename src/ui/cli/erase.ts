@@ -30,7 +30,7 @@ export async function erase(flags: Flags): Promise<void> {
     print(`Erased ${count(erased, "text")}${conversations}.`, ...describeLeftovers(left));
     if (await agent.ledger.newest({ domain: TASK_DOMAIN }))
       tell(
-        `lorica: its memory of tasks has their calls too; see lorica memory forget --session ${TASKS_SESSION}`,
+        `lorica: the agent's memories of its tasks also hold their calls; see lorica memory forget --session ${TASKS_SESSION}`,
       );
   });
 }

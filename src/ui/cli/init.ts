@@ -16,7 +16,9 @@ export async function init(flags: { agent?: string }): Promise<void> {
   print(`Wrote and trusted ${path}`);
   for (const { host, origin, doubt } of proposals) {
     print(
-      doubt ? `  left commented out, being ${doubt}: ${host} (${origin})` : `  allowed: ${host} (${origin})`,
+      doubt
+        ? `  left commented out, because it is ${doubt}: ${host} (${origin})`
+        : `  allowed: ${host} (${origin})`,
     );
   }
   const allowsAny = proposals.some(({ doubt }) => !doubt);

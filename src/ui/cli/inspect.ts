@@ -74,7 +74,7 @@ function summary(record: JsonObject): string[] {
   ];
 }
 
-/** Empty fields are left out, and a list has a line for each item. */
+/** Formats the given fields, with one line for each list item. Empty fields are left out. */
 function fieldLines(object: JsonObject, keys: readonly string[], indent: string = ""): string[] {
   return keys.flatMap((key) =>
     [object[key] ?? []]

@@ -1,3 +1,4 @@
+// `lorica keys info`, `rotate` and `export-public`.
 import { agentFolder, resolveAgent, resolveHome } from "../../base/home.js";
 import { readEpochs, rotateKey } from "../../ledger/epochs.js";
 import { toKeyring } from "../../ledger/keyring-export.js";
@@ -17,7 +18,9 @@ interface Flags {
   readonly postQuantum?: boolean;
 }
 
-/** For whoever hands a file over: the key that confirms the operator's acts in it. */
+/**
+ * A line with the operator's public key, which the recipient of an export needs to verify operator actions.
+ */
 export function operatorKeyLines(): string[] {
   const key = operatorPublicKey(resolveHome());
   return key ? [`Operator's key, for --operator-key: ${key}`] : [];

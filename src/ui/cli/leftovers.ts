@@ -1,7 +1,9 @@
 import { shortId } from "../../record/describe/phrases.js";
 import type { Leftover } from "../../warden/operator/erasure.js";
 
-const WORDS: Readonly<Record<Leftover["kind"], (left: Leftover) => readonly [what: string, next: string]>> = {
+const DESCRIPTIONS: Readonly<
+  Record<Leftover["kind"], (left: Leftover) => readonly [what: string, next: string]>
+> = {
   "live-run": ({ run = "" }) => [
     `the files that run ${shortId(run)} is using`,
     "erase again once it has ended",
@@ -24,8 +26,11 @@ const WORDS: Readonly<Record<Leftover["kind"], (left: Leftover) => readonly [wha
   "server-caches": ({ path }) => ["MCP servers' caches", `remove ${path}`],
 };
 
-/** What an erasure has left, and for each how to be rid of it. No lines if there is nothing. */
+/**
+ * Lists the places that may still hold erased text, and how to clear each. Returns no lines if there are
+ * none.
+ */
 export function describeLeftovers(left: readonly Leftover[]): string[] {
-  const lines = left.map((each) => `  ${WORDS[each.kind](each).join(": ")}`);
+  const lines = left.map((each) => `  ${DESCRIPTIONS[each.kind](each).join(": ")}`);
   return lines.length > 0 ? ["These are left, and may hold the same text:", ...lines] : [];
 }

@@ -11,13 +11,13 @@ import { isRunning } from "../../sandbox/workspace/run-marks.js";
 import { findRun, type OpenAgent, otherAgentsHint } from "../../warden/operator/open-agent.js";
 import { print, tell } from "./output.js";
 import { goesToFile } from "./progress.js";
-import { type LogSelection, Story } from "./story.js";
+import { type LogSelection, RunTimeline } from "./story.js";
 import { localClock, localDay, parseMoment } from "./times.js";
 import { withAgentAndProgress } from "./unknown-agent.js";
 
 const FOLLOW_EVERY_MS = 200;
 
-interface Options {
+interface LogFlags {
   readonly agent?: string;
   readonly run?: string;
   readonly refusals?: boolean;
@@ -29,42 +29,42 @@ interface Options {
   readonly format?: "csv" | "ocsf";
 }
 
-export async function log(options: Options): Promise<void> {
+export async function log(flags: LogFlags): Promise<void> {
   const selection: LogSelection = {
-    refusals: options.refusals ?? false,
-    verbose: options.verbose ?? false,
-    since: options.since === undefined ? Number.NEGATIVE_INFINITY : parseMoment("--since", options.since),
-    until: options.until === undefined ? Number.POSITIVE_INFINITY : parseMoment("--until", options.until),
+    refusals: flags.refusals ?? false,
+    verbose: flags.verbose ?? false,
+    since: flags.since === undefined ? Number.NEGATIVE_INFINITY : parseMoment("--since", flags.since),
+    until: flags.until === undefined ? Number.POSITIVE_INFINITY : parseMoment("--until", flags.until),
   };
-  // A story may pass over many records in silence.
-  const isStory = process.stdout.isTTY && !options.json && !options.format;
-  const wantsProgress = !options.follow && (isStory || goesToFile());
-  await withAgentAndProgress(options.agent, wantsProgress, async (agent) => {
+  // The readable log can skip many records without printing anything, so it needs a progress bar too.
+  const isTimeline = process.stdout.isTTY && !flags.json && !flags.format;
+  const wantsProgress = !flags.follow && (isTimeline || goesToFile());
+  await withAgentAndProgress(flags.agent, wantsProgress, async (agent) => {
     const { home, ledger } = agent;
-    const session = options.run === undefined ? undefined : (await findRun(agent, options.run)).run;
-    const teller = new Teller(agent, selection);
+    const session = flags.run === undefined ? undefined : (await findRun(agent, flags.run)).run;
+    const printer = new LogPrinter(agent, selection);
     const write =
-      options.format &&
-      (await import("./log-formats/writer.js")).startWriting(options.format, agent.name, selection);
+      flags.format &&
+      (await import("./log-formats/writer.js")).startWriting(flags.format, agent.name, selection);
     let last = -1;
     for (let following = false; ; following = true) {
-      // Asked before reading: a run that ends in between must not seem cut short.
+      // Check this before reading, so that a run that ends during the read is not reported as cut short.
       const over = session !== undefined && !isRunning(home, session);
-      const dead = teller.unfinishedAndDead();
+      const dead = printer.findDeadRuns();
       for await (const { record, json } of ledger.read({ session, afterSequence: last })) {
         last = record.sequence;
         if (write) write(await reveal(record, agent.texts));
-        else if (!options.json) await teller.tell(record, following);
+        else if (!flags.json) await printer.add(record, following);
         else if (isSelected(decode(record), selection)) process.stdout.write(`${printableJson(json)}\n`);
         if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
       }
-      teller.pause(dead);
-      if (!options.follow || over) break;
+      printer.flush(dead);
+      if (!flags.follow || over) break;
       await sleep(FOLLOW_EVERY_MS);
     }
     if (last < 0) tell(`lorica: agent ${agent.name} has no records; ${otherAgentsHint(agent)}`);
-    else if (!teller.hasSpoken && !options.json && !options.format)
-      tell(`lorica: ${selection.refusals ? "no refusal" : "no record"} fits that`);
+    else if (!printer.hasPrinted && !flags.json && !flags.format)
+      tell(`lorica: ${selection.refusals ? "no refusal" : "no record"} matches`);
   });
 }
 
@@ -72,80 +72,85 @@ function isSelected({ record, timeMs }: Decoded, selection: LogSelection): boole
   return passesFilter(timeMs, record.outcome.status, selection);
 }
 
-/** A record's event, and what the side store holds of its text. */
-interface Read {
+/** A decoded record, and its text from the side store. */
+interface RecordWithText {
   readonly event: Decoded;
   readonly kept: KeptText | undefined;
 }
 
-/** Tells past runs one after another, even if they overlapped, and new records as they come. */
-class Teller {
-  hasSpoken = false;
-  readonly #unfinished = new Map<string, Story>();
-  /** For each run, the last record told. */
-  readonly #toldUpTo = new Map<string, number>();
-  #current: Story | undefined;
+/**
+ * Prints the readable log. Past runs are printed one after another, even if they overlapped. With `--follow`,
+ * new records are printed as they arrive.
+ */
+class LogPrinter {
+  hasPrinted = false;
+  readonly #unfinished = new Map<string, RunTimeline>();
+  /** For each run, the sequence number of the last record that was printed. */
+  readonly #printedUpTo = new Map<string, number>();
+  #current: RunTimeline | undefined;
 
   constructor(
     private readonly agent: OpenAgent,
     private readonly selection: LogSelection,
   ) {}
 
-  async tell(record: SealedCapsule, following: boolean): Promise<void> {
+  async add(record: SealedCapsule, following: boolean): Promise<void> {
     const run = withDefaults(record).context.session_id ?? "";
-    if (record.sequence <= (this.#toldUpTo.get(run) ?? -1)) return;
+    if (record.sequence <= (this.#printedUpTo.get(run) ?? -1)) return;
     const read = await this.#read(record);
     if (read.event.kind === "run/open") {
-      this.#unfinished.set(run, new Story(read.event, this.selection, this.#say));
-      if (!following) return this.#tellWhole(run);
+      this.#unfinished.set(run, new RunTimeline(read.event, this.selection, this.#write));
+      if (!following) return this.#printWholeRun(run);
     }
-    this.#tellOne(run, read);
+    this.#printRecord(run, read);
   }
 
-  unfinishedAndDead(): string[] {
+  /** The runs that have no closing record yet, and whose warden is gone. */
+  findDeadRuns(): string[] {
     return [...this.#unfinished.keys()].filter((run) => !isRunning(this.agent.home, run));
   }
 
-  pause(dead: readonly string[]): void {
-    this.#current?.pause();
-    for (const run of dead) this.#tellOpenEnd(run, false);
+  /** Prints what is buffered, and reports the `dead` runs that are still unclosed. */
+  flush(dead: readonly string[]): void {
+    this.#current?.flush();
+    for (const run of dead) this.#printUnclosedEnd(run, false);
   }
 
-  readonly #say = (...lines: string[]): void => {
-    this.hasSpoken = true;
+  readonly #write = (...lines: string[]): void => {
+    this.hasPrinted = true;
     print(...lines);
   };
 
-  async #tellWhole(run: string): Promise<void> {
+  async #printWholeRun(run: string): Promise<void> {
     const running = isRunning(this.agent.home, run);
     for await (const { record } of this.agent.ledger.read({ session: run })) {
-      this.#toldUpTo.set(run, record.sequence);
-      this.#tellOne(run, await this.#read(record));
+      this.#printedUpTo.set(run, record.sequence);
+      this.#printRecord(run, await this.#read(record));
     }
-    this.#tellOpenEnd(run, running);
+    this.#printUnclosedEnd(run, running);
   }
 
-  #tellOpenEnd(run: string, running: boolean): void {
-    this.#unfinished.get(run)?.tellOpenEnd(running);
+  #printUnclosedEnd(run: string, running: boolean): void {
+    this.#unfinished.get(run)?.printUnclosedEnd(running);
     if (!running) this.#unfinished.delete(run);
   }
 
-  async #read(record: SealedCapsule): Promise<Read> {
+  async #read(record: SealedCapsule): Promise<RecordWithText> {
     const kept = await this.agent.texts.findFor(record);
     return { event: decode(record, kept?.text), kept };
   }
 
-  #tellOne(run: string, { event, kept }: Read): void {
-    const story = this.#unfinished.get(run);
-    if (story !== this.#current) this.#current?.interrupt();
-    this.#current = story;
-    story?.tell(event, kept);
-    if (story?.closed) this.#unfinished.delete(run);
-    if (!story && isSelected(event, this.selection)) this.#say(standaloneLine(event));
+  #printRecord(run: string, { event, kept }: RecordWithText): void {
+    const timeline = this.#unfinished.get(run);
+    if (timeline !== this.#current) this.#current?.interrupt();
+    this.#current = timeline;
+    timeline?.add(event, kept);
+    if (timeline?.closed) this.#unfinished.delete(run);
+    if (!timeline && isSelected(event, this.selection)) this.#write(standaloneLine(event));
   }
 }
 
-/** For a record outside the story of a run, such as one that a program added through the library. */
+/** Formats a record that belongs to no run, such as one that a program added through the library. */
 export function standaloneLine(event: Decoded): string {
   const { record, timeMs, source, confined } = event;
   const when = `${localDay(timeMs)} ${localClock(timeMs)}`;

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+// The entry point: parses the command line, runs the command, and turns an error into a message and an exit code.
 import { type Command, CommanderError } from "commander";
 import { errorCode, LoricaError } from "../../base/errors.js";
 import { EXIT, printError } from "./output.js";
@@ -10,7 +11,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   printError(new Error(`cannot write standard output: ${error.message}`));
   process.exit(EXIT.usage);
 });
-process.stderr.on("error", () => {}); // The terminal or the pipe may be gone by the end; the exit code still counts.
+process.stderr.on("error", () => {}); // If stderr is closed, still exit with the right code.
 
 const [first, ...rest] = process.argv.slice(2);
 const program = createProgram(first);
@@ -20,7 +21,7 @@ program
   .hook("preAction", (_, command) => {
     running = command;
   })
-  // Commander's own `help` goes only one command deep.
+  // Commander's built-in `help` command does not handle nested subcommands.
   .parseAsync(first === "help" ? wordsForHelp(program, rest) : process.argv.slice(2), { from: "user" })
   .catch((error) => {
     const isMisuse = error instanceof LoricaError && error.code === "USAGE";

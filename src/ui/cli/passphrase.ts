@@ -1,10 +1,11 @@
+// Input from the user at a terminal: confirmations, passphrases and Ctrl-C.
 import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
 import { LoricaError } from "../../base/errors.js";
 
 const CHARACTERS_MIN = 8;
 
-/** Asks a person who has just been shown something. A script, which has no terminal, is taken at its word. */
+/** Asks a yes-or-no question. Returns true without asking if `--yes` was given or stdin is not a terminal. */
 export async function confirmed(question: string, flags: { readonly yes?: boolean }): Promise<boolean> {
   if (flags.yes || !process.stdin.isTTY) return true;
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
@@ -15,9 +16,12 @@ export async function confirmed(question: string, flags: { readonly yes?: boolea
   }
 }
 
-/** From that variable, or else typed with no echo. Never from a flag, which other processes can see. */
+/**
+ * Reads a passphrase from the environment variable, or else prompts for it without echo. There is no flag for
+ * it, because other processes can read a command line.
+ */
 export async function readPassphrase(variable: string, prompt: string): Promise<string> {
-  return process.env[variable] || ask(variable, prompt);
+  return process.env[variable] || promptHidden(variable, prompt);
 }
 
 export async function readNewPassphrase(variable: string, prompt: string): Promise<string> {
@@ -28,15 +32,15 @@ export async function readNewPassphrase(variable: string, prompt: string): Promi
   throw new LoricaError("USAGE", "the two passphrases differ", "nothing was changed");
 }
 
-async function ask(variable: string, prompt: string): Promise<string> {
+async function promptHidden(variable: string, prompt: string): Promise<string> {
   if (!process.stdin.isTTY)
     throw new LoricaError(
       "USAGE",
       "this needs a passphrase",
       `give it in ${variable}, or run this in a terminal`,
     );
-  const unseen = new Writable({ write: (_chunk, _encoding, done) => done() });
-  const terminal = createInterface({ input: process.stdin, output: unseen, terminal: true });
+  const discard = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const terminal = createInterface({ input: process.stdin, output: discard, terminal: true });
   process.stderr.write(`${prompt}: `);
   try {
     return await new Promise((resolve, reject) => {

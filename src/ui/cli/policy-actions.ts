@@ -1,8 +1,12 @@
+// `lorica policy actions`. It is a separate module so that the other policy commands do not load the schema
+// compiler.
 import { type ActionOptions, type ActionTool, actionSchema } from "../../schema/actions.js";
 import { readDocument } from "./memory/documents.js";
 import { printJson, tell } from "./output.js";
 
-/** The list alone, the result of `tools/list`, or the whole response. */
+/**
+ * The file may hold a bare list of tools, the result of MCP's `tools/list`, or the whole JSON-RPC response.
+ */
 interface Listing {
   readonly tools?: unknown;
   readonly result?: Listing;

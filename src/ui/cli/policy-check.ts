@@ -1,3 +1,4 @@
+// `lorica policy check` and `lorica policy suggest`.
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { parseExact } from "../../base/exact-json.js";
 import { isSection } from "../../policy/constitution/document.js";
@@ -24,7 +25,7 @@ interface CheckFlags {
   readonly json?: boolean;
 }
 
-/** Judges by the file as it is, trusted or not, since nothing runs. */
+/** Uses the constitution as it is on disk, trusted or not, because nothing is run. */
 export async function check(
   tool: string | undefined,
   args: string | undefined,

@@ -1,3 +1,4 @@
+// `lorica policy show`, `trust`, `forget` and `schema`.
 import { errorCode, LoricaError } from "../../base/errors.js";
 import { stringifyExact } from "../../base/exact-json.js";
 import { resolveAgent, resolveHome } from "../../base/home.js";
@@ -22,7 +23,7 @@ export async function show(
   if (hash !== undefined && options.policy !== undefined) {
     throw new LoricaError("USAGE", "give a hash or --policy, not both");
   }
-  if (hash !== undefined) return showKept(hash, options.json);
+  if (hash !== undefined) return showStored(hash, options.json);
   const flags = { policy: options.policy };
   const constitution = await governingConstitution({
     home: resolveHome(),
@@ -54,7 +55,7 @@ export async function trust(
 
 export async function tellIfOverruled(given: string | undefined): Promise<void> {
   const place = { home: resolveHome(), agent: resolveAgent(given), cwd: process.cwd(), flags: {} };
-  // A fleet that is not heard is for a run to complain of.
+  // Ignore errors here. If the fleet's orders are unavailable, the next run reports that.
   if (await imposedConstitution(place).catch(() => undefined))
     tell(`lorica: agent ${place.agent} runs under its fleet's constitution, and not under this file`);
 }
@@ -70,7 +71,7 @@ export async function schema(): Promise<void> {
   printJson((await import("../../policy/constitution/schema.js")).jsonSchema());
 }
 
-function showKept(hash: string, json = false): void {
+function showStored(hash: string, json = false): void {
   try {
     const kept = readKeptPolicy(resolveHome(), hash);
     if (json) {
@@ -103,13 +104,16 @@ function describeCurrent(constitution: Constitution): string[] {
   ]);
 }
 
-/** A harmless name can be a link to anywhere, and whoever trusts it should see that. */
+/**
+ * Shows where a symlink leads. A harmless-looking path can point anywhere, and the user should see that
+ * before trusting it.
+ */
 function withTarget(path: string): string {
   const { real } = tracePath(path);
   return real === path ? path : `${path} -> ${real}`;
 }
 
-/** A row for each value that is not the default. */
+/** One row for each setting that differs from the default. */
 function describeGrants(
   policy: Omit<Constitution, "sources">,
   describePath: (path: string) => string,

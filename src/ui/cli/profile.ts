@@ -16,7 +16,7 @@ interface Flags {
   readonly json?: boolean;
 }
 
-/** Writes nothing, and shows no secret. */
+/** Prints what `lorica run` would set up for a coding agent. It writes no file and shows no secret. */
 export async function profile(
   host: string,
   { unattended = false, policy, agent, json }: Flags,
@@ -38,12 +38,12 @@ export async function profile(
     unattended,
     onNote: (note) => notes.push(note),
   });
-  const fitted = profile as HostProfile;
-  const { folder, shown, kept, seeds, fixed, hidden } = fitted;
+  const applied = profile as HostProfile;
+  const { folder, shown, kept, seeds, fixed, hidden } = applied;
   const described = {
     notes,
-    command: fitted.command,
-    variables: fitted.variables,
+    command: applied.command,
+    variables: applied.variables,
     constitution: documentOf(constitution, (path) => path),
     settings_folder: {
       stands_in_for: folder,
@@ -53,8 +53,8 @@ export async function profile(
     },
     read_only_files: fixed,
     out_of_reach: hidden,
-    readable: fitted.readable,
-    guarded: fitted.guarded,
+    readable: applied.readable,
+    guarded: applied.guarded,
     guarded_in_the_workspace: [...AGENT_STARTUP.folders, ...AGENT_STARTUP.files],
   };
   if (json) printJson(described);

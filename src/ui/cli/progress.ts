@@ -9,17 +9,17 @@ const WIDTH = 24;
 export type OnProgress = (records: number, share?: number) => void;
 
 /**
- * Runs `work` with a progress bar on stderr, if that is a terminal and the work takes long enough to want one.
- * Work that cannot count as it goes says what it is `doing`, which is shown at once.
+ * Runs `work` with a progress bar on stderr, if stderr is a terminal and the work takes long enough. Work
+ * that cannot report its progress passes a `label` instead, which is shown immediately.
  */
 export async function withProgress<T>(
   wanted: boolean,
   work: (onProgress: OnProgress) => Promise<T>,
-  doing?: string,
+  label?: string,
 ): Promise<T> {
   if (!wanted || !process.stderr.isTTY) return work(() => {});
   let nextAt = performance.now() + FIRST_AFTER_MS;
-  if (doing) drawProgress(`${doing}...`);
+  if (label) drawProgress(`${label}...`);
   try {
     return await work((records, share) => {
       if (performance.now() < nextAt) return;
@@ -33,12 +33,15 @@ export async function withProgress<T>(
   }
 }
 
-/** Results on the terminal are their own progress, and a pipe may end in a pager, which a bar would spoil. */
+/**
+ * True if the output goes to a file, which is when a progress bar is useful. Output on the terminal shows its
+ * own progress, and a pipe may lead to a pager whose display the bar would disturb.
+ */
 export function goesToFile(out = "-"): boolean {
   return out !== "-" || !(process.stdout.isTTY || fstatSync(1).isFIFO());
 }
 
-/** The same items, each counted as a record. */
+/** Yields the same items, and reports each as one record of progress. */
 export async function* counted<Item>(
   items: AsyncIterable<Item>,
   onProgress: OnProgress,

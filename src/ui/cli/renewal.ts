@@ -1,30 +1,32 @@
-// When a command may replace a file that it wrote earlier, without `--force`.
+// Decides when a command may overwrite its own earlier output without `--force`.
 import { statSync } from "node:fs";
 import { readPart } from "../../base/streams.js";
 
-/** Whether nothing is lost if the file `draft` takes the place of the file `earlier`. */
+/** Returns true if nothing is lost when the new file `draft` replaces the file `earlier`. */
 export type Renewal = (earlier: string, draft: string) => boolean | Promise<boolean>;
 
 const ARRAY_END = "\n]\n";
 const PIECE_BYTES = 1 << 20;
-/** Lorica's pages start with at least this much that does not depend on their data. */
+/** Lorica's HTML pages start with at least this many bytes that do not depend on their data. */
 const PAGE_START_BYTES = 512;
 
-/** The draft starts with all of the earlier file, but for the bracket that closes an array. */
+/** True if the draft starts with the whole earlier file, apart from the bracket that closes a JSON array. */
 export function isContinuation(earlier: string, draft: string): boolean {
   const { size } = statSync(earlier);
   const isArray =
     size > ARRAY_END.length &&
     readPart(earlier, ARRAY_END.length, size - ARRAY_END.length).toString() === ARRAY_END;
-  return startAlike(earlier, draft, isArray ? size - ARRAY_END.length : size);
+  return haveSamePrefix(earlier, draft, isArray ? size - ARRAY_END.length : size);
 }
 
-/** Both are the same kind of page, which only shows what Lorica stores and can be made again. */
+/**
+ * True if both files are the same kind of page. A page only shows stored data, so it can be generated again.
+ */
 export function isSamePage(earlier: string, draft: string): boolean {
-  return startAlike(earlier, draft, PAGE_START_BYTES);
+  return haveSamePrefix(earlier, draft, PAGE_START_BYTES);
 }
 
-function startAlike(one: string, other: string, bytes: number): boolean {
+function haveSamePrefix(one: string, other: string, bytes: number): boolean {
   for (let at = 0; at < bytes; at += PIECE_BYTES) {
     const length = Math.min(PIECE_BYTES, bytes - at);
     if (!readPart(one, length, at).equals(readPart(other, length, at))) return false;

@@ -1,3 +1,4 @@
+// The summary that `lorica run` prints when its command has ended.
 import { count } from "../../base/words.js";
 import { howToAllow, policyName } from "../../record/describe/grants.js";
 import {
@@ -17,7 +18,7 @@ import { whyNotStarted } from "./start-failure.js";
 
 const LINES_MAX = 5;
 
-/** Whether the summary holds something that even `--quiet` must show. */
+/** True if the summary contains something that must be shown even with `--quiet`. */
 export function isUrgent({ closing, digest, quarantined }: RunReport): boolean {
   return Boolean(
     closing.limit ||
@@ -30,7 +31,7 @@ export function isUrgent({ closing, digest, quarantined }: RunReport): boolean {
   );
 }
 
-/** What `lorica run` prints when the command has ended. */
+/** `agentFlag` is appended to the suggested commands, so that they select the same agent. */
 export function summary(
   report: RunReport,
   program: string,
@@ -62,7 +63,7 @@ export function summary(
     ...labelled("refused", [...calls, ...refusals]),
     ...labelled("lost", losses(closing)),
     ...quarantineLines(report.quarantined, workspace),
-    // A missing key is the likeliest reason for an agent's first run to fail.
+    // A withheld API key is the most likely reason for an agent's first run to fail.
     ...(closing.code !== 0 && withheld.length > 0
       ? labelled("withheld", [
           `${some(withheld)} (pass one with ${digest.isImposed ? "environment.allow in the fleet's constitution" : "--allow-env NAME"})`,
@@ -75,7 +76,7 @@ export function summary(
     ...(closing.level > 0
       ? labelled("level", [`${levelName(closing.level)}; see lorica status${agentFlag}`])
       : []),
-    ...labelled("story", [`lorica log --run ${id}${agentFlag}`]),
+    ...labelled("log", [`lorica log --run ${id}${agentFlag}`]),
     ...(hasSnapshot ? labelled("undo", [`lorica diff${agentFlag}, then lorica undo${agentFlag}`]) : []),
   ];
 }
@@ -91,7 +92,7 @@ function changeLines({ closing, digest }: RunReport, workspace: string): string[
   return lines.length > 0 ? lines : labelled("changed", ["nothing"]);
 }
 
-/** One line for each file, so that none is lost among the other changes. */
+/** Lists files that the user should review, one on each line so that they stand out from other changes. */
 function reviewLines({ toReview }: RunReport["digest"], workspace: string): string[] {
   const rest = toReview.total - toReview.paths.length;
   return [

@@ -1,3 +1,5 @@
+// Writes a command's `--out` file. It never leaves a partial file, never overwrites keys or ledgers, and
+// overwrites other files only with `--force` or if nothing would be lost.
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, rmSync, statSync } from "node:fs";
@@ -15,7 +17,7 @@ import type { Renewal } from "./renewal.js";
 
 export const OWNER_ONLY = 0o600;
 
-/** A draft that is left behind might hold memories in the clear. */
+/** On these signals the temporary file is removed, because it may hold unencrypted memories. */
 const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 const KEY_BACKUP_START = '{"format":"lorica-key-backup"';
@@ -30,16 +32,16 @@ export interface Target {
 
 interface SaveOptions {
   readonly mode?: number;
-  /** Without it, no file that holds anything is replaced unless `force` is set. */
+  /** Allows an existing file to be overwritten without `force`. If omitted, only an empty file can be. */
   readonly renews?: Renewal;
 }
 
-/** Writes what `--out` asks for: a file, or stdout for `-`. */
+/** Writes lines to the `--out` file, or to stdout if that is `-`. */
 export function save(target: Target, lines: Lines, options?: SaveOptions): Promise<void> {
-  return target.out === "-" ? printLines(lines) : saveFile(target, ended(lines), options);
+  return target.out === "-" ? printLines(lines) : saveFile(target, joinLines(lines), options);
 }
 
-/** Throws if the name is taken. A command that acts before it writes calls this first. */
+/** Throws if the output file would be overwritten. A command with side effects calls this before it acts. */
 export function requireFree(target: Target): void {
   if (isTaken(target))
     throw new LoricaError(
@@ -49,7 +51,7 @@ export function requireFree(target: Target): void {
     );
 }
 
-/** An empty file, as `mktemp` makes one, holds nothing to lose. */
+/** An empty file, such as one from `mktemp`, does not count, since overwriting it loses nothing. */
 function isTaken({ out, force }: Target): boolean {
   if (force || out === "-" || !existsSync(out)) return false;
   const status = statSync(out);
@@ -63,7 +65,7 @@ export async function printLines(lines: Lines): Promise<void> {
   }
 }
 
-/** A file is replaced only by a whole new one. A pipe or a device is written as it is. */
+/** Writes a regular file atomically, through a temporary file. A pipe or a device is written directly. */
 export async function saveFile(
   target: Target,
   pieces: AsyncIterable<string | Uint8Array>,
@@ -72,26 +74,26 @@ export async function saveFile(
   const { out } = target;
   const { real, links } = tracePath(out);
   const home = resolveHome();
-  for (const link of links) await refuseAgentsLink(home, link.path, real);
+  for (const link of links) await refuseAgentWritableLink(home, link.path, real);
   if (isWithin(real, tracePath(existsSync(real) ? home : agentFolder(home, "")).real))
     throw new LoricaError(
       "WRITE_FAILED",
-      `${out} lies among Lorica's own keys and ledgers`,
+      `${out} is in the folder that holds Lorica's keys and ledgers`,
       "write it elsewhere",
     );
   if (holdsKeys(real))
     throw new LoricaError("WRITE_FAILED", `${out} holds keys, which would be lost`, "choose another name");
   if (!renews) requireFree(target);
   const draft = `${real}.${randomUUID()}.tmp`;
-  const abandon = (signal: NodeJS.Signals): void => {
+  const removeDraftAndExit = (signal: NodeJS.Signals): void => {
     rmSync(draft, { force: true });
     process.kill(process.pid, signal);
   };
   try {
     const earlier = statSync(out, { throwIfNoEntry: false });
     if (earlier?.isFile() === false) return await writeFile(out, pieces);
-    for (const signal of ENDING_SIGNALS) process.once(signal, abandon);
-    // A file that was private, as one from `mktemp` is, stays so.
+    for (const signal of ENDING_SIGNALS) process.once(signal, removeDraftAndExit);
+    // Keep the permissions of the earlier file if they are stricter, as those from `mktemp` are.
     await writeFile(draft, pieces, { flag: "wx", mode: mode & (earlier?.mode ?? mode), flush: true });
     if (isTaken(target) && !(await renews?.(real, draft))) requireFree(target);
     await rename(draft, real);
@@ -102,12 +104,15 @@ export async function saveFile(
     const reason = errorMessage(cause).replace(draft, out);
     throw new LoricaError("WRITE_FAILED", `cannot write ${out}: ${reason}`, undefined, { cause });
   } finally {
-    for (const signal of ENDING_SIGNALS) process.off(signal, abandon);
+    for (const signal of ENDING_SIGNALS) process.off(signal, removeDraftAndExit);
   }
 }
 
-/** An agent must not choose where its own words are written, such as into a start-up file that does not exist yet. */
-async function refuseAgentsLink(home: string, link: string, real: string): Promise<void> {
+/**
+ * Refuses to follow a symlink that an agent could have created. The output contains the agent's text, so the
+ * agent must not choose where it goes: the link could point at a shell start-up file that does not exist yet.
+ */
+async function refuseAgentWritableLink(home: string, link: string, real: string): Promise<void> {
   if (!(await import("../../policy/constitution/store.js")).wasWritable(home, link)) return;
   throw new LoricaError(
     "WRITE_FAILED",
@@ -116,7 +121,9 @@ async function refuseAgentsLink(home: string, link: string, real: string): Promi
   );
 }
 
-/** The keys that people keep outside LORICA_HOME: a moved key file, a wallet, a key backup. */
+/**
+ * True for key material that users store outside LORICA_HOME: a moved vault key, a wallet or a key backup.
+ */
 function holdsKeys(real: string): boolean {
   const moved = process.env.LORICA_VAULT_KEY;
   if (!entryAt(real)?.isFile()) return false;
@@ -130,8 +137,8 @@ function holdsKeys(real: string): boolean {
   }
 }
 
-/** In large pieces, since each is a write of its own. */
-async function* ended(lines: Lines): AsyncIterable<string> {
+/** Joins lines into chunks of about 64 KiB, because each chunk costs one write. */
+async function* joinLines(lines: Lines): AsyncIterable<string> {
   let piece = "";
   for await (const line of lines) {
     piece += `${line}\n`;

@@ -1,3 +1,4 @@
+// `lorica keys seal` and `lorica keys unseal`.
 import { messageWithHint } from "../../base/errors.js";
 import { resolveHome } from "../../base/home.js";
 import { count } from "../../base/words.js";

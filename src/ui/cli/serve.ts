@@ -1,3 +1,4 @@
+// `lorica serve`, which runs a fleet's overseer, and its subcommands.
 import { LoricaError } from "../../base/errors.js";
 import { resolveHome } from "../../base/home.js";
 import { hasHybridExchange } from "../../fleet/member/svid.js";

@@ -1,3 +1,4 @@
+// Reads the arguments that say where a chain comes from: a file, `--db` or `--pg`.
 import { LoricaError } from "../../base/errors.js";
 import { resolveAgent } from "../../base/home.js";
 import { ownChainSource } from "../../ledger/own-chain.js";

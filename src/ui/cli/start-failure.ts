@@ -1,5 +1,6 @@
-// The agent may have written the program. So nothing here fails on it, and a path that it names goes into a flag only if
-// it is a program.
+// Explains why a run's command could not start. The agent may have written that program, so nothing here
+// throws on its content, and a path that it names is suggested for `--allow-read` only if that path is an
+// executable file.
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { entryAt, isWithin, tracePath } from "../../base/paths.js";
@@ -9,7 +10,10 @@ import { SYSTEM_FOLDERS } from "../../sandbox/boundary/system.js";
 import { shebangOf } from "../../sandbox/boundary/unconfined.js";
 import type { RunReport } from "../../warden/confinement.js";
 
-/** Why a run's program did not start, and what to do about it. Nothing, if it started. */
+/**
+ * Returns why the program did not start and how to fix that, or undefined if it started or the cause is
+ * unknown.
+ */
 export function whyNotStarted(
   program: string,
   { code, error }: RunReport["closing"],
@@ -26,7 +30,7 @@ export function whyNotStarted(
       : undefined;
 
   const shebang = isPath ? readableShebangOf(program) : undefined;
-  // Under `#!/usr/bin/env` the program that fails is env, which did start.
+  // Check this before `error`: with `#!/usr/bin/env`, env itself starts and then fails, so there is no error.
   if (shebang?.endsWith("\r"))
     return `${program} has Windows line ends, which spoil its #! line${plainFile ? `; try sed -i 's/\\r$//' ${word}` : ""}`;
   if (!error) return undefined;
@@ -48,7 +52,10 @@ export function whyNotStarted(
     : `${program}, or its interpreter, is not visible in the sandbox${advice}`;
 }
 
-/** A link in the workspace cannot be allowed, since an agent could have made it. What it leads to can. */
+/**
+ * The path to allow so that the program becomes visible, if any. A symlink in the workspace cannot be
+ * allowed, because an agent could have created it, so this returns the link's target instead.
+ */
 function grantForProgram(path: string, workspace: string): string | undefined {
   const { real, links } = tracePath(path);
   const entry = entryAt(real);

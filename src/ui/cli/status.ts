@@ -25,7 +25,7 @@ function describe(status: AgentStatus): string[] {
   return [
     `${agent}: ${levelName(level)}${runs.length === 0 ? ", not running" : ""}`,
     ...(level > 0
-      ? [...labelled("because", [status.cause ?? ""]), ...labelled("next", [outlook(status)])]
+      ? [...labelled("because", [status.cause ?? ""]), ...labelled("next", [describeNextLevel(status)])]
       : []),
     ...runs.flatMap(({ id, command, confined, used, budgets }) =>
       labelled("running", [
@@ -47,12 +47,12 @@ function describe(status: AgentStatus): string[] {
   ];
 }
 
-function outlook({ level, until, final, fleet_hold }: AgentStatus): string {
-  if (final) return "nothing: it was terminated for good";
+function describeNextLevel({ level, until, final, fleet_hold }: AgentStatus): string {
+  if (final) return "nothing: it was terminated permanently";
   if (fleet_hold) return fleet_hold;
   const left = until && duration(Math.max(0, Date.parse(until) - Date.now()));
   if (!left) return "it stays there until `lorica release`";
   return level === 4
     ? `terminated in ${left}, unless you run \`lorica release\``
-    : `a level lower after ${left} more of quiet`;
+    : `drops one level after ${left} more with no findings`;
 }

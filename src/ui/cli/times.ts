@@ -1,13 +1,17 @@
+// Parses dates, times and durations on the command line, and formats local times.
 import { LoricaError } from "../../base/errors.js";
 import { millisecondsIn } from "../../policy/constitution/values.js";
 
 const MOMENT = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:\d\d)?)?$/;
 
-/** A date or time, local unless it names a zone, or a while ago. Up to a bare date includes that day. */
+/**
+ * Parses a date, a time, or a duration before now, into milliseconds since 1970. A time is local unless it
+ * names a zone. For `--until`, a date without a time means the end of that day.
+ */
 export function parseMoment(flag: "--since" | "--until" | "--before" | "--expires", text: string): number {
   const [, day, clock = flag === "--until" ? "23:59:59.999" : "00:00", zone = ""] =
     MOMENT.exec(text.trim()) ?? [];
-  // Date alone would read 30 February as a day in March.
+  // Check the day first, because `Date.parse` would read 30 February as a day in March.
   const moment = new Date(day ?? "").toJSON()?.startsWith(day ?? "")
     ? Date.parse(`${day}T${clock}${zone}`)
     : ago(text);
@@ -19,7 +23,7 @@ export function parseMoment(flag: "--since" | "--until" | "--before" | "--expire
   );
 }
 
-/** A moment to come, or a while from now. */
+/** Parses a future date or time, or a duration from now. */
 export function parseExpiry(text: string | undefined): number | undefined {
   if (text === undefined) return undefined;
   const fromNow = millisecondsIn(text);

@@ -24,15 +24,15 @@ export async function undo(flags: {
     if (left.length > 0) process.exitCode = EXIT.checkFailed;
     if (flags.json) return printJson({ run, restored, removed, left, others });
 
-    const isGits = (path: string): boolean => isGitInternal(`${path}/`);
+    const isInGit = (path: string): boolean => isGitInternal(`${path}/`);
     const line = (label: string, paths: string[]): string[] => {
-      const names = paths.filter((path) => !isGits(path)).map((path) => shortPath(path, workspace));
+      const names = paths.filter((path) => !isInGit(path)).map((path) => shortPath(path, workspace));
       return names.length > 0 ? [`  ${label.padEnd(8)} ${some(names.sort())}`] : [];
     };
     const done = [
       ...line("restored", restored),
       ...line("removed", removed),
-      ...([...restored, ...removed].some(isGits) ? ["  restored git's branches and index"] : []),
+      ...([...restored, ...removed].some(isInGit) ? ["  restored git's branches and index"] : []),
       ...left
         .slice(0, LEFT_SHOWN_MAX)
         .map(({ path, reason }) => `  left     ${shortPath(path, workspace)} (${reason})`),
@@ -42,7 +42,7 @@ export async function undo(flags: {
       ...line("kept", others).map((text) => `${text} (no write by the run was seen; --all undoes them too)`),
     ];
     const extent = restored.length + removed.length === 0 ? "nothing of " : "";
-    if (done.length === 0) print(`All is as it was before run ${shortId(run)}.`);
+    if (done.length === 0) print(`Everything is as it was before run ${shortId(run)}.`);
     else print(`${flags.dryRun ? "Would undo" : "Undid"} ${extent}run ${shortId(run)}:`, ...done);
   });
 }

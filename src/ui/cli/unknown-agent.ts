@@ -1,16 +1,20 @@
+// Helpers for the agent that `--agent`, or the current folder, selects.
 import { knownAgents, resolveAgent, resolveHome } from "../../base/home.js";
 import { type OpenAgent, whereOthersAre, withAgent } from "../../warden/operator/open-agent.js";
 import { tell } from "./output.js";
 import { withProgress } from "./progress.js";
 
-/** From the wrong folder, or with a mistyped name, "not running" and "nothing found" would mislead. */
+/**
+ * Warns if the agent does not exist but others do. In the wrong folder, or with a mistyped name, a result
+ * such as "not running" would otherwise mislead.
+ */
 export function tellIfUnknown(given: string | undefined): void {
   const [home, agent] = [resolveHome(), resolveAgent(given)];
   const elsewhere = knownAgents(home).includes(agent) ? undefined : whereOthersAre(home, agent);
   if (elsewhere) tell(`lorica: agent ${agent} has no records; ${elsewhere}`);
 }
 
-/** For a command that may read an agent's whole chain. */
+/** Like `withAgent`, with a progress bar for commands that may read the whole chain. */
 export function withAgentAndProgress<Result>(
   given: string | undefined,
   wanted: boolean,

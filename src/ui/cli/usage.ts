@@ -1,22 +1,23 @@
+// Turns Commander's parse errors into Lorica errors with a useful hint, and implements `lorica help`.
 import { Command, type ErrorOptions } from "commander";
 import { LoricaError } from "../../base/errors.js";
 import { shellWord } from "../../base/words.js";
 
-const ENDING = "lorica contain 5, which ends the agent's runs, and bars new ones until lorica release";
+const HOW_TO_STOP = "lorica contain 5, which ends the agent's runs, and blocks new ones until lorica release";
 
-/** What people type out of habit. */
-const INSTEAD = new Map([
+/** Commands that people expect from other tools, and what to use instead. */
+const ALTERNATIVES = new Map([
   ["lorica version", "lorica --version"],
   ["lorica -v", "lorica --version"],
-  ["lorica stop", ENDING],
-  ["lorica kill", ENDING],
+  ["lorica stop", HOW_TO_STOP],
+  ["lorica kill", HOW_TO_STOP],
   ["lorica allow", "lorica log --refusals, which says how to allow each thing"],
   ["lorica memory delete", "lorica memory forget"],
   ["lorica memory remove", "lorica memory forget"],
   ["lorica memory list", "lorica memory export, which prints every memory with its CID"],
 ]);
 
-/** A command that tells a mistake in its use as Lorica tells any error: the cause, then the next step. */
+/** A Commander command whose usage errors are `LoricaError`s, with a cause and a next step like any other. */
 export class GuidingCommand extends Command {
   override createCommand(name?: string): Command {
     return new GuidingCommand(name);
@@ -24,21 +25,24 @@ export class GuidingCommand extends Command {
 
   override error(message: string, { code }: ErrorOptions = {}): never {
     const [cause = "", guess] = message.replace(/^error: /, "").split("\n");
-    const step = stepFor(this, code) ?? guess?.replace(/^\(D(.*)\)$/, "d$1");
+    const step = hintFor(this, code) ?? guess?.replace(/^\(D(.*)\)$/, "d$1");
     throw new LoricaError("USAGE", cause, [...(step ? [step] : []), helpHint(this)].join("\n"));
   }
 }
 
-/** What is typed to reach a command, such as `lorica memory add`. */
+/** The words that select a command, such as `lorica memory add`. */
 export function pathOf(command: Command): string {
   return command.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name();
 }
 
 export function helpHint(command: Command): string {
-  return `\`${pathOf(command)} --help\` tells what it takes, with examples`;
+  return `\`${pathOf(command)} --help\` shows its options and examples`;
 }
 
-/** What `lorica help WORDS` stands for. Only the names of commands are kept: a flag or a `--` would swallow `--help`. */
+/**
+ * Rewrites `lorica help WORDS` as `WORDS --help`. Only command names are kept, because a flag or `--` could
+ * consume the `--help` and run the command.
+ */
 export function wordsForHelp(command: Command, [word, ...rest]: readonly string[]): string[] {
   const named = command.commands.find((each) => [each.name(), ...each.aliases()].includes(word ?? ""));
   return named ? [named.name(), ...wordsForHelp(named, rest)] : ["--help"];
@@ -48,10 +52,10 @@ export function commandsUnder(command: Command): Command[] {
   return command.commands.flatMap((each) => [each, ...commandsUnder(each)]);
 }
 
-/** The mistakes for which Commander's guess by spelling would mislead, or is missing. */
-function stepFor(command: Command, code: string | undefined): string | undefined {
+/** A hint for mistakes where Commander's spelling suggestion is missing or would mislead. */
+function hintFor(command: Command, code: string | undefined): string | undefined {
   const [word = ""] = command.args;
-  const instead = INSTEAD.get(`${pathOf(command)} ${word}`);
+  const instead = ALTERNATIVES.get(`${pathOf(command)} ${word}`);
   if (instead) return `try ${instead}`;
   if (code === "commander.unknownCommand" && !command.parent) {
     if (word.includes("/") || process.argv[2] === "--")
@@ -65,8 +69,8 @@ function stepFor(command: Command, code: string | undefined): string | undefined
   if (command.options.some(({ long }) => long === "--run"))
     return /^(?:[\da-f-]+|last)$/i.test(word)
       ? `to name a run: --run ${word}`
-      : "it takes no file, and tells of this machine's runs; `lorica verify` and `lorica inspect` read an export";
-  // A group's default command is handed the misspelt name of another.
+      : "this command takes no file, and reads this machine's runs; `lorica verify` and `lorica inspect` read an export";
+  // A misspelt subcommand reaches the group's default command as an argument, so list the group's commands.
   const group = command.parent?.args[0] === word ? command.parent : command;
   const names = group.commands.map((each) => each.name());
   return names.length > 0 ? `the commands of \`${pathOf(group)}\` are ${names.join(", ")}` : undefined;

@@ -1,4 +1,5 @@
-// What `verify --json` prints: the members that the Python reference has, and then all that the text says.
+// Formats the result of a verification for `--json`: the fields that qp-capsule prints, and then Lorica's
+// own.
 import type { Assessment } from "../../ledger/verify/assessment.js";
 import type { Verdict } from "../../record/proof/chain.js";
 import type { Fault } from "../../record/proof/faults.js";
@@ -19,7 +20,7 @@ export function errorsAsJson(error: Fault | undefined): object[] {
     : [];
 }
 
-/** For a pass only. A member is null where nothing of the kind was checked. */
+/** The details of a verification that passed. A field is null if nothing of that kind was checked. */
 export function findingsAsJson({
   verification,
   trust,

@@ -1,4 +1,4 @@
-// Puts what `verify` found into words: what it established, and what it did not.
+// Formats the result of a verification as text: what it established, and what it did not.
 
 import { count } from "../../base/words.js";
 import { PRIMITIVES } from "../../ledger/keys/primitives.js";
@@ -24,10 +24,10 @@ const ESTABLISHED: Record<Level, string[]> = {
 
 const OPERATORS_SHOWN = 5;
 
-/** A line of advice, if the fault is only that a file ends before a checkpoint that its reader holds. */
+/** A hint for when a file ends before the user's checkpoint, which may only mean that the file is older. */
 export function adviceOnAge(fault: Flaw | undefined, outside: readonly Checkpoint[]): string[] {
   return outside.some(({ size }) => size === fault?.checkpointSize)
-    ? ["  If the file was made before your checkpoint, that is no fault: ask for a new one."]
+    ? ["  If the file was made before your checkpoint, that is expected: ask for a new one."]
     : [];
 }
 
@@ -49,7 +49,7 @@ export function describeFailure(
   const ownKey = succession[0]?.ed25519;
   return [
     `FAIL: self-consistent, signer unconfirmed (${count(total, "record")})`,
-    `  ${receipt ? "The receipt" : `Record ${position}`} names the signer ${fingerprint}, which is no key that you trust.`,
+    `  ${receipt ? "The receipt" : `Record ${position}`} names the signer ${fingerprint}, which is not a key that you trust.`,
     `  Links${claimedKey ? ", hashes and signatures" : " and hashes"} hold, but they also would if someone had rewritten the chain.`,
     `  Get the public key from the chain's owner (64 hex digits, starting ${keyPrefix(ownKey?.slice(0, 16) ?? fingerprint)}),`,
     "  and pin it with --pubkey HEX, or with --keyring FILE for a chain of qp-capsule that several keys signed.",
@@ -114,7 +114,7 @@ export function describeSigners(
     ...(postQuantum.checked > 0 ? [`Checked too: ${count(postQuantum.checked, "ML-DSA signature")}.`] : []),
     ...(postQuantum.unchecked > 0
       ? [
-          `Not checked: ${count(postQuantum.unchecked, "ML-DSA signature")}, for want of a key.ml.pub beside the keyring.`,
+          `Not checked: ${count(postQuantum.unchecked, "ML-DSA signature")}, because there is no key.ml.pub beside the keyring.`,
         ]
       : []),
   ];
@@ -134,11 +134,11 @@ export function describeOperators({ operators }: Verdict, trust: ExplainedTrust)
     );
   const more = operators.length - lines.length;
   return more > 0
-    ? [...lines, `Acts were also signed by ${count(more, "other key")}; --json lists them.`]
+    ? [...lines, `Operator actions were also signed by ${count(more, "other key")}; --json lists them.`]
     : lines;
 }
 
-/** For a chain on this machine whose operator's key was replaced, or that was moved here. */
+/** A hint for a local chain whose operator key was replaced, or that was moved here from another machine. */
 export function adviceOnOperators(fault: Flaw | undefined, trust: ExplainedTrust): string[] {
   return fault?.kind === "operator-unknown" && trust.operators && !trust.areOperatorsPinned
     ? [
@@ -165,7 +165,7 @@ function describeTail({ total }: Verdict, size: number): string {
   const rest =
     size < total
       ? `tail unproven for the ${count(total - size, "record")} after it`
-      : "whether more followed it, only a later one can show";
+      : "only a later checkpoint can show whether more records followed";
   return `Complete up to your checkpoint of ${count(size, "record")}; ${rest}.`;
 }
 
@@ -173,17 +173,17 @@ export function describeConfinement({ level, total, unconfined }: Verdict): stri
   if (level !== "signatures") return [];
   if (unconfined.records === 0)
     return [
-      `${total === 1 ? "It" : "Every record"} was written by a warden, of an agent in its sandbox, or by an operator.`,
+      `${total === 1 ? "It" : "Every record"} was written by the warden of a sandboxed agent, or by an operator.`,
     ];
   const ranges = unconfined.first
     .map(([from, to]) => (from === to ? `${from}` : `${from} to ${to}`))
     .join(", ");
   const more =
     unconfined.stretches > unconfined.first.length
-      ? ` and ${unconfined.stretches - unconfined.first.length} more stretches`
+      ? ` and ${unconfined.stretches - unconfined.first.length} more ranges`
       : "";
   return [
-    `Unconfined, and so only the word of whoever held the key: record${unconfined.records > 1 ? "s" : ""} ${ranges}${more}.`,
+    `Written outside the sandbox (unconfined), so self-reported: record${unconfined.records > 1 ? "s" : ""} ${ranges}${more}.`,
   ];
 }
 

@@ -1,3 +1,4 @@
+// `lorica verify` for an HTML report.
 import { count } from "../../base/words.js";
 import type { VerifyRequirements } from "../../ledger/verify/assessment.js";
 import { assessReport, type FailedReport, type PassedReport } from "../../ledger/verify/report-assessment.js";
@@ -80,7 +81,7 @@ function describePassedReport({ passed, report, assessment }: PassedReport, isOw
     ...describeConfinement(verification),
     isOwnCode
       ? "The page's code is this Lorica's own, and nothing was added to it."
-      : "The page's code is NOT this Lorica's own. The same key signed it, but what it shows is only the signer's word.",
+      : "The page's code is NOT this Lorica's own. The same key signed it, but you have to trust the signer about what it shows.",
   ];
   return [`PASS: a report of ${count(passed, "record")} verified`, ...details.map((line) => `  ${line}`)];
 }
@@ -93,7 +94,7 @@ function describeRange({ header, chainSize }: OpenedReport, completeUpTo: number
       ? `run ${selection.run}`
       : `the time from ${time(selection.sinceMs, "the chain's start")} to ${time(selection.untilMs ?? header.madeMs, "")}`;
   return [
-    `It tells of ${subject}.`,
+    `It covers ${subject}.`,
     `Records ${from} to ${to - 1} have no gap, each is as it was signed, and a checkpoint of ${count(chainSize, "record")} covers them.`,
     completeUpTo === 0
       ? "Without a checkpoint kept elsewhere (--checkpoint FILE), a holder of the key could have rewritten them."

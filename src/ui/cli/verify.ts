@@ -77,7 +77,10 @@ export async function verify(file: string | undefined, flags: VerifyFlags): Prom
   else if (!flags.quiet) print(...lines);
 }
 
-/** As in the Python reference, a pinned key always means that signatures are checked. So do checkpoints, witnesses and anchors. */
+/**
+ * A pinned key always means that signatures are checked, as in qp-capsule. So does a checkpoint, witness or
+ * anchor.
+ */
 function levelOf({
   pubkey,
   pubkeyFile,

@@ -89,7 +89,7 @@ function diagnoseSandbox(landlock: number, limits: LimitMethods): Diagnostic[] {
 async function diagnoseEbpf(): Promise<Diagnostic> {
   const error = await checkEbpf();
   if (error) return diagnosticFromError("ebpf", "off", error);
-  const detail = "it saw a read in a sandbox; in force where the constitution sets record.reads";
+  const detail = "it observed a test read in a sandbox; used where the constitution sets record.reads";
   return { name: "ebpf", status: "ok", detail };
 }
 

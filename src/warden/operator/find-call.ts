@@ -50,15 +50,15 @@ export async function findHeldCall(
   const listed = (only ? matches : all).map(
     ({ name, held }) => `${shortId(held.record.id)}  ${callName(held)} (agent ${name})`,
   );
-  if (only) throw new LoricaError("CALL_AMBIGUOUS", "several calls wait; which one?", listed.join("\n"));
+  if (only) throw new LoricaError("CALL_AMBIGUOUS", "several calls are waiting; name one", listed.join("\n"));
   const message = wanted
-    ? `no call "${wanted}" waits; it may have been answered, or its time may be up`
-    : `no call of agent ${own} waits`;
+    ? `no call "${wanted}" is waiting; it may have been answered, or have expired`
+    : `no call of agent ${own} is waiting`;
   throw new LoricaError(
     "CALL_UNKNOWN",
     message,
     listed.length > 0
-      ? ["these do:", ...listed].join("\n")
+      ? ["these are waiting:", ...listed].join("\n")
       : "a call waits only while its agent runs; `lorica log --refusals` says how to allow what was refused",
   );
 }

@@ -21,9 +21,13 @@ export function findPolicyWarnings({ files, tools, servers, credentials }: Const
     ...findDeniedPathWarnings(files.deny),
     ...Object.entries(credentials).flatMap(findCredentialWarnings),
     ...Object.entries(tools.schemas).flatMap(([tool, schema]) =>
-      idleKeysOf(schema).map((key) => `in the schema of ${tool}, ${key} is no keyword, and asks for nothing`),
+      idleKeysOf(schema).map(
+        (key) => `in the schema of ${tool}, ${key} is not a JSON Schema keyword, and has no effect`,
+      ),
     ),
-    ...misnamed.map((tool) => `${tool} is no server's tool; those start with ${prefixes.join(" or ")}`),
+    ...misnamed.map(
+      (tool) => `${tool} is not a tool of any server; their tools start with ${prefixes.join(" or ")}`,
+    ),
   ];
 }
 

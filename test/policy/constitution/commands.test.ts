@@ -90,7 +90,7 @@ test("init proposes hosts from remotes and lockfiles, and trusts the result", as
     ...["index.crates.io:443", "static.crates.io:443"],
   ]);
   expect(stdout).toContain(
-    "left commented out, being named only by the project: npm.example:443 (package-lock.json)",
+    "left commented out, because it is named only by the project: npm.example:443 (package-lock.json)",
   );
   expect(sources[0]?.text).toMatch(/^# yaml-language-server: \$schema=.*# from git remote origin/s);
   expect(stdout + sources[0]?.text).not.toContain("hunter2");
@@ -141,7 +141,7 @@ test("a hostile repository gets nothing local, no wildcard and no YAML past init
   execFileSync("mkfifo", [join(workspace, ".npmrc")]);
   const { stdout, stderr } = await lorica(["init"]);
   expect(await load()).toMatchObject({ files: { write: [] }, network: { allow: [] } });
-  expect(stdout).toContain("left commented out, being local: 127.0.0.1:81");
+  expect(stdout).toContain("left commented out, because it is local: 127.0.0.1:81");
   expect(stderr).toContain("not a regular file");
 });
 

@@ -174,7 +174,7 @@ test.each([
   ["society verify act.jsonl --head HASH", "64 hex digits"],
   ["verify act.jsonl", "lorica society verify"],
   ["policy trust commas.yaml", "2_000_000"],
-  ['agent rules add few --tool deploy --schema {"replicas":{"maximum":2}}', "replicas is no keyword"],
+  ['agent rules add few --tool deploy --schema {"replicas":{"maximum":2}}', "replicas is not a JSON Schema keyword"],
 ])("`lorica %s` is told: %s", async (words, told) => {
   const world = createWorld();
   await world.lorica(["memory", "card", "--out", "own.card"]);

@@ -1,3 +1,4 @@
+// `lorica fleet approve` and `lorica fleet deny`.
 import { LoricaError } from "../../../base/errors.js";
 import { answerFromAfar, lookInto } from "../../../fleet/member/approvals.js";
 import type { WaitingCall } from "../../../fleet/member/reports.js";
@@ -9,12 +10,15 @@ import { withLink } from "./common.js";
 
 export async function answer(act: "approve" | "deny", wanted: string, flags: AnswerFlags): Promise<void> {
   await withLink("person", async (link) => {
-    const listed = pick(await allAt<WaitingCall>(link, "/v1/approvals", { limit: "1000" }), wanted);
+    const listed = findWaitingCall(
+      await allAt<WaitingCall>(link, "/v1/approvals", { limit: "1000" }),
+      wanted,
+    );
     const found = await lookInto(link, listed);
     if (!found)
       throw new LoricaError(
         "CALL_UNKNOWN",
-        `the chain of ${listed.chain} holds no such call, whatever its machine says`,
+        `the chain of ${listed.chain} has no such call, although its machine reports one`,
       );
     print(`Agent ${listed.chain}:`);
     const choice = await choose(act, found.call, flags);
@@ -22,7 +26,7 @@ export async function answer(act: "approve" | "deny", wanted: string, flags: Ans
   });
 }
 
-function pick(all: readonly WaitingCall[], wanted: string): WaitingCall {
+function findWaitingCall(all: readonly WaitingCall[], wanted: string): WaitingCall {
   const [chain, start] = wanted.includes("/") ? wanted.split("/") : [undefined, wanted];
   const matches = all.filter(
     (call) => start && call.id.startsWith(start.toLowerCase()) && call.chain === (chain ?? call.chain),
@@ -32,12 +36,12 @@ function pick(all: readonly WaitingCall[], wanted: string): WaitingCall {
   if (only)
     throw new LoricaError(
       "CALL_AMBIGUOUS",
-      "several calls wait; which one?",
+      "several calls are waiting; name one",
       matches.map((call) => `${call.chain}/${shortId(call.id)}`).join("\n"),
     );
   throw new LoricaError(
     "CALL_UNKNOWN",
-    `no call "${wanted}" waits; it may have been answered, or its time may be up`,
-    "lorica fleet status lists those that do",
+    `no call "${wanted}" is waiting; it may have been answered, or have expired`,
+    "lorica fleet status lists the waiting calls",
   );
 }

@@ -1,3 +1,4 @@
+// Helpers shared by the `fleet` and `serve` commands.
 import { errorCode, LoricaError, messageWithHint } from "../../../base/errors.js";
 import { resolveHome } from "../../../base/home.js";
 import { Link } from "../../../fleet/member/link.js";
@@ -5,7 +6,10 @@ import type { Seat } from "../../../policy/orders/folder.js";
 import { idOf, type Member } from "../../../policy/orders/names.js";
 import { print, tell } from "../output.js";
 
-/** A certificate that is due is renewed on the way, since nothing else does that for a person. */
+/**
+ * Connects to the overseer, runs `use`, and disconnects. A certificate that is due for renewal is renewed
+ * first, because operators and auditors have no background process to do that.
+ */
 export async function withLink<Result>(seat: Seat, use: (link: Link) => Promise<Result>): Promise<Result> {
   const link = new Link(resolveHome(), seat);
   try {
@@ -45,7 +49,7 @@ export function logLine(note: string): void {
   tell(`${new Date().toISOString()} ${note}`);
 }
 
-/** Each column is as wide as its widest cell. */
+/** Aligns rows into columns, each as wide as its widest cell. */
 export function table(rows: readonly (readonly string[])[]): string[] {
   const widths = (rows[0] ?? []).map((_, column) =>
     rows.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),

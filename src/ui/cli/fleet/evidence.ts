@@ -1,3 +1,4 @@
+// The `fleet` commands that read from the overseer: `log`, `export`, `checkpoint` and `get`.
 import { LoricaError } from "../../../base/errors.js";
 import { count, shellWord } from "../../../base/words.js";
 import { downloadBundle, downloadRecords, downloadText } from "../../../fleet/member/download.js";

@@ -1,3 +1,4 @@
+// The `fleet` commands for a machine that runs agents: `sync`, `link` and `measure`.
 import { setTimeout as sleep } from "node:timers/promises";
 import { resolveHome } from "../../../base/home.js";
 import { count, grouped } from "../../../base/words.js";
@@ -33,14 +34,17 @@ export async function link(): Promise<void> {
   const [home, signal] = [resolveHome(), untilInterrupted()];
   logLine(`this is ${await withLink("warden", async ({ client }) => client.id)}`);
   for (
-    let hasTold = false;
+    let hasLoggedWaiting = false;
     !signal.aborted && isJoined(home);
     await sleep(TAKE_OVER_EVERY_MS, undefined, { signal }).catch(() => {})
   ) {
-    if ((await runLiaison(home, { idleMs: Number.POSITIVE_INFINITY, signal, onNote: logLine })) || hasTold)
+    if (
+      (await runLiaison(home, { idleMs: Number.POSITIVE_INFINITY, signal, onNote: logLine })) ||
+      hasLoggedWaiting
+    )
       continue;
-    logLine("another liaison is at work; this one takes over when that ends");
-    hasTold = true;
+    logLine("another sync process is running; this one takes over when it ends");
+    hasLoggedWaiting = true;
   }
 }
 

@@ -1,3 +1,4 @@
+// The `fleet` commands that manage other members: `invite`, `expect`, `remove` and `members`.
 import { LoricaError } from "../../../base/errors.js";
 import { readMeasurement, requestJoinToken } from "../../../fleet/member/invitations.js";
 import type { MemberSummary } from "../../../fleet/member/reports.js";
@@ -13,8 +14,7 @@ export async function invite(
   flags: { readonly expires: string; readonly expect?: string },
 ): Promise<void> {
   const request = { role, name: requireName(name, "a member"), lifeMs: parseDuration(flags.expires, "30d") };
-  if (flags.expect && role !== "warden")
-    throw new LoricaError("USAGE", "only a warden's TPM is asked for a quote");
+  if (flags.expect && role !== "warden") throw new LoricaError("USAGE", "--expect applies only to a warden");
   const expectation = flags.expect ? await readMeasurement(flags.expect) : undefined;
   await withLink("person", async (link) => {
     const token = await requestJoinToken(link, { ...request, expectation });
@@ -34,7 +34,7 @@ export async function expect(
     give(link, { act: "expect", target: requireName(warden, "a warden"), expectation }),
   );
   print(
-    `Warden ${warden} ${expectation ? "must show that" : "needs no quote"} when it next joins or renews.`,
+    `Warden ${warden} ${expectation ? "must attest to those measurements" : "needs no attestation"} when it next joins or renews.`,
   );
 }
 
@@ -43,7 +43,7 @@ export async function remove(role: Role, name: string): Promise<void> {
     link.call("DELETE", `/v1/members/${role}/${requireName(name, "a member")}`),
   );
   print(
-    `Removed ${role} ${name}.${role === "warden" ? " It hears no more orders, and its agents that need a lease will freeze." : " Its orders stand, and machines that pinned its key keep that until: lorica fleet renew --signer KEY"}`,
+    `Removed ${role} ${name}.${role === "warden" ? " It receives no more orders, and its agents that need a lease will freeze." : " Its orders stand, and machines that pinned its key keep that until: lorica fleet renew --signer KEY"}`,
   );
 }
 

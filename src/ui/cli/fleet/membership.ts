@@ -1,3 +1,4 @@
+// The `fleet` commands for this machine's own membership: `join`, `renew`, `whoami`, `leave` and `svid`.
 import { resolve } from "node:path";
 import { LoricaError } from "../../../base/errors.js";
 import { resolveHome } from "../../../base/home.js";
@@ -23,7 +24,7 @@ import { parseOverseerUrl, table, withLink } from "./common.js";
 
 const TOKEN_BYTES_MAX = 64 << 10;
 
-interface DemandFlags {
+interface MembershipFlags {
   readonly url?: string[];
   readonly signer?: string[];
   readonly expectOverseer?: string[];
@@ -31,7 +32,7 @@ interface DemandFlags {
 
 export async function join(
   given: string | undefined,
-  flags: DemandFlags & { readonly svid?: string },
+  flags: MembershipFlags & { readonly svid?: string },
 ): Promise<void> {
   if ((given === undefined) === (flags.svid === undefined) || (flags.svid && !flags.url))
     throw new LoricaError(
@@ -48,7 +49,7 @@ export async function join(
     inviter,
     signers: [],
     overseers: [],
-    ...(await demandsIn(flags)),
+    ...(await readMembershipFlags(flags)),
   });
   print(`Joined as ${idOf(member)}.`);
   if (member.role !== "warden") return;
@@ -64,8 +65,8 @@ export async function join(
   );
 }
 
-export async function renew(flags: DemandFlags): Promise<void> {
-  const changes = await demandsIn(flags);
+export async function renew(flags: MembershipFlags): Promise<void> {
+  const changes = await readMembershipFlags(flags);
   for (const seat of requireMemberships(resolveHome())) {
     await renewMembership(resolveHome(), seat, changes);
     await withLink(seat, async (link) => {
@@ -111,14 +112,14 @@ export function leave(): void {
 
 export async function writeSvid(folder: string): Promise<void> {
   const names = await withLink("person", async (link) => exportSvid(link, folder));
-  tell(`Wrote ${names.join(", ")}. The second renewal from now ends them, so run this daily.`);
+  tell(`Wrote ${names.join(", ")}. They stop working after two renewals, so run this daily.`);
 }
 
-async function demandsIn({
+async function readMembershipFlags({
   url,
   signer,
   expectOverseer,
-}: DemandFlags): Promise<Partial<Demands & { urls: string[] }>> {
+}: MembershipFlags): Promise<Partial<Demands & { urls: string[] }>> {
   return {
     ...(url && { urls: url.map(parseOverseerUrl) }),
     ...(signer && { signers: signer.map((key) => parsePublicKey(key, "--signer").publicKey) }),

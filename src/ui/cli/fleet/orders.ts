@@ -1,3 +1,4 @@
+// The `fleet` commands that give and list orders: `contain`, `release`, `constitution` and `orders`.
 import { LoricaError } from "../../../base/errors.js";
 import { redactText } from "../../../base/secrets.js";
 import { count } from "../../../base/words.js";
@@ -26,7 +27,7 @@ interface Flags {
 }
 
 export async function contain(given: string, named: string | undefined, flags: Flags): Promise<void> {
-  const [level, target] = [parseLevel(given), targetOf(named, flags)];
+  const [level, target] = [parseLevel(given), parseTarget(named, flags)];
   if (level === 0) return release(named, flags);
   await withLink("person", async (link) => {
     const serial = await give(link, {
@@ -41,10 +42,10 @@ export async function contain(given: string, named: string | undefined, flags: F
 }
 
 export async function release(named: string | undefined, flags: Flags): Promise<void> {
-  const target = targetOf(named, flags);
+  const target = parseTarget(named, flags);
   await withLink("person", async (link) => {
-    const look = (): Promise<ChainDetail> => link.call("GET", chainPath(target));
-    const agent = target.includes(".") ? await look() : undefined;
+    const fetchChain = (): Promise<ChainDetail> => link.call("GET", chainPath(target));
+    const agent = target.includes(".") ? await fetchChain() : undefined;
     const reason = redactText(flags.reason ?? "", []);
     warnIfBackdated(await holdsInForce(link), "hold", target);
     const serial = await give(link, {
@@ -64,11 +65,11 @@ export async function release(named: string | undefined, flags: Flags): Promise<
       others.some(({ statement }) => [EVERYONE, wardenOf(target)].includes(statement.target))
     )
       return;
-    const { report } = await patiently(look, ({ report }) => !report?.level);
+    const { report } = await patiently(fetchChain, ({ report }) => !report?.level);
     if (!report?.level) return;
     tell(
       `lorica: ${target} is still at ${levelName(report.level)} (${report.cause})`,
-      "  a release is void if the agent did more meanwhile, or its machine pinned another --signer",
+      "  a release is ignored if the agent has newer records, or its machine pinned another --signer",
     );
     process.exitCode = EXIT.checkFailed;
   });
@@ -80,7 +81,7 @@ export async function constitution(
 ): Promise<void> {
   if (Boolean(flags.off) === (file !== undefined))
     throw new LoricaError("USAGE", "name the constitution's file, or give --off");
-  const target = targetOf(flags.for, flags);
+  const target = parseTarget(flags.for, flags);
   const source = file === undefined ? undefined : await readConstitutionToPublish(file);
   const { hash = null, privileged = [] } = source ?? {};
   await withLink("person", async (link) => {
@@ -145,8 +146,8 @@ function describeTarget(target: string): string {
   return target.includes(".") ? target : `every agent on ${target}`;
 }
 
-/** There is no default, as none would be safe. */
-function targetOf(named: string | undefined, { all }: Flags): string {
+/** The user must name a target or pass `--all`, because no default would be safe. */
+function parseTarget(named: string | undefined, { all }: Flags): string {
   if (Boolean(all) === (named !== undefined))
     throw new LoricaError(
       "USAGE",
@@ -161,13 +162,13 @@ function targetOf(named: string | undefined, { all }: Flags): string {
   );
 }
 
-/** Says which machines have the order. True if all of them do. */
+/** Prints how many machines received the order. Returns true if all of them did. */
 async function reportDelivery(link: Link, target: string, serial: number): Promise<boolean> {
   const { machines, missing } = await waitForDelivery(link, target, serial);
-  print(`  heard by ${machines - missing.length} of ${count(machines, "machine")}`);
+  print(`  received by ${machines - missing.length} of ${count(machines, "machine")}`);
   if (missing.length > 0)
     tell(
-      `lorica: not heard by ${some(missing.map(({ name }) => name))}; a machine that is idle or cut off gets it when it is back`,
+      `lorica: not received by ${some(missing.map(({ name }) => name))}; a machine that is idle or cut off gets it when it is back`,
     );
   if (missing.some((warden) => warden.in_touch)) process.exitCode = EXIT.checkFailed;
   return missing.length === 0;

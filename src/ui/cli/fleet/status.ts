@@ -24,13 +24,15 @@ export async function status(flags: { readonly json?: boolean }): Promise<void> 
   }));
   const approvals = waiting.calls;
   if (waiting.total > approvals.length)
-    tell(`lorica: ${waiting.total} calls wait, and ${approvals.length} are shown; --json gives all`);
+    tell(`lorica: ${waiting.total} calls are waiting, and ${approvals.length} are shown; --json gives all`);
   if (flags.json) return printJson({ agents, holds, approvals });
   if (agents.length === 0)
     tell("No agent has sent records yet. `lorica fleet invite warden NAME` lets a machine in.");
   const sections = [
-    agents.length > 0 ? table([["AGENT", "LEVEL", "RECORDS", "SEEN", "RUNNING"], ...agents.map(rowOf)]) : [],
-    agents.flatMap((agent) => concernsOf(agent, holds)),
+    agents.length > 0
+      ? table([["AGENT", "LEVEL", "RECORDS", "SEEN", "RUNNING"], ...agents.map(agentRow)])
+      : [],
+    agents.flatMap((agent) => describeProblems(agent, holds)),
     holds.map((order) => `In force since ${describe(order)}`),
     ...approvals.map((call) => [
       `Waiting, for ${call.agent}:`,
@@ -43,12 +45,12 @@ export async function status(flags: { readonly json?: boolean }): Promise<void> 
   }
 }
 
-function rowOf({ name, report, size, seen, warden }: ChainSummary): string[] {
+function agentRow({ name, report, size, seen, warden }: ChainSummary): string[] {
   const running = report?.runs.map(({ command }) => command.slice(0, 60)).join("; ") ?? "";
   return [name, report ? levelName(report.level) : "", grouped(size), warden ? ago(seen) : "", running];
 }
 
-function concernsOf({ name, alarm, report }: ChainSummary, holds: readonly Order<"hold">[]): string[] {
+function describeProblems({ name, alarm, report }: ChainSummary, holds: readonly Order<"hold">[]): string[] {
   return [
     ...(alarm ? [`ALARM ${name}: ${alarm}`] : []),
     ...(report?.trouble ? [`STUCK ${name}: ${report.trouble}`] : []),

@@ -1,4 +1,4 @@
-// Splits records into the actions that CSV and OCSF have a line for.
+// Splits records into actions. The CSV and OCSF formats have one line for each action.
 
 import { hostAndPort } from "../../../base/urls.js";
 import { shellWord } from "../../../base/words.js";
@@ -10,10 +10,12 @@ import { commandLine } from "../../../record/describe/phrases.js";
 import type { KindIn } from "../../../record/events.js";
 import { BOOKKEEPING, levelName } from "../../../record/events.js";
 
-/** One thing that was done or tried. A record of events, changes or quarantines holds many. */
+/**
+ * One thing that was done or attempted. A single record can hold many events, changes or quarantined files.
+ */
 export interface Action {
   readonly sequence: number;
-  /** Its position in the record. */
+  /** The action's index within its record. */
   readonly part: number;
   readonly hash: string;
   /** In milliseconds since 1970, or NaN. */
@@ -29,19 +31,19 @@ export interface Action {
   readonly summary: string;
   readonly rule: string;
   readonly approver: string;
-  /** What the agent gave as its reason. */
+  /** The reason that the agent stated. */
   readonly reason: string;
   readonly call: string;
   readonly policy: string;
-  /** For an event, all that was observed. */
+  /** The full observation, if `kind` is `event`. */
   readonly observed?: RunEvent;
   readonly level?: number;
   readonly exitCode?: number;
 }
 
-type Particulars = Pick<Action, "kind" | "action" | "target"> & Partial<Action>;
+type ActionDetails = Pick<Action, "kind" | "action" | "target"> & Partial<Action>;
 
-/** Takes records in the chain's order, since an event's time counts from its run's opening. */
+/** Must be given records in chain order, because an event's time is relative to the opening of its run. */
 export class ActionReader {
   readonly #openedAt = new Map<string, number>();
 
@@ -59,30 +61,31 @@ export class ActionReader {
       status: outcome.status,
       summary: outcome.summary,
       rule: "",
-      // `verify` checks a call's approver. Another program's record is shown as that program wrote it.
+      // Only a call's approver is shown, since `verify` checks it. Other programs' records are shown as
+      // written.
       approver: ((event.kind === "foreign" || isKind(event, CALL_KINDS)) && authority.approver) || "",
       reason: reasoning.reasoning,
       call: "",
       policy,
     };
     if (event.kind === "run/open" && !this.#openedAt.has(run)) this.#openedAt.set(run, time);
-    const parts = partsOf(event, this.#openedAt.get(run));
-    const all = parts.length > 0 ? parts : [anyRecord(event)];
-    return all.map((particulars, part) => ({ ...shared, part, ...particulars }));
+    const parts = splitRecord(event, this.#openedAt.get(run));
+    const all = parts.length > 0 ? parts : [genericAction(event)];
+    return all.map((details, part) => ({ ...shared, part, ...details }));
   }
 }
 
-function partsOf(event: Decoded, openedAt: number | undefined): Particulars[] {
+function splitRecord(event: Decoded, openedAt: number | undefined): ActionDetails[] {
   if (event.act) {
     const { act, call, who } = event.act.statement;
     return [{ kind: "act", action: act, target: "", call: call ?? "", approver: who }];
   }
-  if (event.kind === "foreign" || isKind(event, BOOKKEEPING)) return [anyRecord(event)];
+  if (event.kind === "foreign" || isKind(event, BOOKKEEPING)) return [genericAction(event)];
   switch (event.kind) {
     case "run/open":
       return [{ kind: "run", action: "open", target: commandLine(event) }];
     case "run/activity":
-      return event.events.map((each) => ofObservation(each, openedAt));
+      return event.events.map((each) => observedAction(each, openedAt));
     case "run/level":
       return [{ kind: "level", action: "enforced", target: levelName(event.level), level: event.level }];
     case "run/plea":
@@ -107,9 +110,9 @@ function partsOf(event: Decoded, openedAt: number | undefined): Particulars[] {
     case "gate/held":
     case "gate/intent":
     case "gate/refusal":
-      return [{ ...ofCall(event), rule: event.rule, reason: event.freeText?.reason ?? "" }];
+      return [{ ...callAction(event), rule: event.rule, reason: event.freeText?.reason ?? "" }];
     case "gate/outcome":
-      return [ofCall(event)];
+      return [callAction(event)];
     case "containment":
     case "containment.report": {
       const { level } = event.standing;
@@ -125,11 +128,11 @@ function partsOf(event: Decoded, openedAt: number | undefined): Particulars[] {
   }
 }
 
-function anyRecord({ record }: Decoded): Particulars {
+function genericAction({ record }: Decoded): ActionDetails {
   return { kind: "record", action: record.type, target: record.trigger.request };
 }
 
-function ofCall(event: DecodedAs<KindIn<"gate">>): Particulars {
+function callAction(event: DecodedAs<KindIn<"gate">>): ActionDetails {
   return {
     kind: "call",
     action: event.kind.slice("gate/".length),
@@ -138,13 +141,13 @@ function ofCall(event: DecodedAs<KindIn<"gate">>): Particulars {
   };
 }
 
-function ofObservation(observed: RunEvent, openedAt: number | undefined): Particulars {
+function observedAction(observed: RunEvent, openedAt: number | undefined): ActionDetails {
   const { op, at, refused, error, times = 1 } = observed;
-  const isProxys = "host" in observed;
-  const failed = error || (isProxys && (observed.status ?? 0) >= 400);
-  // The proxy knows how it went. The kernel's events are noted before they take effect.
-  const unrefused = failed ? "failure" : isProxys ? "success" : "attempted";
-  const { target, summary } = wordsOf(observed);
+  const isFromProxy = "host" in observed;
+  const failed = error || (isFromProxy && (observed.status ?? 0) >= 400);
+  // The proxy sees the outcome. Kernel events are recorded before they take effect, so theirs is unknown.
+  const statusIfAllowed = failed ? "failure" : isFromProxy ? "success" : "attempted";
+  const { target, summary } = describeObservation(observed);
   return {
     kind: "event",
     action: op,
@@ -152,13 +155,13 @@ function ofObservation(observed: RunEvent, openedAt: number | undefined): Partic
     target,
     summary: error || summary,
     times,
-    status: refused ? "blocked" : unrefused,
+    status: refused ? "blocked" : statusIfAllowed,
     rule: refused ?? "",
     observed,
   };
 }
 
-function wordsOf(observed: RunEvent): Pick<Action, "target" | "summary"> {
+function describeObservation(observed: RunEvent): Pick<Action, "target" | "summary"> {
   if ("host" in observed) {
     const { op, host, port, request = "", status = "", sent = "", received = "", address = "" } = observed;
     const target = hostAndPort(host, port);

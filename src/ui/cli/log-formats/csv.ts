@@ -1,3 +1,5 @@
+// Formats actions as CSV. The agent controls much of the text, so no cell may be read as a spreadsheet
+// formula.
 import { printable, unicodeEscape } from "../../../base/words.js";
 import type { Action } from "./actions.js";
 
@@ -22,11 +24,20 @@ const COLUMNS = [
   "policy",
 ] as const satisfies readonly (keyof Action)[];
 
-/** Under Excel's 32,767 even if all are quotes, which are doubled. What overflowed would start a cell unguarded. */
+/**
+ * Stays under Excel's limit of 32,767 even if every character is a quote, which is doubled. Text past that
+ * limit would spill into a new cell that has no formula protection.
+ */
 const CELL_CHARACTERS_MAX = 16_000;
-/** A terminal keeps these for emoji and scripts, but in a cell they could hide a formula's sign. */
+/**
+ * Invisible characters that `printable` keeps for emoji and some scripts. In a cell they could hide a formula
+ * sign.
+ */
 const STILL_INVISIBLE = /\p{Cf}|\ufe0f/gu;
-/** A spreadsheet that splits at another locale's separator does not see our quotes, and starts a cell there too. */
+/**
+ * Matches where a formula could start: at the start of the cell, or after another locale's separator. A
+ * spreadsheet that splits at such a separator ignores our quotes and starts a new cell there.
+ */
 const BEFORE_FORMULA = /(?<=^|[;|；؛])(?=[\s"]*[-=+@＝＋－＠﹦﹢﹣﹫−])/gu;
 
 export const CSV_HEADER: string = `${COLUMNS.join(",")}\r\n`;

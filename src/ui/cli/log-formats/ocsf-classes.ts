@@ -1,4 +1,4 @@
-// Which OCSF class an action belongs to, and the attributes that are that class's own.
+// Maps each action to its OCSF event class, and to the attributes that are specific to that class.
 import { isIP } from "node:net";
 import { posix } from "node:path";
 import type { NetworkEvent } from "../../../record/activity.js";
@@ -9,7 +9,7 @@ export type Attributes = Readonly<Record<string, unknown>>;
 /** An OCSF id with its caption. */
 export type Term = readonly [id: number, caption: string];
 
-export interface Classed {
+interface Classification {
   readonly category: Term;
   readonly class: Term;
   readonly activity: Term;
@@ -49,59 +49,59 @@ const FILE_ACTIVITIES = new Map<string, Term>([
 const HTTP_METHODS = ["Connect", "Delete", "Get", "Head", "Options", "Post", "Put", "Trace", "Patch"];
 const IP_CHARACTERS_MAX = 40;
 
-/** OCSF has only whole numbers here. */
+/** Returns the value if it is a non-negative integer, which is all that these OCSF fields accept. */
 export function asCount(value: number | undefined): number | undefined {
   return value !== undefined && Number.isSafeInteger(value) && value >= 0 ? value : undefined;
 }
 
-function classed(name: keyof typeof CLASSES, activity: Term, attributes: Attributes): Classed {
+function inClass(name: keyof typeof CLASSES, activity: Term, attributes: Attributes): Classification {
   return { ...CLASSES[name], activity, attributes };
 }
 
-export function classify(action: Action, agent: string, uid: string): Classed {
+export function classify(action: Action, agent: string, uid: string): Classification {
   const { kind, target, summary, observed } = action;
   const unlisted: Term = [OTHER, action.action || "Other"];
   const key = `${kind} ${action.action}`;
   const fileActivity = FILE_ACTIVITIES.get(key);
   if (fileActivity) {
     const moved = observed?.op === "move" && { file_result: file(observed.to, key) };
-    return classed("file", fileActivity, { file: file(target, key), ...moved });
+    return inClass("file", fileActivity, { file: file(target, key), ...moved });
   }
   if (kind === "finding" || kind === "quarantine") {
     const title = kind === "finding" ? action.action : `quarantine of ${target}`;
-    return classed("finding", [1, "Create"], { finding_info: { uid, title, desc: action.rule || summary } });
+    return inClass("finding", [1, "Create"], { finding_info: { uid, title, desc: action.rule || summary } });
   }
   if (kind === "level")
-    return classed("entity", [3, "Update"], { entity: { name: agent, data: { level: target } } });
+    return inClass("entity", [3, "Update"], { entity: { name: agent, data: { level: target } } });
   if (kind === "call" || kind === "act") {
     const request = action.call ? { uid: action.call } : undefined;
-    return classed("api", unlisted, {
+    return inClass("api", unlisted, {
       api: { operation: kind === "call" ? target : action.action, request },
       src_endpoint: { name: kind === "call" ? agent : action.approver },
     });
   }
   switch (key) {
     case "run open":
-      return classed("process", [1, "Launch"], { process: { uid: action.run, cmd_line: target } });
+      return inClass("process", [1, "Launch"], { process: { uid: action.run, cmd_line: target } });
     case "run close":
-      return classed("process", [2, "Terminate"], {
+      return inClass("process", [2, "Terminate"], {
         process: { uid: action.run },
         exit_code: asCount(action.exitCode),
       });
     case "event exec":
-      return classed("process", [1, "Launch"], {
+      return inClass("process", [1, "Launch"], {
         process: { uid, name: posix.basename(target), path: target, cmd_line: summary || undefined },
       });
     case "event call":
-      return classed("kernel", [4, "Invoke"], { kernel: { name: target, type_id: 2, type: "System Call" } });
+      return inClass("kernel", [4, "Invoke"], { kernel: { name: target, type_id: 2, type: "System Call" } });
     default:
       return observed && "host" in observed
         ? classifyNetwork(observed, action.status, agent)
-        : classed("base", unlisted, {});
+        : inClass("base", unlisted, {});
   }
 }
 
-function classifyNetwork(event: NetworkEvent, status: string, agent: string): Classed {
+function classifyNetwork(event: NetworkEvent, status: string, agent: string): Classification {
   const { host, address = "", request = "" } = event;
   const port = asCount(event.port);
   const src_endpoint = { name: agent };
@@ -114,20 +114,20 @@ function classifyNetwork(event: NetworkEvent, status: string, agent: string): Cl
     status === "blocked" ? [5, "Refuse"] : status === "failure" ? [4, "Fail"] : [1, "Open"];
   switch (event.op) {
     case "lookup":
-      return classed("dns", [1, "Query"], { src_endpoint, query: { hostname: host } });
+      return inClass("dns", [1, "Query"], { src_endpoint, query: { hostname: host } });
     case "connect":
-      return classed("network", opening, {
+      return inClass("network", opening, {
         src_endpoint,
         dst_endpoint,
         connection_info: { direction_id: 2, direction: "Outbound" },
       });
     case "accept":
-      return classed("network", opening, {
+      return inClass("network", opening, {
         dst_endpoint,
         connection_info: { direction_id: 1, direction: "Inbound" },
       });
     case "traffic":
-      return classed("network", [6, "Traffic"], {
+      return inClass("network", [6, "Traffic"], {
         src_endpoint,
         dst_endpoint,
         traffic: { bytes_out: asCount(event.sent), bytes_in: asCount(event.received) },
@@ -136,7 +136,7 @@ function classifyNetwork(event: NetworkEvent, status: string, agent: string): Cl
       const [method = "", path = ""] = request.split(/ (.*)/s);
       const index = HTTP_METHODS.findIndex((name) => name.toUpperCase() === method);
       const [caption, code] = [HTTP_METHODS[index], asCount(event.status)];
-      return classed("http", caption ? [index + 1, caption] : [OTHER, method || "Other"], {
+      return inClass("http", caption ? [index + 1, caption] : [OTHER, method || "Other"], {
         src_endpoint,
         dst_endpoint,
         http_request: { http_method: caption && method, url: { hostname: host, path } },

@@ -1,3 +1,4 @@
+// Formats actions as events of the Open Cybersecurity Schema Framework (OCSF), which SIEM systems ingest.
 import { hostname } from "node:os";
 import { stringifyExact } from "../../../base/exact-json.js";
 import { ownVersion } from "../../../base/installation.js";
@@ -8,10 +9,10 @@ import { type Attributes, asCount, classify, OTHER, type Term } from "./ocsf-cla
 const SCHEMA_VERSION = "1.9.0";
 /** In the order of their ids, from 1. */
 const SEVERITIES = ["Informational", "Low", "Medium", "High", "Critical"] as const;
-/** For L0 to L5. */
+/** The severity id for each containment level, from L0 to L5. */
 const SEVERITY_OF_LEVEL = [1, 2, 3, 4, 5, 5];
 
-/** Returns what makes a line of JSON from one of this agent's actions. */
+/** Returns a function that formats one of this agent's actions as a line of JSON. */
 export function ocsfLines(agent: string): (action: Action) => string {
   const product = { name: "Lorica", vendor_name: "Lorica", version: ownVersion() };
   const device = { hostname: hostname(), type_id: 0, type: "Unknown" };
@@ -85,13 +86,13 @@ function severityOf({ kind, status, level = 0 }: Action): Term {
 }
 
 function statusOf({ kind, status }: Action): Term {
-  // A finding's status is that of its triage.
+  // In OCSF, the status of a finding is its triage state.
   if (kind === "finding" || kind === "quarantine") return [1, "New"];
   if (status === "success") return [1, "Success"];
   return status === "failure" || status === "blocked" ? [2, "Failure"] : [0, "Unknown"];
 }
 
-/** What Lorica decided, in the words of the Security Control profile. Nothing, where it decided nothing. */
+/** Lorica's decision in the terms of OCSF's Security Control profile, or undefined if it decided nothing. */
 function verdictOf({
   kind,
   action,

@@ -1,10 +1,11 @@
+// `lorica log --format`. It is a separate module so that plain `lorica log` does not load the formats.
 import type { Decoded } from "../../../record/decode.js";
 import { type LogFilter, passesFilter } from "../../../record/filter.js";
 import { type Action, ActionReader } from "./actions.js";
 import { CSV_HEADER, csvRow } from "./csv.js";
 import { ocsfLines } from "./ocsf.js";
 
-/** Prints the format's header, and returns what prints the selected actions of each record. */
+/** Prints the format's header, and returns a function that prints a record's actions that pass the filter. */
 export function startWriting(
   format: "csv" | "ocsf",
   agent: string,

@@ -4,30 +4,34 @@ import { count } from "../../../base/words.js";
 import { assessOwnChain, type VerifyFailure } from "../../../ledger/verify/assessment.js";
 import type { ChainState } from "../model.js";
 
-const AGAIN_AFTER_MS = 5000;
-/** A long chain is verified seldom enough to take no more than this share of the time. */
+const RECHECK_AFTER_MS = 5000;
+/** Long chains are re-verified less often, so that verifying takes at most this share of the time. */
 const BUSY_SHARE = 1 / 30;
-/** Lets the first screen go ahead of a long chain's check. */
+/** Delays the check of a long chain, so that the first page can load before it starts. */
 const FIRST_PAUSE_MS = 700;
 const LONG_CHAIN_RECORDS = 2000;
 const CHECKING: ChainState = { state: "checking", detail: "Its records are being verified." };
 
-/** Verifies each chain as `lorica verify` does, one at a time, for as long as a page asks. */
+/**
+ * Keeps each agent's verification result fresh for the console. Chains are verified in the background, one at
+ * a time, and only while a page keeps asking.
+ */
 export class Checks {
-  readonly #found = new Map<string, { state: ChainState; dueAt: number }>();
-  readonly #longest = new Map<string, number>();
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #results = new Map<string, { state: ChainState; dueAt: number }>();
+  readonly #largestSize = new Map<string, number>();
+  #queue: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly home: string) {}
 
+  /** Returns the latest result at once, and queues a new check if one is due. `size` is the record count now. */
   stateOf(agent: string, size: number): ChainState {
-    const { state = CHECKING, dueAt = 0 } = this.#found.get(agent) ?? {};
-    const longest = Math.max(size, this.#longest.get(agent) ?? 0);
-    this.#longest.set(agent, longest);
+    const { state = CHECKING, dueAt = 0 } = this.#results.get(agent) ?? {};
+    const longest = Math.max(size, this.#largestSize.get(agent) ?? 0);
+    this.#largestSize.set(agent, longest);
     if (size < longest)
       return {
         state: "broken",
-        detail: `It had ${count(longest, "record")} a while ago, and some have gone.`,
+        detail: `It had ${count(longest, "record")} earlier, and some are now missing.`,
       };
     if (size === 0) return { state: "empty", detail: "It has no records." };
     if (dueAt <= performance.now())
@@ -35,23 +39,27 @@ export class Checks {
     return state;
   }
 
+  /** Verifies the chain now, and returns the result as a sentence. */
   async again(agent: string): Promise<string> {
     await this.#enqueue(agent, CHECKING, 0);
-    return this.#found.get(agent)?.state.detail ?? "";
+    return this.#results.get(agent)?.state.detail ?? "";
   }
 
   #enqueue(agent: string, meanwhile: ChainState, pauseMs: number): Promise<unknown> {
-    this.#found.set(agent, { state: meanwhile, dueAt: Number.POSITIVE_INFINITY });
-    this.#turn = this.#turn.then(async () => {
+    this.#results.set(agent, { state: meanwhile, dueAt: Number.POSITIVE_INFINITY });
+    this.#queue = this.#queue.then(async () => {
       await sleep(pauseMs);
       const began = performance.now();
       const state = await this.#verify(agent).catch(
         (error): ChainState => ({ state: "broken", detail: errorMessage(error) }),
       );
       const now = performance.now();
-      this.#found.set(agent, { state, dueAt: now + Math.max(AGAIN_AFTER_MS, (now - began) / BUSY_SHARE) });
+      this.#results.set(agent, {
+        state,
+        dueAt: now + Math.max(RECHECK_AFTER_MS, (now - began) / BUSY_SHARE),
+      });
     });
-    return this.#turn;
+    return this.#queue;
   }
 
   async #verify(agent: string): Promise<ChainState> {
