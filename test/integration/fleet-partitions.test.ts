@@ -116,7 +116,7 @@ test("partitions, a crash of the database and killed overseers lose no record, a
   wardens[2].cutOff();
   const ordering = operator.launch("fleet", "contain", "freeze", "--all");
   await Promise.all([wardens[0].reaches(4), wardens[1].reaches(4)]);
-  expect((await ordering.done).stdout).toContain("heard by 2 of 3 machines");
+  expect((await ordering.done).stdout).toContain("received by 2 of 3 machines");
   expect((await wardens[2].status()).level).toBe(0);
   wardens[2].reconnect();
   await vi.waitUntil(async () => (await wardens[2].status()).level === 4, { ...PATIENCE, interval: 1000 });

@@ -183,7 +183,7 @@ export function describeConfinement({ level, total, unconfined }: Verdict): stri
       ? ` and ${unconfined.stretches - unconfined.first.length} more ranges`
       : "";
   return [
-    `Written outside the sandbox (unconfined), so self-reported: record${unconfined.records > 1 ? "s" : ""} ${ranges}${more}.`,
+    `Unconfined (written outside the sandbox), so self-reported: record${unconfined.records > 1 ? "s" : ""} ${ranges}${more}.`,
   ];
 }
 

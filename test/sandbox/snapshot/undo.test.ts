@@ -36,7 +36,7 @@ test("undo puts back files, modes, links, folders and git, and the run's commit 
   });
   expect(await world.outside(STATE)).toBe(before);
   expect(await world.outside(`git fsck --no-dangling; git show -s --format=%s ${commit}`)).toBe("second\n");
-  expect((await world.lorica(["undo"])).stdout).toContain("All is as it was");
+  expect((await world.lorica(["undo"])).stdout).toContain("Everything is as it was");
   expect((await world.lorica(["log"])).stdout).toMatch(/operator .*undid run/);
 });
 
@@ -203,7 +203,7 @@ test("diff and undo pass over runs that changed nothing, and a second undo goes 
     stderr: expect.stringContaining("the last run changed nothing"),
   });
   expect((await world.lorica(["undo"])).stdout).toContain("removed  second");
-  expect((await world.lorica(["undo"])).stdout).toContain("All is as it was");
+  expect((await world.lorica(["undo"])).stdout).toContain("Everything is as it was");
   expect(await world.outside("ls")).toBe("first\ntracked.txt\n");
 });
 

@@ -38,7 +38,7 @@ test("a denied path or a tool that seems misspelt is named", async () => {
   const servers = { notes: { command: ["cat"] } };
   world.write("lorica.yaml", JSON.stringify({ files: { deny: [".env", ".evn"] }, servers, tools }));
   const { stderr } = await world.lorica(["policy", "trust"]);
-  expect(stderr.match(/[\w.]+(?= is (denied|no server's|no keyword))/g)).toEqual([
+  expect(stderr.match(/[\w.]+(?= is (denied|not a tool of any server|not a JSON Schema keyword))/g)).toEqual([
     ".evn",
     "propertys",
     "note__read",
@@ -174,7 +174,10 @@ test.each([
   ["society verify act.jsonl --head HASH", "64 hex digits"],
   ["verify act.jsonl", "lorica society verify"],
   ["policy trust commas.yaml", "2_000_000"],
-  ['agent rules add few --tool deploy --schema {"replicas":{"maximum":2}}', "replicas is not a JSON Schema keyword"],
+  [
+    'agent rules add few --tool deploy --schema {"replicas":{"maximum":2}}',
+    "replicas is not a JSON Schema keyword",
+  ],
 ])("`lorica %s` is told: %s", async (words, told) => {
   const world = createWorld();
   await world.lorica(["memory", "card", "--out", "own.card"]);
