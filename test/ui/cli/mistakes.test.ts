@@ -134,8 +134,8 @@ test("a choice that holds nothing is said to", async () => {
   const world = createWardedWorld();
   await world.operate("memory", "add", "I drink sencha");
   const noteOf = async (words: string) => (await world.lorica(words.split(" "))).stderr;
-  expect(await noteOf("log --until 2020-01-01")).toContain("no record fits");
-  expect(await noteOf("log --refusals")).toContain("no refusal fits");
+  expect(await noteOf("log --until 2020-01-01")).toContain("no record matches");
+  expect(await noteOf("log --refusals")).toContain("no refusal matches");
   expect(await noteOf("report --until 2020-01-01 --out empty.html")).toContain(
     "no record falls in that period",
   );
