@@ -1,6 +1,6 @@
 // Extracts from a memory everything that the search index needs.
 import type { Conversation } from "../model.js";
-import { tellsWhen } from "./dates.js";
+import { mentionsTime } from "./dates.js";
 import { entitiesOf, termsOf } from "./terms.js";
 
 const CONTEXT_CHARACTERS = 150;
@@ -11,9 +11,9 @@ export interface Turn {
   readonly name: string;
   readonly timeMs: number;
   /** True if the message contains a question mark. */
-  readonly asks: boolean;
+  readonly isQuestion: boolean;
   /** True if the message mentions a time, such as "yesterday". */
-  readonly tellsWhen: boolean;
+  readonly mentionsTime: boolean;
   /** The number of terms. */
   readonly length: number;
   readonly terms: readonly string[];
@@ -44,8 +44,8 @@ export function analyse(
       role,
       name,
       timeMs: Date.parse(time),
-      asks: /[?？؟]/.test(content),
-      tellsWhen: tellsWhen(content),
+      isQuestion: /[?？؟]/.test(content),
+      mentionsTime: mentionsTime(content),
       length: terms.length,
       terms,
       entities: entitiesOf(content),

@@ -24,8 +24,8 @@ class Turns {
   /** The speaker's number in `Corpus.names`. */
   readonly speaker: number[] = [];
   readonly timeMs: number[] = [];
-  readonly asks: boolean[] = [];
-  readonly tellsWhen: boolean[] = [];
+  readonly isQuestion: boolean[] = [];
+  readonly mentionsTime: boolean[] = [];
   readonly entities: (readonly string[])[] = [];
   /** The number of terms. */
   readonly length: number[] = [];
@@ -90,8 +90,8 @@ export class Corpus {
     turns.role.push(turn.role);
     turns.speaker.push(this.names.get(turn.name) ?? this.#addSpeaker(turn.name));
     turns.timeMs.push(turn.timeMs);
-    turns.asks.push(turn.asks);
-    turns.tellsWhen.push(turn.tellsWhen);
+    turns.isQuestion.push(turn.isQuestion);
+    turns.mentionsTime.push(turn.mentionsTime);
     turns.entities.push(turn.entities);
     turns.length.push(turn.length);
     turns.thread.push(thread);

@@ -15,7 +15,7 @@ const MENTIONED_WITHIN_MS = 7 * DAY_MS;
 const TIME_MENTION =
   /\b(?:yesterday|today|tonight|tomorrow|ago|recently|(?:last|next|this) (?:week(?:end)?|month|year|night|morning|spring|summer|autumn|fall|winter|(?:mon|tues?|wed(?:nes)?|thur?s?|fri|sat(?:ur)?|sun)(?:day)?)|(?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:19|20)\d\d|\d+ (?:years|months|weeks))\b/i;
 
-export function tellsWhen(text: string): boolean {
+export function mentionsTime(text: string): boolean {
   return TIME_MENTION.test(text);
 }
 

@@ -29,7 +29,7 @@ const WEIGHTS = {
   /** Multipliers. `substance` sets how much longer turns are favoured. */
   otherSpeaker: 0.7,
   inPeriod: 2,
-  tellsWhen: 1.4,
+  mentionsTime: 1.4,
   substance: 0.1,
 };
 const QUERY_TERMS_MAX = 64;
@@ -173,7 +173,7 @@ function inContext(
     const next = turns.next[number] as number;
     const thread = turns.thread[number] as number;
     give(number, score);
-    give(next, score * (turns.asks[number] ? WEIGHTS.afterQuestion : WEIGHTS.afterStatement));
+    give(next, score * (turns.isQuestion[number] ? WEIGHTS.afterQuestion : WEIGHTS.afterStatement));
     give(previous, score * WEIGHTS.beforeReply);
     if (next >= 0) give(turns.next[next] as number, score * WEIGHTS.twoAway);
     if (previous >= 0) give(turns.previous[previous] as number, score * WEIGHTS.twoAway);
@@ -198,7 +198,7 @@ function weighCircumstances(
 ): void {
   const [period, wantsTime] = [periodIn(query), asksWhen(query)];
   const meanLength = corpus.totalLength / corpus.size || 1;
-  const { speaker, timeMs, tellsWhen, length } = corpus.turns;
+  const { speaker, timeMs, mentionsTime, length } = corpus.turns;
   const bySpeaker = new Float64Array(corpus.names.size).fill(speakers.size > 0 ? WEIGHTS.otherSpeaker : 1);
   for (const named of speakers) bySpeaker[named] = 1;
   for (let number = 0; number < scores.length; number++) {
@@ -207,7 +207,7 @@ function weighCircumstances(
     let factor = 1 + WEIGHTS.substance * (Math.min((length[number] as number) / meanLength, 2) - 1);
     factor *= bySpeaker[speaker[number] as number] as number;
     if (period && when >= period.fromMs && when < period.toMs) factor *= WEIGHTS.inPeriod;
-    if (wantsTime && tellsWhen[number]) factor *= WEIGHTS.tellsWhen;
+    if (wantsTime && mentionsTime[number]) factor *= WEIGHTS.mentionsTime;
     (scores[number] as number) *= factor;
   }
 }
