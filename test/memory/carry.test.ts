@@ -209,7 +209,8 @@ test("sync mends a damaged slot, lost shares never reach the backup, and a resto
   writeFileSync(world.keys, readFileSync(world.keys).fill(0, 8192, 8300));
   await world.must(["sync"]);
   truncateSync(join(world.folder, "shares"));
-  for (const command of ["export", "key"]) expect(await world.refusal([command])).toContain("does not open");
+  for (const command of ["export", "key"])
+    expect(await world.refusal([command])).toContain("cannot be decrypted");
   expect(await world.memory(["sync"])).not.toMatchObject({ code: 0 });
   const draft = world.write(join(world.home, "agents/new/memory.1234.tmp/shares"), "left by a crash");
   await world.must(world.restore());

@@ -118,7 +118,7 @@ test("a black box is confirmed, sealed and one-way, and an old envelope opens no
   expect(await world.texts()).toEqual(["I drink sencha"]);
 
   world.sql(`UPDATE state SET custody = '${custody}'`);
-  expect(await world.refusal(["guardian", "recover", "--as", "guardian"])).toContain("does not open");
+  expect(await world.refusal(["guardian", "recover", "--as", "guardian"])).toContain("cannot be decrypted");
 });
 
 test("a copy of the folder from before the black box still opens for its guardian, as the docs say", async () => {

@@ -57,7 +57,7 @@ test("an old copy of the database, index and all, opens nothing of what was forg
     world.memory(["search", query, "--json"], { env: { LORICA_HOME: join(world.root, "old") } });
   expect(await search("diagnosis")).toMatchObject({
     stdout: "",
-    stderr: expect.stringContaining(`${cid} does not open`),
+    stderr: expect.stringContaining(`${cid} cannot be decrypted`),
   });
   await world.must(["forget", cid], { env: { LORICA_HOME: join(world.root, "old") } });
   expect(JSON.parse((await search("filler")).stdout)).toHaveLength(10);
