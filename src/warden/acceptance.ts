@@ -1,6 +1,6 @@
 import { LoricaError } from "../base/errors.js";
 import type { Setting } from "../sandbox/boundary/model.js";
-import { ENDING_SIGNALS } from "./alone.js";
+import { ENDING_SIGNALS } from "./stdio.js";
 import { runConfined } from "./run.js";
 
 const OUTPUT_BYTES_MAX = 2000;

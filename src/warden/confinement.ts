@@ -24,13 +24,13 @@ import { OwnFiles } from "../sandbox/masks/own-files.js";
 import type { Change } from "../sandbox/workspace/changes.js";
 import { liveSweepOrders, markRun, unmarkRun } from "../sandbox/workspace/run-marks.js";
 import { setSkipped } from "../sandbox/workspace/tracked.js";
-import { Digest } from "./digest.js";
+import { Digest } from "./confined/digest.js";
 import type { Oversight } from "./oversight.js";
 import { Recorder } from "./recorder.js";
 import { commandFields, quarantineRecords } from "./records.js";
-import { recordedCommand, redactChanges, redactNames } from "./redaction.js";
+import { recordedCommand, redactChanges, redactNames } from "./session/redaction.js";
 import { RunNote } from "./retention/notes.js";
-import { type Ending, Supervisor } from "./supervisor.js";
+import { type Ending, Supervisor } from "./confined/supervisor.js";
 
 export interface RunReport {
   readonly id: string;

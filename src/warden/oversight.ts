@@ -23,13 +23,13 @@ import { Gate } from "./gate/gate.js";
 import type { Gateway, OwnTool } from "./gate/mcp/gateway.js";
 import type { Address } from "./gate/mcp/upstream.js";
 import type { HookInterpreter } from "./hooks/desk.js";
-import { type FindingSource, LevelKeeper } from "./level/keeper.js";
+import { type FindingSource, LevelKeeper } from "./level/tracker.js";
 import { Notifier } from "./level/notifier.js";
 import { finallyTerminated } from "./level/standing.js";
-import type { MemoryAccess } from "./memory-access.js";
+import type { MemoryAccess } from "./tools/memory-access.js";
 import { RunWriter } from "./records.js";
 import { expireRunFiles } from "./retention/expiry.js";
-import type { Alarm } from "./watch/sentinel.js";
+import type { Alarm } from "./watch/anomaly-detector.js";
 
 export interface SessionSetting extends Setting {
   readonly interpretHook?: HookInterpreter | undefined;
@@ -238,7 +238,7 @@ export class Oversight implements Alarm {
 
   /** Loaded when first needed. */
   memory(): Promise<MemoryAccess> {
-    this.#memory ??= import("./memory-access.js").then(
+    this.#memory ??= import("./tools/memory-access.js").then(
       ({ MemoryAccess }) => new MemoryAccess(this.setting, this.session, this.parts.exposure),
     );
     return this.#memory;
@@ -251,7 +251,7 @@ export class Oversight implements Alarm {
   }
 
   memoryTools(): Promise<OwnTool[]> {
-    this.#memoryTools ??= Promise.all([import("./memory-tools.js"), this.memory()]).then(
+    this.#memoryTools ??= Promise.all([import("./tools/memory-tools.js"), this.memory()]).then(
       ([{ memoryTools }, memory]) => memoryTools(memory),
     );
     return this.#memoryTools;

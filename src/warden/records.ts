@@ -6,7 +6,7 @@ import type { CapsuleDraft, SealedCapsule } from "../record/capsule/model.js";
 import { byPolicy, encode } from "../record/encode.js";
 import type { Session, Source } from "../record/envelope.js";
 import type { Event, Fields, KindIn, Quarantined } from "../record/events.js";
-import { redactNames } from "./redaction.js";
+import { redactNames } from "./session/redaction.js";
 
 const QUARANTINE_CHARACTERS_MAX = 48 << 10;
 

@@ -12,8 +12,8 @@ import { isRunning } from "../sandbox/workspace/run-marks.js";
 import { Confinement, type RunReport } from "./confinement.js";
 import type { SessionSetting } from "./oversight.js";
 import { Oversight } from "./oversight.js";
-import { Servers } from "./servers.js";
-import { collectOutput, relayStreams } from "./unattended.js";
+import { Servers } from "./tools/mcp-servers.js";
+import { collectOutput, relayStreams } from "./confined/streams.js";
 
 // Listening for SIGUSR1 also keeps it from opening Node's debugger in the warden.
 const FORWARDED_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"] as const;

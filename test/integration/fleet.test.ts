@@ -12,7 +12,7 @@ import { OperatorKey } from "../../src/ledger/keys/operator.js";
 import { livingLiaison } from "../../src/policy/orders/contact.js";
 import { holdOn } from "../../src/policy/orders/holds.js";
 import { actionSchema } from "../../src/schema/public.js";
-import { beginAlone, settingHere } from "../../src/warden/alone.js";
+import { beginAlone, settingHere } from "../../src/warden/stdio.js";
 import { writeChain } from "../ledger/chains.js";
 import { eventually } from "../support/confined.js";
 import { createFleet, createMachine, DOMAIN, TICKER } from "../support/fleet.js";

@@ -2,7 +2,7 @@
 import { LoricaError } from "../../base/errors.js";
 import { isInSandbox } from "../../base/paths.js";
 import { LOOP_HOST } from "../../record/tasks.js";
-import { beginAlone, type LoneRun, settingHere } from "../../warden/alone.js";
+import { beginAlone, type LoneRun, settingHere } from "../../warden/stdio.js";
 import { loadDecider } from "./deciders/load.js";
 import type { Agent, AgentOptions, Faculties, TaskOptions, TaskResult } from "./model.js";
 import { societyOf } from "./purse.js";

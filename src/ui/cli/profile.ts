@@ -6,7 +6,7 @@ import { documentOf } from "../../policy/constitution/document.js";
 import { governingConstitution } from "../../policy/orders/governing.js";
 import type { HostProfile } from "../../sandbox/profile/model.js";
 import { AGENT_STARTUP } from "../../sandbox/profile/startup.js";
-import { outfit } from "./outfit.js";
+import { outfit } from "../../agents/hosts/select-profile.js";
 import { print, printJson } from "./output.js";
 
 interface Flags {

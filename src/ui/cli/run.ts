@@ -8,9 +8,9 @@ import type { PolicyFlags } from "../../policy/constitution/model.js";
 import { hearFromFleet } from "../../policy/orders/contact.js";
 import { governingConstitution } from "../../policy/orders/governing.js";
 import { findDeniedPathWarnings } from "../../warden/operator/policy-warnings.js";
-import { recoverAbandonedRuns } from "../../warden/recovery.js";
+import { recoverAbandonedRuns } from "../../warden/session/recovery.js";
 import { runConfined } from "../../warden/run.js";
-import { outfit } from "./outfit.js";
+import { outfit } from "../../agents/hosts/select-profile.js";
 import { EXIT, printError, tell } from "./output.js";
 import { isUrgent, quarantineLines, summary } from "./run-summary.js";
 
@@ -55,7 +55,7 @@ export async function run(command: string[], options: Options): Promise<void> {
     await hearFromFleet(home);
     const { allowCreate, allowWrite = [] } = options;
     const created = allowCreate
-      ? await (await import("./create-paths.js")).createPaths({ agent, allowCreate, allowWrite })
+      ? await (await import("../../warden/session/create-paths.js")).createPaths({ agent, allowCreate, allowWrite })
       : [];
     const flags = { ...options, allowWrite: [...allowWrite, ...created] };
     const loaded = await governingConstitution({ home, agent, cwd: workspace, flags });

@@ -4,19 +4,19 @@ import { messageWithHint } from "../../base/errors.js";
 import { isInSandbox } from "../../base/paths.js";
 import type { Closing } from "../../record/events.js";
 import type { Setting } from "../../sandbox/boundary/model.js";
-import type { Client } from "../../warden/alone.js";
+import type { Client } from "../../warden/stdio.js";
 import { DOOR_PORT, GATEWAY_ADDRESS, UPLINK_ADDRESS } from "../../warden/client/protocol.js";
 import { EXIT, tell } from "./output.js";
 import type { UnconfinedFlags } from "./unconfined.js";
 
 export async function mcp(flags: UnconfinedFlags): Promise<void> {
   if (isInSandbox()) return relay(GATEWAY_ADDRESS);
-  await serve(flags, (await import("../../warden/alone.js")).serveGatewayAlone);
+  await serve(flags, (await import("../../warden/stdio.js")).serveGatewayAlone);
 }
 
 export async function uplink(host: string, flags: UnconfinedFlags): Promise<void> {
   if (isInSandbox()) return relay(UPLINK_ADDRESS);
-  const { serveUplinkAlone } = await import("../../warden/alone.js");
+  const { serveUplinkAlone } = await import("../../warden/stdio.js");
   await serve(flags, (setting, client) => serveUplinkAlone(setting, host, client)).catch((error) => {
     // The program that started this one can show it better.
     const message = messageWithHint(error);

@@ -3,7 +3,7 @@ import { resolveHome } from "../../base/home.js";
 import { amendPolicy } from "../../policy/constitution/amend.js";
 import { MEMORY_TOOL } from "../../policy/constitution/verdict.js";
 import type { Setting } from "../../sandbox/boundary/model.js";
-import { settingHere } from "../../warden/alone.js";
+import { settingHere } from "../../warden/stdio.js";
 
 export interface UnconfinedFlags {
   readonly agent?: string;

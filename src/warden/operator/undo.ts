@@ -5,7 +5,7 @@ import { shortId } from "../../record/describe/phrases.js";
 import { pathsChangedBy } from "../../sandbox/boundary/needs.js";
 import { toText } from "../../sandbox/workspace/raw.js";
 import { agentWritingIn } from "../../sandbox/workspace/run-marks.js";
-import { recoverAbandonedRuns } from "../recovery.js";
+import { recoverAbandonedRuns } from "../session/recovery.js";
 import type { OpenAgent } from "./open-agent.js";
 import { findSnapshot } from "./snapshot.js";
 

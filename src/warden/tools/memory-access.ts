@@ -1,11 +1,11 @@
 import { isAbsolute, resolve } from "node:path";
-import { errorMessage, LoricaError } from "../base/errors.js";
-import { Custodian, certifierFor } from "../memory/custodian.js";
-import { RemoteVault } from "../memory/process/remote.js";
-import { readEmbeddingSetup } from "../memory/search/embedder.js";
-import type { Session } from "../record/envelope.js";
-import type { Setting } from "../sandbox/boundary/model.js";
-import { type Exposure, leadsThroughExposed, trustedEnvironment } from "../sandbox/boundary/unconfined.js";
+import { errorMessage, LoricaError } from "../../base/errors.js";
+import { Custodian, certifierFor } from "../../memory/custodian.js";
+import { RemoteVault } from "../../memory/process/remote.js";
+import { readEmbeddingSetup } from "../../memory/search/embedder.js";
+import type { Session } from "../../record/envelope.js";
+import type { Setting } from "../../sandbox/boundary/model.js";
+import { type Exposure, leadsThroughExposed, trustedEnvironment } from "../../sandbox/boundary/unconfined.js";
 
 type Target = Parameters<Custodian["forget"]>[0];
 

@@ -5,7 +5,7 @@ import { type DecodedAs, decode, requireAs } from "../../record/decode.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
 import type { Setting } from "../../sandbox/boundary/model.js";
 import { markRun, unmarkRun } from "../../sandbox/workspace/run-marks.js";
-import { closeUnconfined, openUnconfined, overseeUnconfined } from "../alone.js";
+import { closeUnconfined, openUnconfined, overseeUnconfined } from "../stdio.js";
 import type { MemoryOperation, Refused, Reply, Report } from "../client/protocol.js";
 import { Claims, refusal } from "../endpoints/claims.js";
 import { openIntentOf, pastOf, unfinishedHostCalls } from "../gate/past.js";

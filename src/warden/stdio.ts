@@ -13,14 +13,14 @@ import type { Setting } from "../sandbox/boundary/model.js";
 import { exposureOf } from "../sandbox/boundary/unconfined.js";
 import { markRun, unmarkRun } from "../sandbox/workspace/run-marks.js";
 import { Claims } from "./endpoints/claims.js";
-import { Petitions } from "./endpoints/petitions.js";
+import { Petitions } from "./endpoints/uplink-handler.js";
 import { UNCONFINED_LIMITS, Uplink } from "./endpoints/uplink.js";
 import { Oversight } from "./oversight.js";
 import { commandFields } from "./records.js";
-import { recoverAbandonedRuns } from "./recovery.js";
-import { recordedCommand } from "./redaction.js";
-import { Servers } from "./servers.js";
-import { ENDED_BY_LORICA, type Ending } from "./supervisor.js";
+import { recoverAbandonedRuns } from "./session/recovery.js";
+import { recordedCommand } from "./session/redaction.js";
+import { Servers } from "./tools/mcp-servers.js";
+import { ENDED_BY_LORICA, type Ending } from "./confined/supervisor.js";
 
 export const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 

@@ -11,7 +11,7 @@ import type { Place } from "../../sandbox/egress/access.js";
 import type { LeakScanner } from "../../sandbox/egress/leaks.js";
 import type { Caller, Observation } from "../../sandbox/launcher/observation.js";
 import { unconfinedProcess } from "../../sandbox/launcher/processes.js";
-import type { FindingSource } from "../level/keeper.js";
+import type { FindingSource } from "../level/tracker.js";
 import { LossWatch } from "./losses.js";
 import { ConstitutionWatch } from "./tampering.js";
 

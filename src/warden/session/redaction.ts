@@ -1,6 +1,6 @@
 // The ledger is permanent, so no credential may enter it.
-import { redactCommand, redactText } from "../base/secrets.js";
-import type { Change } from "../sandbox/workspace/changes.js";
+import { redactCommand, redactText } from "../../base/secrets.js";
+import type { Change } from "../../sandbox/workspace/changes.js";
 
 const COMMAND_CHARACTERS_MAX = 8192;
 const NAMING_FIELDS = ["path", "to", "host", "needs", "request", "movedTo", "error"] as const;

@@ -3,7 +3,7 @@ import {
   CODING_AGENTS,
   codingAgentNamedBy,
   requireHost,
-} from "../../agents/hosts/hosts.js";
+} from "./hosts.js";
 import { hostAndPort } from "../../base/urls.js";
 import { amendPolicy } from "../../policy/constitution/amend.js";
 import { addHost, type HostRule } from "../../policy/constitution/hosts.js";

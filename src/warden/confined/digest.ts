@@ -1,8 +1,8 @@
-import type { Happening } from "../record/activity.js";
-import type { Discarded } from "../sandbox/boundary/private-home.js";
-import { isRunByShellOrEditor } from "../sandbox/boundary/review-files.js";
-import type { Change } from "../sandbox/workspace/changes.js";
-import { isGitInternal } from "./recorder.js";
+import type { Happening } from "../../record/activity.js";
+import type { Discarded } from "../../sandbox/boundary/private-home.js";
+import { isRunByShellOrEditor } from "../../sandbox/boundary/review-files.js";
+import type { Change } from "../../sandbox/workspace/changes.js";
+import { isGitInternal } from "../recorder.js";
 
 const KEPT_MAX = 200;
 

@@ -1,5 +1,5 @@
 import type { Readable, Writable } from "node:stream";
-import type { Sandbox } from "../sandbox/launcher/launcher.js";
+import type { Sandbox } from "../../sandbox/launcher/launcher.js";
 
 type Keep = (chunk: Buffer) => void;
 

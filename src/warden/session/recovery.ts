@@ -1,11 +1,11 @@
-import { openLedger } from "../ledger/open.js";
-import { wasWritable } from "../policy/constitution/store.js";
-import { moveCachesAway } from "../sandbox/boundary/caches.js";
-import { cachesFolder } from "../sandbox/boundary/tools.js";
-import { trustedGit } from "../sandbox/boundary/unconfined.js";
-import { type Cleaned, cleanUpAfter, removeOrphanedCopies } from "../sandbox/git/cleanup.js";
-import { abandonedRuns, unmarkRun } from "../sandbox/workspace/run-marks.js";
-import { quarantineRecords } from "./records.js";
+import { openLedger } from "../../ledger/open.js";
+import { wasWritable } from "../../policy/constitution/store.js";
+import { moveCachesAway } from "../../sandbox/boundary/caches.js";
+import { cachesFolder } from "../../sandbox/boundary/tools.js";
+import { trustedGit } from "../../sandbox/boundary/unconfined.js";
+import { type Cleaned, cleanUpAfter, removeOrphanedCopies } from "../../sandbox/git/cleanup.js";
+import { abandonedRuns, unmarkRun } from "../../sandbox/workspace/run-marks.js";
+import { quarantineRecords } from "../records.js";
 
 /** Sweeps after every run that was cut short, and records what that found in the run's own chain. */
 export async function recoverAbandonedRuns(home: string): Promise<Pick<Cleaned, "quarantined" | "notes">> {

@@ -7,12 +7,12 @@ import type { RouteCall, RouteServer } from "../../sandbox/egress/routes/server.
 import type { Sandbox } from "../../sandbox/launcher/launcher.js";
 import { GATEWAY_ADDRESS, HOOK_ADDRESS, UPLINK_ADDRESS } from "../client/protocol.js";
 import { explain, type Permit } from "../gate/proposal.js";
-import { HookDoor } from "../hooks/door.js";
+import { HookDoor } from "../hooks/endpoint.js";
 import type { Oversight } from "../oversight.js";
 import { Heartbeat } from "../watch/heartbeat.js";
-import type { Sentinel } from "../watch/sentinel.js";
+import type { Sentinel } from "../watch/anomaly-detector.js";
 import { Claims } from "./claims.js";
-import { Petitions } from "./petitions.js";
+import { Petitions } from "./uplink-handler.js";
 import { CONFINED_LIMITS, Uplink } from "./uplink.js";
 
 const GATEWAY_CLIENTS_MAX = 16;

@@ -1,12 +1,12 @@
 import { dirname } from "node:path";
-import { entryAt, isWithin } from "../base/paths.js";
-import type { KernelEvent } from "../record/activity.js";
-import type { Boundary } from "../sandbox/boundary/boundary.js";
-import { type Grant, writeGrant } from "../sandbox/boundary/path-grants.js";
-import { PrivateHome } from "../sandbox/boundary/private-home.js";
-import type { Observation } from "../sandbox/launcher/observation.js";
-import { recordedCommand } from "./redaction.js";
-import { isOptionalSocket, isOptionalWrite, isProbe } from "./routine.js";
+import { entryAt, isWithin } from "../../base/paths.js";
+import type { KernelEvent } from "../../record/activity.js";
+import type { Boundary } from "../../sandbox/boundary/boundary.js";
+import { type Grant, writeGrant } from "../../sandbox/boundary/path-grants.js";
+import { PrivateHome } from "../../sandbox/boundary/private-home.js";
+import type { Observation } from "../../sandbox/launcher/observation.js";
+import { recordedCommand } from "../session/redaction.js";
+import { isOptionalSocket, isOptionalWrite, isProbe } from "../routine.js";
 
 const FORBIDDEN_CALL = "a system call that the sandbox forbids";
 const HOST_SOCKET = "a socket of the host";

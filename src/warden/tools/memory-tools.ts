@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { withDoubles } from "../base/exact-json.js";
-import { sessionInScope } from "../memory/scope.js";
-import { listingOf, MEMORY_TOOLS, type MemoryToolKey } from "../memory/tool-definitions.js";
+import { withDoubles } from "../../base/exact-json.js";
+import { sessionInScope } from "../../memory/scope.js";
+import { listingOf, MEMORY_TOOLS, type MemoryToolKey } from "../../memory/tool-definitions.js";
 import {
   formatPlain,
   formatRecall,
@@ -9,10 +9,10 @@ import {
   formatStatus,
   formatStored,
   type MemoryToolResult,
-} from "../memory/tool-results.js";
-import { MEMORY_TOOL, READING_TOOLS } from "../policy/constitution/verdict.js";
-import { TASKS_SESSION } from "../record/tasks.js";
-import type { OwnTool } from "./gate/mcp/gateway.js";
+} from "../../memory/tool-results.js";
+import { MEMORY_TOOL, READING_TOOLS } from "../../policy/constitution/verdict.js";
+import { TASKS_SESSION } from "../../record/tasks.js";
+import type { OwnTool } from "../gate/mcp/gateway.js";
 import type { MemoryAccess } from "./memory-access.js";
 
 type ArgumentsOf<Key extends MemoryToolKey> = z.infer<(typeof MEMORY_TOOLS)[Key]["schema"]>;
