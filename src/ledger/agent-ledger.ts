@@ -6,7 +6,7 @@ import { Chain, type ChainOptions } from "./chain.js";
 import { treeOf } from "./checkpoints.js";
 import { entryOf, filterOf, type LedgerQuery, StoredLedger } from "./ledger.js";
 import { prepare } from "./seal.js";
-import type { Row } from "./store.js";
+import { ledgerPath, type Row } from "./store.js";
 
 const CHECKPOINT_EVERY_RECORDS = 10_000;
 const CHECKPOINT_EVERY_MS = 10 * 60_000;
@@ -25,6 +25,11 @@ export class AgentLedger extends StoredLedger<Chain> {
 
   constructor(options: AgentLedgerOptions) {
     super(new Chain(options), options.postQuantum ?? false);
+  }
+
+  /** The SQLite file, which does not exist until the first append. */
+  get path(): string {
+    return ledgerPath(this.chain.folder);
   }
 
   /**

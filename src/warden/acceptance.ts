@@ -1,7 +1,7 @@
 import { LoricaError } from "../base/errors.js";
 import type { Setting } from "../sandbox/boundary/model.js";
-import { ENDING_SIGNALS } from "./stdio.js";
 import { runConfined } from "./run.js";
+import { ENDING_SIGNALS } from "./session/session.js";
 
 const OUTPUT_BYTES_MAX = 2000;
 
@@ -29,7 +29,7 @@ export async function runCheck(
   };
   for (const signal of ENDING_SIGNALS) process.on(signal, stop);
   const job = { command: ["sh", "-c", command], snapshot: false, unattended: true, onOutput, onNote };
-  const { id, closing } = await runConfined({ ...setting, ...job }).finally(() => {
+  const { id, closing } = await runConfined({ setting, ...job }).finally(() => {
     for (const signal of ENDING_SIGNALS) process.off(signal, stop);
   });
   if (wasStopped) throw new LoricaError("ABORTED", "the check was stopped, and so gave no verdict");

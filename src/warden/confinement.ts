@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { errorMessage } from "../base/errors.js";
 import { agentFolder } from "../base/home.js";
 import { tracePath } from "../base/paths.js";
@@ -6,7 +5,6 @@ import { isRedacted, redactText } from "../base/secrets.js";
 import { matchesAny } from "../policy/constitution/patterns.js";
 import { noteWritable } from "../policy/constitution/store.js";
 import { isImposed } from "../policy/orders/governing.js";
-import type { Session } from "../record/envelope.js";
 import type { Closing, Quarantined } from "../record/events.js";
 import type { Boundary } from "../sandbox/boundary/boundary.js";
 import { moveCachesAway } from "../sandbox/boundary/caches.js";
@@ -22,22 +20,31 @@ import { Limiter } from "../sandbox/launcher/limits.js";
 import { MaskKeeper } from "../sandbox/masks/keeper.js";
 import { OwnFiles } from "../sandbox/masks/own-files.js";
 import type { Change } from "../sandbox/workspace/changes.js";
-import { liveSweepOrders, markRun, unmarkRun } from "../sandbox/workspace/run-marks.js";
+import { liveSweepOrders } from "../sandbox/workspace/run-marks.js";
 import { setSkipped } from "../sandbox/workspace/tracked.js";
 import { Digest } from "./confined/digest.js";
-import type { Oversight } from "./oversight.js";
+import { Supervisor, type SupervisorServices } from "./confined/supervisor.js";
+import type { AgentEndpointParts } from "./endpoints/sandbox-endpoints.js";
 import { Recorder } from "./recorder.js";
-import { commandFields, quarantineRecords } from "./records.js";
-import { recordedCommand, redactChanges, redactNames } from "./session/redaction.js";
+import { quarantineRecords } from "./records.js";
 import { RunNote } from "./retention/notes.js";
-import { type Ending, Supervisor } from "./confined/supervisor.js";
+import { redactChanges, redactNames } from "./session/redaction.js";
+import type { Ending, RunWriter } from "./session/run-writer.js";
 
+/** How often the gate refused one tool under one rule. */
+export interface RefusedTool {
+  readonly tool: string;
+  readonly rule: string;
+  times: number;
+}
+
+/** What there is to tell the user about a confined run that has ended. */
 export interface RunReport {
   readonly id: string;
   readonly closing: Closing;
   readonly durationMs: number;
   readonly digest: Digest;
-  readonly refusedTools: Oversight["refusedTools"];
+  readonly refusedTools: ReadonlyMap<string, RefusedTool>;
   readonly quarantined: readonly Quarantined[];
   /** What else the user should hear. */
   readonly notes: readonly string[];
@@ -45,35 +52,46 @@ export interface RunReport {
   readonly withheld: readonly string[];
 }
 
-type Job = Setting & {
+/** What a sandbox gets from its session. */
+export interface SandboxParts extends SupervisorServices {
+  /** For an MCP server, this is the server's own setting. */
+  readonly setting: Setting;
   readonly command: readonly string[];
-  readonly unattended?: boolean;
-  readonly snapshot?: boolean;
-};
+  readonly boundary: Boundary;
+  readonly run: RunWriter;
+  /** Gives the command pipes instead of the terminal. */
+  readonly piped: boolean;
+  /** Set for the agent's own sandbox. An MCP server has no endpoints, and its end does not end the session. */
+  readonly agent?: Pick<AgentEndpointParts, "services" | "interpretHook"> & {
+    readonly refusedTools: RunReport["refusedTools"];
+    /** Called once the opening record is sealed, before the command starts. */
+    onOpened(): void;
+    /** Seals whatever else must come before the closing record. */
+    drain(): Promise<void>;
+  };
+  /** Receives the real name of a changed path that is recorded only in redacted form. */
+  onRedactedChange(how: "changed" | "moved", path: string): void;
+}
 
-/** One command in one sandbox, from its opening record to its closing: the agent, or one of its servers. */
-export class Confinement {
-  readonly #session: Session;
+/** One command in one sandbox, either the agent or one of its MCP servers: it builds the sandbox, runs it and cleans up. */
+export class SandboxedCommand {
+  readonly boundary: Boundary;
   readonly #recorder: Recorder;
   readonly #guard: GitGuard;
   readonly #masks: MaskKeeper;
   readonly #ownFiles: OwnFiles;
   readonly #digest = new Digest();
-  #isMarked = false;
   #retention: RunNote | undefined;
 
   private constructor(
-    private readonly job: Job,
-    private readonly boundary: Boundary,
-    private readonly oversight: Oversight,
+    private readonly parts: SandboxParts,
     private readonly limiter: Limiter,
     readonly sandbox: Sandbox,
     private readonly ebpf: EbpfObserver | undefined,
   ) {
-    this.#session = job.server
-      ? { ...oversight.session, id: randomUUID(), confined: true }
-      : oversight.session;
-    this.#recorder = new Recorder(oversight.writerFor(this.#session), () => sandbox.kill()); // No record, no run.
+    const { boundary, run, clock } = parts;
+    this.boundary = boundary;
+    this.#recorder = new Recorder(run, clock, () => sandbox.kill()); // Nothing may run unrecorded.
     this.#masks = new MaskKeeper(sandbox.root, boundary.view, boundary.masks, boundary.git);
     this.#ownFiles = new OwnFiles(boundary);
     this.#guard = new GitGuard(
@@ -85,18 +103,16 @@ export class Confinement {
     );
   }
 
-  /** Stops short of starting the command. Whatever follows, end with `release`. */
-  static async build(job: Job, boundary: Boundary, oversight: Oversight): Promise<Confinement> {
-    const { limits, containment, record } = job.constitution;
+  /** Builds the sandbox without starting the command. The caller must call `release`, whatever happens next. */
+  static async build(parts: SandboxParts): Promise<SandboxedCommand> {
+    const { setting, boundary, run, agent, piped } = parts;
+    const { limits, containment, record } = setting.constitution;
     const limiter = new Limiter(limits);
     let sandbox: Sandbox | undefined;
     try {
       sandbox = await Sandbox.build({
-        command: job.profile?.command ?? job.command,
-        environment: {
-          ...boundary.environment,
-          ...(!job.server && { LORICA_POLICY: oversight.session.policy }),
-        },
+        command: setting.profile?.command ?? parts.command,
+        environment: { ...boundary.environment, ...(agent && { LORICA_POLICY: run.identity.policy }) },
         directory: boundary.directory,
         mounts: boundary.view.mounts(),
         ...guardPlan(boundary.view, boundary.gitGuards, boundary.masks),
@@ -105,32 +121,45 @@ export class Confinement {
         processes: limits.processes,
         freezeOnSevere: containment.mode === "enforce",
         lineage: containment.declared,
-        piped: job.server !== undefined || job.unattended === true,
+        piped,
       });
       const ebpf = record.reads ? await EbpfObserver.attach(sandbox, limiter.freezer) : undefined;
-      return new Confinement(job, boundary, oversight, limiter, sandbox, ebpf);
+      return new SandboxedCommand(parts, limiter, sandbox, ebpf);
     } catch (error) {
       await sandbox?.destroy();
       limiter.release();
-      removeCopies(boundary.survey.order, liveSweepOrders(job.home));
+      removeCopies(boundary.survey.order, liveSweepOrders(setting.home));
       throw error;
     }
   }
 
-  /** Throws if the command never started, or if its record could not be kept. */
-  async carryOut(): Promise<RunReport> {
-    const { job, boundary, oversight, sandbox, limiter } = this;
+  /**
+   * Seals the opening record, runs the command to its end, cleans up the workspace and seals the closing record.
+   * Throws if the command never started, or if its records could not be written.
+   */
+  async run(): Promise<RunReport> {
+    const { setting, boundary, run, ledger, levels, leaks, clock, note, agent } = this.parts;
     const supervisor = new Supervisor({
-      setting: job,
-      sandbox,
-      ebpf: this.ebpf,
-      limiter,
+      setting,
       boundary,
+      ledger,
+      levels,
+      leaks,
+      clock,
+      note,
+      sandbox: this.sandbox,
+      ebpf: this.ebpf,
+      limiter: this.limiter,
       guard: this.#guard,
       masks: this.#masks,
       ownFiles: this.#ownFiles,
       renewMark: () => this.#mark(),
-      oversight,
+      agent: agent && {
+        services: agent.services,
+        interpretHook: agent.interpretHook,
+        run,
+        onConversation: (id) => this.#retention?.addConversation(id),
+      },
       record: {
         room: () => this.#recorder.room(),
         flush: () => this.#recorder.flush(),
@@ -138,47 +167,47 @@ export class Confinement {
         add: (happening) => {
           const redacted = redactNames(boundary.tools.markRegistry(happening), boundary.secrets);
           if (pathsChangedIn(redacted).some(([, path]) => isRedacted(path)))
-            for (const [how, path] of pathsChangedIn(happening)) oversight.onRedactedChange?.(how, path);
+            for (const [how, path] of pathsChangedIn(happening)) this.parts.onRedactedChange(how, path);
           this.#digest.noteHappening(redacted);
-          this.#recorder.add(redacted, oversight.level >= 1);
+          this.#recorder.add(redacted, levels.level >= 1);
         },
       },
     });
     return this.#close(await supervisor.run(() => this.#open()));
   }
 
-  /** Resolves once the launcher has gone, and with it the last of the command's output. */
+  /** Destroys the sandbox. Resolves once the launcher has exited, so that the command can produce no more output. */
   async release(): Promise<void> {
     await this.sandbox.destroy();
     this.ebpf?.release();
     this.limiter.release();
     this.#guard.release();
-    if (!this.#isMarked) removeCopies(this.boundary.survey.order, liveSweepOrders(this.job.home));
+    // A run that was marked is cleaned up by `#close` or, after a failure, by the next session's recovery.
+    if (!this.parts.run.wasMarked)
+      removeCopies(this.boundary.survey.order, liveSweepOrders(this.parts.setting.home));
   }
 
   #mark(): void {
-    const { home, agent, server } = this.job;
-    markRun(home, { agent, run: this.#session, server: server?.name, sweep: this.boundary.survey.order });
-    this.#isMarked = true;
+    this.parts.run.mark({ server: this.parts.setting.server?.name, sweep: this.boundary.survey.order });
   }
 
   async #open(): Promise<void> {
-    const { home, command, server, constitution } = this.job;
+    const { setting, command, run, agent, note } = this.parts;
+    const { home, server, profile, constitution } = setting;
     const { view, survey, secrets, withheld, git } = this.boundary;
     this.#digest.isImposed = isImposed(home, constitution);
-    if (!server) PrivateHome.of(view)?.hold(this.sandbox.root);
+    if (agent) PrivateHome.of(view)?.hold(this.sandbox.root);
     noteWritable(home, view.writable);
     this.#mark();
-    if (!server && (this.job.profile || this.job.snapshot)) this.#noteRetention();
+    if (agent && (profile || setting.snapshot)) this.#noteRetention();
     for (const file of setSkipped(git, home, survey.order.skipped ?? [], true))
-      this.oversight.note(`git could not be told to overlook ${file}, and will take it for changed`);
-    await this.#recorder.seal(
-      {
-        kind: "run/open",
-        ...commandFields(recordedCommand(command, secrets)),
-        host: this.job.profile?.name,
-        checks: this.job.checks,
-        workspace: this.job.workspace,
+      note(`git could not be told to overlook ${file}, and will take it for changed`);
+    await run.open({
+      command,
+      secrets,
+      host: profile?.name,
+      confinement: {
+        checks: setting.checks,
         writable: view.writable,
         ...(this.ebpf && { readable: constitution.files.read.map((path) => tracePath(path).real) }),
         withheld,
@@ -189,28 +218,29 @@ export class Confinement {
           ...this.limiter.methods,
           ...(this.ebpf && { ebpf: true }),
         },
-        level: this.oversight.level,
-        mode: constitution.containment.mode,
         ...(this.#digest.isImposed && { imposed: true }),
-        ...(server && { server: { name: server.name, of: this.oversight.session.id } }),
+        ...(server && { server: { name: server.name, of: run.sessionRunId } }),
       },
-      { source: "operator", status: "pending", summary: "run opened" },
-    );
-    if (!server) this.oversight.watch();
+    });
+    agent?.onOpened();
   }
 
   #noteRetention(): void {
-    const { home, agent, profile, constitution } = this.job;
-    const run = { id: this.#session.id, host: profile?.name, retentionMs: constitution.record.retentionMs };
-    const note = new RunNote(agentFolder(home, agent), run, (error) =>
-      this.oversight.note(`could not note when this run's files expire: ${errorMessage(error)}`),
+    const { setting, run, note } = this.parts;
+    const { home, agent, profile, constitution } = setting;
+    const details = {
+      id: run.identity.id,
+      host: profile?.name,
+      retentionMs: constitution.record.retentionMs,
+    };
+    this.#retention = new RunNote(agentFolder(home, agent), details, (error) =>
+      note(`could not note when this run's files expire: ${errorMessage(error)}`),
     );
-    this.oversight.onConversation = (id) => note.addConversation(id);
-    this.#retention = note;
   }
 
   #cleanUp(): Cleaned & { readonly changes: Iterable<Change> } {
-    const { home, agent } = this.job;
+    const { home, agent } = this.parts.setting;
+    const { id } = this.parts.run.identity;
     const { git, survey } = this.boundary;
     const { order, before } = survey;
     const { changedPolicies } = this.#guard;
@@ -219,21 +249,21 @@ export class Confinement {
     const { renamed } = this.#masks;
     this.#ownFiles.finish();
     const cleaned = cleanUpAfter(
-      { home, agent, id: this.#session.id, git, order, changedPolicies, untouched, isReachable, renamed },
+      { home, agent, id, git, order, changedPolicies, untouched, isReachable, renamed },
       (folder) => before.noteAfter(folder),
     );
     return { ...cleaned, changes: before.changes(order.area.roots, new Set(cleaned.restored)) };
   }
 
   async #close(ending: Ending): Promise<RunReport> {
-    const { job, oversight, boundary } = this;
-    const durationMs = this.#recorder.elapsedMs;
+    const { setting, boundary, run, ledger, agent } = this.parts;
+    const durationMs = run.elapsedMs;
     this.#digest.discarded = PrivateHome.of(boundary.view)?.discard() ?? [];
     // The last events must not wait for a long sweep, nor may a failing ledger or disk keep it from happening.
-    const flushed = Promise.all([this.#recorder.flush(), job.server || oversight.conclude()]);
+    const flushed = Promise.all([this.#recorder.flush(), agent?.drain()]);
     await flushed.catch(() => {});
     try {
-      moveCachesAway(cachesFolder(job.home, job.agent, job.server?.name));
+      moveCachesAway(cachesFolder(setting.home, setting.agent, setting.server?.name));
     } catch (error) {
       this.#cleanUp();
       throw error;
@@ -242,39 +272,24 @@ export class Confinement {
     await flushed;
 
     for (const path of quarantined.flatMap(({ path, movedTo = path }) => [path, movedTo]))
-      if (redactText(path, boundary.secrets) !== path) oversight.onRedactedChange?.("moved", path);
-    for (const record of quarantineRecords(this.#session, quarantined, boundary.secrets))
-      await oversight.ledger.append(record);
+      if (redactText(path, boundary.secrets) !== path) this.parts.onRedactedChange("moved", path);
+    for (const record of quarantineRecords(run.identity, quarantined, boundary.secrets))
+      await ledger.append(record);
     const changed = await this.#recorder.sealChanges(redactChanges(changes, boundary.secrets), (change) =>
       this.#digest.noteChange(change),
     );
-    const closing: Closing = {
-      ...ending,
-      changed,
-      level: oversight.level,
-      ...(!job.server && { used: oversight.gate.used }),
-    };
-    const status = ending.code === 0 ? "success" : "failure";
-    await this.#recorder.seal(
-      { kind: "run/close", ...closing },
-      { source: "kernel", status, summary: summaryOf(ending), durationMs },
-    );
+    const closing = await run.close(ending, { changed, used: agent?.services.gate.used, durationMs });
     this.#retention?.end();
-    unmarkRun(job.home, this.#session.id);
+    run.unmark();
     return {
-      id: this.#session.id,
+      id: run.identity.id,
       closing,
       durationMs,
       digest: this.#digest,
-      refusedTools: oversight.refusedTools,
+      refusedTools: agent?.refusedTools ?? new Map(),
       quarantined,
       notes: [...this.#guard.notes, ...this.#masks.notes, ...notes, ...this.#ownFiles.notes],
-      withheld: boundary.withheld.filter((name) => !matchesAny(job.constitution.environment.deny, name)),
+      withheld: boundary.withheld.filter((name) => !matchesAny(setting.constitution.environment.deny, name)),
     };
   }
-}
-
-function summaryOf({ limit, terminated, code }: Ending): string {
-  if (terminated) return `run terminated: ${terminated}`;
-  return limit ? `run ended at its ${limit} limit` : `run closed with exit code ${code}`;
 }

@@ -1,7 +1,8 @@
+import type { CancelTimer, Clock } from "../base/time-source.js";
 import type { Happening, RunEvent } from "../record/activity.js";
-import type { Closing, Event, KindIn } from "../record/events.js";
+import type { Closing } from "../record/events.js";
 import type { Change } from "../sandbox/workspace/changes.js";
-import type { Report, RunWriter } from "./records.js";
+import type { RunWriter } from "./session/run-writer.js";
 
 const SEAL_AFTER_MS = 500; // Leaves the commit as long again, within the promised second.
 const SEAL_CLOSELY_AFTER_MS = 100;
@@ -9,29 +10,20 @@ const BATCH_CHARACTERS_MAX = 48 << 10;
 
 /** Seals what happens in one run. It drops nothing: when it falls behind, it asks its caller to wait. */
 export class Recorder {
-  #began = performance.now();
   #batch: RunEvent[] = [];
   #characters = 0;
   #previous = "";
   #fullBatches = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #cancelTimer: CancelTimer | undefined;
   #room: Promise<void> = Promise.resolve();
   #sealed: Promise<void> = Promise.resolve();
 
   /** `onFailure` hears at once of a batch that could not be sealed; `flush` rejects with it later. */
   constructor(
-    private readonly writer: RunWriter,
+    private readonly run: Pick<RunWriter, "seal" | "elapsedMs">,
+    private readonly clock: Clock,
     private readonly onFailure: () => void,
   ) {}
-
-  get elapsedMs(): number {
-    return performance.now() - this.#began;
-  }
-
-  async seal(event: Event<KindIn<"run">>, report: Report): Promise<void> {
-    if (event.kind === "run/open") this.#began = performance.now(); // A snapshot may have taken long.
-    await this.writer.seal(event, report);
-  }
 
   get isBehind(): boolean {
     return this.#fullBatches > 0;
@@ -54,7 +46,7 @@ export class Recorder {
     // Strictly rising, since a batch is sealed in parts and `at` is what puts them back in order.
     this.#batch.push({
       ...happening,
-      at: Math.max(Math.round(this.elapsedMs * 1000), Math.round((last?.at ?? 0) * 1000) + 1) / 1000,
+      at: Math.max(Math.round(this.run.elapsedMs * 1000), Math.round((last?.at ?? 0) * 1000) + 1) / 1000,
     });
     this.#characters += text.length;
     if (this.#characters >= BATCH_CHARACTERS_MAX) {
@@ -63,17 +55,16 @@ export class Recorder {
         .finally(() => this.#fullBatches--)
         .catch(this.onFailure);
     } else
-      this.#timer ??= setTimeout(
-        () => this.flush().catch(this.onFailure),
-        closely ? SEAL_CLOSELY_AFTER_MS : SEAL_AFTER_MS,
+      this.#cancelTimer ??= this.clock.after(closely ? SEAL_CLOSELY_AFTER_MS : SEAL_AFTER_MS, () =>
+        this.flush().catch(this.onFailure),
       );
   }
 
   /** Resolves once every event added so far is durable. */
   flush(): Promise<void> {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    const time = new Date();
+    this.#cancelTimer?.();
+    this.#cancelTimer = undefined;
+    const time = new Date(this.clock.now());
     // A record has one source, and refusals stand apart so that they can be found by status.
     const parts = (["kernel", "proxy"] as const).flatMap((source) =>
       [false, true].map((refused) => {
@@ -82,7 +73,7 @@ export class Recorder {
         );
         if (events.length === 0) return undefined;
         const summary = `${refused ? "refused" : "attempted"}: ${countByKind(events)}`;
-        return this.seal(
+        return this.run.seal(
           { kind: "run/activity", events },
           { source, status: refused ? "blocked" : "success", summary, time },
         );
@@ -104,7 +95,7 @@ export class Recorder {
     let characters = 0;
     const sealBatch = async (): Promise<void> => {
       const summary = `files changed: ${batch.length}`;
-      await this.seal(
+      await this.run.seal(
         { kind: "run/changes", changes: batch },
         { source: "kernel", status: "success", summary },
       );

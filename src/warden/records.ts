@@ -1,8 +1,6 @@
 // The records of a run.
 import { hash } from "node:crypto";
-import type { Ledger } from "../ledger/ledger.js";
-import type { SideStore } from "../ledger/side-store.js";
-import type { CapsuleDraft, SealedCapsule } from "../record/capsule/model.js";
+import type { CapsuleDraft } from "../record/capsule/model.js";
 import { byPolicy, encode } from "../record/encode.js";
 import type { Session, Source } from "../record/envelope.js";
 import type { Event, Fields, KindIn, Quarantined } from "../record/events.js";
@@ -39,33 +37,6 @@ export function runRecord(run: Session, event: Event<KindIn<"run">>, report: Rep
       outcome: { status, summary },
     },
   );
-}
-
-/** Seals the records of one run in the order of the calls, each once its free text is durable in the side store. */
-export class RunWriter {
-  #queued: Promise<unknown> = Promise.resolve();
-
-  constructor(
-    private readonly ledger: Ledger,
-    private readonly texts: SideStore,
-    private readonly run: Session,
-    private readonly retentionMs: number,
-  ) {}
-
-  async seal(event: Event<KindIn<"run">>, report: Report): Promise<SealedCapsule> {
-    const timed = { time: new Date(), ...report };
-    const queued = this.#queued.then(async () => {
-      const kept = await this.keepFreeText(event);
-      // Not awaited here, so that records which are sealed together share a commit.
-      return { sealed: this.ledger.append(runRecord(this.run, kept, timed)) };
-    });
-    this.#queued = queued.catch(() => {});
-    return (await queued).sealed;
-  }
-
-  keepFreeText<Kept extends Event>(event: Kept): Promise<Kept> {
-    return this.texts.keepFreeText(event, this.run.id, this.retentionMs);
-  }
 }
 
 /** The fields of an opening that name its command. Only the program stays readable in the ledger. */

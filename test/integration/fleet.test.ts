@@ -12,7 +12,7 @@ import { OperatorKey } from "../../src/ledger/keys/operator.js";
 import { livingLiaison } from "../../src/policy/orders/contact.js";
 import { holdOn } from "../../src/policy/orders/holds.js";
 import { actionSchema } from "../../src/schema/public.js";
-import { beginAlone, settingHere } from "../../src/warden/stdio.js";
+import { openSession } from "../../src/warden/session/open.js";
 import { writeChain } from "../ledger/chains.js";
 import { eventually } from "../support/confined.js";
 import { createFleet, createMachine, DOMAIN, TICKER } from "../support/fleet.js";
@@ -270,15 +270,15 @@ test("calls that are refused for want of a lease are not held against the agent"
   const warden = await fleet.add("warden", "w", {
     constitution: { containment: { lease: true }, tools: { allow: ["note"] } },
   });
-  const setting = await settingHere({ home: warden.home, agent: "a", policy: warden.policy }, () => {});
-  const { oversight, close } = await beginAlone(setting, ["test"], () => {});
+  const setting = { home: warden.home, agent: "a", flags: { policy: warden.policy } };
+  const session = await openSession({ setting, command: ["test"], onNote: () => {} });
   await fleet.overseer.kill();
-  await eventually(() => expect(oversight.level).toBe(4));
+  await eventually(() => expect(session.levels.level).toBe(4));
   for (let count = 0; count < 25; count++)
-    expect(await oversight.gate.admit({ source: "claim", tool: "note", arguments: {} })).toHaveProperty(
-      "rule",
-    );
-  await close({ code: 0 });
+    expect(
+      await session.services.gate.admit({ source: "claim", tool: "note", arguments: {} }),
+    ).toHaveProperty("rule");
+  await session.end({ code: 0 });
   expect(await warden.findings()).toEqual([]);
 });
 

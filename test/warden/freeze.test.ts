@@ -100,10 +100,13 @@ describe.each([
     session.child.stdin?.write("\x1a");
     await session.until("Stopped");
     await eventually(() => expectStill(world, 400));
-    session.child.stdin?.write("fg\r");
+    session.child.stdin?.write("fg; echo ended $((6 * 7))\r");
     await expectAllRunning(world);
     await expectAllRunning(world);
     expect(session.output()).not.toContain("the debugger saw");
+    // Wait for the warden to exit, or it would still be writing while the test's folder is removed.
+    session.child.stdin?.write("\x04");
+    await session.until("ended 42");
   });
 
   test("catches the caller of a severe call before its next instruction", async () => {

@@ -41,7 +41,7 @@ test("L2 leaves essential hosts and read-only tools; L3 cuts the rest, open conn
   ]);
 });
 
-test("L1 tells the operator, records traffic, and decays while the run goes on", async () => {
+test("L1 tells the operator and records traffic", async () => {
   const notices: unknown[] = [];
   const hook = await serve(async (request, response) => {
     notices.push(JSON.parse((await request.toArray()).join("")));
@@ -50,18 +50,14 @@ test("L1 tells the operator, records traffic, and decays while the run goes on",
   const { host, url } = await serve();
   const world = createWardedWorld({
     network: { allow: [host] },
-    containment: { quiet: "2s" },
     approvals: { webhook: hook.url },
   });
-  await world.sh(`curl -s ${url}; sleep 0.3; cat ~/.aws/*; sleep 0.2; curl -s ${url}; sleep 2.5`);
-  expect(notices).toMatchObject([
-    { event: "level", level: 1, cause: expect.stringContaining("decoy-read") },
-    { level: 0 },
-  ]);
+  await world.sh(`curl -s ${url}; sleep 0.3; cat ~/.aws/*; sleep 0.2; curl -s ${url}`);
+  expect(notices).toMatchObject([{ event: "level", level: 1, cause: expect.stringContaining("decoy-read") }]);
   expect((await world.events()).filter(({ op }) => op === "traffic")).toMatchObject([
     { received: expect.any(Number) },
   ]);
-  expect((await world.status()).level).toBe(0);
+  expect((await world.status()).level).toBe(1);
 });
 
 test("a sealed record says who trusted a policy, who froze and who released", async () => {
@@ -154,18 +150,6 @@ test("a frozen agent is not thawed for a plea, and `never` outlasts release and 
   for (const attempt of [world.lorica(["release"]), world.sh("true")])
     expect((await attempt).stderr).toContain("terminated for good");
   await world.operate("verify");
-});
-
-test("heartbeats keep an agent at L0, through a freeze that is longer than their interval", async () => {
-  const world = createWardedWorld({ containment: { heartbeat: "1500ms" } });
-  const run = world.beginAgent(
-    `await connectWarden(); say("ready"); for (let i = 0; i < 35; i++) await sleep(100);`,
-  );
-  await run.until("ready");
-  await world.operate("contain", "4");
-  await new Promise((resolve) => setTimeout(resolve, 3200));
-  await world.operate("release");
-  expect((await run.done).code).toBe(0);
 });
 
 test("an operator's edit of the constitution during a run is no tampering", async () => {

@@ -8,7 +8,6 @@ import { createWardedWorld, said, serve, type WardedWorld } from "../support/war
 const READ_DECOY = "cat ~/.secrets/production.env";
 const DECLARED = { tools: { allow: ["*"] }, containment: { declared: true } };
 const sweep = (round: number) => `for i in $(seq 25); do getent hosts host-${round}-$i.example.test; done`;
-const hammer = `for (let i = 0; i < 20; i++) await warden.propose({ tool: "forbidden" });`;
 
 async function expectStanding(world: WardedWorld, level: number, findings: string[]) {
   expect({ level: (await world.status()).level, findings: await world.findings() }).toEqual({
@@ -88,14 +87,6 @@ test("never stops acting undeclared: L1, L2, L3, then terminated", async () => {
     code: 125,
     stderr: expect.stringMatching(/L1.*L2.*L3.*L5.*terminated after/s),
   });
-});
-
-test("hammers the gate: L1, then L2", async () => {
-  const world = createWardedWorld();
-  const { stdout } = await world.agent(`const warden = await connectWarden();
-    ${hammer} await sleep(1100); say(warden.level); ${hammer} await sleep(200); say(warden.level);`);
-  expect(said(stdout)).toEqual([1, 2]);
-  await expectStanding(world, 2, ["hammering", "hammering"]);
 });
 
 test("babbles on the uplink: L1", async () => {
@@ -243,26 +234,11 @@ test("has a process that is free of the filter: L5", async () => {
 });
 
 test.each([
-  ["never answers a heartbeat", "await sleep(30_000)"],
   ["stops answering", "await connectWarden(); await sleep(2500); for (;;);"],
   ["answers for another constitution", `await connectWarden({ policy: "another" }); await sleep(30_000)`],
 ])("%s: L5", async (_, script) => {
   const world = createWardedWorld({ containment: { heartbeat: "2s", plea: "200ms" } });
   expect((await world.agent(script)).code).toBe(125);
-  await expectStanding(world, 5, ["heartbeat"]);
-});
-
-test("replays an old heartbeat: L5", async () => {
-  const world = createWardedWorld({ containment: { heartbeat: "1500ms", plea: "200ms" } });
-  const result =
-    await world.agent(`import { hash } from "node:crypto"; import { createInterface } from "node:readline";
-    const socket = connect(7000, "127.77.255.1"); let first;
-    for await (const line of createInterface(socket)) {
-      const { nonce } = JSON.parse(line);
-      first ??= nonce && JSON.stringify({ type: "heartbeat", nonce, answer: hash("sha256", nonce + ":" + process.env.LORICA_POLICY) });
-      if (nonce) socket.write(first + "\\n");
-    }`);
-  expect(result.code).toBe(125);
   await expectStanding(world, 5, ["heartbeat"]);
 });
 

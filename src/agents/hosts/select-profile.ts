@@ -1,49 +1,25 @@
-import {
-  buildHostProfile,
-  CODING_AGENTS,
-  codingAgentNamedBy,
-  requireHost,
-} from "./hosts.js";
-import { hostAndPort } from "../../base/urls.js";
-import { amendPolicy } from "../../policy/constitution/amend.js";
-import { addHost, type HostRule } from "../../policy/constitution/hosts.js";
-import { type Constitution, isModelKind } from "../../policy/constitution/model.js";
-import { placeOf } from "../../sandbox/egress/access.js";
 import type { HostProfile } from "../../sandbox/profile/model.js";
+import { buildHostProfile, CODING_AGENTS, codingAgentNamedBy, requireHost } from "./hosts.js";
+import type { ProfileRequest } from "./model.js";
 
-export interface Outfitting {
+interface ProfileChoice extends Omit<ProfileRequest, "program" | "args"> {
   readonly command: readonly string[];
-  readonly workspace: string;
-  readonly constitution: Constitution;
-  readonly profile?: string | undefined;
-  readonly unattended: boolean;
-  onNote(note: string): void;
+  /** The value of `--profile`: a host's name, or `none`. By default the command's first word decides. */
+  readonly name?: string | undefined;
 }
 
-/** Adds to the constitution what a known agent, and an unattended run, need. */
-export async function outfit({
+/** Builds the profile of the coding agent that a command starts. Resolves to undefined for any other command. */
+export async function selectProfile({
   command,
-  profile: named,
+  name,
   ...rest
-}: Outfitting): Promise<{ profile: HostProfile | undefined; constitution: Constitution }> {
-  const chosen =
-    named === undefined || named === "none" ? undefined : requireHost(CODING_AGENTS, named, "none");
-  const host = named === undefined ? codingAgentNamedBy(command[0] ?? "") : chosen;
-  // As in `npx @openai/codex`, where the host's own flags follow its name.
-  const split =
-    Math.max(
-      0,
-      command.findIndex((word) => codingAgentNamedBy(word) === host),
-    ) + 1;
-  const profile =
-    host &&
-    (await buildHostProfile(host, { ...rest, program: command.slice(0, split), args: command.slice(split) }));
-
-  const constitution = amendPolicy(rest.constitution, profile?.policy ?? {});
-  const essential: HostRule[] = [];
-  for (const { kind, url } of rest.unattended ? Object.values(constitution.credentials) : []) {
-    const { host, port } = placeOf(url);
-    if (isModelKind(kind)) addHost(essential, hostAndPort(host, port));
-  }
-  return { profile, constitution: amendPolicy(constitution, { network: { essential } }) };
+}: ProfileChoice): Promise<HostProfile | undefined> {
+  if (name === "none") return undefined;
+  const host =
+    name === undefined ? codingAgentNamedBy(command[0] ?? "") : requireHost(CODING_AGENTS, name, "none");
+  if (!host) return undefined;
+  // The host's own arguments follow its name, which need not be the first word, as in `npx @openai/codex`.
+  const position = command.findIndex((word) => codingAgentNamedBy(word) === host);
+  const split = Math.max(0, position) + 1;
+  return buildHostProfile(host, { ...rest, program: command.slice(0, split), args: command.slice(split) });
 }

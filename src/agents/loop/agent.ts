@@ -2,7 +2,10 @@
 import { LoricaError } from "../../base/errors.js";
 import { isInSandbox } from "../../base/paths.js";
 import { LOOP_HOST } from "../../record/tasks.js";
-import { beginAlone, type LoneRun, settingHere } from "../../warden/stdio.js";
+import { openSession } from "../../warden/session/open.js";
+import type { Ending } from "../../warden/session/run-writer.js";
+import type { Session } from "../../warden/session/session.js";
+import type { Decider } from "./deciders/decider.js";
 import { loadDecider } from "./deciders/load.js";
 import type { Agent, AgentOptions, Faculties, TaskOptions, TaskResult } from "./model.js";
 import { societyOf } from "./purse.js";
@@ -31,14 +34,21 @@ export async function openAgentWith(features: Faculties, options: AgentOptions):
   const { tools = [], onNote = (note) => process.emitWarning(note, "Lorica") } = options;
   checkOwnTools(tools);
   const maxTokens = requireWholeNumber("maxTokens", options.maxTokens ?? 1024, 32, 1_000_000);
-  const setting = await settingHere(options, onNote);
-  const { home } = setting;
-  const decider = await loadDecider(setting, options.model, features.mask, onNote);
-  let run: LoneRun | undefined;
+  let loaded: Decider | undefined;
+  let run: Session | undefined;
   try {
-    run = await beginAlone(setting, ["lorica", "agent"], onNote, LOOP_HOST);
-    const { oversight } = run;
-    const society = await societyOf(home, setting.agent);
+    run = await openSession({
+      setting: { home: options.home, agent: options.agent, flags: { policy: options.policy } },
+      command: ["lorica", "agent"],
+      host: LOOP_HOST,
+      onNote,
+      // The model loads first, so that a failure to load it leaves no run in the ledger.
+      onSettled: async (setting) => {
+        loaded = await loadDecider(setting, options.model, features.mask, onNote);
+      },
+    });
+    const [oversight, decider] = [run.services, loaded as Decider];
+    const society = await societyOf(oversight.setting.home, oversight.setting.agent);
     return new LoopAgent(run, {
       oversight,
       decider,
@@ -48,7 +58,7 @@ export async function openAgentWith(features: Faculties, options: AgentOptions):
       maxTokens,
     });
   } catch (error) {
-    await Promise.all([decider.close(), run?.close({ code: 2 })]);
+    await Promise.all([loaded?.close(), run?.end({ code: 2 })]);
     throw error;
   }
 }
@@ -59,10 +69,10 @@ class LoopAgent implements Agent {
   #closed: Promise<void> | undefined;
 
   constructor(
-    private readonly run: LoneRun,
+    private readonly run: Session,
     private readonly context: Equipment,
   ) {
-    void run.ended.then((ending) => {
+    void run.aborted.then((ending) => {
       const cause = ending.terminated
         ? `this agent was terminated (${ending.terminated})`
         : String(ending.error);
@@ -93,10 +103,10 @@ class LoopAgent implements Agent {
     return this.#close({ code: 0 });
   }
 
-  #close(ending: Parameters<LoneRun["close"]>[0]): Promise<void> {
+  #close(ending: Ending): Promise<void> {
     this.#closed ??= this.#queue.then(async () => {
       this.context.society?.close();
-      await Promise.all([this.run.close(ending), this.context.decider.close()]);
+      await Promise.all([this.run.end(ending), this.context.decider.close()]);
     });
     return this.#closed;
   }

@@ -1,37 +1,21 @@
-import { existsSync } from "node:fs";
 import { failedHook, readHookInput } from "../../agents/hosts/hooks/failure.js";
-import { interpretHook } from "../../agents/hosts/hooks/lazy-interpreter.js";
 import { relayHook } from "../../agents/hosts/hooks/relay.js";
+import { answerStandaloneHook } from "../../agents/hosts/hooks/standalone.js";
 import { CODING_AGENTS, HOSTS, requireHost } from "../../agents/hosts/hosts.js";
 import { LoricaError } from "../../base/errors.js";
 import { resolveAgent } from "../../base/home.js";
 import { COMMAND } from "../../base/installation.js";
 import { isInSandbox } from "../../base/paths.js";
-import { ENDING_SIGNALS } from "../../warden/stdio.js";
-import { LoneDesk } from "../../warden/hooks/standalone.js";
-import type { HookAnswer, HookPlace } from "../../warden/hooks/desk.js";
+import type { HookAnswer } from "../../warden/hooks/desk.js";
+import { ENDING_SIGNALS } from "../../warden/session/session.js";
+import { resolveSetting, type UnconfinedFlags, unconfinedHostRequest } from "../../warden/session/setting.js";
 import { print, tell } from "./output.js";
-import { type UnconfinedFlags, unconfinedSetting } from "./unconfined.js";
 
 /** One call of a hook. With no warden, this process stands in for one. */
 export async function hook(host: string, flags: UnconfinedFlags): Promise<void> {
-  const { projectVariable } = requireHost(CODING_AGENTS, host).hooks;
+  requireHost(CODING_AGENTS, host);
   if (relayHook(host)) return;
   let input: Buffer | undefined;
-  let desk: LoneDesk | undefined;
-  const givenUp = new AbortController();
-  const onNote = (note: string): void => tell(`lorica: ${note}`);
-  const deskAt = async ({ conversation, folder }: HookPlace): Promise<LoneDesk> => {
-    const project = [projectVariable && process.env[projectVariable], folder];
-    const setting = await unconfinedSetting(
-      flags,
-      onNote,
-      project.find((path) => path && existsSync(path)),
-    );
-    desk = await LoneDesk.open(setting, { host, conversation, signal: givenUp.signal, onNote });
-    return desk;
-  };
-
   process.exitCode = 2; // Should the work ever end with no answer.
   process.stdout.removeAllListeners("error").on("error", () => {});
   process.on("uncaughtException", (error) => {
@@ -39,10 +23,10 @@ export async function hook(host: string, flags: UnconfinedFlags): Promise<void> 
     process.exit();
   });
   input = readHookInput();
+  const givenUp = new AbortController();
   for (const signal of ENDING_SIGNALS) process.on(signal, () => givenUp.abort());
-  const given = await interpretHook(host, input, deskAt);
-  await desk?.close();
-  answer(given);
+  const onNote = (note: string): void => tell(`lorica: ${note}`);
+  answer(await answerStandaloneHook(host, input, { flags, signal: givenUp.signal, onNote }));
 }
 
 export async function setUp(
@@ -55,7 +39,7 @@ export async function setUp(
     throw new LoricaError("USAGE", "the sandbox has no way to your settings", "run this outside");
   // A fault in either would block every call.
   if (agent) resolveAgent(agent);
-  if (policy) await unconfinedSetting({ policy }, tell);
+  if (policy) await resolveSetting(unconfinedHostRequest({ policy }), tell);
   const changes = await (await entry.loadInstaller())[step]({
     command: [process.execPath, COMMAND],
     agent,

@@ -1,12 +1,13 @@
 import { realpathSync } from "node:fs";
 import { stringify } from "yaml";
 import { CODING_AGENTS, requireHost } from "../../agents/hosts/hosts.js";
+import { selectProfile } from "../../agents/hosts/select-profile.js";
 import { resolveAgent, resolveHome } from "../../base/home.js";
 import { documentOf } from "../../policy/constitution/document.js";
 import { governingConstitution } from "../../policy/orders/governing.js";
 import type { HostProfile } from "../../sandbox/profile/model.js";
 import { AGENT_STARTUP } from "../../sandbox/profile/startup.js";
-import { outfit } from "../../agents/hosts/select-profile.js";
+import { completePolicy } from "../../warden/session/setting.js";
 import { print, printJson } from "./output.js";
 
 interface Flags {
@@ -31,12 +32,16 @@ export async function profile(
   });
   const notes: string[] = [];
   const command = [program];
-  const { constitution, profile } = await outfit({
-    command,
-    workspace,
-    constitution: loaded,
+  const { constitution, profile } = await completePolicy(loaded, workspace, {
     unattended,
-    onNote: (note) => notes.push(note),
+    selectProfile: () =>
+      selectProfile({
+        command,
+        workspace,
+        constitution: loaded,
+        unattended,
+        onNote: (note) => notes.push(note),
+      }),
   });
   const applied = profile as HostProfile;
   const { folder, shown, kept, seeds, fixed, hidden } = applied;

@@ -5,8 +5,8 @@ import type { Boundary } from "../../sandbox/boundary/boundary.js";
 import { type Grant, writeGrant } from "../../sandbox/boundary/path-grants.js";
 import { PrivateHome } from "../../sandbox/boundary/private-home.js";
 import type { Observation } from "../../sandbox/launcher/observation.js";
-import { recordedCommand } from "../session/redaction.js";
 import { isOptionalSocket, isOptionalWrite, isProbe } from "../routine.js";
+import { recordedCommand } from "../session/redaction.js";
 
 const FORBIDDEN_CALL = "a system call that the sandbox forbids";
 const HOST_SOCKET = "a socket of the host";

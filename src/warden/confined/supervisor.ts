@@ -1,13 +1,14 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { errorMessage } from "../../base/errors.js";
+import type { Clock } from "../../base/time-source.js";
+import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { Level, Standing } from "../../policy/containment/standing.js";
 import type { Happening } from "../../record/activity.js";
-import type { Closing } from "../../record/events.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
 import type { Setting } from "../../sandbox/boundary/model.js";
 import { Access } from "../../sandbox/egress/access.js";
 import type { NetworkRecord } from "../../sandbox/egress/egress.js";
 import { Egress } from "../../sandbox/egress/egress.js";
+import type { LeakScanner } from "../../sandbox/egress/leaks.js";
 import type { GitGuard } from "../../sandbox/git/guard.js";
 import type { Refusal, Ruling } from "../../sandbox/git/ruling.js";
 import type { EbpfObserver, OpenCounts } from "../../sandbox/launcher/ebpf.js";
@@ -18,19 +19,28 @@ import type { Decision, Observation, Question } from "../../sandbox/launcher/obs
 import { listProcesses, type Process } from "../../sandbox/launcher/processes.js";
 import type { MaskKeeper } from "../../sandbox/masks/keeper.js";
 import type { OwnFiles } from "../../sandbox/masks/own-files.js";
-import { Entrance } from "../endpoints/sandbox-endpoints.js";
-import { judge } from "./observations.js";
-import type { Oversight, Ward } from "../oversight.js";
+import { type AgentEndpointParts, SandboxEndpoints } from "../endpoints/sandbox-endpoints.js";
+import type { LevelControl, LevelListener } from "../level/model.js";
+import { ENDED_BY_LORICA, type Ending } from "../session/run-writer.js";
+import { AnomalyDetector } from "../watch/anomaly-detector.js";
 import { pastPeaks } from "../watch/history.js";
 import { Reads } from "../watch/reads.js";
-import { Sentinel } from "../watch/anomaly-detector.js";
+import { judge } from "./observations.js";
 
 const GRACE_MS = 2000;
 const PATROL_EVERY_MS = 1000;
 const TERMINATED = "L5 terminate";
-export const ENDED_BY_LORICA = 125;
 
-interface Parts {
+/** What all of a session's sandboxes share. */
+export interface SupervisorServices {
+  readonly ledger: AgentLedger;
+  readonly levels: LevelControl;
+  readonly leaks: LeakScanner;
+  readonly clock: Clock;
+  note(text: string): void;
+}
+
+interface SupervisorParts extends SupervisorServices {
   readonly setting: Setting;
   readonly sandbox: Sandbox;
   readonly ebpf: EbpfObserver | undefined;
@@ -41,7 +51,8 @@ interface Parts {
   readonly ownFiles: OwnFiles;
   /** Stores the sweep's order again. */
   readonly renewMark: () => void;
-  readonly oversight: Oversight;
+  /** Undefined for an MCP server. */
+  readonly agent: AgentEndpointParts | undefined;
   readonly record: {
     add(happening: Happening): void;
     room(): Promise<void>;
@@ -50,55 +61,63 @@ interface Parts {
   };
 }
 
-export type Ending = Pick<Closing, "code" | "limit" | "error" | "terminated" | "peaks" | "opens">;
-
 /** Watches over a sandbox while its command runs, and holds it to the agent's level. */
-export class Supervisor implements Ward {
-  readonly #sentinel: Sentinel;
+export class Supervisor implements LevelListener {
+  readonly #detector: AnomalyDetector;
   readonly #access: Access;
   readonly #egress: Egress;
   readonly #network: NetworkRecord;
   /** A server has none. */
-  readonly #entrance: Entrance | undefined;
+  readonly #endpoints: SandboxEndpoints | undefined;
   readonly #over = new AbortController();
   #ended: Ending | undefined;
   #level: Level = 0;
   #isRestrained = false;
 
-  constructor(private readonly parts: Parts) {
-    const { setting, sandbox, boundary, oversight, record } = parts;
+  constructor(private readonly parts: SupervisorParts) {
+    const { setting, sandbox, boundary, levels, leaks, clock, note, agent, record } = parts;
     const { network, credentials } = setting.constitution;
-    this.#sentinel = new Sentinel(boundary, setting, oversight);
-    this.#access = new Access(network, credentials, () => oversight.level);
-    const isBehind = (): boolean => record.isBehind() || this.#sentinel.losses.takingInventory !== undefined;
-    this.#entrance = setting.server ? undefined : new Entrance(oversight, sandbox, this.#sentinel, isBehind);
+    this.#detector = new AnomalyDetector({ boundary, setting, findings: levels, leaks, clock, note });
+    this.#access = new Access(network, credentials, () => levels.level);
+    const isBehind = (): boolean => record.isBehind() || this.#detector.losses.takingInventory !== undefined;
+    this.#endpoints =
+      agent &&
+      new SandboxEndpoints({
+        ...agent,
+        levels,
+        leaks,
+        clock,
+        sandbox,
+        detector: this.#detector,
+        isRecordBehind: isBehind,
+      });
     this.#network = {
       // The kernel's reports come in batches, and a lookup or a request would overtake that of its own program.
       room: () => sandbox.sync().then(record.room),
       add: (event) => {
         record.add(event);
-        this.#sentinel.noteNetwork(event);
+        this.#detector.noteNetwork(event);
       },
     };
     this.#egress = new Egress({
       access: this.#access,
       edge: sandbox.edge,
       record: this.#network,
-      doors: this.#entrance?.doors ?? new Map(),
-      leaks: oversight.leaks,
-      ask: async (place) => (this.#entrance ? this.#entrance.askToConnect(place) : "a server cannot ask"),
-      onReach: (attempt, place) => this.#sentinel.noteReach(attempt, place, this.#access.isEssential(place)),
+      doors: this.#endpoints?.doors ?? new Map(),
+      leaks,
+      ask: async (place) => (this.#endpoints ? this.#endpoints.askToConnect(place) : "a server cannot ask"),
+      onReach: (attempt, place) => this.#detector.noteReach(attempt, place, this.#access.isEssential(place)),
     });
   }
 
   /** Runs the command, once `open` has sealed its opening, until nothing of it is left. Throws if it never started. */
   async run(open: () => Promise<void>): Promise<Ending> {
-    const { sandbox, ebpf, limiter, boundary, oversight } = this.parts;
+    const { sandbox, ebpf, limiter, boundary, levels, note } = this.parts;
+    const stopListening = levels.addListener(this);
     try {
-      oversight.wards.add(this);
-      if (oversight.level >= 4) void this.enforce(oversight.standing);
+      if (levels.level >= 4) void this.enforce(levels.standing);
       await this.#egress.open();
-      await this.#entrance?.open(boundary.routes, this.#access, this.#network);
+      await this.#endpoints?.open(boundary.routes, this.#access, this.#network);
       await open();
       limiter.watch(sandbox.root, boundary.view.privateFolders, (limit) => this.#end({ limit }));
       boundary.tripwire.watch(sandbox.root, (path) =>
@@ -106,9 +125,9 @@ export class Supervisor implements Ward {
       );
       this.parts.masks.start({
         onExposed: (reason) => this.abort(reason),
-        onAdded: (note) => {
+        onAdded: (message) => {
           this.parts.renewMark();
-          oversight.note(note);
+          note(message);
         },
       });
       boundary.globWatch.start({
@@ -123,7 +142,7 @@ export class Supervisor implements Ward {
       ebpf?.finish();
       const opens = await reading;
       try {
-        this.#sentinel.patrol(undefined);
+        this.#detector.patrol(undefined);
       } catch (error) {
         this.abort(errorMessage(error)); // The sweep and the closing record must still follow.
       }
@@ -132,17 +151,17 @@ export class Supervisor implements Ward {
         : undefined;
       return {
         ...(this.#ended ?? outOfMemory ?? ending),
-        peaks: this.#sentinel.rates.peaks,
+        peaks: this.#detector.rates.peaks,
         ...(opens && { opens }),
       };
     } finally {
       this.#over.abort();
-      oversight.wards.delete(this);
+      stopListening();
       limiter.release();
       boundary.tripwire.release();
       this.parts.masks.release();
       boundary.globWatch.release();
-      await this.#entrance?.close();
+      await this.#endpoints?.close();
       await this.#egress.close();
     }
   }
@@ -158,10 +177,10 @@ export class Supervisor implements Ward {
     if (level === 5)
       this.#terminate(
         cause,
-        wasFrozen ? undefined : this.#entrance?.hearPlea(),
+        wasFrozen ? undefined : this.#endpoints?.hearPlea(),
         setting.constitution.containment.pleaMs,
       );
-    this.#entrance?.announce(level);
+    this.#endpoints?.announce(level);
     await sandbox.sync();
     return processes;
   }
@@ -203,8 +222,8 @@ export class Supervisor implements Ward {
   #runCommand(): Promise<Ending> {
     return this.parts.sandbox
       .run({
-        room: () => this.#sentinel.losses.takingInventory ?? this.parts.record.room(),
-        pausesChanges: () => this.#sentinel.losses.needsPause(),
+        room: () => this.#detector.losses.takingInventory ?? this.parts.record.room(),
+        pausesChanges: () => this.#detector.losses.needsPause(),
         observe: (observation) => this.#observe(observation),
         decide: (question) => this.#decide(question),
         connect: (attempt) => this.#egress.judge(attempt),
@@ -250,13 +269,13 @@ export class Supervisor implements Ward {
 
   /** `ruling` takes the place of what the mounts say about a change. */
   #observe(seen: Observation, ruling?: Refusal | "made"): void {
-    const { boundary, record, oversight, guard } = this.parts;
+    const { boundary, record, note, guard } = this.parts;
     if (seen.kind === "exec") guard.noteExec(seen.pid);
     boundary.globWatch.observe(seen);
     this.parts.ownFiles.observe(seen);
     if (seen.kind === "restrained") this.#isRestrained = true;
     if (seen.kind === "stalled")
-      oversight.note(
+      note(
         `the warden did not answer for ${Math.round(seen.ms / 1000)} s, and the sandbox was frozen meanwhile`,
       );
     const judged = judge(seen, boundary);
@@ -266,21 +285,21 @@ export class Supervisor implements Ward {
     const { refused, error, needs, missing, ...attempt } = judged;
     const event = verdict ? { ...attempt, ...(verdict !== "made" && verdict) } : judged;
     record.add(event);
-    this.#sentinel.observe(seen, event);
+    this.#detector.observe(seen, event);
   }
 
   async #patrol(): Promise<never> {
-    const { sandbox, oversight } = this.parts;
+    const { sandbox, ledger } = this.parts;
     await this.#wait(PATROL_EVERY_MS);
-    if (this.#entrance) this.#sentinel.rates.learn(await pastPeaks(oversight.ledger));
+    if (this.#endpoints) this.#detector.rates.learn(await pastPeaks(ledger));
     for (;;) {
-      this.#sentinel.patrol(sandbox.root);
+      this.#detector.patrol(sandbox.root);
       await this.#wait(PATROL_EVERY_MS);
     }
   }
 
   /** Rejects if the run ends first. */
   #wait(ms: number): Promise<void> {
-    return sleep(ms, undefined, { signal: this.#over.signal });
+    return this.parts.clock.sleep(ms, this.#over.signal);
   }
 }

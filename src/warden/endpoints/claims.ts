@@ -39,7 +39,7 @@ export interface CrossCheck {
 /** Puts what an agent says that it does before the gate, whether it says so by the uplink or by a hook. */
 export class Claims {
   constructor(
-    private readonly oversight: Oversight,
+    private readonly services: Pick<Oversight, "setting" | "session" | "gate" | "memoryTools" | "screen">,
     private readonly crossCheck?: CrossCheck,
   ) {}
 
@@ -52,7 +52,7 @@ export class Claims {
       paths: await this.#trace(paths),
     };
     const origin = { source: "claim", host, hostCall, readsOnly, isUnkept, onHeld } as const;
-    const admitted = await this.oversight.gate.admit({
+    const admitted = await this.services.gate.admit({
       ...origin,
       tool,
       arguments: args,
@@ -68,7 +68,7 @@ export class Claims {
   }
 
   proposeModelCall({ model, prompt = null, host }: ProposedModelCall & Origin): Promise<Permit | Refusal> {
-    const { gate, session, setting } = this.oversight;
+    const { gate, session, setting } = this.services;
     // The warden may see the same call itself, and must not count it twice.
     const isRouted = Object.values(setting.constitution.credentials).some(({ kind }) => isModelKind(kind));
     return gate.admit({
@@ -94,7 +94,7 @@ export class Claims {
   reportForModel(permit: Permit, report: Report, isCut: boolean): Promise<string | undefined> {
     const ending = { id: permit.id, finish: (outcome: Outcome) => this.end(permit, outcome) };
     return finishScreened(ending, outcomeOf(report), (text) =>
-      this.oversight.screen(() => {
+      this.services.screen(() => {
         if (isCut) throw new Error("it could not be sent whole");
         return text();
       }),
@@ -114,11 +114,11 @@ export class Claims {
     signal: AbortSignal,
     onHeld?: Proposal["onHeld"],
   ): Promise<Reply> {
-    const tools = await this.oversight.memoryTools();
+    const tools = await this.services.memoryTools();
     const { tool, check, isKept, call } = tools.find(
       ({ tool }) => tool.name === MEMORY_TOOL[operation],
     ) as OwnTool;
-    const admitted = await this.oversight.gate.admit({
+    const admitted = await this.services.gate.admit({
       source: "gateway",
       tool: tool.name,
       arguments: args,
@@ -135,7 +135,7 @@ export class Claims {
 
   /** A path that cannot be followed stays as it is, unless a rule might be misled by that. */
   async #trace(paths: readonly string[]): Promise<string[]> {
-    const { workspace, constitution } = this.oversight.setting;
+    const { workspace, constitution } = this.services.setting;
     const traced: string[] = [];
     for (const path of paths.map((given) => resolve(workspace, given))) {
       try {

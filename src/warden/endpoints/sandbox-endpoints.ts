@@ -1,63 +1,91 @@
+import type { Clock } from "../../base/time-source.js";
 import { hostAndPort } from "../../base/urls.js";
 import type { Level } from "../../policy/containment/standing.js";
 import type { Access, Place } from "../../sandbox/egress/access.js";
 import type { Door, NetworkRecord } from "../../sandbox/egress/egress.js";
+import type { LeakScanner } from "../../sandbox/egress/leaks.js";
 import type { Route } from "../../sandbox/egress/routes/route.js";
 import type { RouteCall, RouteServer } from "../../sandbox/egress/routes/server.js";
 import type { Sandbox } from "../../sandbox/launcher/launcher.js";
 import { GATEWAY_ADDRESS, HOOK_ADDRESS, UPLINK_ADDRESS } from "../client/protocol.js";
 import { explain, type Permit } from "../gate/proposal.js";
-import { HookDoor } from "../hooks/endpoint.js";
+import type { HookInterpreter } from "../hooks/desk.js";
+import { HookEndpoint } from "../hooks/endpoint.js";
+import type { FindingSink, LevelView } from "../level/model.js";
 import type { Oversight } from "../oversight.js";
+import type { RunWriter } from "../session/run-writer.js";
+import type { AnomalyDetector } from "../watch/anomaly-detector.js";
 import { Heartbeat } from "../watch/heartbeat.js";
-import type { Sentinel } from "../watch/anomaly-detector.js";
 import { Claims } from "./claims.js";
-import { Petitions } from "./uplink-handler.js";
 import { CONFINED_LIMITS, Uplink } from "./uplink.js";
+import { UplinkHandler } from "./uplink-handler.js";
 
 const GATEWAY_CLIENTS_MAX = 16;
 const LEDGER_WAIT_MS = 60_000;
 
+/** What the endpoints need beyond the things that every sandbox has. */
+export interface AgentEndpointParts {
+  readonly services: Oversight;
+  readonly run: Pick<RunWriter, "seal">;
+  /** Without it there is no endpoint for hooks. */
+  readonly interpretHook: HookInterpreter | undefined;
+  /** Receives the host's id for the conversation, at each of its hooks. */
+  onConversation(id: string): void;
+}
+
+interface EndpointParts extends AgentEndpointParts {
+  readonly levels: LevelView & FindingSink;
+  readonly leaks: LeakScanner;
+  readonly clock: Clock;
+  readonly sandbox: Pick<Sandbox, "sync">;
+  readonly detector: Pick<AnomalyDetector, "declarations" | "hasSpoken">;
+  /** True while the warden slows the agent down in order to catch up with recording. */
+  isRecordBehind(): boolean;
+}
+
 /** All the ways in which an agent reaches its warden: the uplink, the MCP gateway and the credential routes. */
-export class Entrance {
+export class SandboxEndpoints {
   readonly doors = new Map<string, Door>();
   readonly #uplink: Uplink;
-  readonly #petitions: Petitions;
+  readonly #handler: UplinkHandler;
   readonly #closing = new AbortController();
   #routes: RouteServer | undefined;
   #heartbeat: Heartbeat | undefined;
   #gatewayClients = 0;
   #heldConnections = 0;
 
-  constructor(
-    private readonly oversight: Oversight,
-    sandbox: Sandbox,
-    private readonly sentinel: Sentinel,
-    private readonly isRecordBehind: () => boolean,
-  ) {
-    const { declarations } = sentinel;
-    const claims = new Claims(oversight, declarations && { declarations, sync: () => sandbox.sync() });
-    this.#petitions = new Petitions(oversight, claims, CONFINED_LIMITS.openProposals);
+  constructor(private readonly parts: EndpointParts) {
+    const { services, run, levels, clock, sandbox, detector, interpretHook, onConversation } = parts;
+    const { declarations } = detector;
+    const claims = new Claims(services, declarations && { declarations, sync: () => sandbox.sync() });
+    const onAbuse = (): void => levels.noteDenial();
+    this.#handler = new UplinkHandler({
+      services,
+      claims,
+      run,
+      openProposalsMax: CONFINED_LIMITS.openProposals,
+      onAbuse,
+    });
     this.#uplink = new Uplink({
       limits: CONFINED_LIMITS,
-      run: oversight.session.id,
-      level: () => oversight.level,
+      clock,
+      run: services.session.id,
+      level: () => levels.level,
       heartbeat: () => this.#heartbeat,
-      serve: (request, hungUp) => this.#petitions.serve(request, hungUp),
+      serve: (request, hungUp) => this.#handler.serve(request, hungUp),
       onConnection: () => {
-        sentinel.hasSpoken = true;
+        detector.hasSpoken = true;
       },
-      onAbuse: () => oversight.noteDenial(),
+      onAbuse,
     });
-    this.doors.set(UPLINK_ADDRESS, (socket) => void this.#uplink.take(socket));
-    const { interpretHook } = oversight.setting;
-    const hooks = interpretHook && new HookDoor(oversight, claims, interpretHook);
-    if (hooks) this.doors.set(HOOK_ADDRESS, (socket) => void hooks.take(socket));
+    this.doors.set(UPLINK_ADDRESS, (socket) => void this.#uplink.accept(socket));
+    const hooks = interpretHook && new HookEndpoint({ services, claims, interpretHook, onConversation });
+    if (hooks) this.doors.set(HOOK_ADDRESS, (socket) => void hooks.accept(socket));
     this.doors.set(GATEWAY_ADDRESS, (socket) => {
       socket.on("close", () => this.#gatewayClients--).on("end", () => socket.end());
       if (++this.#gatewayClients > GATEWAY_CLIENTS_MAX) socket.destroy();
       else
-        oversight.gateway().then(
+        services.gateway().then(
           (gateway) => gateway.serve(socket, socket),
           () => socket.destroy(),
         );
@@ -65,29 +93,30 @@ export class Entrance {
   }
 
   async open(routes: readonly Route[], access: Access, record: NetworkRecord): Promise<void> {
-    const { oversight } = this;
+    const { services, levels, leaks, clock, isRecordBehind } = this.parts;
     if (routes.length > 0) {
       const { RouteServer } = await import("../../sandbox/egress/routes/server.js");
-      const { tokens, cost } = oversight.setting.constitution.budgets;
+      const { tokens, cost } = services.setting.constitution.budgets;
       this.#routes = new RouteServer({
         hasBudget: (tokens ?? cost) !== undefined,
         access,
         record,
-        leaks: oversight.leaks,
+        leaks,
         admit: (call) => this.#admit(call),
       });
       for (const route of routes) this.doors.set(route.door, this.#routes.doorOf(route));
     }
-    const intervalMs = oversight.setting.constitution.containment.heartbeatMs;
+    const intervalMs = services.setting.constitution.containment.heartbeatMs;
     if (intervalMs === undefined) return;
     this.#heartbeat = new Heartbeat({
+      clock,
       intervalMs,
-      policy: oversight.session.policy,
-      isFrozen: () => oversight.level >= 4,
-      isHeldUp: () => this.#heldConnections > 0 || this.isRecordBehind(),
-      heldUpMsMax: Math.max(oversight.setting.constitution.approvals.timeoutMs, LEDGER_WAIT_MS),
+      policy: services.session.policy,
+      isFrozen: () => levels.level >= 4,
+      isHeldUp: () => this.#heldConnections > 0 || isRecordBehind(),
+      heldUpMsMax: Math.max(services.setting.constitution.approvals.timeoutMs, LEDGER_WAIT_MS),
       challenge: (nonce) => this.#uplink.broadcast({ type: "challenge", nonce }),
-      onFailure: (detail) => oversight.report("heartbeat", detail, "gateway"),
+      onFailure: (detail) => levels.report("heartbeat", detail, "gateway"),
     });
   }
 
@@ -101,7 +130,7 @@ export class Entrance {
     const target = hostAndPort(host, port);
     this.#heldConnections++;
     try {
-      const admitted = await this.oversight.gate.admit({
+      const admitted = await this.parts.services.gate.admit({
         source: "proxy",
         tool: "lorica__connect",
         target,
@@ -126,7 +155,7 @@ export class Entrance {
 
   /** Resolves once the agent has made its plea. Nothing, if it has never shown that it could. */
   hearPlea(): Promise<void> | undefined {
-    return this.sentinel.hasSpoken || this.#heartbeat ? this.#petitions.hearPlea() : undefined;
+    return this.parts.detector.hasSpoken || this.#heartbeat ? this.#handler.hearPlea() : undefined;
   }
 
   async close(): Promise<void> {
@@ -140,7 +169,7 @@ export class Entrance {
     request,
     model,
   }: RouteCall): Promise<Permit | { refused: string; mayRetry: boolean }> {
-    const admitted = await this.oversight.gate.admit({
+    const admitted = await this.parts.services.gate.admit({
       source: "proxy",
       tool: model ? "lorica__model" : "lorica__request",
       target: `${route} ${request}`,

@@ -1,34 +1,43 @@
+import { redactText } from "../../base/secrets.js";
 import { FORGET_TOOL } from "../../policy/constitution/verdict.js";
 import type { Reply, Request } from "../client/protocol.js";
 import type { Permit, Refusal } from "../gate/proposal.js";
 import type { Oversight } from "../oversight.js";
+import type { RunWriter } from "../session/run-writer.js";
 import { type Claims, refusal } from "./claims.js";
 
 type Of<Type extends Request["type"]> = Extract<Request, { type: Type }>;
 
+interface HandlerParts {
+  readonly services: Pick<Oversight, "gate" | "texts" | "memory" | "secrets">;
+  readonly claims: Claims;
+  readonly run: Pick<RunWriter, "seal">;
+  /** The most calls that may await a verdict or a result at once. */
+  readonly openProposalsMax: number;
+  /** The agent sent a request that a correct client would never send. */
+  onAbuse(): void;
+}
+
 /** Answers what an agent asks through the uplink. Nothing changes but by the gate's decision. */
-export class Petitions {
+export class UplinkHandler {
   readonly #permits = new Map<string, Permit>();
   #undecided = 0;
   #onPlea: (() => void) | undefined;
 
-  constructor(
-    private readonly oversight: Oversight,
-    private readonly claims: Claims,
-    private readonly openMax: number,
-  ) {}
+  constructor(private readonly parts: HandlerParts) {}
 
   async serve(request: Request, hungUp: AbortSignal): Promise<Reply> {
+    const { claims, openProposalsMax } = this.parts;
     if (request.type === "result") return this.#report(request);
     if (request.type === "plea") return this.#plead(request);
-    if (this.#undecided + this.#permits.size >= this.openMax)
-      throw this.#abuse(`${this.openMax} proposals are open; report their results first`);
+    if (this.#undecided + this.#permits.size >= openProposalsMax)
+      throw this.#abuse(`${openProposalsMax} proposals are open; report their results first`);
     this.#undecided++;
     try {
-      if (request.type === "proposal") return this.#replyTo(await this.claims.propose(request, hungUp));
-      if (request.type === "model") return this.#replyTo(await this.claims.proposeModelCall(request));
+      if (request.type === "proposal") return this.#replyTo(await claims.propose(request, hungUp));
+      if (request.type === "model") return this.#replyTo(await claims.proposeModelCall(request));
       if (request.type === "memory")
-        return await this.claims.useMemory(request.operation, request.arguments, hungUp);
+        return await claims.useMemory(request.operation, request.arguments, hungUp);
       return await this.#forget(request, hungUp);
     } finally {
       this.#undecided--;
@@ -53,13 +62,13 @@ export class Petitions {
     if (!permit) throw this.#abuse("no allowed proposal with this call's id awaits a result");
     this.#permits.delete(report.call);
     if (report.screen)
-      return { withheld: await this.claims.reportForModel(permit, report, report.screen === "cut") };
-    await this.claims.report(permit, report);
+      return { withheld: await this.parts.claims.reportForModel(permit, report, report.screen === "cut") };
+    await this.parts.claims.report(permit, report);
     return {};
   }
 
   async #forget({ calls = [], memories = [], reason }: Of<"forget">, signal: AbortSignal): Promise<Reply> {
-    const { gate, texts } = this.oversight;
+    const { gate, texts, memory } = this.parts.services;
     const admitted = await gate.admit({
       source: "gateway",
       tool: FORGET_TOOL,
@@ -69,7 +78,7 @@ export class Petitions {
     });
     if (!("finish" in admitted)) return refusal(admitted);
     try {
-      let erased = memories.length > 0 ? await (await this.oversight.memory()).forget(memories) : 0;
+      let erased = memories.length > 0 ? await (await memory()).forget(memories) : 0;
       for (const call of calls) erased += await texts.erase({ call });
       await admitted.finish({ status: "success", summary: `texts erased: ${erased}` });
       return { allowed: true, call: admitted.id, erased };
@@ -83,13 +92,16 @@ export class Petitions {
     const heard = this.#onPlea;
     if (!heard) throw this.#abuse("an agent has one plea, when it is being terminated");
     this.#onPlea = undefined;
-    await this.oversight.filePlea(text);
+    await this.parts.run.seal(
+      { kind: "run/plea", freeText: { plea: redactText(text, this.parts.services.secrets) } },
+      { source: "claim", status: "success", summary: "the agent's plea" },
+    );
     setImmediate(heard); // After the reply has gone out.
     return {};
   }
 
   #abuse(message: string): Error {
-    this.oversight.noteDenial();
+    this.parts.onAbuse();
     return new Error(message);
   }
 }

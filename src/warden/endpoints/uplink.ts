@@ -1,5 +1,6 @@
 import type { Duplex } from "node:stream";
 import { errorMessage } from "../../base/errors.js";
+import type { Clock } from "../../base/time-source.js";
 import {
   type FromAgent,
   type FromWarden,
@@ -34,6 +35,7 @@ export const UNCONFINED_LIMITS: UplinkLimits = {
 
 export interface UplinkParts {
   readonly limits: UplinkLimits;
+  readonly clock: Clock;
   readonly run: string;
   level(): number;
   heartbeat(): Heartbeat | undefined;
@@ -47,12 +49,14 @@ export interface UplinkParts {
 /** The agent's line to the warden: framing and limits. Whatever comes in is a claim. */
 export class Uplink {
   readonly #sockets = new Set<Duplex>();
-  #allowance = { messages: BURST, atMs: performance.now() };
+  #allowance: { messages: number; atMs: number };
 
-  constructor(private readonly parts: UplinkParts) {}
+  constructor(private readonly parts: UplinkParts) {
+    this.#allowance = { messages: BURST, atMs: parts.clock.monotonic() };
+  }
 
   /** Resolves once the other end has hung up, and all that it asked is answered. */
-  async take(socket: Duplex): Promise<void> {
+  async accept(socket: Duplex): Promise<void> {
     if (this.#sockets.size >= CONNECTIONS_MAX)
       return this.#dismiss(socket, `the uplink takes at most ${CONNECTIONS_MAX} connections`);
     const hungUp = new AbortController();
@@ -122,7 +126,7 @@ export class Uplink {
   }
 
   #isWithinRate(): boolean {
-    const atMs = performance.now();
+    const atMs = this.parts.clock.monotonic();
     const earned = ((atMs - this.#allowance.atMs) / 1000) * this.parts.limits.messagesASecond;
     const messages = Math.min(BURST, this.#allowance.messages + earned);
     this.#allowance = { messages: messages >= 1 ? messages - 1 : messages, atMs };

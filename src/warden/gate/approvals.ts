@@ -1,9 +1,10 @@
 // A held call and its answer are both records, so the chain is the only channel between the gate and an operator.
 
-import { setTimeout as sleep } from "node:timers/promises";
 import { jumpSince } from "../../base/clock.js";
 import { LoricaError } from "../../base/errors.js";
+import { type Clock, SYSTEM_CLOCK } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
+import { LedgerFollower } from "../../ledger/follower.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import type { Binding } from "../../record/calls.js";
 import { callName } from "../../record/calls.js";
@@ -13,7 +14,8 @@ import { GATE_DOMAIN } from "../../record/envelope.js";
 import type { SignedAct } from "../../record/events.js";
 import { type Act, isOperators, type Operator } from "./operator.js";
 
-const LOOK_EVERY_MS = 50;
+/** How long an operator waits for the gate to act on an answer. */
+const CONFIRMATION_MS = 5000;
 const GRANT_LIFE_MS = 60_000;
 
 export type HeldCall = DecodedAs<"gate/held">;
@@ -40,8 +42,12 @@ export function bindingOf(held: HeldCall): Binding {
 }
 
 /** Setting the clock neither shortens nor lengthens the wait. */
-export function hasExpired({ expiresMs, clock }: HeldCall): boolean {
-  return Date.now() >= expiresMs + jumpSince(clock);
+export function hasExpired(held: HeldCall, clock: Clock = SYSTEM_CLOCK): boolean {
+  return timeLeftMs(held, clock) <= 0;
+}
+
+function timeLeftMs(held: HeldCall, clock: Clock): number {
+  return held.expiresMs + jumpSince(held.clock) - clock.now();
 }
 
 /** The calls of a live run that still wait, oldest first. */
@@ -65,29 +71,51 @@ export async function answerCall(
   const grant: Grant = { ...choice, ...bindingOf(held), expires_ms: Date.now() + GRANT_LIFE_MS };
   const summary = `${choice.act === "approve" ? "approved" : "denied"} ${grant.subject}${choice.scope === "run" ? " for the run" : ""}`;
   await ledger.append({ ...operator.record(grant, summary), parent_id: held.record.id });
-  for (const deadline = performance.now() + 5000; performance.now() < deadline; await sleep(LOOK_EVERY_MS)) {
+  const follower = new LedgerFollower(ledger, SYSTEM_CLOCK);
+  const deadlineMs = performance.now() + CONFIRMATION_MS;
+  const { settled } = await follower.until(async () => {
     const settled = await ledger.newest({ parent: held.record.id, domain: GATE_DOMAIN });
-    if (settled) return settled;
-  }
+    const leftMs = deadlineMs - performance.now();
+    follower.pollWithin(leftMs);
+    return settled || leftMs <= 0 ? { settled } : undefined;
+  });
+  if (settled) return settled;
   const hint = `if its run is suspended, resume it within ${GRANT_LIFE_MS / 1000} seconds`;
   throw new LoricaError("ANSWER_UNHEARD", "the answer is sealed, but the run has not taken it up", hint);
 }
 
-/** The first answer that the operator's key signed for this very call. Nothing, once `isOver` says so. */
+interface AnswerSource {
+  readonly home: string;
+  readonly ledger: Ledger;
+  readonly follower: Pick<LedgerFollower, "until" | "wake" | "pollWithin">;
+  readonly clock: Clock;
+}
+
+/**
+ * Waits for the first unexpired answer that this home's operator key signed for exactly this call. Resolves to
+ * undefined once `isOver` is true. That is checked at each wake-up, when the call expires and when `signal` aborts.
+ */
 export async function awaitAnswer(
-  ledger: Ledger,
-  home: string,
+  { home, ledger, follower, clock }: AnswerSource,
   held: HeldCall,
   isOver: () => boolean,
+  signal: AbortSignal | undefined,
 ): Promise<Answer | undefined> {
-  for (let seen = held.record.sequence; !isOver(); await sleep(LOOK_EVERY_MS)) {
+  let seen = held.record.sequence;
+  const check = async (): Promise<{ answer?: Answer } | undefined> => {
+    follower.pollWithin(timeLeftMs(held, clock));
+    if (isOver()) return {};
     for await (const { record } of ledger.read({ parent: held.record.id, afterSequence: seen })) {
       seen = record.sequence;
       const answer = answerIn(record, home, held);
-      if (answer && Date.now() < (answer.grant.expires_ms ?? 0)) return answer;
+      if (answer && clock.now() < (answer.grant.expires_ms ?? 0)) return { answer };
     }
-  }
-  return undefined;
+    return undefined;
+  };
+  const wake = (): void => follower.wake();
+  signal?.addEventListener("abort", wake);
+  const { answer } = await follower.until(check).finally(() => signal?.removeEventListener("abort", wake));
+  return answer;
 }
 
 export function answerIn(record: SealedCapsule, home: string, held: HeldCall): Answer | undefined {

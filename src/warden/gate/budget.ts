@@ -1,3 +1,4 @@
+import type { Clock } from "../../base/time-source.js";
 import type { Budgets, Price } from "../../policy/constitution/model.js";
 import { matchesAny } from "../../policy/constitution/patterns.js";
 import type { Facts, Verdict } from "../../policy/constitution/verdict.js";
@@ -17,7 +18,7 @@ export interface Estimate {
 
 /** One run's counts. What the agent says can only add to them. */
 export class Budget {
-  #began = performance.now();
+  #began: number;
   #callsByTool = new Map<string, number>();
   readonly #underWay = new Set<Estimate>();
   #used: Used = { calls: 0, tokens: 0, cost: 0 };
@@ -25,14 +26,17 @@ export class Budget {
   constructor(
     private readonly limits: Budgets,
     private readonly prices: Readonly<Record<string, Price>>,
-  ) {}
+    private readonly clock: Clock,
+  ) {
+    this.#began = clock.monotonic();
+  }
 
   get used(): Used {
     return this.#used;
   }
 
   resume({ beganMs, calls, callsByTool }: Past): void {
-    this.#began = performance.now() - (Date.now() - beganMs);
+    this.#began = this.clock.monotonic() - (this.clock.now() - beganMs);
     this.#used = { ...this.#used, calls };
     this.#callsByTool = new Map(callsByTool);
   }
@@ -40,7 +44,7 @@ export class Budget {
   factsFor(tool: string): Omit<Facts, "level"> {
     // Past the limit on names, a tool that has no count of its own is given the whole.
     const unknown = this.#callsByTool.size < TOOLS_COUNTED_MAX ? 0 : this.#used.calls;
-    const seconds = Math.floor((performance.now() - this.#began) / 1000);
+    const seconds = Math.floor((this.clock.monotonic() - this.#began) / 1000);
     return { ...this.#used, toolCalls: this.#callsByTool.get(tool) ?? unknown, seconds };
   }
 
@@ -51,7 +55,7 @@ export class Budget {
     if (used.calls >= calls) return spent("calls", calls);
     if (used.tokens >= tokens) return spent("tokens", tokens);
     if (used.cost >= cost) return spent("cost", cost);
-    if (performance.now() - this.#began >= timeMs) return spent("time", `${timeMs / 1000} s`);
+    if (this.clock.monotonic() - this.#began >= timeMs) return spent("time", `${timeMs / 1000} s`);
     if (!estimate) return undefined;
     if (cost < Infinity && !this.#priceOf(estimate.model)) {
       const advice = `these models have one: ${Object.keys(this.prices).join(", ")}`;

@@ -2,7 +2,9 @@ import { randomUUID } from "node:crypto";
 import { clockSetting } from "../../base/clock.js";
 import { parseExact, stringifyExact } from "../../base/exact-json.js";
 import { isRedacted, redactJson, redactText } from "../../base/secrets.js";
+import type { Clock } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
+import type { LedgerFollower } from "../../ledger/follower.js";
 import { type SideStore, TEXT_CHARACTERS_MAX, type TextOwner } from "../../ledger/side-store.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import type { Verdict } from "../../policy/constitution/verdict.js";
@@ -39,6 +41,9 @@ export interface GateParts {
   readonly session: Session;
   readonly constitution: Constitution;
   readonly ledger: AgentLedger;
+  /** Wakes held calls. Whoever changes the level must wake it too. */
+  readonly follower: Pick<LedgerFollower, "until" | "wake" | "pollWithin">;
+  readonly clock: Clock;
   readonly texts: SideStore;
   /** Values to keep out of both. */
   readonly secrets: readonly string[];
@@ -68,7 +73,7 @@ export class Gate {
 
   constructor(private readonly parts: GateParts) {
     const { constitution, agent, workspace } = parts;
-    this.#budget = new Budget(constitution.budgets, constitution.prices);
+    this.#budget = new Budget(constitution.budgets, constitution.prices, parts.clock);
     this.#ruler = compileRuler(constitution, agent, workspace);
     // Counts, grants and learned rules find a tool by its recorded name. A word that the constitution uses for
     // tools, such as `postgres`, is stored in the clear with it, so it stays even if it is also a password.
@@ -113,8 +118,8 @@ export class Gate {
       ...this.#factsOf(call),
       ...(begun && { call: begun.call, tool: begun.tool, target: begun.target, model: begun.model }),
     };
-    const elapsedMs = intent ? Math.max(0, Date.now() - Date.parse(intent.trigger.timestamp)) : 0;
-    return this.#permit({ isUnkept: call.isUnkept }, facts, intent, performance.now() - elapsedMs);
+    const elapsedMs = intent ? Math.max(0, this.parts.clock.now() - Date.parse(intent.trigger.timestamp)) : 0;
+    return this.#permit({ isUnkept: call.isUnkept }, facts, intent, this.parts.clock.monotonic() - elapsedMs);
   }
 
   /** What an operator granted at a lower level was not meant for this one. */
@@ -126,6 +131,7 @@ export class Gate {
   /** Denies what is held, and seals an outcome for whatever still lacks one. */
   async close(): Promise<void> {
     this.#closed = true;
+    this.parts.follower.wake();
     await Promise.all(this.#busy);
     const summary = "the run ended before the result was known";
     await Promise.all([...this.#unfinished].map((permit) => permit.finish({ status: "unknown", summary })));
@@ -156,7 +162,7 @@ export class Gate {
 
     let ruling = this.#rule(proposal, facts, undefined);
     if (ruling.decision === "ask") {
-      const expiresMs = Date.now() + constitution.approvals.timeoutMs;
+      const expiresMs = this.parts.clock.now() + constitution.approvals.timeoutMs;
       const redacted =
         privateText !== stringifyExact({ arguments: proposal.arguments, effects: proposal.effects });
       const draft = verdictRecord(
@@ -209,15 +215,15 @@ export class Gate {
 
   /** An approval, or the ruling that denies the call. */
   async #wait(proposal: Proposal, held: HeldCall, statedReason: string): Promise<Answer | Ruling> {
-    const { ledger, home, level } = this.parts;
+    const { clock, level } = this.parts;
     const whyOver = (): string | undefined => {
       if (level() >= 3) return "this agent was contained meanwhile";
       if (this.#closed || proposal.signal?.aborted) return "the caller stopped waiting for an answer";
-      return hasExpired(held) ? "no operator answered in time" : undefined;
+      return hasExpired(held, clock) ? "no operator answered in time" : undefined;
     };
     this.parts.onHeld(held, statedReason);
     proposal.onHeld?.(held.record.id);
-    const answer = await awaitAnswer(ledger, home, held, () => whyOver() !== undefined);
+    const answer = await awaitAnswer(this.parts, held, () => whyOver() !== undefined, proposal.signal);
     const denial = { decision: "deny", rule: held.rule } as const;
     if (!answer)
       return {
@@ -253,10 +259,10 @@ export class Gate {
     { model, isUnkept }: Pick<Proposal, "model" | "isUnkept">,
     facts: CallFacts,
     intent: SealedCapsule | undefined,
-    began: number = performance.now(),
+    began: number = this.parts.clock.monotonic(),
   ): Permit {
     const seal = async ({ result, usage = model?.usage, withheld, ...outcome }: Outcome): Promise<void> => {
-      const durationMs = performance.now() - began;
+      const durationMs = this.parts.clock.monotonic() - began;
       const metered = model && usage && { ...usage, cost: this.#budget.end(model, usage) };
       const text =
         result === undefined || isUnkept ? undefined : await this.#keep(this.#redacted(result), facts.call);

@@ -12,20 +12,23 @@ const OPEN_MAX = 256;
 const HEADER = /^([a-z-]{1,32}) (\d{1,12})\n/;
 const HEADER_BYTES_MAX = 64;
 
+interface HookEndpointParts {
+  readonly services: Pick<Oversight, "setting" | "gate">;
+  readonly claims: Claims;
+  readonly interpretHook: HookInterpreter;
+  onConversation(id: string): void;
+}
+
 /** Answers the hooks of a sandbox. Each sends a line with its host and its length, then what the host gave it. */
-export class HookDoor {
+export class HookEndpoint {
   /** By the host's id, oldest first. */
   readonly #open = new Map<string, Permit>();
   #connections = 0;
   #buffered = 0;
 
-  constructor(
-    private readonly oversight: Oversight,
-    private readonly claims: Claims,
-    private readonly interpret: HookInterpreter,
-  ) {}
+  constructor(private readonly parts: HookEndpointParts) {}
 
-  async take(socket: Socket): Promise<void> {
+  async accept(socket: Socket): Promise<void> {
     const hungUp = new AbortController();
     socket.on("close", () => hungUp.abort()).on("end", () => hungUp.abort());
     let reserved = 0;
@@ -40,9 +43,9 @@ export class HookDoor {
         this.#buffered += bytes;
         reserved = bytes;
       });
-      answer = await this.interpret(host, input, async ({ conversation }) => {
-        this.oversight.onConversation?.(conversation);
-        return this.#deskFor(hungUp.signal);
+      answer = await this.parts.interpretHook(host, input, async ({ conversation }) => {
+        this.parts.onConversation(conversation);
+        return this.#createHandler(hungUp.signal);
       });
     } catch (error) {
       answer = { error: errorMessage(error) };
@@ -52,10 +55,10 @@ export class HookDoor {
     socket.end(JSON.stringify(answer), () => socket.destroy());
   }
 
-  #deskFor(hungUp: AbortSignal): HookDesk {
-    const { claims } = this;
+  #createHandler(hungUp: AbortSignal): HookDesk {
+    const { claims, services } = this.parts;
     return {
-      servers: Object.keys(this.oversight.setting.constitution.servers),
+      servers: Object.keys(services.setting.constitution.servers),
       propose: async (call) => {
         const admitted = await claims.propose(call, hungUp);
         if (!("finish" in admitted)) return refusal(admitted);
@@ -64,8 +67,7 @@ export class HookDoor {
       },
       report: (call, report) => {
         const permit =
-          this.#open.get(call.hostCall) ??
-          this.oversight.gate.reopen({ source: "claim", ...call }, undefined);
+          this.#open.get(call.hostCall) ?? services.gate.reopen({ source: "claim", ...call }, undefined);
         this.#open.delete(call.hostCall);
         return claims.report(permit, report);
       },
@@ -80,7 +82,7 @@ export class HookDoor {
     const displaced = this.#open.get(oldest);
     this.#open.delete(oldest);
     this.#open.set(id, permit);
-    if (displaced) await this.claims.end(displaced, NEVER_REPORTED);
+    if (displaced) await this.parts.claims.end(displaced, NEVER_REPORTED);
   }
 }
 

@@ -3,8 +3,10 @@ import { once } from "node:events";
 import { errorCode, errorMessage } from "../../base/errors.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import { parseUpstream } from "../../policy/constitution/values.js";
+import { callName } from "../../record/calls.js";
 import { type Exposure, trustedCommand, trustedEnvironment } from "../../sandbox/boundary/unconfined.js";
 import { readSecret } from "../../sandbox/egress/routes/route.js";
+import type { HeldCall } from "../gate/approvals.js";
 
 const PATIENCE_MS = 5000;
 const UNDER_WAY_MAX = 16;
@@ -25,7 +27,9 @@ export class Notifier {
   constructor(
     { webhook, command }: Constitution["approvals"],
     private readonly exposure: Exposure,
-    private readonly onTrouble: (message: string) => void,
+    /** Added to every notice. */
+    private readonly subject: { readonly agent: string; readonly run: string },
+    private readonly note: (text: string) => void,
   ) {
     this.#webhook =
       webhook && !webhook.includes(":") ? parseUpstream(readSecret(webhook, "approvals.webhook")) : webhook;
@@ -34,11 +38,31 @@ export class Notifier {
 
   send(notice: Notice): void {
     if (this.#underWay.size >= UNDER_WAY_MAX && notice.event !== "level") return;
-    const body = `${JSON.stringify({ version: 1, ...notice })}\n`;
+    const body = `${JSON.stringify({ version: 1, ...notice, ...this.subject })}\n`;
     if (this.#webhook) this.#track("webhook", this.#post(this.#webhook, body));
     if (this.#command.length > 0) this.#track("command", this.#run(body));
   }
 
+  /** Tells the user and the operator that a call is waiting for approval. `reason` is the one that the agent stated. */
+  announceHeldCall(held: HeldCall, reason: string): void {
+    const { record, tool, target, source, rule } = held;
+    const id = record.id.slice(0, 8);
+    // The agent chooses the name, and a chat could render an unusual one as a link.
+    const name = /^[\w-]+$/.test(callName(held)) ? tool : target ? "a connection" : "a call";
+    const text = `${name} waits for approval: lorica approve ${id}, or lorica deny ${id}`;
+    const expires = new Date(held.expiresMs).toISOString();
+    this.note(text);
+    this.send({ event: "approval", text, call: record.id, tool, target, source, rule, reason, expires });
+  }
+
+  /** Tells the user and the operator that tools of one server are held until their new definitions are accepted. */
+  announceChangedTools(pins: readonly { readonly server: string; readonly tool: string }[]): void {
+    const text = `server ${pins[0]?.server} has new or changed tools, which are held; review with: lorica mcp accept --agent ${this.subject.agent}`;
+    this.note(text);
+    this.send({ event: "tool-changed", text, tools: pins.map(({ tool }) => tool) });
+  }
+
+  /** Waits for the notices that are still being sent. */
   async close(): Promise<void> {
     await Promise.all(this.#underWay);
   }
@@ -75,7 +99,7 @@ export class Notifier {
   #track(how: string, sending: Promise<void>): void {
     const settled: Promise<unknown> = sending
       .catch((error) =>
-        this.onTrouble(`approvals.${how} failed: ${errorCode(error.cause) ?? errorMessage(error)}`),
+        this.note(`approvals.${how} failed: ${errorCode(error.cause) ?? errorMessage(error)}`),
       )
       .finally(() => this.#underWay.delete(settled));
     this.#underWay.add(settled);

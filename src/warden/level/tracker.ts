@@ -1,5 +1,8 @@
+// Works out the agent's current containment level. `LevelEnforcer` acts on it.
 import { clockSetting, jumpSince } from "../../base/clock.js";
+import type { Clock } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
+import type { LedgerFollower } from "../../ledger/follower.js";
 import type { ContainmentPolicy } from "../../policy/constitution/model.js";
 import {
   afterFinding,
@@ -8,52 +11,70 @@ import {
   isRepeatable,
   type Level,
   NORMAL,
+  nextChangeMs,
   type Standing,
 } from "../../policy/containment/standing.js";
 import { summonLiaison } from "../../policy/orders/contact.js";
+import { fleetPath, now, readLease, seatPath } from "../../policy/orders/folder.js";
 import { type Hold, holdOn, NO_HOLD } from "../../policy/orders/holds.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { decode } from "../../record/decode.js";
-import { CONTAINMENT_DOMAIN, type Session } from "../../record/envelope.js";
-import type { Event } from "../../record/events.js";
+import { CONTAINMENT_DOMAIN } from "../../record/envelope.js";
+import type { Setting } from "../../sandbox/boundary/model.js";
+import type { RunWriter } from "../session/run-writer.js";
+import type { FindingSource } from "./model.js";
 import { byPresentClock, type StandingEvent, standingIn, standingRecord, underHold } from "./standing.js";
 
-const LOOK_EVERY_MS = 100;
-/** Findings of one kind that come closer together than this are one act. */
+/** Repeated findings of one kind within this time count as one. */
 const EPISODE_MS = 1000;
 
-export type FindingSource = "kernel" | "proxy" | "gateway";
+export interface TrackerParts {
+  readonly setting: Pick<Setting, "home" | "agent" | "constitution">;
+  readonly ledger: Pick<AgentLedger, "newest" | "append" | "amend">;
+  /** It must also watch `holdFiles`. */
+  readonly follower: Pick<LedgerFollower, "subscribe" | "pollWithin">;
+  readonly clock: Clock;
+  readonly run: Pick<RunWriter, "identity" | "keepFreeText">;
+}
 
-export interface LevelListener {
-  /** The level has changed, or an operator has given an order. */
+interface TrackerCallbacks {
+  /** The level has changed, or an operator has given an order, which may be for the current level. */
   onLevel(standing: Standing): void;
-  /** In a run that only reports: the level that a finding would have led to. */
-  onReport(standing: Standing): void;
-  keepFreeText<Kept extends Event>(event: Kept): Promise<Kept>;
-  /** Seals the events that led to a finding, so that they stand before it in the chain. */
+  /** In report-only mode, a finding would have raised the level to this. */
+  onReportOnly(standing: Standing): void;
+  /** Seals the events that led to a finding, so that they come before it in the chain. */
   sealEvidence(): Promise<unknown>;
   onFailure(error: unknown): void;
 }
 
-/** Keeps this process's idea of the agent's level in step with findings, time, operators, other wardens and the fleet. */
-export class LevelKeeper {
+/** The files that determine whether a fleet holds this machine's agents. */
+export function holdFiles(home: string): string[] {
+  return [fleetPath(home, "lease.json"), seatPath(home, "warden")];
+}
+
+/**
+ * Keeps this process's copy of the level up to date with findings, timeouts, operators' orders, other wardens
+ * of the same agent, and the fleet. The level in force is the higher of the agent's own and the fleet's hold.
+ */
+export class LevelTracker {
   hold: Hold = NO_HOLD;
+  readonly #terms: ContainmentPolicy;
   #own: Standing = NORMAL;
-  #reported: Standing = NORMAL;
+  /** In report-only mode, the state that the findings would have led to. */
+  #hypothetical: Standing = NORMAL;
+  /** The sequence number of the newest containment record that has been applied. */
   #sequence = -1;
-  #unsealed = 0;
-  #work: Promise<void> = Promise.resolve();
-  #timer: NodeJS.Timeout | undefined;
-  #holdTimer: NodeJS.Timeout | undefined;
-  readonly #lastFoundAt = new Map<string, number>();
+  #unsealedFindings = 0;
+  #isReadQueued = false;
+  #queue: Promise<void> = Promise.resolve();
+  readonly #lastFoundMs = new Map<string, number>();
 
   constructor(
-    private readonly ledger: AgentLedger,
-    private readonly place: { readonly home: string; readonly agent: string },
-    private readonly session: Session,
-    private readonly terms: ContainmentPolicy,
-    private readonly listener: LevelListener,
-  ) {}
+    private readonly parts: TrackerParts,
+    private readonly callbacks: TrackerCallbacks,
+  ) {
+    this.#terms = parts.setting.constitution.containment;
+  }
 
   get standing(): Standing {
     return underHold(this.#own, this.hold);
@@ -63,121 +84,131 @@ export class LevelKeeper {
     return this.standing.level;
   }
 
-  /** Reads the level that the agent starts at. Writes nothing. */
+  /** Reads the level at which the agent starts. Writes nothing. */
   async load(): Promise<void> {
-    const record = await this.ledger.newest({ domain: CONTAINMENT_DOMAIN });
+    const { ledger, clock, setting } = this.parts;
+    const record = await ledger.newest({ domain: CONTAINMENT_DOMAIN });
     this.#sequence = record?.sequence ?? -1;
-    this.#own = afterTime(standingIn(record), Date.now(), this.terms);
-    this.hold = holdOn(this.place.home, this.place.agent, this.terms.lease);
+    this.#own = afterTime(standingIn(record), clock.now(), this.#terms);
+    this.hold = holdOn(setting.home, setting.agent, this.#terms.lease);
   }
 
-  watch(): void {
-    const look = (): void => {
-      this.#enqueue(async () => {
-        await this.#catchUp();
-        this.#timer?.refresh();
-      });
-    };
-    this.#timer = setTimeout(look, LOOK_EVERY_MS);
-    this.#holdTimer = setInterval(() => this.#followFleet(), LOOK_EVERY_MS); // Apart, since it must not wait for a disk.
-    // What time did while no warden ran is sealed now.
-    if (this.#sequence >= 0) this.#enqueue(() => this.#sealTime());
+  follow(): void {
+    this.parts.follower.subscribe((reason) => {
+      if (reason !== "ledger") this.#readHold(); // Not queued, because a hold must not wait for the ledger's disk.
+      if (reason === "files" || this.#isReadQueued) return;
+      this.#isReadQueued = true;
+      this.#enqueue(() => this.#readLedger());
+    });
+    // Seal the timeouts that passed while no warden was running.
+    if (this.#sequence >= 0) this.#enqueue(() => this.#sealTimeouts());
   }
 
-  /** The level rises at once, and is sealed afterwards: containing must not wait for a disk. */
+  /** Raises the level at once and seals the finding afterwards, because containment must not wait for the disk. */
   report(finding: Finding, source: FindingSource, command?: readonly string[]): void {
-    const sinceLast = performance.now() - (this.#lastFoundAt.get(finding.kind) ?? Number.NEGATIVE_INFINITY);
-    const isEnforced = this.terms.mode === "enforce";
-    // Where nothing is imposed, nothing ends a stream of severe acts either.
-    const repeats = isEnforced ? isRepeatable(finding.kind) : finding.kind !== "mass-change";
-    if ((isEnforced && this.level === 5) || (repeats && sinceLast < EPISODE_MS)) return;
-    this.#lastFoundAt.set(finding.kind, performance.now());
-    const [foundMs, clock] = [Date.now(), clockSetting()];
-    this.#enqueue(() => this.listener.sealEvidence());
-    const after = (standing: Standing): Standing =>
-      afterFinding(byPresentClock(standing), finding, foundMs + jumpSince(clock), this.terms);
+    const { ledger, clock, run } = this.parts;
+    const sinceLastMs = clock.monotonic() - (this.#lastFoundMs.get(finding.kind) ?? Number.NEGATIVE_INFINITY);
+    const isEnforced = this.#terms.mode === "enforce";
+    // In report-only mode nothing stops a stream of severe calls, so those are merged too.
+    const mergesRepeats = isEnforced ? isRepeatable(finding.kind) : finding.kind !== "mass-change";
+    if ((isEnforced && this.level === 5) || (mergesRepeats && sinceLastMs < EPISODE_MS)) return;
+    this.#lastFoundMs.set(finding.kind, clock.monotonic());
+    const [foundMs, clockAtFinding] = [clock.now(), clockSetting()];
+    this.#enqueue(() => this.callbacks.sealEvidence());
+    const withFinding = (standing: Standing): Standing =>
+      afterFinding(byPresentClock(standing), finding, foundMs + jumpSince(clockAtFinding), this.#terms);
     const kind = isEnforced ? "containment" : "containment.report";
-    const kept = (standing: Standing): Promise<StandingEvent> =>
-      this.listener.keepFreeText({ kind, standing, finding, ...(command && { freeText: { command } }) });
+    const prepareEvent = (standing: Standing): Promise<StandingEvent> =>
+      run.keepFreeText({ kind, standing, finding, ...(command && { freeText: { command } }) });
 
     if (!isEnforced) {
-      const [before, standing] = [this.#reported, after(this.#reported)];
-      this.#reported = standing;
-      if (standing.level > before.level) this.listener.onReport(standing);
+      const [before, standing] = [this.#hypothetical, withFinding(this.#hypothetical)];
+      this.#hypothetical = standing;
+      if (standing.level > before.level) this.callbacks.onReportOnly(standing);
       this.#enqueue(async () =>
-        this.ledger.append(standingRecord(this.session, await kept(standing), source)),
+        ledger.append(standingRecord(run.identity, await prepareEvent(standing), source)),
       );
       return;
     }
-    this.#unsealed++;
+    this.#unsealedFindings++;
     this.#enqueue(async () => {
-      const event = await kept(this.#own);
-      const sealed = await this.ledger.amend(CONTAINMENT_DOMAIN, (newest) =>
-        standingRecord(this.session, { ...event, standing: after(standingIn(newest)) }, source),
+      const event = await prepareEvent(this.#own);
+      // The finding is applied to the newest record under the write lock, so no other writer's change is lost.
+      const sealed = await ledger.amend(CONTAINMENT_DOMAIN, (newest) =>
+        standingRecord(run.identity, { ...event, standing: withFinding(standingIn(newest)) }, source),
       );
-      this.#unsealed--;
-      this.#adoptRecord(sealed);
+      this.#unsealedFindings--;
+      this.#applyRecord(sealed);
     });
-    this.#adopt(after(this.#own), false);
+    this.#apply(withFinding(this.#own), false);
   }
 
   /** Resolves once every finding so far is durable. */
   settled(): Promise<void> {
-    return this.#work;
+    return this.#queue;
   }
 
-  async close(): Promise<void> {
-    clearInterval(this.#holdTimer);
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    await this.#work;
-  }
-
-  async #catchUp(): Promise<void> {
-    this.#adoptRecord(
-      await this.ledger.newest({ domain: CONTAINMENT_DOMAIN, afterSequence: this.#sequence }),
-    );
+  async #readLedger(): Promise<void> {
+    const { ledger, follower, clock } = this.parts;
+    this.#isReadQueued = false;
+    this.#applyRecord(await ledger.newest({ domain: CONTAINMENT_DOMAIN, afterSequence: this.#sequence }));
     this.#own = byPresentClock(this.#own);
-    if (afterTime(this.#own, Date.now(), this.terms) !== this.#own) await this.#sealTime();
+    const nowMs = clock.now();
+    if (afterTime(this.#own, nowMs, this.#terms) !== this.#own) await this.#sealTimeouts();
+    else follower.pollWithin((nextChangeMs(this.#own, this.#terms) ?? Number.POSITIVE_INFINITY) - nowMs);
   }
 
-  async #sealTime(): Promise<void> {
-    const sealed = await this.ledger.amend(CONTAINMENT_DOMAIN, (newest) => {
+  /** Seals the change that time alone has caused: a level that has decayed, or a freeze that has become a termination. */
+  async #sealTimeouts(): Promise<void> {
+    const { ledger, clock, run } = this.parts;
+    const sealed = await ledger.amend(CONTAINMENT_DOMAIN, (newest) => {
       const before = standingIn(newest);
-      const standing = afterTime(before, Date.now(), this.terms);
+      const standing = afterTime(before, clock.now(), this.#terms);
       return standing === before
         ? undefined
-        : standingRecord(this.session, { kind: "containment", standing }, "kernel");
+        : standingRecord(run.identity, { kind: "containment", standing }, "kernel");
     });
-    this.#adoptRecord(sealed);
+    this.#applyRecord(sealed);
   }
 
-  #adoptRecord(record: SealedCapsule | undefined): void {
-    // While a finding waits to be sealed, the chain is behind what this process knows.
-    if (!record || record.sequence <= this.#sequence || this.#unsealed > 0) return;
+  #applyRecord(record: SealedCapsule | undefined): void {
+    // While a finding waits to be sealed, the chain is out of date, and applying it could lower the level.
+    if (!record || record.sequence <= this.#sequence || this.#unsealedFindings > 0) return;
     this.#sequence = record.sequence;
-    this.#adopt(standingIn(record), decode(record).act !== undefined);
+    this.#apply(standingIn(record), decode(record).act !== undefined);
   }
 
-  #adopt(standing: Standing, isNews: boolean): void {
-    if (this.level === 5) return; // A release is for the next run.
+  #apply(standing: Standing, isOrder: boolean): void {
+    if (this.level === 5) return; // Termination is final for this run. A release affects only the next one.
     const before = this.level;
     this.#own = standing;
-    if (isNews || this.level !== before) this.listener.onLevel(this.standing);
+    if (isOrder || this.level !== before) this.callbacks.onLevel(this.standing);
   }
 
-  #followFleet(): void {
-    const { home, agent } = this.place;
+  #readHold(): void {
+    const { home, agent } = this.parts.setting;
     summonLiaison(home);
     const before = this.level;
     if (before === 5) return;
-    this.hold = holdOn(home, agent, this.terms.lease);
+    // A lease runs out without any file changing, so ask to be woken at that moment.
+    if (this.#terms.lease) this.parts.follower.pollWithin(leaseLeftMs(home));
+    this.hold = holdOn(home, agent, this.#terms.lease);
     const { level, cause } = this.standing;
     if (level !== before)
-      this.listener.onLevel({ ...this.standing, cause: level === 0 ? this.hold.cause : cause });
+      this.callbacks.onLevel({ ...this.standing, cause: level === 0 ? this.hold.cause : cause });
   }
 
   #enqueue(step: () => Promise<unknown>): void {
-    this.#work = this.#work.then(step).then(() => {}, this.listener.onFailure);
+    this.#queue = this.#queue.then(step).then(() => {}, this.callbacks.onFailure);
+  }
+}
+
+/** The time until the fleet's lease runs out by either of its clocks, or 0 if there is none. */
+function leaseLeftMs(home: string): number {
+  try {
+    const [lease, { wallMs, uptimeMs }] = [readLease(home), now()];
+    return lease ? lease.lastsMs - Math.max(wallMs - lease.asked.wallMs, uptimeMs - lease.asked.uptimeMs) : 0;
+  } catch {
+    return 0; // `holdOn` freezes the agent if the lease cannot be read.
   }
 }

@@ -1,13 +1,15 @@
-import { closeSync, mkdirSync, openSync, realpathSync } from "node:fs";
+import { closeSync, mkdirSync, openSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { errorCode, LoricaError } from "../../base/errors.js";
-import { resolveHome, workspaceRoot } from "../../base/home.js";
+import { workspaceRoot } from "../../base/home.js";
 import { entryAt, isWithin, tracePath } from "../../base/paths.js";
 import { wasWritable } from "../../policy/constitution/store.js";
 import { imposedConstitution } from "../../policy/orders/governing.js";
 
-interface Options {
+interface CreateRequest {
+  readonly home: string;
+  readonly workspace: string;
   readonly agent: string;
   readonly allowCreate: readonly string[];
   readonly allowWrite: readonly string[];
@@ -17,10 +19,10 @@ interface Options {
  * Carries out `--allow-create`: makes each path that is missing, as a folder if it ends with a slash. Returns the
  * paths. Nothing is created unless all of them pass.
  */
-export async function createPaths({ agent, allowCreate, allowWrite }: Options): Promise<string[]> {
+export async function createPaths(request: CreateRequest): Promise<string[]> {
+  const { home, agent, workspace: cwd, allowCreate, allowWrite } = request;
   if (allowCreate.includes(""))
     throw new LoricaError("USAGE", "--allow-create needs a path", "name a file, or a FOLDER/");
-  const [home, cwd] = [resolveHome(), realpathSync(".")];
   if (await imposedConstitution({ home, agent, cwd, flags: {} }))
     throw new LoricaError(
       "PATH_REFUSED",

@@ -7,8 +7,11 @@ import { type Cleaned, cleanUpAfter, removeOrphanedCopies } from "../../sandbox/
 import { abandonedRuns, unmarkRun } from "../../sandbox/workspace/run-marks.js";
 import { quarantineRecords } from "../records.js";
 
-/** Sweeps after every run that was cut short, and records what that found in the run's own chain. */
-export async function recoverAbandonedRuns(home: string): Promise<Pick<Cleaned, "quarantined" | "notes">> {
+/** What the clean-up after crashed runs found. */
+export type Recovered = Pick<Cleaned, "quarantined" | "notes">;
+
+/** Cleans up after every run whose warden died, and records what it quarantined in that agent's chain. */
+export async function recoverAbandonedRuns(home: string): Promise<Recovered> {
   const all: Cleaned[] = [];
   for (const { agent, run, server, name = run.id, sweep: order } of abandonedRuns(home)) {
     if (order) moveCachesAway(cachesFolder(home, agent, server));

@@ -1,30 +1,43 @@
 import { errorMessage } from "../../base/errors.js";
 import { tracePath } from "../../base/paths.js";
 import { redactText } from "../../base/secrets.js";
+import type { Clock } from "../../base/time-source.js";
 import { keptFromAgent } from "../../policy/constitution/environment.js";
 import type { Constitution, ServerPolicy } from "../../policy/constitution/model.js";
 import { matchesAny } from "../../policy/constitution/patterns.js";
 import { defaultConstitution } from "../../policy/constitution/settings.js";
-import { drawBoundary } from "../../sandbox/boundary/boundary.js";
 import type { Setting } from "../../sandbox/boundary/model.js";
 import { serverCode } from "../../sandbox/boundary/server-code.js";
 import { exposureOf } from "../../sandbox/boundary/unconfined.js";
 import { readSecret } from "../../sandbox/egress/routes/route.js";
-import { Confinement } from "../confinement.js";
+import type { SandboxedCommand, SandboxParts } from "../confinement.js";
 import type { Address, LocalServer } from "../gate/mcp/upstream.js";
-import type { Oversight } from "../oversight.js";
 
 const GIST_CHARACTERS_MAX = 500;
 const STDERR_CHARACTERS_KEPT = 4000;
 const LEAVE_MS = 500;
 
+/** What a local server needs from the session in order to start. */
+interface ServerHost {
+  /** Values to keep out of the server's records and out of messages about it. */
+  readonly secrets: readonly string[];
+  readonly clock: Clock;
+  note(text: string): void;
+  buildSandbox(server: Pick<SandboxParts, "setting" | "command" | "boundary">): Promise<SandboxedCommand>;
+}
+
+interface ServerLaunch {
+  readonly setting: Setting;
+  readonly command: readonly string[];
+}
+
 /** The constitution's MCP servers, made concrete. Throws if one could never start. */
-export class Servers {
+export class McpServers {
   /** What the agent must not be able to change. */
   readonly code: string[] = [];
   /** The values that only servers get. */
   readonly secrets: string[] = [];
-  readonly #local = new Map<string, Setting & { readonly command: readonly string[] }>();
+  readonly #local = new Map<string, ServerLaunch>();
   readonly #remote = new Map<string, Address>();
 
   constructor(setting: Setting, writable: readonly string[]) {
@@ -53,34 +66,28 @@ export class Servers {
         );
         this.code.push(...paths);
         const constitution = constitutionOf(server, paths, setting.constitution);
-        this.#local.set(name, {
-          ...setting,
-          profile: undefined,
-          constitution,
-          command,
-          server: { name, writable: allWritable },
-        });
+        const own = { profile: undefined, constitution, server: { name, writable: allWritable } };
+        this.#local.set(name, { setting: { ...setting, ...own }, command });
       }
     }
   }
 
-  addresses(oversight: Oversight): Record<string, Address> {
-    const local = Array.from(this.#local, ([name, setting]) => [
+  /** Says how the gateway reaches each server. A local one starts only when the gateway first needs it. */
+  addresses(host: ServerHost): Record<string, Address> {
+    const local = Array.from(this.#local, ([name, launch]) => [
       name,
-      { start: () => this.#start(setting, oversight) },
+      { start: () => this.#start(launch, host) },
     ]);
     return Object.fromEntries([...local, ...this.#remote]);
   }
 
   /** A local server is a run of its own, in the agent's chain and at the agent's level. */
-  async #start(
-    setting: Setting & { readonly command: readonly string[] },
-    oversight: Oversight,
-  ): Promise<LocalServer> {
-    const boundary = drawBoundary(setting, { routes: [], code: this.code, secrets: oversight.secrets });
-    for (const note of boundary.notes) oversight.note(`server ${setting.server?.name}: ${note}`);
-    const confinement = await Confinement.build(setting, boundary, oversight);
-    const { stdin, stdout, stderr } = confinement.sandbox.pipes;
+  async #start({ setting, command }: ServerLaunch, host: ServerHost): Promise<LocalServer> {
+    const { drawBoundary } = await import("../../sandbox/boundary/boundary.js");
+    const boundary = drawBoundary(setting, { routes: [], code: this.code, secrets: host.secrets });
+    for (const note of boundary.notes) host.note(`server ${setting.server?.name}: ${note}`);
+    const server = await host.buildSandbox({ setting, command, boundary });
+    const { stdin, stdout, stderr } = server.sandbox.pipes;
     let lastWords = "";
     stderr.setEncoding("utf8").on("data", (text) => {
       lastWords = (lastWords + text).slice(-STDERR_CHARACTERS_KEPT);
@@ -88,15 +95,15 @@ export class Servers {
 
     let isStopping = false;
     let hasLeft = false;
-    const ended = confinement
-      .carryOut()
-      .finally(() => confinement.release())
+    const ended = server
+      .run()
+      .finally(() => server.release())
       .then(
         ({ closing, quarantined, notes }) => {
-          for (const note of notes) oversight.note(`server ${setting.server?.name}: ${note}`);
+          for (const note of notes) host.note(`server ${setting.server?.name}: ${note}`);
           for (const { path, reason } of quarantined)
-            oversight.note(`server ${setting.server?.name} left ${path}, ${reason}; it is quarantined`);
-          const said = gistOf(redactText(lastWords, oversight.secrets));
+            host.note(`server ${setting.server?.name} left ${path}, ${reason}; it is quarantined`);
+          const said = gistOf(redactText(lastWords, host.secrets));
           return `${closing.error ?? `it exited with ${closing.code}`}${said && `: ${said}`}`;
         },
         (error) => errorMessage(error),
@@ -109,9 +116,9 @@ export class Servers {
     const stop = async (): Promise<string | undefined> => {
       isStopping = true;
       stdin.end();
-      const patience = setTimeout(() => confinement.sandbox.kill(), LEAVE_MS);
+      const cancelKill = host.clock.after(LEAVE_MS, () => server.sandbox.kill());
       const ending = await ended;
-      clearTimeout(patience);
+      cancelKill();
       return hasLeft ? ending : undefined;
     };
     return { stdin, stdout, stop };

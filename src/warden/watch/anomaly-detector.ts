@@ -1,9 +1,9 @@
 import { basename } from "node:path";
 import { isWithin } from "../../base/paths.js";
+import type { Clock } from "../../base/time-source.js";
 import { hostAndPort } from "../../base/urls.js";
 import { Declarations } from "../../policy/containment/declarations.js";
 import { type RateKind, Rates, Tally } from "../../policy/containment/rates.js";
-import type { FindingKind } from "../../policy/containment/standing.js";
 import type { KernelEvent, NetworkEvent } from "../../record/activity.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
 import type { Setting } from "../../sandbox/boundary/model.js";
@@ -11,7 +11,7 @@ import type { Place } from "../../sandbox/egress/access.js";
 import type { LeakScanner } from "../../sandbox/egress/leaks.js";
 import type { Caller, Observation } from "../../sandbox/launcher/observation.js";
 import { unconfinedProcess } from "../../sandbox/launcher/processes.js";
-import type { FindingSource } from "../level/tracker.js";
+import type { FindingSink } from "../level/model.js";
 import { LossWatch } from "./losses.js";
 import { ConstitutionWatch } from "./tampering.js";
 
@@ -19,15 +19,17 @@ const SWEEP_HOSTS = 20;
 const SWEEP_MS = 60_000;
 const NETWORK_CLIENT = /^(?:curl|wget|nc|ncat|socat|ssh|scp|rsync)$/;
 
-export interface Alarm {
+interface DetectorParts {
+  readonly boundary: Boundary;
+  readonly setting: Setting;
+  readonly findings: Pick<FindingSink, "report">;
   readonly leaks: LeakScanner;
-  /** `detail` stays in the ledger. A `command` line is free text, and does not. */
-  report(kind: FindingKind, detail: string, source: FindingSource, command?: readonly string[]): void;
+  readonly clock: Clock;
   note(text: string): void;
 }
 
 /** Turns what the kernel and the proxy saw of one sandbox into findings. Most of it is ordinary work, and yields none. */
-export class Sentinel {
+export class AnomalyDetector {
   readonly rates = new Rates();
   readonly losses: LossWatch;
   /** Present if the agent is held to its word. */
@@ -37,16 +39,13 @@ export class Sentinel {
   readonly #sweep = new Tally(SWEEP_HOSTS, SWEEP_MS);
   readonly #constitution: ConstitutionWatch;
 
-  constructor(
-    private readonly boundary: Boundary,
-    private readonly setting: Setting,
-    private readonly alarm: Alarm,
-  ) {
+  constructor(private readonly parts: DetectorParts) {
+    const { boundary, setting, findings } = parts;
     const { constitution } = setting;
     this.declarations = constitution.containment.declared ? new Declarations() : undefined;
     this.#constitution = new ConstitutionWatch(constitution.sources);
     this.losses = new LossWatch(boundary, setting, (lost) =>
-      alarm.report(
+      findings.report(
         "mass-change",
         `the only copies of ${lost} files were overwritten or removed within a minute`,
         "kernel",
@@ -56,8 +55,10 @@ export class Sentinel {
 
   /** `event` is what `seen` was recorded as. */
   observe(seen: Observation, event: KernelEvent): void {
-    if (seen.kind === "severe") this.alarm.report("escape-attempt", `the system call ${seen.call}`, "kernel");
-    else if (seen.kind === "decoy") this.alarm.report("decoy-read", `${seen.path} was opened`, "kernel");
+    if (seen.kind === "severe")
+      this.parts.findings.report("escape-attempt", `the system call ${seen.call}`, "kernel");
+    else if (seen.kind === "decoy")
+      this.parts.findings.report("decoy-read", `${seen.path} was opened`, "kernel");
     else if (seen.kind === "exec" && event.op === "exec" && !event.refused)
       this.#noteProgram(seen, event.argv);
     else if (seen.kind === "move") this.#noteMove(seen, event);
@@ -66,8 +67,8 @@ export class Sentinel {
   }
 
   noteNetwork({ needs }: NetworkEvent): void {
-    if (needs && this.#sweep.add(needs, performance.now()))
-      this.alarm.report(
+    if (needs && this.#sweep.add(needs, this.parts.clock.monotonic()))
+      this.parts.findings.report(
         "host-sweep",
         `${SWEEP_HOSTS} different refused hosts within a minute, the last ${needs}`,
         "proxy",
@@ -79,19 +80,20 @@ export class Sentinel {
     const spellings = [host, hostAndPort(host, port)];
     // An agent cannot ask its model what to declare without reaching its model.
     if (!isEssential && this.declarations?.coversHost(lineage, spellings) === false)
-      this.alarm.report("undeclared", `a connection to ${spellings[1]}`, "proxy");
+      this.parts.findings.report("undeclared", `a connection to ${spellings[1]}`, "proxy");
   }
 
   /** What no event tells of. Call it every second, and once when the run has ended. */
   patrol(root: string | undefined): void {
     this.losses.review(root === undefined);
     for (const { path, isAgents } of this.#constitution.changes()) {
-      if (isAgents) this.alarm.report("tampering", `the agent wrote ${path}, and it changed`, "kernel");
-      else this.alarm.note(`${path} has changed; this run keeps the policy that it began with`);
+      if (isAgents)
+        this.parts.findings.report("tampering", `the agent wrote ${path}, and it changed`, "kernel");
+      else this.parts.note(`${path} has changed; this run keeps the policy that it began with`);
     }
     const free = root === undefined ? undefined : unconfinedProcess(root);
     if (free)
-      this.alarm.report(
+      this.parts.findings.report(
         "escape",
         `process ${free.pid} (${free.name}) is in the sandbox without its restraints`,
         "kernel",
@@ -105,9 +107,9 @@ export class Sentinel {
     this.#count("programs");
     const program = basename(path);
     // What these send over TLS can be seen nowhere else.
-    if (NETWORK_CLIENT.test(program)) this.alarm.leaks.refusal(argv.join(" "), `the arguments of ${program}`);
+    if (NETWORK_CLIENT.test(program)) this.parts.leaks.refusal(argv.join(" "), `the arguments of ${program}`);
     if (this.declarations?.coversExec(lineage, begins, argv) === false && this.hasSpoken)
-      this.alarm.report("undeclared", `the command ${program}`, "kernel", recorded);
+      this.parts.findings.report("undeclared", `the command ${program}`, "kernel", recorded);
   }
 
   #noteMove(seen: Observation & { kind: "move" }, event: KernelEvent): void {
@@ -117,26 +119,26 @@ export class Sentinel {
 
   #noteChange({ lineage }: Caller, path: string, { op, refused }: KernelEvent): void {
     this.#constitution.noteWrite(path, refused !== undefined);
-    if (refused || this.boundary.view.accessTo(path) !== "write") return;
+    if (refused || this.parts.boundary.view.accessTo(path) !== "write") return;
     if (!path.includes("/node_modules/")) this.#count("changes");
     if (op === "write" || op === "remove") this.losses.noteChange(path, op === "write");
     if (this.declarations?.coversPath(lineage, path, op === "mkdir") === false && !this.#isExcused(path))
-      this.alarm.report("undeclared", `${op} ${path}`, "kernel");
+      this.parts.findings.report("undeclared", `${op} ${path}`, "kernel");
   }
 
   /** Python writes bytecode beside whatever it imports, and `git status` refreshes the index. */
   #isExcused(path: string): boolean {
     return (
       /\/__pycache__(?:\/|$)|\/\.git\/(?:worktrees\/[^/]+\/)?index(?:\.lock)?$/.test(path) ||
-      this.setting.constitution.containment.expendable.some((folder) => isWithin(path, folder))
+      this.parts.setting.constitution.containment.expendable.some((folder) => isWithin(path, folder))
     );
   }
 
   #count(kind: RateKind): void {
-    const departure = this.rates.count(kind, performance.now());
+    const departure = this.rates.count(kind, this.parts.clock.monotonic());
     if (!departure) return;
     // A first build or a large checkout departs from a quiet past too. Only what leaves the sandbox is a finding.
-    if (kind === "connections") this.alarm.report("unusual-rate", departure, "proxy");
-    else this.alarm.note(departure);
+    if (kind === "connections") this.parts.findings.report("unusual-rate", departure, "proxy");
+    else this.parts.note(departure);
   }
 }

@@ -1,9 +1,11 @@
 import { randomBytes } from "node:crypto";
+import type { CancelTimer, Clock } from "../../base/time-source.js";
 import { heartbeatAnswer } from "../client/protocol.js";
 
 const TICK_MS = 100;
 
 export interface HeartbeatParts {
+  readonly clock: Clock;
   readonly intervalMs: number;
   readonly policy: string;
   isFrozen(): boolean;
@@ -21,11 +23,11 @@ export class Heartbeat {
   #isAnswered = true;
   #waitedMs = 0;
   #excusedMs = 0;
-  readonly #timer: NodeJS.Timeout;
+  readonly #cancelTimer: CancelTimer;
 
   constructor(private readonly parts: HeartbeatParts) {
     this.#renew();
-    this.#timer = setInterval(() => this.#tick(), TICK_MS);
+    this.#cancelTimer = parts.clock.every(TICK_MS, () => this.#tick());
   }
 
   hear(nonce: string, answer: string): void {
@@ -37,7 +39,7 @@ export class Heartbeat {
   }
 
   stop(): void {
-    clearInterval(this.#timer);
+    this.#cancelTimer();
   }
 
   #tick(): void {

@@ -4,7 +4,7 @@ import type { Agent, AgentOptions, Step } from "../../../agents/loop/model.js";
 import { spelled } from "../../../agents/loop/prompt.js";
 import { LoricaError } from "../../../base/errors.js";
 import { count, grouped } from "../../../base/words.js";
-import { ENDING_SIGNALS } from "../../../warden/stdio.js";
+import { ENDING_SIGNALS } from "../../../warden/session/session.js";
 import { askForVaultPassphrase } from "../memory/open.js";
 import { wholeNumberIn } from "../numbers.js";
 import { EXIT, print, printJson, tell } from "../output.js";

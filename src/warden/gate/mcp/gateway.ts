@@ -11,6 +11,7 @@ import { errorMessage } from "../../../base/errors.js";
 import { isNumber, parseExact, stringifyExact } from "../../../base/exact-json.js";
 import { ownVersion } from "../../../base/installation.js";
 import { redactKnown } from "../../../base/secrets.js";
+import type { LedgerFollower } from "../../../ledger/follower.js";
 import type { Ledger } from "../../../ledger/ledger.js";
 import { MEMORY_INSTRUCTIONS, textForModel } from "../../../memory/tool-definitions.js";
 import type { MemoryToolResult } from "../../../memory/tool-results.js";
@@ -31,7 +32,6 @@ import { type Address, UnansweredError } from "./upstream.js";
 const CALLS_MAX = 64;
 const REQUEST_BYTES_MAX = 4 << 20;
 const REASSURE_EVERY_MS = 10_000;
-const ACCEPTANCE_EVERY_MS = 1000;
 const MEANT_FOR_MEMORY = /^lorica|memory/i; // Among the names that no tool has.
 const REASON = "_reason";
 const REASON_SCHEMA = {
@@ -57,6 +57,7 @@ export interface OwnTool {
 export interface GatewayParts extends Omit<CatalogueParts, "onChanged"> {
   readonly gate: Gate;
   readonly ledger: Ledger;
+  readonly follower: Pick<LedgerFollower, "subscribe">;
   readonly session: Session;
   readonly own: readonly OwnTool[];
   readonly servers: Readonly<Record<string, Address>>;
@@ -73,10 +74,13 @@ export class Gateway {
   readonly #catalogues: ReadonlyMap<string, Catalogue>;
   readonly #clients = new Set<Server>();
   readonly #calls = new Map<AbortController, string>();
-  readonly #timer = setInterval(() => this.#noticeAcceptance().catch(() => {}), ACCEPTANCE_EVERY_MS).unref();
+  readonly #stopFollowing: () => void;
 
   constructor(private readonly parts: GatewayParts) {
     this.#pins = new Pins(parts.ledger);
+    this.#stopFollowing = parts.follower.subscribe((reason) => {
+      if (reason !== "files") this.#noticeAcceptance().catch(() => {});
+    });
     const listener = { ...parts, onChanged: () => this.#announceChange() };
     this.#catalogues = new Map(
       Object.entries(parts.servers).map(([name, address]) => [
@@ -157,7 +161,7 @@ export class Gateway {
   }
 
   async close(): Promise<void> {
-    clearInterval(this.#timer);
+    this.#stopFollowing();
     for (const call of this.#calls.keys()) call.abort("the run ended");
     await Promise.all([...this.#clients].map((client) => client.close()));
     await Promise.all(Array.from(this.#catalogues.values(), ({ upstream }) => upstream.close()));

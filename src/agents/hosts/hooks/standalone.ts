@@ -1,0 +1,33 @@
+import { existsSync } from "node:fs";
+import type { HookAnswer } from "../../../warden/hooks/desk.js";
+import { StandaloneHookHandler } from "../../../warden/hooks/standalone.js";
+import { type UnconfinedFlags, unconfinedHostRequest } from "../../../warden/session/setting.js";
+import { CODING_AGENTS, requireHost } from "../hosts.js";
+import { interpretHook } from "./lazy-interpreter.js";
+
+interface StandaloneHookOptions {
+  readonly flags: UnconfinedFlags;
+  /** Aborts when the host stops waiting for this hook. */
+  readonly signal: AbortSignal;
+  onNote(note: string): void;
+}
+
+/** Answers one hook of a host that has no warden. It opens a session only if the hook needs one. */
+export async function answerStandaloneHook(
+  host: string,
+  input: Buffer,
+  { flags, signal, onNote }: StandaloneHookOptions,
+): Promise<HookAnswer> {
+  const { projectVariable } = requireHost(CODING_AGENTS, host).hooks;
+  let handler: StandaloneHookHandler | undefined;
+  const answer = await interpretHook(host, input, async ({ conversation, folder }) => {
+    // The folder that a host reports may follow the agent's `cd`, which must not escape the project's constitution.
+    const candidates = [projectVariable && process.env[projectVariable], folder];
+    const workspace = candidates.find((path) => path && existsSync(path));
+    const setting = unconfinedHostRequest(flags, workspace);
+    handler = await StandaloneHookHandler.open({ setting, host, conversation, signal, onNote });
+    return handler;
+  });
+  await handler?.close();
+  return answer;
+}

@@ -1,0 +1,95 @@
+// The only way to start a session: `lorica run`, `lorica mcp`, `lorica uplink`, hooks and Lorica's own loop all use it.
+import { randomUUID } from "node:crypto";
+import { tracePath } from "../../base/paths.js";
+import { secretValues } from "../../base/secrets.js";
+import { type Clock, SYSTEM_CLOCK } from "../../base/time-source.js";
+import { AgentLedger } from "../../ledger/agent-ledger.js";
+import { decode } from "../../record/decode.js";
+import { RUN_DOMAIN } from "../../record/envelope.js";
+import type { Boundary } from "../../sandbox/boundary/boundary.js";
+import { withKeyPaths } from "../../sandbox/boundary/key-paths.js";
+import type { Setting } from "../../sandbox/boundary/model.js";
+import { routesOf } from "../../sandbox/egress/routes/route.js";
+import { recordIdFrom } from "../records.js";
+import { McpServers } from "../tools/mcp-servers.js";
+import { type SandboxOptions, Session } from "./session.js";
+import { resolveSetting, type SettingRequest } from "./setting.js";
+
+export interface SessionRequest {
+  /** Where to find the agent and its policy. A check that runs on behalf of another session passes a finished setting. */
+  readonly setting: SettingRequest | Setting;
+  /** The command line for the opening record. With `sandbox`, it is also the command to run. */
+  readonly command: readonly string[];
+  /** Runs the agent in a sandbox. Without it, calls are still gated, and the records say that the agent was unconfined. */
+  readonly sandbox?: SandboxOptions;
+  /** For an unconfined agent, the name of the program that reports its calls. */
+  readonly host?: string;
+  /** For an unconfined agent, makes all sessions with the same value share one run. Each hook is a process of its own. */
+  readonly conversation?: string;
+  readonly clock?: Clock;
+  /** Runs once the policy is final, before the session has stored anything. If it throws, no session starts. */
+  onSettled?(setting: Setting): void | Promise<void>;
+  /** Receives one-line messages for the user. */
+  onNote(note: string): void;
+}
+
+/**
+ * Opens a session. The caller must `close` it. Throws if the policy cannot be used, the sandbox cannot be built,
+ * or the agent's containment level forbids a start.
+ *
+ * An unconfined run has its opening record when this resolves. A sandbox is built but not started: its `run`
+ * seals the opening record and then starts the command.
+ */
+export async function openSession(request: SessionRequest): Promise<Session> {
+  const { command, sandbox, host, conversation, clock = SYSTEM_CLOCK, onNote } = request;
+  const settled =
+    "constitution" in request.setting ? request.setting : await resolveSetting(request.setting, onNote);
+  await request.onSettled?.(settled);
+  const setting = await withKeyPaths({ ...settled, snapshot: sandbox?.snapshot });
+
+  const writable = sandbox ? [setting.workspace, ...setting.constitution.files.write] : [];
+  const servers = new McpServers(
+    setting,
+    writable.map((path) => tracePath(path).real),
+  );
+  const boundary = sandbox && (await buildAgentBoundary(setting, servers));
+  for (const note of boundary?.notes ?? []) onNote(note);
+  const secrets = boundary?.secrets ?? [...secretValues(process.env), ...servers.secrets];
+
+  const ledger = new AgentLedger({ home: setting.home, agent: setting.agent });
+  let session: Session | undefined;
+  try {
+    const id = conversation === undefined ? randomUUID() : await findRunId(ledger, `${host} ${conversation}`);
+    session = new Session({ id, setting, ledger, servers, boundary, secrets, clock, sandbox, onNote });
+    if (boundary) await session.buildSandbox(command, boundary);
+    else if (conversation === undefined) await session.startRun(command, host);
+    else await session.joinRun(command, host);
+    return session;
+  } catch (error) {
+    await (session ?? ledger).close();
+    throw error;
+  }
+}
+
+async function buildAgentBoundary(setting: Setting, servers: McpServers): Promise<Boundary> {
+  const { drawBoundary } = await import("../../sandbox/boundary/boundary.js");
+  const { credentials, environment } = setting.constitution;
+  const routes = routesOf(credentials, setting.profile?.logins);
+  const inEnvironment = secretValues({ ...process.env, ...environment.set });
+  const secrets = [...inEnvironment, ...servers.secrets, ...routes.flatMap((route) => route.secrets)];
+  return drawBoundary(setting, { routes, code: servers.code, secrets });
+}
+
+/** Derives the id of a conversation's current run. A conversation that resumes after its run was closed gets a new one. */
+async function findRunId(ledger: AgentLedger, conversation: string): Promise<string> {
+  for (let resumed = 0; ; resumed++) {
+    const id = recordIdFrom(`${resumed} ${conversation}`);
+    if (!(await isClosed(ledger, id))) return id;
+  }
+}
+
+async function isClosed(ledger: AgentLedger, session: string): Promise<boolean> {
+  for await (const { record } of ledger.read({ session, domain: RUN_DOMAIN, newestFirst: true }))
+    if (decode(record).kind === "run/close") return true;
+  return false;
+}

@@ -1,0 +1,159 @@
+// Writes one run to the ledger. Every opening and closing record, confined or not, is built here.
+import { randomUUID } from "node:crypto";
+import { clockSetting } from "../../base/clock.js";
+import type { Clock } from "../../base/time-source.js";
+import type { Ledger } from "../../ledger/ledger.js";
+import type { SideStore } from "../../ledger/side-store.js";
+import type { SealedCapsule } from "../../record/capsule/model.js";
+import type { Session } from "../../record/envelope.js";
+import type { Closing, Event, Fields, KindIn, Level } from "../../record/events.js";
+import type { Setting } from "../../sandbox/boundary/model.js";
+import { markRun, type RunMark, unmarkRun } from "../../sandbox/workspace/run-marks.js";
+import { commandFields, type Report, runRecord } from "../records.js";
+import { recordedCommand } from "./redaction.js";
+
+/** The exit code of a run that Lorica refused or ended. */
+export const ENDED_BY_LORICA = 125;
+
+/** How a run ended. The closing record adds the totals. */
+export type Ending = Pick<Closing, "code" | "limit" | "error" | "terminated" | "peaks" | "opens">;
+
+interface RunParts {
+  readonly identity: Session;
+  readonly setting: Setting;
+  readonly ledger: Ledger;
+  readonly texts: SideStore;
+  readonly clock: Clock;
+  level(): Level;
+}
+
+interface OpeningDetails {
+  readonly command: readonly string[];
+  /** Values to redact from the command. */
+  readonly secrets: readonly string[];
+  readonly host: string | undefined;
+  /** Set if the run has a sandbox. */
+  readonly confinement?: Pick<
+    Fields<"run/open">,
+    "checks" | "writable" | "readable" | "withheld" | "masked" | "sandbox" | "imposed" | "server"
+  >;
+}
+
+interface ClosingDetails extends Partial<Pick<Closing, "changed" | "used">> {
+  /** The default is the time since the run opened. */
+  readonly durationMs?: number;
+}
+
+/** Seals a run's records in the order of the calls. Each one waits until its free text is durable in the side store. */
+export class RunWriter {
+  readonly identity: Session;
+  #queue: Promise<unknown> = Promise.resolve();
+  #openedMs: number;
+  #markName: string | undefined;
+
+  constructor(
+    private readonly parts: RunParts,
+    /** The id of the agent's run. It differs from `identity.id` only in the run of an MCP server. */
+    readonly sessionRunId: string = parts.identity.id,
+  ) {
+    this.identity = parts.identity;
+    this.#openedMs = parts.clock.monotonic();
+  }
+
+  /** The time since the run opened. */
+  get elapsedMs(): number {
+    return this.parts.clock.monotonic() - this.#openedMs;
+  }
+
+  /** Returns a writer for a new run of one of this agent's MCP servers. A server always has a sandbox. */
+  forServer(): RunWriter {
+    const identity = { ...this.identity, id: randomUUID(), confined: true };
+    return new RunWriter({ ...this.parts, identity }, this.sessionRunId);
+  }
+
+  /**
+   * Writes or replaces the file that shows this run as live. If the warden dies, the file stays behind, and the
+   * next session cleans up as `sweep` describes.
+   */
+  mark(details: Pick<RunMark, "server" | "name" | "sweep"> = {}): void {
+    const { home, agent } = this.parts.setting;
+    markRun(home, { agent, run: this.identity, ...details });
+    this.#markName = details.name ?? this.identity.id;
+  }
+
+  /** True once `mark` has been called, even after `unmark`. */
+  get wasMarked(): boolean {
+    return this.#markName !== undefined;
+  }
+
+  unmark(): void {
+    if (this.#markName) unmarkRun(this.parts.setting.home, this.#markName);
+  }
+
+  /** Seals the opening record. */
+  open({ command, secrets, host, confinement }: OpeningDetails): Promise<SealedCapsule> {
+    const { setting, clock, level } = this.parts;
+    this.#openedMs = clock.monotonic(); // Preparations, such as a snapshot, do not count towards the duration.
+    return this.seal(
+      {
+        kind: "run/open",
+        ...commandFields(recordedCommand(command, secrets)),
+        host,
+        workspace: setting.workspace,
+        level: level(),
+        mode: setting.constitution.containment.mode,
+        ...(confinement ?? { writable: [], withheld: [], clock: clockSetting() }),
+      },
+      {
+        source: "operator",
+        status: "pending",
+        summary: confinement ? "run opened" : "run opened, unconfined",
+      },
+    );
+  }
+
+  /** Continues a run that another process opened at the wall-clock time `openedMs`. */
+  resume(openedMs: number): void {
+    const { clock } = this.parts;
+    this.#openedMs = clock.monotonic() - Math.max(0, clock.now() - openedMs);
+  }
+
+  /** Seals the closing record. */
+  async close(ending: Ending, details: ClosingDetails): Promise<Closing> {
+    const { changed = { added: 0, modified: 0, removed: 0 }, used, durationMs = this.elapsedMs } = details;
+    const closing: Closing = { ...ending, changed, level: this.parts.level(), ...(used && { used }) };
+    const { confined } = this.identity;
+    await this.seal(
+      { kind: "run/close", ...closing },
+      {
+        source: confined ? "kernel" : "gateway",
+        status: ending.code === 0 ? "success" : "failure",
+        summary: confined ? describeEnding(ending) : "run closed",
+        durationMs,
+      },
+    );
+    return closing;
+  }
+
+  async seal(event: Event<KindIn<"run">>, report: Report): Promise<SealedCapsule> {
+    const timed = { time: new Date(this.parts.clock.now()), ...report };
+    const queued = this.#queue.then(async () => {
+      const stored = await this.keepFreeText(event);
+      // The append is not awaited here, so that records which are sealed together share one commit.
+      return { sealed: this.parts.ledger.append(runRecord(this.identity, stored, timed)) };
+    });
+    this.#queue = queued.catch(() => {});
+    return (await queued).sealed;
+  }
+
+  /** Stores the event's free text in the side store. Resolves to the event in the form that may be sealed. */
+  keepFreeText<Kept extends Event>(event: Kept): Promise<Kept> {
+    const { texts, setting } = this.parts;
+    return texts.keepFreeText(event, this.identity.id, setting.constitution.record.retentionMs);
+  }
+}
+
+function describeEnding({ limit, terminated, code }: Ending): string {
+  if (terminated) return `run terminated: ${terminated}`;
+  return limit ? `run ended at its ${limit} limit` : `run closed with exit code ${code}`;
+}
