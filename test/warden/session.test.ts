@@ -1,7 +1,9 @@
 // The parts of a session that depend on time, in this process and on a manual clock. No test here needs a sandbox.
+
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { Duplex, PassThrough } from "node:stream";
+import Database from "libsql";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { decode } from "../../src/record/decode.js";
 import { LeakScanner } from "../../src/sandbox/egress/leaks.js";
@@ -75,6 +77,18 @@ test("the policy is frozen, and a session has one timer", async () => {
   await session.services.gateway();
   expect(Object.isFrozen(session.services.setting.constitution.tools.allow)).toBe(true);
   expect(clock.pendingTimers).toBe(1);
+});
+
+test("a cut tail ends the run within 50 ms, before another append can cover it up", async () => {
+  const { session, clock, propose } = await open();
+  await propose("forbidden");
+  await clock.advance(UNTIL_IDLE_MS);
+  new Database(session.services.ledger.path).exec("DELETE FROM records WHERE sequence > 0");
+  await clock.advance(50);
+  expect(await session.aborted).toMatchObject({
+    code: 125,
+    error: expect.stringContaining("no longer verifies"),
+  });
 });
 
 describe("the level", () => {

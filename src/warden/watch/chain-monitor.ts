@@ -1,6 +1,6 @@
 import { errorCode, errorMessage } from "../../base/errors.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
-import { type LedgerFollower, POLL_MS } from "../../ledger/follower.js";
+import { type LedgerFollower, POLL_MS, type WakeReason } from "../../ledger/follower.js";
 import { Rereader } from "../../ledger/rereader.js";
 import type { Setting } from "../../sandbox/boundary/model.js";
 
@@ -9,7 +9,7 @@ const STEP_MS = POLL_MS / 100;
 
 /** Verifies the agent's chain in the background, over and over, so that tampering with it ends the run. */
 export class ChainMonitor {
-  #step: Promise<void> | undefined;
+  #queue: Promise<void> = Promise.resolve();
   #unsubscribe: (() => void) | undefined;
 
   constructor(
@@ -20,25 +20,39 @@ export class ChainMonitor {
 
   start(follower: Pick<LedgerFollower, "subscribe">): void {
     const rereader = new Rereader(this.ledger, this.setting);
+    const queued = new Set<WakeReason>();
     this.#unsubscribe = follower.subscribe((reason) => {
-      if (reason === "poll") this.#step ??= this.#verifyMore(rereader);
+      if (reason === "files" || queued.has(reason)) return;
+      queued.add(reason);
+      this.#queue = this.#queue.then(() => {
+        queued.delete(reason);
+        return this.#check(rereader, reason);
+      });
     });
   }
 
-  /** Resolves once the current step has finished. */
+  /** Resolves once the checks in progress have finished. */
   async stop(): Promise<void> {
     this.#unsubscribe?.();
-    await this.#step;
+    await this.#queue;
   }
 
-  async #verifyMore(rereader: Rereader): Promise<void> {
-    // A storage error is not evidence of tampering. If it lasts, the next write fails and ends the run.
-    const fault = await rereader
-      .step(STEP_MS)
-      .catch((error) => (errorCode(error) === "LEDGER_STORAGE" ? undefined : errorMessage(error)));
-    this.#step = undefined;
+  async #check(rereader: Rereader, reason: WakeReason): Promise<void> {
+    let fault: string | undefined;
+    try {
+      // A cut tail cannot wait for the poll, because this warden's next append would cover it up.
+      if (reason === "poll" || (await this.#isTailCut())) fault = await rereader.step(STEP_MS);
+    } catch (error) {
+      // A storage error is not evidence of tampering. If it lasts, the next write fails and ends the run.
+      if (errorCode(error) !== "LEDGER_STORAGE") fault = errorMessage(error);
+    }
     if (!fault) return;
     this.#unsubscribe?.();
     this.onFault(`the chain no longer verifies: ${fault}`);
+  }
+
+  async #isTailCut(): Promise<boolean> {
+    const { lastSealed } = this.ledger;
+    return lastSealed !== undefined && (await this.ledger.size()) <= lastSealed.sequence;
   }
 }
