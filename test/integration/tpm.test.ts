@@ -50,7 +50,7 @@ function tpm2(...args: string[]): string {
 async function inProcess(world: World, body: string, env = {}, root = PROJECT) {
   const modules = [
     "dist/ledger/tpm/measurement.js",
-    "dist/ledger/tpm/quote.js",
+    "dist/ledger/tpm/attestation.js",
     "dist/ledger/tpm/sealing.js",
   ].map((path) => `...(await import("${join(root, path)}"))`);
   const program = `const tpm = { ${modules} }; console.log(JSON.stringify(${body}))`;

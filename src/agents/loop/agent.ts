@@ -1,6 +1,8 @@
 // The entry point of `lorica/agent`: Lorica's own agent loop, which runs with its warden in the same process.
+
 import { LoricaError } from "../../base/errors.js";
 import { isInSandbox } from "../../base/paths.js";
+import { SerialQueue } from "../../base/serial-queue.js";
 import { LOOP_HOST } from "../../record/tasks.js";
 import { openSession } from "../../warden/session/open.js";
 import type { Ending } from "../../warden/session/run-writer.js";
@@ -65,7 +67,7 @@ export async function openAgentWith(features: Faculties, options: AgentOptions):
 
 class LoopAgent implements Agent {
   readonly #ending = new AbortController();
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = new SerialQueue();
   #closed: Promise<void> | undefined;
 
   constructor(
@@ -104,7 +106,7 @@ class LoopAgent implements Agent {
   }
 
   #close(ending: Ending): Promise<void> {
-    this.#closed ??= this.#queue.then(async () => {
+    this.#closed ??= this.#queue.run(async () => {
       this.context.society?.close();
       await Promise.all([this.run.end(ending), this.context.decider.close()]);
     });
@@ -116,9 +118,7 @@ class LoopAgent implements Agent {
       return Promise.reject(
         this.#ending.signal.reason ?? new LoricaError("AGENT_CLOSED", "the agent is closed"),
       );
-    const done = this.#queue.then(job);
-    this.#queue = done.catch(() => {});
-    return done;
+    return this.#queue.run(job);
   }
 }
 

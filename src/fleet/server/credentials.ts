@@ -1,6 +1,7 @@
 import { constants, X509Certificate } from "node:crypto";
 import type { ServerOptions } from "node:https";
 import { LoricaError } from "../../base/errors.js";
+import { SerialQueue } from "../../base/serial-queue.js";
 import { overseerId } from "../../policy/orders/names.js";
 import { lifeOf, newKey, readSvid, type Svid, spiffeIdOf, svidStamp, tlsOptions } from "../member/svid.js";
 import { issue } from "./authority.js";
@@ -40,7 +41,7 @@ export class Credentials {
   /** When the current certificate expires. */
   untilMs = 0;
   #stamp = "";
-  #refreshing: Promise<void> = Promise.resolve();
+  readonly #refreshing = new SerialQueue();
 
   constructor(
     private readonly secrets: Secrets,
@@ -60,7 +61,7 @@ export class Credentials {
    * rotated.
    */
   refresh(): Promise<void> {
-    const refreshed = this.#refreshing.then(async () => {
+    return this.#refreshing.run(async () => {
       const svid = this.folder ? this.#readIfChanged(this.folder) : await this.#issueIfDue();
       if (!svid) return;
       const before = this.svid;
@@ -68,8 +69,6 @@ export class Credentials {
       this.untilMs = lifeOf(new X509Certificate(svid.certificate)).untilMs;
       this.onChange?.(svid, before);
     });
-    this.#refreshing = refreshed.catch(() => {});
-    return refreshed;
   }
 
   #readIfChanged(folder: string): Svid | undefined {

@@ -1,3 +1,4 @@
+import { SerialQueue } from "../../base/serial-queue.js";
 import { type Postgres, planned, type Query } from "../../ledger/postgres/database.js";
 import type { LocalCopy } from "./local-copy.js";
 import { requireCurrentKeys, type Secrets } from "./secrets.js";
@@ -40,7 +41,7 @@ export function memberParameters({ tenant, role, name }: MemberName): string[] {
  */
 export class MemberTable {
   readonly #forged = new Set<string>();
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = new SerialQueue();
 
   constructor(
     private readonly database: Postgres,
@@ -133,14 +134,12 @@ export class MemberTable {
    * connection pool.
    */
   #exclusively<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
-    const result = this.#queue.then(() =>
+    return this.#queue.run(() =>
       this.database.transaction(async (query) => {
         await query(LOCK_MEMBERS);
         return work(query);
       }),
     );
-    this.#queue = result.catch(() => {});
-    return result;
   }
 
   /**

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events";
 import { LoricaError } from "../../base/errors.js";
+import { SerialQueue } from "../../base/serial-queue.js";
 import type { Postgres, Query } from "../../ledger/postgres/database.js";
 import { EVERYONE, type Member, wardenOf } from "../../policy/orders/names.js";
 import { type Order, type SignedOrder, slotOf } from "../../policy/orders/orders.js";
@@ -44,7 +45,7 @@ export class OrderBook {
   /** The newest serial that was read from the database. The local copy may have later ones. */
   #readUpTo = 0;
   #readAt = Number.NEGATIVE_INFINITY;
-  #reading: Promise<void> = Promise.resolve();
+  readonly #reading = new SerialQueue();
   #next: Promise<void> | undefined;
 
   /** `database` should be a pool that runs no slow queries, so that none can delay a freeze. */
@@ -77,11 +78,10 @@ export class OrderBook {
    * reflect the latest order.
    */
   catchUp(): Promise<void> {
-    this.#next ??= this.#reading.then(() => {
+    this.#next ??= this.#reading.run(() => {
       this.#next = undefined;
       return this.#read(this.database.query);
     });
-    this.#reading = this.#next.catch(() => {});
     return this.#next;
   }
 

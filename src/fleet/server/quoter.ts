@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { builtFile } from "../../base/installation.js";
+import { SerialQueue } from "../../base/serial-queue.js";
 import type { Quote } from "../../ledger/tpm/quote.js";
 
 const THREAD = builtFile("fleet/server/quoter-thread.js");
@@ -12,7 +13,7 @@ const WAITING_MAX = 8;
  * leases.
  */
 export class Quoter {
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = new SerialQueue();
   #waiting = 0;
 
   async quote(constitution: string, challenge: Buffer): Promise<{ key: string; quote: Quote }> {
@@ -20,14 +21,15 @@ export class Quoter {
       throw new LoricaError("TOO_MANY_REQUESTS", "the overseer's TPM is busy", "try again in a moment");
     this.#waiting++;
     const workerData = { constitution, challenge: challenge.toString("hex") };
-    const quoted = this.#queue.then(() => once(new Worker(THREAD, { workerData, execArgv: [] }), "message"));
-    this.#queue = quoted.catch(() => {}).then(() => this.#waiting--);
-    return quoted.then(
-      ([answer]) => answer,
-      (error) =>
-        Promise.reject(
-          new LoricaError("QUOTE_REFUSED", `the overseer cannot get a TPM quote: ${errorMessage(error)}`),
-        ),
-    );
+    const quoted = this.#queue.run(() => once(new Worker(THREAD, { workerData, execArgv: [] }), "message"));
+    return quoted
+      .finally(() => this.#waiting--)
+      .then(
+        ([answer]) => answer,
+        (error) =>
+          Promise.reject(
+            new LoricaError("QUOTE_REFUSED", `the overseer cannot get a TPM quote: ${errorMessage(error)}`),
+          ),
+      );
   }
 }

@@ -3,6 +3,7 @@ import { access, constants, utimes } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
+import { SerialQueue } from "../../../base/serial-queue.js";
 import { readAtMost } from "../../../base/streams.js";
 import { isSection } from "../../../policy/constitution/document.js";
 import type { Login } from "../../../sandbox/egress/routes/route.js";
@@ -57,7 +58,7 @@ export interface LoginForm {
  */
 export class Subscription implements Login {
   readonly secrets: string[] = [];
-  #renewing: Promise<unknown> = Promise.resolve();
+  readonly #renewing = new SerialQueue();
   #lastAttempt: Attempt | undefined;
   #unstored: Settings | undefined;
 
@@ -71,12 +72,12 @@ export class Subscription implements Login {
       (tokens.expiresMs ?? Infinity) - RENEW_BEFORE_MS < Date.now();
     // The file is read each time, since the user's own sessions renew it too.
     if (isDue(this.#read())) {
-      const renewed = this.#renewing.then(() => this.#renewIf(isDue));
-      this.#renewing = renewed.catch(() => {});
-      await renewed.catch((error) => {
-        // If the login server is briefly down, keep using a token that has not expired yet.
-        if (refused || (this.#read().tokens.expiresMs ?? 0) < Date.now()) throw error;
-      });
+      await this.#renewing
+        .run(() => this.#renewIf(isDue))
+        .catch((error) => {
+          // If the login server is briefly down, keep using a token that has not expired yet.
+          if (refused || (this.#read().tokens.expiresMs ?? 0) < Date.now()) throw error;
+        });
     }
     return headersOf(this.#read().tokens);
   }

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { join } from "node:path";
 import { writeDurably } from "../../../base/files.js";
 import { redactText } from "../../../base/secrets.js";
+import { SerialQueue } from "../../../base/serial-queue.js";
 import { readStored } from "../../../base/stored.js";
 import type { HostLine } from "../../../warden/client/host-line.js";
 import { type Settings, SUMMARY_CHARACTERS } from "./settings.js";
@@ -45,7 +46,7 @@ interface SavedMessage {
  * in a new process. Asking the vault what it already has would instead save forgotten memories again.
  */
 export class Capture {
-  #saving: Promise<unknown> = Promise.resolve();
+  readonly #saving = new SerialQueue();
 
   constructor(
     private readonly settings: Pick<Settings, "captureStrategy" | "maxMessageChars">,
@@ -55,9 +56,7 @@ export class Capture {
   /** Saves are queued, because OpenClaw starts the next turn without waiting for this one. */
   save(line: HostLine, place: Destination, messages: readonly unknown[]): Promise<void> {
     const entries: HostMessage[] = messages.map((message) => Object(message));
-    const done = this.#saving.then(() => this.#save(line, place, entries));
-    this.#saving = done.catch(() => {});
-    return done;
+    return this.#saving.run(() => this.#save(line, place, entries));
   }
 
   async #save(

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorMessage } from "../../../base/errors.js";
+import { SerialQueue } from "../../../base/serial-queue.js";
 import { count } from "../../../base/words.js";
 import { assessOwnChain, type VerifyFailure } from "../../../ledger/verify/assessment.js";
 import type { ChainState } from "../model.js";
@@ -19,7 +20,7 @@ const CHECKING: ChainState = { state: "checking", detail: "Its records are being
 export class Checks {
   readonly #results = new Map<string, { state: ChainState; dueAt: number }>();
   readonly #largestSize = new Map<string, number>();
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = new SerialQueue();
 
   constructor(private readonly home: string) {}
 
@@ -47,7 +48,7 @@ export class Checks {
 
   #enqueue(agent: string, meanwhile: ChainState, pauseMs: number): Promise<unknown> {
     this.#results.set(agent, { state: meanwhile, dueAt: Number.POSITIVE_INFINITY });
-    this.#queue = this.#queue.then(async () => {
+    return this.#queue.run(async () => {
       await sleep(pauseMs);
       const began = performance.now();
       const state = await this.#verify(agent).catch(
@@ -59,7 +60,6 @@ export class Checks {
         dueAt: now + Math.max(RECHECK_AFTER_MS, (now - began) / BUSY_SHARE),
       });
     });
-    return this.#queue;
   }
 
   async #verify(agent: string): Promise<ChainState> {
