@@ -1,3 +1,5 @@
+// The steps that follow every run, or a crash: write back masked files, apply or quarantine the private
+// copies of hooks, sweep the writable folders, and undo the temporary changes to git's index.
 import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync, rmdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -17,50 +19,57 @@ import type { Folder } from "../workspace/walk.js";
 import type { WatchedPath } from "../workspace/watched.js";
 import { noteCommitsLeft } from "./user-commits.js";
 
-/** Copies that no run's mark names were made by a warden that was killed as it started, once they are this old. */
+/**
+ * Copies that no run marker refers to are deleted at this age. They come from a warden that was killed during
+ * start-up.
+ */
 const ORPHAN_AGE_MS = 24 * 3_600_000;
 
+/** A run to clean up after. The optional fields are undefined if its warden died. */
 export interface EndedRun {
   readonly home: string;
   readonly agent: string;
   readonly id: string;
   readonly git: string | undefined;
   readonly order: SweepOrder;
-  /** The constitution's files that the run changed. Unknown if its warden died. */
+  /** The files of the constitution that the run changed. */
   readonly changedPolicies?: ReadonlySet<string>;
-  /** The agents' folders that the run cannot have changed. Unknown then too. */
+  /** The coding agents' settings folders that stayed read-only, so that the run cannot have changed them. */
   readonly untouched?: readonly string[];
-  /** Whether the run could reach a remote. Unknown then too. */
+  /** True if the run could reach this remote. */
   readonly isReachable?: (url: string) => boolean;
-  /** By copy, the names that the run gave to masked files. Unknown then too. */
+  /** Maps a masked copy to the path that the run renamed its file to. */
   readonly renamed?: ReadonlyMap<string, string>;
 }
 
 export interface Cleaned {
   readonly quarantined: Quarantined[];
-  /** The protected files that are as they were before the run again. */
+  /** The protected or masked files that were restored to their state before the run. */
   readonly restored: string[];
   readonly notes: string[];
 }
 
-/** Holds the private copies of the runs under way. */
+/** The folder that holds the private and masked copies of all runs in progress. */
 export function copiesFolder(home: string): string {
   return join(home, "copies");
 }
 
-/** Makes the writable folders safe for git and coding agents again. Call it once nothing of the run is left. */
+/**
+ * Makes the writable folders safe for git and coding agents again. Call it after all of the run's processes
+ * have ended. `visit` is called for each folder in the sweep.
+ */
 export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = () => {}): Cleaned {
-  const { home, git, order } = run;
-  const masks = settleMasks(run); // First, so that the sweep checks what this writes.
-  const history = new UserHistory(git, order.repositories ?? []);
-  const copies = applyPrivateCopies(order.copies?.items ?? [], history);
-  const configured = withConfigured(order.configured, copies.updatedConfigs);
-  const exempt = [...(order.startup?.exempt ?? []), ...(run.untouched ?? [])];
+  const { home, git, order: plan } = run;
+  const masks = settleMasks(run); // This comes first, so that the sweep checks what it writes.
+  const history = new UserHistory(git, plan.repositories ?? []);
+  const copies = applyPrivateCopies(plan.copies?.items ?? [], history);
+  const configured = withConfigured(plan.configured, copies.updatedConfigs);
+  const exempt = [...(plan.startup?.exempt ?? []), ...(run.untouched ?? [])];
   const { quarantined, restored } = sweep(
     {
-      ...order,
+      ...plan,
       configured,
-      startup: order.startup && { ...order.startup, exempt },
+      startup: plan.startup && { ...plan.startup, exempt },
       watched: pathsToCheck(run),
     },
     { git, history, isReachable: (url) => run.isReachable?.(url) ?? false },
@@ -69,15 +78,20 @@ export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = ()
 
   const others = liveSweepOrders(home, run.id);
   const stillSkipped = new Set(others.flatMap(({ skipped = [] }) => skipped));
-  const stuck = setSkipped(git, home, order.skipped?.filter((file) => !stillSkipped.has(file)) ?? [], false);
-  for (const repository of order.repositories ?? []) noteCommitsLeft(home, git, repository);
+  const stillFlagged = setSkipped(
+    git,
+    home,
+    plan.skipped?.filter((file) => !stillSkipped.has(file)) ?? [],
+    false,
+  );
+  for (const repository of plan.repositories ?? []) noteCommitsLeft(home, git, repository);
   const keptAt = join(agentFolder(home, run.agent), "quarantine", randomUUID());
   const kept =
-    order.copies && copies.refused.length > 0 ? keepCopies(order.copies.folder, keptAt, copies.refused) : [];
-  removeCopies(order, others);
+    plan.copies && copies.refused.length > 0 ? keepCopies(plan.copies.folder, keptAt, copies.refused) : [];
+  removeCopies(plan, others);
 
   const [leftOut] = history.leftOut;
-  const setAside = new Set(quarantined.map(({ path }) => path));
+  const quarantinedPaths = new Set(quarantined.map(({ path }) => path));
   return {
     quarantined: [...masks.quarantined, ...kept, ...quarantined],
     restored: [...masks.restored, ...restored.flatMap(({ path, error }) => (error ? [] : path))],
@@ -85,7 +99,9 @@ export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = ()
       ...masks.notes,
       ...restored.flatMap(({ path, error }) => {
         if (error) return `${path} is protected, and could not be put back (${error})`;
-        return setAside.has(path) ? [] : `${path} is protected, so it was put back after being removed`;
+        return quarantinedPaths.has(path)
+          ? []
+          : `${path} is protected, so it was put back after being removed`;
       }),
       ...Array.from(
         copies.lackLfsHooks,
@@ -96,7 +112,7 @@ export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = ()
             `a sparse checkout has removed ${count(history.leftOut.length, "protected file")}, such as ${leftOut}`,
           ]
         : []),
-      ...stuck.map(
+      ...stillFlagged.map(
         (file) =>
           `git still overlooks changes to ${file}; run: git update-index --no-skip-worktree ${shellWord(file)}`,
       ),
@@ -105,18 +121,22 @@ export function cleanUpAfter(run: EndedRun, visit: (folder: Folder) => void = ()
 }
 
 /**
- * The user may edit the constitution during a run, and an untrusted one stops the next run anyway. So it is
- * checked only if the run changed it or, where that is unknown, if it has gone.
+ * Returns the watched paths that the sweep must check. The user may edit the constitution during a run, and
+ * an untrusted constitution stops the next run anyway. So it is checked only if the run changed it or, when
+ * that is unknown, if it is missing.
  */
-function pathsToCheck({ order, changedPolicies, untouched = [] }: EndedRun): WatchedPath[] {
-  return (order.watched ?? []).filter(({ path, kind }) =>
+function pathsToCheck({ order: plan, changedPolicies, untouched = [] }: EndedRun): WatchedPath[] {
+  return (plan.watched ?? []).filter(({ path, kind }) =>
     kind === "policy"
       ? (changedPolicies?.has(toText(path)) ?? !entryAt(toText(path)))
       : !untouched.some((folder) => isWithin(toText(path), folder)),
   );
 }
 
-/** Removes a run's private copies, and the empty folders on which they were mounted. `others` are the other live runs. */
+/**
+ * Removes a run's copies, and the empty folders that they were mounted on. `others` are the plans of the
+ * other live runs.
+ */
 export function removeCopies(
   { copies, masks, createdFolders = [] }: SweepOrder,
   others: readonly SweepOrder[],
@@ -124,14 +144,15 @@ export function removeCopies(
   if (masks) discardCopies(masks.folder);
   if (!copies) return;
   discardCopies(copies.folder);
-  // Git leaves no empty folder behind. Removing one would also remove another run's mount on it.
+  // Remove folders that are now empty, as git would have. Keep those that another run uses, since removing
+  // one would also remove that run's mount.
   const emptied = copies.items.flatMap(({ path, initial }) => (Object.keys(initial).length > 0 ? path : []));
   const inUse = new Set(others.flatMap((other) => other.copies?.items.map(({ path }) => path) ?? []));
   for (const folder of [...emptied, ...createdFolders].filter((path) => !inUse.has(path))) {
     try {
       holdingFolder(toRaw(dirname(folder)), (held) => rmdirSync(`${held}/${basename(folder)}`));
     } catch {
-      // It is not empty, or no folder.
+      // The path is not an empty folder, so it stays.
     }
   }
 }
@@ -141,9 +162,9 @@ export function removeOrphanedCopies(home: string): void {
   const old = (existsSync(folder) ? readdirSync(folder) : [])
     .map((name) => join(folder, name))
     .filter((path) => Date.now() - (entryAt(path)?.ctimeMs ?? Date.now()) > ORPHAN_AGE_MS);
-  const named =
+  const referenced =
     old.length > 0
       ? storedSweepOrders(home).flatMap(({ copies, masks }) => [copies?.folder, masks?.folder])
       : [];
-  for (const path of old) if (!named.includes(path)) discardCopies(path);
+  for (const path of old) if (!referenced.includes(path)) discardCopies(path);
 }

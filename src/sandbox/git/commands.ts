@@ -1,7 +1,7 @@
-// When git cannot change one file of a checkout, it changes the others and moves HEAD all the same. The tree then
-// holds changes that nobody made, and the next commit records them. So in a run where that can happen, the warden
-// hears of each change that git makes. At the first one that cannot be made it undoes the others, and makes the
-// command fail before it writes the index.
+// When git cannot change one file during a checkout, it still changes the others and moves HEAD. The work
+// tree then has differences that nobody intended, and the next commit would record them. In a run where that
+// can happen, the warden is therefore asked about each change that git makes. At the first impossible change,
+// it rolls back the earlier ones, and makes the command fail before it writes the index.
 import { basename } from "node:path";
 import { entryAt, isWithin } from "../../base/paths.js";
 import { count } from "../../base/words.js";
@@ -13,29 +13,34 @@ import { Rollback } from "./rollback.js";
 import { pathsOf, type Refusal, type Ruling } from "./ruling.js";
 
 const PROCESSES_MAX = 1024;
-/** Once a command has been undone, it may write neither the index nor a ref. */
+/** After a command has been rolled back, it may write neither the index nor a ref. */
 const INDEX = /\/index$/;
 const REF_LOCK = /\/(?:\w*HEAD|packed-refs|refs\/.*|reftable\/.*)\.lock$/;
 /** Git's own options that take the next word as their value. */
 const TAKES_VALUE = /^(?:-[cC]|--(?:git-dir|work-tree|namespace|config-env))$/;
 
 interface GitProcess {
-  /** The process whose changes are undone together with this one's: `git stash` works through several. */
+  /**
+   * The pid under which this process's changes are journalled. It is the parent for `git stash`, which runs
+   * several git processes.
+   */
   readonly owner: number;
   readonly isCleaning: boolean;
-  /** The copied files that it believes it has removed. */
+  /**
+   * The files with private copies that this process was told it had removed, although they are still there.
+   */
   readonly removedCopies: Set<string>;
-  /** Why it was undone. */
+  /** Why the command was rolled back, if it was. */
   failure?: Refusal;
 }
 
-/** The subcommand that a git process in the sandbox at `root` was started with, such as `clean`. */
+/** Returns the subcommand, such as `clean`, of a git process in the sandbox whose root is at `root`. */
 export function gitCommandOf(root: string, pid: number): string | undefined {
   const [, ...args] = readSetting(`${root}/proc/${pid}/cmdline`)?.split("\0") ?? [];
   return args.find((word, index) => !word.startsWith("-") && !TAKES_VALUE.test(args[index - 1] ?? ""));
 }
 
-/** Whether a work tree holds anything that git may want to change and cannot. */
+/** True if a work tree contains anything that git may need to change but cannot. */
 export function needsRollback(view: FileView, guards: GitGuards): boolean {
   const fixed = [
     ...view.guarded.filter((path) => !guards.pointers.has(path) && !guards.untracked.includes(path)),
@@ -55,13 +60,13 @@ function isInWorkTree(path: string, { repositories }: GitGuards): boolean {
   );
 }
 
-/** Makes each git command change either all that it should in a work tree, or nothing. */
+/** Makes each git command atomic in the work tree: it makes either all of its changes or none. */
 export class GitCommands {
   readonly #rollback: Rollback;
   readonly #processes = new Map<number, GitProcess>();
   readonly #notUndone = new Set<string>();
 
-  /** `root` is where the sandbox's file system can be seen. */
+  /** `root` is the host path of the sandbox's root folder. */
   constructor(
     private readonly root: string,
     private readonly view: FileView,
@@ -91,7 +96,9 @@ export class GitCommands {
     return this.#process(pid).removedCopies;
   }
 
-  /** Refuses what a command that has been undone must no longer do. It may still tidy up in git's folder. */
+  /**
+   * Refuses further changes by a command that was rolled back. It may still clean up inside the git folder.
+   */
   refuseIfUndone(change: FileChange): Ruling | undefined {
     const failure = this.#processes.get(change.pid)?.failure;
     if (!failure) return undefined;
@@ -102,7 +109,10 @@ export class GitCommands {
     return isRefused ? { decision: "EROFS", record: failure } : undefined;
   }
 
-  /** Notes a change that `ruling` allows, or undoes the command if `refusal` says why it cannot be made. */
+  /**
+   * Journals a change that `ruling` allows. If `refusal` returns a reason why the change is impossible, rolls
+   * the command back instead. Returns the final ruling.
+   */
   follow(change: FileChange, ruling: Ruling, refusal: () => Refusal | undefined): Ruling {
     if (writesIndex(change) && !this.#changesWorkTree(change)) return this.#complete(change.pid) ?? ruling;
     if (!this.#changesWorkTree(change) || ruling.record === "nothing") return ruling;
@@ -110,16 +120,21 @@ export class GitCommands {
     const cause = refusal();
     const isFixed = this.view.isFixed(change.path);
     if (change.kind === "remove" && (cause || (isFixed && ruling.decision === "proceed"))) {
-      // What cannot be removed is passed over by `git clean`. Other commands try each folder above a deleted file.
+      // Let `git clean` skip what cannot be removed. Other commands try to remove each parent of a deleted
+      // file, and expect ENOTEMPTY.
       if (process.isCleaning) return { decision: "done", record: "nothing" };
       if (entryAt(change.path)?.isDirectory()) return { decision: "ENOTEMPTY", record: "nothing" };
     }
     if (cause) return this.#undo(process, cause);
-    const standsAlone = process.isCleaning && process.owner === change.pid;
-    if (ruling.decision !== "reopen" && !standsAlone) this.#rollback.note(process.owner, change, isFixed);
+    const isPlainClean = process.isCleaning && process.owner === change.pid;
+    if (ruling.decision !== "reopen" && !isPlainClean) this.#rollback.note(process.owner, change, isFixed);
     return ruling;
   }
 
+  /**
+   * Called when git writes the index, which makes the command's changes final. Returns a ruling only to
+   * refuse.
+   */
   #complete(pid: number): Ruling | undefined {
     const process = this.#process(pid);
     const [removed] = process.removedCopies;

@@ -1,5 +1,6 @@
-// Git changes a config by writing `config.lock` and renaming it. The warden does that last step itself: it reads
-// the new content once, checks that copy, and writes it. So the real config never holds an unchecked byte.
+// Git changes a config by writing `config.lock` and renaming it. The warden performs that last step itself:
+// it reads the new content once, checks that copy, and writes it to the real file. The real config therefore
+// never contains unchecked content, even if the agent changes the lock file meanwhile.
 import { constants, fstatSync, rmSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { errorCode, errorMessage } from "../../base/errors.js";
@@ -32,29 +33,36 @@ import { gitCommandOf } from "./commands.js";
 import type { GitGuards } from "./protection.js";
 
 const NAME_CHARACTERS_MAX = 100;
-/** What husky adds when it is installed. */
+/** The line that husky adds when it is installed. */
 const HUSKY_HOOKS = /^\thooksPath = ((?:\w[\w.-]*\/)*\.husky(?:\/_)?)\n/m;
 const USUAL_REFSPEC = /^\+?refs\/heads\/([^:]+):refs\/remotes\/[^/]+\/\1$/;
 const NOTES_MAX = 10;
-/** These decide where the user's next push goes and what it replaces, and whether the user's hooks run. */
+/**
+ * Changes to these settings are reported, because they determine where the user's next push goes, what it
+ * overwrites, and whether the user's hooks run.
+ */
 const NOTABLE =
   /^(?:remote\.\*\.(?:url|pushurl|push|mirror)|remote\.pushdefault|branch\.\*\.pushremote|core\.(?:hookspath|bare))$/;
 
 export class ConfigWriter {
-  /** Each config as it was before the run's first change, and after its last. */
+  /** The content of each config before the run's first change and after its last. */
   readonly #versions = new Map<string, { readonly first: string; last: string }>();
+  /** For each config, the husky hooks path that was applied only inside the sandbox. */
   readonly #diverted = new Map<string, string>();
 
   constructor(
-    /** Where the sandbox's file system can be seen. */
+    /** The host path of the sandbox's root folder. */
     private readonly root: string,
     private readonly view: FileView,
-    private readonly order: SweepOrder,
+    private readonly plan: SweepOrder,
     private readonly guards: GitGuards,
     private readonly masks: MaskKeeper,
   ) {}
 
-  /** Replaces `config` with its lock file, for the thread `pid`. Returns why not, if it refuses. */
+  /**
+   * Replaces `config` with the content of its lock file, on behalf of thread `pid`. Returns the reason if it
+   * refuses.
+   */
   commit(config: string, pid: number): string | undefined {
     try {
       return holdingFolderInside(this.root, dirname(config), (folder) => {
@@ -64,12 +72,12 @@ export class ConfigWriter {
         if (proposed === undefined)
           return "a line with a masked login can be kept or removed, and not changed";
         const isNoChange =
-          this.#isFalseProbe(pid, current, proposed) || this.#divertHusky(config, current, proposed);
+          this.#isFailedFilemodeProbe(pid, current, proposed) || this.#divertHusky(config, current, proposed);
         const content = isNoChange ? current : proposed;
         const refusal = this.#check(config, current, content);
         if (refusal) return refusal;
         this.guards.onConfig(toText(current), toText(content));
-        if (content !== current || !entryAt(config)) write(config, content);
+        if (content !== current || !entryAt(config)) writeConfig(config, content);
         this.masks.refresh(config);
         this.#versions.set(config, { first: this.#versions.get(config)?.first ?? current, last: content });
         unlinkSync(lock);
@@ -80,16 +88,16 @@ export class ConfigWriter {
     }
   }
 
-  /** The changes that the user should hear of. */
+  /** Notes for the user about the important settings that the run changed. */
   get notes(): string[] {
     const notes = [...this.#versions].flatMap(([config, { first, last }]) => {
-      const [before, after] = [notableIn(first), notableIn(last)];
+      const [before, after] = [findNotableSettings(first), findNotableSettings(last)];
       const added = [...after].filter(([key]) => !before.has(key));
       const removed = [...before.values()].filter(
         ({ name }) => !added.some(([, setting]) => setting.name === name),
       );
       return [
-        ...added.map(([, setting]) => `the run set ${spelled(setting)} in ${config}`),
+        ...added.map(([, setting]) => `the run set ${describeSetting(setting)} in ${config}`),
         ...removed.flatMap(({ name, value }) =>
           after.has(keyOf({ name, value })) ? [] : `the run removed ${toText(name)} from ${config}`,
         ),
@@ -106,7 +114,7 @@ export class ConfigWriter {
   }
 
   #check(config: string, current: string, content: string): string | undefined {
-    const { baseline, configured } = this.order;
+    const { baseline, configured } = this.plan;
     const known = new Set([
       ...readConfig(current).flatMap(lineDigests),
       ...(baseline[toRaw(config)] ?? []),
@@ -119,12 +127,15 @@ export class ConfigWriter {
       isReachable: this.guards.isReachable,
     });
     if (!unsafe) return undefined;
-    // The key, not the name: a subsection can hold a URL with a password.
+    // Report the key and not the full name, because a subsection can contain a URL with a password.
     const what = unsafe.setting?.key.slice(0, NAME_CHARACTERS_MAX) ?? "a line in an unusual spelling";
     return `${what} is not known to be harmless outside the sandbox; set it with git -c or git config --global`;
   }
 
-  /** A checkout writes whatever the agent committed, so it must land nowhere but in a submodule's own folder. */
+  /**
+   * True if the `core.worktree` setting `value` names this submodule's own folder. A checkout writes whatever
+   * the agent committed, so it must not be aimed anywhere else.
+   */
   #isSubmoduleTree(gitFolder: string, value: string): boolean {
     const { real, links } = tracePath(value.startsWith("/") ? value : `${gitFolder}/${value}`);
     return (
@@ -132,12 +143,15 @@ export class ConfigWriter {
       links.length === 0 &&
       this.view.accessTo(real) === "write" &&
       !/\/\.git(?:\/|$)/i.test(real) &&
-      !this.order.repositories?.some((repository) => isWithin(real, repository.gitFolder)) &&
+      !this.plan.repositories?.some((repository) => isWithin(real, repository.gitFolder)) &&
       targetOfGitFile(join(real, ".git")) === gitFolder
     );
   }
 
-  /** Husky's hooks path would run the agent's files outside. It goes to a config that only the sandbox has. */
+  /**
+   * If the only change is husky's hooks path, writes it to a config that exists only in the sandbox, and
+   * returns true. In the real config it would make git run the agent's files outside the sandbox.
+   */
   #divertHusky(config: string, current: string, proposed: string): boolean {
     const [line, hooksPath] = HUSKY_HOOKS.exec(proposed) ?? [];
     const runConfig = this.guards.runConfigs.get(dirname(config));
@@ -152,8 +166,11 @@ export class ConfigWriter {
     return true;
   }
 
-  /** `git init` tests for executable bits by changing the config's mode, which fails on its read-only mount. */
-  #isFalseProbe(pid: number, current: string, proposed: string): boolean {
+  /**
+   * True if `git init` is turning `filemode` off by mistake. It tests for executable bits by changing the
+   * config's mode, which fails on the read-only mount.
+   */
+  #isFailedFilemodeProbe(pid: number, current: string, proposed: string): boolean {
     return (
       proposed === current.replace("filemode = true", "filemode = false") &&
       gitCommandOf(this.root, pid) === "init"
@@ -161,7 +178,7 @@ export class ConfigWriter {
   }
 }
 
-function write(config: string, content: string): void {
+function writeConfig(config: string, content: string): void {
   holdingFolder(toRaw(dirname(config)), (folder) => {
     const path = `${folder}/${basename(config)}`;
     if (!entryAt(path)) return writeFileSync(path, bytesOf(content), { flag: "wx" });
@@ -173,16 +190,16 @@ function write(config: string, content: string): void {
   });
 }
 
-function spelled({ name, value }: Pick<ConfigSetting, "name" | "value">): string {
+function describeSetting({ name, value }: Pick<ConfigSetting, "name" | "value">): string {
   return redactText(toText(`${name} to ${value}`), []);
 }
 
-/** Unlike `spelled`, it tells apart two values that differ only in a secret. */
+/** Unlike `describeSetting`, which redacts, this distinguishes two values that differ only in a secret. */
 function keyOf({ name, value }: Pick<ConfigSetting, "name" | "value">): string {
   return JSON.stringify([name, value]);
 }
 
-function notableIn(config: string): Map<string, ConfigSetting> {
+function findNotableSettings(config: string): Map<string, ConfigSetting> {
   const isNotable = ({ key, value }: ConfigSetting): boolean =>
     NOTABLE.test(key) ||
     (key === "remote.*.fetch" && !USUAL_REFSPEC.test(value)) ||

@@ -1,5 +1,6 @@
-// The global git config that the sandbox gets: the user's own, without what holds or fetches a credential and
-// what works only outside. It is a private file, and a setting that runs a program runs it in the sandbox.
+// Builds the sandbox's global git config: the user's own, without the settings that contain or fetch a
+// credential, or that work only outside the sandbox. The file is private to the run, so any program that it
+// names runs inside the sandbox.
 import { join } from "node:path";
 import { readRealFile } from "../../base/files.js";
 import { tracePath } from "../../base/paths.js";
@@ -15,7 +16,7 @@ const SECTIONS =
   `add advice alias am apply author blame branch checkout clean color column commit committer core diff
   feature fetch filter format gc grep help i18n index init interactive lfs log merge notes pack pager pretty protocol pull
   push rebase rerere safe sequence stash status submodule tag transfer versionsort worktree`.split(/\s+/);
-const PASSED = new RegExp(
+const COPIED_SETTINGS = new RegExp(
   `^(?:(?:${SECTIONS.join("|")})\\.|(?:${[
     /user\.(?:name|email|useconfigonly)/,
     /remote\.(?:pushdefault|.*\.(?:prune|prunetags|tagopt|fetch))/,
@@ -25,10 +26,10 @@ const PASSED = new RegExp(
     .map(({ source }) => source)
     .join("|")})$)`,
 );
-const LEFT_OUT = new RegExp(
+const EXCLUDED_SETTINGS = new RegExp(
   `^(?:${[
-    /core\.(?:askpass|sshcommand|gitproxy|fsmonitor)/, // They need the user's keys, network or daemons.
-    /(?:commit|tag|push)\.gpgsign|tag\.forcesignannotated/, // The keys stay outside.
+    /core\.(?:askpass|sshcommand|gitproxy|fsmonitor)/, // These need the user's keys, network or daemons.
+    /(?:commit|tag|push)\.gpgsign|tag\.forcesignannotated/, // The signing keys are not in the sandbox.
     /init\.templatedir/, // Its hooks would be quarantined in every new repository.
     /checkout\.workers/, // Only a checkout by a single process can be rolled back.
     /lfs\.(?:storage|customtransfer\..*|.*standalonetransferagent)/,
@@ -36,47 +37,65 @@ const LEFT_OUT = new RegExp(
     .map(({ source }) => source)
     .join("|")})$`,
 );
-/** The settings that name a small file to read, with the name of its copy, which is also git's default name. */
+/**
+ * Maps each setting that names a small file to the name of its copy, also its default name under ~/.config/git.
+ */
 const COPIED_FILES: Readonly<Record<string, string>> = {
   "core.excludesfile": "ignore",
   "core.attributesfile": "attributes",
   "commit.template": "message",
 };
-/** The end of a run kills whatever is left, and a killed `git gc` leaves its lock in the user's repository. */
+/**
+ * Turned off, because the end of a run kills background processes, and a killed `git gc` leaves its lock in
+ * the user's repository.
+ */
 const FOREGROUND_MAINTENANCE = ["gc.autoDetach", "maintenance.autoDetach"];
-/** The settings that name something to use in place. */
+/** The settings that name a path which is not copied, and so must be readable in the sandbox. */
 const NEEDS_READING = /^(?:core\.hookspath|http\.(?:.*\.)?sslca(?:info|path))$/;
 
 export interface GlobalConfigParts {
   readonly settings: readonly GitSetting[];
   readonly userHome: string;
   readonly runConfigs: ReadonlyMap<string, string>;
-  /** More lines of config, and more patterns to ignore. */
+  /** Extra config text to append, and extra patterns for the ignore file. */
   readonly extraConfig: string;
   readonly ignored: readonly string[];
 }
 
-function isPassed({ name, value }: GitSetting): boolean {
-  if (!PASSED.test(name) || LEFT_OUT.test(name) || containsSecret(name) || containsSecret(value))
+function isCopied({ name, value }: GitSetting): boolean {
+  if (
+    !COPIED_SETTINGS.test(name) ||
+    EXCLUDED_SETTINGS.test(name) ||
+    containsSecret(name) ||
+    containsSecret(value)
+  )
     return false;
-  // The sandbox has no ssh keys, so a URL that would be rewritten to ssh is better left as it is.
+  // The sandbox has no ssh keys, so drop rules that rewrite an HTTP URL to ssh.
   if (name.startsWith("url.")) return /^url\.(?:https?:|\/)/.test(name) || !/^https?:/.test(value);
   return /^(?:alias|color|pager|pretty)\./.test(name) || !isSecretName(name.replace(/.*\./, ""));
 }
 
-/** Where the settings go that apply to each repository only during the run. */
+/**
+ * Assigns each git folder a config file in the sandbox, for settings that apply to it only during the run.
+ */
 export function runConfigsFor(gitFolders: readonly string[]): Map<string, string> {
   return new Map(gitFolders.map((folder, index) => [folder, `${FOLDER}/repository-${index}`]));
 }
 
-/** What the user's global settings name, and git must be able to read. Grant it before anything is hidden. */
+/**
+ * Returns the paths in the user's global settings that git must be able to read. Grant them before hiding
+ * anything.
+ */
 export function pathsInGlobalConfig(settings: readonly GitSetting[], userHome: string): string[] {
   return settings
     .filter(({ scope, name, value }) => scope === "global" && NEEDS_READING.test(name) && /^~?\//.test(value))
     .map(({ value }) => pathInSetting(value, "/", userHome));
 }
 
-/** Places the config. Returns the variables that git needs to find it. Call it once everything is hidden. */
+/**
+ * Adds the config to the view, and returns the environment variables that git needs to find it. Call it after
+ * everything has been hidden.
+ */
 export function provideGlobalConfig(
   view: FileView,
   grants: Grants,
@@ -88,15 +107,16 @@ export function provideGlobalConfig(
     // A repository's config may include a file of the user's that the sandbox does not show.
     return scope === "global" || (scope === "local" && !view.shows(real));
   };
-  const passed = settings.filter((setting) => isPassed(setting) && isWanted(setting));
-  const lines = passed
+  const copied = settings.filter((setting) => isCopied(setting) && isWanted(setting));
+  const lines = copied
     .filter(({ name }) => !(name in COPIED_FILES))
     .map(({ name, value }) => formatSetting(name, value));
   lines.push(...FOREGROUND_MAINTENANCE.map((name) => formatSetting(name, "false")));
 
   for (const [name, copy] of Object.entries(COPIED_FILES)) {
-    // Only the global config counts: a repository's could name any file, and this one is shown to the agent.
-    const given = passed.findLast((setting) => setting.scope === "global" && setting.name === name)?.value;
+    // Use only the global value. The file is shown to the agent, and a repository's config could name any
+    // file.
+    const given = copied.findLast((setting) => setting.scope === "global" && setting.name === name)?.value;
     if (given !== undefined && !/^~?\//.test(given)) {
       lines.push(formatSetting(name, given));
       continue;
@@ -124,7 +144,7 @@ export function provideGlobalConfig(
   return path === usual ? {} : { GIT_CONFIG_GLOBAL: path };
 }
 
-/** Git does without a file that it cannot read. */
+/** Returns an empty string if the file is unreadable, since git would ignore it too. */
 function contentOf(path: string): string {
   try {
     return readRealFile(tracePath(path).real).toString().replaceAll("\0", "");

@@ -1,3 +1,5 @@
+// Decides on guarded file changes during a run, by combining the config writer, the masks, the locked folders
+// and the rollback of git commands.
 import { chmodSync, readdirSync, unlinkSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { entryAt, isSameFile, isWithin } from "../../base/paths.js";
@@ -15,13 +17,15 @@ import { LockedFolders } from "./locked-folders.js";
 import type { GitGuards } from "./protection.js";
 import { pathsOf, type Refusal, type Ruling } from "./ruling.js";
 
-/** The paths and the program whose changes the launcher must ask about. */
+/**
+ * Returns the paths, and the program, whose file changes the launcher must pause for the warden's decision.
+ */
 export function guardPlan(
   view: FileView,
   guards: GitGuards,
   { likely }: Masks,
 ): { guarded: string[]; guardedProgram?: string } {
-  // By name, since a masked file moves with its folder.
+  // Masked files are guarded by name rather than by path, because their folders can be moved.
   const masked = new Set([...view.masked, ...likely].map((path) => basename(path)));
   if (view.masked.length > 0) masked.add(INDEX_NAME);
   const guarded = [
@@ -35,8 +39,10 @@ export function guardPlan(
 }
 
 /**
- * Decides on the changes that the launcher holds back. No guarantee rests on a decision to proceed, or on telling
- * git from other programs: mounts, the warden's own checked writes and the final sweep hold either way.
+ * Decides on the file changes that the launcher has paused.
+ *
+ * No security guarantee depends on a decision to proceed, or on recognising git, since an agent could fool
+ * both. The mounts, the warden's own checked writes and the final sweep hold either way.
  */
 export class GitGuard {
   readonly changedPolicies = new Set<string>();
@@ -44,25 +50,27 @@ export class GitGuard {
   readonly #configs: ConfigWriter;
   readonly #commands: GitCommands | undefined;
 
-  /** `root` is where the sandbox's file system can be seen. */
+  /** `root` is the host path of the sandbox's root folder. */
   constructor(
     private readonly root: string,
     private readonly view: FileView,
     private readonly guards: GitGuards,
-    order: SweepOrder,
+    plan: SweepOrder,
     private readonly masks: MaskKeeper,
   ) {
     this.locked = new LockedFolders(root, view);
-    this.#configs = new ConfigWriter(root, view, order, guards, masks);
+    this.#configs = new ConfigWriter(root, view, plan, guards, masks);
     this.#commands = needsRollback(view, guards) ? new GitCommands(root, view, guards) : undefined;
   }
 
-  /** What the user should hear when the run has ended. */
+  /** Notes to show the user when the run has ended. */
   get notes(): string[] {
     return [...this.#configs.notes, ...(this.#commands?.notes ?? [])];
   }
 
-  /** Call it when a process starts a program, since its id may be that of an earlier one. */
+  /**
+   * Call it when a process executes a program, because its pid may have belonged to an earlier git process.
+   */
   noteExec(pid: number): void {
     this.#commands?.forget(pid);
   }
@@ -71,7 +79,7 @@ export class GitGuard {
     this.#commands?.release();
   }
 
-  /** `refusalOf` says how the mounts refuse a change. */
+  /** `refusalOf` returns the reason why the mounts would refuse a change, if they would. */
   decide(question: Question, refusalOf: (change: FileChange) => Refusal | undefined): Ruling {
     const { change, program } = question;
     const isGit = basename(program) === "git" && ["read", "protected"].includes(this.view.accessTo(program));
@@ -103,7 +111,7 @@ export class GitGuard {
     }
     const paths = pathsOf(change);
     const copy = copies.find((each) => paths.some((path) => isWithin(path, each.path)));
-    // The mount is lost if the user replaces the real file or folder, which is then what the sandbox shows.
+    // If the user replaces the real file or folder, the mount is lost and the sandbox sees the real one.
     if (copy && !this.#isMounted(copy)) return { decision: "EROFS", record: { refused: "protected" } };
     const onCopy = copy?.path === change.path ? this.#changeCopy(copy, change, mode, isGit) : undefined;
     if (onCopy) return onCopy;
@@ -120,7 +128,10 @@ export class GitGuard {
     return isSameFile(this.root + path, copy);
   }
 
-  /** A mount point cannot be removed. Git replaces a file by removing and creating it, so both steps are imitated. */
+  /**
+   * Git replaces a file by removing and recreating it. A mounted copy cannot be removed, so both steps are
+   * emulated.
+   */
   #changeCopy(
     { path, copy }: PrivateCopy,
     { kind, pid }: FileChange,
@@ -143,7 +154,10 @@ export class GitGuard {
     return { decision: "reopen", record: "made" };
   }
 
-  /** Once git has changed a watched path, any program may. Returns whether this has also carried the change out. */
+  /**
+   * Stops guarding an untracked watched path once git changes it, after which any program may. Returns true
+   * if the change was a removal that this method has already carried out.
+   */
   #releaseWatched(change: FileChange): boolean {
     const watched = this.guards.untracked.filter((each) =>
       pathsOf(change).some((path) => isWithin(path, each)),
@@ -155,7 +169,7 @@ export class GitGuard {
     return false;
   }
 
-  /** Removing a file from outside takes its mount away. */
+  /** Removes a mounted file from outside the sandbox, which also removes its mount. */
   #removeMounted(path: string): boolean {
     try {
       holdingFolder(toRaw(dirname(path)), (folder) => unlinkSync(`${folder}/${basename(path)}`));

@@ -1,5 +1,5 @@
-// To git, a hidden or masked file seems changed, deleted or unreadable. So git is told to ignore the untracked ones,
-// and not to look at the tracked ones until the run ends.
+// To git in the sandbox, a hidden or masked file looks changed, deleted or unreadable. So until the run ends,
+// the untracked ones are added to git's ignore rules, and the tracked ones are marked skip-worktree.
 import { relative } from "node:path";
 import { entryAt, isWithin } from "../../base/paths.js";
 import type { FileView } from "../boundary/view.js";
@@ -10,16 +10,17 @@ import type { UserRepository } from "../workspace/user-history.js";
 export interface HiddenFromGit {
   /** Patterns for git's ignore file. */
   readonly ignored: string[];
-  /** The tracked files to mark as skipped in the index. */
+  /** The tracked files to mark skip-worktree in the index. */
   readonly skipped: string[];
   readonly notes: string[];
 }
 
+/** Works out what git must be told. It changes nothing itself. */
 export function hideFromGit(
   git: string | undefined,
   view: FileView,
   repositories: readonly UserRepository[],
-  liveOrders: readonly SweepOrder[],
+  livePlans: readonly SweepOrder[],
 ): HiddenFromGit {
   const hasWritableIndex = (path: string): boolean =>
     repositories.some(({ workTree }) => isWithin(path, workTree)) ||
@@ -29,10 +30,10 @@ export function hideFromGit(
     (path) => entryAt(path) && hasWritableIndex(path),
   );
   const tracked = [...trackedFiles(git, hidden)];
-  const skippedByOthers = new Set(liveOrders.flatMap(({ skipped = [] }) => skipped));
+  const skippedByOthers = new Set(livePlans.flatMap(({ skipped = [] }) => skipped));
   return {
     ignored: hidden.map((path) => `/${asPattern(relative(workTreeAbove(path) ?? "/", path))}`),
-    // A file that the user has marked stays marked.
+    // Omit files that the user marked, so that their flag is not cleared after the run.
     skipped: tracked.flatMap(([file, { isSkipped }]) =>
       !isSkipped || skippedByOthers.has(file) ? file : [],
     ),
@@ -45,7 +46,10 @@ export function hideFromGit(
   };
 }
 
-/** An ignore file cannot spell a line break, so `?` stands for it, as for a byte that is not UTF-8. */
+/**
+ * Escapes a path for an ignore file. `?` replaces line breaks and non-UTF-8 bytes, which cannot be written
+ * there.
+ */
 function asPattern(path: string): string {
   return path.replace(/[\\*?[ ]/g, "\\$&").replace(/[\r\n\p{Cs}]/gu, "?");
 }

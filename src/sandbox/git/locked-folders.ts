@@ -1,8 +1,9 @@
-// Keeps the user's own edits to `.claude` and the like from being set aside when a run ends.
+// Prevents the user's own edits to `.claude` and similar folders from being quarantined when a run ends.
 //
-// Such a folder is mounted read-only until the run is first allowed to change it, as a checkout may be. If that never
-// happens, the kernel has kept the run out, so the sweep passes over the folder. The observer's word decides only when
-// the mount is lifted, and from then on the folder is swept as any other.
+// Such a folder is mounted read-only until the run is first allowed to change it, for example in a checkout.
+// If that never happens, the kernel has kept the run out, so the sweep can skip the folder. This does not
+// rely on the system call observer: it only decides when the mount is lifted, and from then on the folder is
+// swept like any other.
 import { join } from "node:path";
 import { entryAt, isWithin } from "../../base/paths.js";
 import type { Setting } from "../boundary/model.js";
@@ -14,11 +15,14 @@ import { filesAt } from "../workspace/file-state.js";
 import { bytesOf, toRaw } from "../workspace/raw.js";
 import { pathsOf } from "./ruling.js";
 
-/** The agents' folders in the workspace that one mount can keep the run out of. Ask before their files are guarded. */
+/**
+ * Returns the coding agents' settings folders in the workspace that a single read-only mount can protect.
+ * Call it before the files in them are guarded.
+ */
 export function lockableFolders(view: FileView, setting: Setting): string[] {
   if (setting.profile) return [];
   const { exempt = [] } = startupNames(setting);
-  // A file with another name elsewhere, or a link's target, could be written past the mount.
+  // A file with a hard link elsewhere, or the target of a symbolic link, could be written despite the mount.
   const isSelfContained = (folder: string): boolean =>
     filesAt(toRaw(folder))
       .map((file) => entryAt(bytesOf(file)))
@@ -44,7 +48,10 @@ function identityOf(folder: string): string {
 export class LockedFolders {
   readonly #identities: Map<string, string>;
 
-  /** `root` is where the sandbox's file system can be seen. The mounts are made, and the command has not started. */
+  /**
+   * `root` is the host path of the sandbox's root folder. Create this after mounting, before the command
+   * starts.
+   */
   constructor(
     private readonly root: string,
     private readonly view: FileView,
@@ -52,17 +59,24 @@ export class LockedFolders {
     this.#identities = new Map(view.locked.map((folder) => [folder, identityOf(root + folder)]));
   }
 
-  /** The folders that the run cannot have changed. One that was replaced from outside has lost its mount. */
+  /**
+   * The folders that the run cannot have changed. A folder that was replaced from outside is omitted, because
+   * it lost its mount.
+   */
   get untouched(): string[] {
     return [...this.#identities].flatMap(([folder, identity]) =>
       identityOf(folder) === identity ? folder : [],
     );
   }
 
-  /** Makes way for a change that is allowed. Returns false if the folder holds a mask or another mount. */
+  /**
+   * Unlocks the folders that an allowed change affects. Returns false if one contains a mask or another
+   * mount.
+   */
   unlockFor(change: FileChange): boolean {
     for (const folder of this.view.locked) {
-      // A mount that was in use has only been made writable, and must go before the folder itself can.
+      // If the mount was busy when it was unlocked, it was only made writable. It must still be removed
+      // before the folder itself can be moved or removed.
       const isAffected = pathsOf(change).some((path) =>
         this.#identities.has(folder) ? isWithin(path, folder) : path === folder,
       );

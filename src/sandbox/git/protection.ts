@@ -1,9 +1,12 @@
-// Decides how each file that makes git, a coding agent or Lorica run something is protected, so that git still works.
+// Chooses how to protect each file that can make git, a coding agent or Lorica run something, in a way that
+// keeps git working.
 //
-// - A repository's config is read-only. The warden checks each new version and writes it itself (config.ts).
-// - Hooks, and tracked files that are hooks or included config, are private copies (workspace/private-copies.ts).
-// - Coding agents' settings and the constitution, if in a work tree, are watched (workspace/watched.ts).
-// - Everything else is read-only, and a git command that needs to change it is rolled back (rollback.ts).
+// - A repository's config is read-only. The warden checks each new version and writes it (config/writer.ts).
+// - Hooks, and tracked files that are hooks or included config, are replaced by copies (private-copies.ts).
+// - Coding agents' settings and the constitution are watched if they are in a work tree
+//   (workspace/watched.ts).
+// - Everything else is read-only, and a git command that needs to change it is rolled back
+//   (atomic-commands.ts).
 import { randomUUID } from "node:crypto";
 import { dirname, join, resolve } from "node:path";
 import { writing } from "../../base/files.js";
@@ -23,22 +26,25 @@ import type { UserRepository } from "../workspace/user-history.js";
 import { OriginalsReader, type WatchedPath } from "../workspace/watched.js";
 import { copiesFolder } from "./cleanup.js";
 
-/** What the warden must know to decide on a guarded change. All paths are real. */
+/** What the warden needs to decide on a guarded change. All paths are real paths. */
 export interface GitGuards {
   readonly repositories: readonly UserRepository[];
   /** Config files that the warden rewrites on request. */
   readonly configs: ReadonlySet<string>;
-  /** Files that tie a submodule or a worktree in the workspace to its repository. Only git may write them. */
+  /**
+   * Files that link a submodule or a worktree in the workspace to its repository. Only git may write them.
+   */
   readonly pointers: ReadonlySet<string>;
   readonly copies: readonly PrivateCopy[];
   /** Watched paths that git does not track. They stay guarded until git changes them. */
   readonly untracked: readonly string[];
   /** The watched files of the constitution. */
   readonly policies: readonly string[];
-  /** By git folder, a config in the sandbox that applies to that repository. */
+  /** For each git folder, a config file that exists only in the sandbox and applies to that repository. */
   readonly runConfigs: ReadonlyMap<string, string>;
+  /** True if the run may reach this remote. */
   readonly isReachable: (url: string) => boolean;
-  /** Hears of each new version of a config, before it is written. */
+  /** Called with each new version of a config, before it is written. */
   readonly onConfig: (before: string, after: string) => void;
 }
 
@@ -49,9 +55,10 @@ export interface ProtectionParts {
   readonly survey: Survey;
   readonly settings: GitSettings;
   readonly repositories: readonly UserRepository[];
-  readonly liveOrders: readonly SweepOrder[];
+  readonly livePlans: readonly SweepOrder[];
 }
 
+/** Adds the protections to the view, and collects what the guard and the sweep need to know about them. */
 export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachable" | "onConfig"> {
   readonly repositories: readonly UserRepository[];
   readonly configs = new Set<string>();
@@ -62,22 +69,25 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
   readonly #watched: WatchedPath[] = [];
   readonly #createdFolders: string[] = [];
   readonly #copiesFolder: string;
-  /** The git folders of the writable folders' own repositories, with those of their worktrees and submodules. */
+  /**
+   * The git folders of the writable folders' own repositories, with those of their worktrees and submodules.
+   */
   readonly #gitFolders: string[];
 
   constructor(private readonly parts: ProtectionParts) {
-    const { gitFolders, order } = parts.survey;
-    const tops = order.area.roots.map((root) =>
+    const { gitFolders, order: plan } = parts.survey;
+    const tops = plan.area.roots.map((root) =>
       gitFolders.includes(root) ? root : tracePath(join(root, ".git")).real,
     );
-    // Other nested repositories stay removable, and are checked afterwards.
+    // Other nested repositories are not protected, so that they can be removed. The sweep checks them
+    // afterwards.
     this.#gitFolders = gitFolders.filter((folder) => tops.some((top) => isWithin(folder, top)));
     this.#copiesFolder = join(copiesFolder(parts.home), randomUUID());
     this.repositories = parts.repositories;
   }
 
-  /** What the sweep needs beside the survey's own order. */
-  get order(): Pick<SweepOrder, "repositories" | "watched" | "copies" | "createdFolders"> {
+  /** The fields to add to the survey's sweep plan. */
+  get planFields(): Pick<SweepOrder, "repositories" | "watched" | "copies" | "createdFolders"> {
     return {
       repositories: this.repositories,
       watched: this.#watched,
@@ -95,7 +105,10 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
     }
   }
 
-  /** Call it last: a copy must not bring anything into the sandbox that is hidden or protected. */
+  /**
+   * Replaces hooks and included config with private copies, or makes them read-only if they cannot be copied.
+   * Call it after everything is hidden and protected, so that a copy cannot expose such a file.
+   */
   copyHooks(): void {
     const { git, view, settings } = this.parts;
     const configured = this.#gitFolders.map((folder) => this.#configuredBy(folder));
@@ -123,7 +136,7 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
     }
   }
 
-  /** Protects these paths, and the links on the way to them, in a way that lets git change them. */
+  /** Protects these paths, and the links on the way to them, in a way that still lets git change them. */
   watch(paths: readonly { readonly path: string; readonly kind: WatchedPath["kind"] }[]): void {
     const { git, view } = this.parts;
     const candidates = new Map<string, WatchedPath["kind"]>();
@@ -151,7 +164,7 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
         view.protect(path);
         continue;
       }
-      const originals = this.#originalsBeside(toRaw(path), own);
+      const originals = this.#sharedOriginals(toRaw(path), own);
       this.#watched.push({ path: toRaw(path), kind, originals });
       if (kind === "policy") this.policies.push(path);
       if (Object.values(originals).some(({ isTracked }) => isTracked)) continue;
@@ -161,7 +174,10 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
     }
   }
 
-  /** Reads the config files themselves: git lists nothing of a repository that an earlier run has broken. */
+  /**
+   * Finds a repository's hook folders and included files. It reads the config directly, because git lists no
+   * settings for a repository that an earlier run has broken.
+   */
   #configuredBy(gitFolder: string): { hookFolders: string[]; configFiles: string[] } {
     if (isWorktreeFolder(gitFolder)) return { hookFolders: [], configFiles: [] };
     const configs = ["config", "config.worktree"].map((name) => toRaw(join(gitFolder, name)));
@@ -184,14 +200,17 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
     };
   }
 
-  /** Where another live run can write, what is there now may be that run's work, so its knowledge holds. */
-  #originalsBeside(path: RawPath, own: WatchedPath["originals"]): WatchedPath["originals"] {
-    const { survey, liveOrders } = this.parts;
-    const others = liveOrders.flatMap(({ watched = [] }) => watched);
+  /**
+   * Returns the originals for `path`. A file that another live run can write may be that run's work by now,
+   * so for those the other run's originals are used.
+   */
+  #sharedOriginals(path: RawPath, own: WatchedPath["originals"]): WatchedPath["originals"] {
+    const { survey, livePlans } = this.parts;
+    const others = livePlans.flatMap(({ watched = [] }) => watched);
     const startupFiles = new Set(survey.startupFiles.map(toRaw));
     const isUsers = (file: RawPath): boolean =>
       !others.some((other) => isWithin(file, other.path)) &&
-      (liveOrders.length === 0 || !startupFiles.has(file) || isInBaseline(file, survey.order.baseline));
+      (livePlans.length === 0 || !startupFiles.has(file) || isInBaseline(file, survey.order.baseline));
     return Object.fromEntries([
       ...Object.entries(own).filter(([file]) => isUsers(file)),
       ...others
@@ -215,7 +234,7 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
       isWorktreeFolder(folder) &&
       (!gitFile ||
         (view.accessTo(gitFile) === "write" && !survey.order.area.roots.includes(dirname(gitFile))));
-    // Git would prune a worktree that it cannot see.
+    // Make the worktree's `.git` file visible, or git would prune the worktree.
     if (gitFile && view.isVacant(gitFile) && !view.isBarred(gitFile)) view.grant([gitFile], "read");
     for (const name of ["config", "config.worktree", "commondir", "gitdir"]) {
       const path = join(folder, name);
@@ -238,10 +257,10 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
     const canCopy = view.accessTo(real) === "write" && !view.hasRulesWithin(real);
     const missing = canCopy ? [real, ...ancestors(real)].filter((folder) => !entryAt(folder)) : [];
     try {
-      if (missing.length > 0) makeFolder(toRaw(real)); // A mount needs a place.
+      if (missing.length > 0) makeFolder(toRaw(real)); // The mount point must exist.
       this.#createdFolders.push(...missing.filter((folder) => this.#isInWorkTree(folder)));
     } catch {
-      // Then the agent cannot make it either.
+      // If the warden cannot create the folder, neither can the agent.
     }
     if (!(canCopy && entryAt(real)?.isDirectory() && this.#copy(path, "hook"))) view.protect(path);
   }

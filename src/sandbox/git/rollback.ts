@@ -1,5 +1,7 @@
-// Notes how to undo the changes of git commands. Every path is followed through the sandbox's own mounts, with no
-// links, and under root only where the agent has permission. So undoing changes nothing that the agent could not.
+// A journal for undoing the file changes of git commands.
+//
+// Undoing cannot change anything that the agent could not change itself. Every path is resolved through the
+// sandbox's own mounts without following links, and a warden running as root checks the agent's permissions.
 import {
   closeSync,
   constants,
@@ -24,16 +26,17 @@ import { entryAt, isPermittedInside } from "../../base/paths.js";
 import type { FileChange } from "../launcher/observation.js";
 import { holdingFolderInside } from "../workspace/raw.js";
 
-/** Larger files are kept by an open descriptor, which costs no copy. */
+/** A larger file that git unlinks is preserved by keeping it open, which avoids a copy. */
 const SMALL_BYTES = 64 << 10;
 const HELD_FILES_MAX = 512;
 const KEPT_BYTES_MAX = 128 << 20;
+/** The most changes that are journalled at once, over all git processes. */
 const STEPS_MAX = 500_000;
 const SAFE_OPEN = constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
 interface Step {
   readonly path: string;
-  /** Missing if the file could not be kept. */
+  /** Undefined if the file's content could not be preserved. */
   readonly undo?: (entry: string) => void;
 }
 
@@ -44,27 +47,33 @@ interface Journal {
 }
 
 export class Rollback {
-  /** By the id of the git process. */
+  /** Keyed by the pid of the git process. */
   readonly #journals = new Map<number, Journal>();
   #total = { steps: 0, heldFiles: 0, bytes: 0 };
 
-  /** `root` is where the sandbox's file system can be seen. */
+  /** `root` is the host path of the sandbox's root folder. */
   constructor(private readonly root: string) {}
 
-  /** Call it before the change is made. `inPlace` is for a file that is a mount point, and keeps its inode. */
+  /**
+   * Journals a change. Call it before the change is made. Set `inPlace` for a mount point, which must keep
+   * its inode.
+   */
   note(pid: number, change: FileChange, inPlace: boolean): void {
     const journal = this.#journalOf(pid);
     if (change.kind === "move") {
       const { path, to } = change;
-      this.#keep(journal, to, true, false);
+      this.#journalPath(journal, to, true, false);
       const moveBack = (entry: string): void => {
         if (!entryAt(entry)) this.#at(to, (moved) => renameSync(moved, entry));
       };
       this.#add(journal, { path, undo: moveBack });
-    } else this.#keep(journal, change.path, change.kind === "remove" && !inPlace, inPlace);
+    } else this.#journalPath(journal, change.path, change.kind === "remove" && !inPlace, inPlace);
   }
 
-  /** Undoes what the process has changed since it began or last wrote the index. Returns the paths that it could not. */
+  /**
+   * Undoes the process's changes since it started or last wrote the index. Returns the paths that it could
+   * not restore.
+   */
   undo(pid: number): string[] {
     const failed = (this.#journals.get(pid)?.steps.toReversed() ?? []).filter(({ path, undo }) => {
       try {
@@ -109,27 +118,28 @@ export class Rollback {
     this.#total.steps++;
   }
 
-  #keep(journal: Journal, path: string, willBeUnlinked: boolean, inPlace: boolean): void {
+  #journalPath(journal: Journal, path: string, willBeUnlinked: boolean, inPlace: boolean): void {
     let undo: Step["undo"];
     try {
-      undo = this.#at(path, (entry) => this.#restorer(journal, entry, willBeUnlinked, inPlace));
+      undo = this.#at(path, (entry) => this.#createRestorer(journal, entry, willBeUnlinked, inPlace));
     } catch {
-      // Unless the file is unreadable, its folder is missing or closed, and git's own call fails too.
+      // If the file's folder is missing or inaccessible, git's own call will fail too, so there is nothing to
+      // undo. If the file is there but unreadable, journal it as impossible to restore.
       if (!entryAt(this.root + path)) return;
     }
     this.#add(journal, { path, undo });
   }
 
-  /** Returns what makes `entry` as it is now. */
-  #restorer(journal: Journal, entry: string, willBeUnlinked: boolean, inPlace: boolean): Step["undo"] {
+  /** Returns a function that restores `entry` to its current state. */
+  #createRestorer(journal: Journal, entry: string, willBeUnlinked: boolean, inPlace: boolean): Step["undo"] {
     const status = entryAt(entry);
-    if (!status) return clear;
+    if (!status) return removeEntry;
     if (status.isDirectory())
       return (later) => void (entryAt(later) ?? mkdirSync(later, status.mode & 0o777));
     if (status.isSymbolicLink()) {
       const target = readlinkSync(entry, "buffer");
       return (later) => {
-        clear(later);
+        removeEntry(later);
         symlinkSync(target, later);
       };
     }
@@ -138,7 +148,7 @@ export class Rollback {
     return (later) => {
       const now = entryAt(later);
       if (now?.ino === status.ino && now.ctimeMs === status.ctimeMs) return; // Git's call failed.
-      if (!inPlace) clear(later);
+      if (!inPlace) removeEntry(later);
       const flags =
         constants.O_WRONLY | SAFE_OPEN | (inPlace ? constants.O_TRUNC : constants.O_CREAT | constants.O_EXCL);
       withFile(later, flags, (file) => {
@@ -181,7 +191,7 @@ export class Rollback {
   }
 }
 
-function clear(entry: string): void {
+function removeEntry(entry: string): void {
   const status = entryAt(entry);
   if (status) (status.isDirectory() ? rmdirSync : unlinkSync)(entry);
 }

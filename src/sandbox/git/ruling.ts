@@ -1,3 +1,4 @@
+// Types shared by everything that decides on a guarded file change: the git guard, its parts, and the masks.
 import type { Grant } from "../boundary/path-grants.js";
 import type { Decision, FileChange } from "../launcher/observation.js";
 
@@ -7,7 +8,7 @@ export type Refusal = Partial<Grant> & { readonly refused: string };
 /** What the warden decides about a guarded change. */
 export interface Ruling {
   readonly decision: Decision;
-  /** How to record the change: as refused, as made, or not at all. By default, as the mounts say. */
+  /** How to record the change: as refused, as made, or not at all. By default, the mounts determine that. */
   readonly record?: Refusal | "made" | "nothing";
 }
 

@@ -1,3 +1,4 @@
+// The git steps of building a sandbox, in order: `loadGitSettings`, `surveyWritableFolders`, `setUpGit`.
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -28,7 +29,10 @@ export interface GitSetup {
   readonly notes: readonly string[];
 }
 
-/** Reads the user's git settings, and grants what they name. Call it before anything is hidden. */
+/**
+ * Reads the user's git settings, and grants read access to the paths in them. Call it before anything is
+ * hidden.
+ */
 export function loadGitSettings(view: FileView, git: string | undefined, grants: Grants): GitSettings {
   const userHome = tracePath(homedir()).real;
   const first = grants.workTree ?? "/";
@@ -41,9 +45,7 @@ export function loadGitSettings(view: FileView, git: string | undefined, grants:
   return settings;
 }
 
-/**
- * Takes stock of what is writable. `visit` sees each folder on the way. Call it once everything is hidden.
- */
+/** Surveys the writable folders, calling `visit` for each. Call it after everything has been hidden. */
 export function takeStock(
   view: FileView,
   setting: Setting,
@@ -53,14 +55,15 @@ export function takeStock(
   const excluded = [
     ...KERNEL_FOLDERS,
     ...view.privateFolders,
-    ...view.hidden.filter(existsSync), // One that is not there has no mount to keep the agent out.
+    ...view.hidden.filter(existsSync), // A missing hidden path has no mount, so the agent could create it.
   ];
-  const order = { area: { roots: view.writable, excluded }, startup: startupNames(setting) };
-  return survey(order, settings, () => liveSweepOrders(setting.home), visit);
+  const plan = { area: { roots: view.writable, excluded }, startup: startupNames(setting) };
+  return survey(plan, settings, () => liveSweepOrders(setting.home), visit);
 }
 
 /**
- * Makes git both work and safe in what is writable. Call it once all else is hidden, masked and protected.
+ * Protects the writable repositories and configures git for the sandbox. Call it after everything else has
+ * been hidden, masked and protected.
  */
 export function setUpGit(
   view: FileView,
@@ -79,11 +82,11 @@ export function setUpGit(
   const repositories = [...new Set([grants.workTree ?? [], roots].flat())].flatMap((workTree) => {
     const gitFolder = gitFolderOfWorkTree(workTree);
     if (!gitFolder || view.accessTo(gitFolder) !== "write") return [];
-    const live = () => liveSweepOrders(home).flatMap((order) => order.repositories ?? []);
+    const live = () => liveSweepOrders(home).flatMap((plan) => plan.repositories ?? []);
     return userRepository(home, git, { workTree, gitFolder }, live);
   });
 
-  const liveOrders = liveSweepOrders(home);
+  const livePlans = liveSweepOrders(home);
   const protection = new GitProtection({
     home,
     git,
@@ -91,7 +94,7 @@ export function setUpGit(
     survey: surveyed,
     settings,
     repositories,
-    liveOrders,
+    livePlans,
   });
   protection.protectRepositories();
   protection.copyHooks();
@@ -104,7 +107,7 @@ export function setUpGit(
     })),
   ]);
 
-  const { ignored, skipped, notes } = hideFromGit(git, view, repositories, liveOrders);
+  const { ignored, skipped, notes } = hideFromGit(git, view, repositories, livePlans);
   const runConfigs = runConfigsFor(repositories.map(({ gitFolder }) => gitFolder));
   const variables = provideGlobalConfig(view, grants, {
     settings: settings.settings,
@@ -114,7 +117,7 @@ export function setUpGit(
     ignored,
   });
   return {
-    survey: { ...surveyed, order: { ...surveyed.order, ...protection.order, skipped } },
+    survey: { ...surveyed, order: { ...surveyed.order, ...protection.planFields, skipped } },
     guards: {
       ...protection,
       runConfigs,

@@ -1,5 +1,6 @@
-// A protected file may follow a commit that the user already had. An agent could commit in one run and check
-// that commit out in the next, so each run's end notes which commits it left, and later runs leave those out.
+// Decides which commits count as the user's, since a protected file may take any version from those. An agent
+// could commit in one run and check that commit out in the next. So at the end of each run, the commits that
+// it left refs pointing to are recorded under LORICA_HOME/repositories, and later runs exclude them.
 import { hash } from "node:crypto";
 import { join } from "node:path";
 import { writeDurably } from "../../base/files.js";
@@ -10,20 +11,23 @@ import type { UserRepository } from "../workspace/user-history.js";
 
 const DISPLACED_MAX = 1000;
 /**
- * The HEAD of each worktree, the branches, the stash and the main branches of `origin`. Other remote branches and
- * tags are left out, since any fetch can bring one that an agent or a stranger has pushed.
+ * The refs that count: the HEAD of each worktree, local branches, the stash, and the main branches of
+ * `origin`. Other remote branches and tags do not, because any fetch can bring in one that an agent or a
+ * stranger pushed.
  */
 const OWN_REFS = [
   ...["--exclude=refs/*", "--all", "--branches", "refs/stash"],
   ...["main", "master", "develop", "trunk"].map((name) => `refs/remotes/origin/${name}`),
 ];
-/** These count too if they were there before the first run in a repository. */
+/** These also count, if they existed before the first run in the repository. */
 const FETCHED_REFS = ["--remotes", "--tags"];
 
 interface Provenance {
-  /** The commits that runs left refs pointing to. `unknown` if the refs could not be listed. */
+  /** The commits that runs left refs pointing to, or `unknown` if the refs could not be listed. */
   readonly left: readonly string[] | "unknown";
-  /** The user's commits that no such ref points to, as when a run has moved it. */
+  /**
+   * The user's commits that no counted ref points to any more, for example because a run moved the branch.
+   */
   readonly displaced: readonly string[];
 }
 
@@ -44,7 +48,11 @@ function listTips(git: string | undefined, workTree: string, refs: readonly stri
   return listing ? (listing.toString().match(/\w+/g) ?? []) : undefined;
 }
 
-/** `live` gives the repositories of the runs under way, whose agents may be committing right now. */
+/**
+ * Returns the repository with the user's commits as its `tips`. `live` returns the repositories of the runs
+ * in progress. If one of those is the same, its tips are reused, because its agent may be committing right
+ * now.
+ */
 export function userRepository(
   home: string,
   git: string | undefined,
@@ -53,20 +61,23 @@ export function userRepository(
 ): UserRepository {
   const path = notePath(home, gitFolder);
   const refs = entryAt(path) ? OWN_REFS : [...OWN_REFS, ...FETCHED_REFS];
-  // In this order, a run that ends meanwhile is either still live or has written its note.
+  // The order of the next steps matters: a run that ends meanwhile is either still live or has written its
+  // file.
   const current = listTips(git, workTree, refs) ?? [];
   const shared = live().find((other) => other.gitFolder === gitFolder);
   if (shared) return { workTree, gitFolder, tips: shared.tips };
   const { left = [], displaced = [] } = readStored(path, FORMAT) ?? {};
-  const agents = new Set(left === "unknown" ? current : left);
+  const leftByRuns = new Set(left === "unknown" ? current : left);
   return {
     workTree,
     gitFolder,
-    tips: [...new Set([...current.filter((id) => !agents.has(id)), ...displaced])],
+    tips: [...new Set([...current.filter((id) => !leftByRuns.has(id)), ...displaced])],
   };
 }
 
-/** Call it when a run has ended, before its mark is removed. */
+/**
+ * Records the commits that a run left behind. Call it after the run has ended, before its marker is removed.
+ */
 export function noteCommitsLeft(
   home: string,
   git: string | undefined,

@@ -1,8 +1,9 @@
-// Looks after a run's masks while it lasts.
+// Maintains a run's masks while it is running.
 //
-// A masked file is a mount point, which the kernel neither removes nor replaces, so the warden imitates those two
-// calls. It reads and writes through the sandbox's own mounts for that, and so touches nothing that the agent could
-// not. It also follows the user's edits from outside, and mounts the copy again when one has replaced the real file.
+// A masked file is a mount point, which the kernel refuses to remove or replace, so the warden emulates
+// unlink and rename for it. It reads and writes content through the sandbox's own mounts, so the agent cannot
+// use this to reach a file that it could not reach itself. The warden also applies the user's edits from
+// outside to the copy, and mounts the copy again if such an edit has replaced the real file.
 import {
   chmodSync,
   closeSync,
@@ -42,40 +43,45 @@ import { LateSecrets } from "./late.js";
 import type { Masks } from "./plan.js";
 import { isStaging, newlyStaged } from "./staging.js";
 
-/** Inotify tells of a change at once. This is for file systems on which it does not work, and for new secrets. */
+/**
+ * The polling interval. Inotify reports most changes at once; polling covers file systems where it does not
+ * work, and finds newly added secrets.
+ */
 const CHECK_EVERY_MS = 250;
-/** A mount fails if the agent renames the folder at that moment. */
-const COVER_TRIES = 3;
+/** Mounting is retried, because it fails if the agent renames the folder at the same moment. */
+const MOUNT_TRIES = 3;
 /** Flags of renameat2. */
 const [NO_REPLACE, EXCHANGE] = [1, 2];
 
-interface Held {
+interface ActiveMask {
   readonly file: MaskedFile;
-  /** A descriptor of the real file's folder, which follows that when it is moved. */
+  /** A descriptor of the real file's folder, which stays valid if the folder is moved. */
   readonly folder: number;
-  /** Of the real file, when it was last read. */
+  /** The inode, size and ctime of the real file when it was last read. */
   version?: string;
-  /** Whether the run has removed the real file, and whether what is now at its path is the run's own. */
+  /**
+   * `removed` means that the run removed the file. `remade` means that it then created its own at that path.
+   */
   state: "masked" | "removed" | "remade";
 }
 
 export interface MaskListener {
-  /** Hears why a real file can no longer be kept from the agent. */
+  /** Called with the reason when a real file can no longer be hidden from the agent. */
   onExposed(reason: string): void;
-  /** Hears that a further file is masked, and so that the order has grown. */
+  /** Called when another file has been masked and added to the manifest. */
   onAdded(note: string): void;
 }
 
 export class MaskKeeper {
-  /** By copy, the name that the run gave to a masked file. */
+  /** Maps a copy to the path that the run renamed its masked file to. */
   readonly renamed = new Map<string, string>();
   readonly notes: string[] = [];
-  readonly #held: Held[] = [];
+  readonly #active: ActiveMask[] = [];
   readonly #watchers: FSWatcher[] = [];
   readonly #late: LateSecrets;
   #timer: NodeJS.Timeout | undefined;
 
-  /** `root` is where the sandbox's file system can be seen. */
+  /** `root` is the host path of the sandbox's root folder. */
   constructor(
     private readonly root: string,
     private readonly view: FileView,
@@ -85,7 +91,7 @@ export class MaskKeeper {
     this.#late = new LateSecrets(masks.likely);
   }
 
-  /** Call it before the command starts. */
+  /** Starts watching the masked files. Call it before the command starts. */
   start({ onExposed, onAdded }: MaskListener): void {
     const attempt = (path: string, work: () => void): void => {
       try {
@@ -94,17 +100,17 @@ export class MaskKeeper {
         onExposed(`${path} holds secrets, and can no longer be kept masked (${errorMessage(error)})`);
       }
     };
-    const check = (held: Held): void => attempt(held.file.path, () => this.#follow(held));
+    const check = (active: ActiveMask): void => attempt(active.file.path, () => this.#sync(active));
     const maskLate = (path: string): void => {
       const added = this.masks.maskLate(path);
       if (!added) return;
       this.#late.forget(path);
-      this.#hold(added.file, check);
+      this.#watch(added.file, check);
       onAdded(added.note);
     };
-    for (const file of this.masks.order.items) attempt(file.path, () => this.#hold(file, check));
+    for (const file of this.masks.order.items) attempt(file.path, () => this.#watch(file, check));
     this.#timer = setInterval(() => {
-      this.#held.forEach(check);
+      this.#active.forEach(check);
       for (const path of this.#late.changed()) attempt(path, () => maskLate(path));
     }, CHECK_EVERY_MS);
   }
@@ -112,19 +118,24 @@ export class MaskKeeper {
   release(): void {
     clearInterval(this.#timer);
     for (const watcher of this.#watchers.splice(0)) watcher.close();
-    for (const { folder } of this.#held.splice(0)) closeSync(folder);
+    for (const { folder } of this.#active.splice(0)) closeSync(folder);
   }
 
-  /** Decides on a change to a masked file. Nothing, if the mounts and git's guard are to decide. */
+  /**
+   * Decides on a change to a masked file. Returns undefined to leave the decision to the mounts and
+   * `GitGuard`.
+   */
   decide({ change, mode: flags }: Question): Ruling | undefined {
     this.#late.noteChange(change);
     const paths = pathsOf(change);
     if (!paths.every((path) => ["write", "private"].includes(this.view.accessTo(path)))) return undefined;
     if (isStaging(this.root, change)) return this.#refuseStaging(change.path);
-    const [source, target] = paths.map((path) => this.#heldAt(path));
+    const [source, target] = paths.map((path) => this.#activeAt(path));
     const made = change.kind === "move" ? target : change.kind === "write" ? source : undefined;
     if (made?.state === "removed") made.state = "remade";
-    const [from, onto] = [source, target].map((held) => (held && this.#isCovered(held) ? held : undefined));
+    const [from, onto] = [source, target].map((active) =>
+      active && this.#isMounted(active) ? active : undefined,
+    );
     if (from?.file.isFixed && change.kind !== "write")
       return { decision: "EBUSY", record: { refused: "held in place" } };
     try {
@@ -143,74 +154,77 @@ export class MaskKeeper {
   }
 
   /**
-   * For a git config that the warden is about to write: `proposed` with its real logins, or undefined if it has
-   * moved one. If it drops one, the present config is kept in the quarantine.
+   * Returns the git config `proposed` with its real logins put back, for the warden to write. Returns
+   * undefined if a login was moved or its line was changed. If a login was removed, the current config is
+   * first saved in the quarantine.
    */
   unmaskConfig(path: string, real: string, proposed: string): string | undefined {
-    const file = this.#heldAt(path)?.file;
+    const file = this.#activeAt(path)?.file;
     if (!file) return proposed;
     const versions = { real, shown: this.#masked(file, real), edited: proposed };
     const { masker } = this.masks.store;
     const result = masker.unmask(versions, "git", true);
     if ("fault" in result) return undefined;
     if ("fault" in masker.unmask(versions, "git"))
-      this.#keepEarlier(file, (kept) => writeDurably(kept, bytesOf(real)));
+      this.#saveEarlierVersion(file, (kept) => writeDurably(kept, bytesOf(real)));
     return result.content;
   }
 
-  /** Brings the sandbox's copy of `path` up to date at once. */
+  /** Updates the sandbox's copy of `path` immediately. */
   refresh(path: string): void {
-    const held = this.#heldAt(path);
-    if (held) this.#follow(held);
+    const active = this.#activeAt(path);
+    if (active) this.#sync(active);
   }
 
   #refuseStaging(index: string): Ruling | undefined {
-    const masked = this.#held.flatMap((held) => (held.file.format === "git" ? [] : this.#pathOf(held)));
+    const masked = this.#active.flatMap((active) =>
+      active.file.format === "git" ? [] : this.#pathOf(active),
+    );
     const file = newlyStaged(this.git, index, masked);
     if (!file) return undefined;
     const refused = `git would track ${basename(file)} with placeholders for its secrets`;
     return { decision: "EACCES", record: { refused } };
   }
 
-  #hold(file: MaskedFile, check: (held: Held) => void): void {
+  #watch(file: MaskedFile, check: (active: ActiveMask) => void): void {
     const folder = openSync(encodePath(dirname(file.path)), O_PATH | constants.O_DIRECTORY);
-    const held: Held = { file, folder, state: "masked" };
-    this.#held.push(held);
+    const active: ActiveMask = { file, folder, state: "masked" };
+    this.#active.push(active);
     if (fstatSync(folder).ino !== file.folderInode) throw new Error("its folder was moved as the run began");
     try {
       const watcher = watchFolder(`/proc/self/fd/${folder}`, (name) => {
-        if (name === basename(file.path)) check(held);
+        if (name === basename(file.path)) check(active);
       });
       this.#watchers.push(watcher);
     } catch {
-      // Inotify's limits are reached, and the timer must do.
+      // Inotify's limits have been reached, so rely on polling.
     }
-    check(held);
+    check(active);
   }
 
-  /** Keeps the copy mounted on the real file, and up to date with it unless the agent has edited the copy. */
-  #follow(held: Held): void {
-    const { file } = held;
-    const entry = `/proc/self/fd/${held.folder}/${basename(file.path)}`;
+  /** Keeps the copy mounted over the real file, and updates its content unless the agent has edited it. */
+  #sync(active: ActiveMask): void {
+    const { file } = active;
+    const entry = `/proc/self/fd/${active.folder}/${basename(file.path)}`;
     const status = entryAt(entry);
-    if (!status || status.isDirectory() || held.state === "remade") return;
-    for (let tries = 0; this.#isExposed(held, entry); tries++) {
-      if (tries === COVER_TRIES) throw new Error("no mount could be made");
+    if (!status || status.isDirectory() || active.state === "remade") return;
+    for (let tries = 0; this.#isExposed(active, entry); tries++) {
+      if (tries === MOUNT_TRIES) throw new Error("no mount could be made");
       coverWhileRunning(
         this.root,
-        this.#pathOf(held),
+        this.#pathOf(active),
         realpathSync(file.copy),
         this.view.maskAccess(file.path),
       );
     }
     const taken = keptPathOf(this.masks.order, file, "real");
-    if (held.state === "removed" && existsSync(taken))
-      this.#keepEarlier(file, (kept) => renameSync(taken, kept));
-    held.state = "masked";
+    if (active.state === "removed" && existsSync(taken))
+      this.#saveEarlierVersion(file, (kept) => renameSync(taken, kept));
+    active.state = "masked";
 
     const version = `${status.ino} ${status.size} ${status.ctimeMs}`;
-    if (version === held.version || file.isBlank) return;
-    held.version = version;
+    if (version === active.version || file.isBlank) return;
+    active.version = version;
     const [shown, copy, real] = [`${file.copy}.shown`, file.copy, entry].map((path) =>
       readSmallFile(toRaw(path)),
     );
@@ -226,27 +240,30 @@ export class MaskKeeper {
     return this.masks.store.masker.mask(real, format, (value) => this.masks.isKnown(path, value));
   }
 
-  #keepEarlier(file: MaskedFile, save: (kept: string) => void): void {
+  #saveEarlierVersion(file: MaskedFile, save: (kept: string) => void): void {
     const kept = join(this.masks.order.keptIn, `${basename(file.copy)}-earlier-${this.notes.length}`);
     save(kept);
     this.notes.push(`an earlier version of ${file.path}, with its secrets, is kept as ${kept}`);
   }
 
-  #remove(held: Held): void {
-    this.#inside(this.#pathOf(held), () =>
-      takeAway(this.#pathOf(held), keptPathOf(this.masks.order, held.file, "real")),
+  #remove(active: ActiveMask): void {
+    this.#inSandbox(this.#pathOf(active), () =>
+      takeAway(this.#pathOf(active), keptPathOf(this.masks.order, active.file, "real")),
     );
-    held.state = "removed";
+    active.state = "removed";
   }
 
-  /** The real file never takes a new name during the run: the masked content does. */
-  #move(source: string, target: string, from: Held | undefined, onto: Held | undefined): void {
-    this.#inside(source, (entry) => {
+  /**
+   * Emulates a rename. Only masked content is written to the new name: the real file is never renamed during
+   * the run.
+   */
+  #move(source: string, target: string, from: ActiveMask | undefined, onto: ActiveMask | undefined): void {
+    this.#inSandbox(source, (entry) => {
       const content = readFileInside(entry);
       const { mode } = statSync(entry);
-      if (onto) this.#inside(target, (copy) => overwrite(copy, content));
+      if (onto) this.#inSandbox(target, (copy) => overwrite(copy, content));
       else
-        this.#inside(target, (place) => {
+        this.#inSandbox(target, (place) => {
           rmSync(place, { force: true });
           writeFileSync(place, content, { encoding: "latin1", flag: "wx", mode: mode & 0o777 });
         });
@@ -257,8 +274,10 @@ export class MaskKeeper {
     this.renamed.set(from.file.copy, target);
   }
 
-  /** Calls `act` with the entry `path` as the sandbox has it, if the agent may change its folder. */
-  #inside(path: string, act: (entry: string) => void): void {
+  /**
+   * Calls `act` with a path to the sandbox's view of `path`. Throws unless the agent may write its folder.
+   */
+  #inSandbox(path: string, act: (entry: string) => void): void {
     holdingFolderInside(this.root, dirname(path), (folder) => {
       if (!isPermittedInside(statSync(folder), constants.W_OK))
         throw new Error("the agent cannot write there");
@@ -266,26 +285,29 @@ export class MaskKeeper {
     });
   }
 
-  #heldAt(path: string): Held | undefined {
-    return this.#held.find(
-      (held) => basename(held.file.path) === basename(path) && this.#pathOf(held) === path,
+  #activeAt(path: string): ActiveMask | undefined {
+    return this.#active.find(
+      (active) => basename(active.file.path) === basename(path) && this.#pathOf(active) === path,
     );
   }
 
-  #pathOf({ file, folder }: Held): string {
+  #pathOf({ file, folder }: ActiveMask): string {
     return join(decodePath(readlinkSync(`/proc/self/fd/${folder}`, "buffer")), basename(file.path));
   }
 
-  #isCovered(held: Held): boolean {
-    return isSameFile(this.root + this.#pathOf(held), held.file.copy);
+  #isMounted(active: ActiveMask): boolean {
+    return isSameFile(this.root + this.#pathOf(active), active.file.copy);
   }
 
-  #isExposed(held: Held, entry: string): boolean {
-    return isSameFile(this.root + this.#pathOf(held), entry);
+  #isExposed(active: ActiveMask, entry: string): boolean {
+    return isSameFile(this.root + this.#pathOf(active), entry);
   }
 }
 
-/** Keeps the inode, and so the mount. The file is never empty in between, which git would take for a config. */
+/**
+ * Overwrites a file in place, which keeps its inode and therefore its mount. It truncates only after writing,
+ * because git would accept a briefly empty file as a valid config.
+ */
 function overwrite(path: string, content: string): void {
   withFile(path, constants.O_WRONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK, (file) => {
     writeFileSync(file, content, "latin1");

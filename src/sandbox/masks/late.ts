@@ -1,5 +1,6 @@
-// People often add a key while the agent works, because it has asked for one. This notices a secret that is
-// written from outside into one of the likely files, so that the file can be masked from then on.
+// People often add a key while the agent is working, because it has asked for one. This file detects writes
+// from outside the sandbox to the files that are likely to receive a secret, so that they can be masked from
+// then on.
 import { entryAt } from "../../base/paths.js";
 import { pathsOf } from "../git/ruling.js";
 import type { FileChange } from "../launcher/observation.js";
@@ -13,12 +14,15 @@ function versionOf(path: string): string | undefined {
 export class LateSecrets {
   readonly #files: Map<string, { version: string | undefined; writtenMs: number }>;
 
-  /** Each of `paths` is examined at the first call of `changed`, since it may have changed as the run began. */
+  /**
+   * The first call of `changed` treats every file as changed, since it may have changed while the run was
+   * starting.
+   */
   constructor(paths: readonly string[]) {
     this.#files = new Map(paths.map((path) => [path, { version: undefined, writtenMs: 0 }]));
   }
 
-  /** Call it before the run makes the change. */
+  /** Records that the run itself is changing a file. Call it before the change is made. */
   noteChange(change: FileChange): void {
     for (const path of pathsOf(change)) {
       const file = this.#files.get(path);
@@ -26,7 +30,7 @@ export class LateSecrets {
     }
   }
 
-  /** The files that someone else has written since the last call. */
+  /** Returns the files that something other than the run has written since the last call. */
   changed(): string[] {
     return [...this.#files].flatMap(([path, file]) => {
       const [before, now] = [file.version, versionOf(path)];

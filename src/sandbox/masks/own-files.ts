@@ -1,5 +1,6 @@
-// A secret that the agent made up, such as the password of its test database, must still work in its next run.
-// This tells such secrets from the user's. When in doubt it takes one for the user's, which only gets it masked.
+// A secret that the agent made up, such as the password of its test database, must still work in its next
+// run, so it is not masked. This file distinguishes such secrets from the user's. In case of doubt a secret
+// counts as the user's, which is safe because it is then masked.
 import { basename, dirname } from "node:path";
 import { entryAt } from "../../base/paths.js";
 import type { Boundary } from "../boundary/boundary.js";
@@ -8,17 +9,22 @@ import { hasPlaceholder, secretsIn } from "../workspace/masking.js";
 import { readSmallFile, realPathOf, toRaw, toText } from "../workspace/raw.js";
 import { secretFormatOf } from "../workspace/secret-files.js";
 
-/** A change that comes later than this after the run opened the file is someone else's. */
+/** A change more than this long after the run opened the file is attributed to someone else. */
 const WRITE_MS_MAX = 2000;
 const FILES_MAX = 5000;
 
-/** Whether the last change to a file belongs to the run's opening it for writing at `writtenMs`. */
+/**
+ * True if the file's last change can be attributed to the run, which opened it for writing at `writtenMs`.
+ */
 export function isRunsChange(path: string, writtenMs: number): boolean {
   return (entryAt(path)?.ctimeMs ?? 0) <= writtenMs + WRITE_MS_MAX;
 }
 
 export class OwnFiles {
-  /** The files with a likely name that the run wrote, and when it last did. */
+  /**
+   * The files with secret-like names that the run wrote: when it last did, and whether it alone created and
+   * wrote them.
+   */
   readonly #written = new Map<string, { lastMs: number; isOwn: boolean }>();
   #timer: NodeJS.Timeout | undefined;
 
@@ -32,18 +38,21 @@ export class OwnFiles {
     const isNew = (): boolean =>
       !this.boundary.survey.before.wasThere(path) &&
       (entryAt(path)?.birthtimeMs ?? lastMs) > lastMs - WRITE_MS_MAX &&
-      // A file that is renamed into place has the birth of its source.
+      // A renamed file keeps the birth time of its source, so the source must be new as well.
       (seen.kind !== "move" || !this.boundary.survey.before.wasThere(seen.path));
     this.#written.set(path, { lastMs, isOwn: this.#written.get(path)?.isOwn ?? isNew() });
-    this.#timer ??= setInterval(() => this.#noticeOthers(), WRITE_MS_MAX / 2).unref();
+    this.#timer ??= setInterval(() => this.#detectOutsideWrites(), WRITE_MS_MAX / 2).unref();
   }
 
-  /** Call it when the run has ended, before the real files are changed. */
+  /**
+   * Records the agent's own secrets in the store. Call it after the run, before the real files are changed.
+   */
   finish(): void {
     clearInterval(this.#timer);
-    this.#noticeOthers();
+    this.#detectOutsideWrites();
     const { masks, secrets } = this.boundary;
-    // The run can move a masked file's folder, or a link to it, to where it had written a file of its own.
+    // The run could move a masked file's folder, or a link to it, to a path where it had written its own
+    // file. The user's secrets must not then pass as the agent's.
     const masked = new Set(
       masks.order.items.map(({ path, folderInode }) => `${folderInode}/${basename(path)}`),
     );
@@ -53,7 +62,8 @@ export class OwnFiles {
     const created = [...this.#written].flatMap(([path, { isOwn }]) => (isOwn && couldRead(path) ? path : []));
     const sources = [...created.map((path) => ({ path, copy: path })), ...masks.order.items];
     try {
-      // What the agent was shown in this run, it may have copied, and a later run may not be meant to see it.
+      // Record nothing if this run was shown real secrets. It may have copied them, and a later run may not
+      // be allowed to see them.
       for (const { path, copy } of masks.revealsSecrets ? [] : sources) {
         const format = secretFormatOf(path);
         const content = entryAt(copy)?.isFile() ? readSmallFile(toRaw(copy)) : undefined;
@@ -62,16 +72,16 @@ export class OwnFiles {
             masks.store.noteOwn(path, value);
       }
     } catch {
-      // The disk is full. The sweep must go ahead, and those secrets will be masked.
+      // The disk is full. The sweep must still run, and these secrets will simply be masked next time.
     }
   }
 
-  #noticeOthers(): void {
+  #detectOutsideWrites(): void {
     for (const [path, file] of this.#written)
       if (file.isOwn && !isRunsChange(path, file.lastMs)) file.isOwn = false;
   }
 
-  /** What the user should hear once the real files are settled. */
+  /** Notes for the user. Read them after the masked files have been written back. */
   get notes(): string[] {
     if (this.boundary.masks.order.items.length === 0) return [];
     return [...this.#written.keys()]

@@ -1,5 +1,6 @@
-// Decides which files are masked in a run. The sandbox gets a copy of each, with placeholders for its secrets,
-// mounted over the real file. So nothing inside can read or write the real one, wherever its folder is moved.
+// Decides which files are masked in a run. For each, a copy with placeholders in place of the secrets is
+// mounted over the real file. Nothing in the sandbox can then read or write the real file, even if its folder
+// is moved.
 import { randomUUID } from "node:crypto";
 import { chmodSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
@@ -23,32 +24,38 @@ import { untrackedFiles } from "../workspace/tracked.js";
 import { type Folder, walk } from "../workspace/walk.js";
 import { MaskStore } from "./store.js";
 
-/** Each takes a mount. */
+/** Each masked file needs a mount. */
 const FILES_MAX = 1000;
-/** Each is looked at four times a second. */
+/** How many unmasked files are watched for new secrets. Each is polled four times a second. */
 const LIKELY_FILES_MAX = 200;
 const NAMED_MAX = 20;
 
 export interface Masks {
   readonly order: MaskOrder;
   readonly store: MaskStore;
-  /** Whether the agent has this secret of that file anyway, so that masking it would only break things. */
+  /** True if the agent already has this secret of this file, so that masking it would only break things. */
   isKnown(path: string, value: string): boolean;
-  /** The unmasked files in which a secret may turn up during the run. */
+  /** The unmasked files to watch, because someone may add a secret to them during the run. */
   readonly likely: readonly string[];
-  /** Makes the copy for one of those, and adds it to the order. Nothing, if it has no secret to mask. */
+  /**
+   * Creates the masked copy of a `likely` file and adds it to the manifest. Returns undefined if the file has
+   * no secret to mask.
+   */
   maskLate(path: string): { file: MaskedFile; note: string } | undefined;
-  /** Values to keep out of the record. */
+  /** The masked values, which must also be redacted from records. */
   readonly secrets: readonly string[];
-  /** Whether the policy shows the agent a file with secrets. */
+  /** True if the policy lets the agent read a file with secrets unmasked. */
   readonly revealsSecrets: boolean;
   readonly notes: readonly string[];
 }
 
-/** Create it once all is granted and hidden, let it visit the writable folders, and then `apply` it. */
+/**
+ * Finds and masks the files with secrets. Create it after all paths have been granted and hidden, call
+ * `visit` for each writable folder, and then call `apply`.
+ */
 export class MaskPlan {
   readonly #search: SecretSearch;
-  /** What the sandbox shows of the project and of other repositories, and cannot write. */
+  /** The parts of the project, and the other repositories, that the sandbox can read but not write. */
   readonly #readOnlyRoots: string[];
   readonly #revealed: string[];
 
@@ -59,29 +66,31 @@ export class MaskPlan {
   ) {
     const project = grants.workTree ?? workspaceRoot(setting.workspace);
     const shown = view.shows(project) ? [project] : view.visible.filter((path) => isWithin(path, project));
-    const isApart = (path: string): boolean => !view.writable.some((root) => isWithin(path, root));
-    // Another repository is allowed for its code. Any other folder may be allowed for the very key that it holds.
+    const isReadOnly = (path: string): boolean => !view.writable.some((root) => isWithin(path, root));
+    // Another repository is granted for its code, so it is masked. Any other folder may have been granted for
+    // the very key that it contains, so it is not.
     const repositories = grants.read
       .map((path) => tracePath(path).real)
-      .filter((path) => isApart(path) && !isWithin(path, project) && !isWithin(project, path))
+      .filter((path) => isReadOnly(path) && !isWithin(path, project) && !isWithin(project, path))
       .filter((path) => !isCrowded(path) && entryAt(join(path, ".git")));
-    this.#readOnlyRoots = [...shown.filter(isApart), ...repositories];
+    this.#readOnlyRoots = [...shown.filter(isReadOnly), ...repositories];
     const roots = [...view.writable, ...this.#readOnlyRoots];
     this.#search = new SecretSearch((path) => view.shows(path) && roots.some((root) => isWithin(path, root)));
-    this.#revealed = revealedBy(setting, grants).filter((path) => !repositories.includes(path));
+    this.#revealed = findRevealedPaths(setting, grants).filter((path) => !repositories.includes(path));
   }
 
   visit(folder: Folder): void {
     this.#search.note(folder);
   }
 
+  /** Finishes the search, writes the masked copies, and adds their mounts to the view. */
   apply(git: string | undefined, survey: Survey): Masks {
     const { home, agent, workspace } = this.setting;
     const store = new MaskStore(home, agent);
     const found = this.#finishSearch(survey);
     const files = found.filter(({ path }) => !this.#isRevealed(path));
     const tracked = trackedSecrets(git, files);
-    // A build copies committed test keys to folders that git ignores, and they are no more secret there.
+    // A committed secret is known in every file, because builds copy test keys into folders that git ignores.
     const committed = new Set([...tracked.values()].flatMap((values) => [...values]));
     const isKnown = (path: string, value: string): boolean =>
       committed.has(value) || this.#search.isExample(path, value) || store.isOwn(path, value);
@@ -98,10 +107,10 @@ export class MaskPlan {
     const id = randomUUID();
     const folder = join(copiesFolder(home), id);
     const items: MaskedFile[] = [];
-    const ignoredAmong = (some: readonly SecretFile[]): Set<string> =>
+    const ignoredAmong = (secretFiles: readonly SecretFile[]): Set<string> =>
       untrackedFiles(
         git,
-        some.flatMap(({ path, format }) => (format === "git" ? [] : path)),
+        secretFiles.flatMap(({ path, format }) => (format === "git" ? [] : path)),
         "ignored",
       );
     const ignored = ignoredAmong(masked);
@@ -113,8 +122,8 @@ export class MaskPlan {
       return item;
     };
     for (const file of masked) mask(file, false);
-    const maskedNote = (some: readonly SecretFile[]): string =>
-      `secrets are masked in ${namesOf(some, workspace)} (${this.#howToShow()})`;
+    const maskedNote = (secretFiles: readonly SecretFile[]): string =>
+      `secrets are masked in ${listFileNames(secretFiles, workspace)} (${this.#howToShow()})`;
     const inGit = files.filter(({ path }) => tracked.get(path)?.size);
     this.#search.expectIn(workspace);
     return {
@@ -144,7 +153,7 @@ export class MaskPlan {
       notes: [
         masked.length > 0 ? maskedNote(masked) : [],
         inGit.length > 0
-          ? `git tracks secrets in ${namesOf(inGit, workspace)}, so they cannot be hidden from the agent`
+          ? `git tracks secrets in ${listFileNames(inGit, workspace)}, so they cannot be hidden from the agent`
           : [],
       ].flat(),
     };
@@ -160,8 +169,8 @@ export class MaskPlan {
       : "--allow-read FILE shows a real one";
   }
 
-  #finishSearch({ order, gitFolders, tooDeep }: Survey): SecretFile[] {
-    const { roots, excluded } = order.area;
+  #finishSearch({ order: plan, gitFolders, tooDeep }: Survey): SecretFile[] {
+    const { roots, excluded } = plan.area;
     const search = this.#search;
     const readOnly = { roots: this.#readOnlyRoots, excluded: [...excluded, ...roots] };
     walk(
@@ -172,11 +181,12 @@ export class MaskPlan {
     // A git folder can have any name, as with `git init --separate-git-dir`.
     for (const folder of gitFolders.filter((each) => roots.includes(each)))
       search.add(join(folder, "config"), "git");
-    // An earlier run could have locked the folder of a link's target. Such folders are open at the end of a walk.
+    // An earlier run could have made the folder of a link's target unreadable. Retry in the `finish` step of
+    // a walk, when such folders are unlocked.
     const blocked = search.blockedLinks.splice(0);
     if (blocked.length > 0)
       walk(
-        order.area,
+        plan.area,
         () => {},
         () => {
           for (const link of blocked) search.followLink(link);
@@ -184,11 +194,12 @@ export class MaskPlan {
       );
     const noteHardLinks = search.hardLinkFinder();
     if (noteHardLinks) walk({ roots: [...roots, ...this.#readOnlyRoots], excluded }, noteHardLinks, () => {});
-    // An earlier run could have moved a masked file to where no search reaches.
+    // Folders that are too deep to search are hidden, because an earlier run could have moved a masked file
+    // there.
     if (tooDeep.length > FILES_MAX)
       throw new LoricaError(
         "PATH_REFUSED",
-        `more than ${grouped(FILES_MAX)} folders lie too deep to be searched for secrets, such as ${tooDeep[0]}`,
+        `more than ${grouped(FILES_MAX)} folders are nested too deeply to be searched for secrets, such as ${tooDeep[0]}`,
         "remove them, or hide a folder above them with --deny-path FOLDER",
       );
     for (const path of tooDeep) this.view.place({ kind: "empty", path }, "hidden");
@@ -206,7 +217,8 @@ export class MaskPlan {
       chmodSync(copy, status.mode & 0o777);
       utimesSync(copy, status.atime, status.mtime);
     });
-    // The next run finds such a file only by its present name, or by the link to it, so those are held in place.
+    // The next run could find such a file only under its present name or through its links, so none of them
+    // may be moved.
     const isFixed = content === undefined || status.nlink > 1 || secretFormatOf(path) !== format;
     if (isFixed) for (const name of [path, ...links]) this.view.pin(name);
     this.view.mask(path, tracePath(copy).real, content !== undefined);
@@ -223,10 +235,11 @@ export class MaskPlan {
 }
 
 /**
- * The real paths at and below which nothing is masked: a file that the policy names, or a folder that it makes
- * readable although the agent could read it anyway. A link that an agent could have made reveals nothing.
+ * Returns the real paths at and below which nothing is masked: each file that the policy grants by name, and
+ * each folder that it explicitly grants for reading, unless that contains the workspace. A grant through a
+ * link that an agent could have created reveals nothing.
  */
-function revealedBy({ constitution, workspace, server }: Setting, grants: Grants): string[] {
+function findRevealedPaths({ constitution, workspace, server }: Setting, grants: Grants): string[] {
   const { read, write } = constitution.files;
   return [...read, ...write].flatMap((path) => {
     const { real, links } = tracePath(path);
@@ -236,7 +249,11 @@ function revealedBy({ constitution, workspace, server }: Setting, grants: Grants
   });
 }
 
-function namesOf(files: readonly SecretFile[], workspace: string): string {
+/**
+ * Lists the files for a note. It names more than `listFirstFew` would, so that the user can pick one to
+ * allow.
+ */
+function listFileNames(files: readonly SecretFile[], workspace: string): string {
   const names = files
     .slice(0, NAMED_MAX)
     .map(({ path }) => (isWithin(path, workspace) ? relative(workspace, path) : path));

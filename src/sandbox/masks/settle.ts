@@ -1,6 +1,8 @@
-// Applies what an ended run did to its masked files. A file that it removed is not put back while another run is
-// under way in that folder, which would see it unmasked. That waits under LORICA_HOME/masking/waiting for the last
-// of them to end.
+// Finishes masking after a run: writes its changes back to the real files, and warns about git problems.
+//
+// A masked file that the run removed is not restored while another run is active in that folder, because that
+// run would see it unmasked. The job is saved under LORICA_HOME/masking/waiting, and the last of those runs
+// completes it when it ends.
 import { renameSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { errorCode, errorMessage } from "../../base/errors.js";
@@ -18,7 +20,7 @@ import { trackedFiles, untrackedFiles } from "../workspace/tracked.js";
 import type { Area } from "../workspace/walk.js";
 import { MaskStore } from "./store.js";
 
-const WAITING = "order.json";
+const JOB_FILE = "order.json";
 const FORMAT = {
   version: 1,
   hasChecksum: true,
@@ -35,29 +37,33 @@ interface MaskedRun {
   readonly renamed?: ReadonlyMap<string, string>;
 }
 
-interface Job {
+/** The files to write back for one run. Stored as `order.json` while it waits for other runs. */
+interface WriteBackJob {
   readonly masks: MaskOrder;
   readonly area: Area;
   readonly renamed: readonly (readonly [string, string])[];
 }
 
-interface Settled {
+interface WriteBackResult {
   readonly quarantined: Quarantined[];
   readonly restored: string[];
   readonly notes: string[];
 }
 
-/** Never throws: the sweep must go ahead whatever happens here. */
-export function settleMasks(run: MaskedRun): Settled {
-  const settled: Settled = { quarantined: [], restored: [], notes: [] };
+/**
+ * Writes back this run's masked files, then resumes waiting jobs. Never throws, because the sweep must still
+ * run.
+ */
+export function settleMasks(run: MaskedRun): WriteBackResult {
+  const result: WriteBackResult = { quarantined: [], restored: [], notes: [] };
   const attempt = (work: () => MaskSettler | undefined): void => {
     try {
       const { quarantined = [], restored = [], notes = [] } = work() ?? {};
-      settled.quarantined.push(...quarantined);
-      settled.restored.push(...restored);
-      settled.notes.push(...notes);
+      result.quarantined.push(...quarantined);
+      result.restored.push(...restored);
+      result.notes.push(...notes);
     } catch (error) {
-      settled.notes.push(
+      result.notes.push(
         `changes to masked files could not be applied (${errorMessage(error)}); a removed one is in the agent's quarantine`,
       );
     }
@@ -66,52 +72,52 @@ export function settleMasks(run: MaskedRun): Settled {
   const earlier = entriesIn(waitingFolder(run.home));
   if (masks?.items.length)
     attempt(() => {
-      const settler = settle(run, { masks, area, renamed: [...(run.renamed ?? [])] });
-      settler.notes.push(...trackedNotes(run, settler), ...unignoredNotes(run, settler));
-      return settler;
+      const writeBack = settle(run, { masks, area, renamed: [...(run.renamed ?? [])] });
+      writeBack.notes.push(...trackedNotes(run, writeBack), ...unignoredNotes(run, writeBack));
+      return writeBack;
     });
   for (const { name } of earlier) attempt(() => resume(run, join(waitingFolder(run.home), name)));
-  return settled;
+  return result;
 }
 
 function waitingFolder(home: string): string {
   return join(home, "masking", "waiting");
 }
 
-function settle(run: MaskedRun, job: Job): MaskSettler {
-  const settler = new MaskSettler(job.masks, {
+function settle(run: MaskedRun, job: WriteBackJob): MaskSettler {
+  const writeBack = new MaskSettler(job.masks, {
     masker: new MaskStore(run.home, run.agent).masker,
     area: job.area,
     renamed: new Map(job.renamed),
     isWatchedByOthers: (path) => isWatchedByOthers(run, path),
     rewrite: rewriteInPlace,
   });
-  settler.settle();
-  if (settler.waiting.length > 0) {
+  writeBack.settle();
+  if (writeBack.waiting.length > 0) {
     const { folder } = job.masks;
     writeDurably(
-      join(folder, WAITING),
-      checkedJson(FORMAT, { ...job, masks: { ...job.masks, items: settler.waiting } }),
+      join(folder, JOB_FILE),
+      checkedJson(FORMAT, { ...job, masks: { ...job.masks, items: writeBack.waiting } }),
     );
     makePrivateFolder(waitingFolder(run.home));
     renameSync(folder, join(waitingFolder(run.home), basename(folder)));
   }
-  return settler;
+  return writeBack;
 }
 
 function resume(run: MaskedRun, folder: string): MaskSettler | undefined {
-  const job = readStored<Job>(join(folder, WAITING), FORMAT);
+  const job = readStored<WriteBackJob>(join(folder, JOB_FILE), FORMAT);
   if (!job || job.masks.items.some(({ path }) => isWatchedByOthers(run, path))) return undefined;
   try {
     makePrivateFolder(dirname(job.masks.folder));
     renameSync(folder, job.masks.folder);
   } catch (error) {
-    if (errorCode(error) === "ENOENT") return undefined; // Another run was first.
+    if (errorCode(error) === "ENOENT") return undefined; // Another run has claimed this job.
     throw error;
   }
-  const settler = settle(run, job);
+  const writeBack = settle(run, job);
   discardCopies(job.masks.folder);
-  return settler;
+  return writeBack;
 }
 
 function isWatchedByOthers({ home, id }: MaskedRun, path: string): boolean {
@@ -120,7 +126,10 @@ function isWatchedByOthers({ home, id }: MaskedRun, path: string): boolean {
     .some((root) => isWithin(path, root));
 }
 
-/** Git overwrites an ignored file without asking, so placeholders in a commit can still reach the real file. */
+/**
+ * Warns about masked files that the run made git track. Git overwrites an ignored file without asking, so a
+ * checkout could replace the real file with the committed placeholders.
+ */
 function trackedNotes({ git, order: { skipped = [] } }: MaskedRun, { places }: MaskSettler): string[] {
   const untracked = [...places].flatMap(([file, path]) =>
     file.format === "git" || skipped.includes(file.path) || file.isLate ? [] : path,
@@ -132,7 +141,10 @@ function trackedNotes({ git, order: { skipped = [] } }: MaskedRun, { places }: M
   );
 }
 
-/** An agent can change `.gitignore`, or move a masked file to where no pattern matches it. */
+/**
+ * Warns about masked files that git no longer ignores. An agent can change `.gitignore`, or move a masked
+ * file to where no pattern matches it.
+ */
 function unignoredNotes({ git }: MaskedRun, { places }: MaskSettler): string[] {
   const ignored = [...places].flatMap(([file, path]) => (file.isIgnored ? path : []));
   return Array.from(

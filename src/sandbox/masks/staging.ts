@@ -1,6 +1,8 @@
-// Git overwrites an ignored file without asking. So if a run committed a masked file, a later checkout or merge
-// would write placeholders over the real one. `git add` is therefore refused before it has changed the index.
-// This prevents an accident: a hostile agent can commit any content under that name, masked or not.
+// Detects a `git add` of a masked file, so that it can be refused before the index changes. Git overwrites
+// ignored files without asking, so if a run committed a masked file, a later checkout or merge would write
+// the placeholders over the real one.
+//
+// This only prevents accidents. A hostile agent can commit any content under that name, masked or not.
 import { basename, dirname, join } from "node:path";
 import { gitCommandOf } from "../git/commands.js";
 import type { FileChange } from "../launcher/observation.js";
@@ -9,9 +11,12 @@ import { trackedFiles, workTreeAbove } from "../workspace/tracked.js";
 
 export const INDEX_NAME = "index";
 const ADDING_COMMANDS = ["add", "stage", "update-index"];
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
-/** Whether `change` replaces an index for a command that adds files. `root` is the sandbox's file system. */
+/**
+ * True if `change` replaces an index for a git command that adds files. `root` is the host path of the
+ * sandbox's root folder.
+ */
 export function isStaging(root: string, change: FileChange): boolean {
   return (
     change.kind === "move" &&
@@ -20,7 +25,7 @@ export function isStaging(root: string, change: FileChange): boolean {
   );
 }
 
-/** One of the files `masked` that the index `proposed` lists and the present one beside it does not. */
+/** Returns one of the `masked` files that is in the index file `proposed` but not in the current index. */
 export function newlyStaged(
   git: string | undefined,
   proposed: string,
@@ -30,7 +35,7 @@ export function newlyStaged(
     const dotGit = join(workTreeAbove(path) ?? "/", ".git");
     return (targetOfGitFile(dotGit) ?? dotGit) === dirname(proposed);
   });
-  const deadlineMs = performance.now() + PATIENCE_MS;
+  const deadlineMs = performance.now() + TIMEOUT_MS;
   const listed = [...trackedFiles(git, candidates, deadlineMs, { GIT_INDEX_FILE: proposed }).keys()];
   const tracked = trackedFiles(git, listed, deadlineMs);
   return listed.find((path) => !tracked.has(path));

@@ -1,5 +1,6 @@
-// What masking keeps between runs, under LORICA_HOME/masking: the key of the placeholders, and an empty file for
-// each secret that an agent made up itself. That file's name is a keyed hash, so no secret is stored.
+// The state that masking keeps between runs, under LORICA_HOME/masking: the key from which placeholders are
+// derived, and an empty file for each secret that an agent made up itself. The name of that file is a keyed
+// hash, so the secret is not stored.
 import { randomBytes, randomUUID } from "node:crypto";
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -20,7 +21,7 @@ export class MaskStore {
     this.#folder = join(home, "masking");
   }
 
-  /** The key is made on first use, so a run that finds no secret writes nothing. */
+  /** The key is created on first use, so a run that finds no secrets writes nothing. */
   get masker(): Masker {
     const path = join(this.#folder, "key");
     if (!this.#masker && !existsSync(path)) writing(path, () => createKey(path));
@@ -32,7 +33,7 @@ export class MaskStore {
     return existsSync(this.#ownPath(path, value));
   }
 
-  /** Notes that the agent itself wrote this secret into that file, so that later runs show it. */
+  /** Records that the agent itself wrote this secret into this file, so that later runs leave it unmasked. */
   noteOwn(path: string, value: string): void {
     makePrivateFolder(join(this.#folder, "own"));
     writeFileSync(this.#ownPath(path, value), "");
@@ -43,14 +44,18 @@ export class MaskStore {
   }
 }
 
+/**
+ * Publishes the key with a hard link, which fails if it exists, so that concurrent runs end up with the same
+ * key.
+ */
 function createKey(path: string): void {
-  const draft = `${path}.${randomUUID()}`;
-  writeDurably(draft, randomBytes(KEY_BYTES));
+  const temporary = `${path}.${randomUUID()}`;
+  writeDurably(temporary, randomBytes(KEY_BYTES));
   try {
-    linkSync(draft, path);
+    linkSync(temporary, path);
   } catch (error) {
-    if (errorCode(error) !== "EEXIST") throw error; // Otherwise another run was first.
+    if (errorCode(error) !== "EEXIST") throw error; // EEXIST means that another run created the key first.
   } finally {
-    rmSync(draft);
+    rmSync(temporary);
   }
 }

@@ -1,3 +1,4 @@
+// The data in a snapshot, and how it is read from disk. `SnapshotEntry` and `EntryChange` are stored formats.
 import { constants, fstatSync, readlinkSync, type Stats } from "node:fs";
 import { basename, dirname } from "node:path";
 import { errorCode } from "../../base/errors.js";
@@ -6,7 +7,7 @@ import { entryAt } from "../../base/paths.js";
 import { bytesOf, holdingFolder, type RawPath, toRaw } from "../workspace/raw.js";
 import { type Area, childOf, walk } from "../workspace/walk.js";
 
-/** What lies at a path. Sockets, pipes and devices are `other`, and cannot be put back. */
+/** What is at a path. Sockets, pipes and devices have the kind `other`, and cannot be restored. */
 export interface Entry {
   readonly kind: "file" | "link" | "folder" | "other";
   readonly mode: number;
@@ -15,7 +16,7 @@ export interface Entry {
   readonly inode: number;
   readonly changedMs: number;
   readonly target?: RawPath;
-  /** Of a file's content, if that could be read. */
+  /** The SHA-256 of a file's content, if that could be read. */
   readonly hash?: string | undefined;
 }
 
@@ -53,18 +54,25 @@ function kindOf(status: Stats): Entry["kind"] {
   return status.isSymbolicLink() ? "link" : "other";
 }
 
-/** No program can set a change time, so such a file need not be read again. */
+/**
+ * True if the inode, size and ctime are equal. A program cannot set a ctime, so the content is then equal
+ * too.
+ */
 export function isUntouched(a: Entry | undefined, b: Entry): boolean {
   return a?.inode === b.inode && a.changedMs === b.changedMs && a.size === b.size;
 }
 
+/** True if both entries are missing, or have the same kind, mode and content. */
 export function isSame(a: Entry | undefined, b: Entry | undefined): boolean {
   if (!a || !b) return a === b;
   if (a.kind !== b.kind || a.mode !== b.mode || a.target !== b.target) return false;
   return a.kind !== "file" || isUntouched(a, b) || (a.hash !== undefined && a.hash === b.hash);
 }
 
-/** Lists everything in `area`, and calls `use` while even the folders whose owner was locked out are open. */
+/**
+ * Lists everything in `area`, and calls `use` while unreadable folders are still unlocked. `onEntry` gets the
+ * running count, and may throw to stop.
+ */
 export function withListing<Result>(
   area: Area,
   onEntry: (count: number) => void,
@@ -86,7 +94,10 @@ export function withListing<Result>(
   );
 }
 
-/** Follows no link, and waits on no pipe. Nothing, if the file has gone or this user may not read it. */
+/**
+ * Opens a regular file without following links or blocking on a pipe. Returns undefined if it is missing or
+ * unreadable.
+ */
 export function withContent<Result>(path: RawPath, use: (file: number) => Result): Result | undefined {
   const flags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
   try {

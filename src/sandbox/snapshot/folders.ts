@@ -1,3 +1,4 @@
+// Folder operations for restoring files in a tree that an agent may have locked or filled with links.
 import { execFileSync } from "node:child_process";
 import { chmodSync, constants, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
@@ -6,6 +7,7 @@ import { hasAccess } from "../../base/paths.js";
 import { bytesOf, holdingFolder, type RawPath } from "../workspace/raw.js";
 import { entryOf } from "./entries.js";
 
+/** True if the folder that contains `path` is missing, inaccessible or reached through a link. */
 export function isBehindLink(path: RawPath): boolean {
   try {
     return holdingFolder(dirname(path), () => false);
@@ -14,10 +16,11 @@ export function isBehindLink(path: RawPath): boolean {
   }
 }
 
-/** Folders that their owner may not write are opened for the work, and get their modes at its end. */
+/** Temporarily gives the owner full access to folders. `close` sets their final modes. */
 export class OpenedFolders {
   readonly #modes = new Map<RawPath, number>();
 
+  /** The mode that `close` will give this folder, if it will set one. */
   modeOf(path: RawPath): number | undefined {
     return this.#modes.get(path);
   }
@@ -31,7 +34,10 @@ export class OpenedFolders {
     });
   }
 
-  /** Acts on `path` through its folder, so that no link on the way can steer it. */
+  /**
+   * Calls `act` with a path that goes through a descriptor of the parent folder, so that no link can redirect
+   * it.
+   */
   at(path: RawPath, act: (entry: Buffer, folder: RawPath) => void): void {
     this.open(dirname(path));
     holdingFolder(dirname(path), (folder) => act(bytesOf(`${folder}/${basename(path)}`), folder));

@@ -1,14 +1,16 @@
-// A repository's branches, HEAD and index only make sense together, so they are put back together or not at all.
+// A repository's branches, HEAD and index are only consistent together, so undo restores all of them or none.
+// These functions detect whether the user has also worked in the repository.
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { type RawPath, toText } from "../workspace/raw.js";
 import { type Change, withContent, withListing } from "./entries.js";
 import type { Objects } from "./objects.js";
 
-const USERS_WORK = /^(?:worktrees\/[^/]+\/|modules\/.+\/)?(?:HEAD|packed-refs|refs\/(?!remotes\/).+)$/;
+const LOCAL_REF = /^(?:worktrees\/[^/]+\/|modules\/.+\/)?(?:HEAD|packed-refs|refs\/(?!remotes\/).+)$/;
 const STAT_BYTES = 40;
 const ID_BYTES = 20;
 
+/** Returns the outermost `.git` folder that contains `path`. */
 export function gitFolderOf(path: RawPath): RawPath | undefined {
   return /^.*?\/\.git(?=\/)/.exec(path)?.[0];
 }
@@ -21,19 +23,21 @@ export function isIndex(path: RawPath): boolean {
   return path.endsWith("/index") && gitFolderOf(path) !== undefined;
 }
 
-/** Whether the change only gave the index new times for the same files, as `git status` does. */
+/** True if the change only updated the timestamps in a git index, as `git status` does. */
 export function isIndexRefresh({ path, before, after }: Change, objects: Objects): boolean {
   if (!isIndex(path) || !before?.hash || !after?.hash) return false;
   if (!objects.has(before.hash, before.size) || !objects.has(after.hash, after.size)) return false;
-  return stagedIn(objects.read(before.hash)) === stagedIn(objects.read(after.hash));
+  return hashStagedFiles(objects.read(before.hash)) === hashStagedFiles(objects.read(after.hash));
 }
 
-/** A branch, a tag or a HEAD. Editors fetch by themselves, so a remote's branches do not count. */
+/** True for a branch, a tag or a HEAD. Remote branches do not count, because editors fetch automatically. */
 export function isUsersWork(path: RawPath): boolean {
-  return USERS_WORK.test(path.slice((gitFolderOf(path)?.length ?? path.length) + 1));
+  return LOCAL_REF.test(path.slice((gitFolderOf(path)?.length ?? path.length) + 1));
 }
 
-/** Whether the user has committed, staged, branched or switched there since `endedMs`. */
+/**
+ * True if the user has committed, staged, branched or switched branches in this repository since `endedMs`.
+ */
 export function isUsedSince(
   gitFolder: RawPath,
   endedMs: number,
@@ -49,14 +53,17 @@ export function isUsedSince(
   return later.some(([path]) => {
     const { after } = changes.find((change) => change.path === path) ?? {};
     if (!isIndex(path) || !after?.hash) return isUsersWork(path);
-    if (after.changedMs > endedMs) return true; // The run was cut short, and nobody knows how it left the index.
-    // Even `git status` rewrites the index, with new times for the same files.
-    return stagedIn(objects.read(after.hash)) !== withContent(path, (file) => stagedIn(readFileSync(file)));
+    if (after.changedMs > endedMs) return true; // The run was interrupted, so its final index is unknown.
+    // Compare what is staged, because even `git status` rewrites the index with new timestamps.
+    return (
+      hashStagedFiles(objects.read(after.hash)) !==
+      withContent(path, (file) => hashStagedFiles(readFileSync(file)))
+    );
   });
 }
 
-/** A hash of the paths, modes and contents that an index of version 2 or 3 lists. Of any other, of all its bytes. */
-function stagedIn(index: Buffer): string {
+/** Hashes the paths, modes and object ids in an index of version 2 or 3. Any other index is hashed whole. */
+function hashStagedFiles(index: Buffer): string {
   const isKnown =
     index.length >= 12 && index.toString("latin1", 0, 4) === "DIRC" && index.readUInt32BE(4) <= 3;
   const parts: Buffer[] = [];

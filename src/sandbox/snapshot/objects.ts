@@ -16,7 +16,7 @@ import { flushFileSystems } from "./folders.js";
 
 const CHUNK = Buffer.allocUnsafe(1 << 20);
 
-/** Reads no more than `bytes`, however the file grows meanwhile, and returns the hash of what it read. */
+/** Reads at most `bytes` from a file, even if it grows meanwhile, and returns the SHA-256 of what it read. */
 export function hashContent(
   source: number,
   bytes: number,
@@ -31,26 +31,26 @@ export function hashContent(
   return hash.digest("hex");
 }
 
-/** The content of files, each once, named by its SHA-256. */
+/** A content-addressed store: each distinct file content is stored once, named by its SHA-256. */
 export class Objects {
   constructor(private readonly folder: string) {}
 
-  /** A copy that was cut short does not count, so the next snapshot makes it again. */
+  /** A truncated object counts as missing, so that the next snapshot stores it again. */
   has(hash: string, bytes: number): boolean {
     return statSync(join(this.folder, hash), { throwIfNoEntry: false })?.size === bytes;
   }
 
   add(source: number, bytes: number): string {
     makePrivateFolder(this.folder);
-    const draft = join(this.folder, `draft-${randomUUID()}`);
+    const temporary = join(this.folder, `draft-${randomUUID()}`);
     try {
-      const hash = withFile(draft, "wx", (copy) =>
+      const hash = withFile(temporary, "wx", (copy) =>
         hashContent(source, bytes, (chunk) => writeFileSync(copy, chunk)),
       );
-      renameSync(draft, join(this.folder, hash));
+      renameSync(temporary, join(this.folder, hash));
       return hash;
     } catch (error) {
-      rmSync(draft, { force: true });
+      rmSync(temporary, { force: true });
       throw error;
     }
   }
@@ -59,7 +59,7 @@ export class Objects {
     return readFileSync(join(this.folder, hash));
   }
 
-  /** Throws if the copy is not what was kept. */
+  /** Writes an object to the descriptor `target`. Throws if the stored content does not match `hash`. */
   copyTo(target: number, hash: string, bytes: number): void {
     const copied =
       this.has(hash, bytes) &&

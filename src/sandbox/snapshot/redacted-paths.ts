@@ -5,15 +5,16 @@ import type { Seen } from "./entries.js";
 const REMEMBERED_MAX = 100_000;
 
 /**
- * The paths that a run changed and that its records name only in redacted form. They are kept as hashes beside its
- * snapshot, so that `undo` knows them exactly and no secret in a name is written down.
+ * The paths that a run changed but that appear only redacted in its records. They are stored as hashes next
+ * to the snapshot, so that `undo` can match them exactly without a secret in a file name being written to
+ * disk.
  */
 export class RedactedPaths {
   readonly #written = new Set<string>();
 
   constructor(private readonly file: string) {}
 
-  /** It writes at once, since a run that is cut short must be undone too. */
+  /** Appends to the file immediately, because an interrupted run must be undoable too. */
   add(how: keyof Seen, path: string): void {
     const line = lineOf(how, path);
     if (this.#written.has(line)) return;
@@ -22,7 +23,7 @@ export class RedactedPaths {
     this.#written.add(line);
   }
 
-  /** The paths that the records show, together with these. */
+  /** Returns the paths from the records combined with the ones stored here. */
   addedTo(recorded: Seen): Seen {
     if (!existsSync(this.file)) return recorded;
     const lines = new Set(readFileSync(this.file, "latin1").split("\n"));

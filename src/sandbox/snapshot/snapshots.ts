@@ -22,33 +22,40 @@ const FORMAT = {
   version: 1,
   hasChecksum: true,
   code: "SNAPSHOT_UNREADABLE",
-  cure: "remove it to do without that snapshot",
+  cure: "remove the file; that run can then no longer be undone",
 } as const;
-const KEPT = 5;
+/** How many snapshots are kept of each kind: runs with changes, runs without, and interrupted runs. */
+const KEPT_PER_KIND = 5;
 const ENTRIES_MAX = 1_000_000;
 const BYTES_MAX = 8 * 2 ** 30;
-/** Of what a run wrote. That is kept only to be shown, and an agent decides how much it is. */
+/**
+ * Limits the stored content that a run wrote. It is needed only for display, and the agent controls its size.
+ */
 const WRITTEN_BYTES_MAX = 2 ** 30;
-const WORTH_A_WORD_BYTES = 200 << 20;
+const PROGRESS_NOTE_BYTES = 200 << 20;
+/** An older claim file is ignored, since its process has probably died. */
 const CLAIM_MS = 3_600_000;
 
-interface Before {
+interface StoredSnapshot {
   readonly area: Area;
   readonly entries: [RawPath, Entry][];
 }
 
 export interface Outcome {
   readonly changes: readonly Change[];
-  /** What was changed later than this is not the run's doing. */
+  /** Changes after this time are not attributed to the run. */
   readonly endedMs: number;
 }
 
-/** An agent's last few snapshots: what was writable before each run, and what that run made of it. */
+/**
+ * An agent's most recent snapshots: the state of the writable folders before each run, and what the run
+ * changed.
+ */
 export class Snapshots {
   readonly objects: Objects;
   readonly #folder: string;
 
-  /** `isRunning` protects other runs' snapshots when this one removes old ones. */
+  /** `isRunning` keeps the snapshots of runs in progress from being pruned. */
   constructor(
     agentFolder: string,
     private readonly isRunning: (run: string) => boolean = () => false,
@@ -57,14 +64,17 @@ export class Snapshots {
     this.objects = new Objects(join(this.#folder, "objects"));
   }
 
-  /** The runs that have one, newest first. */
+  /** The ids of the runs that have a snapshot, newest first. */
   runs(): string[] {
-    return this.#named("before").sort((a, b) => this.#writtenMs(b, "before") - this.#writtenMs(a, "before"));
+    return this.#runsWithPart("before").sort(
+      (a, b) => this.#writtenMs(b, "before") - this.#writtenMs(a, "before"),
+    );
   }
 
+  /** Takes the snapshot for a run that is about to start. Throws if the area is too large. */
   take(run: string, area: Area, onNote: (note: string) => void): void {
     const [latest] = this.runs();
-    const known: Listing = new Map(latest ? this.#read<Before>(latest, "before").entries : []);
+    const known: Listing = new Map(latest ? this.#read<StoredSnapshot>(latest, "before").entries : []);
     const refuse = (what: string): LoricaError =>
       new LoricaError(
         "SNAPSHOT_TOO_LARGE",
@@ -74,15 +84,15 @@ export class Snapshots {
     const count = (entries: number): void => {
       if (entries > ENTRIES_MAX) throw refuse("a million files");
     };
-    this.#claiming(run, () => {
+    this.#withClaim(run, () => {
       const entries = withListing(area, count, (listing) => {
         const files = [...listing].filter(([, { kind }]) => kind === "file");
         const bytes = files.reduce((sum, [, { size }]) => sum + size, 0);
         if (bytes > BYTES_MAX) throw refuse(`${BYTES_MAX / 2 ** 30} GiB`);
-        if (!latest && bytes > WORTH_A_WORD_BYTES)
+        if (!latest && bytes > PROGRESS_NOTE_BYTES)
           onNote(`copying ${Math.round(bytes / 2 ** 20)} MiB for the first snapshot`);
         for (const [path, entry] of files)
-          listing.set(path, this.#withContentKept(path, entry, known.get(path)));
+          listing.set(path, this.#storeContent(path, entry, known.get(path)));
         return [...listing];
       });
       this.objects.flush();
@@ -91,20 +101,26 @@ export class Snapshots {
     writing(this.#folder, () => this.#prune());
   }
 
-  /** Notes what the run changed. Call it as soon as the run is over. */
+  /** Records what the run changed. Call it as soon as the run has ended. */
   complete(run: string): void {
-    this.#claiming(run, () => this.#write(run, "after", this.#compare(run, Date.now() + 1)));
+    this.#withClaim(run, () => this.#write(run, "after", this.#compare(run, Date.now() + 1)));
     writing(this.#folder, () => this.#prune());
   }
 
-  /** For a run that is under way or was cut short, it compares with the files as they are, and counts only what changed by `lastSeenMs`. */
+  /**
+   * Returns what the run changed. For a run that is in progress or was interrupted, it compares the snapshot
+   * with the current files, and uses `lastSeenMs` as the run's end.
+   */
   outcomeOf(run: string, lastSeenMs: number): Outcome {
     return existsSync(this.#path(run, "after"))
       ? this.#read<Outcome>(run, "after")
       : this.#compare(run, lastSeenMs);
   }
 
-  /** Removes the snapshots of finished runs that have expired. False if it must be called again to remove all their content. */
+  /**
+   * Removes the expired snapshots of finished runs. Returns false if another run is storing content, in which
+   * case it must be called again later.
+   */
   expire(hasExpired: (run: string, writtenMs: number) => boolean): boolean {
     if (!existsSync(this.#folder)) return true;
     const expired = this.runs().filter((run) => !this.isRunning(run) && hasExpired(run, this.#latestMs(run)));
@@ -120,17 +136,17 @@ export class Snapshots {
   }
 
   #compare(run: string, endedMs: number): Outcome {
-    const { area, entries } = this.#read<Before>(run, "before");
+    const { area, entries } = this.#read<StoredSnapshot>(run, "before");
     const earlier: Listing = new Map(entries);
     const changes: Change[] = [];
-    let room = WRITTEN_BYTES_MAX;
+    let remainingBytes = WRITTEN_BYTES_MAX;
     const compare = (listing: Listing): void => {
       for (const [path, found] of listing) {
         const before = earlier.get(path);
         if (isSame(before, found)) continue;
-        const fits = found.kind === "file" && (found.size <= room || found.size === before?.size);
-        if (fits) room -= found.size;
-        const after = fits ? this.#withContentKept(path, found, undefined) : found;
+        const fits = found.kind === "file" && (found.size <= remainingBytes || found.size === before?.size);
+        if (fits) remainingBytes -= found.size;
+        const after = fits ? this.#storeContent(path, found, undefined) : found;
         if (!isSame(before, after)) changes.push({ path, before, after });
       }
       for (const [path, before] of earlier) if (!listing.has(path)) changes.push({ path, before });
@@ -139,14 +155,17 @@ export class Snapshots {
     return { changes: changes.sort((a, b) => (a.path < b.path ? -1 : 1)), endedMs };
   }
 
-  #withContentKept(path: RawPath, entry: Entry, known: Entry | undefined): Entry {
+  #storeContent(path: RawPath, entry: Entry, known: Entry | undefined): Entry {
     if (known?.hash && isUntouched(known, entry) && this.objects.has(known.hash, entry.size))
       return { ...entry, hash: known.hash };
     return { ...entry, hash: withContent(path, (file) => this.objects.add(file, entry.size)) };
   }
 
-  /** While a claim lies there, no other run removes content that no list names yet. */
-  #claiming(run: string, work: () => void): void {
+  /**
+   * Runs `work` while a claim file exists. This stops other runs from deleting objects that no snapshot lists
+   * yet.
+   */
+  #withClaim(run: string, work: () => void): void {
     writing(this.#folder, () => {
       makePrivateFolder(this.#folder);
       writeFileSync(this.#path(run, "claim"), "");
@@ -160,42 +179,50 @@ export class Snapshots {
 
   #prune(): void {
     const runs = this.runs();
-    if (runs.length <= KEPT || this.#isClaimed()) return;
+    if (runs.length <= KEPT_PER_KIND || this.#isClaimed()) return;
     const surplus = this.#surplusOf(runs);
     if (surplus.length > 0) this.#remove(surplus);
   }
 
   #isClaimed(): boolean {
-    return this.#named("claim").some(
+    return this.#runsWithPart("claim").some(
       (run) => Math.abs(Date.now() - this.#writtenMs(run, "claim")) < CLAIM_MS,
     );
   }
 
-  /** False if their content had to stay, since another run is adding some. */
+  /**
+   * Removes snapshots and unreferenced objects. Returns false if the objects had to stay because of a claim.
+   */
   #remove(runs: readonly string[]): boolean {
     for (const run of runs)
       for (const path of [this.#redactedPath(run), this.#path(run, "after"), this.#path(run, "before")])
         rmSync(path, { force: true });
     const hashes = new Set<string | undefined>();
     for (const run of this.runs())
-      for (const [, { hash }] of this.#find<Before>(run, "before")?.entries ?? []) hashes.add(hash);
-    for (const run of this.#named("after"))
+      for (const [, { hash }] of this.#find<StoredSnapshot>(run, "before")?.entries ?? []) hashes.add(hash);
+    for (const run of this.#runsWithPart("after"))
       for (const { after } of this.#find<Outcome>(run, "after")?.changes ?? []) hashes.add(after?.hash);
     if (this.#isClaimed()) return false;
     this.objects.keepOnly(hashes);
     return true;
   }
 
-  /** A run under way is never surplus. Any other gives way only to runs of its own kind that ended after it. */
+  /**
+   * Returns the runs whose snapshots can be pruned: those with enough newer runs of the same kind. A run in
+   * progress is never pruned.
+   */
   #surplusOf(runs: readonly string[]): string[] {
     const counts = { changed: 0, unchanged: 0, cutShort: 0 };
     return runs
       .filter((run) => !this.isRunning(run))
       .sort((a, b) => this.#latestMs(b) - this.#latestMs(a))
       .filter((run) => {
-        // Even `git status` rewrites the index.
+        // A changed index alone does not count, because even `git status` rewrites it.
         const hasChanged = this.#find<Outcome>(run, "after")?.changes.some(({ path }) => !isIndex(path));
-        return ++counts[hasChanged === undefined ? "cutShort" : hasChanged ? "changed" : "unchanged"] > KEPT;
+        return (
+          ++counts[hasChanged === undefined ? "cutShort" : hasChanged ? "changed" : "unchanged"] >
+          KEPT_PER_KIND
+        );
       });
   }
 
@@ -207,7 +234,7 @@ export class Snapshots {
     return Math.max(this.#writtenMs(run, "before"), this.#writtenMs(run, "after"));
   }
 
-  #named(part: string): string[] {
+  #runsWithPart(part: string): string[] {
     const names = existsSync(this.#folder) ? readdirSync(this.#folder) : [];
     return names.filter((name) => name.endsWith(`.${part}.json`)).map((name) => name.split(".")[0] ?? "");
   }
@@ -220,15 +247,15 @@ export class Snapshots {
     return join(this.#folder, `${run}.redacted`);
   }
 
-  #write(run: string, part: string, content: Before | Outcome): void {
+  #write(run: string, part: string, content: StoredSnapshot | Outcome): void {
     writeDurably(this.#path(run, part), checkedJson(FORMAT, content));
-    // With the clock set back, the newest would pass for the oldest, and be the first to go.
+    // If the clock was set back, the newest snapshot would look like the oldest, and be pruned first.
     const newestMs = Math.max(...this.runs().map((each) => this.#latestMs(each)));
-    const later = new Date(newestMs + 2000); // Some file systems keep only even seconds.
+    const later = new Date(newestMs + 2000); // Some file systems store times in steps of two seconds.
     if (this.#writtenMs(run, part) < newestMs) utimesSync(this.#path(run, part), later, later);
   }
 
-  /** Another run may have removed it just now. */
+  /** Returns undefined if the file is missing, as when another run has just pruned it. */
   #find<Content>(run: string, part: string): Content | undefined {
     return readStored<Content>(this.#path(run, part), FORMAT);
   }
@@ -238,7 +265,7 @@ export class Snapshots {
     if (content) return content;
     throw new LoricaError(
       FORMAT.code,
-      `${this.#path(run, part)} has gone`,
+      `${this.#path(run, part)} no longer exists`,
       "`lorica diff` shows the newest run that has a snapshot",
     );
   }

@@ -19,62 +19,66 @@ import { flushFileSystems, OpenedFolders } from "./folders.js";
 import type { Objects } from "./objects.js";
 import type { Outcome } from "./snapshots.js";
 
-/** Puts back whatever is still as the run left it, and nothing else. */
+/** Reverts the run's changes. A path that has changed again since the run is left alone. */
 export function undo(outcome: Outcome, objects: Objects, { dryRun, seen }: UndoOptions): Undone {
-  const undone: Undone = { restored: [], removed: [], left: [], others: [] };
+  const result: Undone = { restored: [], removed: [], left: [], others: [] };
   const opened = new OpenedFolders();
-  const attempt = (path: RawPath, step: () => void): boolean => {
+  const attempt = (path: RawPath, action: () => void): boolean => {
     try {
-      if (!dryRun) step();
+      if (!dryRun) action();
       return true;
     } catch (error) {
       const reason =
         errorCode(error) === "ENOTEMPTY"
-          ? "it holds files that stay"
+          ? "it contains files that were not removed"
           : (errorCode(error) ?? errorMessage(error));
-      undone.left.push({ path: toText(path), reason });
+      result.left.push({ path: toText(path), reason });
       return false;
     }
   };
-  // A long undo leaves the user time to save a file.
-  const requireStillDue = (due: Due): void => {
-    if (!isStillDue(due, opened)) throw new Error(CHANGED_SINCE);
+  // Check again just before each step, because the user may save a file during a long undo.
+  const requireUnchanged = (step: Due): void => {
+    if (!isStillDue(step, opened)) throw new Error(CHANGED_SINCE);
   };
 
   try {
-    // A folder that the run locked hides how its files stand.
+    // Unlock the folders that the run made inaccessible, so that the files in them can be compared.
     for (const { path, after } of outcome.changes)
       if (after?.kind === "folder" && (after.mode & 0o700) !== 0o700 && isSame(after, entryOf(path)))
         opened.open(path);
-    const all = whatIsDue(outcome, seen, objects, opened, undone);
-    const stuck = new Set<Due>();
-    for (const due of all.filter(isInTheWay).reverse()) {
+    const all = whatIsDue(outcome, seen, objects, opened, result);
+    const failed = new Set<Due>();
+    for (const step of all.filter(isInTheWay).reverse()) {
       const remove = (entry: Buffer): void => {
-        requireStillDue(due);
-        (due.after?.kind === "folder" ? rmdirSync : unlinkSync)(entry);
+        requireUnchanged(step);
+        (step.after?.kind === "folder" ? rmdirSync : unlinkSync)(entry);
       };
-      if (!attempt(due.path, () => opened.at(due.path, remove))) stuck.add(due);
-      else if (!due.before) undone.removed.push(toText(due.path));
+      if (!attempt(step.path, () => opened.at(step.path, remove))) failed.add(step);
+      else if (!step.before) result.removed.push(toText(step.path));
     }
-    for (const due of all) {
-      const { path, before } = due;
-      const check = (): void => requireStillDue(isInTheWay(due) ? { path, now: undefined } : due);
-      if (before && !stuck.has(due) && attempt(path, () => restore(path, before, objects, opened, check)))
-        undone.restored.push(toText(path));
+    for (const step of all) {
+      const { path, before } = step;
+      const check = (): void => requireUnchanged(isInTheWay(step) ? { path, now: undefined } : step);
+      if (before && !failed.has(step) && attempt(path, () => restore(path, before, objects, opened, check)))
+        result.restored.push(toText(path));
     }
   } finally {
     opened.close();
   }
-  // Else a power failure could empty a file after the user was told that it is restored.
-  if (!dryRun) flushFileSystems([...undone.restored, ...undone.removed].map((path) => dirname(path)));
-  return undone;
+  // Flush before reporting, or a power failure could empty a file that the user was told is restored.
+  if (!dryRun) flushFileSystems([...result.restored, ...result.removed].map((path) => dirname(path)));
+  return result;
 }
 
+/** True if the run's entry must be removed: there was none before, or a folder and a file swapped places. */
 function isInTheWay({ before, after }: Due): boolean {
   return after !== undefined && (!before || (before.kind === "folder") !== (after.kind === "folder"));
 }
 
-/** A file is replaced in one step, and never written in place, where it might be a hard link to another. */
+/**
+ * Restores one entry. A file is replaced by a rename and never written in place, because it may be a hard
+ * link to another file.
+ */
 function restore(
   path: RawPath,
   before: Entry,
@@ -82,32 +86,32 @@ function restore(
   opened: OpenedFolders,
   check: () => void,
 ): void {
-  const giveBack = (entry: Buffer): void => {
+  const restoreOwner = (entry: Buffer): void => {
     if (process.getuid?.() === 0) lchownSync(entry, ...before.owner);
   };
   opened.at(path, (entry, folder) => {
     if (before.kind === "folder") {
       if (entryOf(path)?.kind !== "folder") mkdirSync(entry, before.mode | 0o700);
-      giveBack(entry);
+      restoreOwner(entry);
       opened.open(path, before.mode);
       return;
     }
-    const draft = bytesOf(`${folder}/.lorica-${randomUUID()}`);
+    const temporary = bytesOf(`${folder}/.lorica-${randomUUID()}`);
     try {
       if (before.kind === "link") {
-        symlinkSync(bytesOf(before.target ?? ""), draft);
-        giveBack(draft);
+        symlinkSync(bytesOf(before.target ?? ""), temporary);
+        restoreOwner(temporary);
       } else {
-        withFile(draft, "wx", (file) => {
+        withFile(temporary, "wx", (file) => {
           objects.copyTo(file, before.hash ?? "", before.size);
-          giveBack(draft);
+          restoreOwner(temporary);
           fchmodSync(file, before.mode);
         });
       }
       check();
-      renameSync(draft, entry);
+      renameSync(temporary, entry);
     } finally {
-      rmSync(draft, { force: true });
+      rmSync(temporary, { force: true });
     }
   });
 }

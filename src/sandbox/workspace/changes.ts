@@ -6,7 +6,9 @@ import { childOf, type Folder } from "./walk.js";
 
 export type { Change };
 
-/** Changed files by folder, their names joined by "/": a run may change millions. */
+/**
+ * Changed files, grouped by folder. The names are joined by "/" to save memory: a run may change millions.
+ */
 type NamesByFolder = [how: Change["how"], folder: RawPath, names: string][];
 
 function fileNames(folder: Folder): string[] {
@@ -18,19 +20,21 @@ function split(names: string): string[] {
 }
 
 /**
- * Tells what changed between two walks. The first notes only names, so that a run starts quickly;
- * the second reads each file's change time, which no program can set.
+ * Finds the files that changed between a walk before the run and a walk after it. The first walk records only
+ * names, so that the run starts quickly. The second reads each file's ctime, which a program cannot set.
  */
 export class ChangeFinder {
   readonly #before = new Map<RawPath, { inode: number; names: string; lookup?: Set<string> }>();
   readonly #found: NamesByFolder = [];
-  readonly #began = Date.now();
+  readonly #startedMs = Date.now();
 
   noteBefore(folder: Folder): void {
     this.#before.set(folder.path, { inode: folder.inode, names: fileNames(folder).join("/") });
   }
 
-  /** Whether the first walk saw a file at `path`. Ask before the second. */
+  /**
+   * True if the first walk saw a file at `path`. Call it before the second walk, which consumes that data.
+   */
   wasThere(path: string): boolean {
     const raw = toRaw(path);
     const before = this.#before.get(dirname(raw));
@@ -51,8 +55,9 @@ export class ChangeFinder {
     const modified: string[] = [];
     for (const name of fileNames(folder)) {
       if (!gone.delete(name)) added.push(name);
-      // Files keep their times when another folder is moved into the place of theirs.
-      else if (before?.inode !== folder.inode || this.#touched(childOf(folder.path, name)))
+      // If another folder was moved into this one's place, its files keep their old ctimes, so compare inodes
+      // too.
+      else if (before?.inode !== folder.inode || this.#changedSinceStart(childOf(folder.path, name)))
         modified.push(name);
     }
     this.#add("added", folder.path, added);
@@ -60,7 +65,10 @@ export class ChangeFinder {
     this.#add("removed", folder.path, [...gone]);
   }
 
-  /** Call once the second walk is over. `roots` may be single files, which no walk visits. `restored` are as they were. */
+  /**
+   * Lists the changes. Call it after the second walk. `roots` are checked separately because a root can be a
+   * single file, which no walk visits. Paths in `restored` are back in their original state and are omitted.
+   */
   *changes(roots: readonly string[], restored: ReadonlySet<string>): Generator<Change> {
     for (const [folder, { names }] of this.#before) this.#found.push(["removed", folder, names]);
     this.#before.clear();
@@ -71,12 +79,12 @@ export class ChangeFinder {
       }
     }
     for (const path of roots) {
-      if (entryAt(path)?.isFile() && this.#touched(toRaw(path))) yield { how: "modified", path };
+      if (entryAt(path)?.isFile() && this.#changedSinceStart(toRaw(path))) yield { how: "modified", path };
     }
   }
 
-  #touched(path: RawPath): boolean {
-    return (entryAt(bytesOf(path))?.ctimeMs ?? 0) > this.#began + 1; // The clock reads whole milliseconds.
+  #changedSinceStart(path: RawPath): boolean {
+    return (entryAt(bytesOf(path))?.ctimeMs ?? 0) > this.#startedMs + 1; // The clock reads whole milliseconds.
   }
 
   #add(how: Change["how"], folder: RawPath, names: readonly string[]): void {

@@ -1,3 +1,4 @@
+// Reads, compares and restores small files and symbolic links, in folders that an agent can write.
 import { randomUUID } from "node:crypto";
 import {
   constants,
@@ -15,13 +16,13 @@ import { entryAt, isPermittedInside } from "../../base/paths.js";
 import { bytesOf, holdingFolder, type RawPath, readSmallFile, toText } from "./raw.js";
 import { childOf, walk } from "./walk.js";
 
-/** A small file or a link, in a form that can be stored. A link's content is its target. */
+/** A small file or a symbolic link, in a form that can be stored. A link's content is its target. */
 export interface FileState {
   readonly mode: number | "link";
   readonly content: string;
 }
 
-/** Nothing, unless a link or a readable file of ordinary size is there. */
+/** Returns undefined unless `path` is a link, or a file of at most 1 MiB that the agent could read. */
 export function stateOf(path: RawPath): FileState | undefined {
   const status = entryAt(bytesOf(path));
   if (status?.isSymbolicLink()) return { mode: "link", content: readlinkSync(bytesOf(path), "latin1") };
@@ -34,7 +35,10 @@ export function isSameState(a: FileState | undefined, b: FileState | undefined):
   return a?.mode === b?.mode && a?.content === b?.content;
 }
 
-/** Everything but folders at or below `path`. Links are not followed, and a folder too deep to walk counts as a file. */
+/**
+ * Lists everything at or below `path` except folders. Links are not followed. A folder that is too deep to
+ * walk is listed as if it were a file.
+ */
 export function filesAt(path: RawPath): RawPath[] {
   const status = entryAt(bytesOf(path));
   if (!status?.isDirectory()) return status ? [path] : [];
@@ -49,28 +53,28 @@ export function filesAt(path: RawPath): RawPath[] {
   );
 }
 
-/** Creates the real path `folder`, and those above it, without following a link. */
+/** Creates the real path `folder` and its missing parents, without following links. */
 export function makeFolder(folder: RawPath): void {
   if (entryAt(bytesOf(folder))) return;
   makeFolder(dirname(folder));
   holdingFolder(dirname(folder), (held) => mkdirSync(bytesOf(`${held}/${basename(folder)}`)));
 }
 
-/** Replaces what is at the real path `path` in one step. */
+/** Atomically replaces whatever is at the real path `path`, creating its folder if necessary. */
 export function putState(path: RawPath, { mode, content }: FileState): void {
   makeFolder(dirname(path));
   holdingFolder(dirname(path), (folder) => {
-    const draft = bytesOf(`${folder}/.lorica-${randomUUID()}`);
+    const temporary = bytesOf(`${folder}/.lorica-${randomUUID()}`);
     try {
-      if (mode === "link") symlinkSync(bytesOf(content), draft);
+      if (mode === "link") symlinkSync(bytesOf(content), temporary);
       else
-        withFile(draft, "wx", (file) => {
+        withFile(temporary, "wx", (file) => {
           writeFileSync(file, content, "latin1");
           fchmodSync(file, mode);
         });
-      renameSync(draft, bytesOf(`${folder}/${basename(path)}`));
+      renameSync(temporary, bytesOf(`${folder}/${basename(path)}`));
     } finally {
-      rmSync(draft, { force: true });
+      rmSync(temporary, { force: true });
     }
   });
 }

@@ -1,12 +1,13 @@
-// Reads git config line by line, so that each line can be judged by itself. It does not parse all that git
-// accepts: a line in any other spelling than the usual one has no key, and callers treat it as unsafe.
+// Parses git config line by line, so that each line can be checked separately. It deliberately accepts less
+// than git does: a line with unusual syntax gets no `setting` and is not `plain`, and callers treat it as
+// unsafe.
 import { createHash } from "node:crypto";
 
 const LINE_CHARACTERS_MAX = 4096;
 const ESCAPE = String.raw`\\[ntb"\\]`;
 const COMMENT = String.raw`(?:[#;][^\\\0\n]*)?\r?$`;
 const VALUE = String.raw`(?:[^"\\#;\0\r\n]|${ESCAPE}|"(?:[^"\\\0\r\n]|${ESCAPE})*")*`;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: a subsection must hold none.
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a subsection must not contain any.
 const HEADER = /^[ \t]*\[([a-z][a-z0-9-]*)(?: "([^"\\\0-\x1f]*)")?\][ \t]*\r?$/i;
 const SETTING = new RegExp(String.raw`^[ \t]*([A-Za-z][A-Za-z0-9-]*)[ \t]*(?:=(${VALUE})${COMMENT}|\r?$)`);
 const BLANK = new RegExp(String.raw`^[ \t]*${COMMENT}`);
@@ -22,9 +23,9 @@ export interface ConfigSetting {
 
 export interface ConfigLine {
   readonly text: string;
-  /** The line with its section's header, for finding it again in a later version of the file. */
+  /** The line together with its section header, for finding it again in a later version of the file. */
   readonly identity: string;
-  /** Whether it is a header, a comment or a setting in the usual spelling. */
+  /** True if the line is blank, or is a header, a comment or a setting in the usual syntax. */
   readonly plain: boolean;
   readonly setting?: ConfigSetting;
 }
@@ -32,11 +33,12 @@ export interface ConfigLine {
 export function readConfig(config: string): ConfigLine[] {
   let header = "";
   let section: { readonly key: string; readonly name: string } | undefined;
-  // A line that ends in a backslash stays one with the next, so that neither can be kept alone.
+  // A line that ends in a backslash stays joined to the next one, so that neither can be kept without the
+  // other.
   return config.split(/(?<!\\\r?)\n/).map((text) => {
     const read = (pattern: RegExp): (string | undefined)[] =>
       (text.length <= LINE_CHARACTERS_MAX && pattern.exec(text)) || [];
-    // Git does not continue a comment, so what was joined here may hold a header.
+    // Git does not continue a comment after a backslash, so a joined line may contain a header.
     if (/^[^=#;]*\[|\n[^\n=#;]*\[/.test(text)) {
       const [, given, subsection] = read(HEADER);
       const name = given?.toLowerCase();
@@ -63,13 +65,16 @@ export function settingsIn(config: string): ConfigSetting[] {
   return readConfig(config).flatMap(({ setting }) => setting ?? []);
 }
 
-/** Trims only what git trims: `trim` would also take a byte that git keeps as part of a path. */
+/**
+ * Removes quotes and escapes. It trims only spaces and tabs, as git does: `trim()` would also remove bytes
+ * that git keeps as part of a path.
+ */
 function unquote(text: string): string {
   const trimmed = /[^ \t](?:.*[^ \t])?/s.exec(text)?.[0] ?? "";
   return trimmed.replace(/"|\\(.)/g, (_, escaped = "") => UNESCAPED[escaped] ?? escaped);
 }
 
-/** Formats one setting, under a header of its own. `name` is as git prints it. */
+/** Formats one setting under its own section header. `name` is in the form that git prints. */
 export function formatSetting(name: string, value: string): string {
   const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
   const [first, last] = [name.indexOf("."), name.lastIndexOf(".")];
@@ -77,6 +82,7 @@ export function formatSetting(name: string, value: string): string {
   return `[${name.slice(0, first)}${subsection}]\n\t${name.slice(last + 1)} = ${quoted(value)}\n`;
 }
 
+/** The SHA-256, in hex, of a string that has one character for each byte. */
 export function digest(text: string): string {
   return createHash("sha256").update(text, "latin1").digest("hex");
 }
@@ -86,8 +92,8 @@ export function settingDigest({ name, value }: Pick<ConfigSetting, "name" | "val
 }
 
 /**
- * The digests by which a line is recognised as the user's own. Two lines are the same if they share one.
- * A setting of a branch or a remote stays the same when that is renamed.
+ * Returns the digests that identify a line as the user's own. Two lines count as the same if they share a
+ * digest. A setting of a branch or a remote keeps one of its digests when the branch or remote is renamed.
  */
 export function lineDigests({ identity, setting }: ConfigLine): string[] {
   if (!setting) return [digest(identity)];

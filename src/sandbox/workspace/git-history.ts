@@ -1,11 +1,13 @@
-// Reads the history that leads to given commits, from a repository that an agent may have written.
-// Git trusts its object store, so every object is checked here against its id, starting from those commits.
-// An agent can therefore make history unreadable, but cannot add to it.
+// Reads the ancestry of given commits from a repository that an agent may have written.
+//
+// An agent can make this history unreadable, but cannot add to it or alter it. Git trusts its object store,
+// so this file checks every object against its id, and follows references only from objects that it has
+// checked.
 import { createHash } from "node:crypto";
 import type { RawPath } from "./raw.js";
 import { runGit } from "./run-git.js";
 
-/** How many commits are read, beside the starting ones. */
+/** How many commits are read in addition to the starting ones. */
 const ANCESTORS_MAX = 5000;
 const FOLDER_MODE = "40000";
 const SUBMODULE_MODE = "160000";
@@ -25,15 +27,16 @@ export function objectIdFor(type: string, content: Buffer, hashName: "sha1" | "s
   return createHash(hashName).update(`${type} ${content.length}\0`).update(content).digest("hex");
 }
 
-/** The length of `id` tells the hash function. */
+/** True if `content` hashes to `id`. The length of `id` determines the hash function. */
 export function hasObjectId(type: string, content: Buffer, id: string): boolean {
   return objectIdFor(type, content, id.length === 64 ? "sha256" : "sha1") === id;
 }
 
+/** The verified commits that are reachable from `tips`. Paths are relative to the work tree. */
 export class GitHistory {
   readonly #commits = new Map<string, Commit>();
   readonly #trees = new Map<string, Buffer | undefined>();
-  /** The different trees that the commits have at each folder. */
+  /** For each folder path, the ids of the distinct trees that the commits have there. */
   readonly #folders = new Map<RawPath, ReadonlySet<string>>();
   #bases: string[] | undefined;
 
@@ -41,7 +44,7 @@ export class GitHistory {
     private readonly git: string,
     private readonly workTree: string,
     private readonly tips: readonly string[],
-    /** When to give up on git, on the clock of `performance.now`. */
+    /** Returns when to give up on git, as a `performance.now()` time. */
     private readonly deadline: () => number,
   ) {
     const limit = `--max-count=${tips.length + ANCESTORS_MAX}`;
@@ -61,10 +64,15 @@ export class GitHistory {
   versionsOf(path: RawPath): TreeEntry[] {
     const slash = path.lastIndexOf("/");
     const trees = [...this.#treesAt(path.slice(0, Math.max(0, slash)))];
-    return trees.flatMap((id) => entryIn(this.#trees.get(id), path.slice(slash + 1), id.length / 2) ?? []);
+    return trees.flatMap(
+      (id) => findTreeEntry(this.#trees.get(id), path.slice(slash + 1), id.length / 2) ?? [],
+    );
   }
 
-  /** The history of the submodule at `path`, up to the commits that this history names; nothing if it has none. */
+  /**
+   * Returns the history of the submodule at `path`, up to the commits that this history records for it.
+   * Returns undefined if no commit has a submodule there.
+   */
   submodule(path: RawPath, workTree: string): GitHistory | undefined {
     const commits = new Set(
       this.versionsOf(path).flatMap(({ mode, id }) => (mode === SUBMODULE_MODE ? id : [])),
@@ -72,29 +80,35 @@ export class GitHistory {
     return commits.size > 0 ? new GitHistory(this.git, workTree, [...commits], this.deadline) : undefined;
   }
 
-  /** Whether a commit of this history deletes the path, or HEAD builds on one that lacks it. */
+  /**
+   * True if a commit in this history deletes the path, or if HEAD is based on a commit here that lacks it.
+   */
   explainsAbsenceOf(path: RawPath): boolean {
-    this.versionsOf(path); // Reads the trees on the way.
+    this.versionsOf(path); // Loads the trees along the path.
     const names = path.split("/");
     const answers = names.map(() => new Map<string, boolean | undefined>());
-    // Nothing, where a tree cannot be read.
-    const holdsIt = (id: string | undefined, depth = 0): boolean | undefined => {
+    // Returns undefined if a tree cannot be read.
+    const treeHasPath = (id: string | undefined, depth = 0): boolean | undefined => {
       const [tree, known] = [this.#trees.get(id ?? ""), answers[depth]];
       if (!id || !tree || known?.has(id)) return known?.get(id ?? "");
-      const entry = entryIn(tree, names[depth] ?? "", id.length / 2);
+      const entry = findTreeEntry(tree, names[depth] ?? "", id.length / 2);
       const isLast = depth === names.length - 1;
       const answer = isLast
         ? entry !== undefined
-        : entry?.mode === FOLDER_MODE && holdsIt(entry.id, depth + 1);
+        : entry?.mode === FOLDER_MODE && treeHasPath(entry.id, depth + 1);
       known?.set(id, answer);
       return answer;
     };
-    const hasIt = (commit: string): boolean | undefined => holdsIt(this.#commits.get(commit)?.tree);
-    const deletesIt = ([id, { parents }]: [string, Commit]): boolean =>
-      hasIt(id) === false && parents.length === 1 && parents.some(hasIt);
-    return [...this.#commits].some(deletesIt) || this.#basesOfHead().some((id) => hasIt(id) === false);
+    const commitHasPath = (commit: string): boolean | undefined =>
+      treeHasPath(this.#commits.get(commit)?.tree);
+    const deletesPath = ([id, { parents }]: [string, Commit]): boolean =>
+      commitHasPath(id) === false && parents.length === 1 && parents.some(commitHasPath);
+    return (
+      [...this.#commits].some(deletesPath) || this.#basesOfHead().some((id) => commitHasPath(id) === false)
+    );
   }
 
+  /** HEAD, the commits that it has beyond this history, and the commits from which those branch off. */
   #basesOfHead(): string[] {
     const excluded = this.tips.map((id) => `^${id}`);
     this.#bases ??= [
@@ -128,7 +142,7 @@ export class GitHistory {
     );
   }
 
-  /** Those of the objects that exist, are of that type, and have the content that their id says. */
+  /** Reads objects, keeping only those that exist, have this type, and hash to their id. */
   #read(type: string, ids: readonly string[]): Map<string, Buffer> {
     const objects = new Map<string, Buffer>();
     const output =
@@ -150,8 +164,8 @@ export class GitHistory {
   }
 }
 
-/** A tree is a list of entries, each a mode, a space, a name, a NUL and an id in binary. */
-function entryIn(tree: Buffer | undefined, name: string, idBytes: number): TreeEntry | undefined {
+/** Finds an entry in a tree object. Each entry is a mode, a space, a name, a NUL and a binary id. */
+function findTreeEntry(tree: Buffer | undefined, name: string, idBytes: number): TreeEntry | undefined {
   for (let start = 0; tree && start < tree.length; ) {
     const [space, end] = [tree.indexOf(" ", start), tree.indexOf(0, start)];
     if (end < 0) break;

@@ -1,4 +1,5 @@
-// Asks git what it could bring back. No command here compares a file's content or enters a nested repository.
+// Reads a repository's index and object store, mainly to find out which deleted files git could restore. No
+// command here compares file contents or enters a nested repository, so none runs the agent's code.
 import { join, resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { holdingFolder, type RawPath } from "./raw.js";
@@ -26,27 +27,29 @@ export interface WorkTree {
   readonly ignored: readonly string[];
 }
 
-/** Returns nothing if `folder` is in no work tree that git can read in time. */
+/** Returns undefined if `folder` is not in a work tree, or if git cannot read it before the deadline. */
 export async function readWorkTree(
   git: string,
   folder: string,
   deadlineMs: number,
 ): Promise<WorkTree | undefined> {
-  const ask = (...args: string[]): string | undefined =>
+  const query = (...args: string[]): string | undefined =>
     runGit(git, folder, args, { deadlineMs })?.toString();
   const [, format, gitFolder] =
-    /^(.*)\n(.*)\n$/s.exec(ask("rev-parse", "--show-object-format", "--git-common-dir") ?? "") ?? [];
+    /^(.*)\n(.*)\n$/s.exec(query("rev-parse", "--show-object-format", "--git-common-dir") ?? "") ?? [];
   await nextTurn();
   if (!gitFolder) return undefined;
 
   const index = new Map<string, IndexEntry>();
-  const entries = (ask("ls-files", "-z", "--stage", "--debug") ?? "").matchAll(INDEX_ENTRY);
+  const entries = (query("ls-files", "-z", "--stage", "--debug") ?? "").matchAll(INDEX_ENTRY);
   for (const [, objectId = "", name = "", seconds, nanoseconds, size] of entries) {
     const modifiedMs = Number(seconds) * 1000 + Number(nanoseconds) / 1e6;
     index.set(join(folder, name), { objectId, size: Number(size), modifiedMs });
     if (index.size % ENTRIES_PER_TURN === 0) await nextTurn();
   }
-  const ignored = (ask("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") ?? "")
+  const ignored = (
+    query("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") ?? ""
+  )
     .split("\0")
     .filter(Boolean)
     .map((name) => resolve(folder, name));
@@ -54,12 +57,13 @@ export async function readWorkTree(
     gitFolder: resolve(folder, gitFolder),
     hashName: format === "sha256" ? "sha256" : "sha1",
     index,
-    // A project is not output just because a repository above it, such as one of dotfiles, ignores it.
+    // If a repository above the project ignores all of it, as a dotfiles repository may, that does not make
+    // the project build output.
     ignored: ignored.includes(folder) ? [] : ignored,
   };
 }
 
-/** Those of `objectIds` that the repository stores. */
+/** Returns those of `objectIds` that the repository stores as blobs. */
 export function storedObjects(
   git: string,
   gitFolder: string,
@@ -67,17 +71,22 @@ export function storedObjects(
   deadlineMs: number,
 ): string[] {
   const input = `${objectIds.join("\n")}\n`;
-  const answer = askRepository(git, gitFolder, ["cat-file", "--batch-check"], { input, deadlineMs });
+  const answer = queryRepository(git, gitFolder, ["cat-file", "--batch-check"], { input, deadlineMs });
   return answer.match(/^[\da-f]+(?= blob )/gm) ?? [];
 }
 
-/** Whether any branch or other reference still leads to a commit. */
+/** True if any branch or other ref still points to a commit. */
 export function hasHistory(git: string, gitFolder: string, deadlineMs: number): boolean {
-  return askRepository(git, gitFolder, ["rev-list", "--max-count=1", "--all"], { deadlineMs }) !== "";
+  return queryRepository(git, gitFolder, ["rev-list", "--max-count=1", "--all"], { deadlineMs }) !== "";
 }
 
-function askRepository(git: string, gitFolder: string, args: readonly string[], options: GitOptions): string {
-  // Naming a work tree overrides `core.worktree`, which may lead to a folder that has been removed.
+function queryRepository(
+  git: string,
+  gitFolder: string,
+  args: readonly string[],
+  options: GitOptions,
+): string {
+  // Passing --work-tree overrides `core.worktree`, which may name a folder that has been removed.
   return runGit(git, gitFolder, ["--git-dir=.", "--work-tree=.", ...args], options)?.toString() ?? "";
 }
 

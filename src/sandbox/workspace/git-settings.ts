@@ -1,3 +1,5 @@
+// Reads the user's effective git settings before a run, to learn which hook folders and config files to
+// protect.
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
@@ -7,7 +9,7 @@ import { withHuskyScripts } from "./git-triggers.js";
 const TIMEOUT_MS = 10_000;
 
 export interface GitSetting {
-  /** `system`, `global`, `local`, `worktree` or `command`. An included file has the scope of its includer. */
+  /** `system`, `global`, `local`, `worktree` or `command`. An included file inherits its includer's scope. */
   readonly scope: string;
   readonly file: string | undefined;
   readonly name: string;
@@ -15,16 +17,21 @@ export interface GitSetting {
 }
 
 export interface GitSettings {
-  /** The first folder that was asked about, and what applies there, in git's order. */
+  /**
+   * The first of the folders passed to `readGitSettings`, and the settings that apply there, in git's order.
+   */
   readonly root: string;
   readonly settings: readonly GitSetting[];
-  /** Values of `core.hooksPath`, and the folders that they come to in the work trees that were asked about. */
+  /** The values of `core.hooksPath`, and the folders that they resolve to, for all of those folders. */
   readonly hookPaths: readonly string[];
   readonly hookFolders: readonly string[];
   readonly configFiles: readonly string[];
 }
 
-/** Asks git itself, which knows its conditional includes. `git` must be a program that no agent could write. */
+/**
+ * Asks git itself, so that conditional includes are resolved. `git` must be an executable that no agent could
+ * write.
+ */
 function listSettings(git: string, folder: string): GitSetting[] {
   let listing: string;
   try {
@@ -49,7 +56,7 @@ function listSettings(git: string, folder: string): GitSetting[] {
   );
 }
 
-/** The user's git settings. Each root is the top of a work tree, or outside any. */
+/** Reads the user's git settings in each folder. Each must be the root of a work tree, or outside any. */
 export function readGitSettings(
   git: string | undefined,
   [first, ...others]: readonly [string, ...string[]],
@@ -71,7 +78,7 @@ export function userGitFolder(userHome: string): string {
   return join(process.env.XDG_CONFIG_HOME || join(userHome, ".config"), "git");
 }
 
-/** The path that a setting's value names, where a relative one starts at `folder`. */
+/** Resolves a setting's value as a path. A relative path starts at `folder`. */
 export function pathInSetting(value: string, folder: string, userHome: string): string {
   return value.startsWith("~/") ? join(userHome, value.slice(2)) : resolve(folder, value);
 }
@@ -83,7 +90,8 @@ function settingsAt(git: string | undefined, root: string, userHome: string): Gi
     .map(({ file, value }) => pathInSetting(value, file ? dirname(file) : root, userHome));
   const standard = ["/etc/gitconfig", join(userHome, ".gitconfig"), join(userGitFolder(userHome), "config")];
 
-  // Every value counts, since the agent may remove the one that overrides the others.
+  // Collect every value, and not only the last, because the agent may remove the one that overrides the
+  // others.
   const hookPaths = settings
     .filter(({ name, value }) => name === "core.hookspath" && value !== "" && value !== "/dev/null")
     .map(({ value }) => (value.startsWith("~/") ? pathInSetting(value, root, userHome) : value));

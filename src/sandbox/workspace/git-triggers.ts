@@ -1,3 +1,5 @@
+// Finds git's triggers. A trigger is a file through which git, or a coding agent as it starts, can be made to
+// run a program or to write outside the repository.
 import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
@@ -7,7 +9,7 @@ import { settingsIn } from "./git-config.js";
 import { bytesOf, type RawPath, readSmallFile, realPathOf, toRaw } from "./raw.js";
 import { childOf, type Folder } from "./walk.js";
 
-/** A kind of file through which git, or a coding agent as it starts, can be made to run a program, or to write outside the repository. */
+/** The kinds of trigger. `QUARANTINE_REASONS` in workspace/quarantine.ts describes each. */
 export type TriggerKind =
   | "config"
   | "hook"
@@ -37,31 +39,35 @@ const REBASE_STATE = [
   "sequencer/opts",
 ];
 const INERT_HOOK_FILE = /\.sample$|^\.gitignore$/;
-/** As Git LFS writes it: a check that it is installed, with a message that expands nothing, and one call. */
+/**
+ * The hook that Git LFS installs: a check that LFS is present, a message with no shell expansions, and one
+ * call.
+ */
 const LFS_HOOK =
   /^#!\/bin\/sh\ncommand -v git-lfs >\/dev\/null 2>&1 \|\| \{ (?:echo >&2|printf >&2 "\\n%s\\n\\n") "(?:[\w '(),./-]|\\n)*"; exit 2; \}\ngit lfs (pre-push|post-checkout|post-commit|post-merge) "\$@"\n$/;
 
-/** What lies outside any git folder, and is brought into play by a config. */
+/** The files and folders outside any git folder that a git config refers to. Stored in the sweep plan. */
 export interface Configured {
-  /** Values of `core.hooksPath`. A relative one counts in every work tree. */
+  /** The values of `core.hooksPath`. A relative one is checked in every work tree. */
   readonly hookPaths: readonly RawPath[];
   readonly configFiles: readonly RawPath[];
-  /** The work tree around a run that starts in a subfolder. */
+  /** The enclosing work tree of a run that starts in a subfolder. */
   readonly workTrees?: readonly RawPath[] | undefined;
   /** The digests of the user's global settings. Repeating one in a repository changes nothing. */
   readonly globalSettings?: readonly string[] | undefined;
 }
 
-/** Collects every such file in every repository, nested and bare ones too. */
+/** Collects the triggers of every repository during a walk, including nested and bare repositories. */
 export class TriggerFinder {
   readonly triggers = new Map<RawPath, TriggerKind>();
   readonly gitFolders = new Set<RawPath>();
+  /** The git folders and all folders below them. */
   readonly insideGit = new Set<RawPath>();
   readonly #workTrees: RawPath[] = [];
   readonly #visited = new Set<RawPath>();
 
   note({ path, entries }: Folder): void {
-    // In lower case, since some file systems find HEAD under any spelling.
+    // Ignore case, because on a case-insensitive file system git finds HEAD under any spelling.
     const marks = entries.filter(({ name }) => /^(\.git|head|objects|refs|commondir|worktrees)$/i.test(name));
     const has = (mark: string): boolean => marks.some(({ name }) => name.toLowerCase() === mark);
     const ownName = basename(path).toLowerCase();
@@ -97,10 +103,10 @@ export class TriggerFinder {
     return [...this.triggers].filter(([, kind]) => kind === wanted).map(([path]) => path);
   }
 
-  /** Call it once the walk is over. */
+  /** Adds the triggers that a config refers to. Call it after the walk. */
   noteConfigured({ hookPaths, configFiles, workTrees = [] }: Configured): void {
-    for (const file of configFiles) this.#noteRoute(file, "config");
-    // A git folder's own hooks may be a link to a folder elsewhere.
+    for (const file of configFiles) this.#addPathAndLinks(file, "config");
+    // A git folder's `hooks` may itself be a link to a folder elsewhere.
     const linked = [...this.triggers.keys()].filter(
       (path) => basename(path) === "hooks" && this.gitFolders.has(dirname(path)),
     );
@@ -109,7 +115,7 @@ export class TriggerFinder {
         ? [""]
         : [...new Set([...workTrees, ...this.#workTrees, ...this.gitFolders])];
       for (const start of starts) {
-        const folder = this.#noteRoute(`${start}/${hookPath}`, "hook");
+        const folder = this.#addPathAndLinks(`${start}/${hookPath}`, "hook");
         if (!folder || !this.#visited.has(folder)) continue;
         for (const entry of readdirSync(bytesOf(folder), { withFileTypes: true, encoding: "latin1" })) {
           if (!entry.isDirectory() && !INERT_HOOK_FILE.test(entry.name))
@@ -119,8 +125,11 @@ export class TriggerFinder {
     }
   }
 
-  /** Notes the links on the way to `path`, and the file there. Returns where it leads, if anywhere. */
-  #noteRoute(path: RawPath, kind: TriggerKind): RawPath | undefined {
+  /**
+   * Adds the links on the way to `path`, and the file at its end, as triggers if they are in the walked area.
+   * Returns the real path, or undefined if it does not exist.
+   */
+  #addPathAndLinks(path: RawPath, kind: TriggerKind): RawPath | undefined {
     let at: RawPath | undefined = "/";
     for (const part of path.split("/").filter(Boolean)) {
       const next = join(at, part);
@@ -133,12 +142,18 @@ export class TriggerFinder {
   }
 }
 
-/** Husky's hooks in .husky/_ only hand over to the scripts beside that folder. */
+/**
+ * Returns the hook folder, and for husky its parent too: the hooks in .husky/_ just run the scripts in
+ * .husky.
+ */
 export function withHuskyScripts(hookPath: string): string[] {
   return basename(hookPath) === "_" ? [dirname(hookPath), hookPath] : [hookPath];
 }
 
-/** Adds what `configs`, and the files that they include, bring into play. */
+/**
+ * Returns `known` plus the hook paths and included files that `configs` refer to, directly or through
+ * includes.
+ */
 export function withConfigured(known: Configured, configs: readonly RawPath[]): Configured {
   const found = [...configs];
   const hookPaths = new Set(known.hookPaths);
@@ -160,7 +175,7 @@ export function withConfigured(known: Configured, configs: readonly RawPath[]): 
   return { ...known, hookPaths: [...hookPaths], configFiles: [...configFiles] };
 }
 
-/** Whether this is a file that nothing runs, although it is among hooks. */
+/** True for a file in a hooks folder that is never run: a non-executable sample or `.gitignore`. */
 export function isInertHookFile(path: RawPath, { mode }: FileState): boolean {
   return INERT_HOOK_FILE.test(basename(path)) && mode !== "link" && !(mode & 0o111);
 }

@@ -1,13 +1,14 @@
-// Which git settings an agent may leave in a repository. A harmless setting names no program, no other
-// config and no file to write, and makes git contact no new host unasked. Whatever is not listed here is unsafe.
+// The allow-list of git settings that an agent may leave in a repository. A harmless setting names no
+// program, no other config file and no file to write, and does not make git contact a new host on its own.
+// Every git setting that is not listed here counts as unsafe.
 import { type ConfigLine, type ConfigSetting, digest, lineDigests } from "./git-config.js";
 
 /** Every key of these sections is harmless. */
-const SECTIONS =
+const HARMLESS_SECTIONS =
   /^(?:advice|color|column|feature|grep|i18n|index|pack|pretty|rerere|stash|status|versionsort)\./;
 
-/** These are harmless with any value. `*` stands for a subsection. */
-const KEYS = new Set(
+/** These keys are harmless with any value. `*` stands for a subsection. */
+const HARMLESS_KEYS = new Set(
   Object.entries({
     am: "keepcr threeway",
     apply: "whitespace ignorewhitespace",
@@ -58,24 +59,25 @@ const KEYS = new Set(
   }).flatMap(([section, keys]) => keys.split(/\s+/).map((key) => `${section}.${key}`)),
 );
 
-// A repository on this machine is either checked too, or was never the agent's to write.
+// A local repository is safe as a remote: either the sweep checks it too, or the agent could never write it.
 const LOCAL_PATH = /(?:file:\/\/)?[\w./][^:\n]*/;
 const NETWORK_URL = /(?:(?:https?|ssh|git):\/\/|(?:[\w.]+@)?\w[\w.-]*:(?![:-]|\/\/))[\w/~[][\w/~[\]:@%+=.-]*/;
 const LOCATION = new RegExp(`^(?:${LOCAL_PATH.source}|${NETWORK_URL.source})$`);
 const PARTIAL_CLONE = /^remote\.\*\.(?:promisor|partialclonefilter)$/;
 const WORD = /^(?:\w[\w.@+-]*\/?)?$/;
-/** As a switch or as a program, these do nothing. */
-const NOTHING = /^(?:true|false|)$/;
+/** Values that run nothing harmful, whether git reads them as a boolean or as a command. */
+const NO_OP = /^(?:true|false|)$/;
 const PLAIN_ALIAS = /^(?:add|branch|checkout|commit|diff|log|show|status|switch)(?: -{1,2}[a-z0-9][a-z-]*)*$/;
 
-/** These are harmless only with such a value. The first pattern is matched against the setting's name. */
-const VALUES: readonly (readonly [name: RegExp, value: RegExp])[] = [
+/** Settings that are harmless only with certain values, as pairs of patterns for the name and the value. */
+const HARMLESS_VALUES: readonly (readonly [name: RegExp, value: RegExp])[] = [
   [/^(?:remote\..*\.(?:url|pushurl)|submodule\..*\.url)$/, LOCATION],
   [/^(?:branch\..*\.(?:remote|pushremote)|remote\.pushdefault)$/, LOCATION],
-  [/^(?:core\.(?:fsmonitor|editor)|credential\.helper|merge\..*\.driver)$/, NOTHING],
+  [/^(?:core\.(?:fsmonitor|editor)|credential\.helper|merge\..*\.driver)$/, NO_OP],
   [/^(?:core\.pager|pager\.[a-z-]+)$/, /^(?:true|false|cat|)$/],
   [/^extensions\.(?:objectformat|refstorage)$/, /^(?:sha1|sha256|files|reftable)$/],
-  // With `updateInstead`, a push checks files out, which can be the repository's own hooks.
+  // `updateInstead` is excluded: with it a push checks files out, which could overwrite the repository's
+  // hooks.
   [/^receive\.denycurrentbranch$/, /^(?:refuse|warn|ignore|true|false)$/],
   [/^core\.hookspath$/, /^\/dev\/null$/],
   [/^submodule\..*\.update$/, /^(?:checkout|rebase|merge|none)$/],
@@ -91,7 +93,7 @@ const GIT_SECTIONS = new Set(
   remotes repack revert safe sendemail sequence showbranch splitindex ssh survey svn svn-remote tar trace2 trailer
   uploadarchive url web`
     .split(/\s+/)
-    .concat([...KEYS].map((key) => key.replace(/\..*/, ""))),
+    .concat([...HARMLESS_KEYS].map((key) => key.replace(/\..*/, ""))),
 );
 const NAMES_A_PROGRAM =
   /bin|browser|cmd|command|diff|dir|driver|editor|exe|file|filter|helper|hook|pager|path|plugin|pre|post|prog|provider|run|script|shell|tool|viewer/;
@@ -99,17 +101,17 @@ const NAMES_A_PROGRAM =
 export interface ConfigRules {
   /** The digests of the lines that are the user's own. */
   readonly known: ReadonlySet<string>;
-  /** Whether the folder that `core.worktree` names is this repository's. */
+  /** True if the folder that `core.worktree` names belongs to this repository. */
   ownsWorkTree(path: string): boolean;
-  /** Whether the agent could have sent data to this remote itself. */
+  /** True if the agent could have sent data to this remote directly. */
   isReachable(url: string): boolean;
 }
 
-/** The lines of one config that are neither the user's own nor harmless. */
+/** Returns the lines of one config that are neither the user's own nor harmless. */
 export function unsafeLines(lines: readonly ConfigLine[], rules: ConfigRules): ConfigLine[] {
   const isKnown = (line: ConfigLine): boolean => lineDigests(line).some((each) => rules.known.has(each));
   const remoteOf = ({ name }: ConfigSetting): string => name.slice(0, name.lastIndexOf("."));
-  /** By remote: whether all its URLs lead to where git may fetch from unasked. */
+  /** For each remote, whether all of its URLs are places that git may fetch from without being asked. */
   const mayFetchFrom = new Map<string, boolean>();
   for (const line of lines) {
     if (line.setting?.key !== "remote.*.url") continue;
@@ -120,7 +122,8 @@ export function unsafeLines(lines: readonly ConfigLine[], rules: ConfigRules): C
   return lines.filter((line) => {
     const { setting } = line;
     if (setting && isAmbiguousName(setting) && !rules.known.has(digest(line.identity))) return true;
-    // In a partial clone, even `git status` can fetch, and a URL can carry whatever the agent has read.
+    // In a partial clone even `git status` can fetch, and the URL could leak anything that the agent has
+    // read.
     if (setting && PARTIAL_CLONE.test(setting.key))
       return !(mayFetchFrom.get(remoteOf(setting)) ?? rules.known.has(digest(line.identity)));
     if (isKnown(line)) return false;
@@ -130,9 +133,9 @@ export function unsafeLines(lines: readonly ConfigLine[], rules: ConfigRules): C
   });
 }
 
-// Git LFS reads git's listing of the config, splits it at line breaks and at the first `=`, and finds some of its
-// keys anywhere in a name. So a harmless setting must not read as another there. Some versions of git also turn
-// a tab in a value into a space.
+// Git LFS parses git's listing of the config: it splits it at line breaks and at the first `=`, and matches
+// some of its keys anywhere in a name. The next two functions reject a harmless setting that LFS could
+// misread as a different one. Tabs are rejected too, because some versions of git turn them into spaces.
 function isAmbiguousName({ key, name }: ConfigSetting): boolean {
   return (
     /customtransfer|standalonetransfer/i.test(name) || (name.includes("=") && !key.startsWith("branch."))
@@ -145,9 +148,10 @@ function isAmbiguousValue({ key, value }: ConfigSetting): boolean {
 }
 
 function isHarmless({ key, name, value }: ConfigSetting): boolean {
-  if (SECTIONS.test(key) || KEYS.has(key)) return true;
-  if (VALUES.some(([names, values]) => names.test(name) && values.test(value))) return true;
-  // Git ignores such a setting. Its owner is unknown, so it must look like neither a command nor a path.
+  if (HARMLESS_SECTIONS.test(key) || HARMLESS_KEYS.has(key)) return true;
+  if (HARMLESS_VALUES.some(([names, values]) => names.test(name) && values.test(value))) return true;
+  // Git ignores a setting outside its own sections, but an unknown program may read it. So it is accepted
+  // only if it looks like neither a command nor a path.
   const variable = key.replace(/.*\./, "");
   return !GIT_SECTIONS.has(key.replace(/\..*/, "")) && WORD.test(value) && !NAMES_A_PROGRAM.test(variable);
 }

@@ -1,6 +1,9 @@
-// Carries what a run did to its masked copies over to the real files, once nothing of the run is left.
-// No secret is lost: a real file changes only if it keeps every secret, and one that cannot stay in the workspace is
-// kept in the quarantine. No edit is lost either: one that cannot be applied is kept there too. Both are reported.
+// Carries a run's changes over from its masked copies to the real files, after all of its processes have
+// ended.
+//
+// No secret is lost: a real file changes only if it keeps every secret, and one that cannot stay in the
+// workspace is moved to the quarantine. No edit is lost either: one that cannot be applied is saved in the
+// quarantine too. Both cases are reported to the user.
 import {
   chmodSync,
   constants,
@@ -27,34 +30,36 @@ import { bytesOf, holdingFolder, readSmallFile, realPathOf, toRaw } from "./raw.
 import { type SecretFormat, secretFormatOf } from "./secret-files.js";
 import { type Area, walk } from "./walk.js";
 
+/** One masked file. This is a stored format. */
 export interface MaskedFile {
-  /** The real file, where it was when the run began. */
+  /** The path of the real file when the run began. */
   readonly path: string;
   readonly format: SecretFormat;
-  /** What the sandbox has in its place. `COPY.shown` has the content that the run was last given. */
+  /** The masked copy that is mounted over it. `COPY.shown` holds the content that the run was last given. */
   readonly copy: string;
-  /** Whether the run can neither remove nor rename it. */
+  /** True if the run may neither remove nor rename the file. */
   readonly isFixed: boolean;
-  /** Whether the run sees it empty, because its secrets cannot be told from the rest. */
+  /** True if the run sees an empty file, because its secrets cannot be separated from the rest. */
   readonly isBlank?: boolean;
-  /** Whether it was masked only after the run began. Git has then not been told about it. */
+  /** True if the file was masked after the run began, in which case git was not told to overlook it. */
   readonly isLate?: boolean;
   /** Whether the user's git ignored it when it was masked. */
   readonly isIgnored?: boolean;
-  /** The mode with which the copy began. */
+  /** The copy's initial mode. */
   readonly mode: number;
-  /** For finding the file again if its folder is moved. */
+  /** The inode of the file's folder, for finding the file again if the folder is moved. */
   readonly folderInode: number;
 }
 
+/** The masked files of one run. It is stored in the sweep plan. */
 export interface MaskOrder {
-  /** Holds the copies. */
+  /** The folder that holds the masked copies. */
   readonly folder: string;
-  /** The folder in the quarantine for what must be kept. */
+  /** The quarantine folder for this run's removed files and rejected edits. */
   readonly keptIn: string;
-  /** It grows if a secret is added from outside during the run. */
+  /** Grows if someone outside the sandbox adds a secret to another file during the run. */
   readonly items: MaskedFile[];
-  /** What the run sees of the project and cannot write. */
+  /** The parts of the project that the run can read but not write. */
   readonly readOnlyRoots: readonly string[];
   /** The real paths at and below which the policy masks nothing. */
   readonly revealed: readonly string[];
@@ -63,17 +68,17 @@ export interface MaskOrder {
 export interface SettlingContext {
   readonly masker: Masker;
   readonly area: Area;
-  /** By copy, the name that the run gave to a file. Unknown if its warden died. */
+  /** Maps a copy to the path that the run renamed its file to. Undefined if the run's warden died. */
   readonly renamed?: ReadonlyMap<string, string> | undefined;
-  /** Whether another run is under way that would see a file which appears at `path`. */
+  /** True if another run in progress would see a file that appears at `path`. */
   isWatchedByOthers(path: string): boolean;
-  /** Replaces a file's content and keeps its inode, on which other runs may have their masks. */
+  /** Replaces a file's content but keeps its inode, because other runs may have their masks mounted on it. */
   rewrite(file: number, content: Buffer): void;
 }
 
 type Fault = UnmaskFault | "changed-outside";
 
-const FAULTS: Readonly<Record<Fault, string>> = {
+const FAULT_REASONS: Readonly<Record<Fault, string>> = {
   "changed-outside": "an edit to a file that was also changed outside the run, so that change stays",
   "drops-secret": "an edit that would have removed a secret, so the file is unchanged",
   "exposes-secret": "an edit that would have left a secret unmasked, so the file is unchanged",
@@ -81,7 +86,7 @@ const FAULTS: Readonly<Record<Fault, string>> = {
     "an edit with a placeholder that stands for none of the file's secrets, so the file is unchanged",
 };
 
-/** Where the real content of a file is kept once the run has removed it. */
+/** Returns where the quarantine keeps a removed real file, or an edit that could not be applied. */
 export function keptPathOf(
   { keptIn }: MaskOrder,
   { copy, path }: MaskedFile,
@@ -90,7 +95,10 @@ export function keptPathOf(
   return join(keptIn, `${basename(copy)}-${kind}`, basename(path).replace(/\p{Cs}/gu, "_"));
 }
 
-/** Moves the real file at `path` into the quarantine. It is on disk there before it leaves the workspace. */
+/**
+ * Moves the real file at `path` to `kept` in the quarantine. It is durably written there before it is
+ * unlinked.
+ */
 export function takeAway(path: string, kept: string): void {
   holdingFolder(toRaw(dirname(path)), (folder) => {
     const entry = `${folder}/${toRaw(basename(path))}`;
@@ -98,7 +106,7 @@ export function takeAway(path: string, kept: string): void {
     if (!state || state.mode === "link") throw new Error("it is no readable file of at most 1 MiB");
     writeDurably(kept, bytesOf(state.content));
     chmodSync(kept, state.mode | 0o400);
-    // The run may have made the folder read-only, so that the file would stay.
+    // The run may have made the folder read-only to prevent the removal.
     const { mode } = statSync(folder);
     const isLocked = !(mode & 0o200);
     if (isLocked) chmodSync(folder, mode | 0o200);
@@ -107,7 +115,7 @@ export function takeAway(path: string, kept: string): void {
   });
 }
 
-/** Opens the file at a real path, and follows no link on the way. */
+/** Opens the file at a real path without following any links. */
 function withRealFile<Result>(path: string, access: number, use: (descriptor: number) => Result): Result {
   return holdingFolder(toRaw(dirname(path)), (folder) =>
     withFile(
@@ -123,54 +131,57 @@ function isInPlace({ path, folderInode }: MaskedFile): boolean {
   return realPathOf("/", toRaw(folder)) === toRaw(folder) && entryAt(folder)?.ino === folderInode;
 }
 
+/** Writes one run's changes back to the real files, and collects the results in its public fields. */
 export class MaskSettler {
   readonly quarantined: Quarantined[] = [];
-  /** The files that are as they were before the run again. */
+  /** The files that were restored to their state before the run. */
   readonly restored: string[] = [];
   readonly notes: string[] = [];
-  /** The removed files that cannot be put back until another run has ended. */
+  /** The removed files that cannot be restored until another run has ended. */
   readonly waiting: MaskedFile[] = [];
-  /** Where the real files are now. */
+  /** The current path of each real file. */
   readonly places = new Map<MaskedFile, string>();
   readonly #foldersByInode = new Map<number, string>();
 
   constructor(
-    private readonly order: MaskOrder,
+    private readonly manifest: MaskOrder,
     private readonly context: SettlingContext,
   ) {}
 
-  /** A file that cannot be settled gets a note, and does not hold up the others. */
+  /** Processes every masked file. A failure adds a note, and does not stop the other files. */
   settle(): void {
-    const files = this.order.items.filter(({ copy }) => existsSync(copy));
-    // Until the walk has finished, folders that the run has locked are open, so none can keep a file from this.
+    const files = this.manifest.items.filter(({ copy }) => existsSync(copy));
+    // The walk finds folders that were moved. The files are processed in its `finish` step, while folders are
+    // unlocked, so that the run cannot shield a file with chmod.
     walk(
       files.every(isInPlace) ? { roots: [], excluded: [] } : this.context.area,
       (folder) => this.#foldersByInode.set(folder.inode, folder.path),
-      () => this.#settleEach(files),
+      () => this.#applyAll(files),
     );
   }
 
-  #settleEach(files: readonly MaskedFile[]): void {
+  #applyAll(files: readonly MaskedFile[]): void {
     for (const file of files)
-      if (!existsSync(keptPathOf(this.order, file, "real"))) this.places.set(file, this.#placeOf(file));
+      if (!existsSync(keptPathOf(this.manifest, file, "real")))
+        this.places.set(file, this.#currentPath(file));
     for (const file of files) {
-      const kept = keptPathOf(this.order, file, "real");
+      const kept = keptPathOf(this.manifest, file, "real");
       try {
-        if (existsSync(kept)) this.#settleRemoved(file, kept);
-        else this.#settleCopy(file);
+        if (existsSync(kept)) this.#restoreRemoved(file, kept);
+        else this.#applyCopy(file);
       } catch (error) {
-        const fate = existsSync(kept) ? `; the real file is kept as ${kept}` : "";
+        const whereKept = existsSync(kept) ? `; the real file is kept as ${kept}` : "";
         this.notes.push(
-          `the run's change to ${file.path} could not be applied (${errorMessage(error)})${fate}`,
+          `the run's change to ${file.path} could not be applied (${errorMessage(error)})${whereKept}`,
         );
       }
     }
   }
 
-  #settleCopy(file: MaskedFile): void {
-    const path = this.#placeOf(file);
+  #applyCopy(file: MaskedFile): void {
+    const path = this.#currentPath(file);
     const mode = (entryAt(file.copy)?.mode ?? 0) & 0o777;
-    // The run may make a file with secrets more private, and never less.
+    // The run may tighten the permissions of a file with secrets, but never loosen them.
     if (file.mode & ~mode & 0o077)
       withRealFile(path, constants.O_RDONLY, (real) =>
         fchmodSync(real, fstatSync(real).mode & (mode | 0o700)),
@@ -179,13 +190,13 @@ export class MaskSettler {
     const [shown = "", edited] = [`${file.copy}.shown`, file.copy].map((each) => readSmallFile(toRaw(each)));
     const refusal = edited === shown ? undefined : this.#applyEdit(file, path, shown, edited);
     if (refusal) {
-      const movedTo = keptPathOf(this.order, file, "edited");
+      const movedTo = keptPathOf(this.manifest, file, "edited");
       makePrivateFolder(dirname(movedTo));
       renameSync(file.copy, movedTo);
       this.quarantined.push({ path, reason: refusal, movedTo });
     }
     if (path !== file.path && entryAt(path) && !this.#wouldBeMasked(path, file)) {
-      const movedTo = keptPathOf(this.order, file, "real");
+      const movedTo = keptPathOf(this.manifest, file, "real");
       takeAway(path, movedTo);
       this.quarantined.push({
         path,
@@ -195,7 +206,7 @@ export class MaskSettler {
     }
   }
 
-  /** Returns why not, if the edit cannot be applied. */
+  /** Writes the edit, with the secrets put back, to the real file. Returns the reason if it cannot. */
   #applyEdit(
     { format }: MaskedFile,
     path: string,
@@ -207,7 +218,7 @@ export class MaskSettler {
       return withRealFile(path, constants.O_RDWR, (descriptor) => {
         const real = readSmallFile(`/proc/self/fd/${descriptor}`) ?? "";
         const result = this.#merge(real, shown, edited, format);
-        if ("fault" in result) return FAULTS[result.fault];
+        if ("fault" in result) return FAULT_REASONS[result.fault];
         this.context.rewrite(descriptor, bytesOf(result.content));
         return undefined;
       });
@@ -223,17 +234,21 @@ export class MaskSettler {
     format: SecretFormat,
   ): { content: string } | { fault: Fault } {
     const { masker } = this.context;
+    // If unmasking the unedited copy does not reproduce the real file, that file has changed in the meantime.
     const unedited = masker.unmask({ real, shown, edited: shown }, format);
     if (!("content" in unedited) || unedited.content !== real) return { fault: "changed-outside" };
     return masker.unmask({ real, shown, edited }, format);
   }
 
-  /** The run removed or renamed the file, and may have made it again from its masked copy, as `git stash` does. */
-  #settleRemoved(file: MaskedFile, kept: string): void {
+  /**
+   * Handles a file that the run removed or renamed. The run may also have recreated it from the masked
+   * content, as `git stash` does.
+   */
+  #restoreRemoved(file: MaskedFile, kept: string): void {
     const real = stateOf(toRaw(kept));
     if (!real) throw new Error("its kept copy cannot be read");
     const renamed = this.context.renamed?.get(file.copy);
-    // Another masked file is never taken for the run's version of this one, and so replaced.
+    // Another masked file must never be mistaken for the run's version of this one, which would overwrite it.
     const taken = new Set(this.places.values());
     const isRenamed =
       renamed &&
@@ -249,10 +264,10 @@ export class MaskSettler {
       );
       return;
     }
-    const hasPlace =
+    const hasFolder =
       realPathOf("/", toRaw(dirname(path))) === toRaw(dirname(path)) && entryAt(dirname(path))?.isDirectory();
     const found = stateOf(toRaw(path));
-    if (!hasPlace || taken.has(path) || (entryAt(path) && (!found || found.mode === "link"))) {
+    if (!hasFolder || taken.has(path) || (entryAt(path) && (!found || found.mode === "link"))) {
       this.quarantined.push({ path, reason: "a file with secrets that the run removed", movedTo: kept });
       return;
     }
@@ -263,9 +278,9 @@ export class MaskSettler {
       found &&
       this.#merge(real.content, shown, found.content, file.format);
     if (found && result && "fault" in result) {
-      const movedTo = keptPathOf(this.order, file, "edited");
+      const movedTo = keptPathOf(this.manifest, file, "edited");
       writeDurably(movedTo, bytesOf(found.content));
-      this.quarantined.push({ path, reason: FAULTS[result.fault], movedTo });
+      this.quarantined.push({ path, reason: FAULT_REASONS[result.fault], movedTo });
     }
     const content = result && "content" in result ? result.content : real.content;
     putState(toRaw(path), { mode: real.mode, content });
@@ -275,20 +290,20 @@ export class MaskSettler {
     if (content === real.content && path === file.path) this.restored.push(path);
     if (!found) this.notes.push(`${path} holds secrets, so it was put back after being removed`);
     rmSync(dirname(kept), { recursive: true });
-    if (readdirSync(this.order.keptIn).length === 0) rmdirSync(this.order.keptIn);
+    if (readdirSync(this.manifest.keptIn).length === 0) rmdirSync(this.manifest.keptIn);
   }
 
   #wouldBeMasked(path: string, { format }: MaskedFile): boolean {
-    const { revealed } = this.order;
+    const { revealed } = this.manifest;
     const isInArea = this.context.area.roots.some((root) => isWithin(path, root));
-    // The sweep that follows may set the file aside, under a shortened name.
+    // The sweep that follows may quarantine the file under a shortened name, which must be masked too.
     const names = [path, join(dirname(path), nameAside(toRaw(path)))];
     const keepsFormat = names.every((each) => secretFormatOf(each) === format);
     return isInArea && keepsFormat && !revealed.some((each) => isWithin(path, each));
   }
 
-  /** Where the real file is now. */
-  #placeOf(file: MaskedFile): string {
+  /** Returns the current path of the real file, whose folder may have been moved. */
+  #currentPath(file: MaskedFile): string {
     const folder = isInPlace(file) ? undefined : this.#foldersByInode.get(file.folderInode);
     return folder === undefined ? file.path : join(decodePath(bytesOf(folder)), basename(file.path));
   }

@@ -1,5 +1,5 @@
-// Replaces a file's secrets with placeholders, and puts them back into an edited version.
-// All content here has one character for each byte, so a file's encoding and line ends pass through unchanged.
+// Replaces the secrets in a file's content with placeholders, and puts them back into an edited version. All
+// content here has one character for each byte, so a file's encoding and line endings are preserved.
 import { createHmac } from "node:crypto";
 import type { Span } from "../../base/secrets.js";
 import { bytesOf, FILE_BYTES_MAX } from "./raw.js";
@@ -10,30 +10,32 @@ const PLACEHOLDER = /lorica-masked-[\da-f]{24}|0000deadc0de[\da-f]{20,}|LoricaMa
 const WHOLE_PLACEHOLDER = new RegExp(`^(?:${PLACEHOLDER.source})$`);
 const FIXED_SIZE_CHARACTERS_MAX = 256;
 
-/** Why an edited version cannot take the real file's place. */
+/** Why an edited version cannot replace the real file. */
 export type UnmaskFault = "drops-secret" | "exposes-secret" | "foreign-placeholder";
 
-interface Reading {
+interface ScannedContent {
   readonly text: string;
   readonly spans: readonly Span[];
   encode(text: string): string;
 }
 
-function read(content: string, format: SecretFormat, find = secretSpans): Reading {
+/** Decodes UTF-16 if there is a byte order mark, and finds the secrets. `encode` reverses the decoding. */
+function scan(content: string, format: SecretFormat, find = secretSpans): ScannedContent {
   const isUtf16 = /^(?:\xff\xfe|\xfe\xff)/.test(content) && content.length % 2 === 0;
   const inOrder = (bytes: Buffer): Buffer => (content.startsWith("\xfe") ? bytes.swap16() : bytes);
   const text = isUtf16 ? inOrder(bytesOf(content).subarray(2)).toString("utf16le") : content;
   const encode = (changed: string): string =>
     isUtf16 ? content.slice(0, 2) + inOrder(Buffer.from(changed, "utf16le")).toString("latin1") : changed;
   if (!text.includes("\0")) return { text, encode, spans: find(text, format) };
-  // Nothing in a binary file can be told to be harmless. Keynote's `.key` files are ZIP archives, and no keys.
+  // No part of a binary file is known to be harmless, so all of it is masked. The exception for ZIP archives
+  // is for Keynote's `.key` files.
   const isSecret = format !== "account" && !content.startsWith("PK\x03\x04");
   return { text, encode, spans: isSecret ? [[0, text.length]] : [] };
 }
 
-/** The distinct secrets in a file. A placeholder is none. */
+/** Returns the distinct secrets in a file. Placeholders do not count as secrets. */
 export function secretsIn(content: string, format: SecretFormat): string[] {
-  const { text, spans } = read(content, format);
+  const { text, spans } = scan(content, format);
   return [...new Set(spans.map((span) => text.slice(...span)))].filter(
     (value) => !WHOLE_PLACEHOLDER.test(value),
   );
@@ -43,9 +45,12 @@ export function hasPlaceholder(content: string): boolean {
   return content.search(PLACEHOLDER) >= 0;
 }
 
-/** A secret has the same placeholder in every file and run, so settings that must agree still do. */
+/**
+ * Masks and unmasks file content. A secret gets the same placeholder in every file and every run, so settings
+ * that must match still do.
+ */
 export class Masker {
-  /** Without `key`, which no agent can read, a placeholder cannot be tested against a guess. */
+  /** No agent can read `key`, so an agent cannot compute the placeholder of a guessed secret. */
   constructor(private readonly key: Buffer) {}
 
   /** A keyed hash of the parts, in hex. */
@@ -53,7 +58,10 @@ export class Masker {
     return createHmac("sha256", this.key).update(JSON.stringify(parts)).digest("hex");
   }
 
-  /** Programs check the size of a key in hex or Base64 as they start, so such a one keeps its form. */
+  /**
+   * A hex or padded Base64 value gets a placeholder with the same length and alphabet, because programs check
+   * the size of such keys when they start.
+   */
   placeholderFor(value: string): string {
     const digest = this.digest("placeholder", value);
     const fill = (start: string, end: string): string =>
@@ -66,9 +74,9 @@ export class Masker {
     return `lorica-masked-${digest.slice(0, 24)}`;
   }
 
-  /** Replaces every secret but those that `isKnown` says the agent has anyway. */
+  /** Replaces every secret, except those for which `isKnown` says that the agent has them anyway. */
   mask(content: string, format: SecretFormat, isKnown: (value: string) => boolean = () => false): string {
-    const { text, spans, encode } = read(content, format);
+    const { text, spans, encode } = scan(content, format);
     let [result, done] = ["", 0];
     for (const [start, end] of spans) {
       const value = text.slice(start, end);
@@ -80,8 +88,14 @@ export class Masker {
   }
 
   /**
-   * Puts the secrets of `real` into `edited`, a changed version of `shown`. The result holds no new placeholder, has
-   * each secret only where the next run will mask it again, and lacks none unless `mayDrop` is set.
+   * Puts the secrets of `real` back into `edited`, which is the agent's changed version of the masked text
+   * `shown`.
+   *
+   * Returns a fault unless all of these hold:
+   * - The result contains no new placeholder.
+   * - Each secret is only in places where the next run will mask it again. Otherwise an agent could move a
+   *   placeholder to a harmless-looking setting, and read the secret there in its next run.
+   * - No secret is missing, unless `mayDrop` is set.
    */
   unmask(
     { real, shown, edited }: { real: string; shown: string; edited: string },
@@ -89,11 +103,12 @@ export class Masker {
     mayDrop = false,
   ): { content: string } | { fault: UnmaskFault } {
     const secrets = new Map(secretsIn(real, format).map((value) => [this.placeholderFor(value), value]));
-    const [realText, shownText] = [read(real, format).text, read(shown, format).text];
-    const { text, encode } = read(edited, format);
+    const [realText, shownText] = [scan(real, format).text, scan(shown, format).text];
+    const { text, encode } = scan(edited, format);
     const missing = new Set(shownText.match(PLACEHOLDER)?.filter((placeholder) => secrets.has(placeholder)));
     const old = new Set(realText.match(PLACEHOLDER));
-    // Git sends a login to the host beside it, so there a placeholder counts only on a line that is unchanged.
+    // Git sends a login to the host on the same line, so in git config a placeholder must be on an unchanged
+    // line.
     const shownLines = new Set(shownText.split("\n"));
     if (format === "git" && text.split("\n").some((line) => hasPlaceholder(line) && !shownLines.has(line)))
       return { fault: "exposes-secret" };
@@ -120,17 +135,18 @@ export class Masker {
     }
     if (missing.size > 0 && !mayDrop) return { fault: "drops-secret" };
     const content = encode(result + text.slice(done));
-    const again = read(content, format);
-    const evident = read(content, format, evidentSpans).spans;
-    // Each secret must be a whole value. As a part of one, or as a mere repetition on a line of the agent's, the
-    // verdict could depend on how the secret is spelled. A file that is too large would not be searched at all.
-    const isHidden =
+    const rescanned = scan(content, format);
+    const evident = scan(content, format, evidentSpans).spans;
+    // Each secret must be a whole masked value. If it were part of a value, or just a repetition on a line
+    // that the agent changed, the outcome could depend on the secret's characters and so leak them. The size
+    // is checked because the next run would not search a larger file.
+    const staysMasked =
       content.length <= FILE_BYTES_MAX &&
-      again.text === result + text.slice(done) &&
-      includesAll(again.spans, filled) &&
+      rescanned.text === result + text.slice(done) &&
+      includesAll(rescanned.spans, filled) &&
       includesAll(evident, onChangedLines) &&
-      !mayOverlap(addedSecrets(shown, edited, format), again.text, withoutAny(filled, evident));
-    return isHidden ? { content } : { fault: "exposes-secret" };
+      !mayOverlap(addedSecrets(shown, edited, format), rescanned.text, withoutAny(filled, evident));
+    return staysMasked ? { content } : { fault: "exposes-secret" };
   }
 }
 
@@ -149,8 +165,9 @@ function addedSecrets(shown: string, edited: string, format: SecretFormat): stri
 }
 
 /**
- * Whether one of `values` could match across an edge of a repeated secret, however that is spelled. Otherwise an agent
- * could add the value `NOTE=a`, and learn from the verdict whether the secret after `NOTE=` begins with that letter.
+ * True if one of `values` could match across the edge of a repeated secret, whatever that secret is. Without
+ * this check, an agent could add the value `NOTE=a`, and learn from the outcome whether the secret after
+ * `NOTE=` begins with that letter.
  */
 function mayOverlap(values: readonly string[], text: string, repetitions: readonly Span[]): boolean {
   const neighbours = new Set(

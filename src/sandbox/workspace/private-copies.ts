@@ -1,6 +1,6 @@
-// The sandbox gets copies of the user's git hooks and of tracked files that git runs or includes. The agent can
-// change those freely, while the real ones hold nothing of its making at any moment. When the run ends, a change
-// reaches the real file only if it follows one of the user's commits.
+// The sandbox gets private copies of the user's git hooks, and of tracked files that git runs or includes.
+// The agent can change the copies freely, and the real files never contain its code, even briefly. When the
+// run ends, a change is applied to the real file only if it matches one of the user's commits.
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, renameSync, rmSync, unlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -18,21 +18,22 @@ import type { UserHistory } from "./user-history.js";
 
 const FILES_MAX = 1000;
 
+/** A file or folder that the sandbox sees as a copy. It is stored in the sweep plan. */
 export interface PrivateCopy {
   /** The real file or folder, and where its copy is kept. */
   readonly path: string;
   readonly copy: string;
   readonly kind: "hook" | "config";
-  /** A digest of each file as it was copied, by the rest of its path after `path`. */
+  /** The digest of each file when it was copied, keyed by the part of its path after `path`. */
   readonly initial: Readonly<Record<RawPath, string>>;
 }
 
 export interface CopiesOutcome {
-  /** Each has its place in the copy as `movedTo`. */
+  /** The changes that were not applied. `movedTo` is the file's path within the copy. */
   readonly refused: Quarantined[];
-  /** The config files that now have another of the user's versions. */
+  /** The config files that were replaced by a version from one of the user's commits. */
   readonly updatedConfigs: RawPath[];
-  /** The hook folders in which Git LFS wanted its hooks. */
+  /** The hook folders in whose copies Git LFS installed its hooks. The real folders still lack them. */
   readonly lackLfsHooks: Set<string>;
 }
 
@@ -40,12 +41,18 @@ function digestOf(state: FileState | undefined): string | undefined {
   return state && digest(`${state.mode}\0${state.content}`);
 }
 
-/** Git's sample hooks are left out: they are most of the files, and nothing runs them. */
+/**
+ * Lists files by their path after `path`. Git's sample hooks are omitted: they are most of the files, and are
+ * never run.
+ */
 function filesIn(path: RawPath): RawPath[] {
   return filesAt(path).flatMap((file) => (file.endsWith(".sample") ? [] : file.slice(path.length)));
 }
 
-/** Copies the real path `path` to `copy`. Nothing, if it is too large for that. */
+/**
+ * Copies the real path `path` to `copy`. Returns undefined if there are too many files, or if one is too
+ * large or unreadable.
+ */
 export function makePrivateCopy(
   path: string,
   copy: string,
@@ -64,14 +71,14 @@ export function makePrivateCopy(
   return { path, copy, kind, initial };
 }
 
-/** Call it once nothing in the sandbox is running. */
+/** Applies the acceptable changes to the real files. Call it after every process in the sandbox has ended. */
 export function applyPrivateCopies(copies: readonly PrivateCopy[], history: UserHistory): CopiesOutcome {
   const outcome: CopiesOutcome = { refused: [], updatedConfigs: [], lackLfsHooks: new Set() };
   for (const copy of copies.filter((each) => existsSync(each.copy))) {
     try {
       applyCopy(copy, history, outcome);
     } catch (error) {
-      // The sweep must go ahead all the same.
+      // Do not throw, because the sweep must still run.
       const reason = `changes that could not be checked (${errorMessage(error)})`;
       outcome.refused.push({ path: copy.path, reason, movedTo: copy.copy });
     }
@@ -85,7 +92,7 @@ function applyCopy(
   outcome: CopiesOutcome,
 ): void {
   const [real, copied] = [toRaw(path), toRaw(copy)];
-  // What the user has changed meanwhile is never overwritten.
+  // A real file that the user changed during the run is never overwritten.
   const isUntouched = (name: RawPath): boolean =>
     name in initial ? digestOf(stateOf(real + name)) === initial[name] : !entryAt(bytesOf(real + name));
   const present = new Set(filesIn(copied));
@@ -114,11 +121,11 @@ function removeQuietly(file: RawPath): void {
   try {
     holdingFolder(dirname(file), (folder) => unlinkSync(bytesOf(`${folder}/${basename(file)}`)));
   } catch {
-    // It is the user's own file, and git shows it as untracked.
+    // The file is the user's own version, so leaving it is safe. Git will show it as untracked.
   }
 }
 
-/** Moves the folder of a run's copies to `destination`, and returns the refused files at their new places. */
+/** Moves the folder of a run's copies to `destination`, and returns `refused` with the new paths. */
 export function keepCopies(
   folder: string,
   destination: string,
@@ -132,12 +139,12 @@ export function keepCopies(
   }));
 }
 
-/** Never throws: a copy that stays behind must not stop later runs. */
+/** Deletes a folder of copies. Never throws, because a leftover copy must not block later runs. */
 export function discardCopies(folder: string): void {
   try {
     rmSync(folder, { recursive: true, force: true });
   } catch {
-    // The agent has locked a folder, or nested them deeper than Node can reach.
+    // The agent has made a folder unreadable, or nested folders more deeply than Node can handle.
     spawnSync("chmod", ["-R", "u+rwX", folder], AS_SYSTEM_PROGRAM);
     spawnSync("rm", ["-rf", folder], AS_SYSTEM_PROGRAM);
   }

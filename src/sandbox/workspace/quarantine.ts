@@ -1,3 +1,5 @@
+// Decides which triggers the sweep must disable, and disables them by renaming. A trigger stays only if it is
+// unchanged, known to be harmless, or the user's own. Anything that cannot be checked counts as unsafe.
 import { randomBytes } from "node:crypto";
 import { chmodSync, lstatSync, readlinkSync, renameSync, statSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
@@ -11,18 +13,20 @@ import { type ConfigRules, unsafeLines } from "./harmless-settings.js";
 import { bytesOf, holdingFolder, type RawPath, readSmallFile, realPathOf, toRaw, toText } from "./raw.js";
 import type { UserHistory } from "./user-history.js";
 
-/** For each trigger that was there before the run: its fingerprint, then the digests of its parts. */
+/** For each trigger that existed before the run: its fingerprint, followed by the digests of its parts. */
 export type Baseline = Readonly<Record<RawPath, readonly string[]>>;
 
-/** What a sweep knows beside its stored order. */
+/** What a sweep needs in addition to its stored plan. */
 export interface SweepContext extends Pick<ConfigRules, "isReachable"> {
   readonly history: UserHistory;
-  /** A git that no agent can have written, if one is installed. */
+  /** The path of a git executable that no agent can have written, if one is installed. */
   readonly git: string | undefined;
 }
 
 const INDEXES_MS_MAX = 60_000;
-const MARK = "~quarantined-"; // No ref may have a tilde in its name, so git never comes back to the file.
+/** A ref name cannot contain a tilde, so git never reads a file with this in its name. */
+const QUARANTINE_INFIX = "~quarantined-";
+/** Why each kind of trigger is quarantined. These strings are sealed into records. */
 export const REASONS: Readonly<Record<TriggerKind, string>> = {
   config: "git config that could run a program",
   hook: "a git hook",
@@ -38,9 +42,10 @@ export const REASONS: Readonly<Record<TriggerKind, string>> = {
   depth: "a folder too deep to check",
 };
 const STRATEGIES = "(?:ort|recursive|resolve|octopus|ours|subtree)";
-/** By file, the lines that run nothing. */
-const PLAIN_REBASE_LINES: Readonly<Record<string, RegExp>> = {
-  // The user chooses the character that begins a comment, and whether steps are abbreviated. `x` is `exec`.
+/** For each state file of an unfinished rebase, `am` or cherry-pick: the lines that run no program. */
+const HARMLESS_REBASE_LINES: Readonly<Record<string, RegExp>> = {
+  // The comment character is configurable, and steps may be abbreviated. `exec` and its short form `x` are
+  // omitted.
   "git-rebase-todo":
     /^\s*(?:$|[^\w\s]|(?:pick|reword|edit|squash|fixup|drop|break|label|reset|merge|update-ref|noop|[presfdbltmu])\b)/,
   "apply-opt": /^(?: ?'(?:-[qv3]|-[Cp]\d+|--whitespace=[a-z-]+|--ignore-[a-z-]+|--reject)')* ?$/,
@@ -48,28 +53,28 @@ const PLAIN_REBASE_LINES: Readonly<Record<string, RegExp>> = {
   opts: new RegExp(`^(?:\\[options\\]|\\tstrategy = ${STRATEGIES}|\\t(?!strategy )[a-z-]+ = [\\w=-]*)?$`),
 };
 
-/** What a link says and where it leads; nothing for any other file. */
-function routeOf(path: RawPath): (string | undefined)[] {
+/** Returns a link's text and the real path that it resolves to, or an empty list if `path` is not a link. */
+function describeLink(path: RawPath): (string | undefined)[] {
   return entryAt(bytesOf(path))?.isSymbolicLink()
     ? [readlinkSync(bytesOf(path), "latin1"), realPathOf("/", path)]
     : [];
 }
 
-function routeDigests(path: RawPath): string[] {
-  const route = routeOf(path);
-  return route.length > 0 ? [digest(["link", ...route].join("\0"))] : [];
+function linkTargetDigests(path: RawPath): string[] {
+  const link = describeLink(path);
+  return link.length > 0 ? [digest(["link", ...link].join("\0"))] : [];
 }
 
-/** Changes whenever what git would find at `path` does. */
+/** A digest that changes whenever the content, mode or link target of `path` does. */
 function fingerprint(path: RawPath): string {
   const status = entryAt(bytesOf(path));
   const content = readSmallFile(path) ?? `${status?.ino} ${status?.ctimeMs}`;
-  return digest([basename(path), status?.mode, ...routeOf(path), content].join("\0"));
+  return digest([basename(path), status?.mode, ...describeLink(path), content].join("\0"));
 }
 
 /**
- * The links on the way to a path that the file `file` names. A run can redirect an unchanged file by making
- * one.
+ * Digests the links on the way to the path `named`, which appears in `file`. By creating such a link, a run
+ * could redirect the file without changing it.
  */
 function linkDigests(file: RawPath, named: RawPath): string[] {
   const path = toText(named.startsWith("/") ? named : `${dirname(file)}/${named}`);
@@ -85,13 +90,16 @@ function workTreeDigests(config: RawPath, { setting }: ConfigLine): string[] {
   return setting?.key === "core.worktree" ? linkDigests(config, setting.value) : [];
 }
 
-/** What a file that points to a git folder depends on, beside its own content. */
+/** For a file that points to a git folder, digests the links on the way to that folder. */
 function pointerDigests(path: RawPath, kind: TriggerKind): string[] {
   if (kind !== "gitfile" && kind !== "commondir") return [];
   return linkDigests(path, (readSmallFile(path) ?? "").replace(/^gitdir: |[\r\n]+$/g, ""));
 }
 
-/** The digests by which the parts of a trigger are recognised after it has changed. */
+/**
+ * Digests the parts of a trigger, such as config lines, so that the user's own parts are still recognised
+ * after the file has changed.
+ */
 function partDigests(path: RawPath, kind: TriggerKind): string[] {
   if (kind === "rebase") return (readSmallFile(path) ?? "").split("\n").map(digest);
   if (kind !== "config") return pointerDigests(path, kind);
@@ -101,6 +109,7 @@ function partDigests(path: RawPath, kind: TriggerKind): string[] {
   ]);
 }
 
+/** True if the trigger at `path` still has the fingerprint that the baseline records for it. */
 export function isInBaseline(path: RawPath, baseline: Baseline): boolean {
   return baseline[path]?.[0] === fingerprint(path);
 }
@@ -109,14 +118,14 @@ export function takeBaseline({ triggers }: TriggerFinder): Baseline {
   return Object.fromEntries(
     Array.from(triggers, ([path, kind]) => [
       path,
-      [fingerprint(path), ...routeDigests(path), ...partDigests(path, kind)],
+      [fingerprint(path), ...linkTargetDigests(path), ...partDigests(path, kind)],
     ]),
   );
 }
 
 /**
- * Renames each trigger that is new or changed, and is neither plainly harmless nor the user's. Nothing is
- * deleted.
+ * Renames each trigger that is new or changed, unless it is known to be harmless or is the user's own. An
+ * unsafe config is replaced by a copy without the unsafe lines. Nothing is deleted.
  */
 export function quarantine(
   found: TriggerFinder,
@@ -124,12 +133,14 @@ export function quarantine(
   globalSettings: readonly string[],
   { git, history, isReachable }: SweepContext,
 ): Quarantined[] {
-  // The user's own hook is no less so in a new worktree, or in a repository that was moved.
+  // The user's own hook is still accepted when it appears in a new worktree, or in a repository that was
+  // moved.
   const knownAnywhere = new Set(Object.values(baseline).map(([known]) => known));
   const quarantined: Quarantined[] = [];
   const changedIndexes: RawPath[] = [];
   for (const [path, kind] of found.triggers) {
-    if (kind !== "depth" && entryAt(bytesOf(path))?.isDirectory() !== false) continue; // It was dealt with as watched.
+    // If the file is no longer there, it has already been quarantined as a watched file.
+    if (kind !== "depth" && entryAt(bytesOf(path))?.isDirectory() !== false) continue;
     const [known, ...parts] = baseline[path] ?? [];
     const knownParts = new Set(parts);
     const isNew = (part: string): boolean => !knownParts.has(part);
@@ -142,8 +153,8 @@ export function quarantine(
       changedIndexes.push(path);
       continue;
     }
-    // The user's link to a script is unchanged, and the script has followed one of the user's commits.
-    if (routeDigests(path).some((route) => !isNew(route)) && history.has(realPathOf("/", path) ?? path))
+    // Accept the user's unchanged link to a script, if that script now matches one of the user's commits.
+    if (linkTargetDigests(path).some((link) => !isNew(link)) && history.has(realPathOf("/", path) ?? path))
       continue;
     if (["hook", "startup"].includes(kind) && knownAnywhere.has(now)) continue;
     const content = entryAt(bytesOf(path))?.isFile() ? readSmallFile(path) : undefined;
@@ -156,17 +167,20 @@ export function quarantine(
       if (unsafe.size === 0) continue;
       replacement = lines.flatMap((line) => (unsafe.has(line) ? [] : line.text)).join("\n");
     } else if (content !== undefined && isHarmless(path, kind, content, found, knownParts)) continue;
-    // A config that is not in the baseline is not known to be included, so its own includes were not
-    // followed.
-    const mayFollowCommit =
+    // A committed config is accepted only if it is in the baseline. Otherwise we did not know that it was
+    // included, and have not checked the files that it includes in turn.
+    const mayMatchCommit =
       kind === "hook" || kind === "startup" || (kind === "config" && known !== undefined);
-    if (mayFollowCommit && !found.insideGit.has(dirname(path)) && history.has(path)) continue;
+    if (mayMatchCommit && !found.insideGit.has(dirname(path)) && history.has(path)) continue;
     quarantined.push(setAside(path, kind, replacement));
   }
   return [...quarantined, ...(git ? quarantineIndexes(git, changedIndexes) : [])];
 }
 
-/** An agent can make git hang, so the time is limited, and the outermost repositories come first. */
+/**
+ * Quarantines the unsafe indexes. An agent can make git hang, so the check has a deadline, after which an
+ * index counts as unsafe. The outermost repositories are checked first.
+ */
 function quarantineIndexes(git: string, indexes: readonly RawPath[]): Quarantined[] {
   const deadlineMs = performance.now() + INDEXES_MS_MAX;
   const folders = [...new Set(indexes.map(dirname))].sort((a, b) => a.length - b.length);
@@ -180,7 +194,8 @@ function gitfileTarget(gitfile: RawPath): RawPath | undefined {
 }
 
 /**
- * A checkout writes whatever the agent committed, so it must land nowhere but in a submodule's own folder.
+ * True if the `core.worktree` setting `value` names a folder whose `.git` file points back to `gitFolder`, as
+ * a submodule's does. A checkout writes whatever the agent committed, so it must not be aimed anywhere else.
  */
 function isWorkTreeOf(gitFolder: RawPath, value: string, found: TriggerFinder): boolean {
   const tree = realPathOf(gitFolder, value) ?? "";
@@ -201,7 +216,7 @@ function isHarmless(
         .split("\n")
         .every(
           (line) =>
-            knownLines.has(digest(line)) || PLAIN_REBASE_LINES[basename(path).toLowerCase()]?.test(line),
+            knownLines.has(digest(line)) || HARMLESS_REBASE_LINES[basename(path).toLowerCase()]?.test(line),
         );
     case "commondir":
       return (
@@ -221,14 +236,17 @@ function isHarmless(
 }
 
 /**
- * The name that `setAside` gives to a file. It is random, or the agent could have pointed something else at
- * it.
+ * Returns a new name for a quarantined file. It is random, so that the agent cannot point a link or an
+ * include at it in advance.
  */
 export function nameAside(path: RawPath): RawPath {
-  return `${basename(path).split(MARK)[0]?.slice(0, 200)}${MARK}${randomBytes(6).toString("hex")}`;
+  return `${basename(path).split(QUARANTINE_INFIX)[0]?.slice(0, 200)}${QUARANTINE_INFIX}${randomBytes(6).toString("hex")}`;
 }
 
-/** Renames a file to a name that nothing reads, and puts `replacement` in its place. */
+/**
+ * Renames a file to a name that no program reads, and writes `replacement`, if given, in its place. A failure
+ * is returned as `error`, so that the sweep continues.
+ */
 export function setAside(path: RawPath, kind: TriggerKind, replacement?: string): Quarantined {
   const item = { path: toText(path), reason: REASONS[kind] };
   const newName = nameAside(path);
@@ -240,13 +258,13 @@ export function setAside(path: RawPath, kind: TriggerKind, replacement?: string)
       const original = bytesOf(`${folder}/${basename(path)}`);
       const status = lstatSync(original);
       const mode = status.mode & 0o777;
-      const aside = bytesOf(`${folder}/${newName}`);
-      // An agent takes any folder for a skill, whatever its name. So a link is kept as a note of where it
-      // led.
+      const renamed = bytesOf(`${folder}/${newName}`);
+      // A coding agent loads any folder as a skill, whatever its name, so renaming a link to one is not
+      // enough. The link is replaced by a plain file that contains its target.
       if (kind === "startup" && status.isSymbolicLink()) {
-        writeFileSync(aside, readlinkSync(original, "buffer"), { flag: "wx" });
+        writeFileSync(renamed, readlinkSync(original, "buffer"), { flag: "wx" });
         unlinkSync(original);
-      } else renameSync(original, aside);
+      } else renameSync(original, renamed);
       if (replacement !== undefined)
         writeFileSync(original, replacement, { encoding: "latin1", flag: "wx", mode });
       if (locked) chmodSync(folder, folderMode);

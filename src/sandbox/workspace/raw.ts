@@ -1,3 +1,5 @@
+// File access that is safe in folders which an agent controls. There a name need not be valid UTF-8, a file
+// may be a FIFO or endless, and a folder may be swapped for a link at any moment.
 import {
   closeSync,
   constants,
@@ -13,13 +15,15 @@ import { withFile } from "../../base/files.js";
 import { encodePath, isPermittedInside, isWithin, tracePath } from "../../base/paths.js";
 
 /**
- * A path with one character for each byte. Names need not be UTF-8, and one that is not must
- * be no place to hide a repository.
+ * A path as a Latin-1 string, with one character for each byte. File names need not be valid UTF-8, and
+ * decoding them would let an agent hide a repository under a name that we could not open again.
  */
 export type RawPath = string;
 
+/** The largest file that is read into memory to be checked, copied or masked. */
 export const FILE_BYTES_MAX = 1 << 20;
 const LEASE_WAIT_MS = 100;
+/** Linux's flag for a descriptor that only identifies a file. Node does not export it. */
 export const O_PATH = 0o10000000;
 
 export function toRaw(path: string): RawPath {
@@ -30,11 +34,15 @@ export function bytesOf(path: RawPath): Buffer {
   return Buffer.from(path, "latin1");
 }
 
+/** Decodes a raw path as UTF-8. Invalid bytes are lost, so the result may not name the same file. */
 export function toText(path: RawPath): string {
   return bytesOf(path).toString();
 }
 
-/** Where `path` leads from `folder`; undefined if nowhere, or if that depends on which process asks. */
+/**
+ * Resolves `path`, relative to `folder`, to a real path. Returns undefined if it does not exist, or if it
+ * passes through a link in /proc, whose target depends on which process asks.
+ */
 export function realPathOf(folder: RawPath, path: RawPath): RawPath | undefined {
   const whole = path.startsWith("/") ? path : `${folder}/${path}`;
   try {
@@ -45,7 +53,7 @@ export function realPathOf(folder: RawPath, path: RawPath): RawPath | undefined 
   }
 }
 
-/** Another warden holds a lease for a moment while it rewrites a config. */
+/** Opens a file for reading, and retries while another warden holds a lease on it to rewrite a git config. */
 function openDespiteLease(path: RawPath): number {
   for (let tries = 1; ; tries++) {
     try {
@@ -57,14 +65,14 @@ function openDespiteLease(path: RawPath): number {
   }
 }
 
-/** The bytes of a regular file of ordinary size, as characters. Never waits on a FIFO. */
+/** Reads a regular file of at most 1 MiB as Latin-1, or returns undefined. Never blocks on a FIFO. */
 export function readSmallFile(path: RawPath): string | undefined {
   let file: number | undefined;
   try {
     file = openDespiteLease(path);
     const status = fstatSync(file);
     if (!status.isFile() || status.size > FILE_BYTES_MAX) return undefined;
-    // Node reads a file of size 0 to its end, and some in /proc have none.
+    // Node reads a file of size 0 until EOF, and some files in /proc never reach EOF.
     return status.size === 0 ? "" : readFileSync(file, "latin1");
   } catch {
     return undefined;
@@ -73,7 +81,10 @@ export function readSmallFile(path: RawPath): string | undefined {
   }
 }
 
-/** Reads an entry of a folder that `holdingFolderInside` holds. Throws unless it is a small file that the agent can read. */
+/**
+ * Reads a file in a folder that `withSandboxFolder` has opened. Throws unless it is a regular file of at most
+ * 1 MiB that the agent itself could read.
+ */
 export function readFileInside(entry: string): string {
   return withFile(entry, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK, (file) => {
     const status = fstatSync(file);
@@ -86,40 +97,45 @@ export function readFileInside(entry: string): string {
 }
 
 /**
- * Calls `act` with a path that keeps naming `folder`, even while an agent in another run swaps
- * a part of the real one for a link. Every change that the warden makes to a workspace goes through here.
+ * Opens the real path `folder`, and calls `act` with a /proc/self/fd path for it. Throws if the path passes
+ * through a link.
+ *
+ * `act` is guaranteed to work on that very folder, even if an agent in another run replaces a part of its
+ * path with a link meanwhile. The warden must make every change to a workspace this way, or an agent could
+ * redirect the write to any of the user's files.
  */
-export function holdingFolder<Result>(folder: RawPath, act: (held: RawPath) => Result): Result {
+export function holdingFolder<Result>(folder: RawPath, act: (fdPath: RawPath) => Result): Result {
   const descriptor = openSync(bytesOf(folder), O_PATH | constants.O_DIRECTORY);
   try {
-    const held = `/proc/self/fd/${descriptor}`;
-    if (readlinkSync(held, "latin1") !== folder) throw new Error("it is behind a symbolic link");
-    return act(held);
+    const fdPath = `/proc/self/fd/${descriptor}`;
+    if (readlinkSync(fdPath, "latin1") !== folder) throw new Error("it is behind a symbolic link");
+    return act(fdPath);
   } finally {
     closeSync(descriptor);
   }
 }
 
 /**
- * The same for a folder as a sandbox sees it, whose root is at `root`. The sandbox's mounts apply, so `act`
- * can read and change only what the agent can. No link is followed, since it would lead out of the sandbox.
+ * Like `withRealFolder`, for a folder as seen inside the sandbox whose root is at `root`. The sandbox's
+ * mounts apply, so `act` can read and change only what the agent can. Links are not followed, because the
+ * kernel would resolve an absolute one against the warden's root, outside the sandbox.
  */
 export function holdingFolderInside<Result>(
   root: string,
   folder: string,
-  act: (held: string) => Result,
+  act: (fdPath: string) => Result,
 ): Result {
   let descriptor = openSync(root, O_PATH | constants.O_DIRECTORY);
   try {
     for (const name of folder.split("/").filter(Boolean)) {
       if (name === ".." || !isPermittedInside(fstatSync(descriptor), constants.X_OK))
         throw new Error("the agent cannot reach it");
-      const above = descriptor;
+      const parent = descriptor;
       descriptor = openSync(
-        `/proc/self/fd/${above}/${name}`,
+        `/proc/self/fd/${parent}/${name}`,
         O_PATH | constants.O_DIRECTORY | constants.O_NOFOLLOW,
       );
-      closeSync(above);
+      closeSync(parent);
     }
     return act(`/proc/self/fd/${descriptor}`);
   } finally {

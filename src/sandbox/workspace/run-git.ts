@@ -5,7 +5,7 @@ import { entryAt } from "../../base/paths.js";
 const TIMEOUT_MS = 30_000;
 const OUTPUT_BYTES_MAX = 512 << 20;
 
-/** Switches off the ways in which a plumbing command starts another program or reaches the network. */
+/** Disables the ways in which a plumbing command could start another program or use the network. */
 const SAFE_SETTINGS = ["core.fsmonitor=false", "core.hooksPath=/dev/null", "protocol.allow=never"];
 const SAFE_VARIABLES = {
   GIT_ALLOW_PROTOCOL: "",
@@ -14,24 +14,28 @@ const SAFE_VARIABLES = {
   GIT_OPTIONAL_LOCKS: "0",
   GIT_LITERAL_PATHSPECS: "1",
 };
-/** These would point git at another repository than the one at `folder`. */
+/** Variables that are not inherited, because they would point git at other repositories or files. */
 const LOCATING_VARIABLE =
   /^GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE|\w+_PATHSPECS)$/;
 
 export interface GitOptions {
   readonly input?: string | undefined;
-  /** When to give up, on the clock of `performance.now`. */
+  /** When to give up, as a `performance.now()` time. */
   readonly deadlineMs?: number | undefined;
   readonly variables?: Readonly<Record<string, string>>;
 }
 
 /**
  * Runs git outside the sandbox, in a repository that an agent may have written. Returns its output, or
- * nothing if it failed.
+ * undefined if it failed or timed out.
  *
- * `git` must be a program that no agent could write. Use only commands that write nothing and compare no file's content:
- * `status` and `diff` run the user's filters, which may be scripts in the workspace, and look into nested
- * repositories, whose config is the agent's. The answer is only as true as the repository is.
+ * None of the agent's code runs, provided that the caller follows two rules:
+ * - `git` must be an executable that no agent could write.
+ * - The command must not write anything or compare file contents. `status` and `diff`, for example, run the
+ *   user's filters, which may be scripts in the workspace, and enter nested repositories, whose config the
+ *   agent controls.
+ *
+ * The output is only as trustworthy as the repository.
  */
 export function runGit(
   git: string,
@@ -41,8 +45,9 @@ export function runGit(
 ): Buffer | undefined {
   const timeout = Math.ceil(deadlineMs - performance.now());
   if (timeout <= 0) return undefined;
-  // Git would pass over a repository that an agent has broken, and find another. Naming it also skips git's check
-  // of its owner, so another user's is left for git to find and refuse.
+  // Without GIT_DIR, git would skip a repository that an agent has broken and use one further up. But GIT_DIR
+  // also disables git's ownership check, so it is not set for another user's repository, which git should
+  // refuse.
   const gitFolder = entryAt(join(folder, ".git"))?.uid === process.getuid?.() && {
     GIT_DIR: join(folder, ".git"),
   };

@@ -1,3 +1,5 @@
+// Each run has a marker file under LORICA_HOME/running. The markers show which runs are in progress, and let
+// a later process clean up after a run whose warden died.
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { writeDurably, writing } from "../../base/files.js";
@@ -14,12 +16,15 @@ const FORMAT = {
   cure: "check the repositories of that unfinished run for hooks and config by hand, then remove it",
 } as const;
 
-/** Lies on disk from before a run starts until its workspace has been swept. */
+/**
+ * A run's marker. It is written before the run starts, and removed only after the workspace has been swept.
+ */
 export interface RunMark {
   readonly agent: string;
   readonly run: Session;
+  /** Set if this is the run of one of the agent's MCP servers. */
   readonly server?: string | undefined;
-  /** In place of the run's id, where several processes keep one run. */
+  /** Names the marker file in place of the run's id, when several processes share one run. */
   readonly name?: string;
   readonly warden: { readonly pid: number; readonly birth: string | undefined };
   readonly sweep?: SweepOrder;
@@ -29,8 +34,11 @@ function markPath(home: string, runId: string): string {
   return join(home, "running", `${runId}.json`);
 }
 
-/** Tells a living process from a later one with the same number. */
-function birthOf(pid: number): string | undefined {
+/**
+ * Returns the boot id and the process's start time, which distinguish it from a later process with the same
+ * pid. Returns undefined if the process has ended.
+ */
+function readProcessBirth(pid: number): string | undefined {
   const stat = readSetting(`/proc/${pid}/stat`);
   const [state, ...fields] = stat?.slice(stat.lastIndexOf(")") + 2).split(" ") ?? [];
   return state && state !== "Z"
@@ -38,8 +46,9 @@ function birthOf(pid: number): string | undefined {
     : undefined;
 }
 
+/** Durably writes a run's marker, with this process as its warden. */
 export function markRun(home: string, mark: Omit<RunMark, "warden">): void {
-  const warden = { pid: process.pid, birth: birthOf(process.pid) };
+  const warden = { pid: process.pid, birth: readProcessBirth(process.pid) };
   writeDurably(markPath(home, mark.name ?? mark.run.id), checkedJson(FORMAT, { ...mark, warden }));
 }
 
@@ -49,7 +58,7 @@ export function unmarkRun(home: string, runId: string): void {
 }
 
 function isAlive({ warden }: RunMark): boolean {
-  if (process.platform === "linux") return birthOf(warden.pid) === warden.birth;
+  if (process.platform === "linux") return readProcessBirth(warden.pid) === warden.birth;
   try {
     return process.kill(warden.pid, 0);
   } catch {
@@ -62,44 +71,44 @@ export function isRunning(home: string, runId: string): boolean {
   return mark !== undefined && isAlive(mark);
 }
 
-/** The runs, of any agent, whose warden died before it could sweep. */
+/** The runs, of any agent, whose warden died before it could sweep the workspace. */
 export function abandonedRuns(home: string): RunMark[] {
-  return allMarks(home).filter((mark) => !isAlive(mark));
+  return readAllMarks(home).filter((mark) => !isAlive(mark));
 }
 
-/** Without those of its servers. */
+/** The agent's runs in progress, excluding those of its MCP servers. */
 export function liveRuns(home: string, agent: string): Session[] {
-  const live = allMarks(home).filter((mark) => mark.agent === agent && !mark.server && isAlive(mark));
+  const live = readAllMarks(home).filter((mark) => mark.agent === agent && !mark.server && isAlive(mark));
   return [...new Map(live.map(({ run }) => [run.id, run])).values()];
 }
 
 export function runningAgents(home: string): Set<string> {
   return new Set(
-    allMarks(home)
+    readAllMarks(home)
       .filter(isAlive)
       .map(({ agent }) => agent),
   );
 }
 
-/** Those of the runs under way, but for the one with the id `except`. */
+/** The sweep plans of all runs in progress, apart from the run whose id is `except`. */
 export function liveSweepOrders(home: string, except?: string): SweepOrder[] {
-  return allMarks(home).flatMap((mark) =>
+  return readAllMarks(home).flatMap((mark) =>
     mark.sweep && mark.run.id !== except && isAlive(mark) ? mark.sweep : [],
   );
 }
 
-/** Also those of runs that were cut short. */
+/** The sweep plans of all runs that have a marker, including runs whose warden died. */
 export function storedSweepOrders(home: string): SweepOrder[] {
-  return allMarks(home).flatMap(({ sweep }) => sweep ?? []);
+  return readAllMarks(home).flatMap(({ sweep }) => sweep ?? []);
 }
 
-/** An agent that is running now, and can write one of these paths. */
+/** Returns the name of a running agent that can write one of these paths, if there is one. */
 export function agentWritingIn(home: string, paths: readonly string[]): string | undefined {
   const reaches = (root: string): boolean => paths.some((path) => isWithin(path, root));
-  return allMarks(home).find((mark) => isAlive(mark) && mark.sweep?.area.roots.some(reaches))?.agent;
+  return readAllMarks(home).find((mark) => isAlive(mark) && mark.sweep?.area.roots.some(reaches))?.agent;
 }
 
-function allMarks(home: string): RunMark[] {
+function readAllMarks(home: string): RunMark[] {
   const folder = join(home, "running");
   return (existsSync(folder) ? readdirSync(folder) : [])
     .filter((name) => name.endsWith(".json"))

@@ -1,12 +1,12 @@
-// Which files are searched for secrets. It depends on the path alone, so that an agent cannot take a file off the
-// list by changing what lies beside it.
+// Decides which files are searched for secrets. The decision depends only on the path, so an agent cannot
+// exempt a file by changing the files around it.
 import { isInInstalledPackage } from "../../base/paths.js";
 
-/** How secrets are found in a file. secret-spans.ts has a reader for each. */
+/** Determines how the secrets in a file are found. secret-spans.ts has a reader for each format. */
 export type SecretFormat =
   "settings" | "template" | "account" | "netrc" | "pgpass" | "git" | "key" | "keystore";
 
-/** The first match decides. Each pattern is for the end of a path. */
+/** Each pattern is matched against the end of a path. The first match wins. */
 const FORMATS: readonly (readonly [SecretFormat, RegExp])[] = [
   [
     "template",
@@ -39,30 +39,30 @@ const FORMATS: readonly (readonly [SecretFormat, RegExp])[] = [
   // Android's debug keystore has a published password, and every debug build needs it.
   ["keystore", /(?!debug\.keystore)[^/]*\.(?:p12|pfx|jks|keystore)/],
 ];
-/** What editors, people and Lorica's quarantine add to the name of a copy. */
-const COPY = /(?:\.(?:bak|backup|old|orig|save)|~)?(?:~quarantined-\w+)?/;
-const atEnd = (source: string): RegExp => new RegExp(`/(?:${source})${COPY.source}$`, "i");
+/** The suffixes that editors, people and Lorica's quarantine add to the name of a copy. */
+const COPY_SUFFIX = /(?:\.(?:bak|backup|old|orig|save)|~)?(?:~quarantined-\w+)?/;
+const atEnd = (source: string): RegExp => new RegExp(`/(?:${source})${COPY_SUFFIX.source}$`, "i");
 const PATTERNS = FORMATS.map(([format, { source }]) => [format, atEnd(source)] as const);
-/** A quick test that passes every name above, and turns away most others. */
+/** A fast filter that accepts every file name above, and rejects most others. */
 const MAY_MATCH =
   /^[._]|env|secret|cred|config|key|tfvars|^id_|~|\.(?:json|properties|conf|toml|pem|p8|ppk|p12|pfx|jks)\b/i;
-/** A branch may have any name. */
+/** Git's refs, logs and objects are skipped, because a branch may have the name of a secret file. */
 const GIT_DATA = /\.git\/(?:.*\/)?(?:refs|logs|objects)\//;
 
 /** Where package managers other than npm and pip unpack what they download. */
 const DOWNLOADS = /\/(?:\.cargo\/(?:registry|git)|pkg\/mod|ruby\/[\d.]+\/gems|lib\/python3[\d.]*)\//;
 
-/** Whether a file of this name can have a format in some folder. */
+/** A fast test on the name alone. If it returns false, the file is not searched in any folder. */
 export function mayBeSecretFile(name: string): boolean {
   return MAY_MATCH.test(name);
 }
 
-/** Whether nothing in this folder is searched. Installed packages are public, and full of keys for their tests. */
+/** True if no file in this folder is searched. Installed packages are public, and full of test keys. */
 export function holdsNoSecretFiles(folder: string): boolean {
   return isInInstalledPackage(`${folder}/`) || GIT_DATA.test(`${folder}/`) || DOWNLOADS.test(`${folder}/`);
 }
 
-/** Undefined for a file that is not searched. */
+/** Returns undefined for a file that is not searched. */
 export function secretFormatOf(path: string): SecretFormat | undefined {
   const slash = path.lastIndexOf("/");
   if (!mayBeSecretFile(path.slice(slash + 1)) || holdsNoSecretFiles(path.slice(0, slash))) return undefined;

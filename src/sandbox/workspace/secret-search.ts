@@ -1,5 +1,5 @@
-// Finds the files that hold secrets, as part of a walk that reads every folder anyway. Only a file with a
-// likely name is opened.
+// Finds the files that contain secrets, during a walk that lists every folder anyway. Only files whose names
+// suggest secrets are opened.
 import { constants, type Stats, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { errorCode } from "../../base/errors.js";
@@ -11,8 +11,11 @@ import { holdsNoSecretFiles, mayBeSecretFile, type SecretFormat, secretFormatOf 
 import { workTreeAbove } from "./tracked.js";
 import { childOf, type Folder } from "./walk.js";
 
-/** A file of these formats is hidden whole if it cannot be read. For the others, the name alone says too little. */
-const SURELY_SECRET: readonly SecretFormat[] = ["settings", "netrc", "pgpass", "keystore"];
+/**
+ * A file in one of these formats is hidden entirely if it cannot be searched. For the other formats, the name
+ * alone is too weak a sign of a secret.
+ */
+const HIDDEN_IF_UNSEARCHED: readonly SecretFormat[] = ["settings", "netrc", "pgpass", "keystore"];
 
 export interface SecretFile {
   /** A real path. */
@@ -23,20 +26,22 @@ export interface SecretFile {
   /** Undefined if the file is too large to search, or its mode forbids reading. */
   readonly content: string | undefined;
   readonly secrets: readonly string[];
-  /** If the file would not be found under its own name, the symbolic links that gave it away. */
+  /** If the file's own name does not suggest secrets, the symbolic links to it whose names do. */
   readonly links: readonly string[];
 }
 
 export class SecretSearch {
   readonly files = new Map<string, SecretFile>();
-  /** The files that people put secrets in, whether or not they have any now. Some may not exist. */
+  /**
+   * The files in which people usually put secrets, whether or not they contain any now. Some may not exist.
+   */
   readonly likely = new Set<string>();
-  /** The links that lead through a folder whose mode forbids it. */
+  /** The links that could not be resolved, because the mode of a folder on the way forbids it. */
   readonly blockedLinks: RawPath[] = [];
-  /** By folder, the values in its example files, such as `.env.example`. */
+  /** For each folder, the values in its example files, such as `.env.example`. */
   readonly #examples = new Map<string, Set<string>>();
 
-  /** `isWanted` is asked about each real path before it is read. */
+  /** A real path is read only if `isWanted` returns true for it. */
   constructor(private readonly isWanted: (path: string) => boolean) {}
 
   note({ path: folder, entries }: Folder): void {
@@ -51,8 +56,11 @@ export class SecretSearch {
   }
 
   /**
-   * A link that an agent adds uncovers nothing. If its target has no telling name, the link's name says how it is
-   * read. So one with an example's name does not count, and a file that links give different formats is hidden whole.
+   * Searches the target of a link. If the target's name has no format, the link's name supplies one.
+   *
+   * An agent cannot unmask anything by adding a link. It could try to pick a format that finds fewer secrets,
+   * so the name of an example file supplies no format, and a file whose links disagree on the format is
+   * hidden entirely.
    */
   followLink(link: RawPath): void {
     const real = realPathOf("/", link);
@@ -71,6 +79,9 @@ export class SecretSearch {
     }
   }
 
+  /**
+   * Searches the file at a real path, and adds it to `files` if it has secrets or must be hidden entirely.
+   */
   add(path: string, format: SecretFormat): void {
     const status = this.files.has(path) || !this.isWanted(path) ? undefined : entryAt(path);
     if (!status?.isFile() || !isPermittedInside(status, constants.R_OK)) return;
@@ -84,23 +95,27 @@ export class SecretSearch {
         if (!secrets.includes(value)) known.add(value);
       this.#examples.set(dirname(path), known);
     }
-    const isUnsearched = content === undefined && SURELY_SECRET.includes(format);
+    const isUnsearched = content === undefined && HIDDEN_IF_UNSEARCHED.includes(format);
     if (secrets.length === 0 && !isUnsearched) return;
     const folderInode = entryAt(dirname(path))?.ino ?? 0;
     this.files.set(path, { path, format, status, folderInode, content, secrets, links: [] });
   }
 
+  /** Adds the `.env` files that someone may create in `folder` to `likely`. */
   expectIn(folder: string): void {
     for (const name of [".env", ".env.local"])
       if (this.isWanted(join(folder, name))) this.likely.add(join(folder, name));
   }
 
-  /** Whether an example file beside `path` shows this value anyway. */
+  /** True if an example file in the same folder as `path` shows this value anyway. */
   isExample(path: string, value: string): boolean {
     return this.#examples.get(dirname(path))?.has(value) ?? false;
   }
 
-  /** A visitor for a further walk, which adds the other names of the files that have hard links. Nothing if none has. */
+  /**
+   * Returns a visitor for a second walk, which adds the other names of files that have hard links. Returns
+   * undefined if no file has any.
+   */
   hardLinkFinder(): ((folder: Folder) => void) | undefined {
     const identityOf = (status: Stats | undefined): string => `${status?.dev}:${status?.ino}`;
     const linked = new Map(
@@ -120,8 +135,9 @@ export class SecretSearch {
 }
 
 /**
- * By path, the secrets that git's index has for these files. Being tracked is not enough to count as disclosed:
- * people keep real values in a tracked file without committing them, and an agent can add a masked file itself.
+ * For each file, returns those of its secrets that are also in its version in git's index, where the agent
+ * can read them. A file being tracked is not enough: people keep uncommitted real values in tracked files,
+ * and an agent could add a masked file to the index itself.
  */
 export function trackedSecrets(
   git: string | undefined,
@@ -143,10 +159,10 @@ export function trackedSecrets(
       const size = /^[\da-f]+ \w+ (\d+)\n$/.exec(output.slice(at, start))?.[1];
       at = size === undefined ? start : start + Number(size) + 1;
       if (size === undefined) continue;
-      // Git may have changed the line ends of a key as it checked the file out.
-      const plain = (value: string): string => value.replaceAll("\r", "");
-      const stored = new Set(secretsIn(output.slice(start, at - 1), format).map(plain));
-      tracked.set(path, new Set(secrets.filter((value) => stored.has(plain(value)))));
+      // Git may have converted the line endings of a key when it checked the file out.
+      const withoutCr = (value: string): string => value.replaceAll("\r", "");
+      const stored = new Set(secretsIn(output.slice(start, at - 1), format).map(withoutCr));
+      tracked.set(path, new Set(secrets.filter((value) => stored.has(withoutCr(value)))));
     }
   }
   return tracked;

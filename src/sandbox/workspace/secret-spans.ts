@@ -1,18 +1,19 @@
-// Finds where the secrets are in a file, so that each can be replaced and all else left byte for byte. No parser
-// is used: these files have many dialects, and a comment or a broken line can hold a secret too. A secret that
-// has neither a telling name nor a telling shape is missed.
+// Finds the positions of the secrets in a file, so that they can be replaced while every other byte is
+// preserved. It uses patterns rather than parsers, because these files have many dialects, and a comment or a
+// malformed line can contain a secret too. A secret is missed if neither its name nor its format suggests
+// one.
 import { findKnown, findShapes, isSecretName, type Span, wordsOf } from "../../base/secrets.js";
 import type { SecretFormat } from "./secret-files.js";
 
-/** Each further value that is searched for costs a pass over the text. */
+/** Limits the search for repeated secrets, since each value costs one pass over the text. */
 const REPEATED_VALUES_MAX = 200;
-/** A longer value with a secret name is masked whole, so that no text is read again and again. */
+/** A longer value under a secret name is masked entirely, so that the same text is not scanned repeatedly. */
 const HARMLESS_CHARACTERS_MAX = 512;
 const LOOK_BACK_CHARACTERS = 256;
 
 const ASSIGNMENT =
   /(?<![\w.-])([\w.-]{1,128})(\\?["'])?(?:[ \t]*=>?|[ \t]*:(?=[ \t\r\n"'\\[{])|(?<=_(?:authToken|auth|password)"?)(?= ))[ \t]*/g;
-/** What may stand before a name whose value runs to the end of the line. */
+/** What may precede a name whose value extends to the end of the line. */
 const LINE_START =
   /(?:^|[\r\n])(?:\xef\xbb\xbf)?[ \t]*([#;]*)[ \t]*(?:(?:export|set|-)[ \t]+)?(?:\/\/[^\s=]*:)?$/;
 const QUOTED = /("""|'''|\\")(.*?)\1|"((?:[^"\\]|\\.)*)"|'([^']*)'|`([^`]*)`/dsy;
@@ -25,19 +26,21 @@ const MAP = /\{[^}]{0,4096}\}/dy;
 /** A line of YAML: its indentation, a list's dash, a name, and a value. */
 const YAML_LINE =
   /(?:\r\n?|\n)( *)(- +)?([\w."'-]+:(?:[ \t]+|(?![^\r\n])))?["']?((?:(?!["']?(?:[ \t]#|[ \t]*\r?$)).)*).*/dmy;
-/** Everything in a map of such a name is secret, whatever its own name. */
-const PLURAL = /^(?:secrets|passwords|tokens|keys)$/;
+/** Every value in a map with one of these names is secret, whatever its own key. */
+const SECRET_MAP_NAME = /^(?:secrets|passwords|tokens|keys)$/;
 const STRING_IN_LIST = /"((?:[^"\\]|\\.)*)"(\s*[:=])?|'([^']*)'(\s*:)?/dg;
 
+/** Further last words that mark a name as secret, in addition to those that `isSecretName` knows. */
 const ALSO_SECRET =
   /^(?:salt|pepper|pw|psw|pswd|(?:db|admin|user|root|smtp|mail|ftp)pass|psk|pin|passcode|seed|tokens)$/;
-/** A name that ends so is about a secret, and does not hold one. */
+/** A name with one of these endings describes a secret but does not hold one, as in `TOKEN_URL`. */
 const ABOUT_SECRET =
   /(?:^| )(?:url|uri|endpoint|host|domain|port|file|path|dir|type|mode|method|provider|driver|strategy|name|user|username|email|header|prefix|issuer|audience|scopes?|realm|region|algorithm|alg|ttl|expiry|expires|expires in|expiration|lifetime|timeout|age|length|size|limit|count|rounds|enabled|alias|helper|same ?site|secure|algo|redirect|callback|(?:auth|oauth) (?:source|db|database|guard|model|service|server|mechanism|backend|scheme)|(?:client|tenant|project) id|publishable key)$/;
-/** Under such a name, a value that looks random is an identifier. */
+/** Under one of these names, a random-looking value is an identifier and not a secret. */
 const IDENTIFIER =
   /(?:^| )(?:id|sid|sha|hash|checksum|digest|commit|revision|version|address|arn|bucket|image|fingerprint|(?:public|publishable) key|authority data)$/;
-const NO_SECRET =
+/** Values that are not secrets: empty ones, booleans, and references to variables or secret stores. */
+const NOT_A_SECRET =
   /^(?:|true|false|yes|no|on|off|null|none|0|1|\$[A-Z_][A-Z\d_]*|\$\{(?:env:|input:)?[\w-]+(?::?-)?\}|\$\(.*\)|<%.*%>|\{\{.*\}\}|op:\/\/.*)$/;
 const SWITCH = /^(?:true|false|null|none)$/i;
 const FILE_PATH =
@@ -47,72 +50,80 @@ const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const PUBLIC_BLOCK =
   /-----BEGIN (?:CERTIFICATE|[A-Z ]{0,20}PUBLIC|X509|DH |EC PARAM)[\s\S]*?(?:-----END|$)|\b(?:ssh|ecdsa)-[\w-]{1,40} AAAA\S+/g;
 
-/** In each, the last group is the secret. */
+/** Further patterns for settings files. In each, the last group is the secret. */
 const IN_SETTINGS = [
-  /(?<=\w):([^\s@]{1,256})@(?:tcp|unix)\(/dg, // As Go's MySQL driver takes a login.
+  /(?<=\w):([^\s@]{1,256})@(?:tcp|unix)\(/dg, // A login in the format of Go's MySQL driver.
   /\b(?:password|passphrase|secret|token|key)(?: was| is|:)[ \t]+((?=[^\s"']{0,256}\d)[^\s"'/]{6,256})(?=[ \t\r\n]|$)/dgi,
 ];
 const NETRC_PASSWORD = /(?<!\S)(?:password|account)\s+("(?:[^"\\\n]|\\.)*"|[^ \t\r\n]+)/dg;
 const PGPASS_PASSWORD = /^(?:(?:[^:\\\r\n]|\\.)*:){4}(.+)/dgm;
 const GIT_HEADER = /extraheader[ \t]*=[ \t]*"?[\w-]+:[ \t]*(?:(?:basic|bearer|token)[ \t]+)?([^"\r\n]+)/dgi;
-/** A JSON file with a likely name counts only if it has a field of a known kind of login. */
+/** A JSON file with a suggestive name is searched only if it has a field from a known credential format. */
 const ACCOUNT_FIELD =
   /"(?:private_key|client_secret|refresh_token|access_token|clientSecret|http-basic|github-oauth|gitlab-token)"\s*:\s*(?:\{|"[^\s"]{12}|"-----)/;
 
 const READERS: Readonly<Record<SecretFormat, (text: string) => Span[]>> = {
-  settings: inSettings,
-  // An example's values are made up, unless one is unmistakably a real token.
+  settings: findInSettings,
+  // The values in an example file are made up, so only unmistakably real tokens are masked.
   template: (text) =>
     findShapes(text).filter(([start, end]) => !isLogin(text, start) && hasRandomPart(text.slice(start, end))),
-  account: (text) => (ACCOUNT_FIELD.test(text) ? inSettings(text) : []),
-  netrc: (text) => [...lastGroups(NETRC_PASSWORD, text), ...shaped(text)],
+  account: (text) => (ACCOUNT_FIELD.test(text) ? findInSettings(text) : []),
+  netrc: (text) => [...lastGroups(NETRC_PASSWORD, text), ...findByFormat(text)],
   pgpass: (text) => lastGroups(PGPASS_PASSWORD, text),
-  // A branch's name can look like a token, and git needs it as it is.
+  // Token formats are not masked here, because a branch name can look like one and git needs it unchanged.
   git: (text) => [
-    ...assigned(text),
+    ...findByName(text),
     ...lastGroups(GIT_HEADER, text),
-    ...findShapes(text).flatMap((span) => (isLogin(text, span[0]) ? inLogin(text, span) : [])),
+    ...findShapes(text).flatMap((span) => (isLogin(text, span[0]) ? findInLogin(text, span) : [])),
   ],
   key: (text) => {
-    if (/-----BEGIN (?!OpenVPN)|^(?:ssh|ecdsa)-/.test(text)) return shaped(text);
+    if (/-----BEGIN (?!OpenVPN)|^(?:ssh|ecdsa)-/.test(text)) return findByFormat(text);
     const line = text.trimEnd();
-    // Where git makes no symbolic links, it writes a file that holds the path of the key.
+    // With `core.symlinks` off, git checks out a link to a key as a file that contains the key's path.
     if (/^\S+\.(?:key|pem)$/.test(line)) return [];
-    return line.includes("\n") ? [...shaped(text), ...randomLooking(text)] : [[0, line.length]];
+    return line.includes("\n") ? [...findByFormat(text), ...findRandomStrings(text)] : [[0, line.length]];
   },
   keystore: (text) => [[0, text.length]],
 };
 
-/** The secrets that a name or a shape gives away where they stand, in order and without overlap. */
+/**
+ * Returns the evident secrets: those recognisable by their name or format. They are sorted and do not
+ * overlap.
+ */
 export function evidentSpans(text: string, format: SecretFormat): Span[] {
-  return merged(READERS[format](text));
+  return mergeSpans(READERS[format](text));
 }
 
-/** The evident secrets in `text` and their repetitions, in order and without overlap. */
+/** Returns the evident secrets and their repetitions, sorted and without overlaps. */
 export function secretSpans(text: string, format: SecretFormat): Span[] {
   const found = evidentSpans(text, format);
-  // An old password in a comment, or one that is part of another value, is often still in use.
+  // A secret that is repeated in a comment or inside another value must be masked there too.
   const values = new Set(found.map(([start, end]) => text.slice(start, end)).filter(isDistinctive));
   const repeated = [...values].slice(0, REPEATED_VALUES_MAX).flatMap((value) => findKnown(text, [value]));
-  // A value that matches only a part of another secret changes nothing. Otherwise an agent could add `API_KEY=a`
-  // as a value, see whether that name gets masked, and so learn the secret one character at a time.
+  // Ignore a match that starts or ends inside another secret. Otherwise an agent could add `API_KEY=a` as a
+  // value, see whether that name gets masked, and so learn the secret one character at a time.
   const isInsideSecret = new Uint8Array(text.length + 1);
   for (const [start, end] of found) isInsideSecret.fill(1, start + 1, end);
-  return merged([...found, ...repeated.filter((span) => span.every((edge) => !isInsideSecret[edge]))]);
+  return mergeSpans([...found, ...repeated.filter((span) => span.every((edge) => !isInsideSecret[edge]))]);
 }
 
-/** Whether a secret is unlikely to turn up by chance, as the password `postgres` does. */
+/**
+ * True if a secret is unlikely to occur in other text by chance. The password `postgres` is not distinctive.
+ */
 export function isDistinctive(value: string): boolean {
   return value.length >= (/^[a-z_-]*$/.test(value) ? 12 : 8);
 }
 
-function inSettings(text: string): Span[] {
+function findInSettings(text: string): Span[] {
   const others = IN_SETTINGS.flatMap((pattern) => lastGroups(pattern, text));
-  return [...assigned(text), ...shaped(text), ...randomLooking(text), ...others];
+  return [...findByName(text), ...findByFormat(text), ...findRandomStrings(text), ...others];
 }
 
-/** The values whose names say that they are secret. Other values are read on, since they can hold assignments too. */
-function assigned(text: string): Span[] {
+/**
+ * Finds the values whose names suggest a secret. Scanning continues inside other values, because they can
+ * contain assignments too.
+ */
+function findByName(text: string): Span[] {
   const spans: Span[] = [];
   const assignment = new RegExp(ASSIGNMENT);
   for (let match = assignment.exec(text); match; match = assignment.exec(text)) {
@@ -123,13 +134,13 @@ function assigned(text: string): Span[] {
       continue;
     const lineStart = LINE_START.exec(before(text, match.index));
     const at = assignment.lastIndex;
-    // Outside YAML and JSON, a colon is prose, as in "# Auth: see the wiki".
+    // In a comment or in mid-line, an unquoted name with a colon is prose, as in "# Auth: see the wiki".
     if (whole.includes(":") && !nameQuote && (!lineStart || lineStart[1])) continue;
     if (text[at] === "#" && /[ \t]$/.test(whole)) continue;
-    const span = valueAt(text, at, lineStart !== null, PLURAL.test(words.at(-1) ?? ""));
+    const span = valueAt(text, at, lineStart !== null, SECRET_MAP_NAME.test(words.at(-1) ?? ""));
     const isYamlBlock = lineStart && whole.includes(":") && /[\r\n]/.test(text.charAt(at));
     const parts = isYamlBlock
-      ? inYamlBlock(text, at, /[ \t-]*$/.exec(before(text, match.index))?.[0].length ?? 0, words)
+      ? findInYamlBlock(text, at, /[ \t-]*$/.exec(before(text, match.index))?.[0].length ?? 0, words)
       : secretsInValue(text, span, words);
     const secrets = parts.length === 0 && span[1] - span[0] > HARMLESS_CHARACTERS_MAX ? [span] : parts;
     for (const secret of secrets) spans.push(secret);
@@ -138,8 +149,8 @@ function assigned(text: string): Span[] {
   return spans;
 }
 
-/** The secrets in the lines that belong to a name at this depth of indentation, and begin at `at`. */
-function inYamlBlock(text: string, at: number, depth: number, words: readonly string[]): Span[] {
+/** Finds the secrets in the YAML block that starts at `at` and belongs to a key indented by `depth`. */
+function findInYamlBlock(text: string, at: number, depth: number, words: readonly string[]): Span[] {
   const spans: Span[] = [];
   const line = new RegExp(YAML_LINE);
   line.lastIndex = at;
@@ -147,7 +158,7 @@ function inYamlBlock(text: string, at: number, depth: number, words: readonly st
     const [, indentation = "", dash, name, value = ""] = match;
     const isInside = indentation.length > depth || (dash !== undefined && indentation.length === depth);
     if (value.startsWith("#") || !(name || value)) continue;
-    if (!isInside || (name && !PLURAL.test(words.at(-1) ?? ""))) break;
+    if (!isInside || (name && !SECRET_MAP_NAME.test(words.at(-1) ?? ""))) break;
     if (!/^[|>]/.test(value)) spans.push(...secretsInValue(text, lastGroup(match), words));
   }
   return spans;
@@ -157,7 +168,7 @@ function before(text: string, at: number): string {
   return text.slice(Math.max(0, at - LOOK_BACK_CHARACTERS), at);
 }
 
-/** The value that starts at `at`, without its quotes. */
+/** Returns the span of the value that starts at `at`, without its quotes. */
 function valueAt(text: string, at: number, fillsLine: boolean, mayBeMap: boolean): Span {
   const matchAt = (pattern: RegExp, index: number): RegExpExecArray | null => {
     pattern.lastIndex = index;
@@ -177,11 +188,14 @@ function valueAt(text: string, at: number, fillsLine: boolean, mayBeMap: boolean
   return fillsLine && /[^\s,;#]/.test(text.charAt(end)) ? bare(end) : lastGroup(enclosed);
 }
 
-/** What to replace of a value with a secret name. A list, an object or a URL keeps its form. */
+/**
+ * Returns the parts to mask in a value that has a secret name. A list, an object or a URL keeps its
+ * structure.
+ */
 function secretsInValue(text: string, [start, end]: Span, words: readonly string[]): Span[] {
   const value = text.slice(start, end);
   const last = words.at(-1) ?? "";
-  if (NO_SECRET.test(value) || SWITCH.test(value) || FILE_PATH.test(value)) return [];
+  if (NOT_A_SECRET.test(value) || SWITCH.test(value) || FILE_PATH.test(value)) return [];
   if (QUANTITY.test(value) && (words.includes("max") || !/pass|pw|psw|pin|secret|key|token$/.test(last)))
     return [];
   // A field that is called just "key" usually holds the name of something.
@@ -197,25 +211,25 @@ function secretsInValue(text: string, [start, end]: Span, words: readonly string
   return [[start + (/^base64:/.exec(value)?.[0].length ?? 0), end]];
 }
 
-/** Well-known kinds of token, private keys, and the passwords in URLs. */
-function shaped(text: string): Span[] {
-  return findShapes(text).flatMap((span) => (isLogin(text, span[0]) ? inLogin(text, span) : [span]));
+/** Finds tokens in well-known formats, private keys, and passwords in URLs. */
+function findByFormat(text: string): Span[] {
+  return findShapes(text).flatMap((span) => (isLogin(text, span[0]) ? findInLogin(text, span) : [span]));
 }
 
 function isLogin(text: string, start: number): boolean {
   return text.endsWith("://", start);
 }
 
-/** The user's name stays, unless it is itself a token. */
-function inLogin(text: string, [start, end]: Span): Span[] {
+/** Returns the part to mask in a URL's `user:password`. The user name stays, unless it is itself a token. */
+function findInLogin(text: string, [start, end]: Span): Span[] {
   const [user = "", password] = text.slice(start, end).split(/:(.*)/s);
   const isToken = user.length >= 20 || hasRandomPart(user) || password === "x-oauth-basic" || password === "";
-  if (isToken && !NO_SECRET.test(user)) return [[start, end]];
-  return password === undefined || NO_SECRET.test(password) ? [] : [[end - password.length, end]];
+  if (isToken && !NOT_A_SECRET.test(user)) return [[start, end]];
+  return password === undefined || NOT_A_SECRET.test(password) ? [] : [[end - password.length, end]];
 }
 
-/** Long random words, whatever their names: many services have tokens of no special shape. */
-function randomLooking(given: string): Span[] {
+/** Finds long random strings under any name, because many services' tokens have no recognisable format. */
+function findRandomStrings(given: string): Span[] {
   const text = given.replace(PUBLIC_BLOCK, (block) => " ".repeat(block.length));
   return Array.from(text.matchAll(/[\w+/-]{24,}={0,2}/g)).flatMap(({ 0: word, index }): Span[] => {
     const lead = before(text, index);
@@ -223,7 +237,7 @@ function randomLooking(given: string): Span[] {
     if (IDENTIFIER.test(wordsOf(name).join(" ")) || /^[A-Z][A-Z\d]*(?:_[A-Z\d]+)+=$/.test(word)) return [];
     if (!/:\/\/\S*$/.test(lead + word.slice(0, 2)))
       return isRandom(word) ? [[index, index + word.length]] : [];
-    // In a URL, the host stays, and so does each part of the path that is no token.
+    // In a URL, the host stays visible, and so does each path segment that does not look like a token.
     return Array.from(word.matchAll(/(?<!\/\/)(?<![^/])[^/]{24,}/g)).flatMap((part): Span[] =>
       isRandom(part[0]) ? [[index + part.index, index + part.index + part[0].length]] : [],
     );
@@ -231,15 +245,17 @@ function randomLooking(given: string): Span[] {
 }
 
 function isRandom(word: string): boolean {
-  return !UUID.test(word) && hasRandomPart(word) && changesOfKind(word) >= word.length / 5;
+  return !UUID.test(word) && hasRandomPart(word) && countClassChanges(word) >= word.length / 5;
 }
 
 function hasRandomPart(word: string): boolean {
-  return (word.match(/[A-Za-z\d]{12,}/g) ?? []).some((part) => /\d/.test(part) && changesOfKind(part) >= 4);
+  return (word.match(/[A-Za-z\d]{12,}/g) ?? []).some(
+    (part) => /\d/.test(part) && countClassChanges(part) >= 4,
+  );
 }
 
-/** How often a digit or a capital follows another kind of character. Words and paths have few such places. */
-function changesOfKind(word: string): number {
+/** Counts the switches between letters and digits, and from lower to upper case. Words and paths have few. */
+function countClassChanges(word: string): number {
   return word.match(/[a-z](?=[A-Z\d])|\d(?=[A-Za-z])|[A-Z](?=\d)/g)?.length ?? 0;
 }
 
@@ -251,7 +267,7 @@ function lastGroup({ indices }: RegExpMatchArray): Span {
   return indices?.findLast(Boolean) ?? [0, 0];
 }
 
-function merged(spans: readonly Span[]): Span[] {
+function mergeSpans(spans: readonly Span[]): Span[] {
   const result: [number, number][] = [];
   for (const [start, end] of spans.filter(([from, to]) => from < to).sort((a, b) => a[0] - b[0])) {
     const last = result.at(-1);

@@ -1,3 +1,5 @@
+// The walk over the writable folders before a run. It records what is already there, so that the sweep after
+// the run can tell the user's hooks and settings from any that the agent added.
 import { decodePath, isWithin } from "../../base/paths.js";
 import { ChangeFinder } from "./changes.js";
 import { settingDigest } from "./git-config.js";
@@ -9,23 +11,30 @@ import { isExempt } from "./startup-triggers.js";
 import { findTriggers, type SweepOrder } from "./sweep.js";
 import type { Area, Folder } from "./walk.js";
 
-/** These mean something else in a repository's config than in the global one. */
+/**
+ * Settings that hold a path which git may resolve differently in a repository's config and the global one.
+ */
 const DEPENDS_ON_LOCATION = /^(?:include(?:if\..*)?\.path|core\.(?:hookspath|worktree))$/;
 
 /** What the writable folders held before a run. */
 export interface Survey {
   readonly order: SweepOrder;
-  /** The git folders, and the `.git` files that point to some. */
+  /** The git folders that were found, and the `.git` files that point to git folders. */
   readonly gitFolders: readonly string[];
   readonly gitFiles: readonly string[];
+  /** The files that a coding agent would act on when it starts. */
   readonly startupFiles: readonly string[];
-  /** The folders that the walk could not enter. */
+  /** The folders whose paths are too long for the walk to enter. */
   readonly tooDeep: readonly string[];
+  /** Remembers the names of all files, for listing the run's changes afterwards. */
   readonly before: ChangeFinder;
 }
 
-/** What lies within another live run's reach may be its agent's work, so there that run's baseline holds. */
-function baselineBeside(found: TriggerFinder, others: readonly SweepOrder[]): Baseline {
+/**
+ * Takes this run's baseline. A trigger in an area that another live run can write may be that run's work, so
+ * for those paths the other run's baseline is used in place of what is on disk now.
+ */
+function takeSharedBaseline(found: TriggerFinder, others: readonly SweepOrder[]): Baseline {
   const entries = Object.entries(takeBaseline(found)).flatMap(([path, own]) => {
     const other = others.find(
       ({ area, startup }) =>
@@ -44,19 +53,23 @@ function isInArea(path: string, { roots, excluded }: Area): boolean {
   return roots.some((root) => isWithin(path, root) && !isLeftOut(root));
 }
 
-/** Takes stock of what an agent is about to be able to write. `liveOrders` are those of the runs under way. */
+/**
+ * Walks the area that an agent is about to get write access to, and calls `visit` for each folder.
+ * `livePlans` returns the sweep plans of the runs in progress. It is called both before and after the walk,
+ * so that a run which starts or ends meanwhile is not missed.
+ */
 export function survey(
   { area, startup }: Pick<SweepOrder, "area" | "startup">,
   git: GitSettings,
-  liveOrders: () => SweepOrder[],
+  livePlans: () => SweepOrder[],
   visit: (folder: Folder) => void,
 ): Survey {
-  const earlier = liveOrders();
+  const liveBeforeWalk = livePlans();
   const before = new ChangeFinder();
   const globalSettings = git.settings
     .filter(({ scope, name }) => scope === "global" && !DEPENDS_ON_LOCATION.test(name))
     .map(({ name, value }) => settingDigest({ name: toRaw(name), value: toRaw(value) }));
-  const takeStock = (found: TriggerFinder): Survey => {
+  const finish = (found: TriggerFinder): Survey => {
     const configured = withConfigured(
       {
         hookPaths: git.hookPaths.map(toRaw),
@@ -68,7 +81,12 @@ export function survey(
     );
     found.noteConfigured(configured);
     return {
-      order: { area, startup, configured, baseline: baselineBeside(found, [...earlier, ...liveOrders()]) },
+      order: {
+        area,
+        startup,
+        configured,
+        baseline: takeSharedBaseline(found, [...liveBeforeWalk, ...livePlans()]),
+      },
       before,
       gitFolders: [...found.gitFolders].map(toText),
       gitFiles: found.ofKind("gitfile").map(toText),
@@ -80,5 +98,5 @@ export function survey(
     before.noteBefore(folder);
     visit(folder);
   };
-  return findTriggers({ area, startup }, note, takeStock);
+  return findTriggers({ area, startup }, note, finish);
 }

@@ -1,24 +1,26 @@
+// Asks git which files it tracks or ignores, and sets their skip-worktree flag. Wherever `git` is a
+// parameter, it must be an executable that no agent could write.
 import { randomUUID } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { ancestors, entryAt } from "../../base/paths.js";
 import { type GitOptions, runGit } from "./run-git.js";
 
-/** With more paths than this, listing the whole index is quicker, and no command line gets too long. */
+/** Above this many paths the whole index is listed, which is faster and keeps the command line short. */
 const PATHSPECS_MAX = 200;
 
 export interface TrackedFile {
   readonly workTree: string;
-  /** Whether git has been told not to look at the file, as in a sparse checkout. */
+  /** Whether the file is marked skip-worktree, as in a sparse checkout. */
   readonly isSkipped: boolean;
 }
 
-/** The top of the innermost work tree above the real path `path`. */
+/** Returns the root of the innermost work tree that contains the real path `path`. */
 export function workTreeAbove(path: string): string | undefined {
   return ancestors(path).find((folder) => entryAt(join(folder, ".git")));
 }
 
-/** The files that git tracks at or below the real paths `paths`. `git` must be a program that no agent could write. */
+/** Lists the files that git tracks at or below the real paths `paths`. */
 export function trackedFiles(
   git: string | undefined,
   paths: readonly string[],
@@ -28,7 +30,9 @@ export function trackedFiles(
   return listFiles(git, paths, [], { deadlineMs, variables });
 }
 
-/** The untracked files among the real paths `paths` that git ignores, or those that `git add -A` would add. */
+/**
+ * Lists the untracked files among the real paths `paths` that git ignores, or that `git add -A` would add.
+ */
 export function untrackedFiles(
   git: string | undefined,
   paths: readonly string[],
@@ -67,8 +71,8 @@ function listFiles(
 }
 
 /**
- * Tells git to take these tracked files as unchanged without looking at them, or to look again.
- * Returns the files for which that failed, as it does while another git holds the index. `home` is a folder
+ * Sets or clears the skip-worktree flag, which makes git treat a tracked file as unchanged. Returns the files
+ * for which that failed, as it does while another git process has locked the index. `home` must be a folder
  * that no agent can write.
  */
 export function setSkipped(
@@ -87,8 +91,10 @@ export function setSkipped(
 }
 
 /**
- * As it writes the index, git runs the hooks and filters that any config names, and those can be the agent's
- * scripts. So git gets no config: an empty folder stands in for the part of the repository that holds it.
+ * Runs a command that writes the index, without running any of the agent's code. While writing the index, git
+ * runs the hooks and filters that its config names, and those could be the agent's scripts. So git gets none
+ * of the existing config: a nearly empty folder replaces the part of the repository that holds config and
+ * hooks.
  */
 function runWithoutConfig(
   git: string,
@@ -106,27 +112,27 @@ function runWithoutConfig(
   ]);
   const [, format, gitFolder, objects] = /^(sha1|sha256)\n(.+)\n(.+)\n$/.exec(facts?.toString() ?? "") ?? [];
   if (!gitFolder || !objects) return false;
-  const standIn = join(home, `git-${randomUUID()}`);
+  const emptyCommonDir = join(home, `git-${randomUUID()}`);
   try {
-    mkdirSync(join(standIn, "refs"), { recursive: true, mode: 0o700 });
+    mkdirSync(join(emptyCommonDir, "refs"), { recursive: true, mode: 0o700 });
     writeFileSync(
-      join(standIn, "config"),
+      join(emptyCommonDir, "config"),
       `[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = ${format}\n`,
     );
     const variables = {
       GIT_DIR: gitFolder,
-      GIT_COMMON_DIR: standIn,
+      GIT_COMMON_DIR: emptyCommonDir,
       GIT_OBJECT_DIRECTORY: resolve(workTree, objects),
       GIT_CONFIG_NOSYSTEM: "1",
       GIT_CONFIG_GLOBAL: "/dev/null",
       GIT_CONFIG_COUNT: "0",
-      HOME: standIn,
-      XDG_CONFIG_HOME: standIn,
+      HOME: emptyCommonDir,
+      XDG_CONFIG_HOME: emptyCommonDir,
     };
     return runGit(git, workTree, command, { input, variables }) !== undefined;
   } catch {
     return false; // The disk is full.
   } finally {
-    rmSync(standIn, { recursive: true, force: true });
+    rmSync(emptyCommonDir, { recursive: true, force: true });
   }
 }

@@ -1,3 +1,5 @@
+// A protected file may change during a run if the new version is the user's own, as after a branch switch.
+// This file checks a version against the commits that the user had when the run began.
 import { basename, dirname, join, relative } from "node:path";
 import { ancestors, entryAt, isWithin, tracePath } from "../../base/paths.js";
 import { type FileState, filesAt, stateOf } from "./file-state.js";
@@ -7,8 +9,11 @@ import { runGit } from "./run-git.js";
 import { trackedFiles } from "./tracked.js";
 
 const LINKS_MAX = 4;
-/** An agent can make git hang. After this long, nothing more counts as the user's. */
-const PATIENCE_MS = 20_000;
+/**
+ * The total time for all checks. An agent can make git hang, and after this long no file counts as the
+ * user's.
+ */
+const TIME_BUDGET_MS = 20_000;
 
 /** A repository as it was when a run began. */
 export interface UserRepository {
@@ -24,26 +29,28 @@ interface Location {
   readonly workTree: RawPath;
 }
 
-/** Says whether a protected file is as one of the user's own commits has it. Asks git only when it is asked. */
+/** Checks whether protected files match the user's own commits. Git is run only when a check needs it. */
 export class UserHistory {
-  /** The missing files that were excused because a sparse checkout leaves them out. */
+  /** The missing files that were accepted because a sparse checkout excludes them. */
   readonly leftOut: string[] = [];
-  #remainingMs = PATIENCE_MS;
+  #remainingMs = TIME_BUDGET_MS;
   #deadlineMs = 0;
   readonly #locations = new Map<RawPath, Location | undefined>();
 
-  /** `git` must be a program that no agent could write. */
+  /** `git` must be an executable that no agent could write. */
   constructor(
     private readonly git: string | undefined,
     private readonly repositories: readonly UserRepository[],
   ) {}
 
-  /** `state` is what is at `path`, or is about to be put there. */
+  /** True if one of the user's commits has `state` at `path`. By default, `state` is what is there now. */
   has(path: RawPath, state: FileState | undefined = stateOf(path)): boolean {
     return this.#timed(() => this.#has(path, state, 0));
   }
 
-  /** Those of these missing files that git removed by following one of the user's commits, or for a sparse checkout. */
+  /**
+   * Returns those of the missing files whose absence one of the user's commits or a sparse checkout explains.
+   */
   removedByGit(paths: readonly RawPath[]): Set<RawPath> {
     return this.#timed(() => this.#removedByGit(paths));
   }
@@ -59,12 +66,14 @@ export class UserHistory {
     const location = state && this.#locate(dirname(path));
     if (!state || !location) return false;
     const mode = state.mode === "link" ? "120000" : state.mode & 0o100 ? "100755" : "100644";
-    // Git may have checked the file out with Windows line ends.
+    // Git may have checked the file out with Windows line endings.
     const contents = [state.content, state.content.replaceAll("\r\n", "\n")].map(bytesOf);
     const isCommitted = location.history
       .versionsOf(relative(location.workTree, path))
       .some((entry) => entry.mode === mode && contents.some((bytes) => hasObjectId("blob", bytes, entry.id)));
-    return isCommitted && (state.mode !== "link" || this.#hasTarget(path, state.content, location, links));
+    return (
+      isCommitted && (state.mode !== "link" || this.#hasUserTarget(path, state.content, location, links))
+    );
   }
 
   #removedByGit(paths: readonly RawPath[]): Set<RawPath> {
@@ -89,8 +98,11 @@ export class UserHistory {
     );
   }
 
-  /** The user's link must not bring the agent's files into play. */
-  #hasTarget(link: RawPath, target: RawPath, { workTree }: Location, links: number): boolean {
+  /**
+   * True if the link's target is inside the work tree and consists only of the user's versions. Otherwise a
+   * link that the user committed could lead to files that the agent wrote.
+   */
+  #hasUserTarget(link: RawPath, target: RawPath, { workTree }: Location, links: number): boolean {
     const named = toText(target.startsWith("/") ? target : `${dirname(link)}/${target}`);
     try {
       const trace = tracePath(named);
@@ -102,7 +114,7 @@ export class UserHistory {
         involved.every((path) => this.#has(path, stateOf(path), links + 1))
       );
     } catch {
-      return false; // A loop of links.
+      return false; // The links form a loop.
     }
   }
 
@@ -123,8 +135,9 @@ export class UserHistory {
     if (!outer || !entryAt(bytesOf(join(folder, ".git")))) return outer;
     const submodule = outer.history.submodule(relative(outer.workTree, folder), toText(folder));
     if (submodule) return { history: submodule, workTree: folder };
-    // Any other work tree is taken for a checkout of the same history. One inside a folder of settings or hooks
-    // is not, since any of the user's files could then pass for a setting there.
+    // Treat any other nested work tree as a checkout of the same history, unless it is inside a dot folder
+    // such as those for settings or hooks. There, any file that the user ever committed could pass as a
+    // setting.
     const names = [folder, ...ancestors(folder)]
       .filter((step) => step.length > outer.workTree.length)
       .map((step) => basename(step));

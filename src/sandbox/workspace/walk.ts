@@ -3,15 +3,15 @@ import { errorCode } from "../../base/errors.js";
 import { entryAt } from "../../base/paths.js";
 import { bytesOf, holdingFolder, type RawPath, toRaw } from "./raw.js";
 
-// Leaves room for any name, and the few levels under a repository, within the kernel's 4,096.
+// Leaves room within the kernel's 4,096-byte limit for a file name and the few levels inside a git folder.
 const FOLDER_PATH_BYTES_MAX = 3500;
-const OWNER_LISTS = 0o500;
+const OWNER_READ_AND_SEARCH = 0o500;
 
-/** The folders that an agent can write, less what it cannot reach inside them. */
+/** A set of folder trees: usually the ones that an agent can write, minus the parts that it cannot reach. */
 export interface Area {
   readonly roots: readonly string[];
   readonly excluded: readonly string[];
-  /** Leaves out further folders. */
+  /** Returns true for further folders to skip. */
   readonly passesOver?: (folder: RawPath) => boolean;
 }
 
@@ -26,8 +26,11 @@ export function childOf(folder: RawPath, name: string): RawPath {
 }
 
 /**
- * Visits every folder of `area`, parents first, then calls `finish` with those that lie too deep.
- * Until that returns, folders whose owner was locked out are open: a mode must not hide anything.
+ * Visits every folder of `area`, parents first, without following links. Then calls `finish` with the folders
+ * whose paths are too long to enter.
+ *
+ * An agent cannot hide a folder with chmod: the walk unlocks the user's own folders by making them listable,
+ * and restores their modes only after `finish` has returned.
  */
 export function walk<Result>(
   area: Area,
@@ -35,7 +38,7 @@ export function walk<Result>(
   finish: (tooDeep: RawPath[]) => Result,
 ): Result {
   const roots = area.roots.map(toRaw);
-  const passedOver = new Set([...area.excluded.map(toRaw), ...roots]);
+  const skipped = new Set([...area.excluded.map(toRaw), ...roots]);
   const unlocked: [RawPath, number][] = [];
   const tooDeep: RawPath[] = [];
   const user = process.getuid?.();
@@ -44,8 +47,8 @@ export function walk<Result>(
     const status = entryAt(bytesOf(path));
     if (!status?.isDirectory()) return undefined;
     try {
-      if (status.uid === user && (status.mode & OWNER_LISTS) !== OWNER_LISTS) {
-        setMode(path, status.mode | OWNER_LISTS);
+      if (status.uid === user && (status.mode & OWNER_READ_AND_SEARCH) !== OWNER_READ_AND_SEARCH) {
+        setMode(path, status.mode | OWNER_READ_AND_SEARCH);
         unlocked.push([path, status.mode]);
       }
       return {
@@ -54,15 +57,15 @@ export function walk<Result>(
         entries: readdirSync(bytesOf(path), { withFileTypes: true, encoding: "latin1" }),
       };
     } catch (error) {
-      // Another user's, which the agent could not list either, or removed just now.
+      // The folder belongs to another user, so the agent could not list it either, or it was just removed.
       if (["EACCES", "EROFS", "ENOENT", "ENOTDIR"].includes(errorCode(error) ?? "")) return undefined;
       throw error;
     }
   }
 
   try {
-    const waiting = [...roots];
-    for (let path = waiting.pop(); path !== undefined; path = waiting.pop()) {
+    const pending = [...roots];
+    for (let path = pending.pop(); path !== undefined; path = pending.pop()) {
       const folder = list(path);
       if (!folder) continue;
       visit(folder);
@@ -70,7 +73,7 @@ export function walk<Result>(
         if (!entry.isDirectory()) continue;
         const child = childOf(path, entry.name);
         if (child.length > FOLDER_PATH_BYTES_MAX) tooDeep.push(child);
-        else if (!passedOver.has(child) && !area.passesOver?.(child)) waiting.push(child);
+        else if (!skipped.has(child) && !area.passesOver?.(child)) pending.push(child);
       }
     }
     return finish(tooDeep);

@@ -1,5 +1,6 @@
-// Protected files in a work tree cannot be read-only, since git must be able to replace them. They are
-// watched instead: when the run ends, each must be as it was before, or as one of the user's commits has it.
+// Protected files in a work tree cannot be mounted read-only, because git must be able to replace them during
+// a checkout. They are watched instead: when the run ends, each must match either its original state or a
+// version in one of the user's commits. Otherwise it is quarantined and the original is restored.
 import { errorMessage } from "../../base/errors.js";
 import { ancestors, entryAt, isWithin } from "../../base/paths.js";
 import type { Quarantined } from "../../record/events.js";
@@ -8,28 +9,29 @@ import { setAside } from "./quarantine.js";
 import { bytesOf, type RawPath, toText } from "./raw.js";
 import type { UserHistory } from "./user-history.js";
 
-/** The originals are stored with the run's mark. */
+/** Limits the total size of the originals, which are stored in the run's marker file. */
 const ORIGINALS_CHARACTERS_MAX = 16 << 20;
 
 export interface WatchedPath {
-  /** A file or a folder, which need not exist. No link leads to it. */
+  /** A file or folder, which need not exist. None of the folders above it is a link. */
   readonly path: RawPath;
+  /** Whether it holds a coding agent's start-up settings or a part of the constitution. */
   readonly kind: "startup" | "policy";
-  /** The files at or below it before the run. */
+  /** The files at or below `path` before the run. */
   readonly originals: Readonly<Record<RawPath, FileState & { readonly isTracked: boolean }>>;
 }
 
 export interface Restored {
   readonly path: string;
-  /** Why it could not be put back. */
+  /** Why the file could not be restored, if it was not. */
   readonly error?: string;
 }
 
-/** Keeps the originals of watched paths, within a limit for all of them together. */
+/** Reads the original state of watched paths, within one size limit for all of them. */
 export class OriginalsReader {
   #room = ORIGINALS_CHARACTERS_MAX;
 
-  /** Nothing, if the files at `path` are too large to keep. */
+  /** Returns undefined if a file at `path` is unreadable or too large, or if the limit would be exceeded. */
   read(path: RawPath, isTracked: (file: RawPath) => boolean): WatchedPath["originals"] | undefined {
     const originals: Record<RawPath, FileState & { isTracked: boolean }> = {};
     let room = this.#room;
@@ -44,12 +46,12 @@ export class OriginalsReader {
   }
 }
 
-/** Sets aside every watched file that is neither its original nor the user's. */
+/** Quarantines every watched file that matches neither its original nor one of the user's commits. */
 export function quarantineWatched(
   { path, kind, originals }: WatchedPath,
   history: UserHistory,
 ): Quarantined[] {
-  // A link or a file in place of a folder above would hide the watched path, or lead it elsewhere.
+  // If a parent folder was replaced by a link or a file, that would hide or redirect the watched path.
   const obstacle = ancestors(path).findLast((folder) => entryAt(bytesOf(folder))?.isDirectory() === false);
   const suspects = (obstacle ? [obstacle] : filesAt(path)).filter((file) => {
     const state = stateOf(file);
@@ -63,7 +65,9 @@ export function quarantineWatched(
   return [...quarantined, ...inPlaceOfFile.map((folder) => setAside(folder, kind))];
 }
 
-/** Puts back the originals that are missing, unless git removed them by following one of the user's commits. */
+/**
+ * Restores the missing originals, except those whose absence the user's commits or a sparse checkout explain.
+ */
 export function restoreWatched(
   watched: readonly WatchedPath[],
   quarantined: readonly Quarantined[],
@@ -72,9 +76,11 @@ export function restoreWatched(
   const missing = watched
     .flatMap(({ originals }) => Object.entries(originals))
     .filter(([file]) => entryAt(bytesOf(file))?.isDirectory() ?? true);
-  const setAsidePaths = new Set(quarantined.map(({ path }) => path));
+  const quarantinedPaths = new Set(quarantined.map(({ path }) => path));
   const removedByGit = history.removedByGit(
-    missing.flatMap(([file, { isTracked }]) => (isTracked && !setAsidePaths.has(toText(file)) ? file : [])),
+    missing.flatMap(([file, { isTracked }]) =>
+      isTracked && !quarantinedPaths.has(toText(file)) ? file : [],
+    ),
   );
   return missing
     .filter(([file]) => !removedByGit.has(file))
