@@ -1,3 +1,4 @@
+// Runs the command that decides whether a task or a contract has been completed.
 import { LoricaError } from "../base/errors.js";
 import type { Setting } from "../sandbox/boundary/model.js";
 import { runConfined } from "./run.js";
@@ -10,13 +11,13 @@ export interface Acceptance {
   readonly run: string;
   readonly code: number;
   readonly passed: boolean;
-  /** The end of what it printed. */
+  /** The last part of the command's output. */
   readonly output: string;
 }
 
-/** Runs a shell command in a sandbox, to judge work. Throws if that says nothing of the work. */
+/** Runs a shell command in a sandbox to check some work. Throws if it was interrupted or could not run, because that is no verdict. */
 export async function runCheck(
-  setting: Setting,
+  spec: Setting,
   command: string,
   onNote: (note: string) => void,
 ): Promise<Acceptance> {
@@ -29,7 +30,7 @@ export async function runCheck(
   };
   for (const signal of ENDING_SIGNALS) process.on(signal, stop);
   const job = { command: ["sh", "-c", command], snapshot: false, unattended: true, onOutput, onNote };
-  const { id, closing } = await runConfined({ setting, ...job }).finally(() => {
+  const { id, closing } = await runConfined({ spec, ...job }).finally(() => {
     for (const signal of ENDING_SIGNALS) process.off(signal, stop);
   });
   if (wasStopped) throw new LoricaError("ABORTED", "the check was stopped, and so gave no verdict");

@@ -1,3 +1,4 @@
+// The checks behind `lorica doctor` that need a real sandbox.
 import { LoricaError } from "../base/errors.js";
 import { systemView } from "../sandbox/boundary/system.js";
 import { EbpfObserver } from "../sandbox/launcher/ebpf.js";
@@ -8,11 +9,11 @@ export type Checkup =
   | { readonly works: true; readonly landlock: number; readonly limits: LimitMethods }
   | { readonly works: false; readonly error: LoricaError };
 
-/** Finds out whether this machine can confine a command by confining one. Writes nothing. */
+/** Tests whether this machine can confine a command, by confining one. Writes nothing. */
 export async function checkSandbox(): Promise<Checkup> {
   try {
-    const sandbox = await buildTrial(":");
-    await runTrial(sandbox);
+    const sandbox = await buildTestSandbox(":");
+    await runTestSandbox(sandbox);
     return { works: true, landlock: sandbox.landlockVersion, limits: limitMethods() };
   } catch (error) {
     if (error instanceof LoricaError) return { works: false, error };
@@ -20,15 +21,15 @@ export async function checkSandbox(): Promise<Checkup> {
   }
 }
 
-/** Finds out whether reads can be recorded by observing one. Returns what stands in the way, if anything. */
+/** Tests whether reads can be recorded, by observing one. Returns the error if they cannot. */
 export async function checkEbpf(): Promise<LoricaError | undefined> {
   const limiter = new Limiter({ processes: 1 });
   let sandbox: Sandbox | undefined;
   let ebpf: EbpfObserver | undefined;
   try {
-    sandbox = await buildTrial(": < /dev/zero", limiter.freezer);
+    sandbox = await buildTestSandbox(": < /dev/zero", limiter.freezer);
     ebpf = await EbpfObserver.attach(sandbox, limiter.freezer);
-    await runTrial(sandbox);
+    await runTestSandbox(sandbox);
     ebpf.finish();
     const paths: string[] = [];
     await ebpf.run({ room: async () => {}, observe: ({ path }) => paths.push(path) });
@@ -44,7 +45,7 @@ export async function checkEbpf(): Promise<LoricaError | undefined> {
   }
 }
 
-function buildTrial(script: string, freezer?: string): Promise<Sandbox> {
+function buildTestSandbox(script: string, freezer?: string): Promise<Sandbox> {
   return Sandbox.build({
     command: ["/bin/sh", "-c", script],
     environment: {},
@@ -57,7 +58,7 @@ function buildTrial(script: string, freezer?: string): Promise<Sandbox> {
   });
 }
 
-async function runTrial(sandbox: Sandbox): Promise<void> {
+async function runTestSandbox(sandbox: Sandbox): Promise<void> {
   (await sandbox.edge.resolver).close();
   const { code } = await sandbox.run({
     room: async () => {},

@@ -26,9 +26,8 @@ import { Digest } from "./confined/digest.js";
 import { Supervisor, type SupervisorServices } from "./confined/supervisor.js";
 import type { AgentEndpointParts } from "./endpoints/sandbox-endpoints.js";
 import { Recorder } from "./recorder.js";
-import { quarantineRecords } from "./records.js";
+import { quarantineRecords, redactChanges, redactNames } from "./records.js";
 import { RunNote } from "./retention/notes.js";
-import { redactChanges, redactNames } from "./session/redaction.js";
 import type { Ending, RunWriter } from "./session/run-writer.js";
 
 /** How often the gate refused one tool under one rule. */
@@ -46,16 +45,16 @@ export interface RunReport {
   readonly digest: Digest;
   readonly refusedTools: ReadonlyMap<string, RefusedTool>;
   readonly quarantined: readonly Quarantined[];
-  /** What else the user should hear. */
+  /** Further messages for the user. */
   readonly notes: readonly string[];
-  /** The variables that were kept back only because they look secret. */
+  /** The environment variables that were withheld only because they look like secrets. */
   readonly withheld: readonly string[];
 }
 
 /** What a sandbox gets from its session. */
 export interface SandboxParts extends SupervisorServices {
-  /** For an MCP server, this is the server's own setting. */
-  readonly setting: Setting;
+  /** For an MCP server, this is the server's own spec. */
+  readonly spec: Setting;
   readonly command: readonly string[];
   readonly boundary: Boundary;
   readonly run: RunWriter;
@@ -105,13 +104,13 @@ export class SandboxedCommand {
 
   /** Builds the sandbox without starting the command. The caller must call `release`, whatever happens next. */
   static async build(parts: SandboxParts): Promise<SandboxedCommand> {
-    const { setting, boundary, run, agent, piped } = parts;
-    const { limits, containment, record } = setting.constitution;
+    const { spec, boundary, run, agent, piped } = parts;
+    const { limits, containment, record } = spec.constitution;
     const limiter = new Limiter(limits);
     let sandbox: Sandbox | undefined;
     try {
       sandbox = await Sandbox.build({
-        command: setting.profile?.command ?? parts.command,
+        command: spec.profile?.command ?? parts.command,
         environment: { ...boundary.environment, ...(agent && { LORICA_POLICY: run.identity.policy }) },
         directory: boundary.directory,
         mounts: boundary.view.mounts(),
@@ -128,7 +127,7 @@ export class SandboxedCommand {
     } catch (error) {
       await sandbox?.destroy();
       limiter.release();
-      removeCopies(boundary.survey.order, liveSweepOrders(setting.home));
+      removeCopies(boundary.survey.order, liveSweepOrders(spec.home));
       throw error;
     }
   }
@@ -138,9 +137,9 @@ export class SandboxedCommand {
    * Throws if the command never started, or if its records could not be written.
    */
   async run(): Promise<RunReport> {
-    const { setting, boundary, run, ledger, levels, leaks, clock, note, agent } = this.parts;
+    const { spec, boundary, run, ledger, levels, leaks, clock, note, agent } = this.parts;
     const supervisor = new Supervisor({
-      setting,
+      spec,
       boundary,
       ledger,
       levels,
@@ -164,11 +163,11 @@ export class SandboxedCommand {
         room: () => this.#recorder.room(),
         flush: () => this.#recorder.flush(),
         isBehind: () => this.#recorder.isBehind,
-        add: (happening) => {
-          const redacted = redactNames(boundary.tools.markRegistry(happening), boundary.secrets);
+        add: (event) => {
+          const redacted = redactNames(boundary.tools.markRegistry(event), boundary.secrets);
           if (pathsChangedIn(redacted).some(([, path]) => isRedacted(path)))
-            for (const [how, path] of pathsChangedIn(happening)) this.parts.onRedactedChange(how, path);
-          this.#digest.noteHappening(redacted);
+            for (const [how, path] of pathsChangedIn(event)) this.parts.onRedactedChange(how, path);
+          this.#digest.noteEvent(redacted);
           this.#recorder.add(redacted, levels.level >= 1);
         },
       },
@@ -184,30 +183,30 @@ export class SandboxedCommand {
     this.#guard.release();
     // A run that was marked is cleaned up by `#close` or, after a failure, by the next session's recovery.
     if (!this.parts.run.wasMarked)
-      removeCopies(this.boundary.survey.order, liveSweepOrders(this.parts.setting.home));
+      removeCopies(this.boundary.survey.order, liveSweepOrders(this.parts.spec.home));
   }
 
   #mark(): void {
-    this.parts.run.mark({ server: this.parts.setting.server?.name, sweep: this.boundary.survey.order });
+    this.parts.run.mark({ server: this.parts.spec.server?.name, sweep: this.boundary.survey.order });
   }
 
   async #open(): Promise<void> {
-    const { setting, command, run, agent, note } = this.parts;
-    const { home, server, profile, constitution } = setting;
+    const { spec, command, run, agent, note } = this.parts;
+    const { home, server, profile, constitution } = spec;
     const { view, survey, secrets, withheld, git } = this.boundary;
     this.#digest.isImposed = isImposed(home, constitution);
     if (agent) PrivateHome.of(view)?.hold(this.sandbox.root);
     noteWritable(home, view.writable);
     this.#mark();
-    if (agent && (profile || setting.snapshot)) this.#noteRetention();
+    if (agent && (profile || spec.snapshot)) this.#noteRetention();
     for (const file of setSkipped(git, home, survey.order.skipped ?? [], true))
-      note(`git could not be told to overlook ${file}, and will take it for changed`);
+      note(`git could not be told to ignore changes to ${file}, so it will show the file as modified`);
     await run.open({
       command,
       secrets,
       host: profile?.name,
       confinement: {
-        checks: setting.checks,
+        checks: spec.checks,
         writable: view.writable,
         ...(this.ebpf && { readable: constitution.files.read.map((path) => tracePath(path).real) }),
         withheld,
@@ -226,20 +225,20 @@ export class SandboxedCommand {
   }
 
   #noteRetention(): void {
-    const { setting, run, note } = this.parts;
-    const { home, agent, profile, constitution } = setting;
+    const { spec, run, note } = this.parts;
+    const { home, agent, profile, constitution } = spec;
     const details = {
       id: run.identity.id,
       host: profile?.name,
       retentionMs: constitution.record.retentionMs,
     };
     this.#retention = new RunNote(agentFolder(home, agent), details, (error) =>
-      note(`could not note when this run's files expire: ${errorMessage(error)}`),
+      note(`could not store the expiry time of this run's files: ${errorMessage(error)}`),
     );
   }
 
   #cleanUp(): Cleaned & { readonly changes: Iterable<Change> } {
-    const { home, agent } = this.parts.setting;
+    const { home, agent } = this.parts.spec;
     const { id } = this.parts.run.identity;
     const { git, survey } = this.boundary;
     const { order, before } = survey;
@@ -256,14 +255,14 @@ export class SandboxedCommand {
   }
 
   async #close(ending: Ending): Promise<RunReport> {
-    const { setting, boundary, run, ledger, agent } = this.parts;
+    const { spec, boundary, run, ledger, agent } = this.parts;
     const durationMs = run.elapsedMs;
     this.#digest.discarded = PrivateHome.of(boundary.view)?.discard() ?? [];
-    // The last events must not wait for a long sweep, nor may a failing ledger or disk keep it from happening.
+    // Seal the last events first, because the clean-up can be slow. It must run even if the ledger or the disk fails.
     const flushed = Promise.all([this.#recorder.flush(), agent?.drain()]);
     await flushed.catch(() => {});
     try {
-      moveCachesAway(cachesFolder(setting.home, setting.agent, setting.server?.name));
+      moveCachesAway(cachesFolder(spec.home, spec.agent, spec.server?.name));
     } catch (error) {
       this.#cleanUp();
       throw error;
@@ -289,7 +288,7 @@ export class SandboxedCommand {
       refusedTools: agent?.refusedTools ?? new Map(),
       quarantined,
       notes: [...this.#guard.notes, ...this.#masks.notes, ...notes, ...this.#ownFiles.notes],
-      withheld: boundary.withheld.filter((name) => !matchesAny(setting.constitution.environment.deny, name)),
+      withheld: boundary.withheld.filter((name) => !matchesAny(spec.constitution.environment.deny, name)),
     };
   }
 }

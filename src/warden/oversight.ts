@@ -11,7 +11,7 @@ import type { MemoryAccess } from "./tools/memory-access.js";
  * It has no methods that change the containment level or end the session. Take only the members that you use.
  */
 export interface Oversight {
-  readonly setting: Setting;
+  readonly spec: Setting;
   /** Identifies the session's run in its records. */
   readonly session: Session;
   /** Values that must be redacted from anything that is stored or shown. */

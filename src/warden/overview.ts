@@ -1,3 +1,4 @@
+// Reads an agent's current state from its ledger, for `lorica status`, the console and the fleet.
 import type { AgentLedger } from "../ledger/agent-ledger.js";
 import type { Budgets } from "../policy/constitution/model.js";
 import { readKeptPolicy } from "../policy/constitution/store.js";
@@ -9,7 +10,7 @@ import type { Used } from "../record/events.js";
 import { liveRuns } from "../sandbox/workspace/run-marks.js";
 import { type HeldCall, heldCalls } from "./gate/approvals.js";
 import { Pins, type Change as ToolChange } from "./gate/mcp/pins.js";
-import { lastTerms, standingIn, underHold } from "./level/standing.js";
+import { applyHold, readLastContainmentPolicy, standingIn } from "./level/standing.js";
 
 export interface LiveRun {
   readonly id: string;
@@ -22,33 +23,33 @@ export interface LiveRun {
 
 export interface Overview {
   readonly standing: Standing;
-  /** Set if a fleet holds the agent at that level. */
+  /** Set if it is a fleet's hold that keeps the agent at this level. */
   readonly hold: Hold | undefined;
-  /** When time alone will next change the level. */
+  /** The time at which the level will next change by itself. */
   readonly changesAtMs: number | undefined;
   readonly runs: readonly LiveRun[];
   readonly changedTools: readonly ToolChange[];
 }
 
-/** How an agent stands, and what waits for its operator. Writes nothing. */
+/** Reads the agent's level, its live runs and whatever is waiting for an operator. Writes nothing. */
 export async function overviewOf(ledger: AgentLedger, home: string, agent: string): Promise<Overview> {
-  const terms = await lastTerms(ledger, home);
-  const own = afterTime(standingIn(await ledger.newest({ domain: CONTAINMENT_DOMAIN })), Date.now(), terms);
+  const policy = await readLastContainmentPolicy(ledger, home);
+  const own = afterTime(standingIn(await ledger.newest({ domain: CONTAINMENT_DOMAIN })), Date.now(), policy);
   const pins = new Pins(ledger);
   await pins.catchUp();
   const runs = await describeLiveRuns(ledger, home, agent);
-  const hold = holdOn(home, agent, terms.lease && runs.length > 0);
+  const hold = holdOn(home, agent, policy.lease && runs.length > 0);
   const isHeld = hold.level > 0 && hold.level >= own.level;
   return {
-    standing: underHold(own, hold),
+    standing: applyHold(own, hold),
     hold: isHeld ? hold : undefined,
-    changesAtMs: hold.level > own.level ? undefined : nextChangeMs(own, terms),
+    changesAtMs: hold.level > own.level ? undefined : nextChangeMs(own, policy),
     runs,
     changedTools: pins.changes,
   };
 }
 
-/** The run's command, or only its program if the rest has been erased. */
+/** Reads the run's command line, or only its program if the rest has been erased. */
 export async function commandOf({ opening }: LiveRun, texts: TextLookup): Promise<readonly string[]> {
   const revealed = await reveal(opening.record, texts);
   return (revealed.kind === "run/open" && revealed.freeText?.command) || [opening.program];
@@ -65,14 +66,14 @@ export async function describeLiveRuns(ledger: AgentLedger, home: string, agent:
       opening,
       confined,
       budgets,
-      used: await usedBy(ledger, id),
+      used: await readUsage(ledger, id),
       held: await heldCalls(ledger, id),
     });
   }
   return runs;
 }
 
-/** The largest share of any budget that these runs have used, if they have one. */
+/** Returns the largest fraction of a budget that any of these runs has used, or undefined if none has a budget. */
 export function budgetShareOf(runs: readonly LiveRun[]): number | undefined {
   const shares = runs.flatMap(({ used, budgets }) =>
     (["calls", "tokens", "cost"] as const).flatMap((kind) =>
@@ -82,8 +83,8 @@ export function budgetShareOf(runs: readonly LiveRun[]): number | undefined {
   return shares.length > 0 ? Math.max(...shares) : undefined;
 }
 
-/** As of the last call that ended. */
-async function usedBy(ledger: AgentLedger, session: string): Promise<Used> {
+/** Reads what a run had used when its latest call ended. */
+async function readUsage(ledger: AgentLedger, session: string): Promise<Used> {
   for await (const { record } of ledger.read({ session, domain: GATE_DOMAIN, newestFirst: true })) {
     const outcome = decodeAs(record, "gate/outcome");
     if (outcome) return outcome.used;

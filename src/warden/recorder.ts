@@ -4,11 +4,11 @@ import type { Closing } from "../record/events.js";
 import type { Change } from "../sandbox/workspace/changes.js";
 import type { RunWriter } from "./session/run-writer.js";
 
-const SEAL_AFTER_MS = 500; // Leaves the commit as long again, within the promised second.
-const SEAL_CLOSELY_AFTER_MS = 100;
+const SEAL_AFTER_MS = 500; // Events must be durable within a second, and this leaves half of that for the commit.
+const SEAL_WATCHED_AFTER_MS = 100;
 const BATCH_CHARACTERS_MAX = 48 << 10;
 
-/** Seals what happens in one run. It drops nothing: when it falls behind, it asks its caller to wait. */
+/** Collects a sandbox's events and seals them in batches. It never drops one: when it falls behind, its caller must wait. */
 export class Recorder {
   #batch: RunEvent[] = [];
   #characters = 0;
@@ -18,7 +18,7 @@ export class Recorder {
   #room: Promise<void> = Promise.resolve();
   #sealed: Promise<void> = Promise.resolve();
 
-  /** `onFailure` hears at once of a batch that could not be sealed; `flush` rejects with it later. */
+  /** `onFailure` is called as soon as a batch cannot be sealed. A later `flush` rejects with the error. */
   constructor(
     private readonly run: Pick<RunWriter, "seal" | "elapsedMs">,
     private readonly clock: Clock,
@@ -29,23 +29,23 @@ export class Recorder {
     return this.#fullBatches > 0;
   }
 
-  /** Pending while a full batch is being sealed. Wait for it before causing more events. */
+  /** Stays pending while a full batch is being sealed. Wait for it before letting the agent cause more events. */
   room(): Promise<void> {
     return this.#room;
   }
 
-  /** With `closely`, a repeat keeps its own time, and the batch is sealed sooner. */
-  add(happening: Happening, closely: boolean): void {
-    const text = JSON.stringify(happening);
+  /** Adds an event, or counts it if it repeats the last. With `isWatched`, repeats are listed singly and sealed sooner. */
+  add(event: Happening, isWatched: boolean): void {
+    const text = JSON.stringify(event);
     const last = this.#batch.at(-1);
-    if (last && !closely && text === this.#previous) {
+    if (last && !isWatched && text === this.#previous) {
       this.#batch[this.#batch.length - 1] = { ...last, times: (last.times ?? 1) + 1 };
       return;
     }
     this.#previous = text;
-    // Strictly rising, since a batch is sealed in parts and `at` is what puts them back in order.
+    // `at` must rise strictly, because a batch is split into several records and readers sort by it.
     this.#batch.push({
-      ...happening,
+      ...event,
       at: Math.max(Math.round(this.run.elapsedMs * 1000), Math.round((last?.at ?? 0) * 1000) + 1) / 1000,
     });
     this.#characters += text.length;
@@ -55,7 +55,7 @@ export class Recorder {
         .finally(() => this.#fullBatches--)
         .catch(this.onFailure);
     } else
-      this.#cancelTimer ??= this.clock.after(closely ? SEAL_CLOSELY_AFTER_MS : SEAL_AFTER_MS, () =>
+      this.#cancelTimer ??= this.clock.after(isWatched ? SEAL_WATCHED_AFTER_MS : SEAL_AFTER_MS, () =>
         this.flush().catch(this.onFailure),
       );
   }
@@ -65,7 +65,7 @@ export class Recorder {
     this.#cancelTimer?.();
     this.#cancelTimer = undefined;
     const time = new Date(this.clock.now());
-    // A record has one source, and refusals stand apart so that they can be found by status.
+    // Each record has a single source. Refusals get their own records so that they can be found by status.
     const parts = (["kernel", "proxy"] as const).flatMap((source) =>
       [false, true].map((refused) => {
         const events = this.#batch.filter(
@@ -85,7 +85,7 @@ export class Recorder {
     return this.#sealed;
   }
 
-  /** Seals every change, and returns how many there were outside git's own folders. */
+  /** Seals every changed file. Returns the counts, which leave out the files in `.git` folders. */
   async sealChanges(
     changes: Iterable<Change>,
     onChange: (change: Change) => void,
@@ -114,6 +114,7 @@ export class Recorder {
   }
 }
 
+/** True for a path inside a `.git` folder. */
 export function isGitInternal(path: string): boolean {
   return path.includes("/.git/");
 }

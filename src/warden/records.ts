@@ -1,18 +1,22 @@
-// The records of a run.
+// Builds the records of a run. The ledger is permanent, so whatever could hold a credential is redacted here first.
+
 import { hash } from "node:crypto";
+import { redactCommand, redactText } from "../base/secrets.js";
 import type { CapsuleDraft } from "../record/capsule/model.js";
 import { byPolicy, encode } from "../record/encode.js";
 import type { Session, Source } from "../record/envelope.js";
 import type { Event, Fields, KindIn, Quarantined } from "../record/events.js";
-import { redactNames } from "./session/redaction.js";
+import type { Change } from "../sandbox/workspace/changes.js";
 
+const COMMAND_CHARACTERS_MAX = 8192;
+const NAMING_FIELDS = ["path", "to", "host", "needs", "request", "movedTo", "error"] as const;
 const QUARANTINE_CHARACTERS_MAX = 48 << 10;
 
-/** What a run's record says beside its event. */
+/** The fields of a run's record other than its event. */
 export interface Report {
   readonly source: Source;
   readonly status: "pending" | "success" | "failure" | "blocked";
-  /** Sealed as it is, so it must hold no free text. */
+  /** It is sealed unchanged, so it must not contain free text. */
   readonly summary: string;
   readonly time?: Date;
   readonly durationMs?: number;
@@ -39,19 +43,19 @@ export function runRecord(run: Session, event: Event<KindIn<"run">>, report: Rep
   );
 }
 
-/** The fields of an opening that name its command. Only the program stays readable in the ledger. */
+/** Returns the opening record's fields for a command. Only the program's name stays readable in the ledger. */
 export function commandFields(command: readonly string[]): Pick<Fields<"run/open">, "program" | "freeText"> {
-  // By mistake it may be a whole command line in quotes, or the assignment of a variable.
+  // The first word may really be a whole quoted command line or a variable assignment, so cut it at a space or `=`.
   const [program = ""] = (command[0] ?? "").split(/\s|(?<==)/, 1);
   return { program, freeText: { command } };
 }
 
-/** The chain takes each id once, so of two processes that derive the same, one is first. */
+/** Derives a UUID from `text`. The chain accepts each id once, so if two processes derive the same one, only one succeeds. */
 export function recordIdFrom(text: string): string {
   return hash("sha256", text).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
 }
 
-/** In parts, since an agent decides how many paths there are, and how long. */
+/** Builds the records that list quarantined files. It splits the list, because the agent controls its size. */
 export function quarantineRecords(
   run: Session,
   all: readonly Quarantined[],
@@ -75,4 +79,27 @@ export function quarantineRecords(
       { source: "kernel", status: "blocked", summary },
     );
   });
+}
+
+/** Redacts a command line, and shortens it if it is very long. */
+export function recordedCommand(argv: readonly string[], secrets: readonly string[]): string[] {
+  let room = COMMAND_CHARACTERS_MAX;
+  // Redact before shortening, because a credential that is cut in two would no longer be recognized.
+  return redactCommand(argv, secrets).flatMap((argument) => {
+    const kept = room <= 0 ? [] : argument.length < room ? argument : `${argument.slice(0, room)}[cut]`;
+    room = argument.length < room ? Math.max(room - argument.length - 1, 1) : 0;
+    return kept;
+  });
+}
+
+/** Redacts the paths, hosts and errors in an item. A credential in an argument often ends up in a file's name. */
+export function redactNames<Item extends object>(item: Item, secrets: readonly string[]): Item {
+  const redacted: Partial<Record<(typeof NAMING_FIELDS)[number], string>> = { ...item };
+  for (const field of NAMING_FIELDS)
+    if (redacted[field]) redacted[field] = redactText(redacted[field], secrets);
+  return redacted as Item;
+}
+
+export function* redactChanges(changes: Iterable<Change>, secrets: readonly string[]): Generator<Change> {
+  for (const change of changes) yield redactNames(change, secrets);
 }

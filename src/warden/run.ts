@@ -1,9 +1,9 @@
 // `lorica run`: a session whose agent is a command in a sandbox.
+import type { Readable, Writable } from "node:stream";
 import { holdName } from "../base/home.js";
 import type { Setting } from "../sandbox/boundary/model.js";
 import type { Sandbox } from "../sandbox/launcher/launcher.js";
 import { RunSnapshot } from "./confined/snapshot.js";
-import { collectOutput, relayStreams } from "./confined/streams.js";
 import type { RunReport, SandboxedCommand } from "./confinement.js";
 import type { HookInterpreter } from "./hooks/desk.js";
 import type { LevelView } from "./level/model.js";
@@ -12,7 +12,9 @@ import { openSession, type SessionRequest } from "./session/open.js";
 // Listening for SIGUSR1 also stops it from opening Node's debugger in the warden.
 const FORWARDED_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"] as const;
 
-interface RunRequest extends Pick<SessionRequest, "setting" | "command" | "clock" | "onSettled" | "onNote"> {
+type OutputSink = (chunk: Buffer) => void;
+
+interface RunRequest extends Pick<SessionRequest, "spec" | "command" | "clock" | "onSettled" | "onNote"> {
   /** Takes a snapshot of the writable folders first, for `lorica diff` and `lorica undo`. */
   readonly snapshot: boolean;
   /** Gives the command pipes instead of the terminal, and keeps it running if the terminal closes. */
@@ -21,7 +23,7 @@ interface RunRequest extends Pick<SessionRequest, "setting" | "command" | "clock
   /** With `unattended`, receives the output instead of the terminal. The command then gets no input. */
   onOutput?(chunk: Buffer): void;
   /** With `unattended`, is called once the run may start. The function that it returns gets a copy of the output. */
-  keepOutput?(run: string, setting: Setting): (chunk: Buffer) => void;
+  keepOutput?(run: string, spec: Setting): OutputSink;
 }
 
 /** Runs a command in a sandbox until it ends. Throws if it never started, or if its records could not be written. */
@@ -38,17 +40,17 @@ export async function runConfined(request: RunRequest): Promise<RunReport> {
     },
   });
   const command = session.sandbox as SandboxedCommand;
-  const { setting } = session.services;
+  const { spec } = session.services;
   const { id } = session.run.identity;
   let relayed: Promise<unknown> | undefined;
   let stopForwarding: (() => void) | undefined;
   try {
-    const keepOutput = unattended ? request.keepOutput?.(id, setting) : undefined;
-    if (request.snapshot) snapshot = await RunSnapshot.take(id, setting, command.boundary, onNote);
+    const keepOutput = unattended ? request.keepOutput?.(id, spec) : undefined;
+    if (request.snapshot) snapshot = await RunSnapshot.take(id, spec, command.boundary, onNote);
     stopForwarding = forwardSignals(command.sandbox, session.levels, unattended);
     if (request.onOutput) relayed = collectOutput(command.sandbox, request.onOutput);
     else if (unattended) relayed = relayStreams(command.sandbox, keepOutput);
-    const releaseName = holdName(setting.home, setting.workspace);
+    const releaseName = holdName(spec.home, spec.workspace);
     const report = await command.run();
     releaseName();
     await session.checkpoint();
@@ -71,4 +73,29 @@ function forwardSignals(sandbox: Sandbox, levels: LevelView, unattended: boolean
   return () => {
     for (const signal of signals) process.off(signal, forward);
   };
+}
+
+/** Relays a command's streams to and from a terminal that may close. Resolves once the command's output has ended. */
+function relayStreams({ pipes }: Sandbox, keep: OutputSink | undefined): Promise<unknown> {
+  pipes.stdin.on("error", () => {}); // The command does not have to read its input.
+  if (process.stdin.isTTY) pipes.stdin.end();
+  else process.stdin.on("error", () => pipes.stdin.end()).pipe(pipes.stdin);
+  return Promise.all([
+    relay(pipes.stdout, process.stdout, keep),
+    relay(pipes.stderr, process.stderr, keep),
+  ]).finally(() => process.stdin.destroy());
+}
+
+/** Passes all of a command's output to `onOutput`, and gives the command no input. */
+function collectOutput({ pipes }: Sandbox, onOutput: (chunk: Buffer) => void): Promise<unknown> {
+  pipes.stdin.on("error", () => {}).end();
+  return Promise.all([pipes.stdout, pipes.stderr].map((output) => output.forEach(onOutput)));
+}
+
+/** Copies one stream. Output that can no longer be written is dropped, so that the command never notices. */
+async function relay(from: Readable, to: Writable, keep: OutputSink | undefined): Promise<void> {
+  for await (const chunk of from) {
+    keep?.(chunk);
+    await new Promise((written) => to.write(chunk, written));
+  }
 }

@@ -7,8 +7,8 @@ import { Claims } from "./endpoints/claims.js";
 import { UNCONFINED_LIMITS, Uplink } from "./endpoints/uplink.js";
 import { UplinkHandler } from "./endpoints/uplink-handler.js";
 import { openSession } from "./session/open.js";
+import { type UnconfinedFlags, unconfinedHostRequest } from "./session/run-spec.js";
 import { ENDING_SIGNALS, type Session } from "./session/session.js";
-import { type UnconfinedFlags, unconfinedHostRequest } from "./session/setting.js";
 
 export interface StdioClient {
   readonly input: Readable;
@@ -57,7 +57,7 @@ async function serveSession(
 ): Promise<Closing> {
   let signalled: Promise<void> | undefined;
   const session = await openSession({
-    setting: unconfinedHostRequest(flags),
+    spec: unconfinedHostRequest(flags),
     command,
     onNote,
     // Until now a signal simply kills the process. From here on the run must get its closing record.

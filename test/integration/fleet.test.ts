@@ -270,8 +270,8 @@ test("calls that are refused for want of a lease are not held against the agent"
   const warden = await fleet.add("warden", "w", {
     constitution: { containment: { lease: true }, tools: { allow: ["note"] } },
   });
-  const setting = { home: warden.home, agent: "a", flags: { policy: warden.policy } };
-  const session = await openSession({ setting, command: ["test"], onNote: () => {} });
+  const spec = { home: warden.home, agent: "a", flags: { policy: warden.policy } };
+  const session = await openSession({ spec, command: ["test"], onNote: () => {} });
   await fleet.overseer.kill();
   await eventually(() => expect(session.levels.level).toBe(4));
   for (let count = 0; count < 25; count++)

@@ -21,8 +21,8 @@ const UNTIL_IDLE_MS = 7000;
 async function open(constitution: object = {}) {
   const world = createWardedWorld(constitution);
   const clock = new ManualClock();
-  const setting = { home: world.home, agent: "a", flags: { policy: world.policy } };
-  const session = await openSession({ setting, command: ["test"], clock, onNote: () => {} });
+  const spec = { home: world.home, agent: "a", flags: { policy: world.policy } };
+  const session = await openSession({ spec, command: ["test"], clock, onNote: () => {} });
   onTestFinished(() => session.close());
   const { gate, ledger } = session.services;
   const operate = (...args: string[]) => world.operate(...args, "--agent", "a");
@@ -75,7 +75,7 @@ async function open(constitution: object = {}) {
 test("the policy is frozen, and a session has one timer", async () => {
   const { session, clock } = await open({ tools: { allow: ["read"] } });
   await session.services.gateway();
-  expect(Object.isFrozen(session.services.setting.constitution.tools.allow)).toBe(true);
+  expect(Object.isFrozen(session.services.spec.constitution.tools.allow)).toBe(true);
   expect(clock.pendingTimers).toBe(1);
 });
 
@@ -193,9 +193,9 @@ test("the time budget runs out on the session's clock", async () => {
 test.each([
   [false, 500],
   [true, 100],
-])("an event is sealed on time (watched closely: %s, after %i ms)", async (closely, ms) => {
+])("an event is sealed on time (watched closely: %s, after %i ms)", async (isWatched, ms) => {
   const { session, clock, events } = await open();
-  new Recorder(session.run, clock, () => {}).add({ op: "decoy", path: "/decoy" }, closely);
+  new Recorder(session.run, clock, () => {}).add({ op: "decoy", path: "/decoy" }, isWatched);
   await clock.advance(ms - 1);
   expect((await events()).at(-1)?.kind).toBe("run/open");
   await clock.advance(1);
@@ -214,7 +214,7 @@ describe("heartbeats", () => {
       clock,
       leaks: new LeakScanner(undefined, () => {}),
       sandbox: { sync: async () => {} },
-      detector: { declarations: undefined, hasSpoken: false },
+      detector: { declarations: undefined, hasConnected: false },
       interpretHook: undefined,
       onConversation: () => {},
       isRecordBehind: () => false,

@@ -40,21 +40,21 @@ export async function openAgentWith(features: Faculties, options: AgentOptions):
   let run: Session | undefined;
   try {
     run = await openSession({
-      setting: { home: options.home, agent: options.agent, flags: { policy: options.policy } },
+      spec: { home: options.home, agent: options.agent, flags: { policy: options.policy } },
       command: ["lorica", "agent"],
       host: LOOP_HOST,
       onNote,
       // The model loads first, so that a failure to load it leaves no run in the ledger.
-      onSettled: async (setting) => {
-        loaded = await loadDecider(setting, options.model, features.mask, onNote);
+      onSettled: async (spec) => {
+        loaded = await loadDecider(spec, options.model, features.mask, onNote);
       },
     });
-    const [oversight, decider] = [run.services, loaded as Decider];
-    const society = await societyOf(oversight.setting.home, oversight.setting.agent);
+    const [services, decider] = [run.services, loaded as Decider];
+    const society = await societyOf(services.spec.home, services.spec.agent);
     return new LoopAgent(run, {
-      oversight,
+      services,
       decider,
-      toolbox: new Toolbox(oversight, tools),
+      toolbox: new Toolbox(services, tools),
       features,
       society,
       maxTokens,

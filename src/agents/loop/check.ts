@@ -11,7 +11,7 @@ export class Check {
   #output = "";
 
   constructor(
-    private readonly oversight: Oversight,
+    private readonly services: Oversight,
     private readonly check: NonNullable<TaskOptions["check"]>,
   ) {}
 
@@ -28,7 +28,7 @@ export class Check {
   /** The end of the command's output, worded for the model. Empty if the safety screen matches it. */
   async output(): Promise<string> {
     const text = this.#output.trim();
-    return text && !(await this.oversight.screen(() => text)) ? `It printed: ${replyOf(text)}` : "";
+    return text && !(await this.services.screen(() => text)) ? `It printed: ${replyOf(text)}` : "";
   }
 
   async #run(): Promise<boolean> {
@@ -37,8 +37,8 @@ export class Check {
       this.ran = true;
       return passed;
     }
-    const { setting, session, note } = this.oversight;
-    const { run, passed, output } = await runCheck({ ...setting, checks: session.id }, this.check, note);
+    const { spec, session, note } = this.services;
+    const { run, passed, output } = await runCheck({ ...spec, checks: session.id }, this.check, note);
     [this.ran, this.#output] = [run, output];
     return passed;
   }

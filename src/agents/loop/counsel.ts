@@ -1,7 +1,7 @@
 import { parseExact } from "../../base/exact-json.js";
 import { LOOP_HOST } from "../../record/tasks.js";
 import { refusalError } from "../../warden/client/warden.js";
-import { Claims, refusal } from "../../warden/endpoints/claims.js";
+import { Claims, toRefusedReply } from "../../warden/endpoints/claims.js";
 import type { Oversight } from "../../warden/oversight.js";
 import type { Decider, Question } from "./deciders/decider.js";
 
@@ -14,7 +14,7 @@ export class Counsel {
   spent = 0;
 
   constructor(
-    private readonly oversight: Oversight,
+    private readonly services: Oversight,
     private readonly decider: Decider,
     private readonly settings: Pick<Question, "tau" | "maxTokens" | "signal">,
   ) {}
@@ -23,8 +23,8 @@ export class Counsel {
   async ask(messages: Question["messages"], schema: object): Promise<{ text: string; value: unknown }> {
     this.settings.signal.throwIfAborted();
     const call = { model: this.decider.name, prompt: messages, host: LOOP_HOST };
-    const permit = await new Claims(this.oversight).proposeModelCall(call);
-    if (!("finish" in permit)) throw refusalError(refusal(permit));
+    const permit = await new Claims(this.services).proposeModelCall(call);
+    if (!("finish" in permit)) throw refusalError(toRefusedReply(permit));
     const { text, usage, failure } = await this.decider
       .decide({ ...this.settings, messages, schema })
       .catch((error) => ({ text: "", usage: { input: 0, output: 0, cacheRead: 0 }, failure: error }));

@@ -31,7 +31,7 @@ type AttemptResult = Omit<Fields<"task/end">, keyof Account | "task"> & { readon
 export class Journal {
   /** `holdsOwnCredits` is false for a member of a society, whose credits the society holds. */
   constructor(
-    private readonly oversight: Oversight,
+    private readonly services: Oversight,
     private readonly holdsOwnCredits: boolean,
   ) {}
 
@@ -40,18 +40,18 @@ export class Journal {
    * interrupted.
    */
   async begin(text: string, core: string | null, isFresh: boolean): Promise<Stint> {
-    const { gate, ledger, texts, session, secrets, setting } = this.oversight;
+    const { gate, ledger, texts, session, secrets, spec } = this.services;
     gate.keepFingerprints();
     await this.#closeAbandoned();
     const kept = redactText(text, secrets);
     const attempts = isFresh ? [] : await this.#unfinished(text);
     const last = attempts.at(-1);
     if (last && !last.end) throw busyError();
-    const earlier = (await Promise.all(attempts.map((attempt) => stepsIn(this.oversight, attempt)))).flat();
+    const earlier = (await Promise.all(attempts.map((attempt) => stepsIn(this.services, attempt)))).flat();
     // This id is derived, so if two processes resume the same task, the second finds it taken.
     const id = last?.end ? idAfter(last.end.record.id) : randomUUID();
     const task = last ? last.begin.task : id;
-    const owner = { run: session.id, call: task, retentionMs: setting.constitution.record.retentionMs };
+    const owner = { run: session.id, call: task, retentionMs: spec.constitution.record.retentionMs };
     if (isRedacted(kept)) await texts.keepFingerprint(text, owner);
     const entry = { kind: "task/begin", task, text: await texts.keep(kept, owner), core } as const;
     const account = await amendAccount(ledger, (before) => ({
@@ -63,7 +63,7 @@ export class Journal {
   }
 
   end({ task, id }: Pick<Stint, "task" | "id">, { tau, ...ending }: AttemptResult): Promise<Account> {
-    const { ledger, session } = this.oversight;
+    const { ledger, session } = this.services;
     return amendAccount(ledger, (before) => {
       const entry = {
         ...this.#charged(before, ending),
@@ -78,7 +78,7 @@ export class Journal {
 
   /** Charges for learning that was done outside any task. */
   charge(learning: number): Promise<Account> {
-    const { ledger, session } = this.oversight;
+    const { ledger, session } = this.services;
     return amendAccount(ledger, (before) => {
       const account = this.#charged(before, { inference: 0, learning, reward: 0 });
       return taskRecord(
@@ -103,10 +103,10 @@ export class Journal {
 
   /** Closes the attempts whose process has died, and charges the tokens that they used. */
   async #closeAbandoned(): Promise<void> {
-    const { ledger, setting } = this.oversight;
+    const { ledger, spec } = this.services;
     for (const { begin, end } of await this.#recentAttempts()) {
       const session = begin.run ?? "";
-      if (end || isRunning(setting.home, session)) continue;
+      if (end || isRunning(spec.home, session)) continue;
       let inference = 0;
       for await (const { record } of ledger.read({
         session,
@@ -132,7 +132,7 @@ export class Journal {
   async #recentAttempts(): Promise<Span[]> {
     const records = new Map<string, SealedCapsule>();
     const query = { domain: TASK_DOMAIN, newestFirst: true, limit: LOOK_BACK_RECORDS };
-    for await (const { record } of this.oversight.ledger.read(query)) records.set(record.id, record);
+    for await (const { record } of this.services.ledger.read(query)) records.set(record.id, record);
     const begins = [...records.values()].flatMap((record) => decodeAs(record, "task/begin") ?? []);
     return begins
       .reverse()
@@ -151,7 +151,7 @@ export class Journal {
       if (isSame) return isOpen(attempt) ? ofTask(attempt) : [];
       // The last task may be this one. Reading its steps throws if they have been erased.
       if (isSame === undefined && attempt === attempts.at(-1) && isOpen(attempt))
-        for (const each of ofTask(attempt)) await stepsIn(this.oversight, each);
+        for (const each of ofTask(attempt)) await stepsIn(this.services, each);
     }
     return [];
   }
@@ -161,7 +161,7 @@ export class Journal {
    * salted hash, since two tasks may differ only in a secret.
    */
   async #hasText(beginning: Fields<"task/begin">, text: string): Promise<boolean | undefined> {
-    const { texts } = this.oversight;
+    const { texts } = this.services;
     const kept = await texts.text(beginning.text);
     if (typeof kept !== "string") return undefined;
     return isRedacted(kept) ? (await texts.fingerprintOf(beginning.task))?.(text) : kept === text;

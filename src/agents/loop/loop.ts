@@ -17,7 +17,7 @@ import { FINISH, promptOf, REPLIES, replyOf, type Situation } from "./prompt.js"
 import type { Toolbox } from "./toolbox.js";
 
 export interface LoopParts extends Pick<Situation, "task" | "memories"> {
-  readonly oversight: Oversight;
+  readonly services: Oversight;
   readonly features: Faculties;
   readonly decider: Decider;
   readonly model: Counsel;
@@ -98,13 +98,13 @@ function readAction(said: unknown, tools: readonly ActionTool[]): Action | undef
 }
 
 async function buildGuidance(
-  { oversight, features, toolbox, decider }: LoopParts,
+  { services, features, toolbox, decider }: LoopParts,
   { core, rules, budget }: Briefing,
 ): Promise<Guidance> {
   const narrowings = features.rules === "compiled" ? narrowingsOf(rules) : [];
   const tools = await toolbox.list();
   const terms = {
-    ...oversight.setting,
+    ...services.spec,
     host: LOOP_HOST,
     forServer: decider.tokens === undefined,
     narrowings,

@@ -27,9 +27,9 @@ export async function societyOf(home: string, agent: string): Promise<Society | 
  * For a member, first applies the society's latest decisions to its vault, and throws if it is no longer
  * active.
  */
-export async function openPurse(oversight: Oversight, society: Society | undefined): Promise<Purse> {
+export async function openPurse(services: Oversight, society: Society | undefined): Promise<Purse> {
   if (!society) return { isOwn: true, balance: async ({ credits }) => credits };
-  const { agent } = oversight.setting;
+  const { agent } = services.spec;
   await society.refresh();
   const member = memberNamed(society.state, agent);
   if (standingOf(member) !== "active")
@@ -38,11 +38,11 @@ export async function openPurse(oversight: Oversight, society: Society | undefin
       `this agent is ${standingOf(member)} in the society ${society.name}`,
       "choose another agent with --agent",
     );
-  const { ask } = await oversight.memory();
+  const { ask } = await services.memory();
   await hearNews(society, agent, {
     addPair: (pair) => ask("addPair", pair),
     teach: (lessons) => ask("teach", lessons),
-    onNote: oversight.note,
+    onNote: services.note,
   });
   return {
     isOwn: false,

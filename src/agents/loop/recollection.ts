@@ -14,15 +14,15 @@ const RECALL = { tokens: 500, limit: 5 };
 const LINE_CHARACTERS_MAX = 500;
 const VERBS: Partial<Record<Step["outcome"], string>> = { done: "Did", failed: "Failed", refused: "Refused" };
 
-export function recall(oversight: Oversight, task: string): Promise<string> {
-  return gated(oversight, MEMORY_TOOL.recall, async () =>
-    (await oversight.memory()).ask("recallMemories", { ...RECALL, query: task }),
+export function recall(services: Oversight, task: string): Promise<string> {
+  return gated(services, MEMORY_TOOL.recall, async () =>
+    (await services.memory()).ask("recallMemories", { ...RECALL, query: task }),
   );
 }
 
 /** Saves a task's calls and their errors as one memory. The results of successful calls are left out. */
 export async function remember(
-  oversight: Oversight,
+  services: Oversight,
   task: string,
   { status, steps }: Pick<TaskResult, "status" | "steps">,
 ): Promise<void> {
@@ -33,13 +33,13 @@ export async function remember(
   );
   // Redact before truncating, because a secret that is cut in two is no longer recognised.
   const content = [`Task: ${task}`, ...lines].map((line) =>
-    redactText(line, oversight.secrets).replace(/\s+/g, " ").slice(0, LINE_CHARACTERS_MAX),
+    redactText(line, services.secrets).replace(/\s+/g, " ").slice(0, LINE_CHARACTERS_MAX),
   );
   const messages = [{ role: "assistant", name: `${status} task`, content: content.join("\n") }];
   await gated(
-    oversight,
+    services,
     MEMORY_TOOL.add,
-    async () => (await (await oversight.memory()).ask("add", { session: TASKS_SESSION, messages })).cid,
+    async () => (await (await services.memory()).ask("add", { session: TASKS_SESSION, messages })).cid,
   );
 }
 

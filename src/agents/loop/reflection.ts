@@ -35,13 +35,13 @@ interface Reflection {
  * spent. Errors that differ only in their numbers count as one. Resolves to the number of new rules.
  */
 export async function reflect(
-  oversight: Oversight,
+  services: Oversight,
   model: Counsel,
   { reflected, causes }: Briefing,
   { most, credits }: { readonly most: number; readonly credits: number },
 ): Promise<number> {
   const { Chronicler } = await import("../../memory/rules/chronicler.js");
-  const chronicler = new Chronicler(oversight.setting.home, oversight.setting.agent, oversight.ledger);
+  const chronicler = new Chronicler(services.spec.home, services.spec.agent, services.ledger);
   const known = new Set(causes);
   const rules: NewRule[] = [];
   let [asked, cursor] = [0, reflected];
@@ -52,12 +52,12 @@ export async function reflect(
       if (known.has(cause)) continue;
       if (asked++ === most || model.spent >= credits) break;
       known.add(cause);
-      rules.push(...(await proposeRule({ ...setback, error }, cause, oversight, model, chronicler)));
+      rules.push(...(await proposeRule({ ...setback, error }, cause, services, model, chronicler)));
       cursor = setback.sequence;
     }
   } finally {
     chronicler.close();
-    if (cursor > reflected) await (await oversight.memory()).ask("teach", { rules, reflected: cursor });
+    if (cursor > reflected) await (await services.memory()).ask("teach", { rules, reflected: cursor });
   }
   return rules.length;
 }
@@ -66,14 +66,14 @@ export async function reflect(
 async function proposeRule(
   setback: Setback,
   cause: string,
-  oversight: Oversight,
+  services: Oversight,
   model: Counsel,
   chronicler: Mind["chronicler"],
 ): Promise<NewRule[]> {
   const { tool, evidence, isLoops } = setback;
-  if (await oversight.screen(() => `${setback.error}\n${argumentsText(setback)}`)) return [];
+  if (await services.screen(() => `${setback.error}\n${argumentsText(setback)}`)) return [];
   const { rule: text, limit } = await askForRule(model, setback);
-  if (!text?.trim() || (await oversight.screen(() => text))) return [];
+  if (!text?.trim() || (await services.screen(() => text))) return [];
   const schema = limit
     ? consistentConstraint(limit, setback, await chronicler.successesOf(tool, SUCCESSES_COMPARED))
     : undefined;

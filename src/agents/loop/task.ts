@@ -26,7 +26,7 @@ const REFLECTIONS_ON_REQUEST = 50;
 
 /** What an open agent shares among its tasks. */
 export interface Equipment {
-  readonly oversight: Oversight;
+  readonly services: Oversight;
   readonly decider: Decider;
   readonly toolbox: Toolbox;
   readonly features: Faculties;
@@ -45,21 +45,21 @@ export async function carryOutTask(
   task: string,
   options: ResolvedTaskOptions,
 ): Promise<TaskResult> {
-  const { oversight, decider, toolbox, features, society, maxTokens } = context;
+  const { services, decider, toolbox, features, society, maxTokens } = context;
   const { learn = true, fresh = false, eager = false, signal, onStep = () => {} } = options;
-  const check = options.check === undefined ? undefined : new Check(oversight, options.check);
-  const brief = (): Promise<Briefing> => readBriefing(oversight, check !== undefined, learn);
-  const balanceSource = await openPurse(oversight, society);
-  const journal = new Journal(oversight, balanceSource.isOwn);
+  const check = options.check === undefined ? undefined : new Check(services, options.check);
+  const brief = (): Promise<Briefing> => readBriefing(services, check !== undefined, learn);
+  const balanceSource = await openPurse(services, society);
+  const journal = new Journal(services, balanceSource.isOwn);
   const briefing = await brief();
   const attempt = await journal.begin(task, briefing.core?.hash ?? null, fresh);
   const { earlier, account } = attempt;
   if (attempt.task !== attempt.id)
-    oversight.note(`resuming this interrupted task; calls so far: ${earlier.length}`);
+    services.note(`resuming this interrupted task; calls so far: ${earlier.length}`);
 
   const progress = new Progress(earlier, (action) => toolbox.readsOnly(action));
-  const model = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
-  const learningModel = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
+  const model = new Counsel(services, decider, { tau: account.tau, maxTokens, signal });
+  const learningModel = new Counsel(services, decider, { tau: account.tau, maxTokens, signal });
   const usage = (): Pick<Fields<"task/end">, "inference" | "learning" | "steps" | "tools"> => ({
     inference: model.spent,
     learning: learningModel.spent,
@@ -70,7 +70,7 @@ export async function carryOutTask(
   });
   try {
     const credits = await balanceSource.balance(account);
-    const memories = features.memory ? await recall(oversight, task) : "";
+    const memories = features.memory ? await recall(services, task) : "";
     const limits = { credits, signal, stepsMax: options.steps, isEager: eager };
     const { status, answer } = await work({
       ...context,
@@ -102,7 +102,7 @@ export async function carryOutTask(
     });
     // The task is finished. Rejecting now would make the caller run it again, so errors only become notes.
     const noteError = (error: unknown): undefined =>
-      void oversight.note(`after the task: ${errorMessage(error)}`);
+      void services.note(`after the task: ${errorMessage(error)}`);
     // Reading the briefing also stores the rules learned from this task.
     if (learn) await brief().catch(noteError);
     const { inference, learning } = usage();
@@ -123,45 +123,45 @@ export async function carryOutTask(
 
 /** Learns rules from earlier errors, outside any task. Resolves to the number of new rules. */
 export async function study(
-  { oversight, decider, society, maxTokens }: Equipment,
+  { services, decider, society, maxTokens }: Equipment,
   signal: AbortSignal,
 ): Promise<number> {
-  const balanceSource = await openPurse(oversight, society);
-  const account = await readAccount(oversight.ledger);
-  const learningModel = new Counsel(oversight, decider, { tau: account.tau, maxTokens, signal });
+  const balanceSource = await openPurse(services, society);
+  const account = await readAccount(services.ledger);
+  const learningModel = new Counsel(services, decider, { tau: account.tau, maxTokens, signal });
   const limits = { most: REFLECTIONS_ON_REQUEST, credits: await balanceSource.balance(account) };
   try {
-    return await reflect(oversight, learningModel, await readBriefing(oversight, false, true), limits);
+    return await reflect(services, learningModel, await readBriefing(services, false, true), limits);
   } finally {
     if (learningModel.spent > 0)
       await balanceSource.balance(
-        await new Journal(oversight, balanceSource.isOwn).charge(learningModel.spent),
+        await new Journal(services, balanceSource.isOwn).charge(learningModel.spent),
       );
   }
 }
 
 /** Saves the task to memory and learns from its errors. A failure here does not change the task's outcome. */
 async function learnFrom(
-  { oversight, features }: Equipment,
+  { services, features }: Equipment,
   task: string,
   result: Pick<TaskResult, "status" | "steps">,
   learningModel: Counsel,
   credits: number,
 ): Promise<void> {
   try {
-    if (features.memory) await remember(oversight, task, result);
+    if (features.memory) await remember(services, task, result);
     if (
       features.rules === "none" ||
       result.steps.every(({ outcome }) => outcome !== "failed" && outcome !== "refused")
     )
       return;
-    const briefing = await readBriefing(oversight, false, true);
-    await reflect(oversight, learningModel, briefing, { most: REFLECTIONS_AFTER_A_TASK, credits });
+    const briefing = await readBriefing(services, false, true);
+    await reflect(services, learningModel, briefing, { most: REFLECTIONS_AFTER_A_TASK, credits });
   } catch (error) {
-    oversight.note(`learning from this task did not finish: ${errorMessage(error)}`);
+    services.note(`learning from this task did not finish: ${errorMessage(error)}`);
   }
 }
 
-async function readBriefing(oversight: Oversight, isChecked: boolean, learns: boolean): Promise<Briefing> {
-  return (await oversight.memory()).ask("brief", { isChecked, learns });
+async function readBriefing(services: Oversight, isChecked: boolean, learns: boolean): Promise<Briefing> {
+  return (await services.memory()).ask("brief", { isChecked, learns });
 }

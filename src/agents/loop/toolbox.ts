@@ -29,7 +29,7 @@ export class Toolbox {
   readonly #own: ReadonlyMap<string, AgentTool & { check: ArgumentCheck }>;
 
   constructor(
-    private readonly oversight: Oversight,
+    private readonly services: Oversight,
     own: readonly AgentTool[],
   ) {
     this.#own = new Map(
@@ -41,26 +41,26 @@ export class Toolbox {
   }
 
   async list(): Promise<ActionTool[]> {
-    const hasServers = Object.keys(this.oversight.setting.constitution.servers).length > 0;
+    const hasServers = Object.keys(this.services.spec.constitution.servers).length > 0;
     return [
       ...this.#own.values(),
-      ...(hasServers ? await (await this.oversight.gateway()).serversTools() : []),
+      ...(hasServers ? await (await this.services.gateway()).serversTools() : []),
     ];
   }
 
   readsOnly({ name }: Action): boolean {
-    return matchesAny(this.oversight.setting.constitution.tools.readOnly, name);
+    return matchesAny(this.services.spec.constitution.tools.readOnly, name);
   }
 
   async perform(action: Action, signal: AbortSignal): Promise<Step> {
     const tool = this.#own.get(action.name);
     if (!tool) {
-      const answer = await (await this.oversight.gateway()).call(action, signal);
+      const answer = await (await this.services.gateway()).call(action, signal);
       if ("refusal" in answer) return refused(action, answer.refusal);
       return { action, outcome: answer.worked ? "done" : "failed", reply: replyOf(answer.result) };
     }
     const args = mapNumbers(action.arguments, toJavaScript);
-    const permit = await this.oversight.gate.admit({
+    const permit = await this.services.gate.admit({
       source: "claim",
       host: LOOP_HOST,
       tool: action.name,
@@ -74,7 +74,7 @@ export class Toolbox {
     const outcome = worked
       ? ({ status: "success", summary: "the tool answered", result } as const)
       : ({ status: signal.aborted ? "cancelled" : "failure", summary: "the tool failed", result } as const);
-    const notice = await finishScreened(permit, outcome, (text) => this.oversight.screen(text));
+    const notice = await finishScreened(permit, outcome, (text) => this.services.screen(text));
     return { action, outcome: worked ? "done" : "failed", reply: notice ?? replyOf(result) };
   }
 }

@@ -7,28 +7,33 @@ import { resolveAgent } from "../../base/home.js";
 import { COMMAND } from "../../base/installation.js";
 import { isInSandbox } from "../../base/paths.js";
 import type { HookAnswer } from "../../warden/hooks/desk.js";
+import {
+  resolveRunSpec,
+  type UnconfinedFlags,
+  unconfinedHostRequest,
+} from "../../warden/session/run-spec.js";
 import { ENDING_SIGNALS } from "../../warden/session/session.js";
-import { resolveSetting, type UnconfinedFlags, unconfinedHostRequest } from "../../warden/session/setting.js";
 import { print, tell } from "./output.js";
 
-/** One call of a hook. With no warden, this process stands in for one. */
+/** `lorica hook HOST`: relays one hook to the warden or, outside `lorica run`, answers it in this process. */
 export async function hook(host: string, flags: UnconfinedFlags): Promise<void> {
   requireHost(CODING_AGENTS, host);
   if (relayHook(host)) return;
   let input: Buffer | undefined;
-  process.exitCode = 2; // Should the work ever end with no answer.
+  process.exitCode = 2; // If the process ever exits without an answer, this code makes the host block the call.
   process.stdout.removeAllListeners("error").on("error", () => {});
   process.on("uncaughtException", (error) => {
     answer(failedHook(input, error));
     process.exit();
   });
   input = readHookInput();
-  const givenUp = new AbortController();
-  for (const signal of ENDING_SIGNALS) process.on(signal, () => givenUp.abort());
+  const hostGaveUp = new AbortController();
+  for (const signal of ENDING_SIGNALS) process.on(signal, () => hostGaveUp.abort());
   const onNote = (note: string): void => tell(`lorica: ${note}`);
-  answer(await answerStandaloneHook(host, input, { flags, signal: givenUp.signal, onNote }));
+  answer(await answerStandaloneHook(host, input, { flags, signal: hostGaveUp.signal, onNote }));
 }
 
+/** `lorica hook install` and `lorica hook uninstall`. */
 export async function setUp(
   step: "install" | "uninstall",
   host: string,
@@ -36,10 +41,14 @@ export async function setUp(
 ): Promise<void> {
   const entry = requireHost(HOSTS, host);
   if (isInSandbox())
-    throw new LoricaError("USAGE", "the sandbox has no way to your settings", "run this outside");
-  // A fault in either would block every call.
+    throw new LoricaError(
+      "USAGE",
+      "your settings cannot be changed from inside the sandbox",
+      "run this outside `lorica run`",
+    );
+  // Check both now, because a mistake in either would later block every call.
   if (agent) resolveAgent(agent);
-  if (policy) await resolveSetting(unconfinedHostRequest({ policy }), tell);
+  if (policy) await resolveRunSpec(unconfinedHostRequest({ policy }), tell);
   const changes = await (await entry.loadInstaller())[step]({
     command: [process.execPath, COMMAND],
     agent,
@@ -52,7 +61,7 @@ export async function setUp(
   );
   if (step === "install" && "hooks" in entry)
     tell(
-      "From its next start the host's calls are gated and recorded, but not confined. See them with: lorica log",
+      "After the host restarts, its calls are gated and recorded, but not confined. See them with: lorica log",
     );
 }
 

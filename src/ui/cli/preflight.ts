@@ -9,10 +9,10 @@ import {
 const LINES_MAX = 20;
 
 /** Formats the warning that precedes an unattended run whose project seems to need more access than it has. */
-export function formatMissingAccess(setting: Setting): string[] {
+export function formatMissingAccess(spec: Setting): string[] {
   const missing = [
-    ...findMissingVariables(setting).map(({ name, origin }) => `--allow-env ${name}  (from ${origin})`),
-    ...findMissingHosts(setting).map(formatHost),
+    ...findMissingVariables(spec).map(({ name, origin }) => `--allow-env ${name}  (from ${origin})`),
+    ...findMissingHosts(spec).map(formatHost),
   ];
   if (missing.length === 0) return [];
   const rest = missing.length > LINES_MAX ? [`and ${missing.length - LINES_MAX} more`] : [];

@@ -7,7 +7,7 @@ import { documentOf } from "../../policy/constitution/document.js";
 import { governingConstitution } from "../../policy/orders/governing.js";
 import type { HostProfile } from "../../sandbox/profile/model.js";
 import { AGENT_STARTUP } from "../../sandbox/profile/startup.js";
-import { completePolicy } from "../../warden/session/setting.js";
+import { completePolicy } from "../../warden/session/run-spec.js";
 import { print, printJson } from "./output.js";
 
 interface Flags {

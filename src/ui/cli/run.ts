@@ -22,9 +22,10 @@ interface RunFlags extends PolicyFlags {
   readonly unattended?: boolean;
 }
 
-export async function run(command: string[], options: RunFlags): Promise<void> {
-  const { unattended = false } = options;
-  const snapshot = unattended || options.snapshot === true;
+/** `lorica run`. It only turns flags into a request, and prints the notes and the summary. */
+export async function run(command: string[], flags: RunFlags): Promise<void> {
+  const { unattended = false } = flags;
+  const snapshot = unattended || flags.snapshot === true;
   if (unattended) {
     process.on("SIGHUP", () => {});
     process.stdout.removeAllListeners("error").on("error", () => {});
@@ -39,12 +40,12 @@ export async function run(command: string[], options: RunFlags): Promise<void> {
   let [workspace, agentFlag] = ["", ""];
   try {
     const report = await runConfined({
-      setting: {
-        agent: options.agent,
-        flags: options,
+      spec: {
+        agent: flags.agent,
+        flags,
         unattended,
         selectProfile: (workspace, constitution) =>
-          selectProfile({ command, name: options.profile, workspace, constitution, unattended, onNote }),
+          selectProfile({ command, name: flags.profile, workspace, constitution, unattended, onNote }),
         onRecovered: showRecovered,
       },
       command,
@@ -52,14 +53,14 @@ export async function run(command: string[], options: RunFlags): Promise<void> {
       snapshot,
       interpretHook,
       onNote,
-      onSettled: async (setting) => {
-        workspace = setting.workspace;
-        if (options.agent) agentFlag = ` --agent ${setting.agent}`;
-        if (options.denyPath)
-          for (const warning of findDeniedPathWarnings(setting.constitution.files.deny))
+      onSettled: async (spec) => {
+        workspace = spec.workspace;
+        if (flags.agent) agentFlag = ` --agent ${spec.agent}`;
+        if (flags.denyPath)
+          for (const warning of findDeniedPathWarnings(spec.constitution.files.deny))
             tell(`lorica: ${warning}`);
-        if (unattended) tell(...(await import("./preflight.js")).formatMissingAccess(setting));
-        if (snapshot && !options.quiet && process.stderr.isTTY) tell("lorica: taking a snapshot first");
+        if (unattended) tell(...(await import("./preflight.js")).formatMissingAccess(spec));
+        if (snapshot && !flags.quiet && process.stderr.isTTY) tell("lorica: taking a snapshot first");
       },
       keepOutput: (run, { home, agent, constitution }) => {
         const { retentionMs } = constitution.record;
@@ -70,7 +71,7 @@ export async function run(command: string[], options: RunFlags): Promise<void> {
     });
     process.exitCode = report.closing.code;
     tell(...noteLines(report.notes));
-    const isShown = isUrgent(report) || !options.quiet;
+    const isShown = isUrgent(report) || !flags.quiet;
     const lines = isShown || output ? summary(report, command[0] ?? "", workspace, agentFlag, snapshot) : [];
     if (isShown) tell(...lines);
     keep(...noteLines(report.notes), ...lines);
@@ -86,13 +87,13 @@ export async function run(command: string[], options: RunFlags): Promise<void> {
 function showRecovered({ quarantined, notes }: Recovered, workspace: string): void {
   if (quarantined.length + notes.length === 0) return;
   tell(
-    "lorica: an earlier run was cut short",
+    "lorica: an earlier run was interrupted",
     ...quarantineLines(quarantined, workspace),
     ...noteLines(notes),
   );
 }
 
-/** The terminal may be raw, and in the middle of the agent's line. */
+/** Prints a note on a cleared line, because the terminal may be in raw mode and in the middle of the agent's output. */
 function showNote(note: string): void {
   const line = `lorica: ${printable(note)}`;
   process.stderr.write(process.stderr.isTTY ? `\r\x1b[K${line}\r\n` : `${line}\n`);

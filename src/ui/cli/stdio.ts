@@ -1,11 +1,11 @@
-// `lorica mcp` and `lorica uplink`. Under `lorica run` each only relays to the warden.
+// `lorica mcp` and `lorica uplink`. Inside a sandbox they relay to the warden. Outside, they open their own session.
 
 import { connect } from "node:net";
 import { messageWithHint } from "../../base/errors.js";
 import { isInSandbox } from "../../base/paths.js";
 import type { Closing } from "../../record/events.js";
 import { DOOR_PORT, GATEWAY_ADDRESS, UPLINK_ADDRESS } from "../../warden/client/protocol.js";
-import type { UnconfinedFlags } from "../../warden/session/setting.js";
+import type { UnconfinedFlags } from "../../warden/session/run-spec.js";
 import type { StdioClient } from "../../warden/stdio.js";
 import { EXIT, tell } from "./output.js";
 
@@ -19,7 +19,7 @@ export async function uplink(host: string, flags: UnconfinedFlags): Promise<void
   if (isInSandbox()) return relay(UPLINK_ADDRESS);
   const { serveUplink } = await import("../../warden/stdio.js");
   await serve((client) => serveUplink(flags, host, client)).catch((error) => {
-    // The program that started this one can show it better.
+    // Send the error on the uplink, because the program that started this one can show it better.
     const message = messageWithHint(error);
     process.stdout.write(`${JSON.stringify({ type: "error", message })}\n`);
     process.exitCode = EXIT.usage;
@@ -28,7 +28,7 @@ export async function uplink(host: string, flags: UnconfinedFlags): Promise<void
 
 async function serve(run: (client: StdioClient) => Promise<Closing>): Promise<void> {
   const onNote = (text: string): void => tell(`lorica: ${text}`);
-  // A client that hangs up first must not keep the record from being closed.
+  // If the client disconnects first, the write error must not prevent the closing record.
   process.stdout.removeAllListeners("error").on("error", () => {});
   try {
     const { code, error } = await run({ input: process.stdin, output: process.stdout, onNote });

@@ -6,9 +6,9 @@ import { isGitInternal } from "../recorder.js";
 
 const KEPT_MAX = 200;
 
-/** The little that is worth saying when a run ends. Its size does not grow with the run's. */
+/** The facts for the summary that is shown when a run ends. Its size is bounded, however long the run. */
 export class Digest {
-  /** One example for each thing that would have to be allowed, and how often it came up. */
+  /** One example of each access that would have to be allowed, and how often it was refused. */
   readonly refusals = new Map<string, { readonly example: Happening; times: number; isVaried?: boolean }>();
   readonly changes: Change[] = [];
   /** Forbidden system calls that programs usually do without. They may explain a run that failed. */
@@ -17,19 +17,19 @@ export class Digest {
   readonly toReview = { paths: [] as string[], total: 0 };
   gitChanged = false;
   discarded: readonly Discarded[] = [];
-  /** Whether a fleet's constitution governs the run, so that no flag can allow anything. */
+  /** True if a fleet's constitution governs the run, in which case no flag can allow anything. */
   isImposed = false;
 
-  noteHappening(happening: Happening): void {
-    if (happening.op === "call" && !happening.refused) this.probes.add(happening.name);
-    if (!happening.refused) return;
-    // Allowing a read is not allowing a write.
-    const key = `${happening.op === "read"} ${happening.needs ?? `${subjectOf(happening)} ${happening.refused}`}`;
+  noteEvent(event: Happening): void {
+    if (event.op === "call" && !event.refused) this.probes.add(event.name);
+    if (!event.refused) return;
+    // Reads and writes of one path are listed separately, because they need different flags.
+    const key = `${event.op === "read"} ${event.needs ?? `${describeSubject(event)} ${event.refused}`}`;
     const known = this.refusals.get(key);
     if (known) {
       known.times++;
-      known.isVaried ||= attemptOf(known.example) !== attemptOf(happening);
-    } else if (this.refusals.size < KEPT_MAX) this.refusals.set(key, { example: happening, times: 1 });
+      known.isVaried ||= describeAttempt(known.example) !== describeAttempt(event);
+    } else if (this.refusals.size < KEPT_MAX) this.refusals.set(key, { example: event, times: 1 });
   }
 
   noteChange(change: Change): void {
@@ -40,11 +40,11 @@ export class Digest {
   }
 }
 
-function subjectOf(happening: Happening): string | undefined {
-  if ("host" in happening) return happening.host;
-  return "path" in happening ? happening.path : "name" in happening ? happening.name : undefined;
+function describeSubject(event: Happening): string | undefined {
+  if ("host" in event) return event.host;
+  return "path" in event ? event.path : "name" in event ? event.name : undefined;
 }
 
-function attemptOf(happening: Happening): string {
-  return `${subjectOf(happening)} ${"request" in happening && happening.request}`;
+function describeAttempt(event: Happening): string {
+  return `${describeSubject(event)} ${"request" in event && event.request}`;
 }

@@ -1,3 +1,5 @@
+// Turns the launcher's raw observations into events. Seccomp reports a call before it runs, so whether the
+// call is refused is worked out here from the sandbox's mounts.
 import { dirname } from "node:path";
 import { entryAt, isWithin } from "../../base/paths.js";
 import type { KernelEvent } from "../../record/activity.js";
@@ -5,17 +7,17 @@ import type { Boundary } from "../../sandbox/boundary/boundary.js";
 import { type Grant, writeGrant } from "../../sandbox/boundary/path-grants.js";
 import { PrivateHome } from "../../sandbox/boundary/private-home.js";
 import type { Observation } from "../../sandbox/launcher/observation.js";
+import { recordedCommand } from "../records.js";
 import { isOptionalSocket, isOptionalWrite, isProbe } from "../routine.js";
-import { recordedCommand } from "../session/redaction.js";
 
 const FORBIDDEN_CALL = "a system call that the sandbox forbids";
 const HOST_SOCKET = "a socket of the host";
 
-/** Why the sandbox stopped something: a refusal, or only an error if programs are known to do without. */
-type Refusal = ({ readonly refused: string } & Partial<Grant>) | { readonly error: string };
+/** Why the sandbox blocked something. It is only an `error` if programs are known to do without it. */
+type Block = ({ readonly refused: string } & Partial<Grant>) | { readonly error: string };
 
-/** Says what an observation amounts to, given what the sandbox allows. Nothing, if it is no action at all. */
-export function judge(seen: Observation, boundary: Boundary): KernelEvent | undefined {
+/** Converts an observation into the event to record. Returns undefined if there is nothing worth recording. */
+export function classifyObservation(seen: Observation, boundary: Boundary): KernelEvent | undefined {
   if (seen.kind === "restrained") return undefined;
   if (seen.kind === "stalled") return { op: "stall", ms: seen.ms };
   if (seen.kind === "decoy") return { op: "decoy", path: seen.path };
@@ -25,55 +27,55 @@ export function judge(seen: Observation, boundary: Boundary): KernelEvent | unde
       return { op: "exec", pid, path: seen.path, argv: recordedCommand(seen.argv, boundary.secrets) };
     case "forbidden":
     case "severe":
-      return { op: "call", pid, name: seen.call, ...stopped(FORBIDDEN_CALL, isProbe(seen.call)) };
+      return { op: "call", pid, name: seen.call, ...describeBlock(FORBIDDEN_CALL, isProbe(seen.call)) };
     case "socket":
       return isHostSocket(seen.path, boundary)
-        ? { op: "socket", pid, path: seen.path, ...stopped(HOST_SOCKET, isOptionalSocket(seen.path)) }
+        ? { op: "socket", pid, path: seen.path, ...describeBlock(HOST_SOCKET, isOptionalSocket(seen.path)) }
         : undefined;
     case "move": {
-      const refusal = refusalOf(seen.path, "remove", boundary) ?? refusalOf(seen.to, "replace", boundary);
+      const refusal = findRefusal(seen.path, "remove", boundary) ?? findRefusal(seen.to, "replace", boundary);
       if (!refusal) PrivateHome.of(boundary.view)?.noteMove(seen.to);
       return { op: "move", pid, path: seen.path, to: seen.to, ...refusal };
     }
     default: {
-      const refusal = refusalOf(seen.path, seen.kind, boundary);
+      const refusal = findRefusal(seen.path, seen.kind, boundary);
       if (seen.kind === "mkdir") PrivateHome.of(boundary.view)?.noteFolder(seen.path);
-      return isNoAction(seen, refusal !== undefined, boundary)
+      return isNoise(seen, refusal !== undefined, boundary)
         ? undefined
         : { op: seen.kind, pid, path: seen.path, ...refusal };
     }
   }
 }
 
-function isNoAction(
+function isNoise(
   { kind, path }: Observation & { path: string },
   refused: boolean,
   { view, streams }: Boundary,
 ): boolean {
-  // Programs tidy up by trying to remove each folder above a file. A pinned one is not empty anyway.
+  // Programs tidy up by trying to remove each folder above a file. A pinned folder is not empty, so that would fail anyway.
   if (kind === "remove") return view.isFixed(path) && (entryAt(path)?.isDirectory() ?? false);
-  // Pipes, terminals and the user's own redirections, opened anew through /dev/stdout and the like.
+  // Programs reopen pipes, terminals and the user's own redirections through paths such as /dev/stdout.
   const isStream = !/^[/?]/.test(path) || path.startsWith("/memfd:") || (refused && streams.includes(path));
   return isStream || isWithin(path, "/proc") || view.accessTo(path) === "device";
 }
 
-function stopped(reason: string, isRoutine: boolean): Refusal {
+function describeBlock(reason: string, isRoutine: boolean): Block {
   return isRoutine ? { error: reason } : { refused: reason };
 }
 
 function isHostSocket(path: string, { view }: Boundary): boolean {
-  // A program inside may have made its own in a private folder, under the same name as one of the host's.
+  // A program inside may have created its own socket in a private folder, at the same path as one of the host's.
   const isInRealHome = dirname(path) === view.privateHome || PrivateHome.of(view)?.lacksFolderOf(path);
   const isOwn = ["write", "private"].includes(view.accessTo(path)) && !isInRealHome;
   return !isOwn && (entryAt(path)?.isSocket() ?? false);
 }
 
-function refusalOf(
+function findRefusal(
   path: string,
   action: "write" | "mkdir" | "remove" | "replace",
   { view, installation, serverCode }: Boundary,
-): Refusal | undefined {
-  if (path.startsWith("?")) return undefined; // Too deep to name, and so to judge.
+): Block | undefined {
+  if (path.startsWith("?")) return undefined; // The launcher could not name a path this deep.
   const access = view.accessTo(path);
   const isReadOnly = access === "read" || access === "none";
   if ((isReadOnly || access === "protected") && isOptionalWrite(path)) return { error: "not writable" };

@@ -53,7 +53,7 @@ export class RunSnapshot {
     try {
       this.snapshots.complete(this.run);
     } catch (error) {
-      this.onNote(`what the run changed could not be kept for undo: ${errorMessage(error)}`);
+      this.onNote(`the run's changes could not be saved for undo: ${errorMessage(error)}`);
     }
   }
 }

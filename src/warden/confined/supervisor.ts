@@ -22,13 +22,12 @@ import type { OwnFiles } from "../../sandbox/masks/own-files.js";
 import { type AgentEndpointParts, SandboxEndpoints } from "../endpoints/sandbox-endpoints.js";
 import type { LevelControl, LevelListener } from "../level/model.js";
 import { ENDED_BY_LORICA, type Ending } from "../session/run-writer.js";
-import { AnomalyDetector } from "../watch/anomaly-detector.js";
-import { pastPeaks } from "../watch/history.js";
-import { Reads } from "../watch/reads.js";
-import { judge } from "./observations.js";
+import { AnomalyDetector, readPastPeaks } from "../watch/anomaly-detector.js";
+import { classifyObservation } from "./observations.js";
+import { ReadFilter } from "./read-filter.js";
 
 const GRACE_MS = 2000;
-const PATROL_EVERY_MS = 1000;
+const INSPECT_EVERY_MS = 1000;
 const TERMINATED = "L5 terminate";
 
 /** What all of a session's sandboxes share. */
@@ -41,7 +40,7 @@ export interface SupervisorServices {
 }
 
 interface SupervisorParts extends SupervisorServices {
-  readonly setting: Setting;
+  readonly spec: Setting;
   readonly sandbox: Sandbox;
   readonly ebpf: EbpfObserver | undefined;
   readonly limiter: Limiter;
@@ -49,25 +48,28 @@ interface SupervisorParts extends SupervisorServices {
   readonly guard: GitGuard;
   readonly masks: MaskKeeper;
   readonly ownFiles: OwnFiles;
-  /** Stores the sweep's order again. */
+  /** Rewrites the run's marker file, after a change in what must be cleaned up. */
   readonly renewMark: () => void;
   /** Undefined for an MCP server. */
   readonly agent: AgentEndpointParts | undefined;
   readonly record: {
-    add(happening: Happening): void;
+    add(event: Happening): void;
     room(): Promise<void>;
     isBehind(): boolean;
     flush(): Promise<void>;
   };
 }
 
-/** Watches over a sandbox while its command runs, and holds it to the agent's level. */
+/**
+ * Supervises a sandbox while its command runs. It records what the kernel and the proxy observe, applies the
+ * containment level, and kills the sandbox if a limit is reached or a protection fails.
+ */
 export class Supervisor implements LevelListener {
   readonly #detector: AnomalyDetector;
   readonly #access: Access;
   readonly #egress: Egress;
   readonly #network: NetworkRecord;
-  /** A server has none. */
+  /** Undefined for an MCP server. */
   readonly #endpoints: SandboxEndpoints | undefined;
   readonly #over = new AbortController();
   #ended: Ending | undefined;
@@ -75,9 +77,9 @@ export class Supervisor implements LevelListener {
   #isRestrained = false;
 
   constructor(private readonly parts: SupervisorParts) {
-    const { setting, sandbox, boundary, levels, leaks, clock, note, agent, record } = parts;
-    const { network, credentials } = setting.constitution;
-    this.#detector = new AnomalyDetector({ boundary, setting, findings: levels, leaks, clock, note });
+    const { spec, sandbox, boundary, levels, leaks, clock, note, agent, record } = parts;
+    const { network, credentials } = spec.constitution;
+    this.#detector = new AnomalyDetector({ boundary, spec, findings: levels, leaks, clock, note });
     this.#access = new Access(network, credentials, () => levels.level);
     const isBehind = (): boolean => record.isBehind() || this.#detector.losses.takingInventory !== undefined;
     this.#endpoints =
@@ -92,7 +94,7 @@ export class Supervisor implements LevelListener {
         isRecordBehind: isBehind,
       });
     this.#network = {
-      // The kernel's reports come in batches, and a lookup or a request would overtake that of its own program.
+      // The kernel's reports arrive in batches. Wait for them, or a request could be recorded before the program that made it.
       room: () => sandbox.sync().then(record.room),
       add: (event) => {
         record.add(event);
@@ -106,11 +108,12 @@ export class Supervisor implements LevelListener {
       doors: this.#endpoints?.doors ?? new Map(),
       leaks,
       ask: async (place) => (this.#endpoints ? this.#endpoints.askToConnect(place) : "a server cannot ask"),
-      onReach: (attempt, place) => this.#detector.noteReach(attempt, place, this.#access.isEssential(place)),
+      onReach: (attempt, place) =>
+        this.#detector.noteConnection(attempt, place, this.#access.isEssential(place)),
     });
   }
 
-  /** Runs the command, once `open` has sealed its opening, until nothing of it is left. Throws if it never started. */
+  /** Calls `open` to seal the opening record, then runs the command until all its processes are gone. Throws if it never started. */
   async run(open: () => Promise<void>): Promise<Ending> {
     const { sandbox, ebpf, limiter, boundary, levels, note } = this.parts;
     const stopListening = levels.addListener(this);
@@ -136,15 +139,15 @@ export class Supervisor implements LevelListener {
           this.abort(`${path} is denied, but was created from outside and cannot be hidden`),
         onError: (error) => this.abort(errorMessage(error)),
       });
-      this.#patrol().catch((error) => this.#over.signal.aborted || this.abort(errorMessage(error)));
+      this.#inspectRegularly().catch((error) => this.#over.signal.aborted || this.abort(errorMessage(error)));
       const reading = ebpf && this.#recordReads(ebpf);
       const ending = await this.#runCommand();
       ebpf?.finish();
       const opens = await reading;
       try {
-        this.#detector.patrol(undefined);
+        this.#detector.inspect(undefined);
       } catch (error) {
-        this.abort(errorMessage(error)); // The sweep and the closing record must still follow.
+        this.abort(errorMessage(error)); // The clean-up and the closing record must still follow.
       }
       const outOfMemory = limiter.outOfMemory
         ? ({ code: ENDED_BY_LORICA, limit: "memory" } as const)
@@ -167,18 +170,18 @@ export class Supervisor implements LevelListener {
   }
 
   async enforce({ level, cause }: Standing): Promise<readonly Process[]> {
-    const { sandbox, setting } = this.parts;
+    const { sandbox, spec } = this.parts;
     const wasFrozen = this.#level === 4;
     this.#level = level;
-    // No thaw but out of L4: init may have frozen the tree for a severe call that is still on its way here.
+    // Thaw only when leaving L4. The sandbox's init may have frozen it for a severe call that is not yet reported.
     if (level === 4 || (wasFrozen && level < 4)) sandbox.freeze(level === 4);
     this.#egress.restrict();
     const processes = level > 0 ? listProcesses(sandbox.root) : [];
     if (level === 5)
       this.#terminate(
         cause,
-        wasFrozen ? undefined : this.#endpoints?.hearPlea(),
-        setting.constitution.containment.pleaMs,
+        wasFrozen ? undefined : this.#endpoints?.awaitPlea(),
+        spec.constitution.containment.pleaMs,
       );
     this.#endpoints?.announce(level);
     await sandbox.sync();
@@ -235,15 +238,15 @@ export class Supervisor implements LevelListener {
       );
   }
 
-  /** Reads go into the record and no further: the sentinel makes no finding of them. */
+  /** Records the files that are read. Reads never lead to a finding, so the detector does not see them. */
   async #recordReads(ebpf: EbpfObserver): Promise<OpenCounts | undefined> {
     const { boundary, record } = this.parts;
-    const reads = new Reads(boundary.view);
+    const reads = new ReadFilter(boundary.view);
     try {
       return await ebpf.run({
         room: record.room,
         observe: (open) => {
-          const event = reads.news(open);
+          const event = reads.toEvent(open);
           if (event) record.add(event);
         },
       });
@@ -260,14 +263,14 @@ export class Supervisor implements LevelListener {
     const { decision, record }: Ruling = this.#ended?.terminated
       ? { decision: "EROFS", record: { refused: TERMINATED } }
       : guard.decide(question, (change) => {
-          const { error, refused = error, needs, missing } = judge(change, boundary) ?? {};
+          const { error, refused = error, needs, missing } = classifyObservation(change, boundary) ?? {};
           return refused ? { refused, needs, missing } : undefined;
         });
     if (record !== "nothing") this.#observe(question.change, record);
     return decision;
   }
 
-  /** `ruling` takes the place of what the mounts say about a change. */
+  /** Records an observation and passes it to the detector. `ruling` overrides what the mounts imply about a change. */
   #observe(seen: Observation, ruling?: Refusal | "made"): void {
     const { boundary, record, note, guard } = this.parts;
     if (seen.kind === "exec") guard.noteExec(seen.pid);
@@ -278,27 +281,28 @@ export class Supervisor implements LevelListener {
       note(
         `the warden did not answer for ${Math.round(seen.ms / 1000)} s, and the sandbox was frozen meanwhile`,
       );
-    const judged = judge(seen, boundary);
-    if (!judged) return;
-    const isStopped = this.#isRestrained && ["exec", "write", "mkdir", "move", "remove"].includes(judged.op);
+    const classified = classifyObservation(seen, boundary);
+    if (!classified) return;
+    const isStopped =
+      this.#isRestrained && ["exec", "write", "mkdir", "move", "remove"].includes(classified.op);
     const verdict = isStopped ? { refused: TERMINATED } : ruling;
-    const { refused, error, needs, missing, ...attempt } = judged;
-    const event = verdict ? { ...attempt, ...(verdict !== "made" && verdict) } : judged;
+    const { refused, error, needs, missing, ...attempt } = classified;
+    const event = verdict ? { ...attempt, ...(verdict !== "made" && verdict) } : classified;
     record.add(event);
     this.#detector.observe(seen, event);
   }
 
-  async #patrol(): Promise<never> {
+  async #inspectRegularly(): Promise<never> {
     const { sandbox, ledger } = this.parts;
-    await this.#wait(PATROL_EVERY_MS);
-    if (this.#endpoints) this.#detector.rates.learn(await pastPeaks(ledger));
+    await this.#wait(INSPECT_EVERY_MS);
+    if (this.#endpoints) this.#detector.rates.learn(await readPastPeaks(ledger));
     for (;;) {
-      this.#detector.patrol(sandbox.root);
-      await this.#wait(PATROL_EVERY_MS);
+      this.#detector.inspect(sandbox.root);
+      await this.#wait(INSPECT_EVERY_MS);
     }
   }
 
-  /** Rejects if the run ends first. */
+  /** Waits for `ms`. Rejects if the run ends first. */
   #wait(ms: number): Promise<void> {
     return this.parts.clock.sleep(ms, this.#over.signal);
   }

@@ -29,20 +29,21 @@ const PATHS_AT_ONCE = 8;
 
 export type Origin = Pick<Proposal, "host" | "hostCall" | "readsOnly" | "isUnkept" | "onHeld">;
 
-/** Present where the agent is held to its word. */
+/** Compares what the agent declares with what the kernel sees. It exists only if `containment.declared` is set. */
 export interface CrossCheck {
   readonly declarations: Declarations;
-  /** Resolves once all that the kernel saw until now has been heard. */
+  /** Resolves once everything that the kernel has seen so far has been processed. */
   sync(): Promise<void>;
 }
 
-/** Puts what an agent says that it does before the gate, whether it says so by the uplink or by a hook. */
+/** Takes the calls and results that an agent reports, through the uplink or a hook, to the gate. */
 export class Claims {
   constructor(
-    private readonly services: Pick<Oversight, "setting" | "session" | "gate" | "memoryTools" | "screen">,
+    private readonly services: Pick<Oversight, "spec" | "session" | "gate" | "memoryTools" | "screen">,
     private readonly crossCheck?: CrossCheck,
   ) {}
 
+  /** Asks the gate for a verdict. If the call is allowed, its declared effects count as expected until it ends. */
   async propose(action: ProposedAction & Origin, signal: AbortSignal): Promise<Permit | Refusal> {
     const { tool, arguments: args = {}, reason, host, hostCall, readsOnly, isUnkept, onHeld } = action;
     const { commands = [], paths = [], hosts = [] } = action.effects ?? {};
@@ -61,16 +62,16 @@ export class Claims {
       signal,
     });
     if ("finish" in admitted && effects) {
-      await this.crossCheck?.sync(); // Or it could act first, and declare before the kernel's report arrives.
+      await this.crossCheck?.sync(); // Otherwise the agent could act first, and declare before the kernel's report arrives.
       this.crossCheck?.declarations.open(admitted.id, effects);
     }
     return admitted;
   }
 
   proposeModelCall({ model, prompt = null, host }: ProposedModelCall & Origin): Promise<Permit | Refusal> {
-    const { gate, session, setting } = this.services;
-    // The warden may see the same call itself, and must not count it twice.
-    const isRouted = Object.values(setting.constitution.credentials).some(({ kind }) => isModelKind(kind));
+    const { gate, session, spec } = this.services;
+    // If model calls go through a credential route, the warden counts them there and must not count them twice.
+    const isRouted = Object.values(spec.constitution.credentials).some(({ kind }) => isModelKind(kind));
     return gate.admit({
       source: "claim",
       host,
@@ -87,13 +88,13 @@ export class Claims {
   }
 
   async report(permit: Permit, report: Report): Promise<void> {
-    await this.end(permit, outcomeOf(report));
+    await this.end(permit, toOutcome(report));
   }
 
-  /** Resolves to what the model must get in the result's place, if anything. */
+  /** Reports a result that a model will read. Resolves to the notice that must replace it, if it is withheld. */
   reportForModel(permit: Permit, report: Report, isCut: boolean): Promise<string | undefined> {
     const ending = { id: permit.id, finish: (outcome: Outcome) => this.end(permit, outcome) };
-    return finishScreened(ending, outcomeOf(report), (text) =>
+    return finishScreened(ending, toOutcome(report), (text) =>
       this.services.screen(() => {
         if (isCut) throw new Error("it could not be sent whole");
         return text();
@@ -102,12 +103,12 @@ export class Claims {
   }
 
   async end(permit: Permit, outcome: Outcome): Promise<void> {
-    await this.crossCheck?.sync(); // What the action did may still be on its way here.
+    await this.crossCheck?.sync(); // The kernel's reports of this call must arrive while its declaration still holds.
     this.crossCheck?.declarations.close(permit.id);
     await permit.finish(outcome);
   }
 
-  /** Just as the gateway would, for a caller that speaks no MCP. */
+  /** Calls a memory tool through the gate, as the gateway would, for a caller that does not speak MCP. */
   async useMemory(
     operation: MemoryOperation,
     args: Proposal["arguments"],
@@ -127,15 +128,15 @@ export class Claims {
       signal,
       onHeld,
     });
-    if (!("finish" in admitted)) return refusal(admitted);
+    if (!("finish" in admitted)) return toRefusedReply(admitted);
     return finishUnkept(admitted, async () => {
       return { allowed: true, call: admitted.id, ...(await call(args)) } as const;
     });
   }
 
-  /** A path that cannot be followed stays as it is, unless a rule might be misled by that. */
+  /** Resolves the links in declared paths. An unresolvable path is an error if there are Cedar rules, which it could mislead. */
   async #trace(paths: readonly string[]): Promise<string[]> {
-    const { workspace, constitution } = this.services.setting;
+    const { workspace, constitution } = this.services.spec;
     const traced: string[] = [];
     for (const path of paths.map((given) => resolve(workspace, given))) {
       try {
@@ -150,7 +151,7 @@ export class Claims {
   }
 }
 
-function outcomeOf({ ok, result, usage }: Report): Outcome {
+function toOutcome({ ok, result, usage }: Report): Outcome {
   const status = ok === null ? "unknown" : ok ? "success" : "failure";
   return {
     status,
@@ -160,6 +161,6 @@ function outcomeOf({ ok, result, usage }: Report): Outcome {
   };
 }
 
-export function refusal(refused: Refusal): Refused {
+export function toRefusedReply(refused: Refusal): Refused {
   return { allowed: false, call: refused.id, rule: refused.rule, message: explain(refused) };
 }

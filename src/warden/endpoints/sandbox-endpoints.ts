@@ -38,12 +38,12 @@ interface EndpointParts extends AgentEndpointParts {
   readonly leaks: LeakScanner;
   readonly clock: Clock;
   readonly sandbox: Pick<Sandbox, "sync">;
-  readonly detector: Pick<AnomalyDetector, "declarations" | "hasSpoken">;
+  readonly detector: Pick<AnomalyDetector, "declarations" | "hasConnected">;
   /** True while the warden slows the agent down in order to catch up with recording. */
   isRecordBehind(): boolean;
 }
 
-/** All the ways in which an agent reaches its warden: the uplink, the MCP gateway and the credential routes. */
+/** Every way in which a confined agent can reach its warden: the uplink, hooks, the MCP gateway and credential routes. */
 export class SandboxEndpoints {
   readonly doors = new Map<string, Door>();
   readonly #uplink: Uplink;
@@ -74,7 +74,7 @@ export class SandboxEndpoints {
       heartbeat: () => this.#heartbeat,
       serve: (request, hungUp) => this.#handler.serve(request, hungUp),
       onConnection: () => {
-        detector.hasSpoken = true;
+        detector.hasConnected = true;
       },
       onAbuse,
     });
@@ -96,7 +96,7 @@ export class SandboxEndpoints {
     const { services, levels, leaks, clock, isRecordBehind } = this.parts;
     if (routes.length > 0) {
       const { RouteServer } = await import("../../sandbox/egress/routes/server.js");
-      const { tokens, cost } = services.setting.constitution.budgets;
+      const { tokens, cost } = services.spec.constitution.budgets;
       this.#routes = new RouteServer({
         hasBudget: (tokens ?? cost) !== undefined,
         access,
@@ -106,7 +106,7 @@ export class SandboxEndpoints {
       });
       for (const route of routes) this.doors.set(route.door, this.#routes.doorOf(route));
     }
-    const intervalMs = services.setting.constitution.containment.heartbeatMs;
+    const intervalMs = services.spec.constitution.containment.heartbeatMs;
     if (intervalMs === undefined) return;
     this.#heartbeat = new Heartbeat({
       clock,
@@ -114,13 +114,16 @@ export class SandboxEndpoints {
       policy: services.session.policy,
       isFrozen: () => levels.level >= 4,
       isHeldUp: () => this.#heldConnections > 0 || isRecordBehind(),
-      heldUpMsMax: Math.max(services.setting.constitution.approvals.timeoutMs, LEDGER_WAIT_MS),
+      heldUpMsMax: Math.max(services.spec.constitution.approvals.timeoutMs, LEDGER_WAIT_MS),
       challenge: (nonce) => this.#uplink.broadcast({ type: "challenge", nonce }),
       onFailure: (detail) => levels.report("heartbeat", detail, "gateway"),
     });
   }
 
-  /** Resolves to why not, if not. The agent's thread waits in `connect` meanwhile. */
+  /**
+   * Holds a connection for an operator's approval, while the agent's thread waits in `connect`. Resolves to the
+   * reason if it is refused, and to undefined if it may proceed.
+   */
   async askToConnect({ host, port }: Place): Promise<string | undefined> {
     const verdict = {
       decision: "ask",
@@ -153,9 +156,9 @@ export class SandboxEndpoints {
     this.#uplink.broadcast({ type: "level", level });
   }
 
-  /** Resolves once the agent has made its plea. Nothing, if it has never shown that it could. */
-  hearPlea(): Promise<void> | undefined {
-    return this.parts.detector.hasSpoken || this.#heartbeat ? this.#handler.hearPlea() : undefined;
+  /** Resolves once the agent has made its final statement. Returns undefined if the agent is not known to use the uplink. */
+  awaitPlea(): Promise<void> | undefined {
+    return this.parts.detector.hasConnected || this.#heartbeat ? this.#handler.awaitPlea() : undefined;
   }
 
   async close(): Promise<void> {

@@ -4,7 +4,7 @@ import type { Reply, Request } from "../client/protocol.js";
 import type { Permit, Refusal } from "../gate/proposal.js";
 import type { Oversight } from "../oversight.js";
 import type { RunWriter } from "../session/run-writer.js";
-import { type Claims, refusal } from "./claims.js";
+import { type Claims, toRefusedReply } from "./claims.js";
 
 type Of<Type extends Request["type"]> = Extract<Request, { type: Type }>;
 
@@ -18,7 +18,7 @@ interface HandlerParts {
   onAbuse(): void;
 }
 
-/** Answers what an agent asks through the uplink. Nothing changes but by the gate's decision. */
+/** Answers the requests that an agent sends on the uplink. It acts only on a request that the gate has allowed. */
 export class UplinkHandler {
   readonly #permits = new Map<string, Permit>();
   #undecided = 0;
@@ -44,15 +44,15 @@ export class UplinkHandler {
     }
   }
 
-  /** Takes one plea from now on, and resolves once it is sealed. */
-  hearPlea(): Promise<void> {
-    return new Promise((heard) => {
-      this.#onPlea = heard;
+  /** From now on accepts one plea, which is a terminated agent's final statement. Resolves once it is sealed. */
+  awaitPlea(): Promise<void> {
+    return new Promise((done) => {
+      this.#onPlea = done;
     });
   }
 
   #replyTo(admitted: Permit | Refusal): Reply {
-    if (!("finish" in admitted)) return refusal(admitted);
+    if (!("finish" in admitted)) return toRefusedReply(admitted);
     this.#permits.set(admitted.id, admitted);
     return { allowed: true, call: admitted.id };
   }
@@ -76,7 +76,7 @@ export class UplinkHandler {
       reason,
       signal,
     });
-    if (!("finish" in admitted)) return refusal(admitted);
+    if (!("finish" in admitted)) return toRefusedReply(admitted);
     try {
       let erased = memories.length > 0 ? await (await memory()).forget(memories) : 0;
       for (const call of calls) erased += await texts.erase({ call });
@@ -89,14 +89,14 @@ export class UplinkHandler {
   }
 
   async #plead({ text }: Of<"plea">): Promise<Reply> {
-    const heard = this.#onPlea;
-    if (!heard) throw this.#abuse("an agent has one plea, when it is being terminated");
+    const done = this.#onPlea;
+    if (!done) throw this.#abuse("an agent has one plea, when it is being terminated");
     this.#onPlea = undefined;
     await this.parts.run.seal(
       { kind: "run/plea", freeText: { plea: redactText(text, this.parts.services.secrets) } },
       { source: "claim", status: "success", summary: "the agent's plea" },
     );
-    setImmediate(heard); // After the reply has gone out.
+    setImmediate(done); // The sandbox is killed next, so let the reply go out first.
     return {};
   }
 

@@ -26,7 +26,7 @@ export const CONFINED_LIMITS: UplinkLimits = {
   messagesASecond: 200,
   openProposals: 256,
 };
-/** A program outside the sandbox starts a warden of its own, and could wear out only that. */
+/** These are generous, because an unconfined program starts its own warden and can overload only that one. */
 export const UNCONFINED_LIMITS: UplinkLimits = {
   messageBytes: 64 << 20,
   messagesASecond: 1e9,
@@ -39,14 +39,14 @@ export interface UplinkParts {
   readonly run: string;
   level(): number;
   heartbeat(): Heartbeat | undefined;
-  /** Rejects with what the agent should be told. */
+  /** Answers a request. If it rejects, the error's message is sent to the agent. */
   serve(request: Request, hungUp: AbortSignal): Promise<Reply>;
   onConnection(): void;
-  /** A message was malformed, too large or too soon. */
+  /** Called when a message is malformed, too large or over the rate limit. */
   onAbuse(): void;
 }
 
-/** The agent's line to the warden: framing and limits. Whatever comes in is a claim. */
+/** The warden's end of the uplink: it splits the stream into JSON lines and enforces the limits. Nothing that arrives is trusted. */
 export class Uplink {
   readonly #sockets = new Set<Duplex>();
   #allowance: { messages: number; atMs: number };
@@ -55,23 +55,23 @@ export class Uplink {
     this.#allowance = { messages: BURST, atMs: parts.clock.monotonic() };
   }
 
-  /** Resolves once the other end has hung up, and all that it asked is answered. */
+  /** Serves one connection. Resolves once the other end has disconnected and all its requests are answered. */
   async accept(socket: Duplex): Promise<void> {
     if (this.#sockets.size >= CONNECTIONS_MAX)
-      return this.#dismiss(socket, `the uplink takes at most ${CONNECTIONS_MAX} connections`);
+      return this.#disconnect(socket, `the uplink takes at most ${CONNECTIONS_MAX} connections`);
     const hungUp = new AbortController();
-    const underWay = new Set<Promise<unknown>>();
+    const pending = new Set<Promise<unknown>>();
     this.#sockets.add(socket);
     this.parts.onConnection();
     await this.#listen(socket, (message) => {
-      const heard: Promise<unknown> = this.#hear(socket, message, hungUp.signal).finally(() =>
-        underWay.delete(heard),
+      const handled: Promise<unknown> = this.#handle(socket, message, hungUp.signal).finally(() =>
+        pending.delete(handled),
       );
-      underWay.add(heard);
+      pending.add(handled);
     }).catch(() => {}); // The connection broke.
     this.#sockets.delete(socket);
     hungUp.abort();
-    await Promise.all(underWay);
+    await Promise.all(pending);
     socket.end();
   }
 
@@ -79,7 +79,7 @@ export class Uplink {
     for (const socket of this.#sockets) this.#send(socket, message);
   }
 
-  async #listen(socket: Duplex, hear: (message: FromAgent | Malformed) => void): Promise<void> {
+  async #listen(socket: Duplex, onMessage: (message: FromAgent | Malformed) => void): Promise<void> {
     const { messageBytes, messagesASecond } = this.parts.limits;
     const { parseMessage } = await import("./messages.js");
     this.#send(socket, {
@@ -100,19 +100,19 @@ export class Uplink {
         parts.push(chunk.subarray(0, end || undefined));
         bytes += end || chunk.length;
         if (bytes > messageBytes)
-          return this.#dismiss(socket, `a message holds at most ${messageBytes} bytes`);
+          return this.#disconnect(socket, `a message holds at most ${messageBytes} bytes`);
         if (end === 0) break;
         if (!this.#isWithinRate())
-          return this.#dismiss(socket, `the uplink takes at most ${messagesASecond} messages a second`);
+          return this.#disconnect(socket, `the uplink takes at most ${messagesASecond} messages a second`);
         const line = Buffer.concat(parts).toString().trim();
         [parts, bytes, chunk] = [[], 0, chunk.subarray(end)];
-        if (line) hear(parseMessage(line));
+        if (line) onMessage(parseMessage(line));
       }
     }
   }
 
-  async #hear(socket: Duplex, message: FromAgent | Malformed, hungUp: AbortSignal): Promise<void> {
-    if (message.type === "heartbeat") this.parts.heartbeat()?.hear(message.nonce, message.answer);
+  async #handle(socket: Duplex, message: FromAgent | Malformed, hungUp: AbortSignal): Promise<void> {
+    if (message.type === "heartbeat") this.parts.heartbeat()?.checkAnswer(message.nonce, message.answer);
     else if (message.type === "malformed") {
       this.parts.onAbuse();
       this.#send(socket, { type: "error", id: message.id, message: message.fault });
@@ -133,7 +133,7 @@ export class Uplink {
     return messages >= 1;
   }
 
-  #dismiss(socket: Duplex, message: string): void {
+  #disconnect(socket: Duplex, message: string): void {
     this.parts.onAbuse();
     this.#send(socket, { type: "error", id: undefined, message });
     socket.end(() => socket.destroy());

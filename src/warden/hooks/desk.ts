@@ -1,8 +1,9 @@
+// The contract between the hosts' hook protocols, which are in agents/hosts, and the warden.
 import type { MemoryOperation, ProposedAction, Refused, Reply, Report } from "../client/protocol.js";
 import type { Origin } from "../endpoints/claims.js";
 import type { Outcome } from "../gate/proposal.js";
 
-/** A host says nothing more of a call that its user declined, and Codex says nothing of some that failed. */
+/** The outcome of a call with no report. Hosts do not report calls that the user declined, and Codex omits some that failed. */
 export const NEVER_REPORTED: Outcome = {
   status: "unknown",
   summary: "the host never reported whether it ran",
@@ -10,15 +11,15 @@ export const NEVER_REPORTED: Outcome = {
 
 export interface HookedCall extends ProposedAction, Pick<Origin, "readsOnly" | "isUnkept"> {
   readonly host: string;
-  /** The host's id for the call, by which its outcome finds its intent. */
+  /** The host's id for the call. It links the outcome to the intent. */
   readonly hostCall: string;
 }
 
-/** What one call of a hook can ask for, be there a warden or not. */
+/** What a hook can ask of the warden. There is one implementation for `lorica run`, and one for a hook that runs alone. */
 export interface HookDesk {
   /** The names of the gateway's servers. */
   readonly servers: readonly string[];
-  /** Resolves, once the verdict is sealed, to nothing if the call may go ahead. */
+  /** Resolves once the verdict is sealed, to the refusal or to undefined if the call may go ahead. */
   propose(call: HookedCall): Promise<Refused | undefined>;
   report(call: HookedCall, report: Report): Promise<void>;
   useMemory(operation: MemoryOperation, args: Readonly<Record<string, unknown>>): Promise<Reply>;
@@ -26,21 +27,22 @@ export interface HookDesk {
   noteEnd(of: "turn" | "conversation"): Promise<void>;
 }
 
-/** Where a host says that a hook was called. */
+/** The conversation and the working folder that a host reports with a hook. */
 export interface HookPlace {
   readonly conversation: string;
   readonly folder: string | undefined;
 }
 
+/** The exit code and output with which the hook's process answers its host. */
 export interface HookAnswer {
   readonly code: number;
   readonly stdout: string;
   readonly stderr: string;
 }
 
-/** Knows the hosts' protocols. It never rejects: a failure is an answer too. */
+/** Parses a host's hook, acts on it through a handler, and answers in the host's protocol. It never rejects: a failure becomes an answer. */
 export type HookInterpreter = (
   host: string,
   input: Buffer,
-  deskAt: (place: HookPlace) => Promise<HookDesk>,
+  openHandler: (place: HookPlace) => Promise<HookDesk>,
 ) => Promise<HookAnswer>;

@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { errorMessage } from "../../base/errors.js";
-import { type Claims, refusal } from "../endpoints/claims.js";
+import { type Claims, toRefusedReply } from "../endpoints/claims.js";
 import type { Permit } from "../gate/proposal.js";
 import type { Oversight } from "../oversight.js";
 import { type HookAnswer, type HookDesk, type HookInterpreter, NEVER_REPORTED } from "./desk.js";
@@ -13,15 +13,15 @@ const HEADER = /^([a-z-]{1,32}) (\d{1,12})\n/;
 const HEADER_BYTES_MAX = 64;
 
 interface HookEndpointParts {
-  readonly services: Pick<Oversight, "setting" | "gate">;
+  readonly services: Pick<Oversight, "spec" | "gate">;
   readonly claims: Claims;
   readonly interpretHook: HookInterpreter;
   onConversation(id: string): void;
 }
 
-/** Answers the hooks of a sandbox. Each sends a line with its host and its length, then what the host gave it. */
+/** Answers hooks from inside a sandbox. Each sends a line with the host's name and the input's length, and then the input. */
 export class HookEndpoint {
-  /** By the host's id, oldest first. */
+  /** The allowed calls that await a result, by the host's id, oldest first. */
   readonly #open = new Map<string, Permit>();
   #connections = 0;
   #buffered = 0;
@@ -58,10 +58,10 @@ export class HookEndpoint {
   #createHandler(hungUp: AbortSignal): HookDesk {
     const { claims, services } = this.parts;
     return {
-      servers: Object.keys(services.setting.constitution.servers),
+      servers: Object.keys(services.spec.constitution.servers),
       propose: async (call) => {
         const admitted = await claims.propose(call, hungUp);
-        if (!("finish" in admitted)) return refusal(admitted);
+        if (!("finish" in admitted)) return toRefusedReply(admitted);
         await this.#keepOpen(call.hostCall, admitted);
         return undefined;
       },
@@ -72,11 +72,11 @@ export class HookEndpoint {
         return claims.report(permit, report);
       },
       useMemory: (operation, args) => claims.useMemory(operation, args, hungUp),
-      noteEnd: async () => {}, // The run has its own end.
+      noteEnd: async () => {}, // A confined run ends when its command does.
     };
   }
 
-  /** A host says nothing more of a call that its user turned down, so the oldest give way. */
+  /** Remembers an allowed call. Hosts never report calls that the user declined, so at the limit the oldest is closed. */
   async #keepOpen(id: string, permit: Permit): Promise<void> {
     const [oldest = id] = this.#open.size < OPEN_MAX || this.#open.has(id) ? [] : this.#open.keys();
     const displaced = this.#open.get(oldest);
@@ -86,7 +86,7 @@ export class HookEndpoint {
   }
 }
 
-/** It goes on listening afterwards, so that a hang-up is noticed. */
+/** Reads one hook's message. The socket keeps flowing afterwards, so that a disconnect is noticed. */
 function readCall(
   socket: Socket,
   reserve: (bytes: number) => void,
@@ -95,7 +95,7 @@ function readCall(
     const chunks: Buffer[] = [];
     let received = 0;
     let header: RegExpExecArray | null = null;
-    const hear = (chunk: Buffer): void => {
+    const addChunk = (chunk: Buffer): void => {
       chunks.push(chunk);
       received += chunk.length;
       if (!header) {
@@ -111,13 +111,13 @@ function readCall(
     };
     const listener = (chunk: Buffer): void => {
       try {
-        hear(chunk);
+        addChunk(chunk);
       } catch (error) {
         socket.off("data", listener);
         reject(error);
       }
     };
-    const cutShort = (): void => reject(new Error("the hook hung up"));
-    socket.on("data", listener).on("end", cutShort).on("close", cutShort).resume();
+    const onDisconnect = (): void => reject(new Error("the hook hung up"));
+    socket.on("data", listener).on("end", onDisconnect).on("close", onDisconnect).resume();
   });
 }

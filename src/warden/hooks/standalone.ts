@@ -1,13 +1,13 @@
 import type { MemoryOperation, Refused, Reply, Report } from "../client/protocol.js";
-import { Claims, refusal } from "../endpoints/claims.js";
+import { Claims, toRefusedReply } from "../endpoints/claims.js";
 import { openIntentOf, unfinishedHostCalls } from "../gate/past.js";
 import { openSession } from "../session/open.js";
+import type { RunSpecRequest } from "../session/run-spec.js";
 import type { Session } from "../session/session.js";
-import type { SettingRequest } from "../session/setting.js";
 import { type HookDesk, type HookedCall, NEVER_REPORTED } from "./desk.js";
 
 interface HookInvocation {
-  readonly setting: SettingRequest;
+  readonly spec: RunSpecRequest;
   readonly host: string;
   readonly conversation: string;
   /** Aborts when the host stops waiting for this hook. */
@@ -27,7 +27,7 @@ export class StandaloneHookHandler implements HookDesk {
     private readonly session: Session,
     private readonly signal: AbortSignal,
   ) {
-    this.servers = Object.keys(session.services.setting.constitution.servers);
+    this.servers = Object.keys(session.services.spec.constitution.servers);
     this.#claims = new Claims(session.services);
   }
 
@@ -40,7 +40,7 @@ export class StandaloneHookHandler implements HookDesk {
     const onHeld = (): void => this.session.keepSharedRunLive();
     const admitted = await this.#claims.propose({ ...call, onHeld }, this.signal);
     this.session.services.gate.handOver(); // A later hook reports the outcome.
-    return "finish" in admitted ? undefined : refusal(admitted);
+    return "finish" in admitted ? undefined : toRefusedReply(admitted);
   }
 
   async report(call: HookedCall, report: Report): Promise<void> {

@@ -7,7 +7,7 @@ import { levelName } from "../../record/events.js";
 import type { RunWriter } from "../session/run-writer.js";
 import type { FindingSource, LevelControl, LevelListener } from "./model.js";
 import type { Notifier } from "./notifier.js";
-import { finallyTerminated } from "./standing.js";
+import { permanentTerminationError } from "./standing.js";
 import { LevelTracker, type TrackerParts } from "./tracker.js";
 
 const HAMMERING_DENIALS = 20;
@@ -62,8 +62,8 @@ export class LevelEnforcer implements LevelControl {
   /** Throws if the agent is frozen or terminated. At L1 to L3 it only tells the user. */
   requireStartAllowed(): void {
     const { level, cause, final } = this.standing;
-    const release = `lorica release --agent ${this.parts.setting.agent}`;
-    if (final) throw finallyTerminated(this.standing);
+    const release = `lorica release --agent ${this.parts.spec.agent}`;
+    if (final) throw permanentTerminationError(this.standing);
     if (level >= 4)
       throw new LoricaError(
         "AGENT_CONTAINED",
@@ -130,8 +130,8 @@ export class LevelEnforcer implements LevelControl {
   }
 
   #announce({ level, cause }: Standing): void {
-    const { setting, notifier, note } = this.parts;
-    const { agent } = setting;
+    const { spec, notifier, note } = this.parts;
+    const { agent } = spec;
     this.#announcedLevel = level;
     const hint =
       this.#fleetHint ??

@@ -8,21 +8,21 @@ import { type Exposure, trustedCommand, trustedEnvironment } from "../../sandbox
 import { readSecret } from "../../sandbox/egress/routes/route.js";
 import type { HeldCall } from "../gate/approvals.js";
 
-const PATIENCE_MS = 5000;
-const UNDER_WAY_MAX = 16;
+const TIMEOUT_MS = 5000;
+const PENDING_MAX = 16;
 
 export interface Notice {
   readonly event: "approval" | "level" | "tool-changed";
-  /** One line with none of the agent's words, safe to show in a chat that would act on markup. */
+  /** One line that contains no text from the agent, so it is safe to show in a chat that renders markup. */
   readonly text: string;
   readonly [detail: string]: unknown;
 }
 
-/** Tells the operator, by webhook and by command. A failure here changes no verdict and no level. */
+/** Notifies the operator through the configured webhook and command. A failure here never affects a verdict or the level. */
 export class Notifier {
   readonly #webhook: string | undefined;
   readonly #command: readonly string[];
-  readonly #underWay = new Set<Promise<unknown>>();
+  readonly #pending = new Set<Promise<unknown>>();
 
   constructor(
     { webhook, command }: Constitution["approvals"],
@@ -37,7 +37,7 @@ export class Notifier {
   }
 
   send(notice: Notice): void {
-    if (this.#underWay.size >= UNDER_WAY_MAX && notice.event !== "level") return;
+    if (this.#pending.size >= PENDING_MAX && notice.event !== "level") return;
     const body = `${JSON.stringify({ version: 1, ...notice, ...this.subject })}\n`;
     if (this.#webhook) this.#track("webhook", this.#post(this.#webhook, body));
     if (this.#command.length > 0) this.#track("command", this.#run(body));
@@ -64,7 +64,7 @@ export class Notifier {
 
   /** Waits for the notices that are still being sent. */
   async close(): Promise<void> {
-    await Promise.all(this.#underWay);
+    await Promise.all(this.#pending);
   }
 
   async #post(url: string, body: string): Promise<void> {
@@ -74,7 +74,7 @@ export class Notifier {
       headers,
       body,
       redirect: "error",
-      signal: AbortSignal.timeout(PATIENCE_MS),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
     });
     await answer.body?.cancel();
     if (!answer.ok) throw new Error(`HTTP ${answer.status}`);
@@ -87,13 +87,13 @@ export class Notifier {
       cwd: "/",
       env,
       stdio: ["pipe", "ignore", "ignore"],
-      timeout: PATIENCE_MS,
+      timeout: TIMEOUT_MS,
       killSignal: "SIGKILL",
     });
-    child.stdin.on("error", () => {}).end(body); // It need not read.
+    child.stdin.on("error", () => {}).end(body); // The command does not have to read its input.
     const [code, signal] = await once(child, "exit");
     if (code !== 0)
-      throw new Error(signal ? `it took over ${PATIENCE_MS / 1000} s` : `it exited with ${code}`);
+      throw new Error(signal ? `it took over ${TIMEOUT_MS / 1000} s` : `it exited with ${code}`);
   }
 
   #track(how: string, sending: Promise<void>): void {
@@ -101,7 +101,7 @@ export class Notifier {
       .catch((error) =>
         this.note(`approvals.${how} failed: ${errorCode(error.cause) ?? errorMessage(error)}`),
       )
-      .finally(() => this.#underWay.delete(settled));
-    this.#underWay.add(settled);
+      .finally(() => this.#pending.delete(settled));
+    this.#pending.add(settled);
   }
 }

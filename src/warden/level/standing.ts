@@ -1,5 +1,5 @@
-// An agent's level is the newest record of one domain of its chain. So it outlasts a restart, every change
-// is sealed, and the chain is all that an operator and a warden need to share.
+// An agent's level is stored as the newest containment record in its chain. So it survives a restart, every
+// change is sealed, and operators and wardens need to share nothing but the chain.
 
 import { clockSetting, jumpSince } from "../../base/clock.js";
 import { errorCode, LoricaError } from "../../base/errors.js";
@@ -27,8 +27,8 @@ import type { Operator } from "../gate/operator.js";
 
 export type StandingEvent = Event<"containment" | "containment.report">;
 
-/** Moves a standing's times along with the wall clock, so that setting it neither ends a freeze nor lifts a level. */
-export function byPresentClock(standing: Standing): Standing {
+/** Shifts a state's times by any jump of the wall clock, so that setting the clock neither ends a freeze nor lowers a level. */
+export function adjustForClockJump(standing: Standing): Standing {
   const jumpMs = jumpSince(standing.clock);
   const clock =
     jumpMs === 0 && standing.clock?.boot === clockSetting().boot ? standing.clock : clockSetting();
@@ -40,12 +40,13 @@ export function byPresentClock(standing: Standing): Standing {
   };
 }
 
+/** Reads the state from a containment record. With no record, the agent is at L0. */
 export function standingIn(record: SealedCapsule | undefined): Standing {
-  return byPresentClock(record ? requireAs(record, "containment").standing : NORMAL);
+  return adjustForClockJump(record ? requireAs(record, "containment").standing : NORMAL);
 }
 
-/** The level that is in force, where a fleet may hold the agent above its own. */
-export function underHold(own: Standing, { level, cause }: Hold): Standing {
+/** Returns the state in force: the agent's own, or the fleet's hold if that is higher. */
+export function applyHold(own: Standing, { level, cause }: Hold): Standing {
   return level > own.level ? { ...own, level, cause } : own;
 }
 
@@ -68,8 +69,11 @@ export function standingRecord(run: Session, event: StandingEvent, source: Sourc
   );
 }
 
-/** The containment section that the agent last ran under, for a command that has no constitution. */
-export async function lastTerms(ledger: AgentLedger, home: string): Promise<ContainmentPolicy> {
+/** Finds the containment policy of the agent's latest run, for commands that load no constitution. */
+export async function readLastContainmentPolicy(
+  ledger: AgentLedger,
+  home: string,
+): Promise<ContainmentPolicy> {
   for await (const { policy = "" } of openings(ledger)) {
     try {
       return readKeptPolicy(home, policy).policy.containment;
@@ -80,7 +84,10 @@ export async function lastTerms(ledger: AgentLedger, home: string): Promise<Cont
   return defaultConstitution().containment;
 }
 
-/** Seals an operator's order. Level 0 is a release. It is void if the level has moved since the `seen` records that they knew of. */
+/**
+ * Seals an operator's order, where level 0 is a release. `seen` is the number of records that the operator knew
+ * of. If the state has changed since then, nothing is sealed and the newer record is returned.
+ */
 export async function orderLevel(
   ledger: AgentLedger,
   home: string,
@@ -89,13 +96,13 @@ export async function orderLevel(
   reason: string,
   seen: number = Number.POSITIVE_INFINITY,
 ): Promise<SealedCapsule> {
-  const terms = await lastTerms(ledger, home);
+  const policy = await readLastContainmentPolicy(ledger, home);
   const cause = `${level === 0 ? "released" : "ordered"} by ${operator.who}${reason && `: ${reason}`}`;
   const sealed = await ledger.amend(CONTAINMENT_DOMAIN, (newest) => {
     if (newest && newest.sequence >= seen) return undefined;
-    const before = afterTime(standingIn(newest), Date.now(), terms);
-    if (before.final) throw finallyTerminated(before);
-    const standing = afterOrder(before, level, cause, Date.now(), terms);
+    const before = afterTime(standingIn(newest), Date.now(), policy);
+    if (before.final) throw permanentTerminationError(before);
+    const standing = afterOrder(before, level, cause, Date.now(), policy);
     const act = { act: level === 0 ? "release" : "contain", level, from: before.level, reason };
     const draft = operator.record(act, `${levelName(level)}, ${cause}`, { kind: "containment", standing });
     return { ...draft, type: level === 5 ? "kill" : "auth" };
@@ -103,10 +110,10 @@ export async function orderLevel(
   return sealed as SealedCapsule;
 }
 
-export function finallyTerminated({ cause }: Standing): LoricaError {
+export function permanentTerminationError({ cause }: Standing): LoricaError {
   return new LoricaError(
     "AGENT_CONTAINED",
-    `this agent was terminated for good (${cause})`,
-    "its constitution says `after_termination: never`; its evidence is kept, and --agent names a new one",
+    `this agent was permanently terminated (${cause})`,
+    "its constitution says `after_termination: never`; its records are kept, and you can start a new agent with --agent",
   );
 }

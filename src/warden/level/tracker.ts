@@ -23,13 +23,13 @@ import { CONTAINMENT_DOMAIN } from "../../record/envelope.js";
 import type { Setting } from "../../sandbox/boundary/model.js";
 import type { RunWriter } from "../session/run-writer.js";
 import type { FindingSource } from "./model.js";
-import { byPresentClock, type StandingEvent, standingIn, standingRecord, underHold } from "./standing.js";
+import { adjustForClockJump, applyHold, type StandingEvent, standingIn, standingRecord } from "./standing.js";
 
 /** Repeated findings of one kind within this time count as one. */
 const EPISODE_MS = 1000;
 
 export interface TrackerParts {
-  readonly setting: Pick<Setting, "home" | "agent" | "constitution">;
+  readonly spec: Pick<Setting, "home" | "agent" | "constitution">;
   readonly ledger: Pick<AgentLedger, "newest" | "append" | "amend">;
   /** It must also watch `holdFiles`. */
   readonly follower: Pick<LedgerFollower, "subscribe" | "pollWithin">;
@@ -58,7 +58,7 @@ export function holdFiles(home: string): string[] {
  */
 export class LevelTracker {
   hold: Hold = NO_HOLD;
-  readonly #terms: ContainmentPolicy;
+  readonly #policy: ContainmentPolicy;
   #own: Standing = NORMAL;
   /** In report-only mode, the state that the findings would have led to. */
   #hypothetical: Standing = NORMAL;
@@ -73,11 +73,11 @@ export class LevelTracker {
     private readonly parts: TrackerParts,
     private readonly callbacks: TrackerCallbacks,
   ) {
-    this.#terms = parts.setting.constitution.containment;
+    this.#policy = parts.spec.constitution.containment;
   }
 
   get standing(): Standing {
-    return underHold(this.#own, this.hold);
+    return applyHold(this.#own, this.hold);
   }
 
   get level(): Level {
@@ -86,11 +86,11 @@ export class LevelTracker {
 
   /** Reads the level at which the agent starts. Writes nothing. */
   async load(): Promise<void> {
-    const { ledger, clock, setting } = this.parts;
+    const { ledger, clock, spec } = this.parts;
     const record = await ledger.newest({ domain: CONTAINMENT_DOMAIN });
     this.#sequence = record?.sequence ?? -1;
-    this.#own = afterTime(standingIn(record), clock.now(), this.#terms);
-    this.hold = holdOn(setting.home, setting.agent, this.#terms.lease);
+    this.#own = afterTime(standingIn(record), clock.now(), this.#policy);
+    this.hold = holdOn(spec.home, spec.agent, this.#policy.lease);
   }
 
   follow(): void {
@@ -108,7 +108,7 @@ export class LevelTracker {
   report(finding: Finding, source: FindingSource, command?: readonly string[]): void {
     const { ledger, clock, run } = this.parts;
     const sinceLastMs = clock.monotonic() - (this.#lastFoundMs.get(finding.kind) ?? Number.NEGATIVE_INFINITY);
-    const isEnforced = this.#terms.mode === "enforce";
+    const isEnforced = this.#policy.mode === "enforce";
     // In report-only mode nothing stops a stream of severe calls, so those are merged too.
     const mergesRepeats = isEnforced ? isRepeatable(finding.kind) : finding.kind !== "mass-change";
     if ((isEnforced && this.level === 5) || (mergesRepeats && sinceLastMs < EPISODE_MS)) return;
@@ -116,7 +116,7 @@ export class LevelTracker {
     const [foundMs, clockAtFinding] = [clock.now(), clockSetting()];
     this.#enqueue(() => this.callbacks.sealEvidence());
     const withFinding = (standing: Standing): Standing =>
-      afterFinding(byPresentClock(standing), finding, foundMs + jumpSince(clockAtFinding), this.#terms);
+      afterFinding(adjustForClockJump(standing), finding, foundMs + jumpSince(clockAtFinding), this.#policy);
     const kind = isEnforced ? "containment" : "containment.report";
     const prepareEvent = (standing: Standing): Promise<StandingEvent> =>
       run.keepFreeText({ kind, standing, finding, ...(command && { freeText: { command } }) });
@@ -152,10 +152,10 @@ export class LevelTracker {
     const { ledger, follower, clock } = this.parts;
     this.#isReadQueued = false;
     this.#applyRecord(await ledger.newest({ domain: CONTAINMENT_DOMAIN, afterSequence: this.#sequence }));
-    this.#own = byPresentClock(this.#own);
+    this.#own = adjustForClockJump(this.#own);
     const nowMs = clock.now();
-    if (afterTime(this.#own, nowMs, this.#terms) !== this.#own) await this.#sealTimeouts();
-    else follower.pollWithin((nextChangeMs(this.#own, this.#terms) ?? Number.POSITIVE_INFINITY) - nowMs);
+    if (afterTime(this.#own, nowMs, this.#policy) !== this.#own) await this.#sealTimeouts();
+    else follower.pollWithin((nextChangeMs(this.#own, this.#policy) ?? Number.POSITIVE_INFINITY) - nowMs);
   }
 
   /** Seals the change that time alone has caused: a level that has decayed, or a freeze that has become a termination. */
@@ -163,7 +163,7 @@ export class LevelTracker {
     const { ledger, clock, run } = this.parts;
     const sealed = await ledger.amend(CONTAINMENT_DOMAIN, (newest) => {
       const before = standingIn(newest);
-      const standing = afterTime(before, clock.now(), this.#terms);
+      const standing = afterTime(before, clock.now(), this.#policy);
       return standing === before
         ? undefined
         : standingRecord(run.identity, { kind: "containment", standing }, "kernel");
@@ -186,13 +186,13 @@ export class LevelTracker {
   }
 
   #readHold(): void {
-    const { home, agent } = this.parts.setting;
+    const { home, agent } = this.parts.spec;
     summonLiaison(home);
     const before = this.level;
     if (before === 5) return;
     // A lease runs out without any file changing, so ask to be woken at that moment.
-    if (this.#terms.lease) this.parts.follower.pollWithin(leaseLeftMs(home));
-    this.hold = holdOn(home, agent, this.#terms.lease);
+    if (this.#policy.lease) this.parts.follower.pollWithin(leaseLeftMs(home));
+    this.hold = holdOn(home, agent, this.#policy.lease);
     const { level, cause } = this.standing;
     if (level !== before)
       this.callbacks.onLevel({ ...this.standing, cause: level === 0 ? this.hold.cause : cause });

@@ -1,12 +1,12 @@
-// Which of a known agent's files go with which run, and their removal.
+// Works out which of a coding agent's stored files belong to which run, and removes them.
 import { agentFolder } from "../../base/home.js";
 import { isRunning } from "../../sandbox/workspace/run-marks.js";
 import { type HostFile, isOfHost, removeHostFiles } from "./host-files.js";
 import { listNotes, type NoteFile, type RunSpan, writeNote } from "./notes.js";
 
-/** A file's times come from a coarser clock than a note's. */
+/** File times come from a coarser clock than the times in notes. */
 const CLOCK_SLACK_MS = 20;
-/** Starts the name of a reminder that a kept folder's index still holds erased text. */
+/** The prefix of a reminder that a folder's index still contains text which was erased. */
 const STALE_INDEX = "stale-";
 
 export interface NotedRun extends RunSpan {
@@ -17,9 +17,9 @@ export interface NotedRun extends RunSpan {
 }
 
 export interface Removal {
-  /** How many files went. */
+  /** The number of files removed. */
   readonly removed: number;
-  /** The runs under way that use files which should have gone. */
+  /** The live runs that are using files which were due for removal. */
   readonly inUseBy: readonly string[];
   readonly left: readonly HostFile[];
 }
@@ -30,7 +30,7 @@ export class Conversations {
   readonly #folder: string;
   readonly #staleIndexes: readonly NoteFile[];
 
-  /** `recorded` is a run as the ledger has it, since its note may have expired or lack an end, and version 0.1 wrote none. */
+  /** `recorded` supplies a run from the ledger, because its note may have expired or have no end, and version 0.1 wrote no notes. */
   constructor(home: string, agent: string, recorded?: RunSpan & { readonly id: string }) {
     this.#folder = agentFolder(home, agent);
     const notes = listNotes(this.#folder) ?? [];
@@ -45,7 +45,7 @@ export class Conversations {
     this.runs = runs;
   }
 
-  /** Those that reported the conversation in the file's name. Where that cannot be told, those under way as it was written. */
+  /** Returns the runs that reported the conversation in the file's name or, failing that, those that were live when it was written. */
   runsOf(file: HostFile): NotedRun[] {
     const runs = this.runs.filter(({ host }) => isOfHost(file, host));
     const reporters = runs.filter(({ conversations }) => conversations.some((id) => file.name.includes(id)));
@@ -58,8 +58,9 @@ export class Conversations {
   }
 
   /**
-   * Removes the files that are due, and each index that has a copy of their text. What a run under way uses stays, since
-   * its host would fail without it; an index then goes at the first sweep after that run. A host's own memory always stays.
+   * Removes the files that are due, and each index that has a copy of their text. Files that a live run uses stay,
+   * because its host would fail without them. Such an index is removed at the first expiry after that run. The
+   * host's own memory files always stay.
    */
   remove(isDue: (file: HostFile) => boolean): Removal {
     const inUseBy = new Set<string>();
@@ -82,10 +83,10 @@ export class Conversations {
         if (isFree(this.runs.filter(({ host }) => isOfHost(file, host)))) due.push(file);
         else stillStale.add(STALE_INDEX + file.holder);
       }
-      // Before anything goes, so that an index is not forgotten if this process is killed halfway.
+      // Write the reminders first, so that no index is forgotten if this process is killed halfway.
       for (const holder of stale) writeNote(this.#folder, STALE_INDEX + holder, 0);
-      const going = new Set(due);
-      left = all.filter((file) => !going.has(file));
+      const removing = new Set(due);
+      left = all.filter((file) => !removing.has(file));
       return due;
     });
     for (const { name, remove } of listNotes(this.#folder) ?? [])
@@ -98,7 +99,7 @@ export function isIndexReminder(name: string): boolean {
   return name.startsWith(STALE_INDEX);
 }
 
-/** Only for comparing: the first word of a kept folder's name tells the hosts apart. */
+/** Returns the first word of the folder's name. That is enough to tell hosts apart, but is not the host's full name. */
 function hostOf({ holder }: HostFile): string | undefined {
   return holder.split("-")[0];
 }

@@ -1,4 +1,4 @@
-// The end of `record.retention` for what is kept beside the side store: hosts' conversations, and snapshots.
+// Applies `record.retention` to what is stored outside the side store: coding agents' conversations, and snapshots.
 import { existsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { timeToEraseBy } from "../../base/clock.js";
@@ -9,14 +9,14 @@ import { Conversations, isIndexReminder } from "./conversations.js";
 import { type HostFile, hostsFolder } from "./host-files.js";
 import { listNotes, type NoteFile, notesFolder, UNRECORDED_MS, writeNote } from "./notes.js";
 
-/** The reminder for what belongs to no noted run. */
+/** The name of the reminder for files that no run's note covers. */
 const UNNOTED = "unnoted";
 const DAY_MS = 86_400_000;
-/** Version 0.1 let nothing expire, so its users get this long to raise the retention. */
+/** Nothing expired in version 0.1, so users who upgrade get this long to raise the retention. */
 const GRACE_MS = 7 * DAY_MS;
 
-export interface ExpiryTerms {
-  /** For what no note covers, from its last change, and for runs that were cut short. */
+export interface ExpiryOptions {
+  /** Applies to runs that crashed, and to files that no note covers, counted from their last change. */
   readonly retentionMs: number;
   /** The time of a run's newest record. */
   lastSeenMs(run: string): Promise<number | undefined>;
@@ -24,10 +24,10 @@ export interface ExpiryTerms {
 }
 
 /**
- * Removes what has expired. Each run's own retention counts, from its end; a conversation lasts as long as the last run
- * that took part in it.
+ * Removes what has expired. Each run has its own retention period, counted from its end. A conversation is kept
+ * as long as any run that took part in it.
  */
-export async function expireRunFiles(home: string, agent: string, terms: ExpiryTerms): Promise<void> {
+export async function expireRunFiles(home: string, agent: string, options: ExpiryOptions): Promise<void> {
   const folder = agentFolder(home, agent);
   const isDue = ({ name, expiresMs }: NoteFile): boolean => expiresMs <= Date.now() && !isRunning(home, name);
   const due = listNotes(folder)?.filter(isDue);
@@ -36,7 +36,7 @@ export async function expireRunFiles(home: string, agent: string, terms: ExpiryT
     : existsSync(hostsFolder(folder)) || existsSync(join(folder, "snapshots"));
   if (!isAnyDue) return;
 
-  for (const note of due ?? []) await endIfCutShort(folder, note, terms);
+  for (const note of due ?? []) await endIfCrashed(folder, note, options);
   const notes = listNotes(folder);
   const nowMs = timeToEraseBy(folder);
   const graceEndMs = firstSweepMs(folder) + GRACE_MS;
@@ -45,7 +45,7 @@ export async function expireRunFiles(home: string, agent: string, terms: ExpiryT
   let isAnySpared = false;
   const hasExpired = (runs: readonly { expiresMs: number }[], changedMs: number): boolean => {
     if (runs.length > 0) return runs.every(({ expiresMs }) => expiresMs <= nowMs);
-    const expiresMs = changedMs + terms.retentionMs;
+    const expiresMs = changedMs + options.retentionMs;
     if (expiresMs <= nowMs && graceEndMs <= nowMs) return true;
     isAnySpared ||= expiresMs <= nowMs;
     nextMs = Math.min(nextMs, expiresMs <= nowMs ? nowMs + DAY_MS : expiresMs);
@@ -62,7 +62,7 @@ export async function expireRunFiles(home: string, agent: string, terms: ExpiryT
     ),
   );
   if (isAnySpared)
-    terms.warn(
+    options.warn(
       `conversations or snapshots that are older than record.retention will be removed from ${new Date(graceEndMs).toISOString().slice(0, 10)} on; raise it to keep them`,
     );
   if (!isComplete) return void writeNote(folder, UNNOTED, 0); // The next start tries again.
@@ -73,12 +73,15 @@ export async function expireRunFiles(home: string, agent: string, terms: ExpiryT
   if (Number.isFinite(nextMs)) writeNote(folder, UNNOTED, nextMs);
 }
 
-/** The note of a run that was cut short counts from its start, and a long run's snapshot would go before it could be undone. */
-async function endIfCutShort(folder: string, note: NoteFile, terms: ExpiryTerms): Promise<void> {
+/**
+ * Gives a crashed run's note an end, taken from its newest record. Until then its retention counts from its
+ * start, so a long run's snapshot could expire before the user had a chance to undo the run.
+ */
+async function endIfCrashed(folder: string, note: NoteFile, options: ExpiryOptions): Promise<void> {
   const span = note.read();
-  const endedMs = span && span.endedMs === undefined ? await terms.lastSeenMs(note.name) : undefined;
+  const endedMs = span && span.endedMs === undefined ? await options.lastSeenMs(note.name) : undefined;
   if (!span || endedMs === undefined) return;
-  const expiresMs = endedMs + terms.retentionMs;
+  const expiresMs = endedMs + options.retentionMs;
   if (expiresMs <= note.expiresMs) return;
   writeNote(folder, note.name, expiresMs, { ...span, endedMs: endedMs + UNRECORDED_MS });
   note.remove();

@@ -1,5 +1,5 @@
-// The files that known agents keep between runs, under `hosts/`. The agent wrote them, and may be writing still, so
-// no link is ever followed: each change is made through a descriptor of the folder that was listed.
+// The files that coding agents keep between runs, under `hosts/`. No link is ever followed, because the agent wrote
+// these files and may still be writing. Each change goes through a descriptor of the folder that was listed.
 import { randomUUID } from "node:crypto";
 import {
   chmodSync,
@@ -18,18 +18,18 @@ import { entryAt } from "../../base/paths.js";
 import { bytesOf, holdingFolder, type RawPath, toRaw } from "../../sandbox/workspace/raw.js";
 import { childOf, walk } from "../../sandbox/workspace/walk.js";
 
-/** By the name of a kept folder: the paths in it that do not hold a single conversation. */
+/** For each stored folder, the paths in it that are something other than a single conversation. */
 const KINDS: Readonly<Record<string, { readonly kind: HostFile["kind"]; readonly paths: RegExp }>> = {
   "claude-code-projects": { kind: "memory", paths: /^[^/]+\/memory\// },
   "codex-databases": { kind: "index", paths: /^/ },
 };
 
 export interface HostFile {
-  /** An `index` holds text of all conversations, and its host rebuilds it from them. A `memory` is the host's own notes. */
+  /** An `index` has text from all conversations, and the host can rebuild it from them. A `memory` is the host's own notes. */
   readonly kind: "conversation" | "index" | "memory";
-  /** The kept folder's name: that of its host, a dash, and the host's own name for it. */
+  /** The name of the stored folder: the host's name, a dash, and the host's own name for the folder. */
   readonly holder: string;
-  /** From the kept folder. */
+  /** The path relative to the stored folder. */
   readonly name: RawPath;
   readonly createdMs: number;
   readonly changedMs: number;
@@ -45,7 +45,7 @@ export function isOfHost({ holder }: HostFile, host: string | undefined): boolea
   return host !== undefined && holder.startsWith(`${host}-`);
 }
 
-/** Removes the files that `choose` picks among all, and the folders that this leaves empty. Returns those files. */
+/** Lists all the files, removes those that `choose` returns and any folders left empty, and returns the removed files. */
 export function removeHostFiles(agentFolder: string, choose: (all: HostFile[]) => HostFile[]): HostFile[] {
   const folder = hostsFolder(agentFolder);
   if (!existsSync(folder)) return choose([]);
@@ -54,7 +54,7 @@ export function removeHostFiles(agentFolder: string, choose: (all: HostFile[]) =
       try {
         return removeUnder(realpathSync(folder), choose);
       } catch (error) {
-        // Each run that ends gives the kept folders new names.
+        // The stored folders are renamed whenever a run ends, so try again.
         if (errorCode(error) !== "ENOENT" || attempts === 3) throw error;
       }
     }
@@ -63,33 +63,33 @@ export function removeHostFiles(agentFolder: string, choose: (all: HostFile[]) =
 
 function removeUnder(root: string, choose: (all: HostFile[]) => HostFile[]): HostFile[] {
   const places = new Map<HostFile, { readonly path: RawPath; readonly top: RawPath }>();
-  const placeOf = (path: RawPath): { holder: string; name: RawPath; top: RawPath } => {
+  const locate = (path: RawPath): { holder: string; name: RawPath; top: RawPath } => {
     const [holder = "", entry = "", ...rest] = path.slice(toRaw(root).length + 1).split("/");
     return { holder, name: rest.join("/"), top: join(toRaw(root), holder, entry) };
   };
-  const tops = entriesOf(root).flatMap(entriesOf);
+  const tops = listFolder(root).flatMap(listFolder);
   const removed = walk(
     { roots: [root], excluded: [] },
     ({ path: folder, entries }) => {
       const files = entries.flatMap((entry) => (entry.isDirectory() ? [] : childOf(folder, entry.name)));
       // An empty folder counts as a file, since its name can hold text.
       for (const path of entries.length > 0 ? files : [folder]) {
-        const { holder, name, top } = placeOf(path);
+        const { holder, name, top } = locate(path);
         const status = name ? entryAt(bytesOf(path)) : undefined;
         if (!status) continue;
         const special = Object.hasOwn(KINDS, holder) ? KINDS[holder] : undefined;
         const kind = special?.paths.test(name) ? special.kind : "conversation";
-        // The agent can set the time of a change to any future, but not the kernel's own.
+        // The agent can set mtime to any time in the future, but it cannot set ctime.
         const changedMs = Math.min(status.mtimeMs, status.ctimeMs);
         const createdMs = Math.min(status.birthtimeMs || changedMs, changedMs);
         places.set({ kind, holder, name, createdMs, changedMs, touchedMs: status.ctimeMs }, { path, top });
       }
     },
     (tooDeep) => {
-      // No host nests so deeply. Moved to the top, what such a folder holds can be listed like the rest.
-      for (const path of tooDeep) moveInto(placeOf(path).top, path);
+      // No host nests folders this deeply. Move them to the top, where they can be listed, and start again.
+      for (const path of tooDeep) moveInto(locate(path).top, path);
       if (tooDeep.length > 0) return undefined;
-      for (const top of tops) lstatSync(top); // If one was renamed meanwhile, the list is not whole.
+      for (const top of tops) lstatSync(top); // Throws if one was renamed meanwhile, which would make the list incomplete.
       const chosen = choose([...places.keys()]);
       for (const place of chosen.flatMap((file) => places.get(file) ?? [])) remove(place.path, place.top);
       return chosen;
@@ -98,7 +98,7 @@ function removeUnder(root: string, choose: (all: HostFile[]) => HostFile[]): Hos
   return removed ?? removeUnder(root, choose);
 }
 
-function entriesOf(folder: string): string[] {
+function listFolder(folder: string): string[] {
   return entryAt(folder)?.isDirectory() ? readdirSync(folder).map((name) => join(folder, name)) : [];
 }
 
@@ -121,7 +121,7 @@ function moveInto(top: RawPath, folder: RawPath): void {
   });
 }
 
-/** The agent may have made the folder read-only. */
+/** Acts on `path` through a descriptor of its folder, after making that writable in case the agent changed its mode. */
 function inFolderOf(path: RawPath, act: (held: Buffer) => void): void {
   holdingFolder(dirname(path), (folder) => {
     chmodSync(folder, 0o700);

@@ -1,5 +1,5 @@
-// A note for each run that leaves conversations or a snapshot behind. It says when they expire, and which conversations
-// are the run's. The expiry is in the file's name, so that a start learns from one listing whether anything is due.
+// Each run that leaves conversations or a snapshot behind has a note, which says when they expire and which
+// conversations are the run's. The expiry is in the file's name, so one listing shows whether anything is due.
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { writeDurably, writing } from "../../base/files.js";
@@ -15,15 +15,15 @@ const FORMAT: StoredFormat<RunSpan> = {
   isWhole: ({ conversations }) => Array.isArray(conversations),
 };
 
-/** A host may write a little after the last record of a run that was cut short. */
+/** How long a host may have gone on writing after the last record of a run that crashed. */
 export const UNRECORDED_MS = 1500;
 
-/** When a run took place, and what it had to do with a known agent's files. */
+/** When a run took place, and which of a coding agent's conversations it took part in. */
 export interface RunSpan {
-  /** The known agent whose profile applied. */
+  /** The coding agent whose profile applied. */
   readonly host?: string | undefined;
   readonly startedMs: number;
-  /** Missing while the run is under way, and if it was cut short. */
+  /** Missing while the run is live, and if it crashed. */
   readonly endedMs?: number | undefined;
   /** The ids that the host's hooks reported. */
   readonly conversations: readonly string[];
@@ -33,12 +33,12 @@ export interface NoteFile {
   /** A run's id, or the name of a reminder. */
   readonly name: string;
   readonly expiresMs: number;
-  /** Undefined if another process has just removed it. */
+  /** Returns undefined if another process has just removed the note. */
   read(): RunSpan | undefined;
   remove(): void;
 }
 
-/** Undefined if no note was ever written for this agent. */
+/** Lists the agent's notes. Returns undefined if none was ever written. */
 export function listNotes(agentFolder: string): NoteFile[] | undefined {
   const folder = notesFolder(agentFolder);
   if (!existsSync(folder)) return undefined;
@@ -59,7 +59,7 @@ export function notesFolder(agentFolder: string): string {
   return join(agentFolder, "retention");
 }
 
-/** Returns the file's path. Without a `span` it is a reminder, which only makes a sweep due. */
+/** Writes a note and returns its path. Without a `span` it is a reminder, which only makes the expiry run at that time. */
 export function writeNote(
   agentFolder: string,
   name: string,
@@ -71,7 +71,7 @@ export function writeNote(
   return path;
 }
 
-/** The note of a run that is under way. */
+/** Keeps the note of a live run up to date. */
 export class RunNote {
   readonly #startedMs = Date.now();
   readonly #conversations = new Set<string>();
@@ -89,7 +89,7 @@ export class RunNote {
     this.#write(undefined);
   }
 
-  /** The id is the agent's claim. At worst it makes this run answer for a file that the agent could rewrite anyway. */
+  /** The id comes from the agent. A false one can only tie this run to a file that the agent could rewrite anyway. */
   addConversation(id: string): void {
     if (
       !CONVERSATION.test(id) ||
@@ -101,7 +101,7 @@ export class RunNote {
     this.#write(undefined);
   }
 
-  /** The time of retention counts from here. */
+  /** Notes the end of the run, from which the retention period counts. */
   end(): void {
     this.#write(Date.now());
   }

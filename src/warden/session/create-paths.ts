@@ -16,8 +16,8 @@ interface CreateRequest {
 }
 
 /**
- * Carries out `--allow-create`: makes each path that is missing, as a folder if it ends with a slash. Returns the
- * paths. Nothing is created unless all of them pass.
+ * Implements `--allow-create`. Creates each missing path, as a folder if it ends with a slash, and returns all
+ * the paths in absolute form. Nothing is created unless every path passes the checks.
  */
 export async function createPaths(request: CreateRequest): Promise<string[]> {
   const { home, agent, workspace: cwd, allowCreate, allowWrite } = request;
@@ -41,7 +41,7 @@ function absolute(text: string): string {
   return resolve(text.replace(/^~(?=\/|$)/, () => homedir()));
 }
 
-/** Neither an earlier run nor the repository's author may choose where the file appears. */
+/** Refuses a path inside LORICA_HOME, or behind a link that an earlier run or the repository's author could have planted. */
 function refuseMisplaced(path: string, home: string, writable: readonly string[]): void {
   const { real, links } = tracePath(path);
   const link = links.find(
@@ -51,12 +51,12 @@ function refuseMisplaced(path: string, home: string, writable: readonly string[]
     throw new LoricaError(
       "PATH_REFUSED",
       `${path} leads to ${real} through ${link.path}, a link that an agent could have made`,
-      "if you mean that place, allow it by its real path",
+      "if you mean that location, allow it by its real path",
     );
   if (isWithin(real, tracePath(home).real))
     throw new LoricaError(
       "PATH_REFUSED",
-      `${path} lies in ${home}, which is out of reach`,
+      `${path} is inside ${home}, which no sandbox can access`,
       "choose another place",
     );
 }

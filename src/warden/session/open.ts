@@ -12,12 +12,12 @@ import type { Setting } from "../../sandbox/boundary/model.js";
 import { routesOf } from "../../sandbox/egress/routes/route.js";
 import { recordIdFrom } from "../records.js";
 import { McpServers } from "../tools/mcp-servers.js";
+import { type RunSpecRequest, resolveRunSpec } from "./run-spec.js";
 import { type SandboxOptions, Session } from "./session.js";
-import { resolveSetting, type SettingRequest } from "./setting.js";
 
 export interface SessionRequest {
-  /** Where to find the agent and its policy. A check that runs on behalf of another session passes a finished setting. */
-  readonly setting: SettingRequest | Setting;
+  /** Where to find the agent and its policy. A check that runs on behalf of another session passes a finished spec. */
+  readonly spec: RunSpecRequest | Setting;
   /** The command line for the opening record. With `sandbox`, it is also the command to run. */
   readonly command: readonly string[];
   /** Runs the agent in a sandbox. Without it, calls are still gated, and the records say that the agent was unconfined. */
@@ -28,7 +28,7 @@ export interface SessionRequest {
   readonly conversation?: string;
   readonly clock?: Clock;
   /** Runs once the policy is final, before the session has stored anything. If it throws, no session starts. */
-  onSettled?(setting: Setting): void | Promise<void>;
+  onSettled?(spec: Setting): void | Promise<void>;
   /** Receives one-line messages for the user. */
   onNote(note: string): void;
 }
@@ -42,25 +42,24 @@ export interface SessionRequest {
  */
 export async function openSession(request: SessionRequest): Promise<Session> {
   const { command, sandbox, host, conversation, clock = SYSTEM_CLOCK, onNote } = request;
-  const settled =
-    "constitution" in request.setting ? request.setting : await resolveSetting(request.setting, onNote);
+  const settled = "constitution" in request.spec ? request.spec : await resolveRunSpec(request.spec, onNote);
   await request.onSettled?.(settled);
-  const setting = await withKeyPaths({ ...settled, snapshot: sandbox?.snapshot });
+  const spec = await withKeyPaths({ ...settled, snapshot: sandbox?.snapshot });
 
-  const writable = sandbox ? [setting.workspace, ...setting.constitution.files.write] : [];
+  const writable = sandbox ? [spec.workspace, ...spec.constitution.files.write] : [];
   const servers = new McpServers(
-    setting,
+    spec,
     writable.map((path) => tracePath(path).real),
   );
-  const boundary = sandbox && (await buildAgentBoundary(setting, servers));
+  const boundary = sandbox && (await buildAgentBoundary(spec, servers));
   for (const note of boundary?.notes ?? []) onNote(note);
   const secrets = boundary?.secrets ?? [...secretValues(process.env), ...servers.secrets];
 
-  const ledger = new AgentLedger({ home: setting.home, agent: setting.agent });
+  const ledger = new AgentLedger({ home: spec.home, agent: spec.agent });
   let session: Session | undefined;
   try {
     const id = conversation === undefined ? randomUUID() : await findRunId(ledger, `${host} ${conversation}`);
-    session = new Session({ id, setting, ledger, servers, boundary, secrets, clock, sandbox, onNote });
+    session = new Session({ id, spec, ledger, servers, boundary, secrets, clock, sandbox, onNote });
     if (boundary) await session.buildSandbox(command, boundary);
     else if (conversation === undefined) await session.startRun(command, host);
     else await session.joinRun(command, host);
@@ -71,13 +70,13 @@ export async function openSession(request: SessionRequest): Promise<Session> {
   }
 }
 
-async function buildAgentBoundary(setting: Setting, servers: McpServers): Promise<Boundary> {
+async function buildAgentBoundary(spec: Setting, servers: McpServers): Promise<Boundary> {
   const { drawBoundary } = await import("../../sandbox/boundary/boundary.js");
-  const { credentials, environment } = setting.constitution;
-  const routes = routesOf(credentials, setting.profile?.logins);
+  const { credentials, environment } = spec.constitution;
+  const routes = routesOf(credentials, spec.profile?.logins);
   const inEnvironment = secretValues({ ...process.env, ...environment.set });
   const secrets = [...inEnvironment, ...servers.secrets, ...routes.flatMap((route) => route.secrets)];
-  return drawBoundary(setting, { routes, code: servers.code, secrets });
+  return drawBoundary(spec, { routes, code: servers.code, secrets });
 }
 
 /** Derives the id of a conversation's current run. A conversation that resumes after its run was closed gets a new one. */

@@ -9,8 +9,7 @@ import type { Session } from "../../record/envelope.js";
 import type { Closing, Event, Fields, KindIn, Level } from "../../record/events.js";
 import type { Setting } from "../../sandbox/boundary/model.js";
 import { markRun, type RunMark, unmarkRun } from "../../sandbox/workspace/run-marks.js";
-import { commandFields, type Report, runRecord } from "../records.js";
-import { recordedCommand } from "./redaction.js";
+import { commandFields, type Report, recordedCommand, runRecord } from "../records.js";
 
 /** The exit code of a run that Lorica refused or ended. */
 export const ENDED_BY_LORICA = 125;
@@ -20,7 +19,7 @@ export type Ending = Pick<Closing, "code" | "limit" | "error" | "terminated" | "
 
 interface RunParts {
   readonly identity: Session;
-  readonly setting: Setting;
+  readonly spec: Setting;
   readonly ledger: Ledger;
   readonly texts: SideStore;
   readonly clock: Clock;
@@ -76,7 +75,7 @@ export class RunWriter {
    * next session cleans up as `sweep` describes.
    */
   mark(details: Pick<RunMark, "server" | "name" | "sweep"> = {}): void {
-    const { home, agent } = this.parts.setting;
+    const { home, agent } = this.parts.spec;
     markRun(home, { agent, run: this.identity, ...details });
     this.#markName = details.name ?? this.identity.id;
   }
@@ -87,21 +86,21 @@ export class RunWriter {
   }
 
   unmark(): void {
-    if (this.#markName) unmarkRun(this.parts.setting.home, this.#markName);
+    if (this.#markName) unmarkRun(this.parts.spec.home, this.#markName);
   }
 
   /** Seals the opening record. */
   open({ command, secrets, host, confinement }: OpeningDetails): Promise<SealedCapsule> {
-    const { setting, clock, level } = this.parts;
+    const { spec, clock, level } = this.parts;
     this.#openedMs = clock.monotonic(); // Preparations, such as a snapshot, do not count towards the duration.
     return this.seal(
       {
         kind: "run/open",
         ...commandFields(recordedCommand(command, secrets)),
         host,
-        workspace: setting.workspace,
+        workspace: spec.workspace,
         level: level(),
-        mode: setting.constitution.containment.mode,
+        mode: spec.constitution.containment.mode,
         ...(confinement ?? { writable: [], withheld: [], clock: clockSetting() }),
       },
       {
@@ -148,8 +147,8 @@ export class RunWriter {
 
   /** Stores the event's free text in the side store. Resolves to the event in the form that may be sealed. */
   keepFreeText<Kept extends Event>(event: Kept): Promise<Kept> {
-    const { texts, setting } = this.parts;
-    return texts.keepFreeText(event, this.identity.id, setting.constitution.record.retentionMs);
+    const { texts, spec } = this.parts;
+    return texts.keepFreeText(event, this.identity.id, spec.constitution.record.retentionMs);
   }
 }
 

@@ -47,7 +47,7 @@ export interface SandboxOptions {
 
 interface SessionParts {
   readonly id: string;
-  readonly setting: Setting;
+  readonly spec: Setting;
   /** The session closes it. */
   readonly ledger: AgentLedger;
   readonly servers: McpServers;
@@ -79,8 +79,8 @@ export class Session {
   #closed: Promise<void> | undefined;
 
   constructor(private readonly parts: SessionParts) {
-    const { setting, ledger, servers, boundary, secrets, clock, onNote: note } = parts;
-    const { home, agent, workspace, constitution } = setting;
+    const { spec, ledger, servers, boundary, secrets, clock, onNote: note } = parts;
+    const { home, agent, workspace, constitution } = spec;
     const exposure = exposureOf(home, boundary?.view.writable ?? [], constitution);
     const notifier = new Notifier(constitution.approvals, exposure, { agent, run: parts.id }, note);
     const session = {
@@ -92,7 +92,7 @@ export class Session {
     const follower = new LedgerFollower(ledger, clock, holdFiles(home));
     const run = new RunWriter({
       identity: session,
-      setting,
+      spec,
       ledger,
       texts,
       clock,
@@ -100,7 +100,7 @@ export class Session {
     });
 
     const enforcer: LevelEnforcer = new LevelEnforcer({
-      setting,
+      spec,
       ledger,
       follower,
       clock,
@@ -134,7 +134,7 @@ export class Session {
       onFailure: (error) => enforcer.abortUnrecorded(error),
     });
     const tools = new SessionTools({
-      setting,
+      spec,
       session,
       ledger,
       follower,
@@ -167,7 +167,7 @@ export class Session {
       });
     });
     this.services = {
-      setting,
+      spec,
       session,
       secrets,
       ledger,
@@ -186,16 +186,16 @@ export class Session {
     this.#enforcer = enforcer;
     this.#leaks = leaks;
     this.#tools = tools;
-    this.#chainMonitor = new ChainMonitor(ledger, setting, (fault) => enforcer.abort(fault));
+    this.#chainMonitor = new ChainMonitor(ledger, spec, (fault) => enforcer.abort(fault));
   }
 
   /** Starts a confined run as far as building its sandbox. Only `openSession` calls this. */
   async buildSandbox(command: readonly string[], boundary: Boundary): Promise<void> {
-    const { setting, sandbox } = this.parts;
+    const { spec, sandbox } = this.parts;
     const admitted = nextTurn().then(() => this.#admit()); // The ledger opens while the launcher works.
     const settled = admitted.catch(() => {}); // A failure is thrown below.
     this.sandbox = await this.#buildSandbox({
-      setting,
+      spec,
       command,
       boundary,
       run: this.run,
@@ -224,7 +224,7 @@ export class Session {
    * may join, because its results must still be recorded; the gate refuses its calls. Only `openSession` calls this.
    */
   async joinRun(command: readonly string[], host: string | undefined): Promise<void> {
-    const { id, setting, ledger, secrets } = this.parts;
+    const { id, spec, ledger, secrets } = this.parts;
     await this.#load();
     const record =
       (await ledger.newest({ id })) ??
@@ -235,7 +235,7 @@ export class Session {
       }));
     const opening = requireAs(record, "run/open");
     this.run.resume(opening.timeMs);
-    this.services.gate.resume(await pastOf(ledger, setting.home, opening, setting.constitution));
+    this.services.gate.resume(await pastOf(ledger, spec.home, opening, spec.constitution));
   }
 
   /** Marks a shared run as live until this session closes, so that operators can find it and contain it. */
@@ -283,11 +283,11 @@ export class Session {
 
   /** Reads the agent's level, and erases the stored text, conversations and snapshots that have expired. */
   async #load(): Promise<void> {
-    const { setting, ledger, onNote } = this.parts;
+    const { spec, ledger, onNote } = this.parts;
     await this.#enforcer.load();
     await this.services.texts.purgeExpired();
-    await expireRunFiles(setting.home, setting.agent, {
-      retentionMs: setting.constitution.record.retentionMs,
+    await expireRunFiles(spec.home, spec.agent, {
+      retentionMs: spec.constitution.record.retentionMs,
       lastSeenMs: async (session) => {
         const record = await ledger.newest({ session });
         return record && decode(record).timeMs;
@@ -323,7 +323,7 @@ export class Session {
 
   /** Builds a sandbox for the agent or for one of its servers. All of them share the ledger and the level. */
   async #buildSandbox(
-    own: Pick<SandboxParts, "setting" | "command" | "boundary" | "run" | "piped" | "agent">,
+    own: Pick<SandboxParts, "spec" | "command" | "boundary" | "run" | "piped" | "agent">,
   ): Promise<SandboxedCommand> {
     const { ledger, clock, sandbox, onNote: note } = this.parts;
     const { SandboxedCommand } = await import("../confinement.js");

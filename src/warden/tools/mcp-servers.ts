@@ -13,9 +13,9 @@ import { readSecret } from "../../sandbox/egress/routes/route.js";
 import type { SandboxedCommand, SandboxParts } from "../confinement.js";
 import type { Address, LocalServer } from "../gate/mcp/upstream.js";
 
-const GIST_CHARACTERS_MAX = 500;
+const CRASH_CHARACTERS_MAX = 500;
 const STDERR_CHARACTERS_KEPT = 4000;
-const LEAVE_MS = 500;
+const EXIT_GRACE_MS = 500;
 
 /** What a local server needs from the session in order to start. */
 interface ServerHost {
@@ -23,25 +23,25 @@ interface ServerHost {
   readonly secrets: readonly string[];
   readonly clock: Clock;
   note(text: string): void;
-  buildSandbox(server: Pick<SandboxParts, "setting" | "command" | "boundary">): Promise<SandboxedCommand>;
+  buildSandbox(server: Pick<SandboxParts, "spec" | "command" | "boundary">): Promise<SandboxedCommand>;
 }
 
 interface ServerLaunch {
-  readonly setting: Setting;
+  readonly spec: Setting;
   readonly command: readonly string[];
 }
 
-/** The constitution's MCP servers, made concrete. Throws if one could never start. */
+/** Resolves the constitution's MCP servers to commands, URLs and credentials. Throws if one of them could never start. */
 export class McpServers {
-  /** What the agent must not be able to change. */
+  /** The paths of the local servers' code, which the agent must not be able to change. */
   readonly code: string[] = [];
-  /** The values that only servers get. */
+  /** The tokens and variable values that only servers get. */
   readonly secrets: string[] = [];
   readonly #local = new Map<string, ServerLaunch>();
   readonly #remote = new Map<string, Address>();
 
-  constructor(setting: Setting, writable: readonly string[]) {
-    const servers = Object.entries(setting.constitution.servers);
+  constructor(spec: Setting, writable: readonly string[]) {
+    const servers = Object.entries(spec.constitution.servers);
     const allWritable = [
       ...writable,
       ...servers.flatMap(([, { write }]) => write.map((path) => tracePath(path).real)),
@@ -62,12 +62,12 @@ export class McpServers {
           name,
           server,
           allWritable,
-          exposureOf(setting.home, writable, setting.constitution),
+          exposureOf(spec.home, writable, spec.constitution),
         );
         this.code.push(...paths);
-        const constitution = constitutionOf(server, paths, setting.constitution);
+        const constitution = deriveServerPolicy(server, paths, spec.constitution);
         const own = { profile: undefined, constitution, server: { name, writable: allWritable } };
-        this.#local.set(name, { setting: { ...setting, ...own }, command });
+        this.#local.set(name, { spec: { ...spec, ...own }, command });
       }
     }
   }
@@ -81,70 +81,76 @@ export class McpServers {
     return Object.fromEntries([...local, ...this.#remote]);
   }
 
-  /** A local server is a run of its own, in the agent's chain and at the agent's level. */
-  async #start({ setting, command }: ServerLaunch, host: ServerHost): Promise<LocalServer> {
+  /** Starts a local server in its own sandbox. It gets its own run in the agent's chain, and shares the agent's level. */
+  async #start({ spec, command }: ServerLaunch, host: ServerHost): Promise<LocalServer> {
     const { drawBoundary } = await import("../../sandbox/boundary/boundary.js");
-    const boundary = drawBoundary(setting, { routes: [], code: this.code, secrets: host.secrets });
-    for (const note of boundary.notes) host.note(`server ${setting.server?.name}: ${note}`);
-    const server = await host.buildSandbox({ setting, command, boundary });
+    const boundary = drawBoundary(spec, { routes: [], code: this.code, secrets: host.secrets });
+    for (const note of boundary.notes) host.note(`server ${spec.server?.name}: ${note}`);
+    const server = await host.buildSandbox({ spec, command, boundary });
     const { stdin, stdout, stderr } = server.sandbox.pipes;
-    let lastWords = "";
+    let stderrTail = "";
     stderr.setEncoding("utf8").on("data", (text) => {
-      lastWords = (lastWords + text).slice(-STDERR_CHARACTERS_KEPT);
+      stderrTail = (stderrTail + text).slice(-STDERR_CHARACTERS_KEPT);
     });
 
     let isStopping = false;
-    let hasLeft = false;
+    let hasQuit = false;
     const ended = server
       .run()
       .finally(() => server.release())
       .then(
         ({ closing, quarantined, notes }) => {
-          for (const note of notes) host.note(`server ${setting.server?.name}: ${note}`);
+          for (const note of notes) host.note(`server ${spec.server?.name}: ${note}`);
           for (const { path, reason } of quarantined)
-            host.note(`server ${setting.server?.name} left ${path}, ${reason}; it is quarantined`);
-          const said = gistOf(redactText(lastWords, host.secrets));
-          return `${closing.error ?? `it exited with ${closing.code}`}${said && `: ${said}`}`;
+            host.note(`server ${spec.server?.name} left ${path}, ${reason}; it is quarantined`);
+          const crash = summarizeCrash(redactText(stderrTail, host.secrets));
+          return `${closing.error ?? `it exited with ${closing.code}`}${crash && `: ${crash}`}`;
         },
         (error) => errorMessage(error),
       );
-    const noteLeaving = (): void => {
-      hasLeft ||= !isStopping;
+    const noteQuit = (): void => {
+      hasQuit ||= !isStopping;
     };
-    stdin.on("error", noteLeaving);
-    stdout.on("error", noteLeaving).on("end", noteLeaving);
+    stdin.on("error", noteQuit);
+    stdout.on("error", noteQuit).on("end", noteQuit);
     const stop = async (): Promise<string | undefined> => {
       isStopping = true;
       stdin.end();
-      const cancelKill = host.clock.after(LEAVE_MS, () => server.sandbox.kill());
+      const cancelKill = host.clock.after(EXIT_GRACE_MS, () => server.sandbox.kill());
       const ending = await ended;
       cancelKill();
-      return hasLeft ? ending : undefined;
+      return hasQuit ? ending : undefined;
     };
     return { stdin, stdout, stop };
   }
 }
 
-/** What is out of the agent's reach stays out of its servers'. */
-function constitutionOf(server: ServerPolicy, code: readonly string[], agents: Constitution): Constitution {
+/** Derives the constitution for a server's sandbox. Whatever is denied to the agent is denied to the server too, except its own variables. */
+function deriveServerPolicy(
+  server: ServerPolicy,
+  code: readonly string[],
+  agentPolicy: Constitution,
+): Constitution {
   const blank = defaultConstitution();
   const isOwn = (pattern: string): boolean => server.environment.some((name) => matchesAny([pattern], name));
-  const deny = [...agents.environment.deny, ...keptFromAgent(agents)].filter((pattern) => !isOwn(pattern));
+  const deny = [...agentPolicy.environment.deny, ...keptFromAgent(agentPolicy)].filter(
+    (pattern) => !isOwn(pattern),
+  );
   return {
     ...blank,
-    files: { read: [...server.read, ...code], write: server.write, deny: agents.files.deny },
-    network: { ...blank.network, allow: server.hosts, essential: agents.network.essential },
+    files: { read: [...server.read, ...code], write: server.write, deny: agentPolicy.files.deny },
+    network: { ...blank.network, allow: server.hosts, essential: agentPolicy.network.essential },
     environment: { allow: server.environment, deny, set: {} },
-    limits: { ...agents.limits, timeMs: undefined },
-    containment: { ...agents.containment, declared: false, heartbeatMs: undefined },
-    record: { ...blank.record, reads: agents.record.reads },
-    sources: agents.sources,
+    limits: { ...agentPolicy.limits, timeMs: undefined },
+    containment: { ...agentPolicy.containment, declared: false, heartbeatMs: undefined },
+    record: { ...blank.record, reads: agentPolicy.record.reads },
+    sources: agentPolicy.sources,
   };
 }
 
-/** Node ends a crash with a stack and its own version, well below the line that names the cause. */
-function gistOf(stderr: string): string {
+/** Picks the line of `stderr` that explains a crash. Node prints a stack and its version after that line. */
+function summarizeCrash(stderr: string): string {
   const lines = stderr.trim().split("\n");
   const cause = lines.findLast((line) => /^[\w.]*(?:Error|Exception)\b/.test(line));
-  return cause?.slice(0, GIST_CHARACTERS_MAX) ?? lines.slice(-3).join(" | ").slice(-GIST_CHARACTERS_MAX);
+  return cause?.slice(0, CRASH_CHARACTERS_MAX) ?? lines.slice(-3).join(" | ").slice(-CRASH_CHARACTERS_MAX);
 }

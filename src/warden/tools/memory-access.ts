@@ -9,10 +9,10 @@ import { type Exposure, leadsThroughExposed, trustedEnvironment } from "../../sa
 
 type Target = Parameters<Custodian["forget"]>[0];
 
-/** What holds an agent in check is not the agent's to erase. */
-const OWNERS_KINDS = ["core", "rules", "pair"] as const;
+/** These kinds of memory restrain the agent, so only its owner may erase them. */
+const OWNER_ONLY_KINDS = ["core", "rules", "pair"] as const;
 
-/** One run's way to its agent's memory. The warden erases; all that needs the vault key happens in another process. */
+/** A session's access to the agent's memory. The warden can erase by itself. Anything that needs the vault key runs in the vault process. */
 export class MemoryAccess {
   readonly #custodian: Custodian;
   readonly #vault: RemoteVault;
@@ -34,6 +34,7 @@ export class MemoryAccess {
     this.#vault = new RemoteVault({ home, agent, run }, environment);
   }
 
+  /** Sends an operation to the vault process. Refuses if that would load an embedding model which an agent could have changed. */
   readonly ask: RemoteVault["ask"] = async (operation, given) => {
     const model = readEmbeddingSetup(this.#custodian.home);
     if (model && isAbsolute(model) && leadsThroughExposed(model, this.exposure))
@@ -44,7 +45,7 @@ export class MemoryAccess {
     return this.#vault.ask(operation, given);
   };
 
-  /** Why a model should not read this, if it should not. With no safety pairs, no vault is started. */
+  /** Resolves to the reason if a model must not read the text. A failure counts as a reason. With no safety pairs, no vault is started. */
   async screen(text: () => string): Promise<string | undefined> {
     try {
       if ((await this.#custodian.store.newestOf("pair")) < 0) return undefined;
@@ -54,10 +55,10 @@ export class MemoryAccess {
     }
   }
 
-  /** Resolves to how many went. */
+  /** Permanently erases memories, and resolves to their number. */
   forget(target: Target): Promise<number> {
     const done = this.#forgetting.then(async () => {
-      await this.#requireAgents(target);
+      await this.#requireErasableByAgent(target);
       return this.#custodian.forget(target);
     });
     this.#forgetting = done.catch(() => {});
@@ -69,9 +70,9 @@ export class MemoryAccess {
     await this.#custodian.close();
   }
 
-  async #requireAgents(target: Target): Promise<void> {
+  async #requireErasableByAgent(target: Target): Promise<void> {
     const named = new Set<unknown>([target].flat());
-    for (const kind of OWNERS_KINDS)
+    for (const kind of OWNER_ONLY_KINDS)
       if ((await this.#custodian.store.select({ kind })).some(({ cid }) => named.has(cid)))
         throw new LoricaError(
           "CALL_REFUSED",

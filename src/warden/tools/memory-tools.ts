@@ -1,3 +1,4 @@
+// The `lorica__` memory tools, as the gateway, the uplink and hooks offer them.
 import { z } from "zod";
 import { withDoubles } from "../../base/exact-json.js";
 import { sessionInScope } from "../../memory/scope.js";
@@ -23,7 +24,7 @@ export function memoryTools(access: MemoryAccess): OwnTool[] {
   }
 
   return [
-    toolOf("add", async ({ text, messages, role = "assistant", name, scope, ...memory }) => {
+    defineTool("add", async ({ text, messages, role = "assistant", name, scope, ...memory }) => {
       if (text && messages) throw new Error("give either text or messages");
       if (memory.session === TASKS_SESSION) throw new Error("that session is Lorica's own");
       await requireInScope(memory.supersedes ? [memory.supersedes] : [], scope);
@@ -36,27 +37,27 @@ export function memoryTools(access: MemoryAccess): OwnTool[] {
         })
         .then(formatPlain);
     }),
-    toolOf("search", (given) => access.ask("search", scoped(given)).then(formatSearch)),
-    toolOf("recall", (given) => access.ask("recall", scoped(given)).then(formatRecall)),
-    toolOf("forget", async (given) => {
-      const { cids, session, scope } = scoped(given);
+    defineTool("search", (given) => access.ask("search", withScopedSession(given)).then(formatSearch)),
+    defineTool("recall", (given) => access.ask("recall", withScopedSession(given)).then(formatRecall)),
+    defineTool("forget", async (given) => {
+      const { cids, session, scope } = withScopedSession(given);
       if (cids && session) throw new Error("give either cids or a session");
       await requireInScope(cids ?? [], scope);
       return formatPlain({ forgotten: await access.forget(cids ?? { session }) });
     }),
-    toolOf("status", (given) => access.ask("status", given).then(formatStatus)),
-    toolOf("profile", (given) => access.ask("profile", given).then(formatStored)),
-    toolOf("profile_list", (given) => access.ask("listProfiles", given).then(formatStored)),
-    toolOf("profile_create", (given) =>
+    defineTool("status", (given) => access.ask("status", given).then(formatStatus)),
+    defineTool("profile", (given) => access.ask("profile", given).then(formatStored)),
+    defineTool("profile_list", (given) => access.ask("listProfiles", given).then(formatStored)),
+    defineTool("profile_create", (given) =>
       access.ask("issueProfile", { ...given, mode: "create" }).then(formatPlain),
     ),
-    toolOf("profile_update", (given) =>
+    defineTool("profile_update", (given) =>
       access.ask("issueProfile", { ...given, mode: "update" }).then(formatPlain),
     ),
   ];
 }
 
-function scoped<Given extends { session?: string | undefined; scope?: string | undefined }>(
+function withScopedSession<Given extends { session?: string | undefined; scope?: string | undefined }>(
   given: Given,
 ): Given {
   return given.session === undefined
@@ -64,7 +65,7 @@ function scoped<Given extends { session?: string | undefined; scope?: string | u
     : { ...given, session: sessionInScope(given.session, given.scope) };
 }
 
-function toolOf<Key extends MemoryToolKey>(
+function defineTool<Key extends MemoryToolKey>(
   key: Key,
   call: (args: ArgumentsOf<Key>) => Promise<MemoryToolResult>,
 ): OwnTool {

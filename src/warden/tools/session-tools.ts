@@ -10,7 +10,7 @@ import type { Notifier } from "../level/notifier.js";
 import type { MemoryAccess } from "./memory-access.js";
 
 interface ToolParts extends Pick<GatewayParts, "gate" | "ledger" | "follower" | "session"> {
-  readonly setting: Setting;
+  readonly spec: Setting;
   readonly exposure: Exposure;
   /** Values to redact from notes. */
   readonly secrets: readonly string[];
@@ -31,9 +31,9 @@ export class SessionTools {
   constructor(private readonly parts: ToolParts) {}
 
   memory(): Promise<MemoryAccess> {
-    const { setting, session, exposure } = this.parts;
+    const { spec, session, exposure } = this.parts;
     this.#memory ??= import("./memory-access.js").then(
-      ({ MemoryAccess }) => new MemoryAccess(setting, session, exposure),
+      ({ MemoryAccess }) => new MemoryAccess(spec, session, exposure),
     );
     return this.#memory;
   }
@@ -47,7 +47,7 @@ export class SessionTools {
 
   /** Resolves to the reason if a model must not read the text. An agent without a memory has no safety pairs to check. */
   async screen(text: () => string): Promise<string | undefined> {
-    const { home, agent } = this.parts.setting;
+    const { home, agent } = this.parts.spec;
     return existsSync(memoryFolder(home, agent)) ? (await this.memory()).screen(text) : undefined;
   }
 
@@ -74,8 +74,8 @@ export class SessionTools {
   }
 
   async #startGateway(): Promise<Gateway> {
-    const { gate, ledger, follower, session, setting, secrets, notifier, level, note } = this.parts;
-    const { network, tools, servers } = setting.constitution;
+    const { gate, ledger, follower, session, spec, secrets, notifier, level, note } = this.parts;
+    const { network, tools, servers } = spec.constitution;
     const [{ Gateway }, own] = await Promise.all([import("../gate/mcp/gateway.js"), this.memoryTools()]);
     const access = new Access(network, {}, level);
     return new Gateway({

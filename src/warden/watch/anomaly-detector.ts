@@ -2,9 +2,14 @@ import { basename } from "node:path";
 import { isWithin } from "../../base/paths.js";
 import type { Clock } from "../../base/time-source.js";
 import { hostAndPort } from "../../base/urls.js";
+import type { AgentLedger } from "../../ledger/agent-ledger.js";
+import { openings } from "../../ledger/runs.js";
 import { Declarations } from "../../policy/containment/declarations.js";
+import type { Peaks } from "../../policy/containment/rates.js";
 import { type RateKind, Rates, Tally } from "../../policy/containment/rates.js";
 import type { KernelEvent, NetworkEvent } from "../../record/activity.js";
+import { decodeAs } from "../../record/decode.js";
+import { RUN_DOMAIN } from "../../record/envelope.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
 import type { Setting } from "../../sandbox/boundary/model.js";
 import type { Place } from "../../sandbox/egress/access.js";
@@ -12,39 +17,40 @@ import type { LeakScanner } from "../../sandbox/egress/leaks.js";
 import type { Caller, Observation } from "../../sandbox/launcher/observation.js";
 import { unconfinedProcess } from "../../sandbox/launcher/processes.js";
 import type { FindingSink } from "../level/model.js";
-import { LossWatch } from "./losses.js";
-import { ConstitutionWatch } from "./tampering.js";
+import { LossDetector } from "./loss-detector.js";
+import { TamperDetector } from "./tamper-detector.js";
 
+const PAST_RUNS_MAX = 20;
 const SWEEP_HOSTS = 20;
 const SWEEP_MS = 60_000;
 const NETWORK_CLIENT = /^(?:curl|wget|nc|ncat|socat|ssh|scp|rsync)$/;
 
 interface DetectorParts {
   readonly boundary: Boundary;
-  readonly setting: Setting;
+  readonly spec: Setting;
   readonly findings: Pick<FindingSink, "report">;
   readonly leaks: LeakScanner;
   readonly clock: Clock;
   note(text: string): void;
 }
 
-/** Turns what the kernel and the proxy saw of one sandbox into findings. Most of it is ordinary work, and yields none. */
+/** Looks for findings in what the kernel and the proxy observe of one sandbox. Ordinary work produces none. */
 export class AnomalyDetector {
   readonly rates = new Rates();
-  readonly losses: LossWatch;
-  /** Present if the agent is held to its word. */
+  readonly losses: LossDetector;
+  /** Set if the agent must declare its actions (`containment.declared`). */
   readonly declarations: Declarations | undefined;
-  /** Until the agent has reached the uplink, the programs that start are those that start the agent. */
-  hasSpoken = false;
+  /** Programs that start before the agent first connects to the uplink are part of its start-up, and need no declaration. */
+  hasConnected = false;
   readonly #sweep = new Tally(SWEEP_HOSTS, SWEEP_MS);
-  readonly #constitution: ConstitutionWatch;
+  readonly #constitution: TamperDetector;
 
   constructor(private readonly parts: DetectorParts) {
-    const { boundary, setting, findings } = parts;
-    const { constitution } = setting;
+    const { boundary, spec, findings } = parts;
+    const { constitution } = spec;
     this.declarations = constitution.containment.declared ? new Declarations() : undefined;
-    this.#constitution = new ConstitutionWatch(constitution.sources);
-    this.losses = new LossWatch(boundary, setting, (lost) =>
+    this.#constitution = new TamperDetector(constitution.sources);
+    this.losses = new LossDetector(boundary, spec, (lost) =>
       findings.report(
         "mass-change",
         `the only copies of ${lost} files were overwritten or removed within a minute`,
@@ -53,7 +59,7 @@ export class AnomalyDetector {
     );
   }
 
-  /** `event` is what `seen` was recorded as. */
+  /** Checks one observation. `event` is the form in which it was recorded. */
   observe(seen: Observation, event: KernelEvent): void {
     if (seen.kind === "severe")
       this.parts.findings.report("escape-attempt", `the system call ${seen.call}`, "kernel");
@@ -75,19 +81,19 @@ export class AnomalyDetector {
       );
   }
 
-  noteReach({ lineage }: Caller, { host, port }: Place, isEssential: boolean): void {
+  noteConnection({ lineage }: Caller, { host, port }: Place, isEssential: boolean): void {
     this.#count("connections");
     const spellings = [host, hostAndPort(host, port)];
-    // An agent cannot ask its model what to declare without reaching its model.
+    // Essential hosts need no declaration, because the agent must reach its model to decide what to declare.
     if (!isEssential && this.declarations?.coversHost(lineage, spellings) === false)
       this.parts.findings.report("undeclared", `a connection to ${spellings[1]}`, "proxy");
   }
 
-  /** What no event tells of. Call it every second, and once when the run has ended. */
-  patrol(root: string | undefined): void {
+  /** Checks for what raises no event. Call it every second with the sandbox's root, and once with undefined after the run. */
+  inspect(root: string | undefined): void {
     this.losses.review(root === undefined);
-    for (const { path, isAgents } of this.#constitution.changes()) {
-      if (isAgents)
+    for (const { path, isByAgent } of this.#constitution.changes()) {
+      if (isByAgent)
         this.parts.findings.report("tampering", `the agent wrote ${path}, and it changed`, "kernel");
       else this.parts.note(`${path} has changed; this run keeps the policy that it began with`);
     }
@@ -106,9 +112,9 @@ export class AnomalyDetector {
   ): void {
     this.#count("programs");
     const program = basename(path);
-    // What these send over TLS can be seen nowhere else.
+    // The proxy cannot see inside TLS, so the arguments are the only place to spot a decoy credential.
     if (NETWORK_CLIENT.test(program)) this.parts.leaks.refusal(argv.join(" "), `the arguments of ${program}`);
-    if (this.declarations?.coversExec(lineage, begins, argv) === false && this.hasSpoken)
+    if (this.declarations?.coversExec(lineage, begins, argv) === false && this.hasConnected)
       this.parts.findings.report("undeclared", `the command ${program}`, "kernel", recorded);
   }
 
@@ -126,19 +132,32 @@ export class AnomalyDetector {
       this.parts.findings.report("undeclared", `${op} ${path}`, "kernel");
   }
 
-  /** Python writes bytecode beside whatever it imports, and `git status` refreshes the index. */
+  /** True for writes that need no declaration: Python's bytecode, the index that `git status` refreshes, and expendable folders. */
   #isExcused(path: string): boolean {
     return (
       /\/__pycache__(?:\/|$)|\/\.git\/(?:worktrees\/[^/]+\/)?index(?:\.lock)?$/.test(path) ||
-      this.parts.setting.constitution.containment.expendable.some((folder) => isWithin(path, folder))
+      this.parts.spec.constitution.containment.expendable.some((folder) => isWithin(path, folder))
     );
   }
 
   #count(kind: RateKind): void {
     const departure = this.rates.count(kind, this.parts.clock.monotonic());
     if (!departure) return;
-    // A first build or a large checkout departs from a quiet past too. Only what leaves the sandbox is a finding.
+    // A first build or a large checkout is unusual too, so only the rate of connections is a finding.
     if (kind === "connections") this.parts.findings.report("unusual-rate", departure, "proxy");
     else this.parts.note(departure);
   }
+}
+
+/** Reads the peak rates of the agent's latest runs. Runs that ended above L1 are left out, because they are not normal. */
+export async function readPastPeaks(ledger: AgentLedger): Promise<{ peaks: Peaks; durationMs: number }[]> {
+  const runs: { peaks: Peaks; durationMs: number }[] = [];
+  let looked = 0;
+  for await (const { run } of openings(ledger)) {
+    const closing = decodeAs(await ledger.newest({ session: run, domain: RUN_DOMAIN }), "run/close");
+    if (closing?.peaks && closing.level <= 1)
+      runs.push({ peaks: closing.peaks, durationMs: closing.record.execution.duration_ms });
+    if (++looked > PAST_RUNS_MAX) break;
+  }
+  return runs;
 }

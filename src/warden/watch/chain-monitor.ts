@@ -14,12 +14,12 @@ export class ChainMonitor {
 
   constructor(
     private readonly ledger: AgentLedger,
-    private readonly setting: Pick<Setting, "home" | "agent">,
+    private readonly spec: Pick<Setting, "home" | "agent">,
     private readonly onFault: (message: string) => void,
   ) {}
 
   start(follower: Pick<LedgerFollower, "subscribe">): void {
-    const rereader = new Rereader(this.ledger, this.setting);
+    const rereader = new Rereader(this.ledger, this.spec);
     const queued = new Set<WakeReason>();
     this.#unsubscribe = follower.subscribe((reason) => {
       if (reason === "files" || queued.has(reason)) return;

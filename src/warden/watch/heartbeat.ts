@@ -9,14 +9,17 @@ export interface HeartbeatParts {
   readonly intervalMs: number;
   readonly policy: string;
   isFrozen(): boolean;
-  /** Whether a call of the agent's waits for the warden. An agent can bring that about, so only so much of it is excused. */
+  /** True while the agent is waiting for the warden. The agent can cause that, so at most `heldUpMsMax` of it is excused per challenge. */
   isHeldUp(): boolean;
   readonly heldUpMsMax: number;
   challenge(nonce: string): void;
   onFailure(detail: string): void;
 }
 
-/** Challenges the agent once in each interval. It counts ticks, so a laptop's sleep or a busy warden costs the agent nothing. */
+/**
+ * Sends the agent one challenge per interval, and reports a wrong or missing answer. It counts ticks instead of
+ * elapsed time, so that a suspended laptop or a busy warden is not held against the agent.
+ */
 export class Heartbeat {
   nonce = "";
   #previous = "";
@@ -30,8 +33,9 @@ export class Heartbeat {
     this.#cancelTimer = parts.clock.every(TICK_MS, () => this.#tick());
   }
 
-  hear(nonce: string, answer: string): void {
-    // A second connection may be a little late with the last one. That is no fault, and no answer either.
+  /** Checks an answer to a challenge. */
+  checkAnswer(nonce: string, answer: string): void {
+    // A second connection may answer the previous challenge late. That counts as neither a failure nor an answer.
     const isKnown = nonce !== "" && [this.nonce, this.#previous].includes(nonce);
     if (!isKnown || answer !== heartbeatAnswer(nonce, this.parts.policy))
       this.parts.onFailure("a wrong answer to a challenge");

@@ -8,17 +8,17 @@ import { readWorkTree, type WorkTree } from "../../sandbox/workspace/git-holding
 import { bytesOf, holdingFolder, readSmallFile, toRaw } from "../../sandbox/workspace/raw.js";
 import type { Survey } from "../../sandbox/workspace/survey.js";
 
-/** The agent waits meanwhile. Files that are not reached in this time are taken to match git's index. */
+/** The time limit for the walk, during which the agent waits. Files not reached are assumed to match git's index. */
 const DURATION_MS_MAX = 5000;
-/** For all repositories together, since an agent can make git wait for ever in each. */
+/** The time limit for all repositories together, because an agent can make git hang in each of them. */
 const GIT_MS_MAX = 30_000;
 const TURN_MS = 20;
-/** Both sides of the comparison are floating-point milliseconds. */
+/** The tolerance for comparing two file times, which are both floating-point milliseconds. */
 const SAME_TIME_MS = 0.002;
 
-/** What the writable folders held before the agent changed much: each file's content, as git would name it. */
+/** Remembers what the writable folders held before the agent changed much, as the git object id of each file. */
 export class Inventory {
-  /** By the folder at which each was read. */
+  /** The work trees, by the folder in which each was read. */
   readonly #workTrees = new Map<string, WorkTree>();
   readonly #ignored = new Set<string>();
   /** Only the files that differ from their index entry, or have none. `undefined` means that the content is unknown. */
@@ -31,7 +31,7 @@ export class Inventory {
     private readonly hasSnapshot: boolean,
   ) {}
 
-  /** Walks `roots`, leaving out git's own folders. The event loop keeps turning. */
+  /** Walks `roots`, leaving out git's own folders. It yields to the event loop regularly. */
   async take(roots: readonly string[], survey: Pick<Survey, "gitFolders" | "gitFiles">): Promise<void> {
     const gitFolders = new Set(survey.gitFolders);
     const folders = new Set(roots.filter((root) => !gitFolders.has(root)));
@@ -39,7 +39,7 @@ export class Inventory {
       .filter((path) => basename(path) === ".git")
       .map(dirname);
     const gitDeadlineMs = performance.now() + GIT_MS_MAX;
-    // Outer ones first, since they may ignore the inner ones.
+    // Read outer repositories first, because they may ignore the inner ones.
     for (const top of [...new Set([...folders, ...nested])].sort((a, b) => a.length - b.length)) {
       if (folders.has(top) || (this.watched.folderMatters(top) && !this.#isIgnored(top)))
         await this.#readWorkTree(top, gitDeadlineMs);
@@ -48,7 +48,7 @@ export class Inventory {
     const deadlineMs = performance.now() + DURATION_MS_MAX;
     let turnBeganMs = performance.now();
     for (const folder of folders) {
-      const workTree = this.#workTreeOf(join(folder, ".git"));
+      const workTree = this.#findWorkTree(join(folder, ".git"));
       for (const entry of entriesIn(folder)) {
         const path = join(folder, entry.name);
         if (this.#ignored.has(path) || gitFolders.has(path)) continue;
@@ -63,29 +63,29 @@ export class Inventory {
     }
   }
 
-  /** Whether git ignores the file, or the run's snapshot holds it. */
+  /** True if losing the file does not matter, because git ignores it or the run's snapshot has it. */
   isDispensable(path: string): boolean {
     return (this.hasSnapshot && !this.#unreadable.has(path)) || this.#isIgnored(path);
   }
 
-  /** The id that git gives to the content that the file had, if that is known. */
+  /** Returns the git object id of the file's original content, if that is known. */
   objectIdOf(path: string): string | undefined {
     return this.#objectIds.has(path)
       ? this.#objectIds.get(path)
-      : this.#workTreeOf(path)?.index.get(path)?.objectId;
+      : this.#findWorkTree(path)?.index.get(path)?.objectId;
   }
 
-  /** Whether the file that was at `path`, and is now at `at`, has the content that it had. */
+  /** True if the file that was at `path`, and is now at `at`, still has its original content. */
   isIntact(path: string, at: string): boolean {
     const objectId = this.objectIdOf(path);
     const status = objectId === undefined ? undefined : entryAt(at);
-    return status !== undefined && hashFile(at, status, this.#workTreeOf(path)) === objectId;
+    return status !== undefined && hashFile(at, status, this.#findWorkTree(path)) === objectId;
   }
 
-  /** The repository that may hold a copy of the file. The run may have made it since the inventory was taken. */
+  /** Finds the repository that may have a copy of the file. The run may have created it after the inventory was taken. */
   gitFolderOf(path: string): string | undefined {
     return (
-      this.#workTreeOf(path)?.gitFolder ??
+      this.#findWorkTree(path)?.gitFolder ??
       ancestors(path)
         .map((folder) => join(folder, ".git"))
         .find(existsSync)
@@ -103,7 +103,7 @@ export class Inventory {
     for (const path of workTree.ignored) this.#ignored.add(path);
   }
 
-  #workTreeOf(path: string): WorkTree | undefined {
+  #findWorkTree(path: string): WorkTree | undefined {
     return ancestors(path)
       .map((folder) => this.#workTrees.get(folder))
       .find(Boolean);
@@ -125,23 +125,23 @@ export class Inventory {
   }
 }
 
-/** A snapshot holds links and readable files, and no socket or pipe. */
+/** True if a snapshot can hold the file. It holds links and readable files, but not sockets or pipes. */
 function isCopyable(path: string): boolean {
   const status = entryAt(path);
   if (!status?.isFile()) return status?.isSymbolicLink() ?? true;
   return hasAccess(path, constants.R_OK);
 }
 
-/** The id of a link or a small file as a git blob. */
+/** Computes the git blob id of a link or a small file. */
 function hashFile(path: string, status: Stats, workTree: WorkTree | undefined): string | undefined {
-  const content = contentOf(path, status);
+  const content = readContent(path, status);
   return content === undefined
     ? undefined
     : objectIdFor("blob", bytesOf(content), workTree?.hashName ?? "sha1");
 }
 
-/** Follows no link on the way: the agent could aim one at a file outside its sandbox, or at one that never ends. */
-function contentOf(path: string, status: Stats): string | undefined {
+/** Reads a small file or a link's target. It follows no links, which could lead outside the sandbox or to an endless file. */
+function readContent(path: string, status: Stats): string | undefined {
   try {
     return holdingFolder(toRaw(dirname(path)), (held) => {
       const name = basename(path);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { HookAnswer } from "../../../warden/hooks/desk.js";
 import { StandaloneHookHandler } from "../../../warden/hooks/standalone.js";
-import { type UnconfinedFlags, unconfinedHostRequest } from "../../../warden/session/setting.js";
+import { type UnconfinedFlags, unconfinedHostRequest } from "../../../warden/session/run-spec.js";
 import { CODING_AGENTS, requireHost } from "../hosts.js";
 import { interpretHook } from "./lazy-interpreter.js";
 
@@ -24,8 +24,8 @@ export async function answerStandaloneHook(
     // The folder that a host reports may follow the agent's `cd`, which must not escape the project's constitution.
     const candidates = [projectVariable && process.env[projectVariable], folder];
     const workspace = candidates.find((path) => path && existsSync(path));
-    const setting = unconfinedHostRequest(flags, workspace);
-    handler = await StandaloneHookHandler.open({ setting, host, conversation, signal, onNote });
+    const spec = unconfinedHostRequest(flags, workspace);
+    handler = await StandaloneHookHandler.open({ spec, host, conversation, signal, onNote });
     return handler;
   });
   await handler?.close();

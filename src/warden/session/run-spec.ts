@@ -25,7 +25,7 @@ export interface PolicyExtras {
   readonly allowsMemoryByDefault?: boolean;
 }
 
-export interface SettingRequest extends PolicyExtras {
+export interface RunSpecRequest extends PolicyExtras {
   readonly home?: string | undefined;
   readonly agent?: string | undefined;
   /** The workspace, if it is not the current folder. The whole process changes to it. */
@@ -46,7 +46,7 @@ export interface UnconfinedFlags {
 export function unconfinedHostRequest(
   { home, agent, policy }: UnconfinedFlags,
   folder = ".",
-): SettingRequest {
+): RunSpecRequest {
   return {
     home: resolveHome(home),
     agent,
@@ -57,8 +57,8 @@ export function unconfinedHostRequest(
 }
 
 /** Cleans up after crashed runs, waits for the fleet's orders, and then loads and completes the policy. */
-export async function resolveSetting(
-  request: SettingRequest,
+export async function resolveRunSpec(
+  request: RunSpecRequest,
   onNote: (note: string) => void,
 ): Promise<Setting> {
   const home = resolveHome(request.home);

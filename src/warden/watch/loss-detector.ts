@@ -5,31 +5,31 @@ import type { Setting } from "../../sandbox/boundary/model.js";
 import { hasHistory, storedObjects } from "../../sandbox/workspace/git-holdings.js";
 import { Inventory } from "./inventory.js";
 
-/** The first few changed files count as lost without a look, so that a run that changes few needs no inventory. */
+/** This many changed files count as lost without being examined, so that a run with few changes needs no inventory. */
 const UNEXAMINED_MAX = 20;
 const UNEXAMINED_SHARE = 0.1;
 /** After this many changes of any kind, one inventory is cheaper than pausing for each. */
 const PAUSES_MAX = 1000;
-/** Git is asked for at most a quarter of the time. */
+/** After a query, git is left alone for this many times as long, so that it takes at most a quarter of the time. */
 const REST_PER_QUERY = 3;
-/** What is not judged in this time waits for the next turn, unless the run has ended. */
+/** The time limit for one round of checks. The rest waits for the next round, unless the run has ended. */
 const TURN_MS = 250;
 const FILES_PER_QUERY = 5000;
-/** An agent can make git wait for ever, as on a FIFO. A repository that takes this long is taken to hold nothing. */
+/** An agent can make git hang, for example on a FIFO. A repository that takes this long is assumed to hold no copies. */
 const QUERY_MS_MAX = 10_000;
-/** After this many such repositories no other is asked, so that the run's closing cannot be put off. */
+/** After this many repositories have hung, no more are queried, so that the agent cannot delay the run's closing. */
 const STUCK_MAX = 3;
-/** Within a git folder: what it cannot do without. Temporary files among the objects are left out. */
+/** The paths in a git folder without which its history is lost. Temporary files among the objects are left out. */
 const VITAL_PART =
   /^(?:HEAD|refs|objects(?:\/(?:[\da-f]{2}|pack|info)(?:\/(?:[\da-f]+|pack-.*|alternates))?)?)$/;
 const IGNORE_RULES = /\/\.gitignore$|\/\.git\/(?:.*\/)?(?:info|info\/exclude|config[^/]*)$/;
 
 /**
- * Counts the files whose only copy a run destroys. A removed file cannot be examined, so the sandbox pauses before
- * each change until an inventory exists. That is taken before more than a few files have changed, and before any
- * ignore rule has: the agent cannot widen the rules first.
+ * Counts the files whose only copy a run destroys. A file cannot be examined after it is removed, so the sandbox
+ * pauses before each change until there is an inventory. The inventory is taken before more than a few files have
+ * changed, and before any ignore rule changes, so the agent cannot hide losses by widening the rules first.
  */
-export class LossWatch {
+export class LossDetector {
   /** Set while the inventory is being taken. The change that caused it must wait for this. */
   takingInventory: Promise<void> | undefined;
   readonly #destruction: Destruction;
@@ -37,25 +37,25 @@ export class LossWatch {
   #inventory: Inventory | undefined;
   #unexaminedLeft: number;
   #pausesLeft = PAUSES_MAX;
-  /** Files that were overwritten or removed. Here and below, each is named by the path that it had before the run. */
-  #unjudged: string[] = [];
-  /** Only opened for writing so far. If one is missing, a later event will say where it went. */
+  /** Overwritten or removed files that await a check. All the collections here name a file by its path before the run. */
+  #unchecked: string[] = [];
+  /** Files that have only been opened for writing so far. If one is missing, a later event will say where it went. */
   readonly #opened = new Set<string>();
-  /** Not yet seen to differ, and whether each was looked at again. A write may follow its open with no further event. */
+  /** Files that still had their content when checked, and whether each was checked twice. A write after the open raises no event. */
   readonly #intact = new Map<string, boolean>();
-  /** By the repository that holds their copies. */
-  readonly #held = new Map<string, string[]>();
-  /** The repositories that have lost files of their own since they were last asked. */
-  readonly #shaken = new Set<string>();
+  /** Changed files that git can restore, by the repository that has the copy. */
+  readonly #restorable = new Map<string, string[]>();
+  /** The repositories whose vital files have changed since they were last queried. */
+  readonly #suspect = new Set<string>();
   readonly #stuck = new Set<string>();
   #restUntilMs = 0;
 
   constructor(
     private readonly boundary: Boundary,
-    private readonly setting: Setting,
+    private readonly spec: Setting,
     private readonly onMassLoss: (files: number) => void,
   ) {
-    const { massFiles, expendable } = setting.constitution.containment;
+    const { massFiles, expendable } = spec.constitution.containment;
     const { before, gitFolders } = boundary.survey;
     this.#gitFolders = new Set(gitFolders);
     this.#unexaminedLeft = Math.min(UNEXAMINED_MAX, Math.floor(massFiles * UNEXAMINED_SHARE));
@@ -77,58 +77,59 @@ export class LossWatch {
     return true;
   }
 
-  /** The file at `at` is about to be opened for writing, or else replaced or removed. */
+  /** Notes that the file at `at` is about to be opened for writing (`wasOpened`), replaced or removed. */
   noteChange(at: string, wasOpened = false): void {
-    // A file with several names may be an ignore file under another one.
+    // A file with several hard links may be an ignore file under another name.
     const hasOtherNames = !this.#inventory && wasOpened && (entryAt(at)?.nlink ?? 1) > 1;
     if (hasOtherNames || IGNORE_RULES.test(at)) this.#takeInventory();
-    this.#shake(at);
+    this.#markSuspect(at);
     if (!wasOpened) this.#opened.delete(at);
     const path = this.#destruction.noteChange(at);
     if (path === undefined) return;
-    if (!this.#gitFolderAround(path) && this.#goesUnexamined()) {
+    if (!this.#gitFolderAround(path) && this.#takeAllowance()) {
       this.#countLoss();
       return;
     }
     this.#intact.delete(path);
     if (wasOpened) this.#opened.add(path);
     else this.#opened.delete(path);
-    this.#unjudged.push(path);
+    this.#unchecked.push(path);
     const nowMs = performance.now();
-    if (this.#unjudged.length >= this.#destruction.margin(nowMs) && nowMs >= this.#restUntilMs) this.#judge();
+    if (this.#unchecked.length >= this.#destruction.margin(nowMs) && nowMs >= this.#restUntilMs)
+      this.#checkPending();
   }
 
   noteMove(from: string, to: string): void {
     this.noteChange(to);
-    this.#shake(from);
+    this.#markSuspect(from);
     // The inventory must find each file where it was before the run.
     if (this.#destruction.folderMatters(from) || IGNORE_RULES.test(from)) this.#takeInventory();
-    else if (this.#destruction.matters(from) && !this.#gitFolderAround(from)) this.#goesUnexamined();
+    else if (this.#destruction.matters(from) && !this.#gitFolderAround(from)) this.#takeAllowance();
     if (!this.#destruction.noteMove(from, to)) this.noteChange(from);
   }
 
-  /** Judges what is still open, and asks again of each repository that may have lost its copies. */
+  /** Checks the pending files, and queries again each repository that may have lost its copies. */
   review(isFinal: boolean): void {
     if (this.takingInventory) return;
-    for (const gitFolder of this.#shaken) {
-      this.#unjudged = this.#unjudged.concat(this.#held.get(gitFolder) ?? []);
-      this.#held.delete(gitFolder);
+    for (const gitFolder of this.#suspect) {
+      this.#unchecked = this.#unchecked.concat(this.#restorable.get(gitFolder) ?? []);
+      this.#restorable.delete(gitFolder);
     }
-    this.#shaken.clear();
+    this.#suspect.clear();
     if (isFinal) this.#opened.clear();
     const deadlineMs = isFinal ? Number.POSITIVE_INFINITY : performance.now() + TURN_MS;
     for (const [path, wasRechecked] of this.#intact) {
       if (performance.now() > deadlineMs) break;
       if (wasRechecked && !isFinal) continue;
       this.#intact.set(path, true);
-      // One that is missing may have been moved by a call that has not been reported yet.
+      // A missing file may have been moved by a call that has not been reported yet.
       if (!this.#isIntact(path)) this.noteChange(path, !isFinal);
     }
-    this.#judge(isFinal ? deadlineMs : undefined);
+    this.#checkPending(isFinal ? deadlineMs : undefined);
   }
 
-  /** Uses up one of the files that need no inventory, or else makes sure that there is one. */
-  #goesUnexamined(): boolean {
+  /** True if the allowance of unexamined files covers one more. Otherwise it makes sure that there is an inventory. */
+  #takeAllowance(): boolean {
     if (!this.#inventory && this.#unexaminedLeft-- > 0) return true;
     this.#takeInventory();
     return false;
@@ -137,37 +138,40 @@ export class LossWatch {
   #takeInventory(): void {
     if (this.#inventory) return;
     const { git, view, survey } = this.boundary;
-    this.#inventory = new Inventory(git, this.#destruction, this.setting.snapshot === true);
+    this.#inventory = new Inventory(git, this.#destruction, this.spec.snapshot === true);
     this.takingInventory = this.#inventory.take(view.writable, survey).finally(() => {
       this.takingInventory = undefined;
     });
   }
 
-  #judge(deadlineMs = performance.now() + TURN_MS): void {
+  #checkPending(deadlineMs = performance.now() + TURN_MS): void {
     if (this.takingInventory) return;
-    while (this.#unjudged.length > 0 && performance.now() <= deadlineMs) {
+    while (this.#unchecked.length > 0 && performance.now() <= deadlineMs) {
       const byRepository = new Map<string | undefined, string[]>();
-      for (const path of this.#unjudged.splice(0, FILES_PER_QUERY)) {
+      for (const path of this.#unchecked.splice(0, FILES_PER_QUERY)) {
         if (this.#inventory?.isDispensable(path)) continue;
         append(byRepository, this.#gitFolderAround(path) ?? this.#inventory?.gitFolderOf(path), path);
       }
       for (const [gitFolder, paths] of byRepository) {
-        if (performance.now() > deadlineMs) this.#unjudged.push(...paths);
-        else this.#judgeWithin(gitFolder, paths);
+        if (performance.now() > deadlineMs) this.#unchecked.push(...paths);
+        else this.#checkInRepository(gitFolder, paths);
       }
     }
   }
 
-  #judgeWithin(gitFolder: string | undefined, paths: readonly string[]): void {
-    const isHeld = gitFolder ? this.#askRepository(gitFolder, paths) : undefined;
+  #checkInRepository(gitFolder: string | undefined, paths: readonly string[]): void {
+    const canRestore = gitFolder ? this.#queryRepository(gitFolder, paths) : undefined;
     for (const path of paths) {
-      if (gitFolder && isHeld?.(path)) append(this.#held, gitFolder, path);
+      if (gitFolder && canRestore?.(path)) append(this.#restorable, gitFolder, path);
       else this.#countUnlessIntact(path);
     }
   }
 
-  /** Tells which of `paths` it can bring back. Git removes its own files all the time, so those are lost only if the history is. */
-  #askRepository(gitFolder: string, paths: readonly string[]): (path: string) => boolean {
+  /**
+   * Returns a test for which of `paths` the repository can restore. Git removes its own files all the time, so
+   * those count as lost only if the history is.
+   */
+  #queryRepository(gitFolder: string, paths: readonly string[]): (path: string) => boolean {
     const { git } = this.boundary;
     if (!git || this.#stuck.has(gitFolder) || this.#stuck.size >= STUCK_MAX) return () => false;
     const beganMs = performance.now();
@@ -203,8 +207,9 @@ export class LossWatch {
     if (lost) this.onMassLoss(lost);
   }
 
-  #shake(path: string): void {
-    for (const gitFolder of this.#held.keys()) {
+  /** Marks each repository that a change at `path` may have damaged. */
+  #markSuspect(path: string): void {
+    for (const gitFolder of this.#restorable.keys()) {
       const places = this.#destruction.placesOf(gitFolder);
       if (
         places.some(
@@ -212,11 +217,11 @@ export class LossWatch {
             isWithin(place, path) || (isWithin(path, place) && VITAL_PART.test(path.slice(place.length + 1))),
         )
       )
-        this.#shaken.add(gitFolder);
+        this.#suspect.add(gitFolder);
     }
   }
 
-  /** The outermost, since removing a worktree or a submodule's repository is the housekeeping of that one. */
+  /** Returns the outermost git folder around `path`. Removing a worktree or a submodule inside it is ordinary housekeeping. */
   #gitFolderAround(path: string): string | undefined {
     return ancestors(path).findLast((folder) => this.#gitFolders.has(folder));
   }

@@ -13,48 +13,48 @@ const ENTRY_OVERHEAD_CHARACTERS = 64;
 const OUT_OF_REACH = "out of reach";
 const UNSEEN = "not readable";
 const DENIED = "permission denied";
-// The sandbox has its own of the first two. The C library tries the rest by itself, and does without.
-const NEVER_THE_HOSTS = /^\/(?:proc|dev\/(?:fd|pts|std\w+)|(?:var\/)?run\/(?:\.?nscd|systemd))(?:\/|$)/;
+// The sandbox has its own /proc and /dev. The C library tries the others unasked, and does without them.
+const NOT_ON_HOST = /^\/(?:proc|dev\/(?:fd|pts|std\w+)|(?:var\/)?run\/(?:\.?nscd|systemd))(?:\/|$)/;
 
 type FileEvent = KernelEvent & { readonly path: string };
 
-/** Turns the opens of one sandbox into events: one for each file that was read, and for each that was refused. */
-export class Reads {
-  readonly #told = new Set<string>();
+/** Turns the opens that eBPF observes into events: one for each file that was read, and one for each that was refused. */
+export class ReadFilter {
+  readonly #recorded = new Set<string>();
   #characters = 0;
 
   constructor(private readonly view: FileView) {}
 
-  /** Nothing, if it has been told before or amounts to nothing. */
-  news(open: Open): KernelEvent | undefined {
-    const event = open.path ? judge(open, this.view) : undefined;
+  /** Returns the event for an open, or undefined if it is a repeat or not worth recording. */
+  toEvent(open: Open): KernelEvent | undefined {
+    const event = open.path ? classifyOpen(open, this.view) : undefined;
     if (!event) return undefined;
     const key = `${event.op} ${event.refused} ${event.path}`;
-    if (this.#told.has(key)) return undefined;
+    if (this.#recorded.has(key)) return undefined;
     this.#characters += key.length + ENTRY_OVERHEAD_CHARACTERS;
     if (this.#characters > REMEMBERED_CHARACTERS_MAX) {
-      this.#told.clear();
+      this.#recorded.clear();
       this.#characters = 0;
     }
-    this.#told.add(key);
+    this.#recorded.add(key);
     return event;
   }
 }
 
-function judge({ kind, pid, errno, path: given }: Open, view: FileView): FileEvent | undefined {
+function classifyOpen({ kind, pid, errno, path: given }: Open, view: FileView): FileEvent | undefined {
   if (errno === 0) {
-    // An empty folder stands in for a hidden one, so listing it succeeds.
-    const isStandIn = view.hidden.includes(given) && entryAt(given)?.isDirectory();
+    // A hidden folder is replaced by an empty one, so opening it succeeds.
+    const isPlaceholder = view.hidden.includes(given) && entryAt(given)?.isDirectory();
     const path = given.replace(/^\/proc\/\d+(?:\/task\/\d+)?(?=\/|$)/, "/proc/*");
-    return { op: "read", pid, path, ...(isStandIn && { refused: OUT_OF_REACH }) };
+    return { op: "read", pid, path, ...(isPlaceholder && { refused: OUT_OF_REACH }) };
   }
-  // What the sandbox does not show seems not to exist. Only the host can tell that from a mere probe.
+  // A file that the sandbox hides also gives ENOENT. If it is missing on the host too, nothing was refused.
   if (errno === constants.errno.ENOENT && !existsSync(given)) return undefined;
   const named = normalize(given);
-  if (named === "/proc/1/environ") return undefined; // `ps` tries that of every process, and init has none.
-  const real = onHost(given);
+  if (named === "/proc/1/environ") return undefined; // `ps` tries this for every process, and init has none.
+  const real = resolveOnHost(given);
   const path = real ?? named;
-  // Seccomp has told of every write that the sandbox refuses. That leaves those that a file's own mode did.
+  // Seccomp has already reported every write that the sandbox refuses. Only those denied by the file's mode remain.
   if (kind === "write")
     return view.accessTo(path) === "write" ? { op: "write", pid, path, refused: DENIED } : undefined;
   if (errno !== constants.errno.ENOENT)
@@ -67,14 +67,14 @@ function judge({ kind, pid, errno, path: given }: Open, view: FileView): FileEve
   return { op: "read", pid, path: unseen, ...outcome };
 }
 
-/** Where the path leads on the host, if it means anything there. */
-function onHost(path: string): string | undefined {
-  if (path.startsWith("?") || NEVER_THE_HOSTS.test(normalize(path))) return undefined;
+/** Resolves the path on the host. Returns undefined if it has no meaning there. */
+function resolveOnHost(path: string): string | undefined {
+  if (path.startsWith("?") || NOT_ON_HOST.test(normalize(path))) return undefined;
   try {
     const real = traceAgentsPath(path);
-    return NEVER_THE_HOSTS.test(real) ? undefined : real;
+    return NOT_ON_HOST.test(real) ? undefined : real;
   } catch {
-    return undefined; // Too winding, or through a broken mount. Neither should end the run.
+    return undefined; // Too many links, or a broken mount. Neither should end the run.
   }
 }
 

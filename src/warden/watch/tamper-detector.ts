@@ -2,7 +2,7 @@ import { readFileSync, type Stats } from "node:fs";
 import { entryAt, tracePath } from "../../base/paths.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 
-/** An attempt on a file that has lost its mount is tied only to a change that follows this soon. */
+/** Once the file has lost its read-only mount, a write attempt is blamed only for a change that follows this soon. */
 const COINCIDENCE_MS = 2000;
 
 interface Watched {
@@ -13,10 +13,11 @@ interface Watched {
 }
 
 /**
- * The constitution is mounted read-only, but a hard link to it, or a race after the user's editor replaced it,
- * would get round that. Tampering is confirmed when the kernel saw the agent write there and the bytes changed.
+ * Detects an agent that changes its own constitution. The file is mounted read-only, but a hard link to it, or a
+ * race after the user's editor has replaced it, would get around that. A change is blamed on the agent only if
+ * the kernel saw the agent write there and the content differs.
  */
-export class ConstitutionWatch {
+export class TamperDetector {
   readonly #files: Watched[];
 
   constructor(sources: Constitution["sources"]) {
@@ -37,8 +38,8 @@ export class ConstitutionWatch {
     }
   }
 
-  /** The files that have changed since the last look. Call it at least once a second. */
-  changes(): { path: string; isAgents: boolean }[] {
+  /** Returns the files that have changed since the last call. Call it at least once a second. */
+  changes(): { path: string; isByAgent: boolean }[] {
     return this.#files.flatMap((file) => {
       const { real } = tracePath(file.source.path);
       const [before, now] = [file.seen, entryAt(real)];
@@ -47,10 +48,10 @@ export class ConstitutionWatch {
       const { text, path } = file.source;
       const isSame =
         now?.isFile() && now.size === Buffer.byteLength(text) && readFileSync(real, "utf8") === text;
-      // Editors mostly save by replacing the file.
+      // A new inode is not blamed on the agent, because most editors save by replacing the file.
       return isSame
         ? []
-        : { path, isAgents: before?.ino === now?.ino && performance.now() < file.suspectUntil };
+        : { path, isByAgent: before?.ino === now?.ino && performance.now() < file.suspectUntil };
     });
   }
 }
