@@ -7,14 +7,19 @@ import type { CancelTimer, Clock } from "../base/time-source.js";
 
 /** The regular poll. It is the longest that a change can go unnoticed if the kernel drops its event. */
 export const POLL_MS = 1000;
-/** The poll that replaces events when there are no watches, and the longest gap between checks after a write. */
+/**
+ * The poll that replaces events when there are no watches, and the longest gap between checks after a write.
+ */
 const FAST_POLL_MS = 50;
 /** The delay of the first check after a write. It doubles with each further check. */
 const FIRST_CHECK_MS = 5;
 /** How long to keep checking after a write, for a commit that is still being flushed to disk. */
 const FLUSH_MS_MAX = 5000;
 
-/** `ledger`: there may be new records. `files`: one of the extra files may have changed. `poll`: time has passed, so check everything. */
+/**
+ * `ledger`: there may be new records. `files`: one of the extra files may have changed. `poll`: time has
+ * passed, so check everything.
+ */
 export type WakeReason = "ledger" | "files" | "poll";
 
 export interface FollowedLedger {
@@ -24,9 +29,9 @@ export interface FollowedLedger {
 }
 
 /**
- * Wakes its listeners when the ledger grows or one of a few other files changes, and once a second regardless.
- * A wake-up is only a hint: each listener reads the ledger or the file itself. It uses one timer, and runs only
- * while it has listeners.
+ * Wakes its listeners when the ledger grows or one of a few other files changes, and once a second
+ * regardless. A wake-up is only a hint: each listener reads the ledger or the file itself. It uses one timer,
+ * and runs only while it has listeners.
  *
  * It watches SQLite's write-ahead log, so it sees this process's appends and those of others in the same way.
  * A write to the log raises an event at once, but the commit becomes visible only after the flush, and that
@@ -63,7 +68,9 @@ export class LedgerFollower {
     };
   }
 
-  /** Runs `check` now and after each wake-up, until it returns a value. A wake-up during a check is not lost. */
+  /**
+   * Runs `check` now and after each wake-up, until it returns a value. A wake-up during a check is not lost.
+   */
   async until<Value>(check: () => Promise<Value | undefined>): Promise<Value> {
     let wake = (): void => {};
     const unsubscribe = this.subscribe((reason) => reason !== "files" && wake());
@@ -87,8 +94,8 @@ export class LedgerFollower {
   }
 
   /**
-   * Brings the next poll forward to a deadline that is `ms` away. A request lasts only until the next poll, so
-   * repeat it at each wake-up. A deadline that has passed is ignored.
+   * Brings the next poll forward to a deadline that is `ms` away. A request lasts only until the next poll,
+   * so repeat it at each wake-up. A deadline that has passed is ignored.
    */
   pollWithin(ms: number): void {
     if (!(ms > 0)) return;
@@ -153,7 +160,10 @@ export class LedgerFollower {
     for (const listener of this.#listeners) listener(reason);
   }
 
-  /** Watches are renewed at each poll, which picks up folders that were created or replaced, and retries after a failure. */
+  /**
+   * Watches are renewed at each poll, which picks up folders that were created or replaced, and retries after
+   * a failure.
+   */
   #renewWatches(): void {
     if (process.platform !== "linux" || !this.#isRunning) return;
     const previous = this.#watchers;
@@ -168,7 +178,10 @@ export class LedgerFollower {
     for (const watcher of previous) watcher.close(); // Closed last, so that there is no gap.
   }
 
-  /** Watches `path` through its folder, because it may be missing or replaced. A missing folder is watched in the same way. */
+  /**
+   * Watches `path` through its folder, because it may be missing or replaced. A missing folder is watched in
+   * the same way.
+   */
   #watch(path: string, onChange: () => void): void {
     const folder = dirname(path);
     try {

@@ -15,7 +15,10 @@ export interface Acceptance {
   readonly output: string;
 }
 
-/** Runs a shell command in a sandbox to check some work. Throws if it was interrupted or could not run, because that is no verdict. */
+/**
+ * Runs a shell command in a sandbox to check some work. Throws if it was interrupted or could not run,
+ * because that is no verdict.
+ */
 export async function runCheck(
   spec: Setting,
   command: string,

@@ -5,12 +5,12 @@ import { EbpfObserver } from "../sandbox/launcher/ebpf.js";
 import { Sandbox } from "../sandbox/launcher/launcher.js";
 import { Limiter, type LimitMethods, limitMethods } from "../sandbox/launcher/limits.js";
 
-export type Checkup =
+type SandboxCheck =
   | { readonly works: true; readonly landlock: number; readonly limits: LimitMethods }
   | { readonly works: false; readonly error: LoricaError };
 
 /** Tests whether this machine can confine a command, by confining one. Writes nothing. */
-export async function checkSandbox(): Promise<Checkup> {
+export async function checkSandbox(): Promise<SandboxCheck> {
   try {
     const sandbox = await buildTestSandbox(":");
     await runTestSandbox(sandbox);

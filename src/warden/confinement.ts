@@ -60,7 +60,9 @@ export interface SandboxParts extends SupervisorServices {
   readonly run: RunWriter;
   /** Gives the command pipes instead of the terminal. */
   readonly piped: boolean;
-  /** Set for the agent's own sandbox. An MCP server has no endpoints, and its end does not end the session. */
+  /**
+   * Set for the agent's own sandbox. An MCP server has no endpoints, and its end does not end the session.
+   */
   readonly agent?: Pick<AgentEndpointParts, "services" | "interpretHook"> & {
     readonly refusedTools: RunReport["refusedTools"];
     /** Called once the opening record is sealed, before the command starts. */
@@ -72,7 +74,10 @@ export interface SandboxParts extends SupervisorServices {
   onRedactedChange(how: "changed" | "moved", path: string): void;
 }
 
-/** One command in one sandbox, either the agent or one of its MCP servers: it builds the sandbox, runs it and cleans up. */
+/**
+ * One command in one sandbox, either the agent or one of its MCP servers: it builds the sandbox, runs it and
+ * cleans up.
+ */
 export class SandboxedCommand {
   readonly boundary: Boundary;
   readonly #recorder: Recorder;
@@ -102,7 +107,9 @@ export class SandboxedCommand {
     );
   }
 
-  /** Builds the sandbox without starting the command. The caller must call `release`, whatever happens next. */
+  /**
+   * Builds the sandbox without starting the command. The caller must call `release`, whatever happens next.
+   */
   static async build(parts: SandboxParts): Promise<SandboxedCommand> {
     const { spec, boundary, run, agent, piped } = parts;
     const { limits, containment, record } = spec.constitution;
@@ -133,8 +140,8 @@ export class SandboxedCommand {
   }
 
   /**
-   * Seals the opening record, runs the command to its end, cleans up the workspace and seals the closing record.
-   * Throws if the command never started, or if its records could not be written.
+   * Seals the opening record, runs the command to its end, cleans up the workspace and seals the closing
+   * record. Throws if the command never started, or if its records could not be written.
    */
   async run(): Promise<RunReport> {
     const { spec, boundary, run, ledger, levels, leaks, clock, note, agent } = this.parts;
@@ -175,7 +182,10 @@ export class SandboxedCommand {
     return this.#close(await supervisor.run(() => this.#open()));
   }
 
-  /** Destroys the sandbox. Resolves once the launcher has exited, so that the command can produce no more output. */
+  /**
+   * Destroys the sandbox. Resolves once the launcher has exited, so that the command can produce no more
+   * output.
+   */
   async release(): Promise<void> {
     await this.sandbox.destroy();
     this.ebpf?.release();
@@ -258,7 +268,8 @@ export class SandboxedCommand {
     const { spec, boundary, run, ledger, agent } = this.parts;
     const durationMs = run.elapsedMs;
     this.#digest.discarded = PrivateHome.of(boundary.view)?.discard() ?? [];
-    // Seal the last events first, because the clean-up can be slow. It must run even if the ledger or the disk fails.
+    // Seal the last events first, because the clean-up can be slow. It must run even if the ledger or the
+    // disk fails.
     const flushed = Promise.all([this.#recorder.flush(), agent?.drain()]);
     await flushed.catch(() => {});
     try {

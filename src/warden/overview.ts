@@ -73,7 +73,10 @@ export async function describeLiveRuns(ledger: AgentLedger, home: string, agent:
   return runs;
 }
 
-/** Returns the largest fraction of a budget that any of these runs has used, or undefined if none has a budget. */
+/**
+ * Returns the largest fraction of a budget that any of these runs has used, or undefined if none has a
+ * budget.
+ */
 export function budgetShareOf(runs: readonly LiveRun[]): number | undefined {
   const shares = runs.flatMap(({ used, budgets }) =>
     (["calls", "tokens", "cost"] as const).flatMap((kind) =>

@@ -8,7 +8,10 @@ const SEAL_AFTER_MS = 500; // Events must be durable within a second, and this l
 const SEAL_WATCHED_AFTER_MS = 100;
 const BATCH_CHARACTERS_MAX = 48 << 10;
 
-/** Collects a sandbox's events and seals them in batches. It never drops one: when it falls behind, its caller must wait. */
+/**
+ * Collects a sandbox's events and seals them in batches. It never drops one: when it falls behind, its caller
+ * must wait.
+ */
 export class Recorder {
   #batch: RunEvent[] = [];
   #characters = 0;
@@ -29,12 +32,17 @@ export class Recorder {
     return this.#fullBatches > 0;
   }
 
-  /** Stays pending while a full batch is being sealed. Wait for it before letting the agent cause more events. */
+  /**
+   * Stays pending while a full batch is being sealed. Wait for it before letting the agent cause more events.
+   */
   room(): Promise<void> {
     return this.#room;
   }
 
-  /** Adds an event, or counts it if it repeats the last. With `isWatched`, repeats are listed singly and sealed sooner. */
+  /**
+   * Adds an event, or counts it if it repeats the last. With `isWatched`, repeats are listed singly and
+   * sealed sooner.
+   */
   add(event: Happening, isWatched: boolean): void {
     const text = JSON.stringify(event);
     const last = this.#batch.at(-1);

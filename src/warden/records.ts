@@ -1,4 +1,5 @@
-// Builds the records of a run. The ledger is permanent, so whatever could hold a credential is redacted here first.
+// Builds the records of a run. The ledger is permanent, so whatever could hold a credential is redacted here
+// first.
 
 import { hash } from "node:crypto";
 import { redactCommand, redactText } from "../base/secrets.js";
@@ -43,19 +44,27 @@ export function runRecord(run: Session, event: Event<KindIn<"run">>, report: Rep
   );
 }
 
-/** Returns the opening record's fields for a command. Only the program's name stays readable in the ledger. */
+/**
+ * Returns the opening record's fields for a command. Only the program's name stays readable in the ledger.
+ */
 export function commandFields(command: readonly string[]): Pick<Fields<"run/open">, "program" | "freeText"> {
-  // The first word may really be a whole quoted command line or a variable assignment, so cut it at a space or `=`.
+  // The first word may really be a whole quoted command line or a variable assignment, so cut it at a space
+  // or `=`.
   const [program = ""] = (command[0] ?? "").split(/\s|(?<==)/, 1);
   return { program, freeText: { command } };
 }
 
-/** Derives a UUID from `text`. The chain accepts each id once, so if two processes derive the same one, only one succeeds. */
+/**
+ * Derives a UUID from `text`. The chain accepts each id once, so if two processes derive the same one, only
+ * one succeeds.
+ */
 export function recordIdFrom(text: string): string {
   return hash("sha256", text).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-8$3-8$4-$5");
 }
 
-/** Builds the records that list quarantined files. It splits the list, because the agent controls its size. */
+/**
+ * Builds the records that list quarantined files. It splits the list, because the agent controls its size.
+ */
 export function quarantineRecords(
   run: Session,
   all: readonly Quarantined[],
@@ -92,7 +101,9 @@ export function recordedCommand(argv: readonly string[], secrets: readonly strin
   });
 }
 
-/** Redacts the paths, hosts and errors in an item. A credential in an argument often ends up in a file's name. */
+/**
+ * Redacts the paths, hosts and errors in an item. A credential in an argument often ends up in a file's name.
+ */
 export function redactNames<Item extends object>(item: Item, secrets: readonly string[]): Item {
   const redacted: Partial<Record<(typeof NAMING_FIELDS)[number], string>> = { ...item };
   for (const field of NAMING_FIELDS)

@@ -1,5 +1,5 @@
-// Accesses that ordinary programs attempt unasked and can do without. The sandbox blocks them like any other, but
-// records them with an `error` instead of as refusals, because the user has nothing to decide.
+// Accesses that ordinary programs attempt unasked and can do without. The sandbox blocks them like any other,
+// but records them with an `error` instead of as refusals, because the user has nothing to decide.
 import { homedir } from "node:os";
 import { relative } from "node:path";
 import { homeFolders } from "../sandbox/boundary/homes.js";
@@ -13,11 +13,17 @@ const OPTIONAL_WRITES = [
   /^\/(?:usr|opt)\/.*\/chrom(?:e|ium)[^/]*\/extensions$/,
 ];
 
-/** Settings that shells, pagers and libraries look for in the home folder. Git's stored credentials are deliberately left out. */
+/**
+ * Settings that shells, pagers and libraries look for in the home folder. Git's stored credentials are
+ * deliberately left out.
+ */
 const OPTIONAL_READS =
   /^\.(?:bashrc|bash_profile|profile|zshrc|zshenv|inputrc|terminfo|gitconfig|lesshst|lesskey|manpath|fonts|fontconfig|config\/(?:git\/(?:config|ignore|attributes)|fontconfig)|local\/share\/fonts)(?:\/|$)/;
 
-/** The C library's services, and desktop services that browsers and toolkits look for even when they have no window. */
+/**
+ * The C library's services, and desktop services that browsers and toolkits look for even when they have no
+ * window.
+ */
 const OPTIONAL_SOCKETS = [
   /^\/(?:var\/)?run\/(?:\.?nscd|avahi-daemon|dbus|cups|uuidd|pcscd)\//,
   // The service manager's own sockets are left out, because they can start programs outside the sandbox.
@@ -26,7 +32,10 @@ const OPTIONAL_SOCKETS = [
   /^\/var\/lib\/sss\/|^\/dev\/log$|^\/(?:var\/)?run\/\.nscd_socket$/,
 ];
 
-/** System calls with which programs test whether they can create their own sandbox or read performance counters. */
+/**
+ * System calls with which programs test whether they can create their own sandbox or read performance
+ * counters.
+ */
 const PROBES = ["clone", "unshare", "perf_event_open", "userfaultfd"];
 
 export function isOptionalWrite(path: string): boolean {

@@ -3,7 +3,7 @@ import type { Readable, Writable } from "node:stream";
 import { holdName } from "../base/home.js";
 import type { Setting } from "../sandbox/boundary/model.js";
 import type { Sandbox } from "../sandbox/launcher/launcher.js";
-import { RunSnapshot } from "./confined/snapshot.js";
+import { SnapshotRecorder } from "./confined/snapshot.js";
 import type { RunReport, SandboxedCommand } from "./confinement.js";
 import type { HookInterpreter } from "./hooks/desk.js";
 import type { LevelView } from "./level/model.js";
@@ -22,14 +22,20 @@ interface RunRequest extends Pick<SessionRequest, "spec" | "command" | "clock" |
   readonly interpretHook?: HookInterpreter;
   /** With `unattended`, receives the output instead of the terminal. The command then gets no input. */
   onOutput?(chunk: Buffer): void;
-  /** With `unattended`, is called once the run may start. The function that it returns gets a copy of the output. */
+  /**
+   * With `unattended`, is called once the run may start. The function that it returns gets a copy of the
+   * output.
+   */
   keepOutput?(run: string, spec: Setting): OutputSink;
 }
 
-/** Runs a command in a sandbox until it ends. Throws if it never started, or if its records could not be written. */
+/**
+ * Runs a command in a sandbox until it ends. Throws if it never started, or if its records could not be
+ * written.
+ */
 export async function runConfined(request: RunRequest): Promise<RunReport> {
   const { unattended, interpretHook, onNote } = request;
-  let snapshot: RunSnapshot | undefined;
+  let snapshot: SnapshotRecorder | undefined;
   const session = await openSession({
     ...request,
     sandbox: {
@@ -46,7 +52,7 @@ export async function runConfined(request: RunRequest): Promise<RunReport> {
   let stopForwarding: (() => void) | undefined;
   try {
     const keepOutput = unattended ? request.keepOutput?.(id, spec) : undefined;
-    if (request.snapshot) snapshot = await RunSnapshot.take(id, spec, command.boundary, onNote);
+    if (request.snapshot) snapshot = await SnapshotRecorder.take(id, spec, command.boundary, onNote);
     stopForwarding = forwardSignals(command.sandbox, session.levels, unattended);
     if (request.onOutput) relayed = collectOutput(command.sandbox, request.onOutput);
     else if (unattended) relayed = relayStreams(command.sandbox, keepOutput);
@@ -63,7 +69,10 @@ export async function runConfined(request: RunRequest): Promise<RunReport> {
   }
 }
 
-/** Passes the user's signals to the sandbox until the returned function is called. None of them ends the warden. */
+/**
+ * Passes the user's signals to the sandbox until the returned function is called. None of them ends the
+ * warden.
+ */
 function forwardSignals(sandbox: Sandbox, levels: LevelView, unattended: boolean): () => void {
   const signals = FORWARDED_SIGNALS.filter((signal) => !unattended || signal !== "SIGHUP");
   // Frozen processes cannot handle a signal, so a request to stop kills them.
@@ -75,7 +84,10 @@ function forwardSignals(sandbox: Sandbox, levels: LevelView, unattended: boolean
   };
 }
 
-/** Relays a command's streams to and from a terminal that may close. Resolves once the command's output has ended. */
+/**
+ * Relays a command's streams to and from a terminal that may close. Resolves once the command's output has
+ * ended.
+ */
 function relayStreams({ pipes }: Sandbox, keep: OutputSink | undefined): Promise<unknown> {
   pipes.stdin.on("error", () => {}); // The command does not have to read its input.
   if (process.stdin.isTTY) pipes.stdin.end();

@@ -148,7 +148,7 @@ test("a frozen agent is not thawed for a plea, and `never` outlasts release and 
   expect(said((await run.done).stdout)).toEqual(["UPLINK_REFUSED"]);
   world.setPolicy({});
   for (const attempt of [world.lorica(["release"]), world.sh("true")])
-    expect((await attempt).stderr).toContain("terminated for good");
+    expect((await attempt).stderr).toContain("permanently terminated");
   await world.operate("verify");
 });
 

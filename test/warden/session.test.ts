@@ -1,10 +1,12 @@
 // The parts of a session that depend on time, in this process and on a manual clock. No test here needs a sandbox.
 
+import { writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { Duplex, PassThrough } from "node:stream";
 import Database from "libsql";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { now, seatPath, writeLease, writeLiaisonState } from "../../src/policy/orders/folder.js";
 import { decode } from "../../src/record/decode.js";
 import { LeakScanner } from "../../src/sandbox/egress/leaks.js";
 import { heartbeatAnswer, UPLINK_ADDRESS } from "../../src/warden/client/protocol.js";
@@ -97,6 +99,27 @@ describe("the level", () => {
     await clock.advance(UNTIL_IDLE_MS);
     await order(50, "contain", "4");
     expect(session.levels.level).toBe(4);
+  });
+
+  test("follows a fleet's hold with no time passing, even if the machine joins during the run", async () => {
+    const { session, clock } = await open();
+    const { home } = session.services.spec;
+    await clock.advance(UNTIL_IDLE_MS);
+    writeLiaisonState(home, { pid: process.pid }); // Otherwise the session would start a sync process.
+    writeFileSync(seatPath(home, "warden"), "{}");
+    for (const level of [4, 0]) {
+      const order = { serial: 1, statement: { act: "hold", target: "*", level, who: "ops", reason: "" } };
+      writeLease(home, {
+        warden: "w",
+        grantor: "",
+        orders: [order as never],
+        unvouched: [],
+        asked: now(),
+        lastsMs: 60_000,
+      });
+      await clock.advance(0);
+      expect(session.levels.level).toBe(level);
+    }
   });
 
   test("decays from L1 while the run goes on, and the operator is told of both", async () => {

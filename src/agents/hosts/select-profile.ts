@@ -8,7 +8,9 @@ interface ProfileChoice extends Omit<ProfileRequest, "program" | "args"> {
   readonly name?: string | undefined;
 }
 
-/** Builds the profile of the coding agent that a command starts. Resolves to undefined for any other command. */
+/**
+ * Builds the profile of the coding agent that a command starts. Resolves to undefined for any other command.
+ */
 export async function selectProfile({
   command,
   name,

@@ -8,7 +8,9 @@ import {
 
 const LINES_MAX = 20;
 
-/** Formats the warning that precedes an unattended run whose project seems to need more access than it has. */
+/**
+ * Formats the warning that precedes an unattended run whose project seems to need more access than it has.
+ */
 export function formatMissingAccess(spec: Setting): string[] {
   const missing = [
     ...findMissingVariables(spec).map(({ name, origin }) => `--allow-env ${name}  (from ${origin})`),

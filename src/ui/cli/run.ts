@@ -93,7 +93,10 @@ function showRecovered({ quarantined, notes }: Recovered, workspace: string): vo
   );
 }
 
-/** Prints a note on a cleared line, because the terminal may be in raw mode and in the middle of the agent's output. */
+/**
+ * Prints a note on a cleared line, because the terminal may be in raw mode and in the middle of the agent's
+ * output.
+ */
 function showNote(note: string): void {
   const line = `lorica: ${printable(note)}`;
   process.stderr.write(process.stderr.isTTY ? `\r\x1b[K${line}\r\n` : `${line}\n`);

@@ -1,4 +1,5 @@
-// `lorica mcp` and `lorica uplink`. Inside a sandbox they relay to the warden. Outside, they open their own session.
+// `lorica mcp` and `lorica uplink`. Inside a sandbox they relay to the warden. Outside, they open their own
+// session.
 
 import { connect } from "node:net";
 import { messageWithHint } from "../../base/errors.js";

@@ -16,7 +16,9 @@ const HOST_SOCKET = "a socket of the host";
 /** Why the sandbox blocked something. It is only an `error` if programs are known to do without it. */
 type Block = ({ readonly refused: string } & Partial<Grant>) | { readonly error: string };
 
-/** Converts an observation into the event to record. Returns undefined if there is nothing worth recording. */
+/**
+ * Converts an observation into the event to record. Returns undefined if there is nothing worth recording.
+ */
 export function classifyObservation(seen: Observation, boundary: Boundary): KernelEvent | undefined {
   if (seen.kind === "restrained") return undefined;
   if (seen.kind === "stalled") return { op: "stall", ms: seen.ms };
@@ -52,7 +54,8 @@ function isNoise(
   refused: boolean,
   { view, streams }: Boundary,
 ): boolean {
-  // Programs tidy up by trying to remove each folder above a file. A pinned folder is not empty, so that would fail anyway.
+  // Programs tidy up by trying to remove each folder above a file. A pinned folder is not empty, so that
+  // would fail anyway.
   if (kind === "remove") return view.isFixed(path) && (entryAt(path)?.isDirectory() ?? false);
   // Programs reopen pipes, terminals and the user's own redirections through paths such as /dev/stdout.
   const isStream = !/^[/?]/.test(path) || path.startsWith("/memfd:") || (refused && streams.includes(path));
@@ -64,7 +67,8 @@ function describeBlock(reason: string, isRoutine: boolean): Block {
 }
 
 function isHostSocket(path: string, { view }: Boundary): boolean {
-  // A program inside may have created its own socket in a private folder, at the same path as one of the host's.
+  // A program inside may have created its own socket in a private folder, at the same path as one of the
+  // host's.
   const isInRealHome = dirname(path) === view.privateHome || PrivateHome.of(view)?.lacksFolderOf(path);
   const isOwn = ["write", "private"].includes(view.accessTo(path)) && !isInRealHome;
   return !isOwn && (entryAt(path)?.isSocket() ?? false);

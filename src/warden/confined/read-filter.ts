@@ -18,7 +18,10 @@ const NOT_ON_HOST = /^\/(?:proc|dev\/(?:fd|pts|std\w+)|(?:var\/)?run\/(?:\.?nscd
 
 type FileEvent = KernelEvent & { readonly path: string };
 
-/** Turns the opens that eBPF observes into events: one for each file that was read, and one for each that was refused. */
+/**
+ * Turns the opens that eBPF observes into events: one for each file that was read, and one for each that was
+ * refused.
+ */
 export class ReadFilter {
   readonly #recorded = new Set<string>();
   #characters = 0;
@@ -54,7 +57,8 @@ function classifyOpen({ kind, pid, errno, path: given }: Open, view: FileView): 
   if (named === "/proc/1/environ") return undefined; // `ps` tries this for every process, and init has none.
   const real = resolveOnHost(given);
   const path = real ?? named;
-  // Seccomp has already reported every write that the sandbox refuses. Only those denied by the file's mode remain.
+  // Seccomp has already reported every write that the sandbox refuses. Only those denied by the file's mode
+  // remain.
   if (kind === "write")
     return view.accessTo(path) === "write" ? { op: "write", pid, path, refused: DENIED } : undefined;
   if (errno !== constants.errno.ENOENT)

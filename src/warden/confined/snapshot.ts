@@ -6,8 +6,11 @@ import type { Setting } from "../../sandbox/boundary/model.js";
 import type { Snapshots } from "../../sandbox/snapshot/snapshots.js";
 import { isRunning } from "../../sandbox/workspace/run-marks.js";
 
-/** The snapshot of one run, for `lorica diff` and `lorica undo`. Once it is taken, its failures never stop the run. */
-export class RunSnapshot {
+/**
+ * The snapshot of one run, for `lorica diff` and `lorica undo`. Once it is taken, its failures never stop the
+ * run.
+ */
+export class SnapshotRecorder {
   #redactedPaths: ReturnType<Snapshots["redactedPathsOf"]> | undefined;
 
   private constructor(
@@ -24,7 +27,7 @@ export class RunSnapshot {
     { home, agent, constitution, keyPaths = [] }: Setting,
     { survey, denied }: Boundary,
     onNote: (note: string) => void,
-  ): Promise<RunSnapshot> {
+  ): Promise<SnapshotRecorder> {
     const { Snapshots } = await import("../../sandbox/snapshot/snapshots.js");
     const snapshots = new Snapshots(agentFolder(home, agent), (each) => isRunning(home, each));
     const { roots, excluded } = survey.order.area;
@@ -35,10 +38,13 @@ export class RunSnapshot {
       excluded: [...excluded, ...real([home, ...denied, ...keyPaths])],
     };
     snapshots.take(run, area, onNote);
-    return new RunSnapshot(snapshots, run, onNote);
+    return new SnapshotRecorder(snapshots, run, onNote);
   }
 
-  /** Stores the real name of a changed path that the ledger has only in redacted form, so that `undo` can find it. */
+  /**
+   * Stores the real name of a changed path that the ledger has only in redacted form, so that `undo` can find
+   * it.
+   */
   noteRedactedChange(how: "changed" | "moved", path: string): void {
     try {
       this.#redactedPaths?.add(how, path);

@@ -94,7 +94,8 @@ export class Supervisor implements LevelListener {
         isRecordBehind: isBehind,
       });
     this.#network = {
-      // The kernel's reports arrive in batches. Wait for them, or a request could be recorded before the program that made it.
+      // The kernel's reports arrive in batches. Wait for them, or a request could be recorded before the
+      // program that made it.
       room: () => sandbox.sync().then(record.room),
       add: (event) => {
         record.add(event);
@@ -113,7 +114,10 @@ export class Supervisor implements LevelListener {
     });
   }
 
-  /** Calls `open` to seal the opening record, then runs the command until all its processes are gone. Throws if it never started. */
+  /**
+   * Calls `open` to seal the opening record, then runs the command until all its processes are gone. Throws
+   * if it never started.
+   */
   async run(open: () => Promise<void>): Promise<Ending> {
     const { sandbox, ebpf, limiter, boundary, levels, note } = this.parts;
     const stopListening = levels.addListener(this);
@@ -173,7 +177,8 @@ export class Supervisor implements LevelListener {
     const { sandbox, spec } = this.parts;
     const wasFrozen = this.#level === 4;
     this.#level = level;
-    // Thaw only when leaving L4. The sandbox's init may have frozen it for a severe call that is not yet reported.
+    // Thaw only when leaving L4. The sandbox's init may have frozen it for a severe call that is not yet
+    // reported.
     if (level === 4 || (wasFrozen && level < 4)) sandbox.freeze(level === 4);
     this.#egress.restrict();
     const processes = level > 0 ? listProcesses(sandbox.root) : [];
@@ -270,7 +275,10 @@ export class Supervisor implements LevelListener {
     return decision;
   }
 
-  /** Records an observation and passes it to the detector. `ruling` overrides what the mounts imply about a change. */
+  /**
+   * Records an observation and passes it to the detector. `ruling` overrides what the mounts imply about a
+   * change.
+   */
   #observe(seen: Observation, ruling?: Refusal | "made"): void {
     const { boundary, record, note, guard } = this.parts;
     if (seen.kind === "exec") guard.noteExec(seen.pid);

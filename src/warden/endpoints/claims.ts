@@ -29,8 +29,11 @@ const PATHS_AT_ONCE = 8;
 
 export type Origin = Pick<Proposal, "host" | "hostCall" | "readsOnly" | "isUnkept" | "onHeld">;
 
-/** Compares what the agent declares with what the kernel sees. It exists only if `containment.declared` is set. */
-export interface CrossCheck {
+/**
+ * Compares what the agent declares with what the kernel sees. It exists only if `containment.declared` is
+ * set.
+ */
+interface CrossCheck {
   readonly declarations: Declarations;
   /** Resolves once everything that the kernel has seen so far has been processed. */
   sync(): Promise<void>;
@@ -43,7 +46,10 @@ export class Claims {
     private readonly crossCheck?: CrossCheck,
   ) {}
 
-  /** Asks the gate for a verdict. If the call is allowed, its declared effects count as expected until it ends. */
+  /**
+   * Asks the gate for a verdict. If the call is allowed, its declared effects count as expected until it
+   * ends.
+   */
   async propose(action: ProposedAction & Origin, signal: AbortSignal): Promise<Permit | Refusal> {
     const { tool, arguments: args = {}, reason, host, hostCall, readsOnly, isUnkept, onHeld } = action;
     const { commands = [], paths = [], hosts = [] } = action.effects ?? {};
@@ -70,7 +76,8 @@ export class Claims {
 
   proposeModelCall({ model, prompt = null, host }: ProposedModelCall & Origin): Promise<Permit | Refusal> {
     const { gate, session, spec } = this.services;
-    // If model calls go through a credential route, the warden counts them there and must not count them twice.
+    // If model calls go through a credential route, the warden counts them there and must not count them
+    // twice.
     const isRouted = Object.values(spec.constitution.credentials).some(({ kind }) => isModelKind(kind));
     return gate.admit({
       source: "claim",
@@ -91,7 +98,9 @@ export class Claims {
     await this.end(permit, toOutcome(report));
   }
 
-  /** Reports a result that a model will read. Resolves to the notice that must replace it, if it is withheld. */
+  /**
+   * Reports a result that a model will read. Resolves to the notice that must replace it, if it is withheld.
+   */
   reportForModel(permit: Permit, report: Report, isCut: boolean): Promise<string | undefined> {
     const ending = { id: permit.id, finish: (outcome: Outcome) => this.end(permit, outcome) };
     return finishScreened(ending, toOutcome(report), (text) =>
@@ -134,7 +143,10 @@ export class Claims {
     });
   }
 
-  /** Resolves the links in declared paths. An unresolvable path is an error if there are Cedar rules, which it could mislead. */
+  /**
+   * Resolves the links in declared paths. An unresolvable path is an error if there are Cedar rules, which it
+   * could mislead.
+   */
   async #trace(paths: readonly string[]): Promise<string[]> {
     const { workspace, constitution } = this.services.spec;
     const traced: string[] = [];

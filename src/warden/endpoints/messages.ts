@@ -1,4 +1,5 @@
-// Validates the messages that arrive on the uplink. It is imported on the first connection, because zod is slow to load.
+// Validates the messages that arrive on the uplink. It is imported on the first connection, because zod is
+// slow to load.
 import { z } from "zod";
 import { isContainer, parseExact, withDoubles } from "../../base/exact-json.js";
 import { TOOL_NAME } from "../../policy/constitution/model.js";
@@ -91,7 +92,10 @@ export function parseMessage(line: string): FromAgent | Malformed {
   return data ?? { type: "malformed", id: id.safeParse(given?.id).data, fault };
 }
 
-/** Converts the protocol's own counts to plain numbers, since some languages write them as `1.0`. Other numbers keep their exact text. */
+/**
+ * Converts the protocol's own counts to plain numbers, since some languages write them as `1.0`. Other
+ * numbers keep their exact text.
+ */
 function withPlainCounts(message: Record<string, unknown> | null): Record<string, unknown> | null {
   if (!isContainer(message)) return message;
   for (const name of ["id", "usage"]) if (name in message) message[name] = withDoubles(message[name]);

@@ -43,7 +43,10 @@ interface EndpointParts extends AgentEndpointParts {
   isRecordBehind(): boolean;
 }
 
-/** Every way in which a confined agent can reach its warden: the uplink, hooks, the MCP gateway and credential routes. */
+/**
+ * Every way in which a confined agent can reach its warden: the uplink, hooks, the MCP gateway and credential
+ * routes.
+ */
 export class SandboxEndpoints {
   readonly doors = new Map<string, Door>();
   readonly #uplink: Uplink;
@@ -121,8 +124,8 @@ export class SandboxEndpoints {
   }
 
   /**
-   * Holds a connection for an operator's approval, while the agent's thread waits in `connect`. Resolves to the
-   * reason if it is refused, and to undefined if it may proceed.
+   * Holds a connection for an operator's approval, while the agent's thread waits in `connect`. Resolves to
+   * the reason if it is refused, and to undefined if it may proceed.
    */
   async askToConnect({ host, port }: Place): Promise<string | undefined> {
     const verdict = {
@@ -156,7 +159,10 @@ export class SandboxEndpoints {
     this.#uplink.broadcast({ type: "level", level });
   }
 
-  /** Resolves once the agent has made its final statement. Returns undefined if the agent is not known to use the uplink. */
+  /**
+   * Resolves once the agent has made its final statement. Returns undefined if the agent is not known to use
+   * the uplink.
+   */
   awaitPlea(): Promise<void> | undefined {
     return this.parts.detector.hasConnected || this.#heartbeat ? this.#handler.awaitPlea() : undefined;
   }

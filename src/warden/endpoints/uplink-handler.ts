@@ -18,7 +18,10 @@ interface HandlerParts {
   onAbuse(): void;
 }
 
-/** Answers the requests that an agent sends on the uplink. It acts only on a request that the gate has allowed. */
+/**
+ * Answers the requests that an agent sends on the uplink. It acts only on a request that the gate has
+ * allowed.
+ */
 export class UplinkHandler {
   readonly #permits = new Map<string, Permit>();
   #undecided = 0;
@@ -44,7 +47,9 @@ export class UplinkHandler {
     }
   }
 
-  /** From now on accepts one plea, which is a terminated agent's final statement. Resolves once it is sealed. */
+  /**
+   * From now on accepts one plea, which is a terminated agent's final statement. Resolves once it is sealed.
+   */
   awaitPlea(): Promise<void> {
     return new Promise((done) => {
       this.#onPlea = done;

@@ -15,7 +15,7 @@ const CONNECTIONS_MAX = 32;
 const BURST = 1000;
 const NEWLINE = 10;
 
-export interface UplinkLimits {
+interface UplinkLimits {
   readonly messageBytes: number;
   readonly messagesASecond: number;
   readonly openProposals: number;
@@ -33,7 +33,7 @@ export const UNCONFINED_LIMITS: UplinkLimits = {
   openProposals: 65_536,
 };
 
-export interface UplinkParts {
+interface UplinkParts {
   readonly limits: UplinkLimits;
   readonly clock: Clock;
   readonly run: string;
@@ -46,7 +46,10 @@ export interface UplinkParts {
   onAbuse(): void;
 }
 
-/** The warden's end of the uplink: it splits the stream into JSON lines and enforces the limits. Nothing that arrives is trusted. */
+/**
+ * The warden's end of the uplink: it splits the stream into JSON lines and enforces the limits. Nothing that
+ * arrives is trusted.
+ */
 export class Uplink {
   readonly #sockets = new Set<Duplex>();
   #allowance: { messages: number; atMs: number };
@@ -55,7 +58,9 @@ export class Uplink {
     this.#allowance = { messages: BURST, atMs: parts.clock.monotonic() };
   }
 
-  /** Serves one connection. Resolves once the other end has disconnected and all its requests are answered. */
+  /**
+   * Serves one connection. Resolves once the other end has disconnected and all its requests are answered.
+   */
   async accept(socket: Duplex): Promise<void> {
     if (this.#sockets.size >= CONNECTIONS_MAX)
       return this.#disconnect(socket, `the uplink takes at most ${CONNECTIONS_MAX} connections`);

@@ -3,7 +3,10 @@ import type { MemoryOperation, ProposedAction, Refused, Reply, Report } from "..
 import type { Origin } from "../endpoints/claims.js";
 import type { Outcome } from "../gate/proposal.js";
 
-/** The outcome of a call with no report. Hosts do not report calls that the user declined, and Codex omits some that failed. */
+/**
+ * The outcome of a call with no report. Hosts do not report calls that the user declined, and Codex omits
+ * some that failed.
+ */
 export const NEVER_REPORTED: Outcome = {
   status: "unknown",
   summary: "the host never reported whether it ran",
@@ -15,7 +18,10 @@ export interface HookedCall extends ProposedAction, Pick<Origin, "readsOnly" | "
   readonly hostCall: string;
 }
 
-/** What a hook can ask of the warden. There is one implementation for `lorica run`, and one for a hook that runs alone. */
+/**
+ * What a hook can ask of the warden. There is one implementation for `lorica run`, and one for a hook that
+ * runs alone.
+ */
 export interface HookDesk {
   /** The names of the gateway's servers. */
   readonly servers: readonly string[];
@@ -28,7 +34,7 @@ export interface HookDesk {
 }
 
 /** The conversation and the working folder that a host reports with a hook. */
-export interface HookPlace {
+interface HookContext {
   readonly conversation: string;
   readonly folder: string | undefined;
 }
@@ -40,9 +46,12 @@ export interface HookAnswer {
   readonly stderr: string;
 }
 
-/** Parses a host's hook, acts on it through a handler, and answers in the host's protocol. It never rejects: a failure becomes an answer. */
+/**
+ * Parses a host's hook, acts on it through a backend, and answers in the host's protocol. It never rejects: a
+ * failure becomes an answer.
+ */
 export type HookInterpreter = (
   host: string,
   input: Buffer,
-  openHandler: (place: HookPlace) => Promise<HookDesk>,
+  openBackend: (place: HookContext) => Promise<HookDesk>,
 ) => Promise<HookAnswer>;

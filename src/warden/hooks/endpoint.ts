@@ -19,7 +19,10 @@ interface HookEndpointParts {
   onConversation(id: string): void;
 }
 
-/** Answers hooks from inside a sandbox. Each sends a line with the host's name and the input's length, and then the input. */
+/**
+ * Answers hooks from inside a sandbox. Each sends a line with the host's name and the input's length, and
+ * then the input.
+ */
 export class HookEndpoint {
   /** The allowed calls that await a result, by the host's id, oldest first. */
   readonly #open = new Map<string, Permit>();
@@ -45,7 +48,7 @@ export class HookEndpoint {
       });
       answer = await this.parts.interpretHook(host, input, async ({ conversation }) => {
         this.parts.onConversation(conversation);
-        return this.#createHandler(hungUp.signal);
+        return this.#createBackend(hungUp.signal);
       });
     } catch (error) {
       answer = { error: errorMessage(error) };
@@ -55,7 +58,7 @@ export class HookEndpoint {
     socket.end(JSON.stringify(answer), () => socket.destroy());
   }
 
-  #createHandler(hungUp: AbortSignal): HookDesk {
+  #createBackend(hungUp: AbortSignal): HookDesk {
     const { claims, services } = this.parts;
     return {
       servers: Object.keys(services.spec.constitution.servers),
@@ -76,7 +79,10 @@ export class HookEndpoint {
     };
   }
 
-  /** Remembers an allowed call. Hosts never report calls that the user declined, so at the limit the oldest is closed. */
+  /**
+   * Remembers an allowed call. Hosts never report calls that the user declined, so at the limit the oldest is
+   * closed.
+   */
   async #keepOpen(id: string, permit: Permit): Promise<void> {
     const [oldest = id] = this.#open.size < OPEN_MAX || this.#open.has(id) ? [] : this.#open.keys();
     const displaced = this.#open.get(oldest);

@@ -19,7 +19,7 @@ interface HookInvocation {
  * Handles one hook of a host that is not under `lorica run`. The hook's process is its own warden for that
  * moment. All hooks of one conversation share one run, and each reads the run's state back from the ledger.
  */
-export class StandaloneHookHandler implements HookDesk {
+export class StandaloneHookBackend implements HookDesk {
   readonly servers: readonly string[];
   readonly #claims: Claims;
 
@@ -31,9 +31,9 @@ export class StandaloneHookHandler implements HookDesk {
     this.#claims = new Claims(session.services);
   }
 
-  static async open({ signal, ...request }: HookInvocation): Promise<StandaloneHookHandler> {
+  static async open({ signal, ...request }: HookInvocation): Promise<StandaloneHookBackend> {
     const session = await openSession({ ...request, command: ["lorica", "hook", request.host] });
-    return new StandaloneHookHandler(session, signal);
+    return new StandaloneHookBackend(session, signal);
   }
 
   async propose(call: HookedCall): Promise<Refused | undefined> {

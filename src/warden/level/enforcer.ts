@@ -21,7 +21,10 @@ interface EnforcerParts extends TrackerParts {
   note(text: string): void;
 }
 
-/** Passes each change of level to its listeners, seals a record once all of them have applied it, and tells the operator. */
+/**
+ * Passes each change of level to its listeners, seals a record once all of them have applied it, and tells
+ * the operator.
+ */
 export class LevelEnforcer implements LevelControl {
   readonly #tracker: LevelTracker;
   readonly #listeners = new Set<LevelListener>();

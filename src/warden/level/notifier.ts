@@ -11,14 +11,17 @@ import type { HeldCall } from "../gate/approvals.js";
 const TIMEOUT_MS = 5000;
 const PENDING_MAX = 16;
 
-export interface Notice {
+interface Notice {
   readonly event: "approval" | "level" | "tool-changed";
   /** One line that contains no text from the agent, so it is safe to show in a chat that renders markup. */
   readonly text: string;
   readonly [detail: string]: unknown;
 }
 
-/** Notifies the operator through the configured webhook and command. A failure here never affects a verdict or the level. */
+/**
+ * Notifies the operator through the configured webhook and command. A failure here never affects a verdict or
+ * the level.
+ */
 export class Notifier {
   readonly #webhook: string | undefined;
   readonly #command: readonly string[];
@@ -43,7 +46,10 @@ export class Notifier {
     if (this.#command.length > 0) this.#track("command", this.#run(body));
   }
 
-  /** Tells the user and the operator that a call is waiting for approval. `reason` is the one that the agent stated. */
+  /**
+   * Tells the user and the operator that a call is waiting for approval. `reason` is the one that the agent
+   * stated.
+   */
   announceHeldCall(held: HeldCall, reason: string): void {
     const { record, tool, target, source, rule } = held;
     const id = record.id.slice(0, 8);
@@ -55,7 +61,10 @@ export class Notifier {
     this.send({ event: "approval", text, call: record.id, tool, target, source, rule, reason, expires });
   }
 
-  /** Tells the user and the operator that tools of one server are held until their new definitions are accepted. */
+  /**
+   * Tells the user and the operator that tools of one server are held until their new definitions are
+   * accepted.
+   */
   announceChangedTools(pins: readonly { readonly server: string; readonly tool: string }[]): void {
     const text = `server ${pins[0]?.server} has new or changed tools, which are held; review with: lorica mcp accept --agent ${this.subject.agent}`;
     this.note(text);

@@ -27,7 +27,10 @@ import type { Operator } from "../gate/operator.js";
 
 export type StandingEvent = Event<"containment" | "containment.report">;
 
-/** Shifts a state's times by any jump of the wall clock, so that setting the clock neither ends a freeze nor lowers a level. */
+/**
+ * Shifts a state's times by any jump of the wall clock, so that setting the clock neither ends a freeze nor
+ * lowers a level.
+ */
 export function adjustForClockJump(standing: Standing): Standing {
   const jumpMs = jumpSince(standing.clock);
   const clock =
@@ -85,8 +88,8 @@ export async function readLastContainmentPolicy(
 }
 
 /**
- * Seals an operator's order, where level 0 is a release. `seen` is the number of records that the operator knew
- * of. If the state has changed since then, nothing is sealed and the newer record is returned.
+ * Seals an operator's order, where level 0 is a release. `seen` is the number of records that the operator
+ * knew of. If the state has changed since then, nothing is sealed and the newer record is returned.
  */
 export async function orderLevel(
   ledger: AgentLedger,

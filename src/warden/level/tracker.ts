@@ -104,7 +104,10 @@ export class LevelTracker {
     if (this.#sequence >= 0) this.#enqueue(() => this.#sealTimeouts());
   }
 
-  /** Raises the level at once and seals the finding afterwards, because containment must not wait for the disk. */
+  /**
+   * Raises the level at once and seals the finding afterwards, because containment must not wait for the
+   * disk.
+   */
   report(finding: Finding, source: FindingSource, command?: readonly string[]): void {
     const { ledger, clock, run } = this.parts;
     const sinceLastMs = clock.monotonic() - (this.#lastFoundMs.get(finding.kind) ?? Number.NEGATIVE_INFINITY);
@@ -133,7 +136,8 @@ export class LevelTracker {
     this.#unsealedFindings++;
     this.#enqueue(async () => {
       const event = await prepareEvent(this.#own);
-      // The finding is applied to the newest record under the write lock, so no other writer's change is lost.
+      // The finding is applied to the newest record under the write lock, so no other writer's change is
+      // lost.
       const sealed = await ledger.amend(CONTAINMENT_DOMAIN, (newest) =>
         standingRecord(run.identity, { ...event, standing: withFinding(standingIn(newest)) }, source),
       );
@@ -158,7 +162,10 @@ export class LevelTracker {
     else follower.pollWithin((nextChangeMs(this.#own, this.#policy) ?? Number.POSITIVE_INFINITY) - nowMs);
   }
 
-  /** Seals the change that time alone has caused: a level that has decayed, or a freeze that has become a termination. */
+  /**
+   * Seals the change that time alone has caused: a level that has decayed, or a freeze that has become a
+   * termination.
+   */
   async #sealTimeouts(): Promise<void> {
     const { ledger, clock, run } = this.parts;
     const sealed = await ledger.amend(CONTAINMENT_DOMAIN, (newest) => {

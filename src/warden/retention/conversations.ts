@@ -9,14 +9,14 @@ const CLOCK_SLACK_MS = 20;
 /** The prefix of a reminder that a folder's index still contains text which was erased. */
 const STALE_INDEX = "stale-";
 
-export interface NotedRun extends RunSpan {
+interface NotedRun extends RunSpan {
   readonly id: string;
   readonly expiresMs: number;
   readonly isLive: boolean;
   readonly hasNoNote?: true;
 }
 
-export interface Removal {
+interface Removal {
   /** The number of files removed. */
   readonly removed: number;
   /** The live runs that are using files which were due for removal. */
@@ -30,7 +30,10 @@ export class Conversations {
   readonly #folder: string;
   readonly #staleIndexes: readonly NoteFile[];
 
-  /** `recorded` supplies a run from the ledger, because its note may have expired or have no end, and version 0.1 wrote no notes. */
+  /**
+   * `recorded` supplies a run from the ledger, because its note may have expired or have no end, and version
+   * 0.1 wrote no notes.
+   */
   constructor(home: string, agent: string, recorded?: RunSpan & { readonly id: string }) {
     this.#folder = agentFolder(home, agent);
     const notes = listNotes(this.#folder) ?? [];
@@ -45,7 +48,10 @@ export class Conversations {
     this.runs = runs;
   }
 
-  /** Returns the runs that reported the conversation in the file's name or, failing that, those that were live when it was written. */
+  /**
+   * Returns the runs that reported the conversation in the file's name or, failing that, those that were live
+   * when it was written.
+   */
   runsOf(file: HostFile): NotedRun[] {
     const runs = this.runs.filter(({ host }) => isOfHost(file, host));
     const reporters = runs.filter(({ conversations }) => conversations.some((id) => file.name.includes(id)));
@@ -58,9 +64,9 @@ export class Conversations {
   }
 
   /**
-   * Removes the files that are due, and each index that has a copy of their text. Files that a live run uses stay,
-   * because its host would fail without them. Such an index is removed at the first expiry after that run. The
-   * host's own memory files always stay.
+   * Removes the files that are due, and each index that has a copy of their text. Files that a live run uses
+   * stay, because its host would fail without them. Such an index is removed at the first expiry after that
+   * run. The host's own memory files always stay.
    */
   remove(isDue: (file: HostFile) => boolean): Removal {
     const inUseBy = new Set<string>();
@@ -99,7 +105,10 @@ export function isIndexReminder(name: string): boolean {
   return name.startsWith(STALE_INDEX);
 }
 
-/** Returns the first word of the folder's name. That is enough to tell hosts apart, but is not the host's full name. */
+/**
+ * Returns the first word of the folder's name. That is enough to tell hosts apart, but is not the host's full
+ * name.
+ */
 function hostOf({ holder }: HostFile): string | undefined {
   return holder.split("-")[0];
 }

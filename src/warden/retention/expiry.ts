@@ -1,4 +1,5 @@
-// Applies `record.retention` to what is stored outside the side store: coding agents' conversations, and snapshots.
+// Applies `record.retention` to what is stored outside the side store: coding agents' conversations, and
+// snapshots.
 import { existsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { timeToEraseBy } from "../../base/clock.js";
@@ -15,7 +16,7 @@ const DAY_MS = 86_400_000;
 /** Nothing expired in version 0.1, so users who upgrade get this long to raise the retention. */
 const GRACE_MS = 7 * DAY_MS;
 
-export interface ExpiryOptions {
+interface ExpiryOptions {
   /** Applies to runs that crashed, and to files that no note covers, counted from their last change. */
   readonly retentionMs: number;
   /** The time of a run's newest record. */
@@ -24,8 +25,8 @@ export interface ExpiryOptions {
 }
 
 /**
- * Removes what has expired. Each run has its own retention period, counted from its end. A conversation is kept
- * as long as any run that took part in it.
+ * Removes what has expired. Each run has its own retention period, counted from its end. A conversation is
+ * kept as long as any run that took part in it.
  */
 export async function expireRunFiles(home: string, agent: string, options: ExpiryOptions): Promise<void> {
   const folder = agentFolder(home, agent);

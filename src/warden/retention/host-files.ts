@@ -1,5 +1,6 @@
-// The files that coding agents keep between runs, under `hosts/`. No link is ever followed, because the agent wrote
-// these files and may still be writing. Each change goes through a descriptor of the folder that was listed.
+// The files that coding agents keep between runs, under `hosts/`. No link is ever followed, because the agent
+// wrote these files and may still be writing. Each change goes through a descriptor of the folder that was
+// listed.
 import { randomUUID } from "node:crypto";
 import {
   chmodSync,
@@ -25,7 +26,10 @@ const KINDS: Readonly<Record<string, { readonly kind: HostFile["kind"]; readonly
 };
 
 export interface HostFile {
-  /** An `index` has text from all conversations, and the host can rebuild it from them. A `memory` is the host's own notes. */
+  /**
+   * An `index` has text from all conversations, and the host can rebuild it from them. A `memory` is the
+   * host's own notes.
+   */
   readonly kind: "conversation" | "index" | "memory";
   /** The name of the stored folder: the host's name, a dash, and the host's own name for the folder. */
   readonly holder: string;
@@ -45,7 +49,10 @@ export function isOfHost({ holder }: HostFile, host: string | undefined): boolea
   return host !== undefined && holder.startsWith(`${host}-`);
 }
 
-/** Lists all the files, removes those that `choose` returns and any folders left empty, and returns the removed files. */
+/**
+ * Lists all the files, removes those that `choose` returns and any folders left empty, and returns the
+ * removed files.
+ */
 export function removeHostFiles(agentFolder: string, choose: (all: HostFile[]) => HostFile[]): HostFile[] {
   const folder = hostsFolder(agentFolder);
   if (!existsSync(folder)) return choose([]);
@@ -121,7 +128,10 @@ function moveInto(top: RawPath, folder: RawPath): void {
   });
 }
 
-/** Acts on `path` through a descriptor of its folder, after making that writable in case the agent changed its mode. */
+/**
+ * Acts on `path` through a descriptor of its folder, after making that writable in case the agent changed its
+ * mode.
+ */
 function inFolderOf(path: RawPath, act: (held: Buffer) => void): void {
   holdingFolder(dirname(path), (folder) => {
     chmodSync(folder, 0o700);

@@ -1,5 +1,6 @@
 // Each run that leaves conversations or a snapshot behind has a note, which says when they expire and which
-// conversations are the run's. The expiry is in the file's name, so one listing shows whether anything is due.
+// conversations are the run's. The expiry is in the file's name, so one listing shows whether anything is
+// due.
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { writeDurably, writing } from "../../base/files.js";
@@ -59,7 +60,10 @@ export function notesFolder(agentFolder: string): string {
   return join(agentFolder, "retention");
 }
 
-/** Writes a note and returns its path. Without a `span` it is a reminder, which only makes the expiry run at that time. */
+/**
+ * Writes a note and returns its path. Without a `span` it is a reminder, which only makes the expiry run at
+ * that time.
+ */
 export function writeNote(
   agentFolder: string,
   name: string,
@@ -89,7 +93,10 @@ export class RunNote {
     this.#write(undefined);
   }
 
-  /** The id comes from the agent. A false one can only tie this run to a file that the agent could rewrite anyway. */
+  /**
+   * The id comes from the agent. A false one can only tie this run to a file that the agent could rewrite
+   * anyway.
+   */
   addConversation(id: string): void {
     if (
       !CONVERSATION.test(id) ||

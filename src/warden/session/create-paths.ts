@@ -16,8 +16,8 @@ interface CreateRequest {
 }
 
 /**
- * Implements `--allow-create`. Creates each missing path, as a folder if it ends with a slash, and returns all
- * the paths in absolute form. Nothing is created unless every path passes the checks.
+ * Implements `--allow-create`. Creates each missing path, as a folder if it ends with a slash, and returns
+ * all the paths in absolute form. Nothing is created unless every path passes the checks.
  */
 export async function createPaths(request: CreateRequest): Promise<string[]> {
   const { home, agent, workspace: cwd, allowCreate, allowWrite } = request;
@@ -41,7 +41,10 @@ function absolute(text: string): string {
   return resolve(text.replace(/^~(?=\/|$)/, () => homedir()));
 }
 
-/** Refuses a path inside LORICA_HOME, or behind a link that an earlier run or the repository's author could have planted. */
+/**
+ * Refuses a path inside LORICA_HOME, or behind a link that an earlier run or the repository's author could
+ * have planted.
+ */
 function refuseMisplaced(path: string, home: string, writable: readonly string[]): void {
   const { real, links } = tracePath(path);
   const link = links.find(

@@ -36,7 +36,10 @@ export interface MissingHost {
   readonly doubt: string | undefined;
 }
 
-/** Lists the variables that the project's files name and the sandbox withholds. Those that routes or servers own are left out. */
+/**
+ * Lists the variables that the project's files name and the sandbox withholds. Those that routes or servers
+ * own are left out.
+ */
 export function findMissingVariables({ workspace, constitution }: Setting): MissingVariable[] {
   const { withheld } = filterEnvironment(constitution.environment, process.env);
   const reserved = keptFromAgent(constitution);

@@ -1,4 +1,5 @@
-// The only way to start a session: `lorica run`, `lorica mcp`, `lorica uplink`, hooks and Lorica's own loop all use it.
+// The only way to start a session: `lorica run`, `lorica mcp`, `lorica uplink`, hooks and Lorica's own loop
+// all use it.
 import { randomUUID } from "node:crypto";
 import { tracePath } from "../../base/paths.js";
 import { secretValues } from "../../base/secrets.js";
@@ -16,26 +17,37 @@ import { type RunSpecRequest, resolveRunSpec } from "./run-spec.js";
 import { type SandboxOptions, Session } from "./session.js";
 
 export interface SessionRequest {
-  /** Where to find the agent and its policy. A check that runs on behalf of another session passes a finished spec. */
+  /**
+   * Where to find the agent and its policy. A check that runs on behalf of another session passes a finished
+   * spec.
+   */
   readonly spec: RunSpecRequest | Setting;
   /** The command line for the opening record. With `sandbox`, it is also the command to run. */
   readonly command: readonly string[];
-  /** Runs the agent in a sandbox. Without it, calls are still gated, and the records say that the agent was unconfined. */
+  /**
+   * Runs the agent in a sandbox. Without it, calls are still gated, and the records say that the agent was
+   * unconfined.
+   */
   readonly sandbox?: SandboxOptions;
   /** For an unconfined agent, the name of the program that reports its calls. */
   readonly host?: string;
-  /** For an unconfined agent, makes all sessions with the same value share one run. Each hook is a process of its own. */
+  /**
+   * For an unconfined agent, makes all sessions with the same value share one run. Each hook is a process of
+   * its own.
+   */
   readonly conversation?: string;
   readonly clock?: Clock;
-  /** Runs once the policy is final, before the session has stored anything. If it throws, no session starts. */
+  /**
+   * Runs once the policy is final, before the session has stored anything. If it throws, no session starts.
+   */
   onSettled?(spec: Setting): void | Promise<void>;
   /** Receives one-line messages for the user. */
   onNote(note: string): void;
 }
 
 /**
- * Opens a session. The caller must `close` it. Throws if the policy cannot be used, the sandbox cannot be built,
- * or the agent's containment level forbids a start.
+ * Opens a session. The caller must `close` it. Throws if the policy cannot be used, the sandbox cannot be
+ * built, or the agent's containment level forbids a start.
  *
  * An unconfined run has its opening record when this resolves. A sandbox is built but not started: its `run`
  * seals the opening record and then starts the command.
@@ -79,7 +91,10 @@ async function buildAgentBoundary(spec: Setting, servers: McpServers): Promise<B
   return drawBoundary(spec, { routes, code: servers.code, secrets });
 }
 
-/** Derives the id of a conversation's current run. A conversation that resumes after its run was closed gets a new one. */
+/**
+ * Derives the id of a conversation's current run. A conversation that resumes after its run was closed gets a
+ * new one.
+ */
 async function findRunId(ledger: AgentLedger, conversation: string): Promise<string> {
   for (let resumed = 0; ; resumed++) {
     const id = recordIdFrom(`${resumed} ${conversation}`);

@@ -16,10 +16,12 @@ import type { HostProfile } from "../../sandbox/profile/model.js";
 import { type Recovered, recoverAbandonedRuns } from "./recovery.js";
 
 /** What a run adds to the constitution that was loaded. */
-export interface PolicyExtras {
+interface PolicyExtras {
   /** Returns the profile of the coding agent that will run, if it is a known one. */
   selectProfile?(workspace: string, constitution: Constitution): Promise<HostProfile | undefined>;
-  /** Makes the model endpoints essential hosts, so that a run which nobody watches can still reach them at L2. */
+  /**
+   * Makes the model endpoints essential hosts, so that a run which nobody watches can still reach them at L2.
+   */
   readonly unattended?: boolean | undefined;
   /** Allows the memory tools, except forgetting, if the user has no constitution at all. */
   readonly allowsMemoryByDefault?: boolean;
@@ -42,7 +44,10 @@ export interface UnconfinedFlags {
   readonly policy?: string | undefined;
 }
 
-/** Builds the request for a host that works in `folder`, outside any sandbox. Flags are relative to the current folder. */
+/**
+ * Builds the request for a host that works in `folder`, outside any sandbox. Flags are relative to the
+ * current folder.
+ */
 export function unconfinedHostRequest(
   { home, agent, policy }: UnconfinedFlags,
   folder = ".",
@@ -90,7 +95,9 @@ export async function resolveRunSpec(
   return { home, agent, workspace, ...(await completePolicy(loaded, workspace, request)) };
 }
 
-/** Applies the extras to a loaded constitution. It writes nothing, so `lorica profile` can show the result. */
+/**
+ * Applies the extras to a loaded constitution. It writes nothing, so `lorica profile` can show the result.
+ */
 export async function completePolicy(
   loaded: Constitution,
   workspace: string,
@@ -101,7 +108,8 @@ export async function completePolicy(
   if (extras.unattended)
     constitution = amendPolicy(constitution, { network: { essential: modelHosts(constitution) } });
   if (extras.allowsMemoryByDefault && constitution.sources.length === 0) {
-    // With no constitution and no sandbox, nobody has asked for limits. Forgetting is permanent, so it still needs approval.
+    // With no constitution and no sandbox, nobody has asked for limits. Forgetting is permanent, so it still
+    // needs approval.
     const allow = Object.values(MEMORY_TOOL).filter((tool) => tool !== MEMORY_TOOL.forget);
     constitution = amendPolicy(constitution, { tools: { allow } });
   }

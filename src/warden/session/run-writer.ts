@@ -43,7 +43,10 @@ interface ClosingDetails extends Partial<Pick<Closing, "changed" | "used">> {
   readonly durationMs?: number;
 }
 
-/** Seals a run's records in the order of the calls. Each one waits until its free text is durable in the side store. */
+/**
+ * Seals a run's records in the order of the calls. Each one waits until its free text is durable in the side
+ * store.
+ */
 export class RunWriter {
   readonly identity: Session;
   #queue: Promise<unknown> = Promise.resolve();
@@ -71,8 +74,8 @@ export class RunWriter {
   }
 
   /**
-   * Writes or replaces the file that shows this run as live. If the warden dies, the file stays behind, and the
-   * next session cleans up as `sweep` describes.
+   * Writes or replaces the file that shows this run as live. If the warden dies, the file stays behind, and
+   * the next session cleans up as `sweep` describes.
    */
   mark(details: Pick<RunMark, "server" | "name" | "sweep"> = {}): void {
     const { home, agent } = this.parts.spec;

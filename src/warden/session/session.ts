@@ -64,7 +64,10 @@ export class Session {
   readonly services: Oversight;
   readonly levels: LevelView & FindingSink;
   readonly run: RunWriter;
-  /** Resolves if Lorica itself ends the run: at L5, or when the ledger fails. An unconfined run's owner must then call `end`. */
+  /**
+   * Resolves if Lorica itself ends the run: at L5, or when the ledger fails. An unconfined run's owner must
+   * then call `end`.
+   */
   readonly aborted: Promise<Ending>;
   /** The agent's sandbox, if it has one. */
   sandbox: SandboxedCommand | undefined;
@@ -220,8 +223,9 @@ export class Session {
   }
 
   /**
-   * Joins an unconfined run that several processes share, and opens it if this is the first. A contained agent
-   * may join, because its results must still be recorded; the gate refuses its calls. Only `openSession` calls this.
+   * Joins an unconfined run that several processes share, and opens it if this is the first. A contained
+   * agent may join, because its results must still be recorded; the gate refuses its calls. Only
+   * `openSession` calls this.
    */
   async joinRun(command: readonly string[], host: string | undefined): Promise<void> {
     const { id, spec, ledger, secrets } = this.parts;
@@ -246,7 +250,10 @@ export class Session {
     this.#follow();
   }
 
-  /** Ends an unconfined run with its closing record and a checkpoint, and closes the session. A sandbox ends its own run. */
+  /**
+   * Ends an unconfined run with its closing record and a checkpoint, and closes the session. A sandbox ends
+   * its own run.
+   */
   async end(ending: Ending): Promise<Closing> {
     try {
       await this.#drain();
@@ -303,13 +310,18 @@ export class Session {
     this.#enforcer.requireStartAllowed();
   }
 
-  /** Starts reacting to operators, the fleet and time. That may seal records, so the opening record must exist. */
+  /**
+   * Starts reacting to operators, the fleet and time. That may seal records, so the opening record must
+   * exist.
+   */
   #follow(): void {
     this.#enforcer.follow();
     this.#chainMonitor.start(this.#follower);
   }
 
-  /** Stops the servers and the calls in progress, and seals every record that must precede the closing one. */
+  /**
+   * Stops the servers and the calls in progress, and seals every record that must precede the closing one.
+   */
   async #drain(): Promise<void> {
     const verified = this.#chainMonitor.stop();
     try {

@@ -31,7 +31,10 @@ interface ServerLaunch {
   readonly command: readonly string[];
 }
 
-/** Resolves the constitution's MCP servers to commands, URLs and credentials. Throws if one of them could never start. */
+/**
+ * Resolves the constitution's MCP servers to commands, URLs and credentials. Throws if one of them could
+ * never start.
+ */
 export class McpServers {
   /** The paths of the local servers' code, which the agent must not be able to change. */
   readonly code: string[] = [];
@@ -81,7 +84,10 @@ export class McpServers {
     return Object.fromEntries([...local, ...this.#remote]);
   }
 
-  /** Starts a local server in its own sandbox. It gets its own run in the agent's chain, and shares the agent's level. */
+  /**
+   * Starts a local server in its own sandbox. It gets its own run in the agent's chain, and shares the
+   * agent's level.
+   */
   async #start({ spec, command }: ServerLaunch, host: ServerHost): Promise<LocalServer> {
     const { drawBoundary } = await import("../../sandbox/boundary/boundary.js");
     const boundary = drawBoundary(spec, { routes: [], code: this.code, secrets: host.secrets });
@@ -125,7 +131,10 @@ export class McpServers {
   }
 }
 
-/** Derives the constitution for a server's sandbox. Whatever is denied to the agent is denied to the server too, except its own variables. */
+/**
+ * Derives the constitution for a server's sandbox. Whatever is denied to the agent is denied to the server
+ * too, except its own variables.
+ */
 function deriveServerPolicy(
   server: ServerPolicy,
   code: readonly string[],

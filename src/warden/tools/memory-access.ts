@@ -12,7 +12,10 @@ type Target = Parameters<Custodian["forget"]>[0];
 /** These kinds of memory restrain the agent, so only its owner may erase them. */
 const OWNER_ONLY_KINDS = ["core", "rules", "pair"] as const;
 
-/** A session's access to the agent's memory. The warden can erase by itself. Anything that needs the vault key runs in the vault process. */
+/**
+ * A session's access to the agent's memory. The warden can erase by itself. Anything that needs the vault key
+ * runs in the vault process.
+ */
 export class MemoryAccess {
   readonly #custodian: Custodian;
   readonly #vault: RemoteVault;
@@ -34,7 +37,10 @@ export class MemoryAccess {
     this.#vault = new RemoteVault({ home, agent, run }, environment);
   }
 
-  /** Sends an operation to the vault process. Refuses if that would load an embedding model which an agent could have changed. */
+  /**
+   * Sends an operation to the vault process. Refuses if that would load an embedding model which an agent
+   * could have changed.
+   */
   readonly ask: RemoteVault["ask"] = async (operation, given) => {
     const model = readEmbeddingSetup(this.#custodian.home);
     if (model && isAbsolute(model) && leadsThroughExposed(model, this.exposure))
@@ -45,7 +51,10 @@ export class MemoryAccess {
     return this.#vault.ask(operation, given);
   };
 
-  /** Resolves to the reason if a model must not read the text. A failure counts as a reason. With no safety pairs, no vault is started. */
+  /**
+   * Resolves to the reason if a model must not read the text. A failure counts as a reason. With no safety
+   * pairs, no vault is started.
+   */
   async screen(text: () => string): Promise<string | undefined> {
     try {
       if ((await this.#custodian.store.newestOf("pair")) < 0) return undefined;

@@ -22,7 +22,10 @@ interface ToolParts extends Pick<GatewayParts, "gate" | "ledger" | "follower" | 
   note(text: string): void;
 }
 
-/** A session's memory and MCP gateway. Each is imported and started on first use, because many runs need neither. */
+/**
+ * A session's memory and MCP gateway. Each is imported and started on first use, because many runs need
+ * neither.
+ */
 export class SessionTools {
   #memory: Promise<MemoryAccess> | undefined;
   #memoryTools: Promise<OwnTool[]> | undefined;
@@ -45,7 +48,10 @@ export class SessionTools {
     return this.#memoryTools;
   }
 
-  /** Resolves to the reason if a model must not read the text. An agent without a memory has no safety pairs to check. */
+  /**
+   * Resolves to the reason if a model must not read the text. An agent without a memory has no safety pairs
+   * to check.
+   */
   async screen(text: () => string): Promise<string | undefined> {
     const { home, agent } = this.parts.spec;
     return existsSync(memoryFolder(home, agent)) ? (await this.memory()).screen(text) : undefined;

@@ -34,13 +34,18 @@ interface DetectorParts {
   note(text: string): void;
 }
 
-/** Looks for findings in what the kernel and the proxy observe of one sandbox. Ordinary work produces none. */
+/**
+ * Looks for findings in what the kernel and the proxy observe of one sandbox. Ordinary work produces none.
+ */
 export class AnomalyDetector {
   readonly rates = new Rates();
   readonly losses: LossDetector;
   /** Set if the agent must declare its actions (`containment.declared`). */
   readonly declarations: Declarations | undefined;
-  /** Programs that start before the agent first connects to the uplink are part of its start-up, and need no declaration. */
+  /**
+   * Programs that start before the agent first connects to the uplink are part of its start-up, and need no
+   * declaration.
+   */
   hasConnected = false;
   readonly #sweep = new Tally(SWEEP_HOSTS, SWEEP_MS);
   readonly #constitution: TamperDetector;
@@ -89,7 +94,10 @@ export class AnomalyDetector {
       this.parts.findings.report("undeclared", `a connection to ${spellings[1]}`, "proxy");
   }
 
-  /** Checks for what raises no event. Call it every second with the sandbox's root, and once with undefined after the run. */
+  /**
+   * Checks for what raises no event. Call it every second with the sandbox's root, and once with undefined
+   * after the run.
+   */
   inspect(root: string | undefined): void {
     this.losses.review(root === undefined);
     for (const { path, isByAgent } of this.#constitution.changes()) {
@@ -132,7 +140,10 @@ export class AnomalyDetector {
       this.parts.findings.report("undeclared", `${op} ${path}`, "kernel");
   }
 
-  /** True for writes that need no declaration: Python's bytecode, the index that `git status` refreshes, and expendable folders. */
+  /**
+   * True for writes that need no declaration: Python's bytecode, the index that `git status` refreshes, and
+   * expendable folders.
+   */
   #isExcused(path: string): boolean {
     return (
       /\/__pycache__(?:\/|$)|\/\.git\/(?:worktrees\/[^/]+\/)?index(?:\.lock)?$/.test(path) ||
@@ -149,7 +160,10 @@ export class AnomalyDetector {
   }
 }
 
-/** Reads the peak rates of the agent's latest runs. Runs that ended above L1 are left out, because they are not normal. */
+/**
+ * Reads the peak rates of the agent's latest runs. Runs that ended above L1 are left out, because they are
+ * not normal.
+ */
 export async function readPastPeaks(ledger: AgentLedger): Promise<{ peaks: Peaks; durationMs: number }[]> {
   const runs: { peaks: Peaks; durationMs: number }[] = [];
   let looked = 0;

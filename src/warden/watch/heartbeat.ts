@@ -4,12 +4,15 @@ import { heartbeatAnswer } from "../client/protocol.js";
 
 const TICK_MS = 100;
 
-export interface HeartbeatParts {
+interface HeartbeatParts {
   readonly clock: Clock;
   readonly intervalMs: number;
   readonly policy: string;
   isFrozen(): boolean;
-  /** True while the agent is waiting for the warden. The agent can cause that, so at most `heldUpMsMax` of it is excused per challenge. */
+  /**
+   * True while the agent is waiting for the warden. The agent can cause that, so at most `heldUpMsMax` of it
+   * is excused per challenge.
+   */
   isHeldUp(): boolean;
   readonly heldUpMsMax: number;
   challenge(nonce: string): void;
@@ -17,8 +20,8 @@ export interface HeartbeatParts {
 }
 
 /**
- * Sends the agent one challenge per interval, and reports a wrong or missing answer. It counts ticks instead of
- * elapsed time, so that a suspended laptop or a busy warden is not held against the agent.
+ * Sends the agent one challenge per interval, and reports a wrong or missing answer. It counts ticks instead
+ * of elapsed time, so that a suspended laptop or a busy warden is not held against the agent.
  */
 export class Heartbeat {
   nonce = "";
@@ -35,7 +38,8 @@ export class Heartbeat {
 
   /** Checks an answer to a challenge. */
   checkAnswer(nonce: string, answer: string): void {
-    // A second connection may answer the previous challenge late. That counts as neither a failure nor an answer.
+    // A second connection may answer the previous challenge late. That counts as neither a failure nor an
+    // answer.
     const isKnown = nonce !== "" && [this.nonce, this.#previous].includes(nonce);
     if (!isKnown || answer !== heartbeatAnswer(nonce, this.parts.policy))
       this.parts.onFailure("a wrong answer to a challenge");

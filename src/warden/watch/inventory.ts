@@ -8,7 +8,10 @@ import { readWorkTree, type WorkTree } from "../../sandbox/workspace/git-holding
 import { bytesOf, holdingFolder, readSmallFile, toRaw } from "../../sandbox/workspace/raw.js";
 import type { Survey } from "../../sandbox/workspace/survey.js";
 
-/** The time limit for the walk, during which the agent waits. Files not reached are assumed to match git's index. */
+/**
+ * The time limit for the walk, during which the agent waits. Files not reached are assumed to match git's
+ * index.
+ */
 const DURATION_MS_MAX = 5000;
 /** The time limit for all repositories together, because an agent can make git hang in each of them. */
 const GIT_MS_MAX = 30_000;
@@ -16,12 +19,17 @@ const TURN_MS = 20;
 /** The tolerance for comparing two file times, which are both floating-point milliseconds. */
 const SAME_TIME_MS = 0.002;
 
-/** Remembers what the writable folders held before the agent changed much, as the git object id of each file. */
+/**
+ * Remembers what the writable folders held before the agent changed much, as the git object id of each file.
+ */
 export class Inventory {
   /** The work trees, by the folder in which each was read. */
   readonly #workTrees = new Map<string, WorkTree>();
   readonly #ignored = new Set<string>();
-  /** Only the files that differ from their index entry, or have none. `undefined` means that the content is unknown. */
+  /**
+   * Only the files that differ from their index entry, or have none. `undefined` means that the content is
+   * unknown.
+   */
   readonly #objectIds = new Map<string, string | undefined>();
   readonly #unreadable = new Set<string>();
 
@@ -82,7 +90,10 @@ export class Inventory {
     return status !== undefined && hashFile(at, status, this.#findWorkTree(path)) === objectId;
   }
 
-  /** Finds the repository that may have a copy of the file. The run may have created it after the inventory was taken. */
+  /**
+   * Finds the repository that may have a copy of the file. The run may have created it after the inventory
+   * was taken.
+   */
   gitFolderOf(path: string): string | undefined {
     return (
       this.#findWorkTree(path)?.gitFolder ??
@@ -120,7 +131,8 @@ export class Inventory {
     const hasKnownSize = known?.size === status.size % 2 ** 32; // The index keeps only the low half.
     if (hasKnownSize && Math.abs(known.modifiedMs - status.mtimeMs) < SAME_TIME_MS) return;
     const objectId = hashFile(path, status, workTree);
-    // A tracked file that is too large to read here, and has kept its size, was most likely only copied or touched.
+    // A tracked file that is too large to read here, and has kept its size, was most likely only copied or
+    // touched.
     if (objectId !== undefined || !hasKnownSize) this.#objectIds.set(path, objectId);
   }
 }
@@ -140,7 +152,10 @@ function hashFile(path: string, status: Stats, workTree: WorkTree | undefined): 
     : objectIdFor("blob", bytesOf(content), workTree?.hashName ?? "sha1");
 }
 
-/** Reads a small file or a link's target. It follows no links, which could lead outside the sandbox or to an endless file. */
+/**
+ * Reads a small file or a link's target. It follows no links, which could lead outside the sandbox or to an
+ * endless file.
+ */
 function readContent(path: string, status: Stats): string | undefined {
   try {
     return holdingFolder(toRaw(dirname(path)), (held) => {

@@ -5,29 +5,45 @@ import type { Setting } from "../../sandbox/boundary/model.js";
 import { hasHistory, storedObjects } from "../../sandbox/workspace/git-holdings.js";
 import { Inventory } from "./inventory.js";
 
-/** This many changed files count as lost without being examined, so that a run with few changes needs no inventory. */
+/**
+ * This many changed files count as lost without being examined, so that a run with few changes needs no
+ * inventory.
+ */
 const UNEXAMINED_MAX = 20;
 const UNEXAMINED_SHARE = 0.1;
 /** After this many changes of any kind, one inventory is cheaper than pausing for each. */
 const PAUSES_MAX = 1000;
-/** After a query, git is left alone for this many times as long, so that it takes at most a quarter of the time. */
+/**
+ * After a query, git is left alone for this many times as long, so that it takes at most a quarter of the
+ * time.
+ */
 const REST_PER_QUERY = 3;
 /** The time limit for one round of checks. The rest waits for the next round, unless the run has ended. */
 const TURN_MS = 250;
 const FILES_PER_QUERY = 5000;
-/** An agent can make git hang, for example on a FIFO. A repository that takes this long is assumed to hold no copies. */
+/**
+ * An agent can make git hang, for example on a FIFO. A repository that takes this long is assumed to hold no
+ * copies.
+ */
 const QUERY_MS_MAX = 10_000;
-/** After this many repositories have hung, no more are queried, so that the agent cannot delay the run's closing. */
+/**
+ * After this many repositories have hung, no more are queried, so that the agent cannot delay the run's
+ * closing.
+ */
 const STUCK_MAX = 3;
-/** The paths in a git folder without which its history is lost. Temporary files among the objects are left out. */
+/**
+ * The paths in a git folder without which its history is lost. Temporary files among the objects are left
+ * out.
+ */
 const VITAL_PART =
   /^(?:HEAD|refs|objects(?:\/(?:[\da-f]{2}|pack|info)(?:\/(?:[\da-f]+|pack-.*|alternates))?)?)$/;
 const IGNORE_RULES = /\/\.gitignore$|\/\.git\/(?:.*\/)?(?:info|info\/exclude|config[^/]*)$/;
 
 /**
- * Counts the files whose only copy a run destroys. A file cannot be examined after it is removed, so the sandbox
- * pauses before each change until there is an inventory. The inventory is taken before more than a few files have
- * changed, and before any ignore rule changes, so the agent cannot hide losses by widening the rules first.
+ * Counts the files whose only copy a run destroys. A file cannot be examined after it is removed, so the
+ * sandbox pauses before each change until there is an inventory. The inventory is taken before more than a
+ * few files have changed, and before any ignore rule changes, so the agent cannot hide losses by widening the
+ * rules first.
  */
 export class LossDetector {
   /** Set while the inventory is being taken. The change that caused it must wait for this. */
@@ -37,11 +53,20 @@ export class LossDetector {
   #inventory: Inventory | undefined;
   #unexaminedLeft: number;
   #pausesLeft = PAUSES_MAX;
-  /** Overwritten or removed files that await a check. All the collections here name a file by its path before the run. */
+  /**
+   * Overwritten or removed files that await a check. All the collections here name a file by its path before
+   * the run.
+   */
   #unchecked: string[] = [];
-  /** Files that have only been opened for writing so far. If one is missing, a later event will say where it went. */
+  /**
+   * Files that have only been opened for writing so far. If one is missing, a later event will say where it
+   * went.
+   */
   readonly #opened = new Set<string>();
-  /** Files that still had their content when checked, and whether each was checked twice. A write after the open raises no event. */
+  /**
+   * Files that still had their content when checked, and whether each was checked twice. A write after the
+   * open raises no event.
+   */
   readonly #intact = new Map<string, boolean>();
   /** Changed files that git can restore, by the repository that has the copy. */
   readonly #restorable = new Map<string, string[]>();
@@ -128,7 +153,10 @@ export class LossDetector {
     this.#checkPending(isFinal ? deadlineMs : undefined);
   }
 
-  /** True if the allowance of unexamined files covers one more. Otherwise it makes sure that there is an inventory. */
+  /**
+   * True if the allowance of unexamined files covers one more. Otherwise it makes sure that there is an
+   * inventory.
+   */
   #takeAllowance(): boolean {
     if (!this.#inventory && this.#unexaminedLeft-- > 0) return true;
     this.#takeInventory();
@@ -168,8 +196,8 @@ export class LossDetector {
   }
 
   /**
-   * Returns a test for which of `paths` the repository can restore. Git removes its own files all the time, so
-   * those count as lost only if the history is.
+   * Returns a test for which of `paths` the repository can restore. Git removes its own files all the time,
+   * so those count as lost only if the history is.
    */
   #queryRepository(gitFolder: string, paths: readonly string[]): (path: string) => boolean {
     const { git } = this.boundary;
@@ -221,7 +249,10 @@ export class LossDetector {
     }
   }
 
-  /** Returns the outermost git folder around `path`. Removing a worktree or a submodule inside it is ordinary housekeeping. */
+  /**
+   * Returns the outermost git folder around `path`. Removing a worktree or a submodule inside it is ordinary
+   * housekeeping.
+   */
   #gitFolderAround(path: string): string | undefined {
     return ancestors(path).findLast((folder) => this.#gitFolders.has(folder));
   }

@@ -2,7 +2,10 @@ import { readFileSync, type Stats } from "node:fs";
 import { entryAt, tracePath } from "../../base/paths.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 
-/** Once the file has lost its read-only mount, a write attempt is blamed only for a change that follows this soon. */
+/**
+ * Once the file has lost its read-only mount, a write attempt is blamed only for a change that follows this
+ * soon.
+ */
 const COINCIDENCE_MS = 2000;
 
 interface Watched {
@@ -13,9 +16,9 @@ interface Watched {
 }
 
 /**
- * Detects an agent that changes its own constitution. The file is mounted read-only, but a hard link to it, or a
- * race after the user's editor has replaced it, would get around that. A change is blamed on the agent only if
- * the kernel saw the agent write there and the content differs.
+ * Detects an agent that changes its own constitution. The file is mounted read-only, but a hard link to it,
+ * or a race after the user's editor has replaced it, would get around that. A change is blamed on the agent
+ * only if the kernel saw the agent write there and the content differs.
  */
 export class TamperDetector {
   readonly #files: Watched[];

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import type { HookAnswer } from "../../../warden/hooks/desk.js";
-import { StandaloneHookHandler } from "../../../warden/hooks/standalone.js";
+import { StandaloneHookBackend } from "../../../warden/hooks/standalone.js";
 import { type UnconfinedFlags, unconfinedHostRequest } from "../../../warden/session/run-spec.js";
 import { CODING_AGENTS, requireHost } from "../hosts.js";
 import { interpretHook } from "./lazy-interpreter.js";
@@ -19,15 +19,16 @@ export async function answerStandaloneHook(
   { flags, signal, onNote }: StandaloneHookOptions,
 ): Promise<HookAnswer> {
   const { projectVariable } = requireHost(CODING_AGENTS, host).hooks;
-  let handler: StandaloneHookHandler | undefined;
+  let backend: StandaloneHookBackend | undefined;
   const answer = await interpretHook(host, input, async ({ conversation, folder }) => {
-    // The folder that a host reports may follow the agent's `cd`, which must not escape the project's constitution.
+    // The folder that a host reports may follow the agent's `cd`, which must not escape the project's
+    // constitution.
     const candidates = [projectVariable && process.env[projectVariable], folder];
     const workspace = candidates.find((path) => path && existsSync(path));
     const spec = unconfinedHostRequest(flags, workspace);
-    handler = await StandaloneHookHandler.open({ spec, host, conversation, signal, onNote });
-    return handler;
+    backend = await StandaloneHookBackend.open({ spec, host, conversation, signal, onNote });
+    return backend;
   });
-  await handler?.close();
+  await backend?.close();
   return answer;
 }
