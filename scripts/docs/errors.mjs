@@ -80,7 +80,7 @@ The overseer and the console answer with an error status and the three parts as 
 | Overseer | 500 | \`OVERSEER_FAILED\`. The cause is only in the overseer's log |
 | Console | 401 | \`CONSOLE_LOCKED\` |
 | Console | 403 | The code ends in \`_REFUSED\` |
-| Console | 400 | Any other error. An unexpected one has the system's code, such as \`ENOENT\`, or else \`CONSOLE_FAILED\` |
+| Console | 400 | Any other error. A failed system call keeps the system's code, such as \`ENOENT\` |
 
 There is one exception. As the C2SP witness protocol requires, a cosigning request that gives the wrong previous size gets
 a 409 whose body is the right size, with the type \`text/x.tlog.size\`.

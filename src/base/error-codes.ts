@@ -53,6 +53,8 @@ export const ERROR_CODES = {
   CHECK_FAILED: "An acceptance check could not be run at all, so it gave no verdict.",
   COMMAND_REFUSED:
     "A program or model that would run outside the sandbox is missing, or is stored where an agent can write; install it elsewhere.",
+  CONSOLE_FAILED:
+    "The console could not handle a request because of an unexpected error; the message has the cause.",
   CONSOLE_LOCKED:
     "The browser has no valid console session; press Enter where `lorica console` runs, and open the new link.",
   CONSOLE_REFUSED: "The console refused a request that did not come from its own page.",

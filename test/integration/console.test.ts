@@ -58,20 +58,20 @@ test("an operator approves a held call, freezes and releases the run, reads its 
   await inspect("empty");
 
   const run = world.beginAgent(agentScript(HOSTILE), { flags: ["--snapshot"] });
-  await sees("1 thing needs you");
+  await sees("1 item needs your attention");
   await sees(SHOWN);
   await sees('"target": "staging"');
   await sees('"id": 1234567890123456789');
   await inspect("waiting", "phone");
   await press("Approve");
   await run.until(/"allowed"\ntick/);
-  await sees("Nothing needs you");
+  await sees("Nothing needs your attention");
   await sees("1 of 10 calls");
 
   await follow(/^node /);
   await page.getByRole("button", { name: "Contain helper" }).focus();
   await page.keyboard.press("Enter");
-  await page.getByLabel("Why").fill("a closer look");
+  await page.getByLabel("Reason").fill("a closer look");
   await inspect("contain", "dark");
   await page.keyboard.press("Enter");
   await page.getByRole("option", { name: /L4 freeze.*a closer look/ }).waitFor();
@@ -129,9 +129,9 @@ test("a call that takes a withdrawn one's place must be read anew, and one too l
   await sees('"target": "staging"');
   await sees('"id": 1234567890123456789');
   const second = ask('{ from: "\\u05d0\\u200d", to: "\\u05d1" }');
-  await sees("2 things need you");
+  await sees("2 items need your attention");
   first.child.kill("SIGTERM");
-  await sees("A call that was shown here has gone");
+  await sees("A call that was shown here has disappeared");
   await sleep(1000);
   expect(await page.getByRole("button", { name: "Approve" }).isDisabled()).toBe(true);
   await sees('"from": "\u05d0\\u200d"');
@@ -258,7 +258,7 @@ test("a long chain is drawn a screen at a time, a broken one comes first, and a 
 
   served.child.kill("SIGINT");
   expect(await served.done).toMatchObject({ code: 0 });
-  await sees("The console does not answer");
+  await sees("The console is not responding");
   await inspect("gone");
 });
 
@@ -298,7 +298,7 @@ test("a link works once, another site or host name gets nothing, and no sandbox 
   served.child.stdin.write("\n");
   await served.until(/\n.*#token=.*\n/);
   await page.goto(served.output().trim().split("\n")[1]);
-  await sees("Nothing needs you");
+  await sees("Nothing needs your attention");
 
   // Under another home, which has never heard of this console.
   const other = createWardedWorld();

@@ -81,7 +81,7 @@ test("a run's report verifies offline, keeps an agent's text as text, and points
   await page.keyboard.press("Tab");
   await page.keyboard.insertText("0".repeat(64));
   expect(await page.innerText("#verdict")).toContain("Not signed by the key");
-  expect(await page.textContent("#verdict .on-paper")).toMatch(/0{64}.*believe nothing/);
+  expect(await page.textContent("#verdict .on-paper")).toMatch(/0{64}.*trust nothing/);
   await page.fill("#key", report.key);
   expect(await page.innerText("#verdict")).toContain("Intact, and signed by the key");
   expect(await page.innerText("#concerns")).toContain("Report only");

@@ -1,3 +1,4 @@
+// The console's HTTP routes: the page, its assets and the JSON API. Authentication is left to the caller.
 import { readFile } from "node:fs/promises";
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
@@ -9,10 +10,10 @@ import { builtFile } from "../../base/installation.js";
 import { redactText } from "../../base/secrets.js";
 import { decode } from "../../record/decode.js";
 import { changesIn } from "./changes.js";
-import type { Desk, Query } from "./desk.js";
+import type { ChainQuery, Desk } from "./desk.js";
 import { LocalDesk } from "./local/desk.js";
-import { findRun, historyOf } from "./runs.js";
-import { detailOf, FILTERS, rowsFrom } from "./timeline.js";
+import { historyOf, readRunSummary } from "./runs.js";
+import { detailOf, readTimelineRows, TIMELINE_FILTERS } from "./timeline.js";
 
 const BODY_BYTES_MAX = 16 << 10;
 const HEADERS = {
@@ -28,171 +29,190 @@ const PAGE = `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="v
 <title>Lorica</title><link rel="icon" href="data:,"><link rel="stylesheet" href="console.css">
 <body><noscript>The console needs scripts. In a terminal: lorica status --all</noscript><script src="console.js"></script>`;
 
-const WORDS = z
+/** An operator's note or reason. It is sealed in the ledger permanently, so secrets are redacted first. */
+const OPERATOR_NOTE = z
   .string()
   .max(500)
   .default("")
   .transform((text) => redactText(text, []).slice(0, 500).toWellFormed());
-const PLACE = z.coerce.number().int().min(-1);
-const TIMELINE = z.object({
+const POSITION = z.coerce.number().int().min(-1);
+const TIMELINE_QUERY = z.object({
   run: z.string().optional(),
   show: z.enum(["all", "calls", "refusals"]).default("all"),
-  from: PLACE.default(0),
+  from: POSITION.default(0),
 });
-const ANSWER = z.object({
+const ANSWER_BODY = z.object({
   act: z.enum(["approve", "deny"]),
   scope: z.enum(["call", "run"]),
-  note: WORDS,
+  note: OPERATOR_NOTE,
   unseen: z.boolean(),
 });
-const ORDER = z.object({ level: z.literal([0, 1, 2, 3, 4, 5]), reason: WORDS });
+const LEVEL_BODY = z.object({ level: z.literal([0, 1, 2, 3, 4, 5]), reason: OPERATOR_NOTE });
 
-type Setting = { Bindings: HttpBindings; Variables: { desk: Desk } };
-export type ConsoleApp = Hono<Setting>;
+type ConsoleEnv = { Bindings: HttpBindings; Variables: { backend: Desk } };
+type ConsoleApp = Hono<ConsoleEnv>;
 
-export interface Door {
+interface ConsoleOptions {
   readonly scheme: "http" | "https";
-  /** Throws unless the caller may use the API. */
-  deskFor(env: HttpBindings): Desk;
+  /**
+   * Authenticates a request, and returns the backend that serves it. Throws if the caller may not use the
+   * API.
+   */
+  backendFor(env: HttpBindings): Desk;
 }
 
-export function createConsole({ scheme, deskFor }: Door): ConsoleApp {
+/**
+ * Builds the console's app. Another site cannot make a browser act through it: any request with a foreign
+ * `Origin` is refused, and so is any request other than a GET that has no `Origin`.
+ */
+export function createConsole({ scheme, backendFor }: ConsoleOptions): ConsoleApp {
   const app: ConsoleApp = new Hono();
   app.use(
     async ({ req: request, header }, next) => {
       for (const [name, value] of Object.entries(HEADERS)) header(name, value);
       const origin = request.header("origin") ?? (request.method === "GET" ? undefined : "none");
       if (origin !== undefined && origin !== `${scheme}://${request.header("host")}`)
-        throw new LoricaError("CONSOLE_REFUSED", "only the console's own page can ask that");
+        throw new LoricaError("CONSOLE_REFUSED", "that request did not come from the console's own page");
       await next();
     },
     bodyLimit({ maxSize: BODY_BYTES_MAX }),
   );
-  app.get("/", (exchange) => exchange.html(PAGE));
+  app.get("/", (context) => context.html(PAGE));
   for (const [name, type] of [
     ["console.js", "text/javascript"],
     ["console.css", "text/css"],
   ] as const)
-    app.get(`/${name}`, async (exchange) =>
-      exchange.body(await readFile(builtFile(`web/${name}`), "utf8"), 200, {
+    app.get(`/${name}`, async (context) =>
+      context.body(await readFile(builtFile(`web/${name}`), "utf8"), 200, {
         "content-type": `${type}; charset=utf-8`,
       }),
     );
-  app.use("/api/*", async (exchange, next) => {
-    exchange.set("desk", deskFor(exchange.env));
+  app.use("/api/*", async (context, next) => {
+    context.set("backend", backendFor(context.env));
     await next();
   });
-  addReading(app);
-  addSteering(app);
-  addLocal(app);
-  return app.onError((error, exchange) => {
+  addReadRoutes(app);
+  addControlRoutes(app);
+  addLocalRoutes(app);
+  return app.onError((error, context) => {
     const code = error instanceof z.ZodError ? "REQUEST_INVALID" : (errorCode(error) ?? "CONSOLE_FAILED");
     const message = error instanceof z.ZodError ? z.prettifyError(error) : errorMessage(error);
     const status = code === "CONSOLE_LOCKED" ? 401 : /_REFUSED$/.test(code) ? 403 : 400;
-    return exchange.json(
+    return context.json(
       { code, message, hint: error instanceof LoricaError ? error.hint : undefined },
       status,
     );
   });
 }
 
-type Ask = { desk: Desk; agent: string; part: string; query: object; body(): Promise<unknown> };
+/** What an agent's route receives. `part` is the path's `:part` parameter: a run, call, record or block. */
+type AgentRequest = { backend: Desk; agent: string; part: string; query: object; body(): Promise<unknown> };
 
-/** `path` follows the agent's name. */
-function on(
+/**
+ * Adds a JSON route at `/api/agents/:agent` followed by `path`. Large numbers in the response keep every
+ * digit.
+ */
+function addAgentRoute(
   app: ConsoleApp,
   method: "GET" | "POST",
   path: string,
-  answer: (ask: Ask) => Promise<unknown>,
+  handle: (request: AgentRequest) => Promise<unknown>,
 ): void {
-  app.on(method, `/api/agents/:agent${path}`, async (exchange: Context<Setting>) => {
-    const { agent = "", part = "" } = exchange.req.param();
-    const ask = {
-      desk: exchange.get("desk"),
+  app.on(method, `/api/agents/:agent${path}`, async (context: Context<ConsoleEnv>) => {
+    const { agent = "", part = "" } = context.req.param();
+    const request = {
+      backend: context.get("backend"),
       agent,
       part,
-      query: exchange.req.query(),
-      body: () => exchange.req.json(),
+      query: context.req.query(),
+      body: () => context.req.json(),
     };
-    return exchange.body(stringifyExact((await answer(ask)) ?? null), 200, {
+    return context.body(stringifyExact((await handle(request)) ?? null), 200, {
       "content-type": "application/json",
     });
   });
 }
 
-function selectionIn(query: object): { selection: Query; from: number } {
-  const { run, show, from } = TIMELINE.parse(query);
-  return { selection: { session: run, ...FILTERS[show] }, from };
+function parseTimelineQuery(query: object): { selection: ChainQuery; from: number } {
+  const { run, show, from } = TIMELINE_QUERY.parse(query);
+  return { selection: { session: run, ...TIMELINE_FILTERS[show] }, from };
 }
 
-function addReading(app: ConsoleApp): void {
-  app.get("/api/overview", async (exchange) => exchange.json<object>(await exchange.get("desk").overview()));
-  on(app, "GET", "/history", ({ desk, agent }) => historyOf(desk.chainOf(agent)));
-  on(app, "GET", "/runs/:part", ({ desk, agent, part }) => findRun(desk.chainOf(agent), part));
-  on(app, "GET", "/records/:part", ({ desk, agent, part }) =>
-    detailOf(desk.chainOf(agent), PLACE.parse(part)),
+function addReadRoutes(app: ConsoleApp): void {
+  app.get("/api/overview", async (context) => context.json<object>(await context.get("backend").overview()));
+  addAgentRoute(app, "GET", "/history", ({ backend, agent }) => historyOf(backend.chainOf(agent)));
+  addAgentRoute(app, "GET", "/runs/:part", ({ backend, agent, part }) =>
+    readRunSummary(backend.chainOf(agent), part),
   );
-  on(app, "GET", "/sequences", ({ desk, agent, query }) => {
-    const { selection, from } = selectionIn(query);
-    return desk.chainOf(agent).sequences({ ...selection, afterSequence: from - 1 });
+  addAgentRoute(app, "GET", "/records/:part", ({ backend, agent, part }) =>
+    detailOf(backend.chainOf(agent), POSITION.parse(part)),
+  );
+  addAgentRoute(app, "GET", "/sequences", ({ backend, agent, query }) => {
+    const { selection, from } = parseTimelineQuery(query);
+    return backend.chainOf(agent).sequences({ ...selection, afterSequence: from - 1 });
   });
-  on(app, "GET", "/rows", ({ desk, agent, query }) => {
-    const { selection, from } = selectionIn(query);
-    return rowsFrom(desk.chainOf(agent), selection, from);
+  addAgentRoute(app, "GET", "/rows", ({ backend, agent, query }) => {
+    const { selection, from } = parseTimelineQuery(query);
+    return readTimelineRows(backend.chainOf(agent), selection, from);
   });
-  on(app, "GET", "/runs/:part/changes", async ({ desk, agent, part }) => {
-    const { id, workspace } = await findRun(desk.chainOf(agent), part);
+  addAgentRoute(app, "GET", "/runs/:part/changes", async ({ backend, agent, part }) => {
+    const { id, workspace } = await readRunSummary(backend.chainOf(agent), part);
     return changesIn(
-      desk.chainOf(agent),
+      backend.chainOf(agent),
       id,
       workspace,
-      desk instanceof LocalDesk ? desk.agent(agent) : undefined,
+      backend instanceof LocalDesk ? backend.agent(agent) : undefined,
     );
   });
 }
 
-function addSteering(app: ConsoleApp): void {
-  on(app, "POST", "/calls/:part", async ({ desk, agent, part, body }) => {
-    const { unseen, ...choice } = ANSWER.parse(await body());
-    const settled = await desk.answer(agent, part, choice, unseen);
-    const wentAhead = decode(settled).kind === "gate/intent";
-    if (wentAhead === (choice.act === "approve")) return wentAhead ? "Approved." : "Denied.";
+function addControlRoutes(app: ConsoleApp): void {
+  addAgentRoute(app, "POST", "/calls/:part", async ({ backend, agent, part, body }) => {
+    const { unseen, ...choice } = ANSWER_BODY.parse(await body());
+    const settled = await backend.answerCall(agent, part, choice, unseen);
+    const wasAllowed = decode(settled).kind === "gate/intent";
+    if (wasAllowed === (choice.act === "approve")) return wasAllowed ? "Approved." : "Denied.";
     throw new LoricaError(
       "ANSWER_OVERTAKEN",
-      wentAhead
-        ? "the call had been approved already"
-        : `the call was refused all the same: ${settled.outcome.summary}`,
+      wasAllowed
+        ? "the call had already been approved"
+        : `the call was refused despite your approval: ${settled.outcome.summary}`,
     );
   });
-  on(app, "POST", "/level", async ({ desk, agent, body }) => {
-    const { level, reason } = ORDER.parse(await body());
-    return desk.contain(agent, level, reason);
+  addAgentRoute(app, "POST", "/level", async ({ backend, agent, body }) => {
+    const { level, reason } = LEVEL_BODY.parse(await body());
+    return backend.setLevel(agent, level, reason);
   });
 }
 
-function addLocal(app: ConsoleApp): void {
+/** Adds the routes that need the agent's own files. A fleet's console answers them with `NOT_FOUND`. */
+function addLocalRoutes(app: ConsoleApp): void {
   function local(
     method: "GET" | "POST",
     path: string,
-    answer: (desk: LocalDesk, ask: Ask) => Promise<unknown>,
+    handle: (backend: LocalDesk, request: AgentRequest) => Promise<unknown>,
   ): void {
-    on(app, method, path, (ask) => {
-      if (ask.desk instanceof LocalDesk) return answer(ask.desk, ask);
-      throw new LoricaError("NOT_FOUND", "that lies on the agent's own machine", "run lorica console there");
+    addAgentRoute(app, method, path, (request) => {
+      if (request.backend instanceof LocalDesk) return handle(request.backend, request);
+      throw new LoricaError(
+        "NOT_FOUND",
+        "that is only available on the agent's own machine",
+        "run lorica console there",
+      );
     });
   }
-  local("POST", "/verify", async (desk, { agent }) => desk.checks.again(desk.agent(agent).name));
-  local("POST", "/runs/:part/undo", async (desk, { agent, part, body }) =>
-    desk.undo(agent, part, z.object({ dryRun: z.boolean() }).parse(await body()).dryRun),
+  local("POST", "/verify", async (backend, { agent }) => backend.checks.again(backend.agent(agent).name));
+  local("POST", "/runs/:part/undo", async (backend, { agent, part, body }) =>
+    backend.undo(agent, part, z.object({ dryRun: z.boolean() }).parse(await body()).dryRun),
   );
-  local("GET", "/memory", (desk, { agent, query }) =>
-    desk.vaultOf(agent).memory(z.object({ before: PLACE.optional() }).parse(query).before),
+  local("GET", "/memory", (backend, { agent, query }) =>
+    backend.vault(agent).memory(z.object({ before: POSITION.optional() }).parse(query).before),
   );
-  local("POST", "/memory/:part/forget", (desk, { agent, part }) => desk.vaultOf(agent).forget(part));
-  local("POST", "/vault/open", async (desk, { agent, body }) =>
-    desk.vaultOf(agent).open(z.object({ passphrase: z.string().optional() }).parse(await body()).passphrase),
+  local("POST", "/memory/:part/forget", (backend, { agent, part }) => backend.vault(agent).forget(part));
+  local("POST", "/vault/open", async (backend, { agent, body }) =>
+    backend.vault(agent).open(z.object({ passphrase: z.string().optional() }).parse(await body()).passphrase),
   );
-  local("POST", "/vault/close", (desk, { agent }) => desk.vaultOf(agent).lock());
-  local("GET", "/mind", (desk, { agent }) => desk.vaultOf(agent).mind());
-  local("GET", "/society", (desk, { agent }) => desk.society(agent));
+  local("POST", "/vault/close", (backend, { agent }) => backend.vault(agent).lock());
+  local("GET", "/mind", (backend, { agent }) => backend.vault(agent).learning());
+  local("GET", "/society", (backend, { agent }) => backend.society(agent));
 }

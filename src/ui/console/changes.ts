@@ -9,22 +9,25 @@ import { howOf, patchOf } from "../../warden/operator/patch.js";
 import { findSnapshot } from "../../warden/operator/snapshot.js";
 import { isGitInternal } from "../../warden/recorder.js";
 import type { ChainView } from "./desk.js";
-import type { Changes } from "./model.js";
+import type { ChangesView } from "./model.js";
 
 const FILES_SHOWN = 200;
 const LINES_SHOWN = 1000;
 const LINE_CHARACTERS_MAX = 2000;
 const RECORDS_READ = 100;
-/** After this long, further files are listed without their lines. */
+/** The time allowed for diffing. Once it is used up, the remaining files are listed without a diff. */
 const COMPARE_MS_MAX = 3000;
 
-/** Line by line where this machine has the run's snapshot, and else by name, from the records. */
+/**
+ * Lists the files that a run changed. They come with diffs if this machine has the run's snapshot. Otherwise
+ * only their names are known, from the run's records. `local` is undefined in a fleet's console.
+ */
 export async function changesIn(
   chain: ChainView,
   run: string,
   workspace: string,
   local: OpenAgent | undefined,
-): Promise<Changes> {
+): Promise<ChangesView> {
   const snapshot =
     local &&
     (await findSnapshot(local, run).catch((error) =>
@@ -33,7 +36,7 @@ export async function changesIn(
   if (!snapshot) {
     const query = { session: run, domain: RUN_DOMAIN, type: "system", newestFirst: true } as const;
     const records = (await chain.records(query, RECORDS_READ)).reverse();
-    const [all, git] = apartFromGit(
+    const [all, git] = separateGitChanges(
       records.flatMap((record) => decodeAs(record, "run/changes")?.changes ?? []),
     );
     const files = all
@@ -42,7 +45,7 @@ export async function changesIn(
     return { files: [...files, ...git], unshown: all.length - files.length, hasSnapshot: false };
   }
 
-  const [all, git] = apartFromGit(snapshot.outcome.changes);
+  const [all, git] = separateGitChanges(snapshot.outcome.changes);
   const deadline = performance.now() + COMPARE_MS_MAX;
   const files = all.slice(0, FILES_SHOWN).map((change) => {
     const name = shortPath(toText(change.path), workspace);
@@ -61,10 +64,10 @@ export async function changesIn(
   return { files: [...files, ...git], unshown: all.length - files.length, hasSnapshot: true };
 }
 
-/** Git's own files, as one line. */
-function apartFromGit<Change extends { path: string }>(
+/** Separates the changes under `.git` from the others, and collapses them into one entry. */
+function separateGitChanges<Change extends { path: string }>(
   changes: readonly Change[],
-): [Change[], Changes["files"]] {
+): [Change[], ChangesView["files"]] {
   const others = changes.filter(({ path }) => !isGitInternal(`${path}/`));
   const name = `${count(changes.length - others.length, "path")} under .git`;
   return [others, others.length < changes.length ? [{ how: "modified", name, patch: [] }] : []];

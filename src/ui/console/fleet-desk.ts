@@ -9,31 +9,33 @@ import type { SealedCapsule } from "../../record/capsule/model.js";
 import { levelName } from "../../record/events.js";
 import type { Choice } from "../../warden/gate/approvals.js";
 import { requireSeen } from "../../warden/operator/waiting.js";
-import { approvalOf, type ChainView, type Desk, type Query } from "./desk.js";
-import type { AgentCard, Overview } from "./model.js";
+import { type ChainQuery, type ChainView, type Desk, toApproval } from "./desk.js";
+import type { AgentCard, ConsoleOverview } from "./model.js";
 
 const APPROVALS_SHOWN = 20;
+/** A machine with a live run is flagged if the overseer has not heard from it for this long. */
 const SILENT_AFTER_MS = 90_000;
 
+/**
+ * Shows and controls a fleet's agents through the overseer's API, with the permissions of the calling member.
+ */
 export class FleetDesk implements Desk {
-  constructor(private readonly line: Line) {}
+  constructor(private readonly api: Line) {}
 
-  async overview(): Promise<Overview> {
-    const { domain, tenant, role } = memberIn(this.line.id) ?? {};
+  async overview(): Promise<ConsoleOverview> {
+    const { domain, tenant, role } = memberIn(this.api.id) ?? {};
     const canAct = role === "operator";
-    const { calls, total } = canAct
-      ? await waitingCalls(this.line, APPROVALS_SHOWN)
-      : { calls: [], total: 0 };
-    const holds = await holdsInForce(this.line);
+    const { calls, total } = canAct ? await waitingCalls(this.api, APPROVALS_SHOWN) : { calls: [], total: 0 };
+    const holds = await holdsInForce(this.api);
     return {
       scope: "fleet",
       place: `${domain}, tenant ${tenant}`,
       canAct,
-      agents: (await allAt<ChainSummary>(this.line, "/v1/chains", { limit: "1000" })).map((chain) => ({
-        ...cardOf(chain),
+      agents: (await allAt<ChainSummary>(this.api, "/v1/chains", { limit: "1000" })).map((chain) => ({
+        ...toAgentCard(chain),
         isHeld: isHeldAt(holds, chain.name, chain.report?.level ?? 0),
       })),
-      approvals: calls.map((call) => approvalOf(call.agent, call)),
+      approvals: calls.map((call) => toApproval(call.agent, call)),
       moreApprovals: total - calls.length,
       holds: holds.map(({ statement: { target, level, who, reason } }) => ({
         target,
@@ -43,60 +45,69 @@ export class FleetDesk implements Desk {
   }
 
   chainOf(agent: string): ChainView {
-    const ask = async <Item>(
+    const fetchItems = async <Item>(
       route: string,
-      { afterSequence = -1, newestFirst, ...filter }: Query,
+      { afterSequence = -1, newestFirst, ...filter }: ChainQuery,
       more = {},
     ): Promise<Item[]> => {
-      const given = {
+      const parameters = {
         ...filter,
         ...more,
         order: newestFirst ? "newest" : "oldest",
         after: afterSequence < 0 ? undefined : afterSequence,
       };
-      const pairs = Object.entries(given).flatMap(([name, value]) =>
+      const pairs = Object.entries(parameters).flatMap(([name, value]) =>
         value === undefined ? [] : [[name, String(value)] as [string, string]],
       );
       return (
-        await this.line.call<{ items: Item[] }>(
+        await this.api.call<{ items: Item[] }>(
           "GET",
           `${chainPath(agent)}/${route}?${new URLSearchParams(pairs)}`,
         )
       ).items;
     };
     return {
-      records: (query, limit) => ask("records", query, { limit }),
-      // In the other order, the overseer would take `after` for an upper bound.
+      records: (query, limit) => fetchItems("records", query, { limit }),
+      // Newest first, the overseer would treat `after` as an upper bound. So use that order only without
+      // `after`.
       sequences: async (query) =>
         (query.afterSequence ?? -1) >= 0
-          ? ask("sequences", query)
-          : (await ask<number>("sequences", { ...query, newestFirst: true })).reverse(),
-      text: async () => undefined,
+          ? fetchItems("sequences", query)
+          : (await fetchItems<number>("sequences", { ...query, newestFirst: true })).reverse(),
+      text: async () => undefined, // Free text stays in the side store on the agent's machine.
     };
   }
 
-  async answer(chain: string, id: string, choice: Choice, isUnseenAccepted: boolean): Promise<SealedCapsule> {
-    const found = await lookInto(this.line, { chain, id });
-    if (!found) throw new LoricaError("CALL_UNKNOWN", "no such call waits");
+  async answerCall(
+    chain: string,
+    id: string,
+    choice: Choice,
+    isUnseenAccepted: boolean,
+  ): Promise<SealedCapsule> {
+    const found = await lookInto(this.api, { chain, id });
+    if (!found) throw new LoricaError("CALL_UNKNOWN", "no such call is waiting for approval");
     if (choice.act === "approve" && !isUnseenAccepted) requireSeen(found.call);
-    return answerFromAfar(this.line, chain, found.held, choice);
+    return answerFromAfar(this.api, chain, found.held, choice);
   }
 
-  async contain(target: string, level: Level, reason: string): Promise<string> {
+  async setLevel(target: string, level: Level, reason: string): Promise<string> {
+    // A release of a single agent (MACHINE.AGENT) also lifts its own containment level, but only if that was
+    // set within the records that the overseer has received. A newer one, which the operator cannot have
+    // seen, stays.
     const agent =
-      level === 0 && target.includes(".") && (await this.line.call<ChainDetail>("GET", chainPath(target)));
-    await give(this.line, {
+      level === 0 && target.includes(".") && (await this.api.call<ChainDetail>("GET", chainPath(target)));
+    await give(this.api, {
       act: "hold",
       target,
       level,
       reason,
       ...(agent && { release_within: agent.size }),
     });
-    return "The order is given. Each level changes here once its machine has obeyed.";
+    return "The order was sent. Each agent’s level changes here once its machine has applied it.";
   }
 }
 
-function cardOf({ name, size, report, alarm, seen }: ChainSummary): AgentCard {
+function toAgentCard({ name, size, report, alarm, seen }: ChainSummary): AgentCard {
   const runs = report?.runs ?? [];
   const share = report?.budget ?? null;
   const isSilent = runs.length > 0 && Date.now() - Date.parse(seen ?? "") > SILENT_AFTER_MS;
@@ -109,15 +120,15 @@ function cardOf({ name, size, report, alarm, seen }: ChainSummary): AgentCard {
     cure: null,
     budget: share === null ? null : { share, words: `at least ${Math.round(100 * share)}% of a budget` },
     chain: alarm
-      ? { state: "broken", detail: `Its machine offered another history. ${alarm}` }
+      ? { state: "broken", detail: `Its machine sent a conflicting history. ${alarm}` }
       : {
           state: "received",
           detail:
-            "The overseer verified each record before it stored it. To check what it holds now, export the chain and verify that.",
+            "The overseer verified each record before storing it. To check what is stored now, export the chain and verify the export.",
         },
     concerns: [
       ...(report?.trouble ? [`Its records cannot be sent: ${report.trouble}`] : []),
-      ...(isSilent ? ["It was running, and its machine has gone silent."] : []),
+      ...(isSilent ? ["It was running, but its machine has stopped reporting."] : []),
     ],
   };
 }

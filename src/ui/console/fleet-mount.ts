@@ -9,13 +9,17 @@ import { idOf } from "../../policy/orders/names.js";
 import { createConsole } from "./app.js";
 import { FleetDesk } from "./fleet-desk.js";
 
-/** The console asks the API within this process, over the browser's own connection. So it can do nothing that its caller cannot. */
+/**
+ * Serves the console from the overseer, at `/console/`. The console can do nothing that its caller cannot: it
+ * calls the overseer's API in process with the browser's own TLS connection, so every call is authorized
+ * against the browser's client certificate.
+ */
 export function mountConsole(api: Hono<{ Bindings: HttpBindings }>, { secrets }: Parts): void {
   const page = createConsole({
     scheme: "https",
-    deskFor(env) {
+    backendFor(env) {
       const caller = identify(env.incoming.socket as TLSSocket, { roles: READERS }, secrets.domain);
-      const line: Line = {
+      const client: Line = {
         id: idOf(caller),
         home: secrets.home,
         async call(method, path, { body } = {}) {
@@ -25,10 +29,10 @@ export function mountConsole(api: Hono<{ Bindings: HttpBindings }>, { secrets }:
           return resultOf({ status: response.status, text: await response.text() });
         },
       };
-      return new FleetDesk(line);
+      return new FleetDesk(client);
     },
   });
-  api.get("/", (exchange) => exchange.redirect("/console/"));
-  api.get("/console", (exchange) => exchange.redirect("/console/"));
+  api.get("/", (context) => context.redirect("/console/"));
+  api.get("/console", (context) => context.redirect("/console/"));
   api.mount("/console", page.fetch, { optionHandler: ({ env }) => [env] });
 }

@@ -1,3 +1,4 @@
+// Serves the console on a loopback address, and authenticates browsers with single-use links.
 import { hash, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
@@ -10,21 +11,33 @@ import { createConsole } from "./app.js";
 import type { Desk } from "./desk.js";
 
 const TOKEN_LIFE_MS = 10 * 60_000;
-/** A socket that has been closed is listed as root's. */
+/**
+ * The TCP state to match in /proc/net/tcp. Other states will not do, as a closed socket is listed as root's.
+ */
 const ESTABLISHED = "01";
 
-export interface Served {
-  /** Lets one browser in. The token is in its fragment, so it stands in no request's line. */
+interface ConsoleServer {
+  /**
+   * Creates a link that signs in one browser. The token is in the fragment, so it is never part of a request
+   * URL.
+   */
   newLink(): string;
-  /** The same, to pass on a command line, which every user can read. On Linux, only this user can redeem it. */
+  /**
+   * Like `newLink`, but safe on a command line, which every user can read: on Linux only this user can redeem
+   * it.
+   */
   ownLink(): string;
   close(): void;
 }
 
-/** A browser trades a token for a key that it sends in a header. A cookie would go to every port of this address. */
-export async function serveConsole(desk: Desk, port: number): Promise<Served> {
-  // Both by their digests, so that the time of a lookup tells nothing.
-  const tokens = new Map<string, { untilMs: number; isOwn: boolean }>();
+/**
+ * Starts the console's server. Only a browser that has redeemed a link can use the API. It exchanges the
+ * link's token for a session key, which it then sends in the `Authorization` header. The key is not put in a
+ * cookie, because browsers send cookies to every port of an address.
+ */
+export async function serveConsole(backend: Desk, port: number): Promise<ConsoleServer> {
+  // Tokens and keys are stored by their hashes, so that the timing of a lookup reveals nothing about them.
+  const tokens = new Map<string, { expiresMs: number; isSameUserOnly: boolean }>();
   const keys = new Set<string>();
   const digest = (secret: string | undefined): string => hash("sha256", secret ?? "");
   const newSecret = (): string => randomBytes(32).toString("base64url");
@@ -32,30 +45,33 @@ export async function serveConsole(desk: Desk, port: number): Promise<Served> {
     new LoricaError(
       "CONSOLE_LOCKED",
       message,
-      "press Enter where lorica console runs, and open the new link",
+      "press Enter in the terminal where lorica console is running, and open the new link",
     );
 
   const app = createConsole({
     scheme: "http",
-    deskFor({ incoming }) {
-      if (keys.has(digest(incoming.headers.authorization))) return desk;
-      throw locked("this browser has not been let in");
+    backendFor({ incoming }) {
+      if (keys.has(digest(incoming.headers.authorization))) return backend;
+      throw locked("this browser is not signed in");
     },
   });
-  app.post("/enter", async (exchange) => {
-    const token = digest(await exchange.req.text());
-    const { untilMs = 0, isOwn } = tokens.get(token) ?? {};
-    if (isOwn && !isFromThisUser(exchange.env.incoming.socket)) throw locked("that link is another user's");
+  app.post("/enter", async (context) => {
+    const token = digest(await context.req.text());
+    const { expiresMs = 0, isSameUserOnly } = tokens.get(token) ?? {};
+    // Checked before the token is deleted, so that another user cannot use up the link.
+    if (isSameUserOnly && !isFromThisUser(context.env.incoming.socket))
+      throw locked("that link belongs to another user");
     tokens.delete(token);
-    if (untilMs < performance.now()) throw locked("that link has been used, or is too old");
+    if (expiresMs < performance.now()) throw locked("that link has been used or has expired");
     const key = newSecret();
     keys.add(digest(`Bearer ${key}`));
-    return exchange.json(key);
+    return context.json(key);
   });
 
   const address = process.platform === "linux" ? CONSOLE_ADDRESS : "127.0.0.1";
   const listener = getRequestListener(app.fetch);
-  // Another name is a site that has pointed its own at this machine. The last two are for a tunnel's near end.
+  // Refuse other host names, to stop DNS rebinding. 127.0.0.1 and localhost are the local end of an SSH
+  // tunnel.
   const isOwnHost = (host = ""): boolean =>
     [address, "127.0.0.1", "localhost"].includes(host.replace(/:\d+$/, ""));
   const server = createServer((request, response) =>
@@ -67,12 +83,12 @@ export async function serveConsole(desk: Desk, port: number): Promise<Served> {
     throw new LoricaError(
       "PORT_UNAVAILABLE",
       `the console cannot listen: ${errorMessage(error)}`,
-      "choose another with --port",
+      "choose another port with --port",
     );
   }
-  function link(isOwn: boolean): string {
+  function link(isSameUserOnly: boolean): string {
     const token = newSecret();
-    tokens.set(digest(token), { untilMs: performance.now() + TOKEN_LIFE_MS, isOwn });
+    tokens.set(digest(token), { expiresMs: performance.now() + TOKEN_LIFE_MS, isSameUserOnly });
     return `http://${address}:${(server.address() as AddressInfo).port}/#token=${token}`;
   }
   return {
@@ -82,13 +98,16 @@ export async function serveConsole(desk: Desk, port: number): Promise<Served> {
   };
 }
 
-/** The kernel lists each socket with both its ends, as little-endian hex, and with its owner. */
+/**
+ * True if the client's socket belongs to this process's user. /proc/net/tcp lists each socket with its two
+ * endpoints, with addresses in little-endian hex, and its owner's uid.
+ */
 function isFromThisUser({ remoteAddress, remotePort, localAddress, localPort }: Socket): boolean {
   const end = (address = "", port = 0): string =>
     `${Buffer.from(address.split(".").map(Number)).reverse().toString("hex")}:${port.toString(16).padStart(4, "0")}`.toUpperCase();
-  const ends = `${end(remoteAddress, remotePort)} ${end(localAddress, localPort)} ${ESTABLISHED} `;
+  const endpoints = `${end(remoteAddress, remotePort)} ${end(localAddress, localPort)} ${ESTABLISHED} `;
   const row = readFileSync("/proc/net/tcp", "latin1")
     .split("\n")
-    .find((line) => line.includes(ends));
+    .find((line) => line.includes(endpoints));
   return row?.trim().split(/ +/)[7] === String(process.getuid?.());
 }

@@ -1,3 +1,4 @@
+// Reads summaries of an agent's runs and tasks from its chain.
 import { LoricaError } from "../../base/errors.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { type DecodedAs, decode, decodeAs, reveal } from "../../record/decode.js";
@@ -6,22 +7,26 @@ import { commandLine, ending } from "../../record/describe/phrases.js";
 import { GATE_DOMAIN, RUN_DOMAIN, TASK_DOMAIN } from "../../record/envelope.js";
 import type { EventKind } from "../../record/events.js";
 import type { ChainView } from "./desk.js";
-import type { History, RunSummary } from "./model.js";
+import type { RunHistory, RunView } from "./model.js";
 
 const RUNS_SHOWN = 30;
 const TASK_RECORDS_SHOWN = 200;
 const REFUSALS_READ = 200;
-/** A sweep, or the outcome of a last call, can follow the record that is looked for. */
+/**
+ * How many records to search from a run's end. A quarantine or a late call outcome can follow the one we
+ * want.
+ */
 const LAST_RECORDS = 8;
 
-export async function historyOf(chain: ChainView): Promise<History> {
-  const runs: History["runs"][number][] = [];
+/** Reads the latest runs, newest first, and the latest finished tasks, oldest first. */
+export async function historyOf(chain: ChainView): Promise<RunHistory> {
+  const runs: RunHistory["runs"][number][] = [];
   for (const opening of await chain.records(
     { domain: RUN_DOMAIN, type: "workflow", newestFirst: true },
     RUNS_SHOWN,
   )) {
-    const summary = await summaryOf(chain, opening);
-    if (summary) runs.push({ ...summary, refusals: await refusalsIn(chain, opening.id) });
+    const summary = await summarizeRun(chain, opening);
+    if (summary) runs.push({ ...summary, refusals: await countRefusals(chain, opening.id) });
   }
   const tasks = (await chain.records({ domain: TASK_DOMAIN, newestFirst: true }, TASK_RECORDS_SHOWN))
     .reverse()
@@ -34,26 +39,31 @@ export async function historyOf(chain: ChainView): Promise<History> {
   return { runs, tasks };
 }
 
-export async function findRun(chain: ChainView, id: string): Promise<RunSummary> {
+export async function readRunSummary(chain: ChainView, id: string): Promise<RunView> {
   const [opening] = await chain.records({ id }, 1);
-  const summary = opening && (await summaryOf(chain, opening));
+  const summary = opening && (await summarizeRun(chain, opening));
   if (summary) return summary;
   throw new LoricaError("RUN_UNKNOWN", "this agent has no such run");
 }
 
-/** What is needed from a run's opening record to describe its other records. */
+/** The fields of a run's opening record that are needed to describe its other records. */
 export interface RunContext {
   readonly workspace: string;
   readonly governance: Governance;
 }
 
-export async function contextOf(chain: ChainView, session: string | null | undefined): Promise<RunContext> {
+/** Returns empty defaults for a record that belongs to no run. */
+export async function readRunContext(
+  chain: ChainView,
+  session: string | null | undefined,
+): Promise<RunContext> {
   const [record] = session ? await chain.records({ id: session }, 1) : [];
   const opening = decodeAs(record, "run/open");
   return { workspace: opening?.workspace ?? "", governance: governanceOf(opening) };
 }
 
-async function summaryOf(chain: ChainView, record: SealedCapsule): Promise<RunSummary | undefined> {
+/** Returns undefined unless `record` opens a run. */
+async function summarizeRun(chain: ChainView, record: SealedCapsule): Promise<RunView | undefined> {
   const opening = await reveal(record, chain);
   if (opening.kind !== "run/open") return undefined;
   const { server, workspace, policy = "" } = opening;
@@ -81,8 +91,11 @@ async function summaryOf(chain: ChainView, record: SealedCapsule): Promise<RunSu
   };
 }
 
-/** Past the first records, each counts as one refusal, though it may hold more. */
-async function refusalsIn(chain: ChainView, session: string): Promise<number> {
+/**
+ * Counts a run's refusals. Only the first `REFUSALS_READ` records are decoded. Each later one counts as a
+ * single refusal although it may hold several, so a large count is a lower bound.
+ */
+async function countRefusals(chain: ChainView, session: string): Promise<number> {
   const blocked = { session, status: "blocked" };
   const first = await chain.records(blocked, REFUSALS_READ);
   const rest = first.length < REFUSALS_READ ? 0 : (await chain.sequences(blocked)).length - first.length;

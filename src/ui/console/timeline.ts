@@ -1,3 +1,4 @@
+// Turns records into the rows of the console's timeline, and into the detail view of one record.
 import { LoricaError } from "../../base/errors.js";
 import { parseExact } from "../../base/exact-json.js";
 import type { RunEvent } from "../../record/activity.js";
@@ -8,38 +9,46 @@ import { failedAttempt, shortPath } from "../../record/describe/phrases.js";
 import { remedyForCall, remedyForEvent } from "../../record/describe/remedies.js";
 import { GATE_DOMAIN, RUN_DOMAIN } from "../../record/envelope.js";
 import type { KindIn } from "../../record/events.js";
-import { asText, type ChainView, type Query, TEXT_CHARACTERS_MAX } from "./desk.js";
-import type { Detail, Line, Row } from "./model.js";
-import { contextOf, type RunContext } from "./runs.js";
+import { type ChainQuery, type ChainView, formatJson, SHOWN_TEXT_CHARACTERS_MAX } from "./desk.js";
+import type { DetailLine, RecordDetailView, TimelineRow } from "./model.js";
+import { type RunContext, readRunContext } from "./runs.js";
 
 const ROWS_PER_PAGE = 100;
+/** Limits on the kernel and proxy events that are shown next to a call. */
 const BATCHES_COMPARED = 20;
 const EVENTS_COMPARED = 200;
 
-type Call = DecodedAs<KindIn<"gate">>;
+type GateRecord = DecodedAs<KindIn<"gate">>;
 
-export const FILTERS = {
+/** The ledger query for each of the timeline's filter buttons. */
+export const TIMELINE_FILTERS = {
   all: {},
   calls: { domain: GATE_DOMAIN },
   refusals: { status: "blocked" },
-} as const satisfies Record<string, Query>;
+} as const satisfies Record<string, ChainQuery>;
 
-export function rowOf(event: Decoded, workspace = ""): Row {
+/** Describes a record in one line. Paths inside `workspace` are shown relative to it. */
+export function toTimelineRow(event: Decoded, workspace = ""): TimelineRow {
   const { sequence, trigger } = event.record;
   return { sequence, time: trigger.timestamp, ...describe(event, workspace) };
 }
 
-export async function rowsFrom(chain: ChainView, query: Query, from: number): Promise<Row[]> {
-  const { workspace } = await contextOf(chain, query.session);
+/** Reads one page of the rows that match `query`, starting at sequence number `from`. */
+export async function readTimelineRows(
+  chain: ChainView,
+  query: ChainQuery,
+  from: number,
+): Promise<TimelineRow[]> {
+  const { workspace } = await readRunContext(chain, query.session);
   const records = await chain.records({ ...query, afterSequence: from - 1 }, ROWS_PER_PAGE);
-  return Promise.all(records.map(async (record) => rowOf(await reveal(record, chain), workspace)));
+  return Promise.all(records.map(async (record) => toTimelineRow(await reveal(record, chain), workspace)));
 }
 
-export async function detailOf(chain: ChainView, sequence: number): Promise<Detail> {
+export async function detailOf(chain: ChainView, sequence: number): Promise<RecordDetailView> {
   const [record] = await chain.records({ afterSequence: sequence - 1 }, 1);
   if (record?.sequence !== sequence) throw new LoricaError("RECORD_UNKNOWN", "there is no such record");
   const event = await reveal(record, chain);
-  const context = await contextOf(chain, event.run);
+  const context = await readRunContext(chain, event.run);
   const { workspace } = context;
   const changes =
     event.kind === "run/changes"
@@ -47,51 +56,60 @@ export async function detailOf(chain: ChainView, sequence: number): Promise<Deta
       : [];
   return {
     record,
-    row: rowOf(event, workspace),
+    row: toTimelineRow(event, workspace),
     remedy: remedyForCall(event),
-    lines: event.kind === "run/activity" ? event.events.map((each) => lineOf(each, context)) : changes,
-    ...(isKind(event, CALL_KINDS) && { call: await compare(chain, event, context) }),
+    lines: event.kind === "run/activity" ? event.events.map((each) => toEventLine(each, context)) : changes,
+    ...(isKind(event, CALL_KINDS) && { call: await compareClaimWithEvents(chain, event, context) }),
   };
 }
 
-function lineOf(event: RunEvent, { workspace, governance }: RunContext): Line {
+function toEventLine(event: RunEvent, { workspace, governance }: RunContext): DetailLine {
   const text = `${event.op === "exec" ? "run " : ""}${failedAttempt(event, workspace)}${event.times ? ` ×${event.times}` : ""}`;
   return { text, refused: event.refused, remedy: remedyForEvent(event, governance) };
 }
 
-/** What the agent said of a call, beside what was seen from its intent to its outcome. */
-async function compare(
+/**
+ * Collects what the agent claimed about a call, and the events observed between its intent and its outcome.
+ */
+async function compareClaimWithEvents(
   chain: ChainView,
-  call: Call,
+  call: GateRecord,
   context: RunContext,
-): Promise<NonNullable<Detail["call"]>> {
-  const find = async (query: Query): Promise<Call | undefined> =>
+): Promise<NonNullable<RecordDetailView["call"]>> {
+  const find = async (query: ChainQuery): Promise<GateRecord | undefined> =>
     decodeAs((await chain.records({ ...query, domain: GATE_DOMAIN }, 1))[0], CALL_KINDS);
   const first = (await find({ id: call.call })) ?? call;
   const verdict = first.kind === "gate/held" ? await find({ parent: first.record.id }) : first;
   const intent = verdict?.kind === "gate/intent" ? verdict : undefined;
   const outcome = intent && (await find({ parent: intent.record.id }));
-  const kept = async (of: Call | undefined): Promise<string | undefined> =>
+  const storedText = async (of: GateRecord | undefined): Promise<string | undefined> =>
     of?.text ? chain.text(of.text) : undefined;
-  const [proposed, result] = [await kept(first), await kept(outcome)];
+  const [proposed, result] = [await storedText(first), await storedText(outcome)];
   const proposal = call.model === undefined && proposed ? parseExact(proposed) : {};
   const events = intent ? await eventsDuring(chain, intent, outcome) : [];
   return {
     tool: callName(first),
     reason: decodeAs(first.record, VERDICTS, proposed)?.freeText?.reason ?? "",
-    arguments: cut(call.model === undefined ? asText(proposal.arguments) : (proposed ?? null)),
-    effects: asText(proposal.effects),
-    result: cut(result ?? null),
-    seen: call.confined ? events.slice(0, EVENTS_COMPARED).map((event) => lineOf(event, context)) : null,
+    arguments: truncate(call.model === undefined ? formatJson(proposal.arguments) : (proposed ?? null)),
+    effects: formatJson(proposal.effects),
+    result: truncate(result ?? null),
+    seen: call.confined ? events.slice(0, EVENTS_COMPARED).map((event) => toEventLine(event, context)) : null,
     unshown: Math.max(0, events.length - EVENTS_COMPARED),
   };
 }
 
-/** Events are sealed in batches, later than they happen, so they are matched by time. */
-async function eventsDuring(chain: ChainView, intent: Call, outcome: Call | undefined): Promise<RunEvent[]> {
+/**
+ * Finds the events that happened during a call. They are sealed later, in batches, so they are matched by
+ * time.
+ */
+async function eventsDuring(
+  chain: ChainView,
+  intent: GateRecord,
+  outcome: GateRecord | undefined,
+): Promise<RunEvent[]> {
   const session = intent.run ?? "";
   const openedMs = decode((await chain.records({ id: session }, 1))[0]).timeMs;
-  // A record's time is cut to the millisecond.
+  // Event times are offsets from the run's start. Record times are truncated to milliseconds, so allow 1 ms.
   const from = intent.timeMs - openedMs - 1;
   const until = (outcome?.timeMs ?? Number.POSITIVE_INFINITY) - openedMs + 1;
   const batches = await chain.records(
@@ -104,8 +122,8 @@ async function eventsDuring(chain: ChainView, intent: Call, outcome: Call | unde
     .sort((a, b) => a.at - b.at);
 }
 
-function cut(text: string | null): string | null {
-  return text && text.length > TEXT_CHARACTERS_MAX
-    ? `${text.slice(0, TEXT_CHARACTERS_MAX)}\n… (cut; lorica log --verbose shows all)`
+function truncate(text: string | null): string | null {
+  return text && text.length > SHOWN_TEXT_CHARACTERS_MAX
+    ? `${text.slice(0, SHOWN_TEXT_CHARACTERS_MAX)}\n… (truncated; lorica log --verbose shows all of it)`
     : text;
 }

@@ -5,53 +5,60 @@ import type { Measurement } from "./metrics.js";
 import { modelOperation, toolOperation } from "./operations.js";
 import { nanoseconds } from "./otlp.js";
 import {
-  type Chain,
-  errorOf,
-  placeInRun,
-  type Sketch,
+  capsuleUri,
+  errorType,
+  positionInRun,
+  provenanceAttributes,
+  type RecordLookup,
+  recordTimeNs,
+  type SpanDraft,
   secondsBetween,
-  timeOf,
-  uriOf,
-  witnessOf,
 } from "./span.js";
 
-/** A call through the gate, from the last of its records. Any of the earlier ones may be missing. */
-export async function callSketch(chain: Chain, entry: DecodedAs<KindIn<"gate">>): Promise<Sketch> {
+/**
+ * Builds the span of a gated call from the last of its records. A call has up to three (held, verdict and
+ * outcome), and any of the earlier ones may be missing.
+ */
+export async function draftCallSpan(
+  chain: RecordLookup,
+  entry: DecodedAs<KindIn<"gate">>,
+): Promise<SpanDraft> {
   const { kind, call, tool, model, target, record } = entry;
-  const verdict = kind === "gate/outcome" ? await earlier(chain, entry, "gate/intent") : entry;
-  const held = kind === "gate/held" ? entry : verdict && (await earlier(chain, verdict, "gate/held"));
+  const verdict = kind === "gate/outcome" ? await findParentVerdict(chain, entry, "gate/intent") : entry;
+  const held =
+    kind === "gate/held" ? entry : verdict && (await findParentVerdict(chain, verdict, "gate/held"));
   const { rule, level } = verdict ?? {};
-  const end = timeOf(record);
-  const began = verdict ? timeOf(verdict.record) : end - nanoseconds(record.execution.duration_ms);
+  const end = recordTimeNs(record);
+  const began = verdict ? recordTimeNs(verdict.record) : end - nanoseconds(record.execution.duration_ms);
   const operation =
     model === undefined
       ? toolOperation(tool, entry.hostCall ?? call)
       : modelOperation(model, kind === "gate/outcome" ? entry.usage : undefined, target);
-  const [error, witness] = [errorOf(record), witnessOf(record)];
+  const [error, provenance] = [errorType(record), provenanceAttributes(record)];
   const refusal: Measurement = [
     "lorica.refusals",
     1,
-    { "gen_ai.tool.name": tool, "lorica.rule": rule, ...witness },
+    { "gen_ai.tool.name": tool, "lorica.rule": rule, ...provenance },
   ];
-  const ran = kind === "gate/outcome" ? operation.measure(secondsBetween(began, end), error, witness) : [];
+  const ran = kind === "gate/outcome" ? operation.measure(secondsBetween(began, end), error, provenance) : [];
   return {
     record,
-    place: placeInRun(record, call),
+    position: positionInRun(record, call),
     name: operation.name,
     isClient: operation.isClient,
-    start: held ? timeOf(held.record) : began,
+    start: held ? recordTimeNs(held.record) : began,
     end,
     error,
     attributes: {
       ...operation.attributes,
       "lorica.intent.uri":
-        kind === "gate/outcome" ? verdict && uriOf(chain.agent, verdict.record) : undefined,
+        kind === "gate/outcome" ? verdict && capsuleUri(chain.agent, verdict.record) : undefined,
       "lorica.rule": rule,
       "lorica.level": level,
       "lorica.authority": verdict?.record.authority.type,
       "lorica.held_ms":
         held && kind !== "gate/held"
-          ? Math.round(secondsBetween(timeOf(held.record), began) * 1000)
+          ? Math.round(secondsBetween(recordTimeNs(held.record), began) * 1000)
           : undefined,
       "lorica.host": entry.host,
       "lorica.target": target,
@@ -62,8 +69,9 @@ export async function callSketch(chain: Chain, entry: DecodedAs<KindIn<"gate">>)
   };
 }
 
-async function earlier(
-  chain: Chain,
+/** Returns the record's parent, if that is a gate record of the given kind. */
+async function findParentVerdict(
+  chain: RecordLookup,
   { record: { parent_id }, run }: Decoded,
   kind: VerdictKind,
 ): Promise<DecodedAs<VerdictKind> | undefined> {

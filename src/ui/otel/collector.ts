@@ -6,15 +6,15 @@ import { gzipSync } from "node:zlib";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import { readAtMost } from "../../base/streams.js";
 import { retryAfterMs } from "../../base/uploader.js";
-import { clipped, type Signal } from "./otlp.js";
+import { type OtelSignal, truncateText } from "./otlp.js";
 import { decodeResponse, decodeStatus, encodeRequest, type Rejection } from "./protobuf.js";
-import type { Destination } from "./settings.js";
+import type { OtelDestination } from "./settings.js";
 
 const RETRIED_STATUSES = [429, 502, 503, 504];
 const ATTEMPTS = 5;
 const FIRST_WAIT_MS = 200;
 const WAIT_MS_MAX = 60_000;
-const ANSWER_BYTES_MAX = 1 << 20;
+const RESPONSE_BYTES_MAX = 1 << 20;
 const HINTS: Readonly<Record<number, string>> = {
   401: "give its key in OTEL_EXPORTER_OTLP_HEADERS",
   403: "check the key in OTEL_EXPORTER_OTLP_HEADERS",
@@ -22,28 +22,33 @@ const HINTS: Readonly<Record<number, string>> = {
   415: "try the other OTEL_EXPORTER_OTLP_PROTOCOL: http/protobuf or http/json",
 };
 
-interface Failure {
+interface SendFailure {
   readonly reason: string;
-  readonly mayPass: boolean;
+  /** True if the failure may be temporary. */
+  readonly isRetryable: boolean;
   readonly waitMs?: number;
   readonly hint?: string | undefined;
 }
 
-/** Sends by OTLP/HTTP. It follows no redirect, so nothing goes to a host that the user did not name. */
+/**
+ * An OTLP/HTTP client. It does not follow redirects, so nothing goes to a host that the user did not name.
+ */
 export class Collector {
-  /** The spans and data points that it answered for but did not take. OTLP forbids sending those again. */
+  /** The number of spans and data points that the collector rejected. OTLP forbids sending them again. */
   rejected = 0;
 
-  /** With `patience`, it waits for a collector that is down until that is aborted. */
+  /**
+   * Temporary failures are tried `ATTEMPTS` times or, if `retryUntil` is given, until that signal is aborted.
+   */
   constructor(
-    private readonly destinations: ReadonlyMap<Signal, Destination>,
+    private readonly destinations: ReadonlyMap<OtelSignal, OtelDestination>,
     private readonly onNote: (note: string) => void,
-    private readonly patience?: AbortSignal,
+    private readonly retryUntil?: AbortSignal,
   ) {}
 
-  async send(signal: Signal, request: object): Promise<void> {
-    const destination = this.destinations.get(signal) as Destination;
-    const { host } = destination.url; // The rest of a URL often holds a key.
+  async send(signal: OtelSignal, request: object): Promise<void> {
+    const destination = this.destinations.get(signal) as OtelDestination;
+    const { host } = destination.url; // Messages show only the host, as the rest of a URL often contains an API key.
     const encoded = destination.isJson ? Buffer.from(JSON.stringify(request)) : encodeRequest(request);
     const body = destination.gzip ? gzipSync(encoded) : encoded;
     for (let attempt = 1; ; attempt++) {
@@ -51,25 +56,29 @@ export class Collector {
       if (!("reason" in answer)) {
         this.rejected += answer.count;
         if (answer.count > 0 || answer.message)
-          this.onNote(`${host} rejected ${answer.count} of the ${signal}: ${clipped(answer.message)}`);
+          this.onNote(`${host} rejected ${answer.count} of the ${signal}: ${truncateText(answer.message)}`);
         return;
       }
-      const { reason, mayPass, hint = "check that it serves OTLP over HTTP, usually on port 4318" } = answer;
-      if (!mayPass || (this.patience?.aborted ?? attempt === ATTEMPTS))
+      const {
+        reason,
+        isRetryable,
+        hint = "check that it serves OTLP over HTTP, usually on port 4318",
+      } = answer;
+      if (!isRetryable || (this.retryUntil?.aborted ?? attempt === ATTEMPTS))
         throw new LoricaError(
           "OTEL_COLLECTOR",
-          `${host} did not take the ${signal}: ${reason}`,
-          `${hint}\nnothing is lost: the same command makes the same spans again`,
+          `${host} did not accept the ${signal}: ${reason}`,
+          `${hint}\nnothing is lost: running the same command again produces the same spans`,
         );
-      if (this.patience && attempt === 1) this.onNote(`${host}: ${reason}; trying until it answers`);
+      if (this.retryUntil && attempt === 1) this.onNote(`${host}: ${reason}; trying until it answers`);
       const backOffMs = FIRST_WAIT_MS * 2 ** (attempt - 1) * (0.8 + 0.4 * Math.random());
       const waitMs = Math.min(Math.max(backOffMs, answer.waitMs ?? 0), WAIT_MS_MAX);
-      await sleep(waitMs, undefined, { signal: this.patience }).catch(() => {});
+      await sleep(waitMs, undefined, { signal: this.retryUntil }).catch(() => {});
     }
   }
 }
 
-async function post(destination: Destination, body: Uint8Array): Promise<Rejection | Failure> {
+async function post(destination: OtelDestination, body: Uint8Array): Promise<Rejection | SendFailure> {
   const { url, isJson, gzip, timeoutMs, tls } = destination;
   const headers = {
     "user-agent": "lorica",
@@ -81,41 +90,49 @@ async function post(destination: Destination, body: Uint8Array): Promise<Rejecti
   try {
     const open = url.protocol === "https:" ? httpsRequest : httpRequest;
     const request = open(url, { method: "POST", headers, signal, ...tls });
-    request.on("error", () => {}); // One that comes after the answer's start ends its body.
+    request.on("error", () => {}); // An error after the response has started also ends its body, and is handled there.
     const [response] = (await once(request.end(body), "response")) as [IncomingMessage];
-    return judge(response, await readAtMost(response, ANSWER_BYTES_MAX));
+    return classifyResponse(response, await readAtMost(response, RESPONSE_BYTES_MAX));
   } catch (error) {
-    if (signal.aborted) return { reason: `no answer in ${timeoutMs} ms`, mayPass: true };
+    if (signal.aborted) return { reason: `no answer in ${timeoutMs} ms`, isRetryable: true };
     const code = errorCode(error) ?? "";
     const reason = errorMessage(error) || code;
     return /CERT|SIGNATURE|SSL|TLS/.test(code)
-      ? { reason, mayPass: false, hint: "OTEL_EXPORTER_OTLP_CERTIFICATE names a root certificate to trust" }
-      : { reason, mayPass: !code.startsWith("HPE_") }; // That is no HTTP/1 at all, as on gRPC's port.
+      ? {
+          reason,
+          isRetryable: false,
+          hint: "OTEL_EXPORTER_OTLP_CERTIFICATE names a root certificate to trust",
+        }
+      : { reason, isRetryable: !code.startsWith("HPE_") }; // HPE_ means the server does not speak HTTP/1, as on a gRPC port.
   }
 }
 
-function judge({ statusCode = 0, headers }: IncomingMessage, body: Buffer): Rejection | Failure {
-  const isTaken = statusCode >= 200 && statusCode < 300;
+function classifyResponse(
+  { statusCode = 0, headers }: IncomingMessage,
+  body: Buffer,
+): Rejection | SendFailure {
+  const isSuccess = statusCode >= 200 && statusCode < 300;
   const type = headers["content-type"] ?? "";
-  if (isTaken && type.includes("html")) return { reason: "it answered with a web page", mayPass: false };
-  const said = readAnswer(type, body, isTaken);
-  if (isTaken) return said;
+  if (isSuccess && type.includes("html"))
+    return { reason: "it answered with a web page", isRetryable: false };
+  const parsed = parseResponseBody(type, body, isSuccess);
+  if (isSuccess) return parsed;
   return {
-    reason: `it answered with HTTP ${statusCode}${said.message && ` (${clipped(said.message)})`}`,
-    mayPass: RETRIED_STATUSES.includes(statusCode),
+    reason: `it answered with HTTP ${statusCode}${parsed.message && ` (${truncateText(parsed.message)})`}`,
+    isRetryable: RETRIED_STATUSES.includes(statusCode),
     waitMs: retryAfterMs(headers["retry-after"]),
     hint: HINTS[statusCode],
   };
 }
 
-/** Many servers answer with something other than OTLP's messages, and then the status is all. */
-function readAnswer(type: string, body: Buffer, isTaken: boolean): Rejection {
+/** Parses a response body. Many servers do not send OTLP's messages, and then only the status code counts. */
+function parseResponseBody(type: string, body: Buffer, isSuccess: boolean): Rejection {
   try {
-    if (type.includes("protobuf")) return isTaken ? decodeResponse(body) : decodeStatus(body);
+    if (type.includes("protobuf")) return isSuccess ? decodeResponse(body) : decodeStatus(body);
     const { partialSuccess: part, message } = JSON.parse(body.toString());
     return {
       count: Number(part?.rejectedSpans ?? part?.rejectedDataPoints) || 0,
-      message: String((isTaken ? part?.errorMessage : message) ?? ""),
+      message: String((isSuccess ? part?.errorMessage : message) ?? ""),
     };
   } catch {
     return { count: 0, message: "" };

@@ -1,23 +1,24 @@
-// Records that a program added through `lorica/ledger`. They may hold arguments and results, which stay there.
+// Spans for records that a program appended through `lorica/ledger`. Such records may contain arguments and
+// results, which are never exported.
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { modelOperation, type Operation, toolOperation } from "./operations.js";
 import { nanoseconds } from "./otlp.js";
 import {
-  type Chain,
-  errorOf,
-  type Place,
-  type Sketch,
+  capsuleUri,
+  errorType,
+  provenanceAttributes,
+  type RecordLookup,
+  recordTimeNs,
+  type SpanDraft,
+  type SpanPosition,
   secondsBetween,
   spanIdOf,
-  timeOf,
   traceIdOf,
-  uriOf,
-  witnessOf,
 } from "./span.js";
 
-const REMEMBERED_MAX = 10_000;
+const CACHED_TRACES_MAX = 10_000;
 
-/** Whether `ledger.audit` sealed `record` as the end of `intent`. */
+/** True if `ledger.audit` sealed `record` as the outcome of `intent`. */
 export function isOutcomeOf(intent: SealedCapsule, record: SealedCapsule): boolean {
   return (
     intent.outcome.status === "pending" &&
@@ -30,24 +31,26 @@ export function isOutcomeOf(intent: SealedCapsule, record: SealedCapsule): boole
 }
 
 export class LibrarySpans {
-  /** Spares a walk to the root where each record is the child of the one before. */
+  /**
+   * Caches trace ids by record id. Without it, a long line of parents would be walked again for every record.
+   */
   readonly #traces = new Map<string, string>();
 
-  constructor(private readonly chain: Chain) {}
+  constructor(private readonly chain: RecordLookup) {}
 
-  /** From an audited call's outcome, from an intent that has none, or from a record that stands alone. */
-  async sketch(record: SealedCapsule): Promise<Sketch> {
-    const intent = await this.#intentOf(record);
+  /** Builds a span from an audited call's outcome, an intent that has no outcome, or a standalone record. */
+  async draft(record: SealedCapsule): Promise<SpanDraft> {
+    const intent = await this.#findIntent(record);
     const first = intent ?? record;
-    const start = timeOf(first);
-    const end = intent ? timeOf(record) : start + nanoseconds(record.execution.duration_ms);
-    const operation = operationOf(first, record);
-    const [error, witness] = [errorOf(record), witnessOf(record)];
+    const start = recordTimeNs(first);
+    const end = intent ? recordTimeNs(record) : start + nanoseconds(record.execution.duration_ms);
+    const operation = libraryOperation(first, record);
+    const [error, provenance] = [errorType(record), provenanceAttributes(record)];
     const isPending = record.outcome.status === "pending";
-    const ran = isPending ? undefined : operation?.measure(secondsBetween(start, end), error, witness);
+    const ran = isPending ? undefined : operation?.measure(secondsBetween(start, end), error, provenance);
     return {
       record,
-      place: await this.#placeOf(first),
+      position: await this.#spanPosition(first),
       name: operation?.name ?? `${first.type} ${first.trigger.source || first.domain}`,
       isClient: operation?.isClient ?? false,
       start,
@@ -56,51 +59,54 @@ export class LibrarySpans {
       attributes: {
         ...operation?.attributes,
         "gen_ai.conversation.id": first.context.session_id,
-        "lorica.intent.uri": intent && uriOf(this.chain.agent, intent),
+        "lorica.intent.uri": intent && capsuleUri(this.chain.agent, intent),
         "lorica.domain": first.domain,
         "lorica.authority": first.authority.type,
         "lorica.unfinished": isPending || undefined,
       },
-      measurements: error === "refused" ? [["lorica.refusals", 1, witness]] : (ran ?? []),
+      measurements: error === "refused" ? [["lorica.refusals", 1, provenance]] : (ran ?? []),
     };
   }
 
-  /** Only an earlier record counts, so no walk can go in a circle. */
-  async #parentOf(record: SealedCapsule): Promise<SealedCapsule | undefined> {
+  /** Accepts only a parent that is earlier in the chain, so that following parents can never loop. */
+  async #findParent(record: SealedCapsule): Promise<SealedCapsule | undefined> {
     const parent = (await this.chain.find(record.parent_id))?.record;
     return parent && parent.sequence < record.sequence ? parent : undefined;
   }
 
-  async #intentOf(record: SealedCapsule): Promise<SealedCapsule | undefined> {
-    const parent = await this.#parentOf(record);
+  async #findIntent(record: SealedCapsule): Promise<SealedCapsule | undefined> {
+    const parent = await this.#findParent(record);
     return parent && isOutcomeOf(parent, record) ? parent : undefined;
   }
 
-  async #placeOf(record: SealedCapsule): Promise<Place> {
-    const own = { traceId: await this.#traceOf(record), spanId: spanIdOf(record.id) };
-    const parent = await this.#parentOf(record);
-    // A parent that this chain lacks may be in another agent's.
+  async #spanPosition(record: SealedCapsule): Promise<SpanPosition> {
+    const own = { traceId: await this.#findTraceId(record), spanId: spanIdOf(record.id) };
+    const parent = await this.#findParent(record);
+    // A parent that is not in this chain may be in another agent's, so still refer to it.
     if (!parent) return { ...own, parentSpanId: record.parent_id ? spanIdOf(record.parent_id) : undefined };
-    if ((await this.#traceOf(parent)) !== own.traceId) return own;
-    return { ...own, parentSpanId: spanIdOf(((await this.#intentOf(parent)) ?? parent).id) };
+    if ((await this.#findTraceId(parent)) !== own.traceId) return own;
+    return { ...own, parentSpanId: spanIdOf(((await this.#findIntent(parent)) ?? parent).id) };
   }
 
-  /** That of the nearest session up the line of parents, or else of the first of them. */
-  async #traceOf(record: SealedCapsule): Promise<string> {
+  /**
+   * Returns the trace id of the nearest session among the record and its ancestors, or else of the root
+   * ancestor.
+   */
+  async #findTraceId(record: SealedCapsule): Promise<string> {
     let trace: string | undefined;
     for (let at = record; trace === undefined; ) {
       trace = at.context.session_id ? traceIdOf(at.context.session_id) : this.#traces.get(at.id);
-      const parent = trace ? undefined : await this.#parentOf(at);
+      const parent = trace ? undefined : await this.#findParent(at);
       if (parent) at = parent;
       else trace ??= traceIdOf(at.parent_id ?? at.id);
     }
-    if (this.#traces.size >= REMEMBERED_MAX) this.#traces.clear();
+    if (this.#traces.size >= CACHED_TRACES_MAX) this.#traces.clear();
     this.#traces.set(record.id, trace);
     return trace;
   }
 }
 
-function operationOf(first: SealedCapsule, last: SealedCapsule): Operation | undefined {
+function libraryOperation(first: SealedCapsule, last: SealedCapsule): Operation | undefined {
   const { type, reasoning, execution, trigger, domain, id } = first;
   if (type === "tool") return toolOperation(execution.tool_calls[0]?.tool || trigger.source || domain, id);
   if (type !== "chat" || !reasoning.model) return undefined;

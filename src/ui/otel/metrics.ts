@@ -1,12 +1,16 @@
-import { type Attributes, type KeyValue, keyValues, within } from "./otlp.js";
+import { type Attributes, clampTime, type KeyValue, keyValues } from "./otlp.js";
 
-const SERIES_MAX = 2000; // For each metric, as in OpenTelemetry's SDKs: an agent chooses the names of tools.
+/**
+ * The limit for each metric, as in OpenTelemetry's SDKs. Without it an agent could add series by inventing
+ * tool names.
+ */
+const SERIES_MAX = 2000;
 const OVERFLOW = keyValues({ "otel.metric.overflow": true });
 
 const powers = (first: number, base: number): number[] =>
   Array.from({ length: 14 }, (_, index) => first * base ** index);
 
-/** One with bounds is a histogram, and any other a counter. */
+/** An instrument with bucket bounds is a histogram. The others are counters. */
 const INSTRUMENTS = {
   "gen_ai.client.token.usage": { unit: "{token}", bounds: powers(1, 4) },
   "gen_ai.client.operation.duration": { unit: "s", bounds: powers(0.01, 2) },
@@ -16,9 +20,9 @@ const INSTRUMENTS = {
   "lorica.findings": { unit: "{finding}", bounds: [] },
 } satisfies Record<string, { unit: string; bounds: number[] }>;
 
-type Name = keyof typeof INSTRUMENTS;
+type MetricName = keyof typeof INSTRUMENTS;
 
-export type Measurement = readonly [name: Name, value: number, attributes: Attributes];
+export type Measurement = readonly [name: MetricName, value: number, attributes: Attributes];
 
 interface Series {
   readonly attributes: KeyValue[];
@@ -30,15 +34,15 @@ interface Series {
   max: number;
 }
 
-/** Adds up measurements, and gives them as OTLP's metrics. */
-export class Meter {
-  readonly #metrics = new Map<Name, Map<string, Series>>();
-  /** Where a delta starts, so that no two overlap. */
+/** Aggregates measurements into OTLP metrics. */
+export class MetricAggregator {
+  readonly #metrics = new Map<MetricName, Map<string, Series>>();
+  /** When the current delta interval began, so that intervals never overlap. */
   #resetAt: bigint | undefined;
 
   constructor(private readonly isDelta: boolean) {}
 
-  /** `began` is when the measured thing did. */
+  /** `began` is the start time of the measured operation. */
   add([name, value, given]: Measurement, began: bigint): void {
     if (!Number.isFinite(value) || value < 0) return;
     const { bounds } = INSTRUMENTS[name];
@@ -64,10 +68,11 @@ export class Meter {
     series.max = Math.max(series.max, value);
   }
 
+  /** Returns the metrics as of `time`. With delta temporality, it also resets them. */
   collect(time: bigint): object[] {
     const metrics = [...this.#metrics].map(([name, all]) => {
       const { unit, bounds } = INSTRUMENTS[name];
-      const dataPoints = [...all.values()].map((series) => pointOf(series, bounds, time));
+      const dataPoints = [...all.values()].map((series) => toDataPoint(series, bounds, time));
       const data = { aggregationTemporality: this.isDelta ? 1 : 2, dataPoints };
       return {
         name,
@@ -83,11 +88,11 @@ export class Meter {
   }
 }
 
-function pointOf(series: Series, explicitBounds: number[], time: bigint): object {
+function toDataPoint(series: Series, explicitBounds: number[], time: bigint): object {
   const { attributes, buckets, start, count, sum, min, max } = series;
   const point = {
     attributes,
-    startTimeUnixNano: String(within(start, 0n, time)),
+    startTimeUnixNano: String(clampTime(start, 0n, time)),
     timeUnixNano: String(time),
   };
   return explicitBounds.length > 0

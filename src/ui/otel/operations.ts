@@ -1,4 +1,4 @@
-// A model call and a tool call, in the words of the GenAI conventions.
+// Names, attributes and metrics for model calls and tool calls, following OpenTelemetry's GenAI conventions.
 import type { Usage } from "../../sandbox/egress/routes/usage.js";
 import type { Measurement } from "./metrics.js";
 import type { Attributes } from "./otlp.js";
@@ -7,8 +7,8 @@ export interface Operation {
   readonly name: string;
   readonly isClient: boolean;
   readonly attributes: Attributes;
-  /** For a call that ran. */
-  measure(seconds: number, error: string | undefined, witness: Attributes): Measurement[];
+  /** Returns the metric values for a call that actually ran. */
+  measure(seconds: number, error: string | undefined, provenance: Attributes): Measurement[];
 }
 
 export function toolOperation(tool: string, callId: string): Operation {
@@ -17,13 +17,16 @@ export function toolOperation(tool: string, callId: string): Operation {
     name: `execute_tool ${tool}`,
     isClient: false,
     attributes: { ...kind, "gen_ai.tool.call.id": callId },
-    measure: (seconds, error, witness) => [
-      ["gen_ai.execute_tool.duration", seconds, { ...kind, ...witness, "error.type": error }],
+    measure: (seconds, error, provenance) => [
+      ["gen_ai.execute_tool.duration", seconds, { ...kind, ...provenance, "error.type": error }],
     ],
   };
 }
 
-/** `target` ends in the request's path, if the proxy saw it. That tells whose API was spoken, not who served it. */
+/**
+ * `target` ends with the request's path, if the proxy saw the request. The provider name is derived from that
+ * path, so it identifies the API format and not the company that served the request.
+ */
 export function modelOperation(model: string, usage: Partial<Usage> = {}, target?: string): Operation {
   const operation = operationAt(target ?? "");
   const kind = {
@@ -42,11 +45,17 @@ export function modelOperation(model: string, usage: Partial<Usage> = {}, target
       "gen_ai.usage.cache_creation.input_tokens": usage.cacheWrite || undefined,
       "lorica.usage.estimated": usage.estimated,
     },
-    measure: (seconds, error, witness) => [
-      ["gen_ai.client.operation.duration", seconds, { ...kind, ...witness, "error.type": error }],
+    measure: (seconds, error, provenance) => [
+      ["gen_ai.client.operation.duration", seconds, { ...kind, ...provenance, "error.type": error }],
       ...(["input", "output"] as const).flatMap((type): Measurement[] =>
         usage[type]
-          ? [["gen_ai.client.token.usage", usage[type], { ...kind, ...witness, "gen_ai.token.type": type }]]
+          ? [
+              [
+                "gen_ai.client.token.usage",
+                usage[type],
+                { ...kind, ...provenance, "gen_ai.token.type": type },
+              ],
+            ]
           : [],
       ),
     ],

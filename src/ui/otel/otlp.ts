@@ -1,12 +1,12 @@
-// The part of OTLP that Lorica sends, in the shape of its JSON encoding.
+// The subset of OTLP that Lorica sends, in the shape of its JSON encoding.
 import { ownVersion } from "../../base/installation.js";
 
 const TEXT_CHARACTERS_MAX = 512;
 
 export const SIGNALS = ["traces", "metrics"] as const;
-export type Signal = (typeof SIGNALS)[number];
+export type OtelSignal = (typeof SIGNALS)[number];
 
-/** A value that is not text, a whole number or a boolean is left out. */
+/** Values other than strings, integers and booleans are not sent. */
 export type Attributes = Readonly<Record<string, unknown>>;
 
 export interface KeyValue {
@@ -22,7 +22,7 @@ export interface SpanContext {
 export interface Span extends SpanContext {
   readonly parentSpanId?: string | undefined;
   readonly name: string;
-  /** Internal, or client. */
+  /** 1 is `SPAN_KIND_INTERNAL`, and 3 is `SPAN_KIND_CLIENT`. */
   readonly kind: 1 | 3;
   readonly startTimeUnixNano: string;
   readonly endTimeUnixNano: string;
@@ -30,21 +30,23 @@ export interface Span extends SpanContext {
   readonly events?: readonly { timeUnixNano: string; name: string; attributes: KeyValue[] }[] | undefined;
   readonly droppedEventsCount?: number | undefined;
   readonly links?: readonly SpanContext[] | undefined;
-  /** Set for an error alone. */
+  /** Set only for an error. 2 is `STATUS_CODE_ERROR`. */
   readonly status?: { readonly code: 2 } | undefined;
 }
 
-/** A record need not hold what its type promises, and an agent chooses how long a name is. */
+/** Encodes attributes. Types are checked and strings truncated, because the values may come from an agent. */
 export function keyValues(attributes: Attributes): KeyValue[] {
   return Object.entries(attributes).flatMap(([key, value]): KeyValue | [] => {
-    if (typeof value === "string") return { key, value: { stringValue: clipped(value) } };
+    if (typeof value === "string") return { key, value: { stringValue: truncateText(value) } };
     if (typeof value === "boolean") return { key, value: { boolValue: value } };
     return Number.isSafeInteger(value) ? { key, value: { intValue: String(value) } } : [];
   });
 }
 
-/** Half a surrogate pair would make a collector refuse the whole batch. */
-export function clipped(text: string): string {
+/**
+ * Truncates text without leaving half a surrogate pair, which would make a collector reject the whole batch.
+ */
+export function truncateText(text: string): string {
   return text.slice(0, TEXT_CHARACTERS_MAX).toWellFormed();
 }
 
@@ -52,15 +54,15 @@ export function nanoseconds(ms: number): bigint {
   return Number.isFinite(ms) && ms > 0 ? BigInt(Math.round(ms)) * 1_000_000n : 0n;
 }
 
-/** The nearest time within bounds, by default those of what OTLP can say. */
-export function within(time: bigint, earliest = 0n, latest = 2n ** 63n - 1n): bigint {
+/** Clamps a time to a range, by default the range that OTLP can represent. */
+export function clampTime(time: bigint, earliest = 0n, latest = 2n ** 63n - 1n): bigint {
   if (time < earliest) return earliest;
   if (time > latest) return latest;
   return time;
 }
 
-/** The body of one request. `items` are spans or metrics. */
-export function requestOf(signal: Signal, attributes: Attributes, items: readonly object[]): object {
+/** Builds the body of one request. `items` are spans or metrics. */
+export function buildRequest(signal: OtelSignal, attributes: Attributes, items: readonly object[]): object {
   const resource = { attributes: keyValues(attributes) };
   const scope = { name: "lorica", version: ownVersion() };
   return signal === "traces"

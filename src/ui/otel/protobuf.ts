@@ -13,6 +13,9 @@ const INT: Type = [Varint, (writer, value: string | number) => writer.int64(valu
 const FIXED: Type = [Bit64, (writer, value: string) => writer.fixed64(value)];
 const DOUBLE: Type = [Bit64, (writer, value: number) => writer.double(value)];
 
+/**
+ * Defines a message type from its fields. An array is written as a repeated field, and undefined is skipped.
+ */
 function message(fields: Readonly<Record<string, readonly [number: number, type: Type]>>): Type {
   const entries = Object.entries(fields);
   const writeFields = (writer: BinaryWriter, value: Record<string, unknown>): void => {
@@ -67,27 +70,28 @@ const [, writeRequest] = message({
   resourceMetrics: [1, message({ resource: [1, RESOURCE], scopeMetrics: [2, SCOPE_METRICS] })],
 });
 
-/** From the JSON shape of a request for either signal. */
+/** Encodes a traces or metrics request, given in OTLP's JSON shape. */
 export function encodeRequest(request: object): Uint8Array {
   const writer = new BinaryWriter();
   writeRequest(writer, request as never);
-  return new BinaryReader(writer.finish()).bytes(); // The outermost message has no length before it.
+  return new BinaryReader(writer.finish()).bytes(); // Strips the length prefix, which the outermost message must not have.
 }
 
-/** What a collector says that it did not take. */
+/** How many items a collector rejected, and its reason. */
 export interface Rejection {
   readonly count: number;
   readonly message: string;
 }
 
+/** Decodes the `partial_success` field of a successful response. */
 export function decodeResponse(response: Uint8Array): Rejection {
-  const partialSuccess = fieldsIn(response).get(1);
+  const partialSuccess = decodeFields(response).get(1);
   return decodeStatus(partialSuccess instanceof Uint8Array ? partialSuccess : new Uint8Array());
 }
 
-/** A partial success and an error's status both hold a number and then a text. */
+/** Decodes a partial success or an error `Status`. Both have a number in field 1 and a message in field 2. */
 export function decodeStatus(status: Uint8Array): Rejection {
-  const fields = fieldsIn(status);
+  const fields = decodeFields(status);
   const [count, text] = [fields.get(1), fields.get(2)];
   return {
     count: typeof count === "number" ? count : 0,
@@ -95,7 +99,7 @@ export function decodeStatus(status: Uint8Array): Rejection {
   };
 }
 
-function fieldsIn(bytes: Uint8Array): Map<number, Uint8Array | number> {
+function decodeFields(bytes: Uint8Array): Map<number, Uint8Array | number> {
   const fields = new Map<number, Uint8Array | number>();
   for (const reader = new BinaryReader(bytes); reader.pos < reader.len; ) {
     const [number, wireType] = reader.tag();

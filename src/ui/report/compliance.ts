@@ -1,4 +1,7 @@
-/** A kind of thing that a report can show for a control. */
+// Maps the controls of compliance frameworks to the evidence that Lorica can provide. Both the report page
+// and docs/reference/compliance.md are generated from this table; run `npm run docs` after changing it.
+
+/** A kind of evidence that a report can contain. */
 export type Evidence =
   | "records"
   | "integrity"
@@ -13,7 +16,9 @@ export type Evidence =
 interface Control {
   readonly id: string;
   readonly title: string;
+  /** What Lorica provides toward this control. */
   readonly shows: string;
+  /** What the user must still do. */
   readonly yours: string;
   readonly evidence: readonly Evidence[];
 }
@@ -24,72 +29,72 @@ interface Framework {
   readonly controls: readonly Control[];
 }
 
-type Means = Pick<Control, "shows" | "evidence">;
+type Capability = Pick<Control, "shows" | "evidence">;
 
 export const CAVEAT: string =
-  "Lorica holds no certification, has had no independent audit, and makes no system compliant. Its cryptography is not FIPS-validated. This mapping is no legal advice: it names a few controls of each framework for which the record can be evidence, and your assessor decides whether it is. What it says of confinement, and of what the kernel and the proxy saw, holds only under lorica run. An unconfined record is the word of whoever wrote it.";
+  "Lorica holds no certification, has had no independent audit, and makes no system compliant. Its cryptography is not FIPS-validated. This mapping is not legal advice: it names a few controls of each framework for which the record can be evidence, and your assessor decides whether it is. What it says of confinement, and of what the kernel and the proxy saw, holds only under lorica run. A record written outside the sandbox is self-reported.";
 
-// Frameworks ask for the same few things, so each claim about Lorica is made once.
-const RECORDING: Means = {
+// The frameworks ask for the same few things, so each claim about Lorica is written once and shared.
+const RECORDING: Capability = {
   shows:
     "Each run's start and end, and the programs, file writes, connections and gated calls between, with their time and source, and whether they were refused.",
   evidence: ["records", "refusals"],
 };
-const SEALING: Means = {
+const SEALING: Capability = {
   shows:
     "Each record is hashed, linked to the one before, and signed with a key that a confined agent cannot reach. Verification finds an edit, offline.",
   evidence: ["integrity", "anchors"],
 };
-const CONFINING: Means = {
+const CONFINING: Capability = {
   shows:
     "The agent reaches only the paths, hosts and gated tools that its policy allows. The run's records name that policy by its hash.",
   evidence: ["sandbox", "policy", "refusals"],
 };
-const EGRESS: Means = {
+const EGRESS: Capability = {
   shows:
     "The sandbox has no network of its own. The warden connects only to allowed hosts, and records connections and refusals.",
   evidence: ["sandbox", "policy", "refusals"],
 };
-const WATCHING: Means = {
+const MONITORING: Capability = {
   shows:
     "Patterns such as a sweep of hosts, a mass change of files or an opened decoy are sealed as findings, and raise the agent's level.",
   evidence: ["containment", "refusals"],
 };
-const STOPPING: Means = {
+const STOPPING: Capability = {
   shows:
     "An operator can restrict, isolate, freeze or end an agent. The order is sealed, with who gave it and the reason that they stated.",
   evidence: ["containment"],
 };
-const APPROVING: Means = {
+const APPROVING: Capability = {
   shows:
-    "A call that the policy marks waits for an operator, and no answer is a no. The answer is signed, and sealed with who gave it.",
+    "A call that the policy marks for approval waits for an operator, and is denied if nobody answers. The answer is signed, and sealed with who gave it.",
   evidence: ["approvals", "policy"],
 };
-const READING: Means = {
+const READING: Capability = {
   shows:
-    "The record can be read as a story, selected by run, time or refusal, and written as JSON, CSV or OCSF.",
+    "The record can be read as plain text, selected by run, time or refusal, and written as JSON, CSV or OCSF.",
   evidence: ["records", "refusals"],
 };
-const KEEPING: Means = {
+const RETAINING: Capability = {
   shows: "Lorica only appends to the ledger, and never prunes it. A fleet's overseer holds a second copy.",
   evidence: ["records", "integrity"],
 };
-const DATING: Means = {
+const TIMESTAMPING: Capability = {
   shows:
-    "Each record has a time by the machine's clock. An anchor is an outside party's word that the records existed by a certain time.",
+    "Each record has a time from the machine's clock. An anchor is a third party's statement that the records existed by a certain time.",
   evidence: ["records", "anchors"],
 };
-const ERASING: Means = {
+const ERASING: Capability = {
   shows:
-    "Memories, command lines and the kept text of calls can be erased, and the chain still verifies. Forgetting a memory seals a certificate.",
+    "Memories, command lines and the stored text of calls can be erased, and the chain still verifies. Forgetting a memory seals a certificate.",
   evidence: ["erasure"],
 };
 
-function control(id: string, title: string, means: Means, yours: string): Control {
-  return { id, title, ...means, yours };
+function control(id: string, title: string, capability: Capability, yours: string): Control {
+  return { id, title, ...capability, yours };
 }
 
-// biome-ignore format: a control reads best as a row, with what remains the user's beneath it
+// biome-ignore format: each control reads best as one row, with the user's duties on the line below
 export const FRAMEWORKS: readonly Framework[] = [
   {
     name: "NIST SP 800-53",
@@ -121,10 +126,10 @@ export const FRAMEWORKS: readonly Framework[] = [
       control("MAP 3.5", "Defined human oversight", APPROVING,
         "Decide which calls need a person, write that process down, and assess it."),
       control("MEASURE 2.4", "Monitoring in production", RECORDING,
-        "Measure whether the work is right and fair. Lorica records acts, and does not judge their quality."),
+        "Measure whether the work is right and fair. Lorica records actions, and does not judge their quality."),
       control("MANAGE 2.4", "Disengaging a system", STOPPING,
         "Say who stops an agent and when, and what takes over its work."),
-      control("MANAGE 4.1", "Monitoring after deployment", WATCHING,
+      control("MANAGE 4.1", "Monitoring after deployment", MONITORING,
         "The plan itself, with feedback from users, appeals, recovery and decommissioning."),
     ],
   },
@@ -151,8 +156,8 @@ export const FRAMEWORKS: readonly Framework[] = [
       control("CC6.1", "Logical access", CONFINING,
         "Write and review the policy, and control people's access to the machine and its keys."),
       control("CC6.7", "Movement of information", EGRESS,
-        "Choose the hosts: an allowed one can receive whatever the agent can read. Lorica does not open TLS."),
-      control("CC7.2", "Monitoring for anomalies", WATCHING,
+        "Choose the hosts: an allowed one can receive whatever the agent can read. Lorica does not decrypt TLS."),
+      control("CC7.2", "Monitoring for anomalies", MONITORING,
         "Analyse each finding. An agent that knows the thresholds can stay below them."),
       control("CC7.4", "Responding to incidents", STOPPING,
         "The response programme: roles, repair, communication and review."),
@@ -171,14 +176,14 @@ export const FRAMEWORKS: readonly Framework[] = [
             "A bundle holds the records with their keys, policies, checkpoints and anchors, and a receipt proves one record. Both verify offline.",
           evidence: ["integrity", "anchors", "policy"],
         },
-        "The procedure and the chain of custody. Hand over the public key by another way.",
+        "The procedure and the chain of custody. Hand over the public key through a separate channel.",
       ),
       control("A.8.3", "Information access restriction", CONFINING,
         "Derive the agent's policy from your own rules of access."),
       control("A.8.15", "Logging", RECORDING,
         "Store, protect and analyse the record, and log the rest of the system."),
-      control("A.8.16", "Monitoring activities", WATCHING,
-        "Send the notices to someone who evaluates them. Each gets one try at delivery."),
+      control("A.8.16", "Monitoring activities", MONITORING,
+        "Send the notices to someone who evaluates them. Delivery of each is attempted only once."),
     ],
   },
   {
@@ -203,22 +208,22 @@ export const FRAMEWORKS: readonly Framework[] = [
         "Data minimisation",
         {
           shows:
-            "Command lines, stated reasons, and the arguments and results of calls enter the ledger only as salted hashes. Their text is kept apart, for 30 days by default. Requests to a model are kept only if you ask.",
+            "Command lines, stated reasons, and the arguments and results of calls enter the ledger only as salted hashes. Their text is stored separately, for 30 days by default. Requests to a model are kept only if you ask.",
           evidence: ["erasure", "policy"],
         },
         "Decide what the agent may read and remember. Expired text is hidden at once, but removed only at the agent's next run.",
       ),
       control("Article 17", "Right to erasure", ERASING,
-        "Find a person's data, and reach backups and exports. Names, paths, hosts and operators' reasons are plain in the ledger, and cannot be erased. Nor can the command lines and reasons that version 0.1.0 recorded."),
+        "Find a person's data, and reach backups and exports. Names, paths, hosts and operators' reasons are stored unencrypted in the ledger, and cannot be erased. Nor can the command lines and reasons that version 0.1.0 recorded."),
       control(
         "Article 32(1)(a), (b)",
         "Security of processing",
         {
           shows:
-            "Memories are encrypted with AES-256-GCM, the agent is confined, and an edit of the record is found.",
+            "Memories are encrypted with AES-256-GCM, the agent is confined, and an edit of the record is detected.",
           evidence: ["sandbox", "integrity"],
         },
-        "Encrypt the disk: the ledger and kept text are not encrypted. By default your OS user can read the memory's key.",
+        "Encrypt the disk: the ledger and stored text are not encrypted. By default your OS user can read the memory's key.",
       ),
     ],
   },
@@ -229,26 +234,26 @@ export const FRAMEWORKS: readonly Framework[] = [
     controls: [
       control("10.2.2", "Details of each event", RECORDING,
         "Tie each agent to a user. A kernel event is an attempt, and does not say whether it succeeded. Keep card data out of paths, which stay, and out of command lines, which are kept for 30 days by default."),
-      control("10.3.3", "Prompt central backup of logs", KEEPING,
+      control("10.3.3", "Prompt central backup of logs", RETAINING,
         "Run an overseer and secure its database, or copy bundles away. What a machine has not sent is not protected."),
       control("10.3.4", "Detecting changes to logs", SEALING,
         "Verify on a schedule against a checkpoint kept elsewhere, and raise the alert."),
-      control("10.5.1", "Twelve months of history", KEEPING,
-        "Keep the files that long, with three months at hand. Kept text ends after 30 days unless you raise record.retention."),
+      control("10.5.1", "Twelve months of history", RETAINING,
+        "Keep the files that long, with three months at hand. Stored text expires after 30 days unless you raise record.retention."),
     ],
   },
   {
     name: "FedRAMP",
     source:
-      "The Rev 5 Moderate baseline of January 2024. Checked against its OSCAL profile, in GSA/fedramp-automation, and NIST's catalog. Lorica has no authorisation, and cannot stand where validated cryptography is required.",
+      "The Rev 5 Moderate baseline of January 2024. Checked against its OSCAL profile, in GSA/fedramp-automation, and NIST's catalog. Lorica has no authorisation, and cannot be used where validated cryptography is required.",
     controls: [
       control("AU-3(1)", "Additional Audit Information", RECORDING,
         "The baseline also asks for bytes sent and received, and whole privileged commands. Bytes are recorded only from L1 on, and command lines are redacted, cut at 8,192 characters, and kept only as long as record.retention says."),
       control("AU-6", "Audit Record Review, Analysis, and Reporting", READING,
         "Review at least weekly, and report what you find."),
-      control("AU-8", "Time Stamps", DATING,
+      control("AU-8", "Time Stamps", TIMESTAMPING,
         "Keep the clock right; the baseline asks for a granularity of one second. Lorica trusts the clock."),
-      control("AU-11", "Audit Record Retention", KEEPING,
+      control("AU-11", "Audit Record Retention", RETAINING,
         "Storage and backups for the time that M-21-31 sets, and disposal after it."),
     ],
   },
@@ -264,15 +269,15 @@ export const FRAMEWORKS: readonly Framework[] = [
         "Automatic verification",
         {
           shows:
-            "During a run the warden verifies its chain over and over, and ends the run if that fails. An overseer verifies records before it stores them.",
+            "During a run the warden verifies its chain repeatedly, and ends the run if that fails. An overseer verifies records before it stores them.",
           evidence: ["integrity"],
         },
         "Verify your archive too. Only a checkpoint kept elsewhere shows that a chain is complete.",
       ),
       control("17a-4(f)(2)(iv)", "Readable and usable copies", READING,
-        "Produce them when asked, with a bundle: the story, CSV and OCSF carry no signatures."),
-      control("FINRA 4511(b)", "Six years, where no other period is set", KEEPING,
-        "Decide what counts as a book or record, and preserve it. Kept text ends after 30 days by default, and an operator can erase it."),
+        "Produce them when asked, with a bundle: the text log, CSV and OCSF carry no signatures."),
+      control("FINRA 4511(b)", "Six years, where no other period is set", RETAINING,
+        "Decide what counts as a book or record, and preserve it. Stored text expires after 30 days by default, and an operator can erase it."),
     ],
   },
   {

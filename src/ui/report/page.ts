@@ -1,4 +1,5 @@
-// The page around a report's data. Its frame is part of the format: a file is read by writing it again.
+// The HTML template around a report's data. Its text is part of the report format and must not change: the
+// verifier fills in the template again, and requires the file to match it exactly.
 
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
@@ -9,16 +10,16 @@ export const DATA_START = '<script type="application/x-ndjson" id="evidence">\n'
 export const PAGE_END = "</script>\n</body>\n</html>\n";
 export const REPORT_BYTES_MAX = 256 * 1024 * 1024;
 
-/** What would end a part early, or make a browser read past its end. */
+/** Text that would end an inline script or style early, or make a browser read past its end. */
 const BREAKS_OUT = /<\/(?:script|style)|<!--/i;
 
-interface Code {
+interface PageCode {
   readonly style: string;
   readonly script: string;
   readonly licences: string;
 }
 
-function pageStart({ style, script, licences }: Code): string {
+function pageStart({ style, script, licences }: PageCode): string {
   const source = (text: string): string => `'sha256-${hash("sha256", text, "base64")}'`;
   const policy = `default-src 'none'; script-src ${source(script)}; style-src ${source(style)}; base-uri 'none'; form-action 'none'`;
   return `<!doctype html>
@@ -41,9 +42,9 @@ function pageStart({ style, script, licences }: Code): string {
 ${DATA_START}`;
 }
 
-/** All that stands before the data, as this Lorica writes it. */
+/** Returns everything that precedes the data in a report written by this version of Lorica. */
 export function ownPageStart(): string {
-  // The URL is the same from the command's bundle.
+  // `builtFile` finds these files from the bundled command too. Line ends are normalized, as a browser would.
   const built = (name: string): string =>
     readFileSync(builtFile(`web/${name}`), "utf8").replace(/\r\n?/g, "\n");
   return pageStart({
@@ -53,7 +54,9 @@ export function ownPageStart(): string {
   });
 }
 
-/** Whether it is the frame with some code in it, and no other markup. */
+/**
+ * True if `text` is the template with no added markup. The script and style inside it may be any version's.
+ */
 export function isPageStart(text: string): boolean {
   const between = (start: string, end: string): string => {
     const at = text.indexOf(start) + start.length;
@@ -67,7 +70,10 @@ export function isPageStart(text: string): boolean {
   return !Object.values(code).some((part) => BREAKS_OUT.test(part)) && text === pageStart(code);
 }
 
-/** The same JSON, with nothing in it that a browser or a terminal would act on. */
-export function dataLine(json: string): string {
+/**
+ * Escapes JSON so that it has the same value, but contains nothing that a browser or terminal would
+ * interpret.
+ */
+export function escapeDataLine(json: string): string {
   return printableJson(json).replaceAll("<", "\\u003c");
 }

@@ -4,10 +4,11 @@ import type { SealedCapsule } from "../../record/capsule/model.js";
 import { type Selection, sideOf } from "../../record/proof/report-header.js";
 
 /**
- * The stretch of the first `size` records that holds a selection. A period reaches back to a record from
- * before it and on to one from after it, or to the chain's ends, to show that it goes no further.
+ * Finds the range of sequence numbers (`to` is exclusive) that covers a selection, within the first `size`
+ * records. For a period, the range includes one record on each side of it, or else reaches that end of the
+ * chain. Those records show the reader that the period is complete.
  */
-export async function rangeOf(
+export async function findReportRange(
   ledger: AgentLedger,
   selection: Selection,
   size: number,
@@ -22,11 +23,11 @@ export async function rangeOf(
     const from = (await find({ id: selection.run })) ?? 0;
     return { from, to: ((await find({ session: selection.run, newestFirst: true })) ?? from) + 1 };
   }
-  const { since, until } = periodOf(selection);
+  const { since, until } = periodQuery(selection);
   const last =
     (await find({ since, until, newestFirst: true })) ?? (await find({ until, newestFirst: true })) ?? -1;
   const first = (await find({ since, until })) ?? last + 1;
-  // If the clock went backwards, the nearest record on the right side is not the neighbour.
+  // If the clock was set back, the adjacent record may have a time on the wrong side, so search further out.
   const side = ({ trigger }: SealedCapsule) => sideOf(selection, trigger?.timestamp);
   const before =
     since &&
@@ -41,13 +42,14 @@ export async function rangeOf(
   return { from: before ?? 0, to: after === undefined ? size : after + 1 };
 }
 
-export function periodOf({ sinceMs, untilMs }: Exclude<Selection, { run: string }>): {
+/** Converts a selection's period into the bounds of a ledger query. */
+export function periodQuery({ sinceMs, untilMs }: Exclude<Selection, { run: string }>): {
   since: Date | undefined;
   until: string | undefined;
 } {
   return {
     since: sinceMs === null ? undefined : new Date(sinceMs),
-    // Records count microseconds, and the period's last millisecond is included.
+    // Record times have microseconds, and the period includes the whole of its last millisecond.
     until: untilMs === null ? undefined : new Date(untilMs).toISOString().replace("Z", "999Z"),
   };
 }

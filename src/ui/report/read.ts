@@ -1,3 +1,4 @@
+// Verifies a report file for `lorica verify`, without running any of the code in it.
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { readPart } from "../../base/streams.js";
@@ -9,25 +10,31 @@ import { RangeVerifier } from "../../record/proof/range.js";
 import { type OpenedReport, openReport } from "../../record/proof/report-opening.js";
 import { DATA_START, isPageStart, ownPageStart, PAGE_END, REPORT_BYTES_MAX } from "./page.js";
 
-const CRLF_BYTES_MAX = 1 << 20; // What saving it again may add.
-/** A browser goes by the name, whatever the first byte is. Windows drops dots and spaces at its end. */
+const CRLF_BYTES_MAX = 1 << 20; // Room for the CRLF line ends that saving the file again may add.
+/** Names that a browser renders as a page, whatever the content. Windows ignores trailing dots and spaces. */
 const PAGE_NAME =
   /\.(?:[demsx]?html?|[mx]ht|hta|svgz?|xml|xslt?|xbl|xul|rss|rdf|atom|eml|webarchive|pdf)[.\s]*$/i;
 
-/** Without a `report`, not even its header could be believed. Whose keys signed it is the caller's to judge. */
-export type ReportCheck =
+/**
+ * The result of checking a report. `report` is missing if even its header failed verification. The caller
+ * must still decide whether to trust the keys that signed it.
+ */
+type ReportCheck =
   | { readonly report?: undefined; readonly flaw: Flaw }
   | {
       readonly report: OpenedReport;
       readonly verdict: Verdict;
-      /** Set if the page could show something other than its data. */
+      /** Set if the HTML was altered, so that a browser could show something other than the verified data. */
       readonly flaw: Flaw | undefined;
+      /** True if the page's code is identical to this version's. */
       readonly isOwnCode: boolean;
     };
 
 /**
- * Whether a browser would show it as a page, by its name, its target's name or its start. Such a file must never pass
- * as a bundle or a receipt, which may hold markup. A pipe is left unread, and an unreadable file is for others to report.
+ * True if a browser would render the file as a page, judging by its name, its symlink target's name or its
+ * first character. Such a file must never verify as a bundle or a receipt: those may contain markup, so a
+ * browser could show something other than what was verified. A pipe is not read, and the caller reports an
+ * unreadable file.
  */
 export function isReportFile(path: string): boolean {
   if (PAGE_NAME.test(path)) return true;
@@ -45,7 +52,7 @@ export function checkReportFile(
   operators: readonly string[] | undefined,
   onProgress: (records: number, share: number) => void,
 ): ReportCheck {
-  const { start, data, end } = partsOf(path);
+  const { start, data, end } = readReportParts(path);
   const report = openReport(data, PRIMITIVES);
   if ("kind" in report) return { flaw: report };
   const verifier = new RangeVerifier(report, PRIMITIVES, checkpoints, operators);
@@ -53,10 +60,10 @@ export function checkReportFile(
     if (!verifier.add(line)) break;
     onProgress(index + 1, (index + 1) / report.lines.length);
   }
-  // With no `<` in the data and nothing but the frame around it, a browser can find no other data than this.
-  const isFramed = isPageStart(start) && !data.includes("<") && end.trimEnd() === PAGE_END.trimEnd();
+  // If the data has no `<` and only the template surrounds it, a browser must find the same data as we did.
+  const matchesTemplate = isPageStart(start) && !data.includes("<") && end.trimEnd() === PAGE_END.trimEnd();
   let flaw: string | undefined;
-  if (!isFramed) flaw = "its markup or code was changed";
+  if (!matchesTemplate) flaw = "its markup or code was changed";
   else if (PRIMITIVES.sha3(start) !== report.header.page) flaw = "its code is not the code that was signed";
   return {
     report,
@@ -66,16 +73,17 @@ export function checkReportFile(
   };
 }
 
-function partsOf(path: string): Record<"start" | "data" | "end", string> {
+/** Splits a report into its data and the HTML before and after it. */
+function readReportParts(path: string): Record<"start" | "data" | "end", string> {
   try {
     if (path === "-" || !statSync(path).isFile())
       throw new Error("a report must be a file, not a pipe or a folder");
     if (statSync(path).size > REPORT_BYTES_MAX + CRLF_BYTES_MAX)
       throw new Error("it is too large to be a report");
-    // As a browser does, drop a byte-order mark and make every line end a line feed.
+    // Decode as a browser does: drop a byte-order mark, and turn every line end into a line feed.
     const html = new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)).replace(/\r\n?/g, "\n");
     const found = html.indexOf(DATA_START);
-    if (found < 0) throw new Error("it holds no report's data, so do not believe what a browser shows of it");
+    if (found < 0) throw new Error("it contains no report data, so do not trust what a browser shows for it");
     const from = found + DATA_START.length;
     const closed = html.indexOf("</script", from);
     const to = closed < 0 ? html.length : closed;

@@ -12,37 +12,43 @@ import {
   type Selection,
 } from "../../record/proof/report-header.js";
 import type { OpenAgent } from "../../warden/operator/open-agent.js";
-import { dataLine, ownPageStart, PAGE_END, REPORT_BYTES_MAX } from "./page.js";
-import { periodOf, rangeOf } from "./range.js";
+import { escapeDataLine, ownPageStart, PAGE_END, REPORT_BYTES_MAX } from "./page.js";
+import { findReportRange, periodQuery } from "./range.js";
 
 const HELD_CHECKPOINTS_MAX = 50;
 const LINES_PER_PIECE = 100;
 
-interface Request {
+interface ReportRequest {
   readonly selection: Selection;
+  /** Whether to include free text from the side store, such as arguments and results. */
   readonly withText: boolean;
-  /** Checkpoints that the reader holds. */
+  /**
+   * Checkpoints that the recipient already has. The report includes proofs that it is consistent with them.
+   */
   readonly checkpoints: readonly Checkpoint[];
   onNote(note: string): void;
 }
 
-/** The records are copied as they are stored, and not verified. The chain must have some. */
+/**
+ * Builds a signed HTML report, and returns its text in pieces. Records are copied as they are stored, without
+ * being verified. The chain must not be empty.
+ */
 export async function makeReport(
   agent: OpenAgent,
-  { selection, withText, checkpoints, onNote }: Request,
+  { selection, withText, checkpoints, onNote }: ReportRequest,
 ): Promise<{ header: ReportHeader; pieces: AsyncIterable<string> }> {
   if (checkpoints.length > HELD_CHECKPOINTS_MAX)
     throw new LoricaError("USAGE", `a report takes at most ${HELD_CHECKPOINTS_MAX} checkpoints`);
   const chain = { home: agent.home, agent: agent.name };
-  // First, so that what a live run adds meanwhile cannot move the edges.
+  // Take the checkpoint first, so that records which a live run adds in the meantime cannot change the range.
   const newest = parseCheckpoint(await agent.ledger.checkpoint());
-  const range = await rangeOf(agent.ledger, selection, newest.size);
-  if (range.to - range.from > REPORT_RECORDS_MAX) throw tooLarge(count(range.to - range.from, "record"));
+  const range = await findReportRange(agent.ledger, selection, newest.size);
+  if (range.to - range.from > REPORT_RECORDS_MAX) throw tooLargeError(count(range.to - range.from, "record"));
 
-  if (!("run" in selection) && !(await agent.ledger.newest(periodOf(selection))))
-    onNote("no record falls in that period; the report shows that by those around it");
+  if (!("run" in selection) && !(await agent.ledger.newest(periodQuery(selection))))
+    onNote("no record falls in that period; the report includes the records around it to show that");
 
-  const { lines, bytes, policies, texts } = await gather(agent, range, withText);
+  const { lines, bytes, policies, texts } = await readRange(agent, range, withText);
   const start = ownPageStart();
   const header: ReportHeader = {
     agent: agent.name,
@@ -50,13 +56,13 @@ export async function makeReport(
     selection,
     page: PRIMITIVES.sha3(start),
     ...(await proveRange(chain, range, newest, checkpoints)),
-    policies: policyTexts(agent.home, policies, onNote),
+    policies: readPolicyTexts(agent.home, policies, onNote),
     texts,
   };
-  const headerLine = dataLine(JSON.stringify({ ...REPORT, ...header }));
+  const headerLine = escapeDataLine(JSON.stringify({ ...REPORT, ...header }));
   const signatures = await signReportHeader(chain, header.keys.length - 1, headerLine);
   const opening = `${start}${headerLine}\n${JSON.stringify(signatures)}\n`;
-  requireRoom(bytes + Buffer.byteLength(opening + PAGE_END));
+  requireWithinSizeLimit(bytes + Buffer.byteLength(opening + PAGE_END));
 
   async function* pieces(): AsyncIterable<string> {
     yield opening;
@@ -67,7 +73,11 @@ export async function makeReport(
   return { header, pieces: pieces() };
 }
 
-async function gather(
+/**
+ * Reads the records in a range, with the hashes of the policies that they name and, optionally, their free
+ * text.
+ */
+async function readRange(
   agent: OpenAgent,
   { from, to }: { from: number; to: number },
   withText: boolean,
@@ -77,7 +87,7 @@ async function gather(
   const texts: Record<string, { salt: string; text: string }> = {};
   let [bytes, textBytes] = [0, 0];
   for await (const { record, json } of agent.ledger.read({ afterSequence: from - 1, limit: to - from })) {
-    const line = dataLine(json);
+    const line = escapeDataLine(json);
     lines.push(line);
     bytes += Buffer.byteLength(line) + 1;
     const { policy, textHash: text } = readEnvelope(record);
@@ -87,12 +97,16 @@ async function gather(
       texts[text] = { salt: kept.salt, text: kept.text };
       textBytes += kept.text.length;
     }
-    requireRoom(bytes + textBytes);
+    requireWithinSizeLimit(bytes + textBytes);
   }
   return { lines, bytes, policies, texts };
 }
 
-function policyTexts(home: string, hashes: Set<string>, onNote: Request["onNote"]): Record<string, string> {
+function readPolicyTexts(
+  home: string,
+  hashes: Set<string>,
+  onNote: ReportRequest["onNote"],
+): Record<string, string> {
   const policies: Record<string, string> = {};
   for (const hash of hashes) {
     try {
@@ -104,14 +118,14 @@ function policyTexts(home: string, hashes: Set<string>, onNote: Request["onNote"
   return policies;
 }
 
-function requireRoom(bytes: number): void {
-  if (bytes > REPORT_BYTES_MAX) throw tooLarge("more");
+function requireWithinSizeLimit(bytes: number): void {
+  if (bytes > REPORT_BYTES_MAX) throw tooLargeError("more");
 }
 
-function tooLarge(found: string): LoricaError {
+function tooLargeError(found: string): LoricaError {
   return new LoricaError(
     "REPORT_TOO_LARGE",
     `a report holds at most ${grouped(REPORT_RECORDS_MAX)} records and ${REPORT_BYTES_MAX >> 20} MiB, and this would have ${found}`,
-    "choose less with --run, --since and --until; `lorica export --bundle` has no limit",
+    "select fewer records with --run, --since and --until; `lorica export --bundle` has no limit",
   );
 }

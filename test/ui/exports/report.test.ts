@@ -55,8 +55,8 @@ test("a bundle that holds markup does not pass in the place of a report", async 
   const [page, bundle] = [world.write("t.html", input), world.write("t.jsonl", input)];
   expect(await verify(bundle)).toMatchObject({ code: 0 });
   for (const [args, reason] of [
-    [[page], "holds no report's data"],
-    [["--report", bundle], "holds no report's data"],
+    [[page], "contains no report data"],
+    [["--report", bundle], "contains no report data"],
     [["--report", "-"], "not a pipe"],
     [["--report", "--agent", "a"], "needs a file"],
   ] as const)

@@ -84,7 +84,7 @@ test("a busy or silent collector is tried again, and one that refuses or redirec
     );
     const { code, stderr } = await world.otel(["--endpoint", `${refusing.url}/hush`]);
     expect([code, refusing.received.length]).toEqual([2, 1]);
-    expect(stderr).toContain(`${refusing.host} did not take the traces: it answered with HTTP ${status}`);
+    expect(stderr).toContain(`${refusing.host} did not accept the traces: it answered with HTTP ${status}`);
     expect(stderr).not.toContain("hush");
   }
 });

@@ -19,12 +19,12 @@ import { undoRun } from "../../../warden/operator/undo.js";
 import { requireSeen, waitingOf } from "../../../warden/operator/waiting.js";
 import { budgetShareOf, commandOf, describeLiveRuns, overviewOf } from "../../../warden/overview.js";
 import { isGitInternal } from "../../../warden/recorder.js";
-import { approvalOf, type ChainView, type Desk, SEQUENCES_MAX } from "../desk.js";
-import type { AgentCard, Overview, SocietyView, UndoView } from "../model.js";
+import { type ChainView, type Desk, SEQUENCES_MAX, toApproval } from "../desk.js";
+import type { AgentCard, ConsoleOverview, SocietyView, UndoView } from "../model.js";
 import { Checks } from "./checks.js";
 import { AgentVault } from "./vault.js";
 
-/** The agents of one home. */
+/** Shows and controls the agents in one `LORICA_HOME`. Their ledgers and vaults stay open until `close`. */
 export class LocalDesk implements Desk {
   readonly checks: Checks;
   readonly #agents = new Map<string, ReturnType<typeof openAgent>>();
@@ -34,6 +34,9 @@ export class LocalDesk implements Desk {
     this.checks = new Checks(home);
   }
 
+  /**
+   * Opens an agent that has a ledger. Any other name is refused, so a name from a URL cannot become a path.
+   */
   agent(name: string): OpenAgent {
     if (!this.#agents.has(name) && !this.#names().includes(name))
       throw new LoricaError("NOT_FOUND", `there is no agent ${name}`);
@@ -42,17 +45,17 @@ export class LocalDesk implements Desk {
     return agent;
   }
 
-  vaultOf(name: string): AgentVault {
+  vault(name: string): AgentVault {
     const vault = this.#vaults.get(name) ?? new AgentVault(this.agent(name), this.chainOf(name));
     this.#vaults.set(name, vault);
     return vault;
   }
 
-  async overview(): Promise<Overview> {
+  async overview(): Promise<ConsoleOverview> {
     const agents: AgentCard[] = [];
-    const approvals: Overview["approvals"][number][] = [];
+    const approvals: ConsoleOverview["approvals"][number][] = [];
     for (const name of this.#names())
-      agents.push(await this.#look(name, approvals).catch((error) => unreadable(name, error)));
+      agents.push(await this.#readStatus(name, approvals).catch((error) => unreadableAgentCard(name, error)));
     return {
       scope: "local",
       place: hostname(),
@@ -78,7 +81,12 @@ export class LocalDesk implements Desk {
     };
   }
 
-  async answer(name: string, id: string, choice: Choice, isUnseenAccepted: boolean): Promise<SealedCapsule> {
+  async answerCall(
+    name: string,
+    id: string,
+    choice: Choice,
+    isUnseenAccepted: boolean,
+  ): Promise<SealedCapsule> {
     const agent = this.agent(name);
     const held = (await describeLiveRuns(agent.ledger, this.home, name))
       .flatMap((run) => run.held)
@@ -86,27 +94,27 @@ export class LocalDesk implements Desk {
     if (!held)
       throw new LoricaError(
         "CALL_UNKNOWN",
-        "that call no longer waits; it may have been answered, or its time may be up",
+        "that call is no longer waiting; it may have been answered, or it may have expired",
       );
     if (choice.act === "approve" && !isUnseenAccepted) requireSeen(await waitingOf(agent, held));
     return answerCall(agent.ledger, agent.operator, held, choice);
   }
 
-  async contain(name: string, level: Level, reason: string): Promise<string> {
+  async setLevel(name: string, level: Level, reason: string): Promise<string> {
     const { ledger, operator } = this.agent(name);
     await orderLevel(ledger, this.home, operator, level, reason);
     const hold = holdOn(this.home, name, false);
     if (hold.level <= level) return `${name} is at ${levelName(level)}.`;
     throw new LoricaError(
       "AGENT_CONTAINED",
-      `the order is sealed, but the fleet keeps ${name} at ${levelName(hold.level)}`,
+      `the order was recorded, but the fleet keeps ${name} at ${levelName(hold.level)}`,
       hold.cure,
     );
   }
 
   async undo(name: string, run: string, dryRun: boolean): Promise<UndoView> {
     const { workspace, restored, removed, left, others } = await undoRun(this.agent(name), { run, dryRun });
-    const named = (paths: readonly string[]): string[] => [
+    const displayNames = (paths: readonly string[]): string[] => [
       ...new Set(
         paths.map((path) =>
           isGitInternal(`${path}/`) ? "git's branches and index" : shortPath(path, workspace),
@@ -115,12 +123,13 @@ export class LocalDesk implements Desk {
     ];
     const kept = [...left, ...others.map((path) => ({ path, reason: "no write by the run was seen" }))];
     return {
-      restored: named(restored),
-      removed: named(removed),
+      restored: displayNames(restored),
+      removed: displayNames(removed),
       left: kept.map(({ path, reason }) => `${shortPath(path, workspace)} (${reason})`),
     };
   }
 
+  /** Returns null if the agent is not in a society. */
   async society(name: string): Promise<SocietyView | null> {
     const society = await societyOf(this.home, this.agent(name).name);
     if (!society) return null;
@@ -155,12 +164,12 @@ export class LocalDesk implements Desk {
     return knownAgents(this.home).filter((name) => existsSync(ledgerPath(agentFolder(this.home, name))));
   }
 
-  /** Adds the agent's held calls to `approvals`. */
-  async #look(name: string, approvals: Overview["approvals"][number][]): Promise<AgentCard> {
+  /** Reads an agent's status, and appends its held calls to `approvals`. */
+  async #readStatus(name: string, approvals: ConsoleOverview["approvals"][number][]): Promise<AgentCard> {
     const agent = this.agent(name);
     const { standing, hold, runs, changedTools } = await overviewOf(agent.ledger, this.home, name);
     for (const held of runs.flatMap((run) => run.held))
-      approvals.push(approvalOf(name, await waitingOf(agent, held)));
+      approvals.push(toApproval(name, await waitingOf(agent, held)));
     const size = await agent.ledger.size();
     const tools = changedTools.map(({ offered }) => offered.tool);
     return {
@@ -168,7 +177,7 @@ export class LocalDesk implements Desk {
       size,
       level: standing.level,
       cause: standing.cause,
-      cure: standing.final ? "it was terminated for good" : (hold?.cure ?? null),
+      cure: standing.final ? "it was terminated permanently" : (hold?.cure ?? null),
       runs: await Promise.all(
         runs.map(async (run) => ({
           id: run.id,
@@ -194,8 +203,8 @@ export class LocalDesk implements Desk {
   }
 }
 
-/** One damaged ledger must not hide the other agents. */
-function unreadable(name: string, error: unknown): AgentCard {
+/** The status of an agent that cannot be read. One damaged ledger must not hide the other agents. */
+function unreadableAgentCard(name: string, error: unknown): AgentCard {
   return {
     name,
     size: 0,

@@ -10,16 +10,19 @@ import { ERASURE_DOMAIN, MEMORY_DOMAIN, OPERATOR_DOMAIN } from "../../../record/
 import { certifierOf, sealAct } from "../../../warden/operator/memory-acts.js";
 import type { OpenAgent } from "../../../warden/operator/open-agent.js";
 import type { ChainView } from "../desk.js";
-import type { MemoryView, MindView, Row } from "../model.js";
-import { rowOf } from "../timeline.js";
+import type { LearningView, MemoryView, TimelineRow } from "../model.js";
+import { toTimelineRow } from "../timeline.js";
 
 const OPEN_FOR_MS = 10 * 60_000;
 const BLOCKS_PER_PAGE = 50;
-const ACTS_SHOWN = 20;
-const ACTS_READ = 1000;
+const ACTIONS_SHOWN = 20;
+const ACTIONS_READ = 1000;
 const CONTENT_CHARACTERS_MAX = 5000;
 
-/** An agent's memory as its warden sees it and, for a while after its owner opens it, what it holds. */
+/**
+ * The console's access to one agent's memory. While the vault is closed it can list and erase blocks, like
+ * the warden, but cannot read them. Contents are shown only for ten minutes after the owner opens it.
+ */
 export class AgentVault {
   readonly #custodian: Custodian;
   #open: { vault: Vault; timer: NodeJS.Timeout } | undefined;
@@ -31,6 +34,7 @@ export class AgentVault {
     this.#custodian = new Custodian({ home: agent.home, agent: agent.name });
   }
 
+  /** Unlocks the vault. Nothing becomes readable until the act of opening it is sealed in the ledger. */
   async open(passphrase: string | undefined): Promise<string> {
     await this.lock();
     const vault = new Vault({ home: this.agent.home, agent: this.agent.name, passphrase });
@@ -55,9 +59,13 @@ export class AgentVault {
 
   async forget(cid: string): Promise<string> {
     const forgotten = await this.#custodian.forget([cid], certifierOf(this.#custodian, "forget"));
-    return forgotten.length > 0 ? "It is forgotten." : "It had been forgotten already.";
+    return forgotten.length > 0 ? "The block was forgotten." : "The block had already been forgotten.";
   }
 
+  /**
+   * Lists one page of the blocks before position `before`, newest first. Returns null if the agent has no
+   * memory.
+   */
   async memory(before: number = Number.MAX_SAFE_INTEGER): Promise<MemoryView | null> {
     const custodian = this.#custodian;
     if (!(await custodian.hasMemory())) return null;
@@ -73,7 +81,7 @@ export class AgentVault {
         isAnchored: block.position < anchoredBlocks,
         content: await this.#contentOf(block.kind, block.cid),
       });
-    const acts = await this.chain.records({ domain: OPERATOR_DOMAIN, newestFirst: true }, ACTS_READ);
+    const acts = await this.chain.records({ domain: OPERATOR_DOMAIN, newestFirst: true }, ACTIONS_READ);
     return {
       total,
       blocks,
@@ -89,17 +97,18 @@ export class AgentVault {
           .filter(Boolean)
           .join(", "),
       ),
-      erasures: (await this.chain.records({ domain: ERASURE_DOMAIN, newestFirst: true }, ACTS_SHOWN)).map(
-        (record) => rowOf(decode(record)),
+      erasures: (await this.chain.records({ domain: ERASURE_DOMAIN, newestFirst: true }, ACTIONS_SHOWN)).map(
+        (record) => toTimelineRow(decode(record)),
       ),
       grants: acts
         .filter((record) => ["grant", "share"].includes(decode(record).act?.statement.act ?? ""))
-        .slice(0, ACTS_SHOWN)
-        .map((record) => rowOf(decode(record))),
+        .slice(0, ACTIONS_SHOWN)
+        .map((record) => toTimelineRow(decode(record))),
     };
   }
 
-  async mind(): Promise<MindView> {
+  /** Reads the agent's metrics and, if the vault is open, its learned rules. */
+  async learning(): Promise<LearningView> {
     const openedBy = await this.#openedBy();
     if (!this.#open) return { openedBy, metrics: await measureChain(this.#custodian), rules: null };
     const mind = new (await import("../../../memory/rules/mind.js")).Mind(this.#open.vault, certifierFor());
@@ -133,7 +142,7 @@ export class AgentVault {
     return (await readCustody(this.#custodian.store))?.owner.by ?? null;
   }
 
-  /** How many blocks the chain's first `size` records seal. */
+  /** Counts the memory blocks that are sealed by the first `size` records of the chain. */
   async #blocksWithin(size: number): Promise<number> {
     const { ledger } = this.agent;
     const sequence =
@@ -157,9 +166,12 @@ export class AgentVault {
     return text && text.length > CONTENT_CHARACTERS_MAX ? `${text.slice(0, CONTENT_CHARACTERS_MAX)}…` : text;
   }
 
-  /** What is no record of this chain, such as an asset, stays as it is. */
-  async #resolve(uri: string): Promise<Row | string> {
+  /**
+   * Describes the record that a rule cites as evidence. Any other URI, such as an asset's, is returned
+   * unchanged.
+   */
+  async #resolve(uri: string): Promise<TimelineRow | string> {
     const found = uri.startsWith("capsule://") ? await this.agent.ledger.resolve(uri) : undefined;
-    return found ? rowOf(await reveal(found.record, this.chain)) : uri;
+    return found ? toTimelineRow(await reveal(found.record, this.chain)) : uri;
   }
 }

@@ -1,19 +1,20 @@
+// The page of one agent and the page of one run, each with its tabs.
 import type { VNode } from "preact";
 import { shortId } from "../../../record/describe/phrases.js";
-import type { AgentCard, Overview, RunSummary } from "../../console/model.js";
-import { Text } from "../shared/parts.js";
-import { useAct } from "./acts.js";
+import type { AgentCard, ConsoleOverview, RunView } from "../../console/model.js";
+import { Text } from "../shared/components.js";
+import { useAction } from "./actions.js";
 import { agentPath, post, useLoaded } from "./api.js";
-import { Approvals } from "./approval.js";
+import { HeldCalls } from "./approval.js";
 import { FileChanges } from "./changes.js";
-import { concernsOf, shortCommand } from "./front.js";
-import { asOf, RunState, Runs } from "./history.js";
-import { Contain, Release } from "./levels.js";
-import { Memory } from "./memory.js";
-import { Learning } from "./mind.js";
-import { Awaited, ChainBadge, LevelBadge, momentOf } from "./pieces.js";
-import { linkTo } from "./places.js";
-import { Society } from "./society.js";
+import { ChainBadge, formatDateTime, LevelBadge, WhenLoaded } from "./components.js";
+import { liveRunsQuery, RunState, RunsTab } from "./history.js";
+import { LearningTab } from "./learning.js";
+import { ContainButton, ReleaseButton } from "./levels.js";
+import { MemoryTab } from "./memory.js";
+import { agentConcerns, shortCommand } from "./overview.js";
+import { linkTo } from "./router.js";
+import { SocietyTab } from "./society.js";
 import { Timeline } from "./timeline.js";
 
 const RELOAD_EVERY_MS = 2000;
@@ -21,17 +22,17 @@ const TABS = { runs: "Runs", records: "Records" };
 const LOCAL_TABS = { learning: "Learning", memory: "Memory", society: "Society" };
 
 interface Props {
-  readonly overview: Overview;
+  readonly overview: ConsoleOverview;
   readonly agent: AgentCard;
-  /** The parts of the address after the agent's name. */
-  readonly place: readonly string[];
+  /** The segments of the URL after the agent's name. */
+  readonly route: readonly string[];
 }
 
-export function AgentPage({ overview, agent, place }: Props): VNode {
-  const [tab = "runs", part] = place;
+export function AgentPage({ overview, agent, route }: Props): VNode {
+  const [tab = "runs", part] = route;
   const { name } = agent;
   if (tab === "run" && part)
-    return <RunPage key={part} overview={overview} agent={agent} place={place.slice(1)} />;
+    return <RunPage key={part} overview={overview} agent={agent} route={route.slice(1)} />;
   return (
     <>
       <div class="row apart">
@@ -46,13 +47,13 @@ export function AgentPage({ overview, agent, place }: Props): VNode {
         </div>
         <Controls overview={overview} agent={agent} />
       </div>
-      <Needs overview={overview} agent={agent} />
+      <AgentAlerts overview={overview} agent={agent} />
       <Tabs
         tabs={{ ...TABS, ...(overview.scope === "local" && LOCAL_TABS) }}
         current={tab}
         base={["agent", name]}
       />
-      {tab === "runs" && <Runs agent={agent} />}
+      {tab === "runs" && <RunsTab agent={agent} />}
       {tab === "records" && (
         <Timeline
           key={part}
@@ -61,17 +62,17 @@ export function AgentPage({ overview, agent, place }: Props): VNode {
           at={part ? Number(part) : undefined}
         />
       )}
-      {tab === "learning" && <Learning agent={name} />}
-      {tab === "memory" && <Memory agent={name} />}
-      {tab === "society" && <Society agent={name} />}
+      {tab === "learning" && <LearningTab agent={name} />}
+      {tab === "memory" && <MemoryTab agent={name} />}
+      {tab === "society" && <SocietyTab agent={name} />}
     </>
   );
 }
 
-function RunPage({ overview, agent, place: [id = "", tab = "timeline"] }: Props): VNode {
+function RunPage({ overview, agent, route: [id = "", tab = "timeline"] }: Props): VNode {
   const { name } = agent;
-  const loaded = useLoaded<RunSummary>(
-    agentPath(name, `/runs/${encodeURIComponent(id)}${asOf(agent)}`),
+  const loaded = useLoaded<RunView>(
+    agentPath(name, `/runs/${encodeURIComponent(id)}${liveRunsQuery(agent)}`),
     RELOAD_EVERY_MS,
   );
   const isLive = agent.runs.some((run) => run.id === (loaded.value?.serves ?? id));
@@ -85,20 +86,20 @@ function RunPage({ overview, agent, place: [id = "", tab = "timeline"] }: Props)
           {loaded.value && (
             <div class="row quiet small">
               <RunState run={loaded.value} agent={agent} />
-              <Text>{`Began ${momentOf(loaded.value.began)}, in ${loaded.value.workspace}, under policy ${shortId(loaded.value.policy)}`}</Text>
+              <Text>{`Started ${formatDateTime(loaded.value.began)}, in ${loaded.value.workspace}, under policy ${shortId(loaded.value.policy)}`}</Text>
             </div>
           )}
         </div>
         <Controls overview={overview} agent={agent} />
       </div>
-      <Needs overview={overview} agent={agent} />
+      <AgentAlerts overview={overview} agent={agent} />
       <Tabs
         tabs={{ timeline: "Timeline", changes: "Changed files" }}
         current={tab}
         base={["agent", name, "run", id]}
       />
       {loaded.failure && !loaded.value ? (
-        <Awaited of={loaded}>{() => null}</Awaited>
+        <WhenLoaded of={loaded}>{() => null}</WhenLoaded>
       ) : tab === "changes" ? (
         <FileChanges key={isLive} agent={name} run={id} isLive={isLive} />
       ) : (
@@ -108,26 +109,26 @@ function RunPage({ overview, agent, place: [id = "", tab = "timeline"] }: Props)
   );
 }
 
-function Controls({ overview, agent: { name, level, chain, cure } }: Omit<Props, "place">): VNode {
+function Controls({ overview, agent: { name, level, chain, cure } }: Omit<Props, "route">): VNode {
   return (
     <div class="row">
       <ChainBadge chain={chain} />
       <LevelBadge level={level} />
-      {overview.canAct && <Contain target={name} name={name} />}
-      {overview.canAct && level !== 0 && !cure && <Release target={name} name={name} />}
+      {overview.canAct && <ContainButton target={name} name={name} />}
+      {overview.canAct && level !== 0 && !cure && <ReleaseButton target={name} name={name} />}
     </div>
   );
 }
 
-function Needs({ overview, agent }: Omit<Props, "place">): VNode {
+function AgentAlerts({ overview, agent }: Omit<Props, "route">): VNode {
   const [concerns, calls] = [
-    concernsOf(agent),
+    agentConcerns(agent),
     overview.approvals.filter((call) => call.agent === agent.name),
   ];
   return (
     <section class="stack" hidden={concerns.length + calls.length === 0}>
-      <h2 class="unseen">What needs you</h2>
-      <Approvals calls={calls} />
+      <h2 class="unseen">Needs your attention</h2>
+      <HeldCalls calls={calls} />
       {concerns.map(({ tone, words }) => (
         <p key={words} class={`notice ${tone}`}>
           <Text>{words}</Text>
@@ -138,7 +139,7 @@ function Needs({ overview, agent }: Omit<Props, "place">): VNode {
 }
 
 function VerifyNow({ agent }: { agent: string }): VNode {
-  const { isBusy, act } = useAct();
+  const { isBusy, act } = useAction();
   return (
     <button
       type="button"

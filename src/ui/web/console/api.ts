@@ -1,10 +1,11 @@
+// The page's client for the console's API: signing in, requests, and a hook that keeps data up to date.
 import { useEffect, useState } from "preact/hooks";
 import { parseExactIntegers } from "../../../base/exact-json.js";
 
-const KEY_NAME = "lorica key";
-const CHANGED = "lorica changed";
+const SESSION_KEY_ITEM = "lorica key";
+const CHANGED_EVENT = "lorica changed";
 
-export class Failure extends Error {
+export class ApiError extends Error {
   constructor(
     readonly code: string,
     message: string,
@@ -14,69 +15,74 @@ export class Failure extends Error {
   }
 }
 
-async function send<Answer>(path: string, init: RequestInit): Promise<Answer> {
-  const key = localStorage.getItem(KEY_NAME);
+async function send<Result>(path: string, init: RequestInit): Promise<Result> {
+  const key = localStorage.getItem(SESSION_KEY_ITEM);
   const response = await fetch(path, {
     ...init,
     headers: key ? { authorization: `Bearer ${key}` } : {},
   }).catch(() => {
-    throw new Failure(
+    throw new ApiError(
       "UNREACHABLE",
-      "the console does not answer",
+      "the console is not responding",
       "what you see may be out of date; start it again, and open its new link",
     );
   });
-  const answer = await response
+  const result = await response
     .text()
     .then(parseExactIntegers)
     .catch(() => ({ code: "FAILED", message: `the console answered with HTTP ${response.status}` }));
-  if (response.ok) return answer;
-  throw new Failure(answer.code, answer.message, answer.hint);
+  if (response.ok) return result;
+  throw new ApiError(result.code, result.message, result.hint);
 }
 
-/** Trades the link's token for a key, and takes it out of the address. */
-export async function enter(): Promise<void> {
+/**
+ * Exchanges the token in the link for a session key, and removes the token from the address bar and the
+ * history.
+ */
+export async function signIn(): Promise<void> {
   const token = /^#token=(.*)/.exec(location.hash)?.[1];
   if (token === undefined) return;
   history.replaceState(null, "", "#/");
-  localStorage.setItem(KEY_NAME, await send<string>("enter", { method: "POST", body: token }));
+  localStorage.setItem(SESSION_KEY_ITEM, await send<string>("enter", { method: "POST", body: token }));
 }
 
 export function agentPath(agent: string, rest = ""): string {
   return `api/agents/${encodeURIComponent(agent)}${rest}`;
 }
 
-export function get<Answer>(path: string): Promise<Answer> {
+export function get<Result>(path: string): Promise<Result> {
   return send(path, {});
 }
 
-/** Whatever is on show is then loaded again. */
-export function post<Answer = string>(path: string, body: object = {}): Promise<Answer> {
-  return send<Answer>(path, { method: "POST", body: JSON.stringify(body) }).finally(() =>
-    dispatchEvent(new Event(CHANGED)),
+/** Sends an action. Afterwards, whether or not it succeeded, every `useLoaded` hook reloads its data. */
+export function post<Result = string>(path: string, body: object = {}): Promise<Result> {
+  return send<Result>(path, { method: "POST", body: JSON.stringify(body) }).finally(() =>
+    dispatchEvent(new Event(CHANGED_EVENT)),
   );
 }
 
 export interface Loaded<Value> {
   readonly value?: Value;
-  readonly failure?: Failure;
+  readonly failure?: ApiError;
 }
 
-/** Loads `path`, and again after each act and every `everyMs`. A failure keeps the last value. */
+/**
+ * Loads `path`, and reloads it after each action and every `everyMs`. After a failure the last value is kept.
+ */
 export function useLoaded<Value>(path: string, everyMs?: number): Loaded<Value> {
   const [state, setState] = useState<Loaded<Value> & { path?: string }>({});
   useEffect(() => {
-    let [timer, turn] = [0, 0];
+    let [timer, latestRequest] = [0, 0];
     const load = async (): Promise<void> => {
       clearTimeout(timer);
-      const [own, began] = [++turn, performance.now()];
+      const [request, began] = [++latestRequest, performance.now()];
       const loaded = await get<Value>(path).then(
         (value) => ({ value }),
-        (failure: Failure) => ({ failure }),
+        (failure: ApiError) => ({ failure }),
       );
-      if (own !== turn) return;
+      if (request !== latestRequest) return; // A newer request has started, or the component is gone.
       setState((before) => ({ path, ...(before.path === path && { value: before.value }), ...loaded }));
-      // What is slow to make is asked for less often.
+      // Poll less often while the tab is hidden, or if the server is slow to respond.
       if (everyMs)
         timer = window.setTimeout(
           load,
@@ -84,12 +90,12 @@ export function useLoaded<Value>(path: string, everyMs?: number): Loaded<Value> 
         );
     };
     void load();
-    addEventListener(CHANGED, load);
+    addEventListener(CHANGED_EVENT, load);
     document.addEventListener("visibilitychange", load);
     return () => {
-      turn++;
+      latestRequest++;
       clearTimeout(timer);
-      removeEventListener(CHANGED, load);
+      removeEventListener(CHANGED_EVENT, load);
       document.removeEventListener("visibilitychange", load);
     };
   }, [path, everyMs]);

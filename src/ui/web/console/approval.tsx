@@ -1,26 +1,35 @@
+// The cards for held calls. An agent controls when its calls appear and disappear, so much of this file makes
+// sure that the operator approves the call that they read, and not one that took its place.
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { unicodeEscape } from "../../../base/words.js";
 import { duration } from "../../../record/describe/phrases.js";
-import type { Overview } from "../../console/model.js";
-import { Badge, Block, Facts, Guarded, Text } from "../shared/parts.js";
-import { useAct } from "./acts.js";
+import type { ConsoleOverview } from "../../console/model.js";
+import { Badge, ErrorBoundary, Facts, Text, TextBlock } from "../shared/components.js";
+import { useAction } from "./actions.js";
 import { agentPath, post } from "./api.js";
-import { Trouble } from "./pieces.js";
-import { linkTo } from "./places.js";
+import { ErrorNotice } from "./components.js";
+import { linkTo } from "./router.js";
 
-/** An agent chooses when its calls come, so a click that was meant for another must not approve this one. */
+/**
+ * Approving is disabled for this long after a card appears or moves, in case a click was meant for another
+ * card.
+ */
 const STEADY_AFTER_MS = 700;
 
-/** For this long after a call has gone, one that comes could be taken for it. */
+/** A call that arrives this soon after another was withdrawn could be mistaken for it. */
 const MISTAKABLE_FOR_MS = 15_000;
 
-type Call = Overview["approvals"][number];
+type Call = ConsoleOverview["approvals"][number];
 
-/** An agent can withdraw a call that is being read, and put another under the same button. */
-export function Approvals({ calls }: { calls: readonly Call[] }): VNode {
+/**
+ * Lists the held calls. An agent could withdraw a call while it is being read, and get another under the same
+ * button. So when a call disappears unanswered, the operator must confirm having read any call that could
+ * replace it.
+ */
+export function HeldCalls({ calls }: { calls: readonly Call[] }): VNode {
   const page = useRef({
-    /** In the order in which they came, so that a new call never pushes an older one aside. */
+    /** Kept in order of arrival, so that a new call never moves an older one. */
     shown: new Map<string, { swaps: number }>(),
     answered: new Set<string>(),
     swappedAt: Number.NEGATIVE_INFINITY,
@@ -41,14 +50,14 @@ export function Approvals({ calls }: { calls: readonly Call[] }): VNode {
   return (
     <>
       {Array.from(page.shown, ([id, { swaps }], at) => (
-        <Guarded key={id}>
-          <Approval
+        <ErrorBoundary key={id}>
+          <HeldCallCard
             call={waiting.get(id) as Call}
-            place={ids.slice(0, at).join()}
+            position={ids.slice(0, at).join()}
             swaps={swaps}
             onAnswer={() => page.answered.add(id)}
           />
-        </Guarded>
+        </ErrorBoundary>
       ))}
     </>
   );
@@ -56,27 +65,27 @@ export function Approvals({ calls }: { calls: readonly Call[] }): VNode {
 
 interface Props {
   readonly call: Call;
-  /** Changes whenever this may have moved on the page. */
-  readonly place: string;
-  /** How often a call that could be taken for this one has gone unanswered. */
+  /** The ids of the calls above this one. It changes whenever this card may have moved. */
+  readonly position: string;
+  /** How many times a call that could be mistaken for this one has disappeared unanswered. */
   readonly swaps: number;
   onAnswer(): void;
 }
 
-function Approval({ call, place, swaps, onAnswer }: Props): VNode {
+function HeldCallCard({ call, position, swaps, onAnswer }: Props): VNode {
   const { agent, id, tool, target, reason, rule, expires, source } = call;
-  const { isBusy, failure, act } = useAct();
+  const { isBusy, failure, act } = useAction();
   const [steadyAt, setSteadyAt] = useState<string>();
   const [unseen, setUnseen] = useState(false);
   const [swapsRead, setSwapsRead] = useState(0);
   const note = useRef<HTMLInputElement>(null);
   useEffect(() => {
-    const timer = setTimeout(() => setSteadyAt(place), STEADY_AFTER_MS);
+    const timer = setTimeout(() => setSteadyAt(position), STEADY_AFTER_MS);
     return () => clearTimeout(timer);
-  }, [place]);
+  }, [position]);
 
   const isPartial = call.redacted || call.arguments === null;
-  const cannotApprove = isBusy || steadyAt !== place || (isPartial && !unseen) || swapsRead < swaps;
+  const cannotApprove = isBusy || steadyAt !== position || (isPartial && !unseen) || swapsRead < swaps;
   const answer = (choice: "approve" | "deny", scope: "call" | "run") => (): Promise<boolean> => {
     onAnswer();
     return act(() =>
@@ -101,21 +110,26 @@ function Approval({ call, place, swaps, onAnswer }: Props): VNode {
       </div>
       <Facts
         rows={[
-          ["It says", reason ? <Text key="reason">{reason}</Text> : undefined],
+          ["Agent’s reason", reason ? <Text key="reason">{reason}</Text> : undefined],
           ["Held by", <Text key="rule">{rule}</Text>],
           [
             "Arguments",
             target ? undefined : call.arguments === null ? (
               "Erased, or too large to show here."
             ) : (
-              <Block key="arguments">{spelled(call.arguments)}</Block>
+              <TextBlock key="arguments">{escapeInvisible(call.arguments)}</TextBlock>
             ),
           ],
-          ["Effects", call.effects ? <Block key="effects">{spelled(call.effects)}</Block> : undefined],
+          [
+            "Effects",
+            call.effects ? <TextBlock key="effects">{escapeInvisible(call.effects)}</TextBlock> : undefined,
+          ],
         ]}
       />
       {source === "claim" && (
-        <p class="quiet small">The agent will do this itself, and the name is its own word.</p>
+        <p class="quiet small">
+          The agent performs this call itself, so Lorica cannot check that it does what it says.
+        </p>
       )}
       {isPartial && (
         <label class="notice warn check">
@@ -134,10 +148,10 @@ function Approval({ call, place, swaps, onAnswer }: Props): VNode {
             checked={swapsRead === swaps}
             onChange={(event) => setSwapsRead(event.currentTarget.checked ? swaps : 0)}
           />
-          A call that was shown here has gone. This is another, and I have read it.
+          A call that was shown here has disappeared. This is a different call, and I have read it.
         </label>
       )}
-      {failure && <Trouble failure={failure} />}
+      {failure && <ErrorNotice failure={failure} />}
       <div class="row">
         <button type="button" class="primary" disabled={cannotApprove} onClick={answer("approve", "call")}>
           Approve
@@ -152,7 +166,7 @@ function Approval({ call, place, swaps, onAnswer }: Props): VNode {
           ref={note}
           class="grow"
           maxLength={500}
-          aria-label="A note, which a denial passes on to the agent"
+          aria-label="A note. If you deny the call, the agent receives it"
           placeholder="Note (optional)"
         />
       </div>
@@ -160,7 +174,7 @@ function Approval({ call, place, swaps, onAnswer }: Props): VNode {
   );
 }
 
-/** Also the joiners, which other text keeps for its emoji. */
-function spelled(json: string): string {
+/** Escapes every invisible character, including the joiners that `printable` keeps for emoji. */
+function escapeInvisible(json: string): string {
   return json.replace(/\p{Default_Ignorable_Code_Point}/gu, unicodeEscape);
 }

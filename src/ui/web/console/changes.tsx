@@ -1,13 +1,15 @@
+// A run's "Changed files" tab, with its diffs and the Undo button.
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { count } from "../../../base/words.js";
 import { some } from "../../../record/describe/phrases.js";
-import type { Changes, UndoView } from "../../console/model.js";
-import { Badge, Facts, Text, visibleLines } from "../shared/parts.js";
-import { Asking } from "./acts.js";
+import type { ChangesView, UndoView } from "../../console/model.js";
+import { Badge, Facts, Text, visibleLines } from "../shared/components.js";
+import { ConfirmButton } from "./actions.js";
 import { agentPath, type Loaded, post, useLoaded } from "./api.js";
-import { Awaited, Empty, Panel } from "./pieces.js";
+import { Empty, Panel, WhenLoaded } from "./components.js";
 
+/** How many diffs start out expanded. */
 const OPEN_FILES = 8;
 const TONES: Record<string, "good" | "bad"> = { added: "good", removed: "bad" };
 const LINE_KINDS: Record<string, string> = { "+": "added", "-": "removed", "@": "quiet" };
@@ -15,7 +17,7 @@ const LINE_KINDS: Record<string, string> = { "+": "added", "-": "removed", "@": 
 export function FileChanges({ agent, run, isLive }: { agent: string; run: string; isLive: boolean }): VNode {
   const path = agentPath(agent, `/runs/${run}`);
   return (
-    <Awaited of={useLoaded<Changes>(`${path}/changes`)}>
+    <WhenLoaded of={useLoaded<ChangesView>(`${path}/changes`)}>
       {({ files, unshown, hasSnapshot }) => (
         <Panel
           title={`${count(files.length + unshown, "path")} changed`}
@@ -24,13 +26,14 @@ export function FileChanges({ agent, run, isLive }: { agent: string; run: string
           {files.length === 0 && (
             <Empty>
               {isLive && !hasSnapshot
-                ? "What it changed is established when the run ends."
+                ? "Its changes will be listed when the run ends."
                 : "This run changed no file."}
             </Empty>
           )}
           {files.length > 0 && !hasSnapshot && (
             <p class="quiet">
-              Lines, and undo, need a run that was started with <code>--snapshot</code>, on its own machine.
+              Diffs and undo are only available on the agent’s machine, for a run started with{" "}
+              <code>--snapshot</code>.
             </p>
           )}
           {files.map(({ name, how, patch }, at) => {
@@ -65,22 +68,23 @@ export function FileChanges({ agent, run, isLive }: { agent: string; run: string
           )}
         </Panel>
       )}
-    </Awaited>
+    </WhenLoaded>
   );
 }
 
 function Undo({ path }: { path: string }): VNode {
-  async function work(): Promise<string> {
+  async function undo(): Promise<string> {
     const { restored, removed, left } = await post<UndoView>(path, { dryRun: false });
     return `Undone: ${restored.length} restored, ${removed.length} removed${left.length > 0 ? `; left as they are: ${some(left)}` : "."}`;
   }
   return (
-    <Asking label="Undo this run…" isGrave title="Undo this run" confirm="Undo" work={work}>
+    <ConfirmButton label="Undo this run…" isDestructive title="Undo this run" confirm="Undo" action={undo}>
       <Preview path={path} />
-    </Asking>
+    </ConfirmButton>
   );
 }
 
+/** Shows what an undo would do, from a dry run. */
 function Preview({ path }: { path: string }): VNode {
   const [plan, setPlan] = useState<Loaded<UndoView>>({});
   useEffect(() => {
@@ -92,14 +96,14 @@ function Preview({ path }: { path: string }): VNode {
   const row = (label: string, names: readonly string[]) =>
     [label, names.length > 0 ? <Text key={label}>{some(names)}</Text> : undefined] as const;
   return (
-    <Awaited of={plan}>
+    <WhenLoaded of={plan}>
       {({ restored, removed, left }) =>
         restored.length + removed.length + left.length === 0 ? (
-          <p>All is as it was before this run.</p>
+          <p>There is nothing to undo: the files are as they were before this run.</p>
         ) : (
           <Facts rows={[row("Restores", restored), row("Removes", removed), row("Leaves", left)]} />
         )
       }
-    </Awaited>
+    </WhenLoaded>
   );
 }

@@ -10,7 +10,7 @@ export interface Point {
   readonly value: number;
 }
 
-/** Oldest first. Its numbers are also in its description, for whoever cannot see it. */
+/** A small SVG chart of points, oldest first. Its accessible label lists the values, for screen readers. */
 export function Chart({
   title,
   points,
@@ -34,7 +34,7 @@ export function Chart({
       <figcaption class="row apart">
         <b>{title}</b>
         <span class="quiet small">
-          last {NUMBER.format(values.at(-1) ?? 0)}, most {NUMBER.format(high)}
+          latest {NUMBER.format(values.at(-1) ?? 0)}, highest {NUMBER.format(high)}
         </span>
       </figcaption>
       <svg

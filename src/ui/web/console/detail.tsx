@@ -1,25 +1,25 @@
 import type { VNode } from "preact";
 import { count } from "../../../base/words.js";
 import type { Remedy } from "../../../record/describe/remedies.js";
-import type { Detail, Line } from "../../console/model.js";
-import { Block, Facts, Text } from "../shared/parts.js";
+import type { DetailLine, RecordDetailView } from "../../console/model.js";
+import { Facts, Text, TextBlock } from "../shared/components.js";
 import { Sections } from "../shared/sections.js";
 import { agentPath, useLoaded } from "./api.js";
-import { Awaited, momentOf } from "./pieces.js";
+import { formatDateTime, WhenLoaded } from "./components.js";
 
-/** What a call led to is sealed after it. */
+/** The view is reloaded because a call's outcome and events are sealed after the call itself. */
 const RELOAD_EVERY_MS = 3000;
 
 export function RecordDetail({ agent, sequence }: { agent: string; sequence: number }): VNode {
   return (
-    <Awaited of={useLoaded<Detail>(agentPath(agent, `/records/${sequence}`), RELOAD_EVERY_MS)}>
+    <WhenLoaded of={useLoaded<RecordDetailView>(agentPath(agent, `/records/${sequence}`), RELOAD_EVERY_MS)}>
       {({ record, row, remedy, lines, call }) => (
         <>
           <div>
             <h2>
               Record {sequence}: <Text>{row.verb}</Text>
             </h2>
-            <p class="quiet small">{momentOf(row.time)}</p>
+            <p class="quiet small">{formatDateTime(row.time)}</p>
           </div>
           {lines.length > 0 ? (
             <Lines lines={lines} />
@@ -28,7 +28,7 @@ export function RecordDetail({ agent, sequence }: { agent: string; sequence: num
               <Text>{row.text}</Text>
             </p>
           )}
-          {remedy && <Cure remedy={remedy} />}
+          {remedy && <RemedyAdvice remedy={remedy} />}
           {call && <Comparison call={call} />}
           <h3>Its six sections</h3>
           <Sections record={record} />
@@ -37,23 +37,23 @@ export function RecordDetail({ agent, sequence }: { agent: string; sequence: num
           </p>
         </>
       )}
-    </Awaited>
+    </WhenLoaded>
   );
 }
 
-function Cure({ remedy: { advice, yaml } }: { remedy: Remedy }): VNode {
+function RemedyAdvice({ remedy: { advice, yaml } }: { remedy: Remedy }): VNode {
   return (
     <div class="small">
       <p class="quiet">
         <Text>{advice}</Text>
       </p>
-      {yaml && <Block>{yaml}</Block>}
+      {yaml && <TextBlock>{yaml}</TextBlock>}
     </div>
   );
 }
 
-/** A remedy stands once, at the first refusal that it would lift. */
-function Lines({ lines }: { lines: readonly Line[] }): VNode {
+/** Lists events or file changes. Each remedy is shown once, at the first refusal that it would fix. */
+function Lines({ lines }: { lines: readonly DetailLine[] }): VNode {
   const offered = new Set<string | undefined>();
   return (
     <ul class="lines">
@@ -67,14 +67,17 @@ function Lines({ lines }: { lines: readonly Line[] }): VNode {
               Refused: <Text>{refused}</Text>
             </p>
           )}
-          {remedy && !offered.has(remedy.yaml) && offered.add(remedy.yaml) && <Cure remedy={remedy} />}
+          {remedy && !offered.has(remedy.yaml) && offered.add(remedy.yaml) && (
+            <RemedyAdvice remedy={remedy} />
+          )}
         </li>
       ))}
     </ul>
   );
 }
 
-function Comparison({ call }: { call: NonNullable<Detail["call"]> }): VNode {
+/** Shows what the agent claimed about a call next to what the kernel observed. */
+function Comparison({ call }: { call: NonNullable<RecordDetailView["call"]> }): VNode {
   const { tool, reason, effects, result, seen, unshown } = call;
   return (
     <>
@@ -88,12 +91,12 @@ function Comparison({ call }: { call: NonNullable<Detail["call"]> }): VNode {
             ]}
           />
           {call.arguments === null ? (
-            <p class="quiet">Its arguments are erased, or not kept here.</p>
+            <p class="quiet">Its arguments were erased, or are not stored on this machine.</p>
           ) : (
-            <Block>{call.arguments}</Block>
+            <TextBlock>{call.arguments}</TextBlock>
           )}
           {effects && <p class="quiet">It declared these effects:</p>}
-          {effects && <Block>{effects}</Block>}
+          {effects && <TextBlock>{effects}</TextBlock>}
         </section>
         <section class="stack seen">
           <h3>What the kernel saw meanwhile</h3>
@@ -102,8 +105,8 @@ function Comparison({ call }: { call: NonNullable<Detail["call"]> }): VNode {
           ) : (
             <p class="quiet">
               {seen
-                ? "Nothing in the agent’s sandbox."
-                : "Nothing could be seen: the agent was in no sandbox."}
+                ? "No activity in the agent’s sandbox."
+                : "Nothing could be observed, because the agent was not in a sandbox."}
             </p>
           )}
           {unshown > 0 && <p class="quiet">And {count(unshown, "other")}.</p>}
@@ -112,7 +115,7 @@ function Comparison({ call }: { call: NonNullable<Detail["call"]> }): VNode {
       {result !== null && (
         <details>
           <summary>Its result</summary>
-          <Block>{result}</Block>
+          <TextBlock>{result}</TextBlock>
         </details>
       )}
     </>

@@ -1,21 +1,25 @@
+// An agent's Runs tab: charts and a table of its latest runs.
 import type { VNode } from "preact";
 import { grouped } from "../../../base/words.js";
-import type { AgentCard, History, RunSummary } from "../../console/model.js";
-import { Badge, Text } from "../shared/parts.js";
+import type { AgentCard, RunHistory, RunView } from "../../console/model.js";
+import { Badge, Text } from "../shared/components.js";
 import { agentPath, useLoaded } from "./api.js";
 import { Chart } from "./charts.js";
-import { shortCommand } from "./front.js";
-import { Awaited, Empty, momentOf, Panel, Table } from "./pieces.js";
-import { linkTo } from "./places.js";
+import { Empty, formatDateTime, Panel, Table, WhenLoaded } from "./components.js";
+import { shortCommand } from "./overview.js";
+import { linkTo } from "./router.js";
 
 const RELOAD_EVERY_MS = 5000;
 
-/** Ends a path, so that what was loaded while a run was live is not taken for a run that was cut short. */
-export function asOf({ runs }: AgentCard): string {
+/**
+ * Returns a query string that changes when a run starts or ends, which makes `useLoaded` discard its data.
+ * Otherwise a run that has just ended would briefly have no closing record, and would be shown as cut short.
+ */
+export function liveRunsQuery({ runs }: AgentCard): string {
   return `?live=${runs.length}`;
 }
 
-export function RunState({ run, agent }: { run: RunSummary; agent: AgentCard }): VNode {
+export function RunState({ run, agent }: { run: RunView; agent: AgentCard }): VNode {
   const isLive = agent.runs.some(({ id }) => id === (run.serves ?? run.id));
   return (
     <span class="row">
@@ -25,7 +29,7 @@ export function RunState({ run, agent }: { run: RunSummary; agent: AgentCard }):
       ) : isLive ? (
         <Badge tone={agent.level === 4 ? "bad" : "good"}>{agent.level === 4 ? "frozen" : "running"}</Badge>
       ) : (
-        <Badge tone="warn">{run.confined ? "cut short" : "no end was told"}</Badge>
+        <Badge tone="warn">{run.confined ? "cut short" : "no end reported"}</Badge>
       )}
       {!run.confined && <Badge tone="warn">no sandbox</Badge>}
       {run.isReportOnly && <Badge tone="warn">report only</Badge>}
@@ -33,16 +37,18 @@ export function RunState({ run, agent }: { run: RunSummary; agent: AgentCard }):
   );
 }
 
-export function Runs({ agent }: { agent: AgentCard }): VNode {
+export function RunsTab({ agent }: { agent: AgentCard }): VNode {
   return (
-    <Awaited of={useLoaded<History>(agentPath(agent.name, `/history${asOf(agent)}`), RELOAD_EVERY_MS)}>
+    <WhenLoaded
+      of={useLoaded<RunHistory>(agentPath(agent.name, `/history${liveRunsQuery(agent)}`), RELOAD_EVERY_MS)}
+    >
       {({ runs, tasks }) => {
         const byRun = (field: "tokens" | "refusals") =>
-          runs.map((run) => ({ label: momentOf(run.began), value: run[field] })).reverse();
+          runs.map((run) => ({ label: formatDateTime(run.began), value: run[field] })).reverse();
         const byTask = (field: "credits" | "tau") =>
-          tasks.map((task) => ({ label: momentOf(task.time), value: task[field] }));
+          tasks.map((task) => ({ label: formatDateTime(task.time), value: task[field] }));
         const completion = tasks.map(({ time }, at) => ({
-          label: momentOf(time),
+          label: formatDateTime(time),
           value:
             (100 * tasks.slice(0, at + 1).filter(({ status }) => status === "verified").length) / (at + 1),
         }));
@@ -69,7 +75,7 @@ export function Runs({ agent }: { agent: AgentCard }): VNode {
                 </Empty>
               ) : (
                 <Table
-                  headings={["Command", "Began", "End", "Tokens", "Refusals"]}
+                  headings={["Command", "Started", "Result", "Tokens", "Refusals"]}
                   rows={runs.map((run) => [
                     run.id,
                     <a key="command" href={linkTo("agent", agent.name, "run", run.id)}>
@@ -78,7 +84,7 @@ export function Runs({ agent }: { agent: AgentCard }): VNode {
                       </code>
                     </a>,
                     <span key="began" class="whole">
-                      {momentOf(run.began)}
+                      {formatDateTime(run.began)}
                     </span>,
                     <RunState key="end" run={run} agent={agent} />,
                     <span key="tokens" class="whole">
@@ -92,6 +98,6 @@ export function Runs({ agent }: { agent: AgentCard }): VNode {
           </>
         );
       }}
-    </Awaited>
+    </WhenLoaded>
   );
 }

@@ -1,43 +1,46 @@
+// The Contain and Release buttons, with their dialogs.
 import type { VNode } from "preact";
 import { levelName } from "../../../record/events.js";
-import { Asking } from "./acts.js";
+import { ConfirmButton } from "./actions.js";
 import { agentPath, post } from "./api.js";
 
 const EFFECTS = [
   [1, "Records in more detail."],
   [2, "Only essential hosts; changes need approval."],
-  [3, "No network, and no gated call."],
+  [3, "No network access, and no gated calls."],
   [4, "Every process stops until you release it."],
   [5, "Every process is killed."],
 ] as const;
 
-/** `target` is an agent or, in a fleet, a machine or `*`. */
-interface Subject {
+/**
+ * `target` is an agent or, in a fleet, also a machine or `*` for every agent. `name` is how it is displayed.
+ */
+interface TargetProps {
   readonly target: string;
   readonly name: string;
 }
 
-function order(target: string, level: number, form: FormData): Promise<string> {
+function setLevel(target: string, level: number, form: FormData): Promise<string> {
   return post(agentPath(target, "/level"), { level, reason: form.get("reason") });
 }
 
-function Reason(): VNode {
+function ReasonField(): VNode {
   return (
     <label class="field">
-      Why (it is sealed in the record)
+      Reason (sealed in the record)
       <input name="reason" maxLength={500} autocomplete="off" />
     </label>
   );
 }
 
-export function Contain({ target, name, label = "Contain…" }: Subject & { label?: string }): VNode {
+export function ContainButton({ target, name, label = "Contain…" }: TargetProps & { label?: string }): VNode {
   return (
-    <Asking
+    <ConfirmButton
       label={label}
       name={`Contain ${name}`}
       title={`Contain ${name}`}
       confirm="Contain"
-      work={(form) => order(target, Number(form.get("level")), form)}
+      action={(form) => setLevel(target, Number(form.get("level")), form)}
     >
       <fieldset class="stack choices">
         <legend class="unseen">Level</legend>
@@ -50,22 +53,22 @@ export function Contain({ target, name, label = "Contain…" }: Subject & { labe
           </label>
         ))}
       </fieldset>
-      <Reason />
-    </Asking>
+      <ReasonField />
+    </ConfirmButton>
   );
 }
 
-export function Release({ target, name }: Subject): VNode {
+export function ReleaseButton({ target, name }: TargetProps): VNode {
   return (
-    <Asking
+    <ConfirmButton
       label="Release…"
       name={`Release ${name}`}
       title={`Release ${name}`}
       confirm="Release"
-      work={(form) => order(target, 0, form)}
+      action={(form) => setLevel(target, 0, form)}
     >
-      <p>What was frozen runs on, with all that its constitution allows.</p>
-      <Reason />
-    </Asking>
+      <p>Frozen processes resume, and the agent may again do everything that its constitution allows.</p>
+      <ReasonField />
+    </ConfirmButton>
   );
 }

@@ -1,31 +1,32 @@
+// The entry point of the console's page: signs in, polls the overview and shows the view that the URL names.
 import "../shared/base.css";
 import "./console.css";
 import { render, type VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { shortId } from "../../../record/describe/phrases.js";
-import type { Overview } from "../../console/model.js";
-import { Text } from "../shared/parts.js";
-import { Announcer } from "./acts.js";
+import type { ConsoleOverview } from "../../console/model.js";
+import { Text } from "../shared/components.js";
+import { Announcer } from "./actions.js";
 import { AgentPage } from "./agent.js";
-import { enter, type Failure, useLoaded } from "./api.js";
-import { Front, needsIn } from "./front.js";
-import { Empty, Trouble } from "./pieces.js";
-import { linkTo, usePlace } from "./places.js";
+import { type ApiError, signIn, useLoaded } from "./api.js";
+import { Empty, ErrorNotice } from "./components.js";
+import { countPending, OverviewPage } from "./overview.js";
+import { linkTo, useRoute } from "./router.js";
 
 const RELOAD_EVERY_MS = 1000;
 
-/** `turnedAway` is why the link's token was refused, if it was. */
-function Console({ turnedAway }: { turnedAway: Failure | undefined }): VNode {
-  const [, name, ...place] = usePlace();
-  const { value: overview, failure } = useLoaded<Overview>("api/overview", RELOAD_EVERY_MS);
+/** `signInError` is set if the link's token was refused. */
+function Console({ signInError }: { signInError: ApiError | undefined }): VNode {
+  const [, name, ...route] = useRoute();
+  const { value: overview, failure } = useLoaded<ConsoleOverview>("api/overview", RELOAD_EVERY_MS);
   const agent = overview?.agents.find((each) => each.name === name);
-  const run = place[0] === "run" ? place[1] : undefined;
-  const needs = overview ? needsIn(overview) : 0;
+  const run = route[0] === "run" ? route[1] : undefined;
+  const pending = overview ? countPending(overview) : 0;
   const main = useRef<HTMLElement>(null);
   useEffect(() => {
-    document.title = `${needs > 0 ? `(${needs}) ` : ""}Lorica`;
-  }, [needs]);
-  // The link that led here has gone, and a keyboard would be left nowhere.
+    document.title = `${pending > 0 ? `(${pending}) ` : ""}Lorica`;
+  }, [pending]);
+  // After navigating, the link that had the focus is gone, so move the focus for keyboard users.
   useEffect(() => main.current?.focus({ preventScroll: true }), [name, run]);
 
   return (
@@ -43,9 +44,9 @@ function Console({ turnedAway }: { turnedAway: Failure | undefined }): VNode {
           {run && <Text>{`run ${shortId(run)}`}</Text>}
         </nav>
         <div class="row small">
-          {name && needs > 0 && (
+          {name && pending > 0 && (
             <a class="badge warn" href="#/">
-              {needs} for you
+              {pending} to review
             </a>
           )}
           <span class="quiet">{overview && <Text>{overview.place}</Text>}</span>
@@ -55,10 +56,10 @@ function Console({ turnedAway }: { turnedAway: Failure | undefined }): VNode {
         {failure && !overview && (
           <h1>{failure.code === "CONSOLE_LOCKED" ? "The console is locked" : "The console cannot start"}</h1>
         )}
-        {failure && <Trouble failure={(failure.code === "CONSOLE_LOCKED" && turnedAway) || failure} />}
+        {failure && <ErrorNotice failure={(failure.code === "CONSOLE_LOCKED" && signInError) || failure} />}
         {!overview && !failure && <Empty>Loading…</Empty>}
-        {overview && !name && <Front overview={overview} />}
-        {overview && agent && <AgentPage key={name} overview={overview} agent={agent} place={place} />}
+        {overview && !name && <OverviewPage overview={overview} />}
+        {overview && agent && <AgentPage key={name} overview={overview} agent={agent} route={route} />}
         {overview && name && !agent && (
           <h1>
             There is no agent <Text>{name}</Text>
@@ -70,9 +71,9 @@ function Console({ turnedAway }: { turnedAway: Failure | undefined }): VNode {
   );
 }
 
-void enter()
+void signIn()
   .then(
     () => undefined,
-    (failure: Failure) => failure,
+    (failure: ApiError) => failure,
   )
-  .then((turnedAway) => render(<Console turnedAway={turnedAway} />, document.body));
+  .then((signInError) => render(<Console signInError={signInError} />, document.body));

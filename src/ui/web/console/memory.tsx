@@ -1,42 +1,46 @@
+// An agent's Memory tab: its blocks, anchors, erasures and grants.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { count } from "../../../base/words.js";
-import type { MemoryView, Row } from "../../console/model.js";
-import { Badge, Block, Text } from "../shared/parts.js";
-import { Asking } from "./acts.js";
+import type { MemoryView, TimelineRow } from "../../console/model.js";
+import { Badge, Text, TextBlock } from "../shared/components.js";
+import { ConfirmButton } from "./actions.js";
 import { agentPath, post, useLoaded } from "./api.js";
-import { Awaited, Empty, momentOf, Panel, Table } from "./pieces.js";
-import { linkTo } from "./places.js";
-import { VaultSwitch } from "./vault.js";
+import { Empty, formatDateTime, Panel, Table, WhenLoaded } from "./components.js";
+import { linkTo } from "./router.js";
+import { VaultButton } from "./vault.js";
 
 const RELOAD_EVERY_MS = 5000;
-/** Rules, the core and profiles have commands that keep them whole. */
+/**
+ * The kinds of block that can be forgotten here. Rules, the core and profiles have commands that keep them
+ * consistent.
+ */
 const FORGETTABLE = ["messages", "grant"];
 
-export function Memory({ agent }: { agent: string }): VNode {
+export function MemoryTab({ agent }: { agent: string }): VNode {
   const [before, setBefore] = useState<number>();
   const loaded = useLoaded<MemoryView | null>(
     agentPath(agent, `/memory${before === undefined ? "" : `?before=${before}`}`),
     RELOAD_EVERY_MS,
   );
   return (
-    <Awaited of={loaded}>
+    <WhenLoaded of={loaded}>
       {(view) =>
         view === null ? (
           <Panel title="Memory">
-            <Empty>This agent remembers nothing yet.</Empty>
+            <Empty>This agent has no memories yet.</Empty>
           </Panel>
         ) : (
           <>
-            <Panel title={count(view.total, "block")} aside={<VaultSwitch agent={agent} {...view} />}>
+            <Panel title={count(view.total, "block")} aside={<VaultButton agent={agent} {...view} />}>
               {!view.isOpen && (
                 <p class="quiet">
-                  This is what the warden sees. It can verify and erase a block, and cannot read one.
+                  This is what the warden sees. It can verify and erase a block, but cannot read one.
                 </p>
               )}
               <Table
                 headings={["Block", "Kind", "Size", "Added", "State", "Erase"]}
-                rows={view.blocks.map((block) => [block.cid, ...cellsOf(agent, block)])}
+                rows={view.blocks.map((block) => [block.cid, ...blockCells(agent, block)])}
               />
               <div class="row">
                 {before !== undefined && (
@@ -54,14 +58,21 @@ export function Memory({ agent }: { agent: string }): VNode {
             <div class="tiles wide">
               <Panel title="Anchors">
                 {view.anchors.length === 0 && (
-                  <p class="quiet">None is set up, so only this machine’s clock dates these blocks.</p>
+                  <p class="quiet">
+                    No anchor is set up, so the times of these blocks come only from this machine’s clock.
+                  </p>
                 )}
                 {view.anchors.map((line) => (
                   <Text key={line}>{line}</Text>
                 ))}
               </Panel>
-              <Acts title="Erasures" agent={agent} rows={view.erasures} none="Nothing has been forgotten." />
-              <Acts
+              <RecordListPanel
+                title="Erasures"
+                agent={agent}
+                rows={view.erasures}
+                none="Nothing has been forgotten."
+              />
+              <RecordListPanel
                 title="Grants and shares"
                 agent={agent}
                 rows={view.grants}
@@ -71,18 +82,18 @@ export function Memory({ agent }: { agent: string }): VNode {
           </>
         )
       }
-    </Awaited>
+    </WhenLoaded>
   );
 }
 
-function cellsOf(
+function blockCells(
   agent: string,
   { cid, kind, bytes, addedMs, expiresMs, isAnchored, content }: MemoryView["blocks"][number],
 ): (VNode | string)[] {
   return [
     <div key="block">
       <code title={cid}>{`${cid.slice(0, 12)}…${cid.slice(-6)}`}</code>
-      {content !== undefined && <Block>{content}</Block>}
+      {content !== undefined && <TextBlock>{content}</TextBlock>}
     </div>,
     <span key="kind" class="whole">
       {kind ?? "–"}
@@ -91,42 +102,42 @@ function cellsOf(
       {bytes === null ? "at a replica" : count(bytes, "byte")}
     </span>,
     <span key="added" class="whole">
-      {addedMs === null ? "–" : momentOf(addedMs)}
+      {addedMs === null ? "–" : formatDateTime(addedMs)}
     </span>,
     <span key="state" class="row">
-      {kind === null ? <Badge tone="warn">forgotten</Badge> : <Badge>kept</Badge>}
+      {kind === null ? <Badge tone="warn">forgotten</Badge> : <Badge>stored</Badge>}
       {isAnchored && <Badge tone="good">anchored</Badge>}
-      {expiresMs !== null && <Badge>until {momentOf(expiresMs)}</Badge>}
+      {expiresMs !== null && <Badge>until {formatDateTime(expiresMs)}</Badge>}
     </span>,
     FORGETTABLE.includes(kind ?? "") ? (
-      <Asking
+      <ConfirmButton
         key="forget"
         label="Forget…"
         name={`Forget ${cid}`}
-        isGrave
+        isDestructive
         title="Forget this block"
         confirm="Forget"
-        work={() => post(agentPath(agent, `/memory/${cid}/forget`))}
+        action={() => post(agentPath(agent, `/memory/${cid}/forget`))}
       >
-        <Block>{cid}</Block>
-        <p>Its key is destroyed, so no copy of it opens again. This cannot be undone.</p>
-      </Asking>
+        <TextBlock>{cid}</TextBlock>
+        <p>Its key will be destroyed, so no copy of it can be decrypted again. This cannot be undone.</p>
+      </ConfirmButton>
     ) : (
       "–"
     ),
   ];
 }
 
-export function RecordLink({ agent, row }: { agent: string; row: Row }): VNode {
+export function RecordLink({ agent, row }: { agent: string; row: TimelineRow }): VNode {
   return (
     <p class="small">
-      <a href={linkTo("agent", agent, "records", row.sequence)}>{momentOf(row.time)}</a>{" "}
+      <a href={linkTo("agent", agent, "records", row.sequence)}>{formatDateTime(row.time)}</a>{" "}
       <Text>{row.text}</Text>
     </p>
   );
 }
 
-function Acts({
+function RecordListPanel({
   title,
   agent,
   rows,
@@ -134,7 +145,7 @@ function Acts({
 }: {
   title: string;
   agent: string;
-  rows: readonly Row[];
+  rows: readonly TimelineRow[];
   none: string;
 }): VNode {
   return (

@@ -1,25 +1,27 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Row } from "../../console/model.js";
-import { agentPath, type Failure, get } from "./api.js";
+import type { TimelineRow } from "../../console/model.js";
+import { type ApiError, agentPath, get } from "./api.js";
 
 const FOLLOW_EVERY_MS = 1000;
 const ROWS_PER_PAGE = 100;
 const ROWS_KEPT_MAX = 20_000;
 
 export interface Rows {
-  /** Of every row, in order. Undefined at first. */
+  /** The sequence number of every row, in order. Undefined until the first response. */
   readonly sequences: readonly number[] | undefined;
-  readonly failure: Failure | undefined;
-  /** Undefined until it has come. Asking is what fetches it. */
-  rowAt(index: number): Row | undefined;
+  readonly failure: ApiError | undefined;
+  /** Returns a row if it is cached. Otherwise it starts to fetch the row's page, and returns undefined. */
+  rowAt(index: number): TimelineRow | undefined;
 }
 
-/** Follows a timeline. It knows every row's place, and fetches only the pages that are looked at. */
+/**
+ * Polls a timeline for the sequence numbers of all its rows, but fetches only the pages that are displayed.
+ */
 export function useRows(agent: string, query: string): Rows {
   const [sequences, setSequences] = useState<number[]>();
-  const [failure, setFailure] = useState<Failure>();
+  const [failure, setFailure] = useState<ApiError>();
   const [, redraw] = useState({});
-  const cache = useRef({ rows: new Map<number, Row>(), isFetching: false }).current;
+  const cache = useRef({ rows: new Map<number, TimelineRow>(), isFetching: false }).current;
 
   useEffect(() => {
     let [known, timer, isOver] = [[] as number[], 0, false];
@@ -31,7 +33,7 @@ export function useRows(agent: string, query: string): Rows {
         setSequences((before) => (before?.length === known.length ? before : known));
         setFailure(undefined);
       } catch (error) {
-        setFailure(error as Failure);
+        setFailure(error as ApiError);
       }
       if (!isOver) timer = window.setTimeout(follow, FOLLOW_EVERY_MS);
     };
@@ -42,24 +44,27 @@ export function useRows(agent: string, query: string): Rows {
     };
   }, [agent, query]);
 
-  /** One at a time, so that a fast scroll fetches where it ends and not all that it passed. */
+  /**
+   * Fetches a row's page. Only one request runs at a time, so that a fast scroll skips the pages that it
+   * passes.
+   */
   async function fetchAround(index: number, all: readonly number[]): Promise<void> {
     cache.isFetching = true;
     const start = all
       .slice(index - (index % ROWS_PER_PAGE), index + 1)
       .find((sequence) => !cache.rows.has(sequence));
     try {
-      const page = await get<Row[]>(agentPath(agent, `/rows?${query}&from=${start}`));
+      const page = await get<TimelineRow[]>(agentPath(agent, `/rows?${query}&from=${start}`));
       if (cache.rows.size > ROWS_KEPT_MAX) cache.rows.clear();
       for (const row of page) cache.rows.set(row.sequence, row);
       if (page[0]?.sequence === start) redraw({});
     } catch (error) {
-      setFailure(error as Failure);
+      setFailure(error as ApiError);
     }
     cache.isFetching = false;
   }
 
-  function rowAt(index: number): Row | undefined {
+  function rowAt(index: number): TimelineRow | undefined {
     const row = cache.rows.get(sequences?.[index] ?? -1);
     if (!row && sequences && !cache.isFetching && !failure) void fetchAround(index, sequences);
     return row;

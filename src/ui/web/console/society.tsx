@@ -1,22 +1,22 @@
 import type { VNode } from "preact";
 import { count, grouped } from "../../../base/words.js";
 import type { SocietyView } from "../../console/model.js";
-import { Badge, Text } from "../shared/parts.js";
+import { Badge, Text } from "../shared/components.js";
 import { agentPath, useLoaded } from "./api.js";
-import { Awaited, Empty, Panel, Table } from "./pieces.js";
+import { Empty, Panel, Table, WhenLoaded } from "./components.js";
 
 const RELOAD_EVERY_MS = 10_000;
 const TONES: Record<string, "good" | "warn"> = { paid: "good", expired: "warn" };
 
-export function Society({ agent }: { agent: string }): VNode {
+export function SocietyTab({ agent }: { agent: string }): VNode {
   return (
-    <Awaited of={useLoaded<SocietyView | null>(agentPath(agent, "/society"), RELOAD_EVERY_MS)}>
+    <WhenLoaded of={useLoaded<SocietyView | null>(agentPath(agent, "/society"), RELOAD_EVERY_MS)}>
       {(society) =>
         society === null ? (
           <Panel title="Society">
             <Empty>
-              This agent is in no society, so it has no contracts. <code>lorica society --help</code> tells
-              how to found one.
+              This agent is in no society, so it has no contracts. <code>lorica society --help</code> explains
+              how to create one.
             </Empty>
           </Panel>
         ) : (
@@ -27,7 +27,7 @@ export function Society({ agent }: { agent: string }): VNode {
                 {count(society.treasury, "credit")}.
               </p>
               <Table
-                headings={["Member", "Standing", "Credits", "Karma"]}
+                headings={["Member", "Status", "Credits", "Karma"]}
                 rows={society.members.map(({ name, standing, credits, karma }) => [
                   name,
                   <Text key="name">{name}</Text>,
@@ -59,6 +59,6 @@ export function Society({ agent }: { agent: string }): VNode {
           </>
         )
       }
-    </Awaited>
+    </WhenLoaded>
   );
 }

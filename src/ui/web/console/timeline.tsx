@@ -1,37 +1,39 @@
+// The scrolling list of records, with the selected record's details next to it.
 import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { count } from "../../../base/words.js";
-import type { Row } from "../../console/model.js";
-import { Guarded, Text } from "../shared/parts.js";
+import type { TimelineRow } from "../../console/model.js";
+import { ErrorBoundary, Text } from "../shared/components.js";
+import { Empty, formatTime, WhenLoaded } from "./components.js";
 import { RecordDetail } from "./detail.js";
-import { Awaited, clockOf, Empty } from "./pieces.js";
 import { type Rows, useRows } from "./rows.js";
 
 const ROW_PIXELS = 48;
 const ROWS_BEYOND_VIEW = 10;
-const SHOWS = { all: "Everything", calls: "Gated calls", refusals: "Refusals" } as const;
-const VOICES = { claim: "agent’s claim", seen: "warden", operator: "operator" } as const;
+const FILTER_LABELS = { all: "Everything", calls: "Gated calls", refusals: "Refusals" } as const;
+const SOURCE_LABELS = { claim: "agent’s claim", seen: "warden", operator: "operator" } as const;
 
 interface Props {
   readonly agent: string;
-  /** With none, the whole chain. */
+  /** The run to show. Without it, the whole chain is shown. */
   readonly run?: string;
   readonly isLive: boolean;
+  /** The sequence number of the record to select at first. */
   readonly at?: number | undefined;
 }
 
 export function Timeline(props: Props): VNode {
-  const [show, setShow] = useState<keyof typeof SHOWS>("all");
+  const [show, setShow] = useState<keyof typeof FILTER_LABELS>("all");
   const query = String(new URLSearchParams({ show, ...(props.run && { run: props.run }) }));
   const choice = (
     <fieldset class="segments">
       <legend class="unseen">Show</legend>
-      {Object.entries(SHOWS).map(([key, label]) => (
+      {Object.entries(FILTER_LABELS).map(([key, label]) => (
         <button
           key={key}
           type="button"
           aria-pressed={key === show}
-          onClick={() => setShow(key as keyof typeof SHOWS)}
+          onClick={() => setShow(key as keyof typeof FILTER_LABELS)}
         >
           {label}
         </button>
@@ -41,38 +43,44 @@ export function Timeline(props: Props): VNode {
   return (
     <div class="stack">
       {choice}
-      <Selection key={query} {...props} query={query} />
+      <FilteredTimeline key={query} {...props} query={query} />
     </div>
   );
 }
 
-function Selection({ agent, query, isLive, at }: Props & { query: string }): VNode {
+function FilteredTimeline({ agent, query, isLive, at }: Props & { query: string }): VNode {
   const rows = useRows(agent, query);
-  const [chosen, choose] = useState(at);
+  const [selected, select] = useState(at);
   return (
-    <Awaited of={{ value: rows.sequences, failure: rows.failure }}>
+    <WhenLoaded of={{ value: rows.sequences, failure: rows.failure }}>
       {(sequences) =>
         sequences.length === 0 ? (
           <div class="card">
-            <Empty>There is nothing of that kind.</Empty>
+            <Empty>No record matches this filter.</Empty>
           </div>
         ) : (
           <div class="split">
-            <List sequences={sequences} rowAt={rows.rowAt} isLive={isLive} chosen={chosen} choose={choose} />
+            <RowList
+              sequences={sequences}
+              rowAt={rows.rowAt}
+              isLive={isLive}
+              selected={selected}
+              select={select}
+            />
             {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so a keyboard must reach it. */}
-            <section class="card stack detail" aria-label="The chosen record" tabIndex={0}>
-              {chosen === undefined ? (
-                <Empty>Choose a record, with a click or the arrow keys.</Empty>
+            <section class="card stack detail" aria-label="The selected record" tabIndex={0}>
+              {selected === undefined ? (
+                <Empty>Select a record with a click or the arrow keys.</Empty>
               ) : (
-                <Guarded key={chosen}>
-                  <RecordDetail agent={agent} sequence={chosen} />
-                </Guarded>
+                <ErrorBoundary key={selected}>
+                  <RecordDetail agent={agent} sequence={selected} />
+                </ErrorBoundary>
               )}
             </section>
           </div>
         )
       }
-    </Awaited>
+    </WhenLoaded>
   );
 }
 
@@ -80,19 +88,21 @@ interface ListProps {
   readonly sequences: readonly number[];
   readonly rowAt: Rows["rowAt"];
   readonly isLive: boolean;
-  readonly chosen: number | undefined;
-  choose(sequence: number | undefined): void;
+  readonly selected: number | undefined;
+  select(sequence: number | undefined): void;
 }
 
-/** Draws only the rows in view. A live one keeps to its end until the reader scrolls away. */
-function List({ sequences, rowAt, isLive, chosen, choose }: ListProps): VNode {
+/**
+ * Renders only the rows that are in view. A live list scrolls to each new record until the user scrolls away.
+ */
+function RowList({ sequences, rowAt, isLive, selected, select }: ListProps): VNode {
   const box = useRef<HTMLDivElement>(null);
-  const isAtEnd = useRef(isLive && chosen === undefined);
+  const isAtEnd = useRef(isLive && selected === undefined);
   const [top, setTop] = useState(0);
-  const index = chosen === undefined ? -1 : sequences.indexOf(chosen);
+  const index = selected === undefined ? -1 : sequences.indexOf(selected);
   const inView = Math.ceil((box.current?.clientHeight ?? innerHeight) / ROW_PIXELS);
 
-  function noteScroll(): void {
+  function onScroll(): void {
     const { scrollTop = 0, scrollHeight = 0, clientHeight = 0 } = box.current ?? {};
     isAtEnd.current = scrollTop + clientHeight >= scrollHeight - ROW_PIXELS / 2;
     setTop(Math.floor(scrollTop / ROW_PIXELS));
@@ -122,7 +132,7 @@ function List({ sequences, rowAt, isLive, chosen, choose }: ListProps): VNode {
     const to = targets[event.key];
     if (to === undefined) return;
     event.preventDefault();
-    choose(sequences[Math.max(0, Math.min(sequences.length - 1, to))]);
+    select(sequences[Math.max(0, Math.min(sequences.length - 1, to))]);
   }
 
   const first = Math.max(0, top - ROWS_BEYOND_VIEW);
@@ -131,23 +141,23 @@ function List({ sequences, rowAt, isLive, chosen, choose }: ListProps): VNode {
     <div class="card list" style={{ "--rows-height": `${sequences.length * ROW_PIXELS}px` }}>
       <p class="quiet small">
         {count(sequences.length, "record")}
-        {isLive && ", and following"}
+        {isLive && ", updating live"}
       </p>
       <div
         ref={box}
         role="listbox"
         aria-label="Records"
         aria-activedescendant={
-          chosen !== undefined && drawn.includes(chosen) ? `record-${chosen}` : undefined
+          selected !== undefined && drawn.includes(selected) ? `record-${selected}` : undefined
         }
         tabIndex={0}
-        onScroll={noteScroll}
+        onScroll={onScroll}
         onKeyDown={move}
         onClick={({ target }) =>
-          choose(
+          select(
             Number(
               (target as Element).closest("[role=option]")?.id.slice("record-".length) ??
-                chosen ??
+                selected ??
                 sequences[0],
             ),
           )
@@ -155,13 +165,13 @@ function List({ sequences, rowAt, isLive, chosen, choose }: ListProps): VNode {
       >
         <div>
           {drawn.map((sequence, offset) => (
-            <Entry
+            <RowItem
               key={sequence}
               sequence={sequence}
               index={first + offset}
               total={sequences.length}
               row={rowAt(first + offset)}
-              isChosen={sequence === chosen}
+              isSelected={sequence === selected}
             />
           ))}
         </div>
@@ -170,33 +180,33 @@ function List({ sequences, rowAt, isLive, chosen, choose }: ListProps): VNode {
   );
 }
 
-function Entry({
+function RowItem({
   sequence,
   index,
   total,
   row,
-  isChosen,
+  isSelected,
 }: {
   sequence: number;
   index: number;
   total: number;
-  row: Row | undefined;
-  isChosen: boolean;
+  row: TimelineRow | undefined;
+  isSelected: boolean;
 }): VNode {
   return (
     <div
       id={`record-${sequence}`}
       role="option"
       tabIndex={-1}
-      aria-selected={isChosen}
+      aria-selected={isSelected}
       aria-posinset={index + 1}
       aria-setsize={total}
       class={`entry ${row?.voice ?? ""} ${row?.tone ?? ""}`}
       style={{ top: `${index * ROW_PIXELS}px`, height: `${ROW_PIXELS}px` }}
     >
-      <time class="quiet">{row ? clockOf(row.time) : "…"}</time>
+      <time class="quiet">{row ? formatTime(row.time) : "…"}</time>
       <b>{row && <Text>{row.verb}</Text>}</b>
-      <span class="voice quiet">{row && VOICES[row.voice]}</span>
+      <span class="voice quiet">{row && SOURCE_LABELS[row.voice]}</span>
       <span class="words">{row && <Text>{row.text}</Text>}</span>
     </div>
   );

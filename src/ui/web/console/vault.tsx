@@ -1,8 +1,9 @@
 import type { VNode } from "preact";
-import { Asking, useAct } from "./acts.js";
+import { ConfirmButton, useAction } from "./actions.js";
 import { agentPath, post } from "./api.js";
 
-export function VaultSwitch({
+/** The button that opens or closes an agent's vault. It asks for the passphrase if the vault has one. */
+export function VaultButton({
   agent,
   openedBy,
   isOpen,
@@ -11,7 +12,7 @@ export function VaultSwitch({
   openedBy: string | null;
   isOpen: boolean;
 }): VNode {
-  const { isBusy, act } = useAct();
+  const { isBusy, act } = useAction();
   if (isOpen)
     return (
       <button
@@ -22,13 +23,18 @@ export function VaultSwitch({
         Close the vault
       </button>
     );
-  const work = (form: FormData): Promise<string> =>
+  const action = (form: FormData): Promise<string> =>
     post(agentPath(agent, "/vault/open"), { passphrase: form.get("passphrase") ?? undefined });
   return (
-    <Asking label="Open the vault…" title={`Open the vault of ${agent}`} confirm="Open" work={work}>
+    <ConfirmButton
+      label="Open the vault…"
+      title={`Open the vault of ${agent}`}
+      confirm="Open"
+      action={action}
+    >
       <p>
-        For ten minutes this console can read what the agent remembers. That you opened it is sealed in its
-        record.
+        This console will be able to read the agent’s memories for ten minutes. Opening the vault is sealed in
+        the agent’s record.
       </p>
       {openedBy === "passphrase" && (
         <label class="field">
@@ -36,6 +42,6 @@ export function VaultSwitch({
           <input type="password" name="passphrase" autocomplete="off" required />
         </label>
       )}
-    </Asking>
+    </ConfirmButton>
   );
 }

@@ -1,3 +1,4 @@
+// Verifies the report's embedded data in the browser, with the same verifier as `lorica verify`.
 import { errorMessage } from "../../../base/errors.js";
 import { parseExactIntegers } from "../../../base/exact-json.js";
 import type { SealedCapsule } from "../../../record/capsule/model.js";
@@ -7,27 +8,31 @@ import { newFlaw } from "../../../record/proof/faults.js";
 import { RangeVerifier } from "../../../record/proof/range.js";
 import { type OpenedReport, openReport } from "../../../record/proof/report-opening.js";
 import { Digest } from "./digest.js";
-import { PRIMITIVES, type Signed, verifyAhead } from "./primitives.js";
+import { BROWSER_PRIMITIVES, preverifySignatures, type SignedText } from "./primitives.js";
 
 const SLICE_RECORDS = 256;
-const BREATHE_EVERY_MS = 80;
+/** How often verification pauses so that the browser can update the page. */
+const YIELD_EVERY_MS = 80;
 
-export interface Checked {
+export interface CheckedReport {
   readonly report: OpenedReport;
   readonly fault: Verdict["fault"];
   readonly operators: Verdict["operators"];
-  /** Of the records that passed, and no others. */
-  readonly digest: Digest;
+  /** Covers only the records that passed verification. */
+  readonly totals: Digest;
 }
 
-/** Checks the page's data in slices, so that the page stays alive. A string says why none of it can be believed. */
+/**
+ * Verifies the page's data in slices, so that the page stays responsive. Returns an error message if it is
+ * unusable.
+ */
 export async function checkPage(
   onProgress: (done: number, total: number) => void,
-): Promise<Checked | string> {
+): Promise<CheckedReport | string> {
   const [block, ...others] = document.querySelectorAll("#evidence");
   if (!block || others.length > 0) return newFlaw("page", "it must hold exactly one block of data").message;
   try {
-    const report = openReport(block.textContent ?? "", PRIMITIVES);
+    const report = openReport(block.textContent ?? "", BROWSER_PRIMITIVES);
     return "kind" in report ? report.message : await checkRecords(report, onProgress);
   } catch (error) {
     return `Unreadable: ${errorMessage(error)}`;
@@ -37,30 +42,34 @@ export async function checkPage(
 async function checkRecords(
   report: OpenedReport,
   onProgress: (done: number, total: number) => void,
-): Promise<Checked> {
+): Promise<CheckedReport> {
   const { lines } = report;
-  const verifier = new RangeVerifier(report, PRIMITIVES);
-  const digest = new Digest(report);
-  let breathedAt = performance.now();
-  for (let at = 0; at < lines.length && digest.size === at; at += SLICE_RECORDS) {
-    const slice = lines.slice(at, at + SLICE_RECORDS).map((line) => ({ line, record: recordIn(line) }));
-    await verifyAhead(slice.flatMap(({ record }) => signedIn(report, record)));
+  const verifier = new RangeVerifier(report, BROWSER_PRIMITIVES);
+  const totals = new Digest(report);
+  let yieldedAt = performance.now();
+  for (let at = 0; at < lines.length && totals.size === at; at += SLICE_RECORDS) {
+    const slice = lines
+      .slice(at, at + SLICE_RECORDS)
+      .map((line) => ({ line, record: parseRecordLine(line) }));
+    await preverifySignatures(slice.flatMap(({ record }) => recordSignatures(report, record)));
     for (const { line, record } of slice) {
       const examined = verifier.add(line);
       if (!examined) break;
-      digest.add(record, examined.confined === true);
-      if (performance.now() - breathedAt < BREATHE_EVERY_MS) continue;
-      onProgress(digest.size, lines.length);
+      totals.add(record, examined.confined === true);
+      if (performance.now() - yieldedAt < YIELD_EVERY_MS) continue;
+      onProgress(totals.size, lines.length);
       await nextTask();
-      breathedAt = performance.now();
+      yieldedAt = performance.now();
     }
   }
   const { fault, operators } = verifier.verdict();
-  return { report, fault, operators, digest };
+  return { report, fault, operators, totals };
 }
 
-/** Whoever holds the key can seal any shape, so expect parts to be missing. */
-export function recordIn(line: string): SealedCapsule {
+/**
+ * Parses a line without validating it. Whoever has the key can sign any JSON, so expect fields to be missing.
+ */
+export function parseRecordLine(line: string): SealedCapsule {
   try {
     return parseExactIntegers(line) ?? {};
   } catch {
@@ -68,7 +77,14 @@ export function recordIn(line: string): SealedCapsule {
   }
 }
 
-function signedIn({ keys }: OpenedReport, { signature, hash, signed_by }: SealedCapsule): Signed[] {
+/**
+ * Returns the record's Ed25519 signature with its likely key, for `preverifySignatures`, or nothing if either
+ * is missing.
+ */
+function recordSignatures(
+  { keys }: OpenedReport,
+  { signature, hash, signed_by }: SealedCapsule,
+): SignedText[] {
   const inherited = keys[0]?.inherits?.ed25519.map(({ key }) => key) ?? [];
   if (typeof signature !== "string" || typeof hash !== "string" || typeof signed_by !== "string") return [];
   const publicKey = [...keys.map(({ ed25519 }) => ed25519), ...inherited].find((key) =>
@@ -77,7 +93,9 @@ function signedIn({ keys }: OpenedReport, { signature, hash, signed_by }: Sealed
   return publicKey ? [{ signature, text: hash, publicKey }] : [];
 }
 
-/** Not a timer: a tab in the background gets only one of those a second. */
+/**
+ * Yields to the event loop. It does not use a timer, because a background tab runs only one timer a second.
+ */
 function nextTask(): Promise<unknown> {
   const { port1, port2 } = new MessageChannel();
   return new Promise((resolve) => {

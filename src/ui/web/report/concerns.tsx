@@ -1,39 +1,45 @@
+// The report's "Read this first" section.
 import type { VNode } from "preact";
 import { count } from "../../../base/words.js";
 import { shortId } from "../../../record/describe/phrases.js";
-import { Badge, Text } from "../shared/parts.js";
-import type { Checked } from "./check.js";
-import { Paged, Section, span } from "./parts.js";
-import type { Signer } from "./verdict.js";
+import { Badge, Text } from "../shared/components.js";
+import type { CheckedReport } from "./check.js";
+import { formatRecordRange, Paged, Section } from "./components.js";
+import type { SignerStatus } from "./verdict.js";
 
-const STRETCHES_NAMED = 8;
+const RANGES_LISTED = 8;
 
 type Concern = readonly [kind: string, text: string];
 
-/** Where the record is worth less than elsewhere. */
-function concernsOf({ report, digest }: Checked): Concern[] {
+/**
+ * Lists the parts of the report that are weaker evidence: unconfined, not enforced, cut short or unreadable.
+ */
+function listConcerns({ report, totals }: CheckedReport): Concern[] {
   const { header, chainSize } = report;
-  const { unconfined, counts } = digest;
+  const { unconfined, counts } = totals;
   const concerns: Concern[] = [];
   if (unconfined.length > 0) {
-    const named = unconfined.slice(0, STRETCHES_NAMED).map(([first, last]) => span(first, last));
+    const named = unconfined.slice(0, RANGES_LISTED).map(([first, last]) => formatRecordRange(first, last));
     const more =
-      unconfined.length > named.length ? `, and ${unconfined.length - named.length} more stretches` : "";
+      unconfined.length > named.length ? `, and ${unconfined.length - named.length} more ranges` : "";
     concerns.push([
       "Unconfined",
-      `No sandbox stood behind ${count(counts.unconfined, "record")}: ${named.join(", ")}${more}. That is only the word of whoever held the key.`,
+      `Written outside the sandbox, and so self-reported: ${count(counts.unconfined, "record")} (${named.join(", ")}${more}).`,
     ]);
   }
-  for (const run of digest.runs.values()) {
-    const name = `Run ${shortId(run.id)} (${span(run.first, run.last)})`;
+  for (const run of totals.runs.values()) {
+    const name = `Run ${shortId(run.id)} (${formatRecordRange(run.first, run.last)})`;
     if (run.onlyReports)
-      concerns.push(["Report only", `${name} recorded its findings, and was not contained for them.`]);
+      concerns.push([
+        "Report only",
+        `${name} had its findings recorded, but they did not lead to containment.`,
+      ]);
     if (run.wasStopped) concerns.push(["Cut short", `${name} did not end by itself: ${run.ending}.`]);
     if (run.ending === undefined) {
       const mayEndLater =
         header.to < chainSize && !("run" in header.selection && header.selection.run === run.id);
       const or = mayEndLater
-        ? "went on after this report’s end"
+        ? "continued after this report’s last record"
         : "was still running when this report was made";
       concerns.push(["Cut short", `${name} has no closing record here. It was cut short, or ${or}.`]);
     }
@@ -42,13 +48,13 @@ function concernsOf({ report, digest }: Checked): Concern[] {
   if (counts.unread > 0)
     concerns.push([
       "Unread",
-      `The summary may miss what is in ${count(counts.unread, "record")} that this page cannot read: malformed, or from a later Lorica.`,
+      `The summary may be incomplete: this page cannot read ${count(counts.unread, "record")}, malformed or from a newer version of Lorica.`,
     ]);
   return concerns;
 }
 
-export function Concerns({ checked, signer }: { checked: Checked; signer: Signer }): VNode {
-  const concerns = concernsOf(checked);
+export function Concerns({ checked, signer }: { checked: CheckedReport; signer: SignerStatus }): VNode {
+  const concerns = listConcerns(checked);
   if (concerns.length === 0)
     return (
       <p class={signer === "confirmed" ? "notice good" : "notice"}>

@@ -1,4 +1,4 @@
-// All that the page says of the records is counted here, from records that have passed.
+// Computes every figure that the report page shows. Only records that have passed verification are counted.
 
 import { type Decoded, decode, isKind } from "../../../record/decode.js";
 import { describe } from "../../../record/describe/describe.js";
@@ -7,45 +7,53 @@ import { readEnvelope } from "../../../record/envelope.js";
 import { sideOf } from "../../../record/proof/report-header.js";
 import type { OpenedReport } from "../../../record/proof/report-opening.js";
 
-export interface Run {
+export interface ReportRun {
   readonly id: string;
   readonly first: number;
   last: number;
-  /** Undefined if it began before the report does. */
+  /** Undefined if the run began before the report's first record. */
   command?: string;
   workspace?: string;
   isSandboxed: boolean;
   onlyReports: boolean;
-  /** Undefined if the report has no closing record of it. */
+  /** Undefined if the report does not include the run's closing record. */
   ending?: string;
+  /** True if the run ended through termination, a limit or an error in Lorica. */
   wasStopped?: boolean;
+  /** Descriptions of the file reads that the observer missed. */
   losses?: string[];
 }
 
-/** A record's event, with the free text that the report holds. */
-export function eventIn({ header }: OpenedReport, record: unknown): Decoded {
+/** Decodes a record, together with its free text if the report includes that. */
+export function decodeReportRecord({ header }: OpenedReport, record: unknown): Decoded {
   const { textHash } = readEnvelope(record);
   return decode(record, textHash && header.texts[textHash]?.text);
 }
 
-/** Lists hold sequences, and the page reads a record again when it shows it. */
+/**
+ * Running totals for a report. The lists hold sequence numbers; the page parses a record again to show it.
+ */
 export class Digest {
+  /** The number of records added so far. */
   size = 0;
-  readonly runs = new Map<string, Run>();
+  readonly runs = new Map<string, ReportRun>();
   readonly unconfined: [first: number, last: number][] = [];
+  /** How many records name each policy, by its hash. */
   readonly policies = new Map<string, number>();
   readonly hosts = new Set<string>();
   readonly changed = new Set<string>();
-  /** Apart, so that a commit's many files do not hide the others. */
+  /** Kept separately, so that the many files of a commit do not hide the other changes. */
   readonly changedInGit = new Set<string>();
   readonly refusals: number[] = [];
-  /** Every act of an operator, answers among them. */
+  /** Every operator action, including approvals and denials. */
   readonly acts: number[] = [];
   readonly levels: number[] = [];
-  /** The records around a period, which show where it ends and count for nothing else. */
+  /** The records just outside a period. They show that it is complete, and are not counted anywhere else. */
   readonly edges: number[] = [];
+  /** The held calls that have no answer in this report, by record id. */
   readonly unanswered = new Map<string, number>();
   readonly counts = {
+    /** Records from outside the selected run or period that lie within the report's range. */
     others: 0,
     unconfined: 0,
     programs: 0,
@@ -62,13 +70,13 @@ export class Digest {
   readonly #reportingPolicies: Set<string>;
 
   constructor(private readonly report: OpenedReport) {
-    const reporting = Object.entries(report.header.policies).filter(([, text]) => onlyReports(text));
+    const reporting = Object.entries(report.header.policies).filter(([, text]) => isReportOnlyPolicy(text));
     this.#reportingPolicies = new Set(reporting.map(([hash]) => hash));
   }
 
   add(record: unknown, isConfined: boolean): void {
     const { selection, from, to } = this.report.header;
-    const event = eventIn(this.report, record);
+    const event = decodeReportRecord(this.report, record);
     const sequence = from + this.size++;
     const isAtEdge = sequence === from || sequence === to - 1;
     if ("run" in selection) {
@@ -77,14 +85,14 @@ export class Digest {
       if (isAtEdge) return void this.edges.push(sequence);
       this.counts.others++;
     }
-    if (!isConfined) this.#noteUnconfined(sequence);
+    if (!isConfined) this.#addUnconfined(sequence);
     this.#count(event, sequence);
   }
 
-  #noteUnconfined(sequence: number): void {
+  #addUnconfined(sequence: number): void {
     this.counts.unconfined++;
-    const stretch = this.unconfined.at(-1);
-    if (stretch?.[1] === sequence - 1) stretch[1] = sequence;
+    const range = this.unconfined.at(-1);
+    if (range?.[1] === sequence - 1) range[1] = sequence;
     else this.unconfined.push([sequence, sequence]);
   }
 
@@ -109,7 +117,7 @@ export class Digest {
     if (kind === "containment" || kind === "containment.report") {
       this.levels.push(sequence);
       if (event.finding) counts.findings++;
-      if (kind === "containment") this.#reach(event.standing.level);
+      if (kind === "containment") this.#recordLevel(event.standing.level);
     }
   }
 
@@ -126,7 +134,7 @@ export class Digest {
     };
     this.runs.set(id, run);
     run.last = sequence;
-    if (isKind(event, ["run/open", "run/level", "run/close"])) this.#reach(event.level);
+    if (isKind(event, ["run/open", "run/level", "run/close"])) this.#recordLevel(event.level);
     if (event.kind === "run/open") {
       run.onlyReports ||= event.mode === "report";
       run.command = describe(event).text;
@@ -148,13 +156,15 @@ export class Digest {
     }
   }
 
-  #reach(level: number): void {
+  #recordLevel(level: number): void {
     this.highestLevel = Math.max(this.highestLevel, level);
   }
 }
 
-/** A run that began before the report shows its mode only in its policy. */
-function onlyReports(policy: string): boolean {
+/**
+ * True if a policy is report-only. For a run that began before the report, only its policy shows the mode.
+ */
+function isReportOnlyPolicy(policy: string): boolean {
   try {
     return JSON.parse(policy).policy.containment.mode === "report";
   } catch {

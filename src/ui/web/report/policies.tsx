@@ -1,13 +1,13 @@
 import type { VNode } from "preact";
 import { count } from "../../../base/words.js";
 import { shortId } from "../../../record/describe/phrases.js";
-import { Block, Text } from "../shared/parts.js";
-import type { Checked } from "./check.js";
-import { Paged, Section } from "./parts.js";
+import { Text, TextBlock } from "../shared/components.js";
+import type { CheckedReport } from "./check.js";
+import { Paged, Section } from "./components.js";
 
-export function Policies({ checked }: { checked: Checked }): VNode {
+export function Policies({ checked }: { checked: CheckedReport }): VNode {
   const texts = new Map(Object.entries(checked.report.header.policies));
-  const named = [...checked.digest.policies];
+  const named = [...checked.totals.policies];
   return (
     <Section id="policy" title="The policy">
       {named.length === 0 ? (
@@ -30,31 +30,33 @@ export function Policies({ checked }: { checked: Checked }): VNode {
 
 function Policy({ text }: { text: string | undefined }): VNode {
   if (text === undefined) return <p class="notice warn">Its text is not in this report.</p>;
-  const sources = sourcesIn(text);
-  if (!sources) return <Block>{text}</Block>;
+  const sources = parsePolicySources(text);
+  if (!sources) return <TextBlock>{text}</TextBlock>;
   return (
     <>
-      {sources.length === 0 && <p>No file set it: these were Lorica’s defaults and the command’s flags.</p>}
+      {sources.length === 0 && (
+        <p>There was no policy file. Lorica’s defaults and the command’s flags applied.</p>
+      )}
       {sources.map(({ path, text }) => (
         <figure key={path}>
           <figcaption class="quiet small">
             <Text>{path}</Text>
           </figcaption>
-          <Block>{text.trimEnd()}</Block>
+          <TextBlock>{text.trimEnd()}</TextBlock>
         </figure>
       ))}
       <details>
         <summary>
-          All that applied, with defaults and flags<span class="on-paper"> (printed only if opened)</span>
+          The effective policy, with defaults and flags<span class="on-paper"> (printed only if opened)</span>
         </summary>
-        <Block>{text}</Block>
+        <TextBlock>{text}</TextBlock>
       </details>
     </>
   );
 }
 
-/** The files that a kept policy was read from. */
-function sourcesIn(policy: string): { path: string; text: string }[] | undefined {
+/** Returns the files that a stored policy was loaded from, or undefined if it cannot be parsed. */
+function parsePolicySources(policy: string): { path: string; text: string }[] | undefined {
   try {
     const { sources } = JSON.parse(policy) as { sources: Record<string, unknown>[] };
     return sources.map(({ path, text }) => ({ path: String(path), text: String(text) }));

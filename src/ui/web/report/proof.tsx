@@ -2,11 +2,11 @@ import type { VNode } from "preact";
 import { count } from "../../../base/words.js";
 import { isObject, type Json } from "../../../record/capsule/canonical.js";
 import type { OpenedReport } from "../../../record/proof/report-opening.js";
-import { Facts, Text } from "../shared/parts.js";
-import type { Checked } from "./check.js";
-import { Paged, Section } from "./parts.js";
+import { Facts, Text } from "../shared/components.js";
+import type { CheckedReport } from "./check.js";
+import { Paged, Section } from "./components.js";
 
-export function Proof({ checked: { report } }: { checked: Checked }): VNode {
+export function Proof({ checked: { report } }: { checked: CheckedReport }): VNode {
   const { header, keys, enclosed, chainSize } = report;
   return (
     <Section id="proof" title="Keys, checkpoints and anchors">
@@ -14,7 +14,7 @@ export function Proof({ checked: { report } }: { checked: Checked }): VNode {
         rows={[
           ["Chain", <Text key="origin">{keys[0]?.origin}</Text>],
           ["Its length", `${count(chainSize, "record")} when this report was made`],
-          ["The edges", edgesOf(report)],
+          ["Coverage", describeCoverage(report)],
         ]}
       />
       <h3>Keys</h3>
@@ -53,7 +53,7 @@ export function Proof({ checked: { report } }: { checked: Checked }): VNode {
         </li>
         <li>What the chain holds before and after these records, or whether it has grown since.</li>
         <li>
-          When it happened. Times are the machine’s own word. An anchor gives a latest time, and only{" "}
+          When it happened. Times come from the machine’s own clock. An anchor gives an upper bound, and only{" "}
           <code>lorica verify</code> checks anchors, with <code>--tsa-ca</code> or <code>--rpc</code>.
         </li>
         <li>That this page’s own code is honest. Whoever can edit the file can make it say anything.</li>
@@ -62,12 +62,12 @@ export function Proof({ checked: { report } }: { checked: Checked }): VNode {
   );
 }
 
-function edgesOf({ header, chainSize }: OpenedReport): string {
+function describeCoverage({ header, chainSize }: OpenedReport): string {
   const { from, to, selection } = header;
-  if (from === 0 && to === chainSize) return "It holds the whole chain, up to its checkpoint.";
+  if (from === 0 && to === chainSize) return "The report holds the whole chain, up to its checkpoint.";
   return "run" in selection
-    ? "It begins with the run’s opening record. That the run has no later records is the signer’s word."
-    : "It reaches from a record before the period to one after it, or to the chain’s ends. That no record further out bears a time within it is the signer’s word.";
+    ? "The report begins with the run’s opening record. You rely on the signer that the run has no later records."
+    : "The report reaches from a record before the period to one after it, or to the chain’s ends. You rely on the signer that no record outside this range has a time within the period.";
 }
 
 function anchorName(anchor: Json): string {

@@ -5,30 +5,30 @@ import { VERDICTS } from "../../../record/calls.js";
 import type { SealedCapsule } from "../../../record/capsule/model.js";
 import { isKind } from "../../../record/decode.js";
 import { describe } from "../../../record/describe/describe.js";
-import { Badge, Block, Facts, Guarded, Text } from "../shared/parts.js";
+import { Badge, ErrorBoundary, Facts, Text, TextBlock } from "../shared/components.js";
 import { Sections } from "../shared/sections.js";
-import { type Checked, recordIn } from "./check.js";
-import { eventIn } from "./digest.js";
-import { moment, Paged, Section } from "./parts.js";
+import { type CheckedReport, parseRecordLine } from "./check.js";
+import { formatUtc, Paged, Section } from "./components.js";
+import { decodeReportRecord } from "./digest.js";
 
 const TONES = { plain: "plain", refused: "bad", failed: "bad", held: "warn", level: "warn" } as const;
 
-export function recordAt({ report }: Checked, sequence: number): SealedCapsule {
-  return recordIn(report.lines[sequence - report.header.from] ?? "");
+export function recordAt({ report }: CheckedReport, sequence: number): SealedCapsule {
+  return parseRecordLine(report.lines[sequence - report.header.from] ?? "");
 }
 
-export function Records({ checked }: { checked: Checked }): VNode {
-  const { report, digest, fault } = checked;
+export function RecordsSection({ checked }: { checked: CheckedReport }): VNode {
+  const { report, totals, fault } = checked;
   const views = useMemo((): Record<string, number[]> => {
-    const all = Array.from({ length: digest.size }, (_, index) => report.header.from + index);
-    return { All: all, Refusals: digest.refusals, Containment: digest.levels, Operators: digest.acts };
-  }, [report, digest]);
+    const all = Array.from({ length: totals.size }, (_, index) => report.header.from + index);
+    return { All: all, Refusals: totals.refusals, Containment: totals.levels, Operators: totals.acts };
+  }, [report, totals]);
   const [view, setView] = useState("All");
   const sequences = views[view] ?? [];
   return (
     <Section id="records" title={fault ? "The records before it" : "The records"}>
       {fault && (
-        <p class="quiet">Each holds under the key that this file names, which nothing here confirms.</p>
+        <p class="quiet">Each one verifies with the key named in this file, but that key is not confirmed.</p>
       )}
       <div class="row on-screen small">
         {Object.entries(views).map(([name, { length }]) => (
@@ -50,9 +50,9 @@ export function Records({ checked }: { checked: Checked }): VNode {
         <Paged key={view} name="records" items={sequences} size={50} startsAtEnd={fault !== undefined}>
           {(sequence) => (
             <li key={sequence} class="record">
-              <Guarded>
+              <ErrorBoundary>
                 <RecordLine checked={checked} sequence={sequence} />
-              </Guarded>
+              </ErrorBoundary>
             </li>
           )}
         </Paged>
@@ -61,22 +61,22 @@ export function Records({ checked }: { checked: Checked }): VNode {
   );
 }
 
-function RecordLine({ checked, sequence }: { checked: Checked; sequence: number }): VNode {
+function RecordLine({ checked, sequence }: { checked: CheckedReport; sequence: number }): VNode {
   const [isOpen, setOpen] = useState(false);
   const record = recordAt(checked, sequence);
-  const event = eventIn(checked.report, record);
-  const run = checked.digest.runs.get(event.run ?? "");
+  const event = decodeReportRecord(checked.report, record);
+  const run = checked.totals.runs.get(event.run ?? "");
   const { verb, text, tone, voice } = describe(event, run?.workspace);
   const marks = [
     voice === "claim" && "claim",
     voice !== "operator" && !event.confined && "unconfined",
-    checked.digest.edges.includes(sequence) && "outside the period",
+    checked.totals.edges.includes(sequence) && "outside the period",
   ].filter(Boolean);
   return (
     <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
       <summary>
         <span class="quiet small place">{sequence}</span>
-        <span class="quiet small whole">{moment(event.record.trigger.timestamp)}</span>
+        <span class="quiet small whole">{formatUtc(event.record.trigger.timestamp)}</span>
         <Badge tone={TONES[tone]}>
           <Text>{verb}</Text>
         </Badge>
@@ -84,16 +84,16 @@ function RecordLine({ checked, sequence }: { checked: Checked; sequence: number 
           <Text>{text}</Text> {marks.length > 0 && <em class="quiet small">({marks.join(", ")})</em>}
         </span>
       </summary>
-      {isOpen && <Whole checked={checked} record={record} />}
+      {isOpen && <FullRecord checked={checked} record={record} />}
     </details>
   );
 }
 
-function Whole({ checked, record }: { checked: Checked; record: SealedCapsule }): VNode {
-  const event = eventIn(checked.report, record);
+function FullRecord({ checked, record }: { checked: CheckedReport; record: SealedCapsule }): VNode {
+  const event = decodeReportRecord(checked.report, record);
   const { textHash } = event;
   const reason = isKind(event, VERDICTS) && event.freeText?.reason;
-  const kept = textHash && checked.report.header.texts[textHash]?.text;
+  const storedText = textHash && checked.report.header.texts[textHash]?.text;
   return (
     <div class="stack opened small">
       <Facts
@@ -101,7 +101,7 @@ function Whole({ checked, record }: { checked: Checked; record: SealedCapsule })
           ["id", <Text key="id">{record.id}</Text>],
           ["hash", <code key="hash">{record.hash}</code>],
           ["stated reason", reason ? <Text key="reason">{reason}</Text> : undefined],
-          ["kept text", kept && <Block>{kept}</Block>],
+          ["stored text", storedText && <TextBlock>{storedText}</TextBlock>],
         ]}
       />
       <Sections record={record} />

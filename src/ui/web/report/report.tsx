@@ -1,18 +1,20 @@
+// The layout of the report page in each of its states: checking, unreadable, failed at a record, and
+// verified.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { count, grouped } from "../../../base/words.js";
 import { shortId } from "../../../record/describe/phrases.js";
-import { Block, Text } from "../shared/parts.js";
+import { Text, TextBlock } from "../shared/components.js";
 import { Approvals } from "./approvals.js";
-import type { Checked } from "./check.js";
+import type { CheckedReport } from "./check.js";
+import { formatUtc, Section } from "./components.js";
 import { Concerns } from "./concerns.js";
-import { Controls } from "./controls.js";
-import { moment, Section } from "./parts.js";
+import { ComplianceControls } from "./controls.js";
 import { Policies } from "./policies.js";
 import { Proof } from "./proof.js";
-import { Records } from "./records.js";
+import { RecordsSection } from "./records.js";
 import { Summary } from "./summary.js";
-import { signerOf, Verdict } from "./verdict.js";
+import { checkSigner, VerdictBanner } from "./verdict.js";
 
 const BAD_RECORD_CHARACTERS_MAX = 3000;
 const CONTENTS = {
@@ -56,24 +58,24 @@ function Failure({ title, message }: { title: string; message: string }): VNode 
         <Text>{message}</Text>.
       </p>
       <p>
-        A summary of it could mislead, so there is none. Ask for a new copy, and check this one with{" "}
+        No summary is shown, because it could be misleading. Ask for a new copy, and check this one with{" "}
         <code>lorica verify --report FILE</code>.
       </p>
     </section>
   );
 }
 
-export function Report({ checked }: { checked: Checked }): VNode {
+export function ReportPage({ checked }: { checked: CheckedReport }): VNode {
   const [pinned, setPinned] = useState("");
-  const signer = signerOf(checked.report, pinned);
+  const signer = checkSigner(checked.report, pinned);
   return (
     <>
       <Heading checked={checked} />
       {checked.fault ? (
-        <Faulty checked={checked} fault={checked.fault} />
+        <FailedReport checked={checked} fault={checked.fault} />
       ) : (
         <>
-          <Verdict report={checked.report} signer={signer} pinned={pinned} onPin={setPinned} />
+          <VerdictBanner report={checked.report} signer={signer} pinned={pinned} onPin={setPinned} />
           <Concerns checked={checked} signer={signer} />
           <nav class="row on-screen" aria-label="Contents">
             {Object.entries(CONTENTS).map(([id, name]) => (
@@ -85,25 +87,25 @@ export function Report({ checked }: { checked: Checked }): VNode {
           <Summary checked={checked} />
           <Approvals checked={checked} />
           <Policies checked={checked} />
-          <Records checked={checked} />
+          <RecordsSection checked={checked} />
           <Proof checked={checked} />
-          <Controls checked={checked} signer={signer} />
+          <ComplianceControls checked={checked} signer={signer} />
         </>
       )}
       <p class="quiet small">
-        This page uses no network. The licences of the libraries in it stand in its source.
+        This page uses no network. The licences of its libraries are included in its source.
       </p>
     </>
   );
 }
 
-function Heading({ checked }: { checked: Checked }): VNode {
+function Heading({ checked }: { checked: CheckedReport }): VNode {
   const { agent, madeMs, selection } = checked.report.header;
   let subject = "The whole record";
   if ("run" in selection) subject = `Run ${shortId(selection.run)}`;
   else if (selection.sinceMs !== null)
-    subject = `${moment(selection.sinceMs)} to ${moment(selection.untilMs ?? madeMs)}`;
-  else if (selection.untilMs !== null) subject = `Up to ${moment(selection.untilMs)}`;
+    subject = `${formatUtc(selection.sinceMs)} to ${formatUtc(selection.untilMs ?? madeMs)}`;
+  else if (selection.untilMs !== null) subject = `Up to ${formatUtc(selection.untilMs)}`;
   return (
     <header>
       <p class="eyebrow">Lorica report</p>
@@ -111,15 +113,21 @@ function Heading({ checked }: { checked: Checked }): VNode {
         <Text>{subject}</Text>
       </h1>
       <p class="quiet">
-        Agent <Text>{agent}</Text>. Made {moment(madeMs)}. All times are UTC.
+        Agent <Text>{agent}</Text>. Made {formatUtc(madeMs)}. All times are UTC.
       </p>
     </header>
   );
 }
 
-function Faulty({ checked, fault }: { checked: Checked; fault: NonNullable<Checked["fault"]> }): VNode {
-  const { report, digest } = checked;
-  const line = report.lines[digest.size];
+function FailedReport({
+  checked,
+  fault,
+}: {
+  checked: CheckedReport;
+  fault: NonNullable<CheckedReport["fault"]>;
+}): VNode {
+  const { report, totals } = checked;
+  const line = report.lines[totals.size];
   return (
     <>
       <Failure
@@ -127,17 +135,17 @@ function Faulty({ checked, fault }: { checked: Checked; fault: NonNullable<Check
         message={fault.message}
       />
       {line && (
-        <Section id="bad-record" title={`What stands in the place of record ${fault.position}`}>
+        <Section id="bad-record" title={`The data found at record ${fault.position}`}>
           <p class="quiet">
-            Do not believe it. {count(digest.size, "record")} passed before it, and those after it were not
+            Do not trust it. {count(totals.size, "record")} passed before it, and those after it were not
             checked.
           </p>
-          <Block>
+          <TextBlock>
             {line.length > BAD_RECORD_CHARACTERS_MAX ? `${line.slice(0, BAD_RECORD_CHARACTERS_MAX)}…` : line}
-          </Block>
+          </TextBlock>
         </Section>
       )}
-      {line && digest.size > 0 && <Records checked={checked} />}
+      {line && totals.size > 0 && <RecordsSection checked={checked} />}
     </>
   );
 }

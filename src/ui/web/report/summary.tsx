@@ -2,16 +2,16 @@ import type { VNode } from "preact";
 import { count, grouped } from "../../../base/words.js";
 import { shortId, shortPath, some } from "../../../record/describe/phrases.js";
 import { levelName } from "../../../record/events.js";
-import { Facts, Text } from "../shared/parts.js";
-import type { Checked } from "./check.js";
-import type { Run } from "./digest.js";
-import { moment, Paged, Section, span } from "./parts.js";
+import { Facts, Text } from "../shared/components.js";
+import type { CheckedReport } from "./check.js";
+import { formatRecordRange, formatUtc, Paged, Section } from "./components.js";
+import type { ReportRun } from "./digest.js";
 import { recordAt } from "./records.js";
 
-export function Summary({ checked }: { checked: Checked }): VNode {
-  const { digest, report } = checked;
-  const { counts, changed, changedInGit, hosts, edges } = digest;
-  const runs = [...digest.runs.values()];
+export function Summary({ checked }: { checked: CheckedReport }): VNode {
+  const { totals, report } = checked;
+  const { counts, changed, changedInGit, hosts, edges } = totals;
+  const runs = [...totals.runs.values()];
   const workspace = runs[0]?.workspace ?? "";
   const named = (names: string[]): VNode | undefined =>
     names.length > 0 ? <Text>{some(names)}</Text> : undefined;
@@ -23,10 +23,10 @@ export function Summary({ checked }: { checked: Checked }): VNode {
     Refusals: counts.refused,
     Approvals: counts.approved,
   };
-  const isEmpty = digest.size === edges.length;
+  const isEmpty = totals.size === edges.length;
   return (
     <Section id="summary" title="What happened">
-      <p class="lead">{isEmpty ? "Nothing was recorded in this period." : inWords(checked)}</p>
+      <p class="lead">{isEmpty ? "Nothing was recorded in this period." : summaryText(checked)}</p>
       {!isEmpty && (
         <dl class="figures">
           {Object.entries(figures).map(([name, value]) => (
@@ -53,8 +53,8 @@ export function Summary({ checked }: { checked: Checked }): VNode {
       )}
       {counts.others > 0 && (
         <p class="quiet small">
-          So that it has no gap, the report includes and counts {count(counts.others, "record")} from outside
-          this {"run" in report.header.selection ? "run" : "period"}.
+          To avoid gaps in the chain, the report includes and counts {count(counts.others, "record")} from
+          outside this {"run" in report.header.selection ? "run" : "period"}.
         </p>
       )}
       {edges.length > 0 && (
@@ -66,8 +66,8 @@ export function Summary({ checked }: { checked: Checked }): VNode {
   );
 }
 
-function inWords({ digest }: Checked): string {
-  const { counts, runs, changed, changedInGit, highestLevel, size, edges } = digest;
+function summaryText({ totals }: CheckedReport): string {
+  const { counts, runs, changed, changedInGit, highestLevel, size, edges } = totals;
   const was = (amount: number, noun: string): string =>
     `${count(amount, noun)} ${amount === 1 ? "was" : "were"}`;
   return [
@@ -86,15 +86,15 @@ function inWords({ digest }: Checked): string {
     .join(" ");
 }
 
-function RunLine({ checked, run }: { checked: Checked; run: Run }): VNode {
+function RunLine({ checked, run }: { checked: CheckedReport; run: ReportRun }): VNode {
   return (
     <li>
       <code>
         <Text>{run.command ?? "(it began before this report)"}</Text>
       </code>
       <p class="quiet small">
-        Run <Text>{shortId(run.id)}</Text> · {moment(recordAt(checked, run.first).trigger?.timestamp)} ·{" "}
-        {span(run.first, run.last)} · <Text>{run.ending ?? "no closing record"}</Text>
+        Run <Text>{shortId(run.id)}</Text> · {formatUtc(recordAt(checked, run.first).trigger?.timestamp)} ·{" "}
+        {formatRecordRange(run.first, run.last)} · <Text>{run.ending ?? "no closing record"}</Text>
       </p>
     </li>
   );

@@ -1,9 +1,12 @@
+// The banner of a report whose records all verify, with the field in which the reader confirms the signer's
+// key.
 import type { VNode } from "preact";
 import { count } from "../../../base/words.js";
 import type { OpenedReport } from "../../../record/proof/report-opening.js";
-import { span } from "./parts.js";
+import { formatRecordRange } from "./components.js";
 
-export type Signer = "unconfirmed" | "malformed" | "confirmed" | "other";
+/** How the key that the reader pasted compares with the chain's keys. `other` means that it matches none. */
+export type SignerStatus = "unconfirmed" | "malformed" | "confirmed" | "other";
 
 const STATES = {
   unconfirmed: { tone: "warn", title: "Intact, but its signer is not confirmed" },
@@ -12,13 +15,13 @@ const STATES = {
   other: { tone: "bad", title: "Not signed by the key that you gave" },
 } as const;
 const ADVICE = {
-  unconfirmed: "Anyone can make a key. Get it from the agent’s owner, not from this page.",
+  unconfirmed: "Anyone can create a key. Get it from the agent’s owner, not from this page.",
   malformed: "A key has 64 hex digits. Its owner gets it from: lorica keys export-public",
   confirmed: "It is one of this chain’s keys.",
-  other: "It is none of this chain’s keys. Unless it is the wrong key, believe nothing below.",
+  other: "It is not one of this chain’s keys. Unless you pasted the wrong key, trust nothing below.",
 } as const;
 
-export function signerOf({ keys }: OpenedReport, pinned: string): Signer {
+export function checkSigner({ keys }: OpenedReport, pinned: string): SignerStatus {
   const key = pinned.trim().toLowerCase();
   if (key === "") return "unconfirmed";
   if (!/^[0-9a-f]{64}$/.test(key)) return "malformed";
@@ -27,20 +30,20 @@ export function signerOf({ keys }: OpenedReport, pinned: string): Signer {
 
 interface Props {
   readonly report: OpenedReport;
-  readonly signer: Signer;
+  readonly signer: SignerStatus;
   readonly pinned: string;
   onPin(key: string): void;
 }
 
-export function Verdict({ report, signer, pinned, onPin }: Props): VNode {
+export function VerdictBanner({ report, signer, pinned, onPin }: Props): VNode {
   const { from, to } = report.header;
   const { tone, title } = STATES[signer];
   return (
     <section id="verdict" class={`verdict stack ${tone}`}>
       <h2 aria-live="polite">{title}</h2>
       <p>
-        This browser checked {count(to - from, "record")} ({span(from, to - 1)}). None is missing, added,
-        edited or out of order, and a signed checkpoint covers them.
+        This browser checked {count(to - from, "record")} ({formatRecordRange(from, to - 1)}). None is
+        missing, added, edited or out of order, and a signed checkpoint covers them.
       </p>
       <div class="pin on-screen">
         <label for="key">The agent’s public key</label>
@@ -63,7 +66,7 @@ export function Verdict({ report, signer, pinned, onPin }: Props): VNode {
         </p>
       )}
       <p class="small">
-        A page’s own word is not enough. To be sure, run:{" "}
+        A page cannot prove its own honesty. To be sure, run:{" "}
         <code>lorica verify --report FILE --pubkey KEY</code>
       </p>
     </section>

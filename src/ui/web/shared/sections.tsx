@@ -2,24 +2,24 @@ import type { VNode } from "preact";
 import { stringifyExact } from "../../../base/exact-json.js";
 import { count } from "../../../base/words.js";
 import type { SealedCapsule } from "../../../record/capsule/model.js";
-import { Facts, visibleLines } from "./parts.js";
+import { Facts, visibleLines } from "./components.js";
 
 const VALUE_CHARACTERS_MAX = 4000;
 const SECTIONS = {
-  trigger: "Trigger: what set it off",
-  context: "Context: where it stood",
+  trigger: "Trigger: what started it",
+  context: "Context: the circumstances",
   reasoning: "Reasoning: why",
-  authority: "Authority: on whose word",
+  authority: "Authority: who allowed it",
   execution: "Execution: what was done",
-  outcome: "Outcome: what came of it",
+  outcome: "Outcome: the result",
 } as const;
 
-/** A record's six sections, without the fields that are empty. */
+/** Shows a record's six sections, leaving out empty fields. */
 export function Sections({ record }: { record: SealedCapsule }): VNode {
   return (
     <div class="stack sections small">
       {Object.entries(SECTIONS).map(([name, title]) => {
-        const rows = fieldsIn(record[name as keyof typeof SECTIONS]).map(
+        const rows = nonEmptyFields(record[name as keyof typeof SECTIONS]).map(
           ([key, value]) => [key, <Value key={key} value={value} />] as const,
         );
         return (
@@ -33,8 +33,11 @@ export function Sections({ record }: { record: SealedCapsule }): VNode {
   );
 }
 
-/** Lorica's own fields stand beside the context's others. */
-function fieldsIn(section: unknown): [string, unknown][] {
+/**
+ * Lists a section's non-empty fields. Those under `environment.lorica` are listed at the top level, as
+ * `lorica.NAME`.
+ */
+function nonEmptyFields(section: unknown): [string, unknown][] {
   const { environment, ...fields } = (section ?? {}) as { environment?: { lorica?: object } };
   const { lorica, ...others } = environment ?? {};
   const own = Object.entries(lorica ?? {}).map(([key, value]): [string, unknown] => [`lorica.${key}`, value]);

@@ -1,15 +1,16 @@
+// Small components and formatters that several of the report's sections use.
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { grouped } from "../../../base/words.js";
-import { Guarded } from "../shared/parts.js";
+import { ErrorBoundary } from "../shared/components.js";
 
-/** In UTC, so that every reader and every printout has the same. */
-export function moment(time: unknown): string {
+/** Formats a time in UTC, so that it is the same for every reader and on every printout. */
+export function formatUtc(time: unknown): string {
   const text = typeof time === "string" || typeof time === "number" ? new Date(time).toJSON() : null;
   return text ? text.replace("T", " ").slice(0, -5) : "no time";
 }
 
-export function span(first: number, last: number): string {
+export function formatRecordRange(first: number, last: number): string {
   return first === last ? `record ${first}` : `records ${first} to ${last}`;
 }
 
@@ -25,7 +26,7 @@ export function Section({
   return (
     <section id={id} class="card stack" aria-labelledby={`${id}-title`}>
       <h2 id={`${id}-title`}>{title}</h2>
-      <Guarded>{children}</Guarded>
+      <ErrorBoundary>{children}</ErrorBoundary>
     </section>
   );
 }
@@ -38,7 +39,7 @@ interface PagedProps<Item> {
   children(item: Item): VNode;
 }
 
-/** Only the page that is shown is printed, and the printout says which. */
+/** A paginated list. Only the current page is printed, and the printout says which items those are. */
 export function Paged<Item>({ name, items, size, startsAtEnd, children }: PagedProps<Item>): VNode {
   const pages = Math.max(1, Math.ceil(items.length / size));
   const [page, setPage] = useState(startsAtEnd ? pages : 1);

@@ -1,13 +1,14 @@
+// The console's first screen: whatever needs the operator's attention, then the list of agents.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { count, grouped } from "../../../base/words.js";
 import { levelName } from "../../../record/events.js";
-import type { AgentCard, Overview } from "../../console/model.js";
-import { Text, type Tone } from "../shared/parts.js";
-import { Approvals } from "./approval.js";
-import { Contain, Release } from "./levels.js";
-import { ChainBadge, Empty, LevelBadge, Panel, sentence, Table, toneOfLevel } from "./pieces.js";
-import { linkTo } from "./places.js";
+import type { AgentCard, ConsoleOverview } from "../../console/model.js";
+import { Text, type Tone } from "../shared/components.js";
+import { HeldCalls } from "./approval.js";
+import { ChainBadge, Empty, LevelBadge, Panel, Table, toneOfLevel, toSentence } from "./components.js";
+import { ContainButton, ReleaseButton } from "./levels.js";
+import { linkTo } from "./router.js";
 
 const AGENTS_SHOWN = 100;
 const CONCERNS_SHOWN = 30;
@@ -16,6 +17,7 @@ const ALL_CHAINS = [
   ["received", " Every record was verified as it arrived."],
 ] as const;
 
+/** A problem with an agent that the operator should look at. */
 export interface Concern {
   readonly agent: AgentCard;
   readonly tone: Tone;
@@ -23,9 +25,9 @@ export interface Concern {
   readonly isReleasable?: boolean;
 }
 
-export function concernsOf(agent: AgentCard): Concern[] {
+export function agentConcerns(agent: AgentCard): Concern[] {
   const { chain, level, cause, cure } = agent;
-  const words = `${sentence(`it is at ${levelName(level ?? 0)}: ${cause}`)}${cure ? ` ${sentence(cure)}` : ""}`;
+  const words = `${toSentence(`it is at ${levelName(level ?? 0)}: ${cause}`)}${cure ? ` ${toSentence(cure)}` : ""}`;
   return [
     ...(chain.state === "broken"
       ? [{ agent, tone: "bad", words: `Its chain does not verify. ${chain.detail}` } as const]
@@ -35,22 +37,23 @@ export function concernsOf(agent: AgentCard): Concern[] {
   ];
 }
 
-/** An agent that a listed hold explains is not listed again. */
-function concernsIn({ agents }: Overview): Concern[] {
+/** Lists the concerns of all agents, except containments that a listed fleet hold already explains. */
+function allConcerns({ agents }: ConsoleOverview): Concern[] {
   const isListed = ({ agent, isReleasable }: Concern): boolean =>
     isReleasable === true && agent.isHeld === true;
-  return agents.flatMap(concernsOf).filter((concern) => !isListed(concern));
+  return agents.flatMap(agentConcerns).filter((concern) => !isListed(concern));
 }
 
-export function needsIn(overview: Overview): number {
+/** Counts the items that need the operator's attention. */
+export function countPending(overview: ConsoleOverview): number {
   return (
-    overview.approvals.length + overview.moreApprovals + overview.holds.length + concernsIn(overview).length
+    overview.approvals.length + overview.moreApprovals + overview.holds.length + allConcerns(overview).length
   );
 }
 
-export function Front({ overview }: { overview: Overview }): VNode {
+export function OverviewPage({ overview }: { overview: ConsoleOverview }): VNode {
   const { agents, approvals, holds, canAct, moreApprovals } = overview;
-  const [needs, concerns] = [needsIn(overview), concernsIn(overview)];
+  const [needs, concerns] = [countPending(overview), allConcerns(overview)];
   const running = agents.filter(({ runs }) => runs.length > 0).length;
   const isChecking = agents.some(({ chain }) => chain.state === "checking");
   const [, allChains = ""] =
@@ -61,23 +64,23 @@ export function Front({ overview }: { overview: Overview }): VNode {
       <div>
         <h1>
           {needs === 0
-            ? `Nothing needs you${isChecking ? " so far" : ""}`
-            : `${count(needs, "thing")} need${needs === 1 ? "s" : ""} you`}
+            ? `Nothing needs your attention${isChecking ? " so far" : ""}`
+            : `${count(needs, "item")} need${needs === 1 ? "s" : ""} your attention`}
         </h1>
         {agents.length > 0 && (
           <p class="quiet">{`${count(agents.length, "agent")}, ${running === 0 ? "none" : grouped(running)} running.${chains}`}</p>
         )}
       </div>
       <section class="stack" hidden={needs === 0}>
-        <h2 class="unseen">What needs you</h2>
-        <Approvals calls={approvals} />
+        <h2 class="unseen">Needs your attention</h2>
+        <HeldCalls calls={approvals} />
         {moreApprovals > 0 && (
           <p class="notice warn">{count(moreApprovals, "more call")} will show as you answer these.</p>
         )}
         {holds.map(({ target, words }) => (
           <div key={target} class="notice bad row apart">
-            <Text>{sentence(`operator ${words}`)}</Text>
-            {canAct && <Release target={target} name={target === "*" ? "every agent" : target} />}
+            <Text>{toSentence(`operator ${words}`)}</Text>
+            {canAct && <ReleaseButton target={target} name={target === "*" ? "every agent" : target} />}
           </div>
         ))}
         {concerns.slice(0, CONCERNS_SHOWN).map(({ agent: { name }, tone, words, isReleasable }) => (
@@ -89,7 +92,7 @@ export function Front({ overview }: { overview: Overview }): VNode {
               {": "}
               <Text>{words}</Text>
             </p>
-            {canAct && isReleasable && <Release target={name} name={name} />}
+            {canAct && isReleasable && <ReleaseButton target={name} name={name} />}
           </div>
         ))}
         {concerns.length > CONCERNS_SHOWN && (
@@ -101,10 +104,10 @@ export function Front({ overview }: { overview: Overview }): VNode {
   );
 }
 
-function Agents({ overview: { agents, scope, canAct } }: { overview: Overview }): VNode {
-  const [wanted, setWanted] = useState("");
+function Agents({ overview: { agents, scope, canAct } }: { overview: ConsoleOverview }): VNode {
+  const [search, setSearch] = useState("");
   const found = agents
-    .filter(({ name }) => name.toLowerCase().includes(wanted.trim().toLowerCase()))
+    .filter(({ name }) => name.toLowerCase().includes(search.trim().toLowerCase()))
     .sort((a, b) => b.runs.length - a.runs.length);
   const aside = (
     <div class="row">
@@ -113,17 +116,19 @@ function Agents({ overview: { agents, scope, canAct } }: { overview: Overview })
           type="search"
           aria-label="Find an agent"
           placeholder="Find an agent"
-          onInput={(event) => setWanted(event.currentTarget.value)}
+          onInput={(event) => setSearch(event.currentTarget.value)}
         />
       )}
-      {scope === "fleet" && canAct && <Contain target="*" name="every agent" label="Contain every agent…" />}
+      {scope === "fleet" && canAct && (
+        <ContainButton target="*" name="every agent" label="Contain every agent…" />
+      )}
     </div>
   );
   return (
     <Panel title="Agents" aside={aside}>
       {agents.length === 0 ? (
         <Empty>
-          No agent has records yet. {scope === "local" ? "Start one with" : "Let a machine in with"}{" "}
+          No agent has records yet. {scope === "local" ? "Start one with" : "Invite a machine with"}{" "}
           <code>{scope === "local" ? "lorica run -- COMMAND" : "lorica fleet invite warden NAME"}</code>
         </Empty>
       ) : (

@@ -1,11 +1,12 @@
+// Small components and formatters that several of the console's views use.
 import type { ComponentChildren, VNode } from "preact";
 import { levelName } from "../../../record/events.js";
 import type { ChainState } from "../../console/model.js";
-import { Badge, Text, type Tone } from "../shared/parts.js";
-import type { Failure, Loaded } from "./api.js";
+import { Badge, Text, type Tone } from "../shared/components.js";
+import type { ApiError, Loaded } from "./api.js";
 
-const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
-const MOMENT = new Intl.DateTimeFormat(undefined, {
+const TIME_FORMAT = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const DATE_TIME_FORMAT = new Intl.DateTimeFormat(undefined, {
   dateStyle: "medium",
   timeStyle: "short",
   hourCycle: "h23",
@@ -18,13 +19,16 @@ const CHAIN_BADGES = {
   broken: ["bad", "does not verify"],
 } as const;
 
-export function momentOf(time: string | number, format: Intl.DateTimeFormat = MOMENT): string {
+export function formatDateTime(
+  time: string | number,
+  format: Intl.DateTimeFormat = DATE_TIME_FORMAT,
+): string {
   const date = new Date(time);
   return Number.isNaN(date.getTime()) ? "no time" : format.format(date);
 }
 
-export function clockOf(time: string): string {
-  return momentOf(time, CLOCK);
+export function formatTime(time: string): string {
+  return formatDateTime(time, TIME_FORMAT);
 }
 
 export function toneOfLevel(level: number): Tone {
@@ -44,14 +48,15 @@ export function ChainBadge({ chain }: { chain: ChainState }): VNode {
   return <Badge tone={tone}>{words}</Badge>;
 }
 
-export function sentence(text: string): string {
+/** Capitalizes a message and ends it with a full stop. */
+export function toSentence(text: string): string {
   return `${text.charAt(0).toUpperCase()}${text.slice(1)}${/[.?]$/.test(text) ? "" : "."}`;
 }
 
-export function Trouble({ failure: { message, hint } }: { failure: Failure }): VNode {
+export function ErrorNotice({ failure: { message, hint } }: { failure: ApiError }): VNode {
   return (
     <p class="notice bad" role="alert">
-      <Text>{sentence(message)}</Text> {hint && <Text>{sentence(hint)}</Text>}
+      <Text>{toSentence(message)}</Text> {hint && <Text>{toSentence(hint)}</Text>}
     </p>
   );
 }
@@ -60,8 +65,11 @@ export function Empty({ children }: { children: ComponentChildren }): VNode {
   return <p class="empty quiet">{children}</p>;
 }
 
-/** Shows what was loaded, or why it was not. */
-export function Awaited<Value>({
+/**
+ * Renders a loaded value, its error, or a loading message. An unreachable server is reported once, by
+ * `main.tsx`.
+ */
+export function WhenLoaded<Value>({
   of: { value, failure },
   children,
 }: {
@@ -70,7 +78,7 @@ export function Awaited<Value>({
 }): VNode {
   return (
     <>
-      {failure && failure.code !== "UNREACHABLE" && <Trouble failure={failure} />}
+      {failure && failure.code !== "UNREACHABLE" && <ErrorNotice failure={failure} />}
       {value !== undefined ? children(value) : !failure && <Empty>Loading…</Empty>}
     </>
   );
@@ -96,7 +104,10 @@ export function Panel({
   );
 }
 
-/** On a phone each row becomes a block, and each cell carries its heading. */
+/**
+ * A table whose rows each start with a key. On a phone each row becomes a block, with a heading on every
+ * cell.
+ */
 export function Table({
   headings,
   rows,

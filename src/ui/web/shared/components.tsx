@@ -1,20 +1,25 @@
+// Components that both pages use. Show all text from an agent or a record through `Text` or `Block`.
 import type { ComponentChildren, VNode } from "preact";
 import { useErrorBoundary } from "preact/hooks";
 import { printable } from "../../../base/words.js";
 
 export type Tone = "plain" | "good" | "warn" | "bad";
 
-/** Text that an agent or a machine wrote. Nothing in it is invisible, and it cannot turn its neighbours around. */
+/**
+ * Shows untrusted text. Control characters are escaped, and right-to-left text cannot reorder what is around
+ * it.
+ */
 export function Text({ children }: { children: unknown }): VNode {
   return <bdi>{printable(String(children))}</bdi>;
 }
 
-/** The same, with its line ends and tabs kept. */
+/** Escapes control characters, except for line feeds and tabs. */
 export function visibleLines(text: string): string {
   return text.replace(/[^\n\t]+/g, printable);
 }
 
-export function Block({ children }: { children: string }): VNode {
+/** Shows untrusted text of several lines, preformatted. */
+export function TextBlock({ children }: { children: string }): VNode {
   return <pre dir="ltr">{visibleLines(children)}</pre>;
 }
 
@@ -22,7 +27,7 @@ export function Badge({ tone = "plain", children }: { tone?: Tone; children: Com
   return <span class={`badge ${tone}`}>{children}</span>;
 }
 
-/** A row whose value is undefined is left out. */
+/** A list of names and values. A row whose value is undefined is left out. */
 export function Facts({ rows }: { rows: readonly (readonly [string, ComponentChildren])[] }): VNode {
   return (
     <dl class="facts">
@@ -40,8 +45,8 @@ export function Facts({ rows }: { rows: readonly (readonly [string, ComponentChi
   );
 }
 
-/** One odd record must not take the page with it. */
-export function Guarded({ children }: { children: ComponentChildren }): ComponentChildren {
+/** Catches rendering errors, so that one malformed record cannot break the whole page. */
+export function ErrorBoundary({ children }: { children: ComponentChildren }): ComponentChildren {
   const [error] = useErrorBoundary();
-  return error ? <p class="notice warn">This has an odd shape, and cannot be shown.</p> : children;
+  return error ? <p class="notice warn">This data is malformed, and cannot be shown.</p> : children;
 }

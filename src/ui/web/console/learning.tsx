@@ -1,18 +1,19 @@
+// An agent's Learning tab: its metrics, and its learned rules once the vault is open.
 import type { VNode } from "preact";
 import { count, grouped } from "../../../base/words.js";
-import type { MindView } from "../../console/model.js";
-import { Badge, Text } from "../shared/parts.js";
+import type { LearningView } from "../../console/model.js";
+import { Badge, Text } from "../shared/components.js";
 import { agentPath, useLoaded } from "./api.js";
 import { Chart } from "./charts.js";
+import { Empty, Panel, WhenLoaded } from "./components.js";
 import { RecordLink } from "./memory.js";
-import { Awaited, Empty, Panel } from "./pieces.js";
-import { VaultSwitch } from "./vault.js";
+import { VaultButton } from "./vault.js";
 
 const RELOAD_EVERY_MS = 30_000;
 const STATUSES = {
   active: ["good", "in force"],
   trial: ["plain", "on trial"],
-  candidate: ["plain", "waits for a trial"],
+  candidate: ["plain", "awaiting trial"],
   suspect: ["warn", "needs review"],
 } as const;
 
@@ -20,13 +21,13 @@ const percent = (share: number | null | undefined): string =>
   typeof share === "number" ? `${Math.round(100 * share)}%` : "–";
 const decimal = (value: number | null | undefined): string => value?.toFixed(2) ?? "–";
 
-export function Learning({ agent }: { agent: string }): VNode {
+export function LearningTab({ agent }: { agent: string }): VNode {
   return (
-    <Awaited of={useLoaded<MindView>(agentPath(agent, "/mind"), RELOAD_EVERY_MS)}>
+    <WhenLoaded of={useLoaded<LearningView>(agentPath(agent, "/mind"), RELOAD_EVERY_MS)}>
       {({ metrics, rules, openedBy }) => (
         <>
           <dl class="tiles">
-            {figuresOf(metrics).map(([name, value, note]) => (
+            {metricTiles(metrics).map(([name, value, note]) => (
               <div key={name} class="card figure">
                 <dt class="small">{name}</dt>
                 <dd>{value}</dd>
@@ -43,9 +44,9 @@ export function Learning({ agent }: { agent: string }): VNode {
           )}
           <Panel
             title="Learned rules"
-            aside={<VaultSwitch agent={agent} openedBy={openedBy} isOpen={rules !== null} />}
+            aside={<VaultButton agent={agent} openedBy={openedBy} isOpen={rules !== null} />}
           >
-            {rules === null && <Empty>Rules lie in the agent’s vault, and show once you open it.</Empty>}
+            {rules === null && <Empty>Rules are stored in the agent’s vault. Open it to see them.</Empty>}
             {rules?.length === 0 && (
               <Empty>It has learned no rule yet. Rules come from refusals, errors, mentors and you.</Empty>
             )}
@@ -67,13 +68,13 @@ export function Learning({ agent }: { agent: string }): VNode {
           </Panel>
         </>
       )}
-    </Awaited>
+    </WhenLoaded>
   );
 }
 
-function figuresOf(metrics: MindView["metrics"]): [name: string, value: string, note: string][] {
+function metricTiles(metrics: LearningView["metrics"]): [name: string, value: string, note: string][] {
   const { actions, tasks, credits, rules } = metrics;
-  const ofRules = rules ? undefined : "needs the vault";
+  const lockedNote = rules ? undefined : "open the vault to see this";
   return [
     ["Completion", percent(metrics.completion), `${count(tasks.verified, "task")} verified`],
     [
@@ -84,8 +85,8 @@ function figuresOf(metrics: MindView["metrics"]): [name: string, value: string, 
     ["Credits", grouped(metrics.balance), `${grouped(credits.reward)} earned`],
     ["Return on learning (ROC)", decimal(metrics.roc), `${grouped(credits.learning)} spent on it`],
     ["Bankrupt (TBR)", percent(metrics.tbr), "of the agents with tasks"],
-    ["Rules kept", percent(metrics.rule_compliance), ofRules ?? `${rules?.in_force} in force`],
-    ["Compaction (VTCR)", decimal(metrics.vtcr), ofRules ?? "whole over told"],
+    ["Rules followed", percent(metrics.rule_compliance), lockedNote ?? `${rules?.in_force} in force`],
+    ["Compaction (VTCR)", decimal(metrics.vtcr), lockedNote ?? "full size over compacted size"],
     ["Drift", decimal(metrics.drift), "in its choice of tools"],
     ["Interventions", grouped(metrics.owner_interventions), "by its owner"],
     ["Age", decimal(metrics.age_days), "days"],
