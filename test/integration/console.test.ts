@@ -254,7 +254,7 @@ test("a long chain is drawn a screen at a time, a broken one comes first, and a 
   expect(await page.getByRole("option").count()).toBeLessThan(50);
 
   runSql(long.database, "DELETE FROM records WHERE sequence = 2999");
-  await sees("It had 3,000 records a while ago");
+  await sees("It had 3,000 records earlier");
 
   served.child.kill("SIGINT");
   expect(await served.done).toMatchObject({ code: 0 });
