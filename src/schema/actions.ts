@@ -1,3 +1,4 @@
+// Builds one JSON Schema for all the tool calls that a constitution can allow, so that a model can be limited to them.
 import { errorMessage, LoricaError } from "../base/errors.js";
 import { withDoubles } from "../base/exact-json.js";
 import { resolveAgent, resolveHome } from "../base/home.js";
@@ -17,10 +18,10 @@ import { isSchemaObject, type Schema, type SchemaObject, withDefinitions } from 
 const TOOLS_MAX = 1000;
 const DRAFT = "https://json-schema.org/draft/2020-12/schema";
 
-/** What the engine refuses does not depend on the vocabulary, so the least one serves. */
+/** A vocabulary of single bytes. Whether a schema can be enforced does not depend on the model, so the smallest one is enough. */
 let bytes: Vocabulary | undefined;
 
-/** A tool as MCP lists it, under the name by which the gate knows it. */
+/** A tool as MCP lists it, under the name that the gate uses for it. */
 export interface ActionTool {
   readonly name: string;
   readonly description?: string | undefined;
@@ -28,48 +29,48 @@ export interface ActionTool {
 }
 
 export interface ActionOptions {
-  /** The constitution's file. By default, the one that a run in the current folder would find. */
+  /** The constitution's file. The default is the one that a run in the current folder would find. */
   readonly policy?: string | undefined;
   readonly home?: string | undefined;
   readonly agent?: string | undefined;
-  /** The program whose own tools these are, if its adapter gates them. */
+  /** The agent host that these tools are built into, if its adapter sends them through the gate. */
   readonly host?: string | undefined;
-  /** Also keeps a tool whose schema `compileSchema` refuses. */
+  /** Builds the schema for a model server, and so keeps tools whose schema `compileSchema` refuses. */
   readonly forServer?: boolean | undefined;
 }
 
 export interface Actions {
-  /** For `{ "name": ..., "arguments": ... }`. */
+  /** The schema of one call, in the form `{ "name": ..., "arguments": ... }`. */
   readonly schema: Record<string, unknown>;
-  /** The tools of which no call could pass, and the rule that says so. */
+  /** The tools that were left out because no call to them could pass, each with the rule responsible. */
   readonly omitted: readonly { readonly name: string; readonly rule: string }[];
 }
 
-/** Something more that is asked of one tool's arguments. */
+/** An extra restriction on one tool's arguments, such as a learned rule. */
 export interface Narrowing {
   readonly tool: string;
   readonly schema: ArgumentSchema;
-  /** If it leaves no arguments, the tool goes. Any other narrowing gives way. */
+  /** Decides what happens if no arguments satisfy it: a binding narrowing removes the tool, and any other is skipped. */
   readonly isBinding: boolean;
 }
 
 export interface Offer extends Actions {
-  /** Those that are not in the schema: they conflict with one before them, or no mask can enforce them. */
+  /** The narrowings that were not applied, because they conflict with an earlier one or no mask can enforce them. */
   readonly yielded: readonly Narrowing[];
 }
 
 export interface Terms extends Pick<ActionOptions, "host" | "forServer"> {
   readonly constitution: Constitution;
   readonly agent: string;
-  /** The most important first. */
+  /** In order of priority, highest first. */
   readonly narrowings?: readonly Narrowing[];
-  /** An action that never meets the gate. */
+  /** An extra action that is always offered, and never goes through the gate. */
   readonly exit?: ActionTool;
 }
 
 /**
- * One JSON Schema for the calls that the constitution can allow or hold for approval. It does not stand in for the gate,
- * which alone applies budgets, levels and the Cedar conditions that read `context`.
+ * Builds one JSON Schema for the calls that the constitution can allow or hold for approval. It does not
+  * replace the gate, which alone applies budgets, levels and the Cedar conditions that read `context`.
  */
 export async function actionSchema(
   tools: readonly ActionTool[],
@@ -86,6 +87,7 @@ export async function actionSchema(
   return { schema, omitted };
 }
 
+/** Like `actionSchema`, for a constitution that is already loaded. It also applies narrowings, and may omit every tool. */
 export function offerOf(tools: readonly ActionTool[], terms: Terms): Offer {
   const { constitution, narrowings = [], exit } = terms;
   const denial = compileStandingDenial(constitution, terms);
@@ -167,7 +169,7 @@ export function checkTools(tools: readonly ActionTool[]): void {
   }
 }
 
-/** What the tool's own schema and all of the constitution's for it admit. */
+/** Intersects the tool's own schema with every schema that the constitution has for it. */
 function argumentsOf(
   { name, inputSchema }: ActionTool,
   policySchemas: Readonly<Record<string, unknown>>,
@@ -190,7 +192,7 @@ function argumentsOf(
   return args as SchemaObject | false;
 }
 
-/** Throws what `compileSchema` would. */
+/** Throws the error that `compileSchema` would throw for this schema, if any. */
 export function checkEnforceable(schema: unknown): void {
   bytes ??= createVocabulary({
     tokens: [...Array.from({ length: 256 }, (_, byte) => Uint8Array.of(byte)), new Uint8Array()],
@@ -199,7 +201,7 @@ export function checkEnforceable(schema: unknown): void {
   compileSchema(schema, bytes);
 }
 
-/** False if no arguments meet the schema. Each tool is compiled alone, so that a refusal can name it. */
+/** Returns false if no arguments satisfy the schema. Each tool is compiled separately, so that an error can name it. */
 function isCallable({ name }: ActionTool, args: SchemaObject, { forServer }: Terms): boolean {
   try {
     checkEnforceable(args);

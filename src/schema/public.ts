@@ -1,3 +1,5 @@
+// The `lorica/schema` entry point. These names and their members are public API.
+
 export { type ActionOptions, type Actions, type ActionTool, actionSchema } from "./actions.js";
 export { type CompiledSchema, compileSchema, type SchemaOptions } from "./engine/compile.js";
 export type { Matcher, MatcherOptions } from "./engine/matcher.js";

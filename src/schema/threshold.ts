@@ -1,30 +1,31 @@
+// Applies a token mask and a probability threshold (tau) to a model's logits, and measures what that changed.
 import { LoricaError } from "../base/errors.js";
 
-/** What one step did to the model's distribution. */
+/** How one decoding step changed the model's distribution. */
 export interface StepReport {
-  /** Z: the share of the model's probability that lay on the tokens which were kept. */
+  /** Z: the share of the model's probability that belonged to the tokens which were kept. */
   keptMass: number;
-  /** -log Z, in nats: the Kullback-Leibler divergence of what was kept from the model's distribution. */
+  /** -log Z, in nats: the Kullback-Leibler divergence of the kept distribution from the model's. */
   divergence: number;
-  /** Of what was kept, renormalised, in nats. */
+  /** The entropy of the kept distribution after renormalising, in nats. */
   entropy: number;
   /** The mask forbade the model's likeliest token. */
   wasFirstChoiceMasked: boolean;
-  /** No allowed token reached τ, so the best was kept alone. */
+  /** No allowed token reached τ, so only the best one was kept. */
   wasBestBelowTau: boolean;
 }
 
-// For tokens that the model ruled out and the schema needs: finite, yet behind any rival in a beam search.
+// The logit for tokens that the model ruled out but the schema needs. It is finite, yet loses to any other beam in a beam search.
 const LAST_RESORT = -1e4;
 
-// Math.exp would take most of a step. This is within 3e-9 of it, relatively; and 0 beyond 48 nats.
+// Math.exp would take most of a step's time, so `fastExpNegative` uses this table. Its relative error is under 3e-9, and it returns 0 beyond 48 nats.
 const STEPS_PER_NAT = 64;
 const NATS_MAX = 48;
 const DECAY = Float64Array.from({ length: NATS_MAX * STEPS_PER_NAT }, (_, at) =>
   Math.exp(-at / STEPS_PER_NAT),
 );
 
-/** exp(-gap), for a gap of 0 or more. NaN gives 0. */
+/** Approximates exp(-gap) for a gap of 0 or more. NaN gives 0. */
 function decay(gap: number): number {
   if (!(gap < NATS_MAX)) return 0;
   const at = (gap * STEPS_PER_NAT) | 0;
@@ -52,7 +53,7 @@ export function applyThreshold(logits: Float32Array, mask: Uint32Array, tau = 0)
   let { best, top, maskedTop } = findTops(logits, mask);
   const wasFirstChoiceMasked = maskedTop > top;
   const maskedMass = forbid(logits, mask, maskedTop);
-  // How far the best masked token lies above the best allowed one, in nats.
+  // How far the best masked logit is above the best allowed one, in nats.
   const lead = top === -Infinity ? Infinity : maskedTop === top ? 0 : maskedTop - top;
   const isRuledOut = lead === Infinity;
   if (!Number.isFinite(top)) {
@@ -68,7 +69,7 @@ export function applyThreshold(logits: Float32Array, mask: Uint32Array, tau = 0)
     kept = { mass: 1, meanGap: 0 };
   }
 
-  // In logarithms, so that a Z too small for a float still has its divergence.
+  // Work in logarithms, so that the divergence is still right when Z is too small for a float.
   const shift = Math.max(lead, 0);
   const total = allowed.mass * Math.exp(-shift) + maskedMass * Math.exp(lead - shift);
   const divergence = isRuledOut ? Infinity : Math.max(shift + Math.log(total / kept.mass), 0);
@@ -92,7 +93,7 @@ function findTops(logits: Float32Array, mask: Uint32Array): { best: number; top:
   return { best, top, maskedTop };
 }
 
-/** Returns the mass that it removed, in units of the best masked token's. */
+/** Sets the masked logits to -Infinity. Returns their probability mass, relative to that of the best masked token. */
 function forbid(logits: Float32Array, mask: Uint32Array, maskedTop: number): number {
   let mass = 0;
   for (let token = 0; token < logits.length; token++) {
@@ -104,7 +105,7 @@ function forbid(logits: Float32Array, mask: Uint32Array, maskedTop: number): num
   return mass;
 }
 
-/** A sampler cannot use an infinite top, so the tokens that share it get one finite logit. Returns the first. */
+/** Gives the best allowed tokens one finite logit, because a sampler cannot use an infinite maximum. Returns the first of them. */
 function level(logits: Float32Array, mask: Uint32Array, top: number): number {
   for (let token = 0; token < logits.length; token++) {
     if (!isAllowed(mask, token)) continue;
@@ -120,14 +121,15 @@ function level(logits: Float32Array, mask: Uint32Array, top: number): number {
   );
 }
 
-/** Drops allowed tokens that weigh under `least`, where the best weighs 1, and sums up the others. */
+/** Drops the allowed tokens whose weight is under `least`, where the best token weighs 1. Returns the total weight of the others, and their weighted mean distance from `top`. */
 function keepAbove(
   logits: Float32Array,
   mask: Uint32Array,
   top: number,
   least: number,
 ): { mass: number; meanGap: number } {
-  const hopeless = 1 - Math.log(least); // Most tokens lie this far down, and need no weighing.
+  // Most tokens are at least this far below the best, and can be dropped without computing their weight.
+  const hopeless = 1 - Math.log(least);
   let mass = 0;
   let gaps = 0;
   for (let word = 0; word < mask.length; word++) {
@@ -139,7 +141,7 @@ function keepAbove(
     ) {
       if ((bits & 1) === 0) continue;
       const gap = top - (logits[token] as number);
-      const weight = gap < hopeless ? decay(gap) : -1; // NaN and -Infinity go too.
+      const weight = gap < hopeless ? decay(gap) : -1; // This also drops NaN and -Infinity.
       if (weight < least) {
         logits[token] = -Infinity;
       } else {

@@ -1,3 +1,4 @@
+// The engine's entry point. It runs the pipeline in README.md, from a JSON Schema to a matcher.
 import { LoricaError } from "../../base/errors.js";
 import { startOf } from "./grammar/grammar.js";
 import { Effort } from "./limits.js";
@@ -10,18 +11,18 @@ import { reachesOf, type Vocabulary } from "./vocabulary.js";
 const WHITESPACE_MAX = 128;
 
 export interface SchemaOptions {
-  /** How many blanks may stand in one gap. The default, 1, is a space; more also allows line breaks and tabs. */
+  /** The most whitespace characters allowed in a row. The default, 1, allows a space; more also allows line breaks and tabs. */
   readonly whitespace?: number | undefined;
-  /** Enforce a `multipleOf` such as 0.01 as the specification does, though validators that divide doubles differ. */
+  /** Enforces a `multipleOf` such as 0.01 as the specification does, although validators that divide doubles disagree. */
   readonly decimalMultiples?: boolean | undefined;
 }
 
 export interface CompiledSchema {
-  /** For one output. Throws `SCHEMA_BUDGET` if no value fits in `maxTokens`. */
+  /** Creates a matcher for one output. Throws `SCHEMA_BUDGET` if no value fits in `maxTokens`. */
   matcher(options?: MatcherOptions): Matcher;
 }
 
-/** `schema` is an object or JSON text. Throws a `SchemaError` for whatever a mask would not enforce. */
+/** Compiles `schema`, an object or JSON text. Throws a `SchemaError` for anything that a mask cannot enforce. */
 export function compileSchema(
   schema: unknown,
   vocabulary: Vocabulary,

@@ -1,4 +1,6 @@
-/** A number as it is written, since 0.1 in a schema means a tenth: `digits` times ten to the `exponent`. */
+// Exact decimal arithmetic for the numbers in a schema, where 0.1 means one tenth and not the nearest double.
+
+/** Splits a number's shortest decimal form into `digits` times ten to the `exponent`. */
 function decimalOf(value: number): { digits: bigint; exponent: number } {
   const [mantissa = "", power] = value.toExponential().split("e");
   const [whole = "", fraction = ""] = mantissa.split(".");
@@ -16,7 +18,7 @@ export function decimalPlaces(value: number): number {
   return Number.isInteger(value) ? 0 : -decimalOf(value).exponent;
 }
 
-/** In units of the last of so many places, rounded down. */
+/** Returns `value` times ten to the `places`, rounded down. */
 export function scaledDown(value: number, places: number): bigint {
   const { digits, exponent } = decimalOf(value);
   const shift = exponent + places;
@@ -39,7 +41,7 @@ export function commonMultiple(a: bigint, b: bigint): bigint {
 const double = new Float64Array(1);
 const bits = new BigInt64Array(double.buffer);
 
-/** The next double. A validator compares doubles, so to it 0.99999999999999999 is not below 1. */
+/** Returns the next larger double. Validators compare doubles, so to them 0.99999999999999999 is not below 1. */
 export function justAbove(value: number): number {
   if (value === 0) return Number.MIN_VALUE;
   double[0] = value;

@@ -1,3 +1,4 @@
+// Limits that bound the time and memory which compiling an untrusted schema can take.
 import { type Place, ROOT, SchemaError } from "./refusal.js";
 
 export const SCHEMA_CHARACTERS_MAX = 4_000_000;
@@ -6,19 +7,19 @@ export const NESTING_MAX = 256;
 export const PATTERN_CHARACTERS_MAX = 10_000;
 export const PATTERN_STATES_MAX = 50_000;
 export const ALTERNATIVES_MAX = 2000;
-/** Of the shortest value that a schema, or any part of it, admits. */
+/** Limits the size of the shortest value that a schema, or any part of it, admits. */
 const VALUE_BYTES_MAX = 100_000;
-/** `contains`, and the negations that come to the same, on one array or object. */
+/** Limits the `contains` keywords, and the negations that have the same effect, on one array or object. */
 export const DEMANDS_MAX = 6;
 const STEPS_MAX = 30_000_000;
 
-/** Counts the work of one compilation, so that what is refused does not depend on the machine. */
+/** Limits the work of one compilation. It counts steps, not time, so that every machine refuses the same schemas. */
 export class Effort {
-  /** What is being worked on. */
+  /** The keyword that is being compiled. Errors are reported at this location. */
   place: Place = ROOT;
   #left = STEPS_MAX;
 
-  /** A step is about as much as a few reads of an array. */
+  /** Counts `steps`, and throws once the budget is used up. A step costs about as much as a few array reads. */
   spend(steps: number): void {
     this.#left -= steps;
     if (this.#left < 0) throw this.exceeded(`takes more than ${STEPS_MAX} steps to compile`);

@@ -4,33 +4,34 @@ import { setBit } from "./masks/bits.js";
 import { Marker, stepThrough } from "./masks/marker.js";
 import type { Reaches } from "./masks/reach.js";
 
-/** Follows one output. Whatever it allows can be finished as a valid value. */
+/** Tracks one output, token by token. Any sequence that it allows can be completed as a valid value. */
 export interface Matcher {
-  /** Token `t` may come next if `mask[t >>> 5] & (1 << (t & 31))`. Never empty, and yours to keep. */
+  /** Token `t` may come next if `mask[t >>> 5] & (1 << (t & 31))`. The mask is never empty, and the caller owns it. */
   mask(): Uint32Array;
-  /** False, and no change, if the token is not allowed. */
+  /** Advances by one token. Returns false, and changes nothing, if the token is not allowed. */
   accept(token: number): boolean;
-  /** An independent copy, at no cost. */
+  /** Returns an independent copy in constant time. */
   clone(): Matcher;
-  /** The text so far is a valid value, so an end token is allowed. */
+  /** True if the text so far is a valid value, so that an end token is allowed. */
   readonly isComplete: boolean;
-  /** An end token was accepted. Only more of them can follow. */
+  /** True once an end token has been accepted. Only more end tokens can follow. */
   readonly isEnded: boolean;
 }
 
 export interface MatcherOptions {
-  /** The value and its end token will take no more than this. */
+  /** The token budget: the most tokens that the value and its end token may take together. */
   readonly maxTokens?: number | undefined;
 }
 
+/** What all matchers of one compiled schema share. */
 export interface Setting {
   readonly reaches: Reaches;
   readonly eos: readonly number[];
-  /** The vocabulary has a token for each byte that the schema can force. */
+  /** True if the vocabulary has a single-byte token for each byte that a completion can contain. */
   readonly spellsAll: boolean;
 }
 
-/** A closing, and how many of its own tokens are spent. */
+/** A completion that is known to fit the token budget. The first `spent` of `completion.tokens` have been accepted. */
 interface Plan {
   readonly closing: Closing;
   readonly spent: number;
@@ -54,6 +55,7 @@ export function startMatcher(
   return new Cursor(setting, start, Math.min(maxTokens - 1, Number.MAX_SAFE_INTEGER), planFrom(closing, 0));
 }
 
+/** Skips the parts of a completion whose tokens have all been accepted. Returns undefined if none is left. */
 function planFrom(closing: Closing | undefined, spent: number): Plan | undefined {
   for (; closing && spent === closing.tokens.length; spent = 0) closing = closing.rest;
   return closing && { closing, spent };
@@ -61,11 +63,11 @@ function planFrom(closing: Closing | undefined, spent: number): Plan | undefined
 
 class Cursor implements Matcher {
   readonly #setting: Setting;
-  /** Absent after the end. */
+  /** Undefined after the end token. */
   #thread: Thread | undefined;
-  /** Not counting the end token. */
+  /** The remaining token budget, not counting the end token. */
   #tokensLeft: number;
-  /** Tokens that are known to finish in time. Its next one stays allowed even if a fresh estimate comes out longer. */
+  /** Its next token is always allowed, even if a newly computed completion is too long. So the mask is never empty. */
   #plan: Plan | undefined;
 
   constructor(setting: Setting, thread: Thread | undefined, tokensLeft: number, plan: Plan | undefined) {

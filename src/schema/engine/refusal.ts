@@ -2,7 +2,7 @@ import { LoricaError } from "../../base/errors.js";
 
 export type Reason = "malformed" | "unsupported" | "contradictory" | "too-large";
 
-/** A keyword in a schema. `path` is the JSON Pointer of the object that holds it, from `#`. */
+/** Locates a keyword in a schema. `path` is the JSON Pointer, starting with `#`, of the object that holds it. */
 export interface Place {
   readonly path: string;
   readonly keyword: string;
@@ -18,7 +18,7 @@ const HINTS: Record<Reason, string> = {
   "too-large": "simplify the schema, or split it",
 };
 
-/** Why a schema gets no mask. */
+/** Explains why a schema cannot be compiled, and names the keyword at fault. */
 export class SchemaError extends LoricaError {
   readonly keyword: string;
   readonly path: string;
@@ -35,7 +35,7 @@ export class SchemaError extends LoricaError {
   }
 }
 
-/** A stranger's text, fit for a message. */
+/** Shortens untrusted text and escapes its control characters, so that an error message can quote it. */
 export function shown(text: string): string {
   const cut =
     text.length > SHOWN_MAX ? `${text.slice(0, SHOWN_MAX / 2)}…${text.slice(-SHOWN_MAX / 2)}` : text;

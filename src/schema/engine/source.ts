@@ -1,3 +1,4 @@
+// Parses the caller's schema into a private copy, and checks its size before any other work is done.
 import { errorMessage } from "../../base/errors.js";
 import { NESTING_MAX, SCHEMA_CHARACTERS_MAX, SCHEMA_VALUES_MAX } from "./limits.js";
 import { ROOT, SchemaError, shown } from "./refusal.js";
@@ -9,9 +10,9 @@ const JSON_TAGS = new Set(
 export type SchemaObject = Readonly<Record<string, unknown>>;
 
 export interface Source {
-  /** Our own copy, and plain JSON. */
+  /** A private copy of the schema that holds only plain JSON. */
   readonly root: SchemaObject | boolean;
-  /** How the text wrote the integers that a double cannot tell from their neighbours. */
+  /** The exact integers in the schema's text that are too large for a double, by the double that they parse to. */
   readonly bigIntegers: ReadonlyMap<number, ReadonlySet<bigint>>;
 }
 
@@ -64,7 +65,7 @@ function checkSize(root: unknown): void {
   visit(root, 0);
 }
 
-/** JSON.stringify would drop others, or write null or {}: a Promise of a schema would admit anything. */
+/** Rejects values that JSON.stringify would drop or write as null or {}. A Promise of a schema would otherwise admit anything. */
 function checkJson(value: unknown): void {
   if (typeof value === "string" || Number.isFinite(value)) return;
   const tag = Object.prototype.toString.call(value);

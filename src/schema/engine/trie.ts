@@ -1,4 +1,4 @@
-/** Bytes, one to each character of a string. The runtime joins, compares and hashes these faster than arrays. */
+/** Bytes stored as a string, one byte in each character. Strings are faster to join, compare and hash than arrays. */
 export type Bytes = string;
 
 export function utf8(text: string): Bytes {
@@ -14,20 +14,20 @@ export function byText(a: Entry, b: Entry): number {
   return a.text < b.text ? -1 : a.text > b.text ? 1 : 0;
 }
 
-/** Flat, and laid out level by level, so that a node's children are neighbours. Node 0 is the root. */
+/** A byte trie in flat arrays. Nodes are numbered breadth first, so a node's children are consecutive. Node 0 is the root. */
 export class Trie {
   /** The byte that leads to each node. */
   readonly bytes: Uint8Array;
   readonly depths: Int32Array;
   /** A node's children run from `children[node]` up to `children[node + 1]`. */
   readonly children: Int32Array;
-  /** Of the entries, in order. Those below a node run from `first` to `end`; up to `longer`, they end at it. */
+  /** The ids of the entries, sorted by text. The entries at or below a node run from `first[node]` up to `end[node]`. Those before `exactEnd[node]` end exactly at that node. */
   readonly ids: Int32Array;
   readonly first: Int32Array;
   readonly longer: Int32Array;
   readonly end: Int32Array;
 
-  /** `entries` must be sorted by `byText`. */
+  /** `entries` must be sorted by `compareByText`. */
   constructor(entries: readonly Entry[]) {
     const [bytes, depths, first, end] = [[0], [0], [0], [entries.length]];
     const children: number[] = [];
@@ -58,7 +58,7 @@ export class Trie {
     this.end = new Int32Array(end);
   }
 
-  /** 0 if there is none. */
+  /** Returns the child that `byte` leads to, or 0 if there is none. */
   child(node: number, byte: number): number {
     let low = this.children[node] as number;
     let high = (this.children[node + 1] as number) - 1;
@@ -80,6 +80,7 @@ export class Trie {
     return bytes;
   }
 
+  /** True if some entry ends exactly at `node`. */
   endsAt(node: number): boolean {
     return (this.longer[node] as number) > (this.first[node] as number);
   }

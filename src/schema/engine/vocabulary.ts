@@ -5,7 +5,7 @@ import { Tokens } from "./masks/tokens.js";
 const TOKENS_MAX = 2 ** 21;
 const TOKEN_BYTES_MAX = 2048;
 
-/** A model's tokens. Make it once: it takes a moment, and keeps what it learns from each schema. */
+/** A model's tokens. Create it once and reuse it: indexing takes time, and it caches results between schemas. */
 export interface Vocabulary {
   readonly size: number;
   readonly eos: readonly number[];
@@ -18,6 +18,7 @@ export interface VocabularyOptions {
   readonly eos: readonly number[];
 }
 
+/** Keeps each vocabulary's index out of the public type. */
 const indexes = new WeakMap<Vocabulary, Reaches>();
 
 export function createVocabulary({ tokens, eos }: VocabularyOptions): Vocabulary {

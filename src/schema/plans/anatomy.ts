@@ -1,4 +1,4 @@
-// A compiled model's flat arrays, read once into named parts.
+// Reads the flat arrays of a compiled MuJoCo model into named bodies, joints, tendons, geoms and actuators.
 import type { MjModel } from "@mujoco/mujoco";
 import type { Simulator } from "./mujoco.js";
 import { invalidScene } from "./options.js";
@@ -12,11 +12,11 @@ export interface Part {
 
 export interface Body extends Part {
   readonly parent: number;
-  /** The body to which this one is fixed with no joint between, or itself. */
+  /** The body that this one is rigidly attached to, with no joint in between, or this body itself. */
   readonly weld: number;
-  /** Bodies that move as one mechanism share it. Negative for one that cannot move. */
+  /** The id of its kinematic tree, shared by the bodies of one mechanism. It is negative for a static body. */
   readonly tree: number;
-  /** Metres from its parent's origin. */
+  /** The distance from its parent's origin, in metres. */
   readonly offset: number;
   readonly joints: readonly Joint[];
 }
@@ -24,13 +24,14 @@ export interface Body extends Part {
 export interface Joint extends Part {
   readonly type: (typeof JOINT_TYPES)[number]["type"];
   readonly body: number;
+  /** The joint has `positions` entries in `qpos` from this index, and `velocities` entries in `qvel` from `velocityIndex`. */
   readonly positionAt: number;
   readonly positions: number;
   readonly velocityAt: number;
   readonly velocities: number;
-  /** Metres from its body's origin. */
+  /** The distance from its body's origin, in metres. */
   readonly offset: number;
-  /** A slide's position in the reference pose. */
+  /** A slide joint's position in the reference pose. */
   readonly reference: number;
   readonly range: Range | undefined;
   readonly loadRange: Range | undefined;
@@ -44,9 +45,9 @@ export interface Tendon extends Part {
 
 export interface Geom extends Part {
   readonly body: Body;
-  /** No point of it lies farther than this from its body's origin. */
+  /** No point of the geom is farther than this from its body's origin. */
   readonly reach: number;
-  /** Half its least extent. A plane has no far side. */
+  /** Half of its smallest extent. A plane counts as having no far side. */
   readonly halfThickness: number;
   readonly contype: number;
   readonly conaffinity: number;
@@ -58,12 +59,12 @@ export interface Actuator extends Part {
   readonly unit: string;
   readonly controlRange: Range | undefined;
   readonly loadRange: Range | undefined;
-  /** What its control sets. */
+  /** The quantity that its control input sets. */
   readonly commands: "position" | "speed" | "force";
-  /** Its place in `act`, if it has an inner state. */
+  /** Its index in `act`, if it has an activation state. */
   readonly activationAt: number | undefined;
   readonly integrates: boolean;
-  /** For a servo, the input at which it exerts nothing at this length. */
+  /** For a position servo, returns the input at which it exerts no force at this length. Otherwise returns 0. */
   neutralAt(length: number): number;
 }
 
@@ -150,7 +151,7 @@ function readActuator(
   tendons: readonly Tendon[],
 ): Actuator {
   const { mjtBias, mjtDyn, mjtGain, mjtTrn } = mujoco;
-  // The other kinds clamp inside their own laws, where an overload would not show.
+  // Other actuator types clamp their force internally, so an overload could not be detected.
   const isPlain =
     model.actuator_ctrlnum[id] === 1 &&
     model.actuator_outnum[id] === 1 &&
@@ -196,14 +197,14 @@ export function loadUnitOf({ type }: Joint): string {
   return type === "slide" ? "N" : "N·m";
 }
 
-/** Throws rather than let `undefined` pass a comparison with a limit. */
+/** Returns an item, and throws if it is missing, so that `undefined` can never pass a comparison with a limit. */
 export function at<Item>(items: ArrayLike<Item>, index: number): Item {
   const item = items[index];
   if (item === undefined) throw new RangeError(`no item ${index} among ${items.length}`);
   return item;
 }
 
-/** Of the vector of three that starts there. */
+/** Returns the Euclidean length of the 3-vector at index `start`. */
 export function lengthOf(values: Float64Array, start: number): number {
   return Math.hypot(at(values, start), at(values, start + 1), at(values, start + 2));
 }
@@ -212,7 +213,7 @@ function rangeOf(limited: Uint8Array, ranges: Float64Array, id: number): Range |
   return limited[id] ? [at(ranges, 2 * id), at(ranges, 2 * id + 1)] : undefined;
 }
 
-/** Not by `mj_id2name`, which gives stray memory for a part that has no name. */
+/** Reads the names of one kind of element. It avoids `mj_id2name`, which returns stray memory for an unnamed element. */
 function partsOf(model: MjModel, starts: Int32Array, fallback: (id: number) => string): Part[] {
   const names = Buffer.from(model.names);
   return Array.from(starts, (start, id) => ({

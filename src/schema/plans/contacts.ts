@@ -5,7 +5,7 @@ import type { Simulator } from "./mujoco.js";
 import { keyOf, type Pair } from "./pairs.js";
 import { distanceReading } from "./sweep.js";
 
-/** Reads the contacts that MuJoCo itself has made. */
+/** Reads the contacts that MuJoCo's own collision detection has generated. */
 export class Contacts {
   readonly #pairs: ReadonlyMap<number, Pair>;
   readonly #wrench: DoubleBuffer;
@@ -20,8 +20,8 @@ export class Contacts {
   }
 
   /**
-   * The normal force on each expected contact, and any other contact that pushes. A geom with a `margin` is pushed
-   * away before it touches, so its distance alone would show no collision.
+   * Returns the normal force on each expected contact, and the first other contact that exerts a force. A geom
+    * with a `margin` is pushed away before it touches, so its distance alone would show no collision.
    */
   read(time: number): { forces: number[]; unexpected: Reading | undefined } {
     const { mujoco, model, data } = this.simulator;
@@ -39,7 +39,7 @@ export class Contacts {
     return { forces, unexpected };
   }
 
-  /** The list and each of its items are copies on the WASM heap. */
+  /** Visits each contact. The list and its items are copies on the WASM heap, so each must be deleted. */
   #forEach(visit: (contact: MjContact, index: number) => void): void {
     const { ncon } = this.simulator.data;
     if (ncon === 0) return;

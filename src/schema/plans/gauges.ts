@@ -1,18 +1,16 @@
-// The limits on joints, tendons and actuators.
+// Monitors the limits on joints, tendons, actuators and contact forces.
 //
-// MuJoCo enforces these itself, without a word: it clamps forces, and pushes a joint back from its limit. So each
-// limit that is watched here is taken out of the model. The motion is the same until one is reached, and the
-// reading then shows what was asked for.
+// MuJoCo enforces a model's limits silently: it clamps forces, and pushes a joint back from its limit. So each limit that is monitored here is disabled in the model. The motion is the same until a limit is reached, and the reading then shows what the plan really demanded.
 import { type Actuator, type Anatomy, at, type Joint, lengthOf, loadUnitOf, type Range } from "./anatomy.js";
 import type { Reading } from "./model.js";
 import type { Simulator } from "./mujoco.js";
 import { invalidScene, listNames, named, type Settings } from "./options.js";
 
-/** Rounding must not refuse a part that stands exactly at its limit. */
+/** Keeps rounding errors from refusing a part that is exactly at its limit. */
 const TOLERANCE = 1e-9;
 const NONE = Number.POSITIVE_INFINITY;
 
-/** What is known of the scene at one timestep. */
+/** The simulation's state and forces at one timestep. */
 export interface Instant {
   readonly time: number;
   readonly qpos: Float64Array;
@@ -20,15 +18,17 @@ export interface Instant {
   readonly tendonLengths: Float64Array;
   readonly actuatorLoads: Float64Array;
   readonly jointLoads: Float64Array;
-  /** By expected contact. */
+  /** Indexed by expected contact. */
   readonly contactForces: readonly number[];
 }
 
+/** One quantity to read at each timestep, and the range that it must stay in. */
 export interface Gauge extends Pick<Reading, "quantity" | "of" | "parts" | "unit"> {
   readonly range: Range;
   read(instant: Instant): number;
 }
 
+/** Creates a monitor for each finite limit, and disables MuJoCo's own enforcement of that limit in the model. */
 export function installGauges(simulator: Simulator, anatomy: Anatomy, settings: Settings): Gauge[] {
   const speeds = Object.entries(settings.speeds).map(([name, most]) =>
     speedGauge(named(anatomy.joints, name, "speeds"), most),
@@ -63,7 +63,7 @@ function positionGauges({ model }: Simulator, { joints, tendons }: Anatomy, { ex
       parts: [name],
       unit: type === "slide" ? "m" : "rad",
     } as const;
-    // A ball joint's limit is on its whole angle from the reference pose, about whichever axis.
+    // A ball joint's limit applies to its total rotation from the reference pose, about any axis.
     const angle = ({ qpos }: Instant): number =>
       2 * Math.atan2(lengthOf(qpos, positionAt + 1), Math.abs(at(qpos, positionAt)));
     gauges.push(
@@ -149,7 +149,7 @@ function speedGauge({ name, type, velocities, velocityAt }: Joint, most: number)
   };
 }
 
-/** Reads the gauges through one rehearsal, and keeps how near each came to its limit. */
+/** Reads the monitors during one simulation, and keeps each one's closest approach to its limit. */
 export class GaugeLog {
   readonly #nearest = new Map<Gauge, { readonly margin: number; readonly reading: Reading }>();
 
@@ -159,7 +159,7 @@ export class GaugeLog {
     return Array.from(this.#nearest.values(), ({ reading }) => reading);
   }
 
-  /** The first limit that is broken now. */
+  /** Returns the first limit that is exceeded at this timestep, if any. */
   check(instant: Instant): Reading | undefined {
     let violation: Reading | undefined;
     for (const gauge of this.gauges) {

@@ -1,20 +1,20 @@
-// What a user sees of a rehearsal. Nothing here names MuJoCo's own types, since that package may be absent.
+// The public types of plan rehearsal. They use none of MuJoCo's own types, because that package may not be installed.
 import type { Verdict } from "../../policy/constitution/verdict.js";
 
 export interface SceneOptions {
   /** An MJCF file. Give this or `xml`. */
   readonly file?: string | URL | undefined;
-  /** MJCF text. The files that it names are found from the working directory. */
+  /** MJCF text. Files that it refers to are resolved from the working directory. */
   readonly xml?: string | undefined;
-  /** Metres that a mechanism keeps from all else. Its own links need only not touch. Default 0. */
+  /** The distance in metres that a mechanism must keep from everything else. Its own links only must not touch. The default is 0. */
   readonly clearance?: number | undefined;
-  /** The most force by actuator, in the units of its `forcerange`. The scene's own limits hold too. */
+  /** The maximum force of each actuator, in the units of its `forcerange`. The scene's own limits also apply. */
   readonly loads?: Readonly<Record<string, number>> | undefined;
-  /** The most speed by joint, in rad/s or m/s. */
+  /** The maximum speed of each joint, in rad/s or m/s. */
   readonly speeds?: Readonly<Record<string, number>> | undefined;
-  /** Seconds after the last step within which all must come to rest. Default 5. */
+  /** The seconds after the last step within which everything must come to rest. The default is 5. */
   readonly settle?: number | undefined;
-  /** What would be refused, but is part of the work. */
+  /** Events that would normally be refused, but are part of the task. */
   readonly expected?:
     | {
         readonly contacts?: readonly ExpectedContact[] | undefined;
@@ -27,59 +27,59 @@ export interface SceneOptions {
 }
 
 export interface ExpectedContact {
-  /** Each side names geoms, or bodies for their own geoms. */
+  /** Each side names geoms or bodies. A body stands for its own geoms. */
   readonly between: readonly [string | readonly string[], string | readonly string[]];
-  /** The most newtons with which the two sides may press on each other, summed over their contacts. */
+  /** The maximum force between the two sides in newtons, summed over their contacts. */
   readonly force?: number | undefined;
 }
 
-/** In each step the named actuators' controls run in a straight line to their targets, and the others hold. */
+/** In each step, the controls of the named actuators ramp linearly to their targets. The other controls stay constant. */
 export interface Plan {
   readonly steps: readonly { readonly seconds: number; readonly targets: Readonly<Record<string, number>> }[];
 }
 
-/** A ball or free joint has a list, in the order of MuJoCo's `qpos` or `qvel`. */
+/** Values by joint name. A ball or free joint has a list, in the order of MuJoCo's `qpos` or `qvel`. */
 type ByJoint = Readonly<Record<string, number | readonly number[]>>;
 
-/** What is left out comes from the keyframe, or else from the scene's reference pose. */
+/** Omitted values come from the keyframe, or else from the scene's reference pose. */
 export interface SceneState {
   readonly keyframe?: string | undefined;
   readonly joints?: ByJoint | undefined;
   readonly velocities?: ByJoint | undefined;
-  /** The controls in force. By default a position servo aims at where it stands. */
+  /** The current controls. By default, a position servo targets its current position. */
   readonly targets?: Readonly<Record<string, number>> | undefined;
-  /** The inner state of actuators that filter or integrate their control. */
+  /** The activation state of actuators that filter or integrate their control. */
   readonly activations?: Readonly<Record<string, number>> | undefined;
 }
 
-/** One measured value beside its limit. */
+/** One measured value and its limit. */
 export interface Reading {
-  /** `load` is what drives a part, and `force` is what two parts press on each other with. */
+  /** `load` is the force or torque that drives a part. `force` is the contact force between two parts. */
   readonly quantity: "distance" | "position" | "speed" | "load" | "force";
   readonly of: "geoms" | "joint" | "tendon" | "actuator";
   readonly parts: readonly string[];
   readonly time: number;
   readonly value: number;
   readonly limit: number;
-  /** Empty where gears or a tendon's coefficients set the scale. */
+  /** Empty if a gear ratio or a tendon's coefficients set the scale. */
   readonly unit: string;
-  /** Where two geoms meet, in the world's frame. */
+  /** The point where two geoms meet, in world coordinates. */
   readonly point?: readonly number[];
 }
 
 export interface PlanTrace {
   /** Where the rehearsal ended. `check` is before any motion was simulated. */
   readonly phase: "check" | "start" | "motion" | "settling";
-  /** The index of the plan's step, if the refusal lies in one. */
+  /** The index of the plan's step, if the refusal occurred in one. */
   readonly step?: number;
   readonly time: number;
-  /** The limit that was broken. */
+  /** The limit that was exceeded. */
   readonly violation?: Reading;
-  /** For each limit the reading that came nearest to it, and of all distances the least. */
+  /** The reading that came closest to each limit, and the smallest of all distances. */
   readonly extremes: readonly Reading[];
-  /** The joints ten times a second, and at the end. */
+  /** The joint positions, ten times a second and at the end. */
   readonly samples: readonly { readonly time: number; readonly joints: ByJoint }[];
-  /** Where an allowed plan leaves the scene. It can be the next plan's start. */
+  /** The final state of an allowed plan. It can be passed as the start of the next plan. */
   readonly end?: SceneState;
 }
 
@@ -94,6 +94,6 @@ export interface PlanVerdict extends Verdict {
 export interface Scene {
   /** The JSON Schema of a plan for this scene, for a tool's definition or for `compileSchema`. */
   readonly planSchema: Record<string, unknown>;
-  /** Any value as `plan` gets a verdict. `start` is yours: a bad one rejects with code `SCENE_STATE`. */
+  /** Simulates a plan. Any value of `plan` gets a verdict, but an invalid `start` is the caller's error and rejects with `SCENE_STATE`. */
   rehearse(plan: unknown, start?: SceneState): Promise<PlanVerdict>;
 }

@@ -1,3 +1,4 @@
+// Loads the optional MuJoCo WebAssembly package, and compiles a scene with it.
 import { readFileSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
@@ -14,7 +15,7 @@ const FILES_BYTES_MAX = 256 * 1024 * 1024;
 export interface Simulator {
   readonly mujoco: MainModule;
   readonly model: MjModel;
-  /** Its arrays are views that go blank when the WASM heap grows, so never keep one across a call. */
+  /** Its arrays are views that become empty when the WASM heap grows, so never keep one across a call into MuJoCo. */
   readonly data: MjData;
 }
 
@@ -27,8 +28,8 @@ declare const WebAssembly: {
 let compiled: Promise<object> | undefined;
 
 /**
- * Each scene has a MuJoCo of its own, so the garbage collector frees all of it, and no fault reaches another.
- * Emscripten keeps a process's first one alive.
+ * Loads a scene into a MuJoCo instance of its own, so that the garbage collector can free all of it and a
+  * fault cannot affect another scene. Emscripten does keep the first instance in a process alive.
  */
 export async function openSimulator(source: { file: string | URL } | { xml: string }): Promise<Simulator> {
   const mujoco = await instantiate();
@@ -53,7 +54,7 @@ async function instantiate(): Promise<MainModule> {
   return create({
     instantiateWasm: (imports: object, receive: (instance: object, code: object) => void) =>
       receive(new WebAssembly.Instance(code, imports), code),
-    // Its warnings become verdicts, and stdout may be a protocol's line.
+    // Print nothing: warnings are reported as verdicts, and stdout may be carrying a protocol.
     print() {},
     printErr() {},
   });
@@ -76,8 +77,8 @@ function compileModel(mujoco: MainModule, source: { file: string | URL } | { xml
 }
 
 /**
- * MuJoCo sees only a file system in memory. Filling that as names are looked up leaves includes, `meshdir` and the
- * rest to MuJoCo's own rules, and reads only what the scene uses.
+ * Runs `load` with access to the host's files. MuJoCo sees only an in-memory file system, which is filled in
+  * as it looks names up. So MuJoCo's own rules resolve includes and `meshdir`, and only files in use are read.
  */
 function withHostFiles<Result>({ FS, MEMFS }: MainModule, root: string, load: () => Result): Result {
   const folders = FS.root.node_ops;

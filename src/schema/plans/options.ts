@@ -8,7 +8,7 @@ const names = z.array(z.string());
 const side = z.union([z.string().transform((name) => [name]), names.min(1)]);
 const limits = z.record(z.string(), z.union([z.number().positive(), z.literal(Number.POSITIVE_INFINITY)]));
 
-// Strict, since a misspelt limit would be no limit.
+// Unknown keys are rejected, because a misspelt limit would otherwise go unenforced.
 const OPTIONS = z.strictObject({
   file: z.union([z.string(), z.instanceof(URL)]).optional(),
   xml: z.string().optional(),
@@ -48,7 +48,7 @@ export function listNames(parts: readonly { readonly name: string }[]): string {
   return shown.join(", ") + (parts.length > shown.length ? ", and more" : "") || "none";
 }
 
-/** The part of that name. `where` says which setting gave the name. */
+/** Returns the part with this name, or throws. `where` is the setting that gave the name, for the error message. */
 export function named<Part extends { readonly name: string }>(
   parts: readonly Part[],
   name: string,

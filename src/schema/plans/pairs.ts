@@ -1,24 +1,23 @@
-// Which geoms must stay apart, and by how much. MuJoCo's own filters are made for speed, and let real parts pass
-// through each other, so they do not decide this.
+// Decides which pairs of geoms must stay apart, and by how much. MuJoCo's own collision filters do not decide this, because they are designed for speed and let real parts pass through each other.
 import { type Anatomy, at, type Body, type Geom } from "./anatomy.js";
 import type { Simulator } from "./mujoco.js";
 import { invalidScene, named, type Settings } from "./options.js";
 
 const PAIRS_MAX = 100_000;
-/** Metres. Two geoms this near their limit have reached it. */
+/** Two geoms that are within this many metres of their minimum distance count as having reached it. */
 export const RESOLUTION = 0.0001;
 
 export interface Pair {
-  /** The one that can move, if only one can. */
+  /** If only one of the two geoms can move, it is this one. */
   readonly first: Geom;
   readonly second: Geom;
-  /** The nearest body that carries both. Its motion does not change their distance. */
+  /** The nearest common ancestor of the two bodies. Its motion does not change their distance. */
   readonly carrier: number;
-  /** The least distance. Negative for an expected contact, which is soft, but must not be passed through. */
+  /** The smallest allowed distance. It is negative for an expected contact, where the geoms may overlap but not pass through. */
   readonly floor: number;
-  /** Whether the clearance applies, even if that is 0. */
+  /** True if the clearance setting applies to this pair, even if that setting is 0. */
   readonly isApart: boolean;
-  /** The indices of the expected contacts that cover it. */
+  /** The indexes of the expected contacts that include this pair. */
   readonly expectedBy: readonly number[];
 }
 
@@ -33,7 +32,7 @@ export function choosePairs(
   const sides = expected.contacts.map(({ between }) =>
     between.map((names) => new Set(names.flatMap((name) => geomsNamed(anatomy, name)))),
   );
-  mujoco.mj_kinematics(model, data); // The reference pose.
+  mujoco.mj_kinematics(model, data); // Compute the geoms' positions in the reference pose.
 
   const pairs: Pair[] = [];
   for (const [first, second] of movablePairs(solidGeoms(simulator, anatomy))) {
@@ -52,7 +51,7 @@ export function choosePairs(
     };
     const areLinks =
       isMountedOn(bodies, first.body, second.body) || isMountedOn(bodies, second.body, first.body);
-    // Links are drawn overlapping at their joint. Others of their geoms can still fold onto each other.
+    // Adjacent links are modelled as overlapping at their joint. Their other geoms can still collide.
     const isJoined =
       areLinks && mujoco.mj_geomDistance(model, data, first.id, second.id, 1, null) < RESOLUTION;
     if (filters.exclude(first, second) || (isJoined && !filters.collide(first, second))) continue;
@@ -72,7 +71,7 @@ export function choosePairs(
   return pairs;
 }
 
-/** A geom that can collide with nothing is only for show. */
+/** Returns the geoms that can collide. The others are only visual. */
 function solidGeoms({ mujoco, model }: Simulator, { geoms }: Anatomy): Geom[] {
   const paired = new Set<number>([...model.pair_geom1, ...model.pair_geom2]);
   const solids = geoms.filter(({ id, contype, conaffinity }) => contype || conaffinity || paired.has(id));
@@ -95,7 +94,7 @@ function* movablePairs(geoms: readonly Geom[]): Generator<[Geom, Geom]> {
 
 type Filter = (one: Geom, other: Geom) => boolean;
 
-/** `collide` says whether MuJoCo makes the two push on each other. */
+/** Reproduces MuJoCo's filters. `collide` is true if MuJoCo computes contact forces for the two geoms, and `exclude` if the scene excludes their bodies. */
 function readFilters(
   { mujoco, model }: Simulator,
   { bodies }: Anatomy,
@@ -120,30 +119,30 @@ function readFilters(
   return { collide, exclude };
 }
 
-/** The same for either order. */
+/** Returns a key for two ids that does not depend on their order. */
 export function keyOf(one: number, other: number): number {
   return Math.min(one, other) * 2 ** 26 + Math.max(one, other);
 }
 
-/** A geom's name wins, since it expects less. */
+/** Returns the named geom, or the geoms of the named body. A geom takes precedence, because that permits fewer contacts. */
 function geomsNamed({ geoms, bodies }: Anatomy, name: string): Geom[] {
   const part = named([...geoms, ...bodies], name, "expected.contacts");
   return geoms.filter((geom) => geom === part || geom.body === part);
 }
 
-/** The body on which this one's nearest joint sits. */
+/** Returns the body on which this body's nearest joint is mounted. */
 function parentOf(bodies: readonly Body[], { weld }: Body): Body {
   return at(bodies, at(bodies, weld).parent);
 }
 
-/** Of all that stands still, only the robot's own base is a link. The world never is. */
+/** True if `child` is the next link after `other`. The only static body that counts as a link is the robot's own base, never the world. */
 function isMountedOn(bodies: readonly Body[], child: Body, other: Body): boolean {
   if (child.tree < 0 || other.id === 0) return false;
   const parent = parentOf(bodies, child);
   return other.tree < 0 ? parent === other : parent.weld === other.weld;
 }
 
-/** A body's id is greater than its parent's. */
+/** Finds the nearest common ancestor. It relies on each body's id being greater than its parent's. */
 function carrierOf(bodies: readonly Body[], first: Body, second: Body): number {
   let [one, other] = [first.id, second.id];
   while (one !== other) {

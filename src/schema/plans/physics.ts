@@ -1,4 +1,4 @@
-// The settings under which a rehearsal means what it says.
+// Checks and adjusts MuJoCo's options, so that a simulation cannot hide a bad plan.
 import type { MjWarningStat } from "@mujoco/mujoco";
 import type { Anatomy } from "./anatomy.js";
 import type { Simulator } from "./mujoco.js";
@@ -19,14 +19,14 @@ export function preparePhysics({ mujoco, model }: Simulator, { timestep, actuato
   if (opt.disableflags & needed || opt.disableactuator)
     throw invalidScene("it disables actuators, constraints or contacts", "remove that from its <option>");
 
-  // On an unstable step MuJoCo would go back to the reference pose, and carry on.
+  // By default, MuJoCo resets to the reference pose after an unstable step and continues.
   opt.disableflags |= off.mjDSBL_AUTORESET.value;
   // The older collider gives wrong distances, and a sleeping body ignores its actuators.
   opt.disableflags &= ~off.mjDSBL_NATIVECCD.value;
   opt.enableflags &= ~on.mjENBL_SLEEP.value;
 }
 
-/** What MuJoCo has warned of since the last reset. It goes on after each of these, as if nothing had happened. */
+/** Returns the first warning since the last reset. MuJoCo continues after a warning, so callers must check. */
 export function firstWarning({ mujoco, data }: Simulator): string | undefined {
   const { warning } = data;
   for (let kind = 0; kind < mujoco.mjtWarning.mjNWARNING.value; kind++) {

@@ -1,4 +1,4 @@
-// A plan comes from an agent: check it before anything is simulated, and turn it into whole timesteps.
+// Validates a plan, which comes from an untrusted agent, before anything is simulated, and converts it to whole timesteps.
 import type { Actuator, Anatomy, Range } from "./anatomy.js";
 import { listNames } from "./options.js";
 import { type Refusal, tooLarge } from "./refusal.js";
@@ -10,8 +10,9 @@ const CONTROL_MAX = 1e6;
 const QUOTED_CHARACTERS_MAX = 60;
 const FORM = 'a plan is { "steps": [{ "seconds": NUMBER, "targets": { ACTUATOR: NUMBER } }] }';
 
+/** One step of a plan, in which the controls move linearly to `targets`. */
 export interface Ramp {
-  /** How many of the scene's timesteps it takes. */
+  /** Its duration, in timesteps of the scene. */
   readonly ticks: number;
   readonly targets: ReadonlyMap<Actuator, number>;
 }
@@ -56,7 +57,7 @@ function checkTargets(given: unknown, actuators: readonly Actuator[]): Map<Actua
     const target = given[name];
     if (typeof target !== "number" || !Number.isFinite(target))
       return malformed(`the target of ${name} must be a finite number`);
-    // MuJoCo would clamp it, and so rehearse another plan than this one.
+    // MuJoCo would clamp a target that is out of range, and so simulate a different plan.
     const [low, high] = controlRangeOf(actuator);
     if (target < low || target > high)
       return {
@@ -90,12 +91,12 @@ function secondsMax(timestep: number): number {
   return Math.min(SECONDS_MAX, TICKS_MAX * timestep);
 }
 
-/** Not a Map or the like, whose entries would go unread. */
+/** True only for a plain object. The entries of a Map or similar object would be silently ignored. */
 function isRecord(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === "[object Object]";
 }
 
-/** A field that the rehearsal ignored might mean something to the robot. */
+/** True for an object with no other keys. A field that the simulation ignored might still mean something to the robot. */
 function hasOnly(value: unknown, keys: readonly string[]): value is Record<string, unknown> {
   return isRecord(value) && Object.keys(value).every((key) => keys.includes(key));
 }

@@ -1,6 +1,6 @@
 import type { PlanVerdict, Reading } from "./model.js";
 
-/** Why a plan is refused. `reason` holds only the scene's names, and nothing of the plan. */
+/** Explains why a plan is refused. `reason` contains only names from the scene, and never text from the plan. */
 export interface Refusal {
   readonly rule: Exclude<PlanVerdict["rule"], "plan">;
   readonly reason: string;

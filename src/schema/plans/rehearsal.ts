@@ -13,14 +13,14 @@ import { getState, positionsOf, type Start, setState } from "./state.js";
 import type { Sweep } from "./sweep.js";
 
 const DISTANCES_MAX = 1_000_000;
-/** Past half a turn in one timestep, two poses no longer tell which way a body went. */
+/** Limits rotation in one timestep. Beyond half a turn, two poses no longer show which way a body turned. */
 const TURN_RADIANS_MAX = 1;
 const REST_SECONDS = 0.25;
 const SAMPLE_SECONDS = 0.1;
-/** The warden's heartbeats are answered only while the event loop turns. */
+/** The simulation yields this often, because the warden's heartbeats are answered only while the event loop runs. */
 const BUSY_MS_MAX = 20;
 
-/** What is built once for a scene, and used by one rehearsal at a time. */
+/** Everything that is built once for a scene. Only one simulation may use it at a time. */
 export interface Stage {
   readonly simulator: Simulator;
   readonly anatomy: Anatomy;
@@ -46,7 +46,7 @@ export function denied({ violation, advice, ...refusal }: Refusal, trace: PlanTr
   };
 }
 
-/** One plan, from its start until it is refused or all has come to rest. */
+/** Simulates one plan, from its start state until it is refused or everything has come to rest. */
 export class Rehearsal {
   readonly #log: GaugeLog;
   readonly #samples: PlanTrace["samples"][number][] = [];
@@ -77,7 +77,7 @@ export class Rehearsal {
     };
   }
 
-  /** Not MuJoCo's clock, which a keyframe sets, and which gathers rounding errors. */
+  /** The elapsed time in seconds. MuJoCo's own clock is not used, because a keyframe sets it and it accumulates rounding errors. */
   get #time(): number {
     return Math.round(this.#ticks * this.stage.anatomy.timestep * 1e9) / 1e9;
   }
@@ -121,7 +121,7 @@ export class Rehearsal {
     yield this.#inspect() ?? whatIsLeftRunning(simulator, anatomy);
   }
 
-  /** Computes the forces of this state under these controls. After `mj_step` they would be of some earlier one. */
+  /** Checks the limits for the current state and controls. It recomputes the forces, because those left by `mj_step` belong to an earlier state. */
   #inspect(): Refusal | undefined {
     const { simulator, contacts } = this.stage;
     const { mujoco, model, data } = simulator;
@@ -141,6 +141,7 @@ export class Rehearsal {
     return violation && refusalFor(violation);
   }
 
+  /** Simulates one timestep, and checks the path that it took for collisions. */
   #advance(): Refusal | undefined {
     const { simulator, anatomy, sweep } = this.stage;
     const began = this.#time;

@@ -1,14 +1,14 @@
-// A plan is not over at its last step, but when nothing moves any more.
+// Checks that the scene comes to rest. A plan ends when nothing moves any more, and not at its last step.
 import { type Anatomy, at } from "./anatomy.js";
 import type { Simulator } from "./mujoco.js";
 import { figure, type Refusal } from "./refusal.js";
 
-/** In m/s or rad/s. */
+/** A joint that is no faster than this, in m/s or rad/s, is at rest. */
 const REST_SPEED = 0.001;
-/** How near to its control a filter has come once it has caught up, as a share of that control or of 1. */
+/** A filtered actuator has settled once its activation is this close to its control, relative to the larger of that control and 1. */
 const REST_LAG = 0.001;
 
-/** The refusal that is due if the time to settle ends now. */
+/** Returns the refusal to give if the settling time ends now, or undefined if everything is at rest. */
 export function whatStillMoves(
   { data }: Simulator,
   { joints, actuators }: Anatomy,
@@ -34,7 +34,7 @@ export function whatStillMoves(
       },
     };
   }
-  // Friction can hold a joint still while a slow actuator is yet building up its force.
+  // Friction can hold a joint still while a slow actuator is still building up its force.
   const lagging = actuators.find(({ id, activationAt, integrates }) => {
     if (activationAt === undefined || integrates) return false;
     const control = at<number>(data.ctrl, id);
@@ -46,7 +46,7 @@ export function whatStillMoves(
   );
 }
 
-/** A speed too low to count as motion would still carry on for ever. */
+/** Refuses a plan that leaves a speed target other than 0. Even a speed too low to count as motion would continue forever. */
 export function whatIsLeftRunning({ data }: Simulator, { actuators }: Anatomy): Refusal | undefined {
   const running = actuators.find(({ id, commands }) => commands === "speed" && data.ctrl[id] !== 0);
   return running && unsettled(`the actuator ${running.name}`, "its target is a speed; end with that at 0");

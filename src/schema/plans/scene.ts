@@ -12,8 +12,8 @@ import { parseStart } from "./state.js";
 import { Sweep } from "./sweep.js";
 
 /**
- * Loads an MJCF scene in which to rehearse plans. There is nothing to close. A verdict is about this model from the
- * given start, and proves nothing of what the model leaves out.
+ * Loads an MJCF scene in which to rehearse (simulate) plans. The scene does not need to be closed. A verdict
+  * applies only to this model and the given start state, and proves nothing about what the model leaves out.
  *
  * Rejects with code `MUJOCO_ABSENT` if `@mujoco/mujoco` is not installed, or with `SCENE_INVALID`.
  */
@@ -23,7 +23,7 @@ export async function loadScene(options: SceneOptions): Promise<Scene> {
   return {
     planSchema: planSchemaOf(stage.anatomy),
     async rehearse(plan, state = {}) {
-      // Both are copied before the first wait, so a later change to either has no effect.
+      // Copy the state and the plan before the first await, so that later changes to them have no effect.
       const start = parseStart(state);
       const checked = checkPlan(plan, stage.anatomy);
       if ("refusal" in checked) {

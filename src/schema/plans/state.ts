@@ -1,4 +1,4 @@
-// Between a state by names and MuJoCo's arrays.
+// Converts between a `SceneState`, which is keyed by name, and MuJoCo's arrays.
 import { z } from "zod";
 import { LoricaError } from "../../base/errors.js";
 import { type Actuator, type Anatomy, at, type Joint } from "./anatomy.js";
@@ -27,7 +27,7 @@ export function parseStart(state: SceneState): Start {
   return parsed.data;
 }
 
-/** Leaves nothing of an earlier rehearsal. */
+/** Resets the simulation to the start state. Nothing remains from an earlier simulation. */
 export function setState(simulator: Simulator, anatomy: Anatomy, start: Start): void {
   const { mujoco, model, data } = simulator;
   if (start.keyframe === undefined) mujoco.mj_resetData(model, data);
@@ -63,7 +63,7 @@ function setControls({ mujoco, model, data }: Simulator, actuators: readonly Act
       ]),
     );
   const [targets, activations] = [given("targets"), given("activations")];
-  // A keyframe that gives no controls has zeros, which would send each servo to its origin.
+  // A keyframe without controls holds zeros, which would drive each servo to position 0. So use its values only if some are not zero.
   const [keysControls, keysActivations] = [data.ctrl, data.act].map((values: Float64Array) =>
     values.some(Boolean),
   );
@@ -93,7 +93,7 @@ export function getState(
 ): SceneState {
   const { qpos, qvel, ctrl, act } = data;
   return {
-    ...(keyframe !== undefined && { keyframe }), // It also places the mocap bodies.
+    ...(keyframe !== undefined && { keyframe }), // The keyframe also positions the mocap bodies.
     joints: positionsOf(joints, qpos),
     velocities: Object.fromEntries(
       joints.map((each) => [each.name, slice(qvel, each.velocityAt, each.velocities)]),

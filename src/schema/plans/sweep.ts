@@ -5,28 +5,29 @@ import type { Simulator } from "./mujoco.js";
 import { type Pair, RESOLUTION } from "./pairs.js";
 import { Travel } from "./travel.js";
 
-/** Metres past a pair's floor up to which its distance is measured. */
+/** Distances are measured only up to this many metres beyond a pair's minimum distance. */
 const HORIZON = 2;
-/** Metres by which the least distance in a trace may be too large. */
+/** The smallest distance that a trace reports may be too large by up to this many metres. */
 const NEAREST_ERROR = 0.001;
 
 /**
- * Follows each pair's distance along the whole path, so nothing slips through between two timesteps. A pair is
- * measured only once its geoms could have used up the gap that they last had, however early in a timestep that is.
+ * Continuous collision detection by conservative advancement, so that nothing can pass through an obstacle
+  * between two timesteps. A pair is measured again only when its geoms could have closed the gap that they last
+  * had, even if that is partway through a timestep.
  */
 export class Sweep {
-  /** How many distances this rehearsal has measured. */
+  /** The number of distances measured in this simulation. */
   measured = 0;
-  /** The least distance so far between geoms that must keep the clearance. */
+  /** The smallest distance so far between geoms that must keep the clearance. */
   nearest: Reading | undefined;
-  /** Each pair is at least `gap` from its floor. */
+  /** `gap` is a lower bound on how far the pair is above its minimum distance. */
   readonly #watched: { readonly pair: Pair; gap: number }[];
   readonly #travel: Travel;
-  /** Posed along the path, which leaves the simulation alone. */
+  /** Scratch data that is posed along the path, so that the simulation's own data is not changed. */
   readonly #probe: MjData;
   readonly #change: DoubleBuffer;
   readonly #segment: DoubleBuffer;
-  /** The timestep under way: where and when it began, and what it changes. */
+  /** The current timestep: its starting positions, its change in position, and its start time. */
   #from: number[] = [];
   #by: number[] = [];
   #time = 0;
@@ -45,10 +46,10 @@ export class Sweep {
     this.#segment = new mujoco.DoubleBuffer(6);
   }
 
-  /** Starts a rehearsal where the simulation stands. Gives a pair that is too near already. */
+  /** Starts from the simulation's current state. Returns a reading if a pair is already too close. */
   begin(): Reading | undefined {
     const { mujoco, model, data } = this.simulator;
-    mujoco.mj_resetData(model, this.#probe); // An error leaves its stack in use.
+    mujoco.mj_resetData(model, this.#probe); // An earlier error may have left its stack allocated.
     this.#probe.mocap_pos.set(data.mocap_pos);
     this.#probe.mocap_quat.set(data.mocap_quat);
     [this.#from, this.#by, this.#time] = [[...data.qpos], Array(model.nv).fill(0), 0];
@@ -60,7 +61,7 @@ export class Sweep {
     return undefined;
   }
 
-  /** Follows the timestep that began at `time` and has just been taken. Gives the first pair to reach its floor. */
+  /** Checks the timestep that began at `time` and has just been simulated. Returns a reading for the first pair to reach its minimum distance. */
   follow(time: number, measuredMax: number): Reading | undefined {
     const { mujoco, model, data } = this.simulator;
     const to: number[] = [...data.qpos];

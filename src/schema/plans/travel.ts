@@ -1,16 +1,16 @@
 import { at, type Body, type Geom, lengthOf } from "./anatomy.js";
 
 /**
- * A bound on how far any point of a geom moves in one timestep. A joint that turns by an angle moves a point by at
- * most that angle times the length of the chain between them, however the chain is folded. Sums from the root of
- * the tree down make that a subtraction for each geom.
+ * An upper bound on how far any point of a geom moves in one timestep. A joint that turns by an angle moves a
+  * point by at most that angle times the length of the kinematic chain between them, in any pose. Prefix sums
+  * from the root of the tree reduce the bound for each geom to a subtraction.
  */
 export class Travel {
-  /** By body: the length of the chain from the world to its origin. */
+  /** For each body, the length of the chain from the world to its origin. */
   readonly #chain: Float64Array;
-  /** By body: the sum of the angles of the joints that carry it. */
+  /** For each body, the total angle that the joints between it and the world turn by. */
   readonly #turn: Float64Array;
-  /** By body: the sum of their slides, less each angle times the chain before its joint. */
+  /** For each body, the total translation of those joints, minus each angle times the length of the chain before its joint. */
   readonly #shift: Float64Array;
 
   constructor(private readonly bodies: readonly Body[]) {
@@ -19,7 +19,7 @@ export class Travel {
     this.#shift = new Float64Array(bodies.length);
   }
 
-  /** For the move from `qpos` by `change`, which is laid out as `qvel` is. */
+  /** Computes the bounds for a move from `qpos` by `change`, which has the layout of `qvel`. */
   update(qpos: Float64Array, change: Float64Array): void {
     for (const { id, parent, offset, joints } of this.bodies) {
       const before = at(this.#chain, parent) + offset;
@@ -34,7 +34,7 @@ export class Travel {
           turn += lengthOf(change, velocityAt + 3);
         } else {
           turn += type === "ball" ? lengthOf(change, velocityAt) : Math.abs(at(change, velocityAt));
-          own += 2 * offset; // Out to its anchor, and back.
+          own += 2 * offset; // The chain runs to the joint's anchor and back.
         }
       }
       this.#chain[id] = before + own;
@@ -43,7 +43,7 @@ export class Travel {
     }
   }
 
-  /** In metres, as seen from a body that carries it. */
+  /** Returns the bound for a geom in metres, relative to one of its ancestor bodies. */
   of({ body: { id }, reach }: Geom, carrier: number): number {
     const turn = at(this.#turn, id) - at(this.#turn, carrier);
     return (at(this.#chain, id) + reach) * turn + at(this.#shift, id) - at(this.#shift, carrier);

@@ -30,7 +30,7 @@ const SINCE_2019 = [
   ...["minContains", "maxContains", "dependentRequired", "dependentSchemas"],
   ...["unevaluatedProperties", "unevaluatedItems"],
 ];
-/** Under these, a part that admits less can make the whole admit more. */
+/** Under these keywords, a subschema that admits less can make the whole schema admit more. */
 const CONTRARY = ["not", "if", "oneOf", "contains"];
 
 /**
@@ -41,16 +41,17 @@ export class Embedder {
   readonly definitions: Record<string, Schema> = {};
   #count = 0;
 
-  /** Unless the validator asserts formats, one is kept only where that can but narrow the schema. */
+  /** If the validator does not assert formats, a `format` is kept only where it can only narrow the schema. */
   constructor(private readonly options: { readonly assertsFormats: boolean }) {}
 
-  /** Takes the root that `parseSchema` gives. Throws if it cannot stand inside another schema. */
+  /** Rewrites the root that `parseSchema` returned. Throws if it cannot be nested in another schema. */
   embed(root: unknown): Schema {
     const top = new Subschema(root, "#");
     const draft = draftOf(root);
     const references = new References(top);
     const names = { withFormats: new Map<unknown, string>(), without: new Map<unknown, string>() };
-    const pending: (() => void)[] = []; // A chain of references can be longer than the stack is deep.
+    // References are queued, because recursing along a long chain of them could overflow the stack.
+    const pending: (() => void)[] = [];
 
     const define = (target: Subschema, hasFormats: boolean): string => {
       const known = hasFormats ? names.withFormats : names.without;
@@ -86,13 +87,13 @@ export class Embedder {
     return embedded;
   }
 
-  /** llama.cpp reads all punctuation in a name as a dash, so only the number keeps two apart. */
+  /** Returns a numbered name for a definition. llama.cpp reads all punctuation in a name as a dash, so the number keeps names distinct. */
   #nameAfter({ path }: Subschema): string {
     return `${path.match(/[A-Za-z0-9]{1,40}/g)?.at(-1) ?? "root"}_${++this.#count}`;
   }
 }
 
-/** One schema's own keywords, as draft 2020-12 spells them. */
+/** Translates one schema's own keywords to draft 2020-12, without descending into its subschemas. */
 function modernise(given: Subschema, draft: Draft): SchemaObject {
   if (!isSchemaObject(given.value)) throw given.malformed("", "an object or a boolean");
   const dynamic = ["$dynamicRef", "$recursiveRef"].find((keyword) => draft >= 2019 && given.has(keyword));

@@ -9,9 +9,9 @@ import {
   typesOf,
 } from "./model.js";
 
-/** Definitions that lead to each other could be unfolded without end. */
+/** Limits how many references are inlined, because definitions that refer to each other could be inlined forever. */
 const UNFOLDINGS_MAX = 64;
-/** Keywords that read each other, and so cannot be taken from two schemas at will. */
+/** Keywords whose meanings depend on each other, so that each group must be merged as a unit. */
 const GROUPS: readonly (readonly string[])[] = [
   ["properties", "patternProperties", "additionalProperties"],
   ["prefixItems", "items"],
@@ -19,13 +19,13 @@ const GROUPS: readonly (readonly string[])[] = [
   ["if", "then", "else"],
 ];
 
-/** A definition by its name, or undefined for one that is to stay a reference. */
+/** Returns a definition by name, or undefined if the reference must not be inlined. */
 export type LookUp = (name: string) => Schema | undefined;
 type Both = (first: Schema, second: Schema) => Schema;
 
 /**
- * What both portable schemas admit, exactly. `allOf` would say that too, but model servers misread it or refuse it,
- * so it holds only what cannot be merged.
+ * Returns a schema that admits exactly what both portable schemas admit. A plain `allOf` would do that too,
+  * but model servers misread or reject it, so it is used only for keywords that cannot be merged.
  */
 export function intersect(first: Schema, second: Schema, lookUp: LookUp): Schema {
   let unfoldings = 0;
@@ -50,6 +50,7 @@ function isOnlyNotes(schema: SchemaObject): boolean {
   return Object.keys(schema).every((keyword) => ANNOTATIONS.includes(keyword));
 }
 
+/** True if the schema asserts nothing except, possibly, `type`. */
 export function isOnlyType({ type, ...rest }: SchemaObject): boolean {
   return isOnlyNotes(rest);
 }
@@ -58,7 +59,7 @@ function readsAnnotations(schema: SchemaObject): boolean {
   return "unevaluatedProperties" in schema || "unevaluatedItems" in schema;
 }
 
-/** Whether `other`'s keywords could count as having evaluated something for `one`. */
+/** True if merging could make the keywords of `other` count as evaluated for the `unevaluated*` keywords of `one`. */
 function mustStayApart(one: SchemaObject, other: SchemaObject): boolean {
   return readsAnnotations(one) && !isOnlyType(other);
 }
@@ -79,7 +80,7 @@ function merge(a: SchemaObject, b: SchemaObject, both: Both): Schema {
   return Object.keys(rest).length === 0 ? merged : { ...merged, allOf: [...(merged.allOf ?? []), rest] };
 }
 
-/** False if nothing meets both, and undefined if no one keyword can say what does. */
+/** Merges one group of keywords. Returns false if no value satisfies both, and undefined if they cannot be merged. */
 function mergeGroup(
   keyword: string,
   a: SchemaObject,

@@ -1,4 +1,4 @@
-/** Portable: draft 2020-12, with no keyword that means nothing there, and every `$ref` of the form `#/$defs/NAME`. */
+/** A portable schema: draft 2020-12, with only keywords that this draft defines, and every `$ref` of the form `#/$defs/NAME`. */
 export type Schema = boolean | SchemaObject;
 
 export interface SchemaObject {
@@ -56,7 +56,7 @@ export function pick(schema: SchemaObject, isKept: (keyword: string) => boolean)
   return Object.fromEntries(Object.entries(schema).filter(([keyword]) => isKept(keyword)));
 }
 
-/** `root` as a document, with those of the definitions that it leads to. */
+/** Returns `root` as a complete document, with the definitions that it refers to directly or indirectly. */
 export function withDefinitions(root: SchemaObject, all: Readonly<Record<string, Schema>>): SchemaObject {
   const namesIn = (schema: Schema | undefined): string[] =>
     Array.from(

@@ -1,4 +1,4 @@
-// What both logits processors do. They only translate their library's tensors.
+// The logic that the JavaScript and Python logits processors share. They only convert their library's tensors.
 import { LoricaError } from "../../base/errors.js";
 import { type CompiledSchema, compileSchema, type SchemaOptions } from "../engine/compile.js";
 import { createVocabulary, type Vocabulary } from "../engine/vocabulary.js";
@@ -17,26 +17,27 @@ export function lexiconOf(table: TokenTable): Lexicon {
 }
 
 export interface ConstraintOptions extends SchemaOptions {
-  /** Drops tokens whose probability among the allowed ones is under this. Default 0. */
+  /** Drops tokens whose probability among the allowed tokens is under this. The default is 0. */
   tau?: number;
 }
 
-/** What the model wrote in one row. */
+/** What the model wrote in one row of a batch. */
 export interface Answer {
-  /** Exactly the bytes that the schema judged, with none of a tokenizer's clean-ups. */
+  /** Exactly the bytes that were matched against the schema, without a tokenizer's clean-up steps. */
   text: string;
-  /** The text is a whole value, and so valid. */
+  /** True if the text is a complete value, and therefore valid. */
   isComplete: boolean;
-  /** One for each token, up to and with the end token. */
+  /** One report for each token, including the end token. */
   steps: StepReport[];
 }
 
+/** Applies one schema's masks to the logits of a batch, step by step. */
 export class Constraint {
   readonly #compiled: CompiledSchema;
   readonly #lexicon: Lexicon;
   readonly #tau: number;
   readonly #onlyEnd: Uint32Array;
-  /** The newest is first. A library does not say when `generate` starts or ends, so the rows must tell. */
+  /** Newest first. The libraries do not say when a `generate` call starts or ends, so that is inferred from the rows. */
   #generations: Generation[] = [];
 
   constructor(schema: unknown, lexicon: Lexicon, { tau = 0, ...options }: ConstraintOptions) {
@@ -48,17 +49,17 @@ export class Constraint {
     for (const id of lexicon.eos) this.#onlyEnd[id >>> 5] = (this.#onlyEnd[id >>> 5] ?? 0) | (1 << (id & 31));
   }
 
-  /** Throws if no value fits. */
+  /** Throws `SCHEMA_BUDGET` if no value fits in `maxTokens`. */
   checkBudget(maxTokens: number | undefined): void {
     this.#compiled.matcher({ maxTokens });
   }
 
-  /** For a caller who knows that the next step is the first of a `generate`. */
+  /** Marks every generation as finished. Call it if the next step is known to start a new `generate` call. */
   endGenerations(): void {
     for (const generation of this.#generations) generation.isRead = true;
   }
 
-  /** Constrains `logits`, which holds a row of scores for each row of tokens. The budget counts at a first step. */
+  /** Masks `logits` in place. It has one row of scores for each row of tokens. `maxTokens` is read only at a generation's first step. */
   step(rows: readonly Row[], logits: Float32Array, maxTokens?: number): void {
     const width = logits.length / rows.length;
     if (!(Number.isInteger(width) && width > 0) || rows.some((row) => row.length !== rows[0]?.length))
@@ -76,7 +77,7 @@ export class Constraint {
     }
   }
 
-  /** Reads what `generate` returned, prompts included. No later step continues that generation. */
+  /** Decodes the rows that `generate` returned, prompts included, and marks their generation as finished. */
   answers(rows: readonly Row[]): Answer[] {
     const unreadFirst = this.#generations.toSorted((a, b) => Number(a.isRead) - Number(b.isRead));
     for (const generation of unreadFirst) {

@@ -1,4 +1,4 @@
-// A frame is two lengths of 32 bits, little-endian; a JSON head of the first length; and a body of the second.
+// The framing of the `lorica logits` protocol. A frame starts with two 32-bit little-endian lengths. A JSON head of the first length follows, and then a binary body of the second.
 import type { Writable } from "node:stream";
 import { LoricaError } from "../../base/errors.js";
 
@@ -8,7 +8,7 @@ const BODY_BYTES_MAX = 2 ** 30;
 
 export interface Frame {
   head: string;
-  /** Starts on a boundary of four bytes, so that it can be read as floats where it lies. */
+  /** Aligned to four bytes, so that it can be read as floats without copying. */
   body: Buffer;
 }
 

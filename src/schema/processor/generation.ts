@@ -1,15 +1,16 @@
 import type { Matcher } from "../engine/matcher.js";
 import type { StepReport } from "../threshold.js";
 
+/** The token ids of one sequence in a batch, including its prompt. */
 export type Row = readonly number[];
 
-/** Where a row stands after some tokens. Rows that begin alike share their states, so beams may trade places. */
+/** The state of a row after some tokens. Rows with a common prefix share states, so beam search may reorder them. */
 export class State {
   readonly next = new Map<number, State>();
-  /** By row: an encoder-decoder's rows can hold the same tokens and yet get different logits. */
+  /** Indexed by row, because the rows of an encoder-decoder model can hold the same tokens and still get different logits. */
   readonly reports: StepReport[] = [];
 
-  /** No matcher means that the row took a forbidden token, as a beam does when too few are allowed. */
+  /** `matcher` is undefined if the row took a forbidden token, as a beam does when there are fewer allowed tokens than beams. */
   constructor(readonly matcher: Matcher | undefined) {}
 
   get wasSeen(): boolean {
@@ -23,16 +24,16 @@ export class State {
   }
 
   #advance(token: number): Matcher | undefined {
-    if (!this.matcher || this.matcher.isEnded) return this.matcher; // What follows the end is padding.
+    if (!this.matcher || this.matcher.isEnded) return this.matcher; // Only padding follows the end token.
     const matcher = this.matcher.clone();
     return matcher.accept(token) ? matcher : undefined;
   }
 }
 
-/** One call of `generate`: a tree of states under each of its prompts. */
+/** Tracks one `generate` call, as a tree of states for each of its prompts. */
 export class Generation {
   readonly promptLength: number;
-  /** Of the rows at the last step. */
+  /** The length of the rows at the last step. */
   length: number;
   isRead = false;
   readonly #roots: Map<string, State>;
@@ -42,7 +43,7 @@ export class Generation {
     this.#roots = new Map(prompts.map((prompt) => [prompt.join(), new State(start)]));
   }
 
-  /** The states that a row passed through, from its prompt's on. Undefined if it is not from this generation. */
+  /** Returns the states that a row passed through, starting at its prompt, or undefined if it is not from this generation. */
   trace(row: Row): State[] | undefined {
     let state = this.#roots.get(row.slice(0, this.promptLength).join());
     if (!state || row.length > this.length + 1) return undefined;
@@ -55,14 +56,14 @@ export class Generation {
     return states;
   }
 
-  /** Each row's present state, if these rows are a step of this generation. */
+  /** Returns each row's current state, or undefined if these rows are not a step of this generation. */
   resume(rows: readonly Row[]): State[] | undefined {
     const length = rows[0]?.length ?? 0;
     if (this.isRead || length <= this.promptLength) return undefined;
     const traces = rows.map((row) => this.trace(row));
     if (!traces.every((trace) => trace?.at(-2)?.wasSeen)) return undefined;
     const states = traces.flatMap((trace) => trace?.at(-1) ?? []);
-    // Assisted decoding goes back to check a draft. With a forbidden token, this is rather a longer prompt.
+    // Assisted decoding goes back to earlier lengths to check its draft tokens. But a row that goes back and has a forbidden token is more likely a new, longer prompt.
     if (length <= this.length && states.some((state) => !state.matcher)) return undefined;
     this.length = length;
     return states;

@@ -1,4 +1,4 @@
-// The other end of python/src/lorica/_engine.py. Each request gets one reply, in order.
+// Serves `lorica logits`, whose client is python/src/lorica/_engine.py. Each request gets one reply, in order.
 import type { Writable } from "node:stream";
 import { z } from "zod";
 import { errorCode, LoricaError, messageWithHint } from "../../base/errors.js";
@@ -14,7 +14,7 @@ const rows = z.array(z.array(z.int().nonnegative())).min(1);
 const Request = z.discriminatedUnion("type", [
   // The body is a tokenizer.json.
   z.strictObject({ ...common, type: z.literal("tokenizer"), eos: z.array(z.unknown()) }),
-  // The body is the schema. With no tokenizer it is only checked.
+  // The body is the schema. Without a tokenizer, the schema is only checked.
   z.strictObject({
     ...common,
     type: z.literal("schema"),
@@ -24,7 +24,7 @@ const Request = z.discriminatedUnion("type", [
     whitespace: z.int().optional(),
     decimalMultiples: z.boolean().optional(),
   }),
-  // The body is Float32 logits, in this machine's byte order, and so is the reply's.
+  // The bodies of the request and the reply are Float32 logits, in this machine's byte order.
   z.strictObject({
     ...common,
     type: z.literal("step"),
@@ -35,7 +35,7 @@ const Request = z.discriminatedUnion("type", [
   z.strictObject({ ...common, type: z.literal("answers"), rows }),
 ]);
 
-/** Serves until the input ends. */
+/** Answers requests until the input ends. */
 export async function serveLogits(input: AsyncIterable<Buffer>, output: Writable): Promise<void> {
   const server = new Server();
   for await (const frame of readFrames(input)) {

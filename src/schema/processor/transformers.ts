@@ -1,4 +1,4 @@
-// transformers.js calls a processor as a function and checks no class, so this file need not import it.
+// The logits processor for transformers.js. That library calls a processor as a function and does not check its class, so this file need not import it.
 import { LoricaError } from "../../base/errors.js";
 import { readTokenizer } from "../tokenizers/hugging-face.js";
 import { type Answer, Constraint, type ConstraintOptions, type Lexicon, lexiconOf } from "./constraint.js";
@@ -17,9 +17,9 @@ interface Tokenizer {
 }
 
 export interface ProcessorOptions extends ConstraintOptions {
-  /** As `AutoTokenizer.from_pretrained` gives it. */
+  /** The result of `AutoTokenizer.from_pretrained`. */
   tokenizer: Tokenizer;
-  /** Give `max_new_tokens` here too, and the value is closed in time. */
+  /** Set this to `max_new_tokens`, so that the value is completed before generation stops. */
   maxTokens?: number;
   /** The tokens at which `generate` stops, by id or by name. Default: the tokenizer's end token. */
   eos?: number | string | readonly (number | string)[];
@@ -28,7 +28,7 @@ export interface ProcessorOptions extends ConstraintOptions {
 export interface SchemaLogitsProcessor {
   <Logits extends Tensor>(inputIds: Rows, logits: Logits): Logits;
   _call<Logits extends Tensor>(inputIds: Rows, logits: Logits): Logits;
-  /** The text and the reports of each row of what `generate` returned. */
+  /** Returns the text and the step reports for each row of the output of `generate`. */
   answers(output: object): Answer[];
 }
 
@@ -55,7 +55,7 @@ export function schemaLogitsProcessor(schema: unknown, options: ProcessorOptions
   return Object.assign(process, { _call: process, answers });
 }
 
-/** Reading a tokenizer takes far longer than compiling a schema, so it is done once. */
+/** Caches each tokenizer's vocabulary, because reading a tokenizer takes far longer than compiling a schema. */
 function lexiconFor(tokenizer: Tokenizer | undefined, eos: ProcessorOptions["eos"]): Lexicon {
   if (!tokenizer?._tokenizerJSON)
     throw new LoricaError(
@@ -72,7 +72,7 @@ function lexiconFor(tokenizer: Tokenizer | undefined, eos: ProcessorOptions["eos
   return lexicon;
 }
 
-/** From lists, a tensor, or what `return_dict_in_generate` gives. */
+/** Reads token ids from nested arrays, a tensor, or the output of `generate` with `return_dict_in_generate`. */
 function numbersOf(given: Partial<Tensor> & { sequences?: Tensor } & object): number[][] {
   const rows: unknown = (given?.sequences ?? given)?.tolist?.() ?? given;
   if (Array.isArray(rows) && rows.every(Array.isArray)) return rows.map((row) => row.map(Number));

@@ -12,16 +12,16 @@ export type Finding =
   | { readonly value: unknown; readonly text: string }
   | { readonly code: "ANSWER_INVALID" | "ANSWER_CUT_OFF"; readonly fault: string };
 
-/** The value in a reply, or what to tell the model. */
+/** Parses and validates a reply. Returns its value, or a description of the fault to send back to the model. */
 export function examine({ text, isCutOff }: Reply, form: Form, validate: Validator): Finding {
   const cutOff = { code: "ANSWER_CUT_OFF", fault: "it was cut off at the limit on tokens" } as const;
-  // A model may spend its last tokens on spaces after a whole value. Only a number can be cut and still parse.
+  // A model may spend its last tokens on spaces after a complete value, so a truncated reply can be valid. A number is the only value that still parses after it has been cut short.
   if (isCutOff && /\d$/.test(text)) return cutOff;
   let answer: unknown;
   try {
     answer = JSON.parse(text, refuseInfinity);
   } catch (error) {
-    // The parser quotes a few characters, which may be a part of a key and so past redacting.
+    // Remove the excerpt that JSON.parse quotes. It may hold part of an API key, which redaction would not recognise.
     const reason = errorMessage(error).replace(/(?:, |^)(?:\.{3})?".*/s, "");
     return isCutOff ? cutOff : { code: "ANSWER_INVALID", fault: `it is not JSON${reason && `: ${reason}`}` };
   }
@@ -36,13 +36,13 @@ export function examine({ text, isCutOff }: Reply, form: Form, validate: Validat
   }
 }
 
-/** `1e999` would pass for a number, and be written back as null. */
+/** Rejects numbers such as `1e999`, which would validate as a number and then be written back as null. */
 function refuseInfinity(_key: string, value: unknown): unknown {
   if (typeof value === "number" && !Number.isFinite(value)) throw new Error("a number is too large");
   return value;
 }
 
-/** Each alternative of a choice has its fault. Those that failed on a constant, such as a tool's name, were not meant. */
+/** Summarises the deepest validation errors. Every branch of an anyOf reports one, so `const` errors (such as another tool's name) are left out if possible: the model did not intend those branches. */
 function explain(faults: readonly ErrorObject[]): string {
   const specific = faults.filter(({ keyword }) => !CHOICES.includes(keyword));
   const meant = specific.filter(({ keyword }) => keyword !== "const");

@@ -12,17 +12,17 @@ import { complaintIn, fieldsOf, type Reply } from "./protocols.js";
 const REQUEST_BYTES_MAX = 32 << 20;
 const ANSWER_BYTES_MAX = 8 << 20;
 const QUOTED_CHARACTERS_MAX = 400;
-/** Redacting megabytes would take seconds. */
+/** Only this much of a text is searched for secrets, because redacting megabytes would take seconds. */
 const SEARCHED_CHARACTERS_MAX = 20_000;
 const BYTES_PER_TOKEN = 4;
-/** Shorter parts of a URL are routes and settings, and hiding them would garble every message. */
+/** Shorter parts of a URL are taken to be routes and settings. Redacting them would garble every message. */
 const SECRET_CHARACTERS_MIN = 12;
-/** llama.cpp and Ollama answer some schemas with 500. */
+/** The statuses that can mean a rejected schema. llama.cpp and Ollama answer some schemas with 500. */
 const SCHEMA_STATUSES = [400, 422, 500];
-/** llama.cpp goes on without a grammar that it cannot read, and then fails to parse what the model said. */
+/** Matches errors about the schema. "parse input" is here because llama.cpp ignores a grammar that it cannot read, and then fails to parse the model's output. */
 const ABOUT_SCHEMA = /schema|grammar|format|sampler|structured|guided|regex|parse input/i;
 
-/** The requests of one call: which form of the schema the server takes, and what they have cost. */
+/** Sends the requests of one `generateJson` call. It remembers which schema variant the server accepts, and adds up the tokens used. */
 export class Conversation {
   usage: TokenUsage = { input: 0, output: 0, cacheRead: 0 };
   rejection: string | undefined;
@@ -35,7 +35,7 @@ export class Conversation {
     this.#forms = forms;
   }
 
-  /** Asks the user's question, followed by `corrections`. */
+  /** Sends the user's messages followed by `corrections`. If the server rejects the schema, it retries with the next variant. */
   async ask(corrections: readonly Message[]): Promise<{ reply: Reply; form: Form }> {
     const { protocol, question } = this.plan;
     const [form, ...looser] = this.#forms as [Form, ...Form[]];
@@ -57,18 +57,18 @@ export class Conversation {
     throw this.failure("SERVER_MALFORMED", `its answer cannot be read: ${complaint}`, "check server and url");
   }
 
-  /** Names the host alone, since the rest of a URL often holds a key. */
+  /** Builds an error that names only the host, because the rest of a URL often holds a key. */
   failure(code: ErrorCode, problem: string, hint?: string, status?: number): GenerateError {
     const error = new LoricaError(code, `${this.plan.endpoint.url.host}: ${problem}`, hint);
     return new GenerateError(error, this.usage, status);
   }
 
-  /** A server's or a model's words, fit for a message. */
+  /** Prepares text from a server or a model for an error message: secrets are redacted, and it becomes one short line. */
   quote(text: string): string {
     const { key = "", url } = this.plan.endpoint;
     const parts = [...(url.pathname + url.search).split(/[/?&=]/), ...url.searchParams.values()];
     const inUrl = parts.filter(({ length }) => length >= SECRET_CHARACTERS_MIN);
-    // The cut falls between words, since half a key would not be found.
+    // Cut between words, because redaction would not recognise half of a key.
     const end =
       text.length > SEARCHED_CHARACTERS_MAX
         ? text.lastIndexOf(" ", SEARCHED_CHARACTERS_MAX) + 1
@@ -110,7 +110,7 @@ export class Conversation {
     const rejected = (problem: string, hint?: string): GenerateError =>
       this.failure("SERVER_REJECTED", `HTTP ${status}${problem && `: ${problem}`}`, hint, status);
     if (status < 400) return rejected("a redirect is not followed", "give the final URL");
-    // OpenAI quotes both ends of a wrong key.
+    // Do not quote the server here: OpenAI's message includes both ends of a wrong key.
     if (status === 401)
       return rejected(
         this.plan.endpoint.key ? "it does not take this key" : "it wants a key",
@@ -135,7 +135,7 @@ export class Conversation {
   }
 }
 
-/** Not `fetch`, which gives up after five minutes whatever its signal says. This follows no redirect either. */
+/** Sends a POST, and follows no redirects. It avoids `fetch`, which times out after five minutes regardless of its signal. */
 function post(
   { url, key }: Endpoint,
   body: Buffer,
@@ -150,7 +150,7 @@ function post(
   };
   const request = (url.protocol === "https:" ? https : http)(url, { method: "POST", headers, signal });
   return new Promise((resolve, reject) => {
-    // After a 101 there is neither a response nor an error, and the signal is no longer heeded.
+    // After status 101, Node emits neither a response nor an error, and ignores the signal.
     request.on("close", () => reject(new Error("the connection was closed")));
     request.on("error", reject).on("response", resolve).on("finish", onSent).end(body);
   });

@@ -3,22 +3,23 @@ import { forGrammar, withTypes } from "./grammar.js";
 import { simplify } from "./simplify.js";
 import { forStrictMode, fromStrict, toStrict } from "./strict.js";
 
-/** One way to put a schema to a server. */
+/** One way to present a schema to a server. */
 export interface Form {
   readonly schema: SchemaObject;
-  /** Whether the server is asked to enforce it. */
+  /** True if the server is asked to enforce the schema. */
   readonly isStrict: boolean;
-  /** From an answer in this form to the value that it stands for. */
+  /** Converts an answer for this variant into a value for the original schema. */
   decode?(answer: unknown): unknown;
 }
 
-/** The forms of a portable schema, in the order in which to offer them. The next is for a server that rejects the last. */
+/** Returns the variants of a portable schema in the order to try them. Each is a fallback for a server that rejects the one before. */
 export type Forms = (document: SchemaObject) => readonly Form[];
 
-/** vLLM's back ends know most of JSON Schema, and may reject the rest. */
+/** vLLM's back ends support most of JSON Schema, and may reject the rest. */
 export const vllmForms: Forms = (document) =>
   [document, simplify(document)].map((schema) => ({ schema, isStrict: true }));
 
+/** The variants for llama.cpp and Ollama, which convert the schema to a grammar. */
 export const grammarForms: Forms = (document) =>
   [simplify(document, forGrammar), simplify(document)].map((schema) => ({
     schema: withTypes(schema),
@@ -33,7 +34,7 @@ export const openAiForms: Forms = (document) => {
   return [inObject({ schema, isStrict: true, decode: (answer) => fromStrict(answer, simple) }), loose];
 };
 
-/** OpenAI wants an object at the root, and no choice there. Anything else goes under the key `value`. */
+/** Wraps the schema under the key `value` if necessary, because OpenAI requires a plain object at the root. */
 function inObject(form: Form): Form {
   const { $defs, ...root } = form.schema;
   if (root.type === "object" && !["anyOf", "oneOf", "allOf", "enum", "not"].some((name) => name in root))

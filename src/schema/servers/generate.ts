@@ -8,19 +8,20 @@ import { Conversation } from "./conversation.js";
 import type { Generated, GenerateOptions, Message } from "./model.js";
 import { checkOptions } from "./options.js";
 
-/** Of a faulty answer, and of its fault, when they are shown to the model. */
+/** Limits how much of an invalid answer, and of its error, is sent back to the model. */
 const ECHO_CHARACTERS_MAX = 4000;
 
 /**
- * Asks a model server for a value of a schema. Whatever the server promises, the answer is validated here, and a faulty one
- * is asked for again with its fault. `Value` is the caller's word for what the schema admits.
+ * Asks a model server for a value that satisfies a schema. The answer is always validated here, whatever the
+  * server claims to enforce. An invalid answer is sent back with its error, and the model tries again.
+  * `Value` is the caller's own, unchecked type for what the schema admits.
  */
 export async function generateJson<Value = unknown>(options: GenerateOptions): Promise<Generated<Value>> {
   const { text, ...generated } = await generateWithText<Value>(options);
   return generated;
 }
 
-/** The same, and as `text` the value as JSON in which each number is as the model wrote it. */
+/** Like `generateJson`, but also returns the value as JSON `text` that keeps each number exactly as the model wrote it. */
 export async function generateWithText<Value>(
   options: GenerateOptions,
 ): Promise<Generated<Value> & { text: string }> {
@@ -62,7 +63,7 @@ function echo(text: string): string {
   return text.trim().slice(0, ECHO_CHARACTERS_MAX).toWellFormed();
 }
 
-/** Answers are held to the schema as it was given. Only the server gets it rewritten. */
+/** Builds the validator from the original schema. Only the copy that goes to the server is rewritten. */
 function prepare(schema: unknown): { validate: Validator; document: SchemaObject } {
   try {
     const validate = compileValidator(schema, { assertsFormats: true });

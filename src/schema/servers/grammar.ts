@@ -1,14 +1,14 @@
-// What is safe to give llama.cpp's converter from schema to grammar, which Ollama uses too.
+// Reduces a schema to what llama.cpp's schema-to-grammar converter handles safely. Ollama uses the same converter.
 import { BOUNDS, mapValues, type Schema, type SchemaObject } from "../portable/model.js";
 import type { Adapt } from "./simplify.js";
 
-/** A grammar spells out each repetition, and one with thousands is refused. */
+/** The converter expands each repetition, and a grammar with thousands of them is rejected. */
 const REPETITIONS_MAX = 500;
 const ANY_TYPE = ["string", "number", "boolean", "null", "array", "object"];
 const SHORTHANDS: Readonly<Record<string, string>> = { "\\d": "0-9", "\\w": "A-Za-z0-9_" };
 const CHARACTER = String.raw`(?:[\w :/@,=#-]|\\\.|\[[\w .:/@,=#+-]+\])(?:[*+?]|\{\d\d?(?:,\d{0,2})?\})?`;
 const GROUPING = String.raw`[(|](?![|)$])|\)(?:\?|\{\d\})?`;
-/** A lookahead crashes Ollama, and llama.cpp drops a grammar that it cannot read. So only plain patterns pass. */
+/** Only simple patterns are passed on: a lookahead crashes Ollama, and llama.cpp ignores a grammar that it cannot read. */
 const SAFE_PATTERN = new RegExp(String.raw`^\^(?:${CHARACTER}|${GROUPING})+\$$`);
 
 export const forGrammar: Adapt = (value, keyword) => {
@@ -27,11 +27,11 @@ function safePattern(pattern: string): string | undefined {
   return SAFE_PATTERN.test(spelledOut) ? spelledOut : undefined;
 }
 
-/** The converter takes a schema with no type for an object, or for an error. */
+/** Gives every subschema a type. The converter treats a schema without one as an object, or as an error. */
 export function withTypes(schema: SchemaObject): SchemaObject {
   const part = (child: Schema): Schema => (typeof child === "boolean" ? child : withTypes(child));
   const { $defs, anyOf, properties, additionalProperties, items } = schema;
-  // It would take a key named $ref for a reference, so that one is left to come as any other key.
+  // The converter would mistake a property named $ref for a reference, so allow it as an additional property instead.
   const { $ref, ...members } = properties ?? {};
   const isShaped = ["type", "$ref", "anyOf", "enum", "const", "properties", "items"].some(
     (name) => name in schema,

@@ -7,52 +7,52 @@ export interface Message {
 
 export interface GenerateOptions {
   readonly server: "vllm" | "llama.cpp" | "ollama" | "openai";
-  /** Where it listens, such as `http://127.0.0.1:11434`. There is no default. */
+  /** The server's URL, such as `http://127.0.0.1:11434`. There is no default. */
   readonly url: string;
-  /** Ollama and OpenAI need one. */
+  /** The model's name. Ollama and OpenAI require it. */
   readonly model?: string | undefined;
-  /** Sent as a bearer token. No variable is read for it. */
+  /** The API key, sent as a bearer token. It is never read from the environment. */
   readonly key?: string | undefined;
   /** An object, or JSON text. */
   readonly schema: object | boolean | string;
-  /** One user's message, or a conversation. */
+  /** A single user message, or a whole conversation. */
   readonly prompt: string | readonly Message[];
-  /** For each answer. Default 4,096. */
+  /** The token limit for each answer. The default is 4,096. */
   readonly maxTokens?: number | undefined;
   readonly temperature?: number | undefined;
-  /** How many answers to ask for at most. Default 3. */
+  /** The most answers to request. The default is 3. */
   readonly attempts?: number | undefined;
-  /** For each request. Default two minutes. */
+  /** The timeout for each request. The default is two minutes. */
   readonly timeoutMs?: number | undefined;
   readonly signal?: AbortSignal | undefined;
-  /** More fields for the request, in the server's own terms. */
+  /** Extra fields for the request body, as the server names them. */
   readonly extra?: Readonly<Record<string, unknown>> | undefined;
 }
 
-/** Tokens, over all attempts. */
+/** Token counts, summed over all attempts. */
 export interface TokenUsage {
   readonly input: number;
   readonly output: number;
   /** The part of `input` that came from the server's cache. */
   readonly cacheRead: number;
-  /** Some request was not accounted for, and is counted at the most that it is likely to have cost. */
+  /** Set if the server reported no usage for some request, which is then counted at its likely maximum. */
   readonly estimated?: true;
 }
 
 export interface Generated<Value> {
-  /** Valid under the schema. */
+  /** The value, which has been validated against the schema. */
   readonly value: Value;
   readonly usage: TokenUsage;
-  /** How many answers it took. */
+  /** How many answers were requested. */
   readonly attempts: number;
-  /** Why the server rejected the schema, if it did and then took a looser one. */
+  /** The server's reason, if it rejected the schema and then accepted a looser one. */
   readonly rejection?: string;
 }
 
-/** A request was made, and no valid answer came of it. The tokens in `usage` are spent all the same. */
+/** A request was made, but produced no valid answer. The tokens in `usage` were still spent. */
 export class GenerateError extends LoricaError {
   readonly usage: TokenUsage;
-  /** The HTTP status, if that was the failure. */
+  /** The HTTP status, if the server answered with an error status. */
   readonly status: number | undefined;
 
   constructor({ code, message, hint }: LoricaError, usage: TokenUsage, status?: number) {

@@ -21,7 +21,7 @@ export interface Plan {
   readonly attempts: number;
 }
 
-/** No error quotes what it was given, since a key is easily put in the wrong place. */
+/** Validates the options and fills in defaults. No error quotes a value, because a key is easily put in the wrong option. */
 export function checkOptions(options: GenerateOptions): Plan {
   const { server, model, temperature, extra, signal } = options;
   if (!Object.hasOwn(PROTOCOLS, server))

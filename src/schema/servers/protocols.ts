@@ -1,3 +1,4 @@
+// The request and response format of each supported model server.
 import { isSchemaObject } from "../portable/model.js";
 import { type Form, type Forms, grammarForms, openAiForms, vllmForms } from "./forms.js";
 import type { GenerateOptions, Message, TokenUsage } from "./model.js";
@@ -12,7 +13,7 @@ export interface Question extends Pick<GenerateOptions, "model" | "temperature" 
 export interface Reply {
   readonly text: string;
   readonly isCutOff: boolean;
-  /** Why the model would not answer. */
+  /** The reason, if the model refused to answer. */
   readonly refusal?: string | undefined;
   readonly usage: TokenUsage | undefined;
 }
@@ -20,10 +21,10 @@ export interface Reply {
 export interface Protocol {
   readonly needsModel: boolean;
   readonly forms: Forms;
-  /** The path of its chat route, from that of the user's URL without a last slash. */
+  /** Returns the path of the chat endpoint, given the path of the user's URL without a trailing slash. */
   route(path: string): string;
   request(question: Question, form: Form): Fields;
-  /** Undefined if this is no answer of such a server. */
+  /** Parses a response body. Returns undefined if it is not a chat response from this kind of server. */
   read(body: Fields): Reply | undefined;
 }
 
@@ -52,7 +53,7 @@ export const PROTOCOLS: Readonly<Record<GenerateOptions["server"], Protocol>> = 
   },
 };
 
-/** All three take `response_format`. vLLM's own field was renamed once, and a server ignores a name that it does not know. */
+/** The OpenAI-style API. All three servers accept `response_format`. vLLM's own field is avoided, because it was renamed once and servers silently ignore unknown fields. */
 function chatCompletions(forms: Forms, limitField: string): Protocol {
   return {
     needsModel: false,
@@ -82,7 +83,7 @@ function chatCompletions(forms: Forms, limitField: string): Protocol {
   };
 }
 
-/** What a server says of its failure, in whichever field it says it. */
+/** Returns a server's error message, from whichever field holds it. */
 export function complaintIn({ error, message, detail }: Fields): string | undefined {
   return [fieldsOf(error).message, error, message, detail].find((text) => typeof text === "string");
 }

@@ -9,19 +9,20 @@ import {
   withDefinitions,
 } from "../portable/model.js";
 
-/** Spreading a schema over its alternatives can multiply it. Past this many parts, the rest is left open. */
+/** Distributing a schema over its alternatives can multiply its size. After this many subschemas, the rest admit anything. */
 const PARTS_MAX = 20_000;
 const UNFOLDED_MAX = 32;
 const ROUNDS_MAX = 4;
 const ALWAYS_KEPT = ["type", "enum", "const", "description"];
 const ABOUT_OBJECTS = ["properties", "required", "additionalProperties", "patternProperties"];
 
-/** A keyword's value as some server can take it, or undefined to leave the keyword out. */
+/** Returns a keyword's value in a form that one kind of server accepts, or undefined to leave the keyword out. */
 export type Adapt = (value: unknown, keyword: string) => unknown;
 
 /**
- * A portable schema in the few forms that every server reads alike. Each part is a reference, a choice or a type,
- * never two of them. It may admit more, since the keywords that only narrow a value are left to `adapt`.
+ * Rewrites a portable schema into the subset that every server reads in the same way: each subschema is just
+  * one of a reference, an `anyOf` or a type. The result may admit more values, because `adapt` decides whether
+  * to keep the keywords that only narrow a value.
  */
 export function simplify(
   { $defs = {}, ...root }: SchemaObject,
@@ -29,7 +30,7 @@ export function simplify(
 ): SchemaObject {
   let parts = 0;
 
-  /** `above` names the definitions that were unfolded on the way here. One that comes again is recursive. */
+  /** `above` names the definitions that were inlined on the path to here. One that occurs again is recursive, and stays a reference. */
   const visit = (given: Schema, above: ReadonlySet<string>): SchemaObject => {
     const unfolded = new Set(above);
     const lookUp: LookUp = (name) => {
@@ -58,16 +59,16 @@ export function simplify(
   );
 }
 
-/** A type beside a reference seldom says more than its definition does, and is not worth a copy of that. */
+/** Intersects two schemas, but ignores a lone `type` next to a reference. It rarely adds anything, and would force a copy of the definition. */
 function join(outer: Schema, inner: Schema, lookUp: LookUp): Schema {
   const isReference = isSchemaObject(inner) && inner.$ref && isSchemaObject(outer) && isOnlyType(outer);
   return isReference ? inner : intersect(outer, inner, lookUp);
 }
 
-/** Merges in the members of `allOf`, and a reference that has other keywords beside it. What will not merge is lost. */
+/** Merges in the members of `allOf`, and a reference that has other keywords next to it. Keywords that cannot be merged are dropped. */
 function withoutAllOf(given: Schema, lookUp: LookUp): Schema {
   let schema = given;
-  // A member, or what a reference leads to, may have members of its own.
+  // A member, or the target of a reference, may have an `allOf` of its own.
   for (let round = 0; round < ROUNDS_MAX && typeof schema !== "boolean"; round++) {
     const { allOf = [], $ref, unevaluatedProperties, unevaluatedItems, ...own } = schema;
     const members = $ref ? [{ $ref }, ...allOf] : allOf;
@@ -83,7 +84,7 @@ function objectShape(schema: SchemaObject, part: (child: Schema) => SchemaObject
   if (types.length > 0 && !types.includes("object")) return {};
   const { required = [], additionalProperties, patternProperties } = schema;
   const others = patternProperties ? true : additionalProperties;
-  // A server offers only the keys that are listed, so each required one must be.
+  // A server generates only the keys in `properties`, so each required key must be listed there.
   const unlisted = required.filter((name) => !Object.hasOwn(schema.properties ?? {}, name));
   const listed = [
     ...Object.entries(schema.properties ?? {}),
@@ -101,7 +102,7 @@ function objectShape(schema: SchemaObject, part: (child: Schema) => SchemaObject
   };
 }
 
-/** Servers read a tuple as one of a fixed length, or not at all. So any of its members may stand in any place. */
+/** Turns a tuple into an array that allows any of its item schemas at any index. Servers treat a tuple as fixed in length, or do not support it. */
 function arrayShape(
   { prefixItems, items, maxItems }: SchemaObject,
   part: (child: Schema) => SchemaObject,

@@ -1,4 +1,4 @@
-// OpenAI's strict mode takes only schemas in which every value has a type, and every object has exactly its listed keys.
+// Converts to and from OpenAI's strict mode, in which every value must have a type and every object must have exactly its listed keys.
 
 import { isDeepStrictEqual } from "node:util";
 import { isContainer, withDoubles } from "../../base/exact-json.js";
@@ -22,7 +22,7 @@ class DoesNotFit extends Error {}
 export const forStrictMode: Adapt = (value, keyword) =>
   (keyword === "format" ? FORMATS.includes(String(value)) : KEYWORDS.includes(keyword)) ? value : undefined;
 
-/** A simplified schema for strict mode, with `null` for an optional key that is left out. Undefined if it cannot be said. */
+/** Converts a simplified schema to strict mode, where `null` stands for an omitted optional key. Returns undefined if strict mode cannot express it. */
 export function toStrict({ $defs, ...root }: SchemaObject): SchemaObject | undefined {
   try {
     return {
@@ -65,7 +65,7 @@ function closed({ properties, required = [], additionalProperties }: SchemaObjec
   return { properties: members, required: Object.keys(members), additionalProperties: false };
 }
 
-/** An answer under `toStrict(document)`, without the nulls that stand for keys left out. */
+/** Converts an answer for `toStrict(document)` back, by removing the nulls that stand for omitted keys. */
 export function fromStrict(answer: unknown, document: SchemaObject): unknown {
   const choicesOf = (schemas: readonly unknown[]): SchemaObject[] => {
     const found = new Set(schemas.filter(isSchemaObject));
@@ -94,7 +94,7 @@ export function fromStrict(answer: unknown, document: SchemaObject): unknown {
   return restore(answer, [document]);
 }
 
-/** Tells the choices apart by their keys and their constants, such as a tool's name. */
+/** True if this branch fits the object, judging by its keys and its constants, such as a tool's name. */
 function describes({ properties, required }: SchemaObject, value: Record<string, unknown>): boolean {
   const allows = (name: string): boolean => {
     const member = properties?.[name] as SchemaObject;

@@ -1,8 +1,8 @@
-// What a tokenizer.json's decoder makes of one token, wherever in a JSON text that token stands.
+// Reproduces the decoder of a tokenizer.json for single tokens. A token must decode to the same bytes wherever it occurs in a JSON text, so other decoders are refused.
 import { z } from "zod";
 import { NO_TEXT, unsupported } from "./table.js";
 
-/** A decoder or a normalizer. */
+/** A decoder or a normalizer in a tokenizer.json. */
 export const Step = z.looseObject({
   type: z.string(),
   pattern: z.object({ String: z.string().optional(), Regex: z.string().optional() }).optional(),
@@ -19,7 +19,7 @@ export type Step = z.infer<typeof Step>;
 
 type Decode = (piece: string) => Uint8Array;
 
-// In any other order a step could act across tokens, or on the bytes of a character that is half written.
+// In any other order, a step could act across tokens, or on the bytes of an incomplete character.
 const SENTENCEPIECE_ORDER = /^((Replace|Metaspace) )*(ByteFallback )?(Fuse (Strip )?)?$/;
 const BYTE_PIECE = /^<0x([0-9A-Fa-f]{2})>$/;
 
@@ -34,7 +34,7 @@ export function decoderFor(decoder: Step | null | undefined): Decode {
   if (order === "ByteLevel ") return decodeByteLevel;
   if (!SENTENCEPIECE_ORDER.test(order))
     throw unsupported(`the decoder ${steps.map(({ type }) => type).join(", then ")}`);
-  // After Fuse it trims only the ends of the whole text, where a space means nothing to JSON.
+  // After Fuse, Strip trims only the ends of the whole text, where JSON ignores spaces.
   if (steps.some(({ type, content }) => type === "Strip" && content !== " "))
     throw unsupported("a Strip decoder for anything but spaces");
 
@@ -61,12 +61,12 @@ function editFor(step: Step): (piece: string) => string {
   const dropsMarksAtStart = step.prepend_scheme !== "never" && step.add_prefix_space !== false;
   return (piece) => {
     const parts = piece.split(mark);
-    // The first token of a text loses all its marks. One that has a mark after a letter so has two readings.
+    // The decoder drops every space marker from the first token of a text. A token with a marker after a letter can therefore decode in two ways, so it gets no text and is never allowed.
     return dropsMarksAtStart && parts.slice(0, -1).some(Boolean) ? "" : parts.join(" ");
   };
 }
 
-/** GPT-2's alphabet: a printable Latin-1 byte stands for itself, and the others, in order, for U+0100 on. */
+/** Inverts GPT-2's byte alphabet. A printable Latin-1 byte maps to itself, and the other bytes map, in order, to U+0100 and up. */
 const BYTE_OF_LETTER = ((): Int16Array => {
   const table = new Int16Array(512).fill(-1);
   for (let byte = 0, spare = 256; byte < 256; byte++) {
@@ -81,7 +81,7 @@ function decodeByteLevel(piece: string): Uint8Array {
   const bytes = new Uint8Array(piece.length);
   for (let at = 0; at < piece.length; at++) {
     const byte = BYTE_OF_LETTER[piece.charCodeAt(at)] ?? -1;
-    if (byte < 0) return Buffer.from(piece); // As the decoder does with a token from outside its alphabet.
+    if (byte < 0) return Buffer.from(piece); // The real decoder also passes such a token through.
     bytes[at] = byte;
   }
   return bytes;

@@ -1,3 +1,4 @@
+// Reads the bytes of each token from a Hugging Face tokenizer.json.
 import { z } from "zod";
 import { errorMessage } from "../../base/errors.js";
 import { decoderFor, isByteLevel, Step, stepsOf } from "./decoders.js";
@@ -36,7 +37,7 @@ type TokenizerFile = z.infer<typeof TokenizerFile>;
 
 const KEEPS_ASCII_WORDS = ["NFC", "NFD", "NFKC", "NFKD", "Precompiled", "Strip"];
 
-/** `eos` holds ids or names. `special` names tokens that only the tokenizer's other settings mark so. */
+/** `eos` holds ids or names. `special` names tokens that are marked as special outside tokenizer.json. */
 export function readTokenizer(
   json: string | object,
   eos: readonly unknown[],
@@ -54,8 +55,7 @@ export function readTokenizer(
   const tokens = pieces.map(decode);
   for (const { id, content, special: isSpecial, normalized } of file.added_tokens) {
     const bytes = decode(content);
-    // The Rust library decodes an added token as normalized, and through the byte alphabet; the JavaScript one
-    // takes it as written. A token that they could read differently is never offered.
+    // The Rust library normalizes an added token and decodes it through the byte alphabet, while the JavaScript library takes it as written. A token on which they could disagree is never allowed.
     const isAmbiguous =
       (normalized && !survives(content, file.normalizer)) ||
       (isByteLevel(decode) && !Buffer.from(content).equals(bytes));
@@ -91,7 +91,7 @@ function parse(json: string | object): TokenizerFile {
   throw unreadable(`it is not a tokenizer.json (at /${issue?.path.join("/")}: ${issue?.message})`);
 }
 
-/** By id, with holes. Unigram lists pieces with their scores, and BPE maps them to their ids. */
+/** Returns the token strings by id, as a sparse array. Unigram lists them with their scores, and BPE maps them to ids. */
 function piecesOf(vocab: object): string[] {
   const pieces: string[] = [];
   const entries: [unknown, unknown][] = Array.isArray(vocab)
@@ -106,7 +106,7 @@ function piecesOf(vocab: object): string[] {
   return pieces;
 }
 
-/** Whether the normalizer surely leaves this text as it is. */
+/** True only if the normalizer is certain to leave this text unchanged. */
 function survives(content: string, normalizer: Step | null | undefined): boolean {
   return (normalizer ? stepsOf(normalizer) : []).every(
     ({ type, pattern }) =>

@@ -1,3 +1,4 @@
+// The token table that every tokenizer reader produces, and the checks and errors that the readers share.
 import { LoricaError } from "../../base/errors.js";
 import { shown } from "../engine/refusal.js";
 
@@ -5,7 +6,7 @@ const ID_MAX = 2 ** 21 - 1;
 const FILE_CHARACTERS_MAX = 128 * 2 ** 20;
 export const NO_TEXT: Uint8Array = new Uint8Array(0);
 
-/** What `createVocabulary` takes. */
+/** The input of `createVocabulary`. */
 export interface TokenTable {
   tokens: Uint8Array[];
   eos: number[];
@@ -23,13 +24,14 @@ export function unsupported(what: string): LoricaError {
   );
 }
 
+/** Checks a tokenizer file's size and encoding, and returns its text without a byte order mark. */
 export function fileText(text: string): string {
   if (text.length > FILE_CHARACTERS_MAX) throw unreadable(`it is over ${FILE_CHARACTERS_MAX} characters`);
   if (text.includes("\0")) throw unreadable("it is not UTF-8 text; save it as UTF-8");
   return text.replace(/^\uFEFF/, "");
 }
 
-/** For an error. A list or an object may be nested too deep to print. */
+/** Describes a value for an error message. Lists and objects are not printed, because they may be nested too deeply. */
 export function shownValue(value: unknown): string {
   return typeof value === "object" && value !== null ? "a list or an object" : String(JSON.stringify(value));
 }
@@ -39,7 +41,7 @@ export function checkedId(id: unknown): number {
   throw unreadable(`a token's id is ${shownValue(id)}, and not a whole number from 0 to ${ID_MAX}`);
 }
 
-/** An id that was not given has no text, and nor has an end token. */
+/** Builds the table from a sparse array. Missing ids and end tokens get an empty text. */
 export function tableOf(sparse: (Uint8Array | undefined)[], ends: readonly unknown[]): TokenTable {
   if (sparse.length === 0) throw unreadable("it has no tokens");
   if (ends.length === 0 || ends.some((id) => id === undefined || id === null))

@@ -2,7 +2,7 @@ import { checkedId, fileText, type TokenTable, tableOf, unreadable } from "./tab
 
 const LINE = /^([A-Za-z0-9+/]+={0,2}|=)[ \t]+(\d+)$/;
 
-/** Each line is a token's bytes in base64, and its rank, which is its id. Special tokens are not listed. */
+/** Reads a .tiktoken file. Each line has a token's bytes in base64 and its rank, which is its id. Special tokens are not listed. */
 export function readTiktoken(text: string, eos: readonly unknown[]): TokenTable {
   if (typeof text !== "string") throw unreadable("give the text of the .tiktoken file");
   const tokens: Uint8Array[] = [];

@@ -3,8 +3,8 @@ import { readTokenizer } from "./hugging-face.js";
 import { readTiktoken } from "./tiktoken.js";
 
 /**
- * The vocabulary of a Hugging Face tokenizer.json, given as text or parsed. That file does not say which
- * token ends a text, so `eos` does, by id or by name.
+ * Creates the vocabulary of a Hugging Face tokenizer.json, given as text or already parsed. That file does not
+  * say which token ends a text, so `eos` gives it, by id or by name.
  */
 export function vocabularyFromTokenizer(
   json: string | object,
@@ -13,7 +13,7 @@ export function vocabularyFromTokenizer(
   return createVocabulary(readTokenizer(json, [options?.eos].flat()));
 }
 
-/** The vocabulary of a .tiktoken file's text. */
+/** Creates a vocabulary from the text of a .tiktoken file. */
 export function vocabularyFromTiktoken(
   text: string,
   options: { eos: number | readonly number[] },

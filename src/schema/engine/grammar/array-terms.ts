@@ -1,3 +1,4 @@
+// Compiles an array constraint into productions.
 import { checkValueBytes, DEMANDS_MAX } from "../limits.js";
 import { type Place, SchemaError } from "../refusal.js";
 import { type ArrayDraft, itemRule, type Tally } from "../rules/arrays.js";
@@ -6,10 +7,11 @@ import type { Shape } from "./choice.js";
 import { SetShape } from "./set.js";
 import type { Workshop } from "./workshop.js";
 
-/** Closing an array that has tallies, or unique items, takes a search. */
+/** Completing an array that has item counters or unique items takes a search, which these limits bound. */
 const SEARCHED_ITEMS_MAX = 200;
 const SEARCHED_STATES_MAX = 20_000;
 
+/** Returns one production, or none if the item counters are contradictory. */
 export function arrayShapes(draft: ArrayDraft, workshop: Workshop): Shape[] {
   const { min, max, prefix, unique, repeating } = draft;
   checkValueBytes(2 * min, workshop.effort.place);

@@ -1,17 +1,18 @@
+// Parses arrays whose items may repeat. Arrays with `uniqueItems` are in unique-array.ts.
 import type { Sized } from "../rules/domain.js";
 import type { Bytes } from "../trie.js";
 import type { Choice, Shape } from "./choice.js";
 import { AfterEntry, type Container, exampleOf, open, type Progress } from "./gaps.js";
 import { anyThread, type Thread } from "./thread.js";
 
-/** What an item may be, if it is to count for the tallies whose bits are set in `counts`. */
+/** One way to write an item. It counts towards the item counters whose bits are set in `counts`. */
 export interface ItemOption {
   readonly choice: Choice;
   readonly counts: number;
 }
 
 export interface ArrayTerms extends Sized {
-  /** By index. The last holds for all later ones. */
+  /** The options for each index. The last entry also applies to all later indexes. */
   readonly positions: readonly (readonly ItemOption[])[];
   readonly tallies: readonly Sized[];
 }
@@ -53,7 +54,7 @@ class Items implements Progress {
     readonly container: Container,
     readonly terms: ArrayTerms,
     readonly length: number,
-    /** For each tally. One with no maximum stops counting at its minimum. */
+    /** The current value of each item counter. A counter with no maximum stops at its minimum. */
     readonly counts: readonly number[],
   ) {}
 
@@ -114,13 +115,14 @@ class Items implements Progress {
   #live: Move[] | undefined;
 
   #liveMoves(): Move[] {
-    // Past the first item it is not kept, or the shape would hold on to the longest array that it has seen.
+    // Cache only for the first item. Otherwise the production would retain a chain of states as long as the longest array that it has parsed.
     const live =
       this.#live ?? this.#moves().filter(({ next }) => this.counts.length === 0 || next.missing(false));
     if (this.length === 0) this.#live = live;
     return live;
   }
 
+  /** Finds the fewest further items that satisfy the minimum length and every counter. `known` memoises the search. */
   #search(atLeastOne: boolean, known: Map<string, Bytes[] | undefined>): Bytes[] | undefined {
     if (this.canClose && !atLeastOne) return [];
     const name = `${this.length} ${this.variant}`;

@@ -4,23 +4,23 @@ import type { Bytes } from "../trie.js";
 import { enterScalar } from "./scalar.js";
 import { anyThread, type Thread } from "./thread.js";
 
-/** One form that a value may take. */
+/** One form that a value may take: a scalar, an array or an object under one constraint. */
 export interface Shape {
-  /** The values that it is made of. */
+  /** The nonterminals of its items or member values. */
   readonly parts: readonly Choice[];
-  /** A short value of this shape, from the examples that its parts have so far. */
+  /** Builds a short value from the examples that its parts have so far. Returns undefined if that is not yet possible. */
   example(): Bytes | undefined;
-  /** With the value's first byte. */
+  /** Consumes the value's first byte. `after` is the state to continue in once the value has ended. */
   enter(byte: number, after: Thread): Thread | undefined;
-  /** A part that it cannot do without, and that has no example. */
+  /** Returns a required part that has no example. It is used to locate a contradiction. */
   obstacle(): Choice | undefined;
 }
 
-/** All that may stand in one place. */
+/** All the values that one rule admits, as a list of productions. */
 export class Choice {
-  /** Once the grammar is complete, only those that have an example. */
+  /** Once the grammar is built, this holds only the productions that have an example. */
   shapes: readonly Shape[] = [];
-  /** Absent if no value fits. */
+  /** A short valid value, or undefined if there is none. */
   example: Bytes | undefined = undefined;
 
   constructor(readonly place: Place) {}

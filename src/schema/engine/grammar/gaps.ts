@@ -1,3 +1,4 @@
+// The parser states between the values of a JSON text: at brackets, commas, colons and whitespace.
 import { bytesOf, COLON, COMMA, type Hints, SPACE } from "../lexemes/lexeme.js";
 import { checkValueBytes } from "../limits.js";
 import type { Place } from "../refusal.js";
@@ -13,24 +14,25 @@ const BEFORE_COLON = bytesOf(`${BLANKS}:`);
 const AFTER_ENTRY = bytesOf(`${BLANKS},]}`);
 const OBJECT_CLOSER = 0x7d;
 
+/** What all states inside one array or object production share. */
 export interface Container {
   readonly id: number;
   readonly brackets: "[]" | "{}";
-  /** How many blanks may stand in one gap. */
+  /** The most whitespace characters allowed in a row. */
   readonly whitespace: number;
   readonly place: Place;
 }
 
-/** How far an array or an object has come. Never changes. */
+/** An immutable record of the entries (items or members) that an array or object has so far. */
 export interface Progress {
   readonly container: Container;
-  /** What sets it apart from the others that the same text can lead to. */
+  /** Distinguishes it from the other records that the same text can produce in the same container. */
   readonly variant: string | number;
   readonly canClose: boolean;
   canGoOn(): boolean;
-  /** With the first byte of the next entry. `after` follows the container. */
+  /** Consumes the first byte of the next entry. `after` is the state that follows the whole container. */
   enter(byte: number, after: Thread): Thread | undefined;
-  /** Few and short entries after which it can close. */
+  /** Returns a few short entries after which the container can close, or undefined if there are none. */
   missing(atLeastOne: boolean): Bytes[] | undefined;
 }
 
@@ -49,7 +51,7 @@ export function open(start: Progress, byte: number, after: Thread): Thread | und
   return byte === start.container.brackets.charCodeAt(0) ? new BeforeEntry(start, after, true) : undefined;
 }
 
-/** Between two pieces of JSON, where blanks may stand. */
+/** A state between two JSON elements, where whitespace is allowed. */
 abstract class Gap extends Thread {
   abstract readonly whitespace: number;
   abstract take(byte: number): Thread | undefined;

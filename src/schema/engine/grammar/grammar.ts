@@ -1,3 +1,4 @@
+// Builds the grammar of a rule, and removes every production that derives no value, so that the parser has no dead ends.
 import { checkValueBytes, type Effort } from "../limits.js";
 import { SchemaError } from "../refusal.js";
 import type { Rule } from "../rules/rule.js";
@@ -11,7 +12,7 @@ import { Scalars } from "./scalars.js";
 import { End, type Thread } from "./thread.js";
 import type { Workshop } from "./workshop.js";
 
-/** The position before the first byte of a value that passes `rule`. */
+/** Returns the parser state before the first byte of a value that passes `rule`. Throws if no value passes. */
 export function startOf(
   rule: Rule,
   source: Source,
@@ -32,6 +33,7 @@ class Grammar implements Workshop {
   readonly scalars: Scalars;
   readonly #choices = new Map<Rule, Choice>();
   readonly #shapesOfDraft = new Map<object, readonly Shape[]>();
+  /** The nonterminals that each production belongs to. */
   readonly #holders = new Map<Shape, Choice[]>();
   readonly #viable = new Set<Shape>();
   #containers = 0;
@@ -54,7 +56,7 @@ class Grammar implements Workshop {
     return { id: this.#containers++, brackets, whitespace: this.whitespace, place: this.effort.place };
   }
 
-  /** The map grows while it is read. */
+  /** Gives every nonterminal its productions. That creates more nonterminals, which the same loop then visits. */
   makeShapes(): void {
     const { solver, scalars, effort } = this;
     for (const [rule, choice] of this.#choices) {
@@ -75,7 +77,7 @@ class Grammar implements Workshop {
     }
   }
 
-  /** The least fixed point: a shape that needs itself, with no way out, never gets an example. */
+  /** Finds examples as a least fixed point, so a production that recurses with no base case never gets one. */
   findExamples(): void {
     const users = new Map<Choice, Shape[]>();
     for (const shape of this.#holders.keys())
@@ -106,7 +108,7 @@ function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void 
   if (!lists.get(key)?.push(item)) lists.set(key, [item]);
 }
 
-/** Follows what is required down to the part that is at fault. */
+/** Builds the error for a schema that admits no value, by following required parts down to the one at fault. */
 function contradiction(root: Choice): SchemaError {
   const way = new Set([root]);
   let culprit = root;

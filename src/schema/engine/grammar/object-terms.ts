@@ -1,3 +1,4 @@
+// Compiles an object constraint into productions.
 import { ALTERNATIVES_MAX, DEMANDS_MAX } from "../limits.js";
 import { SchemaError } from "../refusal.js";
 import { type Clause, OBJECTS, type ObjectDraft, withMember } from "../rules/objects.js";
@@ -9,11 +10,11 @@ import type { Workshop } from "./workshop.js";
 
 const INVENTED_NAMES_MAX = 200;
 
-/** Names that the schema treats alike, without listing them. */
+/** A set of property names that the schema does not list, and to which the same rules apply. */
 interface Family {
   readonly names: StringDraft;
   readonly value: Rule;
-  /** Those whose `names` they pass. */
+  /** The existential clauses whose `names` rule these names pass. */
   readonly demands: readonly Clause[];
 }
 
@@ -22,7 +23,7 @@ export function objectShapes(draft: ObjectDraft, workshop: Workshop): Shape[] {
   const { place } = effort;
   const { listed, families } = sortNames(draft, workshop);
 
-  // A demand is met by one of the listed names, which makes that one required, or it is left to the others.
+  // Each existential clause is satisfied either by a listed name, which then becomes required, or by an unlisted one. Each such choice gives a variant of the constraint.
   let variants: ObjectDraft[] = [{ ...draft, demands: [] }];
   for (const demand of draft.demands) {
     const candidates = [...listed].filter((name) => solver.admitsName(demand.names, name));
@@ -71,7 +72,7 @@ function tooManyDemands({ effort }: Workshop): SchemaError {
   );
 }
 
-/** Splits all names by the clauses and demands that they fall under. */
+/** Partitions all property names into the listed ones, and classes of names that fall under the same clauses. */
 function sortNames(
   draft: ObjectDraft,
   { solver, effort }: Workshop,
@@ -103,7 +104,8 @@ function extrasOf(family: Family, demands: readonly Clause[], workshop: Workshop
   let options = [{ rule: family.value, meets: 0 }];
   demands.forEach((demand, bit) => {
     if (!family.demands.includes(demand)) return;
-    if (!names.isEndless) throw tooManyDemands(workshop); // Other members could use the names up.
+    // With finitely many names, other members could use them all up.
+    if (!names.isEndless) throw tooManyDemands(workshop);
     options = [
       ...options,
       ...options.map(({ rule, meets }) => ({ rule: rule.and(demand.value), meets: meets | (1 << bit) })),

@@ -1,3 +1,4 @@
+// Parses objects.
 import { type Hints, type Lexeme, QUOTE } from "../lexemes/lexeme.js";
 import { Taken } from "../lexemes/taken.js";
 import type { Sized } from "../rules/domain.js";
@@ -16,13 +17,13 @@ import { InFresh, Sequel } from "./scalar.js";
 import { anyThread, type Closing, type Speller, Thread } from "./thread.js";
 
 export interface Property {
-  /** With its quotes. */
+  /** The name as JSON, including its quotes. */
   readonly name: Bytes;
   readonly choice: Choice;
   readonly isRequired: boolean;
 }
 
-/** A way to have a member that the schema does not list. It meets the demands whose bits are set in `meets`. */
+/** One way to write a member that the schema does not list. It satisfies the existential clauses whose bits are set in `satisfies`. */
 export interface Extra {
   readonly names: Lexeme;
   readonly choice: Choice;
@@ -32,11 +33,11 @@ export interface Extra {
 export interface ObjectTerms extends Sized {
   readonly properties: readonly Property[];
   readonly extras: readonly Extra[];
-  /** A bit for each. */
+  /** A bit mask with one bit for each existential clause. */
   readonly demands: number;
 }
 
-/** Members come in any order, and no name comes twice. */
+/** An object whose members may come in any order, and in which no name is repeated. */
 export class ObjectShape implements Shape {
   readonly parts: readonly Choice[];
   readonly #start: Members;
@@ -83,10 +84,10 @@ export class ObjectShape implements Shape {
 class Members implements Progress {
   #taken: Taken | undefined;
 
-  /** `lacking` counts required properties, and `variant` has a bit for each demand that is yet to be met. */
+  /** `requiredLeft` counts the missing required properties. `variant` has a bit for each unsatisfied existential clause. */
   constructor(
     readonly shape: ObjectShape,
-    /** A bit for each property, sixteen to a number. */
+    /** A bit set of the listed properties written so far, with sixteen bits in each number. */
     readonly seen: readonly number[],
     readonly count: number,
     readonly lacking: number,
@@ -99,7 +100,7 @@ class Members implements Progress {
     return this.shape.container;
   }
 
-  /** The names that an extra may not have. */
+  /** The names that an unlisted property may not have: the listed ones, and those already written. */
   get taken(): Taken {
     this.#taken ??= this.lastExtra ? this.earlierNames.with(this.lastExtra) : this.earlierNames;
     return this.#taken;
@@ -109,7 +110,7 @@ class Members implements Progress {
     return this.lacking === 0 && this.variant === 0 && this.count >= this.shape.terms.min;
   }
 
-  /** Beyond what it must have. An object with a maximum has at most one demand. */
+  /** How many optional members still fit. An object with a maximum size has at most one existential clause. */
   get room(): number {
     return this.shape.terms.max - this.count - this.lacking - Math.sign(this.variant);
   }
@@ -197,12 +198,12 @@ class Members implements Progress {
   }
 }
 
-/** Inside the name of a property. */
+/** The state inside the name of a listed property. `node` is its position in the trie of names. */
 class InName extends Thread {
   constructor(
     readonly members: Members,
     readonly after: Thread,
-    /** What follows each name. Shared by all the positions in it. */
+    /** Caches the state that follows each name. All states inside one name share this array. */
     readonly sequels: Thread[],
     readonly node: number,
     readonly depth: number,

@@ -1,3 +1,4 @@
+// The parser states inside a string, a number or a literal. They delegate to a lexer.
 import { FINISHED, type Hints, type Lexeme } from "../lexemes/lexeme.js";
 import type { Taken } from "../lexemes/taken.js";
 import type { Bytes } from "../trie.js";
@@ -9,6 +10,7 @@ function hintsOf(lexeme: Lexeme, after: Thread): Hints {
   return own && later && own.concat(later);
 }
 
+/** Passes `byte` to the lexer. A number has no terminator, so a byte that an accepting lexer rejects goes to `after`. */
 export function enterScalar(lexeme: Lexeme, byte: number, after: Thread): Thread | undefined {
   const next = lexeme.step(byte);
   if (next) return next === FINISHED ? after : new InScalar(next, after);
@@ -40,33 +42,33 @@ export class InScalar extends Thread {
   }
 }
 
-/** What follows a text that may come only once. */
+/** Gives the parser state that follows a unique text: an unlisted property name, or an item under `uniqueItems`. */
 export class Sequel {
   #afterAny: Thread | undefined;
   #reserved: readonly Bytes[] | undefined;
 
-  /** `later` is set if the container needs yet more such texts, and gives the entries that `afterAny` closes with. */
+  /** `later` is set if the container needs more unique texts after this one. It returns the entries with which `afterAny` completes the container. Those entries are "reserved". */
   constructor(
     readonly after: (text: Bytes) => Thread,
     readonly later: (() => Bytes[] | undefined) | undefined,
   ) {}
 
-  /** Stands for `after` with any text that is not reserved, up to the next comma. */
+  /** A shared stand-in for `after(text)`. It is valid for any text that is not reserved, and only up to the next comma. */
   get afterAny(): Thread {
     this.#afterAny ??= this.after("");
     return this.#afterAny;
   }
 
-  /** The entries of `later` that begin with this text. */
+  /** Returns the reserved entries that begin with `text`. */
   reservedFrom(text: Bytes): Bytes[] {
     this.#reserved ??= this.later?.() ?? [];
     return this.#reserved.filter((entry) => entry.startsWith(text));
   }
 }
 
-/** Inside a name that the schema does not list, or an item that must be unique. */
+/** The state inside a property name that the schema does not list, or inside an item that must be unique. */
 export class InFresh extends Thread {
-  /** `taken` is absent once the text has parted from all that is taken. */
+  /** `used` is undefined once the text so far is no longer a prefix of any used text. */
   constructor(
     readonly lexeme: Lexeme,
     readonly taken: Taken | undefined,

@@ -16,12 +16,12 @@ import type { Bytes } from "../trie.js";
 const LITERALS = ["null", "true", "false"] as const;
 const ALWAYS_FORCED = new Uint8Array(256).fill(1, 0x20, 0x7f).fill(1, 0x80, 0xc0);
 const SHARED_NUMBERS_MAX = 256;
-/** Most schemas bound their numbers in the same few ways, and an automaton is quick once it has been walked. */
+/** Number automata are cached between schemas. Most schemas use the same few bounds, and an automaton gets faster with use. */
 const sharedNumbers = new Map<string, Lexeme | undefined>();
 
-/** Makes the lexemes of one schema. With `isStrict`, each value has only one spelling. */
+/** Builds the lexers of one schema. With `isCanonical`, a lexer accepts only one way to write each value. */
 export class Scalars {
-  /** Set for each byte that a closing may hold: printable ASCII, the end of a character, and what the schema names. */
+  /** Has a 1 for each byte that a completion may contain: printable ASCII, UTF-8 continuation bytes, and the bytes of the schema's own strings and sample characters. */
   readonly forcedBytes = ALWAYS_FORCED.slice();
 
   constructor(

@@ -8,11 +8,11 @@ import { InFresh, Sequel } from "./scalar.js";
 import { anyThread, type Thread } from "./thread.js";
 
 export interface SetTerms extends Sized {
-  /** Each has one spelling for each value. */
+  /** Each lexer accepts only one way to write each value, so different texts are different values. */
   readonly lexemes: readonly Lexeme[];
 }
 
-/** An array of scalars, none of which comes twice. */
+/** An array of scalars under `uniqueItems`. */
 export class SetShape implements Shape {
   readonly parts = [];
   readonly #start: Elements;

@@ -1,36 +1,38 @@
 import type { Hints } from "../lexemes/lexeme.js";
 import type { Bytes } from "../trie.js";
 
-/** Tokens that finish the whole value. */
+/** Tokens that finish the whole JSON value, as a linked list so that states can share its tail. */
 export interface Closing {
   readonly tokens: readonly number[];
   readonly rest: Closing | undefined;
-  /** With those of `rest`. Infinity if the vocabulary cannot spell it. */
+  /** The number of tokens, including those of `rest`. Infinity if the vocabulary cannot produce the text. */
   readonly total: number;
 }
 
 export interface Speller {
+  /** Tokenizes `text`, and puts the tokens in front of `rest`. */
   closing(text: Bytes, rest: Closing | undefined): Closing;
 }
 
-/** A position in a value, from which the value can always be finished. Never changes. */
+/** An immutable position in the output, from which the value can always be finished. Each state links to the one that follows its value, and that chain is the parser's stack. */
 export abstract class Thread {
-  /** Only declared: to define a field in a class with so many heirs would double what each of them costs to make. */
+  /** This is only declared, because defining a field in a class with so many subclasses doubles the cost of constructing them. */
   declare private knownClosing: Closing | undefined;
 
+  /** Returns the state after `byte`, or undefined if that byte is not allowed. */
   abstract step(byte: number): Thread | undefined;
 
-  /** If set, `step` takes no byte but these. */
+  /** If defined, `step` accepts no bytes other than these. It may still reject some of them. */
   get hints(): Hints {
     return undefined;
   }
 
-  /** The value may end here. */
+  /** True if the whole JSON value may end here. */
   get isWhole(): boolean {
     return false;
   }
 
-  /** Threads with one name differ only in what follows their container. */
+  /** States with the same key differ only in what follows their container, so `mergedWith` can combine them. */
   get twinName(): string | undefined {
     return undefined;
   }
@@ -47,7 +49,7 @@ export abstract class Thread {
   protected abstract close(speller: Speller): Closing;
 }
 
-/** After the value. */
+/** The state after the whole value. */
 export class End extends Thread {
   step(): undefined {
     return undefined;
@@ -66,7 +68,7 @@ export class End extends Thread {
   }
 }
 
-/** The text so far fits several branches of the schema. */
+/** Several states at once, for when the text so far fits more than one branch of the schema. */
 export class Fork extends Thread {
   constructor(readonly threads: readonly Thread[]) {
     super();
@@ -101,7 +103,7 @@ export class Fork extends Thread {
   }
 }
 
-/** Twins are merged, or nested branches would multiply with each level. */
+/** Combines states into one. It merges those with the same key, or nested branches would multiply at each level. */
 export function anyThread(threads: readonly Thread[]): Thread | undefined {
   if (threads.length < 2) return threads[0];
   const distinct = new Map<string | Thread, Thread>();

@@ -1,4 +1,4 @@
-/** Code points, as sorted and disjoint ranges that include both their ends. */
+/** A set of code points, as sorted, disjoint and inclusive ranges. */
 export type CharacterSet = readonly Range[];
 export type Range = readonly [first: number, last: number];
 
@@ -26,7 +26,7 @@ export function invert(set: CharacterSet): CharacterSet {
   return next > LAST_CODE_POINT ? gaps : [...gaps, [next, LAST_CODE_POINT]];
 }
 
-/** From pairs of characters: "az09" is a to z and 0 to 9. */
+/** Builds a set from pairs of characters: "az09" is a to z and 0 to 9. */
 export function spanning(pairs: string): CharacterSet {
   const ends = Array.from(pairs, (character) => character.codePointAt(0) as number);
   return unite(ends.flatMap((first, at): Range[] => (at % 2 ? [] : [[first, ends[at + 1] as number]])));
@@ -37,14 +37,14 @@ export const SPACE = spanning(
   "\t\r  \u00a0\u00a0\u1680\u1680\u2000\u200a\u2028\u2029\u202f\u202f\u205f\u205f\u3000\u3000\ufeff\ufeff",
 );
 
-/** Sorts all characters into letters: those that an automaton need not tell apart are one letter. */
+/** Partitions all characters into equivalence classes, called letters. An automaton treats the characters of one letter alike. */
 export class Alphabet {
   readonly size: number;
-  /** Where each stretch of one letter starts. */
+  /** The first code point of each interval. `#letters` has the letter of that interval. */
   readonly #starts: readonly number[];
   readonly #letters: readonly number[];
 
-  /** `signature` names the letter of the stretch that starts at a cut. */
+  /** Each cut starts an interval. Intervals with the same `signature` get the same letter. */
   private constructor(
     cuts: readonly number[],
     signature: (first: number, stretch: number) => string | number,
@@ -52,7 +52,7 @@ export class Alphabet {
     const names = new Map<string | number, number>();
     this.#starts = cuts;
     this.#letters = cuts.map((first, stretch) => {
-      if (first >= SURROGATES[0] && first <= SURROGATES[1]) return -1; // Half a pair is no character.
+      if (first >= SURROGATES[0] && first <= SURROGATES[1]) return -1; // A surrogate is not a character.
       const name = signature(first, stretch);
       if (!names.has(name)) names.set(name, names.size);
       return names.get(name) as number;
@@ -60,6 +60,7 @@ export class Alphabet {
     this.size = names.size;
   }
 
+  /** Returns the smallest alphabet in which each of these sets is a union of letters. */
   static separating(sets: readonly CharacterSet[], spend: (steps: number) => void = () => {}): Alphabet {
     const cuts = sortedCuts([...sets.flat(), SURROGATES].flatMap(([first, last]) => [first, last + 1]));
     const signatures = cuts.map(() => "");
@@ -78,12 +79,12 @@ export class Alphabet {
     return new Alphabet(cuts, (first) => this.letterOf(first) * other.size + other.letterOf(first));
   }
 
-  /** -1 for a surrogate. */
+  /** Returns -1 for a surrogate. */
   letterOf(codePoint: number): number {
     return this.#letters[stretchOf(this.#starts, codePoint)] as number;
   }
 
-  /** The letters that have a character in `set`. */
+  /** Returns the letters that have a character in `set`. */
   lettersIn(set: CharacterSet): number[] {
     const letters = new Set<number>();
     for (const [first, last] of set) {
@@ -94,7 +95,7 @@ export class Alphabet {
     return [...letters];
   }
 
-  /** A character for each letter: a readable one, where it has any. */
+  /** Returns one character for each letter, preferring readable ones. */
   samples(): number[] {
     const samples = new Array<number>(this.size);
     const readable = [0x61, 0x30, 0x41, ...Array.from({ length: 95 }, (_, at) => 0x7e - at)];

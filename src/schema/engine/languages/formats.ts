@@ -3,8 +3,8 @@ import { Language } from "./language.js";
 import { languageOfPattern } from "./pattern.js";
 
 /**
- * Validators disagree at the edges of each format. So a string that must have it is one that all of them accept,
- * and a string that must not have it is one that none does.
+ * A `format` as two languages, because validators disagree about edge cases. Every validator accepts the
+  * strings in `strict`, and none accepts a string outside `lenient`, which is used when the format is negated.
  */
 export interface Format {
   readonly surely: Language;
@@ -40,15 +40,15 @@ const IPV6 = `(${[
 ].join("|")})`;
 const LABEL = "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?";
 const HOSTNAME = String.raw`${LABEL}(\.${LABEL})*`;
-/** Two hyphens after two characters announce Punycode, which no automaton can check. */
+/** Two hyphens after two characters mark Punycode, which no automaton can check, so such labels are excluded. */
 const IDN_HOSTNAME = String.raw`(?!(.*\.)?[^.]{2}--)${HOSTNAME}`;
 const ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+";
 const EMAIL = String.raw`(?=[^@]{1,64}@)${ATOM}(\.${ATOM})*@${LABEL}(\.${LABEL})+`;
 
-/** What RFC 3986 allows everywhere, and `more`. */
+/** Matches a character that RFC 3986 allows in every part of a URI, or one of `more`. */
 const uriCharacter = (more: string): string => String.raw`([\w.~!$&'()*+,;=${more}-]|%${HEX}{2})`;
 const SCHEME = "[A-Za-z][A-Za-z0-9+.-]*:";
-/** What RFC 3987 adds in the first plane, less the spaces and the marks that steer the direction of text. */
+/** The characters that RFC 3987 adds in the Basic Multilingual Plane, except spaces and bidirectional marks. */
 const INTERNATIONAL = String.raw`\u00a1-\u167f\u1681-\u1fff\u2010-\u2027\u3001-\ud7ff`;
 
 function uriSyntax(letters: string): { query: string; absolute: string; reference: string } {
@@ -108,7 +108,7 @@ const formats = new Map<string, Format>();
 
 export const FORMAT_NAMES: readonly string[] = [...SOURCES.keys()];
 
-/** Nothing for a name that no draft defines: to a validator, too, that is only a remark. */
+/** Returns undefined for an unknown format name, which validators also treat as a mere annotation. */
 export function formatNamed(name: string): Format | undefined {
   const source = SOURCES.get(name);
   if (source && !formats.has(name)) {

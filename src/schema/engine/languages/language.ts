@@ -3,23 +3,23 @@ import { Alphabet, type CharacterSet } from "./characters.js";
 
 export const NOWHERE = -1;
 
-/** An automaton that is yet to be tabulated. Equal keys must mean equal futures. */
+/** A deterministic automaton given by functions. States with equal keys must accept the same suffixes. */
 export interface Machine<State> {
   readonly start: State;
   key(state: State): string | number;
   accepts(state: State): boolean;
-  /** By letter. */
+  /** Returns the next state for each letter, or undefined where there is no transition. */
   moves(state: State): readonly (State | undefined)[];
 }
 
-/** A regular set of strings, as a deterministic automaton that starts in state 0 and has no dead ends. */
+/** A regular set of strings, as a deterministic automaton (DFA). It starts in state 0, and every state can reach an accepting one. */
 export class Language {
   static readonly EVERYTHING = new Language(Alphabet.separating([]), [0], [true]);
 
   readonly states: number;
-  /** Indexed by `state * alphabet.size + letter`. */
+  /** The transition table, indexed by `state * alphabet.size + letter`. */
   readonly next: Int32Array;
-  /** Characters to the nearest accepting state. */
+  /** For each state, the number of characters to the nearest accepting state. */
   readonly distance: Int32Array;
   #complement: Language | undefined;
   readonly #intersections = new WeakMap<Language, Language>();
@@ -43,6 +43,7 @@ export class Language {
     });
   }
 
+  /** Builds the transition table of the automaton's reachable states. */
   static of<State>(alphabet: Alphabet, machine: Machine<State>, effort: Effort): Language {
     const found = [machine.start];
     const numbers = new Map([[machine.key(machine.start), 0]]);
@@ -99,7 +100,7 @@ export class Language {
     return state >= 0 && this.distance[state] === 0;
   }
 
-  /** Whether it is plain that nothing which follows can spoil the match. */
+  /** True if the state accepts and every letter loops back to it, so that any continuation also matches. */
   isSettled(state: number): boolean {
     const { size } = this.alphabet;
     return (
@@ -107,7 +108,7 @@ export class Language {
     );
   }
 
-  /** Whether there is no end to its strings. */
+  /** True if the automaton has a cycle, which means that the language is infinite. */
   hasCycle(): boolean {
     const entrances = new Int32Array(this.states);
     for (const target of this.next) if (target >= 0) (entrances[target] as number)++;
@@ -166,7 +167,7 @@ export class Language {
   }
 }
 
-/** -1 where no accepting state can be reached. */
+/** Returns each state's distance to an accepting state, or -1 if it cannot reach one. */
 function distancesToAccept(
   next: readonly number[],
   accepting: readonly boolean[],

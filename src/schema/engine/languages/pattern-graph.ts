@@ -14,14 +14,14 @@ import {
   WORD,
 } from "./characters.js";
 
-/** `next`, `targets` and `body` are places in the list of nodes; `set` is one in the list of sets. */
+/** `next`, `targets` and `body` are indexes into `nodes`, and `set` is an index into `sets`. "boundary" is `\b`, "inside" is `\B`, and "ahead" is a lookahead. */
 export type Node =
   | { kind: "character"; set: number; next: number }
   | { kind: "fork"; targets: number[] }
   | { kind: "start" | "end" | "boundary" | "inside"; next: number }
   | { kind: "ahead"; body: number; negate: boolean; next: number };
 
-/** The node that a match ends in. It takes whatever follows. */
+/** The accepting node. It consumes any characters that follow the match. */
 export const MATCHED = 0;
 
 const ESCAPES = {
@@ -30,12 +30,12 @@ const ESCAPES = {
   space: SPACE,
   any: invert(spanning("\n\n\r\r\u2028\u2029")),
 };
-/** Without the `u` flag these parse, but not as their author's dialect meant them. */
+/** Syntax from other regex dialects. It parses without the `u` flag, but does not mean what its author intended. */
 const FOREIGN =
   /\\[^\W\dbBdDfnrsStuvwWx_]|\\[ux]\{|\[:\w+:\]|\{,\d|[\u{10000}-\u{10ffff}]|\\u[dD][89a-fA-F]/u;
 const properties = new Map<string, CharacterSet>();
 
-/** An ECMAScript pattern as a nondeterministic automaton. It matches anywhere in a string, as `pattern` does. */
+/** An ECMAScript pattern as a nondeterministic automaton (NFA). It matches anywhere in a string, as `pattern` does. */
 export class PatternGraph {
   readonly sets: CharacterSet[] = [EVERY_CHARACTER];
   readonly nodes: Node[] = [{ kind: "character", set: 0, next: MATCHED }];
@@ -60,7 +60,7 @@ export class PatternGraph {
       try {
         return parse(source, true);
       } catch {
-        // Many schemas escape what needs no escape, as in `\_`, which the `u` flag forbids.
+        // Many schemas have needless escapes such as `\_`, which the `u` flag forbids.
         if (!FOREIGN.test(source.replaceAll("\\\\", ""))) return parse(source, false);
         const inHex = (_: string, mark: string): string => `\\x${mark.charCodeAt(0).toString(16)}`;
         return parse(source.replace(/\\([ -/:-@[-`{-~])/g, inHex), true);
@@ -131,7 +131,8 @@ export class PatternGraph {
     if (assertion.kind === "lookbehind") throw this.#unsupported("a lookbehind");
     if (assertion.kind === "word") return this.#add({ kind: assertion.negate ? "inside" : "boundary", next });
     if (assertion.kind !== "lookahead") return this.#add({ kind: assertion.kind, next });
-    const body = this.#alternatives(assertion.alternatives, MATCHED, depth + 8); // Each is an automaton of its own.
+    // Each lookahead becomes an automaton of its own, so it counts more towards the nesting limit.
+    const body = this.#alternatives(assertion.alternatives, MATCHED, depth + 8);
     return this.#add({ kind: "ahead", body, negate: assertion.negate, next });
   }
 
@@ -147,7 +148,7 @@ export class PatternGraph {
     return "negate" in element && element.negate ? invert(set) : set;
   }
 
-  /** Asks the runtime, which has Unicode's tables. */
+  /** Returns the characters of a Unicode property, by testing each code point with the runtime's own tables. */
   #property(name: string): CharacterSet {
     const known = properties.get(name);
     if (known) return known;

@@ -1,19 +1,20 @@
+// Converts a pattern's NFA into a DFA.
 import type { Effort } from "../limits.js";
 import { Alphabet, WORD } from "./characters.js";
 import { Language, type Machine } from "./language.js";
 import { MATCHED, type Node, PatternGraph } from "./pattern-graph.js";
 
-/** What lies on one side of a position, as far as `^`, `$` and `\b` care. */
+/** What is on one side of a position, as far as `^`, `$` and `\b` are concerned. "edge" is the start or end of the string. */
 type Side = "edge" | "word" | "other";
 
-/** A lookahead that was passed: the rest of the string must lead `language` from `state` to acceptance. */
+/** A lookahead that is still undecided: the rest of the string must take `language` from `state` to an accepting state. */
 interface Pledge {
   readonly name: string;
   readonly language: Language;
   readonly state: number;
 }
 
-/** One way of matching. Equal ones are the same object. */
+/** An NFA node with its pending lookaheads. These are interned, so equal ones are the same object. */
 interface Attempt {
   readonly id: number;
   readonly node: number;
@@ -25,13 +26,13 @@ interface Position {
   readonly before: Side;
 }
 
-/** The strings in which `source` finds a match. Refuses at `effort.place`. */
+/** Returns the language of the strings in which `source` finds a match. Errors are reported at `work.location`. */
 export function languageOfPattern(source: string, effort: Effort): Language {
   const graph = new PatternGraph(source, effort);
   return new Determiniser(graph, effort).language(graph.entry, "edge");
 }
 
-/** The subset construction. */
+/** Runs the subset construction. */
 class Determiniser {
   readonly #nodes: readonly Node[];
   readonly #effort: Effort;
@@ -104,7 +105,7 @@ class Determiniser {
     });
   }
 
-  /** Follows all that takes no character, and returns the attempts that wait for one. */
+  /** Follows every transition that consumes no character, and returns the NFA states that then wait for one. */
   #advance({ attempts, before }: Position, after: Side): Attempt[] {
     const isBoundary = (before === "word") !== (after === "word");
     const holds = {
@@ -133,7 +134,7 @@ class Determiniser {
   }
 }
 
-/** The pledges that are still open, unless the letter breaks one. */
+/** Advances the lookaheads by one letter and returns those still undecided. Returns undefined if one of them fails. */
 function afterLetter(pledges: readonly Pledge[], letter: number): readonly Pledge[] | undefined {
   if (pledges.length === 0) return pledges;
   const moved = pledges.map((pledge) => ({ ...pledge, state: pledge.language.move(pledge.state, letter) }));

@@ -7,8 +7,9 @@ const DIGITS_MAX = 3;
 const HINTS = bytesOf("+-0123456789");
 
 /**
- * Stands after the `e` of a mantissa whose first digit counts ten to the `order`. It allows only the exponents
- * with which every such mantissa is within the bounds.
+ * Returns the lexer state after the `e` of a mantissa whose first significant digit has the place value ten
+  * to the `order`. It allows only exponents that keep every such mantissa within the bounds, and returns
+  * undefined if there are none.
  */
 export function exponentAfter(draft: NumberDraft, isNegative: boolean, order: number): Lexeme | undefined {
   if (draft.steps.length + draft.shunnedSteps.length > 0) return undefined;
@@ -24,7 +25,7 @@ export function exponentAfter(draft: NumberDraft, isNegative: boolean, order: nu
 class InExponent implements Lexeme {
   readonly hints: Hints = HINTS;
 
-  /** `sign` is 0 until it is known. */
+  /** The exponent must be between `from` and `to`. `sign` is 0 until it is known, and `digits` counts those read so far. */
   constructor(
     readonly from: number,
     readonly to: number,
@@ -59,7 +60,7 @@ class InExponent implements Lexeme {
     return undefined;
   }
 
-  /** The least fitting magnitude that has so many more digits. */
+  /** Returns the smallest allowed magnitude that `more` further digits can produce. */
   #least(more: number): number | undefined {
     const [low, high] = this.sign < 0 ? [-this.to, -this.from] : [this.from, this.to];
     const least = Math.max(low, this.value * 10 ** more);

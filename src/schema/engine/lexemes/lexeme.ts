@@ -1,13 +1,14 @@
 import type { Bytes } from "../trie.js";
 
-/** A position inside a string, a number or a literal, from which it can always be finished. Never changes. */
+/** An immutable position inside a string, a number or a literal, from which that scalar can always be finished. */
 export interface Lexeme {
+  /** Returns the state after `byte`, or undefined if that byte is not allowed. */
   step(byte: number): Lexeme | undefined;
-  /** It may end here. */
+  /** True if the scalar may end here. */
   readonly isWhole: boolean;
-  /** If set, `step` takes no byte but these. */
+  /** If defined, `step` accepts no bytes other than these. */
   readonly hints: Hints;
-  /** A short way to finish it. */
+  /** Returns a short text that finishes the scalar. */
   closing(): Bytes;
 }
 
@@ -19,5 +20,5 @@ export function bytesOf(ascii: string): number[] {
 
 export const [SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [0x20, 0x22, 0x2c, 0x3a, 0x5c] as const;
 
-/** Nothing can be added. */
+/** The state of a scalar that has ended, and accepts no more bytes. */
 export const FINISHED: Lexeme = { step: () => undefined, isWhole: true, hints: [], closing: () => "" };

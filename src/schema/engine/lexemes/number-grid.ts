@@ -6,13 +6,13 @@ import type { Source } from "../source.js";
 const WHOLE_DIGITS_MAX = 20;
 const PLACES_MAX = 24;
 const PLACES_OF_ANY_DOUBLE = 345;
-/** So many digits survive the way into a double and back. */
+/** Any decimal with this many digits is unchanged by conversion to a double and back. */
 const EXACT_DIGITS = 15;
 const PLACES_OF_A_NON_MULTIPLE = 6;
 
 export type Span = readonly [low: bigint, high: bigint];
 
-/** The numbers that may be written for a draft, as whole counts of its last decimal place. */
+/** The numbers that a constraint allows, in fixed point: each is an integer multiple of ten to the minus `places`. */
 export class NumberGrid {
   readonly step: bigint;
   readonly shunned: readonly bigint[];
@@ -20,14 +20,14 @@ export class NumberGrid {
   private constructor(
     readonly draft: NumberDraft,
     readonly places: number,
-    /** The magnitudes of the numbers without a minus sign, and of those with one. */
+    /** The range of magnitudes for numbers without a minus sign, and the range for those with one. */
     readonly spans: readonly [Span, Span],
   ) {
     this.step = draft.steps.map((step) => scaledDown(step, places)).reduce(commonMultiple, 1n);
     this.shunned = draft.shunnedSteps.map((step) => scaledDown(step, places));
   }
 
-  /** Nothing if no number fits. With `isDistinct`, different texts are different doubles. */
+  /** Returns undefined if no number fits. With `isDistinct`, different texts must parse to different doubles. */
   static of(draft: NumberDraft, source: Source, isDistinct: boolean, place: Place): NumberGrid | undefined {
     const divisors = [...draft.steps, ...draft.shunnedSteps];
     const stepPlaces = Math.max(0, ...divisors.map(decimalPlaces));
@@ -49,7 +49,7 @@ export class NumberGrid {
     const spare = draft.isInteger ? 0 : draft.steps.length > 0 ? 2 : PLACES_OF_A_NON_MULTIPLE;
     if (!isDistinct && draft.shunnedSteps.length === 0 && draft.steps.every((step) => step === 1))
       return attempt(spare, wholeDigits);
-    // Validators divide in doubles.
+    // Validators check `multipleOf` by dividing doubles, so allow only as many digits as a double holds exactly.
     const digits = EXACT_DIGITS - stepPlaces - (draft.steps.length > 0 ? 0 : spare);
     const grid = attempt(stepPlaces + spare, digits);
     if (
@@ -65,7 +65,7 @@ export class NumberGrid {
     return grid;
   }
 
-  /** The least magnitude from `from` to `to` that meets the steps, and is a multiple of `unit`. */
+  /** Returns the smallest magnitude from `from` to `to` that satisfies the steps and is a multiple of `unit`. */
   firstIn(from: bigint, to: bigint, unit = 1n): bigint | undefined {
     const step = unit === 1n ? this.step : commonMultiple(this.step, unit);
     if (this.shunned.some((shunned) => step % shunned === 0n)) return undefined;
@@ -75,13 +75,13 @@ export class NumberGrid {
   }
 }
 
-/** For a lower end, `bound` and the result are negated, and `sign` is -1. */
+/** Converts an upper bound to fixed point, at most `cap`. For a lower bound, negate `bound` and the result, and pass -1 as `sign`. */
 function upperEnd(bound: number, places: number, cap: bigint, { bigIntegers }: Source, sign: 1 | -1): bigint {
   const least = (...values: bigint[]): bigint => values.sort((a, b) => Number(a - b))[0] as bigint;
   const finite = Math.min(bound, Number.MAX_VALUE);
   if (Math.abs(finite) <= Number.MAX_SAFE_INTEGER) return least(cap, scaledDown(finite, places));
   const written = [...(bigIntegers.get(sign * finite) ?? [])].map((integer) => integer * BigInt(sign));
-  // A maximum of 2^63 or 10^18 was most likely one less, until it was parsed into a double.
+  // A maximum of 2^63 or 10^18 was probably one less before it was parsed into a double.
   const guessed = least(BigInt(finite), scaledDown(finite, 0)) - (sign === 1 ? 1n : 0n);
   return least(cap, (written.length > 0 ? least(...written) : guessed) * tenTo(places));
 }

@@ -1,3 +1,4 @@
+// The lexer for numbers. It allows a byte only if the text can still become a number within the constraint.
 import { commonMultiple, tenTo } from "../decimal.js";
 import type { Bytes } from "../trie.js";
 import { exponentAfter } from "./exponent.js";
@@ -18,11 +19,11 @@ interface Prefix {
   readonly whole: string;
   readonly hasPoint: boolean;
   readonly fraction: string;
-  /** Of `whole` and `fraction` together. */
+  /** The integer that `whole` and `fraction` form together. */
   readonly digits: bigint;
 }
 
-/** Stands before the first byte of a number on the grid. */
+/** Returns the lexer state before the first byte of a number on the grid. */
 export function numberOn(grid: NumberGrid): Lexeme {
   return new InNumber(new NumberForm(grid), parse("") as Prefix);
 }
@@ -41,10 +42,10 @@ function parse(text: string): Prefix | undefined {
   };
 }
 
-/** Finds an automaton as it is used: prefixes that can go on in the same ways are one state. */
+/** An automaton that is built lazily. Prefixes that allow the same continuations share one state. */
 class NumberForm {
   readonly #states = new Map<string, InNumber | null>();
-  /** The ends of each span, digit by digit. */
+  /** The bounds of each span, as strings of digits. */
   readonly #ends: readonly (readonly string[])[];
   readonly #modulus: bigint;
 
@@ -57,6 +58,7 @@ class NumberForm {
     return this.#states.size >= STATES_MAX;
   }
 
+  /** Returns the state after `text`, or null if no allowed number starts with it. */
   stateOf(text: string): InNumber | null {
     const prefix = parse(text);
     const { places } = this.grid;
@@ -90,10 +92,11 @@ class NumberForm {
         return text.slice(prefix.text.length - Number(prefix.isNegative));
       }
     }
-    return `-${this.closing(parse("-") as Prefix)}`; // Only before the first byte can the sign be wrong.
+    // No positive number fits. That can only happen before the first byte, so a minus sign can still be written.
+    return `-${this.closing(parse("-") as Prefix)}`;
   }
 
-  /** The magnitudes, within the bounds, that start with this prefix. */
+  /** Returns the ranges of magnitudes, within the bounds, whose text starts with this prefix. */
   #spansAfter({ isNegative, whole, hasPoint, fraction, digits }: Prefix): Span[] {
     const [low, high] = this.grid.spans[Number(isNegative)] as Span;
     if (whole === "") return [[low, high]];
@@ -107,6 +110,7 @@ class NumberForm {
     return spans;
   }
 
+  /** Returns a key that is equal for prefixes which allow the same continuations. */
   #keyOf({ isNegative, whole, hasPoint, fraction, digits }: Prefix): string {
     const written = whole + fraction;
     const against = (end: string): number => {

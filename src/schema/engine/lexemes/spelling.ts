@@ -10,12 +10,12 @@ import type { Bytes } from "../trie.js";
 import { BACKSLASH, QUOTE, SPACE } from "./lexeme.js";
 import { quoted } from "./words.js";
 
-/** What `move` can say, besides a letter (from 0) or the next state (from `letters` up). */
+/** Special results of `move`. CLOSED means that the byte is the closing quote. */
 export const ILLEGAL = -1;
 export const CLOSED = -2;
 const UNKNOWN = -3;
 
-/** The characters that some bytes may yet spell. Prefixes of one `form` go on alike. */
+/** What some bytes decode to: a code point, the set of characters that they may still become, or undefined if they are invalid. Prefixes in the same `stateClass` allow the same continuations. */
 type Prospect = { set: CharacterSet; form?: string } | number | undefined;
 
 const SHORT_ESCAPES = new Map(
@@ -27,13 +27,14 @@ const STRICT_ESCAPES = [...Array(SPACE).keys(), QUOTE, BACKSLASH].map((codePoint
 }));
 const HEX_ESCAPE = /^\\(?:u([0-9a-f]{0,4})|u(d[89ab][0-9a-f]{2})\\(?:u([0-9a-f]{0,4}))?)$/;
 
+/** Returns a character as JSON.stringify writes it inside a string, in UTF-8. */
 export function spell(codePoint: number): Bytes {
   return quoted(String.fromCodePoint(codePoint)).slice(1, -1);
 }
 
 let count = 0;
 
-/** Reads the bytes inside a JSON string, UTF-8 and escapes, as letters. In state 0 no character is under way. */
+/** A lazily built automaton that decodes the bytes inside a JSON string (UTF-8 and escapes) into the letters of an alphabet. State 0 is between characters. */
 export class Spelling {
   readonly id = count++;
   readonly letters: number;
@@ -41,7 +42,7 @@ export class Spelling {
   readonly #numbers = new Map<string, number>();
   #moves = new Int32Array(256).fill(UNKNOWN);
 
-  /** If `isStrict`, each character has one spelling, that of JSON.stringify. */
+  /** With `isCanonical`, each character must be written as JSON.stringify writes it. */
   constructor(
     readonly alphabet: Alphabet,
     readonly isStrict: boolean,
@@ -49,6 +50,7 @@ export class Spelling {
     this.letters = alphabet.size;
   }
 
+  /** Returns a letter (below `letters`) if `byte` completes a character, `letters` plus the next state if the character continues, or else ILLEGAL or CLOSED. */
   move(state: number, byte: number): number {
     const known = this.#moves[(state << 8) | byte] as number;
     if (known !== UNKNOWN) return known;
@@ -57,7 +59,7 @@ export class Spelling {
     return found;
   }
 
-  /** The letters that the character under way may become. */
+  /** Returns the letters that the partly read character may still become. */
   prospects(state: number): readonly number[] {
     return this.#states[state]?.letters as number[];
   }
@@ -66,7 +68,7 @@ export class Spelling {
     return state > 0 && (this.#states[state]?.prefix.endsWith("\\") as boolean);
   }
 
-  /** `letter` must be among the prospects. */
+  /** Returns bytes that complete the partly read character as `letter`, which must be one of `possibleLetters`. */
   finish(state: number, letter: number): Bytes {
     let onward: [byte: number, state: number] | undefined;
     for (let byte = SPACE; byte < 0xc0; byte++) {
@@ -110,7 +112,8 @@ function ofUtf8(prefix: Bytes): Prospect {
   }
   const missing = length - prefix.length;
   const block: Range = [bits << (6 * missing), ((bits + 1) << (6 * missing)) - 1];
-  const first = Math.max(block[0], [0x80, 0x800, 0x10000][length - 2] as number); // Below lie overlong forms.
+  // Smaller code points would be overlong encodings.
+  const first = Math.max(block[0], [0x80, 0x800, 0x10000][length - 2] as number);
   const last = Math.min(block[1], LAST_CODE_POINT);
   if (first > last) return undefined;
   const isFull = first === block[0] && last === block[1] && !hasSurrogates(block);

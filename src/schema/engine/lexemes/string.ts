@@ -1,3 +1,4 @@
+// The lexer for strings. It combines a regular language, length bounds and a character decoder.
 import { type Language, NOWHERE } from "../languages/language.js";
 import { checkValueBytes, type Effort } from "../limits.js";
 import type { Sized } from "../rules/domain.js";
@@ -8,10 +9,10 @@ import { CLOSED, ILLEGAL, Spelling, spell } from "./spelling.js";
 const NEVER = 2 ** 30;
 const CHARACTER_BYTES_MAX = 12;
 
-/** What strings of one language share, whatever their lengths. */
+/** The tables that all strings of one language share, whatever their length bounds. */
 interface Script {
   readonly spellings: readonly [loose: Spelling, strict: Spelling];
-  /** A character for each letter, and the letters from the most readable on. */
+  /** `samples` has one character for each letter. `order` lists the letters, shortest and most readable first. */
   readonly samples: readonly Bytes[];
   readonly order: readonly number[];
 }
@@ -36,17 +37,17 @@ function scriptOf(language: Language): Script {
   return scripts.get(language) as Script;
 }
 
-/** The strings of a language that have so many characters. As a lexeme, it stands before the opening quote. */
+/** The strings of a language whose length is within bounds. It is also the lexer state before the opening quote. */
 export class StringForm implements Lexeme {
   readonly isWhole = false;
   readonly hints: Hints = [QUOTE];
   readonly spelling: Spelling;
   readonly min: number;
   readonly max: number;
-  /** No position needs more characters than this to finish. */
+  /** No state needs more characters than this to finish the string. */
   readonly slack: number;
   readonly #script: Script;
-  /** At `owed * states + state`: the fewest characters, though at least `owed`, that lead on to acceptance. */
+  /** At `needed * states + state`: the length of the shortest path to an accepting state that has at least `needed` characters. */
   readonly #shortest: Int32Array;
 
   constructor(
@@ -68,7 +69,7 @@ export class StringForm implements Lexeme {
     );
   }
 
-  /** The characters that closings are made of. */
+  /** The characters that completions are made of. */
   get samples(): readonly Bytes[] {
     return this.#script.samples;
   }
@@ -102,7 +103,7 @@ export class StringForm implements Lexeme {
     return length >= this.min && this.language.distance[state] === 0;
   }
 
-  /** With a character under way. */
+  /** Like `canFinish`, for a state in the middle of a character. */
   canSpell(state: number, spelled: number, length: number): boolean {
     for (const letter of this.spelling.prospects(spelled))
       if (this.canFinish(this.language.move(state, letter), length + 1)) return true;
@@ -153,7 +154,7 @@ export class InString implements Lexeme {
   readonly isWhole = false;
   readonly hints: Hints = undefined;
 
-  /** `state` is the language's and `spelled` the spelling's. `length` counts whole characters. */
+  /** `state` is the state of the language's automaton. `length` counts complete characters. */
   constructor(
     readonly form: StringForm,
     readonly state: number,

@@ -1,10 +1,10 @@
 import type { Bytes } from "../trie.js";
 import { bytesOf, type Lexeme } from "./lexeme.js";
 
-/** Every byte, the readable ones first. */
+/** Every byte, with the readable ones first. */
 const TRIAL_ORDER = [...new Set([...bytesOf("abcdefghijklmnopqrstuvwxyz0123456789"), ...Array(256).keys()])];
 
-/** Texts that may not come again, as a trie that unfolds as it is read. Never changes. */
+/** An immutable set of texts that must not be repeated, as a trie whose nodes are built on first use. */
 export class Taken {
   #children: Map<number, Taken> | undefined;
   #isText = false;
@@ -22,11 +22,12 @@ export class Taken {
     return this.#children ?? this.#unfold();
   }
 
-  /** The way here is itself taken. */
+  /** True if the path to this node is itself a used text. */
   get isText(): boolean {
     return this.children && this.#isText;
   }
 
+  /** Returns a set that also holds `text`. Only the nodes on its path are copied. */
   with(text: Bytes): Taken {
     const root = this.#copy();
     let node = root;
@@ -41,12 +42,12 @@ export class Taken {
     return root;
   }
 
-  /** Whether the lexeme, which has come this far, can end as something that is not taken. */
+  /** True if a lexer that has read the path to this node can finish with a text that is not yet used. */
   leavesRoomFor(lexeme: Lexeme): boolean {
     return this.#escape(lexeme) !== undefined;
   }
 
-  /** Such an ending. */
+  /** Returns bytes that finish the lexer with a text that is not yet used, or undefined if there are none. */
   freshClosing(lexeme: Lexeme): Bytes | undefined {
     const usual = lexeme.closing();
     let node: Taken | undefined = this;
@@ -56,7 +57,7 @@ export class Taken {
     return found && found.way + found.lexeme.closing();
   }
 
-  /** The shortest way out of the trie. */
+  /** Searches breadth first for the shortest path that leaves the trie, or that ends at an unused text. */
   #escape(start: Lexeme): { way: Bytes; lexeme: Lexeme } | undefined {
     const queue: { way: Bytes; lexeme: Lexeme; node: Taken }[] = [{ way: "", lexeme: start, node: this }];
     for (const { way, lexeme, node } of queue) {

@@ -1,12 +1,13 @@
+// The lexer for a fixed list of texts: enum values, constants and the literals null, true and false.
 import { type Bytes, byText, type Entry, Trie, utf8 } from "../trie.js";
 import { FINISHED, type Hints, type Lexeme } from "./lexeme.js";
 
-/** A string's one spelling, where its bytes must identify it. */
+/** Returns a string's canonical JSON form, for cases in which equal strings must have equal bytes. */
 export function quoted(text: string): Bytes {
   return utf8(JSON.stringify(text));
 }
 
-/** One of these texts, of which there must be some. */
+/** Returns a lexer that accepts exactly these texts. The list must not be empty. */
 export function oneOfWords(words: readonly Bytes[]): Lexeme {
   return new Word(new Lexicon(words), 0, 0);
 }
@@ -55,7 +56,7 @@ class Word implements Lexeme {
 
   #candidates(): readonly Bytes[] {
     const { lexicon, node } = this;
-    if (node === 0) return lexicon.words; // So that compiling builds no trie.
+    if (node === 0) return lexicon.words; // This avoids building the trie during compilation.
     const { ids, first, end } = lexicon.trie;
     return Array.from(ids.subarray(first[node], end[node]), (id) => lexicon.words[id] as Bytes);
   }

@@ -1,3 +1,4 @@
+// Computes a token mask by walking the vocabulary's trie and the parser together. Inside a string or a number it uses cached scans, and walks only what follows the end of that scalar.
 import { InFresh, InScalar } from "../grammar/scalar.js";
 import { Fork, type Thread } from "../grammar/thread.js";
 import { COMMA } from "../lexemes/lexeme.js";
@@ -10,18 +11,18 @@ import type { Reaches } from "./reach.js";
 import type { StringReach } from "./strings.js";
 import type { Tokens } from "./tokens.js";
 
-/** So few are quicker to try than to look up. */
+/** With this many tokens or fewer below a node, walking them is faster than looking up a scan. */
 const FEW_TOKENS = 8;
 
-/** A walk through what follows a string's closing quote. */
+/** The context for walking the parts of tokens that follow a string's closing quote. */
 interface Beyond {
   readonly reach: StringReach;
-  /** Where the string's text matters: the position that its tokens were in after `depth` bytes. */
+  /** Set if the string must be unique: the parser state after the first `depth` bytes of each token. */
   readonly fresh: InFresh | undefined;
   readonly depth: number;
 }
 
-/** Tokens to clear from the mask, and to add to it. */
+/** Tokens to clear from the mask, and tokens to add to it, after a scan has been applied. */
 interface Verdicts {
   readonly wrong: number[];
   readonly right: number[];
@@ -33,16 +34,17 @@ export function stepThrough(start: Thread, text: Bytes, from = 0): Thread | unde
   return thread;
 }
 
-/** Makes one mask. */
+/** Fills in one mask. */
 export class Marker {
   readonly #tokens: Tokens;
-  /** The reach that the mask is known to hold in full. */
+  /** A scan whose tokens are all known to be in the mask already. */
   #added: StringReach | undefined = undefined;
   #isBlank = true;
 
   /**
-   * `tokensLeft` is what may follow the token. `spellsAll` promises a token for every byte that a closing can hold.
-   * Without that promise, `tokensLeft` must be finite, so that each closing is tried.
+   * `tokensLeft` is how many tokens may follow the one that is being chosen. `hasAllBytes` says that the
+    * vocabulary has a token for every byte that a completion can contain. If it is false, `tokensLeft` must be
+    * finite, so that each completion is checked.
    */
   constructor(
     readonly reaches: Reaches,
@@ -53,7 +55,7 @@ export class Marker {
     this.#tokens = reaches.tokens;
   }
 
-  /** Marks the tokens at and below `node`, which `position` has reached. */
+  /** Sets the bits of the allowed tokens at and below `node`. `position` is the state after the bytes that lead to `node`. */
   mark(node: number, position: Thread): void {
     const { trie } = this.#tokens;
     if ((trie.end[node] as number) - (trie.first[node] as number) <= FEW_TOKENS)
@@ -66,15 +68,17 @@ export class Marker {
       this.#walk(trie, node, position, undefined);
   }
 
+  /** True if the value can be completed from this state within the token budget. */
   #fits(thread: Thread): boolean {
     return this.tokensLeft === Infinity || thread.closing(this.#tokens).total <= this.tokensLeft;
   }
 
-  /** For the scalar that `after` follows. */
+  /** Returns how many tokens are left to finish a scalar, after reserving the completion of the state that follows it. */
   #tokensBefore(after: Thread): number {
     return this.tokensLeft === Infinity ? Infinity : this.tokensLeft - after.closing(this.#tokens).total;
   }
 
+  /** Sets the bits of the tokens that end exactly at `node`. If `among` is given, only tokens in it count. */
   #markAt(trie: Trie, node: number, thread: Thread, among: Uint32Array | undefined): void {
     const end = trie.longer[node] as number;
     let at = trie.first[node] as number;
@@ -95,6 +99,7 @@ export class Marker {
       const child = isHinted ? trie.child(node, hints[index] as number) : start + index;
       if (child === 0) continue;
       const byte = trie.bytes[child] as number;
+      // The stand-in state after a unique text is valid only up to a comma, so try longer tokens in full.
       if (byte === COMMA && beyond?.fresh) {
         if (thread.hints?.includes(COMMA) !== false) this.#tryEach(child, beyond.fresh, beyond);
         continue;
@@ -105,6 +110,7 @@ export class Marker {
     }
   }
 
+  /** Runs the parser on each token below `node` of the suffix trie, starting from inside the unique text. */
   #tryEach(node: number, fresh: InFresh, { reach: { suffixes, among }, depth }: Beyond): void {
     for (let at = suffixes.first[node] as number; at < (suffixes.end[node] as number); at++) {
       const id = suffixes.ids[at] as number;
@@ -114,7 +120,7 @@ export class Marker {
     }
   }
 
-  /** False if it is not inside a number, or needs every token tried. */
+  /** Applies a number scan. Returns false if the state is not in a number, or if the budget is so tight that each token must be tried. */
   #markNumber(node: number, thread: Thread): boolean {
     if (!(thread instanceof InScalar && thread.lexeme instanceof InNumber)) return false;
     const reach = this.reaches.ofNumber(node, thread.lexeme);
@@ -124,7 +130,7 @@ export class Marker {
     return true;
   }
 
-  /** False if it is not inside a string. */
+  /** Applies a string scan. Returns false if the state is not in a string. */
   #markString(node: number, thread: Thread): boolean {
     if (thread instanceof InScalar && thread.lexeme instanceof InString)
       this.#addReach(node, thread.lexeme, thread.after, undefined);
@@ -135,7 +141,7 @@ export class Marker {
     return true;
   }
 
-  /** A reach knows nothing of taken or reserved texts, so it is put right for the few tokens that follow one. */
+  /** Applies a scan inside a unique string. A scan ignores used and reserved texts, so the few tokens that follow one of those are corrected afterwards. */
   #markFresh(node: number, thread: InFresh, position: InString): void {
     const { taken, sequel, text } = thread;
     const verdicts: Verdicts = { wrong: [], right: [] };
@@ -150,7 +156,7 @@ export class Marker {
     if (verdicts.wrong.length > 0) this.#added = undefined;
   }
 
-  /** What it takes to close the container depends on which text this one turns out to be. */
+  /** True if the number of tokens needed to close the container depends on how this text ends. */
   #isTextCosted({ sequel }: InFresh): boolean {
     return this.tokensLeft < Infinity && sequel.later !== undefined;
   }
@@ -160,7 +166,7 @@ export class Marker {
     const isAmple = this.spellsAll && left >= position.form.closingBytesMax;
     const reach = this.reaches.ofString(node, position, isAmple ? Infinity : left);
     const { inside } = reach;
-    // At the root strings go first, so that the first of them can be copied over the mask.
+    // At the root, strings are marked before anything else, so the first scan can simply overwrite the mask.
     if (!(inside instanceof Uint32Array)) setBits(this.mask, inside);
     else if (this.#isBlank) this.mask.set(inside);
     else if (reach !== this.#added) addAll(this.mask, inside);
@@ -171,6 +177,7 @@ export class Marker {
     else this.#walk(reach.suffixes, 0, after, beyond);
   }
 
+  /** Runs the parser on the tokens that follow a path in `texts`, and records where the scan must be corrected. */
   #follow(node: number, thread: Thread, texts: Taken, verdicts: Verdicts): void {
     const { trie } = this.#tokens;
     for (const [byte, rest] of texts.children) {

@@ -1,11 +1,11 @@
 import type { Lexeme } from "../lexemes/lexeme.js";
 import type { Tokens } from "./tokens.js";
 
-/** What the tokens below one node of the trie do from one position in a number. */
+/** Classifies the tokens below one trie node, starting from one lexer state in a number. */
 export class NumberReach {
-  /** Those that end inside the number. */
+  /** The tokens that end inside the number. */
   readonly inside: number[] = [];
-  /** The nodes at which it is whole, and some token goes on with what is no part of it. */
+  /** The nodes at which the number may end, and some token continues with a byte that is not part of it. */
   readonly exits: number[] = [];
   readonly #ends = new Set<Lexeme>();
   #needs: number | undefined;
@@ -18,7 +18,7 @@ export class NumberReach {
     this.#walk(node, position);
   }
 
-  /** The most tokens that it can take to finish the number after one of `inside`. */
+  /** The most tokens needed to finish the number after any token in `inside`. */
   get needs(): number {
     this.#needs ??= [...this.#ends].reduce(
       (most, end) => Math.max(most, this.tokens.closing(end.closing(), undefined).total),

@@ -6,7 +6,7 @@ import type { Tokens } from "./tokens.js";
 
 const CACHE_BYTES_MAX = 32 * 2 ** 20;
 
-/** What tokens do inside a string or a number depends on nothing around it, so a vocabulary keeps that. */
+/** Caches scans for one vocabulary. The effect of a token inside a string or a number does not depend on the surrounding JSON. */
 export class Reaches {
   readonly #strings = new Map<string, StringReach>();
   #numbers = new WeakMap<Lexeme, Map<number, NumberReach>>();
@@ -14,7 +14,7 @@ export class Reaches {
 
   constructor(readonly tokens: Tokens) {}
 
-  /** Of the tokens below `node`. With a finite `tokensLeft`, that many more must be able to close the string. */
+  /** Scans the tokens below `node`. With a finite `tokensLeft`, a token counts only if that many more can close the string. */
   ofString(node: number, position: InString, tokensLeft: number): StringReach {
     if (tokensLeft === Infinity) return this.#ofString(node, position, Infinity);
     const widest = this.#ofString(node, position, Number.MAX_SAFE_INTEGER);
@@ -34,6 +34,7 @@ export class Reaches {
   #ofString(node: number, position: InString, tokensLeft: number): StringReach {
     const { form, state, spelled, length } = position;
     const room = form.max - length;
+    // Far from the maximum length, the exact length makes no difference, so it is left out of the key.
     const isRoomy = room > this.tokens.longest + form.slack;
     const owed = Math.max(0, form.min - length);
     const key = `${form.spelling.id} ${node} ${state} ${spelled} ${owed} ${isRoomy ? "" : room} ${tokensLeft}`;

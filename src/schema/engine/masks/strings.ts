@@ -5,15 +5,15 @@ import type { Trie } from "../trie.js";
 import { addAll, addCommon, hasBit, setBit } from "./bits.js";
 import type { Slice, Tokens } from "./tokens.js";
 
-/** What the tokens below one node of the trie do from one position in a string. */
+/** Classifies the tokens below one trie node, starting from one lexer state in a string. */
 export interface StringReach {
-  /** Those that end inside the string: at the root a mask, and further down their ids. */
+  /** The tokens that end inside the string: a mask for a scan from the root, and otherwise a list of ids. */
   readonly inside: Uint32Array | readonly number[];
-  /** The most tokens that it takes to close the string after one of them. Known only under a budget. */
+  /** The most tokens needed to close the string after any token in `inside`. It is computed only under a token budget. */
   readonly needs: number;
-  /** What follows the quote in those that close it. That is yet to be judged. */
+  /** For the tokens that close the string, the bytes after the quote. The parser still has to check those. */
   readonly suffixes: Trie;
-  /** Where `suffixes` is shared, the tokens in it that count. */
+  /** Set if `suffixes` is the vocabulary's shared trie: the mask of the tokens in it that apply to this scan. */
   readonly among: Uint32Array | undefined;
 }
 
@@ -64,7 +64,7 @@ class Scan {
     }
   }
 
-  /** Settles a slice without reading it, if only their length decides about its tokens. */
+  /** Handles a slice without walking it, if length alone decides which of its tokens are allowed. Otherwise returns false. */
   #takeWhole({ characters, mask, longest }: Slice, start: number, length: number): boolean {
     const { form } = this;
     const letters = form.language.alphabet.lettersIn(characters);

@@ -15,7 +15,7 @@ import { setBit } from "./bits.js";
 
 const SPELLINGS_MAX = 10_000;
 const VISIBLE = invert(unite([...SPACE, ...spanning('\0 ""\\\\')]));
-/** Chosen so that most of a vocabulary falls into slices that common patterns take, or refuse, whole. */
+/** Chosen so that most of a vocabulary falls into slices that common patterns accept or reject as a whole. */
 const SLICE_CHARACTERS: readonly CharacterSet[] = [
   spanning("az"),
   spanning("azAZ"),
@@ -25,30 +25,30 @@ const SLICE_CHARACTERS: readonly CharacterSet[] = [
   unite([...VISIBLE, ...spanning("  ")]),
 ];
 
-/** The tokens that consist of these characters, and are in no earlier slice. */
+/** The tokens that consist only of these characters, and are in no earlier slice. */
 export interface Slice {
   readonly characters: CharacterSet;
   readonly mask: Uint32Array;
   readonly trie: Trie;
-  /** In characters. */
+  /** The length of its longest token, in characters. */
   readonly longest: number;
 }
 
-/** A vocabulary, arranged for making masks. */
+/** A vocabulary, indexed for computing masks. */
 export class Tokens implements Speller {
   readonly trie: Trie;
   readonly slices: readonly Slice[];
-  /** Those with a quote, a backslash, a control or part of a character. */
+  /** The tokens in no slice, such as those with a quote, a backslash, a control character or part of a character. */
   readonly unsliced: Trie;
-  /** What follows the quote that would end a string: in the usual case, and just after a backslash. */
+  /** The bytes of each token after the quote that would end a string. The second trie applies just after a backslash. */
   readonly suffixes: readonly [Trie, Trie];
-  /** In bytes. */
+  /** The length of the longest token, in bytes. */
   readonly longest: number;
   readonly #characterCounts: Uint16Array;
   readonly #upTo: Uint32Array[] = [];
   readonly #spellings = new Map<Bytes, readonly number[] | undefined>();
 
-  /** By id. An empty one is never allowed. */
+  /** `texts` has the bytes of each token, by id. A token with an empty text is left out of the index. */
   constructor(readonly texts: readonly Bytes[]) {
     const entries = texts
       .map((text, id) => ({ text, id }))
@@ -74,7 +74,7 @@ export class Tokens implements Speller {
     this.suffixes = [this.suffixesOf(quoted, 0), this.suffixesOf(quoted, 1)];
   }
 
-  /** What follows, in each of these tokens, the first quote past `skipped` bytes that is not escaped. */
+  /** Builds a trie of the bytes that follow each token's first unescaped quote, ignoring its first `skipped` bytes. */
   suffixesOf(ids: readonly number[], skipped: number): Trie {
     const suffixes = ids.flatMap((id) => {
       const text = this.texts[id] as Bytes;
@@ -91,7 +91,7 @@ export class Tokens implements Speller {
     return new Uint32Array(Math.ceil(this.texts.length / 32));
   }
 
-  /** Says nothing of the unsliced tokens. */
+  /** Returns the mask of the tokens with at most this many characters. It is accurate only for tokens in a slice. */
   upTo(characters: number): Uint32Array {
     if (!this.#upTo[characters]) {
       const [mask, counts] = [this.newMask(), this.#characterCounts];
@@ -116,6 +116,7 @@ export class Tokens implements Speller {
     return { tokens: tokens ?? [], rest, total: (tokens?.length ?? Infinity) + (rest?.total ?? 0) };
   }
 
+  /** Finds the shortest tokenization of `text` by dynamic programming. Returns undefined if there is none. */
   #fewestTokens(text: Bytes): number[] | undefined {
     const { trie, texts } = this;
     const counts = new Array<number>(text.length + 1).fill(Infinity);
@@ -137,7 +138,7 @@ export class Tokens implements Speller {
     return tokens;
   }
 
-  /** A list for each slice, and a last one for the rest. */
+  /** Groups the tokens: one list for each slice, and a last list for the rest. */
   #sliced(entries: readonly Entry[]): Entry[][] {
     const alphabet = Alphabet.separating(SLICE_CHARACTERS);
     const slicesOfLetter = new Int32Array(alphabet.size);

@@ -1,3 +1,4 @@
+// Translates the array and object keywords into rules.
 import type { Place } from "../refusal.js";
 import { ARRAYS } from "../rules/arrays.js";
 import { limit } from "../rules/domain.js";
@@ -7,7 +8,7 @@ import { STRINGS } from "../rules/strings.js";
 import type { Reader } from "./context.js";
 import { isNames, type Subschema } from "./subschema.js";
 
-/** The keyword under which a schema lists its first items, if any. */
+/** Returns the keyword that lists the schemas of an array's first items, if the schema has one. */
 export function tupleKeyword(schema: Subschema): string | undefined {
   if (Array.isArray(schema.keywords.items)) return "items";
   return schema.has("prefixItems") && !schema.isBefore(2020) ? "prefixItems" : undefined;
@@ -23,6 +24,7 @@ export function itemsRule(schema: Subschema, keyword: string, reader: Reader): R
   return laterItemsRule(from, reader.child(schema, keyword), schema.place(keyword));
 }
 
+/** Requires every item from index `from` on to pass `rest`. */
 export function laterItemsRule(from: number, rest: Rule, place: Place): Rule {
   if (rest === ANYTHING) return rest;
   return limit(
@@ -47,7 +49,7 @@ export function uniqueRule(schema: Subschema, keyword: string): Rule {
   return schema.flag(keyword) ? limit(ARRAYS, { unique: place }, place) : ANYTHING;
 }
 
-/** `required` and `properties` are one rule, so that "missing or wrong" is one way to fail it and not two. */
+/** Reads `required` and `properties` as one rule, so that its negation has one alternative for "missing or wrong" and not two. */
 export function membersRule(schema: Subschema, keyword: string, reader: Reader): Rule {
   if (keyword === "required" && schema.has("properties")) return ANYTHING;
   const required = new Set(schema.names("required"));
@@ -61,6 +63,7 @@ export function requiredRule(names: readonly string[], place: Place): Rule {
   return limit(OBJECTS, { required: new Set(names) }, place);
 }
 
+/** Requires every member whose name passes `names` to have a value that passes `value`. */
 export function clauseRule(names: Rule, value: Rule, place: Place): Rule {
   return value === ANYTHING ? value : limit(OBJECTS, { clauses: [{ names, value }] }, place);
 }
@@ -73,7 +76,7 @@ export function patternPropertiesRule(schema: Subschema, keyword: string, reader
   return allOf(clauses, place);
 }
 
-/** Rules for the names that `properties` and `patternProperties` speak of. */
+/** Returns rules that match the names which `properties` and `patternProperties` cover. */
 export function listedNames(schema: Subschema, reader: Reader): Rule[] {
   const words = new Set(schema.namedChildren("properties").map(([name]) => name));
   const patterns = schema.namedChildren("patternProperties").map(([pattern]) => {

@@ -4,16 +4,16 @@ import type { Rule } from "../rules/rule.js";
 import type { References } from "./references.js";
 import type { Subschema } from "./subschema.js";
 
-/** What the code for one keyword may ask of the reader. */
+/** The part of the schema reader that keyword handlers use. It has its own file to avoid an import cycle. */
 export interface Reader {
   readonly effort: Effort;
   readonly decimalMultiples: boolean;
   readonly references: References;
   rule(schema: Subschema): Rule;
-  /** An absent keyword admits anything. */
+  /** Reads the subschema under `keyword`. If the keyword is absent, the rule admits anything. */
   child(schema: Subschema, keyword: string): Rule;
   rules(schema: Subschema, keyword: string): Rule[];
   pattern(source: string, place: Place): Rule;
-  /** Empty until the rest is read, so that a schema may refer to itself. */
+  /** Returns a rule that is filled in after the rest has been read, so that a schema may refer to itself. */
   reference(schema: Subschema, keyword: string): Rule;
 }

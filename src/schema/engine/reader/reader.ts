@@ -1,3 +1,4 @@
+// Translates a schema's keywords into a tree of rules, which no longer depends on the JSON Schema draft.
 import { languageOfPattern } from "../languages/pattern.js";
 import type { Effort } from "../limits.js";
 import { type Place, SchemaError } from "../refusal.js";
@@ -35,7 +36,7 @@ const unsupported: Keyword = (schema, keyword) => {
 const each = (keywords: readonly string[], read: Keyword): [string, Keyword][] =>
   keywords.map((name) => [name, read]);
 
-/** Whatever is not here asserts nothing by itself. Plain keywords come first, since they prune the branches. */
+/** The handler of each keyword. Other keywords assert nothing by themselves. Simple keywords come first, because they rule out branches early. */
 const KEYWORDS: readonly [string, Keyword][] = [
   ["type", scalars.typeRule],
   ["const", (schema, keyword) => scalars.valuesRule([schema.keywords.const], schema.place(keyword))],
@@ -74,7 +75,7 @@ const KEYWORDS: readonly [string, Keyword][] = [
 ];
 const RANKS = new Map(KEYWORDS.map(([keyword], rank) => [keyword, rank]));
 
-/** Reads the parts of a schema that a value can reach, and refuses what it cannot say as a rule. */
+/** Reads the parts of a schema that can apply to a value. Throws a `SchemaError` for what no rule can express. */
 export function readSchema(root: unknown, effort: Effort, decimalMultiples: boolean): Rule {
   return new SchemaReader(new Subschema(root, "#"), effort, decimalMultiples).read();
 }
@@ -142,7 +143,7 @@ class SchemaReader implements Reader {
     const rules = present.map(([keyword, read]) => read(schema, keyword, this));
     const rule = allOf(rules, schema.place(present.at(-1)?.[0] ?? ""));
     const reference = rules[present.findIndex(([keyword]) => keyword === "$ref")];
-    // The older drafts ignore what stands beside a $ref. Many validators do not.
+    // Drafts before 2019 ignore the keywords next to a $ref, but many validators apply them.
     return reference && reference !== rule && schema.isBefore(2019)
       ? disputed(rule, reference, rule.place)
       : rule;

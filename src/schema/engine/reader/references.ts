@@ -16,12 +16,12 @@ const BY_NAME = new Set([
 ]);
 export const REFERENCE_KEYWORDS = ["$ref", "$dynamicRef", "$recursiveRef"] as const;
 
-/** Finds what a reference means, within the one document. Nothing is ever fetched. */
+/** Resolves references within one schema document. It never fetches anything. */
 export class References {
-  /** By URI. More than one is an ambiguity. */
+  /** Subschemas by URI. A URI that has several different ones is ambiguous. */
   readonly #named = new Map<string, Subschema[]>();
   readonly #bases = new Map<unknown, string>();
-  /** How many schemas offer themselves as the target of a dynamic reference, by anchor. */
+  /** Counts the subschemas that declare each dynamic anchor. */
   readonly #dynamic = new Map<string, number>();
   readonly #found = new Map<string, readonly Subschema[]>();
 
@@ -42,7 +42,7 @@ export class References {
     if (!this.#named.has(resource as string))
       throw refuse("unsupported", "leads out of the schema", "copy what it names into $defs");
     let found = this.#find(resource as string, fragment);
-    // Generators stamp an identifier on each subschema, and still mean the whole document by "#/".
+    // Schema generators put an identifier on each subschema, but still use "#/" to mean the whole document.
     if (found.length === 0 && reference.startsWith("#/")) found = this.#find(UNNAMED, fragment);
     if (found.length > 1) throw refuse("malformed", "names two schemas");
     if (keyword !== "$ref" && (this.#dynamic.get(fragment) ?? 0) > 1)
@@ -51,7 +51,7 @@ export class References {
     return found[0];
   }
 
-  /** More than one only if they differ. */
+  /** Returns the subschemas at a URI. There are several only if they differ from each other. */
   #find(resource: string, fragment: string): readonly Subschema[] {
     const uri = `${resource}#${fragment}`;
     const known = this.#found.get(uri);
@@ -79,9 +79,9 @@ export class References {
       if (anchor && typeof anchor === "string") this.#name(`${base}#${anchor}`, schema);
     const dynamic = $recursiveAnchor === true ? "" : $dynamicAnchor;
     if (typeof dynamic === "string") this.#dynamic.set(dynamic, (this.#dynamic.get(dynamic) ?? 0) + 1);
-    // Before 2019, all that stands beside a $ref is ignored, an identifier too.
+    // Drafts before 2019 ignore every keyword next to a $ref, including an identifier.
     const isIgnored = schema.has("$ref") && schema.isBefore(2019) && schema.path !== "#";
-    // Draft 4 does not know $id, so the references inside must not move with it.
+    // Draft 4 has no $id, so there it must not change the base URI of nested references.
     const innerBase = schema.dialect === 2013 && id === undefined && schema.path !== "#" ? outerBase : base;
     this.#bases.set(schema.value, isIgnored ? outerBase : innerBase);
 

@@ -1,3 +1,4 @@
+// Translates `type`, `const`, `enum`, the size keywords, and the number and string keywords into rules.
 import { justAbove, justBelow } from "../decimal.js";
 import { formatNamed } from "../languages/formats.js";
 import { type Place, SchemaError } from "../refusal.js";
@@ -42,13 +43,13 @@ export function typeRule(schema: Subschema): Rule {
   );
   const isWhole = names.includes("integer") && !names.includes("number");
   const rule = isWhole ? allOf([kinds, limit(NUMBERS, INTEGER, place)], place) : kinds;
-  // OpenAPI's way to allow null, which JSON Schema does not know.
+  // `nullable` is OpenAPI's way to allow null. Plain JSON Schema validators ignore it.
   return schema.keywords.nullable === true
     ? disputed(rule, anyOf([rule, ofKinds(KIND.null, place)], place), place)
     : rule;
 }
 
-/** Admits exactly these. */
+/** Returns a rule that admits exactly these values. */
 export function valuesRule(values: readonly unknown[], place: Place): Rule {
   const only = <Draft>(domain: Domain<Draft>, terms: Partial<Draft>): Rule =>
     allOf([ofKinds(domain.kind, place), limit(domain, terms, place)], place);
@@ -71,7 +72,7 @@ export function valuesRule(values: readonly unknown[], place: Place): Rule {
   return anyOf([...scalars.filter((rule) => rule !== NOTHING), ...arrays, ...objects], place);
 }
 
-/** Draft 4 says that a bound is exclusive with a flag beside it, later drafts with a number of its own. */
+/** Reads a numeric bound. Draft 4 marks a bound as exclusive with a boolean; later drafts give it a keyword of its own. */
 export function boundRule(schema: Subschema, keyword: string): Rule {
   if (keyword.startsWith("exclusive") && typeof schema.keywords[keyword] === "boolean") return ANYTHING;
   const bound = schema.number(keyword) as number;
@@ -110,7 +111,7 @@ export function formatRule(schema: Subschema, keyword: string): Rule {
   return ruleOfFormat(schema.text(keyword) as string, schema.place(keyword));
 }
 
-/** Only draft 7 lets a validator check what a string holds. Since then these keywords are remarks. */
+/** Reads `contentEncoding` and `contentMediaType`. Validators may check them only in draft 7; later they are annotations. */
 export function contentRule(schema: Subschema, keyword: string): Rule {
   const [name, place] = [schema.dialect === 2018 && schema.keywords[keyword], schema.place(keyword)];
   if (name === "application/json")

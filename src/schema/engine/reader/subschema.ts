@@ -1,7 +1,7 @@
 import { type Place, pathTo, SchemaError } from "../refusal.js";
 import { isObject, type SchemaObject } from "../source.js";
 
-/** The year of a draft: 2013 is draft 4, 2017 draft 6, 2018 draft 7. Absent when the schema does not say. */
+/** A JSON Schema draft by its year: 2013 is draft 4, 2017 draft 6, 2018 draft 7. Undefined if the schema declares none. */
 export type Dialect = 2013 | 2017 | 2018 | 2019 | 2020 | undefined;
 
 const DIALECTS: readonly [RegExp, Dialect][] = [
@@ -12,7 +12,7 @@ const DIALECTS: readonly [RegExp, Dialect][] = [
   [/json-schema\.org\/draft\/2020-12\//, 2020],
 ];
 
-/** A schema in its place. Each getter gives nothing for an absent keyword, and refuses a malformed one. */
+/** A schema with its path and draft. Each accessor returns undefined or an empty list for an absent keyword, and throws for a malformed one. */
 export class Subschema {
   readonly keywords: SchemaObject;
   readonly dialect: Dialect;

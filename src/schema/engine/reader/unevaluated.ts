@@ -6,17 +6,17 @@ import type { Reader } from "./context.js";
 import { REFERENCE_KEYWORDS } from "./references.js";
 import type { Subschema } from "./subschema.js";
 
-/** If a value passes `conditions`, then other keywords have looked at these members, and at so many items. */
+/** If a value passes `conditions`, other keywords have evaluated the members that match `names`, or the first `count` items. */
 interface Coverage {
   readonly conditions: readonly Rule[];
   readonly names: readonly Rule[];
-  /** For members, Infinity means all of them. */
+  /** Infinity means that all items, or all members, have been evaluated. */
   readonly count: number;
 }
 
 const NONE: Coverage = { conditions: [], names: [], count: 0 };
 
-/** A value passes if, in one of the ways in which it meets the keywords around, what those leave passes. */
+/** Reads `unevaluatedItems` or `unevaluatedProperties`. It lists the ways in which a value can satisfy the other keywords. A value passes if, for one of those ways, the parts left unevaluated pass this keyword. */
 export function unevaluatedRule(schema: Subschema, keyword: string, reader: Reader): Rule {
   const place = schema.place(keyword);
   const isItems = keyword === "unevaluatedItems";

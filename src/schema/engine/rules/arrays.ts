@@ -2,7 +2,7 @@ import type { Place } from "../refusal.js";
 import { type Domain, joined, otherSizes, type Sized, unlessSame } from "./domain.js";
 import { ANYTHING, KIND, type Rule } from "./rule.js";
 
-/** So many of the items from the index `from` on must pass `rule`. */
+/** A generalised `contains`: between `min` and `max` of the items from index `from` on must pass `rule`. */
 export interface Tally extends Sized {
   readonly from: number;
   readonly rule: Rule;
@@ -13,7 +13,7 @@ export interface ArrayDraft extends Sized {
   readonly prefix: readonly Rule[];
   readonly rest: Rule;
   readonly tallies: readonly Tally[];
-  /** Where the schema asks that no item be repeated, and where that one be. */
+  /** `unique` is set if no item may be repeated, and `repeating` if some item must be. Each locates its keyword. */
   readonly unique: Place | undefined;
   readonly repeating: Place | undefined;
 }

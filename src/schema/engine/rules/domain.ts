@@ -2,15 +2,15 @@ import type { Effort } from "../limits.js";
 import type { Place } from "../refusal.js";
 import { Rule } from "./rule.js";
 
-/** The algebra of one kind of value. A draft is a set of such values that needs no "or" to describe. */
+/** The set operations on constraints for one JSON type. A constraint is a set of values that is described without any "or". */
 export interface Domain<Draft> {
   readonly kind: number;
   readonly everything: Draft;
-  /** Nothing if they plainly share no value; `a` itself if `b` plainly adds nothing. */
+  /** Returns undefined if the two clearly share no value, and `a` itself if `b` clearly restricts it no further. */
   meet(a: Draft, b: Draft, effort: Effort): Draft | undefined;
-  /** Drafts that together hold all other values. Only asked of what a keyword said. */
+  /** Returns constraints that together cover all other values. It is only called on a constraint that comes straight from a keyword. */
   outside(draft: Draft, effort: Effort): Partial<Draft>[];
-  /** All the values of a draft that lists them. */
+  /** Returns the constraint's values, if it is an enumeration. */
   listed?(draft: Draft): ReadonlySet<unknown> | undefined;
 }
 
@@ -19,6 +19,7 @@ export interface Sized {
   readonly max: number;
 }
 
+/** Returns a rule that constrains the values of one type. Values of other types pass it. */
 export function limit<Draft>(domain: Domain<Draft>, terms: Partial<Draft>, place: Place): Rule {
   return new Rule({ op: "limit", kind: domain.kind, draft: { ...domain.everything, ...terms } }, place);
 }
@@ -27,7 +28,7 @@ export function otherSizes({ min, max }: Sized): Partial<Sized>[] {
   return [...(min > 0 ? [{ max: min - 1 }] : []), ...(max < Infinity ? [{ min: max + 1 }] : [])];
 }
 
-/** `a` itself if `b` has nothing new. */
+/** Appends the items of `b` that `a` lacks. Returns `a` itself if there are none. */
 export function joined<Item>(a: readonly Item[], b: readonly Item[]): readonly Item[] {
   const more = b.filter((item) => !a.includes(item));
   return more.length > 0 ? [...a, ...more] : a;
@@ -38,7 +39,7 @@ export function united<Item>(a: ReadonlySet<Item>, b: ReadonlySet<Item>): Readon
   return [...b].every((item) => a.has(item)) ? a : new Set([...a, ...b]);
 }
 
-/** Those in both that pass. An absent set stands for all values. */
+/** Returns the items that are in both sets and pass the test. An undefined set stands for all values. */
 export function shared<Item>(
   a: ReadonlySet<Item> | undefined,
   b: ReadonlySet<Item> | undefined,
@@ -52,7 +53,7 @@ export function shared<Item>(
   return kept.length === fewer.size ? fewer : new Set(kept);
 }
 
-/** `before` itself, if `after` has the same parts. */
+/** Returns `before` if `after` has identical fields, so that callers can detect "no change" by identity. */
 export function unlessSame<Draft extends object>(before: Draft, after: Draft): Draft {
   for (const part in after) if (after[part] !== before[part]) return after;
   return before;

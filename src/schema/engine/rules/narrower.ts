@@ -3,13 +3,13 @@ import type { Domain } from "./domain.js";
 import type { Rule } from "./rule.js";
 
 export interface Reading<Draft> {
-  /** The generous reading of the same kind, which admits all that any validator would. Absent if this is it. */
+  /** The lenient expander for the same type, which admits all that any validator would. Absent in the lenient one itself. */
   readonly generous?: Narrower<Draft>;
-  /** May miss some, but is never wrong. */
+  /** True only if no value satisfies the constraint. It may miss some empty constraints. */
   isVoid(draft: Draft): boolean;
 }
 
-/** Works a rule out, for one kind of value, into a list of drafts: a value passes if it fits any of them. */
+/** Expands a rule, for one JSON type, into disjunctive normal form: a list of constraints, of which a value must satisfy one. */
 export class Narrower<Draft> {
   readonly #domain: Domain<Draft>;
   readonly #reading: Reading<Draft>;
@@ -27,7 +27,7 @@ export class Narrower<Draft> {
     return this.narrow(this.#domain.everything, rule);
   }
 
-  /** The part of `draft` that passes `rule`. */
+  /** Returns alternatives that cover the values in `constraint` which pass `rule`. */
   narrow(draft: Draft, rule: Rule): readonly Draft[] {
     const { some, every } = rule.summary;
     if (every & this.#domain.kind) return [draft];
@@ -36,7 +36,8 @@ export class Narrower<Draft> {
     const { place } = this.#effort;
     const drafts = (isWhole && this.#known.get(rule)) || this.#passing(draft, rule);
     if (isWhole) this.#known.set(rule, drafts);
-    this.#effort.place = place; // So that a refusal names the keyword that multiplies, not its last branch.
+    // Restore the location, so that an error names the keyword that multiplies alternatives and not its last branch.
+    this.#effort.place = place;
     return drafts;
   }
 
@@ -53,7 +54,7 @@ export class Narrower<Draft> {
       case "one":
         return this.#one(draft, formula.rules);
       case "not":
-        // Most negations come from a oneOf whose branches exclude each other anyway.
+        // Most negations come from a oneOf whose branches are already disjoint, and so need no complement.
         return this.#excludes(draft, formula.rule) ? [draft] : this.#failing(draft, formula.rule);
       case "disputed":
         return this.narrow(draft, this.#reading.generous ? formula.surely : formula.possibly);
@@ -63,7 +64,7 @@ export class Narrower<Draft> {
   }
 
   #one(draft: Draft, rules: readonly Rule[]): readonly Draft[] {
-    // The generous reading may admit too much, and so need not keep the branches apart.
+    // The lenient expander may admit too much, so it can treat oneOf as anyOf.
     if (!this.#reading.generous || this.#listDistinctValues(rules))
       return this.#any(draft, rules, (rule) => this.narrow(draft, rule));
     return this.#any(draft, rules, (rule, chosen) => {
@@ -73,7 +74,7 @@ export class Narrower<Draft> {
     });
   }
 
-  /** A oneOf of titled constants is how schemas write a long enum. Comparing each with each would not do. */
+  /** True if the rules are disjoint enumerations. Schemas write long enums as a oneOf of titled constants, and comparing every pair of those would be too slow. */
   #listDistinctValues(rules: readonly Rule[]): boolean {
     const { listed } = this.#domain;
     if (!listed) return false;
@@ -92,7 +93,7 @@ export class Narrower<Draft> {
     return (this.#reading.generous ?? this).narrow(draft, rule).every(this.#reading.isVoid);
   }
 
-  /** The part of `draft` that fails `rule`. */
+  /** Returns alternatives that cover the values in `constraint` which fail `rule`. */
   #failing(draft: Draft, rule: Rule): readonly Draft[] {
     const { formula } = rule;
     this.#effort.place = rule.place;
@@ -158,12 +159,12 @@ export class Narrower<Draft> {
     const found = new Set<Draft>();
     for (const [index, branch] of branches.entries()) {
       this.#gather(found, narrowBy(branch, index), true);
-      if (found.has(draft)) return [draft]; // The other branches could only repeat parts of it.
+      if (found.has(draft)) return [draft]; // The other branches can only add subsets of it.
     }
     return [...found];
   }
 
-  /** Branches multiply, so void ones are dropped at once. A lone one is kept, to tell the user what is wrong. */
+  /** Adds alternatives to `found`. Branches multiply, so empty ones are dropped at once. An empty alternative that is not a branch is kept, so that the error can say what is contradictory. */
   #gather(found: Set<Draft>, drafts: readonly Draft[], isBranch: boolean): void {
     this.#effort.spend(5);
     for (const draft of drafts) if (!(isBranch && this.#reading.isVoid(draft))) found.add(draft);

@@ -3,14 +3,15 @@ import { type Domain, joined, shared, unlessSame } from "./domain.js";
 import { KIND } from "./rule.js";
 
 export interface NumberDraft {
-  /** Both are included. */
+  /** Both bounds are inclusive. */
   readonly low: number;
   readonly high: number;
-  /** It is a multiple of all of these, and of none of those. */
+  /** The number is a multiple of every one of `steps`, and of none of `excludedSteps`. */
   readonly steps: readonly number[];
   readonly shunnedSteps: readonly number[];
-  /** It is written with no fraction. */
+  /** The number must be written without a fraction. */
   readonly isInteger: boolean;
+  /** If set, only these numbers are allowed. */
   readonly values: ReadonlySet<number> | undefined;
 }
 

@@ -1,7 +1,7 @@
 import { type Domain, joined, otherSizes, type Sized, united, unlessSame } from "./domain.js";
 import { ANYTHING, KIND, type Rule } from "./rule.js";
 
-/** Members whose name passes `names`, and whose value passes `value`. */
+/** Describes members whose name passes `names` and whose value passes `value`. */
 export interface Clause {
   readonly names: Rule;
   readonly value: Rule;
@@ -10,9 +10,9 @@ export interface Clause {
 export interface ObjectDraft extends Sized {
   readonly properties: ReadonlyMap<string, Rule>;
   readonly required: ReadonlySet<string>;
-  /** Every member with such a name has such a value. */
+  /** For each of these, every member with a matching name must have a matching value. */
   readonly clauses: readonly Clause[];
-  /** Some member has such a name and such a value. */
+  /** For each of these, at least one member must have a matching name and value. They come from negating `clauses`. */
   readonly demands: readonly Clause[];
 }
 

@@ -1,23 +1,23 @@
 import { NESTING_MAX } from "../limits.js";
 import { type Place, ROOT, SchemaError } from "../refusal.js";
 
-/** Sets of these are bit masks. */
+/** One bit for each kind of JSON value, so that a set of kinds is a bit mask. */
 export const KIND = { null: 1, true: 2, false: 4, number: 8, string: 16, array: 32, object: 64 } as const;
 const EVERY_KIND = 127;
 
-/** A schema as logic, with the differences between drafts read out of it. */
+/** A schema as a logical formula, independent of the JSON Schema draft. "one" means that exactly one rule passes. */
 export type Formula =
   | { readonly op: "all" | "any" | "one"; readonly rules: readonly Rule[] }
   | { readonly op: "not"; readonly rule: Rule }
   | { readonly op: "kinds"; readonly kinds: number }
-  /** Values of this kind must fit `draft`, whose type goes with the kind. Others pass. */
+  /** Values of this kind must satisfy `constraint`, whose type depends on the kind. Values of other kinds pass. */
   | { readonly op: "limit"; readonly kind: number; readonly draft: unknown }
-  /** Where validators disagree: all of them accept `surely`, and none accepts more than `possibly`. */
+  /** Validators disagree here: all of them accept `strict`, and none accepts more than `lenient`. */
   | { readonly op: "disputed"; readonly surely: Rule; readonly possibly: Rule };
 
-/** What can be said of a rule without looking into values. */
+/** What is known about a rule from the kind of a value alone. */
 export interface Summary {
-  /** The kinds of which some value may pass, and those of which every value does. */
+  /** `some` has the kinds in which some value may pass, and `every` the kinds in which every value passes. */
   readonly some: number;
   readonly every: number;
   readonly hasBranches: boolean;
@@ -26,11 +26,12 @@ export interface Summary {
 
 let count = 0;
 
+/** A formula, and the location of the keyword that it came from. */
 export class Rule {
   readonly id = count++;
   #summary: Summary | undefined;
   #negation: Rule | undefined;
-  /** Set on what `and` made. */
+  /** The operands, if this rule was made by `and`. */
   #members: readonly Rule[] | undefined;
   #conjunctions: Map<string, Rule> | undefined;
 
@@ -39,12 +40,12 @@ export class Rule {
     readonly place: Place,
   ) {}
 
-  /** Only once every reference is resolved. */
+  /** Read this only after every reference has been resolved. */
   get summary(): Summary {
     return this.#summary ?? this.#summarise(0);
   }
 
-  /** The same rule, without the references that lead to it. */
+  /** The rule that this one stands for, after following any chain of references. */
   get bare(): Rule {
     const { formula } = this;
     const isAlias = this.summary && formula.op === "all" && formula.rules.length === 1;
@@ -61,7 +62,7 @@ export class Rule {
     return this.#negation;
   }
 
-  /** The same rules always give the same object, which is what makes a recursive schema finite. */
+  /** Returns the conjunction. The same operands always give the same object, so a recursive schema yields finitely many rules. */
   and(other: Rule): Rule {
     if (other === ANYTHING || this === NOTHING) return this;
     if (this === ANYTHING || other === NOTHING) return other;
@@ -111,6 +112,7 @@ export function ofKinds(kinds: number, place: Place): Rule {
   return new Rule({ op: "kinds", kinds }, place);
 }
 
+/** Returns a rule for a case in which validators disagree. See `Formula`. */
 export function disputed(surely: Rule, possibly: Rule, place: Place): Rule {
   return new Rule({ op: "disputed", surely, possibly }, place);
 }

@@ -10,13 +10,13 @@ import { holds, STRINGS, type StringDraft } from "./strings.js";
 const PROBE_DEPTH_MAX = 3;
 const LITERALS = KIND.null | KIND.true | KIND.false;
 
-/** Turns rules into drafts of each kind. What it admits, every validator admits. */
+/** Expands rules into alternatives for each JSON type. It admits only values that every validator admits. */
 export class Solver {
   readonly numbers: Narrower<NumberDraft>;
   readonly strings: Narrower<StringDraft>;
   readonly arrays: Narrower<ArrayDraft>;
   readonly objects: Narrower<ObjectDraft>;
-  /** Its counterpart, which admits all that any validator would. Only that one can prove a rule void. */
+  /** The solver that admits all that any validator would. Only it can prove that a rule is empty. */
   readonly #generous: Solver;
   readonly #effort: Effort;
   readonly #void = new Map<Rule, boolean>();
@@ -43,14 +43,14 @@ export class Solver {
     return drafts.some((draft) => holds(draft, name));
   }
 
-  /** What the member of this name must be. */
+  /** Returns the rule that the value of the member `name` must pass. */
   memberRule({ properties, clauses }: ObjectDraft, name: string): Rule {
     let rule = properties.get(name) ?? ANYTHING;
     for (const { names, value } of clauses) if (!this.admitsName(names.not, name)) rule = rule.and(value);
     return rule;
   }
 
-  /** May miss some, but is never wrong. */
+  /** True only if no value passes the rule. It may miss some empty rules. */
   isVoid(rule: Rule): boolean {
     return this.#generous.#isVoidRule(rule.bare);
   }
@@ -73,7 +73,7 @@ export class Solver {
   #isVoidRule(rule: Rule): boolean {
     const { some, hasBranches } = rule.summary;
     if (some === 0) return true;
-    // Looking into branches would look into their members in turn, and so on round a recursive schema.
+    // Expanding a container's branches would test their members in turn, which never ends in a recursive schema.
     const isOpaque =
       some & (KIND.array | KIND.object) && (hasBranches || this.#probeDepth >= PROBE_DEPTH_MAX);
     if (some & LITERALS || isOpaque) return false;

@@ -2,10 +2,10 @@ import { Language } from "../languages/language.js";
 import { type Domain, otherSizes, type Sized, shared, united, unlessSame } from "./domain.js";
 import { KIND } from "./rule.js";
 
-/** Sizes count code points. */
+/** `min` and `max` count code points. */
 export interface StringDraft extends Sized {
   readonly language: Language;
-  /** If set, exactly these. */
+  /** If set, exactly these strings are allowed. */
   readonly words: ReadonlySet<string> | undefined;
   readonly except: ReadonlySet<string>;
 }
